@@ -1,0 +1,138 @@
+//! One allowance of memory for everything that waits for more bytes.
+
+use std::cell::Cell;
+use std::ops::Deref;
+use std::rc::Rc;
+
+use crate::limits::{self, Limit};
+
+/// A shared count of something that is capped over all connections.
+#[derive(Clone)]
+pub struct Budget {
+    used: Rc<Cell<usize>>,
+    limit: &'static Limit,
+}
+
+impl Budget {
+    pub fn new(limit: &'static Limit) -> Self {
+        Self { used: Rc::default(), limit }
+    }
+
+    /// An empty share, which can grow and is given back when dropped.
+    pub fn share(&self) -> Share {
+        Share { budget: self.clone(), size: 0 }
+    }
+
+    pub fn buffer(&self) -> Buffer {
+        Buffer { bytes: Vec::new(), share: self.share() }
+    }
+}
+
+impl Default for Budget {
+    fn default() -> Self {
+        Self::new(&limits::BUFFERED)
+    }
+}
+
+pub struct Share {
+    budget: Budget,
+    size: usize,
+}
+
+impl Share {
+    pub fn size(&self) -> usize {
+        self.size
+    }
+
+    pub fn grow(&mut self, by: usize) -> Result<(), &'static Limit> {
+        let used = self.budget.used.get() + by;
+        if used > self.budget.limit.max {
+            return Err(self.budget.limit);
+        }
+        self.budget.used.set(used);
+        self.size += by;
+        Ok(())
+    }
+
+    pub fn shrink(&mut self, by: usize) {
+        self.budget.used.set(self.budget.used.get() - by);
+        self.size -= by;
+    }
+}
+
+impl Drop for Share {
+    fn drop(&mut self) {
+        self.shrink(self.size);
+    }
+}
+
+/// Bytes whose allocation is charged to a [`Budget`].
+pub struct Buffer {
+    bytes: Vec<u8>,
+    share: Share,
+}
+
+impl Buffer {
+    /// An emptied buffer keeps this much, so that ordinary frames cause no allocation.
+    const KEPT: usize = 2048;
+
+    #[inline]
+    pub fn append(&mut self, bytes: &[u8]) -> Result<(), &'static Limit> {
+        if self.bytes.len() + bytes.len() > self.share.size {
+            self.grow(self.bytes.len() + bytes.len())?;
+        }
+        self.bytes.extend_from_slice(bytes);
+        Ok(())
+    }
+
+    #[cold]
+    fn grow(&mut self, needed: usize) -> Result<(), &'static Limit> {
+        // Small buffers grow fast. Large ones must not claim much more of the budget than they fill.
+        let capacity = needed + (self.bytes.len() * 3).min(128 * 1024).max(self.bytes.len() / 16);
+        self.share.grow(capacity - self.share.size)?;
+        self.bytes.reserve_exact(capacity - self.bytes.len());
+        Ok(())
+    }
+
+    /// Drops the first `count` bytes.
+    pub fn advance(&mut self, count: usize) {
+        if count == self.bytes.len() {
+            self.clear();
+        } else {
+            self.bytes.drain(..count);
+        }
+    }
+
+    #[inline]
+    pub fn clear(&mut self) {
+        self.bytes.clear();
+        if self.share.size > Self::KEPT {
+            self.bytes = Vec::new();
+            self.share.shrink(self.share.size);
+        }
+    }
+}
+
+impl Deref for Buffer {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        &self.bytes
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn buffers_share_one_cap_and_give_back_what_they_held() {
+        let budget = Budget::new(&Limit { max: 10_000, what: "bytes" });
+        let (mut first, mut second) = (budget.buffer(), budget.buffer());
+        assert!(first.append(&[1; 6000]).is_ok());
+        assert!(second.append(&[2; 6000]).is_err());
+        assert!(second.is_empty());
+        drop(first);
+        assert!(second.append(&[2; 6000]).is_ok());
+    }
+}

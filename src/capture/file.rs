@@ -1,0 +1,138 @@
+//! Several files or pipes, read as one capture.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use super::{Batch, Feed, Input, Pace, Reader};
+use crate::model::{Stamp, Time};
+
+#[derive(Debug, thiserror::Error)]
+#[error("cannot read {}: {cause}", name_of(.path))]
+pub struct OpenError {
+    pub path: PathBuf,
+    pub cause: io::Error,
+}
+
+fn is_stdin(path: &Path) -> bool {
+    path == Path::new("-")
+}
+
+fn name_of(path: &Path) -> String {
+    if is_stdin(path) { "standard input".into() } else { path.display().to_string() }
+}
+
+/// The inputs, in the order of their first packets.
+pub struct Files {
+    parts: Vec<Part>,
+    /// Why some inputs were left out.
+    warnings: Vec<String>,
+    /// The sum of their sizes, unless one is a pipe.
+    pub size: Option<u64>,
+    /// How much of that has been read.
+    pub progress: Arc<AtomicU64>,
+}
+
+struct Part {
+    path: PathBuf,
+    first_packet: Option<Time>,
+    /// A pipe cannot be opened twice. Files are, so that thousands need no more than one descriptor.
+    open: Option<(Vec<Batch>, Reader<'static>)>,
+}
+
+impl Files {
+    /// Fails if a path does not exist, or none is a capture.
+    pub fn open(paths: &[PathBuf]) -> Result<Files, OpenError> {
+        let mut files =
+            Files { parts: Vec::new(), warnings: Vec::new(), size: Some(0), progress: Arc::default() };
+        let mut refusals = Vec::new();
+        for path in paths {
+            let refusal = |cause| OpenError { path: path.clone(), cause };
+            let metadata = (!is_stdin(path)).then(|| path.metadata()).transpose().map_err(refusal)?;
+            let size = metadata.filter(|metadata| metadata.is_file()).map(|metadata| metadata.len());
+            match Part::survey(path, size.is_some(), paths.len() > 1) {
+                Ok(part) => {
+                    files.size = files.size.zip(size).map(|(sum, size)| sum + size);
+                    files.parts.push(part);
+                }
+                Err(cause) => refusals.push(refusal(cause)),
+            }
+        }
+        if files.parts.is_empty() && !refusals.is_empty() {
+            return Err(refusals.swap_remove(0));
+        }
+        files.warnings = refusals.iter().map(OpenError::to_string).collect();
+        files.parts.sort_by_key(|part| part.first_packet);
+        Ok(files)
+    }
+
+    pub fn pace(&self) -> Pace {
+        if self.size.is_some() { Pace::File } else { Pace::Pipe }
+    }
+
+    pub fn feed(self) -> Feed {
+        Feed::spawn(self.pace(), |send| self.read(send).unwrap_or(()))
+    }
+
+    /// Stops early when nobody listens any more.
+    fn read(self, send: &dyn Fn(Input) -> Option<()>) -> Option<()> {
+        let warn = |warnings| send(Input::Batch(Batch { warnings, ..Batch::default() }));
+        warn(self.warnings)?;
+        let mut last = Stamp::default();
+        for Part { path, open, .. } in self.parts {
+            let reopen = || Ok((Vec::new(), reader_for(&path, self.progress.clone())?));
+            let (mut early, mut reader) = match open.map_or_else(reopen, Ok) {
+                Ok(open) => open,
+                Err(cause) => {
+                    warn(vec![OpenError { path, cause }.to_string()])?;
+                    continue;
+                }
+            };
+            for packet in early.iter_mut().flat_map(|batch| &mut batch.packets) {
+                packet.stamp.packet += last.packet;
+            }
+            reader.latest().packet += last.packet;
+            let mut early = early.into_iter();
+            while let Some(mut batch) = early.next().or_else(|| reader.next()) {
+                for warning in &mut batch.warnings {
+                    *warning = format!("{}: {warning}", name_of(&path));
+                }
+                send(Input::Batch(batch))?;
+                if reader.is_mid_packet() {
+                    send(Input::Withheld)?;
+                }
+            }
+            last = *reader.latest();
+        }
+        Some(())
+    }
+}
+
+impl Part {
+    fn survey(path: &Path, reopens: bool, needs_order: bool) -> io::Result<Part> {
+        let mut reader = reader_for(path, Arc::default())?;
+        let (mut early, mut first_packet) = (Vec::new(), None);
+        while needs_order && first_packet.is_none() {
+            let Some(batch) = reader.next() else { break };
+            first_packet = batch.packets.first().map(|packet| packet.stamp.time);
+            early.push(batch);
+        }
+        Ok(Part { path: path.into(), first_packet, open: (!reopens).then_some((early, reader)) })
+    }
+}
+
+fn reader_for(path: &Path, progress: Arc<AtomicU64>) -> io::Result<Reader<'static>> {
+    if is_stdin(path) { Reader::new(io::stdin()) } else { Reader::new(Counted(File::open(path)?, progress)) }
+}
+
+struct Counted(File, Arc<AtomicU64>);
+
+impl Read for Counted {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.0.read(buffer)?;
+        self.1.fetch_add(count as u64, Ordering::Relaxed);
+        Ok(count)
+    }
+}

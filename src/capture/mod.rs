@@ -1,0 +1,65 @@
+//! Packets from files, pipes and interfaces.
+//!
+//! A source runs on a thread of its own and hands over [`Batch`]es through a [`Feed`].
+
+mod feed;
+mod file;
+mod pcap_format;
+mod pcapng_format;
+mod reader;
+
+use std::ops::Range;
+
+use bytes::Bytes;
+pub use feed::{Feed, Input, Pace};
+pub use file::{Files, OpenError};
+pub use reader::Reader;
+
+use crate::model::Stamp;
+
+/// One of the numbers at <https://www.tcpdump.org/linktypes.html>.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct LinkType(pub u32);
+
+#[derive(Clone, Copy)]
+pub struct Packet<'a> {
+    pub stamp: Stamp,
+    pub link: LinkType,
+    pub data: &'a [u8],
+    /// Its length on the wire, before the snap length cut it.
+    pub length: u32,
+}
+
+/// Packets that share one buffer.
+#[derive(Default)]
+pub struct Batch {
+    buffer: Bytes,
+    packets: Vec<Placed>,
+    /// TLS key logs that the file held among these packets.
+    pub key_logs: Vec<Bytes>,
+    /// Damage to the file that was passed over.
+    pub warnings: Vec<String>,
+}
+
+/// A packet whose data is a range of some buffer.
+struct Placed {
+    stamp: Stamp,
+    link: LinkType,
+    data: Range<usize>,
+    length: u32,
+}
+
+impl Batch {
+    pub fn packets(&self) -> impl ExactSizeIterator<Item = Packet<'_>> {
+        self.packets.iter().map(|Placed { stamp, link, data, length }| Packet {
+            stamp: *stamp,
+            link: *link,
+            data: &self.buffer[data.clone()],
+            length: *length,
+        })
+    }
+
+    fn is_empty(&self) -> bool {
+        self.packets.is_empty() && self.key_logs.is_empty() && self.warnings.is_empty()
+    }
+}

@@ -1,0 +1,73 @@
+//! The flags. Help, completions and the man page all come from here.
+
+use std::path::PathBuf;
+
+use clap::{Parser, ValueEnum};
+
+use crate::model::{Severity, Span, View};
+
+/// A protocol analyzer for message brokers: AMQP 0-9-1, AMQP 1.0, OpenWire and MetaQ
+#[derive(Parser)]
+#[command(version, max_term_width = 110)]
+pub struct Args {
+    /// pcap or pcapng, plain, gzip or zstd; - is standard input. Several files are one capture
+    #[arg(value_name = "FILE")]
+    pub files: Vec<PathBuf>,
+
+    /// The same as FILE
+    #[arg(short = 'r', value_name = "FILE", help_heading = "Input")]
+    pub read: Vec<PathBuf>,
+
+    /// The broker's port; repeatable. Files are recognised by content on any port
+    #[arg(long = "port", value_name = "N", help_heading = "Input")]
+    pub ports: Vec<u16>,
+
+    /// Stop after N packets
+    #[arg(short = 'c', value_name = "N", help_heading = "Input")]
+    pub count: Option<u64>,
+
+    /// The heartbeat timeout of connections whose start was not captured
+    #[arg(long, value_name = "SECONDS", value_parser = seconds, help_heading = "Input")]
+    pub heartbeat: Option<Span>,
+
+    /// Complete views in place of the report, separated by commas
+    #[arg(long, value_name = "VIEW", value_delimiter = ',', help_heading = "Output")]
+    pub show: Vec<View>,
+
+    /// JSON Lines, for jq
+    #[arg(long, help_heading = "Output")]
+    pub json: bool,
+
+    /// Leave bodies out
+    #[arg(long, help_heading = "Output")]
+    pub no_body: bool,
+
+    /// Print credentials, which are otherwise masked
+    #[arg(long, help_heading = "Output")]
+    pub show_secrets: bool,
+
+    /// Exit with 1 if there is a finding of this severity or above
+    #[arg(long, value_name = "SEVERITY", help_heading = "Output")]
+    pub fail_on: Option<FailOn>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum FailOn {
+    Warning,
+    Error,
+}
+
+impl From<FailOn> for Severity {
+    fn from(fail_on: FailOn) -> Severity {
+        match fail_on {
+            FailOn::Warning => Severity::Warning,
+            FailOn::Error => Severity::Error,
+        }
+    }
+}
+
+fn seconds(text: &str) -> Result<Span, &'static str> {
+    let seconds =
+        text.trim_end_matches('s').parse::<f64>().ok().filter(|seconds| (0.0..1e9).contains(seconds));
+    seconds.map(|seconds| Span::seconds(1).times(seconds)).ok_or("expected a number of seconds, such as 60")
+}

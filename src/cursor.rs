@@ -1,0 +1,121 @@
+//! Reads big-endian fields from a slice without ever going past its end.
+
+use crate::limits::{self, Limit};
+
+/// Where bytes stopped making sense, and why.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Flaw {
+    /// Counted from the start of the slice that the outermost cursor was given.
+    pub at: usize,
+    pub problem: Problem,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Problem {
+    /// A field needs this many bytes, and fewer are left.
+    Short(usize),
+    /// Completes the sentence "expected ...".
+    Expected(&'static str),
+    /// The bytes may be valid, but go beyond one of our caps.
+    Beyond(&'static Limit),
+}
+
+pub type Read<T> = Result<T, Flaw>;
+
+#[derive(Clone, Copy)]
+pub struct Cursor<'a> {
+    bytes: &'a [u8],
+    at: usize,
+}
+
+macro_rules! numbers {
+    ($($number:ident)*) => {$(
+        #[inline]
+        pub fn $number(&mut self) -> Read<$number> {
+            self.array().map($number::from_be_bytes)
+        }
+    )*};
+}
+
+impl<'a> Cursor<'a> {
+    #[inline]
+    pub fn new(bytes: &'a [u8]) -> Self {
+        Self { bytes, at: 0 }
+    }
+
+    numbers!(u8 i8 u16 i16 u32 i32 u64 i64 f32 f64);
+
+    #[inline]
+    pub fn position(&self) -> usize {
+        self.at
+    }
+
+    #[inline]
+    pub fn rest(&self) -> &'a [u8] {
+        &self.bytes[self.at..]
+    }
+
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.at == self.bytes.len()
+    }
+
+    /// The bytes read since the cursor stood at `position`.
+    #[inline]
+    pub fn since(&self, position: usize) -> &'a [u8] {
+        &self.bytes[position..self.at]
+    }
+
+    #[inline]
+    pub fn take(&mut self, count: usize) -> Read<&'a [u8]> {
+        let taken = self.rest().get(..count).ok_or(self.flaw(Problem::Short(count)))?;
+        self.at += count;
+        Ok(taken)
+    }
+
+    #[inline]
+    pub fn array<const N: usize>(&mut self) -> Read<[u8; N]> {
+        let taken = *self.rest().first_chunk().ok_or(self.flaw(Problem::Short(N)))?;
+        self.at += N;
+        Ok(taken)
+    }
+
+    /// Takes `count` bytes as a cursor of their own, whose positions still count from the same start.
+    #[inline]
+    pub fn within(&mut self, count: usize) -> Read<Cursor<'a>> {
+        let at = self.at;
+        self.take(count)?;
+        Ok(Cursor { bytes: &self.bytes[..self.at], at })
+    }
+
+    /// The depth of a value nested in one at `depth`, unless that is too deep.
+    #[inline]
+    pub fn deeper(&self, depth: usize) -> Read<usize> {
+        if depth < limits::NESTING.max {
+            Ok(depth + 1)
+        } else {
+            Err(self.flaw(Problem::Beyond(&limits::NESTING)))
+        }
+    }
+
+    #[inline]
+    pub fn flaw(&self, problem: Problem) -> Flaw {
+        Flaw { at: self.at, problem }
+    }
+}
+
+impl Flaw {
+    pub fn expected(what: &'static str, at: usize) -> Self {
+        Self { at, problem: Problem::Expected(what) }
+    }
+}
+
+impl std::fmt::Display for Problem {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match self {
+            Problem::Short(needed) => write!(f, "expected a field of {needed} bytes, which does not fit"),
+            Problem::Expected(what) => write!(f, "expected {what}"),
+            Problem::Beyond(limit) => write!(f, "more than the limit of {limit}"),
+        }
+    }
+}

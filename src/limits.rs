@@ -1,0 +1,68 @@
+//! Every cap, each with its reason. docs/limits.md lists them for users.
+
+use std::fmt;
+
+const MIB: usize = 1 << 20;
+
+/// A cap that a `limit-reached` finding can name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Limit {
+    pub max: usize,
+    /// What is counted, to follow the number in a sentence.
+    pub what: &'static str,
+}
+
+const fn limit(max: usize, what: &'static str) -> Limit {
+    Limit { max, what }
+}
+
+impl fmt::Display for Limit {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self.max % MIB {
+            0 => write!(f, "{} MiB {}", self.max / MIB, self.what),
+            _ => write!(f, "{} {}", self.max, self.what),
+        }
+    }
+}
+
+// Capture files
+
+/// Linux's BIG TCP builds packets of 512 KiB, and a pcapng block may also hold a long key log.
+pub const CAPTURE_BLOCK: Limit = limit(16 * MIB, "in one record of a capture file");
+pub const INTERFACES: Limit = limit(65_536, "interfaces in one pcapng section");
+
+// Packets and TCP
+
+/// A mirrored overlay network has three layers.
+pub const TUNNEL_DEPTH: usize = 8;
+pub const FRAGMENTED_DATAGRAMS: Limit = limit(512, "IP datagrams waiting for fragments");
+/// Capture points swap packets that are microseconds apart, which is far fewer than this.
+pub const LOOKAHEAD_PACKETS: usize = 1024;
+pub const LOOKAHEAD_BYTES: usize = 8 * MIB;
+/// Linux's largest default receive window is 6 MiB, and a sender cannot run further ahead than that.
+pub const BEHIND_A_HOLE: Limit = limit(32 * MIB, "waiting behind one hole in a TCP stream");
+/// The busiest brokers hold about 100,000 connections.
+pub const FLOWS: Limit = limit(131_072, "TCP connections followed at once");
+
+// Decoding
+
+/// RabbitMQ allowed bodies of 128 MiB by default until 4.0, and ActiveMQ allows frames of 100 MiB.
+pub const BODY: Limit = limit(144 * MIB, "in one message body");
+/// OpenWire and MetaQ put a whole body in one frame.
+pub const FRAME: Limit = limit(BODY.max + MIB, "in one frame");
+/// Room for the largest body, and as much again for all other connections.
+pub const BUFFERED: Limit = limit(320 * MIB, "of unfinished frames, bodies and TCP segments in all");
+/// A frame with this many holes is not worth waiting for.
+pub const HOLES_IN_A_FRAME: usize = 65_536;
+/// Real tables nest three or four deep. With the record around them, jq 1.6 reads no more than 128.
+pub const NESTING: Limit = limit(100, "levels of nesting");
+/// One connection can open 65,535.
+pub const CHANNELS: Limit = limit(131_072, "channels, sessions and links in all");
+
+// Bodies
+
+pub const INFLATED: Limit = limit(BODY.max, "in one decompressed body");
+/// A decoded value takes about 100 bytes, so this bounds what one small body can expand to.
+pub const VALUES: Limit = limit(1_000_000, "values in one decoded body or table");
+
+// Analysis

@@ -1,0 +1,316 @@
+//! Commands, and what they do in terms that hold for every protocol.
+
+use std::ops::{Range, RangeInclusive};
+
+use super::{Fields, Side, Span, named};
+
+/// The part of a connection in which deliveries and confirms are numbered: a 0-9-1 channel, a 1.0
+/// session, or the whole connection. Unlike a 1.0 channel number, it is the same in both directions.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Scope(pub u32);
+
+/// Tells apart the transactions that are open on one connection.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Transaction(pub u64);
+
+/// The bytes that something was decoded from. They can only be had with credentials overwritten.
+#[derive(Clone, Copy, Default)]
+pub struct Wire<'a> {
+    parts: &'a [&'a [u8]],
+    secrets: &'a [Range<usize>],
+}
+
+impl<'a> Wire<'a> {
+    /// What stands in place of each byte of a credential.
+    pub const MASK: u8 = b'*';
+
+    pub fn new(parts: &'a [&'a [u8]]) -> Self {
+        Self { parts, secrets: &[] }
+    }
+
+    pub fn hiding(self, secrets: &'a [Range<usize>]) -> Self {
+        Self { secrets, ..self }
+    }
+
+    pub fn masked(&self) -> Vec<u8> {
+        let mut bytes = self.parts.concat();
+        for secret in self.secrets {
+            if let Some(secret) = bytes.get_mut(secret.clone()) {
+                secret.fill(Self::MASK);
+            }
+        }
+        bytes
+    }
+
+    /// Where in [`masked`](Self::masked) a slice of the original lies.
+    pub fn span_of(&self, slice: &[u8]) -> Option<Range<usize>> {
+        let mut before = 0;
+        for part in self.parts {
+            if let Some(start) = part.element_offset(slice.first()?) {
+                return Some(before + start..before + part.len().min(start + slice.len()));
+            }
+            before += part.len();
+        }
+        None
+    }
+}
+
+named! {
+    FrameType {
+        Method = "method",
+        Header = "header",
+        Body = "body",
+        Heartbeat = "heartbeat",
+        Amqp = "amqp",
+        Sasl = "sasl",
+        Command = "command",
+    }
+}
+
+pub struct Frame<'a> {
+    pub frame_type: FrameType,
+    pub channel: Option<u16>,
+    /// Of the payload.
+    pub size: usize,
+    pub wire: Wire<'a>,
+}
+
+pub struct Command<'a> {
+    pub method: &'static str,
+    pub args: &'a dyn Fields,
+    pub channel: Option<u16>,
+    pub scope: Scope,
+    pub purpose: Purpose,
+    pub turn: Turn,
+    pub effects: &'a [Effect<'a>],
+    pub wire: Wire<'a>,
+}
+
+/// What a command is for, which decides how views colour and fold it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Purpose {
+    /// Logs in to, tunes or closes the connection.
+    Connection,
+    /// Opens, declares, subscribes, commits or closes within it.
+    Control,
+    Publish,
+    Deliver,
+    /// Acknowledges, confirms or rejects messages.
+    Settle,
+    /// Keeps messages coming: a get, an empty answer to one, or a grant of credit.
+    Flow,
+    KeepAlive,
+}
+
+/// Pairs a reply with the oldest request from the other side that has the same key.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Turn {
+    Tells,
+    Asks(u64),
+    Answers(u64),
+}
+
+/// What a command changes. Its sender and scope are the command's.
+#[derive(Clone)]
+pub enum Effect<'a> {
+    /// The sender describes its software.
+    Introduced {
+        properties: &'a dyn Fields,
+        product: Option<&'a [u8]>,
+        version: Option<&'a [u8]>,
+    },
+    /// The client names the connection, or the broker names itself.
+    Named(&'a [u8]),
+    LoginOffered {
+        user: Option<&'a [u8]>,
+    },
+    LoginAccepted,
+    LoginRefused(Reason<'a>),
+    VirtualHost(&'a [u8]),
+    FrameMax(u32),
+    /// `side` must show life within `timeout`. Zero binds it to nothing.
+    HeartbeatAgreed {
+        side: Side,
+        timeout: Span,
+    },
+    /// The broker accepted the connection.
+    Established,
+    /// The protocol's own goodbye, or the answer to one.
+    Goodbye(Option<Reason<'a>>),
+    /// The connection failed, and the protocol has no goodbye to go with that.
+    ConnectionFailed(Reason<'a>),
+    Blocked {
+        reason: &'a [u8],
+    },
+    Unblocked,
+
+    ChannelOpened,
+    ChannelClosed(Option<Reason<'a>>),
+    /// A request or a link was refused, and the channel lives on.
+    Refused(Reason<'a>),
+
+    /// A limit on unsettled deliveries that the scope's consumers share.
+    SharedPrefetch(Prefetch),
+    Subscribed {
+        consumer: &'a [u8],
+        queue: Option<&'a [u8]>,
+        acks: Acks,
+        prefetch: Prefetch,
+    },
+    /// From the broker, this cancels the consumer.
+    Unsubscribed {
+        consumer: &'a [u8],
+        outstanding: Outstanding,
+    },
+    /// The consumer may now be sent this many more messages.
+    Credit {
+        consumer: &'a [u8],
+        credit: u32,
+    },
+    EmptyGet {
+        queue: Option<&'a [u8]>,
+    },
+    /// From the client this settles deliveries, and from the broker publishes.
+    Settled(Settle<'a>),
+    /// Every outstanding delivery goes back to its queue.
+    Recovered,
+    Committed(Transaction),
+    RolledBack(Transaction),
+    /// The message that follows could not be routed.
+    Returned(Reason<'a>),
+
+    Topology(Change<'a>),
+}
+
+/// Why something was closed or refused.
+#[derive(Clone, Copy, Default)]
+pub struct Reason<'a> {
+    pub code: Option<i64>,
+    /// The protocol's name for the condition, such as `NOT_FOUND` or `amqp:not-found`.
+    pub condition: Option<&'a [u8]>,
+    pub text: &'a [u8],
+    /// The method that the sender blames.
+    pub culprit: Option<&'static str>,
+    pub trouble: Trouble,
+}
+
+/// The kinds of refusal that call for different advice.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Trouble {
+    /// An orderly close.
+    None,
+    NotFound,
+    AccessRefused,
+    Locked,
+    /// A declaration or a request contradicts the broker's state or settings.
+    Precondition,
+    AckTimeout,
+    /// An operator or a shutdown closed it.
+    Forced,
+    /// The peer broke the protocol.
+    Protocol,
+    #[default]
+    Other,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Acks {
+    /// Each delivery waits to be settled.
+    Manual,
+    Automatic,
+    #[default]
+    Unknown,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Prefetch {
+    Limit(u32),
+    Unlimited,
+    /// Not captured, or the protocol counts credit instead.
+    #[default]
+    Unknown,
+}
+
+/// What becomes of a departed consumer's unsettled deliveries.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outstanding {
+    /// They can still be settled.
+    Kept,
+    Requeued,
+}
+
+#[derive(Clone)]
+pub struct Settle<'a> {
+    pub tags: RangeInclusive<u64>,
+    pub outcome: Outcome,
+    pub requeue: Option<bool>,
+    /// Only this consumer's deliveries are meant.
+    pub consumer: Option<&'a [u8]>,
+    /// It takes effect when this commits.
+    pub transaction: Option<Transaction>,
+    pub strictness: Strictness,
+    /// Why a publish was not taken.
+    pub reason: Option<Reason<'a>>,
+}
+
+impl Settle<'_> {
+    pub fn new(tags: RangeInclusive<u64>, outcome: Outcome) -> Self {
+        let strictness = Strictness::Lenient;
+        Self { tags, outcome, requeue: None, consumer: None, transaction: None, strictness, reason: None }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Strictness {
+    /// The last tag must be outstanding, or the broker closes the channel.
+    Strict,
+    Lenient,
+}
+
+named! {
+    Outcome {
+        Ack = "ack",
+        Nack = "nack",
+        Reject = "reject",
+        Release = "release",
+        Modify = "modify",
+        Confirm = "confirm",
+        /// The broker did not take the message.
+        ConfirmNack = "confirm-nack",
+        /// The broker had nowhere to put it.
+        ConfirmUnroutable = "confirm-nack",
+    }
+}
+
+/// A change to exchanges, queues or bindings that the broker accepted, or was not asked to answer.
+#[derive(Clone, Copy)]
+pub enum Change<'a> {
+    /// `settings` is left out by a passive declaration, which says only that the name exists.
+    Exchange {
+        name: &'a [u8],
+        settings: Option<&'a dyn Fields>,
+    },
+    Queue {
+        name: &'a [u8],
+        settings: Option<&'a dyn Fields>,
+        ready: Option<u32>,
+    },
+    Bound(Binding<'a>),
+    Unbound(Binding<'a>),
+    Deleted(Entity, &'a [u8]),
+}
+
+#[derive(Clone, Copy)]
+pub struct Binding<'a> {
+    pub source: &'a [u8],
+    pub destination: (Entity, &'a [u8]),
+    pub routing_key: &'a [u8],
+    pub arguments: &'a dyn Fields,
+}
+
+named! {
+    Entity {
+        Exchange = "exchange",
+        Queue = "queue",
+    }
+}

@@ -1,0 +1,301 @@
+//! What is known about one connection.
+
+use std::net::SocketAddr;
+use std::ops::{Index, IndexMut, Not};
+
+use super::{Kind, Opening, Span, Stamp, Table, Time, named};
+
+named! {
+    Protocol {
+        Amqp091 = "amqp-0-9-1",
+        Amqp10 = "amqp-1.0",
+        OpenWire = "openwire",
+        MetaQ = "metaq",
+        /// Encrypted traffic on a broker's port.
+        Tls = "tls",
+    }
+}
+
+impl Protocol {
+    pub const fn title(self) -> &'static str {
+        match self {
+            Protocol::Amqp091 => "AMQP 0-9-1",
+            Protocol::Amqp10 => "AMQP 1.0",
+            Protocol::OpenWire => "OpenWire",
+            Protocol::MetaQ => "MetaQ",
+            Protocol::Tls => "TLS",
+        }
+    }
+
+    /// Whether a close that shows no goodbye is out of the ordinary.
+    pub fn shows_goodbye(self) -> bool {
+        !matches!(self, Protocol::MetaQ | Protocol::Tls)
+    }
+}
+
+named! {
+    Side {
+        Client = "client",
+        Server = "server",
+    }
+}
+
+impl Side {
+    pub const BOTH: [Side; 2] = [Side::Client, Side::Server];
+
+    /// What a sentence calls it.
+    pub const fn noun(self) -> &'static str {
+        match self {
+            Side::Client => "client",
+            Side::Server => "broker",
+        }
+    }
+}
+
+impl Not for Side {
+    type Output = Side;
+
+    fn not(self) -> Side {
+        match self {
+            Side::Client => Side::Server,
+            Side::Server => Side::Client,
+        }
+    }
+}
+
+/// One of something for each side, the client's first.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Sides<T>(pub [T; 2]);
+
+impl<T> Sides<T> {
+    pub fn from_fn(make: impl FnMut(Side) -> T) -> Self {
+        Sides(Side::BOTH.map(make))
+    }
+
+    /// That side's, and the other's.
+    pub fn split(&mut self, side: Side) -> (&mut T, &mut T) {
+        let [client, server] = &mut self.0;
+        match side {
+            Side::Client => (client, server),
+            Side::Server => (server, client),
+        }
+    }
+}
+
+impl<T> Index<Side> for Sides<T> {
+    type Output = T;
+
+    fn index(&self, side: Side) -> &T {
+        &self.0[side as usize]
+    }
+}
+
+impl<T> IndexMut<Side> for Sides<T> {
+    fn index_mut(&mut self, side: Side) -> &mut T {
+        &mut self.0[side as usize]
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Connection {
+    /// 1, 2, ... in the order of recognition.
+    pub number: u64,
+    pub opening: Opening,
+    /// Its latest packet.
+    pub last: Stamp,
+    pub peers: Sides<Peer>,
+    pub vhost: Option<String>,
+    pub user: Option<String>,
+    pub frame_max: Option<u32>,
+    pub ending: Option<Ending>,
+    pub totals: Totals,
+    pub strip: Strip,
+}
+
+impl Connection {
+    pub fn new(number: u64, opening: Opening) -> Self {
+        Connection {
+            number,
+            last: opening.started,
+            peers: Sides::default(),
+            vhost: None,
+            user: None,
+            frame_max: None,
+            ending: None,
+            totals: Totals::default(),
+            strip: Strip::new(opening.started.time),
+            opening,
+        }
+    }
+
+    /// The name that the client gave it.
+    pub fn name(&self) -> Option<&str> {
+        self.peers[Side::Client].name.as_deref()
+    }
+
+    pub fn address(&self, side: Side) -> SocketAddr {
+        match side {
+            Side::Client => self.opening.client,
+            Side::Server => self.opening.server,
+        }
+    }
+
+    pub fn lasted(&self) -> Span {
+        self.last.since(self.opening.started)
+    }
+
+    /// The shorter of the timeouts that bind its sides, or zero if neither is bound.
+    pub fn heartbeat(&self) -> Option<Span> {
+        let timeouts = || self.peers.0.iter().filter_map(|peer| peer.timeout);
+        timeouts().filter(|&timeout| timeout > Span::ZERO).min().or(timeouts().next())
+    }
+}
+
+/// One side of a connection.
+#[derive(Clone, Debug, Default)]
+pub struct Peer {
+    /// The connection's name, or the broker's.
+    pub name: Option<String>,
+    /// With its version, as in "RabbitMQ 4.2.5".
+    pub product: Option<String>,
+    pub properties: Option<std::rc::Rc<Table>>,
+    /// The capture holds packets from it.
+    pub captured: bool,
+    /// How soon it must show life. Zero binds it to nothing.
+    pub timeout: Option<Span>,
+    /// The timeout was given by the user, not seen on the wire.
+    pub timeout_assumed: bool,
+    pub heartbeats: u64,
+    /// The shortest and longest time between two heartbeats with nothing else between them.
+    pub heartbeat_interval: Option<(Span, Span)>,
+    pub longest_silence: Span,
+    /// How many of its silences were a `heartbeat_gap`.
+    pub heartbeat_gaps: u64,
+    pub retransmissions: u64,
+    /// Bytes of its stream that the capture lacks.
+    pub missing: u64,
+}
+
+#[derive(Clone, Debug)]
+pub struct Ending {
+    pub end: End,
+    pub by: Side,
+    pub stamp: Stamp,
+    pub reply_code: Option<i64>,
+    pub reply_text: Option<String>,
+    /// The goodbye carried an error.
+    pub failed: bool,
+}
+
+named! {
+    End {
+        Closed = "closed",
+        Fin = "fin",
+        Reset = "reset",
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Totals {
+    pub commands: u64,
+    pub channels: u64,
+    pub published: u64,
+    /// Gets too.
+    pub delivered: u64,
+    pub returned: u64,
+    pub stored: u64,
+    /// Publishes that the broker took.
+    pub confirmed: u64,
+    /// Deliveries that the consumer acknowledged.
+    pub acked: u64,
+    pub body_bytes: u64,
+}
+
+impl Totals {
+    pub fn messages(&self) -> u64 {
+        self.published + self.delivered + self.returned + self.stored
+    }
+
+    pub fn count(&mut self, kind: Kind, size: u64) {
+        *match kind {
+            Kind::Publish => &mut self.published,
+            Kind::Deliver | Kind::Get => &mut self.delivered,
+            Kind::Return => &mut self.returned,
+            Kind::Stored => &mut self.stored,
+        } += 1;
+        self.body_bytes = self.body_bytes.saturating_add(size);
+    }
+
+    pub fn add(&mut self, other: &Totals) {
+        self.commands += other.commands;
+        self.channels += other.channels;
+        self.published += other.published;
+        self.delivered += other.delivered;
+        self.returned += other.returned;
+        self.stored += other.stored;
+        self.confirmed += other.confirmed;
+        self.acked += other.acked;
+        self.body_bytes = self.body_bytes.saturating_add(other.body_bytes);
+    }
+}
+
+/// What a strip chart can show, the least notable first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Mark {
+    /// Within a silence that was a `heartbeat_gap`, before the timeout.
+    Silent,
+    /// The same, past the timeout.
+    Overdue,
+    Traffic,
+    Heartbeat,
+    Retransmission,
+    Fin,
+    Reset,
+}
+
+/// A connection's life in a fixed number of cells, which widen as it goes on.
+#[derive(Clone, Debug)]
+pub struct Strip {
+    pub start: Time,
+    /// A cell is two to this power nanoseconds wide.
+    scale: u32,
+    pub cells: Sides<[Option<Mark>; Strip::CELLS]>,
+}
+
+impl Strip {
+    pub const CELLS: usize = 128;
+
+    fn new(start: Time) -> Self {
+        Strip { start, scale: 20, cells: Sides([[None; Self::CELLS]; 2]) }
+    }
+
+    pub fn cell_width(&self) -> Span {
+        Span(1 << self.scale)
+    }
+
+    #[inline]
+    pub fn mark(&mut self, side: Side, time: Time, mark: Mark) {
+        let index = self.cell_at(time);
+        let cell = &mut self.cells[side][index];
+        *cell = (*cell).max(Some(mark));
+    }
+
+    pub fn fill(&mut self, side: Side, from: Time, to: Time, mark: Mark) {
+        let (last, first) = (self.cell_at(to.max(from)), self.cell_at(from));
+        for cell in &mut self.cells[side][first..=last] {
+            *cell = (*cell).max(Some(mark));
+        }
+    }
+
+    #[inline]
+    fn cell_at(&mut self, time: Time) -> usize {
+        let age = time.since(self.start).0;
+        while age >> self.scale >= Self::CELLS as i64 {
+            self.scale += 1;
+            for cells in &mut self.cells.0 {
+                *cells = std::array::from_fn(|at| cells.iter().skip(2 * at).take(2).flatten().copied().max());
+            }
+        }
+        (age >> self.scale) as usize
+    }
+}

@@ -1,0 +1,124 @@
+//! Facts about a connection, as TCP and the decoders state them.
+
+use std::net::SocketAddr;
+use std::ops::Range;
+
+use super::{Command, Frame, Message, Protocol, Side, Stamp};
+use crate::cursor::Problem;
+use crate::limits::Limit;
+
+/// Receives the facts. The analysis is one.
+pub trait Observer {
+    fn open(&mut self, opening: Opening) -> Handle;
+    fn observe(&mut self, connection: Handle, from: Side, stamp: Stamp, event: Event<'_>);
+    /// The connection or the input has ended, and the handle is not used again.
+    fn close(&mut self, connection: Handle);
+    /// A fault that belongs to no connection.
+    fn fault(&mut self, stamp: Option<Stamp>, fault: Fault);
+    /// A message from a broker's own files.
+    fn stored(&mut self, protocol: Protocol, message: &Message<'_>);
+}
+
+/// The observer's name for an open connection.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Handle(pub usize);
+
+#[derive(Clone, Debug)]
+pub struct Opening {
+    pub protocol: Protocol,
+    pub client: SocketAddr,
+    pub server: SocketAddr,
+    /// The relay that a PROXY header came from. `client` is then the address in that header.
+    pub proxy: Option<SocketAddr>,
+    /// The version, if it runs over TLS.
+    pub tls: Option<&'static str>,
+    pub started: Stamp,
+    /// The protocol's opening was missed.
+    pub mid_stream: bool,
+}
+
+pub enum Event<'a> {
+    Tcp(Signal),
+    Frame(&'a Frame<'a>),
+    Heartbeat,
+    Command(&'a Command<'a>),
+    Message(&'a Message<'a>),
+    Fault(Fault),
+    /// Something from this side went by unread, so what it has not been seen to do proves nothing.
+    Unread,
+    /// These bytes are a credential. They are counted from the first byte of the side's stream.
+    Secret(Range<u64>),
+}
+
+/// What one side's TCP did.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Signal {
+    /// It sent bytes that it had not sent before.
+    Data,
+    /// It sent again bytes that the other side has not acknowledged.
+    Retransmission,
+    /// It acknowledged more of the other side's bytes.
+    Acknowledgement,
+    Keepalive,
+    WindowClosed,
+    WindowOpened,
+    Fin,
+    Reset,
+}
+
+/// Bytes of a stream that the capture does not hold.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Gap {
+    pub bytes: u64,
+    pub cause: GapCause,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum GapCause {
+    /// Whole segments are absent.
+    Dropped,
+    /// The end of a packet was cut off.
+    SnapLength,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Fault {
+    Gap(Gap),
+    /// `offset` counts from the first byte of the side's stream, or of the file.
+    Malformed {
+        offset: u64,
+        problem: Problem,
+        file: Option<String>,
+    },
+    /// A channel's frames came in an order that the protocol forbids.
+    Interleaved {
+        offset: u64,
+        channel: u16,
+        expected: &'static str,
+        found: &'static str,
+    },
+    FrameTooLarge {
+        offset: u64,
+        channel: u16,
+        size: usize,
+        frame_max: u32,
+    },
+    /// The side opened with something that the other does not speak.
+    Mismatch {
+        sent: &'static str,
+        expected: &'static str,
+    },
+    /// `place` says which record, as in "offset 120 of orders-0".
+    Checksum {
+        place: String,
+        stated: u32,
+        computed: u32,
+    },
+    /// `obstacle` completes the sentence "It cannot be read because ...".
+    Encrypted {
+        version: &'static str,
+        server_name: Option<String>,
+        obstacle: String,
+    },
+    Limit(&'static Limit),
+}

@@ -1,0 +1,119 @@
+//! A whole message, whichever protocol carried it.
+
+use super::{Fields, NO_FIELDS, Scope, Transaction, Value, Wire, named};
+
+named! {
+    Kind {
+        Publish = "publish",
+        Deliver = "deliver",
+        Get = "get",
+        Return = "return",
+        Stored = "stored",
+    }
+}
+
+/// What views show comes first. The rest repeats, in common terms, what the analysis needs.
+pub struct Message<'a> {
+    pub kind: Kind,
+    pub channel: Option<u16>,
+    pub envelope: &'a dyn Fields,
+    pub properties: &'a dyn Fields,
+    pub body: Body<'a>,
+    /// The fields of a `content::jms::Jms`.
+    pub jms: Option<&'a dyn Fields>,
+    pub wire: Wire<'a>,
+
+    pub scope: Scope,
+    /// Where it was published to, as far as the message tells.
+    pub route: Route<'a>,
+    pub consumer: Option<&'a [u8]>,
+    /// Where it was taken from, if the consumer does not tell.
+    pub queue: Option<&'a [u8]>,
+    pub message_id: Option<&'a [u8]>,
+    pub correlation_id: Option<&'a [u8]>,
+    /// The routing key or address that a reply would be sent to.
+    pub reply_to: Option<&'a [u8]>,
+    pub redelivered: bool,
+    pub receipt: Receipt,
+    pub transaction: Option<Transaction>,
+    pub death: Option<Death<'a>>,
+}
+
+impl<'a> Message<'a> {
+    /// A message of which nothing else is known, to be completed with `..`.
+    #[inline]
+    pub fn new(kind: Kind, body: Body<'a>) -> Self {
+        Message {
+            kind,
+            channel: None,
+            envelope: NO_FIELDS,
+            properties: NO_FIELDS,
+            body,
+            jms: None,
+            wire: Wire::default(),
+            scope: Scope::default(),
+            route: Route::default(),
+            consumer: None,
+            queue: None,
+            message_id: None,
+            correlation_id: None,
+            reply_to: None,
+            redelivered: false,
+            receipt: Receipt::None,
+            transaction: None,
+            death: None,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Route<'a> {
+    /// Only where the broker has exchanges. Empty is the default exchange.
+    pub exchange: Option<&'a [u8]>,
+    /// The routing key, address or topic. Without an exchange, empty is unknown.
+    pub key: &'a [u8],
+}
+
+/// The tag under which the receiver will settle a message. Tags rise within a scope and direction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Receipt {
+    None,
+    Owed(u64),
+    /// Owed if its consumer acknowledges at all.
+    Possible(u64),
+}
+
+/// The latest time that a broker dead-lettered the message.
+#[derive(Clone, Copy)]
+pub struct Death<'a> {
+    pub reason: &'a [u8],
+    pub queue: &'a [u8],
+    /// Where it was published to before it first died.
+    pub route: Option<Route<'a>>,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Body<'a> {
+    /// As declared.
+    pub size: u64,
+    /// Up to the first hole or limit.
+    pub bytes: &'a [u8],
+    /// How many bytes the capture lacks.
+    pub missing: u64,
+    /// A limit of ours cut it.
+    pub truncated: bool,
+    pub content_type: Option<&'a [u8]>,
+    pub content_encoding: Option<&'a [u8]>,
+    /// Set where the protocol itself gives the body a structure, which `bytes` then encode.
+    pub value: Option<Value<'a>>,
+}
+
+impl<'a> Body<'a> {
+    pub fn whole(bytes: &'a [u8]) -> Self {
+        Body { size: bytes.len() as u64, bytes, ..Body::default() }
+    }
+
+    pub fn is_whole(&self) -> bool {
+        self.missing == 0 && !self.truncated
+    }
+}

@@ -1,0 +1,47 @@
+//! The vocabulary that the stages share. It imports none of them.
+//!
+//! Decoders state facts as [`Event`]s. The analysis turns those into [`Record`]s for a [`Sink`].
+
+mod command;
+mod connection;
+mod event;
+mod finding;
+mod message;
+mod record;
+mod table;
+mod time;
+mod value;
+mod view;
+
+pub use command::*;
+pub use connection::*;
+pub use event::*;
+pub use finding::*;
+pub use message::*;
+pub use record::*;
+pub use table::*;
+pub use time::*;
+pub use value::*;
+pub use view::*;
+
+/// Defines an enum whose variants have fixed names in the output.
+macro_rules! named {
+    ($(#[$meta:meta])* $enum:ident { $($(#[$doc:meta])* $variant:ident = $name:literal,)* }) => {
+        $(#[$meta])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub enum $enum { $($(#[$doc])* $variant,)* }
+
+        impl $enum {
+            pub const fn name(self) -> &'static str {
+                match self { $(Self::$variant => $name,)* }
+            }
+        }
+
+        impl std::fmt::Display for $enum {
+            fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+                f.pad(self.name())
+            }
+        }
+    };
+}
+pub(crate) use named;

@@ -1,0 +1,272 @@
+//! What the analysis hands to filters and renderers.
+
+use std::collections::BTreeMap;
+use std::io;
+
+use super::*;
+
+/// Receives records in the order in which they complete. The summary is the last.
+pub trait Sink {
+    /// A sink that cannot write keeps the error for [`flush`](Self::flush).
+    fn record(&mut self, record: &Record<'_>);
+
+    /// Called between batches of packets and after the summary. An error ends the run.
+    fn flush(&mut self, _urgency: Urgency) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Urgency {
+    /// More input is at hand, so output may wait in a buffer.
+    Later,
+    /// Someone is watching, or the input has ended.
+    Now,
+}
+
+#[derive(Clone, Copy)]
+pub enum Record<'a> {
+    Frame(Origin<'a>, &'a Frame<'a>),
+    Command(Origin<'a>, &'a Command<'a>, &'a CommandNotes<'a>),
+    /// A stored message has no origin.
+    Message(Option<Origin<'a>>, &'a Message<'a>, &'a MessageNotes<'a>),
+    Settlement(Origin<'a>, &'a Settlement<'a>),
+    /// Its origin is the caller's side of the request.
+    Rpc(Origin<'a>, &'a Rpc<'a>),
+    /// Its origin is the silent side, and the packet that ended the silence or the capture.
+    HeartbeatGap(Origin<'a>, &'a HeartbeatGap),
+    /// Written when the consumer's channel or connection ends.
+    Consumer(Origin<'a>, &'a Consumer),
+    Finding(Option<&'a Connection>, &'a Finding),
+    /// Written after every other record of the connection.
+    Connection(&'a Connection),
+    /// A row of statistics or topology, which is added up after the filter.
+    Tally(TallyType, &'a dyn Fields),
+    Summary(&'a Summary),
+}
+
+named! {
+    TallyType {
+        Stat = "stat",
+        Exchange = "exchange",
+        Queue = "queue",
+        Binding = "binding",
+    }
+}
+
+impl<'a> Record<'a> {
+    pub fn type_name(&self) -> &'static str {
+        match self {
+            Record::Frame(..) => "frame",
+            Record::Command(..) => "command",
+            Record::Message(..) => "message",
+            Record::Settlement(..) => "settlement",
+            Record::Rpc(..) => "rpc",
+            Record::HeartbeatGap(..) => "heartbeat_gap",
+            Record::Consumer(..) => "consumer",
+            Record::Finding(..) => "finding",
+            Record::Connection(_) => "connection",
+            Record::Tally(tally, _) => tally.name(),
+            Record::Summary(_) => "summary",
+        }
+    }
+
+    pub fn origin(&self) -> Option<Origin<'a>> {
+        match *self {
+            Record::Frame(origin, _)
+            | Record::Command(origin, ..)
+            | Record::Settlement(origin, _)
+            | Record::Rpc(origin, _)
+            | Record::HeartbeatGap(origin, _)
+            | Record::Consumer(origin, _) => Some(origin),
+            Record::Message(origin, ..) => origin,
+            Record::Finding(..) | Record::Connection(_) | Record::Tally(..) | Record::Summary(_) => None,
+        }
+    }
+
+    pub fn connection(&self) -> Option<&'a Connection> {
+        match *self {
+            Record::Finding(connection, _) => connection,
+            Record::Connection(connection) => Some(connection),
+            _ => self.origin().map(|origin| origin.connection),
+        }
+    }
+
+    pub fn channel(&self) -> Option<u16> {
+        match self {
+            Record::Finding(_, finding) => finding.channel,
+            _ => self.origin()?.channel,
+        }
+    }
+}
+
+/// Where and when a record arose.
+#[derive(Clone, Copy)]
+pub struct Origin<'a> {
+    pub connection: &'a Connection,
+    pub from: Side,
+    pub channel: Option<u16>,
+    pub stamp: Stamp,
+}
+
+/// What the analysis adds to a command.
+#[derive(Default)]
+pub struct CommandNotes<'a> {
+    /// The request that it answers.
+    pub request: Option<Request>,
+    /// The messages that it settles. Each also follows as a record.
+    pub settled: &'a [Settlement<'a>],
+    /// The channel's deliveries after it.
+    pub window: Option<Window>,
+    /// A finding that points at it, and a few words on why.
+    pub alarm: Option<(Code, &'a str)>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Request {
+    pub method: &'static str,
+    pub stamp: Stamp,
+}
+
+/// Unsettled deliveries against the limit, given only where the capture shows them all.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Window {
+    pub unacked: u32,
+    pub prefetch: Prefetch,
+}
+
+/// 1, 2, ... in output order, before filtering.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct MessageId(pub u64);
+
+/// What the analysis adds to a message.
+pub struct MessageNotes<'a> {
+    pub id: MessageId,
+    pub protocol: Protocol,
+    pub queue: Option<&'a [u8]>,
+    /// On a delivery or a return.
+    pub published: Option<Published>,
+    /// Whether a settlement is to be expected.
+    pub acks: Acks,
+    /// The channel's deliveries after it.
+    pub window: Option<Window>,
+}
+
+/// The publish that a message goes back to.
+#[derive(Clone, Copy, Debug)]
+pub struct Published {
+    pub id: MessageId,
+    pub stamp: Stamp,
+    pub matched_by: MatchedBy,
+}
+
+named! {
+    MatchedBy {
+        MessageId = "message_id",
+        Content = "content",
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Settlement<'a> {
+    pub message: MessageId,
+    /// When the message was complete.
+    pub sent: Stamp,
+    pub tag: u64,
+    pub outcome: Outcome,
+    pub requeue: Option<bool>,
+    pub queue: Option<&'a [u8]>,
+    pub consumer: Option<&'a [u8]>,
+}
+
+pub struct Rpc<'a> {
+    pub request: (MessageId, Stamp),
+    pub reply: Option<(MessageId, Stamp)>,
+    pub correlation_id: Option<&'a [u8]>,
+    /// Where the request went.
+    pub route: Route<'a>,
+    pub reply_to: &'a [u8],
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct HeartbeatGap {
+    /// The side's last sign of life.
+    pub since: Stamp,
+    pub length: Span,
+    pub timeout: Span,
+    /// Whether its host still acknowledged data. Unknown if it was sent none.
+    pub tcp_alive: Option<bool>,
+    pub ended_by: SilenceEnd,
+}
+
+named! {
+    SilenceEnd {
+        Traffic = "traffic",
+        Fin = "fin",
+        Reset = "reset",
+        CaptureEnd = "capture-end",
+        /// An early announcement in a live capture or a pipe.
+        Ongoing = "ongoing",
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Consumer {
+    pub tag: Box<[u8]>,
+    pub queue: Option<Box<[u8]>>,
+    pub acks: Acks,
+    pub prefetch: Prefetch,
+    pub deliveries: u64,
+    pub acked: u64,
+    pub max_unacked: u32,
+    /// The time spent in prefetch stalls.
+    pub stalled: Span,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Summary {
+    pub capture: Census,
+    pub connections: u64,
+    /// Connections that ended with a goodbye and no error.
+    pub closed_cleanly: u64,
+    pub still_open: u64,
+    pub protocols: Vec<Protocol>,
+    pub totals: Totals,
+    pub errors: u64,
+    pub warnings: u64,
+    pub infos: u64,
+    /// Messages stopped waiting for their match, so journeys and latencies cover only a part.
+    pub approximate: bool,
+}
+
+/// What the input held, broker traffic or not.
+#[derive(Clone, Debug, Default)]
+pub struct Census {
+    pub packets: u64,
+    /// The earliest and latest times.
+    pub period: Option<(Time, Time)>,
+    /// Packets that a live capture had no room for.
+    pub dropped: Option<u64>,
+    /// Packets or connections that are not a broker's, by what they are.
+    pub other: BTreeMap<Other, u64>,
+}
+
+impl Census {
+    pub fn lasted(&self) -> Span {
+        self.period.map_or(Span::ZERO, |(first, last)| last.since(first))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Other {
+    /// Packets with a link type that we cannot read.
+    LinkType(u32),
+    /// Packets that are not TCP.
+    Packets(&'static str),
+    /// Connections in a protocol that we can name but not decode.
+    Connections(&'static str),
+    /// Connections to this port that carried no data, or none that we know.
+    Port(u16),
+    /// Attempts to connect to this port that were refused.
+    Refused(u16),
+}

@@ -1,0 +1,93 @@
+//! Capture time. It arrives with packets; nothing in the core reads a clock.
+
+use std::fmt;
+use std::ops::{Add, AddAssign};
+
+/// Nanoseconds since 1970.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Time(pub i64);
+
+/// A length of time in nanoseconds.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Span(pub i64);
+
+/// A packet's place in the capture.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Stamp {
+    /// Wireshark's number, from 1.
+    pub packet: u64,
+    pub time: Time,
+}
+
+impl Time {
+    /// Never negative, although a capture's clock can step back.
+    pub fn since(self, earlier: Time) -> Span {
+        Span(self.0.saturating_sub(earlier.0).max(0))
+    }
+
+    pub fn timestamp(self) -> jiff::Timestamp {
+        jiff::Timestamp::from_nanosecond(self.0.into()).unwrap_or_default()
+    }
+}
+
+impl Stamp {
+    pub fn since(self, earlier: Stamp) -> Span {
+        self.time.since(earlier.time)
+    }
+}
+
+impl Span {
+    pub const ZERO: Span = Span(0);
+
+    pub const fn millis(millis: i64) -> Span {
+        Span(millis.saturating_mul(1_000_000))
+    }
+
+    pub const fn seconds(seconds: i64) -> Span {
+        Span(seconds.saturating_mul(1_000_000_000))
+    }
+
+    pub fn as_millis(self) -> f64 {
+        self.0 as f64 / 1e6
+    }
+
+    pub fn as_seconds(self) -> f64 {
+        self.0 as f64 / 1e9
+    }
+
+    pub fn times(self, factor: f64) -> Span {
+        Span((self.0 as f64 * factor) as i64)
+    }
+}
+
+impl Add<Span> for Time {
+    type Output = Time;
+
+    fn add(self, span: Span) -> Time {
+        Time(self.0.saturating_add(span.0))
+    }
+}
+
+impl AddAssign for Span {
+    fn add_assign(&mut self, other: Span) {
+        self.0 = self.0.saturating_add(other.0);
+    }
+}
+
+/// About three digits, in the unit that a person would use.
+impl fmt::Display for Span {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let (millis, seconds) = (self.as_millis(), self.as_seconds());
+        f.pad(&match seconds {
+            _ if self.0 % 1_000_000_000 == 0 && seconds < 1000.0 => format!("{seconds} s"),
+            ..0.000_1 => format!("{millis:.3} ms"),
+            ..0.1 => format!("{millis:.1} ms"),
+            ..1.0 => format!("{millis:.0} ms"),
+            ..10.0 => format!("{seconds:.2} s"),
+            ..100.0 => format!("{seconds:.1} s"),
+            ..1000.0 => format!("{seconds:.0} s"),
+            ..7200.0 => format!("{:.1} min", seconds / 60.0),
+            _ => format!("{:.1} h", seconds / 3600.0),
+        })
+    }
+}

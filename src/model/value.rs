@@ -1,0 +1,239 @@
+//! Values that are decoded only while something looks at them.
+//!
+//! A table is a [`Fields`]: something that can show its entries to a [`Visitor`]. A decoder's tables
+//! read the wire's bytes as they go, so nothing is allocated, and nothing is done if nobody asks.
+
+use super::{Span, Time, named};
+
+#[derive(Clone, Copy)]
+pub enum Value<'a> {
+    Null,
+    Bool(bool),
+    Int(i64),
+    Uint(u64),
+    Float(f32),
+    Double(f64),
+    /// A string, which from the wire need not be UTF-8.
+    Text(&'a [u8]),
+    Bytes(&'a [u8]),
+    /// A string that is the base64 of these bytes.
+    Base64(&'a [u8]),
+    /// Valid JSON within the nesting limit, kept as text so that its numbers stay exact.
+    Json(&'a str),
+    /// A list's fields have empty names.
+    List(&'a dyn Fields),
+    Map(&'a dyn Fields),
+}
+
+named! {
+    /// How the wire encoded a value, in the words that JMS and AMQP 1.0 use.
+    WireType {
+        Null = "null",
+        Boolean = "boolean",
+        Byte = "byte",
+        UnsignedByte = "ubyte",
+        Short = "short",
+        UnsignedShort = "ushort",
+        Int = "int",
+        UnsignedInt = "uint",
+        Long = "long",
+        UnsignedLong = "ulong",
+        Float = "float",
+        Double = "double",
+        Decimal = "decimal",
+        Char = "char",
+        /// Seconds since 1970.
+        Timestamp = "timestamp",
+        /// Milliseconds since 1970.
+        TimestampMillis = "timestamp",
+        Uuid = "uuid",
+        String = "string",
+        Symbol = "symbol",
+        Binary = "binary",
+        Array = "array",
+        List = "list",
+        Table = "table",
+        Map = "map",
+        Described = "described",
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Field<'a> {
+    pub name: &'a [u8],
+    pub value: Value<'a>,
+    pub wire_type: Option<WireType>,
+    /// The bytes that encode the field, or none. Only their place is of use: see `Wire::span_of`.
+    pub wire: &'a [u8],
+}
+
+impl<'a> Field<'a> {
+    #[inline]
+    pub fn new(name: &'a (impl AsRef<[u8]> + ?Sized), value: impl Into<Value<'a>>) -> Self {
+        Field { name: name.as_ref(), value: value.into(), wire_type: None, wire: &[] }
+    }
+
+    #[inline]
+    pub fn typed(self, wire_type: WireType) -> Self {
+        Field { wire_type: Some(wire_type), ..self }
+    }
+
+    #[inline]
+    pub fn at(self, wire: &'a [u8]) -> Self {
+        Field { wire, ..self }
+    }
+}
+
+/// Entries in the wire's order. Any `Fn(&mut dyn Visitor)` is one.
+pub trait Fields {
+    fn walk(&self, visitor: &mut dyn Visitor);
+}
+
+/// Looks at fields one by one. Any `FnMut(Field)` is one.
+pub trait Visitor {
+    fn field(&mut self, field: Field<'_>);
+
+    /// Asked before a costly field is worked out.
+    fn wants(&self, _name: &str) -> bool {
+        true
+    }
+}
+
+impl<F: Fn(&mut dyn Visitor)> Fields for F {
+    fn walk(&self, visitor: &mut dyn Visitor) {
+        self(visitor);
+    }
+}
+
+impl<F: FnMut(Field<'_>)> Visitor for F {
+    #[inline]
+    fn field(&mut self, field: Field<'_>) {
+        self(field);
+    }
+}
+
+/// Shorthand for showing plain fields to a visitor.
+pub trait Put: Visitor {
+    #[inline]
+    fn put<'a>(&mut self, name: &'a str, value: impl Into<Value<'a>>) {
+        self.field(Field::new(name, value));
+    }
+
+    /// What is unknown is left out.
+    #[inline]
+    fn put_some<'a>(&mut self, name: &'a str, value: Option<impl Into<Value<'a>>>) {
+        if let Some(value) = value {
+            self.put(name, value);
+        }
+    }
+}
+
+impl<V: Visitor + ?Sized> Put for V {}
+
+pub const NO_FIELDS: &dyn Fields = &|_: &mut dyn Visitor| {};
+
+impl dyn Fields + '_ {
+    pub fn each(&self, mut visit: impl FnMut(Field<'_>)) {
+        self.walk(&mut visit);
+    }
+
+    /// Applies `read` to the first field of that name.
+    pub fn get<T>(&self, name: &str, read: impl FnOnce(Value<'_>) -> T) -> Option<T> {
+        struct Lookup<'a, F, T> {
+            name: &'a str,
+            read: Option<F>,
+            found: Option<T>,
+        }
+        impl<F: FnOnce(Value<'_>) -> T, T> Visitor for Lookup<'_, F, T> {
+            fn field(&mut self, field: Field<'_>) {
+                if let Some(read) = self.read.take_if(|_| field.name == self.name.as_bytes()) {
+                    self.found = Some(read(field.value));
+                }
+            }
+
+            fn wants(&self, name: &str) -> bool {
+                name == self.name
+            }
+        }
+        let mut lookup = Lookup { name, read: Some(read), found: None };
+        self.walk(&mut lookup);
+        lookup.found
+    }
+
+    /// The named string, with anything that is not UTF-8 replaced.
+    pub fn text(&self, name: &str) -> Option<String> {
+        self.get(name, |value| value.as_text().map(lossy)).flatten()
+    }
+}
+
+impl<'a> Value<'a> {
+    pub fn as_text(self) -> Option<&'a [u8]> {
+        if let Value::Text(text) = self { Some(text) } else { None }
+    }
+
+    pub fn as_int(self) -> Option<i64> {
+        match self {
+            Value::Int(number) => Some(number),
+            Value::Uint(number) => number.try_into().ok(),
+            _ => None,
+        }
+    }
+}
+
+/// Wire text for a sentence. It is still unsafe for a terminal.
+pub fn lossy(text: &[u8]) -> String {
+    String::from_utf8_lossy(text).into_owned()
+}
+
+/// Whether credentials are printed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Secrets {
+    #[default]
+    Masked,
+    Shown,
+}
+
+impl Secrets {
+    /// The mask has one length, so that it does not give away the credential's.
+    pub fn guard(self, credential: Value<'_>) -> Value<'_> {
+        match self {
+            Secrets::Masked => Value::Text(b"********"),
+            Secrets::Shown => credential,
+        }
+    }
+}
+
+macro_rules! conversions {
+    ($($from:ty => |$it:ident| $value:expr;)*) => {$(
+        impl<'a> From<$from> for Value<'a> {
+            #[inline]
+            fn from($it: $from) -> Self {
+                $value
+            }
+        }
+    )*};
+}
+
+conversions! {
+    bool => |it| Value::Bool(it);
+    i8 => |it| Value::Int(it.into());
+    i16 => |it| Value::Int(it.into());
+    i32 => |it| Value::Int(it.into());
+    i64 => |it| Value::Int(it);
+    u8 => |it| Value::Uint(it.into());
+    u16 => |it| Value::Uint(it.into());
+    u32 => |it| Value::Uint(it.into());
+    u64 => |it| Value::Uint(it);
+    usize => |it| Value::Uint(it as u64);
+    f32 => |it| Value::Float(it);
+    f64 => |it| Value::Double(it);
+    &'a [u8] => |it| Value::Text(it);
+    &'a str => |it| Value::Text(it.as_bytes());
+    &'a String => |it| Value::Text(it.as_bytes());
+    Time => |it| Span(it.0).into();
+    // Seconds, as an integer where they are whole.
+    Span => |it| match it.0 % 1_000_000_000 {
+        0 => Value::Int(it.0 / 1_000_000_000),
+        _ => Value::Double(it.as_seconds()),
+    };
+}

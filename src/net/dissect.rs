@@ -1,0 +1,150 @@
+//! Peels a packet down to its TCP segment.
+
+use std::net::{IpAddr, Ipv6Addr};
+
+use etherparse::{IpNumber, LaxIpSlice, LenSource, TcpSlice};
+
+use super::fragments::Fragments;
+use super::link::{self, CUT, Layer};
+use super::segment::{Control, Endpoint, Header, Segment, Seq};
+use crate::capture::Packet;
+use crate::limits::{self, Limit};
+use crate::model::{Other, Stamp};
+
+#[derive(Default)]
+pub struct Dissector {
+    fragments: Fragments,
+}
+
+/// What IP carried.
+#[derive(Clone, Copy)]
+struct Datagram<'a> {
+    addresses: (IpAddr, IpAddr),
+    protocol: IpNumber,
+    payload: &'a [u8],
+    cut: u32,
+}
+
+/// One packet on its way down.
+struct Descent<'a> {
+    stamp: Stamp,
+    /// Bytes that the snap length cut off.
+    cut: u32,
+    layers_left: usize,
+    deliver: &'a mut dyn FnMut(&Segment<'_>),
+}
+
+impl Dissector {
+    /// Calls `deliver` with the TCP segment that the packet holds or completes, or says what it is instead.
+    #[inline]
+    pub fn dissect(
+        &mut self,
+        packet: &Packet<'_>,
+        deliver: &mut dyn FnMut(&Segment<'_>),
+    ) -> Result<(), Other> {
+        let layer = link::outermost(packet.link, packet.data).ok_or(Other::LinkType(packet.link.0))?;
+        let cut = packet.length.saturating_sub(packet.data.len() as u32);
+        // A tunnel is at most an Ethernet header, two VLAN tags, their payload and IP.
+        let mut descent =
+            Descent { stamp: packet.stamp, cut, layers_left: 5 * limits::TUNNEL_DEPTH, deliver };
+        self.peel(layer, &mut descent).map_err(Other::Packets)
+    }
+
+    /// The limit that has made it drop fragments since the last call.
+    pub fn take_limit(&mut self) -> Option<&'static Limit> {
+        self.fragments.overflowed.take()
+    }
+
+    fn peel(&mut self, mut layer: Layer<'_>, descent: &mut Descent<'_>) -> Result<(), &'static str> {
+        while descent.layers_left > 0 {
+            descent.layers_left -= 1;
+            layer = match layer {
+                Layer::Ethernet(data) => link::ethernet(data).unwrap_or(CUT),
+                Layer::Typed(ether_type, data) => link::by_ether_type(ether_type, data).unwrap_or(CUT),
+                Layer::Other(name) => return Err(name),
+                Layer::Ip(data) => match LaxIpSlice::from_slice(data) {
+                    Err(_) => CUT,
+                    Ok((ip, _)) if ip.is_fragmenting_payload() => return self.defragment(&ip, descent),
+                    Ok((ip, _)) => match Datagram::of(&ip, data.len(), descent.cut).open(descent) {
+                        Some(inner) => inner,
+                        None => return Ok(()),
+                    },
+                },
+            };
+        }
+        Err("too deeply tunnelled")
+    }
+
+    #[cold]
+    fn defragment(&mut self, ip: &LaxIpSlice<'_>, descent: &mut Descent<'_>) -> Result<(), &'static str> {
+        let Some((protocol, payload)) = self.fragments.add(ip, descent.stamp.time) else { return Ok(()) };
+        let addresses = (ip.source_addr(), ip.destination_addr());
+        let inner = Datagram { addresses, protocol, payload: &payload, cut: 0 }.open(descent);
+        inner.map_or(Ok(()), |inner| self.peel(inner, descent))
+    }
+}
+
+impl<'a> Datagram<'a> {
+    #[inline]
+    fn of(ip: &LaxIpSlice<'a>, captured: usize, packet_cut: u32) -> Self {
+        let payload = ip.payload();
+        let cut = match ip {
+            _ if payload.len_source != LenSource::Slice => 0,
+            // Segmentation offload leaves the length at zero.
+            _ if !payload.incomplete => packet_cut,
+            LaxIpSlice::Ipv4(ip) => u32::from(ip.header().total_len()) - captured as u32,
+            LaxIpSlice::Ipv6(ip) => u32::from(ip.header().payload_length()) + 40 - captured as u32,
+        };
+        let addresses = (ip.source_addr(), ip.destination_addr());
+        Datagram { addresses, protocol: payload.ip_number, payload: payload.payload, cut }
+    }
+
+    /// Delivers TCP. Anything else is a further layer.
+    #[inline]
+    fn open(self, descent: &mut Descent<'_>) -> Option<Layer<'a>> {
+        let layer = match self.protocol {
+            IpNumber::TCP => {
+                let Some(segment) = self.tcp(descent.stamp) else { return Some(CUT) };
+                (descent.deliver)(&segment);
+                return None;
+            }
+            IpNumber::UDP => link::udp(self.payload),
+            IpNumber::GRE => link::gre(self.payload),
+            IpNumber::IPV4 | IpNumber::IPV6 => Some(Layer::Ip(self.payload)),
+            IpNumber::ICMP | IpNumber::IPV6_ICMP => Some(Layer::Other("ICMP")),
+            IpNumber::ENCAPSULATING_SECURITY_PAYLOAD => Some(Layer::Other("IPsec")),
+            _ => Some(Layer::Other("other IP")),
+        };
+        Some(layer.unwrap_or(CUT))
+    }
+
+    #[inline]
+    fn tcp(&self, stamp: Stamp) -> Option<Segment<'a>> {
+        let tcp = TcpSlice::from_slice(self.payload).ok()?;
+        let control = match tcp {
+            _ if tcp.rst() => Control::Reset,
+            _ if tcp.syn() => Control::Syn,
+            _ if tcp.fin() => Control::Fin,
+            _ => Control::None,
+        };
+        let header = Header {
+            stamp,
+            source: Endpoint::new(mapped(self.addresses.0), tcp.source_port()),
+            destination: Endpoint::new(mapped(self.addresses.1), tcp.destination_port()),
+            seq: Seq(tcp.sequence_number()).plus((control == Control::Syn).into()),
+            // Middleboxes put anything in a reset's acknowledgement.
+            ack: (tcp.ack() && control != Control::Reset).then(|| Seq(tcp.acknowledgment_number())),
+            control,
+            window: tcp.window_size(),
+            cut: self.cut,
+        };
+        Some(Segment { header, payload: tcp.payload() })
+    }
+}
+
+fn mapped(address: IpAddr) -> Ipv6Addr {
+    match address {
+        IpAddr::V4(address) => address.to_ipv6_mapped(),
+        IpAddr::V6(address) => address,
+    }
+}

@@ -1,0 +1,183 @@
+//! One TCP connection: its two streams, and what passes between them.
+
+use super::lookahead::Awaited;
+use super::segment::{Control, Endpoint, Header, Segment, Seq};
+use super::stream::{Start, Stream};
+use super::{Heard, Interest, Listener};
+use crate::budget::Budget;
+use crate::limits;
+use crate::model::{Side, Sides, Signal, Span, Stamp, Time};
+
+/// After a reset, the other side's last segments may still be on their way.
+pub const LINGER: Span = Span::millis(100);
+/// How long a hole may wait for a retransmission, which Linux sends at least every 120 s.
+const HOLE_LIFETIME: Span = Span::seconds(125);
+/// Where the receiver's acknowledgements are not captured, a hole is most likely the capture's.
+const ONE_SIDED_HOLE_LIFETIME: Span = Span::seconds(3);
+
+pub struct Flow<C> {
+    client: Endpoint,
+    pub first: Stamp,
+    pub last: Stamp,
+    streams: Sides<Option<Stream>>,
+    window_closed: Sides<bool>,
+    /// Where the client's stream starts, if only the SYN-ACK said so.
+    client_origin: Option<Seq>,
+    pub reset: bool,
+    /// Gone once it has ended. The flow stays a while, so that stray packets start no new one.
+    conversation: Option<C>,
+}
+
+/// A stream's first segment fixes where it starts, so without a SYN it waits for any earlier ones.
+pub fn own_start(Segment { header, .. }: &Segment<'_>) -> Option<Awaited> {
+    let Header { source, destination, seq: before, .. } = *header;
+    matches!(header.control, Control::None | Control::Fin).then_some(Awaited { source, destination, before })
+}
+
+impl<C> Flow<C> {
+    pub fn new(client: Endpoint, first: &Header, conversation: C) -> Self {
+        Flow {
+            client,
+            first: first.stamp,
+            last: first.stamp,
+            streams: Sides::default(),
+            window_closed: Sides::default(),
+            client_origin: first.ack.filter(|_| first.control == Control::Syn),
+            reset: false,
+            conversation: Some(conversation),
+        }
+    }
+
+    pub fn has_hole(&self) -> bool {
+        self.streams.0.iter().flatten().any(|stream| stream.waiting_since().is_some())
+    }
+
+    #[inline]
+    fn side_of(&self, header: &Header) -> Side {
+        if header.source == self.client { Side::Client } else { Side::Server }
+    }
+
+    pub fn interest<L: Listener<Conversation = C>>(&self) -> Interest {
+        self.conversation.as_ref().map_or(Interest::None, L::interest)
+    }
+
+    /// Whether the segment belongs to a new connection between the same ports.
+    #[inline]
+    pub fn is_replaced_by(&self, Segment { header, payload }: &Segment<'_>) -> bool {
+        let over = self.reset || self.conversation.is_none();
+        let Some(stream) = &self.streams[self.side_of(header)] else {
+            return over && header.control == Control::Syn;
+        };
+        match header.control {
+            Control::Syn => stream.origin() != header.seq || over && header.stamp.since(self.last) > LINGER,
+            // Its SYN was lost.
+            _ => {
+                over && !payload.is_empty()
+                    && stream.distance_to(header.seq).abs() > limits::BEHIND_A_HOLE.max as i64
+            }
+        }
+    }
+
+    #[inline]
+    pub fn awaited<L: Listener<Conversation = C>>(&self, segment: &Segment<'_>) -> Option<Awaited> {
+        let header = &segment.header;
+        let side = self.side_of(header);
+        let awaited = match (&self.streams[side], &self.streams[!side], header.ack) {
+            (None, ..) => own_start(segment),
+            (_, Some(peer), Some(ack)) if peer.is_surprised_by(ack) => {
+                Some(Awaited { source: header.destination, destination: header.source, before: ack })
+            }
+            _ => None,
+        };
+        awaited.filter(|_| self.interest::<L>() > Interest::None)
+    }
+
+    #[inline]
+    pub fn receive<L: Listener<Conversation = C>>(
+        &mut self,
+        segment: &Segment<'_>,
+        listener: &mut L,
+        budget: &Budget,
+    ) {
+        let header = &segment.header;
+        let (side, stamp) = (self.side_of(header), header.stamp);
+        self.last = stamp;
+        let Some(conversation) = &mut self.conversation else { return };
+        if header.control == Control::Reset {
+            if !std::mem::replace(&mut self.reset, true) {
+                listener.hear(conversation, side, stamp, Heard::Signal(Signal::Reset));
+            }
+            return;
+        }
+        if L::interest(conversation) == Interest::None {
+            return;
+        }
+        let (own, peer) = self.streams.split(side);
+        let own = own.get_or_insert_with(|| {
+            let start = match header.control {
+                Control::Syn => Some(header.seq),
+                _ => self.client_origin.filter(|_| side == Side::Client),
+            };
+            let Some(origin) = start else { return Stream::new(header.seq, Start::Missed, budget) };
+            listener.hear(conversation, side, stamp, Heard::Start);
+            Stream::new(origin, Start::Seen, budget)
+        });
+        // What the segment acknowledges happened before it, and the act of acknowledging with it.
+        let acknowledged = header.ack.zip(peer.as_mut()).is_some_and(|(ack, peer)| {
+            peer.acknowledge(ack, stamp, &mut |stamp, heard: Heard<'_>| {
+                listener.hear(conversation, !side, stamp, heard)
+            })
+        });
+        let mut hear = |stamp, heard: Heard<'_>| listener.hear(conversation, side, stamp, heard);
+        let outcome = own.receive(segment, &mut hear);
+        if acknowledged && segment.payload.is_empty() {
+            hear(stamp, Heard::Signal(Signal::Acknowledgement));
+        }
+        if self.window_closed[side] != (header.window == 0) && header.control == Control::None {
+            self.window_closed[side] = header.window == 0;
+            hear(
+                stamp,
+                Heard::Signal(if header.window == 0 { Signal::WindowClosed } else { Signal::WindowOpened }),
+            );
+        }
+        if let Err(limit) = outcome
+            && L::interest(conversation) == Interest::Broker
+        {
+            listener.limit_reached(stamp, limit);
+        }
+        if own.has_ended() && peer.as_ref().is_some_and(Stream::has_ended) {
+            self.end(listener);
+        }
+    }
+
+    pub fn give_up_old_holes<L: Listener<Conversation = C>>(&mut self, now: Time, listener: &mut L) {
+        let Some(conversation) = &mut self.conversation else { return };
+        for side in Side::BOTH {
+            let (Some(stream), peer) = self.streams.split(side) else { continue };
+            let lifetime = if peer.is_some() { HOLE_LIFETIME } else { ONE_SIDED_HOLE_LIFETIME };
+            while stream.waiting_since().is_some_and(|since| now.since(since) > lifetime) {
+                stream.give_up_oldest_hole(&mut |stamp, heard: Heard<'_>| {
+                    listener.hear(conversation, side, stamp, heard)
+                });
+            }
+        }
+    }
+
+    pub fn flush<L: Listener<Conversation = C>>(&mut self, listener: &mut L) {
+        let Some(conversation) = &mut self.conversation else { return };
+        for side in Side::BOTH {
+            if let Some(stream) = &mut self.streams[side] {
+                stream.finish(self.last, &mut |stamp, heard: Heard<'_>| {
+                    listener.hear(conversation, side, stamp, heard)
+                });
+            }
+        }
+    }
+
+    pub fn end<L: Listener<Conversation = C>>(&mut self, listener: &mut L) {
+        self.flush(listener);
+        if let Some(conversation) = self.conversation.take() {
+            listener.end(conversation);
+        }
+    }
+}

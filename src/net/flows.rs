@@ -1,0 +1,223 @@
+//! The table of TCP connections, from their first packets to their ends.
+
+use std::collections::VecDeque;
+
+use foldhash::HashMap;
+
+use super::flow::{Flow, LINGER, own_start};
+use super::lookahead::{Awaited, Lookahead};
+use super::segment::{Control, Endpoint, Header, Segment};
+use super::{Ends, Interest, Listener, Roles};
+use crate::budget::Budget;
+use crate::limits;
+use crate::model::{Sides, Span, Stamp, Time};
+
+/// How long an idle connection is remembered, unless it is a broker's and open.
+const IDLE_LIFETIME: Span = Span::seconds(120);
+const SWEEP_INTERVAL: Span = Span::seconds(1);
+
+/// The lower endpoint first.
+type Key = (Endpoint, Endpoint);
+
+fn key_of(header: &Header) -> Key {
+    (header.source.min(header.destination), header.source.max(header.destination))
+}
+
+pub struct Flows<L: Listener> {
+    pub listener: L,
+    table: HashMap<Key, Box<Flow<L::Conversation>>>,
+    lookahead: Lookahead,
+    /// Connections that were reset, and when their time is up.
+    lingering: VecDeque<(Time, Key)>,
+    budget: Budget,
+    next_sweep: Time,
+    segments_since_sweep: usize,
+}
+
+impl<L: Listener> Flows<L> {
+    pub fn new(listener: L, budget: Budget) -> Self {
+        let (table, lookahead, lingering, next_sweep) = Default::default();
+        Flows { listener, table, lookahead, lingering, budget, next_sweep, segments_since_sweep: 0 }
+    }
+
+    #[inline]
+    pub fn receive(&mut self, segment: &Segment<'_>) {
+        if self.lookahead.is_empty() {
+            if self.accept(segment, Patience::Wait).is_err() {
+                self.lookahead.push(segment);
+            }
+        } else {
+            self.lookahead.push(segment);
+            if self.lookahead.has_waited() {
+                self.release(Patience::Wait);
+            }
+        }
+    }
+
+    /// Time passes without packets. `now` is known where the source is current.
+    pub fn tick(&mut self, now: Option<Time>) {
+        self.lookahead.tick();
+        self.release(Patience::Wait);
+        if let Some(now) = now.filter(|_| self.lookahead.is_empty()) {
+            self.segments_since_sweep = self.table.len();
+            self.expire(now);
+        }
+    }
+
+    /// Passes on all that waits. Connections that are still open stay so.
+    pub fn flush(&mut self) {
+        self.release(Patience::None);
+        self.end_lingering(Time(i64::MAX));
+        for flow in in_order(self.table.values_mut()) {
+            flow.flush(&mut self.listener);
+        }
+    }
+
+    pub fn finish(&mut self) {
+        for flow in in_order(self.table.values_mut()) {
+            flow.end(&mut self.listener);
+        }
+    }
+
+    fn release(&mut self, patience: Patience) {
+        while let Some(front) = self.lookahead.front() {
+            let may_wait = patience == Patience::Wait && !self.lookahead.has_waited();
+            if may_wait && self.awaited(&front).is_some() {
+                return;
+            }
+            let Some(held) = self.lookahead.pop() else { return };
+            self.accept_in_turn(&held.segment());
+        }
+    }
+
+    /// Accepts a segment after those in the queue that should have come before it.
+    fn accept_in_turn(&mut self, segment: &Segment<'_>) {
+        while let Some(earlier) = self.awaited(segment).and_then(|awaited| self.lookahead.take(&awaited)) {
+            self.accept_in_turn(&earlier.segment());
+        }
+        self.accept(segment, Patience::None).ok();
+    }
+
+    fn awaited(&self, segment: &Segment<'_>) -> Option<Awaited> {
+        match self.table.get(&key_of(&segment.header)) {
+            Some(flow) => flow.awaited::<L>(segment),
+            None => own_start(segment),
+        }
+    }
+
+    /// Fails if the segment should wait.
+    #[inline]
+    fn accept(&mut self, segment: &Segment<'_>, patience: Patience) -> Result<(), Awaited> {
+        let header = &segment.header;
+        let (key, now) = (key_of(header), header.stamp.time);
+        self.expire(now);
+        let flow = match self.table.get_mut(&key) {
+            Some(flow) if !flow.is_replaced_by(segment) => {
+                patience.heed(|| flow.awaited::<L>(segment))?;
+                flow
+            }
+            _ => {
+                patience.heed(|| own_start(segment))?;
+                self.begin(key, header);
+                let Some(flow) = self.table.get_mut(&key) else { return Ok(()) };
+                flow
+            }
+        };
+        if header.control == Control::Reset && !flow.reset {
+            self.lingering.push_back((now + LINGER, key));
+        }
+        flow.receive(segment, &mut self.listener, &self.budget);
+        Ok(())
+    }
+
+    #[cold]
+    fn begin(&mut self, key: Key, header: &Header) {
+        if let Some(mut replaced) = self.table.remove(&key) {
+            replaced.end(&mut self.listener);
+        }
+        if self.table.len() >= limits::FLOWS.max {
+            self.evict(header.stamp);
+        }
+        let (lower, higher) = key;
+        let (roles, client, server) = match (header.control, header.ack) {
+            (Control::Syn, None) => (Roles::Handshake, header.source, header.destination),
+            (Control::Syn, Some(_)) => (Roles::Handshake, header.destination, header.source),
+            _ if self.listener.serves(lower.port) => (Roles::Port, higher, lower),
+            _ if self.listener.serves(higher.port) => (Roles::Port, lower, higher),
+            _ => (Roles::Guess, higher, lower),
+        };
+        let ends = Ends { addresses: Sides([client.into(), server.into()]), roles, started: header.stamp };
+        let flow = Flow::new(client, header, self.listener.begin(ends));
+        self.table.insert(key, Box::new(flow));
+    }
+
+    /// Drops a quarter of the table: the least interesting, and of those the longest idle.
+    fn evict(&mut self, stamp: Stamp) {
+        let rank = |flow: &Flow<L::Conversation>| (flow.interest::<L>(), flow.last.packet);
+        let mut ranks: Vec<_> = self.table.values().map(|flow| rank(flow)).collect();
+        let cutoff = *ranks.select_nth_unstable(limits::FLOWS.max / 4).1;
+        if cutoff.0 > Interest::None {
+            self.listener.limit_reached(stamp, &limits::FLOWS);
+        }
+        self.drop_where(|flow| rank(flow) <= cutoff);
+    }
+
+    fn drop_where(&mut self, mut unwanted: impl FnMut(&Flow<L::Conversation>) -> bool) {
+        let mut dropped: Vec<_> =
+            self.table.extract_if(|_, flow| unwanted(flow)).map(|(_, flow)| flow).collect();
+        for flow in in_order(&mut dropped) {
+            flow.end(&mut self.listener);
+        }
+    }
+
+    #[inline]
+    fn expire(&mut self, now: Time) {
+        if !self.lingering.is_empty() {
+            self.end_lingering(now);
+        }
+        // A sweep visits every flow, so it waits for enough segments to share that cost.
+        self.segments_since_sweep += 1;
+        if now >= self.next_sweep && self.segments_since_sweep > self.table.len() / 4 {
+            self.sweep(now);
+        }
+    }
+
+    fn end_lingering(&mut self, now: Time) {
+        while let Some((_, key)) = self.lingering.pop_front_if(|(deadline, _)| *deadline <= now) {
+            if let Some(flow) = self.table.get_mut(&key).filter(|flow| flow.reset) {
+                flow.end(&mut self.listener);
+            }
+        }
+    }
+
+    #[cold]
+    fn sweep(&mut self, now: Time) {
+        (self.next_sweep, self.segments_since_sweep) = (now + SWEEP_INTERVAL, 0);
+        for flow in in_order(self.table.values_mut().filter(|flow| flow.has_hole())) {
+            flow.give_up_old_holes(now, &mut self.listener);
+        }
+        self.drop_where(|flow| {
+            now.since(flow.last.time) > IDLE_LIFETIME && flow.interest::<L>() < Interest::Broker
+        });
+    }
+}
+
+/// The same input must give the same output, whatever the order of the table.
+fn in_order<'a, C: 'a>(flows: impl IntoIterator<Item = &'a mut Box<Flow<C>>>) -> Vec<&'a mut Box<Flow<C>>> {
+    let mut flows: Vec<_> = flows.into_iter().collect();
+    flows.sort_by_key(|flow| flow.first.packet);
+    flows
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Patience {
+    Wait,
+    None,
+}
+
+impl Patience {
+    #[inline]
+    fn heed(self, awaited: impl FnOnce() -> Option<Awaited>) -> Result<(), Awaited> {
+        if self == Patience::Wait { awaited().map_or(Ok(()), Err) } else { Ok(()) }
+    }
+}

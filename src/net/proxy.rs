@@ -1,0 +1,81 @@
+//! The PROXY protocol, with which a load balancer names the real client ahead of its bytes.
+
+use std::net::{IpAddr, SocketAddr};
+
+use crate::cursor::{Cursor, Read};
+
+const V1: &[u8] = b"PROXY ";
+const V1_MAX_LENGTH: usize = 107;
+const V2: &[u8] = b"\r\n\r\n\0\r\nQUIT\n";
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Preamble {
+    None,
+    Incomplete,
+    /// A health check names no client.
+    Header {
+        length: usize,
+        client: Option<SocketAddr>,
+    },
+}
+
+/// Looks at the first bytes of a client's stream.
+pub fn preamble(bytes: &[u8]) -> Preamble {
+    if bytes.starts_with(V1) {
+        version_1(bytes)
+    } else if bytes.starts_with(V2) {
+        version_2(Cursor::new(bytes)).unwrap_or(Preamble::Incomplete)
+    } else if V1.starts_with(bytes) || V2.starts_with(bytes) {
+        Preamble::Incomplete
+    } else {
+        Preamble::None
+    }
+}
+
+fn version_1(bytes: &[u8]) -> Preamble {
+    let Some(end) = bytes.iter().take(V1_MAX_LENGTH).position(|&byte| byte == b'\n') else {
+        return if bytes.len() < V1_MAX_LENGTH { Preamble::Incomplete } else { Preamble::None };
+    };
+    let line = String::from_utf8_lossy(&bytes[..end]);
+    let client = match line.split_whitespace().collect::<Vec<_>>()[..] {
+        [_, "TCP4" | "TCP6", address, _, port, _] => address.parse::<IpAddr>().ok().zip(port.parse().ok()),
+        _ => None,
+    };
+    Preamble::Header { length: end + 1, client: client.map(SocketAddr::from) }
+}
+
+fn version_2(mut cursor: Cursor<'_>) -> Read<Preamble> {
+    fn source<const N: usize>(mut addresses: Cursor<'_>) -> Read<SocketAddr>
+    where
+        IpAddr: From<[u8; N]>,
+    {
+        let (source, _destination) = (addresses.array::<N>()?, addresses.take(N)?);
+        Ok(SocketAddr::new(source.into(), addresses.u16()?))
+    }
+    cursor.take(V2.len())?;
+    let (command, family, length) = (cursor.u8()?, cursor.u8()?, cursor.u16()?);
+    let addresses = cursor.within(length.into())?;
+    let client = match (command, family) {
+        (0x21, 0x11) => source::<4>(addresses).ok(),
+        (0x21, 0x21) => source::<16>(addresses).ok(),
+        _ => None,
+    };
+    Ok(Preamble::Header { length: cursor.position(), client })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn both_versions_name_the_client_once_they_are_whole() {
+        let text = b"PROXY TCP6 2001:db8::7 2001:db8::1 4000 5672\r\n".to_vec();
+        let binary = [V2, &[0x21, 0x11, 0, 12, 192, 0, 2, 7, 192, 0, 2, 1, 0x0f, 0xa0, 0x16, 0x28]].concat();
+        for (header, client) in [(text, "[2001:db8::7]:4000"), (binary, "192.0.2.7:4000")] {
+            let expected = Preamble::Header { length: header.len(), client: client.parse().ok() };
+            assert_eq!(preamble(&[&header[..], b"AMQP"].concat()), expected);
+            assert!((0..header.len()).all(|cut| preamble(&header[..cut]) == Preamble::Incomplete));
+        }
+        assert_eq!(preamble(b"AMQP"), Preamble::None);
+    }
+}

@@ -1,0 +1,75 @@
+//! A TCP segment, and its sequence numbers.
+
+use std::net::{Ipv6Addr, SocketAddr};
+
+use crate::model::Stamp;
+
+/// A sequence number. It wraps, so two can be subtracted but not compared.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Seq(pub u32);
+
+impl Seq {
+    /// Negative if `other` comes later.
+    pub fn after(self, other: Seq) -> i64 {
+        (self.0.wrapping_sub(other.0) as i32).into()
+    }
+
+    pub fn plus(self, count: u64) -> Seq {
+        Seq(self.0.wrapping_add(count as u32))
+    }
+}
+
+/// An IPv4 address is held mapped into IPv6, so that both hash and compare as plain numbers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Endpoint {
+    pub port: u16,
+    pub address: [u64; 2],
+}
+
+impl Endpoint {
+    pub fn new(address: Ipv6Addr, port: u16) -> Self {
+        let bits = address.to_bits();
+        Endpoint { port, address: [(bits >> 64) as u64, bits as u64] }
+    }
+}
+
+impl From<Endpoint> for SocketAddr {
+    fn from(Endpoint { port, address: [high, low] }: Endpoint) -> SocketAddr {
+        SocketAddr::new(Ipv6Addr::from_bits(u128::from(high) << 64 | u128::from(low)).to_canonical(), port)
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Header {
+    pub stamp: Stamp,
+    pub source: Endpoint,
+    pub destination: Endpoint,
+    /// Of the payload's first byte, so one more than a SYN's own.
+    pub seq: Seq,
+    pub ack: Option<Seq>,
+    pub control: Control,
+    pub window: u16,
+    /// Payload bytes that the snap length cut off.
+    pub cut: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Control {
+    None,
+    Syn,
+    Fin,
+    Reset,
+}
+
+#[derive(Clone, Copy)]
+pub struct Segment<'a> {
+    pub header: Header,
+    pub payload: &'a [u8],
+}
+
+impl Segment<'_> {
+    /// The payload's length on the wire.
+    pub fn length(&self) -> u64 {
+        self.payload.len() as u64 + u64::from(self.header.cut)
+    }
+}

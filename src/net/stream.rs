@@ -1,0 +1,267 @@
+//! Reassembles one direction of a TCP connection.
+
+use std::collections::BTreeMap;
+
+use super::Heard;
+use super::segment::{Control, Segment, Seq};
+use crate::budget::{Budget, Share};
+use crate::limits::{self, Limit};
+use crate::model::{Gap, GapCause, Signal, Span, Stamp, Time};
+
+/// Sooner than this, a repeat is the same packet seen on two interfaces.
+const SHORTEST_RETRANSMISSION: Span = Span::millis(10);
+/// What an early segment costs beyond its bytes.
+const OVERHEAD: usize = 128;
+
+pub trait Hear: FnMut(Stamp, Heard<'_>) {}
+impl<F: FnMut(Stamp, Heard<'_>)> Hear for F {}
+
+/// Offsets count bytes from the first that we know of.
+pub struct Stream {
+    origin: Seq,
+    start: Start,
+    /// Everything before this has been passed on, as bytes or as a gap.
+    position: u64,
+    /// The furthest that the sender has shown itself to be.
+    sent: u64,
+    last_sent: Time,
+    /// The receiver's latest acknowledgement.
+    acked: u64,
+    fin: Fin,
+    early: BTreeMap<u64, Early>,
+    held: Share,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Start {
+    Seen,
+    Missed,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Fin {
+    NotSent,
+    At(u64, Stamp),
+    Reached,
+}
+
+struct Early {
+    stamp: Stamp,
+    bytes: Box<[u8]>,
+    cut: u32,
+}
+
+impl Stream {
+    pub fn new(origin: Seq, start: Start, budget: &Budget) -> Self {
+        let (early, held) = (BTreeMap::new(), budget.share());
+        Stream {
+            origin,
+            start,
+            position: 0,
+            sent: 0,
+            last_sent: Time(0),
+            acked: 0,
+            fin: Fin::NotSent,
+            early,
+            held,
+        }
+    }
+
+    pub fn origin(&self) -> Seq {
+        self.origin
+    }
+
+    /// Negative before the origin.
+    #[inline]
+    pub fn offset_of(&self, seq: Seq) -> i64 {
+        self.position as i64 + self.distance_to(seq)
+    }
+
+    #[inline]
+    pub fn distance_to(&self, seq: Seq) -> i64 {
+        seq.after(self.origin.plus(self.position))
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.fin == Fin::Reached
+    }
+
+    /// When the oldest hole was first seen.
+    pub fn waiting_since(&self) -> Option<Time> {
+        self.early.first_key_value().map(|(_, early)| early.stamp.time)
+    }
+
+    /// Whether this acknowledgement is the first to cover some bytes that have not been seen.
+    #[inline]
+    pub fn is_surprised_by(&self, ack: Seq) -> bool {
+        self.offset_of(ack) > self.position.max(self.acked) as i64 && !self.has_ended()
+    }
+
+    /// Takes the receiver's acknowledgement, and says whether it covers more than the last one.
+    #[inline]
+    pub fn acknowledge(&mut self, ack: Seq, stamp: Stamp, hear: &mut impl Hear) -> bool {
+        let Ok(acked) = u64::try_from(self.offset_of(ack)) else { return false };
+        let surprising = self.is_surprised_by(ack);
+        let advanced = acked > self.acked;
+        // A wild acknowledgement must not stand for ever, so one beyond what was seen can be taken back.
+        self.acked = acked.max(self.acked.min(self.position));
+        if surprising {
+            self.skip_acknowledged(hear);
+            if self.acked > self.position + 1 {
+                hear(stamp, Heard::Unseen);
+            }
+        }
+        advanced
+    }
+
+    /// Passes on whatever this segment puts in order. Fails if a hole was given up for lack of room.
+    #[inline]
+    pub fn receive(&mut self, segment: &Segment<'_>, hear: &mut impl Hear) -> Result<(), &'static Limit> {
+        let Segment { header, payload } = segment;
+        let start = self.offset_of(header.seq);
+        let end = start + segment.length() as i64;
+        if self.has_ended() || end < 0 {
+            return Ok(());
+        }
+        if let Some(signal) = self.classify(start, end as u64, header.stamp.time) {
+            hear(header.stamp, Heard::Signal(signal));
+        }
+        if header.control == Control::Fin && self.fin == Fin::NotSent {
+            self.fin = Fin::At(end as u64, header.stamp);
+        }
+        let mut outcome = Ok(());
+        if start <= self.position as i64 {
+            self.pass_on(start, payload, header.cut, header.stamp, hear);
+        } else if end > start {
+            outcome = self.hold(start as u64, segment, hear);
+        }
+        if !self.early.is_empty() || self.fin != Fin::NotSent {
+            self.drain(header.stamp, hear);
+            self.skip_acknowledged(hear);
+        }
+        outcome
+    }
+
+    #[inline]
+    fn classify(&mut self, start: i64, end: u64, now: Time) -> Option<Signal> {
+        let length = end as i64 - start;
+        if length == 0 {
+            return (start + 1 == self.sent as i64).then_some(Signal::Keepalive);
+        }
+        let signal = if end > self.sent {
+            self.sent = end;
+            Signal::Data
+        } else if end <= self.acked {
+            return (length == 1 && end == self.sent).then_some(Signal::Keepalive);
+        } else if now.since(self.last_sent) >= SHORTEST_RETRANSMISSION {
+            Signal::Retransmission
+        } else {
+            return None;
+        };
+        self.last_sent = now;
+        Some(signal)
+    }
+
+    /// Passes on the part of a segment that lies beyond `position`. Of two versions, the first stands.
+    #[inline]
+    fn pass_on(&mut self, start: i64, bytes: &[u8], cut: u32, stamp: Stamp, hear: &mut impl Hear) {
+        if let Some(fresh @ [_, ..]) = bytes.get((self.position as i64 - start) as usize..) {
+            self.position += fresh.len() as u64;
+            hear(stamp, Heard::Bytes(fresh));
+        }
+        if cut > 0 {
+            let end = start + bytes.len() as i64 + i64::from(cut);
+            self.skip_to(end.max(0) as u64, GapCause::SnapLength, stamp, hear);
+        }
+    }
+
+    fn skip_to(&mut self, offset: u64, cause: GapCause, stamp: Stamp, hear: &mut impl Hear) {
+        if self.position == 0 && self.start == Start::Missed {
+            // Nothing is lost before the first byte. The first packet may have been a keepalive probe.
+            self.position = offset;
+        } else if offset > self.position {
+            hear(stamp, Heard::Gap(Gap { bytes: offset - self.position, cause }));
+            self.position = offset;
+        }
+    }
+
+    fn hold(
+        &mut self,
+        start: u64,
+        segment: &Segment<'_>,
+        hear: &mut impl Hear,
+    ) -> Result<(), &'static Limit> {
+        let Segment { header, payload } = segment;
+        if self.early.get(&start).is_some_and(|known| known.bytes.len() >= payload.len()) {
+            return Ok(());
+        }
+        let room = match self.held.size() < limits::BEHIND_A_HOLE.max {
+            true => self.held.grow(payload.len() + OVERHEAD),
+            false => Err(&limits::BEHIND_A_HOLE),
+        };
+        if room.is_ok() {
+            let early = Early { stamp: header.stamp, bytes: (*payload).into(), cut: header.cut };
+            if let Some(shorter) = self.early.insert(start, early) {
+                self.held.shrink(shorter.bytes.len() + OVERHEAD);
+            }
+        } else {
+            self.give_up_before(start, hear);
+            self.skip_to(start, GapCause::Dropped, header.stamp, hear);
+            self.pass_on(start as i64, payload, header.cut, header.stamp, hear);
+        }
+        room
+    }
+
+    /// Passes on the early segments that are now in order, as completed by the packet at `stamp`.
+    fn drain(&mut self, mut stamp: Stamp, hear: &mut impl Hear) {
+        while let Some(entry) = self.early.first_entry().filter(|entry| *entry.key() <= self.position) {
+            let (start, early) = entry.remove_entry();
+            self.held.shrink(early.bytes.len() + OVERHEAD);
+            stamp = stamp.max(early.stamp);
+            self.pass_on(start as i64, &early.bytes, early.cut, stamp, hear);
+        }
+        if let Fin::At(offset, sent) = self.fin
+            && offset <= self.position
+        {
+            self.fin = Fin::Reached;
+            hear(sent, Heard::Signal(Signal::Fin));
+        }
+    }
+
+    /// What the receiver has acknowledged will not be sent again.
+    fn skip_acknowledged(&mut self, hear: &mut impl Hear) {
+        self.give_up_before(self.acked, hear);
+    }
+
+    /// Gives up every hole that ends by `offset`.
+    fn give_up_before(&mut self, offset: u64, hear: &mut impl Hear) {
+        while let Some((start, stamp)) = self.after_hole().filter(|&(start, _)| start <= offset) {
+            self.skip_to(start, GapCause::Dropped, stamp, hear);
+            self.drain(stamp, hear);
+        }
+    }
+
+    /// Where and when the stream is next known to go on.
+    fn after_hole(&self) -> Option<(u64, Stamp)> {
+        match (self.early.first_key_value(), self.fin) {
+            (Some((&start, early)), _) => Some((start, early.stamp)),
+            (None, Fin::At(offset, stamp)) => Some((offset, stamp)),
+            (None, _) => None,
+        }
+    }
+
+    pub fn give_up_oldest_hole(&mut self, hear: &mut impl Hear) {
+        if let Some((start, _)) = self.after_hole() {
+            self.give_up_before(start, hear);
+        }
+    }
+
+    /// Passes on all that is left, because no more will come.
+    pub fn finish(&mut self, stamp: Stamp, hear: &mut impl Hear) {
+        self.give_up_before(u64::MAX, hear);
+        // One acknowledged number more is a FIN that the capture lacks, not a byte.
+        if self.acked > self.position + 1 && !self.has_ended() {
+            self.skip_to(self.acked, GapCause::Dropped, stamp, hear);
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! Wires the stages together: packets go in, and records come out. It does no I/O and reads no clock.
+
+use crate::analysis::{self, Analysis};
+use crate::budget::Budget;
+use crate::capture::{Batch, Packet};
+use crate::limits;
+use crate::model::*;
+use crate::net::{Dissector, Flows};
+use crate::protocol::{Context, Sessions};
+
+#[derive(Clone, Default)]
+pub struct Settings {
+    /// The broker's ports, where the defaults do not do.
+    pub ports: Vec<u16>,
+    pub secrets: Secrets,
+    /// Whether the sink looks at frames.
+    pub frames: bool,
+    pub analysis: analysis::Settings,
+}
+
+pub struct Pipeline<'a> {
+    dissector: Dissector,
+    flows: Flows<Sessions<Analysis<'a>>>,
+    census: Census,
+    latest: Stamp,
+}
+
+impl<'a> Pipeline<'a> {
+    pub fn new(settings: Settings, sink: &'a mut dyn Sink) -> Self {
+        let Settings { ports, secrets, frames, analysis } = settings;
+        let bytes = Budget::default();
+        let context =
+            Context { bytes: bytes.clone(), channels: Budget::new(&limits::CHANNELS), secrets, frames };
+        let flows = Flows::new(Sessions::new(Analysis::new(analysis, sink), context, ports), bytes);
+        Pipeline {
+            dissector: Dissector::default(),
+            flows,
+            census: Census::default(),
+            latest: Stamp::default(),
+        }
+    }
+
+    pub fn batch(&mut self, batch: &Batch) {
+        for packet in batch.packets() {
+            self.packet(&packet);
+        }
+    }
+
+    #[inline]
+    fn packet(&mut self, packet: &Packet<'_>) {
+        let time = packet.stamp.time;
+        self.latest = packet.stamp;
+        self.census.packets += 1;
+        self.census.period =
+            Some(self.census.period.map_or((time, time), |(first, last)| (first.min(time), last.max(time))));
+        if let Err(other) = self.dissector.dissect(packet, &mut |segment| self.flows.receive(segment)) {
+            *self.census.other.entry(other).or_default() += 1;
+        }
+        if let Some(limit) = self.dissector.take_limit() {
+            self.analysis().fault(Some(packet.stamp), Fault::Limit(limit));
+        }
+    }
+
+    /// Time has passed in a live capture or a pipe. `now` is known where its packets are current.
+    pub fn tick(&mut self, now: Option<Time>) {
+        self.flows.tick(now);
+        if let Some(time) = now {
+            let now = Stamp { time, ..self.latest };
+            self.analysis().tick(now);
+        }
+    }
+
+    pub fn analysis(&mut self) -> &mut Analysis<'a> {
+        &mut self.flows.listener.observer
+    }
+
+    /// A live capture says when it `stopped`, and how many packets it `dropped`.
+    pub fn finish(mut self, stopped: Option<Time>, dropped: Option<u64>) -> Summary {
+        self.flows.flush();
+        if let Some((_, last)) = &mut self.census.period {
+            *last = stopped.unwrap_or(*last).max(*last);
+        }
+        let end = Stamp { time: self.census.period.map_or(Time(0), |(_, last)| last), ..self.latest };
+        self.analysis().input_ends(end);
+        self.flows.finish();
+        self.census.other.append(&mut self.flows.listener.other);
+        self.flows.listener.observer.finish(Census { dropped, ..self.census })
+    }
+}

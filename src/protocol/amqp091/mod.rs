@@ -1,0 +1,288 @@
+//! AMQP 0-9-1, with RabbitMQ's extensions, and its forerunners 0-8 and 0-9.
+
+mod args;
+mod channel;
+mod content;
+mod frame;
+mod header;
+mod login;
+mod methods;
+mod reply;
+mod table;
+
+use std::collections::hash_map::Entry;
+
+use foldhash::HashMap;
+
+use self::args::Call;
+use self::channel::Channel;
+use self::content::{Assembly, Envelope, Expected};
+use self::frame::{END, Frame, GREETING, HEAD, Head};
+use self::methods::{Id, Version};
+use super::{Context, Damaged, Decoder, Dialect, Out, Search, Step, foreign};
+use crate::budget::Share;
+use crate::cursor::Flaw;
+use crate::model::{Command, Effect, Fault, FrameType, Protocol, Scope, Side, Sides, Turn, Visitor, Wire};
+
+pub const DIALECT: Dialect = Dialect {
+    protocol: Protocol::Amqp091,
+    ports: &[5672, 5671],
+    has_greeting: true,
+    greets: frame::greets,
+    finds: frame::finds,
+    decoder: |context| Box::new(Amqp091::new(context)),
+};
+
+struct Amqp091 {
+    /// Unknown when the opening was missed.
+    version: Option<Version>,
+    /// What the client asked for.
+    greeting: Option<&'static str>,
+    frame_max: Option<u32>,
+    channels: HashMap<u16, Channel>,
+    allowance: Share,
+    /// What a channel that has not been seen yet may start with.
+    newcomer: Sides<Expected>,
+}
+
+impl Amqp091 {
+    fn new(context: &Context) -> Self {
+        Amqp091 {
+            version: None,
+            greeting: None,
+            frame_max: None,
+            channels: HashMap::default(),
+            allowance: context.channels.share(),
+            newcomer: Sides([Expected::Method; 2]),
+        }
+    }
+
+    fn protocol_header(&mut self, bytes: &[u8], out: &mut Out<'_>) -> Step {
+        match (out.from, frame::version_of(bytes), self.greeting.zip(foreign::name(bytes))) {
+            _ if bytes.len() < GREETING => return Step::AtLeast(GREETING),
+            (Side::Client, Some(version), None) => {
+                (self.version, self.greeting) = (Some(version), foreign::name(bytes))
+            }
+            // The broker's way to refuse a version is to name its own.
+            (Side::Server, _, Some((expected, sent))) => out.fault(Fault::Mismatch { sent, expected }),
+            (Side::Server, Some(_), None) => {
+                out.fault(Fault::Mismatch { sent: "its own protocol header", expected: "connection.start" })
+            }
+            _ => return Step::Broken(Flaw::expected("a frame type of 1, 2, 3 or 8", 0)),
+        }
+        Step::Took(GREETING)
+    }
+
+    #[inline]
+    fn channel(&mut self, number: u16, out: &mut Out<'_>) -> Option<&mut Channel> {
+        match self.channels.entry(number) {
+            Entry::Occupied(known) => Some(known.into_mut()),
+            Entry::Vacant(new) => {
+                self.allowance.grow(1).map_err(|limit| out.fault(Fault::Limit(limit))).ok()?;
+                Some(new.insert(Channel::default()))
+            }
+        }
+    }
+
+    #[inline]
+    fn assembly(&mut self, number: u16, out: &mut Out<'_>) -> Option<&mut Assembly> {
+        let expected = self.newcomer[out.from];
+        let slot = &mut self.channel(number, out)?.assemblies[out.from];
+        Some(slot.get_or_insert_with(|| Box::new(Assembly::new(number, expected, &out.context.bytes))))
+    }
+
+    #[inline]
+    fn method(&mut self, frame: &Frame<'_>, out: &mut Out<'_>) {
+        let Head { channel: number, size, .. } = frame.head;
+        let call = Call::read(frame.payload(), self.version);
+        if number == 0 {
+            match &call {
+                Ok(call) if call.blemish.is_none() => {
+                    out.hide(frame.bytes, login::of(call).map_or(&[], |it| it.credential))
+                }
+                _ => hide_arguments(&frame.bytes[..frame.bytes.len() - 1], out),
+            }
+        }
+        out.frame(FrameType::Method, Some(number), size, frame.bytes);
+        let call = match &call {
+            Ok(call) => call,
+            Err(flaw) => {
+                out.flaw(*flaw);
+                return self.skip_frame(frame.head, out);
+            }
+        };
+        if let Some(blemish) = call.blemish {
+            out.flaw(blemish);
+        }
+        let id = call.method.id;
+        match (id, call.args[0].number) {
+            (Id::Start, 8) => self.version = Some(Version::V08),
+            (Id::TuneOk, _) => self.frame_max = Some(call.args[1].number as u32).filter(|&max| max > 0),
+            (Id::ChannelClose | Id::ChannelCloseOk, _) => {
+                self.assembly(number, out).into_iter().for_each(|it| it.cut_short(out))
+            }
+            _ => {}
+        }
+
+        let key = |request: Id| u64::from(number) << 8 | request as u64;
+        let turn = match call.method.answers {
+            Some(request) => Turn::Answers(key(request)),
+            None if call.asks() => Turn::Asks(key(id)),
+            None => Turn::Tells,
+        };
+        let (from, secrets) = (out.from, out.context.secrets);
+        let Some(channel) = self.channel(number, out) else { return };
+        let mut assembly = channel.assemblies[from].take();
+        channel.interpret(
+            number,
+            from,
+            call,
+            frame.payload().rest(),
+            |effects: &[Effect<'_>], envelope: Option<&Envelope<'_>>| {
+                out.command(Command {
+                    method: call.method.name,
+                    args: &|visitor: &mut dyn Visitor| call.walk(secrets, visitor),
+                    channel: Some(number),
+                    scope: Scope(number.into()),
+                    purpose: call.method.purpose,
+                    turn,
+                    effects,
+                    wire: Wire::new(&[frame.bytes]),
+                });
+                if assembly.is_some() || envelope.is_some() {
+                    let fresh = || Box::new(Assembly::new(number, Expected::Method, &out.context.bytes));
+                    assembly.get_or_insert_with(fresh).method(frame, envelope, out);
+                }
+            },
+        );
+        channel.assemblies[from] = assembly;
+        if id == Id::ChannelCloseOk {
+            self.channels.remove(&number);
+            self.allowance.shrink(1);
+        }
+    }
+
+    /// A frame whose bounds are known could not be read.
+    #[cold]
+    fn skip_frame(&mut self, head: Head, out: &mut Out<'_>) {
+        out.unread();
+        if let Some(assembly) = self.assembly(head.channel, out) {
+            assembly.cut_short(out);
+        }
+        if let Some(channel) =
+            self.channels.get_mut(&head.channel).filter(|_| head.frame_type == FrameType::Method)
+        {
+            channel.forget(out.from);
+        }
+    }
+
+    /// A size that is wrong would swallow the frames behind it, so it is not simply believed.
+    fn is_worth_waiting_for(&self, head: Head, bytes: &[u8]) -> bool {
+        let promised =
+            || self.channels.get(&head.channel)?.assemblies.0.iter().flatten().map(|it| it.remaining()).max();
+        head.length() <= self.frame_max.unwrap_or(131_072) as usize
+            || match head.frame_type {
+                FrameType::Body if self.frame_max.is_some() => head.size as u64 <= promised().unwrap_or(0),
+                _ => head.is_plausible(&bytes[HEAD..]),
+            }
+    }
+}
+
+/// Where a frame on channel 0 cannot be read, any of it may be a credential.
+fn hide_arguments(frame: &[u8], out: &mut Out<'_>) {
+    if out.from == Side::Client {
+        out.hide(frame, frame.get(HEAD + 4..).unwrap_or_default());
+    }
+}
+
+impl Decoder for Amqp091 {
+    fn read(&mut self, bytes: &[u8], out: &mut Out<'_>) -> Step {
+        let head = match Head::read(bytes) {
+            Ok(head) => head,
+            Err(_) if bytes.starts_with(b"A") => return self.protocol_header(bytes, out),
+            Err(step) => return step,
+        };
+        let Some(bytes) = bytes.get(..head.length()) else {
+            return match self.is_worth_waiting_for(head, bytes) {
+                true => Step::Needs(head.length()),
+                false => Step::Broken(Flaw::expected("a frame size within frame_max", 3)),
+            };
+        };
+        if !bytes.ends_with(&[END]) {
+            return Step::Broken(Flaw::expected("the end marker 0xCE of a frame", bytes.len() - 1));
+        }
+        if let Some(frame_max) = self.frame_max.filter(|&max| bytes.len() > max as usize) {
+            out.fault(Fault::FrameTooLarge {
+                offset: out.offset,
+                channel: head.channel,
+                size: bytes.len(),
+                frame_max,
+            });
+        }
+        let frame = Frame { head, bytes };
+        if head.frame_type == FrameType::Method {
+            self.method(&frame, out);
+            return Step::Took(bytes.len());
+        }
+        out.frame(head.frame_type, Some(head.channel), head.size, bytes);
+        if head.frame_type == FrameType::Heartbeat {
+            out.heartbeat();
+        } else if let Some(assembly) = self.assembly(head.channel, out) {
+            match head.frame_type {
+                FrameType::Header => assembly.header(&frame, out),
+                _ => assembly.body(frame.payload().rest(), head.size, 0, out),
+            }
+        }
+        Step::Took(bytes.len())
+    }
+
+    fn resume(&self, _: Side, bytes: &[u8]) -> Search {
+        match self.greeting.is_none() && frame::version_of(bytes).is_some() {
+            true => Search::Found { at: 0, from: None },
+            false => frame::finds(bytes),
+        }
+    }
+
+    fn damaged(&mut self, frame: &Damaged<'_>, out: &mut Out<'_>) {
+        let Ok(head) = Head::read(frame.start) else {
+            self.lost(0, out);
+            return;
+        };
+        let payload = HEAD..HEAD + head.size;
+        match head.frame_type {
+            FrameType::Body => {
+                let start = &frame.start[HEAD..frame.start.len().min(payload.end)];
+                if let Some(assembly) = self.assembly(head.channel, out) {
+                    assembly.body(start, head.size, frame.missing_in(payload), out);
+                }
+            }
+            FrameType::Heartbeat => {}
+            _ => {
+                if head.channel == 0 {
+                    hide_arguments(frame.start, out);
+                }
+                self.skip_frame(head, out);
+            }
+        }
+    }
+
+    fn lost(&mut self, missing: u64, out: &mut Out<'_>) -> u64 {
+        let from = out.from;
+        self.newcomer[from] = Expected::Anything;
+        let mut channels: Vec<_> = self.channels.iter_mut().filter(|(number, _)| **number > 0).collect();
+        channels.sort_unstable_by_key(|(number, _)| **number);
+        // With one channel, nothing else can come before the rest of its body, whatever that looks like.
+        let remaining = if let [(_, only)] = &channels[..] {
+            only.assemblies[from].as_ref().map(|it| it.remaining())
+        } else {
+            None
+        };
+        for (_, channel) in channels {
+            channel.forget(from);
+            if let Some(assembly) = &mut channel.assemblies[from] {
+                assembly.cut_short(out);
+            }
+        }
+        remaining.unwrap_or(0).saturating_sub(missing)
+    }
+}

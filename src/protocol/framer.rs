@@ -1,0 +1,253 @@
+//! Cuts one direction of a stream into frames, across segments and holes.
+
+use std::ops::Range;
+
+use super::{Damaged, Decoder, Out, Search, Step, foreign};
+use crate::budget::Buffer;
+use crate::limits::{self, Limit};
+use crate::model::{Fault, Protocol};
+
+/// After a hole we may have found a false frame inside a body. Until this many more have followed,
+/// a broken one is our mistake and not the sender's.
+const PROBATION: u8 = 4;
+
+pub struct Framer {
+    /// The start of a frame, or bytes that the search has not ruled out.
+    held: Buffer,
+    place: Place,
+}
+
+struct Place {
+    protocol: Protocol,
+    /// Of the first byte held, or else of the next to come.
+    offset: u64,
+    state: State,
+    probation: u8,
+}
+
+enum State {
+    /// At the very start of the stream, and in need of this many bytes.
+    Greeting(usize),
+    /// At the start of a frame of at least this length.
+    AtLeast(usize),
+    /// At the start of a frame of exactly this length.
+    Needs(usize),
+    Passing(Box<Passing>),
+    /// The first `skip` bytes to come are not worth a look.
+    Searching {
+        skip: u64,
+    },
+}
+
+/// A frame that cannot be kept whole. Counting its bytes keeps our place.
+struct Passing {
+    length: usize,
+    passed: usize,
+    holes: Vec<Range<usize>>,
+    truncated: bool,
+}
+
+impl Framer {
+    pub fn at_start(protocol: Protocol, offset: u64, held: Buffer) -> Self {
+        Framer { held, place: Place { protocol, offset, state: State::Greeting(0), probation: 0 } }
+    }
+
+    pub fn mid_stream(protocol: Protocol, offset: u64, held: Buffer) -> Self {
+        Framer {
+            held,
+            place: Place { protocol, offset, state: State::Searching { skip: 0 }, probation: PROBATION },
+        }
+    }
+
+    #[inline]
+    pub fn feed(&mut self, mut bytes: &[u8], decoder: &mut dyn Decoder, out: &mut Out<'_>) {
+        while !bytes.is_empty() {
+            let used = match &mut self.place.state {
+                State::Passing(frame) => {
+                    let used = bytes.len().min(frame.length - frame.passed);
+                    frame.passed += used;
+                    self.end_passing(decoder, out);
+                    used
+                }
+                State::Searching { skip: skip @ 1.. } => {
+                    let used = (bytes.len() as u64).min(*skip);
+                    *skip -= used;
+                    self.place.offset += used;
+                    used as usize
+                }
+                _ if self.held.is_empty() => match self.place.cut(bytes, decoder, out) {
+                    0 => self.hold(bytes, decoder, out),
+                    used if used < bytes.len() && self.place.wants() > bytes.len() - used => {
+                        used + self.hold(&bytes[used..], decoder, out)
+                    }
+                    used => used,
+                },
+                _ => {
+                    let used = self.hold(bytes, decoder, out);
+                    if used > 0 && self.held.len() >= self.place.wants() {
+                        let cut = self.place.cut(&self.held, decoder, out);
+                        self.held.advance(cut);
+                    }
+                    used
+                }
+            };
+            bytes = &bytes[used..];
+        }
+    }
+
+    /// Copies what the frame in hand needs of `bytes`, and says how many that was.
+    #[inline]
+    fn hold(&mut self, bytes: &[u8], decoder: &mut dyn Decoder, out: &mut Out<'_>) -> usize {
+        let wanted = match self.place.state {
+            State::Needs(length) => bytes.len().min(length - self.held.len()),
+            _ => bytes.len(),
+        };
+        let held = match self.held.len() + wanted <= limits::FRAME.max {
+            true => self.held.append(&bytes[..wanted]),
+            false => Err(&limits::FRAME),
+        };
+        held.map_or_else(|limit| self.overflow(limit, wanted, decoder, out), |()| wanted)
+    }
+
+    #[cold]
+    fn overflow(
+        &mut self,
+        limit: &'static Limit,
+        refused: usize,
+        decoder: &mut dyn Decoder,
+        out: &mut Out<'_>,
+    ) -> usize {
+        out.fault(Fault::Limit(limit));
+        if self.start_passing(true) {
+            return 0;
+        }
+        self.lose(refused as u64, decoder, out);
+        refused
+    }
+
+    /// The capture lacks the next `missing` bytes.
+    pub fn gap(&mut self, mut missing: u64, decoder: &mut dyn Decoder, out: &mut Out<'_>) {
+        self.start_passing(false);
+        if let State::Passing(frame) = &mut self.place.state {
+            let left = frame.length - frame.passed;
+            let hole = if frame.holes.len() < limits::HOLES_IN_A_FRAME {
+                missing.min(left as u64) as usize
+            } else {
+                left
+            };
+            frame.holes.push(frame.passed..frame.passed + hole);
+            frame.passed += hole;
+            self.end_passing(decoder, out);
+            if let Some(ahead @ 1..) = (hole as u64).checked_sub(missing) {
+                self.place.offset -= ahead;
+                return self.lose(0, decoder, out);
+            }
+            missing -= hole as u64;
+        }
+        if missing > 0 {
+            self.lose(missing, decoder, out);
+        }
+    }
+
+    /// The stream has ended, perhaps inside a frame.
+    pub fn finish(&mut self, decoder: &mut dyn Decoder, out: &mut Out<'_>) {
+        self.start_passing(false);
+        if let State::Passing(frame) = &mut self.place.state {
+            frame.holes.push(frame.passed..frame.length);
+            frame.passed = frame.length;
+            self.end_passing(decoder, out);
+        }
+        decoder.lost(0, out);
+    }
+
+    fn start_passing(&mut self, truncated: bool) -> bool {
+        let State::Needs(length) = self.place.state else { return false };
+        let frame = Passing { length, passed: self.held.len(), holes: Vec::new(), truncated };
+        self.place.state = State::Passing(Box::new(frame));
+        true
+    }
+
+    fn end_passing(&mut self, decoder: &mut dyn Decoder, out: &mut Out<'_>) {
+        if let State::Passing(frame) = &self.place.state
+            && frame.passed == frame.length
+        {
+            let Passing { length, ref holes, truncated, .. } = **frame;
+            out.start_frame(self.place.offset);
+            decoder.damaged(&Damaged { start: &self.held, length, holes, truncated }, out);
+            self.held.clear();
+            self.place.offset += length as u64;
+            self.place.state = State::AtLeast(0);
+        }
+    }
+
+    fn lose(&mut self, missing: u64, decoder: &mut dyn Decoder, out: &mut Out<'_>) {
+        self.place.offset += self.held.len() as u64 + missing;
+        self.held.clear();
+        out.unread();
+        let known =
+            if let State::Searching { skip } = self.place.state { skip.saturating_sub(missing) } else { 0 };
+        self.place.state = State::Searching { skip: decoder.lost(missing, out).max(known) };
+        self.place.probation = PROBATION;
+    }
+}
+
+impl Place {
+    /// With fewer bytes than this, there is no point in asking the decoder again.
+    #[inline]
+    fn wants(&self) -> usize {
+        match self.state {
+            State::Greeting(length) | State::AtLeast(length) | State::Needs(length) => length,
+            State::Passing(_) => usize::MAX,
+            State::Searching { .. } => 0,
+        }
+    }
+
+    /// Decodes all the whole frames in `bytes`, and says how many bytes it is done with.
+    #[inline]
+    fn cut(&mut self, bytes: &[u8], decoder: &mut dyn Decoder, out: &mut Out<'_>) -> usize {
+        let mut done = 0;
+        while done < bytes.len() {
+            if let State::Searching { .. } = self.state {
+                match decoder.resume(out.from, &bytes[done..]) {
+                    Search::Found { at, .. } => (done, self.state) = (done + at, State::AtLeast(0)),
+                    Search::NotBefore(at) => {
+                        done += at;
+                        break;
+                    }
+                }
+            }
+            out.start_frame(self.offset + done as u64);
+            match decoder.read(&bytes[done..], out) {
+                Step::Took(length) => {
+                    done += length;
+                    self.state = State::AtLeast(0);
+                    self.probation = self.probation.saturating_sub(1);
+                }
+                Step::Needs(length) => {
+                    self.state = State::Needs(length);
+                    break;
+                }
+                Step::AtLeast(length) => {
+                    let at_start = matches!(self.state, State::Greeting(_));
+                    self.state = if at_start { State::Greeting(length) } else { State::AtLeast(length) };
+                    break;
+                }
+                Step::Broken(flaw) => {
+                    match (&self.state, foreign::name(&bytes[done..])) {
+                        (State::Greeting(_), Some(sent)) => {
+                            out.fault(Fault::Mismatch { sent, expected: self.protocol.title() })
+                        }
+                        _ if self.probation == 0 => out.flaw(flaw),
+                        _ => {}
+                    }
+                    out.unread();
+                    decoder.lost(0, out);
+                    (self.state, self.probation) = (State::Searching { skip: 0 }, self.probation.max(1));
+                    done += 1;
+                }
+            }
+        }
+        self.offset += done as u64;
+        done
+    }
+}

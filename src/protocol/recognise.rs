@@ -1,0 +1,169 @@
+//! Tells by content which protocol a connection speaks, and keeps its bytes until that is known.
+
+use std::collections::VecDeque;
+use std::net::SocketAddr;
+
+use super::{DIALECTS, Dialect, Probe, Search, foreign};
+use crate::budget::{Budget, Buffer};
+use crate::model::{Gap, Side, Sides, Stamp};
+use crate::net::proxy::{self, Preamble};
+
+/// No greeting or frame that proves a protocol is longer.
+const LONGEST_PROOF: usize = 2 << 20;
+
+pub struct Recogniser {
+    pub lanes: Sides<Lane>,
+    /// From a PROXY header.
+    pub real_client: Option<SocketAddr>,
+    /// The latest find that did not tell the roles, and for how many segments it has held.
+    hunch: Option<(Sighting, u32)>,
+}
+
+/// One side's bytes, from the first that could still start a frame.
+pub struct Lane {
+    pub bytes: Buffer,
+    /// Of `bytes`, in the stream.
+    pub offset: u64,
+    /// The offset at which each segment ended.
+    pub segments: VecDeque<(u64, Stamp)>,
+    pub stage: Stage,
+    pub syn: bool,
+    /// Bytes lost while nothing was recognised.
+    pub gap: Option<(Stamp, Gap)>,
+    /// How far into `bytes` each dialect has ruled out a frame.
+    searched: [usize; DIALECTS.len()],
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stage {
+    /// The first bytes, which may be a PROXY header.
+    Preamble,
+    Greeting,
+    Searching,
+    /// It began with something else, which we may be able to name.
+    Foreign(Option<&'static str>),
+}
+
+#[derive(Clone, Copy)]
+pub struct Sighting {
+    pub dialect: &'static Dialect,
+    pub side: Side,
+    /// The role that the bytes give that side.
+    pub role: Option<Side>,
+    pub greeting: bool,
+}
+
+impl Recogniser {
+    pub fn new(budget: &Budget) -> Self {
+        let lanes = Sides::from_fn(|_| Lane {
+            bytes: budget.buffer(),
+            offset: 0,
+            segments: VecDeque::new(),
+            stage: Stage::Preamble,
+            syn: false,
+            gap: None,
+            searched: [0; DIALECTS.len()],
+        });
+        Recogniser { lanes, real_client: None, hunch: None }
+    }
+
+    /// With `roles_known` unset, a find that does not tell the roles must hold for three segments.
+    pub fn feed(&mut self, side: Side, stamp: Stamp, bytes: &[u8], roles_known: bool) -> Option<Sighting> {
+        let lane = &mut self.lanes[side];
+        lane.push(stamp, bytes);
+        if lane.stage == Stage::Preamble {
+            match proxy::preamble(&lane.bytes) {
+                Preamble::Incomplete => return None,
+                Preamble::Header { length, client } => {
+                    lane.discard(length);
+                    (lane.syn, self.real_client) = (true, client);
+                }
+                Preamble::None => {}
+            }
+            lane.stage = Stage::Greeting;
+        }
+        let Some(sighting) = lane.examine(side) else {
+            self.hunch.take_if(|(hunch, _)| hunch.side == side);
+            return None;
+        };
+        let held_for = self.hunch.map_or(1, |(_, held_for)| held_for + 1);
+        self.hunch = Some((sighting, held_for));
+        (roles_known || sighting.role.is_some() || held_for >= 3).then_some(sighting)
+    }
+
+    /// The find to go by when no more bytes will follow it. One amid other bytes is too little.
+    pub fn best_guess(&self) -> Option<Sighting> {
+        let (hunch, held_for) = self.hunch?;
+        (held_for > 1 || self.lanes[hunch.side].offset == 0).then_some(hunch)
+    }
+
+    pub fn gap(&mut self, side: Side, stamp: Stamp, gap: Gap) {
+        self.hunch.take_if(|(hunch, _)| hunch.side == side);
+        let lane = &mut self.lanes[side];
+        if !matches!(lane.stage, Stage::Foreign(_)) {
+            lane.stage = Stage::Searching;
+        }
+        lane.discard(lane.bytes.len());
+        lane.offset += gap.bytes;
+        lane.gap.get_or_insert((stamp, Gap { bytes: 0, ..gap })).1.bytes += gap.bytes;
+    }
+}
+
+impl Lane {
+    fn push(&mut self, stamp: Stamp, bytes: &[u8]) {
+        if matches!(self.stage, Stage::Foreign(_)) {
+            self.offset += bytes.len() as u64;
+        } else if self.bytes.len() < LONGEST_PROOF && self.bytes.append(bytes).is_ok() {
+            self.segments.push_back((self.offset + self.bytes.len() as u64, stamp));
+        } else {
+            self.discard(self.bytes.len());
+            self.offset += bytes.len() as u64;
+            self.stage = Stage::Searching;
+        }
+    }
+
+    fn discard(&mut self, count: usize) {
+        self.bytes.advance(count);
+        self.offset += count as u64;
+        self.searched = self.searched.map(|searched| searched.saturating_sub(count));
+        while self.segments.pop_front_if(|(end, _)| *end <= self.offset).is_some() {}
+    }
+
+    fn examine(&mut self, side: Side) -> Option<Sighting> {
+        if self.stage == Stage::Greeting {
+            let mut undecided = self.syn && self.bytes.len() < foreign::SIGNATURE;
+            for dialect in DIALECTS {
+                match (dialect.greets)(&self.bytes) {
+                    Probe::Yes(role) => return Some(Sighting { dialect, side, role, greeting: true }),
+                    Probe::More => undecided = true,
+                    Probe::No => {}
+                }
+            }
+            if undecided {
+                return None;
+            }
+            self.stage = Stage::Searching;
+            if self.syn || self.bytes.starts_with(b"AMQP") {
+                self.stage = Stage::Foreign(foreign::name(&self.bytes));
+                self.discard(self.bytes.len());
+            }
+        }
+        if self.stage != Stage::Searching {
+            return None;
+        }
+        let mut sighting: Option<Sighting> = None;
+        for (dialect, searched) in DIALECTS.iter().zip(&mut self.searched) {
+            match (dialect.finds)(&self.bytes[*searched..]) {
+                Search::NotBefore(at) => *searched += at,
+                Search::Found { at, from: role } => {
+                    *searched += at;
+                    if sighting.is_none_or(|earlier| earlier.role.is_none() && role.is_some()) {
+                        sighting = Some(Sighting { dialect, side, role, greeting: false });
+                    }
+                }
+            }
+        }
+        self.discard(self.searched.iter().copied().min().unwrap_or(0));
+        sighting
+    }
+}

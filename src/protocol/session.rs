@@ -1,0 +1,241 @@
+//! Takes each TCP connection from recognition to its decoder.
+
+use std::collections::BTreeMap;
+
+use super::framer::Framer;
+use super::recognise::{Lane, Recogniser, Sighting, Stage};
+use super::{Context, DIALECTS, Decoder, Out, foreign};
+use crate::limits::Limit;
+use crate::model::*;
+use crate::net::{Ends, Heard, Interest, Listener, Roles};
+
+pub struct Sessions<O> {
+    pub observer: O,
+    /// The connections that were not a broker's.
+    pub other: BTreeMap<Other, u64>,
+    context: Context,
+    /// The broker's ports, according to the user.
+    ports: Vec<u16>,
+}
+
+pub enum Session {
+    Unknown(Ends, Box<Recogniser>),
+    Broker(Box<Decoding>),
+    Other(Other),
+}
+
+pub struct Decoding {
+    handle: Handle,
+    decoder: Box<dyn Decoder>,
+    /// By true role. A side that speaks something else has none.
+    framers: Sides<Option<Framer>>,
+    /// The content showed that TCP's guess at the roles was wrong.
+    reversed: bool,
+    last: Sides<Stamp>,
+}
+
+impl<O: Observer> Sessions<O> {
+    pub fn new(observer: O, context: Context, ports: Vec<u16>) -> Self {
+        Sessions { observer, other: BTreeMap::new(), context, ports }
+    }
+
+    /// Gives the session that takes over, once it is clear what the connection is.
+    fn recognise(
+        &mut self,
+        ends: &Ends,
+        recogniser: &mut Recogniser,
+        from: Side,
+        stamp: Stamp,
+        heard: Heard<'_>,
+    ) -> Option<Session> {
+        let sighting = match heard {
+            Heard::Bytes(bytes) => recogniser.feed(from, stamp, bytes, ends.roles != Roles::Guess),
+            Heard::Gap(_) | Heard::Signal(Signal::Fin | Signal::Reset) => recogniser.best_guess(),
+            _ => None,
+        };
+        if let Some(sighting) = sighting {
+            let mut decoding = self.open(ends, recogniser, sighting);
+            if !matches!(heard, Heard::Bytes(_)) {
+                self.decode(&mut decoding, from, stamp, heard);
+            }
+            return Some(Session::Broker(decoding));
+        }
+        match heard {
+            Heard::Start => recogniser.lanes[from].syn = true,
+            Heard::Gap(gap) => recogniser.gap(from, stamp, gap),
+            Heard::Signal(Signal::Reset) if recogniser.lanes[!from].syn && !recogniser.lanes[from].syn => {
+                let silent = recogniser.lanes[!from].offset == 0 && recogniser.lanes[!from].bytes.is_empty();
+                return silent.then(|| Session::Other(Other::Refused(ends.addresses[from].port())));
+            }
+            _ => {}
+        }
+        let foreign = recogniser.lanes.0.iter().all(|lane| matches!(lane.stage, Stage::Foreign(_)));
+        foreign.then(|| Session::Other(describe(ends, recogniser)))
+    }
+
+    fn open(&mut self, ends: &Ends, recogniser: &Recogniser, sighting: Sighting) -> Box<Decoding> {
+        let Sighting { dialect, side, role, greeting } = sighting;
+        let lanes = &recogniser.lanes;
+        // Only a broker answers a stranger with a protocol header.
+        let role = if matches!(lanes[!side].stage, Stage::Foreign(_)) { Some(Side::Server) } else { role };
+        let reversed = ends.roles != Roles::Handshake && role.is_some_and(|role| role != side);
+        let guessed = |role: Side| if reversed { !role } else { role };
+
+        let client = ends.addresses[guessed(Side::Client)];
+        let handle = self.observer.open(Opening {
+            protocol: dialect.protocol,
+            client: recogniser.real_client.unwrap_or(client),
+            server: ends.addresses[guessed(Side::Server)],
+            proxy: recogniser.real_client.map(|_| client),
+            tls: None,
+            started: ends.started,
+            mid_stream: !(greeting && (dialect.has_greeting || lanes[side].syn)),
+        });
+        let decoder = (dialect.decoder)(&self.context);
+        let last = Sides([ends.started; 2]);
+        let mut decoding = Box::new(Decoding { handle, decoder, framers: Sides::default(), reversed, last });
+
+        for role in Side::BOTH {
+            let lane = &lanes[guessed(role)];
+            let mut out = Out::new(&mut self.observer, &self.context, handle, role, ends.started);
+            let (protocol, held) = (dialect.protocol, self.context.bytes.buffer());
+            let greeted = greeting && guessed(role) == side;
+            decoding.framers[role] = match lane.stage {
+                Stage::Foreign(_) => None,
+                Stage::Preamble | Stage::Greeting if lane.syn || greeted => {
+                    Some(Framer::at_start(protocol, lane.offset, held))
+                }
+                _ => {
+                    decoding.decoder.lost(0, &mut out);
+                    Some(Framer::mid_stream(protocol, lane.offset, held))
+                }
+            };
+            if let Stage::Foreign(name) = lane.stage {
+                let expected = foreign::name(&lanes[side].bytes).unwrap_or(protocol.title());
+                let fault = Fault::Mismatch { sent: name.unwrap_or("bytes of no known protocol"), expected };
+                self.observer.observe(handle, role, lanes[side].segments[0].1, Event::Fault(fault));
+            } else if let Some((stamp, gap)) = lane.gap {
+                self.observer.observe(handle, role, stamp, Event::Fault(Fault::Gap(gap)));
+            }
+        }
+        self.replay(&mut decoding, lanes);
+        decoding
+    }
+
+    /// Decodes what the recogniser kept, in the order in which it came.
+    fn replay(&mut self, decoding: &mut Decoding, lanes: &Sides<Lane>) {
+        let mut done = Sides([0, 0]);
+        let mut segments = Sides::from_fn(|side| lanes[side].segments.iter().peekable());
+        loop {
+            let waiting = Side::BOTH.into_iter().filter_map(|side| Some((segments[side].peek()?.1, side)));
+            let Some((stamp, side)) = waiting.min() else { return };
+            let end = segments[side].next().map_or(0, |(end, _)| (end - lanes[side].offset) as usize);
+            self.decode(decoding, side, stamp, Heard::Signal(Signal::Data));
+            self.decode(decoding, side, stamp, Heard::Bytes(&lanes[side].bytes[done[side]..end]));
+            done[side] = end;
+        }
+    }
+
+    #[inline]
+    fn decode(&mut self, decoding: &mut Decoding, from: Side, stamp: Stamp, heard: Heard<'_>) {
+        let from = if decoding.reversed { !from } else { from };
+        if let Heard::Signal(signal) = heard {
+            return self.observer.observe(decoding.handle, from, stamp, Event::Tcp(signal));
+        }
+        let Some(framer) = &mut decoding.framers[from] else { return };
+        let out = &mut Out::new(&mut self.observer, &self.context, decoding.handle, from, stamp);
+        match heard {
+            Heard::Bytes(bytes) => {
+                decoding.last[from] = stamp;
+                framer.feed(bytes, &mut *decoding.decoder, out);
+            }
+            Heard::Gap(gap) => {
+                out.fault(Fault::Gap(gap));
+                framer.gap(gap.bytes, &mut *decoding.decoder, out);
+            }
+            Heard::Unseen => out.unread(),
+            Heard::Start | Heard::Signal(_) => {}
+        }
+    }
+
+    fn close(&mut self, mut decoding: Box<Decoding>) {
+        for side in Side::BOTH {
+            if let Some(framer) = &mut decoding.framers[side] {
+                let out = &mut Out::new(
+                    &mut self.observer,
+                    &self.context,
+                    decoding.handle,
+                    side,
+                    decoding.last[side],
+                );
+                framer.finish(&mut *decoding.decoder, out);
+            }
+        }
+        self.observer.close(decoding.handle);
+    }
+}
+
+fn describe(ends: &Ends, recogniser: &Recogniser) -> Other {
+    let name = recogniser
+        .lanes
+        .0
+        .iter()
+        .find_map(|lane| if let Stage::Foreign(name) = lane.stage { name } else { None });
+    name.map_or(Other::Port(ends.addresses[Side::Server].port()), Other::Connections)
+}
+
+impl<O: Observer> Listener for Sessions<O> {
+    type Conversation = Session;
+
+    fn serves(&self, port: u16) -> bool {
+        match &self.ports[..] {
+            [] => DIALECTS.iter().any(|dialect| dialect.ports.contains(&port)),
+            ports => ports.contains(&port),
+        }
+    }
+
+    fn begin(&mut self, ends: Ends) -> Session {
+        Session::Unknown(ends, Box::new(Recogniser::new(&self.context.bytes)))
+    }
+
+    #[inline]
+    fn hear(&mut self, session: &mut Session, from: Side, stamp: Stamp, heard: Heard<'_>) {
+        match session {
+            Session::Broker(decoding) => self.decode(decoding, from, stamp, heard),
+            Session::Unknown(ends, recogniser) => {
+                if let Some(recognised) = self.recognise(ends, recogniser, from, stamp, heard) {
+                    *session = recognised;
+                }
+            }
+            Session::Other(_) => {}
+        }
+    }
+
+    fn end(&mut self, session: Session) {
+        let other = match session {
+            Session::Broker(decoding) => return self.close(decoding),
+            Session::Other(other) => other,
+            Session::Unknown(ends, recogniser) => match recogniser.best_guess() {
+                None => describe(&ends, &recogniser),
+                Some(sighting) => {
+                    let decoding = self.open(&ends, &recogniser, sighting);
+                    return self.close(decoding);
+                }
+            },
+        };
+        *self.other.entry(other).or_default() += 1;
+    }
+
+    #[inline]
+    fn interest(session: &Session) -> Interest {
+        match session {
+            Session::Broker(_) => Interest::Broker,
+            Session::Unknown(..) => Interest::Undecided,
+            Session::Other(_) => Interest::None,
+        }
+    }
+
+    fn limit_reached(&mut self, stamp: Stamp, limit: &'static Limit) {
+        self.observer.fault(Some(stamp), Fault::Limit(limit));
+    }
+}

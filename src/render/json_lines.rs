@@ -1,0 +1,86 @@
+//! One JSON object for each record.
+
+use std::io::{self, Write};
+
+use crate::json::{self, Writer};
+use crate::model::*;
+use crate::schema::{self, Bodies};
+
+pub struct JsonLines<W> {
+    writer: Writer<W>,
+    views: Views,
+    bodies: Bodies,
+    /// Most of a line's start repeats that of the lines before it, and is costly to format.
+    moment: Fragment<Stamp>,
+    identities: Vec<Fragment<(u64, bool)>>,
+}
+
+#[derive(Clone, Default)]
+struct Fragment<K> {
+    key: Option<K>,
+    text: Vec<u8>,
+}
+
+impl<K: PartialEq + Copy> Fragment<K> {
+    #[inline]
+    fn get(&mut self, key: K, fields: impl FnOnce(&mut Writer<&mut Vec<u8>>)) -> &[u8] {
+        if self.key.replace(key) != Some(key) {
+            json::fragment(&mut self.text, fields);
+        }
+        &self.text
+    }
+}
+
+impl<W: Write> JsonLines<W> {
+    /// What `--json` shows when no view is named.
+    pub const DEFAULT_VIEWS: [View; 6] =
+        [View::Commands, View::Messages, View::Heartbeats, View::Findings, View::Connections, View::Summary];
+
+    pub fn new(output: W, views: Views, bodies: Bodies) -> Self {
+        let identities = vec![Fragment::default(); 1024];
+        JsonLines { writer: Writer::new(output), views, bodies, moment: Fragment::default(), identities }
+    }
+
+    fn shows(&self, record: &Record<'_>) -> bool {
+        let has = |view| self.views.has(view);
+        match record {
+            Record::Frame(..) => has(View::Frames),
+            Record::Command(..) => has(View::Commands) || has(View::Timeline),
+            Record::Message(..) => has(View::Messages),
+            Record::Settlement(..) | Record::Rpc(..) => has(View::Journeys),
+            Record::HeartbeatGap(..) => has(View::Heartbeats),
+            Record::Consumer(..) | Record::Tally(TallyType::Stat, _) => has(View::Stats),
+            Record::Tally(..) => has(View::Topology),
+            Record::Finding(..) => has(View::Findings),
+            Record::Connection(_) => has(View::Connections),
+            Record::Summary(_) => has(View::Summary),
+        }
+    }
+}
+
+impl<W: Write> Sink for JsonLines<W> {
+    fn record(&mut self, record: &Record<'_>) {
+        if !self.shows(record) {
+            return;
+        }
+        self.writer.line(|line| {
+            line.put("type", record.type_name());
+            if let Some(stamp) = schema::stamp_of(record) {
+                line.splice(self.moment.get(stamp, |fields| schema::moment(stamp, fields)));
+            }
+            if let Some(connection) = record.connection() {
+                let slot = connection.number as usize % self.identities.len();
+                let key = (connection.number, connection.name().is_some());
+                line.splice(self.identities[slot].get(key, |fields| schema::identity(connection, fields)));
+            }
+            schema::details(record, self.bodies, line);
+        });
+    }
+
+    fn flush(&mut self, urgency: Urgency) -> io::Result<()> {
+        match urgency {
+            Urgency::Later => self.writer.check(),
+            Urgency::Now => self.writer.flush(),
+        }
+    }
+}
