@@ -1,6 +1,7 @@
 //! The command line: from flags to a run, and from its end to an exit status.
 
 mod args;
+mod drive;
 
 use std::io::{self, ErrorKind};
 use std::process::ExitCode;
@@ -8,10 +9,11 @@ use std::process::ExitCode;
 use clap::Parser;
 
 use self::args::Args;
+use self::drive::drive;
 use crate::analysis;
-use crate::capture::{Feed, Files, Input, OpenError, Pace};
-use crate::model::{Secrets, Severity, Sink, Summary, Urgency, View, Views};
-use crate::pipeline::{Pipeline, Settings};
+use crate::capture::{Files, OpenError, Pace};
+use crate::model::{Secrets, Severity, Summary, View, Views};
+use crate::pipeline::Settings;
 use crate::render::JsonLines;
 use crate::schema::Bodies;
 
@@ -55,24 +57,4 @@ fn run(args: &Args) -> Result<Summary, Failure> {
     };
     let mut sink = JsonLines::new(io::stdout().lock(), views, bodies);
     Ok(drive(feed, settings, &mut sink)?)
-}
-
-/// Runs the pipeline until the feed ends or the sink fails.
-fn drive(feed: Feed, settings: Settings, sink: &mut dyn Sink) -> io::Result<Summary> {
-    let urgency = if feed.pace == Pace::File { Urgency::Later } else { Urgency::Now };
-    let mut pipeline = Pipeline::new(settings, sink);
-    for input in feed {
-        match input {
-            Input::Batch(batch) => {
-                pipeline.batch(&batch);
-                batch.warnings.iter().for_each(|warning| eprintln!("amqp-inspect: warning: {warning}"));
-            }
-            Input::Tick(now) => pipeline.tick(now),
-            Input::Withheld => {}
-        }
-        pipeline.analysis().sink().flush(urgency)?;
-    }
-    let summary = pipeline.finish(None, None);
-    sink.flush(Urgency::Now)?;
-    Ok(summary)
 }

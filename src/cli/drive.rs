@@ -1,0 +1,27 @@
+//! The loop that carries a feed's packets through the pipeline.
+
+use std::io;
+
+use crate::capture::{Feed, Input, Pace};
+use crate::model::{Sink, Summary, Urgency};
+use crate::pipeline::{Pipeline, Settings};
+
+/// Runs the pipeline until the feed ends or the sink fails.
+pub fn drive(feed: Feed, settings: Settings, sink: &mut dyn Sink) -> io::Result<Summary> {
+    let urgency = if feed.pace == Pace::File { Urgency::Later } else { Urgency::Now };
+    let mut pipeline = Pipeline::new(settings, sink);
+    for input in feed {
+        match input {
+            Input::Batch(batch) => {
+                pipeline.batch(&batch);
+                batch.warnings.iter().for_each(|warning| eprintln!("amqp-inspect: warning: {warning}"));
+            }
+            Input::Tick(now) => pipeline.tick(now),
+            Input::Withheld => {}
+        }
+        pipeline.analysis().sink().flush(urgency)?;
+    }
+    let summary = pipeline.finish(None, None);
+    sink.flush(Urgency::Now)?;
+    Ok(summary)
+}
