@@ -64,5 +64,13 @@ pub const CHANNELS: Limit = limit(131_072, "channels, sessions and links in all"
 pub const INFLATED: Limit = limit(BODY.max, "in one decompressed body");
 /// A decoded value takes about 100 bytes, so this bounds what one small body can expand to.
 pub const VALUES: Limit = limit(1_000_000, "values in one decoded body or table");
+/// A Java stream names a class and its fields once, and we show them with every object.
+pub const JAVA_OUTPUT: Limit = limit(BODY.max, "of output from one serialized Java object");
+/// 718 bytes of shared references can describe 2^30 values. Once the output is this large, in all or
+/// for each byte of the stream, an object that has been shown is only referred to.
+pub const JAVA_REPEATS: usize = 16 * MIB;
+pub const JAVA_REPEATS_PER_BYTE: usize = 256;
+/// Writing a number in decimal takes quadratic time. This many bytes hold an RSA-4096 modulus.
+pub const JAVA_NUMBER: usize = 512;
 
 // Analysis

@@ -2,6 +2,7 @@
 
 mod binary;
 mod compression;
+pub mod java;
 pub mod jms;
 mod json;
 
@@ -18,6 +19,7 @@ named! {
         Json = "json",
         MessagePack = "msgpack",
         Cbor = "cbor",
+        Java = "java",
         Text = "text",
         /// Decompressed, and nothing more.
         Bytes = "bytes",
@@ -70,6 +72,7 @@ pub fn decode<'a>(body: &Body<'a>) -> Result<Option<Decoded<'a>>, String> {
             Ok(Some(Decoded::owned(Format::MessagePack, binary::message_pack(&bytes)?)))
         }
         _ if is("/cbor") || is("+cbor") => Ok(Some(Decoded::owned(Format::Cbor, binary::cbor(&bytes)?))),
+        _ if is("/x-java-serialized-object") => Ok(Some(Decoded::owned(Format::Java, java::read(&bytes)?))),
         _ if media_type.is_empty() => unlabelled(bytes, charset(body)),
         _ if is("xml") || media_type.starts_with(b"text/") => plain(bytes, charset(body)),
         _ => plain(bytes, declared_charset(body)),

@@ -1,0 +1,109 @@
+//! The streams in tests/data/java were written by OpenJDK 17, from Samples.java beside them.
+
+use proptest::prelude::*;
+use serde_json::{Value, json};
+
+use super::*;
+
+const LIBRARY: &[u8] = include_bytes!("../../../tests/data/java/library.ser");
+const ORDER: &[u8] = include_bytes!("../../../tests/data/java/order.ser");
+const DOUBLING: &[u8] = include_bytes!("../../../tests/data/java/doubling.ser");
+
+fn text(stream: &[u8]) -> String {
+    crate::json::to_string(read(stream).unwrap().value())
+}
+
+fn value(stream: &[u8]) -> Value {
+    serde_json::from_str(&text(stream)).unwrap()
+}
+
+fn error(items: &[&[u8]]) -> String {
+    read(&[MAGIC, &items.concat()].concat()).unwrap_err()
+}
+
+#[test]
+fn an_object_shows_its_fields_and_its_cycles() {
+    let fields = json!({
+        "id": 7, "Samples$Order.id": "o-1", "grade": "é", "state": "RUNNABLE", "sizes": [1, 2],
+        "raw": {"base64": "AP8="}, "note": "a\0😀", "self": {"ref": "Samples$Order"},
+        "related": [{"ref": "Samples$Order"}, "a\0😀"],
+    });
+    assert_eq!(
+        value(ORDER),
+        json!({"class": "Samples$Order", "fields": fields, "written": [{"base64": "AAAAKg=="}]})
+    );
+}
+
+#[test]
+fn library_classes_show_what_they_stand_for() {
+    let library = value(LIBRARY);
+    assert_eq!(library["lists"], json!(vec![["a"]; 13]));
+    assert_eq!(library["maps"], json!(vec![json!({"1": 2.5}); 8]));
+    assert_eq!(
+        library["numbers"],
+        json!(["-123456789012345678901234567890", "0", "19.90", "-0.001", "12E+3"])
+    );
+    assert_eq!(
+        library["texts"],
+        json!([
+            "2023-11-14T22:13:20.123Z",
+            "2023-11-14T22:13:20.123456789Z",
+            "2023-11-14T22:13:20.000000005Z",
+            "2024-02-29",
+            "09:00:00",
+            "2024-02-29T09:30:15.5",
+            "2024-02-29T09:30:00-03:30",
+            "2024-02-29T09:30:00+01:00[Europe/Paris]",
+            "PT1M30S",
+            "P1Y2M3D",
+            "00000000-0000-0001-ffff-ffffffffffff",
+            "java.lang.String",
+        ])
+    );
+}
+
+#[test]
+fn shared_references_cannot_describe_a_billion_values() {
+    let shown = text(DOUBLING);
+    assert!(shown.len() < 100_000 && shown.contains(r#"{"ref":"java.util.ArrayList","truncated":true}"#));
+}
+
+#[test]
+fn a_long_name_cannot_be_repeated_without_end() {
+    let array = b"\x75\x72\0\x02[L\0\0\0\0\0\0\0\0\x02\0\0\x78\x70\0\0\x27\x11";
+    let first = [&b"\x73\x72\xff\xff"[..], &[b'n'; 0xffff], b"\0\0\0\0\0\0\0\0\x02\0\0\x78\x70"].concat();
+    let message = error(&[array, &first, &b"\x73\x71\0\x7e\0\x02".repeat(10_000)]);
+    assert_eq!(message, format!("more than the limit of {}", crate::limits::JAVA_OUTPUT));
+}
+
+#[test]
+fn claimed_sizes_and_depths_are_not_believed() {
+    assert!(error(&[b"\x7c", &(1u64 << 46).to_be_bytes()]).contains("70368744177664 bytes"));
+    assert!(error(&[&[0x73; 200_000]]).contains("levels of nesting"));
+    assert!(error(&[&[0x70; 1_000_001]]).contains("values in one"));
+    let own_parent = b"\x73\x72\0\x01A\0\0\0\0\0\0\0\0\x02\0\0\x78\x71\0\x7e\0\0";
+    assert!(error(&[own_parent]).contains("expected a class"));
+}
+
+#[test]
+fn a_reset_starts_the_handles_again() {
+    assert_eq!(
+        value(&[MAGIC, b"\x74\0\x01a\x79\x74\0\x01b\x71\0\x7e\0\0\x79"].concat()),
+        json!(["a", "b", "b"])
+    );
+}
+
+proptest! {
+    #![proptest_config(crate::seeded(512))]
+    #[test]
+    fn a_damaged_stream_gives_json_or_a_reason(changes in prop::collection::vec(any::<(usize, u8)>(), 1..4)) {
+        for mut stream in [LIBRARY.to_vec(), ORDER.to_vec()] {
+            let size = stream.len();
+            changes.iter().for_each(|&(at, byte)| stream[at % size] = byte);
+            match read(&stream) {
+                Ok(node) => drop(serde_json::from_str::<Value>(&crate::json::to_string(node.value()))?),
+                Err(reason) => prop_assert!(reason.contains("expected") || reason.contains("limit")),
+            }
+        }
+    }
+}
