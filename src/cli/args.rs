@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use clap::{Parser, ValueEnum};
 
-use crate::model::{Severity, Span, View};
+use super::output::OutputArgs;
+use crate::model::{Severity, Span};
 
 /// A protocol analyzer for message brokers: AMQP 0-9-1, AMQP 1.0, OpenWire and MetaQ
 #[derive(Parser)]
@@ -30,17 +31,8 @@ pub struct Args {
     #[arg(long, value_name = "SECONDS", value_parser = seconds, help_heading = "Input")]
     pub heartbeat: Option<Span>,
 
-    /// Complete views in place of the report, separated by commas
-    #[arg(long, value_name = "VIEW", value_delimiter = ',', help_heading = "Output")]
-    pub show: Vec<View>,
-
-    /// JSON Lines, for jq
-    #[arg(long, help_heading = "Output")]
-    pub json: bool,
-
-    /// Leave bodies out
-    #[arg(long, help_heading = "Output")]
-    pub no_body: bool,
+    #[command(flatten)]
+    pub output: OutputArgs,
 
     /// Print credentials, which are otherwise masked
     #[arg(long, help_heading = "Output")]

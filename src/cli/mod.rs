@@ -2,8 +2,10 @@
 
 mod args;
 mod drive;
+mod invocation;
+mod output;
 
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, Write};
 use std::process::ExitCode;
 
 use clap::Parser;
@@ -12,10 +14,8 @@ use self::args::Args;
 use self::drive::drive;
 use crate::analysis;
 use crate::capture::{Files, OpenError, Pace};
-use crate::model::{Secrets, Severity, Summary, View, Views};
+use crate::model::{Secrets, Severity, Summary, View};
 use crate::pipeline::Settings;
-use crate::render::JsonLines;
-use crate::schema::Bodies;
 
 /// Why nothing could be done.
 #[derive(Debug, thiserror::Error)]
@@ -36,7 +36,7 @@ pub fn main() -> ExitCode {
         },
         Err(Failure::Output(error)) if error.kind() == ErrorKind::BrokenPipe => ExitCode::SUCCESS,
         Err(failure) => {
-            eprintln!("amqp-inspect: {failure}");
+            writeln!(io::stderr(), "amqp-inspect: {failure}").ok();
             ExitCode::from(2)
         }
     }
@@ -44,17 +44,12 @@ pub fn main() -> ExitCode {
 
 fn run(args: &Args) -> Result<Summary, Failure> {
     let feed = Files::open(&[&args.files[..], &args.read].concat())?.feed();
-    let views: Views = match &args.show[..] {
-        [] => JsonLines::<io::Stdout>::DEFAULT_VIEWS.into_iter().collect(),
-        views => views.iter().copied().collect(),
-    };
-    let bodies = if args.no_body { Bodies::SizeOnly } else { Bodies::Shown };
     let settings = Settings {
         ports: args.ports.clone(),
         secrets: if args.show_secrets { Secrets::Shown } else { Secrets::Masked },
-        frames: views.has(View::Frames),
+        frames: args.output.named_views().is_some_and(|views| views.has(View::Frames)),
         analysis: analysis::Settings { heartbeat: args.heartbeat, announce: feed.pace != Pace::File },
     };
-    let mut sink = JsonLines::new(io::stdout().lock(), views, bodies);
-    Ok(drive(feed, settings, &mut sink)?)
+    let mut sink = args.output.sink(args.output.style(invocation::input(args)), feed.pace)?;
+    Ok(drive(feed, settings, &mut *sink)?)
 }

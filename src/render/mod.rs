@@ -1,5 +1,6 @@
 //! Sinks that show records to people and programs.
 
 mod json_lines;
+pub mod text;
 
 pub use json_lines::JsonLines;

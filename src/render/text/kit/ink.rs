@@ -1,0 +1,96 @@
+//! Colours by what they mean, and the ASCII stand-ins of the glyphs.
+
+use anstyle::{AnsiColor, Style};
+
+use crate::model::{Purpose, Severity};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ink {
+    Plain,
+    Dim,
+    Strong,
+    Good,
+    Warning,
+    Error,
+    /// On its way to the broker.
+    Publish,
+    /// On its way from the broker.
+    Deliver,
+    /// Something to type, or to look at next.
+    Accent,
+}
+
+impl Ink {
+    pub(super) const ALL: [Ink; 9] = {
+        use Ink::*;
+        [Plain, Dim, Strong, Good, Warning, Error, Publish, Deliver, Accent]
+    };
+
+    /// Only the terminal's own palette is used, so that it suits light and dark themes alike.
+    pub fn style(self) -> Style {
+        match self {
+            Ink::Plain => Style::new(),
+            Ink::Dim => Style::new().dimmed(),
+            Ink::Strong => Style::new().bold(),
+            Ink::Good => AnsiColor::Green.on_default(),
+            Ink::Warning => AnsiColor::Yellow.on_default().bold(),
+            Ink::Error => AnsiColor::Red.on_default().bold(),
+            Ink::Publish => AnsiColor::Blue.on_default(),
+            Ink::Deliver => AnsiColor::Magenta.on_default(),
+            Ink::Accent => AnsiColor::Cyan.on_default(),
+        }
+    }
+}
+
+impl From<Severity> for Ink {
+    fn from(severity: Severity) -> Ink {
+        match severity {
+            Severity::Info => Ink::Accent,
+            Severity::Warning => Ink::Warning,
+            Severity::Error => Ink::Error,
+        }
+    }
+}
+
+impl From<Purpose> for Ink {
+    fn from(purpose: Purpose) -> Ink {
+        match purpose {
+            Purpose::Connection | Purpose::Control => Ink::Strong,
+            Purpose::Publish => Ink::Publish,
+            Purpose::Deliver => Ink::Deliver,
+            Purpose::Settle => Ink::Good,
+            Purpose::Flow | Purpose::KeepAlive => Ink::Plain,
+        }
+    }
+}
+
+/// What `--ascii` prints for a glyph. Each is one column wide, so views need not know about it.
+pub(super) fn stand_in(glyph: char) -> Option<char> {
+    Some(match glyph {
+        '─' | '╌' | '–' | '▃' => '-',
+        '═' | '▄' => '=',
+        '│' | '┆' => '|',
+        '┌' | '┐' | '┘' | '├' | '┤' | '┬' | '┴' | '┼' | '╞' | '╪' | '╡' | '└' | '▅' | '✔' => {
+            '+'
+        }
+        '╭' => '/',
+        '╰' => '\\',
+        '▶' | '→' | '▸' => '>',
+        '◀' | '←' => '<',
+        '×' => 'x',
+        '✖' => 'X',
+        '⚠' | '▓' => '!',
+        'ℹ' => 'i',
+        '…' | '≈' => '~',
+        '·' | '▂' => '.',
+        '⋮' => ':',
+        '♥' => 'h',
+        '░' | '▁' => '_',
+        '▆' => '*',
+        '▇' => '%',
+        '■' | '█' => '#',
+        'µ' => 'u',
+        '▾' => 'v',
+        _ => return None,
+    })
+}

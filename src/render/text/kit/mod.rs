@@ -1,0 +1,19 @@
+//! What the views are drawn with.
+
+pub mod describe;
+mod ink;
+mod page;
+mod shelf;
+mod style;
+mod table;
+mod text;
+pub mod units;
+pub mod value;
+
+pub use ink::Ink;
+pub use page::Page;
+pub use shelf::{Bundle, Shelf, in_temporary_file};
+pub use style::{Clock, Extent, Input, Style, Times};
+pub use table::{Column, Grid};
+pub use text::Text;
+pub(crate) use text::text;

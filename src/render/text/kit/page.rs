@@ -1,0 +1,146 @@
+//! Where views write their lines: a stream, or a buffer for the TUI.
+
+use std::io::{self, Read, Write};
+
+use super::{Grid, Ink, Style, Text};
+
+/// Output is passed on in pieces of about this size.
+const PIECE: usize = 64 * 1024;
+/// Longer lines of prose are hard to read.
+const MEASURE: usize = 120;
+
+pub struct Page {
+    pub style: Style,
+    text: Text,
+    output: Option<Box<dyn Write>>,
+    error: Option<io::Error>,
+    height: usize,
+    /// A blank line is due before the next one.
+    gap: bool,
+}
+
+impl Page {
+    /// A page that keeps its [`lines`](Self::lines).
+    pub fn buffer(style: Style) -> Page {
+        let text = Text { colourless: !style.colour, ..Text::default() };
+        Page { style, text, output: None, error: None, height: 0, gap: false }
+    }
+
+    pub fn stream(style: Style, output: impl Write + 'static) -> Page {
+        Page { output: Some(Box::new(output)), ..Page::buffer(style) }
+    }
+
+    /// What a buffer holds.
+    pub fn lines(&self) -> impl Iterator<Item = Text> {
+        self.text.lines().map(|line| if self.style.ascii { line.to_ascii() } else { line })
+    }
+
+    /// How many lines have been written.
+    pub fn height(&self) -> usize {
+        self.height
+    }
+
+    /// Writes one line in place, whatever its length.
+    #[inline]
+    pub fn write(&mut self, line: impl FnOnce(&mut Text)) {
+        if std::mem::take(&mut self.gap) {
+            self.text.put("\n");
+            self.height += 1;
+        }
+        line(&mut self.text);
+        self.text.marked.truncate(self.text.marked.trim_end_matches(' ').len());
+        self.text.put("\n");
+        self.height += 1;
+        if self.text.size() >= PIECE {
+            self.pass_on();
+        }
+    }
+
+    pub fn line(&mut self, line: &Text) {
+        self.write(|text| _ = text.append(line));
+    }
+
+    /// One line, cut to the page's width.
+    pub fn clipped(&mut self, line: &Text) {
+        self.line(&line.clip(self.style.width));
+    }
+
+    /// Wrapped text that starts after `lead` and stays clear of it.
+    pub fn paragraph(&mut self, lead: impl Into<Text>, body: &Text) {
+        self.paragraph_within(usize::MAX, lead, body);
+    }
+
+    /// The same in at most `height` lines.
+    pub fn paragraph_within(&mut self, height: usize, lead: impl Into<Text>, body: &Text) {
+        let mut lead = lead.into();
+        let indent = lead.width();
+        let width = self.style.width.min(MEASURE).saturating_sub(indent).max(10);
+        for line in body.wrap_within(width, height) {
+            self.write(|text| _ = text.append(&lead).append(&line));
+            lead = Text::build(|text| text.spaces(indent));
+        }
+    }
+
+    /// Leaves a blank line, if there is anything both above and below it.
+    pub fn gap(&mut self) {
+        self.gap = self.height > 0;
+    }
+
+    /// Starts a section. The remark is for what it covers or leaves out, and may be empty.
+    pub fn heading(&mut self, title: &'static str, remark: &Text) {
+        self.gap();
+        match remark.is_empty() {
+            true => self.line(&Text::of(Ink::Strong, title)),
+            false => {
+                self.paragraph(Text::of(Ink::Strong, format_args!("{title}  ")), &remark.in_ink(Ink::Dim))
+            }
+        }
+    }
+
+    /// Says what was left out, and how to see it.
+    pub fn note(&mut self, note: &Text) {
+        self.paragraph("", &note.in_ink(Ink::Dim));
+    }
+
+    pub fn grid(&mut self, grid: &Grid) {
+        grid.lines(self.style.width).for_each(|line| self.line(&line));
+    }
+
+    /// Adds what another page has streamed.
+    pub fn include(&mut self, streamed: &mut impl Read) {
+        self.write(|_| ());
+        self.pass_on();
+        if let (Some(output), None) = (&mut self.output, &self.error) {
+            self.error = io::copy(streamed, output).err();
+        }
+    }
+
+    /// Nothing more will reach the reader, so a long view may as well stop.
+    pub fn is_broken(&self) -> bool {
+        self.error.is_some()
+    }
+
+    pub fn fail(&mut self, error: io::Error) {
+        self.error.get_or_insert(error);
+    }
+
+    /// Gives the first error since the last call.
+    pub fn check(&mut self) -> io::Result<()> {
+        self.error.take().map_or(Ok(()), Err)
+    }
+
+    pub fn flush(&mut self) -> io::Result<()> {
+        self.pass_on();
+        self.check().and_then(|()| self.output.as_mut().map_or(Ok(()), Write::flush))
+    }
+
+    fn pass_on(&mut self) {
+        let Some(output) = &mut self.output else { return };
+        if self.error.is_none() {
+            let ascii = self.style.ascii.then(|| self.text.to_ascii());
+            let text = ascii.as_ref().unwrap_or(&self.text);
+            self.error = output.write_all(text.for_terminal(self.style.colour).as_bytes()).err();
+        }
+        self.text.clear();
+    }
+}

@@ -1,0 +1,92 @@
+//! Keeps what a complete view cannot show until the end, in a temporary file once there is much of it.
+
+use std::cell::RefCell;
+use std::io::{self, Read, Seek, SeekFrom, Write};
+
+use tempfile::SpooledTempFile;
+
+use super::Text;
+
+const IN_MEMORY: usize = 1 << 20;
+/// Neither can occur in a `Text`.
+const CELL_END: char = '\x1f';
+const ROW_END: char = '\x1e';
+
+/// Rows of cells on their way to a [`Shelf`].
+#[derive(Clone, Default)]
+pub struct Bundle(String);
+
+impl Bundle {
+    pub fn push<'a>(&mut self, number: u64, cells: impl IntoIterator<Item = &'a Text>) {
+        self.0.push_str(itoa::Buffer::new().format(number));
+        for cell in cells {
+            self.0.push(CELL_END);
+            self.0.push_str(&cell.marked);
+        }
+        self.0.push(ROW_END);
+    }
+
+    pub fn size(&self) -> usize {
+        self.0.len()
+    }
+
+    /// Each row's number and cells.
+    pub fn rows(&self) -> impl Iterator<Item = (u64, Vec<Text>)> {
+        self.0.split_terminator(ROW_END).map(|row| {
+            let mut cells = row.split(CELL_END);
+            let number = cells.next().and_then(|number| number.parse().ok()).unwrap_or_default();
+            (number, cells.map(Text::from_marked).collect())
+        })
+    }
+}
+
+/// Gives bundles back in the order of their keys. Only the keys stay in memory.
+pub struct Shelf<K> {
+    file: RefCell<SpooledTempFile>,
+    /// With each bundle's offset and size.
+    index: Vec<(K, u64, usize)>,
+    end: u64,
+    error: Option<io::Error>,
+}
+
+impl<K> Default for Shelf<K> {
+    fn default() -> Self {
+        Shelf { file: RefCell::new(SpooledTempFile::new(IN_MEMORY)), index: Vec::new(), end: 0, error: None }
+    }
+}
+
+impl<K: Ord + Copy> Shelf<K> {
+    pub fn put(&mut self, key: K, bundle: &Bundle) {
+        let file = self.file.get_mut();
+        match file.seek(SeekFrom::Start(self.end)).and_then(|_| file.write_all(bundle.0.as_bytes())) {
+            Ok(()) => self.index.push((key, self.end, bundle.size())),
+            Err(error) => self.error = Some(in_temporary_file(error)),
+        }
+        self.end += bundle.size() as u64;
+    }
+
+    /// Gives the latest error since the last call.
+    pub fn check(&mut self) -> io::Result<()> {
+        self.error.take().map_or(Ok(()), Err)
+    }
+
+    /// Bundles with the same key come in the order in which they were put.
+    pub fn bundles(&self) -> impl Iterator<Item = (K, io::Result<Bundle>)> {
+        let mut order: Vec<_> = self.index.iter().collect();
+        order.sort_unstable();
+        order
+            .into_iter()
+            .map(|&(key, offset, size)| (key, self.read(offset, size).map_err(in_temporary_file)))
+    }
+
+    fn read(&self, offset: u64, size: usize) -> io::Result<Bundle> {
+        let (mut file, mut bytes) = (self.file.borrow_mut(), vec![0; size]);
+        file.seek(SeekFrom::Start(offset))?;
+        file.read_exact(&mut bytes)?;
+        String::from_utf8(bytes).map(Bundle).map_err(io::Error::other)
+    }
+}
+
+pub fn in_temporary_file(error: io::Error) -> io::Error {
+    io::Error::other(format!("a temporary file failed: {error}; set TMPDIR to a folder with room"))
+}

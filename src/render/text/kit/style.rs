@@ -1,0 +1,103 @@
+//! How the user wants things shown.
+
+use std::sync::{Arc, OnceLock};
+
+use clap::ValueEnum;
+use jiff::tz::TimeZone;
+
+use super::Text;
+use crate::model::Time;
+use crate::schema::Bodies;
+
+#[derive(Clone)]
+pub struct Style {
+    /// In columns.
+    pub width: usize,
+    pub colour: bool,
+    pub ascii: bool,
+    pub extent: Extent,
+    pub bodies: Bodies,
+    pub clock: Clock,
+    pub input: Arc<Input>,
+}
+
+#[derive(Default)]
+pub struct Input {
+    pub name: String,
+    /// The words with which a shell would run us on it again, if it can be read again.
+    pub invocation: Option<String>,
+}
+
+/// How much of what there is a view shows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Extent {
+    /// What matters most, within the report's budget of lines.
+    Brief,
+    /// Every record, with runs folded and long values cut.
+    Complete,
+    /// Nothing is folded or cut.
+    Full,
+}
+
+impl Extent {
+    /// How many bytes of one value to show, where that is usually `usual`.
+    pub fn room(self, usual: usize) -> usize {
+        if self == Extent::Full { usize::MAX } else { usual }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum Times {
+    /// Seconds since the first packet
+    Relative,
+    Utc,
+    Local,
+}
+
+/// Writes times. Unless the user chose, timelines are relative and the rest is UTC, as logs are.
+#[derive(Clone)]
+pub struct Clock {
+    times: Option<Times>,
+    zone: TimeZone,
+    start: Arc<OnceLock<Time>>,
+}
+
+impl Clock {
+    pub fn new(times: Option<Times>) -> Self {
+        let zone = if times == Some(Times::Local) { TimeZone::system() } else { TimeZone::UTC };
+        Clock { times, zone, start: Arc::default() }
+    }
+
+    /// The first call tells this clock and all its clones when the capture began.
+    pub fn start_at(&self, time: Time) -> Time {
+        *self.start.get_or_init(|| time)
+    }
+
+    /// A time of day, with that many decimals.
+    pub fn moment(&self, time: Time, decimals: usize) -> Text {
+        match self.times {
+            Some(Times::Relative) => self.elapsed(time, decimals),
+            _ => {
+                let civil = self.zone.to_datetime(time.timestamp()).time();
+                Text::build(|text| text.show(format_args!("{civil:.decimals$}")))
+            }
+        }
+    }
+
+    /// Seconds into the capture, with that many decimals.
+    pub fn elapsed(&self, time: Time, decimals: usize) -> Text {
+        match self.times {
+            Some(Times::Utc | Times::Local) => self.moment(time, decimals),
+            _ => {
+                let (seconds, width) = (time.since(self.start_at(time)).as_seconds(), decimals + 5);
+                Text::build(|text| text.show(format_args!("{seconds:width$.decimals$}")))
+            }
+        }
+    }
+
+    /// With the day and the zone, and milliseconds if there are any.
+    pub fn date(&self, time: Time) -> Text {
+        let format = if time.0 % 1_000_000_000 == 0 { "%F %T %Z" } else { "%F %T%.3f %Z" };
+        Text::build(|text| text.show(time.timestamp().to_zoned_datetime(self.zone.clone()).strftime(format)))
+    }
+}

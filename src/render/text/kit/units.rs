@@ -1,0 +1,59 @@
+//! Numbers as people read them. A `Span` formats itself.
+
+use std::fmt::{self, Display};
+
+/// As in 15,466.
+#[derive(Clone, Copy)]
+pub struct Count(pub u64);
+
+impl Display for Count {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let mut digits = self.0.to_string();
+        for at in (1..digits.len().saturating_sub(2)).rev().step_by(3) {
+            digits.insert(at, ',');
+        }
+        f.pad(&digits)
+    }
+}
+
+/// A count and a noun, which gets an s unless the count is 1.
+#[derive(Clone, Copy)]
+pub struct Counted(pub u64, pub &'static str);
+
+impl Display for Counted {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{} {}{}", Count(self.0), self.1, if self.0 == 1 { "" } else { "s" })
+    }
+}
+
+/// A number of bytes, exact up to 9,999.
+#[derive(Clone, Copy)]
+pub struct Size(pub u64);
+
+impl Display for Size {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        if self.0 < 10_000 {
+            return f.pad(&format!("{} B", Count(self.0)));
+        }
+        let power = self.0.ilog2() / 10;
+        let unit = ["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"][power as usize];
+        f.pad(&format!("{:.1} {unit}", self.0 as f64 / (1u64 << (10 * power)) as f64))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn numbers_are_grouped_and_scaled() {
+        assert_eq!(
+            [0, 999, 1000, 1_234_567].map(|it| Count(it).to_string()),
+            ["0", "999", "1,000", "1,234,567"]
+        );
+        assert_eq!(
+            [9999, 10_240, u64::MAX].map(|it| Size(it).to_string()),
+            ["9,999 B", "10.0 KiB", "16.0 EiB"]
+        );
+    }
+}
