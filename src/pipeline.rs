@@ -23,6 +23,10 @@ pub struct Pipeline<'a> {
     flows: Flows<Sessions<Analysis<'a>>>,
     census: Census,
     latest: Stamp,
+    /// The time of the last tick that had one. A capture that has gone quiet lasts until then.
+    clock: Option<Time>,
+    /// Packets have been dropped since then.
+    overlooked: bool,
 }
 
 impl<'a> Pipeline<'a> {
@@ -37,6 +41,8 @@ impl<'a> Pipeline<'a> {
             flows,
             census: Census::default(),
             latest: Stamp::default(),
+            clock: None,
+            overlooked: false,
         }
     }
 
@@ -66,24 +72,33 @@ impl<'a> Pipeline<'a> {
         self.flows.tick(now);
         if let Some(time) = now {
             let now = Stamp { time, ..self.latest };
+            if std::mem::take(&mut self.overlooked) {
+                self.flows.overlook(now);
+            }
+            self.clock = Some(time);
             self.analysis().tick(now);
         }
+    }
+
+    /// A live capture has had no room for so many packets in all.
+    pub fn dropped(&mut self, total: u64) {
+        self.overlooked |= total > 0;
+        self.census.dropped = Some(total);
     }
 
     pub fn analysis(&mut self) -> &mut Analysis<'a> {
         &mut self.flows.listener.observer
     }
 
-    /// A live capture says when it `stopped`, and how many packets it `dropped`.
-    pub fn finish(mut self, stopped: Option<Time>, dropped: Option<u64>) -> Summary {
+    pub fn finish(mut self) -> Summary {
         self.flows.flush();
         if let Some((_, last)) = &mut self.census.period {
-            *last = stopped.unwrap_or(*last).max(*last);
+            *last = self.clock.unwrap_or(*last).max(*last);
         }
         let end = Stamp { time: self.census.period.map_or(Time(0), |(_, last)| last), ..self.latest };
         self.analysis().input_ends(end);
         self.flows.finish();
         self.census.other.append(&mut self.flows.listener.other);
-        self.flows.listener.observer.finish(Census { dropped, ..self.census })
+        self.flows.listener.observer.finish(self.census)
     }
 }

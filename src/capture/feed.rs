@@ -1,15 +1,21 @@
-//! Carries batches from a source's thread, and adds the ticks that a silent source lacks.
+//! Carries batches from a source's thread, adds the ticks that a pipe lacks, and ends when told to.
 
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::thread;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 
-use super::Batch;
+use super::stop::now;
+use super::{Batch, Stop};
 use crate::model::{Span, Time};
 
-const TICK: Duration = Duration::from_millis(25);
+/// The reorder look-ahead holds a segment for up to two, which counts towards a record's delay.
+pub(super) const TICK: Duration = Duration::from_millis(40);
 /// A pipe whose packets are older than this is a recording, so its pauses mean nothing.
 const CURRENT: Span = Span::seconds(5);
+/// tcpdump leaves packets in the kernel for this long, even with -U.
+const WRITER_DELAY: Span = Span::seconds(1);
+/// The Ctrl-C that stops us also stops the writer of a pipe, which then sends what it still holds.
+const LAST_WORDS: Duration = Duration::from_millis(500);
 
 /// How a source's packets relate to the clock.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,22 +23,43 @@ pub enum Pace {
     File,
     /// Perhaps from a capture that is running.
     Pipe,
+    /// From an interface. The source ticks, and heeds a [`Stop`], by itself.
+    Live,
 }
 
 pub enum Input {
     Batch(Batch),
     /// The writer of a pipe is holding packets back, so its silence is not the network's.
     Withheld,
-    /// Time has passed. Where the source is current, this is the capture's time now.
+    /// Time has passed. Where the source is current, no packet from before this time is still to come.
     Tick(Option<Time>),
+    /// The number of packets so far that a live capture had no room for.
+    Dropped(u64),
 }
 
 pub struct Feed {
     pub pace: Pace,
-    inputs: Receiver<Input>,
+    /// Gone once the feed has been cut short.
+    inputs: Option<Receiver<Input>>,
+    stop: Stop,
+    /// When a pipe that was told to stop is given up.
+    deadline: Option<Instant>,
+    packets_left: u64,
     next_tick: Instant,
-    /// The time of the latest packet, and when it came.
-    clock: Option<(Time, Instant)>,
+    clock: Option<PipeClock>,
+}
+
+/// The time in a pipe whose packets are current.
+struct PipeClock {
+    latest: Time,
+    /// Only the time spent waiting for the pipe counts. While we are busy or blocked, it may be filling.
+    waited: Span,
+}
+
+impl PipeClock {
+    fn time(&self) -> Time {
+        self.latest + Span(self.waited.0 - WRITER_DELAY.0).max(Span::ZERO)
+    }
 }
 
 impl Feed {
@@ -40,22 +67,76 @@ impl Feed {
     pub fn spawn(pace: Pace, source: impl FnOnce(&dyn Fn(Input) -> Option<()>) + Send + 'static) -> Feed {
         let (sender, inputs) = mpsc::sync_channel(8);
         thread::spawn(move || source(&|input| sender.send(input).ok()));
-        Feed { pace, inputs, next_tick: Instant::now() + TICK, clock: None }
+        Feed {
+            pace,
+            inputs: Some(inputs),
+            stop: Stop::default(),
+            deadline: None,
+            packets_left: u64::MAX,
+            next_tick: Instant::now() + TICK,
+            clock: None,
+        }
+    }
+
+    /// Ends when told to, or after so many packets.
+    pub fn until(self, stop: Stop, packets: Option<u64>) -> Feed {
+        Feed { stop, packets_left: packets.unwrap_or(u64::MAX), ..self }
+    }
+
+    fn next_of_file(&mut self) -> Option<Input> {
+        let input = self.inputs.as_ref()?.recv().ok()?;
+        if self.stop.requested().is_none() {
+            return Some(input);
+        }
+        self.inputs = None;
+        let warnings = vec!["interrupted, so the rest of the input was not read".into()];
+        Some(Input::Batch(Batch { warnings, ..Batch::default() }))
+    }
+
+    fn next_of_pipe(&mut self) -> Option<Input> {
+        let started = Instant::now();
+        if self.stop.requested().is_some() && started >= *self.deadline.get_or_insert(started + LAST_WORDS) {
+            return None;
+        }
+        let inputs = self.inputs.as_ref()?;
+        let Some(wait) = self.next_tick.checked_duration_since(started) else { return Some(self.tick()) };
+        match inputs.recv_timeout(wait) {
+            Ok(input) => {
+                self.set_clock(&input);
+                Some(input)
+            }
+            Err(RecvTimeoutError::Timeout) => {
+                if let Some(clock) = &mut self.clock {
+                    clock.waited += Span(wait.as_nanos() as i64);
+                }
+                Some(self.tick())
+            }
+            Err(RecvTimeoutError::Disconnected) => None,
+        }
     }
 
     fn tick(&mut self) -> Input {
         self.next_tick = Instant::now() + TICK;
-        Input::Tick(self.clock.map(|(time, came)| time + Span(came.elapsed().as_nanos() as i64)))
+        Input::Tick(self.clock.as_ref().map(PipeClock::time))
     }
 
     fn set_clock(&mut self, input: &Input) {
         match input {
             Input::Batch(batch) => {
                 let Some(latest) = batch.packets.last().map(|packet| packet.stamp.time) else { return };
-                self.clock = (now().since(latest) < CURRENT).then(|| (latest, Instant::now()));
+                self.clock =
+                    (now().since(latest) < CURRENT).then_some(PipeClock { latest, waited: Span::ZERO });
             }
             Input::Withheld => self.clock = None,
-            Input::Tick(_) => {}
+            Input::Tick(_) | Input::Dropped(_) => {}
+        }
+    }
+
+    fn count(&mut self, batch: &mut Batch) {
+        batch.packets.truncate(usize::try_from(self.packets_left).unwrap_or(usize::MAX));
+        self.packets_left -= batch.packets.len() as u64;
+        if self.packets_left == 0 {
+            self.inputs = None;
         }
     }
 }
@@ -64,23 +145,30 @@ impl Iterator for Feed {
     type Item = Input;
 
     fn next(&mut self) -> Option<Input> {
-        if self.pace == Pace::File {
-            return self.inputs.recv().ok();
-        }
-        let Some(wait) = self.next_tick.checked_duration_since(Instant::now()) else {
-            return Some(self.tick());
+        let mut input = match self.pace {
+            Pace::File => self.next_of_file()?,
+            Pace::Pipe => self.next_of_pipe()?,
+            Pace::Live => self.inputs.as_ref()?.recv().ok()?,
         };
-        match self.inputs.recv_timeout(wait) {
-            Ok(input) => {
-                self.set_clock(&input);
-                Some(input)
-            }
-            Err(RecvTimeoutError::Timeout) => Some(self.tick()),
-            Err(RecvTimeoutError::Disconnected) => None,
+        if let Input::Batch(batch) = &mut input {
+            self.count(batch);
         }
+        Some(input)
     }
 }
 
-fn now() -> Time {
-    Time(SystemTime::UNIX_EPOCH.elapsed().map_or(0, |elapsed| elapsed.as_nanos() as i64))
+/// Gives up on `open` soon after a stop. Opening a pipe waits for its first bytes, perhaps for ever.
+pub fn unless_stopped<T: Send + 'static>(
+    stop: &Stop,
+    open: impl FnOnce() -> T + Send + 'static,
+) -> Option<T> {
+    let (sender, opened) = mpsc::channel();
+    thread::spawn(move || sender.send(open()));
+    while stop.requested().is_none() {
+        match opened.recv_timeout(TICK) {
+            Err(RecvTimeoutError::Timeout) => {}
+            outcome => return outcome.ok(),
+        }
+    }
+    opened.recv_timeout(LAST_WORDS).ok()
 }

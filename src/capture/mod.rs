@@ -4,16 +4,19 @@
 
 mod feed;
 mod file;
+pub mod live;
 mod pcap_format;
 mod pcapng_format;
 mod reader;
+mod stop;
 
 use std::ops::Range;
 
 use bytes::Bytes;
-pub use feed::{Feed, Input, Pace};
+pub use feed::{Feed, Input, Pace, unless_stopped};
 pub use file::{Files, OpenError};
 pub use reader::Reader;
+pub use stop::Stop;
 
 use crate::model::Stamp;
 

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use clap::{Parser, ValueEnum};
 
 use super::output::OutputArgs;
+use super::source::SourceArgs;
 use crate::model::{Severity, Span};
 
 /// A protocol analyzer for message brokers: AMQP 0-9-1, AMQP 1.0, OpenWire and MetaQ
@@ -19,13 +20,8 @@ pub struct Args {
     #[arg(short = 'r', value_name = "FILE", help_heading = "Input")]
     pub read: Vec<PathBuf>,
 
-    /// The broker's port; repeatable. Files are recognised by content on any port
-    #[arg(long = "port", value_name = "N", help_heading = "Input")]
-    pub ports: Vec<u16>,
-
-    /// Stop after N packets
-    #[arg(short = 'c', value_name = "N", help_heading = "Input")]
-    pub count: Option<u64>,
+    #[command(flatten)]
+    pub source: SourceArgs,
 
     /// The heartbeat timeout of connections whose start was not captured
     #[arg(long, value_name = "SECONDS", value_parser = seconds, help_heading = "Input")]

@@ -1,6 +1,6 @@
 //! The loop that carries a feed's packets through the pipeline.
 
-use std::io;
+use std::io::{self, Write};
 
 use crate::capture::{Feed, Input, Pace};
 use crate::model::{Sink, Summary, Urgency};
@@ -14,14 +14,17 @@ pub fn drive(feed: Feed, settings: Settings, sink: &mut dyn Sink) -> io::Result<
         match input {
             Input::Batch(batch) => {
                 pipeline.batch(&batch);
-                batch.warnings.iter().for_each(|warning| eprintln!("amqp-inspect: warning: {warning}"));
+                for warning in &batch.warnings {
+                    writeln!(io::stderr(), "amqp-inspect: warning: {warning}").ok();
+                }
             }
             Input::Tick(now) => pipeline.tick(now),
+            Input::Dropped(total) => pipeline.dropped(total),
             Input::Withheld => {}
         }
         pipeline.analysis().sink().flush(urgency)?;
     }
-    let summary = pipeline.finish(None, None);
+    let summary = pipeline.finish();
     sink.flush(Urgency::Now)?;
     Ok(summary)
 }

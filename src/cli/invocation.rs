@@ -8,14 +8,14 @@ use crate::render::text::kit::Input;
 pub fn input(args: &Args) -> Input {
     let paths: Vec<_> = args.files.iter().chain(&args.read).collect();
     let name = match &paths[..] {
-        [] => "live capture".into(),
+        [] => args.source.interface.clone().unwrap_or_default(),
         [only] if only.as_os_str() == "-" => "standard input".into(),
         [only] => only.display().to_string(),
         [first, rest @ ..] => format!("{} and {} more", first.display(), rest.len()),
     };
     // These decide which connections are found, and so their numbers, or what is said of them.
     let mut words: Vec<_> = paths.iter().map(|path| argument(path)).collect();
-    words.extend(args.ports.iter().map(|port| format!("--port {port}")));
+    words.extend(args.source.ports.iter().map(|port| format!("--port {port}")));
     words.extend(args.heartbeat.map(|timeout| format!("--heartbeat {}", timeout.as_seconds())));
     let can_be_read_again = !paths.is_empty() && paths.iter().all(|path| path.is_file() || path.is_dir());
     Input { name, invocation: can_be_read_again.then(|| format!("amqp-inspect {}", words.join(" "))) }

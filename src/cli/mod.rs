@@ -2,8 +2,10 @@
 
 mod args;
 mod drive;
+mod interrupt;
 mod invocation;
 mod output;
+mod source;
 
 use std::io::{self, ErrorKind, Write};
 use std::process::ExitCode;
@@ -12,8 +14,10 @@ use clap::Parser;
 
 use self::args::Args;
 use self::drive::drive;
+use self::source::SourceError;
 use crate::analysis;
-use crate::capture::{Files, OpenError, Pace};
+use crate::capture::Pace;
+pub use crate::capture::live;
 use crate::model::{Secrets, Severity, Summary, View};
 use crate::pipeline::Settings;
 
@@ -21,14 +25,14 @@ use crate::pipeline::Settings;
 #[derive(Debug, thiserror::Error)]
 enum Failure {
     #[error(transparent)]
-    Open(#[from] OpenError),
+    Source(#[from] SourceError),
     #[error("cannot write the output: {0}")]
     Output(#[from] io::Error),
 }
 
-pub fn main() -> ExitCode {
+pub fn main(sniffer: &dyn live::Sniffer) -> ExitCode {
     let args = Args::parse();
-    match run(&args) {
+    match run(&args, sniffer) {
         Ok(summary) => match args.fail_on.map(Severity::from) {
             Some(Severity::Error) if summary.errors > 0 => ExitCode::from(1),
             Some(Severity::Warning) if summary.errors + summary.warnings > 0 => ExitCode::from(1),
@@ -42,10 +46,14 @@ pub fn main() -> ExitCode {
     }
 }
 
-fn run(args: &Args) -> Result<Summary, Failure> {
-    let feed = Files::open(&[&args.files[..], &args.read].concat())?.feed();
+fn run(args: &Args, sniffer: &dyn live::Sniffer) -> Result<Summary, Failure> {
+    if args.source.list_interfaces {
+        source::write_interfaces(&sniffer.interfaces().map_err(SourceError::Live)?, &mut io::stdout())?;
+        return Ok(Summary::default());
+    }
+    let feed = args.source.open([&args.files[..], &args.read].concat(), sniffer)?;
     let settings = Settings {
-        ports: args.ports.clone(),
+        ports: args.source.ports.clone(),
         secrets: if args.show_secrets { Secrets::Shown } else { Secrets::Masked },
         frames: args.output.named_views().is_some_and(|views| views.has(View::Frames)),
         analysis: analysis::Settings { heartbeat: args.heartbeat, announce: feed.pace != Pace::File },

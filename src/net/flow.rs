@@ -163,6 +163,13 @@ impl<C> Flow<C> {
         }
     }
 
+    pub fn overlook<L: Listener<Conversation = C>>(&mut self, now: Stamp, listener: &mut L) {
+        let Some(conversation) = &mut self.conversation else { return };
+        for side in Side::BOTH {
+            listener.hear(conversation, side, now, Heard::Unseen);
+        }
+    }
+
     pub fn flush<L: Listener<Conversation = C>>(&mut self, listener: &mut L) {
         let Some(conversation) = &mut self.conversation else { return };
         for side in Side::BOTH {

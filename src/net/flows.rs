@@ -64,6 +64,13 @@ impl<L: Listener> Flows<L> {
         }
     }
 
+    /// The capture dropped packets before `now`, and they may have been anyone's.
+    pub fn overlook(&mut self, now: Stamp) {
+        for flow in in_order(self.table.values_mut()) {
+            flow.overlook(now, &mut self.listener);
+        }
+    }
+
     /// Passes on all that waits. Connections that are still open stay so.
     pub fn flush(&mut self) {
         self.release(Patience::None);

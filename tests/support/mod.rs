@@ -3,6 +3,7 @@
 // Each test file uses a different part.
 #![allow(dead_code)]
 
+pub mod running;
 pub mod wire;
 
 use assert_cmd::Command;

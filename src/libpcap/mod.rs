@@ -1,0 +1,85 @@
+//! Interfaces and their packets, through the pcap crate.
+
+#[cfg(target_os = "linux")]
+mod forward;
+
+use std::time::Duration;
+
+use amqp_inspect::cli::live::{self, Interface, LiveError, Sniffed, Sniffer, Tap};
+use pcap::{Active, Capture, Device, Error};
+
+pub struct Libpcap;
+
+impl Sniffer for Libpcap {
+    fn interfaces(&self) -> Result<Vec<Interface>, LiveError> {
+        load()?;
+        let devices = Device::list().map_err(|error| LiveError::List(cause(error)))?;
+        let interface = |device: Device| Interface {
+            name: device.name,
+            description: device.desc,
+            addresses: device.addresses.iter().map(|address| address.addr).collect(),
+            up: device.flags.is_up(),
+        };
+        Ok(devices.into_iter().map(interface).collect())
+    }
+
+    fn open(&self, name: &str) -> Result<Box<dyn Tap>, LiveError> {
+        load()?;
+        // Not in immediate mode, where a stalled reader loses all but a few packets.
+        let open = || {
+            Capture::from_device(name)?
+                .snaplen(live::SNAP_LENGTH)
+                .buffer_size(live::KERNEL_BUFFER)
+                .timeout(live::KERNEL_DELAY.as_millis() as i32)
+                // A mirror port needs it. On `any` it is a warning, which the crate makes an error.
+                .promisc(name != "any")
+                .open()?
+                .setnonblock()
+        };
+        let capture = open().map_err(|error| LiveError::Open { name: name.into(), cause: cause(error) })?;
+        Ok(Box::new(Open(capture)))
+    }
+}
+
+struct Open(Capture<Active>);
+
+impl Tap for Open {
+    fn link_type(&self) -> u32 {
+        self.0.get_datalink().0 as u32
+    }
+
+    fn filter(&mut self, program: &str) -> Result<(), String> {
+        self.0.filter(program, true).map_err(cause)
+    }
+
+    fn next(&mut self) -> Result<Option<Sniffed<'_>>, String> {
+        match self.0.next_packet() {
+            Ok(pcap::Packet { header, data }) => Ok(Some(Sniffed {
+                since_1970: Duration::new(header.ts.tv_sec as u64, header.ts.tv_usec as u32 * 1000),
+                data,
+                length: header.len,
+            })),
+            Err(Error::TimeoutExpired) => Ok(None),
+            Err(error) => Err(cause(error)),
+        }
+    }
+
+    fn dropped(&mut self) -> Option<u64> {
+        self.0.stats().ok().map(|stats| stats.dropped.into())
+    }
+}
+
+fn load() -> Result<(), LiveError> {
+    #[cfg(target_os = "linux")]
+    if !forward::is_loaded() {
+        return Err(LiveError::NoLibpcap);
+    }
+    Ok(())
+}
+
+fn cause(error: Error) -> String {
+    match error {
+        Error::PcapError(text) => text,
+        other => other.to_string(),
+    }
+}

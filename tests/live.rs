@@ -1,0 +1,201 @@
+//! Sniffs a real RabbitMQ and a real client, in a network namespace that holds nothing else.
+//!
+//! Needs root, and Debian's rabbitmq-server, python3-pika, libpcap0.8 and iproute2:
+//! `cargo test --test live -- --ignored`
+
+#![cfg(target_os = "linux")]
+
+mod support;
+
+use std::io::{BufRead, BufReader};
+use std::process::{Child, Command, Stdio};
+use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+
+use serde_json::{Value, json};
+use support::of_type;
+use support::running::{BINARY, Running};
+
+const SCRIPTS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/live");
+
+struct Broker {
+    /// The script cleans up when its input ends, which is when this process does.
+    _script: Child,
+    namespace_of: String,
+}
+
+/// One test at a time has the broker, so that each capture holds only its own traffic.
+fn broker() -> MutexGuard<'static, Broker> {
+    static BROKER: LazyLock<Mutex<Broker>> = LazyLock::new(|| {
+        let mut command = Command::new("bash");
+        command.arg(format!("{SCRIPTS}/broker.sh")).stdin(Stdio::piped()).stdout(Stdio::piped());
+        let mut script = command.spawn().unwrap();
+        let ready = BufReader::new(script.stdout.take().unwrap()).lines().next();
+        let namespace_of = ready.expect("the broker needs root and rabbitmq-server").unwrap();
+        Mutex::new(Broker { _script: script, namespace_of })
+    });
+    BROKER.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Broker {
+    fn start(&self, command: &[&str]) -> Running {
+        Running::start(Command::new("nsenter").args(["--net", "--target", &self.namespace_of]).args(command))
+    }
+
+    /// Returns once it is capturing.
+    fn sniff(&self, args: &[&str]) -> Running {
+        let mut sniffer = self.start(&[&[BINARY], args].concat());
+        let notice = sniffer.errors().next().unwrap();
+        assert!(notice.contains("listening on"), "{notice}");
+        sniffer
+    }
+
+    fn client(&self, args: &[&str]) -> Running {
+        self.start(&[&["/usr/bin/python3", &format!("{SCRIPTS}/client.py")], args].concat())
+    }
+
+    fn exchange(&self, messages: usize) {
+        let mut client = self.client(&["exchange", &messages.to_string()]);
+        assert_eq!(client.errors().collect::<Vec<_>>(), [""; 0]);
+        assert!(client.status().success());
+    }
+
+    fn refusal(&self, command: &[&str]) -> String {
+        let mut run = self.start(command);
+        assert_eq!(run.status().code(), Some(2));
+        run.errors().collect::<Vec<_>>().join("\n")
+    }
+}
+
+fn rest(mut sniffer: Running) -> Vec<Value> {
+    let records = sniffer.output().records().collect();
+    assert!(sniffer.status().success());
+    records
+}
+
+fn assert_healthy(records: &[Value]) {
+    let alarming = |record: &&Value| record["type"] == "finding" || record["type"] == "heartbeat_gap";
+    assert_eq!(records.iter().find(alarming), None);
+    assert_eq!(records.last().unwrap()["dropped"], 0);
+}
+
+#[test]
+#[ignore = "needs root and RabbitMQ"]
+fn every_message_comes_out_with_its_values() {
+    const MESSAGES: usize = 60;
+    let broker = broker();
+    for (interface, signal) in [("lo", libc::SIGINT), ("any", libc::SIGTERM)] {
+        // Nobody reads its output before the signal, so most of the packets are then still in the kernel.
+        let sniffer = broker.sniff(&["-i", interface, "--json"]);
+        broker.exchange(MESSAGES);
+        sniffer.signal(signal);
+        let records = rest(sniffer);
+
+        let messages = of_type(&records, "message");
+        assert_eq!(messages.len(), 2 * MESSAGES);
+        for (index, message) in messages.into_iter().enumerate() {
+            let n = index % MESSAGES;
+            let mut envelope = json!({"exchange": "shop", "routing_key": format!("order.{n}")});
+            if index < MESSAGES {
+                assert_eq!([&message["kind"], &message["conn_name"]], ["publish", "producer"]);
+            } else {
+                assert_eq!([&message["kind"], &message["conn_name"]], ["deliver", "consumer"]);
+                assert_eq!(message["published_as"], n + 1);
+                envelope["delivery_tag"] = json!(n + 1);
+                envelope["redelivered"] = json!(false);
+            }
+            for (key, value) in envelope.as_object().unwrap() {
+                assert_eq!(message["envelope"][key], *value);
+            }
+            let properties = json!({
+                "content_type": "application/json",
+                "message_id": format!("order-{n}"),
+                "delivery_mode": 1 + n % 2,
+                "priority": n % 10,
+                "timestamp": 1_700_000_000 + n,
+                "headers": {"n": n, "city": "杭州", "tags": [true, "gift"]},
+            });
+            assert_eq!(message["properties"], properties);
+            assert_eq!(message["body"]["value"], json!({"n": n, "padding": "x".repeat(n * n * 100)}));
+        }
+        let ends: Vec<_> = of_type(&records, "connection").iter().map(|record| &record["end"]).collect();
+        assert_eq!(ends, ["closed", "closed"]);
+        assert_healthy(&records);
+    }
+}
+
+#[test]
+#[ignore = "needs root and RabbitMQ"]
+fn a_silence_is_announced_while_it_lasts() {
+    let broker = broker();
+    let mut sniffer = broker.sniff(&["-i", "lo", "--json"]);
+    let _client = broker.client(&["hang"]);
+    let mut output = sniffer.output();
+    let gap = output.records().find(|record| record["type"] == "heartbeat_gap").unwrap();
+    assert_eq!([&gap["conn_name"], &gap["from"], &gap["ended_by"]], ["sleeper", "client", "ongoing"]);
+    let finding = output.records().find(|record| record["code"] == "heartbeat-missed").unwrap();
+    assert_eq!(finding["ongoing"], true);
+}
+
+#[test]
+#[ignore = "needs root and RabbitMQ"]
+fn falling_behind_is_no_silence() {
+    let broker = broker();
+    let mut sniffer = broker.sniff(&["-i", "lo", "--json"]);
+    let mut output = sniffer.output();
+    let mut client = broker.client(&["beat", "5"]);
+    output.records().find(|record| record["method"] == "connection.open-ok").unwrap();
+    sniffer.signal(libc::SIGSTOP);
+    assert!(client.status().success());
+    sniffer.signal(libc::SIGCONT);
+    sniffer.signal(libc::SIGINT);
+    let records: Vec<_> = output.records().collect();
+    assert_eq!(of_type(&records, "connection")[0]["end"], "closed");
+    assert_healthy(&records);
+}
+
+#[test]
+#[ignore = "needs root and RabbitMQ"]
+fn flags_choose_the_packets_and_the_end() {
+    let broker = broker();
+    let counted = broker.sniff(&["-i", "lo", "--json", "--port", "1", "--port", "5672", "-c", "9"]);
+    let elsewhere = broker.sniff(&["-i", "lo", "--json", "--port", "5673"]);
+    let syns = broker.sniff(&["-i", "lo", "--json", "-f", "dst port 5672 and tcp[tcpflags] == tcp-syn"]);
+    let timed = broker.sniff(&["-i", "lo", "--json", "--port", "5673", "--duration", "100ms"]);
+    broker.exchange(1);
+    elsewhere.signal(libc::SIGINT);
+    syns.signal(libc::SIGINT);
+    let packets = [counted, elsewhere, syns, timed].map(|run| rest(run).last().unwrap()["packets"].clone());
+    assert_eq!(packets, [9, 0, 2, 0]);
+}
+
+#[test]
+#[ignore = "needs root and RabbitMQ"]
+fn an_idle_capture_ends_when_its_reader_goes_away() {
+    let broker = broker();
+    let mut sniffer = broker.sniff(&["-i", "lo"]);
+    drop(sniffer.0.stdout.take());
+    assert!(sniffer.status().success());
+}
+
+#[test]
+#[ignore = "needs root and RabbitMQ"]
+fn each_refusal_says_what_to_do() {
+    let broker = broker();
+    assert!(
+        broker
+            .start(&[BINARY, "-D"])
+            .output()
+            .any(|line| line.starts_with("lo ") && line.contains("127.0.0.1"))
+    );
+    let no_libpcap =
+        "mount --bind /dev/null \"$(readlink -f /usr/lib/*/libpcap.so.0.8)\" && exec \"$0\" -i lo";
+    for (command, advice) in [
+        (&[BINARY, "-i", "eth9"][..], "no interface called eth9\nChoose one of these with -i: any, lo"),
+        (&[BINARY, "-i", "lo", "-f", "channel == 1"], "Display filters go with -Y"),
+        (&["setpriv", "--bounding-set=-net_raw", "--inh-caps=-net_raw", BINARY, "-i", "lo"], "with sudo"),
+        (&["unshare", "--mount", "sh", "-c", no_libpcap, BINARY], "apt install libpcap0.8"),
+    ] {
+        let message = broker.refusal(command);
+        assert!(message.contains(advice), "{message}");
+    }
+}
