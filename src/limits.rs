@@ -73,4 +73,12 @@ pub const JAVA_REPEATS_PER_BYTE: usize = 256;
 /// Writing a number in decimal takes quadratic time. This many bytes hold an RSA-4096 modulus.
 pub const JAVA_NUMBER: usize = 512;
 
+// Selection
+
+/// One bit each, which makes 16 MiB. The analysis has stopped waiting for a message long before.
+pub const SELECTED_MESSAGES: Limit = limit(128_000_000, "messages between a publish and its last record");
+/// `--conn NAME` keeps a handshake until the name comes, which takes one round trip and about 1 KiB.
+pub const UNNAMED_CONNECTIONS: usize = 1024;
+pub const UNNAMED_BYTES: usize = 8192;
+
 // Analysis

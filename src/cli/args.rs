@@ -6,6 +6,7 @@ use clap::{Parser, ValueEnum};
 
 use super::output::OutputArgs;
 use super::source::SourceArgs;
+use crate::filter::Selection;
 use crate::model::{Severity, Span};
 
 /// A protocol analyzer for message brokers: AMQP 0-9-1, AMQP 1.0, OpenWire and MetaQ
@@ -26,6 +27,9 @@ pub struct Args {
     /// The heartbeat timeout of connections whose start was not captured
     #[arg(long, value_name = "SECONDS", value_parser = seconds, help_heading = "Input")]
     pub heartbeat: Option<Span>,
+
+    #[command(flatten)]
+    pub selection: Selection,
 
     #[command(flatten)]
     pub output: OutputArgs,

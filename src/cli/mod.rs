@@ -18,6 +18,7 @@ use self::source::SourceError;
 use crate::analysis;
 use crate::capture::Pace;
 pub use crate::capture::live;
+use crate::filter::Sieve;
 use crate::model::{Secrets, Severity, Summary, View};
 use crate::pipeline::Settings;
 
@@ -59,5 +60,8 @@ fn run(args: &Args, sniffer: &dyn live::Sniffer) -> Result<Summary, Failure> {
         analysis: analysis::Settings { heartbeat: args.heartbeat, announce: feed.pace != Pace::File },
     };
     let mut sink = args.output.sink(args.output.style(invocation::input(args)), feed.pace)?;
-    Ok(drive(feed, settings, &mut *sink)?)
+    let mut sieve = Sieve::new(&args.selection, args.output.audience(), &mut *sink);
+    let summary = drive(feed, settings, &mut sieve)?;
+    sieve.warnings().for_each(|warning| eprintln!("amqp-inspect: warning: {warning}"));
+    Ok(summary)
 }

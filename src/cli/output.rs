@@ -7,6 +7,7 @@ use std::sync::Arc;
 use clap::ColorChoice;
 
 use crate::capture::Pace;
+use crate::filter::Audience;
 use crate::model::{Sink, View, Views};
 use crate::render::JsonLines;
 use crate::render::text::Screen;
@@ -53,6 +54,13 @@ impl OutputArgs {
     /// The views that were asked for by name.
     pub fn named_views(&self) -> Option<Views> {
         (!self.show.is_empty()).then(|| self.show.iter().copied().collect())
+    }
+
+    pub fn audience(&self) -> Audience {
+        match self.named_views() {
+            views if self.json => Audience::Json(views.unwrap_or_default()),
+            views => views.map_or(Audience::Report, Audience::Text),
+        }
     }
 
     pub fn bodies(&self) -> Bodies {

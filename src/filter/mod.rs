@@ -1,0 +1,100 @@
+//! Chooses the records to show. It runs after the analysis, so it never changes a diagnosis.
+//!
+//! A [`Filter`] is an expression over the fields in `schema`, and docs/filters.md is its manual.
+//! A [`Selection`] adds `--conn` and `--channel`, and a [`Sieve`] applies one on the way to a sink.
+
+mod compare;
+mod json;
+mod parse;
+mod path;
+mod prelude;
+mod selection;
+mod sieve;
+mod vocabulary;
+
+use std::str::FromStr;
+
+pub use parse::SyntaxError;
+pub use selection::Selection;
+pub use sieve::{Audience, Sieve};
+
+use self::compare::Condition;
+use self::path::Path;
+use self::vocabulary::Names;
+use crate::model::Fields;
+
+/// An empty one matches everything.
+#[derive(Clone, Debug)]
+pub struct Filter(Expression);
+
+#[derive(Clone, Debug)]
+enum Expression {
+    All(Vec<Expression>),
+    Any(Vec<Expression>),
+    Not(Box<Expression>),
+    /// A name without its prefix can stand for several paths, and one that passes is enough.
+    Test(Vec<Path>, Condition),
+}
+
+/// The order makes "and" the least of its parts, and "or" the greatest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Verdict {
+    No,
+    /// The question is about another type of record.
+    Moot,
+    Yes,
+}
+
+impl From<bool> for Verdict {
+    fn from(holds: bool) -> Verdict {
+        if holds { Verdict::Yes } else { Verdict::No }
+    }
+}
+
+impl FromStr for Filter {
+    type Err = SyntaxError;
+
+    fn from_str(text: &str) -> Result<Filter, SyntaxError> {
+        parse::expression(text).map(Filter)
+    }
+}
+
+impl Filter {
+    pub fn matches(&self, record: &dyn Fields) -> bool {
+        self.0.judge(record, None) == Verdict::Yes
+    }
+
+    /// Tests of any other field than those in `topics` are moot.
+    fn judge(&self, record: &dyn Fields, topics: &[Names]) -> Verdict {
+        self.0.judge(record, Some(topics))
+    }
+}
+
+impl Expression {
+    fn judge(&self, record: &dyn Fields, topics: Option<&[Names]>) -> Verdict {
+        let join = |parts: &[Expression], neutral, decisive, pick: fn(Verdict, Verdict) -> Verdict| {
+            let step = |so_far, part: &Expression| {
+                if so_far == decisive { so_far } else { pick(so_far, part.judge(record, topics)) }
+            };
+            parts.iter().fold(neutral, step)
+        };
+        match self {
+            Expression::All(parts) => join(parts, Verdict::Yes, Verdict::No, Verdict::min),
+            Expression::Any(parts) => join(parts, Verdict::No, Verdict::Yes, Verdict::max),
+            Expression::Not(inner) => match inner.judge(record, topics) {
+                Verdict::Moot => Verdict::Moot,
+                verdict => (verdict == Verdict::No).into(),
+            },
+            Expression::Test(paths, condition) => {
+                let is_among = |path: &Path, topics: &[Names]| topics.iter().any(|it| it.has(&path[0].name));
+                match topics {
+                    Some(topics) if !paths.iter().all(|path| is_among(path, topics)) => Verdict::Moot,
+                    _ => path::any(record, paths, condition).into(),
+                }
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests;
