@@ -2,7 +2,7 @@
 
 mod support;
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{Read, Write};
 use std::os::unix::process::ExitStatusExt;
 use std::process::Command;
@@ -13,7 +13,6 @@ use support::running::{BINARY, Running};
 use support::*;
 
 const HELLO: &[u8] = include_bytes!("../captures/hello.pcap");
-const PCAP_HEADER: usize = 24;
 
 fn start(args: &[&str]) -> Running {
     Running::start(Command::new(BINARY).args(args))
@@ -27,12 +26,15 @@ fn on_open_pipe(args: &[&str]) -> Running {
 }
 
 /// A run on a long file. It has begun to write, and cannot finish until its output is read.
-fn on_long_file(folder: &tempfile::TempDir) -> Running {
-    let (path, capture) = (folder.path().join("long.pcap"), include_bytes!("../captures/every-method.pcap"));
-    fs::write(&path, [&capture[..PCAP_HEADER], &capture[PCAP_HEADER..].repeat(200)].concat()).unwrap();
-    let mut run = start(&[path.to_str().unwrap(), "--json"]);
+fn on_long_file() -> (Running, tempfile::NamedTempFile) {
+    const TX_SELECT: &[u8] = b"\x01\0\x01\0\0\0\x04\0\x5a\0\x0a\xce";
+    let mut capture = wire::Capture::default();
+    let conn = capture.connect(5672);
+    capture.send(conn, wire::Side::Client, &[b"AMQP\0\0\x09\x01", &TX_SELECT.repeat(200_000)[..]].concat());
+    let file = capture.file();
+    let mut run = start(&[file.path().to_str().unwrap(), "--json"]);
     run.0.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
-    run
+    (run, file)
 }
 
 #[test]
@@ -76,8 +78,7 @@ fn a_signal_ends_a_pipe_that_has_sent_nothing() {
 
 #[test]
 fn a_signal_ends_a_long_file_with_a_warning_and_the_summary() {
-    let folder = tempfile::tempdir().unwrap();
-    let mut run = on_long_file(&folder);
+    let (mut run, _file) = on_long_file();
     run.signal(libc::SIGINT);
     assert!(run.output().last().unwrap().starts_with(r#"{"type":"summary""#));
     assert!(run.errors().any(|line| line.contains("interrupted")));
@@ -86,8 +87,7 @@ fn a_signal_ends_a_long_file_with_a_warning_and_the_summary() {
 
 #[test]
 fn a_second_signal_ends_a_blocked_run() {
-    let folder = tempfile::tempdir().unwrap();
-    let mut run = on_long_file(&folder);
+    let (mut run, _file) = on_long_file();
     for _ in 0..100 {
         if run.0.try_wait().unwrap().is_none() {
             run.signal(libc::SIGINT);

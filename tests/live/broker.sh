@@ -7,7 +7,7 @@ if [[ ${1:-} != inside ]]; then
     folder=$(mktemp -d)
     trap 'rm -rf "$folder"' EXIT
     # The end of a PID namespace's first process is the end of all that it started.
-    (exec unshare --net --pid --fork --kill-child bash "$0" inside "$folder" "$BASHPID")
+    (exec unshare --net --pid --mount-proc --fork --kill-child bash "$0" inside "$folder" "$BASHPID")
     exit
 fi
 
