@@ -44,6 +44,19 @@ pub const BEHIND_A_HOLE: Limit = limit(32 * MIB, "waiting behind one hole in a T
 /// The busiest brokers hold about 100,000 connections.
 pub const FLOWS: Limit = limit(131_072, "TCP connections followed at once");
 
+// TLS
+
+/// A session has up to four that we use, and each takes about 130 bytes.
+pub const TLS_SECRETS: Limit = limit(900_000, "TLS secrets");
+/// Room for that many secrets.
+pub const KEY_LOG: Limit = limit(256 * MIB, "in a key log");
+/// Packets wait this far, at most, for a growing key log to catch up.
+pub const AWAITING_SECRETS: usize = 64 * MIB;
+/// Bytes decrypted on trial to find one record's number after a hole: 4,000 full records, or 200,000 small ones.
+pub const TLS_SEARCH: u64 = 64 * MIB as u64;
+/// Records in a row that may fail to decrypt. A TLS 1.3 handshake, which may lack its key, has about five.
+pub const TLS_FAILURES: usize = 16;
+
 // Decoding
 
 /// RabbitMQ allowed bodies of 128 MiB by default until 4.0, and ActiveMQ allows frames of 100 MiB.

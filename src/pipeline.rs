@@ -47,6 +47,11 @@ impl<'a> Pipeline<'a> {
     }
 
     pub fn batch(&mut self, batch: &Batch) {
+        for lines in &batch.key_logs {
+            if let Err(limit) = self.flows.listener.decryptor.log.add(lines) {
+                self.analysis().fault(None, Fault::Limit(limit));
+            }
+        }
         for packet in batch.packets() {
             self.packet(&packet);
         }

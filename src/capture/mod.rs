@@ -4,6 +4,7 @@
 
 mod feed;
 mod file;
+mod key_log;
 pub mod live;
 mod pcap_format;
 mod pcapng_format;
@@ -15,6 +16,7 @@ use std::ops::Range;
 use bytes::Bytes;
 pub use feed::{Feed, Input, Pace, unless_stopped};
 pub use file::{Files, OpenError};
+pub use key_log::{KeyLogFile, Keyed};
 pub use reader::Reader;
 pub use stop::Stop;
 
@@ -60,6 +62,11 @@ impl Batch {
             data: &self.buffer[data.clone()],
             length: *length,
         })
+    }
+
+    /// The memory that it holds on to, roughly.
+    fn footprint(&self) -> usize {
+        self.buffer.len() + self.packets.capacity() * size_of::<Placed>()
     }
 
     fn is_empty(&self) -> bool {

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Parser, ValueEnum};
 
+use super::key_log::KeyLogFlag;
 use super::output::OutputArgs;
 use super::source::SourceArgs;
 use crate::filter::Selection;
@@ -27,6 +28,9 @@ pub struct Args {
     /// The heartbeat timeout of connections whose start was not captured
     #[arg(long, value_name = "SECONDS", value_parser = seconds, help_heading = "Input")]
     pub heartbeat: Option<Span>,
+
+    #[command(flatten)]
+    pub key_log: KeyLogFlag,
 
     #[command(flatten)]
     pub selection: Selection,

@@ -2,15 +2,15 @@
 
 use std::io::{self, Write};
 
-use crate::capture::{Feed, Input, Pace};
+use crate::capture::{Input, Keyed, Pace};
 use crate::model::{Sink, Summary, Urgency};
 use crate::pipeline::{Pipeline, Settings};
 
 /// Runs the pipeline until the feed ends or the sink fails.
-pub fn drive(feed: Feed, settings: Settings, sink: &mut dyn Sink) -> io::Result<Summary> {
-    let urgency = if feed.pace == Pace::File { Urgency::Later } else { Urgency::Now };
+pub fn drive(inputs: Keyed, settings: Settings, sink: &mut dyn Sink) -> io::Result<Summary> {
+    let urgency = if inputs.feed.pace == Pace::File { Urgency::Later } else { Urgency::Now };
     let mut pipeline = Pipeline::new(settings, sink);
-    for input in feed {
+    for input in inputs {
         match input {
             Input::Batch(batch) => {
                 pipeline.batch(&batch);

@@ -17,6 +17,7 @@ pub fn input(args: &Args) -> Input {
     let mut words: Vec<_> = paths.iter().map(|path| argument(path)).collect();
     words.extend(args.source.ports.iter().map(|port| format!("--port {port}")));
     words.extend(args.heartbeat.map(|timeout| format!("--heartbeat {}", timeout.as_seconds())));
+    words.extend(args.key_log.path().map(|path| format!("--keylog {}", argument(path))));
     let can_be_read_again = !paths.is_empty() && paths.iter().all(|path| path.is_file() || path.is_dir());
     Input { name, invocation: can_be_read_again.then(|| format!("amqp-inspect {}", words.join(" "))) }
 }

@@ -4,6 +4,7 @@ mod args;
 mod drive;
 mod interrupt;
 mod invocation;
+mod key_log;
 mod output;
 mod source;
 
@@ -27,6 +28,8 @@ use crate::pipeline::Settings;
 enum Failure {
     #[error(transparent)]
     Source(#[from] SourceError),
+    #[error(transparent)]
+    KeyLog(#[from] key_log::KeyLogError),
     #[error("cannot write the output: {0}")]
     Output(#[from] io::Error),
 }
@@ -61,7 +64,7 @@ fn run(args: &Args, sniffer: &dyn live::Sniffer) -> Result<Summary, Failure> {
     };
     let mut sink = args.output.sink(args.output.style(invocation::input(args)), feed.pace)?;
     let mut sieve = Sieve::new(&args.selection, args.output.audience(), &mut *sink);
-    let summary = drive(feed, settings, &mut sieve)?;
+    let summary = drive(args.key_log.attach(feed)?, settings, &mut sieve)?;
     sieve.warnings().for_each(|warning| eprintln!("amqp-inspect: warning: {warning}"));
     Ok(summary)
 }

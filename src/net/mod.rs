@@ -12,6 +12,7 @@ mod lookahead;
 pub mod proxy;
 mod segment;
 mod stream;
+pub mod tls;
 
 use std::net::SocketAddr;
 

@@ -10,6 +10,7 @@ mod out;
 mod recognise;
 mod sasl;
 mod session;
+mod tunnel;
 
 use std::ops::Range;
 

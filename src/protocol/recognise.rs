@@ -5,8 +5,9 @@ use std::net::SocketAddr;
 
 use super::{DIALECTS, Dialect, Probe, Search, foreign};
 use crate::budget::{Budget, Buffer};
-use crate::model::{Gap, Side, Sides, Stamp};
+use crate::model::{Gap, Side, Sides, Signal, Stamp};
 use crate::net::proxy::{self, Preamble};
+use crate::net::{Heard, tls};
 
 /// No greeting or frame that proves a protocol is longer.
 const LONGEST_PROOF: usize = 2 << 20;
@@ -15,6 +16,8 @@ pub struct Recogniser {
     pub lanes: Sides<Lane>,
     /// From a PROXY header.
     pub real_client: Option<SocketAddr>,
+    /// The version of the TLS that these bytes came out of.
+    pub tls: Option<&'static str>,
     /// The latest find that did not tell the roles, and for how many segments it has held.
     hunch: Option<(Sighting, u32)>,
 }
@@ -40,6 +43,8 @@ pub enum Stage {
     Preamble,
     Greeting,
     Searching,
+    /// Its bytes are kept from the start of a record.
+    Tls,
     /// It began with something else, which we may be able to name.
     Foreign(Option<&'static str>),
 }
@@ -64,23 +69,37 @@ impl Recogniser {
             gap: None,
             searched: [0; DIALECTS.len()],
         });
-        Recogniser { lanes, real_client: None, hunch: None }
+        Recogniser { lanes, real_client: None, tls: None, hunch: None }
+    }
+
+    /// For the plaintext of a TLS connection, which is read from its start or not at all.
+    pub fn inside(version: &'static str, real_client: Option<SocketAddr>, budget: &Budget) -> Self {
+        let mut recogniser = Recogniser { tls: Some(version), real_client, ..Recogniser::new(budget) };
+        recogniser.lanes.0.iter_mut().for_each(|lane| lane.syn = true);
+        recogniser
     }
 
     /// With `roles_known` unset, a find that does not tell the roles must hold for three segments.
     pub fn feed(&mut self, side: Side, stamp: Stamp, bytes: &[u8], roles_known: bool) -> Option<Sighting> {
         let lane = &mut self.lanes[side];
+        if lane.stage == Stage::Searching && tls::starts_record(bytes) && self.tls.is_none() {
+            lane.discard(lane.bytes.len());
+            lane.stage = Stage::Tls;
+        }
         lane.push(stamp, bytes);
         if lane.stage == Stage::Preamble {
             match proxy::preamble(&lane.bytes) {
                 Preamble::Incomplete => return None,
                 Preamble::Header { length, client } => {
                     lane.discard(length);
-                    (lane.syn, self.real_client) = (true, client);
+                    (lane.syn, self.real_client) = (true, client.or(self.real_client));
                 }
                 Preamble::None => {}
             }
             lane.stage = Stage::Greeting;
+        }
+        if lane.stage == Stage::Greeting && tls::starts_record(&lane.bytes) && self.tls.is_none() {
+            lane.stage = Stage::Tls;
         }
         let Some(sighting) = lane.examine(side) else {
             self.hunch.take_if(|(hunch, _)| hunch.side == side);
@@ -97,6 +116,33 @@ impl Recogniser {
         (held_for > 1 || self.lanes[hunch.side].offset == 0).then_some(hunch)
     }
 
+    /// Whether one side speaks TLS, and the other has said nothing else.
+    pub fn may_be_tls(&self) -> bool {
+        let stages = self.lanes.0.each_ref().map(|lane| lane.stage);
+        stages.contains(&Stage::Tls) && !stages.iter().any(|stage| matches!(stage, Stage::Foreign(_)))
+    }
+
+    /// A hello alone proves nothing, since a broker without TLS may yet refuse it.
+    pub fn is_tls(&self) -> bool {
+        let lone_hello =
+            |side: Side| self.lanes[!side].stage != Stage::Tls && tls::is_lone_hello(&self.lanes[side].bytes);
+        self.may_be_tls() && !Side::BOTH.into_iter().any(lone_hello)
+    }
+
+    /// Tells of the bytes that were kept, in the order in which they came.
+    pub fn replay(&self, mut hear: impl FnMut(Side, Stamp, Heard<'_>)) {
+        let (lanes, mut done) = (&self.lanes, Sides([0, 0]));
+        let mut segments = Sides::from_fn(|side| lanes[side].segments.iter().peekable());
+        loop {
+            let waiting = Side::BOTH.into_iter().filter_map(|side| Some((segments[side].peek()?.1, side)));
+            let Some((stamp, side)) = waiting.min() else { return };
+            let end = segments[side].next().map_or(0, |(end, _)| (end - lanes[side].offset) as usize);
+            hear(side, stamp, Heard::Signal(Signal::Data));
+            hear(side, stamp, Heard::Bytes(&lanes[side].bytes[done[side]..end]));
+            done[side] = end;
+        }
+    }
+
     pub fn gap(&mut self, side: Side, stamp: Stamp, gap: Gap) {
         self.hunch.take_if(|(hunch, _)| hunch.side == side);
         let lane = &mut self.lanes[side];
@@ -110,6 +156,11 @@ impl Recogniser {
 }
 
 impl Lane {
+    /// Its stage to the other side, if that speaks in the clear.
+    pub fn plain_stage(&self) -> Stage {
+        if self.stage == Stage::Tls { Stage::Foreign(Some("TLS")) } else { self.stage }
+    }
+
     fn push(&mut self, stamp: Stamp, bytes: &[u8]) {
         if matches!(self.stage, Stage::Foreign(_)) {
             self.offset += bytes.len() as u64;

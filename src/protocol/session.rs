@@ -3,17 +3,20 @@
 use std::collections::BTreeMap;
 
 use super::framer::Framer;
-use super::recognise::{Lane, Recogniser, Sighting, Stage};
+use super::recognise::{Recogniser, Sighting, Stage};
+use super::tunnel::{Inside, Tunnel};
 use super::{Context, DIALECTS, Decoder, Out, foreign};
 use crate::limits::Limit;
 use crate::model::*;
+use crate::net::tls::Decryptor;
 use crate::net::{Ends, Heard, Interest, Listener, Roles};
 
 pub struct Sessions<O> {
     pub observer: O,
     /// The connections that were not a broker's.
     pub other: BTreeMap<Other, u64>,
-    context: Context,
+    pub decryptor: Decryptor,
+    pub(super) context: Context,
     /// The broker's ports, according to the user.
     ports: Vec<u16>,
 }
@@ -21,11 +24,12 @@ pub struct Sessions<O> {
 pub enum Session {
     Unknown(Ends, Box<Recogniser>),
     Broker(Box<Decoding>),
+    Tls(Box<Tunnel>),
     Other(Other),
 }
 
 pub struct Decoding {
-    handle: Handle,
+    pub(super) handle: Handle,
     decoder: Box<dyn Decoder>,
     /// By true role. A side that speaks something else has none.
     framers: Sides<Option<Framer>>,
@@ -36,7 +40,7 @@ pub struct Decoding {
 
 impl<O: Observer> Sessions<O> {
     pub fn new(observer: O, context: Context, ports: Vec<u16>) -> Self {
-        Sessions { observer, other: BTreeMap::new(), context, ports }
+        Sessions { observer, other: BTreeMap::new(), decryptor: Decryptor::default(), context, ports }
     }
 
     /// Gives the session that takes over, once it is clear what the connection is.
@@ -48,17 +52,17 @@ impl<O: Observer> Sessions<O> {
         stamp: Stamp,
         heard: Heard<'_>,
     ) -> Option<Session> {
+        let interrupted = matches!(heard, Heard::Gap(_) | Heard::Signal(Signal::Fin | Signal::Reset));
         let sighting = match heard {
             Heard::Bytes(bytes) => recogniser.feed(from, stamp, bytes, ends.roles != Roles::Guess),
-            Heard::Gap(_) | Heard::Signal(Signal::Fin | Signal::Reset) => recogniser.best_guess(),
-            _ => None,
+            _ => recogniser.best_guess().filter(|_| interrupted),
         };
-        if let Some(sighting) = sighting {
-            let mut decoding = self.open(ends, recogniser, sighting);
-            if !matches!(heard, Heard::Bytes(_)) {
-                self.decode(&mut decoding, from, stamp, heard);
+        if sighting.is_some() || recogniser.is_tls() || interrupted && recogniser.may_be_tls() {
+            let mut session = self.take_over(ends, recogniser, sighting);
+            if interrupted {
+                self.hear(&mut session, from, stamp, heard);
             }
-            return Some(Session::Broker(decoding));
+            return Some(session);
         }
         match heard {
             Heard::Start => recogniser.lanes[from].syn = true,
@@ -69,15 +73,24 @@ impl<O: Observer> Sessions<O> {
             }
             _ => {}
         }
-        let foreign = recogniser.lanes.0.iter().all(|lane| matches!(lane.stage, Stage::Foreign(_)));
+        let foreign = recogniser.lanes.0.iter().all(|lane| matches!(lane.plain_stage(), Stage::Foreign(_)));
         foreign.then(|| Session::Other(describe(ends, recogniser)))
+    }
+
+    fn take_over(&mut self, ends: &Ends, recogniser: &Recogniser, sighting: Option<Sighting>) -> Session {
+        match sighting {
+            Some(sighting) => Session::Broker(self.open(ends, recogniser, sighting)),
+            None if recogniser.may_be_tls() => Session::Tls(self.enter(ends, recogniser)),
+            None => Session::Other(describe(ends, recogniser)),
+        }
     }
 
     fn open(&mut self, ends: &Ends, recogniser: &Recogniser, sighting: Sighting) -> Box<Decoding> {
         let Sighting { dialect, side, role, greeting } = sighting;
         let lanes = &recogniser.lanes;
         // Only a broker answers a stranger with a protocol header.
-        let role = if matches!(lanes[!side].stage, Stage::Foreign(_)) { Some(Side::Server) } else { role };
+        let role =
+            if matches!(lanes[!side].plain_stage(), Stage::Foreign(_)) { Some(Side::Server) } else { role };
         let reversed = ends.roles != Roles::Handshake && role.is_some_and(|role| role != side);
         let guessed = |role: Side| if reversed { !role } else { role };
 
@@ -87,7 +100,7 @@ impl<O: Observer> Sessions<O> {
             client: recogniser.real_client.unwrap_or(client),
             server: ends.addresses[guessed(Side::Server)],
             proxy: recogniser.real_client.map(|_| client),
-            tls: None,
+            tls: recogniser.tls,
             started: ends.started,
             mid_stream: !(greeting && (dialect.has_greeting || lanes[side].syn)),
         });
@@ -100,7 +113,7 @@ impl<O: Observer> Sessions<O> {
             let mut out = Out::new(&mut self.observer, &self.context, handle, role, ends.started);
             let (protocol, held) = (dialect.protocol, self.context.bytes.buffer());
             let greeted = greeting && guessed(role) == side;
-            decoding.framers[role] = match lane.stage {
+            decoding.framers[role] = match lane.plain_stage() {
                 Stage::Foreign(_) => None,
                 Stage::Preamble | Stage::Greeting if lane.syn || greeted => {
                     Some(Framer::at_start(protocol, lane.offset, held))
@@ -110,7 +123,7 @@ impl<O: Observer> Sessions<O> {
                     Some(Framer::mid_stream(protocol, lane.offset, held))
                 }
             };
-            if let Stage::Foreign(name) = lane.stage {
+            if let Stage::Foreign(name) = lane.plain_stage() {
                 let expected = foreign::name(&lanes[side].bytes).unwrap_or(protocol.title());
                 let fault = Fault::Mismatch { sent: name.unwrap_or("bytes of no known protocol"), expected };
                 self.observer.observe(handle, role, lanes[side].segments[0].1, Event::Fault(fault));
@@ -118,22 +131,8 @@ impl<O: Observer> Sessions<O> {
                 self.observer.observe(handle, role, stamp, Event::Fault(Fault::Gap(gap)));
             }
         }
-        self.replay(&mut decoding, lanes);
+        recogniser.replay(|from, stamp, heard| self.decode(&mut decoding, from, stamp, heard));
         decoding
-    }
-
-    /// Decodes what the recogniser kept, in the order in which it came.
-    fn replay(&mut self, decoding: &mut Decoding, lanes: &Sides<Lane>) {
-        let mut done = Sides([0, 0]);
-        let mut segments = Sides::from_fn(|side| lanes[side].segments.iter().peekable());
-        loop {
-            let waiting = Side::BOTH.into_iter().filter_map(|side| Some((segments[side].peek()?.1, side)));
-            let Some((stamp, side)) = waiting.min() else { return };
-            let end = segments[side].next().map_or(0, |(end, _)| (end - lanes[side].offset) as usize);
-            self.decode(decoding, side, stamp, Heard::Signal(Signal::Data));
-            self.decode(decoding, side, stamp, Heard::Bytes(&lanes[side].bytes[done[side]..end]));
-            done[side] = end;
-        }
     }
 
     #[inline]
@@ -155,6 +154,22 @@ impl<O: Observer> Sessions<O> {
             }
             Heard::Unseen => out.unread(),
             Heard::Start | Heard::Signal(_) => {}
+        }
+    }
+
+    /// Gives what the connection was, if not a broker's.
+    pub(super) fn finish(&mut self, session: Session) -> Option<Other> {
+        match session {
+            Session::Broker(decoding) => {
+                self.close(decoding);
+                None
+            }
+            Session::Tls(tunnel) => self.leave(tunnel),
+            Session::Other(other) => Some(other),
+            Session::Unknown(ends, recogniser) => {
+                let session = self.take_over(&ends, &recogniser, recogniser.best_guess());
+                self.finish(session)
+            }
         }
     }
 
@@ -180,7 +195,7 @@ fn describe(ends: &Ends, recogniser: &Recogniser) -> Other {
         .lanes
         .0
         .iter()
-        .find_map(|lane| if let Stage::Foreign(name) = lane.stage { name } else { None });
+        .find_map(|lane| if let Stage::Foreign(name) = lane.plain_stage() { name } else { None });
     name.map_or(Other::Port(ends.addresses[Side::Server].port()), Other::Connections)
 }
 
@@ -207,30 +222,30 @@ impl<O: Observer> Listener for Sessions<O> {
                     *session = recognised;
                 }
             }
+            Session::Tls(tunnel) => self.decrypt(tunnel, from, stamp, heard),
             Session::Other(_) => {}
         }
     }
 
     fn end(&mut self, session: Session) {
-        let other = match session {
-            Session::Broker(decoding) => return self.close(decoding),
-            Session::Other(other) => other,
-            Session::Unknown(ends, recogniser) => match recogniser.best_guess() {
-                None => describe(&ends, &recogniser),
-                Some(sighting) => {
-                    let decoding = self.open(&ends, &recogniser, sighting);
-                    return self.close(decoding);
-                }
-            },
-        };
-        *self.other.entry(other).or_default() += 1;
+        if let Some(other) = self.finish(session) {
+            *self.other.entry(other).or_default() += 1;
+        }
     }
 
     #[inline]
     fn interest(session: &Session) -> Interest {
+        let session = match session {
+            Session::Tls(tunnel) => match &tunnel.inside {
+                Inside::Handshake => return Interest::Undecided,
+                Inside::Sealed(_) => return Interest::Broker,
+                Inside::Plain(session) => session,
+            },
+            _ => session,
+        };
         match session {
             Session::Broker(_) => Interest::Broker,
-            Session::Unknown(..) => Interest::Undecided,
+            Session::Unknown(..) | Session::Tls(_) => Interest::Undecided,
             Session::Other(_) => Interest::None,
         }
     }

@@ -1,0 +1,90 @@
+//! What the two sides agreed on, and the keys that follow from it.
+
+use super::cipher::{Key, Suite};
+use super::hello::{Hello, TLS_1_2, TLS_1_3};
+use super::keylog::{KeyLog, Label};
+use super::obstacle::Obstacle;
+use crate::model::{Side, Sides};
+
+#[derive(Default)]
+pub struct Handshake {
+    /// By role.
+    hellos: Sides<Option<Hello>>,
+    /// The hellos showed that TCP's guess at the roles was wrong.
+    reversed: bool,
+}
+
+/// One direction's keys.
+pub struct Keys {
+    /// Of TLS 1.3, where it shows why a handshake failed.
+    pub handshake: Option<Key>,
+    /// A handshake that fails logs none.
+    pub traffic: Option<Key>,
+}
+
+impl Handshake {
+    pub(super) fn hear(&mut self, from: Side, record: &[u8]) {
+        if let Some((role, hello)) = Hello::read(record) {
+            self.reversed = role != from;
+            self.hellos[role] = Some(hello);
+        }
+    }
+
+    /// The role of what TCP took for that side.
+    pub fn role(&self, side: Side) -> Side {
+        if self.reversed { !side } else { side }
+    }
+
+    pub fn was_seen(&self) -> bool {
+        self.hellos[Side::Client].is_some()
+    }
+
+    pub(super) fn is_tls13(&self) -> bool {
+        self.hellos[Side::Server].as_ref().is_some_and(|hello| hello.version == TLS_1_3)
+    }
+
+    /// Plain "TLS" if the server's hello does not tell.
+    pub fn version(&self) -> &'static str {
+        match self.hellos[Side::Server].as_ref().map(|hello| hello.version) {
+            Some(0x0300) => "SSL 3.0",
+            Some(0x0301) => "TLS 1.0",
+            Some(0x0302) => "TLS 1.1",
+            Some(TLS_1_2) => "TLS 1.2",
+            Some(TLS_1_3) => "TLS 1.3",
+            _ => "TLS",
+        }
+    }
+
+    pub fn server_name(&self) -> Option<&str> {
+        self.hellos[Side::Client].as_ref()?.server_name.as_deref()
+    }
+
+    pub fn names_amqp(&self) -> bool {
+        self.hellos.0.iter().flatten().any(|hello| hello.names_amqp)
+    }
+
+    pub(super) fn is_unanswered(&self) -> bool {
+        matches!(self.hellos.0, [Some(_), None])
+    }
+
+    pub(super) fn keys(&self, from: Side, log: &KeyLog) -> Result<Keys, Obstacle> {
+        let [Some(client), Some(server)] = &self.hellos.0 else { return Err(Obstacle::HandshakeMissed) };
+        if server.version < TLS_1_2 {
+            return Err(Obstacle::OldVersion);
+        }
+        let suite = Suite::find(server.version, server.suite).ok_or(Obstacle::Suite(server.suite))?;
+        let (role, secret) = (self.role(from), |label| log.get(&client.random, label));
+        let keys = if self.is_tls13() {
+            let key = |label| Key::tls13(suite, secret(label)?);
+            Keys { handshake: key(Label::Handshake(role)), traffic: key(Label::Traffic(role)) }
+        } else {
+            let key = |master| Key::tls12(suite, master, Sides([&client.random, &server.random]), role);
+            Keys { handshake: None, traffic: secret(Label::Master).and_then(key) }
+        };
+        match keys {
+            Keys { handshake: None, traffic: None } if log.was_given() => Err(Obstacle::NotInKeyLog),
+            Keys { handshake: None, traffic: None } => Err(Obstacle::NoKeyLog),
+            keys => Ok(keys),
+        }
+    }
+}

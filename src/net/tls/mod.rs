@@ -1,0 +1,83 @@
+//! Decrypts TLS 1.2 and 1.3 with the secrets of a key log.
+//!
+//! A log names each session by its client's hello, so resumed sessions need nothing special, and
+//! of the whole handshake only the two hellos are read.
+
+mod cipher;
+mod direction;
+mod handshake;
+mod hello;
+mod keylog;
+mod obstacle;
+mod record;
+
+pub use handshake::Handshake;
+pub use keylog::KeyLog;
+pub use obstacle::Obstacle;
+pub use record::{is_lone_hello, starts_record};
+
+use self::direction::{Direction, Reading};
+use super::Heard;
+use crate::budget::{Budget, Buffer};
+use crate::model::{Gap, Side, Sides};
+
+/// What all connections share.
+#[derive(Default)]
+pub struct Decryptor {
+    pub log: KeyLog,
+    plain: Vec<u8>,
+}
+
+pub struct Connection {
+    pub handshake: Handshake,
+    /// With the start of its next record. One that has met an obstacle is gone.
+    directions: Sides<Option<(Direction, Buffer)>>,
+}
+
+impl Connection {
+    pub fn new(budget: &Budget) -> Self {
+        let directions = Sides::from_fn(|_| Some((Direction::default(), budget.buffer())));
+        Connection { handshake: Handshake::default(), directions }
+    }
+
+    /// Passes on the plaintext that these bytes complete, and any gap before it.
+    /// After an obstacle, the side's bytes are [`Heard::Unseen`].
+    pub fn feed(
+        &mut self,
+        from: Side,
+        bytes: &[u8],
+        Decryptor { log, plain }: &mut Decryptor,
+        hear: &mut dyn FnMut(&Handshake, Heard<'_>),
+    ) -> Result<(), Obstacle> {
+        let Some((direction, held)) = &mut self.directions[from] else {
+            hear(&self.handshake, Heard::Unseen);
+            return Ok(());
+        };
+        let reading = &mut Reading { from, handshake: &mut self.handshake, log, plain, hear };
+        let outcome =
+            held.append(bytes).map_err(Obstacle::Limit).and_then(|()| direction.read(held, reading));
+        outcome.map(|done| held.advance(done)).inspect_err(|_| self.directions[from] = None)
+    }
+
+    /// The record in hand is lost with the gap, since only a whole one can be authenticated.
+    pub fn gap(&mut self, from: Side, gap: Gap) {
+        if let Some((direction, held)) = &mut self.directions[from] {
+            direction.lose(Gap { bytes: gap.bytes + held.len() as u64, ..gap });
+            held.clear();
+        }
+    }
+
+    /// The gap that ends the side's stream.
+    pub fn take_loss(&mut self, from: Side) -> Option<Gap> {
+        self.directions[from].as_mut()?.0.take_loss()
+    }
+
+    /// Why a connection that ends here has shown no plaintext, unless it simply carried none.
+    pub fn obstacle(&self, decryptor: &Decryptor) -> Option<Obstacle> {
+        if self.handshake.is_unanswered() && self.directions[Side::Server].as_ref()?.0.obstacle().is_none() {
+            return Some(Obstacle::Unanswered);
+        }
+        let damage = || self.directions.0.iter().flatten().find_map(|(direction, _)| direction.obstacle());
+        self.handshake.keys(Side::Client, &decryptor.log).err().or_else(damage)
+    }
+}

@@ -1,0 +1,64 @@
+//! Why a TLS connection cannot be read.
+
+use std::fmt;
+
+use crate::limits::Limit;
+use crate::model::Side;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Obstacle {
+    HandshakeMissed,
+    Unanswered,
+    Alert(Side, u8),
+    OldVersion,
+    Suite(u16),
+    NoKeyLog,
+    NotInKeyLog,
+    WrongSecrets,
+    PlaceLost,
+    Limit(&'static Limit),
+}
+
+/// Completes the sentence "It cannot be read because ...".
+impl fmt::Display for Obstacle {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match *self {
+            Obstacle::HandshakeMissed => f.write_str("its TLS handshake was not captured whole"),
+            Obstacle::Unanswered => f.write_str("the capture holds no answer to the client's TLS hello"),
+            Obstacle::Alert(side, code) => {
+                write!(f, "the {} ended it with TLS alert {code}", side.noun())?;
+                alert_name(code).map_or(Ok(()), |name| write!(f, " ({name})"))
+            }
+            Obstacle::OldVersion => f.write_str("only TLS 1.2 and 1.3 can be decrypted"),
+            Obstacle::Suite(code) => {
+                write!(f, "its cipher suite, {code:#06x}, is not one of the AES-GCM or ChaCha20 suites")
+            }
+            Obstacle::NoKeyLog => f.write_str("no key log was given"),
+            Obstacle::NotInKeyLog => f.write_str("the key log lacks the secrets of this session"),
+            Obstacle::WrongSecrets => f.write_str("the key log's secrets for this session do not decrypt it"),
+            Obstacle::PlaceLost => f.write_str("no record could be decrypted after lost or damaged bytes"),
+            Obstacle::Limit(limit) => write!(f, "of the limit of {limit}"),
+        }
+    }
+}
+
+/// The alerts with which handshakes fail in practice (RFC 8446, section 6).
+fn alert_name(code: u8) -> Option<&'static str> {
+    Some(match code {
+        40 => "handshake_failure",
+        42 => "bad_certificate",
+        43 => "unsupported_certificate",
+        44 => "certificate_revoked",
+        45 => "certificate_expired",
+        46 => "certificate_unknown",
+        48 => "unknown_ca",
+        49 => "access_denied",
+        70 => "protocol_version",
+        71 => "insufficient_security",
+        80 => "internal_error",
+        112 => "unrecognized_name",
+        116 => "certificate_required",
+        120 => "no_application_protocol",
+        _ => return None,
+    })
+}
