@@ -95,3 +95,24 @@ pub const UNNAMED_CONNECTIONS: usize = 1024;
 pub const UNNAMED_BYTES: usize = 8192;
 
 // Analysis
+
+/// A consumer with no prefetch limit can be handed a whole backlog.
+pub const OUTSTANDING: Limit = limit(1_000_000, "unsettled messages in all");
+/// On one channel, where it is not known that any settlement will be seen.
+pub const OUTSTANDING_IN_DOUBT: usize = 16_384;
+pub const CONSUMERS: Limit = limit(262_144, "consumers in all");
+/// On one connection. Real clients wait for each reply.
+pub const REQUESTS: usize = 65_536;
+/// Publishes that wait for their first delivery, and requeued messages that wait for their next.
+pub const PUBLISHES_WAITING: usize = 262_144;
+/// The latest publishes are kept even when delivered, for the further copies of a fan-out.
+pub const PUBLISHES_KEPT: usize = 32_768;
+pub const RPC_CALLS: usize = 65_536;
+/// Hosts that are watched for churn, and reply addresses that are remembered.
+pub const ADDRESSES: usize = 65_536;
+/// On one connection. Further causes of the same code are counted together.
+pub const CAUSES_OF_A_FINDING: usize = 16;
+/// What is kept of a connection's client or server properties. Real ones take 600 bytes.
+pub const PEER_PROPERTIES: usize = 16_384;
+/// What is kept of a name or a broker's message. AMQP 0-9-1 allows 255 bytes.
+pub const NAME: usize = 1024;

@@ -1,6 +1,26 @@
-//! Turns the decoders' facts into records.
+//! Turns the decoders' facts into records, for every protocol alike.
+//!
+//! Each connection has a [`Tracker`], which keeps its ledger and watches its heartbeats. What spans
+//! connections (journeys, RPC calls, churn) is [`Shared`]. The judgements are in [`findings`].
 
+mod findings;
+mod journeys;
+mod ledger;
+mod liveness;
+mod requests;
+mod rpc;
+mod tracker;
+
+use self::findings::{At, Casebook, Churn};
+use self::journeys::Journeys;
+use self::ledger::Allowances;
+use self::rpc::Calls;
+use self::tracker::Tracker;
+use crate::limits;
 use crate::model::*;
+
+/// How often a running capture looks for trouble that is still going on.
+const REVIEW_INTERVAL: Span = Span::millis(100);
 
 #[derive(Clone, Default)]
 pub struct Settings {
@@ -11,75 +31,186 @@ pub struct Settings {
 }
 
 pub struct Analysis<'a> {
+    settings: Settings,
+    /// By handle.
+    trackers: Vec<Option<Box<Tracker>>>,
+    vacant: Vec<Handle>,
+    shared: Shared<'a>,
+    next_review: Time,
+    events_since_review: usize,
+    input_end: Option<Stamp>,
+}
+
+struct Shared<'a> {
     sink: &'a mut dyn Sink,
-    connections: Vec<Connection>,
     summary: Summary,
+    last_message: MessageId,
+    journeys: Journeys,
+    calls: Calls,
+    churn: Churn,
+    /// Findings about the capture as a whole, or that outlive a connection.
+    cases: Casebook,
+    allowances: Allowances,
+}
+
+impl Shared<'_> {
+    fn next_message(&mut self) -> MessageId {
+        self.last_message.0 += 1;
+        self.last_message
+    }
+
+    fn conclude(&mut self, cases: Casebook, connection: Option<&Connection>) {
+        cases.conclude(connection, |connection, finding| {
+            *match finding.code.severity() {
+                Severity::Error => &mut self.summary.errors,
+                Severity::Warning => &mut self.summary.warnings,
+                Severity::Info => &mut self.summary.infos,
+            } += 1;
+            self.sink.record(&Record::Finding(connection, finding));
+        });
+    }
 }
 
 impl<'a> Analysis<'a> {
-    pub fn new(_: Settings, sink: &'a mut dyn Sink) -> Self {
-        Analysis { sink, connections: Vec::new(), summary: Summary::default() }
+    pub fn new(settings: Settings, sink: &'a mut dyn Sink) -> Self {
+        let shared = Shared {
+            sink,
+            summary: Summary::default(),
+            last_message: MessageId(0),
+            journeys: Journeys::default(),
+            calls: Calls::default(),
+            churn: Churn::default(),
+            cases: Casebook::default(),
+            allowances: Allowances::default(),
+        };
+        let (trackers, vacant, next_review) = Default::default();
+        Analysis { settings, trackers, vacant, shared, next_review, events_since_review: 0, input_end: None }
     }
+
     pub fn sink(&mut self) -> &mut dyn Sink {
-        self.sink
+        self.shared.sink
     }
-    pub fn tick(&mut self, _: Stamp) {}
-    pub fn input_ends(&mut self, _: Stamp) {}
-    pub fn finish(mut self, capture: Census) -> Summary {
-        self.summary.capture = capture;
-        self.sink.record(&Record::Summary(&self.summary));
-        self.summary
+
+    /// The clock has moved on in a running capture.
+    pub fn tick(&mut self, now: Stamp) {
+        if self.settings.announce && now.time >= self.next_review {
+            for tracker in self.trackers.iter_mut().flatten() {
+                tracker.announce_silences(now, self.shared.sink);
+            }
+            self.review(now);
+        }
+    }
+
+    /// The connections that are closed from here on were still open at `end`.
+    pub fn input_ends(&mut self, end: Stamp) {
+        self.input_end = Some(end);
+        let Shared { calls, cases, sink, .. } = &mut self.shared;
+        calls.expire_all(end, cases, *sink);
+    }
+
+    /// The connections that have not ended yet.
+    pub fn open_connections(&self) -> impl Iterator<Item = &Connection> {
+        self.trackers.iter().flatten().map(|tracker| &tracker.connection)
+    }
+
+    pub fn finish(&mut self, capture: Census) -> Summary {
+        let shared = &mut self.shared;
+        shared.calls.expire_all(self.input_end.unwrap_or_default(), &mut shared.cases, shared.sink);
+        if let Some(dropped @ 1..) = capture.dropped {
+            findings::wire::dropped(&mut shared.cases, dropped);
+        }
+        let cases = std::mem::take(&mut shared.cases);
+        shared.conclude(cases, None);
+        shared.summary.capture = capture;
+        shared.summary.approximate |= shared.journeys.forgot_some || shared.calls.forgot_some;
+        shared.sink.record(&Record::Summary(&shared.summary));
+        std::mem::take(&mut shared.summary)
+    }
+
+    /// Announces what would be found if the input ended now. It changes no final finding.
+    fn review(&mut self, now: Stamp) {
+        // With many connections it takes longer, and is done less often.
+        let interval = REVIEW_INTERVAL.times(1.0 + self.trackers.len() as f64 / 1000.0);
+        (self.next_review, self.events_since_review) = (now.time + interval, 0);
+        let Shared { calls, cases, sink, .. } = &mut self.shared;
+        for tracker in self.trackers.iter_mut().flatten() {
+            tracker.review(now, *sink);
+        }
+        let mut suspicions = Casebook::default();
+        calls.suspect(now, &mut suspicions);
+        cases.announce(&suspicions, None, *sink);
+    }
+
+    fn note_protocol(&mut self, protocol: Protocol) {
+        if !self.shared.summary.protocols.contains(&protocol) {
+            self.shared.summary.protocols.push(protocol);
+        }
     }
 }
 
 impl Observer for Analysis<'_> {
     fn open(&mut self, opening: Opening) -> Handle {
-        self.summary.connections += 1;
-        self.connections.push(Connection::new(self.summary.connections, opening));
-        Handle(self.connections.len() - 1)
+        self.note_protocol(opening.protocol);
+        self.shared.summary.connections += 1;
+        let connection = Connection::new(self.shared.summary.connections, opening);
+        let handle = self.vacant.pop().unwrap_or_else(|| {
+            self.trackers.push(None);
+            Handle(self.trackers.len() - 1)
+        });
+        self.trackers[handle.0] = Some(Box::new(Tracker::new(connection, self.settings.heartbeat)));
+        handle
     }
+
+    #[inline]
     fn observe(&mut self, handle: Handle, from: Side, stamp: Stamp, event: Event<'_>) {
-        let connection = &self.connections[handle.0];
-        let origin = |channel| Origin { connection, from, channel, stamp };
-        match event {
-            Event::Frame(frame) => self.sink.record(&Record::Frame(origin(frame.channel), frame)),
-            Event::Command(it) => {
-                self.sink.record(&Record::Command(origin(it.channel), it, &CommandNotes::default()))
+        let Some(tracker) = &mut self.trackers[handle.0] else { return };
+        let completes_something = !matches!(event, Event::Tcp(_) | Event::Frame(_));
+        tracker.observe(from, stamp, event, &mut self.shared);
+        if self.settings.announce && completes_something {
+            tracker.announce(self.shared.sink);
+            self.events_since_review += 1;
+            if stamp.time >= self.next_review && self.events_since_review > self.trackers.len() / 4 {
+                self.review(stamp);
             }
-            Event::Message(it) => {
-                self.summary.totals.count(it.kind, it.body.size);
-                let id = MessageId(self.summary.totals.messages());
-                let notes = MessageNotes {
-                    id,
-                    protocol: connection.opening.protocol,
-                    queue: it.queue,
-                    published: None,
-                    acks: Acks::Unknown,
-                    window: None,
-                };
-                self.sink.record(&Record::Message(Some(origin(it.channel)), it, &notes));
-            }
-            Event::Fault(fault) => eprintln!("{fault:?}"),
-            _ => {}
         }
     }
+
     fn close(&mut self, handle: Handle) {
-        self.sink.record(&Record::Connection(&self.connections[handle.0]));
+        if let Some(tracker) = self.trackers[handle.0].take() {
+            self.vacant.push(handle);
+            tracker.close(self.input_end, &mut self.shared);
+        }
+        if self.settings.announce && self.input_end.is_none() {
+            self.shared.cases.announce(&Casebook::default(), None, self.shared.sink);
+        }
     }
-    fn fault(&mut self, _: Option<Stamp>, fault: Fault) {
-        eprintln!("{fault:?}");
+
+    fn fault(&mut self, stamp: Option<Stamp>, fault: Fault) {
+        findings::wire::fault(&mut self.shared.cases, At { stamp, from: None, channel: None }, fault);
     }
-    fn stored(&mut self, protocol: Protocol, it: &Message<'_>) {
-        self.summary.totals.count(it.kind, it.body.size);
-        let id = MessageId(self.summary.totals.messages());
-        let notes = MessageNotes {
-            id,
-            protocol,
-            queue: it.queue,
-            published: None,
-            acks: Acks::Unknown,
-            window: None,
-        };
-        self.sink.record(&Record::Message(None, it, &notes));
+
+    fn stored(&mut self, protocol: Protocol, message: &Message<'_>) {
+        self.note_protocol(protocol);
+        self.shared.summary.totals.count(message.kind, message.body.size);
+        let id = self.shared.next_message();
+        let notes =
+            MessageNotes { id, protocol, queue: None, published: None, acks: Acks::Automatic, window: None };
+        self.shared.sink.record(&Record::Message(None, message, &notes));
     }
+}
+
+/// As much of a name from the wire as is worth keeping.
+fn kept(name: &[u8]) -> &[u8] {
+    &name[..name.len().min(limits::NAME)]
+}
+
+fn text(name: &[u8]) -> String {
+    lossy(kept(name))
+}
+
+/// The same in every run, so that a collision could not make two runs differ.
+#[inline]
+fn hash(value: impl std::hash::Hash) -> u64 {
+    use std::hash::BuildHasher;
+    foldhash::quality::FixedState::default().hash_one(value)
 }

@@ -32,6 +32,10 @@ impl<'a> Wire<'a> {
         Self { secrets, ..self }
     }
 
+    pub fn size(&self) -> usize {
+        self.parts.iter().map(|part| part.len()).sum()
+    }
+
     pub fn masked(&self) -> Vec<u8> {
         let mut bytes = self.parts.concat();
         for secret in self.secrets {

@@ -55,6 +55,8 @@ pub enum Event<'a> {
 pub enum Signal {
     /// It sent bytes that it had not sent before.
     Data,
+    /// The same, but the capture has not shown the bytes before them.
+    DataAhead,
     /// It sent again bytes that the other side has not acknowledged.
     Retransmission,
     /// It acknowledged more of the other side's bytes.

@@ -38,7 +38,7 @@ pub enum Record<'a> {
     /// Written when the consumer's channel or connection ends.
     Consumer(Origin<'a>, &'a Consumer),
     Finding(Option<&'a Connection>, &'a Finding),
-    /// Written after every other record of the connection.
+    /// Written after its other records. Only RPC calls, which can outlive it, may follow.
     Connection(&'a Connection),
     /// A row of statistics or topology, which is added up after the filter.
     Tally(TallyType, &'a dyn Fields),

@@ -130,7 +130,7 @@ impl<C> Flow<C> {
         });
         let mut hear = |stamp, heard: Heard<'_>| listener.hear(conversation, side, stamp, heard);
         let outcome = own.receive(segment, &mut hear);
-        if acknowledged && segment.payload.is_empty() {
+        if acknowledged {
             hear(stamp, Heard::Signal(Signal::Acknowledgement));
         }
         if self.window_closed[side] != (header.window == 0) && header.control == Control::None {

@@ -149,8 +149,8 @@ impl Stream {
             return (start + 1 == self.sent as i64).then_some(Signal::Keepalive);
         }
         let signal = if end > self.sent {
-            self.sent = end;
-            Signal::Data
+            let before = std::mem::replace(&mut self.sent, end).max(self.position);
+            if start > before as i64 { Signal::DataAhead } else { Signal::Data }
         } else if end <= self.acked {
             return (length == 1 && end == self.sent).then_some(Signal::Keepalive);
         } else if now.since(self.last_sent) >= SHORTEST_RETRANSMISSION {

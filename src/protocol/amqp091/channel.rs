@@ -198,6 +198,8 @@ impl Channel {
                     None,
                 );
             }
+            // Deliveries that crossed the request are void too.
+            (Id::Recover, _) if request.args[0].is_set() => return tell(&[Effect::Recovered], None),
             (Id::ExchangeDeclare, _) => {
                 Change::Exchange { name: name.bytes, settings: settings(third.is_set()) }
             }

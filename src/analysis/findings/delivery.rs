@@ -1,0 +1,218 @@
+//! Consumers that are starved, flooded, cancelled or stuck, and calls that go unanswered.
+
+use super::{Alarm, At, Casebook, Over, Tally, counted, destination, named, words};
+use crate::analysis::journeys::Trail;
+use crate::analysis::ledger::{Fullness, Tap};
+use crate::analysis::rpc::Call;
+use crate::analysis::text;
+use crate::model::*;
+
+const LOOP: u32 = 5;
+
+/// As in `consumer "worker" of "jobs"`, without the first word.
+fn consumer(tag: Option<&[u8]>, queue: Option<&[u8]>) -> String {
+    named(tag.unwrap_or_default()) + &queue.map(|queue| format!(" of {}", named(queue))).unwrap_or_default()
+}
+
+fn consumer_of(tap: &Tap) -> String {
+    consumer(tap.tag.as_deref(), tap.queue.as_deref())
+}
+
+pub fn prefetch_stall(
+    cases: &mut Casebook,
+    tap: &Tap,
+    fullness: Fullness,
+    since: Stamp,
+    until: Stamp,
+    over: Over,
+) {
+    let wording = || {
+        let consumer = consumer_of(tap);
+        move |tally: &Tally| match fullness {
+            Fullness::Prefetch(limit) => words(
+                format!(
+                    "Consumer {consumer} could be sent nothing {}: its prefetch of {limit} was full, and it settled nothing.",
+                    tally.duration()
+                ),
+                "The handler is slow or stuck, or it waits for a batch that is larger than the prefetch.",
+                "Ack each message when it is done, keep batches below the prefetch, or add consumers.",
+                Some(View::Timeline),
+            ),
+            Fullness::NoCredit => words(
+                format!(
+                    "Consumer {consumer} could be sent nothing {}: its link had no credit, and it settled nothing.",
+                    tally.duration()
+                ),
+                "The receiver is busy or stuck, or it does not renew its credit.",
+                "Grant more credit as messages are handled, or let the library keep a credit window.",
+                Some(View::Timeline),
+            ),
+        }
+    };
+    let case = cases.case(
+        Code::PrefetchStall,
+        tap.queue.as_ref().or(tap.tag.as_ref()),
+        At::channel(Side::Client, tap.channel, since),
+        wording,
+    );
+    case.once().lasting(until.since(since), over).after((over == Over::No).then_some(Code::HeartbeatMissed));
+    case.proof(since, "the window is full")
+        .proof((over == Over::Yes).then_some(until), "the consumer makes room");
+}
+
+pub fn unlimited_prefetch(cases: &mut Casebook, tap: &Tap, stamp: Stamp, unacked: u32) {
+    let wording = || {
+        let consumer = consumer_of(tap);
+        move |tally: &Tally| {
+            words(
+                format!(
+                    "Consumer {consumer} has no prefetch limit, and held {} unacknowledged deliveries at once.",
+                    tally.amount
+                ),
+                "The broker pushes the whole queue to it. That fills its memory and leaves other consumers idle.",
+                "Set a prefetch (basic.qos) before consuming; 10 to 300 suits most work.",
+                Some(View::Timeline),
+            )
+        }
+    };
+    let case = cases.case(
+        Code::UnlimitedPrefetch,
+        &tap.queue,
+        At::channel(Side::Client, tap.channel, stamp),
+        wording,
+    );
+    if case.evidence.is_empty() {
+        case.proof(tap.subscribed.map(|(stamp, _)| stamp), "it subscribes with no limit set");
+        case.proof(stamp, format_args!("{unacked} deliveries are outstanding"));
+    }
+    case.peak(unacked.into());
+}
+
+pub fn cancelled(
+    cases: &mut Casebook,
+    tag: &[u8],
+    tap: Option<&Tap>,
+    channel: Option<u16>,
+    stamp: Stamp,
+) -> Alarm {
+    let queue = tap.and_then(|tap| tap.queue.as_deref());
+    let wording = || {
+        let consumer = consumer(Some(tag), queue);
+        move |tally: &Tally| {
+            words(
+                format!(
+                    "The broker cancelled consumer {consumer}{}. The connection stays open, but it gets no more messages.",
+                    tally.repeats()
+                ),
+                "Its queue was deleted or its node went down, or it held a delivery beyond the broker's timeout.",
+                "Handle the cancellation in the client: declare the queue if need be, and subscribe again.",
+                Some(View::Timeline),
+            )
+        }
+    };
+    let case = cases.case(Code::ConsumerCancelled, queue, At::channel(Side::Server, channel, stamp), wording);
+    case.once()
+        .proof(tap.and_then(|tap| Some(tap.subscribed?.0)), "it subscribes")
+        .proof(stamp, "the broker cancels it");
+    (Code::ConsumerCancelled, "cancelled by the broker".into())
+}
+
+#[inline]
+pub fn delivered(cases: &mut Casebook, message: &Message<'_>, tap: &Tap, trail: &Trail, stamp: Stamp) {
+    if trail.deliveries >= LOOP {
+        redelivery_loop(cases, message, tap, trail, stamp);
+    }
+}
+
+fn redelivery_loop(cases: &mut Casebook, message: &Message<'_>, tap: &Tap, trail: &Trail, stamp: Stamp) {
+    let wording = || {
+        let which = message.message_id.map_or_else(
+            || format!("a message with key {}", named(message.route.key)),
+            |id| format!("message {}", named(id)),
+        );
+        let source = tap.queue.as_ref().map(|queue| format!(" from {}", named(queue))).unwrap_or_default();
+        move |tally: &Tally| {
+            let summary = match tally.count {
+                ..=1 => format!("The broker delivered {which}{source} {} times.", tally.amount),
+                count => format!(
+                    "The broker delivered {count} messages{source} up to {} times each, first {which}.",
+                    tally.amount
+                ),
+            };
+            words(
+                summary,
+                "The consumer fails on it and puts it back, so it comes again at once.",
+                "Reject it without requeue, to a dead-letter exchange, or set a delivery limit on the queue.",
+                Some(View::Journeys),
+            )
+        }
+    };
+    let case =
+        cases.case(Code::RedeliveryLoop, &tap.queue, At::channel(Side::Server, tap.channel, stamp), wording);
+    case.times((trail.deliveries == LOOP).into()).peak(trail.deliveries.into());
+    if case.evidence.len() < 3 {
+        case.proof(stamp, format_args!("delivery number {} of the same message", trail.deliveries));
+    }
+}
+
+pub fn dead_lettered(cases: &mut Casebook, death: &Death<'_>, at: At) {
+    let wording = || {
+        let (queue, reason) = (named(death.queue), text(death.reason));
+        let (cause, advice) = match death.reason {
+            b"expired" => (
+                "Their time to live ran out before a consumer took them.",
+                "Unless this is a deliberate delay, add consumers or raise the time to live.",
+            ),
+            b"rejected" => ("A consumer rejected them without requeue.", "See that consumer's log for why."),
+            b"maxlen" => ("The queue was at its length limit.", "Add consumers, or raise the limit."),
+            b"delivery_limit" => (
+                "They were redelivered more often than the queue allows.",
+                "Find out why the consumer fails on them.",
+            ),
+            _ => ("", "The messages' x-death header has the details."),
+        };
+        move |tally: &Tally| {
+            let summary = format!(
+                "{} had been dead-lettered from {queue}, with reason {reason}.",
+                tally.of("delivery", "deliveries")
+            );
+            words(summary, cause, advice, Some(View::Messages))
+        }
+    };
+    cases
+        .case(Code::DeadLettered, (death.queue, death.reason), at, wording)
+        .once()
+        .proof(at.stamp, "a dead-lettered message is delivered");
+}
+
+pub fn rpc_unanswered(cases: &mut Casebook, call: &Call, waited: Span) {
+    let id = call.correlation_id.as_ref().map(|id| format!(" {}", named(id))).unwrap_or_default();
+    let wording = || {
+        let (target, address) = (
+            destination(Route { exchange: call.exchange.as_deref(), key: &call.key }),
+            named(&call.reply_to),
+        );
+        let id = id.clone();
+        move |tally: &Tally| {
+            let calls =
+                if tally.count == 1 { format!("Call{id}") } else { counted(tally.count, "call", "calls") };
+            words(
+                format!(
+                    "{calls} to {target} got no reply in {}, although other replies to {address} were seen.",
+                    tally.longest
+                ),
+                "The server failed on it or is still working on it, or it replied with another correlation id.",
+                "Have the server reply on every path, errors included, and give the caller a timeout.",
+                Some(View::Journeys),
+            )
+        }
+    };
+    let case = cases.case(
+        Code::RpcUnanswered,
+        (call.connection.number, &call.key),
+        At::channel(call.from, call.channel, call.stamp),
+        wording,
+    );
+    case.connection.get_or_insert_with(|| call.connection.clone());
+    case.once().lasting(waited, Over::No).proof(call.stamp, format_args!("call{id} is made"));
+}

@@ -1,0 +1,222 @@
+//! Messages that were refused, settled wrongly or not at all.
+
+use super::{Alarm, At, Casebook, Over, Tally, destination, named, on_channel, quote, words};
+use crate::analysis::ledger::Entry;
+use crate::model::*;
+
+pub const OVERDUE: Span = Span::seconds(30);
+
+/// How a message came to be unsettled. A close may belong to an earlier finding.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Loss {
+    ChannelClosed(Option<Code>),
+    ConnectionEnded(Option<Code>),
+    StillWaiting,
+    /// It was settled in the end.
+    Late,
+}
+
+pub fn unsettled(cases: &mut Casebook, entry: &Entry, channel: Option<u16>, now: Stamp, loss: Loss) {
+    let (earlier, when) = match loss {
+        // That finding already names the delivery.
+        Loss::ConnectionEnded(Some(Code::HeartbeatMissed)) if entry.tap.is_some() => return,
+        Loss::ChannelClosed(earlier) => (earlier, Some("channel closed")),
+        Loss::ConnectionEnded(earlier) => (earlier, Some("connection ended")),
+        Loss::StillWaiting | Loss::Late if entry.tap.is_some() => (Some(Code::PrefetchStall), None),
+        Loss::StillWaiting | Loss::Late => (Some(Code::ConnectionBlocked), None),
+    };
+    let queue = entry.tap.as_ref().and_then(|tap| tap.queue.as_deref());
+    let (code, settler) =
+        if entry.tap.is_some() { (Code::Unacked, Side::Client) } else { (Code::Unconfirmed, Side::Server) };
+    let wording = || {
+        let source = queue.map(|queue| format!(" from {}", named(queue))).unwrap_or_default();
+        move |tally: &Tally| {
+            let (what, state) = match code {
+                Code::Unacked => (tally.of("delivery", "deliveries") + &source, "unacknowledged"),
+                _ => (tally.of("publish", "publishes"), "unconfirmed"),
+            };
+            let (was, longest) = (if tally.count == 1 { "was" } else { "were" }, tally.longest);
+            let summary = match when {
+                Some(when) => format!("{what} {was} still {state} when the {when}."),
+                None if tally.unfinished => format!(
+                    "{what} {was} still {state} after {}{longest}.",
+                    if tally.count > 1 { "up to " } else { "" }
+                ),
+                None => format!(
+                    "{what} stayed {state} for {}{longest}.",
+                    if tally.count > 1 { "up to " } else { "" }
+                ),
+            };
+            let (cause, advice) = match (code, when) {
+                (Code::Unacked, Some(_)) => (
+                    "The broker will deliver them again, so any work already done on them is repeated.",
+                    "On shutdown, cancel the consumer and settle what it holds before closing. Make handlers idempotent.",
+                ),
+                (Code::Unacked, None) => (
+                    "The handler is slow or stuck, or some path through it neither acks nor rejects.",
+                    "Settle every delivery on every path, errors included. Lower the prefetch if they only wait their turn.",
+                ),
+                (_, Some(_)) => (
+                    "The publisher cannot know whether the broker took them.",
+                    "Wait for outstanding confirms before closing, and publish unconfirmed messages again after a failure.",
+                ),
+                (_, None) => (
+                    "The broker is blocked, or a queue is slow to write or replicate.",
+                    "Check the broker's alarms and disks, and whether the target queue has a leader.",
+                ),
+            };
+            words(summary, cause, advice, Some(View::Journeys))
+        }
+    };
+    let case = cases.case(code, (queue, when), At::channel(settler, channel, now), wording);
+    case.once()
+        .after(earlier)
+        .lasting(now.since(entry.stamp), if loss == Loss::Late { Over::Yes } else { Over::No });
+    if case.tally.count <= 3 {
+        let verb = if code == Code::Unacked { "delivered" } else { "published" };
+        case.proof(entry.stamp, format_args!("message {} is {verb}{}", entry.id.0, on_channel(channel)));
+        match (when, loss) {
+            (Some(when), _) => case.proof(now, format_args!("the {when}")),
+            (None, loss) => case.proof((loss == Loss::Late).then_some(now), "it is settled"),
+        };
+    }
+}
+
+/// Why a tag cannot be settled.
+#[derive(Clone, Copy)]
+pub enum BadTag {
+    Settled(Stamp),
+    /// It is outstanding on that channel, since that delivery.
+    Elsewhere(u16, Stamp),
+    NoAckOwed(Option<Stamp>),
+    /// It was delivered, and then settled long ago or given back.
+    Spent,
+    NeverDelivered,
+}
+
+pub fn unknown_tag(
+    cases: &mut Casebook,
+    command: &Command<'_>,
+    tag: u64,
+    why: BadTag,
+    stamp: Stamp,
+) -> Alarm {
+    let once = "Settle each delivery exactly once. An ack with multiple covers all earlier tags, and a framework may already ack for you.";
+    let own_channel = "Ack on the channel that made the delivery, and drop the tags of a channel that has closed or reconnected.";
+    let (problem, cause, advice) = match why {
+        BadTag::Settled(first) => (
+            format!("was already settled in packet {}", first.packet),
+            "The same delivery is settled twice.",
+            once,
+        ),
+        BadTag::Elsewhere(channel, _) => {
+            (format!("belongs to channel {channel}"), "Each channel numbers its own deliveries.", own_channel)
+        }
+        BadTag::NoAckOwed(_) => (
+            "went to a consumer in no-ack mode".into(),
+            "The broker settled it on delivery.",
+            "Turn automatic acknowledgement off, or stop acking.",
+        ),
+        BadTag::Spent => {
+            ("is no longer outstanding".into(), "It was settled earlier, or a recover gave it back.", once)
+        }
+        BadTag::NeverDelivered => (
+            "was never delivered there".into(),
+            "It may be from an earlier channel or connection.",
+            own_channel,
+        ),
+    };
+    let (method, place) = (command.method, on_channel(command.channel));
+    let summary = format!("The {method} in packet {} names tag {tag}{place}, which {problem}", stamp.packet);
+    let wording = move |tally: &Tally| {
+        words(format!("{summary}{}.", tally.repeats()), cause, advice, Some(View::Timeline))
+    };
+    let case = cases.case(
+        Code::UnknownDeliveryTag,
+        (cause, command.channel),
+        At::channel(Side::Client, command.channel, stamp),
+        || wording,
+    );
+    match why {
+        BadTag::Settled(first) => case.proof(first, format_args!("tag {tag} is settled")),
+        BadTag::Elsewhere(channel, delivered) => {
+            case.proof(delivered, format_args!("tag {tag} is delivered on channel {channel}"))
+        }
+        BadTag::NoAckOwed(delivered) => case.proof(delivered, format_args!("tag {tag} is delivered")),
+        BadTag::Spent | BadTag::NeverDelivered => case,
+    };
+    case.once().proof(stamp, format_args!("{method} for tag {tag}{place}"));
+    (Code::UnknownDeliveryTag, format!("tag {tag} {problem}"))
+}
+
+const UNROUTABLE: (&str, &str) = (
+    "No queue is bound to take it: the routing key or address is wrong, or the queue or its binding is not there yet.",
+    "Correct the key, or declare and bind the queue before publishing. An alternate exchange can catch the rest.",
+);
+
+pub fn returned(
+    cases: &mut Casebook,
+    message: &Message<'_>,
+    reason: Option<String>,
+    published: Option<Published>,
+    at: At,
+) {
+    let wording = || {
+        let (first, reason) =
+            (destination(message.route), reason.map(|reason| format!(" ({reason})")).unwrap_or_default());
+        move |tally: &Tally| {
+            let to = if tally.count == 1 { "published to" } else { "the first published to" };
+            let summary =
+                format!("The broker returned {}{reason}, {to} {first}.", tally.of("message", "messages"));
+            words(summary, UNROUTABLE.0, UNROUTABLE.1, Some(View::Journeys))
+        }
+    };
+    let case = cases.case(Code::Unroutable, message.route.exchange, at, wording).once();
+    if case.tally.count <= 2 {
+        case.proof(
+            published.map(|published| published.stamp),
+            format_args!("published with key {}", named(message.route.key)),
+        );
+        case.proof(at.stamp, "returned");
+    }
+}
+
+/// The broker did not take these publishes. The capture may lack them.
+pub fn refused_publish(
+    cases: &mut Casebook,
+    settle: &Settle<'_>,
+    entries: &[Entry],
+    channel: Option<u16>,
+    stamp: Stamp,
+) -> Option<Alarm> {
+    let (code, verb, (cause, advice)) = match settle.outcome {
+        Outcome::ConfirmUnroutable => (Code::Unroutable, "could not route", UNROUTABLE),
+        Outcome::ConfirmNack => (
+            Code::PublishNacked,
+            "refused",
+            (
+                "Often the queue is at its length limit and rejects publishes, or it has lost its leader.",
+                "Check the queue's limit and its consumers. The publisher must treat these messages as not sent.",
+            ),
+        ),
+        _ => return None,
+    };
+    let wording = || {
+        let reason = settle.reason.map(|reason| format!(": {}", quote(&reason))).unwrap_or(".".into());
+        let cause = if code == Code::PublishNacked && settle.reason.is_some() { "" } else { cause };
+        move |tally: &Tally| {
+            let summary = format!(
+                "The broker {verb} {}{}{reason}",
+                tally.of("publish", "publishes"),
+                on_channel(channel)
+            );
+            words(summary, cause, advice, Some(View::Journeys))
+        }
+    };
+    let case = cases.case(code, channel, At::channel(Side::Server, channel, stamp), wording);
+    if let Some(entry) = entries.first().filter(|_| case.tally.count < 2) {
+        case.proof(entry.stamp, format_args!("message {} is published", entry.id.0));
+    }
+    case.times(entries.len().max(1) as u64).proof(stamp, "the broker does not take it");
+    Some((code, format!("the broker {verb} it")))
+}

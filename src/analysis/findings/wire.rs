@@ -1,0 +1,205 @@
+//! Senders that broke the protocol, and what the capture could not show.
+
+use super::{At, Casebook, Tally, counted, words};
+use crate::limits::Limit;
+use crate::model::*;
+
+pub fn fault(cases: &mut Casebook, at: At, fault: Fault) {
+    let sender = at.from.map_or("sender", Side::noun);
+    match fault {
+        Fault::Gap(gap) => capture_gap(cases, at, gap),
+        Fault::Limit(it) => limit(cases, at, it),
+        Fault::Malformed { offset, problem, file: Some(file) } => {
+            let wording = || {
+                let file = file.clone();
+                move |tally: &Tally| {
+                    words(
+                        format!("{file} is damaged at offset {offset}: {problem}{}.", tally.repeats()),
+                        "A crash or a full disk while it was written, or a copy taken while the broker was writing.",
+                        "Keep a copy before the broker starts: it cuts a partition's newest file at the first bad record.",
+                        Some(View::Messages),
+                    )
+                }
+            };
+            cases.case(Code::Malformed, &file, at, wording).once();
+        }
+        Fault::Malformed { offset, problem, file: None } => {
+            let wording = move |tally: &Tally| {
+                words(
+                    format!(
+                        "The {sender} broke the protocol at byte {offset} of its stream: {problem}{}.",
+                        tally.repeats()
+                    ),
+                    "TCP lost nothing there, so it is the sender's fault: often two threads that write to one socket, or a proxy that alters bytes.",
+                    "Make sure that one thread at a time writes to the connection, and update the library.",
+                    Some(View::Frames),
+                )
+            };
+            let case = cases.case(Code::Malformed, at.from, at, || wording);
+            case.once().proof(at.stamp, format_args!("byte {offset}: {problem}"));
+        }
+        Fault::Interleaved { offset, channel, expected, found } => {
+            let wording = move |tally: &Tally| {
+                words(
+                    format!(
+                        "The {sender} sent {found} on channel {channel} where {expected} was due, at byte {offset} of its stream{}.",
+                        tally.repeats()
+                    ),
+                    "Two threads publish on one channel, so the frames of their messages get mixed.",
+                    "Give each thread a channel of its own, or hold a lock for the whole publish.",
+                    Some(View::Frames),
+                )
+            };
+            let case = cases.case(
+                Code::InterleavedFrames,
+                (at.from, channel),
+                At { channel: Some(channel), ..at },
+                || wording,
+            );
+            case.once().proof(at.stamp, format_args!("{found} in place of {expected}"));
+        }
+        Fault::FrameTooLarge { offset, channel, size, frame_max } => {
+            let wording = move |tally: &Tally| {
+                words(
+                    format!(
+                        "The {sender} sent a frame of {size} bytes at byte {offset} of its stream, where at most {frame_max} were agreed{}.",
+                        tally.repeats()
+                    ),
+                    "Usually a message with very large headers: unlike a body, they cannot be split over frames.",
+                    "Move large values from the headers into the body, or raise the frame size on both sides.",
+                    Some(View::Frames),
+                )
+            };
+            let case =
+                cases.case(Code::FrameTooLarge, at.from, At { channel: Some(channel), ..at }, || wording);
+            case.once().proof(at.stamp, format_args!("a frame of {size} bytes on channel {channel}"));
+        }
+        Fault::Mismatch { sent, expected } => mismatch(cases, at, sent, expected),
+        Fault::Checksum { place, stated, computed } => {
+            let detail = format!("{place} states checksum {stated}, but its data gives {computed}");
+            let wording = || {
+                let detail = detail.clone();
+                move |tally: &Tally| {
+                    let others = if tally.count > 1 {
+                        format!(" In all, {} records are affected.", tally.count)
+                    } else {
+                        String::new()
+                    };
+                    words(
+                        format!("The record at {detail}.{others}"),
+                        "The data changed after its checksum was made, or the producer computes another (it is CRC-32 without the top bit).",
+                        "For a put, check the producer's checksum. For a stored record, check the disk and compare with a replica.",
+                        Some(View::Messages),
+                    )
+                }
+            };
+            cases.case(Code::ChecksumMismatch, at.from, at, wording).once().proof(at.stamp, &detail);
+        }
+        Fault::Encrypted { version, server_name, obstacle } => {
+            let to = server_name.map(|name| format!(" to \"{name}\"")).unwrap_or_default();
+            let wording = move |_: &Tally| {
+                words(
+                    format!(
+                        "The connection{to} is encrypted with {version}. It cannot be read because {obstacle}."
+                    ),
+                    "",
+                    "Have the client log its keys, capture from before it connects, and pass --keylog FILE. Python: set SSLKEYLOGFILE \
+                     (or SSLContext.keylog_filename). Node.js: --tls-keylog=FILE. Go: tls.Config.KeyLogWriter. Java: the extract-tls-secrets agent.",
+                    Some(View::Heartbeats),
+                )
+            };
+            cases.case(Code::Encrypted, (), at, || wording).once().proof(at.stamp, "encrypted from here on");
+        }
+    }
+}
+
+fn mismatch(cases: &mut Casebook, at: At, sent: &'static str, expected: &'static str) {
+    let summary = match at.from {
+        Some(Side::Server) => {
+            format!("The broker answered with {sent} where the client expected {expected}.")
+        }
+        _ => format!("The client sent {sent} to a broker that expects {expected}."),
+    };
+    let (cause, advice) = match (sent, at.from) {
+        ("HTTP", Some(Side::Client)) => (
+            "A browser, a health check or a management client is aimed at the messaging port.",
+            "Aim it at the broker's HTTP port (15672 for RabbitMQ), or make the health check a plain TCP connect.",
+        ),
+        ("TLS", Some(Side::Client)) => (
+            "The client uses TLS on a port that has none.",
+            "Connect to the TLS port (usually 5671), or turn TLS off in the client.",
+        ),
+        ("TLS", _) => (
+            "The port expects TLS, and the client uses none.",
+            "Turn TLS on in the client (amqps://), or connect to the plain port (usually 5672).",
+        ),
+        _ => (
+            "The two do not speak the same protocol or version on this port.",
+            "Check the port, and that the broker has this protocol and version enabled.",
+        ),
+    };
+    let case = cases.case(Code::ProtocolMismatch, (), at, || {
+        move |_: &Tally| words(summary.clone(), cause, advice, None)
+    });
+    case.once().proof(at.stamp, "the opening is refused");
+}
+
+fn capture_gap(cases: &mut Casebook, at: At, gap: Gap) {
+    let wording = move |tally: &Tally| {
+        let (bytes, places) = (counted(tally.amount, "byte", "bytes"), tally.of("place", "places"));
+        let lacks = format!(
+            "The capture lacks {bytes} of this connection, in {places}. Messages there are incomplete or absent."
+        );
+        match gap.cause {
+            GapCause::Dropped => words(
+                lacks,
+                "The capture dropped packets. This is no fault of the client or the broker.",
+                "Capture with a larger buffer and a narrow filter, to a local disk: tcpdump -B 65536 -w FILE port 5672.",
+                Some(View::Messages),
+            ),
+            GapCause::SnapLength => words(
+                lacks,
+                "The snap length cut packets short.",
+                "Capture whole packets: tcpdump -s 0.",
+                Some(View::Messages),
+            ),
+        }
+    };
+    let case = cases.case(Code::CaptureGap, gap.cause == GapCause::Dropped, at, || wording);
+    case.tally.amount = case.tally.amount.saturating_add(gap.bytes);
+    let (sender, place) = (
+        at.from.map_or("sender", Side::noun),
+        if gap.cause == GapCause::Dropped { "before" } else { "from" },
+    );
+    case.once().proof(
+        at.stamp,
+        format_args!("{} bytes of the {sender}'s are missing {place} this packet", gap.bytes),
+    );
+}
+
+pub fn dropped(cases: &mut Casebook, packets: u64) {
+    let wording = |tally: &Tally| {
+        words(
+            format!("The capture dropped {}.", tally.of("packet", "packets")),
+            "Packets came faster than they could be analysed and printed.",
+            "Print less (--show findings), narrow the filter with -f, or capture to a file with tcpdump and read that.",
+            None,
+        )
+    };
+    cases.case(Code::CaptureGap, (), At::default(), || wording).times(packets);
+}
+
+pub fn limit(cases: &mut Casebook, at: At, limit: &'static Limit) {
+    let wording = move |tally: &Tally| {
+        words(
+            format!(
+                "The limit of {limit} was reached{}. What went beyond it was left out, and the rest was read.",
+                tally.repeats()
+            ),
+            "",
+            "Real traffic stays below this limit, so check what the sender is doing. A capture of fewer connections may also fit.",
+            None,
+        )
+    };
+    cases.case(Code::LimitReached, limit.what, at, || wording).once().proof(at.stamp, "the limit is reached");
+}

@@ -1,0 +1,274 @@
+//! One channel's consumers, deliveries and publishes.
+
+use std::collections::VecDeque;
+use std::ops::RangeInclusive;
+use std::rc::Rc;
+
+use foldhash::HashMap;
+
+use super::outstanding::{Entry, Outstanding};
+use super::tap::Tap;
+use super::{Allowances, Desk, Epoch};
+use crate::analysis::findings::{self, Over};
+use crate::analysis::journeys::Lane;
+use crate::analysis::kept;
+use crate::budget::Share;
+use crate::limits;
+use crate::model::*;
+
+/// How many settlements are remembered, to name the first of two acks.
+const SETTLEMENTS_KEPT: usize = 64;
+/// Deliveries can cross a cancel, so a cancelled consumer stays until there are this many.
+const CANCELLED_KEPT: usize = 64;
+
+pub struct Channel {
+    pub number: Option<u16>,
+    pub opened: Option<(Stamp, Epoch)>,
+    pub closed_by: Sides<bool>,
+    /// The finding that its close belongs to.
+    pub failure: Option<Code>,
+    pub has_consumed: bool,
+    /// By the side that is to settle them.
+    pub outstanding: Sides<Outstanding>,
+    pub highest_delivery: u64,
+    /// Tags that were delivered and owe no ack: the latest one.
+    pub auto_acked: Option<(u64, Stamp)>,
+    pub last_publish: Option<Request>,
+    pub recent_settlements: VecDeque<(RangeInclusive<u64>, Stamp, Epoch)>,
+    /// Entries were dropped for lack of room.
+    pub overflowed: bool,
+    shared_prefetch: Prefetch,
+    /// Deliveries of that epoch that are unsettled.
+    unacked: (u32, Epoch),
+    /// In the order of their arrival.
+    taps: Vec<Rc<Tap>>,
+    consumers: HashMap<Box<[u8]>, Rc<Tap>>,
+    gets: HashMap<Box<[u8]>, Rc<Tap>>,
+    latest_tap: Option<Rc<Tap>>,
+    cancelled: usize,
+    tap_count: Share,
+}
+
+impl Channel {
+    pub fn new(number: Option<u16>, opened: Option<(Stamp, Epoch)>, allowances: &Allowances) -> Self {
+        Channel {
+            number,
+            opened,
+            closed_by: Sides::default(),
+            failure: None,
+            has_consumed: false,
+            outstanding: Sides::from_fn(|_| Outstanding::new(allowances.outstanding.share())),
+            highest_delivery: 0,
+            auto_acked: None,
+            last_publish: None,
+            recent_settlements: VecDeque::new(),
+            overflowed: false,
+            shared_prefetch: Prefetch::Unlimited,
+            unacked: Default::default(),
+            taps: Vec::new(),
+            consumers: HashMap::default(),
+            gets: HashMap::default(),
+            latest_tap: None,
+            cancelled: 0,
+            tap_count: allowances.consumers.share(),
+        }
+    }
+
+    pub fn is_closing(&self) -> bool {
+        self.closed_by.0.contains(&true)
+    }
+
+    pub fn is_idle(&self) -> bool {
+        !self.has_consumed && self.outstanding.0.iter().all(|outstanding| outstanding.len() == 0)
+    }
+
+    /// Whether all that ever happened on it has been seen.
+    pub fn is_fully_known(&self, epoch: Epoch) -> bool {
+        self.opened.is_some_and(|(_, opened)| opened == epoch) && epoch.is_two_sided() && !self.overflowed
+    }
+
+    #[inline]
+    pub fn shared_window(&self, epoch: Epoch) -> Window {
+        Window {
+            unacked: if self.unacked.1 == epoch { self.unacked.0 } else { 0 },
+            prefetch: self.shared_prefetch,
+        }
+    }
+
+    pub fn set_shared_prefetch(&mut self, prefetch: Prefetch, desk: &mut Desk<'_>) {
+        self.shared_prefetch = prefetch;
+        self.relieve_shared(desk);
+    }
+
+    /// A full shared window is put down to the consumer that got the last delivery.
+    #[inline]
+    fn relieve_shared(&self, desk: &mut Desk<'_>) {
+        if let Some(tap) =
+            self.latest_tap.as_ref().filter(|tap| tap.flow.borrow().prefetch == Prefetch::Unlimited)
+        {
+            tap.relieve(desk.stamp, desk.epoch, Over::Yes, desk.cases);
+        }
+    }
+
+    pub fn consumer(&self, tag: &[u8]) -> Option<&Rc<Tap>> {
+        self.consumers.get(kept(tag))
+    }
+
+    pub fn taps(&self) -> &[Rc<Tap>] {
+        &self.taps
+    }
+
+    pub fn subscribe(
+        &mut self,
+        tag: Option<&[u8]>,
+        queue: Option<&[u8]>,
+        seen: Option<(Stamp, Epoch)>,
+        desk: &mut Desk<'_>,
+    ) -> Rc<Tap> {
+        // Each subscriber to a topic has a copy of its own, as if it had a queue.
+        let lane = match queue.filter(|queue| {
+            tag.is_none() || !queue.starts_with(b"topic://") && !queue.starts_with(b"temp-topic://")
+        }) {
+            Some(queue) => Lane::of(queue),
+            None => Lane::of((desk.connection.number, self.number, tag)),
+        };
+        let own = |name: &[u8]| kept(name).into();
+        let tap = Rc::new(Tap {
+            tag: tag.map(own),
+            queue: queue.map(own),
+            channel: self.number,
+            lane,
+            subscribed: seen,
+            flow: Default::default(),
+        });
+        self.has_consumed |= tag.is_some();
+        match self.tap_count.grow(1) {
+            Err(limit) => findings::wire::limit(desk.cases, findings::At::packet(desk.stamp), limit),
+            Ok(()) => {
+                let (names, name) =
+                    if tag.is_some() { (&mut self.consumers, tag) } else { (&mut self.gets, queue) };
+                if let Some(replaced) = names.insert(own(name.unwrap_or_default()), tap.clone()) {
+                    replaced.flow.borrow_mut().cancelled = true;
+                }
+                self.taps.push(tap.clone());
+            }
+        }
+        tap
+    }
+
+    /// Where this delivery comes from.
+    #[inline]
+    pub fn tap_of(&mut self, message: &Message<'_>, desk: &mut Desk<'_>) -> Rc<Tap> {
+        let is_latest = |tap: &&Rc<Tap>| message.consumer.is_some() && tap.tag.as_deref() == message.consumer;
+        if let Some(tap) =
+            self.latest_tap.as_ref().filter(is_latest).filter(|tap| !tap.flow.borrow().cancelled)
+        {
+            return tap.clone();
+        }
+        let known = match message.consumer {
+            Some(tag) => self.consumer(tag),
+            None => self.gets.get(kept(message.queue.unwrap_or_default())),
+        };
+        let tap =
+            known.cloned().unwrap_or_else(|| self.subscribe(message.consumer, message.queue, None, desk));
+        self.latest_tap.insert(tap).clone()
+    }
+
+    pub fn cancel(&mut self, tap: &Tap, desk: &mut Desk<'_>) {
+        tap.flow.borrow_mut().cancelled = true;
+        tap.relieve(desk.stamp, desk.epoch, Over::No, desk.cases);
+        self.cancelled += 1;
+        if self.cancelled > CANCELLED_KEPT.max(self.taps.len() / 2) {
+            (self.cancelled, self.latest_tap) = (0, None);
+            self.consumers.retain(|_, tap| !tap.flow.borrow().cancelled);
+            self.retire(|tap| tap.flow.borrow().cancelled && Rc::strong_count(tap) == 1, desk);
+        }
+    }
+
+    /// Writes the records of these consumers, and forgets them.
+    pub fn retire(&mut self, mut which: impl FnMut(&Rc<Tap>) -> bool, desk: &mut Desk<'_>) {
+        for tap in self.taps.extract_if(.., |tap| which(tap)) {
+            self.tap_count.shrink(1);
+            if let Some(consumer) = tap.report(self.shared_prefetch) {
+                let origin = Origin {
+                    connection: desk.connection,
+                    from: Side::Client,
+                    channel: tap.channel,
+                    stamp: desk.stamp,
+                };
+                desk.sink.record(&Record::Consumer(origin, &consumer));
+            }
+        }
+    }
+
+    /// `settler` is to settle this. Unless that is `expected` to be seen, few such entries are kept.
+    #[inline]
+    pub fn await_settlement(&mut self, settler: Side, entry: Entry, expected: bool, desk: &mut Desk<'_>) {
+        if !expected
+            && self.outstanding[settler].len() >= limits::OUTSTANDING_IN_DOUBT
+            && let Some(oldest) = self.outstanding[settler].remove_oldest()
+        {
+            self.overflowed = true;
+            self.count(&oldest, -1, desk.epoch);
+        }
+        let counted = settler == Side::Client && entry.epoch == desk.epoch;
+        match self.outstanding[settler].insert(entry) {
+            Ok(()) if counted => self.count_shared(1, desk.epoch),
+            Ok(()) => {}
+            Err(limit) => {
+                self.overflowed = true;
+                findings::wire::limit(desk.cases, findings::At::packet(desk.stamp), limit);
+            }
+        }
+    }
+
+    #[inline]
+    fn count_shared(&mut self, change: i32, epoch: Epoch) {
+        self.unacked = (self.shared_window(epoch).unacked.saturating_add_signed(change), epoch);
+    }
+
+    #[inline]
+    fn count(&mut self, entry: &Entry, change: i32, epoch: Epoch) {
+        if let Some(tap) = entry.tap.as_ref().filter(|_| entry.epoch == epoch) {
+            tap.count(change, epoch);
+            self.count_shared(change, epoch);
+        }
+    }
+
+    /// Moves the entries in this range, of one consumer or of all, to the end of `taken`.
+    #[inline]
+    pub fn take(
+        &mut self,
+        settler: Side,
+        tags: &RangeInclusive<u64>,
+        consumer: Option<&[u8]>,
+        taken: &mut Vec<Entry>,
+        epoch: Epoch,
+    ) {
+        let start = taken.len();
+        let wanted = |entry: &Entry| {
+            consumer.is_none()
+                || entry.tap.as_ref().is_some_and(|tap| tap.tag.as_deref() == consumer.map(kept))
+        };
+        self.outstanding[settler].remove(tags, wanted, |entry| taken.push(entry));
+        taken[start..].iter().for_each(|entry| self.count(entry, -1, epoch));
+    }
+
+    /// The client has settled these deliveries.
+    #[inline]
+    pub fn settled(&mut self, entries: &[Entry], desk: &mut Desk<'_>) {
+        for run in entries.chunk_by(|a, b| a.tag + 1 == b.tag) {
+            if self.recent_settlements.len() == SETTLEMENTS_KEPT {
+                self.recent_settlements.pop_front();
+            }
+            self.recent_settlements.push_back((run[0].tag..=run[run.len() - 1].tag, desk.stamp, desk.epoch));
+        }
+        for tap in entries.iter().filter_map(|entry| entry.tap.as_ref()) {
+            tap.flow.borrow_mut().acks = Acks::Manual;
+            tap.relieve(desk.stamp, desk.epoch, Over::Yes, desk.cases);
+        }
+        if self.shared_prefetch != Prefetch::Unlimited {
+            self.relieve_shared(desk);
+        }
+    }
+}

@@ -1,0 +1,441 @@
+//! The books of one connection: its channels, consumers, deliveries, confirms and transactions.
+//!
+//! It is written from [`Effect`]s and messages alone, and it knows what it does not know: see [`Epoch`].
+
+mod channel;
+mod outstanding;
+mod settling;
+mod tap;
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use self::channel::Channel;
+pub use self::outstanding::Entry;
+pub use self::settling::Settled;
+use self::settling::Transactions;
+pub use self::tap::{Fullness, Tap};
+use super::findings::{self, Burst, Casebook, Over};
+use super::journeys::{Journeys, Lane, Trail};
+use crate::budget::{Budget, Share};
+use crate::limits;
+use crate::model::*;
+
+const EVERY_TAG: std::ops::RangeInclusive<u64> = 0..=u64::MAX;
+const LEAK: usize = 100;
+
+/// A stretch of a connection in which nothing was lost. Absence proves something only within one.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Epoch(u32);
+
+impl Epoch {
+    /// Until both sides have been seen, the epoch is the first.
+    #[inline]
+    pub fn is_two_sided(self) -> bool {
+        self.0 > 0
+    }
+
+    pub fn both_sides_seen(&mut self) {
+        self.0 = self.0.max(1);
+    }
+
+    pub fn loss(&mut self) {
+        if self.is_two_sided() {
+            self.0 = self.0.checked_add(1).unwrap_or(1);
+        }
+    }
+}
+
+/// The caps that all ledgers share.
+pub struct Allowances {
+    channels: Budget,
+    consumers: Budget,
+    outstanding: Budget,
+}
+
+impl Default for Allowances {
+    fn default() -> Self {
+        let [channels, consumers, outstanding] =
+            [&limits::CHANNELS, &limits::CONSUMERS, &limits::OUTSTANDING].map(Budget::new);
+        Allowances { channels, consumers, outstanding }
+    }
+}
+
+/// What is at hand while one event is booked.
+pub struct Desk<'a> {
+    pub connection: &'a Connection,
+    pub from: Side,
+    pub stamp: Stamp,
+    pub epoch: Epoch,
+    pub cases: &'a mut Casebook,
+    pub journeys: &'a mut Journeys,
+    pub allowances: &'a Allowances,
+    pub sink: &'a mut dyn Sink,
+}
+
+/// What the command in hand has done, for its record.
+#[derive(Default)]
+pub struct Upshot {
+    pub settled: Vec<Settled>,
+    pub window: Option<Window>,
+    pub alarm: Option<(Code, String)>,
+    /// A settlement may have been for a message that was no longer kept.
+    pub approximate: bool,
+}
+
+/// What the books say of a message.
+pub struct Booking {
+    pub tap: Option<Rc<Tap>>,
+    pub trail: Option<Trail>,
+    pub acks: Acks,
+    pub window: Option<Window>,
+}
+
+#[derive(Default)]
+pub struct Ledger {
+    channels: BTreeMap<Scope, (Box<Channel>, Share)>,
+    transactions: Transactions,
+    /// A mark of the virtual host, for journeys.
+    pub vhost: u8,
+    short_lived: Burst,
+    /// The most channels that were open at a look for a leak.
+    leak_checked: usize,
+    /// Reused, so that a settlement allocates nothing.
+    taken: Vec<Entry>,
+}
+
+impl Ledger {
+    /// Nothing if there is no room for another channel. The decoder has then said so.
+    #[inline]
+    fn channel(&mut self, scope: Scope, number: Option<u16>, desk: &Desk<'_>) -> Option<&mut Channel> {
+        use std::collections::btree_map::Entry::*;
+        let (channel, _) = match self.channels.entry(scope) {
+            Occupied(known) => known.into_mut(),
+            Vacant(new) => {
+                let mut share = desk.allowances.channels.share();
+                share.grow(1).ok()?;
+                new.insert((Box::new(Channel::new(number, None, desk.allowances)), share))
+            }
+        };
+        Some(channel)
+    }
+
+    pub fn last_publish(&self, scope: Option<Scope>) -> Option<Request> {
+        match scope {
+            Some(scope) => self.channels.get(&scope)?.0.last_publish,
+            None => self
+                .channels
+                .values()
+                .filter_map(|(channel, _)| channel.last_publish)
+                .max_by_key(|publish| publish.stamp),
+        }
+    }
+
+    pub fn oldest_delivery(&self) -> Option<&Entry> {
+        let oldest =
+            self.channels.values().filter_map(|(channel, _)| channel.outstanding[Side::Client].iter().next());
+        oldest.filter(|entry| entry.is_owed()).min_by_key(|entry| entry.stamp)
+    }
+
+    #[inline]
+    pub fn publish_command(&mut self, command: &Command<'_>, desk: &Desk<'_>) {
+        if let Some(channel) = self.channel(command.scope, command.channel, desk) {
+            channel.last_publish = Some(Request { method: command.method, stamp: desk.stamp });
+        }
+    }
+
+    #[inline]
+    pub fn message(&mut self, message: &Message<'_>, id: MessageId, desk: &mut Desk<'_>) -> Booking {
+        let mut booking = Booking { tap: None, trail: None, acks: Acks::Automatic, window: None };
+        let vhost = self.vhost;
+        match message.kind {
+            Kind::Publish => {
+                booking.trail = desk.journeys.publish(message, id, desk.stamp, vhost);
+                if let Some((transaction, serial)) =
+                    message.transaction.zip(booking.trail.and_then(|trail| trail.publish))
+                {
+                    self.transactions.publish(transaction, serial, desk);
+                }
+                if let Receipt::Owed(tag) | Receipt::Possible(tag) = message.receipt
+                    && let Some(channel) = self.channel(message.scope, message.channel, desk)
+                {
+                    let entry = Entry {
+                        tag,
+                        id,
+                        stamp: desk.stamp,
+                        epoch: desk.epoch,
+                        trail: booking.trail,
+                        tap: None,
+                    };
+                    channel.await_settlement(Side::Server, entry, desk.epoch.is_two_sided(), desk);
+                    booking.acks = Acks::Manual;
+                }
+            }
+            Kind::Return => booking.trail = desk.journeys.deliver(message, Lane::RETURNS, true, vhost),
+            Kind::Deliver | Kind::Get | Kind::Stored => {
+                if let Some(channel) = self.channel(message.scope, message.channel, desk) {
+                    deliver(channel, message, id, vhost, &mut booking, desk);
+                }
+            }
+        }
+        booking
+    }
+
+    #[inline]
+    pub fn apply(
+        &mut self,
+        command: &Command<'_>,
+        effect: &Effect<'_>,
+        upshot: &mut Upshot,
+        desk: &mut Desk<'_>,
+    ) {
+        let scope = command.scope;
+        match effect {
+            Effect::Settled(settle) => self.settle(command, settle, upshot, desk),
+            Effect::Committed(transaction) => self.commit(*transaction, upshot, desk),
+            Effect::RolledBack(transaction) => self.roll_back(*transaction, desk),
+            Effect::ChannelOpened => self.open(command, desk),
+            Effect::ChannelClosed(_) => self.close(scope, upshot.alarm.as_ref().map(|(code, _)| *code), desk),
+            _ => {
+                let Some(channel) = self.channel(scope, command.channel, desk) else { return };
+                consumer_effect(channel, effect, upshot, desk);
+            }
+        }
+    }
+
+    fn open(&mut self, command: &Command<'_>, desk: &mut Desk<'_>) {
+        // Where both sides announce it, the second is the answer.
+        let known = self.channels.get(&command.scope).map(|(channel, _)| channel);
+        if desk.from == Side::Server
+            && known.is_some_and(|channel| channel.opened.is_some() && !channel.is_closing())
+        {
+            return;
+        }
+        self.remove(command.scope, desk);
+        if let Some(channel) = self.channel(command.scope, command.channel, desk) {
+            channel.opened = Some((desk.stamp, desk.epoch));
+        }
+    }
+
+    /// A side that closes will settle nothing more, but the other may until it answers.
+    fn close(&mut self, scope: Scope, failure: Option<Code>, desk: &mut Desk<'_>) {
+        if self.channels.len() > self.leak_checked + self.leak_checked / 8 {
+            self.leak_checked = self.channels.len();
+            self.suspect_leak(desk.stamp, desk.cases);
+        }
+        let Some((channel, _)) = self.channels.get_mut(&scope) else { return };
+        if !channel.is_closing()
+            && let Some((opened, _)) = channel.opened
+        {
+            findings::usage::channel_closed(desk.cases, &mut self.short_lived, opened, desk.stamp);
+        }
+        channel.failure = failure.or(channel.failure);
+        channel.closed_by[desk.from] = true;
+        abandon(channel, desk.from, Some(findings::Loss::ChannelClosed(channel.failure)), desk);
+        if channel.closed_by[!desk.from] {
+            self.remove(scope, desk);
+        }
+    }
+
+    fn remove(&mut self, scope: Scope, desk: &mut Desk<'_>) {
+        if let Some((mut channel, _)) = self.channels.remove(&scope) {
+            self.transactions.forget_scope(scope);
+            abandon(&mut channel, Side::Client, None, desk);
+            channel.retire(|_| true, desk);
+        }
+    }
+
+    /// The connection has ended in `loss`. With none, the input has.
+    pub fn end(mut self, loss: Option<findings::Loss>, desk: &mut Desk<'_>) {
+        match loss {
+            Some(_) => self.suspect_leak(desk.stamp, desk.cases),
+            None => self.suspect_waiting(desk.stamp, desk.epoch, desk.cases),
+        }
+        for (channel, _) in self.channels.values_mut() {
+            for tap in channel.taps() {
+                tap.relieve(desk.stamp, desk.epoch, Over::No, desk.cases);
+            }
+            for settler in Side::BOTH.into_iter().filter(|_| loss.is_some()) {
+                abandon(channel, settler, loss, desk);
+            }
+            channel.retire(|_| true, desk);
+        }
+    }
+
+    /// Files all that would be found if the input ended now.
+    pub fn suspect(&self, now: Stamp, epoch: Epoch, cases: &mut Casebook) {
+        self.suspect_waiting(now, epoch, cases);
+        for tap in self.channels.values().flat_map(|(channel, _)| channel.taps()) {
+            tap.suspect_stall(now, epoch, Over::No, cases);
+        }
+    }
+
+    fn suspect_waiting(&self, now: Stamp, epoch: Epoch, cases: &mut Casebook) {
+        self.suspect_leak(now, cases);
+        for (channel, _) in self.channels.values().filter(|(channel, _)| !channel.is_closing()) {
+            for outstanding in &channel.outstanding.0 {
+                let overdue =
+                    outstanding.iter().take_while(|entry| now.since(entry.stamp) >= findings::OVERDUE);
+                for entry in overdue.filter(|entry| entry.is_certain(epoch)) {
+                    findings::settling::unsettled(
+                        cases,
+                        entry,
+                        channel.number,
+                        now,
+                        findings::Loss::StillWaiting,
+                    );
+                }
+            }
+        }
+    }
+
+    fn suspect_leak(&self, now: Stamp, cases: &mut Casebook) {
+        if self.channels.len() < LEAK {
+            return;
+        }
+        let open = || {
+            self.channels
+                .values()
+                .map(|(channel, _)| channel)
+                .filter(|channel| channel.opened.is_some() && !channel.is_closing())
+        };
+        let (count, idle) = (open().count(), open().filter(|channel| channel.is_idle()).count());
+        if count >= LEAK && idle > count / 2 {
+            let opened = || open().filter_map(|channel| Some((channel.opened?.0, channel.number)));
+            findings::usage::channel_leak(cases, count, idle, [opened().min(), opened().max()], now);
+        }
+    }
+}
+
+#[inline]
+fn deliver(
+    channel: &mut Channel,
+    message: &Message<'_>,
+    id: MessageId,
+    vhost: u8,
+    booking: &mut Booking,
+    desk: &mut Desk<'_>,
+) {
+    let tap = channel.tap_of(message, desk);
+    // The default exchange names the queue, even where the subscription was not seen.
+    let (lane, lane_is_certain) = match (&tap.queue, message.route.exchange) {
+        (None, Some([])) => (Lane::of(message.route.key), true),
+        (queue, _) => (tap.lane, queue.is_some()),
+    };
+    booking.trail = desk.journeys.deliver(message, lane, lane_is_certain, vhost);
+    if let Some(trail) = &booking.trail {
+        findings::delivery::delivered(desk.cases, message, &tap, trail, desk.stamp);
+    }
+    let (tag, acks) = match message.receipt {
+        Receipt::None => (None, Acks::Automatic),
+        Receipt::Owed(tag) => {
+            tap.flow.borrow_mut().acks = Acks::Manual;
+            (Some(tag), Acks::Manual)
+        }
+        Receipt::Possible(tag) => (Some(tag), tap.flow.borrow().acks),
+    };
+    channel.highest_delivery = channel.highest_delivery.max(tag.unwrap_or(0));
+    match tag {
+        Some(tag) if acks == Acks::Automatic => channel.auto_acked = Some((tag, desk.stamp)),
+        Some(tag) => {
+            let trail = booking.trail;
+            let entry =
+                Entry { tag, id, stamp: desk.stamp, epoch: desk.epoch, trail, tap: Some(tap.clone()) };
+            channel.await_settlement(
+                Side::Client,
+                entry,
+                acks == Acks::Manual && desk.epoch.is_two_sided(),
+                desk,
+            );
+        }
+        None => {}
+    }
+    let shared = channel.shared_window(desk.epoch);
+    tap.deliver(acks != Acks::Automatic, shared, desk.stamp, desk.epoch, desk.cases);
+    (booking.acks, booking.window) = (acks, tap.window(shared, desk.epoch));
+    booking.tap = Some(tap);
+}
+
+fn consumer_effect(channel: &mut Channel, effect: &Effect<'_>, upshot: &mut Upshot, desk: &mut Desk<'_>) {
+    match *effect {
+        Effect::SharedPrefetch(prefetch) => channel.set_shared_prefetch(prefetch, desk),
+        Effect::Subscribed { consumer, queue, acks, prefetch } => {
+            let tap = channel.subscribe(Some(consumer), queue, Some((desk.stamp, desk.epoch)), desk);
+            tap.flow.replace(tap::Flow::new(acks, prefetch));
+            upshot.window = tap.window(channel.shared_window(desk.epoch), desk.epoch);
+        }
+        Effect::Unsubscribed { consumer, outstanding } => {
+            let tap = channel.consumer(consumer).cloned();
+            if desk.from == Side::Server
+                && upshot.alarm.is_none()
+                && tap.as_ref().is_none_or(|tap| !tap.flow.borrow().cancelled)
+            {
+                upshot.alarm = Some(findings::delivery::cancelled(
+                    desk.cases,
+                    consumer,
+                    tap.as_deref(),
+                    channel.number,
+                    desk.stamp,
+                ));
+            }
+            let Some(tap) = tap else { return };
+            channel.cancel(&tap, desk);
+            if outstanding == Outstanding::Requeued {
+                requeue(channel, Some(consumer), desk);
+            }
+        }
+        Effect::Credit { consumer, credit } => {
+            if let Some(tap) = channel.consumer(consumer) {
+                tap.grant(credit, desk.stamp, desk.epoch, desk.cases);
+            }
+        }
+        Effect::Recovered => requeue(channel, None, desk),
+        _ => {}
+    }
+}
+
+/// The client has given these deliveries back, without settling them.
+fn requeue(channel: &mut Channel, consumer: Option<&[u8]>, desk: &mut Desk<'_>) {
+    let mut entries = Vec::new();
+    channel.take(Side::Client, &EVERY_TAG, consumer, &mut entries, desk.epoch);
+    for entry in &entries {
+        entry.requeue(desk.journeys);
+        entry.tap.iter().for_each(|tap| tap.relieve(desk.stamp, desk.epoch, Over::Yes, desk.cases));
+    }
+}
+
+/// `settler` will never settle what it owes. With no `loss`, that is not worth a finding.
+fn abandon(channel: &mut Channel, settler: Side, loss: Option<findings::Loss>, desk: &mut Desk<'_>) {
+    if settler == Side::Client {
+        for tap in channel.taps() {
+            tap.flow.borrow_mut().cancelled = true;
+            tap.relieve(desk.stamp, desk.epoch, Over::No, desk.cases);
+        }
+    }
+    let mut entries = Vec::new();
+    channel.take(settler, &EVERY_TAG, None, &mut entries, desk.epoch);
+    for entry in &entries {
+        entry.requeue(desk.journeys);
+        if let Some(loss) = loss.filter(|_| entry.is_certain(desk.epoch)) {
+            findings::settling::unsettled(desk.cases, entry, channel.number, desk.stamp, loss);
+        }
+    }
+}
+
+impl Entry {
+    /// A delivery to a consumer that subscribed before the capture began may need no ack.
+    fn is_owed(&self) -> bool {
+        self.tap.as_ref().is_none_or(|tap| tap.flow.borrow().acks == Acks::Manual)
+    }
+
+    /// Whether a settlement would have been seen.
+    fn is_certain(&self, epoch: Epoch) -> bool {
+        self.epoch == epoch && epoch.is_two_sided() && self.is_owed()
+    }
+
+    fn requeue(&self, journeys: &mut Journeys) {
+        if let Some(trail) = self.trail.filter(|_| self.tap.is_some()) {
+            journeys.requeue(trail);
+        }
+    }
+}

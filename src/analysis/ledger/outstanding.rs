@@ -1,0 +1,112 @@
+//! The messages of one channel and direction that wait to be settled.
+
+use std::collections::VecDeque;
+use std::ops::RangeInclusive;
+use std::rc::Rc;
+
+use super::Epoch;
+use super::tap::Tap;
+use crate::analysis::journeys::Trail;
+use crate::budget::Share;
+use crate::limits::Limit;
+use crate::model::{MessageId, Stamp};
+
+#[derive(Clone)]
+pub struct Entry {
+    pub tag: u64,
+    pub id: MessageId,
+    pub stamp: Stamp,
+    /// If it is not the current one, the settlement may have been lost.
+    pub epoch: Epoch,
+    pub trail: Option<Trail>,
+    /// For a delivery.
+    pub tap: Option<Rc<Tap>>,
+}
+
+/// In the order of their tags. One that is settled out of turn leaves its slot empty.
+pub struct Outstanding {
+    slots: VecDeque<(u64, Option<Entry>)>,
+    count: Share,
+}
+
+impl Outstanding {
+    pub fn new(count: Share) -> Self {
+        Outstanding { slots: VecDeque::new(), count }
+    }
+
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.count.size()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Entry> {
+        self.slots.iter().filter_map(|(_, entry)| entry.as_ref())
+    }
+
+    /// The index of the first tag that is not below this one.
+    #[inline]
+    fn index_of(&self, tag: u64) -> usize {
+        let guess = self.slots.front().map_or(0, |(first, _)| tag.saturating_sub(*first) as usize);
+        match self.slots.get(guess) {
+            Some((found, _)) if *found == tag || guess == 0 => guess,
+            _ => self.slots.partition_point(|(found, _)| *found < tag),
+        }
+    }
+
+    #[inline]
+    pub fn get(&self, tag: u64) -> Option<&Entry> {
+        self.slots.get(self.index_of(tag))?.1.as_ref().filter(|entry| entry.tag == tag)
+    }
+
+    #[inline]
+    pub fn insert(&mut self, entry: Entry) -> Result<(), &'static Limit> {
+        self.count.grow(1)?;
+        if self.slots.back().is_none_or(|(last, _)| *last < entry.tag) {
+            self.slots.push_back((entry.tag, Some(entry)));
+            return Ok(());
+        }
+        let index = self.index_of(entry.tag);
+        match &mut self.slots[index] {
+            (tag, slot) if *tag == entry.tag => self.count.shrink(slot.replace(entry).is_some().into()),
+            _ => self.slots.insert(index, (entry.tag, Some(entry))),
+        }
+        Ok(())
+    }
+
+    /// Hands over the entries in this range that `wanted` accepts.
+    #[inline]
+    pub fn remove(
+        &mut self,
+        tags: &RangeInclusive<u64>,
+        wanted: impl Fn(&Entry) -> bool,
+        mut take: impl FnMut(Entry),
+    ) {
+        let start = self.index_of(*tags.start());
+        for (_, slot) in self.slots.range_mut(start..).take_while(|(tag, _)| tag <= tags.end()) {
+            if let Some(entry) = slot.take_if(|entry| wanted(entry)) {
+                self.count.shrink(1);
+                take(entry);
+            }
+        }
+        self.tidy();
+    }
+
+    pub fn remove_oldest(&mut self) -> Option<Entry> {
+        let oldest = self.slots.pop_front()?.1?;
+        self.count.shrink(1);
+        self.tidy();
+        Some(oldest)
+    }
+
+    /// Keeps the first slot filled, and the empty ones from outnumbering the rest.
+    #[inline]
+    fn tidy(&mut self) {
+        while self.slots.pop_front_if(|(_, slot)| slot.is_none()).is_some() {}
+        if self.slots.len() > 2 * self.len() + 64 {
+            self.slots.retain(|(_, slot)| slot.is_some());
+        }
+        if self.slots.is_empty() && self.slots.capacity() > 1024 {
+            self.slots = VecDeque::new();
+        }
+    }
+}

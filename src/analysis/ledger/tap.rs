@@ -1,0 +1,167 @@
+//! Where deliveries come from: a consumer, or a channel's gets from one queue.
+
+use std::cell::RefCell;
+
+use super::Epoch;
+use crate::analysis::findings::{self, Casebook, Over};
+use crate::analysis::journeys::Lane;
+use crate::model::*;
+
+const STALL: Span = Span::seconds(5);
+const FLOOD: u32 = 100;
+
+pub struct Tap {
+    /// Gets have none.
+    pub tag: Option<Box<[u8]>>,
+    pub queue: Option<Box<[u8]>>,
+    pub channel: Option<u16>,
+    pub lane: Lane,
+    /// The packet and epoch in which it subscribed.
+    pub subscribed: Option<(Stamp, Epoch)>,
+    pub flow: RefCell<Flow>,
+}
+
+#[derive(Default)]
+pub struct Flow {
+    pub acks: Acks,
+    pub prefetch: Prefetch,
+    pub cancelled: bool,
+    pub deliveries: u64,
+    pub acked: u64,
+    credit: Option<u32>,
+    /// Of the deliveries in `epoch`, so never more than the truth.
+    unacked: u32,
+    epoch: Epoch,
+    max_unacked: u32,
+    /// Since when it can be sent nothing, and has settled nothing.
+    full: Option<(Stamp, Fullness)>,
+    stalled: Span,
+}
+
+#[derive(Clone, Copy)]
+pub enum Fullness {
+    Prefetch(u32),
+    NoCredit,
+}
+
+impl Flow {
+    pub fn new(acks: Acks, prefetch: Prefetch) -> Self {
+        Flow { acks, prefetch, ..Flow::default() }
+    }
+
+    #[inline]
+    fn enter(&mut self, epoch: Epoch) {
+        if self.epoch != epoch {
+            (self.epoch, self.unacked, self.full, self.credit) = (epoch, 0, None, None);
+        }
+    }
+
+    #[inline]
+    fn fullness(&self) -> Option<Fullness> {
+        match (self.credit, self.prefetch) {
+            _ if self.cancelled => None,
+            (Some(0), _) => Some(Fullness::NoCredit),
+            (_, Prefetch::Limit(limit)) if self.unacked >= limit => Some(Fullness::Prefetch(limit)),
+            _ => None,
+        }
+    }
+}
+
+impl Tap {
+    /// `shared` is the channel's own limit, and how many of its deliveries are unsettled.
+    #[inline]
+    pub fn deliver(&self, awaited: bool, shared: Window, stamp: Stamp, epoch: Epoch, cases: &mut Casebook) {
+        let flow = &mut *self.flow.borrow_mut();
+        flow.enter(epoch);
+        flow.deliveries += 1;
+        flow.credit = flow.credit.map(|credit| credit.saturating_sub(1));
+        if awaited {
+            flow.unacked += 1;
+            flow.max_unacked = flow.max_unacked.max(flow.unacked);
+        }
+        let shared_limit = match shared.prefetch {
+            Prefetch::Limit(limit) if awaited && self.tag.is_some() && shared.unacked >= limit => {
+                Some(Fullness::Prefetch(limit))
+            }
+            _ => None,
+        };
+        flow.full = flow.fullness().or(shared_limit).map(|fullness| (stamp, fullness));
+        let unlimited = flow.prefetch == Prefetch::Unlimited && shared.prefetch == Prefetch::Unlimited;
+        if awaited && unlimited && flow.unacked >= FLOOD && flow.unacked == flow.max_unacked {
+            findings::delivery::unlimited_prefetch(cases, self, stamp, flow.unacked);
+        }
+    }
+
+    /// A delivery of the current epoch is outstanding no more, or again.
+    #[inline]
+    pub fn count(&self, change: i32, epoch: Epoch) {
+        let flow = &mut *self.flow.borrow_mut();
+        flow.enter(epoch);
+        flow.unacked = flow.unacked.saturating_add_signed(change);
+    }
+
+    pub fn grant(&self, credit: u32, stamp: Stamp, epoch: Epoch, cases: &mut Casebook) {
+        self.flow.borrow_mut().enter(epoch);
+        if self.flow.borrow_mut().credit.replace(credit) != Some(credit) {
+            self.relieve(stamp, epoch, Over::Yes, cases);
+        }
+    }
+
+    /// The consumer has done something, or ended, and so has any stall.
+    #[inline]
+    pub fn relieve(&self, stamp: Stamp, epoch: Epoch, over: Over, cases: &mut Casebook) {
+        let stalled = self.suspect_stall(stamp, epoch, over, cases);
+        let flow = &mut *self.flow.borrow_mut();
+        flow.enter(epoch);
+        flow.stalled += stalled;
+        flow.full = flow.fullness().map(|fullness| (stamp, fullness));
+    }
+
+    /// Files a stall if there is one, and gives its length.
+    #[inline]
+    pub fn suspect_stall(&self, now: Stamp, epoch: Epoch, over: Over, cases: &mut Casebook) -> Span {
+        let flow = self.flow.borrow();
+        match flow.full {
+            Some((since, fullness))
+                if now.since(since) >= STALL && flow.epoch == epoch && epoch.is_two_sided() =>
+            {
+                findings::delivery::prefetch_stall(cases, self, fullness, since, now, over);
+                now.since(since)
+            }
+            _ => Span::ZERO,
+        }
+    }
+
+    /// Only where every delivery and settlement of the consumer has been seen.
+    #[inline]
+    pub fn window(&self, shared: Window, epoch: Epoch) -> Option<Window> {
+        let flow = self.flow.borrow();
+        let exact =
+            self.subscribed.is_some_and(|(_, subscribed)| subscribed == epoch) && epoch.is_two_sided();
+        (exact && flow.acks != Acks::Automatic).then(|| match (flow.prefetch, shared.prefetch) {
+            (Prefetch::Unlimited, Prefetch::Limit(_)) => shared,
+            (prefetch, _) => Window { unacked: flow.unacked, prefetch },
+        })
+    }
+
+    /// Nothing for gets.
+    pub fn report(&self, shared: Prefetch) -> Option<Consumer> {
+        let flow = self.flow.borrow();
+        let limited_by_channel = flow.prefetch == Prefetch::Unlimited && flow.acks != Acks::Automatic;
+        Some(Consumer {
+            tag: self.tag.clone()?,
+            queue: self.queue.clone(),
+            acks: flow.acks,
+            prefetch: if limited_by_channel && matches!(shared, Prefetch::Limit(_)) {
+                shared
+            } else {
+                flow.prefetch
+            },
+            deliveries: flow.deliveries,
+            acked: flow.acked,
+            // A consumer that is not known to acknowledge may owe nothing.
+            max_unacked: if flow.acks == Acks::Unknown { 0 } else { flow.max_unacked },
+            stalled: flow.stalled,
+        })
+    }
+}

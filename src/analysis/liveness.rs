@@ -1,0 +1,262 @@
+//! Watches each side of a connection for silences, and for TCP's own signs of trouble.
+
+use super::findings::{self, Casebook};
+use crate::model::*;
+
+/// Healthy clients stay silent for as long as the timeout.
+const GAP_FACTOR: f64 = 1.5;
+
+pub struct Liveness {
+    watches: Sides<Watch>,
+    /// The pause before the latest data, for as long as only its sender has sent more.
+    pub lull: Option<Lull>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Lull {
+    pub length: Span,
+    pub broken_by: Side,
+    pub broken_at: Stamp,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Watch {
+    last_life: Stamp,
+    last_heartbeat: Option<Stamp>,
+    last_command: Option<&'static str>,
+    /// What TCP has shown of this side's host during the current silence.
+    host: Host,
+    announced: bool,
+    // While any of the following holds, a silence is not the side's fault.
+    retransmitting: bool,
+    blocked: bool,
+    finished: bool,
+    /// When it closed its own receive window, which excuses the other side.
+    window_closed: Option<Stamp>,
+}
+
+#[derive(Clone, Copy, Default)]
+pub enum Host {
+    #[default]
+    Unknown,
+    /// The last of this many acknowledgements.
+    Acknowledging(Stamp, u32),
+    /// The first of this many retransmissions to it.
+    Unreachable(Stamp, u32),
+}
+
+/// A heartbeat gap, and what a finding needs to explain it.
+pub struct Silence {
+    pub side: Side,
+    pub gap: HeartbeatGap,
+    pub until: Stamp,
+    pub host: Host,
+    pub last_command: Option<&'static str>,
+}
+
+impl Liveness {
+    pub fn new(started: Stamp) -> Self {
+        Liveness { watches: Sides([Watch { last_life: started, ..Watch::default() }; 2]), lull: None }
+    }
+
+    pub fn last_data(&self) -> Stamp {
+        self.watches[Side::Client].last_life.max(self.watches[Side::Server].last_life)
+    }
+
+    #[inline]
+    pub fn command(&mut self, from: Side, command: &Command<'_>) {
+        self.watches[from].last_command = Some(command.method);
+        if command.purpose != Purpose::KeepAlive {
+            self.watches[from].last_heartbeat = None;
+        }
+    }
+
+    pub fn heartbeat(&mut self, from: Side, stamp: Stamp, connection: &mut Connection) {
+        let (watch, peer) = (&mut self.watches[from], &mut connection.peers[from]);
+        if let Some(interval) = watch.last_heartbeat.replace(stamp).map(|last| stamp.since(last)) {
+            let (shortest, longest) = peer.heartbeat_interval.unwrap_or((interval, interval));
+            peer.heartbeat_interval = Some((shortest.min(interval), longest.max(interval)));
+        }
+        watch.last_command = Some("a heartbeat");
+        peer.heartbeats += 1;
+        connection.strip.mark(from, stamp.time, Mark::Heartbeat);
+    }
+
+    /// The side has shown life in some way that cannot be timed, such as bytes that the capture lost.
+    pub fn excuse(&mut self, side: Side, stamp: Stamp) {
+        self.watches[side].last_heartbeat = None;
+        self.watches[side].revive(stamp);
+    }
+
+    /// A broker does not read from a client that it has blocked, and does not expect its heartbeats.
+    pub fn set_blocked(&mut self, blocked: bool, stamp: Stamp) {
+        self.watches[Side::Client].blocked = blocked;
+        self.excuse(Side::Client, stamp);
+    }
+
+    /// After its goodbye a side owes no more heartbeats.
+    pub fn goodbye(&mut self, from: Side) {
+        self.watches[from].finished = true;
+    }
+
+    /// Gives the silence that this signal ends, if it was a gap.
+    #[inline]
+    pub fn signal(
+        &mut self,
+        from: Side,
+        stamp: Stamp,
+        signal: Signal,
+        connection: &mut Connection,
+        cases: &mut Casebook,
+    ) -> Option<Silence> {
+        if signal == Signal::Data {
+            return self.data(from, stamp, connection);
+        }
+        let (own, other) = self.watches.split(from);
+        match signal {
+            Signal::Acknowledgement => {
+                other.retransmitting = false;
+                // One that comes at once belongs to the exchange before the silence.
+                if stamp.since(own.last_life).0
+                    > connection.peers[from].timeout.map_or(0, |timeout| timeout.0 / 4)
+                {
+                    let before = if let Host::Acknowledging(_, count) = own.host { count } else { 0 };
+                    own.host = Host::Acknowledging(stamp, before.saturating_add(1));
+                }
+            }
+            Signal::DataAhead => self.excuse(from, stamp),
+            Signal::Retransmission => {
+                own.revive(stamp);
+                own.retransmitting = true;
+                other.host = match other.host {
+                    Host::Unreachable(first, count) => Host::Unreachable(first, count.saturating_add(1)),
+                    _ => Host::Unreachable(stamp, 1),
+                };
+                connection.peers[from].retransmissions += 1;
+                connection.strip.mark(from, stamp.time, Mark::Retransmission);
+            }
+            Signal::WindowClosed => own.window_closed = Some(stamp),
+            Signal::WindowOpened => {
+                if let Some(since) = own.window_closed.take() {
+                    findings::connection::zero_window(cases, from, since, stamp, findings::Over::Yes);
+                    other.revive(stamp);
+                }
+            }
+            Signal::Fin => connection.strip.mark(from, stamp.time, Mark::Fin),
+            Signal::Reset => connection.strip.mark(from, stamp.time, Mark::Reset),
+            Signal::Data | Signal::Keepalive => {}
+        }
+        None
+    }
+
+    #[inline]
+    fn data(&mut self, from: Side, stamp: Stamp, connection: &mut Connection) -> Option<Silence> {
+        let length = stamp.since(self.last_data());
+        if self.lull.is_none_or(|lull| lull.broken_by != from || length > lull.length) {
+            self.lull = Some(Lull { length, broken_by: from, broken_at: stamp });
+        }
+        connection.strip.mark(from, stamp.time, Mark::Traffic);
+        let silence = self.end_silence(from, stamp, SilenceEnd::Traffic, connection);
+        self.watches[from].revive(stamp);
+        silence
+    }
+
+    /// TCP has ended, or the input has. Gives the gaps that were still running.
+    pub fn stop(
+        &mut self,
+        stamp: Stamp,
+        end: SilenceEnd,
+        connection: &mut Connection,
+        cases: &mut Casebook,
+    ) -> Vec<Silence> {
+        self.suspect_zero_windows(stamp, cases);
+        let silences = Side::BOTH
+            .into_iter()
+            .filter_map(|side| self.end_silence(side, stamp, end, connection))
+            .collect();
+        for watch in &mut self.watches.0 {
+            (watch.finished, watch.window_closed) = (true, None);
+        }
+        silences
+    }
+
+    pub fn suspect_zero_windows(&self, now: Stamp, cases: &mut Casebook) {
+        for side in Side::BOTH {
+            if let Some(since) = self.watches[side].window_closed {
+                findings::connection::zero_window(cases, side, since, now, findings::Over::No);
+            }
+        }
+    }
+
+    /// A running gap, the first time that it is asked for.
+    pub fn unannounced(&mut self, side: Side, now: Stamp, connection: &Connection) -> Option<Silence> {
+        self.silence(side, now, SilenceEnd::Ongoing, connection)
+            .filter(|_| !std::mem::replace(&mut self.watches[side].announced, true))
+    }
+
+    #[inline]
+    fn end_silence(
+        &mut self,
+        side: Side,
+        until: Stamp,
+        end: SilenceEnd,
+        connection: &mut Connection,
+    ) -> Option<Silence> {
+        let length = self.length(side, until, connection)?;
+        let peer = &mut connection.peers[side];
+        peer.longest_silence = peer.longest_silence.max(length);
+        if peer.timeout.is_none_or(|timeout| length <= timeout) {
+            return None;
+        }
+        let silence = self.silence(side, until, end, connection)?;
+        let HeartbeatGap { since, timeout, .. } = silence.gap;
+        connection.peers[side].heartbeat_gaps += 1;
+        connection.strip.fill(side, since.time + timeout, until.time, Mark::Overdue);
+        connection.strip.fill(side, since.time, until.time, Mark::Silent);
+        Some(silence)
+    }
+
+    /// Nothing where the silence is not the side's own, or may be the capture's.
+    #[inline]
+    fn length(&self, side: Side, until: Stamp, connection: &Connection) -> Option<Span> {
+        let watch = &self.watches[side];
+        let excused = watch.finished
+            || watch.retransmitting
+            || watch.blocked
+            || self.watches[!side].window_closed.is_some();
+        (connection.peers[side].captured && !excused).then(|| until.since(watch.last_life))
+    }
+
+    /// The side's silence up to `until`, if that is a gap.
+    pub fn silence(
+        &self,
+        side: Side,
+        until: Stamp,
+        ended_by: SilenceEnd,
+        connection: &Connection,
+    ) -> Option<Silence> {
+        let Watch { last_life: since, host, last_command, .. } = self.watches[side];
+        let timeout = connection.peers[side].timeout.filter(|&timeout| timeout > Span::ZERO)?;
+        let length =
+            self.length(side, until, connection).filter(|&length| length > timeout.times(GAP_FACTOR))?;
+        let tcp_alive = match host {
+            Host::Unknown => None,
+            Host::Acknowledging(..) => Some(true),
+            Host::Unreachable(..) => Some(false),
+        };
+        Some(Silence {
+            side,
+            gap: HeartbeatGap { since, length, timeout, tcp_alive, ended_by },
+            until,
+            host,
+            last_command,
+        })
+    }
+}
+
+impl Watch {
+    #[inline]
+    fn revive(&mut self, stamp: Stamp) {
+        (self.last_life, self.host, self.announced) = (stamp.max(self.last_life), Host::Unknown, false);
+    }
+}
