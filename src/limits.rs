@@ -71,6 +71,14 @@ pub const HOLES_IN_A_FRAME: usize = 65_536;
 pub const NESTING: Limit = limit(100, "levels of nesting");
 /// One connection can open 65,535.
 pub const CHANNELS: Limit = limit(131_072, "channels, sessions and links in all");
+/// The longest real line, that of an XA transaction, has about 500 bytes.
+pub const METAQ_LINE: Limit = limit(2048, "bytes in one MetaQ command line");
+/// A producer that pipelines its puts has some thousands waiting.
+pub const METAQ_REQUESTS: Limit = limit(65_536, "MetaQ requests waiting for replies on one connection");
+/// After damage to a segment file, any four bytes could be a length. The Java consumer takes none above this.
+pub const METAQ_SOUGHT_RECORD: usize = 2 * MIB;
+/// Bytes checksummed in vain for each byte of a segment file, which is what random data needs.
+pub const METAQ_SEARCH_EFFORT: u64 = 256;
 
 // Bodies
 

@@ -1,5 +1,6 @@
 //! Carries batches from a source's thread, adds the ticks that a pipe lacks, and ends when told to.
 
+use std::path::PathBuf;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -29,6 +30,8 @@ pub enum Pace {
 
 pub enum Input {
     Batch(Batch),
+    /// A file of a MetaQ broker, which holds messages and no packets.
+    Segment(PathBuf),
     /// The writer of a pipe is holding packets back, so its silence is not the network's.
     Withheld,
     /// Time has passed. Where the source is current, no packet from before this time is still to come.
@@ -41,7 +44,7 @@ pub struct Feed {
     pub pace: Pace,
     /// Gone once the feed has been cut short.
     inputs: Option<Receiver<Input>>,
-    stop: Stop,
+    pub stop: Stop,
     /// When a pipe that was told to stop is given up.
     deadline: Option<Instant>,
     packets_left: u64,
@@ -128,7 +131,7 @@ impl Feed {
                     (now().since(latest) < CURRENT).then_some(PipeClock { latest, waited: Span::ZERO });
             }
             Input::Withheld => self.clock = None,
-            Input::Tick(_) | Input::Dropped(_) => {}
+            Input::Segment(_) | Input::Tick(_) | Input::Dropped(_) => {}
         }
     }
 

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::{Batch, Feed, Input, Pace, Reader};
+use super::{Batch, Feed, Input, Pace, Reader, segments};
 use crate::model::{Stamp, Time};
 
 #[derive(Debug, thiserror::Error)]
@@ -27,6 +27,7 @@ fn name_of(path: &Path) -> String {
 /// The inputs, in the order of their first packets.
 pub struct Files {
     parts: Vec<Part>,
+    segments: Vec<PathBuf>,
     /// Why some inputs were left out.
     warnings: Vec<String>,
     /// The sum of their sizes, unless one is a pipe.
@@ -45,25 +46,33 @@ struct Part {
 impl Files {
     /// Fails if a path does not exist, or none is a capture.
     pub fn open(paths: &[PathBuf]) -> Result<Files, OpenError> {
-        let mut files =
-            Files { parts: Vec::new(), warnings: Vec::new(), size: Some(0), progress: Arc::default() };
+        let mut files = Files {
+            parts: Vec::new(),
+            segments: Vec::new(),
+            warnings: Vec::new(),
+            size: Some(0),
+            progress: Arc::default(),
+        };
         let mut refusals = Vec::new();
         for path in paths {
             let refusal = |cause| OpenError { path: path.clone(), cause };
             let metadata = (!is_stdin(path)).then(|| path.metadata()).transpose().map_err(refusal)?;
             let size = metadata.filter(|metadata| metadata.is_file()).map(|metadata| metadata.len());
-            match Part::survey(path, size.is_some(), paths.len() > 1) {
-                Ok(part) => {
+            let survey = || Part::survey(path, size.is_some(), paths.len() > 1);
+            let listed = segments::list(path, &mut files.warnings);
+            match listed.and_then(|listed| Ok((listed.is_empty().then(survey).transpose()?, listed))) {
+                Ok((None, listed)) => files.segments.extend(listed),
+                Ok((Some(part), _)) => {
                     files.size = files.size.zip(size).map(|(sum, size)| sum + size);
                     files.parts.push(part);
                 }
                 Err(cause) => refusals.push(refusal(cause)),
             }
         }
-        if files.parts.is_empty() && !refusals.is_empty() {
+        if files.parts.is_empty() && files.segments.is_empty() && !refusals.is_empty() {
             return Err(refusals.swap_remove(0));
         }
-        files.warnings = refusals.iter().map(OpenError::to_string).collect();
+        files.warnings.extend(refusals.iter().map(OpenError::to_string));
         files.parts.sort_by_key(|part| part.first_packet);
         Ok(files)
     }
@@ -80,6 +89,7 @@ impl Files {
     fn read(self, send: &dyn Fn(Input) -> Option<()>) -> Option<()> {
         let warn = |warnings| send(Input::Batch(Batch { warnings, ..Batch::default() }));
         warn(self.warnings)?;
+        self.segments.into_iter().try_for_each(|path| send(Input::Segment(path)))?;
         let mut last = Stamp::default();
         for Part { path, open, .. } in self.parts {
             let reopen = || Ok((Vec::new(), reader_for(&path, self.progress.clone())?));

@@ -9,6 +9,7 @@ pub mod live;
 mod pcap_format;
 mod pcapng_format;
 mod reader;
+mod segments;
 mod stop;
 
 use std::ops::Range;

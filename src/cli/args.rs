@@ -14,7 +14,8 @@ use crate::model::{Severity, Span};
 #[derive(Parser)]
 #[command(version, max_term_width = 110)]
 pub struct Args {
-    /// pcap or pcapng, plain, gzip or zstd; - is standard input. Several files are one capture
+    /// pcap or pcapng, plain, gzip or zstd; - is standard input. Several files are one capture.
+    /// Also MetaQ segment files (.meta) and their folders
     #[arg(value_name = "FILE")]
     pub files: Vec<PathBuf>,
 

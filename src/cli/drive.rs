@@ -2,6 +2,7 @@
 
 use std::io::{self, Write};
 
+use super::segment;
 use crate::capture::{Input, Keyed, Pace};
 use crate::model::{Sink, Summary, Urgency};
 use crate::pipeline::{Pipeline, Settings};
@@ -10,6 +11,7 @@ use crate::pipeline::{Pipeline, Settings};
 pub fn drive(inputs: Keyed, settings: Settings, sink: &mut dyn Sink) -> io::Result<Summary> {
     let urgency = if inputs.feed.pace == Pace::File { Urgency::Later } else { Urgency::Now };
     let mut pipeline = Pipeline::new(settings, sink);
+    let stop = inputs.feed.stop.clone();
     for input in inputs {
         match input {
             Input::Batch(batch) => {
@@ -18,6 +20,7 @@ pub fn drive(inputs: Keyed, settings: Settings, sink: &mut dyn Sink) -> io::Resu
                     writeln!(io::stderr(), "amqp-inspect: warning: {warning}").ok();
                 }
             }
+            Input::Segment(path) => segment::read(&path, pipeline.analysis(), &stop)?,
             Input::Tick(now) => pipeline.tick(now),
             Input::Dropped(total) => pipeline.dropped(total),
             Input::Withheld => {}

@@ -6,6 +6,7 @@ mod interrupt;
 mod invocation;
 mod key_log;
 mod output;
+mod segment;
 mod source;
 
 use std::io::{self, ErrorKind, Write};
@@ -65,6 +66,8 @@ fn run(args: &Args, sniffer: &dyn live::Sniffer) -> Result<Summary, Failure> {
     let mut sink = args.output.sink(args.output.style(invocation::input(args)), feed.pace)?;
     let mut sieve = Sieve::new(&args.selection, args.output.audience(), &mut *sink);
     let summary = drive(args.key_log.attach(feed)?, settings, &mut sieve)?;
-    sieve.warnings().for_each(|warning| eprintln!("amqp-inspect: warning: {warning}"));
+    for warning in sieve.warnings() {
+        writeln!(io::stderr(), "amqp-inspect: warning: {warning}").ok();
+    }
     Ok(summary)
 }

@@ -6,6 +6,7 @@
 mod amqp091;
 mod foreign;
 mod framer;
+pub mod metaq;
 mod out;
 mod recognise;
 mod sasl;
@@ -21,7 +22,7 @@ use crate::budget::Budget;
 use crate::cursor::Flaw;
 use crate::model::{Protocol, Secrets, Side};
 
-const DIALECTS: &[Dialect] = &[amqp091::DIALECT];
+const DIALECTS: &[Dialect] = &[amqp091::DIALECT, metaq::DIALECT];
 
 pub struct Dialect {
     pub protocol: Protocol,

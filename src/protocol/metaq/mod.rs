@@ -1,0 +1,220 @@
+//! MetaQ (Metamorphosis) 1.4: lines of text, some with data behind them, and the broker's segment files.
+
+mod find;
+mod line;
+mod record;
+mod reply;
+mod requests;
+mod segment;
+
+use std::hash::BuildHasher;
+use std::ops::Range;
+
+pub use segment::Segment;
+
+use self::line::{Arg, Line, Verb};
+use self::record::{Content, Opened, Place};
+use self::requests::{Errand, Fetch, Request, Requests};
+use super::{Context, Damaged, Decoder, Dialect, Out, Search, Step};
+use crate::cursor::{Flaw, Problem};
+use crate::limits;
+use crate::model::*;
+
+pub const DIALECT: Dialect = Dialect {
+    protocol: Protocol::MetaQ,
+    ports: &[8123],
+    has_greeting: false,
+    greets: find::greets,
+    finds: find::finds,
+    decoder: |context| Box::new(MetaQ::new(context)),
+};
+
+/// What a broker answers with when the request had no opaque.
+const NO_OPAQUE: i64 = i32::MAX as i64;
+
+struct MetaQ {
+    requests: Requests,
+    /// The wire does not number puts, so we do.
+    puts: u64,
+    /// The latest opaque was the Java client's, which uses none twice.
+    java: bool,
+    /// The capture holds replies, so a request that has none is worth a word.
+    answered: bool,
+}
+
+/// A line and its data, of which the capture may hold only the start.
+struct Frame<'a> {
+    line: Line<'a>,
+    bytes: &'a [u8],
+    damage: Option<&'a Damaged<'a>>,
+}
+
+impl<'a> Frame<'a> {
+    fn data(&self) -> Body<'a> {
+        self.part(self.line.size..self.line.frame_size())
+    }
+
+    fn part(&self, part: Range<usize>) -> Body<'a> {
+        let bytes = self.bytes.get(part.start..part.end.min(self.bytes.len())).unwrap_or_default();
+        let damage = self.damage.filter(|_| bytes.len() < part.len());
+        Body {
+            size: part.len() as u64,
+            missing: damage.map_or(0, |damage| damage.missing_in(part)),
+            truncated: damage.is_some_and(|damage| damage.truncated),
+            ..Body::whole(bytes)
+        }
+    }
+
+    fn announce(&self, purpose: Purpose, turn: Turn, effects: &[Effect<'_>], out: &mut Out<'_>) {
+        let args = |visitor: &mut dyn Visitor| {
+            self.line.walk(visitor);
+            if let Some(text) = Some(self.data()).filter(|it| self.line.verb == Verb::Result && it.is_whole())
+            {
+                visitor.field(Field::new("text", text.bytes).at(text.bytes));
+            }
+        };
+        out.command(Command {
+            method: self.line.verb.name(),
+            args: &args,
+            channel: None,
+            scope: Scope::default(),
+            purpose,
+            turn,
+            effects,
+            wire: Wire::new(&[self.bytes]),
+        });
+    }
+}
+
+impl MetaQ {
+    fn new(context: &Context) -> Self {
+        MetaQ { requests: Requests::new(context.bytes.share()), puts: 0, java: false, answered: false }
+    }
+
+    fn frame(&mut self, frame: &Frame<'_>, out: &mut Out<'_>) {
+        let opaque = frame.line.number(Arg::Opaque).unwrap_or(NO_OPAQUE);
+        self.java = find::is_from_java(&frame.line);
+        match out.from {
+            Side::Client => self.request(frame, opaque, out),
+            Side::Server => {
+                self.answered = true;
+                reply::read(frame, Turn::Answers(opaque as u64), self.requests.take(opaque), out);
+            }
+        }
+    }
+
+    fn request(&mut self, frame: &Frame<'_>, opaque: i64, out: &mut Out<'_>) {
+        let line = &frame.line;
+        let place = Place {
+            topic: line.word(Arg::Topic),
+            // A put to -1 leaves the choice to the broker.
+            partition: line.number(Arg::Partition).filter(|&partition| partition >= 0),
+            group: line.word(Arg::Group),
+            offset: line.number(Arg::Offset),
+        };
+        let transaction = (line.word(Arg::TransactionKey))
+            .map(|key| Transaction(foldhash::quality::FixedState::default().hash_one(key)));
+        let purpose = purpose_of(line.verb);
+        match (line.verb, line.word(Arg::Type)) {
+            (Verb::Quit, _) => return frame.announce(purpose, Turn::Tells, &[Effect::Goodbye(None)], out),
+            (Verb::Transaction, Some(b"END")) => return frame.announce(purpose, Turn::Tells, &[], out),
+            _ => frame.announce(purpose, Turn::Asks(opaque as u64), &[], out),
+        }
+        let errand = match (line.verb, line.word(Arg::Type).zip(transaction)) {
+            (Verb::Put | Verb::Sync, _) => self.put(frame, place, transaction, out),
+            (Verb::Get, _) => Errand::Fetch(Fetch::new(place)),
+            (_, Some((b"COMMIT_ONE_PHASE" | b"COMMIT_TWO_PHASE", it))) => Errand::Commit(it),
+            (_, Some((b"ROLLBACK", it))) => Errand::RollBack(it),
+            _ => Errand::Other,
+        };
+        if let Err(limit) = self.requests.add(opaque, Request { verb: line.verb, errand })
+            && self.answered
+        {
+            out.fault(Fault::Limit(limit));
+            out.unread();
+        }
+    }
+
+    fn put(
+        &mut self,
+        frame: &Frame<'_>,
+        place: Place<'_>,
+        transaction: Option<Transaction>,
+        out: &mut Out<'_>,
+    ) -> Errand {
+        let line = &frame.line;
+        let content = Content {
+            id: line.number(Arg::MessageId),
+            flag: line.number(Arg::Flag).unwrap_or(0) as i32,
+            checksum: line.number(Arg::Checksum).map(|checksum| checksum as i32),
+            data: frame.data(),
+        };
+        let Some(put) = content.open(Kind::Publish, place) else {
+            out.unread();
+            return Errand::Other;
+        };
+        self.puts += 1;
+        let (receipt, parts) = (Receipt::Owed(self.puts), [frame.bytes]);
+        out.message(&Message { receipt, transaction, wire: Wire::new(&parts), ..put.message() });
+        report_damage(&put, line.size, out);
+        Errand::Store(self.puts)
+    }
+}
+
+/// A result has the purpose of its request, unless it settles a put.
+fn purpose_of(verb: Verb) -> Purpose {
+    match verb {
+        Verb::Put | Verb::Sync => Purpose::Publish,
+        Verb::Value => Purpose::Deliver,
+        Verb::Get => Purpose::Flow,
+        // The Java client asks for the version whenever it has been idle.
+        Verb::Version => Purpose::KeepAlive,
+        Verb::Quit => Purpose::Connection,
+        Verb::Offset | Verb::Stats | Verb::Transaction | Verb::Result => Purpose::Control,
+    }
+}
+
+/// The message's data is at `start` in the frame.
+fn report_damage(message: &Opened<'_>, start: usize, out: &mut Out<'_>) {
+    match (message.mismatch(), message.flaw) {
+        (Some(mismatch), _) => out.fault(mismatch),
+        (None, Some(flaw)) => out.flaw(Flaw { at: start + flaw.at, ..flaw }),
+        (None, None) => {}
+    }
+}
+
+impl Decoder for MetaQ {
+    fn read(&mut self, bytes: &[u8], out: &mut Out<'_>) -> Step {
+        let line = match Line::read(bytes) {
+            Ok(Some(line)) if line.verb.sender() == out.from => line,
+            Ok(Some(_)) => return Step::Broken(Flaw::expected("a command that this side sends", 0)),
+            Ok(None) => return Step::AtLeast(bytes.len() + 1),
+            Err(flaw) => return Step::Broken(flaw),
+        };
+        let size = line.frame_size();
+        // A length that is wrong would swallow the frames behind it.
+        if size > limits::FRAME.max {
+            return Step::Broken(Flaw { at: 0, problem: Problem::Beyond(&limits::FRAME) });
+        }
+        let Some(bytes) = bytes.get(..size) else { return Step::Needs(size) };
+        out.frame(FrameType::Command, None, size, bytes);
+        self.frame(&Frame { line, bytes, damage: None }, out);
+        Step::Took(size)
+    }
+
+    fn resume(&self, from: Side, bytes: &[u8]) -> Search {
+        find::resume(bytes, &|line| line.verb.sender() == from && (!self.java || find::is_from_java(line)))
+    }
+
+    fn damaged(&mut self, damage: &Damaged<'_>, out: &mut Out<'_>) {
+        match Line::read(damage.start) {
+            Ok(Some(line)) => self.frame(&Frame { line, bytes: damage.start, damage: Some(damage) }, out),
+            _ => out.unread(),
+        }
+    }
+
+    fn lost(&mut self, _missing: u64, out: &mut Out<'_>) -> u64 {
+        self.requests.lost(out.from, !self.java);
+        0
+    }
+}

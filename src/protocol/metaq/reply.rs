@@ -1,0 +1,81 @@
+//! What a value or a result means, given the request that it answers.
+
+use super::line::{Arg, Verb};
+use super::record::{HEADER, Header};
+use super::requests::{Errand, Fetch, Request};
+use super::{Frame, purpose_of, report_damage};
+use crate::cursor::Flaw;
+use crate::model::*;
+use crate::protocol::Out;
+
+const OK: i64 = 200;
+const NOT_FOUND: i64 = 404;
+/// Only its text tells the 404 of an idle consumer from that of an unknown topic.
+const NOTHING_NEW: &[u8] = b"Could not find message at position";
+
+pub fn read(frame: &Frame<'_>, turn: Turn, request: Option<Request>, out: &mut Out<'_>) {
+    let verb = request.as_ref().map(|request| request.verb);
+    let errand = request.map_or(Errand::Other, |request| request.errand);
+    let fetch = if let Errand::Fetch(fetch) = &errand { Some(fetch) } else { None };
+    let Some(code) = frame.line.number(Arg::Code) else {
+        frame.announce(Purpose::Deliver, turn, &[], out);
+        return records(frame, fetch, out);
+    };
+    let text = frame.data();
+    let purpose = if let Errand::Store(_) = errand { Purpose::Settle } else { Purpose::Control };
+    let purpose = verb.map(purpose_of).filter(|&it| it != Purpose::Publish).unwrap_or(purpose);
+    let mut announce = |effects: &[Effect<'_>]| frame.announce(purpose, turn, effects, out);
+    let reason = Reason {
+        code: Some(code),
+        condition: None,
+        text: text.bytes,
+        culprit: verb.map(Verb::name),
+        trouble: if code == NOT_FOUND { Trouble::NotFound } else { Trouble::Other },
+    };
+    match (code, &errand) {
+        (NOT_FOUND, _) if text.bytes.starts_with(NOTHING_NEW) => {
+            let queue = fetch.map(|fetch| &*fetch.queue);
+            frame.announce(Purpose::Flow, turn, &[Effect::EmptyGet { queue }], out);
+        }
+        (NOT_FOUND, _) if !text.is_whole() && NOTHING_NEW.starts_with(text.bytes) => announce(&[]),
+        (400.., &Errand::Store(tag)) => {
+            let settle = Settle { reason: Some(reason), ..Settle::new(tag..=tag, Outcome::ConfirmNack) };
+            announce(&[Effect::Refused(reason), Effect::Settled(settle)]);
+        }
+        (400.., _) => announce(&[Effect::Refused(reason)]),
+        (OK, &Errand::Store(tag)) => announce(&[Effect::Settled(Settle::new(tag..=tag, Outcome::Confirm))]),
+        (OK, &Errand::Commit(transaction)) => announce(&[Effect::Committed(transaction)]),
+        (OK, &Errand::RollBack(transaction)) => announce(&[Effect::RolledBack(transaction)]),
+        (OK, _) if verb == Some(Verb::Version) && text.is_whole() => announce(&[Effect::Introduced {
+            properties: &|visitor: &mut dyn Visitor| visitor.put("version", text.bytes),
+            product: Some(b"MetaQ"),
+            version: Some(text.bytes),
+        }]),
+        _ => announce(&[]),
+    }
+}
+
+/// A value is a slice of a segment file. It can end within a record, which the consumer then asks for again.
+fn records(frame: &Frame<'_>, fetch: Option<&Fetch>, out: &mut Out<'_>) {
+    let (first, end) = (frame.line.size, frame.line.frame_size());
+    let (place, queue) = (fetch.map(Fetch::place).unwrap_or_default(), fetch.map(|fetch| &*fetch.queue));
+    let mut at = first;
+    while at + HEADER <= end {
+        let Some(header) = frame.bytes.get(at..).and_then(Header::read) else { return out.unread() };
+        if header.length > Header::LONGEST {
+            return out.flaw(Flaw::expected("a record, whose length is not negative", at));
+        }
+        let data = at + HEADER..at + HEADER + header.length;
+        if data.end > end {
+            return;
+        }
+        let content = header.with(frame.part(data.clone()));
+        let Some(record) = content.open(Kind::Deliver, place.plus((at - first) as u64)) else {
+            return out.unread();
+        };
+        let parts = [&frame.bytes[at..data.end.min(frame.bytes.len())]];
+        out.message(&Message { consumer: place.group, queue, wire: Wire::new(&parts), ..record.message() });
+        report_damage(&record, data.start, out);
+        at = data.end;
+    }
+}
