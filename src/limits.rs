@@ -69,6 +69,11 @@ pub const BUFFERED: Limit = limit(320 * MIB, "of unfinished frames, bodies and T
 pub const HOLES_IN_A_FRAME: usize = 65_536;
 /// Real tables nest three or four deep. With the record around them, jq 1.6 reads no more than 128.
 pub const NESTING: Limit = limit(100, "levels of nesting");
+/// An array of nulls, zeros or booleans can claim four billion elements in ten bytes. Real ones are short.
+pub const IMPLIED_VALUES: Limit =
+    limit(65_536, "array elements without bytes in one AMQP 1.0 frame or message");
+/// A client waits for the answer to each declare or discharge, or at most pipelines a few.
+pub const COORDINATOR_REQUESTS: usize = 256;
 /// One connection can open 65,535.
 pub const CHANNELS: Limit = limit(131_072, "channels, sessions and links in all");
 /// The longest real line, that of an XA transaction, has about 500 bytes.

@@ -4,6 +4,7 @@
 //! at a time. Buffering, holes and the search for the next frame are shared, in `framer`.
 
 mod amqp091;
+mod amqp10;
 mod foreign;
 mod framer;
 pub mod metaq;
@@ -22,7 +23,7 @@ use crate::budget::Budget;
 use crate::cursor::Flaw;
 use crate::model::{Protocol, Secrets, Side};
 
-const DIALECTS: &[Dialect] = &[amqp091::DIALECT, metaq::DIALECT];
+const DIALECTS: &[Dialect] = &[amqp091::DIALECT, amqp10::DIALECT, metaq::DIALECT];
 
 pub struct Dialect {
     pub protocol: Protocol,

@@ -51,6 +51,13 @@ impl<'a> Out<'a> {
         }
     }
 
+    /// Marks bytes of the stream that went by unread and may hold a credential.
+    pub fn hide_unread(&mut self, offsets: Range<u64>) {
+        if self.context.secrets == Secrets::Masked && !offsets.is_empty() {
+            self.event(Event::Secret(offsets));
+        }
+    }
+
     /// `size` is that of the payload within `bytes`.
     #[inline]
     pub fn frame(&mut self, frame_type: FrameType, channel: Option<u16>, size: usize, bytes: &[u8]) {

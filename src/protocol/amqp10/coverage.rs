@@ -1,0 +1,28 @@
+//! How much of a connection the capture shows, which decides how far earlier frames can be relied on.
+
+use crate::model::{Side, Sides};
+
+#[derive(Clone, Copy, Default)]
+pub struct Coverage {
+    /// A frame from that side has been read.
+    pub heard: Sides<bool>,
+    /// How often frames from that side went by unread.
+    pub losses: Sides<u64>,
+    /// How often that happened while the other side could not be read either. A detach and an attach can
+    /// then pass unnoticed, along with their answers, and leave a handle to another link.
+    pub blackouts: u64,
+    adrift: Sides<bool>,
+}
+
+impl Coverage {
+    #[inline]
+    pub fn hear(&mut self, side: Side) {
+        (self.heard[side], self.adrift[side]) = (true, false);
+    }
+
+    pub fn lose(&mut self, side: Side) {
+        self.losses[side] += 1;
+        self.blackouts += u64::from(self.adrift[!side] || !self.heard[!side]);
+        self.adrift[side] = true;
+    }
+}

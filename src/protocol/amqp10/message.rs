@@ -1,0 +1,191 @@
+//! A delivery as a message.
+
+use super::address::{Address, Broker};
+use super::composites::Id;
+use super::jms::{self, Marks};
+use super::link::Link;
+use super::sections::{BodySections, Sections};
+use super::session::Numbering;
+use super::show::{Contents, IdText, Vocabulary};
+use super::types::Item;
+use crate::cursor::Problem;
+use crate::model::*;
+use crate::protocol::Out;
+
+/// What a delivery's transfers say of it.
+#[derive(Clone, Copy)]
+pub struct Terms {
+    pub id: Option<u32>,
+    pub tag: Option<u64>,
+    pub format: u32,
+    pub settled: bool,
+    pub transaction: Option<Transaction>,
+}
+
+/// How much of a payload went by, kept or not.
+#[derive(Clone, Copy, Default)]
+pub struct Extent {
+    pub length: usize,
+    /// Of those bytes, how many the capture lacks.
+    pub missing: u64,
+    pub truncated: bool,
+    /// Its last transfer was not seen.
+    pub unfinished: bool,
+}
+
+pub struct Delivery<'a> {
+    pub terms: Terms,
+    /// Up to the first hole or limit.
+    pub payload: &'a [u8],
+    pub extent: Extent,
+    pub channel: u16,
+    pub scope: Scope,
+    pub link: &'a Link,
+    pub broker: Broker,
+}
+
+impl Delivery<'_> {
+    #[inline]
+    pub fn tell(
+        &self,
+        sections: &Sections<'_>,
+        wire: Wire<'_>,
+        numbering: &mut Numbering,
+        out: &mut Out<'_>,
+    ) {
+        let Some(missing) = self.missing(sections) else { return out.unread() };
+        let Delivery { terms, link, broker, .. } = *self;
+        let kind = if out.from == Side::Client { Kind::Publish } else { Kind::Deliver };
+        let [message_id, _, to, subject, reply_to, correlation_id, content_type, content_encoding] =
+            sections.properties.fields();
+        let [exchange, routing_key, deaths, message_type, destination_type, reply_to_type] =
+            sections.annotations.lookup([
+                "x-exchange",
+                "x-routing-key",
+                "x-opt-deaths",
+                "x-opt-jms-msg-type",
+                "x-opt-jms-dest",
+                "x-opt-jms-reply-to",
+            ]);
+
+        let body = Body {
+            missing,
+            truncated: self.extent.truncated,
+            content_type: content_type.bytes(),
+            content_encoding: content_encoding.bytes(),
+            ..Body::whole(sections.unread)
+        };
+
+        let parse = |address| Address::parse(address, subject.bytes(), broker);
+        let (own, to) = (link.address().map(parse), to.bytes().map(parse));
+        let annotated = exchange.bytes().zip(routing_key.bytes()).filter(|_| kind == Kind::Deliver);
+        // RabbitMQ goes by the link. Elsewhere, only `to` is the same for a publish and its delivery.
+        let route = match (annotated, own.as_ref().map(Address::route), &to) {
+            (Some((exchange, key)), ..) => Route { exchange: Some(exchange), key },
+            (_, Some(route), _) if route.exchange.is_some() || to.is_none() => route,
+            _ => to.as_ref().map(Address::route).unwrap_or_default(),
+        };
+        let reply_to = reply_to.bytes().map(|address| Address::parse(address, None, broker));
+        let redelivered = kind == Kind::Deliver && {
+            let [.., first_acquirer, failed_deliveries] = sections.header.fields::<5>();
+            // RabbitMQ counts only failures, but unlike others it always says who acquires first.
+            failed_deliveries.uint() > Some(0) || annotated.is_some() && first_acquirer.flag() == Some(false)
+        };
+        let (mut message_id_text, mut correlation_id_text) = (IdText::default(), IdText::default());
+        let (message_id, correlation_id) =
+            (message_id_text.of(message_id), correlation_id_text.of(correlation_id));
+        let receipt = terms.tag.filter(|_| !terms.settled).map_or(Receipt::None, |tag| numbering.owe(tag));
+        let marks = Marks { message_type, destination_type, reply_to_type };
+
+        with_content(body, sections, out, |body, out| {
+            let jms = |visitor: &mut dyn Visitor| jms::walk(&marks, sections, &body, link.address(), visitor);
+            out.message(&Message {
+                kind,
+                channel: Some(self.channel),
+                envelope: &|visitor: &mut dyn Visitor| self.envelope(visitor),
+                properties: &|visitor: &mut dyn Visitor| sections.walk(visitor),
+                body,
+                jms: marks.are_set().then_some(&jms),
+                wire,
+                scope: self.scope,
+                route,
+                consumer: link.name().filter(|_| kind == Kind::Deliver),
+                queue: own.as_ref().filter(|_| kind == Kind::Deliver).and_then(Address::queue),
+                message_id,
+                correlation_id,
+                reply_to: reply_to.as_ref().map(|address| address.route().key),
+                redelivered,
+                receipt,
+                transaction: terms.transaction,
+                death: death(deaths),
+            });
+        });
+    }
+
+    fn envelope(&self, visitor: &mut dyn Visitor) {
+        visitor.put_some("address", self.link.address());
+        visitor.put_some("delivery_id", self.terms.id);
+        visitor.put("settled", self.terms.settled);
+        visitor.put_some("message_format", Some(self.terms.format).filter(|&format| format != 0));
+    }
+
+    /// How much of the body the capture lacks. Nothing if it lacks more than that, or hides the body's size.
+    #[inline]
+    fn missing(&self, sections: &Sections<'_>) -> Option<u64> {
+        let Extent { length, missing, truncated, unfinished } = self.extent;
+        if self.payload.len() == length && !unfinished {
+            return Some(0);
+        }
+        let body = sections.body.as_ref().filter(|_| sections.request().is_none())?;
+        let is_last = if unfinished { body.count == 1 && body.end >= length } else { body.end == length };
+        let is_cut = body.end > self.payload.len();
+        (truncated || is_last && is_cut).then(|| missing + body.end.saturating_sub(length) as u64)
+    }
+}
+
+/// Completes `body` with what its sections hold. Without any, it is the bytes that made no sense.
+#[inline]
+fn with_content(
+    body: Body<'_>,
+    sections: &Sections<'_>,
+    out: &mut Out<'_>,
+    read: impl FnOnce(Body<'_>, &mut Out<'_>),
+) {
+    let Some(run @ &BodySections { id, count, content, size, sound, .. }) = sections.body.as_ref() else {
+        return read(body, out);
+    };
+    let beyond = !sound && sections.flaw.is_some_and(|flaw| matches!(flaw.problem, Problem::Beyond(_)));
+    let body = Body { size: size as u64, bytes: content, truncated: body.truncated || beyond, ..body };
+    match (id, count) {
+        (Id::Data, 2..) => {
+            let mut joined = out.context.bytes.buffer();
+            let kept = run
+                .values()
+                .map(|section| section.data)
+                .chain([run.cut])
+                .try_for_each(|it| joined.append(it));
+            let truncated = body.truncated | kept.map_err(|limit| out.fault(Fault::Limit(limit))).is_err();
+            read(Body { bytes: &joined, truncated, ..body }, out);
+        }
+        _ if id == Id::Data || !sound || !body.is_whole() => read(body, out),
+        (Id::AmqpSequence, 2..) => {
+            let joined = |visitor: &mut dyn Visitor| {
+                run.values().for_each(|list| Contents(list, Vocabulary::Application).walk(visitor));
+            };
+            read(Body { bytes: run.encoding(), value: Some(Value::List(&joined)), ..body }, out);
+        }
+        _ => run
+            .value
+            .with_value(Vocabulary::Application, |value, _| read(Body { value: Some(value), ..body }, out)),
+    }
+}
+
+/// RabbitMQ lists a message's deaths, the newest first.
+#[inline]
+fn death(deaths: Item<'_>) -> Option<Death<'_>> {
+    let [reason, queue] = deaths.elements().next()?.lookup(["reason", "queue"]);
+    let [exchange, keys] = deaths.elements().last()?.lookup(["exchange", "routing-keys"]);
+    let key = keys.elements().next().and_then(|key| key.bytes());
+    let route = key.map(|key| Route { exchange: exchange.bytes(), key });
+    Some(Death { reason: reason.bytes()?, queue: queue.bytes()?, route })
+}

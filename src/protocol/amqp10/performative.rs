@@ -1,0 +1,160 @@
+//! The command that starts a frame's body.
+
+use super::composites::Id;
+use super::frame::Head;
+use super::types::{Checker, Constructor, Item};
+use crate::cursor::{Cursor, Flaw, Read};
+use crate::model::*;
+use crate::protocol::Out;
+
+pub struct Performative<'a> {
+    pub id: Id,
+    /// In the order of its definition, as far as any is acted on.
+    pub fields: [Item<'a>; 10],
+    /// What follows a transfer. Its positions count from the start of the frame.
+    pub payload: Cursor<'a>,
+    /// A flaw that left the mandatory fields readable.
+    pub blemish: Option<Flaw>,
+    pub channel: u16,
+    pub frame: &'a [u8],
+    list: Item<'a>,
+}
+
+/// What a command means, given those before it.
+#[derive(Clone, Copy)]
+pub struct Meaning<'a> {
+    pub scope: Scope,
+    pub purpose: Purpose,
+    pub turn: Turn,
+    pub effects: &'a [Effect<'a>],
+}
+
+impl Meaning<'_> {
+    #[inline]
+    pub fn new(scope: Scope, purpose: Purpose) -> Self {
+        Meaning { scope, purpose, turn: Turn::Tells, effects: &[] }
+    }
+}
+
+impl<'a> Performative<'a> {
+    /// Of a transfer, `frame` need hold no more than the performative.
+    #[inline]
+    pub fn read(head: Head, frame: &'a [u8]) -> Read<Self> {
+        let mut body = head.body_in(frame);
+        let constructor = Constructor::read(&mut body, 0)?;
+        let id = constructor.outline().id().filter(|_| constructor.outline().is(WireType::List));
+        let id = match (head.frame_type, id) {
+            (FrameType::Sasl, Some(id)) if id.is_sasl() => id,
+            (FrameType::Sasl, _) => return Err(Flaw::expected("the body of a SASL frame", head.body)),
+            (_, Some(id)) if id <= Id::Close => id,
+            _ => return Err(Flaw::expected("a performative", head.body)),
+        };
+        let mut checker = Checker::default();
+        let list = checker.item(constructor, &mut body)?;
+        let overlong = id != Id::Transfer && body.position() < head.length;
+        let blemish = checker.flaw.or_else(|| {
+            overlong.then(|| Flaw::expected("the frame to end after its performative", body.position()))
+        });
+        let (fields, channel) = (list.fields(), head.channel);
+        // What is left of the first two could mislead, and of the third give away a credential.
+        let needs_all = matches!(id, Id::Transfer | Id::Disposition) || id.is_sasl();
+        match (blemish, lacks(id, &fields)) {
+            (Some(flaw), lacking) if needs_all || lacking.is_some() => Err(flaw),
+            (_, Some(field)) => Err(Flaw::expected(field, head.body)),
+            _ => Ok(Performative { id, fields, payload: body, blemish, channel, list, frame }),
+        }
+    }
+
+    /// Pairs it with its answer, among those about the same `subject`.
+    pub fn turn(&self, subject: u64, answers: bool) -> Turn {
+        turn(self.id, subject, answers)
+    }
+
+    /// The response in a client's SASL frame.
+    pub fn credential(&self) -> Option<Item<'a>> {
+        match self.id {
+            Id::SaslInit => Some(self.fields[1]),
+            Id::SaslResponse => Some(self.fields[0]),
+            _ => None,
+        }
+    }
+
+    #[inline]
+    pub fn tell(&self, meaning: Meaning<'_>, out: &mut Out<'_>) {
+        self.tell_with(NO_FIELDS, meaning, out);
+    }
+
+    /// `extra` follows its own fields.
+    #[inline]
+    pub fn tell_with(&self, extra: &dyn Fields, meaning: Meaning<'_>, out: &mut Out<'_>) {
+        let secrets = out.context.secrets;
+        let args = |visitor: &mut dyn Visitor| {
+            if self.credential().is_none() {
+                self.list.show_fields(self.id, visitor);
+                return extra.walk(visitor);
+            }
+            self.list.show_fields(self.id, &mut |field: Field<'_>| match field.name.ends_with(b"response") {
+                true => visitor.field(Field { value: secrets.guard(field.value), ..field }),
+                false => visitor.field(field),
+            });
+        };
+        out.command(Command {
+            method: self.id.definition().name,
+            args: &args,
+            channel: (!self.id.is_sasl()).then_some(self.channel),
+            scope: meaning.scope,
+            purpose: meaning.purpose,
+            turn: meaning.turn,
+            effects: meaning.effects,
+            wire: Wire::new(&[self.frame]),
+        });
+    }
+}
+
+pub fn turn(request: Id, subject: u64, answers: bool) -> Turn {
+    let key = subject << 8 | request as u64;
+    if answers { Turn::Answers(key) } else { Turn::Asks(key) }
+}
+
+/// Names the mandatory fields, if one is absent or of the wrong type.
+#[inline]
+fn lacks(id: Id, [a, b, c, d, ..]: &[Item<'_>; 10]) -> Option<&'static str> {
+    let number = |field: &Item<'_>| field.uint().is_some();
+    let (present, expected) = match id {
+        Id::Begin | Id::Flow => {
+            ([b, c, d].into_iter().all(number), "a session's next-outgoing-id and its two windows")
+        }
+        Id::Attach => {
+            (a.bytes().is_some() && number(b) && c.flag().is_some(), "a link's name, handle and role")
+        }
+        Id::Transfer | Id::Detach => (number(a), "a link's handle"),
+        Id::Disposition => (a.flag().is_some() && number(b), "a role and a first delivery-id"),
+        Id::SaslInit => (a.is(WireType::Symbol) || a.is(WireType::String), "a SASL mechanism"),
+        Id::SaslOutcome => (number(a), "a SASL code"),
+        _ => return None,
+    };
+    (!present).then_some(expected)
+}
+
+/// The `error` field of a close, an end, a detach or a rejection.
+pub fn reason(error: Item<'_>) -> Option<Reason<'_>> {
+    let [condition, description] = Some(error).filter(|it| it.id() == Some(Id::Error))?.fields();
+    let trouble = match condition.bytes().and_then(|it| it.strip_prefix(b"amqp:")).unwrap_or_default() {
+        b"not-found" | b"resource-deleted" | b"transaction:unknown-id" => Trouble::NotFound,
+        b"unauthorized-access" => Trouble::AccessRefused,
+        b"resource-locked" | b"link:stolen" => Trouble::Locked,
+        b"precondition-failed" | b"link:message-size-exceeded" => Trouble::Precondition,
+        b"connection:forced" | b"link:detach-forced" => Trouble::Forced,
+        b"decode-error"
+        | b"illegal-state"
+        | b"connection:framing-error"
+        | b"session:window-violation"
+        | b"session:errant-link"
+        | b"session:handle-in-use"
+        | b"session:unattached-handle"
+        | b"link:transfer-limit-exceeded" => Trouble::Protocol,
+        _ => Trouble::Other,
+    };
+    let text = description.bytes().unwrap_or_default();
+    Some(Reason { condition: condition.bytes(), text, trouble, ..Reason::default() })
+}
