@@ -129,3 +129,14 @@ pub const CAUSES_OF_A_FINDING: usize = 16;
 pub const PEER_PROPERTIES: usize = 16_384;
 /// What is kept of a name or a broker's message. AMQP 0-9-1 allows 255 bytes.
 pub const NAME: usize = 1024;
+
+// Text views
+
+/// The channels that the report's timeline follows at once, with up to 48 steps each.
+pub const REPORT_LANES: usize = 1024;
+/// A longer table is drawn as several, since comfy-table holds every cell until it draws.
+pub const TABLE_ROWS: usize = 500;
+/// With `--full`, a larger body is streamed under its table.
+pub const BODY_IN_A_CELL: usize = 64 * 1024;
+/// The report shows the start of a larger body as it is, without decoding it.
+pub const SAMPLE_DECODED: usize = MIB;

@@ -1,7 +1,9 @@
 //! Carries batches from a source's thread, adds the ticks that a pipe lacks, and ends when told to.
 
 use std::path::PathBuf;
+use std::sync::atomic::AtomicU64;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::sync::{Arc, OnceLock};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -40,8 +42,18 @@ pub enum Input {
     Dropped(u64),
 }
 
+/// How many bytes of the files have been read.
+#[derive(Clone)]
+pub struct Progress {
+    pub size: u64,
+    pub read: Arc<AtomicU64>,
+}
+
 pub struct Feed {
     pub pace: Pace,
+    pub progress: Option<Progress>,
+    /// The time of the first packet, once it has been handed over.
+    pub started: Arc<OnceLock<Time>>,
     /// Gone once the feed has been cut short.
     inputs: Option<Receiver<Input>>,
     pub stop: Stop,
@@ -72,6 +84,8 @@ impl Feed {
         thread::spawn(move || source(&|input| sender.send(input).ok()));
         Feed {
             pace,
+            progress: None,
+            started: Arc::default(),
             inputs: Some(inputs),
             stop: Stop::default(),
             deadline: None,
@@ -155,6 +169,9 @@ impl Iterator for Feed {
         };
         if let Input::Batch(batch) = &mut input {
             self.count(batch);
+            if let Some(first) = batch.packets.first() {
+                self.started.get_or_init(|| first.stamp.time);
+            }
         }
         Some(input)
     }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::{Batch, Feed, Input, Pace, Reader, segments};
+use super::{Batch, Feed, Input, Pace, Progress, Reader, segments};
 use crate::model::{Stamp, Time};
 
 #[derive(Debug, thiserror::Error)]
@@ -82,7 +82,10 @@ impl Files {
     }
 
     pub fn feed(self) -> Feed {
-        Feed::spawn(self.pace(), |send| self.read(send).unwrap_or(()))
+        let progress = self.size.map(|size| Progress { size, read: self.progress.clone() });
+        let mut feed = Feed::spawn(self.pace(), |send| self.read(send).unwrap_or(()));
+        feed.progress = progress;
+        feed
     }
 
     /// Stops early when nobody listens any more.

@@ -15,7 +15,7 @@ mod stop;
 use std::ops::Range;
 
 use bytes::Bytes;
-pub use feed::{Feed, Input, Pace, unless_stopped};
+pub use feed::{Feed, Input, Pace, Progress, unless_stopped};
 pub use file::{Files, OpenError};
 pub use key_log::{KeyLogFile, Keyed};
 pub use reader::Reader;

@@ -46,7 +46,7 @@ impl KeyLogFlag {
             Err(cause) => return Err(KeyLogError { path: path.clone(), cause }),
         };
         if let Some(complaint) = complaint {
-            eprintln!("amqp-inspect: warning: the key log {} {complaint}", path.display());
+            super::warn(format_args!("the key log {} {complaint}", path.display()));
         }
         Ok(Keyed::new(feed, Some(log)))
     }

@@ -8,6 +8,7 @@ mod key_log;
 mod output;
 mod segment;
 mod source;
+mod status;
 
 use std::io::{self, ErrorKind, Write};
 use std::process::ExitCode;
@@ -63,11 +64,14 @@ fn run(args: &Args, sniffer: &dyn live::Sniffer) -> Result<Summary, Failure> {
         frames: args.output.named_views().is_some_and(|views| views.has(View::Frames)),
         analysis: analysis::Settings { heartbeat: args.heartbeat, announce: feed.pace != Pace::File },
     };
-    let mut sink = args.output.sink(args.output.style(invocation::input(args)), feed.pace)?;
+    let mut sink = args.output.sink(invocation::input(args), &feed)?;
     let mut sieve = Sieve::new(&args.selection, args.output.audience(), &mut *sink);
     let summary = drive(args.key_log.attach(feed)?, settings, &mut sieve)?;
-    for warning in sieve.warnings() {
-        writeln!(io::stderr(), "amqp-inspect: warning: {warning}").ok();
-    }
+    sieve.warnings().for_each(warn);
     Ok(summary)
+}
+
+/// Unlike `eprintln!`, it does not panic if nobody reads standard error.
+fn warn(warning: impl std::fmt::Display) {
+    writeln!(io::stderr(), "amqp-inspect: warning: {warning}").ok();
 }

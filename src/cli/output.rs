@@ -1,12 +1,15 @@
 //! The flags that choose what is shown and how, and the sink that they call for.
 
 use std::env;
+use std::fs::File;
 use std::io;
+use std::os::fd::AsFd;
 use std::sync::Arc;
 
 use clap::ColorChoice;
 
-use crate::capture::Pace;
+use super::status::Status;
+use crate::capture::{Feed, Pace};
 use crate::filter::Audience;
 use crate::model::{Sink, View, Views};
 use crate::render::JsonLines;
@@ -67,7 +70,7 @@ impl OutputArgs {
         if self.no_body { Bodies::SizeOnly } else { Bodies::Shown }
     }
 
-    pub fn style(&self, input: Input) -> Style {
+    pub fn style(&self, input: Input, feed: &Feed) -> Style {
         let columns = env::var("COLUMNS").ok().and_then(|columns| columns.parse().ok());
         let terminal = || comfy_table::Table::new().width().map(usize::from);
         let width = columns.or_else(terminal).filter(|&width| width > 0).unwrap_or(PIPED_WIDTH);
@@ -82,20 +85,31 @@ impl OutputArgs {
             ascii: self.ascii,
             extent: if self.full { Extent::Full } else { Extent::Complete },
             bodies: self.bodies(),
-            clock: Clock::new(self.time),
+            clock: Clock::new(self.time, feed.started.clone()),
             input: Arc::new(input),
         }
     }
 
-    pub fn sink(&self, style: Style, pace: Pace) -> io::Result<Box<dyn Sink>> {
-        let (output, watching) = (io::stdout().lock(), pace != Pace::File);
-        Ok(match self.named_views() {
-            views if self.json => {
-                let views = views.unwrap_or(JsonLines::<io::Stdout>::DEFAULT_VIEWS.into_iter().collect());
-                Box::new(JsonLines::new(output, views, self.bodies()))
-            }
-            Some(views) => Box::new(Screen::new(Page::stream(style, output), views, watching)?),
-            None => Box::new(Screen::new(Page::stream(style, output), Views::default(), watching)?),
-        })
+    pub fn sink(&self, input: Input, feed: &Feed) -> io::Result<Box<dyn Sink>> {
+        let (output, named) = (io::stdout().lock(), self.named_views());
+        // A bar would be torn by lines that reach the same terminal, directly or through a pipe.
+        let progress = |streams: bool| feed.progress.clone().filter(|_| !streams || is_file(&io::stdout()));
+        if self.json {
+            let views = named.unwrap_or(JsonLines::<io::Stdout>::DEFAULT_VIEWS.into_iter().collect());
+            return Ok(Box::new(Status::new(
+                JsonLines::new(output, views, self.bodies()),
+                progress(true),
+                true,
+            )));
+        }
+        let screen =
+            Screen::new(Page::stream(self.style(input, feed), output), named, feed.pace != Pace::File)?;
+        let (progress, has_summary) =
+            (progress(screen.streams()), named.is_none_or(|it| it.has(View::Summary)));
+        Ok(Box::new(Status::new(screen, progress, !has_summary)))
     }
+}
+
+fn is_file(output: &impl AsFd) -> bool {
+    output.as_fd().try_clone_to_owned().and_then(|it| File::from(it).metadata()).is_ok_and(|it| it.is_file())
 }

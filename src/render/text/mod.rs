@@ -2,10 +2,22 @@
 //!
 //! A [`Listing`] writes as records come. A [`Panel`] collects them, and draws what it has when asked.
 
+mod alerts;
+mod commands;
+mod connections;
+mod findings;
+mod frames;
+mod heartbeats;
 pub mod kit;
+mod messages;
+mod report;
+mod roster;
 mod screen;
+mod summary;
+mod timeline;
 
 pub use screen::Screen;
+pub use summary::warning;
 
 use self::kit::{Page, Style};
 use crate::model::{Record, Sink, View};
@@ -17,6 +29,9 @@ pub trait Panel: Sink {
 
 pub trait Listing {
     fn record(&mut self, record: &Record<'_>, page: &mut Page);
+
+    /// Writes what it has been holding back.
+    fn settle(&mut self, _page: &mut Page) {}
 }
 
 /// The panels in the order in which they are drawn.
@@ -31,18 +46,27 @@ pub const PANELS: [View; 8] = [
     View::Topology,
 ];
 
-pub const LISTINGS: [View; 3] = [View::Commands, View::Frames, View::Messages];
+const LISTINGS: [View; 3] = [View::Frames, View::Commands, View::Messages];
 
 /// The view, if it is a panel.
-pub fn panel(view: View, _style: &Style) -> Option<Box<dyn Panel>> {
-    match view {
-        _ => None,
-    }
+pub fn panel(view: View, style: &Style) -> Option<Box<dyn Panel>> {
+    Some(match view {
+        View::Summary => Box::new(summary::Verdict::default()),
+        View::Findings => Box::new(findings::Findings::new(style)),
+        View::Connections => Box::new(connections::Connections::new(style)),
+        View::Timeline => Box::new(timeline::Timeline::new(style)),
+        View::Heartbeats => Box::new(heartbeats::Heartbeats::new(style)),
+        _ => return None,
+    })
 }
 
 /// The view, if it is a listing.
-fn listing(view: View) -> Option<Box<dyn Listing>> {
-    match view {
-        _ => None,
-    }
+fn listing(view: View, style: &Style) -> Option<Box<dyn Listing>> {
+    let margin = commands::Margin::new(&style.clock);
+    Some(match view {
+        View::Frames => Box::new(frames::Frames::new(margin)),
+        View::Commands => Box::new(commands::Commands(margin)),
+        View::Messages => Box::new(messages::Messages::default()),
+        _ => return None,
+    })
 }

@@ -3,7 +3,10 @@
 use std::fs::File;
 use std::io::{self, Seek};
 
-use super::kit::{Page, in_temporary_file};
+use super::alerts::Alerts;
+use super::commands::Margin;
+use super::kit::{Extent, Page, in_temporary_file};
+use super::report::Report;
 use super::{LISTINGS, Listing, PANELS, Panel, listing, panel};
 use crate::model::*;
 
@@ -23,31 +26,51 @@ struct Waiting {
 }
 
 impl Screen {
-    /// Where someone is `watching`, the listings are interleaved.
-    pub fn new(page: Page, views: Views, watching: bool) -> io::Result<Screen> {
+    /// With no views named, it shows the report. Where someone is `watching`, listings are interleaved.
+    pub fn new(page: Page, named: Option<Views>, watching: bool) -> io::Result<Screen> {
         let style = &page.style;
+        let views = named.unwrap_or_else(|| {
+            let commands = watching.then_some(View::Commands);
+            Report::VIEWS.into_iter().chain(commands).collect()
+        });
+        let is_report = named.is_none() && style.extent < Extent::Full;
+        let shows = |&view: &View| views.has(view) && !(is_report && Report::VIEWS.contains(&view));
         let mut listings: Vec<_> =
-            LISTINGS.into_iter().filter(|&it| views.has(it)).filter_map(listing).collect();
-        let panels =
-            PANELS.into_iter().filter(|&it| views.has(it)).filter_map(|it| panel(it, style)).collect();
+            LISTINGS.into_iter().filter(shows).filter_map(|it| listing(it, style)).collect();
+        let mut panels: Vec<_> = PANELS.into_iter().filter(shows).filter_map(|it| panel(it, style)).collect();
+        if is_report {
+            panels.push(Box::new(Report::new(style)));
+        }
+        if watching {
+            listings.push(Box::new(Alerts::new(Margin::new(&style.clock), views)));
+        }
         let wait = |listing| {
             let file = tempfile::tempfile().map_err(in_temporary_file)?;
             Ok(Waiting { listing, page: Page::stream(style.clone(), file.try_clone()?), file })
         };
-        let at_once = if watching { listings.len() } else { listings.len().min(1) };
+        // The verdict is worth waiting for.
+        let at_once = match watching {
+            true => listings.len(),
+            false => listings.len().min(usize::from(!views.has(View::Summary))),
+        };
         let waiting = listings.drain(at_once..).map(wait).collect::<io::Result<_>>()?;
         Ok(Screen { page, listings, waiting, panels })
     }
 
+    /// Whether it writes anything before the input ends.
+    pub fn streams(&self) -> bool {
+        !self.listings.is_empty()
+    }
+
     fn finish(&mut self) -> io::Result<()> {
+        for panel in &self.panels {
+            self.page.gap();
+            panel.draw(&mut self.page);
+        }
         for Waiting { page, file, .. } in self.waiting.iter_mut().filter(|it| it.page.height() > 0) {
             page.flush()?;
             file.rewind()?;
             self.page.include(file);
-        }
-        for panel in &self.panels {
-            self.page.gap();
-            panel.draw(&mut self.page);
         }
         Ok(())
     }
@@ -69,7 +92,10 @@ impl Sink for Screen {
         self.panels.iter_mut().try_for_each(|panel| panel.flush(urgency))?;
         match urgency {
             Urgency::Later => self.page.check(),
-            Urgency::Now => self.page.flush(),
+            Urgency::Now => {
+                self.listings.iter_mut().for_each(|listing| listing.settle(&mut self.page));
+                self.page.flush()
+            }
         }
     }
 }

@@ -145,3 +145,9 @@ fn shortened(name: &[u8]) -> &[u8] {
 pub fn code(code: Code) -> Text {
     text!(code.severity().into(), "{} {code}", sign(code.severity()))
 }
+
+/// What a finding has to say about a command.
+pub fn alarm<'t>(text: &'t mut Text, (code, why): (Code, &str)) -> &'t mut Text {
+    let why = if why.is_empty() { code.name() } else { why };
+    text.paint(code.severity().into(), format_args!("{} {why}", sign(code.severity())))
+}

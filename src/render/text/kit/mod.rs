@@ -1,5 +1,6 @@
 //! What the views are drawn with.
 
+mod best;
 pub mod describe;
 mod ink;
 mod page;
@@ -10,10 +11,11 @@ mod text;
 pub mod units;
 pub mod value;
 
+pub use best::Best;
 pub use ink::Ink;
 pub use page::Page;
 pub use shelf::{Bundle, Shelf, in_temporary_file};
-pub use style::{Clock, Extent, Input, Style, Times};
+pub use style::{Clock, Extent, Input, Stamper, Style, Times};
 pub use table::{Column, Grid};
 pub use text::Text;
 pub(crate) use text::text;

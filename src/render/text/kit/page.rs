@@ -106,9 +106,36 @@ impl Page {
         grid.lines(self.style.width).for_each(|line| self.line(&line));
     }
 
+    /// Draws as many of `most` things as fit in `height` lines, if even one does. Gives their number.
+    pub fn fit(&mut self, height: usize, most: usize, draw: impl Fn(&mut Page, usize)) -> Option<usize> {
+        let (count, draft) = (1..=most).rev().find_map(|count| {
+            let mut draft = Page::buffer(self.style.clone());
+            draw(&mut draft, count);
+            (draft.height + usize::from(self.gap) <= height).then_some((count, draft))
+        })?;
+        draft.text.lines().for_each(|line| self.line(&line));
+        Some(count)
+    }
+
+    /// Calls `draw` with each item until the output or the source of the items fails.
+    pub fn each<T>(
+        &mut self,
+        items: impl Iterator<Item = io::Result<T>>,
+        mut draw: impl FnMut(&mut Page, T),
+    ) {
+        for item in items {
+            match item {
+                _ if self.is_broken() => break,
+                Ok(item) => draw(self, item),
+                Err(error) => self.fail(error),
+            }
+        }
+    }
+
     /// Adds what another page has streamed.
     pub fn include(&mut self, streamed: &mut impl Read) {
-        self.write(|_| ());
+        self.text.put(if self.height > 0 { "\n" } else { "" });
+        self.height += 1;
         self.pass_on();
         if let (Some(output), None) = (&mut self.output, &self.error) {
             self.error = io::copy(streamed, output).err();

@@ -26,7 +26,11 @@ impl Bundle {
         self.0.push(ROW_END);
     }
 
-    pub fn size(&self) -> usize {
+    pub fn append(&mut self, other: &Bundle) {
+        self.0.push_str(&other.0);
+    }
+
+    fn size(&self) -> usize {
         self.0.len()
     }
 
@@ -70,13 +74,21 @@ impl<K: Ord + Copy> Shelf<K> {
         self.error.take().map_or(Ok(()), Err)
     }
 
-    /// Bundles with the same key come in the order in which they were put.
-    pub fn bundles(&self) -> impl Iterator<Item = (K, io::Result<Bundle>)> {
-        let mut order: Vec<_> = self.index.iter().collect();
-        order.sort_unstable();
-        order
-            .into_iter()
-            .map(|&(key, offset, size)| (key, self.read(offset, size).map_err(in_temporary_file)))
+    /// Merges in bundles that are `unfinished`. Those with the same key come in the order of their making.
+    pub fn bundles(&self, mut unfinished: Vec<(K, Bundle)>) -> impl Iterator<Item = io::Result<(K, Bundle)>> {
+        let mut shelved: Vec<_> = self.index.iter().collect();
+        shelved.sort_unstable();
+        unfinished.sort_by_key(|(key, _)| *key);
+        let (mut shelved, mut unfinished) =
+            (shelved.into_iter().peekable(), unfinished.into_iter().peekable());
+        std::iter::from_fn(move || {
+            match shelved.next_if(|it| unfinished.peek().is_none_or(|(key, _)| it.0 <= *key)) {
+                Some(&(key, offset, size)) => {
+                    Some(self.read(offset, size).map(|bundle| (key, bundle)).map_err(in_temporary_file))
+                }
+                None => unfinished.next().map(Ok),
+            }
+        })
     }
 
     fn read(&self, offset: u64, size: usize) -> io::Result<Bundle> {

@@ -63,13 +63,14 @@ pub struct Clock {
 }
 
 impl Clock {
-    pub fn new(times: Option<Times>) -> Self {
+    /// `start` is set when the capture begins.
+    pub fn new(times: Option<Times>, start: Arc<OnceLock<Time>>) -> Self {
         let zone = if times == Some(Times::Local) { TimeZone::system() } else { TimeZone::UTC };
-        Clock { times, zone, start: Arc::default() }
+        Clock { times, zone, start }
     }
 
-    /// The first call tells this clock and all its clones when the capture began.
-    pub fn start_at(&self, time: Time) -> Time {
+    /// When the capture began, which is no later than the first time to be shown.
+    fn start_at(&self, time: Time) -> Time {
         *self.start.get_or_init(|| time)
     }
 
@@ -99,5 +100,25 @@ impl Clock {
     pub fn date(&self, time: Time) -> Text {
         let format = if time.0 % 1_000_000_000 == 0 { "%F %T %Z" } else { "%F %T%.3f %Z" };
         Text::build(|text| text.show(time.timestamp().to_zoned_datetime(self.zone.clone()).strftime(format)))
+    }
+}
+
+/// Writes a [`Clock::moment`] to the microsecond, and works out the costly part only once a second.
+#[derive(Default)]
+pub struct Stamper {
+    second: Option<Time>,
+    whole: Text,
+}
+
+impl Stamper {
+    #[inline]
+    pub fn write<'t>(&mut self, text: &'t mut Text, clock: &Clock, time: Time) -> &'t mut Text {
+        let zero = if clock.times == Some(Times::Relative) { clock.start_at(time) } else { Time(0) };
+        let nanos = time.since(zero).0 % 1_000_000_000;
+        let second = Time(time.0 - nanos);
+        if self.second.replace(second) != Some(second) {
+            self.whole = clock.moment(second, 0);
+        }
+        text.append(&self.whole).put(".").digits(6, nanos as u64 / 1000)
     }
 }

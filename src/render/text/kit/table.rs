@@ -36,18 +36,26 @@ impl Column {
 /// A column with nothing in it is left out, and so is a header with no titles.
 pub struct Grid {
     columns: Vec<Column>,
+    titles: Vec<Text>,
     rows: Vec<Vec<Text>>,
     row_height: usize,
 }
 
 impl Grid {
     pub fn new(columns: &[Column]) -> Grid {
-        Grid { columns: columns.to_vec(), rows: Vec::new(), row_height: usize::MAX }
+        let titles = columns.iter().map(|column| Text::of(Ink::Strong, column.title)).collect();
+        Grid { columns: columns.to_vec(), titles, rows: Vec::new(), row_height: usize::MAX }
     }
 
     /// Cells are cut after this many lines. Otherwise they wrap as far as they need.
     pub fn row_height(self, row_height: usize) -> Grid {
         Grid { row_height, ..self }
+    }
+
+    /// With titles that are not known in advance.
+    pub fn titled(mut self, titles: impl IntoIterator<Item = Text>) -> Grid {
+        self.titles.iter_mut().zip(titles).for_each(|(place, title)| *place = title);
+        self
     }
 
     pub fn row(&mut self, cells: impl IntoIterator<Item = Text>) {
@@ -76,11 +84,11 @@ impl Grid {
 
     /// The index and width of each column that has content.
     fn natural(&self) -> Vec<(usize, usize)> {
-        let measure = |(index, column): (usize, &Column)| {
+        let measure = |(index, title): (usize, &Text)| {
             let widest = self.rows.iter().map(|row| row[index].width()).max().filter(|&it| it > 0)?;
-            Some((index, widest.max(column.title.len())))
+            Some((index, widest.max(title.width())))
         };
-        self.columns.iter().enumerate().filter_map(measure).collect()
+        self.titles.iter().enumerate().filter_map(measure).collect()
     }
 
     /// Drops spare columns until the rest is readable, then narrows the widest.
@@ -111,9 +119,8 @@ impl Grid {
         };
         let mut table = Table::new();
         table.load_style(UTF8_FULL_CONDENSED).force_no_tty();
-        if self.columns.iter().any(|column| !column.title.is_empty()) {
-            let titles: Vec<_> = self.columns.iter().map(|it| Text::of(Ink::Strong, it.title)).collect();
-            table.set_header(cells(&titles, self.row_height));
+        if self.titles.iter().any(|title| !title.is_empty()) {
+            table.set_header(cells(&self.titles, self.row_height));
         }
         table.add_rows(self.rows.iter().map(|row| cells(row, self.row_height)));
         let lines: Vec<_> = table.lines().filter(|_| !layout.is_empty()).collect();

@@ -134,6 +134,13 @@ impl Text {
         self.spaces(width.saturating_sub(number.checked_ilog10().unwrap_or(0) as usize + 1)).number(number)
     }
 
+    /// With zeros in front, up to `count` digits.
+    #[inline]
+    pub fn digits(&mut self, count: u32, number: u64) -> &mut Self {
+        self.marked.push_str(&itoa::Buffer::new().format(10u64.pow(count) + number)[1..]);
+        self
+    }
+
     #[inline]
     pub fn spaces(&mut self, count: usize) -> &mut Self {
         self.marked.extend(std::iter::repeat_n(' ', count));

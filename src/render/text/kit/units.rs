@@ -2,6 +2,36 @@
 
 use std::fmt::{self, Display};
 
+use super::Text;
+use crate::model::Span;
+
+/// Writes a span as it would format itself, and the short ones that fill a listing far faster.
+#[inline]
+pub fn span(text: &mut Text, span: Span) -> &mut Text {
+    match u64::try_from(span.0) {
+        Ok(nanos @ 1..100_000) => text.put("0.").digits(3, (nanos + 500) / 1000).put(" ms"),
+        Ok(nanos @ 100_000..100_000_000) => {
+            let tenths = (nanos + 50_000) / 100_000;
+            text.number(tenths / 10).put(".").number(tenths % 10).put(" ms")
+        }
+        _ => text.show(span),
+    }
+}
+
+/// The least and the greatest of some spans, as in `0.2–1.4 ms`.
+pub struct Spread(pub Span, pub Span);
+
+impl Display for Spread {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let (least, most) = (self.0.to_string(), self.1.to_string());
+        match least.split_once(' ') {
+            _ if least == most => f.write_str(&most),
+            Some((number, unit)) if most.split(' ').next_back() == Some(unit) => write!(f, "{number}–{most}"),
+            _ => write!(f, "{least}–{most}"),
+        }
+    }
+}
+
 /// As in 15,466.
 #[derive(Clone, Copy)]
 pub struct Count(pub u64);
@@ -44,6 +74,13 @@ impl Display for Size {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_fast_span_agrees_with_the_plain_one() {
+        for it in [0, 1, 7_400, 99_900, 100_000, 1_260_000, 99_990_000, 100_000_000, -5].map(Span) {
+            assert_eq!(Text::build(|text| span(text, it)), Text::build(|text| text.show(it)));
+        }
+    }
 
     #[test]
     fn numbers_are_grouped_and_scaled() {

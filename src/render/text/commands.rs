@@ -1,0 +1,67 @@
+//! One line for each command, as it happens. Nothing here allocates.
+
+use super::Listing;
+use super::kit::{Clock, Ink, Page, Stamper, Text, describe, units};
+use crate::model::*;
+
+/// The room that methods and arguments usually get.
+const METHOD: usize = 18;
+const ARGUMENTS: usize = 240;
+
+/// The columns that the lines of all listings start with.
+pub struct Margin {
+    clock: Clock,
+    stamper: Stamper,
+}
+
+impl Margin {
+    pub fn new(clock: &Clock) -> Self {
+        Margin { clock: clock.clone(), stamper: Stamper::default() }
+    }
+
+    #[inline]
+    pub fn write<'t>(
+        &mut self,
+        text: &'t mut Text,
+        stamp: Stamp,
+        connection: u64,
+        channel: Option<u16>,
+    ) -> &'t mut Text {
+        self.stamper.write(text.ink(Ink::Dim), &self.clock, stamp.time).put(" ").number_in(6, stamp.packet);
+        let start = text.ink(Ink::Plain).put("  ").size();
+        let width = describe::place(text, connection, channel).size() - start;
+        text.spaces(6usize.saturating_sub(width).max(1))
+    }
+
+    #[inline]
+    pub fn with_arrow<'t>(&mut self, text: &'t mut Text, origin: &Origin<'_>) -> &'t mut Text {
+        self.write(text, origin.stamp, origin.connection.number, origin.channel)
+            .put(describe::arrow(origin.from))
+            .put(" ")
+    }
+}
+
+pub struct Commands(pub Margin);
+
+impl Listing for Commands {
+    #[inline]
+    fn record(&mut self, record: &Record<'_>, page: &mut Page) {
+        let Record::Command(origin, command, notes) = record else { return };
+        let room = page.style.extent.room(ARGUMENTS);
+        page.write(|text| {
+            self.0.with_arrow(text, origin).ink(command.purpose.into()).put(command.method).ink(Ink::Plain);
+            describe::arguments(text.spaces(METHOD.saturating_sub(command.method.len())), command, room);
+            if let Some(since) = notes.request.map(|it| it.stamp).or(notes.settled.first().map(|it| it.sent))
+            {
+                units::span(text.ink(Ink::Dim).put(" ("), origin.stamp.since(since));
+                if let count @ 2.. = notes.settled.len() {
+                    text.put(", ").number(count).put(" messages");
+                }
+                text.put(")").ink(Ink::Plain);
+            }
+            if let Some(alarm) = notes.alarm {
+                describe::alarm(text.put("  "), alarm);
+            }
+        });
+    }
+}

@@ -1,0 +1,257 @@
+//! One line of a timeline: a command with its reply, or a run of like commands.
+
+use crate::model::*;
+use crate::render::text::kit::units::{Count, Size, Spread};
+use crate::render::text::kit::{Clock, Ink, Text, describe, text};
+
+/// A wait this long is worth a second look, and ends a run.
+pub const PAUSE: Span = Span::seconds(1);
+
+#[derive(Clone)]
+pub struct Step {
+    pub likeness: Likeness,
+    pub purpose: Purpose,
+    pub first: Stamp,
+    pub last: Stamp,
+    /// Since the command before it.
+    pub delta: Option<Span>,
+    pub count: u64,
+    /// It started before the step above it ended.
+    pub overlaps: bool,
+    /// It fails, or a finding points at it.
+    pub notable: bool,
+    /// Commands just before it that the report had no room for.
+    pub hidden_before: u64,
+    /// Of the first command.
+    arguments: Text,
+    alarm: Text,
+    reply: Option<Reply>,
+    /// How long the replies took, or the messages that it settles had waited.
+    waits: Option<Range<Span>>,
+    tags: Option<Range<u64>>,
+    settled: u64,
+    cargo: Option<Cargo>,
+    /// The fullest during deliveries, and the latest after settlements.
+    window: Option<Window>,
+}
+
+/// What commands must share to be folded.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Likeness {
+    pub from: Side,
+    /// A digest of the arguments where they matter, or else of the outcome.
+    pub variety: u64,
+    pub method: &'static str,
+}
+
+#[derive(Clone)]
+struct Reply {
+    method: &'static str,
+    count: u64,
+    /// Of the first.
+    arguments: Text,
+}
+
+/// The messages that commands carried.
+#[derive(Clone)]
+struct Cargo {
+    bytes: u64,
+    redelivered: u64,
+    exchange: Option<Box<[u8]>>,
+    key: Box<[u8]>,
+    has_other_routes: bool,
+    acks: Acks,
+}
+
+#[derive(Clone, Copy)]
+struct Range<T> {
+    least: T,
+    most: T,
+}
+
+#[inline]
+fn widen<T: Ord + Copy>(range: &mut Option<Range<T>>, value: T) {
+    let range = range.get_or_insert(Range { least: value, most: value });
+    *range = Range { least: range.least.min(value), most: range.most.max(value) };
+}
+
+impl Step {
+    /// An empty step for [`add`](Self::add) to count the command in.
+    pub fn new(
+        likeness: Likeness,
+        stamp: Stamp,
+        command: &Command<'_>,
+        notes: &CommandNotes<'_>,
+        room: usize,
+    ) -> Step {
+        let (mut arguments, mut alarm) = (Text::default(), Text::default());
+        describe::arguments(&mut arguments, command, room);
+        notes.alarm.into_iter().for_each(|it| _ = describe::alarm(&mut alarm, it));
+        Step {
+            likeness,
+            purpose: command.purpose,
+            first: stamp,
+            last: stamp,
+            delta: None,
+            count: 0,
+            overlaps: false,
+            notable: false,
+            hidden_before: 0,
+            arguments,
+            alarm,
+            reply: None,
+            waits: None,
+            tags: None,
+            settled: 0,
+            cargo: None,
+            window: None,
+        }
+    }
+
+    #[inline]
+    pub fn add(&mut self, stamp: Stamp, notes: &CommandNotes<'_>) {
+        self.count += 1;
+        self.last = stamp;
+        if let Some(request) = notes.request {
+            widen(&mut self.waits, stamp.since(request.stamp));
+        }
+        if let (Some(first), Some(last)) = (notes.settled.first(), notes.settled.last()) {
+            self.settled += notes.settled.len() as u64;
+            for settlement in [first, last] {
+                widen(&mut self.tags, settlement.tag);
+                widen(&mut self.waits, stamp.since(settlement.sent));
+            }
+            self.window = notes.window;
+        }
+    }
+
+    pub fn answer(&mut self, wait: Span, reply: &Command<'_>, room: usize) {
+        widen(&mut self.waits, wait);
+        let first = || {
+            let mut arguments = Text::default();
+            describe::arguments(&mut arguments, reply, room);
+            Reply { method: reply.method, count: 0, arguments }
+        };
+        self.reply.get_or_insert_with(first).count += 1;
+    }
+
+    pub fn is_answered(&self) -> bool {
+        self.reply.as_ref().is_some_and(|reply| reply.count >= self.count)
+    }
+
+    /// With the replies.
+    pub fn commands(&self) -> u64 {
+        self.count + self.reply.as_ref().map_or(0, |reply| reply.count)
+    }
+
+    #[inline]
+    pub fn carry(&mut self, message: &Message<'_>, notes: &MessageNotes<'_>) {
+        let Route { exchange, key } = message.route;
+        let cargo = self.cargo.get_or_insert_with(|| Cargo {
+            bytes: 0,
+            redelivered: 0,
+            exchange: exchange.map(Box::from),
+            key: key.into(),
+            has_other_routes: false,
+            acks: notes.acks,
+        });
+        cargo.bytes = cargo.bytes.saturating_add(message.body.size);
+        cargo.redelivered += u64::from(message.redelivered);
+        cargo.has_other_routes = cargo.has_other_routes || cargo.route() != message.route;
+        if let Receipt::Owed(tag) | Receipt::Possible(tag) = message.receipt {
+            widen(&mut self.tags, tag);
+        }
+        if message.kind != Kind::Publish
+            && notes.window.map(|it| it.unacked) >= self.window.map(|it| it.unacked)
+        {
+            self.window = notes.window;
+        }
+    }
+
+    /// Time, delta, direction, the command, and remarks. `bracket` ties it to those that it alternates with.
+    pub fn cells(&self, clock: &Clock, bracket: &'static str, verbatim: bool) -> [Text; 5] {
+        let delta = self.delta.map(|it| text!(if it >= PAUSE { Ink::Strong } else { Ink::Dim }, "+{it}"));
+        let arrow =
+            Text::build(|text| text.paint(Ink::Dim, bracket).put(describe::arrow(self.likeness.from)));
+        [
+            clock.elapsed(self.first.time, 3),
+            delta.unwrap_or_default(),
+            arrow,
+            self.command(verbatim),
+            self.remarks(),
+        ]
+    }
+
+    fn command(&self, verbatim: bool) -> Text {
+        let mut text = Text::of(self.purpose.into(), self.likeness.method);
+        if self.count > 1 {
+            text.paint(Ink::Strong, format_args!(" ×{}", Count(self.count)));
+        }
+        let mut parts = Vec::new();
+        let is_summed_up = !verbatim && (self.cargo.is_some() || self.settled > 0);
+        if !is_summed_up || self.notable {
+            text.append(&self.arguments);
+        } else {
+            parts.extend(self.cargo.iter().map(|cargo| {
+                let mut route = describe::route(cargo.route());
+                route.paint(Ink::Dim, if cargo.has_other_routes { " and others" } else { "" });
+                route
+            }));
+            parts.extend(self.tags.map(|Range { least, most }| match least == most {
+                true => text!("tag {least}"),
+                false => text!("tags {least}–{most}"),
+            }));
+        }
+        if let Some(cargo) = &self.cargo {
+            parts.push(text!("{}", Size(cargo.bytes)));
+            parts.extend(
+                (cargo.redelivered > 0)
+                    .then(|| text!(Ink::Warning, "{} redelivered", Count(cargo.redelivered))),
+            );
+        }
+        let lasted = self.last.since(self.first);
+        let lasted = if lasted > Span::ZERO { text!(Ink::Dim, "in {lasted}") } else { Text::default() };
+        Text::join([text, Text::join(parts, ", "), lasted], " ")
+    }
+
+    fn remarks(&self) -> Text {
+        let waits = self.waits.map(|Range { least, most }| {
+            Text::of(if most >= PAUSE { Ink::Warning } else { Ink::Plain }, Spread(least, most))
+        });
+        let timing = waits.map(|waits| match &self.reply {
+            Some(Reply { method, arguments, .. }) => {
+                let name = method.strip_prefix(self.likeness.method).and_then(|it| it.strip_prefix('-'));
+                let mut text = text!("{} {} ", describe::arrow(!self.likeness.from), name.unwrap_or(method));
+                text.append(&waits).append(arguments);
+                text
+            }
+            None => Text::join(["after".into(), waits], " "),
+        });
+        let is_automatic = self.purpose == Purpose::Deliver
+            && self.cargo.as_ref().is_some_and(|it| it.acks == Acks::Automatic);
+        let window = if is_automatic {
+            Some(Text::of(Ink::Dim, "auto-ack"))
+        } else {
+            self.window.map(|it| self.unacked(it))
+        };
+        Text::join([timing, window, Some(self.alarm.clone())].into_iter().flatten(), ", ")
+    }
+
+    fn unacked(&self, Window { unacked, prefetch }: Window) -> Text {
+        let up_to = if self.cargo.is_some() && self.count > 1 { "up to " } else { "" };
+        match prefetch {
+            Prefetch::Limit(limit) if unacked >= limit => {
+                text!(Ink::Warning, "{up_to}{unacked}/{limit} unacked: full")
+            }
+            Prefetch::Limit(limit) => text!("{up_to}{unacked}/{limit} unacked"),
+            _ => text!("{up_to}{} unacked", Count(unacked.into())),
+        }
+    }
+}
+
+impl Cargo {
+    #[inline]
+    fn route(&self) -> Route<'_> {
+        Route { exchange: self.exchange.as_deref(), key: &self.key }
+    }
+}
