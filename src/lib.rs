@@ -7,6 +7,7 @@ mod capture;
 pub mod cli;
 mod content;
 mod cursor;
+mod export;
 mod filter;
 mod json;
 mod limits;

@@ -85,6 +85,17 @@ pub const METAQ_SOUGHT_RECORD: usize = 2 * MIB;
 /// Bytes checksummed in vain for each byte of a segment file, which is what random data needs.
 pub const METAQ_SEARCH_EFFORT: u64 = 256;
 
+// Saving
+
+/// Packets wait this far, at most, for the frames in them to be read: twice what can wait behind a hole.
+pub const HELD_FOR_EXPORT: usize = 2 * BEHIND_A_HOLE.max;
+/// A login lies within this many bytes of a stream's start, even with a large token.
+pub const LOGIN: i64 = 128 * 1024;
+/// A connection has one or two. Beyond this, neighbours are joined, which hides more and never less.
+pub const HIDDEN_RANGES: Limit = limit(1 << 20, "byte ranges to overwrite");
+/// Each takes about 10 bytes.
+pub const CHOSEN: Limit = limit(10_000_000, "connections selected for -w");
+
 // Bodies
 
 pub const INFLATED: Limit = limit(BODY.max, "in one decompressed body");

@@ -190,7 +190,13 @@ impl Live {
             self.last = Stamp { packet: self.last.packet + 1, time };
             let start = buffer.len();
             buffer.extend_from_slice(data);
-            batch.packets.push(Placed { stamp: self.last, link, data: start..buffer.len(), length });
+            batch.packets.push(Placed {
+                stamp: self.last,
+                link,
+                interface: 0,
+                data: start..buffer.len(),
+                length,
+            });
             if buffer.len() >= BATCH_BYTES {
                 break Ok(Backlog::More);
             }

@@ -31,6 +31,8 @@ pub struct LinkType(pub u32);
 pub struct Packet<'a> {
     pub stamp: Stamp,
     pub link: LinkType,
+    /// Its number within a pcapng section.
+    pub interface: u32,
     pub data: &'a [u8],
     /// Its length on the wire, before the snap length cut it.
     pub length: u32,
@@ -51,15 +53,17 @@ pub struct Batch {
 struct Placed {
     stamp: Stamp,
     link: LinkType,
+    interface: u32,
     data: Range<usize>,
     length: u32,
 }
 
 impl Batch {
     pub fn packets(&self) -> impl ExactSizeIterator<Item = Packet<'_>> {
-        self.packets.iter().map(|Placed { stamp, link, data, length }| Packet {
+        self.packets.iter().map(|Placed { stamp, link, interface, data, length }| Packet {
             stamp: *stamp,
             link: *link,
+            interface: *interface,
             data: &self.buffer[data.clone()],
             length: *length,
         })

@@ -55,7 +55,7 @@ impl Format for Pcap {
             let time = Time(i64::from(second) * 1_000_000_000 + i64::from(packet.ts_usec) * unit);
             // The upper bits describe the frame check sequence.
             let link = LinkType(header.network.0 as u32 & 0xffff);
-            Block::Packet { time: Some(time), link, data: packet.data, length }
+            Block::Packet { time: Some(time), link, interface: 0, data: packet.data, length }
         };
         Ok((bytes.len() - rest.len(), block))
     }

@@ -17,6 +17,7 @@ pub struct Pcapng {
 }
 
 struct Interface {
+    id: u32,
     link: LinkType,
     snap_length: u32,
     ticks_per_second: u128,
@@ -35,6 +36,7 @@ impl Pcapng {
         let long = if self.big_endian { i64::from_be_bytes } else { i64::from_le_bytes };
         let offset = block.options.iter().find(|option| option.code == OptionCode::IfTsoffset);
         Interface {
+            id: self.interfaces.len() as u32,
             link: LinkType(block.linktype.0 as u32),
             snap_length: if block.snaplen == 0 { u32::MAX } else { block.snaplen },
             ticks_per_second: base.saturating_pow(u32::from(block.if_tsresol & 0x7f)),
@@ -59,7 +61,7 @@ impl Interface {
 
     fn packet<'a>(&self, time: Option<Time>, padded: &'a [u8], captured: u32, length: u32) -> Block<'a> {
         let data = padded.get(..captured as usize).unwrap_or(padded);
-        Block::Packet { time, link: self.link, data, length }
+        Block::Packet { time, link: self.link, interface: self.id, data, length }
     }
 }
 

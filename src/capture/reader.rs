@@ -29,6 +29,7 @@ pub(super) enum Block<'a> {
     Packet {
         time: Option<Time>,
         link: LinkType,
+        interface: u32,
         data: &'a [u8],
         length: u32,
     },
@@ -137,12 +138,13 @@ impl<'a> Reader<'a> {
                 }
             };
             match block {
-                Block::Packet { time, link, data, length } => {
+                Block::Packet { time, link, interface, data, length } => {
                     self.last = Stamp { packet: self.last.packet + 1, time: time.unwrap_or(self.last.time) };
                     let start = data.first().and_then(|first| self.unread.element_offset(first)).unwrap_or(0);
                     batch.packets.push(Placed {
                         stamp: self.last,
                         link,
+                        interface,
                         data: start..start + data.len(),
                         length,
                     });

@@ -6,6 +6,7 @@ use clap::{Parser, ValueEnum};
 
 use super::key_log::KeyLogFlag;
 use super::output::OutputArgs;
+use super::save::SaveArgs;
 use super::source::SourceArgs;
 use crate::filter::Selection;
 use crate::model::{Severity, Span};
@@ -39,7 +40,10 @@ pub struct Args {
     #[command(flatten)]
     pub output: OutputArgs,
 
-    /// Print credentials, which are otherwise masked
+    #[command(flatten)]
+    pub save: SaveArgs,
+
+    /// Print and save credentials, which are otherwise masked
     #[arg(long, help_heading = "Output")]
     pub show_secrets: bool,
 

@@ -2,32 +2,41 @@
 
 use std::io::{self, Write};
 
+use super::Failure;
+use super::save::Export;
 use super::segment;
 use crate::capture::{Input, Keyed, Pace};
 use crate::model::{Sink, Summary, Urgency};
 use crate::pipeline::{Pipeline, Settings};
 
 /// Runs the pipeline until the feed ends or the sink fails.
-pub fn drive(inputs: Keyed, settings: Settings, sink: &mut dyn Sink) -> io::Result<Summary> {
+pub fn drive(
+    inputs: Keyed,
+    settings: Settings,
+    sink: &mut dyn Sink,
+    mut export: Option<Export>,
+) -> Result<Summary, Failure> {
     let urgency = if inputs.feed.pace == Pace::File { Urgency::Later } else { Urgency::Now };
     let mut pipeline = Pipeline::new(settings, sink);
     let stop = inputs.feed.stop.clone();
     for input in inputs {
-        match input {
+        match &input {
             Input::Batch(batch) => {
-                pipeline.batch(&batch);
+                pipeline.batch(batch);
                 for warning in &batch.warnings {
                     writeln!(io::stderr(), "amqp-inspect: warning: {warning}").ok();
                 }
             }
-            Input::Segment(path) => segment::read(&path, pipeline.analysis(), &stop)?,
-            Input::Tick(now) => pipeline.tick(now),
-            Input::Dropped(total) => pipeline.dropped(total),
+            Input::Segment(path) => segment::read(path, pipeline.analysis(), &stop)?,
+            Input::Tick(now) => pipeline.tick(*now),
+            Input::Dropped(total) => pipeline.dropped(*total),
             Input::Withheld => {}
         }
+        export.as_mut().map_or(Ok(()), |export| export.input(&input))?;
         pipeline.analysis().sink().flush(urgency)?;
     }
     let summary = pipeline.finish();
     sink.flush(Urgency::Now)?;
+    export.map_or(Ok(()), |export| export.finish(&summary))?;
     Ok(summary)
 }

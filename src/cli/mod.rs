@@ -6,6 +6,7 @@ mod interrupt;
 mod invocation;
 mod key_log;
 mod output;
+mod save;
 mod segment;
 mod source;
 mod status;
@@ -21,6 +22,7 @@ use self::source::SourceError;
 use crate::analysis;
 use crate::capture::Pace;
 pub use crate::capture::live;
+use crate::export::Chooser;
 use crate::filter::Sieve;
 use crate::model::{Secrets, Severity, Summary, View};
 use crate::pipeline::Settings;
@@ -32,6 +34,8 @@ enum Failure {
     Source(#[from] SourceError),
     #[error(transparent)]
     KeyLog(#[from] key_log::KeyLogError),
+    #[error(transparent)]
+    Save(#[from] save::SaveError),
     #[error("cannot write the output: {0}")]
     Output(#[from] io::Error),
 }
@@ -64,9 +68,22 @@ fn run(args: &Args, sniffer: &dyn live::Sniffer) -> Result<Summary, Failure> {
         frames: args.output.named_views().is_some_and(|views| views.has(View::Frames)),
         analysis: analysis::Settings { heartbeat: args.heartbeat, announce: feed.pace != Pace::File },
     };
-    let mut sink = args.output.sink(invocation::input(args), &feed)?;
+    let inputs = args.key_log.attach(feed)?;
+    let export = args.save.packets(args, &settings, inputs.feed.pace)?;
+    let mut sink = args.save.around(args.output.sink(invocation::input(args), &inputs.feed)?)?;
     let mut sieve = Sieve::new(&args.selection, args.output.audience(), &mut *sink);
-    let summary = drive(args.key_log.attach(feed)?, settings, &mut sieve)?;
+    let summary = match export.as_ref().map(|export| export.choice.clone()).filter(|it| !it.is_everything()) {
+        None => drive(inputs, settings, &mut sieve, export)?,
+        Some(choice) => {
+            let chooser = &mut Chooser {
+                choice,
+                selection: &args.selection,
+                frames: settings.frames,
+                next: &mut sieve,
+            };
+            drive(inputs, Settings { frames: true, ..settings }, chooser, export)?
+        }
+    };
     sieve.warnings().for_each(warn);
     Ok(summary)
 }

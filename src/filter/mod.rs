@@ -15,7 +15,7 @@ mod vocabulary;
 use std::str::FromStr;
 
 pub use parse::SyntaxError;
-pub use selection::Selection;
+pub use selection::{Conn, Selection};
 pub use sieve::{Audience, Sieve};
 
 use self::compare::Condition;

@@ -11,6 +11,9 @@ use crate::limits::Limit;
 pub trait Observer {
     fn open(&mut self, opening: Opening) -> Handle;
     fn observe(&mut self, connection: Handle, from: Side, stamp: Stamp, event: Event<'_>);
+    /// Where frames are looked at, these bytes of the side's stream have just been read as one.
+    /// Of a damaged frame, only the start is given.
+    fn framed(&mut self, _from: Side, _frame: Range<u64>) {}
     /// The connection or the input has ended, and the handle is not used again.
     fn close(&mut self, connection: Handle);
     /// A fault that belongs to no connection.

@@ -18,11 +18,11 @@ pub struct Dissector {
 
 /// What IP carried.
 #[derive(Clone, Copy)]
-struct Datagram<'a> {
-    addresses: (IpAddr, IpAddr),
-    protocol: IpNumber,
-    payload: &'a [u8],
-    cut: u32,
+pub struct Datagram<'a> {
+    pub addresses: (IpAddr, IpAddr),
+    pub protocol: IpNumber,
+    pub payload: &'a [u8],
+    pub cut: u32,
 }
 
 /// One packet on its way down.
@@ -86,7 +86,7 @@ impl Dissector {
 
 impl<'a> Datagram<'a> {
     #[inline]
-    fn of(ip: &LaxIpSlice<'a>, captured: usize, packet_cut: u32) -> Self {
+    pub fn of(ip: &LaxIpSlice<'a>, captured: usize, packet_cut: u32) -> Self {
         let payload = ip.payload();
         let cut = match ip {
             _ if payload.len_source != LenSource::Slice => 0,
@@ -102,12 +102,17 @@ impl<'a> Datagram<'a> {
     /// Delivers TCP. Anything else is a further layer.
     #[inline]
     fn open(self, descent: &mut Descent<'_>) -> Option<Layer<'a>> {
+        if self.protocol != IpNumber::TCP {
+            return Some(self.inner());
+        }
+        let Some(segment) = self.tcp(descent.stamp) else { return Some(CUT) };
+        (descent.deliver)(&segment);
+        None
+    }
+
+    /// What it holds, if that is not TCP.
+    pub fn inner(self) -> Layer<'a> {
         let layer = match self.protocol {
-            IpNumber::TCP => {
-                let Some(segment) = self.tcp(descent.stamp) else { return Some(CUT) };
-                (descent.deliver)(&segment);
-                return None;
-            }
             IpNumber::UDP => link::udp(self.payload),
             IpNumber::GRE => link::gre(self.payload),
             IpNumber::IPV4 | IpNumber::IPV6 => Some(Layer::Ip(self.payload)),
@@ -115,11 +120,11 @@ impl<'a> Datagram<'a> {
             IpNumber::ENCAPSULATING_SECURITY_PAYLOAD => Some(Layer::Other("IPsec")),
             _ => Some(Layer::Other("other IP")),
         };
-        Some(layer.unwrap_or(CUT))
+        layer.unwrap_or(CUT)
     }
 
     #[inline]
-    fn tcp(&self, stamp: Stamp) -> Option<Segment<'a>> {
+    pub fn tcp(&self, stamp: Stamp) -> Option<Segment<'a>> {
         let tcp = TcpSlice::from_slice(self.payload).ok()?;
         let control = match tcp {
             _ if tcp.rst() => Control::Reset,

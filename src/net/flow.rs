@@ -118,6 +118,7 @@ impl<C> Flow<C> {
                 Control::Syn => Some(header.seq),
                 _ => self.client_origin.filter(|_| side == Side::Client),
             };
+            listener.stream_begins(conversation, side, start.unwrap_or(header.seq));
             let Some(origin) = start else { return Stream::new(header.seq, Start::Missed, budget) };
             listener.hear(conversation, side, stamp, Heard::Start);
             Stream::new(origin, Start::Seen, budget)

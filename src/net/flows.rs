@@ -71,6 +71,11 @@ impl<L: Listener> Flows<L> {
         }
     }
 
+    /// Whether this packet's segment may be among those that have yet to be passed on.
+    pub fn holds_back(&self, packet: u64) -> bool {
+        self.lookahead.front().is_some_and(|front| front.header.stamp.packet <= packet)
+    }
+
     /// Passes on all that waits. Connections that are still open stay so.
     pub fn flush(&mut self) {
         self.release(Patience::None);

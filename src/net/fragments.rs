@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::net::IpAddr;
 
 use etherparse::defrag::IpDefragBuf;
-use etherparse::{IpNumber, Ipv6ExtensionSlice, LaxIpSlice};
+use etherparse::{IpFragOffset, IpNumber, Ipv6ExtensionSlice, LaxIpSlice};
 
 use crate::limits::{self, Limit};
 use crate::model::{Span, Time};
@@ -28,22 +28,7 @@ struct Partial {
 impl Fragments {
     /// The protocol and payload of the datagram that this fragment completes.
     pub fn add(&mut self, ip: &LaxIpSlice<'_>, now: Time) -> Option<(IpNumber, Vec<u8>)> {
-        let (id, offset, more) = match ip {
-            _ if ip.payload().incomplete => return None,
-            LaxIpSlice::Ipv4(ip) => (
-                ip.header().identification().into(),
-                ip.header().fragments_offset(),
-                ip.header().more_fragments(),
-            ),
-            LaxIpSlice::Ipv6(ip) => {
-                ip.extensions().clone().into_iter().find_map(|extension| match extension {
-                    Ipv6ExtensionSlice::Fragment(it) => {
-                        Some((it.identification(), it.fragment_offset(), it.more_fragments()))
-                    }
-                    _ => None,
-                })?
-            }
-        };
+        let (id, offset, more) = position(ip).filter(|_| !ip.payload().incomplete)?;
         while self.waiting.pop_front_if(|oldest| now.since(oldest.started) > LIFETIME).is_some() {}
 
         let key = (ip.source_addr(), ip.destination_addr(), id);
@@ -61,4 +46,23 @@ impl Fragments {
         let whole = buffer.is_complete().then(|| self.waiting.remove(index))??.buffer;
         Some((whole.ip_number(), whole.take_bufs().0))
     }
+}
+
+/// A fragment's datagram, its offset in that, and whether more follow it.
+pub fn position(ip: &LaxIpSlice<'_>) -> Option<(u32, IpFragOffset, bool)> {
+    Some(match ip {
+        LaxIpSlice::Ipv4(ip) => (
+            ip.header().identification().into(),
+            ip.header().fragments_offset(),
+            ip.header().more_fragments(),
+        ),
+        LaxIpSlice::Ipv6(ip) => {
+            ip.extensions().clone().into_iter().find_map(|extension| match extension {
+                Ipv6ExtensionSlice::Fragment(it) => {
+                    Some((it.identification(), it.fragment_offset(), it.more_fragments()))
+                }
+                _ => None,
+            })?
+        }
+    })
 }

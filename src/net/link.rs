@@ -13,6 +13,7 @@ pub enum Layer<'a> {
     Other(&'static str),
 }
 
+pub const NON_IP: &str = "non-IP";
 pub const CUT: Layer = Layer::Other("cut or damaged");
 
 /// Nothing if we do not know the link type.
@@ -73,7 +74,7 @@ pub fn by_ether_type(ether_type: EtherType, data: &[u8]) -> Option<Layer<'_>> {
         EtherType(0x88be) => Layer::Ethernet(data.get(8..)?),
         EtherType(0x22eb) => Layer::Ethernet(data.get(12 + 8 * usize::from(data.get(11)? & 1)..)?),
         EtherType::ARP => Layer::Other("ARP"),
-        _ => Layer::Other("non-IP"),
+        _ => Layer::Other(NON_IP),
     })
 }
 

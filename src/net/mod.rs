@@ -8,6 +8,7 @@ mod flow;
 mod flows;
 mod fragments;
 mod link;
+pub mod locate;
 mod lookahead;
 pub mod proxy;
 mod segment;
@@ -18,6 +19,7 @@ use std::net::SocketAddr;
 
 pub use dissect::Dissector;
 pub use flows::Flows;
+pub use segment::Seq;
 
 use crate::limits::Limit;
 use crate::model::{Gap, Side, Sides, Signal, Stamp};
@@ -29,6 +31,8 @@ pub trait Listener {
     /// Whether a broker is expected on this port.
     fn serves(&self, port: u16) -> bool;
     fn begin(&mut self, ends: Ends) -> Self::Conversation;
+    /// The sequence number from which the side's bytes are counted.
+    fn stream_begins(&mut self, _conversation: &mut Self::Conversation, _from: Side, _origin: Seq) {}
     fn hear(&mut self, conversation: &mut Self::Conversation, from: Side, stamp: Stamp, heard: Heard<'_>);
     fn end(&mut self, conversation: Self::Conversation);
     fn interest(conversation: &Self::Conversation) -> Interest;

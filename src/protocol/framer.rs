@@ -174,6 +174,7 @@ impl Framer {
             let Passing { length, ref holes, truncated, .. } = **frame;
             out.start_frame(self.place.offset);
             decoder.damaged(&Damaged { start: &self.held, length, holes, truncated }, out);
+            out.end_frame(0);
             self.held.clear();
             self.place.offset += length as u64;
             self.place.state = State::AtLeast(0);
@@ -219,6 +220,7 @@ impl Place {
             out.start_frame(self.offset + done as u64);
             match decoder.read(&bytes[done..], out) {
                 Step::Took(length) => {
+                    out.end_frame(length);
                     done += length;
                     self.state = State::AtLeast(0);
                     self.probation = self.probation.saturating_sub(1);

@@ -17,7 +17,7 @@ mod tunnel;
 use std::ops::Range;
 
 pub use out::Out;
-pub use session::Sessions;
+pub use session::{Session, Sessions};
 
 use crate::budget::Budget;
 use crate::cursor::Flaw;

@@ -41,6 +41,14 @@ impl<'a> Out<'a> {
         self.observer.observe(self.handle, self.from, self.stamp, event);
     }
 
+    /// The frame in hand has been read up to this length.
+    #[inline]
+    pub(super) fn end_frame(&mut self, length: usize) {
+        if self.context.frames {
+            self.observer.framed(self.from, self.offset..self.offset + length as u64);
+        }
+    }
+
     /// Marks a credential within `frame`, for hex views and exports. It must precede the frame's events.
     pub fn hide(&mut self, frame: &[u8], credential: &[u8]) {
         let start = credential.first().and_then(|first| frame.element_offset(first));
