@@ -84,6 +84,18 @@ fn replies_come_in_any_order_and_any_pieces() {
 }
 
 #[test]
+fn a_record_that_is_fetched_again_goes_back_to_the_same_put() {
+    let mut turns = vec![(Client, put(b"once", 0)), (Broker, result(200, "5 0 0", 0))];
+    for opaque in 1..=2 {
+        turns.extend([(Client, get("a", 0, opaque)), (Broker, value(&record(5, b"once"), opaque))]);
+    }
+    assert_eq!(
+        column(&conversation(&turns, 1000).records(), "message", "/published_as"),
+        json!([null, 1, 1])
+    );
+}
+
+#[test]
 fn only_a_refusal_is_an_error() {
     let codes = |request: Vec<u8>, code, text| {
         let turns = [(Client, request), (Broker, result(code, text, 1))];

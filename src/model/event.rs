@@ -113,7 +113,7 @@ pub enum Fault {
         sent: &'static str,
         expected: &'static str,
     },
-    /// `place` says which record, as in "offset 120 of orders-0".
+    /// `place` says which record, as in "record at offset 120 of orders-0".
     Checksum {
         place: String,
         stated: u32,

@@ -86,7 +86,7 @@ pub fn fault(cases: &mut Casebook, at: At, fault: Fault) {
                         String::new()
                     };
                     words(
-                        format!("The record at {detail}.{others}"),
+                        format!("The {detail}.{others}"),
                         "The data changed after its checksum was made, or the producer computes another (it is CRC-32 without the top bit).",
                         "For a put, check the producer's checksum. For a stored record, check the disk and compare with a replica.",
                         Some(View::Messages),

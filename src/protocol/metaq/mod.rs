@@ -98,7 +98,7 @@ impl MetaQ {
             Side::Client => self.request(frame, opaque, out),
             Side::Server => {
                 self.answered = true;
-                reply::read(frame, Turn::Answers(opaque as u64), self.requests.take(opaque), out);
+                reply::read(frame, opaque, &mut self.requests, out);
             }
         }
     }

@@ -66,9 +66,9 @@ impl Place<'_> {
         let log =
             topic.map(|topic| self.partition.map_or(topic.clone(), |number| format!("{topic}-{number}")));
         match (log, self.offset) {
-            (Some(log), _) if kind == Kind::Publish => format!("a put to {log}"),
-            (Some(log), Some(offset)) => format!("offset {offset} of {log}"),
-            _ => format!("the record with id {}", id.unwrap_or_default()),
+            (Some(log), _) if kind == Kind::Publish => format!("put to {log}"),
+            (Some(log), Some(offset)) => format!("record at offset {offset} of {log}"),
+            _ => format!("record with id {}", id.unwrap_or_default()),
         }
     }
 }

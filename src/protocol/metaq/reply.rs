@@ -2,7 +2,7 @@
 
 use super::line::{Arg, Verb};
 use super::record::{HEADER, Header};
-use super::requests::{Errand, Fetch, Request};
+use super::requests::{Errand, Fetch, Requests};
 use super::{Frame, purpose_of, report_damage};
 use crate::cursor::Flaw;
 use crate::model::*;
@@ -13,13 +13,14 @@ const NOT_FOUND: i64 = 404;
 /// Only its text tells the 404 of an idle consumer from that of an unknown topic.
 const NOTHING_NEW: &[u8] = b"Could not find message at position";
 
-pub fn read(frame: &Frame<'_>, turn: Turn, request: Option<Request>, out: &mut Out<'_>) {
+pub fn read(frame: &Frame<'_>, opaque: i64, requests: &mut Requests, out: &mut Out<'_>) {
+    let (request, turn) = (requests.take(opaque), Turn::Answers(opaque as u64));
     let verb = request.as_ref().map(|request| request.verb);
     let errand = request.map_or(Errand::Other, |request| request.errand);
     let fetch = if let Errand::Fetch(fetch) = &errand { Some(fetch) } else { None };
     let Some(code) = frame.line.number(Arg::Code) else {
         frame.announce(Purpose::Deliver, turn, &[], out);
-        return records(frame, fetch, out);
+        return records(frame, fetch, requests, out);
     };
     let text = frame.data();
     let purpose = if let Errand::Store(_) = errand { Purpose::Settle } else { Purpose::Control };
@@ -56,9 +57,10 @@ pub fn read(frame: &Frame<'_>, turn: Turn, request: Option<Request>, out: &mut O
 }
 
 /// A value is a slice of a segment file. It can end within a record, which the consumer then asks for again.
-fn records(frame: &Frame<'_>, fetch: Option<&Fetch>, out: &mut Out<'_>) {
+fn records(frame: &Frame<'_>, fetch: Option<&Fetch>, requests: &mut Requests, out: &mut Out<'_>) {
     let (first, end) = (frame.line.size, frame.line.frame_size());
     let (place, queue) = (fetch.map(Fetch::place).unwrap_or_default(), fetch.map(|fetch| &*fetch.queue));
+    let mut fetched = fetch.and_then(|fetch| requests.fetched(fetch));
     let mut at = first;
     while at + HEADER <= end {
         let Some(header) = frame.bytes.get(at..).and_then(Header::read) else { return out.unread() };
@@ -73,8 +75,20 @@ fn records(frame: &Frame<'_>, fetch: Option<&Fetch>, out: &mut Out<'_>) {
         let Some(record) = content.open(Kind::Deliver, place.plus((at - first) as u64)) else {
             return out.unread();
         };
+        let behind = place.plus((data.end - first) as u64).offset;
+        let redelivered = fetched.as_mut().zip(behind).is_some_and(|(fetched, behind)| {
+            let had = behind <= fetched.end;
+            fetched.end = fetched.end.max(behind);
+            had
+        });
         let parts = [&frame.bytes[at..data.end.min(frame.bytes.len())]];
-        out.message(&Message { consumer: place.group, queue, wire: Wire::new(&parts), ..record.message() });
+        out.message(&Message {
+            consumer: place.group,
+            queue,
+            redelivered,
+            wire: Wire::new(&parts),
+            ..record.message()
+        });
         report_damage(&record, data.start, out);
         at = data.end;
     }

@@ -1,6 +1,10 @@
 //! Requests that wait for their replies, which can come in any order and say little by themselves.
 
 use std::collections::BTreeMap;
+use std::hash::BuildHasher;
+use std::ops::Range;
+
+use foldhash::HashMap;
 
 use super::line::Verb;
 use super::record::Place;
@@ -55,12 +59,14 @@ pub struct Requests {
     arrivals: u64,
     /// Requests up to this arrival may have been answered where the capture has a hole.
     doubtful: u64,
+    /// The latest run of offsets that has been fetched, by a hash of the group and partition.
+    fetched: HashMap<u64, Range<i64>>,
     memory: Share,
 }
 
 impl Requests {
     pub fn new(memory: Share) -> Self {
-        Requests { waiting: BTreeMap::new(), arrivals: 0, doubtful: 0, memory }
+        Requests { waiting: BTreeMap::new(), arrivals: 0, doubtful: 0, fetched: HashMap::default(), memory }
     }
 
     /// At a limit, one request is forgotten.
@@ -83,13 +89,25 @@ impl Requests {
         self.remove(self.oldest(opaque)?)
     }
 
+    /// The offsets that this group has had on this connection, if the fetch starts within or just behind them.
+    pub fn fetched(&mut self, fetch: &Fetch) -> Option<&mut Range<i64>> {
+        let (key, offset) = (self.fetched.hasher().hash_one((&fetch.queue, fetch.partition)), fetch.offset?);
+        if !self.fetched.contains_key(&key) {
+            self.memory.grow(2 * size_of::<(u64, Range<i64>)>()).ok()?;
+        }
+        let run = self.fetched.entry(key).or_insert(offset..offset);
+        if !(run.start..=run.end).contains(&offset) {
+            *run = offset..offset;
+        }
+        Some(run)
+    }
+
     /// With holes both ways, a reply could be to an unseen request that reused a waiting one's opaque.
     pub fn lost(&mut self, from: Side, opaques_repeat: bool) {
         match from {
             Side::Server => self.doubtful = self.arrivals,
             Side::Client if opaques_repeat && self.doubtful > 0 => {
-                self.waiting.clear();
-                self.memory.shrink(self.memory.size());
+                self.memory.shrink(std::mem::take(&mut self.waiting).values().map(Request::weight).sum());
             }
             Side::Client => {}
         }
