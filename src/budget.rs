@@ -94,6 +94,11 @@ impl Buffer {
         Ok(())
     }
 
+    /// An empty buffer on the same budget.
+    pub fn sibling(&self) -> Buffer {
+        self.share.budget.buffer()
+    }
+
     /// Drops the first `count` bytes.
     pub fn advance(&mut self, count: usize) {
         if count == self.bytes.len() {

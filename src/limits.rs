@@ -84,6 +84,15 @@ pub const METAQ_REQUESTS: Limit = limit(65_536, "MetaQ requests waiting for repl
 pub const METAQ_SOUGHT_RECORD: usize = 2 * MIB;
 /// Bytes checksummed in vain for each byte of a segment file, which is what random data needs.
 pub const METAQ_SEARCH_EFFORT: u64 = 256;
+/// A command has a few ids of about 50 bytes, but can repeat a long one from the cache thousands of times.
+pub const OPENWIRE_IDS: Limit = limit(16 * MIB, "of ids and destinations in one OpenWire command");
+/// Twice ActiveMQ's largest default prefetch.
+pub const OPENWIRE_AWAITED: Limit =
+    limit(65_536, "unanswered OpenWire requests, or dispatches to one consumer");
+/// The same, while the side that is to answer has not been heard, and may not be in the capture.
+pub const OPENWIRE_AWAITED_UNHEARD: usize = 2048;
+/// This much is kept from the end of a damaged frame, where OpenWire has a message's properties.
+pub const DAMAGED_END: usize = 64 * 1024;
 
 // Saving
 

@@ -10,6 +10,8 @@ pub struct Liveness {
     watches: Sides<Watch>,
     /// The pause before the latest data, for as long as only its sender has sent more.
     pub lull: Option<Lull>,
+    /// Before this, no heartbeat is due.
+    due_from: Time,
 }
 
 #[derive(Clone, Copy)]
@@ -56,7 +58,11 @@ pub struct Silence {
 
 impl Liveness {
     pub fn new(started: Stamp) -> Self {
-        Liveness { watches: Sides([Watch { last_life: started, ..Watch::default() }; 2]), lull: None }
+        Liveness {
+            watches: Sides([Watch { last_life: started, ..Watch::default() }; 2]),
+            lull: None,
+            due_from: started.time,
+        }
     }
 
     pub fn last_data(&self) -> Stamp {
@@ -92,6 +98,10 @@ impl Liveness {
     pub fn set_blocked(&mut self, blocked: bool, stamp: Stamp) {
         self.watches[Side::Client].blocked = blocked;
         self.excuse(Side::Client, stamp);
+    }
+
+    pub fn defer(&mut self, until: Time) {
+        self.due_from = until;
     }
 
     /// After its goodbye a side owes no more heartbeats.
@@ -237,8 +247,9 @@ impl Liveness {
     ) -> Option<Silence> {
         let Watch { last_life: since, host, last_command, .. } = self.watches[side];
         let timeout = connection.peers[side].timeout.filter(|&timeout| timeout > Span::ZERO)?;
-        let length =
-            self.length(side, until, connection).filter(|&length| length > timeout.times(GAP_FACTOR))?;
+        let length = self
+            .length(side, until, connection)
+            .filter(|&length| length.min(until.time.since(self.due_from)) > timeout.times(GAP_FACTOR))?;
         let tcp_alive = match host {
             Host::Unknown => None,
             Host::Acknowledging(..) => Some(true),

@@ -250,6 +250,7 @@ impl Tracker {
                 (connection.vhost, self.ledger.vhost) = (Some(text(vhost)), journeys::vhost_mark(vhost))
             }
             Effect::FrameMax(frame_max) => connection.frame_max = Some(frame_max),
+            Effect::HeartbeatDeferred(delay) => self.liveness.defer(stamp.time + delay),
             Effect::HeartbeatAgreed { side, timeout } => {
                 (connection.peers[side].timeout, connection.peers[side].timeout_assumed) =
                     (Some(timeout), false);

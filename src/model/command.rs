@@ -137,6 +137,8 @@ pub enum Effect<'a> {
         side: Side,
         timeout: Span,
     },
+    /// Neither side need show life until this much time has passed.
+    HeartbeatDeferred(Span),
     /// The broker accepted the connection.
     Established,
     /// The protocol's own goodbye, or the answer to one.
@@ -170,6 +172,16 @@ pub enum Effect<'a> {
     Credit {
         consumer: &'a [u8],
         credit: u32,
+    },
+    /// The consumer's prefetch has been changed.
+    Resized {
+        consumer: &'a [u8],
+        prefetch: Prefetch,
+    },
+    /// This many more of the consumer's deliveries stay unsettled, but no longer count against its prefetch.
+    Widened {
+        consumer: &'a [u8],
+        by: u32,
     },
     EmptyGet {
         queue: Option<&'a [u8]>,
@@ -221,6 +233,8 @@ pub enum Trouble {
 pub enum Acks {
     /// Each delivery waits to be settled.
     Manual,
+    /// Deliveries are settled when enough have come, so a few may wait for any length of time.
+    Batched,
     Automatic,
     #[default]
     Unknown,

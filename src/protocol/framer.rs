@@ -44,6 +44,7 @@ struct Passing {
     length: usize,
     passed: usize,
     holes: Vec<Range<usize>>,
+    end: Buffer,
     truncated: bool,
 }
 
@@ -65,6 +66,10 @@ impl Framer {
             let used = match &mut self.place.state {
                 State::Passing(frame) => {
                     let used = bytes.len().min(frame.length - frame.passed);
+                    let early = (frame.length - frame.passed).saturating_sub(limits::DAMAGED_END);
+                    if frame.end.append(&bytes[early.min(used)..used]).is_err() {
+                        frame.end.clear();
+                    }
                     frame.passed += used;
                     self.end_passing(decoder, out);
                     used
@@ -137,6 +142,7 @@ impl Framer {
             };
             frame.holes.push(frame.passed..frame.passed + hole);
             frame.passed += hole;
+            frame.end.clear();
             self.end_passing(decoder, out);
             if let Some(ahead @ 1..) = (hole as u64).checked_sub(missing) {
                 self.place.offset -= ahead;
@@ -155,6 +161,7 @@ impl Framer {
         if let State::Passing(frame) = &mut self.place.state {
             frame.holes.push(frame.passed..frame.length);
             frame.passed = frame.length;
+            frame.end.clear();
             self.end_passing(decoder, out);
         }
         decoder.lost(0, out);
@@ -162,7 +169,8 @@ impl Framer {
 
     fn start_passing(&mut self, truncated: bool) -> bool {
         let State::Needs(length) = self.place.state else { return false };
-        let frame = Passing { length, passed: self.held.len(), holes: Vec::new(), truncated };
+        let end = self.held.sibling();
+        let frame = Passing { length, passed: self.held.len(), holes: Vec::new(), end, truncated };
         self.place.state = State::Passing(Box::new(frame));
         true
     }
@@ -171,9 +179,9 @@ impl Framer {
         if let State::Passing(frame) = &self.place.state
             && frame.passed == frame.length
         {
-            let Passing { length, ref holes, truncated, .. } = **frame;
+            let Passing { length, ref holes, ref end, truncated, .. } = **frame;
             out.start_frame(self.place.offset);
-            decoder.damaged(&Damaged { start: &self.held, length, holes, truncated }, out);
+            decoder.damaged(&Damaged { start: &self.held, end, length, holes, truncated }, out);
             out.end_frame(0);
             self.held.clear();
             self.place.offset += length as u64;

@@ -8,6 +8,7 @@ mod amqp10;
 mod foreign;
 mod framer;
 pub mod metaq;
+mod openwire;
 mod out;
 mod recognise;
 mod sasl;
@@ -23,7 +24,7 @@ use crate::budget::Budget;
 use crate::cursor::Flaw;
 use crate::model::{Protocol, Secrets, Side};
 
-const DIALECTS: &[Dialect] = &[amqp091::DIALECT, amqp10::DIALECT, metaq::DIALECT];
+const DIALECTS: &[Dialect] = &[amqp091::DIALECT, amqp10::DIALECT, metaq::DIALECT, openwire::DIALECT];
 
 pub struct Dialect {
     pub protocol: Protocol,
@@ -77,6 +78,8 @@ pub enum Step {
 pub struct Damaged<'a> {
     /// Up to the first hole or limit.
     pub start: &'a [u8],
+    /// The last bytes, as far back as a hole or a limit allows.
+    pub end: &'a [u8],
     pub length: usize,
     holes: &'a [Range<usize>],
     /// A limit cut it, rather than a hole.

@@ -264,7 +264,7 @@ impl Channel {
             self.recent_settlements.push_back((run[0].tag..=run[run.len() - 1].tag, desk.stamp, desk.epoch));
         }
         for tap in entries.iter().filter_map(|entry| entry.tap.as_ref()) {
-            tap.flow.borrow_mut().acks = Acks::Manual;
+            tap.flow.borrow_mut().note_settlement();
             tap.relieve(desk.stamp, desk.epoch, Over::Yes, desk.cases);
         }
         if self.shared_prefetch != Prefetch::Unlimited {

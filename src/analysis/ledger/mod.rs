@@ -344,7 +344,7 @@ fn deliver(
             channel.await_settlement(
                 Side::Client,
                 entry,
-                acks == Acks::Manual && desk.epoch.is_two_sided(),
+                matches!(acks, Acks::Manual | Acks::Batched) && desk.epoch.is_two_sided(),
                 desk,
             );
         }
@@ -388,6 +388,14 @@ fn consumer_effect(channel: &mut Channel, effect: &Effect<'_>, upshot: &mut Upsh
             if let Some(tap) = channel.consumer(consumer) {
                 tap.grant(credit, desk.stamp, desk.epoch, desk.cases);
             }
+        }
+        Effect::Resized { consumer, prefetch } if let Some(tap) = channel.consumer(consumer) => {
+            tap.flow.borrow_mut().prefetch = prefetch;
+            tap.relieve(desk.stamp, desk.epoch, Over::Yes, desk.cases);
+        }
+        Effect::Widened { consumer, by } if let Some(tap) = channel.consumer(consumer) => {
+            tap.flow.borrow_mut().widen(by);
+            tap.relieve(desk.stamp, desk.epoch, Over::Yes, desk.cases);
         }
         Effect::Recovered => requeue(channel, None, desk),
         _ => {}

@@ -162,7 +162,10 @@ impl Ledger {
             }
         }
         for entry in entries.drain(..) {
-            if desk.stamp.since(entry.stamp) >= findings::OVERDUE && entry.epoch == desk.epoch {
+            if desk.stamp.since(entry.stamp) >= findings::OVERDUE
+                && entry.epoch == desk.epoch
+                && entry.is_owed()
+            {
                 findings::settling::unsettled(desk.cases, &entry, command.channel, desk.stamp, Loss::Late);
             }
             let settled = Settled { entry, outcome: settle.outcome, requeue: settle.requeue };

@@ -31,6 +31,8 @@ pub struct Flow {
     credit: Option<u32>,
     /// Of the deliveries in `epoch`, so never more than the truth.
     unacked: u32,
+    /// How many of those do not count against the prefetch.
+    widened: u32,
     epoch: Epoch,
     max_unacked: u32,
     /// Since when it can be sent nothing, and has settled nothing.
@@ -49,6 +51,19 @@ impl Flow {
         Flow { acks, prefetch, ..Flow::default() }
     }
 
+    /// One of its deliveries has been settled, so it does acknowledge.
+    #[inline]
+    pub fn note_settlement(&mut self) {
+        self.widened = self.widened.saturating_sub(1);
+        if self.acks != Acks::Batched {
+            self.acks = Acks::Manual;
+        }
+    }
+
+    pub fn widen(&mut self, by: u32) {
+        self.widened = self.widened.saturating_add(by).min(self.unacked);
+    }
+
     #[inline]
     fn enter(&mut self, epoch: Epoch) {
         if self.epoch != epoch {
@@ -61,7 +76,9 @@ impl Flow {
         match (self.credit, self.prefetch) {
             _ if self.cancelled => None,
             (Some(0), _) => Some(Fullness::NoCredit),
-            (_, Prefetch::Limit(limit)) if self.unacked >= limit => Some(Fullness::Prefetch(limit)),
+            (_, Prefetch::Limit(limit)) if self.unacked.saturating_sub(self.widened) >= limit => {
+                Some(Fullness::Prefetch(limit))
+            }
             _ => None,
         }
     }

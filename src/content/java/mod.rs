@@ -3,6 +3,7 @@
 //! `stream` reads the graph of objects, and `tree` unfolds it into values, with the help of `library`
 //! for the JDK's own classes.
 
+mod input;
 mod library;
 mod stream;
 #[cfg(test)]
@@ -12,8 +13,9 @@ mod tree;
 
 use std::borrow::Cow;
 
+pub use self::input::Input;
 use self::stream::Stream;
-use self::tree::Tree;
+use self::tree::{Progress, Tree};
 use crate::cursor::{Flaw, Problem, Read};
 use crate::model::Node;
 
@@ -24,13 +26,14 @@ pub fn read(bytes: &[u8]) -> Result<Node, String> {
     unfold(bytes).map_err(explain)
 }
 
-fn unfold(bytes: &[u8]) -> Read<Node> {
+pub fn unfold(bytes: &[u8]) -> Read<Node> {
     let mut stream = Stream::open(bytes)?;
     let mut items = Vec::new();
     while stream.has_more() {
         items.push(stream.item(0)?);
     }
-    let mut tree = Tree::new(&stream.objects, bytes.len());
+    let mut progress = Progress::new(bytes.len());
+    let mut tree = Tree::new(&stream.objects, &mut progress);
     match items[..] {
         [only] => Ok(tree.entry(b"", only, 0)?.node),
         _ => tree.list(items, 0),

@@ -16,6 +16,11 @@ const SHORT: usize = 64;
 
 pub struct Tree<'g, 'a> {
     objects: &'g [Object<'a>],
+    progress: &'g mut Progress,
+}
+
+/// What has been made of one stream so far.
+pub struct Progress {
     visits: Vec<Visit>,
     values: usize,
     weight: usize,
@@ -32,10 +37,17 @@ enum Visit {
 
 type Typed = (Node, Option<WireType>);
 
-impl<'g, 'a> Tree<'g, 'a> {
-    pub fn new(objects: &'g [Object<'a>], stream_size: usize) -> Self {
+impl Progress {
+    pub fn new(stream_size: usize) -> Self {
         let repeat_until = stream_size.saturating_mul(JAVA_REPEATS_PER_BYTE).min(JAVA_REPEATS);
-        Tree { objects, visits: vec![Visit::Unseen; objects.len()], values: 0, weight: 0, repeat_until }
+        Progress { visits: Vec::new(), values: 0, weight: 0, repeat_until }
+    }
+}
+
+impl<'g, 'a> Tree<'g, 'a> {
+    pub fn new(objects: &'g [Object<'a>], progress: &'g mut Progress) -> Self {
+        progress.visits.resize(objects.len(), Visit::Unseen);
+        Tree { objects, progress }
     }
 
     pub fn entry(&mut self, name: &[u8], item: Item<'a>, depth: usize) -> Read<Entry> {
@@ -51,11 +63,13 @@ impl<'g, 'a> Tree<'g, 'a> {
     }
 
     fn charge(&mut self, bytes: usize) -> Read<()> {
-        self.values += 1;
-        self.weight += VALUE_WEIGHT + bytes;
+        self.progress.values += 1;
+        self.progress.weight += VALUE_WEIGHT + bytes;
         match () {
-            _ if self.values > VALUES.max => Err(Flaw { at: 0, problem: Problem::Beyond(&VALUES) }),
-            _ if self.weight > JAVA_OUTPUT.max => Err(Flaw { at: 0, problem: Problem::Beyond(&JAVA_OUTPUT) }),
+            _ if self.progress.values > VALUES.max => Err(Flaw { at: 0, problem: Problem::Beyond(&VALUES) }),
+            _ if self.progress.weight > JAVA_OUTPUT.max => {
+                Err(Flaw { at: 0, problem: Problem::Beyond(&JAVA_OUTPUT) })
+            }
             _ => Ok(()),
         }
     }
@@ -86,14 +100,15 @@ impl<'g, 'a> Tree<'g, 'a> {
             Object::Instance(parts) => (class_of(parts), library::unboxed(parts).is_some()),
             Object::Descriptor(_) | Object::Unfinished => (b"java.io.ObjectStreamClass", false),
         };
-        let repeated = self.visits[id] == Visit::Shown && self.weight > self.repeat_until;
+        let repeated =
+            self.progress.visits[id] == Visit::Shown && self.progress.weight > self.progress.repeat_until;
         let cut = !small && (repeated || depth + 3 > NESTING.max);
-        if cut || self.visits[id] == Visit::Open {
+        if cut || self.progress.visits[id] == Visit::Open {
             let mut reference = self.headed("ref", class)?;
             reference.0.extend(cut.then(|| plain("truncated", Node::Bool(true))));
             return Ok((Node::Map(reference), None));
         }
-        self.visits[id] = Visit::Open;
+        self.progress.visits[id] = Visit::Open;
         let typed = match object {
             Object::Unfinished => (Node::Null, None),
             Object::Text(text) => (Node::text(utf8(text)), Some(WireType::String)),
@@ -102,7 +117,7 @@ impl<'g, 'a> Tree<'g, 'a> {
             Object::Array(_, items) => (self.list(items.iter().copied(), depth)?, Some(WireType::Array)),
             Object::Instance(parts) => self.instance(parts, depth)?,
         };
-        self.visits[id] = Visit::Shown;
+        self.progress.visits[id] = Visit::Shown;
         Ok(typed)
     }
 
@@ -113,7 +128,8 @@ impl<'g, 'a> Tree<'g, 'a> {
 
     fn instance(&mut self, parts: &[Part<'a>], depth: usize) -> Read<Typed> {
         // Looking through an object is work even where little of it is shown.
-        self.weight += parts.iter().map(|part| 1 + part.fields.len() + part.annotation.len()).sum::<usize>();
+        self.progress.weight +=
+            parts.iter().map(|part| 1 + part.fields.len() + part.annotation.len()).sum::<usize>();
         Ok(match library::meaning(parts, self.objects) {
             Some(Meaning::Same(item)) => self.value(item, depth + 1)?,
             Some(Meaning::Text(text, wire_type)) => (Node::text(text), wire_type),

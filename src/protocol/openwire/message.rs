@@ -1,0 +1,203 @@
+//! A message, published or dispatched, with its JMS view.
+
+use super::body::{Loss, Payload};
+use super::layout::{self, MESSAGE, get};
+use super::object::{Item, Object};
+use super::primitives::Primitives;
+use crate::content::java;
+use crate::content::jms::{Headers, Jms, MessageType};
+use crate::cursor::Flaw;
+use crate::limits::INFLATED;
+use crate::model::*;
+use crate::protocol::Out;
+
+/// What the command and the conversation say of a message.
+pub struct Envelope<'a> {
+    pub kind: Kind,
+    pub consumer: Option<&'a [u8]>,
+    pub queue: Option<&'a [u8]>,
+    pub receipt: Receipt,
+    pub transaction: Option<Transaction>,
+}
+
+/// The frame that carried a message.
+#[derive(Clone, Copy)]
+pub struct Carrier<'a> {
+    pub frame: &'a [u8],
+    pub wire: Wire<'a>,
+    /// As much of the content as was kept, if it was reached.
+    pub content: Option<&'a [u8]>,
+    pub loss: Loss,
+}
+
+impl Carrier<'_> {
+    /// Counts a flaw within a field's bytes from the start of the frame.
+    pub fn placed(&self, field: Item<'_>, flaw: Flaw) -> Flaw {
+        let start = field.bytes().and_then(|bytes| self.frame.element_offset(bytes.first()?));
+        Flaw { at: start.unwrap_or(0) + flaw.at, ..flaw }
+    }
+}
+
+#[inline]
+pub fn announce(message: Object<'_>, envelope: Envelope<'_>, carrier: &Carrier<'_>, out: &mut Out<'_>) {
+    let message_type = match message.code {
+        24 => MessageType::Bytes,
+        25 => MessageType::Map,
+        26 => MessageType::Object,
+        27 => MessageType::Stream,
+        28 => MessageType::Text,
+        _ => MessageType::Plain,
+    };
+    let compressed = get!(message, MESSAGE.compressed).flag();
+    let payload = match carrier.content {
+        _ if get!(message, MESSAGE.content).is_null() => Some(Payload::null()),
+        content => content.and_then(|content| Payload::of(content, message_type, compressed, carrier.loss)),
+    };
+    let Some(payload) = payload else { return out.unread() };
+    if payload.is_bomb {
+        out.fault(Fault::Limit(&INFLATED));
+    }
+    let failure = check_properties(message, carrier, out).map(java::utf8);
+    let original = get!(message, MESSAGE.original_destination).id();
+
+    let (correlation_id, jms_type) =
+        (get!(message, MESSAGE.correlation_id).text(), get!(message, MESSAGE.type).bytes());
+    let headers = Headers {
+        destination: get!(message, MESSAGE.destination).id(),
+        persistent: get!(message, MESSAGE.persistent).flag(),
+        message_id: get!(message, MESSAGE.message_id).id(),
+        timestamp: get!(message, MESSAGE.timestamp).int(),
+        correlation_id: correlation_id.as_deref(),
+        reply_to: get!(message, MESSAGE.reply_to).id(),
+        redelivered: get!(message, MESSAGE.redelivery_counter).int().map(|count| count > 0),
+        jms_type: None,
+        expiration: get!(message, MESSAGE.expiration).int(),
+        priority: get!(message, MESSAGE.priority).int(),
+    };
+    let is_object = message_type == MessageType::Object && payload.error.is_none();
+    out.message(&Message {
+        envelope: &|visitor: &mut dyn Visitor| {
+            visitor.put_some("address", headers.destination);
+            visitor.put_some("redelivered", headers.redelivered.filter(|_| envelope.kind == Kind::Deliver));
+        },
+        properties: &|visitor: &mut dyn Visitor| properties(message, visitor),
+        jms: Some(&|visitor: &mut dyn Visitor| {
+            let jms_type = jms_type.map(java::utf8);
+            let headers = Headers { jms_type: jms_type.as_deref(), ..headers };
+            let properties = &|visitor: &mut dyn Visitor| jms_properties(message, visitor);
+            jms(Jms { message_type, headers, properties, body: Ok(None) }, &payload, visitor);
+        }),
+        wire: carrier.wire,
+        route: Route { exchange: None, key: headers.destination.unwrap_or_default() },
+        consumer: envelope.consumer,
+        queue: envelope.queue,
+        message_id: headers.message_id,
+        correlation_id: headers.correlation_id,
+        reply_to: headers.reply_to,
+        redelivered: headers.redelivered == Some(true),
+        receipt: envelope.receipt,
+        transaction: envelope.transaction,
+        death: failure.as_deref().zip(original).map(|(reason, queue)| Death {
+            reason,
+            queue,
+            route: Some(Route { exchange: None, key: queue }),
+        }),
+        ..Message::new(
+            envelope.kind,
+            Body {
+                content_type: is_object.then_some(b"application/x-java-serialized-object"),
+                ..payload.body()
+            },
+        )
+    });
+}
+
+/// Gives the reason for which the broker moved the message to a dead-letter queue, if it did.
+#[inline]
+fn check_properties<'a>(message: Object<'a>, carrier: &Carrier<'_>, out: &mut Out<'_>) -> Option<&'a [u8]> {
+    let (bytes, mut failure) = (get!(message, MESSAGE.properties).bytes()?, None);
+    let checked = Primitives::map(bytes).check(|entry| {
+        if entry.name == b"dlqDeliveryFailureCause" {
+            failure = entry.text();
+        }
+    });
+    if let Err(flaw) = checked {
+        out.flaw(carrier.placed(get!(message, MESSAGE.properties), flaw));
+    }
+    failure
+}
+
+/// Under the names that AMQP 1.0 has for them, where it has one. Zero stands for not set.
+fn properties(message: Object<'_>, visitor: &mut dyn Visitor) {
+    use layout::Kind::{Instant, Int, Primitives, Text};
+    let (group, priority) = (get!(message, MESSAGE.group_id), get!(message, MESSAGE.priority));
+    let fields = [
+        ("durable", get!(message, MESSAGE.persistent), Int),
+        ("priority", priority, Int),
+        ("delivery_count", get!(message, MESSAGE.redelivery_counter), Int),
+        ("message_id", get!(message, MESSAGE.message_id), Text),
+        ("user_id", get!(message, MESSAGE.user_id), Text),
+        ("subject", get!(message, MESSAGE.type), Text),
+        ("reply_to", get!(message, MESSAGE.reply_to), Text),
+        ("correlation_id", get!(message, MESSAGE.correlation_id), Text),
+        ("absolute_expiry_time", get!(message, MESSAGE.expiration), Instant),
+        ("creation_time", get!(message, MESSAGE.timestamp), Instant),
+        ("group_id", group, Text),
+        ("group_sequence", get!(message, MESSAGE.group_sequence), Int),
+        ("original_destination", get!(message, MESSAGE.original_destination), Text),
+        ("data_structure", get!(message, MESSAGE.data_structure), Text),
+        ("headers", get!(message, MESSAGE.properties), Primitives),
+    ];
+    for (name, item, kind) in fields {
+        let is_set = match name {
+            "priority" => true,
+            "group_sequence" => !group.is_null(),
+            "message_id" => item.id().is_some(),
+            _ => item.int() != Some(0),
+        };
+        if is_set && visitor.wants(name) {
+            item.show(name, kind, visitor);
+        }
+    }
+}
+
+/// JMS counts some of the message's fields among its properties.
+fn jms_properties(message: Object<'_>, visitor: &mut dyn Visitor) {
+    let set: &dyn Fields = &Primitives::map(get!(message, MESSAGE.properties).bytes().unwrap_or_default());
+    set.walk(visitor);
+    let (group, user) = (get!(message, MESSAGE.group_id).text(), get!(message, MESSAGE.user_id).text());
+    let sequence = get!(message, MESSAGE.group_sequence).int().filter(|_| group.is_some());
+    for (name, value, wire_type) in [
+        ("JMSXGroupID", group.as_deref().map(Value::Text), WireType::String),
+        ("JMSXGroupSeq", sequence.map(Value::Int), WireType::Int),
+        ("JMSXUserID", user.as_deref().map(Value::Text), WireType::String),
+    ] {
+        if let Some(value) = value.filter(|_| set.get(name, |_| ()).is_none()) {
+            visitor.field(Field::new(name, value).typed(wire_type));
+        }
+    }
+}
+
+fn jms(bodiless: Jms<'_>, payload: &Payload<'_>, visitor: &mut dyn Visitor) {
+    let body = payload.body();
+    if payload.is_null || !body.is_whole() || !(visitor.wants("body") || visitor.wants("decode_error")) {
+        return bodiless.walk(visitor);
+    }
+    let (map, stream) = (Primitives::map(body.bytes), Primitives::stream(body.bytes));
+    let object;
+    let explain =
+        |Flaw { at, problem }| format!("not a valid {}: at byte {at}, {problem}", bodiless.message_type);
+    let value = match bodiless.message_type {
+        _ if let Some(error) = payload.error => Err(error.into()),
+        MessageType::Text => Ok(Value::Text(body.bytes)),
+        MessageType::Bytes | MessageType::Plain => Ok(Value::Bytes(body.bytes)),
+        MessageType::Map => map.check(drop).map(|_| Value::Map(&map)).map_err(explain),
+        MessageType::Stream => stream.check(drop).map(|_| Value::List(&stream)).map_err(explain),
+        MessageType::Object => {
+            object = java::read(body.bytes);
+            object.as_ref().map(Node::value).map_err(String::clone)
+        }
+    };
+    let body = value.as_ref().map(|&value| Some(value).filter(|value| !matches!(value, Value::Null)));
+    Jms { body: body.map_err(String::as_str), ..bodiless }.walk(visitor);
+}

@@ -1,0 +1,171 @@
+//! Recognises OpenWire by its greeting, or by commands in the middle of a stream.
+
+use super::cache::Slots;
+use super::format::Negotiation;
+use super::layout::{self, COMMAND, Class, MESSAGE, get};
+use super::object::Parsed;
+use super::unmarshal::{MAGIC, Source, Tokens};
+use crate::model::{Secrets, Side};
+use crate::protocol::{Probe, Search};
+
+/// The size and the type.
+pub const HEAD: usize = 5;
+pub const GREETING: usize = HEAD + MAGIC.len();
+
+/// A body can hold bytes that look like commands, but what follows them soon gives that away.
+const CHAIN: usize = 16;
+/// A dispatch has about 60 fields. Noise that claims many more is not followed.
+const MOST_TOKENS: usize = 1024;
+
+/// The length of the frame that starts with this head, if it is a command's.
+#[inline]
+pub fn length(&[a, b, c, d, code]: &[u8; HEAD]) -> Option<usize> {
+    let size = usize::try_from(i32::from_be_bytes([a, b, c, d])).ok()?;
+    (size > HEAD && layout::of_command(code).is_some()).then_some(size + 4)
+}
+
+#[inline]
+pub fn is_greeting(bytes: &[u8]) -> bool {
+    matches!(bytes, [0, 0, _, _, 1, rest @ ..] if rest.starts_with(MAGIC))
+}
+
+/// Both sides greet alike. Only a client names the host that it dialled, and the next command tells too.
+pub fn greets(bytes: &[u8]) -> Probe {
+    let mut start = *b"\0\0\0\0\x01ActiveMQ";
+    let known = bytes.len().min(GREETING);
+    start[..known].copy_from_slice(&bytes[..known]);
+    match is_greeting(&start) {
+        false => return Probe::No,
+        true if known < GREETING => return Probe::More,
+        true => {}
+    }
+    let length = 4 + usize::from(u16::from_be_bytes([bytes[2], bytes[3]]));
+    let (greeting, rest) = bytes.split_at(length.min(bytes.len()));
+    Probe::Yes(match rest {
+        _ if memchr::memmem::find(greeting, b"\0\x04Host\x09").is_some() => Some(Side::Client),
+        [0, _, _, _, code, ..] | [code, ..] => layout::of(*code).and_then(|layout| layout.class.sender()),
+        [] => None,
+    })
+}
+
+pub fn finds(bytes: &[u8]) -> Search {
+    let mut trial = Trial::new(Negotiation::UNSEEN, None);
+    Search::among(bytes, heads(bytes), 0, |bytes| trial.chain(bytes, Evidence::Strong))
+}
+
+/// Here the protocol is known, so less evidence will do.
+pub fn resume(negotiation: &Negotiation, from: Side, bytes: &[u8]) -> Search {
+    if !negotiation.has_offer(from) {
+        match greets(bytes) {
+            Probe::Yes(_) => return Search::Found { at: 0, from: None },
+            Probe::More => return Search::NotBefore(0),
+            Probe::No => {}
+        }
+    }
+    if negotiation.prefixed != Some(false) {
+        let mut trial = Trial::new(*negotiation, None);
+        return Search::among(bytes, heads(bytes), 0, |bytes| trial.chain(bytes, Evidence::Slight));
+    }
+    // With no sizes, the message within a dispatch would pass for a command if we allowed any sender.
+    let mut trial = Trial::new(*negotiation, Some(from));
+    let types = (0..bytes.len()).filter(|&at| layout::of_command(bytes[at]).is_some());
+    Search::among(bytes, types, 0, |bytes| trial.chain(bytes, Evidence::Strong))
+}
+
+/// Where a frame of less than 16 MiB may start: at a zero, with a command's type four bytes on.
+fn heads(bytes: &[u8]) -> impl Iterator<Item = usize> {
+    let mut next = 0;
+    std::iter::from_fn(move || {
+        loop {
+            let zero = next + memchr::memchr(0, &bytes[next..])?;
+            let run = bytes[zero..].iter().take_while(|&&byte| byte == 0).count();
+            let at = zero + run.saturating_sub(3);
+            next = at + 1;
+            if bytes[at..].first_chunk().is_none_or(|head| length(head).is_some()) {
+                return Some(at);
+            }
+        }
+    })
+}
+
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+enum Evidence {
+    None,
+    /// A few bytes that fit.
+    Slight,
+    Strong,
+}
+
+enum Link {
+    Whole { length: usize, evidence: Evidence, sender: Option<Side> },
+    Unfinished,
+    Broken,
+}
+
+struct Trial {
+    negotiation: Negotiation,
+    sender: Option<Side>,
+    tokens: Tokens,
+}
+
+impl Trial {
+    fn new(negotiation: Negotiation, sender: Option<Side>) -> Self {
+        Trial { negotiation, sender, tokens: Tokens::default() }
+    }
+
+    /// Accepts a whole command that is followed by nothing but commands.
+    fn chain(&mut self, mut bytes: &[u8], needed: Evidence) -> Probe {
+        let (mut best, mut role) = (Evidence::None, None);
+        for links in 1..=CHAIN {
+            match self.link(bytes) {
+                Link::Broken => return Probe::No,
+                Link::Unfinished => break,
+                Link::Whole { length, evidence, sender } => {
+                    bytes = &bytes[length..];
+                    role = role.or(sender);
+                    // Three short commands in a row are no accident either.
+                    best = if links >= 3 || best > evidence { Evidence::Strong } else { evidence };
+                }
+            }
+        }
+        if best >= needed { Probe::Yes(role) } else { Probe::More }
+    }
+
+    fn link(&mut self, bytes: &[u8]) -> Link {
+        let length = match (self.negotiation.prefixed, bytes.first_chunk()) {
+            (Some(false), _) => None,
+            (_, None) if matches!(bytes, [] | [0, ..]) => return Link::Unfinished,
+            (_, Some(head)) if let Some(length) = length(head) => Some(length),
+            _ => return Link::Broken,
+        };
+        let slots = Slots::default();
+        let source = Source { most_tokens: MOST_TOKENS, ..Source::new(bytes, length, &slots) };
+        let result = self.tokens.read(source, &mut self.negotiation.clone());
+        let parsed = Parsed { frame: bytes, tokens: &self.tokens, secrets: Secrets::Masked };
+        let Some(command) = parsed.command() else {
+            return if bytes.is_empty() { Link::Unfinished } else { Link::Broken };
+        };
+        let (class, marked) = (command.layout.class, self.tokens.markers > 0);
+        if self.sender.is_some_and(|side| class.sender() == Some(!side))
+            || command.message().is_some_and(|message| get!(message, MESSAGE.message_id).is_null())
+        {
+            return Link::Broken;
+        }
+        match result {
+            Ok(length) => {
+                // An idle connection has nothing but these to show. They are never numbered.
+                let is_idle = class == Class::KeepAlive
+                    && length == bytes.len()
+                    && get!(command, COMMAND.command_id).int() == Some(0);
+                let evidence =
+                    if marked && length >= 24 || is_idle { Evidence::Strong } else { Evidence::Slight };
+                Link::Whole { length, evidence, sender: class.sender() }
+            }
+            // Noise must not keep us waiting for long.
+            Err(flaw) if source.awaits(flaw).is_some_and(|end| marked || end < bytes.len() + 256) => {
+                Link::Unfinished
+            }
+            Err(_) => Link::Broken,
+        }
+    }
+}
