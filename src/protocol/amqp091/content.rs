@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::frame::Frame;
 use super::header::{Header, Property};
+use super::jms::JmsMessage;
 use crate::budget::{Budget, Buffer};
 use crate::limits::{self, Limit};
 use crate::model::*;
@@ -234,13 +235,15 @@ impl Assembly {
             content_encoding: property(Property::ContentEncoding),
             value: None,
         };
+        let redelivered = terms.delivery.is_some_and(|(_, redelivered)| redelivered);
+        let jms = JmsMessage::of(header, header_frame, &body, redelivered);
         out.message(&Message {
             kind: self.kind,
             channel: Some(self.channel),
             envelope: &envelope,
             properties: &|visitor: &mut dyn Visitor| header.walk(header_frame, visitor),
             body,
-            jms: None,
+            jms: jms.as_ref().map(|jms| jms as &dyn Fields),
             wire: Wire::new(&[&kept[..places.method_end], header_frame, body.bytes]),
             scope: Scope(self.channel.into()),
             route: Route { exchange: Some(exchange), key: routing_key },
@@ -249,7 +252,7 @@ impl Assembly {
             message_id: property(Property::MessageId),
             correlation_id: property(Property::CorrelationId),
             reply_to: property(Property::ReplyTo),
-            redelivered: terms.delivery.is_some_and(|(_, redelivered)| redelivered),
+            redelivered,
             receipt: terms.receipt,
             transaction: terms.transaction,
             death: header.death(header_frame),

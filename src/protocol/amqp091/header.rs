@@ -34,6 +34,7 @@ pub enum Property {
     Headers = 2,
     CorrelationId = 5,
     ReplyTo = 6,
+    Expiration = 7,
     MessageId = 8,
 }
 
@@ -44,6 +45,7 @@ pub struct Header {
     /// Each property ends where the next begins, so one that is not set is empty.
     bounds: [u32; PROPERTIES.len() + 1],
     dead_lettered: bool,
+    pub mentions_jms: bool,
 }
 
 const fn prefix_length(kind: Type) -> usize {
@@ -62,7 +64,7 @@ impl Header {
             return Err(Flaw::expected("a content header of the basic class", payload.position() - 2));
         }
         let (_weight, body_size, flags) = (payload.u16()?, payload.u64()?, payload.u16()?);
-        (self.body_size, self.dead_lettered) = (body_size, false);
+        (self.body_size, self.dead_lettered, self.mentions_jms) = (body_size, false, false);
         let mut blemish = None;
         let mut readable = true;
         self.bounds[0] = payload.position() as u32;
@@ -89,8 +91,11 @@ impl Header {
         };
         let value = payload.within(size)?;
         if kind == Table {
-            *blemish =
-                Container::table(value).check(|entry| self.dead_lettered |= entry.name == b"x-death").err();
+            let checked = Container::table(value).check(|entry| {
+                self.dead_lettered |= entry.name == b"x-death";
+                self.mentions_jms |= entry.name == b"JMSDeliveryMode";
+            });
+            *blemish = checked.err();
         }
         Ok(())
     }

@@ -5,6 +5,7 @@ mod channel;
 mod content;
 mod frame;
 mod header;
+mod jms;
 mod login;
 mod methods;
 mod reply;
