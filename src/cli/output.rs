@@ -17,7 +17,7 @@ use crate::render::text::Screen;
 use crate::render::text::kit::{Clock, Extent, Input, Page, Style, Times};
 use crate::schema::Bodies;
 
-/// For a file or a pager. Every view has room for all its columns in this.
+/// For a file or a pager.
 const PIPED_WIDTH: usize = 132;
 const WIDTHS: std::ops::RangeInclusive<usize> = 40..=1000;
 

@@ -4,7 +4,7 @@ use std::io;
 
 use super::kit::describe::{self, NAME};
 use super::kit::units::Count;
-use super::kit::{Bundle, Column, Ink, Page, Style, Text, text};
+use super::kit::{Bundle, Column, Extent, Ink, Page, Style, Text, text};
 use super::report::budget;
 use super::roster::Roster;
 use super::{Panel, summary};
@@ -134,7 +134,10 @@ fn cells(connection: &Connection, blame: Option<Severity>, style: &Style) -> [Te
         client,
         text!("{}", opening.server),
         protocol,
-        name(peers[Side::Client].product.as_deref(), room),
+        match style.extent {
+            Extent::Full => name(peers[Side::Client].product.as_deref(), room),
+            _ => describe::library(connection),
+        },
         name(connection.user.as_deref(), room),
         name(connection.vhost.as_deref(), room),
         if opening.mid_stream { "earlier".into() } else { style.clock.moment(opening.started.time, 3) },

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::io;
 
 use super::Panel;
-use super::kit::describe::{self, NAME};
-use super::kit::units::{Count, Counted};
+use super::kit::describe;
+use super::kit::units::Count;
 use super::kit::{Bundle, Extent, Ink, Page, Shelf, Style, Text, text};
 use super::report::budget;
 use crate::model::*;
@@ -131,8 +131,7 @@ impl Findings {
             is_cut |= told != Some(depths.len()) || group.stories > 1;
         }
         if is_cut {
-            let stories = Counted(self.groups.values().map(|group| group.stories).sum(), "finding");
-            page.note(&text!("--show findings has more on the {stories}."));
+            page.note(&"--show findings tells each of these at length.".into());
         }
     }
 }
@@ -195,11 +194,14 @@ fn story(
 
     let mention = Text::join([title(finding), who.clone(), text!("{}", finding.summary)], "  ");
     say(Depth::Mention, Text::default(), mention);
-    say(
-        Depth::Gist,
-        Text::default(),
-        Text::join([title(finding), who, connection.map(parties).unwrap_or_default()], "  "),
-    );
+    let (head, parties) =
+        (Text::join([title(finding), who], "  "), connection.map(parties).unwrap_or_default());
+    if head.width() + 2 + parties.width() <= style.width.min(Page::MEASURE) || parties.is_empty() {
+        say(Depth::Gist, Text::default(), Text::join([head, parties], "  "));
+    } else {
+        say(Depth::Gist, Text::default(), head);
+        say(Depth::Gist, "  ".into(), parties);
+    }
     say(Depth::Gist, "  ".into(), Text::of(Ink::Strong, &finding.summary));
     let digits = finding.evidence.iter().map(|it| it.stamp.packet.to_string().len()).max().unwrap_or(0);
     for Evidence { stamp, what } in &finding.evidence {
@@ -243,10 +245,8 @@ pub fn title(finding: &Finding) -> Text {
 }
 
 fn parties(connection: &Connection) -> Text {
-    let product = connection.peers[Side::Client].product.as_deref().unwrap_or_default();
     let addresses = text!("{} → {}", connection.opening.client, connection.opening.server);
-    Text::join([addresses, Text::build(|text| text.wire_within(product.as_bytes(), NAME))], "  ")
-        .in_ink(Ink::Dim)
+    Text::join([addresses, describe::library(connection)], "  ").in_ink(Ink::Dim)
 }
 
 /// Each paragraph gets at most `height` lines.

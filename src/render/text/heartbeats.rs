@@ -58,7 +58,7 @@ impl Heartbeats {
     fn add(&mut self, connection: &Connection) {
         let (missed, gaps) = (self.missed == Some(connection.number), self.gaps.remove(&connection.number));
         let has_gaps = connection.peers.0.iter().any(|peer| peer.heartbeat_gaps > 0);
-        self.has_unknown_timeouts |= connection.opening.mid_stream && connection.heartbeat().is_none();
+        self.has_unknown_timeouts |= may_have_timeout(connection) && connection.heartbeat().is_none();
         self.roster.offer(connection.number, (missed, has_gaps, connection.lasted()), || {
             let mut rows = Bundle::default();
             rows.push(0, &cells(connection, missed));
@@ -72,10 +72,8 @@ impl Heartbeats {
 
     fn draw_some(&self, page: &mut Page, count: usize, charts: usize) {
         let remark = match self.has_unknown_timeouts {
-            true => {
-                "a gap is a side's longest silence; --heartbeat SECONDS gives a timeout that was not captured"
-            }
-            false => "a gap is a side's longest silence",
+            true => "a gap is the longest silence; --heartbeat SECONDS supplies an unknown timeout",
+            false => "a gap is the longest silence",
         };
         page.heading("Heartbeats", &remark.into());
         self.roster.table(page, View::Heartbeats, &COLUMNS, count, |_| ());
@@ -157,9 +155,16 @@ pub fn silence(origin: &Origin<'_>, gap: &HeartbeatGap) -> Text {
     text
 }
 
+/// Whether it could have agreed on a timeout where we could not see it.
+fn may_have_timeout(connection: &Connection) -> bool {
+    let Opening { protocol, mid_stream, .. } = connection.opening;
+    let is_one_sided = connection.peers.0.iter().any(|peer| !peer.captured);
+    protocol == Protocol::Tls || protocol != Protocol::MetaQ && (mid_stream || is_one_sided)
+}
+
 fn timeout(connection: &Connection) -> Text {
     match connection.heartbeat() {
-        None if connection.opening.mid_stream => "unknown".into(),
+        None if may_have_timeout(connection) => "unknown".into(),
         None => "none".into(),
         Some(Span::ZERO) => "off".into(),
         Some(timeout) if connection.peers[Side::Client].timeout_assumed => text!("{timeout}, given"),

@@ -103,8 +103,7 @@ impl<R: Ord> Roster<R> {
         let hidden = self.offered.saturating_sub(count as u64);
         let notes = [
             (hidden > 0).then(|| text!("{} more with --show {view}.", Count(hidden))),
-            (!dropped.is_empty())
-                .then(|| text!("No room for {}: widen the terminal, or use --json.", dropped.join(", "))),
+            (!dropped.is_empty()).then(|| text!("A wider terminal or --json adds {}.", dropped.join(", "))),
         ];
         let note = Text::join(notes.into_iter().flatten(), " ");
         if !note.is_empty() {

@@ -94,13 +94,15 @@ fn totals(summary: &Summary) -> Text {
     });
     let mut text = Text::join(counts, ", ");
     match text.is_empty() {
+        true if summary.protocols.contains(&Protocol::Tls) => text.put("No messages could be read."),
         true => text.put("No messages."),
         false => text.show(format_args!(", {} of bodies.", Size(totals.body_bytes))),
     };
     let otherwise = connections.saturating_sub(closed_cleanly + still_open);
+    let shows_goodbye = summary.protocols.iter().all(|protocol| protocol.shows_goodbye());
     let ends = [
         (closed_cleanly, "closed cleanly"),
-        (otherwise, "ended without a clean close"),
+        (otherwise, if shows_goodbye { "cut off or refused" } else { "ended" }),
         (still_open, "still open"),
     ];
     let ends: Vec<_> = ends.into_iter().filter(|&(count, _)| count > 0).collect();

@@ -61,22 +61,59 @@ pub fn reason_of<'a>(command: &Command<'a>) -> Option<Reason<'a>> {
     })
 }
 
-fn reason(text: &mut Text, reason: &Reason<'_>, room: usize) {
-    text.ink(if reason.trouble == Trouble::None { Ink::Plain } else { Ink::Error });
-    if let Some(code) = reason.code {
-        text.put(" ").number(code);
-    }
+/// As in `404 NOT_FOUND - no queue 'jobs'`.
+pub fn reason(reason: &Reason<'_>, room: usize) -> Text {
     let is_news = |name: &&[u8]| reason.trouble != Trouble::None && !reason.text.starts_with(name);
-    if let Some(condition) = reason.condition.filter(is_news) {
-        text.put(" ").wire_within(condition, room);
+    let words = [reason.condition.filter(is_news), Some(reason.text)];
+    let words = words.into_iter().flatten().map(|it| Text::build(|text| text.wire_within(it, room)));
+    let mut text = Text::join(reason.code.map(|code| text!("{code}")).into_iter().chain(words), " ");
+    if reason.trouble != Trouble::None {
+        text = text.in_ink(Ink::Error);
     }
-    if !reason.text.is_empty() {
-        text.put(" ").wire_within(reason.text, room);
-    }
-    text.ink(Ink::Plain);
     if let Some(culprit) = reason.culprit {
         text.put(" (in ").put(culprit).put(")");
     }
+    text
+}
+
+/// Whether a command's [`reason`] already says what this argument does.
+pub fn is_part_of_reason(name: &[u8]) -> bool {
+    matches!(
+        name,
+        b"reply_code"
+            | b"reply_text"
+            | b"class_id"
+            | b"method_id"
+            | b"error"
+            | b"exception"
+            | b"code"
+            | b"text"
+    )
+}
+
+/// The product with which a command introduces its sender.
+#[inline]
+pub fn software(command: &Command<'_>) -> Option<Text> {
+    command.effects.iter().find_map(|effect| match effect {
+        Effect::Introduced { product: Some(product), version, .. } => {
+            let words = [product, version.unwrap_or_default()];
+            Some(Text::join(words.map(|it| Text::build(|text| text.wire_within(it, NAME))), " "))
+        }
+        _ => None,
+    })
+}
+
+/// The client's library, without the words that all of them have.
+pub fn library(connection: &Connection) -> Text {
+    let [client, broker] = &connection.peers.0;
+    let is_telling = |word: &&str| !["client", "library"].iter().any(|it| it.eq_ignore_ascii_case(word));
+    let mut words: Vec<_> = client.product.iter().flat_map(|it| it.split(' ')).filter(is_telling).collect();
+    // A broker's own libraries go by its name alone, and differ in their platform.
+    let platform = client.properties.as_ref().and_then(|it| it.fields().text("platform")).unwrap_or_default();
+    if words.len() == 2 && broker.product.as_ref().is_some_and(|it| it.starts_with(words[0])) {
+        words.splice(1..1, platform.split_whitespace().next());
+    }
+    Text::build(|text| text.wire_within(words.join(" ").as_bytes(), NAME))
 }
 
 /// The arguments that say something, each after a space, in about `room` bytes: a flag that is set by
@@ -86,37 +123,25 @@ pub fn arguments(text: &mut Text, command: &Command<'_>, room: usize) {
     if room == usize::MAX {
         return command.args.each(|it| value::inline(text.put(" ").wire(it.name).put("="), it.value, room));
     }
-    let (start, why) = (text.size(), reason_of(command));
+    let (start, why, software) = (text.size(), reason_of(command), software(command));
     if let Some(why) = &why {
-        reason(text, why, room);
+        text.put(" ").append(&reason(why, room));
     }
-    let mut introduces = false;
-    for effect in command.effects {
-        if let Effect::Introduced { product, version, .. } = effect {
-            introduces = product.is_some();
-            [product, version].into_iter().flatten().for_each(|it| _ = text.put(" ").wire_within(it, NAME));
-        }
+    if let Some(software) = &software {
+        text.put(" ").append(software);
     }
     let mut cut = false;
-    command.args.each(|Field { name, value, .. }| {
-        let in_reason = || {
-            matches!(
-                name,
-                b"reply_code" | b"reply_text" | b"class_id" | b"method_id" | b"error" | b"exception"
-            )
-        };
-        match value {
-            Value::Null | Value::Bool(false) | Value::Text(b"") | Value::Bytes(b"") => {}
-            Value::Uint(0) if name == b"prefetch_size" => {}
-            _ if why.is_some() && in_reason() => {}
-            Value::Map(fields) | Value::List(fields) if introduces || is_empty(fields) => {}
-            _ if text.size() - start >= room => cut = true,
-            Value::Bool(true) => _ = text.put(" ").wire(name),
-            _ => {
-                let left = room - (text.size() - start);
-                text.put(" ").ink(Ink::Dim).wire(shortened(name)).put("=").ink(Ink::Plain);
-                value::inline(text, value, left.min(NAME));
-            }
+    command.args.each(|Field { name, value, .. }| match value {
+        Value::Null | Value::Bool(false) | Value::Text(b"") | Value::Bytes(b"") => {}
+        Value::Uint(0) if name == b"prefetch_size" => {}
+        _ if why.is_some() && is_part_of_reason(name) => {}
+        Value::Map(fields) | Value::List(fields) if software.is_some() || is_empty(fields) => {}
+        _ if text.size() - start >= room => cut = true,
+        Value::Bool(true) => _ = text.put(" ").wire(name),
+        _ => {
+            let left = room - (text.size() - start);
+            text.put(" ").ink(Ink::Dim).wire(shortened(name)).put("=").ink(Ink::Plain);
+            value::inline(text, value, left.clamp(NAME / 4, NAME));
         }
     });
     text.put(if cut { " …" } else { "" });
@@ -129,7 +154,7 @@ pub fn is_empty(fields: &dyn Fields) -> bool {
 }
 
 #[inline]
-fn shortened(name: &[u8]) -> &[u8] {
+pub fn shortened(name: &[u8]) -> &[u8] {
     match name {
         b"delivery_tag" => b"tag",
         b"routing_key" => b"key",

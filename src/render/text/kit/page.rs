@@ -6,8 +6,6 @@ use super::{Grid, Ink, Style, Text};
 
 /// Output is passed on in pieces of about this size.
 const PIECE: usize = 64 * 1024;
-/// Longer lines of prose are hard to read.
-const MEASURE: usize = 120;
 
 pub struct Page {
     pub style: Style,
@@ -20,6 +18,9 @@ pub struct Page {
 }
 
 impl Page {
+    /// Longer lines of prose are hard to read.
+    pub const MEASURE: usize = 120;
+
     /// A page that keeps its [`lines`](Self::lines).
     pub fn buffer(style: Style) -> Page {
         let text = Text { colourless: !style.colour, ..Text::default() };
@@ -74,7 +75,7 @@ impl Page {
     pub fn paragraph_within(&mut self, height: usize, lead: impl Into<Text>, body: &Text) {
         let mut lead = lead.into();
         let indent = lead.width();
-        let width = self.style.width.min(MEASURE).saturating_sub(indent).max(10);
+        let width = self.style.width.min(Self::MEASURE).saturating_sub(indent).max(10);
         for line in body.wrap_within(width, height) {
             self.write(|text| _ = text.append(&lead).append(&line));
             lead = Text::build(|text| text.spaces(indent));

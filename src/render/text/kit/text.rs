@@ -213,7 +213,7 @@ impl Text {
             loop {
                 let first = rest.char_indices().find(|&(_, it)| !is_mark(it));
                 let fits = fitting(rest, width).max(first.map_or(rest.len(), |(at, it)| at + it.len_utf8()));
-                let space = rest.as_bytes()[..rest.len().min(fits + 1)].iter().rposition(|&it| it == b' ');
+                let space = (0..rest.len().min(fits + 1)).rfind(|&at| is_break(rest.as_bytes(), at));
                 let (line, after) = match space {
                     Some(space) if fits < rest.len() && space > fits / 3 => {
                         (&rest[..space], &rest[space + 1..])
@@ -309,6 +309,13 @@ fn is_mark(character: char) -> bool {
 
 fn ink_of(character: char) -> Option<Ink> {
     Ink::ALL.get(u32::from(character).checked_sub(FIRST_INK)? as usize).copied()
+}
+
+/// A space, unless it stands between a number and its unit.
+fn is_break(line: &[u8], at: usize) -> bool {
+    let unit = line[at + 1..].iter().take(4).take_while(|byte| byte.is_ascii_alphabetic()).count();
+    let is_unit = matches!(&line[at + 1..][..unit], b"ms" | b"s" | b"min" | b"B" | b"KiB" | b"MiB");
+    line[at] == b' ' && !(is_unit && line[..at].last().is_some_and(u8::is_ascii_digit))
 }
 
 /// How many bytes of `line` fit in `width` columns.

@@ -3,6 +3,9 @@
 use super::{Clock, Ink, Text, text};
 use crate::model::*;
 
+/// To cut a value shorter than this would save nothing worth having.
+const SHORTEST: usize = 24;
+
 /// Writes a value in about `room` bytes. Strings are quoted only where they would be hard to make out.
 #[inline]
 pub fn inline(text: &mut Text, value: Value<'_>, room: usize) {
@@ -50,9 +53,9 @@ fn entries<'t>(text: &'t mut Text, fields: &dyn Fields, room: usize) -> &'t mut 
         }
         text.put(if used == 0 { "" } else { ", " });
         if !field.name.is_empty() {
-            text.wire_within(field.name, room).put("=");
+            text.wire_within(field.name, room.max(super::describe::NAME)).put("=");
         }
-        inline(text, field.value, room - used);
+        inline(text, field.value, (room - used).max(SHORTEST));
     });
     text.put(if cut { ", …" } else { "" })
 }
@@ -62,7 +65,7 @@ pub fn hex_line(text: &mut Text, offset: usize, bytes: &[u8], across: usize) {
     text.paint(Ink::Dim, format_args!("{offset:04x} "));
     bytes.iter().for_each(|&byte| _ = text.put(" ").put(hex_digits(byte)));
     text.spaces(3 * (across - bytes.len()) + 2);
-    bytes.iter().for_each(|&byte| _ = text.wire([if byte.is_ascii_graphic() { byte } else { b'.' }]));
+    bytes.iter().for_each(|&byte| _ = text.wire([if (b' '..0x7f).contains(&byte) { byte } else { b'.' }]));
 }
 
 /// What a field of an Envelope or of the properties means, if that is not plain to see.

@@ -82,10 +82,8 @@ impl Panel for Samples {
         let Some(busiest) = routes.first() else { return };
         let draw = |page: &mut Page, routes: &[&Sampled], rows| {
             let shown = routes.iter().flat_map(|route| route.samples()).count();
-            let remark = text!(
-                "{shown} of {}, each the first on its route; --show messages has all in full",
-                Count(self.messages)
-            );
+            let remark =
+                text!("{shown} of {}, the first on a route; all with --show messages", Count(self.messages));
             page.heading("Messages", &remark);
             routes.iter().for_each(|route| route.draw(page, rows));
         };

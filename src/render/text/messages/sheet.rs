@@ -134,11 +134,22 @@ impl Rows<'_> {
             });
         }
         properties.each(|field| match (field.name, field.value) {
-            (b"headers", Value::Map(it)) => it.each(|field| self.typed(Section::Headers, 0, field)),
+            (b"headers", Value::Map(it)) => it.each(|field| {
+                if !self.is_jms_property(field.name) {
+                    self.typed(Section::Headers, 0, field);
+                }
+            }),
             (b"annotations", Value::Map(it)) => it.each(|field| self.typed(Section::Annotations, 0, field)),
             (_, Value::Map(_)) => self.typed(Section::Properties, 0, field),
             _ => self.field(Section::Properties, field),
         });
+    }
+
+    /// Whether a header has been shown already. With `--full`, it is shown again.
+    fn is_jms_property(&self, name: &[u8]) -> bool {
+        let name = Text::from_wire(name);
+        self.style.extent < Extent::Full
+            && self.rows.iter().any(|row| row.section == Section::JmsProperties && row.name == name)
     }
 
     /// A field whose type the protocol fixes.

@@ -5,15 +5,13 @@
 
 use std::hash::{BuildHasher, Hash, Hasher};
 
-use super::step::{Likeness, PAUSE, Step};
+use super::step::{Likeness, PAUSE, Step, is_setup};
 use crate::model::*;
 use crate::render::text::kit::units::Counted;
 use crate::render::text::kit::{Bundle, Extent, Ink, Style, Text, describe, text};
 
 /// How far back a reply looks for its request, and a command for its like.
 pub const REACH: usize = 16;
-/// The usual room for a command's arguments, in bytes.
-const ARGUMENTS: usize = 200;
 
 #[derive(Clone)]
 pub struct Lane {
@@ -28,8 +26,9 @@ pub struct Lane {
     run: usize,
     /// Setup is part of the run, as with a commit after every publish.
     looping: bool,
-    /// The pause that started the run. Others like it are the channel's pace, and no news.
-    pace: Span,
+    /// The latest two pauses. A third like them is the channel's pace, and no news.
+    pauses: [Span; 2],
+    protocol: Protocol,
     pub latest: Option<Stamp>,
     /// For each side, the step of the latest command that a message may follow.
     carriers: Sides<Option<usize>>,
@@ -46,7 +45,8 @@ impl Lane {
             commands: 0,
             run: 0,
             looping: false,
-            pace: Span::ZERO,
+            pauses: [Span::ZERO; 2],
+            protocol: connection.opening.protocol,
             latest: None,
             carriers: Sides::default(),
         }
@@ -60,19 +60,19 @@ impl Lane {
         notes: &CommandNotes<'_>,
         extent: Extent,
     ) {
-        let (stamp, room, folds) = (origin.stamp, extent.room(ARGUMENTS), extent < Extent::Full);
-        let is_setup = matches!(command.purpose, Purpose::Connection | Purpose::Control);
+        let (stamp, folds) = (origin.stamp, extent < Extent::Full);
+        let is_setup = is_setup(command.purpose);
         let fails = describe::reason_of(command).is_some_and(|reason| reason.trouble != Trouble::None);
         let notable = fails || notes.alarm.is_some();
         self.commands += 1;
         if let Some(request) = notes.request.filter(|_| folds && is_setup && !notable)
             && let Some(step) = self.step_of(request, !origin.from)
         {
-            return step.answer(stamp.since(request.stamp), command, room);
+            return step.answer(stamp.since(request.stamp), command, extent);
         }
 
         let delta = self.latest.replace(stamp).map(|latest| stamp.since(latest));
-        let pause = delta.filter(|&delta| delta >= PAUSE && delta.0 / 2 > self.pace.0);
+        let pause = delta.filter(|&delta| delta >= PAUSE && self.is_out_of_pace(delta));
         let variety = if is_setup { digest(command.args) } else { outcome(command) };
         let alarm = notes.alarm.map_or(0, |(code, _)| code as u64 + 1);
         let likeness = Likeness {
@@ -83,9 +83,9 @@ impl Lane {
         let like = if folds && pause.is_none() { self.like(likeness, is_setup || notable) } else { None };
         let index = like.unwrap_or_else(|| {
             if pause.is_some() || is_setup || notable || self.is_after_settling(command.purpose) {
-                (self.run, self.looping, self.pace) = (0, false, pause.unwrap_or_default());
+                (self.run, self.looping) = (0, false);
             }
-            let mut step = Step::new(likeness, stamp, command, notes, room);
+            let mut step = Step::new(likeness, stamp, command, notes, extent);
             (step.delta, step.notable) = (delta, notable);
             self.steps.push(step);
             self.run = REACH.min(self.run + 1);
@@ -113,6 +113,12 @@ impl Lane {
         // Of requests that shared a packet, the earliest is answered first.
         let start = self.steps.len().saturating_sub(REACH);
         self.steps[start..].iter_mut().filter(made).min_by_key(|step| step.is_answered())
+    }
+
+    fn is_out_of_pace(&mut self, pause: Span) -> bool {
+        let [older, newer] = self.pauses;
+        self.pauses = [newer, pause];
+        pause.0 / 2 > older.min(newer).0
     }
 
     /// The ack that ends a wait keeps its own line, apart from the traffic that it sets off.
@@ -178,7 +184,7 @@ impl Lane {
                 (true, true) => "│",
                 (true, false) => "╰",
             };
-            rows.push(step.first.packet, &step.cells(&style.clock, bracket, style.extent == Extent::Full));
+            rows.push(step.first.packet, &step.cells(bracket, self.protocol, style));
         }
         rows
     }
@@ -196,8 +202,8 @@ impl Lane {
                 let step = &self.steps[at];
                 // A cut takes a line of its own, unless it joins another.
                 let is_lone = step.hidden_before == 0 && self.steps[at + 1].hidden_before == 0;
-                let is_traffic = !matches!(step.purpose, Purpose::Connection | Purpose::Control);
-                (is_trouble(at), is_trouble(at + 1), is_traffic, is_lone, at.abs_diff(last / 2))
+
+                (is_trouble(at), is_trouble(at + 1), !is_setup(step.purpose), is_lone, at.abs_diff(last / 2))
             };
             self.hide((0..last).min_by_key(worth).unwrap_or(0));
         }

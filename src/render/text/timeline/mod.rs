@@ -1,5 +1,6 @@
 //! Each channel's commands in order, with replies beside their requests and runs folded.
 
+mod gist;
 mod lane;
 mod sheet;
 mod step;
@@ -11,8 +12,8 @@ use foldhash::HashMap;
 
 use self::lane::{Lane, REACH};
 use self::sheet::Sheet;
-use super::kit::units::Counted;
-use super::kit::{Best, Bundle, Extent, Page, Shelf, Style, Text, text};
+use super::kit::units::Count;
+use super::kit::{Best, Bundle, Extent, Page, Shelf, Style, Text, describe, text};
 use super::report::budget;
 use super::{Panel, connections, findings};
 use crate::limits;
@@ -115,7 +116,7 @@ impl Timeline {
         mark(&mut lanes, connection, findings.iter().filter(|it| it.0 == connection.number).map(|it| &it.1));
         for (scope, mut lane) in lanes {
             let key = (connection.number, scope);
-            lane.title = super::kit::describe::connection(connection, lane.channel);
+            lane.title = describe::connection(connection, lane.channel);
             match self.style.extent {
                 Extent::Brief => self.best.offer(rank(key, &lane), || (key, lane)),
                 _ => parts(key, &lane, &self.style).iter().for_each(|(key, rows)| self.shelf.put(*key, rows)),
@@ -153,12 +154,10 @@ impl Timeline {
         let draw = |page: &mut Page, lanes: &[(Key, &Lane)], steps| {
             let mut lanes = lanes.to_vec();
             lanes.sort_by_key(|(key, _)| *key);
-            let more = Counted((self.closed + self.followed as u64) - lanes.len() as u64, "more timeline");
-            let at_least = if self.is_partial { "at least " } else { "" };
-            let remark = match more.0 {
-                0 => "--show timeline has all in full".into(),
-                _ => text!("--show timeline has these in full, and {at_least}{more} of logins and channels"),
-            };
+            let all = Count(self.closed + self.followed as u64);
+            let over = if self.is_partial { "over " } else { "" };
+            let remark =
+                text!("{} of {over}{all} logins and channels; all with --show timeline", lanes.len());
             page.heading("Timeline", &remark);
             let mut sheet = Sheet::default();
             for (_, lane) in lanes {
@@ -232,14 +231,18 @@ fn mark<'a>(
             continue;
         };
         lane.blame = lane.blame.max(Some(finding.code.severity()));
-        if let Some(stamp) = finding.stamp {
+        let is_pointed_at = || lane.steps.iter().any(|step| step.code == Some(finding.code));
+        if let Some(stamp) = finding.stamp.filter(|_| !is_pointed_at()) {
             lane.marks.push((
                 stamp.packet,
                 Text::join([findings::title(finding), text!("{}", finding.summary)], "  "),
             ));
         }
     }
-    let abrupt = connection.ending.as_ref().filter(|ending| ending.end != End::Closed);
+    let abrupt = connection
+        .ending
+        .as_ref()
+        .filter(|ending| ending.end != End::Closed && connection.opening.protocol.shows_goodbye());
     if let Some((ending, lane)) = abrupt.zip(latest.and_then(|scope| lanes.get_mut(&scope))) {
         let mut end = connections::end(connection);
         end.show(format_args!(" in pkt {}", ending.stamp.packet));

@@ -4,10 +4,11 @@ use std::collections::VecDeque;
 
 use crate::render::text::kit::{Bundle, Extent, Ink, Page, Text, text};
 
+const PACKET: usize = 6;
 const DELTA: usize = 9;
 /// Remarks start this far after the commands do, if that leaves them at least as much as they usually need.
-const COMMAND: usize = 56;
-const REMARKS: usize = 30;
+const COMMAND: usize = 58;
+const REMARKS: usize = 36;
 
 #[derive(Default)]
 pub struct Sheet {
@@ -28,7 +29,7 @@ impl Sheet {
     pub fn add(&mut self, page: &mut Page, rows: &Bundle) {
         if let Some(title) = self.title.take() {
             let time = rows.rows().find(|(packet, _)| *packet > 0).map_or(0, |(_, cells)| cells[0].width());
-            let mut header = text!(Ink::Dim, "{:>7} {:>time$} {:>DELTA$}     ", "Pkt", "Time", "Delta");
+            let mut header = text!(Ink::Dim, "{:>PACKET$} {:>time$} {:>DELTA$}     ", "Pkt", "Time", "Delta");
             if self.indent > 0 && page.style.extent > Extent::Brief {
                 page.gap();
             }
@@ -39,8 +40,8 @@ impl Sheet {
             self.marks_before(page, packet);
             match &cells[..] {
                 [time, delta, arrow, command, remarks] => {
-                    let mut lead =
-                        Text::build(|text| text.number_in(7, packet).put(" ").append(time)).in_ink(Ink::Dim);
+                    let mut lead = Text::build(|text| text.number_in(PACKET, packet).put(" ").append(time))
+                        .in_ink(Ink::Dim);
                     lead.spaces((DELTA + 1).saturating_sub(delta.width()))
                         .append(delta)
                         .put(" ")
@@ -65,17 +66,23 @@ impl Sheet {
 
     fn aside(&self, page: &mut Page, text: &Text) {
         let lead = Text::build(|lead| lead.spaces(self.indent.saturating_sub(3)));
-        self.wrapped(page, lead, text, 1);
+        self.wrapped(page, lead, text, 2);
     }
 
+    /// Remarks go beside the command if there is room, and else under it.
     fn step(&self, page: &mut Page, lead: Text, command: &Text, remarks: &Text) {
         let room = page.style.width.saturating_sub(lead.width());
-        let column = COMMAND.min(room.saturating_sub(REMARKS));
-        let mut line = command.clone();
-        if !remarks.is_empty() {
-            line.put("  ").pad_to(column.min(room.saturating_sub(remarks.width()))).append(remarks);
+        let column = room.saturating_sub(REMARKS).max(room / 2).min(COMMAND);
+        let column = column.min(room.saturating_sub(remarks.width()));
+        if remarks.is_empty() {
+            return self.wrapped(page, lead, command, 2);
         }
-        self.wrapped(page, lead, &line, 2);
+        if command.width() + 2 + remarks.width() <= room {
+            return self.wrapped(page, lead, command.clone().put("  ").pad_to(column).append(remarks), 2);
+        }
+        let under = Text::build(|text| text.spaces(lead.width() + column.max(2)));
+        self.wrapped(page, lead, command, 2);
+        self.wrapped(page, under, remarks, 1);
     }
 
     /// The report allows it `height` lines.

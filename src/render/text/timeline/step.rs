@@ -1,8 +1,9 @@
 //! One line of a timeline: a command with its reply, or a run of like commands.
 
+use super::gist::Gist;
 use crate::model::*;
 use crate::render::text::kit::units::{Count, Size, Spread};
-use crate::render::text::kit::{Clock, Ink, Text, describe, text};
+use crate::render::text::kit::{Extent, Ink, Style, Text, describe, text};
 
 /// A wait this long is worth a second look, and ends a run.
 pub const PAUSE: Span = Span::seconds(1);
@@ -22,9 +23,13 @@ pub struct Step {
     pub notable: bool,
     /// Commands just before it that the report had no room for.
     pub hidden_before: u64,
-    /// Of the first command.
-    arguments: Text,
+    /// The finding that points at it.
+    pub code: Option<Code>,
     alarm: Text,
+    /// Of the first command.
+    gist: Gist,
+    /// How it settles, where its name does not tell.
+    outcome: Text,
     reply: Option<Reply>,
     /// How long the replies took, or the messages that it settles had waited.
     waits: Option<Range<Span>>,
@@ -49,12 +54,13 @@ struct Reply {
     method: &'static str,
     count: u64,
     /// Of the first.
-    arguments: Text,
+    gist: Gist,
 }
 
 /// The messages that commands carried.
 #[derive(Clone)]
 struct Cargo {
+    messages: u64,
     bytes: u64,
     redelivered: u64,
     exchange: Option<Box<[u8]>>,
@@ -82,10 +88,9 @@ impl Step {
         stamp: Stamp,
         command: &Command<'_>,
         notes: &CommandNotes<'_>,
-        room: usize,
+        extent: Extent,
     ) -> Step {
-        let (mut arguments, mut alarm) = (Text::default(), Text::default());
-        describe::arguments(&mut arguments, command, room);
+        let mut alarm = Text::default();
         notes.alarm.into_iter().for_each(|it| _ = describe::alarm(&mut alarm, it));
         Step {
             likeness,
@@ -97,8 +102,10 @@ impl Step {
             overlaps: false,
             notable: false,
             hidden_before: 0,
-            arguments,
+            code: notes.alarm.map(|(code, _)| code),
             alarm,
+            gist: Gist::of(command, None, extent),
+            outcome: outcome(command),
             reply: None,
             waits: None,
             tags: None,
@@ -125,13 +132,10 @@ impl Step {
         }
     }
 
-    pub fn answer(&mut self, wait: Span, reply: &Command<'_>, room: usize) {
+    pub fn answer(&mut self, wait: Span, reply: &Command<'_>, extent: Extent) {
         widen(&mut self.waits, wait);
-        let first = || {
-            let mut arguments = Text::default();
-            describe::arguments(&mut arguments, reply, room);
-            Reply { method: reply.method, count: 0, arguments }
-        };
+        let first =
+            || Reply { method: reply.method, count: 0, gist: Gist::of(reply, Some(&self.gist), extent) };
         self.reply.get_or_insert_with(first).count += 1;
     }
 
@@ -148,13 +152,15 @@ impl Step {
     pub fn carry(&mut self, message: &Message<'_>, notes: &MessageNotes<'_>) {
         let Route { exchange, key } = message.route;
         let cargo = self.cargo.get_or_insert_with(|| Cargo {
+            messages: 0,
             bytes: 0,
             redelivered: 0,
             exchange: exchange.map(Box::from),
             key: key.into(),
             has_other_routes: false,
-            acks: notes.acks,
+            acks: if message.kind == Kind::Return { Acks::Unknown } else { notes.acks },
         });
+        cargo.messages += 1;
         cargo.bytes = cargo.bytes.saturating_add(message.body.size);
         cargo.redelivered += u64::from(message.redelivered);
         cargo.has_other_routes = cargo.has_other_routes || cargo.route() != message.route;
@@ -169,49 +175,49 @@ impl Step {
     }
 
     /// Time, delta, direction, the command, and remarks. `bracket` ties it to those that it alternates with.
-    pub fn cells(&self, clock: &Clock, bracket: &'static str, verbatim: bool) -> [Text; 5] {
-        let delta = self.delta.map(|it| text!(if it >= PAUSE { Ink::Strong } else { Ink::Dim }, "+{it}"));
+    pub fn cells(&self, bracket: &'static str, protocol: Protocol, style: &Style) -> [Text; 5] {
+        let delta = self.delta.filter(|&delta| delta > Span::ZERO);
+        let delta = delta.map(|it| text!(if it >= PAUSE { Ink::Strong } else { Ink::Dim }, "+{it}"));
         let arrow =
             Text::build(|text| text.paint(Ink::Dim, bracket).put(describe::arrow(self.likeness.from)));
-        [
-            clock.elapsed(self.first.time, 3),
-            delta.unwrap_or_default(),
-            arrow,
-            self.command(verbatim),
-            self.remarks(),
-        ]
+        let command = self.command(protocol, style.extent);
+        [style.clock.elapsed(self.first.time, 3), delta.unwrap_or_default(), arrow, command, self.remarks()]
     }
 
-    fn command(&self, verbatim: bool) -> Text {
-        let mut text = Text::of(self.purpose.into(), self.likeness.method);
+    fn command(&self, protocol: Protocol, extent: Extent) -> Text {
+        let mut name = Text::of(self.purpose.into(), self.likeness.method);
         if self.count > 1 {
-            text.paint(Ink::Strong, format_args!(" ×{}", Count(self.count)));
+            name.paint(Ink::Strong, format_args!(" ×{}", Count(self.count)));
         }
         let mut parts = Vec::new();
-        let is_summed_up = !verbatim && (self.cargo.is_some() || self.settled > 0);
-        if !is_summed_up || self.notable {
-            text.append(&self.arguments);
+        if extent == Extent::Full || self.notable || self.cargo.is_none() && self.settled == 0 {
+            let gist = self.gist.text();
+            let others_differ = self.count > 1 && !is_setup(self.purpose) && !gist.is_empty();
+            parts.push(Text::join([Text::of(Ink::Dim, if others_differ { "e.g." } else { "" }), gist], " "));
         } else {
+            parts.push(self.outcome.clone());
             parts.extend(self.cargo.iter().map(|cargo| {
                 let mut route = describe::route(cargo.route());
                 route.paint(Ink::Dim, if cargo.has_other_routes { " and others" } else { "" });
                 route
             }));
-            parts.extend(self.tags.map(|Range { least, most }| match least == most {
-                true => text!("tag {least}"),
-                false => text!("tags {least}–{most}"),
+            parts.extend(self.tags.filter(|_| protocol.has_tags()).map(|Range { least, most }| {
+                match least == most {
+                    true => text!("tag {least}"),
+                    false => text!("tags {least}–{most}"),
+                }
             }));
         }
-        if let Some(cargo) = &self.cargo {
-            parts.push(text!("{}", Size(cargo.bytes)));
-            parts.extend(
-                (cargo.redelivered > 0)
-                    .then(|| text!(Ink::Warning, "{} redelivered", Count(cargo.redelivered))),
-            );
+        let messages = self.cargo.as_ref().map_or(self.settled, |cargo| cargo.messages);
+        parts.extend((messages > self.count).then(|| text!("{} messages", Count(messages))));
+        if let Some(Cargo { bytes, redelivered, .. }) = self.cargo {
+            parts.push(text!("{}", Size(bytes)));
+            parts
+                .extend((redelivered > 0).then(|| text!(Ink::Warning, "{} redelivered", Count(redelivered))));
         }
-        let lasted = self.last.since(self.first);
-        let lasted = if lasted > Span::ZERO { text!(Ink::Dim, "in {lasted}") } else { Text::default() };
-        Text::join([text, Text::join(parts, ", "), lasted], " ")
+        let lasted = Some(self.last.since(self.first)).filter(|&lasted| lasted >= Span::millis(1));
+        let lasted = lasted.map(|lasted| text!(Ink::Dim, "in {lasted}")).unwrap_or_default();
+        Text::join([name, Text::join(parts, ", "), lasted], " ")
     }
 
     fn remarks(&self) -> Text {
@@ -219,11 +225,10 @@ impl Step {
             Text::of(if most >= PAUSE { Ink::Warning } else { Ink::Plain }, Spread(least, most))
         });
         let timing = waits.map(|waits| match &self.reply {
-            Some(Reply { method, arguments, .. }) => {
+            Some(Reply { method, count, gist }) => {
                 let name = method.strip_prefix(self.likeness.method).and_then(|it| it.strip_prefix('-'));
-                let mut text = text!("{} {} ", describe::arrow(!self.likeness.from), name.unwrap_or(method));
-                text.append(&waits).append(arguments);
-                text
+                let name = text!("{} {}", describe::arrow(!self.likeness.from), name.unwrap_or(method));
+                Text::join([name, waits, if *count == 1 { gist.text() } else { Text::default() }], " ")
             }
             None => Text::join(["after".into(), waits], " "),
         });
@@ -247,6 +252,18 @@ impl Step {
             _ => text!("{up_to}{} unacked", Count(unacked.into())),
         }
     }
+}
+
+/// Whether it changes how things are set up, and is not part of the flow of messages.
+pub fn is_setup(purpose: Purpose) -> bool {
+    matches!(purpose, Purpose::Connection | Purpose::Control)
+}
+
+fn outcome(command: &Command<'_>) -> Text {
+    let Some(Effect::Settled(settle)) = command.effects.first() else { return Text::default() };
+    let name = Some(settle.outcome.name()).filter(|name| !command.method.to_lowercase().ends_with(name));
+    let requeue = settle.requeue.map(|requeue| if requeue { "requeue" } else { "no requeue" });
+    Text::join([name, requeue].into_iter().flatten().map(Text::from), ", ")
 }
 
 impl Cargo {
