@@ -46,10 +46,11 @@ fn each_filter_in_the_manual_selects_something() {
     let tables = MANUAL.split("\n\n").filter(|block| block.starts_with("| Example"));
     let rows: Vec<_> = tables.flat_map(|table| table.lines().skip(2)).collect();
     assert!(rows.len() >= 20);
+    let samples = samples();
     for row in rows {
         let filter = row.split('`').nth(1).unwrap().replace("\\|", "|");
-        let selects = |capture: &String| json(&[capture, "-Y", &filter]).iter().any(is_filtered);
-        assert!(samples().iter().any(selects), "{filter}");
+        let args: Vec<_> = samples.iter().map(String::as_str).chain(["-Y", &filter]).collect();
+        assert!(json(&args).iter().any(is_filtered), "{filter}");
     }
 }
 
@@ -132,6 +133,25 @@ fn a_connection_that_is_not_there_gets_a_list_of_those_that_are() {
     assert!(warning.contains("--conn \"thumbs\" matches none of the 2 connections"), "{warning}");
     assert!(warning.lines().any(|line| line.starts_with("  2  ") && line.ends_with("\"thumbnailer\"")));
     assert_eq!(stderr(&["captures/prefetch-stall.pcap", "--conn", "2"], 0), "");
+}
+
+#[test]
+fn the_report_keeps_what_its_verdict_rests_on() {
+    let report = |filter| text(&["captures/double-ack.pcap", "-Y", filter]);
+    let (finding, connection) = ("already settled in packet 24", "closed by client");
+    for filter in ["routing_key == none", "type == message && from == client", "conn == 1 && priority > 9"] {
+        assert!(report(filter).contains(finding) && report(filter).contains(connection), "{filter}");
+    }
+    assert!(!report("severity == info").contains(finding));
+    assert!(!report("user == nobody").contains(connection));
+}
+
+#[test]
+fn a_text_view_lists_the_connections_on_which_something_matched() {
+    let table = |filter| text(&["captures/fanout-topic.pcap", "--show", "connections", "-Y", filter]);
+    for filter in ["kind == publish", "!(conn_name in {notifier, archiver}) && conn_name"] {
+        assert!(table(filter).contains("newsroom") && !table(filter).contains("archiver"), "{filter}");
+    }
 }
 
 #[test]

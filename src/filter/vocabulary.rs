@@ -34,7 +34,8 @@ const RECORD: &[Names] = &[
 ];
 
 const ENVELOPE: &[Names] = &[Names(
-    "exchange routing_key delivery_tag redelivered address delivery_id settled topic partition group offset",
+    "exchange routing_key delivery_tag redelivered address delivery_id settled message_format
+     topic partition group offset",
 )];
 
 const PROPERTIES: &[Names] = &[
@@ -46,7 +47,8 @@ const PROPERTIES: &[Names] = &[
     // AMQP 1.0 and OpenWire
     Names(
         "durable ttl first_acquirer delivery_count to subject absolute_expiry_time creation_time group_id
-         group_sequence reply_to_group_id annotations* delivery_annotations* footer*",
+         group_sequence reply_to_group_id annotations* delivery_annotations* footer* original_destination
+         data_structure*",
     ),
     // MetaQ
     Names("flag attribute checksum checksum_ok"),
@@ -70,7 +72,27 @@ const ARGS: &[Names] = &[
          incoming_window incomplete_unsettled initial_delivery_count initial_response last link_credit
          max_frame_size max_message_size message_format more name next_incoming_id next_outgoing_id
          offered_capabilities outgoing_locales outgoing_window properties* rcv_settle_mode remote_channel
-         resume role sasl_server_mechanisms settled snd_settle_mode source* state* target* unsettled*",
+         request* resume role sasl_server_mechanisms settled snd_settle_mode source* state* target*
+         unsettled*",
+    ),
+    // OpenWire
+    Names(
+        "ack_type additional_predicate* arrival broker_id broker_in_time broker_master_connector broker_name
+         broker_out_time broker_path broker_upload_url broker_url browser client_id client_ip client_master
+         close cluster command command_id compressed connected_brokers connection_id consumer_id content
+         correlation_id data* data_structure* deleted_by_broker delivery_sequence_id destination
+         dispatch_async droppable duplex_connection exception* exclusive exit expiration failover_reconnect
+         fault_tolerant fault_tolerant_configuration first_message_id flush group_id group_sequence
+         jmsx_group_first_for_consumer last_delivered_sequence_id last_message_id magic manageable
+         master_broker maximum_pending_message_limit message* message_count message_id mime_type
+         network_connection network_consumer_path network_properties network_subscription no_local
+         no_range_acks object_id* operation_type optimized_acknowledge options* original_destination
+         original_transaction_id* password peer_broker_infos* persistent poison_cause* prefetch prefetch_size
+         priority producer_id properties* rebalance_connection received_by_df_bridge reconnect_to
+         redelivery_counter remote_blob_url reply_to response_required result resume retroactive selector
+         session_id size slave_broker start stop subscription_infos* subscription_name suspend
+         target_consumer_id timeout timestamp token transaction_id* type user_id user_name version
+         window_size",
     ),
     // MetaQ
     Names(
