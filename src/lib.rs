@@ -17,6 +17,7 @@ mod pipeline;
 mod protocol;
 mod render;
 mod schema;
+mod tally;
 
 /// Property tests run the same cases every time.
 #[cfg(test)]

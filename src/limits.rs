@@ -160,3 +160,13 @@ pub const TABLE_ROWS: usize = 500;
 pub const BODY_IN_A_CELL: usize = 64 * 1024;
 /// The report shows the start of a larger body as it is, without decoding it.
 pub const SAMPLE_DECODED: usize = MIB;
+
+// Statistics, topology and journeys
+
+/// Exchanges, routes, queues or consumers that are counted at once, in about 1 KiB each. One with more than
+/// a 4,096th of all messages is sure to be among them.
+pub const RANKED: usize = 8192;
+/// Room for about 25,000 queues with a binding each.
+pub const TOPOLOGY: Limit = limit(64 * MIB, "of exchanges, queues and bindings");
+/// Topic patterns tried on one link, and exchanges passed through, to account for one delivery.
+pub const ROUTES_TRIED: usize = 64;

@@ -57,7 +57,7 @@ fn fraction_digits(time: Time) -> usize {
     if time.0 % 1000 == 0 { 6 } else { 9 }
 }
 
-fn rfc3339(time: Time) -> String {
+pub fn rfc3339(time: Time) -> String {
     let mut text = String::with_capacity(32);
     write!(text, "{:.*}", fraction_digits(time), time.timestamp()).ok();
     text

@@ -16,6 +16,7 @@ use crate::render::JsonLines;
 use crate::render::text::Screen;
 use crate::render::text::kit::{Clock, Extent, Input, Page, Style, Times};
 use crate::schema::Bodies;
+use crate::tally::Tallying;
 
 /// For a file or a pager.
 const PIPED_WIDTH: usize = 132;
@@ -97,7 +98,7 @@ impl OutputArgs {
         if self.json {
             let views = named.unwrap_or(JsonLines::<io::Stdout>::DEFAULT_VIEWS.into_iter().collect());
             return Ok(Box::new(Status::new(
-                JsonLines::new(output, views, self.bodies()),
+                Tallying::new(views, JsonLines::new(output, views, self.bodies())),
                 progress(true),
                 true,
             )));

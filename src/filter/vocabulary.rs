@@ -31,6 +31,14 @@ const RECORD: &[Names] = &[
     FINDING,
     CONNECTION,
     Names("connections findings errors warnings dropped approximate"),
+    Names(
+        "name rank count_at_most per_second peak_per_second step_seconds series p50_ms p90_ms p99_ms max_ms
+         p50_bytes p90_bytes p99_bytes max_bytes max_packet exchange routing_key address redelivered rejected stored",
+    ),
+    Names(
+        "declared deleted exchange_type durable exclusive auto_delete internal arguments* ready consumers source
+         source_type destination destination_type example_keys route_delivered",
+    ),
 ];
 
 const ENVELOPE: &[Names] = &[Names(

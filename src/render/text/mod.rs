@@ -13,8 +13,10 @@ mod messages;
 mod report;
 mod roster;
 mod screen;
+mod stats;
 mod summary;
 mod timeline;
+mod topology;
 
 pub use screen::Screen;
 pub use summary::warning;
@@ -56,6 +58,8 @@ pub fn panel(view: View, style: &Style) -> Option<Box<dyn Panel>> {
         View::Connections => Box::new(connections::Connections::new(style)),
         View::Timeline => Box::new(timeline::Timeline::new(style)),
         View::Heartbeats => Box::new(heartbeats::Heartbeats::new(style)),
+        View::Stats => Box::<stats::Statistics>::default(),
+        View::Topology => Box::<topology::Map>::default(),
         _ => return None,
     })
 }

@@ -2,6 +2,7 @@
 
 use super::{Ink, Text, text, value};
 use crate::model::*;
+use crate::tally::Client;
 
 /// More of a name than this would not fit on a line.
 pub const NAME: usize = 120;
@@ -38,6 +39,17 @@ pub fn connection(connection: &Connection, channel: Option<u16>) -> Text {
     if let Some(name) = connection.name() {
         value::quoted(text.put(" "), name.as_bytes(), NAME);
     }
+    text
+}
+
+/// As in `"thumbnailer" 2/1`, or `conn 2/1` if it has no name.
+pub fn client(client: &Client) -> Text {
+    let mut text = Text::default();
+    match &client.name {
+        Some(name) => value::quoted(&mut text, name, NAME),
+        None => text.put("conn"),
+    };
+    place(text.put(" "), client.conn, client.channel);
     text
 }
 

@@ -8,6 +8,7 @@ mod shelf;
 mod style;
 mod table;
 mod text;
+pub mod tree;
 pub mod units;
 pub mod value;
 

@@ -168,6 +168,10 @@ impl Text {
         self.marked.chars().all(is_mark)
     }
 
+    pub fn is_blank(&self) -> bool {
+        self.marked.chars().all(|character| character == ' ' || is_mark(character))
+    }
+
     /// In bytes, as a cheap measure of how much has been written.
     #[inline]
     pub fn size(&self) -> usize {

@@ -1,0 +1,141 @@
+//! Who takes messages, and from which queue.
+
+use std::collections::BTreeMap;
+
+use super::top::{Ranked, Top};
+use super::{Counts, Name, kept, own, vhost_of};
+use crate::model::*;
+
+/// Counted from the selected deliveries, so it is narrower, and known sooner, than a [`Consumer`] record.
+pub struct Taker {
+    pub client: Client,
+    pub vhost: Option<Name>,
+    /// One that polls has none.
+    pub tag: Option<Name>,
+    pub queue: Option<Name>,
+    pub acks: Acks,
+    pub prefetch: Prefetch,
+    pub counts: Counts,
+    pub slowest_ack: Option<Span>,
+    /// These two are known once it has ended.
+    pub max_unacked: Option<u32>,
+    pub stalled: Span,
+}
+
+/// One channel of one connection.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Client {
+    pub conn: u64,
+    pub channel: Option<u16>,
+    pub name: Option<Name>,
+}
+
+impl Client {
+    pub fn of(origin: &Origin<'_>) -> Client {
+        let name = origin.connection.name().map(|name| own(name.as_bytes()));
+        Client { conn: origin.connection.number, channel: origin.channel, name }
+    }
+}
+
+#[derive(Default)]
+pub struct Consumers(Top<Taker>);
+
+impl Consumers {
+    /// Gives the consumer that the record is about, if any.
+    #[inline]
+    pub fn add(&mut self, record: &Record<'_>) -> Option<&Taker> {
+        let taker = match *record {
+            Record::Command(origin, command, _) => {
+                let (tag, queue, acks, prefetch) =
+                    command.effects.iter().find_map(|effect| match *effect {
+                        Effect::Subscribed { consumer, queue, acks, prefetch } => {
+                            Some((consumer, queue, acks, prefetch))
+                        }
+                        _ => None,
+                    })?;
+                let taker = self.taker(&origin, Some(tag), queue, 0);
+                (taker.acks, taker.prefetch) = (acks, prefetch);
+                taker
+            }
+            Record::Message(Some(origin), message, notes)
+                if matches!(message.kind, Kind::Deliver | Kind::Get) =>
+            {
+                let queue = queue_of(message, notes);
+                let known_by = if message.consumer.is_some() { notes.queue } else { queue };
+                let taker = self.taker(&origin, message.consumer, known_by, 1);
+                taker.queue = taker.queue.take().or_else(|| queue.map(own));
+                taker.acks = notes.acks;
+                taker
+            }
+            Record::Settlement(origin, it) if origin.from == Side::Client || it.consumer.is_some() => {
+                let taker = self.taker(&origin, it.consumer, it.queue, 0);
+                if it.outcome == Outcome::Ack {
+                    taker.slowest_ack = taker.slowest_ack.max(Some(origin.stamp.since(it.sent)));
+                }
+                taker
+            }
+            Record::Consumer(origin, it) => {
+                let taker = self.taker(&origin, Some(&it.tag), it.queue.as_deref(), 0);
+                taker.prefetch = it.prefetch;
+                taker.max_unacked =
+                    taker.max_unacked.max((it.acks == Acks::Manual).then_some(it.max_unacked));
+                taker.stalled += it.stalled;
+                taker
+            }
+            _ => return None,
+        };
+        taker.counts.add(record);
+        Some(taker)
+    }
+
+    #[inline]
+    fn taker(
+        &mut self,
+        origin: &Origin<'_>,
+        tag: Option<&[u8]>,
+        queue: Option<&[u8]>,
+        messages: u64,
+    ) -> &mut Taker {
+        // In AMQP 1.0 each side has its own number for a session.
+        let channel = origin.channel.filter(|_| origin.connection.opening.protocol != Protocol::Amqp10);
+        let identity = (origin.connection.number, channel, tag.map(kept), queue.map(kept));
+        self.0.count(identity, messages, || Taker {
+            client: Client::of(origin),
+            vhost: vhost_of(Some(origin)).map(own),
+            tag: tag.map(own),
+            queue: queue.map(own),
+            acks: Acks::Unknown,
+            prefetch: Prefetch::Unknown,
+            counts: Counts::default(),
+            slowest_ack: None,
+            max_unacked: None,
+            stalled: Span::ZERO,
+        })
+    }
+
+    pub fn ranking(&self) -> Vec<&Ranked<Taker>> {
+        self.0.ranking(|taker| &taker.client)
+    }
+
+    /// By vhost and queue, each empty if unknown. The busiest come first.
+    pub fn by_queue(&self) -> BTreeMap<(&[u8], &[u8]), Vec<&Ranked<Taker>>> {
+        let mut queues = BTreeMap::<_, Vec<_>>::new();
+        for taker in self.ranking() {
+            let [vhost, queue] =
+                [&taker.item.vhost, &taker.item.queue].map(|it| it.as_deref().unwrap_or_default());
+            queues.entry((vhost, queue)).or_default().push(taker);
+        }
+        queues
+    }
+
+    pub fn floor(&self) -> Option<u64> {
+        self.0.floor()
+    }
+}
+
+/// Where a delivery was taken from. Without a subscription to say so, an address or the default exchange does.
+#[inline]
+pub fn queue_of<'a>(message: &Message<'a>, notes: &MessageNotes<'a>) -> Option<&'a [u8]> {
+    let Route { exchange, key } = message.route;
+    notes.queue.or((exchange.is_none_or(<[u8]>::is_empty) && !key.is_empty()).then_some(key))
+}

@@ -1,0 +1,207 @@
+//! Rates, sizes, latencies, and the busiest exchanges, routes, queues and consumers.
+
+use std::collections::BTreeMap;
+
+use hdrhistogram::Histogram;
+
+use super::consumers::queue_of;
+use super::rate::Slot;
+use super::{Axis, Consumers, Counts, Deed, Name, Ranked, Rate, Top, kept, own, vhost_of};
+use crate::model::*;
+
+named! {
+    Latency {
+        /// From a publish to its confirm.
+        Confirm = "confirm",
+        /// From a publish to its first delivery from each queue.
+        Delivery = "delivery",
+        Ack = "ack",
+        Reject = "reject",
+        Rpc = "rpc",
+    }
+}
+
+named! {
+    /// What messages are grouped by.
+    Grouping {
+        Exchange = "exchange",
+        Route = "route",
+        Queue = "queue",
+    }
+}
+
+impl Grouping {
+    pub const ALL: [Grouping; 3] = [Grouping::Exchange, Grouping::Route, Grouping::Queue];
+}
+
+#[derive(Default)]
+pub struct Stats {
+    /// From the first selected record to the end of the capture.
+    pub axis: Option<Axis>,
+    pub counts: Counts,
+    pub rates: [Rate; Deed::ALL.len()],
+    /// In nanoseconds.
+    pub latencies: BTreeMap<Latency, Spread>,
+    /// Of bodies, in bytes.
+    pub sizes: BTreeMap<Deed, Spread>,
+    pub unanswered_calls: u64,
+    pub consumers: Consumers,
+    groups: [Top<Group>; Grouping::ALL.len()],
+}
+
+/// The messages of one exchange, route or queue.
+#[derive(Default)]
+pub struct Group {
+    pub vhost: Option<Name>,
+    /// Of a route.
+    pub exchange: Option<Name>,
+    pub name: Name,
+    pub counts: Counts,
+    pub rate: Rate,
+}
+
+impl Stats {
+    #[inline]
+    pub fn add(&mut self, record: &Record<'_>) {
+        let origin = record.origin();
+        let slot = origin
+            .map(|Origin { stamp, .. }| self.axis.get_or_insert(Axis::new(stamp.time)).reach(stamp.time));
+        let deeds = Deed::of(record);
+        self.counts.add(record);
+        if let Some(slot) = slot {
+            deeds.iter().for_each(|&deed| self.rates[deed as usize].count(slot));
+        }
+        let taker = self.consumers.add(record);
+        let [exchanges, routes, queues] = &mut self.groups;
+        let vhost = vhost_of(origin.as_ref());
+        match *record {
+            Record::Message(_, message, notes) => {
+                let Route { exchange, key } = message.route;
+                if let Some(name) = exchange {
+                    group(exchanges, (vhost, None, name), record, slot);
+                }
+                if exchange.is_some() || !key.is_empty() {
+                    group(routes, (vhost, exchange, key), record, slot);
+                }
+                if let Some(name) = taker.and(queue_of(message, notes)) {
+                    group(queues, (vhost, None, name), record, slot);
+                }
+                let stamp = origin.map(|origin| origin.stamp);
+                self.sizes.entry(deeds[0]).or_default().add(message.body.size, stamp);
+                let is_first_delivery = deeds == [Deed::Delivered] && message.death.is_none();
+                if let Some((publish, stamp)) = notes.published.zip(stamp).filter(|_| is_first_delivery) {
+                    self.time(Latency::Delivery, publish.stamp, stamp);
+                }
+            }
+            Record::Settlement(origin, settlement) => {
+                if let Some(name) = taker.and_then(|taker| taker.queue.as_deref()) {
+                    group(queues, (vhost, None, name), record, None);
+                }
+                let latency = match deeds {
+                    [Deed::Confirmed] => Latency::Confirm,
+                    [Deed::Acked] => Latency::Ack,
+                    [Deed::Rejected] => Latency::Reject,
+                    _ => return,
+                };
+                self.time(latency, settlement.sent, origin.stamp);
+            }
+            Record::Rpc(_, &Rpc { request, reply: Some(reply), .. }) => {
+                self.time(Latency::Rpc, request.1, reply.1)
+            }
+            Record::Rpc(..) => self.unanswered_calls += 1,
+            Record::Summary(summary) => {
+                if let Some((axis, (_, end))) = self.axis.as_mut().zip(summary.capture.period) {
+                    axis.reach(end);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    #[inline]
+    fn time(&mut self, latency: Latency, from: Stamp, to: Stamp) {
+        self.latencies.entry(latency).or_default().add(to.since(from).0.unsigned_abs(), Some(to));
+    }
+
+    pub fn ranking(&self, grouping: Grouping) -> Vec<&Ranked<Group>> {
+        self.groups[grouping as usize].ranking(|group| (&group.vhost, &group.exchange, &group.name))
+    }
+
+    /// See [`Top::floor`].
+    pub fn floor(&self, grouping: Grouping) -> Option<u64> {
+        self.groups[grouping as usize].floor()
+    }
+}
+
+#[inline]
+fn group(
+    groups: &mut Top<Group>,
+    (vhost, exchange, name): (Option<&[u8]>, Option<&[u8]>, &[u8]),
+    record: &Record<'_>,
+    slot: Option<Slot>,
+) {
+    let new =
+        || Group { vhost: vhost.map(own), exchange: exchange.map(own), name: own(name), ..Group::default() };
+    let messages = matches!(record, Record::Message(..)).into();
+    let group = groups.count((vhost, exchange.map(kept), kept(name)), messages, new);
+    group.counts.add(record);
+    slot.into_iter().for_each(|slot| group.rate.count(slot));
+}
+
+/// How a quantity is distributed. Percentiles are right to 0.1%, and the rest is exact.
+pub struct Spread {
+    histogram: Histogram<u64>,
+    pub total: u64,
+    pub max: u64,
+    /// The first packet with the maximum.
+    pub max_packet: Option<u64>,
+}
+
+impl Default for Spread {
+    fn default() -> Self {
+        let histogram = Histogram::new(3).expect("a histogram can have three significant digits");
+        Spread { histogram, total: 0, max: 0, max_packet: None }
+    }
+}
+
+impl Spread {
+    #[inline]
+    fn add(&mut self, value: u64, stamp: Option<Stamp>) {
+        if value > self.max || self.histogram.is_empty() {
+            (self.max, self.max_packet) = (value, stamp.map(|stamp| stamp.packet));
+        }
+        self.total = self.total.saturating_add(value);
+        // The histogram grows to hold anything up to this.
+        self.histogram.record(value.min(u64::MAX / 4)).ok();
+    }
+
+    pub fn count(&self) -> u64 {
+        self.histogram.len()
+    }
+
+    pub fn percentile(&self, percent: u8) -> u64 {
+        let rank = (self.count() * u64::from(percent)).div_ceil(100);
+        if rank == self.count() {
+            return self.max;
+        }
+        let highest = self.histogram.value_at_quantile((rank as f64 - 0.5) / self.count() as f64);
+        // Where all are alike, as bodies often are, this is exact.
+        match highest >= self.max {
+            true => self.max,
+            false => self.histogram.median_equivalent(highest),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn percentiles_are_by_nearest_rank_and_the_maximum_is_exact() {
+        let mut spread = Spread::default();
+        (1..=99).chain([u64::MAX]).for_each(|value| spread.add(value, None));
+        assert_eq!([50, 99, 100].map(|percent| spread.percentile(percent)), [50, 99, u64::MAX]);
+        assert_eq!(spread.count(), 100);
+    }
+}
