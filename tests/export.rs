@@ -172,7 +172,8 @@ fn icmp_error(frame: &[u8]) -> Vec<u8> {
 #[test]
 fn a_password_is_hidden_in_fragments_tunnels_and_icmp_errors() {
     let capture = login(|capture, conn| capture.send(conn, Side::Client, &start_ok()));
-    let ways: [fn(&[u8], u16) -> Vec<Vec<u8>>; 7] = [
+    type Way = fn(&[u8], u16) -> Vec<Vec<u8>>;
+    let ways: [Way; 7] = [
         fragments,
         |frame, id| fragments(frame, id).into_iter().rev().collect(),
         |frame, id| [fragments(frame, id), fragments(frame, id).split_off(1)].concat(),
@@ -196,6 +197,17 @@ fn times_lengths_and_link_types_survive() {
     let (raw, hello) = (file(&raw), "captures/hello.pcap");
     let raw = raw.path().to_str().unwrap();
     assert_eq!(records(&export_file(hello, &[raw])), json(&[hello, raw]));
+}
+
+#[test]
+fn every_sample_decodes_as_before_and_loses_its_password() {
+    let samples = fs::read_dir("captures").unwrap().map(|entry| entry.unwrap().path());
+    for sample in samples.filter(|path| path.extension().is_some_and(|it| it == "pcap")) {
+        let sample = sample.to_str().unwrap();
+        let saved = export_file(sample, &[]);
+        assert!(records(&saved) == json(&[sample]), "{sample}");
+        assert!(memchr::memmem::find(&saved, b"-Pa55").is_none(), "{sample}");
+    }
 }
 
 #[test]

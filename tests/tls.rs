@@ -219,3 +219,22 @@ fn a_key_log_may_appear_while_a_pipe_is_read() {
     pipe.write_all(&pcap[24..]).unwrap();
     assert!(running.output().records().any(|record| record["body"]["text"] == "body 11"));
 }
+
+#[test]
+fn a_silence_is_judged_without_keys() {
+    let (mut capture, writes) = (Capture::default(), session("1.3-resumed"));
+    let conn = capture.connect(5671);
+    writes[..12].iter().for_each(|(from, bytes)| capture.send(conn, *from, bytes));
+    for _ in 0..5 {
+        capture.wait(2.0);
+        capture.send(conn, Side::Broker, &writes[writes.len() - 1].1);
+    }
+    capture.segment(conn, Side::Broker, Flag::Reset, &[]);
+    let records = read(&capture, &["--heartbeat", "3"]);
+    let gaps = of_type(&records, "heartbeat_gap");
+    assert_eq!(
+        Vec::from_iter(gaps.iter().map(|gap| [&gap["from"], &gap["ended_by"]])),
+        [["client", "reset"]]
+    );
+    assert!(codes(&records).contains(&"heartbeat-missed"));
+}

@@ -30,7 +30,7 @@ pub struct StreamSecrets {
 
 impl StreamSecrets {
     pub fn new(allowance: Share) -> Self {
-        let suspects = Vec::from([-limits::LOGIN..limits::LOGIN]);
+        let suspects = vec![Range { start: -limits::LOGIN, end: limits::LOGIN }];
         StreamSecrets { origin: None, read_to: 0, credentials: Vec::new(), allowance, suspects, start: None }
     }
 

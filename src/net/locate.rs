@@ -1,6 +1,7 @@
 //! Where in a packet its TCP segment lies, for those who want to change it.
 
 use std::net::IpAddr;
+use std::ops::ControlFlow::{self, Break, Continue};
 use std::ops::Range;
 
 use etherparse::checksum::Sum16BitWords;
@@ -48,7 +49,7 @@ impl Located {
     pub fn in_packet(link: LinkType, packet: &[u8], length: u32) -> Located {
         let search =
             Search { bytes: packet, cut: length.saturating_sub(packet.len() as u32), checksums: Vec::new() };
-        link::outermost(link, packet).map_or(Located::Unknown, |layer| search.run(Ok(layer)))
+        link::outermost(link, packet).map_or(Located::Unknown, |layer| search.run(Continue(layer)))
     }
 
     /// `payload` has been put together from this fragment and others.
@@ -67,20 +68,20 @@ struct Search<'a> {
 }
 
 /// The next layer, or the end of the search.
-type Step<'a> = Result<Layer<'a>, Located>;
+type Step<'a> = ControlFlow<Located, Layer<'a>>;
 
 impl<'a> Search<'a> {
     fn run(mut self, mut step: Step<'a>) -> Located {
         for _ in 0..=5 * limits::TUNNEL_DEPTH {
             step = match step {
-                Err(located) => return located,
-                Ok(Layer::Ethernet(data)) => Ok(link::ethernet(data).unwrap_or(CUT)),
-                Ok(Layer::Typed(ether_type, data)) => {
-                    Ok(link::by_ether_type(ether_type, data).unwrap_or(CUT))
+                Break(located) => return located,
+                Continue(Layer::Ethernet(data)) => Continue(link::ethernet(data).unwrap_or(CUT)),
+                Continue(Layer::Typed(ether_type, data)) => {
+                    Continue(link::by_ether_type(ether_type, data).unwrap_or(CUT))
                 }
-                Ok(Layer::Ip(data)) => self.ip(data),
-                Ok(Layer::Other(link::NON_IP)) => break,
-                Ok(Layer::Other(_)) => return Located::Nothing,
+                Continue(Layer::Ip(data)) => self.ip(data),
+                Continue(Layer::Other(link::NON_IP)) => break,
+                Continue(Layer::Other(_)) => return Located::Nothing,
             };
         }
         Located::Unknown
@@ -92,11 +93,11 @@ impl<'a> Search<'a> {
     }
 
     fn ip(&mut self, data: &'a [u8]) -> Step<'a> {
-        let Ok((ip, _)) = LaxIpSlice::from_slice(data) else { return Ok(CUT) };
+        let Ok((ip, _)) = LaxIpSlice::from_slice(data) else { return Continue(CUT) };
         let datagram = Datagram::of(&ip, data.len(), self.cut);
         match fragments::position(&ip).filter(|_| ip.is_fragmenting_payload()) {
             None => self.open(datagram),
-            Some((id, offset, more)) => Err(Located::Fragment(Fragment {
+            Some((id, offset, more)) => Break(Located::Fragment(Fragment {
                 key: (datagram.addresses.0, datagram.addresses.1, id),
                 protocol: datagram.protocol,
                 offset: offset.byte_offset().into(),
@@ -110,23 +111,23 @@ impl<'a> Search<'a> {
         let Range { start, end } = self.range_of(datagram.payload);
         match (datagram.protocol, datagram.payload) {
             (IpNumber::TCP, _) => {
-                let segment = datagram.tcp(Stamp::default()).ok_or(Located::Nothing)?;
+                let Some(segment) = datagram.tcp(Stamp::default()) else { return Break(Located::Nothing) };
                 let (payload, outer_checksums) =
                     (end - segment.payload.len()..end, std::mem::take(&mut self.checksums));
                 let (header, addresses) = (segment.header, datagram.addresses);
-                return Err(Located::Tcp(Site { header, payload, start, addresses, outer_checksums }));
+                return Break(Located::Tcp(Site { header, payload, start, addresses, outer_checksums }));
             }
             // An ICMP error quotes the packet that caused it.
             (IpNumber::ICMP, [3..=5 | 11 | 12, _, _, _, _, _, _, _, quote @ ..])
             | (IpNumber::IPV6_ICMP, [1..=4, _, _, _, _, _, _, _, quote @ ..]) => {
                 self.checksums.push(start + 2);
-                return Ok(Layer::Ip(quote));
+                return Continue(Layer::Ip(quote));
             }
             (IpNumber::UDP, _) => self.checksums.push(start + 6),
             (IpNumber::GRE, [0x80..=0xff, ..]) => self.checksums.push(start + 4),
             _ => {}
         }
-        Ok(datagram.inner())
+        Continue(datagram.inner())
     }
 }
 
