@@ -170,3 +170,29 @@ pub const RANKED: usize = 8192;
 pub const TOPOLOGY: Limit = limit(64 * MIB, "of exchanges, queues and bindings");
 /// Topic patterns tried on one link, and exchanges passed through, to account for one delivery.
 pub const ROUTES_TRIED: usize = 64;
+
+// The TUI
+
+/// Beyond either, the oldest rows are forgotten. A row takes about 150 bytes of memory.
+#[derive(Clone, Copy)]
+pub struct HistoryLimit {
+    pub rows: usize,
+    /// In the temporary file.
+    pub bytes: u64,
+}
+
+/// Enough for a capture of 5 GB.
+pub const HISTORY_OF_A_FILE: HistoryLimit = HistoryLimit { rows: 20_000_000, bytes: 32 << 30 };
+/// A stream may run for days on a broker's host, whose memory and disk are not ours to fill.
+pub const HISTORY_OF_A_STREAM: HistoryLimit = HistoryLimit { rows: 500_000, bytes: 1 << 30 };
+/// Requests that wait to be linked with their replies.
+pub const BROWSED_REQUESTS: usize = 65_536;
+/// Of each kind: open or ended, with findings or without. A tab must be drawn between two keys.
+pub const BROWSED_CONNECTIONS: usize = 200;
+/// The silences of one connection, and its findings.
+pub const BROWSED_GAPS: usize = 100;
+/// The detail pane is laid out anew for every key, so it shows this much of a row.
+pub const DETAIL_ITEMS: usize = 4000;
+pub const DETAIL_LINKS: usize = 200;
+pub const DETAIL_VALUE: usize = 2048;
+pub const DETAIL_BODY: usize = 64 * 1024;

@@ -91,6 +91,10 @@ impl<'a> Pipeline<'a> {
         self.census.dropped = Some(total);
     }
 
+    pub fn census(&self) -> &Census {
+        &self.census
+    }
+
     pub fn analysis(&mut self) -> &mut Analysis<'a> {
         &mut self.flows.listener.observer
     }

@@ -185,7 +185,7 @@ impl Visitor for Bodiless<'_> {
     }
 }
 
-fn body(body: &Body<'_>, bodies: Bodies, v: &mut dyn Visitor) {
+pub fn body(body: &Body<'_>, bodies: Bodies, v: &mut dyn Visitor) {
     v.put("size", body.size);
     if bodies == Bodies::Shown && body.value.is_none() && (v.wants("text") || v.wants("base64")) {
         let field = match str::from_utf8(body.bytes) {

@@ -131,7 +131,8 @@ fn a_silence_is_announced_while_it_lasts() {
     let _client = broker.client(&["hang"]);
     let mut output = sniffer.output();
     let gap = output.records().find(|record| record["type"] == "heartbeat_gap").unwrap();
-    assert_eq!([&gap["conn_name"], &gap["from"], &gap["ended_by"]], ["sleeper", "client", "ongoing"]);
+    assert_eq!([&gap["conn_name"], &gap["from"]], ["sleeper", "client"]);
+    assert_eq!(gap["ongoing"], true);
     let finding = output.records().find(|record| record["code"] == "heartbeat-missed").unwrap();
     assert_eq!(finding["ongoing"], true);
 }

@@ -9,12 +9,13 @@ use crate::capture::{Input, Keyed, Pace};
 use crate::model::{Sink, Summary, Urgency};
 use crate::pipeline::{Pipeline, Settings};
 
-/// Runs the pipeline until the feed ends or the sink fails.
+/// Runs the pipeline until the feed ends or the sink fails. `watch` may look at it before each flush.
 pub fn drive(
     inputs: Keyed,
     settings: Settings,
     sink: &mut dyn Sink,
     mut export: Option<Export>,
+    watch: &dyn Fn(&mut Pipeline<'_>),
 ) -> Result<Summary, Failure> {
     let urgency = if inputs.feed.pace == Pace::File { Urgency::Later } else { Urgency::Now };
     let mut pipeline = Pipeline::new(settings, sink);
@@ -33,6 +34,7 @@ pub fn drive(
             Input::Withheld => {}
         }
         export.as_mut().map_or(Ok(()), |export| export.input(&input))?;
+        watch(&mut pipeline);
         pipeline.analysis().sink().flush(urgency)?;
     }
     let summary = pipeline.finish();

@@ -24,8 +24,9 @@ use crate::capture::Pace;
 pub use crate::capture::live;
 use crate::export::Chooser;
 use crate::filter::Sieve;
-use crate::model::{Secrets, Severity, Summary, View};
-use crate::pipeline::Settings;
+use crate::model::{Connection, Secrets, Severity, Sink, Summary, View};
+use crate::pipeline::{Pipeline, Settings};
+use crate::render::tui::{self, Tui};
 
 /// Why nothing could be done.
 #[derive(Debug, thiserror::Error)]
@@ -36,6 +37,8 @@ enum Failure {
     KeyLog(#[from] key_log::KeyLogError),
     #[error(transparent)]
     Save(#[from] save::SaveError),
+    #[error(transparent)]
+    NoTerminal(#[from] tui::NoTerminal),
     #[error("cannot write the output: {0}")]
     Output(#[from] io::Error),
 }
@@ -61,6 +64,7 @@ fn run(args: &Args, sniffer: &dyn live::Sniffer) -> Result<Summary, Failure> {
         source::write_interfaces(&sniffer.interfaces().map_err(SourceError::Live)?, &mut io::stdout())?;
         return Ok(Summary::default());
     }
+    args.output.tui.then(tui::check_terminal).transpose()?;
     let feed = args.source.open([&args.files[..], &args.read].concat(), sniffer)?;
     let settings = Settings {
         ports: args.source.ports.clone(),
@@ -70,10 +74,21 @@ fn run(args: &Args, sniffer: &dyn live::Sniffer) -> Result<Summary, Failure> {
     };
     let inputs = args.key_log.attach(feed)?;
     let export = args.save.packets(args, &settings, inputs.feed.pace)?;
-    let mut sink = args.save.around(args.output.sink(invocation::input(args), &inputs.feed)?)?;
+    let (input, feed) = (invocation::input(args), &inputs.feed);
+    let (view, tui): (Box<dyn Sink>, _) = match args.output.tui {
+        true => Tui::start(args.output.style(input, feed), feed)
+            .map(|tui| (Box::new(tui.clone()) as _, Some(tui)))?,
+        false => (args.output.sink(input, feed)?, None),
+    };
+    let watch = &|pipeline: &mut Pipeline<'_>| {
+        let Some(tui) = &tui else { return };
+        let is_chosen = |open: &&Connection| args.selection.conn.as_ref().is_none_or(|conn| conn.is(open));
+        tui.glimpse(pipeline.census().dropped, pipeline.analysis().open_connections().filter(is_chosen));
+    };
+    let mut sink = args.save.around(view)?;
     let mut sieve = Sieve::new(&args.selection, args.output.audience(), &mut *sink);
     let summary = match export.as_ref().map(|export| export.choice.clone()).filter(|it| !it.is_everything()) {
-        None => drive(inputs, settings, &mut sieve, export)?,
+        None => drive(inputs, settings, &mut sieve, export, watch)?,
         Some(choice) => {
             let chooser = &mut Chooser {
                 choice,
@@ -81,10 +96,11 @@ fn run(args: &Args, sniffer: &dyn live::Sniffer) -> Result<Summary, Failure> {
                 frames: settings.frames,
                 next: &mut sieve,
             };
-            drive(inputs, Settings { frames: true, ..settings }, chooser, export)?
+            drive(inputs, Settings { frames: true, ..settings }, chooser, export, watch)?
         }
     };
     sieve.warnings().for_each(warn);
+    tui.map(Tui::browse).transpose()?;
     Ok(summary)
 }
 

@@ -33,6 +33,10 @@ pub struct OutputArgs {
     #[arg(long)]
     pub json: bool,
 
+    /// Browse interactively, in a list, a detail tree and bytes
+    #[arg(long, conflicts_with_all = ["show", "json", "no_body"])]
+    pub tui: bool,
+
     /// Cut and fold nothing
     #[arg(long)]
     pub full: bool,

@@ -138,7 +138,7 @@ impl Sink for Saver {
         if let (Record::Message(_, message, notes), Some(bodies), Ok(())) =
             (record, &mut self.bodies, &self.outcome)
         {
-            self.outcome = bodies.save(notes.id, message);
+            self.outcome = bodies.save(notes.id, message).map(drop);
         }
         self.ended = matches!(record, Record::Summary(_));
         if let Some(view) = &mut self.view {

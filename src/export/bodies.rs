@@ -22,25 +22,27 @@ impl Bodies {
         Ok(Bodies { folder: folder.into(), saved: 0, decompressed: 0, incomplete: 0, renamed: 0 })
     }
 
-    pub fn save(&mut self, id: MessageId, message: &Message<'_>) -> io::Result<()> {
+    /// Gives the path of the file, or of the decompressed one if there are two.
+    pub fn save(&mut self, id: MessageId, message: &Message<'_>) -> io::Result<PathBuf> {
         let (body, stem) = (&message.body, format!("{:06}-{}", id.0, message.kind));
+        let path;
         if !body.is_whole() {
-            self.create(&stem, "incomplete.bin", body.bytes)?;
+            path = self.create(&stem, "incomplete.bin", body.bytes)?;
             self.incomplete += 1;
         } else if let Ok(Some(plain)) = content::decompress(body) {
             let extension = extension(body, &plain);
             self.create(&stem, &format!("{extension}.{}", compressed_extension(body.bytes)), body.bytes)?;
-            self.create(&stem, extension, &plain)?;
+            path = self.create(&stem, extension, &plain)?;
             self.decompressed += 1;
         } else {
-            self.create(&stem, extension(body, body.bytes), body.bytes)?;
+            path = self.create(&stem, extension(body, body.bytes), body.bytes)?;
         }
         self.saved += 1;
-        Ok(())
+        Ok(path)
     }
 
     /// A name that is taken gets a number.
-    fn create(&mut self, stem: &str, extension: &str, bytes: &[u8]) -> io::Result<()> {
+    fn create(&mut self, stem: &str, extension: &str, bytes: &[u8]) -> io::Result<PathBuf> {
         let (mut name, mut copy) = (format!("{stem}.{extension}"), 1);
         loop {
             let path = self.folder.join(&name);
@@ -48,7 +50,9 @@ impl Bodies {
                 Err(error) if error.kind() == ErrorKind::AlreadyExists => copy += 1,
                 outcome => {
                     self.renamed += u64::from(copy > 1);
-                    return outcome.map_err(|error| io::Error::other(format!("{}: {error}", path.display())));
+                    return outcome
+                        .map_err(|error| io::Error::other(format!("{}: {error}", path.display())))
+                        .and(Ok(path));
                 }
             }
             name = format!("{stem}-{copy}.{extension}");

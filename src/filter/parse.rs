@@ -26,7 +26,7 @@ pub struct SyntaxError {
     /// One line, without the filter.
     pub problem: String,
     filter: String,
-    span: Range<usize>,
+    pub span: Range<usize>,
 }
 
 impl fmt::Display for SyntaxError {

@@ -24,6 +24,15 @@ pub use time::*;
 pub use value::*;
 pub use view::*;
 
+/// The way back from a [`named`] enum's name or number.
+pub trait Named: Copy + 'static {
+    const ALL: &[(Self, &str)];
+
+    fn named(name: &str) -> Option<Self> {
+        Self::ALL.iter().find(|it| it.1 == name).map(|it| it.0)
+    }
+}
+
 /// Defines an enum whose variants have fixed names in the output.
 macro_rules! named {
     ($(#[$meta:meta])* $enum:ident { $($(#[$doc:meta])* $variant:ident = $name:literal,)* }) => {
@@ -35,6 +44,10 @@ macro_rules! named {
             pub const fn name(self) -> &'static str {
                 match self { $(Self::$variant => $name,)* }
             }
+        }
+
+        impl $crate::model::Named for $enum {
+            const ALL: &[(Self, &str)] = &[$((Self::$variant, $name),)*];
         }
 
         impl std::fmt::Display for $enum {

@@ -2,5 +2,6 @@
 
 mod json_lines;
 pub mod text;
+pub mod tui;
 
 pub use json_lines::JsonLines;

@@ -1,7 +1,7 @@
 //! One line for each command, as it happens. Nothing here allocates.
 
 use super::Listing;
-use super::kit::{Clock, Ink, Page, Stamper, Text, describe, units};
+use super::kit::{Clock, Ink, Page, Stamper, Text, describe};
 use crate::model::*;
 
 /// The room that methods and arguments usually get.
@@ -51,17 +51,7 @@ impl Listing for Commands {
         page.write(|text| {
             self.0.with_arrow(text, origin).ink(command.purpose.into()).put(command.method).ink(Ink::Plain);
             describe::arguments(text.spaces(METHOD.saturating_sub(command.method.len())), command, room);
-            if let Some(since) = notes.request.map(|it| it.stamp).or(notes.settled.first().map(|it| it.sent))
-            {
-                units::span(text.ink(Ink::Dim).put(" ("), origin.stamp.since(since));
-                if let count @ 2.. = notes.settled.len() {
-                    text.put(", ").number(count).put(" messages");
-                }
-                text.put(")").ink(Ink::Plain);
-            }
-            if let Some(alarm) = notes.alarm {
-                describe::alarm(text.put("  "), alarm);
-            }
+            describe::notes(text, origin.stamp, notes);
         });
     }
 }

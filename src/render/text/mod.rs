@@ -4,18 +4,18 @@
 
 mod alerts;
 mod commands;
-mod connections;
+pub(super) mod connections;
 mod findings;
 mod frames;
-mod heartbeats;
+pub(super) mod heartbeats;
 pub mod kit;
-mod messages;
+pub(super) mod messages;
 mod report;
 mod roster;
 mod screen;
 mod stats;
 mod summary;
-mod timeline;
+pub(super) mod timeline;
 mod topology;
 
 pub use screen::Screen;

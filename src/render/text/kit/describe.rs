@@ -159,6 +159,21 @@ pub fn arguments(text: &mut Text, command: &Command<'_>, room: usize) {
     text.put(if cut { " …" } else { "" });
 }
 
+/// How long a reply or a settlement took, and the alarm, each after a space.
+#[inline]
+pub fn notes(text: &mut Text, stamp: Stamp, notes: &CommandNotes<'_>) {
+    if let Some(since) = notes.request.map(|it| it.stamp).or(notes.settled.first().map(|it| it.sent)) {
+        super::units::span(text.ink(Ink::Dim).put(" ("), stamp.since(since));
+        if let count @ 2.. = notes.settled.len() {
+            text.put(", ").number(count).put(" messages");
+        }
+        text.put(")").ink(Ink::Plain);
+    }
+    if let Some(it) = notes.alarm {
+        alarm(text.put("  "), it);
+    }
+}
+
 pub fn is_empty(fields: &dyn Fields) -> bool {
     let mut empty = true;
     fields.each(|_| empty = false);

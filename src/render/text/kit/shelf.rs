@@ -91,6 +91,12 @@ impl<K: Ord + Copy> Shelf<K> {
         })
     }
 
+    /// A reader for each bundle with that key, in the order in which they were put.
+    pub fn under(&self, key: K) -> Vec<impl Fn() -> io::Result<Bundle>> {
+        let places = self.index.iter().filter(|it| it.0 == key);
+        places.map(|&(_, offset, size)| move || self.read(offset, size).map_err(in_temporary_file)).collect()
+    }
+
     fn read(&self, offset: u64, size: usize) -> io::Result<Bundle> {
         let (mut file, mut bytes) = (self.file.borrow_mut(), vec![0; size]);
         file.seek(SeekFrom::Start(offset))?;

@@ -195,7 +195,12 @@ impl Text {
         self.marked.lines().map(Text::from_marked)
     }
 
-    pub(super) fn from_marked(marked: impl Into<String>) -> Text {
+    /// For keeping it elsewhere. Only [`from_marked`](Self::from_marked) can make use of it.
+    pub(in crate::render) fn marked(&self) -> &str {
+        &self.marked
+    }
+
+    pub(in crate::render) fn from_marked(marked: impl Into<String>) -> Text {
         Text { marked: marked.into(), colourless: false }
     }
 

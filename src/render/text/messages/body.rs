@@ -35,7 +35,21 @@ pub fn of(body: &Body<'_>, style: &Style) -> (Text, Text) {
     })
 }
 
-/// The same for a body that JMS gives a `value`.
+/// For the TUI: the few words, and lines for about `room` bytes of the content.
+pub fn lines(body: &Body<'_>, style: &Style, mut room: usize) -> (Text, Vec<Text>) {
+    with_form(body, style, |format, form, error| {
+        let mut lines = Vec::from_iter(error.map(|error| text!(Ink::Warning, "{error}")));
+        let end = form.lines(8, &mut |line| {
+            lines.push(line.clip(room));
+            room = room.saturating_sub(line.size().max(SHORT));
+            if room == 0 { Break(()) } else { Continue(()) }
+        });
+        lines.extend(end.is_break().then(|| Text::of(Ink::Dim, "… s saves all of it")));
+        (label(body, format), lines)
+    })
+}
+
+/// Like [`of`], for a body that JMS gives a `value`.
 pub fn of_jms(body: &Body<'_>, value: Value<'_>, style: &Style) -> (Text, Text) {
     match style.bodies {
         Bodies::Shown => with_value(value, |form| (label(body, ""), cell(body, form, style))),

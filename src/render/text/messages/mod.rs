@@ -4,7 +4,9 @@ mod body;
 mod samples;
 mod sheet;
 
+pub use body::lines as body_lines;
 pub use samples::Samples;
+pub use sheet::kind;
 
 use self::sheet::Sheet;
 use super::Listing;

@@ -1,5 +1,6 @@
 //! Each channel's commands in order, with replies beside their requests and runs folded.
 
+mod excerpt;
 mod gist;
 mod lane;
 mod sheet;
@@ -71,9 +72,7 @@ impl Timeline {
 
     #[inline]
     fn command(&mut self, origin: &Origin<'_>, command: &Command<'_>, notes: &CommandNotes<'_>) {
-        let scope =
-            (!matches!(command.purpose, Purpose::Connection | Purpose::KeepAlive)).then_some(command.scope);
-        let (key, extent) = ((origin.connection.number, scope), self.style.extent);
+        let (key, extent) = ((origin.connection.number, scope_of(command)), self.style.extent);
         let Some(lane) = self.lane(key) else { return self.start(key, origin, command, notes) };
         lane.command(origin, command, notes, extent);
         if lane.steps.len() >= STEPS {
@@ -206,6 +205,11 @@ impl Panel for Timeline {
     fn draw(&self, page: &mut Page) {
         if self.style.extent == Extent::Brief { self.draw_within_budget(page) } else { self.draw_all(page) }
     }
+}
+
+#[inline]
+pub fn scope_of(command: &Command<'_>) -> Option<Scope> {
+    (!matches!(command.purpose, Purpose::Connection | Purpose::KeepAlive)).then_some(command.scope)
 }
 
 fn rank(key: Key, lane: &Lane) -> Rank {

@@ -1,0 +1,207 @@
+//! Turns records into rows, and what the analysis says of them into links.
+
+use std::collections::{BTreeSet, VecDeque};
+use std::io;
+use std::rc::Rc;
+
+use foldhash::HashMap;
+
+use super::spool::Place;
+use super::{History, Identity, Relation, Row, RowId, codec, entry};
+use crate::limits;
+use crate::model::*;
+use crate::render::text::timeline;
+use crate::render::tui::headline::Headline;
+use crate::schema;
+
+pub struct Recorder {
+    pub history: History,
+    open: HashMap<u64, Open>,
+    /// In the order of their ids.
+    messages: VecDeque<(MessageId, RowId)>,
+    /// Unanswered requests, by their packet, connection, sender and key.
+    requests: BTreeSet<((u64, u64, Side, u64), RowId)>,
+    /// The first row since the last flush. Nobody has seen those from here on.
+    unseen: RowId,
+    headline: Headline,
+}
+
+/// What is remembered of a connection until it ends.
+struct Open {
+    identity: Rc<Identity>,
+    named: bool,
+    /// The latest command of each side and channel, if its message may yet follow.
+    carriers: HashMap<(Side, Option<u16>), RowId>,
+}
+
+impl Recorder {
+    pub fn new(history: History) -> Recorder {
+        let (open, messages, requests, headline) = Default::default();
+        Recorder { history, open, messages, requests, unseen: 0, headline }
+    }
+
+    fn open(&mut self, connection: &Connection) -> &mut Open {
+        let named = connection.name().is_some();
+        let open = self.open.entry(connection.number).or_insert_with(|| Open {
+            identity: Rc::new(Identity { number: connection.number, encoded: Default::default() }),
+            named: !named,
+            carriers: HashMap::default(),
+        });
+        if std::mem::replace(&mut open.named, named) != named {
+            let mut encoded = Vec::new();
+            schema::identity(connection, &mut |it: Field<'_>| {
+                codec::put_field(&mut encoded, Wire::default(), it)
+            });
+            open.identity.encoded.replace(encoded);
+        }
+        open
+    }
+
+    fn store(&mut self, record: &Record<'_>) -> Place {
+        self.headline.describe(record);
+        self.history.spool.append(|out| entry::write(out, record, &self.headline))
+    }
+
+    fn add_row(&mut self, record: &Record<'_>, mark: Option<Severity>) -> RowId {
+        let stamp = schema::stamp_of(record);
+        let before = self.history.rows.back().map_or(0, |row| row.reached);
+        let row = Row {
+            stamp,
+            identity: record.connection().map(|connection| self.open(connection).identity.clone()),
+            from: match record {
+                Record::Command(origin, ..) | Record::Message(Some(origin), ..) => Some(origin.from),
+                _ => None,
+            },
+            channel: record.channel(),
+            scope: match record {
+                Record::Command(_, command, _) => timeline::scope_of(command),
+                Record::Message(_, message, _) => Some(message.scope),
+                _ => None,
+            },
+            mark,
+            record: self.store(record),
+            message: None,
+            reached: before.max(stamp.map_or(0, |stamp| stamp.packet)),
+            latest_link: None,
+        };
+        self.history.rows.push_back(row);
+        self.history.ids().end - 1
+    }
+
+    fn command(&mut self, row: RowId, origin: Origin<'_>, command: &Command<'_>, notes: &CommandNotes<'_>) {
+        let returns = || command.effects.iter().any(|effect| matches!(effect, Effect::Returned(_)));
+        let carriers = &mut self.open(origin.connection).carriers;
+        match matches!(command.purpose, Purpose::Publish | Purpose::Deliver) || returns() {
+            true => carriers.insert((origin.from, origin.channel), row),
+            false => carriers.remove(&(origin.from, origin.channel)),
+        };
+        let connection = origin.connection.number;
+        match (command.turn, notes.request) {
+            (Turn::Asks(key), _) => {
+                self.requests.insert(((origin.stamp.packet, connection, origin.from, key), row));
+                if self.requests.len() > limits::BROWSED_REQUESTS {
+                    self.requests.pop_first();
+                }
+            }
+            (Turn::Answers(key), Some(request)) => {
+                let asked = (request.stamp.packet, connection, !origin.from, key);
+                if let Some(&oldest) = self.requests.range((asked, 0)..(asked, row)).next() {
+                    self.requests.remove(&oldest);
+                    self.history.link(oldest.1, row, Relation::Reply);
+                }
+            }
+            _ => {}
+        }
+        for settlement in notes.settled {
+            self.link_message(settlement.message, row, Relation::Settlement(settlement.outcome));
+        }
+    }
+
+    /// Gives the row of the command that carried it, or else a row of its own.
+    fn place_message(&mut self, record: &Record<'_>) -> RowId {
+        let carrier = record.origin().and_then(|origin| {
+            let row = self.open(origin.connection).carriers.remove(&(origin.from, origin.channel))?;
+            self.history.row(row).and(Some((row, origin.stamp.packet)))
+        });
+        let Some((id, packet)) = carrier else { return self.add_row(record, None) };
+        let message = Some((self.store(record), packet));
+        self.history.row_mut(id).into_iter().for_each(|row| row.message = message);
+        self.history.amended.extend((id < self.unseen).then_some(id));
+        id
+    }
+
+    fn row_of(&self, message: MessageId) -> Option<RowId> {
+        let index = self.messages.binary_search_by_key(&message, |&(id, _)| id).ok()?;
+        Some(self.messages[index].1)
+    }
+
+    fn link_message(&mut self, message: MessageId, later: RowId, relation: Relation) {
+        if let Some(earlier) = self.row_of(message) {
+            self.history.link(earlier, later, relation);
+        }
+    }
+
+    /// Marks the rows in its evidence. The one at which it first held, if any, is where `n` stops.
+    fn finding(&mut self, own: RowId, connection: Option<&Connection>, finding: &Finding) {
+        let (mut stop, severity) = (own, Some(finding.code.severity()));
+        let packets: BTreeSet<_> = finding.evidence.iter().map(|evidence| evidence.stamp.packet).collect();
+        for packet in packets {
+            let concerned = self.history.in_packet(packet).filter(|(_, row)| {
+                row.from.is_some() && connection.is_none_or(|it| row.connection() == Some(it.number))
+            });
+            // A packet can hold many commands. One with an alarm, or on the channel, is the one meant.
+            let closeness = |row: &Row| (row.channel == finding.channel, row.mark.is_some());
+            let rows: Vec<_> = concerned.map(|(id, row)| (closeness(row), id)).collect();
+            let closest = rows.iter().map(|&(closeness, _)| closeness).max();
+            for (_, id) in rows.into_iter().rev().filter(|&(closeness, _)| Some(closeness) == closest) {
+                self.history.row_mut(id).into_iter().for_each(|row| row.mark = row.mark.max(severity));
+                self.history.link(id, own, Relation::Finding);
+                if finding.stamp.is_some_and(|held| packet <= held.packet) {
+                    stop = id;
+                }
+            }
+        }
+        self.history.findings.insert(stop);
+    }
+}
+
+impl Sink for Recorder {
+    fn record(&mut self, record: &Record<'_>) {
+        match *record {
+            Record::Command(origin, command, notes) => {
+                let row = self.add_row(record, notes.alarm.map(|(code, _)| code.severity()));
+                self.command(row, origin, command, notes);
+            }
+            Record::Message(_, _, notes) => {
+                let row = self.place_message(record);
+                self.messages.push_back((notes.id, row));
+                if let Some(publish) = notes.published {
+                    self.link_message(publish.id, row, Relation::Copy(publish.matched_by));
+                }
+            }
+            Record::Rpc(_, rpc) => {
+                if let Some(reply) = rpc.reply.and_then(|(id, _)| self.row_of(id)) {
+                    self.link_message(rpc.request.0, reply, Relation::RpcReply);
+                }
+            }
+            Record::Finding(connection, finding) => {
+                let row = self.add_row(record, Some(finding.code.severity()));
+                self.finding(row, connection, finding);
+            }
+            Record::HeartbeatGap(..) => _ = self.add_row(record, None),
+            Record::Connection(connection) => {
+                self.add_row(record, None);
+                self.open.remove(&connection.number);
+            }
+            _ => {}
+        }
+    }
+
+    fn flush(&mut self, _: Urgency) -> io::Result<()> {
+        let settled = self.history.settle();
+        let kept = self.history.ids();
+        while self.messages.pop_front_if(|(_, row)| *row < kept.start).is_some() {}
+        self.unseen = kept.end;
+        settled
+    }
+}
