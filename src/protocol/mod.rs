@@ -63,6 +63,9 @@ pub trait Decoder {
     /// The place in the stream is lost, or was never known, and `missing` bytes with it. Anything half
     /// assembled must end here. Returns how many of the next bytes are known to start no frame.
     fn lost(&mut self, missing: u64, out: &mut Out<'_>) -> u64;
+
+    /// The other side has acknowledged bytes from this one that the capture has not shown.
+    fn unseen(&mut self, _from: Side) {}
 }
 
 pub enum Step {

@@ -152,7 +152,10 @@ impl<O: Observer> Sessions<O> {
                 out.fault(Fault::Gap(gap));
                 framer.gap(gap.bytes, &mut *decoding.decoder, out);
             }
-            Heard::Unseen => out.unread(),
+            Heard::Unseen => {
+                decoding.decoder.unseen(from);
+                out.unread();
+            }
             Heard::Start | Heard::Signal(_) => {}
         }
     }

@@ -3,6 +3,7 @@
 // Each test file uses a different part.
 #![allow(dead_code)]
 
+pub mod amqp10;
 pub mod running;
 pub mod wire;
 

@@ -20,7 +20,7 @@ pub struct Handshake {
     /// While the client logs in, how far its stream has been read.
     login_read_to: Option<u64>,
     opened: Sides<bool>,
-    closed: Sides<bool>,
+    pub closed: Sides<bool>,
     /// The largest frame that each side takes.
     pub frame_max: Sides<Option<u32>>,
     pub broker: Broker,
@@ -59,6 +59,12 @@ impl Handshake {
             out.hide_unread(*read_to..out.offset);
             *read_to = out.offset + length as u64;
         }
+    }
+
+    /// The client has moved on from its login, even if the protocol header that says so was lost.
+    #[inline]
+    pub fn end_login(&mut self) {
+        self.login_read_to = None;
     }
 
     /// Whether any part of a frame that cannot be read may be a credential.
@@ -105,9 +111,7 @@ impl Handshake {
         let own_name = if from == Side::Client { "connection_name" } else { "cluster_name" };
         let [product, version, name, failed] =
             properties.lookup(["product", "version", own_name, "amqp:connection-establishment-failed"]);
-        if from == Side::Client {
-            self.login_read_to = None;
-        } else if product.bytes() == Some(b"RabbitMQ") {
+        if from == Side::Server && product.bytes() == Some(b"RabbitMQ") {
             self.broker = Broker::RabbitMq;
         }
         self.opened[from] = true;
@@ -143,16 +147,11 @@ fn meaning<'a>(turn: Turn, effects: &'a [Effect<'a>]) -> Meaning<'a> {
 fn outcome(code: u32) -> Effect<'static> {
     let (text, trouble) = match code {
         0 => return Effect::LoginAccepted,
-        1 => ("SASL authentication failed", Trouble::AccessRefused),
-        2 => ("SASL failed with a system error", Trouble::Other),
-        3 => ("SASL failed with a permanent system error", Trouble::Other),
-        4 => ("SASL failed with a temporary system error", Trouble::Other),
-        _ => ("SASL failed", Trouble::Other),
+        1 => ("authentication failed (SASL code 1)", Trouble::AccessRefused),
+        2 => ("system error (SASL code 2)", Trouble::Other),
+        3 => ("permanent system error (SASL code 3)", Trouble::Other),
+        4 => ("temporary system error (SASL code 4)", Trouble::Other),
+        _ => ("an unknown SASL code", Trouble::Other),
     };
-    Effect::LoginRefused(Reason {
-        code: Some(code.into()),
-        text: text.as_bytes(),
-        trouble,
-        ..Reason::default()
-    })
+    Effect::LoginRefused(Reason { text: text.as_bytes(), trouble, ..Reason::default() })
 }

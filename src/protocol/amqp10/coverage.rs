@@ -11,13 +11,20 @@ pub struct Coverage {
     /// How often that happened while the other side could not be read either. A detach and an attach can
     /// then pass unnoticed, along with their answers, and leave a handle to another link.
     pub blackouts: u64,
+    /// It has been acknowledged for bytes that are yet to be read, if they ever are.
+    pub overdue: Sides<bool>,
     adrift: Sides<bool>,
 }
 
 impl Coverage {
     #[inline]
     pub fn hear(&mut self, side: Side) {
-        (self.heard[side], self.adrift[side]) = (true, false);
+        (self.heard[side], self.overdue[side], self.adrift[side]) = (true, false, false);
+    }
+
+    /// Whether all that `side` has sent since `then` has been read.
+    pub fn is_whole_since(&self, then: &Coverage, side: Side) -> bool {
+        self.losses[side] == then.losses[side] && !self.overdue[side]
     }
 
     pub fn lose(&mut self, side: Side) {

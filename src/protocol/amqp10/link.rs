@@ -8,7 +8,8 @@ use super::address::{Address, Broker};
 use super::composites::Id;
 use super::coverage::Coverage;
 use super::paired::{Key, Pair, Paired};
-use super::performative::{Meaning, Performative, reason};
+use super::performative::{Meaning, Performative, reason, turn};
+use super::types::Item;
 use crate::budget::{Budget, Buffer};
 use crate::limits::Limit;
 use crate::model::*;
@@ -31,6 +32,10 @@ pub struct Link {
     /// The broker's end: the target of a publisher, or the source of a consumer.
     address: Option<Buffer>,
     pub is_coordinator: bool,
+    /// Its source is a topic or is browsed, so it shares no queue with other consumers.
+    pub gets_copies: bool,
+    /// The broker's attach left out its own end, and a detach is to say why.
+    refused: bool,
     subscribed: bool,
     /// When it was attached.
     coverage: Coverage,
@@ -49,6 +54,8 @@ impl Link {
             name: None,
             address: None,
             is_coordinator: false,
+            gets_copies: false,
+            refused: false,
             subscribed: false,
             coverage,
             boundary: None,
@@ -135,9 +142,15 @@ impl Links {
                 return attach.tell(meaning, out);
             }
         };
-        let turn = attach.turn(subject(meaning.scope, pair.key), pair.joined[!from]);
+
         let link = &mut pair.state;
         let terminus = if link.sender == Side::Client { target } else { source };
+        link.refused = from == Side::Server && terminus.is_null() && pair.joined[!from];
+        let turn = match link.refused {
+            true => Turn::Tells,
+            false => attach.turn(subject(meaning.scope, pair.key), pair.joined[!from]),
+        };
+        link.gets_copies |= gives_copies(source);
         link.is_coordinator |= terminus.id() == Some(Id::Coordinator);
         // The client's spelling stands, unless it asked the broker to make up an address.
         let address = terminus.elements().next().and_then(|it| it.bytes()).filter(|it| !it.is_empty());
@@ -148,7 +161,7 @@ impl Links {
             link.boundary = Some(coverage.losses[from]);
             link.count = initial_count.uint().zip(link.boundary);
         }
-        // A broker refuses a link by leaving out its own end, and then detaches it.
+
         if from == Side::Client || link.sender == Side::Client || source.is_null() || pair.left[!from] {
             return attach.tell(Meaning { turn, ..meaning }, out);
         }
@@ -157,7 +170,7 @@ impl Links {
         let effects = [
             Effect::Subscribed {
                 consumer,
-                queue: address.as_ref().and_then(Address::queue),
+                queue: address.as_ref().filter(|_| !link.gets_copies).and_then(Address::queue),
                 acks: if settle_mode.uint() == Some(SETTLED) { Acks::Automatic } else { Acks::Manual },
                 prefetch: Prefetch::Unknown,
             },
@@ -196,8 +209,10 @@ impl Links {
         let [_, _, _, _, handle, count, granted, ..] = flow.fields.each_ref().map(|field| field.uint());
         let link = handle.and_then(|handle| self.current(from, handle, coverage)).map(|pair| &mut pair.state);
         let effect = link.and_then(|link| {
-            if from == link.sender && count.is_some() {
-                link.count = count.zip(Some(coverage.losses[from]));
+            if from == link.sender {
+                // Credit that a sender drains away for lack of messages leaves nobody waiting.
+                link.count = count.zip(Some(coverage.losses[from])).or(link.count);
+                return None;
             }
             if !link.subscribed {
                 link.early_credit = granted;
@@ -208,17 +223,29 @@ impl Links {
         flow.tell(Meaning { effects: effect.as_slice(), ..meaning }, out);
     }
 
-    pub fn detach(&mut self, detach: &Performative<'_>, coverage: &Coverage, out: &mut Out<'_>) {
+    pub fn detach(
+        &mut self,
+        detach: &Performative<'_>,
+        coverage: &Coverage,
+        client_is_leaving: bool,
+        out: &mut Out<'_>,
+    ) {
         let (from, mut meaning) = (out.from, Meaning::new(self.scope, Purpose::Control));
         let [handle, _, error, ..] = detach.fields;
         let (handle, refusal) = (handle.uint().unwrap_or(0), reason(error));
         let (mut consumer, mut awaited) = (None, false);
         if let Some(pair) = self.table.find(from, handle).filter(|pair| pair.state.name.is_some()) {
-            meaning.turn = detach.turn(subject(meaning.scope, pair.key), pair.left[!from]);
+            let subject = subject(meaning.scope, pair.key);
+            meaning.turn = match (pair.state.refused, from) {
+                (true, Side::Server) => turn(Id::Attach, subject, true),
+                (true, Side::Client) => Turn::Tells,
+                (false, _) => detach.turn(subject, pair.left[!from]),
+            };
             awaited = coverage.heard[!from] && (pair.joined[!from] || coverage.losses[!from] == 0);
             // Unless all that the client sent was seen, the broker may only be answering it.
-            let unprompted =
-                pair.joined[!from] && pair.state.coverage.losses[!from] == coverage.losses[!from];
+            let unprompted = pair.joined[!from]
+                && !client_is_leaving
+                && coverage.is_whole_since(&pair.state.coverage, !from);
             if pair.state.subscribed && (from == Side::Client || unprompted && refusal.is_none()) {
                 pair.state.subscribed = false;
                 consumer = pair.state.name();
@@ -230,6 +257,12 @@ impl Links {
         detach.tell(Meaning { effects: &effects, ..meaning }, out);
         self.table.leave(from, handle, awaited);
     }
+}
+
+fn gives_copies(source: Item<'_>) -> bool {
+    let [.., distribution_mode, _, _, _, capabilities] = source.fields::<11>();
+    let is_topic = |capability: Item<'_>| matches!(capability.bytes(), Some(b"topic" | b"temporary-topic"));
+    distribution_mode.bytes() == Some(b"copy") || capabilities.elements().chain([capabilities]).any(is_topic)
 }
 
 /// Tells apart the requests about each thing in each session.

@@ -5,7 +5,7 @@ use super::composites::Id;
 use super::jms::{self, Marks};
 use super::link::Link;
 use super::sections::{BodySections, Sections};
-use super::session::Numbering;
+
 use super::show::{Contents, IdText, Vocabulary};
 use super::types::Item;
 use crate::cursor::Problem;
@@ -46,13 +46,7 @@ pub struct Delivery<'a> {
 
 impl Delivery<'_> {
     #[inline]
-    pub fn tell(
-        &self,
-        sections: &Sections<'_>,
-        wire: Wire<'_>,
-        numbering: &mut Numbering,
-        out: &mut Out<'_>,
-    ) {
+    pub fn tell(&self, sections: &Sections<'_>, wire: Wire<'_>, out: &mut Out<'_>) {
         let Some(missing) = self.missing(sections) else { return out.unread() };
         let Delivery { terms, link, broker, .. } = *self;
         let kind = if out.from == Side::Client { Kind::Publish } else { Kind::Deliver };
@@ -94,7 +88,7 @@ impl Delivery<'_> {
         let (mut message_id_text, mut correlation_id_text) = (IdText::default(), IdText::default());
         let (message_id, correlation_id) =
             (message_id_text.of(message_id), correlation_id_text.of(correlation_id));
-        let receipt = terms.tag.filter(|_| !terms.settled).map_or(Receipt::None, |tag| numbering.owe(tag));
+        let receipt = terms.tag.filter(|_| !terms.settled).map_or(Receipt::None, Receipt::Owed);
         let marks = Marks { message_type, destination_type, reply_to_type };
 
         with_content(body, sections, out, |body, out| {
@@ -110,7 +104,10 @@ impl Delivery<'_> {
                 scope: self.scope,
                 route,
                 consumer: link.name().filter(|_| kind == Kind::Deliver),
-                queue: own.as_ref().filter(|_| kind == Kind::Deliver).and_then(Address::queue),
+                queue: own
+                    .as_ref()
+                    .filter(|_| kind == Kind::Deliver && !link.gets_copies)
+                    .and_then(Address::queue),
                 message_id,
                 correlation_id,
                 reply_to: reply_to.as_ref().map(|address| address.route().key),
@@ -151,11 +148,13 @@ fn with_content(
     out: &mut Out<'_>,
     read: impl FnOnce(Body<'_>, &mut Out<'_>),
 ) {
+    let beyond = sections.flaw.is_some_and(|flaw| matches!(flaw.problem, Problem::Beyond(_)));
     let Some(run @ &BodySections { id, count, content, size, sound, .. }) = sections.body.as_ref() else {
-        return read(body, out);
+        return read(Body { truncated: body.truncated || beyond && !body.bytes.is_empty(), ..body }, out);
     };
-    let beyond = !sound && sections.flaw.is_some_and(|flaw| matches!(flaw.problem, Problem::Beyond(_)));
-    let body = Body { size: size as u64, bytes: content, truncated: body.truncated || beyond, ..body };
+
+    let body =
+        Body { size: size as u64, bytes: content, truncated: body.truncated || beyond && !sound, ..body };
     match (id, count) {
         (Id::Data, 2..) => {
             let mut joined = out.context.bytes.buffer();

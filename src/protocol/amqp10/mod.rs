@@ -97,7 +97,7 @@ impl Amqp10 {
                 announce(out);
                 out.flaw(*flaw);
                 out.unread();
-                if id == Some(Id::Transfer) {
+                if matches!(id, Some(Id::Transfer | Id::Detach)) {
                     self.lost(0, out);
                 }
             }
@@ -107,6 +107,9 @@ impl Amqp10 {
     /// `extent` is that of a transfer's payload.
     #[inline]
     fn perform(&mut self, performative: &Performative<'_>, extent: Extent, out: &mut Out<'_>) {
+        if out.from == Side::Client && !performative.id.is_sasl() {
+            self.handshake.end_login();
+        }
         if !(Id::Begin..=Id::End).contains(&performative.id) {
             self.handshake.interpret(performative, out);
         } else if let Err(limit) = self.in_session(performative, extent, out) {
@@ -127,7 +130,8 @@ impl Amqp10 {
         let (from, channel, broker) = (out.from, performative.channel, self.handshake.broker);
         let (assemblies, coverage) = (&mut self.assemblies[from], &self.coverage);
         let pair = self.sessions.of(performative, out)?;
-        let session = &mut pair.state;
+        let (client_is_leaving, session) =
+            (pair.left[Side::Client] || self.handshake.closed[Side::Client], &mut pair.state);
         match performative.id {
             Id::Transfer => {
                 assemblies.transfer(&Transfer { performative, extent, coverage, broker }, session, out)?
@@ -140,7 +144,7 @@ impl Amqp10 {
             }
             Id::Detach => {
                 assemblies.abandon(channel, performative.fields[0].uint());
-                session.links.detach(performative, coverage, out);
+                session.links.detach(performative, coverage, client_is_leaving, out);
             }
             Id::Begin => {
                 assemblies.abandon(channel, None);
@@ -224,5 +228,9 @@ impl Decoder for Amqp10 {
         self.assemblies[out.from].cut_short(&mut self.sessions, self.handshake.broker, out);
         self.coverage.lose(out.from);
         0
+    }
+
+    fn unseen(&mut self, from: Side) {
+        self.coverage.overdue[from] = true;
     }
 }

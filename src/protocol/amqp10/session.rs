@@ -145,8 +145,6 @@ pub fn transaction_of(item: Item<'_>) -> Option<Transaction> {
 #[derive(Default)]
 pub struct Numbering {
     latest: Option<u64>,
-    /// Of the messages that are complete.
-    owed: Option<u64>,
 }
 
 impl Numbering {
@@ -159,16 +157,6 @@ impl Numbering {
     pub fn begin(&mut self, id: u32) -> u64 {
         let after = |latest: u64| latest.wrapping_add(id.wrapping_sub(latest as u32).into());
         *self.latest.insert(self.latest.map_or(id.into(), after))
-    }
-
-    /// A delivery that a later one has overtaken cannot be followed to its settlement.
-    #[inline]
-    pub fn owe(&mut self, tag: u64) -> Receipt {
-        if self.owed >= Some(tag) {
-            return Receipt::None;
-        }
-        self.owed = Some(tag);
-        Receipt::Owed(tag)
     }
 
     #[inline]

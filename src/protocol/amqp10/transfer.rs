@@ -113,7 +113,7 @@ impl Assemblies {
         if !link.is_coordinator {
             let wire = [if assembly.is_some() { payload } else { performative.frame }];
             let delivery = Delivery { terms, payload, extent, channel, scope: session.scope, link, broker };
-            delivery.tell(&sections, Wire::new(&wire), numbering, out);
+            delivery.tell(&sections, Wire::new(&wire), out);
         }
         Ok(())
     }
@@ -147,8 +147,8 @@ impl Assemblies {
             {
                 let (extent, scope) = (Extent { unfinished: true, ..*extent }, session.scope);
                 let delivery = Delivery { terms, payload, extent, channel: *channel, scope, link, broker };
-                let numbering = &mut session.numbering[out.from];
-                delivery.tell(&Sections::read(payload), Wire::new(&[payload]), numbering, out);
+
+                delivery.tell(&Sections::read(payload), Wire::new(&[payload]), out);
             }
         }
     }
