@@ -47,8 +47,7 @@ impl<'a> Address<'a> {
 
     /// What a link with this source reads from. The queue behind an exchange has a name of the broker's.
     pub fn queue(&self) -> Option<&[u8]> {
-        let name = self.key.strip_prefix(b"queue://").unwrap_or(&self.key);
-        self.exchange.as_ref().is_none_or(|exchange| exchange.is_empty()).then_some(name)
+        self.exchange.as_ref().is_none_or(|exchange| exchange.is_empty()).then_some(&self.key)
     }
 }
 
