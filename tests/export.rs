@@ -134,7 +134,7 @@ fn a_later_secret_is_hidden_on_both_sides_of_a_hole() {
     capture.send(conn, Side::Client, &method(1, [20, 10], &[0]));
     let update = method(0, [10, 70], &[&[0, 0, 0, 24][..], &PASSWORD, b"\x01r"].concat());
     update.chunks(10).for_each(|part| _ = capture.segment(conn, Side::Client, Flag::Ack, part));
-    capture.send(conn, Side::Client, &method(2, [20, 10], &[0]));
+    capture.send(conn, Side::Client, &update);
     assert_hides(&capture.pcap());
     capture.segments.remove(4);
     assert_hides(&capture.pcap());

@@ -21,6 +21,8 @@ pub struct StreamSecrets {
     read_to: i64,
     /// In rising order.
     credentials: Vec<Range<i64>>,
+    /// One that a hole has cut, and that may go on behind it up to the next frame.
+    cut: Option<usize>,
     allowance: Share,
     /// What could be part of a login and has not been read, in rising order.
     suspects: Vec<Range<i64>>,
@@ -31,7 +33,15 @@ pub struct StreamSecrets {
 impl StreamSecrets {
     pub fn new(allowance: Share) -> Self {
         let suspects = vec![Range { start: -limits::LOGIN, end: limits::LOGIN }];
-        StreamSecrets { origin: None, read_to: 0, credentials: Vec::new(), allowance, suspects, start: None }
+        StreamSecrets {
+            origin: None,
+            read_to: 0,
+            credentials: Vec::new(),
+            cut: None,
+            allowance,
+            suspects,
+            start: None,
+        }
     }
 
     /// Its SYN was captured.
@@ -59,13 +69,11 @@ impl StreamSecrets {
     /// A damaged frame is given as an empty range.
     pub fn read(&mut self, frame: Range<u64>) {
         let frame = frame.start as i64..frame.end as i64;
-        // A credential that a hole has cut may go on behind it, up to the next frame.
-        if let Some(last) = self.credentials.last_mut() {
-            if last.end == i64::MAX {
-                last.end = frame.start.max(last.start);
-            } else if frame.is_empty() && last.start >= frame.start {
-                last.end = i64::MAX;
-            }
+        if let Some(cut) = self.cut.take() {
+            self.credentials[cut].end = self.credentials[cut].end.max(frame.start);
+        }
+        if frame.is_empty() && self.credentials.last().is_some_and(|last| last.start >= frame.start) {
+            self.cut = Some(self.credentials.len() - 1);
         }
         self.read_to = frame.end;
         self.clear(frame.start..frame.end + HEAD);
@@ -96,7 +104,6 @@ impl StreamSecrets {
         let has_room = self.credentials.is_empty() || self.allowance.grow(1).is_ok();
         match self.credentials.last_mut() {
             // Hiding what lies between two is safe, if wasteful.
-            Some(last) if last.end == i64::MAX => last.end = credential.end,
             Some(last) if !has_room || credential.start < last.end => {
                 *last = last.start.min(credential.start)..last.end.max(credential.end)
             }
@@ -116,7 +123,9 @@ impl StreamSecrets {
 
     /// The parts of a segment's payload that are credentials.
     pub fn credentials(&self, seq: Seq, length: usize) -> Vec<Range<usize>> {
-        self.span(seq, length).map_or(Vec::new(), |span| within(&self.credentials, span))
+        let Some(span) = self.span(seq, length) else { return Vec::new() };
+        let rest = self.cut.map(|cut| self.credentials[cut].end..i64::MAX);
+        [within(&self.credentials, span.clone()), within(rest.as_slice(), span)].concat()
     }
 
     /// The parts that may be, if the segment is a client's.
