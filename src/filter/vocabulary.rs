@@ -90,9 +90,9 @@ const ARGS: &[Names] = &[
          close cluster command command_id compressed connected_brokers connection_id consumer_id content
          correlation_id data* data_structure* deleted_by_broker delivery_sequence_id destination
          dispatch_async droppable duplex_connection exception* exclusive exit expiration failover_reconnect
-         fault_tolerant fault_tolerant_configuration first_message_id flush group_id group_sequence
-         jmsx_group_first_for_consumer last_delivered_sequence_id last_message_id magic manageable
-         master_broker maximum_pending_message_limit message* message_count message_id mime_type
+         fault_tolerant fault_tolerant_configuration first_message_id* flush group_id group_sequence
+         jmsx_group_first_for_consumer last_delivered_sequence_id last_message_id* magic manageable
+         master_broker maximum_pending_message_limit message* message_count message_id* mime_type
          network_connection network_consumer_path network_properties network_subscription no_local
          no_range_acks object_id* operation_type optimized_acknowledge options* original_destination
          original_transaction_id* password peer_broker_infos* persistent poison_cause* prefetch prefetch_size
