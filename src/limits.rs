@@ -170,6 +170,10 @@ pub const RANKED: usize = 8192;
 pub const TOPOLOGY: Limit = limit(64 * MIB, "of exchanges, queues and bindings");
 /// Topic patterns tried on one link, and exchanges passed through, to account for one delivery.
 pub const ROUTES_TRIED: usize = 64;
+/// Publishes and steps whose journeys can still grow, in about 700 bytes each. Older ones go to a temporary file.
+pub const JOURNEY_LINES: usize = 100_000;
+/// Ended RPC calls that are held back, to be listed in the order of their requests.
+pub const CALLS_SORTED: usize = 16_384;
 
 // The TUI
 

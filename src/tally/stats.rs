@@ -179,9 +179,10 @@ impl Spread {
         self.histogram.len()
     }
 
+    /// The least value that more than `percent` of all are at or below.
     pub fn percentile(&self, percent: u8) -> u64 {
-        let rank = (self.count() * u64::from(percent)).div_ceil(100);
-        if rank == self.count() {
+        let rank = self.count() * u64::from(percent) / 100 + 1;
+        if rank >= self.count() {
             return self.max;
         }
         let highest = self.histogram.value_at_quantile((rank as f64 - 0.5) / self.count() as f64);
@@ -198,10 +199,10 @@ mod tests {
     use super::*;
 
     #[test]
-    fn percentiles_are_by_nearest_rank_and_the_maximum_is_exact() {
+    fn percentiles_are_by_rank_and_the_maximum_is_exact() {
         let mut spread = Spread::default();
-        (1..=99).chain([u64::MAX]).for_each(|value| spread.add(value, None));
-        assert_eq!([50, 99, 100].map(|percent| spread.percentile(percent)), [50, 99, u64::MAX]);
-        assert_eq!(spread.count(), 100);
+        (1..200).chain([u64::MAX]).for_each(|value| spread.add(value, None));
+        assert_eq!([50, 99, 100].map(|percent| spread.percentile(percent)), [101, 199, u64::MAX]);
+        assert_eq!(spread.count(), 200);
     }
 }

@@ -316,7 +316,12 @@ impl Place {
         if let Some(origin) = publisher {
             let new =
                 || room.take(origin.connection.name().map_or(0, str::len)).map(|()| Client::of(&origin));
-            self.publishers.note(|client| client.conn == origin.connection.number, new);
+            // The connections of one application are one publisher.
+            let name = origin.connection.name().map(|name| kept(name.as_bytes()));
+            let is_it = |it: &Client| {
+                it.conn == origin.connection.number || name.is_some() && it.name.as_deref() == name
+            };
+            self.publishers.note(is_it, new);
         }
     }
 

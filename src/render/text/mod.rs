@@ -8,6 +8,7 @@ pub(super) mod connections;
 mod findings;
 mod frames;
 pub(super) mod heartbeats;
+mod journeys;
 pub mod kit;
 pub(super) mod messages;
 mod report;
@@ -58,6 +59,7 @@ pub fn panel(view: View, style: &Style) -> Option<Box<dyn Panel>> {
         View::Connections => Box::new(connections::Connections::new(style)),
         View::Timeline => Box::new(timeline::Timeline::new(style)),
         View::Heartbeats => Box::new(heartbeats::Heartbeats::new(style)),
+        View::Journeys => Box::new(journeys::Journeys::new(style)),
         View::Stats => Box::<stats::Statistics>::default(),
         View::Topology => Box::<topology::Map>::default(),
         _ => return None,

@@ -68,6 +68,9 @@ impl Statistics {
                 let mut remark = text!("{} from ", axis.length);
                 remark.append(&page.style.clock.moment(axis.start, 3));
                 remark.show(format_args!("; a bar is {}, each row to its own scale", round(bar)));
+                if bar != axis.step() {
+                    remark.show(format_args!("; peaks are over {}", round(axis.step())));
+                }
                 remark
             }
         };
@@ -135,7 +138,7 @@ impl Statistics {
         let several_vhosts = vhosts.next().is_some_and(|first| vhosts.any(|other| other != first));
         let mut columns = vec![Column::left("Vhost"), Column::left(title)];
         columns.extend(COUNTED.map(|(_, column)| column));
-        columns.extend([Column::right("Bodies").spare(0), Column::left("Over time").spare(1)]);
+        columns.extend([Column::right("Bytes moved").spare(0), Column::left("Over time").spare(1)]);
         let mut grid = Grid::new(&columns);
         for Ranked { item: group, missed, .. } in ranking.iter().take(page.style.extent.room(LISTED)) {
             let vhost =

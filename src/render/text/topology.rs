@@ -7,7 +7,7 @@ use super::kit::units::{Count, Counted};
 use super::kit::{Ink, Page, Text, describe, text, tree, value};
 use crate::limits;
 use crate::model::*;
-use crate::tally::{Counts, Deed, Examples, Link, Name, Place, Ranked, Taker, Topology, Vhost};
+use crate::tally::{Client, Counts, Deed, Examples, Link, Name, Place, Ranked, Taker, Topology, Vhost};
 
 /// An exchange further down than this starts a tree of its own.
 const DEPTH: usize = 6;
@@ -85,7 +85,8 @@ impl<'a> Drawing<'a, '_> {
         for (name, exchange) in roots.into_iter().chain(inner) {
             if self.drawn.insert(name) {
                 let title = if name.is_empty() { "(default)".into() } else { self.wire(name) };
-                tree::line(self.page, "", &[title.in_ink(Ink::Strong), self.summary(exchange)]);
+                let cells = [vec![title.in_ink(Ink::Strong)], self.summary(exchange)].concat();
+                tree::root(self.page, &cells, exchange.links().next().is_some());
                 self.branches(exchange, self.links(name, exchange), "", 0);
             }
         }
@@ -98,13 +99,14 @@ impl<'a> Drawing<'a, '_> {
             self.page.heading(if all_addresses { "Addresses and topics" } else { "Queues" }, remark);
         }
         for (name, queue) in queues {
-            tree::line(self.page, "", &[self.queue_name(name).in_ink(Ink::Strong), self.summary(queue)]);
             let (takers, room) = (self.takers_of(name), self.page.style.extent.room(LISTED));
             let mut rows: Vec<_> = takers.iter().take(room).map(|taker| consumer(taker)).collect();
             rows.extend(more(takers.len(), room, "consumer"));
             tree::align(&mut rows, self.page.style.width);
             let mut branches = self.links(name, queue);
             branches.extend(rows.into_iter().map(|row| (row, None)));
+            let cells = [vec![self.queue_name(name).in_ink(Ink::Strong)], self.summary(queue)].concat();
+            tree::root(self.page, &cells, !branches.is_empty());
             self.branches(queue, branches, "", 0);
         }
     }
@@ -115,17 +117,17 @@ impl<'a> Drawing<'a, '_> {
             let lead = format!("{stem}{}", tree::fork(index + 1 == count));
             let Some((name, exchange)) = below.and_then(|name| self.vhost.exchanges.get_key_value(name))
             else {
-                tree::line(self.page, &lead, &cells);
+                tree::branch(self.page, &lead, &cells);
                 continue;
             };
             let is_new = depth < DEPTH && self.drawn.insert(name);
-            cells.push(match is_new {
+            cells.extend(match is_new {
                 true => self.summary(exchange),
-                false if std::ptr::eq(exchange, source) => text!(Ink::Dim, "(itself)"),
-                false if self.drawn.contains(&**name) => text!(Ink::Dim, "(see above)"),
-                false => text!(Ink::Dim, "(see below)"),
+                false if std::ptr::eq(exchange, source) => vec![text!(Ink::Dim, "(itself)")],
+                false if self.drawn.contains(&**name) => vec![text!(Ink::Dim, "(see above)")],
+                false => vec![text!(Ink::Dim, "(see below)")],
             });
-            tree::line(self.page, &lead, &cells);
+            tree::branch(self.page, &lead, &cells);
             if is_new {
                 let stem = format!("{stem}{}", tree::stem(index + 1 == count));
                 self.branches(exchange, self.links(name, exchange), &stem, depth + 1);
@@ -195,7 +197,7 @@ impl<'a> Drawing<'a, '_> {
     }
 
     /// How it was declared, and what went into it.
-    fn summary(&self, place: &Place) -> Text {
+    fn summary(&self, place: &Place) -> Vec<Text> {
         let mut traits = Vec::new();
         let settings = place.settings.as_ref().map_or(NO_FIELDS, Table::fields);
         settings.each(|Field { name, value, .. }| match value {
@@ -214,10 +216,7 @@ impl<'a> Drawing<'a, '_> {
 
         let mut published = deeds(&place.counts, &[Deed::Published], 0);
         if !published.is_empty() {
-            let by = examples(&place.publishers, |client| {
-                describe::client(&crate::tally::Client { channel: None, ..client.clone() })
-            });
-            published.put(" by ").append(&by);
+            published.put(" by ").append(&examples(&place.publishers, publisher));
         }
         if place.links().next().is_none() && !place.keys.first.is_empty() {
             published.separate(" ").put("as ").append(&self.keys(&place.keys));
@@ -228,7 +227,7 @@ impl<'a> Drawing<'a, '_> {
             Some(published),
             Some(deeds(&place.counts, &[Deed::Stored, Deed::Returned], 0)),
         ];
-        Text::join(traits.into_iter().chain([Text::join(facts.into_iter().flatten(), "; ")]), "  ")
+        vec![traits.unwrap_or_default(), Text::join(facts.into_iter().flatten(), "; ")]
     }
 
     fn takers_of(&self, queue: &[u8]) -> &'a [&'a Ranked<Taker>] {
@@ -254,6 +253,13 @@ impl<'a> Drawing<'a, '_> {
 
     fn queue_name(&self, name: &[u8]) -> Text {
         if name.is_empty() { "(name not captured)".into() } else { self.wire(name) }
+    }
+}
+
+fn publisher(client: &Client) -> Text {
+    match &client.name {
+        Some(name) => Text::build(|text| value::quoted(text, name, describe::NAME)),
+        None => text!("conn {}", client.conn),
     }
 }
 

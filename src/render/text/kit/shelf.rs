@@ -30,7 +30,7 @@ impl Bundle {
         self.0.push_str(&other.0);
     }
 
-    fn size(&self) -> usize {
+    pub fn size(&self) -> usize {
         self.0.len()
     }
 

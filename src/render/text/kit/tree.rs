@@ -23,39 +23,35 @@ pub fn align(rows: &mut [Vec<Text>], width: usize) {
     }
 }
 
-/// The cells after `lead`, which is stems and a fork. What does not fit goes on below, clear of the stems.
-pub fn line(page: &mut Page, lead: &str, cells: &[Text]) {
-    let indent = lead.chars().count();
-    let room = page.style.width.saturating_sub(indent).max(20);
-    let (mut lines, mut used) = (Vec::<Text>::new(), 0);
-    let end = cells.iter().rposition(|cell| !cell.is_blank()).map_or(0, |last| last + 1);
-    for cell in cells[..end].iter().filter(|cell| !cell.is_empty()) {
-        let width = cell.width();
-        match lines.last_mut() {
-            Some(line) if used + GAP + width <= room => {
-                line.spaces(GAP).append(cell);
-                used += GAP + width;
-            }
-            Some(_) if cell.is_blank() => {}
-            None if width <= room => (lines, used) = (vec![cell.clone()], width),
-            _ => {
-                for part in cell.wrap(room - GAP) {
-                    let hanging = if lines.is_empty() { 0 } else { GAP };
-                    used = hanging + part.width();
-                    lines.push(Text::build(|text| text.spaces(hanging).append(&part)));
+/// The top of a tree.
+pub fn root(page: &mut Page, cells: &[Text], has_branches: bool) {
+    line(page, "", stem(!has_branches), cells);
+}
+
+/// `lead` is stems and a fork.
+pub fn branch(page: &mut Page, lead: &str, cells: &[Text]) {
+    line(page, lead, &(lead.replace(fork(true), stem(true)).replace(fork(false), stem(false)) + "  "), cells);
+}
+
+/// What does not fit after `lead` goes on below, after `hanging`. A cell is broken only if it must be.
+fn line(page: &mut Page, lead: &str, hanging: &str, cells: &[Text]) {
+    let width = page.style.width;
+    let room = width.saturating_sub(hanging.chars().count()).max(20);
+    let start = |lead: &str| if lead.is_empty() { Text::default() } else { Text::of(Ink::Dim, lead) };
+    let (mut line, mut gap) = (start(lead), 0);
+    for cell in cells.iter().filter(|cell| !cell.is_empty()) {
+        if line.width() + gap + cell.width() <= width {
+            line.spaces(gap).append(cell);
+        } else if !cell.is_blank() {
+            for part in cell.wrap(room).iter().filter(|part| !part.is_blank()) {
+                if gap > 0 {
+                    page.line(&std::mem::replace(&mut line, start(hanging)));
                 }
+                line.append(part);
+                gap = GAP;
             }
         }
+        gap = GAP;
     }
-    for (index, line) in lines.iter().enumerate() {
-        page.write(|text| {
-            match index {
-                _ if lead.is_empty() => text,
-                0 => text.paint(Ink::Dim, lead),
-                _ => text
-                    .paint(Ink::Dim, lead.replace(fork(true), stem(true)).replace(fork(false), stem(false))),
-            }
-            .append(line);
-        });
-    }
+    page.line(&line);
 }
