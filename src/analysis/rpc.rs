@@ -10,8 +10,6 @@ use super::{hash, kept};
 use crate::limits;
 use crate::model::*;
 
-/// RabbitMQ adds a suffix to this, and delivers the reply on the channel that made the call.
-const DIRECT_REPLY_TO: &[u8] = b"amq.rabbitmq.reply-to";
 /// Few callers wait longer than this.
 const LIFETIME: Span = Span::seconds(600);
 const UNANSWERED_AFTER: Span = Span::seconds(5);

@@ -12,6 +12,9 @@ named! {
     }
 }
 
+/// RabbitMQ adds a suffix to this, and delivers the reply on the channel that made the call.
+pub const DIRECT_REPLY_TO: &[u8] = b"amq.rabbitmq.reply-to";
+
 /// What views show comes first. The rest repeats, in common terms, what the analysis needs.
 pub struct Message<'a> {
     pub kind: Kind,

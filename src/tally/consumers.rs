@@ -3,15 +3,16 @@
 use std::collections::BTreeMap;
 
 use super::top::{Ranked, Top};
-use super::{Counts, Name, kept, own, vhost_of};
+use super::{Counts, Deed, Name, kept, own, vhost_of};
 use crate::model::*;
 
 /// Counted from the selected deliveries, so it is narrower, and known sooner, than a [`Consumer`] record.
 pub struct Taker {
     pub client: Client,
     pub vhost: Option<Name>,
-    /// One that polls has none.
     pub tag: Option<Name>,
+    /// It asks for each message, and has not subscribed.
+    pub polls: bool,
     pub queue: Option<Name>,
     pub acks: Acks,
     pub prefetch: Prefetch,
@@ -64,10 +65,10 @@ impl Consumers {
                 let known_by = if message.consumer.is_some() { notes.queue } else { queue };
                 let taker = self.taker(&origin, message.consumer, known_by, 1);
                 taker.queue = taker.queue.take().or_else(|| queue.map(own));
-                taker.acks = notes.acks;
+                (taker.acks, taker.polls) = (notes.acks, message.kind == Kind::Get);
                 taker
             }
-            Record::Settlement(origin, it) if origin.from == Side::Client || it.consumer.is_some() => {
+            Record::Settlement(origin, it) if matches!(Deed::of(record), [Deed::Acked | Deed::Rejected]) => {
                 let taker = self.taker(&origin, it.consumer, it.queue, 0);
                 if it.outcome == Outcome::Ack {
                     taker.slowest_ack = taker.slowest_ack.max(Some(origin.stamp.since(it.sent)));
@@ -103,6 +104,7 @@ impl Consumers {
             client: Client::of(origin),
             vhost: vhost_of(Some(origin)).map(own),
             tag: tag.map(own),
+            polls: false,
             queue: queue.map(own),
             acks: Acks::Unknown,
             prefetch: Prefetch::Unknown,

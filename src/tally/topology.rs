@@ -53,6 +53,8 @@ pub struct Place {
 pub struct Link {
     /// By routing key, then by a fingerprint of the arguments.
     pub bindings: BTreeMap<Name, BTreeMap<String, Bound>>,
+    /// Only from the default exchange, where a routing key names a queue that need not exist.
+    pub published: u64,
     /// Deliveries that those bindings account for.
     pub delivered: u64,
     /// Deliveries that no captured binding accounts for, and their routing keys.
@@ -242,18 +244,20 @@ impl Vhost {
     #[inline]
     fn arrival(&mut self, record: &Record<'_>, route: Route<'_>, room: &mut Room) -> Option<()> {
         let is_publish = matches!(record, Record::Message(_, Message { kind: Kind::Publish, .. }, _));
-        let publisher = record.origin().filter(|_| is_publish);
-        if let (Some([]), Some(queue)) = (route.exchange, self.queues.get_mut(kept(route.key)))
-            && !route.key.is_empty()
-        {
-            queue.receive(record, publisher, room);
-        }
+
         let place = match route.exchange {
             Some(name) => self.place(Entity::Exchange, name, room)?,
             None => self.place(Entity::Queue, route.key, room)?,
         };
-        place.receive(record, publisher, room);
+        place.counts.add(record);
+        if let Some(origin) = record.origin().filter(|_| is_publish) {
+            place.published_by(&origin, room);
+        }
         match route.exchange {
+            Some([]) if is_publish && !route.key.is_empty() => {
+                let queue = if route.key.starts_with(DIRECT_REPLY_TO) { DIRECT_REPLY_TO } else { route.key };
+                room.entry(&mut place.to_queues, queue)?.published += 1;
+            }
             Some(_) => place.keys.note(|key| **key == *kept(route.key), || room.name(route.key)),
             None => place.is_address = true,
         }
@@ -311,18 +315,12 @@ impl Place {
     }
 
     #[inline]
-    fn receive(&mut self, record: &Record<'_>, publisher: Option<Origin<'_>>, room: &mut Room) {
-        self.counts.add(record);
-        if let Some(origin) = publisher {
-            let new =
-                || room.take(origin.connection.name().map_or(0, str::len)).map(|()| Client::of(&origin));
-            // The connections of one application are one publisher.
-            let name = origin.connection.name().map(|name| kept(name.as_bytes()));
-            let is_it = |it: &Client| {
-                it.conn == origin.connection.number || name.is_some() && it.name.as_deref() == name
-            };
-            self.publishers.note(is_it, new);
-        }
+    fn published_by(&mut self, origin: &Origin<'_>, room: &mut Room) {
+        // The connections of one application are one publisher.
+        let name = origin.connection.name().map(|name| kept(name.as_bytes()));
+        let is_it =
+            |it: &Client| it.conn == origin.connection.number || name.is_some() && it.name.as_deref() == name;
+        self.publishers.note(is_it, || room.take(name.map_or(0, <[u8]>::len)).map(|()| Client::of(origin)));
     }
 
     pub fn links(&self) -> impl Iterator<Item = ((Entity, &[u8]), &Link)> {

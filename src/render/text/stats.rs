@@ -2,7 +2,7 @@
 
 use super::Panel;
 use super::kit::units::{Count, Counted, Size};
-use super::kit::{Column, Extent, Grid, Ink, Page, Text, describe, text};
+use super::kit::{Column, Grid, Ink, Page, Text, describe, text};
 use crate::model::*;
 use crate::tally::{Counts, Deed, Grouping, Latency, Ranked, STEPS, Series, Spread, Stats};
 
@@ -171,6 +171,7 @@ impl Statistics {
         let mut grid = Grid::new(&columns);
         for Ranked { item: taker, missed, .. } in ranking.iter().take(page.style.extent.room(LISTED)) {
             let prefetch = match (taker.acks, taker.prefetch) {
+                _ if taker.polls => text!(Ink::Dim, "polls"),
                 (Acks::Automatic, _) => text!(Ink::Dim, "auto-ack"),
                 (_, Prefetch::Limit(limit)) => number(limit.into()),
                 (_, Prefetch::Unlimited) => "no limit".into(),
@@ -181,13 +182,7 @@ impl Statistics {
                 taker.max_unacked.map(|most| number(most.into())),
                 taker.slowest_ack.map(|span| text!("{span}")),
                 (taker.stalled > Span::ZERO).then(|| Text::of(Ink::Warning, taker.stalled)),
-                Some(taker.tag.as_deref().map_or(text!(Ink::Dim, "(polls)"), |tag| {
-                    if page.style.extent == Extent::Full {
-                        Text::from_wire(tag)
-                    } else {
-                        name(Some(tag), page).clip(20)
-                    }
-                })),
+                taker.tag.as_deref().map(|tag| name(Some(tag), page).clip(page.style.extent.room(20))),
             ];
             let who = [describe::client(&taker.client), name(taker.queue.as_deref(), page)];
             let mut counts = counted(&taker.counts, *missed);

@@ -41,7 +41,7 @@ impl Panel for Map {
             drawing.exchanges(&remark);
             drawing.queues(&remark);
         }
-        let places = topology.vhosts.values().flat_map(|it| it.exchanges.iter().chain(&it.queues));
+        let places = topology.vhosts.values().flat_map(|it| &it.exchanges);
         let mut links = places.filter(|(name, _)| !name.is_empty()).flat_map(|(_, place)| place.links());
         page.gap();
         if links.any(|(_, link)| link.observed > 0) {
@@ -95,7 +95,8 @@ impl<'a> Drawing<'a, '_> {
     fn queues(&mut self, remark: &Text) {
         let queues = &self.vhost.queues;
         if !queues.is_empty() {
-            let all_addresses = queues.values().all(|queue| queue.is_address);
+            let all_addresses =
+                self.vhost.exchanges.is_empty() && queues.values().all(|queue| queue.is_address);
             self.page.heading(if all_addresses { "Addresses and topics" } else { "Queues" }, remark);
         }
         for (name, queue) in queues {
@@ -143,11 +144,21 @@ impl<'a> Drawing<'a, '_> {
                 rows.push(self.route(self.bindings(source, to, link), to, link.delivered));
                 below.push((to.0 == Entity::Exchange).then_some(to.1));
             }
-            if link.observed > 0 {
-                let label = match name {
-                    [] => text!(Ink::Dim, "(by name)"),
-                    _ => Text::join([text!(Ink::Accent, "observed"), self.keys(&link.observed_keys)], " "),
-                };
+            if name.is_empty() && (link.observed > 0 || link.published > 0) {
+                let mut row = self.route(text!(Ink::Dim, "(by name)"), to, 0);
+                let counts = [(link.published, "published"), (link.observed, "delivered")];
+                let counts = counts
+                    .into_iter()
+                    .filter(|&(count, _)| count > 0)
+                    .map(|(count, deed)| text!("{} {deed}", Count(count)));
+                let unseen =
+                    (!self.vhost.queues.contains_key(to.1)).then(|| text!(Ink::Dim, "queue not seen"));
+                row.pop();
+                row.push(Text::join(counts.chain(unseen), ", "));
+                rows.push(row);
+                below.push(None);
+            } else if link.observed > 0 {
+                let label = Text::join([text!(Ink::Accent, "observed"), self.keys(&link.observed_keys)], " ");
                 rows.push(self.route(label, to, link.observed));
                 below.push(None);
             }
@@ -258,14 +269,16 @@ impl<'a> Drawing<'a, '_> {
 
 fn publisher(client: &Client) -> Text {
     match &client.name {
-        Some(name) => Text::build(|text| value::quoted(text, name, describe::NAME)),
-        None => text!("conn {}", client.conn),
+        Some(name) if name.len() <= describe::CLIENT_NAME => {
+            Text::build(|text| value::quoted(text, name, name.len()))
+        }
+        _ => text!("conn {}", client.conn),
     }
 }
 
 fn consumer(Ranked { item: taker, missed, .. }: &Ranked<Taker>) -> Vec<Text> {
     let terms = [
-        taker.tag.is_none().then(|| "polls".into()),
+        taker.polls.then(|| "polls".into()),
         match (taker.acks, taker.prefetch) {
             (Acks::Automatic, _) => Some("auto-ack".into()),
             (_, Prefetch::Limit(limit)) => Some(text!("prefetch {}", Count(limit.into()))),

@@ -5,14 +5,14 @@ use crate::model::*;
 use crate::render::text::kit::units::Size;
 use crate::render::text::kit::{Extent, Ink, Page, Style, Text, describe, text, tree, value};
 use crate::schema::Bodies;
-use crate::tally::{Client, queue_of};
+use crate::tally::{Client, Deed, queue_of};
 
-/// How many bytes of a body are shown to tell which message it is.
+/// How many bytes of headers or a body are shown to tell which message it is.
 const GLIMPSE: usize = 160;
 
 /// The kinds of row, as a shelf keeps them.
 const HEAD: u64 = 0;
-const BODY: u64 = 1;
+const CONTENT: u64 = 1;
 const STEP: u64 = 2;
 const LAST_STEP: u64 = 3;
 
@@ -21,7 +21,7 @@ pub struct Journey {
     pub id: MessageId,
     start: Stamp,
     head: Vec<Text>,
-    glimpse: Text,
+    glimpse: Vec<Text>,
     pub steps: Vec<Step>,
     pub matched_by: Option<MatchedBy>,
     pub awaits_confirm: bool,
@@ -40,7 +40,8 @@ pub struct Step {
 enum Fate {
     /// It is the answer to a publish, or a late one to a delivery.
     Answer,
-    Returned,
+    /// It is a return or a refusal.
+    TurnedAway,
     Pending(Acks),
     Settled(Text),
 }
@@ -130,7 +131,7 @@ impl Journey {
                 Fate::Pending(Acks::Manual) => text!(Ink::Warning, "no ack {seen}"),
                 Fate::Pending(Acks::Automatic) => text!(Ink::Dim, "auto-ack"),
                 Fate::Pending(Acks::Batched) => text!(Ink::Dim, "no ack {seen}"),
-                Fate::Pending(Acks::Unknown) | Fate::Answer | Fate::Returned => Text::default(),
+                Fate::Pending(Acks::Unknown) | Fate::Answer | Fate::TurnedAway => Text::default(),
             };
             let offset = Text::build(|text| text.spaces(widest - offset.width()).put("+").append(offset));
             let packet = text!(Ink::Dim, "pkt {}", step.stamp.packet);
@@ -150,7 +151,7 @@ impl Journey {
 
         let matched = self.matched_by.map(|by| text!(Ink::Dim, "(matched by {by})"));
         let head = (HEAD, self.head.iter().cloned().chain(matched).collect());
-        let body = (!self.glimpse.is_empty()).then(|| (BODY, vec![self.glimpse.clone()]));
+        let body = self.glimpse.iter().map(|line| (CONTENT, vec![line.clone()]));
         let last = steps.pop().map(|cells| (LAST_STEP, cells));
         [head].into_iter().chain(body).chain(steps.into_iter().map(|cells| (STEP, cells))).chain(last)
     }
@@ -159,7 +160,7 @@ impl Journey {
 pub fn draw((kind, cells): (u64, Vec<Text>), page: &mut Page) {
     match kind {
         HEAD => tree::root(page, &cells, true),
-        BODY => page.clipped(
+        CONTENT => page.clipped(
             &Text::build(|text| text.put(tree::stem(false)).append(&Text::join(cells, ""))).in_ink(Ink::Dim),
         ),
         _ => tree::branch(page, tree::fork(kind == LAST_STEP), &cells),
@@ -177,7 +178,7 @@ impl Step {
     ) -> Step {
         if message.kind == Kind::Return {
             let what = Text::join(["returned".into(), why.unwrap_or_default()], ": ").in_ink(Ink::Warning);
-            return Step { stamp: origin.stamp, what, cause: Text::default(), fate: Fate::Returned };
+            return Step { stamp: origin.stamp, what, cause: Text::default(), fate: Fate::TurnedAway };
         }
         let queue = queue_of(message, notes).map(|queue| name(queue, style)).unwrap_or_default();
         let what = Text::join([queue, text!(Ink::Deliver, "─▶"), describe::client(&Client::of(origin))], " ");
@@ -201,14 +202,18 @@ impl Step {
             stamp: origin.stamp,
             what,
             cause: requeued(settlement).trim_start_matches(", ").into(),
-            fate: Fate::Answer,
+            fate: if Deed::of(&Record::Settlement(*origin, settlement)) == [Deed::Refused] {
+                Fate::TurnedAway
+            } else {
+                Fate::Answer
+            },
         }
     }
 
     pub fn settle(&mut self, origin: &Origin<'_>, settlement: &Settlement<'_>) {
         let mut words = verb(settlement);
-        words.put(" after ").append(&duration(origin.stamp.since(settlement.sent)));
-        words.paint(Ink::Dim, format_args!(" (pkt {})", origin.stamp.packet)).put(requeued(settlement));
+        words.put(" in ").append(&duration(origin.stamp.since(settlement.sent)));
+        words.paint(Ink::Dim, format_args!(", pkt {}", origin.stamp.packet)).put(requeued(settlement));
         self.fate = Fate::Settled(words);
     }
 }
@@ -255,15 +260,27 @@ fn moment(stamp: Stamp, style: &Style) -> Text {
     text
 }
 
-/// The start of a body, for a message that has no id to be known by.
-fn glimpse(message: &Message<'_>, style: &Style) -> Text {
-    let mut text = Text::default();
-    if style.bodies == Bodies::Shown && (message.message_id.is_none() || style.extent == Extent::Full) {
-        match (message.body.value, message.body.bytes) {
-            (Some(structured), _) => value::inline(&mut text, structured, GLIMPSE),
-            (None, bytes) if str::from_utf8(bytes).is_ok() => _ = text.wire_within(bytes, GLIMPSE),
-            _ => {}
-        }
+/// The start of its headers and of its body, for a message that has no id to be known by.
+fn glimpse(message: &Message<'_>, style: &Style) -> Vec<Text> {
+    if message.message_id.is_some() && style.extent != Extent::Full {
+        return Vec::new();
     }
-    text
+    let line = |title: &'static str, value: Value<'_>| {
+        let mut text = Text::from(title);
+        value::inline(&mut text, value, GLIMPSE);
+        text
+    };
+    let headers = message.properties.get("headers", |headers| match headers {
+        Value::Map(fields) if !describe::is_empty(fields) => Some(line("headers ", headers)),
+        _ => None,
+    });
+    let body = match (message.body.value, message.body.bytes) {
+        _ if style.bodies == Bodies::SizeOnly => None,
+        (Some(structured), _) => Some(line("body ", structured)),
+        (None, bytes @ [_, ..]) if str::from_utf8(bytes).is_ok() => {
+            Some(Text::build(|text| text.put("body ").wire_within(bytes, GLIMPSE)))
+        }
+        _ => None,
+    };
+    headers.flatten().into_iter().chain(body).collect()
 }

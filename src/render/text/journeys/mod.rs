@@ -208,6 +208,7 @@ impl Panel for Journeys {
 /// To a tenth of a millisecond for longer than a `Span` shows it, since these times are compared.
 fn duration(span: Span) -> Text {
     match (span.0 / 50_000 + 1) / 2 {
+        _ if span == Span::ZERO => "0.0 ms".into(),
         tenths @ 1..100_000 => text!("{}.{} ms", Count(tenths as u64 / 10), tenths % 10),
         _ => text!("{span}"),
     }

@@ -42,14 +42,17 @@ pub fn connection(connection: &Connection, channel: Option<u16>) -> Text {
     text
 }
 
+/// A longer name is most often a generated one, whose rest says nothing.
+pub const CLIENT_NAME: usize = 28;
+
 /// As in `"thumbnailer" 2/1`, or `conn 2/1` if it has no name.
 pub fn client(client: &Client) -> Text {
     let mut text = Text::default();
-    match &client.name {
-        Some(name) => value::quoted(&mut text, name, NAME),
-        None => text.put("conn"),
-    };
-    place(text.put(" "), client.conn, client.channel);
+    if let Some(name) = &client.name {
+        value::quoted(&mut text, name, if name.len() > CLIENT_NAME { 16 } else { CLIENT_NAME }).put(" ");
+    }
+    text.put(if client.name.is_none() || client.channel.is_none() { "conn " } else { "" });
+    place(&mut text, client.conn, client.channel);
     text
 }
 
