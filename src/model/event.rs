@@ -104,7 +104,8 @@ pub enum Fault {
     },
     FrameTooLarge {
         offset: u64,
-        channel: u16,
+        /// A protocol without channels has a whole message in each frame.
+        channel: Option<u16>,
         size: usize,
         frame_max: u32,
     },

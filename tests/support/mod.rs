@@ -4,6 +4,7 @@
 #![allow(dead_code)]
 
 pub mod amqp10;
+pub mod openwire;
 pub mod running;
 pub mod wire;
 

@@ -59,20 +59,30 @@ pub fn fault(cases: &mut Casebook, at: At, fault: Fault) {
             case.once().proof(at.stamp, format_args!("{found} in place of {expected}"));
         }
         Fault::FrameTooLarge { offset, channel, size, frame_max } => {
+            let (cause, advice) = match channel {
+                Some(_) => (
+                    "Usually a message with very large headers: unlike a body, they cannot be split over frames.",
+                    "Move large values from the headers into the body, or raise the frame size on both sides.",
+                ),
+                None => (
+                    "A message must fit in one frame, and its receiver drops the connection if it does not.",
+                    "Send smaller messages, or raise wireFormat.maxFrameSize on the broker and the client.",
+                ),
+            };
             let wording = move |tally: &Tally| {
                 words(
                     format!(
                         "The {sender} sent a frame of {size} bytes at byte {offset} of its stream, where at most {frame_max} were agreed{}.",
                         tally.repeats()
                     ),
-                    "Usually a message with very large headers: unlike a body, they cannot be split over frames.",
-                    "Move large values from the headers into the body, or raise the frame size on both sides.",
+                    cause,
+                    advice,
                     Some(View::Frames),
                 )
             };
-            let case =
-                cases.case(Code::FrameTooLarge, at.from, At { channel: Some(channel), ..at }, || wording);
-            case.once().proof(at.stamp, format_args!("a frame of {size} bytes on channel {channel}"));
+            let case = cases.case(Code::FrameTooLarge, at.from, At { channel, ..at }, || wording);
+            let place = channel.map(|channel| format!(" on channel {channel}")).unwrap_or_default();
+            case.once().proof(at.stamp, format_args!("a frame of {size} bytes{place}"));
         }
         Fault::Mismatch { sent, expected } => mismatch(cases, at, sent, expected),
         Fault::Checksum { place, stated, computed } => {

@@ -215,7 +215,7 @@ impl Decoder for Amqp091 {
         if let Some(frame_max) = self.frame_max.filter(|&max| bytes.len() > max as usize) {
             out.fault(Fault::FrameTooLarge {
                 offset: out.offset,
-                channel: head.channel,
+                channel: Some(head.channel),
                 size: bytes.len(),
                 frame_max,
             });

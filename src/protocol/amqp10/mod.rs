@@ -63,7 +63,7 @@ impl Amqp10 {
         if let Some(frame_max) = self.handshake.frame_max[!out.from].filter(|&max| head.length > max as usize)
         {
             let (offset, channel, size) = (out.offset, head.channel, head.length);
-            out.fault(Fault::FrameTooLarge { offset, channel, size, frame_max });
+            out.fault(Fault::FrameTooLarge { offset, channel: Some(channel), size, frame_max });
         }
     }
 

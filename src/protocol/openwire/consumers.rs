@@ -49,10 +49,16 @@ pub struct Consumer {
     size: Share,
 }
 
+/// An ack that a rollback would have the client send again.
+struct Staged {
+    name: Rc<[u8]>,
+    first: u64,
+}
+
 pub struct Consumers {
     by_name: BTreeMap<Rc<[u8]>, Consumer>,
-    /// Acks that a rollback would have the client send again: by transaction and last tag, the first.
-    staged: BTreeMap<(u64, u64), (Rc<[u8]>, u64)>,
+    /// By transaction and last tag.
+    staged: BTreeMap<(u64, u64), Staged>,
     last_tag: u64,
     budget: Budget,
 }
@@ -138,14 +144,16 @@ impl Consumers {
     }
 
     pub fn stage(&mut self, Transaction(id): Transaction, name: Rc<[u8]>, tags: RangeInclusive<u64>) {
-        self.staged.insert((id, *tags.end()), (name, *tags.start()));
+        self.staged.insert((id, *tags.end()), Staged { name, first: *tags.start() });
         if self.staged.len() > OPENWIRE_AWAITED.max {
             self.staged.pop_first();
         }
     }
 
     pub fn conclude(&mut self, Transaction(id): Transaction, committed: bool) {
-        for ((_, last), (name, first)) in self.staged.extract_if((id, 0)..=(id, u64::MAX), |_, _| true) {
+        for ((_, last), Staged { name, first }) in
+            self.staged.extract_if((id, 0)..=(id, u64::MAX), |_, _| true)
+        {
             if let Some(consumer) = self.by_name.get_mut(&name).filter(|_| committed) {
                 consumer.settle(first..=last, drop);
             }

@@ -56,10 +56,11 @@ pub struct Offer {
     /// Nobody sends or expects keep-alives until this has passed.
     pub initial_delay: Span,
     pub frame_max: i64,
+    checks_size: bool,
 }
 
 impl Offer {
-    /// An option that is not there is off.
+    /// An option that is not there is off, but for the check of sizes, which is older than its option.
     pub fn of(info: Object<'_>) -> Offer {
         let options: &dyn Fields =
             &Primitives::map(get!(info, WIRE_FORMAT.options).bytes().unwrap_or_default());
@@ -77,6 +78,7 @@ impl Offer {
             inactivity: Span::millis(number("MaxInactivityDuration").unwrap_or(0)),
             initial_delay: Span::millis(number("MaxInactivityDurationInitalDelay").unwrap_or(0)),
             frame_max: number("MaxFrameSize").unwrap_or(i64::MAX),
+            checks_size: options.get("MaxFrameSizeEnabled", |_| ()).is_none() || is_on("MaxFrameSizeEnabled"),
         }
     }
 
@@ -92,6 +94,7 @@ impl Offer {
             inactivity: self.inactivity.min(other.inactivity),
             initial_delay: self.initial_delay.min(other.initial_delay),
             frame_max: self.frame_max.min(other.frame_max),
+            ..self
         }
     }
 }
@@ -124,6 +127,17 @@ impl Negotiation {
         self.ceiling = agreed.is_none().then_some(format);
         self.prefixed = (agreed.is_some() || !unprefixed).then_some(!unprefixed);
         agreed
+    }
+
+    pub fn unprefixed(self) -> Self {
+        Negotiation { prefixed: Some(false), ..self }
+    }
+
+    /// The largest frame that the other side takes from this one, where it has said that it checks.
+    #[inline]
+    pub fn frame_max(&self, from: Side) -> Option<u32> {
+        let receiver = self.offers[!from].as_ref().filter(|offer| offer.checks_size)?;
+        receiver.frame_max.min(self.offers[from].as_ref()?.frame_max).try_into().ok()
     }
 
     pub fn has_offer(&self, from: Side) -> bool {

@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use super::layout::Class;
-use super::unmarshal::{Place, Token, Tokens};
+use super::tokens::{Place, Token, Tokens};
 use crate::content::java;
 
 const SCHEMES: [&str; 4] = ["queue://", "topic://", "temp-queue://", "temp-topic://"];

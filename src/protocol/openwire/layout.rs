@@ -309,6 +309,16 @@ pub fn of_command(code: u8) -> Option<&'static Layout> {
     of(code).filter(|layout| layout.class <= Class::OtherCommand)
 }
 
+impl Kind {
+    #[inline]
+    pub fn is_secret(self, text: &[u8]) -> bool {
+        match self {
+            Settings => memchr::memmem::find(text, b"assword").is_some(),
+            _ => matches!(self, Password),
+        }
+    }
+}
+
 impl Class {
     /// Who sends such a command, unless the connection joins two brokers.
     pub fn sender(self) -> Option<Side> {

@@ -15,6 +15,7 @@ mod message;
 mod object;
 mod primitives;
 mod search;
+mod tokens;
 mod unmarshal;
 
 use self::body::Loss;
@@ -25,7 +26,8 @@ use self::layout::{Class, MESSAGE, get};
 use self::message::Carrier;
 use self::object::Parsed;
 use self::search::{GREETING, HEAD};
-use self::unmarshal::{Source, Tokens};
+use self::tokens::Tokens;
+use self::unmarshal::Source;
 use super::{Context, Damaged, Decoder, Dialect, Out, Search, Step};
 use crate::cursor::Flaw;
 use crate::model::{Fault, FrameType, Protocol, Secrets, Side, Sides, Wire};
@@ -91,7 +93,8 @@ impl OpenWire {
                 hide_unreadable(frame, out);
                 out.frame(FrameType::Command, None, length - 4, frame);
                 out.flaw(flaw);
-                self.skip(out);
+                out.unread();
+                self.lost(0, out);
                 Step::Took(length)
             }
             (Ok(_), Some((frame, _))) => {
@@ -127,18 +130,23 @@ impl OpenWire {
         Step::Broken(flaw)
     }
 
-    /// A command went by unread.
-    #[cold]
-    fn skip(&mut self, out: &mut Out<'_>) {
-        out.unread();
-        self.lost(0, out);
-    }
-
     #[inline]
     fn whole(&mut self, frame: &[u8], size: usize, out: &mut Out<'_>) {
         self.tokens.passwords.iter().for_each(|password| out.hide(frame, &frame[password.clone()]));
         out.frame(FrameType::Command, None, size, frame);
+        if size < frame.len() {
+            self.check_size(size, out);
+        }
         self.tell(frame, Loss::default(), out);
+    }
+
+    /// A peer drops the connection as soon as it reads a size that is too large.
+    #[inline]
+    fn check_size(&self, size: usize, out: &mut Out<'_>) {
+        let frame_max = self.conversation.negotiation.frame_max(out.from);
+        if let Some(frame_max) = frame_max.filter(|&max| size > max as usize) {
+            out.fault(Fault::FrameTooLarge { offset: out.offset, channel: None, size, frame_max });
+        }
     }
 
     #[inline]
@@ -233,12 +241,15 @@ impl Decoder for OpenWire {
     }
 
     fn damaged(&mut self, frame: &Damaged<'_>, out: &mut Out<'_>) {
+        self.check_size(frame.length - 4, out);
         if self.salvage(frame, out).is_none() {
             if may_hold_password(frame.start.get(HEAD - 1)) {
                 out.hide_unread(out.offset + HEAD as u64..out.offset + frame.length as u64);
             }
-            self.skip(out);
+            self.lost(0, out);
         }
+        // A hole is given up late, so the answer to even a salvaged message may have gone by.
+        out.unread();
     }
 
     fn lost(&mut self, _: u64, out: &mut Out<'_>) -> u64 {

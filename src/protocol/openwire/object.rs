@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::layout::{self, Class, DISPATCH, ID_OF_MESSAGE, Kind, Layout, get};
 use super::primitives::Primitives;
-use super::unmarshal::{Token, Tokens};
+use super::tokens::{Token, Tokens};
 use crate::content::java;
 use crate::model::{Field, Fields, Put, Secrets, Value, Visitor, WireType};
 
@@ -122,11 +122,8 @@ impl<'a> Item<'a> {
                 let bytes = &frame[place.range()];
                 let (map, text) = (Primitives::map(bytes), java::utf8(bytes));
                 let value = match kind {
-                    Kind::Text => Value::Text(&text),
-                    Kind::Settings if !tokens.passwords.iter().any(|it| *it == place.range()) => {
-                        Value::Text(&text)
-                    }
-                    Kind::Password | Kind::Settings => secrets.guard(Value::Text(&text)),
+                    _ if kind.is_secret(bytes) => secrets.guard(Value::Text(&text)),
+                    Kind::Text | Kind::Settings => Value::Text(&text),
                     Kind::Primitives => Value::Map(&map),
                     _ => Value::Bytes(bytes),
                 };

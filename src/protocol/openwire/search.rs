@@ -4,7 +4,8 @@ use super::cache::Slots;
 use super::format::Negotiation;
 use super::layout::{self, COMMAND, Class, MESSAGE, get};
 use super::object::Parsed;
-use super::unmarshal::{MAGIC, Source, Tokens};
+use super::tokens::Tokens;
+use super::unmarshal::{MAGIC, Source};
 use crate::model::{Secrets, Side};
 use crate::protocol::{Probe, Search};
 
@@ -62,14 +63,26 @@ pub fn resume(negotiation: &Negotiation, from: Side, bytes: &[u8]) -> Search {
             Probe::No => {}
         }
     }
-    if negotiation.prefixed != Some(false) {
+    let prefixed = || {
         let mut trial = Trial::new(*negotiation, None);
-        return Search::among(bytes, heads(bytes), 0, |bytes| trial.chain(bytes, Evidence::Slight));
-    }
+        Search::among(bytes, heads(bytes), 0, |bytes| trial.chain(bytes, Evidence::Slight))
+    };
     // With no sizes, the message within a dispatch would pass for a command if we allowed any sender.
-    let mut trial = Trial::new(*negotiation, Some(from));
-    let types = (0..bytes.len()).filter(|&at| layout::of_command(bytes[at]).is_some());
-    Search::among(bytes, types, 0, |bytes| trial.chain(bytes, Evidence::Strong))
+    let unprefixed = || {
+        let mut trial = Trial::new(negotiation.unprefixed(), Some(from));
+        let types = (0..bytes.len()).filter(|&at| layout::of_command(bytes[at]).is_some());
+        Search::among(bytes, types, 0, |bytes| trial.chain(bytes, Evidence::Strong))
+    };
+    match negotiation.prefixed {
+        Some(true) => prefixed(),
+        Some(false) => unprefixed(),
+        None => match (prefixed(), unprefixed()) {
+            (found @ Search::Found { .. }, _) => found,
+            (Search::NotBefore(first), Search::Found { at, .. }) if first < at => Search::NotBefore(first),
+            (Search::NotBefore(first), Search::NotBefore(second)) => Search::NotBefore(first.min(second)),
+            (_, found) => found,
+        },
+    }
 }
 
 /// Where a frame of less than 16 MiB may start: at a zero, with a command's type four bytes on.

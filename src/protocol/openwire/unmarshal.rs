@@ -3,71 +3,15 @@
 //! Any command may fill the cache, so unlike other protocols' they are all read in full. Reading
 //! changes nothing but the tokens, so that it can be tried again with more bytes or in another format.
 
-use std::ops::Range;
-
-use foldhash::HashMap;
-
-use super::cache::{Cache, Cached, Slots};
+use super::cache::{Cached, Slots};
 use super::format::{Fit, Format, Negotiation};
 use super::ids;
 use super::layout::{self, Class, Kind, LATEST, Layout, Spec};
+use super::tokens::{Place, Token, Tokens};
 use crate::cursor::{Cursor, Flaw, Problem, Read};
-use crate::limits::{Limit, OPENWIRE_IDS, VALUES};
+use crate::limits::{OPENWIRE_IDS, VALUES};
 
 pub const MAGIC: &[u8] = b"ActiveMQ";
-
-#[derive(Clone, Copy)]
-pub enum Token {
-    /// Null, or not in this version.
-    Absent,
-    /// Not reached, or made of something hidden.
-    Unknown,
-    /// Whatever this slot of the cache holds, which we did not see.
-    Hidden(u16),
-    Flag(bool),
-    Int(i64),
-    /// Within the frame.
-    Bytes(Place),
-    /// An id or a destination, as text within [`Tokens::texts`].
-    Id(Class, Place),
-    /// Its fields are the tokens from this one on.
-    Object(u8, u32),
-    Throwable(u32),
-    StackFrame(u32),
-    /// Within the tokens.
-    List(Place),
-}
-
-#[derive(Clone, Copy)]
-pub struct Place(u32, u32);
-
-impl Place {
-    #[inline]
-    pub fn new(range: Range<usize>) -> Self {
-        Place(range.start as u32, range.end as u32)
-    }
-
-    #[inline]
-    pub fn range(self) -> Range<usize> {
-        self.0 as usize..self.1 as usize
-    }
-}
-
-/// The latest command, which is the first token. After a flaw, what came before it is there.
-#[derive(Default)]
-pub struct Tokens {
-    pub all: Vec<Token>,
-    pub texts: Vec<u8>,
-    pub passwords: Vec<Range<usize>>,
-    /// A message's content within the frame, as declared.
-    pub content: Option<Range<usize>>,
-    /// The bits after the content's own show that the rest of its message fills no slot.
-    pub ends_plainly: bool,
-    /// How many objects within the command had a fitting type, which noise seldom does.
-    pub markers: usize,
-    stores: HashMap<u16, Token>,
-    versioned: bool,
-}
 
 /// What a command is read from, and how closely it is looked at.
 #[derive(Clone, Copy)]
@@ -134,34 +78,6 @@ impl Tokens {
             true => Ok(cursor.position()),
             false => Err(cursor.flaw(Problem::Expected("the frame to end after the command's last field"))),
         }
-    }
-
-    #[inline]
-    fn clear(&mut self) {
-        // One large command must not weigh on its connection for good.
-        if self.all.capacity() > 1024 || self.texts.capacity() > 4096 {
-            *self = Tokens::default();
-        }
-        self.all.clear();
-        self.texts.clear();
-        self.passwords.clear();
-        self.stores.clear();
-        (self.content, self.ends_plainly, self.markers, self.versioned) = (None, false, 0, false);
-    }
-
-    /// Does to the cache what the command says.
-    #[inline]
-    pub fn commit(&self, cache: &mut Cache) -> Result<(), &'static Limit> {
-        let mut result = Ok(());
-        for (&slot, token) in &self.stores {
-            let value = match *token {
-                Token::Absent => Some(Cached::Null),
-                Token::Id(class, text) => Some(Cached::Id(class, self.texts[text.range()].into())),
-                _ => None,
-            };
-            result = result.and(cache.store(slot, value));
-        }
-        result
     }
 }
 
@@ -294,10 +210,7 @@ impl Reader<'_, '_> {
         }
         let (size, start) = (self.cursor.u16()?.into(), self.cursor.position());
         let text = self.cursor.take(size)?;
-        if match kind {
-            Kind::Settings => memchr::memmem::find(text, b"assword").is_some(),
-            _ => matches!(kind, Kind::Password),
-        } {
+        if kind.is_secret(text) {
             self.tokens.passwords.push(start..start + size);
         }
         Ok(Token::Bytes(Place::new(start..start + size)))

@@ -1,18 +1,19 @@
 //! What each command means, given those before it.
 
+mod consuming;
+
 use std::collections::BTreeMap;
 use std::hash::BuildHasher;
 
 use foldhash::fast::FixedState;
 
-use super::consumers::{self, Consumers, Key};
+use super::consumers::Consumers;
 use super::exception::Exception;
 use super::format::{Negotiation, Offer};
 use super::layout::*;
 use super::message::{self, Carrier, Envelope};
 use super::object::{Item, Object};
 use super::primitives::Primitives;
-use super::unmarshal::Token;
 use crate::budget::Budget;
 use crate::limits::{OPENWIRE_AWAITED, OPENWIRE_AWAITED_UNHEARD};
 use crate::model::{Kind, *};
@@ -30,6 +31,7 @@ pub struct Conversation {
 enum Request {
     Login,
     Publish(u64),
+    Queue { name: Box<[u8]>, added: bool },
     Other,
 }
 
@@ -122,7 +124,7 @@ impl Conversation {
     }
 
     #[inline]
-    fn note_request(&mut self, said: &Said<'_, '_>) -> Receipt {
+    fn note_request(&mut self, said: &mut Said<'_, '_>) -> Receipt {
         let Some(id) = said.request_id() else { return Receipt::None };
         let (request, receipt) = match said.command.layout.class {
             Class::Connection => (Request::Login, Receipt::None),
@@ -130,11 +132,16 @@ impl Conversation {
                 self.last_publish += 1;
                 (Request::Publish(self.last_publish), Receipt::Owed(self.last_publish))
             }
+            Class::DestinationChange => (queue_change(said.command).unwrap_or(Request::Other), Receipt::None),
             _ => (Request::Other, Receipt::None),
         };
         self.requests.insert(id, (said.command.layout.name, request));
         if self.requests.len() > self.room(Side::Server) {
             self.requests.pop_first();
+            if self.heard[Side::Server] {
+                said.out.fault(Fault::Limit(&OPENWIRE_AWAITED));
+                said.out.unread();
+            }
         }
         receipt
     }
@@ -153,6 +160,13 @@ impl Conversation {
                 Request::Publish(tag) => {
                     said.tell(Purpose::Settle, &[Effect::Settled(Settle::new(tag..=tag, Outcome::Confirm))])
                 }
+                Request::Queue { name, added } => {
+                    let change = match added {
+                        true => Change::Queue { name: &name, settings: None, ready: None },
+                        false => Change::Deleted(Entity::Queue, &name),
+                    };
+                    said.tell(Purpose::Control, &[Effect::Topology(change)])
+                }
                 Request::Other => said.tell(Purpose::Control, &[]),
             };
         }
@@ -164,7 +178,7 @@ impl Conversation {
                 let settle = Settle { reason: Some(reason), ..Settle::new(tag..=tag, Outcome::ConfirmNack) };
                 said.tell(Purpose::Settle, &[Effect::Settled(settle), Effect::Refused(reason)]);
             }
-            Request::Other => said.tell(Purpose::Control, &[Effect::Refused(reason)]),
+            _ => said.tell(Purpose::Control, &[Effect::Refused(reason)]),
         }
     }
 
@@ -186,132 +200,6 @@ impl Conversation {
             effects.extend(agreed.frame_max.try_into().map(Effect::FrameMax));
         }
         said.tell(Purpose::Connection, &effects);
-    }
-
-    fn subscribe(&mut self, said: &mut Said<'_, '_>) {
-        let info = said.command;
-        let Some(consumer) = get!(info, CONSUMER.consumer_id).id() else {
-            return said.tell(Purpose::Control, &[]);
-        };
-        let (queue, is_browser) =
-            (get!(info, CONSUMER.destination).id(), get!(info, CONSUMER.browser).is_set());
-        // A client in DUPS_OK mode acknowledges a topic's messages in batches, and the wire does not say so.
-        let acks = match queue {
-            _ if is_browser || queue.is_some_and(is_advisory) => Acks::Automatic,
-            _ if get!(info, CONSUMER.optimized_acknowledge).is_set() => Acks::Batched,
-            Some(queue) if queue.starts_with(b"queue:") || queue.starts_with(b"temp-queue:") => Acks::Manual,
-            _ => Acks::Batched,
-        };
-        if let Err(limit) = self.consumers.add(consumer, acks, is_browser) {
-            said.out.fault(Fault::Limit(limit));
-        }
-        let prefetch = prefetch(get!(info, CONSUMER.prefetch_size));
-        said.tell(Purpose::Control, &[Effect::Subscribed { consumer, queue, acks, prefetch }]);
-    }
-
-    /// What a consumer had prefetched goes back, which is how a healthy one closes.
-    fn remove(&mut self, said: &mut Said<'_, '_>) {
-        let id = get!(said.command, REMOVE.object_id).id();
-        if id.is_none() || self.consumers.has_hidden() {
-            // Any consumer may be the one that has gone.
-            said.out.unread();
-        }
-        let names = id.map(|id| self.consumers.remove(id)).unwrap_or_default();
-        let gone = |consumer| Effect::Unsubscribed { consumer, outstanding: Outstanding::Requeued };
-        said.tell(Purpose::Control, &names.iter().map(|name| gone(name)).collect::<Vec<_>>());
-    }
-
-    fn transaction(&mut self, said: &mut Said<'_, '_>) {
-        let id = transaction(get!(said.command, TRANSACTION.transaction_id));
-        match (id, get!(said.command, TRANSACTION.type).int()) {
-            (Some(id), Some(step @ (2..=4))) => {
-                let committed = step != 4;
-                self.consumers.conclude(id, committed);
-                said.tell(
-                    Purpose::Control,
-                    &[if committed { Effect::Committed(id) } else { Effect::RolledBack(id) }],
-                );
-            }
-            _ => said.tell(Purpose::Control, &[]),
-        }
-    }
-
-    #[inline]
-    fn dispatch(&mut self, said: &mut Said<'_, '_>) {
-        let command = said.command;
-        let (consumer, queue) =
-            (get!(command, DISPATCH.consumer_id), get!(command, DISPATCH.destination).id());
-        let Some(message) = command.message() else {
-            // It ends a browse, or a pull that found nothing.
-            let ends_browse =
-                consumer.id().and_then(|id| self.consumers.get(id)).is_some_and(|it| it.is_browser);
-            return said.tell(Purpose::Flow, (!ends_browse).then_some(Effect::EmptyGet { queue }).as_slice());
-        };
-        said.tell(Purpose::Deliver, &[]);
-        let slot =
-            if let Token::Hidden(slot) = consumer.token { Some(consumers::hidden(slot)) } else { None };
-        let name = consumer.id().or(slot.as_ref().map(|slot| &slot[..]));
-        let is_owed = said.out.from == Side::Server
-            && get!(message, MESSAGE.data_structure).object().is_none()
-            && !get!(message, MESSAGE.destination).id().is_some_and(is_advisory);
-        let receipt = match name.zip(Key::of(get!(message, MESSAGE.message_id))).filter(|_| is_owed) {
-            Some((name, key)) => self.consumers.dispatch(name, key, self.room(Side::Client)),
-            None => Ok(Receipt::None),
-        };
-        let receipt = receipt.map_err(|limit| said.out.fault(Fault::Limit(limit))).unwrap_or(Receipt::None);
-        let envelope =
-            Envelope { kind: Kind::Deliver, consumer: consumer.id(), queue, receipt, transaction: None };
-        message::announce(message, envelope, &said.carrier, said.out);
-    }
-
-    #[inline]
-    fn ack(&mut self, said: &mut Said<'_, '_>) {
-        let ack = said.command;
-        let (named, count) =
-            (get!(ack, ACK.consumer_id).id(), get!(ack, ACK.message_count).int().unwrap_or(0));
-        let (outcome, requeue, is_range) = match get!(ack, ACK.ack_type).int() {
-            Some(2) => (Outcome::Ack, None, count != 1),
-            Some(4 | 5) => (Outcome::Ack, None, false),
-            Some(1 | 6) => (Outcome::Reject, Some(false), count != 1),
-            Some(0) => {
-                let widened = |consumer| Effect::Widened { consumer, by: count.try_into().unwrap_or(0) };
-                return said.tell(Purpose::Flow, named.map(widened).as_slice());
-            }
-            _ => return said.tell(Purpose::Flow, &[]),
-        };
-        let found = Key::of(get!(ack, ACK.last_message_id)).and_then(|key| {
-            let holder = self.consumers.holder(named, key)?;
-            Some((holder.tag(key)?, holder))
-        });
-        let Some((last, holder)) = found else {
-            match named.map(|name| self.consumers.get(name)) {
-                Some(Some(consumer)) if consumer.overflowed => {
-                    said.out.fault(Fault::Limit(&OPENWIRE_AWAITED))
-                }
-                Some(Some(consumer)) if consumer.acks == Acks::Automatic => {}
-                // It may cover dispatches that we know, up to one that we do not.
-                _ => said.out.unread(),
-            }
-            return said.tell(Purpose::Settle, &[]);
-        };
-        let first = || Key::of(get!(ack, ACK.first_message_id)).and_then(|key| holder.tag(key)).unwrap_or(0);
-        let first = if is_range { first() } else { last };
-        let (tags, name) = (first.min(last)..=first.max(last), holder.name());
-        let transaction = transaction(get!(ack, ACK.transaction_id));
-        let settled = |tags, consumer| {
-            Effect::Settled(Settle { requeue, consumer, transaction, ..Settle::new(tags, outcome) })
-        };
-        if consumers::is_hidden(&name) {
-            // With no name to go by, a range would take in other consumers' dispatches.
-            let mut effects = Vec::new();
-            holder.settle(tags, |tag| effects.push(settled(tag..=tag, None)));
-            return said.tell(Purpose::Settle, &effects);
-        }
-        match transaction {
-            Some(transaction) => self.consumers.stage(transaction, name.clone(), tags.clone()),
-            None => holder.settle(tags.clone(), drop),
-        }
-        said.tell(Purpose::Settle, &[settled(tags, Some(&name))]);
     }
 }
 
@@ -374,8 +262,16 @@ fn prefetch(size: Item<'_>) -> Prefetch {
     }
 }
 
-/// Clients acknowledge these only now and then, if at all.
-#[inline]
-fn is_advisory(destination: &[u8]) -> bool {
-    destination.starts_with(b"topic://ActiveMQ.Advisory.")
+/// A name beyond any real one's length is not kept until the response.
+fn queue_change(info: Object<'_>) -> Option<Request> {
+    let name =
+        get!(info, DESTINATION_CHANGE.destination).id().filter(|name| is_queue(name) && name.len() <= 512)?;
+    Some(Request::Queue {
+        name: name.into(),
+        added: get!(info, DESTINATION_CHANGE.operation_type).int()? == 0,
+    })
+}
+
+fn is_queue(destination: &[u8]) -> bool {
+    destination.starts_with(b"queue:") || destination.starts_with(b"temp-queue:")
 }
