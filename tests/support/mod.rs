@@ -3,6 +3,7 @@
 // Each test file uses a different part.
 #![allow(dead_code)]
 
+pub mod amqp091;
 pub mod amqp10;
 pub mod openwire;
 pub mod running;

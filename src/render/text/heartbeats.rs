@@ -82,8 +82,11 @@ impl Heartbeats {
             if charts > 1 {
                 page.gap();
             }
-            for line in bundle.rows().skip(1).flat_map(|(_, cells)| cells) {
-                page.clipped(&line);
+            for (_, cells) in bundle.rows().skip(1) {
+                match &cells[..] {
+                    [lead, gap] => page.paragraph(lead.clone(), gap),
+                    chart => chart.iter().for_each(|line| page.clipped(line)),
+                }
                 has_charts = true;
             }
         });
@@ -105,10 +108,12 @@ impl Sink for Heartbeats {
             Record::HeartbeatGap(origin, gap)
                 if gap.ended_by != SilenceEnd::Ongoing && self.style.extent > Extent::Brief =>
             {
-                let mut line = Text::build(|text| text.spaces(LABEL));
-                line.append(&self.style.clock.moment(gap.since.time, 3).in_ink(Ink::Dim)).put("  ");
-                line.append(&silence(origin, gap));
-                self.gaps.entry(origin.connection.number).or_default().push(0, [&line]);
+                let mut lead = Text::build(|text| text.spaces(LABEL));
+                lead.append(&self.style.clock.moment(gap.since.time, 3).in_ink(Ink::Dim)).put("  ");
+                self.gaps
+                    .entry(origin.connection.number)
+                    .or_default()
+                    .push(0, [&lead, &silence(origin, gap)]);
             }
             Record::Connection(connection) => self.add(connection),
             _ => {}

@@ -102,7 +102,7 @@ fn totals(summary: &Summary) -> Text {
     let shows_goodbye = summary.protocols.iter().all(|protocol| protocol.shows_goodbye());
     let ends = [
         (closed_cleanly, "closed cleanly"),
-        (otherwise, if shows_goodbye { "cut off or refused" } else { "ended" }),
+        (otherwise, if shows_goodbye { "not closed cleanly" } else { "ended" }),
         (still_open, "still open"),
     ];
     let ends: Vec<_> = ends.into_iter().filter(|&(count, _)| count > 0).collect();

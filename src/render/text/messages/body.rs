@@ -60,10 +60,13 @@ pub fn of_jms(body: &Body<'_>, value: Value<'_>, style: &Style) -> (Text, Text) 
 /// Writes under a message's table the whole of a body that is too large for a cell.
 pub fn below(message: &Message<'_>, page: &mut Page) {
     let style = page.style.clone();
-    if style.bodies == Bodies::SizeOnly || !goes_below(&message.body, &style) {
+    if style.bodies == Bodies::SizeOnly || style.extent < Extent::Full {
         return;
     }
     let mut write = |form: Form<'_>| {
+        if !form.is_large() {
+            return;
+        }
         _ = form.lines(16, &mut |line| {
             page.line(line);
             if page.is_broken() { Break(()) } else { Continue(()) }
@@ -77,10 +80,6 @@ pub fn below(message: &Message<'_>, page: &mut Page) {
 /// Completes a phrase on what was cut.
 pub fn with_full(style: &Style) -> Text {
     if style.extent == Extent::Brief { "with --show messages".into() } else { "with --full".into() }
-}
-
-fn goes_below(body: &Body<'_>, style: &Style) -> bool {
-    style.extent == Extent::Full && body.bytes.len() > limits::BODY_IN_A_CELL
 }
 
 fn label(body: &Body<'_>, format: &'static str) -> Text {
@@ -126,11 +125,10 @@ fn with_value<T>(value: Value<'_>, show: impl FnOnce(Form<'_>) -> T) -> T {
 }
 
 fn cell(body: &Body<'_>, form: Form<'_>, style: &Style) -> Text {
-    let (Form::Text(bytes) | Form::Json(bytes) | Form::Hex(bytes)) = form;
-    let mut cell = Text::default();
+    let (bytes, mut cell) = (form.bytes(), Text::default());
     match (style.extent, form) {
         _ if bytes.is_empty() && body.is_whole() => return Text::of(Ink::Dim, "empty"),
-        _ if goes_below(body, style) => return Text::of(Ink::Dim, "follows the table"),
+        (Extent::Full, _) if form.is_large() => return Text::of(Ink::Dim, "follows the table"),
         (Extent::Brief, Form::Hex(_)) => value::inline(&mut cell, Value::Bytes(bytes), SAMPLE / 4),
         (Extent::Brief, Form::Json(_)) => {
             let lines = bytes[..bytes.len().min(BYTES)].split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii);
@@ -172,6 +170,15 @@ impl<'a> Form<'a> {
         } else {
             Form::Hex(bytes)
         }
+    }
+
+    fn bytes(self) -> &'a [u8] {
+        let (Form::Text(bytes) | Form::Json(bytes) | Form::Hex(bytes)) = self;
+        bytes
+    }
+
+    fn is_large(self) -> bool {
+        self.bytes().len() > limits::BODY_IN_A_CELL
     }
 
     /// `across` is the number of bytes in a line of hex.

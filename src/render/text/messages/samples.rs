@@ -11,6 +11,7 @@ use crate::render::text::report::budget;
 
 /// Every message is compared with each of these, which costs less than to hash its route.
 const ROUTES: usize = 8;
+const SHOWN: usize = 3;
 
 pub struct Samples {
     style: Style,
@@ -88,7 +89,9 @@ impl Panel for Samples {
             routes.iter().for_each(|route| route.draw(page, rows));
         };
         if page
-            .fit(budget::MESSAGES, routes.len(), |page, count| draw(page, &routes[..count], usize::MAX))
+            .fit(budget::MESSAGES, routes.len().min(SHOWN), |page, count| {
+                draw(page, &routes[..count], usize::MAX)
+            })
             .is_none()
         {
             page.fit(budget::MESSAGES, budget::MESSAGES, |page, rows| draw(page, &[busiest], rows));
@@ -136,7 +139,10 @@ impl Sampled {
         }
         let titles = samples.iter().map(|sample| {
             let count = if sample.count > 1 { text!("×{}", Count(sample.count)) } else { Text::default() };
-            Text::join([sheet::kind(sample.kind), count, sample.place.in_ink(Ink::Dim)], " ")
+            Text::join(
+                [Text::join([sheet::kind(sample.kind), count], " "), sample.place.in_ink(Ink::Dim)],
+                "\n",
+            )
         });
         let titles = [Text::default(), Text::default()].into_iter().chain(titles);
         let mut grid = Grid::new(&[Column::left(""); 4]).row_height(2).titled(titles);

@@ -16,7 +16,7 @@ pub struct Gist {
 impl Gist {
     /// A reply's gist leaves out what only repeats its `request`.
     pub fn of(command: &Command<'_>, request: Option<&Gist>, extent: Extent) -> Gist {
-        let (mut subjects, mut rest) = (Vec::new(), Vec::new());
+        let (mut subjects, mut rest, mut identifiers) = (Vec::new(), Vec::new(), Vec::new());
         if extent == Extent::Full {
             command.args.each(|field| rest.push(setting(field.name, field.value, usize::MAX)));
             return Gist { words: rest, is_cut: false };
@@ -45,7 +45,7 @@ impl Gist {
             (_, Value::Map(fields) | Value::List(fields))
                 if is_introduction || describe::is_empty(fields) => {}
             (Role::Identifier, Value::Text(id)) => {
-                rest.push(Text::build(|text| abbreviate(label(text, name), id)))
+                identifiers.push(Text::build(|text| abbreviate(label(text, name), id)))
             }
             (Role::Quantity, _) => subjects.push(setting(name, value, ROOM)),
             _ if rest.len() == ROOM => is_cut = true,
@@ -55,7 +55,7 @@ impl Gist {
         let is_news = |word: &Text| request.is_none_or(|request| !request.words.contains(word));
         let mut words: Vec<_> = subjects.into_iter().filter(is_news).collect();
         let mut used: usize = words.iter().map(Text::size).sum();
-        for word in rest.into_iter().filter(is_news) {
+        for word in rest.into_iter().chain(identifiers).filter(is_news) {
             is_cut |= used >= ROOM;
             used += word.width() + 1;
             words.extend((!is_cut).then_some(word));
@@ -81,9 +81,8 @@ enum Role {
 
 fn role(name: &[u8]) -> Role {
     match name {
-        b"queue" | b"exchange" | b"topic" | b"destination" | b"source" | b"target" | b"virtual_host" => {
-            Role::Subject
-        }
+        b"type" | b"queue" | b"exchange" | b"topic" | b"destination" | b"source" | b"target"
+        | b"virtual_host" => Role::Subject,
         b"prefetch_count" | b"link_credit" | b"message_count" | b"heartbeat" | b"idle_time_out" => {
             Role::Quantity
         }
@@ -106,10 +105,14 @@ fn role(name: &[u8]) -> Role {
         | b"snd_settle_mode"
         | b"rcv_settle_mode"
         | b"command_id"
+        | b"connection_id"
+        | b"transaction_id"
+        | b"last_delivered_sequence_id"
         | b"correlation_id"
         | b"response_required"
         | b"offered_capabilities"
         | b"desired_capabilities" => Role::Bookkeeping,
+        _ if name.ends_with(b"_properties") => Role::Bookkeeping,
         _ if name.ends_with(b"_id") => Role::Identifier,
         _ => Role::Detail,
     }

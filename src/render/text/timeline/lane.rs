@@ -22,6 +22,7 @@ pub struct Lane {
     pub marks: Vec<(u64, Text)>,
     pub blame: Option<Severity>,
     pub commands: u64,
+    pub is_beyond_login: bool,
     /// How many of the latest steps are the run.
     run: usize,
     /// Setup is part of the run, as with a commit after every publish.
@@ -43,6 +44,7 @@ impl Lane {
             marks: Vec::new(),
             blame: None,
             commands: 0,
+            is_beyond_login: false,
             run: 0,
             looping: false,
             pauses: [Span::ZERO; 2],
@@ -65,6 +67,7 @@ impl Lane {
         let fails = describe::reason_of(command).is_some_and(|reason| reason.trouble != Trouble::None);
         let notable = fails || notes.alarm.is_some();
         self.commands += 1;
+        self.is_beyond_login |= !is_login(command.purpose);
         if let Some(request) = notes.request.filter(|_| folds && is_setup && !notable)
             && let Some(step) = self.step_of(request, !origin.from)
         {
@@ -210,6 +213,12 @@ impl Lane {
     }
 }
 
+/// Whether it only starts, keeps up or ends the connection.
+#[inline]
+pub fn is_login(purpose: Purpose) -> bool {
+    matches!(purpose, Purpose::Connection | Purpose::KeepAlive)
+}
+
 /// Keeps a reject that requeues apart from one that does not, and each outcome of a disposition.
 #[inline]
 fn outcome(command: &Command<'_>) -> u64 {
@@ -221,11 +230,11 @@ fn outcome(command: &Command<'_>) -> u64 {
     }
 }
 
-/// Numbers that only pair a request with its reply are left out, or no request would be like another.
+/// Numbers that only count requests or transactions are left out, or no request would be like another.
 fn digest(fields: &dyn Fields) -> u64 {
     let mut hasher = foldhash::fast::FixedState::default().build_hasher();
     fields.each(|field| match field.value {
-        _ if matches!(field.name, b"command_id" | b"correlation_id" | b"opaque") => {}
+        _ if matches!(field.name, b"command_id" | b"correlation_id" | b"opaque" | b"transaction_id") => {}
         Value::Null => {}
         Value::Bool(it) => it.hash(&mut hasher),
         Value::Int(it) => it.hash(&mut hasher),

@@ -11,10 +11,10 @@ use std::io;
 
 use foldhash::HashMap;
 
-use self::lane::{Lane, REACH};
+use self::lane::{Lane, REACH, is_login};
 use self::sheet::Sheet;
 use super::kit::units::Count;
-use super::kit::{Best, Bundle, Extent, Page, Shelf, Style, Text, describe, text};
+use super::kit::{Best, Bundle, Extent, Ink, Page, Shelf, Style, Text, describe, text};
 use super::report::budget;
 use super::{Panel, connections, findings};
 use crate::limits;
@@ -23,10 +23,12 @@ use crate::model::*;
 /// The report shows no more channels than this, and no fewer steps of one.
 const SHOWN: usize = 4;
 const FEWEST_STEPS: usize = 6;
+/// A connection has done more than to log in, send a message and leave after this many commands.
+const BUSY: u64 = 64;
 /// A lane with this many steps has to give some up.
 const STEPS: usize = 3 * REACH;
 
-/// A connection's number and a scope. Its own commands, such as the login, have no scope.
+/// A connection's number and a scope. Its own commands have no scope, nor has any where there are no channels.
 type Key = (u64, Option<Scope>);
 /// What a finding names goes first, then the busiest.
 type Rank = (Option<Severity>, bool, u64, Reverse<Key>);
@@ -82,13 +84,22 @@ impl Timeline {
 
     #[cold]
     fn start(&mut self, key: Key, origin: &Origin<'_>, command: &Command<'_>, notes: &CommandNotes<'_>) {
-        // Half of the report's room is kept for channels in trouble.
-        let room = if notes.alarm.is_some() { limits::REPORT_LANES } else { limits::REPORT_LANES / 2 };
+        // The report keeps room for busy channels and more for those in trouble, and tires of brief ones.
+        let room = match notes.alarm {
+            Some(_) => limits::REPORT_LANES,
+            None if origin.connection.totals.commands >= BUSY => limits::REPORT_LANES * 3 / 4,
+            None if self.closed < limits::REPORT_LANES as u64 => limits::REPORT_LANES / 2,
+            None => 0,
+        };
         if self.style.extent == Extent::Brief && self.followed >= room {
             self.is_partial = true;
             return;
         }
         let mut lane = Lane::new(origin.connection, key.1.and(origin.channel));
+        let opens = command.effects.iter().any(|effect| matches!(effect, Effect::ChannelOpened));
+        if self.is_partial && !opens && origin.connection.totals.commands > 1 {
+            lane.marks.push((0, Text::of(Ink::Dim, "⋮ any earlier commands")));
+        }
         lane.command(origin, command, notes, self.style.extent);
         self.open.entry(key.0).or_default().insert(key.1, lane);
         self.followed += 1;
@@ -148,15 +159,15 @@ impl Timeline {
             self.best.iter().map(|(key, lane)| (*key, lane)).chain(self.open_lanes()).collect();
         lanes.sort_by_key(|&(key, lane)| Reverse(rank(key, lane)));
         // A login that went well is of interest only where there is nothing else.
-        let of_interest = lanes.iter().filter(|(key, lane)| key.1.is_some() || lane.blame.is_some()).count();
+        let of_interest =
+            lanes.iter().filter(|(_, lane)| lane.is_beyond_login || lane.blame.is_some()).count();
         lanes.truncate(of_interest.clamp(1, SHOWN));
         let draw = |page: &mut Page, lanes: &[(Key, &Lane)], steps| {
             let mut lanes = lanes.to_vec();
             lanes.sort_by_key(|(key, _)| *key);
             let all = Count(self.closed + self.followed as u64);
             let over = if self.is_partial { "over " } else { "" };
-            let remark =
-                text!("{} of {over}{all} logins and channels; all with --show timeline", lanes.len());
+            let remark = text!("{} of {over}{all}, logins included; all with --show timeline", lanes.len());
             page.heading("Timeline", &remark);
             let mut sheet = Sheet::default();
             for (_, lane) in lanes {
@@ -170,7 +181,8 @@ impl Timeline {
         };
         (1..=lanes.len()).rev().find_map(|count| {
             let fewest = if count == 1 { 1 } else { FEWEST_STEPS };
-            let most = budget::TIMELINE - fewest;
+            let longest = lanes[..count].iter().map(|(_, lane)| lane.steps.len()).max().unwrap_or(0);
+            let most = longest.min(budget::TIMELINE / count).saturating_sub(fewest) + 1;
             page.fit(budget::TIMELINE, most, |page, more| draw(page, &lanes[..count], fewest + more - 1))
         });
     }
@@ -182,7 +194,9 @@ impl Sink for Timeline {
         match record {
             Record::Command(origin, command, notes) => self.command(origin, command, notes),
             Record::Message(Some(origin), message, notes) => {
-                if let Some(lane) = self.lane((origin.connection.number, Some(message.scope))) {
+                if let Some(lane) =
+                    self.lane((origin.connection.number, message.channel.map(|_| message.scope)))
+                {
                     lane.message(origin.from, message, notes);
                 }
             }
@@ -209,11 +223,11 @@ impl Panel for Timeline {
 
 #[inline]
 pub fn scope_of(command: &Command<'_>) -> Option<Scope> {
-    (!matches!(command.purpose, Purpose::Connection | Purpose::KeepAlive)).then_some(command.scope)
+    command.channel.filter(|_| !is_login(command.purpose)).map(|_| command.scope)
 }
 
 fn rank(key: Key, lane: &Lane) -> Rank {
-    (lane.blame, key.1.is_some(), lane.commands, Reverse(key))
+    (lane.blame, lane.is_beyond_login, lane.commands, Reverse(key))
 }
 
 fn parts(key: Key, lane: &Lane, style: &Style) -> [((Key, Part), Bundle); 2] {
