@@ -1,6 +1,26 @@
-//! A protocol analyzer for message brokers.
+//! A protocol analyzer for message brokers: AMQP 0-9-1, AMQP 1.0, OpenWire and MetaQ.
+//!
+//! Most people want the `amqp-inspect` program. This library gives its records to Rust code:
+//!
+//! ```
+//! use std::{fs::File, ops::ControlFlow};
+//!
+//! let mut bodies = Vec::new();
+//! amqp_inspect::inspect(File::open("captures/hello.pcap")?, |record| {
+//!     match record.body() {
+//!         Some(body) => bodies.push(body.to_vec()),
+//!         None if record.kind() == "finding" => eprintln!("{}", record.to_json()),
+//!         None => {}
+//!     }
+//!     ControlFlow::Continue(())
+//! })?;
+//! assert_eq!(bodies.len(), 20);
+//! assert_eq!(bodies[0], b"hello rabbitmq~0");
+//! # std::io::Result::Ok(())
+//! ```
 
 mod analysis;
+mod api;
 mod budget;
 mod capture;
 #[doc(hidden)]
@@ -18,6 +38,8 @@ mod protocol;
 mod render;
 mod schema;
 mod tally;
+
+pub use api::{Record, inspect};
 
 /// Property tests run the same cases every time.
 #[cfg(test)]

@@ -12,6 +12,8 @@ use crate::model::{Stamp, Time};
 
 /// Small enough to stay in a core's cache.
 const CHUNK: usize = 256 * 1024;
+/// No capture is shorter.
+const HEADER: usize = 24;
 
 /// The blocks of a capture file.
 pub(super) trait Format: Send {
@@ -70,14 +72,14 @@ impl<'a> Reader<'a> {
         let (magic, source) = match magic[..] {
             [0x1f, 0x8b, ..] => peek(Box::new(MultiGzDecoder::new(source)))?,
             // The second form is a skippable frame, with which pzstd starts.
-            [0x28, 0xb5, 0x2f, 0xfd] | [0x50..=0x5f, 0x2a, 0x4d, 0x18] => {
+            [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
                 peek(Box::new(zstd::Decoder::new(source)?))?
             }
             _ => (magic, source),
         };
         let format: Box<dyn Format> = match magic[..] {
-            [0x0a, 0x0d, 0x0d, 0x0a] => Box::new(Pcapng::default()),
-            [0xa1, 0xb2, _, _] | [_, _, 0xb2, 0xa1] => Box::new(Pcap::default()),
+            [0x0a, 0x0d, 0x0d, 0x0a, ..] if magic.len() == HEADER => Box::new(Pcapng::default()),
+            [0xa1, 0xb2, ..] | [_, _, 0xb2, 0xa1, ..] if magic.len() == HEADER => Box::new(Pcap::default()),
             _ => return Err(io::Error::new(ErrorKind::InvalidData, describe(&magic))),
         };
         let (unread, last) = Default::default();
@@ -199,22 +201,26 @@ impl Iterator for Reader<'_> {
 
 type Source<'a> = Box<dyn Read + Send + 'a>;
 
-/// The first four bytes, and a source that still starts with them.
+/// The first bytes, and a source that still starts with them.
 fn peek(mut source: Source<'_>) -> io::Result<(Vec<u8>, Source<'_>)> {
     let mut magic = Vec::new();
-    source.by_ref().take(4).read_to_end(&mut magic)?;
+    source.by_ref().take(HEADER as u64).read_to_end(&mut magic)?;
     Ok((magic.clone(), Box::new(Read::chain(Cursor::new(magic), source))))
 }
 
-fn describe(magic: &[u8]) -> String {
+fn describe(start: &[u8]) -> String {
+    let magic = &start[..start.len().min(4)];
     let instead = match magic {
         [] => return "it is empty".into(),
+        [0x0a, 0x0d, 0x0d, 0x0a] | [0xa1, 0xb2, ..] | [_, _, 0xb2, 0xa1] => {
+            return "it ends inside its file header".into();
+        }
         [b'P', b'K', ..] => "a zip archive; unpack it first",
         [0xfd, b'7', b'z', b'X'] => "compressed with xz; pipe it in from xzcat",
         [b'B', b'Z', b'h', _] => "compressed with bzip2; pipe it in from bzcat",
         [0x04, 0x22, 0x4d, 0x18] => "compressed with lz4; pipe it in from lz4cat",
         [0xff, 0xfe, ..] => "UTF-16 text, which PowerShell's > makes of any output; capture with -w FILE",
-        _ if magic.iter().all(|byte| byte.is_ascii_graphic() || byte.is_ascii_whitespace()) => {
+        _ if start.iter().all(|byte| byte.is_ascii_graphic() || byte.is_ascii_whitespace()) => {
             "text; tcpdump writes packets only with -w FILE or -w -"
         }
         _ => {

@@ -265,3 +265,50 @@ impl Stream {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::net::segment::{Endpoint, Header};
+
+    proptest! {
+        #![proptest_config(crate::seeded(1024))]
+
+        /// The model paints each segment onto an array. Whatever stays unpainted is a gap.
+        #[test]
+        fn agrees_with_a_plain_model(
+            origin in prop_oneof![any::<u32>(), u32::MAX - 300..],
+            segments in prop::collection::vec((0..300usize, 1..60usize), 0..40),
+        ) {
+            let sent: Vec<u8> = (0..360).map(|offset| (offset % 251) as u8).collect();
+            let (mut model, mut heard) = (Vec::new(), Vec::new());
+            let mut hear = |_, it: Heard<'_>| match it {
+                Heard::Bytes(bytes) => heard.extend(bytes.iter().copied().map(Some)),
+                Heard::Gap(gap) => heard.extend((0..gap.bytes).map(|_| None)),
+                _ => {}
+            };
+            let mut stream = Stream::new(Seq(origin), Start::Seen, &Budget::default());
+            let anywhere = Endpoint::new(0.into(), 0);
+            for (start, length) in segments {
+                model.resize(model.len().max(start + length), None);
+                (start..start + length).for_each(|offset| model[offset] = Some(sent[offset]));
+                let header = Header {
+                    stamp: Stamp::default(),
+                    source: anywhere,
+                    destination: anywhere,
+                    seq: Seq(origin).plus(start as u64),
+                    ack: None,
+                    control: Control::None,
+                    window: 1,
+                    cut: 0,
+                };
+                prop_assert!(stream.receive(&Segment { header, payload: &sent[start..][..length] }, &mut hear).is_ok());
+            }
+            stream.finish(Stamp::default(), &mut hear);
+            prop_assert_eq!(heard, model);
+            prop_assert_eq!(stream.held.size(), 0);
+        }
+    }
+}

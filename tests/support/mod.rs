@@ -37,3 +37,16 @@ pub fn parse(lines: &str) -> Vec<Value> {
 pub fn of_type<'a>(records: &'a [Value], record_type: &str) -> Vec<&'a Value> {
     records.iter().filter(|record| record["type"] == record_type).collect()
 }
+
+/// Property tests run the same cases every time. `PROPTEST_CASES` asks for more.
+pub fn seeded(cases: u32) -> proptest::test_runner::Config {
+    let cases = std::env::var("PROPTEST_CASES").map_or(cases, |cases| cases.parse().unwrap());
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(5672);
+    proptest::test_runner::Config {
+        cases,
+        rng_seed,
+        failure_persistence: None,
+        max_shrink_iters: 200,
+        ..Default::default()
+    }
+}

@@ -55,7 +55,7 @@ pub fn refused(cases: &mut Casebook, refusal: &Refusal<'_>, connection: &Connect
         let said = quote(&reason);
         let (cause, advice) = match (code, earlier) {
             (Code::AuthFailed, _) => ("", LOGIN_ADVICE),
-            (_, Some(_)) => ("", "This follows from the finding above it. Mend that, and this goes too."),
+            (_, Some(_)) => ("", "Mend the fault that led to it, and this goes too."),
             _ => explain(reason.trouble),
         };
         move |tally: &Tally| {

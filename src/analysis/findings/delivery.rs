@@ -26,6 +26,10 @@ pub fn prefetch_stall(
     until: Stamp,
     over: Over,
 ) {
+    if over == Over::No && cases.has(Code::HeartbeatMissed, Side::Client) {
+        // A client that sends nothing at all is one story, which that finding tells.
+        return;
+    }
     let wording = || {
         let consumer = consumer_of(tap);
         move |tally: &Tally| match fullness {
@@ -55,7 +59,7 @@ pub fn prefetch_stall(
         At::channel(Side::Client, tap.channel, since),
         wording,
     );
-    case.once().lasting(until.since(since), over).after((over == Over::No).then_some(Code::HeartbeatMissed));
+    case.once().lasting(until.since(since), over);
     case.proof(since, "the window is full")
         .proof((over == Over::Yes).then_some(until), "the consumer makes room");
 }

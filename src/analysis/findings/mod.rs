@@ -148,6 +148,10 @@ impl Casebook {
         self.cases.iter().find(fits).map(|case| case.code)
     }
 
+    fn has(&self, code: Code, from: Side) -> bool {
+        self.cases.iter().any(|case| case.code == code && case.at.from == Some(from))
+    }
+
     pub fn was_announced(&self, code: Code) -> bool {
         self.announced.iter().any(|(announced, _)| *announced == code)
     }

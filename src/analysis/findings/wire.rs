@@ -151,7 +151,7 @@ fn mismatch(cases: &mut Casebook, at: At, sent: &'static str, expected: &'static
     let case = cases.case(Code::ProtocolMismatch, (), at, || {
         move |_: &Tally| words(summary.clone(), cause, advice, None)
     });
-    case.once().proof(at.stamp, "the opening is refused");
+    case.proof(at.stamp, "the opening is refused");
 }
 
 fn capture_gap(cases: &mut Casebook, at: At, gap: Gap) {
