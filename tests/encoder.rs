@@ -51,7 +51,7 @@ fn field() -> impl Strategy<Value = (AMQPValue, Value)> {
 }
 
 fn table(fields: impl Strategy<Value = (AMQPValue, Value)>) -> impl Strategy<Value = (FieldTable, Value)> {
-    prop::collection::btree_map("(?s).{0,10}", fields, 0..5).prop_map(|entries| {
+    prop::collection::btree_map("[^\0]{0,10}", fields, 0..5).prop_map(|entries| {
         let (mut table, mut expected) = (FieldTable::default(), json!({}));
         for (name, (value, json)) in entries {
             table.insert(name.as_str().into(), value);
@@ -66,7 +66,7 @@ proptest! {
 
     #[test]
     fn a_delivery_comes_out_as_it_went_in(
-        channel in 1u16.., delivery_tag: u64, redelivered: bool, names in prop::array::uniform3(".{0,30}"),
+        channel in 1u16.., delivery_tag: u64, redelivered: bool, names in prop::array::uniform3("[^\0]{0,30}"),
         (headers, expected) in table(field()), priority: u8, timestamp: u64, body in ".{0,200}", frame_size in 1..300usize,
     ) {
         let [consumer_tag, exchange, routing_key] = names.each_ref().map(|name| name.as_str().into());

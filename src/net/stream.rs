@@ -304,7 +304,8 @@ mod tests {
                     window: 1,
                     cut: 0,
                 };
-                prop_assert!(stream.receive(&Segment { header, payload: &sent[start..][..length] }, &mut hear).is_ok());
+                let segment = &Segment { header, payload: &sent[start..][..length] };
+                prop_assert_eq!(stream.receive(segment, &mut hear), Ok(()));
             }
             stream.finish(Stamp::default(), &mut hear);
             prop_assert_eq!(heard, model);

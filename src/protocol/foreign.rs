@@ -26,3 +26,10 @@ pub fn name(start: &[u8]) -> Option<&'static str> {
         _ => return None,
     })
 }
+
+/// Whether these bytes start another protocol even if the stream's start was not seen.
+pub fn is_unmistakable(bytes: &[u8]) -> bool {
+    let line = bytes.split(|&byte| byte == b'\r').next().unwrap_or_default();
+    bytes.starts_with(b"AMQP")
+        || name(bytes) == Some("HTTP") && (line.starts_with(b"HTTP/1.") || line.ends_with(b" HTTP/1.1"))
+}

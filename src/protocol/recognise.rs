@@ -194,7 +194,7 @@ impl Lane {
                 return None;
             }
             self.stage = Stage::Searching;
-            if self.syn || self.bytes.starts_with(b"AMQP") {
+            if self.syn || foreign::is_unmistakable(&self.bytes) {
                 self.stage = Stage::Foreign(foreign::name(&self.bytes));
                 self.discard(self.bytes.len());
             }
