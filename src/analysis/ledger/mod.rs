@@ -3,6 +3,7 @@
 //! It is written from [`Effect`]s and messages alone, and it knows what it does not know: see [`Epoch`].
 
 mod channel;
+mod consuming;
 mod outstanding;
 mod settling;
 mod tap;
@@ -11,6 +12,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use self::channel::Channel;
+use self::consuming::{abandon, consumer_effect, deliver};
 pub use self::outstanding::Entry;
 pub use self::settling::Settled;
 use self::settling::Transactions;
@@ -21,7 +23,6 @@ use crate::budget::{Budget, Share};
 use crate::limits;
 use crate::model::*;
 
-const EVERY_TAG: std::ops::RangeInclusive<u64> = 0..=u64::MAX;
 const LEAK: usize = 100;
 
 /// A stretch of a connection in which nothing was lost. Absence proves something only within one.
@@ -303,147 +304,6 @@ impl Ledger {
         if count >= LEAK && idle > count / 2 {
             let opened = || open().filter_map(|channel| Some((channel.opened?.0, channel.number)));
             findings::usage::channel_leak(cases, count, idle, [opened().min(), opened().max()], now);
-        }
-    }
-}
-
-#[inline]
-fn deliver(
-    channel: &mut Channel,
-    message: &Message<'_>,
-    id: MessageId,
-    vhost: u8,
-    booking: &mut Booking,
-    desk: &mut Desk<'_>,
-) {
-    let tap = channel.tap_of(message, desk);
-    // The default exchange names the queue, even where the subscription was not seen.
-    let (lane, lane_is_certain) = match (&tap.queue, message.route.exchange) {
-        (None, Some([])) => (Lane::of(message.route.key), true),
-        (queue, _) => (tap.lane, queue.is_some()),
-    };
-    booking.trail = desk.journeys.deliver(message, lane, lane_is_certain, vhost);
-    if let Some(trail) = &booking.trail {
-        findings::delivery::delivered(desk.cases, message, &tap, trail, desk.stamp);
-    }
-    let (tag, acks) = match message.receipt {
-        Receipt::None => (None, Acks::Automatic),
-        Receipt::Owed(tag) => {
-            tap.flow.borrow_mut().acks = Acks::Manual;
-            (Some(tag), Acks::Manual)
-        }
-        Receipt::Possible(tag) => (Some(tag), tap.flow.borrow().acks),
-    };
-    channel.highest_delivery = channel.highest_delivery.max(tag.unwrap_or(0));
-    match tag {
-        Some(tag) if acks == Acks::Automatic => channel.auto_acked = Some((tag, desk.stamp)),
-        Some(tag) => {
-            let trail = booking.trail;
-            let entry =
-                Entry { tag, id, stamp: desk.stamp, epoch: desk.epoch, trail, tap: Some(tap.clone()) };
-            channel.await_settlement(
-                Side::Client,
-                entry,
-                matches!(acks, Acks::Manual | Acks::Batched) && desk.epoch.is_two_sided(),
-                desk,
-            );
-        }
-        None => {}
-    }
-    let shared = channel.shared_window(desk.epoch);
-    tap.deliver(acks != Acks::Automatic, shared, desk.stamp, desk.epoch, desk.cases);
-    (booking.acks, booking.window) = (acks, tap.window(shared, desk.epoch));
-    booking.tap = Some(tap);
-}
-
-fn consumer_effect(channel: &mut Channel, effect: &Effect<'_>, upshot: &mut Upshot, desk: &mut Desk<'_>) {
-    match *effect {
-        Effect::SharedPrefetch(prefetch) => channel.set_shared_prefetch(prefetch, desk),
-        Effect::Subscribed { consumer, queue, acks, prefetch } => {
-            let tap = channel.subscribe(Some(consumer), queue, Some((desk.stamp, desk.epoch)), desk);
-            tap.flow.replace(tap::Flow::new(acks, prefetch));
-            upshot.window = tap.window(channel.shared_window(desk.epoch), desk.epoch);
-        }
-        Effect::Unsubscribed { consumer, outstanding } => {
-            let tap = channel.consumer(consumer).cloned();
-            if desk.from == Side::Server
-                && upshot.alarm.is_none()
-                && tap.as_ref().is_none_or(|tap| !tap.flow.borrow().cancelled)
-            {
-                upshot.alarm = Some(findings::delivery::cancelled(
-                    desk.cases,
-                    consumer,
-                    tap.as_deref(),
-                    channel.number,
-                    desk.stamp,
-                ));
-            }
-            let Some(tap) = tap else { return };
-            channel.cancel(&tap, desk);
-            if outstanding == Outstanding::Requeued {
-                requeue(channel, Some(consumer), desk);
-            }
-        }
-        Effect::Credit { consumer, credit } => {
-            if let Some(tap) = channel.consumer(consumer) {
-                tap.grant(credit, desk.stamp, desk.epoch, desk.cases);
-            }
-        }
-        Effect::Resized { consumer, prefetch } if let Some(tap) = channel.consumer(consumer) => {
-            tap.flow.borrow_mut().prefetch = prefetch;
-            tap.relieve(desk.stamp, desk.epoch, Over::Yes, desk.cases);
-        }
-        Effect::Widened { consumer, by } if let Some(tap) = channel.consumer(consumer) => {
-            tap.flow.borrow_mut().widen(by);
-            tap.relieve(desk.stamp, desk.epoch, Over::Yes, desk.cases);
-        }
-        Effect::Recovered => requeue(channel, None, desk),
-        _ => {}
-    }
-}
-
-/// The client has given these deliveries back, without settling them.
-fn requeue(channel: &mut Channel, consumer: Option<&[u8]>, desk: &mut Desk<'_>) {
-    let mut entries = Vec::new();
-    channel.take(Side::Client, &EVERY_TAG, consumer, &mut entries, desk.epoch);
-    for entry in &entries {
-        entry.requeue(desk.journeys);
-        entry.tap.iter().for_each(|tap| tap.relieve(desk.stamp, desk.epoch, Over::Yes, desk.cases));
-    }
-}
-
-/// `settler` will never settle what it owes. With no `loss`, that is not worth a finding.
-fn abandon(channel: &mut Channel, settler: Side, loss: Option<findings::Loss>, desk: &mut Desk<'_>) {
-    if settler == Side::Client {
-        for tap in channel.taps() {
-            tap.flow.borrow_mut().cancelled = true;
-            tap.relieve(desk.stamp, desk.epoch, Over::No, desk.cases);
-        }
-    }
-    let mut entries = Vec::new();
-    channel.take(settler, &EVERY_TAG, None, &mut entries, desk.epoch);
-    for entry in &entries {
-        entry.requeue(desk.journeys);
-        if let Some(loss) = loss.filter(|_| entry.is_certain(desk.epoch)) {
-            findings::settling::unsettled(desk.cases, entry, channel.number, desk.stamp, loss);
-        }
-    }
-}
-
-impl Entry {
-    /// A delivery to a consumer that subscribed before the capture began may need no ack.
-    fn is_owed(&self) -> bool {
-        self.tap.as_ref().is_none_or(|tap| tap.flow.borrow().acks == Acks::Manual)
-    }
-
-    /// Whether a settlement would have been seen.
-    fn is_certain(&self, epoch: Epoch) -> bool {
-        self.epoch == epoch && epoch.is_two_sided() && self.is_owed()
-    }
-
-    fn requeue(&self, journeys: &mut Journeys) {
-        if let Some(trail) = self.trail.filter(|_| self.tap.is_some()) {
-            journeys.requeue(trail);
         }
     }
 }

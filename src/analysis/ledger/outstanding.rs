@@ -6,10 +6,10 @@ use std::rc::Rc;
 
 use super::Epoch;
 use super::tap::Tap;
-use crate::analysis::journeys::Trail;
+use crate::analysis::journeys::{Journeys, Trail};
 use crate::budget::Share;
 use crate::limits::Limit;
-use crate::model::{MessageId, Stamp};
+use crate::model::{Acks, MessageId, Stamp};
 
 #[derive(Clone)]
 pub struct Entry {
@@ -21,6 +21,24 @@ pub struct Entry {
     pub trail: Option<Trail>,
     /// For a delivery.
     pub tap: Option<Rc<Tap>>,
+}
+
+impl Entry {
+    /// A delivery to a consumer that subscribed before the capture began may need no ack.
+    pub fn is_owed(&self) -> bool {
+        self.tap.as_ref().is_none_or(|tap| tap.flow.borrow().acks == Acks::Manual)
+    }
+
+    /// Whether a settlement would have been seen.
+    pub fn is_certain(&self, epoch: Epoch) -> bool {
+        self.epoch == epoch && epoch.is_two_sided() && self.is_owed()
+    }
+
+    pub fn requeue(&self, journeys: &mut Journeys) {
+        if let Some(trail) = self.trail.filter(|_| self.tap.is_some()) {
+            journeys.requeue(trail);
+        }
+    }
 }
 
 /// In the order of their tags. One that is settled out of turn leaves its slot empty.

@@ -1,0 +1,107 @@
+//! Judges a connection when it ends, and provisionally while a capture runs.
+
+use super::{Login, Tracker};
+use crate::analysis::Shared;
+use crate::analysis::findings::{self, Casebook, Loss, Over};
+use crate::analysis::ledger::Desk;
+use crate::model::*;
+
+impl Tracker {
+    /// Announces the findings that have been filed since the last call.
+    #[inline]
+    pub fn announce(&mut self, sink: &mut dyn Sink) {
+        let mut suspicions = Casebook::default();
+        suspect_blocked(
+            &self.blocked.as_ref().filter(|_| !self.cases.was_announced(Code::ConnectionBlocked)).cloned(),
+            self.connection.last,
+            Over::No,
+            &mut suspicions,
+        );
+        self.cases.announce(&suspicions, Some(&self.connection), sink);
+    }
+
+    pub fn announce_silences(&mut self, now: Stamp, sink: &mut dyn Sink) {
+        for side in Side::BOTH {
+            if let Some(silence) = self.liveness.unannounced(side, now, &self.connection) {
+                sink.record(&Record::HeartbeatGap(self.origin(side, None, now), &silence.gap));
+            }
+        }
+    }
+
+    /// Announces what is going wrong now, and will be filed when it is over.
+    pub fn review(&mut self, now: Stamp, sink: &mut dyn Sink) {
+        let mut suspicions = Casebook::default();
+        for silence in Side::BOTH
+            .into_iter()
+            .filter_map(|side| self.liveness.silence(side, now, SilenceEnd::Ongoing, &self.connection))
+        {
+            findings::heartbeat::missed(
+                &mut suspicions,
+                &silence,
+                &self.connection,
+                self.ledger.oldest_delivery(),
+            );
+        }
+        self.liveness.suspect_zero_windows(now, &mut suspicions);
+        if self.connection.ending.is_none() {
+            self.ledger.suspect(now, self.epoch, &mut suspicions);
+        }
+        self.cases.announce(&suspicions, Some(&self.connection), sink);
+    }
+
+    /// `input_end` is set if the connection outlasts the input.
+    pub fn close(mut self: Box<Self>, input_end: Option<Stamp>, shared: &mut Shared<'_>) {
+        let ending = self.connection.ending.clone();
+        let end = ending.as_ref().map(|ending| ending.stamp).or(input_end).unwrap_or(self.connection.last);
+        if !self.tcp_ended {
+            self.stop_watching(end, SilenceEnd::CaptureEnd, shared.sink);
+        }
+        suspect_blocked(&self.blocked, end, Over::No, &mut self.cases);
+        if let Some(ending) = &ending {
+            self.judge_end(ending);
+            shared.churn.connection_ended(&mut shared.cases, &self.connection, end);
+        }
+        let ledger = std::mem::take(&mut self.ledger);
+        ledger.end(
+            ending.as_ref().map(|_| Loss::ConnectionEnded(self.failure)),
+            desk!(self, shared, Side::Client, end),
+        );
+
+        let Tracker { connection, cases, failure, .. } = *self;
+        shared.summary.totals.add(&connection.totals);
+        shared.summary.still_open += u64::from(ending.is_none());
+        let is_orderly =
+            |ending: Ending| ending.end == End::Closed || !connection.opening.protocol.shows_goodbye();
+        shared.summary.closed_cleanly += u64::from(failure.is_none() && ending.is_some_and(is_orderly));
+        shared.conclude(cases, Some(&connection));
+        shared.sink.record(&Record::Connection(&connection));
+    }
+
+    /// Judges a TCP close that came with no goodbye, unless another finding explains it.
+    fn judge_end(&mut self, ending: &Ending) {
+        let goodbye_would_be_seen = self.connection.opening.protocol.shows_goodbye()
+            && self.epoch.is_two_sided()
+            && self.tail_unread == Sides([false; 2]);
+        if ending.end == End::Closed || self.failure.is_some() || !goodbye_would_be_seen {
+            return;
+        }
+        self.failure = Some(match self.login {
+            Login::Offered(offer) if ending.by == Side::Server => {
+                findings::connection::dropped_at_login(&mut self.cases, &self.connection, offer, ending)
+            }
+            _ => findings::connection::abrupt(
+                &mut self.cases,
+                &self.connection,
+                ending,
+                self.liveness.last_data(),
+                self.liveness.lull,
+            ),
+        });
+    }
+}
+
+pub fn suspect_blocked(blocked: &Option<(Stamp, String)>, until: Stamp, over: Over, cases: &mut Casebook) {
+    if let Some((since, reason)) = blocked {
+        findings::connection::blocked(cases, reason, *since, until, over);
+    }
+}

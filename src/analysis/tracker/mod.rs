@@ -1,0 +1,263 @@
+//! Follows one connection, and hands each event to the part that it concerns.
+
+/// Borrows what the ledger needs, and leaves the ledger itself free.
+macro_rules! desk {
+    ($tracker:ident, $shared:ident, $from:expr, $stamp:expr) => {
+        &mut Desk {
+            connection: &$tracker.connection,
+            from: $from,
+            stamp: $stamp,
+            epoch: $tracker.epoch,
+            cases: &mut $tracker.cases,
+            journeys: &mut $shared.journeys,
+            allowances: &$shared.allowances,
+            sink: $shared.sink,
+        }
+    };
+}
+
+mod effects;
+mod ending;
+
+use std::rc::Rc;
+
+use self::effects::Concerns;
+use super::Shared;
+use super::findings::{self, At, Casebook, Polls};
+use super::ledger::{Desk, Epoch, Ledger, Upshot};
+use super::liveness::{Liveness, Silence};
+use super::requests::Requests;
+use super::rpc::Sighting;
+use crate::content;
+use crate::model::*;
+
+pub struct Tracker {
+    pub connection: Connection,
+    ledger: Ledger,
+    liveness: Liveness,
+    requests: Requests,
+    cases: Casebook,
+    epoch: Epoch,
+    login: Login,
+    blocked: Option<(Stamp, String)>,
+    /// The reason given for the return whose message is to follow.
+    returned: Option<String>,
+    polls: Polls,
+    /// The finding that the connection's end belongs to.
+    failure: Option<Code>,
+    /// The last thing from that side went unread, and may have been a goodbye.
+    tail_unread: Sides<bool>,
+    tcp_ended: bool,
+    snapshot: Option<Rc<Connection>>,
+    upshot: Upshot,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Login {
+    NotSeen,
+    Offered(Stamp),
+    Accepted,
+}
+
+impl Tracker {
+    pub fn new(mut connection: Connection, assumed_timeout: Option<Span>) -> Self {
+        for peer in connection.peers.0.iter_mut().filter(|_| connection.opening.protocol != Protocol::MetaQ) {
+            (peer.timeout, peer.timeout_assumed) = (assumed_timeout, assumed_timeout.is_some());
+        }
+        Tracker {
+            liveness: Liveness::new(connection.opening.started),
+            login: if connection.opening.mid_stream { Login::Accepted } else { Login::NotSeen },
+            connection,
+            ledger: Ledger::default(),
+            requests: Requests::default(),
+            cases: Casebook::default(),
+            epoch: Epoch::default(),
+            blocked: None,
+            returned: None,
+            polls: Polls::default(),
+            failure: None,
+            tail_unread: Sides::default(),
+            tcp_ended: false,
+            snapshot: None,
+            upshot: Upshot::default(),
+        }
+    }
+
+    #[inline]
+    pub fn observe(&mut self, from: Side, stamp: Stamp, event: Event<'_>, shared: &mut Shared<'_>) {
+        match event {
+            Event::Tcp(signal) => self.signal(from, stamp, signal, shared.sink),
+            Event::Command(command) => self.command(from, stamp, command, shared),
+            Event::Message(message) => self.message(from, stamp, message, shared),
+            Event::Frame(frame) => {
+                shared.sink.record(&Record::Frame(self.origin(from, frame.channel, stamp), frame))
+            }
+            Event::Heartbeat => {
+                self.tail_unread[from] = false;
+                self.liveness.heartbeat(from, stamp, &mut self.connection);
+            }
+            Event::Unread => {
+                self.tail_unread[from] = true;
+                self.epoch.loss();
+                self.requests.forget();
+                self.liveness.excuse(from, stamp);
+                shared.calls.last_loss = shared.calls.last_loss.max(stamp.packet);
+            }
+            Event::Fault(fault) => {
+                match fault {
+                    Fault::Gap(gap) => self.connection.peers[from].missing += gap.bytes,
+                    Fault::Mismatch { .. } => self.failure = Some(Code::ProtocolMismatch),
+                    _ => {}
+                }
+                findings::wire::fault(&mut self.cases, At::side(from, stamp), fault);
+            }
+            Event::Secret(_) => {}
+        }
+    }
+
+    #[inline]
+    fn origin(&self, from: Side, channel: Option<u16>, stamp: Stamp) -> Origin<'_> {
+        Origin { connection: &self.connection, from, channel, stamp }
+    }
+
+    #[inline]
+    fn signal(&mut self, from: Side, stamp: Stamp, signal: Signal, sink: &mut dyn Sink) {
+        let connection = &mut self.connection;
+        connection.last = connection.last.max(stamp);
+        if !std::mem::replace(&mut connection.peers[from].captured, true) && connection.peers[!from].captured
+        {
+            self.epoch.both_sides_seen();
+        }
+        if let Some(silence) = self.liveness.signal(from, stamp, signal, connection, &mut self.cases) {
+            self.silence(&silence, sink);
+        }
+        if matches!(signal, Signal::Fin | Signal::Reset) && !std::mem::replace(&mut self.tcp_ended, true) {
+            let (end, silence_end) = if signal == Signal::Fin {
+                (End::Fin, SilenceEnd::Fin)
+            } else {
+                (End::Reset, SilenceEnd::Reset)
+            };
+            let ending = Ending { end, by: from, stamp, reply_code: None, reply_text: None, failed: false };
+            self.connection.ending.get_or_insert(ending);
+            self.stop_watching(stamp, silence_end, sink);
+        }
+    }
+
+    fn stop_watching(&mut self, stamp: Stamp, end: SilenceEnd, sink: &mut dyn Sink) {
+        for silence in self.liveness.stop(stamp, end, &mut self.connection, &mut self.cases) {
+            if self.silence(&silence, sink) && end != SilenceEnd::CaptureEnd {
+                self.failure.get_or_insert(Code::HeartbeatMissed);
+            }
+        }
+    }
+
+    /// Writes a gap, and says whether it was long enough for a finding.
+    #[cold]
+    fn silence(&mut self, silence: &Silence, sink: &mut dyn Sink) -> bool {
+        sink.record(&Record::HeartbeatGap(self.origin(silence.side, None, silence.until), &silence.gap));
+        findings::heartbeat::missed(&mut self.cases, silence, &self.connection, self.ledger.oldest_delivery())
+    }
+
+    #[inline]
+    fn command(&mut self, from: Side, stamp: Stamp, command: &Command<'_>, shared: &mut Shared<'_>) {
+        self.connection.totals.commands += 1;
+        self.tail_unread[from] = false;
+        self.liveness.command(from, command);
+        let request = self.requests.pair(from, stamp, command);
+        if command.purpose == Purpose::Publish {
+            self.ledger.publish_command(command, desk!(self, shared, from, stamp));
+        }
+        let origin_of = |tracker| Tracker::origin(tracker, from, command.channel, stamp);
+        if command.effects.is_empty() {
+            let notes = CommandNotes { request, ..CommandNotes::default() };
+            return shared.sink.record(&Record::Command(origin_of(self), command, &notes));
+        }
+        for effect in command.effects {
+            if matches!(effect, Effect::Settled(_))
+                || self.effect(from, stamp, command, effect, request) == Concerns::Ledger
+            {
+                self.ledger.apply(command, effect, &mut self.upshot, desk!(self, shared, from, stamp));
+            }
+        }
+        self.write_command(from, stamp, command, request, shared);
+    }
+
+    #[inline]
+    fn write_command(
+        &mut self,
+        from: Side,
+        stamp: Stamp,
+        command: &Command<'_>,
+        request: Option<Request>,
+        shared: &mut Shared<'_>,
+    ) {
+        let (one, many): ([Settlement<'_>; 1], Vec<Settlement<'_>>);
+        let settled: &[Settlement<'_>] = match &self.upshot.settled[..] {
+            [only] => {
+                one = [only.record()];
+                &one
+            }
+            all => {
+                many = all.iter().map(|settled| settled.record()).collect();
+                &many
+            }
+        };
+        let count =
+            |outcome| settled.iter().filter(|settlement| settlement.outcome == outcome).count() as u64;
+        self.connection.totals.acked += count(Outcome::Ack);
+        self.connection.totals.confirmed += count(Outcome::Confirm);
+
+        let origin = Origin { connection: &self.connection, from, channel: command.channel, stamp };
+        let alarm = self.upshot.alarm.as_ref().map(|(code, why)| (*code, why.as_str()));
+        shared.sink.record(&Record::Command(
+            origin,
+            command,
+            &CommandNotes { request, settled, window: self.upshot.window, alarm },
+        ));
+        for settlement in settled {
+            shared.sink.record(&Record::Settlement(origin, settlement));
+        }
+        shared.summary.approximate |= self.upshot.approximate;
+        self.upshot.settled.clear();
+        (self.upshot.window, self.upshot.alarm) = (None, None);
+    }
+
+    #[inline]
+    fn message(&mut self, from: Side, stamp: Stamp, message: &Message<'_>, shared: &mut Shared<'_>) {
+        let id = shared.next_message();
+        self.connection.totals.count(message.kind, message.body.size);
+        let booking = self.ledger.message(message, id, desk!(self, shared, from, stamp));
+        let notes = MessageNotes {
+            id,
+            protocol: self.connection.opening.protocol,
+            queue: message.queue.or_else(|| booking.tap.as_ref()?.queue.as_deref()),
+            published: booking
+                .trail
+                .filter(|_| message.kind != Kind::Publish)
+                .and_then(|trail| shared.journeys.published(&trail)),
+            acks: booking.acks,
+            window: booking.window,
+        };
+        let at = At { channel: message.channel, ..At::side(from, stamp) };
+        if message.kind == Kind::Return {
+            findings::settling::returned(&mut self.cases, message, self.returned.take(), notes.published, at);
+        }
+        if let Some(death) = message.death.as_ref().filter(|_| message.kind != Kind::Publish) {
+            findings::delivery::dead_lettered(&mut self.cases, death, at);
+        }
+        if let Some(limit) = content::limit_in_sight(&message.body) {
+            findings::wire::limit(&mut self.cases, at, limit);
+        }
+        let origin = Origin { connection: &self.connection, from, channel: message.channel, stamp };
+        shared.sink.record(&Record::Message(Some(origin), message, &notes));
+        if shared.calls.is_concerned(message) {
+            let snapshot = || self.snapshot.get_or_insert_with(|| Rc::new(origin.connection.clone())).clone();
+            shared.calls.see(
+                &Sighting { origin, message, notes: &notes },
+                snapshot,
+                &mut shared.cases,
+                shared.sink,
+            );
+        }
+    }
+}
