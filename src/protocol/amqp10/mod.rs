@@ -199,7 +199,7 @@ impl Decoder for Amqp10 {
     }
 
     fn damaged(&mut self, frame: &Damaged<'_>, out: &mut Out<'_>) {
-        let head = Head::read(frame.start).ok();
+        let (head, overdue) = (Head::read(frame.start).ok(), self.coverage.overdue[out.from]);
         let id = head.and_then(|head| head.id(frame.start));
         if self.handshake.may_hold_credential(head, id, out.from) {
             out.hide_unread(out.offset + HEAD as u64..out.offset + frame.length as u64);
@@ -213,6 +213,10 @@ impl Decoder for Amqp10 {
                 let (length, missing) = (payload.len(), frame.missing_in(payload));
                 let extent = Extent { length, missing, truncated: frame.truncated, unfinished: false };
                 self.perform(&transfer, extent, out);
+                // A hole at its end shows late, so its disposition may have gone by already.
+                if overdue {
+                    out.unread();
+                }
             }
             _ => {
                 out.unread();
