@@ -17,6 +17,8 @@ pub const GREETING: usize = HEAD + MAGIC.len();
 const CHAIN: usize = 16;
 /// A dispatch has about 60 fields. Noise that claims many more is not followed.
 const MOST_TOKENS: usize = 1024;
+/// A command with no message or stack trace is a few ids and names. A longer one is no place to start.
+const LONGEST_PLAIN: usize = 1024;
 
 /// The length of the frame that starts with this head, if it is a command's.
 #[inline]
@@ -94,11 +96,24 @@ fn heads(bytes: &[u8]) -> impl Iterator<Item = usize> {
             let run = bytes[zero..].iter().take_while(|&&byte| byte == 0).count();
             let at = zero + run.saturating_sub(3);
             next = at + 1;
-            if bytes[at..].first_chunk().is_none_or(|head| length(head).is_some()) {
+            if is_worth_a_trial(&bytes[at..]) {
                 return Some(at);
             }
         }
     })
+}
+
+/// Rules out most noise by the head alone, and by the head that it says comes next.
+#[inline]
+fn is_worth_a_trial(bytes: &[u8]) -> bool {
+    let Some(head) = bytes.first_chunk() else { return true };
+    let (Some(size), Some(layout)) = (length(head), layout::of(head[HEAD - 1])) else { return false };
+    let is_possible = match layout.class {
+        Class::Message | Class::Dispatch | Class::Exception | Class::ConnectionError => true,
+        Class::WireFormat => greets(bytes) != Probe::No,
+        _ => size <= LONGEST_PLAIN,
+    };
+    is_possible && bytes.get(size..).and_then(<[u8]>::first_chunk).is_none_or(|next| length(next).is_some())
 }
 
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
