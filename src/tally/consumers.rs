@@ -11,8 +11,7 @@ pub struct Taker {
     pub client: Client,
     pub vhost: Option<Name>,
     pub tag: Option<Name>,
-    /// It asks for each message, and has not subscribed.
-    pub polls: bool,
+    pub habit: Habit,
     pub queue: Option<Name>,
     pub acks: Acks,
     pub prefetch: Prefetch,
@@ -21,6 +20,22 @@ pub struct Taker {
     /// These two are known once it has ended.
     pub max_unacked: Option<u32>,
     pub stalled: Span,
+}
+
+/// How a consumer comes by its messages.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Habit {
+    Subscribed,
+    Polls,
+    Unknown,
+}
+
+impl Taker {
+    /// Where one of its deliveries came from. A subscription can span several addresses.
+    #[inline]
+    pub fn source<'a>(&'a self, message: &Message<'a>, notes: &MessageNotes<'a>) -> Option<&'a [u8]> {
+        self.queue.as_deref().filter(|_| self.habit == Habit::Subscribed).or_else(|| queue_of(message, notes))
+    }
 }
 
 /// One channel of one connection.
@@ -55,7 +70,7 @@ impl Consumers {
                         _ => None,
                     })?;
                 let taker = self.taker(&origin, Some(tag), queue, 0);
-                (taker.acks, taker.prefetch) = (acks, prefetch);
+                (taker.habit, taker.acks, taker.prefetch) = (Habit::Subscribed, acks, prefetch);
                 taker
             }
             Record::Message(Some(origin), message, notes)
@@ -65,7 +80,10 @@ impl Consumers {
                 let known_by = if message.consumer.is_some() { notes.queue } else { queue };
                 let taker = self.taker(&origin, message.consumer, known_by, 1);
                 taker.queue = taker.queue.take().or_else(|| queue.map(own));
-                (taker.acks, taker.polls) = (notes.acks, message.kind == Kind::Get);
+                taker.acks = notes.acks;
+                if message.kind == Kind::Get {
+                    taker.habit = Habit::Polls;
+                }
                 taker
             }
             Record::Settlement(origin, it) if matches!(Deed::of(record), [Deed::Acked | Deed::Rejected]) => {
@@ -97,14 +115,19 @@ impl Consumers {
         queue: Option<&[u8]>,
         messages: u64,
     ) -> &mut Taker {
-        // In AMQP 1.0 each side has its own number for a session.
-        let channel = origin.channel.filter(|_| origin.connection.opening.protocol != Protocol::Amqp10);
-        let identity = (origin.connection.number, channel, tag.map(kept), queue.map(kept));
+        let (channel, named_queue) = match (origin.connection.opening.protocol, tag) {
+            // Each side has its own number for a session.
+            (Protocol::Amqp10, _) => (None, queue),
+            // A consumer's id is never reused, and its deliveries may each name another destination.
+            (Protocol::OpenWire, Some(_)) => (None, None),
+            _ => (origin.channel, queue),
+        };
+        let identity = (origin.connection.number, channel, tag.map(kept), named_queue.map(kept));
         self.0.count(identity, messages, || Taker {
             client: Client::of(origin),
             vhost: vhost_of(Some(origin)).map(own),
             tag: tag.map(own),
-            polls: false,
+            habit: Habit::Unknown,
             queue: queue.map(own),
             acks: Acks::Unknown,
             prefetch: Prefetch::Unknown,

@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use hdrhistogram::Histogram;
 
-use super::consumers::queue_of;
 use super::rate::Slot;
 use super::{Axis, Consumers, Counts, Deed, Name, Ranked, Rate, Top, kept, own, vhost_of};
 use crate::model::*;
@@ -83,7 +82,7 @@ impl Stats {
                 if exchange.is_some() || !key.is_empty() {
                     group(routes, (vhost, exchange, key), record, slot);
                 }
-                if let Some(name) = taker.and(queue_of(message, notes)) {
+                if let Some(name) = taker.and_then(|taker| taker.source(message, notes)) {
                     group(queues, (vhost, None, name), record, slot);
                 }
                 let stamp = origin.map(|origin| origin.stamp);

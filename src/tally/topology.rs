@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use super::consumers::queue_of;
 use super::{Client, Consumers, Counts, Name, kept, own, routing, vhost_of};
 use crate::limits;
 use crate::model::*;
@@ -153,9 +152,12 @@ impl Topology {
         if let Record::Message(_, message, notes) = *record {
             let vhost = room.entry(vhosts, vhost)?;
             return match message.kind {
-                Kind::Deliver | Kind::Get => {
-                    vhost.delivery(record, message.route, queue_of(message, notes), room)
-                }
+                Kind::Deliver | Kind::Get => vhost.delivery(
+                    record,
+                    message.route,
+                    taker.and_then(|taker| taker.source(message, notes)),
+                    room,
+                ),
                 Kind::Publish | Kind::Return | Kind::Stored => vhost.arrival(record, message.route, room),
             };
         }

@@ -4,7 +4,7 @@ use super::Panel;
 use super::kit::units::{Count, Counted, Size};
 use super::kit::{Column, Grid, Ink, Page, Text, describe, text};
 use crate::model::*;
-use crate::tally::{Counts, Deed, Grouping, Latency, Ranked, STEPS, Series, Spread, Stats};
+use crate::tally::{Counts, Deed, Grouping, Habit, Latency, Ranked, STEPS, Series, Spread, Stats};
 
 /// How many of the busiest a table lists.
 const LISTED: usize = 10;
@@ -171,7 +171,7 @@ impl Statistics {
         let mut grid = Grid::new(&columns);
         for Ranked { item: taker, missed, .. } in ranking.iter().take(page.style.extent.room(LISTED)) {
             let prefetch = match (taker.acks, taker.prefetch) {
-                _ if taker.polls => text!(Ink::Dim, "polls"),
+                _ if taker.habit == Habit::Polls => text!(Ink::Dim, "polls"),
                 (Acks::Automatic, _) => text!(Ink::Dim, "auto-ack"),
                 (_, Prefetch::Limit(limit)) => number(limit.into()),
                 (_, Prefetch::Unlimited) => "no limit".into(),

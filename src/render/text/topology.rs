@@ -7,7 +7,9 @@ use super::kit::units::{Count, Counted};
 use super::kit::{Ink, Page, Text, describe, text, tree, value};
 use crate::limits;
 use crate::model::*;
-use crate::tally::{Client, Counts, Deed, Examples, Link, Name, Place, Ranked, Taker, Topology, Vhost};
+use crate::tally::{
+    Client, Counts, Deed, Examples, Habit, Link, Name, Place, Ranked, Taker, Topology, Vhost,
+};
 
 /// An exchange further down than this starts a tree of its own.
 const DEPTH: usize = 6;
@@ -180,6 +182,8 @@ impl<'a> Drawing<'a, '_> {
         let takers = match self.takers_of(name) {
             [] => Text::default(),
             [only] => to(describe::client(&only.item.client)),
+            // They need not share one queue.
+            _ if name.is_empty() => Text::default(),
             all => to(text!("{}", Counted(all.len() as u64, "consumer"))),
         };
         vec![label, to(self.queue_name(name)), takers, delivered]
@@ -278,7 +282,7 @@ fn publisher(client: &Client) -> Text {
 
 fn consumer(Ranked { item: taker, missed, .. }: &Ranked<Taker>) -> Vec<Text> {
     let terms = [
-        taker.polls.then(|| "polls".into()),
+        (taker.habit == Habit::Polls).then(|| "polls".into()),
         match (taker.acks, taker.prefetch) {
             (Acks::Automatic, _) => Some("auto-ack".into()),
             (_, Prefetch::Limit(limit)) => Some(text!("prefetch {}", Count(limit.into()))),
