@@ -196,8 +196,8 @@ fn the_tabs_draw_the_text_views() {
     rig.keys("5").shows("▓▓▓").keys("6").shows("Statistics");
     assert_snapshot!(rig.keys("?").text());
     let mut rig = Rig::on("prefetch-stall");
-    let timeline = rig.keys("/method == \"basic.ack\"\nt").shows("conn 2/1").text();
-    assert!(timeline.lines().any(|line| line.starts_with("[     58")) && !timeline.contains("conn 1"));
+    let timeline = rig.keys("/packet == 58\nt").shows("conn 2/1").text();
+    assert!(timeline.lines().any(|line| line.starts_with("[    58")) && !timeline.contains("conn 1"));
 }
 
 #[test]
