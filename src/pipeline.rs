@@ -25,8 +25,20 @@ pub struct Pipeline<'a> {
     latest: Stamp,
     /// The time of the last tick that had one. A capture that has gone quiet lasts until then.
     clock: Option<Time>,
-    /// Packets have been dropped since then.
-    overlooked: bool,
+    blindness: Option<Blindness>,
+}
+
+/// A stretch of the capture in which packets were dropped.
+#[derive(Default)]
+struct Blindness {
+    until: Time,
+    /// Silences have been excused up to here.
+    excused: Time,
+}
+
+impl Blindness {
+    /// Less than any heartbeat gap.
+    const STEP: Span = Span::millis(500);
 }
 
 impl<'a> Pipeline<'a> {
@@ -42,7 +54,7 @@ impl<'a> Pipeline<'a> {
             census: Census::default(),
             latest: Stamp::default(),
             clock: None,
-            overlooked: false,
+            blindness: None,
         }
     }
 
@@ -61,6 +73,7 @@ impl<'a> Pipeline<'a> {
     fn packet(&mut self, packet: &Packet<'_>) {
         let time = packet.stamp.time;
         self.latest = packet.stamp;
+        self.excuse_silences(packet.stamp);
         self.census.packets += 1;
         self.census.period =
             Some(self.census.period.map_or((time, time), |(first, last)| (first.min(time), last.max(time))));
@@ -77,18 +90,30 @@ impl<'a> Pipeline<'a> {
         self.flows.tick(now);
         if let Some(time) = now {
             let now = Stamp { time, ..self.latest };
-            if std::mem::take(&mut self.overlooked) {
-                self.flows.overlook(now);
-            }
+            self.excuse_silences(now);
             self.clock = Some(time);
             self.analysis().tick(now);
         }
     }
 
-    /// A live capture has had no room for so many packets in all.
-    pub fn dropped(&mut self, total: u64) {
-        self.overlooked |= total > 0;
+    /// By that time, a live capture had dropped so many packets in all.
+    pub fn dropped(&mut self, total: u64, by: Time) {
         self.census.dropped = Some(total);
+        if total > 0 {
+            self.blindness.get_or_insert_default().until = by;
+        }
+    }
+
+    /// The kernel does not say whose packets it dropped, or when, so anyone may have spoken in them.
+    #[inline]
+    fn excuse_silences(&mut self, now: Stamp) {
+        let Some(Blindness { until, excused }) = &mut self.blindness else { return };
+        let is_over = now.time > *until;
+        if is_over || now.time.since(*excused) > Blindness::STEP {
+            *excused = now.time;
+            self.blindness.take_if(|_| is_over);
+            self.flows.overlook(now);
+        }
     }
 
     pub fn census(&self) -> &Census {

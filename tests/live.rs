@@ -156,6 +156,28 @@ fn falling_behind_is_no_silence() {
 
 #[test]
 #[ignore = "needs root and RabbitMQ"]
+fn dropped_packets_are_counted_and_are_no_silence() {
+    let broker = broker();
+    let mut sniffer = broker.sniff(&["-i", "lo", "--json", "--no-body"]);
+    let mut output = sniffer.output();
+    let _healthy = broker.client(&["beat", "600"]);
+    output.records().find(|record| record["method"] == "connection.open-ok").unwrap();
+    sniffer.signal(libc::SIGSTOP);
+    let mut flooder = broker.client(&["flood", "5"]);
+    flooder.output().next().unwrap();
+    sniffer.signal(libc::SIGCONT);
+    let is_after_the_drops = |record: &Value| record["type"] == "message" && record["body"]["size"] == 0;
+    let mut records: Vec<_> = output.records().take_while(|record| !is_after_the_drops(record)).collect();
+    sniffer.signal(libc::SIGINT);
+    records.extend(output.records());
+    assert!(records.last().unwrap()["dropped"].as_u64().unwrap() > 0);
+    let is_silence =
+        |record: &&Value| record["type"] == "heartbeat_gap" || record["code"] == "heartbeat-missed";
+    assert_eq!(records.iter().find(is_silence), None);
+}
+
+#[test]
+#[ignore = "needs root and RabbitMQ"]
 fn flags_choose_the_packets_and_the_end() {
     let broker = broker();
     let counted = broker.sniff(&["-i", "lo", "--json", "--port", "1", "--port", "5672", "-c", "9"]);

@@ -38,8 +38,8 @@ pub enum Input {
     Withheld,
     /// Time has passed. Where the source is current, no packet from before this time is still to come.
     Tick(Option<Time>),
-    /// The number of packets so far that a live capture had no room for.
-    Dropped(u64),
+    /// How many packets a live capture had dropped by that time. It comes ahead of those around them.
+    Dropped(u64, Time),
 }
 
 /// How many bytes of the files have been read.
@@ -145,7 +145,7 @@ impl Feed {
                     (now().since(latest) < CURRENT).then_some(PipeClock { latest, waited: Span::ZERO });
             }
             Input::Withheld => self.clock = None,
-            Input::Segment(_) | Input::Tick(_) | Input::Dropped(_) => {}
+            Input::Segment(_) | Input::Tick(_) | Input::Dropped(..) => {}
         }
     }
 

@@ -114,8 +114,6 @@ pub(crate) struct Live {
     /// Every packet from before this time has been passed on, or was dropped.
     complete: Time,
     dropped: Option<u64>,
-    /// When the count of dropped packets was last seen to grow.
-    dropped_by: Time,
 }
 
 /// What the kernel still holds.
@@ -134,7 +132,7 @@ impl Live {
     }
 
     fn new(tap: Box<dyn Tap>) -> Live {
-        Live { tap, last: Stamp::default(), complete: Time(0), dropped: None, dropped_by: Time(0) }
+        Live { tap, last: Stamp::default(), complete: Time(0), dropped: None }
     }
 
     pub fn feed(self, stop: Stop) -> Feed {
@@ -155,13 +153,11 @@ impl Live {
                 send(Input::Batch(batch))?;
             }
             if let Some(end) = stop.requested().filter(|&end| self.complete >= end) {
-                self.count_drops(send)?;
                 return send(Input::Tick(Some(end)));
             }
             let idle = backlog.ok()? == Backlog::None;
             if idle || Instant::now() >= next_tick {
-                // Until the reading has passed the dropped packets, anyone may have spoken in them.
-                send(Input::Tick(Some(self.complete).filter(|&time| time > self.dropped_by)))?;
+                send(Input::Tick(Some(self.complete)))?;
                 next_tick = Instant::now() + TICK;
             }
             if idle {
@@ -210,10 +206,7 @@ impl Live {
             return Some(());
         };
         self.dropped = Some(total);
-        if total > 0 {
-            self.dropped_by = now();
-        }
-        send(Input::Dropped(total))
+        send(Input::Dropped(total, now()))
     }
 }
 
@@ -286,10 +279,10 @@ mod tests {
     }
 
     #[test]
-    fn ticks_give_no_time_while_dropped_packets_lie_ahead() {
+    fn drops_are_told_once_and_ahead_of_the_backlog() {
         let inputs = drain(&[900, 600], 7);
-        assert!(matches!(inputs[0], Input::Dropped(7)));
-        assert!(!inputs[..inputs.len() - 1].iter().any(|input| matches!(input, Input::Tick(Some(_)))));
+        assert!(matches!(inputs[0], Input::Dropped(7, _)));
+        assert!(!inputs[1..].iter().any(|input| matches!(input, Input::Dropped(..))));
     }
 
     #[test]

@@ -30,7 +30,7 @@ pub fn drive(
             }
             Input::Segment(path) => segment::read(path, pipeline.analysis(), &stop)?,
             Input::Tick(now) => pipeline.tick(*now),
-            Input::Dropped(total) => pipeline.dropped(*total),
+            Input::Dropped(total, by) => pipeline.dropped(*total, *by),
             Input::Withheld => {}
         }
         export.as_mut().map_or(Ok(()), |export| export.input(&input))?;

@@ -1,4 +1,4 @@
-"""The client of tests/live.rs: `client.py exchange COUNT` or `client.py hang` or `client.py beat SECONDS`."""
+"""The client of tests/live.rs: the name of a function below, and its arguments."""
 
 import json
 import sys
@@ -51,8 +51,20 @@ def hang():
 def beat(seconds):
     """Stays idle and healthy."""
     with connect("healthy", heartbeat=2) as connection:
-        print("connected", flush=True)
         connection.sleep(float(seconds))
 
 
-{"exchange": exchange, "hang": hang, "beat": beat}[sys.argv[1]](*sys.argv[2:])
+def flood(seconds):
+    """Publishes more than a capture's buffer holds, then goes on slowly until it is killed."""
+    connection = connect("flooder")
+    channel = connection.channel()
+    for _ in range(100):
+        channel.basic_publish("", "nowhere", bytes(1 << 20))
+    connection.sleep(float(seconds))
+    print("flooded", flush=True)
+    while True:
+        channel.basic_publish("", "nowhere", "")
+        connection.sleep(0.01)
+
+
+{"exchange": exchange, "hang": hang, "beat": beat, "flood": flood}[sys.argv[1]](*sys.argv[2:])
