@@ -53,6 +53,9 @@ impl Client {
     }
 }
 
+/// By vhost and queue, each empty if unknown. The busiest come first.
+pub type ByQueue<'a> = BTreeMap<(&'a [u8], &'a [u8]), Vec<&'a Ranked<Taker>>>;
+
 #[derive(Default)]
 pub struct Consumers(Top<Taker>);
 
@@ -142,8 +145,7 @@ impl Consumers {
         self.0.ranking(|taker| &taker.client)
     }
 
-    /// By vhost and queue, each empty if unknown. The busiest come first.
-    pub fn by_queue(&self) -> BTreeMap<(&[u8], &[u8]), Vec<&Ranked<Taker>>> {
+    pub fn by_queue(&self) -> ByQueue<'_> {
         let mut queues = BTreeMap::<_, Vec<_>>::new();
         for taker in self.ranking() {
             let [vhost, queue] =

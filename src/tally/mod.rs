@@ -13,7 +13,7 @@ mod topology;
 
 use std::io;
 
-pub use self::consumers::{Client, Consumers, Habit, Taker, queue_of};
+pub use self::consumers::{ByQueue, Client, Consumers, Habit, Taker, queue_of};
 pub use self::counts::{Counts, Deed};
 pub use self::rate::{Axis, Rate, STEPS, Series};
 pub use self::stats::{Grouping, Latency, Spread, Stats};

@@ -1,6 +1,6 @@
 //! Exchanges with their bindings, and queues with their consumers, as trees.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use super::Panel;
 use super::kit::units::{Count, Counted};
@@ -8,7 +8,7 @@ use super::kit::{Ink, Page, Text, describe, text, tree, value};
 use crate::limits;
 use crate::model::*;
 use crate::tally::{
-    Client, Counts, Deed, Examples, Habit, Link, Name, Place, Ranked, Taker, Topology, Vhost,
+    ByQueue, Client, Counts, Deed, Examples, Habit, Link, Name, Place, Ranked, Taker, Topology, Vhost,
 };
 
 /// An exchange further down than this starts a tree of its own.
@@ -67,7 +67,7 @@ impl Panel for Map {
 struct Drawing<'a, 'p> {
     name: &'a [u8],
     vhost: &'a Vhost,
-    takers: &'a BTreeMap<(&'a [u8], &'a [u8]), Vec<&'a Ranked<Taker>>>,
+    takers: &'a ByQueue<'a>,
     /// The exchanges whose bindings have been drawn.
     drawn: BTreeSet<&'a [u8]>,
     page: &'p mut Page,
