@@ -50,8 +50,11 @@ pub const FLOWS: Limit = limit(131_072, "TCP connections followed at once");
 pub const TLS_SECRETS: Limit = limit(900_000, "TLS secrets");
 /// Room for that many secrets.
 pub const KEY_LOG: Limit = limit(256 * MIB, "in a key log");
-/// Packets wait this far, at most, for a growing key log to catch up.
-pub const AWAITING_SECRETS: usize = 64 * MIB;
+/// A connection waits 10 s for its secret, which a client logs just after it has used it. The log may travel on from there.
+pub const TICKS_FOR_A_SECRET: u32 = 250;
+/// One busy connection whose secret never comes must leave room for the others.
+pub const AWAITING_ONE_SECRET: Limit = limit(16 * MIB, "of one TLS connection waiting for its secret");
+pub const AWAITING_SECRETS: Limit = limit(64 * MIB, "of TLS connections waiting for their secrets");
 /// Bytes decrypted on trial to find one record's number after a hole: 4,000 full records, or 200,000 small ones.
 pub const TLS_SEARCH: u64 = 64 * MIB as u64;
 /// Records in a row that may fail to decrypt. A TLS 1.3 handshake, which may lack its key, has about five.
@@ -80,9 +83,9 @@ pub const CHANNELS: Limit = limit(131_072, "channels, sessions and links in all"
 pub const METAQ_LINE: Limit = limit(2048, "bytes in one MetaQ command line");
 /// A producer that pipelines its puts has some thousands waiting.
 pub const METAQ_REQUESTS: Limit = limit(65_536, "MetaQ requests waiting for replies on one connection");
-/// After damage to a segment file, any four bytes could be a length. The Java consumer takes none above this.
+/// After damage to a segment file or a value, any four bytes could be a length. The Java consumer takes none above this.
 pub const METAQ_SOUGHT_RECORD: usize = 2 * MIB;
-/// Bytes checksummed in vain for each byte of a segment file, which is what random data needs.
+/// Bytes checksummed in vain for each byte that is searched, which is what random data needs.
 pub const METAQ_SEARCH_EFFORT: u64 = 256;
 /// A command has a few ids of about 50 bytes, but can repeat a long one from the cache thousands of times.
 pub const OPENWIRE_IDS: Limit = limit(16 * MIB, "of ids and destinations in one OpenWire command");

@@ -59,6 +59,7 @@ impl<'a> Pipeline<'a> {
     }
 
     pub fn batch(&mut self, batch: &Batch) {
+        self.flows.listener.decryptor.log.may_grow |= batch.keys_may_follow;
         for lines in &batch.key_logs {
             if let Err(limit) = self.flows.listener.decryptor.log.add(lines) {
                 self.analysis().fault(None, Fault::Limit(limit));
@@ -88,6 +89,7 @@ impl<'a> Pipeline<'a> {
     /// Time has passed in a live capture or a pipe. `now` is known where its packets are current.
     pub fn tick(&mut self, now: Option<Time>) {
         self.flows.tick(now);
+        self.flows.listener.tick();
         if let Some(time) = now {
             let now = Stamp { time, ..self.latest };
             self.excuse_silences(now);
@@ -125,6 +127,7 @@ impl<'a> Pipeline<'a> {
     }
 
     pub fn finish(mut self) -> Summary {
+        self.flows.listener.stop_waiting();
         self.flows.flush();
         if let Some((_, last)) = &mut self.census.period {
             *last = self.clock.unwrap_or(*last).max(*last);

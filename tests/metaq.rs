@@ -6,7 +6,7 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 use support::wire::Side::{Broker, Client};
-use support::wire::{Capture, Side};
+use support::wire::{Capture, Conn, Side};
 use support::*;
 
 const JAVA: i32 = i32::MIN;
@@ -195,6 +195,52 @@ fn a_lost_packet_adds_and_alters_no_message() {
             };
             assert!(of_type(&all, "message").iter().any(is_original), "without packet {lost}: {message}");
         }
+    }
+}
+
+/// A get and its value of 100 records of 100 bytes, in segments of 250 bytes after the line, and an idle get.
+fn fetch_without(lost: &[usize], start: fn(&mut Capture, u16) -> Conn) -> Vec<Value> {
+    let log: Vec<u8> = (0..100).flat_map(|id| record(id + 1, format!("{id:080}").as_bytes())).collect();
+    let mut capture = Capture::default();
+    let conn = start(&mut capture, 8123);
+    capture.send(conn, Client, &get("a", 5000, JAVA));
+    let first = capture.segments.len();
+    capture.send(conn, Broker, format!("value 10000 {JAVA}\r\n").as_bytes());
+    log.chunks(250).for_each(|piece| capture.send(conn, Broker, piece));
+    let pieces: Vec<_> =
+        (first..capture.segments.len()).filter(|&at| !capture.segments[at].payload.is_empty()).collect();
+    for opaque in JAVA + 1..JAVA + 3 {
+        capture.send(conn, Client, &get("a", 15_000, opaque));
+        capture.send(conn, Broker, &result(404, "Could not find message at position 15000", opaque));
+    }
+    lost.iter().rev().for_each(|&piece| drop(capture.segments.remove(pieces[piece])));
+    capture.records()
+}
+
+fn ids(records: &[Value]) -> Vec<u64> {
+    let id = |it: &&Value| it["properties"]["message_id"].as_str().unwrap().parse().unwrap();
+    of_type(records, "message").iter().map(id).collect()
+}
+
+#[test]
+fn records_behind_holes_in_a_value_keep_their_offsets() {
+    // Bytes 250 to 500 and 1000 to 1250.
+    let records = fetch_without(&[2, 5], Capture::connect);
+    assert_eq!(ids(&records), Vec::from_iter((1..=100).filter(|id| ![4, 5, 11, 12, 13].contains(id))));
+    for (message, id) in of_type(&records, "message").iter().zip(ids(&records)) {
+        assert_eq!(message["envelope"]["offset"], 4900 + 100 * id);
+        let expected = if id == 3 { json!([50, null]) } else { json!([null, true]) };
+        assert_eq!(json!([message["body"]["missing"], message["properties"]["checksum_ok"]]), expected);
+    }
+    assert_eq!(column(&records, "finding", "/code"), json!(["capture-gap"]));
+}
+
+#[test]
+fn records_of_a_value_without_its_line_have_no_place() {
+    for start in [Capture::connect, Capture::join] {
+        let records = fetch_without(&[0, 1], start);
+        assert_eq!(ids(&records), Vec::from_iter(4..=100));
+        assert_eq!(column(&records, "message", "/envelope"), json!(vec![json!({}); 97]));
     }
 }
 

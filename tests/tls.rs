@@ -132,12 +132,12 @@ fn what_cannot_be_read_says_why() {
     let wrong = file(wrong.as_bytes());
     let wrong = wrong.path().to_str().unwrap();
     for (name, args, words) in [
-        ("1.3-resumed", &[][..], &["no key log", "TLS 1.3", "mq.example.com"][..]),
+        ("1.3-resumed", &[][..], &["no key log", "TLS 1.3", "mq.example.com", "SSLKEYLOGFILE"][..]),
         ("1.2-resumed", &["--keylog", "captures/tls.keys"], &["lacks the secrets", "TLS 1.2"]),
         ("1.2-chacha20", &["--keylog", wrong], &["do not decrypt"]),
         ("1.3-key-updates", &["--keylog", wrong], &["do not decrypt"]),
-        ("1.2-cbc", &["--keylog", KEYS], &["0xc023"]),
-        ("1.3-untrusted", &["--keylog", KEYS], &["unknown_ca"]),
+        ("1.2-cbc", &["--keylog", KEYS], &["0xc023", "use TLS 1.3"]),
+        ("1.3-untrusted", &["--keylog", KEYS], &["unknown_ca", "trusts its CA"]),
     ] {
         let finding = encrypted(&read(&capture(5671, &session(name)), args));
         assert!(words.iter().all(|word| finding.contains(word)), "{name}: {finding}");
@@ -218,6 +218,52 @@ fn a_key_log_may_appear_while_a_pipe_is_read() {
     fs::copy(KEYS, &log).unwrap();
     pipe.write_all(&pcap[24..]).unwrap();
     assert!(running.output().records().any(|record| record["body"]["text"] == "body 11"));
+}
+
+#[test]
+fn only_the_connection_that_lacks_its_secret_waits_for_it() {
+    for late in ["1.3-key-updates", "1.2-chacha20"] {
+        let (writes, keys) = (session(late), fs::read_to_string(KEYS).unwrap());
+        let random = String::from_iter(writes[0].1[11..43].iter().map(|byte| format!("{byte:02x}")));
+        let (withheld, known): (Vec<_>, Vec<_>) = keys.lines().partition(|line| line.contains(&random));
+        let mut log = file(b"");
+        writeln!(log, "{}", known.join("\n")).unwrap();
+        let mut capture = Capture::default();
+        for writes in [writes, session("1.3-resumed")] {
+            let conn = capture.connect(5671);
+            writes.iter().for_each(|(from, bytes)| capture.send(conn, *from, bytes));
+            [Side::Client, Side::Broker]
+                .into_iter()
+                .for_each(|from| _ = capture.segment(conn, from, Flag::Fin, &[]));
+        }
+        let mut running =
+            Running::start(Command::new(BINARY).args(["-", "--json", "--keylog"]).arg(log.path()));
+        let (mut pipe, mut output) = (running.0.stdin.take().unwrap(), running.output());
+        let mut next_connection =
+            || Vec::from_iter(output.records().take_while(|it| it["type"] != "connection"));
+        pipe.write_all(&capture.pcap()).unwrap();
+        assert_eq!(published(&next_connection()).len(), 12);
+        writeln!(log, "{}", withheld.join("\n")).unwrap();
+        let records = next_connection();
+        assert_eq!((published(&records), codes(&records)), (Vec::from_iter(0..12), vec![]), "{late}");
+    }
+}
+
+#[test]
+fn a_pipe_that_ends_gives_up_on_a_secret() {
+    let pcap = capture(5671, &session("1.3-resumed")).pcap();
+    let run =
+        amqp_inspect().args(["-", "--json", "--keylog", "captures/tls.keys"]).write_stdin(pcap).assert();
+    assert!(
+        encrypted(&parse(&String::from_utf8_lossy(&run.get_output().stdout))).contains("lacks the secrets")
+    );
+}
+
+#[test]
+fn other_protocols_are_read_inside_tls() {
+    let records = read(&capture(5671, &session("1.3-amqp-1.0")), &["--keylog", KEYS]);
+    assert_eq!(of_type(&records, "connection")[0]["protocol"], "amqp-1.0");
+    assert_eq!(published(&records), [0]);
 }
 
 #[test]

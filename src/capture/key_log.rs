@@ -1,18 +1,13 @@
 //! Reads a TLS key log, which a client may still be writing.
 
-use std::collections::VecDeque;
 use std::fs::File;
 use std::io::{self, Read, Seek};
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 
 use super::{Batch, Feed, Input, Pace};
 use crate::limits;
-
-/// A client logs its secrets just after it has used them, and the log may travel on from there.
-const DELAY: Duration = Duration::from_secs(2);
 
 pub struct KeyLogFile {
     path: PathBuf,
@@ -63,14 +58,13 @@ impl KeyLogFile {
 pub struct Keyed {
     pub feed: Feed,
     log: Option<KeyLogFile>,
-    /// Inputs that wait for the log to catch up, and since when.
-    delayed: VecDeque<(Instant, Input)>,
-    delayed_bytes: usize,
+    /// What the feed gave last, while the log's latest lines go ahead of it.
+    overtaken: Option<Option<Input>>,
 }
 
 impl Keyed {
     pub fn new(feed: Feed, log: Option<KeyLogFile>) -> Self {
-        Keyed { feed, log, delayed: VecDeque::new(), delayed_bytes: 0 }
+        Keyed { feed, log, overtaken: None }
     }
 }
 
@@ -79,26 +73,16 @@ impl Iterator for Keyed {
 
     fn next(&mut self) -> Option<Input> {
         let Some(log) = &mut self.log else { return self.feed.next() };
-        let size = |input: &Input| if let Input::Batch(batch) = input { batch.footprint() } else { 0 };
-        let delay = if self.feed.pace == Pace::File { Duration::ZERO } else { DELAY };
-        while self.delayed.front().is_none_or(|(since, _)| since.elapsed() < delay)
-            && self.delayed_bytes < limits::AWAITING_SECRETS
-            && let Some(input) = self.feed.next()
-        {
-            self.delayed_bytes += size(&input);
-            self.delayed.push_back((Instant::now(), input));
+        if let Some(input) = self.overtaken.take() {
+            return input;
         }
-        if let Some((_, Input::Batch(_))) = self.delayed.front() {
-            log.follow();
+        let input = self.feed.next();
+        log.follow();
+        if log.fresh.is_empty() {
+            return input;
         }
-        if !log.fresh.is_empty() {
-            return Some(Input::Batch(Batch {
-                key_logs: std::mem::take(&mut log.fresh),
-                ..Batch::default()
-            }));
-        }
-        let (_, input) = self.delayed.pop_front()?;
-        self.delayed_bytes -= size(&input);
-        Some(input)
+        self.overtaken = Some(input);
+        let (key_logs, keys_may_follow) = (std::mem::take(&mut log.fresh), self.feed.pace != Pace::File);
+        Some(Input::Batch(Batch { key_logs, keys_may_follow, ..Batch::default() }))
     }
 }

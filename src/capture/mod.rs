@@ -45,6 +45,8 @@ pub struct Batch {
     packets: Vec<Placed>,
     /// TLS key logs that the file held among these packets.
     pub key_logs: Vec<Bytes>,
+    /// They come from a log that is being followed, so more may come.
+    pub keys_may_follow: bool,
     /// Damage to the file that was passed over.
     pub warnings: Vec<String>,
 }
@@ -67,11 +69,6 @@ impl Batch {
             data: &self.buffer[data.clone()],
             length: *length,
         })
-    }
-
-    /// The memory that it holds on to, roughly.
-    fn footprint(&self) -> usize {
-        self.buffer.len() + self.packets.capacity() * size_of::<Placed>()
     }
 
     fn is_empty(&self) -> bool {

@@ -55,6 +55,7 @@ impl Packets {
             }
             Input::Tick(now) => {
                 self.flows.tick(*now);
+                self.flows.listener.between_packets().tick();
                 self.release(Instant::now().checked_sub(PATIENCE))?;
                 self.file.flush()?;
             }
@@ -65,12 +66,14 @@ impl Packets {
 
     /// The secrets of a TLS session unlock its login.
     fn key_logs(&mut self, batch: &Batch) -> io::Result<()> {
+        if self.pace != Pace::File {
+            // With them the scout numbers connections as the analysis does, which reports any limit.
+            let log = &mut self.flows.listener.sessions.decryptor.log;
+            log.may_grow |= batch.keys_may_follow;
+            batch.key_logs.iter().for_each(|lines| _ = log.add(lines));
+        }
         for lines in batch.key_logs.iter().filter(|lines| KeyLog::has_secrets(lines)) {
             self.saved.had_keys = true;
-            if self.pace != Pace::File {
-                // With them the scout numbers connections as the analysis does, which reports any limit.
-                self.flows.listener.sessions.decryptor.log.add(lines).ok();
-            }
             if self.secrets == Secrets::Shown {
                 self.file.key_log(lines)?;
             }
@@ -109,6 +112,7 @@ impl Packets {
     }
 
     pub fn finish(mut self) -> io::Result<SavedPackets> {
+        self.flows.listener.between_packets().stop_waiting();
         self.flows.flush();
         self.flows.finish();
         self.release(Some(Instant::now()))?;

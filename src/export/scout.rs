@@ -48,6 +48,12 @@ impl Scout {
         Scout { sessions, tracks: BTreeMap::new(), allowance, sweep_at: limits::FLOWS.max, latest_packet: 0 }
     }
 
+    /// For work on connections that have waited for a TLS secret, which have no credentials to note.
+    pub fn between_packets(&mut self) -> &mut Sessions<Notes> {
+        self.sessions.observer.current = None;
+        &mut self.sessions
+    }
+
     /// The connection that a packet between these addresses belongs to.
     pub fn track(&self, addresses: [SocketAddr; 2], packet: u64) -> Option<&Shared> {
         let pair = pair(addresses);

@@ -125,6 +125,20 @@ pub enum Fault {
         version: &'static str,
         server_name: Option<String>,
         obstacle: String,
+        remedy: Remedy,
     },
     Limit(&'static Limit),
+}
+
+/// What would make an encrypted connection readable, or make it work at all.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Remedy {
+    LogKeys,
+    CheckKeyLog,
+    CheckListener,
+    CheckCertificates,
+    CheckSettings,
+    ChangeCipher,
+    UseTlsPort,
+    CaptureAgain,
 }

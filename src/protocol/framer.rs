@@ -44,7 +44,8 @@ struct Passing {
     length: usize,
     passed: usize,
     holes: Vec<Range<usize>>,
-    end: Buffer,
+    /// What came after the first hole, or the last bytes of a frame that a limit cut.
+    later: Buffer,
     truncated: bool,
 }
 
@@ -66,9 +67,10 @@ impl Framer {
             let used = match &mut self.place.state {
                 State::Passing(frame) => {
                     let used = bytes.len().min(frame.length - frame.passed);
-                    let early = (frame.length - frame.passed).saturating_sub(limits::DAMAGED_END);
-                    if frame.end.append(&bytes[early.min(used)..used]).is_err() {
-                        frame.end.clear();
+                    let kept = if frame.truncated { limits::DAMAGED_END } else { usize::MAX };
+                    let early = (frame.length - frame.passed).saturating_sub(kept);
+                    if frame.later.append(&bytes[early.min(used)..used]).is_err() {
+                        frame.later.clear();
                     }
                     frame.passed += used;
                     self.end_passing(decoder, out);
@@ -142,7 +144,6 @@ impl Framer {
             };
             frame.holes.push(frame.passed..frame.passed + hole);
             frame.passed += hole;
-            frame.end.clear();
             self.end_passing(decoder, out);
             if let Some(ahead @ 1..) = (hole as u64).checked_sub(missing) {
                 self.place.offset -= ahead;
@@ -161,16 +162,22 @@ impl Framer {
         if let State::Passing(frame) = &mut self.place.state {
             frame.holes.push(frame.passed..frame.length);
             frame.passed = frame.length;
-            frame.end.clear();
             self.end_passing(decoder, out);
         }
+        self.end_search(decoder, out);
         decoder.lost(0, out);
+    }
+
+    fn end_search(&mut self, decoder: &mut dyn Decoder, out: &mut Out<'_>) {
+        if let State::Searching { .. } = self.place.state {
+            decoder.skipped(&self.held, out);
+        }
     }
 
     fn start_passing(&mut self, truncated: bool) -> bool {
         let State::Needs(length) = self.place.state else { return false };
-        let end = self.held.sibling();
-        let frame = Passing { length, passed: self.held.len(), holes: Vec::new(), end, truncated };
+        let later = self.held.sibling();
+        let frame = Passing { length, passed: self.held.len(), holes: Vec::new(), later, truncated };
         self.place.state = State::Passing(Box::new(frame));
         true
     }
@@ -179,9 +186,9 @@ impl Framer {
         if let State::Passing(frame) = &self.place.state
             && frame.passed == frame.length
         {
-            let Passing { length, ref holes, ref end, truncated, .. } = **frame;
+            let Passing { length, ref holes, ref later, truncated, .. } = **frame;
             out.start_frame(self.place.offset);
-            decoder.damaged(&Damaged { start: &self.held, end, length, holes, truncated }, out);
+            decoder.damaged(&Damaged { start: &self.held, later, length, holes, truncated }, out);
             out.end_frame(0);
             self.held.clear();
             self.place.offset += length as u64;
@@ -190,6 +197,7 @@ impl Framer {
     }
 
     fn lose(&mut self, missing: u64, decoder: &mut dyn Decoder, out: &mut Out<'_>) {
+        self.end_search(decoder, out);
         self.place.offset += self.held.len() as u64 + missing;
         self.held.clear();
         out.unread();
@@ -217,12 +225,13 @@ impl Place {
         let mut done = 0;
         while done < bytes.len() {
             if let State::Searching { .. } = self.state {
-                match decoder.resume(out.from, &bytes[done..]) {
-                    Search::Found { at, .. } => (done, self.state) = (done + at, State::AtLeast(0)),
-                    Search::NotBefore(at) => {
-                        done += at;
-                        break;
-                    }
+                let search = decoder.resume(out.from, &bytes[done..]);
+                let (Search::Found { at, .. } | Search::NotBefore(at)) = search;
+                decoder.skipped(&bytes[done..done + at], out);
+                done += at;
+                match search {
+                    Search::Found { .. } => self.state = State::AtLeast(0),
+                    Search::NotBefore(_) => break,
                 }
             }
             out.start_frame(self.offset + done as u64);
@@ -252,6 +261,7 @@ impl Place {
                     }
                     out.unread();
                     decoder.lost(0, out);
+                    decoder.skipped(&bytes[done..=done], out);
                     (self.state, self.probation) = (State::Searching { skip: 0 }, self.probation.max(1));
                     done += 1;
                 }

@@ -14,6 +14,7 @@ mod recognise;
 mod sasl;
 mod session;
 mod tunnel;
+mod waiting;
 
 use std::ops::Range;
 
@@ -57,12 +58,15 @@ pub trait Decoder {
     /// Looks for a place to go on from, which may be a greeting.
     fn resume(&self, from: Side, bytes: &[u8]) -> Search;
 
-    /// The frame for which `read` said [`Step::Needs`] has passed, and only its start could be kept.
+    /// The frame for which `read` said [`Step::Needs`] has passed, and could not be kept whole.
     fn damaged(&mut self, frame: &Damaged<'_>, out: &mut Out<'_>);
 
     /// The place in the stream is lost, or was never known, and `missing` bytes with it. Anything half
     /// assembled must end here. Returns how many of the next bytes are known to start no frame.
     fn lost(&mut self, missing: u64, out: &mut Out<'_>) -> u64;
+
+    /// The search for a frame has passed over these bytes.
+    fn skipped(&mut self, _bytes: &[u8], _out: &mut Out<'_>) {}
 
     /// The other side has acknowledged bytes from this one that the capture has not shown.
     fn unseen(&mut self, _from: Side) {}
@@ -78,24 +82,40 @@ pub enum Step {
     Broken(Flaw),
 }
 
+#[derive(Clone, Copy)]
 pub struct Damaged<'a> {
     /// Up to the first hole or limit.
     pub start: &'a [u8],
-    /// The last bytes, as far back as a hole or a limit allows.
-    pub end: &'a [u8],
+    /// The last bytes that were captured, without their holes, as far back as a limit allows.
+    later: &'a [u8],
     pub length: usize,
     holes: &'a [Range<usize>],
     /// A limit cut it, rather than a hole.
     pub truncated: bool,
 }
 
-impl Damaged<'_> {
+impl<'a> Damaged<'a> {
     /// How many bytes of this part of the frame the capture lacks.
     pub fn missing_in(&self, part: Range<usize>) -> u64 {
-        self.holes
-            .iter()
-            .map(|hole| hole.end.min(part.end).saturating_sub(hole.start.max(part.start)) as u64)
-            .sum()
+        let holes = &self.holes[self.holes.partition_point(|hole| hole.end <= part.start)..];
+        let within = holes.iter().take_while(|hole| hole.start < part.end);
+        within.map(|hole| (hole.end.min(part.end) - hole.start.max(part.start)) as u64).sum()
+    }
+
+    /// The unbroken pieces behind `start`, from the last to the first, each with its place in the frame.
+    pub fn pieces(&self) -> impl Iterator<Item = (usize, &'a [u8])> {
+        let (mut later, mut end) = (self.later, self.length);
+        self.holes.iter().rev().cloned().chain(std::iter::once(0..0)).map(move |hole| {
+            let piece;
+            (later, piece) = later.split_at(later.len().saturating_sub(end - hole.end));
+            (std::mem::replace(&mut end, hole.start) - piece.len(), piece)
+        })
+    }
+
+    /// The last bytes, as far back as a hole or a limit allows.
+    pub fn end(&self) -> &'a [u8] {
+        let last = self.pieces().next().unwrap_or_default().1;
+        &last[last.len().saturating_sub(crate::limits::DAMAGED_END)..]
     }
 }
 

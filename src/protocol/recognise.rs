@@ -12,6 +12,9 @@ use crate::net::{Heard, tls};
 /// No greeting or frame that proves a protocol is longer.
 const LONGEST_PROOF: usize = 2 << 20;
 
+/// A MetaQ value has 1 MiB at most by default.
+const HINDSIGHT: usize = 5 << 18;
+
 pub struct Recogniser {
     pub lanes: Sides<Lane>,
     /// From a PROXY header.
@@ -35,6 +38,8 @@ pub struct Lane {
     pub gap: Option<(Stamp, Gap)>,
     /// How far into `bytes` each dialect has ruled out a frame.
     searched: [usize; DIALECTS.len()],
+    /// Up to this length, `bytes` also keeps what has been ruled out.
+    hindsight: usize,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -68,8 +73,22 @@ impl Recogniser {
             syn: false,
             gap: None,
             searched: [0; DIALECTS.len()],
+            hindsight: 0,
         });
         Recogniser { lanes, real_client: None, tls: None, hunch: None }
+    }
+
+    /// For a connection that was joined on a broker's port. The rest of a MetaQ value proves no
+    /// protocol, but its records can be read once later frames have.
+    pub fn with_hindsight(budget: &Budget) -> Self {
+        let mut recogniser = Recogniser::new(budget);
+        recogniser.lanes[Side::Server].hindsight = HINDSIGHT;
+        recogniser
+    }
+
+    /// Drops the bytes in which no frame can start.
+    pub fn forget(&mut self) {
+        self.lanes.0.iter_mut().for_each(Lane::forget);
     }
 
     /// For the plaintext of a TLS connection, which is read from its start or not at all.
@@ -173,6 +192,10 @@ impl Lane {
         }
     }
 
+    fn forget(&mut self) {
+        self.discard(self.searched.iter().copied().min().unwrap_or(0));
+    }
+
     fn discard(&mut self, count: usize) {
         self.bytes.advance(count);
         self.offset += count as u64;
@@ -214,7 +237,9 @@ impl Lane {
                 }
             }
         }
-        self.discard(self.searched.iter().copied().min().unwrap_or(0));
+        if self.bytes.len() > self.hindsight {
+            self.forget();
+        }
         sighting
     }
 }

@@ -1,10 +1,13 @@
 //! Takes each TCP connection from recognition to its decoder.
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
+use std::rc::Rc;
 
 use super::framer::Framer;
 use super::recognise::{Recogniser, Sighting, Stage};
 use super::tunnel::{Inside, Tunnel};
+use super::waiting::WaitingRoom;
 use super::{Context, DIALECTS, Decoder, Out, foreign};
 use crate::limits::Limit;
 use crate::model::*;
@@ -16,6 +19,7 @@ pub struct Sessions<O> {
     /// The connections that were not a broker's.
     pub other: BTreeMap<Other, u64>,
     pub decryptor: Decryptor,
+    pub(super) waiting: WaitingRoom,
     pub(super) context: Context,
     /// The broker's ports, according to the user.
     ports: Vec<u16>,
@@ -24,7 +28,8 @@ pub struct Sessions<O> {
 pub enum Session {
     Unknown(Ends, Box<Recogniser>),
     Broker(Box<Decoding>),
-    Tls(Box<Tunnel>),
+    /// Shared with the waiting room, where it can outlast its TCP connection.
+    Tls(Rc<RefCell<Tunnel>>),
     Other(Other),
 }
 
@@ -40,7 +45,8 @@ pub struct Decoding {
 
 impl<O: Observer> Sessions<O> {
     pub fn new(observer: O, context: Context, ports: Vec<u16>) -> Self {
-        Sessions { observer, other: BTreeMap::new(), decryptor: Decryptor::default(), context, ports }
+        let (other, decryptor, waiting) = Default::default();
+        Sessions { observer, other, decryptor, waiting, context, ports }
     }
 
     /// Gives the session that takes over, once it is clear what the connection is.
@@ -77,7 +83,10 @@ impl<O: Observer> Sessions<O> {
         foreign.then(|| Session::Other(describe(ends, recogniser)))
     }
 
-    fn take_over(&mut self, ends: &Ends, recogniser: &Recogniser, sighting: Option<Sighting>) -> Session {
+    fn take_over(&mut self, ends: &Ends, recogniser: &mut Recogniser, sighting: Option<Sighting>) -> Session {
+        if sighting.is_none_or(|sighting| sighting.dialect.protocol != Protocol::MetaQ) {
+            recogniser.forget();
+        }
         match sighting {
             Some(sighting) => Session::Broker(self.open(ends, recogniser, sighting)),
             None if recogniser.may_be_tls() => Session::Tls(self.enter(ends, recogniser)),
@@ -169,8 +178,9 @@ impl<O: Observer> Sessions<O> {
             }
             Session::Tls(tunnel) => self.leave(tunnel),
             Session::Other(other) => Some(other),
-            Session::Unknown(ends, recogniser) => {
-                let session = self.take_over(&ends, &recogniser, recogniser.best_guess());
+            Session::Unknown(ends, mut recogniser) => {
+                let guess = recogniser.best_guess();
+                let session = self.take_over(&ends, &mut recogniser, guess);
                 self.finish(session)
             }
         }
@@ -213,7 +223,8 @@ impl<O: Observer> Listener for Sessions<O> {
     }
 
     fn begin(&mut self, ends: Ends) -> Session {
-        Session::Unknown(ends, Box::new(Recogniser::new(&self.context.bytes)))
+        let new = if ends.roles == Roles::Port { Recogniser::with_hindsight } else { Recogniser::new };
+        Session::Unknown(ends, Box::new(new(&self.context.bytes)))
     }
 
     #[inline]
@@ -225,7 +236,7 @@ impl<O: Observer> Listener for Sessions<O> {
                     *session = recognised;
                 }
             }
-            Session::Tls(tunnel) => self.decrypt(tunnel, from, stamp, heard),
+            Session::Tls(tunnel) => self.admit(tunnel, from, stamp, heard),
             Session::Other(_) => {}
         }
     }
@@ -238,17 +249,14 @@ impl<O: Observer> Listener for Sessions<O> {
 
     #[inline]
     fn interest(session: &Session) -> Interest {
-        let session = match session {
-            Session::Tls(tunnel) => match &tunnel.inside {
-                Inside::Handshake => return Interest::Undecided,
-                Inside::Sealed(_) => return Interest::Broker,
-                Inside::Plain(session) => session,
-            },
-            _ => session,
-        };
         match session {
             Session::Broker(_) => Interest::Broker,
-            Session::Unknown(..) | Session::Tls(_) => Interest::Undecided,
+            Session::Unknown(..) => Interest::Undecided,
+            Session::Tls(tunnel) => match &tunnel.borrow().inside {
+                Inside::Handshake => Interest::Undecided,
+                Inside::Sealed(_) => Interest::Broker,
+                Inside::Plain(session) => Self::interest(session),
+            },
             Session::Other(_) => Interest::None,
         }
     }

@@ -1,7 +1,11 @@
 //! A connection that speaks TLS: its plaintext is a session of its own, if there is a key to it.
 
+use std::cell::RefCell;
+use std::rc::Rc;
+
 use super::recognise::Recogniser;
 use super::session::{Session, Sessions};
+use super::waiting::Wait;
 use crate::model::*;
 use crate::net::tls::{self, Obstacle};
 use crate::net::{Ends, Heard, Listener};
@@ -10,11 +14,14 @@ pub const FOREIGN: Other = Other::Connections("TLS");
 
 pub struct Tunnel {
     ends: Ends,
-    tls: tls::Connection,
+    pub tls: tls::Connection,
     real_client: Option<std::net::SocketAddr>,
     /// When each side last sent anything.
     last: Sides<Option<Stamp>>,
     pub inside: Inside,
+    pub wait: Option<Wait>,
+    /// In the waiting room.
+    pub is_listed: bool,
 }
 
 pub enum Inside {
@@ -27,19 +34,20 @@ pub enum Inside {
 
 impl<O: Observer> Sessions<O> {
     /// Takes over from a recogniser that has seen TLS.
-    pub(super) fn enter(&mut self, ends: &Ends, recogniser: &Recogniser) -> Box<Tunnel> {
-        let mut tunnel = Box::new(Tunnel {
+    pub(super) fn enter(&mut self, ends: &Ends, recogniser: &Recogniser) -> Rc<RefCell<Tunnel>> {
+        let tunnel = Rc::new(RefCell::new(Tunnel {
             ends: *ends,
             tls: tls::Connection::new(&self.context.bytes),
             real_client: recogniser.real_client,
             last: Sides::default(),
             inside: Inside::Handshake,
-        });
-        recogniser.replay(|from, stamp, heard| self.decrypt(&mut tunnel, from, stamp, heard));
+            wait: None,
+            is_listed: false,
+        }));
+        recogniser.replay(|from, stamp, heard| self.admit(&tunnel, from, stamp, heard));
         tunnel
     }
 
-    #[inline(never)]
     pub(super) fn decrypt(&mut self, tunnel: &mut Tunnel, from: Side, stamp: Stamp, heard: Heard<'_>) {
         if let Heard::Signal(Signal::Fin | Signal::Reset) = heard {
             self.conclude(tunnel, from, stamp);
@@ -115,6 +123,7 @@ impl<O: Observer> Sessions<O> {
             version: handshake.version(),
             server_name: handshake.server_name().map(String::from),
             obstacle: obstacle.to_string(),
+            remedy: obstacle.remedy(),
         };
         self.observer.observe(handle, handshake.role(from), stamp, Event::Fault(fault));
     }
@@ -140,8 +149,9 @@ impl<O: Observer> Sessions<O> {
         handle
     }
 
-    /// Gives what it was, if not a broker's.
-    pub(super) fn leave(&mut self, mut tunnel: Box<Tunnel>) -> Option<Other> {
+    /// Gives what it was, if not a broker's. Only the last to hold it ends it.
+    pub(super) fn leave(&mut self, tunnel: Rc<RefCell<Tunnel>>) -> Option<Other> {
+        let mut tunnel = Rc::into_inner(tunnel)?.into_inner();
         for side in Side::BOTH {
             let stamp = tunnel.last[side].unwrap_or(tunnel.ends.started);
             self.conclude(&mut tunnel, side, stamp);

@@ -105,7 +105,7 @@ pub fn fault(cases: &mut Casebook, at: At, fault: Fault) {
             };
             cases.case(Code::ChecksumMismatch, at.from, at, wording).once().proof(at.stamp, &detail);
         }
-        Fault::Encrypted { version, server_name, obstacle } => {
+        Fault::Encrypted { version, server_name, obstacle, remedy } => {
             let to = server_name.map(|name| format!(" to \"{name}\"")).unwrap_or_default();
             let wording = move |_: &Tally| {
                 words(
@@ -113,12 +113,43 @@ pub fn fault(cases: &mut Casebook, at: At, fault: Fault) {
                         "The connection{to} is encrypted with {version}. It cannot be read because {obstacle}."
                     ),
                     "",
-                    "Have the client log its keys, capture from before it connects, and pass --keylog FILE. Python: set SSLKEYLOGFILE \
-                     (or SSLContext.keylog_filename). Node.js: --tls-keylog=FILE. Go: tls.Config.KeyLogWriter. Java: the extract-tls-secrets agent.",
+                    advice_on_tls(remedy),
                     Some(View::Heartbeats),
                 )
             };
             cases.case(Code::Encrypted, (), at, || wording).once().proof(at.stamp, "encrypted from here on");
+        }
+    }
+}
+
+fn advice_on_tls(remedy: Remedy) -> &'static str {
+    match remedy {
+        Remedy::LogKeys => {
+            "Have the client log its keys, capture from before it connects, and pass --keylog FILE. Python: set SSLKEYLOGFILE \
+             (or SSLContext.keylog_filename). Node.js: --tls-keylog=FILE. Go: tls.Config.KeyLogWriter. Java: the extract-tls-secrets agent."
+        }
+        Remedy::CheckKeyLog => {
+            "Pass the key log as the client wrote it: a line that was cut or edited gives wrong keys."
+        }
+        Remedy::CheckListener => {
+            "Check that the broker has TLS on this port and is not overloaded, and that the capture has both directions."
+        }
+        Remedy::CheckCertificates => {
+            "Check the certificate that the alert's sender was given, or asked for: its dates, its names, and whether \
+             the sender trusts its CA. The sender's log has the details."
+        }
+        Remedy::CheckSettings => {
+            "Compare the TLS settings of client and broker: versions, cipher suites, server name and client certificates. \
+             The log of the alert's sender has the details."
+        }
+        Remedy::ChangeCipher => {
+            "Have the client use TLS 1.3, or TLS 1.2 with an AES-GCM or ChaCha20 suite, and capture again with its key log."
+        }
+        Remedy::UseTlsPort => {
+            "Have the client start with TLS (amqps://, usually port 5671), and capture again with its key log."
+        }
+        Remedy::CaptureAgain => {
+            "Capture again with whole packets (-s 0), a larger buffer (-B) and a filter for this client alone."
         }
     }
 }

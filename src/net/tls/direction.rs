@@ -19,6 +19,8 @@ pub struct Direction {
     lost: Option<Gap>,
     /// Records in a row that no key opened.
     failures: usize,
+    /// It has stopped at a record whose secret may yet be logged.
+    pub stalled: bool,
 }
 
 /// What a direction needs in order to read, and where its plaintext goes.
@@ -37,6 +39,10 @@ impl Direction {
         loop {
             let read = match Record::cut(&bytes[done..]) {
                 Cut::Incomplete => return Ok(done),
+                Cut::Whole(record) if self.must_wait(&record, reading) => {
+                    self.stalled = true;
+                    return Ok(done);
+                }
                 Cut::Whole(record) => self.record(&record, reading)?.then(|| record.length()),
                 Cut::NoRecord => None,
             };
@@ -47,6 +53,12 @@ impl Direction {
                 skipped
             });
         }
+    }
+
+    fn must_wait(&self, record: &Record<'_>, reading: &Reading<'_>) -> bool {
+        self.keys.is_none()
+            && (self.protected || record.content_type() == APPLICATION_DATA)
+            && reading.handshake.awaits_secret(reading.from, reading.log)
     }
 
     pub fn lose(&mut self, gap: Gap) {

@@ -12,6 +12,8 @@ pub struct Handshake {
     hellos: Sides<Option<Hello>>,
     /// The hellos showed that TCP's guess at the roles was wrong.
     reversed: bool,
+    /// It has waited long enough for its secrets.
+    pub(super) overdue: bool,
 }
 
 /// One direction's keys.
@@ -65,6 +67,12 @@ impl Handshake {
 
     pub(super) fn is_unanswered(&self) -> bool {
         matches!(self.hellos.0, [Some(_), None])
+    }
+
+    /// Whether all that keeps us from the side's data is a secret that may yet be logged.
+    pub(super) fn awaits_secret(&self, from: Side, log: &KeyLog) -> bool {
+        let is_lacking = |keys| matches!(keys, Ok(Keys { traffic: None, .. }) | Err(Obstacle::NotInKeyLog));
+        log.may_grow && !self.overdue && is_lacking(self.keys(from, log))
     }
 
     pub(super) fn keys(&self, from: Side, log: &KeyLog) -> Result<Keys, Obstacle> {

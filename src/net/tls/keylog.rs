@@ -20,6 +20,8 @@ pub enum Label {
 pub struct KeyLog {
     secrets: HashMap<(Random, Label), Box<[u8]>>,
     given: bool,
+    /// A client is still writing it, so a secret that it lacks may yet come.
+    pub may_grow: bool,
 }
 
 impl KeyLog {

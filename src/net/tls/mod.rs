@@ -59,6 +59,21 @@ impl Connection {
         outcome.map(|done| held.advance(done)).inspect_err(|_| self.directions[from] = None)
     }
 
+    /// Whether the last bytes fed have stopped at a record whose secret may yet be logged.
+    /// Feeding the side again, if only with nothing, goes on from there.
+    pub fn take_stall(&mut self, from: Side) -> bool {
+        self.directions[from].as_mut().is_some_and(|(direction, _)| std::mem::take(&mut direction.stalled))
+    }
+
+    pub fn awaits_secret(&self, from: Side, log: &KeyLog) -> bool {
+        self.handshake.awaits_secret(from, log)
+    }
+
+    /// From now on, a secret that the log lacks is an obstacle.
+    pub fn stop_waiting(&mut self) {
+        self.handshake.overdue = true;
+    }
+
     /// The record in hand is lost with the gap, since only a whole one can be authenticated.
     pub fn gap(&mut self, from: Side, gap: Gap) {
         if let Some((direction, held)) = &mut self.directions[from] {

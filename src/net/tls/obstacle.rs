@@ -3,7 +3,7 @@
 use std::fmt;
 
 use crate::limits::Limit;
-use crate::model::Side;
+use crate::model::{Remedy, Side};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Obstacle {
@@ -17,6 +17,20 @@ pub enum Obstacle {
     WrongSecrets,
     PlaceLost,
     Limit(&'static Limit),
+}
+
+impl Obstacle {
+    pub fn remedy(self) -> Remedy {
+        match self {
+            Obstacle::HandshakeMissed | Obstacle::NoKeyLog | Obstacle::NotInKeyLog => Remedy::LogKeys,
+            Obstacle::WrongSecrets => Remedy::CheckKeyLog,
+            Obstacle::Unanswered => Remedy::CheckListener,
+            Obstacle::Alert(_, 42..=46 | 48 | 116) => Remedy::CheckCertificates,
+            Obstacle::Alert(..) => Remedy::CheckSettings,
+            Obstacle::OldVersion | Obstacle::Suite(_) => Remedy::ChangeCipher,
+            Obstacle::PlaceLost | Obstacle::Limit(_) => Remedy::CaptureAgain,
+        }
+    }
 }
 
 /// Completes the sentence "It cannot be read because ...".

@@ -46,6 +46,7 @@ impl Handshake {
                     version: "TLS",
                     server_name: None,
                     obstacle: "TLS that starts after an AMQP 1.0 protocol header is not decrypted".into(),
+                    remedy: Remedy::UseTlsPort,
                 }),
                 _ => {}
             }

@@ -5,6 +5,7 @@ mod line;
 mod record;
 mod reply;
 mod requests;
+mod salvage;
 mod segment;
 
 use std::hash::BuildHasher;
@@ -15,6 +16,7 @@ pub use segment::Segment;
 use self::line::{Arg, Line, Verb};
 use self::record::{Content, Opened, Place};
 use self::requests::{Errand, Fetch, Request, Requests};
+use self::salvage::{Patience, Rest, Strays};
 use super::{Context, Damaged, Decoder, Dialect, Out, Search, Step};
 use crate::cursor::{Flaw, Problem};
 use crate::limits;
@@ -34,6 +36,7 @@ const NO_OPAQUE: i64 = i32::MAX as i64;
 
 struct MetaQ {
     requests: Requests,
+    strays: Strays,
     /// The wire does not number puts, so we do.
     puts: u64,
     /// The latest opaque was the Java client's, which uses none twice.
@@ -42,10 +45,13 @@ struct MetaQ {
     answered: bool,
 }
 
-/// A line and its data, of which the capture may hold only the start.
+/// A line and its data, which may have holes.
 struct Frame<'a> {
     line: Line<'a>,
+    /// Up to the first hole.
     bytes: &'a [u8],
+    /// The pieces behind holes, in order, each with its place.
+    later: &'a [(usize, &'a [u8])],
     damage: Option<&'a Damaged<'a>>,
 }
 
@@ -54,8 +60,27 @@ impl<'a> Frame<'a> {
         self.part(self.line.size..self.line.frame_size())
     }
 
+    /// The bytes from this place to the next hole.
+    #[inline]
+    fn piece(&self, at: usize) -> &'a [u8] {
+        let before = &self.later[..self.later.partition_point(|(start, _)| *start <= at)];
+        let (start, piece) = before.last().copied().unwrap_or((0, self.bytes));
+        piece.get(at - start..).unwrap_or_default()
+    }
+
+    /// The first sound record in any piece that starts behind this place.
+    fn next_record(&self, at: usize) -> Option<usize> {
+        let behind = &self.later[self.later.partition_point(|(start, _)| *start <= at)..];
+        behind.iter().find_map(|(start, piece)| {
+            let mut patience = Patience::default();
+            patience.earn(piece.len());
+            patience.find(piece, Rest::None).ok().map(|(at, _)| start + at)
+        })
+    }
+
     fn part(&self, part: Range<usize>) -> Body<'a> {
-        let bytes = self.bytes.get(part.start..part.end.min(self.bytes.len())).unwrap_or_default();
+        let piece = self.piece(part.start);
+        let bytes = &piece[..part.len().min(piece.len())];
         let damage = self.damage.filter(|_| bytes.len() < part.len());
         Body {
             size: part.len() as u64,
@@ -88,7 +113,21 @@ impl<'a> Frame<'a> {
 
 impl MetaQ {
     fn new(context: &Context) -> Self {
-        MetaQ { requests: Requests::new(context.bytes.share()), puts: 0, java: false, answered: false }
+        let (requests, strays) = (Requests::new(context.bytes.share()), Strays::new(context.bytes.buffer()));
+        MetaQ { requests, strays, puts: 0, java: false, answered: false }
+    }
+
+    /// Nothing says which get such a record answers, so it has no topic or offset.
+    #[inline]
+    fn salvage(&mut self, rest: Rest, out: &mut Out<'_>) {
+        if out.from == Side::Server {
+            self.strays.sift(rest, |header, bytes| {
+                let content = header.with(Body::whole(&bytes[record::HEADER..]));
+                if let Some(record) = content.open(Kind::Deliver, Place::default()) {
+                    out.message(&Message { wire: Wire::new(&[bytes]), ..record.message() });
+                }
+            });
+        }
     }
 
     fn frame(&mut self, frame: &Frame<'_>, out: &mut Out<'_>) {
@@ -185,6 +224,7 @@ fn report_damage(message: &Opened<'_>, start: usize, out: &mut Out<'_>) {
 
 impl Decoder for MetaQ {
     fn read(&mut self, bytes: &[u8], out: &mut Out<'_>) -> Step {
+        self.salvage(Rest::None, out);
         let line = match Line::read(bytes) {
             Ok(Some(line)) if line.verb.sender() == out.from => line,
             Ok(Some(_)) => return Step::Broken(Flaw::expected("a command that this side sends", 0)),
@@ -198,7 +238,7 @@ impl Decoder for MetaQ {
         }
         let Some(bytes) = bytes.get(..size) else { return Step::Needs(size) };
         out.frame(FrameType::Command, None, size, bytes);
-        self.frame(&Frame { line, bytes, damage: None }, out);
+        self.frame(&Frame { line, bytes, later: &[], damage: None }, out);
         Step::Took(size)
     }
 
@@ -207,13 +247,23 @@ impl Decoder for MetaQ {
     }
 
     fn damaged(&mut self, damage: &Damaged<'_>, out: &mut Out<'_>) {
-        match Line::read(damage.start) {
-            Ok(Some(line)) => self.frame(&Frame { line, bytes: damage.start, damage: Some(damage) }, out),
-            _ => out.unread(),
+        let Ok(Some(line)) = Line::read(damage.start) else { return out.unread() };
+        let mut later: Vec<_> = damage.pieces().filter(|(_, piece)| !piece.is_empty()).collect();
+        later.reverse();
+        self.frame(&Frame { line, bytes: damage.start, later: &later, damage: Some(damage) }, out);
+    }
+
+    fn skipped(&mut self, bytes: &[u8], out: &mut Out<'_>) {
+        if out.from == Side::Server {
+            match self.strays.add(bytes) {
+                Ok(()) => self.salvage(Rest::ToCome, out),
+                Err(limit) => out.fault(Fault::Limit(limit)),
+            }
         }
     }
 
     fn lost(&mut self, _missing: u64, out: &mut Out<'_>) -> u64 {
+        self.salvage(Rest::None, out);
         self.requests.lost(out.from, !self.java);
         0
     }

@@ -63,7 +63,12 @@ fn records(frame: &Frame<'_>, fetch: Option<&Fetch>, requests: &mut Requests, ou
     let mut fetched = fetch.and_then(|fetch| requests.fetched(fetch));
     let mut at = first;
     while at + HEADER <= end {
-        let Some(header) = frame.bytes.get(at..).and_then(Header::read) else { return out.unread() };
+        let piece = frame.piece(at);
+        let Some(header) = Header::read(piece) else {
+            out.unread();
+            at = frame.next_record(at).unwrap_or(end);
+            continue;
+        };
         if header.length > Header::LONGEST {
             return out.flaw(Flaw::expected("a record, whose length is not negative", at));
         }
@@ -73,7 +78,9 @@ fn records(frame: &Frame<'_>, fetch: Option<&Fetch>, requests: &mut Requests, ou
         }
         let content = header.with(frame.part(data.clone()));
         let Some(record) = content.open(Kind::Deliver, place.plus((at - first) as u64)) else {
-            return out.unread();
+            out.unread();
+            at = data.end;
+            continue;
         };
         let behind = place.plus((data.end - first) as u64).offset;
         let redelivered = fetched.as_mut().zip(behind).is_some_and(|(fetched, behind)| {
@@ -81,7 +88,7 @@ fn records(frame: &Frame<'_>, fetch: Option<&Fetch>, requests: &mut Requests, ou
             fetched.end = fetched.end.max(behind);
             had
         });
-        let parts = [&frame.bytes[at..data.end.min(frame.bytes.len())]];
+        let parts = [&piece[..piece.len().min(data.end - at)]];
         out.message(&Message {
             consumer: place.group,
             queue,

@@ -170,7 +170,7 @@ impl OpenWire {
 
     /// Tells what can be had of a message whose headers were captured.
     fn salvage(&mut self, frame: &Damaged<'_>, out: &mut Out<'_>) -> Option<()> {
-        let Damaged { start, end, length, truncated, .. } = *frame;
+        let (Damaged { start, length, truncated, .. }, end) = (*frame, frame.end());
         let Err(Failure::Awaits(_)) = self.parse(start, Some(length), out.from) else { return None };
         // A message with no content may be an advisory, with a password in what follows.
         let content = self.tokens.content.clone().filter(|_| self.tokens.passwords.is_empty())?;

@@ -2,7 +2,7 @@
 """Records the sessions in this folder: OpenSSL 3 talks to itself through memory.
 
 A .session file is a row of writes: the sender (0 client, 1 broker), a 16-bit length, and the bytes.
-In each, a client logs in with AMQP 0-9-1 and publishes "body 0" to "body 11", one to a write.
+In all but one, a client logs in with AMQP 0-9-1 and publishes "body 0" to "body 11", one to a write.
 """
 
 import ctypes as c
@@ -55,6 +55,21 @@ SCRIPT = [
 ]
 
 
+def performative(code, *fields, payload=b""):
+    body = b"\0\x53%c\xc0%c%c" % (code, len(b"".join(fields)) + 1, len(fields)) + b"".join(fields) + payload
+    return struct.pack(">IBBH", len(body) + 8, 2, 0, 0) + body
+
+
+SETUP = b"AMQP\0\1\0\0" + performative(0x10, b"\xa1\1c")
+AMQP_1_0 = [
+    (0, SETUP + performative(0x11, b"\x40", b"\x43", b"\x52\x09", b"\x52\x09")),
+    (1, SETUP + performative(0x11, b"\x60\0\0", b"\x43", b"\x52\x09", b"\x52\x09")),
+    (0, performative(0x12, b"\xa1\1l", b"\x43", b"\x42")),
+    (1, performative(0x12, b"\xa1\1l", b"\x43", b"\x41")),
+    (0, performative(0x14, b"\x43", b"\x43", b"\xa0\1t", b"\x43", b"\x41", payload=b"\0\x53\x75\xa0\6body 0")),
+]
+
+
 def contexts(version, cipher=None):
     pair = [call("SSL_CTX_new", call("TLS_method")) for _ in range(2)]
     call("SSL_CTX_set_keylog_callback", pair[0], log_line)
@@ -66,7 +81,7 @@ def contexts(version, cipher=None):
     return pair
 
 
-def record(name, pair, before=lambda client, broker: None, midway=lambda client, broker: None):
+def record(name, pair, before=lambda client, broker: None, midway=lambda client, broker: None, script=SCRIPT):
     ends, writes, buffer = [call("SSL_new", context) for context in pair], [], c.create_string_buffer(65536)
     for end in ends:
         call("SSL_set_bio", end, call("BIO_new", call("BIO_s_mem")), call("BIO_new", call("BIO_s_mem")))
@@ -84,7 +99,7 @@ def record(name, pair, before=lambda client, broker: None, midway=lambda client,
 
     before(*ends)
     exchange()
-    for side, data in SCRIPT:
+    for side, data in script:
         if b"body 4" in data or b"body 8" in data:
             midway(*ends)
             exchange()
@@ -121,6 +136,7 @@ with tempfile.NamedTemporaryFile() as pem:
         call("SSL_set_alpn_protos", client, b"\4amqp", 5)
 
     record("1.3-retried-padded-alpn", contexts(0x304, b"TLS_CHACHA20_POLY1305_SHA256"), before=retry_and_pad)
+    record("1.3-amqp-1.0", contexts(0x304), script=AMQP_1_0)
     record("1.3-untrusted", contexts(0x304), before=lambda client, _: call("SSL_set_verify", client, 1, 0))
 
 (HERE / "sessions.keys").write_bytes(b"".join(line + b"\n" for line in LOG if not line.startswith(b"EXPORTER")))
