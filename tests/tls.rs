@@ -250,6 +250,18 @@ fn only_the_connection_that_lacks_its_secret_waits_for_it() {
 }
 
 #[test]
+fn a_connection_that_has_waited_for_its_secret_is_saved_whole() {
+    let (mut capture, saved) = (Capture::default(), file(b""));
+    let conn = capture.connect(5671);
+    session("1.3-resumed").iter().for_each(|(from, bytes)| capture.send(conn, *from, bytes));
+    [Side::Client, Side::Broker].into_iter().for_each(|from| _ = capture.segment(conn, from, Flag::Fin, &[]));
+    let (mut run, path) = (amqp_inspect(), saved.path().to_str().unwrap());
+    run.args(["-", "--keylog", "captures/tls.keys", "--conn", "1", "-w", path]);
+    run.write_stdin(capture.pcap()).assert().success();
+    assert_eq!(published(&json(&[path, "--keylog", KEYS])).len(), 12);
+}
+
+#[test]
 fn a_pipe_that_ends_gives_up_on_a_secret() {
     let pcap = capture(5671, &session("1.3-resumed")).pcap();
     let run =

@@ -32,6 +32,14 @@ pub enum Fate {
     Unchecked,
 }
 
+/// Why a packet should go without waiting for more to be known.
+#[derive(Clone, Copy, PartialEq)]
+enum Pressure {
+    None,
+    Overdue,
+    Full,
+}
+
 impl Held {
     pub fn packet(&self) -> Packet<'_> {
         Packet { data: &self.data, ..self.packet }
@@ -78,15 +86,18 @@ impl Queue {
     /// The next packet, unless it has to wait.
     pub fn pop(&mut self, known: &Knowledge<'_>) -> Option<(Held, Fate)> {
         let front = self.held.front_mut()?;
-        let must = self.bytes > limits::HELD_FOR_EXPORT
-            || known.overdue.is_some_and(|overdue| front.came <= overdue);
+        let pressure = match known.overdue {
+            _ if self.bytes > limits::HELD_FOR_EXPORT => Pressure::Full,
+            Some(overdue) if front.came <= overdue => Pressure::Overdue,
+            _ => Pressure::None,
+        };
         let fate = match (front.fate, &front.located) {
             (Some(fate), _) => fate,
             (None, Located::Fragment(fragment)) => {
                 let fragment = fragment.clone();
-                self.datagram(&fragment, known, must)?
+                self.datagram(&fragment, known, pressure)?
             }
-            (None, located) => known.fate(located, &mut front.data, front.packet.stamp.packet, must)?,
+            (None, located) => known.fate(located, &mut front.data, front.packet.stamp.packet, pressure)?,
         };
         let held = self.held.pop_front()?;
         self.bytes -= held.footprint();
@@ -94,8 +105,8 @@ impl Queue {
     }
 
     /// Decides for all the fragments of the front packet's datagram.
-    fn datagram(&mut self, first: &Fragment, known: &Knowledge<'_>, must: bool) -> Option<Fate> {
-        let has_waited = must || self.held.len() > limits::LOOKAHEAD_PACKETS;
+    fn datagram(&mut self, first: &Fragment, known: &Knowledge<'_>, pressure: Pressure) -> Option<Fate> {
+        let has_waited = pressure != Pressure::None || self.held.len() > limits::LOOKAHEAD_PACKETS;
         let mut pieces = Vec::new();
         let (mut datagram, mut length, mut last_packet) = (Vec::new(), None, 0);
         let mut covered = vec![];
@@ -121,7 +132,7 @@ impl Queue {
             return None;
         }
         let (start, rest) = datagram.split_at_mut(unbroken);
-        let mut fate = known.fate(&Located::in_datagram(first, start), start, last_packet, must)?;
+        let mut fate = known.fate(&Located::in_datagram(first, start), start, last_packet, pressure)?;
         if fate != Fate::LeftOut && known.secrets == Secrets::Masked && !rest.is_empty() {
             // Without the fragments before them, nothing says what these bytes are.
             rest.fill(Wire::MASK);
@@ -144,11 +155,11 @@ fn unbroken(ranges: &mut [Range<usize>]) -> usize {
 }
 
 impl Knowledge<'_> {
-    /// Hides what must be hidden in `bytes`. Nothing if they should wait, unless they `must` go.
-    fn fate(&self, located: &Located, bytes: &mut [u8], packet: u64, must: bool) -> Option<Fate> {
+    /// Hides what must be hidden in `bytes`. Nothing if they should wait.
+    fn fate(&self, located: &Located, bytes: &mut [u8], packet: u64, pressure: Pressure) -> Option<Fate> {
         Some(match located {
-            Located::Tcp(_) if !must && self.flows.holds_back(packet) => return None,
-            Located::Tcp(site) => self.fate_of_segment(site, bytes, packet, must)?,
+            Located::Tcp(_) if pressure == Pressure::None && self.flows.holds_back(packet) => return None,
+            Located::Tcp(site) => self.fate_of_segment(site, bytes, packet, pressure)?,
             _ if !self.choice.is_everything() => Fate::LeftOut,
             _ if self.secrets == Secrets::Shown => Fate::Saved,
             Located::Nothing => Fate::Saved,
@@ -161,14 +172,23 @@ impl Knowledge<'_> {
         })
     }
 
-    fn fate_of_segment(&self, site: &Site, bytes: &mut [u8], packet: u64, must: bool) -> Option<Fate> {
+    fn fate_of_segment(
+        &self,
+        site: &Site,
+        bytes: &mut [u8],
+        packet: u64,
+        pressure: Pressure,
+    ) -> Option<Fate> {
+        let must = pressure != Pressure::None;
         let (scout, seq, length) = (&self.flows.listener, site.header.seq, site.payload.len());
         let [source, destination] = [site.header.source, site.header.destination].map(SocketAddr::from);
         let track = scout.track([source, destination], packet).map(|track| track.borrow());
         let included =
             track.as_ref().map_or(Some(self.choice.is_everything()), |track| self.choice.includes(track));
         if !included.or(must.then_some(false))? {
-            return Some(Fate::LeftOut);
+            // A connection gets its number and name only when its wait for a TLS secret is over.
+            let waits = track.is_some_and(|track| scout.sessions.is_waiting(track.ends.started.packet));
+            return (!waits || pressure == Pressure::Full).then_some(Fate::LeftOut);
         }
         let hidden = match track {
             _ if self.secrets == Secrets::Shown || length == 0 => return Some(Fate::Saved),

@@ -13,15 +13,13 @@ use crate::net::{Ends, Heard, Listener};
 pub const FOREIGN: Other = Other::Connections("TLS");
 
 pub struct Tunnel {
-    ends: Ends,
+    pub ends: Ends,
     pub tls: tls::Connection,
     real_client: Option<std::net::SocketAddr>,
     /// When each side last sent anything.
     last: Sides<Option<Stamp>>,
     pub inside: Inside,
     pub wait: Option<Wait>,
-    /// In the waiting room.
-    pub is_listed: bool,
 }
 
 pub enum Inside {
@@ -42,7 +40,6 @@ impl<O: Observer> Sessions<O> {
             last: Sides::default(),
             inside: Inside::Handshake,
             wait: None,
-            is_listed: false,
         }));
         recogniser.replay(|from, stamp, heard| self.admit(&tunnel, from, stamp, heard));
         tunnel

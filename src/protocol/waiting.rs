@@ -1,6 +1,7 @@
 //! Holds a TLS connection back while a growing key log lacks its secret. All others go on.
 
 use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::rc::Rc;
 
@@ -11,15 +12,15 @@ use crate::limits::{self, Limit};
 use crate::model::{Observer, Side, Stamp};
 use crate::net::Heard;
 
-/// The connections that wait, in the order in which they began to.
 pub struct WaitingRoom {
-    tunnels: Vec<Rc<RefCell<Tunnel>>>,
+    /// By the numbers of their first packets.
+    tunnels: BTreeMap<u64, Rc<RefCell<Tunnel>>>,
     memory: Budget,
 }
 
 impl Default for WaitingRoom {
     fn default() -> Self {
-        WaitingRoom { tunnels: Vec::new(), memory: Budget::new(&limits::AWAITING_SECRETS) }
+        WaitingRoom { tunnels: BTreeMap::new(), memory: Budget::new(&limits::AWAITING_SECRETS) }
     }
 }
 
@@ -64,9 +65,14 @@ impl<O: Observer> Sessions<O> {
     pub(super) fn admit(&mut self, shared: &Rc<RefCell<Tunnel>>, from: Side, stamp: Stamp, heard: Heard<'_>) {
         let tunnel = &mut *shared.borrow_mut();
         self.pass(tunnel, from, stamp, heard);
-        if tunnel.wait.is_some() && !std::mem::replace(&mut tunnel.is_listed, true) {
-            self.waiting.tunnels.push(shared.clone());
+        if tunnel.wait.is_some() {
+            self.waiting.tunnels.insert(tunnel.ends.started.packet, shared.clone());
         }
+    }
+
+    /// Whether the connection that began with this packet is waiting.
+    pub fn is_waiting(&self, first_packet: u64) -> bool {
+        self.waiting.tunnels.contains_key(&first_packet)
     }
 
     fn pass(&mut self, tunnel: &mut Tunnel, from: Side, stamp: Stamp, heard: Heard<'_>) {
@@ -112,7 +118,7 @@ impl<O: Observer> Sessions<O> {
     }
 
     fn review(&mut self, ticks: u32) {
-        for shared in std::mem::take(&mut self.waiting.tunnels) {
+        for (first_packet, shared) in std::mem::take(&mut self.waiting.tunnels) {
             let mut tunnel = shared.borrow_mut();
             let Tunnel { wait, tls, .. } = &mut *tunnel;
             if let Some(wait) = wait {
@@ -124,11 +130,9 @@ impl<O: Observer> Sessions<O> {
                     self.catch_up(&mut tunnel);
                 }
             }
-            tunnel.is_listed = tunnel.wait.is_some();
-            let is_listed = tunnel.is_listed;
             drop(tunnel);
-            if is_listed {
-                self.waiting.tunnels.push(shared);
+            if shared.borrow().wait.is_some() {
+                self.waiting.tunnels.insert(first_packet, shared);
             } else if let Some(other) = self.leave(shared) {
                 *self.other.entry(other).or_default() += 1;
             }
