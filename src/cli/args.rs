@@ -2,18 +2,37 @@
 
 use std::path::PathBuf;
 
-use clap::{Parser, ValueEnum};
+use clap::{ArgAction, Parser, ValueEnum};
 
+use super::habits::Habits;
 use super::key_log::KeyLogFlag;
+use super::manual::Document;
 use super::output::OutputArgs;
 use super::save::SaveArgs;
 use super::source::SourceArgs;
 use crate::filter::Selection;
 use crate::model::{Severity, Span};
 
+pub const EXAMPLES: &str = "\
+Examples:
+  amqp-inspect capture.pcap                        what happened, and what went wrong
+  amqp-inspect capture.pcap --show messages        every message, with its properties and body
+  amqp-inspect capture.pcap -Y 'queue == \"jobs\"'   only what matches
+  amqp-inspect capture.pcap --json | jq .          JSON Lines
+  amqp-inspect capture.pcap --tui                  browse it
+  sudo amqp-inspect -i eth0                        watch port 5672 live
+  ssh mq tcpdump -U -w - port 5672 | amqp-inspect -";
+
+const EXIT_STATUS: &str = "\
+Exit status:
+  0  The input was read, however damaged
+  1  There was a finding that --fail-on names
+  2  Nothing could be done";
+
 /// A protocol analyzer for message brokers: AMQP 0-9-1, AMQP 1.0, OpenWire and MetaQ
 #[derive(Parser)]
-#[command(version, max_term_width = 110)]
+#[command(version, max_term_width = 110, disable_version_flag = true, disable_help_flag = true)]
+#[command(after_help = EXAMPLES, after_long_help = format!("{EXAMPLES}\n\n{EXIT_STATUS}"))]
 pub struct Args {
     /// pcap or pcapng, plain, gzip or zstd; - is standard input. Several files are one capture.
     /// Also MetaQ segment files (.meta) and their folders
@@ -50,6 +69,21 @@ pub struct Args {
     /// Exit with 1 if there is a finding of this severity or above
     #[arg(long, value_name = "SEVERITY", help_heading = "Output")]
     pub fail_on: Option<FailOn>,
+
+    #[command(flatten)]
+    pub habits: Habits,
+
+    /// Print the man page, or the completions for a shell
+    #[arg(long, value_name = "WHAT", help_heading = "Help", exclusive = true)]
+    pub generate: Option<Document>,
+
+    /// Print help; --help says more than -h
+    #[arg(short, long, action = ArgAction::Help, help_heading = "Help")]
+    help: (),
+
+    /// Print the version
+    #[arg(long, action = ArgAction::Version, help_heading = "Help")]
+    version: (),
 }
 
 #[derive(Clone, Copy, ValueEnum)]

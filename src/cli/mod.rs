@@ -2,9 +2,11 @@
 
 mod args;
 mod drive;
+mod habits;
 mod interrupt;
 mod invocation;
 mod key_log;
+mod manual;
 mod output;
 mod save;
 mod segment;
@@ -44,7 +46,13 @@ enum Failure {
 }
 
 pub fn main(sniffer: &dyn live::Sniffer) -> ExitCode {
-    let args = Args::parse();
+    if std::env::args_os().len() < 2 {
+        let about = env!("CARGO_PKG_DESCRIPTION");
+        writeln!(io::stderr(), "{about}\n\n{}\n\nSee amqp-inspect --help for more.", args::EXAMPLES).ok();
+        return ExitCode::from(2);
+    }
+    let mut args = Args::try_parse().unwrap_or_else(|error| habits::explain(error).exit());
+    args.habits.apply(&mut args.output);
     match run(&args, sniffer) {
         Ok(summary) => match args.fail_on.map(Severity::from) {
             Some(Severity::Error) if summary.errors > 0 => ExitCode::from(1),
@@ -60,6 +68,10 @@ pub fn main(sniffer: &dyn live::Sniffer) -> ExitCode {
 }
 
 fn run(args: &Args, sniffer: &dyn live::Sniffer) -> Result<Summary, Failure> {
+    if let Some(document) = args.generate {
+        manual::write(document, &mut io::stdout())?;
+        return Ok(Summary::default());
+    }
     if args.source.list_interfaces {
         source::write_interfaces(&sniffer.interfaces().map_err(SourceError::Live)?, &mut io::stdout())?;
         return Ok(Summary::default());

@@ -1,0 +1,170 @@
+//! The captures that are measured.
+
+use std::fs::File;
+use std::io::{self, BufWriter, Read, Write};
+use std::path::{Path, PathBuf};
+
+use crate::support::amqp091::{self, Properties, Script};
+use crate::support::wire::Side::{Broker, Client};
+use crate::support::wire::{Capture, Segment};
+use crate::support::{amqp10, openwire};
+
+pub struct Input {
+    pub path: PathBuf,
+    pub messages: u64,
+}
+
+/// The publishes in a scripted conversation. Each is confirmed, delivered and acknowledged.
+const ROUNDS: u32 = 5000;
+
+fn body(round: u32) -> String {
+    format!("{{\"order\":{round},\"note\":\"{}\"}}", "x".repeat(180))
+}
+
+/// Writes `copies` of an Ethernet and IPv4 capture, one after the other, each with addresses of its own.
+fn repeated(path: PathBuf, mut capture: Vec<u8>, copies: u16, messages_in_each: u64) -> io::Result<Input> {
+    let word = |capture: &[u8], at: usize| u32::from_le_bytes(*capture[at..].first_chunk().unwrap());
+    let next = |&at: &usize| Some(at + 16 + word(&capture, at + 8) as usize).filter(|&at| at < capture.len());
+    let packets: Vec<usize> = std::iter::successors(Some(24), next).collect();
+    let seconds = word(&capture, packets[packets.len() - 1]) - word(&capture, 24) + 1;
+
+    let mut file = BufWriter::new(File::create(&path)?);
+    file.write_all(&capture[..24])?;
+    for copy in 0..copies {
+        for &at in &packets {
+            let second = word(&capture, at) + if copy > 0 { seconds } else { 0 };
+            capture[at..][..4].copy_from_slice(&second.to_le_bytes());
+            for address in [at + 42, at + 46] {
+                capture[address + 1..][..2].copy_from_slice(&copy.to_be_bytes());
+            }
+        }
+        file.write_all(&capture[24..])?;
+    }
+    file.flush()?;
+    Ok(Input { path, messages: messages_in_each * u64::from(copies) })
+}
+
+/// Three publishers and three consumers on RabbitMQ 4.2, with confirms, acks and 200-byte JSON bodies.
+pub fn real_load(folder: &Path, copies: u16) -> io::Result<Input> {
+    let mut sample = Vec::new();
+    flate2::read::GzDecoder::new(&include_bytes!("load-sample.pcap.gz")[..]).read_to_end(&mut sample)?;
+    repeated(folder.join(format!("load-{copies}.pcap")), sample, copies, 9600)
+}
+
+/// With no message ids, so that every body is hashed, and in Ethernet-sized segments.
+pub fn large_bodies(folder: &Path) -> io::Result<Input> {
+    let mut script = Script::open(60);
+    script.consume("q").repeat(200, |it, tag| {
+        let body = format!("{tag:08}").repeat(8192);
+        it.publish("q", &body).deliver("q", tag, &body).ack(tag)
+    });
+    let cut = |whole: &Segment| {
+        let piece = |(index, payload): (usize, &[u8])| Segment {
+            seq: whole.seq.wrapping_add(1448 * index as u32),
+            payload: payload.into(),
+            ..*whole
+        };
+        if whole.payload.is_empty() {
+            vec![whole.clone()]
+        } else {
+            whole.payload.chunks(1448).enumerate().map(piece).collect()
+        }
+    };
+    script.close().capture.segments = script.capture.segments.iter().flat_map(cut).collect();
+    repeated(folder.join("large-bodies.pcap"), script.capture.pcap(), 16, 400)
+}
+
+/// The same 200,000 messages, taking turns on this many connections.
+pub fn concurrent(folder: &Path, connections: u64) -> io::Result<Input> {
+    let mut script = Script::joined(5672);
+    let all: Vec<_> = (0..connections)
+        .map(|number| script.reconnect().confirms().consume(&format!("q{number}")).conn)
+        .collect();
+    for round in 0..100_000 {
+        let (number, tag, body) = (round % connections, round / connections + 1, body(round as u32));
+        script.conn = all[number as usize];
+        script
+            .publish(&format!("q{number}"), &body)
+            .confirm(tag)
+            .deliver(&format!("q{number}"), tag, &body)
+            .ack(tag);
+    }
+    let path = folder.join(format!("concurrent-{connections}.pcap"));
+    std::fs::write(&path, script.capture.pcap())?;
+    Ok(Input { path, messages: 200_000 })
+}
+
+/// One conversation, told in each protocol.
+pub fn protocols(folder: &Path) -> io::Result<Vec<(&'static str, Input)>> {
+    let scripts =
+        [("AMQP 0-9-1", amqp_091()), ("AMQP 1.0", amqp_10()), ("OpenWire", open_wire()), ("MetaQ", meta_q())];
+    let write = |(name, capture): (&'static str, Capture)| {
+        Ok((name, repeated(folder.join(format!("{name}.pcap")), capture.pcap(), 20, 2 * u64::from(ROUNDS))?))
+    };
+    scripts.into_iter().map(write).collect()
+}
+
+fn amqp_091() -> Capture {
+    let mut script = Script::open(60);
+    script.confirms().consume("orders").repeat(ROUNDS.into(), |it, tag| {
+        let (id, body) = (format!("m-{tag}"), body(tag as u32));
+        let properties = Properties { message_id: Some(&id), ..Properties::default() };
+        it.publish_with("orders", properties, body.as_bytes()).broker(&amqp091::ack(1, tag, false));
+        it.deliver_with("orders", tag, properties, &body).ack(tag)
+    });
+    script.close().capture.clone()
+}
+
+fn amqp_10() -> Capture {
+    let mut talk = amqp10::Talk::begun();
+    talk.publisher(0, "orders").consumer(1, "orders").flow(Client, 1, 0, 2 * ROUNDS);
+    for round in 0..ROUNDS {
+        let message = amqp10::message(&format!("m-{round}"), body(round).as_bytes());
+        talk.transfer(Client, 0, round, &message).settle(Broker, round, amqp10::ACCEPTED);
+        talk.transfer(Broker, 1, round, &message).settle(Client, round, amqp10::ACCEPTED);
+    }
+    talk.close().capture.clone()
+}
+
+fn open_wire() -> Capture {
+    let mut talk = openwire::Talk::logged_in(openwire::DEFAULT);
+    talk.subscribe(1, &openwire::queue("orders"), 1000, false);
+    for round in 1..=ROUNDS {
+        let message = openwire::text_message(round.into(), &body(round));
+        talk.publish(&message, true);
+        talk.respond();
+        talk.dispatch(1, &message);
+        talk.ack(1, 2, [round.into(); 2], &openwire::Id::Null);
+    }
+    talk.close();
+    talk.capture
+}
+
+fn meta_q() -> Capture {
+    let mut capture = Capture::default();
+    let (conn, mut offset) = (capture.connect(8123), 0);
+    for round in 0..ROUNDS {
+        let body = body(round);
+        let (length, checksum, result) = (
+            body.len() as u32,
+            crc32fast::hash(body.as_bytes()) & 0x7fff_ffff,
+            format!("{round} 0 {offset}"),
+        );
+        let record =
+            [&[length, checksum, 0, round, 0].map(u32::to_be_bytes).concat(), body.as_bytes()].concat();
+        capture.send(
+            conn,
+            Client,
+            format!("put orders 0 {length} 0 {checksum} {round}\r\n{body}").as_bytes(),
+        );
+        capture.send(conn, Broker, format!("result 200 {} {round}\r\n{result}", result.len()).as_bytes());
+        capture.send(conn, Client, format!("get orders billing 0 {offset} 1048576 {round}\r\n").as_bytes());
+        capture.send(
+            conn,
+            Broker,
+            &[format!("value {} {round}\r\n", record.len()).as_bytes(), &record].concat(),
+        );
+        offset += record.len();
+    }
+    capture
+}
