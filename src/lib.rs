@@ -29,6 +29,8 @@ mod content;
 mod cursor;
 mod export;
 mod filter;
+#[cfg(any(fuzzing, test))]
+pub mod fuzzing;
 mod json;
 mod limits;
 mod model;
