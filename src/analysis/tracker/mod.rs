@@ -227,6 +227,10 @@ impl Tracker {
         let id = shared.next_message();
         self.connection.totals.count(message.kind, message.body.size);
         let booking = self.ledger.message(message, id, desk!(self, shared, from, stamp));
+        if message.body.missing > 0 {
+            // A hole at its end shows only when its sender goes on, perhaps after it was settled.
+            self.epoch.loss();
+        }
         let notes = MessageNotes {
             id,
             protocol: self.connection.opening.protocol,
