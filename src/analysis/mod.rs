@@ -164,7 +164,8 @@ impl Observer for Analysis<'_> {
     #[inline]
     fn observe(&mut self, handle: Handle, from: Side, stamp: Stamp, event: Event<'_>) {
         let Some(tracker) = &mut self.trackers[handle.0] else { return };
-        let completes_something = !matches!(event, Event::Tcp(_) | Event::Frame(_));
+        // After dropped packets every side is told `Unread` in turn, and a review must wait for the last.
+        let completes_something = !matches!(event, Event::Tcp(_) | Event::Frame(_) | Event::Unread);
         tracker.observe(from, stamp, event, &mut self.shared);
         if self.settings.announce && completes_something {
             tracker.announce(self.shared.sink);

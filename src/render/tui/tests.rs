@@ -34,24 +34,28 @@ impl Sink for Rig {
     }
 }
 
+fn batches(capture: &str) -> Reader<'static> {
+    let path = format!("{}/captures/{capture}.pcap", env!("CARGO_MANIFEST_DIR"));
+    Reader::new(std::fs::File::open(path).unwrap()).unwrap()
+}
+
 fn read(capture: &str, sink: &mut dyn Sink) {
-    let file =
-        std::fs::File::open(format!("{}/captures/{capture}.pcap", env!("CARGO_MANIFEST_DIR"))).unwrap();
     let mut pipeline = Pipeline::new(Settings::default(), sink);
-    Reader::new(file).unwrap().for_each(|batch| pipeline.batch(&batch));
+    batches(capture).for_each(|batch| pipeline.batch(&batch));
     pipeline.finish();
 }
 
 impl Rig {
-    fn new(name: &str, intake: Intake, limit: HistoryLimit) -> Rig {
+    fn new(capture: &str, intake: Intake, limit: HistoryLimit) -> Rig {
+        let start = batches(capture).next().unwrap().packets().next().unwrap().stamp.time;
         let style = Style {
             width: 80,
             colour: true,
             ascii: false,
             extent: Extent::Complete,
             bodies: Bodies::Shown,
-            clock: Clock::new(None, Arc::default()),
-            input: Arc::new(Input { name: name.into(), invocation: None }),
+            clock: Clock::new(None, Arc::new(start.into())),
+            input: Arc::new(Input { name: capture.into(), invocation: None }),
         };
         Rig {
             browser: Browser::new(style, intake, limit).unwrap(),
@@ -209,7 +213,7 @@ fn a_body_is_saved_as_it_was_sent() {
 
 #[test]
 fn a_stream_is_followed_or_paused_within_a_bounded_history() {
-    let mut rig = Rig::new("eth0", Intake::Streaming, HistoryLimit { rows: 40, bytes: 1 << 20 });
+    let mut rig = Rig::new("double-ack", Intake::Streaming, HistoryLimit { rows: 40, bytes: 1 << 20 });
     read("double-ack", &mut rig);
     rig.shows("following").shows("29 of 29, keeps the latest 40").keys(" ");
     read("wrong-password", &mut rig);
@@ -220,7 +224,7 @@ fn a_stream_is_followed_or_paused_within_a_bounded_history() {
 
 #[test]
 fn a_filter_sees_a_message_that_completes_after_its_command_was_listed() {
-    let mut rig = Rig::new("eth0", Intake::Streaming, HISTORY_OF_A_FILE);
+    let mut rig = Rig::new("hello", Intake::Streaming, HISTORY_OF_A_FILE);
     rig.keys("/method == \"basic.publish\" && body.text != \"hello rabbitmq~0\"\n");
     read("hello", &mut rig);
     rig.shows("9 of 9");
