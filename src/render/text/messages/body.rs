@@ -291,7 +291,10 @@ mod tests {
     fn json_is_indented_and_otherwise_as_sent() {
         let json = br#" {"z":1.10,"quote":"a\"},[\\","items":[{"n":12345678901234567890123},[]],"empty":{}}"#;
         let mut lines = Vec::new();
-        _ = indent(json, &mut |line| Continue(lines.push(line.for_terminal(false).into_owned())));
+        _ = indent(json, &mut |line| {
+            lines.push(line.for_terminal(false).into_owned());
+            Continue(())
+        });
         let items = r#"  "items": [{"n": 12345678901234567890123}, []],"#;
         assert_eq!(
             lines,
