@@ -75,7 +75,7 @@ impl Recorder {
             channel: record.channel(),
             scope: match record {
                 Record::Command(_, command, _) => timeline::scope_of(command),
-                Record::Message(_, message, _) => Some(message.scope),
+                Record::Message(_, message, _) => message.channel.map(|_| message.scope),
                 _ => None,
             },
             mark,
