@@ -180,7 +180,7 @@ pub const CALLS_SORTED: usize = 16_384;
 
 // The TUI
 
-/// Beyond either, the oldest rows are forgotten. A row takes about 150 bytes of memory.
+/// Beyond either, the oldest rows are forgotten. A row takes about 160 bytes of memory.
 #[derive(Clone, Copy)]
 pub struct HistoryLimit {
     pub rows: usize,
