@@ -8,14 +8,27 @@ use crate::limits::{self, Limit};
 
 /// A shared count of something that is capped over all connections.
 #[derive(Clone)]
-pub struct Budget {
-    used: Rc<Cell<usize>>,
+pub struct Budget(Rc<Account>);
+
+struct Account {
+    used: Cell<usize>,
     limit: &'static Limit,
+    whole: Option<Budget>,
 }
 
 impl Budget {
     pub fn new(limit: &'static Limit) -> Self {
-        Self { used: Rc::default(), limit }
+        Self(Rc::new(Account { used: Cell::new(0), limit, whole: None }))
+    }
+
+    /// A budget with a cap of its own, whose use also counts against this one.
+    pub fn portion(&self, limit: &'static Limit) -> Self {
+        Self(Rc::new(Account { used: Cell::new(0), limit, whole: Some(self.clone()) }))
+    }
+
+    #[inline]
+    fn accounts(&self) -> impl Iterator<Item = &Account> {
+        std::iter::successors(Some(&*self.0), |account| account.whole.as_ref().map(|whole| &*whole.0))
     }
 
     /// An empty share, which can grow and is given back when dropped.
@@ -45,17 +58,16 @@ impl Share {
     }
 
     pub fn grow(&mut self, by: usize) -> Result<(), &'static Limit> {
-        let used = self.budget.used.get() + by;
-        if used > self.budget.limit.max {
-            return Err(self.budget.limit);
+        if let Some(full) = self.budget.accounts().find(|it| it.used.get() + by > it.limit.max) {
+            return Err(full.limit);
         }
-        self.budget.used.set(used);
+        self.budget.accounts().for_each(|it| it.used.set(it.used.get() + by));
         self.size += by;
         Ok(())
     }
 
     pub fn shrink(&mut self, by: usize) {
-        self.budget.used.set(self.budget.used.get() - by);
+        self.budget.accounts().for_each(|it| it.used.set(it.used.get() - by));
         self.size -= by;
     }
 }
@@ -139,5 +151,17 @@ mod tests {
         assert!(second.is_empty());
         drop(first);
         assert!(second.append(&[2; 6000]).is_ok());
+    }
+
+    #[test]
+    fn a_portion_leaves_room_for_others_and_counts_against_the_whole() {
+        const WHOLE: Limit = Limit { max: 10, what: "in all" };
+        const PORTION: Limit = Limit { max: 8, what: "of one" };
+        let budget = Budget::new(&WHOLE);
+        let [mut greedy, mut modest] = [(); 2].map(|()| budget.portion(&PORTION).share());
+        assert_eq!([greedy.grow(8), greedy.grow(1)], [Ok(()), Err(&PORTION)]);
+        assert_eq!([modest.grow(2), modest.grow(1)], [Ok(()), Err(&WHOLE)]);
+        drop(greedy);
+        assert_eq!(modest.grow(6), Ok(()));
     }
 }

@@ -68,6 +68,8 @@ pub const BODY: Limit = limit(144 * MIB, "in one message body");
 pub const FRAME: Limit = limit(BODY.max + MIB, "in one frame");
 /// Room for the largest body, and as much again for all other connections.
 pub const BUFFERED: Limit = limit(320 * MIB, "of unfinished frames, bodies and TCP segments in all");
+/// Room for the largest body in each direction. One connection must not starve the others.
+pub const BUFFERED_BY_ONE: Limit = limit(2 * BODY.max, "of unfinished frames and bodies on one connection");
 /// A frame with this many holes is not worth waiting for.
 pub const HOLES_IN_A_FRAME: usize = 65_536;
 /// Real tables nest three or four deep. With the record around them, jq 1.6 reads no more than 128.

@@ -57,6 +57,16 @@ fn a_delivery_whose_end_was_lost_is_not_taken_for_unacked() {
 }
 
 #[test]
+fn a_publish_whose_end_marker_was_lost_is_not_taken_for_unconfirmed() {
+    let bytes = message(b"whole");
+    let (start, end) = bytes.split_at(bytes.len() - 1);
+    let mut script = Script::open(60);
+    script.confirms().client(start).unseen(|it| it.client(end)).confirm(1).close();
+    assert_eq!(script.column("message", "/body/text"), json!(["whole"]));
+    assert_eq!(script.column("finding", "/code"), json!(["capture-gap"]));
+}
+
+#[test]
 fn frames_inside_a_body_are_not_taken_for_messages() {
     let bytes = message(&[b"quoted: ", &message(b"invented")[..], HEARTBEAT, b" and so on"].concat());
     let (start, rest) = bytes.split_at(bytes.windows(6).position(|bytes| bytes == b"quoted").unwrap());

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::{Damaged, Decoder, Out, Search, Step, foreign};
 use crate::budget::Buffer;
 use crate::limits::{self, Limit};
-use crate::model::{Fault, Protocol};
+use crate::model::{Fault, Gap, GapCause, Protocol};
 
 /// After a hole we may have found a false frame inside a body. Until this many more have followed,
 /// a broken one is our mistake and not the sender's.
@@ -132,8 +132,9 @@ impl Framer {
         refused
     }
 
-    /// The capture lacks the next `missing` bytes.
-    pub fn gap(&mut self, mut missing: u64, decoder: &mut dyn Decoder, out: &mut Out<'_>) {
+    /// The capture lacks the next bytes.
+    pub fn gap(&mut self, gap: Gap, decoder: &mut dyn Decoder, out: &mut Out<'_>) {
+        let mut missing = gap.bytes;
         self.start_passing(false);
         if let State::Passing(frame) = &mut self.place.state {
             let left = frame.length - frame.passed;
@@ -153,6 +154,9 @@ impl Framer {
         }
         if missing > 0 {
             self.lose(missing, decoder, out);
+        } else if gap.cause == GapCause::Dropped && !matches!(self.place.state, State::Passing(_)) {
+            // A hole at a frame's end shows only when its sender goes on, perhaps after the answer.
+            out.unread();
         }
     }
 

@@ -9,7 +9,7 @@ use super::recognise::{Recogniser, Sighting, Stage};
 use super::tunnel::{Inside, Tunnel};
 use super::waiting::WaitingRoom;
 use super::{Context, DIALECTS, Decoder, Out, foreign};
-use crate::limits::Limit;
+use crate::limits::{self, Limit};
 use crate::model::*;
 use crate::net::tls::Decryptor;
 use crate::net::{Ends, Heard, Interest, Listener, Roles};
@@ -36,6 +36,8 @@ pub enum Session {
 pub struct Decoding {
     pub(super) handle: Handle,
     decoder: Box<dyn Decoder>,
+    /// With this connection's own portion of the bytes.
+    context: Context,
     /// By true role. A side that speaks something else has none.
     framers: Sides<Option<Framer>>,
     /// The content showed that TCP's guess at the roles was wrong.
@@ -113,14 +115,17 @@ impl<O: Observer> Sessions<O> {
             started: ends.started,
             mid_stream: !(greeting && (dialect.has_greeting || lanes[side].syn)),
         });
-        let decoder = (dialect.decoder)(&self.context);
+        let bytes = self.context.bytes.portion(&limits::BUFFERED_BY_ONE);
+        let context = Context { bytes, ..self.context.clone() };
+        let decoder = (dialect.decoder)(&context);
         let last = Sides([ends.started; 2]);
-        let mut decoding = Box::new(Decoding { handle, decoder, framers: Sides::default(), reversed, last });
+        let mut decoding =
+            Box::new(Decoding { handle, decoder, context, framers: Sides::default(), reversed, last });
 
         for role in Side::BOTH {
             let lane = &lanes[guessed(role)];
-            let mut out = Out::new(&mut self.observer, &self.context, handle, role, ends.started);
-            let (protocol, held) = (dialect.protocol, self.context.bytes.buffer());
+            let mut out = Out::new(&mut self.observer, &decoding.context, handle, role, ends.started);
+            let (protocol, held) = (dialect.protocol, decoding.context.bytes.buffer());
             let greeted = greeting && guessed(role) == side;
             decoding.framers[role] = match lane.plain_stage() {
                 Stage::Foreign(_) => None,
@@ -151,7 +156,7 @@ impl<O: Observer> Sessions<O> {
             return self.observer.observe(decoding.handle, from, stamp, Event::Tcp(signal));
         }
         let Some(framer) = &mut decoding.framers[from] else { return };
-        let out = &mut Out::new(&mut self.observer, &self.context, decoding.handle, from, stamp);
+        let out = &mut Out::new(&mut self.observer, &decoding.context, decoding.handle, from, stamp);
         match heard {
             Heard::Bytes(bytes) => {
                 decoding.last[from] = stamp;
@@ -159,7 +164,7 @@ impl<O: Observer> Sessions<O> {
             }
             Heard::Gap(gap) => {
                 out.fault(Fault::Gap(gap));
-                framer.gap(gap.bytes, &mut *decoding.decoder, out);
+                framer.gap(gap, &mut *decoding.decoder, out);
             }
             Heard::Unseen => {
                 decoding.decoder.unseen(from);
@@ -191,7 +196,7 @@ impl<O: Observer> Sessions<O> {
             if let Some(framer) = &mut decoding.framers[side] {
                 let out = &mut Out::new(
                     &mut self.observer,
-                    &self.context,
+                    &decoding.context,
                     decoding.handle,
                     side,
                     decoding.last[side],
