@@ -280,3 +280,17 @@ fn a_reader_that_goes_away_ends_every_view_quietly() {
         assert_eq!((running.status().code(), errors.as_str()), (Some(0), ""), "{view}");
     }
 }
+
+#[test]
+fn what_could_not_be_seen_is_not_shown_as_none() {
+    let sealed = text(&["captures/tls.pcap", "--show", "connections,heartbeats"]);
+    assert!(
+        sealed.contains("┆ encrypted") && !sealed.contains("┆ none") && !sealed.contains("┆ 0 "),
+        "{sealed}"
+    );
+
+    let mut script = Script::open(60);
+    script.consume("q").deliver("q", 1, "x").ack(1).only_from(Side::Client);
+    let one_sided = shown(&script, &["--show", "connections"]);
+    assert!(one_sided.contains("broker not captured") && !one_sided.contains("none"), "{one_sided}");
+}

@@ -214,7 +214,7 @@ fn capture_gap(cases: &mut Casebook, at: At, gap: Gap) {
     );
     case.once().proof(
         at.stamp,
-        format_args!("{} bytes of the {sender}'s are missing {place} this packet", gap.bytes),
+        format_args!("{} bytes that the {sender} sent are missing {place} this packet", gap.bytes),
     );
 }
 

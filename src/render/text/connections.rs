@@ -141,15 +141,20 @@ fn cells(connection: &Connection, blame: Option<Severity>, style: &Style) -> [Te
         name(connection.user.as_deref(), room),
         name(connection.vhost.as_deref(), room),
         if opening.mid_stream { "earlier".into() } else { style.clock.moment(opening.started.time, 3) },
-        traffic(&connection.totals),
+        traffic(connection),
         text!("{}{}", if opening.mid_stream { ">" } else { "" }, connection.lasted()),
         end(connection),
     ]
 }
 
-fn traffic(totals: &Totals) -> Text {
+fn traffic(Connection { totals, opening, peers, .. }: &Connection) -> Text {
+    if opening.protocol == Protocol::Tls {
+        return Text::of(Ink::Dim, "encrypted");
+    }
     let counts = summary::message_counts(totals).map(|(count, what)| text!("{} {what}", Count(count)));
-    Some(Text::join(counts, "\n")).filter(|it| !it.is_empty()).unwrap_or(Text::of(Ink::Dim, "none"))
+    let unseen = Side::BOTH.into_iter().filter(|&side| !peers[side].captured);
+    let lines = counts.chain(unseen.map(|side| text!(Ink::Dim, "{} not captured", side.noun())));
+    Some(Text::join(lines, "\n")).filter(|it| !it.is_empty()).unwrap_or(Text::of(Ink::Dim, "none"))
 }
 
 pub fn end(connection: &Connection) -> Text {

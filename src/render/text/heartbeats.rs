@@ -181,6 +181,7 @@ fn cells(connection: &Connection, missed: bool) -> [Text; COLUMNS.len()] {
     let trouble = if missed { Severity::Error } else { Severity::Warning };
     let beats = |peer: &Peer| match peer.heartbeat_interval {
         _ if !peer.captured => Text::of(Ink::Dim, "not captured"),
+        _ if connection.opening.protocol == Protocol::Tls => Text::of(Ink::Dim, "encrypted"),
         Some((least, most)) => text!("{}, every {}", Count(peer.heartbeats), Spread(least, most)),
         None => text!("{}", Count(peer.heartbeats)),
     };
