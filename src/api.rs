@@ -5,6 +5,7 @@ use std::ops::ControlFlow;
 
 use crate::capture::Reader;
 use crate::model::{self, Sink, Value};
+use crate::net::Dissector;
 use crate::pipeline::{Pipeline, Settings};
 use crate::schema::{Bodies, Described};
 
@@ -42,9 +43,9 @@ pub fn inspect(
 ) -> io::Result<Vec<String>> {
     let mut sink = Callback(Some(each));
     let mut pipeline = Pipeline::new(Settings::default(), &mut sink);
-    let mut warnings = Vec::new();
+    let (mut dissector, mut warnings) = (Dissector::default(), Vec::new());
     for mut batch in Reader::new(capture)? {
-        pipeline.batch(&batch);
+        pipeline.batch(&batch, &dissector.dissect_all(&batch));
         warnings.append(&mut batch.warnings);
         if pipeline.analysis().sink().flush(model::Urgency::Later).is_err() {
             break;

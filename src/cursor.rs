@@ -24,8 +24,9 @@ pub type Read<T> = Result<T, Flaw>;
 
 #[derive(Clone, Copy)]
 pub struct Cursor<'a> {
-    bytes: &'a [u8],
-    at: usize,
+    /// Positions count from its start.
+    whole: &'a [u8],
+    rest: &'a [u8],
 }
 
 macro_rules! numbers {
@@ -40,52 +41,54 @@ macro_rules! numbers {
 impl<'a> Cursor<'a> {
     #[inline]
     pub fn new(bytes: &'a [u8]) -> Self {
-        Self { bytes, at: 0 }
+        Self { whole: bytes, rest: bytes }
     }
 
     numbers!(u8 i8 u16 i16 u32 i32 u64 i64 f32 f64);
 
     #[inline]
     pub fn position(&self) -> usize {
-        self.at
+        self.rest.as_ptr().addr() - self.whole.as_ptr().addr()
     }
 
     #[inline]
     pub fn rest(&self) -> &'a [u8] {
-        &self.bytes[self.at..]
+        self.rest
     }
 
     #[inline]
     pub fn is_empty(&self) -> bool {
-        self.at == self.bytes.len()
+        self.rest.is_empty()
     }
 
     /// The bytes read since the cursor stood at `position`.
     #[inline]
     pub fn since(&self, position: usize) -> &'a [u8] {
-        &self.bytes[position..self.at]
+        &self.whole[position..self.position()]
     }
 
     #[inline]
     pub fn take(&mut self, count: usize) -> Read<&'a [u8]> {
-        let taken = self.rest().get(..count).ok_or(self.flaw(Problem::Short(count)))?;
-        self.at += count;
+        let Some((taken, rest)) = self.rest.split_at_checked(count) else {
+            return Err(self.flaw(Problem::Short(count)));
+        };
+        self.rest = rest;
         Ok(taken)
     }
 
     #[inline]
     pub fn array<const N: usize>(&mut self) -> Read<[u8; N]> {
-        let taken = *self.rest().first_chunk().ok_or(self.flaw(Problem::Short(N)))?;
-        self.at += N;
-        Ok(taken)
+        let Some((taken, rest)) = self.rest.split_first_chunk() else {
+            return Err(self.flaw(Problem::Short(N)));
+        };
+        self.rest = rest;
+        Ok(*taken)
     }
 
     /// Takes `count` bytes as a cursor of their own, whose positions still count from the same start.
     #[inline]
     pub fn within(&mut self, count: usize) -> Read<Cursor<'a>> {
-        let at = self.at;
-        self.take(count)?;
-        Ok(Cursor { bytes: &self.bytes[..self.at], at })
+        Ok(Cursor { whole: self.whole, rest: self.take(count)? })
     }
 
     /// The depth of a value nested in one at `depth`, unless that is too deep.
@@ -100,7 +103,7 @@ impl<'a> Cursor<'a> {
 
     #[inline]
     pub fn flaw(&self, problem: Problem) -> Flaw {
-        Flaw { at: self.at, problem }
+        Flaw { at: self.position(), problem }
     }
 }
 

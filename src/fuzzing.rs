@@ -5,6 +5,7 @@ use std::io;
 use crate::analysis;
 use crate::capture::Reader;
 use crate::model::{Observer, Record, Sink, Span, View, Views};
+use crate::net::Dissector;
 use crate::pipeline::{Pipeline, Settings};
 use crate::protocol::metaq::Segment;
 use crate::render::JsonLines;
@@ -31,8 +32,9 @@ pub fn run(input: &[u8]) {
     let mut sink = Both(text, Tallying::new(all, JsonLines::new(io::sink(), all, Bodies::Shown)));
     let analysis = analysis::Settings { heartbeat: Some(Span::seconds(1)), announce: true };
     let mut pipeline = Pipeline::new(Settings { frames: true, analysis, ..Settings::default() }, &mut sink);
+    let mut dissector = Dissector::default();
     match Reader::new(input) {
-        Ok(reader) => reader.for_each(|batch| pipeline.batch(&batch)),
+        Ok(reader) => reader.for_each(|batch| pipeline.batch(&batch, &dissector.dissect_all(&batch))),
         Err(_) => read_segment(input, pipeline.analysis()).expect("memory can be read"),
     }
     pipeline.finish();

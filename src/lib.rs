@@ -37,6 +37,7 @@ mod model;
 mod net;
 mod pipeline;
 mod protocol;
+mod recent;
 mod render;
 mod schema;
 mod tally;

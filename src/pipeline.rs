@@ -5,7 +5,7 @@ use crate::budget::Budget;
 use crate::capture::{Batch, Packet};
 use crate::limits;
 use crate::model::*;
-use crate::net::{Dissector, Flows};
+use crate::net::{Dissected, Flows};
 use crate::protocol::{Context, Sessions};
 
 #[derive(Clone, Default)]
@@ -19,7 +19,6 @@ pub struct Settings {
 }
 
 pub struct Pipeline<'a> {
-    dissector: Dissector,
     flows: Flows<Sessions<Analysis<'a>>>,
     census: Census,
     latest: Stamp,
@@ -48,41 +47,37 @@ impl<'a> Pipeline<'a> {
         let context =
             Context { bytes: bytes.clone(), channels: Budget::new(&limits::CHANNELS), secrets, frames };
         let flows = Flows::new(Sessions::new(Analysis::new(analysis, sink), context, ports), bytes);
-        Pipeline {
-            dissector: Dissector::default(),
-            flows,
-            census: Census::default(),
-            latest: Stamp::default(),
-            clock: None,
-            blindness: None,
-        }
+        Pipeline { flows, census: Census::default(), latest: Stamp::default(), clock: None, blindness: None }
     }
 
-    pub fn batch(&mut self, batch: &Batch) {
+    /// `dissected` is what one `Dissector`, given every batch, makes of this one.
+    pub fn batch(&mut self, batch: &Batch, dissected: &[Dissected]) {
         self.flows.listener.decryptor.log.may_grow |= batch.keys_may_follow;
         for lines in &batch.key_logs {
             if let Err(limit) = self.flows.listener.decryptor.log.add(lines) {
                 self.analysis().fault(None, Fault::Limit(limit));
             }
         }
-        for packet in batch.packets() {
-            self.packet(&packet);
+        for (packet, dissected) in batch.packets().zip(dissected) {
+            self.packet(&packet, dissected);
         }
     }
 
     #[inline]
-    fn packet(&mut self, packet: &Packet<'_>) {
+    fn packet(&mut self, packet: &Packet<'_>, dissected: &Dissected) {
         let time = packet.stamp.time;
         self.latest = packet.stamp;
         self.excuse_silences(packet.stamp);
         self.census.packets += 1;
         self.census.period =
             Some(self.census.period.map_or((time, time), |(first, last)| (first.min(time), last.max(time))));
-        if let Err(other) = self.dissector.dissect(packet, &mut |segment| self.flows.receive(segment)) {
-            *self.census.other.entry(other).or_default() += 1;
-        }
-        if let Some(limit) = self.dissector.take_limit() {
-            self.analysis().fault(Some(packet.stamp), Fault::Limit(limit));
+        match (dissected.segment(packet), dissected) {
+            (Some(segment), _) => self.flows.receive(&segment),
+            (_, Dissected::Other(other)) => *self.census.other.entry(*other).or_default() += 1,
+            (_, Dissected::Fragment(Some(limit))) => {
+                self.analysis().fault(Some(packet.stamp), Fault::Limit(limit))
+            }
+            _ => {}
         }
     }
 

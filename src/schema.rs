@@ -1,9 +1,12 @@
 //! The fields of each record. JSON prints them, and filters name them. docs/json.md is the reference.
 
-use std::fmt::Write;
+use std::cell::Cell;
+use std::io::Write;
 
 use crate::content;
 use crate::model::*;
+
+const BILLION: u64 = 1_000_000_000;
 
 /// Whether messages come with their bodies.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -41,13 +44,18 @@ pub fn stamp_of(record: &Record<'_>) -> Option<Stamp> {
 /// The fields that all records of one packet share.
 pub fn moment<V: Visitor + ?Sized>(stamp: Stamp, v: &mut V) {
     if v.wants("time") {
-        v.put("time", &rfc3339(stamp.time));
+        let mut text = [0; 32];
+        v.put("time", write_time(stamp.time, &mut text));
     }
     if v.wants("ts") {
         // A double would lose the nanoseconds.
-        let (sign, nanos) = (if stamp.time.0 < 0 { "-" } else { "" }, stamp.time.0.unsigned_abs());
-        let mut seconds = format!("{sign}{}.{:09}", nanos / 1_000_000_000, nanos % 1_000_000_000);
-        seconds.truncate(seconds.len() - (9 - fraction_digits(stamp.time)));
+        let (mut seconds, nanos) = (String::with_capacity(24), stamp.time.0.unsigned_abs());
+        seconds.push_str(if stamp.time.0 < 0 { "-" } else { "" });
+        seconds.push_str(itoa::Buffer::new().format(nanos / BILLION));
+        seconds.push('.');
+        seconds.push_str(
+            &itoa::Buffer::new().format(BILLION + nanos % BILLION)[1..=fraction_digits(stamp.time)],
+        );
         v.put("ts", Value::Json(&seconds));
     }
     v.put("packet", stamp.packet);
@@ -58,9 +66,25 @@ fn fraction_digits(time: Time) -> usize {
 }
 
 pub fn rfc3339(time: Time) -> String {
-    let mut text = String::with_capacity(32);
-    write!(text, "{:.*}", fraction_digits(time), time.timestamp()).ok();
-    text
+    lossy(write_time(time, &mut [0; 32]))
+}
+
+/// Nearly every packet is in the same second as the last, so only its fraction is worked out.
+fn write_time(time: Time, text: &mut [u8; 32]) -> &[u8] {
+    const WHOLE: usize = "2026-12-25T16:21:35".len();
+    thread_local!(static LATEST: Cell<Option<(i64, [u8; 32])>> = const { Cell::new(None) });
+    let (second, nanos) = (time.0.div_euclid(BILLION as i64), time.0.rem_euclid(BILLION as i64));
+    match LATEST.get() {
+        Some((latest, whole)) if latest == second => *text = whole,
+        _ => {
+            write!(&mut text[..], "{}", jiff::Timestamp::from_second(second).unwrap_or_default()).ok();
+            LATEST.set(Some((second, *text)));
+        }
+    }
+    let end = WHOLE + 1 + fraction_digits(time);
+    text[WHOLE..][..10].copy_from_slice(&itoa::Buffer::new().format(BILLION + nanos as u64).as_bytes()[..10]);
+    (text[WHOLE], text[end]) = (b'.', b'Z');
+    &text[..=end]
 }
 
 /// The fields that all records of one connection share.
@@ -76,8 +100,22 @@ pub fn identity<V: Visitor + ?Sized>(connection: &Connection, v: &mut V) {
 }
 
 /// The fields after [`moment`] and [`identity`].
-#[inline]
 pub fn details<V: Visitor + ?Sized>(record: &Record<'_>, bodies: Bodies, v: &mut V) {
+    details_with(record, bodies, v, |body, v| body_field(body, bodies, v));
+}
+
+pub fn body_field<V: Visitor + ?Sized>(it: &Body<'_>, bodies: Bodies, v: &mut V) {
+    v.put("body", Value::Map(&|v: &mut dyn Visitor| body(it, bodies, v)));
+}
+
+/// The same, with `body` in place of [`body_field`].
+#[inline]
+pub fn details_with<V: Visitor + ?Sized>(
+    record: &Record<'_>,
+    bodies: Bodies,
+    v: &mut V,
+    body: impl FnOnce(&Body<'_>, &mut V),
+) {
     if let Some(origin) = record.origin() {
         v.put("from", origin.from.name());
         v.put_some("channel", origin.channel);
@@ -95,7 +133,7 @@ pub fn details<V: Visitor + ?Sized>(record: &Record<'_>, bodies: Bodies, v: &mut
                 v.put("latency_ms", origin.stamp.since(request.stamp).as_millis());
             }
         }
-        Record::Message(origin, it, notes) => message(origin, it, notes, bodies, v),
+        Record::Message(origin, it, notes) => message(origin, it, notes, bodies, v, body),
         Record::Settlement(origin, settlement) => {
             v.put("message", settlement.message.0);
             v.put("outcome", settlement.outcome.name());
@@ -146,6 +184,7 @@ fn message<V: Visitor + ?Sized>(
     notes: &MessageNotes<'_>,
     bodies: Bodies,
     v: &mut V,
+    body: impl FnOnce(&Body<'_>, &mut V),
 ) {
     if origin.is_none() {
         v.put("protocol", notes.protocol.name());
@@ -161,7 +200,7 @@ fn message<V: Visitor + ?Sized>(
     }
     v.put("envelope", Value::Map(message.envelope));
     v.put("properties", Value::Map(message.properties));
-    v.put("body", Value::Map(&|v: &mut dyn Visitor| body(&message.body, bodies, v)));
+    body(&message.body, v);
     match (message.jms, bodies) {
         (None, _) => {}
         (Some(jms), Bodies::Shown) => v.put("jms", Value::Map(jms)),

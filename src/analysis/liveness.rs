@@ -110,7 +110,7 @@ impl Liveness {
     }
 
     /// Gives the silence that this signal ends, if it was a gap.
-    #[inline]
+    #[inline(always)]
     pub fn signal(
         &mut self,
         from: Side,
@@ -159,7 +159,7 @@ impl Liveness {
         None
     }
 
-    #[inline]
+    #[inline(always)]
     fn data(&mut self, from: Side, stamp: Stamp, connection: &mut Connection) -> Option<Silence> {
         let length = stamp.since(self.last_data());
         if self.lull.is_none_or(|lull| lull.broken_by != from || length > lull.length) {
@@ -204,7 +204,7 @@ impl Liveness {
             .filter(|_| !std::mem::replace(&mut self.watches[side].announced, true))
     }
 
-    #[inline]
+    #[inline(always)]
     fn end_silence(
         &mut self,
         side: Side,

@@ -141,6 +141,24 @@ impl<'a> Analysis<'a> {
         cases.announce(&suspicions, None, *sink);
     }
 
+    #[inline(always)]
+    fn track(&mut self, handle: Handle, act: impl FnOnce(&mut Tracker, &mut Shared<'a>)) {
+        if let Some(tracker) = &mut self.trackers[handle.0] {
+            act(tracker, &mut self.shared);
+        }
+    }
+
+    #[inline(always)]
+    fn announce(&mut self, handle: Handle, stamp: Stamp) {
+        if self.settings.announce {
+            self.track(handle, |tracker, shared| tracker.announce(shared.sink));
+            self.events_since_review += 1;
+            if stamp.time >= self.next_review && self.events_since_review > self.trackers.len() / 4 {
+                self.review(stamp);
+            }
+        }
+    }
+
     fn note_protocol(&mut self, protocol: Protocol) {
         if !self.shared.summary.protocols.contains(&protocol) {
             self.shared.summary.protocols.push(protocol);
@@ -161,19 +179,28 @@ impl Observer for Analysis<'_> {
         handle
     }
 
-    #[inline]
     fn observe(&mut self, handle: Handle, from: Side, stamp: Stamp, event: Event<'_>) {
-        let Some(tracker) = &mut self.trackers[handle.0] else { return };
-        // After dropped packets every side is told `Unread` in turn, and a review must wait for the last.
-        let completes_something = !matches!(event, Event::Tcp(_) | Event::Frame(_) | Event::Unread);
-        tracker.observe(from, stamp, event, &mut self.shared);
-        if self.settings.announce && completes_something {
-            tracker.announce(self.shared.sink);
-            self.events_since_review += 1;
-            if stamp.time >= self.next_review && self.events_since_review > self.trackers.len() / 4 {
-                self.review(stamp);
-            }
+        // A review amid a loss would judge connections that have yet to be told of it.
+        let completes_something = !matches!(event, Event::Frame(_) | Event::Unread);
+        self.track(handle, |tracker, shared| tracker.observe(from, stamp, event, shared));
+        if completes_something {
+            self.announce(handle, stamp);
         }
+    }
+
+    #[inline]
+    fn signal(&mut self, handle: Handle, from: Side, stamp: Stamp, signal: Signal) {
+        self.track(handle, |tracker, shared| tracker.signal(from, stamp, signal, shared.sink));
+    }
+
+    fn command(&mut self, handle: Handle, from: Side, stamp: Stamp, command: &Command<'_>) {
+        self.track(handle, |tracker, shared| tracker.command(from, stamp, command, shared));
+        self.announce(handle, stamp);
+    }
+
+    fn message(&mut self, handle: Handle, from: Side, stamp: Stamp, message: &Message<'_>) {
+        self.track(handle, |tracker, shared| tracker.message(from, stamp, message, shared));
+        self.announce(handle, stamp);
     }
 
     fn close(&mut self, handle: Handle) {

@@ -1,12 +1,15 @@
 //! The loop that carries a feed's packets through the pipeline.
 
 use std::io::{self, Write};
+use std::sync::mpsc::{self, Receiver};
+use std::thread;
 
 use super::Failure;
 use super::save::Export;
 use super::segment;
 use crate::capture::{Input, Keyed, Pace};
 use crate::model::{Sink, Summary, Urgency};
+use crate::net::{Dissected, Dissector};
 use crate::pipeline::{Pipeline, Settings};
 
 /// Runs the pipeline until the feed ends or the sink fails. `watch` may look at it before each flush.
@@ -20,10 +23,10 @@ pub fn drive(
     let urgency = if inputs.feed.pace == Pace::File { Urgency::Later } else { Urgency::Now };
     let mut pipeline = Pipeline::new(settings, sink);
     let stop = inputs.feed.stop.clone();
-    for input in inputs {
+    for (input, dissected) in dissect_ahead(inputs) {
         match &input {
             Input::Batch(batch) => {
-                pipeline.batch(batch);
+                pipeline.batch(batch, &dissected);
                 for warning in &batch.warnings {
                     writeln!(io::stderr(), "amqp-inspect: warning: {warning}").ok();
                 }
@@ -41,4 +44,19 @@ pub fn drive(
     sink.flush(Urgency::Now)?;
     export.map_or(Ok(()), |export| export.finish(&summary))?;
     Ok(summary)
+}
+
+/// Headers need no state of ours to be read, so another core can do that.
+fn dissect_ahead(inputs: Keyed) -> Receiver<(Input, Vec<Dissected>)> {
+    let (sender, receiver) = mpsc::sync_channel(4);
+    thread::spawn(move || {
+        let mut dissector = Dissector::default();
+        let dissect = |input| {
+            let dissected =
+                if let Input::Batch(batch) = &input { dissector.dissect_all(batch) } else { Vec::new() };
+            (input, dissected)
+        };
+        inputs.map(dissect).try_for_each(|both| sender.send(both).ok());
+    });
+    receiver
 }

@@ -100,6 +100,7 @@ fn run(args: &Args, sniffer: &dyn live::Sniffer) -> Result<Summary, Failure> {
     let mut sink = args.save.around(view)?;
     let mut sieve = Sieve::new(&args.selection, args.output.audience(), &mut *sink);
     let summary = match export.as_ref().map(|export| export.choice.clone()).filter(|it| !it.is_everything()) {
+        None if args.selection.is_everything() => drive(inputs, settings, sieve.bypass(), export, watch)?,
         None => drive(inputs, settings, &mut sieve, export, watch)?,
         Some(choice) => {
             let chooser = &mut Chooser {

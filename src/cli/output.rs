@@ -96,11 +96,11 @@ impl OutputArgs {
     }
 
     pub fn sink(&self, input: Input, feed: &Feed) -> io::Result<Box<dyn Sink>> {
-        let (output, named) = (io::stdout().lock(), self.named_views());
+        let (output, named) = (io::stdout(), self.named_views());
         // A bar would be torn by lines that reach the same terminal, directly or through a pipe.
         let progress = |streams: bool| feed.progress.clone().filter(|_| !streams || is_file(&io::stdout()));
         if self.json {
-            let views = named.unwrap_or(JsonLines::<io::Stdout>::DEFAULT_VIEWS.into_iter().collect());
+            let views = named.unwrap_or(JsonLines::DEFAULT_VIEWS.into_iter().collect());
             return Ok(Box::new(Status::new(
                 Tallying::new(views, JsonLines::new(output, views, self.bodies())),
                 progress(true),

@@ -29,7 +29,7 @@ pub fn limit_in_sight(bytes: &[u8]) -> Option<&'static Limit> {
 }
 
 fn is_too_deep(json: &[u8]) -> bool {
-    if json.len() <= NESTING.max || memchr::memchr2_iter(b'[', b'{', json).nth(NESTING.max).is_none() {
+    if json.len() <= 2 * NESTING.max || memchr::memchr2_iter(b'[', b'{', json).nth(NESTING.max).is_none() {
         return false;
     }
     let (mut depth, mut in_string, mut escaped) = (0usize, false, false);

@@ -154,6 +154,14 @@ impl Observer for Notes {
         self.note(|track| track.observe(from, &event));
     }
 
+    fn command(&mut self, _: Handle, from: Side, _: Stamp, command: &Command<'_>) {
+        self.note(|track| track.command(from, command.purpose));
+    }
+
+    fn signal(&mut self, _: Handle, _: Side, _: Stamp, _: Signal) {}
+
+    fn message(&mut self, _: Handle, _: Side, _: Stamp, _: &Message<'_>) {}
+
     fn framed(&mut self, from: Side, frame: Range<u64>) {
         self.note(|track| track.read(from, frame));
     }

@@ -75,14 +75,17 @@ impl Track {
     }
 
     pub fn observe(&mut self, role: Side, event: &Event<'_>) {
-        if let Event::Secret(credential) = event {
-            return self.stream(role).hide(credential.clone());
+        match event {
+            Event::Secret(credential) => self.stream(role).hide(credential.clone()),
+            Event::Fault(Fault::Gap(_)) => self.command(role, Purpose::Connection),
+            _ => {}
         }
-        let purpose = match event {
-            Event::Command(command) if role == Side::Client => command.purpose,
-            Event::Fault(Fault::Gap(_)) if role == Side::Client => Purpose::Connection,
-            _ => return,
-        };
+    }
+
+    pub fn command(&mut self, role: Side, purpose: Purpose) {
+        if role == Side::Server {
+            return;
+        }
         self.login = match (self.login, purpose) {
             (login @ (Login::Ending(_) | Login::Over), _) | (login, Purpose::KeepAlive) => login,
             (_, Purpose::Connection) => Login::Possible,

@@ -146,12 +146,16 @@ impl<'a> Sieve<'a> {
     }
 }
 
+impl Sieve<'_> {
+    /// For a selection of everything.
+    pub fn bypass(&mut self) -> &mut dyn Sink {
+        self.sink
+    }
+}
+
 impl Sink for Sieve<'_> {
     #[inline]
     fn record(&mut self, record: &Record<'_>) {
-        if self.selection.is_everything() {
-            return self.sink.record(record);
-        }
         if let (Some(conn), Some(connection)) = (&self.selection.conn, record.connection()) {
             self.seek(conn, connection, record);
         }

@@ -10,6 +10,9 @@ use crate::limits::Limit;
 /// Receives the facts. The analysis is one.
 pub trait Observer {
     fn open(&mut self, opening: Opening) -> Handle;
+    fn signal(&mut self, connection: Handle, from: Side, stamp: Stamp, signal: Signal);
+    fn command(&mut self, connection: Handle, from: Side, stamp: Stamp, command: &Command<'_>);
+    fn message(&mut self, connection: Handle, from: Side, stamp: Stamp, message: &Message<'_>);
     fn observe(&mut self, connection: Handle, from: Side, stamp: Stamp, event: Event<'_>);
     /// Where frames are looked at, these bytes of the side's stream have just been read as one.
     /// Of a damaged frame, only the start is given.
@@ -40,12 +43,10 @@ pub struct Opening {
     pub mid_stream: bool,
 }
 
+/// The rarer facts.
 pub enum Event<'a> {
-    Tcp(Signal),
     Frame(&'a Frame<'a>),
     Heartbeat,
-    Command(&'a Command<'a>),
-    Message(&'a Message<'a>),
     Fault(Fault),
     /// Something from this side went by unread, so what it has not been seen to do proves nothing.
     Unread,

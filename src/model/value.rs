@@ -114,7 +114,7 @@ impl<F: FnMut(Field<'_>)> Visitor for F {
 
 /// Shorthand for showing plain fields to a visitor.
 pub trait Put: Visitor {
-    #[inline]
+    #[inline(always)]
     fn put<'a>(&mut self, name: &'a str, value: impl Into<Value<'a>>) {
         self.field(Field::new(name, value));
     }

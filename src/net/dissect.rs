@@ -123,7 +123,7 @@ impl<'a> Datagram<'a> {
         layer.unwrap_or(CUT)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn tcp(&self, stamp: Stamp) -> Option<Segment<'a>> {
         let tcp = TcpSlice::from_slice(self.payload).ok()?;
         let control = match tcp {
@@ -132,10 +132,13 @@ impl<'a> Datagram<'a> {
             _ if tcp.fin() => Control::Fin,
             _ => Control::None,
         };
+        let source = Endpoint::new(mapped(self.addresses.0), tcp.source_port());
+        let destination = Endpoint::new(mapped(self.addresses.1), tcp.destination_port());
         let header = Header {
             stamp,
-            source: Endpoint::new(mapped(self.addresses.0), tcp.source_port()),
-            destination: Endpoint::new(mapped(self.addresses.1), tcp.destination_port()),
+            source,
+            destination,
+            flow: source.digest().wrapping_add(destination.digest()),
             seq: Seq(tcp.sequence_number()).plus((control == Control::Syn).into()),
             // Middleboxes put anything in a reset's acknowledgement.
             ack: (tcp.ack() && control != Control::Reset).then(|| Seq(tcp.acknowledgment_number())),

@@ -17,6 +17,8 @@ const ONE_SIDED_HOLE_LIFETIME: Span = Span::seconds(3);
 
 pub struct Flow<C> {
     client: Endpoint,
+    server: Endpoint,
+    pub hash: u64,
     pub first: Stamp,
     pub last: Stamp,
     streams: Sides<Option<Stream>>,
@@ -38,6 +40,8 @@ impl<C> Flow<C> {
     pub fn new(client: Endpoint, first: &Header, conversation: C) -> Self {
         Flow {
             client,
+            server: if client == first.source { first.destination } else { first.source },
+            hash: first.flow,
             first: first.stamp,
             last: first.stamp,
             streams: Sides::default(),
@@ -46,6 +50,12 @@ impl<C> Flow<C> {
             reset: false,
             conversation: Some(conversation),
         }
+    }
+
+    #[inline]
+    pub fn carries(&self, Header { source, destination, .. }: &Header) -> bool {
+        (source, destination) == (&self.client, &self.server)
+            || (source, destination) == (&self.server, &self.client)
     }
 
     pub fn has_hole(&self) -> bool {

@@ -2,11 +2,11 @@
 
 use std::collections::VecDeque;
 
-use foldhash::HashMap;
+use hashbrown::HashTable;
 
 use super::flow::{Flow, LINGER, own_start};
 use super::lookahead::{Awaited, Lookahead};
-use super::segment::{Control, Endpoint, Header, Segment};
+use super::segment::{Control, Header, Segment};
 use super::{Ends, Interest, Listener, Roles};
 use crate::budget::Budget;
 use crate::limits;
@@ -16,19 +16,12 @@ use crate::model::{Sides, Span, Stamp, Time};
 const IDLE_LIFETIME: Span = Span::seconds(120);
 const SWEEP_INTERVAL: Span = Span::seconds(1);
 
-/// The lower endpoint first.
-type Key = (Endpoint, Endpoint);
-
-fn key_of(header: &Header) -> Key {
-    (header.source.min(header.destination), header.source.max(header.destination))
-}
-
 pub struct Flows<L: Listener> {
     pub listener: L,
-    table: HashMap<Key, Box<Flow<L::Conversation>>>,
+    table: HashTable<Box<Flow<L::Conversation>>>,
     lookahead: Lookahead,
     /// Connections that were reset, and when their time is up.
-    lingering: VecDeque<(Time, Key)>,
+    lingering: VecDeque<(Time, Header)>,
     budget: Budget,
     next_sweep: Time,
     segments_since_sweep: usize,
@@ -36,7 +29,7 @@ pub struct Flows<L: Listener> {
 
 impl<L: Listener> Flows<L> {
     pub fn new(listener: L, budget: Budget) -> Self {
-        let (table, lookahead, lingering, next_sweep) = Default::default();
+        let (table, (lookahead, lingering, next_sweep)) = (HashTable::new(), Default::default());
         Flows { listener, table, lookahead, lingering, budget, next_sweep, segments_since_sweep: 0 }
     }
 
@@ -66,7 +59,7 @@ impl<L: Listener> Flows<L> {
 
     /// The capture dropped packets before `now`, and they may have been anyone's.
     pub fn overlook(&mut self, now: Stamp) {
-        for flow in in_order(self.table.values_mut()) {
+        for flow in in_order(self.table.iter_mut()) {
             flow.overlook(now, &mut self.listener);
         }
     }
@@ -80,13 +73,13 @@ impl<L: Listener> Flows<L> {
     pub fn flush(&mut self) {
         self.release(Patience::None);
         self.end_lingering(Time(i64::MAX));
-        for flow in in_order(self.table.values_mut()) {
+        for flow in in_order(self.table.iter_mut()) {
             flow.flush(&mut self.listener);
         }
     }
 
     pub fn finish(&mut self) {
-        for flow in in_order(self.table.values_mut()) {
+        for flow in in_order(self.table.iter_mut()) {
             flow.end(&mut self.listener);
         }
     }
@@ -111,7 +104,7 @@ impl<L: Listener> Flows<L> {
     }
 
     fn awaited(&self, segment: &Segment<'_>) -> Option<Awaited> {
-        match self.table.get(&key_of(&segment.header)) {
+        match self.table.find(segment.header.flow, |flow| flow.carries(&segment.header)) {
             Some(flow) => flow.awaited::<L>(segment),
             None => own_start(segment),
         }
@@ -121,36 +114,35 @@ impl<L: Listener> Flows<L> {
     #[inline]
     fn accept(&mut self, segment: &Segment<'_>, patience: Patience) -> Result<(), Awaited> {
         let header = &segment.header;
-        let (key, now) = (key_of(header), header.stamp.time);
+        let now = header.stamp.time;
         self.expire(now);
-        let flow = match self.table.get_mut(&key) {
+        let flow = match self.table.find_mut(header.flow, |flow| flow.carries(header)) {
             Some(flow) if !flow.is_replaced_by(segment) => {
                 patience.heed(|| flow.awaited::<L>(segment))?;
                 flow
             }
             _ => {
                 patience.heed(|| own_start(segment))?;
-                self.begin(key, header);
-                let Some(flow) = self.table.get_mut(&key) else { return Ok(()) };
-                flow
+                let flow = self.begin(header);
+                self.table.insert_unique(header.flow, flow, |flow| flow.hash).into_mut()
             }
         };
         if header.control == Control::Reset && !flow.reset {
-            self.lingering.push_back((now + LINGER, key));
+            self.lingering.push_back((now + LINGER, *header));
         }
         flow.receive(segment, &mut self.listener, &self.budget);
         Ok(())
     }
 
     #[cold]
-    fn begin(&mut self, key: Key, header: &Header) {
-        if let Some(mut replaced) = self.table.remove(&key) {
-            replaced.end(&mut self.listener);
+    fn begin(&mut self, header: &Header) -> Box<Flow<L::Conversation>> {
+        if let Ok(replaced) = self.table.find_entry(header.flow, |flow| flow.carries(header)) {
+            replaced.remove().0.end(&mut self.listener);
         }
         if self.table.len() >= limits::FLOWS.max {
             self.evict(header.stamp);
         }
-        let (lower, higher) = key;
+        let (lower, higher) = (header.source.min(header.destination), header.source.max(header.destination));
         let (roles, client, server) = match (header.control, header.ack) {
             (Control::Syn, None) => (Roles::Handshake, header.source, header.destination),
             (Control::Syn, Some(_)) => (Roles::Handshake, header.destination, header.source),
@@ -159,14 +151,13 @@ impl<L: Listener> Flows<L> {
             _ => (Roles::Guess, higher, lower),
         };
         let ends = Ends { addresses: Sides([client.into(), server.into()]), roles, started: header.stamp };
-        let flow = Flow::new(client, header, self.listener.begin(ends));
-        self.table.insert(key, Box::new(flow));
+        Box::new(Flow::new(client, header, self.listener.begin(ends)))
     }
 
     /// Drops a quarter of the table: the least interesting, and of those the longest idle.
     fn evict(&mut self, stamp: Stamp) {
         let rank = |flow: &Flow<L::Conversation>| (flow.interest::<L>(), flow.last.packet);
-        let mut ranks: Vec<_> = self.table.values().map(|flow| rank(flow)).collect();
+        let mut ranks: Vec<_> = self.table.iter().map(|flow| rank(flow)).collect();
         let cutoff = *ranks.select_nth_unstable(limits::FLOWS.max / 4).1;
         if cutoff.0 > Interest::None {
             self.listener.limit_reached(stamp, &limits::FLOWS);
@@ -175,8 +166,7 @@ impl<L: Listener> Flows<L> {
     }
 
     fn drop_where(&mut self, mut unwanted: impl FnMut(&Flow<L::Conversation>) -> bool) {
-        let mut dropped: Vec<_> =
-            self.table.extract_if(|_, flow| unwanted(flow)).map(|(_, flow)| flow).collect();
+        let mut dropped: Vec<_> = self.table.extract_if(|flow| unwanted(flow)).collect();
         for flow in in_order(&mut dropped) {
             flow.end(&mut self.listener);
         }
@@ -195,8 +185,8 @@ impl<L: Listener> Flows<L> {
     }
 
     fn end_lingering(&mut self, now: Time) {
-        while let Some((_, key)) = self.lingering.pop_front_if(|(deadline, _)| *deadline <= now) {
-            if let Some(flow) = self.table.get_mut(&key).filter(|flow| flow.reset) {
+        while let Some((_, reset)) = self.lingering.pop_front_if(|(deadline, _)| *deadline <= now) {
+            if let Some(flow) = self.table.find_mut(reset.flow, |flow| flow.reset && flow.carries(&reset)) {
                 flow.end(&mut self.listener);
             }
         }
@@ -205,7 +195,7 @@ impl<L: Listener> Flows<L> {
     #[cold]
     fn sweep(&mut self, now: Time) {
         (self.next_sweep, self.segments_since_sweep) = (now + SWEEP_INTERVAL, 0);
-        for flow in in_order(self.table.values_mut().filter(|flow| flow.has_hole())) {
+        for flow in in_order(self.table.iter_mut().filter(|flow| flow.has_hole())) {
             flow.give_up_old_holes(now, &mut self.listener);
         }
         self.drop_where(|flow| {

@@ -4,6 +4,7 @@
 //! of each connection's bytes, gaps and TCP signals.
 
 mod dissect;
+mod dissected;
 mod flow;
 mod flows;
 mod fragments;
@@ -18,6 +19,7 @@ pub mod tls;
 use std::net::SocketAddr;
 
 pub use dissect::Dissector;
+pub use dissected::Dissected;
 pub use flows::Flows;
 pub use segment::Seq;
 

@@ -1,6 +1,10 @@
 //! A TCP segment, and its sequence numbers.
 
+use std::hash::BuildHasher;
 use std::net::{Ipv6Addr, SocketAddr};
+use std::sync::LazyLock;
+
+use foldhash::fast::RandomState;
 
 use crate::model::Stamp;
 
@@ -31,6 +35,13 @@ impl Endpoint {
         let bits = address.to_bits();
         Endpoint { port, address: [(bits >> 64) as u64, bits as u64] }
     }
+
+    /// It differs from run to run, so that no sender can make connections collide.
+    #[inline]
+    pub fn digest(&self) -> u64 {
+        static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::default);
+        HASHER.hash_one((self.address[0], self.address[1], self.port))
+    }
 }
 
 impl From<Endpoint> for SocketAddr {
@@ -44,6 +55,8 @@ pub struct Header {
     pub stamp: Stamp,
     pub source: Endpoint,
     pub destination: Endpoint,
+    /// A hash of both, the same in either direction.
+    pub flow: u64,
     /// Of the payload's first byte, so one more than a SYN's own.
     pub seq: Seq,
     pub ack: Option<Seq>,

@@ -298,6 +298,7 @@ mod tests {
                     stamp: Stamp::default(),
                     source: anywhere,
                     destination: anywhere,
+                    flow: 0,
                     seq: Seq(origin).plus(start as u64),
                     ack: None,
                     control: Control::None,

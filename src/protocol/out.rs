@@ -79,12 +79,12 @@ impl<'a> Out<'a> {
     #[inline]
     pub fn command(&mut self, command: Command<'_>) {
         let command = Command { wire: command.wire.hiding(&self.hidden), ..command };
-        self.observer.observe(self.handle, self.from, self.stamp, Event::Command(&command));
+        self.observer.command(self.handle, self.from, self.stamp, &command);
     }
 
     #[inline]
     pub fn message(&mut self, message: &Message<'_>) {
-        self.event(Event::Message(message));
+        self.observer.message(self.handle, self.from, self.stamp, message);
     }
 
     pub fn heartbeat(&mut self) {

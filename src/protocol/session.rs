@@ -153,7 +153,7 @@ impl<O: Observer> Sessions<O> {
     fn decode(&mut self, decoding: &mut Decoding, from: Side, stamp: Stamp, heard: Heard<'_>) {
         let from = if decoding.reversed { !from } else { from };
         if let Heard::Signal(signal) = heard {
-            return self.observer.observe(decoding.handle, from, stamp, Event::Tcp(signal));
+            return self.observer.signal(decoding.handle, from, stamp, signal);
         }
         let Some(framer) = &mut decoding.framers[from] else { return };
         let out = &mut Out::new(&mut self.observer, &decoding.context, decoding.handle, from, stamp);

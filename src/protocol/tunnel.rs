@@ -52,12 +52,13 @@ impl<O: Observer> Sessions<O> {
         match (&mut tunnel.inside, heard) {
             (Inside::Plain(Session::Other(_)), _) | (_, Heard::Start) => {}
             (Inside::Sealed(handle), _) => {
+                let role = tunnel.tls.handshake.role(from);
                 let event = match heard {
-                    Heard::Signal(signal) => Event::Tcp(signal),
+                    Heard::Signal(signal) => return self.observer.signal(*handle, role, stamp, signal),
                     Heard::Gap(gap) => Event::Fault(Fault::Gap(gap)),
                     _ => Event::Unread,
                 };
-                self.observer.observe(*handle, tunnel.tls.handshake.role(from), stamp, event);
+                self.observer.observe(*handle, role, stamp, event);
             }
             (_, Heard::Bytes(bytes)) => self.records(tunnel, from, stamp, bytes),
             (inside, Heard::Gap(gap)) => {
@@ -140,7 +141,7 @@ impl<O: Observer> Sessions<O> {
         let mut spoken = Side::BOTH.map(|side| (tunnel.last[side], handshake.role(side)));
         spoken.sort();
         for (stamp, role) in spoken.into_iter().filter_map(|(stamp, role)| Some((stamp?, role))) {
-            self.observer.observe(handle, role, stamp, Event::Tcp(Signal::Data));
+            self.observer.signal(handle, role, stamp, Signal::Data);
         }
         tunnel.inside = Inside::Sealed(handle);
         handle

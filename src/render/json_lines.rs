@@ -2,12 +2,13 @@
 
 use std::io::{self, Write};
 
-use crate::json::{self, Writer};
+use super::relay::Relay;
+use crate::json::Writer;
 use crate::model::*;
 use crate::schema::{self, Bodies};
 
-pub struct JsonLines<W> {
-    writer: Writer<W>,
+pub struct JsonLines {
+    writer: Writer<Relay>,
     views: Views,
     bodies: Bodies,
     /// Most of a line's start repeats that of the lines before it, and is costly to format.
@@ -15,30 +16,41 @@ pub struct JsonLines<W> {
     identities: Vec<Fragment<(u64, bool)>>,
 }
 
-#[derive(Clone, Default)]
+/// A few short fields that are written once, and spliced into many lines.
 struct Fragment<K> {
     key: Option<K>,
-    text: Vec<u8>,
+    writer: Writer<io::Sink>,
 }
 
 impl<K: PartialEq + Copy> Fragment<K> {
+    fn new() -> Self {
+        Fragment { key: None, writer: Writer::new(io::sink()) }
+    }
+
     #[inline]
-    fn get(&mut self, key: K, fields: impl FnOnce(&mut Writer<&mut Vec<u8>>)) -> &[u8] {
+    fn get(&mut self, key: K, fields: impl FnOnce(&mut Writer<io::Sink>)) -> &[u8] {
         if self.key.replace(key) != Some(key) {
-            json::fragment(&mut self.text, fields);
+            self.writer.clear();
+            fields(&mut self.writer);
         }
-        &self.text
+        self.writer.unspilled()
     }
 }
 
-impl<W: Write> JsonLines<W> {
+impl JsonLines {
     /// What `--json` shows when no view is named.
     pub const DEFAULT_VIEWS: [View; 6] =
         [View::Commands, View::Messages, View::Heartbeats, View::Findings, View::Connections, View::Summary];
 
-    pub fn new(output: W, views: Views, bodies: Bodies) -> Self {
-        let identities = vec![Fragment::default(); 1024];
-        JsonLines { writer: Writer::new(output), views, bodies, moment: Fragment::default(), identities }
+    pub fn new(output: impl Write + Send + 'static, views: Views, bodies: Bodies) -> Self {
+        let identities = (0..1024).map(|_| Fragment::new()).collect();
+        JsonLines {
+            writer: Writer::new(Relay::to(output)),
+            views,
+            bodies,
+            moment: Fragment::new(),
+            identities,
+        }
     }
 
     fn shows(&self, record: &Record<'_>) -> bool {
@@ -58,7 +70,7 @@ impl<W: Write> JsonLines<W> {
     }
 }
 
-impl<W: Write> Sink for JsonLines<W> {
+impl Sink for JsonLines {
     fn record(&mut self, record: &Record<'_>) {
         if !self.shows(record) {
             return;
@@ -73,7 +85,15 @@ impl<W: Write> Sink for JsonLines<W> {
                 let key = (connection.number, connection.name().is_some());
                 line.splice(self.identities[slot].get(key, |fields| schema::identity(connection, fields)));
             }
-            schema::details(record, self.bodies, line);
+            schema::details_with(record, self.bodies, line, |body, line| {
+                if self.bodies == Bodies::Shown && Relay::takes(body) {
+                    line.splice(b"\"body\":");
+                    line.output().body(body);
+                    line.splice(b",");
+                } else {
+                    schema::body_field(body, self.bodies, line);
+                }
+            });
         });
     }
 

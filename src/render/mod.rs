@@ -1,6 +1,7 @@
 //! Sinks that show records to people and programs.
 
 mod json_lines;
+mod relay;
 pub mod text;
 pub mod tui;
 

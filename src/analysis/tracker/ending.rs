@@ -8,7 +8,6 @@ use crate::model::*;
 
 impl Tracker {
     /// Announces the findings that have been filed since the last call.
-    #[inline]
     pub fn announce(&mut self, sink: &mut dyn Sink) {
         let mut suspicions = Casebook::default();
         suspect_blocked(

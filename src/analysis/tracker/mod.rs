@@ -83,12 +83,8 @@ impl Tracker {
         }
     }
 
-    #[inline]
     pub fn observe(&mut self, from: Side, stamp: Stamp, event: Event<'_>, shared: &mut Shared<'_>) {
         match event {
-            Event::Tcp(signal) => self.signal(from, stamp, signal, shared.sink),
-            Event::Command(command) => self.command(from, stamp, command, shared),
-            Event::Message(message) => self.message(from, stamp, message, shared),
             Event::Frame(frame) => {
                 shared.sink.record(&Record::Frame(self.origin(from, frame.channel, stamp), frame))
             }
@@ -121,7 +117,7 @@ impl Tracker {
     }
 
     #[inline]
-    fn signal(&mut self, from: Side, stamp: Stamp, signal: Signal, sink: &mut dyn Sink) {
+    pub fn signal(&mut self, from: Side, stamp: Stamp, signal: Signal, sink: &mut dyn Sink) {
         let connection = &mut self.connection;
         connection.last = connection.last.max(stamp);
         if !std::mem::replace(&mut connection.peers[from].captured, true) && connection.peers[!from].captured
@@ -159,7 +155,7 @@ impl Tracker {
     }
 
     #[inline]
-    fn command(&mut self, from: Side, stamp: Stamp, command: &Command<'_>, shared: &mut Shared<'_>) {
+    pub fn command(&mut self, from: Side, stamp: Stamp, command: &Command<'_>, shared: &mut Shared<'_>) {
         self.connection.totals.commands += 1;
         self.tail_unread[from] = false;
         self.liveness.command(from, command);
@@ -223,7 +219,7 @@ impl Tracker {
     }
 
     #[inline]
-    fn message(&mut self, from: Side, stamp: Stamp, message: &Message<'_>, shared: &mut Shared<'_>) {
+    pub fn message(&mut self, from: Side, stamp: Stamp, message: &Message<'_>, shared: &mut Shared<'_>) {
         let id = shared.next_message();
         self.connection.totals.count(message.kind, message.body.size);
         let booking = self.ledger.message(message, id, desk!(self, shared, from, stamp));

@@ -22,6 +22,22 @@ impl<'a> Arg<'a> {
     }
 }
 
+/// Nearly all traffic is three methods. Given one as a constant, the compiler unrolls the walk over its arguments.
+macro_rules! specialised {
+    ($of:expr, |$method:ident| $work:expr) => {
+        specialised!($of, $method, $work, Publish Deliver Ack)
+    };
+    ($of:expr, $method:ident, $work:expr, $($id:ident)*) => {
+        match $of {
+            $(Method { id: Id::$id, .. } => {
+                let $method = Id::$id.method();
+                $work
+            })*
+            $method => $work,
+        }
+    };
+}
+
 pub struct Call<'a> {
     pub method: &'static Method,
     /// In the order of the method's definition, reserved ones too.
@@ -33,40 +49,61 @@ pub struct Call<'a> {
 
 impl<'a> Call<'a> {
     /// Reads a method frame's payload. Without a version, whatever is not 0-9-1 may be 0-8.
-    #[inline]
     pub fn read(payload: Cursor<'a>, version: Option<Version>) -> Read<Self> {
-        let call = Self::read_as(payload, version.unwrap_or(Version::V091));
-        if version.is_none() && !call.as_ref().is_ok_and(|call| call.blemish.is_none()) {
-            return Self::read_as(payload, Version::V08)
-                .ok()
-                .filter(|old| old.blemish.is_none())
-                .map_or(call, Ok);
-        }
-        call
+        let mut call = Call::blank(payload);
+        call.fill(version).map(|()| call)
+    }
+
+    /// A call is large, so the decoder has one filled in place.
+    #[inline(always)]
+    pub fn blank(payload: Cursor<'a>) -> Self {
+        Call { method: Id::Start.method(), args: Default::default(), blemish: None, encoded: payload }
     }
 
     #[inline]
-    fn read_as(mut payload: Cursor<'a>, version: Version) -> Read<Self> {
-        let unknown = Flaw::expected("a known class and method", payload.position());
-        let method = version.method(payload.u16()?, payload.u16()?).ok_or(unknown)?;
-        let mut call = Call { method, args: Default::default(), blemish: None, encoded: payload };
-        let rest = each_arg(method, payload, |index, arg, cursor| {
-            call.args[index] = arg;
-            if method.args[index].1 == Type::Table && call.blemish.is_none() {
-                call.blemish = arg
-                    .table()
-                    .check(|_| ())
-                    .err()
-                    .map(|flaw| Flaw { at: cursor.position() + 4 + flaw.at, ..flaw });
+    pub fn fill(&mut self, version: Option<Version>) -> Read<()> {
+        let payload = self.encoded;
+        let outcome = self.fill_as(version.unwrap_or(Version::V091));
+        if version.is_none() && (outcome.is_err() || self.blemish.is_some()) {
+            let mut old = Call::blank(payload);
+            if old.fill_as(Version::V08).is_ok() && old.blemish.is_none() {
+                *self = old;
+                return Ok(());
             }
-        })?;
+        }
+        outcome
+    }
+
+    fn fill_as(&mut self, version: Version) -> Read<()> {
+        let start = self.encoded.position();
+        let Some(method) = version.method(self.encoded.u16()?, self.encoded.u16()?) else {
+            return Err(Flaw::expected("a known class and method", start));
+        };
+        self.method = method;
+        specialised!(method, |method| self.fill_args(method))
+    }
+
+    #[inline(always)]
+    fn fill_args(&mut self, method: &'static Method) -> Read<()> {
+        let rest = each_arg(
+            method,
+            self.encoded,
+            #[inline(always)]
+            |index, arg, cursor| {
+                self.args[index] = arg;
+                if method.args[index].1 == Type::Table && self.blemish.is_none() {
+                    let flaw = arg.table().check(|_| ()).err();
+                    self.blemish = flaw.map(|flaw| Flaw { at: cursor.position() + 4 + flaw.at, ..flaw });
+                }
+            },
+        )?;
         if !rest.is_empty() {
-            call.blemish.get_or_insert(Flaw::expected(
+            self.blemish.get_or_insert(Flaw::expected(
                 "the frame to end after the method's arguments",
                 rest.position(),
             ));
         }
-        Ok(call)
+        Ok(())
     }
 
     /// Whether the sender waits for a reply.
@@ -82,29 +119,41 @@ impl<'a> Call<'a> {
     }
 
     pub fn walk(&self, secrets: Secrets, visitor: &mut dyn Visitor) {
-        let show = |index: usize, arg: Arg<'_>, mut start: Cursor<'_>| {
-            let (name, kind) = self.method.args[index];
-            let table = arg.table();
-            let (value, size) = match kind {
-                _ if name.is_empty() => return,
-                Type::Bit => (arg.is_set().into(), 1),
-                Type::Octet => (arg.number.into(), 1),
-                Type::Short => (arg.number.into(), 2),
-                Type::Long => (arg.number.into(), 4),
-                Type::LongLong => (arg.number.into(), 8),
-                Type::ShortStr => (Value::Text(arg.bytes), 1),
-                Type::LongStr => (Value::Text(arg.bytes), 4),
-                Type::Secret => (secrets.guard(Value::Text(arg.bytes)), 4),
-                Type::Table => (Value::Map(&table), 4),
-            };
-            visitor.field(Field::new(name, value).at(start.take(size + arg.bytes.len()).unwrap_or_default()));
-        };
-        each_arg(self.method, self.encoded, show).ok();
+        specialised!(self.method, |method| self.walk_as(method, secrets, visitor));
+    }
+
+    #[inline(always)]
+    fn walk_as(&self, method: &'static Method, secrets: Secrets, visitor: &mut dyn Visitor) {
+        each_arg(
+            method,
+            self.encoded,
+            #[inline(always)]
+            |index, arg, mut start| {
+                let (name, kind) = method.args[index];
+                let table = arg.table();
+                let (value, size) = match kind {
+                    _ if name.is_empty() => return,
+                    Type::Bit => (arg.is_set().into(), 1),
+                    Type::Octet => (arg.number.into(), 1),
+                    Type::Short => (arg.number.into(), 2),
+                    Type::Long => (arg.number.into(), 4),
+                    Type::LongLong => (arg.number.into(), 8),
+                    Type::ShortStr => (Value::Text(arg.bytes), 1),
+                    Type::LongStr => (Value::Text(arg.bytes), 4),
+                    Type::Secret => (secrets.guard(Value::Text(arg.bytes)), 4),
+                    Type::Table => (Value::Map(&table), 4),
+                };
+                visitor.field(
+                    Field::new(name, value).at(start.take(size + arg.bytes.len()).unwrap_or_default()),
+                );
+            },
+        )
+        .ok();
     }
 }
 
 /// Calls `visit` with each argument's index, value and place. Returns what follows them.
-#[inline]
+#[inline(always)]
 fn each_arg<'a>(
     method: &Method,
     mut cursor: Cursor<'a>,

@@ -56,48 +56,55 @@ const fn prefix_length(kind: Type) -> usize {
     }
 }
 
+#[inline(always)]
+fn pass(kind: Type, payload: &mut Cursor<'_>) -> Option<()> {
+    let size = match kind {
+        ShortStr => payload.u8().ok()?.into(),
+        Table => payload.u32().ok()? as usize,
+        Octet => 1,
+        _ => 8,
+    };
+    payload.take(size).ok().map(drop)
+}
+
 impl Header {
     /// Also gives the first flaw among the properties. Those that can be read despite it are kept.
     #[inline]
     pub fn read(&mut self, mut payload: Cursor<'_>) -> Read<Option<Flaw>> {
+        let mut frame = payload;
         if payload.u16()? != BASIC_CLASS {
             return Err(Flaw::expected("a content header of the basic class", payload.position() - 2));
         }
         let (_weight, body_size, flags) = (payload.u16()?, payload.u64()?, payload.u16()?);
         (self.body_size, self.dead_lettered, self.mentions_jms) = (body_size, false, false);
-        let mut blemish = None;
-        let mut readable = true;
-        self.bounds[0] = payload.position() as u32;
-        for (index, &(_, kind)) in PROPERTIES.iter().enumerate() {
-            self.bounds[index + 1] = self.bounds[index];
-            if readable && flags & 0x8000 >> index != 0 {
-                match self.pass(kind, &mut payload, &mut blemish) {
-                    Ok(()) => self.bounds[index + 1] = payload.position() as u32,
-                    Err(flaw) => (readable, blemish) = (false, blemish.or(Some(flaw))),
+        let (mut flags, mut end) = (flags, payload.position() as u32);
+        let mut short = None;
+        self.bounds[0] = end;
+        for (bound, &(_, kind)) in self.bounds[1..].iter_mut().zip(&PROPERTIES) {
+            if flags & 0x8000 != 0 {
+                match pass(kind, &mut payload) {
+                    Some(()) => end = payload.position() as u32,
+                    None => (flags, short) = (0, Some(end as usize)),
                 }
             }
+            (*bound, flags) = (end, flags << 1);
         }
-        let overlong = || Flaw::expected("the frame to end after the properties", payload.position());
-        Ok(blemish.or_else(|| (!payload.is_empty()).then(overlong)))
-    }
-
-    #[inline]
-    fn pass(&mut self, kind: Type, payload: &mut Cursor<'_>, blemish: &mut Option<Flaw>) -> Read<()> {
-        let size = match kind {
-            ShortStr => payload.u8()?.into(),
-            Table => payload.u32()? as usize,
-            Octet => 1,
-            _ => 8,
-        };
-        let value = payload.within(size)?;
-        if kind == Table {
-            let checked = Container::table(value).check(|entry| {
+        let table = self.span(Property::Headers as usize);
+        if !table.is_empty() {
+            frame.take(table.start + 4 - frame.position())?;
+            let checked = Container::table(frame.within(table.len() - 4)?).check(|entry| {
                 self.dead_lettered |= entry.name == b"x-death";
                 self.mentions_jms |= entry.name == b"JMSDeliveryMode";
             });
-            *blemish = checked.err();
+            if let Err(flaw) = checked {
+                return Ok(Some(flaw));
+            }
         }
-        Ok(())
+        Ok(match short {
+            Some(at) => Some(Flaw::expected("a property that fits in its frame", at)),
+            None => (!payload.is_empty())
+                .then(|| Flaw::expected("the frame to end after the properties", payload.position())),
+        })
     }
 
     #[inline]

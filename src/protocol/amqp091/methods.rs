@@ -64,6 +64,11 @@ macro_rules! methods {
         }
 
         impl Id {
+            #[inline(always)]
+            pub fn method(self) -> &'static Method {
+                &METHODS[self as usize]
+            }
+
             /// Whether a reply follows, unless `no_wait` is set.
             #[inline]
             pub fn is_request(self) -> bool {
@@ -190,6 +195,6 @@ impl Version {
             (V08 | V09, 60, 100) => Id::OldRecover,
             _ => id_of(class, number)?,
         };
-        Some(&METHODS[id as usize])
+        Some(id.method())
     }
 }

@@ -11,10 +11,6 @@ mod methods;
 mod reply;
 mod table;
 
-use std::collections::hash_map::Entry;
-
-use foldhash::HashMap;
-
 use self::args::Call;
 use self::channel::Channel;
 use self::content::{Assembly, Envelope, Expected};
@@ -24,6 +20,7 @@ use super::{Context, Damaged, Decoder, Dialect, Out, Search, Step, foreign};
 use crate::budget::Share;
 use crate::cursor::Flaw;
 use crate::model::{Command, Effect, Fault, FrameType, Protocol, Scope, Side, Sides, Turn, Visitor, Wire};
+use crate::recent::RecentMap;
 
 pub const DIALECT: Dialect = Dialect {
     protocol: Protocol::Amqp091,
@@ -40,7 +37,7 @@ struct Amqp091 {
     /// What the client asked for.
     greeting: Option<&'static str>,
     frame_max: Option<u32>,
-    channels: HashMap<u16, Channel>,
+    channels: RecentMap<u16, Channel>,
     allowance: Share,
     /// What a channel that has not been seen yet may start with.
     newcomer: Sides<Expected>,
@@ -52,7 +49,7 @@ impl Amqp091 {
             version: None,
             greeting: None,
             frame_max: None,
-            channels: HashMap::default(),
+            channels: RecentMap::default(),
             allowance: context.channels.share(),
             newcomer: Sides([Expected::Method; 2]),
         }
@@ -76,13 +73,10 @@ impl Amqp091 {
 
     #[inline]
     fn channel(&mut self, number: u16, out: &mut Out<'_>) -> Option<&mut Channel> {
-        match self.channels.entry(number) {
-            Entry::Occupied(known) => Some(known.into_mut()),
-            Entry::Vacant(new) => {
-                self.allowance.grow(1).map_err(|limit| out.fault(Fault::Limit(limit))).ok()?;
-                Some(new.insert(Channel::default()))
-            }
-        }
+        self.channels.get_or_make(number, || {
+            self.allowance.grow(1).map_err(|limit| out.fault(Fault::Limit(limit))).ok()?;
+            Some(Channel::default())
+        })
     }
 
     #[inline]
@@ -92,10 +86,11 @@ impl Amqp091 {
         Some(slot.get_or_insert_with(|| Box::new(Assembly::new(number, expected, &out.context.bytes))))
     }
 
-    #[inline]
+    #[inline(never)]
     fn method(&mut self, frame: &Frame<'_>, out: &mut Out<'_>) {
         let Head { channel: number, size, .. } = frame.head;
-        let call = Call::read(frame.payload(), self.version);
+        let mut call = Call::blank(frame.payload());
+        let call = call.fill(self.version).map(|()| &call);
         if number == 0 {
             match &call {
                 Ok(call) if call.blemish.is_none() => {
@@ -105,10 +100,10 @@ impl Amqp091 {
             }
         }
         out.frame(FrameType::Method, Some(number), size, frame.bytes);
-        let call = match &call {
+        let call = match call {
             Ok(call) => call,
             Err(flaw) => {
-                out.flaw(*flaw);
+                out.flaw(flaw);
                 return self.skip_frame(frame.head, out);
             }
         };
@@ -158,7 +153,7 @@ impl Amqp091 {
         );
         channel.assemblies[from] = assembly;
         if id == Id::ChannelCloseOk {
-            self.channels.remove(&number);
+            self.channels.remove(number);
             self.allowance.shrink(1);
         }
     }
@@ -171,7 +166,7 @@ impl Amqp091 {
             assembly.cut_short(out);
         }
         if let Some(channel) =
-            self.channels.get_mut(&head.channel).filter(|_| head.frame_type == FrameType::Method)
+            self.channels.get_mut(head.channel).filter(|_| head.frame_type == FrameType::Method)
         {
             channel.forget(out.from);
         }
@@ -180,7 +175,7 @@ impl Amqp091 {
     /// A size that is wrong would swallow the frames behind it, so it is not simply believed.
     fn is_worth_waiting_for(&self, head: Head, bytes: &[u8]) -> bool {
         let promised =
-            || self.channels.get(&head.channel)?.assemblies.0.iter().flatten().map(|it| it.remaining()).max();
+            || self.channels.get(head.channel)?.assemblies.0.iter().flatten().map(|it| it.remaining()).max();
         head.length() <= self.frame_max.unwrap_or(131_072) as usize
             || match head.frame_type {
                 FrameType::Body if self.frame_max.is_some() => head.size as u64 <= promised().unwrap_or(0),
@@ -270,8 +265,8 @@ impl Decoder for Amqp091 {
     fn lost(&mut self, missing: u64, out: &mut Out<'_>) -> u64 {
         let from = out.from;
         self.newcomer[from] = Expected::Anything;
-        let mut channels: Vec<_> = self.channels.iter_mut().filter(|(number, _)| **number > 0).collect();
-        channels.sort_unstable_by_key(|(number, _)| **number);
+        let mut channels: Vec<_> = self.channels.iter_mut().filter(|(number, _)| *number > 0).collect();
+        channels.sort_unstable_by_key(|(number, _)| *number);
         // With one channel, nothing else can come before the rest of its body, whatever that looks like.
         let remaining = if let [(_, only)] = &channels[..] {
             only.assemblies[from].as_ref().map(|it| it.remaining())

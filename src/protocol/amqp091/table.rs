@@ -27,7 +27,7 @@ impl<'a> Container<'a> {
     }
 
     /// Nothing at the end. After a flaw, the rest of this container is lost.
-    #[inline]
+    #[inline(always)]
     fn next_entry(&mut self) -> Read<Option<Entry<'a>>> {
         let cursor = &mut self.entries;
         if cursor.is_empty() {

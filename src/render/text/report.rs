@@ -48,10 +48,27 @@ impl Report {
 
 impl Sink for Report {
     fn record(&mut self, record: &Record<'_>) {
+        match record {
+            Record::Command(origin, command, notes) => self.timeline.command(origin, command, notes),
+            Record::Message(..) => self.message(record),
+            Record::Settlement(..) => {}
+            _ => self.rare(record),
+        }
+    }
+}
+
+impl Report {
+    #[inline(never)]
+    fn message(&mut self, record: &Record<'_>) {
+        self.messages.record(record);
+        self.timeline.record(record);
+    }
+
+    #[cold]
+    fn rare(&mut self, record: &Record<'_>) {
         self.verdict.record(record);
         self.findings.record(record);
         self.connections.record(record);
-        self.messages.record(record);
         self.timeline.record(record);
         self.heartbeats.record(record);
     }

@@ -56,7 +56,7 @@ impl Text {
     }
 
     /// Our own words, which need no escaping.
-    #[inline]
+    #[inline(always)]
     pub fn put(&mut self, words: &'static str) -> &mut Self {
         self.marked.push_str(words);
         self
@@ -75,10 +75,15 @@ impl Text {
     #[inline]
     pub fn wire(&mut self, bytes: impl AsRef<[u8]>) -> &mut Self {
         let bytes = bytes.as_ref();
-        if is_printable(bytes) {
-            self.marked.extend(bytes.iter().map(|&byte| char::from(byte & 0x7f)));
-            return self;
+        match str::from_utf8(bytes) {
+            Ok(plain) if is_printable(bytes) => self.marked.push_str(plain),
+            _ => self.escape_all(bytes),
         }
+        self
+    }
+
+    #[cold]
+    fn escape_all(&mut self, bytes: &[u8]) {
         for chunk in bytes.utf8_chunks() {
             for character in chunk.valid().chars() {
                 self.marked.extend(stand_in(character).map(|_| VERBATIM));
@@ -88,7 +93,6 @@ impl Text {
                 write!(self.marked, "\\x{byte:02x}").ok();
             }
         }
-        self
     }
 
     /// No more than `limit` bytes of it, and an ellipsis if there are more.
@@ -143,7 +147,9 @@ impl Text {
 
     #[inline]
     pub fn spaces(&mut self, count: usize) -> &mut Self {
-        self.marked.extend(std::iter::repeat_n(' ', count));
+        const SPACES: &str = "                ";
+        (0..count / SPACES.len()).for_each(|_| self.marked.push_str(SPACES));
+        self.marked.push_str(&SPACES[..count % SPACES.len()]);
         self
     }
 
@@ -309,7 +315,15 @@ impl Write for Text {
 
 #[inline]
 fn is_printable(bytes: &[u8]) -> bool {
-    bytes.iter().fold(true, |printable, byte| printable & (b' '..0x7f).contains(byte))
+    const ONES: u64 = u64::MAX / 0xff;
+    let is_plain = |word: &[u8; 8]| {
+        let word = u64::from_le_bytes(*word);
+        (word | word.wrapping_add(ONES) | word.wrapping_sub(ONES * 0x20)) & (ONES * 0x80) == 0
+    };
+    match bytes.last_chunk() {
+        Some(last) => is_plain(last) && bytes.as_chunks().0.iter().all(is_plain),
+        None => bytes.iter().all(|byte| (b' '..0x7f).contains(byte)),
+    }
 }
 
 fn is_mark(character: char) -> bool {

@@ -16,7 +16,7 @@ impl Timeline {
     }
 
     fn excerpt(&self, key: Key, packet: u64, page: &mut Page) -> io::Result<()> {
-        let open = self.open.get(&key.0).and_then(|lanes| lanes.get(&key.1));
+        let open = self.open.get(key.0).and_then(|lanes| lanes.get(key.1));
         let (head, unfinished) = match (open, self.shelf.under((key, Part::Head)).first()) {
             (Some(lane), _) => {
                 let [(_, head), (_, steps)] = parts(key, lane, &self.style);

@@ -62,6 +62,43 @@ impl Lane {
         notes: &CommandNotes<'_>,
         extent: Extent,
     ) {
+        match self.step_of_steady(origin, command, notes).filter(|_| extent < Extent::Full) {
+            Some(index) => {
+                (self.commands, self.latest) = (self.commands + 1, Some(origin.stamp));
+                self.count_in(index, origin, command, notes);
+            }
+            None => self.place(origin, command, notes, extent),
+        }
+    }
+
+    /// The short way for most commands: one that moves messages as one of the run's last two steps did.
+    #[inline]
+    fn step_of_steady(
+        &self,
+        origin: &Origin<'_>,
+        command: &Command<'_>,
+        notes: &CommandNotes<'_>,
+    ) -> Option<usize> {
+        let is_plain = matches!(command.effects, [] | [Effect::Settled(Settle { reason: None, .. })])
+            && notes.alarm.is_none();
+        if !is_plain || is_setup(command.purpose) || origin.stamp.since(self.latest?) >= PAUSE {
+            return None;
+        }
+        let (variety, count) = (outcome(command), self.steps.len());
+        (count.saturating_sub(self.run.min(2))..count).rev().find(|&at| {
+            let like = &self.steps[at].likeness;
+            std::ptr::eq(like.method, command.method) && (like.from, like.variety) == (origin.from, variety)
+        })
+    }
+
+    #[inline(never)]
+    fn place(
+        &mut self,
+        origin: &Origin<'_>,
+        command: &Command<'_>,
+        notes: &CommandNotes<'_>,
+        extent: Extent,
+    ) {
         let (stamp, folds) = (origin.stamp, extent < Extent::Full);
         let is_setup = is_setup(command.purpose);
         let fails = describe::reason_of(command).is_some_and(|reason| reason.trouble != Trouble::None);
@@ -94,7 +131,18 @@ impl Lane {
             self.run = REACH.min(self.run + 1);
             self.steps.len() - 1
         });
-        self.steps[index].add(stamp, notes);
+        self.count_in(index, origin, command, notes);
+    }
+
+    #[inline(always)]
+    fn count_in(
+        &mut self,
+        index: usize,
+        origin: &Origin<'_>,
+        command: &Command<'_>,
+        notes: &CommandNotes<'_>,
+    ) {
+        self.steps[index].add(origin.stamp, notes);
         self.steps[index + 1..].iter_mut().for_each(|step| step.overlaps = true);
         if matches!(command.purpose, Purpose::Publish | Purpose::Deliver) {
             self.carriers[origin.from] = Some(index);

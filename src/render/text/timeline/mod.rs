@@ -19,6 +19,7 @@ use super::report::budget;
 use super::{Panel, connections, findings};
 use crate::limits;
 use crate::model::*;
+use crate::recent::RecentMap;
 
 /// The report shows no more channels than this, and no fewer steps of one.
 const SHOWN: usize = 4;
@@ -41,7 +42,7 @@ enum Part {
 
 pub struct Timeline {
     style: Style,
-    open: HashMap<u64, HashMap<Option<Scope>, Lane>>,
+    open: RecentMap<u64, RecentMap<Option<Scope>, Lane>>,
     /// How many lanes are open, and how many have closed.
     followed: usize,
     closed: u64,
@@ -57,7 +58,7 @@ impl Timeline {
     pub fn new(style: &Style) -> Self {
         Timeline {
             style: style.clone(),
-            open: HashMap::default(),
+            open: RecentMap::default(),
             followed: 0,
             closed: 0,
             is_partial: false,
@@ -69,11 +70,11 @@ impl Timeline {
 
     #[inline]
     fn lane(&mut self, (number, scope): Key) -> Option<&mut Lane> {
-        self.open.get_mut(&number)?.get_mut(&scope)
+        self.open.get_mut(number)?.get_mut(scope)
     }
 
-    #[inline]
-    fn command(&mut self, origin: &Origin<'_>, command: &Command<'_>, notes: &CommandNotes<'_>) {
+    #[inline(never)]
+    pub fn command(&mut self, origin: &Origin<'_>, command: &Command<'_>, notes: &CommandNotes<'_>) {
         let (key, extent) = ((origin.connection.number, scope_of(command)), self.style.extent);
         let Some(lane) = self.lane(key) else { return self.start(key, origin, command, notes) };
         lane.command(origin, command, notes, extent);
@@ -101,13 +102,15 @@ impl Timeline {
             lane.marks.push((0, Text::of(Ink::Dim, "⋮ any earlier commands")));
         }
         lane.command(origin, command, notes, self.style.extent);
-        self.open.entry(key.0).or_default().insert(key.1, lane);
+        self.open
+            .get_or_make(key.0, || Some(RecentMap::default()))
+            .and_then(|lanes| lanes.get_or_make(key.1, || Some(lane)));
         self.followed += 1;
     }
 
     #[cold]
     fn make_room(&mut self, key: Key) {
-        let Some(lane) = self.open.get_mut(&key.0).and_then(|lanes| lanes.get_mut(&key.1)) else { return };
+        let Some(lane) = self.open.get_mut(key.0).and_then(|lanes| lanes.get_mut(key.1)) else { return };
         match self.style.extent {
             Extent::Brief => {
                 let mut middle = REACH / 2..STEPS - REACH - 1;
@@ -118,9 +121,11 @@ impl Timeline {
         }
     }
 
+    #[cold]
     fn close(&mut self, connection: &Connection) {
         let findings = std::mem::take(&mut self.findings);
-        let Some(mut lanes) = self.open.remove(&connection.number) else { return };
+        let Some(lanes) = self.open.remove(connection.number) else { return };
+        let mut lanes: HashMap<_, _> = lanes.into_entries().into_iter().collect();
         self.followed -= lanes.len();
         self.closed += lanes.len() as u64;
         mark(&mut lanes, connection, findings.iter().filter(|it| it.0 == connection.number).map(|it| &it.1));
@@ -137,7 +142,7 @@ impl Timeline {
     fn open_lanes(&self) -> impl Iterator<Item = (Key, &Lane)> {
         self.open
             .iter()
-            .flat_map(|(&number, lanes)| lanes.iter().map(move |(&scope, lane)| ((number, scope), lane)))
+            .flat_map(|(number, lanes)| lanes.iter().map(move |(scope, lane)| ((number, scope), lane)))
     }
 
     fn draw_all(&self, page: &mut Page) {
@@ -201,7 +206,7 @@ impl Sink for Timeline {
                 }
             }
             Record::Finding(Some(connection), finding)
-                if !finding.ongoing && self.open.contains_key(&connection.number) =>
+                if !finding.ongoing && self.open.get(connection.number).is_some() =>
             {
                 self.findings.push((connection.number, Finding::clone(finding)));
             }

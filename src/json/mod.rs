@@ -3,18 +3,23 @@
 //! serde_json's `Serializer` would do, but it leaves the C1 controls, which terminals obey, as they are,
 //! and it cannot pass on a body's own JSON from several lines to one.
 
+mod text;
+
 use std::io::{self, Write};
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 
+use self::text::{Text, Within};
 use crate::model::{Field, Fields, Value, Visitor};
 
 /// Output is passed on in pieces of about this size, even from within one long value.
-const PIECE: usize = 128 * 1024;
+const PIECE: usize = 64 * 1024;
+/// A longer string most likely needs an escape somewhere.
+const SHORT: usize = 128;
 
 pub struct Writer<W> {
-    buffer: Vec<u8>,
+    text: Text,
     output: W,
     error: Option<io::Error>,
     /// Within a list, names are left out.
@@ -25,7 +30,7 @@ pub struct Writer<W> {
 pub fn to_string(value: Value<'_>) -> String {
     let mut writer = Writer::new(Vec::new());
     writer.value(value);
-    writer.output.append(&mut writer.buffer);
+    writer.pass_on();
     String::from_utf8(writer.output).unwrap_or_default()
 }
 
@@ -36,44 +41,59 @@ pub fn key_text(key: Value<'_>) -> Vec<u8> {
     key.as_text().map_or_else(|| to_string(key).bytes().take(LONGEST).collect(), <[u8]>::to_vec)
 }
 
-/// Every field is written with a comma after it, and a closing bracket takes the last comma's place.
 impl<W: Write> Visitor for Writer<W> {
-    #[inline]
+    #[inline(always)]
     fn field(&mut self, field: Field<'_>) {
-        if !self.in_list {
-            if is_plain(field.name) {
-                self.buffer.push(b'"');
-                self.buffer.extend_from_slice(field.name);
-                self.buffer.extend_from_slice(b"\":");
-            } else {
-                self.string(&String::from_utf8_lossy(field.name));
-                self.buffer.push(b':');
-            }
+        if !self.in_list && !self.text.try_plain(field.name, b':') {
+            self.odd_name(field.name);
         }
-        self.value(field.value);
-        self.buffer.push(b',');
+        match field.value {
+            Value::Text(text) if text.len() <= SHORT && self.text.try_plain(text, b',') => return,
+            Value::Bool(true) => return self.text.push(b"true,"),
+            Value::Bool(false) => return self.text.push(b"false,"),
+            Value::Uint(digit @ ..10) => return self.text.push(&[b'0' + digit as u8, b',']),
+            value => self.value(value),
+        }
+        self.text.push(b",");
     }
 }
 
 impl<W: Write> Writer<W> {
     pub fn new(output: W) -> Self {
-        Writer { buffer: Vec::new(), output, error: None, in_list: false }
+        Writer { text: Text::default(), output, error: None, in_list: false }
     }
 
     /// Writes one object and a line end.
     #[inline]
     pub fn line(&mut self, fields: impl FnOnce(&mut Self)) {
-        self.buffer.push(b'{');
+        self.text.push(b"{");
         fields(self);
-        self.close(b'}');
-        self.buffer.push(b'\n');
+        self.text.close(b'}');
+        self.text.push(b"\n");
         self.spill();
     }
 
-    /// Adds fields that [`fragment`] has written.
-    #[inline]
+    /// Adds what is JSON already.
+    #[inline(always)]
     pub fn splice(&mut self, fragment: &[u8]) {
-        self.buffer.extend_from_slice(fragment);
+        self.text.push(fragment);
+    }
+
+    /// The output, which has then been given all that was written.
+    #[inline]
+    pub fn output(&mut self) -> &mut W {
+        self.pass_on();
+        &mut self.output
+    }
+
+    /// What has been written and not yet passed on, which is all of anything short.
+    #[inline]
+    pub fn unspilled(&self) -> &[u8] {
+        self.text.as_bytes()
+    }
+
+    pub fn clear(&mut self) {
+        self.text.clear();
     }
 
     /// Gives the first error since the last call.
@@ -87,27 +107,27 @@ impl<W: Write> Writer<W> {
     }
 
     #[inline]
-    fn spill(&mut self) {
-        if self.buffer.len() >= PIECE {
+    pub fn spill(&mut self) {
+        if self.text.size() >= PIECE {
             self.pass_on();
         }
     }
 
     fn pass_on(&mut self) {
         if self.error.is_none() {
-            self.error = self.output.write_all(&self.buffer).err();
+            self.error = self.output.write_all(self.text.as_bytes()).err();
         }
-        self.buffer.clear();
+        self.text.clear();
     }
 
-    #[inline]
-    fn close(&mut self, bracket: u8) {
-        self.buffer.pop_if(|last| *last == b',');
-        self.buffer.push(bracket);
+    #[cold]
+    fn odd_name(&mut self, name: &[u8]) {
+        self.string(&String::from_utf8_lossy(name));
+        self.text.push(b":");
     }
 
-    #[inline]
-    fn value(&mut self, value: Value<'_>) {
+    #[inline(never)]
+    pub fn value(&mut self, value: Value<'_>) {
         match value {
             Value::Null => self.splice(b"null"),
             Value::Bool(true) => self.splice(b"true"),
@@ -116,11 +136,6 @@ impl<W: Write> Writer<W> {
             Value::Uint(number) => self.splice(itoa::Buffer::new().format(number).as_bytes()),
             Value::Float(number) => self.float(number),
             Value::Double(number) => self.float(number),
-            Value::Text(text) if text.len() < PIECE && is_plain(text) => {
-                self.buffer.push(b'"');
-                self.splice(text);
-                self.buffer.push(b'"');
-            }
             Value::Text(text) => match str::from_utf8(text) {
                 Ok(text) => self.string(text),
                 Err(_) => self.wrapped_base64(text),
@@ -133,132 +148,64 @@ impl<W: Write> Writer<W> {
         }
     }
 
+    #[inline]
     fn container(&mut self, &[open, close]: &[u8; 2], fields: &dyn Fields) {
         self.spill();
-        self.buffer.push(open);
+        self.text.push(&[open]);
         let outer = std::mem::replace(&mut self.in_list, open == b'[');
         fields.walk(self);
         self.in_list = outer;
-        self.close(close);
+        self.text.close(close);
     }
 
+    #[inline(never)]
     fn float<F: Into<f64> + serde::Serialize + Copy>(&mut self, number: F) {
         match number.into() {
             f64::INFINITY => self.string("Infinity"),
             f64::NEG_INFINITY => self.string("-Infinity"),
             wide if wide.is_nan() => self.string("NaN"),
-            _ => serde_json::to_writer(&mut self.buffer, &number).unwrap_or(()),
+            _ => self.splice(serde_json::to_string(&number).unwrap_or_default().as_bytes()),
         }
     }
 
+    #[inline(never)]
     fn wrapped_base64(&mut self, bytes: &[u8]) {
         self.splice(b"{\"base64\":");
         self.base64(bytes);
-        self.buffer.push(b'}');
+        self.splice(b"}");
     }
 
+    #[inline(never)]
     fn base64(&mut self, bytes: &[u8]) {
-        self.buffer.push(b'"');
+        self.splice(b"\"");
         for piece in bytes.chunks(PIECE / 4 * 3) {
             self.spill();
-            let start = self.buffer.len();
-            self.buffer.resize(start + piece.len().div_ceil(3) * 4, 0);
-            BASE64_STANDARD.encode_slice(piece, &mut self.buffer[start..]).ok();
+            BASE64_STANDARD.encode_slice(piece, self.text.extend(piece.len().div_ceil(3) * 4)).ok();
         }
-        self.buffer.push(b'"');
+        self.splice(b"\"");
     }
 
+    #[inline(never)]
     fn string(&mut self, text: &str) {
-        self.buffer.push(b'"');
-        self.rewrite(text, &IN_STRING);
-        self.buffer.push(b'"');
+        self.splice(b"\"");
+        self.escape(text, Within::String);
+        self.splice(b"\"");
     }
 
-    /// Valid JSON has line ends and tabs only between tokens, and other controls only within strings.
+    #[inline(never)]
     fn embed(&mut self, json: &str) {
-        if json.len() < PIECE && json.bytes().fold(true, |plain, byte| plain & (b' '..0x7f).contains(&byte)) {
-            self.splice(json.as_bytes());
-        } else {
-            self.rewrite(json, &IN_JSON);
-        }
+        self.escape(json, Within::Json);
     }
 
-    fn rewrite(&mut self, mut text: &str, rules: &[Rule; 256]) {
+    #[inline(always)]
+    fn escape(&mut self, mut text: &str, within: Within) {
         while !text.is_empty() {
             let (piece, rest) = text.split_at(text.floor_char_boundary(PIECE));
-            let mut bytes = piece.as_bytes();
             self.spill();
-            while let Some(at) = bytes.iter().position(|&byte| rules[usize::from(byte)] != Rule::Keep) {
-                self.splice(&bytes[..at]);
-                let (byte, after) = (bytes[at], &bytes[at + 1..]);
-                bytes = after;
-                match rules[usize::from(byte)] {
-                    Rule::Short(letter) => self.splice(&[b'\\', letter]),
-                    Rule::Numeric => self.numeric_escape(byte),
-                    Rule::PerhapsC1 if after[0] < 0xa0 => {
-                        self.numeric_escape(after[0]);
-                        bytes = &after[1..];
-                    }
-                    Rule::PerhapsC1 | Rule::Keep => self.buffer.push(byte),
-                    Rule::Drop => bytes = after.trim_ascii_start(),
-                }
-            }
-            self.splice(bytes);
+            self.text.escape(piece, within);
             text = rest;
         }
     }
-
-    fn numeric_escape(&mut self, code: u8) {
-        let digit = |nibble: u8| b"0123456789abcdef"[usize::from(nibble)];
-        self.splice(&[b'\\', b'u', b'0', b'0', digit(code >> 4), digit(code & 15)]);
-    }
-}
-
-/// Writes some fields once, into `text`, so that many lines can [`splice`](Writer::splice) them in.
-pub fn fragment(text: &mut Vec<u8>, fields: impl FnOnce(&mut Writer<&mut Vec<u8>>)) {
-    let mut spilled = Vec::new();
-    let mut writer = Writer::new(&mut spilled);
-    text.clear();
-    writer.buffer = std::mem::take(text);
-    fields(&mut writer);
-    *text = writer.buffer;
-    text.splice(..0, spilled);
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Rule {
-    Keep,
-    Short(u8),
-    Numeric,
-    /// The first byte of U+0080 to U+00BF.
-    PerhapsC1,
-    Drop,
-}
-
-static IN_JSON: [Rule; 256] = {
-    let mut rules = [Rule::Keep; 256];
-    (rules[0x7f], rules[0xc2]) = (Rule::Numeric, Rule::PerhapsC1);
-    (rules[0x09], rules[0x0a], rules[0x0d]) = (Rule::Drop, Rule::Drop, Rule::Drop);
-    rules
-};
-
-static IN_STRING: [Rule; 256] = {
-    let mut rules = IN_JSON;
-    let mut control = 0;
-    while control < 0x20 {
-        rules[control] = Rule::Numeric;
-        control += 1;
-    }
-    (rules[0x09], rules[0x0a], rules[0x0d]) = (Rule::Short(b't'), Rule::Short(b'n'), Rule::Short(b'r'));
-    (rules[b'"' as usize], rules[b'\\' as usize]) = (Rule::Short(b'"'), Rule::Short(b'\\'));
-    rules
-};
-
-/// Whether it is ASCII that needs no escape.
-#[inline]
-fn is_plain(text: &[u8]) -> bool {
-    text.iter()
-        .fold(true, |plain, &byte| plain & (b' '..0x7f).contains(&byte) & (byte != b'"') & (byte != b'\\'))
 }
 
 #[cfg(test)]

@@ -1,0 +1,107 @@
+//! A map for keys that come in runs, as the channels and connections of a capture do.
+
+use std::hash::Hash;
+
+use foldhash::HashMap;
+
+/// Looking up the same key as last time costs one comparison. The order of entries is deterministic.
+pub struct RecentMap<K, V> {
+    entries: Vec<(K, V)>,
+    places: HashMap<K, usize>,
+    latest: usize,
+}
+
+impl<K, V> Default for RecentMap<K, V> {
+    fn default() -> Self {
+        RecentMap { entries: Vec::new(), places: HashMap::default(), latest: 0 }
+    }
+}
+
+impl<K: Copy + Eq + Hash, V> RecentMap<K, V> {
+    /// Up to this many entries are searched in turn, and need no table.
+    const FEW: usize = 8;
+
+    #[inline]
+    fn find(&mut self, key: K) -> Option<usize> {
+        if self.entries.get(self.latest).is_none_or(|(latest, _)| *latest != key) {
+            self.latest = self.place_of(key)?;
+        }
+        Some(self.latest)
+    }
+
+    #[inline(never)]
+    fn place_of(&self, key: K) -> Option<usize> {
+        let among_first = self.entries.iter().take(Self::FEW).position(|(known, _)| *known == key);
+        among_first.or_else(|| self.places.get(&key).copied())
+    }
+
+    pub fn get(&self, key: K) -> Option<&V> {
+        Some(&self.entries[self.place_of(key)?].1)
+    }
+
+    #[inline]
+    pub fn get_mut(&mut self, key: K) -> Option<&mut V> {
+        let place = self.find(key)?;
+        Some(&mut self.entries[place].1)
+    }
+
+    /// Nothing if the key is new and `make` declines.
+    #[inline]
+    pub fn get_or_make(&mut self, key: K, make: impl FnOnce() -> Option<V>) -> Option<&mut V> {
+        match self.find(key) {
+            Some(place) => Some(&mut self.entries[place].1),
+            None => Some(self.push(key, make()?)),
+        }
+    }
+
+    #[cold]
+    fn push(&mut self, key: K, value: V) -> &mut V {
+        if self.entries.len() >= Self::FEW {
+            self.places.insert(key, self.entries.len());
+        } else if self.entries.is_empty() {
+            self.entries.reserve_exact(1);
+        }
+        &mut self.entries.push_mut((key, value)).1
+    }
+
+    pub fn remove(&mut self, key: K) -> Option<V> {
+        let place = self.place_of(key)?;
+        let (_, value) = self.entries.swap_remove(place);
+        self.places.remove(&key);
+        match self.entries.get(place) {
+            Some((moved, _)) if place < Self::FEW => self.places.remove(moved),
+            Some((moved, _)) => self.places.insert(*moved, place),
+            None => None,
+        };
+        Some(value)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (K, &V)> {
+        self.entries.iter().map(|(key, value)| (*key, value))
+    }
+
+    pub fn iter_mut(&mut self) -> impl Iterator<Item = (K, &mut V)> {
+        self.entries.iter_mut().map(|(key, value)| (*key, value))
+    }
+
+    pub fn into_entries(self) -> Vec<(K, V)> {
+        self.entries
+    }
+}
+
+#[cfg(test)]
+proptest::proptest! {
+    #![proptest_config(crate::seeded(64))]
+
+    #[test]
+    fn agrees_with_a_plain_map(steps in proptest::collection::vec((0..24u8, 0..3u8), 0..300)) {
+        let (mut map, mut model) = (RecentMap::default(), std::collections::BTreeMap::new());
+        for (step, (key, action)) in steps.into_iter().enumerate() {
+            match action {
+                0 => assert_eq!(map.remove(key), model.remove(&key)),
+                _ => assert_eq!(map.get_or_make(key, || Some(step)), Some(model.entry(key).or_insert(step))),
+            }
+        }
+        assert!((0..24).all(|key| map.get(key) == model.get(&key)));
+    }
+}
