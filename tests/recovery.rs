@@ -67,6 +67,15 @@ fn a_publish_whose_end_marker_was_lost_is_not_taken_for_unconfirmed() {
 }
 
 #[test]
+fn an_ack_for_a_delivery_whose_end_marker_was_lost_is_no_error() {
+    let bytes = [deliver_method(1, "q", 1, false), content(1, Properties::default(), b"whole")].concat();
+    let (start, end) = bytes.split_at(bytes.len() - 1);
+    let mut script = Script::open(60);
+    script.consume("q").broker(start).unseen(|it| it.broker(end)).ack(1).close();
+    assert_eq!(script.column("finding", "/code"), json!(["capture-gap"]));
+}
+
+#[test]
 fn frames_inside_a_body_are_not_taken_for_messages() {
     let bytes = message(&[b"quoted: ", &message(b"invented")[..], HEARTBEAT, b" and so on"].concat());
     let (start, rest) = bytes.split_at(bytes.windows(6).position(|bytes| bytes == b"quoted").unwrap());

@@ -43,6 +43,14 @@ fn word_of(bytes: &[u8]) -> u64 {
     }
 }
 
+/// Gives what is [`special`] in it.
+#[inline(always)]
+fn copy_word(bytes: &[u8], room: &mut [u8]) -> u64 {
+    let word = word_of(bytes);
+    room[..WORD].copy_from_slice(&word.to_le_bytes());
+    special(word, Within::String)
+}
+
 impl Text {
     #[inline]
     pub fn as_bytes(&self) -> &[u8] {
@@ -95,18 +103,14 @@ impl Text {
     pub fn try_plain(&mut self, text: &[u8], after: u8) -> bool {
         self.reserve(text.len() + WORD + 3);
         let room = &mut self.bytes[self.length..][..text.len() + WORD + 3];
-        let mut found = 0;
-        let mut copy = |at: usize| {
-            let word = word_of(&text[at..]);
-            room[1 + at..][..WORD].copy_from_slice(&word.to_le_bytes());
-            found |= special(word, Within::String);
-        };
-        let mut at = 0;
+        let (mut found, mut at) = (0, 0);
         while at + WORD < text.len() {
-            copy(at);
+            found |= copy_word(&text[at..][..WORD], &mut room[1 + at..]);
             at += WORD;
         }
-        copy(text.len().saturating_sub(WORD));
+        // The last word overlaps the one before it.
+        let at = text.len().saturating_sub(WORD);
+        found |= copy_word(&text[at..], &mut room[1 + at..]);
         (room[0], room[1 + text.len()], room[2 + text.len()]) = (b'"', b'"', after);
         self.length += if found == 0 { text.len() + 3 } else { 0 };
         found == 0

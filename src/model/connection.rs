@@ -213,6 +213,7 @@ pub struct Totals {
     pub confirmed: u64,
     /// Deliveries that the consumer acknowledged.
     pub acked: u64,
+    /// Without those that the capture lacks.
     pub body_bytes: u64,
 }
 

@@ -230,6 +230,8 @@ pub struct Summary {
     /// Connections that ended with a goodbye and no error.
     pub closed_cleanly: u64,
     pub still_open: u64,
+    /// Some connection lacks its start or other bytes, so not every settlement found its message.
+    pub partly_seen: bool,
     pub protocols: Vec<Protocol>,
     pub totals: Totals,
     pub errors: u64,

@@ -120,7 +120,7 @@ pub trait Put: Visitor {
     }
 
     /// What is unknown is left out.
-    #[inline]
+    #[inline(always)]
     fn put_some<'a>(&mut self, name: &'a str, value: Option<impl Into<Value<'a>>>) {
         if let Some(value) = value {
             self.put(name, value);

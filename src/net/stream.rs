@@ -107,7 +107,8 @@ impl Stream {
         self.acked = acked.max(self.acked.min(self.position));
         if surprising {
             self.skip_acknowledged(hear);
-            if self.acked > self.position + 1 {
+            // One number more may be a FIN, but as well the last byte of a frame.
+            if self.acked > self.position && !self.has_ended() {
                 hear(stamp, Heard::Unseen);
             }
         }

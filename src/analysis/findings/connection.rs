@@ -81,7 +81,7 @@ pub fn refused(cases: &mut Casebook, refusal: &Refusal<'_>, connection: &Connect
 fn explain(trouble: Trouble) -> (&'static str, &'static str) {
     match trouble {
         Trouble::NotFound => (
-            "The name is misspelt, lives in another virtual host, or has not been declared yet.",
+            "The name is misspelt, has not been created yet, has been deleted, or lives elsewhere.",
             "Correct the name, or create it before it is used.",
         ),
         Trouble::AccessRefused => (

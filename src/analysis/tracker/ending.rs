@@ -68,6 +68,8 @@ impl Tracker {
 
         let Tracker { connection, cases, failure, .. } = *self;
         shared.summary.totals.add(&connection.totals);
+        shared.summary.partly_seen |=
+            connection.opening.mid_stream || connection.peers.0.iter().any(|peer| peer.missing > 0);
         shared.summary.still_open += u64::from(ending.is_none());
         let is_orderly =
             |ending: Ending| ending.end == End::Closed || !connection.opening.protocol.shows_goodbye();

@@ -221,7 +221,7 @@ impl Tracker {
     #[inline]
     pub fn message(&mut self, from: Side, stamp: Stamp, message: &Message<'_>, shared: &mut Shared<'_>) {
         let id = shared.next_message();
-        self.connection.totals.count(message.kind, message.body.size);
+        self.connection.totals.count(message.kind, message.body.size.saturating_sub(message.body.missing));
         let booking = self.ledger.message(message, id, desk!(self, shared, from, stamp));
         if message.body.missing > 0 {
             // A hole at its end shows only when its sender goes on, perhaps after it was settled.

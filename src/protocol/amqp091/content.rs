@@ -142,8 +142,10 @@ impl Assembly {
             return self.refuse(limit, out);
         }
         (self.expected, self.passed, self.missing, self.truncated) = (Expected::Body, 0, 0, false);
-        if self.header.body_size == 0 {
-            self.complete(None, out);
+        match self.header.body_size {
+            0 => self.complete(None, out),
+            size if size > limits::BODY.max as u64 => out.fault(Fault::Limit(&limits::BODY)),
+            _ => {}
         }
     }
 
@@ -164,8 +166,7 @@ impl Assembly {
         }
         if self.body.len() as u64 == self.passed {
             let room = limits::BODY.max - self.body.len();
-            let kept = self.body.append(&start[..start.len().min(room)]);
-            if let Err(limit) = kept.and(if start.len() > room { Err(&limits::BODY) } else { Ok(()) }) {
+            if let Err(limit) = self.body.append(&start[..start.len().min(room)]) {
                 out.fault(Fault::Limit(limit));
             }
         }

@@ -85,11 +85,16 @@ pub fn message_counts(totals: &Totals) -> impl Iterator<Item = (u64, &'static st
 
 fn totals(summary: &Summary) -> Text {
     let Summary { totals, connections, closed_cleanly, still_open, .. } = *summary;
+    let settled = |settled: u64, of: u64| {
+        format!("{}{}", if summary.partly_seen && settled < of { "at least " } else { "" }, Count(settled))
+    };
     let counts = message_counts(&totals).map(|(count, what)| match what {
         "published" if totals.confirmed > 0 => {
-            text!("{} {what} ({} confirmed)", Count(count), Count(totals.confirmed))
+            text!("{} {what} ({} confirmed)", Count(count), settled(totals.confirmed, count))
         }
-        "delivered" if totals.acked > 0 => text!("{} {what} ({} acked)", Count(count), Count(totals.acked)),
+        "delivered" if totals.acked > 0 => {
+            text!("{} {what} ({} acked)", Count(count), settled(totals.acked, count))
+        }
         _ => text!("{} {what}", Count(count)),
     });
     let mut text = Text::join(counts, ", ");
