@@ -1,0 +1,49 @@
+complete -c amqp-inspect -s r -d 'The same as FILE' -r -F
+complete -c amqp-inspect -s i -l interface -d 'Capture live on this interface, or on `any`' -r
+complete -c amqp-inspect -l port -d 'The broker\'s port; repeatable. Live, the default is 5672. Files are recognised on any port' -r
+complete -c amqp-inspect -s f -d 'A live capture filter in tcpdump\'s syntax, in place of the one made from --port' -r
+complete -c amqp-inspect -s c -d 'Stop after N packets' -r
+complete -c amqp-inspect -l duration -d 'Stop a live capture or a pipe after this long, such as 30s or 5m' -r
+complete -c amqp-inspect -l heartbeat -d 'The heartbeat timeout of connections whose start was not captured' -r
+complete -c amqp-inspect -l keylog -d 'TLS secrets in the SSLKEYLOGFILE format. It may grow during a live capture' -r -F
+complete -c amqp-inspect -s Y -l filter -d 'Display filter, such as \'routing_key matches "^order" && body.value.amount > 299\'' -r
+complete -c amqp-inspect -l conn -d 'Only this connection, by its number or the name that its client gave it' -r
+complete -c amqp-inspect -l channel -d 'Only this channel' -r
+complete -c amqp-inspect -l show -d 'Complete views in place of the report, separated by commas' -r -f -a "summary\t'The verdict and totals'
+findings\t'What went wrong, the evidence, what to do'
+connections\t'Who connected, and how it ended'
+messages\t'Each message\'s Envelope, properties and body'
+timeline\t'Each channel\'s commands, with reply times'
+heartbeats\t'Silences against the timeout, for each direction'
+commands\t'One line for each command'
+frames\t'One line for each frame; with --full, its bytes'
+journeys\t'Each publish with its confirm, deliveries and acks; RPC calls'
+stats\t'Rates, sizes, latencies, busiest routes, consumers'
+topology\t'Exchanges, bindings, queues and consumers'
+all\t'All of them'"
+complete -c amqp-inspect -l time -d 'How to show times [default: relative in timelines, otherwise utc]' -r -f -a "relative\t'Seconds since the first packet'
+utc\t''
+local\t''"
+complete -c amqp-inspect -l color -d 'When to use colour. NO_COLOR is honoured' -r -f -a "auto\t''
+always\t''
+never\t''"
+complete -c amqp-inspect -s w -d 'Save the packets, or those of the selected connections, as pcapng without credentials' -r -F
+complete -c amqp-inspect -l save-bodies -d 'Save the body of each selected message as a file in this folder' -r -F
+complete -c amqp-inspect -l fail-on -d 'Exit with 1 if there is a finding of this severity or above' -r -f -a "warning\t''
+error\t''"
+complete -c amqp-inspect -s T -r
+complete -c amqp-inspect -l generate -d 'Print the man page, or the completions for a shell' -r -f -a "man\t''
+bash\t''
+zsh\t''
+fish\t''"
+complete -c amqp-inspect -s D -l list-interfaces -d 'List the interfaces'
+complete -c amqp-inspect -l json -d 'JSON Lines, for jq'
+complete -c amqp-inspect -l tui -d 'Browse interactively, in a list, a detail tree and bytes'
+complete -c amqp-inspect -l full -d 'Cut and fold nothing'
+complete -c amqp-inspect -l no-body -d 'Leave bodies out'
+complete -c amqp-inspect -l ascii -d 'Draw lines, arrows and charts in ASCII'
+complete -c amqp-inspect -l show-secrets -d 'Print and save credentials, which are otherwise masked'
+complete -c amqp-inspect -s n -d 'We never resolve names, and always flush a running capture\'s lines'
+complete -c amqp-inspect -s V
+complete -c amqp-inspect -s h -l help -d 'Print help; --help says more than -h'
+complete -c amqp-inspect -l version -d 'Print the version'
