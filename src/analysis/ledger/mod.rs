@@ -139,7 +139,7 @@ impl Ledger {
     }
 
     #[inline]
-    pub fn publish_command(&mut self, command: &Command<'_>, desk: &Desk<'_>) {
+    pub fn publish_command(&mut self, command: &Command<'_>, desk: &mut Desk<'_>) {
         if let Some(channel) = self.channel(command.scope, command.channel, desk) {
             channel.last_publish = Some(Request { method: command.method, stamp: desk.stamp });
         }

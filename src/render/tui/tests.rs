@@ -41,7 +41,8 @@ fn batches(capture: &str) -> Reader<'static> {
 
 fn read(capture: &str, sink: &mut dyn Sink) {
     let mut pipeline = Pipeline::new(Settings::default(), sink);
-    batches(capture).for_each(|batch| pipeline.batch(&batch));
+    batches(capture)
+        .for_each(|batch| pipeline.batch(&batch, &crate::net::Dissector::default().dissect_all(&batch)));
     pipeline.finish();
 }
 
