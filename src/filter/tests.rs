@@ -94,7 +94,7 @@ fn an_error_points_at_its_place() {
         ("body.sise > 1", "nearest is \"body.size\""),
         ("JMSType", "nearest is \"jms.headers.JMSType\""),
         ("header.a", "nearest is \"headers\""),
-        ("properties.routing_key", "nearest is \"envelope.routing_key\""),
+        ("properties.routing_key", "nearest is \"routing_key\""),
         ("method.name", "unknown field \"method.name\""),
         ("queue = 1", "expected =="),
         ("queue ==", "expected a value"),
