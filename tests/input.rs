@@ -96,7 +96,8 @@ fn every_link_layer_gives_the_same_messages() {
 
 #[test]
 fn every_tunnel_gives_the_same_messages() {
-    let tunnels: [fn(&[u8]) -> Vec<u8>; 8] = [
+    type Tunnel = fn(&[u8]) -> Vec<u8>;
+    let tunnels: [Tunnel; 8] = [
         |frame| udp(4789, &[8, 0, 0, 0, 0, 0, 1, 0], frame),
         |frame| udp(6081, &[1, 0, 0x65, 0x58, 0, 0, 1, 0, 9, 9, 9, 0], frame),
         |frame| ipv4(4, &frame[14..]),
