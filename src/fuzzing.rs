@@ -1,4 +1,4 @@
-//! The entry point for fuzz/: the whole pipeline, and every view.
+//! The entry point for .fuzz/: the whole pipeline, and every view.
 
 use std::io;
 
@@ -23,7 +23,7 @@ pub fn run(input: &[u8]) {
             Style { width: 80, colour: true, ascii: false, extent, bodies: Bodies::Shown, clock, input };
         Screen::new(Page::stream(style, io::sink()), views, true).expect("a temporary file")
     };
-    // Tables are slow to draw, so each input gets one of the three ways to show text.
+    // Tables are slow to draw, so each input gets one of three ways to show text.
     let text = match input.iter().fold(0u8, |sum, byte| sum.wrapping_add(*byte)) % 4 {
         0 => screen(Some(all), Extent::Complete),
         1 => screen(Some(all), Extent::Full),
