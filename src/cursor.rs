@@ -108,7 +108,7 @@ impl<'a> Cursor<'a> {
 }
 
 impl Flaw {
-    pub fn expected(what: &'static str, at: usize) -> Self {
+    pub const fn expected(what: &'static str, at: usize) -> Self {
         Self { at, problem: Problem::Expected(what) }
     }
 }

@@ -91,6 +91,17 @@ fn frames_inside_a_body_are_not_taken_for_messages() {
 }
 
 #[test]
+fn a_protocol_header_inside_a_body_is_no_mismatch() {
+    let mut script = Script::joined(5672);
+    script.broker(HEARTBEAT).broker(b"AMQP\0\0\x09\x01 and so on\xce").deliver("q", 7, "x");
+    assert_eq!(script.column("finding", "/code"), json!([]));
+    assert_eq!(
+        Script::joined(5672).broker(b"AMQPLAIN PLAIN").deliver("q", 7, "x").column("message", "/body/text"),
+        json!(["x"])
+    );
+}
+
+#[test]
 fn a_method_is_not_joined_to_the_content_of_a_later_one() {
     let content = |body| content(1, Properties::default(), body);
     let mut script = Script::open(60);

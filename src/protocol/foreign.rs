@@ -30,6 +30,6 @@ pub fn name(start: &[u8]) -> Option<&'static str> {
 /// Whether these bytes start another protocol even if the stream's start was not seen.
 pub fn is_unmistakable(bytes: &[u8]) -> bool {
     let line = bytes.split(|&byte| byte == b'\r').next().unwrap_or_default();
-    bytes.starts_with(b"AMQP")
+    matches!(bytes, [b'A', b'M', b'Q', b'P', 0..=3, ..])
         || name(bytes) == Some("HTTP") && (line.starts_with(b"HTTP/1.") || line.ends_with(b" HTTP/1.1"))
 }

@@ -11,6 +11,7 @@ use crate::protocol::{Probe, Search, Step};
 pub const HEAD: usize = 7;
 pub const END: u8 = 0xce;
 pub const GREETING: usize = 8;
+pub const NO_FRAME: Flaw = Flaw::expected("a frame type of 1, 2, 3 or 8", 0);
 
 /// The largest default `frame_max` is 128 KiB. A search that waited for much more could stall on noise.
 const LONGEST_METHOD: usize = 1 << 20;
@@ -38,7 +39,7 @@ impl Head {
             Some(2) => FrameType::Header,
             Some(3) => FrameType::Body,
             Some(8) => FrameType::Heartbeat,
-            Some(_) => return Err(Step::Broken(Flaw::expected("a frame type of 1, 2, 3 or 8", 0))),
+            Some(_) => return Err(Step::Broken(NO_FRAME)),
             None => return Err(Step::AtLeast(HEAD)),
         };
         let &[_, c0, c1, s0, s1, s2, s3] = bytes.first_chunk().ok_or(Step::AtLeast(HEAD))?;

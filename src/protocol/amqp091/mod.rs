@@ -14,7 +14,7 @@ mod table;
 use self::args::Call;
 use self::channel::Channel;
 use self::content::{Assembly, Envelope, Expected};
-use self::frame::{END, Frame, GREETING, HEAD, Head};
+use self::frame::{END, Frame, GREETING, HEAD, Head, NO_FRAME};
 use self::methods::{Id, Version};
 use super::{Context, Damaged, Decoder, Dialect, Out, Search, Step, foreign};
 use crate::budget::Share;
@@ -41,6 +41,7 @@ struct Amqp091 {
     allowance: Share,
     /// What a channel that has not been seen yet may start with.
     newcomer: Sides<Expected>,
+    has_framed: Sides<bool>,
 }
 
 impl Amqp091 {
@@ -52,21 +53,24 @@ impl Amqp091 {
             channels: RecentMap::default(),
             allowance: context.channels.share(),
             newcomer: Sides([Expected::Method; 2]),
+            has_framed: Sides::default(),
         }
     }
 
     fn protocol_header(&mut self, bytes: &[u8], out: &mut Out<'_>) -> Step {
         match (out.from, frame::version_of(bytes), self.greeting.zip(foreign::name(bytes))) {
             _ if bytes.len() < GREETING => return Step::AtLeast(GREETING),
+            // Bodies and the name AMQPLAIN hold such bytes too.
+            _ if self.has_framed[out.from] => return Step::Broken(NO_FRAME),
             (Side::Client, Some(version), None) => {
                 (self.version, self.greeting) = (Some(version), foreign::name(bytes))
             }
             // The broker's way to refuse a version is to name its own.
             (Side::Server, _, Some((expected, sent))) => out.fault(Fault::Mismatch { sent, expected }),
-            (Side::Server, Some(_), None) => {
+            (Side::Server, Some(_), None) if self.newcomer[Side::Server] == Expected::Method => {
                 out.fault(Fault::Mismatch { sent: "its own protocol header", expected: "connection.start" })
             }
-            _ => return Step::Broken(Flaw::expected("a frame type of 1, 2, 3 or 8", 0)),
+            _ => return Step::Broken(NO_FRAME),
         }
         Step::Took(GREETING)
     }
@@ -215,6 +219,7 @@ impl Decoder for Amqp091 {
                 frame_max,
             });
         }
+        self.has_framed[out.from] = true;
         let frame = Frame { head, bytes };
         if head.frame_type == FrameType::Method {
             self.method(&frame, out);
