@@ -57,6 +57,7 @@ impl Share {
         self.size
     }
 
+    #[inline]
     pub fn grow(&mut self, by: usize) -> Result<(), &'static Limit> {
         if let Some(full) = self.budget.accounts().find(|it| it.used.get() + by > it.limit.max) {
             return Err(full.limit);
@@ -66,6 +67,7 @@ impl Share {
         Ok(())
     }
 
+    #[inline]
     pub fn shrink(&mut self, by: usize) {
         self.budget.accounts().for_each(|it| it.used.set(it.used.get() - by));
         self.size -= by;

@@ -88,7 +88,13 @@ impl<'a> Cursor<'a> {
     /// Takes `count` bytes as a cursor of their own, whose positions still count from the same start.
     #[inline]
     pub fn within(&mut self, count: usize) -> Read<Cursor<'a>> {
-        Ok(Cursor { whole: self.whole, rest: self.take(count)? })
+        self.take(count).map(|taken| self.over(taken))
+    }
+
+    /// A cursor over bytes that this one has taken.
+    #[inline]
+    pub fn over(&self, taken: &'a [u8]) -> Cursor<'a> {
+        Cursor { whole: self.whole, rest: taken }
     }
 
     /// The depth of a value nested in one at `depth`, unless that is too deep.

@@ -41,6 +41,7 @@ mod recent;
 mod render;
 mod schema;
 mod tally;
+mod words;
 
 pub use api::{Record, inspect};
 

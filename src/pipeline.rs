@@ -58,19 +58,19 @@ impl<'a> Pipeline<'a> {
                 self.analysis().fault(None, Fault::Limit(limit));
             }
         }
+        let (mut first, mut last) = self.census.period.unwrap_or((Time(i64::MAX), Time(i64::MIN)));
         for (packet, dissected) in batch.packets().zip(dissected) {
+            (first, last) = (first.min(packet.stamp.time), last.max(packet.stamp.time));
             self.packet(&packet, dissected);
         }
+        self.census.packets += dissected.len() as u64;
+        self.census.period = (first <= last).then_some((first, last));
     }
 
     #[inline]
     fn packet(&mut self, packet: &Packet<'_>, dissected: &Dissected) {
-        let time = packet.stamp.time;
         self.latest = packet.stamp;
         self.excuse_silences(packet.stamp);
-        self.census.packets += 1;
-        self.census.period =
-            Some(self.census.period.map_or((time, time), |(first, last)| (first.min(time), last.max(time))));
         match (dissected.segment(packet), dissected) {
             (Some(segment), _) => self.flows.receive(&segment),
             (_, Dissected::Other(other)) => *self.census.other.entry(*other).or_default() += 1,

@@ -17,11 +17,11 @@ impl<K, V> Default for RecentMap<K, V> {
     }
 }
 
-impl<K: Copy + Eq + Hash, V> RecentMap<K, V> {
+impl<K: Copy + Ord + Hash, V> RecentMap<K, V> {
     /// Up to this many entries are searched in turn, and need no table.
     const FEW: usize = 8;
 
-    #[inline]
+    #[inline(always)]
     fn find(&mut self, key: K) -> Option<usize> {
         if self.entries.get(self.latest).is_none_or(|(latest, _)| *latest != key) {
             self.latest = self.place_of(key)?;
@@ -32,36 +32,46 @@ impl<K: Copy + Eq + Hash, V> RecentMap<K, V> {
     #[inline(never)]
     fn place_of(&self, key: K) -> Option<usize> {
         let among_first = self.entries.iter().take(Self::FEW).position(|(known, _)| *known == key);
-        among_first.or_else(|| self.places.get(&key).copied())
+        if among_first.is_some() || self.places.is_empty() { among_first } else { self.look_up(key) }
+    }
+
+    #[inline(never)]
+    fn look_up(&self, key: K) -> Option<usize> {
+        self.places.get(&key).copied()
+    }
+
+    pub fn len(&self) -> usize {
+        self.entries.len()
     }
 
     pub fn get(&self, key: K) -> Option<&V> {
         Some(&self.entries[self.place_of(key)?].1)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get_mut(&mut self, key: K) -> Option<&mut V> {
         let place = self.find(key)?;
         Some(&mut self.entries[place].1)
     }
 
     /// Nothing if the key is new and `make` declines.
-    #[inline]
+    #[inline(always)]
     pub fn get_or_make(&mut self, key: K, make: impl FnOnce() -> Option<V>) -> Option<&mut V> {
         match self.find(key) {
             Some(place) => Some(&mut self.entries[place].1),
-            None => Some(self.push(key, make()?)),
+            None => self.push(key, make),
         }
     }
 
     #[cold]
-    fn push(&mut self, key: K, value: V) -> &mut V {
+    fn push(&mut self, key: K, make: impl FnOnce() -> Option<V>) -> Option<&mut V> {
+        let value = make()?;
         if self.entries.len() >= Self::FEW {
             self.places.insert(key, self.entries.len());
-        } else if self.entries.is_empty() {
+        } else {
             self.entries.reserve_exact(1);
         }
-        &mut self.entries.push_mut((key, value)).1
+        Some(&mut self.entries.push_mut((key, value)).1)
     }
 
     pub fn remove(&mut self, key: K) -> Option<V> {
@@ -78,6 +88,17 @@ impl<K: Copy + Eq + Hash, V> RecentMap<K, V> {
 
     pub fn iter(&self) -> impl Iterator<Item = (K, &V)> {
         self.entries.iter().map(|(key, value)| (*key, value))
+    }
+
+    pub fn values(&self) -> impl Iterator<Item = &V> {
+        self.entries.iter().map(|(_, value)| value)
+    }
+
+    /// In the order of their keys.
+    pub fn sorted(&self) -> impl Iterator<Item = &V> {
+        let mut entries: Vec<_> = self.iter().collect();
+        entries.sort_unstable_by_key(|(key, _)| *key);
+        entries.into_iter().map(|(_, value)| value)
     }
 
     pub fn iter_mut(&mut self) -> impl Iterator<Item = (K, &mut V)> {
@@ -103,5 +124,6 @@ proptest::proptest! {
             }
         }
         assert!((0..24).all(|key| map.get(key) == model.get(&key)));
+        assert!(map.sorted().eq(model.values()));
     }
 }

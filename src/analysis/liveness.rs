@@ -215,9 +215,18 @@ impl Liveness {
         let length = self.length(side, until, connection)?;
         let peer = &mut connection.peers[side];
         peer.longest_silence = peer.longest_silence.max(length);
-        if peer.timeout.is_none_or(|timeout| length <= timeout) {
-            return None;
-        }
+        let is_overdue = peer.timeout.is_some_and(|timeout| length > timeout && timeout > Span::ZERO);
+        if is_overdue { self.end_gap(side, until, end, connection) } else { None }
+    }
+
+    #[cold]
+    fn end_gap(
+        &self,
+        side: Side,
+        until: Stamp,
+        end: SilenceEnd,
+        connection: &mut Connection,
+    ) -> Option<Silence> {
         let silence = self.silence(side, until, end, connection)?;
         let HeartbeatGap { since, timeout, .. } = silence.gap;
         connection.peers[side].heartbeat_gaps += 1;

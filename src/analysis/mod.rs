@@ -13,7 +13,7 @@ mod tracker;
 
 use self::findings::{At, Casebook, Churn};
 use self::journeys::Journeys;
-use self::ledger::Allowances;
+use self::ledger::{Allowances, Settled};
 use self::rpc::Calls;
 use self::tracker::Tracker;
 use crate::limits;
@@ -51,6 +51,8 @@ struct Shared<'a> {
     /// Findings about the capture as a whole, or that outlive a connection.
     cases: Casebook,
     allowances: Allowances,
+    /// By the command in hand. It is reused, so that a settlement allocates nothing.
+    settled: Vec<Settled>,
 }
 
 impl Shared<'_> {
@@ -82,6 +84,7 @@ impl<'a> Analysis<'a> {
             churn: Churn::default(),
             cases: Casebook::default(),
             allowances: Allowances::default(),
+            settled: Vec::new(),
         };
         let (trackers, vacant, next_review) = Default::default();
         Analysis { settings, trackers, vacant, shared, next_review, events_since_review: 0, input_end: None }
@@ -151,11 +154,16 @@ impl<'a> Analysis<'a> {
     #[inline(always)]
     fn announce(&mut self, handle: Handle, stamp: Stamp) {
         if self.settings.announce {
-            self.track(handle, |tracker, shared| tracker.announce(shared.sink));
-            self.events_since_review += 1;
-            if stamp.time >= self.next_review && self.events_since_review > self.trackers.len() / 4 {
-                self.review(stamp);
-            }
+            self.announce_now(handle, stamp);
+        }
+    }
+
+    #[inline(never)]
+    fn announce_now(&mut self, handle: Handle, stamp: Stamp) {
+        self.track(handle, |tracker, shared| tracker.announce(shared.sink));
+        self.events_since_review += 1;
+        if stamp.time >= self.next_review && self.events_since_review > self.trackers.len() / 4 {
+            self.review(stamp);
         }
     }
 
@@ -188,9 +196,11 @@ impl Observer for Analysis<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn signal(&mut self, handle: Handle, from: Side, stamp: Stamp, signal: Signal) {
-        self.track(handle, |tracker, shared| tracker.signal(from, stamp, signal, shared.sink));
+        if let Some(tracker) = &mut self.trackers[handle.0] {
+            tracker.signal(from, stamp, signal, self.shared.sink);
+        }
     }
 
     fn command(&mut self, handle: Handle, from: Side, stamp: Stamp, command: &Command<'_>) {

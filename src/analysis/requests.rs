@@ -16,6 +16,11 @@ impl Requests {
     /// The request that this command answers.
     #[inline]
     pub fn pair(&mut self, from: Side, stamp: Stamp, command: &Command<'_>) -> Option<Request> {
+        if command.turn == Turn::Tells { None } else { self.take_turn(from, stamp, command) }
+    }
+
+    #[inline(never)]
+    fn take_turn(&mut self, from: Side, stamp: Stamp, command: &Command<'_>) -> Option<Request> {
         match command.turn {
             Turn::Tells => None,
             Turn::Asks(key) => {

@@ -11,6 +11,7 @@ mod pcapng_format;
 mod reader;
 mod segments;
 mod stop;
+mod window;
 
 use std::ops::Range;
 

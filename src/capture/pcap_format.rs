@@ -3,7 +3,7 @@
 use pcap_parser::{PcapHeader, nom, parse_pcap_frame, parse_pcap_frame_be, parse_pcap_frame_modified};
 
 use super::LinkType;
-use super::reader::{Block, Format, Obstacle};
+use super::reader::{Block, Obstacle};
 use crate::limits;
 use crate::model::Time;
 
@@ -14,26 +14,31 @@ pub struct Pcap {
 }
 
 /// A packet header's seconds, fraction, captured length and original length.
+#[inline]
 fn words(header: &PcapHeader, bytes: &[u8]) -> Option<[u32; 4]> {
-    let word = if header.is_bigendian() { u32::from_be_bytes } else { u32::from_le_bytes };
-    Some(bytes.as_chunks().0.first_chunk()?.map(word))
+    let words = bytes.as_chunks().0.first_chunk()?.map(u32::from_le_bytes);
+    Some(if header.is_bigendian() { words.map(u32::swap_bytes) } else { words })
 }
 
-impl Format for Pcap {
-    fn block<'a>(&mut self, bytes: &'a [u8]) -> Result<(usize, Block<'a>), Obstacle> {
-        let Some(header) = &self.header else {
-            let (rest, header) = pcap_parser::parse_pcap_header(bytes).map_err(|error| match error {
-                nom::Err::Incomplete(_) => Obstacle::Incomplete,
-                _ => Obstacle::Damaged("its header is of no known pcap version"),
-            })?;
-            self.header = Some(header);
-            return Ok((bytes.len() - rest.len(), Block::Other));
-        };
+impl Pcap {
+    #[cold]
+    fn start<'a>(&mut self, bytes: &'a [u8]) -> Result<(usize, Block<'a>), Obstacle> {
+        self.header = None;
+        let (rest, header) = pcap_parser::parse_pcap_header(bytes).map_err(|error| match error {
+            nom::Err::Incomplete(_) => Obstacle::Incomplete,
+            _ => Obstacle::Damaged("its header is of no known pcap version"),
+        })?;
+        self.header = Some(header);
+        Ok((bytes.len() - rest.len(), Block::Other))
+    }
+
+    #[inline(always)]
+    pub fn block<'a>(&mut self, bytes: &'a [u8]) -> Result<(usize, Block<'a>), Obstacle> {
+        let Some(header) = &self.header else { return self.start(bytes) };
         let [second, _, captured, length] = words(header, bytes).ok_or(Obstacle::Incomplete)?;
         if second == header.magic_number || second == header.magic_number.swap_bytes() {
             // `cat` has joined two files.
-            self.header = None;
-            return self.block(bytes);
+            return self.start(bytes);
         }
         // Some writers leave the original length at zero, or forget their own link header in it.
         let outgrown = captured > length.saturating_add(64) && length > 0;
@@ -60,7 +65,7 @@ impl Format for Pcap {
         Ok((bytes.len() - rest.len(), block))
     }
 
-    fn resumes(&self, bytes: &[u8]) -> bool {
+    pub fn resumes(&self, bytes: &[u8]) -> bool {
         let Some(header) = &self.header else { return false };
         let whole_second = if header.is_nanosecond_precision() { 1_000_000_000 } else { 1_000_000 };
         words(header, bytes).is_some_and(|[second, fraction, captured, length]| {

@@ -3,7 +3,7 @@
 use pcap_parser::{self as parser, InterfaceDescriptionBlock, OptionCode, SecretsType};
 
 use super::LinkType;
-use super::reader::{Block, Format, Obstacle};
+use super::reader::{Block, Obstacle};
 use crate::limits;
 use crate::model::Time;
 
@@ -65,8 +65,9 @@ impl Interface {
     }
 }
 
-impl Format for Pcapng {
-    fn block<'a>(&mut self, bytes: &'a [u8]) -> Result<(usize, Block<'a>), Obstacle> {
+impl Pcapng {
+    #[inline]
+    pub fn block<'a>(&mut self, bytes: &'a [u8]) -> Result<(usize, Block<'a>), Obstacle> {
         if bytes.starts_with(&SECTION_HEADER) {
             self.big_endian = *bytes.get(8).ok_or(Obstacle::Incomplete)? == 0x1a;
         }
@@ -107,7 +108,7 @@ impl Format for Pcapng {
         Ok((size, block))
     }
 
-    fn resumes(&self, bytes: &[u8]) -> bool {
+    pub fn resumes(&self, bytes: &[u8]) -> bool {
         let word = |index| self.word(bytes, index).unwrap_or(0);
         let (size, interface, captured) = (word(1), word(2), word(5));
         word(0) == ENHANCED_PACKET

@@ -2,29 +2,43 @@
 
 use std::io::{self, Cursor, ErrorKind, Read};
 
-use bytes::{Buf, Bytes, BytesMut};
+use bytes::Bytes;
 use flate2::read::MultiGzDecoder;
 
 use super::pcap_format::Pcap;
 use super::pcapng_format::Pcapng;
+use super::window::Window;
 use super::{Batch, LinkType, Placed};
 use crate::model::{Stamp, Time};
 
-/// Small enough to stay in a core's cache.
-const CHUNK: usize = 256 * 1024;
 /// No capture is shorter.
 const HEADER: usize = 24;
 
-/// The blocks of a capture file.
-pub(super) trait Format: Send {
-    /// Reads the block that starts `bytes`, and gives its length.
-    fn block<'a>(&mut self, bytes: &'a [u8]) -> Result<(usize, Block<'a>), Obstacle>;
-
-    /// Whether a packet plausibly starts here. It is shown [`SIGNATURE`] bytes.
-    fn resumes(&self, bytes: &[u8]) -> bool;
+enum Format {
+    Pcap(Pcap),
+    Pcapng(Pcapng),
 }
 
-pub(super) const SIGNATURE: usize = 28;
+impl Format {
+    /// Reads the block that starts `bytes`, and gives its length.
+    #[inline(always)]
+    fn block<'a>(&mut self, bytes: &'a [u8]) -> Result<(usize, Block<'a>), Obstacle> {
+        match self {
+            Format::Pcap(pcap) => pcap.block(bytes),
+            Format::Pcapng(pcapng) => pcapng.block(bytes),
+        }
+    }
+
+    /// Whether a packet plausibly starts here. It is shown [`SIGNATURE`] bytes.
+    fn resumes(&self, bytes: &[u8]) -> bool {
+        match self {
+            Format::Pcap(pcap) => pcap.resumes(bytes),
+            Format::Pcapng(pcapng) => pcapng.resumes(bytes),
+        }
+    }
+}
+
+const SIGNATURE: usize = 28;
 
 pub(super) enum Block<'a> {
     /// Some blocks have no time.
@@ -48,9 +62,9 @@ pub(super) enum Obstacle {
 
 pub struct Reader<'a> {
     source: Box<dyn Read + Send + 'a>,
-    format: Box<dyn Format>,
-    unread: BytesMut,
-    /// Of `unread`, in the decompressed file.
+    format: Format,
+    window: Window,
+    /// Of the window, in the decompressed file.
     offset: u64,
     last: Stamp,
     state: State,
@@ -77,13 +91,15 @@ impl<'a> Reader<'a> {
             }
             _ => (magic, source),
         };
-        let format: Box<dyn Format> = match magic[..] {
-            [0x0a, 0x0d, 0x0d, 0x0a, ..] if magic.len() == HEADER => Box::new(Pcapng::default()),
-            [0xa1, 0xb2, ..] | [_, _, 0xb2, 0xa1, ..] if magic.len() == HEADER => Box::new(Pcap::default()),
+        let format = match magic[..] {
+            [0x0a, 0x0d, 0x0d, 0x0a, ..] if magic.len() == HEADER => Format::Pcapng(Pcapng::default()),
+            [0xa1, 0xb2, ..] | [_, _, 0xb2, 0xa1, ..] if magic.len() == HEADER => {
+                Format::Pcap(Pcap::default())
+            }
             _ => return Err(io::Error::new(ErrorKind::InvalidData, describe(&magic))),
         };
-        let (unread, last) = Default::default();
-        Ok(Reader { source, format, unread, offset: 0, last, state: State::Reading, damages: 0 })
+        let (window, last) = Default::default();
+        Ok(Reader { source, format, window, offset: 0, last, state: State::Reading, damages: 0 })
     }
 
     /// The last packet read, or the one that this file's are to follow.
@@ -93,28 +109,16 @@ impl<'a> Reader<'a> {
 
     /// Whether the input so far stops inside a packet, as a buffered pipe's does.
     pub(super) fn is_mid_packet(&self) -> bool {
-        !self.unread.is_empty()
-    }
-
-    fn fill(&mut self) -> io::Result<usize> {
-        let held = self.unread.len();
-        self.unread.resize(held + CHUNK, 0);
-        let read = loop {
-            match self.source.read(&mut self.unread[held..]) {
-                Err(error) if error.kind() == ErrorKind::Interrupted => {}
-                read => break read,
-            }
-        };
-        self.unread.truncate(held + read.as_ref().map_or(0, |&count| count));
-        read
+        !self.window.is_empty()
     }
 
     fn parse(&mut self) -> Batch {
-        let mut batch = Batch { packets: Vec::with_capacity(self.unread.len() / 256), ..Batch::default() };
+        let unread = &self.window[..];
+        let mut batch = Batch { packets: Vec::with_capacity(unread.len() / 256), ..Batch::default() };
         let mut at = 0;
         loop {
             if self.state == State::Searching {
-                let rest = &self.unread[at..];
+                let rest = &unread[at..];
                 let Some(skipped) = rest.windows(SIGNATURE).position(|bytes| self.format.resumes(bytes))
                 else {
                     at += rest.len().saturating_sub(SIGNATURE);
@@ -123,7 +127,7 @@ impl<'a> Reader<'a> {
                 at += skipped;
                 self.state = State::Reading;
             }
-            let (size, block) = match self.format.block(&self.unread[at..]) {
+            let (size, block) = match self.format.block(&unread[at..]) {
                 Ok(found) => found,
                 Err(Obstacle::Incomplete) => break,
                 Err(Obstacle::Damaged(what)) => {
@@ -142,7 +146,7 @@ impl<'a> Reader<'a> {
             match block {
                 Block::Packet { time, link, interface, data, length } => {
                     self.last = Stamp { packet: self.last.packet + 1, time: time.unwrap_or(self.last.time) };
-                    let start = data.first().and_then(|first| self.unread.element_offset(first)).unwrap_or(0);
+                    let start = data.first().and_then(|first| unread.element_offset(first)).unwrap_or(0);
                     batch.packets.push(Placed {
                         stamp: self.last,
                         link,
@@ -159,9 +163,9 @@ impl<'a> Reader<'a> {
         }
         self.offset += at as u64;
         if batch.packets.is_empty() {
-            self.unread.advance(at);
+            self.window.discard(at);
         } else {
-            batch.buffer = self.unread.split_to(at).freeze();
+            batch.buffer = self.window.lend(at);
         }
         batch
     }
@@ -170,10 +174,10 @@ impl<'a> Reader<'a> {
         let packet = self.last.packet;
         let cut = match error {
             Some(error) => Some(format!("cannot be read beyond packet {packet}: {error}")),
-            None if self.unread.is_empty() || self.state == State::Searching => None,
+            None if self.window.is_empty() || self.state == State::Searching => None,
             None => Some(format!(
                 "cut short {} bytes into what follows packet {packet}, as when a capture is killed or its disk is full",
-                self.unread.len()
+                self.window.len()
             )),
         };
         let damage = (self.damages > 1).then(|| format!("damaged in {} places in all", self.damages));
@@ -187,7 +191,7 @@ impl Iterator for Reader<'_> {
 
     fn next(&mut self) -> Option<Batch> {
         while self.state != State::Ended {
-            let batch = match self.fill() {
+            let batch = match self.window.fill(&mut self.source) {
                 Ok(1..) => self.parse(),
                 ended => self.end(ended.err()),
             };

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::capture::Progress;
-use crate::model::{Record, Sink, Urgency};
+use crate::model::{Record, Sink, Summary, Urgency};
 use crate::render::text;
 
 /// Most files are done sooner, and a bar would only flicker.
@@ -26,18 +26,23 @@ impl<S: Sink> Status<S> {
     pub fn new(sink: S, progress: Option<Progress>, warns: bool) -> Self {
         Status { sink, progress: progress.map(|it| (it, Instant::now())), bar: None, warns }
     }
+
+    #[cold]
+    fn conclude(&mut self, summary: &Summary) {
+        (self.progress, self.bar) = (None, None);
+        if let Some(warning) = text::warning(summary, self.warns) {
+            super::warn(warning.plain());
+        }
+        self.sink.record(&Record::Summary(summary));
+    }
 }
 
 impl<S: Sink> Sink for Status<S> {
-    #[inline]
     fn record(&mut self, record: &Record<'_>) {
-        if let Record::Summary(summary) = record {
-            (self.progress, self.bar) = (None, None);
-            if let Some(warning) = text::warning(summary, self.warns) {
-                super::warn(warning.for_terminal(false));
-            }
+        match record {
+            Record::Summary(summary) => self.conclude(summary),
+            _ => self.sink.record(record),
         }
-        self.sink.record(record);
     }
 
     fn flush(&mut self, urgency: Urgency) -> io::Result<()> {

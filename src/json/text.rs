@@ -1,5 +1,7 @@
 //! The bytes of JSON under construction, with strings copied and escaped eight bytes at a time.
 
+use crate::words::{WORD, holding, outside, word_of};
+
 /// Its vector is longer than its content, so that a write is one bounds check and whole words.
 #[derive(Clone, Default)]
 pub struct Text {
@@ -15,32 +17,11 @@ pub enum Within {
     Json,
 }
 
-const WORD: usize = 8;
-const ONES: u64 = u64::MAX / 0xff;
-
 /// Sets the top bit of the first byte that is not printable ASCII or needs an escape, and of none before it.
 #[inline(always)]
 fn special(word: u64, within: Within) -> u64 {
-    let equal = |byte: u8| (word ^ (ONES * u64::from(byte))).wrapping_sub(ONES);
-    let unprintable = word | word.wrapping_add(ONES) | word.wrapping_sub(ONES * 0x20);
-    (unprintable | if within == Within::String { equal(b'"') | equal(b'\\') } else { 0 }) & (ONES * 0x80)
-}
-
-/// Up to eight bytes, padded with spaces.
-#[inline(always)]
-fn word_of(bytes: &[u8]) -> u64 {
-    if let Some(word) = bytes.first_chunk() {
-        return u64::from_le_bytes(*word);
-    }
-    let padding = (ONES * 0x20) << (8 * bytes.len());
-    match bytes.first_chunk().zip(bytes.last_chunk()) {
-        Some((first, last)) => {
-            padding
-                | u64::from(u32::from_le_bytes(*first))
-                | u64::from(u32::from_le_bytes(*last)) << (8 * (bytes.len() - 4))
-        }
-        None => bytes.iter().rev().fold(ONES * 0x20, |word, &byte| word << 8 | u64::from(byte)),
-    }
+    outside(word, b' ')
+        | if within == Within::String { holding(word, b'"') | holding(word, b'\\') } else { 0 }
 }
 
 /// Gives what is [`special`] in it.

@@ -279,7 +279,7 @@ impl Strip {
         Span(1 << self.scale)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn mark(&mut self, side: Side, time: Time, mark: Mark) {
         let index = self.cell_at(time);
         let cell = &mut self.cells[side][index];
@@ -293,15 +293,21 @@ impl Strip {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn cell_at(&mut self, time: Time) -> usize {
         let age = time.since(self.start).0;
         while age >> self.scale >= Self::CELLS as i64 {
-            self.scale += 1;
-            for cells in &mut self.cells.0 {
-                *cells = std::array::from_fn(|at| cells.iter().skip(2 * at).take(2).flatten().copied().max());
-            }
+            self.widen();
         }
         (age >> self.scale) as usize
+    }
+
+    #[cold]
+    fn widen(&mut self) {
+        self.scale += 1;
+        for cells in &mut self.cells.0 {
+            let pairs = cells.as_chunks().0;
+            *cells = std::array::from_fn(|at| pairs.get(at).and_then(|&[first, second]| first.max(second)));
+        }
     }
 }

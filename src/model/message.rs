@@ -1,6 +1,7 @@
 //! A whole message, whichever protocol carried it.
 
 use super::{Fields, NO_FIELDS, Scope, Transaction, Value, Wire, named};
+use crate::words;
 
 named! {
     Kind {
@@ -69,12 +70,23 @@ impl<'a> Message<'a> {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, Eq)]
 pub struct Route<'a> {
     /// Only where the broker has exchanges. Empty is the default exchange.
     pub exchange: Option<&'a [u8]>,
     /// The routing key, address or topic. Without an exchange, empty is unknown.
     pub key: &'a [u8],
+}
+
+impl PartialEq for Route<'_> {
+    #[inline(always)]
+    fn eq(&self, other: &Self) -> bool {
+        words::equal(self.key, other.key)
+            && match (self.exchange, other.exchange) {
+                (Some(own), Some(other)) => words::equal(own, other),
+                (own, other) => own.is_none() && other.is_none(),
+            }
+    }
 }
 
 /// The tag under which the receiver will settle a message. Tags rise within a scope and direction.

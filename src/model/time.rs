@@ -1,5 +1,6 @@
 //! Capture time. It arrives with packets; nothing in the core reads a clock.
 
+use std::cmp::Ordering;
 use std::fmt;
 use std::ops::{Add, AddAssign};
 
@@ -12,7 +13,7 @@ pub struct Time(pub i64);
 pub struct Span(pub i64);
 
 /// A packet's place in the capture.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Stamp {
     /// Wireshark's number, from 1.
     pub packet: u64,
@@ -33,6 +34,22 @@ impl Time {
 impl Stamp {
     pub fn since(self, earlier: Stamp) -> Span {
         self.time.since(earlier.time)
+    }
+}
+
+/// By packet, then by time. Several are compared for each packet, which one wide number does without a branch.
+impl Ord for Stamp {
+    #[inline]
+    fn cmp(&self, other: &Stamp) -> Ordering {
+        let rank = |it: &Stamp| u128::from(it.packet) << 64 | u128::from(it.time.0.cast_unsigned());
+        rank(self).cmp(&rank(other))
+    }
+}
+
+impl PartialOrd for Stamp {
+    #[inline]
+    fn partial_cmp(&self, other: &Stamp) -> Option<Ordering> {
+        Some(self.cmp(other))
     }
 }
 

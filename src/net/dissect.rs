@@ -1,6 +1,6 @@
 //! Peels a packet down to its TCP segment.
 
-use std::net::{IpAddr, Ipv6Addr};
+use std::net::IpAddr;
 
 use etherparse::{IpNumber, LaxIpSlice, LenSource, TcpSlice};
 
@@ -26,13 +26,16 @@ pub struct Datagram<'a> {
 }
 
 /// One packet on its way down.
-struct Descent<'a> {
+struct Descent<F> {
     stamp: Stamp,
     /// Bytes that the snap length cut off.
     cut: u32,
     layers_left: usize,
-    deliver: &'a mut dyn FnMut(&Segment<'_>),
+    deliver: F,
 }
+
+trait Deliver: FnMut(&Segment<'_>) {}
+impl<F: FnMut(&Segment<'_>)> Deliver for F {}
 
 impl Dissector {
     /// Calls `deliver` with the TCP segment that the packet holds or completes, or says what it is instead.
@@ -40,7 +43,7 @@ impl Dissector {
     pub fn dissect(
         &mut self,
         packet: &Packet<'_>,
-        deliver: &mut dyn FnMut(&Segment<'_>),
+        deliver: &mut impl FnMut(&Segment<'_>),
     ) -> Result<(), Other> {
         let layer = link::outermost(packet.link, packet.data).ok_or(Other::LinkType(packet.link.0))?;
         let cut = packet.length.saturating_sub(packet.data.len() as u32);
@@ -55,7 +58,12 @@ impl Dissector {
         self.fragments.overflowed.take()
     }
 
-    fn peel(&mut self, mut layer: Layer<'_>, descent: &mut Descent<'_>) -> Result<(), &'static str> {
+    #[inline(always)]
+    fn peel(
+        &mut self,
+        mut layer: Layer<'_>,
+        descent: &mut Descent<impl Deliver>,
+    ) -> Result<(), &'static str> {
         while descent.layers_left > 0 {
             descent.layers_left -= 1;
             layer = match layer {
@@ -76,7 +84,11 @@ impl Dissector {
     }
 
     #[cold]
-    fn defragment(&mut self, ip: &LaxIpSlice<'_>, descent: &mut Descent<'_>) -> Result<(), &'static str> {
+    fn defragment(
+        &mut self,
+        ip: &LaxIpSlice<'_>,
+        descent: &mut Descent<impl Deliver>,
+    ) -> Result<(), &'static str> {
         let Some((protocol, payload)) = self.fragments.add(ip, descent.stamp.time) else { return Ok(()) };
         let addresses = (ip.source_addr(), ip.destination_addr());
         let inner = Datagram { addresses, protocol, payload: &payload, cut: 0 }.open(descent);
@@ -85,7 +97,7 @@ impl Dissector {
 }
 
 impl<'a> Datagram<'a> {
-    #[inline]
+    #[inline(always)]
     pub fn of(ip: &LaxIpSlice<'a>, captured: usize, packet_cut: u32) -> Self {
         let payload = ip.payload();
         let cut = match ip {
@@ -100,8 +112,8 @@ impl<'a> Datagram<'a> {
     }
 
     /// Delivers TCP. Anything else is a further layer.
-    #[inline]
-    fn open(self, descent: &mut Descent<'_>) -> Option<Layer<'a>> {
+    #[inline(always)]
+    fn open(self, descent: &mut Descent<impl Deliver>) -> Option<Layer<'a>> {
         if self.protocol != IpNumber::TCP {
             return Some(self.inner());
         }
@@ -132,8 +144,8 @@ impl<'a> Datagram<'a> {
             _ if tcp.fin() => Control::Fin,
             _ => Control::None,
         };
-        let source = Endpoint::new(mapped(self.addresses.0), tcp.source_port());
-        let destination = Endpoint::new(mapped(self.addresses.1), tcp.destination_port());
+        let source = Endpoint::new(self.addresses.0, tcp.source_port());
+        let destination = Endpoint::new(self.addresses.1, tcp.destination_port());
         let header = Header {
             stamp,
             source,
@@ -147,12 +159,5 @@ impl<'a> Datagram<'a> {
             cut: self.cut,
         };
         Some(Segment { header, payload: tcp.payload() })
-    }
-}
-
-fn mapped(address: IpAddr) -> Ipv6Addr {
-    match address {
-        IpAddr::V4(address) => address.to_ipv6_mapped(),
-        IpAddr::V6(address) => address,
     }
 }

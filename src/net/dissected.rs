@@ -22,26 +22,27 @@ pub enum Dissected {
 impl Dissector {
     /// One for each packet.
     pub fn dissect_all(&mut self, batch: &Batch) -> Vec<Dissected> {
-        let dissect = |packet: Packet<'_>| {
-            let mut found = None;
-            let outcome = self.dissect(&packet, &mut |&Segment { header, payload }| {
-                found =
-                    Some(match payload.first().map_or(Some(0), |first| packet.data.element_offset(first)) {
-                        Some(start) => {
-                            Dissected::Segment(header, start as u32..(start + payload.len()) as u32)
-                        }
-                        None => Dissected::Joined(header, payload.into()),
-                    });
-            });
-            outcome.map_or_else(Dissected::Other, |()| {
-                found.unwrap_or_else(|| Dissected::Fragment(self.take_limit()))
-            })
-        };
-        batch.packets().map(dissect).collect()
+        let mut all = Vec::with_capacity(batch.packets().len());
+        for (index, packet) in batch.packets().enumerate() {
+            match self.dissect(&packet, &mut |segment| all.push(Dissected::of(segment, &packet))) {
+                Err(other) => all.push(Dissected::Other(other)),
+                Ok(()) if all.len() == index => all.push(Dissected::Fragment(self.take_limit())),
+                Ok(()) => {}
+            }
+        }
+        all
     }
 }
 
 impl Dissected {
+    #[inline(always)]
+    fn of(&Segment { header, payload }: &Segment<'_>, packet: &Packet<'_>) -> Self {
+        match payload.first().map_or(Some(0), |first| packet.data.element_offset(first)) {
+            Some(start) => Dissected::Segment(header, start as u32..(start + payload.len()) as u32),
+            None => Dissected::Joined(header, payload.into()),
+        }
+    }
+
     #[inline]
     pub fn segment<'a>(&'a self, packet: &Packet<'a>) -> Option<Segment<'a>> {
         match self {

@@ -102,7 +102,36 @@ impl<C> Flow<C> {
         awaited.filter(|_| self.interest::<L>() > Interest::None)
     }
 
-    #[inline]
+    /// TCP's header prediction: takes the segment if it is the next one and says nothing else, as most do.
+    #[inline(always)]
+    pub fn receive_predicted<L: Listener<Conversation = C>>(
+        &mut self,
+        Segment { header, payload }: &Segment<'_>,
+        listener: &mut L,
+    ) -> bool {
+        let (side, stamp) = (self.side_of(header), header.stamp);
+        let (Some(conversation), (Some(own), Some(peer)), Some(ack)) =
+            (&mut self.conversation, self.streams.split(side), header.ack)
+        else {
+            return false;
+        };
+        let is_plain = header.control == Control::None && header.cut == 0 && header.window > 0;
+        let is_calm = !self.reset && !self.window_closed[side] && L::interest(conversation) > Interest::None;
+        if !(is_plain && is_calm && own.expects(header.seq)) || peer.is_surprised_by(ack) {
+            return false;
+        }
+        self.last = stamp;
+        if !payload.is_empty() {
+            own.advance(payload.len(), stamp.time);
+            listener.hear(conversation, side, stamp, Heard::Signal(Signal::Data));
+            listener.hear(conversation, side, stamp, Heard::Bytes(payload));
+        }
+        if peer.note(ack) {
+            listener.hear(conversation, side, stamp, Heard::Signal(Signal::Acknowledgement));
+        }
+        true
+    }
+
     pub fn receive<L: Listener<Conversation = C>>(
         &mut self,
         segment: &Segment<'_>,

@@ -35,15 +35,17 @@ impl<L: Listener> Flows<L> {
 
     #[inline]
     pub fn receive(&mut self, segment: &Segment<'_>) {
-        if self.lookahead.is_empty() {
-            if self.accept(segment, Patience::Wait).is_err() {
-                self.lookahead.push(segment);
-            }
-        } else {
-            self.lookahead.push(segment);
-            if self.lookahead.has_waited() {
-                self.release(Patience::Wait);
-            }
+        if !self.lookahead.is_empty() || self.accept(segment, Patience::Wait).is_err() {
+            self.hold(segment);
+        }
+    }
+
+    #[inline(never)]
+    fn hold(&mut self, segment: &Segment<'_>) {
+        let is_behind_others = !self.lookahead.is_empty();
+        self.lookahead.push(segment);
+        if is_behind_others && self.lookahead.has_waited() {
+            self.release(Patience::Wait);
         }
     }
 
@@ -111,11 +113,20 @@ impl<L: Listener> Flows<L> {
     }
 
     /// Fails if the segment should wait.
-    #[inline]
+    #[inline(always)]
     fn accept(&mut self, segment: &Segment<'_>, patience: Patience) -> Result<(), Awaited> {
         let header = &segment.header;
-        let now = header.stamp.time;
-        self.expire(now);
+        self.expire(header.stamp.time);
+        let known = self.table.find_mut(header.flow, |flow| flow.carries(header));
+        match known.is_some_and(|flow| flow.receive_predicted(segment, &mut self.listener)) {
+            true => Ok(()),
+            false => self.accept_unpredicted(segment, patience),
+        }
+    }
+
+    #[inline(never)]
+    fn accept_unpredicted(&mut self, segment: &Segment<'_>, patience: Patience) -> Result<(), Awaited> {
+        let header = &segment.header;
         let flow = match self.table.find_mut(header.flow, |flow| flow.carries(header)) {
             Some(flow) if !flow.is_replaced_by(segment) => {
                 patience.heed(|| flow.awaited::<L>(segment))?;
@@ -128,7 +139,7 @@ impl<L: Listener> Flows<L> {
             }
         };
         if header.control == Control::Reset && !flow.reset {
-            self.lingering.push_back((now + LINGER, *header));
+            self.lingering.push_back((header.stamp.time + LINGER, *header));
         }
         flow.receive(segment, &mut self.listener, &self.budget);
         Ok(())

@@ -1,7 +1,7 @@
 //! A TCP segment, and its sequence numbers.
 
 use std::hash::BuildHasher;
-use std::net::{Ipv6Addr, SocketAddr};
+use std::net::{IpAddr, Ipv6Addr, SocketAddr};
 use std::sync::LazyLock;
 
 use foldhash::fast::RandomState;
@@ -31,8 +31,12 @@ pub struct Endpoint {
 }
 
 impl Endpoint {
-    pub fn new(address: Ipv6Addr, port: u16) -> Self {
-        let bits = address.to_bits();
+    #[inline(always)]
+    pub fn new(address: IpAddr, port: u16) -> Self {
+        let bits = match address {
+            IpAddr::V4(address) => 0xffff << 32 | u128::from(address.to_bits()),
+            IpAddr::V6(address) => address.to_bits(),
+        };
         Endpoint { port, address: [(bits >> 64) as u64, bits as u64] }
     }
 

@@ -83,7 +83,7 @@ impl Stream {
     }
 
     pub fn has_ended(&self) -> bool {
-        self.fin == Fin::Reached
+        matches!(self.fin, Fin::Reached)
     }
 
     /// When the oldest hole was first seen.
@@ -97,14 +97,19 @@ impl Stream {
         self.offset_of(ack) > self.position.max(self.acked) as i64 && !self.has_ended()
     }
 
-    /// Takes the receiver's acknowledgement, and says whether it covers more than the last one.
+    /// Notes the receiver's acknowledgement, and says whether it covers more than the last one.
     #[inline]
-    pub fn acknowledge(&mut self, ack: Seq, stamp: Stamp, hear: &mut impl Hear) -> bool {
+    pub fn note(&mut self, ack: Seq) -> bool {
         let Ok(acked) = u64::try_from(self.offset_of(ack)) else { return false };
-        let surprising = self.is_surprised_by(ack);
         let advanced = acked > self.acked;
         // A wild acknowledgement must not stand for ever, so one beyond what was seen can be taken back.
         self.acked = acked.max(self.acked.min(self.position));
+        advanced
+    }
+
+    /// The same for one that may cover bytes that have not been seen.
+    pub fn acknowledge(&mut self, ack: Seq, stamp: Stamp, hear: &mut impl Hear) -> bool {
+        let (surprising, advanced) = (self.is_surprised_by(ack), self.note(ack));
         if surprising {
             self.skip_acknowledged(hear);
             // One number more may be a FIN, but as well the last byte of a frame.
@@ -115,8 +120,21 @@ impl Stream {
         advanced
     }
 
-    /// Passes on whatever this segment puts in order. Fails if a hole was given up for lack of room.
+    /// Whether bytes from `seq` on are new and next, and nothing waits for them.
     #[inline]
+    pub fn expects(&self, seq: Seq) -> bool {
+        let is_open = matches!(self.fin, Fin::NotSent);
+        self.distance_to(seq) == 0 && self.sent <= self.position && self.early.is_empty() && is_open
+    }
+
+    /// Counts bytes that it [`expects`](Self::expects) as passed on.
+    #[inline]
+    pub fn advance(&mut self, count: usize, now: Time) {
+        self.position += count as u64;
+        (self.sent, self.last_sent) = (self.position, now);
+    }
+
+    /// Passes on whatever this segment puts in order. Fails if a hole was given up for lack of room.
     pub fn receive(&mut self, segment: &Segment<'_>, hear: &mut impl Hear) -> Result<(), &'static Limit> {
         let Segment { header, payload } = segment;
         let start = self.offset_of(header.seq);
@@ -291,7 +309,7 @@ mod tests {
                 _ => {}
             };
             let mut stream = Stream::new(Seq(origin), Start::Seen, &Budget::default());
-            let anywhere = Endpoint::new(0.into(), 0);
+            let anywhere = Endpoint::new([0; 4].into(), 0);
             for (start, length) in segments {
                 model.resize(model.len().max(start + length), None);
                 (start..start + length).for_each(|offset| model[offset] = Some(sent[offset]));

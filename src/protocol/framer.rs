@@ -4,17 +4,20 @@ use std::ops::Range;
 
 use super::{Damaged, Decoder, Out, Search, Step, foreign};
 use crate::budget::Buffer;
+use crate::cursor::Flaw;
 use crate::limits::{self, Limit};
 use crate::model::{Fault, Gap, GapCause, Protocol};
 
 /// After a hole we may have found a false frame inside a body. Until this many more have followed,
 /// a broken one is our mistake and not the sender's.
-const PROBATION: u8 = 4;
+const PROBATION: usize = 4;
 
 pub struct Framer {
     /// The start of a frame, or bytes that the search has not ruled out.
     held: Buffer,
     place: Place,
+    /// Set if the frame that the place needs cannot be kept whole.
+    passing: Option<Box<Passing>>,
 }
 
 struct Place {
@@ -22,9 +25,10 @@ struct Place {
     /// Of the first byte held, or else of the next to come.
     offset: u64,
     state: State,
-    probation: u8,
+    probation: usize,
 }
 
+#[derive(Clone, Copy)]
 enum State {
     /// At the very start of the stream, and in need of this many bytes.
     Greeting(usize),
@@ -32,11 +36,8 @@ enum State {
     AtLeast(usize),
     /// At the start of a frame of exactly this length.
     Needs(usize),
-    Passing(Box<Passing>),
     /// The first `skip` bytes to come are not worth a look.
-    Searching {
-        skip: u64,
-    },
+    Searching { skip: u64 },
 }
 
 /// A frame that cannot be kept whole. Counting its bytes keeps our place.
@@ -51,21 +52,19 @@ struct Passing {
 
 impl Framer {
     pub fn at_start(protocol: Protocol, offset: u64, held: Buffer) -> Self {
-        Framer { held, place: Place { protocol, offset, state: State::Greeting(0), probation: 0 } }
+        let place = Place { protocol, offset, state: State::Greeting(0), probation: 0 };
+        Framer { held, place, passing: None }
     }
 
     pub fn mid_stream(protocol: Protocol, offset: u64, held: Buffer) -> Self {
-        Framer {
-            held,
-            place: Place { protocol, offset, state: State::Searching { skip: 0 }, probation: PROBATION },
-        }
+        let place = Place { protocol, offset, state: State::Searching { skip: 0 }, probation: PROBATION };
+        Framer { held, place, passing: None }
     }
 
-    #[inline]
     pub fn feed(&mut self, mut bytes: &[u8], decoder: &mut dyn Decoder, out: &mut Out<'_>) {
         while !bytes.is_empty() {
             let used = match &mut self.place.state {
-                State::Passing(frame) => {
+                _ if let Some(frame) = &mut self.passing => {
                     let used = bytes.len().min(frame.length - frame.passed);
                     let kept = if frame.truncated { limits::DAMAGED_END } else { usize::MAX };
                     let early = (frame.length - frame.passed).saturating_sub(kept);
@@ -134,9 +133,10 @@ impl Framer {
 
     /// The capture lacks the next bytes.
     pub fn gap(&mut self, gap: Gap, decoder: &mut dyn Decoder, out: &mut Out<'_>) {
+        out.fault(Fault::Gap(gap));
         let mut missing = gap.bytes;
         self.start_passing(false);
-        if let State::Passing(frame) = &mut self.place.state {
+        if let Some(frame) = &mut self.passing {
             let left = frame.length - frame.passed;
             let hole = if frame.holes.len() < limits::HOLES_IN_A_FRAME {
                 missing.min(left as u64) as usize
@@ -154,7 +154,7 @@ impl Framer {
         }
         if missing > 0 {
             self.lose(missing, decoder, out);
-        } else if gap.cause == GapCause::Dropped && !matches!(self.place.state, State::Passing(_)) {
+        } else if gap.cause == GapCause::Dropped && self.passing.is_none() {
             // A hole at a frame's end shows only when its sender goes on, perhaps after the answer.
             out.unread();
         }
@@ -163,7 +163,7 @@ impl Framer {
     /// The stream has ended, perhaps inside a frame.
     pub fn finish(&mut self, decoder: &mut dyn Decoder, out: &mut Out<'_>) {
         self.start_passing(false);
-        if let State::Passing(frame) = &mut self.place.state {
+        if let Some(frame) = &mut self.passing {
             frame.holes.push(frame.passed..frame.length);
             frame.passed = frame.length;
             self.end_passing(decoder, out);
@@ -179,18 +179,16 @@ impl Framer {
     }
 
     fn start_passing(&mut self, truncated: bool) -> bool {
-        let State::Needs(length) = self.place.state else { return false };
+        let (State::Needs(length), None) = (self.place.state, &self.passing) else { return false };
         let later = self.held.sibling();
         let frame = Passing { length, passed: self.held.len(), holes: Vec::new(), later, truncated };
-        self.place.state = State::Passing(Box::new(frame));
+        self.passing = Some(Box::new(frame));
         true
     }
 
     fn end_passing(&mut self, decoder: &mut dyn Decoder, out: &mut Out<'_>) {
-        if let State::Passing(frame) = &self.place.state
-            && frame.passed == frame.length
-        {
-            let Passing { length, ref holes, ref later, truncated, .. } = **frame;
+        if let Some(frame) = self.passing.take_if(|frame| frame.passed == frame.length) {
+            let Passing { length, ref holes, ref later, truncated, .. } = *frame;
             out.start_frame(self.place.offset);
             decoder.damaged(&Damaged { start: &self.held, later, length, holes, truncated }, out);
             out.end_frame(0);
@@ -218,60 +216,70 @@ impl Place {
     fn wants(&self) -> usize {
         match self.state {
             State::Greeting(length) | State::AtLeast(length) | State::Needs(length) => length,
-            State::Passing(_) => usize::MAX,
             State::Searching { .. } => 0,
         }
     }
 
     /// Decodes all the whole frames in `bytes`, and says how many bytes it is done with.
-    #[inline]
+    #[inline(always)]
     fn cut(&mut self, bytes: &[u8], decoder: &mut dyn Decoder, out: &mut Out<'_>) -> usize {
         let mut done = 0;
         while done < bytes.len() {
             if let State::Searching { .. } = self.state {
-                let search = decoder.resume(out.from, &bytes[done..]);
-                let (Search::Found { at, .. } | Search::NotBefore(at)) = search;
-                decoder.skipped(&bytes[done..done + at], out);
-                done += at;
-                match search {
-                    Search::Found { .. } => self.state = State::AtLeast(0),
-                    Search::NotBefore(_) => break,
+                done += self.search(&bytes[done..], decoder, out);
+                if let State::Searching { .. } = self.state {
+                    break;
                 }
             }
             out.start_frame(self.offset + done as u64);
-            match decoder.read(&bytes[done..], out) {
-                Step::Took(length) => {
-                    out.end_frame(length);
-                    done += length;
-                    self.state = State::AtLeast(0);
-                    self.probation = self.probation.saturating_sub(1);
-                }
-                Step::Needs(length) => {
-                    self.state = State::Needs(length);
-                    break;
-                }
-                Step::AtLeast(length) => {
-                    let at_start = matches!(self.state, State::Greeting(_));
-                    self.state = if at_start { State::Greeting(length) } else { State::AtLeast(length) };
-                    break;
-                }
-                Step::Broken(flaw) => {
-                    match (&self.state, foreign::name(&bytes[done..])) {
-                        (State::Greeting(_), Some(sent)) => {
-                            out.fault(Fault::Mismatch { sent, expected: self.protocol.title() })
-                        }
-                        _ if self.probation == 0 => out.flaw(flaw),
-                        _ => {}
-                    }
-                    out.unread();
-                    decoder.lost(0, out);
-                    decoder.skipped(&bytes[done..=done], out);
-                    (self.state, self.probation) = (State::Searching { skip: 0 }, self.probation.max(1));
-                    done += 1;
-                }
+            let stop = decoder.read_all(&bytes[done..], out);
+            done = (out.offset - self.offset) as usize;
+            if out.frames_read > 0 {
+                self.state = State::AtLeast(0);
+                self.probation = self.probation.saturating_sub(out.frames_read);
             }
+            self.state = match (stop, self.state) {
+                (Some(Step::Broken(flaw)), _) => {
+                    self.stumble(flaw, &bytes[done..], decoder, out);
+                    done += 1;
+                    continue;
+                }
+                (Some(Step::Needs(length)), _) => State::Needs(length),
+                (Some(Step::AtLeast(length)), State::Greeting(_)) => State::Greeting(length),
+                (Some(Step::AtLeast(length)), _) => State::AtLeast(length),
+                (Some(Step::Took(_)) | None, state) => state,
+            };
+            break;
         }
         self.offset += done as u64;
         done
+    }
+
+    /// Gives the number of bytes that start no frame.
+    #[cold]
+    fn search(&mut self, bytes: &[u8], decoder: &mut dyn Decoder, out: &mut Out<'_>) -> usize {
+        let search = decoder.resume(out.from, bytes);
+        let (Search::Found { at, .. } | Search::NotBefore(at)) = search;
+        decoder.skipped(&bytes[..at], out);
+        if let Search::Found { .. } = search {
+            self.state = State::AtLeast(0);
+        }
+        at
+    }
+
+    /// No frame starts `bytes`, so the search begins after the first of them.
+    #[cold]
+    fn stumble(&mut self, flaw: Flaw, bytes: &[u8], decoder: &mut dyn Decoder, out: &mut Out<'_>) {
+        match (self.state, foreign::name(bytes)) {
+            (State::Greeting(_), Some(sent)) => {
+                out.fault(Fault::Mismatch { sent, expected: self.protocol.title() })
+            }
+            _ if self.probation == 0 => out.flaw(flaw),
+            _ => {}
+        }
+        out.unread();
+        decoder.lost(0, out);
+        decoder.skipped(&bytes[..1], out);
+        (self.state, self.probation) = (State::Searching { skip: 0 }, self.probation.max(1));
     }
 }

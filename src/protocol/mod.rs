@@ -55,6 +55,19 @@ pub trait Decoder {
     /// Decodes the frame that starts `bytes`, if it is all there.
     fn read(&mut self, bytes: &[u8], out: &mut Out<'_>) -> Step;
 
+    /// Decodes frames for as long as they are whole, and gives the step that ended that, if any did.
+    /// Each decoder gets a copy of this loop, so that no frame costs an indirect call.
+    fn read_all(&mut self, bytes: &[u8], out: &mut Out<'_>) -> Option<Step> {
+        let start = out.offset;
+        while let rest @ [_, ..] = &bytes[(out.offset - start) as usize..] {
+            match self.read(rest, out) {
+                Step::Took(length) => out.end_frame(length),
+                step => return Some(step),
+            }
+        }
+        None
+    }
+
     /// Looks for a place to go on from, which may be a greeting.
     fn resume(&self, from: Side, bytes: &[u8]) -> Search;
 
@@ -73,6 +86,7 @@ pub trait Decoder {
 }
 
 pub enum Step {
+    /// The length of the frame in hand. A decoder may have ended others before it.
     Took(usize),
     /// The frame is exactly this long.
     Needs(usize),

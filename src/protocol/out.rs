@@ -15,6 +15,8 @@ pub struct Out<'a> {
     stamp: Stamp,
     handle: Handle,
     observer: &'a mut dyn Observer,
+    /// Since the last [`start_frame`](Self::start_frame).
+    pub(super) frames_read: usize,
     /// Within the frame.
     hidden: Vec<Range<usize>>,
 }
@@ -27,12 +29,12 @@ impl<'a> Out<'a> {
         from: Side,
         stamp: Stamp,
     ) -> Self {
-        Out { from, context, offset: 0, stamp, handle, observer, hidden: Vec::new() }
+        Out { from, context, offset: 0, stamp, handle, observer, frames_read: 0, hidden: Vec::new() }
     }
 
     #[inline]
     pub(super) fn start_frame(&mut self, offset: u64) {
-        self.offset = offset;
+        (self.offset, self.frames_read) = (offset, 0);
         self.hidden.clear();
     }
 
@@ -41,11 +43,14 @@ impl<'a> Out<'a> {
         self.observer.observe(self.handle, self.from, self.stamp, event);
     }
 
-    /// The frame in hand has been read up to this length.
+    /// The frame in hand has been read up to this length, and the next is now meant.
     #[inline]
     pub(super) fn end_frame(&mut self, length: usize) {
+        let frame = self.offset..self.offset + length as u64;
+        (self.offset, self.frames_read) = (frame.end, self.frames_read + 1);
+        self.hidden.clear();
         if self.context.frames {
-            self.observer.framed(self.from, self.offset..self.offset + length as u64);
+            self.observer.framed(self.from, frame);
         }
     }
 
@@ -76,7 +81,7 @@ impl<'a> Out<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn command(&mut self, command: Command<'_>) {
         let command = Command { wire: command.wire.hiding(&self.hidden), ..command };
         self.observer.command(self.handle, self.from, self.stamp, &command);

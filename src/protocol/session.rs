@@ -149,28 +149,40 @@ impl<O: Observer> Sessions<O> {
         decoding
     }
 
-    #[inline]
+    #[inline(always)]
     fn decode(&mut self, decoding: &mut Decoding, from: Side, stamp: Stamp, heard: Heard<'_>) {
         let from = if decoding.reversed { !from } else { from };
+        let Decoding { handle, decoder, context, framers, last, .. } = decoding;
         if let Heard::Signal(signal) = heard {
-            return self.observer.signal(decoding.handle, from, stamp, signal);
+            return self.observer.signal(*handle, from, stamp, signal);
         }
-        let Some(framer) = &mut decoding.framers[from] else { return };
-        let out = &mut Out::new(&mut self.observer, &decoding.context, decoding.handle, from, stamp);
+        let Some(framer) = &mut framers[from] else { return };
+        let out = &mut Out::new(&mut self.observer, context, *handle, from, stamp);
         match heard {
             Heard::Bytes(bytes) => {
-                decoding.last[from] = stamp;
-                framer.feed(bytes, &mut *decoding.decoder, out);
+                last[from] = stamp;
+                framer.feed(bytes, &mut **decoder, out);
             }
-            Heard::Gap(gap) => {
-                out.fault(Fault::Gap(gap));
-                framer.gap(gap, &mut *decoding.decoder, out);
-            }
+            Heard::Gap(gap) => framer.gap(gap, &mut **decoder, out),
             Heard::Unseen => {
-                decoding.decoder.unseen(from);
+                decoder.unseen(from);
                 out.unread();
             }
             Heard::Start | Heard::Signal(_) => {}
+        }
+    }
+
+    /// What is heard on any connection but one that is being decoded directly.
+    #[inline(never)]
+    fn overhear(&mut self, session: &mut Session, from: Side, stamp: Stamp, heard: Heard<'_>) {
+        match session {
+            Session::Unknown(ends, recogniser) => {
+                if let Some(recognised) = self.recognise(ends, recogniser, from, stamp, heard) {
+                    *session = recognised;
+                }
+            }
+            Session::Tls(tunnel) => self.admit(tunnel, from, stamp, heard),
+            Session::Broker(_) | Session::Other(_) => {}
         }
     }
 
@@ -232,17 +244,11 @@ impl<O: Observer> Listener for Sessions<O> {
         Session::Unknown(ends, Box::new(new(&self.context.bytes)))
     }
 
-    #[inline]
+    #[inline(always)]
     fn hear(&mut self, session: &mut Session, from: Side, stamp: Stamp, heard: Heard<'_>) {
         match session {
             Session::Broker(decoding) => self.decode(decoding, from, stamp, heard),
-            Session::Unknown(ends, recogniser) => {
-                if let Some(recognised) = self.recognise(ends, recogniser, from, stamp, heard) {
-                    *session = recognised;
-                }
-            }
-            Session::Tls(tunnel) => self.admit(tunnel, from, stamp, heard),
-            Session::Other(_) => {}
+            _ => self.overhear(session, from, stamp, heard),
         }
     }
 
@@ -252,21 +258,27 @@ impl<O: Observer> Listener for Sessions<O> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn interest(session: &Session) -> Interest {
-        match session {
+        if let Session::Broker(_) = session { Interest::Broker } else { session.interest() }
+    }
+
+    fn limit_reached(&mut self, stamp: Stamp, limit: &'static Limit) {
+        self.observer.fault(Some(stamp), Fault::Limit(limit));
+    }
+}
+
+impl Session {
+    fn interest(&self) -> Interest {
+        match self {
             Session::Broker(_) => Interest::Broker,
             Session::Unknown(..) => Interest::Undecided,
             Session::Tls(tunnel) => match &tunnel.borrow().inside {
                 Inside::Handshake => Interest::Undecided,
                 Inside::Sealed(_) => Interest::Broker,
-                Inside::Plain(session) => Self::interest(session),
+                Inside::Plain(session) => session.interest(),
             },
             Session::Other(_) => Interest::None,
         }
-    }
-
-    fn limit_reached(&mut self, stamp: Stamp, limit: &'static Limit) {
-        self.observer.fault(Some(stamp), Fault::Limit(limit));
     }
 }

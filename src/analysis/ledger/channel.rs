@@ -8,7 +8,7 @@ use foldhash::HashMap;
 
 use super::outstanding::{Entry, Outstanding};
 use super::tap::Tap;
-use super::{Allowances, Desk, Epoch};
+use super::{Allowances, Desk, Epoch, Settled};
 use crate::analysis::findings::{self, Over};
 use crate::analysis::journeys::Lane;
 use crate::analysis::kept;
@@ -47,13 +47,17 @@ pub struct Channel {
     latest_tap: Option<Rc<Tap>>,
     cancelled: usize,
     tap_count: Share,
+    _room: Share,
 }
 
 impl Channel {
-    pub fn new(number: Option<u16>, opened: Option<(Stamp, Epoch)>, allowances: &Allowances) -> Self {
-        Channel {
+    /// Nothing if there is no room for another.
+    pub fn new(number: Option<u16>, allowances: &Allowances) -> Option<Self> {
+        let mut room = allowances.channels.share();
+        room.grow(1).ok()?;
+        Some(Channel {
             number,
-            opened,
+            opened: None,
             closed_by: Sides::default(),
             failure: None,
             has_consumed: false,
@@ -71,7 +75,8 @@ impl Channel {
             latest_tap: None,
             cancelled: 0,
             tap_count: allowances.consumers.share(),
-        }
+            _room: room,
+        })
     }
 
     pub fn is_closing(&self) -> bool {
@@ -165,6 +170,11 @@ impl Channel {
         {
             return tap.clone();
         }
+        self.look_up_tap(message, desk)
+    }
+
+    #[inline(never)]
+    fn look_up_tap(&mut self, message: &Message<'_>, desk: &mut Desk<'_>) -> Rc<Tap> {
         let known = match message.consumer {
             Some(tag) => self.consumer(tag),
             None => self.gets.get(kept(message.queue.unwrap_or_default())),
@@ -202,14 +212,10 @@ impl Channel {
     }
 
     /// `settler` is to settle this. Unless that is `expected` to be seen, few such entries are kept.
-    #[inline]
+    #[inline(always)]
     pub fn await_settlement(&mut self, settler: Side, entry: Entry, expected: bool, desk: &mut Desk<'_>) {
-        if !expected
-            && self.outstanding[settler].len() >= limits::OUTSTANDING_IN_DOUBT
-            && let Some(oldest) = self.outstanding[settler].remove_oldest()
-        {
-            self.overflowed = true;
-            self.count(&oldest, -1, desk.epoch);
+        if !expected && self.outstanding[settler].len() >= limits::OUTSTANDING_IN_DOUBT {
+            self.forget_oldest(settler, desk.epoch);
         }
         let counted = settler == Side::Client && entry.epoch == desk.epoch;
         match self.outstanding[settler].insert(entry) {
@@ -227,43 +233,47 @@ impl Channel {
         self.unacked = (self.shared_window(epoch).unacked.saturating_add_signed(change), epoch);
     }
 
-    #[inline]
-    fn count(&mut self, entry: &Entry, change: i32, epoch: Epoch) {
-        if let Some(tap) = entry.tap.as_ref().filter(|_| entry.epoch == epoch) {
-            tap.count(change, epoch);
-            self.count_shared(change, epoch);
+    #[inline(never)]
+    fn forget_oldest(&mut self, settler: Side, epoch: Epoch) {
+        if let Some(oldest) = self.outstanding[settler].remove_oldest() {
+            self.overflowed = true;
+            self.count_shared(oldest.uncount(epoch), epoch);
         }
     }
 
-    /// Moves the entries in this range, of one consumer or of all, to the end of `taken`.
-    #[inline]
+    /// Hands over the entries in this range, of one consumer or of all.
+    #[inline(always)]
     pub fn take(
         &mut self,
         settler: Side,
         tags: &RangeInclusive<u64>,
         consumer: Option<&[u8]>,
-        taken: &mut Vec<Entry>,
         epoch: Epoch,
+        mut take: impl FnMut(Entry),
     ) {
-        let start = taken.len();
         let wanted = |entry: &Entry| {
             consumer.is_none()
                 || entry.tap.as_ref().is_some_and(|tap| tap.tag.as_deref() == consumer.map(kept))
         };
-        self.outstanding[settler].remove(tags, wanted, |entry| taken.push(entry));
-        taken[start..].iter().for_each(|entry| self.count(entry, -1, epoch));
+        let mut change = 0;
+        self.outstanding[settler].remove(tags, wanted, |entry| {
+            change += entry.uncount(epoch);
+            take(entry);
+        });
+        self.count_shared(change, epoch);
     }
 
     /// The client has settled these deliveries.
-    #[inline]
-    pub fn settled(&mut self, entries: &[Entry], desk: &mut Desk<'_>) {
-        for run in entries.chunk_by(|a, b| a.tag + 1 == b.tag) {
+    #[inline(always)]
+    pub fn settled(&mut self, settled: &[Settled], desk: &mut Desk<'_>) {
+        for run in settled.chunk_by(|a, b| a.entry.tag + 1 == b.entry.tag) {
             if self.recent_settlements.len() == SETTLEMENTS_KEPT {
                 self.recent_settlements.pop_front();
             }
-            self.recent_settlements.push_back((run[0].tag..=run[run.len() - 1].tag, desk.stamp, desk.epoch));
+            let tags = run[0].entry.tag..=run[run.len() - 1].entry.tag;
+            self.recent_settlements.push_back((tags, desk.stamp, desk.epoch));
         }
-        for tap in entries.iter().filter_map(|entry| entry.tap.as_ref()) {
+        for tap in settled.iter().filter_map(|it| it.entry.tap.as_ref()) {
             tap.flow.borrow_mut().note_settlement();
             tap.relieve(desk.stamp, desk.epoch, Over::Yes, desk.cases);
         }

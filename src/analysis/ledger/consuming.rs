@@ -113,7 +113,7 @@ pub(super) fn consumer_effect(
 /// The client has given these deliveries back, without settling them.
 fn requeue(channel: &mut Channel, consumer: Option<&[u8]>, desk: &mut Desk<'_>) {
     let mut entries = Vec::new();
-    channel.take(Side::Client, &EVERY_TAG, consumer, &mut entries, desk.epoch);
+    channel.take(Side::Client, &EVERY_TAG, consumer, desk.epoch, |entry| entries.push(entry));
     for entry in &entries {
         entry.requeue(desk.journeys);
         entry.tap.iter().for_each(|tap| tap.relieve(desk.stamp, desk.epoch, Over::Yes, desk.cases));
@@ -134,7 +134,7 @@ pub(super) fn abandon(
         }
     }
     let mut entries = Vec::new();
-    channel.take(settler, &EVERY_TAG, None, &mut entries, desk.epoch);
+    channel.take(settler, &EVERY_TAG, None, desk.epoch, |entry| entries.push(entry));
     for entry in &entries {
         entry.requeue(desk.journeys);
         if let Some(loss) = loss.filter(|_| entry.is_certain(desk.epoch)) {

@@ -8,7 +8,6 @@ mod outstanding;
 mod settling;
 mod tap;
 
-use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use self::channel::Channel;
@@ -19,9 +18,10 @@ use self::settling::Transactions;
 pub use self::tap::{Fullness, Tap};
 use super::findings::{self, Burst, Casebook, Over};
 use super::journeys::{Journeys, Lane, Trail};
-use crate::budget::{Budget, Share};
+use crate::budget::Budget;
 use crate::limits;
 use crate::model::*;
+use crate::recent::RecentMap;
 
 const LEAK: usize = 100;
 
@@ -72,12 +72,13 @@ pub struct Desk<'a> {
     pub journeys: &'a mut Journeys,
     pub allowances: &'a Allowances,
     pub sink: &'a mut dyn Sink,
+    /// By the command in hand.
+    pub settled: &'a mut Vec<Settled>,
 }
 
 /// What the command in hand has done, for its record.
 #[derive(Default)]
 pub struct Upshot {
-    pub settled: Vec<Settled>,
     pub window: Option<Window>,
     pub alarm: Option<(Code, String)>,
     /// A settlement may have been for a message that was no longer kept.
@@ -94,54 +95,46 @@ pub struct Booking {
 
 #[derive(Default)]
 pub struct Ledger {
-    channels: BTreeMap<Scope, (Box<Channel>, Share)>,
+    channels: RecentMap<Scope, Channel>,
     transactions: Transactions,
     /// A mark of the virtual host, for journeys.
     pub vhost: u8,
     short_lived: Burst,
     /// The most channels that were open at a look for a leak.
     leak_checked: usize,
-    /// Reused, so that a settlement allocates nothing.
-    taken: Vec<Entry>,
 }
 
 impl Ledger {
     /// Nothing if there is no room for another channel. The decoder has then said so.
-    #[inline]
-    fn channel(&mut self, scope: Scope, number: Option<u16>, desk: &Desk<'_>) -> Option<&mut Channel> {
-        use std::collections::btree_map::Entry::*;
-        let (channel, _) = match self.channels.entry(scope) {
-            Occupied(known) => known.into_mut(),
-            Vacant(new) => {
-                let mut share = desk.allowances.channels.share();
-                share.grow(1).ok()?;
-                new.insert((Box::new(Channel::new(number, None, desk.allowances)), share))
-            }
-        };
-        Some(channel)
+    #[inline(always)]
+    fn channel(
+        &mut self,
+        scope: Scope,
+        number: Option<u16>,
+        allowances: &Allowances,
+    ) -> Option<&mut Channel> {
+        self.channels.get_or_make(scope, move || Channel::new(number, allowances))
     }
 
     pub fn last_publish(&self, scope: Option<Scope>) -> Option<Request> {
         match scope {
-            Some(scope) => self.channels.get(&scope)?.0.last_publish,
-            None => self
-                .channels
-                .values()
-                .filter_map(|(channel, _)| channel.last_publish)
-                .max_by_key(|publish| publish.stamp),
+            Some(scope) => self.channels.get(scope)?.last_publish,
+            None => {
+                self.channels.values().filter_map(|channel| channel.last_publish).max_by_key(|it| it.stamp)
+            }
         }
     }
 
     pub fn oldest_delivery(&self) -> Option<&Entry> {
         let oldest =
-            self.channels.values().filter_map(|(channel, _)| channel.outstanding[Side::Client].iter().next());
+            self.channels.sorted().filter_map(|channel| channel.outstanding[Side::Client].iter().next());
         oldest.filter(|entry| entry.is_owed()).min_by_key(|entry| entry.stamp)
     }
 
     #[inline]
-    pub fn publish_command(&mut self, command: &Command<'_>, desk: &mut Desk<'_>) {
-        if let Some(channel) = self.channel(command.scope, command.channel, desk) {
-            channel.last_publish = Some(Request { method: command.method, stamp: desk.stamp });
+    pub fn publish_command(&mut self, command: &Command<'_>, stamp: Stamp, allowances: &Allowances) {
+        if let Some(channel) = self.channel(command.scope, command.channel, allowances) {
+            channel.last_publish = Some(Request { method: command.method, stamp });
         }
     }
 
@@ -158,7 +151,7 @@ impl Ledger {
                     self.transactions.publish(transaction, serial, desk);
                 }
                 if let Receipt::Owed(tag) | Receipt::Possible(tag) = message.receipt
-                    && let Some(channel) = self.channel(message.scope, message.channel, desk)
+                    && let Some(channel) = self.channel(message.scope, message.channel, desk.allowances)
                 {
                     let entry = Entry {
                         tag,
@@ -174,7 +167,7 @@ impl Ledger {
             }
             Kind::Return => booking.trail = desk.journeys.deliver(message, Lane::RETURNS, true, vhost),
             Kind::Deliver | Kind::Get | Kind::Stored => {
-                if let Some(channel) = self.channel(message.scope, message.channel, desk) {
+                if let Some(channel) = self.channel(message.scope, message.channel, desk.allowances) {
                     deliver(channel, message, id, vhost, &mut booking, desk);
                 }
             }
@@ -182,7 +175,7 @@ impl Ledger {
         booking
     }
 
-    #[inline]
+    /// Any effect but a settlement.
     pub fn apply(
         &mut self,
         command: &Command<'_>,
@@ -192,13 +185,12 @@ impl Ledger {
     ) {
         let scope = command.scope;
         match effect {
-            Effect::Settled(settle) => self.settle(command, settle, upshot, desk),
-            Effect::Committed(transaction) => self.commit(*transaction, upshot, desk),
+            Effect::Committed(transaction) => self.commit(*transaction, desk),
             Effect::RolledBack(transaction) => self.roll_back(*transaction, desk),
             Effect::ChannelOpened => self.open(command, desk),
             Effect::ChannelClosed(_) => self.close(scope, upshot.alarm.as_ref().map(|(code, _)| *code), desk),
             _ => {
-                let Some(channel) = self.channel(scope, command.channel, desk) else { return };
+                let Some(channel) = self.channel(scope, command.channel, desk.allowances) else { return };
                 consumer_effect(channel, effect, upshot, desk);
             }
         }
@@ -206,14 +198,14 @@ impl Ledger {
 
     fn open(&mut self, command: &Command<'_>, desk: &mut Desk<'_>) {
         // Where both sides announce it, the second is the answer.
-        let known = self.channels.get(&command.scope).map(|(channel, _)| channel);
+        let known = self.channels.get(command.scope);
         if desk.from == Side::Server
             && known.is_some_and(|channel| channel.opened.is_some() && !channel.is_closing())
         {
             return;
         }
         self.remove(command.scope, desk);
-        if let Some(channel) = self.channel(command.scope, command.channel, desk) {
+        if let Some(channel) = self.channel(command.scope, command.channel, desk.allowances) {
             channel.opened = Some((desk.stamp, desk.epoch));
         }
     }
@@ -224,7 +216,7 @@ impl Ledger {
             self.leak_checked = self.channels.len();
             self.suspect_leak(desk.stamp, desk.cases);
         }
-        let Some((channel, _)) = self.channels.get_mut(&scope) else { return };
+        let Some(channel) = self.channels.get_mut(scope) else { return };
         if !channel.is_closing()
             && let Some((opened, _)) = channel.opened
         {
@@ -239,7 +231,7 @@ impl Ledger {
     }
 
     fn remove(&mut self, scope: Scope, desk: &mut Desk<'_>) {
-        if let Some((mut channel, _)) = self.channels.remove(&scope) {
+        if let Some(mut channel) = self.channels.remove(scope) {
             self.transactions.forget_scope(scope);
             abandon(&mut channel, Side::Client, None, desk);
             channel.retire(|_| true, desk);
@@ -247,12 +239,14 @@ impl Ledger {
     }
 
     /// The connection has ended in `loss`. With none, the input has.
-    pub fn end(mut self, loss: Option<findings::Loss>, desk: &mut Desk<'_>) {
+    pub fn end(self, loss: Option<findings::Loss>, desk: &mut Desk<'_>) {
         match loss {
             Some(_) => self.suspect_leak(desk.stamp, desk.cases),
             None => self.suspect_waiting(desk.stamp, desk.epoch, desk.cases),
         }
-        for (channel, _) in self.channels.values_mut() {
+        let mut channels = self.channels.into_entries();
+        channels.sort_unstable_by_key(|(scope, _)| *scope);
+        for (_, channel) in &mut channels {
             for tap in channel.taps() {
                 tap.relieve(desk.stamp, desk.epoch, Over::No, desk.cases);
             }
@@ -266,14 +260,14 @@ impl Ledger {
     /// Files all that would be found if the input ended now.
     pub fn suspect(&self, now: Stamp, epoch: Epoch, cases: &mut Casebook) {
         self.suspect_waiting(now, epoch, cases);
-        for tap in self.channels.values().flat_map(|(channel, _)| channel.taps()) {
+        for tap in self.channels.sorted().flat_map(Channel::taps) {
             tap.suspect_stall(now, epoch, Over::No, cases);
         }
     }
 
     fn suspect_waiting(&self, now: Stamp, epoch: Epoch, cases: &mut Casebook) {
         self.suspect_leak(now, cases);
-        for (channel, _) in self.channels.values().filter(|(channel, _)| !channel.is_closing()) {
+        for channel in self.channels.sorted().filter(|channel| !channel.is_closing()) {
             for outstanding in &channel.outstanding.0 {
                 let overdue =
                     outstanding.iter().take_while(|entry| now.since(entry.stamp) >= findings::OVERDUE);
@@ -294,12 +288,8 @@ impl Ledger {
         if self.channels.len() < LEAK {
             return;
         }
-        let open = || {
-            self.channels
-                .values()
-                .map(|(channel, _)| channel)
-                .filter(|channel| channel.opened.is_some() && !channel.is_closing())
-        };
+        let open =
+            || self.channels.values().filter(|channel| channel.opened.is_some() && !channel.is_closing());
         let (count, idle) = (open().count(), open().filter(|channel| channel.is_idle()).count());
         if count >= LEAK && idle > count / 2 {
             let opened = || open().filter_map(|channel| Some((channel.opened?.0, channel.number)));

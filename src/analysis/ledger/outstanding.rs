@@ -34,6 +34,14 @@ impl Entry {
         self.epoch == epoch && epoch.is_two_sided() && self.is_owed()
     }
 
+    /// It is outstanding no more. Gives the change to its channel's count of unsettled deliveries.
+    #[inline]
+    pub fn uncount(&self, epoch: Epoch) -> i32 {
+        let Some(tap) = self.tap.as_ref().filter(|_| self.epoch == epoch) else { return 0 };
+        tap.count(-1, epoch);
+        -1
+    }
+
     pub fn requeue(&self, journeys: &mut Journeys) {
         if let Some(trail) = self.trail.filter(|_| self.tap.is_some()) {
             journeys.requeue(trail);
@@ -76,36 +84,43 @@ impl Outstanding {
         self.slots.get(self.index_of(tag))?.1.as_ref().filter(|entry| entry.tag == tag)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn insert(&mut self, entry: Entry) -> Result<(), &'static Limit> {
         self.count.grow(1)?;
         if self.slots.back().is_none_or(|(last, _)| *last < entry.tag) {
             self.slots.push_back((entry.tag, Some(entry)));
-            return Ok(());
+        } else {
+            self.insert_out_of_turn(entry);
         }
+        Ok(())
+    }
+
+    #[cold]
+    fn insert_out_of_turn(&mut self, entry: Entry) {
         let index = self.index_of(entry.tag);
         match &mut self.slots[index] {
             (tag, slot) if *tag == entry.tag => self.count.shrink(slot.replace(entry).is_some().into()),
             _ => self.slots.insert(index, (entry.tag, Some(entry))),
         }
-        Ok(())
     }
 
     /// Hands over the entries in this range that `wanted` accepts.
-    #[inline]
+    #[inline(always)]
     pub fn remove(
         &mut self,
         tags: &RangeInclusive<u64>,
         wanted: impl Fn(&Entry) -> bool,
         mut take: impl FnMut(Entry),
     ) {
-        let start = self.index_of(*tags.start());
-        for (_, slot) in self.slots.range_mut(start..).take_while(|(tag, _)| tag <= tags.end()) {
+        let (mut index, mut taken) = (self.index_of(*tags.start()), 0);
+        while let Some((_, slot)) = self.slots.get_mut(index).filter(|(tag, _)| tag <= tags.end()) {
             if let Some(entry) = slot.take_if(|entry| wanted(entry)) {
-                self.count.shrink(1);
+                taken += 1;
                 take(entry);
             }
+            index += 1;
         }
+        self.count.shrink(taken);
         self.tidy();
     }
 
@@ -117,9 +132,11 @@ impl Outstanding {
     }
 
     /// Keeps the first slot filled, and the empty ones from outnumbering the rest.
-    #[inline]
+    #[inline(always)]
     fn tidy(&mut self) {
-        while self.slots.pop_front_if(|(_, slot)| slot.is_none()).is_some() {}
+        while let Some((_, None)) = self.slots.front() {
+            self.slots.pop_front();
+        }
         if self.slots.len() > 2 * self.len() + 64 {
             self.slots.retain(|(_, slot)| slot.is_some());
         }

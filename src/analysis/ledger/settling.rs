@@ -4,7 +4,7 @@ use foldhash::HashMap;
 
 use super::{Desk, Entry, Epoch, Ledger, Upshot};
 use crate::analysis::findings::{self, At, BadTag, Loss};
-use crate::analysis::journeys::Serial;
+use crate::analysis::journeys::{Journeys, Serial};
 use crate::budget::Share;
 use crate::model::*;
 
@@ -15,6 +15,16 @@ pub struct Settled {
 }
 
 impl Settled {
+    #[inline]
+    fn take_effect(&self, journeys: &mut Journeys) {
+        match (&self.entry.tap, self.outcome) {
+            (Some(tap), Outcome::Ack) => tap.flow.borrow_mut().acked += 1,
+            // One that is not requeued can still come back, through a dead-letter exchange.
+            (Some(_), _) => self.entry.requeue(journeys),
+            (None, _) => {}
+        }
+    }
+
     #[inline]
     pub fn record(&self) -> Settlement<'_> {
         let Settled { entry, outcome, requeue } = self;
@@ -36,8 +46,10 @@ impl Settled {
 #[derive(Default)]
 pub struct Transactions(HashMap<Transaction, Open>);
 
+type Pending = (Scope, Strictness, Settled);
+
 struct Open {
-    settlements: Vec<(Scope, Strictness, Settled)>,
+    settlements: Vec<Pending>,
     publishes: Vec<Serial>,
     size: Share,
 }
@@ -62,6 +74,13 @@ impl Transactions {
         self.grow(transaction, desk).into_iter().for_each(|open| open.publishes.push(serial));
     }
 
+    #[inline(never)]
+    fn settle(&mut self, transaction: Transaction, pending: Pending, desk: &mut Desk<'_>) {
+        if let Some(open) = self.grow(transaction, desk) {
+            open.settlements.push(pending);
+        }
+    }
+
     /// A transaction dies with the channel whose deliveries it settles.
     pub fn forget_scope(&mut self, scope: Scope) {
         self.0.retain(|_, open| open.settlements.first().is_none_or(|(within, ..)| *within != scope));
@@ -69,8 +88,8 @@ impl Transactions {
 }
 
 impl Ledger {
-    #[inline]
-    pub(super) fn settle(
+    #[inline(always)]
+    pub fn settle(
         &mut self,
         command: &Command<'_>,
         settle: &Settle<'_>,
@@ -78,7 +97,7 @@ impl Ledger {
         desk: &mut Desk<'_>,
     ) {
         let (scope, settler, last) = (command.scope, desk.from, *settle.tags.end());
-        let Some(channel) = self.channel(scope, command.channel, desk) else { return };
+        let Some(channel) = self.channel(scope, command.channel, desk.allowances) else { return };
         upshot.approximate |= channel.overflowed;
         if settler == Side::Client
             && settle.strictness == Strictness::Strict
@@ -106,7 +125,7 @@ impl Ledger {
 
     /// Nothing where the capture may simply lack the delivery.
     fn explain_unknown(&self, scope: Scope, tag: u64, epoch: Epoch) -> Option<BadTag> {
-        let (channel, _) = self.channels.get(&scope).filter(|(channel, _)| !channel.is_closing())?;
+        let channel = self.channels.get(scope).filter(|channel| !channel.is_closing())?;
         let earlier = channel
             .recent_settlements
             .iter()
@@ -116,10 +135,10 @@ impl Ledger {
             return Some(BadTag::Settled(*stamp));
         }
         let elsewhere = || {
-            self.channels.values().take(1024).find_map(|(other, _)| {
-                let entry = other.outstanding[Side::Client].get(tag)?;
-                Some(BadTag::Elsewhere(other.number?, entry.stamp))
-            })
+            let holders = self.channels.iter().take(1024).filter_map(|(scope, other)| {
+                Some((scope, other.number?, other.outstanding[Side::Client].get(tag)?.stamp))
+            });
+            holders.min().map(|(_, number, stamp)| BadTag::Elsewhere(number, stamp))
         };
         channel.is_fully_known(epoch).then(|| match channel.auto_acked {
             Some((latest, stamp)) if latest >= tag && channel.recent_settlements.is_empty() => {
@@ -130,7 +149,7 @@ impl Ledger {
         })
     }
 
-    #[inline]
+    #[inline(never)]
     fn settle_known(
         &mut self,
         command: &Command<'_>,
@@ -138,54 +157,45 @@ impl Ledger {
         upshot: &mut Upshot,
         desk: &mut Desk<'_>,
     ) {
-        let Some((channel, _)) = self.channels.get_mut(&command.scope) else { return };
-        let mut entries = std::mem::take(&mut self.taken);
-        channel.take(desk.from, &settle.tags, settle.consumer, &mut entries, desk.epoch);
+        let Some(channel) = self.channels.get_mut(command.scope) else { return };
+        let (start, mut all) = (desk.settled.len(), std::mem::take(desk.settled));
+        channel.take(desk.from, &settle.tags, settle.consumer, desk.epoch, |entry| {
+            all.push(Settled { entry, outcome: settle.outcome, requeue: settle.requeue })
+        });
+        let settled = &all[start..];
         if desk.from == Side::Client {
-            channel.settled(&entries, desk);
-            let tap = entries.last().and_then(|entry| entry.tap.as_ref());
+            channel.settled(settled, desk);
+            let tap = settled.last().and_then(|it| it.entry.tap.as_ref());
             upshot.window = tap.and_then(|tap| tap.window(channel.shared_window(desk.epoch), desk.epoch));
         } else if settle.outcome != Outcome::Confirm {
-            entries
-                .iter()
-                .filter_map(|entry| entry.trail?.publish)
-                .for_each(|serial| desk.journeys.doubt(serial));
-            // A command that is a refusal in itself has its finding.
-            if !command.effects.iter().any(|effect| matches!(effect, Effect::Refused(_))) {
-                upshot.alarm = findings::settling::refused_publish(
-                    desk.cases,
-                    settle,
-                    &entries,
-                    command.channel,
-                    desk.stamp,
-                );
-            }
+            refuse(command, settle, settled, upshot, desk);
         }
-        for entry in entries.drain(..) {
+        let transaction = settle.transaction.filter(|_| desk.from == Side::Client);
+        for settled @ Settled { entry, .. } in settled {
             if desk.stamp.since(entry.stamp) >= findings::OVERDUE
                 && entry.epoch == desk.epoch
                 && entry.is_owed()
             {
-                findings::settling::unsettled(desk.cases, &entry, command.channel, desk.stamp, Loss::Late);
+                findings::settling::unsettled(desk.cases, entry, command.channel, desk.stamp, Loss::Late);
             }
-            let settled = Settled { entry, outcome: settle.outcome, requeue: settle.requeue };
-            match settle.transaction.filter(|_| desk.from == Side::Client) {
-                None => take_effect(settled, upshot, desk),
-                Some(transaction) => {
-                    if let Some(open) = self.transactions.grow(transaction, desk) {
-                        open.settlements.push((command.scope, settle.strictness, settled));
-                    }
-                }
+            if transaction.is_none() {
+                settled.take_effect(desk.journeys);
             }
         }
-        self.taken = entries;
+        if let Some(transaction) = transaction {
+            for settled in all.drain(start..) {
+                self.transactions.settle(transaction, (command.scope, settle.strictness, settled), desk);
+            }
+        }
+        *desk.settled = all;
     }
 
-    pub(super) fn commit(&mut self, transaction: Transaction, upshot: &mut Upshot, desk: &mut Desk<'_>) {
+    pub(super) fn commit(&mut self, transaction: Transaction, desk: &mut Desk<'_>) {
         for (.., settled) in
             self.transactions.0.remove(&transaction).into_iter().flat_map(|open| open.settlements)
         {
-            take_effect(settled, upshot, desk);
+            settled.take_effect(desk.journeys);
+            desk.settled.push(settled);
         }
     }
 
@@ -196,7 +206,7 @@ impl Ledger {
         drop(size);
         publishes.into_iter().for_each(|serial| desk.journeys.void(serial));
         for (scope, strictness, Settled { mut entry, .. }) in settlements.into_iter().rev() {
-            let Some((channel, _)) = self.channels.get_mut(&scope) else { continue };
+            let Some(channel) = self.channels.get_mut(scope) else { continue };
             channel.recent_settlements.clear();
             if strictness == Strictness::Lenient {
                 // Such a broker may send it again instead of waiting for another ack.
@@ -209,13 +219,20 @@ impl Ledger {
     }
 }
 
-#[inline]
-fn take_effect(settled: Settled, upshot: &mut Upshot, desk: &mut Desk<'_>) {
-    match (&settled.entry.tap, settled.outcome) {
-        (Some(tap), Outcome::Ack) => tap.flow.borrow_mut().acked += 1,
-        // One that is not requeued can still come back, through a dead-letter exchange.
-        (Some(_), _) => settled.entry.requeue(desk.journeys),
-        (None, _) => {}
+/// The broker has not taken these publishes.
+#[cold]
+fn refuse(
+    command: &Command<'_>,
+    settle: &Settle<'_>,
+    settled: &[Settled],
+    upshot: &mut Upshot,
+    desk: &mut Desk<'_>,
+) {
+    let entries: Vec<_> = settled.iter().map(|it| it.entry.clone()).collect();
+    entries.iter().filter_map(|entry| entry.trail?.publish).for_each(|serial| desk.journeys.doubt(serial));
+    // A command that is a refusal in itself has its finding.
+    if !command.effects.iter().any(|effect| matches!(effect, Effect::Refused(_))) {
+        upshot.alarm =
+            findings::settling::refused_publish(desk.cases, settle, &entries, command.channel, desk.stamp);
     }
-    upshot.settled.push(settled);
 }

@@ -12,6 +12,7 @@ macro_rules! desk {
             journeys: &mut $shared.journeys,
             allowances: &$shared.allowances,
             sink: $shared.sink,
+            settled: &mut $shared.settled,
         }
     };
 }
@@ -116,7 +117,7 @@ impl Tracker {
         Origin { connection: &self.connection, from, channel, stamp }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn signal(&mut self, from: Side, stamp: Stamp, signal: Signal, sink: &mut dyn Sink) {
         let connection = &mut self.connection;
         connection.last = connection.last.max(stamp);
@@ -127,12 +128,16 @@ impl Tracker {
         if let Some(silence) = self.liveness.signal(from, stamp, signal, connection, &mut self.cases) {
             self.silence(&silence, sink);
         }
-        if matches!(signal, Signal::Fin | Signal::Reset) && !std::mem::replace(&mut self.tcp_ended, true) {
-            let (end, silence_end) = if signal == Signal::Fin {
-                (End::Fin, SilenceEnd::Fin)
-            } else {
-                (End::Reset, SilenceEnd::Reset)
-            };
+        match signal {
+            Signal::Fin => self.end_tcp(from, stamp, End::Fin, SilenceEnd::Fin, sink),
+            Signal::Reset => self.end_tcp(from, stamp, End::Reset, SilenceEnd::Reset, sink),
+            _ => {}
+        }
+    }
+
+    #[cold]
+    fn end_tcp(&mut self, from: Side, stamp: Stamp, end: End, silence_end: SilenceEnd, sink: &mut dyn Sink) {
+        if !std::mem::replace(&mut self.tcp_ended, true) {
             let ending = Ending { end, by: from, stamp, reply_code: None, reply_text: None, failed: false };
             self.connection.ending.get_or_insert(ending);
             self.stop_watching(stamp, silence_end, sink);
@@ -161,17 +166,29 @@ impl Tracker {
         self.liveness.command(from, command);
         let request = self.requests.pair(from, stamp, command);
         if command.purpose == Purpose::Publish {
-            self.ledger.publish_command(command, desk!(self, shared, from, stamp));
+            self.ledger.publish_command(command, stamp, &shared.allowances);
         }
         let origin_of = |tracker| Tracker::origin(tracker, from, command.channel, stamp);
         if command.effects.is_empty() {
             let notes = CommandNotes { request, ..CommandNotes::default() };
             return shared.sink.record(&Record::Command(origin_of(self), command, &notes));
         }
+        self.enact(from, stamp, command, request, shared);
+    }
+
+    #[inline(never)]
+    fn enact(
+        &mut self,
+        from: Side,
+        stamp: Stamp,
+        command: &Command<'_>,
+        request: Option<Request>,
+        shared: &mut Shared<'_>,
+    ) {
         for effect in command.effects {
-            if matches!(effect, Effect::Settled(_))
-                || self.effect(from, stamp, command, effect, request) == Concerns::Ledger
-            {
+            if let Effect::Settled(settle) = effect {
+                self.ledger.settle(command, settle, &mut self.upshot, desk!(self, shared, from, stamp));
+            } else if self.effect(from, stamp, command, effect, request) == Concerns::Ledger {
                 self.ledger.apply(command, effect, &mut self.upshot, desk!(self, shared, from, stamp));
             }
         }
@@ -188,7 +205,7 @@ impl Tracker {
         shared: &mut Shared<'_>,
     ) {
         let (one, many): ([Settlement<'_>; 1], Vec<Settlement<'_>>);
-        let settled: &[Settlement<'_>] = match &self.upshot.settled[..] {
+        let settled: &[Settlement<'_>] = match &shared.settled[..] {
             [only] => {
                 one = [only.record()];
                 &one
@@ -198,10 +215,10 @@ impl Tracker {
                 &many
             }
         };
-        let count =
-            |outcome| settled.iter().filter(|settlement| settlement.outcome == outcome).count() as u64;
-        self.connection.totals.acked += count(Outcome::Ack);
-        self.connection.totals.confirmed += count(Outcome::Confirm);
+        for settlement in settled {
+            self.connection.totals.acked += u64::from(settlement.outcome == Outcome::Ack);
+            self.connection.totals.confirmed += u64::from(settlement.outcome == Outcome::Confirm);
+        }
 
         let origin = Origin { connection: &self.connection, from, channel: command.channel, stamp };
         let alarm = self.upshot.alarm.as_ref().map(|(code, why)| (*code, why.as_str()));
@@ -214,7 +231,7 @@ impl Tracker {
             shared.sink.record(&Record::Settlement(origin, settlement));
         }
         shared.summary.approximate |= self.upshot.approximate;
-        self.upshot.settled.clear();
+        shared.settled.clear();
         (self.upshot.window, self.upshot.alarm) = (None, None);
     }
 

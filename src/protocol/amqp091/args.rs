@@ -3,7 +3,7 @@
 use super::methods::{Id, Method, Type, Version};
 use super::table::Container;
 use crate::cursor::{Cursor, Flaw, Read};
-use crate::model::{Field, Secrets, Value, Visitor};
+use crate::model::{Field, Fields, Secrets, Value, Visitor};
 
 /// One argument: a number or a bit, or else a string or a table.
 #[derive(Clone, Copy, Default)]
@@ -22,21 +22,23 @@ impl<'a> Arg<'a> {
     }
 }
 
-/// Nearly all traffic is three methods. Given one as a constant, the compiler unrolls the walk over its arguments.
+/// Nearly all traffic is three methods. Given one as a constant, the compiler unrolls the walk over its
+/// arguments, and strips away all that concerns the others.
 macro_rules! specialised {
-    ($of:expr, |$method:ident| $work:expr) => {
-        specialised!($of, $method, $work, Publish Deliver Ack)
+    ($of:expr, |$method:ident| $work:expr, else $otherwise:expr) => {
+        specialised!($of, $method, $work, $otherwise, Publish Deliver Ack)
     };
-    ($of:expr, $method:ident, $work:expr, $($id:ident)*) => {
+    ($of:expr, $method:ident, $work:expr, $otherwise:expr, $($id:ident)*) => {
         match $of {
-            $(Method { id: Id::$id, .. } => {
+            $(Some(Id::$id) => {
                 let $method = Id::$id.method();
                 $work
             })*
-            $method => $work,
+            _ => $otherwise,
         }
     };
 }
+pub(super) use specialised;
 
 pub struct Call<'a> {
     pub method: &'static Method,
@@ -44,70 +46,50 @@ pub struct Call<'a> {
     pub args: [Arg<'a>; 9],
     /// A flaw that left the arguments readable.
     pub blemish: Option<Flaw>,
-    encoded: Cursor<'a>,
+    encoded: &'a [u8],
 }
 
 impl<'a> Call<'a> {
     /// Reads a method frame's payload. Without a version, whatever is not 0-9-1 may be 0-8.
     pub fn read(payload: Cursor<'a>, version: Option<Version>) -> Read<Self> {
-        let mut call = Call::blank(payload);
-        call.fill(version).map(|()| call)
-    }
-
-    /// A call is large, so the decoder has one filled in place.
-    #[inline(always)]
-    pub fn blank(payload: Cursor<'a>) -> Self {
-        Call { method: Id::Start.method(), args: Default::default(), blemish: None, encoded: payload }
-    }
-
-    #[inline]
-    pub fn fill(&mut self, version: Option<Version>) -> Read<()> {
-        let payload = self.encoded;
-        let outcome = self.fill_as(version.unwrap_or(Version::V091));
-        if version.is_none() && (outcome.is_err() || self.blemish.is_some()) {
-            let mut old = Call::blank(payload);
-            if old.fill_as(Version::V08).is_ok() && old.blemish.is_none() {
-                *self = old;
-                return Ok(());
-            }
+        let is_sound = |call: &Call<'_>| call.blemish.is_none();
+        let call = Call::read_as(payload, version.unwrap_or(Version::V091));
+        if version.is_some() || call.as_ref().is_ok_and(is_sound) {
+            return call;
         }
-        outcome
+        Call::read_as(payload, Version::V08).ok().filter(is_sound).map_or(call, Ok)
     }
 
-    fn fill_as(&mut self, version: Version) -> Read<()> {
-        let start = self.encoded.position();
-        let Some(method) = version.method(self.encoded.u16()?, self.encoded.u16()?) else {
-            return Err(Flaw::expected("a known class and method", start));
-        };
-        self.method = method;
-        specialised!(method, |method| self.fill_args(method))
+    fn read_as(mut payload: Cursor<'a>, version: Version) -> Read<Self> {
+        let start = payload.position();
+        let method = version.method(payload.u16()?, payload.u16()?);
+        Call::of(method.ok_or(Flaw::expected("a known class and method", start))?, payload)
     }
 
+    /// Reads what follows the class and method numbers.
     #[inline(always)]
-    fn fill_args(&mut self, method: &'static Method) -> Read<()> {
+    pub fn of(method: &'static Method, encoded: Cursor<'a>) -> Read<Self> {
+        let (mut args, mut blemish) = ([Arg::default(); 9], None);
         let rest = each_arg(
             method,
-            self.encoded,
+            encoded,
             #[inline(always)]
             |index, arg, cursor| {
-                self.args[index] = arg;
-                if method.args[index].1 == Type::Table && self.blemish.is_none() {
+                args[index] = arg;
+                if method.args[index].1 == Type::Table && blemish.is_none() {
                     let flaw = arg.table().check(|_| ()).err();
-                    self.blemish = flaw.map(|flaw| Flaw { at: cursor.position() + 4 + flaw.at, ..flaw });
+                    blemish = flaw.map(|flaw| Flaw { at: cursor.position() + 4 + flaw.at, ..flaw });
                 }
             },
         )?;
-        if !rest.is_empty() {
-            self.blemish.get_or_insert(Flaw::expected(
-                "the frame to end after the method's arguments",
-                rest.position(),
-            ));
+        if !rest.is_empty() && blemish.is_none() {
+            blemish = Some(Flaw::expected("the frame to end after the method's arguments", rest.position()));
         }
-        Ok(())
+        Ok(Call { method, args, blemish, encoded: encoded.rest() })
     }
 
     /// Whether the sender waits for a reply.
-    #[inline]
+    #[inline(always)]
     pub fn asks(&self) -> bool {
         self.method.id.is_request()
             && !self
@@ -118,15 +100,31 @@ impl<'a> Call<'a> {
                 .any(|(&(name, _), arg)| name == "no_wait" && arg.is_set())
     }
 
-    pub fn walk(&self, secrets: Secrets, visitor: &mut dyn Visitor) {
-        specialised!(self.method, |method| self.walk_as(method, secrets, visitor));
-    }
-
     #[inline(always)]
-    fn walk_as(&self, method: &'static Method, secrets: Secrets, visitor: &mut dyn Visitor) {
+    pub fn arguments(&self, secrets: Secrets) -> Arguments<'a> {
+        Arguments { method: self.method, encoded: self.encoded, secrets }
+    }
+}
+
+pub struct Arguments<'a> {
+    method: &'static Method,
+    encoded: &'a [u8],
+    secrets: Secrets,
+}
+
+impl Fields for Arguments<'_> {
+    fn walk(&self, visitor: &mut dyn Visitor) {
+        let id = Some(self.method.id);
+        specialised!(id, |method| self.walk_as(method, visitor), else self.walk_as(self.method, visitor));
+    }
+}
+
+impl Arguments<'_> {
+    #[inline(always)]
+    fn walk_as(&self, method: &'static Method, visitor: &mut dyn Visitor) {
         each_arg(
             method,
-            self.encoded,
+            Cursor::new(self.encoded),
             #[inline(always)]
             |index, arg, mut start| {
                 let (name, kind) = method.args[index];
@@ -140,7 +138,7 @@ impl<'a> Call<'a> {
                     Type::LongLong => (arg.number.into(), 8),
                     Type::ShortStr => (Value::Text(arg.bytes), 1),
                     Type::LongStr => (Value::Text(arg.bytes), 4),
-                    Type::Secret => (secrets.guard(Value::Text(arg.bytes)), 4),
+                    Type::Secret => (self.secrets.guard(Value::Text(arg.bytes)), 4),
                     Type::Table => (Value::Map(&table), 4),
                 };
                 visitor.field(

@@ -3,7 +3,8 @@
 use std::collections::VecDeque;
 
 use super::args::Call;
-use super::content::{Assembly, Envelope, Terms};
+use super::assembly::Assembly;
+use super::message::{Envelope, Terms};
 use super::methods::{Id, Version};
 use super::{login, reply};
 use crate::cursor::Cursor;
@@ -35,8 +36,8 @@ enum Confirms {
 }
 
 /// Receives what a method means.
-pub trait Meaning: FnOnce(&[Effect<'_>], Option<&Envelope<'_>>) {}
-impl<F: FnOnce(&[Effect<'_>], Option<&Envelope<'_>>)> Meaning for F {}
+pub trait Meaning: FnMut(&[Effect<'_>], Option<&Envelope<'_>>) {}
+impl<F: FnMut(&[Effect<'_>], Option<&Envelope<'_>>)> Meaning for F {}
 
 impl Channel {
     /// Frames from that side were lost.
@@ -50,14 +51,14 @@ impl Channel {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn interpret(
         &mut self,
         number: u16,
         from: Side,
         call: &Call<'_>,
         payload: &[u8],
-        tell: impl Meaning,
+        mut tell: impl Meaning,
     ) {
         let transaction = self.transactional.then_some(Transaction(number.into()));
         let [a, b, c, d, e, ..] = call.args;
@@ -90,8 +91,8 @@ impl Channel {
                 let reason = reply::reason(a.number, b.bytes, None);
                 tell(&[Effect::Returned(reason)], Some(&envelope(Kind::Return, c.bytes, d.bytes)));
             }
-            _ if from == Side::Client => self.request(call, payload, tell),
-            _ => self.reply(Transaction(number.into()), call, tell),
+            _ if from == Side::Client => self.request(call, payload, &mut tell),
+            _ => self.reply(Transaction(number.into()), call, &mut tell),
         }
     }
 
@@ -102,7 +103,7 @@ impl Channel {
         Receipt::Owed(tag)
     }
 
-    fn request(&mut self, call: &Call<'_>, payload: &[u8], tell: impl Meaning) {
+    fn request(&mut self, call: &Call<'_>, payload: &[u8], tell: &mut dyn Meaning) {
         if call.asks() {
             if self.requests.len() == PIPELINED {
                 self.requests.pop_front();
@@ -134,7 +135,7 @@ impl Channel {
         tell(&[], None);
     }
 
-    fn reply(&mut self, transaction: Transaction, call: &Call<'_>, tell: impl Meaning) {
+    fn reply(&mut self, transaction: Transaction, call: &Call<'_>, tell: &mut dyn Meaning) {
         let position = self.requests.iter().position(|(id, _)| Some(*id) == call.method.answers);
         let payload = position.and_then(|position| self.requests.drain(..=position).next_back());
         let request = payload
@@ -168,11 +169,11 @@ impl Channel {
     }
 
     /// A request takes effect with its reply, or at once if it asks for none.
-    fn accepted(&mut self, request: &Call<'_>, reply: Option<&Call<'_>>, tell: impl Meaning) {
+    fn accepted(&mut self, request: &Call<'_>, reply: Option<&Call<'_>>, tell: &mut dyn Meaning) {
         let [_, name, second, third, fourth, fifth, ..] = request.args;
         let answer = |own: &[u8]| reply.map_or(own, |reply| reply.args[0].bytes).to_vec();
         let settings = |visitor: &mut dyn Visitor| {
-            request.walk(Secrets::Masked, &mut |field: Field<'_>| {
+            request.arguments(Secrets::Masked).walk(&mut |field: Field<'_>| {
                 if !matches!(field.name, b"exchange" | b"queue" | b"passive" | b"no_wait") {
                     visitor.field(field);
                 }
@@ -224,7 +225,7 @@ fn envelope<'a>(kind: Kind, exchange: &'a [u8], routing_key: &'a [u8]) -> Envelo
     Envelope { kind, exchange, routing_key, consumer: None, queue: None, terms: Terms::NONE }
 }
 
-#[inline]
+#[inline(always)]
 fn settle(call: &Call<'_>, from: Side) -> Settle<'static> {
     let [tag, first, second, ..] = call.args;
     let (outcome, multiple, requeue) = match (call.method.id, from) {
@@ -243,7 +244,7 @@ fn settle(call: &Call<'_>, from: Side) -> Settle<'static> {
 }
 
 /// The methods whose meaning depends on nothing before them.
-fn either_side(call: &Call<'_>, tell: impl Meaning) {
+fn either_side(call: &Call<'_>, tell: &mut dyn Meaning) {
     let [a, b, c, d, ..] = call.args;
     let reason = || reply::reason(a.number, b.bytes, Version::V091.method(c.number as u16, d.number as u16));
     let table = if call.method.id == Id::Start { c.table() } else { a.table() };

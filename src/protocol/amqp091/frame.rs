@@ -6,7 +6,7 @@ use super::methods::{Id, Version};
 use crate::cursor::{Cursor, Flaw};
 use crate::limits;
 use crate::model::{FrameType, Side};
-use crate::protocol::{Probe, Search, Step};
+use crate::protocol::{Out, Probe, Search, Step};
 
 pub const HEAD: usize = 7;
 pub const END: u8 = 0xce;
@@ -18,6 +18,7 @@ const LONGEST_METHOD: usize = 1 << 20;
 /// A body can hold bytes that look like frames, but what follows them soon gives that away.
 const CHAIN: usize = 64;
 
+#[derive(Clone, Copy)]
 pub struct Frame<'a> {
     pub head: Head,
     pub bytes: &'a [u8],
@@ -32,7 +33,7 @@ pub struct Head {
 }
 
 impl Head {
-    #[inline]
+    #[inline(always)]
     pub fn read(bytes: &[u8]) -> Result<Head, Step> {
         let frame_type = match bytes.first() {
             Some(1) => FrameType::Method,
@@ -78,13 +79,35 @@ impl Head {
 }
 
 impl<'a> Frame<'a> {
-    /// Its positions count from the start of the frame.
+    /// The frame that starts `bytes` and what follows it, if it is whole, sound and as described.
+    #[inline(always)]
+    pub fn split(
+        bytes: &'a [u8],
+        frame_type: FrameType,
+        channel: u16,
+        longest: usize,
+    ) -> Option<(Self, &'a [u8])> {
+        let head =
+            Head::read(bytes).ok().filter(|head| head.frame_type == frame_type && head.channel == channel)?;
+        let (bytes, rest) = bytes.split_at_checked(head.length())?;
+        (bytes.len() <= longest && bytes.ends_with(&[END])).then_some((Frame { head, bytes }, rest))
+    }
+
     #[inline]
     pub fn payload(&self) -> Cursor<'a> {
-        let mut cursor = Cursor::new(&self.bytes[..self.bytes.len() - 1]);
-        cursor.take(HEAD).ok();
-        cursor
+        payload_of(self.bytes)
     }
+
+    #[inline]
+    pub fn tell(&self, out: &mut Out<'_>) {
+        out.frame(self.head.frame_type, Some(self.head.channel), self.head.size, self.bytes);
+    }
+}
+
+/// Its positions count from the start of the frame.
+#[inline]
+pub fn payload_of(frame: &[u8]) -> Cursor<'_> {
+    Cursor::new(frame).over(&frame[HEAD..frame.len() - 1])
 }
 
 pub fn version_of(greeting: &[u8]) -> Option<Version> {

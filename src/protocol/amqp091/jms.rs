@@ -32,10 +32,13 @@ enum Form<'a> {
 
 impl<'a> JmsMessage<'a> {
     #[inline]
-    pub fn of(header: &Header, frame: &'a [u8], body: &'a Body<'a>, redelivered: bool) -> Option<Self> {
-        if !header.mentions_jms && !body.bytes.starts_with(java::MAGIC) {
-            return None;
-        }
+    pub fn of(header: &Header<'a>, body: &'a Body<'a>, redelivered: bool) -> Option<Self> {
+        let may_be = header.mentions_jms || body.bytes.starts_with(java::MAGIC);
+        if may_be { Self::recognise(header, body, redelivered) } else { None }
+    }
+
+    #[inline(never)]
+    fn recognise(header: &Header<'a>, body: &'a Body<'a>, redelivered: bool) -> Option<Self> {
         let form = match body.bytes.strip_prefix(java::MAGIC) {
             Some([0x77, _, _, _, class @ ..] | [0x7a, _, _, _, _, _, _, class @ ..])
                 if class.starts_with(PACKAGE) =>
@@ -45,9 +48,9 @@ impl<'a> JmsMessage<'a> {
             // The serialized form has the same headers, so only the body tells them apart.
             _ if !body.is_whole() && body.bytes.len() < SIGNATURE => return None,
             _ => {
-                let table = header.headers(frame)?;
+                let table = header.headers()?;
                 HEADERS[..4].iter().try_for_each(|name| table.find(name).map(drop))?;
-                Form::Plain { table, time_to_live: header.get(frame, Property::Expiration) }
+                Form::Plain { table, time_to_live: header.get(Property::Expiration) }
             }
         };
         Some(JmsMessage { body, redelivered, form })

@@ -46,7 +46,7 @@ macro_rules! methods {
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         pub enum Id { $($id,)* }
 
-        static METHODS: &[Method] = &[$(Method {
+        const METHODS: &[Method] = &[$(Method {
             id: Id::$id,
             name: $name,
             sender: $sender,
@@ -55,8 +55,9 @@ macro_rules! methods {
             answers: methods!(@answers $($request)?),
         },)*];
 
-        #[inline]
-        fn id_of(class: u16, number: u16) -> Option<Id> {
+        /// As 0-9-1 numbers them.
+        #[inline(always)]
+        pub fn id_of(class: u16, number: u16) -> Option<Id> {
             match (class, number) {
                 $(($class, $number) => Some(Id::$id),)*
                 _ => None,
@@ -70,7 +71,7 @@ macro_rules! methods {
             }
 
             /// Whether a reply follows, unless `no_wait` is set.
-            #[inline]
+            #[inline(always)]
             pub fn is_request(self) -> bool {
                 const REQUESTS: u128 = 0 $($(| 1 << Id::$request as u32)?)*;
                 REQUESTS & 1 << self as u32 != 0

@@ -1,25 +1,27 @@
 //! AMQP 0-9-1, with RabbitMQ's extensions, and its forerunners 0-8 and 0-9.
 
 mod args;
+mod assembly;
 mod channel;
-mod content;
 mod frame;
 mod header;
 mod jms;
 mod login;
+mod message;
 mod methods;
 mod reply;
 mod table;
 
-use self::args::Call;
+use self::args::{Call, specialised};
+use self::assembly::{Assembly, Expected};
 use self::channel::Channel;
-use self::content::{Assembly, Envelope, Expected};
 use self::frame::{END, Frame, GREETING, HEAD, Head, NO_FRAME};
-use self::methods::{Id, Version};
+use self::message::Envelope;
+use self::methods::{Id, Method, Version};
 use super::{Context, Damaged, Decoder, Dialect, Out, Search, Step, foreign};
 use crate::budget::Share;
-use crate::cursor::Flaw;
-use crate::model::{Command, Effect, Fault, FrameType, Protocol, Scope, Side, Sides, Turn, Visitor, Wire};
+use crate::cursor::{Cursor, Flaw};
+use crate::model::{Command, Effect, Fault, FrameType, Protocol, Scope, Side, Sides, Turn, Wire};
 use crate::recent::RecentMap;
 
 pub const DIALECT: Dialect = Dialect {
@@ -57,6 +59,7 @@ impl Amqp091 {
         }
     }
 
+    #[cold]
     fn protocol_header(&mut self, bytes: &[u8], out: &mut Out<'_>) -> Step {
         match (out.from, frame::version_of(bytes), self.greeting.zip(foreign::name(bytes))) {
             _ if bytes.len() < GREETING => return Step::AtLeast(GREETING),
@@ -75,7 +78,7 @@ impl Amqp091 {
         Step::Took(GREETING)
     }
 
-    #[inline]
+    #[inline(always)]
     fn channel(&mut self, number: u16, out: &mut Out<'_>) -> Option<&mut Channel> {
         self.channels.get_or_make(number, || {
             self.allowance.grow(1).map_err(|limit| out.fault(Fault::Limit(limit))).ok()?;
@@ -90,11 +93,36 @@ impl Amqp091 {
         Some(slot.get_or_insert_with(|| Box::new(Assembly::new(number, expected, &out.context.bytes))))
     }
 
+    /// Gives the length of the frame in hand, which by then may be the body of the method's message.
+    #[inline(always)]
+    fn method(&mut self, frame: Frame<'_>, following: &[u8], out: &mut Out<'_>) -> usize {
+        let mut args = frame.payload();
+        let id =
+            args.u16().ok().zip(args.u16().ok()).and_then(|(class, number)| methods::id_of(class, number));
+        let common =
+            specialised!(id, |method| self.common_method(method, args, frame, following, out), else None);
+        common.unwrap_or_else(|| self.any_method(frame, following, out))
+    }
+
+    /// Nothing if there is more to say about the frame than its command.
+    #[inline(always)]
+    fn common_method(
+        &mut self,
+        method: &'static Method,
+        args: Cursor<'_>,
+        frame: Frame<'_>,
+        following: &[u8],
+        out: &mut Out<'_>,
+    ) -> Option<usize> {
+        let call =
+            Call::of(method, args).ok().filter(|call| call.blemish.is_none() && frame.head.channel > 0)?;
+        frame.tell(out);
+        Some(self.command(&call, frame, following, out))
+    }
+
     #[inline(never)]
-    fn method(&mut self, frame: &Frame<'_>, out: &mut Out<'_>) {
-        let Head { channel: number, size, .. } = frame.head;
-        let mut call = Call::blank(frame.payload());
-        let call = call.fill(self.version).map(|()| &call);
+    fn any_method(&mut self, frame: Frame<'_>, following: &[u8], out: &mut Out<'_>) -> usize {
+        let (number, call) = (frame.head.channel, Call::read(frame.payload(), self.version));
         if number == 0 {
             match &call {
                 Ok(call) if call.blemish.is_none() => {
@@ -103,19 +131,19 @@ impl Amqp091 {
                 _ => hide_arguments(&frame.bytes[..frame.bytes.len() - 1], out),
             }
         }
-        out.frame(FrameType::Method, Some(number), size, frame.bytes);
-        let call = match call {
+        frame.tell(out);
+        let call = match &call {
             Ok(call) => call,
             Err(flaw) => {
-                out.flaw(flaw);
-                return self.skip_frame(frame.head, out);
+                out.flaw(*flaw);
+                self.skip_frame(frame.head, out);
+                return frame.bytes.len();
             }
         };
         if let Some(blemish) = call.blemish {
             out.flaw(blemish);
         }
-        let id = call.method.id;
-        match (id, call.args[0].number) {
+        match (call.method.id, call.args[0].number) {
             (Id::Start, 8) => self.version = Some(Version::V08),
             (Id::TuneOk, _) => self.frame_max = Some(call.args[1].number as u32).filter(|&max| max > 0),
             (Id::ChannelClose | Id::ChannelCloseOk, _) => {
@@ -123,43 +151,77 @@ impl Amqp091 {
             }
             _ => {}
         }
+        let length = self.command(call, frame, following, out);
+        if call.method.id == Id::ChannelCloseOk && self.channels.remove(number).is_some() {
+            self.allowance.shrink(1);
+        }
+        length
+    }
 
+    #[inline(always)]
+    fn command(&mut self, call: &Call<'_>, frame: Frame<'_>, following: &[u8], out: &mut Out<'_>) -> usize {
+        let (method, number, from) = (call.method, frame.head.channel, out.from);
         let key = |request: Id| u64::from(number) << 8 | request as u64;
-        let turn = match call.method.answers {
+        let turn = match method.answers {
             Some(request) => Turn::Answers(key(request)),
-            None if call.asks() => Turn::Asks(key(id)),
+            None if call.asks() => Turn::Asks(key(method.id)),
             None => Turn::Tells,
         };
-        let (from, secrets) = (out.from, out.context.secrets);
-        let Some(channel) = self.channel(number, out) else { return };
+        let (newcomer, frame_max) = (self.newcomer[from], self.frame_max.unwrap_or(u32::MAX) as usize);
+        let (args, mut length) = (call.arguments(out.context.secrets), frame.bytes.len());
+        let Some(channel) = self.channel(number, out) else { return length };
         let mut assembly = channel.assemblies[from].take();
         channel.interpret(
             number,
             from,
             call,
             frame.payload().rest(),
+            #[inline(always)]
             |effects: &[Effect<'_>], envelope: Option<&Envelope<'_>>| {
                 out.command(Command {
-                    method: call.method.name,
-                    args: &|visitor: &mut dyn Visitor| call.walk(secrets, visitor),
+                    method: method.name,
+                    args: &args,
                     channel: Some(number),
                     scope: Scope(number.into()),
-                    purpose: call.method.purpose,
+                    purpose: method.purpose,
                     turn,
                     effects,
                     wire: Wire::new(&[frame.bytes]),
                 });
-                if assembly.is_some() || envelope.is_some() {
-                    let fresh = || Box::new(Assembly::new(number, Expected::Method, &out.context.bytes));
-                    assembly.get_or_insert_with(fresh).method(frame, envelope, out);
+                let is_in_turn = assembly.as_ref().map_or(newcomer, |it| it.expected) == Expected::Method;
+                match envelope {
+                    None if is_in_turn || assembly.is_none() => {}
+                    Some(envelope)
+                        if is_in_turn
+                            && let Some(body) = envelope.tell_in_place(&frame, following, frame_max, out) =>
+                    {
+                        length = body
+                    }
+                    _ => {
+                        let fresh = || Box::new(Assembly::new(number, Expected::Method, &out.context.bytes));
+                        assembly.get_or_insert_with(fresh).method(&frame, envelope, out);
+                    }
                 }
             },
         );
         channel.assemblies[from] = assembly;
-        if id == Id::ChannelCloseOk {
-            self.channels.remove(number);
-            self.allowance.shrink(1);
+        length
+    }
+
+    /// A heartbeat, or content that did not come with its method. Gives its length.
+    #[inline(never)]
+    fn other_frame(&mut self, frame: Frame<'_>, out: &mut Out<'_>) -> usize {
+        let Head { frame_type, channel, size } = frame.head;
+        frame.tell(out);
+        if frame_type == FrameType::Heartbeat {
+            out.heartbeat();
+        } else if let Some(assembly) = self.assembly(channel, out) {
+            match frame_type {
+                FrameType::Header => assembly.header(&frame, out),
+                _ => assembly.body(frame.payload().rest(), size, 0, out),
+            }
         }
+        frame.bytes.len()
     }
 
     /// A frame whose bounds are known could not be read.
@@ -196,13 +258,14 @@ fn hide_arguments(frame: &[u8], out: &mut Out<'_>) {
 }
 
 impl Decoder for Amqp091 {
+    #[inline(always)]
     fn read(&mut self, bytes: &[u8], out: &mut Out<'_>) -> Step {
         let head = match Head::read(bytes) {
             Ok(head) => head,
             Err(_) if bytes.starts_with(b"A") => return self.protocol_header(bytes, out),
             Err(step) => return step,
         };
-        let Some(bytes) = bytes.get(..head.length()) else {
+        let Some((bytes, following)) = bytes.split_at_checked(head.length()) else {
             return match self.is_worth_waiting_for(head, bytes) {
                 true => Step::Needs(head.length()),
                 false => Step::Broken(Flaw::expected("a frame size within frame_max", 3)),
@@ -221,20 +284,10 @@ impl Decoder for Amqp091 {
         }
         self.has_framed[out.from] = true;
         let frame = Frame { head, bytes };
-        if head.frame_type == FrameType::Method {
-            self.method(&frame, out);
-            return Step::Took(bytes.len());
-        }
-        out.frame(head.frame_type, Some(head.channel), head.size, bytes);
-        if head.frame_type == FrameType::Heartbeat {
-            out.heartbeat();
-        } else if let Some(assembly) = self.assembly(head.channel, out) {
-            match head.frame_type {
-                FrameType::Header => assembly.header(&frame, out),
-                _ => assembly.body(frame.payload().rest(), head.size, 0, out),
-            }
-        }
-        Step::Took(bytes.len())
+        Step::Took(match head.frame_type {
+            FrameType::Method => self.method(frame, following, out),
+            _ => self.other_frame(frame, out),
+        })
     }
 
     fn resume(&self, _: Side, bytes: &[u8]) -> Search {

@@ -12,11 +12,13 @@ const ARGUMENTS: usize = 240;
 pub struct Margin {
     clock: Clock,
     stamper: Stamper,
+    /// The columns of the latest place, since commands come in runs.
+    place: (Option<(u64, Option<u16>)>, Text),
 }
 
 impl Margin {
     pub fn new(clock: &Clock) -> Self {
-        Margin { clock: clock.clone(), stamper: Stamper::default() }
+        Margin { clock: clock.clone(), stamper: Stamper::default(), place: Default::default() }
     }
 
     #[inline]
@@ -28,9 +30,13 @@ impl Margin {
         channel: Option<u16>,
     ) -> &'t mut Text {
         self.stamper.write(text.ink(Ink::Dim), &self.clock, stamp.time).put(" ").number_in(6, stamp.packet);
-        let start = text.ink(Ink::Plain).put("  ").size();
-        let width = describe::place(text, connection, channel).size() - start;
-        text.spaces(6usize.saturating_sub(width).max(1))
+        let (latest, columns) = &mut self.place;
+        if latest.replace((connection, channel)) != Some((connection, channel)) {
+            columns.clear();
+            let size = describe::place(columns.put("  "), connection, channel).size();
+            columns.spaces(8usize.saturating_sub(size).max(1));
+        }
+        text.ink(Ink::Plain).append(columns)
     }
 
     #[inline]
@@ -44,9 +50,22 @@ impl Margin {
 pub struct Commands(pub Margin);
 
 impl Listing for Commands {
-    #[inline]
     fn record(&mut self, record: &Record<'_>, page: &mut Page) {
-        let Record::Command(origin, command, notes) = record else { return };
+        if let Record::Command(origin, command, notes) = record {
+            self.line(origin, command, notes, page);
+        }
+    }
+}
+
+impl Commands {
+    #[inline(never)]
+    fn line(
+        &mut self,
+        origin: &Origin<'_>,
+        command: &Command<'_>,
+        notes: &CommandNotes<'_>,
+        page: &mut Page,
+    ) {
         let room = page.style.extent.room(ARGUMENTS);
         page.write(|text| {
             self.0.with_arrow(text, origin).ink(command.purpose.into()).put(command.method).ink(Ink::Plain);

@@ -8,7 +8,7 @@ use super::kit::{Extent, Page, Style};
 use super::messages::Samples;
 use super::summary::Verdict;
 use super::timeline::Timeline;
-use crate::model::{Record, Sink, View};
+use crate::model::{Message, MessageNotes, Origin, Record, Sink, View};
 
 /// The lines that each section may take. With the verdict's 16 at most, they add up to less than 150.
 pub mod budget {
@@ -50,7 +50,7 @@ impl Sink for Report {
     fn record(&mut self, record: &Record<'_>) {
         match record {
             Record::Command(origin, command, notes) => self.timeline.command(origin, command, notes),
-            Record::Message(..) => self.message(record),
+            Record::Message(origin, message, notes) => self.message(origin.as_ref(), message, notes),
             Record::Settlement(..) => {}
             _ => self.rare(record),
         }
@@ -59,9 +59,11 @@ impl Sink for Report {
 
 impl Report {
     #[inline(never)]
-    fn message(&mut self, record: &Record<'_>) {
-        self.messages.record(record);
-        self.timeline.record(record);
+    fn message(&mut self, origin: Option<&Origin<'_>>, message: &Message<'_>, notes: &MessageNotes<'_>) {
+        self.messages.message(origin, message, notes);
+        if let Some(origin) = origin {
+            self.timeline.message(origin, message, notes);
+        }
     }
 
     #[cold]

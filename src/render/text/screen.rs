@@ -62,6 +62,16 @@ impl Screen {
         !self.listings.is_empty()
     }
 
+    #[inline(never)]
+    fn show_all(&mut self, record: &Record<'_>) {
+        self.listings.iter_mut().for_each(|listing| listing.record(record, &mut self.page));
+        self.waiting.iter_mut().for_each(|it| it.listing.record(record, &mut it.page));
+        self.panels.iter_mut().for_each(|panel| panel.record(record));
+        if let Record::Summary(_) = record {
+            self.finish().unwrap_or_else(|error| self.page.fail(error));
+        }
+    }
+
     fn finish(&mut self) -> io::Result<()> {
         for panel in &self.panels {
             self.page.gap();
@@ -79,11 +89,12 @@ impl Screen {
 impl Sink for Screen {
     #[inline]
     fn record(&mut self, record: &Record<'_>) {
-        self.listings.iter_mut().for_each(|listing| listing.record(record, &mut self.page));
-        self.waiting.iter_mut().for_each(|it| it.listing.record(record, &mut it.page));
-        self.panels.iter_mut().for_each(|panel| panel.record(record));
-        if let Record::Summary(_) = record {
-            self.finish().unwrap_or_else(|error| self.page.fail(error));
+        // Mostly there is one view, which then costs no more than a jump.
+        match (record, &mut self.listings[..], &mut self.waiting[..], &mut self.panels[..]) {
+            (Record::Summary(_), ..) => self.show_all(record),
+            (_, [listing], [], []) => listing.record(record, &mut self.page),
+            (_, [], [], [panel]) => panel.record(record),
+            _ => self.show_all(record),
         }
     }
 

@@ -117,6 +117,6 @@ impl Sheet {
 
 /// The packet number that a timeline's step starts with. Its other lines are indented further.
 fn first_column(line: &Text) -> Option<u64> {
-    let plain = line.for_terminal(false);
+    let plain = line.plain();
     plain.split_whitespace().next().filter(|_| !plain.starts_with("        "))?.parse().ok()
 }

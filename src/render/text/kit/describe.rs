@@ -138,28 +138,40 @@ pub fn arguments(text: &mut Text, command: &Command<'_>, room: usize) {
     if room == usize::MAX {
         return command.args.each(|it| value::inline(text.put(" ").wire(it.name).put("="), it.value, room));
     }
-    let (start, why, software) = (text.size(), reason_of(command), software(command));
-    if let Some(why) = &why {
-        text.put(" ").append(&reason(why, room));
-    }
-    if let Some(software) = &software {
-        text.put(" ").append(software);
-    }
+    let start = text.size();
+    let is_routine = matches!(command.effects, [] | [Effect::Settled(Settle { reason: None, .. })]);
+    let said = if is_routine { Said::default() } else { preface(text, command, room) };
     let mut cut = false;
     command.args.each(|Field { name, value, .. }| match value {
         Value::Null | Value::Bool(false) | Value::Text(b"") | Value::Bytes(b"") => {}
         Value::Uint(0) if name == b"prefetch_size" => {}
-        _ if why.is_some() && is_part_of_reason(name) => {}
-        Value::Map(fields) | Value::List(fields) if software.is_some() || is_empty(fields) => {}
+        _ if said.reason && is_part_of_reason(name) => {}
+        Value::Map(fields) | Value::List(fields) if said.software || is_empty(fields) => {}
         _ if text.size() - start >= room => cut = true,
         Value::Bool(true) => _ = text.put(" ").wire(name),
         _ => {
             let left = room - (text.size() - start);
-            text.put(" ").ink(Ink::Dim).wire(shortened(name)).put("=").ink(Ink::Plain);
+            label(text.put(" "), name);
             value::inline(text, value, left.clamp(NAME / 4, NAME));
         }
     });
-    text.put(if cut { " …" } else { "" });
+    if cut {
+        text.put(" …");
+    }
+}
+
+/// What has been said ahead of the arguments, so that they need not repeat it.
+#[derive(Default)]
+struct Said {
+    reason: bool,
+    software: bool,
+}
+
+#[cold]
+fn preface(text: &mut Text, command: &Command<'_>, room: usize) -> Said {
+    let (why, software) = (reason_of(command).map(|why| reason(&why, room)), software(command));
+    why.iter().chain(&software).for_each(|it| _ = text.put(" ").append(it));
+    Said { reason: why.is_some(), software: software.is_some() }
 }
 
 /// How long a reply or a settlement took, and the alarm, each after a space.
@@ -183,17 +195,21 @@ pub fn is_empty(fields: &dyn Fields) -> bool {
     empty
 }
 
-#[inline]
-pub fn shortened(name: &[u8]) -> &[u8] {
+/// As in `key=`: an argument's name, shortened where that leaves no doubt.
+#[inline(always)]
+pub fn label<'t>(text: &'t mut Text, name: &[u8]) -> &'t mut Text {
+    text.ink(Ink::Dim);
     match name {
-        b"delivery_tag" => b"tag",
-        b"routing_key" => b"key",
-        b"consumer_tag" => b"consumer",
-        b"prefetch_count" => b"prefetch",
-        b"message_count" => b"messages",
-        b"consumer_count" => b"consumers",
-        _ => name,
+        b"exchange" => text.put("exchange="),
+        b"delivery_tag" => text.put("tag="),
+        b"routing_key" => text.put("key="),
+        b"consumer_tag" => text.put("consumer="),
+        b"prefetch_count" => text.put("prefetch="),
+        b"message_count" => text.put("messages="),
+        b"consumer_count" => text.put("consumers="),
+        _ => text.wire(name).put("="),
     }
+    .ink(Ink::Plain)
 }
 
 /// As in `✖ unknown-delivery-tag`.

@@ -1,5 +1,7 @@
 //! Colours by what they mean, and the ASCII stand-ins of the glyphs.
 
+use std::sync::LazyLock;
+
 use anstyle::{AnsiColor, Style};
 
 use crate::model::{Purpose, Severity};
@@ -25,6 +27,13 @@ impl Ink {
         use Ink::*;
         [Plain, Dim, Strong, Good, Warning, Error, Publish, Deliver, Accent]
     };
+
+    /// What switches it on, and off again.
+    pub(super) fn escapes(self) -> [&'static str; 2] {
+        static ESCAPES: LazyLock<[[String; 2]; Ink::ALL.len()]> =
+            LazyLock::new(|| Ink::ALL.map(|ink| [format!("{}", ink.style()), format!("{:#}", ink.style())]));
+        ESCAPES[self as usize].each_ref().map(String::as_str)
+    }
 
     /// Only the terminal's own palette is used, so that it suits light and dark themes alike.
     pub fn style(self) -> Style {

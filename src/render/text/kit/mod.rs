@@ -2,6 +2,7 @@
 
 mod best;
 pub mod describe;
+mod fit;
 mod ink;
 mod page;
 mod shelf;

@@ -49,7 +49,7 @@ impl Page {
             self.height += 1;
         }
         line(&mut self.text);
-        self.text.marked.truncate(self.text.marked.trim_end_matches(' ').len());
+        while self.text.marked.pop_if(|last| *last == b' ').is_some() {}
         self.text.put("\n");
         self.height += 1;
         if self.text.size() >= PIECE {
@@ -162,12 +162,13 @@ impl Page {
         self.check().and_then(|()| self.output.as_mut().map_or(Ok(()), Write::flush))
     }
 
+    #[inline(never)]
     fn pass_on(&mut self) {
         let Some(output) = &mut self.output else { return };
         if self.error.is_none() {
             let ascii = self.style.ascii.then(|| self.text.to_ascii());
             let text = ascii.as_ref().unwrap_or(&self.text);
-            self.error = output.write_all(text.for_terminal(self.style.colour).as_bytes()).err();
+            self.error = output.write_all(&text.for_terminal(self.style.colour)).err();
         }
         self.text.clear();
     }

@@ -21,7 +21,7 @@ impl Bundle {
         self.0.push_str(itoa::Buffer::new().format(number));
         for cell in cells {
             self.0.push(CELL_END);
-            self.0.push_str(&cell.marked);
+            self.0.push_str(cell.marked());
         }
         self.0.push(ROW_END);
     }

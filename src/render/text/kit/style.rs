@@ -119,6 +119,6 @@ impl Stamper {
         if self.second.replace(second) != Some(second) {
             self.whole = clock.moment(second, 0);
         }
-        text.append(&self.whole).put(".").digits(6, nanos as u64 / 1000)
+        text.append(&self.whole).put(".").digits(6, nanos as u32 / 1000)
     }
 }

@@ -111,8 +111,8 @@ impl Grid {
         let layout = self.layout(width);
         let cells = |row: &[Text], height| {
             let cell = |&(index, width): &(usize, usize)| {
-                let lines: Vec<_> =
-                    row[index].wrap_within(width, height).into_iter().map(|it| it.marked).collect();
+                let lines = row[index].wrap_within(width, height);
+                let lines: Vec<_> = lines.iter().map(Text::marked).collect();
                 Cell::new_owned(lines.join("\n")).set_alignment(self.columns[index].alignment)
             };
             layout.iter().map(cell).collect::<Vec<_>>()
@@ -133,12 +133,14 @@ fn dim_borders(line: &str) -> Text {
         return Text::of(Ink::Dim, line);
     }
     let mut text = Text::default();
-    for character in line.chars() {
-        match character {
-            '│' | '┆' => _ = text.paint(Ink::Dim, character),
-            _ => text.marked.push(character),
-        }
+    let mut done = 0;
+    for (at, border) in line.match_indices(['│', '┆']) {
+        text.marked.extend_from_slice(&line.as_bytes()[done..at]);
+        text.ink(Ink::Dim).marked.extend_from_slice(border.as_bytes());
+        text.ink(Ink::Plain);
+        done = at + border.len();
     }
+    text.marked.extend_from_slice(&line.as_bytes()[done..]);
     text
 }
 

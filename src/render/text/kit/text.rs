@@ -3,19 +3,21 @@
 use std::borrow::Cow;
 use std::fmt::{self, Write};
 
-use unicode_width::UnicodeWidthStr;
-
 use super::ink::{Ink, stand_in};
+use crate::words;
 
 /// Ink changes are kept within the text as Unicode's tag characters. They have no width, so tables
 /// align as if they were not there, and the wire cannot forge one, since its own are escaped.
 const FIRST_INK: u32 = 0xe0020;
 /// The glyph after it came from the wire, so `--ascii` leaves it alone.
 const VERBATIM: char = '\u{e007e}';
+/// The first byte of all those marks.
+const MARK_LEAD: u8 = 0xf3;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Text {
-    pub(super) marked: String,
+    /// UTF-8, in bytes so that ASCII from the wire need not be checked twice.
+    pub(super) marked: Vec<u8>,
     /// Ink would only be taken out again.
     pub(super) colourless: bool,
 }
@@ -58,8 +60,17 @@ impl Text {
     /// Our own words, which need no escaping.
     #[inline(always)]
     pub fn put(&mut self, words: &'static str) -> &mut Self {
-        self.marked.push_str(words);
+        self.push(words.as_bytes())
+    }
+
+    #[inline(always)]
+    fn push(&mut self, safe: &[u8]) -> &mut Self {
+        self.marked.extend_from_slice(safe);
         self
+    }
+
+    fn push_char(&mut self, safe: char) {
+        self.push(safe.encode_utf8(&mut [0; 4]).as_bytes());
     }
 
     pub fn separate(&mut self, separator: &'static str) -> &mut Self {
@@ -68,31 +79,36 @@ impl Text {
 
     #[inline]
     pub fn append(&mut self, other: &Text) -> &mut Self {
-        self.marked.push_str(&other.marked);
-        self
+        self.push(&other.marked)
     }
 
     #[inline]
     pub fn wire(&mut self, bytes: impl AsRef<[u8]>) -> &mut Self {
         let bytes = bytes.as_ref();
-        match str::from_utf8(bytes) {
-            Ok(plain) if is_printable(bytes) => self.marked.push_str(plain),
-            _ => self.escape_all(bytes),
-        }
-        self
+        if words::all_from(b' ', bytes) { self.push(bytes) } else { self.escape_all(bytes) }
+    }
+
+    /// Adds them only if they are one word of printable ASCII.
+    #[inline(always)]
+    pub fn try_word(&mut self, bytes: &[u8]) -> bool {
+        let is_word = !bytes.is_empty() && words::all_from(b'!', bytes);
+        is_word.then(|| self.push(bytes)).is_some()
     }
 
     #[cold]
-    fn escape_all(&mut self, bytes: &[u8]) {
+    fn escape_all(&mut self, bytes: &[u8]) -> &mut Self {
         for chunk in bytes.utf8_chunks() {
             for character in chunk.valid().chars() {
-                self.marked.extend(stand_in(character).map(|_| VERBATIM));
+                if stand_in(character).is_some() {
+                    self.push_char(VERBATIM);
+                }
                 self.escape(character);
             }
             for byte in chunk.invalid() {
-                write!(self.marked, "\\x{byte:02x}").ok();
+                self.marked.extend(byte.escape_ascii());
             }
         }
+        self
     }
 
     /// No more than `limit` bytes of it, and an ellipsis if there are more.
@@ -108,16 +124,15 @@ impl Text {
 
     fn escape(&mut self, character: char) {
         match character {
-            '\n' | '\r' | '\t' => self.marked.extend(character.escape_default()),
-            '\0'..' ' | '\x7f' => write!(self.marked, "\\x{:02x}", character as u8).unwrap_or(()),
+            '\0'..' ' | '\x7f' => self.marked.extend((character as u8).escape_ascii()),
             // C1 controls; marks that reorder or break a line; tags.
             '\u{80}'..='\u{9f}'
             | '\u{61c}'
             | '\u{200e}'..='\u{200f}'
             | '\u{2028}'..='\u{202e}'
             | '\u{2066}'..='\u{2069}'
-            | '\u{e0000}'..='\u{e007f}' => self.marked.extend(character.escape_unicode()),
-            _ => self.marked.push(character),
+            | '\u{e0000}'..='\u{e007f}' => character.escape_unicode().for_each(|it| self.push_char(it)),
+            _ => self.push_char(character),
         }
     }
 
@@ -128,36 +143,36 @@ impl Text {
 
     #[inline]
     pub fn number(&mut self, number: impl itoa::Integer) -> &mut Self {
-        self.marked.push_str(itoa::Buffer::new().format(number));
-        self
+        self.push(itoa::Buffer::new().format(number).as_bytes())
     }
 
     /// Right-aligned in `width` columns.
     #[inline]
     pub fn number_in(&mut self, width: usize, number: u64) -> &mut Self {
-        self.spaces(width.saturating_sub(number.checked_ilog10().unwrap_or(0) as usize + 1)).number(number)
+        let mut buffer = itoa::Buffer::new();
+        let digits = buffer.format(number).as_bytes();
+        self.spaces(width.saturating_sub(digits.len())).push(digits)
     }
 
     /// With zeros in front, up to `count` digits.
-    #[inline]
-    pub fn digits(&mut self, count: u32, number: u64) -> &mut Self {
-        self.marked.push_str(&itoa::Buffer::new().format(10u64.pow(count) + number)[1..]);
-        self
+    #[inline(always)]
+    pub fn digits(&mut self, count: usize, number: u32) -> &mut Self {
+        self.push(&itoa::Buffer::new().format(10u32.pow(count as u32) + number).as_bytes()[1..=count])
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn spaces(&mut self, count: usize) -> &mut Self {
-        const SPACES: &str = "                ";
-        (0..count / SPACES.len()).for_each(|_| self.marked.push_str(SPACES));
-        self.marked.push_str(&SPACES[..count % SPACES.len()]);
+        // A few too many, and then a cut, cost less than a call to `memset`.
+        let end = self.size() + count;
+        self.push(&[b' '; 16]).marked.resize(end, b' ');
         self
     }
 
     /// Holds until the next one. A line must end in plain ink.
-    #[inline]
+    #[inline(always)]
     pub fn ink(&mut self, ink: Ink) -> &mut Self {
         if !self.colourless {
-            self.marked.extend(char::from_u32(FIRST_INK + ink as u32));
+            self.push(&[MARK_LEAD, 0xa0, 0x80, 0xa0 + ink as u8]);
         }
         self
     }
@@ -171,11 +186,11 @@ impl Text {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.marked.chars().all(is_mark)
+        self.marked.chunks(4).all(|it| matches!(it, [MARK_LEAD, 0xa0, 0x80 | 0x81, _]))
     }
 
     pub fn is_blank(&self) -> bool {
-        self.marked.chars().all(|character| character == ' ' || is_mark(character))
+        self.marked().chars().all(|character| character == ' ' || is_mark(character))
     }
 
     /// In bytes, as a cheap measure of how much has been written.
@@ -188,107 +203,53 @@ impl Text {
         self.marked.clear();
     }
 
-    /// The columns that its widest line takes.
-    pub fn width(&self) -> usize {
-        self.marked.split('\n').map(str::width).max().unwrap_or(0)
-    }
-
-    pub fn pad_to(&mut self, width: usize) -> &mut Self {
-        self.spaces(width.saturating_sub(self.width()))
-    }
-
-    pub fn lines(&self) -> impl Iterator<Item = Text> {
-        self.marked.lines().map(Text::from_marked)
-    }
-
     /// For keeping it elsewhere. Only [`from_marked`](Self::from_marked) can make use of it.
     pub(in crate::render) fn marked(&self) -> &str {
-        &self.marked
+        str::from_utf8(&self.marked).unwrap_or_default()
     }
 
     pub(in crate::render) fn from_marked(marked: impl Into<String>) -> Text {
-        Text { marked: marked.into(), colourless: false }
+        Text { marked: marked.into().into_bytes(), colourless: false }
     }
 
-    /// Its first line, ending in an ellipsis if that is not all of it within `width`.
-    pub fn clip(&self, width: usize) -> Text {
-        let line = self.marked.lines().next().unwrap_or_default();
-        if line.len() == self.marked.len() && line.width() <= width {
-            return self.clone();
-        }
-        let mut clipped = Text::from_marked(&line[..fitting(line, width.saturating_sub(1))]);
-        clipped.put("…").ink(Ink::Plain);
-        clipped
-    }
-
-    /// Breaks it into lines of at most `width` columns, between words where that leaves no great hole.
-    pub fn wrap(&self, width: usize) -> Vec<Text> {
-        let (mut lines, mut ink) = (Vec::new(), Ink::Plain);
-        for mut rest in self.marked.split('\n') {
-            loop {
-                let first = rest.char_indices().find(|&(_, it)| !is_mark(it));
-                let fits = fitting(rest, width).max(first.map_or(rest.len(), |(at, it)| at + it.len_utf8()));
-                let space = (0..rest.len().min(fits + 1)).rfind(|&at| is_break(rest.as_bytes(), at));
-                let (line, after) = match space {
-                    Some(space) if fits < rest.len() && space > fits / 3 => {
-                        (&rest[..space], &rest[space + 1..])
-                    }
-                    _ => rest.split_at(fits),
-                };
-                lines.push(Text::from_marked(line).in_ink(ink));
-                ink = line.chars().rev().find_map(ink_of).unwrap_or(ink);
-                rest = after;
-                if rest.is_empty() {
-                    break;
-                }
-            }
-        }
-        lines
-    }
-
-    /// The same in at most `height` lines, of which the last shows if it was cut.
-    pub fn wrap_within(&self, width: usize, height: usize) -> Vec<Text> {
-        let mut lines = self.wrap(width);
-        if lines.len() > height {
-            lines.truncate(height);
-            if let Some(last) = lines.last_mut() {
-                *last = last.put("\n").clip(width);
-            }
-        }
-        lines
+    pub fn lines(&self) -> impl Iterator<Item = Text> {
+        self.marked().lines().map(Text::from_marked)
     }
 
     /// Its stretches of one ink each.
     pub fn spans(&self) -> impl Iterator<Item = (Ink, &str)> {
-        let mut next = Ink::Plain;
-        self.marked.split_inclusive(is_mark).map(move |span| {
-            let ink = next;
-            next = span.chars().next_back().and_then(ink_of).unwrap_or(ink);
-            (ink, span.trim_end_matches(is_mark))
+        let (mut rest, mut ink) = (self.marked(), Ink::Plain);
+        std::iter::from_fn(move || {
+            let is_a_mark = |&at: &usize| rest[at..].starts_with(is_mark);
+            let end = memchr::memchr_iter(MARK_LEAD, rest.as_bytes()).find(is_a_mark).unwrap_or(rest.len());
+            let (span, mut after) = ((!rest.is_empty()).then(|| (ink, &rest[..end]))?, rest[end..].chars());
+            ink = after.next().and_then(ink_of).unwrap_or(ink);
+            rest = after.as_str();
+            Some(span)
         })
     }
 
     /// With its inks as escape sequences, or without them.
-    pub fn for_terminal(&self, colour: bool) -> Cow<'_, str> {
-        if memchr::memchr(0xf3, self.marked.as_bytes()).is_none() {
+    pub fn for_terminal(&self, colour: bool) -> Cow<'_, [u8]> {
+        if memchr::memchr(MARK_LEAD, &self.marked).is_none() {
             return Cow::Borrowed(&self.marked);
         }
-        let mut output = String::with_capacity(self.size());
+        let mut output = Vec::with_capacity(self.size());
         for (ink, span) in self.spans().filter(|(_, span)| !span.is_empty()) {
-            match ink.style() {
-                style if colour && ink != Ink::Plain => {
-                    write!(output, "{style}{span}{style:#}").unwrap_or(())
-                }
-                _ => output.push_str(span),
-            }
+            let [on, off] = if colour { ink.escapes() } else { ["", ""] };
+            [on, span, off].iter().for_each(|part| output.extend_from_slice(part.as_bytes()));
         }
         Cow::Owned(output)
+    }
+
+    pub fn plain(&self) -> String {
+        self.spans().map(|(_, span)| span).collect()
     }
 
     /// With a stand-in for each of our own glyphs.
     pub fn to_ascii(&self) -> Text {
         let mut verbatim = false;
-        let plain = self.marked.chars().map(|character| {
+        let plain = self.marked().chars().map(|character| {
             let kept = verbatim;
             verbatim = character == VERBATIM || verbatim && is_mark(character);
             stand_in(character).filter(|_| !kept).unwrap_or(character)
@@ -305,91 +266,35 @@ impl From<&'static str> for Text {
 
 impl Write for Text {
     fn write_str(&mut self, text: &str) -> fmt::Result {
-        match is_printable(text.as_bytes()) {
-            true => self.marked.push_str(text),
+        match words::all_from(b' ', text.as_bytes()) {
+            true => _ = self.push(text.as_bytes()),
             false => text.chars().for_each(|character| self.escape(character)),
         }
         Ok(())
     }
 }
 
-#[inline]
-fn is_printable(bytes: &[u8]) -> bool {
-    const ONES: u64 = u64::MAX / 0xff;
-    let is_plain = |word: &[u8; 8]| {
-        let word = u64::from_le_bytes(*word);
-        (word | word.wrapping_add(ONES) | word.wrapping_sub(ONES * 0x20)) & (ONES * 0x80) == 0
-    };
-    match bytes.last_chunk() {
-        Some(last) => is_plain(last) && bytes.as_chunks().0.iter().all(is_plain),
-        None => bytes.iter().all(|byte| (b' '..0x7f).contains(byte)),
-    }
-}
-
-fn is_mark(character: char) -> bool {
+pub(super) fn is_mark(character: char) -> bool {
     ('\u{e0000}'..='\u{e007f}').contains(&character)
 }
 
-fn ink_of(character: char) -> Option<Ink> {
+pub(super) fn ink_of(character: char) -> Option<Ink> {
     Ink::ALL.get(u32::from(character).checked_sub(FIRST_INK)? as usize).copied()
-}
-
-/// A space, unless it stands between a number and its unit.
-fn is_break(line: &[u8], at: usize) -> bool {
-    let unit = line[at + 1..].iter().take(4).take_while(|byte| byte.is_ascii_alphabetic()).count();
-    let is_unit = matches!(&line[at + 1..][..unit], b"ms" | b"s" | b"min" | b"B" | b"KiB" | b"MiB");
-    line[at] == b' ' && !(is_unit && line[..at].last().is_some_and(u8::is_ascii_digit))
-}
-
-/// How many bytes of `line` fit in `width` columns.
-fn fitting(line: &str, width: usize) -> usize {
-    let mut used = 0;
-    let too_wide = line.char_indices().find(|&(_, character)| {
-        // The emoji selector widens the character before it.
-        used += unicode_width::UnicodeWidthChar::width(character).unwrap_or(0);
-        used += usize::from(character == '\u{fe0f}');
-        used > width
-    });
-    too_wide.map_or(line.len(), |(at, _)| at)
 }
 
 #[cfg(test)]
 mod tests {
-    use proptest::prelude::*;
-
     use super::*;
-
-    fn plain(text: &Text) -> String {
-        text.spans().map(|(_, span)| span).collect()
-    }
 
     #[test]
     fn what_a_terminal_would_obey_is_spelled_out() {
         let hostile = ["a\x1b[2J\r\n\x7f\u{9b}\u{202e}\u{e0025}键".as_bytes(), b"\xff"].concat();
-        assert_eq!(plain(&Text::from_wire(hostile)), r"a\x1b[2J\r\n\x7f\u{9b}\u{202e}\u{e0025}键\xff");
-        assert_eq!(plain(&text!("<{}>", "\x07")), r"<\x07>");
+        assert_eq!(Text::plain(&Text::from_wire(hostile)), r"a\x1b[2J\r\n\x7f\u{9b}\u{202e}\u{e0025}键\xff");
+        assert_eq!(Text::plain(&text!("<{}>", "\x07")), r"<\x07>");
     }
 
     #[test]
     fn ascii_replaces_our_glyphs_and_not_the_wire_s() {
-        assert_eq!(plain(&Text::build(|text| text.put("─▶ ×2 ").wire("3×4")).to_ascii()), "-> x2 3×4");
-    }
-
-    #[test]
-    fn ink_takes_no_room_and_carries_over_a_break() {
-        let text = text!(Ink::Error, "one two");
-        assert_eq!(text.width(), 7);
-        assert!(text.wrap(4)[1].spans().any(|span| span == (Ink::Error, "two")));
-    }
-
-    proptest! {
-        #![proptest_config(crate::seeded(256))]
-        #[test]
-        fn wrapping_fits_and_loses_only_spaces(words in "[a-c 键é\x1b]{0,60}", width in 2..20usize) {
-            let text = Text::from_wire(words);
-            let lines = text.wrap(width);
-            prop_assert!(lines.iter().all(|line| line.width() <= width) && text.clip(width).width() <= width);
-            prop_assert_eq!(lines.iter().map(plain).collect::<String>().replace(' ', ""), plain(&text).replace(' ', ""));
-        }
+        assert_eq!(Text::plain(&Text::build(|text| text.put("─▶ ×2 ").wire("3×4")).to_ascii()), "-> x2 3×4");
     }
 }

@@ -8,11 +8,11 @@ use crate::model::Span;
 /// Writes a span as it would format itself, and the short ones that fill a listing far faster.
 #[inline]
 pub fn span(text: &mut Text, span: Span) -> &mut Text {
-    match u64::try_from(span.0) {
+    match u32::try_from(span.0) {
         Ok(nanos @ 1..100_000) => text.put("0.").digits(3, (nanos + 500) / 1000).put(" ms"),
         Ok(nanos @ 100_000..100_000_000) => {
             let tenths = (nanos + 50_000) / 100_000;
-            text.number(tenths / 10).put(".").number(tenths % 10).put(" ms")
+            text.number(tenths / 10).put(".").digits(1, tenths % 10).put(" ms")
         }
         _ => text.show(span),
     }

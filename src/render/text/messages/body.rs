@@ -292,7 +292,7 @@ mod tests {
         let json = br#" {"z":1.10,"quote":"a\"},[\\","items":[{"n":12345678901234567890123},[]],"empty":{}}"#;
         let mut lines = Vec::new();
         _ = indent(json, &mut |line| {
-            lines.push(line.for_terminal(false).into_owned());
+            lines.push(line.plain());
             Continue(())
         });
         let items = r#"  "items": [{"n": 12345678901234567890123}, []],"#;

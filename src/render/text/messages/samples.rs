@@ -37,42 +37,53 @@ impl Samples {
     pub fn new(style: &Style) -> Self {
         Samples { style: style.clone(), routes: Vec::new(), messages: 0 }
     }
+
+    #[inline(always)]
+    pub fn message(&mut self, origin: Option<&Origin<'_>>, message: &Message<'_>, notes: &MessageNotes<'_>) {
+        self.messages += 1;
+        let Some(route) = self.route(message.route) else { return };
+        let side = if message.kind == Kind::Publish { Side::Client } else { Side::Server };
+        let sample = self.routes[route].sides[side]
+            .get_or_insert_with(|| Sample::new(origin, message, notes, &self.style));
+        sample.count += u64::from(sample.kind == message.kind);
+    }
+
+    /// Its index, unless it came too late to have one.
+    #[inline(always)]
+    fn route(&mut self, route: Route<'_>) -> Option<usize> {
+        let known = self.routes.iter().position(|it| it.route() == route);
+        if known.is_some() || self.routes.len() == ROUTES {
+            return known;
+        }
+        let (exchange, key) = (route.exchange.map(Box::from), route.key.into());
+        self.routes.push(Sampled { exchange, key, sides: Sides([None, None]) });
+        Some(self.routes.len() - 1)
+    }
+}
+
+impl Sample {
+    #[cold]
+    fn new(
+        origin: Option<&Origin<'_>>,
+        message: &Message<'_>,
+        notes: &MessageNotes<'_>,
+        style: &Style,
+    ) -> Self {
+        let mut place = Text::default();
+        if let Some(Origin { connection, channel, stamp, .. }) = origin {
+            describe::place(place.put("conn "), connection.number, *channel)
+                .put(" pkt ")
+                .number(stamp.packet);
+        }
+        Sample { kind: message.kind, count: 0, place, sheet: Sheet::new(origin, message, notes, style) }
+    }
 }
 
 impl Sink for Samples {
-    #[inline]
     fn record(&mut self, record: &Record<'_>) {
-        let Record::Message(origin, message, notes) = record else { return };
-        self.messages += 1;
-        let Route { exchange, key } = message.route;
-        let index = match self.routes.iter().position(|it| it.route() == message.route) {
-            Some(index) => index,
-            None if self.routes.len() == ROUTES => return,
-            None => {
-                self.routes.push(Sampled {
-                    exchange: exchange.map(Box::from),
-                    key: key.into(),
-                    sides: Sides([None, None]),
-                });
-                self.routes.len() - 1
-            }
-        };
-        let side = if message.kind == Kind::Publish { Side::Client } else { Side::Server };
-        let sample = self.routes[index].sides[side].get_or_insert_with(|| {
-            let mut place = Text::default();
-            if let Some(Origin { connection, channel, stamp, .. }) = origin {
-                describe::place(place.put("conn "), connection.number, *channel)
-                    .put(" pkt ")
-                    .number(stamp.packet);
-            }
-            Sample {
-                kind: message.kind,
-                count: 0,
-                place,
-                sheet: Sheet::new(origin.as_ref(), message, notes, &self.style),
-            }
-        });
-        sample.count += u64::from(sample.kind == message.kind);
+        if let Record::Message(origin, message, notes) = record {
+            self.message(origin.as_ref(), message, notes);
+        }
     }
 }
 

@@ -1,7 +1,7 @@
 //! A command's arguments in a few words. The commands view has them all.
 
 use crate::model::*;
-use crate::render::text::kit::{Extent, Ink, Text, describe, value};
+use crate::render::text::kit::{Extent, Text, describe, value};
 
 /// The room for all words in bytes, and for a name that a program made up.
 const ROOM: usize = 72;
@@ -45,7 +45,7 @@ impl Gist {
             (_, Value::Map(fields) | Value::List(fields))
                 if is_introduction || describe::is_empty(fields) => {}
             (Role::Identifier, Value::Text(id)) => {
-                identifiers.push(Text::build(|text| abbreviate(label(text, name), id)))
+                identifiers.push(Text::build(|text| abbreviate(describe::label(text, name), id)))
             }
             (Role::Quantity, _) => subjects.push(setting(name, value, ROOM)),
             _ if rest.len() == ROOM => is_cut = true,
@@ -118,13 +118,9 @@ fn role(name: &[u8]) -> Role {
     }
 }
 
-fn label<'t>(text: &'t mut Text, name: &[u8]) -> &'t mut Text {
-    text.ink(Ink::Dim).wire(describe::shortened(name)).put("=").ink(Ink::Plain)
-}
-
 fn setting(name: &[u8], value: Value<'_>, room: usize) -> Text {
     let mut text = Text::default();
-    value::inline(label(&mut text, name), value, room);
+    value::inline(describe::label(&mut text, name), value, room);
     text
 }
 

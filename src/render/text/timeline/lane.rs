@@ -54,7 +54,7 @@ impl Lane {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn command(
         &mut self,
         origin: &Origin<'_>,
@@ -72,7 +72,7 @@ impl Lane {
     }
 
     /// The short way for most commands: one that moves messages as one of the run's last two steps did.
-    #[inline]
+    #[inline(always)]
     fn step_of_steady(
         &self,
         origin: &Origin<'_>,
@@ -84,11 +84,16 @@ impl Lane {
         if !is_plain || is_setup(command.purpose) || origin.stamp.since(self.latest?) >= PAUSE {
             return None;
         }
-        let (variety, count) = (outcome(command), self.steps.len());
-        (count.saturating_sub(self.run.min(2))..count).rev().find(|&at| {
-            let like = &self.steps[at].likeness;
-            std::ptr::eq(like.method, command.method) && (like.from, like.variety) == (origin.from, variety)
-        })
+        let is_like = |Step { likeness: it, .. }: &Step| {
+            std::ptr::eq(it.method, command.method)
+                && it.from == origin.from
+                && it.variety == outcome(command)
+        };
+        match &self.steps[..] {
+            [before @ .., last] if self.run >= 1 && is_like(last) => Some(before.len()),
+            [before @ .., second, _] if self.run >= 2 && is_like(second) => Some(before.len()),
+            _ => None,
+        }
     }
 
     #[inline(never)]
@@ -142,8 +147,13 @@ impl Lane {
         command: &Command<'_>,
         notes: &CommandNotes<'_>,
     ) {
-        self.steps[index].add(origin.stamp, notes);
-        self.steps[index + 1..].iter_mut().for_each(|step| step.overlaps = true);
+        let [step, later @ ..] = &mut self.steps[index..] else { return };
+        step.add(origin.stamp, notes);
+        match later {
+            [] => {}
+            [next] => next.overlaps = true,
+            _ => later.iter_mut().for_each(|step| step.overlaps = true),
+        }
         if matches!(command.purpose, Purpose::Publish | Purpose::Deliver) {
             self.carriers[origin.from] = Some(index);
         }

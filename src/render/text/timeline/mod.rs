@@ -68,7 +68,7 @@ impl Timeline {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn lane(&mut self, (number, scope): Key) -> Option<&mut Lane> {
         self.open.get_mut(number)?.get_mut(scope)
     }
@@ -80,6 +80,13 @@ impl Timeline {
         lane.command(origin, command, notes, extent);
         if lane.steps.len() >= STEPS {
             self.make_room(key);
+        }
+    }
+
+    #[inline(always)]
+    pub fn message(&mut self, origin: &Origin<'_>, message: &Message<'_>, notes: &MessageNotes<'_>) {
+        if let Some(lane) = self.lane((origin.connection.number, message.channel.map(|_| message.scope))) {
+            lane.message(origin.from, message, notes);
         }
     }
 
@@ -198,13 +205,7 @@ impl Sink for Timeline {
     fn record(&mut self, record: &Record<'_>) {
         match record {
             Record::Command(origin, command, notes) => self.command(origin, command, notes),
-            Record::Message(Some(origin), message, notes) => {
-                if let Some(lane) =
-                    self.lane((origin.connection.number, message.channel.map(|_| message.scope)))
-                {
-                    lane.message(origin.from, message, notes);
-                }
-            }
+            Record::Message(Some(origin), message, notes) => self.message(origin, message, notes),
             Record::Finding(Some(connection), finding)
                 if !finding.ongoing && self.open.get(connection.number).is_some() =>
             {

@@ -115,7 +115,7 @@ impl Step {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn add(&mut self, stamp: Stamp, notes: &CommandNotes<'_>) {
         self.count += 1;
         self.last = stamp;

@@ -1,36 +1,14 @@
-//! Assembles a channel's messages from their method, header and body frames.
+//! Assembles a channel's messages from frames that come apart, or damaged, or out of turn.
 
 use std::ops::Range;
 
-use super::frame::Frame;
-use super::header::{Header, Property};
-use super::jms::JmsMessage;
+use super::frame::{self, Frame};
+use super::header::Header;
+use super::message::{Envelope, Terms};
 use crate::budget::{Budget, Buffer};
 use crate::limits::{self, Limit};
 use crate::model::*;
 use crate::protocol::Out;
-
-/// What a method says of the message that follows it.
-pub struct Envelope<'a> {
-    pub kind: Kind,
-    pub exchange: &'a [u8],
-    pub routing_key: &'a [u8],
-    pub consumer: Option<&'a [u8]>,
-    pub queue: Option<&'a [u8]>,
-    pub terms: Terms,
-}
-
-#[derive(Clone, Copy)]
-pub struct Terms {
-    /// The delivery tag, and whether it is a redelivery.
-    pub delivery: Option<(u64, bool)>,
-    pub receipt: Receipt,
-    pub transaction: Option<Transaction>,
-}
-
-impl Terms {
-    pub const NONE: Terms = Terms { delivery: None, receipt: Receipt::None, transaction: None };
-}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Expected {
@@ -43,14 +21,14 @@ pub enum Expected {
 
 /// One direction of one channel. Its buffers serve message after message.
 pub struct Assembly {
-    expected: Expected,
+    pub expected: Expected,
     channel: u16,
     /// The method frame, the name of a get's queue, and the header frame.
     kept: Buffer,
     kind: Kind,
     terms: Terms,
     places: Places,
-    header: Header,
+    body_size: u64,
     body: Buffer,
     /// Bytes of the body that have gone by, kept or not.
     passed: u64,
@@ -78,7 +56,7 @@ impl Assembly {
             kind: Kind::Publish,
             terms: Terms::NONE,
             places: Places::default(),
-            header: Header::default(),
+            body_size: 0,
             body: budget.buffer(),
             passed: 0,
             missing: 0,
@@ -86,20 +64,15 @@ impl Assembly {
         }
     }
 
-    #[inline]
-    pub fn is_under_way(&self) -> bool {
-        matches!(self.expected, Expected::Header | Expected::Body)
-    }
-
     /// How much of the body is still to come.
     pub fn remaining(&self) -> u64 {
-        if self.expected == Expected::Body { self.header.body_size - self.passed } else { 0 }
+        if self.expected == Expected::Body { self.body_size - self.passed } else { 0 }
     }
 
     /// A method has come, with an envelope if content is to follow it.
-    #[inline]
+    #[inline(never)]
     pub fn method(&mut self, frame: &Frame<'_>, envelope: Option<&Envelope<'_>>, out: &mut Out<'_>) {
-        if self.is_under_way() {
+        if matches!(self.expected, Expected::Header | Expected::Body) {
             return self.out_of_turn("a method", out);
         }
         self.expected = Expected::Method;
@@ -125,12 +98,12 @@ impl Assembly {
         }
     }
 
-    #[inline]
     pub fn header(&mut self, frame: &Frame<'_>, out: &mut Out<'_>) {
         if self.expected != Expected::Header {
             return self.out_of_turn("a content header", out);
         }
-        match self.header.read(frame.payload()) {
+        let mut header = Header::default();
+        match header.read(frame.payload()) {
             Ok(None) => {}
             Ok(Some(blemish)) => out.flaw(blemish),
             Err(flaw) => {
@@ -142,7 +115,8 @@ impl Assembly {
             return self.refuse(limit, out);
         }
         (self.expected, self.passed, self.missing, self.truncated) = (Expected::Body, 0, 0, false);
-        match self.header.body_size {
+        self.body_size = header.body_size;
+        match self.body_size {
             0 => self.complete(None, out),
             size if size > limits::BODY.max as u64 => out.fault(Fault::Limit(&limits::BODY)),
             _ => {}
@@ -150,7 +124,6 @@ impl Assembly {
     }
 
     /// A body frame of `size` bytes, of which `start` could be kept and `missing` were not captured.
-    #[inline]
     pub fn body(&mut self, start: &[u8], size: usize, missing: u64, out: &mut Out<'_>) {
         if self.expected != Expected::Body {
             // Some clients follow the header of an empty body with an empty frame.
@@ -161,7 +134,7 @@ impl Assembly {
         if size as u64 > self.remaining() {
             return self.out_of_turn("more of a body than its header promised", out);
         }
-        if start.len() as u64 == self.header.body_size {
+        if start.len() as u64 == self.body_size {
             return self.complete(Some(start), out);
         }
         if self.body.len() as u64 == self.passed {
@@ -213,51 +186,29 @@ impl Assembly {
     }
 
     /// A body that came in one frame is passed on without a copy.
-    #[inline]
     fn complete(&mut self, whole_body: Option<&[u8]>, out: &mut Out<'_>) {
-        let Assembly { kept, places, header, terms, .. } = &*self;
-        let (exchange, routing_key) = (&kept[places.exchange.clone()], &kept[places.routing_key.clone()]);
-        let header_frame = &kept[places.header_start..];
-        let property = |property| header.get(header_frame, property);
-        let envelope = |visitor: &mut dyn Visitor| {
-            visitor.field(Field::new("exchange", exchange).at(exchange));
-            visitor.field(Field::new("routing_key", routing_key).at(routing_key));
-            if let Some((tag, redelivered)) = terms.delivery {
-                visitor.put("delivery_tag", tag);
-                visitor.put("redelivered", redelivered);
-            }
+        let Assembly { kept, places, .. } = &*self;
+        let text = |place: &Range<usize>| &kept[place.clone()];
+        let envelope = Envelope {
+            kind: self.kind,
+            exchange: text(&places.exchange),
+            routing_key: text(&places.routing_key),
+            consumer: places.consumer.as_ref().map(text),
+            queue: places.queue.as_ref().map(text),
+            terms: self.terms,
         };
         let body = Body {
-            size: header.body_size,
+            size: self.body_size,
             bytes: whole_body.unwrap_or(&self.body),
             missing: self.missing,
             truncated: self.truncated,
-            content_type: property(Property::ContentType),
-            content_encoding: property(Property::ContentEncoding),
-            value: None,
+            ..Body::default()
         };
-        let redelivered = terms.delivery.is_some_and(|(_, redelivered)| redelivered);
-        let jms = JmsMessage::of(header, header_frame, &body, redelivered);
-        out.message(&Message {
-            kind: self.kind,
-            channel: Some(self.channel),
-            envelope: &envelope,
-            properties: &|visitor: &mut dyn Visitor| header.walk(header_frame, visitor),
-            body,
-            jms: jms.as_ref().map(|jms| jms as &dyn Fields),
-            wire: Wire::new(&[&kept[..places.method_end], header_frame, body.bytes]),
-            scope: Scope(self.channel.into()),
-            route: Route { exchange: Some(exchange), key: routing_key },
-            consumer: places.consumer.clone().map(|place| &kept[place]),
-            queue: places.queue.clone().map(|place| &kept[place]),
-            message_id: property(Property::MessageId),
-            correlation_id: property(Property::CorrelationId),
-            reply_to: property(Property::ReplyTo),
-            redelivered,
-            receipt: terms.receipt,
-            transaction: terms.transaction,
-            death: header.death(header_frame),
-        });
+        let (frames, mut header) =
+            ([&kept[..places.method_end], &kept[places.header_start..]], Header::default());
+        // Any flaw was reported when the frame came.
+        header.read(frame::payload_of(frames[1])).ok();
+        envelope.tell(self.channel, frames, &header, body, out);
         self.expected = Expected::Method;
         self.body.clear();
     }

@@ -1,0 +1,108 @@
+//! A message, made of its method, header and body.
+
+use super::frame::Frame;
+use super::header::{Header, Property};
+use super::jms::JmsMessage;
+use crate::limits;
+use crate::model::*;
+use crate::protocol::Out;
+
+/// What a method says of the message that follows it.
+pub struct Envelope<'a> {
+    pub kind: Kind,
+    pub exchange: &'a [u8],
+    pub routing_key: &'a [u8],
+    pub consumer: Option<&'a [u8]>,
+    pub queue: Option<&'a [u8]>,
+    pub terms: Terms,
+}
+
+#[derive(Clone, Copy)]
+pub struct Terms {
+    /// The delivery tag, and whether it is a redelivery.
+    pub delivery: Option<(u64, bool)>,
+    pub receipt: Receipt,
+    pub transaction: Option<Transaction>,
+}
+
+impl Terms {
+    pub const NONE: Terms = Terms { delivery: None, receipt: Receipt::None, transaction: None };
+}
+
+impl Fields for Envelope<'_> {
+    fn walk(&self, visitor: &mut dyn Visitor) {
+        visitor.field(Field::new("exchange", self.exchange).at(self.exchange));
+        visitor.field(Field::new("routing_key", self.routing_key).at(self.routing_key));
+        if let Some((tag, redelivered)) = self.terms.delivery {
+            visitor.put("delivery_tag", tag);
+            visitor.put("redelivered", redelivered);
+        }
+    }
+}
+
+impl Envelope<'_> {
+    /// Reads the message where it lies, if `following` starts with its header and its whole body in two
+    /// sound frames, as it mostly does. Gives the length of the second, which is then the frame in hand.
+    #[inline(never)]
+    pub fn tell_in_place(
+        &self,
+        method: &Frame<'_>,
+        following: &[u8],
+        frame_max: usize,
+        out: &mut Out<'_>,
+    ) -> Option<usize> {
+        let (channel, frame_max) = (method.head.channel, frame_max.min(limits::BODY.max));
+        let (header_frame, rest) = Frame::split(following, FrameType::Header, channel, frame_max)?;
+        let (body_frame, _) = Frame::split(rest, FrameType::Body, channel, frame_max)?;
+        let (mut header, body) = (Header::default(), body_frame.payload().rest());
+        let is_sound = matches!(header.read(header_frame.payload()), Ok(None));
+        if !is_sound || body.is_empty() || header.body_size != body.len() as u64 {
+            return None;
+        }
+        out.end_frame(method.bytes.len());
+        header_frame.tell(out);
+        out.end_frame(header_frame.bytes.len());
+        body_frame.tell(out);
+        self.tell(channel, [method.bytes, header_frame.bytes], &header, Body::whole(body), out);
+        Some(body_frame.bytes.len())
+    }
+
+    /// `frames` are the method's and the header's.
+    #[inline(always)]
+    pub fn tell(
+        &self,
+        channel: u16,
+        frames: [&[u8]; 2],
+        header: &Header<'_>,
+        body: Body<'_>,
+        out: &mut Out<'_>,
+    ) {
+        let body = Body {
+            content_type: header.get(Property::ContentType),
+            content_encoding: header.get(Property::ContentEncoding),
+            ..body
+        };
+        let redelivered = self.terms.delivery.is_some_and(|(_, redelivered)| redelivered);
+        let jms = JmsMessage::of(header, &body, redelivered);
+        out.message(&Message {
+            kind: self.kind,
+            channel: Some(channel),
+            envelope: self,
+            properties: &|visitor: &mut dyn Visitor| header.walk(visitor),
+            body,
+            jms: jms.as_ref().map(|jms| jms as &dyn Fields),
+            wire: Wire::new(&[frames[0], frames[1], body.bytes]),
+            scope: Scope(channel.into()),
+            route: Route { exchange: Some(self.exchange), key: self.routing_key },
+            consumer: self.consumer,
+            queue: self.queue,
+            message_id: header.get(Property::MessageId),
+            correlation_id: header.get(Property::CorrelationId),
+            reply_to: header.get(Property::ReplyTo),
+            redelivered,
+            receipt: self.terms.receipt,
+            transaction: self.terms.transaction,
+            death: header.death(),
+        });
+    }
+}
