@@ -27,8 +27,22 @@ impl Budget {
     }
 
     #[inline]
-    fn accounts(&self) -> impl Iterator<Item = &Account> {
-        std::iter::successors(Some(&*self.0), |account| account.whole.as_ref().map(|whole| &*whole.0))
+    fn charge(&self, amount: usize) -> Result<(), &'static Limit> {
+        let Account { used, limit, whole } = &*self.0;
+        if used.get() + amount > limit.max {
+            return Err(limit);
+        }
+        whole.as_ref().map_or(Ok(()), |whole| whole.charge(amount))?;
+        used.set(used.get() + amount);
+        Ok(())
+    }
+
+    #[inline]
+    fn refund(&self, amount: usize) {
+        self.0.used.set(self.0.used.get() - amount);
+        if let Some(whole) = &self.0.whole {
+            whole.refund(amount);
+        }
     }
 
     /// An empty share, which can grow and is given back when dropped.
@@ -59,17 +73,14 @@ impl Share {
 
     #[inline]
     pub fn grow(&mut self, by: usize) -> Result<(), &'static Limit> {
-        if let Some(full) = self.budget.accounts().find(|it| it.used.get() + by > it.limit.max) {
-            return Err(full.limit);
-        }
-        self.budget.accounts().for_each(|it| it.used.set(it.used.get() + by));
+        self.budget.charge(by)?;
         self.size += by;
         Ok(())
     }
 
     #[inline]
     pub fn shrink(&mut self, by: usize) {
-        self.budget.accounts().for_each(|it| it.used.set(it.used.get() - by));
+        self.budget.refund(by);
         self.size -= by;
     }
 }

@@ -1,11 +1,13 @@
 //! Wires the stages together: packets go in, and records come out. It does no I/O and reads no clock.
 
+use std::ops::Range;
+
 use crate::analysis::{self, Analysis};
 use crate::budget::Budget;
-use crate::capture::{Batch, Packet};
+use crate::capture::Batch;
 use crate::limits;
 use crate::model::*;
-use crate::net::{Dissected, Flows};
+use crate::net::{Dissected, Flows, Segment};
 use crate::protocol::{Context, Sessions};
 
 #[derive(Clone, Default)]
@@ -59,25 +61,33 @@ impl<'a> Pipeline<'a> {
             }
         }
         let (mut first, mut last) = self.census.period.unwrap_or((Time(i64::MAX), Time(i64::MIN)));
-        for (packet, dissected) in batch.packets().zip(dissected) {
-            (first, last) = (first.min(packet.stamp.time), last.max(packet.stamp.time));
-            self.packet(&packet, dissected);
+        for packet in dissected {
+            let stamp = packet.stamp();
+            (first, last) = (first.min(stamp.time), last.max(stamp.time));
+            if self.blindness.is_some() {
+                self.excuse_silences(stamp);
+            }
+            match *packet {
+                Dissected::Segment(header, Range { start, end }) => self
+                    .flows
+                    .receive(&Segment { header, payload: &batch.bytes()[start as usize..end as usize] }),
+                _ => self.unusual(packet),
+            }
         }
+        self.latest = dissected.last().map_or(self.latest, Dissected::stamp);
         self.census.packets += dissected.len() as u64;
         self.census.period = (first <= last).then_some((first, last));
     }
 
-    #[inline]
-    fn packet(&mut self, packet: &Packet<'_>, dissected: &Dissected) {
-        self.latest = packet.stamp;
-        self.excuse_silences(packet.stamp);
-        match (dissected.segment(packet), dissected) {
-            (Some(segment), _) => self.flows.receive(&segment),
-            (_, Dissected::Other(other)) => *self.census.other.entry(*other).or_default() += 1,
-            (_, Dissected::Fragment(Some(limit))) => {
-                self.analysis().fault(Some(packet.stamp), Fault::Limit(limit))
+    #[inline(never)]
+    fn unusual(&mut self, packet: &Dissected) {
+        match *packet {
+            Dissected::Joined(header, ref payload) => self.flows.receive(&Segment { header, payload }),
+            Dissected::Other(_, other) => *self.census.other.entry(other).or_default() += 1,
+            Dissected::Fragment(stamp, Some(limit)) => {
+                self.analysis().fault(Some(stamp), Fault::Limit(limit))
             }
-            _ => {}
+            Dissected::Fragment(_, None) | Dissected::Segment(..) => {}
         }
     }
 
@@ -102,7 +112,6 @@ impl<'a> Pipeline<'a> {
     }
 
     /// The kernel does not say whose packets it dropped, or when, so anyone may have spoken in them.
-    #[inline]
     fn excuse_silences(&mut self, now: Stamp) {
         let Some(Blindness { until, excused }) = &mut self.blindness else { return };
         let is_over = now.time > *until;

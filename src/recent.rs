@@ -22,11 +22,8 @@ impl<K: Copy + Ord + Hash, V> RecentMap<K, V> {
     const FEW: usize = 8;
 
     #[inline(always)]
-    fn find(&mut self, key: K) -> Option<usize> {
-        if self.entries.get(self.latest).is_none_or(|(latest, _)| *latest != key) {
-            self.latest = self.place_of(key)?;
-        }
-        Some(self.latest)
+    fn is_latest(&self, key: K) -> bool {
+        self.entries.get(self.latest).is_some_and(|(latest, _)| *latest == key)
     }
 
     #[inline(never)]
@@ -50,17 +47,18 @@ impl<K: Copy + Ord + Hash, V> RecentMap<K, V> {
 
     #[inline(always)]
     pub fn get_mut(&mut self, key: K) -> Option<&mut V> {
-        let place = self.find(key)?;
-        Some(&mut self.entries[place].1)
+        self.get_or_make(key, || None)
     }
 
     /// Nothing if the key is new and `make` declines.
     #[inline(always)]
     pub fn get_or_make(&mut self, key: K, make: impl FnOnce() -> Option<V>) -> Option<&mut V> {
-        match self.find(key) {
-            Some(place) => Some(&mut self.entries[place].1),
-            None => self.push(key, make),
+        if self.is_latest(key) {
+            return Some(&mut self.entries[self.latest].1);
         }
+        let Some(place) = self.place_of(key) else { return self.push(key, make) };
+        self.latest = place;
+        Some(&mut self.entries[place].1)
     }
 
     #[cold]

@@ -26,10 +26,10 @@ pub fn outside(word: u64, lowest: u8) -> u64 {
     (word | word.wrapping_add(ONES) | word.wrapping_sub(ONES * u64::from(lowest))) & TOP_BITS
 }
 
-/// Sets the top bit of the first byte that is `byte` or not ASCII, and of none before it.
+/// Sets the top bit of each byte that is `byte`, and of no other, as far as the word is ASCII.
 #[inline(always)]
-pub fn holding(word: u64, byte: u8) -> u64 {
-    (word | (word ^ (ONES * u64::from(byte))).wrapping_sub(ONES)) & TOP_BITS
+pub fn each(word: u64, byte: u8) -> u64 {
+    !(word ^ (ONES * u64::from(byte))).wrapping_add(ONES * 0x7f) & TOP_BITS
 }
 
 /// Whether all bytes are in `lowest..=b'~'`.

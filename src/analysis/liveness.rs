@@ -65,6 +65,7 @@ impl Liveness {
         }
     }
 
+    #[inline(always)]
     pub fn last_data(&self) -> Stamp {
         self.watches[Side::Client].last_life.max(self.watches[Side::Server].last_life)
     }
@@ -236,7 +237,7 @@ impl Liveness {
     }
 
     /// Nothing where the silence is not the side's own, or may be the capture's.
-    #[inline]
+    #[inline(always)]
     fn length(&self, side: Side, until: Stamp, connection: &Connection) -> Option<Span> {
         let watch = &self.watches[side];
         let excused = watch.finished

@@ -1,4 +1,4 @@
-//! Carries batches from a source's thread, adds the ticks that a pipe lacks, and ends when told to.
+//! Carries batches from a source, adds the ticks that a pipe lacks, and ends when told to.
 
 use std::path::PathBuf;
 use std::sync::atomic::AtomicU64;
@@ -55,13 +55,29 @@ pub struct Feed {
     /// The time of the first packet, once it has been handed over.
     pub started: Arc<OnceLock<Time>>,
     /// Gone once the feed has been cut short.
-    inputs: Option<Receiver<Input>>,
+    inputs: Option<Inputs>,
     pub stop: Stop,
     /// When a pipe that was told to stop is given up.
     deadline: Option<Instant>,
     packets_left: u64,
     next_tick: Instant,
     clock: Option<PipeClock>,
+}
+
+enum Inputs {
+    /// From a source that never keeps us waiting.
+    Ready(Box<dyn Iterator<Item = Input> + Send>),
+    /// From a source on a thread of its own.
+    Sent(Receiver<Input>),
+}
+
+impl Inputs {
+    fn next(&mut self, patience: Duration) -> Result<Input, RecvTimeoutError> {
+        match self {
+            Inputs::Ready(inputs) => inputs.next().ok_or(RecvTimeoutError::Disconnected),
+            Inputs::Sent(inputs) => inputs.recv_timeout(patience),
+        }
+    }
 }
 
 /// The time in a pipe whose packets are current.
@@ -82,6 +98,15 @@ impl Feed {
     pub fn spawn(pace: Pace, source: impl FnOnce(&dyn Fn(Input) -> Option<()>) + Send + 'static) -> Feed {
         let (sender, inputs) = mpsc::sync_channel(8);
         thread::spawn(move || source(&|input| sender.send(input).ok()));
+        Feed::new(pace, Inputs::Sent(inputs))
+    }
+
+    /// Reads on the thread that asks, whose cache then holds the packets.
+    pub fn of_files(inputs: impl Iterator<Item = Input> + Send + 'static) -> Feed {
+        Feed::new(Pace::File, Inputs::Ready(Box::new(inputs)))
+    }
+
+    fn new(pace: Pace, inputs: Inputs) -> Feed {
         Feed {
             pace,
             progress: None,
@@ -101,7 +126,7 @@ impl Feed {
     }
 
     fn next_of_file(&mut self) -> Option<Input> {
-        let input = self.inputs.as_ref()?.recv().ok()?;
+        let input = self.inputs.as_mut()?.next(Duration::MAX).ok()?;
         if self.stop.requested().is_none() {
             return Some(input);
         }
@@ -115,9 +140,9 @@ impl Feed {
         if self.stop.requested().is_some() && started >= *self.deadline.get_or_insert(started + LAST_WORDS) {
             return None;
         }
-        let inputs = self.inputs.as_ref()?;
+        let inputs = self.inputs.as_mut()?;
         let Some(wait) = self.next_tick.checked_duration_since(started) else { return Some(self.tick()) };
-        match inputs.recv_timeout(wait) {
+        match inputs.next(wait) {
             Ok(input) => {
                 self.set_clock(&input);
                 Some(input)
@@ -165,7 +190,7 @@ impl Iterator for Feed {
         let mut input = match self.pace {
             Pace::File => self.next_of_file()?,
             Pace::Pipe => self.next_of_pipe()?,
-            Pace::Live => self.inputs.as_ref()?.recv().ok()?,
+            Pace::Live => self.inputs.as_mut()?.next(Duration::MAX).ok()?,
         };
         if let Input::Batch(batch) = &mut input {
             self.count(batch);

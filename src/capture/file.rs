@@ -77,53 +77,75 @@ impl Files {
         Ok(files)
     }
 
-    pub fn pace(&self) -> Pace {
-        if self.size.is_some() { Pace::File } else { Pace::Pipe }
-    }
-
     pub fn feed(self) -> Feed {
-        let progress = self.size.map(|size| Progress { size, read: self.progress.clone() });
-        let mut feed = Feed::spawn(self.pace(), |send| self.read(send).unwrap_or(()));
-        feed.progress = progress;
+        let Some(size) = self.size else {
+            return Feed::spawn(Pace::Pipe, |send| self.read().try_for_each(send).unwrap_or(()));
+        };
+        let progress = Progress { size, read: self.progress.clone() };
+        let mut feed = Feed::of_files(self.read());
+        feed.progress = Some(progress);
         feed
     }
 
-    /// Stops early when nobody listens any more.
-    fn read(self, send: &dyn Fn(Input) -> Option<()>) -> Option<()> {
-        let warn = |warnings| send(Input::Batch(Batch { warnings, ..Batch::default() }));
-        warn(self.warnings)?;
-        self.segments.into_iter().try_for_each(|path| send(Input::Segment(path)))?;
-        let mut last = Stamp::default();
-        for Part { path, open, .. } in self.parts {
-            let reopen = || Ok((Vec::new(), reader_for(&path, self.progress.clone())?));
-            let (mut early, mut reader) = match open.map_or_else(reopen, Ok) {
-                Ok(open) => open,
-                Err(cause) => {
-                    warn(vec![OpenError { path, cause }.to_string()])?;
-                    continue;
+    fn read(self) -> impl Iterator<Item = Input> + Send {
+        let Files { parts, segments, warnings, progress, .. } = self;
+        let (mut parts, mut current, mut last) = (parts.into_iter(), None::<OpenPart>, Stamp::default());
+        let captures = std::iter::from_fn(move || {
+            loop {
+                if let Some(part) = &mut current {
+                    match part.next() {
+                        Some(inputs) => return Some(inputs),
+                        None => last = *part.reader.latest(),
+                    }
                 }
-            };
-            for packet in early.iter_mut().flat_map(|batch| &mut batch.packets) {
-                packet.stamp.packet += last.packet;
-            }
-            reader.latest().packet += last.packet;
-            let mut early = early.into_iter();
-            while let Some(mut batch) = early.next().or_else(|| reader.next()) {
-                for warning in &mut batch.warnings {
-                    *warning = format!("{}: {warning}", name_of(&path));
-                }
-                send(Input::Batch(batch))?;
-                if reader.is_mid_packet() {
-                    send(Input::Withheld)?;
+                current = None;
+                match parts.next()?.open_after(last, &progress) {
+                    Ok(part) => current = Some(part),
+                    Err(error) => return Some([Some(warn(vec![error.to_string()])), None]),
                 }
             }
-            last = *reader.latest();
+        });
+        let segments = segments.into_iter().map(Input::Segment);
+        [warn(warnings)].into_iter().chain(segments).chain(captures.flatten().flatten())
+    }
+}
+
+fn warn(warnings: Vec<String>) -> Input {
+    Input::Batch(Batch { warnings, ..Batch::default() })
+}
+
+struct OpenPart {
+    path: PathBuf,
+    /// What the survey has read.
+    early: std::vec::IntoIter<Batch>,
+    reader: Reader<'static>,
+}
+
+impl OpenPart {
+    /// A batch, and then whether more is being withheld.
+    fn next(&mut self) -> Option<[Option<Input>; 2]> {
+        let mut batch = self.early.next().or_else(|| self.reader.next())?;
+        for warning in &mut batch.warnings {
+            *warning = format!("{}: {warning}", name_of(&self.path));
         }
-        Some(())
+        Some([Some(Input::Batch(batch)), self.reader.is_mid_packet().then_some(Input::Withheld)])
     }
 }
 
 impl Part {
+    /// Its packets are numbered on from `last`.
+    fn open_after(self, last: Stamp, progress: &Arc<AtomicU64>) -> Result<OpenPart, OpenError> {
+        let Part { path, open, .. } = self;
+        let reopen = || Ok((Vec::new(), reader_for(&path, progress.clone())?));
+        let (mut early, mut reader) =
+            open.map_or_else(reopen, Ok).map_err(|cause| OpenError { path: path.clone(), cause })?;
+        for packet in early.iter_mut().flat_map(|batch| &mut batch.packets) {
+            packet.stamp.packet += last.packet;
+        }
+        reader.latest().packet += last.packet;
+        Ok(OpenPart { path, early: early.into_iter(), reader })
+    }
+
     fn survey(path: &Path, reopens: bool, needs_order: bool) -> io::Result<Part> {
         let mut reader = reader_for(path, Arc::default())?;
         let (mut early, mut first_packet) = (Vec::new(), None);

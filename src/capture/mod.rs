@@ -1,6 +1,6 @@
 //! Packets from files, pipes and interfaces.
 //!
-//! A source runs on a thread of its own and hands over [`Batch`]es through a [`Feed`].
+//! A source hands over [`Batch`]es through a [`Feed`].
 
 mod feed;
 mod file;
@@ -70,6 +70,11 @@ impl Batch {
             data: &self.buffer[data.clone()],
             length: *length,
         })
+    }
+
+    /// The buffer that holds all its packets.
+    pub fn bytes(&self) -> &[u8] {
+        &self.buffer
     }
 
     fn is_empty(&self) -> bool {

@@ -46,9 +46,9 @@ pub fn drive(
     Ok(summary)
 }
 
-/// Headers need no state of ours to be read, so another core can do that.
+/// Files and headers need no state of ours to be read, so another core can do that.
 fn dissect_ahead(inputs: Keyed) -> Receiver<(Input, Vec<Dissected>)> {
-    let (sender, receiver) = mpsc::sync_channel(4);
+    let (sender, receiver) = mpsc::sync_channel(8);
     thread::spawn(move || {
         let mut dissector = Dissector::default();
         let dissect = |input| {

@@ -15,8 +15,6 @@ use crate::model::{Field, Fields, Value, Visitor};
 
 /// Output is passed on in pieces of about this size, even from within one long value.
 const PIECE: usize = 64 * 1024;
-/// A longer string most likely needs an escape somewhere.
-const SHORT: usize = 128;
 
 pub struct Writer<W> {
     text: Text,
@@ -48,10 +46,11 @@ impl<W: Write> Visitor for Writer<W> {
             self.odd_name(field.name);
         }
         match field.value {
-            Value::Text(text) if text.len() <= SHORT && self.text.try_plain(text, b',') => return,
+            Value::Text(text) if self.text.try_plain(text, b',') => return,
             Value::Bool(true) => return self.text.push(b"true,"),
             Value::Bool(false) => return self.text.push(b"false,"),
             Value::Uint(digit @ ..10) => return self.text.push(&[b'0' + digit as u8, b',']),
+            Value::Uint(number) => self.text.push(itoa::Buffer::new().format(number).as_bytes()),
             value => self.value(value),
         }
         self.text.push(b",");

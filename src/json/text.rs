@@ -1,6 +1,9 @@
 //! The bytes of JSON under construction, with strings copied and escaped eight bytes at a time.
 
-use crate::words::{WORD, holding, outside, word_of};
+use crate::words::{WORD, each, outside, word_of};
+
+/// A longer string most likely needs an escape somewhere.
+const SHORT: usize = 128;
 
 /// Its vector is longer than its content, so that a write is one bounds check and whole words.
 #[derive(Clone, Default)]
@@ -20,8 +23,7 @@ pub enum Within {
 /// Sets the top bit of the first byte that is not printable ASCII or needs an escape, and of none before it.
 #[inline(always)]
 fn special(word: u64, within: Within) -> u64 {
-    outside(word, b' ')
-        | if within == Within::String { holding(word, b'"') | holding(word, b'\\') } else { 0 }
+    outside(word, b' ') | if within == Within::String { each(word, b'"') | each(word, b'\\') } else { 0 }
 }
 
 /// Gives what is [`special`] in it.
@@ -64,7 +66,7 @@ impl Text {
 
     #[cold]
     fn grow(&mut self, count: usize) {
-        self.bytes.resize(2 * (self.length + count), 0);
+        self.bytes.resize(2 * (self.length + count + SHORT), 0);
     }
 
     #[inline(always)]
@@ -82,8 +84,9 @@ impl Text {
     /// Adds `text` in quotes and `after` it, if it is ASCII that needs no escape, as nearly all names are.
     #[inline(always)]
     pub fn try_plain(&mut self, text: &[u8], after: u8) -> bool {
-        self.reserve(text.len() + WORD + 3);
-        let room = &mut self.bytes[self.length..][..text.len() + WORD + 3];
+        let Some(room) = self.room::<{ SHORT + 2 * WORD }>().filter(|_| text.len() <= SHORT) else {
+            return false;
+        };
         let (mut found, mut at) = (0, 0);
         while at + WORD < text.len() {
             found |= copy_word(&text[at..][..WORD], &mut room[1 + at..]);
@@ -93,14 +96,26 @@ impl Text {
         let at = text.len().saturating_sub(WORD);
         found |= copy_word(&text[at..], &mut room[1 + at..]);
         (room[0], room[1 + text.len()], room[2 + text.len()]) = (b'"', b'"', after);
-        self.length += if found == 0 { text.len() + 3 } else { 0 };
+        if found == 0 {
+            self.length += text.len() + 3;
+        }
         found == 0
+    }
+
+    /// Of a fixed size, so that writes to it need no checks. Nothing if the vector has yet to grow.
+    #[inline(always)]
+    fn room<const SIZE: usize>(&mut self) -> Option<&mut [u8; SIZE]> {
+        self.bytes.get_mut(self.length..)?.first_chunk_mut()
     }
 
     /// Adds `text` with every control escaped or, between tokens, dropped.
     #[inline(always)]
     pub fn escape(&mut self, text: &str, within: Within) {
         let mut rest = text.as_bytes();
+        // Without an early exit, this test is vectorised.
+        if rest.iter().fold(true, |plain, byte| plain & (b' '..=b'~').contains(byte)) {
+            return if within == Within::String { self.escape_printable(rest) } else { self.push(rest) };
+        }
         self.reserve(6 * rest.len() + WORD);
         let (room, mut at) = (&mut self.bytes[self.length..], 0);
         while !rest.is_empty() {
@@ -138,6 +153,30 @@ impl Text {
                 _ => put(&[byte]),
             }
         }
+        self.length += at;
+    }
+
+    /// A JSON body has a quote every few bytes, so all those of one word are dealt with at once.
+    fn escape_printable(&mut self, text: &[u8]) {
+        self.reserve(2 * text.len() + 4 * WORD);
+        let (room, mut at) = (&mut self.bytes[self.length..], 0);
+        let mut escape = |word: u64, length: usize| {
+            let room: &mut [u8; 3 * WORD + 1] = room[at..].first_chunk_mut()?;
+            room[..WORD].copy_from_slice(&word.to_le_bytes());
+            let (mut marks, mut added) = (each(word, b'"') | each(word, b'\\'), 0);
+            while marks != 0 {
+                let index = marks.trailing_zeros() as usize / 8;
+                let place = (index + added) % (2 * WORD);
+                room[place] = b'\\';
+                room[place + 1..][..WORD].copy_from_slice(&(word >> (8 * index)).to_le_bytes());
+                (marks, added) = (marks & (marks - 1), added + 1);
+            }
+            at += length + added;
+            Some(())
+        };
+        let (words, rest) = text.as_chunks();
+        words.iter().for_each(|word| _ = escape(u64::from_le_bytes(*word), WORD));
+        escape(word_of(rest), rest.len());
         self.length += at;
     }
 }

@@ -4,19 +4,19 @@ use std::ops::Range;
 
 use super::dissect::Dissector;
 use super::segment::{Header, Segment};
-use crate::capture::{Batch, Packet};
+use crate::capture::Batch;
 use crate::limits::Limit;
-use crate::model::Other;
+use crate::model::{Other, Stamp};
 
 /// What one packet turned out to be.
 pub enum Dissected {
-    /// With the place of its payload in the packet.
+    /// With the place of its payload in the batch.
     Segment(Header, Range<u32>),
     /// It completed a fragmented segment.
     Joined(Header, Box<[u8]>),
     /// Perhaps another datagram's fragments were dropped to make room for it.
-    Fragment(Option<&'static Limit>),
-    Other(Other),
+    Fragment(Stamp, Option<&'static Limit>),
+    Other(Stamp, Other),
 }
 
 impl Dissector {
@@ -24,9 +24,11 @@ impl Dissector {
     pub fn dissect_all(&mut self, batch: &Batch) -> Vec<Dissected> {
         let mut all = Vec::with_capacity(batch.packets().len());
         for (index, packet) in batch.packets().enumerate() {
-            match self.dissect(&packet, &mut |segment| all.push(Dissected::of(segment, &packet))) {
-                Err(other) => all.push(Dissected::Other(other)),
-                Ok(()) if all.len() == index => all.push(Dissected::Fragment(self.take_limit())),
+            match self.dissect(&packet, &mut |segment| all.push(Dissected::of(segment, batch.bytes()))) {
+                Err(other) => all.push(Dissected::Other(packet.stamp, other)),
+                Ok(()) if all.len() == index => {
+                    all.push(Dissected::Fragment(packet.stamp, self.take_limit()))
+                }
                 Ok(()) => {}
             }
         }
@@ -36,22 +38,18 @@ impl Dissector {
 
 impl Dissected {
     #[inline(always)]
-    fn of(&Segment { header, payload }: &Segment<'_>, packet: &Packet<'_>) -> Self {
-        match payload.first().map_or(Some(0), |first| packet.data.element_offset(first)) {
+    fn of(&Segment { header, payload }: &Segment<'_>, batch: &[u8]) -> Self {
+        match payload.first().map_or(Some(0), |first| batch.element_offset(first)) {
             Some(start) => Dissected::Segment(header, start as u32..(start + payload.len()) as u32),
             None => Dissected::Joined(header, payload.into()),
         }
     }
 
     #[inline]
-    pub fn segment<'a>(&'a self, packet: &Packet<'a>) -> Option<Segment<'a>> {
+    pub fn stamp(&self) -> Stamp {
         match self {
-            Dissected::Segment(header, place) => Some(Segment {
-                header: *header,
-                payload: &packet.data[place.start as usize..place.end as usize],
-            }),
-            Dissected::Joined(header, payload) => Some(Segment { header: *header, payload }),
-            Dissected::Fragment(_) | Dissected::Other(_) => None,
+            Dissected::Segment(header, _) | Dissected::Joined(header, _) => header.stamp,
+            Dissected::Fragment(stamp, _) | Dissected::Other(stamp, _) => *stamp,
         }
     }
 }

@@ -33,7 +33,7 @@ impl<L: Listener> Flows<L> {
         Flows { listener, table, lookahead, lingering, budget, next_sweep, segments_since_sweep: 0 }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn receive(&mut self, segment: &Segment<'_>) {
         if !self.lookahead.is_empty() || self.accept(segment, Patience::Wait).is_err() {
             self.hold(segment);

@@ -17,6 +17,7 @@ pub const NON_IP: &str = "non-IP";
 pub const CUT: Layer = Layer::Other("cut or damaged");
 
 /// Nothing if we do not know the link type.
+#[inline]
 pub fn outermost(link: LinkType, data: &[u8]) -> Option<Layer<'_>> {
     let layer = match link.0 {
         1 => Some(Layer::Ethernet(data)),

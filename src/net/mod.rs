@@ -21,7 +21,7 @@ use std::net::SocketAddr;
 pub use dissect::Dissector;
 pub use dissected::Dissected;
 pub use flows::Flows;
-pub use segment::Seq;
+pub use segment::{Segment, Seq};
 
 use crate::limits::Limit;
 use crate::model::{Gap, Side, Sides, Signal, Stamp};

@@ -61,7 +61,27 @@ impl Framer {
         Framer { held, place, passing: None }
     }
 
-    pub fn feed(&mut self, mut bytes: &[u8], decoder: &mut dyn Decoder, out: &mut Out<'_>) {
+    #[inline(always)]
+    pub fn feed(&mut self, bytes: &[u8], decoder: &mut dyn Decoder, out: &mut Out<'_>) {
+        // Most segments start and end with a frame.
+        let is_between_frames = matches!(self.place.state, State::AtLeast(0)) && self.held.is_empty();
+        let used = if is_between_frames { self.read_fresh(bytes, decoder, out) } else { 0 };
+        if used < bytes.len() {
+            self.feed_on(&bytes[used..], decoder, out);
+        }
+    }
+
+    /// With nothing held, frames are read where they lie. Says how many bytes it used.
+    #[inline(always)]
+    fn read_fresh(&mut self, bytes: &[u8], decoder: &mut dyn Decoder, out: &mut Out<'_>) -> usize {
+        let used = self.place.cut(bytes, decoder, out);
+        let rest = &bytes[used..];
+        let must_wait = !rest.is_empty() && (used == 0 || self.place.wants() > rest.len());
+        if must_wait { used + self.hold(rest, decoder, out) } else { used }
+    }
+
+    #[inline(never)]
+    fn feed_on(&mut self, mut bytes: &[u8], decoder: &mut dyn Decoder, out: &mut Out<'_>) {
         while !bytes.is_empty() {
             let used = match &mut self.place.state {
                 _ if let Some(frame) = &mut self.passing => {
@@ -81,13 +101,7 @@ impl Framer {
                     self.place.offset += used;
                     used as usize
                 }
-                _ if self.held.is_empty() => match self.place.cut(bytes, decoder, out) {
-                    0 => self.hold(bytes, decoder, out),
-                    used if used < bytes.len() && self.place.wants() > bytes.len() - used => {
-                        used + self.hold(&bytes[used..], decoder, out)
-                    }
-                    used => used,
-                },
+                _ if self.held.is_empty() => self.read_fresh(bytes, decoder, out),
                 _ => {
                     let used = self.hold(bytes, decoder, out);
                     if used > 0 && self.held.len() >= self.place.wants() {
@@ -102,7 +116,7 @@ impl Framer {
     }
 
     /// Copies what the frame in hand needs of `bytes`, and says how many that was.
-    #[inline]
+    #[inline(never)]
     fn hold(&mut self, bytes: &[u8], decoder: &mut dyn Decoder, out: &mut Out<'_>) -> usize {
         let wanted = match self.place.state {
             State::Needs(length) => bytes.len().min(length - self.held.len()),

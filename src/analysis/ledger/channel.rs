@@ -13,8 +13,8 @@ use crate::analysis::findings::{self, Over};
 use crate::analysis::journeys::Lane;
 use crate::analysis::kept;
 use crate::budget::Share;
-use crate::limits;
 use crate::model::*;
+use crate::{limits, words};
 
 /// How many settlements are remembered, to name the first of two acks.
 const SETTLEMENTS_KEPT: usize = 64;
@@ -164,7 +164,9 @@ impl Channel {
     /// Where this delivery comes from.
     #[inline]
     pub fn tap_of(&mut self, message: &Message<'_>, desk: &mut Desk<'_>) -> Rc<Tap> {
-        let is_latest = |tap: &&Rc<Tap>| message.consumer.is_some() && tap.tag.as_deref() == message.consumer;
+        let is_latest = |tap: &&Rc<Tap>| {
+            tap.tag.as_deref().zip(message.consumer).is_some_and(|(tag, named)| words::equal(tag, named))
+        };
         if let Some(tap) =
             self.latest_tap.as_ref().filter(is_latest).filter(|tap| !tap.flow.borrow().cancelled)
         {

@@ -49,9 +49,11 @@ impl Entry {
     }
 }
 
-/// In the order of their tags. One that is settled out of turn leaves its slot empty.
+type Slot = (u64, Option<Entry>);
+
+/// In the order of their tags. One that is settled out of turn leaves its slot empty. The first never is.
 pub struct Outstanding {
-    slots: VecDeque<(u64, Option<Entry>)>,
+    slots: VecDeque<Slot>,
     count: Share,
 }
 
@@ -70,7 +72,6 @@ impl Outstanding {
     }
 
     /// The index of the first tag that is not below this one.
-    #[inline]
     fn index_of(&self, tag: u64) -> usize {
         let guess = self.slots.front().map_or(0, |(first, _)| tag.saturating_sub(*first) as usize);
         match self.slots.get(guess) {
@@ -79,9 +80,12 @@ impl Outstanding {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, tag: u64) -> Option<&Entry> {
-        self.slots.get(self.index_of(tag))?.1.as_ref().filter(|entry| entry.tag == tag)
+        match self.slots.front()? {
+            (first, slot) if *first == tag => slot.as_ref(),
+            _ => self.slots.get(self.index_of(tag))?.1.as_ref().filter(|entry| entry.tag == tag),
+        }
     }
 
     #[inline(always)]
@@ -112,31 +116,46 @@ impl Outstanding {
         wanted: impl Fn(&Entry) -> bool,
         mut take: impl FnMut(Entry),
     ) {
-        let (mut index, mut taken) = (self.index_of(*tags.start()), 0);
-        while let Some((_, slot)) = self.slots.get_mut(index).filter(|(tag, _)| tag <= tags.end()) {
-            if let Some(entry) = slot.take_if(|entry| wanted(entry)) {
-                taken += 1;
+        let is_due = |(tag, slot): &mut Slot| slot.as_ref().is_none_or(|it| tags.contains(tag) && wanted(it));
+        while let Some((_, slot)) = self.slots.pop_front_if(is_due) {
+            if let Some(entry) = slot {
+                self.count.shrink(1);
                 take(entry);
             }
-            index += 1;
         }
-        self.count.shrink(taken);
+        if self.slots.front().is_some_and(|(first, _)| first < tags.end()) {
+            self.remove_out_of_turn(tags, &wanted, &mut take);
+        }
         self.tidy();
+    }
+
+    #[inline(never)]
+    fn remove_out_of_turn(
+        &mut self,
+        tags: &RangeInclusive<u64>,
+        wanted: &dyn Fn(&Entry) -> bool,
+        take: &mut dyn FnMut(Entry),
+    ) {
+        let start = self.index_of(*tags.start());
+        for (_, slot) in self.slots.range_mut(start..).take_while(|(tag, _)| tag <= tags.end()) {
+            if let Some(entry) = slot.take_if(|entry| wanted(entry)) {
+                self.count.shrink(1);
+                take(entry);
+            }
+        }
     }
 
     pub fn remove_oldest(&mut self) -> Option<Entry> {
         let oldest = self.slots.pop_front()?.1?;
         self.count.shrink(1);
+        while self.slots.pop_front_if(|(_, slot)| slot.is_none()).is_some() {}
         self.tidy();
         Some(oldest)
     }
 
-    /// Keeps the first slot filled, and the empty ones from outnumbering the rest.
+    /// Keeps the empty slots from outnumbering the rest.
     #[inline(always)]
     fn tidy(&mut self) {
-        while let Some((_, None)) = self.slots.front() {
-            self.slots.pop_front();
-        }
         if self.slots.len() > 2 * self.len() + 64 {
             self.slots.retain(|(_, slot)| slot.is_some());
         }

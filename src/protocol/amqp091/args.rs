@@ -25,16 +25,15 @@ impl<'a> Arg<'a> {
 /// Nearly all traffic is three methods. Given one as a constant, the compiler unrolls the walk over its
 /// arguments, and strips away all that concerns the others.
 macro_rules! specialised {
-    ($of:expr, |$method:ident| $work:expr, else $otherwise:expr) => {
-        specialised!($of, $method, $work, $otherwise, Publish Deliver Ack)
+    (|$id:ident| $test:expr, |$method:ident| $work:expr, else $otherwise:expr) => {
+        specialised!($id, $test, $method, $work, $otherwise, Ack Publish Deliver)
     };
-    ($of:expr, $method:ident, $work:expr, $otherwise:expr, $($id:ident)*) => {
-        match $of {
-            $(Some(Id::$id) => {
-                let $method = Id::$id.method();
-                $work
-            })*
-            _ => $otherwise,
+    ($id:ident, $test:expr, $method:ident, $work:expr, $otherwise:expr, $($common:ident)*) => {
+        $(if let $id = Id::$common && $test {
+            let $method = Id::$common.method();
+            $work
+        } else)* {
+            $otherwise
         }
     };
 }
@@ -77,7 +76,7 @@ impl<'a> Call<'a> {
             |index, arg, cursor| {
                 args[index] = arg;
                 if method.args[index].1 == Type::Table && blemish.is_none() {
-                    let flaw = arg.table().check(|_| ()).err();
+                    let flaw = arg.table().check_quietly().err();
                     blemish = flaw.map(|flaw| Flaw { at: cursor.position() + 4 + flaw.at, ..flaw });
                 }
             },
@@ -114,8 +113,7 @@ pub struct Arguments<'a> {
 
 impl Fields for Arguments<'_> {
     fn walk(&self, visitor: &mut dyn Visitor) {
-        let id = Some(self.method.id);
-        specialised!(id, |method| self.walk_as(method, visitor), else self.walk_as(self.method, visitor));
+        specialised!(|id| id == self.method.id, |method| self.walk_as(method, visitor), else self.walk_as(self.method, visitor));
     }
 }
 

@@ -3,7 +3,6 @@
 use std::collections::VecDeque;
 
 use super::args::Call;
-use super::assembly::Assembly;
 use super::message::{Envelope, Terms};
 use super::methods::{Id, Version};
 use super::{login, reply};
@@ -15,7 +14,6 @@ const PIPELINED: usize = 256;
 
 #[derive(Default)]
 pub struct Channel {
-    pub assemblies: Sides<Option<Box<Assembly>>>,
     confirms: Confirms,
     transactional: bool,
     /// For the consumers that start from now on.
@@ -54,6 +52,7 @@ impl Channel {
     #[inline(always)]
     pub fn interpret(
         &mut self,
+        id: Id,
         number: u16,
         from: Side,
         call: &Call<'_>,
@@ -62,7 +61,7 @@ impl Channel {
     ) {
         let transaction = self.transactional.then_some(Transaction(number.into()));
         let [a, b, c, d, e, ..] = call.args;
-        match call.method.id {
+        match id {
             Id::Publish => {
                 let terms = Terms { receipt: self.count_publish(), transaction, ..Terms::NONE };
                 tell(&[], Some(&Envelope { terms, ..envelope(Kind::Publish, b.bytes, c.bytes) }));
@@ -85,7 +84,7 @@ impl Channel {
                 if from == Side::Server && self.confirms == Confirms::Off {
                     self.confirms = Confirms::Uncounted;
                 }
-                tell(&[Effect::Settled(Settle { transaction, ..settle(call, from) })], None);
+                tell(&[Effect::Settled(Settle { transaction, ..settle(id, call, from) })], None);
             }
             Id::Return => {
                 let reason = reply::reason(a.number, b.bytes, None);
@@ -226,9 +225,9 @@ fn envelope<'a>(kind: Kind, exchange: &'a [u8], routing_key: &'a [u8]) -> Envelo
 }
 
 #[inline(always)]
-fn settle(call: &Call<'_>, from: Side) -> Settle<'static> {
+fn settle(id: Id, call: &Call<'_>, from: Side) -> Settle<'static> {
     let [tag, first, second, ..] = call.args;
-    let (outcome, multiple, requeue) = match (call.method.id, from) {
+    let (outcome, multiple, requeue) = match (id, from) {
         (Id::Ack, Side::Client) => (Outcome::Ack, first.is_set(), None),
         (Id::Ack, Side::Server) => (Outcome::Confirm, first.is_set(), None),
         (Id::Nack, Side::Client) => (Outcome::Nack, first.is_set(), Some(second.is_set())),

@@ -19,7 +19,7 @@ macro_rules! properties {
             #[inline(always)]
             fn split(&mut self, flags: u16, payload: &mut Cursor<'a>) -> Option<()> {
                 $(if flags & 0x8000 >> Property::$property as u16 != 0 {
-                    self.properties[Property::$property as usize] = encoded($kind, payload)?;
+                    self.properties[Property::$property as usize] = Some(value($kind, payload)?);
                 })*
                 Some(())
             }
@@ -47,9 +47,10 @@ properties! {
 #[derive(Default)]
 pub struct Header<'a> {
     pub body_size: u64,
-    /// With their length prefixes, so only one that is not set is empty.
-    properties: [&'a [u8]; PROPERTIES.len()],
-    dead_lettered: bool,
+    properties: [Option<&'a [u8]>; PROPERTIES.len()],
+    /// Those that are set, one after the other.
+    encoded: &'a [u8],
+    pub dead_lettered: bool,
     pub mentions_jms: bool,
 }
 
@@ -61,17 +62,17 @@ const fn prefix_length(kind: Type) -> usize {
     }
 }
 
-/// Takes a value with its prefix, or nothing at all.
+/// Moves past a value and its prefix only if both fit.
 #[inline(always)]
-fn encoded<'a>(kind: Type, payload: &mut Cursor<'a>) -> Option<&'a [u8]> {
-    let mut prefix = *payload;
+fn value<'a>(kind: Type, payload: &mut Cursor<'a>) -> Option<&'a [u8]> {
+    let mut rest = *payload;
     let size = match kind {
-        ShortStr => prefix.u8().ok()?.into(),
-        Table => prefix.u32().ok()? as usize,
+        ShortStr => rest.u8().ok()?.into(),
+        Table => rest.u32().ok()? as usize,
         Octet => 1,
         _ => 8,
     };
-    payload.take(prefix_length(kind) + size).ok()
+    rest.take(size).ok().inspect(|_| *payload = rest)
 }
 
 impl<'a> Header<'a> {
@@ -82,12 +83,13 @@ impl<'a> Header<'a> {
             return Err(Flaw::expected("a content header of the basic class", payload.position() - 2));
         }
         let (_weight, body_size, flags) = (payload.u16()?, payload.u64()?, payload.u16()?);
-        self.body_size = body_size;
+        (self.body_size, self.encoded) = (body_size, payload.rest());
         let all_fit = self.split(flags, &mut payload).is_some();
         if let Some(table) = self.get(Property::Headers) {
-            let checked = Container::table(payload.over(table)).check(|entry| {
-                self.dead_lettered |= entry.name == b"x-death";
-                self.mentions_jms |= entry.name == b"JMSDeliveryMode";
+            let checked = Container::table(payload.over(table)).check(|entry| match entry.name {
+                b"x-death" => self.dead_lettered = true,
+                b"JMSDeliveryMode" => self.mentions_jms = true,
+                _ => {}
             });
             if let Err(flaw) = checked {
                 return Ok(Some(flaw));
@@ -102,22 +104,16 @@ impl<'a> Header<'a> {
 
     #[inline]
     pub fn get(&self, property: Property) -> Option<&'a [u8]> {
-        self.properties[property as usize].get(prefix_length(PROPERTIES[property as usize].1)..)
+        self.properties[property as usize]
     }
 
     pub fn headers(&self) -> Option<Container<'a>> {
         Some(Container::table(Cursor::new(self.get(Property::Headers)?)))
     }
 
-    #[inline]
-    pub fn death(&self) -> Option<Death<'a>> {
-        if self.dead_lettered { self.latest_death() } else { None }
-    }
-
     /// RabbitMQ lists a message's deaths, the newest first.
-    #[cold]
-    fn latest_death(&self) -> Option<Death<'a>> {
-        let deaths = self.headers()?.find("x-death")?.container()?;
+    pub fn death(&self) -> Option<Death<'a>> {
+        let deaths = self.headers().filter(|_| self.dead_lettered)?.find("x-death")?.container()?;
         let (newest, oldest) = (deaths.entries().next()?.container()?, deaths.entries().last()?.container()?);
         let key = || oldest.find("routing-keys")?.container()?.entries().next()?.text();
         let route = key().map(|key| Route { exchange: oldest.text("exchange"), key });
@@ -125,11 +121,11 @@ impl<'a> Header<'a> {
     }
 
     pub fn walk(&self, visitor: &mut dyn Visitor) {
-        for (&(name, kind), &wire) in PROPERTIES.iter().zip(&self.properties) {
-            if wire.is_empty() {
-                continue;
-            }
-            let mut data = Cursor::new(&wire[prefix_length(kind)..]);
+        let mut encoded = Cursor::new(self.encoded);
+        for (&(name, kind), value) in PROPERTIES.iter().zip(&self.properties) {
+            let Some(value) = value else { continue };
+            let wire = encoded.take(prefix_length(kind) + value.len()).unwrap_or_default();
+            let mut data = Cursor::new(value);
             let table = Container::table(data);
             let field = match kind {
                 Table => Field::new(name, Value::Map(&table)),

@@ -31,14 +31,13 @@ enum Form<'a> {
 }
 
 impl<'a> JmsMessage<'a> {
+    /// A cheap test that nearly all other messages fail.
     #[inline]
-    pub fn of(header: &Header<'a>, body: &'a Body<'a>, redelivered: bool) -> Option<Self> {
-        let may_be = header.mentions_jms || body.bytes.starts_with(java::MAGIC);
-        if may_be { Self::recognise(header, body, redelivered) } else { None }
+    pub fn may_be(header: &Header<'_>, body: &Body<'_>) -> bool {
+        header.mentions_jms || body.bytes.starts_with(java::MAGIC)
     }
 
-    #[inline(never)]
-    fn recognise(header: &Header<'a>, body: &'a Body<'a>, redelivered: bool) -> Option<Self> {
+    pub fn of(header: &Header<'a>, body: &'a Body<'a>, redelivered: bool) -> Option<Self> {
         let form = match body.bytes.strip_prefix(java::MAGIC) {
             Some([0x77, _, _, _, class @ ..] | [0x7a, _, _, _, _, _, _, class @ ..])
                 if class.starts_with(PACKAGE) =>

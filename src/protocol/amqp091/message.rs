@@ -82,16 +82,15 @@ impl Envelope<'_> {
             content_encoding: header.get(Property::ContentEncoding),
             ..body
         };
-        let redelivered = self.terms.delivery.is_some_and(|(_, redelivered)| redelivered);
-        let jms = JmsMessage::of(header, &body, redelivered);
-        out.message(&Message {
+        let wire = [frames[0], frames[1], body.bytes];
+        let message = &Message {
             kind: self.kind,
             channel: Some(channel),
             envelope: self,
             properties: &|visitor: &mut dyn Visitor| header.walk(visitor),
             body,
-            jms: jms.as_ref().map(|jms| jms as &dyn Fields),
-            wire: Wire::new(&[frames[0], frames[1], body.bytes]),
+            jms: None,
+            wire: Wire::new(&wire),
             scope: Scope(channel.into()),
             route: Route { exchange: Some(self.exchange), key: self.routing_key },
             consumer: self.consumer,
@@ -99,10 +98,25 @@ impl Envelope<'_> {
             message_id: header.get(Property::MessageId),
             correlation_id: header.get(Property::CorrelationId),
             reply_to: header.get(Property::ReplyTo),
-            redelivered,
+            redelivered: self.terms.delivery.is_some_and(|(_, redelivered)| redelivered),
             receipt: self.terms.receipt,
             transaction: self.terms.transaction,
-            death: header.death(),
-        });
+            death: None,
+        };
+        match header.dead_lettered || JmsMessage::may_be(header, &body) {
+            true => tell_more(message, header, out),
+            false => out.message(message),
+        }
     }
+}
+
+/// Adds what takes a closer look at the headers or the body.
+#[inline(never)]
+fn tell_more(message: &Message<'_>, header: &Header<'_>, out: &mut Out<'_>) {
+    let jms = JmsMessage::of(header, &message.body, message.redelivered);
+    out.message(&Message {
+        jms: jms.as_ref().map(|jms| jms as &dyn Fields),
+        death: header.death(),
+        ..*message
+    });
 }

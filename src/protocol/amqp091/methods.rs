@@ -55,9 +55,7 @@ macro_rules! methods {
             answers: methods!(@answers $($request)?),
         },)*];
 
-        /// As 0-9-1 numbers them.
-        #[inline(always)]
-        pub fn id_of(class: u16, number: u16) -> Option<Id> {
+        fn id_of(class: u16, number: u16) -> Option<Id> {
             match (class, number) {
                 $(($class, $number) => Some(Id::$id),)*
                 _ => None,
@@ -68,6 +66,14 @@ macro_rules! methods {
             #[inline(always)]
             pub fn method(self) -> &'static Method {
                 &METHODS[self as usize]
+            }
+
+            /// Its class and method numbers, as 0-9-1 encodes them.
+            #[inline(always)]
+            pub fn numbers(self) -> [u8; 4] {
+                match self {
+                    $(Id::$id => [0, $class, 0, $number],)*
+                }
             }
 
             /// Whether a reply follows, unless `no_wait` is set.

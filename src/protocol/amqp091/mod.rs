@@ -3,6 +3,7 @@
 mod args;
 mod assembly;
 mod channel;
+mod command;
 mod frame;
 mod header;
 mod jms;
@@ -12,16 +13,14 @@ mod methods;
 mod reply;
 mod table;
 
-use self::args::{Call, specialised};
 use self::assembly::{Assembly, Expected};
 use self::channel::Channel;
 use self::frame::{END, Frame, GREETING, HEAD, Head, NO_FRAME};
-use self::message::Envelope;
-use self::methods::{Id, Method, Version};
+use self::methods::Version;
 use super::{Context, Damaged, Decoder, Dialect, Out, Search, Step, foreign};
 use crate::budget::Share;
-use crate::cursor::{Cursor, Flaw};
-use crate::model::{Command, Effect, Fault, FrameType, Protocol, Scope, Side, Sides, Turn, Wire};
+use crate::cursor::Flaw;
+use crate::model::{Fault, FrameType, Protocol, Side, Sides};
 use crate::recent::RecentMap;
 
 pub const DIALECT: Dialect = Dialect {
@@ -39,11 +38,19 @@ struct Amqp091 {
     /// What the client asked for.
     greeting: Option<&'static str>,
     frame_max: Option<u32>,
-    channels: RecentMap<u16, Channel>,
+    channels: RecentMap<u16, Slot>,
     allowance: Share,
     /// What a channel that has not been seen yet may start with.
     newcomer: Sides<Expected>,
     has_framed: Sides<bool>,
+}
+
+/// What is kept under a channel's number.
+#[derive(Default)]
+struct Slot {
+    channel: Channel,
+    /// Only for a side whose messages have come in pieces.
+    assemblies: Sides<Option<Box<Assembly>>>,
 }
 
 impl Amqp091 {
@@ -79,133 +86,18 @@ impl Amqp091 {
     }
 
     #[inline(always)]
-    fn channel(&mut self, number: u16, out: &mut Out<'_>) -> Option<&mut Channel> {
+    fn slot(&mut self, number: u16, out: &mut Out<'_>) -> Option<&mut Slot> {
         self.channels.get_or_make(number, || {
             self.allowance.grow(1).map_err(|limit| out.fault(Fault::Limit(limit))).ok()?;
-            Some(Channel::default())
+            Some(Slot::default())
         })
     }
 
     #[inline]
     fn assembly(&mut self, number: u16, out: &mut Out<'_>) -> Option<&mut Assembly> {
         let expected = self.newcomer[out.from];
-        let slot = &mut self.channel(number, out)?.assemblies[out.from];
-        Some(slot.get_or_insert_with(|| Box::new(Assembly::new(number, expected, &out.context.bytes))))
-    }
-
-    /// Gives the length of the frame in hand, which by then may be the body of the method's message.
-    #[inline(always)]
-    fn method(&mut self, frame: Frame<'_>, following: &[u8], out: &mut Out<'_>) -> usize {
-        let mut args = frame.payload();
-        let id =
-            args.u16().ok().zip(args.u16().ok()).and_then(|(class, number)| methods::id_of(class, number));
-        let common =
-            specialised!(id, |method| self.common_method(method, args, frame, following, out), else None);
-        common.unwrap_or_else(|| self.any_method(frame, following, out))
-    }
-
-    /// Nothing if there is more to say about the frame than its command.
-    #[inline(always)]
-    fn common_method(
-        &mut self,
-        method: &'static Method,
-        args: Cursor<'_>,
-        frame: Frame<'_>,
-        following: &[u8],
-        out: &mut Out<'_>,
-    ) -> Option<usize> {
-        let call =
-            Call::of(method, args).ok().filter(|call| call.blemish.is_none() && frame.head.channel > 0)?;
-        frame.tell(out);
-        Some(self.command(&call, frame, following, out))
-    }
-
-    #[inline(never)]
-    fn any_method(&mut self, frame: Frame<'_>, following: &[u8], out: &mut Out<'_>) -> usize {
-        let (number, call) = (frame.head.channel, Call::read(frame.payload(), self.version));
-        if number == 0 {
-            match &call {
-                Ok(call) if call.blemish.is_none() => {
-                    out.hide(frame.bytes, login::of(call).map_or(&[], |it| it.credential))
-                }
-                _ => hide_arguments(&frame.bytes[..frame.bytes.len() - 1], out),
-            }
-        }
-        frame.tell(out);
-        let call = match &call {
-            Ok(call) => call,
-            Err(flaw) => {
-                out.flaw(*flaw);
-                self.skip_frame(frame.head, out);
-                return frame.bytes.len();
-            }
-        };
-        if let Some(blemish) = call.blemish {
-            out.flaw(blemish);
-        }
-        match (call.method.id, call.args[0].number) {
-            (Id::Start, 8) => self.version = Some(Version::V08),
-            (Id::TuneOk, _) => self.frame_max = Some(call.args[1].number as u32).filter(|&max| max > 0),
-            (Id::ChannelClose | Id::ChannelCloseOk, _) => {
-                self.assembly(number, out).into_iter().for_each(|it| it.cut_short(out))
-            }
-            _ => {}
-        }
-        let length = self.command(call, frame, following, out);
-        if call.method.id == Id::ChannelCloseOk && self.channels.remove(number).is_some() {
-            self.allowance.shrink(1);
-        }
-        length
-    }
-
-    #[inline(always)]
-    fn command(&mut self, call: &Call<'_>, frame: Frame<'_>, following: &[u8], out: &mut Out<'_>) -> usize {
-        let (method, number, from) = (call.method, frame.head.channel, out.from);
-        let key = |request: Id| u64::from(number) << 8 | request as u64;
-        let turn = match method.answers {
-            Some(request) => Turn::Answers(key(request)),
-            None if call.asks() => Turn::Asks(key(method.id)),
-            None => Turn::Tells,
-        };
-        let (newcomer, frame_max) = (self.newcomer[from], self.frame_max.unwrap_or(u32::MAX) as usize);
-        let (args, mut length) = (call.arguments(out.context.secrets), frame.bytes.len());
-        let Some(channel) = self.channel(number, out) else { return length };
-        let mut assembly = channel.assemblies[from].take();
-        channel.interpret(
-            number,
-            from,
-            call,
-            frame.payload().rest(),
-            #[inline(always)]
-            |effects: &[Effect<'_>], envelope: Option<&Envelope<'_>>| {
-                out.command(Command {
-                    method: method.name,
-                    args: &args,
-                    channel: Some(number),
-                    scope: Scope(number.into()),
-                    purpose: method.purpose,
-                    turn,
-                    effects,
-                    wire: Wire::new(&[frame.bytes]),
-                });
-                let is_in_turn = assembly.as_ref().map_or(newcomer, |it| it.expected) == Expected::Method;
-                match envelope {
-                    None if is_in_turn || assembly.is_none() => {}
-                    Some(envelope)
-                        if is_in_turn
-                            && let Some(body) = envelope.tell_in_place(&frame, following, frame_max, out) =>
-                    {
-                        length = body
-                    }
-                    _ => {
-                        let fresh = || Box::new(Assembly::new(number, Expected::Method, &out.context.bytes));
-                        assembly.get_or_insert_with(fresh).method(&frame, envelope, out);
-                    }
-                }
-            },
-        );
-        channel.assemblies[from] = assembly;
-        length
+        let assembly = &mut self.slot(number, out)?.assemblies[out.from];
+        Some(assembly.get_or_insert_with(|| Box::new(Assembly::new(number, expected, &out.context.bytes))))
     }
 
     /// A heartbeat, or content that did not come with its method. Gives its length.
@@ -231,7 +123,7 @@ impl Amqp091 {
         if let Some(assembly) = self.assembly(head.channel, out) {
             assembly.cut_short(out);
         }
-        if let Some(channel) =
+        if let Some(Slot { channel, .. }) =
             self.channels.get_mut(head.channel).filter(|_| head.frame_type == FrameType::Method)
         {
             channel.forget(out.from);
@@ -331,9 +223,9 @@ impl Decoder for Amqp091 {
         } else {
             None
         };
-        for (_, channel) in channels {
+        for (_, Slot { channel, assemblies }) in channels {
             channel.forget(from);
-            if let Some(assembly) = &mut channel.assemblies[from] {
+            if let Some(assembly) = &mut assemblies[from] {
                 assembly.cut_short(out);
             }
         }

@@ -50,18 +50,19 @@ impl<'a> Container<'a> {
     }
 
     /// Checks every level, and shows `notice` the entries of this one.
-    #[inline]
+    #[inline(always)]
     pub fn check(mut self, mut notice: impl FnMut(&Entry<'a>)) -> Read<()> {
         while let Some(entry) = self.next_entry()? {
             notice(&entry);
             if let Some(nested) = entry.container() {
-                nested.check_nested()?;
+                nested.check_quietly()?;
             }
         }
         Ok(())
     }
 
-    fn check_nested(self) -> Read<()> {
+    #[inline(never)]
+    pub fn check_quietly(self) -> Read<()> {
         self.check(|_| ())
     }
 

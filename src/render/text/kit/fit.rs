@@ -2,7 +2,7 @@
 
 use unicode_width::UnicodeWidthStr;
 
-use super::text::{ink_of, is_mark};
+use super::text::{is_mark, last_ink};
 use super::{Ink, Text};
 
 impl Text {
@@ -28,21 +28,26 @@ impl Text {
 
     /// Breaks it into lines of at most `width` columns, between words where that leaves no great hole.
     pub fn wrap(&self, width: usize) -> Vec<Text> {
+        self.wrap_first(width, usize::MAX)
+    }
+
+    fn wrap_first(&self, width: usize, count: usize) -> Vec<Text> {
         let (mut lines, mut ink) = (Vec::new(), Ink::Plain);
         for mut rest in self.marked().split('\n') {
             loop {
                 let first = rest.char_indices().find(|&(_, it)| !is_mark(it));
                 let fits = fitting(rest, width).max(first.map_or(rest.len(), |(at, it)| at + it.len_utf8()));
-                let space = (0..rest.len().min(fits + 1)).rfind(|&at| is_break(rest.as_bytes(), at));
-                let (line, after) = match space {
-                    Some(space) if fits < rest.len() && space > fits / 3 => {
-                        (&rest[..space], &rest[space + 1..])
-                    }
-                    _ => rest.split_at(fits),
+                let space = || (fits / 3 + 1..=fits).rfind(|&at| is_break(rest.as_bytes(), at));
+                let (line, after) = match (fits < rest.len()).then(space).flatten() {
+                    Some(space) => (&rest[..space], &rest[space + 1..]),
+                    None => rest.split_at(fits),
                 };
-                lines.push(Text::from_marked(line).in_ink(ink));
-                ink = line.chars().rev().find_map(ink_of).unwrap_or(ink);
+                lines.push(Text::inked(ink, line.as_bytes()));
+                ink = last_ink(line).unwrap_or(ink);
                 rest = after;
+                if lines.len() == count {
+                    return lines;
+                }
                 if rest.is_empty() {
                     break;
                 }
@@ -53,7 +58,7 @@ impl Text {
 
     /// The same in at most `height` lines, of which the last shows if it was cut.
     pub fn wrap_within(&self, width: usize, height: usize) -> Vec<Text> {
-        let mut lines = self.wrap(width);
+        let mut lines = self.wrap_first(width, height.saturating_add(1));
         if lines.len() > height {
             lines.truncate(height);
             if let Some(last) = lines.last_mut() {
@@ -66,13 +71,19 @@ impl Text {
 
 /// A space, unless it stands between a number and its unit.
 fn is_break(line: &[u8], at: usize) -> bool {
+    if line[at] != b' ' {
+        return false;
+    }
     let unit = line[at + 1..].iter().take(4).take_while(|byte| byte.is_ascii_alphabetic()).count();
     let is_unit = matches!(&line[at + 1..][..unit], b"ms" | b"s" | b"min" | b"B" | b"KiB" | b"MiB");
-    line[at] == b' ' && !(is_unit && line[..at].last().is_some_and(u8::is_ascii_digit))
+    !(is_unit && line[..at].last().is_some_and(u8::is_ascii_digit))
 }
 
 /// How many bytes of `line` fit in `width` columns.
 fn fitting(line: &str, width: usize) -> usize {
+    if line.len() <= width {
+        return line.len();
+    }
     let mut used = 0;
     let too_wide = line.char_indices().find(|&(_, character)| {
         // The emoji selector widens the character before it.

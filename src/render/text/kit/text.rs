@@ -182,7 +182,13 @@ impl Text {
     }
 
     pub fn in_ink(&self, ink: Ink) -> Text {
-        Text::build(|text| text.ink(ink).append(self).ink(Ink::Plain))
+        Text::inked(ink, &self.marked)
+    }
+
+    pub(super) fn inked(ink: Ink, marked: &[u8]) -> Text {
+        let mut text = Text { marked: Vec::with_capacity(marked.len() + 8), colourless: false };
+        text.ink(ink).push(marked).ink(Ink::Plain);
+        text
     }
 
     pub fn is_empty(&self) -> bool {
@@ -278,7 +284,12 @@ pub(super) fn is_mark(character: char) -> bool {
     ('\u{e0000}'..='\u{e007f}').contains(&character)
 }
 
-pub(super) fn ink_of(character: char) -> Option<Ink> {
+/// The ink that holds at the end of a line, if it has any.
+pub(super) fn last_ink(line: &str) -> Option<Ink> {
+    memchr::memrchr_iter(MARK_LEAD, line.as_bytes()).find_map(|at| ink_of(line[at..].chars().next()?))
+}
+
+fn ink_of(character: char) -> Option<Ink> {
     Ink::ALL.get(u32::from(character).checked_sub(FIRST_INK)? as usize).copied()
 }
 

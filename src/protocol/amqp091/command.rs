@@ -1,0 +1,140 @@
+//! From a method frame to its command.
+
+use super::args::{Call, specialised};
+use super::assembly::{Assembly, Expected};
+use super::frame::Frame;
+use super::message::Envelope;
+use super::methods::{Id, Method, Version};
+use super::{Amqp091, Slot, hide_arguments, login};
+use crate::cursor::Cursor;
+use crate::model::{Command, Effect, Scope, Side, Turn, Wire};
+use crate::protocol::Out;
+
+impl Amqp091 {
+    /// Gives the length of the frame in hand, which by then may be the body of the method's message.
+    #[inline(always)]
+    pub(super) fn method(&mut self, frame: Frame<'_>, following: &[u8], out: &mut Out<'_>) -> usize {
+        let mut args = frame.payload();
+        let numbers = args.array().ok().filter(|_| frame.head.channel > 0).unwrap_or_default();
+        let common = specialised!(
+            |id| numbers == id.numbers(),
+            |method| self.common_method(method, args, frame, following, out),
+            else None
+        );
+        common.unwrap_or_else(|| self.any_method(frame, following, out))
+    }
+
+    /// Nothing if there is more to say about the frame than its command.
+    #[inline(always)]
+    fn common_method(
+        &mut self,
+        method: &'static Method,
+        args: Cursor<'_>,
+        frame: Frame<'_>,
+        following: &[u8],
+        out: &mut Out<'_>,
+    ) -> Option<usize> {
+        let Ok(call @ Call { blemish: None, .. }) = &Call::of(method, args) else { return None };
+        frame.tell(out);
+        Some(self.command(method, call, frame, following, out))
+    }
+
+    #[inline(never)]
+    fn any_method(&mut self, frame: Frame<'_>, following: &[u8], out: &mut Out<'_>) -> usize {
+        let (number, call) = (frame.head.channel, Call::read(frame.payload(), self.version));
+        if number == 0 {
+            match &call {
+                Ok(call) if call.blemish.is_none() => {
+                    out.hide(frame.bytes, login::of(call).map_or(&[], |it| it.credential))
+                }
+                _ => hide_arguments(&frame.bytes[..frame.bytes.len() - 1], out),
+            }
+        }
+        frame.tell(out);
+        let call = match &call {
+            Ok(call) => call,
+            Err(flaw) => {
+                out.flaw(*flaw);
+                self.skip_frame(frame.head, out);
+                return frame.bytes.len();
+            }
+        };
+        if let Some(blemish) = call.blemish {
+            out.flaw(blemish);
+        }
+        match (call.method.id, call.args[0].number) {
+            (Id::Start, 8) => self.version = Some(Version::V08),
+            (Id::TuneOk, _) => self.frame_max = Some(call.args[1].number as u32).filter(|&max| max > 0),
+            (Id::ChannelClose | Id::ChannelCloseOk, _) => {
+                self.assembly(number, out).into_iter().for_each(|it| it.cut_short(out))
+            }
+            _ => {}
+        }
+        let length = self.command(call.method, call, frame, following, out);
+        if call.method.id == Id::ChannelCloseOk && self.channels.remove(number).is_some() {
+            self.allowance.shrink(1);
+        }
+        length
+    }
+
+    /// `method` is the call's. It is given apart so that the compiler sees when it is a constant.
+    #[inline(always)]
+    fn command(
+        &mut self,
+        method: &'static Method,
+        call: &Call<'_>,
+        frame: Frame<'_>,
+        following: &[u8],
+        out: &mut Out<'_>,
+    ) -> usize {
+        let (number, from) = (frame.head.channel, out.from);
+        let key = |request: Id| u64::from(number) << 8 | request as u64;
+        let turn = match method.answers {
+            Some(request) => Turn::Answers(key(request)),
+            None if method.id.is_request() && call.asks() => Turn::Asks(key(method.id)),
+            None => Turn::Tells,
+        };
+        let (newcomer, frame_max) = (self.newcomer[from], self.frame_max.unwrap_or(u32::MAX) as usize);
+        let (args, mut length) = (call.arguments(out.context.secrets), frame.bytes.len());
+        let Some(Slot { channel, assemblies }) = self.slot(number, out) else { return length };
+        if (method.id, from) == (Id::ChannelOpen, Side::Client) {
+            assemblies[Side::Server] = None;
+        }
+        let assembly = &mut assemblies[from];
+        channel.interpret(
+            method.id,
+            number,
+            from,
+            call,
+            frame.payload().rest(),
+            #[inline(always)]
+            |effects: &[Effect<'_>], envelope: Option<&Envelope<'_>>| {
+                out.command(Command {
+                    method: method.name,
+                    args: &args,
+                    channel: Some(number),
+                    scope: Scope(number.into()),
+                    purpose: method.purpose,
+                    turn,
+                    effects,
+                    wire: Wire::new(&[frame.bytes]),
+                });
+                let is_in_turn = assembly.as_ref().map_or(newcomer, |it| it.expected) == Expected::Method;
+                match envelope {
+                    None if is_in_turn || assembly.is_none() => {}
+                    Some(envelope)
+                        if is_in_turn
+                            && let Some(body) = envelope.tell_in_place(&frame, following, frame_max, out) =>
+                    {
+                        length = body
+                    }
+                    _ => {
+                        let fresh = || Box::new(Assembly::new(number, Expected::Method, &out.context.bytes));
+                        assembly.get_or_insert_with(fresh).method(&frame, envelope, out);
+                    }
+                }
+            },
+        );
+        length
+    }
+}
