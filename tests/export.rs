@@ -140,6 +140,62 @@ fn a_later_secret_is_hidden_on_both_sides_of_a_hole() {
     assert_hides(&capture.pcap());
 }
 
+#[test]
+fn a_later_secret_is_hidden_when_the_start_of_its_frame_is_lost() {
+    let update = method(0, [10, 70], &[&[0, 0, 0, 24][..], &PASSWORD, b"\x01r"].concat());
+    for (lost, goes_on) in [(0..4, true), (0..20, true), (0..20, false), (3..9, true), (8..20, true)] {
+        let mut capture = Capture::default();
+        let conn = capture.join(5672);
+        capture.send(conn, Side::Client, &method(1, [20, 10], &[0]));
+        capture.send(conn, Side::Client, &update[..lost.start]);
+        let hole = capture.segments.len();
+        capture.send(conn, Side::Client, &update[lost.clone()]);
+        capture.send(conn, Side::Client, &update[lost.end..]);
+        if goes_on {
+            capture.send(conn, Side::Client, &method(2, [20, 10], &[0]));
+            capture.send(conn, Side::Client, &update);
+        }
+        capture.segments.remove(hole);
+        assert_hides(&capture.pcap());
+        capture.segments.drain(..=hole);
+        assert_hides(&capture.pcap());
+    }
+}
+
+#[test]
+fn an_advisory_of_a_login_is_hidden_when_its_start_is_lost() {
+    use support::openwire::*;
+    let mut talk = Talk::logged_in(DEFAULT);
+    let start = talk.capture.segments.len();
+    talk.segment_size = 40;
+    talk.dispatch(1, &Message { code: 23, content: None, tells_of_login: true, ..text_message(1, "") });
+    talk.segment_size = 1000;
+    talk.dispatch(1, &text_message(2, "next"));
+    let traces =
+        |bytes: &[u8]| PASSWORD.as_bytes().windows(5).any(|part| memchr::memmem::find(bytes, part).is_some());
+    assert!(traces(&talk.capture.pcap()));
+    for lost in [start..start + 1, 0..start + 1] {
+        let mut capture = talk.capture.clone();
+        capture.segments.drain(lost);
+        let saved = export(&capture.pcap(), &[]);
+        assert!(!traces(&saved));
+        assert_eq!(records(&saved), records(&capture.pcap()));
+    }
+}
+
+#[test]
+fn a_body_keeps_its_bytes_on_both_sides_of_a_hole() {
+    let mut capture = Capture::default();
+    let conn = capture.join(5672);
+    capture.send(conn, Side::Client, &method(1, [20, 10], &[0]));
+    let body = [&[3, 0, 1, 0, 0, 0, 72][..], &[b'x'; 72], &[0xce]].concat();
+    body.chunks(20).for_each(|part| capture.send(conn, Side::Client, part));
+    capture.send(conn, Side::Client, &method(2, [20, 10], &[0]));
+    capture.segments.remove(4);
+    let sent = Vec::from_iter(capture.segments.iter().map(Segment::ethernet));
+    assert_eq!(packets(&export(&capture.pcap(), &[])), sent);
+}
+
 /// An Ethernet frame's IPv4 payload in fragments of 16 bytes.
 fn fragments(frame: &[u8], id: u16) -> Vec<Vec<u8>> {
     let (header, payload) = etherparse::Ipv4Header::from_slice(&frame[14..]).unwrap();

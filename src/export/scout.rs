@@ -108,6 +108,9 @@ impl Listener for Scout {
         self.sessions.observer.current = Some(track.clone());
         self.sessions.hear(session, from, stamp, heard);
         let mut track = track.borrow_mut();
+        if let Heard::Gap(gap) = heard {
+            track.streams[from].miss(gap.bytes);
+        }
         track.encrypted = matches!(session, Session::Tls(_));
         if Sessions::<Notes>::interest(session) == Interest::None {
             track.carries = Carries::Other;

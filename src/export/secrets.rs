@@ -1,7 +1,8 @@
 //! Which bytes of one stream must not be saved.
 //!
 //! A decoder can point at a credential only in a frame that it could read. So until a client is
-//! past its login, every byte that no decoder has read counts as a credential too.
+//! past its login, every byte that no decoder has read counts as a credential too. Where one
+//! can also come later, so does the rest of any frame whose start was lost.
 
 use std::ops::Range;
 
@@ -17,6 +18,10 @@ const HEAD: i64 = 11;
 /// Offsets count from the stream's origin. A late packet can lie before that.
 pub struct StreamSecrets {
     pub origin: Option<Seq>,
+    /// Whether it can hold a credential after the login.
+    pub has_later_credentials: bool,
+    /// The end of the last bytes or hole.
+    heard_to: i64,
     /// The end of the last frame that was read.
     read_to: i64,
     /// In rising order.
@@ -26,6 +31,10 @@ pub struct StreamSecrets {
     allowance: Share,
     /// What could be part of a login and has not been read, in rising order.
     suspects: Vec<Range<i64>>,
+    /// The ends of frames whose starts were lost, in rising order.
+    tails: Vec<Range<i64>>,
+    /// How far such an end can reach, until the next frame is read.
+    open_tail: Option<Range<i64>>,
     /// Its first bytes, until it is clear what they are.
     start: Option<Vec<u8>>,
 }
@@ -35,23 +44,28 @@ impl StreamSecrets {
         let suspects = vec![Range { start: -limits::LOGIN, end: limits::LOGIN }];
         StreamSecrets {
             origin: None,
+            has_later_credentials: false,
+            heard_to: 0,
             read_to: 0,
             credentials: Vec::new(),
             cut: None,
             allowance,
             suspects,
+            tails: Vec::new(),
+            open_tail: Some(-limits::LOGIN..limits::LOGIN),
             start: None,
         }
     }
 
     /// Its SYN was captured.
     pub fn starts(&mut self) {
-        self.start = Some(Vec::new());
+        (self.start, self.open_tail) = (Some(Vec::new()), None);
     }
 
     /// No decoder reads a PROXY header, or TLS that was sent to a plain port.
     pub fn hear(&mut self, bytes: &[u8]) {
         const ENOUGH: usize = 1024;
+        self.heard_to += bytes.len() as i64;
         let Some(start) = &mut self.start else { return };
         start.extend(bytes.iter().take(ENOUGH - start.len()));
         let header = match proxy::preamble(start) {
@@ -66,6 +80,13 @@ impl StreamSecrets {
         }
     }
 
+    /// The capture lacks the next bytes. Any frame that ends among them has been read.
+    pub fn miss(&mut self, bytes: u64) {
+        let start = self.open_tail.as_ref().map_or(self.heard_to, |tail| tail.start);
+        self.heard_to += bytes as i64;
+        self.open_tail = Some(start..self.heard_to + limits::LOGIN);
+    }
+
     /// A damaged frame is given as an empty range.
     pub fn read(&mut self, frame: Range<u64>) {
         let frame = frame.start as i64..frame.end as i64;
@@ -74,6 +95,15 @@ impl StreamSecrets {
         }
         if frame.is_empty() && self.credentials.last().is_some_and(|last| last.start >= frame.start) {
             self.cut = Some(self.credentials.len() - 1);
+        }
+        // A frame around the hole accounts for what follows it, if enough of its start says what it is.
+        let is_nameless =
+            |tail: &Range<i64>| frame.is_empty() && (1..=HEAD).contains(&(tail.start - frame.start));
+        if let Some(tail) = self.open_tail.take_if(|tail| !is_nameless(tail))
+            && self.has_later_credentials
+            && tail.start < frame.start
+        {
+            add(&mut self.tails, tail.start..tail.end.min(frame.start), &mut self.allowance);
         }
         self.read_to = frame.end;
         self.clear(frame.start..frame.end + HEAD);
@@ -100,15 +130,7 @@ impl StreamSecrets {
     }
 
     pub fn hide(&mut self, credential: Range<u64>) {
-        let credential = credential.start as i64..credential.end as i64;
-        let has_room = self.credentials.is_empty() || self.allowance.grow(1).is_ok();
-        match self.credentials.last_mut() {
-            // Hiding what lies between two is safe, if wasteful.
-            Some(last) if !has_room || credential.start < last.end => {
-                *last = last.start.min(credential.start)..last.end.max(credential.end)
-            }
-            _ => self.credentials.push(credential),
-        }
+        add(&mut self.credentials, credential.start as i64..credential.end as i64, &mut self.allowance);
     }
 
     fn span(&self, seq: Seq, length: usize) -> Option<Range<i64>> {
@@ -121,16 +143,29 @@ impl StreamSecrets {
         self.span(seq, length).is_some_and(|span| span.end <= self.read_to)
     }
 
-    /// The parts of a segment's payload that are credentials.
+    /// The parts of a segment's payload that are credentials, or may be the rest of one.
     pub fn credentials(&self, seq: Seq, length: usize) -> Vec<Range<usize>> {
         let Some(span) = self.span(seq, length) else { return Vec::new() };
         let rest = self.cut.map(|cut| self.credentials[cut].end..i64::MAX);
-        [within(&self.credentials, span.clone()), within(rest.as_slice(), span)].concat()
+        let open_tail = self.open_tail.clone().filter(|_| self.has_later_credentials);
+        let hidden = [&self.credentials, rest.as_slice(), &self.tails, open_tail.as_slice()];
+        hidden.into_iter().flat_map(|ranges| within(ranges, span.clone())).collect()
     }
 
     /// The parts that may be, if the segment is a client's.
     pub fn suspects(&self, seq: Seq, length: usize) -> Vec<Range<usize>> {
         within(&self.suspects, self.span(seq, length).unwrap_or(0..length as i64))
+    }
+}
+
+fn add(ranges: &mut Vec<Range<i64>>, range: Range<i64>, allowance: &mut Share) {
+    let has_room = ranges.is_empty() || allowance.grow(1).is_ok();
+    match ranges.last_mut() {
+        // Hiding what lies between two is safe, if wasteful.
+        Some(last) if !has_room || range.start < last.end => {
+            *last = last.start.min(range.start)..last.end.max(range.end)
+        }
+        _ => ranges.push(range),
     }
 }
 

@@ -64,6 +64,13 @@ impl Track {
         self.client = Some(if reversed { Side::Server } else { Side::Client });
         self.carries = Carries::Broker;
         self.encrypted = opening.tls.is_some();
+        for role in Side::BOTH {
+            // A 0-9-1 client can renew its token, and OpenWire's advisories repeat other clients' logins.
+            self.stream(role).has_later_credentials = matches!(
+                (opening.protocol, role),
+                (Protocol::Amqp091, Side::Client) | (Protocol::OpenWire, _)
+            );
+        }
         // The AMQPs follow a login with more of their handshake. In OpenWire anything may come next.
         if !opening.mid_stream || opening.protocol == Protocol::OpenWire {
             self.login = Login::Possible;
