@@ -14,11 +14,15 @@ pub struct Format {
 }
 
 /// How a trial went.
+#[derive(Clone, Copy)]
 pub enum Fit {
     Yes,
-    No,
-    /// It failed before the version made any difference.
-    InNoVersion,
+    No {
+        /// The versions from this one up to the one tried fail alike.
+        since: u8,
+        /// Whether it got as far as where a stack trace can be.
+        stack_traces: bool,
+    },
 }
 
 impl Format {
@@ -31,15 +35,18 @@ impl Format {
         let choices = |offered: bool| [true, false].into_iter().skip(usize::from(!offered));
         choices(self.tight).flat_map(|tight| choices(self.cache).map(move |cache| (tight, cache))).find_map(
             |(tight, cache)| {
-                for version in (1..=self.version).rev() {
+                let mut version = self.version;
+                while version > 0 {
+                    let mut alike_since = 1;
                     for stack_traces in choices(self.stack_traces) {
                         let format = Format { version, tight, cache, stack_traces };
-                        match trial(format) {
-                            Fit::Yes => return Some(format),
-                            Fit::No => {}
-                            Fit::InNoVersion => return None,
+                        let Fit::No { since, stack_traces } = trial(format) else { return Some(format) };
+                        alike_since = alike_since.max(since);
+                        if !stack_traces {
+                            break;
                         }
                     }
+                    version = alike_since - 1;
                 }
                 None
             },

@@ -304,6 +304,9 @@ types! {
     124 BrokerId BrokerId NAME;
 }
 
+/// No command has a higher type.
+pub const LAST_COMMAND: u8 = 92;
+
 #[inline]
 pub fn of_command(code: u8) -> Option<&'static Layout> {
     of(code).filter(|layout| layout.class <= Class::OtherCommand)

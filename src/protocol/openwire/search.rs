@@ -19,6 +19,8 @@ const CHAIN: usize = 16;
 const MOST_TOKENS: usize = 1024;
 /// A command with no message or stack trace is a few ids and names. A longer one is no place to start.
 const LONGEST_PLAIN: usize = 1024;
+/// This many places are sifted at once.
+const BLOCK: usize = u64::BITS as usize;
 
 /// The length of the frame that starts with this head, if it is a command's.
 #[inline]
@@ -89,18 +91,39 @@ pub fn resume(negotiation: &Negotiation, from: Side, bytes: &[u8]) -> Search {
 
 /// Where a frame of less than 16 MiB may start: at a zero, with a command's type four bytes on.
 fn heads(bytes: &[u8]) -> impl Iterator<Item = usize> {
-    let mut next = 0;
-    std::iter::from_fn(move || {
+    let (mut start, mut next, mut marks) = (0, 0, 0u64);
+    let whole = std::iter::from_fn(move || {
         loop {
-            let zero = next + memchr::memchr(0, &bytes[next..])?;
-            let run = bytes[zero..].iter().take_while(|&&byte| byte == 0).count();
-            let at = zero + run.saturating_sub(3);
-            next = at + 1;
+            while marks == 0 {
+                (start, next) = (next, next + BLOCK);
+                marks = mark_heads(bytes.get(start..)?);
+                if marks == 0 {
+                    // Text has no zeros at all.
+                    next += memchr::memchr(0, bytes.get(next..)?)?;
+                }
+            }
+            let at = start + marks.trailing_zeros() as usize;
+            marks &= marks - 1;
             if is_worth_a_trial(&bytes[at..]) {
                 return Some(at);
             }
         }
-    })
+    });
+    let cut = bytes.len().saturating_sub(HEAD - 1)..bytes.len();
+    whole.chain(cut.filter(|&at| bytes[at] == 0 && bytes[at..] != [0; 4]))
+}
+
+/// A bit for each place in the first block that has a zero, and four bytes on what may be a command's type.
+/// Binary data is so full of zeros that stopping at each is slow, whereas this loop is vectorised.
+#[inline]
+fn mark_heads(bytes: &[u8]) -> u64 {
+    let (mut marks, types) = ([0; BLOCK], bytes.get(HEAD - 1..).unwrap_or_default());
+    for (mark, (&first, &code)) in marks.iter_mut().zip(bytes.iter().zip(types)) {
+        *mark = u8::from((first == 0) & (code.wrapping_sub(1) < layout::LAST_COMMAND));
+    }
+    // The product has the low bits of all eight bytes in its top byte.
+    let pack = |eight: &[u8; 8]| u64::from_le_bytes(*eight).wrapping_mul(0x0102_0408_1020_4080) >> 56;
+    marks.as_chunks().0.iter().rfold(0, |bits, eight| bits << 8 | pack(eight))
 }
 
 /// Rules out most noise by the head alone, and by the head that it says comes next.
@@ -194,6 +217,69 @@ impl Trial {
                 Link::Unfinished
             }
             Err(_) => Link::Broken,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::protocol::openwire::format::{Fit, Format};
+
+    fn zero_rich() -> impl Strategy<Value = Vec<u8>> {
+        prop::collection::vec(prop_oneof![6 => Just(0), 2 => 0..2u8, 3 => 0..35u8, 1 => any::<u8>()], 0..400)
+    }
+
+    /// In the order of their likelihood.
+    fn formats() -> Vec<Format> {
+        let mut formats = Vec::new();
+        Format::FULLEST.find(|format| {
+            formats.push(format);
+            Fit::No { since: format.version, stack_traces: true }
+        });
+        formats
+    }
+
+    #[test]
+    fn the_last_command_is_that_of_the_table() {
+        assert_eq!(
+            (0..=u8::MAX).rfind(|&code| layout::of_command(code).is_some()),
+            Some(layout::LAST_COMMAND)
+        );
+    }
+
+    #[test]
+    fn noise_is_not_tried_in_formats_that_read_it_alike() {
+        let (mut tokens, slots, mut trials) = (Tokens::default(), Slots::default(), 0);
+        // In the loose encoding, this message is sound up to its last fields, which differ by version.
+        let bytes = [&[0, 0, 1, 0, 28][..], &[0; 300]].concat();
+        let found = Format::FULLEST.find(|format| {
+            trials += 1;
+            assert!(tokens.read_as(Source::new(&bytes, Some(260), &slots), format, true).is_err());
+            tokens.misfit()
+        });
+        assert_eq!((found, formats().len(), trials), (None, 96, 10));
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded(256))]
+
+        #[test]
+        fn sifting_misses_no_head(bytes in zero_rich()) {
+            let is_head = |rest: &[u8]| rest[0] == 0 && !rest.starts_with(&[0; 4]) && is_worth_a_trial(rest);
+            prop_assert!(heads(&bytes).eq((0..bytes.len()).filter(|&at| is_head(&bytes[at..]))));
+        }
+
+        #[test]
+        fn a_format_that_is_passed_over_would_not_fit(code in 1..35u8, rest in zero_rich()) {
+            let (mut tokens, slots, bytes) = (Tokens::default(), Slots::default(), [&[code], &rest[..]].concat());
+            let source = Source::new(&bytes, None, &slots);
+            let first = formats().into_iter().find(|&format| tokens.read_as(source, format, true).is_ok());
+            let found = Format::FULLEST
+                .find(|format| tokens.read_as(source, format, true).map_or_else(|_| tokens.misfit(), |_| Fit::Yes));
+            prop_assert_eq!(found, first);
         }
     }
 }

@@ -5,6 +5,7 @@ use std::ops::Range;
 use foldhash::HashMap;
 
 use super::cache::{Cache, Cached};
+use super::format::Fit;
 use super::layout::Class;
 use crate::limits::Limit;
 
@@ -59,8 +60,10 @@ pub struct Tokens {
     pub markers: usize,
     /// What it puts in the cache.
     pub stores: HashMap<u16, Token>,
-    /// Reading came to a field that not every format has.
-    pub versioned: bool,
+    /// Reading would have gone the same way in every earlier version down to this one.
+    pub alike_since: u8,
+    /// It came to where a stack trace can be.
+    pub met_trace: bool,
 }
 
 impl Tokens {
@@ -74,7 +77,13 @@ impl Tokens {
         self.texts.clear();
         self.passwords.clear();
         self.stores.clear();
-        (self.content, self.ends_plainly, self.markers, self.versioned) = (None, false, 0, false);
+        (self.content, self.ends_plainly, self.markers) = (None, false, 0);
+        (self.alike_since, self.met_trace) = (1, false);
+    }
+
+    /// What a failure to read says of other formats.
+    pub fn misfit(&self) -> Fit {
+        Fit::No { since: self.alike_since, stack_traces: self.met_trace }
     }
 
     /// Does to the cache what the command says.

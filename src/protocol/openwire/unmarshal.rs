@@ -6,7 +6,7 @@
 use super::cache::{Cached, Slots};
 use super::format::{Fit, Format, Negotiation};
 use super::ids;
-use super::layout::{self, Class, Kind, LATEST, Layout, Spec};
+use super::layout::{self, Class, Kind, Layout, Spec};
 use super::tokens::{Place, Token, Tokens};
 use crate::cursor::{Cursor, Flaw, Problem, Read};
 use crate::limits::{OPENWIRE_IDS, VALUES};
@@ -51,10 +51,11 @@ impl Tokens {
         let fits = |result: Read<usize>| result.err().is_none_or(|flaw| source.awaits(flaw).is_some());
         let mut result = self.read_as(source, negotiation.format, true);
         if !fits(result) {
-            let found = ceiling.find(|format| match fits(self.read_as(source, format, true)) {
-                true => Fit::Yes,
-                false if self.versioned => Fit::No,
-                false => Fit::InNoVersion,
+            let first = self.misfit();
+            let found = ceiling.find(|format| match format {
+                _ if format == negotiation.format => first,
+                _ if fits(self.read_as(source, format, true)) => Fit::Yes,
+                _ => self.misfit(),
             });
             let format = found.unwrap_or(negotiation.format);
             result = self.read_as(source, format, true);
@@ -146,10 +147,16 @@ impl Reader<'_, '_> {
     fn fields(&mut self, layout: &Layout, first: usize, depth: usize) -> Read<()> {
         let depth = self.cursor.deeper(depth)?;
         for (to, &Spec { kind, since, until, .. }) in (first..).zip(layout.fields) {
-            self.tokens.versioned |= since > 1 || until < LATEST;
-            self.tokens.all[to] = match (since..=until).contains(&self.format.version) {
-                true => self.field(kind, to, depth)?,
-                false => Token::Absent,
+            self.tokens.all[to] = match self.format.version {
+                version if version < since => Token::Absent,
+                version if version > until => {
+                    self.tokens.alike_since = self.tokens.alike_since.max(until + 1);
+                    Token::Absent
+                }
+                _ => {
+                    self.tokens.alike_since = self.tokens.alike_since.max(since);
+                    self.field(kind, to, depth)?
+                }
             };
         }
         Ok(())
@@ -313,7 +320,7 @@ impl Reader<'_, '_> {
     }
 
     fn trace(&mut self, kind: Kind, depth: usize) -> Read<Token> {
-        self.tokens.versioned = true;
+        self.tokens.met_trace = true;
         match kind {
             _ if !self.format.stack_traces => Ok(Token::Absent),
             Kind::Stack => self.list(depth, |reader, _, depth| {
