@@ -356,6 +356,16 @@ fn links_count_against_the_limit_until_they_are_detached() {
 }
 
 #[test]
+fn unanswered_declares_stop_at_the_limit() {
+    for count in [256, 257] {
+        let mut talk = Talk::begun();
+        talk.link(Client, 1, composite(0x30, &[]));
+        (0..count).for_each(|id| _ = talk.transfer(Client, 1, id, &described(VALUE, composite(0x31, &[]))));
+        assert_eq!(talk.findings(), Vec::from_iter((count > 256).then_some("limit-reached")));
+    }
+}
+
+#[test]
 fn the_samples_are_healthy() {
     for (sample, messages, with_jms) in [("amqp-1.0-sections", 10, 0), ("jms-qpid", 28, 28)] {
         let records = support::json(&[&format!("captures/{sample}.pcap")]);

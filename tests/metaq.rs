@@ -339,3 +339,16 @@ fn a_torn_tail_is_reported_with_its_offset() {
         assert!(summary.contains("torn") && summary.contains("96"), "{summary}");
     }
 }
+
+#[test]
+fn requests_forgotten_before_the_first_reply_are_reported_when_it_comes() {
+    let turns = [
+        (Client, (0..=65_536).flat_map(|number| get("a", 0, JAVA + number)).collect()),
+        (Broker, value(&record(1, b"m"), JAVA)),
+    ];
+    for (turns, codes) in [(&turns[..1], json!([])), (&turns[..], json!(["limit-reached"]))] {
+        let records =
+            json(&[conversation(turns, 60_000).file().path().to_str().unwrap(), "--show", "findings"]);
+        assert_eq!(column(&records, "finding", "/code"), codes);
+    }
+}

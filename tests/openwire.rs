@@ -300,3 +300,60 @@ fn nesting_stops_at_the_limit() {
     let findings = of_type(&records, "finding");
     assert!(!findings.is_empty() && findings.iter().all(|finding| finding["code"] == "limit-reached"));
 }
+
+/// What each `limit-reached` says.
+fn limits_reached(talk: &Talk) -> String {
+    let records = json(&[talk.capture.file().path().to_str().unwrap(), "--show", "findings"]);
+    let reached = records.iter().filter(|it| it["code"] == "limit-reached");
+    reached.map(|it| it["summary"].as_str().unwrap()).collect()
+}
+
+#[test]
+fn acks_that_wait_for_their_transactions_stop_at_the_limit() {
+    let mut talk = Talk::logged_in(Format { cache: false, ..DEFAULT });
+    talk.dispatch(1, &text_message(1, "m"));
+    (0..=65_536).for_each(|number| talk.ack(1, 2, [1, 1], &Id::Transaction(number)));
+    assert!(limits_reached(&talk).contains("waiting for their transactions"));
+}
+
+#[test]
+fn what_was_forgotten_before_a_side_first_spoke_is_reported_when_it_does() {
+    let unheard = |script: fn(&mut Talk, i64)| {
+        let mut talk = Talk::logged_in(DEFAULT);
+        script(&mut talk, 0);
+        talk.capture.segments.clear();
+        (1..=2100).for_each(|sequence| script(&mut talk, sequence));
+        assert_eq!(limits_reached(&talk), "");
+        talk
+    };
+    let mut talk = unheard(|talk, sequence| talk.publish(&text_message(sequence, "m"), true));
+    talk.respond();
+    assert!(limits_reached(&talk).contains("not been heard"));
+    for range in [[1, 1], [1, 2100]] {
+        let mut talk = unheard(|talk, sequence| talk.dispatch(1, &text_message(sequence, "m")));
+        talk.ack(1, 2, range, &Id::Null);
+        assert!(limits_reached(&talk).contains("dispatches to one consumer"), "{range:?}");
+    }
+}
+
+#[test]
+fn the_search_for_a_hidden_consumer_stops_at_the_limit() {
+    for consumers in [64, 65] {
+        let mut talk = Talk::logged_in(DEFAULT);
+        (1..=consumers).for_each(|consumer| talk.dispatch(consumer, &text_message(0, "early")));
+        talk.capture.segments.clear();
+        (1..=consumers).for_each(|consumer| talk.dispatch(consumer, &text_message(consumer, "late")));
+        talk.ack(consumers, 2, [consumers; 2], &Id::Null);
+        assert_eq!(of_type(&talk.capture.records(), "settlement").len(), usize::from(consumers == 64));
+        assert_eq!(limits_reached(&talk).contains("consumers searched"), consumers == 65);
+    }
+}
+
+#[test]
+fn a_new_queues_name_stops_at_the_limit() {
+    let mut talk = Talk::logged_in(DEFAULT);
+    let name = queue(&"q".repeat(600));
+    talk.client(8, true, |it| it.cached(&Id::Connection).cached(&name).raw(&[0]).long(0).none(1));
+    talk.respond();
+    assert!(limits_reached(&talk).contains("name of an OpenWire queue"));
+}

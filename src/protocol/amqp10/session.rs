@@ -178,11 +178,19 @@ pub struct Request {
 }
 
 impl Requests {
-    pub fn push(&mut self, request: Request) {
-        if self.0.len() == limits::COORDINATOR_REQUESTS {
-            self.0.pop_front();
-        }
+    const LIMIT: Limit = Limit {
+        max: limits::COORDINATOR_REQUESTS,
+        what: "unanswered declares and discharges on one AMQP 1.0 session",
+    };
+
+    /// At the limit, the oldest is forgotten.
+    pub fn push(&mut self, request: Request) -> Result<(), &'static Limit> {
         self.0.push_back(request);
+        if self.0.len() > Self::LIMIT.max {
+            self.0.pop_front();
+            return Err(&Self::LIMIT);
+        }
+        Ok(())
     }
 
     #[inline]

@@ -106,7 +106,7 @@ impl Assemblies {
             out.flaw(Flaw { at, ..flaw });
         }
         if let Some(request) = sections.request().filter(|_| link.is_coordinator || link.name().is_none()) {
-            session.requests.make(request, terms, performative, session.scope, out);
+            session.requests.make(request, terms, performative, session.scope, coverage, out);
             return Ok(());
         }
         performative.tell(meaning, out);
@@ -197,13 +197,19 @@ impl Requests {
         terms: Terms,
         it: &Performative<'_>,
         scope: Scope,
+        coverage: &Coverage,
         out: &mut Out<'_>,
     ) {
         let (discharged, [_, fail]) = (transaction_of(request), request.fields());
         let (mut meaning, mut commits) = (Meaning::new(scope, Purpose::Control), None);
         if let Some(tag) = terms.tag.filter(|_| !terms.settled) {
             commits = discharged.filter(|_| !fail.is_true());
-            self.push(Request { tag, commits });
+            // Without the broker's side, no request is ever answered.
+            if let Err(limit) = self.push(Request { tag, commits })
+                && coverage.heard[Side::Server]
+            {
+                out.fault(Fault::Limit(limit));
+            }
             meaning.turn = it.turn(subject(scope, tag as u32), false);
         }
         // Only a commit has to wait for its answer.

@@ -19,7 +19,7 @@ use self::requests::{Errand, Fetch, Request, Requests};
 use self::salvage::{Patience, Rest, Strays};
 use super::{Context, Damaged, Decoder, Dialect, Out, Search, Step};
 use crate::cursor::{Flaw, Problem};
-use crate::limits;
+use crate::limits::{self, Limit};
 use crate::model::*;
 
 pub const DIALECT: Dialect = Dialect {
@@ -43,6 +43,8 @@ struct MetaQ {
     java: bool,
     /// The capture holds replies, so a request that has none is worth a word.
     answered: bool,
+    /// A limit that requests met before that was known.
+    unreported: Option<&'static Limit>,
 }
 
 /// A line and its data, which may have holes.
@@ -114,7 +116,7 @@ impl<'a> Frame<'a> {
 impl MetaQ {
     fn new(context: &Context) -> Self {
         let (requests, strays) = (Requests::new(context.bytes.share()), Strays::new(context.bytes.buffer()));
-        MetaQ { requests, strays, puts: 0, java: false, answered: false }
+        MetaQ { requests, strays, puts: 0, java: false, answered: false, unreported: None }
     }
 
     /// Nothing says which get such a record answers, so it has no topic or offset.
@@ -137,6 +139,9 @@ impl MetaQ {
             Side::Client => self.request(frame, opaque, out),
             Side::Server => {
                 self.answered = true;
+                if let Some(limit) = self.unreported.take() {
+                    out.fault(Fault::Limit(limit));
+                }
                 reply::read(frame, opaque, &mut self.requests, out);
             }
         }
@@ -166,11 +171,13 @@ impl MetaQ {
             (_, Some((b"ROLLBACK", it))) => Errand::RollBack(it),
             _ => Errand::Other,
         };
-        if let Err(limit) = self.requests.add(opaque, Request { verb: line.verb, errand })
-            && self.answered
-        {
-            out.fault(Fault::Limit(limit));
-            out.unread();
+        if let Err(limit) = self.requests.add(opaque, Request { verb: line.verb, errand }) {
+            if self.answered {
+                out.fault(Fault::Limit(limit));
+                out.unread();
+            } else {
+                self.unreported = Some(limit);
+            }
         }
     }
 

@@ -60,7 +60,8 @@ pub fn read(frame: &Frame<'_>, opaque: i64, requests: &mut Requests, out: &mut O
 fn records(frame: &Frame<'_>, fetch: Option<&Fetch>, requests: &mut Requests, out: &mut Out<'_>) {
     let (first, end) = (frame.line.size, frame.line.frame_size());
     let (place, queue) = (fetch.map(Fetch::place).unwrap_or_default(), fetch.map(|fetch| &*fetch.queue));
-    let mut fetched = fetch.and_then(|fetch| requests.fetched(fetch));
+    let mut fetched = fetch
+        .and_then(|fetch| requests.fetched(fetch).map_err(|limit| out.fault(Fault::Limit(limit))).ok()?);
     let mut at = first;
     while at + HEADER <= end {
         let piece = frame.piece(at);

@@ -90,16 +90,17 @@ impl Requests {
     }
 
     /// The offsets that this group has had on this connection, if the fetch starts within or just behind them.
-    pub fn fetched(&mut self, fetch: &Fetch) -> Option<&mut Range<i64>> {
-        let (key, offset) = (self.fetched.hasher().hash_one((&fetch.queue, fetch.partition)), fetch.offset?);
+    pub fn fetched(&mut self, fetch: &Fetch) -> Result<Option<&mut Range<i64>>, &'static Limit> {
+        let Some(offset) = fetch.offset else { return Ok(None) };
+        let key = self.fetched.hasher().hash_one((&fetch.queue, fetch.partition));
         if !self.fetched.contains_key(&key) {
-            self.memory.grow(2 * size_of::<(u64, Range<i64>)>()).ok()?;
+            self.memory.grow(2 * size_of::<(u64, Range<i64>)>())?;
         }
         let run = self.fetched.entry(key).or_insert(offset..offset);
         if !(run.start..=run.end).contains(&offset) {
             *run = offset..offset;
         }
-        Some(run)
+        Ok(Some(run))
     }
 
     /// With holes both ways, a reply could be to an unseen request that reused a waiting one's opaque.
@@ -119,5 +120,18 @@ impl Requests {
 
     fn remove(&mut self, key: (i64, u64)) -> Option<Request> {
         self.waiting.remove(&key).inspect(|request| self.memory.shrink(request.weight()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::budget::Budget;
+
+    #[test]
+    fn offsets_that_find_no_room_name_the_limit() {
+        const FULL: Limit = Limit { max: 0, what: "bytes" };
+        let fetch = Fetch::new(Place { offset: Some(0), ..Place::default() });
+        assert_eq!(Requests::new(Budget::new(&FULL).share()).fetched(&fetch), Err(&FULL));
     }
 }

@@ -18,7 +18,8 @@ use crate::model::{Acks, Receipt, Transaction};
 const CONSUMER_SIZE: usize = 512;
 const DISPATCH_SIZE: usize = 96;
 /// An ack whose consumer the cache hides is looked for among this many.
-const SEARCHED: usize = 64;
+const SEARCHED: Limit = Limit { max: 64, what: "consumers searched for one OpenWire ack" };
+const STAGED: Limit = Limit { what: "OpenWire acks waiting for their transactions", ..OPENWIRE_AWAITED };
 /// No text starts with this byte, so a name that does is a slot of the cache.
 const HIDDEN: u8 = 0xff;
 
@@ -136,18 +137,39 @@ impl Consumers {
         if let Some(name) = name.filter(|name| self.get(name).filter(holds).is_some()) {
             return self.by_name.get_mut(name);
         }
-        let mut holders =
-            self.starting_with(if name.is_some() { &[HIDDEN] } else { &[] }).take(SEARCHED).filter(holds);
+        let mut holders = self.candidates(name).take(SEARCHED.max).filter(holds);
         let name = holders.next().filter(|_| holders.next().is_none())?.name.clone();
         drop(holders);
         self.by_name.get_mut(&name)
     }
 
-    pub fn stage(&mut self, Transaction(id): Transaction, name: Rc<[u8]>, tags: RangeInclusive<u64>) {
-        self.staged.insert((id, *tags.end()), Staged { name, first: *tags.start() });
-        if self.staged.len() > OPENWIRE_AWAITED.max {
-            self.staged.pop_first();
+    /// Those that an ack from `name` can be from, besides the one of that name.
+    fn candidates(&self, name: Option<&[u8]>) -> impl Iterator<Item = &Consumer> {
+        self.starting_with(if name.is_some() { &[HIDDEN] } else { &[] })
+    }
+
+    /// The limit that may be why an ack from `name` has no holder.
+    pub fn limit_met(&self, name: Option<&[u8]>) -> Option<&'static Limit> {
+        let named = name.and_then(|name| self.get(name));
+        match self.candidates(name).take(SEARCHED.max).chain(named).any(|consumer| consumer.overflowed) {
+            true => Some(&OPENWIRE_AWAITED),
+            false => self.candidates(name).nth(SEARCHED.max).map(|_| &SEARCHED),
         }
+    }
+
+    /// At the limit, one ack is forgotten.
+    pub fn stage(
+        &mut self,
+        Transaction(id): Transaction,
+        name: Rc<[u8]>,
+        tags: RangeInclusive<u64>,
+    ) -> Result<(), &'static Limit> {
+        self.staged.insert((id, *tags.end()), Staged { name, first: *tags.start() });
+        if self.staged.len() > STAGED.max {
+            self.staged.pop_first();
+            return Err(&STAGED);
+        }
+        Ok(())
     }
 
     pub fn conclude(&mut self, Transaction(id): Transaction, committed: bool) {

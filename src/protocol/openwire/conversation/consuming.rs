@@ -105,13 +105,15 @@ impl Conversation {
             Some((holder.tag(key)?, holder))
         });
         let Some((last, holder)) = found else {
-            match named.map(|name| self.consumers.get(name)) {
-                Some(Some(consumer)) if consumer.overflowed => {
-                    said.out.fault(Fault::Limit(&OPENWIRE_AWAITED))
+            let consumer = named.and_then(|name| self.consumers.get(name));
+            if consumer.is_none_or(|consumer| consumer.acks != Acks::Automatic) {
+                if let Some(limit) = self.consumers.limit_met(named) {
+                    said.out.fault(Fault::Limit(limit));
                 }
-                Some(Some(consumer)) if consumer.acks == Acks::Automatic => {}
-                // It may cover dispatches that we know, up to one that we do not.
-                _ => said.out.unread(),
+                if consumer.is_none_or(|consumer| !consumer.overflowed) {
+                    // It may cover dispatches that we know, up to one that we do not.
+                    said.out.unread();
+                }
             }
             return said.tell(Purpose::Settle, &[]);
         };
@@ -124,12 +126,18 @@ impl Conversation {
         };
         if consumers::is_hidden(&name) {
             // With no name to go by, a range would take in other consumers' dispatches.
+            if first == 0 && holder.overflowed {
+                said.out.fault(Fault::Limit(&OPENWIRE_AWAITED));
+            }
             let mut effects = Vec::new();
             holder.settle(tags, |tag| effects.push(settled(tag..=tag, None)));
             return said.tell(Purpose::Settle, &effects);
         }
         match transaction {
-            Some(transaction) => self.consumers.stage(transaction, name.clone(), tags.clone()),
+            Some(transaction) => {
+                let staged = self.consumers.stage(transaction, name.clone(), tags.clone());
+                staged.unwrap_or_else(|limit| said.out.fault(Fault::Limit(limit)))
+            }
             None => holder.settle(tags.clone(), drop),
         }
         said.tell(Purpose::Settle, &[settled(tags, Some(&name))]);

@@ -15,15 +15,23 @@ use super::message::{self, Carrier, Envelope};
 use super::object::{Item, Object};
 use super::primitives::Primitives;
 use crate::budget::Budget;
-use crate::limits::{OPENWIRE_AWAITED, OPENWIRE_AWAITED_UNHEARD};
+use crate::limits::{Limit, OPENWIRE_AWAITED, OPENWIRE_AWAITED_UNHEARD};
 use crate::model::{Kind, *};
 use crate::protocol::Out;
+
+const UNHEARD: Limit =
+    Limit { max: OPENWIRE_AWAITED_UNHEARD, what: "OpenWire requests to a broker that has not been heard" };
+/// A name is kept until the response. No real one is this long.
+const QUEUE_NAME: Limit =
+    Limit { max: 512, what: "bytes in the name of an OpenWire queue that is added or removed" };
 
 pub struct Conversation {
     pub negotiation: Negotiation,
     consumers: Consumers,
     /// The client's unanswered requests, by their command ids.
     requests: BTreeMap<i64, (&'static str, Request)>,
+    /// Some were dropped before the broker was heard. That matters only if the capture has its side.
+    forgot_requests: bool,
     last_publish: u64,
     heard: Sides<bool>,
 }
@@ -80,6 +88,7 @@ impl Conversation {
             negotiation: Negotiation::UNSEEN,
             consumers: Consumers::new(budget),
             requests: BTreeMap::new(),
+            forgot_requests: false,
             last_publish: 0,
             heard: Sides::default(),
         }
@@ -132,7 +141,7 @@ impl Conversation {
                 self.last_publish += 1;
                 (Request::Publish(self.last_publish), Receipt::Owed(self.last_publish))
             }
-            Class::DestinationChange => (queue_change(said.command).unwrap_or(Request::Other), Receipt::None),
+            Class::DestinationChange => (queue_change(said).unwrap_or(Request::Other), Receipt::None),
             _ => (Request::Other, Receipt::None),
         };
         self.requests.insert(id, (said.command.layout.name, request));
@@ -141,6 +150,8 @@ impl Conversation {
             if self.heard[Side::Server] {
                 said.out.fault(Fault::Limit(&OPENWIRE_AWAITED));
                 said.out.unread();
+            } else {
+                self.forgot_requests = true;
             }
         }
         receipt
@@ -149,6 +160,9 @@ impl Conversation {
     #[inline]
     fn response(&mut self, said: &mut Said<'_, '_>) {
         let command = said.command;
+        if std::mem::take(&mut self.forgot_requests) {
+            said.out.fault(Fault::Limit(&UNHEARD));
+        }
         let request = get!(command, RESPONSE.correlation_id).int().and_then(|id| self.requests.remove(&id));
         let (culprit, request) =
             request.map_or((None, Request::Other), |(name, request)| (Some(name), request));
@@ -262,10 +276,13 @@ fn prefetch(size: Item<'_>) -> Prefetch {
     }
 }
 
-/// A name beyond any real one's length is not kept until the response.
-fn queue_change(info: Object<'_>) -> Option<Request> {
-    let name =
-        get!(info, DESTINATION_CHANGE.destination).id().filter(|name| is_queue(name) && name.len() <= 512)?;
+fn queue_change(said: &mut Said<'_, '_>) -> Option<Request> {
+    let info = said.command;
+    let name = get!(info, DESTINATION_CHANGE.destination).id().filter(|name| is_queue(name))?;
+    if name.len() > QUEUE_NAME.max {
+        said.out.fault(Fault::Limit(&QUEUE_NAME));
+        return None;
+    }
     Some(Request::Queue {
         name: name.into(),
         added: get!(info, DESTINATION_CHANGE.operation_type).int()? == 0,
