@@ -22,6 +22,9 @@ pub const KERNEL_DELAY: Duration = Duration::from_millis(30);
 const SETTLED: Span = Span::millis(200);
 const BATCH_BYTES: usize = 256 * 1024;
 const ETHERNET: u32 = 1;
+/// Linux shows each packet here as it leaves and as it arrives. libpcap, which also goes by this name,
+/// passes on one of the two but counts both among the drops.
+const LOOPBACK: &str = "lo";
 
 pub trait Sniffer {
     fn interfaces(&self) -> Result<Vec<Interface>, LiveError>;
@@ -114,6 +117,8 @@ pub(crate) struct Live {
     /// Every packet from before this time has been passed on, or was dropped.
     complete: Time,
     dropped: Option<u64>,
+    /// How many times the kernel counts each packet that it drops.
+    copies: u64,
 }
 
 /// What the kernel still holds.
@@ -128,11 +133,11 @@ impl Live {
         let mut tap = sniffer.open(name).map_err(|error| explain(error, sniffer))?;
         let program = selection.program(tap.link_type());
         tap.filter(&program).map_err(|cause| LiveError::Filter { program, cause })?;
-        Ok(Live::new(tap))
+        Ok(Live { copies: if name == LOOPBACK { 2 } else { 1 }, ..Live::new(tap) })
     }
 
     fn new(tap: Box<dyn Tap>) -> Live {
-        Live { tap, last: Stamp::default(), complete: Time(0), dropped: None }
+        Live { tap, last: Stamp::default(), complete: Time(0), dropped: None, copies: 1 }
     }
 
     pub fn feed(self, stop: Stop) -> Feed {
@@ -202,7 +207,8 @@ impl Live {
     }
 
     fn count_drops(&mut self, send: &dyn Fn(Input) -> Option<()>) -> Option<()> {
-        let Some(total) = self.tap.dropped().filter(|&total| Some(total) != self.dropped) else {
+        let total = self.tap.dropped().map(|counted| counted.div_ceil(self.copies));
+        let Some(total) = total.filter(|&total| Some(total) != self.dropped) else {
             return Some(());
         };
         self.dropped = Some(total);
@@ -283,6 +289,27 @@ mod tests {
         let inputs = drain(&[900, 600], 7);
         assert!(matches!(inputs[0], Input::Dropped(7, _)));
         assert!(!inputs[1..].iter().any(|input| matches!(input, Input::Dropped(..))));
+    }
+
+    /// Each of its interfaces has had no room this many times.
+    struct Overrun(u64);
+
+    impl Sniffer for Overrun {
+        fn interfaces(&self) -> Result<Vec<Interface>, LiveError> {
+            Ok(Vec::new())
+        }
+        fn open(&self, _: &str) -> Result<Box<dyn Tap>, LiveError> {
+            Ok(Box::new(Buffered { ages: Vec::new().into_iter(), data: Vec::new(), dropped: self.0 }))
+        }
+    }
+
+    #[test]
+    fn a_packet_dropped_on_loopback_counts_once() {
+        for (name, by_kernel, packets) in [("lo", 8, 4), ("lo", 1, 1), ("eth0", 8, 8)] {
+            let live = Live::open(&Overrun(by_kernel), name, &Selection::Ports(&[1])).unwrap();
+            let first = live.feed(Stop::default()).next();
+            assert!(matches!(first, Some(Input::Dropped(total, _)) if total == packets), "{name}");
+        }
     }
 
     #[test]
