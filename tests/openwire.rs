@@ -313,7 +313,7 @@ fn acks_that_wait_for_their_transactions_stop_at_the_limit() {
     let mut talk = Talk::logged_in(Format { cache: false, ..DEFAULT });
     talk.dispatch(1, &text_message(1, "m"));
     (0..=65_536).for_each(|number| talk.ack(1, 2, [1, 1], &Id::Transaction(number)));
-    assert!(limits_reached(&talk).contains("waiting for their transactions"));
+    assert!(limits_reached(&talk).contains("65,536 OpenWire acks waiting"));
 }
 
 #[test]

@@ -186,6 +186,16 @@ fn polling() {
 }
 
 #[test]
+fn counts_have_thousands_separators() {
+    let mut talk = Talk::logged_in(DEFAULT);
+    receive(&mut talk, queue("orders"), 1200, false, 1200);
+    talk.capture.wait(60.0);
+    talk.keep_alive(Side::Client);
+    let summaries = values(&talk, "finding", "summary").concat();
+    assert!(summaries.contains("prefetch of 1,200") && summaries.contains("1,200 deliveries"), "{summaries}");
+}
+
+#[test]
 fn rpc_unanswered() {
     let calls = |answered: &[&'static str]| {
         findings(|talk| {

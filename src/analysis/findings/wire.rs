@@ -1,6 +1,6 @@
 //! Senders that broke the protocol, and what the capture could not show.
 
-use super::{At, Casebook, Tally, counted, words};
+use super::{At, Casebook, Tally, counted, grouped, words};
 use crate::limits::Limit;
 use crate::model::*;
 
@@ -72,7 +72,9 @@ pub fn fault(cases: &mut Casebook, at: At, fault: Fault) {
             let wording = move |tally: &Tally| {
                 words(
                     format!(
-                        "The {sender} sent a frame of {size} bytes at byte {offset} of its stream, where at most {frame_max} were agreed{}.",
+                        "The {sender} sent a frame of {} bytes at byte {offset} of its stream, where at most {} were agreed{}.",
+                        grouped(size as u64),
+                        grouped(frame_max.into()),
                         tally.repeats()
                     ),
                     cause,
@@ -82,7 +84,7 @@ pub fn fault(cases: &mut Casebook, at: At, fault: Fault) {
             };
             let case = cases.case(Code::FrameTooLarge, at.from, At { channel, ..at }, || wording);
             let place = channel.map(|channel| format!(" on channel {channel}")).unwrap_or_default();
-            case.once().proof(at.stamp, format_args!("a frame of {size} bytes{place}"));
+            case.once().proof(at.stamp, format_args!("a frame of {} bytes{place}", grouped(size as u64)));
         }
         Fault::Mismatch { sent, expected } => mismatch(cases, at, sent, expected),
         Fault::Checksum { place, stated, computed } => {
@@ -91,7 +93,7 @@ pub fn fault(cases: &mut Casebook, at: At, fault: Fault) {
                 let detail = detail.clone();
                 move |tally: &Tally| {
                     let others = if tally.count > 1 {
-                        format!(" In all, {} records are affected.", tally.count)
+                        format!(" In all, {} records are affected.", grouped(tally.count))
                     } else {
                         String::new()
                     };
@@ -214,7 +216,7 @@ fn capture_gap(cases: &mut Casebook, at: At, gap: Gap) {
     );
     case.once().proof(
         at.stamp,
-        format_args!("{} bytes that the {sender} sent are missing {place} this packet", gap.bytes),
+        format_args!("{} bytes that the {sender} sent are missing {place} this packet", grouped(gap.bytes)),
     );
 }
 
@@ -232,6 +234,7 @@ pub fn dropped(cases: &mut Casebook, packets: u64) {
 
 pub fn limit(cases: &mut Casebook, at: At, limit: &'static Limit) {
     let wording = move |tally: &Tally| {
+        let limit = limit.to_string().replacen(&limit.max.to_string(), &grouped(limit.max as u64), 1);
         words(
             format!(
                 "The limit of {limit} was reached{}. What went beyond it was left out, and the rest was read.",
