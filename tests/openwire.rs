@@ -95,6 +95,52 @@ fn commands_show_their_fields() {
 }
 
 #[test]
+fn a_blob_message_has_a_url_and_no_body() {
+    for format in [DEFAULT, Format { version: 3, tight: false, cache: false }] {
+        let mut talk = Talk::logged_in(format);
+        let blob = Message { code: BLOB, content: None, ..text_message(1, "") };
+        talk.publish(&blob, false);
+        talk.dispatch(1, &Message { redeliveries: 2, ..blob });
+        let records = talk.capture.records();
+        let [.., sent, dispatched] = of_type(&records, "command")[..] else { panic!() };
+        let fields =
+            json!({"remote_blob_url": BLOB_URL, "mime_type": "image/png", "deleted_by_broker": true});
+        assert!(is_part_of(&fields, &sent["args"]), "{sent}");
+        assert!(is_part_of(&json!({"message": fields, "redelivery_counter": 2}), &dispatched["args"]));
+        assert_eq!(column(&records, "message", "/jms/properties/colour"), json!(["red", "red"]));
+        assert_eq!(column(&records, "message", "/body/size"), json!([0, 0]));
+        assert_eq!(column(&records, "finding", "/code"), json!([]));
+    }
+}
+
+#[test]
+fn each_branch_of_an_xa_transaction_ends_by_itself() {
+    let [prepare, commit, rollback, end] = [1, 3, 4, 7];
+    for format in [DEFAULT, Format { version: 1, tight: false, cache: false }] {
+        let mut talk = Talk::logged_in(format);
+        talk.subscribe(1, &queue("orders"), 10, false);
+        for branch in [1, 2] {
+            talk.dispatch(1, &text_message(branch.into(), "m"));
+            talk.ack(1, 2, [branch.into(); 2], &Id::Xa(branch));
+            [end, prepare].into_iter().for_each(|step| talk.transaction(&Id::Xa(branch), step));
+        }
+        // A recovery lists those that are prepared.
+        talk.broker(33, |it| it.int(0).flag(true).raw(&[0, 2]).nested(&Id::Xa(1)).nested(&Id::Xa(2)));
+        assert_eq!(column(&talk.capture.records(), "settlement", "/message"), json!([]));
+        talk.transaction(&Id::Xa(1), rollback);
+        talk.transaction(&Id::Xa(2), commit);
+        let records = talk.capture.records();
+        assert_eq!(column(&records, "settlement", "/message"), json!([2]));
+        let [.., listed, _, last] = of_type(&records, "command")[..] else { panic!() };
+        assert_eq!(listed["args"]["data"], json!(["XID:4660:0aff:01", "XID:4660:0aff:02"]));
+        assert_eq!(
+            [&last["args"]["transaction_id"], &last["args"]["type"]],
+            ["XID:4660:0aff:02", "commit-two-phase"]
+        );
+    }
+}
+
+#[test]
 fn a_slot_that_may_have_been_overwritten_unseen_is_left_out() {
     let mut talk = Talk::open(DEFAULT);
     let to = |name, sequence| Message { destination: queue(name), ..text_message(sequence, name) };

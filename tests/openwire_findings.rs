@@ -69,6 +69,45 @@ fn abrupt_disconnect() {
 }
 
 #[test]
+fn connection_churn() {
+    let churn = |count: u16| {
+        let mut talk = Talk::logged_in(DEFAULT);
+        talk.close();
+        for side in [Side::Client, Side::Broker] {
+            talk.capture.segment(talk.conn, side, Flag::Fin, &[]);
+        }
+        let once = std::mem::take(&mut talk.capture.segments);
+        for (number, mut segment) in
+            (0..count).flat_map(|number| once.iter().map(move |it| (number, it.clone())))
+        {
+            let client =
+                if segment.source.port() == 4000 { &mut segment.destination } else { &mut segment.source };
+            client.set_port(50_000 + number);
+            segment.micros += u64::from(number) * 1_000_000;
+            talk.capture.segments.push(segment);
+        }
+        values(&talk, "finding", "code")
+    };
+    assert_eq!(churn(20), ["connection-churn"]);
+    assert_eq!(churn(19), NONE);
+}
+
+#[test]
+fn zero_window() {
+    let closed = |side, seconds| {
+        findings(|talk| {
+            talk.capture.segment(talk.conn, side, Flag::Ack, &[]).window = 0;
+            talk.capture.wait(seconds);
+            talk.keep_alive(side);
+        })
+    };
+    for side in [Side::Client, Side::Broker] {
+        assert_eq!(closed(side, 1.1), ["zero-window"]);
+        assert_eq!(closed(side, 0.9), NONE);
+    }
+}
+
+#[test]
 fn heartbeats() {
     let silence = |timeout, initial_delay| {
         let options =
@@ -232,18 +271,15 @@ fn frame_too_large() {
 #[test]
 fn an_ack_settles_its_own_consumer_and_waits_for_its_commit() {
     let mut talk = Talk::logged_in(DEFAULT);
-    let end = |talk: &mut Talk, number, step| {
-        talk.client(7, false, |it| it.cached(&Id::Connection).cached(&Id::Transaction(number)).raw(&[step]));
-    };
     receive(&mut talk, queue("orders"), 10, false, 1);
     talk.subscribe(2, &queue("orders"), 10, false);
     talk.dispatch(2, &text_message(2, "m"));
     talk.dispatch(1, &text_message(3, "m"));
     talk.ack(1, STANDARD, [1, 3], &Id::Transaction(1));
-    end(&mut talk, 1, 4);
+    talk.transaction(&Id::Transaction(1), 4);
     talk.ack(2, POISON, [2, 2], &Id::Null);
     talk.ack(1, STANDARD, [1, 3], &Id::Transaction(2));
     assert_eq!(values(&talk, "settlement", "outcome"), ["reject"]);
-    end(&mut talk, 2, 2);
+    talk.transaction(&Id::Transaction(2), 2);
     assert_eq!(values(&talk, "settlement", "outcome"), ["reject", "ack", "ack"]);
 }

@@ -3,6 +3,8 @@
 use super::wire::{Capture, Conn, Side};
 
 pub const PASSWORD: &str = "hunter2-s3cret";
+pub const BLOB: u8 = 29;
+pub const BLOB_URL: &str = "http://files/1";
 const CONNECTION: &str = "ID:host-1:1";
 
 #[derive(Clone, Copy, Debug)]
@@ -23,6 +25,8 @@ pub enum Id {
     Consumer(i64),
     Producer,
     Transaction(i64),
+    /// A branch of one global transaction.
+    Xa(u8),
 }
 
 pub fn queue(name: &str) -> Id {
@@ -150,6 +154,7 @@ impl Writer {
             Id::Queue(name) => self.raw(&[100]).string(name.as_str()),
             Id::Topic(name) => self.raw(&[101]).string(name.as_str()),
             Id::Transaction(number) => self.raw(&[111]).long(*number).cached(&Id::Connection),
+            Id::Xa(branch) => self.raw(&[112]).int(4660).bytes(Some(b"\x0a\xff")).bytes(Some(&[*branch])),
             Id::Connection => self.raw(&[120]).string(CONNECTION),
             Id::Consumer(number) => self.raw(&[122]).string(CONNECTION).long(1).long(*number),
             Id::Producer => self.raw(&[123]).string(CONNECTION).long(3).long(2),
@@ -203,7 +208,8 @@ impl Writer {
             self.raw(&[3]).int(1).flag(true).login();
         }
         self.cached(&Id::Null).flag(message.compressed).int(message.redeliveries).none(1).long(0).none(2);
-        self.since(2, |it| it.none(1)).since(3, |it| it.none(1).long(0).long(0)).since(10, |it| it.none(1))
+        self.since(2, |it| it.none(1)).since(3, |it| it.none(1).long(0).long(0)).since(10, |it| it.none(1));
+        if message.code == BLOB { self.string(BLOB_URL).string("image/png").flag(true) } else { self }
     }
 }
 
@@ -311,6 +317,10 @@ impl Talk {
             it.cached(&queue("orders")).cached(transaction).cached(&Id::Consumer(consumer)).raw(&[kind]);
             it.message_id(first).message_id(last).int((last - first + 1) as i32).since(7, |it| it.none(1))
         });
+    }
+
+    pub fn transaction(&mut self, id: &Id, step: u8) {
+        self.client(7, false, |it| it.cached(&Id::Connection).cached(id).raw(&[step]));
     }
 
     pub fn remove(&mut self, id: &Id) {

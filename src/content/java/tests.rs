@@ -8,6 +8,7 @@ use super::*;
 const LIBRARY: &[u8] = include_bytes!("../../../tests/data/java/library.ser");
 const ORDER: &[u8] = include_bytes!("../../../tests/data/java/order.ser");
 const DOUBLING: &[u8] = include_bytes!("../../../tests/data/java/doubling.ser");
+const PROXIES: &[u8] = include_bytes!("../../../tests/data/java/proxies.ser");
 
 fn text(stream: &[u8]) -> String {
     crate::json::to_string(read(stream).unwrap().value())
@@ -63,6 +64,15 @@ fn library_classes_show_what_they_stand_for() {
 }
 
 #[test]
+fn a_proxy_shows_its_first_interface_and_its_handler() {
+    let proxy = |class, url| json!({"class": class, "fields": {"h": {"class": "Samples$Handler", "fields": {"url": url}}}});
+    assert_eq!(
+        value(PROXIES),
+        json!([proxy("java.util.List", "a"), proxy("java.util.List", "b"), proxy("proxy", "a")])
+    );
+}
+
+#[test]
 fn shared_references_cannot_describe_a_billion_values() {
     let shown = text(DOUBLING);
     assert!(shown.len() < 100_000 && shown.contains(r#"{"ref":"java.util.ArrayList","truncated":true}"#));
@@ -97,7 +107,7 @@ proptest! {
     #![proptest_config(crate::seeded(512))]
     #[test]
     fn a_damaged_stream_gives_json_or_a_reason(changes in prop::collection::vec(any::<(usize, u8)>(), 1..4)) {
-        for mut stream in [LIBRARY.to_vec(), ORDER.to_vec()] {
+        for mut stream in [LIBRARY.to_vec(), ORDER.to_vec(), PROXIES.to_vec()] {
             let size = stream.len();
             changes.iter().for_each(|&(at, byte)| stream[at % size] = byte);
             match read(&stream) {

@@ -1,6 +1,7 @@
 // Writes the .ser files in this folder: java Samples.java
 
 import java.io.*;
+import java.lang.reflect.*;
 import java.math.*;
 import java.time.*;
 import java.util.*;
@@ -24,6 +25,16 @@ public class Samples {
             out.defaultWriteObject();
             out.writeInt(42);
         }
+    }
+
+    record Handler(String url) implements InvocationHandler, Serializable {
+        public Object invoke(Object proxy, Method method, Object[] args) {
+            return null;
+        }
+    }
+
+    static Object proxy(String url, Class<?>... interfaces) {
+        return Proxy.newProxyInstance(Samples.class.getClassLoader(), interfaces, new Handler(url));
     }
 
     public static void main(String[] args) throws IOException {
@@ -58,6 +69,9 @@ public class Samples {
             doubling = new ArrayList<>(List.of(doubling, doubling));
         }
         write("doubling.ser", doubling);
+
+        Class<?>[] both = {List.class, Runnable.class};
+        write("proxies.ser", new Object[] {proxy("a", both), proxy("b", both), proxy("a")});
     }
 
     static void write(String name, Object object) throws IOException {
