@@ -95,6 +95,52 @@ fn commands_show_their_fields() {
 }
 
 #[test]
+fn a_blob_message_has_a_url_and_no_body() {
+    for format in [DEFAULT, Format { version: 3, tight: false, cache: false }] {
+        let mut talk = Talk::logged_in(format);
+        let blob = Message { code: BLOB, content: None, ..text_message(1, "") };
+        talk.publish(&blob, false);
+        talk.dispatch(1, &Message { redeliveries: 2, ..blob });
+        let records = talk.capture.records();
+        let [.., sent, dispatched] = of_type(&records, "command")[..] else { panic!() };
+        let fields =
+            json!({"remote_blob_url": BLOB_URL, "mime_type": "image/png", "deleted_by_broker": true});
+        assert!(is_part_of(&fields, &sent["args"]), "{sent}");
+        assert!(is_part_of(&json!({"message": fields, "redelivery_counter": 2}), &dispatched["args"]));
+        assert_eq!(column(&records, "message", "/jms/properties/colour"), json!(["red", "red"]));
+        assert_eq!(column(&records, "message", "/body/size"), json!([0, 0]));
+        assert_eq!(column(&records, "finding", "/code"), json!([]));
+    }
+}
+
+#[test]
+fn each_branch_of_an_xa_transaction_ends_by_itself() {
+    let [prepare, commit, rollback, end] = [1, 3, 4, 7];
+    for format in [DEFAULT, Format { version: 1, tight: false, cache: false }] {
+        let mut talk = Talk::logged_in(format);
+        talk.subscribe(1, &queue("orders"), 10, false);
+        for branch in [1, 2] {
+            talk.dispatch(1, &text_message(branch.into(), "m"));
+            talk.ack(1, 2, [branch.into(); 2], &Id::Xa(branch));
+            [end, prepare].into_iter().for_each(|step| talk.transaction(&Id::Xa(branch), step));
+        }
+        // A recovery lists those that are prepared.
+        talk.broker(33, |it| it.int(0).flag(true).raw(&[0, 2]).nested(&Id::Xa(1)).nested(&Id::Xa(2)));
+        assert_eq!(column(&talk.capture.records(), "settlement", "/message"), json!([]));
+        talk.transaction(&Id::Xa(1), rollback);
+        talk.transaction(&Id::Xa(2), commit);
+        let records = talk.capture.records();
+        assert_eq!(column(&records, "settlement", "/message"), json!([2]));
+        let [.., listed, _, last] = of_type(&records, "command")[..] else { panic!() };
+        assert_eq!(listed["args"]["data"], json!(["XID:4660:0aff:01", "XID:4660:0aff:02"]));
+        assert_eq!(
+            [&last["args"]["transaction_id"], &last["args"]["type"]],
+            ["XID:4660:0aff:02", "commit-two-phase"]
+        );
+    }
+}
+
+#[test]
 fn a_slot_that_may_have_been_overwritten_unseen_is_left_out() {
     let mut talk = Talk::open(DEFAULT);
     let to = |name, sequence| Message { destination: queue(name), ..text_message(sequence, name) };
@@ -299,4 +345,61 @@ fn nesting_stops_at_the_limit() {
     assert_eq!(column(&records, "message", "/jms/properties")[0], json!({"a": true}));
     let findings = of_type(&records, "finding");
     assert!(!findings.is_empty() && findings.iter().all(|finding| finding["code"] == "limit-reached"));
+}
+
+/// What each `limit-reached` says.
+fn limits_reached(talk: &Talk) -> String {
+    let records = json(&[talk.capture.file().path().to_str().unwrap(), "--show", "findings"]);
+    let reached = records.iter().filter(|it| it["code"] == "limit-reached");
+    reached.map(|it| it["summary"].as_str().unwrap()).collect()
+}
+
+#[test]
+fn acks_that_wait_for_their_transactions_stop_at_the_limit() {
+    let mut talk = Talk::logged_in(Format { cache: false, ..DEFAULT });
+    talk.dispatch(1, &text_message(1, "m"));
+    (0..=65_536).for_each(|number| talk.ack(1, 2, [1, 1], &Id::Transaction(number)));
+    assert!(limits_reached(&talk).contains("65,536 OpenWire acks waiting"));
+}
+
+#[test]
+fn what_was_forgotten_before_a_side_first_spoke_is_reported_when_it_does() {
+    let unheard = |script: fn(&mut Talk, i64)| {
+        let mut talk = Talk::logged_in(DEFAULT);
+        script(&mut talk, 0);
+        talk.capture.segments.clear();
+        (1..=2100).for_each(|sequence| script(&mut talk, sequence));
+        assert_eq!(limits_reached(&talk), "");
+        talk
+    };
+    let mut talk = unheard(|talk, sequence| talk.publish(&text_message(sequence, "m"), true));
+    talk.respond();
+    assert!(limits_reached(&talk).contains("not been heard"));
+    for range in [[1, 1], [1, 2100]] {
+        let mut talk = unheard(|talk, sequence| talk.dispatch(1, &text_message(sequence, "m")));
+        talk.ack(1, 2, range, &Id::Null);
+        assert!(limits_reached(&talk).contains("dispatches to one consumer"), "{range:?}");
+    }
+}
+
+#[test]
+fn the_search_for_a_hidden_consumer_stops_at_the_limit() {
+    for consumers in [64, 65] {
+        let mut talk = Talk::logged_in(DEFAULT);
+        (1..=consumers).for_each(|consumer| talk.dispatch(consumer, &text_message(0, "early")));
+        talk.capture.segments.clear();
+        (1..=consumers).for_each(|consumer| talk.dispatch(consumer, &text_message(consumer, "late")));
+        talk.ack(consumers, 2, [consumers; 2], &Id::Null);
+        assert_eq!(of_type(&talk.capture.records(), "settlement").len(), usize::from(consumers == 64));
+        assert_eq!(limits_reached(&talk).contains("consumers searched"), consumers == 65);
+    }
+}
+
+#[test]
+fn a_new_queues_name_stops_at_the_limit() {
+    let mut talk = Talk::logged_in(DEFAULT);
+    let name = queue(&"q".repeat(600));
+    talk.client(8, true, |it| it.cached(&Id::Connection).cached(&name).raw(&[0]).long(0).none(1));
+    talk.respond();
+    assert!(limits_reached(&talk).contains("name of an OpenWire queue"));
 }
