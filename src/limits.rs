@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use crate::model::Count;
+
 const MIB: usize = 1 << 20;
 
 /// A cap that a `limit-reached` finding can name.
@@ -20,7 +22,7 @@ impl fmt::Display for Limit {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self.max % MIB {
             0 => write!(f, "{} MiB {}", self.max / MIB, self.what),
-            _ => write!(f, "{} {}", self.max, self.what),
+            _ => write!(f, "{} {}", Count(self.max as u64), self.what),
         }
     }
 }
@@ -140,7 +142,7 @@ pub const OUTSTANDING: Limit = limit(1_000_000, "unsettled messages in all");
 pub const OUTSTANDING_IN_DOUBT: usize = 16_384;
 pub const CONSUMERS: Limit = limit(262_144, "consumers in all");
 /// On one connection. Real clients wait for each reply.
-pub const REQUESTS: usize = 65_536;
+pub const REQUESTS: Limit = limit(65_536, "unanswered requests on one connection");
 /// Publishes that wait for their first delivery, and requeued messages that wait for their next.
 pub const PUBLISHES_WAITING: usize = 262_144;
 /// The latest publishes are kept even when delivered, for the further copies of a fan-out.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::limits;
+use crate::limits::{self, Limit};
 use crate::model::{Command, Request, Scope, Side, Stamp, Turn};
 
 #[derive(Default)]
@@ -10,6 +10,8 @@ pub struct Requests {
     /// By sender, key and order of arrival.
     waiting: BTreeMap<(Side, u64, u64), (Scope, Request)>,
     count: u64,
+    /// The limit that has made it forget requests.
+    pub overflowed: Option<&'static Limit>,
 }
 
 impl Requests {
@@ -24,8 +26,9 @@ impl Requests {
         match command.turn {
             Turn::Tells => None,
             Turn::Asks(key) => {
-                if self.waiting.len() == limits::REQUESTS {
+                if self.waiting.len() == limits::REQUESTS.max {
                     self.forget();
+                    self.overflowed = Some(&limits::REQUESTS);
                 }
                 self.count += 1;
                 self.waiting.insert(
@@ -35,9 +38,13 @@ impl Requests {
                 None
             }
             Turn::Answers(key) => {
-                let mut oldest =
-                    self.waiting.extract_if((!from, key, 0)..=(!from, key, u64::MAX), |_, _| true);
-                oldest.next().map(|(_, (_, request))| request)
+                let alike = (!from, key, 0)..=(!from, key, u64::MAX);
+                let (_, (_, request)) = self.waiting.extract_if(alike, |_, _| true).next()?;
+                // An emptied map keeps its node, a tenth of what an open connection weighs.
+                if self.waiting.is_empty() {
+                    self.forget();
+                }
+                Some(request)
             }
         }
     }

@@ -145,15 +145,11 @@ impl<'a> Reader<'a> {
             };
             match block {
                 Block::Packet { time, link, interface, data, length } => {
-                    self.last = Stamp { packet: self.last.packet + 1, time: time.unwrap_or(self.last.time) };
+                    let stamp = Stamp { packet: self.last.packet + 1, time: time.unwrap_or(self.last.time) };
                     let start = data.first().and_then(|first| unread.element_offset(first)).unwrap_or(0);
-                    batch.packets.push(Placed {
-                        stamp: self.last,
-                        link,
-                        interface,
-                        data: start..start + data.len(),
-                        length,
-                    });
+                    let data = start..start + data.len();
+                    batch.packets.push(Placed { stamp, link, interface, data, length });
+                    self.last = stamp;
                 }
                 Block::KeyLog(lines) => batch.key_logs.push(Bytes::copy_from_slice(lines)),
                 Block::Numbered => self.last.packet += 1,

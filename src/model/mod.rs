@@ -4,6 +4,7 @@
 
 mod command;
 mod connection;
+mod count;
 mod event;
 mod finding;
 mod message;
@@ -15,6 +16,7 @@ mod view;
 
 pub use command::*;
 pub use connection::*;
+pub use count::*;
 pub use event::*;
 pub use finding::*;
 pub use message::*;

@@ -17,10 +17,10 @@ pub const NON_IP: &str = "non-IP";
 pub const CUT: Layer = Layer::Other("cut or damaged");
 
 /// Nothing if we do not know the link type.
-#[inline]
+#[inline(always)]
 pub fn outermost(link: LinkType, data: &[u8]) -> Option<Layer<'_>> {
     let layer = match link.0 {
-        1 => Some(Layer::Ethernet(data)),
+        1 => return Some(Layer::Ethernet(data)),
         // BSD loopback. Its address family differs between systems, and IP's version says the same.
         0 | 108 => data.get(4..).map(Layer::Ip),
         12 | 14 | 101 | 228 | 229 => Some(Layer::Ip(data)),

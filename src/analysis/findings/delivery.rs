@@ -1,6 +1,6 @@
 //! Consumers that are starved, flooded, cancelled or stuck, and calls that go unanswered.
 
-use super::{Alarm, At, Casebook, Over, Tally, counted, destination, grouped, named, words};
+use super::{Alarm, At, Casebook, Over, Tally, counted, destination, named, words};
 use crate::analysis::journeys::Trail;
 use crate::analysis::ledger::{Fullness, Tap};
 use crate::analysis::rpc::Call;
@@ -37,7 +37,7 @@ pub fn prefetch_stall(
                 format!(
                     "Consumer {consumer} could be sent nothing {}: its prefetch of {} was full, and it settled nothing.",
                     tally.duration(),
-                    grouped(limit.into())
+                    Count(limit.into())
                 ),
                 "The handler is slow or stuck, or it waits for a batch that is larger than the prefetch.",
                 "Ack each message when it is done, keep batches below the prefetch, or add consumers.",
@@ -72,7 +72,7 @@ pub fn unlimited_prefetch(cases: &mut Casebook, tap: &Tap, stamp: Stamp, unacked
             words(
                 format!(
                     "Consumer {consumer} has no prefetch limit, and held {} unacknowledged deliveries at once.",
-                    grouped(tally.amount)
+                    Count(tally.amount)
                 ),
                 "The broker pushes the whole queue to it. That fills its memory and leaves other consumers idle.",
                 "Set a prefetch (basic.qos) before consuming; 10 to 300 suits most work.",
@@ -88,7 +88,7 @@ pub fn unlimited_prefetch(cases: &mut Casebook, tap: &Tap, stamp: Stamp, unacked
     );
     if case.evidence.is_empty() {
         case.proof(tap.subscribed.map(|(stamp, _)| stamp), "it subscribes with no limit set");
-        case.proof(stamp, format_args!("{} deliveries are outstanding", grouped(unacked.into())));
+        case.proof(stamp, format_args!("{} deliveries are outstanding", Count(unacked.into())));
     }
     case.peak(unacked.into());
 }
@@ -138,11 +138,11 @@ fn redelivery_loop(cases: &mut Casebook, message: &Message<'_>, tap: &Tap, trail
         let source = tap.queue.as_ref().map(|queue| format!(" from {}", named(queue))).unwrap_or_default();
         move |tally: &Tally| {
             let summary = match tally.count {
-                ..=1 => format!("The broker delivered {which}{source} {} times.", grouped(tally.amount)),
+                ..=1 => format!("The broker delivered {which}{source} {} times.", Count(tally.amount)),
                 count => format!(
                     "The broker delivered {} messages{source} up to {} times each, first {which}.",
-                    grouped(count),
-                    grouped(tally.amount)
+                    Count(count),
+                    Count(tally.amount)
                 ),
             };
             words(

@@ -122,7 +122,7 @@ impl Casebook {
                     Words {
                         summary: format!(
                             "{} more with other causes. The first: {}",
-                            grouped(tally.count),
+                            Count(tally.count),
                             first.summary
                         ),
                         ..first
@@ -254,7 +254,7 @@ impl Tally {
 
     /// Nothing for one, or else as in " (3 times)".
     fn repeats(&self) -> String {
-        if self.count > 1 { format!(" ({} times)", grouped(self.count)) } else { String::new() }
+        if self.count > 1 { format!(" ({} times)", Count(self.count)) } else { String::new() }
     }
 
     /// As in "for 3 s" or "4 times, for up to 3 s".
@@ -262,21 +262,13 @@ impl Tally {
         match (self.count, self.unfinished) {
             (..=1, false) => format!("for {}", self.longest),
             (..=1, true) => format!("for at least {}", self.longest),
-            (count, _) => format!("{} times, for up to {}", grouped(count), self.longest),
+            (count, _) => format!("{} times, for up to {}", Count(count), self.longest),
         }
     }
 }
 
 fn counted(count: u64, one: &str, many: &str) -> String {
-    format!("{} {}", grouped(count), if count == 1 { one } else { many })
-}
-
-/// As in 15,466. Numbers that name something, such as tags, packets and offsets, stay plain to be searched for.
-fn grouped(count: u64) -> String {
-    match count {
-        ..1000 => count.to_string(),
-        _ => format!("{},{:03}", grouped(count / 1000), count % 1000),
-    }
+    format!("{} {}", Count(count), if count == 1 { one } else { many })
 }
 
 fn named(name: &[u8]) -> String {

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 
 use foldhash::HashMap;
 
-use super::{At, Casebook, Over, Tally, grouped, named, on_channel, words};
+use super::{At, Casebook, Over, Tally, named, on_channel, words};
 use crate::limits;
 use crate::model::*;
 
@@ -63,7 +63,7 @@ impl Churn {
             words(
                 format!(
                     "Host {host} made {} connections that each lasted under {SHORT_LIFE}, within {}.",
-                    grouped(tally.count),
+                    Count(tally.count),
                     tally.longest
                 ),
                 "It connects for each message or request, or it reconnects in a loop. Every login costs the broker far more than a message.",
@@ -86,7 +86,7 @@ pub fn channel_closed(cases: &mut Casebook, burst: &mut Burst, opened: Stamp, cl
         words(
             format!(
                 "The client opened {} channels that each lasted under {SHORT_LIFE}, within {}.",
-                grouped(tally.count),
+                Count(tally.count),
                 tally.longest
             ),
             "It opens a channel for each message or request, which adds two round trips to each.",
@@ -111,11 +111,11 @@ pub fn channel_leak(
     now: Stamp,
 ) {
     let wording = move |tally: &Tally| {
-        let idle = if tally.amount == open as u64 { grouped(idle as u64) } else { "most".into() };
+        let idle = if tally.amount == open as u64 { Count(idle as u64).to_string() } else { "most".into() };
         words(
             format!(
                 "The client had {} channels open at once, {idle} of them with no consumer and nothing outstanding.",
-                grouped(tally.amount)
+                Count(tally.amount)
             ),
             "It opens channels and does not close them. Each takes memory in the broker, until channel_max ends the connection.",
             "Reuse channels, or close each one when its work is done, on error paths too.",
@@ -161,7 +161,7 @@ impl Polls {
                 words(
                     format!(
                         "The client asked for a message and got none {} times in {}{source}.",
-                        grouped(tally.count),
+                        Count(tally.count),
                         tally.longest
                     ),
                     "It polls. That loads the broker while the queue is empty, and delays each message until the next poll.",

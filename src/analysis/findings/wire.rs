@@ -1,6 +1,6 @@
 //! Senders that broke the protocol, and what the capture could not show.
 
-use super::{At, Casebook, Tally, counted, grouped, words};
+use super::{At, Casebook, Tally, counted, words};
 use crate::limits::Limit;
 use crate::model::*;
 
@@ -73,8 +73,8 @@ pub fn fault(cases: &mut Casebook, at: At, fault: Fault) {
                 words(
                     format!(
                         "The {sender} sent a frame of {} bytes at byte {offset} of its stream, where at most {} were agreed{}.",
-                        grouped(size as u64),
-                        grouped(frame_max.into()),
+                        Count(size as u64),
+                        Count(frame_max.into()),
                         tally.repeats()
                     ),
                     cause,
@@ -84,7 +84,7 @@ pub fn fault(cases: &mut Casebook, at: At, fault: Fault) {
             };
             let case = cases.case(Code::FrameTooLarge, at.from, At { channel, ..at }, || wording);
             let place = channel.map(|channel| format!(" on channel {channel}")).unwrap_or_default();
-            case.once().proof(at.stamp, format_args!("a frame of {} bytes{place}", grouped(size as u64)));
+            case.once().proof(at.stamp, format_args!("a frame of {} bytes{place}", Count(size as u64)));
         }
         Fault::Mismatch { sent, expected } => mismatch(cases, at, sent, expected),
         Fault::Checksum { place, stated, computed } => {
@@ -93,7 +93,7 @@ pub fn fault(cases: &mut Casebook, at: At, fault: Fault) {
                 let detail = detail.clone();
                 move |tally: &Tally| {
                     let others = if tally.count > 1 {
-                        format!(" In all, {} records are affected.", grouped(tally.count))
+                        format!(" In all, {} records are affected.", Count(tally.count))
                     } else {
                         String::new()
                     };
@@ -216,7 +216,7 @@ fn capture_gap(cases: &mut Casebook, at: At, gap: Gap) {
     );
     case.once().proof(
         at.stamp,
-        format_args!("{} bytes that the {sender} sent are missing {place} this packet", grouped(gap.bytes)),
+        format_args!("{} bytes that the {sender} sent are missing {place} this packet", Count(gap.bytes)),
     );
 }
 
@@ -234,7 +234,6 @@ pub fn dropped(cases: &mut Casebook, packets: u64) {
 
 pub fn limit(cases: &mut Casebook, at: At, limit: &'static Limit) {
     let wording = move |tally: &Tally| {
-        let limit = limit.to_string().replacen(&limit.max.to_string(), &grouped(limit.max as u64), 1);
         words(
             format!(
                 "The limit of {limit} was reached{}. What went beyond it was left out, and the rest was read.",

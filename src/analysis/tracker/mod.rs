@@ -165,6 +165,10 @@ impl Tracker {
         self.tail_unread[from] = false;
         self.liveness.command(from, command);
         let request = self.requests.pair(from, stamp, command);
+        // Where the capture lacks one side, nothing could have answered them.
+        if let Some(limit) = self.requests.overflowed.take_if(|_| self.epoch.is_two_sided()) {
+            findings::wire::limit(&mut self.cases, At::side(from, stamp), limit);
+        }
         if command.purpose == Purpose::Publish {
             self.ledger.publish_command(command, stamp, &shared.allowances);
         }

@@ -6,7 +6,7 @@ use super::methods::{Id, Version};
 use crate::cursor::{Cursor, Flaw};
 use crate::limits;
 use crate::model::{FrameType, Side};
-use crate::protocol::{Out, Probe, Search, Step};
+use crate::protocol::{Out, Probe, Search};
 
 pub const HEAD: usize = 7;
 pub const END: u8 = 0xce;
@@ -32,23 +32,31 @@ pub struct Head {
     pub size: usize,
 }
 
+#[inline(always)]
+fn frame_type(code: u8) -> Option<FrameType> {
+    match code {
+        1 => Some(FrameType::Method),
+        2 => Some(FrameType::Header),
+        3 => Some(FrameType::Body),
+        8 => Some(FrameType::Heartbeat),
+        _ => None,
+    }
+}
+
 impl Head {
     #[inline(always)]
-    pub fn read(bytes: &[u8]) -> Result<Head, Step> {
-        let frame_type = match bytes.first() {
-            Some(1) => FrameType::Method,
-            Some(2) => FrameType::Header,
-            Some(3) => FrameType::Body,
-            Some(8) => FrameType::Heartbeat,
-            Some(_) => return Err(Step::Broken(NO_FRAME)),
-            None => return Err(Step::AtLeast(HEAD)),
-        };
-        let &[_, c0, c1, s0, s1, s2, s3] = bytes.first_chunk().ok_or(Step::AtLeast(HEAD))?;
-        Ok(Head {
-            frame_type,
+    pub fn read(bytes: &[u8]) -> Option<Head> {
+        let &[code, c0, c1, s0, s1, s2, s3] = bytes.first_chunk()?;
+        Some(Head {
+            frame_type: frame_type(code)?,
             channel: u16::from_be_bytes([c0, c1]),
             size: u32::from_be_bytes([s0, s1, s2, s3]) as usize,
         })
+    }
+
+    /// Whether bytes that hold no whole head could be the start of one.
+    pub fn may_start(bytes: &[u8]) -> bool {
+        bytes.first().is_none_or(|&code| frame_type(code).is_some())
     }
 
     #[inline]
@@ -88,7 +96,7 @@ impl<'a> Frame<'a> {
         longest: usize,
     ) -> Option<(Self, &'a [u8])> {
         let head =
-            Head::read(bytes).ok().filter(|head| head.frame_type == frame_type && head.channel == channel)?;
+            Head::read(bytes).filter(|head| head.frame_type == frame_type && head.channel == channel)?;
         let (bytes, rest) = bytes.split_at_checked(head.length())?;
         (bytes.len() <= longest && bytes.ends_with(&[END])).then_some((Frame { head, bytes }, rest))
     }
@@ -146,8 +154,8 @@ fn chain(mut bytes: &[u8]) -> Probe {
     for links in 0..CHAIN {
         let cut_off = if links == 0 { Probe::More } else { Probe::Yes(sender) };
         let head = match Head::read(bytes) {
-            Ok(head) if head.is_plausible(&bytes[HEAD..]) => head,
-            Err(Step::AtLeast(_)) => return cut_off,
+            Some(head) if head.is_plausible(&bytes[HEAD..]) => head,
+            None if Head::may_start(bytes) => return cut_off,
             _ => return Probe::No,
         };
         let Some((frame, rest)) = bytes.split_at_checked(head.length()) else { return cut_off };

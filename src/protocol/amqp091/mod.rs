@@ -152,10 +152,12 @@ fn hide_arguments(frame: &[u8], out: &mut Out<'_>) {
 impl Decoder for Amqp091 {
     #[inline(always)]
     fn read(&mut self, bytes: &[u8], out: &mut Out<'_>) -> Step {
-        let head = match Head::read(bytes) {
-            Ok(head) => head,
-            Err(_) if bytes.starts_with(b"A") => return self.protocol_header(bytes, out),
-            Err(step) => return step,
+        let Some(head) = Head::read(bytes) else {
+            return match bytes {
+                [b'A', ..] => self.protocol_header(bytes, out),
+                _ if Head::may_start(bytes) => Step::AtLeast(HEAD),
+                _ => Step::Broken(NO_FRAME),
+            };
         };
         let Some((bytes, following)) = bytes.split_at_checked(head.length()) else {
             return match self.is_worth_waiting_for(head, bytes) {
@@ -190,7 +192,7 @@ impl Decoder for Amqp091 {
     }
 
     fn damaged(&mut self, frame: &Damaged<'_>, out: &mut Out<'_>) {
-        let Ok(head) = Head::read(frame.start) else {
+        let Some(head) = Head::read(frame.start) else {
             self.lost(0, out);
             return;
         };

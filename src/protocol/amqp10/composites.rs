@@ -109,7 +109,7 @@ impl Id {
 
 impl Item<'_> {
     /// Which of the specification's types it is, by a numeric or a symbolic descriptor.
-    #[inline]
+    #[inline(always)]
     pub fn id(&self) -> Option<Id> {
         Id::of(self.described()?.0)
     }

@@ -14,8 +14,21 @@ pub struct Item<'a> {
     pub data: &'a [u8],
 }
 
-#[inline]
+/// By table, since every value asks and a jump would be hard to predict.
+#[inline(always)]
 pub const fn wire_type(code: u8) -> Option<WireType> {
+    const TYPES: [Option<WireType>; 256] = {
+        let (mut types, mut code) = ([None; 256], 0);
+        while code < types.len() {
+            types[code] = defined_type(code as u8);
+            code += 1;
+        }
+        types
+    };
+    TYPES[code as usize]
+}
+
+const fn defined_type(code: u8) -> Option<WireType> {
     Some(match code {
         0x40 => WireType::Null,
         0x41 | 0x42 | 0x56 => WireType::Boolean,
@@ -48,12 +61,12 @@ const COMPOUND: u8 = 0xc0;
 const ARRAY: u8 = 0xe0;
 
 /// A size or a count, which one bit of the type code makes narrow or wide.
-#[inline]
+#[inline(always)]
 fn quantity(code: u8, cursor: &mut Cursor<'_>) -> Read<usize> {
     if code & 0x10 == 0 { cursor.u8().map(usize::from) } else { cursor.u32().map(|wide| wide as usize) }
 }
 
-#[inline]
+#[inline(always)]
 fn type_code(cursor: &mut Cursor<'_>) -> Read<u8> {
     let at = cursor.position();
     Some(cursor.u8()?)
@@ -71,23 +84,41 @@ pub struct Constructor<'a> {
 }
 
 impl<'a> Constructor<'a> {
-    #[inline]
-    pub fn read(cursor: &mut Cursor<'a>, mut depth: usize) -> Read<Self> {
+    #[inline(always)]
+    pub fn read(cursor: &mut Cursor<'a>, depth: usize) -> Read<Self> {
+        let (length, depth) = match cursor.rest() {
+            [1..=255, ..] => (0, depth),
+            // The specification's own types have a one-byte number.
+            [0, 0x53, _, 1..=255, ..] => (3, cursor.deeper(depth)?),
+            _ => Self::measure_descriptors(*cursor, depth)?,
+        };
+        Ok(Constructor { descriptors: cursor.take(length)?, code: type_code(cursor)?, depth })
+    }
+
+    /// `shared` is that of an array.
+    #[inline(always)]
+    fn of_element(shared: Option<Self>, cursor: &mut Cursor<'a>, depth: usize) -> Read<Self> {
+        if let Some(shared) = shared { Ok(shared) } else { Self::read(cursor, depth) }
+    }
+
+    /// Gives their length, and the depth of what they describe.
+    #[inline(never)]
+    fn measure_descriptors(mut cursor: Cursor<'a>, mut depth: usize) -> Read<(usize, usize)> {
         let start = cursor.position();
         while cursor.rest().first() == Some(&0) {
             depth = cursor.deeper(depth)?;
             cursor.u8()?;
-            let descriptor = Constructor { descriptors: &[], code: type_code(cursor)?, depth };
+            let descriptor = Constructor { descriptors: &[], code: type_code(&mut cursor)?, depth };
             if descriptor.code >= COMPOUND {
                 return Err(Flaw::expected("a number or a symbol as descriptor", cursor.position() - 1));
             }
-            descriptor.data(cursor)?;
+            descriptor.data(&mut cursor)?;
         }
-        Ok(Constructor { descriptors: cursor.since(start), code: type_code(cursor)?, depth })
+        Ok((cursor.position() - start, depth))
     }
 
     /// The size that the data claims. It need not all be there.
-    #[inline]
+    #[inline(always)]
     pub fn size(&self, cursor: &mut Cursor<'a>) -> Read<usize> {
         match self.code >> 4 {
             4 => Ok(0),
@@ -96,7 +127,7 @@ impl<'a> Constructor<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn data(&self, cursor: &mut Cursor<'a>) -> Read<Cursor<'a>> {
         let size = self.size(cursor)?;
         cursor.within(size)
@@ -120,7 +151,7 @@ pub struct Checker {
 
 impl Checker {
     /// Reads the data that follows `constructor`. A compound keeps the elements before any flaw.
-    #[inline]
+    #[inline(always)]
     pub fn item<'a>(&mut self, constructor: Constructor<'a>, cursor: &mut Cursor<'a>) -> Read<Item<'a>> {
         let data = constructor.data(cursor)?;
         let mut item = Item { data: data.rest(), ..constructor.outline() };
@@ -155,7 +186,7 @@ impl Checker {
             if self.values > limits::VALUES.max {
                 return beyond(&limits::VALUES);
             }
-            let element = shared.map_or_else(|| Constructor::read(&mut data, depth), Ok)?;
+            let element = Constructor::of_element(shared, &mut data, depth)?;
             let inner = element.data(&mut data)?;
             if element.code >= COMPOUND {
                 self.compound(element, inner)?;
@@ -193,7 +224,7 @@ impl<'a> Item<'a> {
     }
 
     /// Its outermost descriptor, and the value that this describes.
-    #[inline]
+    #[inline(always)]
     pub fn described(&self) -> Option<(Item<'a>, Item<'a>)> {
         let (&code, rest) = self.descriptors.get(1..)?.split_first()?;
         let mut cursor = Cursor::new(rest);
@@ -239,32 +270,34 @@ impl<'a> Item<'a> {
         (0xa0..COMPOUND).contains(&self.code).then_some(self.data)
     }
 
-    /// Those of a list or an array, or a map's keys and values, each with its encoding.
-    #[inline]
-    pub fn encoded_elements(&self) -> impl Iterator<Item = (Item<'a>, &'a [u8])> + use<'a> {
+    /// Those of a list or an array, or a map's keys and values.
+    #[inline(always)]
+    pub fn elements(&self) -> Elements<'a> {
         let mut data = Cursor::new(if self.code >= COMPOUND { self.data } else { &[] });
-        let count = quantity(self.code, &mut data).unwrap_or(0);
-        let shared = (self.code >= ARRAY).then(|| Constructor::read(&mut data, 0));
-        (0..count).map_while(move |_| {
-            let start = data.position();
-            let element = shared.unwrap_or_else(|| Constructor::read(&mut data, 0)).ok()?;
-            Some((
-                Item { data: element.data(&mut data).ok()?.rest(), ..element.outline() },
-                data.since(start),
-            ))
+        let left = quantity(self.code, &mut data).unwrap_or(0);
+        match (self.code >= ARRAY).then(|| Constructor::read(&mut data, 0)).transpose() {
+            Ok(shared) => Elements { data, left, shared },
+            Err(_) => Elements { data, left: 0, shared: None },
+        }
+    }
+
+    /// The same, each with its encoding.
+    pub fn encoded_elements(&self) -> impl Iterator<Item = (Item<'a>, &'a [u8])> + use<'a> {
+        let mut elements = self.elements();
+        std::iter::from_fn(move || {
+            let start = elements.data.position();
+            Some((elements.next()?, elements.data.since(start)))
         })
     }
 
-    #[inline]
-    pub fn elements(&self) -> impl Iterator<Item = Item<'a>> + use<'a> {
-        self.encoded_elements().map(|(item, _)| item)
-    }
-
     /// The first fields of a composite. Those left out at its end are null.
-    #[inline]
+    #[inline(always)]
     pub fn fields<const N: usize>(&self) -> [Item<'a>; N] {
-        let mut fields = [Item::default(); N];
-        fields.iter_mut().zip(self.elements()).for_each(|(field, item)| *field = item);
+        let (mut fields, mut elements) = ([Item::default(); N], self.elements());
+        for field in &mut fields {
+            let Some(item) = elements.next() else { break };
+            *field = item;
+        }
         fields
     }
 
@@ -278,5 +311,22 @@ impl<'a> Item<'a> {
             }
         }
         values
+    }
+}
+
+pub struct Elements<'a> {
+    data: Cursor<'a>,
+    left: usize,
+    shared: Option<Constructor<'a>>,
+}
+
+impl<'a> Iterator for Elements<'a> {
+    type Item = Item<'a>;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Item<'a>> {
+        self.left = self.left.checked_sub(1)?;
+        let element = Constructor::of_element(self.shared, &mut self.data, 0).ok()?;
+        Some(Item { data: element.data(&mut self.data).ok()?.rest(), ..element.outline() })
     }
 }

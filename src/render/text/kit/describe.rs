@@ -199,14 +199,15 @@ pub fn is_empty(fields: &dyn Fields) -> bool {
 #[inline(always)]
 pub fn label<'t>(text: &'t mut Text, name: &[u8]) -> &'t mut Text {
     text.ink(Ink::Dim);
-    match name {
-        b"exchange" => text.put("exchange="),
-        b"delivery_tag" => text.put("tag="),
-        b"routing_key" => text.put("key="),
-        b"consumer_tag" => text.put("consumer="),
-        b"prefetch_count" => text.put("prefetch="),
-        b"message_count" => text.put("messages="),
-        b"consumer_count" => text.put("consumers="),
+    // `==` compares by the word, and a pattern byte by byte.
+    match () {
+        _ if name == b"exchange" => text.put("exchange="),
+        _ if name == b"delivery_tag" => text.put("tag="),
+        _ if name == b"routing_key" => text.put("key="),
+        _ if name == b"consumer_tag" => text.put("consumer="),
+        _ if name == b"prefetch_count" => text.put("prefetch="),
+        _ if name == b"message_count" => text.put("messages="),
+        _ if name == b"consumer_count" => text.put("consumers="),
         _ => text.wire(name).put("="),
     }
     .ink(Ink::Plain)

@@ -3,6 +3,7 @@
 use std::fmt::{self, Display};
 
 use super::Text;
+pub use crate::model::Count;
 use crate::model::Span;
 
 /// Writes a span as it would format itself, and the short ones that fill a listing far faster.
@@ -29,20 +30,6 @@ impl Display for Spread {
             Some((number, unit)) if most.split(' ').next_back() == Some(unit) => write!(f, "{number}–{most}"),
             _ => write!(f, "{least}–{most}"),
         }
-    }
-}
-
-/// As in 15,466.
-#[derive(Clone, Copy)]
-pub struct Count(pub u64);
-
-impl Display for Count {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let mut digits = self.0.to_string();
-        for at in (1..digits.len().saturating_sub(2)).rev().step_by(3) {
-            digits.insert(at, ',');
-        }
-        f.pad(&digits)
     }
 }
 
