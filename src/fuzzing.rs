@@ -19,8 +19,16 @@ pub fn run(input: &[u8]) {
     let all = Views::from_iter([View::All]);
     let screen = |views, extent| {
         let (clock, input) = (Clock::new(None, Default::default()), Default::default());
-        let style =
-            Style { width: 80, colour: true, ascii: false, extent, bodies: Bodies::Shown, clock, input };
+        let style = Style {
+            width: 80,
+            height: Some(24),
+            colour: true,
+            ascii: false,
+            extent,
+            bodies: Bodies::Shown,
+            clock,
+            input,
+        };
         Screen::new(Page::stream(style, io::sink()), views, true).expect("a temporary file")
     };
     // Tables are slow to draw, so each input gets one of three ways to show text.

@@ -85,8 +85,6 @@ pub const COORDINATOR_REQUESTS: usize = 256;
 pub const CHANNELS: Limit = limit(131_072, "channels, sessions and links in all");
 /// The longest real line, that of an XA transaction, has about 500 bytes.
 pub const METAQ_LINE: Limit = limit(2048, "bytes in one MetaQ command line");
-/// A producer that pipelines its puts has some thousands waiting.
-pub const METAQ_REQUESTS: Limit = limit(65_536, "MetaQ requests waiting for replies on one connection");
 /// After damage to a segment file or a value, any four bytes could be a length. The Java consumer takes none above this.
 pub const METAQ_SOUGHT_RECORD: usize = 2 * MIB;
 /// Bytes checksummed in vain for each byte that is searched, which is what random data needs.
@@ -141,7 +139,7 @@ pub const OUTSTANDING: Limit = limit(1_000_000, "unsettled messages in all");
 /// On one channel, where it is not known that any settlement will be seen.
 pub const OUTSTANDING_IN_DOUBT: usize = 16_384;
 pub const CONSUMERS: Limit = limit(262_144, "consumers in all");
-/// On one connection. Real clients wait for each reply.
+/// Most clients wait for each reply. A MetaQ producer that pipelines its puts has some thousands waiting.
 pub const REQUESTS: Limit = limit(65_536, "unanswered requests on one connection");
 /// Publishes that wait for their first delivery, and requeued messages that wait for their next.
 pub const PUBLISHES_WAITING: usize = 262_144;

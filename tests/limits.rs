@@ -100,3 +100,11 @@ fn binary_bodies_that_claim_more_than_they_hold() {
         );
     }
 }
+
+#[test]
+fn requests_that_pile_up_unanswered() {
+    let [commit, commit_ok] = [20, 21].map(|id| method(1, 90, id, &[]));
+    let (_, finding) = outcome(Script::open(60).client(&commit.repeat(65_537)).broker(&commit_ok));
+    let summary = finding["summary"].as_str().unwrap();
+    assert!(summary.starts_with("The limit of 65,536 unanswered requests"), "{summary}");
+}

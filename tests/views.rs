@@ -2,10 +2,13 @@
 
 mod support;
 
+use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
 use std::process::Command;
 
 use insta::assert_snapshot;
+use rustix::pty;
+use rustix::termios::{Winsize, tcsetwinsize};
 use support::amqp091::{HEARTBEAT, Properties, Script, long, method, short};
 use support::running::{BINARY, Running};
 use support::wire::{self, Capture, Flag, Side};
@@ -26,6 +29,21 @@ fn piped(capture: Vec<u8>, args: &[&str]) -> (String, String) {
     let output =
         amqp_inspect().arg("-").args(args).write_stdin(capture).assert().success().get_output().clone();
     (String::from_utf8(output.stdout).unwrap(), String::from_utf8(output.stderr).unwrap())
+}
+
+fn on_terminal(rows: u16, capture: &str) -> String {
+    let master = pty::openpt(pty::OpenptFlags::RDWR | pty::OpenptFlags::NOCTTY).unwrap();
+    pty::unlockpt(&master).unwrap();
+    tcsetwinsize(&master, Winsize { ws_row: rows, ws_col: 100, ws_xpixel: 0, ws_ypixel: 0 }).unwrap();
+    let flags = pty::OpenptFlags::RDWR | pty::OpenptFlags::NOCTTY | pty::OpenptFlags::CLOEXEC;
+    let terminal = pty::ioctl_tiocgptpeer(&master, flags).unwrap();
+    let mut child =
+        Command::new(BINARY).args([capture, "--color", "never"]).stdout(terminal).spawn().unwrap();
+    let mut shown = Vec::new();
+    // A terminal whose other end has closed gives an error, and no end of file.
+    File::from(master).read_to_end(&mut shown).ok();
+    assert!(child.wait().unwrap().success());
+    String::from_utf8(shown).unwrap()
 }
 
 fn lines_with<'a>(output: &'a str, words: &str) -> Vec<&'a str> {
@@ -118,6 +136,15 @@ fn colour_is_for_terminals_and_changes_nothing_else() {
     let forced = || amqp_inspect().arg(capture).env("CLICOLOR_FORCE", "1").env_remove("NO_COLOR").output();
     assert_eq!(forced().unwrap().stdout, coloured.as_bytes());
     amqp_inspect().arg(capture).envs([("CLICOLOR_FORCE", "1"), ("NO_COLOR", "1")]).assert().stdout(plain);
+}
+
+#[test]
+fn a_terminal_that_is_too_short_for_the_report_ends_with_the_verdict() {
+    let verdict = "✖ 2 errors: unknown-delivery-tag, channel-error.";
+    let [short, tall] = [24, 200].map(|rows| on_terminal(rows, "captures/double-ack.pcap"));
+    assert_eq!(short.lines().last(), Some(&*format!("{verdict} See above, or --show findings.")));
+    assert_eq!(lines_with(&tall, verdict), [verdict]);
+    assert_eq!(on_terminal(24, "captures/hello.pcap").lines().last(), Some("✔ No errors or warnings."));
 }
 
 #[test]

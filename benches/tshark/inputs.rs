@@ -74,13 +74,13 @@ pub fn large_bodies(folder: &Path) -> io::Result<Input> {
     repeated(folder.join("large-bodies.pcap"), script.capture.pcap(), 16, 400)
 }
 
-/// The same 200,000 messages, taking turns on this many connections.
-pub fn concurrent(folder: &Path, connections: u64) -> io::Result<Input> {
+/// The connections take turns to publish a message and to have it delivered.
+pub fn concurrent(folder: &Path, connections: u64, messages: u64) -> io::Result<Input> {
     let mut script = Script::joined(5672);
     let all: Vec<_> = (0..connections)
         .map(|number| script.reconnect().confirms().consume(&format!("q{number}")).conn)
         .collect();
-    for round in 0..100_000 {
+    for round in 0..messages / 2 {
         let (number, tag, body) = (round % connections, round / connections + 1, body(round as u32));
         script.conn = all[number as usize];
         script
@@ -89,19 +89,22 @@ pub fn concurrent(folder: &Path, connections: u64) -> io::Result<Input> {
             .deliver(&format!("q{number}"), tag, &body)
             .ack(tag);
     }
-    let path = folder.join(format!("concurrent-{connections}.pcap"));
+    let path = folder.join(format!("concurrent-{connections}-{messages}.pcap"));
     std::fs::write(&path, script.capture.pcap())?;
-    Ok(Input { path, messages: 200_000 })
+    Ok(Input { path, messages })
 }
 
-/// One conversation, told in each protocol.
-pub fn protocols(folder: &Path) -> io::Result<Vec<(&'static str, Input)>> {
-    let scripts =
-        [("AMQP 0-9-1", amqp_091()), ("AMQP 1.0", amqp_10()), ("OpenWire", open_wire()), ("MetaQ", meta_q())];
-    let write = |(name, capture): (&'static str, Capture)| {
-        Ok((name, repeated(folder.join(format!("{name}.pcap")), capture.pcap(), 20, 2 * u64::from(ROUNDS))?))
+/// One conversation, told in AMQP 0-9-1, AMQP 1.0, OpenWire and MetaQ.
+pub fn protocols(folder: &Path) -> io::Result<[Input; 4]> {
+    let write = |name: &str, capture: Capture| {
+        repeated(folder.join(format!("{name}.pcap")), capture.pcap(), 20, 2 * u64::from(ROUNDS))
     };
-    scripts.into_iter().map(write).collect()
+    Ok([
+        write("amqp-091", amqp_091())?,
+        write("amqp-10", amqp_10())?,
+        write("openwire", open_wire())?,
+        write("metaq", meta_q())?,
+    ])
 }
 
 fn amqp_091() -> Capture {

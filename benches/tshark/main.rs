@@ -1,51 +1,94 @@
 //! `cargo bench`: our speed and memory, beside tshark's and beside merely reading the file.
 //!
-//! It needs GNU time for peak memory. Without tshark, that column is left empty.
+//! It needs GNU time for peak memory. Without tshark, those columns are left empty.
 
 mod inputs;
+mod measure;
 #[path = "../../tests/support/mod.rs"]
 mod support;
 
 use std::io;
-use std::process::{Command, Stdio};
-use std::time::Instant;
 
 use comfy_table::{Table, presets};
 use inputs::Input;
+use measure::{Cost, Job, measure};
 
-const OURS: &str = env!("CARGO_BIN_EXE_amqp-inspect");
+fn main() -> io::Result<()> {
+    let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?;
+    let folder = folder.path();
+    let load = inputs::real_load(folder, 20)?;
+    beside_tshark(&load);
 
-#[derive(Clone, Copy)]
-struct Cost {
-    seconds: f64,
-    megabytes: f64,
+    let [amqp_091, amqp_10, open_wire, meta_q] = inputs::protocols(folder)?;
+    shapes([
+        ("The same load", load),
+        ("Ten times that", inputs::real_load(folder, 200)?),
+        ("64 KB bodies", inputs::large_bodies(folder)?),
+        ("10 connections at once", inputs::concurrent(folder, 10, 200_000)?),
+        ("10,000 connections at once", inputs::concurrent(folder, 10_000, 200_000)?),
+        ("The same, for five times as long", inputs::concurrent(folder, 10_000, 1_000_000)?),
+        ("AMQP 0-9-1", amqp_091),
+        ("AMQP 1.0", amqp_10),
+        ("OpenWire", open_wire),
+        ("MetaQ", meta_q),
+    ]);
+    Ok(())
 }
 
-/// The median time and the highest peak of memory of several runs. Nothing if the program fails.
-fn measure(runs: usize, program: &[&str], input: &Input) -> Option<Cost> {
-    let run = |_| {
-        let mut command = Command::new("/usr/bin/time");
-        command.args(["-f", "%M"]).args(program).arg(&input.path).stdout(Stdio::null());
-        let start = Instant::now();
-        let output = command.output().expect("GNU time is needed: apt install time");
-        let seconds = start.elapsed().as_secs_f64();
-        let kibibytes: f64 = String::from_utf8_lossy(&output.stderr).lines().last()?.parse().ok()?;
-        output.status.success().then_some(Cost { seconds, megabytes: kibibytes * 1024.0 / 1e6 })
+fn beside_tshark(input: &Input) {
+    let pairs: [(&[&str], &[&str]); 3] = [
+        (&[], &["-q", "-z", "expert"]),
+        (&["--show", "commands"], &[]),
+        (&["--json"], &["-T", "ek", "-J", "amqp", "-Y", "amqp"]),
+    ];
+    let name = |flags: &[&str], otherwise: &str| {
+        if flags.is_empty() { otherwise.into() } else { format!("`{}`", flags.join(" ")) }
     };
-    let mut costs: Vec<_> = (0..runs).map(run).collect::<Option<_>>()?;
-    costs.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
-    Some(Cost { megabytes: costs.iter().map(|cost| cost.megabytes).fold(0.0, f64::max), ..costs[runs / 2] })
+    let row = |(flags, theirs): (&[&str], &[&str])| {
+        let tshark = Job { program: [&["tshark", "-n"], theirs, &["-r"]].concat(), input, runs: 1 };
+        let cat = Job { program: vec!["cat"], input, runs: 5 };
+        let [cost, tshark, cat] = measure([ours(flags, input), tshark, cat]);
+        let (cost, cat) = (cost.expect("amqp-inspect failed"), cat.expect("cat failed"));
+        let mut row = vec![name(flags, "the report"), millis(cost), memory(cost), ratio(cost, cat)];
+        if let Some(tshark) = tshark {
+            let seconds = format!("{:.1} s", tshark.seconds);
+            row.extend([name(theirs, "the packet list"), seconds, memory(tshark), ratio(tshark, cost)]);
+        }
+        row
+    };
+    table(
+        &["Ours", "Time", "Memory", "Times cat", "tshark -n", "Time", "Memory", "Times faster"],
+        pairs.map(row),
+    );
 }
 
-/// A time means nothing unless every message was found, and nothing was thought wrong with them.
-fn ours(flags: &[&str], input: &Input) -> Cost {
-    let summary = &support::json(&[input.path.to_str().unwrap(), "--show", "summary"])[0];
-    assert!(
-        summary["messages"] == input.messages && summary["errors"] == 0,
-        "{}: {summary}",
-        input.path.display()
+fn shapes<const N: usize>(shapes: [(&str, Input); N]) {
+    let costs = measure(shapes.each_ref().map(|(_, input)| ours(&[], input)));
+    let row = |((name, input), cost): (&(&str, Input), Option<Cost>)| {
+        let cost = cost.expect("amqp-inspect failed");
+        let size = input.path.metadata().map_or(0, |it| it.len()) as f64;
+        vec![
+            name.to_string(),
+            format!("{:.0} MB", size / 1e6),
+            input.messages.to_string(),
+            millis(cost),
+            format!("{:.0} ns", cost.seconds * 1e9 / input.messages as f64),
+            format!("{:.2} GB/s", size / 1e9 / cost.seconds),
+            memory(cost),
+        ]
+    };
+    table(
+        &["The report on", "Size", "Messages", "Time", "Each message", "Rate", "Memory"],
+        shapes.iter().zip(costs).map(row),
     );
-    measure(11, &[&[OURS], flags].concat(), input).expect("amqp-inspect failed")
+}
+
+/// A time means nothing unless every message is found, and nothing is thought wrong with them.
+fn ours<'a>(flags: &[&'a str], input: &'a Input) -> Job<'a> {
+    let path = input.path.to_str().unwrap();
+    let summary = &support::json(&[path, "--show", "summary"])[0];
+    assert!(summary["messages"] == input.messages && summary["errors"] == 0, "{path}: {summary}");
+    Job { program: [&[env!("CARGO_BIN_EXE_amqp-inspect")], flags].concat(), input, runs: 5 }
 }
 
 fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) {
@@ -60,69 +103,6 @@ fn memory(cost: Cost) -> String {
     format!("{:.0} MB", cost.megabytes)
 }
 
-fn main() -> io::Result<()> {
-    let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?;
-    let folder = folder.path();
-    let load = inputs::real_load(folder, 20)?;
-    let reading = measure(11, &["cat"], &load).expect("cat failed");
-    let pairs: [(&[&str], &[&str]); 3] = [
-        (&[], &["-q", "-z", "expert"]),
-        (&["--show", "commands"], &[]),
-        (&["--json"], &["-T", "ek", "-J", "amqp", "-Y", "amqp"]),
-    ];
-    let compare = |(flags, theirs): (&[&str], &[&str])| {
-        let (cost, tshark) =
-            (ours(flags, &load), measure(3, &[&["tshark", "-n"], theirs, &["-r"]].concat(), &load));
-        let name = |flags: &[&str], otherwise: &str| {
-            if flags.is_empty() { otherwise.into() } else { format!("`{}`", flags.join(" ")) }
-        };
-        let mut row = vec![
-            name(flags, "the report"),
-            millis(cost),
-            memory(cost),
-            format!("{:.1}", cost.seconds / reading.seconds),
-        ];
-        row.extend(tshark.into_iter().flat_map(|it| {
-            [
-                name(theirs, "the packet list"),
-                format!("{:.1} s", it.seconds),
-                memory(it),
-                format!("{:.0}", it.seconds / cost.seconds),
-            ]
-        }));
-        row
-    };
-    println!("{} messages, which cat reads in {}\n", load.messages, millis(reading));
-    table(
-        &["Ours", "Time", "Memory", "Times cat", "tshark -n", "Time", "Memory", "Times faster"],
-        pairs.map(compare),
-    );
-
-    let mut shapes = vec![
-        ("The same load", load),
-        ("Ten times that", inputs::real_load(folder, 200)?),
-        ("64 KB bodies", inputs::large_bodies(folder)?),
-        ("10 connections at once", inputs::concurrent(folder, 10)?),
-        ("10,000 connections at once", inputs::concurrent(folder, 10_000)?),
-    ];
-    shapes.extend(inputs::protocols(folder)?);
-    let describe = |(name, input): &(&str, Input)| {
-        let (cost, size) = (ours(&[], input), input.path.metadata().map_or(0, |it| it.len()) as f64);
-        let each = format!("{:.0} ns", cost.seconds * 1e9 / input.messages as f64);
-        let rate = format!("{:.2} GB/s", size / 1e9 / cost.seconds);
-        vec![
-            name.to_string(),
-            format!("{:.0} MB", size / 1e6),
-            input.messages.to_string(),
-            millis(cost),
-            each,
-            rate,
-            memory(cost),
-        ]
-    };
-    table(
-        &["The report on", "Size", "Messages", "Time", "Each message", "Rate", "Memory"],
-        shapes.iter().map(describe),
-    );
-    Ok(())
+fn ratio(slower: Cost, faster: Cost) -> String {
+    format!("{:.0}", slower.seconds / faster.seconds)
 }

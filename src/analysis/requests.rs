@@ -10,41 +10,39 @@ pub struct Requests {
     /// By sender, key and order of arrival.
     waiting: BTreeMap<(Side, u64, u64), (Scope, Request)>,
     count: u64,
-    /// The limit that has made it forget requests.
-    pub overflowed: Option<&'static Limit>,
+    /// Requests were forgotten at the limit. That matters only if the capture has replies.
+    overflowed: bool,
 }
 
 impl Requests {
-    /// The request that this command answers.
-    #[inline]
-    pub fn pair(&mut self, from: Side, stamp: Stamp, command: &Command<'_>) -> Option<Request> {
-        if command.turn == Turn::Tells { None } else { self.take_turn(from, stamp, command) }
-    }
-
-    #[inline(never)]
-    fn take_turn(&mut self, from: Side, stamp: Stamp, command: &Command<'_>) -> Option<Request> {
+    /// The request that this command answers. The first answer after an overflow gives the limit.
+    pub fn pair(
+        &mut self,
+        from: Side,
+        stamp: Stamp,
+        command: &Command<'_>,
+    ) -> Result<Option<Request>, &'static Limit> {
         match command.turn {
-            Turn::Tells => None,
+            Turn::Tells => Ok(None),
             Turn::Asks(key) => {
                 if self.waiting.len() == limits::REQUESTS.max {
                     self.forget();
-                    self.overflowed = Some(&limits::REQUESTS);
+                    self.overflowed = true;
                 }
                 self.count += 1;
-                self.waiting.insert(
-                    (from, key, self.count),
-                    (command.scope, Request { method: command.method, stamp }),
-                );
-                None
+                let request = Request { method: command.method, stamp };
+                self.waiting.insert((from, key, self.count), (command.scope, request));
+                Ok(None)
             }
+            Turn::Answers(_) if std::mem::take(&mut self.overflowed) => Err(&limits::REQUESTS),
             Turn::Answers(key) => {
                 let alike = (!from, key, 0)..=(!from, key, u64::MAX);
-                let (_, (_, request)) = self.waiting.extract_if(alike, |_, _| true).next()?;
+                let oldest = self.waiting.extract_if(alike, |_, _| true).next();
                 // An emptied map keeps its node, a tenth of what an open connection weighs.
                 if self.waiting.is_empty() {
                     self.forget();
                 }
-                Some(request)
+                Ok(oldest.map(|(_, (_, request))| request))
             }
         }
     }

@@ -64,3 +64,26 @@ impl Deref for Window {
         &self.buffer[..self.filled]
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_loan_keeps_its_bytes_while_other_buffers_are_used_again() {
+        let file: Vec<u8> = (0..10_000_000u32).map(|at| (at % 251) as u8).collect();
+        let (mut window, mut source) = (Window::default(), &file[..]);
+        let (mut offset, mut kept) = (0, Vec::new());
+        for turn in 0.. {
+            if window.fill(&mut source).unwrap() == 0 {
+                break;
+            }
+            let loan = window.lend(window.len() - 100);
+            assert!(loan == file[offset..][..loan.len()]);
+            kept.extend((turn % 7 == 3).then(|| (offset, loan.clone())));
+            offset += loan.len();
+        }
+        assert_eq!(window[..], file[offset..]);
+        assert!(kept.len() > 2 && kept.iter().all(|(offset, loan)| *loan == file[*offset..][..loan.len()]));
+    }
+}

@@ -77,10 +77,12 @@ impl OutputArgs {
 
     pub fn style(&self, input: Input, feed: &Feed) -> Style {
         let columns = env::var("COLUMNS").ok().and_then(|columns| columns.parse().ok());
-        let terminal = || comfy_table::Table::new().width().map(usize::from);
-        let width = columns.or_else(terminal).filter(|&width| width > 0).unwrap_or(PIPED_WIDTH);
+        let terminal = rustix::termios::tcgetwinsize(io::stdout()).ok();
+        let (terminal_width, height) = terminal.map(|size| (size.ws_col.into(), size.ws_row.into())).unzip();
+        let width = columns.or(terminal_width).filter(|&width| width > 0).unwrap_or(PIPED_WIDTH);
         Style {
             width: width.clamp(*WIDTHS.start(), *WIDTHS.end()),
+            height: height.filter(|&height| height > 0),
             colour: match self.color {
                 ColorChoice::Auto => {
                     anstream::AutoStream::choice(&io::stdout()) != anstream::ColorChoice::Never

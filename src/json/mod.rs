@@ -229,7 +229,7 @@ mod tests {
     proptest! {
         #![proptest_config(crate::seeded(256))]
         #[test]
-        fn serde_json_reads_back_any_string(text in "(?s).{0,80}") {
+        fn serde_json_reads_back_any_string(text in r#"(?s).{0,80}|["\\a ]{0,200}"#) {
             prop_assert_eq!(serde_json::from_str::<String>(&to_string((&text).into()))?, text);
         }
     }

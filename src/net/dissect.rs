@@ -70,10 +70,10 @@ impl Dissector {
                 Layer::Ethernet(data) => link::ethernet(data).unwrap_or(CUT),
                 Layer::Typed(ether_type, data) => link::by_ether_type(ether_type, data).unwrap_or(CUT),
                 Layer::Other(name) => return Err(name),
-                Layer::Ip(data) => match LaxIpSlice::from_slice(data) {
+                Layer::Ip(data) => match &LaxIpSlice::from_slice(data) {
                     Err(_) => CUT,
-                    Ok((ip, _)) if ip.is_fragmenting_payload() => return self.defragment(&ip, descent),
-                    Ok((ip, _)) => match Datagram::of(&ip, data.len(), descent.cut).open(descent) {
+                    Ok((ip, _)) if ip.is_fragmenting_payload() => return self.defragment(ip, descent),
+                    Ok((ip, _)) => match Datagram::of(ip, data.len(), descent.cut).open(descent) {
                         Some(inner) => inner,
                         None => return Ok(()),
                     },

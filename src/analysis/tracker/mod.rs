@@ -164,20 +164,29 @@ impl Tracker {
         self.connection.totals.commands += 1;
         self.tail_unread[from] = false;
         self.liveness.command(from, command);
-        let request = self.requests.pair(from, stamp, command);
-        // Where the capture lacks one side, nothing could have answered them.
-        if let Some(limit) = self.requests.overflowed.take_if(|_| self.epoch.is_two_sided()) {
-            findings::wire::limit(&mut self.cases, At::side(from, stamp), limit);
+        let mut notes = CommandNotes::default();
+        if command.turn != Turn::Tells {
+            notes.request = self.pair(from, stamp, command);
         }
         if command.purpose == Purpose::Publish {
             self.ledger.publish_command(command, stamp, &shared.allowances);
         }
-        let origin_of = |tracker| Tracker::origin(tracker, from, command.channel, stamp);
-        if command.effects.is_empty() {
-            let notes = CommandNotes { request, ..CommandNotes::default() };
-            return shared.sink.record(&Record::Command(origin_of(self), command, &notes));
+        match command.effects {
+            [] => shared.sink.record(&Record::Command(
+                self.origin(from, command.channel, stamp),
+                command,
+                &notes,
+            )),
+            _ => self.enact(from, stamp, command, notes.request, shared),
         }
-        self.enact(from, stamp, command, request, shared);
+    }
+
+    #[inline(never)]
+    fn pair(&mut self, from: Side, stamp: Stamp, command: &Command<'_>) -> Option<Request> {
+        self.requests.pair(from, stamp, command).unwrap_or_else(|limit| {
+            findings::wire::limit(&mut self.cases, At::side(from, stamp), limit);
+            None
+        })
     }
 
     #[inline(never)]

@@ -51,7 +51,7 @@ pub fn explain(Flaw { at, problem }: Flaw) -> String {
 /// What is valid in neither, such as a lone surrogate, stays as it is.
 #[inline]
 pub fn utf8(modified: &[u8]) -> Cow<'_, [u8]> {
-    match modified.is_ascii() || memchr::memchr2(0xc0, 0xed, modified).is_none() {
+    match memchr::memchr2(0xc0, 0xed, modified).is_none() {
         true => Cow::Borrowed(modified),
         false => Cow::Owned(standardise(modified)),
     }

@@ -17,15 +17,20 @@ macro_rules! definitions {
             &[$(Definition { name: $name, fields: &[$(stringify!($field)),*] },)*];
 
         impl Id {
-            #[inline]
+            #[inline(always)]
             fn of(descriptor: Item<'_>) -> Option<Id> {
                 match descriptor.unsigned() {
                     $(Some($code) => Some(Id::$id),)*
                     Some(_) => None,
-                    None => match str::from_utf8(descriptor.bytes()?).ok()? {
-                        $(concat!("amqp:", $name, ":", $source) => Some(Id::$id),)*
-                        _ => None,
-                    },
+                    None => Id::of_symbol(descriptor.bytes()?),
+                }
+            }
+
+            #[cold]
+            fn of_symbol(symbol: &[u8]) -> Option<Id> {
+                match str::from_utf8(symbol).ok()? {
+                    $(concat!("amqp:", $name, ":", $source) => Some(Id::$id),)*
+                    _ => None,
                 }
             }
         }

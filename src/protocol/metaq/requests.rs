@@ -9,7 +9,7 @@ use foldhash::HashMap;
 use super::line::Verb;
 use super::record::Place;
 use crate::budget::Share;
-use crate::limits::{Limit, METAQ_REQUESTS};
+use crate::limits::{Limit, REQUESTS};
 use crate::model::{Side, Transaction};
 
 pub struct Request {
@@ -77,12 +77,12 @@ impl Requests {
         self.memory.grow(request.weight())?;
         self.arrivals += 1;
         self.waiting.insert((opaque, self.arrivals), request);
-        if self.waiting.len() <= METAQ_REQUESTS.max {
+        if self.waiting.len() <= REQUESTS.max {
             return Ok(());
         }
         // Opaques count up, so the lowest is the oldest.
         self.waiting.keys().next().copied().and_then(|key| self.remove(key));
-        Err(&METAQ_REQUESTS)
+        Err(&REQUESTS)
     }
 
     pub fn take(&mut self, opaque: i64) -> Option<Request> {

@@ -60,7 +60,7 @@ pub struct Tokens {
     pub markers: usize,
     /// What it puts in the cache.
     pub stores: HashMap<u16, Token>,
-    /// Reading would have gone the same way in every earlier version down to this one.
+    /// A trial would have gone the same way in every earlier version down to this one.
     pub alike_since: u8,
     /// It came to where a stack trace can be.
     pub met_trace: bool,

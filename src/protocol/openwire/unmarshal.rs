@@ -70,7 +70,7 @@ impl Tokens {
     pub fn read_as(&mut self, source: Source<'_>, format: Format, on_trial: bool) -> Read<usize> {
         self.clear();
         let mut reader =
-            Reader { tokens: self, cursor: source.cursor, bits: Bits::default(), format, source };
+            Reader { tokens: self, cursor: source.cursor, bits: Bits::default(), format, on_trial, source };
         reader.command()?;
         let Reader { cursor, bits, .. } = reader;
         match source.length.is_none_or(|length| length == cursor.position())
@@ -118,6 +118,7 @@ struct Reader<'t, 'a> {
     cursor: Cursor<'a>,
     bits: Bits<'a>,
     format: Format,
+    on_trial: bool,
     source: Source<'a>,
 }
 
@@ -147,17 +148,13 @@ impl Reader<'_, '_> {
     fn fields(&mut self, layout: &Layout, first: usize, depth: usize) -> Read<()> {
         let depth = self.cursor.deeper(depth)?;
         for (to, &Spec { kind, since, until, .. }) in (first..).zip(layout.fields) {
-            self.tokens.all[to] = match self.format.version {
-                version if version < since => Token::Absent,
-                version if version > until => {
-                    self.tokens.alike_since = self.tokens.alike_since.max(until + 1);
-                    Token::Absent
-                }
-                _ => {
-                    self.tokens.alike_since = self.tokens.alike_since.max(since);
-                    self.field(kind, to, depth)?
-                }
-            };
+            let version = self.format.version;
+            if self.on_trial && version >= since {
+                let changed = if version > until { until + 1 } else { since };
+                self.tokens.alike_since = self.tokens.alike_since.max(changed);
+            }
+            let is_sent = (since..=until).contains(&version);
+            self.tokens.all[to] = if is_sent { self.field(kind, to, depth)? } else { Token::Absent };
         }
         Ok(())
     }

@@ -87,9 +87,14 @@ impl Panel for Report {
             &self.timeline,
             &self.heartbeats,
         ];
+        let top = page.height();
         for section in sections {
             page.gap();
             section.draw(page);
+        }
+        if page.style.height.is_some_and(|height| page.height() - top >= height) {
+            page.gap();
+            self.verdict.repeat(page);
         }
     }
 }

@@ -33,9 +33,7 @@ impl Sink for Verdict {
 impl Panel for Verdict {
     fn draw(&self, page: &mut Page) {
         let Some(summary) = &self.summary else { return };
-        let (severity, verdict) = self.verdict(summary);
-        let sign = Text::of(severity.map_or(Ink::Good, Ink::from), severity.map_or("✔", describe::sign));
-        page.paragraph_within(3, Text::build(|text| text.append(&sign).put(" ")), &verdict);
+        self.headline(summary, &Text::default(), page);
         if has_broker_traffic(summary) {
             page.paragraph_within(3, "  ", &totals(summary));
         }
@@ -51,6 +49,19 @@ impl Panel for Verdict {
 }
 
 impl Verdict {
+    /// For the end of a report whose start has scrolled out of sight.
+    pub fn repeat(&self, page: &mut Page) {
+        let Some(summary) = &self.summary else { return };
+        let pointer = if self.causes.is_empty() { "" } else { " See above, or --show findings." };
+        self.headline(summary, &Text::of(Ink::Dim, pointer), page);
+    }
+
+    fn headline(&self, summary: &Summary, remark: &Text, page: &mut Page) {
+        let (severity, mut verdict) = self.verdict(summary);
+        let sign = Text::of(severity.map_or(Ink::Good, Ink::from), severity.map_or("✔", describe::sign));
+        page.paragraph_within(3, Text::build(|text| text.append(&sign).put(" ")), verdict.append(remark));
+    }
+
     fn verdict(&self, summary: &Summary) -> (Option<Severity>, Text) {
         let severity = match (summary.errors, summary.warnings) {
             (0, 0) if has_broker_traffic(summary) => {

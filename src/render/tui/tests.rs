@@ -51,6 +51,7 @@ impl Rig {
         let start = batches(capture).next().unwrap().packets().next().unwrap().stamp.time;
         let style = Style {
             width: 80,
+            height: None,
             colour: true,
             ascii: false,
             extent: Extent::Complete,

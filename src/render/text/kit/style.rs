@@ -13,6 +13,8 @@ use crate::schema::Bodies;
 pub struct Style {
     /// In columns.
     pub width: usize,
+    /// In rows, if the output scrolls by on a terminal.
+    pub height: Option<usize>,
     pub colour: bool,
     pub ascii: bool,
     pub extent: Extent,

@@ -118,7 +118,7 @@ impl Grid {
             layout.iter().map(cell).collect::<Vec<_>>()
         };
         let mut table = Table::new();
-        table.load_style(UTF8_FULL_CONDENSED).force_no_tty();
+        table.load_style(UTF8_FULL_CONDENSED);
         if self.titles.iter().any(|title| !title.is_empty()) {
             table.set_header(cells(&self.titles, self.row_height));
         }
