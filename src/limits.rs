@@ -80,7 +80,8 @@ pub const NESTING: Limit = limit(100, "levels of nesting");
 pub const IMPLIED_VALUES: Limit =
     limit(65_536, "array elements without bytes in one AMQP 1.0 frame or message");
 /// A client waits for the answer to each declare or discharge, or at most pipelines a few.
-pub const COORDINATOR_REQUESTS: usize = 256;
+pub const COORDINATOR_REQUESTS: Limit =
+    limit(256, "unanswered declares and discharges on one AMQP 1.0 session");
 /// One connection can open 65,535.
 pub const CHANNELS: Limit = limit(131_072, "channels, sessions and links in all");
 /// The longest real line, that of an XA transaction, has about 500 bytes.
@@ -95,7 +96,16 @@ pub const OPENWIRE_IDS: Limit = limit(16 * MIB, "of ids and destinations in one 
 pub const OPENWIRE_AWAITED: Limit =
     limit(65_536, "unanswered OpenWire requests, or dispatches to one consumer");
 /// The same, while the side that is to answer has not been heard, and may not be in the capture.
-pub const OPENWIRE_AWAITED_UNHEARD: usize = 2048;
+pub const OPENWIRE_AWAITED_UNHEARD: Limit =
+    limit(2048, "OpenWire requests to a broker that has not been heard");
+/// A transaction can hold an ack for each dispatch.
+pub const OPENWIRE_STAGED: Limit =
+    limit(OPENWIRE_AWAITED.max, "OpenWire acks waiting for their transactions");
+/// An ack whose consumer the cache hides is looked for among this many.
+pub const OPENWIRE_SEARCHED: Limit = limit(64, "consumers searched for one OpenWire ack");
+/// A name is kept until the response. No real one is this long.
+pub const OPENWIRE_QUEUE_NAME: Limit =
+    limit(512, "bytes in the name of an OpenWire queue that is added or removed");
 /// This much is kept from the end of a damaged frame, where OpenWire has a message's properties.
 pub const DAMAGED_END: usize = 64 * 1024;
 

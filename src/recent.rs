@@ -4,7 +4,7 @@ use std::hash::Hash;
 
 use foldhash::HashMap;
 
-/// Looking up the same key as last time costs one comparison. The order of entries is deterministic.
+/// Changing the same entry as last time costs one comparison. The order of entries is deterministic.
 pub struct RecentMap<K, V> {
     entries: Vec<(K, V)>,
     places: HashMap<K, usize>,
@@ -81,6 +81,11 @@ impl<K: Copy + Ord + Hash, V> RecentMap<K, V> {
             Some((moved, _)) => self.places.insert(*moved, place),
             None => None,
         };
+        // What has been removed is no longer charged to any budget.
+        if self.entries.len() < self.entries.capacity() / 4 {
+            self.entries.shrink_to(2 * self.entries.len());
+            self.places.shrink_to(2 * self.entries.len());
+        }
         Some(value)
     }
 
@@ -123,5 +128,7 @@ proptest::proptest! {
         }
         assert!((0..24).all(|key| map.get(key) == model.get(&key)));
         assert!(map.sorted().eq(model.values()));
+        (0..24).for_each(|key| _ = map.remove(key));
+        assert!(map.entries.capacity() < 4 && map.places.capacity() < 8);
     }
 }

@@ -104,7 +104,17 @@ fn binary_bodies_that_claim_more_than_they_hold() {
 #[test]
 fn requests_that_pile_up_unanswered() {
     let [commit, commit_ok] = [20, 21].map(|id| method(1, 90, id, &[]));
-    let (_, finding) = outcome(Script::open(60).client(&commit.repeat(65_537)).broker(&commit_ok));
+    let mut script = Script::open(60);
+    script
+        .client(&commit.repeat(65_536))
+        .client(&commit)
+        .broker(&commit_ok)
+        .wait(5.0)
+        .client(&commit)
+        .broker(&commit_ok);
+    let latencies = script.records("command").into_iter().filter(|it| it["method"] == "tx.commit-ok");
+    assert!(latencies.map(|it| it["latency_ms"].as_f64().unwrap() < 1000.0).eq([true, true]));
+    let (_, finding) = outcome(&mut script);
     let summary = finding["summary"].as_str().unwrap();
     assert!(summary.starts_with("The limit of 65,536 unanswered requests"), "{summary}");
 }

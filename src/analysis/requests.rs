@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::limits::{self, Limit};
+use crate::limits;
 use crate::model::{Command, Request, Scope, Side, Stamp, Turn};
 
 #[derive(Default)]
@@ -10,20 +10,15 @@ pub struct Requests {
     /// By sender, key and order of arrival.
     waiting: BTreeMap<(Side, u64, u64), (Scope, Request)>,
     count: u64,
-    /// Requests were forgotten at the limit. That matters only if the capture has replies.
-    overflowed: bool,
+    /// Requests were forgotten at the limit.
+    pub overflowed: bool,
 }
 
 impl Requests {
-    /// The request that this command answers. The first answer after an overflow gives the limit.
-    pub fn pair(
-        &mut self,
-        from: Side,
-        stamp: Stamp,
-        command: &Command<'_>,
-    ) -> Result<Option<Request>, &'static Limit> {
+    /// The request that this command answers.
+    pub fn pair(&mut self, from: Side, stamp: Stamp, command: &Command<'_>) -> Option<Request> {
         match command.turn {
-            Turn::Tells => Ok(None),
+            Turn::Tells => None,
             Turn::Asks(key) => {
                 if self.waiting.len() == limits::REQUESTS.max {
                     self.forget();
@@ -32,9 +27,8 @@ impl Requests {
                 self.count += 1;
                 let request = Request { method: command.method, stamp };
                 self.waiting.insert((from, key, self.count), (command.scope, request));
-                Ok(None)
+                None
             }
-            Turn::Answers(_) if std::mem::take(&mut self.overflowed) => Err(&limits::REQUESTS),
             Turn::Answers(key) => {
                 let alike = (!from, key, 0)..=(!from, key, u64::MAX);
                 let oldest = self.waiting.extract_if(alike, |_, _| true).next();
@@ -42,7 +36,7 @@ impl Requests {
                 if self.waiting.is_empty() {
                     self.forget();
                 }
-                Ok(oldest.map(|(_, (_, request))| request))
+                oldest.map(|(_, (_, request))| request)
             }
         }
     }

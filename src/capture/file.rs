@@ -89,24 +89,49 @@ impl Files {
 
     fn read(self) -> impl Iterator<Item = Input> + Send {
         let Files { parts, segments, warnings, progress, .. } = self;
-        let (mut parts, mut current, mut last) = (parts.into_iter(), None::<OpenPart>, Stamp::default());
-        let captures = std::iter::from_fn(move || {
-            loop {
-                if let Some(part) = &mut current {
-                    match part.next() {
-                        Some(inputs) => return Some(inputs),
-                        None => last = *part.reader.latest(),
-                    }
+        let captures = Captures {
+            parts: parts.into_iter(),
+            current: None,
+            last: Stamp::default(),
+            withheld: false,
+            progress,
+        };
+        [warn(warnings)].into_iter().chain(segments.into_iter().map(Input::Segment)).chain(captures)
+    }
+}
+
+/// The parts, one after the other.
+struct Captures {
+    parts: std::vec::IntoIter<Part>,
+    current: Option<OpenPart>,
+    /// The last packet of the parts before the current one.
+    last: Stamp,
+    /// The latest batch stopped inside a packet.
+    withheld: bool,
+    progress: Arc<AtomicU64>,
+}
+
+impl Iterator for Captures {
+    type Item = Input;
+
+    fn next(&mut self) -> Option<Input> {
+        if std::mem::take(&mut self.withheld) {
+            return Some(Input::Withheld);
+        }
+        loop {
+            if let Some(part) = &mut self.current {
+                if let Some(batch) = part.next_batch() {
+                    self.withheld = part.reader.is_mid_packet();
+                    return Some(Input::Batch(batch));
                 }
-                current = None;
-                match parts.next()?.open_after(last, &progress) {
-                    Ok(part) => current = Some(part),
-                    Err(error) => return Some([Some(warn(vec![error.to_string()])), None]),
-                }
+                self.last = *part.reader.latest();
+                self.current = None;
             }
-        });
-        let segments = segments.into_iter().map(Input::Segment);
-        [warn(warnings)].into_iter().chain(segments).chain(captures.flatten().flatten())
+            match self.parts.next()?.open_after(self.last, &self.progress) {
+                Ok(part) => self.current = Some(part),
+                Err(error) => return Some(warn(vec![error.to_string()])),
+            }
+        }
     }
 }
 
@@ -122,13 +147,12 @@ struct OpenPart {
 }
 
 impl OpenPart {
-    /// A batch, and then whether more is being withheld.
-    fn next(&mut self) -> Option<[Option<Input>; 2]> {
+    fn next_batch(&mut self) -> Option<Batch> {
         let mut batch = self.early.next().or_else(|| self.reader.next())?;
         for warning in &mut batch.warnings {
             *warning = format!("{}: {warning}", name_of(&self.path));
         }
-        Some([Some(Input::Batch(batch)), self.reader.is_mid_packet().then_some(Input::Withheld)])
+        Some(batch)
     }
 }
 

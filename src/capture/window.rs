@@ -8,7 +8,7 @@ use bytes::{Bytes, BytesMut};
 
 /// Small enough to stay in a core's cache.
 const CHUNK: usize = 256 * 1024;
-/// More than can be on their way through the pipeline.
+/// About as many as can be on their way through the pipeline.
 const LOANS: usize = 16;
 
 /// Buffers are used again once their batch is done with, because a new one has to be zeroed.

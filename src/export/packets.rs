@@ -143,9 +143,11 @@ impl fmt::Display for SavedPackets {
             }
             (Secrets::Shown, _) => return f.write_str(", with credentials"),
             (Secrets::Masked, 0) => {}
-            (Secrets::Masked, masked) => {
-                write!(f, "; credentials overwritten in {}", count(masked, "packet"))?
-            }
+            (Secrets::Masked, masked) => write!(
+                f,
+                "; credentials, or bytes that could hold one, overwritten in {}",
+                count(masked, "packet")
+            )?,
         }
         if self.had_keys {
             f.write_str(

@@ -21,9 +21,9 @@ pub struct Stamp {
 }
 
 impl Time {
-    /// Never negative, although a capture's clock can step back. It wraps only beyond 292 years.
+    /// Never negative, although a capture's clock can step back.
     pub fn since(self, earlier: Time) -> Span {
-        Span(self.0.wrapping_sub(earlier.0).max(0))
+        Span(self.0.saturating_sub(earlier.0).max(0))
     }
 
     pub fn timestamp(self) -> jiff::Timestamp {

@@ -83,8 +83,8 @@ impl Framer {
     #[inline(never)]
     fn feed_on(&mut self, mut bytes: &[u8], decoder: &mut dyn Decoder, out: &mut Out<'_>) {
         while !bytes.is_empty() {
-            let used = match &mut self.place.state {
-                _ if let Some(frame) = &mut self.passing => {
+            let used = match (&mut self.passing, &mut self.place.state) {
+                (Some(frame), _) => {
                     let used = bytes.len().min(frame.length - frame.passed);
                     let kept = if frame.truncated { limits::DAMAGED_END } else { usize::MAX };
                     let early = (frame.length - frame.passed).saturating_sub(kept);
@@ -95,7 +95,7 @@ impl Framer {
                     self.end_passing(decoder, out);
                     used
                 }
-                State::Searching { skip: skip @ 1.. } => {
+                (None, State::Searching { skip: skip @ 1.. }) => {
                     let used = (bytes.len() as u64).min(*skip);
                     *skip -= used;
                     self.place.offset += used;

@@ -29,8 +29,8 @@ use super::ledger::{Desk, Epoch, Ledger, Upshot};
 use super::liveness::{Liveness, Silence};
 use super::requests::Requests;
 use super::rpc::Sighting;
-use crate::content;
 use crate::model::*;
+use crate::{content, limits};
 
 pub struct Tracker {
     pub connection: Connection,
@@ -183,10 +183,11 @@ impl Tracker {
 
     #[inline(never)]
     fn pair(&mut self, from: Side, stamp: Stamp, command: &Command<'_>) -> Option<Request> {
-        self.requests.pair(from, stamp, command).unwrap_or_else(|limit| {
-            findings::wire::limit(&mut self.cases, At::side(from, stamp), limit);
-            None
-        })
+        // Forgotten requests matter only if the capture has replies.
+        if matches!(command.turn, Turn::Answers(_)) && std::mem::take(&mut self.requests.overflowed) {
+            findings::wire::limit(&mut self.cases, At::side(from, stamp), &limits::REQUESTS);
+        }
+        self.requests.pair(from, stamp, command)
     }
 
     #[inline(never)]

@@ -178,17 +178,12 @@ pub struct Request {
 }
 
 impl Requests {
-    const LIMIT: Limit = Limit {
-        max: limits::COORDINATOR_REQUESTS,
-        what: "unanswered declares and discharges on one AMQP 1.0 session",
-    };
-
     /// At the limit, the oldest is forgotten.
     pub fn push(&mut self, request: Request) -> Result<(), &'static Limit> {
         self.0.push_back(request);
-        if self.0.len() > Self::LIMIT.max {
+        if self.0.len() > limits::COORDINATOR_REQUESTS.max {
             self.0.pop_front();
-            return Err(&Self::LIMIT);
+            return Err(&limits::COORDINATOR_REQUESTS);
         }
         Ok(())
     }

@@ -11,15 +11,12 @@ use foldhash::fast::FixedState;
 use super::layout::{ID_OF_MESSAGE, get};
 use super::object::Item;
 use crate::budget::{Budget, Share};
-use crate::limits::{Limit, OPENWIRE_AWAITED};
+use crate::limits::{Limit, OPENWIRE_AWAITED, OPENWIRE_SEARCHED, OPENWIRE_STAGED};
 use crate::model::{Acks, Receipt, Transaction};
 
 /// What a consumer, and each of its dispatches, is charged to the budget.
 const CONSUMER_SIZE: usize = 512;
 const DISPATCH_SIZE: usize = 96;
-/// An ack whose consumer the cache hides is looked for among this many.
-const SEARCHED: Limit = Limit { max: 64, what: "consumers searched for one OpenWire ack" };
-const STAGED: Limit = Limit { what: "OpenWire acks waiting for their transactions", ..OPENWIRE_AWAITED };
 /// No text starts with this byte, so a name that does is a slot of the cache.
 const HIDDEN: u8 = 0xff;
 
@@ -137,7 +134,7 @@ impl Consumers {
         if let Some(name) = name.filter(|name| self.get(name).filter(holds).is_some()) {
             return self.by_name.get_mut(name);
         }
-        let mut holders = self.candidates(name).take(SEARCHED.max).filter(holds);
+        let mut holders = self.candidates(name).take(OPENWIRE_SEARCHED.max).filter(holds);
         let name = holders.next().filter(|_| holders.next().is_none())?.name.clone();
         drop(holders);
         self.by_name.get_mut(&name)
@@ -151,9 +148,14 @@ impl Consumers {
     /// The limit that may be why an ack from `name` has no holder.
     pub fn limit_met(&self, name: Option<&[u8]>) -> Option<&'static Limit> {
         let named = name.and_then(|name| self.get(name));
-        match self.candidates(name).take(SEARCHED.max).chain(named).any(|consumer| consumer.overflowed) {
+        match self
+            .candidates(name)
+            .take(OPENWIRE_SEARCHED.max)
+            .chain(named)
+            .any(|consumer| consumer.overflowed)
+        {
             true => Some(&OPENWIRE_AWAITED),
-            false => self.candidates(name).nth(SEARCHED.max).map(|_| &SEARCHED),
+            false => self.candidates(name).nth(OPENWIRE_SEARCHED.max).map(|_| &OPENWIRE_SEARCHED),
         }
     }
 
@@ -165,9 +167,9 @@ impl Consumers {
         tags: RangeInclusive<u64>,
     ) -> Result<(), &'static Limit> {
         self.staged.insert((id, *tags.end()), Staged { name, first: *tags.start() });
-        if self.staged.len() > STAGED.max {
+        if self.staged.len() > OPENWIRE_STAGED.max {
             self.staged.pop_first();
-            return Err(&STAGED);
+            return Err(&OPENWIRE_STAGED);
         }
         Ok(())
     }

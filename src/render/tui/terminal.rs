@@ -80,7 +80,7 @@ impl Terminal {
         Ok(terminal)
     }
 
-    /// By a signal, or by a panic on another thread.
+    /// By a signal or, in a build that unwinds, by a panic on another thread.
     pub fn is_wanted_back(&self) -> bool {
         self.signalled.load(Ordering::Relaxed) || taken().is_none()
     }

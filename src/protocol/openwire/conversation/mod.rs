@@ -15,15 +15,9 @@ use super::message::{self, Carrier, Envelope};
 use super::object::{Item, Object};
 use super::primitives::Primitives;
 use crate::budget::Budget;
-use crate::limits::{Limit, OPENWIRE_AWAITED, OPENWIRE_AWAITED_UNHEARD};
+use crate::limits::{OPENWIRE_AWAITED, OPENWIRE_AWAITED_UNHEARD, OPENWIRE_QUEUE_NAME};
 use crate::model::{Kind, *};
 use crate::protocol::Out;
-
-const UNHEARD: Limit =
-    Limit { max: OPENWIRE_AWAITED_UNHEARD, what: "OpenWire requests to a broker that has not been heard" };
-/// A name is kept until the response. No real one is this long.
-const QUEUE_NAME: Limit =
-    Limit { max: 512, what: "bytes in the name of an OpenWire queue that is added or removed" };
 
 pub struct Conversation {
     pub negotiation: Negotiation,
@@ -104,7 +98,7 @@ impl Conversation {
     /// How many things are remembered for `side` to answer.
     #[inline]
     fn room(&self, side: Side) -> usize {
-        if self.heard[side] { OPENWIRE_AWAITED.max } else { OPENWIRE_AWAITED_UNHEARD }
+        if self.heard[side] { OPENWIRE_AWAITED.max } else { OPENWIRE_AWAITED_UNHEARD.max }
     }
 
     #[inline]
@@ -161,7 +155,7 @@ impl Conversation {
     fn response(&mut self, said: &mut Said<'_, '_>) {
         let command = said.command;
         if std::mem::take(&mut self.forgot_requests) {
-            said.out.fault(Fault::Limit(&UNHEARD));
+            said.out.fault(Fault::Limit(&OPENWIRE_AWAITED_UNHEARD));
         }
         let request = get!(command, RESPONSE.correlation_id).int().and_then(|id| self.requests.remove(&id));
         let (culprit, request) =
@@ -279,8 +273,8 @@ fn prefetch(size: Item<'_>) -> Prefetch {
 fn queue_change(said: &mut Said<'_, '_>) -> Option<Request> {
     let info = said.command;
     let name = get!(info, DESTINATION_CHANGE.destination).id().filter(|name| is_queue(name))?;
-    if name.len() > QUEUE_NAME.max {
-        said.out.fault(Fault::Limit(&QUEUE_NAME));
+    if name.len() > OPENWIRE_QUEUE_NAME.max {
+        said.out.fault(Fault::Limit(&OPENWIRE_QUEUE_NAME));
         return None;
     }
     Some(Request::Queue {

@@ -11,8 +11,14 @@ use crate::words;
 const FIRST_INK: u32 = 0xe0020;
 /// The glyph after it came from the wire, so `--ascii` leaves it alone.
 const VERBATIM: char = '\u{e007e}';
-/// The first byte of all those marks.
-const MARK_LEAD: u8 = 0xf3;
+/// The first ink in UTF-8. The others differ in its last byte.
+const MARK: [u8; 4] = {
+    let mut bytes = [0; 4];
+    char::from_u32(FIRST_INK).unwrap().encode_utf8(&mut bytes);
+    bytes
+};
+/// The first byte of every mark.
+const MARK_LEAD: u8 = MARK[0];
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Text {
@@ -172,7 +178,7 @@ impl Text {
     #[inline(always)]
     pub fn ink(&mut self, ink: Ink) -> &mut Self {
         if !self.colourless {
-            self.push(&[MARK_LEAD, 0xa0, 0x80, 0xa0 + ink as u8]);
+            self.push(&(u32::from_be_bytes(MARK) + ink as u32).to_be_bytes());
         }
         self
     }
@@ -192,7 +198,9 @@ impl Text {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.marked.chunks(4).all(|it| matches!(it, [MARK_LEAD, 0xa0, 0x80 | 0x81, _]))
+        self.marked
+            .chunks(MARK.len())
+            .all(|it| it[0] == MARK_LEAD && str::from_utf8(it).is_ok_and(|it| it.starts_with(is_mark)))
     }
 
     pub fn is_blank(&self) -> bool {

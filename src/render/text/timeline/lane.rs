@@ -149,11 +149,7 @@ impl Lane {
     ) {
         let [step, later @ ..] = &mut self.steps[index..] else { return };
         step.add(origin.stamp, notes);
-        match later {
-            [] => {}
-            [next] => next.overlaps = true,
-            _ => later.iter_mut().for_each(|step| step.overlaps = true),
-        }
+        later.iter_mut().for_each(|step| step.overlaps = true);
         if matches!(command.purpose, Purpose::Publish | Purpose::Deliver) {
             self.carriers[origin.from] = Some(index);
         }
