@@ -39,7 +39,7 @@ fish\t''"
 complete -c amqp-inspect -s D -l list-interfaces -d 'List the interfaces'
 complete -c amqp-inspect -l json -d 'JSON Lines, for jq'
 complete -c amqp-inspect -l tui -d 'Browse interactively, in a list, a detail tree and bytes'
-complete -c amqp-inspect -l full -d 'Cut and fold nothing'
+complete -c amqp-inspect -l full -d 'Cut no value and fold no run'
 complete -c amqp-inspect -l no-body -d 'Leave bodies out'
 complete -c amqp-inspect -l ascii -d 'Draw lines, arrows and charts in ASCII'
 complete -c amqp-inspect -l show-secrets -d 'Print and save credentials, which are otherwise masked'

@@ -161,3 +161,12 @@ fn a_selected_publish_brings_its_whole_journey() {
     let outcomes: Vec<_> = records.iter().map(|record| &record["outcome"]).collect();
     assert_eq!(outcomes, ["confirm", "ack", "ack", "ack"]);
 }
+
+#[test]
+fn a_selection_that_matches_nothing_says_so_to_people() {
+    let warning = |args: &[&str]| stderr(&[&["captures/hello.pcap"], args].concat(), 0);
+    assert!(warning(&["-Y", "queue == \"jobs\""]).contains("no record matches"));
+    assert!(warning(&["--channel", "9", "--show", "commands"]).contains("no record matches"));
+    assert_eq!(warning(&["--channel", "9", "--json"]), "");
+    assert_eq!(warning(&["-Y", "routing_key == \"hello\""]), "");
+}

@@ -12,6 +12,7 @@ fn refusal(args: &[&str]) -> String {
 fn no_arguments_give_a_short_guide() {
     let guide = refusal(&[]);
     assert!(guide.contains("amqp-inspect capture.pcap") && guide.lines().count() < 20, "{guide}");
+    assert!(guide.lines().all(|line| line.len() <= 80), "{guide}");
 }
 
 #[test]
@@ -21,6 +22,7 @@ fn habits_work_or_name_our_equivalent() {
     assert_eq!(text(&["-nr", hello, "-V"]), text(&[hello, "--show", "messages"]));
     assert!(refusal(&[hello, "-T", "fields"]).contains("jq"));
     assert!(refusal(&[hello, "-x"]).contains("--show frames --full"));
+    assert!(refusal(&[hello, "-Y", "tcp.port == 5672"]).contains("not Wireshark's"));
     assert!(refusal(&["-i", "none0", "port", "5672"]).contains("-f 'port 5672'"));
 }
 

@@ -15,23 +15,22 @@ use crate::model::{Severity, Span};
 
 pub const EXAMPLES: &str = "\
 Examples:
-  amqp-inspect capture.pcap                        what happened, and what went wrong
-  amqp-inspect capture.pcap --show messages        every message, with its properties and body
-  amqp-inspect capture.pcap -Y 'queue == \"jobs\"'   only what matches
-  amqp-inspect capture.pcap --json | jq .          JSON Lines
-  amqp-inspect capture.pcap --tui                  browse it
-  sudo amqp-inspect -i eth0                        watch port 5672 live
+  amqp-inspect capture.pcap                       what happened, what went wrong
+  amqp-inspect capture.pcap --show messages       every message, whole
+  amqp-inspect capture.pcap -Y 'queue == \"jobs\"'  only what matches
+  amqp-inspect capture.pcap --json | jq .         JSON Lines
+  amqp-inspect capture.pcap --tui                 browse it
+  sudo amqp-inspect -i eth0                       watch port 5672 live
   ssh mq tcpdump -U -w - port 5672 | amqp-inspect -";
 
-const EXIT_STATUS: &str = "\
+pub const EXIT_STATUS: &str = "\
 Exit status:
   0  The input was read, however damaged
   1  There was a finding that --fail-on names
   2  Nothing could be done";
 
-/// A protocol analyzer for message brokers: AMQP 0-9-1, AMQP 1.0, OpenWire and MetaQ
 #[derive(Parser)]
-#[command(version, max_term_width = 110, disable_version_flag = true, disable_help_flag = true)]
+#[command(version, about, max_term_width = 110, disable_version_flag = true, disable_help_flag = true)]
 #[command(after_help = EXAMPLES, after_long_help = format!("{EXAMPLES}\n\n{EXIT_STATUS}"))]
 pub struct Args {
     /// pcap or pcapng, plain, gzip or zstd; - is standard input. Several files are one capture.

@@ -37,7 +37,7 @@ pub struct OutputArgs {
     #[arg(long, conflicts_with_all = ["show", "json", "no_body"])]
     pub tui: bool,
 
-    /// Cut and fold nothing
+    /// Cut no value and fold no run
     #[arg(long)]
     pub full: bool,
 

@@ -35,6 +35,8 @@ pub struct Sieve<'a> {
     /// The first few connections, for as long as `--conn` has matched none.
     others: Option<BTreeMap<u64, String>>,
     connections: u64,
+    /// Some record has matched the whole selection.
+    has_matched: bool,
 }
 
 impl<'a> Sieve<'a> {
@@ -48,6 +50,7 @@ impl<'a> Sieve<'a> {
             preludes: Preludes::default(),
             others: Some(BTreeMap::new()),
             connections: 0,
+            has_matched: selection.is_everything(),
         }
     }
 
@@ -61,6 +64,9 @@ impl<'a> Sieve<'a> {
             }
             lines
         });
+        // A view that is merely empty looks like a fault. A program that reads JSON can count for itself.
+        let is_empty = !self.has_matched && !matches!(self.audience, Audience::Json(_));
+        let unmatched = unmatched.or_else(|| is_empty.then(|| "no record matches the selection".into()));
         let forgot = self.messages.forgot.then(|| {
             format!("some journeys are incomplete: they are longer than the limit of {SELECTED_MESSAGES}")
         });
@@ -92,6 +98,7 @@ impl<'a> Sieve<'a> {
 
     fn sift(&mut self, record: &Record<'_>) {
         if self.passes(record) {
+            self.has_matched = self.has_matched || self.selection.selects(record);
             if let (Audience::Text(_), Some(origin)) = (self.audience, record.origin()) {
                 self.shown.insert(origin.connection.number);
             }

@@ -197,6 +197,11 @@ fn first_unknown(path: &[Step]) -> Option<usize> {
 fn describe(path: &[Step]) -> String {
     let steps: Vec<_> = path.iter().map(|step| lossy(&step.name)).collect();
     let (whole, last) = (steps.join("."), &steps[steps.len() - 1]);
+    if ["amqp", "openwire", "tcp", "ip", "ipv6", "frame"].contains(&&*steps[0]) {
+        return format!(
+            "unknown field \"{whole}\"; fields are not Wireshark's but the keys of --json, such as routing_key, client or packet"
+        );
+    }
     let distance = |a: &str, b: &str| strsim::osa_distance(&a.to_lowercase(), &b.to_lowercase());
     let candidates = TABLES.iter().flat_map(|(prefix, table)| {
         let is_implied = steps.len() == 1 && prefix.iter().all(|name| IMPLIED.contains(name));
