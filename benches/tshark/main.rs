@@ -53,11 +53,22 @@ fn beside_tshark(input: &Input) {
         if let Some(tshark) = tshark {
             let seconds = format!("{:.1} s", tshark.seconds);
             row.extend([name(theirs, "the packet list"), seconds, memory(tshark), ratio(tshark, cost)]);
+            row.push(format!("{:.0}", tshark.fastest / cost.fastest));
         }
         row
     };
     table(
-        &["Ours", "Time", "Memory", "Times cat", "tshark -n", "Time", "Memory", "Times faster"],
+        &[
+            "Ours",
+            "Time",
+            "Memory",
+            "Times cat",
+            "tshark -n",
+            "Time",
+            "Memory",
+            "Times faster",
+            "Best against best",
+        ],
         pairs.map(row),
     );
 }

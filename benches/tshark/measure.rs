@@ -15,10 +15,13 @@ pub struct Job<'a> {
     pub runs: usize,
 }
 
-/// The median time and the highest peak of memory.
 #[derive(Clone, Copy)]
 pub struct Cost {
+    /// The median.
     pub seconds: f64,
+    /// The run that other work on the machine disturbed least.
+    pub fastest: f64,
+    /// The highest peak.
     pub megabytes: f64,
 }
 
@@ -34,7 +37,7 @@ pub fn measure<const N: usize>(jobs: [Job<'_>; N]) -> [Option<Cost>; N] {
         let mut costs: Vec<Cost> = costs.into_iter().collect::<Option<_>>()?;
         costs.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
         let megabytes = costs.iter().map(|cost| cost.megabytes).fold(0.0, f64::max);
-        Some(Cost { megabytes, ..costs[costs.len() / 2] })
+        Some(Cost { megabytes, fastest: costs[0].seconds, ..costs[costs.len() / 2] })
     })
 }
 
@@ -46,6 +49,10 @@ impl Job<'_> {
         let output = command.output().expect("GNU time is needed: apt install time");
         let seconds = start.elapsed().as_secs_f64();
         let kibibytes: f64 = String::from_utf8_lossy(&output.stderr).lines().last()?.parse().ok()?;
-        output.status.success().then_some(Cost { seconds, megabytes: kibibytes * 1024.0 / 1e6 })
+        output.status.success().then_some(Cost {
+            seconds,
+            fastest: seconds,
+            megabytes: kibibytes * 1024.0 / 1e6,
+        })
     }
 }

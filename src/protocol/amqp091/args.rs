@@ -22,7 +22,7 @@ impl<'a> Arg<'a> {
     }
 }
 
-/// Nearly all traffic is three methods. Given one as a constant, the compiler unrolls the walk over its
+/// Nearly all traffic is three methods. Given one as a constant, the compiler knows the type of each of its
 /// arguments, and strips away all that concerns the others.
 macro_rules! specialised {
     (|$id:ident| $test:expr, |$method:ident| $work:expr, else $otherwise:expr) => {
@@ -126,7 +126,7 @@ impl Arguments<'_> {
             #[inline(always)]
             |index, arg, mut start| {
                 let (name, kind) = method.args[index];
-                let table = arg.table();
+                let table;
                 let (value, size) = match kind {
                     _ if name.is_empty() => return,
                     Type::Bit => (arg.is_set().into(), 1),
@@ -137,7 +137,10 @@ impl Arguments<'_> {
                     Type::ShortStr => (Value::Text(arg.bytes), 1),
                     Type::LongStr => (Value::Text(arg.bytes), 4),
                     Type::Secret => (self.secrets.guard(Value::Text(arg.bytes)), 4),
-                    Type::Table => (Value::Map(&table), 4),
+                    Type::Table => {
+                        table = arg.table();
+                        (Value::Map(&table), 4)
+                    }
                 };
                 visitor.field(
                     Field::new(name, value).at(start.take(size + arg.bytes.len()).unwrap_or_default()),
@@ -152,28 +155,51 @@ impl Arguments<'_> {
 #[inline(always)]
 fn each_arg<'a>(
     method: &Method,
-    mut cursor: Cursor<'a>,
+    cursor: Cursor<'a>,
     mut visit: impl FnMut(usize, Arg<'a>, Cursor<'a>),
 ) -> Read<Cursor<'a>> {
-    // Neighbouring bits share an octet. A 1 above those that are left marks their end.
-    let (mut bits, mut start) = (1u16, cursor);
-    for (index, &(_, kind)) in method.args.iter().enumerate() {
-        if kind != Type::Bit || bits == 1 {
+    let mut reader = ArgReader { cursor, start: cursor, bits: 1 };
+    // Written out, because the compiler leaves a loop of this size rolled even for a constant method.
+    macro_rules! each {
+        ($($index:literal)*) => {$(
+            let Some(&(_, kind)) = method.args.get($index) else { return Ok(reader.cursor) };
+            if let Some(arg) = reader.next(method.id, kind)? {
+                visit($index, arg, reader.start);
+            }
+        )*};
+    }
+    each!(0 1 2 3 4 5 6 7 8);
+    Ok(reader.cursor)
+}
+
+struct ArgReader<'a> {
+    cursor: Cursor<'a>,
+    /// Of the latest argument.
+    start: Cursor<'a>,
+    /// Neighbouring bits share an octet. A 1 above those that are left marks their end.
+    bits: u16,
+}
+
+impl<'a> ArgReader<'a> {
+    #[inline(always)]
+    fn next(&mut self, method: Id, kind: Type) -> Read<Option<Arg<'a>>> {
+        let ArgReader { cursor, start, bits } = self;
+        if kind != Type::Bit || *bits == 1 {
             // 0-8 lacks the reserved argument of channel.open-ok, and the table of basic.consume.
             if cursor.is_empty()
-                && matches!((method.id, kind), (Id::ChannelOpenOk, _) | (Id::Consume, Type::Table))
+                && matches!((method, kind), (Id::ChannelOpenOk, _) | (Id::Consume, Type::Table))
             {
-                break;
+                return Ok(None);
             }
-            (bits, start) = (1, cursor);
+            (*bits, *start) = (1, *cursor);
         }
         let mut arg = Arg::default();
         match kind {
             Type::Bit => {
-                if bits == 1 {
-                    bits = 0x100 | u16::from(cursor.u8()?);
+                if *bits == 1 {
+                    *bits = 0x100 | u16::from(cursor.u8()?);
                 }
-                (arg.number, bits) = ((bits & 1).into(), bits >> 1);
+                (arg.number, *bits) = ((*bits & 1).into(), *bits >> 1);
             }
             Type::Octet => arg.number = cursor.u8()?.into(),
             Type::Short => arg.number = cursor.u16()?.into(),
@@ -184,7 +210,6 @@ fn each_arg<'a>(
                 arg.bytes = cursor.u32().and_then(|length| cursor.take(length as usize))?
             }
         }
-        visit(index, arg, start);
+        Ok(Some(arg))
     }
-    Ok(cursor)
 }
