@@ -138,25 +138,53 @@ pub fn arguments(text: &mut Text, command: &Command<'_>, room: usize) {
     if room == usize::MAX {
         return command.args.each(|it| value::inline(text.put(" ").wire(it.name).put("="), it.value, room));
     }
-    let start = text.size();
+    let end = text.size() + room;
     let is_routine = matches!(command.effects, [] | [Effect::Settled(Settle { reason: None, .. })]);
     let said = if is_routine { Said::default() } else { preface(text, command, room) };
-    let mut cut = false;
-    command.args.each(|Field { name, value, .. }| match value {
-        Value::Null | Value::Bool(false) | Value::Text(b"") | Value::Bytes(b"") => {}
-        Value::Uint(0) if name == b"prefetch_size" => {}
-        _ if said.reason && is_part_of_reason(name) => {}
-        Value::Map(fields) | Value::List(fields) if said.software || is_empty(fields) => {}
-        _ if text.size() - start >= room => cut = true,
-        Value::Bool(true) => _ = text.put(" ").wire(name),
-        _ => {
-            let left = room - (text.size() - start);
-            label(text.put(" "), name);
-            value::inline(text, value, left.clamp(NAME / 4, NAME));
-        }
-    });
-    if cut {
+    let mut line = Arguments { text, end, said, cut: false };
+    command.args.walk(&mut line);
+    if line.cut {
         text.put(" …");
+    }
+}
+
+struct Arguments<'t> {
+    text: &'t mut Text,
+    /// The size of the text at which the room is used up.
+    end: usize,
+    said: Said,
+    cut: bool,
+}
+
+impl Visitor for Arguments<'_> {
+    /// Nearly all are a name, a tag or an unset flag, with room to spare.
+    fn field(&mut self, field: Field<'_>) {
+        let is_plain = !self.said.reason && self.text.size() + NAME <= self.end;
+        match field.value {
+            Value::Bool(false) => {}
+            Value::Text([_, ..]) | Value::Uint(1..) if is_plain => self.labelled(&field, NAME),
+            _ => self.any(&field),
+        }
+    }
+}
+
+impl Arguments<'_> {
+    #[inline(never)]
+    fn any(&mut self, field: &Field<'_>) {
+        match field.value {
+            Value::Null | Value::Text(b"") | Value::Bytes(b"") => {}
+            Value::Uint(0) if field.name == b"prefetch_size" => {}
+            _ if self.said.reason && is_part_of_reason(field.name) => {}
+            Value::Map(fields) | Value::List(fields) if self.said.software || is_empty(fields) => {}
+            _ if self.text.size() >= self.end => self.cut = true,
+            Value::Bool(true) => _ = self.text.put(" ").wire(field.name),
+            _ => self.labelled(field, (self.end - self.text.size()).clamp(NAME / 4, NAME)),
+        }
+    }
+
+    #[inline(always)]
+    fn labelled(&mut self, field: &Field<'_>, room: usize) {
+        value::inline(label(self.text.put(" "), field.name), field.value, room);
     }
 }
 

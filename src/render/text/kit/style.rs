@@ -120,7 +120,8 @@ impl Stamper {
         let second = Time(time.0 - nanos);
         if self.second.replace(second) != Some(second) {
             self.whole = clock.moment(second, 0);
+            self.whole.put(".");
         }
-        text.append(&self.whole).put(".").digits(6, nanos as u32 / 1000)
+        text.append(&self.whole).digits(6, nanos as u32 / 1000)
     }
 }
