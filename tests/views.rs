@@ -321,3 +321,14 @@ fn what_could_not_be_seen_is_not_shown_as_none() {
     let one_sided = shown(&script, &["--show", "connections"]);
     assert!(one_sided.contains("broker not captured") && !one_sided.contains("none"), "{one_sided}");
 }
+
+#[test]
+fn commands_alone_are_the_lines_that_they_are_among_other_views() {
+    let mut script = Script::open(60);
+    script.consume("q").repeat(3000, |it, tag| it.publish("q", "m").deliver("q", tag, "m").ack(tag));
+    for colour in ["always", "never"] {
+        let [alone, first] = ["commands", "commands,findings"]
+            .map(|views| shown(&script, &["--show", views, "--color", colour]));
+        assert!(lines_with(&alone, "basic.ack").len() == 3000 && first.starts_with(&alone));
+    }
+}

@@ -13,8 +13,8 @@ use crate::capture::{Feed, Pace};
 use crate::filter::Audience;
 use crate::model::{Sink, View, Views};
 use crate::render::JsonLines;
-use crate::render::text::Screen;
 use crate::render::text::kit::{Clock, Extent, Input, Page, Style, Times};
+use crate::render::text::{CommandStream, Screen};
 use crate::schema::Bodies;
 use crate::tally::Tallying;
 
@@ -109,8 +109,12 @@ impl OutputArgs {
                 true,
             )));
         }
-        let screen =
-            Screen::new(Page::stream(self.style(input, feed), output), named, feed.pace != Pace::File)?;
+        let (style, watching) = (self.style(input, feed), feed.pace != Pace::File);
+        // Alerts must stand among the lines, and with `--full` a line can be too long to queue.
+        if named == Some([View::Commands].into_iter().collect()) && !watching && !self.full {
+            return Ok(Box::new(Status::new(CommandStream::new(style, output), progress(true), true)));
+        }
+        let screen = Screen::new(Page::stream(style, output), named, watching)?;
         let (progress, has_summary) =
             (progress(screen.streams()), named.is_none_or(|it| it.has(View::Summary)));
         Ok(Box::new(Status::new(screen, progress, !has_summary)))

@@ -4,5 +4,6 @@ mod json_lines;
 mod relay;
 pub mod text;
 pub mod tui;
+mod worker;
 
 pub use json_lines::JsonLines;

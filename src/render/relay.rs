@@ -4,20 +4,17 @@
 
 use std::io::{self, Write};
 use std::ops::Range;
-use std::sync::mpsc::{self, Receiver, SyncSender};
-use std::thread::{self, JoinHandle};
 
+use super::worker::Worker;
 use crate::json::Writer;
-use crate::model::{Body, Value, Visitor};
+use crate::model::{Body, Urgency, Value, Visitor};
 use crate::schema::{self, Bodies};
 
 const PARCEL: usize = 128 * 1024;
 
 pub struct Relay {
     parcel: Parcel,
-    parcels: SyncSender<Parcel>,
-    flushed: Receiver<()>,
-    worker: Option<JoinHandle<io::Result<()>>>,
+    worker: Worker<Parcel>,
 }
 
 #[derive(Default)]
@@ -25,7 +22,6 @@ struct Parcel {
     /// JSON, with the raw parts of bodies where their JSON belongs.
     bytes: Vec<u8>,
     bodies: Vec<Parts>,
-    flush: bool,
 }
 
 /// They follow one another, the content first.
@@ -38,20 +34,14 @@ struct Parts {
 
 impl Relay {
     pub fn to(output: impl Write + Send + 'static) -> Relay {
-        let ((parcels, incoming), (done, flushed)) = (mpsc::sync_channel::<Parcel>(8), mpsc::channel());
-        let worker = thread::spawn(move || {
+        let worker = Worker::spawn(move || {
             let mut writer = Writer::new(output);
-            for parcel in incoming {
+            move |parcel: Parcel, urgency| {
                 parcel.write(&mut writer);
-                if parcel.flush {
-                    writer.flush()?;
-                    done.send(()).ok();
-                }
-                writer.check()?;
+                if urgency == Urgency::Now { writer.flush() } else { writer.check() }
             }
-            Ok(())
         });
-        Relay { parcel: Parcel::default(), parcels, flushed, worker: Some(worker) }
+        Relay { parcel: Parcel::default(), worker }
     }
 
     /// A larger body is not worth a copy, and any other is more than its bytes.
@@ -76,18 +66,9 @@ impl Relay {
         self.parcel.bodies.push(Parts { content, content_type, content_encoding, end: bytes.len() });
     }
 
-    fn send(&mut self, flush: bool) -> io::Result<()> {
+    fn send(&mut self, urgency: Urgency) -> io::Result<()> {
         let next = Parcel { bytes: Vec::with_capacity(PARCEL + 4096), ..Parcel::default() };
-        let parcel = Parcel { flush, ..std::mem::replace(&mut self.parcel, next) };
-        if self.parcels.send(parcel).is_ok() && (!flush || self.flushed.recv().is_ok()) {
-            return Ok(());
-        }
-        // The worker ends early only with an error.
-        let ended = self
-            .worker
-            .take()
-            .map(|worker| worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
-        ended.unwrap_or(Err(io::ErrorKind::BrokenPipe.into()))
+        self.worker.send(std::mem::replace(&mut self.parcel, next), urgency)
     }
 }
 
@@ -96,13 +77,13 @@ impl Write for Relay {
     fn write(&mut self, json: &[u8]) -> io::Result<usize> {
         self.parcel.bytes.extend_from_slice(json);
         if self.parcel.bytes.len() >= PARCEL {
-            self.send(false)?;
+            self.send(Urgency::Later)?;
         }
         Ok(json.len())
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        self.send(true)
+        self.send(Urgency::Now)
     }
 }
 

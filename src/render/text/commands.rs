@@ -1,7 +1,7 @@
 //! One line for each command, as it happens. Nothing here allocates.
 
 use super::Listing;
-use super::kit::{Clock, Ink, Page, Stamper, Text, describe};
+use super::kit::{Clock, Extent, Ink, Page, Stamper, Text, describe};
 use crate::model::*;
 
 /// The room that methods and arguments usually get.
@@ -52,25 +52,44 @@ pub struct Commands(pub Margin);
 impl Listing for Commands {
     fn record(&mut self, record: &Record<'_>, page: &mut Page) {
         if let Record::Command(origin, command, notes) = record {
-            self.line(origin, command, notes, page);
+            let (head, extent) = (Head::of(origin, command), page.style.extent);
+            page.write(|text| tail(head.write(&mut self.0, text), origin.stamp, command, notes, extent));
         }
     }
 }
 
-impl Commands {
-    #[inline(never)]
-    fn line(
-        &mut self,
-        origin: &Origin<'_>,
-        command: &Command<'_>,
-        notes: &CommandNotes<'_>,
-        page: &mut Page,
-    ) {
-        let room = page.style.extent.room(ARGUMENTS);
-        page.write(|text| {
-            self.0.with_arrow(text, origin).ink(command.purpose.into()).put(command.method).ink(Ink::Plain);
-            describe::arguments(text.spaces(METHOD.saturating_sub(command.method.len())), command, room);
-            describe::notes(text, origin.stamp, notes);
-        });
+/// A line up to its method, which borrows nothing from the packet.
+pub struct Head {
+    stamp: Stamp,
+    connection: u64,
+    channel: Option<u16>,
+    from: Side,
+    method: &'static str,
+    purpose: Purpose,
+}
+
+impl Head {
+    #[inline]
+    pub fn of(&Origin { connection, from, channel, stamp }: &Origin<'_>, command: &Command<'_>) -> Head {
+        let Command { method, purpose, .. } = *command;
+        Head { stamp, connection: connection.number, channel, from, method, purpose }
     }
+
+    pub fn write<'t>(&self, margin: &mut Margin, text: &'t mut Text) -> &'t mut Text {
+        margin
+            .write(text, self.stamp, self.connection, self.channel)
+            .put(describe::arrow(self.from))
+            .put(" ");
+        text.ink(self.purpose.into())
+            .put(self.method)
+            .ink(Ink::Plain)
+            .spaces(METHOD.saturating_sub(self.method.len()))
+    }
+}
+
+/// The rest of the line.
+#[inline(never)]
+pub fn tail(text: &mut Text, stamp: Stamp, command: &Command<'_>, notes: &CommandNotes<'_>, extent: Extent) {
+    describe::arguments(text, command, extent.room(ARGUMENTS));
+    describe::notes(text, stamp, notes);
 }

@@ -23,7 +23,7 @@ impl Page {
 
     /// A page that keeps its [`lines`](Self::lines).
     pub fn buffer(style: Style) -> Page {
-        let text = Text { colourless: !style.colour, ..Text::default() };
+        let text = Text::with_room(0, style.colour);
         Page { style, text, output: None, error: None, height: 0, gap: false }
     }
 

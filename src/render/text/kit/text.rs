@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::fmt::{self, Write};
+use std::ops::Range;
 
 use super::ink::{Ink, stand_in};
 use crate::words;
@@ -48,6 +49,11 @@ impl Text {
         Text::build(|text| text.wire(bytes))
     }
 
+    /// For what will go to a page with or without colour.
+    pub fn with_room(bytes: usize, colour: bool) -> Text {
+        Text { marked: Vec::with_capacity(bytes), colourless: !colour }
+    }
+
     pub fn build(write: impl FnOnce(&mut Text) -> &mut Text) -> Text {
         let mut text = Text::default();
         write(&mut text);
@@ -86,6 +92,12 @@ impl Text {
     #[inline]
     pub fn append(&mut self, other: &Text) -> &mut Self {
         self.push(&other.marked)
+    }
+
+    /// What `other` gained between two of its [sizes](Self::size).
+    #[inline]
+    pub fn append_part(&mut self, other: &Text, sizes: Range<usize>) -> &mut Self {
+        self.push(&other.marked[sizes])
     }
 
     #[inline]
