@@ -1,4 +1,4 @@
-//! One line for each command, as it happens. Nothing here allocates.
+//! One line for each command, as it happens.
 
 use super::Listing;
 use super::kit::{Clock, Extent, Ink, Page, Stamper, Text, describe};
