@@ -27,7 +27,7 @@ local\t''"
 complete -c amqp-inspect -l color -d 'When to use colour. NO_COLOR is honoured' -r -f -a "auto\t''
 always\t''
 never\t''"
-complete -c amqp-inspect -s w -d 'Save the packets, or those of the selected connections, as pcapng without credentials' -r -F
+complete -c amqp-inspect -s w -d 'Save the packets, or those of the selected connections, as pcapng without credentials or undecoded payload' -r -F
 complete -c amqp-inspect -l save-bodies -d 'Save the body of each selected message as a file in this folder' -r -F
 complete -c amqp-inspect -l fail-on -d 'Exit with 1 if there is a finding of this severity or above' -r -f -a "warning\t''
 error\t''"
@@ -37,11 +37,13 @@ bash\t''
 zsh\t''
 fish\t''"
 complete -c amqp-inspect -s D -l list-interfaces -d 'List the interfaces'
+complete -c amqp-inspect -s p -d 'Capture live without putting the interface into promiscuous mode'
 complete -c amqp-inspect -l json -d 'JSON Lines, for jq'
 complete -c amqp-inspect -l tui -d 'Browse interactively, in a list, a detail tree and bytes'
 complete -c amqp-inspect -l full -d 'Cut no value and fold no run'
-complete -c amqp-inspect -l no-body -d 'Leave bodies out'
+complete -c amqp-inspect -l no-body -d 'Leave bodies out of every view, and overwrite them in the packets that -w saves'
 complete -c amqp-inspect -l ascii -d 'Draw lines, arrows and charts in ASCII'
+complete -c amqp-inspect -l force -d 'Let -w replace a file that amqp-inspect did not write'
 complete -c amqp-inspect -l show-secrets -d 'Print and save credentials, which are otherwise masked'
 complete -c amqp-inspect -s n -d 'We never resolve names, and always flush a running capture\'s lines'
 complete -c amqp-inspect -s V

@@ -4,10 +4,11 @@ use std::io::{self, Read};
 use std::ops::ControlFlow;
 
 use crate::capture::Reader;
+use crate::model::Bodies;
 use crate::model::{self, Sink, Value};
 use crate::net::Dissector;
 use crate::pipeline::{Pipeline, Settings};
-use crate::schema::{Bodies, Described};
+use crate::schema::Described;
 
 /// A command, message, finding or other record. It borrows from the capture's buffers.
 pub struct Record<'a>(&'a model::Record<'a>);

@@ -1,21 +1,33 @@
-//! The entry point for .fuzz/: the whole pipeline, and every view.
+//! The entry point for .fuzz/: the whole pipeline, every view, filters and `-w`.
 
 use std::io;
 
 use crate::analysis;
 use crate::capture::Reader;
-use crate::model::{Observer, Record, Sink, Span, View, Views};
+use crate::export::{Choice, Output, Packets};
+use crate::filter::{Audience, Selection, Sieve};
+use crate::model::Bodies;
+use crate::model::{Detail, Disclosure, Observer, Record, Sink, Span, View, Views};
 use crate::net::Dissector;
 use crate::pipeline::{Pipeline, Settings};
 use crate::protocol::metaq::Segment;
 use crate::render::JsonLines;
 use crate::render::text::Screen;
 use crate::render::text::kit::{Clock, Extent, Page, Style};
-use crate::schema::Bodies;
 use crate::tally::Tallying;
 
-/// Anything that is no capture is read as a MetaQ segment.
+/// It reaches into every kind of value that comes from the wire.
+const FILTER: &str =
+    r#"headers contains "a" || body.value.n > 1 || body matches "^.b" || jms.body == 2 || args contains "c""#;
+
+/// Anything that is no capture is read as a MetaQ segment. Any text is also tried as a filter.
 pub fn run(input: &[u8]) {
+    let variant = input.iter().fold(0u8, |sum, byte| sum.wrapping_add(*byte));
+    let bodies = if variant & 4 == 0 { Bodies::Shown } else { Bodies::SizeOnly };
+    let disclosure = Disclosure { bodies, ..Disclosure::default() };
+    let filter =
+        String::from_utf8_lossy(input).parse().or_else(|_| FILTER.parse()).expect("our own filter is sound");
+    let selection = Selection { filter: Some(filter), ..Selection::default() };
     let all = Views::from_iter([View::All]);
     let screen = |views, extent| {
         let (clock, input) = (Clock::new(None, Default::default()), Default::default());
@@ -32,24 +44,42 @@ pub fn run(input: &[u8]) {
         Screen::new(Page::stream(style, io::sink()), views, true).expect("a temporary file")
     };
     // Tables are slow to draw, so each input gets one of three ways to show text.
-    let text = match input.iter().fold(0u8, |sum, byte| sum.wrapping_add(*byte)) % 4 {
+    let text = match variant % 4 {
         0 => screen(Some(all), Extent::Complete),
         1 => screen(Some(all), Extent::Full),
         _ => screen(None, Extent::Complete),
     };
-    let mut sink = Both(text, Tallying::new(all, JsonLines::new(io::sink(), all, Bodies::Shown)));
+    let json = || Tallying::new(all, JsonLines::new(io::sink(), all, Bodies::Shown));
+    let mut filtered = json();
+    let mut sink = Both(Both(text, json()), Sieve::new(&selection, Audience::Json(all), &mut filtered));
     let analysis = analysis::Settings { heartbeat: Some(Span::seconds(1)), announce: true };
-    let mut pipeline = Pipeline::new(Settings { frames: true, analysis, ..Settings::default() }, &mut sink);
-    let mut dissector = Dissector::default();
+    let settings = Settings { disclosure, detail: Detail::Frames, analysis, ..Settings::default() };
+    let mut pipeline = Pipeline::new(settings.saving(), &mut sink);
     match Reader::new(input) {
-        Ok(reader) => reader.for_each(|batch| pipeline.batch(&batch, &dissector.dissect_all(&batch))),
-        Err(_) => read_segment(input, pipeline.analysis()).expect("memory can be read"),
+        Ok(reader) => read_and_save(reader, &mut pipeline).expect("a temporary file has room"),
+        Err(_) => read_segment(input, disclosure, pipeline.analysis()).expect("memory can be read"),
     }
-    pipeline.finish();
+    pipeline.conclude();
 }
 
-fn read_segment(input: &[u8], observer: &mut dyn Observer) -> io::Result<()> {
-    let mut segment = Segment::new(io::Cursor::new(input), "00000000000000000000.meta".as_ref(), "topic-0")?;
+fn read_and_save(reader: Reader<'_>, pipeline: &mut Pipeline<'_>) -> io::Result<()> {
+    let everything = Choice::new(&Selection::default(), true).expect("everything can be chosen");
+    let mut packets = Packets::new(Output::File(tempfile::tempfile()?), everything, pipeline.disclosure())?;
+    let mut dissector = Dissector::default();
+    for batch in reader {
+        let dissected = dissector.dissect_all(&batch);
+        pipeline.batch(&batch, &dissected);
+        packets.add(&batch, &dissected, pipeline)?;
+        packets.catch_up(pipeline, None)?;
+    }
+    pipeline.end_connections();
+    assert_eq!(packets.finish(pipeline)?.packets, pipeline.census().packets);
+    Ok(())
+}
+
+fn read_segment(input: &[u8], disclosure: Disclosure, observer: &mut dyn Observer) -> io::Result<()> {
+    let mut segment =
+        Segment::new(io::Cursor::new(input), "00000000000000000000.meta".as_ref(), "topic-0", disclosure)?;
     while !segment.is_read() {
         segment.advance(u64::MAX >> 1, observer)?;
     }

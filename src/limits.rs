@@ -35,8 +35,10 @@ pub const INTERFACES: Limit = limit(65_536, "interfaces in one pcapng section");
 
 // Packets and TCP
 
-/// A mirrored overlay network has three layers.
-pub const TUNNEL_DEPTH: usize = 8;
+/// Headers around one TCP segment. A tunnel adds up to five, and a mirrored overlay network has three tunnels.
+pub const LAYERS: usize = 40;
+/// The largest datagram makes 128 fragments on the smallest MTU that IPv4 hosts must accept.
+pub const FRAGMENTS: usize = 1024;
 pub const FRAGMENTED_DATAGRAMS: Limit = limit(512, "IP datagrams waiting for fragments");
 /// Capture points swap packets that are microseconds apart, which is far fewer than this.
 pub const LOOKAHEAD_PACKETS: usize = 1024;
@@ -111,12 +113,20 @@ pub const DAMAGED_END: usize = 64 * 1024;
 
 // Saving
 
-/// Packets wait this far, at most, for the frames in them to be read: twice what can wait behind a hole.
+/// Packets wait this far for the frames in them to be read: twice what can wait behind a hole.
 pub const HELD_FOR_EXPORT: usize = 2 * BEHIND_A_HOLE.max;
-/// A login lies within this many bytes of a stream's start, even with a large token.
-pub const LOGIN: i64 = 128 * 1024;
-/// A connection has one or two. Beyond this, neighbours are joined, which hides more and never less.
-pub const HIDDEN_RANGES: Limit = limit(1 << 20, "byte ranges to overwrite");
+/// The same where the output is a file, in which a packet can be completed after it was written.
+pub const HELD_FOR_A_FILE: usize = 4 * MIB;
+/// Packets that were written before their frames were read: as many as the decoders can hold unread.
+pub const AWAITING_REWRITE: usize = BUFFERED.max;
+/// How far back in a stream a retransmission is still saved, in bytes and in masks. No sender's window is larger.
+pub const CLEARED_BYTES: u64 = 8 * MIB as u64;
+pub const CLEARED_RANGES: usize = 256;
+/// A message's properties are searched for credentials across this many frames. Real ones take one or two.
+pub const SECTION_FRAMES: usize = 256;
+/// While a capture is saved, this much output may wait for a slow reader. A terminal that shows more is far out of date.
+pub const TERMINAL_BACKLOG: usize = MIB;
+pub const PIPE_BACKLOG: usize = 32 * MIB;
 /// Each takes about 10 bytes.
 pub const CHOSEN: Limit = limit(10_000_000, "connections selected for -w");
 

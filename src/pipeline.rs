@@ -7,21 +7,30 @@ use crate::budget::Budget;
 use crate::capture::Batch;
 use crate::limits;
 use crate::model::*;
-use crate::net::{Dissected, Flows, Segment};
+use crate::net::{Dissected, Flows, Header, Segment};
 use crate::protocol::{Context, Sessions};
 
 #[derive(Clone, Default)]
 pub struct Settings {
     /// The broker's ports, where the defaults do not do.
     pub ports: Vec<u16>,
-    pub secrets: Secrets,
-    /// Whether the sink looks at frames.
-    pub frames: bool,
+    pub disclosure: Disclosure,
+    pub detail: Detail,
+    /// Set if the packets are being saved. The saver must then [take](Pipeline::take_clearances) the clearances.
+    pub logs_clearances: bool,
     pub analysis: analysis::Settings,
+}
+
+impl Settings {
+    pub fn saving(self) -> Settings {
+        Settings { logs_clearances: true, detail: self.detail.max(Detail::Bytes), ..self }
+    }
 }
 
 pub struct Pipeline<'a> {
     flows: Flows<Sessions<Analysis<'a>>>,
+    clearances: Option<ClearanceLog>,
+    disclosure: Disclosure,
     census: Census,
     latest: Stamp,
     /// The time of the last tick that had one. A capture that has gone quiet lasts until then.
@@ -44,12 +53,21 @@ impl Blindness {
 
 impl<'a> Pipeline<'a> {
     pub fn new(settings: Settings, sink: &'a mut dyn Sink) -> Self {
-        let Settings { ports, secrets, frames, analysis } = settings;
+        let Settings { ports, disclosure, detail, logs_clearances, analysis } = settings;
         let bytes = Budget::default();
-        let context =
-            Context { bytes: bytes.clone(), channels: Budget::new(&limits::CHANNELS), secrets, frames };
-        let flows = Flows::new(Sessions::new(Analysis::new(analysis, sink), context, ports), bytes);
-        Pipeline { flows, census: Census::default(), latest: Stamp::default(), clock: None, blindness: None }
+        let channels = Budget::new(&limits::CHANNELS);
+        let context = Context { bytes: bytes.clone(), channels, disclosure, detail, log: None };
+        let clearances = logs_clearances.then(ClearanceLog::default);
+        let sessions = Sessions::new(Analysis::new(analysis, sink), context, ports, clearances.clone());
+        Pipeline {
+            flows: Flows::new(sessions, bytes),
+            clearances,
+            disclosure,
+            census: Census::default(),
+            latest: Stamp::default(),
+            clock: None,
+            blindness: None,
+        }
     }
 
     /// `dissected` is what one `Dissector`, given every batch, makes of this one.
@@ -130,7 +148,26 @@ impl<'a> Pipeline<'a> {
         &mut self.flows.listener.observer
     }
 
+    pub fn disclosure(&self) -> Disclosure {
+        self.disclosure
+    }
+
+    /// What has been cleared for saving since the last call.
+    pub fn take_clearances(&self) -> Vec<Clearance> {
+        self.clearances.as_ref().map(ClearanceLog::take).unwrap_or_default()
+    }
+
+    pub fn flow_of(&self, header: &Header) -> Option<FlowId> {
+        self.flows.flow_of(header)
+    }
+
     pub fn finish(mut self) -> Summary {
+        self.end_connections();
+        self.conclude()
+    }
+
+    /// The input has ended, and so does every connection that is still open.
+    pub fn end_connections(&mut self) {
         self.flows.listener.stop_waiting();
         self.flows.flush();
         if let Some((_, last)) = &mut self.census.period {
@@ -139,6 +176,10 @@ impl<'a> Pipeline<'a> {
         let end = Stamp { time: self.census.period.map_or(Time(0), |(_, last)| last), ..self.latest };
         self.analysis().input_ends(end);
         self.flows.finish();
+    }
+
+    /// Writes the last findings and the summary. It follows [`end_connections`](Self::end_connections).
+    pub fn conclude(mut self) -> Summary {
         self.census.other.append(&mut self.flows.listener.other);
         self.flows.listener.observer.finish(self.census)
     }

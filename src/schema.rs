@@ -8,14 +8,6 @@ use crate::model::*;
 
 const BILLION: u64 = 1_000_000_000;
 
-/// Whether messages come with their bodies.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Bodies {
-    #[default]
-    Shown,
-    SizeOnly,
-}
-
 /// A record as [`Fields`].
 pub struct Described<'a>(pub Record<'a>, pub Bodies);
 

@@ -62,6 +62,8 @@ pub struct Feed {
     packets_left: u64,
     next_tick: Instant,
     clock: Option<PipeClock>,
+    /// Its packets have been current at some time.
+    was_current: bool,
 }
 
 enum Inputs {
@@ -117,7 +119,13 @@ impl Feed {
             packets_left: u64::MAX,
             next_tick: Instant::now() + TICK,
             clock: None,
+            was_current: false,
         }
+    }
+
+    /// Whether its packets come from a capture that is running now.
+    pub fn is_running(&self) -> bool {
+        self.pace == Pace::Live || self.was_current
     }
 
     /// Ends when told to, or after so many packets.
@@ -168,6 +176,7 @@ impl Feed {
                 let Some(latest) = batch.packets.last().map(|packet| packet.stamp.time) else { return };
                 self.clock =
                     (now().since(latest) < CURRENT).then_some(PipeClock { latest, waited: Span::ZERO });
+                self.was_current |= self.clock.is_some();
             }
             Input::Withheld => self.clock = None,
             Input::Segment(_) | Input::Tick(_) | Input::Dropped(..) => {}

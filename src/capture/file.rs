@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::{Batch, Feed, Input, Pace, Progress, Reader, segments};
+use crate::console::Printable;
 use crate::model::{Stamp, Time};
 
 #[derive(Debug, thiserror::Error)]
@@ -21,7 +22,7 @@ fn is_stdin(path: &Path) -> bool {
 }
 
 fn name_of(path: &Path) -> String {
-    if is_stdin(path) { "standard input".into() } else { path.display().to_string() }
+    if is_stdin(path) { "standard input".into() } else { Printable(path.display()).to_string() }
 }
 
 /// The inputs, in the order of their first packets.

@@ -28,7 +28,15 @@ const LOOPBACK: &str = "lo";
 
 pub trait Sniffer {
     fn interfaces(&self) -> Result<Vec<Interface>, LiveError>;
-    fn open(&self, name: &str) -> Result<Box<dyn Tap>, LiveError>;
+    fn open(&self, name: &str, mode: Mode) -> Result<Box<dyn Tap>, LiveError>;
+}
+
+/// Which packets an interface takes in.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Mode {
+    /// Those for other hosts too, as a mirror port needs.
+    Promiscuous,
+    OwnTraffic,
 }
 
 pub struct Interface {
@@ -129,8 +137,13 @@ enum Backlog {
 }
 
 impl Live {
-    pub fn open(sniffer: &dyn Sniffer, name: &str, selection: &Selection<'_>) -> Result<Live, LiveError> {
-        let mut tap = sniffer.open(name).map_err(|error| explain(error, sniffer))?;
+    pub fn open(
+        sniffer: &dyn Sniffer,
+        name: &str,
+        mode: Mode,
+        selection: &Selection<'_>,
+    ) -> Result<Live, LiveError> {
+        let mut tap = sniffer.open(name, mode).map_err(|error| explain(error, sniffer))?;
         let program = selection.program(tap.link_type());
         tap.filter(&program).map_err(|cause| LiveError::Filter { program, cause })?;
         Ok(Live { copies: if name == LOOPBACK { 2 } else { 1 }, ..Live::new(tap) })
@@ -298,7 +311,7 @@ mod tests {
         fn interfaces(&self) -> Result<Vec<Interface>, LiveError> {
             Ok(Vec::new())
         }
-        fn open(&self, _: &str) -> Result<Box<dyn Tap>, LiveError> {
+        fn open(&self, _: &str, _: Mode) -> Result<Box<dyn Tap>, LiveError> {
             Ok(Box::new(Buffered { ages: Vec::new().into_iter(), data: Vec::new(), dropped: self.0 }))
         }
     }
@@ -306,7 +319,8 @@ mod tests {
     #[test]
     fn a_packet_dropped_on_loopback_counts_once() {
         for (name, by_kernel, packets) in [("lo", 8, 4), ("lo", 1, 1), ("eth0", 8, 8)] {
-            let live = Live::open(&Overrun(by_kernel), name, &Selection::Ports(&[1])).unwrap();
+            let live =
+                Live::open(&Overrun(by_kernel), name, Mode::OwnTraffic, &Selection::Ports(&[1])).unwrap();
             let first = live.feed(Stop::default()).next();
             assert!(matches!(first, Some(Input::Dropped(total, _)) if total == packets), "{name}");
         }

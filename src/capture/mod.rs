@@ -62,6 +62,9 @@ struct Placed {
 }
 
 impl Batch {
+    pub fn of_key_logs(key_logs: Vec<Bytes>) -> Batch {
+        Batch { key_logs, ..Batch::default() }
+    }
     pub fn packets(&self) -> impl ExactSizeIterator<Item = Packet<'_>> {
         self.packets.iter().map(|Placed { stamp, link, interface, data, length }| Packet {
             stamp: *stamp,

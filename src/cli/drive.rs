@@ -1,16 +1,26 @@
 //! The loop that carries a feed's packets through the pipeline.
 
-use std::io::{self, Write};
 use std::sync::mpsc::{self, Receiver};
 use std::thread;
+use std::time::Instant;
 
 use super::Failure;
-use super::save::Export;
+use super::export::{Ending, Export};
 use super::segment;
-use crate::capture::{Input, Keyed, Pace};
+use crate::capture::{Input, Keyed, Pace, Stop};
+use crate::console;
 use crate::model::{Sink, Summary, Urgency};
 use crate::net::{Dissected, Dissector};
 use crate::pipeline::{Pipeline, Settings};
+
+/// An input that is ready for the pipeline.
+pub struct Ready {
+    pub input: Input,
+    /// One for each packet of a batch.
+    pub dissected: Vec<Dissected>,
+    /// When it was read, if it comes from a capture that is running now and would lose packets by waiting.
+    pub read_live: Option<Instant>,
+}
 
 /// Runs the pipeline until the feed ends or the sink fails. `watch` may look at it before each flush.
 pub fn drive(
@@ -20,43 +30,64 @@ pub fn drive(
     mut export: Option<Export>,
     watch: &dyn Fn(&mut Pipeline<'_>),
 ) -> Result<Summary, Failure> {
-    let urgency = if inputs.feed.pace == Pace::File { Urgency::Later } else { Urgency::Now };
+    let (pace, stop) = (inputs.feed.pace, inputs.feed.stop.clone());
+    let urgency = if pace == Pace::File { Urgency::Later } else { Urgency::Now };
     let mut pipeline = Pipeline::new(settings, sink);
-    let stop = inputs.feed.stop.clone();
-    for (input, dissected) in dissect_ahead(inputs) {
-        match &input {
-            Input::Batch(batch) => {
-                pipeline.batch(batch, &dissected);
-                for warning in &batch.warnings {
-                    writeln!(io::stderr(), "amqp-inspect: warning: {warning}").ok();
-                }
-            }
-            Input::Segment(path) => segment::read(path, pipeline.analysis(), &stop)?,
-            Input::Tick(now) => pipeline.tick(*now),
-            Input::Dropped(total, by) => pipeline.dropped(*total, *by),
-            Input::Withheld => {}
-        }
-        export.as_mut().map_or(Ok(()), |export| export.input(&input))?;
+    // While a running capture is saved, a longer queue lets it go on as the display catches up.
+    let queue = if export.is_some() && pace != Pace::File { 256 } else { 8 };
+    let mut outcome = Ok(());
+    for ready in dissect_ahead(inputs, queue) {
+        export.iter().for_each(|export| export.note_delay(ready.read_live));
+        outcome = take(&ready, &mut pipeline, &stop);
+        export.as_mut().map_or(Ok(()), |export| export.take(&ready, &pipeline))?;
         watch(&mut pipeline);
-        pipeline.analysis().sink().flush(urgency)?;
+        outcome = outcome.and_then(|()| pipeline.analysis().sink().flush(urgency));
+        if outcome.is_err() {
+            break;
+        }
     }
-    let summary = pipeline.finish();
-    sink.flush(Urgency::Now)?;
-    export.map_or(Ok(()), |export| export.finish(&summary))?;
-    Ok(summary)
+    let ending =
+        if outcome.is_ok() && stop.requested().is_none() { Ending::Complete } else { Ending::CutShort };
+    if export.is_none() {
+        outcome?;
+        outcome = Ok(());
+    }
+    // The file is finished before the report is written, since that can wait long for its reader.
+    pipeline.end_connections();
+    export.as_mut().map_or(Ok(()), |export| export.end_first_pass(&pipeline))?;
+    let summary = pipeline.conclude();
+    let outcome = outcome.and(sink.flush(Urgency::Now));
+    export.map_or(Ok(()), |export| export.finish(summary.capture.packets, ending))?;
+    Ok(outcome.map(|()| summary)?)
+}
+
+fn take(ready: &Ready, pipeline: &mut Pipeline<'_>, stop: &Stop) -> std::io::Result<()> {
+    match &ready.input {
+        Input::Batch(batch) => {
+            pipeline.batch(batch, &ready.dissected);
+            batch.warnings.iter().for_each(console::warn);
+        }
+        Input::Segment(path) => segment::read(path, pipeline, stop)?,
+        Input::Tick(now) => pipeline.tick(*now),
+        Input::Dropped(total, by) => pipeline.dropped(*total, *by),
+        Input::Withheld => {}
+    }
+    Ok(())
 }
 
 /// Files and headers need no state of ours to be read, so another core can do that.
-fn dissect_ahead(inputs: Keyed) -> Receiver<(Input, Vec<Dissected>)> {
-    let (sender, receiver) = mpsc::sync_channel(8);
+fn dissect_ahead(mut inputs: Keyed, queue: usize) -> Receiver<Ready> {
+    let (sender, receiver) = mpsc::sync_channel(queue);
     thread::spawn(move || {
         let mut dissector = Dissector::default();
-        let dissect = |input| {
+        while let Some(input) = inputs.next() {
             let dissected =
                 if let Input::Batch(batch) = &input { dissector.dissect_all(batch) } else { Vec::new() };
-            (input, dissected)
-        };
-        inputs.map(dissect).try_for_each(|both| sender.send(both).ok());
+            let read_live = inputs.feed.is_running().then(Instant::now);
+            if sender.send(Ready { input, dissected, read_live }).is_err() {
+                return;
+            }
+        }
     });
     receiver
 }

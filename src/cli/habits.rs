@@ -4,6 +4,7 @@ use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{ArgAction, Error};
 
 use super::output::OutputArgs;
+use crate::console::{self, Printable};
 use crate::model::View;
 
 #[derive(clap::Args)]
@@ -40,6 +41,22 @@ impl Habits {
             output.show.push(View::Messages);
         }
     }
+}
+
+/// A file's name can be mistaken for a flag or a value, which clap would print as it is.
+pub fn escape_arguments(mut error: Error) -> Error {
+    let escaped = Vec::from_iter(error.context().filter_map(|(kind, value)| match value {
+        ContextValue::String(text) if text.contains(console::is_unprintable) => {
+            Some((kind, Printable(text).to_string()))
+        }
+        _ => None,
+    }));
+    for (kind, text) in escaped {
+        error.insert(kind, ContextValue::String(text));
+        // The tip repeats the argument.
+        error.remove(ContextKind::Suggested);
+    }
+    error
 }
 
 /// Replaces clap's tip where we know what was meant.

@@ -4,6 +4,7 @@ use std::io::{self, ErrorKind};
 use std::path::PathBuf;
 
 use crate::capture::{Feed, KeyLogFile, Keyed, Pace};
+use crate::console::{self, Printable};
 use crate::net::tls::KeyLog;
 
 #[derive(clap::Args)]
@@ -14,7 +15,7 @@ pub struct KeyLogFlag {
 }
 
 #[derive(Debug, thiserror::Error)]
-#[error("cannot read the key log {}: {cause}", .path.display())]
+#[error("cannot read the key log {}: {cause}", Printable(.path.display()))]
 pub struct KeyLogError {
     path: PathBuf,
     cause: io::Error,
@@ -46,7 +47,7 @@ impl KeyLogFlag {
             Err(cause) => return Err(KeyLogError { path: path.clone(), cause }),
         };
         if let Some(complaint) = complaint {
-            super::warn(format_args!("the key log {} {complaint}", path.display()));
+            console::warn(format_args!("the key log {} {complaint}", Printable(path.display())));
         }
         Ok(Keyed::new(feed, Some(log)))
     }

@@ -1,7 +1,10 @@
 //! The command line: from flags to a run, and from its end to an exit status.
 
 mod args;
+mod body_saver;
+mod display;
 mod drive;
+mod export;
 mod habits;
 mod interrupt;
 mod invocation;
@@ -24,9 +27,10 @@ use self::source::SourceError;
 use crate::analysis;
 use crate::capture::Pace;
 pub use crate::capture::live;
+use crate::console::{self, STDOUT};
 use crate::export::Chooser;
 use crate::filter::Sieve;
-use crate::model::{Connection, Secrets, Severity, Sink, Summary, View};
+use crate::model::{Connection, Detail, Disclosure, FileFailure, Secrets, Severity, Sink, Summary};
 use crate::pipeline::{Pipeline, Settings};
 use crate::render::tui::{self, Tui};
 
@@ -41,8 +45,19 @@ enum Failure {
     Save(#[from] save::SaveError),
     #[error(transparent)]
     NoTerminal(#[from] tui::NoTerminal),
-    #[error("cannot write the output: {0}")]
+    #[error("{}", Failure::describe(.0))]
     Output(#[from] io::Error),
+}
+
+impl Failure {
+    /// A sentence on a sink's error.
+    fn describe(error: &io::Error) -> String {
+        if FileFailure::is_in(error) {
+            error.to_string()
+        } else {
+            format!("cannot write the output: {error}")
+        }
+    }
 }
 
 pub fn main(sniffer: &dyn live::Sniffer) -> ExitCode {
@@ -51,9 +66,20 @@ pub fn main(sniffer: &dyn live::Sniffer) -> ExitCode {
         writeln!(io::stderr(), "{about}\n\n{}\n\nSee amqp-inspect --help for more.", args::EXAMPLES).ok();
         return ExitCode::from(2);
     }
-    let mut args = Args::try_parse().unwrap_or_else(|error| habits::explain(error).exit());
+    let mut args =
+        Args::try_parse().unwrap_or_else(|error| habits::escape_arguments(habits::explain(error)).exit());
     args.habits.apply(&mut args.output);
-    match run(&args, sniffer) {
+    let outcome = run(&args, sniffer);
+    let written = match STDOUT.drain() {
+        Err(error) if error.kind() == ErrorKind::TimedOut => {
+            console::warn(format_args!("the rest of the output was dropped, because {error}"));
+            Ok(())
+        }
+        // The run has done its work, so its findings decide the exit status.
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
+        written => written,
+    };
+    let status = match outcome.and_then(|summary| Ok(written.map(|()| summary)?)) {
         Ok(summary) => match args.fail_on.map(Severity::from) {
             Some(Severity::Error) if summary.errors > 0 => ExitCode::from(1),
             Some(Severity::Warning) if summary.errors + summary.warnings > 0 => ExitCode::from(1),
@@ -61,10 +87,12 @@ pub fn main(sniffer: &dyn live::Sniffer) -> ExitCode {
         },
         Err(Failure::Output(error)) if error.kind() == ErrorKind::BrokenPipe => ExitCode::SUCCESS,
         Err(failure) => {
-            writeln!(io::stderr(), "amqp-inspect: {failure}").ok();
+            console::say(failure);
             ExitCode::from(2)
         }
-    }
+    };
+    console::finish();
+    status
 }
 
 fn run(args: &Args, sniffer: &dyn live::Sniffer) -> Result<Summary, Failure> {
@@ -78,17 +106,22 @@ fn run(args: &Args, sniffer: &dyn live::Sniffer) -> Result<Summary, Failure> {
     }
     args.output.tui.then(tui::check_terminal).transpose()?;
     let feed = args.source.open([&args.files[..], &args.read].concat(), sniffer)?;
-    let settings = Settings {
+    let secrets = if args.show_secrets { Secrets::Shown } else { Secrets::Masked };
+    let mut settings = Settings {
         ports: args.source.ports.clone(),
-        secrets: if args.show_secrets { Secrets::Shown } else { Secrets::Masked },
-        frames: args.output.named_views().is_some_and(|views| views.has(View::Frames)),
+        disclosure: Disclosure { secrets, bodies: args.output.bodies() },
+        detail: args.output.detail(),
+        logs_clearances: false,
         analysis: analysis::Settings { heartbeat: args.heartbeat, announce: feed.pace != Pace::File },
     };
     let inputs = args.key_log.attach(feed)?;
-    let export = args.save.packets(args, &settings, inputs.feed.pace)?;
+    let export = args.save.export(args, &settings, inputs.feed.pace)?;
+    if export.as_ref().is_some_and(|export| !export.choice.needs_second_pass()) {
+        settings = settings.saving();
+    }
     let (input, feed) = (invocation::input(args), &inputs.feed);
     let (view, tui): (Box<dyn Sink>, _) = match args.output.tui {
-        true => Tui::start(args.output.style(input, feed), feed)
+        true => Tui::start(args.output.style(input, feed), feed, args.save.saves_anything())
             .map(|tui| (Box::new(tui.clone()) as _, Some(tui)))?,
         false => (args.output.sink(input, feed)?, None),
     };
@@ -97,7 +130,7 @@ fn run(args: &Args, sniffer: &dyn live::Sniffer) -> Result<Summary, Failure> {
         let is_chosen = |open: &&Connection| args.selection.conn.as_ref().is_none_or(|conn| conn.is(open));
         tui.glimpse(pipeline.census().dropped, pipeline.analysis().open_connections().filter(is_chosen));
     };
-    let mut sink = args.save.around(view)?;
+    let mut sink = args.save.around(view, export.as_ref())?;
     let mut sieve = Sieve::new(&args.selection, args.output.audience(), &mut *sink);
     let summary = match export.as_ref().map(|export| export.choice.clone()).filter(|it| !it.is_everything()) {
         None if args.selection.is_everything() => drive(inputs, settings, sieve.bypass(), export, watch)?,
@@ -106,18 +139,13 @@ fn run(args: &Args, sniffer: &dyn live::Sniffer) -> Result<Summary, Failure> {
             let chooser = &mut Chooser {
                 choice,
                 selection: &args.selection,
-                frames: settings.frames,
+                detail: settings.detail,
                 next: &mut sieve,
             };
-            drive(inputs, Settings { frames: true, ..settings }, chooser, export, watch)?
+            drive(inputs, Settings { detail: Detail::Frames, ..settings }, chooser, export, watch)?
         }
     };
-    sieve.warnings().for_each(warn);
+    sieve.warnings().for_each(console::warn);
     tui.map(Tui::browse).transpose()?;
     Ok(summary)
-}
-
-/// Unlike `eprintln!`, it does not panic if nobody reads standard error.
-fn warn(warning: impl std::fmt::Display) {
-    writeln!(io::stderr(), "amqp-inspect: warning: {warning}").ok();
 }

@@ -10,12 +10,12 @@ use clap::ColorChoice;
 
 use super::status::Status;
 use crate::capture::{Feed, Pace};
+use crate::console::STDOUT;
 use crate::filter::Audience;
-use crate::model::{Sink, View, Views};
+use crate::model::{Bodies, Detail, Sink, View, Views};
 use crate::render::JsonLines;
 use crate::render::text::kit::{Clock, Extent, Input, Page, Style, Times};
 use crate::render::text::{CommandStream, Screen};
-use crate::schema::Bodies;
 use crate::tally::Tallying;
 
 /// For a file or a pager.
@@ -34,14 +34,14 @@ pub struct OutputArgs {
     pub json: bool,
 
     /// Browse interactively, in a list, a detail tree and bytes
-    #[arg(long, conflicts_with_all = ["show", "json", "no_body"])]
+    #[arg(long, conflicts_with_all = ["show", "json"])]
     pub tui: bool,
 
     /// Cut no value and fold no run
     #[arg(long)]
     pub full: bool,
 
-    /// Leave bodies out
+    /// Leave bodies out of every view, and overwrite them in the packets that -w saves
     #[arg(long)]
     pub no_body: bool,
 
@@ -68,6 +68,14 @@ impl OutputArgs {
         match self.named_views() {
             views if self.json => Audience::Json(views.unwrap_or_default()),
             views => views.map_or(Audience::Report, Audience::Text),
+        }
+    }
+
+    pub fn detail(&self) -> Detail {
+        match self.named_views() {
+            Some(views) if views.has(View::Frames) => Detail::Frames,
+            _ if self.tui => Detail::Bytes,
+            _ => Detail::Commands,
         }
     }
 
@@ -98,7 +106,7 @@ impl OutputArgs {
     }
 
     pub fn sink(&self, input: Input, feed: &Feed) -> io::Result<Box<dyn Sink>> {
-        let (output, named) = (io::stdout(), self.named_views());
+        let (output, named) = (STDOUT.clone(), self.named_views());
         // A bar would be torn by lines that reach the same terminal, directly or through a pipe.
         let progress = |streams: bool| feed.progress.clone().filter(|_| !streams || is_file(&io::stdout()));
         if self.json {

@@ -1,23 +1,32 @@
-//! `-w` and `--save-bodies`.
+//! The flags `-w` and `--save-bodies`, and what they refuse.
 
 use std::fs::{File, Metadata};
-use std::io::{self, ErrorKind, IsTerminal, Write};
+use std::io;
 use std::os::fd::AsFd;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
 use super::args::Args;
-use crate::capture::{Files, Input, OpenError, Pace, Stop};
-use crate::export::{Bodies, Choice, Packets};
-use crate::model::{Record, Sink, Summary, Urgency};
+use super::body_saver::BodySaver;
+use super::display::Display;
+use super::export::{Export, Stage};
+use crate::capture::{OpenError, Pace};
+use crate::console::{Outlet, Printable, STDOUT};
+use crate::export::{BodyFolder, Choice, Destination, DestinationError, Output, Overwrite, Packets};
+use crate::model::Sink;
 use crate::pipeline::Settings;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Saving")]
 pub struct SaveArgs {
-    /// Save the packets, or those of the selected connections, as pcapng without credentials
+    /// Save the packets, or those of the selected connections, as pcapng without credentials or undecoded payload
     #[arg(short = 'w', value_name = "FILE")]
     write: Option<PathBuf>,
+
+    /// Let -w replace a file that amqp-inspect did not write
+    #[arg(long)]
+    force: bool,
 
     /// Save the body of each selected message as a file in this folder
     #[arg(long, value_name = "DIR")]
@@ -26,8 +35,16 @@ pub struct SaveArgs {
 
 #[derive(Debug, thiserror::Error)]
 pub enum SaveError {
-    #[error("-w {} would overwrite an input\nChoose another name.", .0.display())]
+    #[error("-w {} would overwrite an input\nChoose another name.", Printable(.0.display()))]
     IsInput(PathBuf),
+    #[error(
+        "-w {} would replace a file that amqp-inspect did not write\n\
+         The name after -w is the output. Choose another, or add --force.",
+        Printable(.0.display())
+    )]
+    NotOurs(PathBuf),
+    #[error("{} was left as it is, because {}", Printable(.0.display()), .1)]
+    Kept(PathBuf, &'static str),
     #[error("-w - would write pcapng to the terminal\nName a file, or pipe it to a program.")]
     Terminal,
     #[error(
@@ -35,13 +52,13 @@ pub enum SaveError {
          a live capture does not allow\nSave everything with -w first and filter that file, or use --conn."
     )]
     NeedsTwoPasses,
-    #[error("cannot write {}: {cause}", .path.display())]
+    #[error("cannot write {}: {cause}", Printable(.path.display()))]
     Write { path: PathBuf, cause: io::Error },
     #[error(transparent)]
     Reread(#[from] OpenError),
 }
 
-fn cannot_write(path: &Path) -> impl Fn(io::Error) -> SaveError {
+pub fn cannot_write(path: &Path) -> impl Fn(io::Error) -> SaveError {
     move |cause| SaveError::Write { path: path.into(), cause }
 }
 
@@ -50,31 +67,61 @@ fn is_dash(path: &Path) -> bool {
 }
 
 impl SaveArgs {
-    pub fn packets(&self, args: &Args, settings: &Settings, pace: Pace) -> Result<Option<Export>, SaveError> {
+    pub fn saves_anything(&self) -> bool {
+        self.write.is_some() || self.save_bodies.is_some()
+    }
+
+    pub fn export(&self, args: &Args, settings: &Settings, pace: Pace) -> Result<Option<Export>, SaveError> {
         let Some(path) = &self.write else { return Ok(None) };
         let choice = Choice::new(&args.selection, pace == Pace::File).ok_or(SaveError::NeedsTwoPasses)?;
         let inputs = [&args.files[..], &args.read].concat();
-        let output: Box<dyn Write> = match () {
-            _ if inputs.iter().chain(args.key_log.path()).any(|input| overwrites(path, input)) => {
-                return Err(SaveError::IsInput(path.clone()));
-            }
-            _ if !is_dash(path) => Box::new(File::create(path).map_err(cannot_write(path))?),
-            _ if io::stdout().is_terminal() => return Err(SaveError::Terminal),
-            _ => Box::new(io::stdout()),
-        };
-        let packets = Packets::new(output, choice.clone(), settings.ports.clone(), settings.secrets, pace);
-        Ok(Some(Export { packets: packets.map_err(cannot_write(path))?, choice, path: path.clone(), inputs }))
+        if inputs.iter().chain(args.key_log.path()).any(|input| overwrites(path, input)) {
+            return Err(SaveError::IsInput(path.clone()));
+        }
+        let (mut destination, output) = self.open(path)?;
+        let packets =
+            Packets::new(output, choice.clone(), settings.disclosure).map_err(cannot_write(path))?;
+        if pace != Pace::File && !destination.would_replace() {
+            destination.install().map_err(cannot_write(path))?;
+        }
+        Ok(Some(Export {
+            path: path.clone(),
+            choice,
+            pace,
+            destination,
+            stage: Stage::Writing(Box::new(packets)),
+            pressure: Rc::default(),
+            inputs,
+            settings: settings.clone(),
+            key_logs: Vec::new(),
+        }))
+    }
+
+    fn open(&self, path: &Path) -> Result<(Destination, Output), SaveError> {
+        if is_dash(path) {
+            let output = (!STDOUT.is_terminal()).then(|| Output::Stream(Outlet::of(io::stdout())));
+            return Ok((Destination::default(), output.ok_or(SaveError::Terminal)?));
+        }
+        let overwrite = if self.force { Overwrite::Any } else { Overwrite::Ours };
+        Destination::open(path, overwrite).map_err(|error| match error {
+            DestinationError::NotOurs => SaveError::NotOurs(path.into()),
+            DestinationError::Io(cause) => cannot_write(path)(cause),
+        })
     }
 
     /// Puts what saves bodies, and what keeps a run going for the sake of its files, ahead of the view.
-    pub fn around(&self, view: Box<dyn Sink>) -> Result<Box<dyn Sink>, SaveError> {
-        if self.write.is_none() && self.save_bodies.is_none() {
+    pub fn around(&self, view: Box<dyn Sink>, export: Option<&Export>) -> Result<Box<dyn Sink>, SaveError> {
+        if !self.saves_anything() {
             return Ok(view);
         }
-        let bodies =
-            self.save_bodies.as_deref().map(|folder| Bodies::new(folder).map_err(cannot_write(folder)));
         let view = Some(view).filter(|_| !self.write.as_deref().is_some_and(is_dash));
-        Ok(Box::new(Saver { view, bodies: bodies.transpose()?, outcome: Ok(()), ended: false }))
+        let display = Display::new(view, export.map(|export| export.pressure.clone()).unwrap_or_default());
+        Ok(match &self.save_bodies {
+            Some(folder) => {
+                Box::new(BodySaver::new(BodyFolder::new(folder).map_err(cannot_write(folder))?, display))
+            }
+            None => Box::new(display),
+        })
     }
 }
 
@@ -93,69 +140,4 @@ fn identity(path: &Path, standard: impl AsFd) -> Option<(u64, u64)> {
         false => path.metadata(),
     };
     metadata.ok().filter(Metadata::is_file).map(|metadata| (metadata.dev(), metadata.ino()))
-}
-
-/// A pcapng file that is being written.
-pub struct Export {
-    pub choice: Choice,
-    packets: Packets,
-    path: PathBuf,
-    inputs: Vec<PathBuf>,
-}
-
-impl Export {
-    pub fn input(&mut self, input: &Input) -> Result<(), SaveError> {
-        self.packets.first_pass(input).map_err(cannot_write(&self.path))
-    }
-
-    pub fn finish(mut self, summary: &Summary) -> Result<(), SaveError> {
-        if self.choice.needs_second_pass() && summary.capture.packets > 0 {
-            // No more than was analysed, although the run was cut short or the file has grown.
-            for input in
-                Files::open(&self.inputs)?.feed().until(Stop::default(), Some(summary.capture.packets))
-            {
-                if let Input::Batch(batch) = input {
-                    self.packets.packets(&batch).map_err(cannot_write(&self.path))?;
-                }
-            }
-        }
-        let saved = self.packets.finish().map_err(cannot_write(&self.path))?;
-        writeln!(io::stderr(), "amqp-inspect: {}: saved {saved}", self.path.display()).ok();
-        Ok(())
-    }
-}
-
-struct Saver {
-    /// Gone once its reader is.
-    view: Option<Box<dyn Sink>>,
-    bodies: Option<Bodies>,
-    outcome: io::Result<()>,
-    ended: bool,
-}
-
-impl Sink for Saver {
-    fn record(&mut self, record: &Record<'_>) {
-        if let (Record::Message(_, message, notes), Some(bodies), Ok(())) =
-            (record, &mut self.bodies, &self.outcome)
-        {
-            self.outcome = bodies.save(notes.id, message).map(drop);
-        }
-        self.ended = matches!(record, Record::Summary(_));
-        if let Some(view) = &mut self.view {
-            view.record(record);
-        }
-    }
-
-    fn flush(&mut self, urgency: Urgency) -> io::Result<()> {
-        match self.view.as_mut().map(|view| view.flush(urgency)) {
-            // `| head` must not cut the files short.
-            Some(Err(error)) if error.kind() == ErrorKind::BrokenPipe => self.view = None,
-            outcome => outcome.unwrap_or(Ok(()))?,
-        }
-        std::mem::replace(&mut self.outcome, Ok(()))?;
-        if let Some(bodies) = self.bodies.take_if(|_| self.ended) {
-            writeln!(io::stderr(), "amqp-inspect: {bodies}").ok();
-        }
-        Ok(())
-    }
 }

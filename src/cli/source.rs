@@ -5,8 +5,9 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::interrupt;
-use crate::capture::live::{Interface, Live, LiveError, Selection, Sniffer};
+use crate::capture::live::{Interface, Live, LiveError, Mode, Selection, Sniffer};
 use crate::capture::{Feed, Files, OpenError, Pace, Stop, unless_stopped};
+use crate::console::{self, Printable};
 
 const AMQP_PORT: u16 = 5672;
 
@@ -28,6 +29,10 @@ pub struct SourceArgs {
     /// A live capture filter in tcpdump's syntax, in place of the one made from --port
     #[arg(short = 'f', value_name = "BPF")]
     pub capture_filter: Option<String>,
+
+    /// Capture live without putting the interface into promiscuous mode
+    #[arg(short = 'p')]
+    pub no_promiscuous_mode: bool,
 
     /// Stop after N packets
     #[arg(short = 'c', value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
@@ -72,8 +77,12 @@ impl SourceArgs {
             (None, []) => Selection::Ports(&[AMQP_PORT]),
             (None, ports) => Selection::Ports(ports),
         };
-        let live = Live::open(sniffer, name, &selection)?;
-        writeln!(io::stderr(), "amqp-inspect: listening on {name} for {selection}").ok();
+        // Linux's `any` has no promiscuous mode, and the pcap crate makes an error of asking for it.
+        let mode =
+            if self.no_promiscuous_mode || name == "any" { Mode::OwnTraffic } else { Mode::Promiscuous };
+        let live = Live::open(sniffer, name, mode, &selection)?;
+        let remark = if mode == Mode::Promiscuous { ", in promiscuous mode (-p turns that off)" } else { "" };
+        console::say(format_args!("listening on {name} for {selection}{remark}"));
         self.watch(stop);
         Ok(live.feed(stop.clone()))
     }
@@ -108,7 +117,7 @@ pub fn write_interfaces(interfaces: &[Interface], output: &mut impl Write) -> io
         let addresses = addresses.iter().map(ToString::to_string);
         let notes: Vec<_> =
             addresses.chain(description.clone()).chain((!up).then(|| "down".into())).collect();
-        writeln!(output, "{}", format!("{name:width$}  {}", notes.join(", ")).trim_end())?;
+        writeln!(output, "{}", Printable(format!("{name:width$}  {}", notes.join(", ")).trim_end()))?;
     }
     Ok(())
 }

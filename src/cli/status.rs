@@ -31,7 +31,7 @@ impl<S: Sink> Status<S> {
     fn conclude(&mut self, summary: &Summary) {
         (self.progress, self.bar) = (None, None);
         if let Some(warning) = text::warning(summary, self.warns) {
-            super::warn(warning.plain());
+            crate::console::warn(warning.plain());
         }
         self.sink.record(&Record::Summary(summary));
     }

@@ -1,6 +1,6 @@
 //! A message as JMS sees it. Each wire fills in this one shape, and only when a view asks.
 
-use crate::model::{Field, Fields, Put, Value, Visitor, WireType, named};
+use crate::model::{Field, Fields, Guarded, Put, Secrets, Value, Visitor, WireType, named};
 
 named! {
     MessageType {
@@ -18,6 +18,7 @@ pub struct Jms<'a> {
     pub headers: Headers<'a>,
     /// With their wire types.
     pub properties: &'a dyn Fields,
+    pub secrets: Secrets,
     /// Nothing for a null body. An error is a sentence for the user.
     pub body: Result<Option<Value<'a>>, &'a str>,
 }
@@ -49,7 +50,7 @@ impl Fields for Jms<'_> {
         };
         visitor.put("message_type", self.message_type.name());
         visitor.put("headers", Value::Map(&self.headers));
-        visitor.put("properties", Value::Map(self.properties));
+        visitor.put("properties", Value::Map(&Guarded(self.properties, self.secrets)));
         visitor.put("property_types", Value::Map(&types));
         match self.body {
             Ok(body) => visitor.put_some("body", body),

@@ -1,14 +1,16 @@
 //! Saves message bodies, each as a file.
 
 use std::fmt;
-use std::fs::{self, File};
+
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
+use super::private;
+use crate::console::Printable;
 use crate::content::{self, Format};
-use crate::model::{Body, Message, MessageId};
+use crate::model::{Body, FileFailure, Message, MessageId};
 
-pub struct Bodies {
+pub struct BodyFolder {
     folder: PathBuf,
     saved: u64,
     decompressed: u64,
@@ -16,10 +18,10 @@ pub struct Bodies {
     renamed: u64,
 }
 
-impl Bodies {
+impl BodyFolder {
     pub fn new(folder: &Path) -> io::Result<Self> {
-        fs::create_dir_all(folder)?;
-        Ok(Bodies { folder: folder.into(), saved: 0, decompressed: 0, incomplete: 0, renamed: 0 })
+        private::create_folders(folder)?;
+        Ok(BodyFolder { folder: folder.into(), saved: 0, decompressed: 0, incomplete: 0, renamed: 0 })
     }
 
     /// Gives the path of the file, or of the decompressed one if there are two.
@@ -41,22 +43,25 @@ impl Bodies {
         Ok(path)
     }
 
-    /// A name that is taken gets a number.
+    /// A file gets its name only once it is whole. A name that is taken gets a number.
     fn create(&mut self, stem: &str, extension: &str, bytes: &[u8]) -> io::Result<PathBuf> {
-        let (mut name, mut copy) = (format!("{stem}.{extension}"), 1);
-        loop {
-            let path = self.folder.join(&name);
-            match File::create_new(&path).and_then(|mut file| file.write_all(bytes)) {
-                Err(error) if error.kind() == ErrorKind::AlreadyExists => copy += 1,
-                outcome => {
-                    self.renamed += u64::from(copy > 1);
-                    return outcome
-                        .map_err(|error| io::Error::other(format!("{}: {error}", path.display())))
-                        .and(Ok(path));
-                }
+        let mut path = self.folder.join(format!("{stem}.{extension}"));
+        let failure = |path: &Path, error: io::Error| {
+            FileFailure::error(format!("cannot write {}: {error}", Printable(path.display())))
+        };
+        let mut file = private::temporary_file(&self.folder).map_err(|error| failure(&path, error))?;
+        file.as_file_mut().write_all(bytes).map_err(|error| failure(&path, error))?;
+        let mut copy = 1;
+        while let Err(refusal) = file.persist_noclobber(&path) {
+            if refusal.error.kind() != ErrorKind::AlreadyExists {
+                return Err(failure(&path, refusal.error));
             }
-            name = format!("{stem}-{copy}.{extension}");
+            file = refusal.file;
+            copy += 1;
+            path.set_file_name(format!("{stem}-{copy}.{extension}"));
         }
+        self.renamed += u64::from(copy > 1);
+        Ok(path)
     }
 }
 
@@ -79,10 +84,10 @@ fn compressed_extension(bytes: &[u8]) -> &'static str {
 }
 
 /// What has been saved.
-impl fmt::Display for Bodies {
+impl fmt::Display for BodyFolder {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let noun = if self.saved == 1 { "body" } else { "bodies" };
-        write!(f, "saved {} {noun} in {}", self.saved, self.folder.display())?;
+        write!(f, "saved {} {noun} in {}", self.saved, Printable(self.folder.display()))?;
         let remarks = [
             (self.decompressed, "also decompressed"),
             (self.incomplete, "incomplete"),

@@ -4,17 +4,26 @@ use std::cell::RefCell;
 use std::io;
 use std::rc::Rc;
 
-use super::track::{Carries, Track};
+use foldhash::HashSet;
+
+use super::queue::Owner;
+use super::streams::Streams;
 use crate::filter::{Conn, Selection};
 use crate::limits;
-use crate::model::{Opening, Record, Sink, Urgency};
+use crate::model::{Detail, FlowId, Purpose, Record, Sink, Urgency};
 
 /// Clones share what has been chosen.
 #[derive(Clone)]
 pub struct Choice {
     rule: Rule,
-    /// Connections, by the numbers of their first packets.
-    chosen: Rc<RefCell<foldhash::HashSet<u64>>>,
+    flows: Rc<RefCell<Flows>>,
+}
+
+#[derive(Default)]
+struct Flows {
+    chosen: HashSet<FlowId>,
+    /// The open connections that are known not to be the one that `--conn` names.
+    passed_over: HashSet<FlowId>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -22,24 +31,27 @@ enum Rule {
     Everything,
     /// All are chosen in a first pass.
     Beforehand,
-    Number(u64),
     /// Each is chosen by the time that its client has logged in.
-    Name,
+    OnTheWay,
+}
+
+#[derive(Clone, Copy)]
+pub enum Verdict {
+    Selected,
+    LeftOut,
+    Undecided,
 }
 
 impl Choice {
-    /// Nothing if that needs a second pass, and the input allows none.
+    /// Returns `None` if the selection needs a second pass, and the input allows none.
     pub fn new(selection: &Selection, input_is_file: bool) -> Option<Choice> {
         let rule = match selection {
             _ if selection.is_everything() => Rule::Everything,
             _ if input_is_file => Rule::Beforehand,
-            Selection { filter: None, channel: None, conn: Some(Conn::Number(number)) } => {
-                Rule::Number(*number)
-            }
-            Selection { filter: None, channel: None, conn: Some(Conn::Name(_)) } => Rule::Name,
+            Selection { filter: None, channel: None, .. } => Rule::OnTheWay,
             _ => return None,
         };
-        Some(Choice { rule, chosen: Rc::default() })
+        Some(Choice { rule, flows: Rc::default() })
     }
 
     pub fn is_everything(&self) -> bool {
@@ -52,24 +64,26 @@ impl Choice {
 
     /// How many have been chosen.
     pub(super) fn count(&self) -> Option<usize> {
-        (!self.is_everything()).then(|| self.chosen.borrow().len())
+        (!self.is_everything()).then(|| self.flows.borrow().chosen.len())
     }
 
-    pub(super) fn opened(&self, number: u64, opening: &Opening) {
-        if self.rule == Rule::Number(number) {
-            self.chosen.borrow_mut().insert(opening.started.packet);
+    pub(super) fn verdict(&self, owner: Owner, streams: &Streams) -> Verdict {
+        let flows = self.flows.borrow();
+        match (self.rule, owner) {
+            (Rule::Everything, _) => Verdict::Selected,
+            (_, Owner::NotYetKnown) => Verdict::Undecided,
+            (_, Owner::Flow(flow)) if flows.chosen.contains(&flow) => Verdict::Selected,
+            (Rule::OnTheWay, Owner::Flow(flow))
+                if streams.is_open(flow) && !flows.passed_over.contains(&flow) =>
+            {
+                Verdict::Undecided
+            }
+            _ => Verdict::LeftOut,
         }
     }
 
-    /// Nothing while it is too early to say.
-    pub(super) fn includes(&self, track: &Track) -> Option<bool> {
-        let chosen = self.is_everything() || self.chosen.borrow().contains(&track.ends.started.packet);
-        let decided = match self.rule {
-            Rule::Everything | Rule::Beforehand => true,
-            Rule::Number(_) => track.ended.is_some() || track.carries != Carries::Undecided,
-            Rule::Name => track.is_identified(),
-        };
-        (chosen || decided).then_some(chosen)
+    pub(super) fn ended(&self, flow: FlowId) {
+        self.flows.borrow_mut().passed_over.remove(&flow);
     }
 }
 
@@ -77,24 +91,36 @@ impl Choice {
 pub struct Chooser<'a> {
     pub choice: Choice,
     pub selection: &'a Selection,
-    /// Whether `next` wants the frames, which a selection may need all the same.
-    pub frames: bool,
+    /// What `next` wants. The selection is shown frames in any case.
+    pub detail: Detail,
     pub next: &'a mut dyn Sink,
+}
+
+impl Chooser<'_> {
+    /// Whether a connection that has not matched by this record never will.
+    fn rules_out(&self, record: &Record<'_>) -> bool {
+        let Record::Command(origin, command, _) = record else { return false };
+        let is_past_login = !matches!(command.purpose, Purpose::Connection | Purpose::KeepAlive);
+        matches!(self.selection.conn, Some(Conn::Number(_)))
+            || origin.connection.name().is_some()
+            || is_past_login
+    }
 }
 
 impl Sink for Chooser<'_> {
     fn record(&mut self, record: &Record<'_>) {
         if let Some(connection) = record.connection() {
-            let start = connection.opening.started.packet;
-            let mut chosen = self.choice.chosen.borrow_mut();
-            if !chosen.contains(&start)
-                && chosen.len() <= limits::CHOSEN.max
-                && self.selection.selects(record)
-            {
-                chosen.insert(start);
+            let flow = FlowId(connection.opening.started.packet);
+            let Flows { chosen, passed_over } = &mut *self.choice.flows.borrow_mut();
+            if !chosen.contains(&flow) && chosen.len() <= limits::CHOSEN.max {
+                if self.selection.selects(record) {
+                    chosen.insert(flow);
+                } else if self.choice.rule == Rule::OnTheWay && self.rules_out(record) {
+                    passed_over.insert(flow);
+                }
             }
         }
-        if self.frames || !matches!(record, Record::Frame(..)) {
+        if self.detail == Detail::Frames || !matches!(record, Record::Frame(..)) {
             self.next.record(record);
         }
     }

@@ -1,211 +1,215 @@
-//! Holds packets back, in order, until it is known whether to save them and what to hide in them.
+//! Holds packets, in order, until their masks are known, and then writes them.
+//!
+//! A frame can stay unfinished for hours, and must not hold back every other connection. So a packet that has
+//! waited long enough is written with its undecided bytes overwritten. In a file, it is written again once its
+//! frame has been read. In a stream that is impossible, so it is cut short as by a snap length.
 
-use std::collections::VecDeque;
-use std::net::SocketAddr;
-use std::ops::Range;
-use std::time::Instant;
+use std::collections::BTreeMap;
+use std::io;
+use std::time::{Duration, Instant};
 
-use super::choice::Choice;
-use super::scout::Scout;
+use super::choice::{Choice, Verdict};
+use super::pcapng::Pcapng;
+use super::streams::{Payload, Streams};
+use super::totals::Totals;
 use crate::capture::Packet;
 use crate::limits;
-use crate::model::{Secrets, Side, Wire};
-use crate::net::locate::{Fragment, Located, Site};
-use crate::net::{Flows, Listener};
+use crate::model::{Disclosure, FlowId, Mask, Sensitive, Side};
+use crate::net::locate::{Content, Layout};
+
+/// How long a packet of a running capture may wait for the rest of its frame.
+const PATIENCE_OF_A_FILE: Duration = Duration::from_secs(1);
+const PATIENCE_OF_A_STREAM: Duration = Duration::from_secs(5);
+/// How long it may wait to learn whether its connection is selected. A TLS secret can take 10 s to be logged.
+const PATIENCE_FOR_A_CHOICE: Duration = Duration::from_secs(15);
 
 pub struct Held {
     /// All but its bytes.
     packet: Packet<'static>,
     data: Vec<u8>,
-    located: Located,
+    pub layout: Layout,
     came: Instant,
-    /// A fragment gets it along with the first of its datagram.
-    fate: Option<Fate>,
+    pub owner: Owner,
+    /// Where its payload waits to be decided.
+    pub waits_in: Option<(FlowId, Side, Payload)>,
+    /// Set once they are final. They count from the start of the payload.
+    masks: Option<Vec<Mask>>,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Fate {
-    LeftOut,
-    Saved,
-    Masked,
-    /// Saved without a look, because we cannot open it.
-    Unchecked,
-}
-
-/// Why a packet should go without waiting for more to be known.
-#[derive(Clone, Copy, PartialEq)]
-enum Pressure {
+/// The connection that a packet belongs to.
+#[derive(Clone, Copy)]
+pub enum Owner {
+    NotYetKnown,
+    Flow(FlowId),
     None,
-    Overdue,
-    Full,
 }
 
 impl Held {
-    pub fn packet(&self) -> Packet<'_> {
-        Packet { data: &self.data, ..self.packet }
+    pub fn new(packet: &Packet<'_>, layout: Layout, came: Instant, disclosure: Disclosure) -> Held {
+        let (mut data, packet) = (packet.data.to_vec(), Packet { data: &[], ..*packet });
+        if disclosure.hides(Sensitive::Undecoded) {
+            layout.clear_trailer(&mut data);
+        }
+        Held { packet, data, layout, came, owner: Owner::NotYetKnown, waits_in: None, masks: None }
+    }
+
+    /// Whether it holds a TCP segment that the pipeline has yet to place in its stream.
+    pub fn awaits_placement(&self) -> bool {
+        matches!((&self.layout.content, self.owner), (Content::Tcp(_), Owner::NotYetKnown))
+    }
+
+    pub fn payload(&self) -> &[u8] {
+        &self.data[self.layout.payload.clone()]
+    }
+
+    pub fn payload_mut(&mut self) -> &mut [u8] {
+        &mut self.data[self.layout.payload.clone()]
     }
 
     fn footprint(&self) -> usize {
-        self.data.len() + size_of::<Held>()
+        self.data.len() + 2 * size_of::<Held>()
+    }
+
+    /// The masks that hide all that has not been cleared so far.
+    fn provisional_masks(&self, streams: &mut Streams) -> Vec<Mask> {
+        let known = self
+            .waits_in
+            .as_ref()
+            .and_then(|(flow, side, it)| Some(streams.get(*flow, *side)?.masks(&it.range)));
+        known.unwrap_or_else(|| vec![Mask::new(Sensitive::Undecoded, 0..self.layout.payload.len())])
+    }
+
+    /// Its masks will never be asked for.
+    fn withdraw(&self, streams: &mut Streams) {
+        if let Some((flow, side, payload)) = &self.waits_in
+            && let Some(stream) = streams.get(*flow, *side)
+        {
+            stream.withdraw(payload);
+        }
+    }
+
+    /// How many of its bytes are final, if the rest belongs to a frame that a decoder is reading.
+    fn decided_length(&self, streams: &mut Streams) -> Option<usize> {
+        let (flow, side, payload) = self.waits_in.as_ref()?;
+        let stream = streams.get(*flow, *side).filter(|stream| stream.has_cleared())?;
+        Some(self.layout.payload.start + stream.decided_length(payload))
     }
 }
 
-/// What fates are decided by.
-pub struct Knowledge<'a> {
-    pub flows: &'a Flows<Scout>,
-    pub choice: &'a Choice,
-    pub secrets: Secrets,
-    /// Packets that came before this have waited long enough.
-    pub overdue: Option<Instant>,
+/// Applies masks that count from the start of the payload, and removes what would give the old bytes away.
+pub fn overwrite(bytes: &mut [u8], layout: &Layout, masks: &[Mask]) {
+    if masks.iter().any(|mask| !mask.range.is_empty()) {
+        masks.iter().for_each(|mask| mask.apply(&mut bytes[layout.payload.clone()]));
+        layout.renew_checksums(bytes);
+    }
 }
 
-#[derive(Default)]
 pub struct Queue {
-    held: VecDeque<Held>,
-    bytes: usize,
+    pub file: Pcapng,
+    pub totals: Totals,
+    /// The packets that have not been written, by their numbers.
+    held: BTreeMap<u64, Held>,
+    held_bytes: usize,
+    /// The packets that were written before their masks were final, each with its position in the file.
+    early: BTreeMap<u64, (Held, u64)>,
+    early_bytes: usize,
 }
 
 impl Queue {
-    pub fn push(&mut self, packet: &Packet<'_>, came: Instant) {
-        let located = Located::in_packet(packet.link, packet.data, packet.length);
-        let held = Held {
-            packet: Packet { data: &[], ..*packet },
-            data: packet.data.into(),
-            located,
-            came,
-            fate: None,
-        };
-        self.bytes += held.footprint();
-        self.held.push_back(held);
+    pub fn new(file: Pcapng) -> Self {
+        Queue {
+            file,
+            totals: Totals::default(),
+            held: BTreeMap::new(),
+            held_bytes: 0,
+            early: BTreeMap::new(),
+            early_bytes: 0,
+        }
     }
 
-    pub fn first_packet(&self) -> Option<u64> {
-        self.held.front().map(|held| held.packet.stamp.packet)
+    pub fn push(&mut self, held: Held) {
+        self.held_bytes += held.footprint();
+        self.held.insert(held.packet.stamp.packet, held);
     }
 
-    /// The next packet, unless it has to wait.
-    pub fn pop(&mut self, known: &Knowledge<'_>) -> Option<(Held, Fate)> {
-        let front = self.held.front_mut()?;
-        let pressure = match known.overdue {
-            _ if self.bytes > limits::HELD_FOR_EXPORT => Pressure::Full,
-            Some(overdue) if front.came <= overdue => Pressure::Overdue,
-            _ => Pressure::None,
-        };
-        let fate = match (front.fate, &front.located) {
-            (Some(fate), _) => fate,
-            (None, Located::Fragment(fragment)) => {
-                let fragment = fragment.clone();
-                self.datagram(&fragment, known, pressure)?
-            }
-            (None, located) => known.fate(located, &mut front.data, front.packet.stamp.packet, pressure)?,
-        };
-        let held = self.held.pop_front()?;
-        self.bytes -= held.footprint();
-        Some((held, fate))
+    /// The packet with this number, unless it is finished with.
+    pub fn get(&mut self, packet: u64) -> Option<&mut Held> {
+        self.held.get_mut(&packet).or_else(|| self.early.get_mut(&packet).map(|(held, _)| held))
     }
 
-    /// Decides for all the fragments of the front packet's datagram.
-    fn datagram(&mut self, first: &Fragment, known: &Knowledge<'_>, pressure: Pressure) -> Option<Fate> {
-        let has_waited = pressure != Pressure::None || self.held.len() > limits::LOOKAHEAD_PACKETS;
-        let mut pieces = Vec::new();
-        let (mut datagram, mut length, mut last_packet) = (Vec::new(), None, 0);
-        let mut covered = vec![];
-        for held in self.held.iter_mut().take(limits::LOOKAHEAD_PACKETS) {
-            let Located::Fragment(fragment) = &held.located else { continue };
-            if fragment.key != first.key || held.fate.is_some() {
-                continue;
-            }
-            let place = fragment.offset..fragment.offset + fragment.payload.len();
-            datagram.resize(datagram.len().max(place.end), 0);
-            datagram[place.clone()].copy_from_slice(&held.data[fragment.payload.clone()]);
-            length = length.or(fragment.is_last.then_some(place.end));
-            last_packet = held.packet.stamp.packet;
-            covered.push(place.clone());
-            pieces.push((place, &mut held.data[fragment.payload.clone()], &mut held.fate));
-            // The identifier may soon be used again.
-            if length.is_some() && length == Some(unbroken(&mut covered)) {
+    /// Gives a packet its final masks.
+    pub fn resolve(&mut self, packet: u64, masks: Vec<Mask>) -> io::Result<()> {
+        if let Some(held) = self.held.get_mut(&packet) {
+            held.masks = Some(masks);
+        } else if let Some((mut held, position)) = self.early.remove(&packet) {
+            self.early_bytes -= held.footprint();
+            overwrite(&mut held.data, &held.layout, &masks);
+            self.totals.count(&masks);
+            self.file.rewrite(position, &held.data)?;
+        }
+        Ok(())
+    }
+
+    /// Writes the packets that need not wait. `now` is set in a running capture.
+    pub fn release(
+        &mut self,
+        streams: &mut Streams,
+        choice: &Choice,
+        now: Option<Instant>,
+    ) -> io::Result<()> {
+        let (room, patience) = match self.file.can_rewrite() {
+            true => (limits::HELD_FOR_A_FILE, PATIENCE_OF_A_FILE),
+            false => (limits::HELD_FOR_EXPORT, PATIENCE_OF_A_STREAM),
+        };
+        while let Some(front) = self.held.first_entry() {
+            let held = front.get();
+            let may_wait =
+                |room, patience| self.held_bytes <= room && now.is_none_or(|now| now - held.came < patience);
+            let verdict = choice.verdict(held.owner, streams);
+            let must_wait = match verdict {
+                Verdict::Undecided => may_wait(limits::HELD_FOR_EXPORT, PATIENCE_FOR_A_CHOICE),
+                Verdict::Selected => held.masks.is_none() && may_wait(room, patience),
+                Verdict::LeftOut => false,
+            };
+            if must_wait {
                 break;
             }
-        }
-        let unbroken = unbroken(&mut covered);
-        if length != Some(unbroken) && !has_waited {
-            return None;
-        }
-        let (start, rest) = datagram.split_at_mut(unbroken);
-        let mut fate = known.fate(&Located::in_datagram(first, start), start, last_packet, pressure)?;
-        if fate != Fate::LeftOut && known.secrets == Secrets::Masked && !rest.is_empty() {
-            // Without the fragments before them, nothing says what these bytes are.
-            rest.fill(Wire::MASK);
-            fate = Fate::Masked;
-        }
-        for (place, bytes, own_fate) in pieces {
-            if fate == Fate::Masked {
-                bytes.copy_from_slice(&datagram[place]);
+            let held = front.remove();
+            self.held_bytes -= held.footprint();
+            match verdict {
+                Verdict::Selected => self.write(held, streams)?,
+                Verdict::Undecided | Verdict::LeftOut => held.withdraw(streams),
             }
-            *own_fate = Some(fate);
         }
-        Some(fate)
-    }
-}
-
-/// How far from zero the ranges reach without a hole.
-fn unbroken(ranges: &mut [Range<usize>]) -> usize {
-    ranges.sort_by_key(|range| range.start);
-    ranges.iter().fold(0, |reach, range| if range.start <= reach { reach.max(range.end) } else { reach })
-}
-
-impl Knowledge<'_> {
-    /// Hides what must be hidden in `bytes`. Nothing if they should wait.
-    fn fate(&self, located: &Located, bytes: &mut [u8], packet: u64, pressure: Pressure) -> Option<Fate> {
-        Some(match located {
-            Located::Tcp(_) if pressure == Pressure::None && self.flows.holds_back(packet) => return None,
-            Located::Tcp(site) => self.fate_of_segment(site, bytes, packet, pressure)?,
-            _ if !self.choice.is_everything() => Fate::LeftOut,
-            _ if self.secrets == Secrets::Shown => Fate::Saved,
-            Located::Nothing => Fate::Saved,
-            Located::Unknown => Fate::Unchecked,
-            // A fragment within a fragmented tunnel.
-            Located::Fragment(fragment) => {
-                bytes[fragment.payload.clone()].fill(Wire::MASK);
-                Fate::Masked
-            }
-        })
+        Ok(())
     }
 
-    fn fate_of_segment(
-        &self,
-        site: &Site,
-        bytes: &mut [u8],
-        packet: u64,
-        pressure: Pressure,
-    ) -> Option<Fate> {
-        let must = pressure != Pressure::None;
-        let (scout, seq, length) = (&self.flows.listener, site.header.seq, site.payload.len());
-        let [source, destination] = [site.header.source, site.header.destination].map(SocketAddr::from);
-        let track = scout.track([source, destination], packet).map(|track| track.borrow());
-        let included =
-            track.as_ref().map_or(Some(self.choice.is_everything()), |track| self.choice.includes(track));
-        if !included.or(must.then_some(false))? {
-            // A connection gets its number and name only when its wait for a TLS secret is over.
-            let waits = track.is_some_and(|track| scout.sessions.is_waiting(track.ends.started.packet));
-            return (!waits || pressure == Pressure::Full).then_some(Fate::LeftOut);
+    fn write(&mut self, mut held: Held, streams: &mut Streams) -> io::Result<()> {
+        self.totals.packets += 1;
+        if let Some(masks) = &held.masks {
+            overwrite(&mut held.data, &held.layout, masks);
+            self.totals.count(masks);
+            return self.file.packet(&Packet { data: &held.data, ..held.packet }).map(drop);
         }
-        let hidden = match track {
-            _ if self.secrets == Secrets::Shown || length == 0 => return Some(Fate::Saved),
-            None => Vec::from_iter(scout.serves(destination.port()).then_some(0..length)),
-            Some(track) => {
-                let from =
-                    if track.ends.addresses[Side::Client] == source { Side::Client } else { Side::Server };
-                (must || track.has_settled(from, seq, length)).then(|| track.hidden(from, seq, length))?
-            }
-        };
-        if hidden.is_empty() {
-            return Some(Fate::Saved);
+        let (masks, mut data) = (held.provisional_masks(streams), held.data.clone());
+        overwrite(&mut data, &held.layout, &masks);
+        if self.file.can_rewrite() && self.early_bytes < limits::AWAITING_REWRITE {
+            let position = self.file.packet(&Packet { data: &data, ..held.packet })?;
+            self.early_bytes += held.footprint();
+            self.early.insert(held.packet.stamp.packet, (held, position));
+            return Ok(());
         }
-        for range in hidden {
-            bytes[site.payload.clone()][range].fill(Wire::MASK);
-        }
-        site.renew_checksums(bytes);
-        Some(Fate::Masked)
+        // A reader takes a cut for the capture's fault, but would blame the sender for a frame of filler.
+        let length = held.packet.length.max(data.len() as u32);
+        data.truncate(held.decided_length(streams).unwrap_or(data.len()));
+        held.withdraw(streams);
+        self.totals.count(&masks);
+        self.file.packet(&Packet { data: &data, length, ..held.packet }).map(drop)
+    }
+
+    /// The numbers of the packets whose masks are not final.
+    pub fn unresolved(&self) -> Vec<u64> {
+        let held = self.held.iter().filter(|(_, held)| held.masks.is_none()).map(|(&number, _)| number);
+        self.early.keys().copied().chain(held).collect()
     }
 }

@@ -6,8 +6,9 @@ use std::str::FromStr;
 
 use super::vocabulary::Names;
 use super::{Filter, Verdict};
+use crate::model::Bodies;
 use crate::model::{Connection, Record};
-use crate::schema::{Bodies, Described};
+use crate::schema::Described;
 
 #[derive(Clone, Debug, Default, clap::Args)]
 #[command(about = None, long_about = None)]

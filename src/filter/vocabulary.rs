@@ -1,6 +1,6 @@
 //! The name of every field, so that a slip of the finger is an error and not an empty result.
 //!
-//! tests/filter.rs checks that each key printed for the sample captures is here.
+//! tests/suite/filter.rs checks that each key printed for the sample captures is here.
 
 use super::path::{Path, Step};
 use crate::model::lossy;

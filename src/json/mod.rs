@@ -1,6 +1,6 @@
 //! Writes values as JSON.
 //!
-//! serde_json's `Serializer` would do, but it leaves the C1 controls, which terminals obey, as they are,
+//! serde_json's `Serializer` would do, but it leaves the C1 and bidi controls, which terminals obey, as they are,
 //! and it cannot pass on a body's own JSON from several lines to one.
 
 mod text;
@@ -217,6 +217,14 @@ mod tests {
     fn controls_never_stand_as_they_are() {
         assert_eq!(to_string("a\u{1b}[0m\u{9b}\u{7f}\n\"£".into()), r#""a\u001b[0m\u009b\u007f\n\"£""#);
         assert_eq!(to_string(Value::Json("{\r\n  \"k\": \"\u{9b} £\"\n}")), r#"{"k": "\u009b £"}"#);
+    }
+
+    #[test]
+    fn bidi_controls_and_tags_are_escaped_in_names_strings_and_embedded_json() {
+        let table =
+            |visitor: &mut dyn Visitor| visitor.field(Field::new("\u{202e}é", "\u{61c}\u{2066}\u{e0041}—"));
+        assert_eq!(to_string(Value::Map(&table)), r#"{"\u202eé":"\u061c\u2066\udb40\udc41—"}"#);
+        assert_eq!(to_string(Value::Json("[\"\u{200f}\"]")), r#"["\u200f"]"#);
     }
 
     #[test]

@@ -1,5 +1,6 @@
 //! The bytes of JSON under construction, with strings copied and escaped eight bytes at a time.
 
+use crate::console;
 use crate::words::{WORD, each, outside, word_of};
 
 /// A longer string most likely needs an escape somewhere.
@@ -132,9 +133,10 @@ impl Text {
                 room[at..][..escape.len()].copy_from_slice(escape);
                 at += escape.len();
             };
-            let numeric = |code: u8| {
-                let [high, low] = [code >> 4, code & 15].map(|digit| b"0123456789abcdef"[usize::from(digit)]);
-                [b'\\', b'u', b'0', b'0', high, low]
+            let numeric = |unit: u16| {
+                let [a, b, c, d] =
+                    [12, 8, 4, 0].map(|shift| b"0123456789abcdef"[usize::from(unit >> shift & 15)]);
+                [b'\\', b'u', a, b, c, d]
             };
             let (byte, after) = (rest[0], &rest[1..]);
             rest = after;
@@ -144,13 +146,17 @@ impl Text {
                 b'\t' => put(b"\\t"),
                 b'\n' => put(b"\\n"),
                 b'\r' => put(b"\\r"),
-                ..0x80 => put(&numeric(byte)),
-                // U+0080 to U+009F are the C1 controls.
-                0xc2 if after[0] < 0xa0 => {
-                    put(&numeric(after[0]));
-                    rest = &after[1..];
+                _ => {
+                    let start = text.len() - after.len() - 1;
+                    let character = text[start..].chars().next().unwrap_or_default();
+                    rest = &text.as_bytes()[start + character.len_utf8()..];
+                    match console::is_unprintable(character) {
+                        true => {
+                            character.encode_utf16(&mut [0; 2]).iter().for_each(|&unit| put(&numeric(unit)))
+                        }
+                        false => put(character.encode_utf8(&mut [0; 4]).as_bytes()),
+                    }
                 }
-                _ => put(&[byte]),
             }
         }
         self.length += at;

@@ -5,7 +5,7 @@ mod forward;
 
 use std::time::Duration;
 
-use amqp_inspect::cli::live::{self, Interface, LiveError, Sniffed, Sniffer, Tap};
+use amqp_inspect::cli::live::{self, Interface, LiveError, Mode, Sniffed, Sniffer, Tap};
 use pcap::{Active, Capture, Device, Error};
 
 pub struct Libpcap;
@@ -23,7 +23,7 @@ impl Sniffer for Libpcap {
         Ok(devices.into_iter().map(interface).collect())
     }
 
-    fn open(&self, name: &str) -> Result<Box<dyn Tap>, LiveError> {
+    fn open(&self, name: &str, mode: Mode) -> Result<Box<dyn Tap>, LiveError> {
         load()?;
         // Not in immediate mode, where a stalled reader loses all but a few packets.
         let open = || {
@@ -31,8 +31,7 @@ impl Sniffer for Libpcap {
                 .snaplen(live::SNAP_LENGTH)
                 .buffer_size(live::KERNEL_BUFFER)
                 .timeout(live::KERNEL_DELAY.as_millis() as i32)
-                // A mirror port needs it. On `any` it is a warning, which the crate makes an error.
-                .promisc(name != "any")
+                .promisc(mode == Mode::Promiscuous)
                 .open()?
                 .setnonblock()
         };

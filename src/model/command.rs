@@ -1,8 +1,8 @@
 //! Commands, and what they do in terms that hold for every protocol.
 
-use std::ops::{Range, RangeInclusive};
+use std::ops::RangeInclusive;
 
-use super::{Fields, Side, Span, named};
+use super::{Fields, Side, Span, Wire, named};
 
 /// The part of a connection in which deliveries and confirms are numbered: a 0-9-1 channel, a 1.0
 /// session, or the whole connection. Unlike a 1.0 channel number, it is the same in both directions.
@@ -12,52 +12,6 @@ pub struct Scope(pub u32);
 /// Tells apart the transactions that are open on one connection.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Transaction(pub u64);
-
-/// The bytes that something was decoded from. They can only be had with credentials overwritten.
-#[derive(Clone, Copy, Default)]
-pub struct Wire<'a> {
-    parts: &'a [&'a [u8]],
-    secrets: &'a [Range<usize>],
-}
-
-impl<'a> Wire<'a> {
-    /// What stands in place of each byte of a credential.
-    pub const MASK: u8 = b'*';
-
-    pub fn new(parts: &'a [&'a [u8]]) -> Self {
-        Self { parts, secrets: &[] }
-    }
-
-    pub fn hiding(self, secrets: &'a [Range<usize>]) -> Self {
-        Self { secrets, ..self }
-    }
-
-    pub fn size(&self) -> usize {
-        self.parts.iter().map(|part| part.len()).sum()
-    }
-
-    pub fn masked(&self) -> Vec<u8> {
-        let mut bytes = self.parts.concat();
-        for secret in self.secrets {
-            if let Some(secret) = bytes.get_mut(secret.clone()) {
-                secret.fill(Self::MASK);
-            }
-        }
-        bytes
-    }
-
-    /// Where in [`masked`](Self::masked) a slice of the original lies.
-    pub fn span_of(&self, slice: &[u8]) -> Option<Range<usize>> {
-        let mut before = 0;
-        for part in self.parts {
-            if let Some(start) = part.element_offset(slice.first()?) {
-                return Some(before + start..before + part.len().min(start + slice.len()));
-            }
-            before += part.len();
-        }
-        None
-    }
-}
 
 named! {
     FrameType {

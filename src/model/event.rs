@@ -1,7 +1,6 @@
 //! Facts about a connection, as TCP and the decoders state them.
 
 use std::net::SocketAddr;
-use std::ops::Range;
 
 use super::{Command, Frame, Message, Protocol, Side, Stamp};
 use crate::cursor::Problem;
@@ -14,15 +13,23 @@ pub trait Observer {
     fn command(&mut self, connection: Handle, from: Side, stamp: Stamp, command: &Command<'_>);
     fn message(&mut self, connection: Handle, from: Side, stamp: Stamp, message: &Message<'_>);
     fn observe(&mut self, connection: Handle, from: Side, stamp: Stamp, event: Event<'_>);
-    /// Where frames are looked at, these bytes of the side's stream have just been read as one.
-    /// Of a damaged frame, only the start is given.
-    fn framed(&mut self, _from: Side, _frame: Range<u64>) {}
     /// The connection or the input has ended, and the handle is not used again.
     fn close(&mut self, connection: Handle);
     /// A fault that belongs to no connection.
     fn fault(&mut self, stamp: Option<Stamp>, fault: Fault);
     /// A message from a broker's own files.
     fn stored(&mut self, protocol: Protocol, message: &Message<'_>);
+}
+
+/// How much the outputs need of the decoders. Each level includes those before it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Detail {
+    #[default]
+    Commands,
+    /// The bytes of commands and messages are shown or saved, so their masks must be worked out.
+    Bytes,
+    /// Each frame is a record.
+    Frames,
 }
 
 /// The observer's name for an open connection.
@@ -50,8 +57,6 @@ pub enum Event<'a> {
     Fault(Fault),
     /// Something from this side went by unread, so what it has not been seen to do proves nothing.
     Unread,
-    /// These bytes are a credential. They are counted from the first byte of the side's stream.
-    Secret(Range<u64>),
 }
 
 /// What one side's TCP did.

@@ -2,11 +2,15 @@
 //!
 //! Decoders state facts as [`Event`]s. The analysis turns those into [`Record`]s for a [`Sink`].
 
+mod clearance;
 mod command;
 mod connection;
 mod count;
+mod credential;
 mod event;
+mod failure;
 mod finding;
+mod mask;
 mod message;
 mod record;
 mod table;
@@ -14,11 +18,15 @@ mod time;
 mod value;
 mod view;
 
+pub use clearance::*;
 pub use command::*;
 pub use connection::*;
 pub use count::*;
+pub use credential::*;
 pub use event::*;
+pub use failure::*;
 pub use finding::*;
+pub use mask::*;
 pub use message::*;
 pub use record::*;
 pub use table::*;

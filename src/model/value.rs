@@ -185,24 +185,6 @@ pub fn lossy(text: &[u8]) -> String {
     String::from_utf8_lossy(text).into_owned()
 }
 
-/// Whether credentials are printed.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Secrets {
-    #[default]
-    Masked,
-    Shown,
-}
-
-impl Secrets {
-    /// The mask has one length, so that it does not give away the credential's.
-    pub fn guard(self, credential: Value<'_>) -> Value<'_> {
-        match self {
-            Secrets::Masked => Value::Text(b"********"),
-            Secrets::Shown => credential,
-        }
-    }
-}
-
 macro_rules! conversions {
     ($($from:ty => |$it:ident| $value:expr;)*) => {$(
         impl<'a> From<$from> for Value<'a> {

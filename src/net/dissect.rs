@@ -47,9 +47,8 @@ impl Dissector {
     ) -> Result<(), Other> {
         let layer = link::outermost(packet.link, packet.data).ok_or(Other::LinkType(packet.link.0))?;
         let cut = packet.length.saturating_sub(packet.data.len() as u32);
-        // A tunnel is at most an Ethernet header, two VLAN tags, their payload and IP.
-        let mut descent =
-            Descent { stamp: packet.stamp, cut, layers_left: 5 * limits::TUNNEL_DEPTH, deliver };
+
+        let mut descent = Descent { stamp: packet.stamp, cut, layers_left: limits::LAYERS, deliver };
         self.peel(layer, &mut descent).map_err(Other::Packets)
     }
 

@@ -6,7 +6,7 @@ use super::stream::{Start, Stream};
 use super::{Heard, Interest, Listener};
 use crate::budget::Budget;
 use crate::limits;
-use crate::model::{Side, Sides, Signal, Span, Stamp, Time};
+use crate::model::{FlowId, Placement, Side, Sides, Signal, Span, Stamp, Time};
 
 /// After a reset, the other side's last segments may still be on their way.
 pub const LINGER: Span = Span::millis(100);
@@ -121,6 +121,8 @@ impl<C> Flow<C> {
             return false;
         }
         self.last = stamp;
+        let (flow, offset) = (FlowId(self.first.packet), Some(own.offset_of(header.seq)));
+        listener.placed(Placement { packet: stamp.packet, flow, from: side, offset });
         if !payload.is_empty() {
             own.advance(payload.len(), stamp.time);
             listener.hear(conversation, side, stamp, Heard::Signal(Signal::Data));
@@ -132,6 +134,28 @@ impl<C> Flow<C> {
         true
     }
 
+    pub fn id(&self) -> FlowId {
+        FlowId(self.first.packet)
+    }
+
+    /// Where the stream of this segment starts, if a SYN or a SYN-ACK says so.
+    fn known_start(&self, header: &Header) -> Option<Seq> {
+        match header.control {
+            Control::Syn => Some(header.seq),
+            _ => self.client_origin.filter(|_| self.side_of(header) == Side::Client),
+        }
+    }
+
+    fn placement<L: Listener<Conversation = C>>(&self, header: &Header) -> Placement {
+        let from = self.side_of(header);
+        let offset = match &self.streams[from] {
+            _ if header.control == Control::Reset || self.interest::<L>() == Interest::None => None,
+            Some(stream) => Some(stream.offset_of(header.seq)),
+            None => Some(self.known_start(header).map_or(0, |start| header.seq.after(start))),
+        };
+        Placement { packet: header.stamp.packet, flow: self.id(), from, offset }
+    }
+
     pub fn receive<L: Listener<Conversation = C>>(
         &mut self,
         segment: &Segment<'_>,
@@ -141,6 +165,8 @@ impl<C> Flow<C> {
         let header = &segment.header;
         let (side, stamp) = (self.side_of(header), header.stamp);
         self.last = stamp;
+        listener.placed(self.placement::<L>(header));
+        let start = self.known_start(header);
         let Some(conversation) = &mut self.conversation else { return };
         if header.control == Control::Reset {
             if !std::mem::replace(&mut self.reset, true) {
@@ -153,11 +179,6 @@ impl<C> Flow<C> {
         }
         let (own, peer) = self.streams.split(side);
         let own = own.get_or_insert_with(|| {
-            let start = match header.control {
-                Control::Syn => Some(header.seq),
-                _ => self.client_origin.filter(|_| side == Side::Client),
-            };
-            listener.stream_begins(conversation, side, start.unwrap_or(header.seq));
             let Some(origin) = start else { return Stream::new(header.seq, Start::Missed, budget) };
             listener.hear(conversation, side, stamp, Heard::Start);
             Stream::new(origin, Start::Seen, budget)

@@ -10,7 +10,7 @@ use super::segment::{Control, Header, Segment};
 use super::{Ends, Interest, Listener, Roles};
 use crate::budget::Budget;
 use crate::limits;
-use crate::model::{Sides, Span, Stamp, Time};
+use crate::model::{FlowId, Sides, Span, Stamp, Time};
 
 /// How long an idle connection is remembered, unless it is a broker's and open.
 const IDLE_LIFETIME: Span = Span::seconds(120);
@@ -66,9 +66,9 @@ impl<L: Listener> Flows<L> {
         }
     }
 
-    /// Whether this packet's segment may be among those that have yet to be passed on.
-    pub fn holds_back(&self, packet: u64) -> bool {
-        self.lookahead.front().is_some_and(|front| front.header.stamp.packet <= packet)
+    /// The connection that now runs between the addresses of this header.
+    pub fn flow_of(&self, header: &Header) -> Option<FlowId> {
+        self.table.find(header.flow, |flow| flow.carries(header)).map(|flow| flow.id())
     }
 
     /// Passes on all that waits. Connections that are still open stay so.

@@ -10,7 +10,7 @@ use crate::limits::{self, Limit};
 use crate::model::{Span, Time};
 
 /// A busy sender reuses an identifier within seconds, and a datagram's fragments travel together.
-const LIFETIME: Span = Span::seconds(2);
+pub const FRAGMENT_LIFETIME: Span = Span::seconds(2);
 
 #[derive(Default)]
 pub struct Fragments {
@@ -29,7 +29,7 @@ impl Fragments {
     /// The protocol and payload of the datagram that this fragment completes.
     pub fn add(&mut self, ip: &LaxIpSlice<'_>, now: Time) -> Option<(IpNumber, Vec<u8>)> {
         let (id, offset, more) = position(ip).filter(|_| !ip.payload().incomplete)?;
-        while self.waiting.pop_front_if(|oldest| now.since(oldest.started) > LIFETIME).is_some() {}
+        while self.waiting.pop_front_if(|oldest| now.since(oldest.started) > FRAGMENT_LIFETIME).is_some() {}
 
         let key = (ip.source_addr(), ip.destination_addr(), id);
         let index = self.waiting.iter().rposition(|partial| partial.key == key).unwrap_or_else(|| {

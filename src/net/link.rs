@@ -13,7 +13,15 @@ pub enum Layer<'a> {
     Other(&'static str),
 }
 
-pub const NON_IP: &str = "non-IP";
+impl<'a> Layer<'a> {
+    pub fn data(self) -> Option<&'a [u8]> {
+        match self {
+            Layer::Ethernet(data) | Layer::Typed(_, data) | Layer::Ip(data) => Some(data),
+            Layer::Other(_) => None,
+        }
+    }
+}
+
 pub const CUT: Layer = Layer::Other("cut or damaged");
 
 /// Nothing if we do not know the link type.
@@ -75,7 +83,7 @@ pub fn by_ether_type(ether_type: EtherType, data: &[u8]) -> Option<Layer<'_>> {
         EtherType(0x88be) => Layer::Ethernet(data.get(8..)?),
         EtherType(0x22eb) => Layer::Ethernet(data.get(12 + 8 * usize::from(data.get(11)? & 1)..)?),
         EtherType::ARP => Layer::Other("ARP"),
-        _ => Layer::Other(NON_IP),
+        _ => Layer::Other("non-IP"),
     })
 }
 

@@ -21,10 +21,11 @@ use std::net::SocketAddr;
 pub use dissect::Dissector;
 pub use dissected::Dissected;
 pub use flows::Flows;
-pub use segment::{Segment, Seq};
+pub use fragments::FRAGMENT_LIFETIME;
+pub use segment::{Header, Segment};
 
 use crate::limits::Limit;
-use crate::model::{Gap, Side, Sides, Signal, Stamp};
+use crate::model::{FlowId, Gap, Placement, Side, Sides, Signal, Stamp};
 
 /// Makes sense of streams. The sides are those of [`Ends`], which may be a guess.
 pub trait Listener {
@@ -33,8 +34,8 @@ pub trait Listener {
     /// Whether a broker is expected on this port.
     fn serves(&self, port: u16) -> bool;
     fn begin(&mut self, ends: Ends) -> Self::Conversation;
-    /// The sequence number from which the side's bytes are counted.
-    fn stream_begins(&mut self, _conversation: &mut Self::Conversation, _from: Side, _origin: Seq) {}
+    /// Called once for each segment, when its turn comes and before anything in it is heard.
+    fn placed(&mut self, placement: Placement);
     fn hear(&mut self, conversation: &mut Self::Conversation, from: Side, stamp: Stamp, heard: Heard<'_>);
     fn end(&mut self, conversation: Self::Conversation);
     fn interest(conversation: &Self::Conversation) -> Interest;
@@ -45,6 +46,8 @@ pub trait Listener {
 pub enum Heard<'a> {
     /// The side's SYN was captured, so what follows is the start of its stream.
     Start,
+    /// The stream's first captured byte is at this offset of a [`Placement`], and not at 0.
+    Origin(u64),
     Bytes(&'a [u8]),
     Gap(Gap),
     /// The other side acknowledged bytes that the capture has not shown.
@@ -57,6 +60,12 @@ pub struct Ends {
     pub addresses: Sides<SocketAddr>,
     pub roles: Roles,
     pub started: Stamp,
+}
+
+impl Ends {
+    pub fn flow(&self) -> FlowId {
+        FlowId(self.started.packet)
+    }
 }
 
 /// How we came to call one end the server.

@@ -198,6 +198,7 @@ impl Stream {
         if self.position == 0 && self.start == Start::Missed {
             // Nothing is lost before the first byte. The first packet may have been a keepalive probe.
             self.position = offset;
+            hear(stamp, Heard::Origin(offset));
         } else if offset > self.position {
             hear(stamp, Heard::Gap(Gap { bytes: offset - self.position, cause }));
             self.position = offset;

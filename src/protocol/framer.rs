@@ -61,6 +61,11 @@ impl Framer {
         Framer { held, place, passing: None }
     }
 
+    /// The offset of the first byte that has been neither decoded nor passed over.
+    pub fn offset(&self) -> u64 {
+        self.place.offset
+    }
+
     #[inline(always)]
     pub fn feed(&mut self, bytes: &[u8], decoder: &mut dyn Decoder, out: &mut Out<'_>) {
         // Most segments start and end with a frame.
@@ -182,13 +187,17 @@ impl Framer {
             frame.passed = frame.length;
             self.end_passing(decoder, out);
         }
-        self.end_search(decoder, out);
+        self.give_up_held(decoder, out);
         decoder.lost(0, out);
     }
 
-    fn end_search(&mut self, decoder: &mut dyn Decoder, out: &mut Out<'_>) {
-        if let State::Searching { .. } = self.place.state {
-            decoder.skipped(&self.held, out);
+    /// The bytes that are held will never be part of a whole frame.
+    fn give_up_held(&mut self, decoder: &mut dyn Decoder, out: &mut Out<'_>) {
+        out.start_frame(self.place.offset);
+        match self.place.state {
+            State::Searching { .. } => decoder.skipped(&self.held, out),
+            _ if self.held.is_empty() => {}
+            _ => decoder.unfinished(&self.held, out),
         }
     }
 
@@ -213,7 +222,7 @@ impl Framer {
     }
 
     fn lose(&mut self, missing: u64, decoder: &mut dyn Decoder, out: &mut Out<'_>) {
-        self.end_search(decoder, out);
+        self.give_up_held(decoder, out);
         self.place.offset += self.held.len() as u64 + missing;
         self.held.clear();
         out.unread();
@@ -240,6 +249,7 @@ impl Place {
         let mut done = 0;
         while done < bytes.len() {
             if let State::Searching { .. } = self.state {
+                out.start_frame(self.offset + done as u64);
                 done += self.search(&bytes[done..], decoder, out);
                 if let State::Searching { .. } = self.state {
                     break;
@@ -286,6 +296,7 @@ impl Place {
     fn stumble(&mut self, flaw: Flaw, bytes: &[u8], decoder: &mut dyn Decoder, out: &mut Out<'_>) {
         match (self.state, foreign::name(bytes)) {
             (State::Greeting(_), Some(sent)) => {
+                out.clear_head(foreign::signature(bytes));
                 out.fault(Fault::Mismatch { sent, expected: self.protocol.title() })
             }
             _ if self.probation == 0 => out.flaw(flaw),

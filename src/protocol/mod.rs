@@ -19,11 +19,11 @@ mod waiting;
 use std::ops::Range;
 
 pub use out::Out;
-pub use session::{Session, Sessions};
+pub use session::Sessions;
 
 use crate::budget::Budget;
 use crate::cursor::Flaw;
-use crate::model::{Protocol, Secrets, Side};
+use crate::model::{Detail, Disclosure, FlowLog, Protocol, Side};
 
 const DIALECTS: &[Dialect] = &[amqp091::DIALECT, amqp10::DIALECT, metaq::DIALECT, openwire::DIALECT];
 
@@ -45,9 +45,10 @@ pub struct Dialect {
 pub struct Context {
     pub bytes: Budget,
     pub channels: Budget,
-    pub secrets: Secrets,
-    /// Whether anything looks at frames.
-    pub frames: bool,
+    pub disclosure: Disclosure,
+    pub detail: Detail,
+    /// Set for a connection whose packets are being saved, unless it is read from inside TLS.
+    pub log: Option<FlowLog>,
 }
 
 /// The state of one connection, in both directions. [`Out`] says whose bytes are meant.
@@ -74,11 +75,20 @@ pub trait Decoder {
     /// The frame for which `read` said [`Step::Needs`] has passed, and could not be kept whole.
     fn damaged(&mut self, frame: &Damaged<'_>, out: &mut Out<'_>);
 
+    /// The stream breaks off after these bytes, for which `read` said [`Step::AtLeast`].
+    /// The decoder clears what may be saved of them.
+    fn unfinished(&mut self, start: &[u8], out: &mut Out<'_>);
+
     /// The place in the stream is lost, or was never known, and `missing` bytes with it. Anything half
     /// assembled must end here. Returns how many of the next bytes are known to start no frame.
     fn lost(&mut self, missing: u64, out: &mut Out<'_>) -> u64;
 
-    /// The search for a frame has passed over these bytes.
+    /// The offset of the first skipped byte that the decoder may still find a use for, and clear.
+    fn first_kept(&self, _from: Side) -> Option<u64> {
+        None
+    }
+
+    /// The search for a frame has passed over these bytes, which lie at `out.offset`.
     fn skipped(&mut self, _bytes: &[u8], _out: &mut Out<'_>) {}
 
     /// The other side has acknowledged bytes from this one that the capture has not shown.

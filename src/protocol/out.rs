@@ -1,7 +1,5 @@
 //! Where a decoder puts what it has read.
 
-use std::ops::Range;
-
 use super::Context;
 use crate::cursor::{Flaw, Problem};
 use crate::model::*;
@@ -17,8 +15,8 @@ pub struct Out<'a> {
     observer: &'a mut dyn Observer,
     /// Since the last [`start_frame`](Self::start_frame).
     pub(super) frames_read: usize,
-    /// Within the frame.
-    hidden: Vec<Range<usize>>,
+    /// The masks of the frame in hand, once it has been cleared.
+    masks: Option<Vec<Mask>>,
 }
 
 impl<'a> Out<'a> {
@@ -29,13 +27,13 @@ impl<'a> Out<'a> {
         from: Side,
         stamp: Stamp,
     ) -> Self {
-        Out { from, context, offset: 0, stamp, handle, observer, frames_read: 0, hidden: Vec::new() }
+        Out { from, context, offset: 0, stamp, handle, observer, frames_read: 0, masks: None }
     }
 
     #[inline]
     pub(super) fn start_frame(&mut self, offset: u64) {
         (self.offset, self.frames_read) = (offset, 0);
-        self.hidden.clear();
+        self.masks = None;
     }
 
     #[inline]
@@ -46,50 +44,88 @@ impl<'a> Out<'a> {
     /// The frame in hand has been read up to this length, and the next is now meant.
     #[inline]
     pub(super) fn end_frame(&mut self, length: usize) {
-        let frame = self.offset..self.offset + length as u64;
-        (self.offset, self.frames_read) = (frame.end, self.frames_read + 1);
-        self.hidden.clear();
-        if self.context.frames {
-            self.observer.framed(self.from, frame);
-        }
+        self.offset += length as u64;
+        self.frames_read += 1;
+        self.masks = None;
     }
 
-    /// Marks a credential within `frame`, for hex views and exports. It must precede the frame's events.
-    pub fn hide(&mut self, frame: &[u8], credential: &[u8]) {
-        let start = credential.first().and_then(|first| frame.element_offset(first));
-        if let Some(start) = start.filter(|_| self.context.secrets == Secrets::Masked) {
-            let end = start + credential.len();
-            self.hidden.push(start..end);
-            self.event(Event::Secret(self.offset + start as u64..self.offset + end as u64));
-        }
+    pub fn secrets(&self) -> Secrets {
+        self.context.disclosure.secrets
     }
 
-    /// Marks bytes of the stream that went by unread and may hold a credential.
-    pub fn hide_unread(&mut self, offsets: Range<u64>) {
-        if self.context.secrets == Secrets::Masked && !offsets.is_empty() {
-            self.event(Event::Secret(offsets));
-        }
-    }
-
-    /// `size` is that of the payload within `bytes`.
+    /// The masks that `hide` puts on `bytes`. It is called only if some output shows or saves bytes.
     #[inline]
-    pub fn frame(&mut self, frame_type: FrameType, channel: Option<u16>, size: usize, bytes: &[u8]) {
-        if self.context.frames {
+    pub fn masks_for(&self, bytes: &[u8], hide: impl FnOnce(&mut Masks<'_>)) -> Option<Vec<Mask>> {
+        (self.context.detail > Detail::Commands).then(|| {
+            let mut masks = Masks::new(bytes, self.context.disclosure);
+            hide(&mut masks);
+            masks.into_list()
+        })
+    }
+
+    /// Lets the first `length` bytes of the frame in hand be shown and saved, except what `hide` masks.
+    /// `start` holds as many of them as were captured in one piece. It must precede the frame's events.
+    #[inline]
+    pub fn clear(&mut self, start: &[u8], length: usize, hide: impl FnOnce(&mut Masks<'_>)) {
+        if let Some(masks) = self.masks_for(start, hide) {
+            self.log_cleared(self.offset, length, &masks);
+            self.masks = Some(masks);
+        }
+    }
+
+    /// Sets the masks of a frame that was put together from pieces, and has been logged as cleared.
+    pub fn keep_masks(&mut self, masks: Vec<Mask>) {
+        self.masks = Some(masks).filter(|_| self.context.detail > Detail::Commands);
+    }
+
+    /// Lets the first bytes of a frame be saved, because they say only what kind of frame it is.
+    pub fn clear_head(&mut self, head: &[u8]) {
+        self.log_cleared(self.offset, head.len(), &[]);
+    }
+
+    /// Lets bytes anywhere in the stream be saved.
+    pub fn log_cleared(&self, offset: u64, length: usize, masks: &[Mask]) {
+        if let Some(log) = &self.context.log {
+            log.clear(self.from, offset..offset + length as u64, masks.into());
+        }
+    }
+
+    /// Reports a whole frame, and [clears](Self::clear) it. `size` is that of the payload within `bytes`.
+    #[inline]
+    pub fn frame(
+        &mut self,
+        frame_type: FrameType,
+        channel: Option<u16>,
+        size: usize,
+        bytes: &[u8],
+        hide: impl FnOnce(&mut Masks<'_>),
+    ) {
+        self.clear(bytes, bytes.len(), hide);
+        if self.context.detail == Detail::Frames {
             let parts = [bytes];
-            let frame = Frame { frame_type, channel, size, wire: Wire::new(&parts).hiding(&self.hidden) };
+            let frame =
+                Frame { frame_type, channel, size, wire: Wire::new(&parts).hiding(self.masks.as_deref()) };
             self.observer.observe(self.handle, self.from, self.stamp, Event::Frame(&frame));
         }
     }
 
+    /// The command's wire is the frame in hand.
     #[inline(always)]
     pub fn command(&mut self, command: Command<'_>) {
-        let command = Command { wire: command.wire.hiding(&self.hidden), ..command };
+        let command = Command { wire: command.wire.hiding(self.masks.as_deref()), ..command };
         self.observer.command(self.handle, self.from, self.stamp, &command);
     }
 
+    /// The message's wire brings its own masks.
     #[inline]
     pub fn message(&mut self, message: &Message<'_>) {
         self.observer.message(self.handle, self.from, self.stamp, message);
+    }
+
+    /// The masks of the frame in hand, for a message that lies in that frame alone.
+    #[inline]
+    pub fn frame_masks(&self) -> Option<Vec<Mask>> {
+        self.masks.clone()
     }
 
     pub fn heartbeat(&mut self) {

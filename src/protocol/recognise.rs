@@ -36,6 +36,8 @@ pub struct Lane {
     pub syn: bool,
     /// Bytes lost while nothing was recognised.
     pub gap: Option<(Stamp, Gap)>,
+    /// The end of its PROXY header and its signature, which may be saved whatever follows them.
+    pub preamble_end: u64,
     /// How far into `bytes` each dialect has ruled out a frame.
     searched: [usize; DIALECTS.len()],
     /// Up to this length, `bytes` also keeps what has been ruled out.
@@ -72,6 +74,7 @@ impl Recogniser {
             stage: Stage::Preamble,
             syn: false,
             gap: None,
+            preamble_end: 0,
             searched: [0; DIALECTS.len()],
             hindsight: 0,
         });
@@ -111,6 +114,7 @@ impl Recogniser {
                 Preamble::Incomplete => return None,
                 Preamble::Header { length, client } => {
                     lane.discard(length);
+                    lane.preamble_end = lane.offset;
                     (lane.syn, self.real_client) = (true, client.or(self.real_client));
                 }
                 Preamble::None => {}
@@ -219,6 +223,7 @@ impl Lane {
             self.stage = Stage::Searching;
             if self.syn || foreign::is_unmistakable(&self.bytes) {
                 self.stage = Stage::Foreign(foreign::name(&self.bytes));
+                self.preamble_end = self.offset + foreign::signature(&self.bytes).len() as u64;
                 self.discard(self.bytes.len());
             }
         }

@@ -6,12 +6,12 @@ use std::rc::Rc;
 
 use super::framer::Framer;
 use super::recognise::{Recogniser, Sighting, Stage};
-use super::tunnel::{Inside, Tunnel};
+use super::tunnel::Tunnel;
 use super::waiting::WaitingRoom;
 use super::{Context, DIALECTS, Decoder, Out, foreign};
 use crate::limits::{self, Limit};
 use crate::model::*;
-use crate::net::tls::Decryptor;
+use crate::net::tls::{self, Decryptor};
 use crate::net::{Ends, Heard, Interest, Listener, Roles};
 
 pub struct Sessions<O> {
@@ -21,6 +21,8 @@ pub struct Sessions<O> {
     pub decryptor: Decryptor,
     pub(super) waiting: WaitingRoom,
     pub(super) context: Context,
+    /// Set while packets are being saved.
+    pub(super) log: Option<ClearanceLog>,
     /// The broker's ports, according to the user.
     ports: Vec<u16>,
 }
@@ -46,9 +48,15 @@ pub struct Decoding {
 }
 
 impl<O: Observer> Sessions<O> {
-    pub fn new(observer: O, context: Context, ports: Vec<u16>) -> Self {
+    pub fn new(observer: O, context: Context, ports: Vec<u16>, log: Option<ClearanceLog>) -> Self {
         let (other, decryptor, waiting) = Default::default();
-        Sessions { observer, other, decryptor, waiting, context, ports }
+        Sessions { observer, other, decryptor, waiting, context, log, ports }
+    }
+
+    /// Where a connection's clearances go. Offsets inside TLS are not those of the packets, so they go nowhere.
+    pub(super) fn flow_log(&self, ends: &Ends, recogniser: &Recogniser) -> Option<FlowLog> {
+        let log = self.log.clone().filter(|_| recogniser.tls.is_none())?;
+        Some(FlowLog::new(log, ends.flow()))
     }
 
     /// Gives the session that takes over, once it is clear what the connection is.
@@ -61,14 +69,18 @@ impl<O: Observer> Sessions<O> {
         heard: Heard<'_>,
     ) -> Option<Session> {
         let interrupted = matches!(heard, Heard::Gap(_) | Heard::Signal(Signal::Fin | Signal::Reset));
+        let cleared = recogniser.lanes[from].preamble_end;
         let sighting = match heard {
             Heard::Bytes(bytes) => recogniser.feed(from, stamp, bytes, ends.roles != Roles::Guess),
             _ => recogniser.best_guess().filter(|_| interrupted),
         };
+        if let Some(log) = self.flow_log(ends, recogniser) {
+            log.clear(from, cleared..recogniser.lanes[from].preamble_end, Vec::new());
+        }
         if sighting.is_some() || recogniser.is_tls() || interrupted && recogniser.may_be_tls() {
             let mut session = self.take_over(ends, recogniser, sighting);
             if interrupted {
-                self.hear(&mut session, from, stamp, heard);
+                self.route(&mut session, from, stamp, heard);
             }
             return Some(session);
         }
@@ -116,7 +128,8 @@ impl<O: Observer> Sessions<O> {
             mid_stream: !(greeting && (dialect.has_greeting || lanes[side].syn)),
         });
         let bytes = self.context.bytes.portion(&limits::BUFFERED_BY_ONE);
-        let context = Context { bytes, ..self.context.clone() };
+        let log = self.flow_log(ends, recogniser).map(|log| log.reversed(reversed));
+        let context = Context { bytes, log, ..self.context.clone() };
         let decoder = (dialect.decoder)(&context);
         let last = Sides([ends.started; 2]);
         let mut decoding =
@@ -128,7 +141,13 @@ impl<O: Observer> Sessions<O> {
             let (protocol, held) = (dialect.protocol, decoding.context.bytes.buffer());
             let greeted = greeting && guessed(role) == side;
             decoding.framers[role] = match lane.plain_stage() {
-                Stage::Foreign(_) => None,
+                Stage::Foreign(_) => {
+                    // A TLS hello or alert that met a peer without TLS.
+                    out.start_frame(lane.offset);
+                    let is_hello = tls::is_lone_hello(&lane.bytes) && lane.syn;
+                    out.clear_head(if is_hello { &lane.bytes } else { foreign::signature(&lane.bytes) });
+                    None
+                }
                 Stage::Preamble | Stage::Greeting if lane.syn || greeted => {
                     Some(Framer::at_start(protocol, lane.offset, held))
                 }
@@ -168,7 +187,39 @@ impl<O: Observer> Sessions<O> {
                 decoder.unseen(from);
                 out.unread();
             }
-            Heard::Start | Heard::Signal(_) => {}
+            Heard::Start | Heard::Origin(_) | Heard::Signal(_) => {}
+        }
+    }
+
+    /// Passes what was heard to a TCP connection's session, or to the session inside its TLS.
+    #[inline(always)]
+    pub(super) fn route(&mut self, session: &mut Session, from: Side, stamp: Stamp, heard: Heard<'_>) {
+        match session {
+            Session::Broker(decoding) => self.decode(decoding, from, stamp, heard),
+            _ => self.overhear(session, from, stamp, heard),
+        }
+    }
+
+    /// Logs how far the side's stream has now been judged.
+    #[inline(never)]
+    fn log_progress(&self, (flow, session): &(FlowId, Session), from: Side, heard: Heard<'_>) {
+        let Some(log) = &self.log else { return };
+        match heard {
+            Heard::Origin(offset) => log.push(Clearance::Origin(*flow, from, offset)),
+            Heard::Bytes(_) | Heard::Gap(_) | Heard::Signal(Signal::Fin | Signal::Reset) => Side::BOTH
+                .into_iter()
+                .for_each(|side| log.push(Clearance::Decided(*flow, side, session.decided(side)))),
+            _ => {}
+        }
+    }
+
+    /// Counts a connection that was not a broker's, and logs the end of any.
+    pub(super) fn count_ended(&mut self, flow: FlowId, other: Option<Other>) {
+        if let Some(other) = other {
+            *self.other.entry(other).or_default() += 1;
+        }
+        if let Some(log) = self.log.as_ref().filter(|_| !self.is_waiting(flow)) {
+            log.push(Clearance::Ended(flow));
         }
     }
 
@@ -230,7 +281,7 @@ fn describe(ends: &Ends, recogniser: &Recogniser) -> Other {
 }
 
 impl<O: Observer> Listener for Sessions<O> {
-    type Conversation = Session;
+    type Conversation = (FlowId, Session);
 
     fn serves(&self, port: u16) -> bool {
         match &self.ports[..] {
@@ -239,27 +290,33 @@ impl<O: Observer> Listener for Sessions<O> {
         }
     }
 
-    fn begin(&mut self, ends: Ends) -> Session {
+    fn begin(&mut self, ends: Ends) -> Self::Conversation {
         let new = if ends.roles == Roles::Port { Recogniser::with_hindsight } else { Recogniser::new };
-        Session::Unknown(ends, Box::new(new(&self.context.bytes)))
+        (ends.flow(), Session::Unknown(ends, Box::new(new(&self.context.bytes))))
     }
 
-    #[inline(always)]
-    fn hear(&mut self, session: &mut Session, from: Side, stamp: Stamp, heard: Heard<'_>) {
-        match session {
-            Session::Broker(decoding) => self.decode(decoding, from, stamp, heard),
-            _ => self.overhear(session, from, stamp, heard),
-        }
-    }
-
-    fn end(&mut self, session: Session) {
-        if let Some(other) = self.finish(session) {
-            *self.other.entry(other).or_default() += 1;
+    #[inline]
+    fn placed(&mut self, placement: Placement) {
+        if let Some(log) = &self.log {
+            log.push(Clearance::Placed(placement));
         }
     }
 
     #[inline(always)]
-    fn interest(session: &Session) -> Interest {
+    fn hear(&mut self, conversation: &mut Self::Conversation, from: Side, stamp: Stamp, heard: Heard<'_>) {
+        self.route(&mut conversation.1, from, stamp, heard);
+        if self.log.is_some() {
+            self.log_progress(conversation, from, heard);
+        }
+    }
+
+    fn end(&mut self, (flow, session): Self::Conversation) {
+        let other = self.finish(session);
+        self.count_ended(flow, other);
+    }
+
+    #[inline(always)]
+    fn interest((_, session): &Self::Conversation) -> Interest {
         if let Session::Broker(_) = session { Interest::Broker } else { session.interest() }
     }
 
@@ -269,15 +326,25 @@ impl<O: Observer> Listener for Sessions<O> {
 }
 
 impl Session {
-    fn interest(&self) -> Interest {
+    /// The offset before which nothing more of the side's stream will be cleared.
+    fn decided(&self, from: Side) -> u64 {
+        match self {
+            Session::Unknown(_, recogniser) => recogniser.lanes[from].offset,
+            Session::Broker(decoding) => {
+                let role = if decoding.reversed { !from } else { from };
+                let framed = decoding.framers[role].as_ref().map_or(u64::MAX, Framer::offset);
+                decoding.decoder.first_kept(role).unwrap_or(framed)
+            }
+            Session::Tls(tunnel) => tunnel.borrow().decided(from),
+            Session::Other(_) => u64::MAX,
+        }
+    }
+
+    pub(super) fn interest(&self) -> Interest {
         match self {
             Session::Broker(_) => Interest::Broker,
             Session::Unknown(..) => Interest::Undecided,
-            Session::Tls(tunnel) => match &tunnel.borrow().inside {
-                Inside::Handshake => Interest::Undecided,
-                Inside::Sealed(_) => Interest::Broker,
-                Inside::Plain(session) => session.interest(),
-            },
+            Session::Tls(tunnel) => tunnel.borrow().interest(),
             Session::Other(_) => Interest::None,
         }
     }

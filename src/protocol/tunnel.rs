@@ -7,8 +7,8 @@ use super::recognise::Recogniser;
 use super::session::{Session, Sessions};
 use super::waiting::Wait;
 use crate::model::*;
-use crate::net::tls::{self, Obstacle};
-use crate::net::{Ends, Heard, Listener};
+use crate::net::tls::{self, Ciphertext, Obstacle};
+use crate::net::{Ends, Heard, Interest, Listener};
 
 pub const FOREIGN: Other = Other::Connections("TLS");
 
@@ -20,6 +20,34 @@ pub struct Tunnel {
     last: Sides<Option<Stamp>>,
     pub inside: Inside,
     pub wait: Option<Wait>,
+    /// Set while packets are being saved.
+    saving: Option<(FlowLog, Sides<Ciphertext>)>,
+}
+
+impl Tunnel {
+    pub fn interest(&self) -> Interest {
+        match &self.inside {
+            Inside::Handshake => Interest::Undecided,
+            Inside::Sealed(_) => Interest::Broker,
+            // Its records are saved whatever they carry.
+            Inside::Plain(session) if self.saving.is_some() => session.interest().max(Interest::Undecided),
+            Inside::Plain(session) => session.interest(),
+        }
+    }
+
+    /// Clears the TLS records among what was heard.
+    pub fn clear_ciphertext(&mut self, from: Side, heard: Heard<'_>) {
+        let Some((log, ciphertext)) = &mut self.saving else { return };
+        match heard {
+            Heard::Bytes(bytes) => ciphertext[from].feed(bytes, |range| log.clear(from, range, Vec::new())),
+            Heard::Gap(gap) => ciphertext[from].gap(gap.bytes),
+            _ => {}
+        }
+    }
+
+    pub fn decided(&self, from: Side) -> u64 {
+        self.saving.as_ref().map_or(u64::MAX, |(_, ciphertext)| ciphertext[from].decided())
+    }
 }
 
 pub enum Inside {
@@ -40,6 +68,9 @@ impl<O: Observer> Sessions<O> {
             last: Sides::default(),
             inside: Inside::Handshake,
             wait: None,
+            saving: self
+                .flow_log(ends, recogniser)
+                .map(|log| (log, Sides::from_fn(|side| Ciphertext::new(recogniser.lanes[side].offset)))),
         }));
         recogniser.replay(|from, stamp, heard| self.admit(&tunnel, from, stamp, heard));
         tunnel
@@ -50,7 +81,7 @@ impl<O: Observer> Sessions<O> {
             self.conclude(tunnel, from, stamp);
         }
         match (&mut tunnel.inside, heard) {
-            (Inside::Plain(Session::Other(_)), _) | (_, Heard::Start) => {}
+            (Inside::Plain(Session::Other(_)), _) | (_, Heard::Start | Heard::Origin(_)) => {}
             (Inside::Sealed(handle), _) => {
                 let role = tunnel.tls.handshake.role(from);
                 let event = match heard {
@@ -64,10 +95,10 @@ impl<O: Observer> Sessions<O> {
             (inside, Heard::Gap(gap)) => {
                 tunnel.tls.gap(from, gap);
                 if let Inside::Plain(session) = inside {
-                    self.hear(session, from, stamp, Heard::Unseen);
+                    self.route(session, from, stamp, Heard::Unseen);
                 }
             }
-            (Inside::Plain(session), _) => self.hear(session, from, stamp, heard),
+            (Inside::Plain(session), _) => self.route(session, from, stamp, heard),
             (Inside::Handshake, _) => {}
         }
     }
@@ -82,7 +113,7 @@ impl<O: Observer> Sessions<O> {
                 tunnel.inside = Inside::Plain(Session::Unknown(tunnel.ends, Box::new(recogniser)));
             }
             if let Inside::Plain(session) = &mut tunnel.inside {
-                self.hear(session, from, stamp, heard);
+                self.route(session, from, stamp, heard);
             }
         });
         self.decryptor = decryptor;
@@ -101,7 +132,7 @@ impl<O: Observer> Sessions<O> {
             }
             Inside::Plain(session) => {
                 if let Some(gap) = tunnel.tls.take_loss(from) {
-                    self.hear(session, from, stamp, Heard::Gap(gap));
+                    self.route(session, from, stamp, Heard::Gap(gap));
                 }
             }
             Inside::Sealed(_) => {}

@@ -9,7 +9,7 @@ use super::session::Sessions;
 use super::tunnel::Tunnel;
 use crate::budget::{Budget, Share};
 use crate::limits::{self, Limit};
-use crate::model::{Observer, Side, Stamp};
+use crate::model::{FlowId, Observer, Side, Stamp};
 use crate::net::Heard;
 
 pub struct WaitingRoom {
@@ -50,6 +50,7 @@ impl Wait {
         let kept = match heard {
             Heard::Bytes(_) => Kept::Bytes(start..self.bytes.len()),
             Heard::Start => Kept::Other(Heard::Start),
+            Heard::Origin(offset) => Kept::Other(Heard::Origin(offset)),
             Heard::Gap(gap) => Kept::Other(Heard::Gap(gap)),
             Heard::Unseen => Kept::Other(Heard::Unseen),
             Heard::Signal(signal) => Kept::Other(Heard::Signal(signal)),
@@ -64,14 +65,14 @@ impl<O: Observer> Sessions<O> {
     #[inline(never)]
     pub(super) fn admit(&mut self, shared: &Rc<RefCell<Tunnel>>, from: Side, stamp: Stamp, heard: Heard<'_>) {
         let tunnel = &mut *shared.borrow_mut();
+        tunnel.clear_ciphertext(from, heard);
         self.pass(tunnel, from, stamp, heard);
         if tunnel.wait.is_some() {
             self.waiting.tunnels.insert(tunnel.ends.started.packet, shared.clone());
         }
     }
 
-    /// Whether the connection that began with this packet is waiting.
-    pub fn is_waiting(&self, first_packet: u64) -> bool {
+    pub(super) fn is_waiting(&self, FlowId(first_packet): FlowId) -> bool {
         self.waiting.tunnels.contains_key(&first_packet)
     }
 
@@ -133,8 +134,10 @@ impl<O: Observer> Sessions<O> {
             drop(tunnel);
             if shared.borrow().wait.is_some() {
                 self.waiting.tunnels.insert(first_packet, shared);
-            } else if let Some(other) = self.leave(shared) {
-                *self.other.entry(other).or_default() += 1;
+            } else if Rc::strong_count(&shared) == 1 {
+                // Its TCP connection ended while it waited.
+                let other = self.leave(shared);
+                self.count_ended(FlowId(first_packet), other);
             }
         }
     }

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use super::relay::Relay;
 use crate::json::Writer;
 use crate::model::*;
-use crate::schema::{self, Bodies};
+use crate::schema;
 
 pub struct JsonLines {
     writer: Writer<Relay>,

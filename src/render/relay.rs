@@ -7,8 +7,9 @@ use std::ops::Range;
 
 use super::worker::Worker;
 use crate::json::Writer;
+use crate::model::Bodies;
 use crate::model::{Body, Urgency, Value, Visitor};
-use crate::schema::{self, Bodies};
+use crate::schema;
 
 const PARCEL: usize = 128 * 1024;
 

@@ -6,6 +6,7 @@
 pub mod amqp091;
 pub mod amqp10;
 pub mod openwire;
+pub mod planted;
 pub mod running;
 pub mod wire;
 

@@ -75,7 +75,7 @@ impl Outstanding {
     fn index_of(&self, tag: u64) -> usize {
         let guess = self.slots.front().map_or(0, |(first, _)| tag.saturating_sub(*first) as usize);
         match self.slots.get(guess) {
-            Some((found, _)) if *found == tag || guess == 0 => guess,
+            Some((found, _)) if guess == 0 || *found == tag && self.slots[guess - 1].0 < tag => guess,
             _ => self.slots.partition_point(|(found, _)| *found < tag),
         }
     }
@@ -91,7 +91,13 @@ impl Outstanding {
     #[inline(always)]
     pub fn insert(&mut self, entry: Entry) -> Result<(), &'static Limit> {
         self.count.grow(1)?;
-        if self.slots.back().is_none_or(|(last, _)| *last < entry.tag) {
+        // The messages of a batch come in one packet, and share a tag.
+        let is_batched = |last: &Entry| last.tag == entry.tag && last.stamp == entry.stamp;
+        if self
+            .slots
+            .back()
+            .is_none_or(|(last, slot)| *last < entry.tag || slot.as_ref().is_some_and(is_batched))
+        {
             self.slots.push_back((entry.tag, Some(entry)));
         } else {
             self.insert_out_of_turn(entry);

@@ -108,7 +108,6 @@ impl Tracker {
                 }
                 findings::wire::fault(&mut self.cases, At::side(from, stamp), fault);
             }
-            Event::Secret(_) => {}
         }
     }
 

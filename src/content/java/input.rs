@@ -20,17 +20,24 @@ impl<'a> Input<'a> {
     /// Data that may run over several blocks.
     pub fn bytes(&mut self, count: usize) -> Read<Vec<u8>> {
         let mut bytes = Vec::new();
-        while bytes.len() < count {
+        self.pieces(count, |piece| bytes.extend_from_slice(piece))?;
+        Ok(bytes)
+    }
+
+    /// Reads `count` bytes of data, and shows `each` their part of each block.
+    pub fn pieces(&mut self, mut count: usize, mut each: impl FnMut(&'a [u8])) -> Read<()> {
+        while count > 0 {
             if self.block.is_empty() {
                 let flaw = self.flaw("more data");
                 let Item::Block(block) = self.stream.item(0)? else { return Err(flaw) };
                 self.block = block;
             }
-            let (taken, rest) = self.block.split_at(self.block.len().min(count - bytes.len()));
-            bytes.extend_from_slice(taken);
+            let (taken, rest) = self.block.split_at(self.block.len().min(count));
+            each(taken);
+            count -= taken.len();
             self.block = rest;
         }
-        Ok(bytes)
+        Ok(())
     }
 
     pub fn array<const N: usize>(&mut self) -> Read<[u8; N]> {
@@ -60,7 +67,11 @@ impl<'a> Input<'a> {
         self.stream.cursor.rest()
     }
 
+    pub fn position(&self) -> usize {
+        self.stream.cursor.position() - self.block.len()
+    }
+
     pub fn flaw(&self, expected: &'static str) -> Flaw {
-        Flaw { at: self.stream.cursor.position() - self.block.len(), problem: Problem::Expected(expected) }
+        Flaw { at: self.position(), problem: Problem::Expected(expected) }
     }
 }

@@ -4,6 +4,7 @@
 //! of the whole handshake only the two hellos are read.
 
 mod cipher;
+mod ciphertext;
 mod direction;
 mod handshake;
 mod hello;
@@ -11,6 +12,7 @@ mod keylog;
 mod obstacle;
 mod record;
 
+pub use ciphertext::Ciphertext;
 pub use handshake::Handshake;
 pub use keylog::KeyLog;
 pub use obstacle::Obstacle;

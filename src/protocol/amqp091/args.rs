@@ -3,7 +3,7 @@
 use super::methods::{Id, Method, Type, Version};
 use super::table::Container;
 use crate::cursor::{Cursor, Flaw, Read};
-use crate::model::{Field, Fields, Secrets, Value, Visitor};
+use crate::model::{Field, Fields, Guarded, Secrets, Value, Visitor};
 
 /// One argument: a number or a bit, or else a string or a table.
 #[derive(Clone, Copy, Default)]
@@ -87,6 +87,17 @@ impl<'a> Call<'a> {
         Ok(Call { method, args, blemish, encoded: encoded.rest() })
     }
 
+    pub fn tables(&self) -> impl Iterator<Item = Container<'a>> {
+        let args = self.method.args.iter().zip(self.args);
+        args.filter(|((_, kind), _)| *kind == Type::Table).map(|(_, arg)| arg.table())
+    }
+
+    /// The bytes after the last argument.
+    pub fn surplus(&self) -> &'a [u8] {
+        each_arg(self.method, Cursor::new(self.encoded), |_, _, _| {})
+            .map_or(self.encoded, |rest| rest.rest())
+    }
+
     /// Whether the sender waits for a reply.
     #[inline(always)]
     pub fn asks(&self) -> bool {
@@ -126,7 +137,7 @@ impl Arguments<'_> {
             #[inline(always)]
             |index, arg, mut start| {
                 let (name, kind) = method.args[index];
-                let table;
+                let (table, guarded);
                 let (value, size) = match kind {
                     _ if name.is_empty() => return,
                     Type::Bit => (arg.is_set().into(), 1),
@@ -139,7 +150,8 @@ impl Arguments<'_> {
                     Type::Secret => (self.secrets.guard(Value::Text(arg.bytes)), 4),
                     Type::Table => {
                         table = arg.table();
-                        (Value::Map(&table), 4)
+                        guarded = Guarded(&table, self.secrets);
+                        (Value::Map(&guarded), 4)
                     }
                 };
                 visitor.field(

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::frame::{self, Frame};
 use super::header::Header;
+use super::masks::{BodyPart, BodyScan};
 use super::message::{Envelope, Terms};
 use crate::budget::{Budget, Buffer};
 use crate::limits::{self, Limit};
@@ -34,6 +35,8 @@ pub struct Assembly {
     passed: u64,
     missing: u64,
     truncated: bool,
+    mentions_jms: bool,
+    scan: BodyScan,
 }
 
 /// Ranges of `kept`.
@@ -61,6 +64,8 @@ impl Assembly {
             passed: 0,
             missing: 0,
             truncated: false,
+            mentions_jms: false,
+            scan: BodyScan::START,
         }
     }
 
@@ -116,11 +121,23 @@ impl Assembly {
         }
         (self.expected, self.passed, self.missing, self.truncated) = (Expected::Body, 0, 0, false);
         self.body_size = header.body_size;
+        self.mentions_jms = header.mentions_jms;
+        self.scan = BodyScan::START;
         match self.body_size {
             0 => self.complete(None, out),
             size if size > limits::BODY.max as u64 => out.fault(Fault::Limit(&limits::BODY)),
             _ => {}
         }
+    }
+
+    /// Masks the body frame that [`body`](Self::body) is about to be given.
+    pub fn hide_body(&mut self, start: &[u8], size: usize, masks: &mut Masks<'_>) {
+        let payload = frame::HEAD..frame::HEAD + size;
+        if size as u64 > self.remaining() {
+            return masks.hide_range(Sensitive::Undecoded, payload);
+        }
+        let earlier = Some(&self.body[..]).filter(|body| body.len() as u64 == self.passed);
+        self.scan.hide(&BodyPart { earlier, start, payload, mentions_jms: self.mentions_jms }, masks);
     }
 
     /// A body frame of `size` bytes, of which `start` could be kept and `missing` were not captured.

@@ -14,6 +14,7 @@ const PIPELINED: usize = 256;
 
 #[derive(Default)]
 pub struct Channel {
+    secrets: Secrets,
     confirms: Confirms,
     transactional: bool,
     /// For the consumers that start from now on.
@@ -38,6 +39,9 @@ pub trait Meaning: FnMut(&[Effect<'_>], Option<&Envelope<'_>>) {}
 impl<F: FnMut(&[Effect<'_>], Option<&Envelope<'_>>)> Meaning for F {}
 
 impl Channel {
+    pub fn new(secrets: Secrets) -> Self {
+        Channel { secrets, ..Channel::default() }
+    }
     /// Frames from that side were lost.
     pub fn forget(&mut self, side: Side) {
         self.requests.clear();
@@ -114,7 +118,7 @@ impl Channel {
         let limit = |count| if count == 0 { Prefetch::Unlimited } else { Prefetch::Limit(count as u32) };
         match call.method.id {
             Id::ChannelOpen => {
-                *self = Channel { prefetch: Prefetch::Unlimited, ..Channel::default() };
+                *self = Channel { prefetch: Prefetch::Unlimited, ..Channel::new(self.secrets) };
                 return tell(&[Effect::ChannelOpened], None);
             }
             Id::Qos if c.is_set() => return tell(&[Effect::SharedPrefetch(limit(b.number))], None),
@@ -129,7 +133,7 @@ impl Channel {
                 );
             }
             _ if call.method.id.is_request() && !call.asks() => return self.accepted(call, None, tell),
-            _ => return either_side(call, tell),
+            _ => return either_side(call, self.secrets, tell),
         }
         tell(&[], None);
     }
@@ -158,7 +162,9 @@ impl Channel {
             }
             (Id::TxCommitOk, _) => tell(&[Effect::Committed(transaction)], None),
             (Id::TxRollbackOk, _) => tell(&[Effect::RolledBack(transaction)], None),
-            (Id::CloseOk | Id::OpenOk | Id::ChannelCloseOk, _) | (_, None) => either_side(call, tell),
+            (Id::CloseOk | Id::OpenOk | Id::ChannelCloseOk, _) | (_, None) => {
+                either_side(call, self.secrets, tell)
+            }
             (_, Some(request)) => self.accepted(request, Some(call), tell),
         }
     }
@@ -171,8 +177,9 @@ impl Channel {
     fn accepted(&mut self, request: &Call<'_>, reply: Option<&Call<'_>>, tell: &mut dyn Meaning) {
         let [_, name, second, third, fourth, fifth, ..] = request.args;
         let answer = |own: &[u8]| reply.map_or(own, |reply| reply.args[0].bytes).to_vec();
+        let secrets = self.secrets;
         let settings = |visitor: &mut dyn Visitor| {
-            request.arguments(Secrets::Masked).walk(&mut |field: Field<'_>| {
+            request.arguments(secrets).walk(&mut |field: Field<'_>| {
                 if !matches!(field.name, b"exchange" | b"queue" | b"passive" | b"no_wait") {
                     visitor.field(field);
                 }
@@ -180,6 +187,7 @@ impl Channel {
         };
         let settings = |passive: bool| (!passive).then_some(&settings as &dyn Fields);
         let arguments = if request.method.id == Id::QueueUnbind { fourth.table() } else { fifth.table() };
+        let arguments = Guarded(&arguments, secrets);
         let binding = |destination| Binding {
             source: second.bytes,
             destination,
@@ -243,12 +251,13 @@ fn settle(id: Id, call: &Call<'_>, from: Side) -> Settle<'static> {
 }
 
 /// The methods whose meaning depends on nothing before them.
-fn either_side(call: &Call<'_>, tell: &mut dyn Meaning) {
+fn either_side(call: &Call<'_>, secrets: Secrets, tell: &mut dyn Meaning) {
     let [a, b, c, d, ..] = call.args;
     let reason = || reply::reason(a.number, b.bytes, Version::V091.method(c.number as u16, d.number as u16));
     let table = if call.method.id == Id::Start { c.table() } else { a.table() };
+    let properties = Guarded(&table, secrets);
     let introduced = || Effect::Introduced {
-        properties: &table,
+        properties: &properties,
         product: table.text("product"),
         version: table.text("version"),
     };

@@ -5,7 +5,7 @@ use super::assembly::{Assembly, Expected};
 use super::frame::Frame;
 use super::message::Envelope;
 use super::methods::{Id, Method, Version};
-use super::{Amqp091, Slot, hide_arguments, login};
+use super::{Amqp091, Slot, masks};
 use crate::cursor::Cursor;
 use crate::model::{Command, Effect, Scope, Side, Turn, Wire};
 use crate::protocol::Out;
@@ -35,22 +35,15 @@ impl Amqp091 {
         out: &mut Out<'_>,
     ) -> Option<usize> {
         let Ok(call @ Call { blemish: None, .. }) = &Call::of(method, args) else { return None };
-        frame.tell(out);
+        // These methods have no table and no credential.
+        frame.tell(out, |_| {});
         Some(self.command(method, call, frame, following, out))
     }
 
     #[inline(never)]
     fn any_method(&mut self, frame: Frame<'_>, following: &[u8], out: &mut Out<'_>) -> usize {
         let (number, call) = (frame.head.channel, Call::read(frame.payload(), self.version));
-        if number == 0 {
-            match &call {
-                Ok(call) if call.blemish.is_none() => {
-                    out.hide(frame.bytes, login::of(call).map_or(&[], |it| it.credential))
-                }
-                _ => hide_arguments(&frame.bytes[..frame.bytes.len() - 1], out),
-            }
-        }
-        frame.tell(out);
+        frame.tell(out, |masks| masks::method(frame.bytes, call.as_ref().ok(), masks));
         let call = match &call {
             Ok(call) => call,
             Err(flaw) => {
@@ -95,7 +88,7 @@ impl Amqp091 {
             None => Turn::Tells,
         };
         let (newcomer, frame_max) = (self.newcomer[from], self.frame_max.unwrap_or(u32::MAX) as usize);
-        let (args, mut length) = (call.arguments(out.context.secrets), frame.bytes.len());
+        let (args, mut length) = (call.arguments(out.secrets()), frame.bytes.len());
         let Some(Slot { channel, assemblies }) = self.slot(number, out) else { return length };
         if (method.id, from) == (Id::ChannelOpen, Side::Client) {
             assemblies[Side::Server] = None;

@@ -5,7 +5,7 @@ use super::header::BASIC_CLASS;
 use super::methods::{Id, Version};
 use crate::cursor::{Cursor, Flaw};
 use crate::limits;
-use crate::model::{FrameType, Side};
+use crate::model::{FrameType, Masks, Side};
 use crate::protocol::{Out, Probe, Search};
 
 pub const HEAD: usize = 7;
@@ -107,8 +107,8 @@ impl<'a> Frame<'a> {
     }
 
     #[inline]
-    pub fn tell(&self, out: &mut Out<'_>) {
-        out.frame(self.head.frame_type, Some(self.head.channel), self.head.size, self.bytes);
+    pub fn tell(&self, out: &mut Out<'_>, hide: impl FnOnce(&mut Masks<'_>)) {
+        out.frame(self.head.frame_type, Some(self.head.channel), self.head.size, self.bytes, hide);
     }
 }
 

@@ -3,7 +3,7 @@
 use super::methods::Type::{self, LongLong, Octet, ShortStr, Table};
 use super::table::Container;
 use crate::cursor::{Cursor, Flaw, Read};
-use crate::model::{Death, Field, Route, Value, Visitor, WireType};
+use crate::model::{Death, Field, Guarded, Route, Secrets, Value, Visitor, WireType};
 
 pub const BASIC_CLASS: u16 = 60;
 
@@ -107,6 +107,15 @@ impl<'a> Header<'a> {
         self.properties[property as usize]
     }
 
+    /// The bytes after the last property that fits.
+    pub fn surplus(&self) -> &'a [u8] {
+        let sizes = PROPERTIES
+            .iter()
+            .zip(self.properties)
+            .filter_map(|(&(_, kind), value)| Some(prefix_length(kind) + value?.len()));
+        &self.encoded[sizes.sum()..]
+    }
+
     pub fn headers(&self) -> Option<Container<'a>> {
         Some(Container::table(Cursor::new(self.get(Property::Headers)?)))
     }
@@ -120,13 +129,14 @@ impl<'a> Header<'a> {
         Some(Death { reason: newest.text("reason")?, queue: newest.text("queue")?, route })
     }
 
-    pub fn walk(&self, visitor: &mut dyn Visitor) {
+    pub fn walk(&self, secrets: Secrets, visitor: &mut dyn Visitor) {
         let mut encoded = Cursor::new(self.encoded);
         for (&(name, kind), value) in PROPERTIES.iter().zip(&self.properties) {
             let Some(value) = value else { continue };
             let wire = encoded.take(prefix_length(kind) + value.len()).unwrap_or_default();
             let mut data = Cursor::new(value);
             let table = Container::table(data);
+            let table = Guarded(&table, secrets);
             let field = match kind {
                 Table => Field::new(name, Value::Map(&table)),
                 Octet => Field::new(name, wire[0]),

@@ -10,7 +10,7 @@ use crate::model::*;
 
 const PACKAGE: &[u8] = b"com.rabbitmq.jms.client.";
 /// Enough of a body to tell whether it names that package.
-const SIGNATURE: usize = 11 + PACKAGE.len();
+pub const SIGNATURE: usize = 11 + PACKAGE.len();
 /// The client always sets the first four.
 const HEADERS: [&str; 6] =
     ["JMSDeliveryMode", "JMSMessageID", "JMSTimestamp", "JMSPriority", "JMSCorrelationID", "JMSType"];
@@ -18,6 +18,7 @@ const HEADERS: [&str; 6] =
 pub struct JmsMessage<'a> {
     body: &'a Body<'a>,
     redelivered: bool,
+    secrets: Secrets,
     form: Form<'a>,
 }
 
@@ -37,13 +38,9 @@ impl<'a> JmsMessage<'a> {
         header.mentions_jms || body.bytes.starts_with(java::MAGIC)
     }
 
-    pub fn of(header: &Header<'a>, body: &'a Body<'a>, redelivered: bool) -> Option<Self> {
-        let form = match body.bytes.strip_prefix(java::MAGIC) {
-            Some([0x77, _, _, _, class @ ..] | [0x7a, _, _, _, _, _, _, class @ ..])
-                if class.starts_with(PACKAGE) =>
-            {
-                Form::Serialized
-            }
+    pub fn of(header: &Header<'a>, body: &'a Body<'a>, redelivered: bool, secrets: Secrets) -> Option<Self> {
+        let form = match () {
+            _ if is_serialized(body.bytes) => Form::Serialized,
             // The serialized form has the same headers, so only the body tells them apart.
             _ if !body.is_whole() && body.bytes.len() < SIGNATURE => return None,
             _ => {
@@ -52,7 +49,7 @@ impl<'a> JmsMessage<'a> {
                 Form::Plain { table, time_to_live: header.get(Property::Expiration) }
             }
         };
-        Some(JmsMessage { body, redelivered, form })
+        Some(JmsMessage { body, redelivered, secrets, form })
     }
 
     fn plain(&self, table: Container<'_>, time_to_live: Option<&[u8]>, visitor: &mut dyn Visitor) {
@@ -83,8 +80,14 @@ impl<'a> JmsMessage<'a> {
             Some(b"TextMessage") => (MessageType::Text, Value::Text(self.body.bytes)),
             _ => (MessageType::Bytes, Value::Bytes(self.body.bytes)),
         };
-        Jms { message_type, headers, properties, body: Ok(self.body.is_whole().then_some(body)) }
-            .walk(visitor);
+        Jms {
+            message_type,
+            headers,
+            properties,
+            secrets: self.secrets,
+            body: Ok(self.body.is_whole().then_some(body)),
+        }
+        .walk(visitor);
     }
 
     fn serialized(&self, visitor: &mut dyn Visitor) {
@@ -116,7 +119,8 @@ impl<'a> JmsMessage<'a> {
             Err(_) | Ok(Node::Null) => Ok(None),
             Ok(body) => Ok(Some(body.value())),
         };
-        Jms { message_type, headers, properties: &envelope.properties, body }.walk(visitor);
+        Jms { message_type, headers, properties: &envelope.properties, secrets: self.secrets, body }
+            .walk(visitor);
     }
 }
 
@@ -127,6 +131,68 @@ impl Fields for JmsMessage<'_> {
             Form::Plain { table, time_to_live } => self.plain(table, time_to_live, visitor),
         }
     }
+}
+
+/// Whether the body starts with the name of one of the client's message classes.
+pub fn is_serialized(body: &[u8]) -> bool {
+    match body.strip_prefix(java::MAGIC) {
+        Some([0x77, _, _, _, class @ ..] | [0x7a, _, _, _, _, _, _, class @ ..]) => {
+            class.starts_with(PACKAGE)
+        }
+        _ => false,
+    }
+}
+
+/// The credentials among the properties of a serialized message.
+pub struct Credentials {
+    pub masks: Vec<Mask>,
+    /// The properties end within the bytes that were searched.
+    pub are_all_found: bool,
+}
+
+impl Credentials {
+    /// `start` is the body, or as much of it as has come.
+    pub fn in_body(start: &[u8]) -> Credentials {
+        /// Java writes data in blocks of this size at most.
+        const BLOCK: usize = 1024;
+        let mut masks = Vec::new();
+        let are_all_found = find_credentials(start, &mut masks).is_ok();
+        if !are_all_found {
+            // Only a whole block can be read, so zeros complete the last one.
+            masks.clear();
+            find_credentials(&[start, &[0; BLOCK]].concat(), &mut masks).ok();
+        }
+        Credentials { masks, are_all_found }
+    }
+}
+
+fn find_credentials(body: &[u8], masks: &mut Vec<Mask>) -> Read<()> {
+    let input = &mut Input::open(body)?;
+    let (_class, _internal_id) = (input.utf()?, input.utf()?);
+    let mut unwanted = Table::default();
+    pairs(input, &mut unwanted)?;
+    for _ in 0..input.array().map(u32::from_be_bytes)? {
+        let name = input.utf()?;
+        let [tag] = input.array()?;
+        let size = match tag {
+            _ if !names_credential(&name) => None,
+            2 => Some(1),
+            3 | 9 => Some(2),
+            4 | 6 => Some(4),
+            5 | 7 => Some(8),
+            8 => Some(input.array().map(u16::from_be_bytes)?.into()),
+            10 => Some(input.array().map(u32::from_be_bytes)? as usize),
+            _ => None,
+        };
+        match size {
+            Some(size) => input.pieces(size, |piece| {
+                let start = piece.first().and_then(|first| body.element_offset(first)).unwrap_or(0);
+                masks.push(Mask::new(Sensitive::Credential, start..start + piece.len()));
+            })?,
+            None => tagged_value(input, tag, &name, &mut unwanted)?,
+        }
+    }
+    Ok(())
 }
 
 /// An `RMQDestination`, as in `queue://orders`.
@@ -202,11 +268,16 @@ fn pairs(input: &mut Input<'_>, table: &mut Table) -> Read<()> {
 }
 
 fn value(input: &mut Input<'_>, name: &[u8], table: &mut Table) -> Read<()> {
+    let [tag] = input.array()?;
+    tagged_value(input, tag, name, table)
+}
+
+fn tagged_value(input: &mut Input<'_>, tag: u8, name: &[u8], table: &mut Table) -> Read<()> {
     if table.0.len() == VALUES.max {
         return Err(Flaw { at: 0, problem: Problem::Beyond(&VALUES) });
     }
-    let unknown = input.flaw("a known type of value");
-    let (node, wire_type) = match input.array()? {
+    let unknown = Flaw::expected("a known type of value", input.position() - 1);
+    let (node, wire_type) = match [tag] {
         [0xff] => (Node::Null, WireType::Null),
         [1] => (Node::Bool(input.array()? != [0]), WireType::Boolean),
         [2] => (Node::Int(i8::from_be_bytes(input.array()?).into()), WireType::Byte),

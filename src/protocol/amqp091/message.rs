@@ -1,8 +1,10 @@
 //! A message, made of its method, header and body.
 
-use super::frame::Frame;
+use super::frame::{Frame, HEAD};
 use super::header::{Header, Property};
-use super::jms::JmsMessage;
+use super::jms::{self, JmsMessage};
+use super::masks::{self, BodyPart, BodyScan};
+use crate::content::java;
 use crate::limits;
 use crate::model::*;
 use crate::protocol::Out;
@@ -60,9 +62,16 @@ impl Envelope<'_> {
             return None;
         }
         out.end_frame(method.bytes.len());
-        header_frame.tell(out);
+        header_frame.tell(out, |masks| masks::header(header_frame.bytes, masks));
         out.end_frame(header_frame.bytes.len());
-        body_frame.tell(out);
+        body_frame.tell(out, |masks| {
+            let payload = HEAD..HEAD + body.len();
+            let mut scan = BodyScan::START;
+            scan.hide(
+                &BodyPart { earlier: Some(&[]), start: body, payload, mentions_jms: header.mentions_jms },
+                masks,
+            );
+        });
         self.tell(channel, [method.bytes, header_frame.bytes], &header, Body::whole(body), out);
         Some(body_frame.bytes.len())
     }
@@ -77,7 +86,17 @@ impl Envelope<'_> {
         body: Body<'_>,
         out: &mut Out<'_>,
     ) {
+        let secrets = out.secrets();
+        let guarded =
+            if body.bytes.starts_with(java::MAGIC) { without_credentials(body.bytes, secrets) } else { None };
+        let masks = out.masks_for(frames[1], |masks| {
+            masks::header(frames[1], masks);
+            masks.hide_range(Sensitive::Body, frames[1].len()..frames[1].len() + body.bytes.len());
+        });
+        let masks =
+            masks.map(|masks| Vec::from_iter(masks.into_iter().map(|mask| mask.shifted(frames[0].len()))));
         let body = Body {
+            bytes: guarded.as_deref().unwrap_or(body.bytes),
             content_type: header.get(Property::ContentType),
             content_encoding: header.get(Property::ContentEncoding),
             ..body
@@ -87,10 +106,10 @@ impl Envelope<'_> {
             kind: self.kind,
             channel: Some(channel),
             envelope: self,
-            properties: &|visitor: &mut dyn Visitor| header.walk(visitor),
+            properties: &|visitor: &mut dyn Visitor| header.walk(secrets, visitor),
             body,
             jms: None,
-            wire: Wire::new(&wire),
+            wire: Wire::new(&wire).hiding(masks.as_deref()),
             scope: Scope(channel.into()),
             route: Route { exchange: Some(self.exchange), key: self.routing_key },
             consumer: self.consumer,
@@ -110,10 +129,20 @@ impl Envelope<'_> {
     }
 }
 
+/// A copy of a serialized JMS message with its credentials overwritten, if it has any to hide.
+#[cold]
+fn without_credentials(body: &[u8], secrets: Secrets) -> Option<Vec<u8>> {
+    if secrets == Secrets::Shown || !jms::is_serialized(body) {
+        return None;
+    }
+    let masks = jms::Credentials::in_body(body).masks;
+    (!masks.is_empty()).then(|| Wire::new(&[body]).hiding(Some(&masks)).masked())
+}
+
 /// Adds what takes a closer look at the headers or the body.
 #[inline(never)]
 fn tell_more(message: &Message<'_>, header: &Header<'_>, out: &mut Out<'_>) {
-    let jms = JmsMessage::of(header, &message.body, message.redelivered);
+    let jms = JmsMessage::of(header, &message.body, message.redelivered, out.secrets());
     out.message(&Message {
         jms: jms.as_ref().map(|jms| jms as &dyn Fields),
         death: header.death(),

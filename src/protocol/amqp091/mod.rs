@@ -8,6 +8,7 @@ mod frame;
 mod header;
 mod jms;
 mod login;
+mod masks;
 mod message;
 mod methods;
 mod reply;
@@ -20,7 +21,7 @@ use self::methods::Version;
 use super::{Context, Damaged, Decoder, Dialect, Out, Search, Step, foreign};
 use crate::budget::Share;
 use crate::cursor::Flaw;
-use crate::model::{Fault, FrameType, Protocol, Side, Sides};
+use crate::model::{Fault, FrameType, Protocol, Sensitive, Side, Sides};
 use crate::recent::RecentMap;
 
 pub const DIALECT: Dialect = Dialect {
@@ -46,7 +47,6 @@ struct Amqp091 {
 }
 
 /// What is kept under a channel's number.
-#[derive(Default)]
 struct Slot {
     channel: Channel,
     /// Only for a side whose messages have come in pieces.
@@ -82,6 +82,7 @@ impl Amqp091 {
             }
             _ => return Step::Broken(NO_FRAME),
         }
+        out.clear_head(&bytes[..GREETING]);
         Step::Took(GREETING)
     }
 
@@ -89,7 +90,7 @@ impl Amqp091 {
     fn slot(&mut self, number: u16, out: &mut Out<'_>) -> Option<&mut Slot> {
         self.channels.get_or_make(number, || {
             self.allowance.grow(1).map_err(|limit| out.fault(Fault::Limit(limit))).ok()?;
-            Some(Slot::default())
+            Some(Slot { channel: Channel::new(out.secrets()), assemblies: Sides::default() })
         })
     }
 
@@ -104,13 +105,20 @@ impl Amqp091 {
     #[inline(never)]
     fn other_frame(&mut self, frame: Frame<'_>, out: &mut Out<'_>) -> usize {
         let Head { frame_type, channel, size } = frame.head;
-        frame.tell(out);
+        let assembly =
+            self.channels.get_mut(channel).and_then(|slot| slot.assemblies[out.from].as_deref_mut());
+        let payload = frame.payload().rest();
+        frame.tell(out, |masks| match (frame_type, assembly) {
+            (FrameType::Header, _) => masks::header(frame.bytes, masks),
+            (FrameType::Body, Some(assembly)) => assembly.hide_body(payload, size, masks),
+            _ => masks.hide(Sensitive::Undecoded, payload),
+        });
         if frame_type == FrameType::Heartbeat {
             out.heartbeat();
         } else if let Some(assembly) = self.assembly(channel, out) {
             match frame_type {
                 FrameType::Header => assembly.header(&frame, out),
-                _ => assembly.body(frame.payload().rest(), size, 0, out),
+                _ => assembly.body(payload, size, 0, out),
             }
         }
         frame.bytes.len()
@@ -142,13 +150,6 @@ impl Amqp091 {
     }
 }
 
-/// Where a frame on channel 0 cannot be read, any of it may be a credential.
-fn hide_arguments(frame: &[u8], out: &mut Out<'_>) {
-    if out.from == Side::Client {
-        out.hide(frame, frame.get(HEAD + 4..).unwrap_or_default());
-    }
-}
-
 impl Decoder for Amqp091 {
     #[inline(always)]
     fn read(&mut self, bytes: &[u8], out: &mut Out<'_>) -> Step {
@@ -162,10 +163,14 @@ impl Decoder for Amqp091 {
         let Some((bytes, following)) = bytes.split_at_checked(head.length()) else {
             return match self.is_worth_waiting_for(head, bytes) {
                 true => Step::Needs(head.length()),
-                false => Step::Broken(Flaw::expected("a frame size within frame_max", 3)),
+                false => {
+                    out.clear_head(&bytes[..HEAD]);
+                    Step::Broken(Flaw::expected("a frame size within frame_max", 3))
+                }
             };
         };
         if !bytes.ends_with(&[END]) {
+            out.clear_head(&bytes[..HEAD]);
             return Step::Broken(Flaw::expected("the end marker 0xCE of a frame", bytes.len() - 1));
         }
         if let Some(frame_max) = self.frame_max.filter(|&max| bytes.len() > max as usize) {
@@ -201,17 +206,20 @@ impl Decoder for Amqp091 {
             FrameType::Body => {
                 let start = &frame.start[HEAD..frame.start.len().min(payload.end)];
                 if let Some(assembly) = self.assembly(head.channel, out) {
+                    out.clear(frame.start, frame.length, |masks| assembly.hide_body(start, head.size, masks));
                     assembly.body(start, head.size, frame.missing_in(payload), out);
                 }
             }
-            FrameType::Heartbeat => {}
+            FrameType::Heartbeat => out.clear_head(&frame.start[..HEAD]),
             _ => {
-                if head.channel == 0 {
-                    hide_arguments(frame.start, out);
-                }
+                out.clear_head(&frame.start[..frame.start.len().min(masks::TITLE)]);
                 self.skip_frame(head, out);
             }
         }
+    }
+
+    fn unfinished(&mut self, start: &[u8], out: &mut Out<'_>) {
+        out.clear_head(&start[..start.len().min(HEAD)]);
     }
 
     fn lost(&mut self, missing: u64, out: &mut Out<'_>) -> u64 {

@@ -1,7 +1,7 @@
 //! Field tables and arrays, with the type letters that RabbitMQ uses.
 
-use crate::cursor::{Cursor, Flaw, Read};
-use crate::model::{Field, Fields, Value, Visitor, WireType};
+use crate::cursor::{Cursor, Flaw, Problem, Read};
+use crate::model::{Field, Fields, Masks, Sensitive, Value, Visitor, WireType, names_credential};
 
 /// A table or an array, without its length prefix.
 #[derive(Clone, Copy)]
@@ -64,6 +64,34 @@ impl<'a> Container<'a> {
     #[inline(never)]
     pub fn check_quietly(self) -> Read<()> {
         self.check(|_| ())
+    }
+
+    /// Masks the values whose names mean a credential, and whatever follows a flaw.
+    pub fn hide_credentials(self, masks: &mut Masks<'_>) {
+        self.hide(masks, |entry| names_credential(entry.name));
+    }
+
+    fn hide(mut self, masks: &mut Masks<'_>, is_credential: fn(&Entry<'_>) -> bool) {
+        loop {
+            let before = self.entries;
+            match self.next_entry() {
+                Ok(None) => return,
+                Ok(Some(entry)) => match entry.container() {
+                    Some(nested) if is_credential(&entry) => nested.hide(masks, |_| true),
+                    Some(nested) => nested.hide_credentials(masks),
+                    None if is_credential(&entry) && entry.letter != b't' => {
+                        masks.hide(Sensitive::Credential, entry.data.rest())
+                    }
+                    None => {}
+                },
+                Err(flaw) => {
+                    // An unknown type letter stays, so that the saved table has the same flaw.
+                    let is_letter = matches!(flaw.problem, Problem::Expected(_));
+                    let readable = flaw.at - before.position() + usize::from(is_letter);
+                    return masks.hide(Sensitive::Undecoded, &before.rest()[readable..]);
+                }
+            }
+        }
     }
 
     /// The entries up to the first flaw.

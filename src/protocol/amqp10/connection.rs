@@ -3,7 +3,7 @@
 use super::address::Broker;
 use super::composites::Id;
 use super::coverage::Coverage;
-use super::frame::{HEAD, Head, Layer};
+use super::frame::{HEAD, Layer};
 use super::performative::{Meaning, Performative, reason, turn};
 use super::show::{Contents, Vocabulary};
 use crate::model::*;
@@ -17,8 +17,7 @@ pub struct Handshake {
     pub layers: Sides<Option<Layer>>,
     /// The password of PLAIN can also follow a challenge.
     plain: bool,
-    /// While the client logs in, how far its stream has been read.
-    login_read_to: Option<u64>,
+
     opened: Sides<bool>,
     pub closed: Sides<bool>,
     /// The largest frame that each side takes.
@@ -30,11 +29,9 @@ impl Handshake {
     /// `bytes` start with `AMQP`.
     pub fn protocol_header(&mut self, bytes: &[u8], coverage: &Coverage, out: &mut Out<'_>) {
         let from = out.from;
-        self.pass(HEAD, out);
+        out.clear_head(&bytes[..HEAD]);
         self.layers[from] = Layer::of(bytes);
-        if from == Side::Client {
-            self.login_read_to = (self.layers[from] == Some(Layer::Sasl)).then_some(out.offset + HEAD as u64);
-        }
+
         if self.greetings[from].is_none() && (coverage.losses[from] == 0 || self.layers[from].is_none()) {
             self.greetings[from] = foreign::name(bytes);
             // The broker's way to refuse a version or a layer is to name the one that it wants.
@@ -51,28 +48,6 @@ impl Handshake {
                 _ => {}
             }
         }
-    }
-
-    /// Notes that `length` bytes are accounted for. Any skipped before them in a login may be the password.
-    #[inline]
-    pub fn pass(&mut self, length: usize, out: &mut Out<'_>) {
-        if let Some(read_to) = self.login_read_to.as_mut().filter(|_| out.from == Side::Client) {
-            out.hide_unread(*read_to..out.offset);
-            *read_to = out.offset + length as u64;
-        }
-    }
-
-    /// The client has moved on from its login, even if the protocol header that says so was lost.
-    #[inline]
-    pub fn end_login(&mut self) {
-        self.login_read_to = None;
-    }
-
-    /// Whether any part of a frame that cannot be read may be a credential.
-    pub fn may_hold_credential(&self, head: Option<Head>, id: Option<Id>, from: Side) -> bool {
-        let is_sasl = head.is_some_and(|head| head.frame_type == FrameType::Sasl);
-        matches!(id, Some(Id::SaslInit | Id::SaslResponse))
-            || from == Side::Client && (is_sasl || self.login_read_to.is_some())
     }
 
     /// Nothing for a frame that holds no credential.
@@ -120,6 +95,7 @@ impl Handshake {
         self.frame_max[from] = max_frame_size.uint().filter(|max| (1..u32::MAX).contains(max));
 
         let table = Contents(properties, Vocabulary::Protocol);
+        let table = Guarded(&table, out.secrets());
         let timeout = Span::millis(idle_time_out.uint().unwrap_or(0).into());
         let effects = [
             properties.is(WireType::Map).then(|| Effect::Introduced {

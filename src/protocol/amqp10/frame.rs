@@ -4,8 +4,8 @@ use super::composites::Id;
 use super::performative::Performative;
 use super::types::Constructor;
 use crate::cursor::{Cursor, Flaw, Problem};
-use crate::model::{FrameType, Side, WireType};
-use crate::protocol::{Probe, Search, Step};
+use crate::model::{FrameType, Masks, Side, WireType};
+use crate::protocol::{Out, Probe, Search, Step};
 
 /// The length of a frame's fixed part, and of a protocol header.
 pub const HEAD: usize = 8;
@@ -67,6 +67,13 @@ impl Head {
         let mut cursor = Cursor::new(&bytes[..bytes.len().min(self.length)]);
         cursor.take(self.body.min(bytes.len())).ok();
         cursor
+    }
+
+    /// Reports and clears a whole frame.
+    #[inline]
+    pub fn tell(&self, frame: &[u8], out: &mut Out<'_>, hide: impl FnOnce(&mut Masks<'_>)) {
+        let channel = (self.frame_type != FrameType::Sasl).then_some(self.channel);
+        out.frame(self.frame_type, channel, self.length - self.body, frame, hide);
     }
 
     /// Which performative a frame holds, even one that is flawed or cut off.

@@ -38,6 +38,7 @@ pub fn walk(
     sections: &Sections<'_>,
     body: &Body<'_>,
     link_address: Option<&[u8]>,
+    secrets: Secrets,
     visitor: &mut dyn Visitor,
 ) {
     let [durable, priority, ttl, _, delivery_count] = sections.header.fields();
@@ -86,7 +87,7 @@ pub fn walk(
         }
         _ => Ok(Some(Value::Bytes(body.bytes))),
     };
-    Jms { message_type, headers, properties: &properties, body }.walk(visitor);
+    Jms { message_type, headers, properties: &properties, secrets, body }.walk(visitor);
 }
 
 fn numbered<T: Copy>(choices: &[T], number: Item<'_>) -> Option<T> {

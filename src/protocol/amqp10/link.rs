@@ -74,6 +74,11 @@ impl Link {
         self.address.as_deref()
     }
 
+    /// Its address, if the client sends on it.
+    pub fn target(&self) -> Option<&[u8]> {
+        self.address().filter(|_| self.sender == Side::Client)
+    }
+
     /// Whether the next transfer is known to start a delivery, if none is being assembled.
     #[inline]
     pub fn is_at_boundary(&self, coverage: &Coverage) -> bool {

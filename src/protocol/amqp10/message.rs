@@ -4,6 +4,8 @@ use super::address::{Address, Broker};
 use super::composites::Id;
 use super::jms::{self, Marks};
 use super::link::Link;
+use super::management;
+use super::masks::PayloadScan;
 use super::sections::{BodySections, Sections};
 
 use super::show::{Contents, IdText, Vocabulary};
@@ -11,6 +13,9 @@ use super::types::Item;
 use crate::cursor::Problem;
 use crate::model::*;
 use crate::protocol::Out;
+
+/// The message format of Azure's batches, in which each data section holds a whole message.
+pub const BATCH_FORMAT: u32 = 0x8001_3700;
 
 /// What a delivery's transfers say of it.
 #[derive(Clone, Copy)]
@@ -45,8 +50,56 @@ pub struct Delivery<'a> {
 }
 
 impl Delivery<'_> {
+    /// The masks of its whole payload.
+    pub fn masks(&self, out: &Out<'_>) -> Option<Vec<Mask>> {
+        let mut scan = PayloadScan::new(self.terms.format, self.link.target());
+        out.masks_for(self.payload, |masks| scan.hide(self.payload, 0..self.payload.len(), masks))
+    }
+
+    fn carries_token(&self, sections: &Sections<'_>) -> bool {
+        management::takes_tokens(self.link.target())
+            || management::announces_token(Id::Properties, sections.properties)
+            || management::announces_token(Id::ApplicationProperties, sections.application_properties)
+    }
     #[inline]
     pub fn tell(&self, sections: &Sections<'_>, wire: Wire<'_>, out: &mut Out<'_>) {
+        match &sections.body {
+            Some(batch) if self.terms.format == BATCH_FORMAT && batch.id == Id::Data => {
+                self.tell_batch(batch, out)
+            }
+            _ => self.tell_one(sections, wire, out),
+        }
+    }
+
+    /// Each whole data section is a message of its own. They are all settled under the delivery's tag.
+    #[cold]
+    fn tell_batch(&self, batch: &BodySections<'_>, out: &mut Out<'_>) {
+        for payload in batch.values().map(|section| section.data) {
+            let extent = Extent { length: payload.len(), ..Extent::default() };
+            let masks = Delivery { payload, terms: Terms { format: 0, ..self.terms }, ..*self }.masks(out);
+            let message = Delivery { payload, extent, ..*self };
+            message.tell_one(&Sections::read(payload), Wire::new(&[payload]).hiding(masks.as_deref()), out);
+        }
+        if self.payload.len() < self.extent.length || self.extent.unfinished {
+            out.unread();
+        }
+    }
+
+    /// The bytes that form no section, which are shown as the body. A section that is cut off can hold a credential.
+    #[cold]
+    fn formless_bytes(&self, sections: &Sections<'_>, secrets: Secrets) -> Vec<u8> {
+        let mut masks = Masks::new(self.payload, Disclosure { secrets, bodies: Bodies::Shown });
+        PayloadScan::new(0, self.link.target()).hide(self.payload, 0..self.payload.len(), &mut masks);
+        let mut masks = masks.into_list();
+        masks.retain(|mask| mask.kind == Sensitive::Credential);
+        Wire::new(&[self.payload])
+            .hiding(Some(&masks))
+            .masked()
+            .split_off(self.payload.len() - sections.unread.len())
+    }
+
+    #[inline]
+    fn tell_one(&self, sections: &Sections<'_>, wire: Wire<'_>, out: &mut Out<'_>) {
         let Some(missing) = self.missing(sections) else { return out.unread() };
         let Delivery { terms, link, broker, .. } = *self;
         let kind = if out.from == Side::Client { Kind::Publish } else { Kind::Deliver };
@@ -62,12 +115,15 @@ impl Delivery<'_> {
                 "x-opt-jms-reply-to",
             ]);
 
+        let secrets = out.secrets();
+        let is_formless = sections.body.is_none() && !sections.unread.is_empty();
+        let formless = if is_formless { self.formless_bytes(sections, secrets) } else { Vec::new() };
         let body = Body {
             missing,
             truncated: self.extent.truncated,
             content_type: content_type.bytes(),
             content_encoding: content_encoding.bytes(),
-            ..Body::whole(sections.unread)
+            ..Body::whole(&formless)
         };
 
         let parse = |address| Address::parse(address, subject.bytes(), broker);
@@ -91,13 +147,20 @@ impl Delivery<'_> {
         let receipt = terms.tag.filter(|_| !terms.settled).map_or(Receipt::None, Receipt::Owed);
         let marks = Marks { message_type, destination_type, reply_to_type };
 
+        let hides_body = secrets == Secrets::Masked && self.carries_token(sections);
         with_content(body, sections, out, |body, out| {
-            let jms = |visitor: &mut dyn Visitor| jms::walk(&marks, sections, &body, link.address(), visitor);
+            let body = match hides_body {
+                true => Body { bytes: Secrets::MASK, value: Some(Value::Text(Secrets::MASK)), ..body },
+                false => body,
+            };
+            let jms = |visitor: &mut dyn Visitor| {
+                jms::walk(&marks, sections, &body, link.address(), secrets, visitor)
+            };
             out.message(&Message {
                 kind,
                 channel: Some(self.channel),
                 envelope: &|visitor: &mut dyn Visitor| self.envelope(visitor),
-                properties: &|visitor: &mut dyn Visitor| sections.walk(visitor),
+                properties: &Guarded(&|visitor: &mut dyn Visitor| sections.walk(visitor), secrets),
                 body,
                 jms: marks.are_set().then_some(&jms),
                 wire,

@@ -7,6 +7,8 @@ mod coverage;
 mod frame;
 mod jms;
 mod link;
+mod management;
+mod masks;
 mod message;
 mod paired;
 mod performative;
@@ -27,7 +29,7 @@ use self::transfer::{Assemblies, Transfer};
 use super::{Context, Damaged, Decoder, Dialect, Out, Probe, Search, Step};
 use crate::cursor::Flaw;
 use crate::limits::Limit;
-use crate::model::{Fault, FrameType, Protocol, Purpose, Scope, Side, Sides};
+use crate::model::{Fault, FrameType, Protocol, Purpose, Scope, Sensitive, Side, Sides};
 
 pub const DIALECT: Dialect = Dialect {
     protocol: Protocol::Amqp10,
@@ -59,7 +61,7 @@ impl Amqp10 {
     #[inline]
     fn pass(&mut self, head: Head, out: &mut Out<'_>) {
         self.coverage.hear(out.from);
-        self.handshake.pass(head.length, out);
+
         if let Some(frame_max) = self.handshake.frame_max[!out.from].filter(|&max| head.length > max as usize)
         {
             let (offset, channel, size) = (out.offset, head.channel, head.length);
@@ -69,32 +71,18 @@ impl Amqp10 {
 
     #[inline]
     fn frame(&mut self, head: Head, bytes: &[u8], out: &mut Out<'_>) {
-        let announce = |out: &mut Out<'_>| {
-            let channel = (head.frame_type != FrameType::Sasl).then_some(head.channel);
-            out.frame(head.frame_type, channel, head.length - head.body, bytes);
-        };
         if head.frame_type == FrameType::Heartbeat {
-            announce(out);
+            head.tell(bytes, out, |masks| masks.hide(Sensitive::Undecoded, &bytes[HEAD..]));
             return out.heartbeat();
         }
         match &Performative::read(head, bytes) {
             Ok(performative) => {
-                if let Some(login) = self.handshake.login(performative) {
-                    out.hide(bytes, login.credential);
-                }
-                announce(out);
-                if let Some(blemish) = performative.blemish {
-                    out.flaw(blemish);
-                }
                 let length = performative.payload.rest().len();
                 self.perform(performative, Extent { length, ..Extent::default() }, out);
             }
             Err(flaw) => {
                 let id = head.id(bytes);
-                if self.handshake.may_hold_credential(Some(head), id, out.from) {
-                    out.hide(bytes, &bytes[HEAD..]);
-                }
-                announce(out);
+                head.tell(bytes, out, |masks| masks::unreadable(head, bytes, masks));
                 out.flaw(*flaw);
                 out.unread();
                 if matches!(id, Some(Id::Transfer | Id::Detach)) {
@@ -107,12 +95,21 @@ impl Amqp10 {
     /// `extent` is that of a transfer's payload.
     #[inline]
     fn perform(&mut self, performative: &Performative<'_>, extent: Extent, out: &mut Out<'_>) {
-        if out.from == Side::Client && !performative.id.is_sasl() {
-            self.handshake.end_login();
+        // A transfer's frame is reported once it is known which delivery its payload belongs to.
+        if performative.id != Id::Transfer {
+            performative.tell_frame(out, |masks| {
+                let credential = self.handshake.login(performative).map(|login| login.credential);
+                masks.hide(Sensitive::Credential, credential.unwrap_or_default());
+            });
         }
         if !(Id::Begin..=Id::End).contains(&performative.id) {
             self.handshake.interpret(performative, out);
         } else if let Err(limit) = self.in_session(performative, extent, out) {
+            if performative.id == Id::Transfer {
+                performative.tell_frame(out, |masks| {
+                    masks.hide_range(Sensitive::Undecoded, performative.payload_range())
+                });
+            }
             out.fault(Fault::Limit(limit));
             performative.tell(Meaning::new(Scope::default(), Purpose::Control), out);
             out.unread();
@@ -173,25 +170,24 @@ impl Amqp10 {
 
 impl Decoder for Amqp10 {
     fn read(&mut self, bytes: &[u8], out: &mut Out<'_>) -> Step {
-        let step = match Head::read(bytes) {
-            _ if self.handshake.layers[out.from] == Some(Layer::Tls) => return Step::Took(bytes.len()),
+        match Head::read(bytes) {
+            _ if self.handshake.layers[out.from] == Some(Layer::Tls) => {
+                out.log_cleared(out.offset, bytes.len(), &[]);
+                Step::Took(bytes.len())
+            }
             _ if bytes.len() >= HEAD && bytes.starts_with(b"AMQP") => {
                 self.handshake.protocol_header(bytes, &self.coverage, out);
                 self.coverage.hear(out.from);
-                return Step::Took(HEAD);
+                Step::Took(HEAD)
             }
             Ok(head) if head.length <= bytes.len() => {
                 self.pass(head, out);
                 self.frame(head, &bytes[..head.length], out);
-                return Step::Took(head.length);
+                Step::Took(head.length)
             }
             Ok(head) => self.wait_for(head, bytes, out.from),
             Err(step) => step,
-        };
-        if matches!(step, Step::Broken(_)) && self.handshake.may_hold_credential(None, None, out.from) {
-            out.hide(bytes, bytes);
         }
-        step
     }
 
     fn resume(&self, _: Side, bytes: &[u8]) -> Search {
@@ -201,9 +197,7 @@ impl Decoder for Amqp10 {
     fn damaged(&mut self, frame: &Damaged<'_>, out: &mut Out<'_>) {
         let (head, overdue) = (Head::read(frame.start).ok(), self.coverage.overdue[out.from]);
         let id = head.and_then(|head| head.id(frame.start));
-        if self.handshake.may_hold_credential(head, id, out.from) {
-            out.hide_unread(out.offset + HEAD as u64..out.offset + frame.length as u64);
-        }
+
         if let Some(head) = head {
             self.pass(head, out);
         }
@@ -219,6 +213,9 @@ impl Decoder for Amqp10 {
                 }
             }
             _ => {
+                if let Some(head) = head {
+                    out.clear(frame.start, frame.length, |masks| masks::unreadable(head, frame.start, masks));
+                }
                 out.unread();
                 // These two change nothing that later frames are read by.
                 if !matches!(id, Some(Id::Flow | Id::Disposition)) {
@@ -226,6 +223,12 @@ impl Decoder for Amqp10 {
                 }
             }
         }
+    }
+
+    /// These bytes end before the performative's first field.
+    fn unfinished(&mut self, start: &[u8], out: &mut Out<'_>) {
+        let extension = Head::read(start).map_or(0..0, |head| HEAD..head.body);
+        out.clear(start, start.len(), |masks| masks.hide_range(Sensitive::Undecoded, extension));
     }
 
     fn lost(&mut self, _: u64, out: &mut Out<'_>) -> u64 {

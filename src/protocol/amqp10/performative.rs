@@ -1,7 +1,10 @@
 //! The command that starts a frame's body.
 
+use std::ops::Range;
+
 use super::composites::Id;
 use super::frame::Head;
+use super::masks;
 use super::types::{Checker, Constructor, Item};
 use crate::cursor::{Cursor, Flaw, Read};
 use crate::model::*;
@@ -16,6 +19,7 @@ pub struct Performative<'a> {
     /// A flaw that left the mandatory fields readable.
     pub blemish: Option<Flaw>,
     pub channel: u16,
+    pub head: Head,
     pub frame: &'a [u8],
     list: Item<'a>,
 }
@@ -61,7 +65,7 @@ impl<'a> Performative<'a> {
         match (blemish, lacks(id, &fields)) {
             (Some(flaw), lacking) if needs_all || lacking.is_some() => Err(flaw),
             (_, Some(field)) => Err(Flaw::expected(field, head.body)),
-            _ => Ok(Performative { id, fields, payload: body, blemish, channel, list, frame }),
+            _ => Ok(Performative { id, fields, payload: body, blemish, channel, head, list, frame }),
         }
     }
 
@@ -79,6 +83,27 @@ impl<'a> Performative<'a> {
         }
     }
 
+    /// Reports and clears the frame, which may have holes. `hide` masks its credential or its payload.
+    #[inline]
+    pub fn tell_frame(&self, out: &mut Out<'_>, hide: impl FnOnce(&mut Masks<'_>)) {
+        let hide = |masks: &mut Masks<'_>| {
+            masks::performative(self, masks);
+            hide(masks);
+        };
+        match self.frame.len() == self.head.length {
+            true => self.head.tell(self.frame, out, hide),
+            false => out.clear(self.frame, self.head.length, hide),
+        }
+        if let Some(blemish) = self.blemish {
+            out.flaw(blemish);
+        }
+    }
+
+    /// Where a transfer's payload lies in its frame.
+    pub fn payload_range(&self) -> Range<usize> {
+        self.payload.position()..self.head.length
+    }
+
     #[inline]
     pub fn tell(&self, meaning: Meaning<'_>, out: &mut Out<'_>) {
         self.tell_with(NO_FIELDS, meaning, out);
@@ -87,7 +112,7 @@ impl<'a> Performative<'a> {
     /// `extra` follows its own fields.
     #[inline]
     pub fn tell_with(&self, extra: &dyn Fields, meaning: Meaning<'_>, out: &mut Out<'_>) {
-        let secrets = out.context.secrets;
+        let secrets = out.secrets();
         let args = |visitor: &mut dyn Visitor| {
             if self.credential().is_none() {
                 self.list.show_fields(self.id, visitor);
@@ -100,7 +125,7 @@ impl<'a> Performative<'a> {
         };
         out.command(Command {
             method: self.id.definition().name,
-            args: &args,
+            args: &Guarded(&args, secrets),
             channel: (!self.id.is_sasl()).then_some(self.channel),
             scope: meaning.scope,
             purpose: meaning.purpose,

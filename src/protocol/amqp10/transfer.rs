@@ -6,6 +6,7 @@ use super::address::Broker;
 use super::composites::Id;
 use super::coverage::Coverage;
 use super::link::subject;
+use super::masks::PayloadScan;
 use super::message::{Delivery, Extent, Terms};
 use super::performative::{Meaning, Performative};
 use super::sections::Sections;
@@ -28,6 +29,8 @@ struct Assembly {
     /// Up to the first hole or limit.
     payload: Buffer,
     extent: Extent,
+    /// Made with the first transfer, if masks are needed.
+    scan: Option<PayloadScan>,
     _allowance: Share,
 }
 
@@ -71,6 +74,15 @@ impl Assemblies {
         if more && assembly.is_none() {
             assembly = Some(Assembly::new(out)?);
         }
+        performative.tell_frame(out, |masks| {
+            let Some(terms) = terms else {
+                return masks.hide_range(Sensitive::Undecoded, performative.payload_range());
+            };
+            let mut own = None;
+            let scan = assembly.as_mut().map_or(&mut own, |assembly| &mut assembly.scan);
+            let scan = scan.get_or_insert_with(|| PayloadScan::new(terms.format, link.target()));
+            scan.hide(part, performative.payload_range(), masks);
+        });
         if let Some(assembly) = &mut assembly {
             assembly.terms = terms;
             assembly.add(part, extent, out);
@@ -111,9 +123,12 @@ impl Assemblies {
         }
         performative.tell(meaning, out);
         if !link.is_coordinator {
-            let wire = [if assembly.is_some() { payload } else { performative.frame }];
             let delivery = Delivery { terms, payload, extent, channel, scope: session.scope, link, broker };
-            delivery.tell(&sections, Wire::new(&wire), out);
+            let (wire, masks) = match assembly {
+                Some(_) => (payload, delivery.masks(out)),
+                None => (performative.frame, out.frame_masks()),
+            };
+            delivery.tell(&sections, Wire::new(&[wire]).hiding(masks.as_deref()), out);
         }
         Ok(())
     }
@@ -148,7 +163,8 @@ impl Assemblies {
                 let (extent, scope) = (Extent { unfinished: true, ..*extent }, session.scope);
                 let delivery = Delivery { terms, payload, extent, channel: *channel, scope, link, broker };
 
-                delivery.tell(&Sections::read(payload), Wire::new(&[payload]), out);
+                let masks = delivery.masks(out);
+                delivery.tell(&Sections::read(payload), Wire::new(&[payload]).hiding(masks.as_deref()), out);
             }
         }
     }
@@ -171,7 +187,7 @@ impl Assembly {
         let mut allowance = out.context.channels.share();
         allowance.grow(1)?;
         let (payload, extent) = (out.context.bytes.buffer(), Extent::default());
-        Ok(Assembly { terms: None, payload, extent, _allowance: allowance })
+        Ok(Assembly { terms: None, payload, extent, scan: None, _allowance: allowance })
     }
 
     fn add(&mut self, part: &[u8], extent: Extent, out: &mut Out<'_>) {

@@ -62,7 +62,7 @@ const ARRAY: u8 = 0xe0;
 
 /// A size or a count, which one bit of the type code makes narrow or wide.
 #[inline(always)]
-fn quantity(code: u8, cursor: &mut Cursor<'_>) -> Read<usize> {
+pub fn quantity(code: u8, cursor: &mut Cursor<'_>) -> Read<usize> {
     if code & 0x10 == 0 { cursor.u8().map(usize::from) } else { cursor.u32().map(|wide| wide as usize) }
 }
 
@@ -216,6 +216,11 @@ impl<'a> Item<'a> {
     #[inline]
     pub fn is(&self, expected: WireType) -> bool {
         wire_type(self.code) == Some(expected)
+    }
+
+    /// Whether it is a list, a map or an array.
+    pub fn is_compound(&self) -> bool {
+        self.code >= COMPOUND
     }
 
     #[inline]

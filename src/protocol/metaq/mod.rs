@@ -2,6 +2,7 @@
 
 mod find;
 mod line;
+mod masks;
 mod record;
 mod reply;
 mod requests;
@@ -123,10 +124,17 @@ impl MetaQ {
     #[inline]
     fn salvage(&mut self, rest: Rest, out: &mut Out<'_>) {
         if out.from == Side::Server {
-            self.strays.sift(rest, |header, bytes| {
-                let content = header.with(Body::whole(&bytes[record::HEADER..]));
-                if let Some(record) = content.open(Kind::Deliver, Place::default()) {
-                    out.message(&Message { wire: Wire::new(&[bytes]), ..record.message() });
+            self.strays.sift(rest, |header, offset, bytes| {
+                let data = Body::whole(&bytes[record::HEADER..]);
+                let masks = out.masks_for(bytes, |masks| {
+                    masks::stored(header, &data, record::HEADER..bytes.len(), masks)
+                });
+                out.log_cleared(offset, bytes.len(), masks.as_deref().unwrap_or_default());
+                if let Some(record) = header.with(data).open(Kind::Deliver, Place::default()) {
+                    out.message(&Message {
+                        wire: Wire::new(&[bytes]).hiding(masks.as_deref()),
+                        ..record.message()
+                    });
                 }
             });
         }
@@ -201,7 +209,13 @@ impl MetaQ {
         };
         self.puts += 1;
         let (receipt, parts) = (Receipt::Owed(self.puts), [frame.bytes]);
-        out.message(&Message { receipt, transaction, wire: Wire::new(&parts), ..put.message() });
+        let masks = out.frame_masks();
+        out.message(&Message {
+            receipt,
+            transaction,
+            wire: Wire::new(&parts).hiding(masks.as_deref()),
+            ..put.message()
+        });
         report_damage(&put, line.size, out);
         Errand::Store(self.puts)
     }
@@ -244,8 +258,9 @@ impl Decoder for MetaQ {
             return Step::Broken(Flaw { at: 0, problem: Problem::Beyond(&limits::FRAME) });
         }
         let Some(bytes) = bytes.get(..size) else { return Step::Needs(size) };
-        out.frame(FrameType::Command, None, size, bytes);
-        self.frame(&Frame { line, bytes, later: &[], damage: None }, out);
+        let frame = Frame { line, bytes, later: &[], damage: None };
+        out.frame(FrameType::Command, None, size, bytes, |masks| masks::command(&frame, masks));
+        self.frame(&frame, out);
         Step::Took(size)
     }
 
@@ -257,12 +272,23 @@ impl Decoder for MetaQ {
         let Ok(Some(line)) = Line::read(damage.start) else { return out.unread() };
         let mut later: Vec<_> = damage.pieces().filter(|(_, piece)| !piece.is_empty()).collect();
         later.reverse();
-        self.frame(&Frame { line, bytes: damage.start, later: &later, damage: Some(damage) }, out);
+        let frame = Frame { line, bytes: damage.start, later: &later, damage: Some(damage) };
+        out.clear(damage.start, damage.length, |masks| masks::command(&frame, masks));
+        self.frame(&frame, out);
+    }
+
+    /// These bytes are the start of a line.
+    fn unfinished(&mut self, start: &[u8], out: &mut Out<'_>) {
+        out.clear_head(start);
+    }
+
+    fn first_kept(&self, from: Side) -> Option<u64> {
+        self.strays.first_kept().filter(|_| from == Side::Server)
     }
 
     fn skipped(&mut self, bytes: &[u8], out: &mut Out<'_>) {
         if out.from == Side::Server {
-            match self.strays.add(bytes) {
+            match self.strays.add(out.offset, bytes) {
                 Ok(()) => self.salvage(Rest::ToCome, out),
                 Err(limit) => out.fault(Fault::Limit(limit)),
             }

@@ -6,7 +6,7 @@ use crate::model::*;
 pub const HEADER: usize = 20;
 const HAS_ATTRIBUTE: i32 = 1;
 /// The checksum of a put that is not to be verified.
-const UNCHECKED: i32 = -1;
+pub const UNCHECKED: i32 = -1;
 
 /// What a broker stores in front of a message's data.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -15,7 +15,7 @@ pub struct Header {
     pub length: usize,
     pub checksum: u32,
     id: i64,
-    flag: i32,
+    pub flag: i32,
 }
 
 impl Header {
@@ -45,6 +45,12 @@ impl Header {
 #[inline]
 pub fn checksum(data: &[u8]) -> u32 {
     crc32fast::hash(data) & 0x7fff_ffff
+}
+
+/// Where the body starts in a message's data: behind the attribute, if there is one and its length fits.
+pub fn body_start(flag: i32, data: &Body<'_>) -> usize {
+    let length = Cursor::new(data.bytes).u32().ok().filter(|_| flag & HAS_ATTRIBUTE != 0);
+    length.map(|length| 4 + length as usize).filter(|&start| start as u64 <= data.size).unwrap_or(0)
 }
 
 /// Where a message is, as far as that is known.

@@ -3,7 +3,7 @@
 use super::line::{Arg, Verb};
 use super::record::{HEADER, Header};
 use super::requests::{Errand, Fetch, Requests};
-use super::{Frame, purpose_of, report_damage};
+use super::{Frame, masks, purpose_of, report_damage};
 use crate::cursor::Flaw;
 use crate::model::*;
 use crate::protocol::Out;
@@ -90,11 +90,14 @@ fn records(frame: &Frame<'_>, fetch: Option<&Fetch>, requests: &mut Requests, ou
             had
         });
         let parts = [&piece[..piece.len().min(data.end - at)]];
+        let masks = out.masks_for(parts[0], |masks| {
+            masks::stored(header, &frame.part(data.clone()), HEADER..HEADER + header.length, masks)
+        });
         out.message(&Message {
             consumer: place.group,
             queue,
             redelivered,
-            wire: Wire::new(&parts),
+            wire: Wire::new(&parts).hiding(masks.as_deref()),
             ..record.message()
         });
         report_damage(&record, data.start, out);

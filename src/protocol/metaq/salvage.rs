@@ -47,28 +47,42 @@ pub enum Rest {
 /// Bytes from the broker that belong to no known frame: the rest of a value whose line was not captured.
 pub struct Strays {
     bytes: Buffer,
+    /// The offset of `bytes` in the stream.
+    offset: u64,
     searched: usize,
     patience: Patience,
 }
 
 impl Strays {
     pub fn new(bytes: Buffer) -> Self {
-        Strays { bytes, searched: 0, patience: Patience::default() }
+        Strays { bytes, offset: 0, searched: 0, patience: Patience::default() }
     }
 
-    pub fn add(&mut self, bytes: &[u8]) -> Result<(), &'static Limit> {
+    /// The offset of the first byte that may yet be part of a record.
+    pub fn first_kept(&self) -> Option<u64> {
+        (!self.bytes.is_empty()).then_some(self.offset + self.searched as u64)
+    }
+
+    pub fn add(&mut self, offset: u64, bytes: &[u8]) -> Result<(), &'static Limit> {
+        if self.bytes.is_empty() {
+            self.offset = offset;
+        }
         self.patience.earn(bytes.len());
         self.bytes.append(bytes).inspect_err(|_| self.forget(self.bytes.len()))
     }
 
-    /// Passes on each record that is whole by now, with all its bytes.
+    /// Passes on each record that is whole by now, with its offset and all its bytes.
     #[inline]
-    pub fn sift(&mut self, rest: Rest, mut found: impl FnMut(Header, &[u8])) {
+    pub fn sift(&mut self, rest: Rest, mut found: impl FnMut(Header, u64, &[u8])) {
         while !self.bytes.is_empty() {
             let bytes = &self.bytes[self.searched..];
             match self.patience.find(bytes, rest) {
                 Ok((at, header)) => {
-                    found(header, &bytes[at..][..HEADER + header.length]);
+                    found(
+                        header,
+                        self.offset + (self.searched + at) as u64,
+                        &bytes[at..][..HEADER + header.length],
+                    );
                     self.searched += at + HEADER + header.length;
                 }
                 Err(_) if rest == Rest::None => self.forget(self.bytes.len()),
@@ -85,6 +99,7 @@ impl Strays {
 
     fn forget(&mut self, count: usize) {
         self.bytes.advance(count);
+        self.offset += count as u64;
         self.searched = 0;
     }
 }

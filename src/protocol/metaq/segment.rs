@@ -16,6 +16,7 @@ const READ_AHEAD: usize = 256 * 1024;
 pub struct Segment<R> {
     file: Window<R>,
     source: Source,
+    disclosure: Disclosure,
     at: u64,
     /// The next sound record after the latest damage, or the end of the file.
     sound: u64,
@@ -32,7 +33,7 @@ struct Source {
 
 impl<R: Read + Seek> Segment<R> {
     /// `folder` is the name of the one that holds it. What a running broker adds from now on is not read.
-    pub fn new(mut file: R, path: &Path, folder: &str) -> io::Result<Self> {
+    pub fn new(mut file: R, path: &Path, folder: &str, disclosure: Disclosure) -> io::Result<Self> {
         let size = file.seek(SeekFrom::End(0))?;
         let log =
             folder.rsplit_once('-').and_then(|(topic, number)| Some((topic.into(), number.parse().ok()?)));
@@ -41,6 +42,7 @@ impl<R: Read + Seek> Segment<R> {
         Ok(Segment {
             file: Window { file, size, start: 0, bytes: Vec::new() },
             source: Source { name: path.display().to_string(), log, base },
+            disclosure,
             at: 0,
             sound: 0,
             patience: 2 * BODY.max as u64,
@@ -99,7 +101,18 @@ impl<R: Read + Seek> Segment<R> {
         let (source, parts) = (&self.source, [self.file.get(self.at, HEADER + header.length)?]);
         let content = header.with(Body::whole(&parts[0][HEADER..]));
         if let Some(record) = content.open(Kind::Stored, source.place().plus(self.at)) {
-            observer.stored(Protocol::MetaQ, &Message { wire: Wire::new(&parts), ..record.message() });
+            let mut masks = Masks::new(parts[0], self.disclosure);
+            super::masks::stored(
+                header,
+                &Body::whole(&parts[0][HEADER..]),
+                HEADER..parts[0].len(),
+                &mut masks,
+            );
+            let masks = masks.into_list();
+            observer.stored(
+                Protocol::MetaQ,
+                &Message { wire: Wire::new(&parts).hiding(Some(&masks)), ..record.message() },
+            );
             let malformed = |flaw: Flaw| source.malformed(self.at + (HEADER + flaw.at) as u64, flaw.problem);
             if let Some(fault) = record.mismatch().or_else(|| record.flaw.map(malformed)) {
                 observer.fault(None, fault);

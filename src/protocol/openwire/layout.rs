@@ -65,7 +65,7 @@ pub enum Kind {
     Instant,
     Text,
     Password,
-    /// A Java properties file, which may hold a password.
+    /// A Java properties file or a URL, which may hold a password.
     Settings,
     Magic,
     Bytes,
@@ -130,10 +130,10 @@ const MESSAGE_ID: Kind = Nested(Class::MessageId);
 pub const COMMAND: Specs = command![];
 pub const WIRE_FORMAT: Specs = fields![magic: Magic, version: Int, options: Primitives];
 pub const BROKER: Specs = command![
-    broker_id: BROKER_ID, broker_url: Text, peer_broker_infos: Array(Class::Broker), broker_name: Text,
+    broker_id: BROKER_ID, broker_url: Settings, peer_broker_infos: Array(Class::Broker), broker_name: Text,
     slave_broker: Flag, master_broker: Flag, fault_tolerant_configuration: Flag,
     duplex_connection: Flag => 2..=LATEST, network_connection: Flag => 2..=LATEST,
-    connection_id: Long => 2..=LATEST, broker_upload_url: Text => 3..=LATEST,
+    connection_id: Long => 2..=LATEST, broker_upload_url: Settings => 3..=LATEST,
     network_properties: Settings => 3..=LATEST,
 ];
 pub const CONNECTION: Specs = command![
@@ -202,7 +202,7 @@ const BLOB: Specs = command![
     received_by_df_bridge: Flag, droppable: Flag => 2..=LATEST, cluster: BROKERS => 3..=LATEST,
     broker_in_time: Instant => 3..=LATEST, broker_out_time: Instant => 3..=LATEST,
     jmsx_group_first_for_consumer: Flag => 10..=LATEST,
-    remote_blob_url: Text, mime_type: Text, deleted_by_broker: Flag,
+    remote_blob_url: Settings, mime_type: Text, deleted_by_broker: Flag,
 ];
 pub const MESSAGE: Specs = BLOB.split_at(BLOB.len() - 3).0;
 pub const RESPONSE: Specs = command![correlation_id: Int];
@@ -316,10 +316,18 @@ impl Kind {
     #[inline]
     pub fn is_secret(self, text: &[u8]) -> bool {
         match self {
-            Settings => memchr::memmem::find(text, b"assword").is_some(),
+            Settings => memchr::memmem::find(text, b"assword").is_some() || has_user_and_password(text),
             _ => matches!(self, Password),
         }
     }
+}
+
+/// As in `ftp://user:password@host/`.
+fn has_user_and_password(url: &[u8]) -> bool {
+    let has_password = |part: &[u8]| {
+        part.iter().rposition(|&byte| byte == b'@').is_some_and(|at| part[..at].contains(&b':'))
+    };
+    url.split(|&byte| byte == b'/').any(has_password)
 }
 
 impl Class {

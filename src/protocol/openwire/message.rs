@@ -39,15 +39,20 @@ impl Carrier<'_> {
 }
 
 #[inline]
-pub fn announce(message: Object<'_>, envelope: Envelope<'_>, carrier: &Carrier<'_>, out: &mut Out<'_>) {
-    let message_type = match message.code {
+pub fn type_of(message: Object<'_>) -> MessageType {
+    match message.code {
         24 => MessageType::Bytes,
         25 => MessageType::Map,
         26 => MessageType::Object,
         27 => MessageType::Stream,
         28 => MessageType::Text,
         _ => MessageType::Plain,
-    };
+    }
+}
+
+#[inline]
+pub fn announce(message: Object<'_>, envelope: Envelope<'_>, carrier: &Carrier<'_>, out: &mut Out<'_>) {
+    let (message_type, secrets) = (type_of(message), out.secrets());
     let compressed = get!(message, MESSAGE.compressed).flag();
     let payload = match carrier.content {
         _ if get!(message, MESSAGE.content).is_null() => Some(Payload::null()),
@@ -85,7 +90,7 @@ pub fn announce(message: Object<'_>, envelope: Envelope<'_>, carrier: &Carrier<'
             let jms_type = jms_type.map(java::utf8);
             let headers = Headers { jms_type: jms_type.as_deref(), ..headers };
             let properties = &|visitor: &mut dyn Visitor| jms_properties(message, visitor);
-            jms(Jms { message_type, headers, properties, body: Ok(None) }, &payload, visitor);
+            jms(Jms { message_type, headers, properties, secrets, body: Ok(None) }, &payload, visitor);
         }),
         wire: carrier.wire,
         route: Route { exchange: None, key: headers.destination.unwrap_or_default() },

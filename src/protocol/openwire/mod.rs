@@ -11,6 +11,7 @@ mod exception;
 mod format;
 mod ids;
 mod layout;
+mod masks;
 mod message;
 mod object;
 mod primitives;
@@ -22,7 +23,7 @@ use self::body::Loss;
 use self::cache::Cache;
 use self::conversation::{Conversation, Said};
 use self::format::Format;
-use self::layout::{Class, MESSAGE, get};
+use self::layout::{MESSAGE, get};
 use self::message::Carrier;
 use self::object::Parsed;
 use self::search::{GREETING, HEAD};
@@ -30,7 +31,7 @@ use self::tokens::Tokens;
 use self::unmarshal::Source;
 use super::{Context, Damaged, Decoder, Dialect, Out, Search, Step};
 use crate::cursor::Flaw;
-use crate::model::{Fault, FrameType, Protocol, Secrets, Side, Sides, Wire};
+use crate::model::{Fault, FrameType, Mask, Masks, Protocol, Sensitive, Side, Sides, Wire};
 
 pub const DIALECT: Dialect = Dialect {
     protocol: Protocol::OpenWire,
@@ -69,7 +70,10 @@ impl OpenWire {
             true => self.tokens.read_as(source, Format::GREETING, false),
             false => self.tokens.read(source, &mut self.conversation.negotiation),
         };
-        result.map_err(|flaw| source.awaits(flaw).map_or(Failure::Flawed(flaw), Failure::Awaits))
+        result.map_err(|flaw| match source.awaits(flaw) {
+            Some(needed) => Failure::Awaits { read: flaw.at, needed },
+            None => Failure::Flawed(flaw),
+        })
     }
 
     #[inline]
@@ -77,21 +81,25 @@ impl OpenWire {
         let Some(head) = bytes.first_chunk() else { return Step::AtLeast(HEAD) };
         let length = match search::length(head) {
             Some(length) => length,
-            None if head == EMPTY => return Step::Took(HEAD),
-            None => return self.broken(bytes, Flaw::expected("the size and the type of a command", 0), out),
+            None if head == EMPTY => {
+                out.clear_head(head);
+                return Step::Took(HEAD);
+            }
+            None => return Step::Broken(Flaw::expected("the size and the type of a command", 0)),
         };
         if bytes.len() < length && length < DOUBTFUL_LENGTH {
             return Step::Needs(length);
         }
         let parsed = self.parse(bytes, Some(length), out.from);
         match (parsed, bytes.split_at_checked(length)) {
-            (Err(Failure::Flawed(flaw)), None) => self.broken(bytes, flaw, out),
+            (Err(Failure::Flawed(flaw)), None) => Step::Broken(flaw),
             (Err(Failure::Flawed(flaw)), Some((frame, rest))) => {
                 if rest.first_chunk().is_some_and(|head| search::length(head).is_none()) {
-                    return self.broken(frame, flaw, out);
+                    return Step::Broken(flaw);
                 }
-                hide_unreadable(frame, out);
-                out.frame(FrameType::Command, None, length - 4, frame);
+                out.frame(FrameType::Command, None, length - 4, frame, |masks| {
+                    masks.hide(Sensitive::Undecoded, &frame[HEAD..])
+                });
                 out.flaw(flaw);
                 out.unread();
                 self.lost(0, out);
@@ -113,27 +121,16 @@ impl OpenWire {
                 Step::Took(length)
             }
             // Each try starts afresh, so a command with a great many fields is tried less often.
-            Err(Failure::Awaits(length)) => Step::AtLeast(length + self.tokens.all.len() / 8192 * 512),
-            Err(Failure::Flawed(flaw)) => self.broken(bytes, flaw, out),
+            Err(Failure::Awaits { needed, .. }) => Step::AtLeast(needed + self.tokens.all.len() / 8192 * 512),
+            Err(Failure::Flawed(flaw)) => Step::Broken(flaw),
         }
-    }
-
-    #[cold]
-    fn broken(&self, bytes: &[u8], flaw: Flaw, out: &mut Out<'_>) -> Step {
-        // Where it ends is not known, but a login is shorter than this.
-        let frame = &bytes[..bytes.len().min(1024)];
-        match self.conversation.negotiation.prefixed {
-            Some(false) if may_hold_password(frame.first()) => out.hide(frame, &frame[1..]),
-            Some(false) => {}
-            _ => hide_unreadable(frame, out),
-        }
-        Step::Broken(flaw)
     }
 
     #[inline]
     fn whole(&mut self, frame: &[u8], size: usize, out: &mut Out<'_>) {
-        self.tokens.passwords.iter().for_each(|password| out.hide(frame, &frame[password.clone()]));
-        out.frame(FrameType::Command, None, size, frame);
+        out.frame(FrameType::Command, None, size, frame, |masks| {
+            masks::command(frame, &self.tokens, Loss::default(), masks)
+        });
         if size < frame.len() {
             self.check_size(size, out);
         }
@@ -151,12 +148,13 @@ impl OpenWire {
 
     #[inline]
     fn tell(&mut self, frame: &[u8], loss: Loss, out: &mut Out<'_>) {
-        let (tokens, secrets) = (&self.tokens, out.context.secrets);
+        let (tokens, secrets) = (&self.tokens, out.secrets());
         if let Err(limit) = tokens.commit(&mut self.caches[out.from]) {
             out.fault(Fault::Limit(limit));
         }
         let (parsed, parts) = (Parsed { frame, tokens, secrets }, [frame]);
-        let wire = Wire::new(&parts).hiding(if secrets == Secrets::Masked { &tokens.passwords } else { &[] });
+        let masks = out.frame_masks();
+        let wire = Wire::new(&parts).hiding(masks.as_deref());
         let content =
             tokens.content.as_ref().map(|content| &frame[content.start..content.end.min(frame.len())]);
         if let Some(command) = parsed.command() {
@@ -171,7 +169,9 @@ impl OpenWire {
     /// Tells what can be had of a message whose headers were captured.
     fn salvage(&mut self, frame: &Damaged<'_>, out: &mut Out<'_>) -> Option<()> {
         let (Damaged { start, length, truncated, .. }, end) = (*frame, frame.end());
-        let Err(Failure::Awaits(_)) = self.parse(start, Some(length), out.from) else { return None };
+        let Err(Failure::Awaits { read, .. }) = self.parse(start, Some(length), out.from) else {
+            return None;
+        };
         // A message with no content may be an advisory, with a password in what follows.
         let content = self.tokens.content.clone().filter(|_| self.tokens.passwords.is_empty())?;
         let cut = content.end.saturating_sub(start.len()) as u64;
@@ -186,10 +186,26 @@ impl OpenWire {
                 .ok()
                 .filter(|_| self.tokens.passwords.is_empty())?;
             mended[..start.len()].copy_from_slice(start);
+            // The masks behind the content lie further on in the stream than in the mended frame.
+            let hide = |masks: &mut Masks<'_>| masks::command(&mended, &self.tokens, loss, masks);
+            let masks = out.masks_for(&mended, hide).unwrap_or_default();
+            let in_stream = |mask: &Mask| match mask.range.start {
+                at if at == content.start && mask.kind == Sensitive::Body => {
+                    Mask { range: content.clone(), ..mask.clone() }
+                }
+                at if at >= start.len() => mask.clone().shifted(cut as usize),
+                _ => mask.clone(),
+            };
+            out.log_cleared(out.offset, length, &Vec::from_iter(masks.iter().map(in_stream)));
+            out.keep_masks(masks);
             self.tell(&mended, loss, out);
         } else {
-            let parsed = Parsed { frame: start, tokens: &self.tokens, secrets: out.context.secrets };
+            let parsed = Parsed { frame: start, tokens: &self.tokens, secrets: out.secrets() };
             get!(parsed.command()?.message()?, MESSAGE.message_id).object()?;
+            out.clear(start, length, |masks| {
+                masks::command(start, &self.tokens, loss, masks);
+                masks.hide_range(Sensitive::Undecoded, read.max(content.end)..length);
+            });
             self.tell(start, loss, out);
             if !self.tokens.ends_plainly && self.conversation.negotiation.format.cache {
                 self.lost(0, out);
@@ -200,25 +216,16 @@ impl OpenWire {
 }
 
 enum Failure {
-    /// It is sound so far, and needs this many bytes to go on.
-    Awaits(usize),
+    /// The first `read` bytes are sound, and the next field ends at `needed`.
+    Awaits {
+        read: usize,
+        needed: usize,
+    },
     Flawed(Flaw),
 }
 
 fn prefix(size: usize) -> [u8; 4] {
     (size as u32).to_be_bytes()
-}
-
-/// A login does, and so do a bridge's settings and an advisory of either. An unknown type may be any.
-fn may_hold_password(code: Option<&u8>) -> bool {
-    let class = code.and_then(|&code| layout::of_command(code)).map(|layout| layout.class);
-    matches!(class, None | Some(Class::Connection | Class::Broker | Class::Dispatch | Class::Message))
-}
-
-fn hide_unreadable(frame: &[u8], out: &mut Out<'_>) {
-    if may_hold_password(frame.get(HEAD - 1)) {
-        out.hide(frame, frame.get(HEAD..).unwrap_or_default());
-    }
 }
 
 impl Decoder for OpenWire {
@@ -243,13 +250,19 @@ impl Decoder for OpenWire {
     fn damaged(&mut self, frame: &Damaged<'_>, out: &mut Out<'_>) {
         self.check_size(frame.length - 4, out);
         if self.salvage(frame, out).is_none() {
-            if may_hold_password(frame.start.get(HEAD - 1)) {
-                out.hide_unread(out.offset + HEAD as u64..out.offset + frame.length as u64);
-            }
+            out.clear_head(search::head(frame.start));
             self.lost(0, out);
         }
         // A hole is given up late, so the answer to even a salvaged message may have gone by.
         out.unread();
+    }
+
+    fn unfinished(&mut self, start: &[u8], out: &mut Out<'_>) {
+        if self.conversation.negotiation.prefixed != Some(false) {
+            out.clear_head(search::head(start));
+        } else if let Err(Failure::Awaits { read, .. }) = self.parse(start, None, out.from) {
+            out.clear(start, read, |masks| masks::command(start, &self.tokens, Loss::default(), masks));
+        }
     }
 
     fn lost(&mut self, _: u64, out: &mut Out<'_>) -> u64 {

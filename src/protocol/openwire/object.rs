@@ -6,7 +6,7 @@ use super::layout::{self, Class, DISPATCH, ID_OF_MESSAGE, Kind, Layout, get};
 use super::primitives::Primitives;
 use super::tokens::{Token, Tokens};
 use crate::content::java;
-use crate::model::{Field, Fields, Put, Secrets, Value, Visitor, WireType};
+use crate::model::{Field, Fields, Guarded, Put, Secrets, Value, Visitor, WireType};
 
 /// A command's tokens with the frame that they point into.
 pub struct Parsed<'a> {
@@ -121,10 +121,11 @@ impl<'a> Item<'a> {
             (Token::Bytes(place), _) => {
                 let bytes = &frame[place.range()];
                 let (map, text) = (Primitives::map(bytes), java::utf8(bytes));
+                let guarded = Guarded(&map, secrets);
                 let value = match kind {
                     _ if kind.is_secret(bytes) => secrets.guard(Value::Text(&text)),
                     Kind::Text | Kind::Settings => Value::Text(&text),
-                    Kind::Primitives => Value::Map(&map),
+                    Kind::Primitives => Value::Map(&guarded),
                     _ => Value::Bytes(bytes),
                 };
                 visitor.field(Field::new(name, value).at(bytes));

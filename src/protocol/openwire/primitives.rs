@@ -2,8 +2,9 @@
 
 use crate::content::java;
 use crate::cursor::{Cursor, Flaw, Read};
-use crate::model::{Field, Fields, Value, Visitor, WireType};
+use crate::model::{Field, Fields, Masks, Sensitive, Value, Visitor, WireType, names_credential};
 
+const BOOLEAN: u8 = 1;
 const STRING: u8 = 9;
 const BYTES: u8 = 10;
 const MAP: u8 = 11;
@@ -52,6 +53,28 @@ impl<'a> Primitives<'a> {
             notice(self.entry()?);
         }
         Ok(self.cursor)
+    }
+
+    /// Masks the values whose names mean a credential, and whatever follows a flaw or the last entry.
+    pub fn hide_credentials(self, masks: &mut Masks<'_>) {
+        self.hide(masks, |entry| names_credential(entry.name));
+    }
+
+    fn hide(self, masks: &mut Masks<'_>, is_credential: fn(&Entry<'_>) -> bool) {
+        let mut readable = self.cursor.rest().len().min(size_of::<i32>());
+        let checked = self.check(|entry| {
+            readable += entry.wire.len();
+            let nested = Primitives::nested(Cursor::new(entry.data), entry.tag, 1);
+            match entry.tag {
+                MAP | LIST if is_credential(&entry) => nested.hide(masks, |_| true),
+                MAP | LIST => nested.hide_credentials(masks),
+                tag if tag != BOOLEAN && is_credential(&entry) => {
+                    masks.hide(Sensitive::Credential, entry.data)
+                }
+                _ => {}
+            }
+        });
+        masks.hide(Sensitive::Undecoded, checked.map_or(&self.cursor.rest()[readable..], |end| end.rest()));
     }
 
     #[inline]

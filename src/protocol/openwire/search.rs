@@ -34,6 +34,12 @@ pub fn is_greeting(bytes: &[u8]) -> bool {
     matches!(bytes, [0, 0, _, _, 1, rest @ ..] if rest.starts_with(MAGIC))
 }
 
+/// As much of a frame's start as tells what kind of frame it is.
+pub fn head(start: &[u8]) -> &[u8] {
+    let length = if greets(start) == Probe::No { HEAD } else { GREETING };
+    &start[..length.min(start.len())]
+}
+
 /// Both sides greet alike. Only a client names the host that it dialled, and the next command tells too.
 pub fn greets(bytes: &[u8]) -> Probe {
     let mut start = *b"\0\0\0\0\x01ActiveMQ";

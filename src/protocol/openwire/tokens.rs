@@ -52,6 +52,10 @@ pub struct Tokens {
     pub all: Vec<Token>,
     pub texts: Vec<u8>,
     pub passwords: Vec<Range<usize>>,
+    /// Where its maps of properties and options lie in the frame.
+    pub maps: Vec<Range<usize>>,
+    /// The content of messages other than its own, such as the one that an advisory tells of.
+    pub attached_contents: Vec<Range<usize>>,
     /// A message's content within the frame, as declared.
     pub content: Option<Range<usize>>,
     /// The bits after the content's own show that the rest of its message fills no slot.
@@ -76,6 +80,8 @@ impl Tokens {
         self.all.clear();
         self.texts.clear();
         self.passwords.clear();
+        self.maps.clear();
+        self.attached_contents.clear();
         self.stores.clear();
         (self.content, self.ends_plainly, self.markers) = (None, false, 0);
         (self.alike_since, self.met_trace) = (1, false);

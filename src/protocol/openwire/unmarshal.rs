@@ -232,8 +232,13 @@ impl Reader<'_, '_> {
             // They are for the properties, an attached structure, and a new value for the cache.
             let mut bits = self.bits;
             self.tokens.ends_plainly = matches!([(); 3].map(|()| bits.next()), [_, Some(false), Some(false)]);
+        } else if kind == Kind::Content {
+            self.tokens.attached_contents.push(start..start + size);
         }
         self.cursor.take(size)?;
+        if matches!(kind, Kind::Primitives) {
+            self.tokens.maps.push(start..start + size);
+        }
         Ok(Token::Bytes(Place::new(start..start + size)))
     }
 

@@ -5,7 +5,7 @@ use std::io::{self, Seek};
 
 use super::alerts::Alerts;
 use super::commands::Margin;
-use super::kit::{Extent, Page, in_temporary_file};
+use super::kit::{Extent, Page, TemporaryFile, in_temporary_file};
 use super::report::Report;
 use super::{LISTINGS, Listing, PANELS, Panel, listing, panel};
 use crate::model::*;
@@ -46,7 +46,7 @@ impl Screen {
         }
         let wait = |listing| {
             let file = tempfile::tempfile().map_err(in_temporary_file)?;
-            Ok(Waiting { listing, page: Page::stream(style.clone(), file.try_clone()?), file })
+            Ok(Waiting { listing, page: Page::stream(style.clone(), TemporaryFile(file.try_clone()?)), file })
         };
         // The verdict is worth waiting for.
         let at_once = match watching {

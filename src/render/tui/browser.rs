@@ -72,7 +72,8 @@ pub struct ViewState {
 
 impl Browser {
     pub fn new(style: Style, intake: Intake, limit: HistoryLimit) -> io::Result<Browser> {
-        let (recorder, reports) = (Recorder::new(History::new(limit)?), Reports::new(&style, limit.rows));
+        let (recorder, reports) =
+            (Recorder::new(History::new(limit)?, style.bodies), Reports::new(&style, limit.rows));
         let mut view = ViewState::default();
         view.list.follows = intake == Intake::Streaming;
         Ok(Browser { style, recorder, reports, intake, dropped: 0, view, quit: false })

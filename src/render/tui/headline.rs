@@ -19,7 +19,7 @@ pub struct Headline {
 
 impl Headline {
     /// Writes in place, so that a record costs no allocation.
-    pub fn describe(&mut self, record: &Record<'_>) {
+    pub fn describe(&mut self, record: &Record<'_>, bodies: Bodies) {
         let Headline { label, details, remark } = self;
         [&mut *label, details, remark].into_iter().for_each(Text::clear);
         match *record {
@@ -31,6 +31,9 @@ impl Headline {
             Record::Message(_, message, notes) => {
                 label.append(&messages::kind(message.kind));
                 describe_message(details, message, notes);
+                if bodies == Bodies::Shown {
+                    preview(details, message);
+                }
             }
             Record::Finding(_, finding) => {
                 label.paint(finding.code.severity().into(), finding.code);
@@ -62,6 +65,9 @@ fn describe_message(text: &mut Text, message: &Message<'_>, notes: &MessageNotes
     text.put(" ").append(&describe::route(message.route));
     text.put(if message.redelivered { " redelivered " } else { " " })
         .paint(Ink::Dim, Size(message.body.size));
+}
+
+fn preview(text: &mut Text, message: &Message<'_>) {
     let start = &message.body.bytes[..message.body.bytes.len().min(PREVIEW)];
     let is_text = str::from_utf8(start).map_or_else(|error| error.error_len().is_none(), |_| true);
     if is_text && message.body.value.is_none() && !start.contains(&0) {

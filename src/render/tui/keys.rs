@@ -13,8 +13,8 @@ use super::motion::Motion;
 use super::prompt::Prompt;
 use super::rows::Rows;
 use super::tabs::{Sheet, Tab};
-use crate::export::Bodies;
-use crate::model::{Fields, Kind, Message, MessageId, Named};
+use crate::export::BodyFolder;
+use crate::model::{Bodies, Fields, Kind, Message, MessageId, Named};
 use crate::render::text::kit::{Ink, Text, text};
 
 const WHEEL: isize = 3;
@@ -195,11 +195,14 @@ impl Browser {
     }
 
     pub fn save_body(&mut self, folder: &Path) {
+        if self.style.bodies == Bodies::SizeOnly {
+            return self.say("--no-body leaves bodies out, so there is none to save.");
+        }
         let saved = self.selected().and_then(|id| self.history().load(id)).and_then(|loaded| {
             let fields: &dyn Fields = loaded.fullest();
             let id = MessageId(fields.get("id", |id| id.as_int())?? as u64);
             let kind = Kind::named(&fields.text("kind")?)?;
-            loaded.fullest().with_body(|body| Bodies::new(folder)?.save(id, &Message::new(kind, body)))
+            loaded.fullest().with_body(|body| BodyFolder::new(folder)?.save(id, &Message::new(kind, body)))
         });
         self.view.notice = Some(match saved {
             Some(Ok(path)) => text!(Ink::Good, "Saved {}", path.display()),

@@ -7,6 +7,7 @@ mod browser;
 mod bytes;
 mod canvas;
 mod detail;
+mod events;
 mod headline;
 mod help;
 mod history;
@@ -27,17 +28,17 @@ use std::cell::RefCell;
 use std::io;
 use std::rc::Rc;
 use std::sync::atomic::Ordering;
+use std::sync::mpsc::RecvTimeoutError;
 use std::time::{Duration, Instant};
 
-use ratatui::crossterm::event;
 pub use terminal::{NoTerminal, check as check_terminal};
 
 use self::browser::{Browser, Intake};
 use self::terminal::Terminal;
 use super::text::kit::{Ink, Style, Text, text};
 use crate::capture::{Feed, Pace, Progress, Stop};
-use crate::limits;
 use crate::model::{Connection, Record, Sink, Urgency};
+use crate::{console, limits};
 
 /// Between two frames that no key has asked for.
 const FRAME: Duration = Duration::from_millis(80);
@@ -58,12 +59,14 @@ struct Session {
     stop: Stop,
     next_frame: Instant,
     next_refresh: Instant,
-    /// The history could not be written.
+    /// The history could not be written, so it takes no more rows.
     is_full: bool,
+    /// The run saves files, so it must go on even if the history is full.
+    is_saving: bool,
 }
 
 impl Tui {
-    pub fn start(style: Style, feed: &Feed) -> io::Result<Tui> {
+    pub fn start(style: Style, feed: &Feed, is_saving: bool) -> io::Result<Tui> {
         let (intake, limit) = match feed.pace {
             Pace::File => (Intake::Loading(0.0), limits::HISTORY_OF_A_FILE),
             Pace::Pipe | Pace::Live => (Intake::Streaming, limits::HISTORY_OF_A_STREAM),
@@ -76,6 +79,7 @@ impl Tui {
             next_frame: Instant::now(),
             next_refresh: Instant::now(),
             is_full: false,
+            is_saving,
         }))))
     }
 
@@ -103,7 +107,7 @@ impl Tui {
 impl Sink for Tui {
     fn record(&mut self, record: &Record<'_>) {
         let session = &mut *self.0.borrow_mut();
-        if session.terminal.is_some() {
+        if session.terminal.is_some() && (!session.is_full || matches!(record, Record::Summary(_))) {
             session.browser.record(record);
         }
     }
@@ -113,8 +117,12 @@ impl Sink for Tui {
         if let Err(error) = session.browser.flush(urgency)
             && !std::mem::replace(&mut session.is_full, true)
         {
-            session.stop.request();
-            eprintln!("amqp-inspect: warning: {error}");
+            if session.is_saving {
+                console::warn(format_args!("{error}. No more rows are listed, but saving goes on"));
+            } else {
+                console::warn(format_args!("{error}. The rest of the input is not read"));
+                session.stop.request();
+            }
         }
         if let (Intake::Loading(share), Some(progress)) = (&mut session.browser.intake, &session.progress) {
             *share = (progress.read.load(Ordering::Relaxed) as f64 / progress.size.max(1) as f64).min(1.0);
@@ -127,8 +135,12 @@ impl Session {
     /// Answers the keys that come within `wait`. Tells whether a filter has more to do.
     fn turn(&mut self, mut wait: Duration) -> io::Result<bool> {
         let (Some(terminal), browser) = (&mut self.terminal, &mut self.browser) else { return Ok(false) };
-        while !browser.quit && event::poll(std::mem::take(&mut wait))? {
-            browser.handle(event::read()?);
+        while !browser.quit {
+            match terminal.events.next(std::mem::take(&mut wait)) {
+                Ok(event) => browser.handle(event),
+                Err(RecvTimeoutError::Timeout) => break,
+                Err(RecvTimeoutError::Disconnected) => browser.quit = true,
+            }
             self.next_frame = Instant::now();
         }
         if browser.quit || terminal.is_wanted_back() {
@@ -137,9 +149,9 @@ impl Session {
             return Ok(false);
         }
         let searching = browser.search(Instant::now() + SEARCH);
-        if Instant::now() >= self.next_frame {
-            for warning in terminal.new_errors().lines() {
-                let warning = text!(Ink::Warning, "{}", warning.trim_start_matches("amqp-inspect: "));
+        if Instant::now() >= self.next_frame && terminal.is_ready() {
+            for line in terminal.new_notices().iter().flat_map(|notice| notice.lines()) {
+                let warning = text!(Ink::Warning, "{line}");
                 browser.view.notice =
                     Some(Text::join(browser.view.notice.take().into_iter().chain([warning]), "\n"));
             }

@@ -1,21 +1,19 @@
 //! Takes over the terminal, and gives it back on every way out.
 
 use std::fs::File;
-use std::io::{self, BufWriter, IsTerminal, Read, Seek, Stdout};
-use std::os::fd::{AsFd, OwnedFd};
+use std::io::{self, BufWriter, IsTerminal, Write};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use ratatui::backend::CrosstermBackend;
 use ratatui::crossterm::event::DisableMouseCapture;
 use ratatui::crossterm::style::Print;
 use ratatui::crossterm::terminal::{self, EnterAlternateScreen, LeaveAlternateScreen};
 use ratatui::crossterm::{cursor, execute};
-use rustix::stdio::dup2_stderr;
-use signal_hook::consts::{SIGINT, SIGQUIT, SIGTERM};
+use signal_hook::consts::SIGQUIT;
 
-use crate::model::lossy;
-use crate::render::text::kit::in_temporary_file;
+use super::events::Events;
+use crate::console::{self, Outlet, STDOUT};
 
 /// Reports buttons and the wheel. crossterm's own command also asks for every motion, which floods ssh.
 const REPORT_MOUSE: &str = "\x1b[?1000h\x1b[?1006h";
@@ -38,72 +36,70 @@ pub fn check() -> Result<(), NoTerminal> {
     }))
 }
 
-/// Warnings would tear the screen and vanish with it, so standard error goes to a file meanwhile.
-struct Diversion {
-    original: OwnedFd,
-    file: File,
-}
-
-/// Present while the terminal is ours.
-static TAKEN: Mutex<Option<Diversion>> = Mutex::new(None);
-
-fn taken() -> MutexGuard<'static, Option<Diversion>> {
-    TAKEN.lock().unwrap_or_else(PoisonError::into_inner)
-}
+/// Set while the terminal is ours.
+static TAKEN: AtomicBool = AtomicBool::new(false);
 
 pub struct Terminal {
-    pub screen: ratatui::Terminal<CrosstermBackend<BufWriter<Stdout>>>,
-    signalled: Arc<AtomicBool>,
-    errors: File,
+    pub screen: ratatui::Terminal<CrosstermBackend<BufWriter<Outlet>>>,
+    pub events: Events,
+    quit_signalled: Arc<AtomicBool>,
+    /// How many of the held notices have been shown.
+    notices_shown: usize,
 }
 
 impl Terminal {
     pub fn take() -> io::Result<Terminal> {
-        let signalled = Arc::default();
-        for signal in [SIGINT, SIGTERM, SIGQUIT] {
-            signal_hook::flag::register(signal, Arc::clone(&signalled))?;
-        }
+        let quit_signalled = Arc::default();
+        signal_hook::flag::register(SIGQUIT, Arc::clone(&quit_signalled))?;
         let report = std::panic::take_hook();
         std::panic::set_hook(Box::new(move |panic| {
-            restore();
+            restore(&mut io::stdout());
             report(panic);
         }));
-        let log = tempfile::NamedTempFile::new().map_err(in_temporary_file)?;
         let screen =
-            ratatui::Terminal::new(CrosstermBackend::new(BufWriter::with_capacity(1 << 16, io::stdout())))?;
-        let terminal = Terminal { screen, signalled, errors: log.reopen()? };
-        let diversion =
-            Diversion { original: io::stderr().as_fd().try_clone_to_owned()?, file: log.into_file() };
-        dup2_stderr(&taken().insert(diversion).file)?;
+            ratatui::Terminal::new(CrosstermBackend::new(BufWriter::with_capacity(1 << 16, STDOUT.clone())))?;
+        TAKEN.store(true, Ordering::Relaxed);
+        // A notice would tear the screen, and vanish with it.
+        console::hold();
+        let terminal = Terminal { screen, events: Events::start(), quit_signalled, notices_shown: 0 };
         terminal::enable_raw_mode()?;
-        execute!(io::stdout(), EnterAlternateScreen, Print(REPORT_MOUSE))?;
+        execute!(STDOUT.clone(), EnterAlternateScreen, Print(REPORT_MOUSE))?;
         Ok(terminal)
     }
 
     /// By a signal or, in a build that unwinds, by a panic on another thread.
     pub fn is_wanted_back(&self) -> bool {
-        self.signalled.load(Ordering::Relaxed) || taken().is_none()
+        console::is_signalled()
+            || self.quit_signalled.load(Ordering::Relaxed)
+            || !TAKEN.load(Ordering::Relaxed)
     }
 
-    /// What has gone to standard error since the last call.
-    pub fn new_errors(&mut self) -> String {
-        let mut bytes = Vec::new();
-        self.errors.read_to_end(&mut bytes).ok();
-        lossy(&bytes)
+    /// Whether it has shown the last frame. More frames would only pile up behind a stalled terminal.
+    pub fn is_ready(&self) -> bool {
+        STDOUT.backlog() == 0
+    }
+
+    /// The notices since the last call.
+    pub fn new_notices(&mut self) -> Vec<String> {
+        let notices = console::held_since(self.notices_shown);
+        self.notices_shown += notices.len();
+        notices
     }
 }
 
 impl Drop for Terminal {
     fn drop(&mut self) {
-        restore();
+        // ratatui would do this itself, and panic if the terminal has been hung up.
+        self.screen.show_cursor().ok();
+        restore(&mut STDOUT.clone());
+        STDOUT.drain().ok();
+        console::release();
     }
 }
 
-fn restore() {
-    let Some(Diversion { original, mut file }) = taken().take() else { return };
-    execute!(io::stdout(), DisableMouseCapture, LeaveAlternateScreen, cursor::Show).ok();
-    terminal::disable_raw_mode().ok();
-    if dup2_stderr(original).is_ok() && file.rewind().is_ok() {
-        io::copy(&mut file, &mut io::stderr()).ok();
+fn restore(output: &mut impl Write) {
+    if TAKEN.swap(false, Ordering::Relaxed) {
+        execute!(output, DisableMouseCapture, LeaveAlternateScreen, cursor::Show).ok();
+        terminal::disable_raw_mode().ok();
     }
 }

@@ -13,10 +13,10 @@ use unicode_width::UnicodeWidthStr;
 use super::browser::{Browser, Intake};
 use crate::capture::Reader;
 use crate::limits::{HISTORY_OF_A_FILE, HistoryLimit};
-use crate::model::{Record, Sink, Urgency};
+use crate::model::Bodies;
+use crate::model::{Detail, Record, Sink, Urgency};
 use crate::pipeline::{Pipeline, Settings};
 use crate::render::text::kit::{Clock, Extent, Input, Style};
-use crate::schema::Bodies;
 
 /// A browser on a screen of 80 by 24.
 struct Rig {
@@ -40,7 +40,7 @@ fn batches(capture: &str) -> Reader<'static> {
 }
 
 fn read(capture: &str, sink: &mut dyn Sink) {
-    let mut pipeline = Pipeline::new(Settings::default(), sink);
+    let mut pipeline = Pipeline::new(Settings { detail: Detail::Bytes, ..Settings::default() }, sink);
     batches(capture)
         .for_each(|batch| pipeline.batch(&batch, &crate::net::Dissector::default().dissect_all(&batch)));
     pipeline.finish();

@@ -198,7 +198,8 @@ impl Conversation {
             b"ProviderVersion" => version = option.text(),
             _ => {}
         });
-        let mut effects = vec![Effect::Introduced { properties: &properties, product, version }];
+        let guarded = Guarded(&properties, said.out.secrets());
+        let mut effects = vec![Effect::Introduced { properties: &guarded, product, version }];
         if let Err(flaw) = checked {
             said.out.flaw(said.carrier.placed(get!(said.command, WIRE_FORMAT.options), flaw));
         } else if let Some(agreed) = self.negotiation.offer(said.out.from, Offer::of(said.command)) {

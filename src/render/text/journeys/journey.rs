@@ -4,7 +4,6 @@ use super::{duration, name};
 use crate::model::*;
 use crate::render::text::kit::units::Size;
 use crate::render::text::kit::{Extent, Ink, Page, Style, Text, describe, text, tree, value};
-use crate::schema::Bodies;
 use crate::tally::{Client, Deed, queue_of};
 
 /// How many bytes of headers or a body are shown to tell which message it is.

@@ -16,7 +16,7 @@ pub mod value;
 pub use best::Best;
 pub use ink::Ink;
 pub use page::Page;
-pub use shelf::{Bundle, Shelf, in_temporary_file};
+pub use shelf::{Bundle, Shelf, TemporaryFile, in_temporary_file};
 pub use style::{Clock, Extent, Input, Stamper, Style, Times};
 pub use table::{Column, Grid};
 pub use text::Text;

@@ -6,8 +6,8 @@ use clap::ValueEnum;
 use jiff::tz::TimeZone;
 
 use super::Text;
+use crate::model::Bodies;
 use crate::model::Time;
-use crate::schema::Bodies;
 
 #[derive(Clone)]
 pub struct Style {

@@ -5,7 +5,7 @@ use std::fmt::{self, Write};
 use std::ops::Range;
 
 use super::ink::{Ink, stand_in};
-use crate::words;
+use crate::{console, words};
 
 /// Ink changes are kept within the text as Unicode's tag characters. They have no width, so tables
 /// align as if they were not there, and the wire cannot forge one, since its own are escaped.
@@ -143,13 +143,9 @@ impl Text {
     fn escape(&mut self, character: char) {
         match character {
             '\0'..' ' | '\x7f' => self.marked.extend((character as u8).escape_ascii()),
-            // C1 controls; marks that reorder or break a line; tags.
-            '\u{80}'..='\u{9f}'
-            | '\u{61c}'
-            | '\u{200e}'..='\u{200f}'
-            | '\u{2028}'..='\u{202e}'
-            | '\u{2066}'..='\u{2069}'
-            | '\u{e0000}'..='\u{e007f}' => character.escape_unicode().for_each(|it| self.push_char(it)),
+            _ if console::is_unprintable(character) => {
+                character.escape_unicode().for_each(|it| self.push_char(it))
+            }
             _ => self.push_char(character),
         }
     }

@@ -3,10 +3,10 @@
 use std::ops::ControlFlow::{self, Break, Continue};
 
 use crate::content::{self, Format};
+use crate::model::Bodies;
 use crate::model::{Body, Message, Value};
 use crate::render::text::kit::units::Size;
 use crate::render::text::kit::{Extent, Ink, Page, Style, Text, text, value};
-use crate::schema::Bodies;
 use crate::{json, limits};
 
 /// The bytes that the report shows, and the bytes and lines that the view does without `--full`.
@@ -37,6 +37,10 @@ pub fn of(body: &Body<'_>, style: &Style) -> (Text, Text) {
 
 /// For the TUI: the few words, and lines for about `room` bytes of the content.
 pub fn lines(body: &Body<'_>, style: &Style, mut room: usize) -> (Text, Vec<Text>) {
+    if style.bodies == Bodies::SizeOnly {
+        let (label, remark) = of(body, style);
+        return (label, vec![remark]);
+    }
     with_form(body, style, |format, form, error| {
         let mut lines = Vec::from_iter(error.map(|error| text!(Ink::Warning, "{error}")));
         let end = form.lines(8, &mut |line| {

@@ -6,9 +6,9 @@ use super::codec::*;
 use crate::model::*;
 use crate::render::text::kit::Text;
 use crate::render::tui::headline::Headline;
-use crate::schema::{self, Bodies};
+use crate::schema;
 
-pub fn write(out: &mut Vec<u8>, record: &Record<'_>, headline: &Headline) {
+pub fn write(out: &mut Vec<u8>, record: &Record<'_>, headline: &Headline, bodies: Bodies) {
     put_section(out, |out| {
         for text in [&headline.label, &headline.details, &headline.remark] {
             put_bytes(out, text.marked().as_bytes());
@@ -22,14 +22,16 @@ pub fn write(out: &mut Vec<u8>, record: &Record<'_>, headline: &Headline) {
     put_bytes(out, &wire.masked());
     put_section(out, |out| {
         put_field(out, wire, Field::new("type", record.type_name()));
-        schema::details(record, Bodies::Shown, &mut |field: Field<'_>| {
+        schema::details(record, bodies, &mut |field: Field<'_>| {
             if field.name != b"body" {
                 put_field(out, wire, field);
             }
         });
     });
-    if let Some(body) = body {
-        write_body(out, wire, body);
+    match (body, bodies) {
+        (None, _) => {}
+        (Some(body), Bodies::Shown) => write_body(out, wire, body),
+        (Some(body), Bodies::SizeOnly) => write_body(out, wire, &Body { bytes: &[], value: None, ..*body }),
     }
 }
 

@@ -24,6 +24,7 @@ pub struct Recorder {
     /// The first row since the last flush. Nobody has seen those from here on.
     unseen: RowId,
     headline: Headline,
+    bodies: Bodies,
 }
 
 /// What is remembered of a connection until it ends.
@@ -35,9 +36,9 @@ struct Open {
 }
 
 impl Recorder {
-    pub fn new(history: History) -> Recorder {
+    pub fn new(history: History, bodies: Bodies) -> Recorder {
         let (open, messages, requests, headline) = Default::default();
-        Recorder { history, open, messages, requests, unseen: 0, headline }
+        Recorder { history, open, messages, requests, unseen: 0, headline, bodies }
     }
 
     fn open(&mut self, connection: &Connection) -> &mut Open {
@@ -58,8 +59,8 @@ impl Recorder {
     }
 
     fn store(&mut self, record: &Record<'_>) -> Place {
-        self.headline.describe(record);
-        self.history.spool.append(|out| entry::write(out, record, &self.headline))
+        self.headline.describe(record, self.bodies);
+        self.history.spool.append(|out| entry::write(out, record, &self.headline, self.bodies))
     }
 
     fn add_row(&mut self, record: &Record<'_>, mark: Option<Severity>) -> RowId {

@@ -1,0 +1,78 @@
+//! What TCP and the decoders report so that packets can be saved safely.
+//!
+//! A byte of a stream may be saved only once it has been cleared. Whatever is never cleared is overwritten.
+
+use std::cell::RefCell;
+use std::ops::Range;
+use std::rc::Rc;
+
+use super::{Mask, Side};
+
+/// A TCP connection, by the number of its first packet.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct FlowId(pub u64);
+
+/// Where a segment lies in its connection.
+#[derive(Clone, Copy, Debug)]
+pub struct Placement {
+    pub packet: u64,
+    pub flow: FlowId,
+    pub from: Side,
+    /// The offset of its payload in the stream, or `None` if no decoder will see the payload.
+    pub offset: Option<i64>,
+}
+
+/// Sides are those of TCP, which may be a guess.
+#[derive(Debug)]
+pub enum Clearance {
+    /// It comes before the segment's bytes are decoded.
+    Placed(Placement),
+    /// The stream's first captured byte is at this offset. The decoders count from there.
+    Origin(FlowId, Side, u64),
+    /// These bytes may be saved with these masks, which count from the start of the range.
+    Cleared(FlowId, Side, Range<u64>, Vec<Mask>),
+    /// Nothing more will be cleared before this offset.
+    Decided(FlowId, Side, u64),
+    /// Nothing more will be cleared at all.
+    Ended(FlowId),
+}
+
+/// The clearances that have not been collected yet. Its clones share them.
+#[derive(Clone, Default)]
+pub struct ClearanceLog(Rc<RefCell<Vec<Clearance>>>);
+
+impl ClearanceLog {
+    pub fn push(&self, clearance: Clearance) {
+        self.0.borrow_mut().push(clearance);
+    }
+
+    pub fn take(&self) -> Vec<Clearance> {
+        self.0.take()
+    }
+}
+
+/// Writes the clearances of one connection.
+#[derive(Clone)]
+pub struct FlowLog {
+    log: ClearanceLog,
+    flow: FlowId,
+    /// Its callers name the sides the other way round than TCP does.
+    reversed: bool,
+}
+
+impl FlowLog {
+    pub fn new(log: ClearanceLog, flow: FlowId) -> Self {
+        FlowLog { log, flow, reversed: false }
+    }
+
+    pub fn reversed(self, reversed: bool) -> Self {
+        FlowLog { reversed, ..self }
+    }
+
+    pub fn clear(&self, from: Side, range: Range<u64>, masks: Vec<Mask>) {
+        if !range.is_empty() {
+            let from = if self.reversed { !from } else { from };
+            self.log.push(Clearance::Cleared(self.flow, from, range, masks));
+        }
+    }
+}

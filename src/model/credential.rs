@@ -1,0 +1,136 @@
+//! Tells by its name whether a header, property or argument holds a credential, and masks it.
+
+use super::{Field, Fields, Secrets, Value, Visitor};
+
+/// A name means a credential if its letters end in one of these.
+const ENDINGS: &[&str] = &[
+    "accesskey",
+    "accountkey",
+    "apikey",
+    "appkey",
+    "assertion",
+    "auth",
+    "authentication",
+    "authkey",
+    "authorisation",
+    "authorization",
+    "bearer",
+    "connectionstring",
+    "cookie",
+    "cookies",
+    "credential",
+    "credentials",
+    "encryptionkey",
+    "functionskey",
+    "jsessionid",
+    "jwt",
+    "masterkey",
+    "oidcdata",
+    "passcode",
+    "passphrase",
+    "passwd",
+    "password",
+    "privatekey",
+    "pwd",
+    "saskey",
+    "secret",
+    "secretkey",
+    "secrets",
+    "sharedaccesssignature",
+    "signingkey",
+    "subscriptionkey",
+    "token",
+];
+
+/// These words can follow an ending without changing its meaning, as in `auth_header`.
+const QUALIFIERS: &[&str] = &["hash", "header", "str", "string", "value"];
+
+/// These tokens name a lock, a position or a request, and grant no access.
+const HARMLESS: &[&str] = &[
+    "continuationtoken",
+    "correlationtoken",
+    "fencingtoken",
+    "idempotencytoken",
+    "locktoken",
+    "pagetoken",
+    "resumetoken",
+];
+
+/// Case, digits and punctuation are ignored, so `X-Api-Key`, `apiKey` and `api_key2` are all one name.
+pub fn names_credential(name: &[u8]) -> bool {
+    const LONGEST: usize = 32;
+    let mut buffer = [0; LONGEST];
+    let mut start = LONGEST;
+    for letter in name.iter().rev().filter(|byte| byte.is_ascii_alphabetic()).take(LONGEST) {
+        start -= 1;
+        buffer[start] = letter.to_ascii_lowercase();
+    }
+    let letters = &buffer[start..];
+    let ends_in =
+        |letters: &[u8], words: &[&str]| words.iter().any(|word| letters.ends_with(word.as_bytes()));
+    let is_credential = |letters: &[u8]| ends_in(letters, ENDINGS) && !ends_in(letters, HARMLESS);
+    is_credential(letters)
+        || QUALIFIERS.iter().filter_map(|word| letters.strip_suffix(word.as_bytes())).any(is_credential)
+}
+
+/// A table in which every credential is masked, however deep it lies. Flags and nulls hide nothing, and stay.
+pub struct Guarded<'a>(pub &'a dyn Fields, pub Secrets);
+
+impl Fields for Guarded<'_> {
+    fn walk(&self, visitor: &mut dyn Visitor) {
+        match self.1 {
+            Secrets::Masked => self.0.walk(&mut Guard(visitor)),
+            Secrets::Shown => self.0.walk(visitor),
+        }
+    }
+}
+
+struct Guard<'a>(&'a mut dyn Visitor);
+
+impl Visitor for Guard<'_> {
+    fn field(&mut self, field: Field<'_>) {
+        let nested;
+        let value = match field.value {
+            Value::Null | Value::Bool(_) => field.value,
+            _ if names_credential(field.name) => Value::Text(Secrets::MASK),
+            Value::Map(fields) => {
+                nested = Guarded(fields, Secrets::Masked);
+                Value::Map(&nested)
+            }
+            Value::List(items) => {
+                nested = Guarded(items, Secrets::Masked);
+                Value::List(&nested)
+            }
+            _ => field.value,
+        };
+        self.0.field(Field { value, ..field });
+    }
+
+    fn wants(&self, name: &str) -> bool {
+        self.0.wants(name)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::names_credential;
+
+    #[test]
+    fn credentials_are_known_in_every_spelling() {
+        let names = "Authorization proxy-authorization HTTP_AUTHORIZATION X-Api-Key apiKey api_key2 security_token \
+            X-Amz-Security-Token refreshToken Set-Cookie password db.passwd client_secret aws_secret_access_key \
+            auth_header x-jwt-assertion Ocp-Apim-Subscription-Key password_hash ConnectionString";
+        for name in names.split_whitespace() {
+            assert!(names_credential(name.as_bytes()), "{name}");
+        }
+    }
+
+    #[test]
+    fn look_alikes_are_not_credentials() {
+        let names = "author authority token_type token_count x-opt-lock-token next_page_token routing-keys \
+            x-opt-partition-key idempotency-key authentication_failure_close session_id secretary value header 键";
+        for name in names.split_whitespace() {
+            assert!(!names_credential(name.as_bytes()), "{name}");
+        }
+    }
+}

@@ -1,0 +1,18 @@
+//! A sink's failure to write something other than standard output.
+
+use std::io;
+
+/// It travels inside an `io::Error`, and its sentence is complete.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct FileFailure(String);
+
+impl FileFailure {
+    pub fn error(sentence: String) -> io::Error {
+        io::Error::other(FileFailure(sentence))
+    }
+
+    pub fn is_in(error: &io::Error) -> bool {
+        error.get_ref().is_some_and(|inner| inner.is::<FileFailure>())
+    }
+}

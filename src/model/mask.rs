@@ -1,0 +1,189 @@
+//! What may be shown or saved of the bytes on the wire, and the masks that cover the rest.
+
+use std::ops::Range;
+
+use super::Value;
+
+/// Whether credentials are shown.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Secrets {
+    #[default]
+    Masked,
+    Shown,
+}
+
+impl Secrets {
+    /// The mask has one length, so that it does not give away the credential's.
+    pub const MASK: &[u8] = b"********";
+
+    pub fn guard(self, credential: Value<'_>) -> Value<'_> {
+        match self {
+            Secrets::Masked => Value::Text(Self::MASK),
+            Secrets::Shown => credential,
+        }
+    }
+}
+
+/// Whether messages come with their bodies.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Bodies {
+    #[default]
+    Shown,
+    SizeOnly,
+}
+
+/// What the user allows to be shown and saved.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Disclosure {
+    pub secrets: Secrets,
+    pub bodies: Bodies,
+}
+
+/// The kinds of bytes that a [`Disclosure`] can keep back.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Sensitive {
+    Credential,
+    Body,
+    /// No decoder could read these bytes, so they may be a credential or a body.
+    Undecoded,
+}
+
+impl Disclosure {
+    pub fn hides(self, kind: Sensitive) -> bool {
+        match kind {
+            Sensitive::Credential => self.secrets == Secrets::Masked,
+            Sensitive::Body => self.bodies == Bodies::SizeOnly,
+            Sensitive::Undecoded => self.hides(Sensitive::Credential) || self.hides(Sensitive::Body),
+        }
+    }
+}
+
+/// Bytes that must be overwritten before they are shown or saved.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Mask {
+    pub range: Range<usize>,
+    pub kind: Sensitive,
+    /// The first bytes to write, where the frame would not decode with [`Mask::FILL`] alone.
+    pub prefix: Box<[u8]>,
+}
+
+impl Mask {
+    pub const FILL: u8 = b'*';
+
+    pub fn new(kind: Sensitive, range: Range<usize>) -> Mask {
+        Mask { range, kind, prefix: Box::default() }
+    }
+
+    /// A mask that writes exactly these bytes.
+    pub fn replacing(kind: Sensitive, start: usize, bytes: &[u8]) -> Mask {
+        Mask { range: start..start + bytes.len(), kind, prefix: bytes.into() }
+    }
+
+    /// The part of the mask that lies in `window`, counted from the window's start.
+    pub fn within(&self, window: Range<usize>) -> Option<Mask> {
+        let start = self.range.start.max(window.start);
+        let end = self.range.end.min(window.end);
+        (start < end).then(|| {
+            let prefix = self.prefix.get(start - self.range.start..).unwrap_or_default();
+            Mask {
+                range: start - window.start..end - window.start,
+                kind: self.kind,
+                prefix: prefix[..prefix.len().min(end - start)].into(),
+            }
+        })
+    }
+
+    pub fn shifted(self, by: usize) -> Mask {
+        Mask { range: self.range.start + by..self.range.end + by, ..self }
+    }
+
+    /// Overwrites as much of the range as `bytes` hold.
+    pub fn apply(&self, bytes: &mut [u8]) {
+        let covered = bytes.iter_mut().take(self.range.end).skip(self.range.start);
+        let filling = self.prefix.iter().copied().chain(std::iter::repeat(Mask::FILL));
+        covered.zip(filling).for_each(|(byte, fill)| *byte = fill);
+    }
+}
+
+/// Collects the masks of one frame, and drops those that the user's [`Disclosure`] does not call for.
+pub struct Masks<'a> {
+    frame: &'a [u8],
+    pub disclosure: Disclosure,
+    list: Vec<Mask>,
+}
+
+impl<'a> Masks<'a> {
+    pub fn new(frame: &'a [u8], disclosure: Disclosure) -> Self {
+        Masks { frame, disclosure, list: Vec::new() }
+    }
+
+    pub fn add(&mut self, mask: Mask) {
+        if self.disclosure.hides(mask.kind) && !mask.range.is_empty() {
+            self.list.push(mask);
+        }
+    }
+
+    pub fn hide_range(&mut self, kind: Sensitive, range: Range<usize>) {
+        self.add(Mask::new(kind, range));
+    }
+
+    /// `part` is a slice of the frame.
+    pub fn hide(&mut self, kind: Sensitive, part: &[u8]) {
+        self.hide_range(kind, self.range_of(part));
+    }
+
+    /// Where a slice of the frame lies in it. Any other slice stands for the whole frame.
+    pub fn range_of(&self, part: &[u8]) -> Range<usize> {
+        let Some(first) = part.first() else { return 0..0 };
+        match self.frame.element_offset(first) {
+            Some(start) => start..start + part.len(),
+            None => 0..self.frame.len(),
+        }
+    }
+
+    pub fn into_list(self) -> Vec<Mask> {
+        self.list
+    }
+}
+
+/// The bytes that something was decoded from. They can only be had with their masks applied.
+#[derive(Clone, Copy, Default)]
+pub struct Wire<'a> {
+    parts: &'a [&'a [u8]],
+    /// `None` until a decoder has said what to hide. Until then, everything is hidden.
+    masks: Option<&'a [Mask]>,
+}
+
+impl<'a> Wire<'a> {
+    pub fn new(parts: &'a [&'a [u8]]) -> Self {
+        Self { parts, masks: None }
+    }
+
+    /// The masks count from the start of the first part.
+    pub fn hiding(self, masks: Option<&'a [Mask]>) -> Self {
+        Self { masks, ..self }
+    }
+
+    pub fn size(&self) -> usize {
+        self.parts.iter().map(|part| part.len()).sum()
+    }
+
+    pub fn masked(&self) -> Vec<u8> {
+        let Some(masks) = self.masks else { return vec![Mask::FILL; self.size()] };
+        let mut bytes = self.parts.concat();
+        masks.iter().for_each(|mask| mask.apply(&mut bytes));
+        bytes
+    }
+
+    /// Where in [`masked`](Self::masked) a slice of the original lies.
+    pub fn span_of(&self, slice: &[u8]) -> Option<Range<usize>> {
+        let mut before = 0;
+        for part in self.parts {
+            if let Some(start) = part.element_offset(slice.first()?) {
+                return Some(before + start..before + part.len().min(start + slice.len()));
+            }
+            before += part.len();
+        }
+        None
+    }
+}

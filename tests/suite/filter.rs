@@ -1,0 +1,170 @@
+//! -Y, --conn and --channel.
+
+use std::collections::BTreeSet;
+
+use crate::support::*;
+use serde_json::Value;
+
+const MANUAL: &str = include_str!("../../docs/filters.md");
+
+fn samples() -> Vec<String> {
+    let entries = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/captures")).unwrap();
+    let paths = entries.map(|entry| entry.unwrap().path().to_str().unwrap().to_owned());
+    paths.filter(|path| path.contains(".pcap")).collect::<BTreeSet<_>>().into_iter().collect()
+}
+
+fn all(capture: &str, selection: &[&str]) -> Vec<Value> {
+    json(&[&[capture, "--show", "all"], selection].concat())
+}
+
+fn stderr(args: &[&str], status: i32) -> String {
+    String::from_utf8_lossy(&amqp_inspect().args(args).assert().code(status).get_output().stderr).into()
+}
+
+/// Statistics and topology are added up after the filter.
+fn is_filtered(record: &Value) -> bool {
+    !["summary", "stat", "exchange", "queue", "binding"].iter().any(|name| record["type"] == *name)
+}
+
+#[test]
+fn each_command_in_the_manual_selects_a_part() {
+    let commands: Vec<_> = MANUAL.lines().filter_map(|line| line.strip_prefix("amqp-inspect ")).collect();
+    assert!(commands.len() >= 4);
+    for command in commands {
+        let (words, filter) = command.split_once(" '").unwrap_or((command, ""));
+        let args: Vec<_> = words.split(' ').chain(filter.strip_suffix('\'')).collect();
+        let flags = args.iter().position(|arg| ["-Y", "--conn"].contains(arg)).unwrap();
+        let count = |args| json(args).into_iter().filter(is_filtered).count();
+        assert!((1..count(&args[..flags])).contains(&count(&args)), "{command}");
+    }
+}
+
+#[test]
+fn each_filter_in_the_manual_selects_something() {
+    let tables = MANUAL.split("\n\n").filter(|block| block.starts_with("| Example"));
+    let rows: Vec<_> = tables.flat_map(|table| table.lines().skip(2)).collect();
+    assert!(rows.len() >= 20);
+    let samples = samples();
+    for row in rows {
+        let filter = row.split('`').nth(1).unwrap().replace("\\|", "|");
+        let args: Vec<_> = samples.iter().map(String::as_str).chain(["-Y", &filter]).collect();
+        assert!(json(&args).iter().any(is_filtered), "{filter}");
+    }
+}
+
+#[test]
+fn every_key_that_is_printed_can_be_named() {
+    fn collect(path: &str, value: &Value, paths: &mut BTreeSet<String>) {
+        match value {
+            Value::Object(map) if !map.is_empty() => map.iter().for_each(|(key, value)| {
+                let key = key.bytes().map(|byte| format!("\\x{byte:02x}")).collect::<String>();
+                collect(&format!("{path}[\"{key}\"]"), value, paths);
+            }),
+            Value::Array(items) if !items.is_empty() => collect(&format!("{path}[0]"), &items[0], paths),
+            _ => drop(paths.insert(path.into())),
+        }
+    }
+    for capture in samples() {
+        let records: Vec<_> = all(&capture, &[]).into_iter().filter(is_filtered).collect();
+        // A record passes only if all that was printed of it is found.
+        let shapes: BTreeSet<_> = (records.iter())
+            .map(|record| {
+                let mut paths = BTreeSet::new();
+                record.as_object().unwrap().iter().for_each(|(key, value)| collect(key, value, &mut paths));
+                Vec::from_iter(paths).join("&&")
+            })
+            .collect();
+        let filter = Vec::from_iter(shapes).join("||");
+        let selected: Vec<_> = all(&capture, &["-Y", &filter]).into_iter().filter(is_filtered).collect();
+        assert!(selected == records, "{capture}");
+    }
+}
+
+#[test]
+fn a_filter_changes_neither_the_summary_nor_the_exit_status() {
+    let capture = "captures/double-ack.pcap";
+    assert_eq!(json(&[capture, "-Y", "packet == 0"]), [json(&[capture]).pop().unwrap()]);
+    stderr(&[capture, "-Y", "packet == 0", "--fail-on", "error"], 1);
+}
+
+#[test]
+fn a_mistake_exits_with_a_caret_and_the_nearest_name() {
+    let error = stderr(&["captures/hello.pcap", "-Y", "conn == 1 && routingkey"], 2);
+    assert!(
+        error.contains("\"routing_key\"\n\n  conn == 1 && routingkey\n               ^^^^^^^^^^"),
+        "{error}"
+    );
+}
+
+#[test]
+fn a_filter_sees_bodies_that_are_not_shown_but_no_credentials() {
+    let records = json(&["captures/hello.pcap", "--no-body", "-Y", "body.text contains '~3'"]);
+    assert_eq!(of_type(&records, "message").len(), 2);
+    let login = ["captures/hello.pcap", "-Y", "response contains guest"];
+    assert_eq!(json(&login).len(), 1);
+    assert_eq!(json(&[&login[..], &["--show-secrets"]].concat()).len(), 3);
+}
+
+#[test]
+fn a_name_selects_the_whole_connection() {
+    let capture = "captures/prefetch-stall.pcap";
+    let named = all(capture, &["--conn", "thumbnailer"]);
+    assert_eq!(of_type(&named, "command")[0]["method"], "connection.start");
+    let outline = |records: &[Value]| {
+        Vec::from_iter(records.iter().map(|it| ["type", "packet", "conn", "args"].map(|key| it[key].clone())))
+    };
+    assert_eq!(outline(&named), outline(&all(capture, &["--conn", "2"])));
+    assert!(named.iter().filter(|record| is_filtered(record)).all(|record| record["conn"] == 2));
+}
+
+#[test]
+fn a_channel_selects_its_records_alone() {
+    let mut expected = json(&["captures/fanout-topic.pcap"]);
+    expected.retain(|record| record["channel"] == 2 || !is_filtered(record));
+    assert!(expected.len() > 5);
+    assert_eq!(json(&["captures/fanout-topic.pcap", "--channel", "2"]), expected);
+}
+
+#[test]
+fn a_connection_that_is_not_there_gets_a_list_of_those_that_are() {
+    let warning = stderr(&["captures/prefetch-stall.pcap", "--conn", "thumbs"], 0);
+    assert!(warning.contains("--conn \"thumbs\" matches none of the 2 connections"), "{warning}");
+    assert!(warning.lines().any(|line| line.starts_with("  2  ") && line.ends_with("\"thumbnailer\"")));
+    assert_eq!(stderr(&["captures/prefetch-stall.pcap", "--conn", "2"], 0), "");
+}
+
+#[test]
+fn the_report_keeps_what_its_verdict_rests_on() {
+    let report = |filter| text(&["captures/double-ack.pcap", "-Y", filter]);
+    let (finding, connection) = ("already settled in packet 24", "closed by client");
+    for filter in ["routing_key == none", "type == message && from == client", "conn == 1 && priority > 9"] {
+        assert!(report(filter).contains(finding) && report(filter).contains(connection), "{filter}");
+    }
+    assert!(!report("severity == info").contains(finding));
+    assert!(!report("user == nobody").contains(connection));
+}
+
+#[test]
+fn a_text_view_lists_the_connections_on_which_something_matched() {
+    let table = |filter| text(&["captures/fanout-topic.pcap", "--show", "connections", "-Y", filter]);
+    for filter in ["kind == publish", "!(conn_name in {notifier, archiver}) && conn_name"] {
+        assert!(table(filter).contains("newsroom") && !table(filter).contains("archiver"), "{filter}");
+    }
+}
+
+#[test]
+fn a_selected_publish_brings_its_whole_journey() {
+    let filter = "kind == publish && message_id == story-1";
+    let records = json(&["captures/fanout-topic.pcap", "--show", "journeys", "-Y", filter]);
+    let outcomes: Vec<_> = records.iter().map(|record| &record["outcome"]).collect();
+    assert_eq!(outcomes, ["confirm", "ack", "ack", "ack"]);
+}
+
+#[test]
+fn a_selection_that_matches_nothing_says_so_to_people() {
+    let warning = |args: &[&str]| stderr(&[&["captures/hello.pcap"], args].concat(), 0);
+    assert!(warning(&["-Y", "queue == \"jobs\""]).contains("no record matches"));
+    assert!(warning(&["--channel", "9", "--show", "commands"]).contains("no record matches"));
+    assert_eq!(warning(&["--channel", "9", "--json"]), "");
+    assert_eq!(warning(&["-Y", "routing_key == \"hello\""]), "");
+}

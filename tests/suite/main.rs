@@ -1,0 +1,29 @@
+//! The tests that run the real binary. They are one program, so that they are linked only once.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod amqp10;
+mod amqp10_findings;
+mod decoding;
+mod encoder;
+mod ending;
+mod export;
+mod filter;
+mod findings;
+mod input;
+mod jms;
+mod journeys;
+mod limits;
+mod metaq;
+mod openwire;
+mod openwire_findings;
+mod properties;
+mod recovery;
+mod saving;
+mod secrets;
+mod stats;
+mod tls;
+mod tui;
+mod usage;
+mod views;
