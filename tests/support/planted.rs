@@ -174,7 +174,7 @@ pub fn other_protocols() -> Capture {
         (1883, format!("\x10\x40\0\x04MQTT\x04\x42\0\x3c\0\0\0\x28{SECRET}")),
         (5673, format!("AMQP\x01\x01\0\x0a{SECRET}")),
         (5672, SECRET.into()),
-        (443, format!("\x17\x03\x03\0\x09{SECRET}")),
+        (443, format!("\x17\x03\x03\0\x09encrypted{SECRET}")),
     ] {
         let conn = capture.connect(port);
         capture.send(conn, Side::Client, request.as_bytes());
