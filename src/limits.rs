@@ -64,6 +64,23 @@ pub const TLS_SEARCH: u64 = 64 * MIB as u64;
 /// Records in a row that may fail to decrypt. A TLS 1.3 handshake, which may lack its key, has about five.
 pub const TLS_FAILURES: usize = 16;
 
+// Recognising a protocol, and finding the next frame
+
+/// No greeting or frame that proves a protocol is longer.
+pub const LONGEST_PROOF: usize = 2 * MIB;
+/// What is kept of a broker's stream until its protocol is known. A MetaQ value has 1 MiB at most by default.
+pub const HINDSIGHT: usize = MIB + MIB / 4;
+/// A broker sends 1 MiB at most by default. A search that waited for much more could stall on noise.
+pub const METAQ_SOUGHT_FRAME: usize = MIB + MIB / 2;
+/// Real performatives take a few hundred bytes. A search that waited for much more could stall on noise.
+pub const SOUGHT_PERFORMATIVE: usize = 64 * 1024;
+/// A dispatch has about 60 fields. Noise that claims many more is not followed.
+pub const OPENWIRE_SOUGHT_FIELDS: usize = 1024;
+/// A command with no message or stack trace is a few ids and names. A longer one is no place to start.
+pub const OPENWIRE_SOUGHT_COMMAND: usize = 1024;
+/// The largest default `frame_max` is 128 KiB. A search that waited for much more could stall on noise.
+pub const SOUGHT_METHOD: usize = MIB;
+
 // Decoding
 
 /// RabbitMQ allowed bodies of 128 MiB by default until 4.0, and ActiveMQ allows frames of 100 MiB.
@@ -84,6 +101,9 @@ pub const IMPLIED_VALUES: Limit =
 /// A client waits for the answer to each declare or discharge, or at most pipelines a few.
 pub const COORDINATOR_REQUESTS: Limit =
     limit(256, "unanswered declares and discharges on one AMQP 1.0 session");
+/// A client waits for each reply, or at most pipelines the declarations of its topology.
+pub const CHANNEL_REQUESTS: Limit = limit(4096, "unanswered requests on one AMQP 0-9-1 channel");
+pub const MANAGEMENT_REQUESTS: Limit = limit(4096, "unanswered management requests on one AMQP 1.0 session");
 /// One connection can open 65,535.
 pub const CHANNELS: Limit = limit(131_072, "channels, sessions and links in all");
 /// The longest real line, that of an XA transaction, has about 500 bytes.
@@ -158,6 +178,8 @@ pub const UNNAMED_BYTES: usize = 8192;
 pub const OUTSTANDING: Limit = limit(1_000_000, "unsettled messages in all");
 /// On one channel, where it is not known that any settlement will be seen.
 pub const OUTSTANDING_IN_DOUBT: usize = 16_384;
+/// A session's AMQP 1.0 settlements that wait for the broker's word, which takes one round trip. Older ones count as accepted.
+pub const PROPOSALS: usize = 4096;
 pub const CONSUMERS: Limit = limit(262_144, "consumers in all");
 /// Most clients wait for each reply. A MetaQ producer that pipelines its puts has some thousands waiting.
 pub const REQUESTS: Limit = limit(65_536, "unanswered requests on one connection");
@@ -165,7 +187,23 @@ pub const REQUESTS: Limit = limit(65_536, "unanswered requests on one connection
 pub const PUBLISHES_WAITING: usize = 262_144;
 /// The latest publishes are kept even when delivered, for the further copies of a fan-out.
 pub const PUBLISHES_KEPT: usize = 32_768;
+/// Publishes that cannot be told apart are searched this far for one that a queue still has.
+pub const TWINS_SEARCHED: usize = 256;
+/// So many of those are compared for the same route and size.
+pub const TWINS_COMPARED: usize = 16;
+/// A delivery whose virtual host was not captured is looked for in this many of those that were.
+pub const VHOSTS_SEARCHED: usize = 1024;
 pub const RPC_CALLS: usize = 65_536;
+/// A running capture announces unanswered calls from among this many of the oldest. The final findings cover all.
+pub const CALLS_REVIEWED: usize = 64;
+/// The waiting requests that are searched for the one that an error blames, or sifted when a channel closes.
+pub const REQUESTS_SEARCHED: usize = 256;
+/// The channels that are searched for a tag which was acked on the wrong one. RabbitMQ allows 2,047 by default.
+pub const CHANNELS_SEARCHED: usize = 2048;
+/// A channel's latest settlements are remembered, to name the first of two acks.
+pub const SETTLEMENTS_KEPT: usize = 64;
+/// Deliveries can cross a cancel, so a cancelled consumer stays until its channel has this many.
+pub const CANCELLED_KEPT: usize = 64;
 /// Hosts that are watched for churn, and reply addresses that are remembered.
 pub const ADDRESSES: usize = 65_536;
 /// On one connection. Further causes of the same code are counted together.

@@ -137,6 +137,7 @@ pub fn details_with<V: Visitor + ?Sized>(
         Record::Rpc(_, rpc) => {
             v.put("request", rpc.request.0.0);
             v.put_some("reply", rpc.reply.map(|(id, _)| id.0));
+            v.put_some("matched_by", rpc.paired_by.map(PairedBy::name));
             v.put_some("correlation_id", rpc.correlation_id);
             v.put("reply_to", rpc.reply_to);
             v.put_some("latency_ms", rpc.reply.map(|(_, stamp)| stamp.since(rpc.request.1).as_millis()));

@@ -3,17 +3,15 @@
 //! A message is known by its id, or else by its content and route. Publishes that cannot be told apart
 //! are twins, and each queue is taken to hand them out in the order in which they were published.
 
-use std::collections::VecDeque;
 use std::collections::hash_map::Entry;
+use std::collections::{BTreeSet, VecDeque};
 
 use foldhash::HashMap;
 
 use super::hash;
+use super::vhost::Vhost;
 use crate::limits;
 use crate::model::{MatchedBy, Message, MessageId, Published, Stamp};
-
-/// How many twins are looked at for one with the same route and size.
-const TWINS_COMPARED: usize = 16;
 
 /// A hash of what a message is known by.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -35,17 +33,35 @@ pub struct Trail {
     lane: Lane,
     /// How often it has been seen delivered from this queue.
     pub deliveries: u32,
+    /// How often it had been dead-lettered for a rejection.
+    rejections: u32,
+    vhost: Vhost,
 }
+
+/// How a delivery left its consumer without an ack.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Exit {
+    Requeued,
+    /// It can still come back, through a dead-letter exchange.
+    Rejected,
+}
+
+/// What a message will look like when it comes back. After a rejection, it shows how many it has had in all.
+type Comeback = (Identity, Lane, Option<u32>);
 
 #[derive(Default)]
 pub struct Journeys {
     /// The oldest first.
     publishes: VecDeque<Publish>,
     forgotten: u32,
+    /// By their identity [within](Identity::within) their virtual host.
     twins: HashMap<Identity, Twins>,
+    /// The known ones that have been published to.
+    vhosts: BTreeSet<Vhost>,
+    latest_vhost: Vhost,
     /// The twin last handed out, for lanes other than the first.
     cursors: HashMap<(Identity, Lane), Serial>,
-    requeued: HashMap<(Identity, Lane), VecDeque<Trail>>,
+    requeued: HashMap<Comeback, VecDeque<Trail>>,
     requeued_count: usize,
     /// A publish was forgotten before any delivery, and a later delivery went unmatched.
     pub forgot_some: bool,
@@ -60,8 +76,7 @@ struct Publish {
     next_twin: u32,
     /// A hash of its route and size.
     looks: u16,
-    /// A hash of its virtual host, or 0.
-    vhost: u8,
+
     state: State,
 }
 
@@ -82,6 +97,8 @@ struct Twins {
 
 impl Lane {
     pub const RETURNS: Lane = Lane(0);
+    /// Returns that do not mean that no queue took the message.
+    pub const RETURNED_COPIES: Lane = Lane(1);
 
     pub fn of(name: impl std::hash::Hash) -> Lane {
         Lane(hash(name) as u32)
@@ -102,6 +119,11 @@ impl Identity {
             .then(|| Identity(hash((message.body.bytes, key, message.correlation_id)) & !1))
     }
 
+    #[inline]
+    fn within(self, vhost: Vhost) -> Identity {
+        Identity(vhost.mix(self.0))
+    }
+
     fn matched_by(self) -> MatchedBy {
         if self.0 & 1 == 1 { MatchedBy::MessageId } else { MatchedBy::Content }
     }
@@ -110,11 +132,6 @@ impl Identity {
 #[inline]
 fn looks(message: &Message<'_>) -> u16 {
     hash((message.route.key, message.body.size)) as u16
-}
-
-/// Virtual hosts keep messages apart, where they are known.
-pub fn vhost_mark(vhost: &[u8]) -> u8 {
-    (hash(vhost) as u8).max(1)
 }
 
 impl Journeys {
@@ -140,9 +157,16 @@ impl Journeys {
         message: &Message<'_>,
         id: MessageId,
         stamp: Stamp,
-        vhost: u8,
+        vhost: Vhost,
     ) -> Option<Trail> {
-        let identity = Identity::of(message)?;
+        let identity = Identity::of(message)?.within(vhost);
+        if vhost != self.latest_vhost
+            && vhost != Vhost::UNKNOWN
+            && self.vhosts.len() < limits::VHOSTS_SEARCHED
+        {
+            self.latest_vhost = vhost;
+            self.vhosts.insert(vhost);
+        }
         self.make_room();
         let serial = Serial(self.forgotten.wrapping_add(self.publishes.len() as u32));
         self.publishes.push_back(Publish {
@@ -151,7 +175,6 @@ impl Journeys {
             stamp,
             next_twin: 0,
             looks: looks(message),
-            vhost,
             state: State::Waiting,
         });
         match self.twins.entry(identity) {
@@ -162,7 +185,14 @@ impl Journeys {
                 self.publishes[index].next_twin = serial.0.wrapping_sub(before.0);
             }
         }
-        Some(Trail { identity, publish: Some(serial), lane: Lane::RETURNS, deliveries: 0 })
+        Some(Trail {
+            identity,
+            publish: Some(serial),
+            lane: Lane::RETURNS,
+            deliveries: 0,
+            rejections: 0,
+            vhost,
+        })
     }
 
     #[inline]
@@ -205,13 +235,17 @@ impl Journeys {
     }
 
     /// A delivery went back to the broker, and may be seen again.
-    pub fn requeue(&mut self, trail: Trail) {
+    pub fn give_back(&mut self, trail: Trail, exit: Exit) {
         if self.requeued_count == limits::PUBLISHES_WAITING {
             (self.requeued, self.requeued_count) = Default::default();
         }
         self.requeued_count += 1;
         self.requeued
-            .entry((trail.identity, trail.lane))
+            .entry((
+                trail.identity,
+                trail.lane,
+                (exit == Exit::Rejected).then(|| trail.rejections.saturating_add(1)),
+            ))
             .or_insert_with(|| VecDeque::with_capacity(1))
             .push_back(trail);
     }
@@ -223,28 +257,51 @@ impl Journeys {
         message: &Message<'_>,
         lane: Lane,
         lane_is_certain: bool,
-        vhost: u8,
+        vhost: Vhost,
     ) -> Option<Trail> {
         let identity = Identity::of(message)?;
-        if (message.redelivered || message.death.is_some())
-            && let Some(earlier) = self.take_requeued(identity, lane)
-        {
-            return Some(Trail { deliveries: earlier.deliveries.saturating_add(1), ..earlier });
+        let rejections = message.death.map(|death| death.rejections);
+        let earlier = (message.redelivered.then(|| self.take_back((identity, lane, None), vhost)).flatten())
+            .or_else(|| self.take_back((identity, lane, Some(rejections?)), vhost));
+        let rejections = rejections.unwrap_or(0);
+        if let Some(earlier) = earlier {
+            return Some(Trail { deliveries: earlier.deliveries.saturating_add(1), rejections, ..earlier });
         }
-        let publish = self.claim(identity, message, lane, lane_is_certain, vhost);
+        let publish = self.claim(identity.within(vhost), message, lane, lane_is_certain).or_else(|| {
+            let elsewhere = self.other_vhost(identity, vhost)?;
+            self.claim(identity.within(elsewhere), message, lane, lane_is_certain)
+        });
         match publish {
             Some(serial) => {
                 self.set_state(serial, if lane == Lane::RETURNS { State::Void } else { State::Delivered })
             }
             None => self.forgot_some |= self.forgot_undelivered,
         }
-        Some(Trail { identity, publish, lane, deliveries: 1 })
+        Some(Trail { identity, publish, lane, deliveries: 1, rejections, vhost })
     }
 
-    fn take_requeued(&mut self, identity: Identity, lane: Lane) -> Option<Trail> {
-        let Entry::Occupied(mut waiting) = self.requeued.entry((identity, lane)) else { return None };
+    /// Where else a message may have been published, because one of the two virtual hosts was not captured.
+    /// Nothing if several have such a message.
+    #[inline(never)]
+    fn other_vhost(&self, identity: Identity, own: Vhost) -> Option<Vhost> {
+        if own != Vhost::UNKNOWN {
+            return Some(Vhost::UNKNOWN);
+        }
+        let mut holders =
+            self.vhosts.iter().filter(|&&vhost| self.twins.contains_key(&identity.within(vhost)));
+        holders.next().filter(|_| holders.next().is_none()).copied()
+    }
+
+    fn take_back(&mut self, comeback: Comeback, vhost: Vhost) -> Option<Trail> {
+        let Entry::Occupied(mut waiting) = self.requeued.entry(comeback) else { return None };
+        let position =
+            waiting.get().iter().take(limits::TWINS_SEARCHED).position(|it| it.vhost.may_be(vhost))?;
         self.requeued_count -= 1;
-        if waiting.get().len() == 1 { waiting.remove().pop_front() } else { waiting.get_mut().pop_front() }
+        if waiting.get().len() == 1 {
+            waiting.remove().pop_front()
+        } else {
+            waiting.get_mut().remove(position)
+        }
     }
 
     /// The oldest twin that this lane has not had.
@@ -255,7 +312,6 @@ impl Journeys {
         message: &Message<'_>,
         lane: Lane,
         lane_is_certain: bool,
-        vhost: u8,
     ) -> Option<Serial> {
         let twins = self.twins.get(&identity)?;
         let by_id = identity.matched_by() == MatchedBy::MessageId;
@@ -271,23 +327,18 @@ impl Journeys {
         let cursor = cursor.filter(|&serial| self.get(serial).is_some());
         let start = cursor.map_or(Some(twins.first), |serial| self.next_twin(serial));
 
-        let eligible = |&serial: &Serial| {
-            self.get(serial).is_some_and(|publish| {
-                let routed = if lane == Lane::RETURNS {
-                    publish.state != State::Delivered
-                } else {
-                    publish.state != State::Void
-                };
-                routed && (publish.vhost == vhost || publish.vhost == 0 || vhost == 0)
-            })
+        let elsewhere = if lane == Lane::RETURNS { State::Delivered } else { State::Void };
+        let eligible = |&serial: &Serial| self.get(serial).is_some_and(|publish| publish.state != elsewhere);
+        let candidates = || {
+            std::iter::successors(start, |&serial| self.next_twin(serial))
+                .take(limits::TWINS_SEARCHED)
+                .filter(eligible)
         };
-        let candidates =
-            || std::iter::successors(start, |&serial| self.next_twin(serial)).take(256).filter(eligible);
         let mut chosen = candidates().next();
         if chosen.is_some_and(|serial| serial != twins.last) {
             let looks = looks(message);
             let alike = |&serial: &Serial| self.get(serial).is_some_and(|publish| publish.looks == looks);
-            chosen = candidates().take(TWINS_COMPARED).find(alike).or(chosen);
+            chosen = candidates().take(limits::TWINS_COMPARED).find(alike).or(chosen);
         }
         // With none left, it is a copy of the last only if its id or its flag says so.
         let Some(chosen) = chosen else { return cursor.filter(|_| by_id || message.redelivered) };

@@ -10,6 +10,7 @@ mod liveness;
 mod requests;
 mod rpc;
 mod tracker;
+mod vhost;
 
 use self::findings::{At, Casebook, Churn};
 use self::journeys::Journeys;

@@ -46,13 +46,17 @@ impl Requests {
         let fits = |(from, ..): &(Side, u64, u64), (within, request): &(Scope, Request)| {
             *from == Side::Client && request.method == method && scope.is_none_or(|scope| scope == *within)
         };
-        self.waiting.iter().take(256).find(|(key, value)| fits(key, value)).map(|(_, (_, request))| *request)
+        self.waiting
+            .iter()
+            .take(limits::REQUESTS_SEARCHED)
+            .find(|(key, value)| fits(key, value))
+            .map(|(_, (_, request))| *request)
     }
 
     /// A closed scope's requests will not be answered, and must not take the replies of its successor.
     pub fn forget_scope(&mut self, scope: Scope) {
         match self.waiting.len() {
-            ..=256 => self.waiting.retain(|_, (within, _)| *within != scope),
+            ..=limits::REQUESTS_SEARCHED => self.waiting.retain(|_, (within, _)| *within != scope),
             _ => self.forget(),
         }
     }

@@ -1,11 +1,12 @@
 //! Pairs RPC calls with their replies, on whichever connections those are seen.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
-use foldhash::HashSet;
+use foldhash::HashMap;
 
 use super::findings::{self, Casebook};
+use super::vhost::Vhost;
 use super::{hash, kept};
 use crate::limits;
 use crate::model::*;
@@ -22,8 +23,12 @@ pub struct Calls {
     waiting: BTreeMap<Key, Call>,
     /// The keys of `waiting`, the oldest first.
     order: BTreeMap<MessageId, Key>,
-    /// The addresses to which replies have been seen.
-    answered: HashSet<u64>,
+    /// Each address's calls that have had no reply, the oldest first.
+    unreplied: BTreeSet<(u64, MessageId)>,
+    /// The calls whose replies have been published and not yet delivered, by those replies.
+    published_replies: HashMap<MessageId, Key>,
+    /// The addresses to which replies have been seen, each within its virtual host, and how they were paired.
+    answered: HashMap<u64, PairedBy>,
     /// A reply could have been among bytes lost before this packet.
     pub last_loss: u64,
     pub forgot_some: bool,
@@ -38,9 +43,11 @@ pub struct Call {
     pub exchange: Option<Box<[u8]>>,
     pub key: Box<[u8]>,
     pub reply_to: Box<[u8]>,
+    vhost: Vhost,
+    reply_wanted: ReplyWanted,
     two_sided: bool,
     /// The reply's publish, which stands in if its delivery is not seen.
-    replied: Option<(MessageId, Stamp)>,
+    replied: Option<(MessageId, Stamp, PairedBy)>,
 }
 
 /// A message, and what is known of it.
@@ -48,6 +55,7 @@ pub struct Sighting<'a> {
     pub origin: Origin<'a>,
     pub message: &'a Message<'a>,
     pub notes: &'a MessageNotes<'a>,
+    pub vhost: Vhost,
 }
 
 impl Sighting<'_> {
@@ -71,17 +79,22 @@ impl Calls {
         cases: &mut Casebook,
         sink: &mut dyn Sink,
     ) {
-        let Sighting { origin, message, notes } = it;
+        let &Sighting { origin, message, notes, vhost } = it;
         self.expire(origin.stamp, LIFETIME, cases, sink);
         if self.take_as_reply(it, sink) {
             return;
         }
-        let Some(reply_to @ [_, ..]) = message.reply_to else { return };
+        let Some(reply_to @ [_, ..]) = message.reply_to.filter(|_| message.reply_wanted != ReplyWanted::No)
+        else {
+            return;
+        };
         let address = if reply_to == DIRECT_REPLY_TO { it.own_channel() } else { hash(reply_to) };
         // JMS replies quote the request's message id.
         let correlation = hash(message.correlation_id.or(message.message_id));
         let is_known = || {
-            notes.published.is_some() || message.redelivered || self.oldest(address, correlation).is_some()
+            notes.published.is_some()
+                || message.redelivered
+                || self.quoted(address, correlation, vhost).is_some()
         };
         if message.kind != Kind::Publish && is_known() {
             return;
@@ -95,16 +108,35 @@ impl Calls {
             exchange: message.route.exchange.map(|name| kept(name).into()),
             key: kept(message.route.key).into(),
             reply_to: kept(reply_to).into(),
+            vhost,
+            reply_wanted: message.reply_wanted,
             two_sided: origin.connection.peers[!origin.from].captured,
             replied: None,
         };
         self.waiting.insert((address, correlation, notes.id), call);
         self.order.insert(notes.id, (address, correlation, notes.id));
+        self.unreplied.insert((address, notes.id));
     }
 
-    fn oldest(&self, address: u64, correlation: u64) -> Option<Key> {
+    /// The first of these calls that a reply in this virtual host can answer.
+    fn first_within(&self, keys: impl Iterator<Item = Key>, vhost: Vhost) -> Option<Key> {
+        keys.take(limits::TWINS_SEARCHED).find(|key| self.waiting[key].vhost.may_be(vhost))
+    }
+
+    /// The oldest call with this correlation id.
+    fn quoted(&self, address: u64, correlation: u64, vhost: Vhost) -> Option<Key> {
         let calls = (address, correlation, MessageId(0))..=(address, correlation, MessageId(u64::MAX));
-        self.waiting.range(calls).next().map(|(key, _)| *key)
+        self.first_within(self.waiting.range(calls).map(|(key, _)| *key), vhost)
+    }
+
+    /// The call whose turn it is. If the reply's publish was seen, that has taken its turn already.
+    fn next_in_turn(&self, address: u64, it: &Sighting<'_>) -> Option<Key> {
+        if let Some(key) = it.notes.published.and_then(|published| self.published_replies.get(&published.id))
+        {
+            return Some(*key);
+        }
+        let calls = self.unreplied.range((address, MessageId(0))..=(address, MessageId(u64::MAX)));
+        self.first_within(calls.map(|(_, request)| self.order[request]), it.vhost)
     }
 
     fn call_answered_by(&self, it: &Sighting<'_>) -> Option<Key> {
@@ -113,16 +145,10 @@ impl Calls {
         let addresses =
             [is_direct.then(|| it.own_channel()), Some(hash(message.route.key)), notes.queue.map(hash)];
         let key = addresses.into_iter().flatten().find_map(|address| match message.correlation_id {
-            Some(_) => self.oldest(address, hash(message.correlation_id)),
-            None => {
-                let calls =
-                    self.waiting.range((address, 0, MessageId(0))..=(address, u64::MAX, MessageId(u64::MAX)));
-                calls
-                    .take(16)
-                    .filter(|(_, call)| call.correlation_id.is_none())
-                    .map(|(key, _)| *key)
-                    .min_by_key(|key| key.2)
-            }
+            Some(_) => self.quoted(address, hash(message.correlation_id), it.vhost),
+            // A message that itself asks for a reply is taken for a request.
+            None if message.reply_to.is_some() => None,
+            None => self.next_in_turn(address, it),
         })?;
         // A request that names its own queue for replies is not its own reply.
         notes.published.is_none_or(|published| published.id != key.2).then_some(key)
@@ -134,12 +160,21 @@ impl Calls {
         if self.answered.len() == limits::ADDRESSES {
             self.answered.clear();
         }
-        self.answered.insert(key.0);
-        let reply = Some((it.notes.id, it.origin.stamp));
+        let paired_by =
+            if it.message.correlation_id.is_some() { PairedBy::CorrelationId } else { PairedBy::Order };
+        let habit = self.answered.entry(call.vhost.mix(key.0)).or_insert(paired_by);
+        *habit = if *habit == paired_by { paired_by } else { PairedBy::Order };
+        self.unreplied.remove(&(key.0, key.2));
+        let reply = Some((it.notes.id, it.origin.stamp, paired_by));
         if it.message.kind == Kind::Publish && call.from == Side::Client {
-            call.replied = call.replied.or(reply);
+            if call.replied.is_none() {
+                call.replied = reply;
+                self.published_replies.insert(it.notes.id, key);
+            }
         } else {
-            call.replied = reply;
+            if let Some((published, ..)) = std::mem::replace(&mut call.replied, reply) {
+                self.published_replies.remove(&published);
+            }
             self.conclude(key, sink);
         }
         true
@@ -147,7 +182,13 @@ impl Calls {
 
     fn conclude(&mut self, key: Key, sink: &mut dyn Sink) {
         self.order.remove(&key.2);
+        self.unreplied.remove(&(key.0, key.2));
         let Some(call) = self.waiting.remove(&key) else { return };
+        match call.replied {
+            Some((reply, ..)) => drop(self.published_replies.remove(&reply)),
+            None if call.reply_wanted == ReplyWanted::Perhaps && self.habit(key, &call).is_none() => return,
+            None => {}
+        }
         let origin = Origin {
             connection: &call.connection,
             from: call.from,
@@ -156,12 +197,18 @@ impl Calls {
         };
         let rpc = Rpc {
             request: (key.2, call.stamp),
-            reply: call.replied,
+            reply: call.replied.map(|(id, stamp, _)| (id, stamp)),
+            paired_by: call.replied.map(|(.., paired_by)| paired_by),
             correlation_id: call.correlation_id.as_deref(),
             route: Route { exchange: call.exchange.as_deref(), key: &call.key },
             reply_to: &call.reply_to,
         };
         sink.record(&Record::Rpc(origin, &rpc));
+    }
+
+    /// How replies to the call's address have been paired. Nothing if none has been seen.
+    fn habit(&self, key: Key, call: &Call) -> Option<PairedBy> {
+        self.answered.get(&call.vhost.mix(key.0)).copied()
     }
 
     pub fn expire_all(&mut self, end: Stamp, cases: &mut Casebook, sink: &mut dyn Sink) {
@@ -173,7 +220,7 @@ impl Calls {
             if now.since(self.waiting[&key].stamp) >= lifetime {
                 self.judge(key, now, cases);
             } else if self.waiting.len() >= limits::RPC_CALLS {
-                self.forgot_some |= self.answered.contains(&key.0);
+                self.forgot_some |= self.habit(key, &self.waiting[&key]).is_some();
             } else {
                 return;
             }
@@ -182,13 +229,15 @@ impl Calls {
     }
 
     pub fn suspect(&self, now: Stamp, cases: &mut Casebook) {
-        self.order.values().take(64).for_each(|&key| self.judge(key, now, cases));
+        self.order.values().take(limits::CALLS_REVIEWED).for_each(|&key| self.judge(key, now, cases));
     }
 
     fn judge(&self, key: Key, now: Stamp, cases: &mut Casebook) {
         let call = &self.waiting[&key];
-        let would_be_seen =
-            call.two_sided && self.answered.contains(&key.0) && self.last_loss < call.stamp.packet;
+        // Where replies name no call, nobody can tell which call lacks one.
+        let would_be_seen = call.two_sided
+            && self.habit(key, call) == Some(PairedBy::CorrelationId)
+            && self.last_loss < call.stamp.packet;
         if call.replied.is_none() && would_be_seen && now.since(call.stamp) >= UNANSWERED_AFTER {
             findings::delivery::rpc_unanswered(cases, call, now.since(call.stamp));
         }

@@ -25,7 +25,7 @@ const RECORD: &[Names] = &[
     Names("method args request_packet latency_ms"),
     Names("id kind vhost queue consumer_tag published_as matched_by envelope properties body jms"),
     Names("message outcome requeue"),
-    Names("request reply correlation_id reply_to"),
+    Names("request reply matched_by correlation_id reply_to"),
     Names("timeout since_packet tcp_alive"),
     Names("prefetch deliveries max_unacked stalled_seconds"),
     FINDING,

@@ -10,8 +10,20 @@ use super::{Fields, Side, Span, Wire, named};
 pub struct Scope(pub u32);
 
 /// Tells apart the transactions that are open on one connection.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Transaction(pub u64);
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Transaction {
+    /// It belongs to a channel, and dies with it.
+    OfChannel(Scope),
+    /// With a hash of its id. It may outlive the connection.
+    Named(u64),
+}
+
+impl Transaction {
+    pub fn named(id: &[u8]) -> Self {
+        use std::hash::BuildHasher;
+        Transaction::Named(foldhash::quality::FixedState::default().hash_one(id))
+    }
+}
 
 named! {
     FrameType {
@@ -97,8 +109,8 @@ pub enum Effect<'a> {
     Established,
     /// The protocol's own goodbye, or the answer to one.
     Goodbye(Option<Reason<'a>>),
-    /// The connection failed, and the protocol has no goodbye to go with that.
-    ConnectionFailed(Reason<'a>),
+    /// An error that answers no request. The connection may go on.
+    ErrorReported(Reason<'a>),
     Blocked {
         reason: &'a [u8],
     },
@@ -114,6 +126,7 @@ pub enum Effect<'a> {
     Subscribed {
         consumer: &'a [u8],
         queue: Option<&'a [u8]>,
+        sharing: Sharing,
         acks: Acks,
         prefetch: Prefetch,
     },
@@ -142,8 +155,17 @@ pub enum Effect<'a> {
     },
     /// From the client this settles deliveries, and from the broker publishes.
     Settled(Settle<'a>),
+    /// These messages need no more settling, although no outcome of their receiver's says so.
+    /// With a `refusal`, their sender has overruled the outcome that the receiver proposed.
+    Concluded {
+        tags: RangeInclusive<u64>,
+        receiver: Side,
+        refusal: Option<Reason<'a>>,
+    },
     /// Every outstanding delivery goes back to its queue.
     Recovered,
+    /// The client asks for a commit, which the broker is yet to answer.
+    Committing(Transaction),
     Committed(Transaction),
     RolledBack(Transaction),
     /// The message that follows could not be routed.
@@ -170,11 +192,39 @@ pub enum Trouble {
     /// An orderly close.
     None,
     NotFound,
+    /// A passive declaration asked whether a name exists, and it does not.
+    Absent,
     AccessRefused,
+    CredentialExpired,
+    /// A message names another user than the one who logged in.
+    WrongUser,
+    /// The name, or that use of it, is the broker's own.
+    Reserved,
     Locked,
-    /// A declaration or a request contradicts the broker's state or settings.
+    /// A queue or an exchange cannot be deleted yet.
+    InUse,
+    /// A declaration differs from what exists.
+    Inequivalent,
+    /// An argument or a property has a value that the broker does not allow.
+    Invalid,
+    Unsupported,
+    TooLarge,
+    UnknownTag,
+    /// A request contradicts the broker's state or settings in some other way.
     Precondition,
     AckTimeout,
+    /// The broker had taken a delivery back before it was settled.
+    LockLost,
+    /// There are as many connections, channels, consumers or queues as the broker allows.
+    LimitReached,
+    /// The broker has no room or no capacity for more messages.
+    Full,
+    /// A virtual host, a node or a queue is down.
+    Unavailable,
+    /// It had not been used for a long time.
+    Idle,
+    /// The peer missed its heartbeats.
+    Silence,
     /// An operator or a shutdown closed it.
     Forced,
     /// The peer broke the protocol.
@@ -203,6 +253,18 @@ pub enum Prefetch {
     Unknown,
 }
 
+/// How a source hands its messages to its consumers.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Sharing {
+    /// Each message goes to one of them.
+    #[default]
+    Queue,
+    /// Each of them gets a copy, as from a topic.
+    Copies,
+    /// Each of them reads all of it. An ack only gives credit, and nothing is delivered again.
+    Stream,
+}
+
 /// What becomes of a departed consumer's unsettled deliveries.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Outstanding {
@@ -218,8 +280,7 @@ pub struct Settle<'a> {
     pub requeue: Option<bool>,
     /// Only this consumer's deliveries are meant.
     pub consumer: Option<&'a [u8]>,
-    /// It takes effect when this commits.
-    pub transaction: Option<Transaction>,
+    pub takes_effect: TakesEffect,
     pub strictness: Strictness,
     /// Why a publish was not taken.
     pub reason: Option<Reason<'a>>,
@@ -227,8 +288,24 @@ pub struct Settle<'a> {
 
 impl Settle<'_> {
     pub fn new(tags: RangeInclusive<u64>, outcome: Outcome) -> Self {
-        let strictness = Strictness::Lenient;
-        Self { tags, outcome, requeue: None, consumer: None, transaction: None, strictness, reason: None }
+        let (takes_effect, strictness) = (TakesEffect::AtOnce, Strictness::Lenient);
+        Self { tags, outcome, requeue: None, consumer: None, takes_effect, strictness, reason: None }
+    }
+}
+
+/// When a settlement counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TakesEffect {
+    AtOnce,
+    AtCommit(Transaction),
+    /// It is a proposal, which the broker can still refuse.
+    WhenConcluded,
+}
+
+impl TakesEffect {
+    #[inline]
+    pub fn within(transaction: Option<Transaction>) -> Self {
+        transaction.map_or(TakesEffect::AtOnce, TakesEffect::AtCommit)
     }
 }
 

@@ -110,8 +110,8 @@ pub enum Fault {
     },
     FrameTooLarge {
         offset: u64,
-        /// A protocol without channels has a whole message in each frame.
         channel: Option<u16>,
+        holds: Bulk,
         size: usize,
         frame_max: u32,
     },
@@ -134,6 +134,17 @@ pub enum Fault {
         remedy: Remedy,
     },
     Limit(&'static Limit),
+}
+
+/// What makes a frame too large.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Bulk {
+    /// Headers or arguments, which cannot be split over frames.
+    Table,
+    /// A body, which its sender should have split.
+    Body,
+    /// A whole message, where the protocol cannot split one.
+    Message,
 }
 
 /// What would make an encrypted connection readable, or make it work at all.

@@ -21,7 +21,8 @@ named! {
         AuthFailed = "auth-failed",
         HeartbeatMissed = "heartbeat-missed",
         UnknownDeliveryTag = "unknown-delivery-tag",
-        ConnectionError = "connection-error",
+        SettlementRefused = "settlement-refused",
+ConnectionError = "connection-error",
         ChannelError = "channel-error",
         ConnectionBlocked = "connection-blocked",
         ZeroWindow = "zero-window",
@@ -40,10 +41,12 @@ named! {
         ChannelLeak = "channel-leak",
         Encrypted = "encrypted",
         CaptureGap = "capture-gap",
+ClockJump = "clock-jump",
         LimitReached = "limit-reached",
         DeadLettered = "dead-lettered",
         Polling = "polling",
         HeartbeatDisabled = "heartbeat-disabled",
+SeenTwice = "seen-twice",
     }
 }
 

@@ -1,6 +1,6 @@
 //! A whole message, whichever protocol carried it.
 
-use super::{Fields, NO_FIELDS, Scope, Transaction, Value, Wire, named};
+use super::{Fields, NO_FIELDS, Scope, Sharing, Transaction, Value, Wire, named};
 use crate::words;
 
 named! {
@@ -33,10 +33,13 @@ pub struct Message<'a> {
     pub consumer: Option<&'a [u8]>,
     /// Where it was taken from, if the consumer does not tell.
     pub queue: Option<&'a [u8]>,
+    /// As far as the message itself shows. A return that is a copy may have been delivered too.
+    pub sharing: Sharing,
     pub message_id: Option<&'a [u8]>,
     pub correlation_id: Option<&'a [u8]>,
     /// The routing key or address that a reply would be sent to.
     pub reply_to: Option<&'a [u8]>,
+    pub reply_wanted: ReplyWanted,
     pub redelivered: bool,
     pub receipt: Receipt,
     pub transaction: Option<Transaction>,
@@ -59,9 +62,11 @@ impl<'a> Message<'a> {
             route: Route::default(),
             consumer: None,
             queue: None,
+            sharing: Sharing::Queue,
             message_id: None,
             correlation_id: None,
             reply_to: None,
+            reply_wanted: ReplyWanted::Yes,
             redelivered: false,
             receipt: Receipt::None,
             transaction: None,
@@ -89,6 +94,16 @@ impl PartialEq for Route<'_> {
     }
 }
 
+/// What a reply address means. Some frameworks put one on every message.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum ReplyWanted {
+    #[default]
+    Yes,
+    /// Only a reply to that address shows that it is in use.
+    Perhaps,
+    No,
+}
+
 /// The tag under which the receiver will settle a message. Tags rise within a scope and direction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Receipt {
@@ -105,6 +120,8 @@ pub struct Death<'a> {
     pub queue: &'a [u8],
     /// Where it was published to before it first died.
     pub route: Option<Route<'a>>,
+    /// How often consumers have rejected it, in all its deaths.
+    pub rejections: u32,
 }
 
 #[derive(Clone, Copy, Default)]

@@ -182,10 +182,20 @@ pub struct Settlement<'a> {
 pub struct Rpc<'a> {
     pub request: (MessageId, Stamp),
     pub reply: Option<(MessageId, Stamp)>,
+    /// Set with `reply`.
+    pub paired_by: Option<PairedBy>,
     pub correlation_id: Option<&'a [u8]>,
     /// Where the request went.
     pub route: Route<'a>,
     pub reply_to: &'a [u8],
+}
+
+named! {
+PairedBy {
+CorrelationId = "correlation_id",
+/// The reply names no call, and is taken to answer the oldest.
+Order = "order",
+}
 }
 
 #[derive(Clone, Copy, Debug)]

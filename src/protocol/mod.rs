@@ -11,6 +11,7 @@ pub mod metaq;
 mod openwire;
 mod out;
 mod recognise;
+mod refusal;
 mod sasl;
 mod session;
 mod tunnel;

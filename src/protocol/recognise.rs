@@ -5,15 +5,10 @@ use std::net::SocketAddr;
 
 use super::{DIALECTS, Dialect, Probe, Search, foreign};
 use crate::budget::{Budget, Buffer};
+use crate::limits::{HINDSIGHT, LONGEST_PROOF};
 use crate::model::{Gap, Side, Sides, Signal, Stamp};
 use crate::net::proxy::{self, Preamble};
 use crate::net::{Heard, tls};
-
-/// No greeting or frame that proves a protocol is longer.
-const LONGEST_PROOF: usize = 2 << 20;
-
-/// A MetaQ value has 1 MiB at most by default.
-const HINDSIGHT: usize = 5 << 18;
 
 pub struct Recogniser {
     pub lanes: Sides<Lane>,

@@ -67,7 +67,7 @@ impl Consumers {
             Record::Command(origin, command, _) => {
                 let (tag, queue, acks, prefetch) =
                     command.effects.iter().find_map(|effect| match *effect {
-                        Effect::Subscribed { consumer, queue, acks, prefetch } => {
+                        Effect::Subscribed { consumer, queue, acks, prefetch, .. } => {
                             Some((consumer, queue, acks, prefetch))
                         }
                         _ => None,

@@ -103,9 +103,9 @@ fn binary_bodies_that_claim_more_than_they_hold() {
 fn requests_that_pile_up_unanswered() {
     let [commit, commit_ok] = [20, 21].map(|id| method(1, 90, id, &[]));
     let mut script = Script::open(60);
-    script
-        .client(&commit.repeat(65_536))
-        .client(&commit)
+    (2..34).for_each(|channel| _ = script.client(&method(channel, 90, 20, &[]).repeat(2048)));
+script
+.client(&commit)
         .broker(&commit_ok)
         .wait(5.0)
         .client(&commit)
@@ -115,4 +115,12 @@ fn requests_that_pile_up_unanswered() {
     let (_, finding) = outcome(&mut script);
     let summary = finding["summary"].as_str().unwrap();
     assert!(summary.starts_with("The limit of 65,536 unanswered requests"), "{summary}");
+}
+
+#[test]
+fn requests_that_pile_up_on_one_channel() {
+let [commit, commit_ok] = [20, 21].map(|id| method(1, 90, id, &[]));
+let (_, finding) = outcome(Script::open(60).client(&commit.repeat(4097)).broker(&commit_ok));
+let summary = finding["summary"].as_str().unwrap();
+assert!(summary.starts_with("The limit of 4,096 unanswered requests on one AMQP 0-9-1 channel"), "{summary}");
 }

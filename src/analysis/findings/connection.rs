@@ -1,7 +1,9 @@
 //! Connections and channels that were refused, closed, dropped or held up.
 
+use super::advice::explain;
 use super::{Alarm, At, Casebook, Over, Tally, quote, words};
 use crate::analysis::liveness::Lull;
+use crate::limits;
 use crate::model::*;
 
 const ZERO_WINDOW: Span = Span::seconds(1);
@@ -20,7 +22,7 @@ pub struct Refusal<'a> {
     pub offer: Option<Stamp>,
 }
 
-const LOGIN_ADVICE: &str = "Check the user name and the password, and that this user may log in from this host. The broker's log has the details.";
+const LOGIN_ADVICE: &str = "Check the user name and the password or token, and that this user may log in from this host. The broker's log has the details.";
 
 fn of_user(connection: &Connection) -> String {
     connection.user.as_ref().map(|user| format!(" of user \"{user}\"")).unwrap_or_default()
@@ -29,9 +31,11 @@ fn of_user(connection: &Connection) -> String {
 pub fn refused(cases: &mut Casebook, refusal: &Refusal<'_>, connection: &Connection) -> Alarm {
     let Refusal { code, from, stamp, command, reason, request, offer } = *refusal;
     let channel = command.channel.filter(|_| code == Code::ChannelError);
-    let culprit = request.map(|request| request.method).or(reason.culprit);
+    let culprit = reason.culprit.or(request.map(|request| request.method));
     let earlier = match (code, reason.trouble) {
-        (Code::ChannelError, Trouble::Precondition) => cases.first_of(&[Code::UnknownDeliveryTag], channel),
+        (Code::ChannelError, Trouble::UnknownTag | Trouble::Precondition) => {
+            cases.first_of(&[Code::UnknownDeliveryTag], channel)
+        }
         (_, Trouble::Protocol) => {
             cases.first_of(&[Code::Malformed, Code::InterleavedFrames, Code::FrameTooLarge], None)
         }
@@ -45,16 +49,17 @@ pub fn refused(cases: &mut Casebook, refusal: &Refusal<'_>, connection: &Connect
         let because = culprit.map(|method| format!(" because of {method}")).unwrap_or_default();
         let act = match (code, channel, culprit) {
             (Code::AuthFailed, ..) => format!("refused the login{}", of_user(connection)),
-            (Code::ConnectionError, ..) => {
-                format!("{} the connection{because}", if closes { "closed" } else { "gave up on" })
-            }
+            (Code::ConnectionError, ..) if closes => format!("closed the connection{because}"),
+            (Code::ConnectionError, ..) => "reported an error on the connection".into(),
             (_, Some(channel), _) if closes => format!("closed channel {channel}{because}"),
             (_, _, Some(method)) => format!("refused {method}"),
             _ => format!("reported an error in {}", command.method),
         };
         let said = quote(&reason);
         let (cause, advice) = match (code, earlier) {
-            (Code::AuthFailed, _) => ("", LOGIN_ADVICE),
+            (Code::AuthFailed, _) if matches!(reason.trouble, Trouble::AccessRefused | Trouble::Other) => {
+                ("", LOGIN_ADVICE)
+            }
             (_, Some(_)) => ("", "Mend the fault that led to it, and this goes too."),
             _ => explain(reason.trouble),
         };
@@ -64,7 +69,8 @@ pub fn refused(cases: &mut Casebook, refusal: &Refusal<'_>, connection: &Connect
         }
     };
     // Texts that differ only in their numbers have one cause.
-    let gist: Vec<u8> = reason.text.iter().take(256).copied().filter(|byte| !byte.is_ascii_digit()).collect();
+    let gist: Vec<u8> =
+        reason.text.iter().take(limits::NAME).copied().filter(|byte| !byte.is_ascii_digit()).collect();
     let case =
         cases.case(code, (reason.code, reason.condition, gist), At::channel(from, channel, stamp), wording);
     case.once().after(earlier);
@@ -76,42 +82,6 @@ pub fn refused(cases: &mut Casebook, refusal: &Refusal<'_>, connection: &Connect
     };
     case.proof(stamp, format_args!("the {} sends {}", from.noun(), command.method));
     (code, culprit.map_or_else(|| code.to_string(), |method| format!("caused by {method}")))
-}
-
-fn explain(trouble: Trouble) -> (&'static str, &'static str) {
-    match trouble {
-        Trouble::NotFound => (
-            "The name is misspelt, has not been created yet, has been deleted, or lives elsewhere.",
-            "Correct the name, or create it before it is used.",
-        ),
-        Trouble::AccessRefused => (
-            "The user lacks a permission, or the name is reserved or in exclusive use.",
-            "Check the user's permissions on this virtual host and resource.",
-        ),
-        Trouble::Locked => (
-            "Another connection holds it exclusively.",
-            "Use it from the connection that declared it, or do not make it exclusive.",
-        ),
-        Trouble::Precondition => (
-            "The request contradicts what the broker already has or allows.",
-            "Make the request agree with the broker's text above. To change an existing queue or exchange, delete it first or use a policy.",
-        ),
-        Trouble::AckTimeout => (
-            "A delivery stayed unacknowledged for longer than the broker allows.",
-            "Ack sooner, lower the prefetch, or raise the broker's consumer timeout.",
-        ),
-        Trouble::Forced => (
-            "An operator closed it, or the broker is shutting down.",
-            "Check the broker's log, and make sure that the client reconnects.",
-        ),
-        Trouble::Protocol => (
-            "It was sent something that the protocol does not allow at that point.",
-            "Do not share a channel between threads or use it after it has closed, and update the library.",
-        ),
-        Trouble::None | Trouble::Other => {
-            ("", "The log of the side that sent this error has the details for that moment.")
-        }
-    }
 }
 
 fn tcp_close(ending: &Ending) -> String {

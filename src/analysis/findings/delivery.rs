@@ -43,6 +43,16 @@ pub fn prefetch_stall(
                 "Ack each message when it is done, keep batches below the prefetch, or add consumers.",
                 Some(View::Timeline),
             ),
+            Fullness::Uncommitted(limit) => words(
+                format!(
+                    "Consumer {consumer} could be sent nothing {}: its prefetch of {} was full, and its acks waited for a commit.",
+                    tally.duration(),
+                    Count(limit.into())
+                ),
+                "An ack in a transaction makes no room until tx.commit.",
+                "Commit before the prefetch is full, or use the channel without transactions.",
+                Some(View::Timeline),
+            ),
             Fullness::NoCredit => words(
                 format!(
                     "Consumer {consumer} could be sent nothing {}: its link had no credit, and it settled nothing.",
@@ -71,10 +81,10 @@ pub fn unlimited_prefetch(cases: &mut Casebook, tap: &Tap, stamp: Stamp, unacked
         move |tally: &Tally| {
             words(
                 format!(
-                    "Consumer {consumer} has no prefetch limit, and held {} unacknowledged deliveries at once.",
+                    "Consumer {consumer} set no prefetch limit, and held {} unacknowledged deliveries at once.",
                     Count(tally.amount)
                 ),
-                "The broker pushes the whole queue to it. That fills its memory and leaves other consumers idle.",
+                "Unless the broker has a limit of its own (2,000 for a quorum queue, or default_consumer_prefetch), it pushes the whole queue. That fills the consumer's memory and leaves others idle.",
                 "Set a prefetch (basic.qos) before consuming; 10 to 300 suits most work.",
                 Some(View::Timeline),
             )

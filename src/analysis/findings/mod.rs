@@ -2,6 +2,7 @@
 //!
 //! Repeats of one cause are filed in one [`Case`], which is put into words when it is written.
 
+mod advice;
 pub mod connection;
 pub mod delivery;
 pub mod heartbeat;

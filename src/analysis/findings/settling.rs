@@ -1,7 +1,8 @@
 //! Messages that were refused, settled wrongly or not at all.
 
+use super::advice::explain;
 use super::{Alarm, At, Casebook, Over, Tally, destination, named, on_channel, quote, words};
-use crate::analysis::ledger::Entry;
+use crate::analysis::ledger::{Entry, Settled};
 use crate::model::*;
 
 pub const OVERDUE: Span = Span::seconds(30);
@@ -29,7 +30,7 @@ pub fn unsettled(cases: &mut Casebook, entry: &Entry, channel: Option<u16>, now:
     let (code, settler) =
         if entry.tap.is_some() { (Code::Unacked, Side::Client) } else { (Code::Unconfirmed, Side::Server) };
     let wording = || {
-        let source = queue.map(|queue| format!(" from {}", named(queue))).unwrap_or_default();
+        let source = from_queue(queue);
         move |tally: &Tally| {
             let (what, state) = match code {
                 Code::Unacked => (tally.of("delivery", "deliveries") + &source, "unacknowledged"),
@@ -80,6 +81,82 @@ pub fn unsettled(cases: &mut Casebook, entry: &Entry, channel: Option<u16>, now:
             (None, loss) => case.proof((loss == Loss::Late).then_some(now), "it is settled"),
         };
     }
+}
+
+/// The delivery was settled in a transaction that has had no commit.
+pub fn uncommitted(cases: &mut Casebook, entry: &Entry, now: Stamp, loss: Loss) {
+    let (queue, channel) = entry.tap.as_ref().map_or((None, None), |tap| (tap.queue.as_deref(), tap.channel));
+    let (earlier, when) = match loss {
+        Loss::ChannelClosed(earlier) => (earlier, Some("channel closed")),
+        Loss::ConnectionEnded(earlier) => (earlier, Some("connection ended")),
+        Loss::StillWaiting | Loss::Late => (None, None),
+    };
+    let wording = || {
+        let source = from_queue(queue);
+        move |tally: &Tally| {
+            let when =
+                when.map_or_else(|| format!("after {}", tally.longest), |when| format!("when the {when}"));
+            words(
+                format!(
+                    "The transaction that settles {}{source} had not been committed {when}.",
+                    tally.of("delivery", "deliveries")
+                ),
+                "An ack in a transaction counts only at the commit. Without one, the broker will deliver the message again.",
+                "Commit after the acks, or consume without a transaction.",
+                Some(View::Timeline),
+            )
+        }
+    };
+    let case = cases.case(
+        Code::Unacked,
+        (queue, when, "uncommitted"),
+        At::channel(Side::Client, channel, now),
+        wording,
+    );
+    case.once().after(earlier).lasting(now.since(entry.stamp), Over::No);
+    if case.tally.count <= 3 {
+        case.proof(entry.stamp, format_args!("message {} is delivered{}", entry.id.0, on_channel(channel)));
+        case.proof(when.map(|_| now), format_args!("the {}", when.unwrap_or_default()));
+    }
+}
+
+/// The broker has overruled the outcome that the client proposed for a delivery.
+pub fn refused_settlement(
+    cases: &mut Casebook,
+    proposal: &Settled,
+    reason: &Reason<'_>,
+    stamp: Stamp,
+) -> Alarm {
+    let (Settled { entry, outcome, .. }, channel) =
+        (proposal, proposal.proposed.and_then(|(channel, _)| channel));
+    let queue = entry.tap.as_ref().and_then(|tap| tap.queue.as_deref());
+    let wording = || {
+        let (source, said, (cause, advice)) = (from_queue(queue), quote(reason), explain(reason.trouble));
+        move |tally: &Tally| {
+            let summary = format!(
+                "The broker refused to settle {}{source}: {said}",
+                tally.of("delivery", "deliveries")
+            );
+            words(summary, cause, advice, Some(View::Timeline))
+        }
+    };
+    let case = cases.case(
+        Code::SettlementRefused,
+        (queue, reason.condition),
+        At::channel(Side::Server, channel, stamp),
+        wording,
+    );
+    if case.once().tally.count == 1 {
+        case.proof(entry.stamp, format_args!("message {} is delivered", entry.id.0))
+            .proof(proposal.proposed.map(|(_, stamp)| stamp), format_args!("the client sends its {outcome}"))
+            .proof(stamp, "the broker refuses it");
+    }
+    (Code::SettlementRefused, format!("the broker refused the {outcome}"))
+}
+
+/// As in ` from "jobs"`, where the queue is known.
+fn from_queue(queue: Option<&[u8]>) -> String {
+    queue.map(|queue| format!(" from {}", named(queue))).unwrap_or_default()
 }
 
 /// Why a tag cannot be settled.
@@ -154,6 +231,11 @@ const UNROUTABLE: (&str, &str) = (
     "Correct the key, or declare and bind the queue before publishing. An alternate exchange can catch the rest.",
 );
 
+const CALLER_GONE: (&str, &str) = (
+    "It is a direct reply, and the caller's channel has closed or has stopped consuming replies.",
+    "Check whether the caller timed out or reconnected before the reply came.",
+);
+
 pub fn returned(
     cases: &mut Casebook,
     message: &Message<'_>,
@@ -164,11 +246,13 @@ pub fn returned(
     let wording = || {
         let (first, reason) =
             (destination(message.route), reason.map(|reason| format!(" ({reason})")).unwrap_or_default());
+        let (cause, advice) =
+            if message.route.key.starts_with(DIRECT_REPLY_TO) { CALLER_GONE } else { UNROUTABLE };
         move |tally: &Tally| {
             let to = if tally.count == 1 { "published to" } else { "the first published to" };
             let summary =
                 format!("The broker returned {}{reason}, {to} {first}.", tally.of("message", "messages"));
-            words(summary, UNROUTABLE.0, UNROUTABLE.1, Some(View::Journeys))
+            words(summary, cause, advice, Some(View::Journeys))
         }
     };
     let case = cases.case(Code::Unroutable, message.route.exchange, at, wording).once();
@@ -203,7 +287,11 @@ pub fn refused_publish(
     };
     let wording = || {
         let reason = settle.reason.map(|reason| format!(": {}", quote(&reason))).unwrap_or(".".into());
-        let cause = if code == Code::PublishNacked && settle.reason.is_some() { "" } else { cause };
+        let (cause, advice) = match settle.reason.map(|reason| reason.trouble) {
+            Some(Trouble::Other) => ("", advice),
+            Some(trouble) => explain(trouble),
+            None => (cause, advice),
+        };
         move |tally: &Tally| {
             let summary = format!(
                 "The broker {verb} {}{}{reason}",

@@ -58,13 +58,17 @@ pub fn fault(cases: &mut Casebook, at: At, fault: Fault) {
             );
             case.once().proof(at.stamp, format_args!("{found} in place of {expected}"));
         }
-        Fault::FrameTooLarge { offset, channel, size, frame_max } => {
-            let (cause, advice) = match channel {
-                Some(_) => (
+        Fault::FrameTooLarge { offset, channel, holds, size, frame_max } => {
+            let (cause, advice) = match holds {
+                Bulk::Body => (
+                    "The sender does not split a message at the agreed size.",
+                    "Update the library, or set its frame size to the one that its peer offers.",
+                ),
+                Bulk::Table => (
                     "Usually a message with very large headers: unlike a body, they cannot be split over frames.",
                     "Move large values from the headers into the body, or raise the frame size on both sides.",
                 ),
-                None => (
+                Bulk::Message => (
                     "A message must fit in one frame, and its receiver drops the connection if it does not.",
                     "Send smaller messages, or raise wireFormat.maxFrameSize on the broker and the client.",
                 ),

@@ -16,11 +16,6 @@ use crate::budget::Share;
 use crate::model::*;
 use crate::{limits, words};
 
-/// How many settlements are remembered, to name the first of two acks.
-const SETTLEMENTS_KEPT: usize = 64;
-/// Deliveries can cross a cancel, so a cancelled consumer stays until there are this many.
-const CANCELLED_KEPT: usize = 64;
-
 pub struct Channel {
     pub number: Option<u16>,
     pub opened: Option<(Stamp, Epoch)>,
@@ -35,6 +30,8 @@ pub struct Channel {
     pub auto_acked: Option<(u64, Stamp)>,
     pub last_publish: Option<Request>,
     pub recent_settlements: VecDeque<(RangeInclusive<u64>, Stamp, Epoch)>,
+    /// The client's settlements that the broker can still refuse, the oldest first.
+    pub proposals: Vec<Settled>,
     /// Entries were dropped for lack of room.
     pub overflowed: bool,
     shared_prefetch: Prefetch,
@@ -66,6 +63,7 @@ impl Channel {
             auto_acked: None,
             last_publish: None,
             recent_settlements: VecDeque::new(),
+            proposals: Vec::new(),
             overflowed: false,
             shared_prefetch: Prefetch::Unlimited,
             unacked: Default::default(),
@@ -101,8 +99,9 @@ impl Channel {
     }
 
     pub fn set_shared_prefetch(&mut self, prefetch: Prefetch, desk: &mut Desk<'_>) {
-        self.shared_prefetch = prefetch;
-        self.relieve_shared(desk);
+        if std::mem::replace(&mut self.shared_prefetch, prefetch) != prefetch {
+            self.relieve_shared(desk);
+        }
     }
 
     /// A full shared window is put down to the consumer that got the last delivery.
@@ -130,19 +129,13 @@ impl Channel {
         seen: Option<(Stamp, Epoch)>,
         desk: &mut Desk<'_>,
     ) -> Rc<Tap> {
-        // Each subscriber to a topic has a copy of its own, as if it had a queue.
-        let lane = match queue.filter(|queue| {
-            tag.is_none() || !queue.starts_with(b"topic://") && !queue.starts_with(b"temp-topic://")
-        }) {
-            Some(queue) => Lane::of(queue),
-            None => Lane::of((desk.connection.number, self.number, tag)),
-        };
         let own = |name: &[u8]| kept(name).into();
         let tap = Rc::new(Tap {
             tag: tag.map(own),
             queue: queue.map(own),
             channel: self.number,
-            lane,
+            shared_lane: queue.map(Lane::of),
+            own_lane: Lane::of((desk.connection.number, self.number, tag)),
             subscribed: seen,
             flow: Default::default(),
         });
@@ -153,7 +146,7 @@ impl Channel {
                 let (names, name) =
                     if tag.is_some() { (&mut self.consumers, tag) } else { (&mut self.gets, queue) };
                 if let Some(replaced) = names.insert(own(name.unwrap_or_default()), tap.clone()) {
-                    replaced.flow.borrow_mut().cancelled = true;
+                    replaced.flow.borrow_mut().cancel();
                 }
                 self.taps.push(tap.clone());
             }
@@ -168,7 +161,7 @@ impl Channel {
             tap.tag.as_deref().zip(message.consumer).is_some_and(|(tag, named)| words::equal(tag, named))
         };
         if let Some(tap) =
-            self.latest_tap.as_ref().filter(is_latest).filter(|tap| !tap.flow.borrow().cancelled)
+            self.latest_tap.as_ref().filter(is_latest).filter(|tap| tap.flow.borrow().is_active())
         {
             return tap.clone();
         }
@@ -187,13 +180,13 @@ impl Channel {
     }
 
     pub fn cancel(&mut self, tap: &Tap, desk: &mut Desk<'_>) {
-        tap.flow.borrow_mut().cancelled = true;
+        tap.flow.borrow_mut().cancel();
         tap.relieve(desk.stamp, desk.epoch, Over::No, desk.cases);
         self.cancelled += 1;
-        if self.cancelled > CANCELLED_KEPT.max(self.taps.len() / 2) {
+        if self.cancelled > limits::CANCELLED_KEPT.max(self.taps.len() / 2) {
             (self.cancelled, self.latest_tap) = (0, None);
-            self.consumers.retain(|_, tap| !tap.flow.borrow().cancelled);
-            self.retire(|tap| tap.flow.borrow().cancelled && Rc::strong_count(tap) == 1, desk);
+            self.consumers.retain(|_, tap| tap.flow.borrow().is_active());
+            self.retire(|tap| !tap.flow.borrow().is_active() && Rc::strong_count(tap) == 1, desk);
         }
     }
 
@@ -219,7 +212,7 @@ impl Channel {
         if !expected && self.outstanding[settler].len() >= limits::OUTSTANDING_IN_DOUBT {
             self.forget_oldest(settler, desk.epoch);
         }
-        let counted = settler == Side::Client && entry.epoch == desk.epoch;
+        let counted = entry.fills_window(desk.epoch);
         match self.outstanding[settler].insert(entry) {
             Ok(()) if counted => self.count_shared(1, desk.epoch),
             Ok(()) => {}
@@ -265,16 +258,45 @@ impl Channel {
         self.count_shared(change, epoch);
     }
 
+    /// These messages are outstanding no more, although nobody has settled them. Deliveries may come again.
+    pub fn give_back(
+        &mut self,
+        settler: Side,
+        tags: &RangeInclusive<u64>,
+        consumer: Option<&[u8]>,
+        desk: &mut Desk<'_>,
+    ) {
+        let mut entries = Vec::new();
+        self.take(settler, tags, consumer, desk.epoch, |entry| entries.push(entry));
+        for entry in &entries {
+            entry.requeue(desk.journeys);
+            entry.tap.iter().for_each(|tap| tap.relieve(desk.stamp, desk.epoch, Over::Yes, desk.cases));
+        }
+    }
+
+    /// A delivery whose ack waits for a commit still fills the window.
+    pub fn count_uncommitted(&mut self, entry: &Entry, change: i32, epoch: Epoch) {
+        if let Some(tap) = entry.tap.as_ref().filter(|_| entry.epoch == epoch) {
+            tap.count_uncommitted(change, epoch);
+            self.count_shared(change * i32::from(entry.fills_window(epoch)), epoch);
+        }
+    }
+
     /// The client has settled these deliveries.
     #[inline(always)]
-    pub fn settled(&mut self, settled: &[Settled], desk: &mut Desk<'_>) {
+    pub fn note_settled(&mut self, settled: &[Settled], desk: &mut Desk<'_>) {
         for run in settled.chunk_by(|a, b| a.entry.tag + 1 == b.entry.tag) {
-            if self.recent_settlements.len() == SETTLEMENTS_KEPT {
+            if self.recent_settlements.len() == limits::SETTLEMENTS_KEPT {
                 self.recent_settlements.pop_front();
             }
             let tags = run[0].entry.tag..=run[run.len() - 1].entry.tag;
             self.recent_settlements.push_back((tags, desk.stamp, desk.epoch));
         }
+    }
+
+    /// These deliveries no longer fill their windows.
+    #[inline(always)]
+    pub fn make_room(&mut self, settled: &[Settled], desk: &mut Desk<'_>) {
         for tap in settled.iter().filter_map(|it| it.entry.tap.as_ref()) {
             tap.flow.borrow_mut().note_settlement();
             tap.relieve(desk.stamp, desk.epoch, Over::Yes, desk.cases);

@@ -3,33 +3,47 @@
 use std::ops::RangeInclusive;
 
 use super::channel::Channel;
-use super::{Booking, Desk, Entry, Upshot, tap};
+use super::tap::{Flow, Standing};
+use super::{Booking, Desk, Entry, Upshot};
 use crate::analysis::findings::{self, Over};
-use crate::analysis::journeys::Lane;
+use crate::analysis::journeys::{Exit, Lane};
+use crate::analysis::vhost::Vhost;
 use crate::model::*;
 
-const EVERY_TAG: RangeInclusive<u64> = 0..=u64::MAX;
+pub(super) const EVERY_TAG: RangeInclusive<u64> = 0..=u64::MAX;
 
 #[inline]
 pub(super) fn deliver(
     channel: &mut Channel,
     message: &Message<'_>,
     id: MessageId,
-    vhost: u8,
+    vhost: Vhost,
     booking: &mut Booking,
     desk: &mut Desk<'_>,
 ) {
     let tap = channel.tap_of(message, desk);
-    // The default exchange names the queue, even where the subscription was not seen.
-    let (lane, lane_is_certain) = match (&tap.queue, message.route.exchange) {
-        (None, Some([])) => (Lane::of(message.route.key), true),
-        (queue, _) => (tap.lane, queue.is_some()),
+    let (sharing, standing) = {
+        let flow = &mut *tap.flow.borrow_mut();
+        flow.sharing = flow.sharing.max(message.sharing);
+        (flow.sharing, flow.standing)
+    };
+    let (lane, lane_is_certain) = match (sharing, tap.shared_lane, message.route.exchange) {
+        (Sharing::Queue, Some(lane), _) => (lane, true),
+        // The default exchange names the queue, even where the subscription was not seen.
+        (Sharing::Queue, None, Some([])) => (Lane::of(message.route.key), true),
+        (Sharing::Queue, ..) => (tap.own_lane, false),
+        // Each subscriber has a copy of its own, as if it had a queue.
+        (Sharing::Copies | Sharing::Stream, ..) => (tap.own_lane, true),
     };
     booking.trail = desk.journeys.deliver(message, lane, lane_is_certain, vhost);
     if let Some(trail) = &booking.trail {
         findings::delivery::delivered(desk.cases, message, &tap, trail, desk.stamp);
     }
     let (tag, acks) = match message.receipt {
+        _ if standing == Standing::Gone => {
+            booking.trail.into_iter().for_each(|trail| desk.journeys.give_back(trail, Exit::Requeued));
+            (None, Acks::Automatic)
+        }
         Receipt::None => (None, Acks::Automatic),
         Receipt::Owed(tag) => {
             tap.flow.borrow_mut().acks = Acks::Manual;
@@ -67,16 +81,16 @@ pub(super) fn consumer_effect(
 ) {
     match *effect {
         Effect::SharedPrefetch(prefetch) => channel.set_shared_prefetch(prefetch, desk),
-        Effect::Subscribed { consumer, queue, acks, prefetch } => {
+        Effect::Subscribed { consumer, queue, sharing, acks, prefetch } => {
             let tap = channel.subscribe(Some(consumer), queue, Some((desk.stamp, desk.epoch)), desk);
-            tap.flow.replace(tap::Flow::new(acks, prefetch));
+            tap.flow.replace(Flow::new(sharing, acks, prefetch));
             upshot.window = tap.window(channel.shared_window(desk.epoch), desk.epoch);
         }
         Effect::Unsubscribed { consumer, outstanding } => {
             let tap = channel.consumer(consumer).cloned();
             if desk.from == Side::Server
                 && upshot.alarm.is_none()
-                && tap.as_ref().is_none_or(|tap| !tap.flow.borrow().cancelled)
+                && tap.as_ref().is_none_or(|tap| tap.flow.borrow().is_active())
             {
                 upshot.alarm = Some(findings::delivery::cancelled(
                     desk.cases,
@@ -89,7 +103,8 @@ pub(super) fn consumer_effect(
             let Some(tap) = tap else { return };
             channel.cancel(&tap, desk);
             if outstanding == Outstanding::Requeued {
-                requeue(channel, Some(consumer), desk);
+                tap.flow.borrow_mut().standing = Standing::Gone;
+                channel.give_back(Side::Client, &EVERY_TAG, Some(consumer), desk);
             }
         }
         Effect::Credit { consumer, credit } => {
@@ -105,18 +120,11 @@ pub(super) fn consumer_effect(
             tap.flow.borrow_mut().widen(by);
             tap.relieve(desk.stamp, desk.epoch, Over::Yes, desk.cases);
         }
-        Effect::Recovered => requeue(channel, None, desk),
+        Effect::Recovered => channel.give_back(Side::Client, &EVERY_TAG, None, desk),
+        Effect::Concluded { ref tags, receiver, refusal } => {
+            channel.conclude(tags, receiver, refusal, upshot, desk)
+        }
         _ => {}
-    }
-}
-
-/// The client has given these deliveries back, without settling them.
-fn requeue(channel: &mut Channel, consumer: Option<&[u8]>, desk: &mut Desk<'_>) {
-    let mut entries = Vec::new();
-    channel.take(Side::Client, &EVERY_TAG, consumer, desk.epoch, |entry| entries.push(entry));
-    for entry in &entries {
-        entry.requeue(desk.journeys);
-        entry.tap.iter().for_each(|tap| tap.relieve(desk.stamp, desk.epoch, Over::Yes, desk.cases));
     }
 }
 
@@ -129,7 +137,7 @@ pub(super) fn abandon(
 ) {
     if settler == Side::Client {
         for tap in channel.taps() {
-            tap.flow.borrow_mut().cancelled = true;
+            tap.flow.borrow_mut().cancel();
             tap.relieve(desk.stamp, desk.epoch, Over::No, desk.cases);
         }
     }

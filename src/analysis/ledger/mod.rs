@@ -7,17 +7,19 @@ mod consuming;
 mod outstanding;
 mod settling;
 mod tap;
+mod transactions;
 
 use std::rc::Rc;
 
 use self::channel::Channel;
-use self::consuming::{abandon, consumer_effect, deliver};
+use self::consuming::{EVERY_TAG, abandon, consumer_effect, deliver};
 pub use self::outstanding::Entry;
 pub use self::settling::Settled;
-use self::settling::Transactions;
 pub use self::tap::{Fullness, Tap};
+use self::transactions::Transactions;
 use super::findings::{self, Burst, Casebook, Over};
 use super::journeys::{Journeys, Lane, Trail};
+use super::vhost::Vhost;
 use crate::budget::Budget;
 use crate::limits;
 use crate::model::*;
@@ -97,8 +99,9 @@ pub struct Booking {
 pub struct Ledger {
     channels: RecentMap<Scope, Channel>,
     transactions: Transactions,
-    /// A mark of the virtual host, for journeys.
-    pub vhost: u8,
+    pub vhost: Vhost,
+    /// The broker has closed the connection with an error, and reads nothing more but the answer.
+    pub is_dismissed: bool,
     short_lived: Burst,
     /// The most channels that were open at a look for a leak.
     leak_checked: usize,
@@ -114,6 +117,16 @@ impl Ledger {
         allowances: &Allowances,
     ) -> Option<&mut Channel> {
         self.channels.get_or_make(scope, move || Channel::new(number, allowances))
+    }
+
+    /// A broker drops whatever crosses the error with which it closes a channel or the connection.
+    #[inline]
+    fn is_ignored(&mut self, scope: Scope) -> bool {
+        self.is_dismissed
+            || self
+                .channels
+                .get_mut(scope)
+                .is_some_and(|it| it.closed_by[Side::Server] && it.failure.is_some())
     }
 
     pub fn last_publish(&self, scope: Option<Scope>) -> Option<Request> {
@@ -145,10 +158,10 @@ impl Ledger {
         match message.kind {
             Kind::Publish => {
                 booking.trail = desk.journeys.publish(message, id, desk.stamp, vhost);
-                if let Some((transaction, serial)) =
-                    message.transaction.zip(booking.trail.and_then(|trail| trail.publish))
-                {
-                    self.transactions.publish(transaction, serial, desk);
+                match (booking.trail.and_then(|trail| trail.publish), message.transaction) {
+                    (Some(serial), _) if self.is_ignored(message.scope) => desk.journeys.void(serial),
+                    (Some(serial), Some(transaction)) => self.transactions.publish(transaction, serial, desk),
+                    _ => {}
                 }
                 if let Receipt::Owed(tag) | Receipt::Possible(tag) = message.receipt
                     && let Some(channel) = self.channel(message.scope, message.channel, desk.allowances)
@@ -165,7 +178,11 @@ impl Ledger {
                     booking.acks = Acks::Manual;
                 }
             }
-            Kind::Return => booking.trail = desk.journeys.deliver(message, Lane::RETURNS, true, vhost),
+            Kind::Return => {
+                let lane =
+                    if message.sharing == Sharing::Copies { Lane::RETURNED_COPIES } else { Lane::RETURNS };
+                booking.trail = desk.journeys.deliver(message, lane, true, vhost);
+            }
             Kind::Deliver | Kind::Get | Kind::Stored => {
                 if let Some(channel) = self.channel(message.scope, message.channel, desk.allowances) {
                     deliver(channel, message, id, vhost, &mut booking, desk);
@@ -185,6 +202,7 @@ impl Ledger {
     ) {
         let scope = command.scope;
         match effect {
+            Effect::Committing(transaction) => self.transactions.await_commit(*transaction),
             Effect::Committed(transaction) => self.commit(*transaction, desk),
             Effect::RolledBack(transaction) => self.roll_back(*transaction, desk),
             Effect::ChannelOpened => self.open(command, desk),
@@ -224,34 +242,43 @@ impl Ledger {
         }
         channel.failure = failure.or(channel.failure);
         channel.closed_by[desk.from] = true;
-        abandon(channel, desk.from, Some(findings::Loss::ChannelClosed(channel.failure)), desk);
+        let loss = Some(findings::Loss::ChannelClosed(channel.failure));
+        abandon(channel, desk.from, loss, desk);
         if channel.closed_by[!desk.from] {
+            // This takes in the publishes that crossed the broker's close.
+            abandon(channel, Side::Server, loss, desk);
+            self.transactions.abandon(scope, loss, desk);
             self.remove(scope, desk);
         }
     }
 
     fn remove(&mut self, scope: Scope, desk: &mut Desk<'_>) {
         if let Some(mut channel) = self.channels.remove(scope) {
-            self.transactions.forget_scope(scope);
+            self.transactions.abandon(scope, None, desk);
+            channel.accept_proposals(&EVERY_TAG, desk);
             abandon(&mut channel, Side::Client, None, desk);
             channel.retire(|_| true, desk);
         }
     }
 
     /// The connection has ended in `loss`. With none, the input has.
-    pub fn end(self, loss: Option<findings::Loss>, desk: &mut Desk<'_>) {
+    pub fn end(mut self, loss: Option<findings::Loss>, desk: &mut Desk<'_>) {
         match loss {
             Some(_) => self.suspect_leak(desk.stamp, desk.cases),
             None => self.suspect_waiting(desk.stamp, desk.epoch, desk.cases),
         }
         let mut channels = self.channels.into_entries();
         channels.sort_unstable_by_key(|(scope, _)| *scope);
-        for (_, channel) in &mut channels {
+        for (scope, channel) in &mut channels {
+            channel.accept_proposals(&EVERY_TAG, desk);
             for tap in channel.taps() {
                 tap.relieve(desk.stamp, desk.epoch, Over::No, desk.cases);
             }
             for settler in Side::BOTH.into_iter().filter(|_| loss.is_some()) {
                 abandon(channel, settler, loss, desk);
+            }
+            if loss.is_some() {
+                self.transactions.abandon(*scope, loss, desk);
             }
             channel.retire(|_| true, desk);
         }
@@ -267,6 +294,7 @@ impl Ledger {
 
     fn suspect_waiting(&self, now: Stamp, epoch: Epoch, cases: &mut Casebook) {
         self.suspect_leak(now, cases);
+        self.transactions.suspect(now, epoch, cases);
         for channel in self.channels.sorted().filter(|channel| !channel.is_closing()) {
             for outstanding in &channel.outstanding.0 {
                 let overdue =

@@ -6,10 +6,10 @@ use std::rc::Rc;
 
 use super::Epoch;
 use super::tap::Tap;
-use crate::analysis::journeys::{Journeys, Trail};
+use crate::analysis::journeys::{Exit, Journeys, Trail};
 use crate::budget::Share;
 use crate::limits::Limit;
-use crate::model::{Acks, MessageId, Stamp};
+use crate::model::{MessageId, Stamp};
 
 #[derive(Clone)]
 pub struct Entry {
@@ -26,7 +26,13 @@ pub struct Entry {
 impl Entry {
     /// A delivery to a consumer that subscribed before the capture began may need no ack.
     pub fn is_owed(&self) -> bool {
-        self.tap.as_ref().is_none_or(|tap| tap.flow.borrow().acks == Acks::Manual)
+        self.tap.as_ref().is_none_or(|tap| tap.flow.borrow().owes_acks())
+    }
+
+    /// Whether it counts against its channel's prefetch, which a get does not.
+    #[inline]
+    pub fn fills_window(&self, epoch: Epoch) -> bool {
+        self.epoch == epoch && self.tap.as_ref().is_some_and(|tap| tap.tag.is_some())
     }
 
     /// Whether a settlement would have been seen.
@@ -39,12 +45,17 @@ impl Entry {
     pub fn uncount(&self, epoch: Epoch) -> i32 {
         let Some(tap) = self.tap.as_ref().filter(|_| self.epoch == epoch) else { return 0 };
         tap.count(-1, epoch);
-        -1
+        -i32::from(self.fills_window(epoch))
     }
 
     pub fn requeue(&self, journeys: &mut Journeys) {
+        self.leave(Exit::Requeued, journeys);
+    }
+
+    /// A delivery has left its consumer, and may be seen again.
+    pub fn leave(&self, exit: Exit, journeys: &mut Journeys) {
         if let Some(trail) = self.trail.filter(|_| self.tap.is_some()) {
-            journeys.requeue(trail);
+            journeys.give_back(trail, exit);
         }
     }
 }

@@ -1,25 +1,30 @@
-//! Acks, confirms and transactions.
+//! Acks and confirms.
 
-use foldhash::HashMap;
+use std::ops::RangeInclusive;
+
+use super::channel::Channel;
 
 use super::{Desk, Entry, Epoch, Ledger, Upshot};
-use crate::analysis::findings::{self, At, BadTag, Loss};
-use crate::analysis::journeys::{Journeys, Serial};
-use crate::budget::Share;
+use crate::analysis::findings::{self, BadTag, Loss};
+use crate::analysis::journeys::{Exit, Journeys};
+use crate::limits;
 use crate::model::*;
 
 pub struct Settled {
     pub entry: Entry,
     pub outcome: Outcome,
     pub requeue: Option<bool>,
+    /// The channel and the packet in which the client proposed it, if it took effect only later.
+    pub proposed: Option<(Option<u16>, Stamp)>,
 }
 
 impl Settled {
     #[inline]
-    fn take_effect(&self, journeys: &mut Journeys) {
+    pub(super) fn take_effect(&self, journeys: &mut Journeys) {
         match (&self.entry.tap, self.outcome) {
             (Some(tap), Outcome::Ack) => tap.flow.borrow_mut().acked += 1,
             // One that is not requeued can still come back, through a dead-letter exchange.
+            (Some(_), _) if self.requeue == Some(false) => self.entry.leave(Exit::Rejected, journeys),
             (Some(_), _) => self.entry.requeue(journeys),
             (None, _) => {}
         }
@@ -27,7 +32,7 @@ impl Settled {
 
     #[inline]
     pub fn record(&self) -> Settlement<'_> {
-        let Settled { entry, outcome, requeue } = self;
+        let Settled { entry, outcome, requeue, .. } = self;
         let (queue, consumer) =
             entry.tap.as_ref().map_or((None, None), |tap| (tap.queue.as_deref(), tap.tag.as_deref()));
         Settlement {
@@ -42,51 +47,6 @@ impl Settled {
     }
 }
 
-/// What waits for a commit.
-#[derive(Default)]
-pub struct Transactions(HashMap<Transaction, Open>);
-
-type Pending = (Scope, Strictness, Settled);
-
-struct Open {
-    settlements: Vec<Pending>,
-    publishes: Vec<Serial>,
-    size: Share,
-}
-
-impl Transactions {
-    /// Nothing if there is no room for one more thing in it.
-    fn grow(&mut self, transaction: Transaction, desk: &mut Desk<'_>) -> Option<&mut Open> {
-        let mut open = self.0.remove(&transaction).unwrap_or_else(|| Open {
-            settlements: Vec::new(),
-            publishes: Vec::new(),
-            size: desk.allowances.outstanding.share(),
-        });
-        // One that is too large, or whose end was lost, is dropped whole.
-        open.size
-            .grow(1)
-            .map_err(|limit| findings::wire::limit(desk.cases, At::packet(desk.stamp), limit))
-            .ok()?;
-        Some(self.0.entry(transaction).or_insert(open))
-    }
-
-    pub fn publish(&mut self, transaction: Transaction, serial: Serial, desk: &mut Desk<'_>) {
-        self.grow(transaction, desk).into_iter().for_each(|open| open.publishes.push(serial));
-    }
-
-    #[inline(never)]
-    fn settle(&mut self, transaction: Transaction, pending: Pending, desk: &mut Desk<'_>) {
-        if let Some(open) = self.grow(transaction, desk) {
-            open.settlements.push(pending);
-        }
-    }
-
-    /// A transaction dies with the channel whose deliveries it settles.
-    pub fn forget_scope(&mut self, scope: Scope) {
-        self.0.retain(|_, open| open.settlements.first().is_none_or(|(within, ..)| *within != scope));
-    }
-}
-
 impl Ledger {
     #[inline(always)]
     pub fn settle(
@@ -97,6 +57,9 @@ impl Ledger {
         desk: &mut Desk<'_>,
     ) {
         let (scope, settler, last) = (command.scope, desk.from, *settle.tags.end());
+        if settler == Side::Client && self.is_ignored(scope) {
+            return;
+        }
         let Some(channel) = self.channel(scope, command.channel, desk.allowances) else { return };
         upshot.approximate |= channel.overflowed;
         if settler == Side::Client
@@ -135,9 +98,10 @@ impl Ledger {
             return Some(BadTag::Settled(*stamp));
         }
         let elsewhere = || {
-            let holders = self.channels.iter().take(1024).filter_map(|(scope, other)| {
-                Some((scope, other.number?, other.outstanding[Side::Client].get(tag)?.stamp))
-            });
+            let holders =
+                self.channels.iter().take(limits::CHANNELS_SEARCHED).filter_map(|(scope, other)| {
+                    Some((scope, other.number?, other.outstanding[Side::Client].get(tag)?.stamp))
+                });
             holders.min().map(|(_, number, stamp)| BadTag::Elsewhere(number, stamp))
         };
         channel.is_fully_known(epoch).then(|| match channel.auto_acked {
@@ -158,65 +122,102 @@ impl Ledger {
         desk: &mut Desk<'_>,
     ) {
         let Some(channel) = self.channels.get_mut(command.scope) else { return };
+        if !channel.proposals.is_empty() && desk.from == Side::Client {
+            channel.accept_proposals(&settle.tags, desk);
+        }
         let (start, mut all) = (desk.settled.len(), std::mem::take(desk.settled));
         channel.take(desk.from, &settle.tags, settle.consumer, desk.epoch, |entry| {
-            all.push(Settled { entry, outcome: settle.outcome, requeue: settle.requeue })
+            all.push(Settled { entry, outcome: settle.outcome, requeue: settle.requeue, proposed: None })
         });
         let settled = &all[start..];
         if desk.from == Side::Client {
-            channel.settled(settled, desk);
+            channel.note_settled(settled, desk);
+            match settle.takes_effect {
+                TakesEffect::AtCommit(Transaction::OfChannel(_)) => {
+                    settled.iter().for_each(|it| channel.count_uncommitted(&it.entry, 1, desk.epoch))
+                }
+                _ => channel.make_room(settled, desk),
+            }
             let tap = settled.last().and_then(|it| it.entry.tap.as_ref());
             upshot.window = tap.and_then(|tap| tap.window(channel.shared_window(desk.epoch), desk.epoch));
         } else if settle.outcome != Outcome::Confirm {
             refuse(command, settle, settled, upshot, desk);
         }
-        let transaction = settle.transaction.filter(|_| desk.from == Side::Client);
-        for settled @ Settled { entry, .. } in settled {
+        for Settled { entry, .. } in settled {
             if desk.stamp.since(entry.stamp) >= findings::OVERDUE
                 && entry.epoch == desk.epoch
                 && entry.is_owed()
             {
                 findings::settling::unsettled(desk.cases, entry, command.channel, desk.stamp, Loss::Late);
             }
-            if transaction.is_none() {
-                settled.take_effect(desk.journeys);
-            }
         }
-        if let Some(transaction) = transaction {
-            for settled in all.drain(start..) {
-                self.transactions.settle(transaction, (command.scope, settle.strictness, settled), desk);
+        match settle.takes_effect {
+            TakesEffect::AtCommit(transaction) => all
+                .drain(start..)
+                .for_each(|it| self.transactions.settle(transaction, command.scope, it, desk)),
+            TakesEffect::WhenConcluded => {
+                let proposed = Some((command.channel, desk.stamp));
+                channel.proposals.extend(all.drain(start..).map(|it| Settled { proposed, ..it }));
             }
+            TakesEffect::AtOnce => settled.iter().for_each(|it| it.take_effect(desk.journeys)),
         }
         *desk.settled = all;
+        channel.limit_proposals(desk);
     }
+}
 
-    pub(super) fn commit(&mut self, transaction: Transaction, desk: &mut Desk<'_>) {
-        for (.., settled) in
-            self.transactions.0.remove(&transaction).into_iter().flat_map(|open| open.settlements)
-        {
-            settled.take_effect(desk.journeys);
-            desk.settled.push(settled);
-        }
-    }
-
-    pub(super) fn roll_back(&mut self, transaction: Transaction, desk: &mut Desk<'_>) {
-        let Some(Open { settlements, publishes, size }) = self.transactions.0.remove(&transaction) else {
-            return;
-        };
-        drop(size);
-        publishes.into_iter().for_each(|serial| desk.journeys.void(serial));
-        for (scope, strictness, Settled { mut entry, .. }) in settlements.into_iter().rev() {
-            let Some(channel) = self.channels.get_mut(scope) else { continue };
-            channel.recent_settlements.clear();
-            if strictness == Strictness::Lenient {
-                // Such a broker may send it again instead of waiting for another ack.
-                entry.requeue(desk.journeys);
-                entry.epoch = Epoch::default();
+impl Channel {
+    /// These messages need no more settling. The proposals for them stand, unless the broker refuses them.
+    pub fn conclude(
+        &mut self,
+        tags: &RangeInclusive<u64>,
+        receiver: Side,
+        refusal: Option<Reason<'_>>,
+        upshot: &mut Upshot,
+        desk: &mut Desk<'_>,
+    ) {
+        if receiver == Side::Client {
+            for proposal in self.take_proposals(tags) {
+                // A broker may echo a rejection, which then refuses nothing.
+                match refusal
+                    .filter(|it| proposal.outcome != Outcome::Reject || it.trouble == Trouble::LockLost)
+                {
+                    Some(reason) => {
+                        proposal.entry.requeue(desk.journeys);
+                        upshot.alarm = Some(findings::settling::refused_settlement(
+                            desk.cases, &proposal, &reason, desk.stamp,
+                        ));
+                    }
+                    None => accept(proposal, desk),
+                }
             }
-            entry.tap.iter().filter(|_| entry.epoch == desk.epoch).for_each(|tap| tap.count(1, desk.epoch));
-            channel.await_settlement(Side::Client, entry, strictness == Strictness::Strict, desk);
+        }
+        self.give_back(receiver, tags, None, desk);
+    }
+
+    /// Nothing has refused the proposals for these tags.
+    pub fn accept_proposals(&mut self, tags: &RangeInclusive<u64>, desk: &mut Desk<'_>) {
+        self.take_proposals(tags).into_iter().for_each(|proposal| accept(proposal, desk));
+    }
+
+    fn take_proposals(&mut self, tags: &RangeInclusive<u64>) -> Vec<Settled> {
+        self.proposals.extract_if(.., |proposal| tags.contains(&proposal.entry.tag)).collect()
+    }
+
+    /// A broker that leaves this many proposals unanswered does not answer them at all.
+    #[inline]
+    fn limit_proposals(&mut self, desk: &mut Desk<'_>) {
+        if self.proposals.len() > limits::PROPOSALS {
+            self.proposals
+                .drain(..self.proposals.len() - limits::PROPOSALS / 2)
+                .for_each(|it| accept(it, desk));
         }
     }
+}
+
+fn accept(proposal: Settled, desk: &mut Desk<'_>) {
+    proposal.take_effect(desk.journeys);
+    desk.settled.push(proposal);
 }
 
 /// The broker has not taken these publishes.

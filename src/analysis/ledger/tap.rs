@@ -15,7 +15,9 @@ pub struct Tap {
     pub tag: Option<Box<[u8]>>,
     pub queue: Option<Box<[u8]>>,
     pub channel: Option<u16>,
-    pub lane: Lane,
+    /// That of its queue, if the queue is known.
+    pub shared_lane: Option<Lane>,
+    pub own_lane: Lane,
     /// The packet and epoch in which it subscribed.
     pub subscribed: Option<(Stamp, Epoch)>,
     pub flow: RefCell<Flow>,
@@ -25,14 +27,18 @@ pub struct Tap {
 pub struct Flow {
     pub acks: Acks,
     pub prefetch: Prefetch,
-    pub cancelled: bool,
+    pub sharing: Sharing,
+    pub standing: Standing,
     pub deliveries: u64,
     pub acked: u64,
     credit: Option<u32>,
+    paused: bool,
     /// Of the deliveries in `epoch`, so never more than the truth.
     unacked: u32,
     /// How many of those do not count against the prefetch.
     widened: u32,
+    /// How many of them are settled in a transaction that has yet to commit.
+    uncommitted: u32,
     epoch: Epoch,
     max_unacked: u32,
     /// Since when it can be sent nothing, and has settled nothing.
@@ -40,15 +46,41 @@ pub struct Flow {
     stalled: Span,
 }
 
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Standing {
+    #[default]
+    Active,
+    /// It is sent nothing more, but can still settle what it has.
+    Cancelled,
+    /// The broker has taken back what it had, and takes back whatever is still on its way.
+    Gone,
+}
+
 #[derive(Clone, Copy)]
 pub enum Fullness {
     Prefetch(u32),
+    /// The same, with acks that wait for a commit.
+    Uncommitted(u32),
     NoCredit,
 }
 
 impl Flow {
-    pub fn new(acks: Acks, prefetch: Prefetch) -> Self {
-        Flow { acks, prefetch, ..Flow::default() }
+    pub fn new(sharing: Sharing, acks: Acks, prefetch: Prefetch) -> Self {
+        Flow { sharing, acks, prefetch, ..Flow::default() }
+    }
+
+    #[inline]
+    pub fn is_active(&self) -> bool {
+        self.standing == Standing::Active
+    }
+
+    pub fn cancel(&mut self) {
+        self.standing = self.standing.max(Standing::Cancelled);
+    }
+
+    /// Whether the broker keeps each delivery until it is settled.
+    pub fn owes_acks(&self) -> bool {
+        self.acks == Acks::Manual && self.sharing != Sharing::Stream
     }
 
     /// One of its deliveries has been settled, so it does acknowledge.
@@ -67,14 +99,14 @@ impl Flow {
     #[inline]
     fn enter(&mut self, epoch: Epoch) {
         if self.epoch != epoch {
-            (self.epoch, self.unacked, self.full, self.credit) = (epoch, 0, None, None);
+            (self.epoch, self.unacked, self.uncommitted, self.full, self.credit) = (epoch, 0, 0, None, None);
         }
     }
 
     #[inline]
     fn fullness(&self) -> Option<Fullness> {
         match (self.credit, self.prefetch) {
-            _ if self.cancelled => None,
+            _ if !self.is_active() || self.paused => None,
             (Some(0), _) => Some(Fullness::NoCredit),
             (_, Prefetch::Limit(limit)) if self.unacked.saturating_sub(self.widened) >= limit => {
                 Some(Fullness::Prefetch(limit))
@@ -117,9 +149,21 @@ impl Tap {
         flow.unacked = flow.unacked.saturating_add_signed(change);
     }
 
+    /// The same for a delivery whose ack waits for a commit.
+    pub fn count_uncommitted(&self, change: i32, epoch: Epoch) {
+        self.count(change, epoch);
+        let flow = &mut *self.flow.borrow_mut();
+        flow.uncommitted = flow.uncommitted.saturating_add_signed(change);
+    }
+
     pub fn grant(&self, credit: u32, stamp: Stamp, epoch: Epoch, cases: &mut Casebook) {
-        self.flow.borrow_mut().enter(epoch);
-        if self.flow.borrow_mut().credit.replace(credit) != Some(credit) {
+        let mut flow = self.flow.borrow_mut();
+        flow.enter(epoch);
+        // A consumer that takes back the credit that it has left is paused, and not stalled.
+        flow.paused = credit == 0 && (flow.paused || flow.credit > Some(0));
+        let is_changed = flow.credit.replace(credit) != Some(credit);
+        drop(flow);
+        if is_changed {
             self.relieve(stamp, epoch, Over::Yes, cases);
         }
     }
@@ -142,6 +186,10 @@ impl Tap {
             Some((since, fullness))
                 if now.since(since) >= STALL && flow.epoch == epoch && epoch.is_two_sided() =>
             {
+                let fullness = match fullness {
+                    Fullness::Prefetch(limit) if flow.uncommitted > 0 => Fullness::Uncommitted(limit),
+                    other => other,
+                };
                 findings::delivery::prefetch_stall(cases, self, fullness, since, now, over);
                 now.since(since)
             }

@@ -5,7 +5,8 @@ use std::rc::Rc;
 use super::ending::suspect_blocked;
 use super::{Login, Tracker};
 use crate::analysis::findings::{self, At, Over, Refusal};
-use crate::analysis::{journeys, text};
+use crate::analysis::text;
+use crate::analysis::vhost::Vhost;
 use crate::limits;
 use crate::model::*;
 
@@ -43,10 +44,11 @@ impl Tracker {
             }
             Effect::LoginAccepted | Effect::Established => self.login = Login::Accepted,
             Effect::LoginRefused(reason) => {
-                self.refusal(Code::AuthFailed, from, stamp, command, reason, request)
+                self.refusal(Code::AuthFailed, from, stamp, command, reason, request);
+                self.failure.get_or_insert(Code::AuthFailed);
             }
             Effect::VirtualHost(vhost) => {
-                (connection.vhost, self.ledger.vhost) = (Some(text(vhost)), journeys::vhost_mark(vhost))
+                (connection.vhost, self.ledger.vhost) = (Some(text(vhost)), Vhost::named(vhost))
             }
             Effect::FrameMax(frame_max) => connection.frame_max = Some(frame_max),
             Effect::HeartbeatDeferred(delay) => self.liveness.defer(stamp.time + delay),
@@ -63,8 +65,9 @@ impl Tracker {
                 }
             }
             Effect::Goodbye(reason) => self.goodbye(from, stamp, command, reason),
-            Effect::ConnectionFailed(reason) => {
-                self.refusal(Code::ConnectionError, from, stamp, command, reason, request)
+            Effect::ErrorReported(reason) => {
+                self.refusal(Code::ConnectionError, from, stamp, command, reason, request);
+                self.error_reported = Some(stamp);
             }
             Effect::Blocked { reason } => {
                 self.blocked.get_or_insert_with(|| (stamp, text(reason)));
@@ -111,14 +114,10 @@ impl Tracker {
             let at_login = self.login != Login::Accepted
                 && from == Side::Server
                 && reason.trouble == Trouble::AccessRefused;
-            self.refusal(
-                if at_login { Code::AuthFailed } else { Code::ConnectionError },
-                from,
-                stamp,
-                command,
-                reason,
-                None,
-            );
+            let code = if at_login { Code::AuthFailed } else { Code::ConnectionError };
+            self.refusal(code, from, stamp, command, reason, None);
+            self.failure.get_or_insert(code);
+            self.ledger.is_dismissed |= from == Side::Server;
         }
         let earlier = self.connection.ending.as_ref().filter(|ending| ending.end == End::Closed);
         if earlier.is_none_or(|earlier| error.is_some() && !earlier.failed) {
@@ -161,8 +160,5 @@ impl Tracker {
             offer,
         };
         self.upshot.alarm = Some(findings::connection::refused(&mut self.cases, &refusal, &self.connection));
-        if code != Code::ChannelError {
-            self.failure.get_or_insert(code);
-        }
     }
 }

@@ -6,6 +6,9 @@ use crate::analysis::findings::{self, Casebook, Loss, Over};
 use crate::analysis::ledger::Desk;
 use crate::model::*;
 
+/// ActiveMQ drops a connection 2 s after an error that it will not go on from.
+const DROPPED_AFTER_AN_ERROR: Span = Span::seconds(5);
+
 impl Tracker {
     /// Announces the findings that have been filed since the last call.
     pub fn announce(&mut self, sink: &mut dyn Sink) {
@@ -57,6 +60,9 @@ impl Tracker {
         }
         suspect_blocked(&self.blocked, end, Over::No, &mut self.cases);
         if let Some(ending) = &ending {
+            if self.error_reported.is_some_and(|error| end.since(error) <= DROPPED_AFTER_AN_ERROR) {
+                self.failure.get_or_insert(Code::ConnectionError);
+            }
             self.judge_end(ending);
             shared.churn.connection_ended(&mut shared.cases, &self.connection, end);
         }
@@ -66,6 +72,7 @@ impl Tracker {
             desk!(self, shared, Side::Client, end),
         );
 
+        self.write_settlements(Side::Client, None, end, shared);
         let Tracker { connection, cases, failure, .. } = *self;
         shared.summary.totals.add(&connection.totals);
         shared.summary.partly_seen |=

@@ -25,7 +25,7 @@ use std::rc::Rc;
 use self::effects::Concerns;
 use super::Shared;
 use super::findings::{self, At, Casebook, Polls};
-use super::ledger::{Desk, Epoch, Ledger, Upshot};
+use super::ledger::{Desk, Epoch, Ledger, Settled, Upshot};
 use super::liveness::{Liveness, Silence};
 use super::requests::Requests;
 use super::rpc::Sighting;
@@ -46,6 +46,8 @@ pub struct Tracker {
     polls: Polls,
     /// The finding that the connection's end belongs to.
     failure: Option<Code>,
+    /// When the broker reported an error, if it has done no work since.
+    error_reported: Option<Stamp>,
     /// The last thing from that side went unread, and may have been a goodbye.
     tail_unread: Sides<bool>,
     tcp_ended: bool,
@@ -77,6 +79,7 @@ impl Tracker {
             returned: None,
             polls: Polls::default(),
             failure: None,
+            error_reported: None,
             tail_unread: Sides::default(),
             tcp_ended: false,
             snapshot: None,
@@ -163,6 +166,7 @@ impl Tracker {
         self.connection.totals.commands += 1;
         self.tail_unread[from] = false;
         self.liveness.command(from, command);
+        self.error_reported.take_if(|_| from == Side::Server && command.purpose != Purpose::Connection);
         let mut notes = CommandNotes::default();
         if command.turn != Turn::Tells {
             notes.request = self.pair(from, stamp, command);
@@ -228,10 +232,6 @@ impl Tracker {
                 &many
             }
         };
-        for settlement in settled {
-            self.connection.totals.acked += u64::from(settlement.outcome == Outcome::Ack);
-            self.connection.totals.confirmed += u64::from(settlement.outcome == Outcome::Confirm);
-        }
 
         let origin = Origin { connection: &self.connection, from, channel: command.channel, stamp };
         let alarm = self.upshot.alarm.as_ref().map(|(code, why)| (*code, why.as_str()));
@@ -240,12 +240,24 @@ impl Tracker {
             command,
             &CommandNotes { request, settled, window: self.upshot.window, alarm },
         ));
-        for settlement in settled {
-            shared.sink.record(&Record::Settlement(origin, settlement));
-        }
+        self.write_settlements(from, command.channel, stamp, shared);
         shared.summary.approximate |= self.upshot.approximate;
-        shared.settled.clear();
         (self.upshot.window, self.upshot.alarm) = (None, None);
+    }
+
+    /// Writes and counts what has just been settled. One that was proposed earlier keeps the packet that proposed it.
+    #[inline]
+    fn write_settlements(&mut self, from: Side, channel: Option<u16>, stamp: Stamp, shared: &mut Shared<'_>) {
+        for settled @ Settled { outcome, proposed, .. } in &shared.settled {
+            self.connection.totals.acked += u64::from(*outcome == Outcome::Ack);
+            self.connection.totals.confirmed += u64::from(*outcome == Outcome::Confirm);
+            let origin = match *proposed {
+                Some((channel, stamp)) => self.origin(Side::Client, channel, stamp),
+                None => self.origin(from, channel, stamp),
+            };
+            shared.sink.record(&Record::Settlement(origin, &settled.record()));
+        }
+        shared.settled.clear();
     }
 
     #[inline]
@@ -269,7 +281,7 @@ impl Tracker {
             window: booking.window,
         };
         let at = At { channel: message.channel, ..At::side(from, stamp) };
-        if message.kind == Kind::Return {
+        if message.kind == Kind::Return && message.sharing != Sharing::Copies {
             findings::settling::returned(&mut self.cases, message, self.returned.take(), notes.published, at);
         }
         if let Some(death) = message.death.as_ref().filter(|_| message.kind != Kind::Publish) {
@@ -283,7 +295,7 @@ impl Tracker {
         if shared.calls.is_concerned(message) {
             let snapshot = || self.snapshot.get_or_insert_with(|| Rc::new(origin.connection.clone())).clone();
             shared.calls.see(
-                &Sighting { origin, message, notes: &notes },
+                &Sighting { origin, message, notes: &notes, vhost: self.ledger.vhost },
                 snapshot,
                 &mut shared.cases,
                 shared.sink,

@@ -1,19 +1,18 @@
 //! What the methods on one channel mean, given those before them.
 
-use std::collections::VecDeque;
-
 use super::args::Call;
+use super::broker::Broker;
 use super::message::{Envelope, Terms};
 use super::methods::{Id, Version};
+use super::requests::Requests;
 use super::{login, reply};
 use crate::cursor::Cursor;
+use crate::limits::Limit;
 use crate::model::*;
+use crate::protocol::Context;
 
-/// Clients wait for each reply, or at most pipeline a few declarations.
-const PIPELINED: usize = 256;
-
-#[derive(Default)]
 pub struct Channel {
+    broker: Broker,
     secrets: Secrets,
     confirms: Confirms,
     transactional: bool,
@@ -21,14 +20,12 @@ pub struct Channel {
     prefetch: Prefetch,
     /// What an empty queue name stands for.
     last_queue: Option<Box<[u8]>>,
-    /// The payloads of the client's unanswered requests.
-    requests: VecDeque<(Id, Box<[u8]>)>,
+    requests: Requests,
 }
 
 /// Confirms name publishes by a count that is not on the wire.
-#[derive(Clone, Copy, Default, PartialEq)]
+#[derive(Clone, Copy, PartialEq)]
 enum Confirms {
-    #[default]
     Off,
     Next(u64),
     Uncounted,
@@ -39,8 +36,22 @@ pub trait Meaning: FnMut(&[Effect<'_>], Option<&Envelope<'_>>) {}
 impl<F: FnMut(&[Effect<'_>], Option<&Envelope<'_>>)> Meaning for F {}
 
 impl Channel {
-    pub fn new(secrets: Secrets) -> Self {
-        Channel { secrets, ..Channel::default() }
+    pub fn new(broker: Broker, context: &Context) -> Self {
+        Channel {
+            broker,
+            secrets: context.disclosure.secrets,
+            confirms: Confirms::Off,
+            transactional: false,
+            prefetch: Prefetch::Unknown,
+            last_queue: None,
+            requests: Requests::new(&context.bytes),
+        }
+    }
+
+    fn open(&mut self) {
+        (self.confirms, self.transactional) = (Confirms::Off, false);
+        (self.prefetch, self.last_queue) = (Prefetch::Unlimited, None);
+        self.requests.clear();
     }
     /// Frames from that side were lost.
     pub fn forget(&mut self, side: Side) {
@@ -53,6 +64,7 @@ impl Channel {
         }
     }
 
+    /// It fails if the method answers a request that could not be kept.
     #[inline(always)]
     pub fn interpret(
         &mut self,
@@ -62,8 +74,9 @@ impl Channel {
         call: &Call<'_>,
         payload: &[u8],
         mut tell: impl Meaning,
-    ) {
-        let transaction = self.transactional.then_some(Transaction(number.into()));
+    ) -> Result<(), &'static Limit> {
+        let own_transaction = Transaction::OfChannel(Scope(number.into()));
+        let transaction = self.transactional.then_some(own_transaction);
         let [a, b, c, d, e, ..] = call.args;
         match id {
             Id::Publish => {
@@ -72,9 +85,9 @@ impl Channel {
             }
             Id::Deliver => {
                 // A direct reply is never acknowledged, and borrows the tag of the next delivery.
-                let direct = e.bytes.starts_with(b"amq.rabbitmq.reply-to.");
-                let receipt = if direct { Receipt::None } else { Receipt::Possible(b.number) };
-                let terms = Terms { delivery: Some((b.number, c.is_set())), receipt, transaction: None };
+                let receipt =
+                    if is_direct_reply(e.bytes) { Receipt::None } else { Receipt::Possible(b.number) };
+                let terms = Terms { delivery: Some((b.number, c.is_set())), receipt, ..Terms::NONE };
                 tell(
                     &[],
                     Some(&Envelope {
@@ -88,15 +101,30 @@ impl Channel {
                 if from == Side::Server && self.confirms == Confirms::Off {
                     self.confirms = Confirms::Uncounted;
                 }
-                tell(&[Effect::Settled(Settle { transaction, ..settle(id, call, from) })], None);
+                let takes_effect = TakesEffect::within(transaction.filter(|_| from == Side::Client));
+                tell(&[Effect::Settled(Settle { takes_effect, ..settle(id, call, from) })], None);
+            }
+            Id::Return if is_direct_reply(d.bytes) && self.broker.returns_delivered_replies() => {
+                let terms = Terms { sharing: Sharing::Copies, ..Terms::NONE };
+                tell(&[], Some(&Envelope { terms, ..envelope(Kind::Return, c.bytes, d.bytes) }));
             }
             Id::Return => {
                 let reason = reply::reason(a.number, b.bytes, None);
                 tell(&[Effect::Returned(reason)], Some(&envelope(Kind::Return, c.bytes, d.bytes)));
             }
-            _ if from == Side::Client => self.request(call, payload, &mut tell),
-            _ => self.reply(Transaction(number.into()), call, &mut tell),
+            _ if from == Side::Client => self.request(own_transaction, call, payload, &mut tell),
+            _ => {
+                let request = call.method.answers.map_or(Ok(None), |id| self.requests.take(id));
+                self.reply(
+                    own_transaction,
+                    call,
+                    request.as_ref().ok().and_then(Option::as_deref),
+                    &mut tell,
+                );
+                request?;
+            }
         }
+        Ok(())
     }
 
     #[inline]
@@ -106,25 +134,31 @@ impl Channel {
         Receipt::Owed(tag)
     }
 
-    fn request(&mut self, call: &Call<'_>, payload: &[u8], tell: &mut dyn Meaning) {
+    fn request(&mut self, transaction: Transaction, call: &Call<'_>, payload: &[u8], tell: &mut dyn Meaning) {
         if call.asks() {
-            if self.requests.len() == PIPELINED {
-                self.requests.pop_front();
-            }
-            // What is remembered here is a name and a few arguments. A longer one only loses its effect.
-            self.requests.push_back((call.method.id, payload.get(..4096).map_or(payload, |_| &[]).into()));
+            self.requests.add(call.method.id, payload);
         }
         let [a, b, c, ..] = call.args;
         let limit = |count| if count == 0 { Prefetch::Unlimited } else { Prefetch::Limit(count as u32) };
         match call.method.id {
             Id::ChannelOpen => {
-                *self = Channel { prefetch: Prefetch::Unlimited, ..Channel::new(self.secrets) };
+                self.open();
                 return tell(&[Effect::ChannelOpened], None);
             }
-            Id::Qos if c.is_set() => return tell(&[Effect::SharedPrefetch(limit(b.number))], None),
-            Id::Qos => self.prefetch = limit(b.number),
+            Id::Qos if c.is_set() && self.broker.shares_global_prefetch() => {
+                return tell(&[Effect::SharedPrefetch(limit(b.number))], None);
+            }
+            // A limit for each consumer also lifts the channel's own.
+            Id::Qos => {
+                self.prefetch = limit(b.number);
+                return tell(&[Effect::SharedPrefetch(Prefetch::Unlimited)], None);
+            }
             Id::ConfirmSelect if self.confirms == Confirms::Off => self.confirms = Confirms::Next(1),
-            Id::TxSelect | Id::TxCommit | Id::TxRollback => self.transactional = true,
+            Id::TxSelect | Id::TxRollback => self.transactional = true,
+            Id::TxCommit => {
+                self.transactional = true;
+                return tell(&[Effect::Committing(transaction)], None);
+            }
             Id::Recover | Id::RecoverAsync | Id::OldRecover => return tell(&[Effect::Recovered], None),
             Id::Cancel => {
                 return tell(
@@ -138,12 +172,14 @@ impl Channel {
         tell(&[], None);
     }
 
-    fn reply(&mut self, transaction: Transaction, call: &Call<'_>, tell: &mut dyn Meaning) {
-        let position = self.requests.iter().position(|(id, _)| Some(*id) == call.method.answers);
-        let payload = position.and_then(|position| self.requests.drain(..=position).next_back());
-        let request = payload
-            .as_ref()
-            .and_then(|(_, payload)| Call::read(Cursor::new(payload), Some(Version::V091)).ok());
+    fn reply(
+        &mut self,
+        transaction: Transaction,
+        call: &Call<'_>,
+        request: Option<&[u8]>,
+        tell: &mut dyn Meaning,
+    ) {
+        let request = request.and_then(read_request);
         let queue = request.as_ref().and_then(|get| self.queue_named(get.args[1].bytes));
         let [a, b, c, d, ..] = call.args;
         match (call.method.id, &request) {
@@ -153,7 +189,7 @@ impl Channel {
                     Some(_) => Receipt::Owed(a.number),
                     None => Receipt::Possible(a.number),
                 };
-                let terms = Terms { delivery: Some((a.number, b.is_set())), receipt, transaction: None };
+                let terms = Terms { delivery: Some((a.number, b.is_set())), receipt, ..Terms::NONE };
                 tell(&[], Some(&Envelope { queue, terms, ..envelope(Kind::Get, c.bytes, d.bytes) }));
             }
             (Id::GetEmpty, _) => tell(&[Effect::EmptyGet { queue }], None),
@@ -162,11 +198,29 @@ impl Channel {
             }
             (Id::TxCommitOk, _) => tell(&[Effect::Committed(transaction)], None),
             (Id::TxRollbackOk, _) => tell(&[Effect::RolledBack(transaction)], None),
+            (Id::ChannelClose, _) => {
+                let mut reason = close_reason(call);
+                if reason.trouble == Trouble::NotFound && self.awaits_probe(reason.culprit) {
+                    reason.trouble = Trouble::Absent;
+                }
+                tell(&[Effect::ChannelClosed(Some(reason))], None);
+            }
             (Id::CloseOk | Id::OpenOk | Id::ChannelCloseOk, _) | (_, None) => {
                 either_side(call, self.secrets, tell)
             }
             (_, Some(request)) => self.accepted(request, Some(call), tell),
         }
+    }
+
+    /// Whether the request that the broker must answer next is a passive declaration by this method.
+    fn awaits_probe(&self, method: Option<&str>) -> bool {
+        let request =
+            self.requests.oldest().and_then(read_request).filter(|it| Some(it.method.name) == method);
+        request.is_some_and(|request| match request.method.id {
+            Id::QueueDeclare => request.args[2].is_set(),
+            Id::ExchangeDeclare => request.args[3].is_set(),
+            _ => false,
+        })
     }
 
     fn queue_named<'a>(&'a self, name: &'a [u8]) -> Option<&'a [u8]> {
@@ -201,8 +255,10 @@ impl Channel {
             (Id::Consume, queue) => {
                 let acks = if fourth.is_set() { Acks::Automatic } else { Acks::Manual };
                 let prefetch = if acks == Acks::Manual { self.prefetch } else { Prefetch::Unlimited };
+                let offset = request.args[7].table().find("x-stream-offset");
+                let sharing = if offset.is_some() { Sharing::Stream } else { Sharing::Queue };
                 return tell(
-                    &[Effect::Subscribed { consumer: &answer(second.bytes), queue, acks, prefetch }],
+                    &[Effect::Subscribed { consumer: &answer(second.bytes), queue, sharing, acks, prefetch }],
                     None,
                 );
             }
@@ -225,6 +281,20 @@ impl Channel {
         };
         tell(&[Effect::Topology(change)], None);
     }
+}
+
+fn read_request(payload: &[u8]) -> Option<Call<'_>> {
+    Call::read(Cursor::new(payload), Some(Version::V091)).ok()
+}
+
+#[inline]
+fn is_direct_reply(routing_key: &[u8]) -> bool {
+    routing_key.strip_prefix(DIRECT_REPLY_TO).is_some_and(|suffix| suffix.starts_with(b"."))
+}
+
+fn close_reason<'a>(close: &Call<'a>) -> Reason<'a> {
+    let [code, text, class, method, ..] = close.args;
+    reply::reason(code.number, text.bytes, Version::V091.method(class.number as u16, method.number as u16))
 }
 
 #[inline]
@@ -252,8 +322,7 @@ fn settle(id: Id, call: &Call<'_>, from: Side) -> Settle<'static> {
 
 /// The methods whose meaning depends on nothing before them.
 fn either_side(call: &Call<'_>, secrets: Secrets, tell: &mut dyn Meaning) {
-    let [a, b, c, d, ..] = call.args;
-    let reason = || reply::reason(a.number, b.bytes, Version::V091.method(c.number as u16, d.number as u16));
+    let [a, b, c, ..] = call.args;
     let table = if call.method.id == Id::Start { c.table() } else { a.table() };
     let properties = Guarded(&table, secrets);
     let introduced = || Effect::Introduced {
@@ -281,11 +350,11 @@ fn either_side(call: &Call<'_>, secrets: Secrets, tell: &mut dyn Meaning) {
                 Id::Tune => Effect::LoginAccepted,
                 Id::Open => Effect::VirtualHost(a.bytes),
                 Id::OpenOk => Effect::Established,
-                Id::Close => Effect::Goodbye(Some(reason())),
+                Id::Close => Effect::Goodbye(Some(close_reason(call))),
                 Id::CloseOk => Effect::Goodbye(None),
                 Id::Blocked => Effect::Blocked { reason: a.bytes },
                 Id::Unblocked => Effect::Unblocked,
-                Id::ChannelClose => Effect::ChannelClosed(Some(reason())),
+                Id::ChannelClose => Effect::ChannelClosed(Some(close_reason(call))),
                 Id::ChannelCloseOk => Effect::ChannelClosed(None),
                 _ => return tell(&[], None),
             };

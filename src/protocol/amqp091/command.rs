@@ -2,12 +2,13 @@
 
 use super::args::{Call, specialised};
 use super::assembly::{Assembly, Expected};
+use super::broker::Broker;
 use super::frame::Frame;
 use super::message::Envelope;
 use super::methods::{Id, Method, Version};
 use super::{Amqp091, Slot, masks};
 use crate::cursor::Cursor;
-use crate::model::{Command, Effect, Scope, Side, Turn, Wire};
+use crate::model::{Command, Effect, Fault, Scope, Side, Turn, Wire};
 use crate::protocol::Out;
 
 impl Amqp091 {
@@ -56,7 +57,10 @@ impl Amqp091 {
             out.flaw(blemish);
         }
         match (call.method.id, call.args[0].number) {
-            (Id::Start, 8) => self.version = Some(Version::V08),
+            (Id::Start, major) => {
+                self.version = if major == 8 { Some(Version::V08) } else { self.version };
+                self.broker = Broker::of(call.args[2].table());
+            }
             (Id::TuneOk, _) => self.frame_max = Some(call.args[1].number as u32).filter(|&max| max > 0),
             (Id::ChannelClose | Id::ChannelCloseOk, _) => {
                 self.assembly(number, out).into_iter().for_each(|it| it.cut_short(out))
@@ -94,7 +98,7 @@ impl Amqp091 {
             assemblies[Side::Server] = None;
         }
         let assembly = &mut assemblies[from];
-        channel.interpret(
+        let interpreted = channel.interpret(
             method.id,
             number,
             from,
@@ -128,6 +132,10 @@ impl Amqp091 {
                 }
             },
         );
+        if let Err(limit) = interpreted {
+            out.fault(Fault::Limit(limit));
+            out.unread();
+        }
         length
     }
 }

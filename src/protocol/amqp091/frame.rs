@@ -13,8 +13,6 @@ pub const END: u8 = 0xce;
 pub const GREETING: usize = 8;
 pub const NO_FRAME: Flaw = Flaw::expected("a frame type of 1, 2, 3 or 8", 0);
 
-/// The largest default `frame_max` is 128 KiB. A search that waited for much more could stall on noise.
-const LONGEST_METHOD: usize = 1 << 20;
 /// A body can hold bytes that look like frames, but what follows them soon gives that away.
 const CHAIN: usize = 64;
 
@@ -73,7 +71,7 @@ impl Head {
                 let known = |(class, number)| {
                     (class == 10) == (self.channel == 0) && Version::V091.method(class, number).is_some()
                 };
-                (4..LONGEST_METHOD).contains(&self.size) && ids.is_none_or(known)
+                (4..limits::SOUGHT_METHOD).contains(&self.size) && ids.is_none_or(known)
             }
             FrameType::Header => {
                 self.channel > 0

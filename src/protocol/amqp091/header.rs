@@ -3,7 +3,7 @@
 use super::methods::Type::{self, LongLong, Octet, ShortStr, Table};
 use super::table::Container;
 use crate::cursor::{Cursor, Flaw, Read};
-use crate::model::{Death, Field, Guarded, Route, Secrets, Value, Visitor, WireType};
+use crate::model::{Death, Field, Guarded, ReplyWanted, Route, Secrets, Value, Visitor, WireType};
 
 pub const BASIC_CLASS: u16 = 60;
 
@@ -52,6 +52,8 @@ pub struct Header<'a> {
     encoded: &'a [u8],
     pub dead_lettered: bool,
     pub mentions_jms: bool,
+    pub from_stream: bool,
+    pub reply_wanted: ReplyWanted,
 }
 
 const fn prefix_length(kind: Type) -> usize {
@@ -89,6 +91,12 @@ impl<'a> Header<'a> {
             let checked = Container::table(payload.over(table)).check(|entry| match entry.name {
                 b"x-death" => self.dead_lettered = true,
                 b"JMSDeliveryMode" => self.mentions_jms = true,
+                b"x-stream-offset" => self.from_stream = true,
+                // Celery and NServiceBus give every message a reply address.
+                b"task" | b"NServiceBus.MessageIntent" => {
+                    self.reply_wanted = self.reply_wanted.max(ReplyWanted::Perhaps)
+                }
+                b"ignore_result" if entry.count() == Some(1) => self.reply_wanted = ReplyWanted::No,
                 _ => {}
             });
             if let Err(flaw) = checked {
@@ -126,7 +134,11 @@ impl<'a> Header<'a> {
         let (newest, oldest) = (deaths.entries().next()?.container()?, deaths.entries().last()?.container()?);
         let key = || oldest.find("routing-keys")?.container()?.entries().next()?.text();
         let route = key().map(|key| Route { exchange: oldest.text("exchange"), key });
-        Some(Death { reason: newest.text("reason")?, queue: newest.text("queue")?, route })
+        let rejections = (deaths.entries().filter_map(|death| death.container()))
+            .filter(|death| death.text("reason") == Some(b"rejected"))
+            .map(|death| death.find("count").and_then(|count| count.count()).unwrap_or(1))
+            .fold(0, u32::saturating_add);
+        Some(Death { reason: newest.text("reason")?, queue: newest.text("queue")?, route, rejections })
     }
 
     pub fn walk(&self, secrets: Secrets, visitor: &mut dyn Visitor) {

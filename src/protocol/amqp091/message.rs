@@ -25,10 +25,12 @@ pub struct Terms {
     pub delivery: Option<(u64, bool)>,
     pub receipt: Receipt,
     pub transaction: Option<Transaction>,
+    pub sharing: Sharing,
 }
 
 impl Terms {
-    pub const NONE: Terms = Terms { delivery: None, receipt: Receipt::None, transaction: None };
+    pub const NONE: Terms =
+        Terms { delivery: None, receipt: Receipt::None, transaction: None, sharing: Sharing::Queue };
 }
 
 impl Fields for Envelope<'_> {
@@ -114,6 +116,12 @@ impl Envelope<'_> {
             route: Route { exchange: Some(self.exchange), key: self.routing_key },
             consumer: self.consumer,
             queue: self.queue,
+            sharing: if header.from_stream && self.kind == Kind::Deliver {
+                Sharing::Stream
+            } else {
+                self.terms.sharing
+            },
+            reply_wanted: header.reply_wanted,
             message_id: header.get(Property::MessageId),
             correlation_id: header.get(Property::CorrelationId),
             reply_to: header.get(Property::ReplyTo),

@@ -2,6 +2,7 @@
 
 mod args;
 mod assembly;
+mod broker;
 mod channel;
 mod command;
 mod frame;
@@ -12,16 +13,18 @@ mod masks;
 mod message;
 mod methods;
 mod reply;
+mod requests;
 mod table;
 
 use self::assembly::{Assembly, Expected};
+use self::broker::Broker;
 use self::channel::Channel;
 use self::frame::{END, Frame, GREETING, HEAD, Head, NO_FRAME};
 use self::methods::Version;
 use super::{Context, Damaged, Decoder, Dialect, Out, Search, Step, foreign};
 use crate::budget::Share;
 use crate::cursor::Flaw;
-use crate::model::{Fault, FrameType, Protocol, Sensitive, Side, Sides};
+use crate::model::{Bulk, Fault, FrameType, Protocol, Sensitive, Side, Sides};
 use crate::recent::RecentMap;
 
 pub const DIALECT: Dialect = Dialect {
@@ -38,6 +41,7 @@ struct Amqp091 {
     version: Option<Version>,
     /// What the client asked for.
     greeting: Option<&'static str>,
+    broker: Broker,
     frame_max: Option<u32>,
     channels: RecentMap<u16, Slot>,
     allowance: Share,
@@ -58,6 +62,7 @@ impl Amqp091 {
         Amqp091 {
             version: None,
             greeting: None,
+            broker: Broker::Unseen,
             frame_max: None,
             channels: RecentMap::default(),
             allowance: context.channels.share(),
@@ -90,7 +95,7 @@ impl Amqp091 {
     fn slot(&mut self, number: u16, out: &mut Out<'_>) -> Option<&mut Slot> {
         self.channels.get_or_make(number, || {
             self.allowance.grow(1).map_err(|limit| out.fault(Fault::Limit(limit))).ok()?;
-            Some(Slot { channel: Channel::new(out.secrets()), assemblies: Sides::default() })
+            Some(Slot { channel: Channel::new(self.broker, out.context), assemblies: Sides::default() })
         })
     }
 
@@ -138,6 +143,16 @@ impl Amqp091 {
         }
     }
 
+    #[cold]
+    fn check_size(&self, head: Head, frame_max: u32, out: &mut Out<'_>) {
+        let slack = if out.from == Side::Client { self.broker.frame_slack() } else { 0 };
+        if head.length() > frame_max as usize + slack {
+            let holds = if head.frame_type == FrameType::Body { Bulk::Body } else { Bulk::Table };
+            let (offset, channel, size) = (out.offset, Some(head.channel), head.length());
+            out.fault(Fault::FrameTooLarge { offset, channel, holds, size, frame_max });
+        }
+    }
+
     /// A size that is wrong would swallow the frames behind it, so it is not simply believed.
     fn is_worth_waiting_for(&self, head: Head, bytes: &[u8]) -> bool {
         let promised =
@@ -174,12 +189,7 @@ impl Decoder for Amqp091 {
             return Step::Broken(Flaw::expected("the end marker 0xCE of a frame", bytes.len() - 1));
         }
         if let Some(frame_max) = self.frame_max.filter(|&max| bytes.len() > max as usize) {
-            out.fault(Fault::FrameTooLarge {
-                offset: out.offset,
-                channel: Some(head.channel),
-                size: bytes.len(),
-                frame_max,
-            });
+            self.check_size(head, frame_max, out);
         }
         self.has_framed[out.from] = true;
         let frame = Frame { head, bytes };

@@ -119,6 +119,12 @@ impl<'a> Entry<'a> {
         (self.letter == b'S').then(|| self.data.rest())
     }
 
+    /// A small number that is not negative. A flag counts as 0 or 1.
+    pub fn count(&self) -> Option<u32> {
+        let digits = b"tbBsUuIilL".contains(&self.letter).then(|| self.data.rest())?;
+        digits.iter().fold(0u64, |number, &byte| number << 8 | u64::from(byte)).try_into().ok()
+    }
+
     #[inline]
     fn show(mut self, wire: &[u8], visitor: &mut dyn Visitor) -> Read<()> {
         let (nested, decimal);

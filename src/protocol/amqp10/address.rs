@@ -52,7 +52,7 @@ impl<'a> Address<'a> {
 }
 
 #[inline]
-fn unescape(mut text: &[u8]) -> Cow<'_, [u8]> {
+pub fn unescape(mut text: &[u8]) -> Cow<'_, [u8]> {
     if !text.contains(&b'%') {
         return text.into();
     }

@@ -4,14 +4,13 @@ use super::composites::Id;
 use super::performative::Performative;
 use super::types::Constructor;
 use crate::cursor::{Cursor, Flaw, Problem};
+use crate::limits;
 use crate::model::{FrameType, Masks, Side, WireType};
 use crate::protocol::{Out, Probe, Search, Step};
 
 /// The length of a frame's fixed part, and of a protocol header.
 pub const HEAD: usize = 8;
 
-/// Real performatives take a few hundred bytes. A search that waited for much more could stall on noise.
-const LONGEST_PERFORMATIVE: usize = 64 * 1024;
 /// A body can hold bytes that look like frames, but what follows them soon gives that away.
 const CHAIN: usize = 64;
 
@@ -138,7 +137,7 @@ fn chain(mut bytes: &[u8]) -> Probe {
         };
         if head.frame_type != FrameType::Heartbeat || head.length > HEAD || head.channel > 0 {
             match head.performative_end(bytes) {
-                Ok(end) if end > LONGEST_PERFORMATIVE => return Probe::No,
+                Ok(end) if end > limits::SOUGHT_PERFORMATIVE => return Probe::No,
                 Ok(end) if end <= bytes.len() => {}
                 Ok(_) | Err(Probe::More) => return cut_off,
                 Err(_) => return Probe::No,

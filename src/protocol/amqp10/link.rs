@@ -7,6 +7,7 @@ use foldhash::HashMap;
 use super::address::{Address, Broker};
 use super::composites::Id;
 use super::coverage::Coverage;
+use super::management;
 use super::paired::{Key, Pair, Paired};
 use super::performative::{Meaning, Performative, reason, turn};
 use super::types::Item;
@@ -32,8 +33,7 @@ pub struct Link {
     /// The broker's end: the target of a publisher, or the source of a consumer.
     address: Option<Buffer>,
     pub is_coordinator: bool,
-    /// Its source is a topic or is browsed, so it shares no queue with other consumers.
-    pub gets_copies: bool,
+    pub sharing: Sharing,
     /// The broker's attach left out its own end, and a detach is to say why.
     refused: bool,
     subscribed: bool,
@@ -54,7 +54,7 @@ impl Link {
             name: None,
             address: None,
             is_coordinator: false,
-            gets_copies: false,
+            sharing: Sharing::Queue,
             refused: false,
             subscribed: false,
             coverage,
@@ -74,9 +74,21 @@ impl Link {
         self.address.as_deref()
     }
 
+    /// Whether it carries requests to the broker itself, or their answers, and no application's messages.
+    #[inline]
+    pub fn is_for_the_broker(&self) -> bool {
+        self.is_coordinator || self.address().is_some_and(management::is_node)
+    }
+
     /// Its address, if the client sends on it.
     pub fn target(&self) -> Option<&[u8]> {
         self.address().filter(|_| self.sender == Side::Client)
+    }
+
+    /// The queue that it reads from. The queue behind a topic, or a browsed copy, has a name of the broker's.
+    #[inline]
+    pub fn queue<'a>(&self, source: Option<&'a Address<'_>>) -> Option<&'a [u8]> {
+        source.filter(|_| self.sharing != Sharing::Copies).and_then(Address::queue)
     }
 
     /// Whether the next transfer is known to start a delivery, if none is being assembled.
@@ -155,7 +167,7 @@ impl Links {
             true => Turn::Tells,
             false => attach.turn(subject(meaning.scope, pair.key), pair.joined[!from]),
         };
-        link.gets_copies |= gives_copies(source);
+        link.sharing = link.sharing.max(sharing(source));
         link.is_coordinator |= terminus.id() == Some(Id::Coordinator);
         // The client's spelling stands, unless it asked the broker to make up an address.
         let address = terminus.elements().next().and_then(|it| it.bytes()).filter(|it| !it.is_empty());
@@ -167,7 +179,8 @@ impl Links {
             link.count = initial_count.uint().zip(link.boundary);
         }
 
-        if from == Side::Client || link.sender == Side::Client || source.is_null() || pair.left[!from] {
+        let is_consumer = link.sender == Side::Server && !link.is_for_the_broker();
+        if from == Side::Client || !is_consumer || source.is_null() || pair.left[!from] {
             return attach.tell(Meaning { turn, ..meaning }, out);
         }
         link.subscribed = true;
@@ -175,7 +188,8 @@ impl Links {
         let effects = [
             Effect::Subscribed {
                 consumer,
-                queue: address.as_ref().filter(|_| !link.gets_copies).and_then(Address::queue),
+                queue: link.queue(address.as_ref()),
+                sharing: link.sharing,
                 acks: if settle_mode.uint() == Some(SETTLED) { Acks::Automatic } else { Acks::Manual },
                 prefetch: Prefetch::Unknown,
             },
@@ -264,10 +278,21 @@ impl Links {
     }
 }
 
-fn gives_copies(source: Item<'_>) -> bool {
-    let [.., distribution_mode, _, _, _, capabilities] = source.fields::<11>();
+fn sharing(source: Item<'_>) -> Sharing {
+    let [.., distribution_mode, filter, _, _, capabilities] = source.fields::<11>();
+    // RabbitMQ's streams are read from an offset, and so are Azure's Event Hubs.
+    let is_offset = |filter: Item<'_>| {
+        let selector = filter.described().and_then(|(_, selector)| selector.bytes());
+        filter.bytes() == Some(b"rabbitmq:stream-offset-spec")
+            || selector.is_some_and(|it| it.starts_with(b"amqp.annotation.x-opt-"))
+    };
+    if filter.elements().any(is_offset) {
+        return Sharing::Stream;
+    }
     let is_topic = |capability: Item<'_>| matches!(capability.bytes(), Some(b"topic" | b"temporary-topic"));
-    distribution_mode.bytes() == Some(b"copy") || capabilities.elements().chain([capabilities]).any(is_topic)
+    let gets_copies = distribution_mode.bytes() == Some(b"copy")
+        || capabilities.elements().chain([capabilities]).any(is_topic);
+    if gets_copies { Sharing::Copies } else { Sharing::Queue }
 }
 
 /// Tells apart the requests about each thing in each session.

@@ -56,7 +56,7 @@ impl Delivery<'_> {
         out.masks_for(self.payload, |masks| scan.hide(self.payload, 0..self.payload.len(), masks))
     }
 
-    fn carries_token(&self, sections: &Sections<'_>) -> bool {
+    pub fn carries_token(&self, sections: &Sections<'_>) -> bool {
         management::takes_tokens(self.link.target())
             || management::announces_token(Id::Properties, sections.properties)
             || management::announces_token(Id::ApplicationProperties, sections.application_properties)
@@ -105,10 +105,11 @@ impl Delivery<'_> {
         let kind = if out.from == Side::Client { Kind::Publish } else { Kind::Deliver };
         let [message_id, _, to, subject, reply_to, correlation_id, content_type, content_encoding] =
             sections.properties.fields();
-        let [exchange, routing_key, deaths, message_type, destination_type, reply_to_type] =
+        let [exchange, routing_key, stream_offset, deaths, message_type, destination_type, reply_to_type] =
             sections.annotations.lookup([
                 "x-exchange",
                 "x-routing-key",
+                "x-stream-offset",
                 "x-opt-deaths",
                 "x-opt-jms-msg-type",
                 "x-opt-jms-dest",
@@ -167,10 +168,9 @@ impl Delivery<'_> {
                 scope: self.scope,
                 route,
                 consumer: link.name().filter(|_| kind == Kind::Deliver),
-                queue: own
-                    .as_ref()
-                    .filter(|_| kind == Kind::Deliver && !link.gets_copies)
-                    .and_then(Address::queue),
+                queue: link.queue(own.as_ref().filter(|_| kind == Kind::Deliver)),
+                sharing: if stream_offset.is_null() { link.sharing } else { Sharing::Stream },
+                reply_wanted: ReplyWanted::Yes,
                 message_id,
                 correlation_id,
                 reply_to: reply_to.as_ref().map(|address| address.route().key),
@@ -249,5 +249,8 @@ fn death(deaths: Item<'_>) -> Option<Death<'_>> {
     let [exchange, keys] = deaths.elements().last()?.lookup(["exchange", "routing-keys"]);
     let key = keys.elements().next().and_then(|key| key.bytes());
     let route = key.map(|key| Route { exchange: exchange.bytes(), key });
-    Some(Death { reason: reason.bytes()?, queue: queue.bytes()?, route })
+    let rejections = (deaths.elements().map(|death| death.lookup(["reason", "count"])))
+        .filter(|[reason, _]| reason.bytes() == Some(b"rejected"))
+        .fold(0u32, |sum, [_, count]| sum.saturating_add(count.uint().unwrap_or(1)));
+    Some(Death { reason: reason.bytes()?, queue: queue.bytes()?, route, rejections })
 }

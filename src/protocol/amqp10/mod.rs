@@ -12,6 +12,7 @@ mod masks;
 mod message;
 mod paired;
 mod performative;
+mod resource;
 mod sections;
 mod session;
 mod show;
@@ -29,7 +30,7 @@ use self::transfer::{Assemblies, Transfer};
 use super::{Context, Damaged, Decoder, Dialect, Out, Probe, Search, Step};
 use crate::cursor::Flaw;
 use crate::limits::Limit;
-use crate::model::{Fault, FrameType, Protocol, Purpose, Scope, Sensitive, Side, Sides};
+use crate::model::{Bulk, Fault, FrameType, Protocol, Purpose, Scope, Sensitive, Side, Sides};
 
 pub const DIALECT: Dialect = Dialect {
     protocol: Protocol::Amqp10,
@@ -59,13 +60,14 @@ impl Amqp10 {
 
     /// Notes a frame whose bounds are known, whether or not it can be read.
     #[inline]
-    fn pass(&mut self, head: Head, out: &mut Out<'_>) {
+    fn pass(&mut self, head: Head, bytes: &[u8], out: &mut Out<'_>) {
         self.coverage.hear(out.from);
 
         if let Some(frame_max) = self.handshake.frame_max[!out.from].filter(|&max| head.length > max as usize)
         {
+            let holds = if head.id(bytes) == Some(Id::Transfer) { Bulk::Body } else { Bulk::Table };
             let (offset, channel, size) = (out.offset, head.channel, head.length);
-            out.fault(Fault::FrameTooLarge { offset, channel: Some(channel), size, frame_max });
+            out.fault(Fault::FrameTooLarge { offset, channel: Some(channel), holds, size, frame_max });
         }
     }
 
@@ -181,7 +183,7 @@ impl Decoder for Amqp10 {
                 Step::Took(HEAD)
             }
             Ok(head) if head.length <= bytes.len() => {
-                self.pass(head, out);
+                self.pass(head, bytes, out);
                 self.frame(head, &bytes[..head.length], out);
                 Step::Took(head.length)
             }
@@ -199,7 +201,7 @@ impl Decoder for Amqp10 {
         let id = head.and_then(|head| head.id(frame.start));
 
         if let Some(head) = head {
-            self.pass(head, out);
+            self.pass(head, frame.start, out);
         }
         match head.and_then(|head| Performative::read(head, frame.start).ok()) {
             Some(transfer) if transfer.id == Id::Transfer => {

@@ -8,7 +8,7 @@ use super::masks;
 use super::types::{Checker, Constructor, Item};
 use crate::cursor::{Cursor, Flaw, Read};
 use crate::model::*;
-use crate::protocol::Out;
+use crate::protocol::{Out, refusal};
 
 pub struct Performative<'a> {
     pub id: Id,
@@ -164,11 +164,23 @@ fn lacks(id: Id, [a, b, c, d, ..]: &[Item<'_>; 10]) -> Option<&'static str> {
 /// The `error` field of a close, an end, a detach or a rejection.
 pub fn reason(error: Item<'_>) -> Option<Reason<'_>> {
     let [condition, description] = Some(error).filter(|it| it.id() == Some(Id::Error))?.fields();
-    let trouble = match condition.bytes().and_then(|it| it.strip_prefix(b"amqp:")).unwrap_or_default() {
+    let text = description.bytes().unwrap_or_default();
+    let trouble = refusal::trouble(text, trouble_of(condition.bytes().unwrap_or_default()));
+    Some(Reason { condition: condition.bytes(), text, trouble, ..Reason::default() })
+}
+
+pub fn trouble_of(condition: &[u8]) -> Trouble {
+    match condition.strip_prefix(b"amqp:").unwrap_or(condition) {
         b"not-found" | b"resource-deleted" | b"transaction:unknown-id" => Trouble::NotFound,
         b"unauthorized-access" => Trouble::AccessRefused,
         b"resource-locked" | b"link:stolen" => Trouble::Locked,
-        b"precondition-failed" | b"link:message-size-exceeded" => Trouble::Precondition,
+        b"precondition-failed" => Trouble::Precondition,
+        b"link:message-size-exceeded" => Trouble::TooLarge,
+        b"invalid-field" => Trouble::Invalid,
+        b"not-implemented" => Trouble::Unsupported,
+        b"resource-limit-exceeded" => Trouble::LimitReached,
+        b"com.microsoft:server-busy" => Trouble::Full,
+        b"com.microsoft:message-lock-lost" | b"com.microsoft:session-lock-lost" => Trouble::LockLost,
         b"connection:forced" | b"link:detach-forced" => Trouble::Forced,
         b"decode-error"
         | b"illegal-state"
@@ -179,7 +191,5 @@ pub fn reason(error: Item<'_>) -> Option<Reason<'_>> {
         | b"session:unattached-handle"
         | b"link:transfer-limit-exceeded" => Trouble::Protocol,
         _ => Trouble::Other,
-    };
-    let text = description.bytes().unwrap_or_default();
-    Some(Reason { condition: condition.bytes(), text, trouble, ..Reason::default() })
+    }
 }

@@ -1,12 +1,13 @@
 //! Sessions: begin and end, the numbering of deliveries, dispositions and transactions.
 
 use std::collections::VecDeque;
-use std::hash::BuildHasher;
+
 use std::ops::RangeInclusive;
 
 use super::composites::Id;
 use super::coverage::Coverage;
 use super::link::{Links, subject};
+use super::management::Management;
 use super::paired::{Key, Pair, Paired};
 use super::performative::{Meaning, Performative, reason, turn};
 use super::types::Item;
@@ -22,6 +23,7 @@ pub struct Session {
     pub links: Links,
     pub numbering: Sides<Numbering>,
     pub requests: Requests,
+    pub management: Management,
 }
 
 impl Sessions {
@@ -73,19 +75,34 @@ impl Pair<Session> {
 impl Session {
     fn new(key: Key, budget: &Budget) -> Self {
         let (scope, numbering, requests) = (Scope(key), Sides::default(), Requests::default());
-        Session { scope, links: Links::new(scope, budget), numbering, requests }
+        Session {
+            scope,
+            links: Links::new(scope, budget),
+            numbering,
+            requests,
+            management: Management::default(),
+        }
     }
 
     #[inline]
     pub fn disposition(&mut self, disposition: &Performative<'_>, out: &mut Out<'_>) {
         let (from, meaning) = (out.from, Meaning::new(self.scope, Purpose::Settle));
-        let [is_receiver, first, last, _, state, ..] = disposition.fields;
+        let [is_receiver, first, last, settled, state, ..] = disposition.fields;
         let (first, last) = (first.uint().unwrap_or(0), last.uint());
-        // A sender's disposition only echoes the receiver's.
-        let tags = self.numbering[!from].tags(first, last.unwrap_or(first)).filter(|_| is_receiver.is_true());
-        let Some(settle) = tags.and_then(|tags| settle(tags, state, from)) else {
+        let receiver = if is_receiver.is_true() { from } else { !from };
+        let Some(tags) = self.numbering[!receiver].tags(first, last.unwrap_or(first)) else {
             return disposition.tell(meaning, out);
         };
+        // Only the receiver's outcome counts, unless the sender rejects it.
+        let Some(mut settle) = settle(tags.clone(), state, from).filter(|_| receiver == from) else {
+            let refusal = (state.id() == Some(Id::Rejected))
+                .then(|| state.elements().next().and_then(reason).unwrap_or_default());
+            let concluded = settled.is_true().then_some(Effect::Concluded { tags, receiver, refusal });
+            return disposition.tell(Meaning { effects: concluded.as_slice(), ..meaning }, out);
+        };
+        if from == Side::Client && !settled.is_true() && settle.takes_effect == TakesEffect::AtOnce {
+            settle.takes_effect = TakesEffect::WhenConcluded;
+        }
         match (from == Side::Server).then(|| self.requests.answer(&settle.tags)).flatten() {
             None if state.id() == Some(Id::Declared) => disposition.tell(meaning, out),
             None => disposition.tell(Meaning { effects: &[Effect::Settled(settle)], ..meaning }, out),
@@ -121,7 +138,11 @@ fn settle(tags: RangeInclusive<u64>, state: Item<'_>, from: Side) -> Option<Sett
             Id::Modified => (Outcome::Modify, (!state.fields::<2>()[1].is_true()).then_some(true)),
             _ => return None,
         };
-        return Some(Settle { requeue, transaction, ..Settle::new(tags, outcome) });
+        return Some(Settle {
+            requeue,
+            takes_effect: TakesEffect::within(transaction),
+            ..Settle::new(tags, outcome)
+        });
     }
     let (outcome, reason) = match id {
         Id::Accepted | Id::Declared => (Outcome::Confirm, None),
@@ -137,8 +158,7 @@ fn settle(tags: RangeInclusive<u64>, state: Item<'_>, from: Side) -> Option<Sett
 #[inline]
 pub fn transaction_of(item: Item<'_>) -> Option<Transaction> {
     let names_one = matches!(item.id()?, Id::TransactionalState | Id::Discharge);
-    let id = item.elements().next().filter(|_| names_one)?.bytes()?;
-    Some(Transaction(foldhash::quality::FixedState::default().hash_one(id)))
+    item.elements().next().filter(|_| names_one)?.bytes().map(Transaction::named)
 }
 
 /// Turns one side's delivery-ids, which wrap at 32 bits, into tags that rise.

@@ -6,6 +6,7 @@ use super::address::Broker;
 use super::composites::Id;
 use super::coverage::Coverage;
 use super::link::subject;
+
 use super::masks::PayloadScan;
 use super::message::{Delivery, Extent, Terms};
 use super::performative::{Meaning, Performative};
@@ -89,7 +90,7 @@ impl Assemblies {
         }
 
         let purpose = match from {
-            _ if link.is_coordinator => Purpose::Control,
+            _ if link.is_for_the_broker() => Purpose::Control,
             Side::Client => Purpose::Publish,
             Side::Server => Purpose::Deliver,
         };
@@ -121,9 +122,13 @@ impl Assemblies {
             session.requests.make(request, terms, performative, session.scope, coverage, out);
             return Ok(());
         }
+        let delivery = Delivery { terms, payload, extent, channel, scope: session.scope, link, broker };
+        if session.management.is_concerned(link, &sections, from) {
+            session.management.tell(&delivery, &sections, performative, out);
+            return Ok(());
+        }
         performative.tell(meaning, out);
         if !link.is_coordinator {
-            let delivery = Delivery { terms, payload, extent, channel, scope: session.scope, link, broker };
             let (wire, masks) = match assembly {
                 Some(_) => (payload, delivery.masks(out)),
                 None => (performative.frame, out.frame_masks()),
@@ -158,7 +163,8 @@ impl Assemblies {
         assemblies.sort_by_key(|(_, assembly)| assembly.terms.map(|terms| terms.tag));
         for ((channel, handle), Assembly { terms, payload, extent, .. }) in &assemblies {
             if let (&Some(terms), Some(session)) = (terms, sessions.find(out.from, *channel))
-                && let Some(link) = session.links.find(out.from, *handle).filter(|link| !link.is_coordinator)
+                && let Some(link) =
+                    session.links.find(out.from, *handle).filter(|link| !link.is_for_the_broker())
             {
                 let (extent, scope) = (Extent { unfinished: true, ..*extent }, session.scope);
                 let delivery = Delivery { terms, payload, extent, channel: *channel, scope, link, broker };

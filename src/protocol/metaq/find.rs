@@ -4,14 +4,13 @@
 //! a frame is that its length leads exactly to the next one, or to the end of what has been sent.
 
 use super::line::{ARGS, Arg, Line, Verb};
+use crate::limits;
 use crate::limits::METAQ_LINE;
 use crate::model::Side;
 use crate::protocol::{Probe, Search};
 
 /// Data can hold bytes that look like frames, but what follows them soon gives that away.
 const CHAIN: usize = 16;
-/// A broker sends 1 MiB at most by default. A search that waited for much more could stall on noise.
-const LONGEST_WAIT: usize = 3 << 19;
 
 /// The Java client counts its opaques up from -2^31, where no other protocol has numbers.
 pub fn is_from_java(line: &Line<'_>) -> bool {
@@ -88,7 +87,7 @@ fn chain(mut bytes: &[u8], needed: usize, fits: &dyn Fn(&Line<'_>) -> bool) -> P
         }
         let rest = bytes.get(line.frame_size()..);
         if rest.is_none() && link == 0 && !(needed == 0 && is_from_java(&line)) {
-            return if line.frame_size() <= LONGEST_WAIT { Probe::More } else { Probe::No };
+            return if line.frame_size() <= limits::METAQ_SOUGHT_FRAME { Probe::More } else { Probe::No };
         }
         sender = Some(line.verb.sender());
         distinct += usize::from(is_distinct(&line));

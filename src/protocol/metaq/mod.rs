@@ -9,7 +9,6 @@ mod requests;
 mod salvage;
 mod segment;
 
-use std::hash::BuildHasher;
 use std::ops::Range;
 
 pub use segment::Segment;
@@ -164,8 +163,7 @@ impl MetaQ {
             group: line.word(Arg::Group),
             offset: line.number(Arg::Offset),
         };
-        let transaction = (line.word(Arg::TransactionKey))
-            .map(|key| Transaction(foldhash::quality::FixedState::default().hash_one(key)));
+        let transaction = line.word(Arg::TransactionKey).map(Transaction::named);
         let purpose = purpose_of(line.verb);
         match (line.verb, line.word(Arg::Type)) {
             (Verb::Quit, _) => return frame.announce(purpose, Turn::Tells, &[Effect::Goodbye(None)], out),

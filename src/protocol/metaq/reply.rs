@@ -43,6 +43,9 @@ pub fn read(frame: &Frame<'_>, opaque: i64, requests: &mut Requests, out: &mut O
             let settle = Settle { reason: Some(reason), ..Settle::new(tag..=tag, Outcome::ConfirmNack) };
             announce(&[Effect::Refused(reason), Effect::Settled(settle)]);
         }
+        (400.., &Errand::Commit(transaction)) => {
+            announce(&[Effect::Refused(reason), Effect::RolledBack(transaction)])
+        }
         (400.., _) => announce(&[Effect::Refused(reason)]),
         (OK, &Errand::Store(tag)) => announce(&[Effect::Settled(Settle::new(tag..=tag, Outcome::Confirm))]),
         (OK, &Errand::Commit(transaction)) => announce(&[Effect::Committed(transaction)]),

@@ -56,7 +56,7 @@ struct Staged {
 pub struct Consumers {
     by_name: BTreeMap<Rc<[u8]>, Consumer>,
     /// By transaction and last tag.
-    staged: BTreeMap<(u64, u64), Staged>,
+    staged: BTreeMap<(Transaction, u64), Staged>,
     last_tag: u64,
     budget: Budget,
 }
@@ -162,7 +162,7 @@ impl Consumers {
     /// At the limit, one ack is forgotten.
     pub fn stage(
         &mut self,
-        Transaction(id): Transaction,
+        id: Transaction,
         name: Rc<[u8]>,
         tags: RangeInclusive<u64>,
     ) -> Result<(), &'static Limit> {
@@ -174,7 +174,7 @@ impl Consumers {
         Ok(())
     }
 
-    pub fn conclude(&mut self, Transaction(id): Transaction, committed: bool) {
+    pub fn conclude(&mut self, id: Transaction, committed: bool) {
         for ((_, last), Staged { name, first }) in
             self.staged.extract_if((id, 0)..=(id, u64::MAX), |_, _| true)
         {

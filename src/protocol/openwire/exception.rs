@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use super::layout::{THROWN, get};
 use super::object::Item;
 use crate::model::{Reason, Trouble};
+use crate::protocol::refusal;
 
 pub struct Exception<'a> {
     class: Option<&'a [u8]>,
@@ -29,8 +30,10 @@ impl<'a> Exception<'a> {
             }
             _ if is("InvalidClientIDException") => Trouble::Locked,
             _ if is("BrokerStoppedException") => Trouble::Forced,
+            _ if is("ResourceAllocationException") => Trouble::Full,
             _ => Trouble::Other,
         };
+        let trouble = refusal::trouble(&self.message, trouble);
         Reason { code: None, condition: self.class, text: &self.message, culprit, trouble }
     }
 }

@@ -178,7 +178,7 @@ const CONNECTION_CONTROL: Specs = command![
     connected_brokers: Text => 6..=LATEST, reconnect_to: Text => 6..=LATEST,
     rebalance_connection: Flag => 6..=LATEST, token: Bytes => 8..=LATEST,
 ];
-const PULL: Specs = command![
+pub const PULL: Specs = command![
     consumer_id: CONSUMER_ID, destination: DESTINATION, timeout: Long, correlation_id: Text => 3..=LATEST,
     message_id: MESSAGE_ID => 3..=LATEST,
 ];

@@ -96,6 +96,7 @@ pub fn announce(message: Object<'_>, envelope: Envelope<'_>, carrier: &Carrier<'
         route: Route { exchange: None, key: headers.destination.unwrap_or_default() },
         consumer: envelope.consumer,
         queue: envelope.queue,
+        sharing: envelope.queue.map_or(Sharing::Queue, sharing),
         message_id: headers.message_id,
         correlation_id: headers.correlation_id,
         reply_to: headers.reply_to,
@@ -106,6 +107,7 @@ pub fn announce(message: Object<'_>, envelope: Envelope<'_>, carrier: &Carrier<'
             reason,
             queue,
             route: Some(Route { exchange: None, key: queue }),
+            rejections: 1,
         }),
         ..Message::new(
             envelope.kind,
@@ -205,4 +207,9 @@ fn jms(bodiless: Jms<'_>, payload: &Payload<'_>, visitor: &mut dyn Visitor) {
     };
     let body = value.as_ref().map(|&value| Some(value).filter(|value| !matches!(value, Value::Null)));
     Jms { body: body.map_err(String::as_str), ..bodiless }.walk(visitor);
+}
+
+pub fn sharing(destination: &[u8]) -> Sharing {
+    let is_topic = destination.starts_with(b"topic:") || destination.starts_with(b"temp-topic:");
+    if is_topic { Sharing::Copies } else { Sharing::Queue }
 }

@@ -31,7 +31,7 @@ use self::tokens::Tokens;
 use self::unmarshal::Source;
 use super::{Context, Damaged, Decoder, Dialect, Out, Search, Step};
 use crate::cursor::Flaw;
-use crate::model::{Fault, FrameType, Mask, Masks, Protocol, Sensitive, Side, Sides, Wire};
+use crate::model::{Bulk, Fault, FrameType, Mask, Masks, Protocol, Sensitive, Side, Sides, Wire};
 
 pub const DIALECT: Dialect = Dialect {
     protocol: Protocol::OpenWire,
@@ -142,7 +142,13 @@ impl OpenWire {
     fn check_size(&self, size: usize, out: &mut Out<'_>) {
         let frame_max = self.conversation.negotiation.frame_max(out.from);
         if let Some(frame_max) = frame_max.filter(|&max| size > max as usize) {
-            out.fault(Fault::FrameTooLarge { offset: out.offset, channel: None, size, frame_max });
+            out.fault(Fault::FrameTooLarge {
+                offset: out.offset,
+                channel: None,
+                holds: Bulk::Message,
+                size,
+                frame_max,
+            });
         }
     }
 

@@ -6,6 +6,7 @@ use super::layout::{self, COMMAND, Class, MESSAGE, get};
 use super::object::Parsed;
 use super::tokens::Tokens;
 use super::unmarshal::{MAGIC, Source};
+use crate::limits;
 use crate::model::{Secrets, Side};
 use crate::protocol::{Probe, Search};
 
@@ -15,10 +16,6 @@ pub const GREETING: usize = HEAD + MAGIC.len();
 
 /// A body can hold bytes that look like commands, but what follows them soon gives that away.
 const CHAIN: usize = 16;
-/// A dispatch has about 60 fields. Noise that claims many more is not followed.
-const MOST_TOKENS: usize = 1024;
-/// A command with no message or stack trace is a few ids and names. A longer one is no place to start.
-const LONGEST_PLAIN: usize = 1024;
 /// This many places are sifted at once.
 const BLOCK: usize = u64::BITS as usize;
 
@@ -140,7 +137,7 @@ fn is_worth_a_trial(bytes: &[u8]) -> bool {
     let is_possible = match layout.class {
         Class::Message | Class::Dispatch | Class::Exception | Class::ConnectionError => true,
         Class::WireFormat => greets(bytes) != Probe::No,
-        _ => size <= LONGEST_PLAIN,
+        _ => size <= limits::OPENWIRE_SOUGHT_COMMAND,
     };
     is_possible && bytes.get(size..).and_then(<[u8]>::first_chunk).is_none_or(|next| length(next).is_some())
 }
@@ -196,7 +193,8 @@ impl Trial {
             _ => return Link::Broken,
         };
         let slots = Slots::default();
-        let source = Source { most_tokens: MOST_TOKENS, ..Source::new(bytes, length, &slots) };
+        let source =
+            Source { most_tokens: limits::OPENWIRE_SOUGHT_FIELDS, ..Source::new(bytes, length, &slots) };
         let result = self.tokens.read(source, &mut self.negotiation.clone());
         let parsed = Parsed { frame: bytes, tokens: &self.tokens, secrets: Secrets::Masked };
         let Some(command) = parsed.command() else {

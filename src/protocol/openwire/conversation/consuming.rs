@@ -1,6 +1,6 @@
 //! Subscriptions, dispatches, acks and the transactions that hold them.
 
-use super::{Conversation, Said, is_queue, prefetch, transaction};
+use super::{Conversation, Request, Said, is_queue, prefetch, transaction};
 use crate::limits::OPENWIRE_AWAITED;
 use crate::model::*;
 use crate::protocol::openwire::consumers::{self, Key};
@@ -27,7 +27,9 @@ impl Conversation {
             said.out.fault(Fault::Limit(limit));
         }
         let prefetch = prefetch(get!(info, CONSUMER.prefetch_size));
-        said.tell(Purpose::Control, &[Effect::Subscribed { consumer, queue, acks, prefetch }]);
+        let sharing =
+            if is_browser { Sharing::Copies } else { queue.map_or(Sharing::Queue, message::sharing) };
+        said.tell(Purpose::Control, &[Effect::Subscribed { consumer, queue, sharing, acks, prefetch }]);
     }
 
     /// What a consumer had prefetched goes back, which is how a healthy one closes.
@@ -44,7 +46,14 @@ impl Conversation {
 
     pub(super) fn transaction(&mut self, said: &mut Said<'_, '_>) {
         let id = transaction(get!(said.command, TRANSACTION.transaction_id));
+        let awaited =
+            said.request_id().and_then(|id| self.requests.get_mut(&id)).filter(|_| self.heard[Side::Server]);
         match (id, get!(said.command, TRANSACTION.type).int()) {
+            // The broker can still refuse a commit, and then rolls it back.
+            (Some(id), Some(2 | 3)) if let Some((_, request)) = awaited => {
+                *request = Request::Commit(id);
+                said.tell(Purpose::Control, &[Effect::Committing(id)]);
+            }
             (Some(id), Some(step @ (2..=4))) => {
                 let committed = step != 4;
                 self.consumers.conclude(id, committed);
@@ -63,10 +72,11 @@ impl Conversation {
         let (consumer, queue) =
             (get!(command, DISPATCH.consumer_id), get!(command, DISPATCH.destination).id());
         let Some(message) = command.message() else {
-            // It ends a browse, or a pull that found nothing.
+            // It ends a browse, or a pull that found nothing. A pull that waited at the broker is no poll.
             let ends_browse =
                 consumer.id().and_then(|id| self.consumers.get(id)).is_some_and(|it| it.is_browser);
-            return said.tell(Purpose::Flow, (!ends_browse).then_some(Effect::EmptyGet { queue }).as_slice());
+            let ends_poll = self.pulls_without_waiting && !ends_browse;
+            return said.tell(Purpose::Flow, ends_poll.then_some(Effect::EmptyGet { queue }).as_slice());
         };
         said.tell(Purpose::Deliver, &[]);
         let slot =
@@ -122,7 +132,8 @@ impl Conversation {
         let (tags, name) = (first.min(last)..=first.max(last), holder.name());
         let transaction = transaction(get!(ack, ACK.transaction_id));
         let settled = |tags, consumer| {
-            Effect::Settled(Settle { requeue, consumer, transaction, ..Settle::new(tags, outcome) })
+            let takes_effect = TakesEffect::within(transaction);
+            Effect::Settled(Settle { requeue, consumer, takes_effect, ..Settle::new(tags, outcome) })
         };
         if consumers::is_hidden(&name) {
             // With no name to go by, a range would take in other consumers' dispatches.

@@ -3,9 +3,6 @@
 mod consuming;
 
 use std::collections::BTreeMap;
-use std::hash::BuildHasher;
-
-use foldhash::fast::FixedState;
 
 use super::consumers::Consumers;
 use super::exception::Exception;
@@ -27,12 +24,15 @@ pub struct Conversation {
     /// Some were dropped before the broker was heard. That matters only if the capture has its side.
     forgot_requests: bool,
     last_publish: u64,
+    /// The latest pull asked not to wait for a message.
+    pulls_without_waiting: bool,
     heard: Sides<bool>,
 }
 
 enum Request {
     Login,
     Publish(u64),
+    Commit(Transaction),
     Queue { name: Box<[u8]>, added: bool },
     Other,
 }
@@ -84,6 +84,7 @@ impl Conversation {
             requests: BTreeMap::new(),
             forgot_requests: false,
             last_publish: 0,
+            pulls_without_waiting: false,
             heard: Sides::default(),
         }
     }
@@ -122,6 +123,11 @@ impl Conversation {
             (Class::Consumer, Side::Client) => self.subscribe(said),
             (Class::Remove, Side::Client) => self.remove(said),
             (Class::Transaction, Side::Client) => self.transaction(said),
+            (Class::Pull, Side::Client) => {
+                self.pulls_without_waiting =
+                    get!(command, PULL.timeout).int().is_some_and(|timeout| timeout < 0);
+                said.tell(Purpose::Flow, &[]);
+            }
             _ => on_its_own(said),
         }
     }
@@ -175,6 +181,10 @@ impl Conversation {
                     };
                     said.tell(Purpose::Control, &[Effect::Topology(change)])
                 }
+                Request::Commit(transaction) => {
+                    self.consumers.conclude(transaction, true);
+                    said.tell(Purpose::Control, &[Effect::Committed(transaction)])
+                }
                 Request::Other => said.tell(Purpose::Control, &[]),
             };
         }
@@ -185,6 +195,10 @@ impl Conversation {
             Request::Publish(tag) => {
                 let settle = Settle { reason: Some(reason), ..Settle::new(tag..=tag, Outcome::ConfirmNack) };
                 said.tell(Purpose::Settle, &[Effect::Settled(settle), Effect::Refused(reason)]);
+            }
+            Request::Commit(transaction) => {
+                self.consumers.conclude(transaction, false);
+                said.tell(Purpose::Control, &[Effect::Refused(reason), Effect::RolledBack(transaction)]);
             }
             _ => said.tell(Purpose::Control, &[Effect::Refused(reason)]),
         }
@@ -237,7 +251,7 @@ fn on_its_own(said: &mut Said<'_, '_>) {
         (Class::Shutdown, Side::Server) => said.tell(Purpose::Connection, &[Effect::Goodbye(None)]),
         (Class::ConnectionError, _) => {
             let exception = Exception::of(get!(command, CONNECTION_ERROR.exception));
-            said.tell(Purpose::Connection, &[Effect::ConnectionFailed(exception.reason(None))]);
+            said.tell(Purpose::Connection, &[Effect::ErrorReported(exception.reason(None))]);
         }
         (Class::ConsumerControl, _) => {
             let effect = get!(command, CONSUMER_CONTROL.consumer_id).id().map(|consumer| {
@@ -260,7 +274,7 @@ fn on_its_own(said: &mut Said<'_, '_>) {
 
 #[inline]
 fn transaction(id: Item<'_>) -> Option<Transaction> {
-    id.id().map(|id| Transaction(FixedState::default().hash_one(id)))
+    id.id().map(Transaction::named)
 }
 
 /// With a prefetch of zero the consumer pulls each message.

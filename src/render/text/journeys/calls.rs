@@ -35,6 +35,7 @@ pub struct Calls {
 impl Calls {
     pub fn add(&mut self, origin: &Origin<'_>, rpc: &Rpc<'_>, style: &Style) {
         let (id, asked) = rpc.request;
+        let by_order = if rpc.paired_by == Some(PairedBy::Order) { " (by order)" } else { "" };
         let row = [
             style.clock.moment(asked.time, 3),
             text!("{}", asked.packet),
@@ -42,7 +43,7 @@ impl Calls {
             describe::client(&Client::of(origin)),
             describe::route(rpc.route),
             name(rpc.reply_to, style),
-            rpc.reply.map(|(_, reply)| text!("{}", reply.packet)).unwrap_or_default(),
+            rpc.reply.map(|(_, reply)| text!("{}{by_order}", reply.packet)).unwrap_or_default(),
             rpc.reply
                 .map_or_else(|| text!(Ink::Warning, "no reply"), |(_, reply)| duration(reply.since(asked))),
         ];

@@ -69,7 +69,7 @@ pub fn reason_of<'a>(command: &Command<'a>) -> Option<Reason<'a>> {
         Effect::Goodbye(reason) | Effect::ChannelClosed(reason) => *reason,
         Effect::Settled(settle) => settle.reason,
         Effect::LoginRefused(reason)
-        | Effect::ConnectionFailed(reason)
+        | Effect::ErrorReported(reason)
         | Effect::Refused(reason)
         | Effect::Returned(reason) => Some(*reason),
         _ => None,
