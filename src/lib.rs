@@ -25,6 +25,7 @@ mod budget;
 mod capture;
 #[doc(hidden)]
 pub mod cli;
+mod clock;
 mod console;
 mod content;
 mod cursor;

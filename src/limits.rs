@@ -33,7 +33,19 @@ impl fmt::Display for Limit {
 pub const CAPTURE_BLOCK: Limit = limit(16 * MIB, "in one record of a capture file");
 pub const INTERFACES: Limit = limit(65_536, "interfaces in one pcapng section");
 
+/// Files that overlap in time are open together. A process may have 1,024 open files on most systems.
+pub const MERGED_FILES: usize = 256;
+/// A packet's time is a stray if one of this many after it goes back to the time before.
+pub const CLOCK_LOOKAHEAD: usize = 16;
+
 // Packets and TCP
+
+/// The latest packets, by which a copy is known. Copies come within microseconds of their originals.
+pub const ORIGINALS: usize = 4096;
+/// Two for each connection that is captured before and after an address translation. Then the idler half is forgotten.
+pub const TRANSLATIONS: usize = 2 * FLOWS.max;
+/// A reset's numbers show a hole only up to this size. Middleboxes send resets with any numbers.
+pub const HOLE_BEFORE_A_RESET: i64 = 8 * MIB as i64;
 
 /// Headers around one TCP segment. A tunnel adds up to five, and a mirrored overlay network has three tunnels.
 pub const LAYERS: usize = 40;
@@ -204,6 +216,12 @@ pub const CHANNELS_SEARCHED: usize = 2048;
 pub const SETTLEMENTS_KEPT: usize = 64;
 /// Deliveries can cross a cancel, so a cancelled consumer stays until its channel has this many.
 pub const CANCELLED_KEPT: usize = 64;
+/// A connection's first commands and messages are compared with others', to find the two legs of a proxy.
+pub const LEG_EVENTS: usize = 64;
+/// At least this many of the latest are kept for that. One leg is ahead of the other by a socket buffer at most.
+pub const LEG_DIGESTS: usize = 65_536;
+/// The connections that are remembered for each of them. Clients that start together send the same commands.
+pub const LEG_CARRIERS: usize = 32;
 /// Hosts that are watched for churn, and reply addresses that are remembered.
 pub const ADDRESSES: usize = 65_536;
 /// On one connection. Further causes of the same code are counted together.

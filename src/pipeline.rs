@@ -5,9 +5,10 @@ use std::ops::Range;
 use crate::analysis::{self, Analysis};
 use crate::budget::Budget;
 use crate::capture::Batch;
+use crate::clock::{Clock, Witness};
 use crate::limits;
 use crate::model::*;
-use crate::net::{Dissected, Flows, Header, Segment};
+use crate::net::{Continuity, Dissected, Flows, Header, Segment};
 use crate::protocol::{Context, Sessions};
 
 #[derive(Clone, Default)]
@@ -33,8 +34,9 @@ pub struct Pipeline<'a> {
     disclosure: Disclosure,
     census: Census,
     latest: Stamp,
+    clock: Clock,
     /// The time of the last tick that had one. A capture that has gone quiet lasts until then.
-    clock: Option<Time>,
+    last_tick: Option<Time>,
     blindness: Option<Blindness>,
 }
 
@@ -65,7 +67,8 @@ impl<'a> Pipeline<'a> {
             disclosure,
             census: Census::default(),
             latest: Stamp::default(),
-            clock: None,
+            clock: Clock::default(),
+            last_tick: None,
             blindness: None,
         }
     }
@@ -78,45 +81,48 @@ impl<'a> Pipeline<'a> {
                 self.analysis().fault(None, Fault::Limit(limit));
             }
         }
-        let (mut first, mut last) = self.census.period.unwrap_or((Time(i64::MAX), Time(i64::MIN)));
-        for packet in dissected {
-            let stamp = packet.stamp();
-            (first, last) = (first.min(stamp.time), last.max(stamp.time));
+        for (index, packet) in dissected.iter().enumerate() {
+            let surroundings = Surroundings { packets: &dissected[index..], flows: &self.flows };
+            let (stamp, jump) = self.clock.read(packet.stamp(), &surroundings);
+            if let Some(jump) = jump {
+                self.analysis().clock_jumps(stamp, jump);
+            }
+            self.latest = stamp;
+            self.census.count(stamp);
             if self.blindness.is_some() {
                 self.excuse_silences(stamp);
             }
             match *packet {
-                Dissected::Segment(header, Range { start, end }) => self
-                    .flows
-                    .receive(&Segment { header, payload: &batch.bytes()[start as usize..end as usize] }),
-                _ => self.unusual(packet),
+                Dissected::Segment(header, Range { start, end }) => self.flows.receive(&Segment {
+                    header: Header { stamp, ..header },
+                    payload: &batch.bytes()[start as usize..end as usize],
+                }),
+                _ => self.unusual(packet, stamp),
             }
         }
-        self.latest = dissected.last().map_or(self.latest, Dissected::stamp);
-        self.census.packets += dissected.len() as u64;
-        self.census.period = (first <= last).then_some((first, last));
     }
 
     #[inline(never)]
-    fn unusual(&mut self, packet: &Dissected) {
+    fn unusual(&mut self, packet: &Dissected, stamp: Stamp) {
         match *packet {
-            Dissected::Joined(header, ref payload) => self.flows.receive(&Segment { header, payload }),
-            Dissected::Other(_, other) => *self.census.other.entry(other).or_default() += 1,
-            Dissected::Fragment(stamp, Some(limit)) => {
-                self.analysis().fault(Some(stamp), Fault::Limit(limit))
+            Dissected::Joined(header, ref payload) => {
+                self.flows.receive(&Segment { header: Header { stamp, ..header }, payload })
             }
+            Dissected::Other(_, other) => *self.census.other.entry(other).or_default() += 1,
+            Dissected::Fragment(_, Some(limit)) => self.analysis().fault(Some(stamp), Fault::Limit(limit)),
             Dissected::Fragment(_, None) | Dissected::Segment(..) => {}
         }
     }
 
     /// Time has passed in a live capture or a pipe. `now` is known where its packets are current.
     pub fn tick(&mut self, now: Option<Time>) {
+        let now = now.map(|now| self.clock.steady(now));
         self.flows.tick(now);
         self.flows.listener.tick();
         if let Some(time) = now {
             let now = Stamp { time, ..self.latest };
             self.excuse_silences(now);
-            self.clock = Some(time);
+            self.last_tick = Some(time);
             self.analysis().tick(now);
         }
     }
@@ -125,7 +131,7 @@ impl<'a> Pipeline<'a> {
     pub fn dropped(&mut self, total: u64, by: Time) {
         self.census.dropped = Some(total);
         if total > 0 {
-            self.blindness.get_or_insert_default().until = by;
+            self.blindness.get_or_insert_default().until = self.clock.steady(by);
         }
     }
 
@@ -171,9 +177,9 @@ impl<'a> Pipeline<'a> {
         self.flows.listener.stop_waiting();
         self.flows.flush();
         if let Some((_, last)) = &mut self.census.period {
-            *last = self.clock.unwrap_or(*last).max(*last);
+            last.time = self.last_tick.unwrap_or(last.time).max(last.time);
         }
-        let end = Stamp { time: self.census.period.map_or(Time(0), |(_, last)| last), ..self.latest };
+        let end = Stamp { time: self.census.period.map_or(Time(0), |(_, last)| last.time), ..self.latest };
         self.analysis().input_ends(end);
         self.flows.finish();
     }
@@ -182,5 +188,30 @@ impl<'a> Pipeline<'a> {
     pub fn conclude(mut self) -> Summary {
         self.census.other.append(&mut self.flows.listener.other);
         self.flows.listener.observer.finish(self.census)
+    }
+}
+
+/// A packet with those after it, and the connections as they were before it.
+struct Surroundings<'a, 's> {
+    packets: &'a [Dissected],
+    flows: &'a Flows<Sessions<Analysis<'s>>>,
+}
+
+impl Witness for Surroundings<'_, '_> {
+    fn following(&self) -> impl Iterator<Item = Time> {
+        self.packets.iter().skip(1).take(limits::CLOCK_LOOKAHEAD).map(|packet| packet.stamp().time)
+    }
+
+    /// A connection must go on with nothing missing. Then either its sender's own clock, or the heartbeats
+    /// that both sides left out without harm, show that the time has not passed.
+    fn excess(&self, before: Time, pause: Span) -> Option<Span> {
+        let mut headers = self.packets.iter().take(limits::CLOCK_LOOKAHEAD).filter_map(Dissected::header);
+        match headers.find_map(|header| self.flows.continuity(header))? {
+            Continuity::Broken => None,
+            Continuity::Unbroken(Some(lag)) => Some(lag.min(pause)).filter(|&lag| lag > pause.times(0.5)),
+            Continuity::Unbroken(None) => {
+                self.flows.listener.observer.rules_out_pause(before, pause).then_some(pause)
+            }
+        }
     }
 }

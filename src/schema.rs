@@ -37,16 +37,16 @@ pub fn stamp_of(record: &Record<'_>) -> Option<Stamp> {
 pub fn moment<V: Visitor + ?Sized>(stamp: Stamp, v: &mut V) {
     if v.wants("time") {
         let mut text = [0; 32];
-        v.put("time", write_time(stamp.time, &mut text));
+        v.put("time", write_time(stamp.captured(), &mut text));
     }
     if v.wants("ts") {
         // A double would lose the nanoseconds.
-        let (mut seconds, nanos) = (String::with_capacity(24), stamp.time.0.unsigned_abs());
-        seconds.push_str(if stamp.time.0 < 0 { "-" } else { "" });
+        let (mut seconds, nanos) = (String::with_capacity(24), stamp.captured().0.unsigned_abs());
+        seconds.push_str(if stamp.captured().0 < 0 { "-" } else { "" });
         seconds.push_str(itoa::Buffer::new().format(nanos / BILLION));
         seconds.push('.');
         seconds.push_str(
-            &itoa::Buffer::new().format(BILLION + nanos % BILLION)[1..=fraction_digits(stamp.time)],
+            &itoa::Buffer::new().format(BILLION + nanos % BILLION)[1..=fraction_digits(stamp.captured())],
         );
         v.put("ts", Value::Json(&seconds));
     }
@@ -271,7 +271,7 @@ fn finding<V: Visitor + ?Sized>(finding: &Finding, v: &mut V) {
 
 fn connection<V: Visitor + ?Sized>(connection: &Connection, v: &mut V) {
     let Connection { opening, peers, ending, .. } = connection;
-    v.put("started", &rfc3339(opening.started.time));
+    v.put("started", &rfc3339(opening.started.captured()));
     v.put("seconds", connection.lasted());
     v.put_some("proxy", opening.proxy.map(|proxy| proxy.to_string()).as_ref());
     v.put_some("tls", opening.tls);
@@ -282,6 +282,7 @@ fn connection<V: Visitor + ?Sized>(connection: &Connection, v: &mut V) {
     v.put_some("client_properties", peers[Side::Client].properties.as_deref().map(|table| Value::Map(table)));
     v.put_some("server_properties", peers[Side::Server].properties.as_deref().map(|table| Value::Map(table)));
     v.put("mid_stream", opening.mid_stream);
+    v.put_some("seen_twice", connection.is_repeat.then_some(true));
     v.put("end", ending.as_ref().map_or("open", |ending| ending.end.name()));
     if let Some(ending) = ending {
         v.put("ended_by", ending.by.name());
@@ -319,7 +320,7 @@ fn summary<V: Visitor + ?Sized>(summary: &Summary, v: &mut V) {
     v.put("findings", summary.errors + summary.warnings + summary.infos);
     v.put("errors", summary.errors);
     v.put("warnings", summary.warnings);
-    v.put_some("started", summary.capture.period.map(|(first, _)| rfc3339(first)).as_ref());
+    v.put_some("started", summary.capture.period.map(|(first, _)| rfc3339(first.captured())).as_ref());
     v.put("seconds", summary.capture.lasted());
     v.put_some("dropped", summary.capture.dropped);
     totals(&summary.totals, v);

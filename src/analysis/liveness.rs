@@ -6,6 +6,9 @@ use crate::model::*;
 /// Healthy clients stay silent for as long as the timeout.
 const GAP_FACTOR: f64 = 1.5;
 
+/// Every peer hangs up after three timeouts at the latest, so no connection outlasts a silence of this many.
+const IMPOSSIBLE_FACTOR: f64 = 10.0;
+
 pub struct Liveness {
     watches: Sides<Watch>,
     /// The pause before the latest data, for as long as only its sender has sent more.
@@ -146,6 +149,10 @@ impl Liveness {
                 connection.peers[from].retransmissions += 1;
                 connection.strip.mark(from, stamp.time, Mark::Retransmission);
             }
+            Signal::Repeat => {
+                connection.peers[from].retransmissions += 1;
+                connection.strip.mark(from, stamp.time, Mark::Retransmission);
+            }
             Signal::WindowClosed => own.window_closed = Some(stamp),
             Signal::WindowOpened => {
                 if let Some(since) = own.window_closed.take() {
@@ -155,7 +162,7 @@ impl Liveness {
             }
             Signal::Fin => connection.strip.mark(from, stamp.time, Mark::Fin),
             Signal::Reset => connection.strip.mark(from, stamp.time, Mark::Reset),
-            Signal::Data | Signal::Keepalive => {}
+            Signal::Data | Signal::Keepalive | Signal::Translated => {}
         }
         None
     }
@@ -197,6 +204,17 @@ impl Liveness {
                 findings::connection::zero_window(cases, side, since, now, findings::Over::No);
             }
         }
+    }
+
+    /// Whether both sides were keeping to their heartbeats, and would have sent many in this pause.
+    pub fn rules_out_pause(&self, start: Time, pause: Span, connection: &Connection) -> bool {
+        Side::BOTH.into_iter().all(|side| {
+            let silence = self.length(side, Stamp::new(0, start), connection);
+            let timeout = connection.peers[side].timeout.filter(|&timeout| timeout > Span::ZERO);
+            silence.zip(timeout).is_some_and(|(silence, timeout)| {
+                silence <= timeout && pause >= timeout.times(IMPOSSIBLE_FACTOR)
+            })
+        })
     }
 
     /// A running gap, the first time that it is asked for.

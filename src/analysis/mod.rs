@@ -6,6 +6,7 @@
 mod findings;
 mod journeys;
 mod ledger;
+mod legs;
 mod liveness;
 mod requests;
 mod rpc;
@@ -15,6 +16,7 @@ mod vhost;
 use self::findings::{At, Casebook, Churn};
 use self::journeys::Journeys;
 use self::ledger::{Allowances, Settled};
+use self::legs::{Carried, Discovery, Legs};
 use self::rpc::Calls;
 use self::tracker::Tracker;
 use crate::limits;
@@ -36,6 +38,7 @@ pub struct Analysis<'a> {
     /// By handle.
     trackers: Vec<Option<Box<Tracker>>>,
     vacant: Vec<Handle>,
+    legs: Legs,
     shared: Shared<'a>,
     next_review: Time,
     events_since_review: usize,
@@ -87,8 +90,17 @@ impl<'a> Analysis<'a> {
             allowances: Allowances::default(),
             settled: Vec::new(),
         };
-        let (trackers, vacant, next_review) = Default::default();
-        Analysis { settings, trackers, vacant, shared, next_review, events_since_review: 0, input_end: None }
+        let (trackers, vacant, legs, next_review) = Default::default();
+        Analysis {
+            settings,
+            trackers,
+            vacant,
+            legs,
+            shared,
+            next_review,
+            events_since_review: 0,
+            input_end: None,
+        }
     }
 
     pub fn sink(&mut self) -> &mut dyn Sink {
@@ -103,6 +115,15 @@ impl<'a> Analysis<'a> {
             }
             self.review(now);
         }
+    }
+
+    pub fn clock_jumps(&mut self, stamp: Stamp, jump: Span) {
+        findings::capture::clock_jump(&mut self.shared.cases, stamp, jump);
+    }
+
+    /// Whether some connection would have had heartbeats in so long a pause of the whole capture.
+    pub fn rules_out_pause(&self, start: Time, pause: Span) -> bool {
+        self.trackers.iter().flatten().any(|tracker| tracker.rules_out_pause(start, pause))
     }
 
     /// The connections that are closed from here on were still open at `end`.
@@ -168,6 +189,20 @@ impl<'a> Analysis<'a> {
         }
     }
 
+    /// Looks whether another connection has just carried the same, as the two legs of a proxy do.
+    #[inline(never)]
+    fn compare_legs(&mut self, handle: Handle, from: Side, stamp: Stamp, carried: Carried, digest: u64) {
+        match self.legs.see(handle, from, stamp.time, carried, digest) {
+            Some(Discovery::Repeats(repeat, proxy)) => {
+                self.track(repeat, |tracker, shared| tracker.stop_counting(proxy, stamp, shared))
+            }
+            Some(Discovery::Differs(handle)) => {
+                self.track(handle, |tracker, _| tracker.connection.is_repeat = false)
+            }
+            None => {}
+        }
+    }
+
     fn note_protocol(&mut self, protocol: Protocol) {
         if !self.shared.summary.protocols.contains(&protocol) {
             self.shared.summary.protocols.push(protocol);
@@ -184,6 +219,7 @@ impl Observer for Analysis<'_> {
             self.trackers.push(None);
             Handle(self.trackers.len() - 1)
         });
+        self.legs.open(handle, &connection);
         self.trackers[handle.0] = Some(Box::new(Tracker::new(connection, self.settings.heartbeat)));
         handle
     }
@@ -200,16 +236,29 @@ impl Observer for Analysis<'_> {
     #[inline(always)]
     fn signal(&mut self, handle: Handle, from: Side, stamp: Stamp, signal: Signal) {
         if let Some(tracker) = &mut self.trackers[handle.0] {
-            tracker.signal(from, stamp, signal, self.shared.sink);
+            tracker.signal(from, stamp, signal, &mut self.shared);
         }
     }
 
     fn command(&mut self, handle: Handle, from: Side, stamp: Stamp, command: &Command<'_>) {
+        if self.legs.watches(handle) && command.purpose != Purpose::KeepAlive {
+            self.compare_legs(handle, from, stamp, Carried::Command, hash((from as u8, command.wire)));
+        }
         self.track(handle, |tracker, shared| tracker.command(from, stamp, command, shared));
         self.announce(handle, stamp);
     }
 
     fn message(&mut self, handle: Handle, from: Side, stamp: Stamp, message: &Message<'_>) {
+        if self.legs.watches(handle) && message.body.is_whole() {
+            let digest = hash((
+                from as u8,
+                message.route.key,
+                message.message_id,
+                message.consumer,
+                message.body.bytes,
+            ));
+            self.compare_legs(handle, from, stamp, Carried::Message, digest);
+        }
         self.track(handle, |tracker, shared| tracker.message(from, stamp, message, shared));
         self.announce(handle, stamp);
     }
@@ -217,6 +266,7 @@ impl Observer for Analysis<'_> {
     fn close(&mut self, handle: Handle) {
         if let Some(tracker) = self.trackers[handle.0].take() {
             self.vacant.push(handle);
+            self.legs.close(handle);
             tracker.close(self.input_end, &mut self.shared);
         }
         if self.settings.announce && self.input_end.is_none() {

@@ -140,7 +140,7 @@ impl Feed {
         }
         self.inputs = None;
         let warnings = vec!["interrupted, so the rest of the input was not read".into()];
-        Some(Input::Batch(Batch { warnings, ..Batch::default() }))
+        Some(Input::Batch(Batch::of_warnings(warnings)))
     }
 
     fn next_of_pipe(&mut self) -> Option<Input> {

@@ -6,9 +6,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use super::merge::{self, Merge};
 use super::{Batch, Feed, Input, Pace, Progress, Reader, segments};
 use crate::console::Printable;
-use crate::model::{Stamp, Time};
+use crate::model::{Span, Time};
 
 #[derive(Debug, thiserror::Error)]
 #[error("cannot read {}: {cause}", name_of(.path))]
@@ -21,7 +22,7 @@ fn is_stdin(path: &Path) -> bool {
     path == Path::new("-")
 }
 
-fn name_of(path: &Path) -> String {
+pub(super) fn name_of(path: &Path) -> String {
     if is_stdin(path) { "standard input".into() } else { Printable(path.display()).to_string() }
 }
 
@@ -37,9 +38,10 @@ pub struct Files {
     pub progress: Arc<AtomicU64>,
 }
 
-struct Part {
-    path: PathBuf,
-    first_packet: Option<Time>,
+pub(super) struct Part {
+    pub path: PathBuf,
+    /// Known only where there are several inputs.
+    pub starts: Option<Time>,
     /// A pipe cannot be opened twice. Files are, so that thousands need no more than one descriptor.
     open: Option<(Vec<Batch>, Reader<'static>)>,
 }
@@ -74,7 +76,7 @@ impl Files {
             return Err(refusals.swap_remove(0));
         }
         files.warnings.extend(refusals.iter().map(OpenError::to_string));
-        files.parts.sort_by_key(|part| part.first_packet);
+        files.parts.sort_by_key(|part| part.starts);
         Ok(files)
     }
 
@@ -90,97 +92,42 @@ impl Files {
 
     fn read(self) -> impl Iterator<Item = Input> + Send {
         let Files { parts, segments, warnings, progress, .. } = self;
-        let captures = Captures {
-            parts: parts.into_iter(),
-            current: None,
-            last: Stamp::default(),
-            withheld: false,
-            progress,
-        };
-        [warn(warnings)].into_iter().chain(segments.into_iter().map(Input::Segment)).chain(captures)
-    }
-}
-
-/// The parts, one after the other.
-struct Captures {
-    parts: std::vec::IntoIter<Part>,
-    current: Option<OpenPart>,
-    /// The last packet of the parts before the current one.
-    last: Stamp,
-    /// The latest batch stopped inside a packet.
-    withheld: bool,
-    progress: Arc<AtomicU64>,
-}
-
-impl Iterator for Captures {
-    type Item = Input;
-
-    fn next(&mut self) -> Option<Input> {
-        if std::mem::take(&mut self.withheld) {
-            return Some(Input::Withheld);
-        }
-        loop {
-            if let Some(part) = &mut self.current {
-                if let Some(batch) = part.next_batch() {
-                    self.withheld = part.reader.is_mid_packet();
-                    return Some(Input::Batch(batch));
-                }
-                self.last = *part.reader.latest();
-                self.current = None;
-            }
-            match self.parts.next()?.open_after(self.last, &self.progress) {
-                Ok(part) => self.current = Some(part),
-                Err(error) => return Some(warn(vec![error.to_string()])),
-            }
-        }
-    }
-}
-
-fn warn(warnings: Vec<String>) -> Input {
-    Input::Batch(Batch { warnings, ..Batch::default() })
-}
-
-struct OpenPart {
-    path: PathBuf,
-    /// What the survey has read.
-    early: std::vec::IntoIter<Batch>,
-    reader: Reader<'static>,
-}
-
-impl OpenPart {
-    fn next_batch(&mut self) -> Option<Batch> {
-        let mut batch = self.early.next().or_else(|| self.reader.next())?;
-        for warning in &mut batch.warnings {
-            *warning = format!("{}: {warning}", name_of(&self.path));
-        }
-        Some(batch)
+        let warnings = Input::Batch(Batch::of_warnings(warnings));
+        [warnings]
+            .into_iter()
+            .chain(segments.into_iter().map(Input::Segment))
+            .chain(Merge::new(parts, progress))
     }
 }
 
 impl Part {
-    /// Its packets are numbered on from `last`.
-    fn open_after(self, last: Stamp, progress: &Arc<AtomicU64>) -> Result<OpenPart, OpenError> {
+    /// Gives what has been read of it already, and a reader for the rest.
+    pub fn open(self, progress: &Arc<AtomicU64>) -> Result<(Vec<Batch>, Reader<'static>), OpenError> {
         let Part { path, open, .. } = self;
         let reopen = || Ok((Vec::new(), reader_for(&path, progress.clone())?));
-        let (mut early, mut reader) =
-            open.map_or_else(reopen, Ok).map_err(|cause| OpenError { path: path.clone(), cause })?;
-        for packet in early.iter_mut().flat_map(|batch| &mut batch.packets) {
-            packet.stamp.packet += last.packet;
-        }
-        reader.latest().packet += last.packet;
-        Ok(OpenPart { path, early: early.into_iter(), reader })
+        open.map_or_else(reopen, Ok).map_err(|cause| OpenError { path: path.clone(), cause })
     }
 
     fn survey(path: &Path, reopens: bool, needs_order: bool) -> io::Result<Part> {
         let mut reader = reader_for(path, Arc::default())?;
-        let (mut early, mut first_packet) = (Vec::new(), None);
-        while needs_order && first_packet.is_none() {
+        let (mut early, mut starts) = (Vec::new(), None);
+        while needs_order && starts.is_none() {
             let Some(batch) = reader.next() else { break };
-            first_packet = batch.packets.first().map(|packet| packet.stamp.time);
-            early.push(batch);
+            starts = start_of(&batch);
+            early.push(merge::named(batch, path));
         }
-        Ok(Part { path: path.into(), first_packet, open: (!reopens).then_some((early, reader)) })
+        Ok(Part { path: path.into(), starts, open: (!reopens).then_some((early, reader)) })
     }
+}
+
+/// The time of the first packet, unless that is a stray from long before or after the next ones.
+fn start_of(batch: &Batch) -> Option<Time> {
+    const STRAY: Span = Span::seconds(24 * 3600);
+    let mut times: Vec<_> =
+        batch.packets.iter().take(merge::SAMPLE).map(|packet| packet.stamp.time).collect();
+    times.sort_unstable();
+    let middle = *times.get(times.len() / 2)?;
+    times.into_iter().find(|&time| middle.since(time) < STRAY)
 }
 
 fn reader_for(path: &Path, progress: Arc<AtomicU64>) -> io::Result<Reader<'static>> {

@@ -201,7 +201,7 @@ impl Live {
             if stop.requested().is_some_and(|end| time > end) {
                 break Ok(Backlog::More);
             }
-            self.last = Stamp { packet: self.last.packet + 1, time };
+            self.last = Stamp::new(self.last.packet + 1, time);
             let start = buffer.len();
             buffer.extend_from_slice(data);
             batch.packets.push(Placed {

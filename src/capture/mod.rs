@@ -5,7 +5,9 @@
 mod feed;
 mod file;
 mod key_log;
+mod link_type;
 pub mod live;
+mod merge;
 mod pcap_format;
 mod pcapng_format;
 mod reader;
@@ -19,14 +21,11 @@ use bytes::Bytes;
 pub use feed::{Feed, Input, Pace, Progress, unless_stopped};
 pub use file::{Files, OpenError};
 pub use key_log::{KeyLogFile, Keyed};
+pub use link_type::LinkType;
 pub use reader::Reader;
 pub use stop::Stop;
 
 use crate::model::Stamp;
-
-/// One of the numbers at <https://www.tcpdump.org/linktypes.html>.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct LinkType(pub u32);
 
 #[derive(Clone, Copy)]
 pub struct Packet<'a> {
@@ -65,6 +64,10 @@ impl Batch {
     pub fn of_key_logs(key_logs: Vec<Bytes>) -> Batch {
         Batch { key_logs, ..Batch::default() }
     }
+    fn of_warnings(warnings: Vec<String>) -> Batch {
+        Batch { warnings, ..Batch::default() }
+    }
+
     pub fn packets(&self) -> impl ExactSizeIterator<Item = Packet<'_>> {
         self.packets.iter().map(|Placed { stamp, link, interface, data, length }| Packet {
             stamp: *stamp,

@@ -7,6 +7,10 @@ use super::reader::{Block, Obstacle};
 use crate::limits;
 use crate::model::Time;
 
+const RECORD_HEADER: usize = 16;
+/// libpcap's own, for every link type that carries IP.
+const LARGEST_SNAP_LENGTH: u32 = 262_144;
+
 #[derive(Default)]
 pub struct Pcap {
     header: Option<PcapHeader>,
@@ -40,8 +44,12 @@ impl Pcap {
             // `cat` has joined two files.
             return self.start(bytes);
         }
-        // Some writers leave the original length at zero, or forget their own link header in it.
-        let outgrown = captured > length.saturating_add(64) && length > 0;
+        // Some writers get the original length wrong. That is damage only if no packet follows.
+        let is_followed = || {
+            let next = bytes.get(RECORD_HEADER + captured as usize..).and_then(|next| words(header, next));
+            captured <= LARGEST_SNAP_LENGTH && next.is_none_or(|[next, ..]| next.abs_diff(second) < 3600)
+        };
+        let outgrown = captured > length.saturating_add(64) && length > 0 && !is_followed();
         if captured as usize > limits::CAPTURE_BLOCK.max || outgrown {
             return Err(Obstacle::Damaged("a packet's length is impossible"));
         }
@@ -71,7 +79,7 @@ impl Pcap {
         words(header, bytes).is_some_and(|[second, fraction, captured, length]| {
             self.last_second.is_none_or(|last| last.abs_diff(second) < 3600)
                 && fraction < whole_second
-                && (20..=262_144).contains(&length)
+                && (20..=LARGEST_SNAP_LENGTH).contains(&length)
                 && (captured == length || captured == header.snaplen)
         })
     }

@@ -8,6 +8,7 @@ use crate::limits;
 use crate::model::Time;
 
 const SECTION_HEADER: [u8; 4] = [0x0a, 0x0d, 0x0d, 0x0a];
+const OLD_PACKET: u32 = 2;
 const ENHANCED_PACKET: u32 = 6;
 
 #[derive(Default)]
@@ -42,6 +43,21 @@ impl Pcapng {
             ticks_per_second: base.saturating_pow(u32::from(block.if_tsresol & 0x7f)),
             offset_seconds: offset.and_then(|option| option.value.first_chunk().copied()).map_or(0, long),
         }
+    }
+
+    /// It is like an enhanced packet block, but half of the interface's number is a count of drops.
+    fn old_packet<'a>(&self, block: &'a [u8]) -> Result<Block<'a>, Obstacle> {
+        let data =
+            block.get(28..block.len() - 4).ok_or(Obstacle::Damaged("a block's fields do not fit in it"))?;
+        let [id, high, low, captured, length] =
+            [2, 3, 4, 5, 6].map(|index| self.word(block, index).unwrap_or(0));
+        let interface = self.interface(if self.big_endian { id >> 16 } else { id & 0xffff })?;
+        Ok(interface.packet(
+            Some(interface.time(u64::from(high) << 32 | u64::from(low))),
+            data,
+            captured,
+            length,
+        ))
     }
 
     fn interface(&self, id: u32) -> Result<&Interface, Obstacle> {
@@ -102,6 +118,7 @@ impl Pcapng {
             parser::Block::DecryptionSecrets(block) if block.secrets_type == SecretsType::TlsKeyLog => {
                 Block::KeyLog(block.data.get(..block.secrets_len as usize).unwrap_or(block.data))
             }
+            parser::Block::Unknown(_) if self.word(bytes, 0) == Some(OLD_PACKET) => self.old_packet(bytes)?,
             parser::Block::Custom(_) | parser::Block::SystemdJournalExport(_) => Block::Numbered,
             _ => Block::Other,
         };
@@ -111,7 +128,7 @@ impl Pcapng {
     pub fn resumes(&self, bytes: &[u8]) -> bool {
         let word = |index| self.word(bytes, index).unwrap_or(0);
         let (size, interface, captured) = (word(1), word(2), word(5));
-        word(0) == ENHANCED_PACKET
+        matches!(word(0), ENHANCED_PACKET | OLD_PACKET)
             && (interface as usize) < self.interfaces.len()
             && size.checked_sub(captured).is_some_and(|overhead| (32..4096).contains(&overhead))
     }

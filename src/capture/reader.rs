@@ -102,11 +102,6 @@ impl<'a> Reader<'a> {
         Ok(Reader { source, format, window, offset: 0, last, state: State::Reading, damages: 0 })
     }
 
-    /// The last packet read, or the one that this file's are to follow.
-    pub(super) fn latest(&mut self) -> &mut Stamp {
-        &mut self.last
-    }
-
     /// Whether the input so far stops inside a packet, as a buffered pipe's does.
     pub(super) fn is_mid_packet(&self) -> bool {
         !self.window.is_empty()
@@ -145,7 +140,7 @@ impl<'a> Reader<'a> {
             };
             match block {
                 Block::Packet { time, link, interface, data, length } => {
-                    let stamp = Stamp { packet: self.last.packet + 1, time: time.unwrap_or(self.last.time) };
+                    let stamp = Stamp::new(self.last.packet + 1, time.unwrap_or(self.last.time));
                     let start = data.first().and_then(|first| unread.element_offset(first)).unwrap_or(0);
                     let data = start..start + data.len();
                     batch.packets.push(Placed { stamp, link, interface, data, length });
@@ -178,7 +173,7 @@ impl<'a> Reader<'a> {
         };
         let damage = (self.damages > 1).then(|| format!("damaged in {} places in all", self.damages));
         self.state = State::Ended;
-        Batch { warnings: damage.into_iter().chain(cut).collect(), ..Batch::default() }
+        Batch::of_warnings(damage.into_iter().chain(cut).collect())
     }
 }
 
@@ -208,6 +203,14 @@ fn peek(mut source: Source<'_>) -> io::Result<(Vec<u8>, Source<'_>)> {
     Ok((magic.clone(), Box::new(Read::chain(Cursor::new(magic), source))))
 }
 
+/// ETL has no magic number. It starts with the size of its buffers, and how much of the first is used.
+fn is_event_trace(start: &[u8]) -> bool {
+    let sizes = start.as_chunks().0.first_chunk().map(|words| words.map(u32::from_le_bytes));
+    sizes.is_some_and(|[size, used]| {
+        size.is_multiple_of(1024) && size <= 1 << 24 && (72..=size).contains(&used)
+    })
+}
+
 fn describe(start: &[u8]) -> String {
     let magic = &start[..start.len().min(4)];
     let instead = match magic {
@@ -219,6 +222,11 @@ fn describe(start: &[u8]) -> String {
         [0xfd, b'7', b'z', b'X'] => "compressed with xz; pipe it in from xzcat",
         [b'B', b'Z', b'h', _] => "compressed with bzip2; pipe it in from bzcat",
         [0x04, 0x22, 0x4d, 0x18] => "compressed with lz4; pipe it in from lz4cat",
+        b"GMBU" | b"RTSS" => "a Network Monitor capture; convert it with: editcap -F pcapng FILE out.pcapng",
+        b"snoo" => "a snoop capture; convert it with: editcap -F pcapng FILE out.pcapng",
+        _ if is_event_trace(start) => {
+            "a Windows event trace (ETL); convert it with: etl2pcapng FILE out.pcapng, or for pktmon's with: pktmon etl2pcap FILE"
+        }
         [0xff, 0xfe, ..] => "UTF-16 text, which PowerShell's > makes of any output; capture with -w FILE",
         _ if start.iter().all(|byte| byte.is_ascii_graphic() || byte.is_ascii_whitespace()) => {
             "text; tcpdump writes packets only with -w FILE or -w -"

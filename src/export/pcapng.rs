@@ -109,7 +109,7 @@ impl Pcapng {
     pub fn finish(&mut self) -> io::Result<()> {
         if self.interfaces.is_empty() {
             // libpcap refuses a file without one.
-            self.interface(LinkType(1), 0)?;
+            self.interface(LinkType::ETHERNET, 0)?;
         }
         self.flush()?;
         match &self.output {

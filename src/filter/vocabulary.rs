@@ -13,7 +13,7 @@ pub const IDENTITY: Names = Names("conn conn_name client server protocol");
 pub const FINDING: Names =
     Names("code severity summary cause advice packets evidence count caused_by ongoing");
 pub const CONNECTION: Names = Names(
-    "started seconds proxy tls vhost user heartbeat frame_max client_properties* server_properties* mid_stream
+    "started seconds proxy tls vhost user heartbeat frame_max client_properties* server_properties* mid_stream seen_twice
      end ended_by reply_code reply_text messages commands published delivered returned confirmed acked
      body_bytes from_client from_server",
 );

@@ -113,6 +113,8 @@ pub struct Connection {
     pub user: Option<String>,
     pub frame_max: Option<u32>,
     pub ending: Option<Ending>,
+    /// It is one leg of a connection through a proxy, and its messages are counted on the other.
+    pub is_repeat: bool,
     pub totals: Totals,
     pub strip: Strip,
 }
@@ -127,6 +129,7 @@ impl Connection {
             user: None,
             frame_max: None,
             ending: None,
+            is_repeat: false,
             totals: Totals::default(),
             strip: Strip::new(opening.started.time),
             opening,

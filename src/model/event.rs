@@ -48,6 +48,8 @@ pub struct Opening {
     pub started: Stamp,
     /// The protocol's opening was missed.
     pub mid_stream: bool,
+    /// The server has a port on which a broker is expected.
+    pub on_broker_port: bool,
 }
 
 /// The rarer facts.
@@ -68,6 +70,10 @@ pub enum Signal {
     DataAhead,
     /// It sent again bytes that the other side has not acknowledged.
     Retransmission,
+    /// It sent bytes again, so soon or so needlessly that this says nothing of the other side.
+    Repeat,
+    /// Its packet was also captured under other addresses.
+    Translated,
     /// It acknowledged more of the other side's bytes.
     Acknowledgement,
     Keepalive,

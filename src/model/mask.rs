@@ -154,6 +154,13 @@ pub struct Wire<'a> {
     masks: Option<&'a [Mask]>,
 }
 
+/// Two frames with the same bytes have the same hash, whatever is masked in them.
+impl std::hash::Hash for Wire<'_> {
+    fn hash<H: std::hash::Hasher>(&self, hasher: &mut H) {
+        self.parts.hash(hasher);
+    }
+}
+
 impl<'a> Wire<'a> {
     pub fn new(parts: &'a [&'a [u8]]) -> Self {
         Self { parts, masks: None }

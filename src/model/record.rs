@@ -255,8 +255,8 @@ pub struct Summary {
 #[derive(Clone, Debug, Default)]
 pub struct Census {
     pub packets: u64,
-    /// The earliest and latest times.
-    pub period: Option<(Time, Time)>,
+    /// The earliest and latest packets.
+    pub period: Option<(Stamp, Stamp)>,
     /// Packets that a live capture had no room for.
     pub dropped: Option<u64>,
     /// Packets or connections that are not a broker's, by what they are.
@@ -264,6 +264,16 @@ pub struct Census {
 }
 
 impl Census {
+    #[inline]
+    pub fn count(&mut self, packet: Stamp) {
+        self.packets += 1;
+        let (first, last) = self.period.get_or_insert((packet, packet));
+        if packet.time >= last.time {
+            *last = packet;
+        } else if packet.time < first.time {
+            *first = packet;
+        }
+    }
     pub fn lasted(&self) -> Span {
         self.period.map_or(Span::ZERO, |(first, last)| last.since(first))
     }

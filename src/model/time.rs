@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 use std::fmt;
-use std::ops::{Add, AddAssign};
+use std::ops::{Add, AddAssign, Neg};
 
 /// Nanoseconds since 1970.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -17,7 +17,10 @@ pub struct Span(pub i64);
 pub struct Stamp {
     /// Wireshark's number, from 1.
     pub packet: u64,
+    /// Steady time, which leaves out the jumps of the capture's clock. Durations are measured in it.
     pub time: Time,
+    /// The sum of those jumps.
+    pub skew: Span,
 }
 
 impl Time {
@@ -26,12 +29,27 @@ impl Time {
         Span(self.0.saturating_sub(earlier.0).max(0))
     }
 
+    /// Negative if `other` comes later.
+    #[inline]
+    pub fn minus(self, other: Time) -> Span {
+        Span(self.0.saturating_sub(other.0))
+    }
+
     pub fn timestamp(self) -> jiff::Timestamp {
         jiff::Timestamp::from_nanosecond(self.0.into()).unwrap_or_default()
     }
 }
 
 impl Stamp {
+    pub fn new(packet: u64, time: Time) -> Stamp {
+        Stamp { packet, time, skew: Span::ZERO }
+    }
+
+    /// The time that the capture gives the packet, which is the one to show.
+    #[inline]
+    pub fn captured(self) -> Time {
+        self.time + self.skew
+    }
     pub fn since(self, earlier: Stamp) -> Span {
         self.time.since(earlier.time)
     }
@@ -72,6 +90,11 @@ impl Span {
         self.0 as f64 / 1e9
     }
 
+    #[inline]
+    pub fn abs(self) -> Span {
+        Span(self.0.saturating_abs())
+    }
+
     pub fn times(self, factor: f64) -> Span {
         Span((self.0 as f64 * factor) as i64)
     }
@@ -82,6 +105,22 @@ impl Add<Span> for Time {
 
     fn add(self, span: Span) -> Time {
         Time(self.0.saturating_add(span.0))
+    }
+}
+
+impl Add for Span {
+    type Output = Span;
+
+    fn add(self, other: Span) -> Span {
+        Span(self.0.saturating_add(other.0))
+    }
+}
+
+impl Neg for Span {
+    type Output = Span;
+
+    fn neg(self) -> Span {
+        Span(self.0.saturating_neg())
     }
 }
 
@@ -104,7 +143,9 @@ impl fmt::Display for Span {
             ..100.0 => format!("{seconds:.1} s"),
             ..1000.0 => format!("{seconds:.0} s"),
             ..7200.0 => format!("{:.1} min", seconds / 60.0),
-            _ => format!("{:.1} h", seconds / 3600.0),
+            ..3_600_000.0 => format!("{:.1} h", seconds / 3600.0),
+            ..63_000_000.0 => format!("{:.0} days", seconds / 86_400.0),
+            _ => format!("{:.1} years", seconds / (365.25 * 86_400.0)),
         })
     }
 }

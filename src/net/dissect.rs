@@ -2,11 +2,14 @@
 
 use std::net::IpAddr;
 
-use etherparse::{IpNumber, LaxIpSlice, LenSource, TcpSlice};
+use etherparse::{IpNumber, LaxIpSlice, LenSource, TcpOptionElement, TcpSlice};
+
+use super::copies::{Copies, Traits};
 
 use super::fragments::Fragments;
 use super::link::{self, CUT, Layer};
-use super::segment::{Control, Endpoint, Header, Segment, Seq};
+use super::segment::{Control, Endpoint, Header, Segment, Seq, flow_hash};
+use super::tunnel;
 use crate::capture::Packet;
 use crate::limits::{self, Limit};
 use crate::model::{Other, Stamp};
@@ -14,6 +17,7 @@ use crate::model::{Other, Stamp};
 #[derive(Default)]
 pub struct Dissector {
     fragments: Fragments,
+    copies: Copies,
 }
 
 /// What IP carried.
@@ -30,6 +34,7 @@ struct Descent<F> {
     stamp: Stamp,
     /// Bytes that the snap length cut off.
     cut: u32,
+    interface: u32,
     layers_left: usize,
     deliver: F,
 }
@@ -48,7 +53,13 @@ impl Dissector {
         let layer = link::outermost(packet.link, packet.data).ok_or(Other::LinkType(packet.link.0))?;
         let cut = packet.length.saturating_sub(packet.data.len() as u32);
 
-        let mut descent = Descent { stamp: packet.stamp, cut, layers_left: limits::LAYERS, deliver };
+        let mut descent = Descent {
+            stamp: packet.stamp,
+            cut,
+            interface: packet.interface,
+            layers_left: limits::LAYERS,
+            deliver,
+        };
         self.peel(layer, &mut descent).map_err(Other::Packets)
     }
 
@@ -72,7 +83,7 @@ impl Dissector {
                 Layer::Ip(data) => match &LaxIpSlice::from_slice(data) {
                     Err(_) => CUT,
                     Ok((ip, _)) if ip.is_fragmenting_payload() => return self.defragment(ip, descent),
-                    Ok((ip, _)) => match Datagram::of(ip, data.len(), descent.cut).open(descent) {
+                    Ok((ip, _)) => match self.open(ip, Datagram::of(ip, data.len(), descent.cut), descent) {
                         Some(inner) => inner,
                         None => return Ok(()),
                     },
@@ -90,8 +101,30 @@ impl Dissector {
     ) -> Result<(), &'static str> {
         let Some((protocol, payload)) = self.fragments.add(ip, descent.stamp.time) else { return Ok(()) };
         let addresses = (ip.source_addr(), ip.destination_addr());
-        let inner = Datagram { addresses, protocol, payload: &payload, cut: 0 }.open(descent);
+        let inner = self.open(ip, Datagram { addresses, protocol, payload: &payload, cut: 0 }, descent);
         inner.map_or(Ok(()), |inner| self.peel(inner, descent))
+    }
+
+    /// Delivers TCP. Anything else is a further layer.
+    #[inline(always)]
+    fn open<'a>(
+        &mut self,
+        ip: &LaxIpSlice<'_>,
+        datagram: Datagram<'a>,
+        descent: &mut Descent<impl Deliver>,
+    ) -> Option<Layer<'a>> {
+        if datagram.protocol != IpNumber::TCP {
+            return Some(datagram.inner());
+        }
+        let Some(mut segment) = datagram.tcp(descent.stamp) else { return Some(CUT) };
+        let (hop_limit, ip_id) = match ip {
+            LaxIpSlice::Ipv4(ip) => (ip.header().ttl(), ip.header().identification()),
+            LaxIpSlice::Ipv6(ip) => (ip.header().hop_limit(), 0),
+        };
+        let traits = Traits { interface: descent.interface, hop_limit, ip_id, length: segment.length() };
+        self.copies.identify(&mut segment.header, traits);
+        (descent.deliver)(&segment);
+        None
     }
 }
 
@@ -110,22 +143,12 @@ impl<'a> Datagram<'a> {
         Datagram { addresses, protocol: payload.ip_number, payload: payload.payload, cut }
     }
 
-    /// Delivers TCP. Anything else is a further layer.
-    #[inline(always)]
-    fn open(self, descent: &mut Descent<impl Deliver>) -> Option<Layer<'a>> {
-        if self.protocol != IpNumber::TCP {
-            return Some(self.inner());
-        }
-        let Some(segment) = self.tcp(descent.stamp) else { return Some(CUT) };
-        (descent.deliver)(&segment);
-        None
-    }
-
     /// What it holds, if that is not TCP.
     pub fn inner(self) -> Layer<'a> {
         let layer = match self.protocol {
-            IpNumber::UDP => link::udp(self.payload),
-            IpNumber::GRE => link::gre(self.payload),
+            IpNumber::UDP => tunnel::udp(self.payload),
+            IpNumber::GRE => tunnel::gre(self.payload),
+            IpNumber::MPLS_IN_IP => Some(Layer::Typed(link::MPLS, self.payload)),
             IpNumber::IPV4 | IpNumber::IPV6 => Some(Layer::Ip(self.payload)),
             IpNumber::ICMP | IpNumber::IPV6_ICMP => Some(Layer::Other("ICMP")),
             IpNumber::ENCAPSULATING_SECURITY_PAYLOAD => Some(Layer::Other("IPsec")),
@@ -149,13 +172,18 @@ impl<'a> Datagram<'a> {
             stamp,
             source,
             destination,
-            flow: source.digest().wrapping_add(destination.digest()),
+            flow: flow_hash(source, destination),
             seq: Seq(tcp.sequence_number()).plus((control == Control::Syn).into()),
-            // Middleboxes put anything in a reset's acknowledgement.
-            ack: (tcp.ack() && control != Control::Reset).then(|| Seq(tcp.acknowledgment_number())),
+            ack: tcp.ack().then(|| Seq(tcp.acknowledgment_number())),
             control,
             window: tcp.window_size(),
             cut: self.cut,
+            clock: tcp.options_iterator().map_while(Result::ok).find_map(|option| match option {
+                TcpOptionElement::Timestamp(clock, _) => Some(clock),
+                _ => None,
+            }),
+            is_copy: false,
+            is_translated: false,
         };
         Some(Segment { header, payload: tcp.payload() })
     }

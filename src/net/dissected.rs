@@ -45,6 +45,13 @@ impl Dissected {
         }
     }
 
+    pub fn header(&self) -> Option<&Header> {
+        match self {
+            Dissected::Segment(header, _) | Dissected::Joined(header, _) => Some(header),
+            Dissected::Fragment(..) | Dissected::Other(..) => None,
+        }
+    }
+
     #[inline]
     pub fn stamp(&self) -> Stamp {
         match self {

@@ -2,6 +2,7 @@
 
 use super::lookahead::Awaited;
 use super::segment::{Control, Endpoint, Header, Segment, Seq};
+use super::sender_clock::SenderClock;
 use super::stream::{Start, Stream};
 use super::{Heard, Interest, Listener};
 use crate::budget::Budget;
@@ -23,11 +24,20 @@ pub struct Flow<C> {
     pub last: Stamp,
     streams: Sides<Option<Stream>>,
     window_closed: Sides<bool>,
+    clocks: Sides<SenderClock>,
     /// Where the client's stream starts, if only the SYN-ACK said so.
     client_origin: Option<Seq>,
     pub reset: bool,
     /// Gone once it has ended. The flow stays a while, so that stray packets start no new one.
     conversation: Option<C>,
+}
+
+/// How a segment goes on from the last of its connection.
+pub enum Continuity {
+    /// Something is missing between them.
+    Broken,
+    /// With how much less time has passed by the sender's own clock than by the capture's, if it has one.
+    Unbroken(Option<Span>),
 }
 
 /// A stream's first segment fixes where it starts, so without a SYN it waits for any earlier ones.
@@ -46,6 +56,7 @@ impl<C> Flow<C> {
             last: first.stamp,
             streams: Sides::default(),
             window_closed: Sides::default(),
+            clocks: Sides::default(),
             client_origin: first.ack.filter(|_| first.control == Control::Syn),
             reset: false,
             conversation: Some(conversation),
@@ -94,7 +105,7 @@ impl<C> Flow<C> {
         let side = self.side_of(header);
         let awaited = match (&self.streams[side], &self.streams[!side], header.ack) {
             (None, ..) => own_start(segment),
-            (_, Some(peer), Some(ack)) if peer.is_surprised_by(ack) => {
+            (_, Some(peer), Some(ack)) if peer.is_surprised_by(ack) && header.control != Control::Reset => {
                 Some(Awaited { source: header.destination, destination: header.source, before: ack })
             }
             _ => None,
@@ -115,12 +126,14 @@ impl<C> Flow<C> {
         else {
             return false;
         };
-        let is_plain = header.control == Control::None && header.cut == 0 && header.window > 0;
+        let is_plain =
+            header.control == Control::None && header.cut == 0 && header.window > 0 && !header.is_translated;
         let is_calm = !self.reset && !self.window_closed[side] && L::interest(conversation) > Interest::None;
         if !(is_plain && is_calm && own.expects(header.seq)) || peer.is_surprised_by(ack) {
             return false;
         }
         self.last = stamp;
+        self.clocks[side].read(header);
         let (flow, offset) = (FlowId(self.first.packet), Some(own.offset_of(header.seq)));
         listener.placed(Placement { packet: stamp.packet, flow, from: side, offset });
         if !payload.is_empty() {
@@ -132,6 +145,20 @@ impl<C> Flow<C> {
             listener.hear(conversation, side, stamp, Heard::Signal(Signal::Acknowledgement));
         }
         true
+    }
+
+    pub fn continuity(&self, header: &Header) -> Continuity {
+        let side = self.side_of(header);
+        match (&self.streams[side], &self.streams[!side], header.ack) {
+            (Some(own), Some(peer), Some(ack))
+                if own.expects(header.seq)
+                    && !peer.is_surprised_by(ack)
+                    && header.control == Control::None =>
+            {
+                Continuity::Unbroken(self.clocks[side].lag(header))
+            }
+            _ => Continuity::Broken,
+        }
     }
 
     pub fn id(&self) -> FlowId {
@@ -170,6 +197,16 @@ impl<C> Flow<C> {
         let Some(conversation) = &mut self.conversation else { return };
         if header.control == Control::Reset {
             if !std::mem::replace(&mut self.reset, true) {
+                // Its numbers say how much each side had sent, which may be more than the capture shows.
+                for (sender, sent) in [(side, Some(header.seq)), (!side, header.ack)] {
+                    if self.streams[sender]
+                        .as_mut()
+                        .zip(sent)
+                        .is_some_and(|(stream, sent)| stream.ends_at(sent))
+                    {
+                        listener.hear(conversation, sender, stamp, Heard::Unseen);
+                    }
+                }
                 listener.hear(conversation, side, stamp, Heard::Signal(Signal::Reset));
             }
             return;
@@ -177,6 +214,10 @@ impl<C> Flow<C> {
         if L::interest(conversation) == Interest::None {
             return;
         }
+        if header.is_translated {
+            listener.hear(conversation, side, stamp, Heard::Signal(Signal::Translated));
+        }
+        self.clocks[side].read(header);
         let (own, peer) = self.streams.split(side);
         let own = own.get_or_insert_with(|| {
             let Some(origin) = start else { return Stream::new(header.seq, Start::Missed, budget) };
@@ -194,7 +235,10 @@ impl<C> Flow<C> {
         if acknowledged {
             hear(stamp, Heard::Signal(Signal::Acknowledgement));
         }
-        if self.window_closed[side] != (header.window == 0) && header.control == Control::None {
+        if self.window_closed[side] != (header.window == 0)
+            && header.control == Control::None
+            && !header.is_copy
+        {
             self.window_closed[side] = header.window == 0;
             hear(
                 stamp,

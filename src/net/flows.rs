@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use hashbrown::HashTable;
 
-use super::flow::{Flow, LINGER, own_start};
+use super::flow::{Continuity, Flow, LINGER, own_start};
 use super::lookahead::{Awaited, Lookahead};
 use super::segment::{Control, Header, Segment};
 use super::{Ends, Interest, Listener, Roles};
@@ -69,6 +69,12 @@ impl<L: Listener> Flows<L> {
     /// The connection that now runs between the addresses of this header.
     pub fn flow_of(&self, header: &Header) -> Option<FlowId> {
         self.table.find(header.flow, |flow| flow.carries(header)).map(|flow| flow.id())
+    }
+
+    /// Nothing if the segment is not from a broker's connection.
+    pub fn continuity(&self, header: &Header) -> Option<Continuity> {
+        let flow = self.table.find(header.flow, |flow| flow.carries(header))?;
+        (flow.interest::<L>() == Interest::Broker).then(|| flow.continuity(header))
     }
 
     /// Passes on all that waits. Connections that are still open stay so.

@@ -1,6 +1,6 @@
-//! Link layers and tunnels: each function strips one header and says what follows it.
+//! Link layers: each function strips one header and says what follows it.
 
-use etherparse::{EtherType, Ethernet2Slice, SingleVlanSlice, UdpHeaderSlice};
+use etherparse::{EtherType, Ethernet2Slice, SingleVlanSlice};
 
 use crate::capture::LinkType;
 
@@ -23,30 +23,67 @@ impl<'a> Layer<'a> {
 }
 
 pub const CUT: Layer = Layer::Other("cut or damaged");
+pub const NOT_IP: Layer = Layer::Other("non-IP");
+
+pub const MPLS: EtherType = EtherType(0x8847);
+pub const ERSPAN_II: EtherType = EtherType(0x88be);
+const MPLS_MULTICAST: EtherType = EtherType(0x8848);
+const ERSPAN_III: EtherType = EtherType(0x22eb);
+const BRIDGED_ETHERNET: EtherType = EtherType(0x6558);
+const PPP: EtherType = EtherType(0x880b);
+const PPPOE: EtherType = EtherType(0x8864);
 
 /// Nothing if we do not know the link type.
 #[inline(always)]
 pub fn outermost(link: LinkType, data: &[u8]) -> Option<Layer<'_>> {
-    let layer = match link.0 {
-        1 => return Some(Layer::Ethernet(data)),
-        // BSD loopback. Its address family differs between systems, and IP's version says the same.
-        0 | 108 => data.get(4..).map(Layer::Ip),
-        12 | 14 | 101 | 228 | 229 => Some(Layer::Ip(data)),
-        113 => typed(data, 14, 16),
-        276 => typed(data, 0, 20),
-        239 => nflog(data),
+    match link {
+        LinkType::ETHERNET => Some(Layer::Ethernet(data)),
+        LinkType::PKTAP | LinkType::PKTAP_ON_MACOS => {
+            pktap(data).map_or(Some(CUT), |(link, data)| plain_link(link, data))
+        }
+        _ => plain_link(link, data),
+    }
+}
+
+fn plain_link(link: LinkType, data: &[u8]) -> Option<Layer<'_>> {
+    let layer = match link {
+        LinkType::ETHERNET => Some(Layer::Ethernet(data)),
+        // Its address family differs between systems, and IP's version says the same.
+        LinkType::NULL | LinkType::LOOP => data.get(4..).map(Layer::Ip),
+        LinkType::RAW
+        | LinkType::RAW_ON_MOST_SYSTEMS
+        | LinkType::RAW_ON_OPENBSD
+        | LinkType::IPV4
+        | LinkType::IPV6 => Some(Layer::Ip(data)),
+        LinkType::LINUX_SLL => typed(data, 14, 16),
+        LinkType::LINUX_SLL2 => typed(data, 0, 20),
+        LinkType::NFLOG => nflog(data),
+        LinkType::PFLOG => data
+            .first()
+            .and_then(|&length| data.get(usize::from(length).next_multiple_of(4)..))
+            .map(Layer::Ip),
+        LinkType::PPP | LinkType::PPP_HDLC => Some(Layer::Typed(PPP, data)),
+        LinkType::PPP_WITH_DIRECTION => data.get(1..).map(|data| Layer::Typed(PPP, data)),
+        LinkType::PPP_ETHER => Some(Layer::Typed(PPPOE, data)),
+        LinkType::CISCO_HDLC => typed(data, 2, 4),
         _ => return None,
     };
     Some(layer.unwrap_or(CUT))
 }
 
-fn word(data: &[u8], at: usize) -> Option<u16> {
+pub fn word(data: &[u8], at: usize) -> Option<u16> {
     data.get(at..)?.first_chunk().copied().map(u16::from_be_bytes)
 }
 
 /// A header of `length` bytes with an EtherType at `at`.
-fn typed(data: &[u8], at: usize, length: usize) -> Option<Layer<'_>> {
+pub fn typed(data: &[u8], at: usize, length: usize) -> Option<Layer<'_>> {
     Some(Layer::Typed(EtherType(word(data, at)?), data.get(length..)?))
+}
+
+/// macOS puts a header before each packet, with its own length and the packet's real link type.
+fn pktap(data: &[u8]) -> Option<(LinkType, &[u8])> {
+    let [length, _, link] = data.as_chunks().0.first_chunk()?.map(u32::from_le_bytes);
+    Some((LinkType(link), data.get(length as usize..)?))
 }
 
 /// NFLOG's attributes are in the capturing host's byte order, which a small type number gives away.
@@ -78,33 +115,35 @@ pub fn by_ether_type(ether_type: EtherType, data: &[u8]) -> Option<Layer<'_>> {
             let tag = SingleVlanSlice::from_slice(data).ok()?;
             Layer::Typed(tag.ether_type(), tag.payload_slice())
         }
-        EtherType(0x6558) => Layer::Ethernet(data),
-        // ERSPAN II, and III with its optional platform header.
-        EtherType(0x88be) => Layer::Ethernet(data.get(8..)?),
-        EtherType(0x22eb) => Layer::Ethernet(data.get(12 + 8 * usize::from(data.get(11)? & 1)..)?),
+        BRIDGED_ETHERNET => Layer::Ethernet(data),
+        ERSPAN_II => Layer::Ethernet(data.get(8..)?),
+        // Its last bit announces a platform header.
+        ERSPAN_III => Layer::Ethernet(data.get(12 + 8 * usize::from(data.get(11)? & 1)..)?),
+        MPLS | MPLS_MULTICAST => mpls(data)?,
+        PPPOE => Layer::Typed(PPP, data.get(6..)?),
+        PPP => ppp(data),
         EtherType::ARP => Layer::Other("ARP"),
-        _ => Layer::Other("non-IP"),
+        _ => NOT_IP,
     })
 }
 
-pub fn gre(data: &[u8]) -> Option<Layer<'_>> {
-    const SEQUENCE: u8 = 0x10;
-    const OPTIONAL_WORDS: u8 = 0x80 | 0x20 | SEQUENCE;
-    let flags = *data.first()?;
-    match typed(data, 2, 4 + 4 * (flags & OPTIONAL_WORDS).count_ones() as usize)? {
-        // ERSPAN I shares its type with II, but has neither a sequence number nor a header.
-        Layer::Typed(EtherType(0x88be), inner) if flags & SEQUENCE == 0 => Some(Layer::Ethernet(inner)),
-        layer => Some(layer),
-    }
+/// Nothing says what follows the last label, so its first four bits must.
+fn mpls(data: &[u8]) -> Option<Layer<'_>> {
+    let labels = 1 + data.as_chunks::<4>().0.iter().position(|label| label[2] & 1 == 1)?;
+    let inner = &data[4 * labels..];
+    Some(match inner.first()? >> 4 {
+        4 | 6 => Layer::Ip(inner),
+        // The control word of a pseudowire.
+        0 => Layer::Ethernet(inner.get(4..)?),
+        _ => Layer::Ethernet(inner),
+    })
 }
 
-pub fn udp(data: &[u8]) -> Option<Layer<'_>> {
-    let port = UdpHeaderSlice::from_slice(data).ok()?.destination_port();
-    let payload = &data[8..];
-    match port {
-        // VXLAN: the assigned port, and the one that Linux and flannel use.
-        4789 | 8472 => payload.get(8..).map(Layer::Ethernet),
-        6081 => typed(payload, 2, 8 + 4 * usize::from(payload.first()? & 0x3f)),
-        _ => Some(Layer::Other("UDP")),
+/// The address and control bytes can be left out, and so can a protocol's leading zero.
+fn ppp(data: &[u8]) -> Layer<'_> {
+    match data.strip_prefix(&[0xff, 0x03]).unwrap_or(data) {
+        [0x00, 0x21 | 0x57, ip @ ..] | [0x21 | 0x57, ip @ ..] => Layer::Ip(ip),
+        [0x02, 0x81, labels @ ..] => Layer::Typed(MPLS, labels),
+        _ => NOT_IP,
     }
 }

@@ -3,6 +3,7 @@
 //! [`Dissector`] strips links and tunnels. [`Flows`] puts segments in order and tells a [`Listener`]
 //! of each connection's bytes, gaps and TCP signals.
 
+mod copies;
 mod dissect;
 mod dissected;
 mod flow;
@@ -13,13 +14,16 @@ pub mod locate;
 mod lookahead;
 pub mod proxy;
 mod segment;
+mod sender_clock;
 mod stream;
 pub mod tls;
+mod tunnel;
 
 use std::net::SocketAddr;
 
 pub use dissect::Dissector;
 pub use dissected::Dissected;
+pub use flow::Continuity;
 pub use flows::Flows;
 pub use fragments::FRAGMENT_LIFETIME;
 pub use segment::{Header, Segment};

@@ -68,6 +68,24 @@ pub struct Header {
     pub window: u16,
     /// Payload bytes that the snap length cut off.
     pub cut: u32,
+    /// The sender's own clock, from TCP's timestamp option.
+    pub clock: Option<u32>,
+    /// The capture has held the very same packet before.
+    pub is_copy: bool,
+    /// It was captured under other addresses than these.
+    pub is_translated: bool,
+}
+
+impl Header {
+    pub fn translate(&mut self, source: Endpoint, destination: Endpoint) {
+        (self.source, self.destination, self.is_translated) = (source, destination, true);
+        self.flow = flow_hash(source, destination);
+    }
+}
+
+#[inline]
+pub fn flow_hash(one: Endpoint, other: Endpoint) -> u64 {
+    one.digest().wrapping_add(other.digest())
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

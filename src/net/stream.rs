@@ -3,13 +3,15 @@
 use std::collections::BTreeMap;
 
 use super::Heard;
-use super::segment::{Control, Segment, Seq};
+use super::segment::{Control, Header, Segment, Seq};
 use crate::budget::{Budget, Share};
 use crate::limits::{self, Limit};
 use crate::model::{Gap, GapCause, Signal, Span, Stamp, Time};
 
-/// Sooner than this, a repeat is the same packet seen on two interfaces.
-const SHORTEST_RETRANSMISSION: Span = Span::millis(10);
+/// A retransmission that comes sooner than this was asked for by its receiver, and was not left unanswered.
+const SHORTEST_TIMEOUT: Span = Span::millis(10);
+/// Wireshark, too, takes a segment for reordered if it is less late than this.
+const OVERTAKING: Span = Span::millis(3);
 /// What an early segment costs beyond its bytes.
 const OVERHEAD: usize = 128;
 
@@ -120,6 +122,15 @@ impl Stream {
         advanced
     }
 
+    /// A reset says that the stream ends here. Says whether that shows a hole, and not merely a FIN.
+    pub fn ends_at(&mut self, end: Seq) -> bool {
+        let is_hole = (2..=limits::HOLE_BEFORE_A_RESET).contains(&self.distance_to(end)) && !self.has_ended();
+        if is_hole {
+            self.note(end);
+        }
+        is_hole
+    }
+
     /// Whether bytes from `seq` on are new and next, and nothing waits for them.
     #[inline]
     pub fn expects(&self, seq: Seq) -> bool {
@@ -142,7 +153,7 @@ impl Stream {
         if self.has_ended() || end < 0 {
             return Ok(());
         }
-        if let Some(signal) = self.classify(start, end as u64, header.stamp.time) {
+        if let Some(signal) = self.classify(start, end as u64, header) {
             hear(header.stamp, Heard::Signal(signal));
         }
         if header.control == Control::Fin && self.fin == Fin::NotSent {
@@ -162,23 +173,37 @@ impl Stream {
     }
 
     #[inline]
-    fn classify(&mut self, start: i64, end: u64, now: Time) -> Option<Signal> {
-        let length = end as i64 - start;
+    fn classify(&mut self, start: i64, end: u64, header: &Header) -> Option<Signal> {
+        let (length, now) = (end as i64 - start, header.stamp.time);
         if length == 0 {
             return (start + 1 == self.sent as i64).then_some(Signal::Keepalive);
         }
         let signal = if end > self.sent {
             let before = std::mem::replace(&mut self.sent, end).max(self.position);
             if start > before as i64 { Signal::DataAhead } else { Signal::Data }
+        } else if header.is_copy {
+            return None;
         } else if end <= self.acked {
-            return (length == 1 && end == self.sent).then_some(Signal::Keepalive);
-        } else if now.since(self.last_sent) >= SHORTEST_RETRANSMISSION {
+            let is_probe = length == 1 && end == self.sent;
+            return Some(if is_probe { Signal::Keepalive } else { Signal::Repeat });
+        } else if now.since(self.last_sent) >= SHORTEST_TIMEOUT {
             Signal::Retransmission
         } else {
-            return None;
+            return self.is_sent_again(start, header).then_some(Signal::Repeat);
         };
         self.last_sent = now;
         Some(signal)
+    }
+
+    /// Bytes that fill a hole may only have been overtaken, unless they come well after those behind them.
+    fn is_sent_again(&self, start: i64, header: &Header) -> bool {
+        let Some(start) = u64::try_from(start).ok().filter(|&start| start >= self.position) else {
+            return true;
+        };
+        self.early
+            .range(start..)
+            .next()
+            .is_some_and(|(&next, early)| next == start || header.stamp.since(early.stamp) >= OVERTAKING)
     }
 
     /// Passes on the part of a segment that lies beyond `position`. Of two versions, the first stands.
@@ -291,46 +316,49 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::net::segment::{Endpoint, Header};
+    use crate::net::segment::Endpoint;
 
     proptest! {
-        #![proptest_config(crate::seeded(1024))]
+            #![proptest_config(crate::seeded(1024))]
 
-        /// The model paints each segment onto an array. Whatever stays unpainted is a gap.
-        #[test]
-        fn agrees_with_a_plain_model(
-            origin in prop_oneof![any::<u32>(), u32::MAX - 300..],
-            segments in prop::collection::vec((0..300usize, 1..60usize), 0..40),
-        ) {
-            let sent: Vec<u8> = (0..360).map(|offset| (offset % 251) as u8).collect();
-            let (mut model, mut heard) = (Vec::new(), Vec::new());
-            let mut hear = |_, it: Heard<'_>| match it {
-                Heard::Bytes(bytes) => heard.extend(bytes.iter().copied().map(Some)),
-                Heard::Gap(gap) => heard.extend((0..gap.bytes).map(|_| None)),
-                _ => {}
-            };
-            let mut stream = Stream::new(Seq(origin), Start::Seen, &Budget::default());
-            let anywhere = Endpoint::new([0; 4].into(), 0);
-            for (start, length) in segments {
-                model.resize(model.len().max(start + length), None);
-                (start..start + length).for_each(|offset| model[offset] = Some(sent[offset]));
-                let header = Header {
-                    stamp: Stamp::default(),
-                    source: anywhere,
-                    destination: anywhere,
-                    flow: 0,
-                    seq: Seq(origin).plus(start as u64),
-                    ack: None,
-                    control: Control::None,
-                    window: 1,
-                    cut: 0,
+            /// The model paints each segment onto an array. Whatever stays unpainted is a gap.
+            #[test]
+            fn agrees_with_a_plain_model(
+                origin in prop_oneof![any::<u32>(), u32::MAX - 300..],
+                segments in prop::collection::vec((0..300usize, 1..60usize), 0..40),
+            ) {
+                let sent: Vec<u8> = (0..360).map(|offset| (offset % 251) as u8).collect();
+                let (mut model, mut heard) = (Vec::new(), Vec::new());
+                let mut hear = |_, it: Heard<'_>| match it {
+                    Heard::Bytes(bytes) => heard.extend(bytes.iter().copied().map(Some)),
+                    Heard::Gap(gap) => heard.extend((0..gap.bytes).map(|_| None)),
+                    _ => {}
                 };
-                let segment = &Segment { header, payload: &sent[start..][..length] };
-                prop_assert_eq!(stream.receive(segment, &mut hear), Ok(()));
+                let mut stream = Stream::new(Seq(origin), Start::Seen, &Budget::default());
+                let anywhere = Endpoint::new([0; 4].into(), 0);
+                for (start, length) in segments {
+                    model.resize(model.len().max(start + length), None);
+                    (start..start + length).for_each(|offset| model[offset] = Some(sent[offset]));
+                    let header = Header {
+                        stamp: Stamp::default(),
+                        source: anywhere,
+                        destination: anywhere,
+                        flow: 0,
+                        seq: Seq(origin).plus(start as u64),
+                        ack: None,
+                        control: Control::None,
+                        window: 1,
+                        cut: 0,
+    clock: None,
+    is_copy: false,
+    is_translated: false,
+    };
+                    let segment = &Segment { header, payload: &sent[start..][..length] };
+                    prop_assert_eq!(stream.receive(segment, &mut hear), Ok(()));
+                }
+                stream.finish(Stamp::default(), &mut hear);
+                prop_assert_eq!(heard, model);
+                prop_assert_eq!(stream.held.size(), 0);
             }
-            stream.finish(Stamp::default(), &mut hear);
-            prop_assert_eq!(heard, model);
-            prop_assert_eq!(stream.held.size(), 0);
         }
-    }
 }

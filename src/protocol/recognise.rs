@@ -16,6 +16,8 @@ pub struct Recogniser {
     pub real_client: Option<SocketAddr>,
     /// The version of the TLS that these bytes came out of.
     pub tls: Option<&'static str>,
+    /// The first FIN or reset, which can come before the bytes that tell the protocol.
+    pub hang_up: Option<(Side, Stamp, Signal)>,
     /// The latest find that did not tell the roles, and for how many segments it has held.
     hunch: Option<(Sighting, u32)>,
 }
@@ -73,7 +75,7 @@ impl Recogniser {
             searched: [0; DIALECTS.len()],
             hindsight: 0,
         });
-        Recogniser { lanes, real_client: None, tls: None, hunch: None }
+        Recogniser { lanes, real_client: None, tls: None, hang_up: None, hunch: None }
     }
 
     /// For a connection that was joined on a broker's port. The rest of a MetaQ value proves no
@@ -149,11 +151,17 @@ impl Recogniser {
 
     /// Tells of the bytes that were kept, in the order in which they came.
     pub fn replay(&self, mut hear: impl FnMut(Side, Stamp, Heard<'_>)) {
-        let (lanes, mut done) = (&self.lanes, Sides([0, 0]));
+        let (lanes, mut done, mut hang_up) = (&self.lanes, Sides([0, 0]), self.hang_up);
         let mut segments = Sides::from_fn(|side| lanes[side].segments.iter().peekable());
         loop {
             let waiting = Side::BOTH.into_iter().filter_map(|side| Some((segments[side].peek()?.1, side)));
-            let Some((stamp, side)) = waiting.min() else { return };
+            let next = waiting.min();
+            if let Some((side, stamp, signal)) =
+                hang_up.take_if(|(_, stamp, _)| next.is_none_or(|(next, _)| *stamp < next))
+            {
+                hear(side, stamp, Heard::Signal(signal));
+            }
+            let Some((stamp, side)) = next else { return };
             let end = segments[side].next().map_or(0, |(end, _)| (end - lanes[side].offset) as usize);
             hear(side, stamp, Heard::Signal(Signal::Data));
             hear(side, stamp, Heard::Bytes(&lanes[side].bytes[done[side]..end]));

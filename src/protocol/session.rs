@@ -74,6 +74,11 @@ impl<O: Observer> Sessions<O> {
             Heard::Bytes(bytes) => recogniser.feed(from, stamp, bytes, ends.roles != Roles::Guess),
             _ => recogniser.best_guess().filter(|_| interrupted),
         };
+        // Where the other side speaks something else, frames amid this side's bytes are only its payload.
+        let is_payload =
+            |it: &Sighting| !it.greeting && matches!(recogniser.lanes[!it.side].stage, Stage::Foreign(_));
+        let sighting =
+            sighting.filter(|it| !is_payload(it) || self.serves(ends.addresses[Side::Server].port()));
         if let Some(log) = self.flow_log(ends, recogniser) {
             log.clear(from, cleared..recogniser.lanes[from].preamble_end, Vec::new());
         }
@@ -90,6 +95,9 @@ impl<O: Observer> Sessions<O> {
             Heard::Signal(Signal::Reset) if recogniser.lanes[!from].syn && !recogniser.lanes[from].syn => {
                 let silent = recogniser.lanes[!from].offset == 0 && recogniser.lanes[!from].bytes.is_empty();
                 return silent.then(|| Session::Other(Other::Refused(ends.addresses[from].port())));
+            }
+            Heard::Signal(signal @ (Signal::Fin | Signal::Reset)) => {
+                _ = recogniser.hang_up.get_or_insert((from, stamp, signal))
             }
             _ => {}
         }
@@ -125,6 +133,7 @@ impl<O: Observer> Sessions<O> {
             proxy: recogniser.real_client.map(|_| client),
             tls: recogniser.tls,
             started: ends.started,
+            on_broker_port: self.serves(ends.addresses[guessed(Side::Server)].port()),
             mid_stream: !(greeting && (dialect.has_greeting || lanes[side].syn)),
         });
         let bytes = self.context.bytes.portion(&limits::BUFFERED_BY_ONE);

@@ -168,6 +168,7 @@ impl<O: Observer> Sessions<O> {
             tls: Some(handshake.version()),
             started: tunnel.ends.started,
             mid_stream: !handshake.was_seen(),
+            on_broker_port: true,
         });
         let mut spoken = Side::BOTH.map(|side| (tunnel.last[side], handshake.role(side)));
         spoken.sort();

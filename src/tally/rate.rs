@@ -1,6 +1,6 @@
 //! Counts over time, in a fixed number of buckets that widen as the capture goes on.
 
-use crate::model::{Span, Time};
+use crate::model::{Span, Stamp, Time};
 
 /// The most steps that a series is given in.
 pub const STEPS: usize = 44;
@@ -11,7 +11,7 @@ const WIDENINGS: [i64; 17] = [5, 2, 5, 2, 5, 2, 5, 2, 3, 2, 5, 2, 3, 2, 3, 2, 4]
 /// The time that all series share.
 #[derive(Clone, Copy)]
 pub struct Axis {
-    pub start: Time,
+    pub start: Stamp,
     pub length: Span,
     bucket: Span,
     widenings: usize,
@@ -25,14 +25,14 @@ pub struct Slot {
 }
 
 impl Axis {
-    pub fn new(start: Time) -> Axis {
+    pub fn new(start: Stamp) -> Axis {
         Axis { start, length: Span::ZERO, bucket: Span::millis(1), widenings: 0 }
     }
 
     /// A time before the start counts as the start.
     #[inline]
     pub fn reach(&mut self, time: Time) -> Slot {
-        let age = time.since(self.start);
+        let age = time.since(self.start.time);
         self.length = self.length.max(age);
         while age.0 / self.bucket.0 >= BUCKETS as i64 {
             self.bucket.0 *= WIDENINGS.get(self.widenings).unwrap_or(&2);
@@ -112,7 +112,7 @@ mod tests {
         #[test]
         fn widening_keeps_each_count_in_its_step(times in prop::collection::vec((0..i64::MAX, 0..50u32), 1..40)) {
             let times: Vec<_> = times.into_iter().map(|(time, shift)| time >> shift).collect();
-            let (mut axis, mut rate) = (Axis::new(Time(0)), Rate::default());
+            let (mut axis, mut rate) = (Axis::new(Stamp::default()), Rate::default());
             times.iter().for_each(|&time| rate.count(axis.reach(Time(time))));
             let counts = rate.series(Some(axis)).unwrap().counts;
             let mut expected = vec![0; counts.len()];

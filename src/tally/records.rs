@@ -85,7 +85,7 @@ fn series(series: Option<Series>, v: &mut dyn Visitor) {
     let rounded = |rate: f64| (rate * 1e6).round() / 1e6;
     v.put_some("per_second", series.per_second().map(rounded));
     v.put_some("peak_per_second", series.peak_per_second().map(rounded));
-    v.put("started", &crate::schema::rfc3339(series.axis.start));
+    v.put("started", &crate::schema::rfc3339(series.axis.start.captured()));
     v.put("step_seconds", series.axis.step());
     v.put("series", Value::List(&|v: &mut dyn Visitor| series.counts.iter().for_each(|&it| v.put("", it))));
 }

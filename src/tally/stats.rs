@@ -63,8 +63,8 @@ impl Stats {
     #[inline]
     pub fn add(&mut self, record: &Record<'_>) {
         let origin = record.origin();
-        let slot = origin
-            .map(|Origin { stamp, .. }| self.axis.get_or_insert(Axis::new(stamp.time)).reach(stamp.time));
+        let slot =
+            origin.map(|Origin { stamp, .. }| self.axis.get_or_insert(Axis::new(stamp)).reach(stamp.time));
         let deeds = Deed::of(record);
         self.counts.add(record);
         if let Some(slot) = slot {
@@ -110,7 +110,7 @@ impl Stats {
             Record::Rpc(..) => self.unanswered_calls += 1,
             Record::Summary(summary) => {
                 if let Some((axis, (_, end))) = self.axis.as_mut().zip(summary.capture.period) {
-                    axis.reach(end);
+                    axis.reach(end.time);
                 }
             }
             _ => {}

@@ -104,12 +104,7 @@ fn requests_that_pile_up_unanswered() {
     let [commit, commit_ok] = [20, 21].map(|id| method(1, 90, id, &[]));
     let mut script = Script::open(60);
     (2..34).for_each(|channel| _ = script.client(&method(channel, 90, 20, &[]).repeat(2048)));
-script
-.client(&commit)
-        .broker(&commit_ok)
-        .wait(5.0)
-        .client(&commit)
-        .broker(&commit_ok);
+    script.client(&commit).broker(&commit_ok).wait(5.0).client(&commit).broker(&commit_ok);
     let latencies = script.records("command").into_iter().filter(|it| it["method"] == "tx.commit-ok");
     assert!(latencies.map(|it| it["latency_ms"].as_f64().unwrap() < 1000.0).eq([true, true]));
     let (_, finding) = outcome(&mut script);
@@ -119,8 +114,11 @@ script
 
 #[test]
 fn requests_that_pile_up_on_one_channel() {
-let [commit, commit_ok] = [20, 21].map(|id| method(1, 90, id, &[]));
-let (_, finding) = outcome(Script::open(60).client(&commit.repeat(4097)).broker(&commit_ok));
-let summary = finding["summary"].as_str().unwrap();
-assert!(summary.starts_with("The limit of 4,096 unanswered requests on one AMQP 0-9-1 channel"), "{summary}");
+    let [commit, commit_ok] = [20, 21].map(|id| method(1, 90, id, &[]));
+    let (_, finding) = outcome(Script::open(60).client(&commit.repeat(4097)).broker(&commit_ok));
+    let summary = finding["summary"].as_str().unwrap();
+    assert!(
+        summary.starts_with("The limit of 4,096 unanswered requests on one AMQP 0-9-1 channel"),
+        "{summary}"
+    );
 }

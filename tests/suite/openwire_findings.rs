@@ -216,16 +216,18 @@ fn dead_lettered() {
 #[test]
 fn polling() {
     let pulls = |count, timeout: i64| {
-findings(|talk| {
-for _ in 0..count {
-talk.client(20, false, |it| it.cached(&Id::Consumer(1)).cached(&queue("q")).long(timeout).none(2));
-talk.broker(21, |it| it.cached(&Id::Consumer(1)).cached(&queue("q")).none(1).int(0));
-}
-})
-};
-assert_eq!(pulls(50, -1), ["polling"]);
-assert_eq!(pulls(5, -1), NONE);
-assert_eq!(pulls(50, 1000), NONE, "a pull with a timeout waits at the broker");
+        findings(|talk| {
+            for _ in 0..count {
+                talk.client(20, false, |it| {
+                    it.cached(&Id::Consumer(1)).cached(&queue("q")).long(timeout).none(2)
+                });
+                talk.broker(21, |it| it.cached(&Id::Consumer(1)).cached(&queue("q")).none(1).int(0));
+            }
+        })
+    };
+    assert_eq!(pulls(50, -1), ["polling"]);
+    assert_eq!(pulls(5, -1), NONE);
+    assert_eq!(pulls(50, 1000), NONE, "a pull with a timeout waits at the broker");
 }
 
 #[test]

@@ -3,6 +3,7 @@
 //! Repeats of one cause are filed in one [`Case`], which is put into words when it is written.
 
 mod advice;
+pub mod capture;
 pub mod connection;
 pub mod delivery;
 pub mod heartbeat;
@@ -152,6 +153,12 @@ impl Casebook {
 
     fn has(&self, code: Code, from: Side) -> bool {
         self.cases.iter().any(|case| case.code == code && case.at.from == Some(from))
+    }
+
+    /// Forgets the cases of every other code.
+    pub fn keep_only(&mut self, is_kept: impl Fn(Code) -> bool) {
+        self.cases.retain(|case| is_kept(case.code));
+        self.seen = 0;
     }
 
     pub fn was_announced(&self, code: Code) -> bool {

@@ -119,6 +119,11 @@ impl Ledger {
         self.channels.get_or_make(scope, move || Channel::new(number, allowances))
     }
 
+    /// Drops the books, without a finding or a record.
+    pub fn forget(&mut self) {
+        *self = Ledger { vhost: self.vhost, ..Ledger::default() };
+    }
+
     /// A broker drops whatever crosses the error with which it closes a channel or the connection.
     #[inline]
     fn is_ignored(&mut self, scope: Scope) -> bool {

@@ -19,6 +19,16 @@ impl Tracker {
             Over::No,
             &mut suspicions,
         );
+        self.announce_with(suspicions, sink);
+    }
+
+    fn announce_with(&mut self, mut suspicions: Casebook, sink: &mut dyn Sink) {
+        if self.credibility.is_doubtful() {
+            return;
+        }
+        if self.connection.is_repeat {
+            [&mut self.cases, &mut suspicions].into_iter().for_each(|cases| cases.keep_only(is_of_one_leg));
+        }
         self.cases.announce(&suspicions, Some(&self.connection), sink);
     }
 
@@ -48,7 +58,7 @@ impl Tracker {
         if self.connection.ending.is_none() {
             self.ledger.suspect(now, self.epoch, &mut suspicions);
         }
-        self.cases.announce(&suspicions, Some(&self.connection), sink);
+        self.announce_with(suspicions, sink);
     }
 
     /// `input_end` is set if the connection outlasts the input.
@@ -73,13 +83,21 @@ impl Tracker {
         );
 
         self.write_settlements(Side::Client, None, end, shared);
-        let Tracker { connection, cases, failure, .. } = *self;
+        let Tracker { connection, mut cases, failure, credibility, .. } = *self;
+        if credibility.is_doubtful() {
+            cases.keep_only(|code| code == Code::CaptureGap);
+        } else if connection.is_repeat {
+            cases.keep_only(is_of_one_leg);
+        }
         shared.summary.totals.add(&connection.totals);
         shared.summary.partly_seen |=
             connection.opening.mid_stream || connection.peers.0.iter().any(|peer| peer.missing > 0);
         shared.summary.still_open += u64::from(ending.is_none());
-        let is_orderly =
-            |ending: Ending| ending.end == End::Closed || !connection.opening.protocol.shows_goodbye();
+        // MetaQ's clients just hang up. What was said before the end of an unreadable connection is not known.
+        let is_orderly = |ending: Ending| {
+            ending.end == End::Closed
+                || (ending.end, connection.opening.protocol) == (End::Fin, Protocol::MetaQ)
+        };
         shared.summary.closed_cleanly += u64::from(failure.is_none() && ending.is_some_and(is_orderly));
         shared.conclude(cases, Some(&connection));
         shared.sink.record(&Record::Connection(&connection));
@@ -106,6 +124,18 @@ impl Tracker {
             ),
         });
     }
+}
+
+/// Whether such a finding can hold on one leg of a proxy and not on the other.
+fn is_of_one_leg(code: Code) -> bool {
+    matches!(
+        code,
+        Code::HeartbeatMissed
+            | Code::ZeroWindow
+            | Code::AbruptDisconnect
+            | Code::CaptureGap
+            | Code::LimitReached
+    )
 }
 
 pub fn suspect_blocked(blocked: &Option<(Stamp, String)>, until: Stamp, over: Over, cases: &mut Casebook) {

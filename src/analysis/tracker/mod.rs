@@ -17,11 +17,14 @@ macro_rules! desk {
     };
 }
 
+mod credibility;
 mod effects;
 mod ending;
 
+use std::net::SocketAddr;
 use std::rc::Rc;
 
+use self::credibility::Credibility;
 use self::effects::Concerns;
 use super::Shared;
 use super::findings::{self, At, Casebook, Polls};
@@ -51,6 +54,9 @@ pub struct Tracker {
     /// The last thing from that side went unread, and may have been a goodbye.
     tail_unread: Sides<bool>,
     tcp_ended: bool,
+    credibility: Credibility,
+    /// A `seen-twice` finding counts it already.
+    is_seen_twice: bool,
     snapshot: Option<Rc<Connection>>,
     upshot: Upshot,
 }
@@ -70,6 +76,8 @@ impl Tracker {
         Tracker {
             liveness: Liveness::new(connection.opening.started),
             login: if connection.opening.mid_stream { Login::Accepted } else { Login::NotSeen },
+            credibility: Credibility::of(&connection.opening),
+            is_seen_twice: false,
             connection,
             ledger: Ledger::default(),
             requests: Requests::default(),
@@ -93,10 +101,12 @@ impl Tracker {
                 shared.sink.record(&Record::Frame(self.origin(from, frame.channel, stamp), frame))
             }
             Event::Heartbeat => {
+                self.credibility.read();
                 self.tail_unread[from] = false;
                 self.liveness.heartbeat(from, stamp, &mut self.connection);
             }
             Event::Unread => {
+                self.credibility.unread();
                 self.tail_unread[from] = true;
                 self.epoch.loss();
                 self.requests.forget();
@@ -120,8 +130,8 @@ impl Tracker {
     }
 
     #[inline(always)]
-    pub fn signal(&mut self, from: Side, stamp: Stamp, signal: Signal, sink: &mut dyn Sink) {
-        let connection = &mut self.connection;
+    pub fn signal(&mut self, from: Side, stamp: Stamp, signal: Signal, shared: &mut Shared<'_>) {
+        let (connection, sink) = (&mut self.connection, &mut *shared.sink);
         connection.last = connection.last.max(stamp);
         if !std::mem::replace(&mut connection.peers[from].captured, true) && connection.peers[!from].captured
         {
@@ -133,8 +143,25 @@ impl Tracker {
         match signal {
             Signal::Fin => self.end_tcp(from, stamp, End::Fin, SilenceEnd::Fin, sink),
             Signal::Reset => self.end_tcp(from, stamp, End::Reset, SilenceEnd::Reset, sink),
+            Signal::Translated if !std::mem::replace(&mut self.is_seen_twice, true) => {
+                findings::capture::translated(&mut shared.cases, &self.connection, stamp)
+            }
             _ => {}
         }
+    }
+
+    /// It is one leg of a connection through this proxy, and the other leg keeps the books.
+    pub fn stop_counting(&mut self, proxy: SocketAddr, stamp: Stamp, shared: &mut Shared<'_>) {
+        self.connection.is_repeat = true;
+        self.ledger.forget();
+        self.requests.forget();
+        if !std::mem::replace(&mut self.is_seen_twice, true) {
+            findings::capture::proxied(&mut shared.cases, &self.connection, proxy, stamp);
+        }
+    }
+
+    pub fn rules_out_pause(&self, start: Time, pause: Span) -> bool {
+        self.liveness.rules_out_pause(start, pause, &self.connection)
     }
 
     #[cold]
@@ -163,9 +190,13 @@ impl Tracker {
 
     #[inline]
     pub fn command(&mut self, from: Side, stamp: Stamp, command: &Command<'_>, shared: &mut Shared<'_>) {
-        self.connection.totals.commands += 1;
+        self.credibility.read();
         self.tail_unread[from] = false;
         self.liveness.command(from, command);
+        if self.connection.is_repeat && command.purpose != Purpose::Connection {
+            return;
+        }
+        self.connection.totals.commands += 1;
         self.error_reported.take_if(|_| from == Side::Server && command.purpose != Purpose::Connection);
         let mut notes = CommandNotes::default();
         if command.turn != Turn::Tells {
@@ -262,6 +293,9 @@ impl Tracker {
 
     #[inline]
     pub fn message(&mut self, from: Side, stamp: Stamp, message: &Message<'_>, shared: &mut Shared<'_>) {
+        if self.connection.is_repeat {
+            return;
+        }
         let id = shared.next_message();
         self.connection.totals.count(message.kind, message.body.size.saturating_sub(message.body.missing));
         let booking = self.ledger.message(message, id, desk!(self, shared, from, stamp));

@@ -29,7 +29,7 @@ impl Margin {
         connection: u64,
         channel: Option<u16>,
     ) -> &'t mut Text {
-        self.stamper.write(text.ink(Ink::Dim), &self.clock, stamp.time).put(" ").number_in(6, stamp.packet);
+        self.stamper.write(text.ink(Ink::Dim), &self.clock, stamp).put(" ").number_in(6, stamp.packet);
         let (latest, columns) = &mut self.place;
         if latest.replace((connection, channel)) != Some((connection, channel)) {
             columns.clear();

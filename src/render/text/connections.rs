@@ -140,16 +140,19 @@ fn cells(connection: &Connection, blame: Option<Severity>, style: &Style) -> [Te
         },
         name(connection.user.as_deref(), room),
         name(connection.vhost.as_deref(), room),
-        if opening.mid_stream { "earlier".into() } else { style.clock.moment(opening.started.time, 3) },
+        if opening.mid_stream { "earlier".into() } else { style.clock.moment(opening.started, 3) },
         traffic(connection),
         text!("{}{}", if opening.mid_stream { ">" } else { "" }, connection.lasted()),
         end(connection),
     ]
 }
 
-fn traffic(Connection { totals, opening, peers, .. }: &Connection) -> Text {
+fn traffic(Connection { totals, opening, peers, is_repeat, .. }: &Connection) -> Text {
     if opening.protocol == Protocol::Tls {
         return Text::of(Ink::Dim, "encrypted");
+    }
+    if *is_repeat && totals.messages() == 0 {
+        return Text::of(Ink::Dim, "seen twice");
     }
     let counts = summary::message_counts(totals).map(|(count, what)| text!("{} {what}", Count(count)));
     let unseen = Side::BOTH.into_iter().filter(|&side| !peers[side].captured);

@@ -206,8 +206,7 @@ fn story(
     let digits = finding.evidence.iter().map(|it| it.stamp.packet.to_string().len()).max().unwrap_or(0);
     for Evidence { stamp, what } in &finding.evidence {
         let mut lead = Text::from("    ");
-        lead.append(&style.clock.moment(stamp.time, 3))
-            .show(format_args!("  pkt {:<digits$}  ", stamp.packet));
+        lead.append(&style.clock.moment(*stamp, 3)).show(format_args!("  pkt {:<digits$}  ", stamp.packet));
         say(Depth::Whole, lead.in_ink(Ink::Dim), text!("{what}"));
     }
     let listed = if style.extent == Extent::Brief { CONSEQUENCES } else { usize::MAX };

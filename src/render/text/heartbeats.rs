@@ -109,7 +109,7 @@ impl Sink for Heartbeats {
                 if gap.ended_by != SilenceEnd::Ongoing && self.style.extent > Extent::Brief =>
             {
                 let mut lead = Text::build(|text| text.spaces(LABEL));
-                lead.append(&self.style.clock.moment(gap.since.time, 3).in_ink(Ink::Dim)).put("  ");
+                lead.append(&self.style.clock.moment(gap.since, 3).in_ink(Ink::Dim)).put("  ");
                 self.gaps
                     .entry(origin.connection.number)
                     .or_default()
@@ -250,9 +250,9 @@ fn chart(connection: &Connection, style: &Style) -> Vec<Text> {
     let columns = used.min(CHART).min(style.width.saturating_sub(LABEL + 1));
     let mut title = describe::connection(connection, None).in_ink(Ink::Strong);
     title.put("  timeout ").append(&timeout(connection));
-    title
-        .put("  ")
-        .append(&Text::join(["0 is".into(), style.clock.moment(strip.start, 3)], " ").in_ink(Ink::Dim));
+    title.put("  ").append(
+        &Text::join(["0 is".into(), style.clock.moment(connection.opening.started, 3)], " ").in_ink(Ink::Dim),
+    );
     let row = |side: Side| {
         let mut row = text!("{:LABEL$}", side.noun());
         if !connection.peers[side].captured {

@@ -6,6 +6,7 @@ use std::collections::BTreeSet;
 use super::Panel;
 use super::kit::units::{Count, Counted, Size};
 use super::kit::{Ink, Page, Text, describe, text};
+use crate::capture::LinkType;
 use crate::model::*;
 
 /// How many codes the verdict names, and how many kinds of other traffic a sentence does.
@@ -139,7 +140,7 @@ fn capture(summary: &Summary, page: &Page) -> Text {
     let protocols = Text::join(summary.protocols.iter().map(|protocol| protocol.title().into()), ", ");
     let packets = period.map(|(first, _)| {
         let mut text = text!("{} in {} from ", Counted(packets, "packet"), summary.capture.lasted());
-        text.append(&page.style.clock.date(first));
+        text.append(&page.style.clock.date(first.captured()));
         text
     });
     let dropped = dropped.map(|dropped| text!("{} dropped", Count(dropped)));
@@ -164,7 +165,7 @@ fn unread(summary: &Summary) -> Option<Text> {
         text.show(format_args!(" and {} of traffic", Counted((others.len() - NAMED) as u64, "more kind")));
     }
     text.put(match first {
-        Other::LinkType(_) => ". Capture on an Ethernet or loopback interface, or on `any`.",
+        Other::LinkType(_) => ". If they carry IP, convert the file with: tshark -r FILE -U IP -w out.pcapng",
         Other::Refused(_) => ". Check that the broker is running and listens there.",
         Other::Port(_) | Other::Packets(_) => ". Check the interface and the port of the capture.",
         Other::Connections(_) => ".",
@@ -175,7 +176,10 @@ fn unread(summary: &Summary) -> Option<Text> {
 fn other(other: Other, count: u64) -> Text {
     let (packets, connections) = (Counted(count, "packet"), Counted(count, "connection"));
     match other {
-        Other::LinkType(number) => text!("{packets} of the unsupported link type {number}"),
+        Other::LinkType(number) => match LinkType(number).name() {
+            Some(name) => text!("{packets} of the unsupported link type {number} ({name})"),
+            None => text!("{packets} of the unsupported link type {number}"),
+        },
         Other::Packets(kind) => text!("{packets} ({kind})"),
         Other::Connections(protocol) => text!("{connections} in {protocol}"),
         Other::Port(port) => text!("{connections} to port {port} in no known protocol"),

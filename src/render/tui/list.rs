@@ -80,7 +80,7 @@ impl List {
 fn cells(row: &Row, Headline { label, details, remark }: Headline, clock: &Clock) -> [Text; 5] {
     let mark = row.mark.map(|severity| Text::of(severity.into(), describe::sign(severity)));
     let packet = row.stamp.map(|stamp| Text::of(Ink::Dim, stamp.packet));
-    let time = row.stamp.map(|stamp| Text::of(Ink::Dim, clock.elapsed(stamp.time, 6).plain().trim()));
+    let time = row.stamp.map(|stamp| Text::of(Ink::Dim, clock.elapsed(stamp, 6).plain().trim()));
     let place = row.connection().map(|number| Text::build(|text| describe::place(text, number, row.channel)));
     let mut command = Text::from(row.from.map_or("  ", describe::arrow));
     command.put(" ").append(&label).pad_to(3 + LABEL).append(&details).append(&remark);

@@ -37,7 +37,7 @@ impl Calls {
         let (id, asked) = rpc.request;
         let by_order = if rpc.paired_by == Some(PairedBy::Order) { " (by order)" } else { "" };
         let row = [
-            style.clock.moment(asked.time, 3),
+            style.clock.moment(asked, 3),
             text!("{}", asked.packet),
             rpc.correlation_id.map_or_else(|| text!("#{}", id.0), |it| name(it, style)),
             describe::client(&Client::of(origin)),

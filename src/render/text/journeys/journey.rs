@@ -254,7 +254,7 @@ fn route(message: &Message<'_>) -> Text {
 }
 
 fn moment(stamp: Stamp, style: &Style) -> Text {
-    let mut text = style.clock.moment(stamp.time, 3);
+    let mut text = style.clock.moment(stamp, 3);
     text.paint(Ink::Dim, format_args!(" pkt {}", stamp.packet));
     text
 }

@@ -6,8 +6,7 @@ use clap::ValueEnum;
 use jiff::tz::TimeZone;
 
 use super::Text;
-use crate::model::Bodies;
-use crate::model::Time;
+use crate::model::{Bodies, Stamp, Time};
 
 #[derive(Clone)]
 pub struct Style {
@@ -77,20 +76,20 @@ impl Clock {
     }
 
     /// A time of day, with that many decimals.
-    pub fn moment(&self, time: Time, decimals: usize) -> Text {
+    pub fn moment(&self, stamp: Stamp, decimals: usize) -> Text {
         match self.times {
-            Some(Times::Relative) => self.elapsed(time, decimals),
+            Some(Times::Relative) => self.elapsed(stamp, decimals),
             _ => {
-                let civil = self.zone.to_datetime(time.timestamp()).time();
+                let civil = self.zone.to_datetime(stamp.captured().timestamp()).time();
                 Text::build(|text| text.show(format_args!("{civil:.decimals$}")))
             }
         }
     }
 
     /// Seconds into the capture, with that many decimals.
-    pub fn elapsed(&self, time: Time, decimals: usize) -> Text {
+    pub fn elapsed(&self, stamp @ Stamp { time, .. }: Stamp, decimals: usize) -> Text {
         match self.times {
-            Some(Times::Utc | Times::Local) => self.moment(time, decimals),
+            Some(Times::Utc | Times::Local) => self.moment(stamp, decimals),
             _ => {
                 let (seconds, width) = (time.since(self.start_at(time)).as_seconds(), decimals + 5);
                 Text::build(|text| text.show(format_args!("{seconds:width$.decimals$}")))
@@ -114,12 +113,15 @@ pub struct Stamper {
 
 impl Stamper {
     #[inline]
-    pub fn write<'t>(&mut self, text: &'t mut Text, clock: &Clock, time: Time) -> &'t mut Text {
-        let zero = if clock.times == Some(Times::Relative) { clock.start_at(time) } else { Time(0) };
+    pub fn write<'t>(&mut self, text: &'t mut Text, clock: &Clock, stamp: Stamp) -> &'t mut Text {
+        let (time, zero) = match clock.times {
+            Some(Times::Relative) => (stamp.time, clock.start_at(stamp.time)),
+            _ => (stamp.captured(), Time(0)),
+        };
         let nanos = time.since(zero).0 % 1_000_000_000;
         let second = Time(time.0 - nanos);
         if self.second.replace(second) != Some(second) {
-            self.whole = clock.moment(second, 0);
+            self.whole = clock.moment(Stamp::new(stamp.packet, second), 0);
             self.whole.put(".");
         }
         text.append(&self.whole).digits(6, nanos as u32 / 1000)

@@ -102,7 +102,7 @@ fn title(
     title.append(&kind(message.kind));
     let Some(Origin { connection, channel, stamp, .. }) = origin else { return title };
     title.put("  ").append(&describe::connection(connection, *channel)).put("  pkt ").number(stamp.packet);
-    title.put("  ").append(&style.clock.moment(stamp.time, 3));
+    title.put("  ").append(&style.clock.moment(*stamp, 3));
     if let Some(Published { id, stamp: sent, matched_by }) = notes.published {
         let before = stamp.since(sent);
         title.paint(

@@ -181,7 +181,7 @@ impl Step {
         let arrow =
             Text::build(|text| text.paint(Ink::Dim, bracket).put(describe::arrow(self.likeness.from)));
         let command = self.command(protocol, style.extent);
-        [style.clock.elapsed(self.first.time, 3), delta.unwrap_or_default(), arrow, command, self.remarks()]
+        [style.clock.elapsed(self.first, 3), delta.unwrap_or_default(), arrow, command, self.remarks()]
     }
 
     fn command(&self, protocol: Protocol, extent: Extent) -> Text {

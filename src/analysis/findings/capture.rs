@@ -1,0 +1,61 @@
+//! What the place and the clock of the capture have done to it.
+
+use std::net::SocketAddr;
+
+use super::{At, Casebook, Over, Tally, words};
+use crate::model::*;
+
+pub fn clock_jump(cases: &mut Casebook, stamp: Stamp, jump: Span) {
+    let direction = if jump < Span::ZERO { "back" } else { "forward" };
+    let wording = move |tally: &Tally| {
+        let summary = match tally.count {
+            ..=1 => format!("The capture's clock jumps {direction} by {}.", jump.abs()),
+            count => format!("The capture's clock jumps {} times, by up to {}.", Count(count), tally.longest),
+        };
+        words(
+            summary + " Silences and latencies leave that time out.",
+            "The capturing host's clock was set or the host was paused, a packet has a wrong stamp, or captures were joined end to end.",
+            "Check the time service of that host. Pass several captures as separate files, so that they are merged by time.",
+            None,
+        )
+    };
+    let case = cases.case(Code::ClockJump, (), At::packet(stamp), || wording);
+    case.once()
+        .lasting(jump.abs(), Over::Yes)
+        .proof(stamp, format_args!("the clock jumps {direction} by {}", jump.abs()));
+}
+
+/// This connection was also captured under other addresses.
+pub fn translated(cases: &mut Casebook, connection: &Connection, stamp: Stamp) {
+    let wording = |tally: &Tally| {
+        words(
+            format!(
+                "The capture holds {} both before and after an address translation. Each is counted once.",
+                tally.of("connection", "connections")
+            ),
+            "It was made on a host that forwards them, as Docker and Kubernetes hosts do.",
+            "Nothing needs changing. A connection is shown with the addresses under which it was first captured.",
+            Some(View::Connections),
+        )
+    };
+    let case = cases.case(Code::SeenTwice, (), At::packet(stamp), || wording);
+    case.once()
+        .proof(stamp, format_args!("a packet of connection {}, under other addresses", connection.number));
+}
+
+/// This connection repeats another, which is on the other side of a proxy.
+pub fn proxied(cases: &mut Casebook, connection: &Connection, proxy: SocketAddr, stamp: Stamp) {
+    let wording = move |tally: &Tally| {
+        words(
+            format!(
+                "The capture holds {} on both sides of a proxy at {proxy}. Their messages are counted once.",
+                tally.of("connection", "connections")
+            ),
+            "This is inferred: two connections carry the same commands, one just after the other.",
+            "Nothing needs changing. Both sides are listed as connections, each with the findings of its own TCP.",
+            Some(View::Connections),
+        )
+    };
+    let case = cases.case(Code::SeenTwice, proxy, At::packet(stamp), || wording);
+    case.once().proof(stamp, format_args!("connection {} repeats another from here on", connection.number));
+}
