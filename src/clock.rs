@@ -24,13 +24,13 @@ pub trait Witness {
     /// The captured times of the next few packets.
     fn following(&self) -> impl Iterator<Item = Time>;
     /// How much of this pause cannot have passed, going by the connections that went through it.
-    fn excess(&self, before: Time, pause: Span) -> Option<Span>;
+    fn excess(&mut self, before: Time, pause: Span) -> Option<Span>;
 }
 
 impl Clock {
     /// Gives the packet's stamp in steady time, and the length of the jump if the clock has just made one.
     #[inline]
-    pub fn read(&mut self, captured: Stamp, witness: &impl Witness) -> (Stamp, Option<Span>) {
+    pub fn read(&mut self, captured: Stamp, witness: &mut impl Witness) -> (Stamp, Option<Span>) {
         let latest = *self.latest.get_or_insert(captured.time);
         let step = self.steady(captured.time).minus(latest);
         let jump = if step.abs() < DISORDER { None } else { self.explain(latest, step, witness) };
@@ -45,7 +45,7 @@ impl Clock {
     }
 
     #[cold]
-    fn explain(&mut self, latest: Time, step: Span, witness: &impl Witness) -> Option<Span> {
+    fn explain(&mut self, latest: Time, step: Span, witness: &mut impl Witness) -> Option<Span> {
         // After a stray packet, the clock goes on from where it was.
         let step_by = |skew: Span| step + self.skew + -skew;
         if let Some(earlier) =
@@ -57,6 +57,7 @@ impl Clock {
         let comes_back = |time: Time| self.steady(time).minus(latest).abs() < step.times(0.5);
         let jump = match step < Span::ZERO || step > LONGEST_PAUSE || witness.following().any(comes_back) {
             true => step,
+            false if step < SHORTEST_JUMP => return None,
             false => witness.excess(latest, step).filter(|&excess| excess >= SHORTEST_JUMP)?,
         };
         self.earlier_skew = Some(self.skew);
@@ -76,7 +77,7 @@ mod tests {
             self.0.iter().map(|&seconds| Time(Span::seconds(seconds).0))
         }
 
-        fn excess(&self, _: Time, _: Span) -> Option<Span> {
+        fn excess(&mut self, _: Time, _: Span) -> Option<Span> {
             None
         }
     }
@@ -86,7 +87,7 @@ mod tests {
         let (mut clock, mut jumps) = (Clock::default(), 0);
         let times = (0..seconds.len()).map(|index| {
             let captured = Stamp { time: Time(Span::seconds(seconds[index]).0), ..Stamp::default() };
-            let (stamp, jump) = clock.read(captured, &Following(&seconds[index + 1..]));
+            let (stamp, jump) = clock.read(captured, &mut Following(&seconds[index + 1..]));
             assert_eq!(stamp.captured(), captured.time);
             jumps += usize::from(jump.is_some());
             stamp.time.0 / Span::seconds(1).0 - seconds[0]

@@ -183,6 +183,7 @@ pub const SELECTED_MESSAGES: Limit = limit(128_000_000, "messages between a publ
 /// `--conn NAME` keeps a handshake until the name comes, which takes one round trip and about 1 KiB.
 pub const UNNAMED_CONNECTIONS: usize = 1024;
 pub const UNNAMED_BYTES: usize = 8192;
+pub const UNNAMED_COMMANDS: u64 = 16;
 
 // Analysis
 
@@ -247,6 +248,8 @@ pub const SAMPLE_DECODED: usize = MIB;
 /// Exchanges, routes, queues or consumers that are counted at once, in about 1 KiB each. One with more than
 /// a 4,096th of all messages is sure to be among them.
 pub const RANKED: usize = 8192;
+/// Publishes whose wait for a delivery the statistics follow.
+pub const UNDELIVERED: usize = PUBLISHES_WAITING;
 /// Room for about 25,000 queues with a binding each.
 pub const TOPOLOGY: Limit = limit(64 * MIB, "of exchanges, queues and bindings");
 /// Topic patterns tried on one link, and exchanges passed through, to account for one delivery.

@@ -82,8 +82,8 @@ impl<'a> Pipeline<'a> {
             }
         }
         for (index, packet) in dissected.iter().enumerate() {
-            let surroundings = Surroundings { packets: &dissected[index..], flows: &self.flows };
-            let (stamp, jump) = self.clock.read(packet.stamp(), &surroundings);
+            let mut surroundings = Surroundings { packets: &dissected[index..], flows: &mut self.flows };
+            let (stamp, jump) = self.clock.read(packet.stamp(), &mut surroundings);
             if let Some(jump) = jump {
                 self.analysis().clock_jumps(stamp, jump);
             }
@@ -194,7 +194,7 @@ impl<'a> Pipeline<'a> {
 /// A packet with those after it, and the connections as they were before it.
 struct Surroundings<'a, 's> {
     packets: &'a [Dissected],
-    flows: &'a Flows<Sessions<Analysis<'s>>>,
+    flows: &'a mut Flows<Sessions<Analysis<'s>>>,
 }
 
 impl Witness for Surroundings<'_, '_> {
@@ -204,7 +204,8 @@ impl Witness for Surroundings<'_, '_> {
 
     /// A connection must go on with nothing missing. Then either its sender's own clock, or the heartbeats
     /// that both sides left out without harm, show that the time has not passed.
-    fn excess(&self, before: Time, pause: Span) -> Option<Span> {
+    fn excess(&mut self, before: Time, pause: Span) -> Option<Span> {
+        self.flows.stop_waiting();
         let mut headers = self.packets.iter().take(limits::CLOCK_LOOKAHEAD).filter_map(Dissected::header);
         match headers.find_map(|header| self.flows.continuity(header))? {
             Continuity::Broken => None,

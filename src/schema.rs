@@ -186,6 +186,7 @@ fn message<V: Visitor + ?Sized>(
     v.put("kind", message.kind.name());
     v.put_some("vhost", origin.and_then(|origin| origin.connection.vhost.as_ref()));
     v.put_some("queue", notes.queue);
+    v.put_some("subscription", notes.subscription.filter(|_| notes.subscription != notes.queue));
     v.put_some("consumer_tag", message.consumer);
     if let Some(published) = notes.published {
         v.put("published_as", published.id.0);

@@ -56,7 +56,7 @@ enum Role {
 #[derive(Clone, Copy)]
 struct Carrier {
     leg: Leg,
-    time: Time,
+    stamp: Stamp,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -102,7 +102,7 @@ impl Legs {
         &mut self,
         handle: Handle,
         from: Side,
-        time: Time,
+        stamp: Stamp,
         carried: Carried,
         digest: u64,
     ) -> Option<Discovery> {
@@ -120,20 +120,26 @@ impl Legs {
                 Some(Discovery::Differs(handle))
             }
             Role::Alone if leg.chances > 0 => {
-                let leaders: Vec<_> =
-                    elsewhere().filter(|it| time.since(it.time) < FORWARDING).map(|it| it.leg).collect();
-                leaders.into_iter().find_map(|leader| self.follow(leg, leader, from, carried))
+                let others: Vec<_> = elsewhere()
+                    .filter(|it| stamp.time.minus(it.stamp.time).abs() < FORWARDING)
+                    .copied()
+                    .collect();
+                others
+                    .into_iter()
+                    .find_map(|other| self.compare(Carrier { leg, stamp }, other, from, carried))
             }
             _ => None,
         };
-        self.remember(digest, Carrier { leg, time });
+        self.remember(digest, Carrier { leg, stamp });
         discovery
     }
 
-    /// `leg` has carried from that side what `leader` carried just before.
-    fn follow(&mut self, leg: Leg, leader: Leg, from: Side, carried: Carried) -> Option<Discovery> {
-        let leader = self.legs[leader.handle.0].filter(|it| it.number == leader.number)?;
-        let (front, back) = if from == Side::Client { (leader, leg) } else { (leg, leader) };
+    /// Both have carried the same from that side. `other` was decoded first, which need not mean captured first.
+    fn compare(&mut self, own: Carrier, other: Carrier, from: Side, carried: Carried) -> Option<Discovery> {
+        let (leg, other_leg) =
+            (own.leg, self.legs[other.leg.handle.0].filter(|it| it.number == other.leg.number)?);
+        let is_back = (from == Side::Client) == (own.stamp > other.stamp);
+        let (front, back) = if is_back { (other_leg, leg) } else { (leg, other_leg) };
         if self.fits.len() >= limits::LEG_DIGESTS {
             self.fits.clear();
         }
@@ -143,13 +149,16 @@ impl Legs {
         let is_adjacent = front.server.ip() == back.client.ip() && front.server.ip() != back.server.ip();
         let needed = if is_adjacent { EVIDENCE_IF_ADJACENT } else { EVIDENCE };
         let is_shown = !fits.0.contains(&0) && fits[from].saturating_add(fits[!from]) >= needed;
+        // A message has a command of its own, which must have been the same too.
+        let is_whole_message = carried == Carried::Message && fits[from] > 1;
         // The front leg has the client's address, so it is the one to count, unless the back leg has counted this message.
-        let (counted, repeat, side) = match carried {
-            _ if is_contradicted || matches!(leader.role, Role::Repeats(_)) => return None,
-            Carried::Message if is_shown || is_adjacent => (leader, leg, from),
-            Carried::Command if is_shown && leader.role == Role::Alone => (front, back, Side::Client),
+        let (counted, repeat) = match other_leg.role {
+            _ if is_contradicted => return None,
+            Role::Alone | Role::Counted if is_whole_message && (is_shown || is_adjacent) => (other_leg, leg),
+            Role::Alone if is_shown && carried == Carried::Command => (front, back),
             _ => return None,
         };
+        let side = if repeat.number == back.number { Side::Client } else { Side::Server };
         self.legs[counted.handle.0] = Some(Leg { role: Role::Counted, ..counted });
         self.legs[repeat.handle.0] = Some(Leg { role: Role::Repeats(side), ..repeat });
         self.has_found_some = true;

@@ -73,6 +73,10 @@ impl Liveness {
         self.watches[Side::Client].last_life.max(self.watches[Side::Server].last_life)
     }
 
+    pub fn silent_for(&self, side: Side, now: Stamp) -> Span {
+        now.since(self.watches[side].last_life)
+    }
+
     #[inline]
     pub fn command(&mut self, from: Side, command: &Command<'_>) {
         self.watches[from].last_command = Some(command.method);

@@ -144,7 +144,9 @@ impl<'a> Analysis<'a> {
         if let Some(dropped @ 1..) = capture.dropped {
             findings::wire::dropped(&mut shared.cases, dropped);
         }
-        let cases = std::mem::take(&mut shared.cases);
+        let mut cases = std::mem::take(&mut shared.cases);
+        // Without a connection, the clock has timed nothing.
+        cases.keep_only(|code| code != Code::ClockJump || shared.summary.connections > 0);
         shared.conclude(cases, None);
         shared.summary.capture = capture;
         shared.summary.approximate |= shared.journeys.forgot_some || shared.calls.forgot_some;
@@ -192,7 +194,7 @@ impl<'a> Analysis<'a> {
     /// Looks whether another connection has just carried the same, as the two legs of a proxy do.
     #[inline(never)]
     fn compare_legs(&mut self, handle: Handle, from: Side, stamp: Stamp, carried: Carried, digest: u64) {
-        match self.legs.see(handle, from, stamp.time, carried, digest) {
+        match self.legs.see(handle, from, stamp, carried, digest) {
             Some(Discovery::Repeats(repeat, proxy)) => {
                 self.track(repeat, |tracker, shared| tracker.stop_counting(proxy, stamp, shared))
             }
@@ -282,8 +284,15 @@ impl Observer for Analysis<'_> {
         self.note_protocol(protocol);
         self.shared.summary.totals.count(message.kind, message.body.size);
         let id = self.shared.next_message();
-        let notes =
-            MessageNotes { id, protocol, queue: None, published: None, acks: Acks::Automatic, window: None };
+        let notes = MessageNotes {
+            id,
+            protocol,
+            queue: None,
+            subscription: None,
+            published: None,
+            acks: Acks::Automatic,
+            window: None,
+        };
         self.shared.sink.record(&Record::Message(None, message, &notes));
     }
 }

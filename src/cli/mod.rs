@@ -32,6 +32,7 @@ use crate::export::Chooser;
 use crate::filter::Sieve;
 use crate::model::{Connection, Detail, Disclosure, FileFailure, Secrets, Severity, Sink, Summary};
 use crate::pipeline::{Pipeline, Settings};
+use crate::render::text::kit::Times;
 use crate::render::tui::{self, Tui};
 
 /// Why nothing could be done.
@@ -69,6 +70,8 @@ pub fn main(sniffer: &dyn live::Sniffer) -> ExitCode {
     let mut args =
         Args::try_parse().unwrap_or_else(|error| habits::escape_arguments(habits::explain(error)).exit());
     args.habits.apply(&mut args.output);
+    args.selection.filter =
+        args.selection.filter.map(|filter| filter.in_zone(&Times::zone(args.output.time)));
     let outcome = run(&args, sniffer);
     let written = match STDOUT.drain() {
         Err(error) if error.kind() == ErrorKind::TimedOut => {

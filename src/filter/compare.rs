@@ -7,9 +7,11 @@ use base64::prelude::BASE64_STANDARD;
 use memchr::memmem::Finder;
 use regex::bytes::Regex;
 
+use super::address::Addresses;
 use super::json;
 use super::path::any_field;
-use crate::model::Value;
+use super::time::Moment;
+use crate::model::{Named, Severity, Value};
 
 #[derive(Clone, Debug)]
 pub enum Condition {
@@ -75,21 +77,61 @@ pub struct Literal {
     number: Option<Number>,
     /// Without quotes, a number is also compared as one with strings of digits.
     bare: bool,
+    sense: Sense,
+}
+
+/// What a literal stands for, where its field holds more than plain text or numbers.
+#[derive(Clone, Debug)]
+pub enum Sense {
+    Plain,
+    Time(Moment),
+    Addresses(Addresses),
+    Severity(Severity),
 }
 
 impl Literal {
     pub fn quoted(text: Vec<u8>) -> Literal {
-        Literal { number: Number::parse(&text), text, bare: false }
+        Literal { number: Number::parse(&text), text, bare: false, sense: Sense::Plain }
     }
 
     pub fn bare(word: &str) -> Literal {
         let hex = word.strip_prefix("0x").and_then(|digits| i128::from_str_radix(digits, 16).ok());
         let number = hex.map(Number::Whole).or(Number::parse(word.as_bytes()));
-        Literal { text: word.into(), number, bare: true }
+        Literal { text: word.into(), number, bare: true, sense: Sense::Plain }
+    }
+
+    pub fn is_number(&self) -> bool {
+        self.number.is_some()
+    }
+
+    pub fn meaning(self, sense: Sense) -> Literal {
+        Literal { sense, ..self }
+    }
+
+    /// A time is equal to all of its last digit's unit, but earlier or later than its start alone.
+    pub fn for_ordering(self) -> Literal {
+        match self.sense {
+            Sense::Time(moment) => Literal { sense: Sense::Time(moment.instant()), ..self },
+            _ => self,
+        }
     }
 
     /// Whether the value is less than this, equal or greater.
     fn place_of(&self, value: Value<'_>) -> Option<Ordering> {
+        let text = || str::from_utf8(value.as_text()?).ok();
+        match (&self.sense, value) {
+            (Sense::Plain, _) => self.plain_place_of(value),
+            (Sense::Time(moment), Value::Json(seconds)) => {
+                let since_1970 = format!("{seconds}s").parse().ok()?;
+                Some(moment.place_of(jiff::Timestamp::from_duration(since_1970).ok()?))
+            }
+            (Sense::Time(moment), _) => Some(moment.place_of(text()?.parse().ok()?)),
+            (Sense::Addresses(addresses), _) => Some(addresses.place_of(text()?.parse().ok()?)),
+            (Sense::Severity(severity), _) => Some(Severity::named(text()?)?.cmp(severity)),
+        }
+    }
+
+    fn plain_place_of(&self, value: Value<'_>) -> Option<Ordering> {
         let equal_to = |word: &str| (self.text == word.as_bytes()).then_some(Ordering::Equal);
         let number = match value {
             Value::Null => return equal_to("null"),

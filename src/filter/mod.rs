@@ -3,16 +3,21 @@
 //! A [`Filter`] is an expression over the fields in `schema`, and docs/filters.md is its manual.
 //! A [`Selection`] adds `--conn` and `--channel`, and a [`Sieve`] applies one on the way to a sink.
 
+mod address;
 mod compare;
+mod domain;
 mod json;
 mod parse;
 mod path;
 mod prelude;
 mod selection;
 mod sieve;
+mod time;
 mod vocabulary;
 
 use std::str::FromStr;
+
+use jiff::tz::TimeZone;
 
 pub use parse::SyntaxError;
 pub use selection::{Conn, Selection};
@@ -25,7 +30,10 @@ use crate::model::Fields;
 
 /// An empty one matches everything.
 #[derive(Clone, Debug)]
-pub struct Filter(Expression);
+pub struct Filter {
+    text: String,
+    expression: Expression,
+}
 
 #[derive(Clone, Debug)]
 enum Expression {
@@ -55,18 +63,27 @@ impl FromStr for Filter {
     type Err = SyntaxError;
 
     fn from_str(text: &str) -> Result<Filter, SyntaxError> {
-        parse::expression(text).map(Filter)
+        Filter::parse(text, &TimeZone::UTC)
     }
 }
 
 impl Filter {
+    /// `zone` is that of the times in `text` which name none.
+    pub fn parse(text: &str, zone: &TimeZone) -> Result<Filter, SyntaxError> {
+        Ok(Filter { text: text.into(), expression: parse::expression(text, zone)? })
+    }
+
+    pub fn in_zone(self, zone: &TimeZone) -> Filter {
+        Filter::parse(&self.text, zone).unwrap_or(self)
+    }
+
     pub fn matches(&self, record: &dyn Fields) -> bool {
-        self.0.judge(record, None) == Verdict::Yes
+        self.expression.judge(record, None) == Verdict::Yes
     }
 
     /// Tests of any other field than those in `topics` are moot.
     fn judge(&self, record: &dyn Fields, topics: &[Names]) -> Verdict {
-        self.0.judge(record, Some(topics))
+        self.expression.judge(record, Some(topics))
     }
 }
 

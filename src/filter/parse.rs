@@ -12,13 +12,14 @@ use std::cmp::Ordering::{self, Equal, Greater, Less};
 use std::fmt;
 use std::ops::Range;
 
+use jiff::tz::TimeZone;
 use memchr::memmem::Finder;
 use regex::bytes::{Regex, RegexBuilder};
 use unicode_width::UnicodeWidthStr;
 
 use super::compare::{Condition, Literal};
-use super::path::Step;
-use super::{Expression, vocabulary};
+use super::path::{Path, Step};
+use super::{Expression, domain, vocabulary};
 use crate::limits::NESTING;
 
 #[derive(Clone, Debug, thiserror::Error)]
@@ -50,8 +51,8 @@ const COMPARISONS: [Comparison; 6] = [
     ([">", "gt"], |order| order == Some(Greater)),
 ];
 
-pub(super) fn expression(text: &str) -> Parsed<Expression> {
-    let mut parser = Parser { text, at: 0 };
+pub(super) fn expression(text: &str, zone: &TimeZone) -> Parsed<Expression> {
+    let mut parser = Parser { text, at: 0, zone };
     if parser.rest().is_empty() {
         return Ok(Expression::All(Vec::new()));
     }
@@ -65,6 +66,8 @@ pub(super) fn expression(text: &str) -> Parsed<Expression> {
 struct Parser<'a> {
     text: &'a str,
     at: usize,
+    /// That of a time which names none.
+    zone: &'a TimeZone,
 }
 
 fn is_in_name(c: char) -> bool {
@@ -105,7 +108,7 @@ impl<'a> Parser<'a> {
         let (path, spans): (Vec<_>, Vec<_>) = self.path()?.into_iter().unzip();
         let paths = vocabulary::resolve(&path)
             .map_err(|unknown| self.error(spans[unknown.step].clone(), unknown.problem))?;
-        let condition = self.condition()?;
+        let condition = self.condition(&paths)?;
         let is_about_content = condition.is_search() && matches!(&path[..], [only] if *only.name == *b"body");
         Ok(Expression::Test(if is_about_content { vocabulary::body_content() } else { paths }, condition))
     }
@@ -139,19 +142,21 @@ impl<'a> Parser<'a> {
         Ok((Step::new(&rest[..length]), start..self.at))
     }
 
-    fn condition(&mut self) -> Parsed<Condition> {
+    fn condition(&mut self, paths: &[Path]) -> Parsed<Condition> {
         Ok(if let Some(&(_, accepts)) = COMPARISONS.iter().find(|(spellings, _)| self.eat(spellings)) {
-            Condition::Compares(accepts, self.value()?)
+            let (literal, is_ordering) =
+                (self.value_of(paths)?, accepts(Some(Less)) != accepts(Some(Greater)));
+            Condition::Compares(accepts, if is_ordering { literal.for_ordering() } else { literal })
         } else if self.eat(&["contains"]) {
             let needle = self.value()?;
             Condition::Contains(Box::new(Finder::new(&needle.text).into_owned()), needle)
         } else if self.eat(&["matches", "~"]) {
             Condition::Matches(self.regex()?)
         } else if self.eat(&["in"]) {
-            Condition::Among(self.set()?)
+            Condition::Among(self.set(paths)?)
         } else if self.eat(&["not"]) {
             self.require("in")?;
-            Condition::NotAmong(self.set()?)
+            Condition::NotAmong(self.set(paths)?)
         } else if self.rest().starts_with('=') {
             return Err(self.expected("=="));
         } else {
@@ -159,12 +164,12 @@ impl<'a> Parser<'a> {
         })
     }
 
-    fn set(&mut self) -> Parsed<Vec<(Literal, Literal)>> {
+    fn set(&mut self, paths: &[Path]) -> Parsed<Vec<(Literal, Literal)>> {
         self.require("{")?;
         let mut ranges = Vec::new();
         loop {
-            let low = self.value()?;
-            let high = if self.eat(&[".."]) { self.value()? } else { low.clone() };
+            let low = self.value_of(paths)?;
+            let high = if self.eat(&[".."]) { self.value_of(paths)? } else { low.clone() };
             ranges.push((low, high));
             self.eat(&[","]);
             if self.rest().is_empty() || self.rest().starts_with(['}', ')', '&', '|']) {
@@ -184,6 +189,13 @@ impl<'a> Parser<'a> {
             let reason = error.lines().last().unwrap_or_default().trim_start_matches("error: ");
             self.error(start..self.at, format!("bad regular expression: {reason}"))
         })
+    }
+
+    /// A value that one of these fields can hold.
+    fn value_of(&mut self, paths: &[Path]) -> Parsed<Literal> {
+        let start = self.text.len() - self.rest().len();
+        domain::interpret(paths, self.value()?, self.zone)
+            .map_err(|problem| self.error(start..self.at, problem))
     }
 
     fn value(&mut self) -> Parsed<Literal> {

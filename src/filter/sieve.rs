@@ -77,8 +77,18 @@ impl<'a> Sieve<'a> {
     fn seek(&mut self, conn: &Conn, connection: &Connection, record: &Record<'_>) {
         if conn.is(connection) {
             self.others = None;
-            for kept in self.preludes.take(connection) {
-                kept.replay(connection, |record| self.sift(record));
+            let preludes = self.preludes.take(connection);
+            if !preludes.is_empty() {
+                // The connection had no name yet, so these are chosen by its number.
+                let by_number =
+                    Selection { conn: Some(Conn::Number(connection.number)), ..self.selection.clone() };
+                for kept in preludes {
+                    kept.replay(|record| {
+                        let is_selected = by_number.selects(record);
+                        self.has_matched |= is_selected;
+                        self.pass_on_if(is_selected, record);
+                    });
+                }
             }
         } else if let Record::Connection(_) = record {
             self.preludes.take(connection);
@@ -97,7 +107,12 @@ impl<'a> Sieve<'a> {
     }
 
     fn sift(&mut self, record: &Record<'_>) {
-        if self.passes(record) {
+        let passes = self.passes(record);
+        self.pass_on_if(passes, record);
+    }
+
+    fn pass_on_if(&mut self, passes: bool, record: &Record<'_>) {
+        if passes {
             self.has_matched = self.has_matched || self.selection.selects(record);
             if let (Audience::Text(_), Some(origin)) = (self.audience, record.origin()) {
                 self.shown.insert(origin.connection.number);

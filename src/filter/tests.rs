@@ -70,7 +70,7 @@ fn these_do_not() {
         r#"queue != "a"
         queue not in {a}
         (routing_key || queue) && queue
-        type == order
+        type == command
         routing_key > 5
         routing_key contains "ORDER"
         routing_key matches "(?-i)ORDER"

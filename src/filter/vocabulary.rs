@@ -7,7 +7,7 @@ use crate::model::lossy;
 
 /// Names between spaces. One that ends in `*` can hold keys of any name.
 #[derive(Clone, Copy)]
-pub struct Names(&'static str);
+pub struct Names(pub &'static str);
 
 pub const IDENTITY: Names = Names("conn conn_name client server protocol");
 pub const FINDING: Names =
@@ -23,7 +23,7 @@ const RECORD: &[Names] = &[
     IDENTITY,
     Names("frame_type size"),
     Names("method args request_packet latency_ms"),
-    Names("id kind vhost queue consumer_tag published_as matched_by envelope properties body jms"),
+    Names("id kind vhost queue subscription consumer_tag published_as matched_by envelope properties body jms"),
     Names("message outcome requeue"),
     Names("request reply matched_by correlation_id reply_to"),
     Names("timeout since_packet tcp_alive"),
@@ -33,7 +33,8 @@ const RECORD: &[Names] = &[
     Names("connections findings errors warnings dropped approximate"),
     Names(
         "name rank count_at_most per_second peak_per_second step_seconds series p50_ms p90_ms p99_ms max_ms
-         p50_bytes p90_bytes p99_bytes max_bytes max_packet exchange routing_key address redelivered rejected stored",
+         p50_bytes p90_bytes p99_bytes max_bytes max_packet left_out waiting longest_waiting_ms
+         exchange routing_key address redelivered rejected stored",
     ),
     Names(
         "declared deleted exchange_type durable exclusive auto_delete internal arguments* ready consumers source
@@ -70,7 +71,7 @@ const ARGS: &[Names] = &[
          exchange exclusive frame_max global heartbeat host if_empty if_unused immediate internal known_hosts
          locale locales mandatory mechanism mechanisms message_count method_id multiple new_secret no_ack
          no_local no_wait passive prefetch_count prefetch_size queue read realm reason redelivered reply_code
-         reply_text requeue response routing_key server_properties* source ticket type version_major
+         reply_text requeue response* routing_key server_properties* source ticket type version_major
          version_minor virtual_host write",
     ),
     // AMQP 1.0
@@ -168,12 +169,29 @@ pub fn resolve(path: &[Step]) -> Result<Vec<Path>, Unknown> {
             Some(unknown) => step = step.max(unknown + path.len() - whole.len()),
         }
     }
+    // The statistics list a delivery under the queue that its consumer subscribed to.
+    if matches!(path, [only] if *only.name == *b"queue") {
+        paths.push(vec![Step::new("subscription")]);
+    }
     if paths.is_empty() { Err(Unknown { step, problem: describe(&path[..=step]) }) } else { Ok(paths) }
 }
 
 /// What a search of `body` looks at.
 pub fn body_content() -> Vec<Path> {
     ["text", "base64", "value"].map(|part| vec![Step::new("body"), Step::new(part)]).into()
+}
+
+/// The names in a known path, without its indexes. Nothing if it leads into a table that can hold anything.
+pub fn fixed_names(path: &[Step]) -> Option<Vec<&str>> {
+    let mut known = Vec::new();
+    for Step { name, .. } in path.iter().filter(|step| !step.name.iter().all(u8::is_ascii_digit)) {
+        let (_, table) = TABLES.iter().find(|(prefix, _)| *prefix == known)?;
+        if table.iter().any(|names| names.is_open(name)) {
+            return None;
+        }
+        known.push(str::from_utf8(name).ok()?);
+    }
+    Some(known)
 }
 
 fn first_unknown(path: &[Step]) -> Option<usize> {

@@ -83,6 +83,14 @@ pub struct Route<'a> {
     pub key: &'a [u8],
 }
 
+impl<'a> Route<'a> {
+    /// The queue that it names, if no exchange lies between.
+    #[inline]
+    pub fn queue(self) -> Option<&'a [u8]> {
+        (self.exchange.is_none_or(<[u8]>::is_empty) && !self.key.is_empty()).then_some(self.key)
+    }
+}
+
 impl PartialEq for Route<'_> {
     #[inline(always)]
     fn eq(&self, other: &Self) -> bool {

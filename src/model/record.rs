@@ -143,7 +143,10 @@ pub struct MessageId(pub u64);
 pub struct MessageNotes<'a> {
     pub id: MessageId,
     pub protocol: Protocol,
+    /// Where a delivery was taken from. Without a subscription to say so, an address or the default exchange does.
     pub queue: Option<&'a [u8]>,
+    /// What its consumer reads from, if that was captured. It can span several queues.
+    pub subscription: Option<&'a [u8]>,
     /// On a delivery or a return.
     pub published: Option<Published>,
     /// Whether a settlement is to be expected.

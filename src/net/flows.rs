@@ -77,9 +77,14 @@ impl<L: Listener> Flows<L> {
         (flow.interest::<L>() == Interest::Broker).then(|| flow.continuity(header))
     }
 
+    /// No segment that is still to come belongs before those that have come.
+    pub fn stop_waiting(&mut self) {
+        self.release(Patience::None);
+    }
+
     /// Passes on all that waits. Connections that are still open stay so.
     pub fn flush(&mut self) {
-        self.release(Patience::None);
+        self.stop_waiting();
         self.end_lingering(Time(i64::MAX));
         for flow in in_order(self.table.iter_mut()) {
             flow.flush(&mut self.listener);

@@ -26,7 +26,7 @@ use crate::budget::Budget;
 use crate::cursor::Flaw;
 use crate::model::{Detail, Disclosure, FlowLog, Protocol, Side};
 
-const DIALECTS: &[Dialect] = &[amqp091::DIALECT, amqp10::DIALECT, metaq::DIALECT, openwire::DIALECT];
+pub const DIALECTS: &[Dialect] = &[amqp091::DIALECT, amqp10::DIALECT, metaq::DIALECT, openwire::DIALECT];
 
 pub struct Dialect {
     pub protocol: Protocol,
@@ -38,6 +38,8 @@ pub struct Dialect {
     pub greets: fn(&[u8]) -> Probe,
     /// Looks for a frame in bytes from the middle of any TCP stream. Other traffic must never pass.
     pub finds: fn(&[u8]) -> Search,
+    /// The names of all its commands.
+    pub methods: fn() -> Vec<&'static str>,
     pub decoder: fn(&Context) -> Box<dyn Decoder>,
 }
 

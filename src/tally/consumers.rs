@@ -30,14 +30,6 @@ pub enum Habit {
     Unknown,
 }
 
-impl Taker {
-    /// Where one of its deliveries came from. A subscription can span several addresses.
-    #[inline]
-    pub fn source<'a>(&'a self, message: &Message<'a>, notes: &MessageNotes<'a>) -> Option<&'a [u8]> {
-        self.queue.as_deref().filter(|_| self.habit == Habit::Subscribed).or_else(|| queue_of(message, notes))
-    }
-}
-
 /// One channel of one connection.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Client {
@@ -79,8 +71,8 @@ impl Consumers {
             Record::Message(Some(origin), message, notes)
                 if matches!(message.kind, Kind::Deliver | Kind::Get) =>
             {
-                let queue = queue_of(message, notes);
-                let known_by = if message.consumer.is_some() { notes.queue } else { queue };
+                let queue = notes.subscription.or(notes.queue);
+                let known_by = if message.consumer.is_some() { notes.subscription } else { queue };
                 let taker = self.taker(&origin, message.consumer, known_by, 1);
                 taker.queue = taker.queue.take().or_else(|| queue.map(own));
                 taker.acks = notes.acks;
@@ -158,11 +150,4 @@ impl Consumers {
     pub fn floor(&self) -> Option<u64> {
         self.0.floor()
     }
-}
-
-/// Where a delivery was taken from. Without a subscription to say so, an address or the default exchange does.
-#[inline]
-pub fn queue_of<'a>(message: &Message<'a>, notes: &MessageNotes<'a>) -> Option<&'a [u8]> {
-    let Route { exchange, key } = message.route;
-    notes.queue.or((exchange.is_none_or(<[u8]>::is_empty) && !key.is_empty()).then_some(key))
 }

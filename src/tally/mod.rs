@@ -10,12 +10,13 @@ mod routing;
 mod stats;
 mod top;
 mod topology;
+mod undelivered;
 
 use std::io;
 
-pub use self::consumers::{ByQueue, Client, Consumers, Habit, Taker, queue_of};
+pub use self::consumers::{ByQueue, Client, Consumers, Habit, Taker};
 pub use self::counts::{Counts, Deed};
-pub use self::rate::{Axis, Rate, STEPS, Series};
+pub use self::rate::{Axis, Rate, SECOND, STEPS, Series};
 pub use self::stats::{Grouping, Latency, Spread, Stats};
 pub use self::top::Ranked;
 use self::top::Top;

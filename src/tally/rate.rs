@@ -4,6 +4,7 @@ use crate::model::{Span, Stamp, Time};
 
 /// The most steps that a series is given in.
 pub const STEPS: usize = 44;
+pub const SECOND: Span = Span::seconds(1);
 const BUCKETS: usize = 3 * STEPS;
 /// Each bucket width is a whole number of the one before: 1 ms, 5 ms, ... 1 s, ... 1 min, ... 1 h, ... 1 day.
 const WIDENINGS: [i64; 17] = [5, 2, 5, 2, 5, 2, 5, 2, 3, 2, 5, 2, 3, 2, 3, 2, 4];
@@ -80,13 +81,20 @@ impl Rate {
         let axis = axis.filter(|_| !self.buckets.is_empty())?;
         let mut counts = self.in_steps_of(axis.step());
         counts.resize((axis.length.0 / axis.step().0) as usize + 1, 0);
-        Some(Series { axis, counts })
+        Some(Series { axis, counts, busiest_second: self.busiest_second() })
+    }
+
+    /// The most in any second. It is known only while a bucket is shorter than that.
+    fn busiest_second(&self) -> Option<u64> {
+        let width = SECOND.0.checked_div(self.bucket.0).filter(|&width| width > 0)? as usize;
+        self.buckets.windows(width.min(self.buckets.len())).map(|second| second.iter().sum()).max()
     }
 }
 
 pub struct Series {
     pub axis: Axis,
     pub counts: Vec<u64>,
+    busiest_second: Option<u64>,
 }
 
 impl Series {
@@ -94,8 +102,11 @@ impl Series {
         self.axis.per_second(self.counts.iter().sum())
     }
 
-    /// In the busiest step. The last step can be short, so the mean is a floor to it.
+    /// In the busiest second, or the busiest step if that is longer. The last step can be short, so the mean is a floor to that.
     pub fn peak_per_second(&self) -> Option<f64> {
+        if self.axis.step() < SECOND {
+            return self.busiest_second.map(|count| count as f64);
+        }
         let peak = *self.counts.iter().max()? as f64 / self.axis.step().as_seconds();
         Some(peak.max(self.per_second()?))
     }

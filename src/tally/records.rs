@@ -28,6 +28,11 @@ pub fn stats(stats: &Stats, sink: &mut dyn Sink) {
                 v.put(name, spread.percentile(percent) as f64 / 1e6);
             }
             v.put_some("max_packet", spread.max_packet);
+            v.put_some("left_out", Some(stats.left_out(*latency)).filter(|&count| count > 0));
+            if let Some((count, longest)) = stats.waiting().filter(|_| *latency == Latency::Delivery) {
+                v.put("waiting", count);
+                v.put("longest_waiting_ms", longest.as_millis());
+            }
         });
     }
     for (deed, spread) in &stats.sizes {

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use hdrhistogram::Histogram;
 
 use super::rate::Slot;
+use super::undelivered::Undelivered;
 use super::{Axis, Consumers, Counts, Deed, Name, Ranked, Rate, Top, kept, own, vhost_of};
 use crate::model::*;
 
@@ -44,6 +45,12 @@ pub struct Stats {
     /// Of bodies, in bytes.
     pub sizes: BTreeMap<Deed, Spread>,
     pub unanswered_calls: u64,
+    /// First deliveries whose publishes the capture does not hold.
+    pub unmatched_deliveries: u64,
+    pub undelivered: Undelivered,
+    /// The publishes that await a confirm, and the deliveries that await an ack, whether or not they have had it.
+    owed_confirms: u64,
+    owed_acks: u64,
     pub consumers: Consumers,
     groups: [Top<Group>; Grouping::ALL.len()],
 }
@@ -82,19 +89,35 @@ impl Stats {
                 if exchange.is_some() || !key.is_empty() {
                     group(routes, (vhost, exchange, key), record, slot);
                 }
-                if let Some(name) = taker.and_then(|taker| taker.source(message, notes)) {
+                if let Some(name) = notes.subscription.or(notes.queue) {
                     group(queues, (vhost, None, name), record, slot);
                 }
                 let stamp = origin.map(|origin| origin.stamp);
                 self.sizes.entry(deeds[0]).or_default().add(message.body.size, stamp);
                 let is_first_delivery = deeds == [Deed::Delivered] && message.death.is_none();
-                if let Some((publish, stamp)) = notes.published.zip(stamp).filter(|_| is_first_delivery) {
-                    self.time(Latency::Delivery, publish.stamp, stamp);
+                match notes.published.zip(stamp) {
+                    Some((publish, stamp)) if is_first_delivery => {
+                        self.time(Latency::Delivery, publish.stamp, stamp)
+                    }
+                    Some(_) => {}
+                    None => self.unmatched_deliveries += u64::from(is_first_delivery),
+                }
+                let is_owed = u64::from(notes.acks == Acks::Manual);
+                if let (Kind::Publish, Some(stamp)) = (message.kind, stamp) {
+                    self.undelivered.add(notes.id, stamp.time);
+                    self.owed_confirms += is_owed;
+                } else {
+                    notes.published.into_iter().for_each(|publish| self.undelivered.remove(publish.id));
+                    self.owed_acks += is_owed;
                 }
             }
             Record::Settlement(origin, settlement) => {
                 if let Some(name) = taker.and_then(|taker| taker.queue.as_deref()) {
                     group(queues, (vhost, None, name), record, None);
+                }
+                if matches!(settlement.outcome, Outcome::ConfirmNack | Outcome::ConfirmUnroutable) {
+                    self.undelivered.remove(settlement.message);
+                    self.owed_confirms = self.owed_confirms.saturating_sub(1);
                 }
                 let latency = match deeds {
                     [Deed::Confirmed] => Latency::Confirm,
@@ -120,6 +143,24 @@ impl Stats {
     #[inline]
     fn time(&mut self, latency: Latency, from: Stamp, to: Stamp) {
         self.latencies.entry(latency).or_default().add(to.since(from).0.unsigned_abs(), Some(to));
+    }
+
+    /// How many messages a latency leaves out, because the capture lacks the start or the end of their wait.
+    pub fn left_out(&self, latency: Latency) -> u64 {
+        let timed = |latency| self.latencies.get(&latency).map_or(0, Spread::count);
+        match latency {
+            Latency::Confirm => self.owed_confirms.saturating_sub(timed(Latency::Confirm)),
+            Latency::Delivery => self.unmatched_deliveries,
+            Latency::Ack => self.owed_acks.saturating_sub(timed(Latency::Ack) + timed(Latency::Reject)),
+            Latency::Reject => 0,
+            Latency::Rpc => self.unanswered_calls,
+        }
+    }
+
+    /// How many publishes had no delivery by the end, and how long the oldest of them had waited.
+    pub fn waiting(&self) -> Option<(u64, Span)> {
+        let (axis, (count, oldest)) = self.axis.zip(self.undelivered.summary())?;
+        Some((count, (axis.start.time + axis.length).since(oldest)))
     }
 
     pub fn ranking(&self, grouping: Grouping) -> Vec<&Ranked<Group>> {

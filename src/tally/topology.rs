@@ -152,12 +152,9 @@ impl Topology {
         if let Record::Message(_, message, notes) = *record {
             let vhost = room.entry(vhosts, vhost)?;
             return match message.kind {
-                Kind::Deliver | Kind::Get => vhost.delivery(
-                    record,
-                    message.route,
-                    taker.and_then(|taker| taker.source(message, notes)),
-                    room,
-                ),
+                Kind::Deliver | Kind::Get => {
+                    vhost.delivery(record, message.route, notes.subscription.or(notes.queue), room)
+                }
                 Kind::Publish | Kind::Return | Kind::Stored => vhost.arrival(record, message.route, room),
             };
         }

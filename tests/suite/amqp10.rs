@@ -187,7 +187,11 @@ fn only_a_receivers_terminal_outcome_settles_and_ids_wrap() {
     for id in [u32::MAX - 1, u32::MAX, 0, 1, 2] {
         talk.transfer(Broker, 0, id, &message(&id.to_string(), b""));
     }
-    talk.dispose(Client, 2, 2, composite(0x23, &[uint(0), vec![0x44]]));
+    talk.say(
+        Client,
+        DISPOSITION,
+        &[flag(true), uint(2), null(), flag(false), composite(0x23, &[uint(0), vec![0x44]])],
+    );
     talk.say(Broker, DISPOSITION, &[flag(false), uint(2), null(), flag(false), composite(ACCEPTED, &[])]);
     talk.dispose(Client, u32::MAX, 0, composite(ACCEPTED, &[]));
     talk.settle(Client, u32::MAX - 1, REJECTED).settle(Client, 1, RELEASED).settle(Client, 2, MODIFIED);

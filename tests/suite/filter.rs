@@ -168,3 +168,129 @@ fn a_selection_that_matches_nothing_says_so_to_people() {
     assert_eq!(warning(&["--channel", "9", "--json"]), "");
     assert_eq!(warning(&["-Y", "routing_key == \"hello\""]), "");
 }
+
+/// The packets of the commands that match.
+fn packets(script: &amqp091::Script, args: &[&str]) -> Vec<u64> {
+    let capture = script.capture.file();
+    let mut command = amqp_inspect();
+    let output = command
+        .env("TZ", "CET-1")
+        .args([capture.path().to_str().unwrap(), "--json"])
+        .args(args)
+        .assert()
+        .success();
+    let records = parse(str::from_utf8(&output.get_output().stdout).unwrap());
+    of_type(&records, "command").iter().map(|it| it["packet"].as_u64().unwrap()).collect()
+}
+
+#[test]
+fn times_and_addresses_are_compared_as_what_they_are() {
+    // At 22:13:20, 22:14:20 and 22:15:20 UTC.
+    let mut script = amqp091::Script::joined(5672);
+    script.repeat(3, |it, _| it.publish("jobs", "x").wait(60.0));
+    for (filter, expected) in [
+        (r#"time >= "2023-11-14 22:14:20""#, &[3, 5][..]),
+        (r#"time >= "2023-11-14 22:14:20.001 UTC""#, &[5]),
+        (r#"time > "2023-11-14T22:14""#, &[3, 5]),
+        ("time < 2023-11-14T23:14:00+01:00", &[1]),
+        (r#"time < "2023-11-14 23:14 CET""#, &[1]),
+        ("time == 22:14:20", &[3]),
+        ("time in {22:13..22:14}", &[1, 3]),
+        ("time == 2023-11-14 && time > 9:30", &[1, 3, 5]),
+        (r#"ts >= "2023-11-14 22:15" || ts < 1700000001"#, &[1, 5]),
+        ("client == 10.1.0.1 && client == 10.1.0.1:40000 && server == :5672", &[1, 3, 5]),
+        ("client in {10.1.0.0/24} && server != 10.1.0.0/24", &[1, 3, 5]),
+        ("client == 10.1.0.10 || client == 10.1.0.1:4", &[]),
+    ] {
+        assert_eq!(packets(&script, &["-Y", filter]), expected, "{filter}");
+    }
+    assert_eq!(packets(&script, &["--time", "local", "-Y", "time == 23:14"]), [3]);
+}
+
+#[test]
+fn a_value_that_the_field_cannot_hold_is_an_error() {
+    for (filter, words) in [
+        ("time > yesterday", "a time, such as"),
+        ("time > 12.5", "a time, such as"),
+        (r#"time > "2026-13-01""#, "a time, such as"),
+        ("client == broker.example", "an address"),
+        ("conn == worker", "a number"),
+        ("body.size > 1k", "a number"),
+        ("requeue == yes", "true or false"),
+        ("kind in {publish, delivery}", "one of: publish, deliver,"),
+        ("method == basic.publsh", r#"the nearest is "basic.publish""#),
+        ("code == unaked", r#"the nearest is "unacked""#),
+    ] {
+        assert!(stderr(&["captures/rpc.pcap", "-Y", filter], 2).contains(words), "{filter}");
+    }
+}
+
+#[test]
+fn every_value_that_is_printed_can_be_typed() {
+    fn collect(path: &str, value: &Value, tests: &mut BTreeSet<String>) {
+        let is_plain = |key: &&String| key.chars().all(|it| it.is_ascii_alphabetic() || it == '_');
+        match value {
+            Value::Object(fields) => fields
+                .keys()
+                .filter(is_plain)
+                .for_each(|key| collect(&format!("{path}.{key}"), &fields[key], tests)),
+            Value::Array(items) => items.iter().for_each(|item| collect(path, item, tests)),
+            Value::Number(_) => _ = tests.insert(format!("{} == 1", &path[1..])),
+            Value::String(text) if text.len() > 30 || path.ends_with("time") => {}
+            _ => _ = tests.insert(format!("{} == {value}", &path[1..])),
+        }
+    }
+    let mut tests = BTreeSet::new();
+    samples().iter().flat_map(|sample| all(sample, &[])).for_each(|record| collect("", &record, &mut tests));
+    assert!(tests.len() > 500);
+    for some in Vec::from_iter(tests).chunks(500) {
+        stderr(&["captures/rpc.pcap", "-c", "1", "-Y", &some.join(" || ")], 0);
+    }
+}
+
+#[test]
+fn severities_are_in_their_order() {
+    let codes = |filter| of_type(&all("captures/prefetch-stall.pcap", &["-Y", filter]), "finding").len();
+    assert_eq!(
+        [codes("severity >= warning") > 0, codes("severity > warning") > 0, codes("severity < error") > 0],
+        [true, false, true]
+    );
+}
+
+#[test]
+fn a_queue_selects_what_the_statistics_list_under_it() {
+    let mut script = amqp091::Script::joined(5672);
+    script.deliver("invoices", 1, "x").ack(1).deliver("other", 2, "x").deliver("invoices", 3, "x");
+    let capture = script.capture.file();
+    let row = |selection| {
+        let records = all(capture.path().to_str().unwrap(), selection);
+        let row = records.iter().find(|it| it["kind"] == "queue" && it["queue"] == "invoices").unwrap();
+        [row["delivered"].clone(), row["acked"].clone()]
+    };
+    assert_eq!([row(&[]), row(&["-Y", "queue == invoices"])], [[2, 1], [2, 1]]);
+}
+
+#[test]
+fn a_connection_is_shown_alike_by_its_name_and_by_its_number() {
+    let mut compared = 0;
+    for sample in samples() {
+        let records = json(&[&sample, "--show", "connections"]);
+        let names: Vec<_> =
+            of_type(&records, "connection").into_iter().filter(|it| it["conn_name"].is_string()).collect();
+        let Some(it) = names
+            .iter()
+            .find(|it| names.iter().filter(|other| other["conn_name"] == it["conn_name"]).count() == 1)
+        else {
+            continue;
+        };
+        for views in
+            [&["--show", "timeline,commands,frames", "--full"][..], &["--show", "timeline"], &["--json"]]
+        {
+            let [by_name, by_number] = [it["conn_name"].as_str().unwrap(), &it["conn"].to_string()]
+                .map(|conn| text(&[&[&sample, "--conn", conn], views].concat()));
+            assert!(by_name == by_number, "{sample} {views:?}");
+        }
+        compared += 1;
+    }
+    assert!(compared > 5);
+}

@@ -5,6 +5,8 @@ mod support;
 
 mod amqp10;
 mod amqp10_findings;
+mod broker_rules;
+mod capture_points;
 mod decoding;
 mod encoder;
 mod ending;
@@ -15,6 +17,8 @@ mod input;
 mod jms;
 mod journeys;
 mod limits;
+mod links;
+mod matching;
 mod metaq;
 mod openwire;
 mod openwire_findings;

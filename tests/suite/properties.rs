@@ -87,7 +87,7 @@ fn is_part_of(part: &Value, whole: &Value) -> bool {
 fn warnings(segments: &[Segment]) -> Vec<String> {
     let mut findings = records(segments, "finding");
     findings.retain(|finding| finding["severity"] != "info" && finding["code"] != "capture-gap");
-    findings.iter().map(|finding| finding["code"].to_string()).collect()
+    findings.iter().map(|finding| finding["code"].as_str().unwrap().into()).collect()
 }
 
 /// Cuts each payload in two, at a place that the segment's number picks.
@@ -148,7 +148,12 @@ proptest! {
         for message in messages(&segments) {
             prop_assert!(unclaimed.any(|whole| is_part_of(&message, &whole)), "{name}: {message}");
         }
-        prop_assert!(!warnings(original).is_empty() || warnings(&segments).is_empty(), "{name}: {:?}", warnings(&segments));
+        let (mut all, left) = (warnings(original), warnings(&segments));
+if all.iter().any(|code| code == "heartbeat-missed") {
+// That finding tells these as its consequences. Where the timeout is lost, they stand by themselves.
+all.extend(["abrupt-disconnect", "prefetch-stall", "unacked"].map(String::from));
+}
+prop_assert!(left.iter().all(|code| all.contains(code)), "{name}: {left:?}");
     }
 
     #[test]

@@ -213,3 +213,30 @@ fn a_step_after_the_window_is_a_continuation_and_no_journey_is_lost() {
     let others: Vec<_> = output.lines().take(7).chain(output.lines().skip(7 + 2 * 100_010)).collect();
     assert_snapshot!(others.join("\n"));
 }
+
+#[test]
+fn a_latency_says_what_it_leaves_out() {
+    let mut script = crate::support::amqp091::Script::open(0);
+    script.consume("jobs").publish("jobs", "stuck").deliver("jobs", 1, "old").publish("jobs", "new");
+    script.deliver("jobs", 2, "new").ack(2).wait(20.0).publish("jobs", "last");
+    let stats = script.records("stat");
+    let latency = |name: &str| stats.iter().find(|it| it["kind"] == "latency" && it["name"] == name).unwrap();
+    let delivery = latency("delivery");
+    assert_eq!(
+        [&delivery["count"], &delivery["left_out"], &delivery["waiting"], &latency("ack")["left_out"]],
+        [1, 1, 2, 1]
+    );
+    assert_eq!(delivery["longest_waiting_ms"].as_f64().unwrap().round(), 20_000.0);
+    let shown = text(&[script.capture.file().path().to_str().unwrap(), "--show", "stats"]);
+    assert!(
+        shown.contains("1 delivery with no publish") && shown.contains("2 publishes with no delivery"),
+        "{shown}"
+    );
+}
+
+#[test]
+fn a_peak_is_counted_over_a_whole_second() {
+    let mut script = crate::support::amqp091::Script::open(0);
+    script.repeat(9, |it, _| it.publish("jobs", "x")).wait(2.0).publish("jobs", "x");
+    assert_eq!(script.records("stat")[0]["peak_per_second"], 9.0);
+}

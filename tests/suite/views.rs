@@ -330,3 +330,19 @@ fn commands_alone_are_the_lines_that_they_are_among_other_views() {
         assert!(lines_with(&alone, "basic.ack").len() == 3000 && first.starts_with(&alone));
     }
 }
+
+#[test]
+fn a_bracket_starts_with_the_publish_and_not_with_its_nack() {
+    let mut script = crate::support::amqp091::Script::open(60);
+    script.confirms().repeat(8, |it, tag| {
+        it.publish("jobs", "x").broker(&crate::support::amqp091::method(
+            1,
+            60,
+            120,
+            &[&tag.to_be_bytes(), &[0]],
+        ))
+    });
+    let timeline = text(&[script.capture.file().path().to_str().unwrap(), "--show", "timeline"]);
+    let starts: Vec<_> = timeline.lines().filter(|line| line.contains('╭')).collect();
+    assert!(matches!(starts[..], [only] if only.contains("basic.publish ×7")), "{timeline}");
+}

@@ -34,6 +34,11 @@ pub struct Properties<'a> {
     pub message_id: Option<&'a str>,
 }
 
+/// An entry of a table.
+pub fn text_entry(name: &str, text: &str) -> Vec<u8> {
+    [&short(name)[..], b"S", &long(text.as_bytes())].concat()
+}
+
 pub fn header(channel: u16, size: u64, it: Properties<'_>) -> Vec<u8> {
     let properties = [
         (0x8000, it.content_type.map(short)),
@@ -82,7 +87,15 @@ impl Script {
     /// Logged in with that heartbeat timeout, and with channel 1 open.
     pub fn open(heartbeat: u16) -> Script {
         let mut script = Script::greeted();
-        script.log_in(heartbeat);
+        script.log_in(heartbeat, "/");
+        script
+    }
+
+    /// The same on a broker with these server properties.
+    pub fn open_on(properties: &[u8], vhost: &str) -> Script {
+        let mut capture = Capture::default();
+        let mut script = Script { conn: capture.connect(5672), capture, channel: 1 };
+        script.greet(properties).log_in(60, vhost);
         script
     }
 
@@ -90,7 +103,7 @@ impl Script {
     pub fn greeted() -> Script {
         let mut capture = Capture::default();
         let mut script = Script { conn: capture.connect(5672), capture, channel: 1 };
-        script.greet();
+        script.greet(b"");
         script
     }
 
@@ -101,13 +114,17 @@ impl Script {
     }
 
     pub fn reconnect(&mut self) -> &mut Self {
-        self.conn = self.capture.connect(5672);
-        self.greet().log_in(600)
+        self.reconnect_to("/")
     }
 
-    fn greet(&mut self) -> &mut Self {
+    pub fn reconnect_to(&mut self, vhost: &str) -> &mut Self {
+        self.conn = self.capture.connect(5672);
+        self.greet(b"").log_in(600, vhost)
+    }
+
+    fn greet(&mut self, properties: &[u8]) -> &mut Self {
         self.client(b"AMQP\0\0\x09\x01");
-        self.broker(&method(0, 10, 10, &[&[0, 9], &long(b""), &long(b"PLAIN"), &long(b"en_US")]));
+        self.broker(&method(0, 10, 10, &[&[0, 9], &long(properties), &long(b"PLAIN"), &long(b"en_US")]));
         self.client(&method(
             0,
             10,
@@ -116,10 +133,10 @@ impl Script {
         ))
     }
 
-    fn log_in(&mut self, heartbeat: u16) -> &mut Self {
+    fn log_in(&mut self, heartbeat: u16, vhost: &str) -> &mut Self {
         let tuning = [&[0, 0, 0, 2, 0, 0], &heartbeat.to_be_bytes()[..]];
         self.broker(&method(0, 10, 30, &tuning)).client(&method(0, 10, 31, &tuning));
-        self.client(&method(0, 10, 40, &[&short("/"), &[0, 0]])).broker(&method(0, 10, 41, &[&[0]]));
+        self.client(&method(0, 10, 40, &[&short(vhost), &[0, 0]])).broker(&method(0, 10, 41, &[&[0]]));
         self.open_channel(1)
     }
 

@@ -2,13 +2,16 @@
 
 use super::advice::explain;
 use super::{Alarm, At, Casebook, Over, Tally, quote, words};
-use crate::analysis::liveness::Lull;
+use crate::analysis::liveness::Liveness;
 use crate::limits;
 use crate::model::*;
 
 const ZERO_WINDOW: Span = Span::seconds(1);
 /// The shortest idle timeout that load balancers and NAT gateways commonly have.
 const MIDDLEBOX_IDLE: Span = Span::seconds(30);
+
+/// A broker drops a silent client after two heartbeat timeouts, each of a second at the least.
+const SHORTEST_DROP: Span = Span::seconds(2);
 
 pub struct Refusal<'a> {
     pub code: Code,
@@ -106,13 +109,8 @@ pub fn dropped_at_login(
     case.proof(offer, "the client logs in").proof(ending.stamp, tcp_close(ending)).code
 }
 
-pub fn abrupt(
-    cases: &mut Casebook,
-    connection: &Connection,
-    ending: &Ending,
-    last_data: Stamp,
-    lull: Option<Lull>,
-) -> Code {
+pub fn abrupt(cases: &mut Casebook, connection: &Connection, ending: &Ending, liveness: &Liveness) -> Code {
+    let (last_data, lull) = (liveness.last_data(), liveness.lull);
     let quiet = ending.stamp.since(last_data);
     let lull = lull
         .filter(|lull| lull.broken_by != ending.by && lull.length > quiet && lull.length >= Span::seconds(1));
@@ -134,6 +132,15 @@ pub fn abrupt(
             "A load balancer, NAT or firewall probably dropped the idle connection, and spoke in that side's name.",
             "Set a heartbeat timeout below the idle timeout of whatever lies in between.",
         ),
+        Side::Server
+            if connection.heartbeat().is_none()
+                && liveness.silent_for(Side::Client, ending.stamp) >= SHORTEST_DROP =>
+        {
+            (
+                "The client had fallen silent, so the broker may have dropped it for missed heartbeats: the timeout was not captured. Or the broker crashed, or something in between cut the connection.",
+                "Check the broker's log for that moment. Give the timeout with --heartbeat to have the silence judged.",
+            )
+        }
         Side::Client => (
             "The client was killed, crashed or exited without closing, or something in between cut the connection.",
             "Check the client's log and exit status (an out-of-memory kill, a deployment), and close the connection on shutdown.",

@@ -115,13 +115,7 @@ impl Tracker {
             Login::Offered(offer) if ending.by == Side::Server => {
                 findings::connection::dropped_at_login(&mut self.cases, &self.connection, offer, ending)
             }
-            _ => findings::connection::abrupt(
-                &mut self.cases,
-                &self.connection,
-                ending,
-                self.liveness.last_data(),
-                self.liveness.lull,
-            ),
+            _ => findings::connection::abrupt(&mut self.cases, &self.connection, ending, &self.liveness),
         });
     }
 }

@@ -303,10 +303,16 @@ impl Tracker {
             // A hole at its end shows only when its sender goes on, perhaps after it was settled.
             self.epoch.loss();
         }
+        let subscription = booking.tap.as_ref().and_then(|tap| tap.queue.as_deref());
+        let queue = message
+            .queue
+            .or(subscription)
+            .or_else(|| message.route.queue().filter(|_| booking.tap.is_some()));
         let notes = MessageNotes {
             id,
             protocol: self.connection.opening.protocol,
-            queue: message.queue.or_else(|| booking.tap.as_ref()?.queue.as_deref()),
+            queue,
+            subscription,
             published: booking
                 .trail
                 .filter(|_| message.kind != Kind::Publish)

@@ -46,7 +46,7 @@ macro_rules! methods {
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         pub enum Id { $($id,)* }
 
-        const METHODS: &[Method] = &[$(Method {
+        pub const METHODS: &[Method] = &[$(Method {
             id: Id::$id,
             name: $name,
             sender: $sender,

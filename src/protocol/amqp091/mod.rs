@@ -33,6 +33,7 @@ pub const DIALECT: Dialect = Dialect {
     has_greeting: true,
     greets: frame::greets,
     finds: frame::finds,
+    methods: || methods::METHODS.iter().map(|method| method.name).collect(),
     decoder: |context| Box::new(Amqp091::new(context)),
 };
 

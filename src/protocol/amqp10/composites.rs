@@ -17,6 +17,8 @@ macro_rules! definitions {
             &[$(Definition { name: $name, fields: &[$(stringify!($field)),*] },)*];
 
         impl Id {
+            pub const ALL: &[Id] = &[$(Id::$id,)*];
+
             #[inline(always)]
             fn of(descriptor: Item<'_>) -> Option<Id> {
                 match descriptor.unsigned() {

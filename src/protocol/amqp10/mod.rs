@@ -38,6 +38,9 @@ pub const DIALECT: Dialect = Dialect {
     has_greeting: true,
     greets: frame::greets,
     finds: frame::finds,
+    methods: || {
+        Id::ALL.iter().filter(|id| **id <= Id::Close || id.is_sasl()).map(|id| id.definition().name).collect()
+    },
     decoder: |context| Box::new(Amqp10::new(context)),
 };
 

@@ -28,6 +28,7 @@ pub const DIALECT: Dialect = Dialect {
     has_greeting: false,
     greets: find::greets,
     finds: find::finds,
+    methods: || Verb::ALL.map(Verb::name).into(),
     decoder: |context| Box::new(MetaQ::new(context)),
 };
 

@@ -39,6 +39,7 @@ pub const DIALECT: Dialect = Dialect {
     has_greeting: true,
     greets: search::greets,
     finds: search::finds,
+    methods: || (0..=u8::MAX).filter_map(layout::of_command).map(|layout| layout.name).collect(),
     decoder: |context| Box::new(OpenWire::new(context)),
 };
 

@@ -4,7 +4,7 @@ use super::Panel;
 use super::kit::units::{Count, Counted, Size};
 use super::kit::{Column, Grid, Ink, Page, Text, describe, text};
 use crate::model::*;
-use crate::tally::{Counts, Deed, Grouping, Habit, Latency, Ranked, STEPS, Series, Spread, Stats};
+use crate::tally::{Counts, Deed, Grouping, Habit, Latency, Ranked, SECOND, STEPS, Series, Spread, Stats};
 
 /// How many of the busiest a table lists.
 const LISTED: usize = 10;
@@ -50,12 +50,14 @@ impl Statistics {
         ]);
         for deed in Deed::ALL.into_iter().filter(|&deed| counts[deed] > 0) {
             let series = rates[deed as usize].series(*axis);
+            // A rate over less than a second would be larger than the count.
+            let timed = series.as_ref().filter(|series| series.axis.length >= SECOND);
             grid.row([
                 Text::of(ink(deed), deed),
                 number(counts[deed]),
                 sparkline(series.as_ref(), page).in_ink(ink(deed)),
-                per_second(series.as_ref().and_then(Series::per_second)),
-                per_second(series.as_ref().and_then(Series::peak_per_second)),
+                per_second(timed.and_then(Series::per_second)),
+                per_second(timed.and_then(Series::peak_per_second)),
             ]);
         }
         let remark = match axis {
@@ -68,7 +70,7 @@ impl Statistics {
                 let mut remark = text!("{} from ", axis.length);
                 remark.append(&page.style.clock.moment(axis.start, 3));
                 remark.show(format_args!("; a bar is {}, each row to its own scale", round(bar)));
-                if bar != axis.step() {
+                if axis.step() > SECOND {
                     remark.show(format_args!("; peaks are over {}", round(axis.step())));
                 }
                 remark
@@ -106,6 +108,7 @@ impl Statistics {
             page.heading("Latency", &"as seen at the point of capture; percentiles within 0.1%".into());
             page.grid(&grid);
         }
+        self.left_out(page);
         if *unanswered_calls > 0 {
             let calls = Counted(*unanswered_calls, "RPC call");
             page.note(&text!("{calls} with no reply in the capture; --show journeys lists all calls."));
@@ -122,6 +125,36 @@ impl Statistics {
         if !grid.is_empty() {
             page.heading("Body sizes", &Text::default());
             page.grid(&grid);
+        }
+    }
+
+    /// The slowest messages are the likeliest to have one end of their wait outside the capture.
+    fn left_out(&self, page: &mut Page) {
+        let stats = &self.stats;
+        for &latency in stats.latencies.keys() {
+            let count = stats.left_out(latency);
+            let (what, why) = match latency {
+                Latency::Confirm => (["publish", "publishes"], "with no confirm in the capture"),
+                Latency::Delivery => (["delivery", "deliveries"], "with no publish in the capture"),
+                Latency::Ack => (["delivery", "deliveries"], "with no ack or reject in the capture"),
+                Latency::Reject | Latency::Rpc => continue,
+            };
+            if count > 0 {
+                page.note(&text!(
+                    "Left out: {} {} {why}, which may have waited longer.",
+                    Count(count),
+                    what[usize::from(count > 1)]
+                ));
+            }
+        }
+        if let Some((count, longest)) =
+            stats.waiting().filter(|_| stats.latencies.contains_key(&Latency::Delivery))
+        {
+            let what = if count > 1 { "publishes" } else { "publish" };
+            page.note(&text!(
+                "Left out: {} {what} with no delivery in the capture, the oldest {longest} before its end.",
+                Count(count)
+            ));
         }
     }
 

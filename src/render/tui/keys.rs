@@ -105,7 +105,7 @@ impl Browser {
             KeyCode::Esc => return,
             KeyCode::Enter if prompt.text().trim().is_empty() => return self.show(Rows::All),
             KeyCode::Enter => {
-                if let Some(filter) = prompt.parse() {
+                if let Some(filter) = prompt.parse(&self.style.clock.zone) {
                     return self.show(Rows::matching(prompt.text(), filter));
                 }
             }

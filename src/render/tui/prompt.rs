@@ -28,8 +28,8 @@ impl Prompt {
     }
 
     /// On an error, the cursor goes to it.
-    pub fn parse(&mut self) -> Option<Filter> {
-        let error = match self.text().parse::<Filter>() {
+    pub fn parse(&mut self, zone: &jiff::tz::TimeZone) -> Option<Filter> {
+        let error = match Filter::parse(&self.text(), zone) {
             Ok(filter) => return Some(filter),
             Err(error) => error,
         };

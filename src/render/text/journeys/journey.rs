@@ -4,7 +4,7 @@ use super::{duration, name};
 use crate::model::*;
 use crate::render::text::kit::units::Size;
 use crate::render::text::kit::{Extent, Ink, Page, Style, Text, describe, text, tree, value};
-use crate::tally::{Client, Deed, queue_of};
+use crate::tally::{Client, Deed};
 
 /// How many bytes of headers or a body are shown to tell which message it is.
 const GLIMPSE: usize = 160;
@@ -179,7 +179,7 @@ impl Step {
             let what = Text::join(["returned".into(), why.unwrap_or_default()], ": ").in_ink(Ink::Warning);
             return Step { stamp: origin.stamp, what, cause: Text::default(), fate: Fate::TurnedAway };
         }
-        let queue = queue_of(message, notes).map(|queue| name(queue, style)).unwrap_or_default();
+        let queue = notes.queue.map(|queue| name(queue, style)).unwrap_or_default();
         let what = Text::join([queue, text!(Ink::Deliver, "─▶"), describe::client(&Client::of(origin))], " ");
         let death = message.death.map(|Death { queue, reason, .. }| {
             let mut text = Text::join(["dead-lettered".into(), name(queue, style)], " from ");

@@ -55,19 +55,25 @@ pub enum Times {
     Local,
 }
 
+impl Times {
+    /// The zone in which times of day are shown, and typed.
+    pub fn zone(choice: Option<Times>) -> TimeZone {
+        if choice == Some(Times::Local) { TimeZone::system() } else { TimeZone::UTC }
+    }
+}
+
 /// Writes times. Unless the user chose, timelines are relative and the rest is UTC, as logs are.
 #[derive(Clone)]
 pub struct Clock {
     times: Option<Times>,
-    zone: TimeZone,
+    pub zone: TimeZone,
     start: Arc<OnceLock<Time>>,
 }
 
 impl Clock {
     /// `start` is set when the capture begins.
     pub fn new(times: Option<Times>, start: Arc<OnceLock<Time>>) -> Self {
-        let zone = if times == Some(Times::Local) { TimeZone::system() } else { TimeZone::UTC };
-        Clock { times, zone, start }
+        Clock { times, zone: Times::zone(times), start }
     }
 
     /// When the capture began, which is no later than the first time to be shown.

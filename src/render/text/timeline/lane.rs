@@ -125,9 +125,13 @@ impl Lane {
             variety: variety ^ alarm << 8 ^ u64::from(fails) << 16,
             method: command.method,
         };
-        let like = if folds && pause.is_none() { self.like(likeness, is_setup || notable) } else { None };
+        // A refusal that recurs is part of the flow. It must stay below the message that it refuses.
+        let recurs = command.purpose == Purpose::Settle
+            && self.steps.iter().rev().take(REACH).any(|step| step.likeness == likeness);
+        let stands_out = is_setup || notable && !recurs;
+        let like = if folds && pause.is_none() { self.like(likeness, stands_out) } else { None };
         let index = like.unwrap_or_else(|| {
-            if pause.is_some() || is_setup || notable || self.is_after_settling(command.purpose) {
+            if pause.is_some() || stands_out || self.is_after_settling(command.purpose) {
                 (self.run, self.looping) = (0, false);
             }
             let mut step = Step::new(likeness, stamp, command, notes, extent);
