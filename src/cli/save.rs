@@ -66,6 +66,13 @@ fn is_dash(path: &Path) -> bool {
     path == Path::new("-")
 }
 
+/// It can also be named, as in `/dev/stdout`.
+fn is_standard_output(path: &Path) -> bool {
+    let own = io::stdout().as_fd().try_clone_to_owned().and_then(|it| File::from(it).metadata());
+    let is_same = |(own, named): (Metadata, Metadata)| (own.dev(), own.ino()) == (named.dev(), named.ino());
+    is_dash(path) || own.ok().zip(path.metadata().ok()).is_some_and(is_same)
+}
+
 impl SaveArgs {
     pub fn saves_anything(&self) -> bool {
         self.write.is_some() || self.save_bodies.is_some()
@@ -98,7 +105,7 @@ impl SaveArgs {
     }
 
     fn open(&self, path: &Path) -> Result<(Destination, Output), SaveError> {
-        if is_dash(path) {
+        if is_standard_output(path) {
             let output = (!STDOUT.is_terminal()).then(|| Output::Stream(Outlet::of(io::stdout())));
             return Ok((Destination::default(), output.ok_or(SaveError::Terminal)?));
         }
@@ -114,7 +121,7 @@ impl SaveArgs {
         if !self.saves_anything() {
             return Ok(view);
         }
-        let view = Some(view).filter(|_| !self.write.as_deref().is_some_and(is_dash));
+        let view = Some(view).filter(|_| !self.write.as_deref().is_some_and(is_standard_output));
         let display = Display::new(view, export.map(|export| export.pressure.clone()).unwrap_or_default());
         Ok(match &self.save_bodies {
             Some(folder) => {

@@ -56,7 +56,7 @@ pub fn decode<'a>(body: &Body<'a>) -> Result<Option<Decoded<'a>>, String> {
     if let Some(value) = body.value {
         return Ok(Some(Decoded { format: Format::Amqp, content: Content::Borrowed(value) }));
     }
-    if !body.is_whole() || body.bytes.is_empty() {
+    if !body.is_whole() || body.bytes.is_empty() || crate::model::Mask::is_filler(body.bytes) {
         return Ok(None);
     }
     let bytes = decompress(body)?.map_or(Cow::Borrowed(body.bytes), Cow::Owned);

@@ -91,7 +91,7 @@ impl Choice {
 pub struct Chooser<'a> {
     pub choice: Choice,
     pub selection: &'a Selection,
-    /// What `next` wants. The selection is shown frames in any case.
+    /// How much `next` wants. Frames are always tested against the selection, but passed on only if it wants them.
     pub detail: Detail,
     pub next: &'a mut dyn Sink,
 }

@@ -50,7 +50,7 @@ impl Destination {
         if holds_data(&existing) && overwrite == Overwrite::Ours && !pcapng::is_ours(File::open(path)?) {
             return Err(DestinationError::NotOurs);
         }
-        // A file that is replaced by its name must be writable too.
+        // A rename could replace a read-only file, so the permission is checked by opening it.
         let file = File::options().write(true).open(path)?;
         match (existing.is_file(), holds_data(&existing)) {
             (true, true) => Self::staged(path.canonicalize()?, true),

@@ -132,7 +132,7 @@ impl Queue {
         self.held.insert(held.packet.stamp.packet, held);
     }
 
-    /// The packet with this number, unless it is finished with.
+    /// The packet with this number. Nothing once it has been written for good, or dropped.
     pub fn get(&mut self, packet: u64) -> Option<&mut Held> {
         self.held.get_mut(&packet).or_else(|| self.early.get_mut(&packet).map(|(held, _)| held))
     }
@@ -199,7 +199,8 @@ impl Queue {
             self.early.insert(held.packet.stamp.packet, (held, position));
             return Ok(());
         }
-        // A reader takes a cut for the capture's fault, but would blame the sender for a frame of filler.
+        // The bytes that have not been judged yet are cut off. If they were overwritten instead, a reader
+        // of the file would report a malformed frame and blame its sender.
         let length = held.packet.length.max(data.len() as u32);
         data.truncate(held.decided_length(streams).unwrap_or(data.len()));
         held.withdraw(streams);

@@ -135,7 +135,8 @@ impl Stream {
         masks
     }
 
-    /// What no packet waits for is needed only by retransmissions. One of bytes that are forgotten is overwritten.
+    /// Once no packet waits for a cleared range, only a retransmission can need it. If the range has been
+    /// forgotten by then, that retransmission is overwritten.
     fn forget_old_ranges(&mut self) {
         let earliest =
             self.waiting.values().take(limits::CLEARED_RANGES).fold(self.decided, |a, &b| a.min(b));

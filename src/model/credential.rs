@@ -5,8 +5,11 @@ use super::{Field, Fields, Secrets, Value, Visitor};
 /// A name means a credential if its letters end in one of these.
 const ENDINGS: &[&str] = &[
     "accesskey",
+    "accesstokens",
     "accountkey",
+    "amzsignature",
     "apikey",
+    "apikeys",
     "appkey",
     "assertion",
     "auth",
@@ -20,6 +23,7 @@ const ENDINGS: &[&str] = &[
     "cookies",
     "credential",
     "credentials",
+    "dbpass",
     "encryptionkey",
     "functionskey",
     "jsessionid",
@@ -30,6 +34,7 @@ const ENDINGS: &[&str] = &[
     "passphrase",
     "passwd",
     "password",
+    "passwords",
     "privatekey",
     "pwd",
     "saskey",
@@ -40,10 +45,14 @@ const ENDINGS: &[&str] = &[
     "signingkey",
     "subscriptionkey",
     "token",
+    "userpass",
 ];
 
-/// These words can follow an ending without changing its meaning, as in `auth_header`.
-const QUALIFIERS: &[&str] = &["hash", "header", "str", "string", "value"];
+/// These mean a credential only as the whole name, unlike `bypass` or `max_tokens`.
+const WHOLE_NAMES: &[&[u8]] = &[b"pass", b"tokens"];
+
+/// These words can follow an ending without changing its meaning, as in `auth_header` or `token_b64`.
+const QUALIFIERS: &[&str] = &["b", "base", "encoded", "hash", "header", "str", "string", "value"];
 
 /// These tokens name a lock, a position or a request, and grant no access.
 const HARMLESS: &[&str] = &[
@@ -70,6 +79,7 @@ pub fn names_credential(name: &[u8]) -> bool {
         |letters: &[u8], words: &[&str]| words.iter().any(|word| letters.ends_with(word.as_bytes()));
     let is_credential = |letters: &[u8]| ends_in(letters, ENDINGS) && !ends_in(letters, HARMLESS);
     is_credential(letters)
+        || WHOLE_NAMES.contains(&letters)
         || QUALIFIERS.iter().filter_map(|word| letters.strip_suffix(word.as_bytes())).any(is_credential)
 }
 
@@ -119,7 +129,8 @@ mod tests {
     fn credentials_are_known_in_every_spelling() {
         let names = "Authorization proxy-authorization HTTP_AUTHORIZATION X-Api-Key apiKey api_key2 security_token \
             X-Amz-Security-Token refreshToken Set-Cookie password db.passwd client_secret aws_secret_access_key \
-            auth_header x-jwt-assertion Ocp-Apim-Subscription-Key password_hash ConnectionString";
+            auth_header x-jwt-assertion Ocp-Apim-Subscription-Key password_hash ConnectionString \
+            pass passwords api_keys access_token_b64";
         for name in names.split_whitespace() {
             assert!(names_credential(name.as_bytes()), "{name}");
         }
@@ -128,7 +139,8 @@ mod tests {
     #[test]
     fn look_alikes_are_not_credentials() {
         let names = "author authority token_type token_count x-opt-lock-token next_page_token routing-keys \
-            x-opt-partition-key idempotency-key authentication_failure_close session_id secretary value header 键";
+            x-opt-partition-key idempotency-key authentication_failure_close session_id secretary bypass max_tokens \
+            value header 键";
         for name in names.split_whitespace() {
             assert!(!names_credential(name.as_bytes()), "{name}");
         }

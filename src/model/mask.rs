@@ -74,6 +74,11 @@ impl Mask {
         Mask { range, kind, prefix: Box::default() }
     }
 
+    /// Whether these bytes were overwritten when their capture was saved.
+    pub fn is_filler(bytes: &[u8]) -> bool {
+        !bytes.is_empty() && bytes.iter().all(|&byte| byte == Mask::FILL)
+    }
+
     /// A mask that writes exactly these bytes.
     pub fn replacing(kind: Sensitive, start: usize, bytes: &[u8]) -> Mask {
         Mask { range: start..start + bytes.len(), kind, prefix: bytes.into() }

@@ -195,7 +195,7 @@ fn udp(port: u16, header: &[u8], frame: &[u8]) -> Vec<u8> {
 }
 
 /// Ways for a frame to reach a capture. We know some of them, and must be safe in all.
-const WRAPPINGS: [fn(&[u8], u16) -> Vec<Vec<u8>>; 12] = [
+const WRAPPINGS: [Wrap; 12] = [
     |frame, _| vec![frame.to_vec()],
     |frame, _| vec![frame.to_vec()],
     |frame, _| vec![vxlan(frame)],
@@ -267,3 +267,54 @@ fn cut(segment: &Segment, size: usize) -> Vec<Segment> {
     };
     segment.payload.chunks(size).enumerate().map(piece).collect()
 }
+
+#[test]
+fn a_management_body_is_searched_for_credentials() {
+    use crate::support::amqp10::{
+        PROPERTIES, Talk, VALUE, binary, composite, described, list, map, null, string,
+    };
+    use crate::support::wire::Side::{Broker, Client};
+    let request =
+        composite(PROPERTIES, &[string("1"), null(), string("/queues/q"), string("PUT"), string("$me")]);
+    let arguments = map(&[("arguments", map(&[("x-password", string(SECRET)), ("x-note", string("kept"))]))]);
+    let scheduled =
+        map(&[("messages", list(&[map(&[("message", binary(format!("{SECRET}{BODY}").as_bytes()))])]))]);
+    for (node, body) in [("/management", arguments), ("q/$management", scheduled)] {
+        let (mut talk, payload) = (Talk::begun(), [request.clone(), described(VALUE, body)].concat());
+        talk.publisher(0, node)
+            .consumer(1, node)
+            .transfer(Client, 0, 0, &payload)
+            .transfer(Broker, 1, 0, &payload);
+        let capture = talk.capture.pcap();
+        for args in [&[][..], &["--no-body"]] {
+            let (file, shown) = (saved(&capture, args), printed(&capture, args));
+            assert!(!has_trace(&file, SECRET) && !has_trace(&shown, SECRET), "{node} {args:?}");
+            assert_eq!([has_trace(&file, "kept\0"), has_trace(&shown, "kept\0")], [node == "/management"; 2]);
+        }
+        assert_eq!(records(&saved(&capture, &[])), records(&capture));
+    }
+}
+
+#[test]
+fn no_body_hides_the_arguments_that_celery_repeats_in_its_headers() {
+    use crate::support::amqp091::{Properties, Script, text_entry};
+    let headers = text_entry("argsrepr", BODY);
+    let task = Properties {
+        headers: Some(&headers),
+        content_type: Some("application/json"),
+        ..Properties::default()
+    };
+    let capture = Script::open(60).publish_with("celery", task, b"[1]").capture.pcap();
+    assert!(has_trace(&printed(&capture, &[]), BODY) && !has_trace(&printed(&capture, &["--no-body"]), BODY));
+    let file = saved(&capture, &["--no-body"]);
+    assert!(!has_trace(&file, BODY) && !has_trace(&run(&file, &["--json"]), "decode_error"));
+}
+
+#[test]
+fn standard_output_is_known_by_any_name() {
+    let capture = planted::conversations()[0].1.pcap();
+    assert_eq!(run(&capture, &["-w", "/dev/stdout"]), saved(&capture, &[]));
+}
+
+/// Turns a frame and its number into the packets that carry it.
+type Wrap = fn(&[u8], u16) -> Vec<Vec<u8>>;

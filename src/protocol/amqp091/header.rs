@@ -3,7 +3,10 @@
 use super::methods::Type::{self, LongLong, Octet, ShortStr, Table};
 use super::table::Container;
 use crate::cursor::{Cursor, Flaw, Read};
-use crate::model::{Death, Field, Guarded, ReplyWanted, Route, Secrets, Value, Visitor, WireType};
+use crate::model::{
+    Death, Disclosure, Field, Fields, Guarded, ReplyWanted, Route, Secrets, Sensitive, Value, Visitor,
+    WireType,
+};
 
 pub const BASIC_CLASS: u16 = 60;
 
@@ -141,14 +144,22 @@ impl<'a> Header<'a> {
         Some(Death { reason: newest.text("reason")?, queue: newest.text("queue")?, route, rejections })
     }
 
-    pub fn walk(&self, secrets: Secrets, visitor: &mut dyn Visitor) {
+    pub fn walk(&self, disclosure: Disclosure, visitor: &mut dyn Visitor) {
         let mut encoded = Cursor::new(self.encoded);
         for (&(name, kind), value) in PROPERTIES.iter().zip(&self.properties) {
             let Some(value) = value else { continue };
             let wire = encoded.take(prefix_length(kind) + value.len()).unwrap_or_default();
             let mut data = Cursor::new(value);
             let table = Container::table(data);
-            let table = Guarded(&table, secrets);
+            let table = |visitor: &mut dyn Visitor| {
+                (&table as &dyn Fields).each(|field| match field.name {
+                    name if disclosure.hides(Sensitive::Body) && quotes_body(name) => {
+                        visitor.field(Field { value: Value::Text(Secrets::MASK), ..field })
+                    }
+                    _ => visitor.field(field),
+                })
+            };
+            let table = Guarded(&table, disclosure.secrets);
             let field = match kind {
                 Table => Field::new(name, Value::Map(&table)),
                 Octet => Field::new(name, wire[0]),
@@ -158,4 +169,9 @@ impl<'a> Header<'a> {
             visitor.field(field.at(wire));
         }
     }
+}
+
+/// Celery repeats a task's arguments, which are its body, in these headers.
+pub fn quotes_body(header: &[u8]) -> bool {
+    matches!(header, b"argsrepr" | b"kwargsrepr")
 }

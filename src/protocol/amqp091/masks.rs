@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::args::Call;
 use super::frame::{self, HEAD};
-use super::header::{Header, Property};
+use super::header::{Header, Property, quotes_body};
 use super::table::Container;
 use super::{jms, login};
 use crate::cursor::Cursor;
@@ -33,7 +33,12 @@ pub fn header(frame: &[u8], masks: &mut Masks<'_>) {
         return masks.hide_range(Sensitive::Undecoded, TITLE..frame.len() - 1);
     }
     if let Some(table) = header.get(Property::Headers) {
-        Container::table(Cursor::new(table)).hide_credentials(masks);
+        let table = Container::table(Cursor::new(table));
+        table.hide_credentials(masks);
+        if masks.disclosure.hides(Sensitive::Body) {
+            let quotes = table.entries().filter(|entry| quotes_body(entry.name));
+            quotes.filter_map(|entry| entry.text()).for_each(|text| masks.hide(Sensitive::Body, text));
+        }
     }
     masks.hide(Sensitive::Undecoded, header.surplus());
 }

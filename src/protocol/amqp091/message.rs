@@ -88,7 +88,7 @@ impl Envelope<'_> {
         body: Body<'_>,
         out: &mut Out<'_>,
     ) {
-        let secrets = out.secrets();
+        let disclosure @ Disclosure { secrets, .. } = out.context.disclosure;
         let guarded =
             if body.bytes.starts_with(java::MAGIC) { without_credentials(body.bytes, secrets) } else { None };
         let masks = out.masks_for(frames[1], |masks| {
@@ -108,7 +108,7 @@ impl Envelope<'_> {
             kind: self.kind,
             channel: Some(channel),
             envelope: self,
-            properties: &|visitor: &mut dyn Visitor| header.walk(secrets, visitor),
+            properties: &|visitor: &mut dyn Visitor| header.walk(disclosure, visitor),
             body,
             jms: None,
             wire: Wire::new(&wire).hiding(masks.as_deref()),

@@ -20,6 +20,7 @@ use crate::protocol::{Out, refusal};
 
 /// The node of claims-based security, to which Azure's clients send their tokens.
 const SECURITY_NODE: &[u8] = b"$cbs";
+pub const RABBITMQ_NODE: &[u8] = b"/management";
 /// Where a RabbitMQ client renews its token.
 const TOKEN_RESOURCE: &[u8] = b"/auth/tokens";
 
@@ -33,7 +34,9 @@ impl Management {
     pub fn is_concerned(&self, link: &Link, sections: &Sections<'_>, from: Side) -> bool {
         match (link.address(), from) {
             (Some(address), _) => is_node(address),
-            (None, Side::Client) => is_request(sections),
+            (None, Side::Client) => {
+                shows_in(Id::Properties, sections.properties) || operation(sections).is_some_and(is_azures)
+            }
             (None, Side::Server) => !self.0.is_empty() && self.position(call_of(sections, from)).is_some(),
         }
     }
@@ -52,13 +55,16 @@ impl Management {
         out: &mut Out<'_>,
     ) {
         let (call, disclosure) = (call_of(sections, out.from), out.context.disclosure);
+        // The body is shown as it would be saved.
+        let masked = Wire::new(&[delivery.payload]).hiding(Some(&delivery.masks_under(disclosure))).masked();
+        let shows_body = disclosure.bodies == Bodies::Shown || delivery.link.address() == Some(RABBITMQ_NODE);
         let content = |visitor: &mut dyn Visitor| {
             sections.walk(visitor);
-            match sections.body.as_ref().filter(|body| body.sound && disclosure.bodies == Bodies::Shown) {
+            match Sections::read(&masked).body.filter(|body| body.sound && shows_body) {
                 Some(_) if disclosure.secrets == Secrets::Masked && delivery.carries_token(sections) => {
                     visitor.put("body", Secrets::MASK)
                 }
-                Some(body) => body.value.show(b"body", body.content, Vocabulary::Application, visitor),
+                Some(body) => body.value.show(b"body", &[], Vocabulary::Application, visitor),
                 None => {}
             }
         };
@@ -104,13 +110,24 @@ impl Management {
 /// RabbitMQ has one such address, and Azure one for tokens and one under each queue.
 #[inline]
 pub fn is_node(address: &[u8]) -> bool {
-    matches!(address, b"/management" | SECURITY_NODE) || address.ends_with(b"$management")
+    matches!(address, RABBITMQ_NODE | SECURITY_NODE) || address.ends_with(b"$management")
 }
 
-fn is_request(sections: &Sections<'_>) -> bool {
-    let [_, _, _, _, reply_to] = sections.properties.fields();
-    reply_to.bytes() == Some(b"$me")
-        || operation(sections).is_some_and(|name| name == b"put-token" || name.starts_with(b"com.microsoft:"))
+/// Whether this section is like that of a management request or response. It tells even where the link's attach was missed.
+pub fn shows_in(id: Id, section: Item<'_>) -> bool {
+    match id {
+        Id::Properties => section.fields::<5>()[4].bytes() == Some(b"$me"),
+        Id::ApplicationProperties => {
+            let [operation, statuses @ ..] =
+                section.lookup(["operation", "http:response", "status-code", "statusCode"]);
+            operation.bytes().is_some_and(is_azures) || statuses.iter().any(|status| !status.is_null())
+        }
+        _ => false,
+    }
+}
+
+fn is_azures(operation: &[u8]) -> bool {
+    operation == b"put-token" || operation.starts_with(b"com.microsoft:")
 }
 
 fn operation<'a>(request: &Sections<'a>) -> Option<&'a [u8]> {

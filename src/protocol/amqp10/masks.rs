@@ -7,6 +7,7 @@ use std::ops::Range;
 
 use super::composites::Id;
 use super::frame::{HEAD, Head};
+use super::link::Link;
 use super::management;
 use super::message::BATCH_FORMAT;
 use super::performative::Performative;
@@ -52,7 +53,10 @@ pub struct PayloadScan {
     carried: Vec<Mask>,
     /// The sections cannot be followed any further.
     is_lost: bool,
-    body: Sensitive,
+    /// What the body is. RabbitMQ's management bodies are only arguments, like those of a declaration.
+    body: Option<Sensitive>,
+    /// The body is that of a management request or response, in which names can mean credentials.
+    is_management: bool,
     /// What bytes are that form no section. In a format other than the standard one, they are the body.
     formless: Sensitive,
     /// In a batch, where the message in hand ends.
@@ -60,8 +64,9 @@ pub struct PayloadScan {
 }
 
 impl PayloadScan {
-    /// `address` is that of the link.
-    pub fn new(format: u32, address: Option<&[u8]>) -> Self {
+    pub fn new(format: u32, link: &Link) -> Self {
+        let content =
+            if management::takes_tokens(link.target()) { Sensitive::Credential } else { Sensitive::Body };
         PayloadScan {
             passed: 0,
             section: 0,
@@ -69,8 +74,13 @@ impl PayloadScan {
             frames: 0,
             carried: Vec::new(),
             is_lost: false,
-            body: if management::takes_tokens(address) { Sensitive::Credential } else { Sensitive::Body },
-            formless: if matches!(format, 0 | BATCH_FORMAT) { Sensitive::Undecoded } else { Sensitive::Body },
+            body: Some(content).filter(|_| link.address() != Some(management::RABBITMQ_NODE)),
+            is_management: link.is_for_the_broker(),
+            formless: if matches!(format, 0 | BATCH_FORMAT) || link.is_for_the_broker() {
+                Sensitive::Undecoded
+            } else {
+                content
+            },
             batched_end: (format == BATCH_FORMAT).then_some(0),
         }
     }
@@ -136,14 +146,22 @@ impl PayloadScan {
                 self.batched_end = Some(self.section + cursor.position() + size);
                 Ok(cursor.position())
             }
-            id if id.is_body() => search.body(id, constructor, cursor, self.body),
+            Id::AmqpValue if self.is_management && self.body != Some(Sensitive::Credential) => {
+                let mut whole = cursor;
+                self.body.map(|kind| search.body(Id::AmqpValue, constructor, cursor, kind)).transpose()?;
+                search.hides_messages = true;
+                search.value(constructor, &mut cursor, usize::MAX, Place::OUTERMOST)?;
+                Checker::default().item(constructor, &mut whole).map(|_| whole.position())
+            }
+            id if id.is_body() => search.body(id, constructor, cursor, self.body.unwrap_or(Sensitive::Body)),
             id => {
                 let mut whole = cursor;
                 search.value(constructor, &mut cursor, usize::MAX, Place::OUTERMOST)?;
                 let section = Checker::default().item(constructor, &mut whole)?;
                 if management::announces_token(id, section) {
-                    self.body = Sensitive::Credential;
+                    self.body = Some(Sensitive::Credential);
                 }
+                self.is_management |= management::shows_in(id, section);
                 Ok(whole.position())
             }
         }
@@ -165,6 +183,8 @@ impl Place {
 #[derive(Default)]
 struct Search {
     found: Vec<Mask>,
+    /// Azure's management bodies hold whole messages as plain bytes, which are not searched and so are hidden.
+    hides_messages: bool,
 }
 
 impl Search {
@@ -208,7 +228,8 @@ impl Search {
             let element = shared.map_or_else(|| Constructor::read(&mut data, depth), Ok)?;
             let is_credential = !is_key && (place.is_credential || follows_credential_name);
             let bytes = self.value(element, &mut data, end, Place { depth, is_credential })?;
-            follows_credential_name = is_key && names_credential(bytes);
+            follows_credential_name =
+                is_key && (names_credential(bytes) || self.hides_messages && bytes == b"message");
             if data.position() == start {
                 // The elements of this array take no bytes, however many it claims.
                 break;

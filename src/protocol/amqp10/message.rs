@@ -52,8 +52,13 @@ pub struct Delivery<'a> {
 impl Delivery<'_> {
     /// The masks of its whole payload.
     pub fn masks(&self, out: &Out<'_>) -> Option<Vec<Mask>> {
-        let mut scan = PayloadScan::new(self.terms.format, self.link.target());
-        out.masks_for(self.payload, |masks| scan.hide(self.payload, 0..self.payload.len(), masks))
+        (out.context.detail > Detail::Commands).then(|| self.masks_under(out.context.disclosure))
+    }
+
+    pub fn masks_under(&self, disclosure: Disclosure) -> Vec<Mask> {
+        let mut masks = Masks::new(self.payload, disclosure);
+        PayloadScan::new(self.terms.format, self.link).hide(self.payload, 0..self.payload.len(), &mut masks);
+        masks.into_list()
     }
 
     pub fn carries_token(&self, sections: &Sections<'_>) -> bool {
@@ -85,13 +90,15 @@ impl Delivery<'_> {
         }
     }
 
-    /// The bytes that form no section, which are shown as the body. A section that is cut off can hold a credential.
+    /// The bytes that form no section, which are shown as the body. A section that is cut off or malformed can hold a credential.
     #[cold]
     fn formless_bytes(&self, sections: &Sections<'_>, secrets: Secrets) -> Vec<u8> {
-        let mut masks = Masks::new(self.payload, Disclosure { secrets, bodies: Bodies::Shown });
-        PayloadScan::new(0, self.link.target()).hide(self.payload, 0..self.payload.len(), &mut masks);
-        let mut masks = masks.into_list();
-        masks.retain(|mask| mask.kind == Sensitive::Credential);
+        let standard = Delivery { terms: Terms { format: 0, ..self.terms }, ..*self };
+        let mut masks = standard.masks_under(Disclosure { secrets, bodies: Bodies::Shown });
+        // Bytes that are no message at all are the sender's own format. Bytes with a map of headers in them are not.
+        let has_map =
+            sections.unread.windows(3).any(|start| matches!(start, [0x00, 0x53, 0x71 | 0x72 | 0x74 | 0x78]));
+        masks.retain(|mask| mask.kind == Sensitive::Credential || has_map);
         Wire::new(&[self.payload])
             .hiding(Some(&masks))
             .masked()

@@ -81,7 +81,7 @@ impl Assemblies {
             };
             let mut own = None;
             let scan = assembly.as_mut().map_or(&mut own, |assembly| &mut assembly.scan);
-            let scan = scan.get_or_insert_with(|| PayloadScan::new(terms.format, link.target()));
+            let scan = scan.get_or_insert_with(|| PayloadScan::new(terms.format, link));
             scan.hide(part, performative.payload_range(), masks);
         });
         if let Some(assembly) = &mut assembly {

@@ -198,6 +198,7 @@ fn jms(bodiless: Jms<'_>, payload: &Payload<'_>, visitor: &mut dyn Visitor) {
         _ if let Some(error) = payload.error => Err(error.into()),
         MessageType::Text => Ok(Value::Text(body.bytes)),
         MessageType::Bytes | MessageType::Plain => Ok(Value::Bytes(body.bytes)),
+        _ if Mask::is_filler(body.bytes) => Ok(Value::Null),
         MessageType::Map => map.check(drop).map(|_| Value::Map(&map)).map_err(explain),
         MessageType::Stream => stream.check(drop).map(|_| Value::List(&stream)).map_err(explain),
         MessageType::Object => {
