@@ -46,7 +46,7 @@ pub fn inspect(
     let mut pipeline = Pipeline::new(Settings::default(), &mut sink);
     let (mut dissector, mut warnings) = (Dissector::default(), Vec::new());
     for mut batch in Reader::new(capture)? {
-        pipeline.batch(&batch, &dissector.dissect_all(&batch));
+        pipeline.batch(&batch, &dissector.dissect_all(&batch), &[]);
         warnings.append(&mut batch.warnings);
         if pipeline.analysis().sink().flush(model::Urgency::Later).is_err() {
             break;

@@ -68,7 +68,7 @@ fn read_and_save(reader: Reader<'_>, pipeline: &mut Pipeline<'_>) -> io::Result<
     let mut dissector = Dissector::default();
     for batch in reader {
         let dissected = dissector.dissect_all(&batch);
-        pipeline.batch(&batch, &dissected);
+        pipeline.batch(&batch, &dissected, &[]);
         packets.add(&batch, &dissected, pipeline)?;
         packets.catch_up(pipeline, None)?;
     }

@@ -74,7 +74,8 @@ impl<'a> Pipeline<'a> {
     }
 
     /// `dissected` is what one `Dissector`, given every batch, makes of this one.
-    pub fn batch(&mut self, batch: &Batch, dissected: &[Dissected]) {
+    /// `upcoming` is the same for the next batch, if that is at hand. Only its times are looked at.
+    pub fn batch(&mut self, batch: &Batch, dissected: &[Dissected], upcoming: &[Dissected]) {
         self.flows.listener.decryptor.log.may_grow |= batch.keys_may_follow;
         for lines in &batch.key_logs {
             if let Err(limit) = self.flows.listener.decryptor.log.add(lines) {
@@ -82,7 +83,8 @@ impl<'a> Pipeline<'a> {
             }
         }
         for (index, packet) in dissected.iter().enumerate() {
-            let mut surroundings = Surroundings { packets: &dissected[index..], flows: &mut self.flows };
+            let mut surroundings =
+                Surroundings { packets: &dissected[index..], upcoming, flows: &mut self.flows };
             let (stamp, jump) = self.clock.read(packet.stamp(), &mut surroundings);
             if let Some(jump) = jump {
                 self.analysis().clock_jumps(stamp, jump);
@@ -194,12 +196,18 @@ impl<'a> Pipeline<'a> {
 /// A packet with those after it, and the connections as they were before it.
 struct Surroundings<'a, 's> {
     packets: &'a [Dissected],
+    upcoming: &'a [Dissected],
     flows: &'a mut Flows<Sessions<Analysis<'s>>>,
 }
 
 impl Witness for Surroundings<'_, '_> {
     fn following(&self) -> impl Iterator<Item = Time> {
-        self.packets.iter().skip(1).take(limits::CLOCK_LOOKAHEAD).map(|packet| packet.stamp().time)
+        self.packets
+            .iter()
+            .chain(self.upcoming)
+            .skip(1)
+            .take(limits::CLOCK_LOOKAHEAD)
+            .map(|packet| packet.stamp().time)
     }
 
     /// A connection must go on with nothing missing. Then either its sender's own clock, or the heartbeats

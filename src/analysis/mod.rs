@@ -196,7 +196,7 @@ impl<'a> Analysis<'a> {
     fn compare_legs(&mut self, handle: Handle, from: Side, stamp: Stamp, carried: Carried, digest: u64) {
         match self.legs.see(handle, from, stamp, carried, digest) {
             Some(Discovery::Repeats(repeat, proxy)) => {
-                self.track(repeat, |tracker, shared| tracker.stop_counting(proxy, stamp, shared))
+                self.track(repeat, |tracker, _| tracker.stop_counting(proxy, stamp))
             }
             Some(Discovery::Differs(handle)) => {
                 self.track(handle, |tracker, _| tracker.connection.is_repeat = false)
@@ -244,7 +244,7 @@ impl Observer for Analysis<'_> {
 
     fn command(&mut self, handle: Handle, from: Side, stamp: Stamp, command: &Command<'_>) {
         if self.legs.watches(handle) && command.purpose != Purpose::KeepAlive {
-            self.compare_legs(handle, from, stamp, Carried::Command, hash((from as u8, command.wire)));
+            self.compare_legs(handle, from, stamp, Carried::Command, hash(command.wire));
         }
         self.track(handle, |tracker, shared| tracker.command(from, stamp, command, shared));
         self.announce(handle, stamp);
@@ -252,13 +252,7 @@ impl Observer for Analysis<'_> {
 
     fn message(&mut self, handle: Handle, from: Side, stamp: Stamp, message: &Message<'_>) {
         if self.legs.watches(handle) && message.body.is_whole() {
-            let digest = hash((
-                from as u8,
-                message.route.key,
-                message.message_id,
-                message.consumer,
-                message.body.bytes,
-            ));
+            let digest = hash((message.route.key, message.message_id, message.consumer, message.body.bytes));
             self.compare_legs(handle, from, stamp, Carried::Message, digest);
         }
         self.track(handle, |tracker, shared| tracker.message(from, stamp, message, shared));

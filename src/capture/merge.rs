@@ -8,10 +8,12 @@ use std::sync::atomic::AtomicU64;
 use super::file::{Part, name_of};
 use super::{Batch, Input, Placed, Reader};
 use crate::limits;
-use crate::model::{Stamp, Time};
+use crate::model::{Span, Stamp, Time};
 
 /// How many packets are asked what time it is in a file. One alone can have a wrong stamp.
 pub const SAMPLE: usize = 3;
+/// A last packet that is further ahead of the one before it has a wrong stamp, most likely.
+const STRAY: Span = Span::seconds(3000);
 /// A merged batch is handed over at this size.
 const BATCH_BYTES: usize = 256 * 1024;
 
@@ -35,7 +37,7 @@ struct OpenPart {
     reader: Reader<'static>,
     /// Its own number for the last packet that was handed over.
     numbered: u64,
-    /// Is added to its interfaces' numbers, to tell them from those of the other open files.
+    /// Is added to its interfaces' numbers, to tell them from those of other files.
     first_interface: u32,
 }
 
@@ -53,9 +55,8 @@ impl Merge {
         let Some(part) = self.unopened.pop_front() else { return Ok(()) };
         let path = part.path.clone();
         let (batches, reader) = part.open(&self.progress).map_err(|error| error.to_string())?;
-        let mut unused = (0..).map(|slot| slot * limits::INTERFACES.max as u32);
-        let first_interface =
-            unused.find(|&first| self.open.iter().all(|it| it.first_interface != first)).unwrap_or(0);
+        // Its place among the files, counted from the end.
+        let first_interface = (self.unopened.len() % limits::MERGED_FILES * limits::INTERFACES.max) as u32;
         self.open.push(OpenPart {
             path,
             batches: batches.into(),
@@ -143,11 +144,13 @@ impl OpenPart {
 
     /// The time of its next packet. Nothing if its next batch has none.
     fn time(&self) -> Option<Time> {
-        let packets = self.batches.front()?.packets.iter().skip(self.taken);
-        packets.take(SAMPLE).map(|packet| packet.stamp.time).min()
+        let (taken, left) = self.batches.front()?.packets.split_at(self.taken);
+        let time = left.iter().take(SAMPLE).map(|packet| packet.stamp.time).min()?;
+        let before = taken.last().map(|packet| packet.stamp.time);
+        before.filter(|&before| left.len() == 1 && time.since(before) > STRAY).or(Some(time))
     }
 
-    /// Numbers the packet on from the last of any file. Blocks that Wireshark numbers too keep their places.
+    /// Numbers the packet on from the last of any file. Wireshark also numbers some blocks that hold no packet, so a skipped number stays skipped.
     fn renumber(&mut self, packet: &Placed, numbered: &mut u64) -> Placed {
         *numbered += packet.stamp.packet - std::mem::replace(&mut self.numbered, packet.stamp.packet);
         let stamp = Stamp { packet: *numbered, ..packet.stamp };

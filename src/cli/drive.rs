@@ -36,9 +36,12 @@ pub fn drive(
     // While a running capture is saved, a longer queue lets it go on as the display catches up.
     let queue = if export.is_some() && pace != Pace::File { 256 } else { 8 };
     let mut outcome = Ok(());
-    for ready in dissect_ahead(inputs, queue) {
+    let mut inputs = dissect_ahead(inputs, queue).into_iter().peekable();
+    while let Some(ready) = inputs.next() {
+        // A running capture cannot wait for its next packets.
+        let upcoming = if pace == Pace::File { inputs.peek() } else { None };
         export.iter().for_each(|export| export.note_delay(ready.read_live));
-        outcome = take(&ready, &mut pipeline, &stop);
+        outcome = take(&ready, upcoming, &mut pipeline, &stop);
         export.as_mut().map_or(Ok(()), |export| export.take(&ready, &pipeline))?;
         watch(&mut pipeline);
         outcome = outcome.and_then(|()| pipeline.analysis().sink().flush(urgency));
@@ -61,10 +64,15 @@ pub fn drive(
     Ok(outcome.map(|()| summary)?)
 }
 
-fn take(ready: &Ready, pipeline: &mut Pipeline<'_>, stop: &Stop) -> std::io::Result<()> {
+fn take(
+    ready: &Ready,
+    upcoming: Option<&Ready>,
+    pipeline: &mut Pipeline<'_>,
+    stop: &Stop,
+) -> std::io::Result<()> {
     match &ready.input {
         Input::Batch(batch) => {
-            pipeline.batch(batch, &ready.dissected);
+            pipeline.batch(batch, &ready.dissected, upcoming.map_or(&[], |it| &it.dissected));
             batch.warnings.iter().for_each(console::warn);
         }
         Input::Segment(path) => segment::read(path, pipeline, stop)?,

@@ -138,7 +138,7 @@ impl Export {
         };
         for batch in [secrets].into_iter().chain(batches.map(without_secrets)) {
             let dissected = dissector.dissect_all(&batch);
-            pipeline.batch(&batch, &dissected);
+            pipeline.batch(&batch, &dissected, &[]);
             packets.add(&batch, &dissected, &pipeline)?;
             packets.catch_up(&pipeline, None)?;
         }

@@ -51,8 +51,12 @@ impl Condition {
 
     fn holds_for_one(&self, value: Value<'_>) -> bool {
         let within = |(low, high): &(Literal, Literal)| {
-            low.place_of(value).is_some_and(Ordering::is_ge)
-                && high.place_of(value).is_some_and(Ordering::is_le)
+            let is_from = low.place_of(value).is_some_and(Ordering::is_ge);
+            let is_up_to = high.place_of(value).is_some_and(Ordering::is_le);
+            match (&low.sense, &high.sense) {
+                (Sense::Time(low), Sense::Time(high)) if low.wraps_to(high) => is_from || is_up_to,
+                _ => is_from && is_up_to,
+            }
         };
         match (self, value) {
             (Condition::Present, _) => true,
@@ -106,14 +110,6 @@ impl Literal {
 
     pub fn meaning(self, sense: Sense) -> Literal {
         Literal { sense, ..self }
-    }
-
-    /// A time is equal to all of its last digit's unit, but earlier or later than its start alone.
-    pub fn for_ordering(self) -> Literal {
-        match self.sense {
-            Sense::Time(moment) => Literal { sense: Sense::Time(moment.instant()), ..self },
-            _ => self,
-        }
     }
 
     /// Whether the value is less than this, equal or greater.

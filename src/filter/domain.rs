@@ -17,10 +17,10 @@ const NUMBERS: Names = Names(
      commands published delivered returned confirmed acked rejected stored body_bytes connections findings errors
      warnings dropped rank count_at_most per_second peak_per_second step_seconds series p50_ms p90_ms p99_ms max_ms
      p50_bytes p90_bytes p99_bytes max_bytes max_packet left_out waiting longest_waiting_ms ready consumers heartbeats
-     longest_silence retransmissions delivery_tag delivery_id message_format partition offset delivery_mode priority
+     longest_silence retransmissions delivery_id message_format partition offset delivery_mode priority
      timestamp ttl delivery_count creation_time absolute_expiry_time group_sequence channel_max class_id method_id
      consumer_count message_count prefetch_count prefetch_size first last handle link_credit max_frame_size
-     idle_time_out incoming_window outgoing_window command_id redelivery_counter opaque code redelivered
+     idle_time_out incoming_window outgoing_window command_id redelivery_counter opaque code
      JMSTimestamp JMSExpiration JMSPriority",
 );
 
@@ -43,7 +43,15 @@ const RECORD_TYPES: [&str; 9] = [
 ];
 const STAT_KINDS: [&str; 6] = ["rate", "latency", "size", "exchange", "route", "queue"];
 
-#[derive(PartialEq)]
+/// What a filter does with a value.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Use {
+    /// The field is to be equal to it, or not.
+    Match,
+    /// The field is to be below or above it.
+    Bound,
+}
+
 enum Domain {
     Anything,
     Number,
@@ -64,10 +72,9 @@ fn words(words: impl IntoIterator<Item = &'static str>) -> Domain {
     Domain::Words(words.into_iter().collect())
 }
 
-/// A field with several meanings has several.
-fn domains(path: &Path) -> Vec<Domain> {
-    let Some(steps) = vocabulary::fixed_names(path) else { return vec![Domain::Anything] };
-    let domain = match steps[..] {
+fn domain(path: &Path) -> Domain {
+    let Some(steps) = vocabulary::fixed_names(path) else { return Domain::Anything };
+    match steps[..] {
         ["time" | "started"] => Domain::Time,
         ["ts"] => Domain::UnixTime,
         ["client" | "server" | "proxy"] => Domain::Address,
@@ -86,40 +93,42 @@ fn domains(path: &Path) -> Vec<Domain> {
         ["source_type" | "destination_type"] => words(names::<Entity>()),
         ["body", "format"] => words(names::<Format>()),
         ["jms", "message_type"] => words(names::<MessageType>()),
-        [.., name] if NUMBERS.has(name.as_bytes()) && FLAGS.has(name.as_bytes()) => {
-            return vec![Domain::Flag, Domain::Number];
-        }
+
         [.., name] if NUMBERS.has(name.as_bytes()) => Domain::Number,
         [.., name] if FLAGS.has(name.as_bytes()) => Domain::Flag,
         _ => Domain::Anything,
-    };
-    vec![domain]
+    }
 }
 
 /// Gives the literal the sense that these fields give it, or says what they hold instead.
-pub fn interpret(paths: &[Path], literal: Literal, zone: &TimeZone) -> Result<Literal, String> {
-    let (domains, text): (Vec<_>, _) = (paths.iter().flat_map(domains).collect(), lossy(&literal.text));
+pub fn interpret(paths: &[Path], literal: Literal, used: Use, zone: &TimeZone) -> Result<Literal, String> {
+    let (domains, text): (Vec<_>, _) = (paths.iter().map(domain).collect(), lossy(&literal.text));
     let sense = |domain: &Domain| match domain {
         Domain::Anything => Some(Sense::Plain),
         Domain::Number | Domain::UnixTime if literal.is_number() => Some(Sense::Plain),
         Domain::Number => None,
         Domain::Flag => matches!(&*text, "true" | "false").then_some(Sense::Plain),
-        Domain::Words(words) => words.contains(&&*text).then_some(Sense::Plain),
+        Domain::Words(words) => (used == Use::Bound || words.contains(&&*text)).then_some(Sense::Plain),
         Domain::Severity => Severity::named(&text).map(Sense::Severity),
-        Domain::Time | Domain::UnixTime => Moment::parse(&text, zone).map(Sense::Time),
+        Domain::Time | Domain::UnixTime =>
+        // A time is equal to all of its last digit's unit, but earlier or later than its start alone.
+        {
+            Moment::parse(&text, zone)
+                .map(|moment| Sense::Time(if used == Use::Bound { moment.instant() } else { moment }))
+        }
         Domain::Address => Addresses::parse(&text).map(Sense::Addresses),
     };
     match domains.iter().find_map(sense) {
         Some(sense) => Ok(literal.meaning(sense)),
         None if text == "null" => Ok(literal),
-        None => Err(format!("this field holds {}", describe(&domains[0], &text))),
+        None => Err(describe(&domains[0], &text)),
     }
 }
 
 fn describe(domain: &Domain, given: &str) -> String {
     /// More words than this are not listed.
     const LISTED: usize = 14;
-    match domain {
+    let holds: String = match domain {
         Domain::Anything | Domain::Number => "a number, with no unit".into(),
         Domain::Flag => "true or false".into(),
         Domain::Words(words) if words.len() <= LISTED => format!("one of: {}", words.join(", ")),
@@ -127,7 +136,10 @@ fn describe(domain: &Domain, given: &str) -> String {
             let nearest = words
                 .iter()
                 .min_by_key(|word| strsim::osa_distance(&word.to_lowercase(), &given.to_lowercase()));
-            format!("no \"{given}\"; the nearest is \"{}\"", nearest.unwrap_or(&""))
+            return format!(
+                "\"{given}\" is no value of this field; the nearest is \"{}\"",
+                nearest.unwrap_or(&"")
+            );
         }
         Domain::Severity => "one of: info, warning, error".into(),
         Domain::Time => {
@@ -137,5 +149,6 @@ fn describe(domain: &Domain, given: &str) -> String {
         Domain::Address => {
             r#"an address, such as 10.0.0.7, 10.0.0.7:5672, 10.0.0.0/24, :5672 or "[::1]:5672""#.into()
         }
-    }
+    };
+    format!("this field holds {holds}")
 }

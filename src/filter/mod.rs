@@ -31,7 +31,8 @@ use crate::model::Fields;
 /// An empty one matches everything.
 #[derive(Clone, Debug)]
 pub struct Filter {
-    text: String,
+    /// As it was typed.
+    pub text: String,
     expression: Expression,
 }
 

@@ -18,6 +18,7 @@ use regex::bytes::{Regex, RegexBuilder};
 use unicode_width::UnicodeWidthStr;
 
 use super::compare::{Condition, Literal};
+use super::domain::Use;
 use super::path::{Path, Step};
 use super::{Expression, domain, vocabulary};
 use crate::limits::NESTING;
@@ -144,9 +145,8 @@ impl<'a> Parser<'a> {
 
     fn condition(&mut self, paths: &[Path]) -> Parsed<Condition> {
         Ok(if let Some(&(_, accepts)) = COMPARISONS.iter().find(|(spellings, _)| self.eat(spellings)) {
-            let (literal, is_ordering) =
-                (self.value_of(paths)?, accepts(Some(Less)) != accepts(Some(Greater)));
-            Condition::Compares(accepts, if is_ordering { literal.for_ordering() } else { literal })
+            let used = if accepts(Some(Less)) == accepts(Some(Greater)) { Use::Match } else { Use::Bound };
+            Condition::Compares(accepts, self.value_of(paths, used)?)
         } else if self.eat(&["contains"]) {
             let needle = self.value()?;
             Condition::Contains(Box::new(Finder::new(&needle.text).into_owned()), needle)
@@ -168,8 +168,8 @@ impl<'a> Parser<'a> {
         self.require("{")?;
         let mut ranges = Vec::new();
         loop {
-            let low = self.value_of(paths)?;
-            let high = if self.eat(&[".."]) { self.value_of(paths)? } else { low.clone() };
+            let low = self.value_of(paths, Use::Match)?;
+            let high = if self.eat(&[".."]) { self.value_of(paths, Use::Match)? } else { low.clone() };
             ranges.push((low, high));
             self.eat(&[","]);
             if self.rest().is_empty() || self.rest().starts_with(['}', ')', '&', '|']) {
@@ -192,9 +192,9 @@ impl<'a> Parser<'a> {
     }
 
     /// A value that one of these fields can hold.
-    fn value_of(&mut self, paths: &[Path]) -> Parsed<Literal> {
+    fn value_of(&mut self, paths: &[Path], used: Use) -> Parsed<Literal> {
         let start = self.text.len() - self.rest().len();
-        domain::interpret(paths, self.value()?, self.zone)
+        domain::interpret(paths, self.value()?, used, self.zone)
             .map_err(|problem| self.error(start..self.at, problem))
     }
 

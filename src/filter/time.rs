@@ -18,7 +18,7 @@ static FORM: LazyLock<Regex> = LazyLock::new(|| {
 #[derive(Clone, Debug)]
 pub struct Moment {
     start: Start,
-    /// The day, minute, second or fraction that its last digit stands for.
+    /// The month, day, minute, second or fraction that its last digit stands for.
     length: SignedDuration,
 }
 
@@ -31,6 +31,10 @@ enum Start {
 impl Moment {
     /// `zone` holds where the text names none.
     pub fn parse(text: &str, zone: &TimeZone) -> Option<Moment> {
+        if let Ok(first) = Date::strptime("%Y-%m-%d", format!("{text}-01")) {
+            let length = SignedDuration::from_hours(24 * i64::from(first.days_in_month()));
+            return Some(Moment { start: Start::At(zone.to_timestamp(first.into()).ok()?), length });
+        }
         let parts = FORM.captures(text.trim())?;
         let [day, clock, named_zone] = [1, 2, 3].map(|index| parts.get(index).map(|part| part.as_str()));
         let (time, length) =
@@ -53,6 +57,11 @@ impl Moment {
             None => Start::Daily(time, zone),
         };
         Some(Moment { start, length })
+    }
+
+    /// Whether a range from this time of day to that one runs through midnight.
+    pub fn wraps_to(&self, end: &Moment) -> bool {
+        matches!((&self.start, &end.start), (Start::Daily(start, _), Start::Daily(last, _)) if start.duration_since(*last) >= end.length)
     }
 
     /// Only its very start.
@@ -87,10 +96,17 @@ fn time_of_day(clock: &str) -> Option<(Time, SignedDuration)> {
     Some((time, length))
 }
 
-/// `UTC`, an offset such as `+01:00`, or a name such as `Europe/Paris`.
+/// `UTC`, an offset such as `+01:00` or `UTC+1`, or a name such as `Europe/Paris`.
 fn zone_named(name: &str) -> Option<TimeZone> {
-    match name {
-        "Z" | "z" | "UTC" | "GMT" => Some(TimeZone::UTC),
-        _ => DateTimeParser::new().parse_time_zone(name).ok(),
-    }
+    let offset =
+        ["UTC", "GMT", "Z", "z"].iter().find_map(|utc| name.strip_prefix(utc)).unwrap_or(name).trim();
+    let offset = match offset.split_at_checked(1) {
+        None => return Some(TimeZone::UTC),
+        Some((sign @ ("+" | "-"), hours)) if hours.find(':').unwrap_or(hours.len()) == 1 => {
+            format!("{sign}0{hours}")
+        }
+        Some(("+" | "-", _)) => offset.into(),
+        Some(_) => return TimeZone::get(name).ok(),
+    };
+    DateTimeParser::new().parse_time_zone(offset).ok()
 }

@@ -21,7 +21,6 @@ const SKEW: Span = Span::seconds(5);
 /// What else a packet shows, besides its [`Header`].
 #[derive(Clone, Copy)]
 pub struct Traits {
-    pub interface: u32,
     pub hop_limit: u8,
     /// IPv4 numbers its packets. A retransmission mostly has a new number, whereas a copy never has.
     pub ip_id: u16,
@@ -36,6 +35,7 @@ struct Original {
     fingerprint: u64,
     time: Time,
     route: Route,
+    interface: u32,
     traits: Traits,
 }
 
@@ -81,7 +81,7 @@ impl Copies {
                     header.translate(original.route.0, original.route.1);
                 }
             }
-            _ => *place = Some(Original { fingerprint, time, route, traits }),
+            _ => *place = Some(Original { fingerprint, time, route, interface: header.interface, traits }),
         }
     }
 
@@ -116,7 +116,7 @@ impl Original {
     fn is_copied_by(&self, header: &Header, traits: Traits) -> bool {
         let apart = Span(header.stamp.time.0.saturating_sub(self.time.0).saturating_abs());
         // TCP's own clock would have moved on between two packets that are sent far apart.
-        let (has_clock, is_elsewhere) = (header.clock.is_some(), traits.interface != self.traits.interface);
+        let (has_clock, is_elsewhere) = (header.clock.is_some(), header.interface != self.interface);
         let is_close = apart < CROSSING || apart < SKEW && (has_clock || is_elsewhere);
         let is_same_route = self.route == (header.source, header.destination);
         let is_forwarded = traits.hop_limit != self.traits.hop_limit || has_clock;

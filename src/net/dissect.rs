@@ -121,7 +121,8 @@ impl Dissector {
             LaxIpSlice::Ipv4(ip) => (ip.header().ttl(), ip.header().identification()),
             LaxIpSlice::Ipv6(ip) => (ip.header().hop_limit(), 0),
         };
-        let traits = Traits { interface: descent.interface, hop_limit, ip_id, length: segment.length() };
+        let traits = Traits { hop_limit, ip_id, length: segment.length() };
+        segment.header.interface = descent.interface;
         self.copies.identify(&mut segment.header, traits);
         (descent.deliver)(&segment);
         None
@@ -182,6 +183,7 @@ impl<'a> Datagram<'a> {
                 TcpOptionElement::Timestamp(clock, _) => Some(clock),
                 _ => None,
             }),
+            interface: 0,
             is_copy: false,
             is_translated: false,
         };

@@ -90,7 +90,8 @@ impl<C> Flow<C> {
             return over && header.control == Control::Syn;
         };
         match header.control {
-            Control::Syn => stream.origin() != header.seq || over && header.stamp.since(self.last) > LINGER,
+            Control::Syn if stream.origin() != header.seq => true,
+            Control::Syn => over && header.stamp.since(self.last) > LINGER && !stream.has_had(header),
             // Its SYN was lost.
             _ => {
                 over && !payload.is_empty()
@@ -137,7 +138,7 @@ impl<C> Flow<C> {
         let (flow, offset) = (FlowId(self.first.packet), Some(own.offset_of(header.seq)));
         listener.placed(Placement { packet: stamp.packet, flow, from: side, offset });
         if !payload.is_empty() {
-            own.advance(payload.len(), stamp.time);
+            own.advance(payload.len(), header);
             listener.hear(conversation, side, stamp, Heard::Signal(Signal::Data));
             listener.hear(conversation, side, stamp, Heard::Bytes(payload));
         }

@@ -70,6 +70,8 @@ pub struct Header {
     pub cut: u32,
     /// The sender's own clock, from TCP's timestamp option.
     pub clock: Option<u32>,
+    /// Where it was captured. Each file has numbers of its own.
+    pub interface: u32,
     /// The capture has held the very same packet before.
     pub is_copy: bool,
     /// It was captured under other addresses than these.

@@ -27,6 +27,8 @@ pub struct Stream {
     /// The furthest that the sender has shown itself to be.
     sent: u64,
     last_sent: Time,
+    /// Where its latest new bytes were captured.
+    interface: Option<u32>,
     /// The receiver's latest acknowledgement.
     acked: u64,
     fin: Fin,
@@ -62,6 +64,7 @@ impl Stream {
             position: 0,
             sent: 0,
             last_sent: Time(0),
+            interface: None,
             acked: 0,
             fin: Fin::NotSent,
             early,
@@ -82,6 +85,11 @@ impl Stream {
     #[inline]
     pub fn distance_to(&self, seq: Seq) -> i64 {
         seq.after(self.origin.plus(self.position))
+    }
+
+    /// Whether a segment with nothing new in it was only captured again, and not sent again.
+    pub fn has_had(&self, header: &Header) -> bool {
+        header.is_copy || self.interface.is_some_and(|own| own != header.interface)
     }
 
     pub fn has_ended(&self) -> bool {
@@ -140,9 +148,10 @@ impl Stream {
 
     /// Counts bytes that it [`expects`](Self::expects) as passed on.
     #[inline]
-    pub fn advance(&mut self, count: usize, now: Time) {
+    pub fn advance(&mut self, count: usize, header: &Header) {
         self.position += count as u64;
-        (self.sent, self.last_sent) = (self.position, now);
+        (self.sent, self.last_sent, self.interface) =
+            (self.position, header.stamp.time, Some(header.interface));
     }
 
     /// Passes on whatever this segment puts in order. Fails if a hole was given up for lack of room.
@@ -179,9 +188,10 @@ impl Stream {
             return (start + 1 == self.sent as i64).then_some(Signal::Keepalive);
         }
         let signal = if end > self.sent {
+            self.interface = Some(header.interface);
             let before = std::mem::replace(&mut self.sent, end).max(self.position);
             if start > before as i64 { Signal::DataAhead } else { Signal::Data }
-        } else if header.is_copy {
+        } else if self.has_had(header) {
             return None;
         } else if end <= self.acked {
             let is_probe = length == 1 && end == self.sent;
@@ -319,46 +329,47 @@ mod tests {
     use crate::net::segment::Endpoint;
 
     proptest! {
-            #![proptest_config(crate::seeded(1024))]
+                #![proptest_config(crate::seeded(1024))]
 
-            /// The model paints each segment onto an array. Whatever stays unpainted is a gap.
-            #[test]
-            fn agrees_with_a_plain_model(
-                origin in prop_oneof![any::<u32>(), u32::MAX - 300..],
-                segments in prop::collection::vec((0..300usize, 1..60usize), 0..40),
-            ) {
-                let sent: Vec<u8> = (0..360).map(|offset| (offset % 251) as u8).collect();
-                let (mut model, mut heard) = (Vec::new(), Vec::new());
-                let mut hear = |_, it: Heard<'_>| match it {
-                    Heard::Bytes(bytes) => heard.extend(bytes.iter().copied().map(Some)),
-                    Heard::Gap(gap) => heard.extend((0..gap.bytes).map(|_| None)),
-                    _ => {}
-                };
-                let mut stream = Stream::new(Seq(origin), Start::Seen, &Budget::default());
-                let anywhere = Endpoint::new([0; 4].into(), 0);
-                for (start, length) in segments {
-                    model.resize(model.len().max(start + length), None);
-                    (start..start + length).for_each(|offset| model[offset] = Some(sent[offset]));
-                    let header = Header {
-                        stamp: Stamp::default(),
-                        source: anywhere,
-                        destination: anywhere,
-                        flow: 0,
-                        seq: Seq(origin).plus(start as u64),
-                        ack: None,
-                        control: Control::None,
-                        window: 1,
-                        cut: 0,
-    clock: None,
+                /// The model paints each segment onto an array. Whatever stays unpainted is a gap.
+                #[test]
+                fn agrees_with_a_plain_model(
+                    origin in prop_oneof![any::<u32>(), u32::MAX - 300..],
+                    segments in prop::collection::vec((0..300usize, 1..60usize), 0..40),
+                ) {
+                    let sent: Vec<u8> = (0..360).map(|offset| (offset % 251) as u8).collect();
+                    let (mut model, mut heard) = (Vec::new(), Vec::new());
+                    let mut hear = |_, it: Heard<'_>| match it {
+                        Heard::Bytes(bytes) => heard.extend(bytes.iter().copied().map(Some)),
+                        Heard::Gap(gap) => heard.extend((0..gap.bytes).map(|_| None)),
+                        _ => {}
+                    };
+                    let mut stream = Stream::new(Seq(origin), Start::Seen, &Budget::default());
+                    let anywhere = Endpoint::new([0; 4].into(), 0);
+                    for (start, length) in segments {
+                        model.resize(model.len().max(start + length), None);
+                        (start..start + length).for_each(|offset| model[offset] = Some(sent[offset]));
+                        let header = Header {
+                            stamp: Stamp::default(),
+                            source: anywhere,
+                            destination: anywhere,
+                            flow: 0,
+                            seq: Seq(origin).plus(start as u64),
+                            ack: None,
+                            control: Control::None,
+                            window: 1,
+                            cut: 0,
+        clock: None,
+        interface: 0,
     is_copy: false,
-    is_translated: false,
-    };
-                    let segment = &Segment { header, payload: &sent[start..][..length] };
-                    prop_assert_eq!(stream.receive(segment, &mut hear), Ok(()));
+        is_translated: false,
+        };
+                        let segment = &Segment { header, payload: &sent[start..][..length] };
+                        prop_assert_eq!(stream.receive(segment, &mut hear), Ok(()));
+                    }
+                    stream.finish(Stamp::default(), &mut hear);
+                    prop_assert_eq!(heard, model);
+                    prop_assert_eq!(stream.held.size(), 0);
                 }
-                stream.finish(Stamp::default(), &mut hear);
-                prop_assert_eq!(heard, model);
-                prop_assert_eq!(stream.held.size(), 0);
             }
-        }
 }

@@ -73,6 +73,9 @@ fn acks_fill_the_window_until_their_commit() {
     script.call(90, 20, &[]).idle(10.0).close();
     assert_eq!((codes(&script), script.column("settlement", "/outcome")), (json!([]), json!(["ack"])));
 
+    let summaries = acked().idle(10.0).call(90, 20, &[]).column("finding", "/summary");
+    assert!(summaries[0].as_str().unwrap().ends_with("its acks waited for a commit."), "{summaries}");
+
     // Without the answer to its commit, nobody knows.
     assert_eq!(
         codes(acked().client(&method(1, 90, 20, &[])).tcp(Broker, Reset)),
@@ -96,6 +99,20 @@ fn what_crosses_the_brokers_close_is_dropped() {
         (json!([1, 2, 1]), vec![])
     );
     assert_eq!(script.column("message", "/published_as"), json!([null, null, null, null]));
+}
+
+#[test]
+fn a_loss_is_told_with_the_close_that_caused_it() {
+    let mut script = Script::open(60);
+    refuse(&mut script, 404, "NOT_FOUND - first", [50, 10]).client(&method(1, 20, 41, &[]));
+    refuse(
+        script.open_channel(1).confirms().publish("a", "x"),
+        406,
+        "PRECONDITION_FAILED - second",
+        [60, 40],
+    );
+    let shown = crate::support::text(&[script.capture.file().path().to_str().unwrap(), "--show", "findings"]);
+    assert!(shown.find("Led to").unwrap() > shown.find("second").unwrap(), "{shown}");
 }
 
 #[test]
@@ -206,6 +223,9 @@ fn an_unsettled_accept_counts_unless_the_broker_refuses_it() {
         );
         assert_eq!(talk.select("connection", &["/acked"]), json!([1]));
     }
+    let mut failed = proposed();
+    failed.say(Broker, amqp10::END, &[error("amqp:internal-error", "")]);
+    assert_eq!(failed.select("settlement", &["/outcome"]), json!([]));
     let talk = answered(composite(REJECTED, &[error("com.microsoft:message-lock-lost", "")]));
     assert_eq!(
         (talk.findings(), talk.select("settlement", &["/outcome"])),

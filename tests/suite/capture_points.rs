@@ -121,6 +121,41 @@ fn two_clients_that_do_the_same_at_two_brokers_both_count() {
 }
 
 #[test]
+fn a_proxy_on_another_address_is_recognised_among_equal_publishes() {
+    let mut joined = Script::joined(5672);
+    joined.repeat(20, |it, tag| it.wait(0.05).publish("jobs", "same").confirm(tag));
+    let records = read(&[second_leg(&joined.capture, "10.7.0.1", "10.0.0.9:5672", [2, -2])]);
+    assert!((20..24).contains(&of_type(&records, "message").len()));
+}
+
+#[test]
+fn subscribers_that_connected_apart_are_no_legs() {
+    let mut script = Script::open(60);
+    let first = script.consume("jobs").conn;
+    script.wait(3.0);
+    script.conn = script.capture.connect(5673);
+    let second = script.greet(b"").log_in(60, "/").consume("jobs").conn;
+    for tag in 1..=20 {
+        [first, second]
+            .into_iter()
+            .for_each(|conn| _ = script.on(conn).deliver("jobs", tag, &tag.to_string()));
+        [second, first].into_iter().for_each(|conn| _ = script.on(conn).ack(tag));
+    }
+    assert_eq!((script.records("message").len(), script.records("finding")), (40, vec![]));
+}
+
+#[test]
+fn a_stray_at_the_end_of_a_rotated_file_stays_in_its_place() {
+    let mut first = traffic().capture.segments;
+    let second = first.split_off(40);
+    first[39].micros += 86_400_000_000;
+    assert_eq!(
+        outcome(&read(&[file_of(first), file_of(second)])),
+        json!([[null, null, null, 1, 2, 3], ["clock-jump"]])
+    );
+}
+
+#[test]
 fn files_that_overlap_are_merged_by_time() {
     let segments = traffic().capture.segments;
     let whole = read(&[file_of(segments.clone())]);
@@ -142,8 +177,9 @@ fn files_that_overlap_are_merged_by_time() {
 
 #[test]
 fn a_connection_that_was_captured_at_both_ends_has_no_retransmissions() {
-    let segments = traffic().capture.segments;
-    let late = segments.iter().map(|segment| Segment { micros: segment.micros + 40_000, ..segment.clone() });
+    let segments = traffic().close().capture.segments.clone();
+    let late =
+        segments.iter().map(|segment| Segment { micros: segment.micros + 3_000_000, ..segment.clone() });
     let records = read(&[file_of(late), file_of(segments.clone())]);
     assert_eq!(outcome(&records), json!([[null, null, null, 1, 2, 3], []]));
     assert_eq!(column(&records, "connection", "/from_server/retransmissions"), json!([0, 0]));

@@ -195,6 +195,9 @@ fn times_and_addresses_are_compared_as_what_they_are() {
         ("time < 2023-11-14T23:14:00+01:00", &[1]),
         (r#"time < "2023-11-14 23:14 CET""#, &[1]),
         ("time == 22:14:20", &[3]),
+        (r#"time == "23:14 UTC+1" && time == "16:44 -5:30" && time == 2023-11"#, &[3]),
+        ("time in {22:14..01:00}", &[3, 5]),
+        (r#"method >= "basic." && method < "basic/" && !(delivery_tag == "text")"#, &[1, 3, 5]),
         ("time in {22:13..22:14}", &[1, 3]),
         ("time == 2023-11-14 && time > 9:30", &[1, 3, 5]),
         (r#"ts >= "2023-11-14 22:15" || ts < 1700000001"#, &[1, 5]),
@@ -216,7 +219,7 @@ fn a_value_that_the_field_cannot_hold_is_an_error() {
         ("client == broker.example", "an address"),
         ("conn == worker", "a number"),
         ("body.size > 1k", "a number"),
-        ("requeue == yes", "true or false"),
+        ("redelivered == 0", "true or false"),
         ("kind in {publish, delivery}", "one of: publish, deliver,"),
         ("method == basic.publsh", r#"the nearest is "basic.publish""#),
         ("code == unaked", r#"the nearest is "unacked""#),
@@ -241,7 +244,11 @@ fn every_value_that_is_printed_can_be_typed() {
         }
     }
     let mut tests = BTreeSet::new();
-    samples().iter().flat_map(|sample| all(sample, &[])).for_each(|record| collect("", &record, &mut tests));
+    samples()
+        .iter()
+        .flat_map(|sample| all(sample, &[]))
+        .filter(is_filtered)
+        .for_each(|record| collect("", &record, &mut tests));
     assert!(tests.len() > 500);
     for some in Vec::from_iter(tests).chunks(500) {
         stderr(&["captures/rpc.pcap", "-c", "1", "-Y", &some.join(" || ")], 0);

@@ -122,7 +122,12 @@ impl Script {
         self.greet(b"").log_in(600, vhost)
     }
 
-    fn greet(&mut self, properties: &[u8]) -> &mut Self {
+    pub fn on(&mut self, conn: Conn) -> &mut Self {
+        self.conn = conn;
+        self
+    }
+
+    pub fn greet(&mut self, properties: &[u8]) -> &mut Self {
         self.client(b"AMQP\0\0\x09\x01");
         self.broker(&method(0, 10, 10, &[&[0, 9], &long(properties), &long(b"PLAIN"), &long(b"en_US")]));
         self.client(&method(
@@ -133,7 +138,7 @@ impl Script {
         ))
     }
 
-    fn log_in(&mut self, heartbeat: u16, vhost: &str) -> &mut Self {
+    pub fn log_in(&mut self, heartbeat: u16, vhost: &str) -> &mut Self {
         let tuning = [&[0, 0, 0, 2, 0, 0], &heartbeat.to_be_bytes()[..]];
         self.broker(&method(0, 10, 30, &tuning)).client(&method(0, 10, 31, &tuning));
         self.client(&method(0, 10, 40, &[&short(vhost), &[0, 0]])).broker(&method(0, 10, 41, &[&[0]]));

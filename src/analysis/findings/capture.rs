@@ -46,16 +46,21 @@ pub fn translated(cases: &mut Casebook, connection: &Connection, stamp: Stamp) {
 /// This connection repeats another, which is on the other side of a proxy.
 pub fn proxied(cases: &mut Casebook, connection: &Connection, proxy: SocketAddr, stamp: Stamp) {
     let wording = move |tally: &Tally| {
+        let except = match tally.amount {
+            0 => String::new(),
+            early => format!(", except up to {} that came before the proxy was recognised", Count(early)),
+        };
         words(
             format!(
-                "The capture holds {} on both sides of a proxy at {proxy}. Their messages are counted once.",
+                "The capture holds {} on both sides of a proxy at {proxy}. Each message is counted once{except}.",
                 tally.of("connection", "connections")
             ),
             "This is inferred: two connections carry the same commands, one just after the other.",
-            "Nothing needs changing. Both sides are listed as connections, each with the findings of its own TCP.",
+            "Nothing needs changing. Both sides are listed as connections. Silences, drops and gaps are reported for each.",
             Some(View::Connections),
         )
     };
     let case = cases.case(Code::SeenTwice, proxy, At::packet(stamp), || wording);
+    case.tally.amount += connection.totals.messages();
     case.once().proof(stamp, format_args!("connection {} repeats another from here on", connection.number));
 }

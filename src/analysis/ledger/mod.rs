@@ -247,6 +247,10 @@ impl Ledger {
         }
         channel.failure = failure.or(channel.failure);
         channel.closed_by[desk.from] = true;
+        if desk.from == Side::Server && failure.is_some() {
+            // The broker has failed before it could take them.
+            channel.proposals.drain(..).for_each(|proposal| proposal.entry.requeue(desk.journeys));
+        }
         let loss = Some(findings::Loss::ChannelClosed(channel.failure));
         abandon(channel, desk.from, loss, desk);
         if channel.closed_by[!desk.from] {

@@ -37,8 +37,7 @@ pub struct Flow {
     unacked: u32,
     /// How many of those do not count against the prefetch.
     widened: u32,
-    /// How many of them are settled in a transaction that has yet to commit.
-    uncommitted: u32,
+
     epoch: Epoch,
     max_unacked: u32,
     /// Since when it can be sent nothing, and has settled nothing.
@@ -99,7 +98,7 @@ impl Flow {
     #[inline]
     fn enter(&mut self, epoch: Epoch) {
         if self.epoch != epoch {
-            (self.epoch, self.unacked, self.uncommitted, self.full, self.credit) = (epoch, 0, 0, None, None);
+            (self.epoch, self.unacked, self.full, self.credit) = (epoch, 0, None, None);
         }
     }
 
@@ -153,7 +152,9 @@ impl Tap {
     pub fn count_uncommitted(&self, change: i32, epoch: Epoch) {
         self.count(change, epoch);
         let flow = &mut *self.flow.borrow_mut();
-        flow.uncommitted = flow.uncommitted.saturating_add_signed(change);
+        if let Some((since, Fullness::Prefetch(limit))) = flow.full {
+            flow.full = Some((since, Fullness::Uncommitted(limit)));
+        }
     }
 
     pub fn grant(&self, credit: u32, stamp: Stamp, epoch: Epoch, cases: &mut Casebook) {
@@ -186,10 +187,6 @@ impl Tap {
             Some((since, fullness))
                 if now.since(since) >= STALL && flow.epoch == epoch && epoch.is_two_sided() =>
             {
-                let fullness = match fullness {
-                    Fullness::Prefetch(limit) if flow.uncommitted > 0 => Fullness::Uncommitted(limit),
-                    other => other,
-                };
                 findings::delivery::prefetch_stall(cases, self, fullness, since, now, over);
                 now.since(since)
             }

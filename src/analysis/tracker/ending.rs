@@ -74,6 +74,10 @@ impl Tracker {
                 self.failure.get_or_insert(Code::ConnectionError);
             }
             self.judge_end(ending);
+        }
+        if let Some((proxy, since)) = self.proxied.filter(|_| self.connection.is_repeat) {
+            findings::capture::proxied(&mut shared.cases, &self.connection, proxy, since);
+        } else if ending.is_some() {
             shared.churn.connection_ended(&mut shared.cases, &self.connection, end);
         }
         let ledger = std::mem::take(&mut self.ledger);

@@ -55,8 +55,10 @@ pub struct Tracker {
     tail_unread: Sides<bool>,
     tcp_ended: bool,
     credibility: Credibility,
-    /// A `seen-twice` finding counts it already.
-    is_seen_twice: bool,
+    /// It has also been captured under other addresses.
+    is_translated: bool,
+    /// The proxy of which it was first taken for a leg, and when.
+    proxied: Option<(SocketAddr, Stamp)>,
     snapshot: Option<Rc<Connection>>,
     upshot: Upshot,
 }
@@ -77,7 +79,8 @@ impl Tracker {
             liveness: Liveness::new(connection.opening.started),
             login: if connection.opening.mid_stream { Login::Accepted } else { Login::NotSeen },
             credibility: Credibility::of(&connection.opening),
-            is_seen_twice: false,
+            is_translated: false,
+            proxied: None,
             connection,
             ledger: Ledger::default(),
             requests: Requests::default(),
@@ -143,7 +146,7 @@ impl Tracker {
         match signal {
             Signal::Fin => self.end_tcp(from, stamp, End::Fin, SilenceEnd::Fin, sink),
             Signal::Reset => self.end_tcp(from, stamp, End::Reset, SilenceEnd::Reset, sink),
-            Signal::Translated if !std::mem::replace(&mut self.is_seen_twice, true) => {
+            Signal::Translated if !std::mem::replace(&mut self.is_translated, true) => {
                 findings::capture::translated(&mut shared.cases, &self.connection, stamp)
             }
             _ => {}
@@ -151,13 +154,11 @@ impl Tracker {
     }
 
     /// It is one leg of a connection through this proxy, and the other leg keeps the books.
-    pub fn stop_counting(&mut self, proxy: SocketAddr, stamp: Stamp, shared: &mut Shared<'_>) {
+    pub fn stop_counting(&mut self, proxy: SocketAddr, stamp: Stamp) {
         self.connection.is_repeat = true;
         self.ledger.forget();
         self.requests.forget();
-        if !std::mem::replace(&mut self.is_seen_twice, true) {
-            findings::capture::proxied(&mut shared.cases, &self.connection, proxy, stamp);
-        }
+        self.proxied.get_or_insert((proxy, stamp));
     }
 
     pub fn rules_out_pause(&self, start: Time, pause: Span) -> bool {

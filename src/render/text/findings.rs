@@ -159,18 +159,23 @@ impl Panel for Findings {
 
 /// Each finding that follows from no other, with those that follow from it, directly or not.
 fn by_cause(findings: &[Finding]) -> impl Iterator<Item = (&Finding, Vec<&Finding>)> {
-    let mut first = BTreeMap::new();
-    for (index, finding) in findings.iter().enumerate().rev() {
-        first.extend([((finding.code, finding.channel), index), ((finding.code, None), index)]);
+    let mut causes: BTreeMap<_, Vec<usize>> = BTreeMap::new();
+    for (index, finding) in findings.iter().enumerate() {
+        for channel in [finding.channel, None] {
+            causes.entry((finding.code, channel)).or_default().push(index);
+        }
     }
+    // A channel's number is used again, so of several causes it is the latest that came before.
     let parent = |&index: &usize| {
-        let Finding { caused_by, channel, .. } = findings[index];
-        first.get(&(caused_by?, channel)).or(first.get(&(caused_by?, None))).copied()
+        let Finding { caused_by, channel, stamp, .. } = findings[index];
+        let candidates = causes.get(&(caused_by?, channel)).or(causes.get(&(caused_by?, None)))?;
+        let earlier = candidates.iter().filter(|&&cause| findings[cause].stamp <= stamp);
+        earlier.max_by_key(|&&cause| findings[cause].stamp).or(candidates.first()).copied()
     };
     let mut stories: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for (index, finding) in findings.iter().enumerate() {
         // A chain that is longer than the number of findings that it could hold is a loop.
-        let chain = std::iter::successors(Some(index), parent).take(first.len() + 1);
+        let chain = std::iter::successors(Some(index), parent).take(causes.len() + 1);
         let root = chain.last().filter(|root| parent(root).is_none()).unwrap_or(index);
         stories.entry(root).or_default().extend((root != index).then_some(finding));
     }

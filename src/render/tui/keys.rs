@@ -106,7 +106,7 @@ impl Browser {
             KeyCode::Enter if prompt.text().trim().is_empty() => return self.show(Rows::All),
             KeyCode::Enter => {
                 if let Some(filter) = prompt.parse(&self.style.clock.zone) {
-                    return self.show(Rows::matching(prompt.text(), filter));
+                    return self.show(Rows::matching(filter));
                 }
             }
             _ => prompt.edit(key),

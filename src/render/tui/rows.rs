@@ -10,12 +10,10 @@ use crate::filter::Filter;
 pub enum Rows {
     #[default]
     All,
-    Filtered(Search),
+    Filtered(Box<Search>),
 }
 
 pub struct Search {
-    /// As it was typed.
-    text: String,
     filter: Filter,
     matches: VecDeque<RowId>,
     /// The first row that has not been looked at.
@@ -23,12 +21,12 @@ pub struct Search {
 }
 
 impl Rows {
-    pub fn matching(text: String, filter: Filter) -> Rows {
-        Rows::Filtered(Search { text, filter, matches: VecDeque::new(), next: 0 })
+    pub fn matching(filter: Filter) -> Rows {
+        Rows::Filtered(Box::new(Search { filter, matches: VecDeque::new(), next: 0 }))
     }
 
     pub fn filter(&self) -> Option<&str> {
-        if let Rows::Filtered(search) = self { Some(&search.text) } else { None }
+        if let Rows::Filtered(search) = self { Some(&search.filter.text) } else { None }
     }
 
     pub fn count(&self, history: &History) -> usize {

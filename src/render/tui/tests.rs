@@ -42,7 +42,7 @@ fn batches(capture: &str) -> Reader<'static> {
 fn read(capture: &str, sink: &mut dyn Sink) {
     let mut pipeline = Pipeline::new(Settings { detail: Detail::Bytes, ..Settings::default() }, sink);
     batches(capture)
-        .for_each(|batch| pipeline.batch(&batch, &crate::net::Dissector::default().dissect_all(&batch)));
+        .for_each(|batch| pipeline.batch(&batch, &crate::net::Dissector::default().dissect_all(&batch), &[]));
     pipeline.finish();
 }
 
