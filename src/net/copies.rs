@@ -119,7 +119,8 @@ impl Original {
         let (has_clock, is_elsewhere) = (header.clock.is_some(), header.interface != self.interface);
         let is_close = apart < CROSSING || apart < SKEW && (has_clock || is_elsewhere);
         let is_same_route = self.route == (header.source, header.destination);
-        let is_forwarded = traits.hop_limit != self.traits.hop_limit || has_clock;
+        // A router lowers the hop limit. A bridge that translates does not, but is quick.
+        let is_forwarded = traits.hop_limit != self.traits.hop_limit || has_clock && apart < CROSSING;
         is_close && (is_same_route || is_forwarded)
     }
 }

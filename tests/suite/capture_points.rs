@@ -223,6 +223,27 @@ fn a_jump_of_the_clock_is_no_silence_and_no_latency() {
     }
 }
 
+/// As raw IP, with TCP's timestamp option.
+fn with_clock(it: &Segment, ticks: u32) -> Vec<u8> {
+    let ip = PacketBuilder::ipv4(it.source.ip().octets(), it.destination.ip().octets(), 64);
+    let tcp = ip.tcp(it.source.port(), it.destination.port(), it.seq, it.window).ack(it.ack.unwrap());
+    let mut packet = Vec::new();
+    tcp.options(&[TcpOptionElement::Timestamp(ticks, 0)]).unwrap().write(&mut packet, &it.payload).unwrap();
+    packet
+}
+
+#[test]
+fn a_replay_under_other_addresses_is_no_translation() {
+    for (delay, expected) in [(50, 1), (500_000, 2)] {
+        let segments = Script::joined(5672).publish("jobs", "x").capture.segments.clone();
+        let again = segments
+            .iter()
+            .map(|it| Segment { micros: it.micros + delay, ..readdressed(it, "10.0.0.9:5672") });
+        let packets = segments.iter().cloned().chain(again).map(|it| (it.micros, with_clock(&it, 7)));
+        assert_eq!(of_type(&read(&[pcap(101, packets)]), "message").len(), expected);
+    }
+}
+
 #[test]
 fn a_senders_own_clock_tells_a_jump_from_a_pause() {
     let mut script = Script::joined(5672);
@@ -233,14 +254,7 @@ fn a_senders_own_clock_tells_a_jump_from_a_pause() {
         let packets = segments.iter().enumerate().map(|(index, it)| {
             let captured = it.micros + if index >= jump_at { 600_000_000 } else { 0 };
             let ticks = if ticks_pass { captured } else { it.micros } / 1000;
-            let ip = PacketBuilder::ipv4(it.source.ip().octets(), it.destination.ip().octets(), 64);
-            let tcp = ip.tcp(it.source.port(), it.destination.port(), it.seq, it.window).ack(it.ack.unwrap());
-            let mut packet = Vec::new();
-            tcp.options(&[TcpOptionElement::Timestamp(ticks as u32, 0)])
-                .unwrap()
-                .write(&mut packet, &it.payload)
-                .unwrap();
-            (captured, packet)
+            (captured, with_clock(it, ticks as u32))
         });
         assert_eq!(column(&read(&[pcap(101, packets)]), "finding", "/code"), json!([expected]));
     }
