@@ -41,7 +41,7 @@ pub const CLOCK_LOOKAHEAD: usize = 16;
 // Packets and TCP
 
 /// The latest packets, by which a copy is known. Copies come within microseconds of their originals.
-pub const ORIGINALS: usize = 4096;
+pub const ORIGINALS: usize = 1024;
 /// Two for each connection that is captured before and after an address translation. Then the idler half is forgotten.
 pub const TRANSLATIONS: usize = 2 * FLOWS.max;
 /// A reset's numbers show a hole only up to this size. Middleboxes send resets with any numbers.
