@@ -21,14 +21,11 @@
 
 mod analysis;
 mod api;
-mod budget;
 mod capture;
 #[doc(hidden)]
 pub mod cli;
-mod clock;
 mod console;
 mod content;
-mod cursor;
 mod export;
 mod filter;
 #[cfg(any(fuzzing, test))]
@@ -39,11 +36,11 @@ mod model;
 mod net;
 mod pipeline;
 mod protocol;
-mod recent;
 mod render;
 mod schema;
+mod stream;
 mod tally;
-mod words;
+mod util;
 
 pub use api::{Record, inspect};
 

@@ -11,6 +11,7 @@ mod invocation;
 mod key_log;
 mod manual;
 mod output;
+mod same_file;
 mod save;
 mod segment;
 mod source;

@@ -1,9 +1,6 @@
 //! The flags `-w` and `--save-bodies`, and what they refuse.
 
-use std::fs::{File, Metadata};
 use std::io;
-use std::os::fd::AsFd;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
@@ -11,6 +8,7 @@ use super::args::Args;
 use super::body_saver::BodySaver;
 use super::display::Display;
 use super::export::{Export, Stage};
+use super::same_file::{is_standard_output, overwrites};
 use crate::capture::{OpenError, Pace};
 use crate::console::{Outlet, Printable, STDOUT};
 use crate::export::{BodyFolder, Choice, Destination, DestinationError, Output, Overwrite, Packets};
@@ -60,17 +58,6 @@ pub enum SaveError {
 
 pub fn cannot_write(path: &Path) -> impl Fn(io::Error) -> SaveError {
     move |cause| SaveError::Write { path: path.into(), cause }
-}
-
-fn is_dash(path: &Path) -> bool {
-    path == Path::new("-")
-}
-
-/// It can also be named, as in `/dev/stdout`.
-fn is_standard_output(path: &Path) -> bool {
-    let own = io::stdout().as_fd().try_clone_to_owned().and_then(|it| File::from(it).metadata());
-    let is_same = |(own, named): (Metadata, Metadata)| (own.dev(), own.ino()) == (named.dev(), named.ino());
-    is_dash(path) || own.ok().zip(path.metadata().ok()).is_some_and(is_same)
 }
 
 impl SaveArgs {
@@ -130,21 +117,4 @@ impl SaveArgs {
             None => Box::new(display),
         })
     }
-}
-
-/// A folder is an input with all that it holds.
-fn overwrites(output: &Path, input: &Path) -> bool {
-    let is_within = || Some(output.canonicalize().ok()?.starts_with(input.canonicalize().ok()?));
-    let output_identity = identity(output, io::stdout());
-    output_identity.is_some()
-        && (output_identity == identity(input, io::stdin()) || is_within() == Some(true))
-}
-
-/// The same for all names of one regular file. `-` stands for `standard`.
-fn identity(path: &Path, standard: impl AsFd) -> Option<(u64, u64)> {
-    let metadata = match is_dash(path) {
-        true => standard.as_fd().try_clone_to_owned().and_then(|it| File::from(it).metadata()),
-        false => path.metadata(),
-    };
-    metadata.ok().filter(Metadata::is_file).map(|metadata| (metadata.dev(), metadata.ino()))
 }

@@ -1,7 +1,7 @@
 //! The bytes of JSON under construction, with strings copied and escaped eight bytes at a time.
 
 use crate::console;
-use crate::words::{WORD, each, outside, word_of};
+use crate::util::words::{WORD, each, outside, word_of};
 
 /// A longer string most likely needs an escape somewhere.
 const SHORT: usize = 128;

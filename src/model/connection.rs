@@ -1,9 +1,8 @@
 //! What is known about one connection.
 
 use std::net::SocketAddr;
-use std::ops::{Index, IndexMut, Not};
 
-use super::{Kind, Opening, Span, Stamp, Table, Time, named};
+use super::{Kind, Opening, Side, Sides, Span, Stamp, Strip, Table, named};
 
 named! {
     Protocol {
@@ -35,69 +34,6 @@ impl Protocol {
     /// Whether a close that shows no goodbye is out of the ordinary.
     pub fn shows_goodbye(self) -> bool {
         !matches!(self, Protocol::MetaQ | Protocol::Tls)
-    }
-}
-
-named! {
-    Side {
-        Client = "client",
-        Server = "server",
-    }
-}
-
-impl Side {
-    pub const BOTH: [Side; 2] = [Side::Client, Side::Server];
-
-    /// What a sentence calls it.
-    pub const fn noun(self) -> &'static str {
-        match self {
-            Side::Client => "client",
-            Side::Server => "broker",
-        }
-    }
-}
-
-impl Not for Side {
-    type Output = Side;
-
-    fn not(self) -> Side {
-        match self {
-            Side::Client => Side::Server,
-            Side::Server => Side::Client,
-        }
-    }
-}
-
-/// One of something for each side, the client's first.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Sides<T>(pub [T; 2]);
-
-impl<T> Sides<T> {
-    pub fn from_fn(make: impl FnMut(Side) -> T) -> Self {
-        Sides(Side::BOTH.map(make))
-    }
-
-    /// That side's, and the other's.
-    pub fn split(&mut self, side: Side) -> (&mut T, &mut T) {
-        let [client, server] = &mut self.0;
-        match side {
-            Side::Client => (client, server),
-            Side::Server => (server, client),
-        }
-    }
-}
-
-impl<T> Index<Side> for Sides<T> {
-    type Output = T;
-
-    fn index(&self, side: Side) -> &T {
-        &self.0[side as usize]
-    }
-}
-
-impl<T> IndexMut<Side> for Sides<T> {
-    fn index_mut(&mut self, side: Side) -> &mut T {
-        &mut self.0[side as usize]
     }
 }
 
@@ -245,72 +181,5 @@ impl Totals {
         self.confirmed += other.confirmed;
         self.acked += other.acked;
         self.body_bytes = self.body_bytes.saturating_add(other.body_bytes);
-    }
-}
-
-/// What a strip chart can show, the least notable first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Mark {
-    /// Within a silence that was a `heartbeat_gap`, before the timeout.
-    Silent,
-    /// The same, past the timeout.
-    Overdue,
-    Traffic,
-    Heartbeat,
-    Retransmission,
-    Fin,
-    Reset,
-}
-
-/// A connection's life in a fixed number of cells, which widen as it goes on.
-#[derive(Clone, Debug)]
-pub struct Strip {
-    pub start: Time,
-    /// A cell is two to this power nanoseconds wide.
-    scale: u32,
-    pub cells: Sides<[Option<Mark>; Strip::CELLS]>,
-}
-
-impl Strip {
-    pub const CELLS: usize = 128;
-
-    fn new(start: Time) -> Self {
-        Strip { start, scale: 20, cells: Sides([[None; Self::CELLS]; 2]) }
-    }
-
-    pub fn cell_width(&self) -> Span {
-        Span(1 << self.scale)
-    }
-
-    #[inline(always)]
-    pub fn mark(&mut self, side: Side, time: Time, mark: Mark) {
-        let index = self.cell_at(time);
-        let cell = &mut self.cells[side][index];
-        *cell = (*cell).max(Some(mark));
-    }
-
-    pub fn fill(&mut self, side: Side, from: Time, to: Time, mark: Mark) {
-        let (last, first) = (self.cell_at(to.max(from)), self.cell_at(from));
-        for cell in &mut self.cells[side][first..=last] {
-            *cell = (*cell).max(Some(mark));
-        }
-    }
-
-    #[inline(always)]
-    fn cell_at(&mut self, time: Time) -> usize {
-        let age = time.since(self.start).0;
-        while age >> self.scale >= Self::CELLS as i64 {
-            self.widen();
-        }
-        (age >> self.scale) as usize
-    }
-
-    #[cold]
-    fn widen(&mut self) {
-        self.scale += 1;
-        for cells in &mut self.cells.0 {
-            let pairs = cells.as_chunks().0;
-            *cells = std::array::from_fn(|at| pairs.get(at).and_then(|&[first, second]| first.max(second)));
-        }
     }
 }

@@ -3,8 +3,8 @@
 use std::net::SocketAddr;
 
 use super::{Command, Frame, Message, Protocol, Side, Stamp};
-use crate::cursor::Problem;
 use crate::limits::Limit;
+use crate::util::cursor::Problem;
 
 /// Receives the facts. The analysis is one.
 pub trait Observer {

@@ -1,7 +1,7 @@
 //! A whole message, whichever protocol carried it.
 
 use super::{Fields, NO_FIELDS, Scope, Sharing, Transaction, Value, Wire, named};
-use crate::words;
+use crate::util::words;
 
 named! {
     Kind {

@@ -5,9 +5,9 @@ use super::segment::{Control, Endpoint, Header, Segment, Seq};
 use super::sender_clock::SenderClock;
 use super::stream::{Start, Stream};
 use super::{Heard, Interest, Listener};
-use crate::budget::Budget;
 use crate::limits;
 use crate::model::{FlowId, Placement, Side, Sides, Signal, Span, Stamp, Time};
+use crate::util::budget::Budget;
 
 /// After a reset, the other side's last segments may still be on their way.
 pub const LINGER: Span = Span::millis(100);

@@ -8,9 +8,9 @@ use super::flow::{Continuity, Flow, LINGER, own_start};
 use super::lookahead::{Awaited, Lookahead};
 use super::segment::{Control, Header, Segment};
 use super::{Ends, Interest, Listener, Roles};
-use crate::budget::Budget;
 use crate::limits;
 use crate::model::{FlowId, Sides, Span, Stamp, Time};
+use crate::util::budget::Budget;
 
 /// How long an idle connection is remembered, unless it is a broker's and open.
 const IDLE_LIFETIME: Span = Span::seconds(120);

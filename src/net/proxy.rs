@@ -2,7 +2,7 @@
 
 use std::net::{IpAddr, SocketAddr};
 
-use crate::cursor::{Cursor, Read};
+use crate::util::cursor::{Cursor, Read};
 
 const V1: &[u8] = b"PROXY ";
 const V1_MAX_LENGTH: usize = 107;

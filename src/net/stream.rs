@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use super::Heard;
 use super::segment::{Control, Header, Segment, Seq};
-use crate::budget::{Budget, Share};
 use crate::limits::{self, Limit};
 use crate::model::{Gap, GapCause, Signal, Span, Stamp, Time};
+use crate::util::budget::{Budget, Share};
 
 /// A retransmission that comes sooner than this was asked for by its receiver, and was not left unanswered.
 const SHORTEST_TIMEOUT: Span = Span::millis(10);

@@ -1,30 +1,24 @@
 //! From byte streams to frames, commands and messages.
 //!
 //! A protocol is a [`Dialect`], which recognises its bytes, and a [`Decoder`], which reads one frame
-//! at a time. Buffering, holes and the search for the next frame are shared, in `framer`.
+//! at a time. Buffering, holes and the search for the next frame are shared, in `stream`.
 
 mod amqp091;
 mod amqp10;
-mod foreign;
-mod framer;
+pub mod foreign;
 pub mod metaq;
 mod openwire;
 mod out;
-mod recognise;
 mod refusal;
 mod sasl;
-mod session;
-mod tunnel;
-mod waiting;
 
 use std::ops::Range;
 
 pub use out::Out;
-pub use session::Sessions;
 
-use crate::budget::Budget;
-use crate::cursor::Flaw;
 use crate::model::{Detail, Disclosure, FlowLog, Protocol, Side};
+use crate::util::budget::Budget;
+use crate::util::cursor::Flaw;
 
 pub const DIALECTS: &[Dialect] = &[amqp091::DIALECT, amqp10::DIALECT, metaq::DIALECT, openwire::DIALECT];
 
@@ -114,9 +108,9 @@ pub struct Damaged<'a> {
     /// Up to the first hole or limit.
     pub start: &'a [u8],
     /// The last bytes that were captured, without their holes, as far back as a limit allows.
-    later: &'a [u8],
+    pub later: &'a [u8],
     pub length: usize,
-    holes: &'a [Range<usize>],
+    pub holes: &'a [Range<usize>],
     /// A limit cut it, rather than a hole.
     pub truncated: bool,
 }

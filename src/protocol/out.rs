@@ -1,8 +1,8 @@
 //! Where a decoder puts what it has read.
 
 use super::Context;
-use crate::cursor::{Flaw, Problem};
 use crate::model::*;
+use crate::util::cursor::{Flaw, Problem};
 
 /// Knows the connection, side, packet and stream offset of the frame in hand.
 pub struct Out<'a> {
@@ -14,13 +14,13 @@ pub struct Out<'a> {
     handle: Handle,
     observer: &'a mut dyn Observer,
     /// Since the last [`start_frame`](Self::start_frame).
-    pub(super) frames_read: usize,
+    pub frames_read: usize,
     /// The masks of the frame in hand, once it has been cleared.
     masks: Option<Vec<Mask>>,
 }
 
 impl<'a> Out<'a> {
-    pub(super) fn new(
+    pub fn new(
         observer: &'a mut dyn Observer,
         context: &'a Context,
         handle: Handle,
@@ -31,19 +31,19 @@ impl<'a> Out<'a> {
     }
 
     #[inline]
-    pub(super) fn start_frame(&mut self, offset: u64) {
+    pub fn start_frame(&mut self, offset: u64) {
         (self.offset, self.frames_read) = (offset, 0);
         self.masks = None;
     }
 
     #[inline]
-    pub(super) fn event(&mut self, event: Event<'_>) {
+    pub fn event(&mut self, event: Event<'_>) {
         self.observer.observe(self.handle, self.from, self.stamp, event);
     }
 
     /// The frame in hand has been read up to this length, and the next is now meant.
     #[inline]
-    pub(super) fn end_frame(&mut self, length: usize) {
+    pub fn end_frame(&mut self, length: usize) {
         self.offset += length as u64;
         self.frames_read += 1;
         self.masks = None;

@@ -12,9 +12,10 @@ use super::{Allowances, Desk, Epoch, Settled};
 use crate::analysis::findings::{self, Over};
 use crate::analysis::journeys::Lane;
 use crate::analysis::kept;
-use crate::budget::Share;
+use crate::limits;
 use crate::model::*;
-use crate::{limits, words};
+use crate::util::budget::Share;
+use crate::util::words;
 
 pub struct Channel {
     pub number: Option<u16>,

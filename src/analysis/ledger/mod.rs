@@ -20,10 +20,10 @@ use self::transactions::Transactions;
 use super::findings::{self, Burst, Casebook, Over};
 use super::journeys::{Journeys, Lane, Trail};
 use super::vhost::Vhost;
-use crate::budget::Budget;
 use crate::limits;
 use crate::model::*;
-use crate::recent::RecentMap;
+use crate::util::budget::Budget;
+use crate::util::recent::RecentMap;
 
 const LEAK: usize = 100;
 

@@ -7,9 +7,9 @@ use std::rc::Rc;
 use super::Epoch;
 use super::tap::Tap;
 use crate::analysis::journeys::{Exit, Journeys, Trail};
-use crate::budget::Share;
 use crate::limits::Limit;
 use crate::model::{MessageId, Stamp};
+use crate::util::budget::Share;
 
 #[derive(Clone)]
 pub struct Entry {

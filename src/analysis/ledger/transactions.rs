@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use super::{Desk, Epoch, Ledger, Settled};
 use crate::analysis::findings::{self, At, Casebook, Loss};
 use crate::analysis::journeys::Serial;
-use crate::budget::Share;
 use crate::model::*;
+use crate::util::budget::Share;
 
 #[derive(Default)]
 pub struct Transactions(BTreeMap<Transaction, Open>);

@@ -2,8 +2,8 @@
 
 use super::stream::{Item, Stream};
 use super::tree::{Progress, Tree};
-use crate::cursor::{Flaw, Problem, Read};
 use crate::model::Entry;
+use crate::util::cursor::{Flaw, Problem, Read};
 
 pub struct Input<'a> {
     stream: Stream<'a>,

@@ -2,9 +2,9 @@
 
 use super::stream::{Item, Object, Part};
 use super::time;
-use crate::cursor::Cursor;
 use crate::limits::JAVA_NUMBER;
 use crate::model::WireType;
+use crate::util::cursor::Cursor;
 
 pub enum Meaning<'a> {
     /// A box or a wrapper.

@@ -16,8 +16,8 @@ use std::borrow::Cow;
 pub use self::input::Input;
 use self::stream::Stream;
 use self::tree::{Progress, Tree};
-use crate::cursor::{Flaw, Problem, Read};
 use crate::model::Node;
+use crate::util::cursor::{Flaw, Problem, Read};
 
 pub const MAGIC: &[u8] = &[0xac, 0xed, 0, 5];
 

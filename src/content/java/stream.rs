@@ -1,8 +1,8 @@
 //! The grammar of a serialization stream, read into a graph of objects.
 
 use super::MAGIC;
-use crate::cursor::{Cursor, Flaw, Problem, Read};
 use crate::limits::VALUES;
+use crate::util::cursor::{Cursor, Flaw, Problem, Read};
 
 const NULL: u8 = 0x70;
 const REFERENCE: u8 = 0x71;

@@ -3,7 +3,7 @@
 use jiff::civil::{Date, Time};
 use jiff::{SignedDuration, Timestamp};
 
-use crate::cursor::Cursor;
+use crate::util::cursor::Cursor;
 
 pub fn date(millis: i64) -> Option<String> {
     Some(Timestamp::from_millisecond(millis).ok()?.to_string())

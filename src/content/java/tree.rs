@@ -5,9 +5,9 @@ use foldhash::HashSet;
 use super::library::{self, Meaning};
 use super::stream::{Id, Item, Object, Part};
 use super::{character, utf8};
-use crate::cursor::{Flaw, Problem, Read};
 use crate::limits::{JAVA_OUTPUT, JAVA_REPEATS, JAVA_REPEATS_PER_BYTE, NESTING, VALUES};
 use crate::model::{Entry, Node, Table, WireType};
+use crate::util::cursor::{Flaw, Problem, Read};
 
 /// What a value weighs besides its name and text, in bytes.
 const VALUE_WEIGHT: usize = 32;

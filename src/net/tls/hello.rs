@@ -1,8 +1,8 @@
 //! What the two hellos say in the clear.
 
 use super::keylog::Random;
-use crate::cursor::{Cursor, Read};
 use crate::model::Side;
+use crate::util::cursor::{Cursor, Read};
 
 pub const TLS_1_2: u16 = 0x0303;
 pub const TLS_1_3: u16 = 0x0304;

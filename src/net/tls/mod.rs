@@ -20,8 +20,8 @@ pub use record::{is_lone_hello, starts_record};
 
 use self::direction::{Direction, Reading};
 use super::Heard;
-use crate::budget::{Budget, Buffer};
 use crate::model::{Gap, Side, Sides};
+use crate::util::budget::{Budget, Buffer};
 
 /// What all connections share.
 #[derive(Default)]

@@ -2,8 +2,8 @@
 
 use super::methods::{Id, Method, Type, Version};
 use super::table::Container;
-use crate::cursor::{Cursor, Flaw, Read};
 use crate::model::{Field, Fields, Guarded, Secrets, Value, Visitor};
+use crate::util::cursor::{Cursor, Flaw, Read};
 
 /// One argument: a number or a bit, or else a string or a table.
 #[derive(Clone, Copy, Default)]

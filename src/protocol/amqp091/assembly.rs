@@ -6,10 +6,10 @@ use super::frame::{self, Frame};
 use super::header::Header;
 use super::masks::{BodyPart, BodyScan};
 use super::message::{Envelope, Terms};
-use crate::budget::{Budget, Buffer};
 use crate::limits::{self, Limit};
 use crate::model::*;
 use crate::protocol::Out;
+use crate::util::budget::{Budget, Buffer};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Expected {

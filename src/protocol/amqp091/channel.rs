@@ -6,10 +6,10 @@ use super::message::{Envelope, Terms};
 use super::methods::{Id, Version};
 use super::requests::Requests;
 use super::{login, reply};
-use crate::cursor::Cursor;
 use crate::limits::Limit;
 use crate::model::*;
 use crate::protocol::Context;
+use crate::util::cursor::Cursor;
 
 pub struct Channel {
     broker: Broker,

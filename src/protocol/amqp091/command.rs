@@ -7,9 +7,9 @@ use super::frame::Frame;
 use super::message::Envelope;
 use super::methods::{Id, Method, Version};
 use super::{Amqp091, Slot, masks};
-use crate::cursor::Cursor;
 use crate::model::{Command, Effect, Fault, Scope, Side, Turn, Wire};
 use crate::protocol::Out;
+use crate::util::cursor::Cursor;
 
 impl Amqp091 {
     /// Gives the length of the frame in hand, which by then may be the body of the method's message.

@@ -3,10 +3,10 @@
 use super::args::Call;
 use super::header::BASIC_CLASS;
 use super::methods::{Id, Version};
-use crate::cursor::{Cursor, Flaw};
 use crate::limits;
 use crate::model::{FrameType, Masks, Side};
 use crate::protocol::{Out, Probe, Search};
+use crate::util::cursor::{Cursor, Flaw};
 
 pub const HEAD: usize = 7;
 pub const END: u8 = 0xce;

@@ -2,11 +2,11 @@
 
 use super::methods::Type::{self, LongLong, Octet, ShortStr, Table};
 use super::table::Container;
-use crate::cursor::{Cursor, Flaw, Read};
 use crate::model::{
     Death, Disclosure, Field, Fields, Guarded, ReplyWanted, Route, Secrets, Sensitive, Value, Visitor,
     WireType,
 };
+use crate::util::cursor::{Cursor, Flaw, Read};
 
 pub const BASIC_CLASS: u16 = 60;
 

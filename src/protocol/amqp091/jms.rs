@@ -4,9 +4,9 @@ use super::header::{Header, Property};
 use super::table::Container;
 use crate::content::java::{self, Input};
 use crate::content::jms::{Headers, Jms, MessageType};
-use crate::cursor::{Flaw, Problem, Read};
 use crate::limits::VALUES;
 use crate::model::*;
+use crate::util::cursor::{Flaw, Problem, Read};
 
 const PACKAGE: &[u8] = b"com.rabbitmq.jms.client.";
 /// Enough of a body to tell whether it names that package.

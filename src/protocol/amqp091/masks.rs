@@ -7,9 +7,9 @@ use super::frame::{self, HEAD};
 use super::header::{Header, Property, quotes_body};
 use super::table::Container;
 use super::{jms, login};
-use crate::cursor::Cursor;
 use crate::limits;
 use crate::model::{Masks, Sensitive};
+use crate::util::cursor::Cursor;
 
 /// A frame's head, and the two numbers that name its method or class.
 pub const TITLE: usize = HEAD + 4;

@@ -22,10 +22,10 @@ use self::channel::Channel;
 use self::frame::{END, Frame, GREETING, HEAD, Head, NO_FRAME};
 use self::methods::Version;
 use super::{Context, Damaged, Decoder, Dialect, Out, Search, Step, foreign};
-use crate::budget::Share;
-use crate::cursor::Flaw;
 use crate::model::{Bulk, Fault, FrameType, Protocol, Sensitive, Side, Sides};
-use crate::recent::RecentMap;
+use crate::util::budget::Share;
+use crate::util::cursor::Flaw;
+use crate::util::recent::RecentMap;
 
 pub const DIALECT: Dialect = Dialect {
     protocol: Protocol::Amqp091,

@@ -3,8 +3,8 @@
 use std::collections::VecDeque;
 
 use super::methods::Id;
-use crate::budget::{Budget, Buffer};
 use crate::limits::{self, Limit};
+use crate::util::budget::{Budget, Buffer};
 
 pub struct Requests {
     /// With their payloads, the oldest first. A payload for which there was no room is the limit that it met.

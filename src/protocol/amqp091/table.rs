@@ -1,7 +1,7 @@
 //! Field tables and arrays, with the type letters that RabbitMQ uses.
 
-use crate::cursor::{Cursor, Flaw, Problem, Read};
 use crate::model::{Field, Fields, Masks, Sensitive, Value, Visitor, WireType, names_credential};
+use crate::util::cursor::{Cursor, Flaw, Problem, Read};
 
 /// A table or an array, without its length prefix.
 #[derive(Clone, Copy)]

@@ -3,10 +3,10 @@
 use super::composites::Id;
 use super::performative::Performative;
 use super::types::Constructor;
-use crate::cursor::{Cursor, Flaw, Problem};
 use crate::limits;
 use crate::model::{FrameType, Masks, Side, WireType};
 use crate::protocol::{Out, Probe, Search, Step};
+use crate::util::cursor::{Cursor, Flaw, Problem};
 
 /// The length of a frame's fixed part, and of a protocol header.
 pub const HEAD: usize = 8;

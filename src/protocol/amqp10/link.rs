@@ -11,10 +11,10 @@ use super::management;
 use super::paired::{Key, Pair, Paired};
 use super::performative::{Meaning, Performative, reason, turn};
 use super::types::Item;
-use crate::budget::{Budget, Buffer};
 use crate::limits::Limit;
 use crate::model::*;
 use crate::protocol::Out;
+use crate::util::budget::{Budget, Buffer};
 
 /// The `snd-settle-mode` of a sender that settles every message itself.
 const SETTLED: u32 = 1;

@@ -13,10 +13,10 @@ use super::resource;
 use super::sections::Sections;
 use super::show::{IdText, Vocabulary};
 use super::types::Item;
-use crate::budget::Buffer;
 use crate::limits::{self, Limit};
 use crate::model::*;
 use crate::protocol::{Out, refusal};
+use crate::util::budget::Buffer;
 
 /// The node of claims-based security, to which Azure's clients send their tokens.
 const SECURITY_NODE: &[u8] = b"$cbs";

@@ -12,9 +12,9 @@ use super::management;
 use super::message::BATCH_FORMAT;
 use super::performative::Performative;
 use super::types::{Checker, Constructor, Item, quantity};
-use crate::cursor::{Cursor, Flaw, Problem, Read};
 use crate::limits;
 use crate::model::{Mask, Masks, Sensitive, WireType, names_credential};
+use crate::util::cursor::{Cursor, Flaw, Problem, Read};
 
 /// Masks all of a frame but a transfer's payload.
 pub fn performative(performative: &Performative<'_>, masks: &mut Masks<'_>) {

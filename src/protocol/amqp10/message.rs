@@ -10,9 +10,9 @@ use super::sections::{BodySections, Sections};
 
 use super::show::{Contents, IdText, Vocabulary};
 use super::types::Item;
-use crate::cursor::Problem;
 use crate::model::*;
 use crate::protocol::Out;
+use crate::util::cursor::Problem;
 
 /// The message format of Azure's batches, in which each data section holds a whole message.
 pub const BATCH_FORMAT: u32 = 0x8001_3700;

@@ -28,9 +28,9 @@ use self::performative::{Meaning, Performative};
 use self::session::Sessions;
 use self::transfer::{Assemblies, Transfer};
 use super::{Context, Damaged, Decoder, Dialect, Out, Probe, Search, Step};
-use crate::cursor::Flaw;
 use crate::limits::Limit;
 use crate::model::{Bulk, Fault, FrameType, Protocol, Purpose, Scope, Sensitive, Side, Sides};
+use crate::util::cursor::Flaw;
 
 pub const DIALECT: Dialect = Dialect {
     protocol: Protocol::Amqp10,

@@ -2,9 +2,9 @@
 
 use foldhash::HashMap;
 
-use crate::budget::{Budget, Share};
 use crate::limits::Limit;
 use crate::model::{Side, Sides};
+use crate::util::budget::{Budget, Share};
 
 /// Our own number for an entry. Unlike a channel or a handle, it is not soon used again.
 pub type Key = u32;

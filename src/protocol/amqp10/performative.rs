@@ -6,9 +6,9 @@ use super::composites::Id;
 use super::frame::Head;
 use super::masks;
 use super::types::{Checker, Constructor, Item};
-use crate::cursor::{Cursor, Flaw, Read};
 use crate::model::*;
 use crate::protocol::{Out, refusal};
+use crate::util::cursor::{Cursor, Flaw, Read};
 
 pub struct Performative<'a> {
     pub id: Id,

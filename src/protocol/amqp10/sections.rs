@@ -5,8 +5,8 @@ use std::ops::Range;
 use super::composites::Id;
 use super::show::Vocabulary;
 use super::types::{Checker, Constructor, Item};
-use crate::cursor::{Cursor, Flaw, Read};
 use crate::model::{Visitor, WireType};
+use crate::util::cursor::{Cursor, Flaw, Read};
 
 /// Those that are absent are null.
 #[derive(Default)]

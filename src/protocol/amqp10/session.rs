@@ -11,10 +11,10 @@ use super::management::Management;
 use super::paired::{Key, Pair, Paired};
 use super::performative::{Meaning, Performative, reason, turn};
 use super::types::Item;
-use crate::budget::Budget;
 use crate::limits::{self, Limit};
 use crate::model::*;
 use crate::protocol::Out;
+use crate::util::budget::Budget;
 
 pub struct Sessions(Paired<Session>);
 

@@ -14,11 +14,11 @@ use super::sections::Sections;
 use super::session::{Request, Requests, Session, Sessions, transaction_of};
 use super::show::Vocabulary;
 use super::types::Item;
-use crate::budget::{Buffer, Share};
-use crate::cursor::{Flaw, Problem};
 use crate::limits::{self, Limit};
 use crate::model::*;
 use crate::protocol::Out;
+use crate::util::budget::{Buffer, Share};
+use crate::util::cursor::{Flaw, Problem};
 
 /// One side's unfinished deliveries, by channel and handle.
 #[derive(Default)]

@@ -1,8 +1,8 @@
 //! The type system's encoding: where a value ends, whether it is sound, and what a plain one holds.
 
-use crate::cursor::{Cursor, Flaw, Problem, Read};
 use crate::limits::{self, Limit};
 use crate::model::WireType;
+use crate::util::cursor::{Cursor, Flaw, Problem, Read};
 
 /// One encoded value. Those that leave this file have been checked, so walking them is bounded.
 #[derive(Clone, Copy)]

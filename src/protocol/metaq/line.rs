@@ -1,9 +1,9 @@
 //! The line that starts every command.
 
 use self::Arg::*;
-use crate::cursor::{Flaw, Problem};
 use crate::limits;
 use crate::model::{Field, Side, Value, Visitor, named};
+use crate::util::cursor::{Flaw, Problem};
 
 named! {
     Verb {

@@ -18,9 +18,9 @@ use self::record::{Content, Opened, Place};
 use self::requests::{Errand, Fetch, Request, Requests};
 use self::salvage::{Patience, Rest, Strays};
 use super::{Context, Damaged, Decoder, Dialect, Out, Search, Step};
-use crate::cursor::{Flaw, Problem};
 use crate::limits::{self, Limit};
 use crate::model::*;
+use crate::util::cursor::{Flaw, Problem};
 
 pub const DIALECT: Dialect = Dialect {
     protocol: Protocol::MetaQ,

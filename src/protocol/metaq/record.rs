@@ -1,7 +1,7 @@
 //! A message, which has the same bytes in a put, in a value and in a segment file.
 
-use crate::cursor::{Cursor, Flaw};
 use crate::model::*;
+use crate::util::cursor::{Cursor, Flaw};
 
 pub const HEADER: usize = 20;
 const HAS_ATTRIBUTE: i32 = 1;

@@ -4,9 +4,9 @@ use super::line::{Arg, Verb};
 use super::record::{HEADER, Header};
 use super::requests::{Errand, Fetch, Requests};
 use super::{Frame, masks, purpose_of, report_damage};
-use crate::cursor::Flaw;
 use crate::model::*;
 use crate::protocol::Out;
+use crate::util::cursor::Flaw;
 
 const OK: i64 = 200;
 const NOT_FOUND: i64 = 404;

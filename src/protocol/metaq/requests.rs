@@ -8,9 +8,9 @@ use foldhash::HashMap;
 
 use super::line::Verb;
 use super::record::Place;
-use crate::budget::Share;
 use crate::limits::{Limit, REQUESTS};
 use crate::model::{Side, Transaction};
+use crate::util::budget::Share;
 
 pub struct Request {
     pub verb: Verb,
@@ -126,7 +126,7 @@ impl Requests {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::budget::Budget;
+    use crate::util::budget::Budget;
 
     #[test]
     fn offsets_that_find_no_room_name_the_limit() {

@@ -1,8 +1,8 @@
 //! Finds records where the capture lacks what led up to them, by a length that fits its checksum.
 
 use super::record::{HEADER, Header, checksum};
-use crate::budget::Buffer;
 use crate::limits::{Limit, METAQ_SEARCH_EFFORT, METAQ_SOUGHT_RECORD};
+use crate::util::budget::Buffer;
 
 /// How many more bytes may be checksummed in vain, which keeps a search linear.
 #[derive(Default)]

@@ -7,9 +7,9 @@ use std::io::{self, Read, Seek, SeekFrom};
 use std::path::Path;
 
 use super::record::{HEADER, Header, Place, checksum};
-use crate::cursor::{Flaw, Problem};
 use crate::limits::{BODY, METAQ_SEARCH_EFFORT, METAQ_SOUGHT_RECORD};
 use crate::model::*;
+use crate::util::cursor::{Flaw, Problem};
 
 const READ_AHEAD: usize = 256 * 1024;
 

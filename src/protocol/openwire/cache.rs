@@ -3,8 +3,8 @@
 use foldhash::HashMap;
 
 use super::layout::Class;
-use crate::budget::Share;
 use crate::limits::Limit;
+use crate::util::budget::Share;
 
 /// A slot that is not here was filled unseen.
 pub type Slots = HashMap<u16, Cached>;

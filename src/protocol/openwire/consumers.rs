@@ -10,9 +10,9 @@ use foldhash::fast::FixedState;
 
 use super::layout::{ID_OF_MESSAGE, get};
 use super::object::Item;
-use crate::budget::{Budget, Share};
 use crate::limits::{Limit, OPENWIRE_AWAITED, OPENWIRE_SEARCHED, OPENWIRE_STAGED};
 use crate::model::{Acks, Receipt, Transaction};
+use crate::util::budget::{Budget, Share};
 
 /// What a consumer, and each of its dispatches, is charged to the budget.
 const CONSUMER_SIZE: usize = 512;

@@ -6,10 +6,10 @@ use super::object::{Item, Object};
 use super::primitives::Primitives;
 use crate::content::java;
 use crate::content::jms::{Headers, Jms, MessageType};
-use crate::cursor::Flaw;
 use crate::limits::INFLATED;
 use crate::model::*;
 use crate::protocol::Out;
+use crate::util::cursor::Flaw;
 
 /// What the command and the conversation say of a message.
 pub struct Envelope<'a> {

@@ -30,8 +30,8 @@ use self::search::{GREETING, HEAD};
 use self::tokens::Tokens;
 use self::unmarshal::Source;
 use super::{Context, Damaged, Decoder, Dialect, Out, Search, Step};
-use crate::cursor::Flaw;
 use crate::model::{Bulk, Fault, FrameType, Mask, Masks, Protocol, Sensitive, Side, Sides, Wire};
+use crate::util::cursor::Flaw;
 
 pub const DIALECT: Dialect = Dialect {
     protocol: Protocol::OpenWire,

@@ -1,8 +1,8 @@
 //! Maps and lists of tagged values: options, properties, and the bodies of map and stream messages.
 
 use crate::content::java;
-use crate::cursor::{Cursor, Flaw, Read};
 use crate::model::{Field, Fields, Masks, Sensitive, Value, Visitor, WireType, names_credential};
+use crate::util::cursor::{Cursor, Flaw, Read};
 
 const BOOLEAN: u8 = 1;
 const STRING: u8 = 9;

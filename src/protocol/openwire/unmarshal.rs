@@ -8,8 +8,8 @@ use super::format::{Fit, Format, Negotiation};
 use super::ids;
 use super::layout::{self, Class, Kind, Layout, Spec};
 use super::tokens::{Place, Token, Tokens};
-use crate::cursor::{Cursor, Flaw, Problem, Read};
 use crate::limits::{OPENWIRE_IDS, VALUES};
+use crate::util::cursor::{Cursor, Flaw, Problem, Read};
 
 pub const MAGIC: &[u8] = b"ActiveMQ";
 

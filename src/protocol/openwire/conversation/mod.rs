@@ -11,10 +11,10 @@ use super::layout::*;
 use super::message::{self, Carrier, Envelope};
 use super::object::{Item, Object};
 use super::primitives::Primitives;
-use crate::budget::Budget;
 use crate::limits::{OPENWIRE_AWAITED, OPENWIRE_AWAITED_UNHEARD, OPENWIRE_QUEUE_NAME};
 use crate::model::{Kind, *};
 use crate::protocol::Out;
+use crate::util::budget::Budget;
 
 pub struct Conversation {
     pub negotiation: Negotiation,

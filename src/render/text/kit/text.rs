@@ -5,7 +5,8 @@ use std::fmt::{self, Write};
 use std::ops::Range;
 
 use super::ink::{Ink, stand_in};
-use crate::{console, words};
+use crate::console;
+use crate::util::words;
 
 /// Ink changes are kept within the text as Unicode's tag characters. They have no width, so tables
 /// align as if they were not there, and the wire cannot forge one, since its own are escaped.

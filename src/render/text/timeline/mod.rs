@@ -19,7 +19,7 @@ use super::report::budget;
 use super::{Panel, connections, findings};
 use crate::limits;
 use crate::model::*;
-use crate::recent::RecentMap;
+use crate::util::recent::RecentMap;
 
 /// The report shows no more channels than this, and no fewer steps of one.
 const SHOWN: usize = 4;

@@ -6,11 +6,11 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use super::session::Sessions;
-use super::tunnel::Tunnel;
-use crate::budget::{Budget, Share};
+use super::tls::Tunnel;
 use crate::limits::{self, Limit};
 use crate::model::{FlowId, Observer, Side, Stamp};
 use crate::net::Heard;
+use crate::util::budget::{Budget, Share};
 
 pub struct WaitingRoom {
     /// By the numbers of their first packets.

@@ -1,15 +1,20 @@
 //! Wires the stages together: packets go in, and records come out. It does no I/O and reads no clock.
 
+mod clock;
+mod surroundings;
+
 use std::ops::Range;
 
+use self::clock::Clock;
+use self::surroundings::Surroundings;
 use crate::analysis::{self, Analysis};
-use crate::budget::Budget;
 use crate::capture::Batch;
-use crate::clock::{Clock, Witness};
 use crate::limits;
 use crate::model::*;
-use crate::net::{Continuity, Dissected, Flows, Header, Segment};
-use crate::protocol::{Context, Sessions};
+use crate::net::{Dissected, Flows, Header, Segment};
+use crate::protocol::Context;
+use crate::stream::Sessions;
+use crate::util::budget::Budget;
 
 #[derive(Clone, Default)]
 pub struct Settings {
@@ -190,37 +195,5 @@ impl<'a> Pipeline<'a> {
     pub fn conclude(mut self) -> Summary {
         self.census.other.append(&mut self.flows.listener.other);
         self.flows.listener.observer.finish(self.census)
-    }
-}
-
-/// A packet with those after it, and the connections as they were before it.
-struct Surroundings<'a, 's> {
-    packets: &'a [Dissected],
-    upcoming: &'a [Dissected],
-    flows: &'a mut Flows<Sessions<Analysis<'s>>>,
-}
-
-impl Witness for Surroundings<'_, '_> {
-    fn following(&self) -> impl Iterator<Item = Time> {
-        self.packets
-            .iter()
-            .chain(self.upcoming)
-            .skip(1)
-            .take(limits::CLOCK_LOOKAHEAD)
-            .map(|packet| packet.stamp().time)
-    }
-
-    /// A connection must go on with nothing missing. Then either its sender's own clock, or the heartbeats
-    /// that both sides left out without harm, show that the time has not passed.
-    fn excess(&mut self, before: Time, pause: Span) -> Option<Span> {
-        self.flows.stop_waiting();
-        let mut headers = self.packets.iter().take(limits::CLOCK_LOOKAHEAD).filter_map(Dissected::header);
-        match headers.find_map(|header| self.flows.continuity(header))? {
-            Continuity::Broken => None,
-            Continuity::Unbroken(Some(lag)) => Some(lag.min(pause)).filter(|&lag| lag > pause.times(0.5)),
-            Continuity::Unbroken(None) => {
-                self.flows.listener.observer.rules_out_pause(before, pause).then_some(pause)
-            }
-        }
     }
 }

@@ -3,12 +3,12 @@
 use std::collections::VecDeque;
 use std::net::SocketAddr;
 
-use super::{DIALECTS, Dialect, Probe, Search, foreign};
-use crate::budget::{Budget, Buffer};
 use crate::limits::{HINDSIGHT, LONGEST_PROOF};
 use crate::model::{Gap, Side, Sides, Signal, Stamp};
 use crate::net::proxy::{self, Preamble};
 use crate::net::{Heard, tls};
+use crate::protocol::{DIALECTS, Dialect, Probe, Search, foreign};
+use crate::util::budget::{Budget, Buffer};
 
 pub struct Recogniser {
     pub lanes: Sides<Lane>,

@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
-use super::{Damaged, Decoder, Out, Search, Step, foreign};
-use crate::budget::Buffer;
-use crate::cursor::Flaw;
 use crate::limits::{self, Limit};
 use crate::model::{Fault, Gap, GapCause, Protocol};
+use crate::protocol::{Damaged, Decoder, Out, Search, Step, foreign};
+use crate::util::budget::Buffer;
+use crate::util::cursor::Flaw;
 
 /// After a hole we may have found a false frame inside a body. Until this many more have followed,
 /// a broken one is our mistake and not the sender's.

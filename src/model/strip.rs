@@ -1,0 +1,70 @@
+//! A connection's life as a strip of cells, from which the heartbeat chart is drawn.
+
+use super::{Side, Sides, Span, Time};
+
+/// What a strip chart can show, the least notable first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Mark {
+    /// Within a silence that was a `heartbeat_gap`, before the timeout.
+    Silent,
+    /// The same, past the timeout.
+    Overdue,
+    Traffic,
+    Heartbeat,
+    Retransmission,
+    Fin,
+    Reset,
+}
+
+/// A connection's life in a fixed number of cells, which widen as it goes on.
+#[derive(Clone, Debug)]
+pub struct Strip {
+    pub start: Time,
+    /// A cell is two to this power nanoseconds wide.
+    scale: u32,
+    pub cells: Sides<[Option<Mark>; Strip::CELLS]>,
+}
+
+impl Strip {
+    pub const CELLS: usize = 128;
+
+    pub(super) fn new(start: Time) -> Self {
+        Strip { start, scale: 20, cells: Sides([[None; Self::CELLS]; 2]) }
+    }
+
+    pub fn cell_width(&self) -> Span {
+        Span(1 << self.scale)
+    }
+
+    #[inline(always)]
+    pub fn mark(&mut self, side: Side, time: Time, mark: Mark) {
+        let index = self.cell_at(time);
+        let cell = &mut self.cells[side][index];
+        *cell = (*cell).max(Some(mark));
+    }
+
+    pub fn fill(&mut self, side: Side, from: Time, to: Time, mark: Mark) {
+        let (last, first) = (self.cell_at(to.max(from)), self.cell_at(from));
+        for cell in &mut self.cells[side][first..=last] {
+            *cell = (*cell).max(Some(mark));
+        }
+    }
+
+    #[inline(always)]
+    fn cell_at(&mut self, time: Time) -> usize {
+        let age = time.since(self.start).0;
+        while age >> self.scale >= Self::CELLS as i64 {
+            self.widen();
+        }
+        (age >> self.scale) as usize
+    }
+
+    #[cold]
+    fn widen(&mut self) {
+        self.scale += 1;
+        for cells in &mut self.cells.0 {
+            let pairs = cells.as_chunks().0;
+            *cells = std::array::from_fn(|at| pairs.get(at).and_then(|&[first, second]| first.max(second)));
+        }
+    }
+}

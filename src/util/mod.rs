@@ -1,0 +1,6 @@
+//! General tools that know nothing of brokers or captures.
+
+pub mod budget;
+pub mod cursor;
+pub mod recent;
+pub mod words;
