@@ -5,7 +5,7 @@ use std::io;
 use crate::analysis;
 use crate::capture::Reader;
 use crate::export::{Choice, Output, Packets};
-use crate::filter::{Audience, Selection, Sieve};
+use crate::filter::{Audience, FilterSink, Selection};
 use crate::model::Bodies;
 use crate::model::{Detail, Disclosure, Observer, Record, Sink, Span, View, Views};
 use crate::net::Dissector;
@@ -51,7 +51,7 @@ pub fn run(input: &[u8]) {
     };
     let json = || Tallying::new(all, JsonLines::new(io::sink(), all, Bodies::Shown));
     let mut filtered = json();
-    let mut sink = Both(Both(text, json()), Sieve::new(&selection, Audience::Json(all), &mut filtered));
+    let mut sink = Both(Both(text, json()), FilterSink::new(&selection, Audience::Json(all), &mut filtered));
     let analysis = analysis::Settings { heartbeat: Some(Span::seconds(1)), announce: true };
     let settings = Settings { disclosure, detail: Detail::Frames, analysis, ..Settings::default() };
     let mut pipeline = Pipeline::new(settings.saving(), &mut sink);
@@ -73,7 +73,7 @@ fn read_and_save(reader: Reader<'_>, pipeline: &mut Pipeline<'_>) -> io::Result<
         packets.catch_up(pipeline, None)?;
     }
     pipeline.end_connections();
-    assert_eq!(packets.finish(pipeline)?.packets, pipeline.census().packets);
+    assert_eq!(packets.finish(pipeline)?.packets, pipeline.counts().packets);
     Ok(())
 }
 

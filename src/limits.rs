@@ -235,7 +235,7 @@ pub const NAME: usize = 1024;
 // Text views
 
 /// The channels that the report's timeline follows at once, with up to 48 steps each.
-pub const REPORT_LANES: usize = 1024;
+pub const REPORT_CHANNELS: usize = 1024;
 /// A longer table is drawn as several, since comfy-table holds every cell until it draws.
 pub const TABLE_ROWS: usize = 500;
 /// With `--full`, a larger body is streamed under its table.

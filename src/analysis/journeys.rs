@@ -19,7 +19,7 @@ pub struct Identity(u64);
 
 /// A hash of the queue or subscription that a copy of a message goes through.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Lane(u32);
+pub struct QueueKey(u32);
 
 /// The place of a publish among all publishes. It wraps long after the publish is forgotten.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -27,10 +27,10 @@ pub struct Serial(u32);
 
 /// What a delivery knows of its past.
 #[derive(Clone, Copy)]
-pub struct Trail {
+pub struct DeliveryHistory {
     pub identity: Identity,
     pub publish: Option<Serial>,
-    lane: Lane,
+    queue_key: QueueKey,
     /// How often it has been seen delivered from this queue.
     pub deliveries: u32,
     /// How often it had been dead-lettered for a rejection.
@@ -47,7 +47,7 @@ pub enum Exit {
 }
 
 /// What a message will look like when it comes back. After a rejection, it shows how many it has had in all.
-type Comeback = (Identity, Lane, Option<u32>);
+type RequeueKey = (Identity, QueueKey, Option<u32>);
 
 #[derive(Default)]
 pub struct Journeys {
@@ -59,9 +59,9 @@ pub struct Journeys {
     /// The known ones that have been published to.
     vhosts: BTreeSet<Vhost>,
     latest_vhost: Vhost,
-    /// The twin last handed out, for lanes other than the first.
-    cursors: HashMap<(Identity, Lane), Serial>,
-    requeued: HashMap<Comeback, VecDeque<Trail>>,
+    /// The twin last handed out, for queues other than the first.
+    cursors: HashMap<(Identity, QueueKey), Serial>,
+    requeued: HashMap<RequeueKey, VecDeque<DeliveryHistory>>,
     requeued_count: usize,
     /// A publish was forgotten before any delivery, and a later delivery went unmatched.
     pub forgot_some: bool,
@@ -91,17 +91,17 @@ enum State {
 struct Twins {
     first: Serial,
     last: Serial,
-    /// The first lane to take one, and the last one that it took.
-    cursor: Option<(Lane, Serial)>,
+    /// The first queue to take one, and the last one that it took.
+    cursor: Option<(QueueKey, Serial)>,
 }
 
-impl Lane {
-    pub const RETURNS: Lane = Lane(0);
+impl QueueKey {
+    pub const RETURNS: QueueKey = QueueKey(0);
     /// Returns that do not mean that no queue took the message.
-    pub const RETURNED_COPIES: Lane = Lane(1);
+    pub const RETURNED_COPIES: QueueKey = QueueKey(1);
 
-    pub fn of(name: impl std::hash::Hash) -> Lane {
-        Lane(hash(name) as u32)
+    pub fn of(name: impl std::hash::Hash) -> QueueKey {
+        QueueKey(hash(name) as u32)
     }
 }
 
@@ -158,7 +158,7 @@ impl Journeys {
         id: MessageId,
         stamp: Stamp,
         vhost: Vhost,
-    ) -> Option<Trail> {
+    ) -> Option<DeliveryHistory> {
         let identity = Identity::of(message)?.within(vhost);
         if vhost != self.latest_vhost
             && vhost != Vhost::UNKNOWN
@@ -185,10 +185,10 @@ impl Journeys {
                 self.publishes[index].next_twin = serial.0.wrapping_sub(before.0);
             }
         }
-        Some(Trail {
+        Some(DeliveryHistory {
             identity,
             publish: Some(serial),
-            lane: Lane::RETURNS,
+            queue_key: QueueKey::RETURNS,
             deliveries: 0,
             rejections: 0,
             vhost,
@@ -235,49 +235,56 @@ impl Journeys {
     }
 
     /// A delivery went back to the broker, and may be seen again.
-    pub fn give_back(&mut self, trail: Trail, exit: Exit) {
+    pub fn give_back(&mut self, history: DeliveryHistory, exit: Exit) {
         if self.requeued_count == limits::PUBLISHES_WAITING {
             (self.requeued, self.requeued_count) = Default::default();
         }
         self.requeued_count += 1;
         self.requeued
             .entry((
-                trail.identity,
-                trail.lane,
-                (exit == Exit::Rejected).then(|| trail.rejections.saturating_add(1)),
+                history.identity,
+                history.queue_key,
+                (exit == Exit::Rejected).then(|| history.rejections.saturating_add(1)),
             ))
             .or_insert_with(|| VecDeque::with_capacity(1))
-            .push_back(trail);
+            .push_back(history);
     }
 
-    /// `lane_is_certain` is unset where several lanes may really be one queue.
+    /// `queue_key_is_certain` is unset where several queues may really be one queue.
     #[inline]
     pub fn deliver(
         &mut self,
         message: &Message<'_>,
-        lane: Lane,
-        lane_is_certain: bool,
+        queue_key: QueueKey,
+        queue_key_is_certain: bool,
         vhost: Vhost,
-    ) -> Option<Trail> {
+    ) -> Option<DeliveryHistory> {
         let identity = Identity::of(message)?;
         let rejections = message.death.map(|death| death.rejections);
-        let earlier = (message.redelivered.then(|| self.take_back((identity, lane, None), vhost)).flatten())
-            .or_else(|| self.take_back((identity, lane, Some(rejections?)), vhost));
+        let earlier =
+            (message.redelivered.then(|| self.take_back((identity, queue_key, None), vhost)).flatten())
+                .or_else(|| self.take_back((identity, queue_key, Some(rejections?)), vhost));
         let rejections = rejections.unwrap_or(0);
         if let Some(earlier) = earlier {
-            return Some(Trail { deliveries: earlier.deliveries.saturating_add(1), rejections, ..earlier });
+            return Some(DeliveryHistory {
+                deliveries: earlier.deliveries.saturating_add(1),
+                rejections,
+                ..earlier
+            });
         }
-        let publish = self.claim(identity.within(vhost), message, lane, lane_is_certain).or_else(|| {
-            let elsewhere = self.other_vhost(identity, vhost)?;
-            self.claim(identity.within(elsewhere), message, lane, lane_is_certain)
-        });
+        let publish =
+            self.claim(identity.within(vhost), message, queue_key, queue_key_is_certain).or_else(|| {
+                let elsewhere = self.other_vhost(identity, vhost)?;
+                self.claim(identity.within(elsewhere), message, queue_key, queue_key_is_certain)
+            });
         match publish {
-            Some(serial) => {
-                self.set_state(serial, if lane == Lane::RETURNS { State::Void } else { State::Delivered })
-            }
+            Some(serial) => self.set_state(
+                serial,
+                if queue_key == QueueKey::RETURNS { State::Void } else { State::Delivered },
+            ),
             None => self.forgot_some |= self.forgot_undelivered,
         }
-        Some(Trail { identity, publish, lane, deliveries: 1, rejections, vhost })
+        Some(DeliveryHistory { identity, publish, queue_key, deliveries: 1, rejections, vhost })
     }
 
     /// Where else a message may have been published, because one of the two virtual hosts was not captured.
@@ -292,7 +299,7 @@ impl Journeys {
         holders.next().filter(|_| holders.next().is_none()).copied()
     }
 
-    fn take_back(&mut self, comeback: Comeback, vhost: Vhost) -> Option<Trail> {
+    fn take_back(&mut self, comeback: RequeueKey, vhost: Vhost) -> Option<DeliveryHistory> {
         let Entry::Occupied(mut waiting) = self.requeued.entry(comeback) else { return None };
         let position =
             waiting.get().iter().take(limits::TWINS_SEARCHED).position(|it| it.vhost.may_be(vhost))?;
@@ -304,30 +311,30 @@ impl Journeys {
         }
     }
 
-    /// The oldest twin that this lane has not had.
+    /// The oldest twin that this queue has not had.
     #[inline]
     fn claim(
         &mut self,
         identity: Identity,
         message: &Message<'_>,
-        lane: Lane,
-        lane_is_certain: bool,
+        queue_key: QueueKey,
+        queue_key_is_certain: bool,
     ) -> Option<Serial> {
         let twins = self.twins.get(&identity)?;
         let by_id = identity.matched_by() == MatchedBy::MessageId;
-        if !by_id && !lane_is_certain && twins.first != twins.last {
+        if !by_id && !queue_key_is_certain && twins.first != twins.last {
             return None;
         }
-        let is_first_lane = twins.cursor.is_none_or(|(first, _)| first == lane);
-        let cursor = if is_first_lane {
+        let is_first_queue_key = twins.cursor.is_none_or(|(first, _)| first == queue_key);
+        let cursor = if is_first_queue_key {
             twins.cursor.map(|(_, serial)| serial)
         } else {
-            self.cursors.get(&(identity, lane)).copied()
+            self.cursors.get(&(identity, queue_key)).copied()
         };
         let cursor = cursor.filter(|&serial| self.get(serial).is_some());
         let start = cursor.map_or(Some(twins.first), |serial| self.next_twin(serial));
 
-        let elsewhere = if lane == Lane::RETURNS { State::Delivered } else { State::Void };
+        let elsewhere = if queue_key == QueueKey::RETURNS { State::Delivered } else { State::Void };
         let eligible = |&serial: &Serial| self.get(serial).is_some_and(|publish| publish.state != elsewhere);
         let candidates = || {
             std::iter::successors(start, |&serial| self.next_twin(serial))
@@ -343,15 +350,15 @@ impl Journeys {
         // With none left, it is a copy of the last only if its id or its flag says so.
         let Some(chosen) = chosen else { return cursor.filter(|_| by_id || message.redelivered) };
 
-        if is_first_lane {
-            self.twins.get_mut(&identity)?.cursor = Some((lane, chosen));
+        if is_first_queue_key {
+            self.twins.get_mut(&identity)?.cursor = Some((queue_key, chosen));
         } else {
-            self.remember_cursor(identity, lane, chosen);
+            self.remember_cursor(identity, queue_key, chosen);
         }
         Some(chosen)
     }
 
-    fn remember_cursor(&mut self, identity: Identity, lane: Lane, serial: Serial) {
+    fn remember_cursor(&mut self, identity: Identity, queue_key: QueueKey, serial: Serial) {
         // Sweeping only when the table would grow keeps the cost for each cursor constant.
         if self.cursors.len() == self.cursors.capacity() {
             let (forgotten, kept) = (self.forgotten, self.publishes.len().min(limits::PUBLISHES_WAITING));
@@ -361,12 +368,12 @@ impl Journeys {
             }
             self.cursors.reserve(self.cursors.len() / 2);
         }
-        self.cursors.insert((identity, lane), serial);
+        self.cursors.insert((identity, queue_key), serial);
     }
 
     #[inline]
-    pub fn published(&self, trail: &Trail) -> Option<Published> {
-        let publish = self.get(trail.publish?)?;
-        Some(Published { id: publish.id, stamp: publish.stamp, matched_by: trail.identity.matched_by() })
+    pub fn published(&self, history: &DeliveryHistory) -> Option<Published> {
+        let publish = self.get(history.publish?)?;
+        Some(Published { id: publish.id, stamp: publish.stamp, matched_by: history.identity.matched_by() })
     }
 }

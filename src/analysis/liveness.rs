@@ -1,6 +1,6 @@
 //! Watches each side of a connection for silences, and for TCP's own signs of trouble.
 
-use super::findings::{self, Casebook};
+use super::findings::{self, FindingLog};
 use crate::model::*;
 
 /// Healthy clients stay silent for as long as the timeout.
@@ -10,22 +10,22 @@ const GAP_FACTOR: f64 = 1.5;
 const IMPOSSIBLE_FACTOR: f64 = 10.0;
 
 pub struct Liveness {
-    watches: Sides<Watch>,
+    sides: Sides<SideActivity>,
     /// The pause before the latest data, for as long as only its sender has sent more.
-    pub lull: Option<Lull>,
+    pub pause_before: Option<Pause>,
     /// Before this, no heartbeat is due.
     due_from: Time,
 }
 
 #[derive(Clone, Copy)]
-pub struct Lull {
+pub struct Pause {
     pub length: Span,
     pub broken_by: Side,
     pub broken_at: Stamp,
 }
 
 #[derive(Clone, Copy, Default)]
-struct Watch {
+struct SideActivity {
     last_life: Stamp,
     last_heartbeat: Option<Stamp>,
     last_command: Option<&'static str>,
@@ -62,49 +62,49 @@ pub struct Silence {
 impl Liveness {
     pub fn new(started: Stamp) -> Self {
         Liveness {
-            watches: Sides([Watch { last_life: started, ..Watch::default() }; 2]),
-            lull: None,
+            sides: Sides([SideActivity { last_life: started, ..SideActivity::default() }; 2]),
+            pause_before: None,
             due_from: started.time,
         }
     }
 
     #[inline(always)]
     pub fn last_data(&self) -> Stamp {
-        self.watches[Side::Client].last_life.max(self.watches[Side::Server].last_life)
+        self.sides[Side::Client].last_life.max(self.sides[Side::Server].last_life)
     }
 
     pub fn silent_for(&self, side: Side, now: Stamp) -> Span {
-        now.since(self.watches[side].last_life)
+        now.since(self.sides[side].last_life)
     }
 
     #[inline]
     pub fn command(&mut self, from: Side, command: &Command<'_>) {
-        self.watches[from].last_command = Some(command.method);
+        self.sides[from].last_command = Some(command.method);
         if command.purpose != Purpose::KeepAlive {
-            self.watches[from].last_heartbeat = None;
+            self.sides[from].last_heartbeat = None;
         }
     }
 
     pub fn heartbeat(&mut self, from: Side, stamp: Stamp, connection: &mut Connection) {
-        let (watch, peer) = (&mut self.watches[from], &mut connection.peers[from]);
-        if let Some(interval) = watch.last_heartbeat.replace(stamp).map(|last| stamp.since(last)) {
+        let (activity, peer) = (&mut self.sides[from], &mut connection.peers[from]);
+        if let Some(interval) = activity.last_heartbeat.replace(stamp).map(|last| stamp.since(last)) {
             let (shortest, longest) = peer.heartbeat_interval.unwrap_or((interval, interval));
             peer.heartbeat_interval = Some((shortest.min(interval), longest.max(interval)));
         }
-        watch.last_command = Some("a heartbeat");
+        activity.last_command = Some("a heartbeat");
         peer.heartbeats += 1;
         connection.strip.mark(from, stamp.time, Mark::Heartbeat);
     }
 
     /// The side has shown life in some way that cannot be timed, such as bytes that the capture lost.
     pub fn excuse(&mut self, side: Side, stamp: Stamp) {
-        self.watches[side].last_heartbeat = None;
-        self.watches[side].revive(stamp);
+        self.sides[side].last_heartbeat = None;
+        self.sides[side].revive(stamp);
     }
 
     /// A broker does not read from a client that it has blocked, and does not expect its heartbeats.
     pub fn set_blocked(&mut self, blocked: bool, stamp: Stamp) {
-        self.watches[Side::Client].blocked = blocked;
+        self.sides[Side::Client].blocked = blocked;
         self.excuse(Side::Client, stamp);
     }
 
@@ -114,7 +114,7 @@ impl Liveness {
 
     /// After its goodbye a side owes no more heartbeats.
     pub fn goodbye(&mut self, from: Side) {
-        self.watches[from].finished = true;
+        self.sides[from].finished = true;
     }
 
     /// Gives the silence that this signal ends, if it was a gap.
@@ -125,12 +125,12 @@ impl Liveness {
         stamp: Stamp,
         signal: Signal,
         connection: &mut Connection,
-        cases: &mut Casebook,
+        log: &mut FindingLog,
     ) -> Option<Silence> {
         if signal == Signal::Data {
             return self.data(from, stamp, connection);
         }
-        let (own, other) = self.watches.split(from);
+        let (own, other) = self.sides.split(from);
         match signal {
             Signal::Acknowledgement => {
                 other.retransmitting = false;
@@ -160,7 +160,7 @@ impl Liveness {
             Signal::WindowClosed => own.window_closed = Some(stamp),
             Signal::WindowOpened => {
                 if let Some(since) = own.window_closed.take() {
-                    findings::connection::zero_window(cases, from, since, stamp, findings::Over::Yes);
+                    findings::connection::zero_window(log, from, since, stamp, findings::Ended::Yes);
                     other.revive(stamp);
                 }
             }
@@ -174,12 +174,15 @@ impl Liveness {
     #[inline(always)]
     fn data(&mut self, from: Side, stamp: Stamp, connection: &mut Connection) -> Option<Silence> {
         let length = stamp.since(self.last_data());
-        if self.lull.is_none_or(|lull| lull.broken_by != from || length > lull.length) {
-            self.lull = Some(Lull { length, broken_by: from, broken_at: stamp });
+        if self
+            .pause_before
+            .is_none_or(|pause_before| pause_before.broken_by != from || length > pause_before.length)
+        {
+            self.pause_before = Some(Pause { length, broken_by: from, broken_at: stamp });
         }
         connection.strip.mark(from, stamp.time, Mark::Traffic);
         let silence = self.end_silence(from, stamp, SilenceEnd::Traffic, connection);
-        self.watches[from].revive(stamp);
+        self.sides[from].revive(stamp);
         silence
     }
 
@@ -189,23 +192,23 @@ impl Liveness {
         stamp: Stamp,
         end: SilenceEnd,
         connection: &mut Connection,
-        cases: &mut Casebook,
+        log: &mut FindingLog,
     ) -> Vec<Silence> {
-        self.suspect_zero_windows(stamp, cases);
+        self.suspect_zero_windows(stamp, log);
         let silences = Side::BOTH
             .into_iter()
             .filter_map(|side| self.end_silence(side, stamp, end, connection))
             .collect();
-        for watch in &mut self.watches.0 {
-            (watch.finished, watch.window_closed) = (true, None);
+        for activity in &mut self.sides.0 {
+            (activity.finished, activity.window_closed) = (true, None);
         }
         silences
     }
 
-    pub fn suspect_zero_windows(&self, now: Stamp, cases: &mut Casebook) {
+    pub fn suspect_zero_windows(&self, now: Stamp, log: &mut FindingLog) {
         for side in Side::BOTH {
-            if let Some(since) = self.watches[side].window_closed {
-                findings::connection::zero_window(cases, side, since, now, findings::Over::No);
+            if let Some(since) = self.sides[side].window_closed {
+                findings::connection::zero_window(log, side, since, now, findings::Ended::No);
             }
         }
     }
@@ -224,7 +227,7 @@ impl Liveness {
     /// A running gap, the first time that it is asked for.
     pub fn unannounced(&mut self, side: Side, now: Stamp, connection: &Connection) -> Option<Silence> {
         self.silence(side, now, SilenceEnd::Ongoing, connection)
-            .filter(|_| !std::mem::replace(&mut self.watches[side].announced, true))
+            .filter(|_| !std::mem::replace(&mut self.sides[side].announced, true))
     }
 
     #[inline(always)]
@@ -261,12 +264,12 @@ impl Liveness {
     /// Nothing where the silence is not the side's own, or may be the capture's.
     #[inline(always)]
     fn length(&self, side: Side, until: Stamp, connection: &Connection) -> Option<Span> {
-        let watch = &self.watches[side];
-        let excused = watch.finished
-            || watch.retransmitting
-            || watch.blocked
-            || self.watches[!side].window_closed.is_some();
-        (connection.peers[side].captured && !excused).then(|| until.since(watch.last_life))
+        let activity = &self.sides[side];
+        let excused = activity.finished
+            || activity.retransmitting
+            || activity.blocked
+            || self.sides[!side].window_closed.is_some();
+        (connection.peers[side].captured && !excused).then(|| until.since(activity.last_life))
     }
 
     /// The side's silence up to `until`, if that is a gap.
@@ -277,7 +280,7 @@ impl Liveness {
         ended_by: SilenceEnd,
         connection: &Connection,
     ) -> Option<Silence> {
-        let Watch { last_life: since, host, last_command, .. } = self.watches[side];
+        let SideActivity { last_life: since, host, last_command, .. } = self.sides[side];
         let timeout = connection.peers[side].timeout.filter(|&timeout| timeout > Span::ZERO)?;
         let length = self
             .length(side, until, connection)
@@ -297,7 +300,7 @@ impl Liveness {
     }
 }
 
-impl Watch {
+impl SideActivity {
     #[inline]
     fn revive(&mut self, stamp: Stamp) {
         (self.last_life, self.host, self.announced) = (stamp.max(self.last_life), Host::Unknown, false);

@@ -13,9 +13,9 @@ mod rpc;
 mod tracker;
 mod vhost;
 
-use self::findings::{At, Casebook, Churn};
+use self::findings::{At, Churn, FindingLog};
 use self::journeys::Journeys;
-use self::ledger::{Allowances, Settled};
+use self::ledger::{Budgets, Settled};
 use self::legs::{Carried, Discovery, Legs};
 use self::rpc::Calls;
 use self::tracker::Tracker;
@@ -53,8 +53,8 @@ struct Shared<'a> {
     calls: Calls,
     churn: Churn,
     /// Findings about the capture as a whole, or that outlive a connection.
-    cases: Casebook,
-    allowances: Allowances,
+    log: FindingLog,
+    budgets: Budgets,
     /// By the command in hand. It is reused, so that a settlement allocates nothing.
     settled: Vec<Settled>,
 }
@@ -65,8 +65,8 @@ impl Shared<'_> {
         self.last_message
     }
 
-    fn conclude(&mut self, cases: Casebook, connection: Option<&Connection>) {
-        cases.conclude(connection, |connection, finding| {
+    fn conclude(&mut self, log: FindingLog, connection: Option<&Connection>) {
+        log.conclude(connection, |connection, finding| {
             *match finding.code.severity() {
                 Severity::Error => &mut self.summary.errors,
                 Severity::Warning => &mut self.summary.warnings,
@@ -86,8 +86,8 @@ impl<'a> Analysis<'a> {
             journeys: Journeys::default(),
             calls: Calls::default(),
             churn: Churn::default(),
-            cases: Casebook::default(),
-            allowances: Allowances::default(),
+            log: FindingLog::default(),
+            budgets: Budgets::default(),
             settled: Vec::new(),
         };
         let (trackers, vacant, legs, next_review) = Default::default();
@@ -118,7 +118,7 @@ impl<'a> Analysis<'a> {
     }
 
     pub fn clock_jumps(&mut self, stamp: Stamp, jump: Span) {
-        findings::capture::clock_jump(&mut self.shared.cases, stamp, jump);
+        findings::capture::clock_jump(&mut self.shared.log, stamp, jump);
     }
 
     /// Whether some connection would have had heartbeats in so long a pause of the whole capture.
@@ -129,8 +129,8 @@ impl<'a> Analysis<'a> {
     /// The connections that are closed from here on were still open at `end`.
     pub fn input_ends(&mut self, end: Stamp) {
         self.input_end = Some(end);
-        let Shared { calls, cases, sink, .. } = &mut self.shared;
-        calls.expire_all(end, cases, *sink);
+        let Shared { calls, log, sink, .. } = &mut self.shared;
+        calls.expire_all(end, log, *sink);
     }
 
     /// The connections that have not ended yet.
@@ -138,16 +138,16 @@ impl<'a> Analysis<'a> {
         self.trackers.iter().flatten().map(|tracker| &tracker.connection)
     }
 
-    pub fn finish(&mut self, capture: Census) -> Summary {
+    pub fn finish(&mut self, capture: CaptureCounts) -> Summary {
         let shared = &mut self.shared;
-        shared.calls.expire_all(self.input_end.unwrap_or_default(), &mut shared.cases, shared.sink);
+        shared.calls.expire_all(self.input_end.unwrap_or_default(), &mut shared.log, shared.sink);
         if let Some(dropped @ 1..) = capture.dropped {
-            findings::wire::dropped(&mut shared.cases, dropped);
+            findings::wire::dropped(&mut shared.log, dropped);
         }
-        let mut cases = std::mem::take(&mut shared.cases);
+        let mut log = std::mem::take(&mut shared.log);
         // Without a connection, the clock has timed nothing.
-        cases.keep_only(|code| code != Code::ClockJump || shared.summary.connections > 0);
-        shared.conclude(cases, None);
+        log.keep_only(|code| code != Code::ClockJump || shared.summary.connections > 0);
+        shared.conclude(log, None);
         shared.summary.capture = capture;
         shared.summary.approximate |= shared.journeys.forgot_some || shared.calls.forgot_some;
         shared.sink.record(&Record::Summary(&shared.summary));
@@ -159,13 +159,13 @@ impl<'a> Analysis<'a> {
         // With many connections it takes longer, and is done less often.
         let interval = REVIEW_INTERVAL.times(1.0 + self.trackers.len() as f64 / 1000.0);
         (self.next_review, self.events_since_review) = (now.time + interval, 0);
-        let Shared { calls, cases, sink, .. } = &mut self.shared;
+        let Shared { calls, log, sink, .. } = &mut self.shared;
         for tracker in self.trackers.iter_mut().flatten() {
             tracker.review(now, *sink);
         }
-        let mut suspicions = Casebook::default();
+        let mut suspicions = FindingLog::default();
         calls.suspect(now, &mut suspicions);
-        cases.announce(&suspicions, None, *sink);
+        log.announce(&suspicions, None, *sink);
     }
 
     #[inline(always)]
@@ -266,12 +266,12 @@ impl Observer for Analysis<'_> {
             tracker.close(self.input_end, &mut self.shared);
         }
         if self.settings.announce && self.input_end.is_none() {
-            self.shared.cases.announce(&Casebook::default(), None, self.shared.sink);
+            self.shared.log.announce(&FindingLog::default(), None, self.shared.sink);
         }
     }
 
     fn fault(&mut self, stamp: Option<Stamp>, fault: Fault) {
-        findings::wire::fault(&mut self.shared.cases, At { stamp, from: None, channel: None }, fault);
+        findings::wire::fault(&mut self.shared.log, At { stamp, from: None, channel: None }, fault);
     }
 
     fn stored(&mut self, protocol: Protocol, message: &Message<'_>) {

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use foldhash::HashMap;
 
-use super::findings::{self, Casebook};
+use super::findings::{self, FindingLog};
 use super::vhost::Vhost;
 use super::{hash, kept};
 use crate::limits;
@@ -51,14 +51,14 @@ pub struct Call {
 }
 
 /// A message, and what is known of it.
-pub struct Sighting<'a> {
+pub struct SeenMessage<'a> {
     pub origin: Origin<'a>,
     pub message: &'a Message<'a>,
     pub notes: &'a MessageNotes<'a>,
     pub vhost: Vhost,
 }
 
-impl Sighting<'_> {
+impl SeenMessage<'_> {
     /// A direct reply goes to a channel, whatever the address that it is given on the way.
     fn own_channel(&self) -> u64 {
         hash((self.origin.connection.number, self.message.scope))
@@ -74,13 +74,13 @@ impl Calls {
     /// `snapshot` gives a copy of the connection, since a call can outlive it.
     pub fn see(
         &mut self,
-        it: &Sighting<'_>,
+        it: &SeenMessage<'_>,
         snapshot: impl FnOnce() -> Rc<Connection>,
-        cases: &mut Casebook,
+        log: &mut FindingLog,
         sink: &mut dyn Sink,
     ) {
-        let &Sighting { origin, message, notes, vhost } = it;
-        self.expire(origin.stamp, LIFETIME, cases, sink);
+        let &SeenMessage { origin, message, notes, vhost } = it;
+        self.expire(origin.stamp, LIFETIME, log, sink);
         if self.take_as_reply(it, sink) {
             return;
         }
@@ -130,7 +130,7 @@ impl Calls {
     }
 
     /// The call whose turn it is. If the reply's publish was seen, that has taken its turn already.
-    fn next_in_turn(&self, address: u64, it: &Sighting<'_>) -> Option<Key> {
+    fn next_in_turn(&self, address: u64, it: &SeenMessage<'_>) -> Option<Key> {
         if let Some(key) = it.notes.published.and_then(|published| self.published_replies.get(&published.id))
         {
             return Some(*key);
@@ -139,8 +139,8 @@ impl Calls {
         self.first_within(calls.map(|(_, request)| self.order[request]), it.vhost)
     }
 
-    fn call_answered_by(&self, it: &Sighting<'_>) -> Option<Key> {
-        let Sighting { message, notes, .. } = it;
+    fn call_answered_by(&self, it: &SeenMessage<'_>) -> Option<Key> {
+        let SeenMessage { message, notes, .. } = it;
         let is_direct = message.kind != Kind::Publish && message.route.key.starts_with(DIRECT_REPLY_TO);
         let addresses =
             [is_direct.then(|| it.own_channel()), Some(hash(message.route.key)), notes.queue.map(hash)];
@@ -154,7 +154,7 @@ impl Calls {
         notes.published.is_none_or(|published| published.id != key.2).then_some(key)
     }
 
-    fn take_as_reply(&mut self, it: &Sighting<'_>, sink: &mut dyn Sink) -> bool {
+    fn take_as_reply(&mut self, it: &SeenMessage<'_>, sink: &mut dyn Sink) -> bool {
         let Some(key) = self.call_answered_by(it) else { return false };
         let Some(call) = self.waiting.get_mut(&key) else { return false };
         if self.answered.len() == limits::ADDRESSES {
@@ -162,8 +162,8 @@ impl Calls {
         }
         let paired_by =
             if it.message.correlation_id.is_some() { PairedBy::CorrelationId } else { PairedBy::Order };
-        let habit = self.answered.entry(call.vhost.mix(key.0)).or_insert(paired_by);
-        *habit = if *habit == paired_by { paired_by } else { PairedBy::Order };
+        let pairing = self.answered.entry(call.vhost.mix(key.0)).or_insert(paired_by);
+        *pairing = if *pairing == paired_by { paired_by } else { PairedBy::Order };
         self.unreplied.remove(&(key.0, key.2));
         let reply = Some((it.notes.id, it.origin.stamp, paired_by));
         if it.message.kind == Kind::Publish && call.from == Side::Client {
@@ -186,7 +186,7 @@ impl Calls {
         let Some(call) = self.waiting.remove(&key) else { return };
         match call.replied {
             Some((reply, ..)) => drop(self.published_replies.remove(&reply)),
-            None if call.reply_wanted == ReplyWanted::Perhaps && self.habit(key, &call).is_none() => return,
+            None if call.reply_wanted == ReplyWanted::Perhaps && self.pairing(key, &call).is_none() => return,
             None => {}
         }
         let origin = Origin {
@@ -207,20 +207,20 @@ impl Calls {
     }
 
     /// How replies to the call's address have been paired. Nothing if none has been seen.
-    fn habit(&self, key: Key, call: &Call) -> Option<PairedBy> {
+    fn pairing(&self, key: Key, call: &Call) -> Option<PairedBy> {
         self.answered.get(&call.vhost.mix(key.0)).copied()
     }
 
-    pub fn expire_all(&mut self, end: Stamp, cases: &mut Casebook, sink: &mut dyn Sink) {
-        self.expire(end, Span::ZERO, cases, sink);
+    pub fn expire_all(&mut self, end: Stamp, log: &mut FindingLog, sink: &mut dyn Sink) {
+        self.expire(end, Span::ZERO, log, sink);
     }
 
-    fn expire(&mut self, now: Stamp, lifetime: Span, cases: &mut Casebook, sink: &mut dyn Sink) {
+    fn expire(&mut self, now: Stamp, lifetime: Span, log: &mut FindingLog, sink: &mut dyn Sink) {
         while let Some((_, &key)) = self.order.first_key_value() {
             if now.since(self.waiting[&key].stamp) >= lifetime {
-                self.judge(key, now, cases);
+                self.judge(key, now, log);
             } else if self.waiting.len() >= limits::RPC_CALLS {
-                self.forgot_some |= self.habit(key, &self.waiting[&key]).is_some();
+                self.forgot_some |= self.pairing(key, &self.waiting[&key]).is_some();
             } else {
                 return;
             }
@@ -228,18 +228,18 @@ impl Calls {
         }
     }
 
-    pub fn suspect(&self, now: Stamp, cases: &mut Casebook) {
-        self.order.values().take(limits::CALLS_REVIEWED).for_each(|&key| self.judge(key, now, cases));
+    pub fn suspect(&self, now: Stamp, log: &mut FindingLog) {
+        self.order.values().take(limits::CALLS_REVIEWED).for_each(|&key| self.judge(key, now, log));
     }
 
-    fn judge(&self, key: Key, now: Stamp, cases: &mut Casebook) {
+    fn judge(&self, key: Key, now: Stamp, log: &mut FindingLog) {
         let call = &self.waiting[&key];
         // Where replies name no call, nobody can tell which call lacks one.
         let would_be_seen = call.two_sided
-            && self.habit(key, call) == Some(PairedBy::CorrelationId)
+            && self.pairing(key, call) == Some(PairedBy::CorrelationId)
             && self.last_loss < call.stamp.packet;
         if call.replied.is_none() && would_be_seen && now.since(call.stamp) >= UNANSWERED_AFTER {
-            findings::delivery::rpc_unanswered(cases, call, now.since(call.stamp));
+            findings::delivery::rpc_unanswered(log, call, now.since(call.stamp));
         }
     }
 }

@@ -28,7 +28,7 @@ const LOOPBACK: &str = "lo";
 
 pub trait Sniffer {
     fn interfaces(&self) -> Result<Vec<Interface>, LiveError>;
-    fn open(&self, name: &str, mode: Mode) -> Result<Box<dyn Tap>, LiveError>;
+    fn open(&self, name: &str, mode: Mode) -> Result<Box<dyn LiveHandle>, LiveError>;
 }
 
 /// Which packets an interface takes in.
@@ -47,7 +47,7 @@ pub struct Interface {
 }
 
 /// An open interface.
-pub trait Tap: Send {
+pub trait LiveHandle: Send {
     fn link_type(&self) -> u32;
     fn filter(&mut self, program: &str) -> Result<(), String>;
     /// Never waits.
@@ -120,7 +120,7 @@ impl Selection<'_> {
 }
 
 pub(crate) struct Live {
-    tap: Box<dyn Tap>,
+    handle: Box<dyn LiveHandle>,
     last: Stamp,
     /// Every packet from before this time has been passed on, or was dropped.
     complete: Time,
@@ -143,14 +143,14 @@ impl Live {
         mode: Mode,
         selection: &Selection<'_>,
     ) -> Result<Live, LiveError> {
-        let mut tap = sniffer.open(name, mode).map_err(|error| explain(error, sniffer))?;
-        let program = selection.program(tap.link_type());
-        tap.filter(&program).map_err(|cause| LiveError::Filter { program, cause })?;
-        Ok(Live { copies: if name == LOOPBACK { 2 } else { 1 }, ..Live::new(tap) })
+        let mut handle = sniffer.open(name, mode).map_err(|error| explain(error, sniffer))?;
+        let program = selection.program(handle.link_type());
+        handle.filter(&program).map_err(|cause| LiveError::Filter { program, cause })?;
+        Ok(Live { copies: if name == LOOPBACK { 2 } else { 1 }, ..Live::new(handle) })
     }
 
-    fn new(tap: Box<dyn Tap>) -> Live {
-        Live { tap, last: Stamp::default(), complete: Time(0), dropped: None, copies: 1 }
+    fn new(handle: Box<dyn LiveHandle>) -> Live {
+        Live { handle, last: Stamp::default(), complete: Time(0), dropped: None, copies: 1 }
     }
 
     pub fn feed(self, stop: Stop) -> Feed {
@@ -185,10 +185,10 @@ impl Live {
     }
 
     fn read(&mut self, batch: &mut Batch, stop: &Stop) -> Result<Backlog, String> {
-        let (link, settled) = (LinkType(self.tap.link_type()), now() + Span(-SETTLED.0));
+        let (link, settled) = (LinkType(self.handle.link_type()), now() + Span(-SETTLED.0));
         let mut buffer = Vec::new();
         let backlog = loop {
-            let Sniffed { since_1970, data, length } = match self.tap.next() {
+            let Sniffed { since_1970, data, length } = match self.handle.next() {
                 Ok(Some(packet)) => packet,
                 Ok(None) => {
                     self.complete = self.complete.max(settled);
@@ -220,7 +220,7 @@ impl Live {
     }
 
     fn count_drops(&mut self, send: &dyn Fn(Input) -> Option<()>) -> Option<()> {
-        let total = self.tap.dropped().map(|counted| counted.div_ceil(self.copies));
+        let total = self.handle.dropped().map(|counted| counted.div_ceil(self.copies));
         let Some(total) = total.filter(|&total| Some(total) != self.dropped) else {
             return Some(());
         };
@@ -255,7 +255,7 @@ mod tests {
         dropped: u64,
     }
 
-    impl Tap for Buffered {
+    impl LiveHandle for Buffered {
         fn link_type(&self) -> u32 {
             ETHERNET
         }
@@ -274,10 +274,10 @@ mod tests {
     /// All that a capture gives which is stopped before any of it is read.
     fn drain(ages: &[i64], dropped: u64) -> Vec<Input> {
         let ages: Vec<_> = ages.iter().map(|&age| Span::seconds(age)).collect();
-        let tap = Box::new(Buffered { ages: ages.into_iter(), data: vec![0; BATCH_BYTES], dropped });
+        let handle = Box::new(Buffered { ages: ages.into_iter(), data: vec![0; BATCH_BYTES], dropped });
         let stop = Stop::default();
         stop.request();
-        Live::new(tap).feed(stop).collect()
+        Live::new(handle).feed(stop).collect()
     }
 
     #[test]
@@ -311,7 +311,7 @@ mod tests {
         fn interfaces(&self) -> Result<Vec<Interface>, LiveError> {
             Ok(Vec::new())
         }
-        fn open(&self, _: &str, _: Mode) -> Result<Box<dyn Tap>, LiveError> {
+        fn open(&self, _: &str, _: Mode) -> Result<Box<dyn LiveHandle>, LiveError> {
             Ok(Box::new(Buffered { ages: Vec::new().into_iter(), data: Vec::new(), dropped: self.0 }))
         }
     }

@@ -4,12 +4,12 @@ use std::path::PathBuf;
 
 use clap::{ArgAction, Parser, ValueEnum};
 
-use super::habits::Habits;
 use super::key_log::KeyLogFlag;
 use super::manual::Document;
 use super::output::OutputArgs;
 use super::save::SaveArgs;
 use super::source::SourceArgs;
+use super::tshark_flags::TsharkFlags;
 use crate::filter::Selection;
 use crate::model::{Severity, Span};
 
@@ -70,7 +70,7 @@ pub struct Args {
     pub fail_on: Option<FailOn>,
 
     #[command(flatten)]
-    pub habits: Habits,
+    pub tshark_flags: TsharkFlags,
 
     /// Print the man page, or the completions for a shell
     #[arg(long, value_name = "WHAT", help_heading = "Help", exclusive = true)]

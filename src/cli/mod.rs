@@ -5,7 +5,6 @@ mod body_saver;
 mod display;
 mod drive;
 mod export;
-mod habits;
 mod interrupt;
 mod invocation;
 mod key_log;
@@ -16,6 +15,7 @@ mod save;
 mod segment;
 mod source;
 mod status;
+mod tshark_flags;
 
 use std::io::{self, ErrorKind, Write};
 use std::process::ExitCode;
@@ -30,7 +30,7 @@ use crate::capture::Pace;
 pub use crate::capture::live;
 use crate::console::{self, STDOUT};
 use crate::export::Chooser;
-use crate::filter::Sieve;
+use crate::filter::FilterSink;
 use crate::model::{Connection, Detail, Disclosure, FileFailure, Secrets, Severity, Sink, Summary};
 use crate::pipeline::{Pipeline, Settings};
 use crate::render::text::kit::Times;
@@ -68,9 +68,9 @@ pub fn main(sniffer: &dyn live::Sniffer) -> ExitCode {
         writeln!(io::stderr(), "{about}\n\n{}\n\nSee amqp-inspect --help for more.", args::EXAMPLES).ok();
         return ExitCode::from(2);
     }
-    let mut args =
-        Args::try_parse().unwrap_or_else(|error| habits::escape_arguments(habits::explain(error)).exit());
-    args.habits.apply(&mut args.output);
+    let mut args = Args::try_parse()
+        .unwrap_or_else(|error| tshark_flags::escape_arguments(tshark_flags::explain(error)).exit());
+    args.tshark_flags.apply(&mut args.output);
     args.selection.filter =
         args.selection.filter.map(|filter| filter.in_zone(&Times::zone(args.output.time)));
     let outcome = run(&args, sniffer);
@@ -132,24 +132,26 @@ fn run(args: &Args, sniffer: &dyn live::Sniffer) -> Result<Summary, Failure> {
     let watch = &|pipeline: &mut Pipeline<'_>| {
         let Some(tui) = &tui else { return };
         let is_chosen = |open: &&Connection| args.selection.conn.as_ref().is_none_or(|conn| conn.is(open));
-        tui.glimpse(pipeline.census().dropped, pipeline.analysis().open_connections().filter(is_chosen));
+        tui.glimpse(pipeline.counts().dropped, pipeline.analysis().open_connections().filter(is_chosen));
     };
     let mut sink = args.save.around(view, export.as_ref())?;
-    let mut sieve = Sieve::new(&args.selection, args.output.audience(), &mut *sink);
+    let mut filter_sink = FilterSink::new(&args.selection, args.output.audience(), &mut *sink);
     let summary = match export.as_ref().map(|export| export.choice.clone()).filter(|it| !it.is_everything()) {
-        None if args.selection.is_everything() => drive(inputs, settings, sieve.bypass(), export, watch)?,
-        None => drive(inputs, settings, &mut sieve, export, watch)?,
+        None if args.selection.is_everything() => {
+            drive(inputs, settings, filter_sink.bypass(), export, watch)?
+        }
+        None => drive(inputs, settings, &mut filter_sink, export, watch)?,
         Some(choice) => {
             let chooser = &mut Chooser {
                 choice,
                 selection: &args.selection,
                 detail: settings.detail,
-                next: &mut sieve,
+                next: &mut filter_sink,
             };
             drive(inputs, Settings { detail: Detail::Frames, ..settings }, chooser, export, watch)?
         }
     };
-    sieve.warnings().for_each(console::warn);
+    filter_sink.warnings().for_each(console::warn);
     tui.map(Tui::browse).transpose()?;
     Ok(summary)
 }

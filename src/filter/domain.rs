@@ -9,7 +9,7 @@ use super::time::Moment;
 use super::vocabulary::{self, Names};
 use crate::content::{Format, jms::MessageType};
 use crate::model::*;
-use crate::protocol::DIALECTS;
+use crate::protocol::DESCRIPTORS;
 
 const NUMBERS: Names = Names(
     "conn packet packets channel size missing request_packet latency_ms id published_as message request reply timeout
@@ -83,7 +83,7 @@ fn domain(path: &Path) -> Domain {
         ["from"] => words(names::<Side>()),
         ["protocol"] => words(names::<Protocol>()),
         ["frame_type"] => words(names::<FrameType>()),
-        ["method"] => words(DIALECTS.iter().flat_map(|dialect| (dialect.methods)())),
+        ["method"] => words(DESCRIPTORS.iter().flat_map(|descriptor| (descriptor.methods)())),
         ["kind"] => words(names::<Kind>().chain(STAT_KINDS)),
         ["matched_by"] => words(names::<MatchedBy>().chain(names::<PairedBy>())),
         ["outcome"] => words(names::<Outcome>()),

@@ -1,17 +1,17 @@
 //! Chooses the records to show. It runs after the analysis, so it never changes a diagnosis.
 //!
 //! A [`Filter`] is an expression over the fields in `schema`, and docs/filters.md is its manual.
-//! A [`Selection`] adds `--conn` and `--channel`, and a [`Sieve`] applies one on the way to a sink.
+//! A [`Selection`] adds `--conn` and `--channel`, and a [`FilterSink`] applies one on the way to a sink.
 
 mod address;
 mod compare;
 mod domain;
+mod filter_sink;
+mod handshakes;
 mod json;
 mod parse;
 mod path;
-mod prelude;
 mod selection;
-mod sieve;
 mod time;
 mod vocabulary;
 
@@ -19,9 +19,9 @@ use std::str::FromStr;
 
 use jiff::tz::TimeZone;
 
+pub use filter_sink::{Audience, FilterSink};
 pub use parse::SyntaxError;
 pub use selection::{Conn, Selection};
-pub use sieve::{Audience, Sieve};
 
 use self::compare::Condition;
 use self::path::Path;

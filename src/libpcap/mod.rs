@@ -5,7 +5,7 @@ mod forward;
 
 use std::time::Duration;
 
-use amqp_inspect::cli::live::{self, Interface, LiveError, Mode, Sniffed, Sniffer, Tap};
+use amqp_inspect::cli::live::{self, Interface, LiveError, LiveHandle, Mode, Sniffed, Sniffer};
 use pcap::{Active, Capture, Device, Error};
 
 pub struct Libpcap;
@@ -23,7 +23,7 @@ impl Sniffer for Libpcap {
         Ok(devices.into_iter().map(interface).collect())
     }
 
-    fn open(&self, name: &str, mode: Mode) -> Result<Box<dyn Tap>, LiveError> {
+    fn open(&self, name: &str, mode: Mode) -> Result<Box<dyn LiveHandle>, LiveError> {
         load()?;
         // Not in immediate mode, where a stalled reader loses all but a few packets.
         let open = || {
@@ -42,7 +42,7 @@ impl Sniffer for Libpcap {
 
 struct Open(Capture<Active>);
 
-impl Tap for Open {
+impl LiveHandle for Open {
     fn link_type(&self) -> u32 {
         self.0.get_datalink().0 as u32
     }

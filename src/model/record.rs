@@ -238,7 +238,7 @@ pub struct Consumer {
 
 #[derive(Clone, Debug, Default)]
 pub struct Summary {
-    pub capture: Census,
+    pub capture: CaptureCounts,
     pub connections: u64,
     /// Connections that ended with a goodbye and no error.
     pub closed_cleanly: u64,
@@ -256,7 +256,7 @@ pub struct Summary {
 
 /// What the input held, broker traffic or not.
 #[derive(Clone, Debug, Default)]
-pub struct Census {
+pub struct CaptureCounts {
     pub packets: u64,
     /// The earliest and latest packets.
     pub period: Option<(Stamp, Stamp)>,
@@ -266,7 +266,7 @@ pub struct Census {
     pub other: BTreeMap<Other, u64>,
 }
 
-impl Census {
+impl CaptureCounts {
     #[inline]
     pub fn count(&mut self, packet: Stamp) {
         self.packets += 1;

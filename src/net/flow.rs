@@ -4,7 +4,7 @@ use super::lookahead::Awaited;
 use super::segment::{Control, Endpoint, Header, Segment, Seq};
 use super::sender_clock::SenderClock;
 use super::stream::{Start, Stream};
-use super::{Heard, Interest, Listener};
+use super::{Interest, Listener, StreamEvent};
 use crate::limits;
 use crate::model::{FlowId, Placement, Side, Sides, Signal, Span, Stamp, Time};
 use crate::util::budget::Budget;
@@ -139,11 +139,11 @@ impl<C> Flow<C> {
         listener.placed(Placement { packet: stamp.packet, flow, from: side, offset });
         if !payload.is_empty() {
             own.advance(payload.len(), header);
-            listener.hear(conversation, side, stamp, Heard::Signal(Signal::Data));
-            listener.hear(conversation, side, stamp, Heard::Bytes(payload));
+            listener.on_event(conversation, side, stamp, StreamEvent::Signal(Signal::Data));
+            listener.on_event(conversation, side, stamp, StreamEvent::Bytes(payload));
         }
         if peer.note(ack) {
-            listener.hear(conversation, side, stamp, Heard::Signal(Signal::Acknowledgement));
+            listener.on_event(conversation, side, stamp, StreamEvent::Signal(Signal::Acknowledgement));
         }
         true
     }
@@ -205,10 +205,10 @@ impl<C> Flow<C> {
                         .zip(sent)
                         .is_some_and(|(stream, sent)| stream.ends_at(sent))
                     {
-                        listener.hear(conversation, sender, stamp, Heard::Unseen);
+                        listener.on_event(conversation, sender, stamp, StreamEvent::Unseen);
                     }
                 }
-                listener.hear(conversation, side, stamp, Heard::Signal(Signal::Reset));
+                listener.on_event(conversation, side, stamp, StreamEvent::Signal(Signal::Reset));
             }
             return;
         }
@@ -216,34 +216,39 @@ impl<C> Flow<C> {
             return;
         }
         if header.is_translated {
-            listener.hear(conversation, side, stamp, Heard::Signal(Signal::Translated));
+            listener.on_event(conversation, side, stamp, StreamEvent::Signal(Signal::Translated));
         }
         self.clocks[side].read(header);
         let (own, peer) = self.streams.split(side);
         let own = own.get_or_insert_with(|| {
             let Some(origin) = start else { return Stream::new(header.seq, Start::Missed, budget) };
-            listener.hear(conversation, side, stamp, Heard::Start);
+            listener.on_event(conversation, side, stamp, StreamEvent::Start);
             Stream::new(origin, Start::Seen, budget)
         });
         // What the segment acknowledges happened before it, and the act of acknowledging with it.
         let acknowledged = header.ack.zip(peer.as_mut()).is_some_and(|(ack, peer)| {
-            peer.acknowledge(ack, stamp, &mut |stamp, heard: Heard<'_>| {
-                listener.hear(conversation, !side, stamp, heard)
+            peer.acknowledge(ack, stamp, &mut |stamp, stream_event: StreamEvent<'_>| {
+                listener.on_event(conversation, !side, stamp, stream_event)
             })
         });
-        let mut hear = |stamp, heard: Heard<'_>| listener.hear(conversation, side, stamp, heard);
-        let outcome = own.receive(segment, &mut hear);
+        let mut on_event =
+            |stamp, stream_event: StreamEvent<'_>| listener.on_event(conversation, side, stamp, stream_event);
+        let outcome = own.receive(segment, &mut on_event);
         if acknowledged {
-            hear(stamp, Heard::Signal(Signal::Acknowledgement));
+            on_event(stamp, StreamEvent::Signal(Signal::Acknowledgement));
         }
         if self.window_closed[side] != (header.window == 0)
             && header.control == Control::None
             && !header.is_copy
         {
             self.window_closed[side] = header.window == 0;
-            hear(
+            on_event(
                 stamp,
-                Heard::Signal(if header.window == 0 { Signal::WindowClosed } else { Signal::WindowOpened }),
+                StreamEvent::Signal(if header.window == 0 {
+                    Signal::WindowClosed
+                } else {
+                    Signal::WindowOpened
+                }),
             );
         }
         if let Err(limit) = outcome
@@ -262,17 +267,17 @@ impl<C> Flow<C> {
             let (Some(stream), peer) = self.streams.split(side) else { continue };
             let lifetime = if peer.is_some() { HOLE_LIFETIME } else { ONE_SIDED_HOLE_LIFETIME };
             while stream.waiting_since().is_some_and(|since| now.since(since) > lifetime) {
-                stream.give_up_oldest_hole(&mut |stamp, heard: Heard<'_>| {
-                    listener.hear(conversation, side, stamp, heard)
+                stream.give_up_oldest_hole(&mut |stamp, stream_event: StreamEvent<'_>| {
+                    listener.on_event(conversation, side, stamp, stream_event)
                 });
             }
         }
     }
 
-    pub fn overlook<L: Listener<Conversation = C>>(&mut self, now: Stamp, listener: &mut L) {
+    pub fn note_drops<L: Listener<Conversation = C>>(&mut self, now: Stamp, listener: &mut L) {
         let Some(conversation) = &mut self.conversation else { return };
         for side in Side::BOTH {
-            listener.hear(conversation, side, now, Heard::Unseen);
+            listener.on_event(conversation, side, now, StreamEvent::Unseen);
         }
     }
 
@@ -280,8 +285,8 @@ impl<C> Flow<C> {
         let Some(conversation) = &mut self.conversation else { return };
         for side in Side::BOTH {
             if let Some(stream) = &mut self.streams[side] {
-                stream.finish(self.last, &mut |stamp, heard: Heard<'_>| {
-                    listener.hear(conversation, side, stamp, heard)
+                stream.finish(self.last, &mut |stamp, stream_event: StreamEvent<'_>| {
+                    listener.on_event(conversation, side, stamp, stream_event)
                 });
             }
         }

@@ -60,9 +60,9 @@ impl<L: Listener> Flows<L> {
     }
 
     /// The capture dropped packets before `now`, and they may have been anyone's.
-    pub fn overlook(&mut self, now: Stamp) {
+    pub fn note_drops(&mut self, now: Stamp) {
         for flow in in_order(self.table.iter_mut()) {
-            flow.overlook(now, &mut self.listener);
+            flow.note_drops(now, &mut self.listener);
         }
     }
 
@@ -140,11 +140,11 @@ impl<L: Listener> Flows<L> {
         let header = &segment.header;
         let flow = match self.table.find_mut(header.flow, |flow| flow.carries(header)) {
             Some(flow) if !flow.is_replaced_by(segment) => {
-                patience.heed(|| flow.awaited::<L>(segment))?;
+                patience.wait_if(|| flow.awaited::<L>(segment))?;
                 flow
             }
             _ => {
-                patience.heed(|| own_start(segment))?;
+                patience.wait_if(|| own_start(segment))?;
                 let flow = self.begin(header);
                 self.table.insert_unique(header.flow, flow, |flow| flow.hash).into_mut()
             }
@@ -241,7 +241,7 @@ enum Patience {
 
 impl Patience {
     #[inline]
-    fn heed(self, awaited: impl FnOnce() -> Option<Awaited>) -> Result<(), Awaited> {
+    fn wait_if(self, awaited: impl FnOnce() -> Option<Awaited>) -> Result<(), Awaited> {
         if self == Patience::Wait { awaited().map_or(Ok(()), Err) } else { Ok(()) }
     }
 }

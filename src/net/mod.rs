@@ -38,16 +38,22 @@ pub trait Listener {
     /// Whether a broker is expected on this port.
     fn serves(&self, port: u16) -> bool;
     fn begin(&mut self, ends: Ends) -> Self::Conversation;
-    /// Called once for each segment, when its turn comes and before anything in it is heard.
+    /// Called once for each segment, when its turn comes and before anything in it is passed on.
     fn placed(&mut self, placement: Placement);
-    fn hear(&mut self, conversation: &mut Self::Conversation, from: Side, stamp: Stamp, heard: Heard<'_>);
+    fn on_event(
+        &mut self,
+        conversation: &mut Self::Conversation,
+        from: Side,
+        stamp: Stamp,
+        stream_event: StreamEvent<'_>,
+    );
     fn end(&mut self, conversation: Self::Conversation);
     fn interest(conversation: &Self::Conversation) -> Interest;
     fn limit_reached(&mut self, stamp: Stamp, limit: &'static Limit);
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Heard<'a> {
+pub enum StreamEvent<'a> {
     /// The side's SYN was captured, so what follows is the start of its stream.
     Start,
     /// The stream's first captured byte is at this offset of a [`Placement`], and not at 0.

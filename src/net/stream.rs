@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::Heard;
+use super::StreamEvent;
 use super::segment::{Control, Header, Segment, Seq};
 use crate::limits::{self, Limit};
 use crate::model::{Gap, GapCause, Signal, Span, Stamp, Time};
@@ -15,8 +15,8 @@ const OVERTAKING: Span = Span::millis(3);
 /// What an early segment costs beyond its bytes.
 const OVERHEAD: usize = 128;
 
-pub trait Hear: FnMut(Stamp, Heard<'_>) {}
-impl<F: FnMut(Stamp, Heard<'_>)> Hear for F {}
+pub trait EventHandler: FnMut(Stamp, StreamEvent<'_>) {}
+impl<F: FnMut(Stamp, StreamEvent<'_>)> EventHandler for F {}
 
 /// Offsets count bytes from the first that we know of.
 pub struct Stream {
@@ -118,13 +118,13 @@ impl Stream {
     }
 
     /// The same for one that may cover bytes that have not been seen.
-    pub fn acknowledge(&mut self, ack: Seq, stamp: Stamp, hear: &mut impl Hear) -> bool {
+    pub fn acknowledge(&mut self, ack: Seq, stamp: Stamp, on_event: &mut impl EventHandler) -> bool {
         let (surprising, advanced) = (self.is_surprised_by(ack), self.note(ack));
         if surprising {
-            self.skip_acknowledged(hear);
+            self.skip_acknowledged(on_event);
             // One number more may be a FIN, but as well the last byte of a frame.
             if self.acked > self.position && !self.has_ended() {
-                hear(stamp, Heard::Unseen);
+                on_event(stamp, StreamEvent::Unseen);
             }
         }
         advanced
@@ -155,7 +155,11 @@ impl Stream {
     }
 
     /// Passes on whatever this segment puts in order. Fails if a hole was given up for lack of room.
-    pub fn receive(&mut self, segment: &Segment<'_>, hear: &mut impl Hear) -> Result<(), &'static Limit> {
+    pub fn receive(
+        &mut self,
+        segment: &Segment<'_>,
+        on_event: &mut impl EventHandler,
+    ) -> Result<(), &'static Limit> {
         let Segment { header, payload } = segment;
         let start = self.offset_of(header.seq);
         let end = start + segment.length() as i64;
@@ -163,20 +167,20 @@ impl Stream {
             return Ok(());
         }
         if let Some(signal) = self.classify(start, end as u64, header) {
-            hear(header.stamp, Heard::Signal(signal));
+            on_event(header.stamp, StreamEvent::Signal(signal));
         }
         if header.control == Control::Fin && self.fin == Fin::NotSent {
             self.fin = Fin::At(end as u64, header.stamp);
         }
         let mut outcome = Ok(());
         if start <= self.position as i64 {
-            self.pass_on(start, payload, header.cut, header.stamp, hear);
+            self.pass_on(start, payload, header.cut, header.stamp, on_event);
         } else if end > start {
-            outcome = self.hold(start as u64, segment, hear);
+            outcome = self.hold(start as u64, segment, on_event);
         }
         if !self.early.is_empty() || self.fin != Fin::NotSent {
-            self.drain(header.stamp, hear);
-            self.skip_acknowledged(hear);
+            self.drain(header.stamp, on_event);
+            self.skip_acknowledged(on_event);
         }
         outcome
     }
@@ -218,24 +222,31 @@ impl Stream {
 
     /// Passes on the part of a segment that lies beyond `position`. Of two versions, the first stands.
     #[inline]
-    fn pass_on(&mut self, start: i64, bytes: &[u8], cut: u32, stamp: Stamp, hear: &mut impl Hear) {
+    fn pass_on(
+        &mut self,
+        start: i64,
+        bytes: &[u8],
+        cut: u32,
+        stamp: Stamp,
+        on_event: &mut impl EventHandler,
+    ) {
         if let Some(fresh @ [_, ..]) = bytes.get((self.position as i64 - start) as usize..) {
             self.position += fresh.len() as u64;
-            hear(stamp, Heard::Bytes(fresh));
+            on_event(stamp, StreamEvent::Bytes(fresh));
         }
         if cut > 0 {
             let end = start + bytes.len() as i64 + i64::from(cut);
-            self.skip_to(end.max(0) as u64, GapCause::SnapLength, stamp, hear);
+            self.skip_to(end.max(0) as u64, GapCause::SnapLength, stamp, on_event);
         }
     }
 
-    fn skip_to(&mut self, offset: u64, cause: GapCause, stamp: Stamp, hear: &mut impl Hear) {
+    fn skip_to(&mut self, offset: u64, cause: GapCause, stamp: Stamp, on_event: &mut impl EventHandler) {
         if self.position == 0 && self.start == Start::Missed {
             // Nothing is lost before the first byte. The first packet may have been a keepalive probe.
             self.position = offset;
-            hear(stamp, Heard::Origin(offset));
+            on_event(stamp, StreamEvent::Origin(offset));
         } else if offset > self.position {
-            hear(stamp, Heard::Gap(Gap { bytes: offset - self.position, cause }));
+            on_event(stamp, StreamEvent::Gap(Gap { bytes: offset - self.position, cause }));
             self.position = offset;
         }
     }
@@ -244,7 +255,7 @@ impl Stream {
         &mut self,
         start: u64,
         segment: &Segment<'_>,
-        hear: &mut impl Hear,
+        on_event: &mut impl EventHandler,
     ) -> Result<(), &'static Limit> {
         let Segment { header, payload } = segment;
         if self.early.get(&start).is_some_and(|known| known.bytes.len() >= payload.len()) {
@@ -260,39 +271,39 @@ impl Stream {
                 self.held.shrink(shorter.bytes.len() + OVERHEAD);
             }
         } else {
-            self.give_up_before(start, hear);
-            self.skip_to(start, GapCause::Dropped, header.stamp, hear);
-            self.pass_on(start as i64, payload, header.cut, header.stamp, hear);
+            self.give_up_before(start, on_event);
+            self.skip_to(start, GapCause::Dropped, header.stamp, on_event);
+            self.pass_on(start as i64, payload, header.cut, header.stamp, on_event);
         }
         room
     }
 
     /// Passes on the early segments that are now in order, as completed by the packet at `stamp`.
-    fn drain(&mut self, mut stamp: Stamp, hear: &mut impl Hear) {
+    fn drain(&mut self, mut stamp: Stamp, on_event: &mut impl EventHandler) {
         while let Some(entry) = self.early.first_entry().filter(|entry| *entry.key() <= self.position) {
             let (start, early) = entry.remove_entry();
             self.held.shrink(early.bytes.len() + OVERHEAD);
             stamp = stamp.max(early.stamp);
-            self.pass_on(start as i64, &early.bytes, early.cut, stamp, hear);
+            self.pass_on(start as i64, &early.bytes, early.cut, stamp, on_event);
         }
         if let Fin::At(offset, sent) = self.fin
             && offset <= self.position
         {
             self.fin = Fin::Reached;
-            hear(sent, Heard::Signal(Signal::Fin));
+            on_event(sent, StreamEvent::Signal(Signal::Fin));
         }
     }
 
     /// What the receiver has acknowledged will not be sent again.
-    fn skip_acknowledged(&mut self, hear: &mut impl Hear) {
-        self.give_up_before(self.acked, hear);
+    fn skip_acknowledged(&mut self, on_event: &mut impl EventHandler) {
+        self.give_up_before(self.acked, on_event);
     }
 
     /// Gives up every hole that ends by `offset`.
-    fn give_up_before(&mut self, offset: u64, hear: &mut impl Hear) {
+    fn give_up_before(&mut self, offset: u64, on_event: &mut impl EventHandler) {
         while let Some((start, stamp)) = self.after_hole().filter(|&(start, _)| start <= offset) {
-            self.skip_to(start, GapCause::Dropped, stamp, hear);
-            self.drain(stamp, hear);
+            self.skip_to(start, GapCause::Dropped, stamp, on_event);
+            self.drain(stamp, on_event);
         }
     }
 
@@ -305,18 +316,18 @@ impl Stream {
         }
     }
 
-    pub fn give_up_oldest_hole(&mut self, hear: &mut impl Hear) {
+    pub fn give_up_oldest_hole(&mut self, on_event: &mut impl EventHandler) {
         if let Some((start, _)) = self.after_hole() {
-            self.give_up_before(start, hear);
+            self.give_up_before(start, on_event);
         }
     }
 
     /// Passes on all that is left, because no more will come.
-    pub fn finish(&mut self, stamp: Stamp, hear: &mut impl Hear) {
-        self.give_up_before(u64::MAX, hear);
+    pub fn finish(&mut self, stamp: Stamp, on_event: &mut impl EventHandler) {
+        self.give_up_before(u64::MAX, on_event);
         // One acknowledged number more is a FIN that the capture lacks, not a byte.
         if self.acked > self.position + 1 && !self.has_ended() {
-            self.skip_to(self.acked, GapCause::Dropped, stamp, hear);
+            self.skip_to(self.acked, GapCause::Dropped, stamp, on_event);
         }
     }
 }
@@ -338,10 +349,10 @@ mod tests {
                     segments in prop::collection::vec((0..300usize, 1..60usize), 0..40),
                 ) {
                     let sent: Vec<u8> = (0..360).map(|offset| (offset % 251) as u8).collect();
-                    let (mut model, mut heard) = (Vec::new(), Vec::new());
-                    let mut hear = |_, it: Heard<'_>| match it {
-                        Heard::Bytes(bytes) => heard.extend(bytes.iter().copied().map(Some)),
-                        Heard::Gap(gap) => heard.extend((0..gap.bytes).map(|_| None)),
+                    let (mut model, mut received) = (Vec::new(), Vec::new());
+                    let mut on_event = |_, it: StreamEvent<'_>| match it {
+                        StreamEvent::Bytes(bytes) => received.extend(bytes.iter().copied().map(Some)),
+                        StreamEvent::Gap(gap) => received.extend((0..gap.bytes).map(|_| None)),
                         _ => {}
                     };
                     let mut stream = Stream::new(Seq(origin), Start::Seen, &Budget::default());
@@ -365,10 +376,10 @@ mod tests {
         is_translated: false,
         };
                         let segment = &Segment { header, payload: &sent[start..][..length] };
-                        prop_assert_eq!(stream.receive(segment, &mut hear), Ok(()));
+                        prop_assert_eq!(stream.receive(segment, &mut on_event), Ok(()));
                     }
-                    stream.finish(Stamp::default(), &mut hear);
-                    prop_assert_eq!(heard, model);
+                    stream.finish(Stamp::default(), &mut on_event);
+                    prop_assert_eq!(received, model);
                     prop_assert_eq!(stream.held.size(), 0);
                 }
             }

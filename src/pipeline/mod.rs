@@ -37,7 +37,7 @@ pub struct Pipeline<'a> {
     flows: Flows<Sessions<Analysis<'a>>>,
     clearances: Option<ClearanceLog>,
     disclosure: Disclosure,
-    census: Census,
+    counts: CaptureCounts,
     latest: Stamp,
     clock: Clock,
     /// The time of the last tick that had one. A capture that has gone quiet lasts until then.
@@ -70,7 +70,7 @@ impl<'a> Pipeline<'a> {
             flows: Flows::new(sessions, bytes),
             clearances,
             disclosure,
-            census: Census::default(),
+            counts: CaptureCounts::default(),
             latest: Stamp::default(),
             clock: Clock::default(),
             last_tick: None,
@@ -95,7 +95,7 @@ impl<'a> Pipeline<'a> {
                 self.analysis().clock_jumps(stamp, jump);
             }
             self.latest = stamp;
-            self.census.count(stamp);
+            self.counts.count(stamp);
             if self.blindness.is_some() {
                 self.excuse_silences(stamp);
             }
@@ -115,7 +115,7 @@ impl<'a> Pipeline<'a> {
             Dissected::Joined(header, ref payload) => {
                 self.flows.receive(&Segment { header: Header { stamp, ..header }, payload })
             }
-            Dissected::Other(_, other) => *self.census.other.entry(other).or_default() += 1,
+            Dissected::Other(_, other) => *self.counts.other.entry(other).or_default() += 1,
             Dissected::Fragment(_, Some(limit)) => self.analysis().fault(Some(stamp), Fault::Limit(limit)),
             Dissected::Fragment(_, None) | Dissected::Segment(..) => {}
         }
@@ -136,7 +136,7 @@ impl<'a> Pipeline<'a> {
 
     /// By that time, a live capture had dropped so many packets in all.
     pub fn dropped(&mut self, total: u64, by: Time) {
-        self.census.dropped = Some(total);
+        self.counts.dropped = Some(total);
         if total > 0 {
             self.blindness.get_or_insert_default().until = self.clock.steady(by);
         }
@@ -149,12 +149,12 @@ impl<'a> Pipeline<'a> {
         if is_over || now.time.since(*excused) > Blindness::STEP {
             *excused = now.time;
             self.blindness.take_if(|_| is_over);
-            self.flows.overlook(now);
+            self.flows.note_drops(now);
         }
     }
 
-    pub fn census(&self) -> &Census {
-        &self.census
+    pub fn counts(&self) -> &CaptureCounts {
+        &self.counts
     }
 
     pub fn analysis(&mut self) -> &mut Analysis<'a> {
@@ -183,17 +183,17 @@ impl<'a> Pipeline<'a> {
     pub fn end_connections(&mut self) {
         self.flows.listener.stop_waiting();
         self.flows.flush();
-        if let Some((_, last)) = &mut self.census.period {
+        if let Some((_, last)) = &mut self.counts.period {
             last.time = self.last_tick.unwrap_or(last.time).max(last.time);
         }
-        let end = Stamp { time: self.census.period.map_or(Time(0), |(_, last)| last.time), ..self.latest };
+        let end = Stamp { time: self.counts.period.map_or(Time(0), |(_, last)| last.time), ..self.latest };
         self.analysis().input_ends(end);
         self.flows.finish();
     }
 
     /// Writes the last findings and the summary. It follows [`end_connections`](Self::end_connections).
     pub fn conclude(mut self) -> Summary {
-        self.census.other.append(&mut self.flows.listener.other);
-        self.flows.listener.observer.finish(self.census)
+        self.counts.other.append(&mut self.flows.listener.other);
+        self.flows.listener.observer.finish(self.counts)
     }
 }

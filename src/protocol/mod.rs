@@ -1,28 +1,29 @@
 //! From byte streams to frames, commands and messages.
 //!
-//! A protocol is a [`Dialect`], which recognises its bytes, and a [`Decoder`], which reads one frame
+//! A protocol is a [`Descriptor`], which recognises its bytes, and a [`Decoder`], which reads one frame
 //! at a time. Buffering, holes and the search for the next frame are shared, in `stream`.
 
 mod amqp091;
 mod amqp10;
+mod emitter;
 pub mod foreign;
 pub mod metaq;
 mod openwire;
-mod out;
 mod refusal;
 mod sasl;
 
 use std::ops::Range;
 
-pub use out::Out;
+pub use emitter::Emitter;
 
 use crate::model::{Detail, Disclosure, FlowLog, Protocol, Side};
 use crate::util::budget::Budget;
 use crate::util::cursor::Flaw;
 
-pub const DIALECTS: &[Dialect] = &[amqp091::DIALECT, amqp10::DIALECT, metaq::DIALECT, openwire::DIALECT];
+pub const DESCRIPTORS: &[Descriptor] =
+    &[amqp091::DESCRIPTOR, amqp10::DESCRIPTOR, metaq::DESCRIPTOR, openwire::DESCRIPTOR];
 
-pub struct Dialect {
+pub struct Descriptor {
     pub protocol: Protocol,
     /// Where its brokers listen by default, with TLS too.
     pub ports: &'static [u16],
@@ -48,14 +49,14 @@ pub struct Context {
     pub log: Option<FlowLog>,
 }
 
-/// The state of one connection, in both directions. [`Out`] says whose bytes are meant.
+/// The state of one connection, in both directions. [`Emitter`] says whose bytes are meant.
 pub trait Decoder {
     /// Decodes the frame that starts `bytes`, if it is all there.
-    fn read(&mut self, bytes: &[u8], out: &mut Out<'_>) -> Step;
+    fn read(&mut self, bytes: &[u8], out: &mut Emitter<'_>) -> Step;
 
     /// Decodes frames for as long as they are whole, and gives the step that ended that, if any did.
     /// Each decoder gets a copy of this loop, so that no frame costs an indirect call.
-    fn read_all(&mut self, bytes: &[u8], out: &mut Out<'_>) -> Option<Step> {
+    fn read_all(&mut self, bytes: &[u8], out: &mut Emitter<'_>) -> Option<Step> {
         let start = out.offset;
         while let rest @ [_, ..] = &bytes[(out.offset - start) as usize..] {
             match self.read(rest, out) {
@@ -70,15 +71,15 @@ pub trait Decoder {
     fn resume(&self, from: Side, bytes: &[u8]) -> Search;
 
     /// The frame for which `read` said [`Step::Needs`] has passed, and could not be kept whole.
-    fn damaged(&mut self, frame: &Damaged<'_>, out: &mut Out<'_>);
+    fn damaged(&mut self, frame: &Damaged<'_>, out: &mut Emitter<'_>);
 
     /// The stream breaks off after these bytes, for which `read` said [`Step::AtLeast`].
     /// The decoder clears what may be saved of them.
-    fn unfinished(&mut self, start: &[u8], out: &mut Out<'_>);
+    fn unfinished(&mut self, start: &[u8], out: &mut Emitter<'_>);
 
     /// The place in the stream is lost, or was never known, and `missing` bytes with it. Anything half
     /// assembled must end here. Returns how many of the next bytes are known to start no frame.
-    fn lost(&mut self, missing: u64, out: &mut Out<'_>) -> u64;
+    fn lost(&mut self, missing: u64, out: &mut Emitter<'_>) -> u64;
 
     /// The offset of the first skipped byte that the decoder may still find a use for, and clear.
     fn first_kept(&self, _from: Side) -> Option<u64> {
@@ -86,7 +87,7 @@ pub trait Decoder {
     }
 
     /// The search for a frame has passed over these bytes, which lie at `out.offset`.
-    fn skipped(&mut self, _bytes: &[u8], _out: &mut Out<'_>) {}
+    fn skipped(&mut self, _bytes: &[u8], _out: &mut Emitter<'_>) {}
 
     /// The other side has acknowledged bytes from this one that the capture has not shown.
     fn unseen(&mut self, _from: Side) {}

@@ -35,8 +35,8 @@ pub fn trouble(text: &[u8], by_code: Trouble) -> Trouble {
         return by_code;
     }
     let text = without_names(text);
-    let said = PHRASES.iter().find(|(_, phrases)| phrases.iter().any(|phrase| text.contains(phrase)));
-    said.map_or(by_code, |(trouble, _)| *trouble)
+    let found = PHRASES.iter().find(|(_, phrases)| phrases.iter().any(|phrase| text.contains(phrase)));
+    found.map_or(by_code, |(trouble, _)| *trouble)
 }
 
 /// The text in lower case, without what it quotes: a queue can have any name.

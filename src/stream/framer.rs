@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::limits::{self, Limit};
 use crate::model::{Fault, Gap, GapCause, Protocol};
-use crate::protocol::{Damaged, Decoder, Out, Search, Step, foreign};
+use crate::protocol::{Damaged, Decoder, Emitter, Search, Step, foreign};
 use crate::util::budget::Buffer;
 use crate::util::cursor::Flaw;
 
@@ -67,7 +67,7 @@ impl Framer {
     }
 
     #[inline(always)]
-    pub fn feed(&mut self, bytes: &[u8], decoder: &mut dyn Decoder, out: &mut Out<'_>) {
+    pub fn feed(&mut self, bytes: &[u8], decoder: &mut dyn Decoder, out: &mut Emitter<'_>) {
         // Most segments start and end with a frame.
         let is_between_frames = matches!(self.place.state, State::AtLeast(0)) && self.held.is_empty();
         let used = if is_between_frames { self.read_fresh(bytes, decoder, out) } else { 0 };
@@ -78,7 +78,7 @@ impl Framer {
 
     /// With nothing held, frames are read where they lie. Says how many bytes it used.
     #[inline(always)]
-    fn read_fresh(&mut self, bytes: &[u8], decoder: &mut dyn Decoder, out: &mut Out<'_>) -> usize {
+    fn read_fresh(&mut self, bytes: &[u8], decoder: &mut dyn Decoder, out: &mut Emitter<'_>) -> usize {
         let used = self.place.cut(bytes, decoder, out);
         let rest = &bytes[used..];
         let must_wait = !rest.is_empty() && (used == 0 || self.place.wants() > rest.len());
@@ -86,7 +86,7 @@ impl Framer {
     }
 
     #[inline(never)]
-    fn feed_on(&mut self, mut bytes: &[u8], decoder: &mut dyn Decoder, out: &mut Out<'_>) {
+    fn feed_on(&mut self, mut bytes: &[u8], decoder: &mut dyn Decoder, out: &mut Emitter<'_>) {
         while !bytes.is_empty() {
             let used = match (&mut self.passing, &mut self.place.state) {
                 (Some(frame), _) => {
@@ -122,7 +122,7 @@ impl Framer {
 
     /// Copies what the frame in hand needs of `bytes`, and says how many that was.
     #[inline(never)]
-    fn hold(&mut self, bytes: &[u8], decoder: &mut dyn Decoder, out: &mut Out<'_>) -> usize {
+    fn hold(&mut self, bytes: &[u8], decoder: &mut dyn Decoder, out: &mut Emitter<'_>) -> usize {
         let wanted = match self.place.state {
             State::Needs(length) => bytes.len().min(length - self.held.len()),
             _ => bytes.len(),
@@ -140,7 +140,7 @@ impl Framer {
         limit: &'static Limit,
         refused: usize,
         decoder: &mut dyn Decoder,
-        out: &mut Out<'_>,
+        out: &mut Emitter<'_>,
     ) -> usize {
         out.fault(Fault::Limit(limit));
         if self.start_passing(true) {
@@ -151,7 +151,7 @@ impl Framer {
     }
 
     /// The capture lacks the next bytes.
-    pub fn gap(&mut self, gap: Gap, decoder: &mut dyn Decoder, out: &mut Out<'_>) {
+    pub fn gap(&mut self, gap: Gap, decoder: &mut dyn Decoder, out: &mut Emitter<'_>) {
         out.fault(Fault::Gap(gap));
         let mut missing = gap.bytes;
         self.start_passing(false);
@@ -180,7 +180,7 @@ impl Framer {
     }
 
     /// The stream has ended, perhaps inside a frame.
-    pub fn finish(&mut self, decoder: &mut dyn Decoder, out: &mut Out<'_>) {
+    pub fn finish(&mut self, decoder: &mut dyn Decoder, out: &mut Emitter<'_>) {
         self.start_passing(false);
         if let Some(frame) = &mut self.passing {
             frame.holes.push(frame.passed..frame.length);
@@ -192,7 +192,7 @@ impl Framer {
     }
 
     /// The bytes that are held will never be part of a whole frame.
-    fn give_up_held(&mut self, decoder: &mut dyn Decoder, out: &mut Out<'_>) {
+    fn give_up_held(&mut self, decoder: &mut dyn Decoder, out: &mut Emitter<'_>) {
         out.start_frame(self.place.offset);
         match self.place.state {
             State::Searching { .. } => decoder.skipped(&self.held, out),
@@ -209,7 +209,7 @@ impl Framer {
         true
     }
 
-    fn end_passing(&mut self, decoder: &mut dyn Decoder, out: &mut Out<'_>) {
+    fn end_passing(&mut self, decoder: &mut dyn Decoder, out: &mut Emitter<'_>) {
         if let Some(frame) = self.passing.take_if(|frame| frame.passed == frame.length) {
             let Passing { length, ref holes, ref later, truncated, .. } = *frame;
             out.start_frame(self.place.offset);
@@ -221,7 +221,7 @@ impl Framer {
         }
     }
 
-    fn lose(&mut self, missing: u64, decoder: &mut dyn Decoder, out: &mut Out<'_>) {
+    fn lose(&mut self, missing: u64, decoder: &mut dyn Decoder, out: &mut Emitter<'_>) {
         self.give_up_held(decoder, out);
         self.place.offset += self.held.len() as u64 + missing;
         self.held.clear();
@@ -245,7 +245,7 @@ impl Place {
 
     /// Decodes all the whole frames in `bytes`, and says how many bytes it is done with.
     #[inline(always)]
-    fn cut(&mut self, bytes: &[u8], decoder: &mut dyn Decoder, out: &mut Out<'_>) -> usize {
+    fn cut(&mut self, bytes: &[u8], decoder: &mut dyn Decoder, out: &mut Emitter<'_>) -> usize {
         let mut done = 0;
         while done < bytes.len() {
             if let State::Searching { .. } = self.state {
@@ -264,7 +264,7 @@ impl Place {
             }
             self.state = match (stop, self.state) {
                 (Some(Step::Broken(flaw)), _) => {
-                    self.stumble(flaw, &bytes[done..], decoder, out);
+                    self.resync(flaw, &bytes[done..], decoder, out);
                     done += 1;
                     continue;
                 }
@@ -281,7 +281,7 @@ impl Place {
 
     /// Gives the number of bytes that start no frame.
     #[cold]
-    fn search(&mut self, bytes: &[u8], decoder: &mut dyn Decoder, out: &mut Out<'_>) -> usize {
+    fn search(&mut self, bytes: &[u8], decoder: &mut dyn Decoder, out: &mut Emitter<'_>) -> usize {
         let search = decoder.resume(out.from, bytes);
         let (Search::Found { at, .. } | Search::NotBefore(at)) = search;
         decoder.skipped(&bytes[..at], out);
@@ -293,7 +293,7 @@ impl Place {
 
     /// No frame starts `bytes`, so the search begins after the first of them.
     #[cold]
-    fn stumble(&mut self, flaw: Flaw, bytes: &[u8], decoder: &mut dyn Decoder, out: &mut Out<'_>) {
+    fn resync(&mut self, flaw: Flaw, bytes: &[u8], decoder: &mut dyn Decoder, out: &mut Emitter<'_>) {
         match (self.state, foreign::name(bytes)) {
             (State::Greeting(_), Some(sent)) => {
                 out.clear_head(foreign::signature(bytes));

@@ -6,12 +6,12 @@ use std::net::SocketAddr;
 use crate::limits::{HINDSIGHT, LONGEST_PROOF};
 use crate::model::{Gap, Side, Sides, Signal, Stamp};
 use crate::net::proxy::{self, Preamble};
-use crate::net::{Heard, tls};
-use crate::protocol::{DIALECTS, Dialect, Probe, Search, foreign};
+use crate::net::{StreamEvent, tls};
+use crate::protocol::{DESCRIPTORS, Descriptor, Probe, Search, foreign};
 use crate::util::budget::{Budget, Buffer};
 
 pub struct Recogniser {
-    pub lanes: Sides<Lane>,
+    pub buffers: Sides<ProbeBuffer>,
     /// From a PROXY header.
     pub real_client: Option<SocketAddr>,
     /// The version of the TLS that these bytes came out of.
@@ -19,11 +19,11 @@ pub struct Recogniser {
     /// The first FIN or reset, which can come before the bytes that tell the protocol.
     pub hang_up: Option<(Side, Stamp, Signal)>,
     /// The latest find that did not tell the roles, and for how many segments it has held.
-    hunch: Option<(Sighting, u32)>,
+    candidate: Option<(Recognition, u32)>,
 }
 
 /// One side's bytes, from the first that could still start a frame.
-pub struct Lane {
+pub struct ProbeBuffer {
     pub bytes: Buffer,
     /// Of `bytes`, in the stream.
     pub offset: u64,
@@ -35,8 +35,8 @@ pub struct Lane {
     pub gap: Option<(Stamp, Gap)>,
     /// The end of its PROXY header and its signature, which may be saved whatever follows them.
     pub preamble_end: u64,
-    /// How far into `bytes` each dialect has ruled out a frame.
-    searched: [usize; DIALECTS.len()],
+    /// How far into `bytes` each protocol has ruled out a frame.
+    searched: [usize; DESCRIPTORS.len()],
     /// Up to this length, `bytes` also keeps what has been ruled out.
     hindsight: usize,
 }
@@ -54,8 +54,8 @@ pub enum Stage {
 }
 
 #[derive(Clone, Copy)]
-pub struct Sighting {
-    pub dialect: &'static Dialect,
+pub struct Recognition {
+    pub descriptor: &'static Descriptor,
     pub side: Side,
     /// The role that the bytes give that side.
     pub role: Option<Side>,
@@ -64,7 +64,7 @@ pub struct Sighting {
 
 impl Recogniser {
     pub fn new(budget: &Budget) -> Self {
-        let lanes = Sides::from_fn(|_| Lane {
+        let buffers = Sides::from_fn(|_| ProbeBuffer {
             bytes: budget.buffer(),
             offset: 0,
             segments: VecDeque::new(),
@@ -72,116 +72,117 @@ impl Recogniser {
             syn: false,
             gap: None,
             preamble_end: 0,
-            searched: [0; DIALECTS.len()],
+            searched: [0; DESCRIPTORS.len()],
             hindsight: 0,
         });
-        Recogniser { lanes, real_client: None, tls: None, hang_up: None, hunch: None }
+        Recogniser { buffers, real_client: None, tls: None, hang_up: None, candidate: None }
     }
 
     /// For a connection that was joined on a broker's port. The rest of a MetaQ value proves no
     /// protocol, but its records can be read once later frames have.
     pub fn with_hindsight(budget: &Budget) -> Self {
         let mut recogniser = Recogniser::new(budget);
-        recogniser.lanes[Side::Server].hindsight = HINDSIGHT;
+        recogniser.buffers[Side::Server].hindsight = HINDSIGHT;
         recogniser
     }
 
     /// Drops the bytes in which no frame can start.
     pub fn forget(&mut self) {
-        self.lanes.0.iter_mut().for_each(Lane::forget);
+        self.buffers.0.iter_mut().for_each(ProbeBuffer::forget);
     }
 
     /// For the plaintext of a TLS connection, which is read from its start or not at all.
     pub fn inside(version: &'static str, real_client: Option<SocketAddr>, budget: &Budget) -> Self {
         let mut recogniser = Recogniser { tls: Some(version), real_client, ..Recogniser::new(budget) };
-        recogniser.lanes.0.iter_mut().for_each(|lane| lane.syn = true);
+        recogniser.buffers.0.iter_mut().for_each(|buffer| buffer.syn = true);
         recogniser
     }
 
     /// With `roles_known` unset, a find that does not tell the roles must hold for three segments.
-    pub fn feed(&mut self, side: Side, stamp: Stamp, bytes: &[u8], roles_known: bool) -> Option<Sighting> {
-        let lane = &mut self.lanes[side];
-        if lane.stage == Stage::Searching && tls::starts_record(bytes) && self.tls.is_none() {
-            lane.discard(lane.bytes.len());
-            lane.stage = Stage::Tls;
+    pub fn feed(&mut self, side: Side, stamp: Stamp, bytes: &[u8], roles_known: bool) -> Option<Recognition> {
+        let buffer = &mut self.buffers[side];
+        if buffer.stage == Stage::Searching && tls::starts_record(bytes) && self.tls.is_none() {
+            buffer.discard(buffer.bytes.len());
+            buffer.stage = Stage::Tls;
         }
-        lane.push(stamp, bytes);
-        if lane.stage == Stage::Preamble {
-            match proxy::preamble(&lane.bytes) {
+        buffer.push(stamp, bytes);
+        if buffer.stage == Stage::Preamble {
+            match proxy::preamble(&buffer.bytes) {
                 Preamble::Incomplete => return None,
                 Preamble::Header { length, client } => {
-                    lane.discard(length);
-                    lane.preamble_end = lane.offset;
-                    (lane.syn, self.real_client) = (true, client.or(self.real_client));
+                    buffer.discard(length);
+                    buffer.preamble_end = buffer.offset;
+                    (buffer.syn, self.real_client) = (true, client.or(self.real_client));
                 }
                 Preamble::None => {}
             }
-            lane.stage = Stage::Greeting;
+            buffer.stage = Stage::Greeting;
         }
-        if lane.stage == Stage::Greeting && tls::starts_record(&lane.bytes) && self.tls.is_none() {
-            lane.stage = Stage::Tls;
+        if buffer.stage == Stage::Greeting && tls::starts_record(&buffer.bytes) && self.tls.is_none() {
+            buffer.stage = Stage::Tls;
         }
-        let Some(sighting) = lane.examine(side) else {
-            self.hunch.take_if(|(hunch, _)| hunch.side == side);
+        let Some(recognition) = buffer.examine(side) else {
+            self.candidate.take_if(|(candidate, _)| candidate.side == side);
             return None;
         };
-        let held_for = self.hunch.map_or(1, |(_, held_for)| held_for + 1);
-        self.hunch = Some((sighting, held_for));
-        (roles_known || sighting.role.is_some() || held_for >= 3).then_some(sighting)
+        let held_for = self.candidate.map_or(1, |(_, held_for)| held_for + 1);
+        self.candidate = Some((recognition, held_for));
+        (roles_known || recognition.role.is_some() || held_for >= 3).then_some(recognition)
     }
 
     /// The find to go by when no more bytes will follow it. One amid other bytes is too little.
-    pub fn best_guess(&self) -> Option<Sighting> {
-        let (hunch, held_for) = self.hunch?;
-        (held_for > 1 || self.lanes[hunch.side].offset == 0).then_some(hunch)
+    pub fn best_guess(&self) -> Option<Recognition> {
+        let (candidate, held_for) = self.candidate?;
+        (held_for > 1 || self.buffers[candidate.side].offset == 0).then_some(candidate)
     }
 
     /// Whether one side speaks TLS, and the other has said nothing else.
     pub fn may_be_tls(&self) -> bool {
-        let stages = self.lanes.0.each_ref().map(|lane| lane.stage);
+        let stages = self.buffers.0.each_ref().map(|buffer| buffer.stage);
         stages.contains(&Stage::Tls) && !stages.iter().any(|stage| matches!(stage, Stage::Foreign(_)))
     }
 
     /// A hello alone proves nothing, since a broker without TLS may yet refuse it.
     pub fn is_tls(&self) -> bool {
-        let lone_hello =
-            |side: Side| self.lanes[!side].stage != Stage::Tls && tls::is_lone_hello(&self.lanes[side].bytes);
+        let lone_hello = |side: Side| {
+            self.buffers[!side].stage != Stage::Tls && tls::is_lone_hello(&self.buffers[side].bytes)
+        };
         self.may_be_tls() && !Side::BOTH.into_iter().any(lone_hello)
     }
 
-    /// Tells of the bytes that were kept, in the order in which they came.
-    pub fn replay(&self, mut hear: impl FnMut(Side, Stamp, Heard<'_>)) {
-        let (lanes, mut done, mut hang_up) = (&self.lanes, Sides([0, 0]), self.hang_up);
-        let mut segments = Sides::from_fn(|side| lanes[side].segments.iter().peekable());
+    /// Replays the bytes that were kept, in the order in which they came.
+    pub fn replay(&self, mut on_event: impl FnMut(Side, Stamp, StreamEvent<'_>)) {
+        let (buffers, mut done, mut hang_up) = (&self.buffers, Sides([0, 0]), self.hang_up);
+        let mut segments = Sides::from_fn(|side| buffers[side].segments.iter().peekable());
         loop {
             let waiting = Side::BOTH.into_iter().filter_map(|side| Some((segments[side].peek()?.1, side)));
             let next = waiting.min();
             if let Some((side, stamp, signal)) =
                 hang_up.take_if(|(_, stamp, _)| next.is_none_or(|(next, _)| *stamp < next))
             {
-                hear(side, stamp, Heard::Signal(signal));
+                on_event(side, stamp, StreamEvent::Signal(signal));
             }
             let Some((stamp, side)) = next else { return };
-            let end = segments[side].next().map_or(0, |(end, _)| (end - lanes[side].offset) as usize);
-            hear(side, stamp, Heard::Signal(Signal::Data));
-            hear(side, stamp, Heard::Bytes(&lanes[side].bytes[done[side]..end]));
+            let end = segments[side].next().map_or(0, |(end, _)| (end - buffers[side].offset) as usize);
+            on_event(side, stamp, StreamEvent::Signal(Signal::Data));
+            on_event(side, stamp, StreamEvent::Bytes(&buffers[side].bytes[done[side]..end]));
             done[side] = end;
         }
     }
 
     pub fn gap(&mut self, side: Side, stamp: Stamp, gap: Gap) {
-        self.hunch.take_if(|(hunch, _)| hunch.side == side);
-        let lane = &mut self.lanes[side];
-        if !matches!(lane.stage, Stage::Foreign(_)) {
-            lane.stage = Stage::Searching;
+        self.candidate.take_if(|(candidate, _)| candidate.side == side);
+        let buffer = &mut self.buffers[side];
+        if !matches!(buffer.stage, Stage::Foreign(_)) {
+            buffer.stage = Stage::Searching;
         }
-        lane.discard(lane.bytes.len());
-        lane.offset += gap.bytes;
-        lane.gap.get_or_insert((stamp, Gap { bytes: 0, ..gap })).1.bytes += gap.bytes;
+        buffer.discard(buffer.bytes.len());
+        buffer.offset += gap.bytes;
+        buffer.gap.get_or_insert((stamp, Gap { bytes: 0, ..gap })).1.bytes += gap.bytes;
     }
 }
 
-impl Lane {
+impl ProbeBuffer {
     /// Its stage to the other side, if that speaks in the clear.
     pub fn plain_stage(&self) -> Stage {
         if self.stage == Stage::Tls { Stage::Foreign(Some("TLS")) } else { self.stage }
@@ -210,12 +211,12 @@ impl Lane {
         while self.segments.pop_front_if(|(end, _)| *end <= self.offset).is_some() {}
     }
 
-    fn examine(&mut self, side: Side) -> Option<Sighting> {
+    fn examine(&mut self, side: Side) -> Option<Recognition> {
         if self.stage == Stage::Greeting {
             let mut undecided = self.syn && self.bytes.len() < foreign::SIGNATURE;
-            for dialect in DIALECTS {
-                match (dialect.greets)(&self.bytes) {
-                    Probe::Yes(role) => return Some(Sighting { dialect, side, role, greeting: true }),
+            for descriptor in DESCRIPTORS {
+                match (descriptor.greets)(&self.bytes) {
+                    Probe::Yes(role) => return Some(Recognition { descriptor, side, role, greeting: true }),
                     Probe::More => undecided = true,
                     Probe::No => {}
                 }
@@ -233,14 +234,14 @@ impl Lane {
         if self.stage != Stage::Searching {
             return None;
         }
-        let mut sighting: Option<Sighting> = None;
-        for (dialect, searched) in DIALECTS.iter().zip(&mut self.searched) {
-            match (dialect.finds)(&self.bytes[*searched..]) {
+        let mut recognition: Option<Recognition> = None;
+        for (descriptor, searched) in DESCRIPTORS.iter().zip(&mut self.searched) {
+            match (descriptor.finds)(&self.bytes[*searched..]) {
                 Search::NotBefore(at) => *searched += at,
                 Search::Found { at, from: role } => {
                     *searched += at;
-                    if sighting.is_none_or(|earlier| earlier.role.is_none() && role.is_some()) {
-                        sighting = Some(Sighting { dialect, side, role, greeting: false });
+                    if recognition.is_none_or(|earlier| earlier.role.is_none() && role.is_some()) {
+                        recognition = Some(Recognition { descriptor, side, role, greeting: false });
                     }
                 }
             }
@@ -248,6 +249,6 @@ impl Lane {
         if self.bytes.len() > self.hindsight {
             self.forget();
         }
-        sighting
+        recognition
     }
 }

@@ -5,14 +5,14 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use super::decoding::Decoding;
-use super::recognise::{Recogniser, Sighting, Stage};
-use super::tls::Tunnel;
+use super::recognise::{Recogniser, Recognition, Stage};
+use super::tls::TlsSession;
 use super::waiting::WaitingRoom;
 use crate::limits::Limit;
 use crate::model::*;
 use crate::net::tls::Decryptor;
-use crate::net::{Ends, Heard, Interest, Listener, Roles};
-use crate::protocol::{Context, DIALECTS};
+use crate::net::{Ends, Interest, Listener, Roles, StreamEvent};
+use crate::protocol::{Context, DESCRIPTORS};
 
 pub struct Sessions<O> {
     pub observer: O,
@@ -31,7 +31,7 @@ pub enum Session {
     Unknown(Ends, Box<Recogniser>),
     Broker(Box<Decoding>),
     /// Shared with the waiting room, where it can outlast its TCP connection.
-    Tls(Rc<RefCell<Tunnel>>),
+    Tls(Rc<RefCell<TlsSession>>),
     Other(Other),
 }
 
@@ -54,72 +54,91 @@ impl<O: Observer> Sessions<O> {
         recogniser: &mut Recogniser,
         from: Side,
         stamp: Stamp,
-        heard: Heard<'_>,
+        stream_event: StreamEvent<'_>,
     ) -> Option<Session> {
-        let interrupted = matches!(heard, Heard::Gap(_) | Heard::Signal(Signal::Fin | Signal::Reset));
-        let cleared = recogniser.lanes[from].preamble_end;
-        let sighting = match heard {
-            Heard::Bytes(bytes) => recogniser.feed(from, stamp, bytes, ends.roles != Roles::Guess),
+        let interrupted =
+            matches!(stream_event, StreamEvent::Gap(_) | StreamEvent::Signal(Signal::Fin | Signal::Reset));
+        let cleared = recogniser.buffers[from].preamble_end;
+        let recognition = match stream_event {
+            StreamEvent::Bytes(bytes) => recogniser.feed(from, stamp, bytes, ends.roles != Roles::Guess),
             _ => recogniser.best_guess().filter(|_| interrupted),
         };
         // Where the other side speaks something else, frames amid this side's bytes are only its payload.
-        let is_payload =
-            |it: &Sighting| !it.greeting && matches!(recogniser.lanes[!it.side].stage, Stage::Foreign(_));
-        let sighting =
-            sighting.filter(|it| !is_payload(it) || self.serves(ends.addresses[Side::Server].port()));
+        let is_payload = |it: &Recognition| {
+            !it.greeting && matches!(recogniser.buffers[!it.side].stage, Stage::Foreign(_))
+        };
+        let recognition =
+            recognition.filter(|it| !is_payload(it) || self.serves(ends.addresses[Side::Server].port()));
         if let Some(log) = self.flow_log(ends, recogniser) {
-            log.clear(from, cleared..recogniser.lanes[from].preamble_end, Vec::new());
+            log.clear(from, cleared..recogniser.buffers[from].preamble_end, Vec::new());
         }
-        if sighting.is_some() || recogniser.is_tls() || interrupted && recogniser.may_be_tls() {
-            let mut session = self.take_over(ends, recogniser, sighting);
+        if recognition.is_some() || recogniser.is_tls() || interrupted && recogniser.may_be_tls() {
+            let mut session = self.take_over(ends, recogniser, recognition);
             if interrupted {
-                self.route(&mut session, from, stamp, heard);
+                self.route(&mut session, from, stamp, stream_event);
             }
             return Some(session);
         }
-        match heard {
-            Heard::Start => recogniser.lanes[from].syn = true,
-            Heard::Gap(gap) => recogniser.gap(from, stamp, gap),
-            Heard::Signal(Signal::Reset) if recogniser.lanes[!from].syn && !recogniser.lanes[from].syn => {
-                let silent = recogniser.lanes[!from].offset == 0 && recogniser.lanes[!from].bytes.is_empty();
+        match stream_event {
+            StreamEvent::Start => recogniser.buffers[from].syn = true,
+            StreamEvent::Gap(gap) => recogniser.gap(from, stamp, gap),
+            StreamEvent::Signal(Signal::Reset)
+                if recogniser.buffers[!from].syn && !recogniser.buffers[from].syn =>
+            {
+                let silent =
+                    recogniser.buffers[!from].offset == 0 && recogniser.buffers[!from].bytes.is_empty();
                 return silent.then(|| Session::Other(Other::Refused(ends.addresses[from].port())));
             }
-            Heard::Signal(signal @ (Signal::Fin | Signal::Reset)) => {
+            StreamEvent::Signal(signal @ (Signal::Fin | Signal::Reset)) => {
                 _ = recogniser.hang_up.get_or_insert((from, stamp, signal))
             }
             _ => {}
         }
-        let foreign = recogniser.lanes.0.iter().all(|lane| matches!(lane.plain_stage(), Stage::Foreign(_)));
+        let foreign =
+            recogniser.buffers.0.iter().all(|buffer| matches!(buffer.plain_stage(), Stage::Foreign(_)));
         foreign.then(|| Session::Other(describe(ends, recogniser)))
     }
 
-    fn take_over(&mut self, ends: &Ends, recogniser: &mut Recogniser, sighting: Option<Sighting>) -> Session {
-        if sighting.is_none_or(|sighting| sighting.dialect.protocol != Protocol::MetaQ) {
+    fn take_over(
+        &mut self,
+        ends: &Ends,
+        recogniser: &mut Recogniser,
+        recognition: Option<Recognition>,
+    ) -> Session {
+        if recognition.is_none_or(|recognition| recognition.descriptor.protocol != Protocol::MetaQ) {
             recogniser.forget();
         }
-        match sighting {
-            Some(sighting) => Session::Broker(self.open(ends, recogniser, sighting)),
+        match recognition {
+            Some(recognition) => Session::Broker(self.open(ends, recogniser, recognition)),
             None if recogniser.may_be_tls() => Session::Tls(self.enter(ends, recogniser)),
             None => Session::Other(describe(ends, recogniser)),
         }
     }
 
-    /// Passes what was heard to a TCP connection's session, or to the session inside its TLS.
+    /// Passes a stream event to a TCP connection's session, or to the session inside its TLS.
     #[inline(always)]
-    pub(super) fn route(&mut self, session: &mut Session, from: Side, stamp: Stamp, heard: Heard<'_>) {
+    pub(super) fn route(
+        &mut self,
+        session: &mut Session,
+        from: Side,
+        stamp: Stamp,
+        stream_event: StreamEvent<'_>,
+    ) {
         match session {
-            Session::Broker(decoding) => self.decode(decoding, from, stamp, heard),
-            _ => self.overhear(session, from, stamp, heard),
+            Session::Broker(decoding) => self.decode(decoding, from, stamp, stream_event),
+            _ => self.route_undecoded(session, from, stamp, stream_event),
         }
     }
 
     /// Logs how far the side's stream has now been judged.
     #[inline(never)]
-    fn log_progress(&self, (flow, session): &(FlowId, Session), from: Side, heard: Heard<'_>) {
+    fn log_progress(&self, (flow, session): &(FlowId, Session), from: Side, stream_event: StreamEvent<'_>) {
         let Some(log) = &self.log else { return };
-        match heard {
-            Heard::Origin(offset) => log.push(Clearance::Origin(*flow, from, offset)),
-            Heard::Bytes(_) | Heard::Gap(_) | Heard::Signal(Signal::Fin | Signal::Reset) => Side::BOTH
+        match stream_event {
+            StreamEvent::Origin(offset) => log.push(Clearance::Origin(*flow, from, offset)),
+            StreamEvent::Bytes(_)
+            | StreamEvent::Gap(_)
+            | StreamEvent::Signal(Signal::Fin | Signal::Reset) => Side::BOTH
                 .into_iter()
                 .for_each(|side| log.push(Clearance::Decided(*flow, side, session.decided(side)))),
             _ => {}
@@ -136,16 +155,22 @@ impl<O: Observer> Sessions<O> {
         }
     }
 
-    /// What is heard on any connection but one that is being decoded directly.
+    /// Handles an event on any connection but one that is being decoded directly.
     #[inline(never)]
-    fn overhear(&mut self, session: &mut Session, from: Side, stamp: Stamp, heard: Heard<'_>) {
+    fn route_undecoded(
+        &mut self,
+        session: &mut Session,
+        from: Side,
+        stamp: Stamp,
+        stream_event: StreamEvent<'_>,
+    ) {
         match session {
             Session::Unknown(ends, recogniser) => {
-                if let Some(recognised) = self.recognise(ends, recogniser, from, stamp, heard) {
+                if let Some(recognised) = self.recognise(ends, recogniser, from, stamp, stream_event) {
                     *session = recognised;
                 }
             }
-            Session::Tls(tunnel) => self.admit(tunnel, from, stamp, heard),
+            Session::Tls(tls_session) => self.admit(tls_session, from, stamp, stream_event),
             Session::Broker(_) | Session::Other(_) => {}
         }
     }
@@ -157,7 +182,7 @@ impl<O: Observer> Sessions<O> {
                 self.close(decoding);
                 None
             }
-            Session::Tls(tunnel) => self.leave(tunnel),
+            Session::Tls(tls_session) => self.leave(tls_session),
             Session::Other(other) => Some(other),
             Session::Unknown(ends, mut recogniser) => {
                 let guess = recogniser.best_guess();
@@ -170,10 +195,10 @@ impl<O: Observer> Sessions<O> {
 
 fn describe(ends: &Ends, recogniser: &Recogniser) -> Other {
     let name = recogniser
-        .lanes
+        .buffers
         .0
         .iter()
-        .find_map(|lane| if let Stage::Foreign(name) = lane.plain_stage() { name } else { None });
+        .find_map(|buffer| if let Stage::Foreign(name) = buffer.plain_stage() { name } else { None });
     name.map_or(Other::Port(ends.addresses[Side::Server].port()), Other::Connections)
 }
 
@@ -182,7 +207,7 @@ impl<O: Observer> Listener for Sessions<O> {
 
     fn serves(&self, port: u16) -> bool {
         match &self.ports[..] {
-            [] => DIALECTS.iter().any(|dialect| dialect.ports.contains(&port)),
+            [] => DESCRIPTORS.iter().any(|descriptor| descriptor.ports.contains(&port)),
             ports => ports.contains(&port),
         }
     }
@@ -200,10 +225,16 @@ impl<O: Observer> Listener for Sessions<O> {
     }
 
     #[inline(always)]
-    fn hear(&mut self, conversation: &mut Self::Conversation, from: Side, stamp: Stamp, heard: Heard<'_>) {
-        self.route(&mut conversation.1, from, stamp, heard);
+    fn on_event(
+        &mut self,
+        conversation: &mut Self::Conversation,
+        from: Side,
+        stamp: Stamp,
+        stream_event: StreamEvent<'_>,
+    ) {
+        self.route(&mut conversation.1, from, stamp, stream_event);
         if self.log.is_some() {
-            self.log_progress(conversation, from, heard);
+            self.log_progress(conversation, from, stream_event);
         }
     }
 
@@ -226,9 +257,9 @@ impl Session {
     /// The offset before which nothing more of the side's stream will be cleared.
     fn decided(&self, from: Side) -> u64 {
         match self {
-            Session::Unknown(_, recogniser) => recogniser.lanes[from].offset,
+            Session::Unknown(_, recogniser) => recogniser.buffers[from].offset,
             Session::Broker(decoding) => decoding.decided(from),
-            Session::Tls(tunnel) => tunnel.borrow().decided(from),
+            Session::Tls(tls_session) => tls_session.borrow().decided(from),
             Session::Other(_) => u64::MAX,
         }
     }
@@ -237,7 +268,7 @@ impl Session {
         match self {
             Session::Broker(_) => Interest::Broker,
             Session::Unknown(..) => Interest::Undecided,
-            Session::Tls(tunnel) => tunnel.borrow().interest(),
+            Session::Tls(tls_session) => tls_session.borrow().interest(),
             Session::Other(_) => Interest::None,
         }
     }

@@ -8,11 +8,11 @@ use super::session::{Session, Sessions};
 use super::waiting::Wait;
 use crate::model::*;
 use crate::net::tls::{self, Ciphertext, Obstacle};
-use crate::net::{Ends, Heard, Interest, Listener};
+use crate::net::{Ends, Interest, Listener, StreamEvent};
 
 pub const FOREIGN: Other = Other::Connections("TLS");
 
-pub struct Tunnel {
+pub struct TlsSession {
     pub ends: Ends,
     pub tls: tls::Connection,
     real_client: Option<std::net::SocketAddr>,
@@ -24,7 +24,7 @@ pub struct Tunnel {
     saving: Option<(FlowLog, Sides<Ciphertext>)>,
 }
 
-impl Tunnel {
+impl TlsSession {
     pub fn interest(&self) -> Interest {
         match &self.inside {
             Inside::Handshake => Interest::Undecided,
@@ -35,12 +35,14 @@ impl Tunnel {
         }
     }
 
-    /// Clears the TLS records among what was heard.
-    pub fn clear_ciphertext(&mut self, from: Side, heard: Heard<'_>) {
+    /// Clears the TLS records in a stream event for saving.
+    pub fn clear_ciphertext(&mut self, from: Side, stream_event: StreamEvent<'_>) {
         let Some((log, ciphertext)) = &mut self.saving else { return };
-        match heard {
-            Heard::Bytes(bytes) => ciphertext[from].feed(bytes, |range| log.clear(from, range, Vec::new())),
-            Heard::Gap(gap) => ciphertext[from].gap(gap.bytes),
+        match stream_event {
+            StreamEvent::Bytes(bytes) => {
+                ciphertext[from].feed(bytes, |range| log.clear(from, range, Vec::new()))
+            }
+            StreamEvent::Gap(gap) => ciphertext[from].gap(gap.bytes),
             _ => {}
         }
     }
@@ -60,8 +62,8 @@ pub enum Inside {
 
 impl<O: Observer> Sessions<O> {
     /// Takes over from a recogniser that has seen TLS.
-    pub(super) fn enter(&mut self, ends: &Ends, recogniser: &Recogniser) -> Rc<RefCell<Tunnel>> {
-        let tunnel = Rc::new(RefCell::new(Tunnel {
+    pub(super) fn enter(&mut self, ends: &Ends, recogniser: &Recogniser) -> Rc<RefCell<TlsSession>> {
+        let tls_session = Rc::new(RefCell::new(TlsSession {
             ends: *ends,
             tls: tls::Connection::new(&self.context.bytes),
             real_client: recogniser.real_client,
@@ -70,84 +72,90 @@ impl<O: Observer> Sessions<O> {
             wait: None,
             saving: self
                 .flow_log(ends, recogniser)
-                .map(|log| (log, Sides::from_fn(|side| Ciphertext::new(recogniser.lanes[side].offset)))),
+                .map(|log| (log, Sides::from_fn(|side| Ciphertext::new(recogniser.buffers[side].offset)))),
         }));
-        recogniser.replay(|from, stamp, heard| self.admit(&tunnel, from, stamp, heard));
-        tunnel
+        recogniser.replay(|from, stamp, stream_event| self.admit(&tls_session, from, stamp, stream_event));
+        tls_session
     }
 
-    pub(super) fn decrypt(&mut self, tunnel: &mut Tunnel, from: Side, stamp: Stamp, heard: Heard<'_>) {
-        if let Heard::Signal(Signal::Fin | Signal::Reset) = heard {
-            self.conclude(tunnel, from, stamp);
+    pub(super) fn decrypt(
+        &mut self,
+        tls_session: &mut TlsSession,
+        from: Side,
+        stamp: Stamp,
+        stream_event: StreamEvent<'_>,
+    ) {
+        if let StreamEvent::Signal(Signal::Fin | Signal::Reset) = stream_event {
+            self.conclude(tls_session, from, stamp);
         }
-        match (&mut tunnel.inside, heard) {
-            (Inside::Plain(Session::Other(_)), _) | (_, Heard::Start | Heard::Origin(_)) => {}
+        match (&mut tls_session.inside, stream_event) {
+            (Inside::Plain(Session::Other(_)), _) | (_, StreamEvent::Start | StreamEvent::Origin(_)) => {}
             (Inside::Sealed(handle), _) => {
-                let role = tunnel.tls.handshake.role(from);
-                let event = match heard {
-                    Heard::Signal(signal) => return self.observer.signal(*handle, role, stamp, signal),
-                    Heard::Gap(gap) => Event::Fault(Fault::Gap(gap)),
+                let role = tls_session.tls.handshake.role(from);
+                let event = match stream_event {
+                    StreamEvent::Signal(signal) => return self.observer.signal(*handle, role, stamp, signal),
+                    StreamEvent::Gap(gap) => Event::Fault(Fault::Gap(gap)),
                     _ => Event::Unread,
                 };
                 self.observer.observe(*handle, role, stamp, event);
             }
-            (_, Heard::Bytes(bytes)) => self.records(tunnel, from, stamp, bytes),
-            (inside, Heard::Gap(gap)) => {
-                tunnel.tls.gap(from, gap);
+            (_, StreamEvent::Bytes(bytes)) => self.records(tls_session, from, stamp, bytes),
+            (inside, StreamEvent::Gap(gap)) => {
+                tls_session.tls.gap(from, gap);
                 if let Inside::Plain(session) = inside {
-                    self.route(session, from, stamp, Heard::Unseen);
+                    self.route(session, from, stamp, StreamEvent::Unseen);
                 }
             }
-            (Inside::Plain(session), _) => self.route(session, from, stamp, heard),
+            (Inside::Plain(session), _) => self.route(session, from, stamp, stream_event),
             (Inside::Handshake, _) => {}
         }
     }
 
-    fn records(&mut self, tunnel: &mut Tunnel, from: Side, stamp: Stamp, bytes: &[u8]) {
-        tunnel.last[from] = Some(stamp);
+    fn records(&mut self, tls_session: &mut TlsSession, from: Side, stamp: Stamp, bytes: &[u8]) {
+        tls_session.last[from] = Some(stamp);
         let mut decryptor = std::mem::take(&mut self.decryptor);
-        let outcome = tunnel.tls.feed(from, bytes, &mut decryptor, &mut |handshake, heard| {
-            if let Inside::Handshake = tunnel.inside {
+        let outcome = tls_session.tls.feed(from, bytes, &mut decryptor, &mut |handshake, stream_event| {
+            if let Inside::Handshake = tls_session.inside {
                 let recogniser =
-                    Recogniser::inside(handshake.version(), tunnel.real_client, &self.context.bytes);
-                tunnel.inside = Inside::Plain(Session::Unknown(tunnel.ends, Box::new(recogniser)));
+                    Recogniser::inside(handshake.version(), tls_session.real_client, &self.context.bytes);
+                tls_session.inside = Inside::Plain(Session::Unknown(tls_session.ends, Box::new(recogniser)));
             }
-            if let Inside::Plain(session) = &mut tunnel.inside {
-                self.route(session, from, stamp, heard);
+            if let Inside::Plain(session) = &mut tls_session.inside {
+                self.route(session, from, stamp, stream_event);
             }
         });
         self.decryptor = decryptor;
         if let Err(obstacle) = outcome {
-            self.give_up(tunnel, from, stamp, obstacle);
+            self.give_up(tls_session, from, stamp, obstacle);
         }
     }
 
     /// The side will send no more, so what could not be read so far never will be.
-    fn conclude(&mut self, tunnel: &mut Tunnel, from: Side, stamp: Stamp) {
-        match &mut tunnel.inside {
+    fn conclude(&mut self, tls_session: &mut TlsSession, from: Side, stamp: Stamp) {
+        match &mut tls_session.inside {
             Inside::Handshake => {
-                if let Some(obstacle) = tunnel.tls.obstacle(&self.decryptor) {
-                    self.give_up(tunnel, from, stamp, obstacle);
+                if let Some(obstacle) = tls_session.tls.obstacle(&self.decryptor) {
+                    self.give_up(tls_session, from, stamp, obstacle);
                 }
             }
             Inside::Plain(session) => {
-                if let Some(gap) = tunnel.tls.take_loss(from) {
-                    self.route(session, from, stamp, Heard::Gap(gap));
+                if let Some(gap) = tls_session.tls.take_loss(from) {
+                    self.route(session, from, stamp, StreamEvent::Gap(gap));
                 }
             }
             Inside::Sealed(_) => {}
         }
     }
 
-    fn give_up(&mut self, tunnel: &mut Tunnel, from: Side, stamp: Stamp, obstacle: Obstacle) {
-        let handshake = &tunnel.tls.handshake;
-        let server = tunnel.ends.addresses[handshake.role(Side::Server)];
-        let handle = match &tunnel.inside {
+    fn give_up(&mut self, tls_session: &mut TlsSession, from: Side, stamp: Stamp, obstacle: Obstacle) {
+        let handshake = &tls_session.tls.handshake;
+        let server = tls_session.ends.addresses[handshake.role(Side::Server)];
+        let handle = match &tls_session.inside {
             Inside::Plain(Session::Broker(decoding)) => decoding.handle,
-            _ if self.serves(server.port()) || handshake.names_amqp() => self.seal(tunnel),
-            _ => return tunnel.inside = Inside::Plain(Session::Other(FOREIGN)),
+            _ if self.serves(server.port()) || handshake.names_amqp() => self.seal(tls_session),
+            _ => return tls_session.inside = Inside::Plain(Session::Other(FOREIGN)),
         };
-        let handshake = &tunnel.tls.handshake;
+        let handshake = &tls_session.tls.handshake;
         let fault = Fault::Encrypted {
             version: handshake.version(),
             server_name: handshake.server_name().map(String::from),
@@ -157,36 +165,36 @@ impl<O: Observer> Sessions<O> {
         self.observer.observe(handle, handshake.role(from), stamp, Event::Fault(fault));
     }
 
-    fn seal(&mut self, tunnel: &mut Tunnel) -> Handle {
-        let handshake = &tunnel.tls.handshake;
-        let [client, server] = Side::BOTH.map(|role| tunnel.ends.addresses[handshake.role(role)]);
+    fn seal(&mut self, tls_session: &mut TlsSession) -> Handle {
+        let handshake = &tls_session.tls.handshake;
+        let [client, server] = Side::BOTH.map(|role| tls_session.ends.addresses[handshake.role(role)]);
         let handle = self.observer.open(Opening {
             protocol: Protocol::Tls,
-            client: tunnel.real_client.unwrap_or(client),
+            client: tls_session.real_client.unwrap_or(client),
             server,
-            proxy: tunnel.real_client.map(|_| client),
+            proxy: tls_session.real_client.map(|_| client),
             tls: Some(handshake.version()),
-            started: tunnel.ends.started,
+            started: tls_session.ends.started,
             mid_stream: !handshake.was_seen(),
             on_broker_port: true,
         });
-        let mut spoken = Side::BOTH.map(|side| (tunnel.last[side], handshake.role(side)));
+        let mut spoken = Side::BOTH.map(|side| (tls_session.last[side], handshake.role(side)));
         spoken.sort();
         for (stamp, role) in spoken.into_iter().filter_map(|(stamp, role)| Some((stamp?, role))) {
             self.observer.signal(handle, role, stamp, Signal::Data);
         }
-        tunnel.inside = Inside::Sealed(handle);
+        tls_session.inside = Inside::Sealed(handle);
         handle
     }
 
     /// Gives what it was, if not a broker's. Only the last to hold it ends it.
-    pub(super) fn leave(&mut self, tunnel: Rc<RefCell<Tunnel>>) -> Option<Other> {
-        let mut tunnel = Rc::into_inner(tunnel)?.into_inner();
+    pub(super) fn leave(&mut self, tls_session: Rc<RefCell<TlsSession>>) -> Option<Other> {
+        let mut tls_session = Rc::into_inner(tls_session)?.into_inner();
         for side in Side::BOTH {
-            let stamp = tunnel.last[side].unwrap_or(tunnel.ends.started);
-            self.conclude(&mut tunnel, side, stamp);
+            let stamp = tls_session.last[side].unwrap_or(tls_session.ends.started);
+            self.conclude(&mut tls_session, side, stamp);
         }
-        match tunnel.inside {
+        match tls_session.inside {
             Inside::Handshake => return Some(FOREIGN),
             Inside::Plain(session) => return self.finish(session).map(|_| FOREIGN),
             Inside::Sealed(handle) => self.observer.close(handle),

@@ -6,21 +6,21 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use super::session::Sessions;
-use super::tls::Tunnel;
+use super::tls::TlsSession;
 use crate::limits::{self, Limit};
 use crate::model::{FlowId, Observer, Side, Stamp};
-use crate::net::Heard;
+use crate::net::StreamEvent;
 use crate::util::budget::{Budget, Share};
 
 pub struct WaitingRoom {
     /// By the numbers of their first packets.
-    tunnels: BTreeMap<u64, Rc<RefCell<Tunnel>>>,
+    sessions: BTreeMap<u64, Rc<RefCell<TlsSession>>>,
     memory: Budget,
 }
 
 impl Default for WaitingRoom {
     fn default() -> Self {
-        WaitingRoom { tunnels: BTreeMap::new(), memory: Budget::new(&limits::AWAITING_SECRETS) }
+        WaitingRoom { sessions: BTreeMap::new(), memory: Budget::new(&limits::AWAITING_SECRETS) }
     }
 }
 
@@ -36,24 +36,30 @@ pub struct Wait {
 
 enum Kept {
     Bytes(Range<usize>),
-    Other(Heard<'static>),
+    Other(StreamEvent<'static>),
 }
 
 impl Wait {
-    fn keep(&mut self, from: Side, stamp: Stamp, heard: Heard<'_>) -> Result<(), &'static Limit> {
-        let (start, bytes) = (self.bytes.len(), if let Heard::Bytes(bytes) = heard { bytes } else { &[] });
+    fn keep(
+        &mut self,
+        from: Side,
+        stamp: Stamp,
+        stream_event: StreamEvent<'_>,
+    ) -> Result<(), &'static Limit> {
+        let (start, bytes) =
+            (self.bytes.len(), if let StreamEvent::Bytes(bytes) = stream_event { bytes } else { &[] });
         if start > limits::AWAITING_ONE_SECRET.max {
             return Err(&limits::AWAITING_ONE_SECRET);
         }
         self.memory.grow(bytes.len() + size_of::<(Side, Stamp, Kept)>())?;
         self.bytes.extend(bytes);
-        let kept = match heard {
-            Heard::Bytes(_) => Kept::Bytes(start..self.bytes.len()),
-            Heard::Start => Kept::Other(Heard::Start),
-            Heard::Origin(offset) => Kept::Other(Heard::Origin(offset)),
-            Heard::Gap(gap) => Kept::Other(Heard::Gap(gap)),
-            Heard::Unseen => Kept::Other(Heard::Unseen),
-            Heard::Signal(signal) => Kept::Other(Heard::Signal(signal)),
+        let kept = match stream_event {
+            StreamEvent::Bytes(_) => Kept::Bytes(start..self.bytes.len()),
+            StreamEvent::Start => Kept::Other(StreamEvent::Start),
+            StreamEvent::Origin(offset) => Kept::Other(StreamEvent::Origin(offset)),
+            StreamEvent::Gap(gap) => Kept::Other(StreamEvent::Gap(gap)),
+            StreamEvent::Unseen => Kept::Other(StreamEvent::Unseen),
+            StreamEvent::Signal(signal) => Kept::Other(StreamEvent::Signal(signal)),
         };
         self.backlog.push((from, stamp, kept));
         Ok(())
@@ -61,48 +67,60 @@ impl Wait {
 }
 
 impl<O: Observer> Sessions<O> {
-    /// Decrypts what was heard, or keeps it for later.
+    /// Decrypts a stream event, or keeps it for later.
     #[inline(never)]
-    pub(super) fn admit(&mut self, shared: &Rc<RefCell<Tunnel>>, from: Side, stamp: Stamp, heard: Heard<'_>) {
-        let tunnel = &mut *shared.borrow_mut();
-        tunnel.clear_ciphertext(from, heard);
-        self.pass(tunnel, from, stamp, heard);
-        if tunnel.wait.is_some() {
-            self.waiting.tunnels.insert(tunnel.ends.started.packet, shared.clone());
+    pub(super) fn admit(
+        &mut self,
+        shared: &Rc<RefCell<TlsSession>>,
+        from: Side,
+        stamp: Stamp,
+        stream_event: StreamEvent<'_>,
+    ) {
+        let tls_session = &mut *shared.borrow_mut();
+        tls_session.clear_ciphertext(from, stream_event);
+        self.pass(tls_session, from, stamp, stream_event);
+        if tls_session.wait.is_some() {
+            self.waiting.sessions.insert(tls_session.ends.started.packet, shared.clone());
         }
     }
 
     pub(super) fn is_waiting(&self, FlowId(first_packet): FlowId) -> bool {
-        self.waiting.tunnels.contains_key(&first_packet)
+        self.waiting.sessions.contains_key(&first_packet)
     }
 
-    fn pass(&mut self, tunnel: &mut Tunnel, from: Side, stamp: Stamp, heard: Heard<'_>) {
-        if let Some(wait) = &mut tunnel.wait {
-            if wait.keep(from, stamp, heard).is_ok() {
+    fn pass(
+        &mut self,
+        tls_session: &mut TlsSession,
+        from: Side,
+        stamp: Stamp,
+        stream_event: StreamEvent<'_>,
+    ) {
+        if let Some(wait) = &mut tls_session.wait {
+            if wait.keep(from, stamp, stream_event).is_ok() {
                 return;
             }
-            tunnel.tls.stop_waiting();
-            self.catch_up(tunnel);
+            tls_session.tls.stop_waiting();
+            self.catch_up(tls_session);
         }
-        self.decrypt(tunnel, from, stamp, heard);
-        if matches!(heard, Heard::Bytes(_)) && tunnel.tls.take_stall(from) {
+        self.decrypt(tls_session, from, stamp, stream_event);
+        if matches!(stream_event, StreamEvent::Bytes(_)) && tls_session.tls.take_stall(from) {
             let (backlog, bytes, ticks) = Default::default();
             let memory = self.waiting.memory.share();
-            tunnel.wait = Some(Wait { cause: (from, stamp), backlog, bytes, memory, ticks });
+            tls_session.wait = Some(Wait { cause: (from, stamp), backlog, bytes, memory, ticks });
         }
     }
 
     /// It may come to wait again, for the other side's secret.
-    fn catch_up(&mut self, tunnel: &mut Tunnel) {
-        let Some(Wait { cause: (from, stamp), backlog, bytes, memory, .. }) = tunnel.wait.take() else {
+    fn catch_up(&mut self, tls_session: &mut TlsSession) {
+        let Some(Wait { cause: (from, stamp), backlog, bytes, memory, .. }) = tls_session.wait.take() else {
             return;
         };
         drop(memory);
-        self.pass(tunnel, from, stamp, Heard::Bytes(&[]));
+        self.pass(tls_session, from, stamp, StreamEvent::Bytes(&[]));
         for (from, stamp, kept) in backlog {
             match kept {
-                Kept::Bytes(range) => self.pass(tunnel, from, stamp, Heard::Bytes(&bytes[range])),
-                Kept::Other(heard) => self.pass(tunnel, from, stamp, heard),
+                Kept::Bytes(range) => self.pass(tls_session, from, stamp, StreamEvent::Bytes(&bytes[range])),
+                Kept::Other(stream_event) => self.pass(tls_session, from, stamp, stream_event),
             }
         }
     }
@@ -119,21 +137,21 @@ impl<O: Observer> Sessions<O> {
     }
 
     fn review(&mut self, ticks: u32) {
-        for (first_packet, shared) in std::mem::take(&mut self.waiting.tunnels) {
-            let mut tunnel = shared.borrow_mut();
-            let Tunnel { wait, tls, .. } = &mut *tunnel;
+        for (first_packet, shared) in std::mem::take(&mut self.waiting.sessions) {
+            let mut tls_session = shared.borrow_mut();
+            let TlsSession { wait, tls, .. } = &mut *tls_session;
             if let Some(wait) = wait {
                 wait.ticks += ticks;
                 if wait.ticks >= limits::TICKS_FOR_A_SECRET {
                     tls.stop_waiting();
                 }
                 if !tls.awaits_secret(wait.cause.0, &self.decryptor.log) {
-                    self.catch_up(&mut tunnel);
+                    self.catch_up(&mut tls_session);
                 }
             }
-            drop(tunnel);
+            drop(tls_session);
             if shared.borrow().wait.is_some() {
-                self.waiting.tunnels.insert(first_packet, shared);
+                self.waiting.sessions.insert(first_packet, shared);
             } else if Rc::strong_count(&shared) == 1 {
                 // Its TCP connection ended while it waited.
                 let other = self.leave(shared);

@@ -3,15 +3,15 @@
 use std::collections::BTreeMap;
 
 use super::top::{Ranked, Top};
-use super::{Counts, Deed, Name, kept, own, vhost_of};
+use super::{Activity, Counts, Name, kept, own, vhost_of};
 use crate::model::*;
 
 /// Counted from the selected deliveries, so it is narrower, and known sooner, than a [`Consumer`] record.
-pub struct Taker {
+pub struct ConsumerStats {
     pub client: Client,
     pub vhost: Option<Name>,
     pub tag: Option<Name>,
-    pub habit: Habit,
+    pub mode: ConsumeMode,
     pub queue: Option<Name>,
     pub acks: Acks,
     pub prefetch: Prefetch,
@@ -24,7 +24,7 @@ pub struct Taker {
 
 /// How a consumer comes by its messages.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Habit {
+pub enum ConsumeMode {
     Subscribed,
     Polls,
     Unknown,
@@ -46,16 +46,16 @@ impl Client {
 }
 
 /// By vhost and queue, each empty if unknown. The busiest come first.
-pub type ByQueue<'a> = BTreeMap<(&'a [u8], &'a [u8]), Vec<&'a Ranked<Taker>>>;
+pub type ByQueue<'a> = BTreeMap<(&'a [u8], &'a [u8]), Vec<&'a Ranked<ConsumerStats>>>;
 
 #[derive(Default)]
-pub struct Consumers(Top<Taker>);
+pub struct Consumers(Top<ConsumerStats>);
 
 impl Consumers {
     /// Gives the consumer that the record is about, if any.
     #[inline]
-    pub fn add(&mut self, record: &Record<'_>) -> Option<&Taker> {
-        let taker = match *record {
+    pub fn add(&mut self, record: &Record<'_>) -> Option<&ConsumerStats> {
+        let consumer_stats = match *record {
             Record::Command(origin, command, _) => {
                 let (tag, queue, acks, prefetch) =
                     command.effects.iter().find_map(|effect| match *effect {
@@ -64,52 +64,56 @@ impl Consumers {
                         }
                         _ => None,
                     })?;
-                let taker = self.taker(&origin, Some(tag), queue, 0);
-                (taker.habit, taker.acks, taker.prefetch) = (Habit::Subscribed, acks, prefetch);
-                taker
+                let consumer_stats = self.consumer_stats(&origin, Some(tag), queue, 0);
+                (consumer_stats.mode, consumer_stats.acks, consumer_stats.prefetch) =
+                    (ConsumeMode::Subscribed, acks, prefetch);
+                consumer_stats
             }
             Record::Message(Some(origin), message, notes)
                 if matches!(message.kind, Kind::Deliver | Kind::Get) =>
             {
                 let queue = notes.subscription.or(notes.queue);
                 let known_by = if message.consumer.is_some() { notes.subscription } else { queue };
-                let taker = self.taker(&origin, message.consumer, known_by, 1);
-                taker.queue = taker.queue.take().or_else(|| queue.map(own));
-                taker.acks = notes.acks;
+                let consumer_stats = self.consumer_stats(&origin, message.consumer, known_by, 1);
+                consumer_stats.queue = consumer_stats.queue.take().or_else(|| queue.map(own));
+                consumer_stats.acks = notes.acks;
                 if message.kind == Kind::Get {
-                    taker.habit = Habit::Polls;
+                    consumer_stats.mode = ConsumeMode::Polls;
                 }
-                taker
+                consumer_stats
             }
-            Record::Settlement(origin, it) if matches!(Deed::of(record), [Deed::Acked | Deed::Rejected]) => {
-                let taker = self.taker(&origin, it.consumer, it.queue, 0);
+            Record::Settlement(origin, it)
+                if matches!(Activity::of(record), [Activity::Acked | Activity::Rejected]) =>
+            {
+                let consumer_stats = self.consumer_stats(&origin, it.consumer, it.queue, 0);
                 if it.outcome == Outcome::Ack {
-                    taker.slowest_ack = taker.slowest_ack.max(Some(origin.stamp.since(it.sent)));
+                    consumer_stats.slowest_ack =
+                        consumer_stats.slowest_ack.max(Some(origin.stamp.since(it.sent)));
                 }
-                taker
+                consumer_stats
             }
             Record::Consumer(origin, it) => {
-                let taker = self.taker(&origin, Some(&it.tag), it.queue.as_deref(), 0);
-                taker.prefetch = it.prefetch;
-                taker.max_unacked =
-                    taker.max_unacked.max((it.acks == Acks::Manual).then_some(it.max_unacked));
-                taker.stalled += it.stalled;
-                taker
+                let consumer_stats = self.consumer_stats(&origin, Some(&it.tag), it.queue.as_deref(), 0);
+                consumer_stats.prefetch = it.prefetch;
+                consumer_stats.max_unacked =
+                    consumer_stats.max_unacked.max((it.acks == Acks::Manual).then_some(it.max_unacked));
+                consumer_stats.stalled += it.stalled;
+                consumer_stats
             }
             _ => return None,
         };
-        taker.counts.add(record);
-        Some(taker)
+        consumer_stats.counts.add(record);
+        Some(consumer_stats)
     }
 
     #[inline]
-    fn taker(
+    fn consumer_stats(
         &mut self,
         origin: &Origin<'_>,
         tag: Option<&[u8]>,
         queue: Option<&[u8]>,
         messages: u64,
-    ) -> &mut Taker {
+    ) -> &mut ConsumerStats {
         let (channel, named_queue) = match (origin.connection.opening.protocol, tag) {
             // Each side has its own number for a session.
             (Protocol::Amqp10, _) => (None, queue),
@@ -118,11 +122,11 @@ impl Consumers {
             _ => (origin.channel, queue),
         };
         let identity = (origin.connection.number, channel, tag.map(kept), named_queue.map(kept));
-        self.0.count(identity, messages, || Taker {
+        self.0.count(identity, messages, || ConsumerStats {
             client: Client::of(origin),
             vhost: vhost_of(Some(origin)).map(own),
             tag: tag.map(own),
-            habit: Habit::Unknown,
+            mode: ConsumeMode::Unknown,
             queue: queue.map(own),
             acks: Acks::Unknown,
             prefetch: Prefetch::Unknown,
@@ -133,16 +137,16 @@ impl Consumers {
         })
     }
 
-    pub fn ranking(&self) -> Vec<&Ranked<Taker>> {
-        self.0.ranking(|taker| &taker.client)
+    pub fn ranking(&self) -> Vec<&Ranked<ConsumerStats>> {
+        self.0.ranking(|consumer_stats| &consumer_stats.client)
     }
 
     pub fn by_queue(&self) -> ByQueue<'_> {
         let mut queues = BTreeMap::<_, Vec<_>>::new();
-        for taker in self.ranking() {
-            let [vhost, queue] =
-                [&taker.item.vhost, &taker.item.queue].map(|it| it.as_deref().unwrap_or_default());
-            queues.entry((vhost, queue)).or_default().push(taker);
+        for consumer_stats in self.ranking() {
+            let [vhost, queue] = [&consumer_stats.item.vhost, &consumer_stats.item.queue]
+                .map(|it| it.as_deref().unwrap_or_default());
+            queues.entry((vhost, queue)).or_default().push(consumer_stats);
         }
         queues
     }

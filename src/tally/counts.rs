@@ -5,7 +5,7 @@ use std::ops::Index;
 use crate::model::*;
 
 named! {
-    Deed {
+    Activity {
         Published = "published",
         Confirmed = "confirmed",
         /// The broker answered a publish with anything but a confirm.
@@ -21,28 +21,30 @@ named! {
     }
 }
 
-impl Deed {
-    pub const ALL: [Deed; 9] = {
-        use Deed::*;
+impl Activity {
+    pub const ALL: [Activity; 9] = {
+        use Activity::*;
         [Published, Confirmed, Refused, Returned, Delivered, Redelivered, Acked, Rejected, Stored]
     };
 
     /// What a record tells of.
     #[inline]
-    pub fn of(record: &Record<'_>) -> &'static [Deed] {
+    pub fn of(record: &Record<'_>) -> &'static [Activity] {
         match record {
             Record::Message(_, message, _) => match message.kind {
-                Kind::Publish => &[Deed::Published],
-                Kind::Deliver | Kind::Get if message.redelivered => &[Deed::Delivered, Deed::Redelivered],
-                Kind::Deliver | Kind::Get => &[Deed::Delivered],
-                Kind::Return => &[Deed::Returned],
-                Kind::Stored => &[Deed::Stored],
+                Kind::Publish => &[Activity::Published],
+                Kind::Deliver | Kind::Get if message.redelivered => {
+                    &[Activity::Delivered, Activity::Redelivered]
+                }
+                Kind::Deliver | Kind::Get => &[Activity::Delivered],
+                Kind::Return => &[Activity::Returned],
+                Kind::Stored => &[Activity::Stored],
             },
             Record::Settlement(_, settlement) => match settlement.outcome {
-                Outcome::Confirm => &[Deed::Confirmed],
-                Outcome::ConfirmNack | Outcome::ConfirmUnroutable => &[Deed::Refused],
-                Outcome::Ack => &[Deed::Acked],
-                Outcome::Nack | Outcome::Reject | Outcome::Release | Outcome::Modify => &[Deed::Rejected],
+                Outcome::Confirm => &[Activity::Confirmed],
+                Outcome::ConfirmNack | Outcome::ConfirmUnroutable => &[Activity::Refused],
+                Outcome::Ack => &[Activity::Acked],
+                Outcome::Nack | Outcome::Reject | Outcome::Release | Outcome::Modify => &[Activity::Rejected],
             },
             _ => &[],
         }
@@ -51,24 +53,24 @@ impl Deed {
 
 #[derive(Clone, Copy, Default)]
 pub struct Counts {
-    deeds: [u64; Deed::ALL.len()],
+    activities: [u64; Activity::ALL.len()],
     pub body_bytes: u64,
 }
 
 impl Counts {
     #[inline]
     pub fn add(&mut self, record: &Record<'_>) {
-        Deed::of(record).iter().for_each(|&deed| self.deeds[deed as usize] += 1);
+        Activity::of(record).iter().for_each(|&activity| self.activities[activity as usize] += 1);
         if let Record::Message(_, message, _) = record {
             self.body_bytes = self.body_bytes.saturating_add(message.body.size);
         }
     }
 }
 
-impl Index<Deed> for Counts {
+impl Index<Activity> for Counts {
     type Output = u64;
 
-    fn index(&self, deed: Deed) -> &u64 {
-        &self.deeds[deed as usize]
+    fn index(&self, activity: Activity) -> &u64 {
+        &self.activities[activity as usize]
     }
 }

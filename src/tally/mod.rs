@@ -14,8 +14,8 @@ mod undelivered;
 
 use std::io;
 
-pub use self::consumers::{ByQueue, Client, Consumers, Habit, Taker};
-pub use self::counts::{Counts, Deed};
+pub use self::consumers::{ByQueue, Client, ConsumeMode, ConsumerStats, Consumers};
+pub use self::counts::{Activity, Counts};
 pub use self::rate::{Axis, Rate, SECOND, STEPS, Series};
 pub use self::stats::{Grouping, Latency, Spread, Stats};
 pub use self::top::Ranked;

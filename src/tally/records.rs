@@ -13,11 +13,11 @@ pub fn stats(stats: &Stats, sink: &mut dyn Sink) {
             fields(v);
         });
     };
-    for deed in Deed::ALL.into_iter().filter(|&deed| stats.counts[deed] > 0) {
+    for activity in Activity::ALL.into_iter().filter(|&activity| stats.counts[activity] > 0) {
         stat("rate", &|v| {
-            v.put("name", deed.name());
-            v.put("count", stats.counts[deed]);
-            series(stats.rates[deed as usize].series(stats.axis), v);
+            v.put("name", activity.name());
+            v.put("count", stats.counts[activity]);
+            series(stats.rates[activity as usize].series(stats.axis), v);
         });
     }
     for (latency, spread) in &stats.latencies {
@@ -35,9 +35,9 @@ pub fn stats(stats: &Stats, sink: &mut dyn Sink) {
             }
         });
     }
-    for (deed, spread) in &stats.sizes {
+    for (activity, spread) in &stats.sizes {
         stat("size", &|v| {
-            v.put("name", deed.name());
+            v.put("name", activity.name());
             v.put("count", spread.count());
             for (name, percent) in
                 [("p50_bytes", 50), ("p90_bytes", 90), ("p99_bytes", 99), ("max_bytes", 100)]
@@ -74,13 +74,17 @@ pub fn stats(stats: &Stats, sink: &mut dyn Sink) {
     }
 }
 
-const ROUTED: [Deed; 4] = [Deed::Published, Deed::Returned, Deed::Delivered, Deed::Redelivered];
-const TAKEN: [Deed; 4] = [Deed::Delivered, Deed::Redelivered, Deed::Acked, Deed::Rejected];
+const ROUTED: [Activity; 4] =
+    [Activity::Published, Activity::Returned, Activity::Delivered, Activity::Redelivered];
+const TAKEN: [Activity; 4] =
+    [Activity::Delivered, Activity::Redelivered, Activity::Acked, Activity::Rejected];
 
 /// The `usual` ones even where they are zero, so that they can be added up.
-fn counts(counts: &Counts, usual: &[Deed], v: &mut dyn Visitor) {
-    for deed in Deed::ALL.into_iter().filter(|deed| usual.contains(deed) || counts[*deed] > 0) {
-        v.put(deed.name(), counts[deed]);
+fn counts(counts: &Counts, usual: &[Activity], v: &mut dyn Visitor) {
+    for activity in
+        Activity::ALL.into_iter().filter(|activity| usual.contains(activity) || counts[*activity] > 0)
+    {
+        v.put(activity.name(), counts[activity]);
     }
     v.put("body_bytes", counts.body_bytes);
 }
@@ -101,7 +105,7 @@ fn known(name: &[u8]) -> Option<&[u8]> {
 }
 
 pub fn topology(topology: &Topology, sink: &mut dyn Sink) {
-    let takers = topology.consumers.by_queue();
+    let consumers_by_queue = topology.consumers.by_queue();
     for (vhost_name, vhost) in &topology.vhosts {
         for (name, exchange) in &vhost.exchanges {
             emit(sink, TallyType::Exchange, |v| {
@@ -115,7 +119,7 @@ pub fn topology(topology: &Topology, sink: &mut dyn Sink) {
                 v.put_some("vhost", known(vhost_name));
                 v.put_some("queue", known(name));
                 place(queue, &TAKEN, v);
-                v.put("consumers", takers.get(&(vhost_name, name)).map_or(0, Vec::len));
+                v.put("consumers", consumers_by_queue.get(&(vhost_name, name)).map_or(0, Vec::len));
             });
         }
         for entity in [Entity::Exchange, Entity::Queue] {
@@ -126,7 +130,7 @@ pub fn topology(topology: &Topology, sink: &mut dyn Sink) {
     }
 }
 
-fn place(place: &Place, usual: &[Deed], v: &mut dyn Visitor) {
+fn place(place: &Place, usual: &[Activity], v: &mut dyn Visitor) {
     v.put("declared", place.settings.is_some());
     if let Some(settings) = &place.settings {
         settings.fields().each(|field| match field.name {

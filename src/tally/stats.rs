@@ -6,7 +6,7 @@ use hdrhistogram::Histogram;
 
 use super::rate::Slot;
 use super::undelivered::Undelivered;
-use super::{Axis, Consumers, Counts, Deed, Name, Ranked, Rate, Top, kept, own, vhost_of};
+use super::{Activity, Axis, Consumers, Counts, Name, Ranked, Rate, Top, kept, own, vhost_of};
 use crate::model::*;
 
 named! {
@@ -39,11 +39,11 @@ pub struct Stats {
     /// From the first selected record to the end of the capture.
     pub axis: Option<Axis>,
     pub counts: Counts,
-    pub rates: [Rate; Deed::ALL.len()],
+    pub rates: [Rate; Activity::ALL.len()],
     /// In nanoseconds.
     pub latencies: BTreeMap<Latency, Spread>,
     /// Of bodies, in bytes.
-    pub sizes: BTreeMap<Deed, Spread>,
+    pub sizes: BTreeMap<Activity, Spread>,
     pub unanswered_calls: u64,
     /// First deliveries whose publishes the capture does not hold.
     pub unmatched_deliveries: u64,
@@ -72,12 +72,12 @@ impl Stats {
         let origin = record.origin();
         let slot =
             origin.map(|Origin { stamp, .. }| self.axis.get_or_insert(Axis::new(stamp)).reach(stamp.time));
-        let deeds = Deed::of(record);
+        let activities = Activity::of(record);
         self.counts.add(record);
         if let Some(slot) = slot {
-            deeds.iter().for_each(|&deed| self.rates[deed as usize].count(slot));
+            activities.iter().for_each(|&activity| self.rates[activity as usize].count(slot));
         }
-        let taker = self.consumers.add(record);
+        let consumer_stats = self.consumers.add(record);
         let [exchanges, routes, queues] = &mut self.groups;
         let vhost = vhost_of(origin.as_ref());
         match *record {
@@ -93,8 +93,8 @@ impl Stats {
                     group(queues, (vhost, None, name), record, slot);
                 }
                 let stamp = origin.map(|origin| origin.stamp);
-                self.sizes.entry(deeds[0]).or_default().add(message.body.size, stamp);
-                let is_first_delivery = deeds == [Deed::Delivered] && message.death.is_none();
+                self.sizes.entry(activities[0]).or_default().add(message.body.size, stamp);
+                let is_first_delivery = activities == [Activity::Delivered] && message.death.is_none();
                 match notes.published.zip(stamp) {
                     Some((publish, stamp)) if is_first_delivery => {
                         self.time(Latency::Delivery, publish.stamp, stamp)
@@ -112,17 +112,18 @@ impl Stats {
                 }
             }
             Record::Settlement(origin, settlement) => {
-                if let Some(name) = taker.and_then(|taker| taker.queue.as_deref()) {
+                if let Some(name) = consumer_stats.and_then(|consumer_stats| consumer_stats.queue.as_deref())
+                {
                     group(queues, (vhost, None, name), record, None);
                 }
                 if matches!(settlement.outcome, Outcome::ConfirmNack | Outcome::ConfirmUnroutable) {
                     self.undelivered.remove(settlement.message);
                     self.owed_confirms = self.owed_confirms.saturating_sub(1);
                 }
-                let latency = match deeds {
-                    [Deed::Confirmed] => Latency::Confirm,
-                    [Deed::Acked] => Latency::Ack,
-                    [Deed::Rejected] => Latency::Reject,
+                let latency = match activities {
+                    [Activity::Confirmed] => Latency::Confirm,
+                    [Activity::Acked] => Latency::Ack,
+                    [Activity::Rejected] => Latency::Reject,
                     _ => return,
                 };
                 self.time(latency, settlement.sent, origin.stamp);

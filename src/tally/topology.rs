@@ -146,7 +146,7 @@ impl Topology {
     #[inline]
     fn try_add(&mut self, record: &Record<'_>) -> Option<()> {
         let Topology { vhosts, consumers, room, changes } = self;
-        let taker = consumers.add(record);
+        let consumer_stats = consumers.add(record);
         let origin = record.origin();
         let vhost = vhost_of(origin.as_ref()).unwrap_or_default();
         if let Record::Message(_, message, notes) = *record {
@@ -158,9 +158,9 @@ impl Topology {
                 Kind::Publish | Kind::Return | Kind::Stored => vhost.arrival(record, message.route, room),
             };
         }
-        if let Some(taker) = taker {
+        if let Some(consumer_stats) = consumer_stats {
             let queues = &mut room.entry(vhosts, vhost)?.queues;
-            let queue = room.entry(queues, taker.queue.as_deref().unwrap_or_default())?;
+            let queue = room.entry(queues, consumer_stats.queue.as_deref().unwrap_or_default())?;
             queue.counts.add(record);
             queue.is_address |= origin?.connection.opening.protocol != Protocol::Amqp091;
         }

@@ -2,10 +2,10 @@
 
 use std::net::SocketAddr;
 
-use super::{At, Casebook, Over, Tally, words};
+use super::{At, Ended, FindingLog, Tally, words};
 use crate::model::*;
 
-pub fn clock_jump(cases: &mut Casebook, stamp: Stamp, jump: Span) {
+pub fn clock_jump(log: &mut FindingLog, stamp: Stamp, jump: Span) {
     let direction = if jump < Span::ZERO { "back" } else { "forward" };
     let wording = move |tally: &Tally| {
         let summary = match tally.count {
@@ -19,14 +19,15 @@ pub fn clock_jump(cases: &mut Casebook, stamp: Stamp, jump: Span) {
             None,
         )
     };
-    let case = cases.case(Code::ClockJump, (), At::packet(stamp), || wording);
-    case.once()
-        .lasting(jump.abs(), Over::Yes)
+    let finding = log.entry(Code::ClockJump, (), At::packet(stamp), || wording);
+    finding
+        .once()
+        .lasting(jump.abs(), Ended::Yes)
         .proof(stamp, format_args!("the clock jumps {direction} by {}", jump.abs()));
 }
 
 /// This connection was also captured under other addresses.
-pub fn translated(cases: &mut Casebook, connection: &Connection, stamp: Stamp) {
+pub fn translated(log: &mut FindingLog, connection: &Connection, stamp: Stamp) {
     let wording = |tally: &Tally| {
         words(
             format!(
@@ -38,13 +39,14 @@ pub fn translated(cases: &mut Casebook, connection: &Connection, stamp: Stamp) {
             Some(View::Connections),
         )
     };
-    let case = cases.case(Code::SeenTwice, (), At::packet(stamp), || wording);
-    case.once()
+    let finding = log.entry(Code::SeenTwice, (), At::packet(stamp), || wording);
+    finding
+        .once()
         .proof(stamp, format_args!("a packet of connection {}, under other addresses", connection.number));
 }
 
 /// This connection repeats another, which is on the other side of a proxy.
-pub fn proxied(cases: &mut Casebook, connection: &Connection, proxy: SocketAddr, stamp: Stamp) {
+pub fn proxied(log: &mut FindingLog, connection: &Connection, proxy: SocketAddr, stamp: Stamp) {
     let wording = move |tally: &Tally| {
         let except = match tally.amount {
             0 => String::new(),
@@ -60,7 +62,9 @@ pub fn proxied(cases: &mut Casebook, connection: &Connection, proxy: SocketAddr,
             Some(View::Connections),
         )
     };
-    let case = cases.case(Code::SeenTwice, proxy, At::packet(stamp), || wording);
-    case.tally.amount += connection.totals.messages();
-    case.once().proof(stamp, format_args!("connection {} repeats another from here on", connection.number));
+    let finding = log.entry(Code::SeenTwice, proxy, At::packet(stamp), || wording);
+    finding.tally.amount += connection.totals.messages();
+    finding
+        .once()
+        .proof(stamp, format_args!("connection {} repeats another from here on", connection.number));
 }

@@ -1,7 +1,7 @@
 //! Connections and channels that were refused, closed, dropped or held up.
 
 use super::advice::explain;
-use super::{Alarm, At, Casebook, Over, Tally, quote, words};
+use super::{Alarm, At, Ended, FindingLog, Tally, quote, words};
 use crate::analysis::liveness::Liveness;
 use crate::limits;
 use crate::model::*;
@@ -31,16 +31,16 @@ fn of_user(connection: &Connection) -> String {
     connection.user.as_ref().map(|user| format!(" of user \"{user}\"")).unwrap_or_default()
 }
 
-pub fn refused(cases: &mut Casebook, refusal: &Refusal<'_>, connection: &Connection) -> Alarm {
+pub fn refused(log: &mut FindingLog, refusal: &Refusal<'_>, connection: &Connection) -> Alarm {
     let Refusal { code, from, stamp, command, reason, request, offer } = *refusal;
     let channel = command.channel.filter(|_| code == Code::ChannelError);
     let culprit = reason.culprit.or(request.map(|request| request.method));
     let earlier = match (code, reason.trouble) {
         (Code::ChannelError, Trouble::UnknownTag | Trouble::Precondition) => {
-            cases.first_of(&[Code::UnknownDeliveryTag], channel)
+            log.first_of(&[Code::UnknownDeliveryTag], channel)
         }
         (_, Trouble::Protocol) => {
-            cases.first_of(&[Code::Malformed, Code::InterleavedFrames, Code::FrameTooLarge], None)
+            log.first_of(&[Code::Malformed, Code::InterleavedFrames, Code::FrameTooLarge], None)
         }
         _ => None,
     };
@@ -74,16 +74,16 @@ pub fn refused(cases: &mut Casebook, refusal: &Refusal<'_>, connection: &Connect
     // Texts that differ only in their numbers have one cause.
     let gist: Vec<u8> =
         reason.text.iter().take(limits::NAME).copied().filter(|byte| !byte.is_ascii_digit()).collect();
-    let case =
-        cases.case(code, (reason.code, reason.condition, gist), At::channel(from, channel, stamp), wording);
-    case.once().after(earlier);
+    let finding =
+        log.entry(code, (reason.code, reason.condition, gist), At::channel(from, channel, stamp), wording);
+    finding.once().after(earlier);
     match (request, offer) {
         (Some(request), _) => {
-            case.proof(request.stamp, format_args!("the {} sends {}", (!from).noun(), request.method))
+            finding.proof(request.stamp, format_args!("the {} sends {}", (!from).noun(), request.method))
         }
-        (None, offer) => case.proof(offer.filter(|_| code == Code::AuthFailed), "the client logs in"),
+        (None, offer) => finding.proof(offer.filter(|_| code == Code::AuthFailed), "the client logs in"),
     };
-    case.proof(stamp, format_args!("the {} sends {}", from.noun(), command.method));
+    finding.proof(stamp, format_args!("the {} sends {}", from.noun(), command.method));
     (code, culprit.map_or_else(|| code.to_string(), |method| format!("caused by {method}")))
 }
 
@@ -93,7 +93,7 @@ fn tcp_close(ending: &Ending) -> String {
 
 /// RabbitMQ refuses a login this way, unless the client has asked to be told.
 pub fn dropped_at_login(
-    cases: &mut Casebook,
+    log: &mut FindingLog,
     connection: &Connection,
     offer: Stamp,
     ending: &Ending,
@@ -105,22 +105,25 @@ pub fn dropped_at_login(
     );
     let cause = "That is how a broker refuses a login when the client has not asked to be told why.";
     let wording = move |_: &Tally| words(summary.clone(), cause, LOGIN_ADVICE, Some(View::Timeline));
-    let case = cases.case(Code::AuthFailed, (), At::side(ending.by, ending.stamp), || wording);
-    case.proof(offer, "the client logs in").proof(ending.stamp, tcp_close(ending)).code
+    let finding = log.entry(Code::AuthFailed, (), At::side(ending.by, ending.stamp), || wording);
+    finding.proof(offer, "the client logs in").proof(ending.stamp, tcp_close(ending)).code
 }
 
-pub fn abrupt(cases: &mut Casebook, connection: &Connection, ending: &Ending, liveness: &Liveness) -> Code {
-    let (last_data, lull) = (liveness.last_data(), liveness.lull);
+pub fn abrupt(log: &mut FindingLog, connection: &Connection, ending: &Ending, liveness: &Liveness) -> Code {
+    let (last_data, pause_before) = (liveness.last_data(), liveness.pause_before);
     let quiet = ending.stamp.since(last_data);
-    let lull = lull
-        .filter(|lull| lull.broken_by != ending.by && lull.length > quiet && lull.length >= Span::seconds(1));
-    let idle = lull.map_or(quiet, |lull| lull.length);
+    let pause_before = pause_before.filter(|pause_before| {
+        pause_before.broken_by != ending.by
+            && pause_before.length > quiet
+            && pause_before.length >= Span::seconds(1)
+    });
+    let idle = pause_before.map_or(quiet, |pause_before| pause_before.length);
     let closer = ending.by.noun();
     let verb = if ending.end == End::Reset { "reset" } else { "closed" };
-    let summary = match lull {
-        Some(lull) => format!(
+    let summary = match pause_before {
+        Some(pause_before) => format!(
             "The {closer} {verb} the connection with no goodbye, when the {} sent data after {idle} of idleness.",
-            lull.broken_by.noun()
+            pause_before.broken_by.noun()
         ),
         None => {
             format!("The {closer} {verb} the connection with no goodbye, after it had been idle for {idle}.")
@@ -150,20 +153,20 @@ pub fn abrupt(cases: &mut Casebook, connection: &Connection, ending: &Ending, li
             "Check the broker's log for that moment, and any proxy or load balancer in front of it.",
         ),
     };
-    let earlier = cases.first_of(&[Code::Malformed, Code::InterleavedFrames, Code::FrameTooLarge], None);
+    let earlier = log.first_of(&[Code::Malformed, Code::InterleavedFrames, Code::FrameTooLarge], None);
     let wording = move |_: &Tally| words(summary.clone(), cause, advice, Some(View::Timeline));
-    let case = cases.case(Code::AbruptDisconnect, (), At::side(ending.by, ending.stamp), || wording);
-    match lull {
-        Some(lull) => case.proof(
-            lull.broken_at,
-            format_args!("the {} sends data, which is not answered", lull.broken_by.noun()),
+    let finding = log.entry(Code::AbruptDisconnect, (), At::side(ending.by, ending.stamp), || wording);
+    match pause_before {
+        Some(pause_before) => finding.proof(
+            pause_before.broken_at,
+            format_args!("the {} sends data, which is not answered", pause_before.broken_by.noun()),
         ),
-        None => case.proof(last_data, "the last data"),
+        None => finding.proof(last_data, "the last data"),
     };
-    case.after(earlier).proof(ending.stamp, tcp_close(ending)).code
+    finding.after(earlier).proof(ending.stamp, tcp_close(ending)).code
 }
 
-pub fn blocked(cases: &mut Casebook, reason: &str, since: Stamp, until: Stamp, over: Over) {
+pub fn blocked(log: &mut FindingLog, reason: &str, since: Stamp, until: Stamp, ended: Ended) {
     let wording = || {
         let reason = reason.to_owned();
         move |tally: &Tally| {
@@ -180,12 +183,12 @@ pub fn blocked(cases: &mut Casebook, reason: &str, since: Stamp, until: Stamp, o
             )
         }
     };
-    let case = cases.case(Code::ConnectionBlocked, reason, At::side(Side::Server, since), wording);
-    case.once().lasting(until.since(since), over).proof(since, "the broker blocks the connection");
-    case.proof((over == Over::Yes).then_some(until), "the broker unblocks it");
+    let finding = log.entry(Code::ConnectionBlocked, reason, At::side(Side::Server, since), wording);
+    finding.once().lasting(until.since(since), ended).proof(since, "the broker blocks the connection");
+    finding.proof((ended == Ended::Yes).then_some(until), "the broker unblocks it");
 }
 
-pub fn zero_window(cases: &mut Casebook, side: Side, since: Stamp, until: Stamp, over: Over) {
+pub fn zero_window(log: &mut FindingLog, side: Side, since: Stamp, until: Stamp, ended: Ended) {
     if until.since(since) < ZERO_WINDOW {
         return;
     }
@@ -208,10 +211,12 @@ pub fn zero_window(cases: &mut Casebook, side: Side, since: Stamp, until: Stamp,
         );
         words(summary, cause, advice, Some(View::Timeline))
     };
-    let case = cases.case(Code::ZeroWindow, side, At::side(side, since), || wording);
-    case.once()
-        .lasting(until.since(since), over)
+    let finding = log.entry(Code::ZeroWindow, side, At::side(side, since), || wording);
+    finding
+        .once()
+        .lasting(until.since(since), ended)
         .after((side == Side::Server).then_some(Code::ConnectionBlocked));
-    case.proof(since, "the window falls to zero")
-        .proof((over == Over::Yes).then_some(until), "it opens again");
+    finding
+        .proof(since, "the window falls to zero")
+        .proof((ended == Ended::Yes).then_some(until), "it opens again");
 }

@@ -1,8 +1,8 @@
 //! Consumers that are starved, flooded, cancelled or stuck, and calls that go unanswered.
 
-use super::{Alarm, At, Casebook, Over, Tally, counted, destination, named, words};
-use crate::analysis::journeys::Trail;
-use crate::analysis::ledger::{Fullness, Tap};
+use super::{Alarm, At, Ended, FindingLog, Tally, counted, destination, named, words};
+use crate::analysis::journeys::DeliveryHistory;
+use crate::analysis::ledger::{Fullness, Subscription};
 use crate::analysis::rpc::Call;
 use crate::analysis::text;
 use crate::model::*;
@@ -14,24 +14,24 @@ fn consumer(tag: Option<&[u8]>, queue: Option<&[u8]>) -> String {
     named(tag.unwrap_or_default()) + &queue.map(|queue| format!(" of {}", named(queue))).unwrap_or_default()
 }
 
-fn consumer_of(tap: &Tap) -> String {
-    consumer(tap.tag.as_deref(), tap.queue.as_deref())
+fn consumer_of(subscription: &Subscription) -> String {
+    consumer(subscription.tag.as_deref(), subscription.queue.as_deref())
 }
 
 pub fn prefetch_stall(
-    cases: &mut Casebook,
-    tap: &Tap,
+    log: &mut FindingLog,
+    subscription: &Subscription,
     fullness: Fullness,
     since: Stamp,
     until: Stamp,
-    over: Over,
+    ended: Ended,
 ) {
-    if over == Over::No && cases.has(Code::HeartbeatMissed, Side::Client) {
+    if ended == Ended::No && log.has(Code::HeartbeatMissed, Side::Client) {
         // A client that sends nothing at all is one story, which that finding tells.
         return;
     }
     let wording = || {
-        let consumer = consumer_of(tap);
+        let consumer = consumer_of(subscription);
         move |tally: &Tally| match fullness {
             Fullness::Prefetch(limit) => words(
                 format!(
@@ -64,20 +64,21 @@ pub fn prefetch_stall(
             ),
         }
     };
-    let case = cases.case(
+    let finding = log.entry(
         Code::PrefetchStall,
-        tap.queue.as_ref().or(tap.tag.as_ref()),
-        At::channel(Side::Client, tap.channel, since),
+        subscription.queue.as_ref().or(subscription.tag.as_ref()),
+        At::channel(Side::Client, subscription.channel, since),
         wording,
     );
-    case.once().lasting(until.since(since), over);
-    case.proof(since, "the window is full")
-        .proof((over == Over::Yes).then_some(until), "the consumer makes room");
+    finding.once().lasting(until.since(since), ended);
+    finding
+        .proof(since, "the window is full")
+        .proof((ended == Ended::Yes).then_some(until), "the consumer makes room");
 }
 
-pub fn unlimited_prefetch(cases: &mut Casebook, tap: &Tap, stamp: Stamp, unacked: u32) {
+pub fn unlimited_prefetch(log: &mut FindingLog, subscription: &Subscription, stamp: Stamp, unacked: u32) {
     let wording = || {
-        let consumer = consumer_of(tap);
+        let consumer = consumer_of(subscription);
         move |tally: &Tally| {
             words(
                 format!(
@@ -90,27 +91,27 @@ pub fn unlimited_prefetch(cases: &mut Casebook, tap: &Tap, stamp: Stamp, unacked
             )
         }
     };
-    let case = cases.case(
+    let finding = log.entry(
         Code::UnlimitedPrefetch,
-        &tap.queue,
-        At::channel(Side::Client, tap.channel, stamp),
+        &subscription.queue,
+        At::channel(Side::Client, subscription.channel, stamp),
         wording,
     );
-    if case.evidence.is_empty() {
-        case.proof(tap.subscribed.map(|(stamp, _)| stamp), "it subscribes with no limit set");
-        case.proof(stamp, format_args!("{} deliveries are outstanding", Count(unacked.into())));
+    if finding.evidence.is_empty() {
+        finding.proof(subscription.subscribed.map(|(stamp, _)| stamp), "it subscribes with no limit set");
+        finding.proof(stamp, format_args!("{} deliveries are outstanding", Count(unacked.into())));
     }
-    case.peak(unacked.into());
+    finding.peak(unacked.into());
 }
 
 pub fn cancelled(
-    cases: &mut Casebook,
+    log: &mut FindingLog,
     tag: &[u8],
-    tap: Option<&Tap>,
+    subscription: Option<&Subscription>,
     channel: Option<u16>,
     stamp: Stamp,
 ) -> Alarm {
-    let queue = tap.and_then(|tap| tap.queue.as_deref());
+    let queue = subscription.and_then(|subscription| subscription.queue.as_deref());
     let wording = || {
         let consumer = consumer(Some(tag), queue);
         move |tally: &Tally| {
@@ -125,27 +126,42 @@ pub fn cancelled(
             )
         }
     };
-    let case = cases.case(Code::ConsumerCancelled, queue, At::channel(Side::Server, channel, stamp), wording);
-    case.once()
-        .proof(tap.and_then(|tap| Some(tap.subscribed?.0)), "it subscribes")
+    let finding =
+        log.entry(Code::ConsumerCancelled, queue, At::channel(Side::Server, channel, stamp), wording);
+    finding
+        .once()
+        .proof(subscription.and_then(|subscription| Some(subscription.subscribed?.0)), "it subscribes")
         .proof(stamp, "the broker cancels it");
     (Code::ConsumerCancelled, "cancelled by the broker".into())
 }
 
 #[inline]
-pub fn delivered(cases: &mut Casebook, message: &Message<'_>, tap: &Tap, trail: &Trail, stamp: Stamp) {
-    if trail.deliveries >= LOOP {
-        redelivery_loop(cases, message, tap, trail, stamp);
+pub fn delivered(
+    log: &mut FindingLog,
+    message: &Message<'_>,
+    subscription: &Subscription,
+    history: &DeliveryHistory,
+    stamp: Stamp,
+) {
+    if history.deliveries >= LOOP {
+        redelivery_loop(log, message, subscription, history, stamp);
     }
 }
 
-fn redelivery_loop(cases: &mut Casebook, message: &Message<'_>, tap: &Tap, trail: &Trail, stamp: Stamp) {
+fn redelivery_loop(
+    log: &mut FindingLog,
+    message: &Message<'_>,
+    subscription: &Subscription,
+    history: &DeliveryHistory,
+    stamp: Stamp,
+) {
     let wording = || {
         let which = message.message_id.map_or_else(
             || format!("a message with key {}", named(message.route.key)),
             |id| format!("message {}", named(id)),
         );
-        let source = tap.queue.as_ref().map(|queue| format!(" from {}", named(queue))).unwrap_or_default();
+        let source =
+            subscription.queue.as_ref().map(|queue| format!(" from {}", named(queue))).unwrap_or_default();
         move |tally: &Tally| {
             let summary = match tally.count {
                 ..=1 => format!("The broker delivered {which}{source} {} times.", Count(tally.amount)),
@@ -163,15 +179,19 @@ fn redelivery_loop(cases: &mut Casebook, message: &Message<'_>, tap: &Tap, trail
             )
         }
     };
-    let case =
-        cases.case(Code::RedeliveryLoop, &tap.queue, At::channel(Side::Server, tap.channel, stamp), wording);
-    case.times((trail.deliveries == LOOP).into()).peak(trail.deliveries.into());
-    if case.evidence.len() < 3 {
-        case.proof(stamp, format_args!("delivery number {} of the same message", trail.deliveries));
+    let finding = log.entry(
+        Code::RedeliveryLoop,
+        &subscription.queue,
+        At::channel(Side::Server, subscription.channel, stamp),
+        wording,
+    );
+    finding.times((history.deliveries == LOOP).into()).peak(history.deliveries.into());
+    if finding.evidence.len() < 3 {
+        finding.proof(stamp, format_args!("delivery number {} of the same message", history.deliveries));
     }
 }
 
-pub fn dead_lettered(cases: &mut Casebook, death: &Death<'_>, at: At) {
+pub fn dead_lettered(log: &mut FindingLog, death: &Death<'_>, at: At) {
     let wording = || {
         let (queue, reason) = (named(death.queue), text(death.reason));
         let (cause, advice) = match death.reason {
@@ -195,13 +215,12 @@ pub fn dead_lettered(cases: &mut Casebook, death: &Death<'_>, at: At) {
             words(summary, cause, advice, Some(View::Messages))
         }
     };
-    cases
-        .case(Code::DeadLettered, (death.queue, death.reason), at, wording)
+    log.entry(Code::DeadLettered, (death.queue, death.reason), at, wording)
         .once()
         .proof(at.stamp, "a dead-lettered message is delivered");
 }
 
-pub fn rpc_unanswered(cases: &mut Casebook, call: &Call, waited: Span) {
+pub fn rpc_unanswered(log: &mut FindingLog, call: &Call, waited: Span) {
     let id = call.correlation_id.as_ref().map(|id| format!(" {}", named(id))).unwrap_or_default();
     let wording = || {
         let (target, address) = (
@@ -223,12 +242,12 @@ pub fn rpc_unanswered(cases: &mut Casebook, call: &Call, waited: Span) {
             )
         }
     };
-    let case = cases.case(
+    let finding = log.entry(
         Code::RpcUnanswered,
         (call.connection.number, &call.key),
         At::channel(call.from, call.channel, call.stamp),
         wording,
     );
-    case.connection.get_or_insert_with(|| call.connection.clone());
-    case.once().lasting(waited, Over::No).proof(call.stamp, format_args!("call{id} is made"));
+    finding.connection.get_or_insert_with(|| call.connection.clone());
+    finding.once().lasting(waited, Ended::No).proof(call.stamp, format_args!("call{id} is made"));
 }

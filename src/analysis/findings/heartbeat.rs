@@ -1,13 +1,13 @@
 //! Sides that fell silent.
 
-use super::{At, Casebook, Over, Tally, counted, words};
+use super::{At, Ended, FindingLog, Tally, counted, words};
 use crate::analysis::ledger::Entry;
 use crate::analysis::liveness::{Host, Silence};
 use crate::model::*;
 
 /// Says whether the silence is a finding. What followed from it is told here, and not again.
 pub fn missed(
-    cases: &mut Casebook,
+    log: &mut FindingLog,
     silence: &Silence,
     connection: &Connection,
     unacked: Option<&Entry>,
@@ -40,27 +40,27 @@ pub fn missed(
         words(summary, cause.clone(), advice, Some(View::Heartbeats))
     };
     let kind = (side, gap.tcp_alive, matches!(gap.ended_by, SilenceEnd::Traffic));
-    let case = cases.case(Code::HeartbeatMissed, kind, At::side(side, until), || wording);
-    case.once().lasting(gap.length, Over::Yes);
+    let finding = log.entry(Code::HeartbeatMissed, kind, At::side(side, until), || wording);
+    finding.once().lasting(gap.length, Ended::Yes);
     match last_command {
-        Some(command) => case.proof(gap.since, format_args!("the {silent}'s last bytes, with {command}")),
-        None => case.proof(gap.since, format_args!("the {silent}'s silence is counted from here")),
+        Some(command) => finding.proof(gap.since, format_args!("the {silent}'s last bytes, with {command}")),
+        None => finding.proof(gap.since, format_args!("the {silent}'s silence is counted from here")),
     };
     if let Some(entry) = in_hand {
-        case.proof(entry.stamp, format_args!("the broker delivers tag {}, which is not acked", entry.tag));
+        finding.proof(entry.stamp, format_args!("the broker delivers tag {}, which is not acked", entry.tag));
     }
     match host {
         Host::Acknowledging(last, _) => {
-            case.proof(last, format_args!("the {silent}'s host still acknowledges data"))
+            finding.proof(last, format_args!("the {silent}'s host still acknowledges data"))
         }
-        Host::Unreachable(first, _) => case.proof(first, format_args!("the {other} starts to retransmit")),
-        Host::Unknown => case,
+        Host::Unreachable(first, _) => finding.proof(first, format_args!("the {other} starts to retransmit")),
+        Host::Unknown => finding,
     };
     match gap.ended_by {
-        SilenceEnd::Traffic => case.proof(until, format_args!("the {silent} sends again")),
-        SilenceEnd::Fin => case.proof(until, format_args!("the {closer} sends TCP FIN")),
-        SilenceEnd::Reset => case.proof(until, format_args!("the {closer} sends TCP RST")),
-        SilenceEnd::CaptureEnd | SilenceEnd::Ongoing => case,
+        SilenceEnd::Traffic => finding.proof(until, format_args!("the {silent} sends again")),
+        SilenceEnd::Fin => finding.proof(until, format_args!("the {closer} sends TCP FIN")),
+        SilenceEnd::Reset => finding.proof(until, format_args!("the {closer} sends TCP RST")),
+        SilenceEnd::CaptureEnd | SilenceEnd::Ongoing => finding,
     };
     true
 }
@@ -106,7 +106,7 @@ fn diagnose(side: Side, host: Host, tag_in_hand: Option<u64>) -> (String, &'stat
     }
 }
 
-pub fn disabled(cases: &mut Casebook, method: &'static str, at: At) {
+pub fn disabled(log: &mut FindingLog, method: &'static str, at: At) {
     let wording = |_: &Tally| {
         words(
             "Heartbeats are off on this connection.".into(),
@@ -115,7 +115,6 @@ pub fn disabled(cases: &mut Casebook, method: &'static str, at: At) {
             Some(View::Heartbeats),
         )
     };
-    cases
-        .case(Code::HeartbeatDisabled, (), at, || wording)
+    log.entry(Code::HeartbeatDisabled, (), at, || wording)
         .proof(at.stamp, format_args!("{method} leaves the timeout at 0"));
 }

@@ -1,6 +1,6 @@
 //! The judgements, a file to a family. The rest of the analysis only keeps the facts.
 //!
-//! Repeats of one cause are filed in one [`Case`], which is put into words when it is written.
+//! Repeats of one cause are added up in one [`OpenFinding`], which is put into words when it is written.
 
 mod advice;
 pub mod capture;
@@ -28,26 +28,26 @@ const EVIDENCE_KEPT: usize = 5;
 pub type Alarm = (Code, String);
 
 #[derive(Default)]
-pub struct Casebook {
-    cases: Vec<Case>,
+pub struct FindingLog {
+    open: Vec<OpenFinding>,
     /// How many of them have been looked at for an announcement.
     seen: usize,
     announced: Vec<(Code, u64)>,
 }
 
-pub struct Case {
+pub struct OpenFinding {
     code: Code,
     cause: u64,
     at: At,
     tally: Tally,
     evidence: Vec<Evidence>,
     caused_by: Option<Code>,
-    /// For a case that outlives its connection.
+    /// For a finding that outlives its connection.
     connection: Option<Rc<Connection>>,
-    words: Box<dyn Fn(&Tally) -> Words>,
+    words: Box<dyn Fn(&Tally) -> Wording>,
 }
 
-/// Where a case first arose.
+/// Where a finding first arose.
 #[derive(Clone, Copy, Default)]
 pub struct At {
     pub stamp: Option<Stamp>,
@@ -55,11 +55,11 @@ pub struct At {
     pub channel: Option<u16>,
 }
 
-/// What a case's repeats add up to.
+/// What a finding's repeats add up to.
 #[derive(Clone, Copy, Default)]
 pub struct Tally {
     count: u64,
-    /// A sum or a peak, as the case sees fit.
+    /// A sum or a peak, depending on the finding.
     amount: u64,
     longest: Span,
     /// The latest repeat had not ended.
@@ -68,20 +68,25 @@ pub struct Tally {
 
 /// Whether a state of affairs has ended, or was still going on at the last look.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Over {
+pub enum Ended {
     Yes,
     No,
 }
 
-struct Words {
+struct Wording {
     summary: String,
     cause: Option<String>,
     advice: String,
     see: Option<View>,
 }
 
-fn words(summary: String, cause: impl Into<String>, advice: impl Into<String>, see: Option<View>) -> Words {
-    Words { summary, cause: Some(cause.into()).filter(|cause| !cause.is_empty()), advice: advice.into(), see }
+fn words(summary: String, cause: impl Into<String>, advice: impl Into<String>, see: Option<View>) -> Wording {
+    Wording {
+        summary,
+        cause: Some(cause.into()).filter(|cause| !cause.is_empty()),
+        advice: advice.into(),
+        see,
+    }
 }
 
 impl At {
@@ -98,30 +103,30 @@ impl At {
     }
 }
 
-impl Casebook {
-    /// The case for this code and cause. Only for a new one is `wording` called, to copy the names it needs.
-    fn case<W: Fn(&Tally) -> Words + 'static>(
+impl FindingLog {
+    /// Returns the open finding for this code and cause. Only for a new one is `wording` called, to copy the names it needs.
+    fn entry<W: Fn(&Tally) -> Wording + 'static>(
         &mut self,
         code: Code,
         cause: impl Hash,
         at: At,
         wording: impl FnOnce() -> W,
-    ) -> &mut Case {
+    ) -> &mut OpenFinding {
         let cause = hash(cause);
-        let of_code = || self.cases.iter().enumerate().filter(|(_, case)| case.code == code);
+        let of_code = || self.open.iter().enumerate().filter(|(_, finding)| finding.code == code);
         let known = of_code()
-            .find(|(_, case)| case.cause == cause)
+            .find(|(_, finding)| finding.cause == cause)
             .or_else(|| of_code().nth(limits::CAUSES_OF_A_FINDING));
         if let Some((index, _)) = known {
-            return &mut self.cases[index];
+            return &mut self.open[index];
         }
-        let words: Box<dyn Fn(&Tally) -> Words> = match of_code().count() < limits::CAUSES_OF_A_FINDING {
+        let words: Box<dyn Fn(&Tally) -> Wording> = match of_code().count() < limits::CAUSES_OF_A_FINDING {
             true => Box::new(wording()),
             false => {
                 let wording = wording();
                 Box::new(move |tally| {
                     let first = wording(&Tally { count: 1, ..*tally });
-                    Words {
+                    Wording {
                         summary: format!(
                             "{} more with other causes. The first: {}",
                             Count(tally.count),
@@ -132,7 +137,7 @@ impl Casebook {
                 })
             }
         };
-        self.cases.push_mut(Case {
+        self.open.push_mut(OpenFinding {
             code,
             cause,
             at,
@@ -144,20 +149,21 @@ impl Casebook {
         })
     }
 
-    /// The first of these codes that has a case.
+    /// The first of these codes that has been found.
     fn first_of(&self, codes: &[Code], channel: Option<u16>) -> Option<Code> {
-        let fits =
-            |case: &&Case| codes.contains(&case.code) && (channel.is_none() || case.at.channel == channel);
-        self.cases.iter().find(fits).map(|case| case.code)
+        let fits = |finding: &&OpenFinding| {
+            codes.contains(&finding.code) && (channel.is_none() || finding.at.channel == channel)
+        };
+        self.open.iter().find(fits).map(|finding| finding.code)
     }
 
     fn has(&self, code: Code, from: Side) -> bool {
-        self.cases.iter().any(|case| case.code == code && case.at.from == Some(from))
+        self.open.iter().any(|finding| finding.code == code && finding.at.from == Some(from))
     }
 
-    /// Forgets the cases of every other code.
+    /// Forgets the findings of every other code.
     pub fn keep_only(&mut self, is_kept: impl Fn(Code) -> bool) {
-        self.cases.retain(|case| is_kept(case.code));
+        self.open.retain(|finding| is_kept(finding.code));
         self.seen = 0;
     }
 
@@ -165,21 +171,26 @@ impl Casebook {
         self.announced.iter().any(|(announced, _)| *announced == code)
     }
 
-    /// Writes, as ongoing, each of its own cases and of `suspicions` that has not been announced before.
+    /// Writes, as ongoing, each of its own findings and of `suspicions` that has not been announced before.
     #[inline]
-    pub fn announce(&mut self, suspicions: &Casebook, connection: Option<&Connection>, sink: &mut dyn Sink) {
-        for case in self.cases[self.seen..].iter().chain(&suspicions.cases) {
-            if !self.announced.contains(&(case.code, case.cause))
+    pub fn announce(
+        &mut self,
+        suspicions: &FindingLog,
+        connection: Option<&Connection>,
+        sink: &mut dyn Sink,
+    ) {
+        for finding in self.open[self.seen..].iter().chain(&suspicions.open) {
+            if !self.announced.contains(&(finding.code, finding.cause))
                 && self.announced.len() < 64 * limits::CAUSES_OF_A_FINDING
             {
-                self.announced.push((case.code, case.cause));
+                self.announced.push((finding.code, finding.cause));
                 sink.record(&Record::Finding(
-                    case.connection.as_deref().or(connection),
-                    &Finding { ongoing: true, ..case.finding() },
+                    finding.connection.as_deref().or(connection),
+                    &Finding { ongoing: true, ..finding.to_record() },
                 ));
             }
         }
-        self.seen = self.cases.len();
+        self.seen = self.open.len();
     }
 
     /// Hands over the findings, causes first.
@@ -188,16 +199,16 @@ impl Casebook {
         connection: Option<&Connection>,
         mut write: impl FnMut(Option<&Connection>, &Finding),
     ) {
-        self.cases.sort_by_key(|case| case.code);
-        for case in &self.cases {
-            let mut finding = case.finding();
-            finding.caused_by.take_if(|cause| self.first_of(&[*cause], None).is_none());
-            write(case.connection.as_deref().or(connection), &finding);
+        self.open.sort_by_key(|finding| finding.code);
+        for finding in &self.open {
+            let mut record = finding.to_record();
+            record.caused_by.take_if(|cause| self.first_of(&[*cause], None).is_none());
+            write(finding.connection.as_deref().or(connection), &record);
         }
     }
 }
 
-impl Case {
+impl OpenFinding {
     fn times(&mut self, count: u64) -> &mut Self {
         self.tally.count += count;
         self
@@ -207,8 +218,8 @@ impl Case {
         self.times(1)
     }
 
-    fn lasting(&mut self, length: Span, over: Over) -> &mut Self {
-        (self.tally.longest, self.tally.unfinished) = (self.tally.longest.max(length), over == Over::No);
+    fn lasting(&mut self, length: Span, ended: Ended) -> &mut Self {
+        (self.tally.longest, self.tally.unfinished) = (self.tally.longest.max(length), ended == Ended::No);
         self
     }
 
@@ -232,9 +243,9 @@ impl Case {
         self
     }
 
-    fn finding(&self) -> Finding {
-        let Words { summary, cause, advice, see } = (self.words)(&self.tally);
-        let Case { code, at: At { stamp, from, channel }, caused_by, .. } = *self;
+    fn to_record(&self) -> Finding {
+        let Wording { summary, cause, advice, see } = (self.words)(&self.tally);
+        let OpenFinding { code, at: At { stamp, from, channel }, caused_by, .. } = *self;
         let mut evidence = self.evidence.clone();
         evidence.sort_by_key(|evidence| evidence.stamp.packet);
         Finding {

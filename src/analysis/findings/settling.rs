@@ -1,7 +1,7 @@
 //! Messages that were refused, settled wrongly or not at all.
 
 use super::advice::explain;
-use super::{Alarm, At, Casebook, Over, Tally, destination, named, on_channel, quote, words};
+use super::{Alarm, At, Ended, FindingLog, Tally, destination, named, on_channel, quote, words};
 use crate::analysis::ledger::{Entry, Settled};
 use crate::model::*;
 
@@ -17,18 +17,21 @@ pub enum Loss {
     Late,
 }
 
-pub fn unsettled(cases: &mut Casebook, entry: &Entry, channel: Option<u16>, now: Stamp, loss: Loss) {
+pub fn unsettled(log: &mut FindingLog, entry: &Entry, channel: Option<u16>, now: Stamp, loss: Loss) {
     let (earlier, when) = match loss {
         // That finding already names the delivery.
-        Loss::ConnectionEnded(Some(Code::HeartbeatMissed)) if entry.tap.is_some() => return,
+        Loss::ConnectionEnded(Some(Code::HeartbeatMissed)) if entry.subscription.is_some() => return,
         Loss::ChannelClosed(earlier) => (earlier, Some("channel closed")),
         Loss::ConnectionEnded(earlier) => (earlier, Some("connection ended")),
-        Loss::StillWaiting | Loss::Late if entry.tap.is_some() => (Some(Code::PrefetchStall), None),
+        Loss::StillWaiting | Loss::Late if entry.subscription.is_some() => (Some(Code::PrefetchStall), None),
         Loss::StillWaiting | Loss::Late => (Some(Code::ConnectionBlocked), None),
     };
-    let queue = entry.tap.as_ref().and_then(|tap| tap.queue.as_deref());
-    let (code, settler) =
-        if entry.tap.is_some() { (Code::Unacked, Side::Client) } else { (Code::Unconfirmed, Side::Server) };
+    let queue = entry.subscription.as_ref().and_then(|subscription| subscription.queue.as_deref());
+    let (code, settler) = if entry.subscription.is_some() {
+        (Code::Unacked, Side::Client)
+    } else {
+        (Code::Unconfirmed, Side::Server)
+    };
     let wording = || {
         let source = from_queue(queue);
         move |tally: &Tally| {
@@ -69,23 +72,27 @@ pub fn unsettled(cases: &mut Casebook, entry: &Entry, channel: Option<u16>, now:
             words(summary, cause, advice, Some(View::Journeys))
         }
     };
-    let case = cases.case(code, (queue, when), At::channel(settler, channel, now), wording);
-    case.once()
+    let finding = log.entry(code, (queue, when), At::channel(settler, channel, now), wording);
+    finding
+        .once()
         .after(earlier)
-        .lasting(now.since(entry.stamp), if loss == Loss::Late { Over::Yes } else { Over::No });
-    if case.tally.count <= 3 {
+        .lasting(now.since(entry.stamp), if loss == Loss::Late { Ended::Yes } else { Ended::No });
+    if finding.tally.count <= 3 {
         let verb = if code == Code::Unacked { "delivered" } else { "published" };
-        case.proof(entry.stamp, format_args!("message {} is {verb}{}", entry.id.0, on_channel(channel)));
+        finding.proof(entry.stamp, format_args!("message {} is {verb}{}", entry.id.0, on_channel(channel)));
         match (when, loss) {
-            (Some(when), _) => case.proof(now, format_args!("the {when}")),
-            (None, loss) => case.proof((loss == Loss::Late).then_some(now), "it is settled"),
+            (Some(when), _) => finding.proof(now, format_args!("the {when}")),
+            (None, loss) => finding.proof((loss == Loss::Late).then_some(now), "it is settled"),
         };
     }
 }
 
 /// The delivery was settled in a transaction that has had no commit.
-pub fn uncommitted(cases: &mut Casebook, entry: &Entry, now: Stamp, loss: Loss) {
-    let (queue, channel) = entry.tap.as_ref().map_or((None, None), |tap| (tap.queue.as_deref(), tap.channel));
+pub fn uncommitted(log: &mut FindingLog, entry: &Entry, now: Stamp, loss: Loss) {
+    let (queue, channel) = entry
+        .subscription
+        .as_ref()
+        .map_or((None, None), |subscription| (subscription.queue.as_deref(), subscription.channel));
     let (earlier, when) = match loss {
         Loss::ChannelClosed(earlier) => (earlier, Some("channel closed")),
         Loss::ConnectionEnded(earlier) => (earlier, Some("connection ended")),
@@ -107,29 +114,30 @@ pub fn uncommitted(cases: &mut Casebook, entry: &Entry, now: Stamp, loss: Loss) 
             )
         }
     };
-    let case = cases.case(
+    let finding = log.entry(
         Code::Unacked,
         (queue, when, "uncommitted"),
         At::channel(Side::Client, channel, now),
         wording,
     );
-    case.once().after(earlier).lasting(now.since(entry.stamp), Over::No);
-    if case.tally.count <= 3 {
-        case.proof(entry.stamp, format_args!("message {} is delivered{}", entry.id.0, on_channel(channel)));
-        case.proof(when.map(|_| now), format_args!("the {}", when.unwrap_or_default()));
+    finding.once().after(earlier).lasting(now.since(entry.stamp), Ended::No);
+    if finding.tally.count <= 3 {
+        finding
+            .proof(entry.stamp, format_args!("message {} is delivered{}", entry.id.0, on_channel(channel)));
+        finding.proof(when.map(|_| now), format_args!("the {}", when.unwrap_or_default()));
     }
 }
 
 /// The broker has overruled the outcome that the client proposed for a delivery.
 pub fn refused_settlement(
-    cases: &mut Casebook,
+    log: &mut FindingLog,
     proposal: &Settled,
     reason: &Reason<'_>,
     stamp: Stamp,
 ) -> Alarm {
     let (Settled { entry, outcome, .. }, channel) =
         (proposal, proposal.proposed.and_then(|(channel, _)| channel));
-    let queue = entry.tap.as_ref().and_then(|tap| tap.queue.as_deref());
+    let queue = entry.subscription.as_ref().and_then(|subscription| subscription.queue.as_deref());
     let wording = || {
         let (source, said, (cause, advice)) = (from_queue(queue), quote(reason), explain(reason.trouble));
         move |tally: &Tally| {
@@ -140,14 +148,15 @@ pub fn refused_settlement(
             words(summary, cause, advice, Some(View::Timeline))
         }
     };
-    let case = cases.case(
+    let finding = log.entry(
         Code::SettlementRefused,
         (queue, reason.condition),
         At::channel(Side::Server, channel, stamp),
         wording,
     );
-    if case.once().tally.count == 1 {
-        case.proof(entry.stamp, format_args!("message {} is delivered", entry.id.0))
+    if finding.once().tally.count == 1 {
+        finding
+            .proof(entry.stamp, format_args!("message {} is delivered", entry.id.0))
             .proof(proposal.proposed.map(|(_, stamp)| stamp), format_args!("the client sends its {outcome}"))
             .proof(stamp, "the broker refuses it");
     }
@@ -172,7 +181,7 @@ pub enum BadTag {
 }
 
 pub fn unknown_tag(
-    cases: &mut Casebook,
+    log: &mut FindingLog,
     command: &Command<'_>,
     tag: u64,
     why: BadTag,
@@ -208,21 +217,21 @@ pub fn unknown_tag(
     let wording = move |tally: &Tally| {
         words(format!("{summary}{}.", tally.repeats()), cause, advice, Some(View::Timeline))
     };
-    let case = cases.case(
+    let finding = log.entry(
         Code::UnknownDeliveryTag,
         (cause, command.channel),
         At::channel(Side::Client, command.channel, stamp),
         || wording,
     );
     match why {
-        BadTag::Settled(first) => case.proof(first, format_args!("tag {tag} is settled")),
+        BadTag::Settled(first) => finding.proof(first, format_args!("tag {tag} is settled")),
         BadTag::Elsewhere(channel, delivered) => {
-            case.proof(delivered, format_args!("tag {tag} is delivered on channel {channel}"))
+            finding.proof(delivered, format_args!("tag {tag} is delivered on channel {channel}"))
         }
-        BadTag::NoAckOwed(delivered) => case.proof(delivered, format_args!("tag {tag} is delivered")),
-        BadTag::Spent | BadTag::NeverDelivered => case,
+        BadTag::NoAckOwed(delivered) => finding.proof(delivered, format_args!("tag {tag} is delivered")),
+        BadTag::Spent | BadTag::NeverDelivered => finding,
     };
-    case.once().proof(stamp, format_args!("{method} for tag {tag}{place}"));
+    finding.once().proof(stamp, format_args!("{method} for tag {tag}{place}"));
     (Code::UnknownDeliveryTag, format!("tag {tag} {problem}"))
 }
 
@@ -237,7 +246,7 @@ const CALLER_GONE: (&str, &str) = (
 );
 
 pub fn returned(
-    cases: &mut Casebook,
+    log: &mut FindingLog,
     message: &Message<'_>,
     reason: Option<String>,
     published: Option<Published>,
@@ -255,19 +264,19 @@ pub fn returned(
             words(summary, cause, advice, Some(View::Journeys))
         }
     };
-    let case = cases.case(Code::Unroutable, message.route.exchange, at, wording).once();
-    if case.tally.count <= 2 {
-        case.proof(
+    let finding = log.entry(Code::Unroutable, message.route.exchange, at, wording).once();
+    if finding.tally.count <= 2 {
+        finding.proof(
             published.map(|published| published.stamp),
             format_args!("published with key {}", named(message.route.key)),
         );
-        case.proof(at.stamp, "returned");
+        finding.proof(at.stamp, "returned");
     }
 }
 
 /// The broker did not take these publishes. The capture may lack them.
 pub fn refused_publish(
-    cases: &mut Casebook,
+    log: &mut FindingLog,
     settle: &Settle<'_>,
     entries: &[Entry],
     channel: Option<u16>,
@@ -301,10 +310,10 @@ pub fn refused_publish(
             words(summary, cause, advice, Some(View::Journeys))
         }
     };
-    let case = cases.case(code, channel, At::channel(Side::Server, channel, stamp), wording);
-    if let Some(entry) = entries.first().filter(|_| case.tally.count < 2) {
-        case.proof(entry.stamp, format_args!("message {} is published", entry.id.0));
+    let finding = log.entry(code, channel, At::channel(Side::Server, channel, stamp), wording);
+    if let Some(entry) = entries.first().filter(|_| finding.tally.count < 2) {
+        finding.proof(entry.stamp, format_args!("message {} is published", entry.id.0));
     }
-    case.times(entries.len().max(1) as u64).proof(stamp, "the broker does not take it");
+    finding.times(entries.len().max(1) as u64).proof(stamp, "the broker does not take it");
     Some((code, format!("the broker {verb} it")))
 }

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 
 use foldhash::HashMap;
 
-use super::{At, Casebook, Over, Tally, named, on_channel, words};
+use super::{At, Ended, FindingLog, Tally, named, on_channel, words};
 use crate::limits;
 use crate::model::*;
 
@@ -47,7 +47,7 @@ impl Burst {
 pub struct Churn(HashMap<IpAddr, Burst>);
 
 impl Churn {
-    pub fn connection_ended(&mut self, cases: &mut Casebook, connection: &Connection, end: Stamp) {
+    pub fn connection_ended(&mut self, log: &mut FindingLog, connection: &Connection, end: Stamp) {
         let Opening { client, started, mid_stream, .. } = connection.opening;
         if mid_stream || end.since(started) >= SHORT_LIFE {
             return;
@@ -71,16 +71,17 @@ impl Churn {
                 Some(View::Connections),
             )
         };
-        let case = cases.case(Code::ConnectionChurn, host, At::side(Side::Client, first), || wording);
-        let since = case.at.stamp.unwrap_or(first);
-        if case.times(count).lasting(end.since(since), Over::Yes).evidence.is_empty() {
-            case.proof(first, "the first of them opens")
+        let finding = log.entry(Code::ConnectionChurn, host, At::side(Side::Client, first), || wording);
+        let since = finding.at.stamp.unwrap_or(first);
+        if finding.times(count).lasting(end.since(since), Ended::Yes).evidence.is_empty() {
+            finding
+                .proof(first, "the first of them opens")
                 .proof(started, format_args!("number {CONNECTION_BURST} opens"));
         }
     }
 }
 
-pub fn channel_closed(cases: &mut Casebook, burst: &mut Burst, opened: Stamp, closed: Stamp) {
+pub fn channel_closed(log: &mut FindingLog, burst: &mut Burst, opened: Stamp, closed: Stamp) {
     let Some((first, count)) = burst.add(opened, closed, CHANNEL_BURST) else { return };
     let wording = |tally: &Tally| {
         words(
@@ -94,17 +95,18 @@ pub fn channel_closed(cases: &mut Casebook, burst: &mut Burst, opened: Stamp, cl
             Some(View::Timeline),
         )
     };
-    let case = cases.case(Code::ChannelChurn, (), At::side(Side::Client, first), || wording);
-    let since = case.at.stamp.unwrap_or(first);
-    if case.times(count).lasting(closed.since(since), Over::Yes).evidence.is_empty() {
-        case.proof(first, "the first of them opens")
+    let finding = log.entry(Code::ChannelChurn, (), At::side(Side::Client, first), || wording);
+    let since = finding.at.stamp.unwrap_or(first);
+    if finding.times(count).lasting(closed.since(since), Ended::Yes).evidence.is_empty() {
+        finding
+            .proof(first, "the first of them opens")
             .proof(opened, format_args!("number {CHANNEL_BURST} opens"));
     }
 }
 
 /// `ends` are the first and the last of the channels to have been opened.
 pub fn channel_leak(
-    cases: &mut Casebook,
+    log: &mut FindingLog,
     open: usize,
     idle: usize,
     ends: [Option<(Stamp, Option<u16>)>; 2],
@@ -122,9 +124,9 @@ pub fn channel_leak(
             Some(View::Timeline),
         )
     };
-    let case = cases.case(Code::ChannelLeak, (), At::side(Side::Client, now), || wording).peak(open as u64);
+    let finding = log.entry(Code::ChannelLeak, (), At::side(Side::Client, now), || wording).peak(open as u64);
     for (stamp, channel) in ends.into_iter().flatten() {
-        case.proof(
+        finding.proof(
             stamp,
             format_args!(
                 "a channel opens{} and stays open",
@@ -144,7 +146,7 @@ pub struct Polls {
 impl Polls {
     pub fn empty_get(
         &mut self,
-        cases: &mut Casebook,
+        log: &mut FindingLog,
         queue: Option<&[u8]>,
         channel: Option<u16>,
         stamp: Stamp,
@@ -170,10 +172,11 @@ impl Polls {
                 )
             }
         };
-        let case = cases.case(Code::Polling, (), At::channel(Side::Client, channel, first), wording);
-        case.tally.count = self.count;
-        if case.lasting(stamp.since(first), Over::Yes).evidence.is_empty() {
-            case.proof(first, "the first empty answer")
+        let finding = log.entry(Code::Polling, (), At::channel(Side::Client, channel, first), wording);
+        finding.tally.count = self.count;
+        if finding.lasting(stamp.since(first), Ended::Yes).evidence.is_empty() {
+            finding
+                .proof(first, "the first empty answer")
                 .proof(stamp, format_args!("empty answer number {EMPTY_GETS}"));
         }
     }

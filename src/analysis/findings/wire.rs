@@ -1,14 +1,14 @@
 //! Senders that broke the protocol, and what the capture could not show.
 
-use super::{At, Casebook, Tally, counted, words};
+use super::{At, FindingLog, Tally, counted, words};
 use crate::limits::Limit;
 use crate::model::*;
 
-pub fn fault(cases: &mut Casebook, at: At, fault: Fault) {
+pub fn fault(log: &mut FindingLog, at: At, fault: Fault) {
     let sender = at.from.map_or("sender", Side::noun);
     match fault {
-        Fault::Gap(gap) => capture_gap(cases, at, gap),
-        Fault::Limit(it) => limit(cases, at, it),
+        Fault::Gap(gap) => capture_gap(log, at, gap),
+        Fault::Limit(it) => limit(log, at, it),
         Fault::Malformed { offset, problem, file: Some(file) } => {
             let wording = || {
                 let file = file.clone();
@@ -21,7 +21,7 @@ pub fn fault(cases: &mut Casebook, at: At, fault: Fault) {
                     )
                 }
             };
-            cases.case(Code::Malformed, &file, at, wording).once();
+            log.entry(Code::Malformed, &file, at, wording).once();
         }
         Fault::Malformed { offset, problem, file: None } => {
             let wording = move |tally: &Tally| {
@@ -35,8 +35,8 @@ pub fn fault(cases: &mut Casebook, at: At, fault: Fault) {
                     Some(View::Frames),
                 )
             };
-            let case = cases.case(Code::Malformed, at.from, at, || wording);
-            case.once().proof(at.stamp, format_args!("byte {offset}: {problem}"));
+            let finding = log.entry(Code::Malformed, at.from, at, || wording);
+            finding.once().proof(at.stamp, format_args!("byte {offset}: {problem}"));
         }
         Fault::Interleaved { offset, channel, expected, found } => {
             let wording = move |tally: &Tally| {
@@ -50,13 +50,13 @@ pub fn fault(cases: &mut Casebook, at: At, fault: Fault) {
                     Some(View::Frames),
                 )
             };
-            let case = cases.case(
+            let finding = log.entry(
                 Code::InterleavedFrames,
                 (at.from, channel),
                 At { channel: Some(channel), ..at },
                 || wording,
             );
-            case.once().proof(at.stamp, format_args!("{found} in place of {expected}"));
+            finding.once().proof(at.stamp, format_args!("{found} in place of {expected}"));
         }
         Fault::FrameTooLarge { offset, channel, holds, size, frame_max } => {
             let (cause, advice) = match holds {
@@ -86,11 +86,11 @@ pub fn fault(cases: &mut Casebook, at: At, fault: Fault) {
                     Some(View::Frames),
                 )
             };
-            let case = cases.case(Code::FrameTooLarge, at.from, At { channel, ..at }, || wording);
+            let finding = log.entry(Code::FrameTooLarge, at.from, At { channel, ..at }, || wording);
             let place = channel.map(|channel| format!(" on channel {channel}")).unwrap_or_default();
-            case.once().proof(at.stamp, format_args!("a frame of {} bytes{place}", Count(size as u64)));
+            finding.once().proof(at.stamp, format_args!("a frame of {} bytes{place}", Count(size as u64)));
         }
-        Fault::Mismatch { sent, expected } => mismatch(cases, at, sent, expected),
+        Fault::Mismatch { sent, expected } => mismatch(log, at, sent, expected),
         Fault::Checksum { place, stated, computed } => {
             let detail = format!("{place} states checksum {stated}, but its data gives {computed}");
             let wording = || {
@@ -109,7 +109,7 @@ pub fn fault(cases: &mut Casebook, at: At, fault: Fault) {
                     )
                 }
             };
-            cases.case(Code::ChecksumMismatch, at.from, at, wording).once().proof(at.stamp, &detail);
+            log.entry(Code::ChecksumMismatch, at.from, at, wording).once().proof(at.stamp, &detail);
         }
         Fault::Encrypted { version, server_name, obstacle, remedy } => {
             let to = server_name.map(|name| format!(" to \"{name}\"")).unwrap_or_default();
@@ -123,7 +123,7 @@ pub fn fault(cases: &mut Casebook, at: At, fault: Fault) {
                     Some(View::Heartbeats),
                 )
             };
-            cases.case(Code::Encrypted, (), at, || wording).once().proof(at.stamp, "encrypted from here on");
+            log.entry(Code::Encrypted, (), at, || wording).once().proof(at.stamp, "encrypted from here on");
         }
     }
 }
@@ -160,7 +160,7 @@ fn advice_on_tls(remedy: Remedy) -> &'static str {
     }
 }
 
-fn mismatch(cases: &mut Casebook, at: At, sent: &'static str, expected: &'static str) {
+fn mismatch(log: &mut FindingLog, at: At, sent: &'static str, expected: &'static str) {
     let summary = match at.from {
         Some(Side::Server) => {
             format!("The broker answered with {sent} where the client expected {expected}.")
@@ -185,13 +185,13 @@ fn mismatch(cases: &mut Casebook, at: At, sent: &'static str, expected: &'static
             "Check the port, and that the broker has this protocol and version enabled.",
         ),
     };
-    let case = cases.case(Code::ProtocolMismatch, (), at, || {
+    let finding = log.entry(Code::ProtocolMismatch, (), at, || {
         move |_: &Tally| words(summary.clone(), cause, advice, None)
     });
-    case.proof(at.stamp, "the opening is refused");
+    finding.proof(at.stamp, "the opening is refused");
 }
 
-fn capture_gap(cases: &mut Casebook, at: At, gap: Gap) {
+fn capture_gap(log: &mut FindingLog, at: At, gap: Gap) {
     let wording = move |tally: &Tally| {
         let (bytes, places) = (counted(tally.amount, "byte", "bytes"), tally.of("place", "places"));
         let lacks = format!(
@@ -212,19 +212,19 @@ fn capture_gap(cases: &mut Casebook, at: At, gap: Gap) {
             ),
         }
     };
-    let case = cases.case(Code::CaptureGap, gap.cause == GapCause::Dropped, at, || wording);
-    case.tally.amount = case.tally.amount.saturating_add(gap.bytes);
+    let finding = log.entry(Code::CaptureGap, gap.cause == GapCause::Dropped, at, || wording);
+    finding.tally.amount = finding.tally.amount.saturating_add(gap.bytes);
     let (sender, place) = (
         at.from.map_or("sender", Side::noun),
         if gap.cause == GapCause::Dropped { "before" } else { "from" },
     );
-    case.once().proof(
+    finding.once().proof(
         at.stamp,
         format_args!("{} bytes that the {sender} sent are missing {place} this packet", Count(gap.bytes)),
     );
 }
 
-pub fn dropped(cases: &mut Casebook, packets: u64) {
+pub fn dropped(log: &mut FindingLog, packets: u64) {
     let wording = |tally: &Tally| {
         words(
             format!("The capture dropped {}.", tally.of("packet", "packets")),
@@ -233,10 +233,10 @@ pub fn dropped(cases: &mut Casebook, packets: u64) {
             None,
         )
     };
-    cases.case(Code::CaptureGap, (), At::default(), || wording).times(packets);
+    log.entry(Code::CaptureGap, (), At::default(), || wording).times(packets);
 }
 
-pub fn limit(cases: &mut Casebook, at: At, limit: &'static Limit) {
+pub fn limit(log: &mut FindingLog, at: At, limit: &'static Limit) {
     let wording = move |tally: &Tally| {
         words(
             format!(
@@ -248,5 +248,5 @@ pub fn limit(cases: &mut Casebook, at: At, limit: &'static Limit) {
             None,
         )
     };
-    cases.case(Code::LimitReached, limit.what, at, || wording).once().proof(at.stamp, "the limit is reached");
+    log.entry(Code::LimitReached, limit.what, at, || wording).once().proof(at.stamp, "the limit is reached");
 }

@@ -7,10 +7,10 @@ use std::rc::Rc;
 use foldhash::HashMap;
 
 use super::outstanding::{Entry, Outstanding};
-use super::tap::Tap;
-use super::{Allowances, Desk, Epoch, Settled};
-use crate::analysis::findings::{self, Over};
-use crate::analysis::journeys::Lane;
+use super::subscription::Subscription;
+use super::{Budgets, Context, Epoch, Settled};
+use crate::analysis::findings::{self, Ended};
+use crate::analysis::journeys::QueueKey;
 use crate::analysis::kept;
 use crate::limits;
 use crate::model::*;
@@ -39,19 +39,19 @@ pub struct Channel {
     /// Deliveries of that epoch that are unsettled.
     unacked: (u32, Epoch),
     /// In the order of their arrival.
-    taps: Vec<Rc<Tap>>,
-    consumers: HashMap<Box<[u8]>, Rc<Tap>>,
-    gets: HashMap<Box<[u8]>, Rc<Tap>>,
-    latest_tap: Option<Rc<Tap>>,
+    subscriptions: Vec<Rc<Subscription>>,
+    consumers: HashMap<Box<[u8]>, Rc<Subscription>>,
+    gets: HashMap<Box<[u8]>, Rc<Subscription>>,
+    latest_subscription: Option<Rc<Subscription>>,
     cancelled: usize,
-    tap_count: Share,
+    subscription_count: Share,
     _room: Share,
 }
 
 impl Channel {
     /// Nothing if there is no room for another.
-    pub fn new(number: Option<u16>, allowances: &Allowances) -> Option<Self> {
-        let mut room = allowances.channels.share();
+    pub fn new(number: Option<u16>, budgets: &Budgets) -> Option<Self> {
+        let mut room = budgets.channels.share();
         room.grow(1).ok()?;
         Some(Channel {
             number,
@@ -59,7 +59,7 @@ impl Channel {
             closed_by: Sides::default(),
             failure: None,
             has_consumed: false,
-            outstanding: Sides::from_fn(|_| Outstanding::new(allowances.outstanding.share())),
+            outstanding: Sides::from_fn(|_| Outstanding::new(budgets.outstanding.share())),
             highest_delivery: 0,
             auto_acked: None,
             last_publish: None,
@@ -68,12 +68,12 @@ impl Channel {
             overflowed: false,
             shared_prefetch: Prefetch::Unlimited,
             unacked: Default::default(),
-            taps: Vec::new(),
+            subscriptions: Vec::new(),
             consumers: HashMap::default(),
             gets: HashMap::default(),
-            latest_tap: None,
+            latest_subscription: None,
             cancelled: 0,
-            tap_count: allowances.consumers.share(),
+            subscription_count: budgets.consumers.share(),
             _room: room,
         })
     }
@@ -99,28 +99,30 @@ impl Channel {
         }
     }
 
-    pub fn set_shared_prefetch(&mut self, prefetch: Prefetch, desk: &mut Desk<'_>) {
+    pub fn set_shared_prefetch(&mut self, prefetch: Prefetch, context: &mut Context<'_>) {
         if std::mem::replace(&mut self.shared_prefetch, prefetch) != prefetch {
-            self.relieve_shared(desk);
+            self.end_shared_stall(context);
         }
     }
 
     /// A full shared window is put down to the consumer that got the last delivery.
     #[inline]
-    fn relieve_shared(&self, desk: &mut Desk<'_>) {
-        if let Some(tap) =
-            self.latest_tap.as_ref().filter(|tap| tap.flow.borrow().prefetch == Prefetch::Unlimited)
+    fn end_shared_stall(&self, context: &mut Context<'_>) {
+        if let Some(subscription) = self
+            .latest_subscription
+            .as_ref()
+            .filter(|subscription| subscription.state.borrow().prefetch == Prefetch::Unlimited)
         {
-            tap.relieve(desk.stamp, desk.epoch, Over::Yes, desk.cases);
+            subscription.end_stall(context.stamp, context.epoch, Ended::Yes, context.log);
         }
     }
 
-    pub fn consumer(&self, tag: &[u8]) -> Option<&Rc<Tap>> {
+    pub fn consumer(&self, tag: &[u8]) -> Option<&Rc<Subscription>> {
         self.consumers.get(kept(tag))
     }
 
-    pub fn taps(&self) -> &[Rc<Tap>] {
-        &self.taps
+    pub fn subscriptions(&self) -> &[Rc<Subscription>] {
+        &self.subscriptions
     }
 
     pub fn subscribe(
@@ -128,98 +130,116 @@ impl Channel {
         tag: Option<&[u8]>,
         queue: Option<&[u8]>,
         seen: Option<(Stamp, Epoch)>,
-        desk: &mut Desk<'_>,
-    ) -> Rc<Tap> {
+        context: &mut Context<'_>,
+    ) -> Rc<Subscription> {
         let own = |name: &[u8]| kept(name).into();
-        let tap = Rc::new(Tap {
+        let subscription = Rc::new(Subscription {
             tag: tag.map(own),
             queue: queue.map(own),
             channel: self.number,
-            shared_lane: queue.map(Lane::of),
-            own_lane: Lane::of((desk.connection.number, self.number, tag)),
+            shared_queue_key: queue.map(QueueKey::of),
+            own_queue_key: QueueKey::of((context.connection.number, self.number, tag)),
             subscribed: seen,
-            flow: Default::default(),
+            state: Default::default(),
         });
         self.has_consumed |= tag.is_some();
-        match self.tap_count.grow(1) {
-            Err(limit) => findings::wire::limit(desk.cases, findings::At::packet(desk.stamp), limit),
+        match self.subscription_count.grow(1) {
+            Err(limit) => findings::wire::limit(context.log, findings::At::packet(context.stamp), limit),
             Ok(()) => {
                 let (names, name) =
                     if tag.is_some() { (&mut self.consumers, tag) } else { (&mut self.gets, queue) };
-                if let Some(replaced) = names.insert(own(name.unwrap_or_default()), tap.clone()) {
-                    replaced.flow.borrow_mut().cancel();
+                if let Some(replaced) = names.insert(own(name.unwrap_or_default()), subscription.clone()) {
+                    replaced.state.borrow_mut().cancel();
                 }
-                self.taps.push(tap.clone());
+                self.subscriptions.push(subscription.clone());
             }
         }
-        tap
+        subscription
     }
 
     /// Where this delivery comes from.
     #[inline]
-    pub fn tap_of(&mut self, message: &Message<'_>, desk: &mut Desk<'_>) -> Rc<Tap> {
-        let is_latest = |tap: &&Rc<Tap>| {
-            tap.tag.as_deref().zip(message.consumer).is_some_and(|(tag, named)| words::equal(tag, named))
+    pub fn subscription_of(&mut self, message: &Message<'_>, context: &mut Context<'_>) -> Rc<Subscription> {
+        let is_latest = |subscription: &&Rc<Subscription>| {
+            subscription
+                .tag
+                .as_deref()
+                .zip(message.consumer)
+                .is_some_and(|(tag, named)| words::equal(tag, named))
         };
-        if let Some(tap) =
-            self.latest_tap.as_ref().filter(is_latest).filter(|tap| tap.flow.borrow().is_active())
+        if let Some(subscription) = self
+            .latest_subscription
+            .as_ref()
+            .filter(is_latest)
+            .filter(|subscription| subscription.state.borrow().is_active())
         {
-            return tap.clone();
+            return subscription.clone();
         }
-        self.look_up_tap(message, desk)
+        self.look_up_subscription(message, context)
     }
 
     #[inline(never)]
-    fn look_up_tap(&mut self, message: &Message<'_>, desk: &mut Desk<'_>) -> Rc<Tap> {
+    fn look_up_subscription(&mut self, message: &Message<'_>, context: &mut Context<'_>) -> Rc<Subscription> {
         let known = match message.consumer {
             Some(tag) => self.consumer(tag),
             None => self.gets.get(kept(message.queue.unwrap_or_default())),
         };
-        let tap =
-            known.cloned().unwrap_or_else(|| self.subscribe(message.consumer, message.queue, None, desk));
-        self.latest_tap.insert(tap).clone()
+        let subscription =
+            known.cloned().unwrap_or_else(|| self.subscribe(message.consumer, message.queue, None, context));
+        self.latest_subscription.insert(subscription).clone()
     }
 
-    pub fn cancel(&mut self, tap: &Tap, desk: &mut Desk<'_>) {
-        tap.flow.borrow_mut().cancel();
-        tap.relieve(desk.stamp, desk.epoch, Over::No, desk.cases);
+    pub fn cancel(&mut self, subscription: &Subscription, context: &mut Context<'_>) {
+        subscription.state.borrow_mut().cancel();
+        subscription.end_stall(context.stamp, context.epoch, Ended::No, context.log);
         self.cancelled += 1;
-        if self.cancelled > limits::CANCELLED_KEPT.max(self.taps.len() / 2) {
-            (self.cancelled, self.latest_tap) = (0, None);
-            self.consumers.retain(|_, tap| tap.flow.borrow().is_active());
-            self.retire(|tap| !tap.flow.borrow().is_active() && Rc::strong_count(tap) == 1, desk);
+        if self.cancelled > limits::CANCELLED_KEPT.max(self.subscriptions.len() / 2) {
+            (self.cancelled, self.latest_subscription) = (0, None);
+            self.consumers.retain(|_, subscription| subscription.state.borrow().is_active());
+            self.retire(
+                |subscription| {
+                    !subscription.state.borrow().is_active() && Rc::strong_count(subscription) == 1
+                },
+                context,
+            );
         }
     }
 
     /// Writes the records of these consumers, and forgets them.
-    pub fn retire(&mut self, mut which: impl FnMut(&Rc<Tap>) -> bool, desk: &mut Desk<'_>) {
-        for tap in self.taps.extract_if(.., |tap| which(tap)) {
-            self.tap_count.shrink(1);
-            if let Some(consumer) = tap.report(self.shared_prefetch) {
+    pub fn retire(&mut self, mut which: impl FnMut(&Rc<Subscription>) -> bool, context: &mut Context<'_>) {
+        for subscription in self.subscriptions.extract_if(.., |subscription| which(subscription)) {
+            self.subscription_count.shrink(1);
+            if let Some(consumer) = subscription.report(self.shared_prefetch) {
                 let origin = Origin {
-                    connection: desk.connection,
+                    connection: context.connection,
                     from: Side::Client,
-                    channel: tap.channel,
-                    stamp: desk.stamp,
+                    channel: subscription.channel,
+                    stamp: context.stamp,
                 };
-                desk.sink.record(&Record::Consumer(origin, &consumer));
+                context.sink.record(&Record::Consumer(origin, &consumer));
             }
         }
     }
 
     /// `settler` is to settle this. Unless that is `expected` to be seen, few such entries are kept.
     #[inline(always)]
-    pub fn await_settlement(&mut self, settler: Side, entry: Entry, expected: bool, desk: &mut Desk<'_>) {
+    pub fn await_settlement(
+        &mut self,
+        settler: Side,
+        entry: Entry,
+        expected: bool,
+        context: &mut Context<'_>,
+    ) {
         if !expected && self.outstanding[settler].len() >= limits::OUTSTANDING_IN_DOUBT {
-            self.forget_oldest(settler, desk.epoch);
+            self.forget_oldest(settler, context.epoch);
         }
-        let counted = entry.fills_window(desk.epoch);
+        let counted = entry.fills_window(context.epoch);
         match self.outstanding[settler].insert(entry) {
-            Ok(()) if counted => self.count_shared(1, desk.epoch),
+            Ok(()) if counted => self.count_shared(1, context.epoch),
             Ok(()) => {}
             Err(limit) => {
                 self.overflowed = true;
-                findings::wire::limit(desk.cases, findings::At::packet(desk.stamp), limit);
+                findings::wire::limit(context.log, findings::At::packet(context.stamp), limit);
             }
         }
     }
@@ -249,7 +269,10 @@ impl Channel {
     ) {
         let wanted = |entry: &Entry| {
             consumer.is_none()
-                || entry.tap.as_ref().is_some_and(|tap| tap.tag.as_deref() == consumer.map(kept))
+                || entry
+                    .subscription
+                    .as_ref()
+                    .is_some_and(|subscription| subscription.tag.as_deref() == consumer.map(kept))
         };
         let mut change = 0;
         self.outstanding[settler].remove(tags, wanted, |entry| {
@@ -265,45 +288,47 @@ impl Channel {
         settler: Side,
         tags: &RangeInclusive<u64>,
         consumer: Option<&[u8]>,
-        desk: &mut Desk<'_>,
+        context: &mut Context<'_>,
     ) {
         let mut entries = Vec::new();
-        self.take(settler, tags, consumer, desk.epoch, |entry| entries.push(entry));
+        self.take(settler, tags, consumer, context.epoch, |entry| entries.push(entry));
         for entry in &entries {
-            entry.requeue(desk.journeys);
-            entry.tap.iter().for_each(|tap| tap.relieve(desk.stamp, desk.epoch, Over::Yes, desk.cases));
+            entry.requeue(context.journeys);
+            entry.subscription.iter().for_each(|subscription| {
+                subscription.end_stall(context.stamp, context.epoch, Ended::Yes, context.log)
+            });
         }
     }
 
     /// A delivery whose ack waits for a commit still fills the window.
     pub fn count_uncommitted(&mut self, entry: &Entry, change: i32, epoch: Epoch) {
-        if let Some(tap) = entry.tap.as_ref().filter(|_| entry.epoch == epoch) {
-            tap.count_uncommitted(change, epoch);
+        if let Some(subscription) = entry.subscription.as_ref().filter(|_| entry.epoch == epoch) {
+            subscription.count_uncommitted(change, epoch);
             self.count_shared(change * i32::from(entry.fills_window(epoch)), epoch);
         }
     }
 
     /// The client has settled these deliveries.
     #[inline(always)]
-    pub fn note_settled(&mut self, settled: &[Settled], desk: &mut Desk<'_>) {
+    pub fn note_settled(&mut self, settled: &[Settled], context: &mut Context<'_>) {
         for run in settled.chunk_by(|a, b| a.entry.tag + 1 == b.entry.tag) {
             if self.recent_settlements.len() == limits::SETTLEMENTS_KEPT {
                 self.recent_settlements.pop_front();
             }
             let tags = run[0].entry.tag..=run[run.len() - 1].entry.tag;
-            self.recent_settlements.push_back((tags, desk.stamp, desk.epoch));
+            self.recent_settlements.push_back((tags, context.stamp, context.epoch));
         }
     }
 
     /// These deliveries no longer fill their windows.
     #[inline(always)]
-    pub fn make_room(&mut self, settled: &[Settled], desk: &mut Desk<'_>) {
-        for tap in settled.iter().filter_map(|it| it.entry.tap.as_ref()) {
-            tap.flow.borrow_mut().note_settlement();
-            tap.relieve(desk.stamp, desk.epoch, Over::Yes, desk.cases);
+    pub fn make_room(&mut self, settled: &[Settled], context: &mut Context<'_>) {
+        for subscription in settled.iter().filter_map(|it| it.entry.subscription.as_ref()) {
+            subscription.state.borrow_mut().note_settlement();
+            subscription.end_stall(context.stamp, context.epoch, Ended::Yes, context.log);
         }
         if self.shared_prefetch != Prefetch::Unlimited {
-            self.relieve_shared(desk);
+            self.end_shared_stall(context);
         }
     }
 }

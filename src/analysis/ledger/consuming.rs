@@ -3,10 +3,10 @@
 use std::ops::RangeInclusive;
 
 use super::channel::Channel;
-use super::tap::{Flow, Standing};
-use super::{Booking, Desk, Entry, Upshot};
-use crate::analysis::findings::{self, Over};
-use crate::analysis::journeys::{Exit, Lane};
+use super::subscription::{Status, SubscriptionState};
+use super::{CommandResult, Context, Entry, MessageFacts};
+use crate::analysis::findings::{self, Ended};
+use crate::analysis::journeys::{Exit, QueueKey};
 use crate::analysis::vhost::Vhost;
 use crate::model::*;
 
@@ -18,111 +18,119 @@ pub(super) fn deliver(
     message: &Message<'_>,
     id: MessageId,
     vhost: Vhost,
-    booking: &mut Booking,
-    desk: &mut Desk<'_>,
+    facts: &mut MessageFacts,
+    context: &mut Context<'_>,
 ) {
-    let tap = channel.tap_of(message, desk);
-    let (sharing, standing) = {
-        let flow = &mut *tap.flow.borrow_mut();
-        flow.sharing = flow.sharing.max(message.sharing);
-        (flow.sharing, flow.standing)
+    let subscription = channel.subscription_of(message, context);
+    let (sharing, status) = {
+        let state = &mut *subscription.state.borrow_mut();
+        state.sharing = state.sharing.max(message.sharing);
+        (state.sharing, state.status)
     };
-    let (lane, lane_is_certain) = match (sharing, tap.shared_lane, message.route.exchange) {
-        (Sharing::Queue, Some(lane), _) => (lane, true),
-        // The default exchange names the queue, even where the subscription was not seen.
-        (Sharing::Queue, None, Some([])) => (Lane::of(message.route.key), true),
-        (Sharing::Queue, ..) => (tap.own_lane, false),
-        // Each subscriber has a copy of its own, as if it had a queue.
-        (Sharing::Copies | Sharing::Stream, ..) => (tap.own_lane, true),
-    };
-    booking.trail = desk.journeys.deliver(message, lane, lane_is_certain, vhost);
-    if let Some(trail) = &booking.trail {
-        findings::delivery::delivered(desk.cases, message, &tap, trail, desk.stamp);
+    let (queue_key, queue_key_is_certain) =
+        match (sharing, subscription.shared_queue_key, message.route.exchange) {
+            (Sharing::Queue, Some(queue_key), _) => (queue_key, true),
+            // The default exchange names the queue, even where the subscription was not seen.
+            (Sharing::Queue, None, Some([])) => (QueueKey::of(message.route.key), true),
+            (Sharing::Queue, ..) => (subscription.own_queue_key, false),
+            // Each subscriber has a copy of its own, as if it had a queue.
+            (Sharing::Copies | Sharing::Stream, ..) => (subscription.own_queue_key, true),
+        };
+    facts.history = context.journeys.deliver(message, queue_key, queue_key_is_certain, vhost);
+    if let Some(history) = &facts.history {
+        findings::delivery::delivered(context.log, message, &subscription, history, context.stamp);
     }
     let (tag, acks) = match message.receipt {
-        _ if standing == Standing::Gone => {
-            booking.trail.into_iter().for_each(|trail| desk.journeys.give_back(trail, Exit::Requeued));
+        _ if status == Status::Gone => {
+            facts.history.into_iter().for_each(|history| context.journeys.give_back(history, Exit::Requeued));
             (None, Acks::Automatic)
         }
         Receipt::None => (None, Acks::Automatic),
         Receipt::Owed(tag) => {
-            tap.flow.borrow_mut().acks = Acks::Manual;
+            subscription.state.borrow_mut().acks = Acks::Manual;
             (Some(tag), Acks::Manual)
         }
-        Receipt::Possible(tag) => (Some(tag), tap.flow.borrow().acks),
+        Receipt::Possible(tag) => (Some(tag), subscription.state.borrow().acks),
     };
     channel.highest_delivery = channel.highest_delivery.max(tag.unwrap_or(0));
     match tag {
-        Some(tag) if acks == Acks::Automatic => channel.auto_acked = Some((tag, desk.stamp)),
+        Some(tag) if acks == Acks::Automatic => channel.auto_acked = Some((tag, context.stamp)),
         Some(tag) => {
-            let trail = booking.trail;
-            let entry =
-                Entry { tag, id, stamp: desk.stamp, epoch: desk.epoch, trail, tap: Some(tap.clone()) };
+            let history = facts.history;
+            let entry = Entry {
+                tag,
+                id,
+                stamp: context.stamp,
+                epoch: context.epoch,
+                history,
+                subscription: Some(subscription.clone()),
+            };
             channel.await_settlement(
                 Side::Client,
                 entry,
-                matches!(acks, Acks::Manual | Acks::Batched) && desk.epoch.is_two_sided(),
-                desk,
+                matches!(acks, Acks::Manual | Acks::Batched) && context.epoch.is_two_sided(),
+                context,
             );
         }
         None => {}
     }
-    let shared = channel.shared_window(desk.epoch);
-    tap.deliver(acks != Acks::Automatic, shared, desk.stamp, desk.epoch, desk.cases);
-    (booking.acks, booking.window) = (acks, tap.window(shared, desk.epoch));
-    booking.tap = Some(tap);
+    let shared = channel.shared_window(context.epoch);
+    subscription.deliver(acks != Acks::Automatic, shared, context.stamp, context.epoch, context.log);
+    (facts.acks, facts.window) = (acks, subscription.window(shared, context.epoch));
+    facts.subscription = Some(subscription);
 }
 
 pub(super) fn consumer_effect(
     channel: &mut Channel,
     effect: &Effect<'_>,
-    upshot: &mut Upshot,
-    desk: &mut Desk<'_>,
+    result: &mut CommandResult,
+    context: &mut Context<'_>,
 ) {
     match *effect {
-        Effect::SharedPrefetch(prefetch) => channel.set_shared_prefetch(prefetch, desk),
+        Effect::SharedPrefetch(prefetch) => channel.set_shared_prefetch(prefetch, context),
         Effect::Subscribed { consumer, queue, sharing, acks, prefetch } => {
-            let tap = channel.subscribe(Some(consumer), queue, Some((desk.stamp, desk.epoch)), desk);
-            tap.flow.replace(Flow::new(sharing, acks, prefetch));
-            upshot.window = tap.window(channel.shared_window(desk.epoch), desk.epoch);
+            let subscription =
+                channel.subscribe(Some(consumer), queue, Some((context.stamp, context.epoch)), context);
+            subscription.state.replace(SubscriptionState::new(sharing, acks, prefetch));
+            result.window = subscription.window(channel.shared_window(context.epoch), context.epoch);
         }
         Effect::Unsubscribed { consumer, outstanding } => {
-            let tap = channel.consumer(consumer).cloned();
-            if desk.from == Side::Server
-                && upshot.alarm.is_none()
-                && tap.as_ref().is_none_or(|tap| tap.flow.borrow().is_active())
+            let subscription = channel.consumer(consumer).cloned();
+            if context.from == Side::Server
+                && result.alarm.is_none()
+                && subscription.as_ref().is_none_or(|subscription| subscription.state.borrow().is_active())
             {
-                upshot.alarm = Some(findings::delivery::cancelled(
-                    desk.cases,
+                result.alarm = Some(findings::delivery::cancelled(
+                    context.log,
                     consumer,
-                    tap.as_deref(),
+                    subscription.as_deref(),
                     channel.number,
-                    desk.stamp,
+                    context.stamp,
                 ));
             }
-            let Some(tap) = tap else { return };
-            channel.cancel(&tap, desk);
+            let Some(subscription) = subscription else { return };
+            channel.cancel(&subscription, context);
             if outstanding == Outstanding::Requeued {
-                tap.flow.borrow_mut().standing = Standing::Gone;
-                channel.give_back(Side::Client, &EVERY_TAG, Some(consumer), desk);
+                subscription.state.borrow_mut().status = Status::Gone;
+                channel.give_back(Side::Client, &EVERY_TAG, Some(consumer), context);
             }
         }
         Effect::Credit { consumer, credit } => {
-            if let Some(tap) = channel.consumer(consumer) {
-                tap.grant(credit, desk.stamp, desk.epoch, desk.cases);
+            if let Some(subscription) = channel.consumer(consumer) {
+                subscription.grant(credit, context.stamp, context.epoch, context.log);
             }
         }
-        Effect::Resized { consumer, prefetch } if let Some(tap) = channel.consumer(consumer) => {
-            tap.flow.borrow_mut().prefetch = prefetch;
-            tap.relieve(desk.stamp, desk.epoch, Over::Yes, desk.cases);
+        Effect::Resized { consumer, prefetch } if let Some(subscription) = channel.consumer(consumer) => {
+            subscription.state.borrow_mut().prefetch = prefetch;
+            subscription.end_stall(context.stamp, context.epoch, Ended::Yes, context.log);
         }
-        Effect::Widened { consumer, by } if let Some(tap) = channel.consumer(consumer) => {
-            tap.flow.borrow_mut().widen(by);
-            tap.relieve(desk.stamp, desk.epoch, Over::Yes, desk.cases);
+        Effect::Widened { consumer, by } if let Some(subscription) = channel.consumer(consumer) => {
+            subscription.state.borrow_mut().widen(by);
+            subscription.end_stall(context.stamp, context.epoch, Ended::Yes, context.log);
         }
-        Effect::Recovered => channel.give_back(Side::Client, &EVERY_TAG, None, desk),
+        Effect::Recovered => channel.give_back(Side::Client, &EVERY_TAG, None, context),
         Effect::Concluded { ref tags, receiver, refusal } => {
-            channel.conclude(tags, receiver, refusal, upshot, desk)
+            channel.conclude(tags, receiver, refusal, result, context)
         }
         _ => {}
     }
@@ -133,20 +141,20 @@ pub(super) fn abandon(
     channel: &mut Channel,
     settler: Side,
     loss: Option<findings::Loss>,
-    desk: &mut Desk<'_>,
+    context: &mut Context<'_>,
 ) {
     if settler == Side::Client {
-        for tap in channel.taps() {
-            tap.flow.borrow_mut().cancel();
-            tap.relieve(desk.stamp, desk.epoch, Over::No, desk.cases);
+        for subscription in channel.subscriptions() {
+            subscription.state.borrow_mut().cancel();
+            subscription.end_stall(context.stamp, context.epoch, Ended::No, context.log);
         }
     }
     let mut entries = Vec::new();
-    channel.take(settler, &EVERY_TAG, None, desk.epoch, |entry| entries.push(entry));
+    channel.take(settler, &EVERY_TAG, None, context.epoch, |entry| entries.push(entry));
     for entry in &entries {
-        entry.requeue(desk.journeys);
-        if let Some(loss) = loss.filter(|_| entry.is_certain(desk.epoch)) {
-            findings::settling::unsettled(desk.cases, entry, channel.number, desk.stamp, loss);
+        entry.requeue(context.journeys);
+        if let Some(loss) = loss.filter(|_| entry.is_certain(context.epoch)) {
+            findings::settling::unsettled(context.log, entry, channel.number, context.stamp, loss);
         }
     }
 }

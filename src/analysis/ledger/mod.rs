@@ -6,7 +6,7 @@ mod channel;
 mod consuming;
 mod outstanding;
 mod settling;
-mod tap;
+mod subscription;
 mod transactions;
 
 use std::rc::Rc;
@@ -15,10 +15,10 @@ use self::channel::Channel;
 use self::consuming::{EVERY_TAG, abandon, consumer_effect, deliver};
 pub use self::outstanding::Entry;
 pub use self::settling::Settled;
-pub use self::tap::{Fullness, Tap};
+pub use self::subscription::{Fullness, Subscription};
 use self::transactions::Transactions;
-use super::findings::{self, Burst, Casebook, Over};
-use super::journeys::{Journeys, Lane, Trail};
+use super::findings::{self, Burst, Ended, FindingLog};
+use super::journeys::{DeliveryHistory, Journeys, QueueKey};
 use super::vhost::Vhost;
 use crate::limits;
 use crate::model::*;
@@ -50,29 +50,29 @@ impl Epoch {
 }
 
 /// The caps that all ledgers share.
-pub struct Allowances {
+pub struct Budgets {
     channels: Budget,
     consumers: Budget,
     outstanding: Budget,
 }
 
-impl Default for Allowances {
+impl Default for Budgets {
     fn default() -> Self {
         let [channels, consumers, outstanding] =
             [&limits::CHANNELS, &limits::CONSUMERS, &limits::OUTSTANDING].map(Budget::new);
-        Allowances { channels, consumers, outstanding }
+        Budgets { channels, consumers, outstanding }
     }
 }
 
 /// What is at hand while one event is booked.
-pub struct Desk<'a> {
+pub struct Context<'a> {
     pub connection: &'a Connection,
     pub from: Side,
     pub stamp: Stamp,
     pub epoch: Epoch,
-    pub cases: &'a mut Casebook,
+    pub log: &'a mut FindingLog,
     pub journeys: &'a mut Journeys,
-    pub allowances: &'a Allowances,
+    pub budgets: &'a Budgets,
     pub sink: &'a mut dyn Sink,
     /// By the command in hand.
     pub settled: &'a mut Vec<Settled>,
@@ -80,7 +80,7 @@ pub struct Desk<'a> {
 
 /// What the command in hand has done, for its record.
 #[derive(Default)]
-pub struct Upshot {
+pub struct CommandResult {
     pub window: Option<Window>,
     pub alarm: Option<(Code, String)>,
     /// A settlement may have been for a message that was no longer kept.
@@ -88,9 +88,9 @@ pub struct Upshot {
 }
 
 /// What the books say of a message.
-pub struct Booking {
-    pub tap: Option<Rc<Tap>>,
-    pub trail: Option<Trail>,
+pub struct MessageFacts {
+    pub subscription: Option<Rc<Subscription>>,
+    pub history: Option<DeliveryHistory>,
     pub acks: Acks,
     pub window: Option<Window>,
 }
@@ -101,7 +101,7 @@ pub struct Ledger {
     transactions: Transactions,
     pub vhost: Vhost,
     /// The broker has closed the connection with an error, and reads nothing more but the answer.
-    pub is_dismissed: bool,
+    pub is_closed_by_error: bool,
     short_lived: Burst,
     /// The most channels that were open at a look for a leak.
     leak_checked: usize,
@@ -110,13 +110,8 @@ pub struct Ledger {
 impl Ledger {
     /// Nothing if there is no room for another channel. The decoder has then said so.
     #[inline(always)]
-    fn channel(
-        &mut self,
-        scope: Scope,
-        number: Option<u16>,
-        allowances: &Allowances,
-    ) -> Option<&mut Channel> {
-        self.channels.get_or_make(scope, move || Channel::new(number, allowances))
+    fn channel(&mut self, scope: Scope, number: Option<u16>, budgets: &Budgets) -> Option<&mut Channel> {
+        self.channels.get_or_make(scope, move || Channel::new(number, budgets))
     }
 
     /// Drops the books, without a finding or a record.
@@ -127,7 +122,7 @@ impl Ledger {
     /// A broker drops whatever crosses the error with which it closes a channel or the connection.
     #[inline]
     fn is_ignored(&mut self, scope: Scope) -> bool {
-        self.is_dismissed
+        self.is_closed_by_error
             || self
                 .channels
                 .get_mut(scope)
@@ -150,51 +145,62 @@ impl Ledger {
     }
 
     #[inline]
-    pub fn publish_command(&mut self, command: &Command<'_>, stamp: Stamp, allowances: &Allowances) {
-        if let Some(channel) = self.channel(command.scope, command.channel, allowances) {
+    pub fn publish_command(&mut self, command: &Command<'_>, stamp: Stamp, budgets: &Budgets) {
+        if let Some(channel) = self.channel(command.scope, command.channel, budgets) {
             channel.last_publish = Some(Request { method: command.method, stamp });
         }
     }
 
     #[inline]
-    pub fn message(&mut self, message: &Message<'_>, id: MessageId, desk: &mut Desk<'_>) -> Booking {
-        let mut booking = Booking { tap: None, trail: None, acks: Acks::Automatic, window: None };
+    pub fn message(
+        &mut self,
+        message: &Message<'_>,
+        id: MessageId,
+        context: &mut Context<'_>,
+    ) -> MessageFacts {
+        let mut facts =
+            MessageFacts { subscription: None, history: None, acks: Acks::Automatic, window: None };
         let vhost = self.vhost;
         match message.kind {
             Kind::Publish => {
-                booking.trail = desk.journeys.publish(message, id, desk.stamp, vhost);
-                match (booking.trail.and_then(|trail| trail.publish), message.transaction) {
-                    (Some(serial), _) if self.is_ignored(message.scope) => desk.journeys.void(serial),
-                    (Some(serial), Some(transaction)) => self.transactions.publish(transaction, serial, desk),
+                facts.history = context.journeys.publish(message, id, context.stamp, vhost);
+                match (facts.history.and_then(|history| history.publish), message.transaction) {
+                    (Some(serial), _) if self.is_ignored(message.scope) => context.journeys.void(serial),
+                    (Some(serial), Some(transaction)) => {
+                        self.transactions.publish(transaction, serial, context)
+                    }
                     _ => {}
                 }
                 if let Receipt::Owed(tag) | Receipt::Possible(tag) = message.receipt
-                    && let Some(channel) = self.channel(message.scope, message.channel, desk.allowances)
+                    && let Some(channel) = self.channel(message.scope, message.channel, context.budgets)
                 {
                     let entry = Entry {
                         tag,
                         id,
-                        stamp: desk.stamp,
-                        epoch: desk.epoch,
-                        trail: booking.trail,
-                        tap: None,
+                        stamp: context.stamp,
+                        epoch: context.epoch,
+                        history: facts.history,
+                        subscription: None,
                     };
-                    channel.await_settlement(Side::Server, entry, desk.epoch.is_two_sided(), desk);
-                    booking.acks = Acks::Manual;
+                    channel.await_settlement(Side::Server, entry, context.epoch.is_two_sided(), context);
+                    facts.acks = Acks::Manual;
                 }
             }
             Kind::Return => {
-                let lane =
-                    if message.sharing == Sharing::Copies { Lane::RETURNED_COPIES } else { Lane::RETURNS };
-                booking.trail = desk.journeys.deliver(message, lane, true, vhost);
+                let queue_key = if message.sharing == Sharing::Copies {
+                    QueueKey::RETURNED_COPIES
+                } else {
+                    QueueKey::RETURNS
+                };
+                facts.history = context.journeys.deliver(message, queue_key, true, vhost);
             }
             Kind::Deliver | Kind::Get | Kind::Stored => {
-                if let Some(channel) = self.channel(message.scope, message.channel, desk.allowances) {
-                    deliver(channel, message, id, vhost, &mut booking, desk);
+                if let Some(channel) = self.channel(message.scope, message.channel, context.budgets) {
+                    deliver(channel, message, id, vhost, &mut facts, context);
                 }
             }
         }
-        booking
+        facts
     }
 
     /// Any effect but a settlement.
@@ -202,115 +208,117 @@ impl Ledger {
         &mut self,
         command: &Command<'_>,
         effect: &Effect<'_>,
-        upshot: &mut Upshot,
-        desk: &mut Desk<'_>,
+        result: &mut CommandResult,
+        context: &mut Context<'_>,
     ) {
         let scope = command.scope;
         match effect {
             Effect::Committing(transaction) => self.transactions.await_commit(*transaction),
-            Effect::Committed(transaction) => self.commit(*transaction, desk),
-            Effect::RolledBack(transaction) => self.roll_back(*transaction, desk),
-            Effect::ChannelOpened => self.open(command, desk),
-            Effect::ChannelClosed(_) => self.close(scope, upshot.alarm.as_ref().map(|(code, _)| *code), desk),
+            Effect::Committed(transaction) => self.commit(*transaction, context),
+            Effect::RolledBack(transaction) => self.roll_back(*transaction, context),
+            Effect::ChannelOpened => self.open(command, context),
+            Effect::ChannelClosed(_) => {
+                self.close(scope, result.alarm.as_ref().map(|(code, _)| *code), context)
+            }
             _ => {
-                let Some(channel) = self.channel(scope, command.channel, desk.allowances) else { return };
-                consumer_effect(channel, effect, upshot, desk);
+                let Some(channel) = self.channel(scope, command.channel, context.budgets) else { return };
+                consumer_effect(channel, effect, result, context);
             }
         }
     }
 
-    fn open(&mut self, command: &Command<'_>, desk: &mut Desk<'_>) {
+    fn open(&mut self, command: &Command<'_>, context: &mut Context<'_>) {
         // Where both sides announce it, the second is the answer.
         let known = self.channels.get(command.scope);
-        if desk.from == Side::Server
+        if context.from == Side::Server
             && known.is_some_and(|channel| channel.opened.is_some() && !channel.is_closing())
         {
             return;
         }
-        self.remove(command.scope, desk);
-        if let Some(channel) = self.channel(command.scope, command.channel, desk.allowances) {
-            channel.opened = Some((desk.stamp, desk.epoch));
+        self.remove(command.scope, context);
+        if let Some(channel) = self.channel(command.scope, command.channel, context.budgets) {
+            channel.opened = Some((context.stamp, context.epoch));
         }
     }
 
     /// A side that closes will settle nothing more, but the other may until it answers.
-    fn close(&mut self, scope: Scope, failure: Option<Code>, desk: &mut Desk<'_>) {
+    fn close(&mut self, scope: Scope, failure: Option<Code>, context: &mut Context<'_>) {
         if self.channels.len() > self.leak_checked + self.leak_checked / 8 {
             self.leak_checked = self.channels.len();
-            self.suspect_leak(desk.stamp, desk.cases);
+            self.suspect_leak(context.stamp, context.log);
         }
         let Some(channel) = self.channels.get_mut(scope) else { return };
         if !channel.is_closing()
             && let Some((opened, _)) = channel.opened
         {
-            findings::usage::channel_closed(desk.cases, &mut self.short_lived, opened, desk.stamp);
+            findings::usage::channel_closed(context.log, &mut self.short_lived, opened, context.stamp);
         }
         channel.failure = failure.or(channel.failure);
-        channel.closed_by[desk.from] = true;
-        if desk.from == Side::Server && failure.is_some() {
+        channel.closed_by[context.from] = true;
+        if context.from == Side::Server && failure.is_some() {
             // The broker has failed before it could take them.
-            channel.proposals.drain(..).for_each(|proposal| proposal.entry.requeue(desk.journeys));
+            channel.proposals.drain(..).for_each(|proposal| proposal.entry.requeue(context.journeys));
         }
         let loss = Some(findings::Loss::ChannelClosed(channel.failure));
-        abandon(channel, desk.from, loss, desk);
-        if channel.closed_by[!desk.from] {
+        abandon(channel, context.from, loss, context);
+        if channel.closed_by[!context.from] {
             // This takes in the publishes that crossed the broker's close.
-            abandon(channel, Side::Server, loss, desk);
-            self.transactions.abandon(scope, loss, desk);
-            self.remove(scope, desk);
+            abandon(channel, Side::Server, loss, context);
+            self.transactions.abandon(scope, loss, context);
+            self.remove(scope, context);
         }
     }
 
-    fn remove(&mut self, scope: Scope, desk: &mut Desk<'_>) {
+    fn remove(&mut self, scope: Scope, context: &mut Context<'_>) {
         if let Some(mut channel) = self.channels.remove(scope) {
-            self.transactions.abandon(scope, None, desk);
-            channel.accept_proposals(&EVERY_TAG, desk);
-            abandon(&mut channel, Side::Client, None, desk);
-            channel.retire(|_| true, desk);
+            self.transactions.abandon(scope, None, context);
+            channel.accept_proposals(&EVERY_TAG, context);
+            abandon(&mut channel, Side::Client, None, context);
+            channel.retire(|_| true, context);
         }
     }
 
     /// The connection has ended in `loss`. With none, the input has.
-    pub fn end(mut self, loss: Option<findings::Loss>, desk: &mut Desk<'_>) {
+    pub fn end(mut self, loss: Option<findings::Loss>, context: &mut Context<'_>) {
         match loss {
-            Some(_) => self.suspect_leak(desk.stamp, desk.cases),
-            None => self.suspect_waiting(desk.stamp, desk.epoch, desk.cases),
+            Some(_) => self.suspect_leak(context.stamp, context.log),
+            None => self.suspect_waiting(context.stamp, context.epoch, context.log),
         }
         let mut channels = self.channels.into_entries();
         channels.sort_unstable_by_key(|(scope, _)| *scope);
         for (scope, channel) in &mut channels {
-            channel.accept_proposals(&EVERY_TAG, desk);
-            for tap in channel.taps() {
-                tap.relieve(desk.stamp, desk.epoch, Over::No, desk.cases);
+            channel.accept_proposals(&EVERY_TAG, context);
+            for subscription in channel.subscriptions() {
+                subscription.end_stall(context.stamp, context.epoch, Ended::No, context.log);
             }
             for settler in Side::BOTH.into_iter().filter(|_| loss.is_some()) {
-                abandon(channel, settler, loss, desk);
+                abandon(channel, settler, loss, context);
             }
             if loss.is_some() {
-                self.transactions.abandon(*scope, loss, desk);
+                self.transactions.abandon(*scope, loss, context);
             }
-            channel.retire(|_| true, desk);
+            channel.retire(|_| true, context);
         }
     }
 
     /// Files all that would be found if the input ended now.
-    pub fn suspect(&self, now: Stamp, epoch: Epoch, cases: &mut Casebook) {
-        self.suspect_waiting(now, epoch, cases);
-        for tap in self.channels.sorted().flat_map(Channel::taps) {
-            tap.suspect_stall(now, epoch, Over::No, cases);
+    pub fn suspect(&self, now: Stamp, epoch: Epoch, log: &mut FindingLog) {
+        self.suspect_waiting(now, epoch, log);
+        for subscription in self.channels.sorted().flat_map(Channel::subscriptions) {
+            subscription.suspect_stall(now, epoch, Ended::No, log);
         }
     }
 
-    fn suspect_waiting(&self, now: Stamp, epoch: Epoch, cases: &mut Casebook) {
-        self.suspect_leak(now, cases);
-        self.transactions.suspect(now, epoch, cases);
+    fn suspect_waiting(&self, now: Stamp, epoch: Epoch, log: &mut FindingLog) {
+        self.suspect_leak(now, log);
+        self.transactions.suspect(now, epoch, log);
         for channel in self.channels.sorted().filter(|channel| !channel.is_closing()) {
             for outstanding in &channel.outstanding.0 {
                 let overdue =
                     outstanding.iter().take_while(|entry| now.since(entry.stamp) >= findings::OVERDUE);
                 for entry in overdue.filter(|entry| entry.is_certain(epoch)) {
                     findings::settling::unsettled(
-                        cases,
+                        log,
                         entry,
                         channel.number,
                         now,
@@ -321,7 +329,7 @@ impl Ledger {
         }
     }
 
-    fn suspect_leak(&self, now: Stamp, cases: &mut Casebook) {
+    fn suspect_leak(&self, now: Stamp, log: &mut FindingLog) {
         if self.channels.len() < LEAK {
             return;
         }
@@ -330,7 +338,7 @@ impl Ledger {
         let (count, idle) = (open().count(), open().filter(|channel| channel.is_idle()).count());
         if count >= LEAK && idle > count / 2 {
             let opened = || open().filter_map(|channel| Some((channel.opened?.0, channel.number)));
-            findings::usage::channel_leak(cases, count, idle, [opened().min(), opened().max()], now);
+            findings::usage::channel_leak(log, count, idle, [opened().min(), opened().max()], now);
         }
     }
 }

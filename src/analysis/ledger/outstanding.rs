@@ -5,8 +5,8 @@ use std::ops::RangeInclusive;
 use std::rc::Rc;
 
 use super::Epoch;
-use super::tap::Tap;
-use crate::analysis::journeys::{Exit, Journeys, Trail};
+use super::subscription::Subscription;
+use crate::analysis::journeys::{DeliveryHistory, Exit, Journeys};
 use crate::limits::Limit;
 use crate::model::{MessageId, Stamp};
 use crate::util::budget::Share;
@@ -18,21 +18,22 @@ pub struct Entry {
     pub stamp: Stamp,
     /// If it is not the current one, the settlement may have been lost.
     pub epoch: Epoch,
-    pub trail: Option<Trail>,
+    pub history: Option<DeliveryHistory>,
     /// For a delivery.
-    pub tap: Option<Rc<Tap>>,
+    pub subscription: Option<Rc<Subscription>>,
 }
 
 impl Entry {
     /// A delivery to a consumer that subscribed before the capture began may need no ack.
     pub fn is_owed(&self) -> bool {
-        self.tap.as_ref().is_none_or(|tap| tap.flow.borrow().owes_acks())
+        self.subscription.as_ref().is_none_or(|subscription| subscription.state.borrow().owes_acks())
     }
 
     /// Whether it counts against its channel's prefetch, which a get does not.
     #[inline]
     pub fn fills_window(&self, epoch: Epoch) -> bool {
-        self.epoch == epoch && self.tap.as_ref().is_some_and(|tap| tap.tag.is_some())
+        self.epoch == epoch
+            && self.subscription.as_ref().is_some_and(|subscription| subscription.tag.is_some())
     }
 
     /// Whether a settlement would have been seen.
@@ -43,8 +44,8 @@ impl Entry {
     /// It is outstanding no more. Gives the change to its channel's count of unsettled deliveries.
     #[inline]
     pub fn uncount(&self, epoch: Epoch) -> i32 {
-        let Some(tap) = self.tap.as_ref().filter(|_| self.epoch == epoch) else { return 0 };
-        tap.count(-1, epoch);
+        let Some(subscription) = self.subscription.as_ref().filter(|_| self.epoch == epoch) else { return 0 };
+        subscription.count(-1, epoch);
         -i32::from(self.fills_window(epoch))
     }
 
@@ -54,8 +55,8 @@ impl Entry {
 
     /// A delivery has left its consumer, and may be seen again.
     pub fn leave(&self, exit: Exit, journeys: &mut Journeys) {
-        if let Some(trail) = self.trail.filter(|_| self.tap.is_some()) {
-            journeys.give_back(trail, exit);
+        if let Some(history) = self.history.filter(|_| self.subscription.is_some()) {
+            journeys.give_back(history, exit);
         }
     }
 }

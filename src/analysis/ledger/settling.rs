@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use super::channel::Channel;
 
-use super::{Desk, Entry, Epoch, Ledger, Upshot};
+use super::{CommandResult, Context, Entry, Epoch, Ledger};
 use crate::analysis::findings::{self, BadTag, Loss};
 use crate::analysis::journeys::{Exit, Journeys};
 use crate::limits;
@@ -21,8 +21,8 @@ pub struct Settled {
 impl Settled {
     #[inline]
     pub(super) fn take_effect(&self, journeys: &mut Journeys) {
-        match (&self.entry.tap, self.outcome) {
-            (Some(tap), Outcome::Ack) => tap.flow.borrow_mut().acked += 1,
+        match (&self.entry.subscription, self.outcome) {
+            (Some(subscription), Outcome::Ack) => subscription.state.borrow_mut().acked += 1,
             // One that is not requeued can still come back, through a dead-letter exchange.
             (Some(_), _) if self.requeue == Some(false) => self.entry.leave(Exit::Rejected, journeys),
             (Some(_), _) => self.entry.requeue(journeys),
@@ -33,8 +33,9 @@ impl Settled {
     #[inline]
     pub fn record(&self) -> Settlement<'_> {
         let Settled { entry, outcome, requeue, .. } = self;
-        let (queue, consumer) =
-            entry.tap.as_ref().map_or((None, None), |tap| (tap.queue.as_deref(), tap.tag.as_deref()));
+        let (queue, consumer) = entry.subscription.as_ref().map_or((None, None), |subscription| {
+            (subscription.queue.as_deref(), subscription.tag.as_deref())
+        });
         Settlement {
             message: entry.id,
             sent: entry.stamp,
@@ -53,22 +54,22 @@ impl Ledger {
         &mut self,
         command: &Command<'_>,
         settle: &Settle<'_>,
-        upshot: &mut Upshot,
-        desk: &mut Desk<'_>,
+        result: &mut CommandResult,
+        context: &mut Context<'_>,
     ) {
-        let (scope, settler, last) = (command.scope, desk.from, *settle.tags.end());
+        let (scope, settler, last) = (command.scope, context.from, *settle.tags.end());
         if settler == Side::Client && self.is_ignored(scope) {
             return;
         }
-        let Some(channel) = self.channel(scope, command.channel, desk.allowances) else { return };
-        upshot.approximate |= channel.overflowed;
+        let Some(channel) = self.channel(scope, command.channel, context.budgets) else { return };
+        result.approximate |= channel.overflowed;
         if settler == Side::Client
             && settle.strictness == Strictness::Strict
             && channel.outstanding[settler].get(last).is_none()
         {
-            return self.settle_unknown(command, settle, upshot, desk);
+            return self.settle_unknown(command, settle, result, context);
         }
-        self.settle_known(command, settle, upshot, desk);
+        self.settle_known(command, settle, result, context);
     }
 
     #[cold]
@@ -76,14 +77,14 @@ impl Ledger {
         &mut self,
         command: &Command<'_>,
         settle: &Settle<'_>,
-        upshot: &mut Upshot,
-        desk: &mut Desk<'_>,
+        result: &mut CommandResult,
+        context: &mut Context<'_>,
     ) {
         let tag = *settle.tags.end();
-        let Some(why) = self.explain_unknown(command.scope, tag, desk.epoch) else {
-            return self.settle_known(command, settle, upshot, desk);
+        let Some(why) = self.explain_unknown(command.scope, tag, context.epoch) else {
+            return self.settle_known(command, settle, result, context);
         };
-        upshot.alarm = Some(findings::settling::unknown_tag(desk.cases, command, tag, why, desk.stamp));
+        result.alarm = Some(findings::settling::unknown_tag(context.log, command, tag, why, context.stamp));
     }
 
     /// Nothing where the capture may simply lack the delivery.
@@ -118,51 +119,53 @@ impl Ledger {
         &mut self,
         command: &Command<'_>,
         settle: &Settle<'_>,
-        upshot: &mut Upshot,
-        desk: &mut Desk<'_>,
+        result: &mut CommandResult,
+        context: &mut Context<'_>,
     ) {
         let Some(channel) = self.channels.get_mut(command.scope) else { return };
-        if !channel.proposals.is_empty() && desk.from == Side::Client {
-            channel.accept_proposals(&settle.tags, desk);
+        if !channel.proposals.is_empty() && context.from == Side::Client {
+            channel.accept_proposals(&settle.tags, context);
         }
-        let (start, mut all) = (desk.settled.len(), std::mem::take(desk.settled));
-        channel.take(desk.from, &settle.tags, settle.consumer, desk.epoch, |entry| {
+        let (start, mut all) = (context.settled.len(), std::mem::take(context.settled));
+        channel.take(context.from, &settle.tags, settle.consumer, context.epoch, |entry| {
             all.push(Settled { entry, outcome: settle.outcome, requeue: settle.requeue, proposed: None })
         });
         let settled = &all[start..];
-        if desk.from == Side::Client {
-            channel.note_settled(settled, desk);
+        if context.from == Side::Client {
+            channel.note_settled(settled, context);
             match settle.takes_effect {
                 TakesEffect::AtCommit(Transaction::OfChannel(_)) => {
-                    settled.iter().for_each(|it| channel.count_uncommitted(&it.entry, 1, desk.epoch))
+                    settled.iter().for_each(|it| channel.count_uncommitted(&it.entry, 1, context.epoch))
                 }
-                _ => channel.make_room(settled, desk),
+                _ => channel.make_room(settled, context),
             }
-            let tap = settled.last().and_then(|it| it.entry.tap.as_ref());
-            upshot.window = tap.and_then(|tap| tap.window(channel.shared_window(desk.epoch), desk.epoch));
+            let subscription = settled.last().and_then(|it| it.entry.subscription.as_ref());
+            result.window = subscription.and_then(|subscription| {
+                subscription.window(channel.shared_window(context.epoch), context.epoch)
+            });
         } else if settle.outcome != Outcome::Confirm {
-            refuse(command, settle, settled, upshot, desk);
+            refuse(command, settle, settled, result, context);
         }
         for Settled { entry, .. } in settled {
-            if desk.stamp.since(entry.stamp) >= findings::OVERDUE
-                && entry.epoch == desk.epoch
+            if context.stamp.since(entry.stamp) >= findings::OVERDUE
+                && entry.epoch == context.epoch
                 && entry.is_owed()
             {
-                findings::settling::unsettled(desk.cases, entry, command.channel, desk.stamp, Loss::Late);
+                findings::settling::unsettled(context.log, entry, command.channel, context.stamp, Loss::Late);
             }
         }
         match settle.takes_effect {
             TakesEffect::AtCommit(transaction) => all
                 .drain(start..)
-                .for_each(|it| self.transactions.settle(transaction, command.scope, it, desk)),
+                .for_each(|it| self.transactions.settle(transaction, command.scope, it, context)),
             TakesEffect::WhenConcluded => {
-                let proposed = Some((command.channel, desk.stamp));
+                let proposed = Some((command.channel, context.stamp));
                 channel.proposals.extend(all.drain(start..).map(|it| Settled { proposed, ..it }));
             }
-            TakesEffect::AtOnce => settled.iter().for_each(|it| it.take_effect(desk.journeys)),
+            TakesEffect::AtOnce => settled.iter().for_each(|it| it.take_effect(context.journeys)),
         }
-        *desk.settled = all;
-        channel.limit_proposals(desk);
+        *context.settled = all;
+        channel.limit_proposals(context);
     }
 }
 
@@ -173,8 +176,8 @@ impl Channel {
         tags: &RangeInclusive<u64>,
         receiver: Side,
         refusal: Option<Reason<'_>>,
-        upshot: &mut Upshot,
-        desk: &mut Desk<'_>,
+        result: &mut CommandResult,
+        context: &mut Context<'_>,
     ) {
         if receiver == Side::Client {
             for proposal in self.take_proposals(tags) {
@@ -183,21 +186,24 @@ impl Channel {
                     .filter(|it| proposal.outcome != Outcome::Reject || it.trouble == Trouble::LockLost)
                 {
                     Some(reason) => {
-                        proposal.entry.requeue(desk.journeys);
-                        upshot.alarm = Some(findings::settling::refused_settlement(
-                            desk.cases, &proposal, &reason, desk.stamp,
+                        proposal.entry.requeue(context.journeys);
+                        result.alarm = Some(findings::settling::refused_settlement(
+                            context.log,
+                            &proposal,
+                            &reason,
+                            context.stamp,
                         ));
                     }
-                    None => accept(proposal, desk),
+                    None => accept(proposal, context),
                 }
             }
         }
-        self.give_back(receiver, tags, None, desk);
+        self.give_back(receiver, tags, None, context);
     }
 
     /// Nothing has refused the proposals for these tags.
-    pub fn accept_proposals(&mut self, tags: &RangeInclusive<u64>, desk: &mut Desk<'_>) {
-        self.take_proposals(tags).into_iter().for_each(|proposal| accept(proposal, desk));
+    pub fn accept_proposals(&mut self, tags: &RangeInclusive<u64>, context: &mut Context<'_>) {
+        self.take_proposals(tags).into_iter().for_each(|proposal| accept(proposal, context));
     }
 
     fn take_proposals(&mut self, tags: &RangeInclusive<u64>) -> Vec<Settled> {
@@ -206,18 +212,18 @@ impl Channel {
 
     /// A broker that leaves this many proposals unanswered does not answer them at all.
     #[inline]
-    fn limit_proposals(&mut self, desk: &mut Desk<'_>) {
+    fn limit_proposals(&mut self, context: &mut Context<'_>) {
         if self.proposals.len() > limits::PROPOSALS {
             self.proposals
                 .drain(..self.proposals.len() - limits::PROPOSALS / 2)
-                .for_each(|it| accept(it, desk));
+                .for_each(|it| accept(it, context));
         }
     }
 }
 
-fn accept(proposal: Settled, desk: &mut Desk<'_>) {
-    proposal.take_effect(desk.journeys);
-    desk.settled.push(proposal);
+fn accept(proposal: Settled, context: &mut Context<'_>) {
+    proposal.take_effect(context.journeys);
+    context.settled.push(proposal);
 }
 
 /// The broker has not taken these publishes.
@@ -226,14 +232,22 @@ fn refuse(
     command: &Command<'_>,
     settle: &Settle<'_>,
     settled: &[Settled],
-    upshot: &mut Upshot,
-    desk: &mut Desk<'_>,
+    result: &mut CommandResult,
+    context: &mut Context<'_>,
 ) {
     let entries: Vec<_> = settled.iter().map(|it| it.entry.clone()).collect();
-    entries.iter().filter_map(|entry| entry.trail?.publish).for_each(|serial| desk.journeys.doubt(serial));
+    entries
+        .iter()
+        .filter_map(|entry| entry.history?.publish)
+        .for_each(|serial| context.journeys.doubt(serial));
     // A command that is a refusal in itself has its finding.
     if !command.effects.iter().any(|effect| matches!(effect, Effect::Refused(_))) {
-        upshot.alarm =
-            findings::settling::refused_publish(desk.cases, settle, &entries, command.channel, desk.stamp);
+        result.alarm = findings::settling::refused_publish(
+            context.log,
+            settle,
+            &entries,
+            command.channel,
+            context.stamp,
+        );
     }
 }

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::{Desk, Epoch, Ledger, Settled};
-use crate::analysis::findings::{self, At, Casebook, Loss};
+use super::{Context, Epoch, Ledger, Settled};
+use crate::analysis::findings::{self, At, FindingLog, Loss};
 use crate::analysis::journeys::Serial;
 use crate::model::*;
 use crate::util::budget::Share;
@@ -27,28 +27,34 @@ impl Open {
 
 impl Transactions {
     /// Nothing if there is no room for one more thing in it.
-    fn grow(&mut self, transaction: Transaction, desk: &mut Desk<'_>) -> Option<&mut Open> {
+    fn grow(&mut self, transaction: Transaction, context: &mut Context<'_>) -> Option<&mut Open> {
         let mut open = self.0.remove(&transaction).unwrap_or_else(|| Open {
             settlements: Vec::new(),
             publishes: Vec::new(),
-            uncommitted_in: Some(desk.epoch),
-            size: desk.allowances.outstanding.share(),
+            uncommitted_in: Some(context.epoch),
+            size: context.budgets.outstanding.share(),
         });
         // One that is too large, or whose end was lost, is dropped whole.
         open.size
             .grow(1)
-            .map_err(|limit| findings::wire::limit(desk.cases, At::packet(desk.stamp), limit))
+            .map_err(|limit| findings::wire::limit(context.log, At::packet(context.stamp), limit))
             .ok()?;
         Some(self.0.entry(transaction).or_insert(open))
     }
 
-    pub fn publish(&mut self, transaction: Transaction, serial: Serial, desk: &mut Desk<'_>) {
-        self.grow(transaction, desk).into_iter().for_each(|open| open.publishes.push(serial));
+    pub fn publish(&mut self, transaction: Transaction, serial: Serial, context: &mut Context<'_>) {
+        self.grow(transaction, context).into_iter().for_each(|open| open.publishes.push(serial));
     }
 
     #[inline(never)]
-    pub fn settle(&mut self, transaction: Transaction, scope: Scope, settled: Settled, desk: &mut Desk<'_>) {
-        if let Some(open) = self.grow(transaction, desk) {
+    pub fn settle(
+        &mut self,
+        transaction: Transaction,
+        scope: Scope,
+        settled: Settled,
+        context: &mut Context<'_>,
+    ) {
+        if let Some(open) = self.grow(transaction, context) {
             open.settlements.push((scope, settled));
         }
     }
@@ -59,15 +65,15 @@ impl Transactions {
     }
 
     /// A transaction dies with the channel whose deliveries it settles. With no `loss`, that is not worth a finding.
-    pub fn abandon(&mut self, scope: Scope, loss: Option<Loss>, desk: &mut Desk<'_>) {
+    pub fn abandon(&mut self, scope: Scope, loss: Option<Loss>, context: &mut Context<'_>) {
         if let Some(open) =
-            self.0.remove(&Transaction::OfChannel(scope)).filter(|it| it.is_uncommitted(desk.epoch))
+            self.0.remove(&Transaction::OfChannel(scope)).filter(|it| it.is_uncommitted(context.epoch))
         {
-            open.publishes.iter().for_each(|&serial| desk.journeys.void(serial));
+            open.publishes.iter().for_each(|&serial| context.journeys.void(serial));
             for (_, Settled { entry, .. }) in &open.settlements {
-                entry.requeue(desk.journeys);
+                entry.requeue(context.journeys);
                 if let Some(loss) = loss {
-                    findings::settling::uncommitted(desk.cases, entry, desk.stamp, loss);
+                    findings::settling::uncommitted(context.log, entry, context.stamp, loss);
                 }
             }
         }
@@ -75,54 +81,58 @@ impl Transactions {
     }
 
     /// Files the deliveries whose acks have waited too long for their commit.
-    pub fn suspect(&self, now: Stamp, epoch: Epoch, cases: &mut Casebook) {
+    pub fn suspect(&self, now: Stamp, epoch: Epoch, log: &mut FindingLog) {
         let settlements =
             self.0.values().filter(|open| open.is_uncommitted(epoch)).flat_map(|open| &open.settlements);
         for (_, Settled { entry, .. }) in
             settlements.filter(|(_, it)| now.since(it.entry.stamp) >= findings::OVERDUE)
         {
-            findings::settling::uncommitted(cases, entry, now, Loss::StillWaiting);
+            findings::settling::uncommitted(log, entry, now, Loss::StillWaiting);
         }
     }
 }
 
 impl Ledger {
-    pub(super) fn commit(&mut self, transaction: Transaction, desk: &mut Desk<'_>) {
+    pub(super) fn commit(&mut self, transaction: Transaction, context: &mut Context<'_>) {
         let Some(open) = self.transactions.0.remove(&transaction) else { return };
-        let start = desk.settled.len();
+        let start = context.settled.len();
         for (_, settled) in open.settlements {
-            settled.take_effect(desk.journeys);
-            desk.settled.push(settled);
+            settled.take_effect(context.journeys);
+            context.settled.push(settled);
         }
         if let Transaction::OfChannel(scope) = transaction
             && let Some(channel) = self.channels.get_mut(scope)
         {
-            let settled = std::mem::take(desk.settled);
-            settled[start..].iter().for_each(|it| channel.count_uncommitted(&it.entry, -1, desk.epoch));
-            channel.make_room(&settled[start..], desk);
-            *desk.settled = settled;
+            let settled = std::mem::take(context.settled);
+            settled[start..].iter().for_each(|it| channel.count_uncommitted(&it.entry, -1, context.epoch));
+            channel.make_room(&settled[start..], context);
+            *context.settled = settled;
         }
     }
 
-    pub(super) fn roll_back(&mut self, transaction: Transaction, desk: &mut Desk<'_>) {
+    pub(super) fn roll_back(&mut self, transaction: Transaction, context: &mut Context<'_>) {
         let Some(Open { settlements, publishes, size, .. }) = self.transactions.0.remove(&transaction) else {
             return;
         };
         drop(size);
-        publishes.into_iter().for_each(|serial| desk.journeys.void(serial));
+        publishes.into_iter().for_each(|serial| context.journeys.void(serial));
         let is_owed_again = matches!(transaction, Transaction::OfChannel(_));
         for (scope, Settled { mut entry, .. }) in settlements.into_iter().rev() {
             let Some(channel) = self.channels.get_mut(scope) else { continue };
             channel.recent_settlements.clear();
             if is_owed_again {
-                channel.count_uncommitted(&entry, -1, desk.epoch);
+                channel.count_uncommitted(&entry, -1, context.epoch);
             } else {
                 // Such a broker may send it again instead of waiting for another ack.
-                entry.requeue(desk.journeys);
+                entry.requeue(context.journeys);
                 entry.epoch = Epoch::default();
             }
-            entry.tap.iter().filter(|_| entry.epoch == desk.epoch).for_each(|tap| tap.count(1, desk.epoch));
-            channel.await_settlement(Side::Client, entry, is_owed_again, desk);
+            entry
+                .subscription
+                .iter()
+                .filter(|_| entry.epoch == context.epoch)
+                .for_each(|subscription| subscription.count(1, context.epoch));
+            channel.await_settlement(Side::Client, entry, is_owed_again, context);
         }
     }
 }

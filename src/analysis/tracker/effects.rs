@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::ending::suspect_blocked;
 use super::{Login, Tracker};
-use crate::analysis::findings::{self, At, Over, Refusal};
+use crate::analysis::findings::{self, At, Ended, Refusal};
 use crate::analysis::text;
 use crate::analysis::vhost::Vhost;
 use crate::limits;
@@ -61,7 +61,7 @@ impl Tracker {
                     .iter()
                     .all(|peer| peer.timeout == Some(Span::ZERO) && !peer.timeout_assumed)
                 {
-                    findings::heartbeat::disabled(&mut self.cases, command.method, At::side(from, stamp));
+                    findings::heartbeat::disabled(&mut self.log, command.method, At::side(from, stamp));
                 }
             }
             Effect::Goodbye(reason) => self.goodbye(from, stamp, command, reason),
@@ -72,10 +72,10 @@ impl Tracker {
             Effect::Blocked { reason } => {
                 self.blocked.get_or_insert_with(|| (stamp, text(reason)));
                 self.liveness.set_blocked(true, stamp);
-                self.upshot.alarm = Some((Code::ConnectionBlocked, "publishing stops".into()));
+                self.result.alarm = Some((Code::ConnectionBlocked, "publishing stops".into()));
             }
             Effect::Unblocked => {
-                suspect_blocked(&self.blocked.take(), stamp, Over::Yes, &mut self.cases);
+                suspect_blocked(&self.blocked.take(), stamp, Ended::Yes, &mut self.log);
                 self.liveness.set_blocked(false, stamp);
             }
             Effect::Refused(reason) => {
@@ -83,11 +83,9 @@ impl Tracker {
             }
             Effect::Returned(reason) => {
                 self.returned = Some(findings::quote(&reason));
-                self.upshot.alarm = Some((Code::Unroutable, "no queue took it".into()));
+                self.result.alarm = Some((Code::Unroutable, "no queue took it".into()));
             }
-            Effect::EmptyGet { queue } => {
-                self.polls.empty_get(&mut self.cases, queue, command.channel, stamp)
-            }
+            Effect::EmptyGet { queue } => self.polls.empty_get(&mut self.log, queue, command.channel, stamp),
             Effect::Topology(_) => {}
             Effect::ChannelOpened => {
                 connection.totals.channels += u64::from(from == Side::Client);
@@ -117,7 +115,7 @@ impl Tracker {
             let code = if at_login { Code::AuthFailed } else { Code::ConnectionError };
             self.refusal(code, from, stamp, command, reason, None);
             self.failure.get_or_insert(code);
-            self.ledger.is_dismissed |= from == Side::Server;
+            self.ledger.is_closed_by_error |= from == Side::Server;
         }
         let earlier = self.connection.ending.as_ref().filter(|ending| ending.end == End::Closed);
         if earlier.is_none_or(|earlier| error.is_some() && !earlier.failed) {
@@ -159,6 +157,6 @@ impl Tracker {
             request: request.or_else(|| blamed(reason.culprit?)),
             offer,
         };
-        self.upshot.alarm = Some(findings::connection::refused(&mut self.cases, &refusal, &self.connection));
+        self.result.alarm = Some(findings::connection::refused(&mut self.log, &refusal, &self.connection));
     }
 }

@@ -2,8 +2,8 @@
 
 use super::{Login, Tracker};
 use crate::analysis::Shared;
-use crate::analysis::findings::{self, Casebook, Loss, Over};
-use crate::analysis::ledger::Desk;
+use crate::analysis::findings::{self, Ended, FindingLog, Loss};
+use crate::analysis::ledger::Context;
 use crate::model::*;
 
 /// ActiveMQ drops a connection 2 s after an error that it will not go on from.
@@ -12,24 +12,24 @@ const DROPPED_AFTER_AN_ERROR: Span = Span::seconds(5);
 impl Tracker {
     /// Announces the findings that have been filed since the last call.
     pub fn announce(&mut self, sink: &mut dyn Sink) {
-        let mut suspicions = Casebook::default();
+        let mut suspicions = FindingLog::default();
         suspect_blocked(
-            &self.blocked.as_ref().filter(|_| !self.cases.was_announced(Code::ConnectionBlocked)).cloned(),
+            &self.blocked.as_ref().filter(|_| !self.log.was_announced(Code::ConnectionBlocked)).cloned(),
             self.connection.last,
-            Over::No,
+            Ended::No,
             &mut suspicions,
         );
         self.announce_with(suspicions, sink);
     }
 
-    fn announce_with(&mut self, mut suspicions: Casebook, sink: &mut dyn Sink) {
+    fn announce_with(&mut self, mut suspicions: FindingLog, sink: &mut dyn Sink) {
         if self.credibility.is_doubtful() {
             return;
         }
         if self.connection.is_repeat {
-            [&mut self.cases, &mut suspicions].into_iter().for_each(|cases| cases.keep_only(is_of_one_leg));
+            [&mut self.log, &mut suspicions].into_iter().for_each(|log| log.keep_only(is_of_one_leg));
         }
-        self.cases.announce(&suspicions, Some(&self.connection), sink);
+        self.log.announce(&suspicions, Some(&self.connection), sink);
     }
 
     pub fn announce_silences(&mut self, now: Stamp, sink: &mut dyn Sink) {
@@ -42,7 +42,7 @@ impl Tracker {
 
     /// Announces what is going wrong now, and will be filed when it is over.
     pub fn review(&mut self, now: Stamp, sink: &mut dyn Sink) {
-        let mut suspicions = Casebook::default();
+        let mut suspicions = FindingLog::default();
         for silence in Side::BOTH
             .into_iter()
             .filter_map(|side| self.liveness.silence(side, now, SilenceEnd::Ongoing, &self.connection))
@@ -68,7 +68,7 @@ impl Tracker {
         if !self.tcp_ended {
             self.stop_watching(end, SilenceEnd::CaptureEnd, shared.sink);
         }
-        suspect_blocked(&self.blocked, end, Over::No, &mut self.cases);
+        suspect_blocked(&self.blocked, end, Ended::No, &mut self.log);
         if let Some(ending) = &ending {
             if self.error_reported.is_some_and(|error| end.since(error) <= DROPPED_AFTER_AN_ERROR) {
                 self.failure.get_or_insert(Code::ConnectionError);
@@ -76,22 +76,22 @@ impl Tracker {
             self.judge_end(ending);
         }
         if let Some((proxy, since)) = self.proxied.filter(|_| self.connection.is_repeat) {
-            findings::capture::proxied(&mut shared.cases, &self.connection, proxy, since);
+            findings::capture::proxied(&mut shared.log, &self.connection, proxy, since);
         } else if ending.is_some() {
-            shared.churn.connection_ended(&mut shared.cases, &self.connection, end);
+            shared.churn.connection_ended(&mut shared.log, &self.connection, end);
         }
         let ledger = std::mem::take(&mut self.ledger);
         ledger.end(
             ending.as_ref().map(|_| Loss::ConnectionEnded(self.failure)),
-            desk!(self, shared, Side::Client, end),
+            context!(self, shared, Side::Client, end),
         );
 
         self.write_settlements(Side::Client, None, end, shared);
-        let Tracker { connection, mut cases, failure, credibility, .. } = *self;
+        let Tracker { connection, mut log, failure, credibility, .. } = *self;
         if credibility.is_doubtful() {
-            cases.keep_only(|code| code == Code::CaptureGap);
+            log.keep_only(|code| code == Code::CaptureGap);
         } else if connection.is_repeat {
-            cases.keep_only(is_of_one_leg);
+            log.keep_only(is_of_one_leg);
         }
         shared.summary.totals.add(&connection.totals);
         shared.summary.partly_seen |=
@@ -103,7 +103,7 @@ impl Tracker {
                 || (ending.end, connection.opening.protocol) == (End::Fin, Protocol::MetaQ)
         };
         shared.summary.closed_cleanly += u64::from(failure.is_none() && ending.is_some_and(is_orderly));
-        shared.conclude(cases, Some(&connection));
+        shared.conclude(log, Some(&connection));
         shared.sink.record(&Record::Connection(&connection));
     }
 
@@ -117,9 +117,9 @@ impl Tracker {
         }
         self.failure = Some(match self.login {
             Login::Offered(offer) if ending.by == Side::Server => {
-                findings::connection::dropped_at_login(&mut self.cases, &self.connection, offer, ending)
+                findings::connection::dropped_at_login(&mut self.log, &self.connection, offer, ending)
             }
-            _ => findings::connection::abrupt(&mut self.cases, &self.connection, ending, &self.liveness),
+            _ => findings::connection::abrupt(&mut self.log, &self.connection, ending, &self.liveness),
         });
     }
 }
@@ -136,8 +136,8 @@ fn is_of_one_leg(code: Code) -> bool {
     )
 }
 
-pub fn suspect_blocked(blocked: &Option<(Stamp, String)>, until: Stamp, over: Over, cases: &mut Casebook) {
+pub fn suspect_blocked(blocked: &Option<(Stamp, String)>, until: Stamp, ended: Ended, log: &mut FindingLog) {
     if let Some((since, reason)) = blocked {
-        findings::connection::blocked(cases, reason, *since, until, over);
+        findings::connection::blocked(log, reason, *since, until, ended);
     }
 }

@@ -1,16 +1,16 @@
 //! Follows one connection, and hands each event to the part that it concerns.
 
 /// Borrows what the ledger needs, and leaves the ledger itself free.
-macro_rules! desk {
+macro_rules! context {
     ($tracker:ident, $shared:ident, $from:expr, $stamp:expr) => {
-        &mut Desk {
+        &mut Context {
             connection: &$tracker.connection,
             from: $from,
             stamp: $stamp,
             epoch: $tracker.epoch,
-            cases: &mut $tracker.cases,
+            log: &mut $tracker.log,
             journeys: &mut $shared.journeys,
-            allowances: &$shared.allowances,
+            budgets: &$shared.budgets,
             sink: $shared.sink,
             settled: &mut $shared.settled,
         }
@@ -27,11 +27,11 @@ use std::rc::Rc;
 use self::credibility::Credibility;
 use self::effects::Concerns;
 use super::Shared;
-use super::findings::{self, At, Casebook, Polls};
-use super::ledger::{Desk, Epoch, Ledger, Settled, Upshot};
+use super::findings::{self, At, FindingLog, Polls};
+use super::ledger::{CommandResult, Context, Epoch, Ledger, Settled};
 use super::liveness::{Liveness, Silence};
 use super::requests::Requests;
-use super::rpc::Sighting;
+use super::rpc::SeenMessage;
 use crate::model::*;
 use crate::{content, limits};
 
@@ -40,7 +40,7 @@ pub struct Tracker {
     ledger: Ledger,
     liveness: Liveness,
     requests: Requests,
-    cases: Casebook,
+    log: FindingLog,
     epoch: Epoch,
     login: Login,
     blocked: Option<(Stamp, String)>,
@@ -60,7 +60,7 @@ pub struct Tracker {
     /// The proxy of which it was first taken for a leg, and when.
     proxied: Option<(SocketAddr, Stamp)>,
     snapshot: Option<Rc<Connection>>,
-    upshot: Upshot,
+    result: CommandResult,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -84,7 +84,7 @@ impl Tracker {
             connection,
             ledger: Ledger::default(),
             requests: Requests::default(),
-            cases: Casebook::default(),
+            log: FindingLog::default(),
             epoch: Epoch::default(),
             blocked: None,
             returned: None,
@@ -94,7 +94,7 @@ impl Tracker {
             tail_unread: Sides::default(),
             tcp_ended: false,
             snapshot: None,
-            upshot: Upshot::default(),
+            result: CommandResult::default(),
         }
     }
 
@@ -122,7 +122,7 @@ impl Tracker {
                     Fault::Mismatch { .. } => self.failure = Some(Code::ProtocolMismatch),
                     _ => {}
                 }
-                findings::wire::fault(&mut self.cases, At::side(from, stamp), fault);
+                findings::wire::fault(&mut self.log, At::side(from, stamp), fault);
             }
         }
     }
@@ -140,14 +140,14 @@ impl Tracker {
         {
             self.epoch.both_sides_seen();
         }
-        if let Some(silence) = self.liveness.signal(from, stamp, signal, connection, &mut self.cases) {
+        if let Some(silence) = self.liveness.signal(from, stamp, signal, connection, &mut self.log) {
             self.silence(&silence, sink);
         }
         match signal {
             Signal::Fin => self.end_tcp(from, stamp, End::Fin, SilenceEnd::Fin, sink),
             Signal::Reset => self.end_tcp(from, stamp, End::Reset, SilenceEnd::Reset, sink),
             Signal::Translated if !std::mem::replace(&mut self.is_translated, true) => {
-                findings::capture::translated(&mut shared.cases, &self.connection, stamp)
+                findings::capture::translated(&mut shared.log, &self.connection, stamp)
             }
             _ => {}
         }
@@ -175,7 +175,7 @@ impl Tracker {
     }
 
     fn stop_watching(&mut self, stamp: Stamp, end: SilenceEnd, sink: &mut dyn Sink) {
-        for silence in self.liveness.stop(stamp, end, &mut self.connection, &mut self.cases) {
+        for silence in self.liveness.stop(stamp, end, &mut self.connection, &mut self.log) {
             if self.silence(&silence, sink) && end != SilenceEnd::CaptureEnd {
                 self.failure.get_or_insert(Code::HeartbeatMissed);
             }
@@ -186,7 +186,7 @@ impl Tracker {
     #[cold]
     fn silence(&mut self, silence: &Silence, sink: &mut dyn Sink) -> bool {
         sink.record(&Record::HeartbeatGap(self.origin(silence.side, None, silence.until), &silence.gap));
-        findings::heartbeat::missed(&mut self.cases, silence, &self.connection, self.ledger.oldest_delivery())
+        findings::heartbeat::missed(&mut self.log, silence, &self.connection, self.ledger.oldest_delivery())
     }
 
     #[inline]
@@ -204,7 +204,7 @@ impl Tracker {
             notes.request = self.pair(from, stamp, command);
         }
         if command.purpose == Purpose::Publish {
-            self.ledger.publish_command(command, stamp, &shared.allowances);
+            self.ledger.publish_command(command, stamp, &shared.budgets);
         }
         match command.effects {
             [] => shared.sink.record(&Record::Command(
@@ -220,7 +220,7 @@ impl Tracker {
     fn pair(&mut self, from: Side, stamp: Stamp, command: &Command<'_>) -> Option<Request> {
         // Forgotten requests matter only if the capture has replies.
         if matches!(command.turn, Turn::Answers(_)) && std::mem::take(&mut self.requests.overflowed) {
-            findings::wire::limit(&mut self.cases, At::side(from, stamp), &limits::REQUESTS);
+            findings::wire::limit(&mut self.log, At::side(from, stamp), &limits::REQUESTS);
         }
         self.requests.pair(from, stamp, command)
     }
@@ -236,9 +236,9 @@ impl Tracker {
     ) {
         for effect in command.effects {
             if let Effect::Settled(settle) = effect {
-                self.ledger.settle(command, settle, &mut self.upshot, desk!(self, shared, from, stamp));
+                self.ledger.settle(command, settle, &mut self.result, context!(self, shared, from, stamp));
             } else if self.effect(from, stamp, command, effect, request) == Concerns::Ledger {
-                self.ledger.apply(command, effect, &mut self.upshot, desk!(self, shared, from, stamp));
+                self.ledger.apply(command, effect, &mut self.result, context!(self, shared, from, stamp));
             }
         }
         self.write_command(from, stamp, command, request, shared);
@@ -266,15 +266,15 @@ impl Tracker {
         };
 
         let origin = Origin { connection: &self.connection, from, channel: command.channel, stamp };
-        let alarm = self.upshot.alarm.as_ref().map(|(code, why)| (*code, why.as_str()));
+        let alarm = self.result.alarm.as_ref().map(|(code, why)| (*code, why.as_str()));
         shared.sink.record(&Record::Command(
             origin,
             command,
-            &CommandNotes { request, settled, window: self.upshot.window, alarm },
+            &CommandNotes { request, settled, window: self.result.window, alarm },
         ));
         self.write_settlements(from, command.channel, stamp, shared);
-        shared.summary.approximate |= self.upshot.approximate;
-        (self.upshot.window, self.upshot.alarm) = (None, None);
+        shared.summary.approximate |= self.result.approximate;
+        (self.result.window, self.result.alarm) = (None, None);
     }
 
     /// Writes and counts what has just been settled. One that was proposed earlier keeps the packet that proposed it.
@@ -299,46 +299,46 @@ impl Tracker {
         }
         let id = shared.next_message();
         self.connection.totals.count(message.kind, message.body.size.saturating_sub(message.body.missing));
-        let booking = self.ledger.message(message, id, desk!(self, shared, from, stamp));
+        let facts = self.ledger.message(message, id, context!(self, shared, from, stamp));
         if message.body.missing > 0 {
             // A hole at its end shows only when its sender goes on, perhaps after it was settled.
             self.epoch.loss();
         }
-        let subscription = booking.tap.as_ref().and_then(|tap| tap.queue.as_deref());
+        let subscription = facts.subscription.as_ref().and_then(|subscription| subscription.queue.as_deref());
         let queue = message
             .queue
             .or(subscription)
-            .or_else(|| message.route.queue().filter(|_| booking.tap.is_some()));
+            .or_else(|| message.route.queue().filter(|_| facts.subscription.is_some()));
         let notes = MessageNotes {
             id,
             protocol: self.connection.opening.protocol,
             queue,
             subscription,
-            published: booking
-                .trail
+            published: facts
+                .history
                 .filter(|_| message.kind != Kind::Publish)
-                .and_then(|trail| shared.journeys.published(&trail)),
-            acks: booking.acks,
-            window: booking.window,
+                .and_then(|history| shared.journeys.published(&history)),
+            acks: facts.acks,
+            window: facts.window,
         };
         let at = At { channel: message.channel, ..At::side(from, stamp) };
         if message.kind == Kind::Return && message.sharing != Sharing::Copies {
-            findings::settling::returned(&mut self.cases, message, self.returned.take(), notes.published, at);
+            findings::settling::returned(&mut self.log, message, self.returned.take(), notes.published, at);
         }
         if let Some(death) = message.death.as_ref().filter(|_| message.kind != Kind::Publish) {
-            findings::delivery::dead_lettered(&mut self.cases, death, at);
+            findings::delivery::dead_lettered(&mut self.log, death, at);
         }
         if let Some(limit) = content::limit_in_sight(&message.body) {
-            findings::wire::limit(&mut self.cases, at, limit);
+            findings::wire::limit(&mut self.log, at, limit);
         }
         let origin = Origin { connection: &self.connection, from, channel: message.channel, stamp };
         shared.sink.record(&Record::Message(Some(origin), message, &notes));
         if shared.calls.is_concerned(message) {
             let snapshot = || self.snapshot.get_or_insert_with(|| Rc::new(origin.connection.clone())).clone();
             shared.calls.see(
-                &Sighting { origin, message, notes: &notes, vhost: self.ledger.vhost },
+                &SeenMessage { origin, message, notes: &notes, vhost: self.ledger.vhost },
                 snapshot,
-                &mut shared.cases,
+                &mut shared.log,
                 shared.sink,
             );
         }

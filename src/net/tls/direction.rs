@@ -6,7 +6,7 @@ use super::obstacle::Obstacle;
 use super::record::*;
 use crate::limits;
 use crate::model::{Gap, GapCause, Side};
-use crate::net::Heard;
+use crate::net::StreamEvent;
 
 #[derive(Default)]
 pub struct Direction {
@@ -29,7 +29,7 @@ pub struct Reading<'a> {
     pub handshake: &'a mut Handshake,
     pub log: &'a KeyLog,
     pub plain: &'a mut Vec<u8>,
-    pub hear: &'a mut dyn FnMut(&Handshake, Heard<'_>),
+    pub on_event: &'a mut dyn FnMut(&Handshake, StreamEvent<'_>),
 }
 
 impl Direction {
@@ -85,7 +85,7 @@ impl Direction {
         let plain = std::mem::take(reading.plain);
         match content_type {
             APPLICATION_DATA if plain.is_empty() => {}
-            APPLICATION_DATA => (reading.hear)(reading.handshake, Heard::Bytes(&plain)),
+            APPLICATION_DATA => (reading.on_event)(reading.handshake, StreamEvent::Bytes(&plain)),
             _ => self.control(content_type, &plain, reading)?,
         }
         *reading.plain = plain;
@@ -110,7 +110,7 @@ impl Direction {
             (HANDSHAKE, [.., KEY_UPDATE, 0, 0, 1, 0 | 1], Some(Keys { traffic, .. })) if tls13 => {
                 *traffic = traffic.as_ref().and_then(|key| key.updated())
             }
-            (HANDSHAKE, ..) => reading.handshake.hear(reading.from, content),
+            (HANDSHAKE, ..) => reading.handshake.on_event(reading.from, content),
             _ => {}
         }
         Ok(())
@@ -143,7 +143,7 @@ impl Direction {
                 let finished = u64::from(expected == 0 && !reading.handshake.is_tls13());
                 if let Some(gap) = self.lost.take().filter(|_| skipped > finished) {
                     let bytes = gap.bytes.saturating_sub(skipped * overhead).max(1);
-                    (reading.hear)(reading.handshake, Heard::Gap(Gap { bytes, ..gap }));
+                    (reading.on_event)(reading.handshake, StreamEvent::Gap(Gap { bytes, ..gap }));
                 }
                 (keys.handshake, self.proven, self.failures) = (None, true, 0);
                 return Ok(Some(content_type));

@@ -25,7 +25,7 @@ pub struct Keys {
 }
 
 impl Handshake {
-    pub(super) fn hear(&mut self, from: Side, record: &[u8]) {
+    pub(super) fn on_event(&mut self, from: Side, record: &[u8]) {
         if let Some((role, hello)) = Hello::read(record) {
             self.reversed = role != from;
             self.hellos[role] = Some(hello);

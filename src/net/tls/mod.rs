@@ -19,7 +19,7 @@ pub use obstacle::Obstacle;
 pub use record::{is_lone_hello, starts_record};
 
 use self::direction::{Direction, Reading};
-use super::Heard;
+use super::StreamEvent;
 use crate::model::{Gap, Side, Sides};
 use crate::util::budget::{Budget, Buffer};
 
@@ -43,19 +43,19 @@ impl Connection {
     }
 
     /// Passes on the plaintext that these bytes complete, and any gap before it.
-    /// After an obstacle, the side's bytes are [`Heard::Unseen`].
+    /// After an obstacle, the side's bytes are [`StreamEvent::Unseen`].
     pub fn feed(
         &mut self,
         from: Side,
         bytes: &[u8],
         Decryptor { log, plain }: &mut Decryptor,
-        hear: &mut dyn FnMut(&Handshake, Heard<'_>),
+        on_event: &mut dyn FnMut(&Handshake, StreamEvent<'_>),
     ) -> Result<(), Obstacle> {
         let Some((direction, held)) = &mut self.directions[from] else {
-            hear(&self.handshake, Heard::Unseen);
+            on_event(&self.handshake, StreamEvent::Unseen);
             return Ok(());
         };
-        let reading = &mut Reading { from, handshake: &mut self.handshake, log, plain, hear };
+        let reading = &mut Reading { from, handshake: &mut self.handshake, log, plain, on_event };
         let outcome =
             held.append(bytes).map_err(Obstacle::Limit).and_then(|()| direction.read(held, reading));
         outcome.map(|done| held.advance(done)).inspect_err(|_| self.directions[from] = None)

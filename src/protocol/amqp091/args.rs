@@ -44,14 +44,14 @@ pub struct Call<'a> {
     /// In the order of the method's definition, reserved ones too.
     pub args: [Arg<'a>; 9],
     /// A flaw that left the arguments readable.
-    pub blemish: Option<Flaw>,
+    pub minor_flaw: Option<Flaw>,
     encoded: &'a [u8],
 }
 
 impl<'a> Call<'a> {
     /// Reads a method frame's payload. Without a version, whatever is not 0-9-1 may be 0-8.
     pub fn read(payload: Cursor<'a>, version: Option<Version>) -> Read<Self> {
-        let is_sound = |call: &Call<'_>| call.blemish.is_none();
+        let is_sound = |call: &Call<'_>| call.minor_flaw.is_none();
         let call = Call::read_as(payload, version.unwrap_or(Version::V091));
         if version.is_some() || call.as_ref().is_ok_and(is_sound) {
             return call;
@@ -68,23 +68,24 @@ impl<'a> Call<'a> {
     /// Reads what follows the class and method numbers.
     #[inline(always)]
     pub fn of(method: &'static Method, encoded: Cursor<'a>) -> Read<Self> {
-        let (mut args, mut blemish) = ([Arg::default(); 9], None);
+        let (mut args, mut minor_flaw) = ([Arg::default(); 9], None);
         let rest = each_arg(
             method,
             encoded,
             #[inline(always)]
             |index, arg, cursor| {
                 args[index] = arg;
-                if method.args[index].1 == Type::Table && blemish.is_none() {
+                if method.args[index].1 == Type::Table && minor_flaw.is_none() {
                     let flaw = arg.table().check_quietly().err();
-                    blemish = flaw.map(|flaw| Flaw { at: cursor.position() + 4 + flaw.at, ..flaw });
+                    minor_flaw = flaw.map(|flaw| Flaw { at: cursor.position() + 4 + flaw.at, ..flaw });
                 }
             },
         )?;
-        if !rest.is_empty() && blemish.is_none() {
-            blemish = Some(Flaw::expected("the frame to end after the method's arguments", rest.position()));
+        if !rest.is_empty() && minor_flaw.is_none() {
+            minor_flaw =
+                Some(Flaw::expected("the frame to end after the method's arguments", rest.position()));
         }
-        Ok(Call { method, args, blemish, encoded: encoded.rest() })
+        Ok(Call { method, args, minor_flaw, encoded: encoded.rest() })
     }
 
     pub fn tables(&self) -> impl Iterator<Item = Container<'a>> {

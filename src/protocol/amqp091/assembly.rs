@@ -8,7 +8,7 @@ use super::masks::{BodyPart, BodyScan};
 use super::message::{Envelope, Terms};
 use crate::limits::{self, Limit};
 use crate::model::*;
-use crate::protocol::Out;
+use crate::protocol::Emitter;
 use crate::util::budget::{Budget, Buffer};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -76,7 +76,7 @@ impl Assembly {
 
     /// A method has come, with an envelope if content is to follow it.
     #[inline(never)]
-    pub fn method(&mut self, frame: &Frame<'_>, envelope: Option<&Envelope<'_>>, out: &mut Out<'_>) {
+    pub fn method(&mut self, frame: &Frame<'_>, envelope: Option<&Envelope<'_>>, out: &mut Emitter<'_>) {
         if matches!(self.expected, Expected::Header | Expected::Body) {
             return self.out_of_turn("a method", out);
         }
@@ -103,14 +103,14 @@ impl Assembly {
         }
     }
 
-    pub fn header(&mut self, frame: &Frame<'_>, out: &mut Out<'_>) {
+    pub fn header(&mut self, frame: &Frame<'_>, out: &mut Emitter<'_>) {
         if self.expected != Expected::Header {
             return self.out_of_turn("a content header", out);
         }
         let mut header = Header::default();
         match header.read(frame.payload()) {
             Ok(None) => {}
-            Ok(Some(blemish)) => out.flaw(blemish),
+            Ok(Some(minor_flaw)) => out.flaw(minor_flaw),
             Err(flaw) => {
                 out.flaw(flaw);
                 return self.discard(out);
@@ -141,7 +141,7 @@ impl Assembly {
     }
 
     /// A body frame of `size` bytes, of which `start` could be kept and `missing` were not captured.
-    pub fn body(&mut self, start: &[u8], size: usize, missing: u64, out: &mut Out<'_>) {
+    pub fn body(&mut self, start: &[u8], size: usize, missing: u64, out: &mut Emitter<'_>) {
         if self.expected != Expected::Body {
             // Some clients follow the header of an empty body with an empty frame.
             return if size > 0 {
@@ -169,7 +169,7 @@ impl Assembly {
     }
 
     /// No more of the message in hand will be seen. If its header was, it is still worth showing.
-    pub fn cut_short(&mut self, out: &mut Out<'_>) {
+    pub fn cut_short(&mut self, out: &mut Emitter<'_>) {
         if self.expected == Expected::Body {
             self.missing += self.remaining();
             self.complete(None, out);
@@ -178,14 +178,14 @@ impl Assembly {
     }
 
     #[cold]
-    fn refuse(&mut self, limit: &'static Limit, out: &mut Out<'_>) {
+    fn refuse(&mut self, limit: &'static Limit, out: &mut Emitter<'_>) {
         out.fault(Fault::Limit(limit));
         self.discard(out);
     }
 
     /// Frames of two messages may be mixed here, so neither can be trusted.
     #[cold]
-    fn out_of_turn(&mut self, found: &'static str, out: &mut Out<'_>) {
+    fn out_of_turn(&mut self, found: &'static str, out: &mut Emitter<'_>) {
         let expected = match self.expected {
             Expected::Anything => return,
             Expected::Method => "a method",
@@ -196,14 +196,14 @@ impl Assembly {
         self.discard(out);
     }
 
-    fn discard(&mut self, out: &mut Out<'_>) {
+    fn discard(&mut self, out: &mut Emitter<'_>) {
         self.expected = Expected::Anything;
         self.body.clear();
         out.unread();
     }
 
     /// A body that came in one frame is passed on without a copy.
-    fn complete(&mut self, whole_body: Option<&[u8]>, out: &mut Out<'_>) {
+    fn complete(&mut self, whole_body: Option<&[u8]>, out: &mut Emitter<'_>) {
         let Assembly { kept, places, .. } = &*self;
         let text = |place: &Range<usize>| &kept[place.clone()];
         let envelope = Envelope {
@@ -225,7 +225,7 @@ impl Assembly {
             ([&kept[..places.method_end], &kept[places.header_start..]], Header::default());
         // Any flaw was reported when the frame came.
         header.read(frame::payload_of(frames[1])).ok();
-        envelope.tell(self.channel, frames, &header, body, out);
+        envelope.emit(self.channel, frames, &header, body, out);
         self.expected = Expected::Method;
         self.body.clear();
     }

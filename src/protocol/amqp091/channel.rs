@@ -73,7 +73,7 @@ impl Channel {
         from: Side,
         call: &Call<'_>,
         payload: &[u8],
-        mut tell: impl Meaning,
+        mut emit: impl Meaning,
     ) -> Result<(), &'static Limit> {
         let own_transaction = Transaction::OfChannel(Scope(number.into()));
         let transaction = self.transactional.then_some(own_transaction);
@@ -81,14 +81,14 @@ impl Channel {
         match id {
             Id::Publish => {
                 let terms = Terms { receipt: self.count_publish(), transaction, ..Terms::NONE };
-                tell(&[], Some(&Envelope { terms, ..envelope(Kind::Publish, b.bytes, c.bytes) }));
+                emit(&[], Some(&Envelope { terms, ..envelope(Kind::Publish, b.bytes, c.bytes) }));
             }
             Id::Deliver => {
                 // A direct reply is never acknowledged, and borrows the tag of the next delivery.
                 let receipt =
                     if is_direct_reply(e.bytes) { Receipt::None } else { Receipt::Possible(b.number) };
                 let terms = Terms { delivery: Some((b.number, c.is_set())), receipt, ..Terms::NONE };
-                tell(
+                emit(
                     &[],
                     Some(&Envelope {
                         consumer: Some(a.bytes),
@@ -102,24 +102,24 @@ impl Channel {
                     self.confirms = Confirms::Uncounted;
                 }
                 let takes_effect = TakesEffect::within(transaction.filter(|_| from == Side::Client));
-                tell(&[Effect::Settled(Settle { takes_effect, ..settle(id, call, from) })], None);
+                emit(&[Effect::Settled(Settle { takes_effect, ..settle(id, call, from) })], None);
             }
             Id::Return if is_direct_reply(d.bytes) && self.broker.returns_delivered_replies() => {
                 let terms = Terms { sharing: Sharing::Copies, ..Terms::NONE };
-                tell(&[], Some(&Envelope { terms, ..envelope(Kind::Return, c.bytes, d.bytes) }));
+                emit(&[], Some(&Envelope { terms, ..envelope(Kind::Return, c.bytes, d.bytes) }));
             }
             Id::Return => {
                 let reason = reply::reason(a.number, b.bytes, None);
-                tell(&[Effect::Returned(reason)], Some(&envelope(Kind::Return, c.bytes, d.bytes)));
+                emit(&[Effect::Returned(reason)], Some(&envelope(Kind::Return, c.bytes, d.bytes)));
             }
-            _ if from == Side::Client => self.request(own_transaction, call, payload, &mut tell),
+            _ if from == Side::Client => self.request(own_transaction, call, payload, &mut emit),
             _ => {
                 let request = call.method.answers.map_or(Ok(None), |id| self.requests.take(id));
                 self.reply(
                     own_transaction,
                     call,
                     request.as_ref().ok().and_then(Option::as_deref),
-                    &mut tell,
+                    &mut emit,
                 );
                 request?;
             }
@@ -134,7 +134,7 @@ impl Channel {
         Receipt::Owed(tag)
     }
 
-    fn request(&mut self, transaction: Transaction, call: &Call<'_>, payload: &[u8], tell: &mut dyn Meaning) {
+    fn request(&mut self, transaction: Transaction, call: &Call<'_>, payload: &[u8], emit: &mut dyn Meaning) {
         if call.asks() {
             self.requests.add(call.method.id, payload);
         }
@@ -143,33 +143,33 @@ impl Channel {
         match call.method.id {
             Id::ChannelOpen => {
                 self.open();
-                return tell(&[Effect::ChannelOpened], None);
+                return emit(&[Effect::ChannelOpened], None);
             }
             Id::Qos if c.is_set() && self.broker.shares_global_prefetch() => {
-                return tell(&[Effect::SharedPrefetch(limit(b.number))], None);
+                return emit(&[Effect::SharedPrefetch(limit(b.number))], None);
             }
             // A limit for each consumer also lifts the channel's own.
             Id::Qos => {
                 self.prefetch = limit(b.number);
-                return tell(&[Effect::SharedPrefetch(Prefetch::Unlimited)], None);
+                return emit(&[Effect::SharedPrefetch(Prefetch::Unlimited)], None);
             }
             Id::ConfirmSelect if self.confirms == Confirms::Off => self.confirms = Confirms::Next(1),
             Id::TxSelect | Id::TxRollback => self.transactional = true,
             Id::TxCommit => {
                 self.transactional = true;
-                return tell(&[Effect::Committing(transaction)], None);
+                return emit(&[Effect::Committing(transaction)], None);
             }
-            Id::Recover | Id::RecoverAsync | Id::OldRecover => return tell(&[Effect::Recovered], None),
+            Id::Recover | Id::RecoverAsync | Id::OldRecover => return emit(&[Effect::Recovered], None),
             Id::Cancel => {
-                return tell(
+                return emit(
                     &[Effect::Unsubscribed { consumer: a.bytes, outstanding: Outstanding::Kept }],
                     None,
                 );
             }
-            _ if call.method.id.is_request() && !call.asks() => return self.accepted(call, None, tell),
-            _ => return either_side(call, self.secrets, tell),
+            _ if call.method.id.is_request() && !call.asks() => return self.accepted(call, None, emit),
+            _ => return either_side(call, self.secrets, emit),
         }
-        tell(&[], None);
+        emit(&[], None);
     }
 
     fn reply(
@@ -177,7 +177,7 @@ impl Channel {
         transaction: Transaction,
         call: &Call<'_>,
         request: Option<&[u8]>,
-        tell: &mut dyn Meaning,
+        emit: &mut dyn Meaning,
     ) {
         let request = request.and_then(read_request);
         let queue = request.as_ref().and_then(|get| self.queue_named(get.args[1].bytes));
@@ -190,25 +190,25 @@ impl Channel {
                     None => Receipt::Possible(a.number),
                 };
                 let terms = Terms { delivery: Some((a.number, b.is_set())), receipt, ..Terms::NONE };
-                tell(&[], Some(&Envelope { queue, terms, ..envelope(Kind::Get, c.bytes, d.bytes) }));
+                emit(&[], Some(&Envelope { queue, terms, ..envelope(Kind::Get, c.bytes, d.bytes) }));
             }
-            (Id::GetEmpty, _) => tell(&[Effect::EmptyGet { queue }], None),
+            (Id::GetEmpty, _) => emit(&[Effect::EmptyGet { queue }], None),
             (Id::Cancel, _) => {
-                tell(&[Effect::Unsubscribed { consumer: a.bytes, outstanding: Outstanding::Kept }], None)
+                emit(&[Effect::Unsubscribed { consumer: a.bytes, outstanding: Outstanding::Kept }], None)
             }
-            (Id::TxCommitOk, _) => tell(&[Effect::Committed(transaction)], None),
-            (Id::TxRollbackOk, _) => tell(&[Effect::RolledBack(transaction)], None),
+            (Id::TxCommitOk, _) => emit(&[Effect::Committed(transaction)], None),
+            (Id::TxRollbackOk, _) => emit(&[Effect::RolledBack(transaction)], None),
             (Id::ChannelClose, _) => {
                 let mut reason = close_reason(call);
                 if reason.trouble == Trouble::NotFound && self.awaits_probe(reason.culprit) {
                     reason.trouble = Trouble::Absent;
                 }
-                tell(&[Effect::ChannelClosed(Some(reason))], None);
+                emit(&[Effect::ChannelClosed(Some(reason))], None);
             }
             (Id::CloseOk | Id::OpenOk | Id::ChannelCloseOk, _) | (_, None) => {
-                either_side(call, self.secrets, tell)
+                either_side(call, self.secrets, emit)
             }
-            (_, Some(request)) => self.accepted(request, Some(call), tell),
+            (_, Some(request)) => self.accepted(request, Some(call), emit),
         }
     }
 
@@ -228,7 +228,7 @@ impl Channel {
     }
 
     /// A request takes effect with its reply, or at once if it asks for none.
-    fn accepted(&mut self, request: &Call<'_>, reply: Option<&Call<'_>>, tell: &mut dyn Meaning) {
+    fn accepted(&mut self, request: &Call<'_>, reply: Option<&Call<'_>>, emit: &mut dyn Meaning) {
         let [_, name, second, third, fourth, fifth, ..] = request.args;
         let answer = |own: &[u8]| reply.map_or(own, |reply| reply.args[0].bytes).to_vec();
         let secrets = self.secrets;
@@ -257,13 +257,13 @@ impl Channel {
                 let prefetch = if acks == Acks::Manual { self.prefetch } else { Prefetch::Unlimited };
                 let offset = request.args[7].table().find("x-stream-offset");
                 let sharing = if offset.is_some() { Sharing::Stream } else { Sharing::Queue };
-                return tell(
+                return emit(
                     &[Effect::Subscribed { consumer: &answer(second.bytes), queue, sharing, acks, prefetch }],
                     None,
                 );
             }
             // Deliveries that crossed the request are void too.
-            (Id::Recover, _) if request.args[0].is_set() => return tell(&[Effect::Recovered], None),
+            (Id::Recover, _) if request.args[0].is_set() => return emit(&[Effect::Recovered], None),
             (Id::ExchangeDeclare, _) => {
                 Change::Exchange { name: name.bytes, settings: settings(third.is_set()) }
             }
@@ -277,9 +277,9 @@ impl Channel {
             (Id::QueueDelete, Some(queue)) => Change::Deleted(Entity::Queue, queue),
             (Id::QueueBind, Some(queue)) => Change::Bound(binding((Entity::Queue, queue))),
             (Id::QueueUnbind, Some(queue)) => Change::Unbound(binding((Entity::Queue, queue))),
-            _ => return tell(&[], None),
+            _ => return emit(&[], None),
         };
-        tell(&[Effect::Topology(change)], None);
+        emit(&[Effect::Topology(change)], None);
     }
 }
 
@@ -321,7 +321,7 @@ fn settle(id: Id, call: &Call<'_>, from: Side) -> Settle<'static> {
 }
 
 /// The methods whose meaning depends on nothing before them.
-fn either_side(call: &Call<'_>, secrets: Secrets, tell: &mut dyn Meaning) {
+fn either_side(call: &Call<'_>, secrets: Secrets, emit: &mut dyn Meaning) {
     let [a, b, c, ..] = call.args;
     let table = if call.method.id == Id::Start { c.table() } else { a.table() };
     let properties = Guarded(&table, secrets);
@@ -356,10 +356,10 @@ fn either_side(call: &Call<'_>, secrets: Secrets, tell: &mut dyn Meaning) {
                 Id::Unblocked => Effect::Unblocked,
                 Id::ChannelClose => Effect::ChannelClosed(Some(close_reason(call))),
                 Id::ChannelCloseOk => Effect::ChannelClosed(None),
-                _ => return tell(&[], None),
+                _ => return emit(&[], None),
             };
-            return tell(&[effect], None);
+            return emit(&[effect], None);
         }
     };
-    tell(&effects.into_iter().flatten().collect::<Vec<_>>(), None);
+    emit(&effects.into_iter().flatten().collect::<Vec<_>>(), None);
 }

@@ -8,13 +8,13 @@ use super::message::Envelope;
 use super::methods::{Id, Method, Version};
 use super::{Amqp091, Slot, masks};
 use crate::model::{Command, Effect, Fault, Scope, Side, Turn, Wire};
-use crate::protocol::Out;
+use crate::protocol::Emitter;
 use crate::util::cursor::Cursor;
 
 impl Amqp091 {
     /// Gives the length of the frame in hand, which by then may be the body of the method's message.
     #[inline(always)]
-    pub(super) fn method(&mut self, frame: Frame<'_>, following: &[u8], out: &mut Out<'_>) -> usize {
+    pub(super) fn method(&mut self, frame: Frame<'_>, following: &[u8], out: &mut Emitter<'_>) -> usize {
         let mut args = frame.payload();
         let numbers = args.array().ok().filter(|_| frame.head.channel > 0).unwrap_or_default();
         let common = specialised!(
@@ -33,18 +33,18 @@ impl Amqp091 {
         args: Cursor<'_>,
         frame: Frame<'_>,
         following: &[u8],
-        out: &mut Out<'_>,
+        out: &mut Emitter<'_>,
     ) -> Option<usize> {
-        let Ok(call @ Call { blemish: None, .. }) = &Call::of(method, args) else { return None };
+        let Ok(call @ Call { minor_flaw: None, .. }) = &Call::of(method, args) else { return None };
         // These methods have no table and no credential.
-        frame.tell(out, |_| {});
+        frame.emit(out, |_| {});
         Some(self.command(method, call, frame, following, out))
     }
 
     #[inline(never)]
-    fn any_method(&mut self, frame: Frame<'_>, following: &[u8], out: &mut Out<'_>) -> usize {
+    fn any_method(&mut self, frame: Frame<'_>, following: &[u8], out: &mut Emitter<'_>) -> usize {
         let (number, call) = (frame.head.channel, Call::read(frame.payload(), self.version));
-        frame.tell(out, |masks| masks::method(frame.bytes, call.as_ref().ok(), masks));
+        frame.emit(out, |masks| masks::method(frame.bytes, call.as_ref().ok(), masks));
         let call = match &call {
             Ok(call) => call,
             Err(flaw) => {
@@ -53,8 +53,8 @@ impl Amqp091 {
                 return frame.bytes.len();
             }
         };
-        if let Some(blemish) = call.blemish {
-            out.flaw(blemish);
+        if let Some(minor_flaw) = call.minor_flaw {
+            out.flaw(minor_flaw);
         }
         match (call.method.id, call.args[0].number) {
             (Id::Start, major) => {
@@ -82,7 +82,7 @@ impl Amqp091 {
         call: &Call<'_>,
         frame: Frame<'_>,
         following: &[u8],
-        out: &mut Out<'_>,
+        out: &mut Emitter<'_>,
     ) -> usize {
         let (number, from) = (frame.head.channel, out.from);
         let key = |request: Id| u64::from(number) << 8 | request as u64;
@@ -121,7 +121,7 @@ impl Amqp091 {
                     None if is_in_turn || assembly.is_none() => {}
                     Some(envelope)
                         if is_in_turn
-                            && let Some(body) = envelope.tell_in_place(&frame, following, frame_max, out) =>
+                            && let Some(body) = envelope.emit_in_place(&frame, following, frame_max, out) =>
                     {
                         length = body
                     }

@@ -5,7 +5,7 @@ use super::header::BASIC_CLASS;
 use super::methods::{Id, Version};
 use crate::limits;
 use crate::model::{FrameType, Masks, Side};
-use crate::protocol::{Out, Probe, Search};
+use crate::protocol::{Emitter, Probe, Search};
 use crate::util::cursor::{Cursor, Flaw};
 
 pub const HEAD: usize = 7;
@@ -105,7 +105,7 @@ impl<'a> Frame<'a> {
     }
 
     #[inline]
-    pub fn tell(&self, out: &mut Out<'_>, hide: impl FnOnce(&mut Masks<'_>)) {
+    pub fn emit(&self, out: &mut Emitter<'_>, hide: impl FnOnce(&mut Masks<'_>)) {
         out.frame(self.head.frame_type, Some(self.head.channel), self.head.size, self.bytes, hide);
     }
 }
@@ -164,7 +164,7 @@ fn chain(mut bytes: &[u8]) -> Probe {
             match Call::read(Frame { head, bytes: frame }.payload(), None) {
                 // As 0-8's close-ok, the bytes of connection.unblocked come from either side.
                 Ok(call) if call.method.id == Id::Unblocked => {}
-                Ok(call) if call.blemish.is_none() || links > 0 => sender = sender.or(call.method.sender),
+                Ok(call) if call.minor_flaw.is_none() || links > 0 => sender = sender.or(call.method.sender),
                 _ => return Probe::No,
             }
         }

@@ -7,7 +7,7 @@ use super::masks::{self, BodyPart, BodyScan};
 use crate::content::java;
 use crate::limits;
 use crate::model::*;
-use crate::protocol::Out;
+use crate::protocol::Emitter;
 
 /// What a method says of the message that follows it.
 pub struct Envelope<'a> {
@@ -48,12 +48,12 @@ impl Envelope<'_> {
     /// Reads the message where it lies, if `following` starts with its header and its whole body in two
     /// sound frames, as it mostly does. Gives the length of the second, which is then the frame in hand.
     #[inline(never)]
-    pub fn tell_in_place(
+    pub fn emit_in_place(
         &self,
         method: &Frame<'_>,
         following: &[u8],
         frame_max: usize,
-        out: &mut Out<'_>,
+        out: &mut Emitter<'_>,
     ) -> Option<usize> {
         let (channel, frame_max) = (method.head.channel, frame_max.min(limits::BODY.max));
         let (header_frame, rest) = Frame::split(following, FrameType::Header, channel, frame_max)?;
@@ -64,9 +64,9 @@ impl Envelope<'_> {
             return None;
         }
         out.end_frame(method.bytes.len());
-        header_frame.tell(out, |masks| masks::header(header_frame.bytes, masks));
+        header_frame.emit(out, |masks| masks::header(header_frame.bytes, masks));
         out.end_frame(header_frame.bytes.len());
-        body_frame.tell(out, |masks| {
+        body_frame.emit(out, |masks| {
             let payload = HEAD..HEAD + body.len();
             let mut scan = BodyScan::START;
             scan.hide(
@@ -74,19 +74,19 @@ impl Envelope<'_> {
                 masks,
             );
         });
-        self.tell(channel, [method.bytes, header_frame.bytes], &header, Body::whole(body), out);
+        self.emit(channel, [method.bytes, header_frame.bytes], &header, Body::whole(body), out);
         Some(body_frame.bytes.len())
     }
 
     /// `frames` are the method's and the header's.
     #[inline(always)]
-    pub fn tell(
+    pub fn emit(
         &self,
         channel: u16,
         frames: [&[u8]; 2],
         header: &Header<'_>,
         body: Body<'_>,
-        out: &mut Out<'_>,
+        out: &mut Emitter<'_>,
     ) {
         let disclosure @ Disclosure { secrets, .. } = out.context.disclosure;
         let guarded =
@@ -131,7 +131,7 @@ impl Envelope<'_> {
             death: None,
         };
         match header.dead_lettered || JmsMessage::may_be(header, &body) {
-            true => tell_more(message, header, out),
+            true => emit_more(message, header, out),
             false => out.message(message),
         }
     }
@@ -149,7 +149,7 @@ fn without_credentials(body: &[u8], secrets: Secrets) -> Option<Vec<u8>> {
 
 /// Adds what takes a closer look at the headers or the body.
 #[inline(never)]
-fn tell_more(message: &Message<'_>, header: &Header<'_>, out: &mut Out<'_>) {
+fn emit_more(message: &Message<'_>, header: &Header<'_>, out: &mut Emitter<'_>) {
     let jms = JmsMessage::of(header, &message.body, message.redelivered, out.secrets());
     out.message(&Message {
         jms: jms.as_ref().map(|jms| jms as &dyn Fields),

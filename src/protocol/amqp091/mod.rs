@@ -21,13 +21,13 @@ use self::broker::Broker;
 use self::channel::Channel;
 use self::frame::{END, Frame, GREETING, HEAD, Head, NO_FRAME};
 use self::methods::Version;
-use super::{Context, Damaged, Decoder, Dialect, Out, Search, Step, foreign};
+use super::{Context, Damaged, Decoder, Descriptor, Emitter, Search, Step, foreign};
 use crate::model::{Bulk, Fault, FrameType, Protocol, Sensitive, Side, Sides};
 use crate::util::budget::Share;
 use crate::util::cursor::Flaw;
 use crate::util::recent::RecentMap;
 
-pub const DIALECT: Dialect = Dialect {
+pub const DESCRIPTOR: Descriptor = Descriptor {
     protocol: Protocol::Amqp091,
     ports: &[5672, 5671],
     has_greeting: true,
@@ -73,7 +73,7 @@ impl Amqp091 {
     }
 
     #[cold]
-    fn protocol_header(&mut self, bytes: &[u8], out: &mut Out<'_>) -> Step {
+    fn protocol_header(&mut self, bytes: &[u8], out: &mut Emitter<'_>) -> Step {
         match (out.from, frame::version_of(bytes), self.greeting.zip(foreign::name(bytes))) {
             _ if bytes.len() < GREETING => return Step::AtLeast(GREETING),
             // Bodies and the name AMQPLAIN hold such bytes too.
@@ -93,7 +93,7 @@ impl Amqp091 {
     }
 
     #[inline(always)]
-    fn slot(&mut self, number: u16, out: &mut Out<'_>) -> Option<&mut Slot> {
+    fn slot(&mut self, number: u16, out: &mut Emitter<'_>) -> Option<&mut Slot> {
         self.channels.get_or_make(number, || {
             self.allowance.grow(1).map_err(|limit| out.fault(Fault::Limit(limit))).ok()?;
             Some(Slot { channel: Channel::new(self.broker, out.context), assemblies: Sides::default() })
@@ -101,7 +101,7 @@ impl Amqp091 {
     }
 
     #[inline]
-    fn assembly(&mut self, number: u16, out: &mut Out<'_>) -> Option<&mut Assembly> {
+    fn assembly(&mut self, number: u16, out: &mut Emitter<'_>) -> Option<&mut Assembly> {
         let expected = self.newcomer[out.from];
         let assembly = &mut self.slot(number, out)?.assemblies[out.from];
         Some(assembly.get_or_insert_with(|| Box::new(Assembly::new(number, expected, &out.context.bytes))))
@@ -109,12 +109,12 @@ impl Amqp091 {
 
     /// A heartbeat, or content that did not come with its method. Gives its length.
     #[inline(never)]
-    fn other_frame(&mut self, frame: Frame<'_>, out: &mut Out<'_>) -> usize {
+    fn other_frame(&mut self, frame: Frame<'_>, out: &mut Emitter<'_>) -> usize {
         let Head { frame_type, channel, size } = frame.head;
         let assembly =
             self.channels.get_mut(channel).and_then(|slot| slot.assemblies[out.from].as_deref_mut());
         let payload = frame.payload().rest();
-        frame.tell(out, |masks| match (frame_type, assembly) {
+        frame.emit(out, |masks| match (frame_type, assembly) {
             (FrameType::Header, _) => masks::header(frame.bytes, masks),
             (FrameType::Body, Some(assembly)) => assembly.hide_body(payload, size, masks),
             _ => masks.hide(Sensitive::Undecoded, payload),
@@ -132,7 +132,7 @@ impl Amqp091 {
 
     /// A frame whose bounds are known could not be read.
     #[cold]
-    fn skip_frame(&mut self, head: Head, out: &mut Out<'_>) {
+    fn skip_frame(&mut self, head: Head, out: &mut Emitter<'_>) {
         out.unread();
         if let Some(assembly) = self.assembly(head.channel, out) {
             assembly.cut_short(out);
@@ -145,7 +145,7 @@ impl Amqp091 {
     }
 
     #[cold]
-    fn check_size(&self, head: Head, frame_max: u32, out: &mut Out<'_>) {
+    fn check_size(&self, head: Head, frame_max: u32, out: &mut Emitter<'_>) {
         let slack = if out.from == Side::Client { self.broker.frame_slack() } else { 0 };
         if head.length() > frame_max as usize + slack {
             let holds = if head.frame_type == FrameType::Body { Bulk::Body } else { Bulk::Table };
@@ -168,7 +168,7 @@ impl Amqp091 {
 
 impl Decoder for Amqp091 {
     #[inline(always)]
-    fn read(&mut self, bytes: &[u8], out: &mut Out<'_>) -> Step {
+    fn read(&mut self, bytes: &[u8], out: &mut Emitter<'_>) -> Step {
         let Some(head) = Head::read(bytes) else {
             return match bytes {
                 [b'A', ..] => self.protocol_header(bytes, out),
@@ -207,7 +207,7 @@ impl Decoder for Amqp091 {
         }
     }
 
-    fn damaged(&mut self, frame: &Damaged<'_>, out: &mut Out<'_>) {
+    fn damaged(&mut self, frame: &Damaged<'_>, out: &mut Emitter<'_>) {
         let Some(head) = Head::read(frame.start) else {
             self.lost(0, out);
             return;
@@ -229,11 +229,11 @@ impl Decoder for Amqp091 {
         }
     }
 
-    fn unfinished(&mut self, start: &[u8], out: &mut Out<'_>) {
+    fn unfinished(&mut self, start: &[u8], out: &mut Emitter<'_>) {
         out.clear_head(&start[..start.len().min(HEAD)]);
     }
 
-    fn lost(&mut self, missing: u64, out: &mut Out<'_>) -> u64 {
+    fn lost(&mut self, missing: u64, out: &mut Emitter<'_>) -> u64 {
         let from = out.from;
         self.newcomer[from] = Expected::Anything;
         let mut channels: Vec<_> = self.channels.iter_mut().filter(|(number, _)| *number > 0).collect();

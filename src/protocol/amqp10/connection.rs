@@ -8,7 +8,7 @@ use super::performative::{Meaning, Performative, reason, turn};
 use super::show::{Contents, Vocabulary};
 use crate::model::*;
 use crate::protocol::sasl::Login;
-use crate::protocol::{Out, foreign};
+use crate::protocol::{Emitter, foreign};
 
 #[derive(Default)]
 pub struct Handshake {
@@ -27,7 +27,7 @@ pub struct Handshake {
 
 impl Handshake {
     /// `bytes` start with `AMQP`.
-    pub fn protocol_header(&mut self, bytes: &[u8], coverage: &Coverage, out: &mut Out<'_>) {
+    pub fn protocol_header(&mut self, bytes: &[u8], coverage: &Coverage, out: &mut Emitter<'_>) {
         let from = out.from;
         out.clear_head(&bytes[..HEAD]);
         self.layers[from] = Layer::of(bytes);
@@ -60,7 +60,7 @@ impl Handshake {
         Some(Login::of(mechanism, performative.credential()?.data))
     }
 
-    pub fn interpret(&mut self, performative: &Performative<'_>, out: &mut Out<'_>) {
+    pub fn interpret(&mut self, performative: &Performative<'_>, out: &mut Emitter<'_>) {
         let (from, first) = (out.from, performative.fields[0]);
         let (turn, effect) = match performative.id {
             Id::Open => return self.open(performative, out),
@@ -78,10 +78,10 @@ impl Handshake {
             Id::SaslOutcome => (turn(Id::SaslInit, 0, true), first.uint().map(outcome)),
             _ => (Turn::Tells, None),
         };
-        performative.tell(meaning(turn, effect.as_slice()), out);
+        performative.emit(meaning(turn, effect.as_slice()), out);
     }
 
-    fn open(&mut self, open: &Performative<'_>, out: &mut Out<'_>) {
+    fn open(&mut self, open: &Performative<'_>, out: &mut Emitter<'_>) {
         let from = out.from;
         let [container_id, hostname, max_frame_size, _, idle_time_out, .., properties] = open.fields;
         let own_name = if from == Side::Client { "connection_name" } else { "cluster_name" };
@@ -113,7 +113,7 @@ impl Handshake {
             (Side::Client, false) | (Side::Server, true) => open.turn(0, from == Side::Server),
             _ => Turn::Tells,
         };
-        open.tell(meaning(turn, &effects.into_iter().flatten().collect::<Vec<_>>()), out);
+        open.emit(meaning(turn, &effects.into_iter().flatten().collect::<Vec<_>>()), out);
     }
 }
 

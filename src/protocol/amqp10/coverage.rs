@@ -5,7 +5,7 @@ use crate::model::{Side, Sides};
 #[derive(Clone, Copy, Default)]
 pub struct Coverage {
     /// A frame from that side has been read.
-    pub heard: Sides<bool>,
+    pub has_sent: Sides<bool>,
     /// How often frames from that side went by unread.
     pub losses: Sides<u64>,
     /// How often that happened while the other side could not be read either. A detach and an attach can
@@ -18,8 +18,8 @@ pub struct Coverage {
 
 impl Coverage {
     #[inline]
-    pub fn hear(&mut self, side: Side) {
-        (self.heard[side], self.overdue[side], self.adrift[side]) = (true, false, false);
+    pub fn receive(&mut self, side: Side) {
+        (self.has_sent[side], self.overdue[side], self.adrift[side]) = (true, false, false);
     }
 
     /// Whether all that `side` has sent since `then` has been read.
@@ -29,7 +29,7 @@ impl Coverage {
 
     pub fn lose(&mut self, side: Side) {
         self.losses[side] += 1;
-        self.blackouts += u64::from(self.adrift[!side] || !self.heard[!side]);
+        self.blackouts += u64::from(self.adrift[!side] || !self.has_sent[!side]);
         self.adrift[side] = true;
     }
 }

@@ -5,7 +5,7 @@ use super::performative::Performative;
 use super::types::Constructor;
 use crate::limits;
 use crate::model::{FrameType, Masks, Side, WireType};
-use crate::protocol::{Out, Probe, Search, Step};
+use crate::protocol::{Emitter, Probe, Search, Step};
 use crate::util::cursor::{Cursor, Flaw, Problem};
 
 /// The length of a frame's fixed part, and of a protocol header.
@@ -70,7 +70,7 @@ impl Head {
 
     /// Reports and clears a whole frame.
     #[inline]
-    pub fn tell(&self, frame: &[u8], out: &mut Out<'_>, hide: impl FnOnce(&mut Masks<'_>)) {
+    pub fn emit(&self, frame: &[u8], out: &mut Emitter<'_>, hide: impl FnOnce(&mut Masks<'_>)) {
         let channel = (self.frame_type != FrameType::Sasl).then_some(self.channel);
         out.frame(self.frame_type, channel, self.length - self.body, frame, hide);
     }
@@ -143,7 +143,9 @@ fn chain(mut bytes: &[u8]) -> Probe {
                 Err(_) => return Probe::No,
             }
             match Performative::read(head, bytes) {
-                Ok(it) if it.blemish.is_none() || proven => (sender, proven) = (sender.or(role(&it)), true),
+                Ok(it) if it.minor_flaw.is_none() || proven => {
+                    (sender, proven) = (sender.or(role(&it)), true)
+                }
                 _ => return Probe::No,
             }
         }

@@ -13,7 +13,7 @@ use super::performative::{Meaning, Performative, reason, turn};
 use super::types::Item;
 use crate::limits::Limit;
 use crate::model::*;
-use crate::protocol::Out;
+use crate::protocol::Emitter;
 use crate::util::budget::{Budget, Buffer};
 
 /// The `snd-settle-mode` of a sender that settles every message itself.
@@ -148,7 +148,7 @@ impl Links {
         attach: &Performative<'_>,
         coverage: &Coverage,
         broker: Broker,
-        out: &mut Out<'_>,
+        out: &mut Emitter<'_>,
     ) {
         let (from, meaning) = (out.from, Meaning::new(self.scope, Purpose::Control));
         let [name, _, _, settle_mode, _, source, target, _, _, initial_count] = attach.fields;
@@ -156,7 +156,7 @@ impl Links {
             Ok(pair) => pair,
             Err(limit) => {
                 out.fault(Fault::Limit(limit));
-                return attach.tell(meaning, out);
+                return attach.emit(meaning, out);
             }
         };
 
@@ -181,7 +181,7 @@ impl Links {
 
         let is_consumer = link.sender == Side::Server && !link.is_for_the_broker();
         if from == Side::Client || !is_consumer || source.is_null() || pair.left[!from] {
-            return attach.tell(Meaning { turn, ..meaning }, out);
+            return attach.emit(Meaning { turn, ..meaning }, out);
         }
         link.subscribed = true;
         let (consumer, address) = (name.data, link.address().map(|it| Address::parse(it, None, broker)));
@@ -196,7 +196,7 @@ impl Links {
             Effect::Credit { consumer, credit: link.early_credit.unwrap_or(0) },
         ];
         let effects = &effects[..1 + usize::from(link.early_credit.is_some())];
-        attach.tell(Meaning { turn, effects, ..meaning }, out);
+        attach.emit(Meaning { turn, effects, ..meaning }, out);
     }
 
     /// The two attaches of a link share its name.
@@ -204,7 +204,7 @@ impl Links {
         &mut self,
         attach: &Performative<'_>,
         coverage: &Coverage,
-        out: &Out<'_>,
+        out: &Emitter<'_>,
     ) -> Result<&mut Pair<Link>, &'static Limit> {
         let Links { table, unanswered, .. } = self;
         let [name, handle, is_receiver, ..] = attach.fields;
@@ -223,7 +223,7 @@ impl Links {
     }
 
     #[inline]
-    pub fn flow(&mut self, flow: &Performative<'_>, coverage: &Coverage, out: &mut Out<'_>) {
+    pub fn flow(&mut self, flow: &Performative<'_>, coverage: &Coverage, out: &mut Emitter<'_>) {
         let (from, meaning) = (out.from, Meaning::new(self.scope, Purpose::Flow));
         let [_, _, _, _, handle, count, granted, ..] = flow.fields.each_ref().map(|field| field.uint());
         let link = handle.and_then(|handle| self.current(from, handle, coverage)).map(|pair| &mut pair.state);
@@ -239,7 +239,7 @@ impl Links {
             }
             Some(Effect::Credit { credit: link.credit(count, granted?, coverage), consumer: link.name()? })
         });
-        flow.tell(Meaning { effects: effect.as_slice(), ..meaning }, out);
+        flow.emit(Meaning { effects: effect.as_slice(), ..meaning }, out);
     }
 
     pub fn detach(
@@ -247,7 +247,7 @@ impl Links {
         detach: &Performative<'_>,
         coverage: &Coverage,
         client_is_leaving: bool,
-        out: &mut Out<'_>,
+        out: &mut Emitter<'_>,
     ) {
         let (from, mut meaning) = (out.from, Meaning::new(self.scope, Purpose::Control));
         let [handle, _, error, ..] = detach.fields;
@@ -260,7 +260,7 @@ impl Links {
                 (true, Side::Client) => Turn::Tells,
                 (false, _) => detach.turn(subject, pair.left[!from]),
             };
-            awaited = coverage.heard[!from] && (pair.joined[!from] || coverage.losses[!from] == 0);
+            awaited = coverage.has_sent[!from] && (pair.joined[!from] || coverage.losses[!from] == 0);
             // Unless all that the client sent was seen, the broker may only be answering it.
             let unprompted = pair.joined[!from]
                 && !client_is_leaving
@@ -273,7 +273,7 @@ impl Links {
         let unsubscribed =
             consumer.map(|consumer| Effect::Unsubscribed { consumer, outstanding: Outstanding::Requeued });
         let effects: Vec<_> = refusal.map(Effect::Refused).into_iter().chain(unsubscribed).collect();
-        detach.tell(Meaning { effects: &effects, ..meaning }, out);
+        detach.emit(Meaning { effects: &effects, ..meaning }, out);
         self.table.leave(from, handle, awaited);
     }
 }
@@ -300,7 +300,7 @@ pub fn subject(scope: Scope, number: u32) -> u64 {
     u64::from(scope.0) << 32 | u64::from(number)
 }
 
-fn keep(text: &[u8], out: &Out<'_>) -> Result<Buffer, &'static Limit> {
+fn keep(text: &[u8], out: &Emitter<'_>) -> Result<Buffer, &'static Limit> {
     let mut buffer = out.context.bytes.buffer();
     buffer.append(text).map(|()| buffer)
 }

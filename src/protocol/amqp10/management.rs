@@ -15,7 +15,7 @@ use super::show::{IdText, Vocabulary};
 use super::types::Item;
 use crate::limits::{self, Limit};
 use crate::model::*;
-use crate::protocol::{Out, refusal};
+use crate::protocol::{Emitter, refusal};
 use crate::util::budget::Buffer;
 
 /// The node of claims-based security, to which Azure's clients send their tokens.
@@ -47,12 +47,12 @@ impl Management {
 
     /// Reports the last transfer of a request or a response, with its content.
     #[cold]
-    pub fn tell(
+    pub fn emit(
         &mut self,
         delivery: &Delivery<'_>,
         sections: &Sections<'_>,
         transfer: &Performative<'_>,
-        out: &mut Out<'_>,
+        out: &mut Emitter<'_>,
     ) {
         let (call, disclosure) = (call_of(sections, out.from), out.context.disclosure);
         // The body is shown as it would be saved.
@@ -78,24 +78,24 @@ impl Management {
                 // It settles deliveries by their lock tokens, which are not followed.
                 out.unread();
             }
-            return transfer.tell_with(&args, meaning, out);
+            return transfer.emit_with(&args, meaning, out);
         }
         let request = self.position(call).and_then(|position| self.0.remove(position));
         let request = request.as_ref().map(|(_, payload)| Sections::read(payload)).unwrap_or_default();
-        let mut tell = |effect: Option<Effect<'_>>| {
-            transfer.tell_with(&args, Meaning { effects: effect.as_slice(), ..meaning }, out)
+        let mut emit = |effect: Option<Effect<'_>>| {
+            transfer.emit_with(&args, Meaning { effects: effect.as_slice(), ..meaning }, out)
         };
         match status(sections) {
             Some(200..300) => resource::with_change(&request, sections, disclosure.secrets, |change| {
-                tell(change.map(Effect::Topology))
+                emit(change.map(Effect::Topology))
             }),
-            Some(status @ 400..) => tell(refused(status, &request, sections)),
-            _ => tell(None),
+            Some(status @ 400..) => emit(refused(status, &request, sections)),
+            _ => emit(None),
         }
     }
 
     /// At the limit, the oldest is forgotten.
-    fn remember(&mut self, call: u64, payload: &[u8], out: &Out<'_>) -> Result<(), &'static Limit> {
+    fn remember(&mut self, call: u64, payload: &[u8], out: &Emitter<'_>) -> Result<(), &'static Limit> {
         let mut kept = out.context.bytes.buffer();
         kept.append(payload)?;
         self.0.push_back((call, kept));

@@ -11,7 +11,7 @@ use super::sections::{BodySections, Sections};
 use super::show::{Contents, IdText, Vocabulary};
 use super::types::Item;
 use crate::model::*;
-use crate::protocol::Out;
+use crate::protocol::Emitter;
 use crate::util::cursor::Problem;
 
 /// The message format of Azure's batches, in which each data section holds a whole message.
@@ -51,7 +51,7 @@ pub struct Delivery<'a> {
 
 impl Delivery<'_> {
     /// The masks of its whole payload.
-    pub fn masks(&self, out: &Out<'_>) -> Option<Vec<Mask>> {
+    pub fn masks(&self, out: &Emitter<'_>) -> Option<Vec<Mask>> {
         (out.context.detail > Detail::Commands).then(|| self.masks_under(out.context.disclosure))
     }
 
@@ -67,23 +67,23 @@ impl Delivery<'_> {
             || management::announces_token(Id::ApplicationProperties, sections.application_properties)
     }
     #[inline]
-    pub fn tell(&self, sections: &Sections<'_>, wire: Wire<'_>, out: &mut Out<'_>) {
+    pub fn emit(&self, sections: &Sections<'_>, wire: Wire<'_>, out: &mut Emitter<'_>) {
         match &sections.body {
             Some(batch) if self.terms.format == BATCH_FORMAT && batch.id == Id::Data => {
-                self.tell_batch(batch, out)
+                self.emit_batch(batch, out)
             }
-            _ => self.tell_one(sections, wire, out),
+            _ => self.emit_one(sections, wire, out),
         }
     }
 
     /// Each whole data section is a message of its own. They are all settled under the delivery's tag.
     #[cold]
-    fn tell_batch(&self, batch: &BodySections<'_>, out: &mut Out<'_>) {
+    fn emit_batch(&self, batch: &BodySections<'_>, out: &mut Emitter<'_>) {
         for payload in batch.values().map(|section| section.data) {
             let extent = Extent { length: payload.len(), ..Extent::default() };
             let masks = Delivery { payload, terms: Terms { format: 0, ..self.terms }, ..*self }.masks(out);
             let message = Delivery { payload, extent, ..*self };
-            message.tell_one(&Sections::read(payload), Wire::new(&[payload]).hiding(masks.as_deref()), out);
+            message.emit_one(&Sections::read(payload), Wire::new(&[payload]).hiding(masks.as_deref()), out);
         }
         if self.payload.len() < self.extent.length || self.extent.unfinished {
             out.unread();
@@ -106,7 +106,7 @@ impl Delivery<'_> {
     }
 
     #[inline]
-    fn tell_one(&self, sections: &Sections<'_>, wire: Wire<'_>, out: &mut Out<'_>) {
+    fn emit_one(&self, sections: &Sections<'_>, wire: Wire<'_>, out: &mut Emitter<'_>) {
         let Some(missing) = self.missing(sections) else { return out.unread() };
         let Delivery { terms, link, broker, .. } = *self;
         let kind = if out.from == Side::Client { Kind::Publish } else { Kind::Deliver };
@@ -215,8 +215,8 @@ impl Delivery<'_> {
 fn with_content(
     body: Body<'_>,
     sections: &Sections<'_>,
-    out: &mut Out<'_>,
-    read: impl FnOnce(Body<'_>, &mut Out<'_>),
+    out: &mut Emitter<'_>,
+    read: impl FnOnce(Body<'_>, &mut Emitter<'_>),
 ) {
     let beyond = sections.flaw.is_some_and(|flaw| matches!(flaw.problem, Problem::Beyond(_)));
     let Some(run @ &BodySections { id, count, content, size, sound, .. }) = sections.body.as_ref() else {

@@ -27,12 +27,12 @@ use self::message::Extent;
 use self::performative::{Meaning, Performative};
 use self::session::Sessions;
 use self::transfer::{Assemblies, Transfer};
-use super::{Context, Damaged, Decoder, Dialect, Out, Probe, Search, Step};
+use super::{Context, Damaged, Decoder, Descriptor, Emitter, Probe, Search, Step};
 use crate::limits::Limit;
 use crate::model::{Bulk, Fault, FrameType, Protocol, Purpose, Scope, Sensitive, Side, Sides};
 use crate::util::cursor::Flaw;
 
-pub const DIALECT: Dialect = Dialect {
+pub const DESCRIPTOR: Descriptor = Descriptor {
     protocol: Protocol::Amqp10,
     ports: &[5672, 5671],
     has_greeting: true,
@@ -63,8 +63,8 @@ impl Amqp10 {
 
     /// Notes a frame whose bounds are known, whether or not it can be read.
     #[inline]
-    fn pass(&mut self, head: Head, bytes: &[u8], out: &mut Out<'_>) {
-        self.coverage.hear(out.from);
+    fn pass(&mut self, head: Head, bytes: &[u8], out: &mut Emitter<'_>) {
+        self.coverage.receive(out.from);
 
         if let Some(frame_max) = self.handshake.frame_max[!out.from].filter(|&max| head.length > max as usize)
         {
@@ -75,9 +75,9 @@ impl Amqp10 {
     }
 
     #[inline]
-    fn frame(&mut self, head: Head, bytes: &[u8], out: &mut Out<'_>) {
+    fn frame(&mut self, head: Head, bytes: &[u8], out: &mut Emitter<'_>) {
         if head.frame_type == FrameType::Heartbeat {
-            head.tell(bytes, out, |masks| masks.hide(Sensitive::Undecoded, &bytes[HEAD..]));
+            head.emit(bytes, out, |masks| masks.hide(Sensitive::Undecoded, &bytes[HEAD..]));
             return out.heartbeat();
         }
         match &Performative::read(head, bytes) {
@@ -87,7 +87,7 @@ impl Amqp10 {
             }
             Err(flaw) => {
                 let id = head.id(bytes);
-                head.tell(bytes, out, |masks| masks::unreadable(head, bytes, masks));
+                head.emit(bytes, out, |masks| masks::unreadable(head, bytes, masks));
                 out.flaw(*flaw);
                 out.unread();
                 if matches!(id, Some(Id::Transfer | Id::Detach)) {
@@ -99,10 +99,10 @@ impl Amqp10 {
 
     /// `extent` is that of a transfer's payload.
     #[inline]
-    fn perform(&mut self, performative: &Performative<'_>, extent: Extent, out: &mut Out<'_>) {
+    fn perform(&mut self, performative: &Performative<'_>, extent: Extent, out: &mut Emitter<'_>) {
         // A transfer's frame is reported once it is known which delivery its payload belongs to.
         if performative.id != Id::Transfer {
-            performative.tell_frame(out, |masks| {
+            performative.emit_frame(out, |masks| {
                 let credential = self.handshake.login(performative).map(|login| login.credential);
                 masks.hide(Sensitive::Credential, credential.unwrap_or_default());
             });
@@ -111,12 +111,12 @@ impl Amqp10 {
             self.handshake.interpret(performative, out);
         } else if let Err(limit) = self.in_session(performative, extent, out) {
             if performative.id == Id::Transfer {
-                performative.tell_frame(out, |masks| {
+                performative.emit_frame(out, |masks| {
                     masks.hide_range(Sensitive::Undecoded, performative.payload_range())
                 });
             }
             out.fault(Fault::Limit(limit));
-            performative.tell(Meaning::new(Scope::default(), Purpose::Control), out);
+            performative.emit(Meaning::new(Scope::default(), Purpose::Control), out);
             out.unread();
             self.lost(0, out);
         }
@@ -127,7 +127,7 @@ impl Amqp10 {
         &mut self,
         performative: &Performative<'_>,
         extent: Extent,
-        out: &mut Out<'_>,
+        out: &mut Emitter<'_>,
     ) -> Result<(), &'static Limit> {
         let (from, channel, broker) = (out.from, performative.channel, self.handshake.broker);
         let (assemblies, coverage) = (&mut self.assemblies[from], &self.coverage);
@@ -174,7 +174,7 @@ impl Amqp10 {
 }
 
 impl Decoder for Amqp10 {
-    fn read(&mut self, bytes: &[u8], out: &mut Out<'_>) -> Step {
+    fn read(&mut self, bytes: &[u8], out: &mut Emitter<'_>) -> Step {
         match Head::read(bytes) {
             _ if self.handshake.layers[out.from] == Some(Layer::Tls) => {
                 out.log_cleared(out.offset, bytes.len(), &[]);
@@ -182,7 +182,7 @@ impl Decoder for Amqp10 {
             }
             _ if bytes.len() >= HEAD && bytes.starts_with(b"AMQP") => {
                 self.handshake.protocol_header(bytes, &self.coverage, out);
-                self.coverage.hear(out.from);
+                self.coverage.receive(out.from);
                 Step::Took(HEAD)
             }
             Ok(head) if head.length <= bytes.len() => {
@@ -199,7 +199,7 @@ impl Decoder for Amqp10 {
         if Layer::of(bytes).is_some() { Search::Found { at: 0, from: None } } else { frame::finds(bytes) }
     }
 
-    fn damaged(&mut self, frame: &Damaged<'_>, out: &mut Out<'_>) {
+    fn damaged(&mut self, frame: &Damaged<'_>, out: &mut Emitter<'_>) {
         let (head, overdue) = (Head::read(frame.start).ok(), self.coverage.overdue[out.from]);
         let id = head.and_then(|head| head.id(frame.start));
 
@@ -231,12 +231,12 @@ impl Decoder for Amqp10 {
     }
 
     /// These bytes end before the performative's first field.
-    fn unfinished(&mut self, start: &[u8], out: &mut Out<'_>) {
+    fn unfinished(&mut self, start: &[u8], out: &mut Emitter<'_>) {
         let extension = Head::read(start).map_or(0..0, |head| HEAD..head.body);
         out.clear(start, start.len(), |masks| masks.hide_range(Sensitive::Undecoded, extension));
     }
 
-    fn lost(&mut self, _: u64, out: &mut Out<'_>) -> u64 {
+    fn lost(&mut self, _: u64, out: &mut Emitter<'_>) -> u64 {
         self.assemblies[out.from].cut_short(&mut self.sessions, self.handshake.broker, out);
         self.coverage.lose(out.from);
         0

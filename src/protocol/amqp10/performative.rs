@@ -7,7 +7,7 @@ use super::frame::Head;
 use super::masks;
 use super::types::{Checker, Constructor, Item};
 use crate::model::*;
-use crate::protocol::{Out, refusal};
+use crate::protocol::{Emitter, refusal};
 use crate::util::cursor::{Cursor, Flaw, Read};
 
 pub struct Performative<'a> {
@@ -17,7 +17,7 @@ pub struct Performative<'a> {
     /// What follows a transfer. Its positions count from the start of the frame.
     pub payload: Cursor<'a>,
     /// A flaw that left the mandatory fields readable.
-    pub blemish: Option<Flaw>,
+    pub minor_flaw: Option<Flaw>,
     pub channel: u16,
     pub head: Head,
     pub frame: &'a [u8],
@@ -56,16 +56,16 @@ impl<'a> Performative<'a> {
         let mut checker = Checker::default();
         let list = checker.item(constructor, &mut body)?;
         let overlong = id != Id::Transfer && body.position() < head.length;
-        let blemish = checker.flaw.or_else(|| {
+        let minor_flaw = checker.flaw.or_else(|| {
             overlong.then(|| Flaw::expected("the frame to end after its performative", body.position()))
         });
         let (fields, channel) = (list.fields(), head.channel);
         // What is left of the first two could mislead, and of the third give away a credential.
         let needs_all = matches!(id, Id::Transfer | Id::Disposition) || id.is_sasl();
-        match (blemish, lacks(id, &fields)) {
+        match (minor_flaw, lacks(id, &fields)) {
             (Some(flaw), lacking) if needs_all || lacking.is_some() => Err(flaw),
             (_, Some(field)) => Err(Flaw::expected(field, head.body)),
-            _ => Ok(Performative { id, fields, payload: body, blemish, channel, head, list, frame }),
+            _ => Ok(Performative { id, fields, payload: body, minor_flaw, channel, head, list, frame }),
         }
     }
 
@@ -85,17 +85,17 @@ impl<'a> Performative<'a> {
 
     /// Reports and clears the frame, which may have holes. `hide` masks its credential or its payload.
     #[inline]
-    pub fn tell_frame(&self, out: &mut Out<'_>, hide: impl FnOnce(&mut Masks<'_>)) {
+    pub fn emit_frame(&self, out: &mut Emitter<'_>, hide: impl FnOnce(&mut Masks<'_>)) {
         let hide = |masks: &mut Masks<'_>| {
             masks::performative(self, masks);
             hide(masks);
         };
         match self.frame.len() == self.head.length {
-            true => self.head.tell(self.frame, out, hide),
+            true => self.head.emit(self.frame, out, hide),
             false => out.clear(self.frame, self.head.length, hide),
         }
-        if let Some(blemish) = self.blemish {
-            out.flaw(blemish);
+        if let Some(minor_flaw) = self.minor_flaw {
+            out.flaw(minor_flaw);
         }
     }
 
@@ -105,13 +105,13 @@ impl<'a> Performative<'a> {
     }
 
     #[inline]
-    pub fn tell(&self, meaning: Meaning<'_>, out: &mut Out<'_>) {
-        self.tell_with(NO_FIELDS, meaning, out);
+    pub fn emit(&self, meaning: Meaning<'_>, out: &mut Emitter<'_>) {
+        self.emit_with(NO_FIELDS, meaning, out);
     }
 
     /// `extra` follows its own fields.
     #[inline]
-    pub fn tell_with(&self, extra: &dyn Fields, meaning: Meaning<'_>, out: &mut Out<'_>) {
+    pub fn emit_with(&self, extra: &dyn Fields, meaning: Meaning<'_>, out: &mut Emitter<'_>) {
         let secrets = out.secrets();
         let args = |visitor: &mut dyn Visitor| {
             if self.credential().is_none() {

@@ -13,7 +13,7 @@ use super::performative::{Meaning, Performative, reason, turn};
 use super::types::Item;
 use crate::limits::{self, Limit};
 use crate::model::*;
-use crate::protocol::Out;
+use crate::protocol::Emitter;
 use crate::util::budget::Budget;
 
 pub struct Sessions(Paired<Session>);
@@ -37,7 +37,11 @@ impl Sessions {
 
     /// The session that a performative begins or belongs to.
     #[inline]
-    pub fn of(&mut self, it: &Performative<'_>, out: &Out<'_>) -> Result<&mut Pair<Session>, &'static Limit> {
+    pub fn of(
+        &mut self,
+        it: &Performative<'_>,
+        out: &Emitter<'_>,
+    ) -> Result<&mut Pair<Session>, &'static Limit> {
         let (from, channel) = (out.from, it.channel.into());
         let new = |key| Session::new(key, &out.context.channels);
         let partner = match self.0.find(from, channel).filter(|pair| !pair.left[from]).map(|pair| pair.key) {
@@ -51,24 +55,24 @@ impl Sessions {
     }
 
     pub fn end(&mut self, channel: u16, from: Side, coverage: &Coverage) {
-        self.0.leave(from, channel.into(), coverage.heard[!from]);
+        self.0.leave(from, channel.into(), coverage.has_sent[!from]);
     }
 }
 
 impl Pair<Session> {
-    pub fn begin(&self, begin: &Performative<'_>, out: &mut Out<'_>) {
+    pub fn begin(&self, begin: &Performative<'_>, out: &mut Emitter<'_>) {
         let answers = !begin.fields[0].is_null();
         let effect = (!self.joined[!out.from]).then_some(Effect::ChannelOpened);
-        self.tell(begin, answers, effect, out);
+        self.emit(begin, answers, effect, out);
     }
 
-    pub fn end(&self, end: &Performative<'_>, out: &mut Out<'_>) {
-        self.tell(end, self.left[!out.from], Some(Effect::ChannelClosed(reason(end.fields[0]))), out);
+    pub fn end(&self, end: &Performative<'_>, out: &mut Emitter<'_>) {
+        self.emit(end, self.left[!out.from], Some(Effect::ChannelClosed(reason(end.fields[0]))), out);
     }
 
-    fn tell(&self, it: &Performative<'_>, answers: bool, effect: Option<Effect<'_>>, out: &mut Out<'_>) {
+    fn emit(&self, it: &Performative<'_>, answers: bool, effect: Option<Effect<'_>>, out: &mut Emitter<'_>) {
         let (turn, effects) = (it.turn(self.key.into(), answers), effect.as_slice());
-        it.tell(Meaning { turn, effects, ..Meaning::new(self.state.scope, Purpose::Control) }, out);
+        it.emit(Meaning { turn, effects, ..Meaning::new(self.state.scope, Purpose::Control) }, out);
     }
 }
 
@@ -85,27 +89,27 @@ impl Session {
     }
 
     #[inline]
-    pub fn disposition(&mut self, disposition: &Performative<'_>, out: &mut Out<'_>) {
+    pub fn disposition(&mut self, disposition: &Performative<'_>, out: &mut Emitter<'_>) {
         let (from, meaning) = (out.from, Meaning::new(self.scope, Purpose::Settle));
         let [is_receiver, first, last, settled, state, ..] = disposition.fields;
         let (first, last) = (first.uint().unwrap_or(0), last.uint());
         let receiver = if is_receiver.is_true() { from } else { !from };
         let Some(tags) = self.numbering[!receiver].tags(first, last.unwrap_or(first)) else {
-            return disposition.tell(meaning, out);
+            return disposition.emit(meaning, out);
         };
         // Only the receiver's outcome counts, unless the sender rejects it.
         let Some(mut settle) = settle(tags.clone(), state, from).filter(|_| receiver == from) else {
             let refusal = (state.id() == Some(Id::Rejected))
                 .then(|| state.elements().next().and_then(reason).unwrap_or_default());
             let concluded = settled.is_true().then_some(Effect::Concluded { tags, receiver, refusal });
-            return disposition.tell(Meaning { effects: concluded.as_slice(), ..meaning }, out);
+            return disposition.emit(Meaning { effects: concluded.as_slice(), ..meaning }, out);
         };
         if from == Side::Client && !settled.is_true() && settle.takes_effect == TakesEffect::AtOnce {
             settle.takes_effect = TakesEffect::WhenConcluded;
         }
         match (from == Side::Server).then(|| self.requests.answer(&settle.tags)).flatten() {
-            None if state.id() == Some(Id::Declared) => disposition.tell(meaning, out),
-            None => disposition.tell(Meaning { effects: &[Effect::Settled(settle)], ..meaning }, out),
+            None if state.id() == Some(Id::Declared) => disposition.emit(meaning, out),
+            None => disposition.emit(Meaning { effects: &[Effect::Settled(settle)], ..meaning }, out),
             Some(Request { tag, commits }) => {
                 let verdict =
                     if settle.outcome == Outcome::Confirm { Effect::Committed } else { Effect::RolledBack };
@@ -115,7 +119,7 @@ impl Session {
                 effects.extend((settle.tags != (tag..=tag)).then_some(Effect::Settled(settle)));
                 let turn = turn(Id::Transfer, subject(self.scope, tag as u32), true);
                 disposition
-                    .tell(Meaning { purpose: Purpose::Control, turn, effects: &effects, ..meaning }, out);
+                    .emit(Meaning { purpose: Purpose::Control, turn, effects: &effects, ..meaning }, out);
             }
         }
     }

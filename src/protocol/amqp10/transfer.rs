@@ -16,7 +16,7 @@ use super::show::Vocabulary;
 use super::types::Item;
 use crate::limits::{self, Limit};
 use crate::model::*;
-use crate::protocol::Out;
+use crate::protocol::Emitter;
 use crate::util::budget::{Buffer, Share};
 use crate::util::cursor::{Flaw, Problem};
 
@@ -49,7 +49,7 @@ impl Assemblies {
         &mut self,
         transfer: &Transfer<'_>,
         session: &mut Session,
-        out: &mut Out<'_>,
+        out: &mut Emitter<'_>,
     ) -> Result<(), &'static Limit> {
         let &Transfer { performative, extent, coverage, broker } = transfer;
         let (from, channel, part) = (out.from, performative.channel, performative.payload.rest());
@@ -75,7 +75,7 @@ impl Assemblies {
         if more && assembly.is_none() {
             assembly = Some(Assembly::new(out)?);
         }
-        performative.tell_frame(out, |masks| {
+        performative.emit_frame(out, |masks| {
             let Some(terms) = terms else {
                 return masks.hide_range(Sensitive::Undecoded, performative.payload_range());
             };
@@ -97,7 +97,7 @@ impl Assemblies {
         let meaning = Meaning::new(session.scope, purpose);
         if more {
             self.0.extend(assembly.map(|assembly| ((channel, handle), assembly)));
-            performative.tell(meaning, out);
+            performative.emit(meaning, out);
             return Ok(());
         }
         link.end_delivery(coverage);
@@ -105,7 +105,7 @@ impl Assemblies {
         // A link that resumes a delivery which has already arrived sends only its state.
         let is_void = aborted.is_true() || resume.is_true() && extent.length == 0;
         let Some(terms) = terms.filter(|_| !is_void) else {
-            performative.tell(meaning, out);
+            performative.emit(meaning, out);
             if terms.is_none() {
                 out.unread();
             }
@@ -124,23 +124,23 @@ impl Assemblies {
         }
         let delivery = Delivery { terms, payload, extent, channel, scope: session.scope, link, broker };
         if session.management.is_concerned(link, &sections, from) {
-            session.management.tell(&delivery, &sections, performative, out);
+            session.management.emit(&delivery, &sections, performative, out);
             return Ok(());
         }
-        performative.tell(meaning, out);
+        performative.emit(meaning, out);
         if !link.is_coordinator {
             let (wire, masks) = match assembly {
                 Some(_) => (payload, delivery.masks(out)),
                 None => (performative.frame, out.frame_masks()),
             };
-            delivery.tell(&sections, Wire::new(&[wire]).hiding(masks.as_deref()), out);
+            delivery.emit(&sections, Wire::new(&[wire]).hiding(masks.as_deref()), out);
         }
         Ok(())
     }
 
     /// Takes out the delivery that a transfer with this id continues.
     #[inline]
-    fn resume(&mut self, place: (u16, u32), id: Option<u32>, out: &mut Out<'_>) -> Option<Assembly> {
+    fn resume(&mut self, place: (u16, u32), id: Option<u32>, out: &mut Emitter<'_>) -> Option<Assembly> {
         let assembly = self.0.remove(&place)?;
         if assembly.terms.and_then(|terms| terms.id).zip(id).is_none_or(|(begun, id)| begun == id) {
             return Some(assembly);
@@ -158,7 +158,7 @@ impl Assemblies {
     }
 
     /// No more of them will be seen. Those whose bodies have begun are still worth showing.
-    pub fn cut_short(&mut self, sessions: &mut Sessions, broker: Broker, out: &mut Out<'_>) {
+    pub fn cut_short(&mut self, sessions: &mut Sessions, broker: Broker, out: &mut Emitter<'_>) {
         let mut assemblies: Vec<_> = std::mem::take(&mut self.0).into_iter().collect();
         assemblies.sort_by_key(|(_, assembly)| assembly.terms.map(|terms| terms.tag));
         for ((channel, handle), Assembly { terms, payload, extent, .. }) in &assemblies {
@@ -170,7 +170,7 @@ impl Assemblies {
                 let delivery = Delivery { terms, payload, extent, channel: *channel, scope, link, broker };
 
                 let masks = delivery.masks(out);
-                delivery.tell(&Sections::read(payload), Wire::new(&[payload]).hiding(masks.as_deref()), out);
+                delivery.emit(&Sections::read(payload), Wire::new(&[payload]).hiding(masks.as_deref()), out);
             }
         }
     }
@@ -189,14 +189,14 @@ fn starts_message(transfer: &Transfer<'_>, more: bool) -> bool {
 }
 
 impl Assembly {
-    fn new(out: &Out<'_>) -> Result<Self, &'static Limit> {
+    fn new(out: &Emitter<'_>) -> Result<Self, &'static Limit> {
         let mut allowance = out.context.channels.share();
         allowance.grow(1)?;
         let (payload, extent) = (out.context.bytes.buffer(), Extent::default());
         Ok(Assembly { terms: None, payload, extent, scan: None, _allowance: allowance })
     }
 
-    fn add(&mut self, part: &[u8], extent: Extent, out: &mut Out<'_>) {
+    fn add(&mut self, part: &[u8], extent: Extent, out: &mut Emitter<'_>) {
         if self.terms.is_some() && self.payload.len() == self.extent.length {
             let room = limits::BODY.max - self.payload.len();
             let kept = self.payload.append(&part[..part.len().min(room)]);
@@ -220,7 +220,7 @@ impl Requests {
         it: &Performative<'_>,
         scope: Scope,
         coverage: &Coverage,
-        out: &mut Out<'_>,
+        out: &mut Emitter<'_>,
     ) {
         let (discharged, [_, fail]) = (transaction_of(request), request.fields());
         let (mut meaning, mut commits) = (Meaning::new(scope, Purpose::Control), None);
@@ -228,7 +228,7 @@ impl Requests {
             commits = discharged.filter(|_| !fail.is_true());
             // Without the broker's side, no request is ever answered.
             if let Err(limit) = self.push(Request { tag, commits })
-                && coverage.heard[Side::Server]
+                && coverage.has_sent[Side::Server]
             {
                 out.fault(Fault::Limit(limit));
             }
@@ -239,6 +239,6 @@ impl Requests {
         let effect = discharged.filter(|_| commits.is_none()).map(verdict);
         let extra =
             |visitor: &mut dyn Visitor| request.show(b"request", request.data, Vocabulary::Protocol, visitor);
-        it.tell_with(&extra, Meaning { effects: effect.as_slice(), ..meaning }, out);
+        it.emit_with(&extra, Meaning { effects: effect.as_slice(), ..meaning }, out);
     }
 }

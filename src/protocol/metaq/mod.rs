@@ -15,14 +15,14 @@ pub use segment::Segment;
 
 use self::line::{Arg, Line, Verb};
 use self::record::{Content, Opened, Place};
-use self::requests::{Errand, Fetch, Request, Requests};
+use self::requests::{Fetch, Request, RequestKind, Requests};
 use self::salvage::{Patience, Rest, Strays};
-use super::{Context, Damaged, Decoder, Dialect, Out, Search, Step};
+use super::{Context, Damaged, Decoder, Descriptor, Emitter, Search, Step};
 use crate::limits::{self, Limit};
 use crate::model::*;
 use crate::util::cursor::{Flaw, Problem};
 
-pub const DIALECT: Dialect = Dialect {
+pub const DESCRIPTOR: Descriptor = Descriptor {
     protocol: Protocol::MetaQ,
     ports: &[8123],
     has_greeting: false,
@@ -93,7 +93,7 @@ impl<'a> Frame<'a> {
         }
     }
 
-    fn announce(&self, purpose: Purpose, turn: Turn, effects: &[Effect<'_>], out: &mut Out<'_>) {
+    fn announce(&self, purpose: Purpose, turn: Turn, effects: &[Effect<'_>], out: &mut Emitter<'_>) {
         let args = |visitor: &mut dyn Visitor| {
             self.line.walk(visitor);
             if let Some(text) = Some(self.data()).filter(|it| self.line.verb == Verb::Result && it.is_whole())
@@ -122,7 +122,7 @@ impl MetaQ {
 
     /// Nothing says which get such a record answers, so it has no topic or offset.
     #[inline]
-    fn salvage(&mut self, rest: Rest, out: &mut Out<'_>) {
+    fn salvage(&mut self, rest: Rest, out: &mut Emitter<'_>) {
         if out.from == Side::Server {
             self.strays.sift(rest, |header, offset, bytes| {
                 let data = Body::whole(&bytes[record::HEADER..]);
@@ -140,7 +140,7 @@ impl MetaQ {
         }
     }
 
-    fn frame(&mut self, frame: &Frame<'_>, out: &mut Out<'_>) {
+    fn frame(&mut self, frame: &Frame<'_>, out: &mut Emitter<'_>) {
         let opaque = frame.line.number(Arg::Opaque).unwrap_or(NO_OPAQUE);
         self.java = find::is_from_java(&frame.line);
         match out.from {
@@ -155,7 +155,7 @@ impl MetaQ {
         }
     }
 
-    fn request(&mut self, frame: &Frame<'_>, opaque: i64, out: &mut Out<'_>) {
+    fn request(&mut self, frame: &Frame<'_>, opaque: i64, out: &mut Emitter<'_>) {
         let line = &frame.line;
         let place = Place {
             topic: line.word(Arg::Topic),
@@ -171,14 +171,14 @@ impl MetaQ {
             (Verb::Transaction, Some(b"END")) => return frame.announce(purpose, Turn::Tells, &[], out),
             _ => frame.announce(purpose, Turn::Asks(opaque as u64), &[], out),
         }
-        let errand = match (line.verb, line.word(Arg::Type).zip(transaction)) {
+        let kind = match (line.verb, line.word(Arg::Type).zip(transaction)) {
             (Verb::Put | Verb::Sync, _) => self.put(frame, place, transaction, out),
-            (Verb::Get, _) => Errand::Fetch(Fetch::new(place)),
-            (_, Some((b"COMMIT_ONE_PHASE" | b"COMMIT_TWO_PHASE", it))) => Errand::Commit(it),
-            (_, Some((b"ROLLBACK", it))) => Errand::RollBack(it),
-            _ => Errand::Other,
+            (Verb::Get, _) => RequestKind::Fetch(Fetch::new(place)),
+            (_, Some((b"COMMIT_ONE_PHASE" | b"COMMIT_TWO_PHASE", it))) => RequestKind::Commit(it),
+            (_, Some((b"ROLLBACK", it))) => RequestKind::RollBack(it),
+            _ => RequestKind::Other,
         };
-        if let Err(limit) = self.requests.add(opaque, Request { verb: line.verb, errand }) {
+        if let Err(limit) = self.requests.add(opaque, Request { verb: line.verb, kind }) {
             if self.answered {
                 out.fault(Fault::Limit(limit));
                 out.unread();
@@ -193,8 +193,8 @@ impl MetaQ {
         frame: &Frame<'_>,
         place: Place<'_>,
         transaction: Option<Transaction>,
-        out: &mut Out<'_>,
-    ) -> Errand {
+        out: &mut Emitter<'_>,
+    ) -> RequestKind {
         let line = &frame.line;
         let content = Content {
             id: line.number(Arg::MessageId),
@@ -204,7 +204,7 @@ impl MetaQ {
         };
         let Some(put) = content.open(Kind::Publish, place) else {
             out.unread();
-            return Errand::Other;
+            return RequestKind::Other;
         };
         self.puts += 1;
         let (receipt, parts) = (Receipt::Owed(self.puts), [frame.bytes]);
@@ -216,7 +216,7 @@ impl MetaQ {
             ..put.message()
         });
         report_damage(&put, line.size, out);
-        Errand::Store(self.puts)
+        RequestKind::Store(self.puts)
     }
 }
 
@@ -234,7 +234,7 @@ fn purpose_of(verb: Verb) -> Purpose {
 }
 
 /// The message's data is at `start` in the frame.
-fn report_damage(message: &Opened<'_>, start: usize, out: &mut Out<'_>) {
+fn report_damage(message: &Opened<'_>, start: usize, out: &mut Emitter<'_>) {
     match (message.mismatch(), message.flaw) {
         (Some(mismatch), _) => out.fault(mismatch),
         (None, Some(flaw)) => out.flaw(Flaw { at: start + flaw.at, ..flaw }),
@@ -243,7 +243,7 @@ fn report_damage(message: &Opened<'_>, start: usize, out: &mut Out<'_>) {
 }
 
 impl Decoder for MetaQ {
-    fn read(&mut self, bytes: &[u8], out: &mut Out<'_>) -> Step {
+    fn read(&mut self, bytes: &[u8], out: &mut Emitter<'_>) -> Step {
         self.salvage(Rest::None, out);
         let line = match Line::read(bytes) {
             Ok(Some(line)) if line.verb.sender() == out.from => line,
@@ -267,7 +267,7 @@ impl Decoder for MetaQ {
         find::resume(bytes, &|line| line.verb.sender() == from && (!self.java || find::is_from_java(line)))
     }
 
-    fn damaged(&mut self, damage: &Damaged<'_>, out: &mut Out<'_>) {
+    fn damaged(&mut self, damage: &Damaged<'_>, out: &mut Emitter<'_>) {
         let Ok(Some(line)) = Line::read(damage.start) else { return out.unread() };
         let mut later: Vec<_> = damage.pieces().filter(|(_, piece)| !piece.is_empty()).collect();
         later.reverse();
@@ -277,7 +277,7 @@ impl Decoder for MetaQ {
     }
 
     /// These bytes are the start of a line.
-    fn unfinished(&mut self, start: &[u8], out: &mut Out<'_>) {
+    fn unfinished(&mut self, start: &[u8], out: &mut Emitter<'_>) {
         out.clear_head(start);
     }
 
@@ -285,7 +285,7 @@ impl Decoder for MetaQ {
         self.strays.first_kept().filter(|_| from == Side::Server)
     }
 
-    fn skipped(&mut self, bytes: &[u8], out: &mut Out<'_>) {
+    fn skipped(&mut self, bytes: &[u8], out: &mut Emitter<'_>) {
         if out.from == Side::Server {
             match self.strays.add(out.offset, bytes) {
                 Ok(()) => self.salvage(Rest::ToCome, out),
@@ -294,7 +294,7 @@ impl Decoder for MetaQ {
         }
     }
 
-    fn lost(&mut self, _missing: u64, out: &mut Out<'_>) -> u64 {
+    fn lost(&mut self, _missing: u64, out: &mut Emitter<'_>) -> u64 {
         self.salvage(Rest::None, out);
         self.requests.lost(out.from, !self.java);
         0

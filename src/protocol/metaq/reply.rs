@@ -2,10 +2,10 @@
 
 use super::line::{Arg, Verb};
 use super::record::{HEADER, Header};
-use super::requests::{Errand, Fetch, Requests};
+use super::requests::{Fetch, RequestKind, Requests};
 use super::{Frame, masks, purpose_of, report_damage};
 use crate::model::*;
-use crate::protocol::Out;
+use crate::protocol::Emitter;
 use crate::util::cursor::Flaw;
 
 const OK: i64 = 200;
@@ -13,17 +13,17 @@ const NOT_FOUND: i64 = 404;
 /// Only its text tells the 404 of an idle consumer from that of an unknown topic.
 const NOTHING_NEW: &[u8] = b"Could not find message at position";
 
-pub fn read(frame: &Frame<'_>, opaque: i64, requests: &mut Requests, out: &mut Out<'_>) {
+pub fn read(frame: &Frame<'_>, opaque: i64, requests: &mut Requests, out: &mut Emitter<'_>) {
     let (request, turn) = (requests.take(opaque), Turn::Answers(opaque as u64));
     let verb = request.as_ref().map(|request| request.verb);
-    let errand = request.map_or(Errand::Other, |request| request.errand);
-    let fetch = if let Errand::Fetch(fetch) = &errand { Some(fetch) } else { None };
+    let kind = request.map_or(RequestKind::Other, |request| request.kind);
+    let fetch = if let RequestKind::Fetch(fetch) = &kind { Some(fetch) } else { None };
     let Some(code) = frame.line.number(Arg::Code) else {
         frame.announce(Purpose::Deliver, turn, &[], out);
         return records(frame, fetch, requests, out);
     };
     let text = frame.data();
-    let purpose = if let Errand::Store(_) = errand { Purpose::Settle } else { Purpose::Control };
+    let purpose = if let RequestKind::Store(_) = kind { Purpose::Settle } else { Purpose::Control };
     let purpose = verb.map(purpose_of).filter(|&it| it != Purpose::Publish).unwrap_or(purpose);
     let mut announce = |effects: &[Effect<'_>]| frame.announce(purpose, turn, effects, out);
     let reason = Reason {
@@ -33,23 +33,25 @@ pub fn read(frame: &Frame<'_>, opaque: i64, requests: &mut Requests, out: &mut O
         culprit: verb.map(Verb::name),
         trouble: if code == NOT_FOUND { Trouble::NotFound } else { Trouble::Other },
     };
-    match (code, &errand) {
+    match (code, &kind) {
         (NOT_FOUND, _) if text.bytes.starts_with(NOTHING_NEW) => {
             let queue = fetch.map(|fetch| &*fetch.queue);
             frame.announce(Purpose::Flow, turn, &[Effect::EmptyGet { queue }], out);
         }
         (NOT_FOUND, _) if !text.is_whole() && NOTHING_NEW.starts_with(text.bytes) => announce(&[]),
-        (400.., &Errand::Store(tag)) => {
+        (400.., &RequestKind::Store(tag)) => {
             let settle = Settle { reason: Some(reason), ..Settle::new(tag..=tag, Outcome::ConfirmNack) };
             announce(&[Effect::Refused(reason), Effect::Settled(settle)]);
         }
-        (400.., &Errand::Commit(transaction)) => {
+        (400.., &RequestKind::Commit(transaction)) => {
             announce(&[Effect::Refused(reason), Effect::RolledBack(transaction)])
         }
         (400.., _) => announce(&[Effect::Refused(reason)]),
-        (OK, &Errand::Store(tag)) => announce(&[Effect::Settled(Settle::new(tag..=tag, Outcome::Confirm))]),
-        (OK, &Errand::Commit(transaction)) => announce(&[Effect::Committed(transaction)]),
-        (OK, &Errand::RollBack(transaction)) => announce(&[Effect::RolledBack(transaction)]),
+        (OK, &RequestKind::Store(tag)) => {
+            announce(&[Effect::Settled(Settle::new(tag..=tag, Outcome::Confirm))])
+        }
+        (OK, &RequestKind::Commit(transaction)) => announce(&[Effect::Committed(transaction)]),
+        (OK, &RequestKind::RollBack(transaction)) => announce(&[Effect::RolledBack(transaction)]),
         (OK, _) if verb == Some(Verb::Version) && text.is_whole() => announce(&[Effect::Introduced {
             properties: &|visitor: &mut dyn Visitor| visitor.put("version", text.bytes),
             product: Some(b"MetaQ"),
@@ -60,7 +62,7 @@ pub fn read(frame: &Frame<'_>, opaque: i64, requests: &mut Requests, out: &mut O
 }
 
 /// A value is a slice of a segment file. It can end within a record, which the consumer then asks for again.
-fn records(frame: &Frame<'_>, fetch: Option<&Fetch>, requests: &mut Requests, out: &mut Out<'_>) {
+fn records(frame: &Frame<'_>, fetch: Option<&Fetch>, requests: &mut Requests, out: &mut Emitter<'_>) {
     let (first, end) = (frame.line.size, frame.line.frame_size());
     let (place, queue) = (fetch.map(Fetch::place).unwrap_or_default(), fetch.map(|fetch| &*fetch.queue));
     let mut fetched = fetch

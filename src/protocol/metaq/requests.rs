@@ -14,10 +14,10 @@ use crate::util::budget::Share;
 
 pub struct Request {
     pub verb: Verb,
-    pub errand: Errand,
+    pub kind: RequestKind,
 }
 
-pub enum Errand {
+pub enum RequestKind {
     /// With the tag under which its message waits for the result.
     Store(u64),
     Fetch(Fetch),
@@ -49,7 +49,8 @@ impl Fetch {
 impl Request {
     /// About what it takes in memory.
     fn weight(&self) -> usize {
-        2 * size_of::<Request>() + if let Errand::Fetch(fetch) = &self.errand { fetch.queue.len() } else { 0 }
+        2 * size_of::<Request>()
+            + if let RequestKind::Fetch(fetch) = &self.kind { fetch.queue.len() } else { 0 }
     }
 }
 

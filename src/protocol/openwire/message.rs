@@ -8,7 +8,7 @@ use crate::content::java;
 use crate::content::jms::{Headers, Jms, MessageType};
 use crate::limits::INFLATED;
 use crate::model::*;
-use crate::protocol::Out;
+use crate::protocol::Emitter;
 use crate::util::cursor::Flaw;
 
 /// What the command and the conversation say of a message.
@@ -51,7 +51,7 @@ pub fn type_of(message: Object<'_>) -> MessageType {
 }
 
 #[inline]
-pub fn announce(message: Object<'_>, envelope: Envelope<'_>, carrier: &Carrier<'_>, out: &mut Out<'_>) {
+pub fn announce(message: Object<'_>, envelope: Envelope<'_>, carrier: &Carrier<'_>, out: &mut Emitter<'_>) {
     let (message_type, secrets) = (type_of(message), out.secrets());
     let compressed = get!(message, MESSAGE.compressed).flag();
     let payload = match carrier.content {
@@ -121,7 +121,11 @@ pub fn announce(message: Object<'_>, envelope: Envelope<'_>, carrier: &Carrier<'
 
 /// Gives the reason for which the broker moved the message to a dead-letter queue, if it did.
 #[inline]
-fn check_properties<'a>(message: Object<'a>, carrier: &Carrier<'_>, out: &mut Out<'_>) -> Option<&'a [u8]> {
+fn check_properties<'a>(
+    message: Object<'a>,
+    carrier: &Carrier<'_>,
+    out: &mut Emitter<'_>,
+) -> Option<&'a [u8]> {
     let (bytes, mut failure) = (get!(message, MESSAGE.properties).bytes()?, None);
     let checked = Primitives::map(bytes).check(|entry| {
         if entry.name == b"dlqDeliveryFailureCause" {

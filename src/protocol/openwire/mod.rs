@@ -21,7 +21,7 @@ mod unmarshal;
 
 use self::body::Loss;
 use self::cache::Cache;
-use self::conversation::{Conversation, Said};
+use self::conversation::{Conversation, Received};
 use self::format::Format;
 use self::layout::{MESSAGE, get};
 use self::message::Carrier;
@@ -29,11 +29,11 @@ use self::object::Parsed;
 use self::search::{GREETING, HEAD};
 use self::tokens::Tokens;
 use self::unmarshal::Source;
-use super::{Context, Damaged, Decoder, Dialect, Out, Search, Step};
+use super::{Context, Damaged, Decoder, Descriptor, Emitter, Search, Step};
 use crate::model::{Bulk, Fault, FrameType, Mask, Masks, Protocol, Sensitive, Side, Sides, Wire};
 use crate::util::cursor::Flaw;
 
-pub const DIALECT: Dialect = Dialect {
+pub const DESCRIPTOR: Descriptor = Descriptor {
     protocol: Protocol::OpenWire,
     ports: &[61616, 61617],
     has_greeting: true,
@@ -78,7 +78,7 @@ impl OpenWire {
     }
 
     #[inline]
-    fn prefixed(&mut self, bytes: &[u8], out: &mut Out<'_>) -> Step {
+    fn prefixed(&mut self, bytes: &[u8], out: &mut Emitter<'_>) -> Step {
         let Some(head) = bytes.first_chunk() else { return Step::AtLeast(HEAD) };
         let length = match search::length(head) {
             Some(length) => length,
@@ -115,7 +115,7 @@ impl OpenWire {
     }
 
     /// Only reading a command shows where it ends.
-    fn unprefixed(&mut self, bytes: &[u8], out: &mut Out<'_>) -> Step {
+    fn unprefixed(&mut self, bytes: &[u8], out: &mut Emitter<'_>) -> Step {
         match self.parse(bytes, None, out.from) {
             Ok(length) => {
                 self.whole(&bytes[..length], length, out);
@@ -128,19 +128,19 @@ impl OpenWire {
     }
 
     #[inline]
-    fn whole(&mut self, frame: &[u8], size: usize, out: &mut Out<'_>) {
+    fn whole(&mut self, frame: &[u8], size: usize, out: &mut Emitter<'_>) {
         out.frame(FrameType::Command, None, size, frame, |masks| {
             masks::command(frame, &self.tokens, Loss::default(), masks)
         });
         if size < frame.len() {
             self.check_size(size, out);
         }
-        self.tell(frame, Loss::default(), out);
+        self.emit(frame, Loss::default(), out);
     }
 
     /// A peer drops the connection as soon as it reads a size that is too large.
     #[inline]
-    fn check_size(&self, size: usize, out: &mut Out<'_>) {
+    fn check_size(&self, size: usize, out: &mut Emitter<'_>) {
         let frame_max = self.conversation.negotiation.frame_max(out.from);
         if let Some(frame_max) = frame_max.filter(|&max| size > max as usize) {
             out.fault(Fault::FrameTooLarge {
@@ -154,7 +154,7 @@ impl OpenWire {
     }
 
     #[inline]
-    fn tell(&mut self, frame: &[u8], loss: Loss, out: &mut Out<'_>) {
+    fn emit(&mut self, frame: &[u8], loss: Loss, out: &mut Emitter<'_>) {
         let (tokens, secrets) = (&self.tokens, out.secrets());
         if let Err(limit) = tokens.commit(&mut self.caches[out.from]) {
             out.fault(Fault::Limit(limit));
@@ -165,7 +165,7 @@ impl OpenWire {
         let content =
             tokens.content.as_ref().map(|content| &frame[content.start..content.end.min(frame.len())]);
         if let Some(command) = parsed.command() {
-            self.conversation.hear(&mut Said {
+            self.conversation.receive(&mut Received {
                 command,
                 carrier: Carrier { frame, wire, content, loss },
                 out,
@@ -173,8 +173,8 @@ impl OpenWire {
         }
     }
 
-    /// Tells what can be had of a message whose headers were captured.
-    fn salvage(&mut self, frame: &Damaged<'_>, out: &mut Out<'_>) -> Option<()> {
+    /// Emits what can be had of a message whose headers were captured.
+    fn salvage(&mut self, frame: &Damaged<'_>, out: &mut Emitter<'_>) -> Option<()> {
         let (Damaged { start, length, truncated, .. }, end) = (*frame, frame.end());
         let Err(Failure::Awaits { read, .. }) = self.parse(start, Some(length), out.from) else {
             return None;
@@ -205,7 +205,7 @@ impl OpenWire {
             };
             out.log_cleared(out.offset, length, &Vec::from_iter(masks.iter().map(in_stream)));
             out.keep_masks(masks);
-            self.tell(&mended, loss, out);
+            self.emit(&mended, loss, out);
         } else {
             let parsed = Parsed { frame: start, tokens: &self.tokens, secrets: out.secrets() };
             get!(parsed.command()?.message()?, MESSAGE.message_id).object()?;
@@ -213,7 +213,7 @@ impl OpenWire {
                 masks::command(start, &self.tokens, loss, masks);
                 masks.hide_range(Sensitive::Undecoded, read.max(content.end)..length);
             });
-            self.tell(start, loss, out);
+            self.emit(start, loss, out);
             if !self.tokens.ends_plainly && self.conversation.negotiation.format.cache {
                 self.lost(0, out);
             }
@@ -236,7 +236,7 @@ fn prefix(size: usize) -> [u8; 4] {
 }
 
 impl Decoder for OpenWire {
-    fn read(&mut self, bytes: &[u8], out: &mut Out<'_>) -> Step {
+    fn read(&mut self, bytes: &[u8], out: &mut Emitter<'_>) -> Step {
         let negotiation = &mut self.conversation.negotiation;
         // A size starts with a zero, and a type does not. A greeting always has a size.
         let has_size = bytes.starts_with(&[0]);
@@ -254,7 +254,7 @@ impl Decoder for OpenWire {
         search::resume(&self.conversation.negotiation, from, bytes)
     }
 
-    fn damaged(&mut self, frame: &Damaged<'_>, out: &mut Out<'_>) {
+    fn damaged(&mut self, frame: &Damaged<'_>, out: &mut Emitter<'_>) {
         self.check_size(frame.length - 4, out);
         if self.salvage(frame, out).is_none() {
             out.clear_head(search::head(frame.start));
@@ -264,7 +264,7 @@ impl Decoder for OpenWire {
         out.unread();
     }
 
-    fn unfinished(&mut self, start: &[u8], out: &mut Out<'_>) {
+    fn unfinished(&mut self, start: &[u8], out: &mut Emitter<'_>) {
         if self.conversation.negotiation.prefixed != Some(false) {
             out.clear_head(search::head(start));
         } else if let Err(Failure::Awaits { read, .. }) = self.parse(start, None, out.from) {
@@ -272,7 +272,7 @@ impl Decoder for OpenWire {
         }
     }
 
-    fn lost(&mut self, _: u64, out: &mut Out<'_>) -> u64 {
+    fn lost(&mut self, _: u64, out: &mut Emitter<'_>) -> u64 {
         self.caches[out.from].forget();
         self.conversation.forget(out.from);
         0

@@ -4,7 +4,7 @@ use std::io;
 
 use super::kit::describe::{self, NAME};
 use super::kit::units::Count;
-use super::kit::{Bundle, Column, Extent, Ink, Page, Style, Text, text};
+use super::kit::{Column, Extent, Ink, Page, RowBlock, Style, Text, text};
 use super::report::budget;
 use super::roster::Roster;
 use super::{Panel, summary};
@@ -59,7 +59,7 @@ impl Connections {
         }
         let blame = self.roster.blame(connection).filter(|&severity| severity > Severity::Info);
         self.roster.offer(connection.number, (blame, connection.totals.messages()), || {
-            let mut rows = Bundle::default();
+            let mut rows = RowBlock::default();
             rows.push(connection.number, &cells(connection, blame, &self.style));
             rows
         });

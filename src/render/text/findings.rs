@@ -6,7 +6,7 @@ use std::io;
 use super::Panel;
 use super::kit::describe;
 use super::kit::units::Count;
-use super::kit::{Bundle, Extent, Ink, Page, Shelf, Style, Text, text};
+use super::kit::{Extent, Ink, Page, RowBlock, RowSpool, Style, Text, text};
 use super::report::budget;
 use crate::model::*;
 
@@ -20,7 +20,7 @@ const CONSEQUENCES: usize = 4;
 enum Depth {
     /// Stands alone, in place of all the others.
     Mention,
-    Gist,
+    ArgSummary,
     Remedy,
     Whole,
 }
@@ -30,21 +30,21 @@ pub struct Findings {
     /// A connection's findings come together, and wait here for each other.
     gathering: Option<(Option<Connection>, Vec<Finding>)>,
     /// Announced, and not yet complete.
-    ongoing: BTreeMap<(Option<u64>, Code, Option<u16>), Bundle>,
+    ongoing: BTreeMap<(Option<u64>, Code, Option<u16>), RowBlock>,
     groups: BTreeMap<Code, Group>,
-    shelf: Shelf<Code>,
+    spool: RowSpool<Code>,
 }
 
 #[derive(Clone, Default)]
 struct Group {
     stories: u64,
-    first: Vec<Bundle>,
+    first: Vec<RowBlock>,
 }
 
 impl Findings {
     pub fn new(style: &Style) -> Self {
-        let (ongoing, groups, shelf) = Default::default();
-        Findings { style: style.clone(), gathering: None, ongoing, groups, shelf }
+        let (ongoing, groups, spool) = Default::default();
+        Findings { style: style.clone(), gathering: None, ongoing, groups, spool }
     }
 
     fn add(&mut self, connection: Option<&Connection>, finding: &Finding) {
@@ -78,7 +78,7 @@ impl Findings {
             match self.style.extent {
                 Extent::Brief if group.first.len() < TOLD => group.first.push(tell()),
                 Extent::Brief => {}
-                _ => self.shelf.put(cause.code, &tell()),
+                _ => self.spool.put(cause.code, &tell()),
             }
         }
     }
@@ -95,7 +95,7 @@ impl Findings {
             return page.note(&"No findings.".into());
         }
         let (mut current, mut told) = (None, 0);
-        page.each(self.shelf.bundles(unfinished), |page, (code, story)| {
+        page.each(self.spool.blocks(unfinished), |page, (code, story)| {
             told = if current.replace(code) == Some(code) { told + 1 } else { 0 };
             if told < page.style.extent.room(TOLD) {
                 page.gap();
@@ -105,7 +105,7 @@ impl Findings {
                 page.gap();
                 page.note(&text!("More of {code}, without their evidence and advice, which --full adds:"));
             }
-            tell(page, &story, Depth::Gist, usize::MAX);
+            tell(page, &story, Depth::ArgSummary, usize::MAX);
         });
     }
 
@@ -115,7 +115,7 @@ impl Findings {
         let mut is_cut = false;
         for (index, (code, group)) in self.groups.iter().enumerate() {
             let room = last.saturating_sub(page.height() + self.groups.len() - index - 1);
-            let depths = [Depth::Gist, Depth::Remedy, Depth::Whole];
+            let depths = [Depth::ArgSummary, Depth::Remedy, Depth::Whole];
             let depths = if code.severity() == Severity::Info { &depths[..2] } else { &depths };
             let told = page.fit(room.saturating_sub(1), depths.len(), |page, depth| {
                 tell(page, &group.first[0], depths[depth - 1], 4);
@@ -147,7 +147,7 @@ impl Sink for Findings {
     }
 
     fn flush(&mut self, _: Urgency) -> io::Result<()> {
-        self.shelf.check()
+        self.spool.check()
     }
 }
 
@@ -191,8 +191,8 @@ fn story(
     finding: &Finding,
     consequences: &[&Finding],
     style: &Style,
-) -> Bundle {
-    let mut story = Bundle::default();
+) -> RowBlock {
+    let mut story = RowBlock::default();
     let mut say = |depth: Depth, lead: Text, body: Text| story.push(depth as u64, [&lead, &body]);
     let label = |label| text!(Ink::Dim, "  {label:7}");
     let who = connection.map(|it| describe::connection(it, finding.channel)).unwrap_or_default();
@@ -202,12 +202,12 @@ fn story(
     let (head, parties) =
         (Text::join([title(finding), who], "  "), connection.map(parties).unwrap_or_default());
     if head.width() + 2 + parties.width() <= style.width.min(Page::MEASURE) || parties.is_empty() {
-        say(Depth::Gist, Text::default(), Text::join([head, parties], "  "));
+        say(Depth::ArgSummary, Text::default(), Text::join([head, parties], "  "));
     } else {
-        say(Depth::Gist, Text::default(), head);
-        say(Depth::Gist, "  ".into(), parties);
+        say(Depth::ArgSummary, Text::default(), head);
+        say(Depth::ArgSummary, "  ".into(), parties);
     }
-    say(Depth::Gist, "  ".into(), Text::of(Ink::Strong, &finding.summary));
+    say(Depth::ArgSummary, "  ".into(), Text::of(Ink::Strong, &finding.summary));
     let digits = finding.evidence.iter().map(|it| it.stamp.packet.to_string().len()).max().unwrap_or(0);
     for Evidence { stamp, what } in &finding.evidence {
         let mut lead = Text::from("    ");
@@ -216,10 +216,14 @@ fn story(
     }
     let listed = if style.extent == Extent::Brief { CONSEQUENCES } else { usize::MAX };
     for it in consequences.iter().take(listed) {
-        say(Depth::Gist, label("Led to"), Text::join([title(it), text!("{}", it.summary)], "  "));
+        say(Depth::ArgSummary, label("Led to"), Text::join([title(it), text!("{}", it.summary)], "  "));
     }
     if let more @ 1.. = consequences.len().saturating_sub(listed) {
-        say(Depth::Gist, label("Led to"), text!("{} more, which --show findings lists", Count(more as u64)));
+        say(
+            Depth::ArgSummary,
+            label("Led to"),
+            text!("{} more, which --show findings lists", Count(more as u64)),
+        );
     }
     if let Some(cause) = &finding.cause {
         say(Depth::Remedy, label("Cause"), text!("{cause}"));
@@ -254,8 +258,8 @@ fn parties(connection: &Connection) -> Text {
 }
 
 /// Each paragraph gets at most `height` lines.
-fn tell(page: &mut Page, story: &Bundle, depth: Depth, height: usize) {
-    let wanted = depth.min(Depth::Gist) as u64..=depth as u64;
+fn tell(page: &mut Page, story: &RowBlock, depth: Depth, height: usize) {
+    let wanted = depth.min(Depth::ArgSummary) as u64..=depth as u64;
     for (_, cells) in story.rows().filter(|(depth, _)| wanted.contains(depth)) {
         match &cells[..] {
             [_, body] if depth == Depth::Mention => page.clipped(body),

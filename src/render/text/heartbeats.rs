@@ -6,7 +6,7 @@ use foldhash::HashMap;
 
 use super::Panel;
 use super::kit::units::{Count, Spread};
-use super::kit::{Bundle, Column, Extent, Ink, Page, Style, Text, describe, text};
+use super::kit::{Column, Extent, Ink, Page, RowBlock, Style, Text, describe, text};
 use super::report::budget;
 use super::roster::Roster;
 use crate::model::*;
@@ -38,7 +38,7 @@ pub struct Heartbeats {
     /// Those that missed their timeout rank first, then those with gaps, then the longest lived.
     roster: Roster<(bool, bool, Span)>,
     /// Of the connections that are open.
-    gaps: HashMap<u64, Bundle>,
+    gaps: HashMap<u64, RowBlock>,
     missed: Option<u64>,
     has_unknown_timeouts: bool,
 }
@@ -60,7 +60,7 @@ impl Heartbeats {
         let has_gaps = connection.peers.0.iter().any(|peer| peer.heartbeat_gaps > 0);
         self.has_unknown_timeouts |= may_have_timeout(connection) && connection.heartbeat().is_none();
         self.roster.offer(connection.number, (missed, has_gaps, connection.lasted()), || {
-            let mut rows = Bundle::default();
+            let mut rows = RowBlock::default();
             rows.push(0, &cells(connection, missed));
             if has_gaps || self.style.extent > Extent::Brief {
                 chart(connection, &self.style).iter().for_each(|line| rows.push(0, [line]));
@@ -78,11 +78,11 @@ impl Heartbeats {
         page.heading("Heartbeats", &remark.into());
         self.roster.table(page, View::Heartbeats, &COLUMNS, count, |_| ());
         let mut has_charts = false;
-        page.each(self.roster.bundles(charts), |page, (_, bundle)| {
+        page.each(self.roster.blocks(charts), |page, (_, block)| {
             if charts > 1 {
                 page.gap();
             }
-            for (_, cells) in bundle.rows().skip(1) {
+            for (_, cells) in block.rows().skip(1) {
                 match &cells[..] {
                     [lead, gap] => page.paragraph(lead.clone(), gap),
                     chart => chart.iter().for_each(|line| page.clipped(line)),

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::io;
 
 use super::kit::units::Count;
-use super::kit::{Best, Bundle, Column, Extent, Grid, Page, Shelf, Text, text};
+use super::kit::{Best, Column, Extent, Grid, Page, RowBlock, RowSpool, Text, text};
 use crate::limits;
 use crate::model::{Connection, Record, Severity, View};
 
@@ -16,14 +16,17 @@ pub struct Roster<R> {
 }
 
 enum Kept<R> {
-    Best(Best<(R, Reverse<u64>), (u64, Bundle)>),
-    All(Shelf<u64>),
+    Best(Best<(R, Reverse<u64>), (u64, RowBlock)>),
+    All(RowSpool<u64>),
 }
 
 impl<R: Ord> Roster<R> {
     pub fn new(extent: Extent, room: usize) -> Self {
-        let kept =
-            if extent == Extent::Brief { Kept::Best(Best::new(room)) } else { Kept::All(Shelf::default()) };
+        let kept = if extent == Extent::Brief {
+            Kept::Best(Best::new(room))
+        } else {
+            Kept::All(RowSpool::default())
+        };
         Roster { kept, offered: 0, blamed: None }
     }
 
@@ -40,16 +43,16 @@ impl<R: Ord> Roster<R> {
         self.blamed.filter(|&(number, _)| number == connection.number).map(|(_, worst)| worst)
     }
 
-    pub fn offer(&mut self, number: u64, rank: R, rows: impl FnOnce() -> Bundle) {
+    pub fn offer(&mut self, number: u64, rank: R, rows: impl FnOnce() -> RowBlock) {
         self.offered += 1;
         match &mut self.kept {
             Kept::Best(best) => best.offer((rank, Reverse(number)), || (number, rows())),
-            Kept::All(shelf) => shelf.put(number, &rows()),
+            Kept::All(spool) => spool.put(number, &rows()),
         }
     }
 
     pub fn check(&mut self) -> io::Result<()> {
-        if let Kept::All(shelf) = &mut self.kept { shelf.check() } else { Ok(()) }
+        if let Kept::All(spool) = &mut self.kept { spool.check() } else { Ok(()) }
     }
 
     /// How many the report could show. Nothing if the view is complete.
@@ -58,9 +61,9 @@ impl<R: Ord> Roster<R> {
     }
 
     /// The best `count`, or else all, in the order of their numbers.
-    pub fn bundles(&self, count: usize) -> Box<dyn Iterator<Item = io::Result<(u64, Bundle)>> + '_> {
+    pub fn blocks(&self, count: usize) -> Box<dyn Iterator<Item = io::Result<(u64, RowBlock)>> + '_> {
         match &self.kept {
-            Kept::All(shelf) => Box::new(shelf.bundles(Vec::new())),
+            Kept::All(spool) => Box::new(spool.blocks(Vec::new())),
             Kept::Best(best) => {
                 let mut chosen: Vec<_> = best.iter().take(count).cloned().collect();
                 chosen.sort_by_key(|(number, _)| *number);
@@ -91,8 +94,8 @@ impl<R: Ord> Roster<R> {
             );
             grid.clear();
         };
-        page.each(self.bundles(count), |page, (_, bundle)| {
-            let Some((_, mut cells)) = bundle.rows().next() else { return };
+        page.each(self.blocks(count), |page, (_, block)| {
+            let Some((_, mut cells)) = block.rows().next() else { return };
             edit(&mut cells);
             grid.row(cells);
             if grid.len() == limits::TABLE_ROWS {

@@ -4,7 +4,9 @@ use super::Panel;
 use super::kit::units::{Count, Counted, Size};
 use super::kit::{Column, Grid, Ink, Page, Text, describe, text};
 use crate::model::*;
-use crate::tally::{Counts, Deed, Grouping, Habit, Latency, Ranked, SECOND, STEPS, Series, Spread, Stats};
+use crate::tally::{
+    Activity, ConsumeMode, Counts, Grouping, Latency, Ranked, SECOND, STEPS, Series, Spread, Stats,
+};
 
 /// How many of the busiest a table lists.
 const LISTED: usize = 10;
@@ -48,14 +50,14 @@ impl Statistics {
             Column::right("Mean/s").spare(0),
             Column::right("Peak/s").spare(1),
         ]);
-        for deed in Deed::ALL.into_iter().filter(|&deed| counts[deed] > 0) {
-            let series = rates[deed as usize].series(*axis);
+        for activity in Activity::ALL.into_iter().filter(|&activity| counts[activity] > 0) {
+            let series = rates[activity as usize].series(*axis);
             // A rate over less than a second would be larger than the count.
             let timed = series.as_ref().filter(|series| series.axis.length >= SECOND);
             grid.row([
-                Text::of(ink(deed), deed),
-                number(counts[deed]),
-                sparkline(series.as_ref(), page).in_ink(ink(deed)),
+                Text::of(ink(activity), activity),
+                number(counts[activity]),
+                sparkline(series.as_ref(), page).in_ink(ink(activity)),
                 per_second(timed.and_then(Series::per_second)),
                 per_second(timed.and_then(Series::peak_per_second)),
             ]);
@@ -118,9 +120,9 @@ impl Statistics {
         }
 
         let mut grid = columns("Messages");
-        for (&deed, spread) in sizes {
+        for (&activity, spread) in sizes {
             let size = |bytes| text!("{}", Size(bytes));
-            grid.row(cells(Text::of(ink(deed), deed), spread, size).chain([size(spread.total)]));
+            grid.row(cells(Text::of(ink(activity), activity), spread, size).chain([size(spread.total)]));
         }
         if !grid.is_empty() {
             page.heading("Body sizes", &Text::default());
@@ -202,9 +204,10 @@ impl Statistics {
             Column::left("Tag").spare(0),
         ]);
         let mut grid = Grid::new(&columns);
-        for Ranked { item: taker, missed, .. } in ranking.iter().take(page.style.extent.room(LISTED)) {
-            let prefetch = match (taker.acks, taker.prefetch) {
-                _ if taker.habit == Habit::Polls => text!(Ink::Dim, "polls"),
+        for Ranked { item: consumer_stats, missed, .. } in ranking.iter().take(page.style.extent.room(LISTED))
+        {
+            let prefetch = match (consumer_stats.acks, consumer_stats.prefetch) {
+                _ if consumer_stats.mode == ConsumeMode::Polls => text!(Ink::Dim, "polls"),
                 (Acks::Automatic, _) => text!(Ink::Dim, "auto-ack"),
                 (_, Prefetch::Limit(limit)) => number(limit.into()),
                 (_, Prefetch::Unlimited) => "no limit".into(),
@@ -212,14 +215,17 @@ impl Statistics {
             };
             let rest = [
                 Some(prefetch),
-                taker.max_unacked.map(|most| number(most.into())),
-                taker.slowest_ack.map(|span| text!("{span}")),
-                (taker.stalled > Span::ZERO).then(|| Text::of(Ink::Warning, taker.stalled)),
-                taker.tag.as_deref().map(|tag| name(Some(tag), page).clip(page.style.extent.room(20))),
+                consumer_stats.max_unacked.map(|most| number(most.into())),
+                consumer_stats.slowest_ack.map(|span| text!("{span}")),
+                (consumer_stats.stalled > Span::ZERO).then(|| Text::of(Ink::Warning, consumer_stats.stalled)),
+                consumer_stats
+                    .tag
+                    .as_deref()
+                    .map(|tag| name(Some(tag), page).clip(page.style.extent.room(20))),
             ];
-            let who = [describe::client(&taker.client), name(taker.queue.as_deref(), page)];
-            let mut counts = counted(&taker.counts, *missed);
-            if taker.counts[Deed::Delivered] == 0 {
+            let who = [describe::client(&consumer_stats.client), name(consumer_stats.queue.as_deref(), page)];
+            let mut counts = counted(&consumer_stats.counts, *missed);
+            if consumer_stats.counts[Activity::Delivered] == 0 {
                 counts[DELIVERED] = number(0);
             }
             grid.row(who.into_iter().chain(counts).chain(rest.map(Option::unwrap_or_default)));
@@ -229,19 +235,19 @@ impl Statistics {
 }
 
 /// The columns of counts. Those that stay empty are not drawn.
-const COUNTED: [(Deed, Column); 7] = [
-    (Deed::Published, Column::right("Published")),
-    (Deed::Stored, Column::right("Stored")),
-    (Deed::Returned, Column::right("Returned").spare(7)),
-    (Deed::Delivered, Column::right("Delivered")),
-    (Deed::Redelivered, Column::right("Redelivered").spare(4)),
-    (Deed::Acked, Column::right("Acked").spare(8)),
-    (Deed::Rejected, Column::right("Rejected").spare(5)),
+const COUNTED: [(Activity, Column); 7] = [
+    (Activity::Published, Column::right("Published")),
+    (Activity::Stored, Column::right("Stored")),
+    (Activity::Returned, Column::right("Returned").spare(7)),
+    (Activity::Delivered, Column::right("Delivered")),
+    (Activity::Redelivered, Column::right("Redelivered").spare(4)),
+    (Activity::Acked, Column::right("Acked").spare(8)),
+    (Activity::Rejected, Column::right("Rejected").spare(5)),
 ];
 const DELIVERED: usize = 3;
 
 fn counted(counts: &Counts, missed: u64) -> [Text; COUNTED.len()] {
-    COUNTED.map(|(deed, _)| match counts[deed] {
+    COUNTED.map(|(activity, _)| match counts[activity] {
         0 => Text::default(),
         count => text!("{}{}", if missed > 0 { "≈" } else { "" }, Count(count)),
     })
@@ -265,12 +271,12 @@ fn table(heading: &'static str, grid: &Grid, known: usize, floor: Option<u64>, p
     }
 }
 
-fn ink(deed: Deed) -> Ink {
-    match deed {
-        Deed::Published | Deed::Stored => Ink::Publish,
-        Deed::Delivered => Ink::Deliver,
-        Deed::Confirmed | Deed::Acked => Ink::Good,
-        Deed::Refused | Deed::Returned | Deed::Redelivered | Deed::Rejected => Ink::Warning,
+fn ink(activity: Activity) -> Ink {
+    match activity {
+        Activity::Published | Activity::Stored => Ink::Publish,
+        Activity::Delivered => Ink::Deliver,
+        Activity::Confirmed | Activity::Acked => Ink::Good,
+        Activity::Refused | Activity::Returned | Activity::Redelivered | Activity::Rejected => Ink::Warning,
     }
 }
 

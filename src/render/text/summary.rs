@@ -136,7 +136,7 @@ fn totals(summary: &Summary) -> Text {
 }
 
 fn capture(summary: &Summary, page: &Page) -> Text {
-    let Census { packets, period, dropped, .. } = summary.capture;
+    let CaptureCounts { packets, period, dropped, .. } = summary.capture;
     let protocols = Text::join(summary.protocols.iter().map(|protocol| protocol.title().into()), ", ");
     let packets = period.map(|(first, _)| {
         let mut text = text!("{} in {} from ", Counted(packets, "packet"), summary.capture.lasted());

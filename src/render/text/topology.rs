@@ -8,7 +8,8 @@ use super::kit::{Ink, Page, Text, describe, text, tree, value};
 use crate::limits;
 use crate::model::*;
 use crate::tally::{
-    ByQueue, Client, Counts, Deed, Examples, Habit, Link, Name, Place, Ranked, Taker, Topology, Vhost,
+    Activity, ByQueue, Client, ConsumeMode, ConsumerStats, Counts, Examples, Link, Name, Place, Ranked,
+    Topology, Vhost,
 };
 
 /// An exchange further down than this starts a tree of its own.
@@ -32,14 +33,20 @@ impl Panel for Map {
         if topology.vhosts.is_empty() {
             page.heading("Topology", &"no exchanges, queues or consumers".into());
         }
-        let takers = topology.consumers.by_queue();
+        let consumers_by_queue = topology.consumers.by_queue();
         for (name, vhost) in &topology.vhosts {
             let remark = match (&**name, topology.vhosts.len()) {
                 ([], 1) => Text::default(),
                 ([], _) => "on connections that show no vhost".into(),
                 _ => Text::build(|text| text.put("in vhost ").wire(name)),
             };
-            let mut drawing = Drawing { name, vhost, takers: &takers, drawn: BTreeSet::new(), page };
+            let mut drawing = Drawing {
+                name,
+                vhost,
+                consumers_by_queue: &consumers_by_queue,
+                drawn: BTreeSet::new(),
+                page,
+            };
             drawing.exchanges(&remark);
             drawing.queues(&remark);
         }
@@ -67,7 +74,7 @@ impl Panel for Map {
 struct Drawing<'a, 'p> {
     name: &'a [u8],
     vhost: &'a Vhost,
-    takers: &'a ByQueue<'a>,
+    consumers_by_queue: &'a ByQueue<'a>,
     /// The exchanges whose bindings have been drawn.
     drawn: BTreeSet<&'a [u8]>,
     page: &'p mut Page,
@@ -102,9 +109,10 @@ impl<'a> Drawing<'a, '_> {
             self.page.heading(if all_addresses { "Addresses and topics" } else { "Queues" }, remark);
         }
         for (name, queue) in queues {
-            let (takers, room) = (self.takers_of(name), self.page.style.extent.room(LISTED));
-            let mut rows: Vec<_> = takers.iter().take(room).map(|taker| consumer(taker)).collect();
-            rows.extend(more(takers.len(), room, "consumer"));
+            let (consumers_by_queue, room) = (self.takers_of(name), self.page.style.extent.room(LISTED));
+            let mut rows: Vec<_> =
+                consumers_by_queue.iter().take(room).map(|consumer_stats| consumer(consumer_stats)).collect();
+            rows.extend(more(consumers_by_queue.len(), room, "consumer"));
             tree::align(&mut rows, self.page.style.width);
             let mut branches = self.links(name, queue);
             branches.extend(rows.into_iter().map(|row| (row, None)));
@@ -152,7 +160,7 @@ impl<'a> Drawing<'a, '_> {
                 let counts = counts
                     .into_iter()
                     .filter(|&(count, _)| count > 0)
-                    .map(|(count, deed)| text!("{} {deed}", Count(count)));
+                    .map(|(count, activity)| text!("{} {activity}", Count(count)));
                 let unseen =
                     (!self.vhost.queues.contains_key(to.1)).then(|| text!(Ink::Dim, "queue not seen"));
                 row.pop();
@@ -179,14 +187,14 @@ impl<'a> Drawing<'a, '_> {
                 delivered,
             ];
         }
-        let takers = match self.takers_of(name) {
+        let consumers_by_queue = match self.takers_of(name) {
             [] => Text::default(),
             [only] => to(describe::client(&only.item.client)),
             // They need not share one queue.
             _ if name.is_empty() => Text::default(),
             all => to(text!("{}", Counted(all.len() as u64, "consumer"))),
         };
-        vec![label, to(self.queue_name(name)), takers, delivered]
+        vec![label, to(self.queue_name(name)), consumers_by_queue, delivered]
     }
 
     fn bindings(&self, source: &Place, to: (Entity, &[u8]), link: &Link) -> Text {
@@ -229,7 +237,7 @@ impl<'a> Drawing<'a, '_> {
         let traits = (!traits.is_empty())
             .then(|| Text::build(|it| it.put("(").append(&traits).put(")")).in_ink(Ink::Dim));
 
-        let mut published = deeds(&place.counts, &[Deed::Published], 0);
+        let mut published = activities(&place.counts, &[Activity::Published], 0);
         if !published.is_empty() {
             published.put(" by ").append(&examples(&place.publishers, publisher));
         }
@@ -240,14 +248,14 @@ impl<'a> Drawing<'a, '_> {
             place.deleted.then(|| text!(Ink::Warning, "deleted")),
             place.ready.filter(|&it| it > 0).map(|it| text!("{} ready when last declared", Count(it.into()))),
             Some(published),
-            Some(deeds(&place.counts, &[Deed::Stored, Deed::Returned], 0)),
+            Some(activities(&place.counts, &[Activity::Stored, Activity::Returned], 0)),
         ];
         vec![traits.unwrap_or_default(), Text::join(facts.into_iter().flatten(), "; ")]
     }
 
-    fn takers_of(&self, queue: &[u8]) -> &'a [&'a Ranked<Taker>] {
+    fn takers_of(&self, queue: &[u8]) -> &'a [&'a Ranked<ConsumerStats>] {
         let queue = self.vhost.queues.get_key_value(queue).map_or(&[][..], |(name, _)| name);
-        self.takers.get(&(self.name, queue)).map_or(&[], Vec::as_slice)
+        self.consumers_by_queue.get(&(self.name, queue)).map_or(&[], Vec::as_slice)
     }
 
     fn name_room(&self) -> usize {
@@ -280,31 +288,34 @@ fn publisher(client: &Client) -> Text {
     }
 }
 
-fn consumer(Ranked { item: taker, missed, .. }: &Ranked<Taker>) -> Vec<Text> {
+fn consumer(Ranked { item: consumer_stats, missed, .. }: &Ranked<ConsumerStats>) -> Vec<Text> {
     let terms = [
-        (taker.habit == Habit::Polls).then(|| "polls".into()),
-        match (taker.acks, taker.prefetch) {
+        (consumer_stats.mode == ConsumeMode::Polls).then(|| "polls".into()),
+        match (consumer_stats.acks, consumer_stats.prefetch) {
             (Acks::Automatic, _) => Some("auto-ack".into()),
             (_, Prefetch::Limit(limit)) => Some(text!("prefetch {}", Count(limit.into()))),
             (_, Prefetch::Unlimited) => Some("no prefetch limit".into()),
             (_, Prefetch::Unknown) => None,
         },
     ];
-    let taken =
-        deeds(&taker.counts, &[Deed::Delivered, Deed::Redelivered, Deed::Acked, Deed::Rejected], *missed);
+    let taken = activities(
+        &consumer_stats.counts,
+        &[Activity::Delivered, Activity::Redelivered, Activity::Acked, Activity::Rejected],
+        *missed,
+    );
     let taken = if taken.is_empty() { "nothing delivered".into() } else { taken };
     vec![
-        describe::client(&taker.client),
+        describe::client(&consumer_stats.client),
         Text::join(terms.into_iter().flatten(), ", ").in_ink(Ink::Dim),
         taken,
     ]
 }
 
 /// As in `3 delivered, 2 acked`.
-fn deeds(counts: &Counts, which: &[Deed], missed: u64) -> Text {
+fn activities(counts: &Counts, which: &[Activity], missed: u64) -> Text {
     let mark = if missed > 0 { "≈" } else { "" };
-    let done = which.iter().filter(|&&deed| counts[deed] > 0);
-    Text::join(done.map(|&deed| text!("{mark}{} {deed}", Count(counts[deed]))), ", ")
+    let done = which.iter().filter(|&&activity| counts[activity] > 0);
+    Text::join(done.map(|&activity| text!("{mark}{} {activity}", Count(counts[activity]))), ", ")
 }
 
 fn examples<T>(examples: &Examples<T>, show: impl Fn(&T) -> Text) -> Text {

@@ -13,7 +13,7 @@ use crate::render::text::{Panel, panel};
 
 /// A connection with its findings and silences. Findings that belong to none have one too.
 #[derive(Default)]
-struct Dossier {
+struct ConnectionReport {
     connection: Option<Connection>,
     findings: Vec<Finding>,
     gaps: VecDeque<(Side, Stamp, HeartbeatGap)>,
@@ -22,11 +22,11 @@ struct Dossier {
 pub struct Reports {
     style: Style,
     /// Only those that have a finding or a silence.
-    open: BTreeMap<Option<u64>, Dossier>,
+    open: BTreeMap<Option<u64>, ConnectionReport>,
     /// The first few of all that are open, as they were at the latest glimpse.
     glimpsed: Vec<Connection>,
     /// The latest that ended without findings, and the latest that ended with some.
-    ended: [VecDeque<Dossier>; 2],
+    ended: [VecDeque<ConnectionReport>; 2],
     connections: u64,
     /// Findings by their severity.
     counts: BTreeMap<Severity, u64>,
@@ -60,7 +60,7 @@ impl Reports {
         self.glimpsed.clear();
         for connection in open {
             match self.open.get_mut(&Some(connection.number)) {
-                Some(dossier) => dossier.connection = Some(connection.clone()),
+                Some(report) => report.connection = Some(connection.clone()),
                 None if self.glimpsed.len() < BROWSED_CONNECTIONS => self.glimpsed.push(connection.clone()),
                 None => {}
             }
@@ -71,15 +71,15 @@ impl Reports {
         self.counts.get(&severity).copied().unwrap_or(0)
     }
 
-    fn dossier(&mut self, connection: Option<&Connection>) -> &mut Dossier {
-        let dossier = self.open.entry(connection.map(|it| it.number)).or_default();
-        dossier.connection = connection.cloned();
-        dossier
+    fn report(&mut self, connection: Option<&Connection>) -> &mut ConnectionReport {
+        let report = self.open.entry(connection.map(|it| it.number)).or_default();
+        report.connection = connection.cloned();
+        report
     }
 
     /// An announcement gives way to its successor.
     fn add_finding(&mut self, connection: Option<&Connection>, finding: &Finding) {
-        let findings = &mut self.dossier(connection).findings;
+        let findings = &mut self.report(connection).findings;
         let announced = findings.iter().position(|it| it.ongoing && it.code == finding.code);
         match announced {
             Some(index) => findings[index] = finding.clone(),
@@ -90,17 +90,17 @@ impl Reports {
     }
 
     fn end(&mut self, connection: &Connection) {
-        let mut dossier = self.open.remove(&Some(connection.number)).unwrap_or_default();
-        dossier.connection = Some(connection.clone());
+        let mut report = self.open.remove(&Some(connection.number)).unwrap_or_default();
+        report.connection = Some(connection.clone());
         self.glimpsed.retain(|open| open.number != connection.number);
         // What was announced and not confirmed has passed.
-        for passed in dossier.findings.extract_if(.., |finding| finding.ongoing) {
+        for passed in report.findings.extract_if(.., |finding| finding.ongoing) {
             *self.counts.entry(passed.code.severity()).or_default() -= 1;
         }
-        let is_troubled = dossier.findings.iter().any(|finding| finding.code.severity() > Severity::Info);
+        let is_troubled = report.findings.iter().any(|finding| finding.code.severity() > Severity::Info);
         let ended = &mut self.ended[usize::from(is_troubled)];
         ended.drain(..ended.len().saturating_sub(BROWSED_CONNECTIONS - 1));
-        ended.push_back(dossier);
+        ended.push_back(report);
     }
 
     /// Draws the findings, the connections, the heartbeats or the statistics.
@@ -113,9 +113,9 @@ impl Reports {
         standing.iter().for_each(|panel| panel.draw(page));
         let Some(mut panel) = panel(view, &self.style) else { return };
         let mut shown = 0;
-        for dossier in self.ended.iter().flatten().chain(self.open.values().take(BROWSED_CONNECTIONS)) {
-            dossier.replay(&mut *panel);
-            shown += u64::from(dossier.connection.is_some());
+        for report in self.ended.iter().flatten().chain(self.open.values().take(BROWSED_CONNECTIONS)) {
+            report.replay(&mut *panel);
+            shown += u64::from(report.connection.is_some());
         }
         for connection in self.glimpsed.iter().filter(|it| !self.open.contains_key(&Some(it.number))) {
             panel.record(&Record::Connection(connection));
@@ -150,7 +150,7 @@ impl Reports {
     }
 }
 
-impl Dossier {
+impl ConnectionReport {
     /// In the order in which the analysis gives records.
     fn replay(&self, sink: &mut dyn Sink) {
         let connection = self.connection.as_ref();
@@ -172,7 +172,7 @@ impl Sink for Reports {
             Record::Command(..) => self.commands += 1,
             Record::Finding(connection, finding) => self.add_finding(connection, finding),
             Record::HeartbeatGap(origin, gap) => {
-                let gaps = &mut self.dossier(Some(origin.connection)).gaps;
+                let gaps = &mut self.report(Some(origin.connection)).gaps;
                 gaps.drain(..gaps.len().saturating_sub(BROWSED_GAPS - 1));
                 gaps.push_back((origin.from, origin.stamp, *gap));
             }

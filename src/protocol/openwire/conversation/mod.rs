@@ -13,7 +13,7 @@ use super::object::{Item, Object};
 use super::primitives::Primitives;
 use crate::limits::{OPENWIRE_AWAITED, OPENWIRE_AWAITED_UNHEARD, OPENWIRE_QUEUE_NAME};
 use crate::model::{Kind, *};
-use crate::protocol::Out;
+use crate::protocol::Emitter;
 use crate::util::budget::Budget;
 
 pub struct Conversation {
@@ -26,7 +26,7 @@ pub struct Conversation {
     last_publish: u64,
     /// The latest pull asked not to wait for a message.
     pulls_without_waiting: bool,
-    heard: Sides<bool>,
+    has_sent: Sides<bool>,
 }
 
 enum Request {
@@ -37,16 +37,16 @@ enum Request {
     Other,
 }
 
-/// A command that has been read, and is about to be told with its meaning.
-pub struct Said<'a, 'o> {
+/// A command that has been read, and is about to be emitted with its meaning.
+pub struct Received<'a, 'o> {
     pub command: Object<'a>,
     pub carrier: Carrier<'a>,
-    pub out: &'a mut Out<'o>,
+    pub out: &'a mut Emitter<'o>,
 }
 
-impl Said<'_, '_> {
+impl Received<'_, '_> {
     #[inline]
-    fn tell(&mut self, purpose: Purpose, effects: &[Effect<'_>]) {
+    fn emit(&mut self, purpose: Purpose, effects: &[Effect<'_>]) {
         let command = self.command;
         let turn = match command.layout.class {
             Class::Response | Class::Exception => {
@@ -85,7 +85,7 @@ impl Conversation {
             forgot_requests: false,
             last_publish: 0,
             pulls_without_waiting: false,
-            heard: Sides::default(),
+            has_sent: Sides::default(),
         }
     }
 
@@ -99,57 +99,57 @@ impl Conversation {
     /// How many things are remembered for `side` to answer.
     #[inline]
     fn room(&self, side: Side) -> usize {
-        if self.heard[side] { OPENWIRE_AWAITED.max } else { OPENWIRE_AWAITED_UNHEARD.max }
+        if self.has_sent[side] { OPENWIRE_AWAITED.max } else { OPENWIRE_AWAITED_UNHEARD.max }
     }
 
     #[inline]
-    pub fn hear(&mut self, said: &mut Said<'_, '_>) {
-        let (command, from) = (said.command, said.out.from);
-        self.heard[from] = true;
-        let receipt = if from == Side::Client { self.note_request(said) } else { Receipt::None };
+    pub fn receive(&mut self, received: &mut Received<'_, '_>) {
+        let (command, from) = (received.command, received.out.from);
+        self.has_sent[from] = true;
+        let receipt = if from == Side::Client { self.note_request(received) } else { Receipt::None };
         // Brokers that are joined send each other's commands too. Those are shown, and not booked.
         match (command.layout.class, from) {
             (Class::Message, _) => {
-                said.tell(Purpose::Publish, &[]);
+                received.emit(Purpose::Publish, &[]);
                 let transaction = transaction(get!(command, MESSAGE.transaction_id));
                 let envelope =
                     Envelope { kind: Kind::Publish, consumer: None, queue: None, receipt, transaction };
-                message::announce(command, envelope, &said.carrier, said.out);
+                message::announce(command, envelope, &received.carrier, received.out);
             }
-            (Class::Dispatch, _) => self.dispatch(said),
-            (Class::Ack, Side::Client) => self.ack(said),
-            (Class::Response | Class::Exception, Side::Server) => self.response(said),
-            (Class::WireFormat, _) => self.greeting(said),
-            (Class::Consumer, Side::Client) => self.subscribe(said),
-            (Class::Remove, Side::Client) => self.remove(said),
-            (Class::Transaction, Side::Client) => self.transaction(said),
+            (Class::Dispatch, _) => self.dispatch(received),
+            (Class::Ack, Side::Client) => self.ack(received),
+            (Class::Response | Class::Exception, Side::Server) => self.response(received),
+            (Class::WireFormat, _) => self.greeting(received),
+            (Class::Consumer, Side::Client) => self.subscribe(received),
+            (Class::Remove, Side::Client) => self.remove(received),
+            (Class::Transaction, Side::Client) => self.transaction(received),
             (Class::Pull, Side::Client) => {
                 self.pulls_without_waiting =
                     get!(command, PULL.timeout).int().is_some_and(|timeout| timeout < 0);
-                said.tell(Purpose::Flow, &[]);
+                received.emit(Purpose::Flow, &[]);
             }
-            _ => on_its_own(said),
+            _ => on_its_own(received),
         }
     }
 
     #[inline]
-    fn note_request(&mut self, said: &mut Said<'_, '_>) -> Receipt {
-        let Some(id) = said.request_id() else { return Receipt::None };
-        let (request, receipt) = match said.command.layout.class {
+    fn note_request(&mut self, received: &mut Received<'_, '_>) -> Receipt {
+        let Some(id) = received.request_id() else { return Receipt::None };
+        let (request, receipt) = match received.command.layout.class {
             Class::Connection => (Request::Login, Receipt::None),
             Class::Message => {
                 self.last_publish += 1;
                 (Request::Publish(self.last_publish), Receipt::Owed(self.last_publish))
             }
-            Class::DestinationChange => (queue_change(said).unwrap_or(Request::Other), Receipt::None),
+            Class::DestinationChange => (queue_change(received).unwrap_or(Request::Other), Receipt::None),
             _ => (Request::Other, Receipt::None),
         };
-        self.requests.insert(id, (said.command.layout.name, request));
+        self.requests.insert(id, (received.command.layout.name, request));
         if self.requests.len() > self.room(Side::Server) {
             self.requests.pop_first();
-            if self.heard[Side::Server] {
-                said.out.fault(Fault::Limit(&OPENWIRE_AWAITED));
-                said.out.unread();
+            if self.has_sent[Side::Server] {
+                received.out.fault(Fault::Limit(&OPENWIRE_AWAITED));
+                received.out.unread();
             } else {
                 self.forgot_requests = true;
             }
@@ -158,10 +158,10 @@ impl Conversation {
     }
 
     #[inline]
-    fn response(&mut self, said: &mut Said<'_, '_>) {
-        let command = said.command;
+    fn response(&mut self, received: &mut Received<'_, '_>) {
+        let command = received.command;
         if std::mem::take(&mut self.forgot_requests) {
-            said.out.fault(Fault::Limit(&OPENWIRE_AWAITED_UNHEARD));
+            received.out.fault(Fault::Limit(&OPENWIRE_AWAITED_UNHEARD));
         }
         let request = get!(command, RESPONSE.correlation_id).int().and_then(|id| self.requests.remove(&id));
         let (culprit, request) =
@@ -169,89 +169,89 @@ impl Conversation {
         if command.layout.class == Class::Response {
             return match request {
                 Request::Login => {
-                    said.tell(Purpose::Connection, &[Effect::LoginAccepted, Effect::Established])
+                    received.emit(Purpose::Connection, &[Effect::LoginAccepted, Effect::Established])
                 }
-                Request::Publish(tag) => {
-                    said.tell(Purpose::Settle, &[Effect::Settled(Settle::new(tag..=tag, Outcome::Confirm))])
-                }
+                Request::Publish(tag) => received
+                    .emit(Purpose::Settle, &[Effect::Settled(Settle::new(tag..=tag, Outcome::Confirm))]),
                 Request::Queue { name, added } => {
                     let change = match added {
                         true => Change::Queue { name: &name, settings: None, ready: None },
                         false => Change::Deleted(Entity::Queue, &name),
                     };
-                    said.tell(Purpose::Control, &[Effect::Topology(change)])
+                    received.emit(Purpose::Control, &[Effect::Topology(change)])
                 }
                 Request::Commit(transaction) => {
                     self.consumers.conclude(transaction, true);
-                    said.tell(Purpose::Control, &[Effect::Committed(transaction)])
+                    received.emit(Purpose::Control, &[Effect::Committed(transaction)])
                 }
-                Request::Other => said.tell(Purpose::Control, &[]),
+                Request::Other => received.emit(Purpose::Control, &[]),
             };
         }
         let exception = Exception::of(get!(command, EXCEPTION.exception));
         let reason = exception.reason(culprit);
         match request {
-            Request::Login => said.tell(Purpose::Connection, &[Effect::LoginRefused(reason)]),
+            Request::Login => received.emit(Purpose::Connection, &[Effect::LoginRefused(reason)]),
             Request::Publish(tag) => {
                 let settle = Settle { reason: Some(reason), ..Settle::new(tag..=tag, Outcome::ConfirmNack) };
-                said.tell(Purpose::Settle, &[Effect::Settled(settle), Effect::Refused(reason)]);
+                received.emit(Purpose::Settle, &[Effect::Settled(settle), Effect::Refused(reason)]);
             }
             Request::Commit(transaction) => {
                 self.consumers.conclude(transaction, false);
-                said.tell(Purpose::Control, &[Effect::Refused(reason), Effect::RolledBack(transaction)]);
+                received.emit(Purpose::Control, &[Effect::Refused(reason), Effect::RolledBack(transaction)]);
             }
-            _ => said.tell(Purpose::Control, &[Effect::Refused(reason)]),
+            _ => received.emit(Purpose::Control, &[Effect::Refused(reason)]),
         }
     }
 
-    fn greeting(&mut self, said: &mut Said<'_, '_>) {
-        let properties = Primitives::map(get!(said.command, WIRE_FORMAT.options).bytes().unwrap_or_default());
+    fn greeting(&mut self, received: &mut Received<'_, '_>) {
+        let properties =
+            Primitives::map(get!(received.command, WIRE_FORMAT.options).bytes().unwrap_or_default());
         let (mut product, mut version) = (None, None);
         let checked = properties.check(|option| match option.name {
             b"ProviderName" => product = option.text(),
             b"ProviderVersion" => version = option.text(),
             _ => {}
         });
-        let guarded = Guarded(&properties, said.out.secrets());
+        let guarded = Guarded(&properties, received.out.secrets());
         let mut effects = vec![Effect::Introduced { properties: &guarded, product, version }];
         if let Err(flaw) = checked {
-            said.out.flaw(said.carrier.placed(get!(said.command, WIRE_FORMAT.options), flaw));
-        } else if let Some(agreed) = self.negotiation.offer(said.out.from, Offer::of(said.command)) {
+            received.out.flaw(received.carrier.placed(get!(received.command, WIRE_FORMAT.options), flaw));
+        } else if let Some(agreed) = self.negotiation.offer(received.out.from, Offer::of(received.command)) {
             effects
                 .extend(Side::BOTH.map(|side| Effect::HeartbeatAgreed { side, timeout: agreed.inactivity }));
             effects.push(Effect::HeartbeatDeferred(agreed.initial_delay));
             effects.extend(agreed.frame_max.try_into().map(Effect::FrameMax));
         }
-        said.tell(Purpose::Connection, &effects);
+        received.emit(Purpose::Connection, &effects);
     }
 }
 
 /// The commands whose meaning depends on nothing before them.
-fn on_its_own(said: &mut Said<'_, '_>) {
-    let command = said.command;
-    match (command.layout.class, said.out.from) {
+fn on_its_own(received: &mut Received<'_, '_>) {
+    let command = received.command;
+    match (command.layout.class, received.out.from) {
         (Class::KeepAlive, _) => {
-            said.tell(Purpose::KeepAlive, &[]);
-            said.out.heartbeat();
+            received.emit(Purpose::KeepAlive, &[]);
+            received.out.heartbeat();
         }
         (Class::Broker, _) => {
             let name = get!(command, BROKER.broker_name).text();
-            said.tell(Purpose::Connection, name.as_deref().map(Effect::Named).as_slice());
+            received.emit(Purpose::Connection, name.as_deref().map(Effect::Named).as_slice());
         }
         (Class::Connection, Side::Client) => {
             let (name, user) =
                 (get!(command, CONNECTION.client_id).text(), get!(command, CONNECTION.user_name).text());
             let mut effects = vec![Effect::LoginOffered { user: user.as_deref() }];
             effects.extend(name.as_deref().map(Effect::Named));
-            said.tell(Purpose::Connection, &effects);
+            received.emit(Purpose::Connection, &effects);
         }
         (Class::Shutdown, Side::Client) => {
-            said.tell(Purpose::Connection, &[Effect::Recovered, Effect::Goodbye(None)])
+            received.emit(Purpose::Connection, &[Effect::Recovered, Effect::Goodbye(None)])
         }
-        (Class::Shutdown, Side::Server) => said.tell(Purpose::Connection, &[Effect::Goodbye(None)]),
+        (Class::Shutdown, Side::Server) => received.emit(Purpose::Connection, &[Effect::Goodbye(None)]),
         (Class::ConnectionError, _) => {
             let exception = Exception::of(get!(command, CONNECTION_ERROR.exception));
-            said.tell(Purpose::Connection, &[Effect::ErrorReported(exception.reason(None))]);
+            received.emit(Purpose::Connection, &[Effect::ErrorReported(exception.reason(None))]);
         }
         (Class::ConsumerControl, _) => {
             let effect = get!(command, CONSUMER_CONTROL.consumer_id).id().map(|consumer| {
@@ -263,12 +263,12 @@ fn on_its_own(said: &mut Said<'_, '_>) {
                     },
                 }
             });
-            said.tell(Purpose::Control, effect.as_slice());
+            received.emit(Purpose::Control, effect.as_slice());
         }
-        (Class::ConnectionControl, _) => said.tell(Purpose::Connection, &[]),
-        (Class::Pull | Class::ProducerAck, _) => said.tell(Purpose::Flow, &[]),
-        (Class::Ack, _) => said.tell(Purpose::Settle, &[]),
-        _ => said.tell(Purpose::Control, &[]),
+        (Class::ConnectionControl, _) => received.emit(Purpose::Connection, &[]),
+        (Class::Pull | Class::ProducerAck, _) => received.emit(Purpose::Flow, &[]),
+        (Class::Ack, _) => received.emit(Purpose::Settle, &[]),
+        _ => received.emit(Purpose::Control, &[]),
     }
 }
 
@@ -285,11 +285,11 @@ fn prefetch(size: Item<'_>) -> Prefetch {
     }
 }
 
-fn queue_change(said: &mut Said<'_, '_>) -> Option<Request> {
-    let info = said.command;
+fn queue_change(received: &mut Received<'_, '_>) -> Option<Request> {
+    let info = received.command;
     let name = get!(info, DESTINATION_CHANGE.destination).id().filter(|name| is_queue(name))?;
     if name.len() > OPENWIRE_QUEUE_NAME.max {
-        said.out.fault(Fault::Limit(&OPENWIRE_QUEUE_NAME));
+        received.out.fault(Fault::Limit(&OPENWIRE_QUEUE_NAME));
         return None;
     }
     Some(Request::Queue {

@@ -7,7 +7,7 @@ use super::{duration, name};
 use crate::limits;
 use crate::model::*;
 use crate::render::text::kit::units::{Count, Counted};
-use crate::render::text::kit::{Bundle, Column, Grid, Ink, Page, Shelf, Style, Text, describe, text};
+use crate::render::text::kit::{Column, Grid, Ink, Page, RowBlock, RowSpool, Style, Text, describe, text};
 use crate::tally::Client;
 
 /// The rows of one table. More calls make more tables.
@@ -27,7 +27,7 @@ const COLUMNS: [Column; 8] = [
 pub struct Calls {
     /// By request. Calls end in another order, and one that outlasts this window is listed late.
     latest: BTreeMap<MessageId, [Text; COLUMNS.len()]>,
-    shelf: Shelf<u64>,
+    spool: RowSpool<u64>,
     count: u64,
     unanswered: u64,
 }
@@ -51,16 +51,16 @@ impl Calls {
         self.count += 1;
         self.unanswered += u64::from(rpc.reply.is_none());
         if self.latest.len() >= limits::CALLS_SORTED {
-            let mut bundle = Bundle::default();
+            let mut block = RowBlock::default();
             std::iter::from_fn(|| self.latest.pop_first())
                 .take(ROWS)
-                .for_each(|(_, row)| bundle.push(0, &row));
-            self.shelf.put(self.count, &bundle);
+                .for_each(|(_, row)| block.push(0, &row));
+            self.spool.put(self.count, &block);
         }
     }
 
     pub fn check(&mut self) -> io::Result<()> {
-        self.shelf.check()
+        self.spool.check()
     }
 
     pub fn draw(&self, page: &mut Page) {
@@ -71,10 +71,10 @@ impl Calls {
             (self.unanswered > 0).then(|| text!("{} with no reply in the capture", Count(self.unanswered)));
         let count = text!("{}", Counted(self.count, "call"));
         page.heading("RPC calls", &Text::join([count].into_iter().chain(unanswered), ", "));
-        for bundle in self.shelf.bundles(Vec::new()) {
-            match bundle {
+        for block in self.spool.blocks(Vec::new()) {
+            match block {
                 Ok(_) if page.is_broken() => return,
-                Ok((_, bundle)) => table(bundle.rows().map(|(_, row)| row), page),
+                Ok((_, block)) => table(block.rows().map(|(_, row)| row), page),
                 Err(error) => return page.fail(error),
             }
         }

@@ -4,12 +4,12 @@ use super::{duration, name};
 use crate::model::*;
 use crate::render::text::kit::units::Size;
 use crate::render::text::kit::{Extent, Ink, Page, Style, Text, describe, text, tree, value};
-use crate::tally::{Client, Deed};
+use crate::tally::{Activity, Client};
 
 /// How many bytes of headers or a body are shown to tell which message it is.
 const GLIMPSE: usize = 160;
 
-/// The kinds of row, as a shelf keeps them.
+/// The kinds of row, as a spool keeps them.
 const HEAD: u64 = 0;
 const CONTENT: u64 = 1;
 const STEP: u64 = 2;
@@ -201,7 +201,7 @@ impl Step {
             stamp: origin.stamp,
             what,
             cause: requeued(settlement).trim_start_matches(", ").into(),
-            fate: if Deed::of(&Record::Settlement(*origin, settlement)) == [Deed::Refused] {
+            fate: if Activity::of(&Record::Settlement(*origin, settlement)) == [Activity::Refused] {
                 Fate::TurnedAway
             } else {
                 Fate::Answer

@@ -1,7 +1,7 @@
 //! Each publish with what became of it, then the RPC calls.
 //!
 //! The latest journeys are held in a window, since a step can come at any time. Older ones are written to
-//! a shelf, and a later step of one of those starts a continuation.
+//! a spool, and a later step of one of those starts a continuation.
 
 mod calls;
 mod journey;
@@ -16,11 +16,11 @@ use self::calls::Calls;
 use self::journey::{Ending, Journey, Step};
 use super::Panel;
 use super::kit::units::{Count, Counted};
-use super::kit::{Bundle, Page, Shelf, Style, Text, describe, text};
+use super::kit::{Page, RowBlock, RowSpool, Style, Text, describe, text};
 use crate::limits;
 use crate::model::*;
 
-/// Rows go to a shelf in bundles of about this many bytes.
+/// Rows go to a spool in blocks of about this many bytes.
 const BUNDLE: usize = 64 * 1024;
 
 pub struct Journeys {
@@ -34,8 +34,8 @@ pub struct Journeys {
     /// How many journeys have left the window, and the latest message that began one of them.
     shelved: u64,
     latest_shelved: MessageId,
-    bundle: Bundle,
-    shelf: Shelf<u64>,
+    block: RowBlock,
+    spool: RowSpool<u64>,
     publishes: u64,
     /// Why the broker returns the message that comes next on a channel.
     returning: Option<((u64, Option<u16>), Text)>,
@@ -47,7 +47,7 @@ pub struct Journeys {
 enum Key {
     Message(MessageId),
     /// A hash of a message id and a size, which ties redeliveries together where the publish was not captured.
-    Likeness(u64),
+    FoldKey(u64),
 }
 
 impl Journeys {
@@ -59,8 +59,8 @@ impl Journeys {
             lines: 0,
             shelved: 0,
             latest_shelved: MessageId(0),
-            bundle: Bundle::default(),
-            shelf: Shelf::default(),
+            block: RowBlock::default(),
+            spool: RowSpool::default(),
             publishes: 0,
             returning: None,
             calls: Calls::default(),
@@ -83,8 +83,8 @@ impl Journeys {
 
     /// A delivery or a return.
     fn arrival(&mut self, origin: &Origin<'_>, message: &Message<'_>, notes: &MessageNotes<'_>) {
-        let likeness = |id| Key::Likeness(self.index.hasher().hash_one((id, message.body.size)));
-        let key = notes.published.map(|it| Key::Message(it.id)).or_else(|| message.message_id.map(likeness));
+        let fold_key = |id| Key::FoldKey(self.index.hasher().hash_one((id, message.body.size)));
+        let key = notes.published.map(|it| Key::Message(it.id)).or_else(|| message.message_id.map(fold_key));
         let has_a_past = notes.published.is_some() || message.redelivered || message.death.is_some();
         let number = match key.and_then(|key| self.index.get(&key)).filter(|_| has_a_past) {
             Some(&(number, _)) => number,
@@ -137,9 +137,9 @@ impl Journeys {
             self.shelved += 1;
             journey
                 .rows(Ending::Window, self.style.width)
-                .for_each(|(kind, cells)| self.bundle.push(kind, &cells));
-            if self.bundle.size() >= BUNDLE {
-                self.shelf.put(self.shelved, &std::mem::take(&mut self.bundle));
+                .for_each(|(kind, cells)| self.block.push(kind, &cells));
+            if self.block.size() >= BUNDLE {
+                self.spool.put(self.shelved, &std::mem::take(&mut self.block));
             }
         }
     }
@@ -171,7 +171,7 @@ impl Sink for Journeys {
     }
 
     fn flush(&mut self, _: Urgency) -> io::Result<()> {
-        self.shelf.check().and(self.calls.check())
+        self.spool.check().and(self.calls.check())
     }
 }
 
@@ -185,10 +185,10 @@ impl Panel for Journeys {
             }
         };
         page.heading("Journeys", &remark);
-        for bundle in self.shelf.bundles(vec![(self.shelved, self.bundle.clone())]) {
-            match bundle {
+        for block in self.spool.blocks(vec![(self.shelved, self.block.clone())]) {
+            match block {
                 Ok(_) if page.is_broken() => return,
-                Ok((_, bundle)) => bundle.rows().for_each(|row| journey::draw(row, page)),
+                Ok((_, block)) => block.rows().for_each(|row| journey::draw(row, page)),
                 Err(error) => return page.fail(error),
             }
         }

@@ -1,8 +1,8 @@
-//! Lays out lanes in columns.
+//! Lays out channel timelines in columns.
 
 use std::collections::VecDeque;
 
-use crate::render::text::kit::{Bundle, Extent, Ink, Page, Text, text};
+use crate::render::text::kit::{Extent, Ink, Page, RowBlock, Text, text};
 
 const PACKET: usize = 6;
 const DELTA: usize = 9;
@@ -20,13 +20,13 @@ pub struct Sheet {
 }
 
 impl Sheet {
-    pub fn start(&mut self, page: &mut Page, head: &Bundle) {
+    pub fn start(&mut self, page: &mut Page, head: &RowBlock) {
         self.finish(page);
         self.marks = head.rows().map(|(packet, cells)| (packet, Text::join(cells, ""))).collect();
         self.title = self.marks.pop_front().map(|(_, title)| title);
     }
 
-    pub fn add(&mut self, page: &mut Page, rows: &Bundle) {
+    pub fn add(&mut self, page: &mut Page, rows: &RowBlock) {
         if let Some(title) = self.title.take() {
             let time = rows.rows().find(|(packet, _)| *packet > 0).map_or(0, |(_, cells)| cells[0].width());
             let mut header = text!(Ink::Dim, "{:>PACKET$} {:>time$} {:>DELTA$}     ", "Pkt", "Time", "Delta");

@@ -1,6 +1,6 @@
 //! One line of a timeline: a command with its reply, or a run of like commands.
 
-use super::gist::Gist;
+use super::arg_summary::ArgSummary;
 use crate::model::*;
 use crate::render::text::kit::units::{Count, Size, Spread};
 use crate::render::text::kit::{Extent, Ink, Style, Text, describe, text};
@@ -10,7 +10,7 @@ pub const PAUSE: Span = Span::seconds(1);
 
 #[derive(Clone)]
 pub struct Step {
-    pub likeness: Likeness,
+    pub fold_key: FoldKey,
     pub purpose: Purpose,
     pub first: Stamp,
     pub last: Stamp,
@@ -27,7 +27,7 @@ pub struct Step {
     pub code: Option<Code>,
     alarm: Text,
     /// Of the first command.
-    gist: Gist,
+    arg_summary: ArgSummary,
     /// How it settles, where its name does not tell.
     outcome: Text,
     reply: Option<Reply>,
@@ -35,14 +35,14 @@ pub struct Step {
     waits: Option<Range<Span>>,
     tags: Option<Range<u64>>,
     settled: u64,
-    cargo: Option<Cargo>,
+    carried: Option<CarriedMessages>,
     /// The fullest during deliveries, and the latest after settlements.
     window: Option<Window>,
 }
 
 /// What commands must share to be folded.
 #[derive(Clone, Copy, PartialEq)]
-pub struct Likeness {
+pub struct FoldKey {
     pub from: Side,
     /// A digest of the arguments where they matter, or else of the outcome.
     pub variety: u64,
@@ -54,12 +54,12 @@ struct Reply {
     method: &'static str,
     count: u64,
     /// Of the first.
-    gist: Gist,
+    arg_summary: ArgSummary,
 }
 
 /// The messages that commands carried.
 #[derive(Clone)]
-struct Cargo {
+struct CarriedMessages {
     messages: u64,
     bytes: u64,
     redelivered: u64,
@@ -84,7 +84,7 @@ fn widen<T: Ord + Copy>(range: &mut Option<Range<T>>, value: T) {
 impl Step {
     /// An empty step for [`add`](Self::add) to count the command in.
     pub fn new(
-        likeness: Likeness,
+        fold_key: FoldKey,
         stamp: Stamp,
         command: &Command<'_>,
         notes: &CommandNotes<'_>,
@@ -93,7 +93,7 @@ impl Step {
         let mut alarm = Text::default();
         notes.alarm.into_iter().for_each(|it| _ = describe::alarm(&mut alarm, it));
         Step {
-            likeness,
+            fold_key,
             purpose: command.purpose,
             first: stamp,
             last: stamp,
@@ -104,13 +104,13 @@ impl Step {
             hidden_before: 0,
             code: notes.alarm.map(|(code, _)| code),
             alarm,
-            gist: Gist::of(command, None, extent),
+            arg_summary: ArgSummary::of(command, None, extent),
             outcome: outcome(command),
             reply: None,
             waits: None,
             tags: None,
             settled: 0,
-            cargo: None,
+            carried: None,
             window: None,
         }
     }
@@ -134,8 +134,11 @@ impl Step {
 
     pub fn answer(&mut self, wait: Span, reply: &Command<'_>, extent: Extent) {
         widen(&mut self.waits, wait);
-        let first =
-            || Reply { method: reply.method, count: 0, gist: Gist::of(reply, Some(&self.gist), extent) };
+        let first = || Reply {
+            method: reply.method,
+            count: 0,
+            arg_summary: ArgSummary::of(reply, Some(&self.arg_summary), extent),
+        };
         self.reply.get_or_insert_with(first).count += 1;
     }
 
@@ -151,7 +154,7 @@ impl Step {
     #[inline]
     pub fn carry(&mut self, message: &Message<'_>, notes: &MessageNotes<'_>) {
         let Route { exchange, key } = message.route;
-        let cargo = self.cargo.get_or_insert_with(|| Cargo {
+        let carried = self.carried.get_or_insert_with(|| CarriedMessages {
             messages: 0,
             bytes: 0,
             redelivered: 0,
@@ -160,10 +163,10 @@ impl Step {
             has_other_routes: false,
             acks: if message.kind == Kind::Return { Acks::Unknown } else { notes.acks },
         });
-        cargo.messages += 1;
-        cargo.bytes = cargo.bytes.saturating_add(message.body.size);
-        cargo.redelivered += u64::from(message.redelivered);
-        cargo.has_other_routes = cargo.has_other_routes || cargo.route() != message.route;
+        carried.messages += 1;
+        carried.bytes = carried.bytes.saturating_add(message.body.size);
+        carried.redelivered += u64::from(message.redelivered);
+        carried.has_other_routes = carried.has_other_routes || carried.route() != message.route;
         if let Receipt::Owed(tag) | Receipt::Possible(tag) = message.receipt {
             widen(&mut self.tags, tag);
         }
@@ -179,26 +182,29 @@ impl Step {
         let delta = self.delta.filter(|&delta| delta > Span::ZERO);
         let delta = delta.map(|it| text!(if it >= PAUSE { Ink::Strong } else { Ink::Dim }, "+{it}"));
         let arrow =
-            Text::build(|text| text.paint(Ink::Dim, bracket).put(describe::arrow(self.likeness.from)));
+            Text::build(|text| text.paint(Ink::Dim, bracket).put(describe::arrow(self.fold_key.from)));
         let command = self.command(protocol, style.extent);
         [style.clock.elapsed(self.first, 3), delta.unwrap_or_default(), arrow, command, self.remarks()]
     }
 
     fn command(&self, protocol: Protocol, extent: Extent) -> Text {
-        let mut name = Text::of(self.purpose.into(), self.likeness.method);
+        let mut name = Text::of(self.purpose.into(), self.fold_key.method);
         if self.count > 1 {
             name.paint(Ink::Strong, format_args!(" ×{}", Count(self.count)));
         }
         let mut parts = Vec::new();
-        if extent == Extent::Full || self.notable || self.cargo.is_none() && self.settled == 0 {
-            let gist = self.gist.text();
-            let others_differ = self.count > 1 && !is_setup(self.purpose) && !gist.is_empty();
-            parts.push(Text::join([Text::of(Ink::Dim, if others_differ { "e.g." } else { "" }), gist], " "));
+        if extent == Extent::Full || self.notable || self.carried.is_none() && self.settled == 0 {
+            let arg_summary = self.arg_summary.text();
+            let others_differ = self.count > 1 && !is_setup(self.purpose) && !arg_summary.is_empty();
+            parts.push(Text::join(
+                [Text::of(Ink::Dim, if others_differ { "e.g." } else { "" }), arg_summary],
+                " ",
+            ));
         } else {
             parts.push(self.outcome.clone());
-            parts.extend(self.cargo.iter().map(|cargo| {
-                let mut route = describe::route(cargo.route());
-                route.paint(Ink::Dim, if cargo.has_other_routes { " and others" } else { "" });
+            parts.extend(self.carried.iter().map(|carried| {
+                let mut route = describe::route(carried.route());
+                route.paint(Ink::Dim, if carried.has_other_routes { " and others" } else { "" });
                 route
             }));
             parts.extend(self.tags.filter(|_| protocol.has_tags()).map(|Range { least, most }| {
@@ -208,9 +214,9 @@ impl Step {
                 }
             }));
         }
-        let messages = self.cargo.as_ref().map_or(self.settled, |cargo| cargo.messages);
+        let messages = self.carried.as_ref().map_or(self.settled, |carried| carried.messages);
         parts.extend((messages > self.count).then(|| text!("{} messages", Count(messages))));
-        if let Some(Cargo { bytes, redelivered, .. }) = self.cargo {
+        if let Some(CarriedMessages { bytes, redelivered, .. }) = self.carried {
             parts.push(text!("{}", Size(bytes)));
             parts
                 .extend((redelivered > 0).then(|| text!(Ink::Warning, "{} redelivered", Count(redelivered))));
@@ -225,15 +231,15 @@ impl Step {
             Text::of(if most >= PAUSE { Ink::Warning } else { Ink::Plain }, Spread(least, most))
         });
         let timing = waits.map(|waits| match &self.reply {
-            Some(Reply { method, count, gist }) => {
-                let name = method.strip_prefix(self.likeness.method).and_then(|it| it.strip_prefix('-'));
-                let name = text!("{} {}", describe::arrow(!self.likeness.from), name.unwrap_or(method));
-                Text::join([name, waits, if *count == 1 { gist.text() } else { Text::default() }], " ")
+            Some(Reply { method, count, arg_summary }) => {
+                let name = method.strip_prefix(self.fold_key.method).and_then(|it| it.strip_prefix('-'));
+                let name = text!("{} {}", describe::arrow(!self.fold_key.from), name.unwrap_or(method));
+                Text::join([name, waits, if *count == 1 { arg_summary.text() } else { Text::default() }], " ")
             }
             None => Text::join(["after".into(), waits], " "),
         });
         let is_automatic = self.purpose == Purpose::Deliver
-            && self.cargo.as_ref().is_some_and(|it| it.acks == Acks::Automatic);
+            && self.carried.as_ref().is_some_and(|it| it.acks == Acks::Automatic);
         let window = if is_automatic {
             Some(Text::of(Ink::Dim, "auto-ack"))
         } else {
@@ -243,7 +249,7 @@ impl Step {
     }
 
     fn unacked(&self, Window { unacked, prefetch }: Window) -> Text {
-        let up_to = if self.cargo.is_some() && self.count > 1 { "up to " } else { "" };
+        let up_to = if self.carried.is_some() && self.count > 1 { "up to " } else { "" };
         match prefetch {
             Prefetch::Limit(limit) if unacked >= limit => {
                 text!(Ink::Warning, "{up_to}{unacked}/{limit} unacked: full")
@@ -266,7 +272,7 @@ fn outcome(command: &Command<'_>) -> Text {
     Text::join([name, requeue].into_iter().flatten().map(Text::from), ", ")
 }
 
-impl Cargo {
+impl CarriedMessages {
     #[inline]
     fn route(&self) -> Route<'_> {
         Route { exchange: self.exchange.as_deref(), key: &self.key }

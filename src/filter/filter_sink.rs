@@ -5,7 +5,7 @@ use std::io;
 
 use foldhash::HashSet;
 
-use super::prelude::Preludes;
+use super::handshakes::Handshakes;
 use super::selection::Conn;
 use super::vocabulary::{CONNECTION, FINDING, IDENTITY};
 use super::{Selection, Verdict};
@@ -24,14 +24,14 @@ pub enum Audience {
     Report,
 }
 
-pub struct Sieve<'a> {
+pub struct FilterSink<'a> {
     selection: &'a Selection,
     audience: Audience,
     sink: &'a mut dyn Sink,
     messages: MessageSet,
     /// The open connections of which something was shown.
     shown: HashSet<u64>,
-    preludes: Preludes,
+    handshakes: Handshakes,
     /// The first few connections, for as long as `--conn` has matched none.
     others: Option<BTreeMap<u64, String>>,
     connections: u64,
@@ -39,15 +39,15 @@ pub struct Sieve<'a> {
     has_matched: bool,
 }
 
-impl<'a> Sieve<'a> {
+impl<'a> FilterSink<'a> {
     pub fn new(selection: &'a Selection, audience: Audience, sink: &'a mut dyn Sink) -> Self {
-        Sieve {
+        FilterSink {
             selection,
             audience,
             sink,
             messages: MessageSet::default(),
             shown: HashSet::default(),
-            preludes: Preludes::default(),
+            handshakes: Handshakes::default(),
             others: Some(BTreeMap::new()),
             connections: 0,
             has_matched: selection.is_everything(),
@@ -77,12 +77,12 @@ impl<'a> Sieve<'a> {
     fn seek(&mut self, conn: &Conn, connection: &Connection, record: &Record<'_>) {
         if conn.is(connection) {
             self.others = None;
-            let preludes = self.preludes.take(connection);
-            if !preludes.is_empty() {
+            let handshakes = self.handshakes.take(connection);
+            if !handshakes.is_empty() {
                 // The connection had no name yet, so these are chosen by its number.
                 let by_number =
                     Selection { conn: Some(Conn::Number(connection.number)), ..self.selection.clone() };
-                for kept in preludes {
+                for kept in handshakes {
                     kept.replay(|record| {
                         let is_selected = by_number.selects(record);
                         self.has_matched |= is_selected;
@@ -91,7 +91,7 @@ impl<'a> Sieve<'a> {
                 }
             }
         } else if let Record::Connection(_) = record {
-            self.preludes.take(connection);
+            self.handshakes.take(connection);
             self.connections += 1;
             if let Some(others) = &mut self.others {
                 // The debug form of a string escapes what a terminal would obey.
@@ -102,11 +102,11 @@ impl<'a> Sieve<'a> {
                 }
             }
         } else if matches!(conn, Conn::Name(_)) && connection.name().is_none() {
-            self.preludes.keep(record);
+            self.handshakes.keep(record);
         }
     }
 
-    fn sift(&mut self, record: &Record<'_>) {
+    fn pass_on(&mut self, record: &Record<'_>) {
         let passes = self.passes(record);
         self.pass_on_if(passes, record);
     }
@@ -168,20 +168,20 @@ impl<'a> Sieve<'a> {
     }
 }
 
-impl Sieve<'_> {
+impl FilterSink<'_> {
     /// For a selection of everything.
     pub fn bypass(&mut self) -> &mut dyn Sink {
         self.sink
     }
 }
 
-impl Sink for Sieve<'_> {
+impl Sink for FilterSink<'_> {
     #[inline]
     fn record(&mut self, record: &Record<'_>) {
         if let (Some(conn), Some(connection)) = (&self.selection.conn, record.connection()) {
             self.seek(conn, connection, record);
         }
-        self.sift(record);
+        self.pass_on(record);
     }
 
     fn flush(&mut self, urgency: Urgency) -> io::Result<()> {

@@ -3,32 +3,32 @@
 use std::cell::RefCell;
 
 use super::Epoch;
-use crate::analysis::findings::{self, Casebook, Over};
-use crate::analysis::journeys::Lane;
+use crate::analysis::findings::{self, Ended, FindingLog};
+use crate::analysis::journeys::QueueKey;
 use crate::model::*;
 
 const STALL: Span = Span::seconds(5);
 const FLOOD: u32 = 100;
 
-pub struct Tap {
+pub struct Subscription {
     /// Gets have none.
     pub tag: Option<Box<[u8]>>,
     pub queue: Option<Box<[u8]>>,
     pub channel: Option<u16>,
     /// That of its queue, if the queue is known.
-    pub shared_lane: Option<Lane>,
-    pub own_lane: Lane,
+    pub shared_queue_key: Option<QueueKey>,
+    pub own_queue_key: QueueKey,
     /// The packet and epoch in which it subscribed.
     pub subscribed: Option<(Stamp, Epoch)>,
-    pub flow: RefCell<Flow>,
+    pub state: RefCell<SubscriptionState>,
 }
 
 #[derive(Default)]
-pub struct Flow {
+pub struct SubscriptionState {
     pub acks: Acks,
     pub prefetch: Prefetch,
     pub sharing: Sharing,
-    pub standing: Standing,
+    pub status: Status,
     pub deliveries: u64,
     pub acked: u64,
     credit: Option<u32>,
@@ -46,7 +46,7 @@ pub struct Flow {
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Standing {
+pub enum Status {
     #[default]
     Active,
     /// It is sent nothing more, but can still settle what it has.
@@ -63,18 +63,18 @@ pub enum Fullness {
     NoCredit,
 }
 
-impl Flow {
+impl SubscriptionState {
     pub fn new(sharing: Sharing, acks: Acks, prefetch: Prefetch) -> Self {
-        Flow { sharing, acks, prefetch, ..Flow::default() }
+        SubscriptionState { sharing, acks, prefetch, ..SubscriptionState::default() }
     }
 
     #[inline]
     pub fn is_active(&self) -> bool {
-        self.standing == Standing::Active
+        self.status == Status::Active
     }
 
     pub fn cancel(&mut self) {
-        self.standing = self.standing.max(Standing::Cancelled);
+        self.status = self.status.max(Status::Cancelled);
     }
 
     /// Whether the broker keeps each delivery until it is settled.
@@ -115,17 +115,17 @@ impl Flow {
     }
 }
 
-impl Tap {
+impl Subscription {
     /// `shared` is the channel's own limit, and how many of its deliveries are unsettled.
     #[inline]
-    pub fn deliver(&self, awaited: bool, shared: Window, stamp: Stamp, epoch: Epoch, cases: &mut Casebook) {
-        let flow = &mut *self.flow.borrow_mut();
-        flow.enter(epoch);
-        flow.deliveries += 1;
-        flow.credit = flow.credit.map(|credit| credit.saturating_sub(1));
+    pub fn deliver(&self, awaited: bool, shared: Window, stamp: Stamp, epoch: Epoch, log: &mut FindingLog) {
+        let state = &mut *self.state.borrow_mut();
+        state.enter(epoch);
+        state.deliveries += 1;
+        state.credit = state.credit.map(|credit| credit.saturating_sub(1));
         if awaited {
-            flow.unacked += 1;
-            flow.max_unacked = flow.max_unacked.max(flow.unacked);
+            state.unacked += 1;
+            state.max_unacked = state.max_unacked.max(state.unacked);
         }
         let shared_limit = match shared.prefetch {
             Prefetch::Limit(limit) if awaited && self.tag.is_some() && shared.unacked >= limit => {
@@ -133,61 +133,61 @@ impl Tap {
             }
             _ => None,
         };
-        flow.full = flow.fullness().or(shared_limit).map(|fullness| (stamp, fullness));
-        let unlimited = flow.prefetch == Prefetch::Unlimited && shared.prefetch == Prefetch::Unlimited;
-        if awaited && unlimited && flow.unacked >= FLOOD && flow.unacked == flow.max_unacked {
-            findings::delivery::unlimited_prefetch(cases, self, stamp, flow.unacked);
+        state.full = state.fullness().or(shared_limit).map(|fullness| (stamp, fullness));
+        let unlimited = state.prefetch == Prefetch::Unlimited && shared.prefetch == Prefetch::Unlimited;
+        if awaited && unlimited && state.unacked >= FLOOD && state.unacked == state.max_unacked {
+            findings::delivery::unlimited_prefetch(log, self, stamp, state.unacked);
         }
     }
 
     /// A delivery of the current epoch is outstanding no more, or again.
     #[inline]
     pub fn count(&self, change: i32, epoch: Epoch) {
-        let flow = &mut *self.flow.borrow_mut();
-        flow.enter(epoch);
-        flow.unacked = flow.unacked.saturating_add_signed(change);
+        let state = &mut *self.state.borrow_mut();
+        state.enter(epoch);
+        state.unacked = state.unacked.saturating_add_signed(change);
     }
 
     /// The same for a delivery whose ack waits for a commit.
     pub fn count_uncommitted(&self, change: i32, epoch: Epoch) {
         self.count(change, epoch);
-        let flow = &mut *self.flow.borrow_mut();
-        if let Some((since, Fullness::Prefetch(limit))) = flow.full {
-            flow.full = Some((since, Fullness::Uncommitted(limit)));
+        let state = &mut *self.state.borrow_mut();
+        if let Some((since, Fullness::Prefetch(limit))) = state.full {
+            state.full = Some((since, Fullness::Uncommitted(limit)));
         }
     }
 
-    pub fn grant(&self, credit: u32, stamp: Stamp, epoch: Epoch, cases: &mut Casebook) {
-        let mut flow = self.flow.borrow_mut();
-        flow.enter(epoch);
+    pub fn grant(&self, credit: u32, stamp: Stamp, epoch: Epoch, log: &mut FindingLog) {
+        let mut state = self.state.borrow_mut();
+        state.enter(epoch);
         // A consumer that takes back the credit that it has left is paused, and not stalled.
-        flow.paused = credit == 0 && (flow.paused || flow.credit > Some(0));
-        let is_changed = flow.credit.replace(credit) != Some(credit);
-        drop(flow);
+        state.paused = credit == 0 && (state.paused || state.credit > Some(0));
+        let is_changed = state.credit.replace(credit) != Some(credit);
+        drop(state);
         if is_changed {
-            self.relieve(stamp, epoch, Over::Yes, cases);
+            self.end_stall(stamp, epoch, Ended::Yes, log);
         }
     }
 
     /// The consumer has done something, or ended, and so has any stall.
     #[inline]
-    pub fn relieve(&self, stamp: Stamp, epoch: Epoch, over: Over, cases: &mut Casebook) {
-        let stalled = self.suspect_stall(stamp, epoch, over, cases);
-        let flow = &mut *self.flow.borrow_mut();
-        flow.enter(epoch);
-        flow.stalled += stalled;
-        flow.full = flow.fullness().map(|fullness| (stamp, fullness));
+    pub fn end_stall(&self, stamp: Stamp, epoch: Epoch, ended: Ended, log: &mut FindingLog) {
+        let stalled = self.suspect_stall(stamp, epoch, ended, log);
+        let state = &mut *self.state.borrow_mut();
+        state.enter(epoch);
+        state.stalled += stalled;
+        state.full = state.fullness().map(|fullness| (stamp, fullness));
     }
 
     /// Files a stall if there is one, and gives its length.
     #[inline]
-    pub fn suspect_stall(&self, now: Stamp, epoch: Epoch, over: Over, cases: &mut Casebook) -> Span {
-        let flow = self.flow.borrow();
-        match flow.full {
+    pub fn suspect_stall(&self, now: Stamp, epoch: Epoch, ended: Ended, log: &mut FindingLog) -> Span {
+        let state = self.state.borrow();
+        match state.full {
             Some((since, fullness))
-                if now.since(since) >= STALL && flow.epoch == epoch && epoch.is_two_sided() =>
+                if now.since(since) >= STALL && state.epoch == epoch && epoch.is_two_sided() =>
             {
-                findings::delivery::prefetch_stall(cases, self, fullness, since, now, over);
+                findings::delivery::prefetch_stall(log, self, fullness, since, now, ended);
                 now.since(since)
             }
             _ => Span::ZERO,
@@ -197,33 +197,33 @@ impl Tap {
     /// Only where every delivery and settlement of the consumer has been seen.
     #[inline]
     pub fn window(&self, shared: Window, epoch: Epoch) -> Option<Window> {
-        let flow = self.flow.borrow();
+        let state = self.state.borrow();
         let exact =
             self.subscribed.is_some_and(|(_, subscribed)| subscribed == epoch) && epoch.is_two_sided();
-        (exact && flow.acks != Acks::Automatic).then(|| match (flow.prefetch, shared.prefetch) {
+        (exact && state.acks != Acks::Automatic).then(|| match (state.prefetch, shared.prefetch) {
             (Prefetch::Unlimited, Prefetch::Limit(_)) => shared,
-            (prefetch, _) => Window { unacked: flow.unacked, prefetch },
+            (prefetch, _) => Window { unacked: state.unacked, prefetch },
         })
     }
 
     /// Nothing for gets.
     pub fn report(&self, shared: Prefetch) -> Option<Consumer> {
-        let flow = self.flow.borrow();
-        let limited_by_channel = flow.prefetch == Prefetch::Unlimited && flow.acks != Acks::Automatic;
+        let state = self.state.borrow();
+        let limited_by_channel = state.prefetch == Prefetch::Unlimited && state.acks != Acks::Automatic;
         Some(Consumer {
             tag: self.tag.clone()?,
             queue: self.queue.clone(),
-            acks: flow.acks,
+            acks: state.acks,
             prefetch: if limited_by_channel && matches!(shared, Prefetch::Limit(_)) {
                 shared
             } else {
-                flow.prefetch
+                state.prefetch
             },
-            deliveries: flow.deliveries,
-            acked: flow.acked,
+            deliveries: state.deliveries,
+            acked: state.acked,
             // A consumer that is not known to acknowledge may owe nothing.
-            max_unacked: if flow.acks == Acks::Unknown { 0 } else { flow.max_unacked },
-            stalled: flow.stalled,
+            max_unacked: if state.acks == Acks::Unknown { 0 } else { state.max_unacked },
+            stalled: state.stalled,
         })
     }
 }

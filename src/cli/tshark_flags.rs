@@ -8,7 +8,7 @@ use crate::console::{self, Printable};
 use crate::model::View;
 
 #[derive(clap::Args)]
-pub struct Habits {
+pub struct TsharkFlags {
     /// We never resolve names, and always flush a running capture's lines.
     #[arg(short = 'n', short_aliases = ['l', 'U'], action = ArgAction::Count, hide = true)]
     _already_so: u8,
@@ -34,7 +34,7 @@ fn format(name: &str) -> Result<Format, &'static str> {
     }
 }
 
-impl Habits {
+impl TsharkFlags {
     pub fn apply(&self, output: &mut OutputArgs) {
         output.json |= self.format == Some(Format::Json);
         if self.details && !output.json {

@@ -7,7 +7,7 @@ use crate::model::*;
 
 /// By connection number.
 #[derive(Default)]
-pub struct Preludes(BTreeMap<u64, Vec<Kept>>);
+pub struct Handshakes(BTreeMap<u64, Vec<Kept>>);
 
 pub struct Kept {
     /// As it was then.
@@ -37,7 +37,7 @@ struct Software {
     version: Option<Box<[u8]>>,
 }
 
-impl Preludes {
+impl Handshakes {
     /// A name comes before a connection does any work, so nothing after that is kept.
     pub fn keep(&mut self, record: &Record<'_>) {
         let Some(Origin { connection, from, channel, stamp }) = record.origin() else { return };

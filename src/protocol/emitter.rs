@@ -5,7 +5,7 @@ use crate::model::*;
 use crate::util::cursor::{Flaw, Problem};
 
 /// Knows the connection, side, packet and stream offset of the frame in hand.
-pub struct Out<'a> {
+pub struct Emitter<'a> {
     pub from: Side,
     pub context: &'a Context,
     /// Of the frame, in its side's stream.
@@ -19,7 +19,7 @@ pub struct Out<'a> {
     masks: Option<Vec<Mask>>,
 }
 
-impl<'a> Out<'a> {
+impl<'a> Emitter<'a> {
     pub fn new(
         observer: &'a mut dyn Observer,
         context: &'a Context,
@@ -27,7 +27,7 @@ impl<'a> Out<'a> {
         from: Side,
         stamp: Stamp,
     ) -> Self {
-        Out { from, context, offset: 0, stamp, handle, observer, frames_read: 0, masks: None }
+        Emitter { from, context, offset: 0, stamp, handle, observer, frames_read: 0, masks: None }
     }
 
     #[inline]

@@ -5,16 +5,16 @@
 
 use std::hash::{BuildHasher, Hash, Hasher};
 
-use super::step::{Likeness, PAUSE, Step, is_setup};
+use super::step::{FoldKey, PAUSE, Step, is_setup};
 use crate::model::*;
 use crate::render::text::kit::units::Counted;
-use crate::render::text::kit::{Bundle, Extent, Ink, Style, Text, describe, text};
+use crate::render::text::kit::{Extent, Ink, RowBlock, Style, Text, describe, text};
 
 /// How far back a reply looks for its request, and a command for its like.
 pub const REACH: usize = 16;
 
 #[derive(Clone)]
-pub struct Lane {
+pub struct ChannelTimeline {
     pub channel: Option<u16>,
     pub title: Text,
     pub steps: Vec<Step>,
@@ -35,9 +35,9 @@ pub struct Lane {
     carriers: Sides<Option<usize>>,
 }
 
-impl Lane {
-    pub fn new(connection: &Connection, channel: Option<u16>) -> Lane {
-        Lane {
+impl ChannelTimeline {
+    pub fn new(connection: &Connection, channel: Option<u16>) -> ChannelTimeline {
+        ChannelTimeline {
             channel,
             title: describe::connection(connection, channel),
             steps: Vec::new(),
@@ -84,7 +84,7 @@ impl Lane {
         if !is_plain || is_setup(command.purpose) || origin.stamp.since(self.latest?) >= PAUSE {
             return None;
         }
-        let is_like = |Step { likeness: it, .. }: &Step| {
+        let is_like = |Step { fold_key: it, .. }: &Step| {
             std::ptr::eq(it.method, command.method)
                 && it.from == origin.from
                 && it.variety == outcome(command)
@@ -120,21 +120,21 @@ impl Lane {
         let pause = delta.filter(|&delta| delta >= PAUSE && self.is_out_of_pace(delta));
         let variety = if is_setup { digest(command.args) } else { outcome(command) };
         let alarm = notes.alarm.map_or(0, |(code, _)| code as u64 + 1);
-        let likeness = Likeness {
+        let fold_key = FoldKey {
             from: origin.from,
             variety: variety ^ alarm << 8 ^ u64::from(fails) << 16,
             method: command.method,
         };
         // A refusal that recurs is part of the flow. It must stay below the message that it refuses.
         let recurs = command.purpose == Purpose::Settle
-            && self.steps.iter().rev().take(REACH).any(|step| step.likeness == likeness);
+            && self.steps.iter().rev().take(REACH).any(|step| step.fold_key == fold_key);
         let stands_out = is_setup || notable && !recurs;
-        let like = if folds && pause.is_none() { self.like(likeness, stands_out) } else { None };
+        let like = if folds && pause.is_none() { self.like(fold_key, stands_out) } else { None };
         let index = like.unwrap_or_else(|| {
             if pause.is_some() || stands_out || self.is_after_settling(command.purpose) {
                 (self.run, self.looping) = (0, false);
             }
-            let mut step = Step::new(likeness, stamp, command, notes, extent);
+            let mut step = Step::new(fold_key, stamp, command, notes, extent);
             (step.delta, step.notable) = (delta, notable);
             self.steps.push(step);
             self.run = REACH.min(self.run + 1);
@@ -168,7 +168,7 @@ impl Lane {
 
     fn step_of(&mut self, request: Request, from: Side) -> Option<&mut Step> {
         let made = |step: &&mut Step| {
-            (step.likeness.method, step.likeness.from) == (request.method, from)
+            (step.fold_key.method, step.fold_key.from) == (request.method, from)
                 && (step.first.packet..=step.last.packet).contains(&request.stamp.packet)
         };
         // Of requests that shared a packet, the earliest is answered first.
@@ -191,10 +191,10 @@ impl Lane {
 
     /// The step to count a command in. One that `stands_out` is folded only from its third time on.
     #[inline]
-    fn like(&mut self, likeness: Likeness, stands_out: bool) -> Option<usize> {
+    fn like(&mut self, fold_key: FoldKey, stands_out: bool) -> Option<usize> {
         let count = self.steps.len();
         let mut likes =
-            (count.saturating_sub(REACH)..count).rev().filter(|&at| self.steps[at].likeness == likeness);
+            (count.saturating_sub(REACH)..count).rev().filter(|&at| self.steps[at].fold_key == fold_key);
         let latest = likes.next()?;
         if latest + self.run >= count && (!stands_out || self.looping || latest + 1 == count) {
             return Some(latest);
@@ -205,7 +205,7 @@ impl Lane {
         Some(latest)
     }
 
-    /// Takes out a step that is out of reach, or any once the lane is complete.
+    /// Takes out a step that is out of reach, or any once the channel timeline is complete.
     pub fn hide(&mut self, index: usize) {
         let hidden = self.steps.remove(index);
         self.steps[index].hidden_before += hidden.hidden_before + hidden.commands();
@@ -216,7 +216,7 @@ impl Lane {
     }
 
     /// Takes out the steps that are out of reach.
-    pub fn retire(&mut self, style: &Style) -> Bundle {
+    pub fn retire(&mut self, style: &Style) -> RowBlock {
         let count = self.steps.len() - REACH;
         let rows = self.rows(count, style);
         self.steps.drain(..count);
@@ -225,16 +225,16 @@ impl Lane {
     }
 
     /// The title, and then the marks.
-    pub fn head(&self) -> Bundle {
-        let mut rows = Bundle::default();
+    pub fn head(&self) -> RowBlock {
+        let mut rows = RowBlock::default();
         rows.push(0, [&self.title]);
         self.marks.iter().for_each(|(packet, mark)| rows.push(*packet, [mark]));
         rows
     }
 
     /// The first `count` steps, each under the number of its packet.
-    pub fn rows(&self, count: usize, style: &Style) -> Bundle {
-        let mut rows = Bundle::default();
+    pub fn rows(&self, count: usize, style: &Style) -> RowBlock {
+        let mut rows = RowBlock::default();
         for (index, step) in self.steps.iter().enumerate().take(count) {
             if step.hidden_before > 0 {
                 rows.push(0, [&text!(Ink::Dim, "⋮ {}", Counted(step.hidden_before, "command"))]);

@@ -8,18 +8,18 @@ const ROOM: usize = 72;
 const IDENTIFIER: usize = 22;
 
 #[derive(Clone, Default)]
-pub struct Gist {
+pub struct ArgSummary {
     words: Vec<Text>,
     is_cut: bool,
 }
 
-impl Gist {
-    /// A reply's gist leaves out what only repeats its `request`.
-    pub fn of(command: &Command<'_>, request: Option<&Gist>, extent: Extent) -> Gist {
+impl ArgSummary {
+    /// A reply's summary leaves out what only repeats its `request`.
+    pub fn of(command: &Command<'_>, request: Option<&ArgSummary>, extent: Extent) -> ArgSummary {
         let (mut subjects, mut rest, mut identifiers) = (Vec::new(), Vec::new(), Vec::new());
         if extent == Extent::Full {
             command.args.each(|field| rest.push(setting(field.name, field.value, usize::MAX)));
-            return Gist { words: rest, is_cut: false };
+            return ArgSummary { words: rest, is_cut: false };
         }
         let reason = describe::reason_of(command);
         subjects
@@ -60,7 +60,7 @@ impl Gist {
             used += word.width() + 1;
             words.extend((!is_cut).then_some(word));
         }
-        Gist { words, is_cut }
+        ArgSummary { words, is_cut }
     }
 
     pub fn text(&self) -> Text {

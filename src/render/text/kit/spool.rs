@@ -15,11 +15,11 @@ const IN_MEMORY: usize = 1 << 20;
 const CELL_END: char = '\x1f';
 const ROW_END: char = '\x1e';
 
-/// Rows of cells on their way to a [`Shelf`].
+/// Rows of cells on their way to a [`RowSpool`].
 #[derive(Clone, Default)]
-pub struct Bundle(String);
+pub struct RowBlock(String);
 
-impl Bundle {
+impl RowBlock {
     pub fn push<'a>(&mut self, number: u64, cells: impl IntoIterator<Item = &'a Text>) {
         self.0.push_str(itoa::Buffer::new().format(number));
         for cell in cells {
@@ -29,7 +29,7 @@ impl Bundle {
         self.0.push(ROW_END);
     }
 
-    pub fn append(&mut self, other: &Bundle) {
+    pub fn append(&mut self, other: &RowBlock) {
         self.0.push_str(&other.0);
     }
 
@@ -47,29 +47,34 @@ impl Bundle {
     }
 }
 
-/// Gives bundles back in the order of their keys. Only the keys stay in memory.
-pub struct Shelf<K> {
+/// Gives blocks back in the order of their keys. Only the keys stay in memory.
+pub struct RowSpool<K> {
     file: RefCell<SpooledTempFile>,
-    /// With each bundle's offset and size.
+    /// With each block's offset and size.
     index: Vec<(K, u64, usize)>,
     end: u64,
     error: Option<io::Error>,
 }
 
-impl<K> Default for Shelf<K> {
+impl<K> Default for RowSpool<K> {
     fn default() -> Self {
-        Shelf { file: RefCell::new(SpooledTempFile::new(IN_MEMORY)), index: Vec::new(), end: 0, error: None }
+        RowSpool {
+            file: RefCell::new(SpooledTempFile::new(IN_MEMORY)),
+            index: Vec::new(),
+            end: 0,
+            error: None,
+        }
     }
 }
 
-impl<K: Ord + Copy> Shelf<K> {
-    pub fn put(&mut self, key: K, bundle: &Bundle) {
+impl<K: Ord + Copy> RowSpool<K> {
+    pub fn put(&mut self, key: K, block: &RowBlock) {
         let file = self.file.get_mut();
-        match file.seek(SeekFrom::Start(self.end)).and_then(|_| file.write_all(bundle.0.as_bytes())) {
-            Ok(()) => self.index.push((key, self.end, bundle.size())),
+        match file.seek(SeekFrom::Start(self.end)).and_then(|_| file.write_all(block.0.as_bytes())) {
+            Ok(()) => self.index.push((key, self.end, block.size())),
             Err(error) => self.error = Some(in_temporary_file(error)),
         }
-        self.end += bundle.size() as u64;
+        self.end += block.size() as u64;
     }
 
     /// Gives the latest error since the last call.
@@ -77,8 +82,11 @@ impl<K: Ord + Copy> Shelf<K> {
         self.error.take().map_or(Ok(()), Err)
     }
 
-    /// Merges in bundles that are `unfinished`. Those with the same key come in the order of their making.
-    pub fn bundles(&self, mut unfinished: Vec<(K, Bundle)>) -> impl Iterator<Item = io::Result<(K, Bundle)>> {
+    /// Merges in blocks that are `unfinished`. Those with the same key come in the order of their making.
+    pub fn blocks(
+        &self,
+        mut unfinished: Vec<(K, RowBlock)>,
+    ) -> impl Iterator<Item = io::Result<(K, RowBlock)>> {
         let mut shelved: Vec<_> = self.index.iter().collect();
         shelved.sort_unstable();
         unfinished.sort_by_key(|(key, _)| *key);
@@ -87,24 +95,24 @@ impl<K: Ord + Copy> Shelf<K> {
         std::iter::from_fn(move || {
             match shelved.next_if(|it| unfinished.peek().is_none_or(|(key, _)| it.0 <= *key)) {
                 Some(&(key, offset, size)) => {
-                    Some(self.read(offset, size).map(|bundle| (key, bundle)).map_err(in_temporary_file))
+                    Some(self.read(offset, size).map(|block| (key, block)).map_err(in_temporary_file))
                 }
                 None => unfinished.next().map(Ok),
             }
         })
     }
 
-    /// A reader for each bundle with that key, in the order in which they were put.
-    pub fn under(&self, key: K) -> Vec<impl Fn() -> io::Result<Bundle>> {
+    /// A reader for each block with that key, in the order in which they were put.
+    pub fn under(&self, key: K) -> Vec<impl Fn() -> io::Result<RowBlock>> {
         let places = self.index.iter().filter(|it| it.0 == key);
         places.map(|&(_, offset, size)| move || self.read(offset, size).map_err(in_temporary_file)).collect()
     }
 
-    fn read(&self, offset: u64, size: usize) -> io::Result<Bundle> {
+    fn read(&self, offset: u64, size: usize) -> io::Result<RowBlock> {
         let (mut file, mut bytes) = (self.file.borrow_mut(), vec![0; size]);
         file.seek(SeekFrom::Start(offset))?;
         file.read_exact(&mut bytes)?;
-        String::from_utf8(bytes).map(Bundle).map_err(io::Error::other)
+        String::from_utf8(bytes).map(RowBlock).map_err(io::Error::other)
     }
 }
 
