@@ -97,7 +97,7 @@ struct Twins {
 
 impl QueueKey {
     pub const RETURNS: QueueKey = QueueKey(0);
-    /// Returns that do not mean that no queue took the message.
+    /// For returned messages that a queue may have taken as well.
     pub const RETURNED_COPIES: QueueKey = QueueKey(1);
 
     pub fn of(name: impl std::hash::Hash) -> QueueKey {
@@ -106,7 +106,7 @@ impl QueueKey {
 }
 
 impl Identity {
-    /// Nothing for a message that has no id and is not whole.
+    /// Returns `None` for a message that has no id and is not whole.
     #[inline]
     pub fn of(message: &Message<'_>) -> Option<Identity> {
         if let Some(id @ [_, ..]) = message.message_id {
@@ -288,7 +288,7 @@ impl Journeys {
     }
 
     /// Where else a message may have been published, because one of the two virtual hosts was not captured.
-    /// Nothing if several have such a message.
+    /// Returns `None` if several have such a message.
     #[inline(never)]
     fn other_vhost(&self, identity: Identity, own: Vhost) -> Option<Vhost> {
         if own != Vhost::UNKNOWN {

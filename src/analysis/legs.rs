@@ -180,7 +180,7 @@ impl Legs {
         Some(Discovery::Repeats(repeat.handle, front.server))
     }
 
-    /// Nothing once the connection has ended.
+    /// Returns `None` once the connection has ended.
     fn leg(&self, carrier: Carrier) -> Option<Leg> {
         self.legs[carrier.handle.0].filter(|leg| leg.number == carrier.number)
     }
@@ -199,7 +199,7 @@ impl Legs {
 }
 
 impl Leg {
-    /// Whether both opened together, or both before the capture began.
+    /// Returns whether both opened together, or both before the capture began.
     fn opened_with(&self, other: &Leg) -> bool {
         match (self.opened, other.opened) {
             (Some(own), Some(other)) => own.minus(other).abs() < FORWARDING,

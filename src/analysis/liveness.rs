@@ -117,7 +117,7 @@ impl Liveness {
         self.sides[from].finished = true;
     }
 
-    /// Gives the silence that this signal ends, if it was a gap.
+    /// Returns the silence that this signal ends, if it was a gap.
     #[inline(always)]
     pub fn signal(
         &mut self,
@@ -186,7 +186,7 @@ impl Liveness {
         silence
     }
 
-    /// TCP has ended, or the input has. Gives the gaps that were still running.
+    /// TCP has ended, or the input has. Returns the gaps that were still running.
     pub fn stop(
         &mut self,
         stamp: Stamp,
@@ -213,7 +213,7 @@ impl Liveness {
         }
     }
 
-    /// Whether both sides were keeping to their heartbeats, and would have sent many in this pause.
+    /// Returns whether both sides were keeping to their heartbeats, and would have sent many in this pause.
     pub fn rules_out_pause(&self, start: Time, pause: Span, connection: &Connection) -> bool {
         Side::BOTH.into_iter().all(|side| {
             let silence = self.length(side, Stamp::new(0, start), connection);
@@ -261,7 +261,7 @@ impl Liveness {
         Some(silence)
     }
 
-    /// Nothing where the silence is not the side's own, or may be the capture's.
+    /// Returns `None` where the silence is not the side's own, or may be the capture's.
     #[inline(always)]
     fn length(&self, side: Side, until: Stamp, connection: &Connection) -> Option<Span> {
         let activity = &self.sides[side];

@@ -121,7 +121,7 @@ impl<'a> Analysis<'a> {
         findings::capture::clock_jump(&mut self.shared.log, stamp, jump);
     }
 
-    /// Whether some connection would have had heartbeats in so long a pause of the whole capture.
+    /// Returns whether some connection would have had heartbeats in so long a pause of the whole capture.
     pub fn rules_out_pause(&self, start: Time, pause: Span) -> bool {
         self.trackers.iter().flatten().any(|tracker| tracker.rules_out_pause(start, pause))
     }

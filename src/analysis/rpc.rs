@@ -206,7 +206,7 @@ impl Calls {
         sink.record(&Record::Rpc(origin, &rpc));
     }
 
-    /// How replies to the call's address have been paired. Nothing if none has been seen.
+    /// How replies to the call's address have been paired. Returns `None` if none has been seen.
     fn pairing(&self, key: Key, call: &Call) -> Option<PairedBy> {
         self.answered.get(&call.vhost.mix(key.0)).copied()
     }

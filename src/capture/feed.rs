@@ -123,7 +123,7 @@ impl Feed {
         }
     }
 
-    /// Whether its packets come from a capture that is running now.
+    /// Returns whether its packets come from a capture that is running now.
     pub fn is_running(&self) -> bool {
         self.pace == Pace::Live || self.was_current
     }

@@ -101,7 +101,7 @@ impl Files {
 }
 
 impl Part {
-    /// Gives what has been read of it already, and a reader for the rest.
+    /// Returns what has been read of it already, and a reader for the rest.
     pub fn open(self, progress: &Arc<AtomicU64>) -> Result<(Vec<Batch>, Reader<'static>), OpenError> {
         let Part { path, open, .. } = self;
         let reopen = || Ok((Vec::new(), reader_for(&path, progress.clone())?));

@@ -25,7 +25,7 @@ impl KeyLogFile {
         KeyLogFile { path: path.into(), position: 0, length: 0, fresh: vec![Bytes::new()] }
     }
 
-    /// Gives the text that has been added since the last call.
+    /// Returns the text that has been added since the last call.
     pub fn read(&mut self) -> io::Result<Bytes> {
         let mut file = File::open(&self.path)?;
         if self.position > 0 {

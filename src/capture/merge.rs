@@ -46,7 +46,7 @@ impl Merge {
         Merge { unopened: parts.into(), open: Vec::new(), numbered: 0, withheld: false, progress }
     }
 
-    /// Whether the next file starts before this time.
+    /// Returns whether the next file starts before this time.
     fn is_due(&self, time: Option<Time>) -> bool {
         self.open.len() < limits::MERGED_FILES && self.unopened.front().is_some_and(|part| part.starts < time)
     }
@@ -134,7 +134,7 @@ impl Iterator for Merge {
 }
 
 impl OpenPart {
-    /// Makes sure that it has a batch, and says whether the file had one.
+    /// Makes sure that it has a batch, and returns whether the file had one.
     fn read_on(&mut self) -> bool {
         if self.batches.is_empty() {
             self.batches.extend(self.reader.next().map(|batch| named(batch, &self.path)));
@@ -142,7 +142,7 @@ impl OpenPart {
         !self.batches.is_empty()
     }
 
-    /// The time of its next packet. Nothing if its next batch has none.
+    /// The time of its next packet. Returns `None` if its next batch has none.
     fn time(&self) -> Option<Time> {
         let (taken, left) = self.batches.front()?.packets.split_at(self.taken);
         let time = left.iter().take(SAMPLE).map(|packet| packet.stamp.time).min()?;

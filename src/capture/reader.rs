@@ -20,7 +20,7 @@ enum Format {
 }
 
 impl Format {
-    /// Reads the block that starts `bytes`, and gives its length.
+    /// Reads the block that starts `bytes`, and returns its length.
     #[inline(always)]
     fn block<'a>(&mut self, bytes: &'a [u8]) -> Result<(usize, Block<'a>), Obstacle> {
         match self {
@@ -29,7 +29,7 @@ impl Format {
         }
     }
 
-    /// Whether a packet plausibly starts here. It is shown [`SIGNATURE`] bytes.
+    /// Returns whether a packet plausibly starts here. It is shown [`SIGNATURE`] bytes.
     fn resumes(&self, bytes: &[u8]) -> bool {
         match self {
             Format::Pcap(pcap) => pcap.resumes(bytes),
@@ -102,7 +102,7 @@ impl<'a> Reader<'a> {
         Ok(Reader { source, format, window, offset: 0, last, state: State::Reading, damages: 0 })
     }
 
-    /// Whether the input so far stops inside a packet, as a buffered pipe's does.
+    /// Returns whether the input so far stops inside a packet, as a buffered pipe's does.
     pub(super) fn is_mid_packet(&self) -> bool {
         !self.window.is_empty()
     }

@@ -21,7 +21,7 @@ pub struct Window {
 }
 
 impl Window {
-    /// Reads once, and gives the number of new bytes.
+    /// Reads once, and returns the number of new bytes.
     pub fn fill(&mut self, source: &mut impl Read) -> io::Result<usize> {
         if self.buffer.len() < self.filled + CHUNK / 2 {
             self.buffer.resize(self.filled + CHUNK, 0);

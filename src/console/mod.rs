@@ -58,7 +58,7 @@ pub fn finish() {
     STDERR.drain().ok();
 }
 
-/// Whether a terminal would obey this character, or let it reorder or hide the text around it.
+/// Returns whether a terminal would obey this character, or let it reorder or hide the text around it.
 pub fn is_unprintable(character: char) -> bool {
     character.is_control()
         || matches!(

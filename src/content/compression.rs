@@ -21,7 +21,7 @@ fn compression(body: &Body<'_>) -> Option<(Compression, &'static str)> {
         .find_map(|word| known.into_iter().find(|(_, name)| word.eq_ignore_ascii_case(name.as_bytes())))
 }
 
-/// Nothing if the body is not compressed.
+/// Returns `None` if the body is not compressed.
 pub fn decompress(body: &Body<'_>) -> Result<Option<Vec<u8>>, String> {
     let Some((compression, name)) = compression(body) else { return Ok(None) };
     let inflated = match compression {

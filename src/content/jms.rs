@@ -19,7 +19,7 @@ pub struct Jms<'a> {
     /// With their wire types.
     pub properties: &'a dyn Fields,
     pub secrets: Secrets,
-    /// Nothing for a null body. An error is a sentence for the user.
+    /// It is `None` for a null body. An error is a sentence for the user.
     pub body: Result<Option<Value<'a>>, &'a str>,
 }
 

@@ -51,7 +51,7 @@ impl Decoded<'_> {
     }
 }
 
-/// Nothing where the bytes say it all, or some are missing. The error is a sentence for the user.
+/// Returns `None` where the bytes say it all, or some are missing. The error is a sentence for the user.
 pub fn decode<'a>(body: &Body<'a>) -> Result<Option<Decoded<'a>>, String> {
     if let Some(value) = body.value {
         return Ok(Some(Decoded { format: Format::Amqp, content: Content::Borrowed(value) }));

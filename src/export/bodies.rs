@@ -24,7 +24,7 @@ impl BodyFolder {
         Ok(BodyFolder { folder: folder.into(), saved: 0, decompressed: 0, incomplete: 0, renamed: 0 })
     }
 
-    /// Gives the path of the file, or of the decompressed one if there are two.
+    /// Returns the path of the file, or of the decompressed one if there are two.
     pub fn save(&mut self, id: MessageId, message: &Message<'_>) -> io::Result<PathBuf> {
         let (body, stem) = (&message.body, format!("{:06}-{}", id.0, message.kind));
         let path;

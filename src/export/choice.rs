@@ -97,7 +97,7 @@ pub struct Chooser<'a> {
 }
 
 impl Chooser<'_> {
-    /// Whether a connection that has not matched by this record never will.
+    /// Returns whether a connection that has not matched by this record never will.
     fn rules_out(&self, record: &Record<'_>) -> bool {
         let Record::Command(origin, command, _) = record else { return false };
         let is_past_login = !matches!(command.purpose, Purpose::Connection | Purpose::KeepAlive);

@@ -32,7 +32,7 @@ impl Datagram {
 pub struct Datagrams(VecDeque<Datagram>);
 
 impl Datagrams {
-    /// Gives the datagram that this fragment completes, or one that has too many fragments ever to be complete.
+    /// Returns the datagram that this fragment completes, or one that has too many fragments ever to be complete.
     pub fn add(&mut self, fragment: &Fragment, payload: &[u8], packet: u64, time: Time) -> Option<Datagram> {
         let index = self.0.iter().rposition(|it| it.first.key == fragment.key).unwrap_or_else(|| {
             let first = fragment.clone();

@@ -68,7 +68,7 @@ impl Destination {
         Ok((Destination { staged: Some((temporary, path)), has_old_content }, Output::File(file)))
     }
 
-    /// Whether installing the new capture would destroy an old one.
+    /// Returns whether installing the new capture would destroy an old one.
     pub fn would_replace(&self) -> bool {
         self.has_old_content && self.staged.is_some()
     }

@@ -135,7 +135,7 @@ impl Packets {
         }
     }
 
-    /// The length of the TCP payload that this packet holds or completes. Nothing once the packet has been written for good, or dropped.
+    /// The length of the TCP payload that this packet holds or completes. Returns `None` once the packet has been written for good, or dropped.
     fn payload_length(&mut self, packet: u64) -> Option<usize> {
         let joined = self.joined.get(&packet).map(|(_, layout)| layout.payload.len());
         joined.or_else(|| self.queue.get(packet).map(|held| held.payload().len()))

@@ -35,7 +35,7 @@ pub struct Pcapng {
     interfaces: HashMap<(u32, u32), u32>,
 }
 
-/// Whether we wrote this file.
+/// Returns whether we wrote this file.
 pub fn is_ours(file: impl Read) -> bool {
     let mut start = Vec::new();
     file.take(1024).read_to_end(&mut start).ok();
@@ -61,7 +61,7 @@ impl Pcapng {
         matches!(self.output, Output::File(_))
     }
 
-    /// Gives the position of the packet's bytes in the file.
+    /// Returns the position of the packet's bytes in the file.
     pub fn packet(&mut self, packet: &Packet<'_>) -> io::Result<u64> {
         let interface = self.interface(packet.link, packet.interface)?;
         let (nanos, captured) = (packet.stamp.time.0.max(0) as u64, packet.data.len() as u32);
@@ -128,7 +128,7 @@ impl Pcapng {
         Ok(number)
     }
 
-    /// Gives the position of `data` in the file.
+    /// Returns the position of `data` in the file.
     fn block(&mut self, block_type: u32, fields: &[u32], data: &[u8]) -> io::Result<u64> {
         if self.buffer.len() >= BUFFER {
             self.flush()?;

@@ -53,7 +53,7 @@ impl Held {
         Held { packet, data, layout, came, owner: Owner::NotYetKnown, waits_in: None, masks: None }
     }
 
-    /// Whether it holds a TCP segment that the pipeline has yet to place in its stream.
+    /// Returns whether it holds a TCP segment that the pipeline has yet to place in its stream.
     pub fn awaits_placement(&self) -> bool {
         matches!((&self.layout.content, self.owner), (Content::Tcp(_), Owner::NotYetKnown))
     }
@@ -132,7 +132,7 @@ impl Queue {
         self.held.insert(held.packet.stamp.packet, held);
     }
 
-    /// The packet with this number. Nothing once it has been written for good, or dropped.
+    /// The packet with this number. Returns `None` once it has been written for good, or dropped.
     pub fn get(&mut self, packet: u64) -> Option<&mut Held> {
         self.held.get_mut(&packet).or_else(|| self.early.get_mut(&packet).map(|(held, _)| held))
     }

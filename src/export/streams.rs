@@ -51,7 +51,7 @@ impl Streams {
         self.0.remove(&flow)
     }
 
-    /// Whether the connection may still turn out to be a broker's.
+    /// Returns whether the connection may still turn out to be a broker's.
     pub fn is_open(&self, flow: FlowId) -> bool {
         self.0.get(&flow).is_some_and(|streams| streams.0.iter().any(|stream| stream.decided < i64::MAX))
     }
@@ -80,7 +80,7 @@ impl Stream {
         self.cleared.push_back(Cleared { range, masks });
     }
 
-    /// Gives the payload's masks if they are final. Otherwise it waits for [`decide`](Self::decide).
+    /// Returns the payload's masks if they are final. Otherwise it waits for [`decide`](Self::decide).
     pub fn place(&mut self, payload: &Payload) -> Option<Vec<Mask>> {
         if payload.range.end <= self.decided {
             return Some(self.masks(&payload.range));

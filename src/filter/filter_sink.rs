@@ -160,7 +160,7 @@ impl<'a> FilterSink<'a> {
         }
     }
 
-    /// Whether the record goes with a message that was selected.
+    /// Returns whether the record goes with a message that was selected.
     fn follows(&mut self, message: MessageId, record: &Record<'_>) -> bool {
         // A journey cut off at the edge of `--conn` would look like a message that nobody received.
         let may_leave = matches!(self.audience, Audience::Text(views) if views.has(View::Journeys) && !views.has(View::Messages));

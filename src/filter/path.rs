@@ -21,7 +21,7 @@ impl Step {
     }
 }
 
-/// Whether a value at one of the paths meets the condition.
+/// Returns whether a value at one of the paths meets the condition.
 pub fn any(fields: &dyn Fields, paths: &[impl AsRef<[Step]>], condition: &Condition) -> bool {
     let mut search = Search { paths, condition, found: false };
     fields.walk(&mut search);

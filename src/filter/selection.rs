@@ -31,7 +31,7 @@ impl Selection {
         self.filter.is_none() && self.conn.is_none() && self.channel.is_none()
     }
 
-    /// Whether the record matches by its own fields.
+    /// Returns whether the record matches by its own fields.
     pub fn selects(&self, record: &Record<'_>) -> bool {
         self.place(record) == Verdict::Yes
             && self.filter.as_ref().is_none_or(|filter| filter.matches(&Described(*record, Bodies::Shown)))

@@ -59,7 +59,7 @@ impl Moment {
         Some(Moment { start, length })
     }
 
-    /// Whether a range from this time of day to that one runs through midnight.
+    /// Returns whether a range from this time of day to that one runs through midnight.
     pub fn wraps_to(&self, end: &Moment) -> bool {
         matches!((&self.start, &end.start), (Start::Daily(start, _), Start::Daily(last, _)) if start.duration_since(*last) >= end.length)
     }

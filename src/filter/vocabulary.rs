@@ -181,7 +181,7 @@ pub fn body_content() -> Vec<Path> {
     ["text", "base64", "value"].map(|part| vec![Step::new("body"), Step::new(part)]).into()
 }
 
-/// The names in a known path, without its indexes. Nothing if it leads into a table that can hold anything.
+/// The names in a known path, without its indexes. Returns `None` if it leads into a table that can hold anything.
 pub fn fixed_names(path: &[Step]) -> Option<Vec<&str>> {
     let mut known = Vec::new();
     for Step { name, .. } in path.iter().filter(|step| !step.name.iter().all(u8::is_ascii_digit)) {

@@ -95,7 +95,7 @@ impl<W: Write> Writer<W> {
         self.text.clear();
     }
 
-    /// Gives the first error since the last call.
+    /// Returns the first error since the last call.
     pub fn check(&mut self) -> io::Result<()> {
         self.error.take().map_or(Ok(()), Err)
     }

@@ -27,7 +27,7 @@ fn special(word: u64, within: Within) -> u64 {
     outside(word, b' ') | if within == Within::String { each(word, b'"') | each(word, b'\\') } else { 0 }
 }
 
-/// Gives what is [`special`] in it.
+/// Returns what is [`special`] in it.
 #[inline(always)]
 fn copy_word(bytes: &[u8], room: &mut [u8]) -> u64 {
     let word = word_of(bytes);
@@ -103,7 +103,7 @@ impl Text {
         found == 0
     }
 
-    /// Of a fixed size, so that writes to it need no checks. Nothing if the vector has yet to grow.
+    /// Of a fixed size, so that writes to it need no checks. Returns `None` if the vector has yet to grow.
     #[inline(always)]
     fn room<const SIZE: usize>(&mut self) -> Option<&mut [u8; SIZE]> {
         self.bytes.get_mut(self.length..)?.first_chunk_mut()

@@ -26,12 +26,12 @@ impl Protocol {
         }
     }
 
-    /// Whether its tags are numbers that the peers use, and not only ours.
+    /// Returns whether its tags are numbers that the peers use, and not only ours.
     pub fn has_tags(self) -> bool {
         matches!(self, Protocol::Amqp091 | Protocol::Amqp10)
     }
 
-    /// Whether a close that shows no goodbye is out of the ordinary.
+    /// Returns whether a close that shows no goodbye is out of the ordinary.
     pub fn shows_goodbye(self) -> bool {
         !matches!(self, Protocol::MetaQ | Protocol::Tls)
     }

@@ -74,7 +74,7 @@ impl Mask {
         Mask { range, kind, prefix: Box::default() }
     }
 
-    /// Whether these bytes were overwritten when their capture was saved.
+    /// Returns whether these bytes were overwritten when their capture was saved.
     pub fn is_filler(bytes: &[u8]) -> bool {
         !bytes.is_empty() && bytes.iter().all(|&byte| byte == Mask::FILL)
     }

@@ -112,7 +112,7 @@ impl Copies {
 }
 
 impl Original {
-    /// Whether a packet with the same fingerprint is this one again, and not merely like it.
+    /// Returns whether a packet with the same fingerprint is this one again, and not merely like it.
     fn is_copied_by(&self, header: &Header, traits: Traits) -> bool {
         let apart = Span(header.stamp.time.0.saturating_sub(self.time.0).saturating_abs());
         // TCP's own clock would have moved on between two packets that are sent far apart.

@@ -71,7 +71,7 @@ impl<L: Listener> Flows<L> {
         self.table.find(header.flow, |flow| flow.carries(header)).map(|flow| flow.id())
     }
 
-    /// Nothing if the segment is not from a broker's connection.
+    /// Returns `None` if the segment is not from a broker's connection.
     pub fn continuity(&self, header: &Header) -> Option<Continuity> {
         let flow = self.table.find(header.flow, |flow| flow.carries(header))?;
         (flow.interest::<L>() == Interest::Broker).then(|| flow.continuity(header))

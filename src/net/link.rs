@@ -33,7 +33,7 @@ const BRIDGED_ETHERNET: EtherType = EtherType(0x6558);
 const PPP: EtherType = EtherType(0x880b);
 const PPPOE: EtherType = EtherType(0x8864);
 
-/// Nothing if we do not know the link type.
+/// Returns `None` if we do not know the link type.
 #[inline(always)]
 pub fn outermost(link: LinkType, data: &[u8]) -> Option<Layer<'_>> {
     match link {

@@ -175,7 +175,7 @@ impl<'a> Search<'a> {
         None
     }
 
-    /// Gives the layer within the datagram, if there is one.
+    /// Returns the layer within the datagram, if there is one.
     fn open(&mut self, datagram: Datagram<'a>) -> Option<Layer<'a>> {
         self.is_inside_ip = true;
         let Range { start, end } = self.range_of(datagram.payload);
@@ -201,7 +201,7 @@ impl<'a> Search<'a> {
         inner.or_else(|| (datagram.protocol != IpNumber::TCP).then(|| datagram.inner()))
     }
 
-    /// Gives the length of the TCP header.
+    /// Returns the length of the TCP header.
     fn tcp(&mut self, datagram: Datagram<'a>, start: usize) -> usize {
         const WITHOUT_OPTIONS: usize = 20;
         let Some(segment) = datagram.tcp(Stamp::default()) else { return WITHOUT_OPTIONS };

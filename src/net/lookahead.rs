@@ -58,7 +58,7 @@ impl Lookahead {
         self.queue.front().map(Held::segment)
     }
 
-    /// Whether the front segment has waited for all that may overtake it.
+    /// Returns whether the front segment has waited for all that may overtake it.
     pub fn has_waited(&self) -> bool {
         self.queue.len() > limits::LOOKAHEAD_PACKETS
             || self.bytes > limits::LOOKAHEAD_BYTES

@@ -35,7 +35,7 @@ use crate::model::{FlowId, Gap, Placement, Side, Sides, Signal, Stamp};
 pub trait Listener {
     type Conversation;
 
-    /// Whether a broker is expected on this port.
+    /// Returns whether a broker is expected on this port.
     fn serves(&self, port: u16) -> bool;
     fn begin(&mut self, ends: Ends) -> Self::Conversation;
     /// Called once for each segment, when its turn comes and before anything in it is passed on.

@@ -87,7 +87,7 @@ impl Stream {
         seq.after(self.origin.plus(self.position))
     }
 
-    /// Whether a segment with nothing new in it was only captured again, and not sent again.
+    /// Returns whether a segment with nothing new in it was only captured again, and not sent again.
     pub fn has_had(&self, header: &Header) -> bool {
         header.is_copy || self.interface.is_some_and(|own| own != header.interface)
     }
@@ -101,13 +101,13 @@ impl Stream {
         self.early.first_key_value().map(|(_, early)| early.stamp.time)
     }
 
-    /// Whether this acknowledgement is the first to cover some bytes that have not been seen.
+    /// Returns whether this acknowledgement is the first to cover some bytes that have not been seen.
     #[inline]
     pub fn is_surprised_by(&self, ack: Seq) -> bool {
         self.offset_of(ack) > self.position.max(self.acked) as i64 && !self.has_ended()
     }
 
-    /// Notes the receiver's acknowledgement, and says whether it covers more than the last one.
+    /// Notes the receiver's acknowledgement, and returns whether it covers more than the last one.
     #[inline]
     pub fn note(&mut self, ack: Seq) -> bool {
         let Ok(acked) = u64::try_from(self.offset_of(ack)) else { return false };
@@ -130,7 +130,7 @@ impl Stream {
         advanced
     }
 
-    /// A reset says that the stream ends here. Says whether that shows a hole, and not merely a FIN.
+    /// A reset says that the stream ends here. Returns whether that shows a hole, and not merely a FIN.
     pub fn ends_at(&mut self, end: Seq) -> bool {
         let is_hole = (2..=limits::HOLE_BEFORE_A_RESET).contains(&self.distance_to(end)) && !self.has_ended();
         if is_hole {
@@ -139,7 +139,7 @@ impl Stream {
         is_hole
     }
 
-    /// Whether bytes from `seq` on are new and next, and nothing waits for them.
+    /// Returns whether bytes from `seq` on are new and next, and nothing waits for them.
     #[inline]
     pub fn expects(&self, seq: Seq) -> bool {
         let is_open = matches!(self.fin, Fin::NotSent);

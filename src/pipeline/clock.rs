@@ -28,7 +28,7 @@ pub trait Witness {
 }
 
 impl Clock {
-    /// Gives the packet's stamp in steady time, and the length of the jump if the clock has just made one.
+    /// Returns the packet's stamp in steady time, and the length of the jump if the clock has just made one.
     #[inline]
     pub fn read(&mut self, captured: Stamp, witness: &mut impl Witness) -> (Stamp, Option<Span>) {
         let latest = *self.latest.get_or_insert(captured.time);

@@ -42,7 +42,7 @@ fn amqp_version(version: &[u8]) -> &'static str {
     }
 }
 
-/// Whether these bytes start another protocol even if the stream's start was not seen.
+/// Returns whether these bytes start another protocol even if the stream's start was not seen.
 pub fn is_unmistakable(bytes: &[u8]) -> bool {
     let line = bytes.split(|&byte| byte == b'\r').next().unwrap_or_default();
     matches!(bytes, [b'A', b'M', b'Q', b'P', 0..=3, ..])

@@ -54,7 +54,7 @@ pub trait Decoder {
     /// Decodes the frame that starts `bytes`, if it is all there.
     fn read(&mut self, bytes: &[u8], out: &mut Emitter<'_>) -> Step;
 
-    /// Decodes frames for as long as they are whole, and gives the step that ended that, if any did.
+    /// Decodes frames for as long as they are whole, and returns the step that ended that, if any did.
     /// Each decoder gets a copy of this loop, so that no frame costs an indirect call.
     fn read_all(&mut self, bytes: &[u8], out: &mut Emitter<'_>) -> Option<Step> {
         let start = out.offset;

@@ -76,7 +76,7 @@ impl Framer {
         }
     }
 
-    /// With nothing held, frames are read where they lie. Says how many bytes it used.
+    /// With nothing held, frames are read where they lie. Returns how many bytes it used.
     #[inline(always)]
     fn read_fresh(&mut self, bytes: &[u8], decoder: &mut dyn Decoder, out: &mut Emitter<'_>) -> usize {
         let used = self.place.cut(bytes, decoder, out);
@@ -120,7 +120,7 @@ impl Framer {
         }
     }
 
-    /// Copies what the frame in hand needs of `bytes`, and says how many that was.
+    /// Copies what the frame in hand needs of `bytes`, and returns how many that was.
     #[inline(never)]
     fn hold(&mut self, bytes: &[u8], decoder: &mut dyn Decoder, out: &mut Emitter<'_>) -> usize {
         let wanted = match self.place.state {
@@ -243,7 +243,7 @@ impl Place {
         }
     }
 
-    /// Decodes all the whole frames in `bytes`, and says how many bytes it is done with.
+    /// Decodes all the whole frames in `bytes`, and returns how many bytes it is done with.
     #[inline(always)]
     fn cut(&mut self, bytes: &[u8], decoder: &mut dyn Decoder, out: &mut Emitter<'_>) -> usize {
         let mut done = 0;
@@ -279,7 +279,7 @@ impl Place {
         done
     }
 
-    /// Gives the number of bytes that start no frame.
+    /// Returns the number of bytes that start no frame.
     #[cold]
     fn search(&mut self, bytes: &[u8], decoder: &mut dyn Decoder, out: &mut Emitter<'_>) -> usize {
         let search = decoder.resume(out.from, bytes);

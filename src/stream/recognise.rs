@@ -136,7 +136,7 @@ impl Recogniser {
         (held_for > 1 || self.buffers[candidate.side].offset == 0).then_some(candidate)
     }
 
-    /// Whether one side speaks TLS, and the other has said nothing else.
+    /// Returns whether one side speaks TLS, and the other has said nothing else.
     pub fn may_be_tls(&self) -> bool {
         let stages = self.buffers.0.each_ref().map(|buffer| buffer.stage);
         stages.contains(&Stage::Tls) && !stages.iter().any(|stage| matches!(stage, Stage::Foreign(_)))

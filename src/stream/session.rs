@@ -47,7 +47,7 @@ impl<O: Observer> Sessions<O> {
         Some(FlowLog::new(log, ends.flow()))
     }
 
-    /// Gives the session that takes over, once it is clear what the connection is.
+    /// Returns the session that takes over, once it is clear what the connection is.
     fn recognise(
         &mut self,
         ends: &Ends,
@@ -175,7 +175,7 @@ impl<O: Observer> Sessions<O> {
         }
     }
 
-    /// Gives what the connection was, if not a broker's.
+    /// Returns what the connection was, if not a broker's.
     pub(super) fn finish(&mut self, session: Session) -> Option<Other> {
         match session {
             Session::Broker(decoding) => {

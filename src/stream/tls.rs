@@ -187,7 +187,7 @@ impl<O: Observer> Sessions<O> {
         handle
     }
 
-    /// Gives what it was, if not a broker's. Only the last to hold it ends it.
+    /// Returns what it was, if not a broker's. Only the last to hold it ends it.
     pub(super) fn leave(&mut self, tls_session: Rc<RefCell<TlsSession>>) -> Option<Other> {
         let mut tls_session = Rc::into_inner(tls_session)?.into_inner();
         for side in Side::BOTH {

@@ -52,7 +52,7 @@ pub type ByQueue<'a> = BTreeMap<(&'a [u8], &'a [u8]), Vec<&'a Ranked<ConsumerSta
 pub struct Consumers(Top<ConsumerStats>);
 
 impl Consumers {
-    /// Gives the consumer that the record is about, if any.
+    /// Returns the consumer that the record is about, if any.
     #[inline]
     pub fn add(&mut self, record: &Record<'_>) -> Option<&ConsumerStats> {
         let consumer_stats = match *record {

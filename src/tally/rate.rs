@@ -46,7 +46,7 @@ impl Axis {
         Span(self.bucket.0 * (self.length.0 / self.bucket.0 / STEPS as i64 + 1))
     }
 
-    /// Nothing where all happened at once.
+    /// Returns `None` where all happened at once.
     pub fn per_second(&self, count: u64) -> Option<f64> {
         (self.length > Span::ZERO).then(|| count as f64 / self.length.as_seconds())
     }
@@ -76,7 +76,7 @@ impl Rate {
         self.buckets.chunks(merged as usize).map(|buckets| buckets.iter().sum()).collect()
     }
 
-    /// The count in each of the axis's steps. Nothing if nothing that was counted had a time.
+    /// The count in each of the axis's steps. Returns `None` if nothing that was counted had a time.
     pub fn series(&self, axis: Option<Axis>) -> Option<Series> {
         let axis = axis.filter(|_| !self.buckets.is_empty())?;
         let mut counts = self.in_steps_of(axis.step());

@@ -137,7 +137,7 @@ impl Topology {
         self.try_add(record);
     }
 
-    /// Whether something was left out for lack of room.
+    /// Returns whether something was left out for lack of room.
     pub fn is_partial(&self) -> bool {
         self.room.ran_out
     }
@@ -188,7 +188,7 @@ impl Vhost {
         if entity == Entity::Exchange { &self.exchanges } else { &self.queues }
     }
 
-    /// Whether it was neither unbound nor lost with one of its ends.
+    /// Returns whether it was neither unbound nor lost with one of its ends.
     pub fn still_binds(&self, source: &Place, (entity, name): (Entity, &[u8]), bound: &Bound) -> bool {
         let destination = self.places(entity).get(name).map_or(0, |place| place.last_deletion);
         bound.made.is_some_and(|made| made > source.last_deletion.max(destination))

@@ -50,7 +50,7 @@ impl<K: Copy + Ord + Hash, V> RecentMap<K, V> {
         self.get_or_make(key, || None)
     }
 
-    /// Nothing if the key is new and `make` declines.
+    /// Returns `None` if the key is new and `make` declines.
     #[inline(always)]
     pub fn get_or_make(&mut self, key: K, make: impl FnOnce() -> Option<V>) -> Option<&mut V> {
         if self.is_latest(key) {

@@ -32,7 +32,7 @@ pub fn each(word: u64, byte: u8) -> u64 {
     !(word ^ (ONES * u64::from(byte))).wrapping_add(ONES * 0x7f) & TOP_BITS
 }
 
-/// Whether all bytes are in `lowest..=b'~'`.
+/// Returns whether all bytes are in `lowest..=b'~'`.
 #[inline(always)]
 pub fn all_from(lowest: u8, mut bytes: &[u8]) -> bool {
     let last = word_of(&bytes[bytes.len().saturating_sub(WORD)..]);

@@ -5,7 +5,7 @@ use crate::analysis::ledger::Entry;
 use crate::analysis::liveness::{Host, Silence};
 use crate::model::*;
 
-/// Says whether the silence is a finding. What followed from it is told here, and not again.
+/// Returns whether the silence is a finding. What followed from it is told here, and not again.
 pub fn missed(
     log: &mut FindingLog,
     silence: &Silence,

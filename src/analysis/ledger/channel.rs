@@ -49,7 +49,7 @@ pub struct Channel {
 }
 
 impl Channel {
-    /// Nothing if there is no room for another.
+    /// Returns `None` if there is no room for another.
     pub fn new(number: Option<u16>, budgets: &Budgets) -> Option<Self> {
         let mut room = budgets.channels.share();
         room.grow(1).ok()?;
@@ -86,7 +86,7 @@ impl Channel {
         !self.has_consumed && self.outstanding.0.iter().all(|outstanding| outstanding.len() == 0)
     }
 
-    /// Whether all that ever happened on it has been seen.
+    /// Returns whether all that ever happened on it has been seen.
     pub fn is_fully_known(&self, epoch: Epoch) -> bool {
         self.opened.is_some_and(|(_, opened)| opened == epoch) && epoch.is_two_sided() && !self.overflowed
     }

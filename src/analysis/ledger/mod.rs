@@ -108,7 +108,7 @@ pub struct Ledger {
 }
 
 impl Ledger {
-    /// Nothing if there is no room for another channel. The decoder has then said so.
+    /// Returns `None` if there is no room for another channel. The decoder has then said so.
     #[inline(always)]
     fn channel(&mut self, scope: Scope, number: Option<u16>, budgets: &Budgets) -> Option<&mut Channel> {
         self.channels.get_or_make(scope, move || Channel::new(number, budgets))

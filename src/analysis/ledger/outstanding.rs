@@ -29,19 +29,19 @@ impl Entry {
         self.subscription.as_ref().is_none_or(|subscription| subscription.state.borrow().owes_acks())
     }
 
-    /// Whether it counts against its channel's prefetch, which a get does not.
+    /// Returns whether it counts against its channel's prefetch, which a get does not.
     #[inline]
     pub fn fills_window(&self, epoch: Epoch) -> bool {
         self.epoch == epoch
             && self.subscription.as_ref().is_some_and(|subscription| subscription.tag.is_some())
     }
 
-    /// Whether a settlement would have been seen.
+    /// Returns whether a settlement would have been seen.
     pub fn is_certain(&self, epoch: Epoch) -> bool {
         self.epoch == epoch && epoch.is_two_sided() && self.is_owed()
     }
 
-    /// It is outstanding no more. Gives the change to its channel's count of unsettled deliveries.
+    /// It is outstanding no more. Returns the change to its channel's count of unsettled deliveries.
     #[inline]
     pub fn uncount(&self, epoch: Epoch) -> i32 {
         let Some(subscription) = self.subscription.as_ref().filter(|_| self.epoch == epoch) else { return 0 };

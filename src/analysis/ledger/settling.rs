@@ -87,7 +87,7 @@ impl Ledger {
         result.alarm = Some(findings::settling::unknown_tag(context.log, command, tag, why, context.stamp));
     }
 
-    /// Nothing where the capture may simply lack the delivery.
+    /// Returns `None` where the capture may simply lack the delivery.
     fn explain_unknown(&self, scope: Scope, tag: u64, epoch: Epoch) -> Option<BadTag> {
         let channel = self.channels.get(scope).filter(|channel| !channel.is_closing())?;
         let earlier = channel

@@ -77,7 +77,7 @@ impl SubscriptionState {
         self.status = self.status.max(Status::Cancelled);
     }
 
-    /// Whether the broker keeps each delivery until it is settled.
+    /// Returns whether the broker keeps each delivery until it is settled.
     pub fn owes_acks(&self) -> bool {
         self.acks == Acks::Manual && self.sharing != Sharing::Stream
     }
@@ -179,7 +179,7 @@ impl Subscription {
         state.full = state.fullness().map(|fullness| (stamp, fullness));
     }
 
-    /// Files a stall if there is one, and gives its length.
+    /// Files a stall if there is one, and returns its length.
     #[inline]
     pub fn suspect_stall(&self, now: Stamp, epoch: Epoch, ended: Ended, log: &mut FindingLog) -> Span {
         let state = self.state.borrow();
@@ -206,7 +206,7 @@ impl Subscription {
         })
     }
 
-    /// Nothing for gets.
+    /// Returns `None` for gets.
     pub fn report(&self, shared: Prefetch) -> Option<Consumer> {
         let state = self.state.borrow();
         let limited_by_channel = state.prefetch == Prefetch::Unlimited && state.acks != Acks::Automatic;

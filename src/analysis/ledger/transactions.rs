@@ -26,7 +26,7 @@ impl Open {
 }
 
 impl Transactions {
-    /// Nothing if there is no room for one more thing in it.
+    /// Returns `None` if there is no room for one more thing in it.
     fn grow(&mut self, transaction: Transaction, context: &mut Context<'_>) -> Option<&mut Open> {
         let mut open = self.0.remove(&transaction).unwrap_or_else(|| Open {
             settlements: Vec::new(),

@@ -124,7 +124,7 @@ impl Tracker {
     }
 }
 
-/// Whether such a finding can hold on one leg of a proxy and not on the other.
+/// Returns whether such a finding can hold on one leg of a proxy and not on the other.
 fn is_of_one_leg(code: Code) -> bool {
     matches!(
         code,

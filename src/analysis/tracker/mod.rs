@@ -182,7 +182,7 @@ impl Tracker {
         }
     }
 
-    /// Writes a gap, and says whether it was long enough for a finding.
+    /// Writes a gap, and returns whether it was long enough for a finding.
     #[cold]
     fn silence(&mut self, silence: &Silence, sink: &mut dyn Sink) -> bool {
         sink.record(&Record::HeartbeatGap(self.origin(silence.side, None, silence.until), &silence.gap));

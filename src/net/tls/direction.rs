@@ -33,7 +33,7 @@ pub struct Reading<'a> {
 }
 
 impl Direction {
-    /// Reads all the whole records in `bytes`, and says how many bytes it is done with.
+    /// Reads all the whole records in `bytes`, and returns how many bytes it is done with.
     pub fn read(&mut self, bytes: &[u8], reading: &mut Reading<'_>) -> Result<usize, Obstacle> {
         let mut done = 0;
         loop {
@@ -70,7 +70,7 @@ impl Direction {
         self.lost.take()
     }
 
-    /// Says whether it was a record that could be read.
+    /// Returns whether it was a record that could be read.
     fn record(&mut self, record: &Record<'_>, reading: &mut Reading<'_>) -> Result<bool, Obstacle> {
         let content_type = record.content_type();
         if !self.protected && content_type != APPLICATION_DATA {

@@ -69,7 +69,7 @@ impl Handshake {
         matches!(self.hellos.0, [Some(_), None])
     }
 
-    /// Whether all that keeps us from the side's data is a secret that may yet be logged.
+    /// Returns whether all that keeps us from the side's data is a secret that may yet be logged.
     pub(super) fn awaits_secret(&self, from: Side, log: &KeyLog) -> bool {
         let is_lacking = |keys| matches!(keys, Ok(Keys { traffic: None, .. }) | Err(Obstacle::NotInKeyLog));
         log.may_grow && !self.overdue && is_lacking(self.keys(from, log))

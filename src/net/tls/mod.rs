@@ -61,7 +61,7 @@ impl Connection {
         outcome.map(|done| held.advance(done)).inspect_err(|_| self.directions[from] = None)
     }
 
-    /// Whether the last bytes fed have stopped at a record whose secret may yet be logged.
+    /// Returns whether the last bytes fed have stopped at a record whose secret may yet be logged.
     /// Feeding the side again, if only with nothing, goes on from there.
     pub fn take_stall(&mut self, from: Side) -> bool {
         self.directions[from].as_mut().is_some_and(|(direction, _)| std::mem::take(&mut direction.stalled))

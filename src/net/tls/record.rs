@@ -43,12 +43,12 @@ pub fn length(header: [u8; HEADER]) -> Option<usize> {
     (1..=LONGEST_BODY).contains(&body).then_some(HEADER + body)
 }
 
-/// Whether the bytes start with a record's header.
+/// Returns whether the bytes start with a record's header.
 pub fn starts_record(bytes: &[u8]) -> bool {
     bytes.len() >= HEADER && !matches!(Record::cut(bytes), Cut::NoRecord)
 }
 
-/// Whether they may be a client's hello and no more, which a server that lacks TLS could still refuse.
+/// Returns whether they may be a client's hello and no more, which a server that lacks TLS could still refuse.
 pub fn is_lone_hello(bytes: &[u8]) -> bool {
     let more = matches!(Record::cut(bytes), Cut::Whole(record) if record.length() < bytes.len());
     bytes.first() == Some(&HANDSHAKE) && !more

@@ -99,7 +99,7 @@ impl<'a> Call<'a> {
             .map_or(self.encoded, |rest| rest.rest())
     }
 
-    /// Whether the sender waits for a reply.
+    /// Returns whether the sender waits for a reply.
     #[inline(always)]
     pub fn asks(&self) -> bool {
         self.method.id.is_request()

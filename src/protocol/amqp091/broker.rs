@@ -25,7 +25,7 @@ impl Broker {
         }
     }
 
-    /// Whether a `global` prefetch is shared by the channel. From 4.3, RabbitMQ applies it to each consumer.
+    /// Returns whether a `global` prefetch is shared by the channel. From 4.3, RabbitMQ applies it to each consumer.
     pub fn shares_global_prefetch(self) -> bool {
         match self {
             Broker::RabbitMq(release) => release < [4, 3],
@@ -34,7 +34,7 @@ impl Broker {
         }
     }
 
-    /// Whether it returns a mandatory direct reply even though it delivers it, as RabbitMQ does up to 4.1.
+    /// Returns whether it returns a mandatory direct reply even though it delivers it, as RabbitMQ does up to 4.1.
     pub fn returns_delivered_replies(self) -> bool {
         !matches!(self, Broker::RabbitMq(release) if release > [4, 1])
     }

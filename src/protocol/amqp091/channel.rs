@@ -212,7 +212,7 @@ impl Channel {
         }
     }
 
-    /// Whether the request that the broker must answer next is a passive declaration by this method.
+    /// Returns whether the request that the broker must answer next is a passive declaration by this method.
     fn awaits_probe(&self, method: Option<&str>) -> bool {
         let request =
             self.requests.oldest().and_then(read_request).filter(|it| Some(it.method.name) == method);

@@ -12,7 +12,7 @@ use crate::protocol::Emitter;
 use crate::util::cursor::Cursor;
 
 impl Amqp091 {
-    /// Gives the length of the frame in hand, which by then may be the body of the method's message.
+    /// Returns the length of the frame in hand, which by then may be the body of the method's message.
     #[inline(always)]
     pub(super) fn method(&mut self, frame: Frame<'_>, following: &[u8], out: &mut Emitter<'_>) -> usize {
         let mut args = frame.payload();
@@ -25,7 +25,7 @@ impl Amqp091 {
         common.unwrap_or_else(|| self.any_method(frame, following, out))
     }
 
-    /// Nothing if there is more to say about the frame than its command.
+    /// Returns `None` if there is more to say about the frame than its command.
     #[inline(always)]
     fn common_method(
         &mut self,

@@ -52,7 +52,7 @@ impl Head {
         })
     }
 
-    /// Whether bytes that hold no whole head could be the start of one.
+    /// Returns whether bytes that hold no whole head could be the start of one.
     pub fn may_start(bytes: &[u8]) -> bool {
         bytes.first().is_none_or(|&code| frame_type(code).is_some())
     }
@@ -62,7 +62,7 @@ impl Head {
         HEAD + self.size + 1
     }
 
-    /// Whether a frame with this head, whose payload starts with `start`, could come from a sound peer.
+    /// Returns whether a frame with this head, whose payload starts with `start`, could come from a sound peer.
     pub fn is_plausible(&self, start: &[u8]) -> bool {
         let mut start = Cursor::new(start);
         let ids = start.u16().and_then(|class| Ok((class, start.u16()?))).ok();

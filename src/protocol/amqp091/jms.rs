@@ -133,7 +133,7 @@ impl Fields for JmsMessage<'_> {
     }
 }
 
-/// Whether the body starts with the name of one of the client's message classes.
+/// Returns whether the body starts with the name of one of the client's message classes.
 pub fn is_serialized(body: &[u8]) -> bool {
     match body.strip_prefix(java::MAGIC) {
         Some([0x77, _, _, _, class @ ..] | [0x7a, _, _, _, _, _, _, class @ ..]) => {
@@ -219,7 +219,7 @@ struct Envelope {
 }
 
 impl Envelope {
-    /// Gives the body.
+    /// Returns the body.
     fn read(&mut self, bytes: &[u8], with_body: bool) -> Read<Node> {
         let input = &mut Input::open(bytes)?;
         let class = input.utf()?;

@@ -4,7 +4,7 @@ use super::args::Call;
 use super::methods::Id;
 use crate::protocol::sasl::Login;
 
-/// Nothing for a method that holds no credential.
+/// Returns `None` for a method that holds no credential.
 pub fn of<'a>(call: &Call<'a>) -> Option<Login<'a>> {
     let [first, mechanism, response, ..] = call.args;
     Some(match (call.method.id, mechanism.bytes) {

@@ -46,7 +46,7 @@ impl Fields for Envelope<'_> {
 
 impl Envelope<'_> {
     /// Reads the message where it lies, if `following` starts with its header and its whole body in two
-    /// sound frames, as it mostly does. Gives the length of the second, which is then the frame in hand.
+    /// sound frames, as it mostly does. Returns the length of the second, which is then the frame in hand.
     #[inline(never)]
     pub fn emit_in_place(
         &self,

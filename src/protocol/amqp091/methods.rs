@@ -20,7 +20,7 @@ pub enum Type {
 pub struct Method {
     pub id: Id,
     pub name: &'static str,
-    /// Nothing if both sides send it.
+    /// It is `None` if both sides send it.
     pub sender: Option<Side>,
     pub purpose: Purpose,
     /// A reserved argument has an empty name.
@@ -76,7 +76,7 @@ macro_rules! methods {
                 }
             }
 
-            /// Whether a reply follows, unless `no_wait` is set.
+            /// Returns whether a reply follows, unless `no_wait` is set.
             #[inline(always)]
             pub fn is_request(self) -> bool {
                 const REQUESTS: u128 = 0 $($(| 1 << Id::$request as u32)?)*;

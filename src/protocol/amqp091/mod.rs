@@ -107,7 +107,7 @@ impl Amqp091 {
         Some(assembly.get_or_insert_with(|| Box::new(Assembly::new(number, expected, &out.context.bytes))))
     }
 
-    /// A heartbeat, or content that did not come with its method. Gives its length.
+    /// A heartbeat, or content that did not come with its method. Returns its length.
     #[inline(never)]
     fn other_frame(&mut self, frame: Frame<'_>, out: &mut Emitter<'_>) -> usize {
         let Head { frame_type, channel, size } = frame.head;

@@ -50,7 +50,7 @@ impl Handshake {
         }
     }
 
-    /// Nothing for a frame that holds no credential.
+    /// Returns `None` for a frame that holds no credential.
     pub fn login<'a>(&self, performative: &Performative<'a>) -> Option<Login<'a>> {
         let mechanism: &[u8] = match performative.id {
             Id::SaslInit => performative.fields[0].data,

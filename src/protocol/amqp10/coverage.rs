@@ -22,7 +22,7 @@ impl Coverage {
         (self.has_sent[side], self.overdue[side], self.adrift[side]) = (true, false, false);
     }
 
-    /// Whether all that `side` has sent since `then` has been read.
+    /// Returns whether all that `side` has sent since `then` has been read.
     pub fn is_whole_since(&self, then: &Coverage, side: Side) -> bool {
         self.losses[side] == then.losses[side] && !self.overdue[side]
     }

@@ -74,7 +74,7 @@ impl Link {
         self.address.as_deref()
     }
 
-    /// Whether it carries requests to the broker itself, or their answers, and no application's messages.
+    /// Returns whether it carries requests to the broker itself, or their answers, and no application's messages.
     #[inline]
     pub fn is_for_the_broker(&self) -> bool {
         self.is_coordinator || self.address().is_some_and(management::is_node)
@@ -91,7 +91,7 @@ impl Link {
         source.filter(|_| self.sharing != Sharing::Copies).and_then(Address::queue)
     }
 
-    /// Whether the next transfer is known to start a delivery, if none is being assembled.
+    /// Returns whether the next transfer is known to start a delivery, if none is being assembled.
     #[inline]
     pub fn is_at_boundary(&self, coverage: &Coverage) -> bool {
         self.boundary == Some(coverage.losses[self.sender])

@@ -113,7 +113,7 @@ pub fn is_node(address: &[u8]) -> bool {
     matches!(address, RABBITMQ_NODE | SECURITY_NODE) || address.ends_with(b"$management")
 }
 
-/// Whether this section is like that of a management request or response. It tells even where the link's attach was missed.
+/// Returns whether this section is like that of a management request or response. It tells even where the link's attach was missed.
 pub fn shows_in(id: Id, section: Item<'_>) -> bool {
     match id {
         Id::Properties => section.fields::<5>()[4].bytes() == Some(b"$me"),
@@ -149,7 +149,7 @@ fn status(response: &Sections<'_>) -> Option<i64> {
     stated.or_else(|| str::from_utf8(subject.bytes()?).ok()?.parse().ok())
 }
 
-/// Nothing where the status only answers a question, such as whether a queue exists.
+/// Returns `None` where the status only answers a question, such as whether a queue exists.
 fn refused<'a>(status: i64, request: &Sections<'_>, response: &Sections<'a>) -> Option<Effect<'a>> {
     let [.., verb] = request.properties.fields::<4>();
     if status == 404 && verb.bytes() == Some(b"GET") {
@@ -174,12 +174,12 @@ fn refused<'a>(status: i64, request: &Sections<'_>, response: &Sections<'a>) -> 
     Some(if is_login { Effect::LoginRefused(reason) } else { Effect::Refused(reason) })
 }
 
-/// Whether every body that a client sends to this address is a credential.
+/// Returns whether every body that a client sends to this address is a credential.
 pub fn takes_tokens(address: Option<&[u8]>) -> bool {
     matches!(address, Some(SECURITY_NODE | TOKEN_RESOURCE))
 }
 
-/// Whether this section says that the body is a credential. It tells even where the link's attach was missed.
+/// Returns whether this section says that the body is a credential. It tells even where the link's attach was missed.
 pub fn announces_token(id: Id, section: Item<'_>) -> bool {
     let is_token_operation = |name: Item<'_>| matches!(name.bytes(), Some(b"put-token" | b"set-token"));
     match id {

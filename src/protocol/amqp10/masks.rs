@@ -135,7 +135,7 @@ impl PayloadScan {
         self.frames += 1;
     }
 
-    /// Gives the length of the section that starts `bytes`, once all its masks are known.
+    /// Returns the length of the section that starts `bytes`, once all its masks are known.
     fn read_section(&mut self, bytes: &[u8], search: &mut Search) -> Read<usize> {
         let mut cursor = Cursor::new(bytes);
         let constructor = Constructor::read(&mut cursor, 0)?;
@@ -215,7 +215,7 @@ impl Search {
         Ok(data.rest())
     }
 
-    /// Gives the position after the last element.
+    /// Returns the position after the last element.
     fn elements(&mut self, outer: Item<'_>, mut data: Cursor<'_>, end: usize, place: Place) -> Read<usize> {
         let depth = data.deeper(place.depth)?;
         let count = quantity(outer.code, &mut data)?;

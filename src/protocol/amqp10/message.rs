@@ -196,7 +196,7 @@ impl Delivery<'_> {
         visitor.put_some("message_format", Some(self.terms.format).filter(|&format| format != 0));
     }
 
-    /// How much of the body the capture lacks. Nothing if it lacks more than that, or hides the body's size.
+    /// How much of the body the capture lacks. Returns `None` if it lacks more than that, or hides the body's size.
     #[inline]
     fn missing(&self, sections: &Sections<'_>) -> Option<u64> {
         let Extent { length, missing, truncated, unfinished } = self.extent;

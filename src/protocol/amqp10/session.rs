@@ -125,7 +125,7 @@ impl Session {
     }
 }
 
-/// Nothing for a state that is not terminal.
+/// Returns `None` for a state that is not terminal.
 #[inline]
 fn settle(tags: RangeInclusive<u64>, state: Item<'_>, from: Side) -> Option<Settle<'_>> {
     let (transaction, state) = match transaction_of(state) {
@@ -172,7 +172,7 @@ pub struct Numbering {
 }
 
 impl Numbering {
-    /// Whether no delivery with this id has begun.
+    /// Returns whether no delivery with this id has begun.
     pub fn is_new(&self, id: u32) -> bool {
         self.latest.is_none_or(|latest| id.wrapping_sub(latest as u32) as i32 > 0)
     }

@@ -101,7 +101,7 @@ impl<'a> Constructor<'a> {
         if let Some(shared) = shared { Ok(shared) } else { Self::read(cursor, depth) }
     }
 
-    /// Gives their length, and the depth of what they describe.
+    /// Returns their length, and the depth of what they describe.
     #[inline(never)]
     fn measure_descriptors(mut cursor: Cursor<'a>, mut depth: usize) -> Read<(usize, usize)> {
         let start = cursor.position();
@@ -218,7 +218,7 @@ impl<'a> Item<'a> {
         wire_type(self.code) == Some(expected)
     }
 
-    /// Whether it is a list, a map or an array.
+    /// Returns whether it is a list, a map or an array.
     pub fn is_compound(&self) -> bool {
         self.code >= COMPOUND
     }

@@ -17,7 +17,7 @@ pub fn is_from_java(line: &Line<'_>) -> bool {
     line.number(Arg::Opaque).is_some_and(|opaque| opaque < -1_000_000)
 }
 
-/// Whether memcached could not have been sent the same line.
+/// Returns whether memcached could not have been sent the same line.
 fn is_distinct(line: &Line<'_>) -> bool {
     !matches!(line.verb, Verb::Get | Verb::Stats | Verb::Version | Verb::Quit) || is_from_java(line)
 }

@@ -108,7 +108,7 @@ pub struct Line<'a> {
 }
 
 impl<'a> Line<'a> {
-    /// Nothing if more bytes could still make it a line.
+    /// Returns `None` if more bytes could still make it a line.
     pub fn read(bytes: &'a [u8]) -> Result<Option<Line<'a>>, Flaw> {
         let unknown = Flaw::expected("a MetaQ command, such as put, get, value or result", 0);
         let Some(verb) = Verb::ALL.into_iter().find(|verb| bytes.starts_with(verb.name().as_bytes())) else {

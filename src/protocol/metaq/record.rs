@@ -110,7 +110,7 @@ pub struct Opened<'a> {
 }
 
 impl<'a> Content<'a> {
-    /// Nothing if the capture lacks a part of the attribute.
+    /// Returns `None` if the capture lacks a part of the attribute.
     #[inline]
     pub fn open(self, kind: Kind, place: Place<'a>) -> Option<Opened<'a>> {
         let (data, mut payload, mut attribute, mut flaw) = (self.data, self.data, None, None);

@@ -39,7 +39,7 @@ impl<'a> Payload<'a> {
         Payload { is_null: true, ..Payload::default() }
     }
 
-    /// Nothing where a loss leaves even the body's size unknown.
+    /// Returns `None` where a loss leaves even the body's size unknown.
     #[inline]
     pub fn of(content: &'a [u8], kind: MessageType, compressed: Option<bool>, loss: Loss) -> Option<Self> {
         let raw = Payload { bytes: content.into(), loss, ..Payload::default() };

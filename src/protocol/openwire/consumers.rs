@@ -93,7 +93,7 @@ impl Consumers {
         Ok(self.by_name.entry(name).or_insert(consumer))
     }
 
-    /// Removes a consumer, or all those of a session or a connection, and gives their names.
+    /// Removes a consumer, or all those of a session or a connection, and returns their names.
     pub fn remove(&mut self, id: &[u8]) -> Vec<Rc<[u8]>> {
         let within = [id, b":"].concat();
         let mut names: Vec<_> = self.starting_with(&within).map(|consumer| consumer.name.clone()).collect();

@@ -125,7 +125,7 @@ impl Negotiation {
         prefixed: Some(true),
     };
 
-    /// Gives the agreement, once both offers are in.
+    /// Returns the agreement, once both offers are in.
     pub fn offer(&mut self, from: Side, offer: Offer) -> Option<Offer> {
         self.offers[from] = Some(offer);
         let agreed = self.offers[!from].map(|other| offer.meet(other));

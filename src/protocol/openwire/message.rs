@@ -119,7 +119,7 @@ pub fn announce(message: Object<'_>, envelope: Envelope<'_>, carrier: &Carrier<'
     });
 }
 
-/// Gives the reason for which the broker moved the message to a dead-letter queue, if it did.
+/// Returns the reason for which the broker moved the message to a dead-letter queue, if it did.
 #[inline]
 fn check_properties<'a>(
     message: Object<'a>,

@@ -63,7 +63,7 @@ impl OpenWire {
         }
     }
 
-    /// Gives the frame's length.
+    /// Returns the frame's length.
     #[inline]
     fn parse(&mut self, bytes: &[u8], length: Option<usize>, from: Side) -> Result<usize, Failure> {
         let source = Source::new(bytes, length, &self.caches[from].slots);

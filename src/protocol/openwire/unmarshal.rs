@@ -42,7 +42,7 @@ impl<'a> Source<'a> {
 }
 
 impl Tokens {
-    /// Reads in the agreed format, or else in the likeliest that fits, and gives the frame's length.
+    /// Reads in the agreed format, or else in the likeliest that fits, and returns the frame's length.
     #[inline]
     pub fn read(&mut self, source: Source<'_>, negotiation: &mut Negotiation) -> Read<usize> {
         let Some(ceiling) = negotiation.ceiling else {

@@ -160,7 +160,7 @@ pub fn silence(origin: &Origin<'_>, gap: &HeartbeatGap) -> Text {
     text
 }
 
-/// Whether it could have agreed on a timeout where we could not see it.
+/// Returns whether it could have agreed on a timeout where we could not see it.
 fn may_have_timeout(connection: &Connection) -> bool {
     let Opening { protocol, mid_stream, .. } = connection.opening;
     let is_one_sided = connection.peers.0.iter().any(|peer| !peer.captured);

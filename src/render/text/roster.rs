@@ -55,7 +55,7 @@ impl<R: Ord> Roster<R> {
         if let Kept::All(spool) = &mut self.kept { spool.check() } else { Ok(()) }
     }
 
-    /// How many the report could show. Nothing if the view is complete.
+    /// How many the report could show. Returns `None` if the view is complete.
     pub fn candidates(&self) -> Option<usize> {
         if let Kept::Best(best) = &self.kept { Some(best.iter().len()) } else { None }
     }

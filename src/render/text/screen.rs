@@ -57,7 +57,7 @@ impl Screen {
         Ok(Screen { page, listings, waiting, panels })
     }
 
-    /// Whether it writes anything before the input ends.
+    /// Returns whether it writes anything before the input ends.
     pub fn streams(&self) -> bool {
         !self.listings.is_empty()
     }

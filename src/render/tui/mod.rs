@@ -132,7 +132,7 @@ impl Sink for Tui {
 }
 
 impl Session {
-    /// Answers the keys that come within `wait`. Tells whether a filter has more to do.
+    /// Answers the keys that come within `wait`. Returns whether a filter has more to do.
     fn turn(&mut self, mut wait: Duration) -> io::Result<bool> {
         let (Some(terminal), browser) = (&mut self.terminal, &mut self.browser) else { return Ok(false) };
         while !browser.quit {

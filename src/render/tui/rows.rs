@@ -51,7 +51,7 @@ impl Rows {
         }
     }
 
-    /// Shows a row whatever the filter says. Tells whether that is against the filter.
+    /// Shows a row whatever the filter says. Returns whether that is against the filter.
     pub fn include(&mut self, row: RowId, history: &History) -> bool {
         let Rows::Filtered(search) = self else { return false };
         search.set(row, true);

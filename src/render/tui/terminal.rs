@@ -74,7 +74,7 @@ impl Terminal {
             || !TAKEN.load(Ordering::Relaxed)
     }
 
-    /// Whether it has shown the last frame. More frames would only pile up behind a stalled terminal.
+    /// Returns whether it has shown the last frame. More frames would only pile up behind a stalled terminal.
     pub fn is_ready(&self) -> bool {
         STDOUT.backlog() == 0
     }

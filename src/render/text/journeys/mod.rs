@@ -68,7 +68,7 @@ impl Journeys {
         }
     }
 
-    /// Gives the journey's number.
+    /// Returns the journey's number.
     fn begin(&mut self, journey: Journey, key: Option<Key>) -> u64 {
         let number = self.shelved + self.window.len() as u64;
         self.index.extend(key.map(|key| (key, (number, None))));

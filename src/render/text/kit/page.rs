@@ -107,7 +107,7 @@ impl Page {
         grid.lines(self.style.width).for_each(|line| self.line(&line));
     }
 
-    /// Draws as many of `most` things as fit in `height` lines, if even one does. Gives their number.
+    /// Draws as many of `most` things as fit in `height` lines, if even one does. Returns their number.
     pub fn fit(&mut self, height: usize, most: usize, draw: impl Fn(&mut Page, usize)) -> Option<usize> {
         let (count, draft) = (1..=most).rev().find_map(|count| {
             let mut draft = Page::buffer(self.style.clone());
@@ -152,7 +152,7 @@ impl Page {
         self.error.get_or_insert(error);
     }
 
-    /// Gives the first error since the last call.
+    /// Returns the first error since the last call.
     pub fn check(&mut self) -> io::Result<()> {
         self.error.take().map_or(Ok(()), Err)
     }

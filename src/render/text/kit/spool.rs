@@ -77,7 +77,7 @@ impl<K: Ord + Copy> RowSpool<K> {
         self.end += block.size() as u64;
     }
 
-    /// Gives the latest error since the last call.
+    /// Returns the latest error since the last call.
     pub fn check(&mut self) -> io::Result<()> {
         self.error.take().map_or(Ok(()), Err)
     }

@@ -274,7 +274,7 @@ fn token_length(json: &[u8]) -> usize {
     end.unwrap_or(json.len())
 }
 
-/// Whether the object or array at the start ends soon.
+/// Returns whether the object or array at the start ends soon.
 fn is_short(json: &[u8]) -> bool {
     let (mut rest, mut depth) = (&json[..json.len().min(SHORT)], 0);
     while let Some(first) = rest.first() {

@@ -145,7 +145,7 @@ impl Rows<'_> {
         });
     }
 
-    /// Whether a header has been shown already. With `--full`, it is shown again.
+    /// Returns whether a header has been shown already. With `--full`, it is shown again.
     fn is_jms_property(&self, name: &[u8]) -> bool {
         let name = Text::from_wire(name);
         self.style.extent < Extent::Full

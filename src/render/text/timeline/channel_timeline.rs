@@ -271,7 +271,7 @@ impl ChannelTimeline {
     }
 }
 
-/// Whether it only starts, keeps up or ends the connection.
+/// Returns whether it only starts, keeps up or ends the connection.
 #[inline]
 pub fn is_login(purpose: Purpose) -> bool {
     matches!(purpose, Purpose::Connection | Purpose::KeepAlive)

@@ -260,7 +260,7 @@ impl Step {
     }
 }
 
-/// Whether it changes how things are set up, and is not part of the flow of messages.
+/// Returns whether it changes how things are set up, and is not part of the flow of messages.
 pub fn is_setup(purpose: Purpose) -> bool {
     matches!(purpose, Purpose::Connection | Purpose::Control)
 }

@@ -76,7 +76,7 @@ impl Entry {
         Stored { encoded, wire }.walk(visitor);
     }
 
-    /// Gives nothing unless it is a message.
+    /// Returns nothing unless it is a message.
     pub fn with_body<T>(&self, read: impl FnOnce(Body<'_>) -> T) -> Option<T> {
         let [wire, _, mut rest] = self.sections();
         let input = Some(&mut rest).filter(|rest| !rest.is_empty())?;

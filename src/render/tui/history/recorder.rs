@@ -118,7 +118,7 @@ impl Recorder {
         }
     }
 
-    /// Gives the row of the command that carried it, or else a row of its own.
+    /// Returns the row of the command that carried it, or else a row of its own.
     fn place_message(&mut self, record: &Record<'_>) -> RowId {
         let carrier = record.origin().and_then(|origin| {
             let row = self.open(origin.connection).carriers.remove(&(origin.from, origin.channel))?;

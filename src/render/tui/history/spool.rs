@@ -52,7 +52,7 @@ impl Spool {
         Ok(())
     }
 
-    /// Whether it has not been overwritten.
+    /// Returns whether it has not been overwritten.
     pub fn holds(&self, place: Place) -> bool {
         place.start + self.capacity >= self.written
     }

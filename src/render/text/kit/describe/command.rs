@@ -35,7 +35,7 @@ pub fn reason(reason: &Reason<'_>, room: usize) -> Text {
     text
 }
 
-/// Whether a command's [`reason`] already says what this argument does.
+/// Returns whether a command's [`reason`] already says what this argument does.
 pub fn is_part_of_reason(name: &[u8]) -> bool {
     matches!(
         name,
