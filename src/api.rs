@@ -26,7 +26,11 @@ impl Record<'_> {
 
     /// A message's body, up to the first byte that the capture lacks.
     pub fn body(&self) -> Option<&[u8]> {
-        if let model::Record::Message(_, message, _) = self.0 { Some(message.body.bytes) } else { None }
+        if let model::Record::Message(_, message, _) = self.0 {
+            Some(message.body.bytes)
+        } else {
+            None
+        }
     }
 }
 
@@ -48,7 +52,12 @@ pub fn inspect(
     for mut batch in Reader::new(capture)? {
         pipeline.batch(&batch, &dissector.dissect_all(&batch), &[]);
         warnings.append(&mut batch.warnings);
-        if pipeline.analysis().sink().flush(model::Urgency::Later).is_err() {
+        if pipeline
+            .analysis()
+            .sink()
+            .flush(model::Urgency::Later)
+            .is_err()
+        {
             break;
         }
     }
@@ -65,6 +74,9 @@ impl<F: FnMut(&Record<'_>) -> ControlFlow<()>> Sink for Callback<F> {
     }
 
     fn flush(&mut self, _: model::Urgency) -> io::Result<()> {
-        self.0.as_ref().map(drop).ok_or(io::ErrorKind::Interrupted.into())
+        self.0
+            .as_ref()
+            .map(drop)
+            .ok_or(io::ErrorKind::Interrupted.into())
     }
 }

@@ -17,17 +17,28 @@ use crate::render::text::kit::{Clock, Extent, Page, Style};
 use crate::tally::Tallying;
 
 /// It reaches into every kind of value that comes from the wire.
-const FILTER: &str =
-    r#"headers contains "a" || body.value.n > 1 || body matches "^.b" || jms.body == 2 || args contains "c""#;
+const FILTER: &str = r#"headers contains "a" || body.value.n > 1 || body matches "^.b" || jms.body == 2 || args contains "c""#;
 
 /// Anything that is no capture is read as a MetaQ segment. Any text is also tried as a filter.
 pub fn run(input: &[u8]) {
     let variant = input.iter().fold(0u8, |sum, byte| sum.wrapping_add(*byte));
-    let bodies = if variant & 4 == 0 { Bodies::Shown } else { Bodies::SizeOnly };
-    let disclosure = Disclosure { bodies, ..Disclosure::default() };
-    let filter =
-        String::from_utf8_lossy(input).parse().or_else(|_| FILTER.parse()).expect("our own filter is sound");
-    let selection = Selection { filter: Some(filter), ..Selection::default() };
+    let bodies = if variant & 4 == 0 {
+        Bodies::Shown
+    } else {
+        Bodies::SizeOnly
+    };
+    let disclosure = Disclosure {
+        bodies,
+        ..Disclosure::default()
+    };
+    let filter = String::from_utf8_lossy(input)
+        .parse()
+        .or_else(|_| FILTER.parse())
+        .expect("our own filter is sound");
+    let selection = Selection {
+        filter: Some(filter),
+        ..Selection::default()
+    };
     let all = Views::from_iter([View::All]);
     let screen = |views, extent| {
         let (clock, input) = (Clock::new(None, Default::default()), Default::default());
@@ -51,9 +62,20 @@ pub fn run(input: &[u8]) {
     };
     let json = || Tallying::new(all, JsonLines::new(io::sink(), all, Bodies::Shown));
     let mut filtered = json();
-    let mut sink = Both(Both(text, json()), FilterSink::new(&selection, Audience::Json(all), &mut filtered));
-    let analysis = analysis::Settings { heartbeat: Some(Span::seconds(1)), announce: true };
-    let settings = Settings { disclosure, detail: Detail::Frames, analysis, ..Settings::default() };
+    let mut sink = Both(
+        Both(text, json()),
+        FilterSink::new(&selection, Audience::Json(all), &mut filtered),
+    );
+    let analysis = analysis::Settings {
+        heartbeat: Some(Span::seconds(1)),
+        announce: true,
+    };
+    let settings = Settings {
+        disclosure,
+        detail: Detail::Frames,
+        analysis,
+        ..Settings::default()
+    };
     let mut pipeline = Pipeline::new(settings.saving(), &mut sink);
     match Reader::new(input) {
         Ok(reader) => read_and_save(reader, &mut pipeline).expect("a temporary file has room"),
@@ -64,7 +86,11 @@ pub fn run(input: &[u8]) {
 
 fn read_and_save(reader: Reader<'_>, pipeline: &mut Pipeline<'_>) -> io::Result<()> {
     let everything = Choice::new(&Selection::default(), true).expect("everything can be chosen");
-    let mut packets = Packets::new(Output::File(tempfile::tempfile()?), everything, pipeline.disclosure())?;
+    let mut packets = Packets::new(
+        Output::File(tempfile::tempfile()?),
+        everything,
+        pipeline.disclosure(),
+    )?;
     let mut dissector = Dissector::default();
     for batch in reader {
         let dissected = dissector.dissect_all(&batch);
@@ -77,9 +103,17 @@ fn read_and_save(reader: Reader<'_>, pipeline: &mut Pipeline<'_>) -> io::Result<
     Ok(())
 }
 
-fn read_segment(input: &[u8], disclosure: Disclosure, observer: &mut dyn Observer) -> io::Result<()> {
-    let mut segment =
-        Segment::new(io::Cursor::new(input), "00000000000000000000.meta".as_ref(), "topic-0", disclosure)?;
+fn read_segment(
+    input: &[u8],
+    disclosure: Disclosure,
+    observer: &mut dyn Observer,
+) -> io::Result<()> {
+    let mut segment = Segment::new(
+        io::Cursor::new(input),
+        "00000000000000000000.meta".as_ref(),
+        "topic-0",
+        disclosure,
+    )?;
     while !segment.is_read() {
         segment.advance(u64::MAX >> 1, observer)?;
     }
@@ -97,8 +131,13 @@ impl<A: Sink, B: Sink> Sink for Both<A, B> {
 
 #[test]
 fn the_fuzzers_finds_and_seeds_run_to_their_end() {
-    let files = ["captures", "tests/data/fuzz"].into_iter().flat_map(std::fs::read_dir).flatten();
-    let inputs: Vec<_> = files.filter_map(|entry| std::fs::read(entry.unwrap().path()).ok()).collect();
+    let files = ["captures", "tests/data/fuzz"]
+        .into_iter()
+        .flat_map(std::fs::read_dir)
+        .flatten();
+    let inputs: Vec<_> = files
+        .filter_map(|entry| std::fs::read(entry.unwrap().path()).ok())
+        .collect();
     inputs.iter().for_each(|input| run(input));
     assert!(inputs.len() > 20);
 }

@@ -69,7 +69,8 @@ pub const KEY_LOG: Limit = limit(256 * MIB, "in a key log");
 /// A connection waits 10 s for its secret, which a client logs just after it has used it. The log may travel on from there.
 pub const TICKS_FOR_A_SECRET: u32 = 250;
 /// One busy connection whose secret never comes must leave room for the others.
-pub const AWAITING_ONE_SECRET: Limit = limit(16 * MIB, "of one TLS connection waiting for its secret");
+pub const AWAITING_ONE_SECRET: Limit =
+    limit(16 * MIB, "of one TLS connection waiting for its secret");
 pub const AWAITING_SECRETS: Limit = limit(64 * MIB, "of TLS connections waiting for their secrets");
 /// Bytes decrypted on trial to find one record's number after a hole: 4,000 full records, or 200,000 small ones.
 pub const TLS_SEARCH: u64 = 64 * MIB as u64;
@@ -100,22 +101,35 @@ pub const BODY: Limit = limit(144 * MIB, "in one message body");
 /// OpenWire and MetaQ put a whole body in one frame.
 pub const FRAME: Limit = limit(BODY.max + MIB, "in one frame");
 /// Room for the largest body, and as much again for all other connections.
-pub const BUFFERED: Limit = limit(320 * MIB, "of unfinished frames, bodies and TCP segments in all");
+pub const BUFFERED: Limit = limit(
+    320 * MIB,
+    "of unfinished frames, bodies and TCP segments in all",
+);
 /// Room for the largest body in each direction. One connection must not starve the others.
-pub const BUFFERED_BY_ONE: Limit = limit(2 * BODY.max, "of unfinished frames and bodies on one connection");
+pub const BUFFERED_BY_ONE: Limit = limit(
+    2 * BODY.max,
+    "of unfinished frames and bodies on one connection",
+);
 /// A frame with this many holes is not worth waiting for.
 pub const HOLES_IN_A_FRAME: usize = 65_536;
 /// Real tables nest three or four deep. With the record around them, jq 1.6 reads no more than 128.
 pub const NESTING: Limit = limit(100, "levels of nesting");
 /// An array of nulls, zeros or booleans can claim four billion elements in ten bytes. Real ones are short.
-pub const IMPLIED_VALUES: Limit =
-    limit(65_536, "array elements without bytes in one AMQP 1.0 frame or message");
+pub const IMPLIED_VALUES: Limit = limit(
+    65_536,
+    "array elements without bytes in one AMQP 1.0 frame or message",
+);
 /// A client waits for the answer to each declare or discharge, or at most pipelines a few.
-pub const COORDINATOR_REQUESTS: Limit =
-    limit(256, "unanswered declares and discharges on one AMQP 1.0 session");
+pub const COORDINATOR_REQUESTS: Limit = limit(
+    256,
+    "unanswered declares and discharges on one AMQP 1.0 session",
+);
 /// A client waits for each reply, or at most pipelines the declarations of its topology.
 pub const CHANNEL_REQUESTS: Limit = limit(4096, "unanswered requests on one AMQP 0-9-1 channel");
-pub const MANAGEMENT_REQUESTS: Limit = limit(4096, "unanswered management requests on one AMQP 1.0 session");
+pub const MANAGEMENT_REQUESTS: Limit = limit(
+    4096,
+    "unanswered management requests on one AMQP 1.0 session",
+);
 /// One connection can open 65,535.
 pub const CHANNELS: Limit = limit(131_072, "channels, sessions and links in all");
 /// The longest real line, that of an XA transaction, has about 500 bytes.
@@ -127,19 +141,27 @@ pub const METAQ_SEARCH_EFFORT: u64 = 256;
 /// A command has a few ids of about 50 bytes, but can repeat a long one from the cache thousands of times.
 pub const OPENWIRE_IDS: Limit = limit(16 * MIB, "of ids and destinations in one OpenWire command");
 /// Twice ActiveMQ's largest default prefetch.
-pub const OPENWIRE_AWAITED: Limit =
-    limit(65_536, "unanswered OpenWire requests, or dispatches to one consumer");
+pub const OPENWIRE_AWAITED: Limit = limit(
+    65_536,
+    "unanswered OpenWire requests, or dispatches to one consumer",
+);
 /// The same, while the side that is to answer has not been heard, and may not be in the capture.
-pub const OPENWIRE_AWAITED_UNHEARD: Limit =
-    limit(2048, "OpenWire requests to a broker that has not been heard");
+pub const OPENWIRE_AWAITED_UNHEARD: Limit = limit(
+    2048,
+    "OpenWire requests to a broker that has not been heard",
+);
 /// A transaction can hold an ack for each dispatch.
-pub const OPENWIRE_STAGED: Limit =
-    limit(OPENWIRE_AWAITED.max, "OpenWire acks waiting for their transactions");
+pub const OPENWIRE_STAGED: Limit = limit(
+    OPENWIRE_AWAITED.max,
+    "OpenWire acks waiting for their transactions",
+);
 /// An ack whose consumer the cache hides is looked for among this many.
 pub const OPENWIRE_SEARCHED: Limit = limit(64, "consumers searched for one OpenWire ack");
 /// A name is kept until the response. No real one is this long.
-pub const OPENWIRE_QUEUE_NAME: Limit =
-    limit(512, "bytes in the name of an OpenWire queue that is added or removed");
+pub const OPENWIRE_QUEUE_NAME: Limit = limit(
+    512,
+    "bytes in the name of an OpenWire queue that is added or removed",
+);
 /// This much is kept from the end of a damaged frame, where OpenWire has a message's properties.
 pub const DAMAGED_END: usize = 64 * 1024;
 
@@ -179,7 +201,10 @@ pub const JAVA_NUMBER: usize = 512;
 // Selection
 
 /// One bit each, which makes 16 MiB. The analysis has stopped waiting for a message long before.
-pub const SELECTED_MESSAGES: Limit = limit(128_000_000, "messages between a publish and its last record");
+pub const SELECTED_MESSAGES: Limit = limit(
+    128_000_000,
+    "messages between a publish and its last record",
+);
 /// `--conn NAME` keeps a handshake until the name comes, which takes one round trip and about 1 KiB.
 pub const UNNAMED_CONNECTIONS: usize = 1024;
 pub const UNNAMED_BYTES: usize = 8192;
@@ -270,9 +295,15 @@ pub struct HistoryLimit {
 }
 
 /// Enough for a capture of 5 GB.
-pub const HISTORY_OF_A_FILE: HistoryLimit = HistoryLimit { rows: 20_000_000, bytes: 32 << 30 };
+pub const HISTORY_OF_A_FILE: HistoryLimit = HistoryLimit {
+    rows: 20_000_000,
+    bytes: 32 << 30,
+};
 /// A stream may run for days on a broker's host, whose memory and disk are not ours to fill.
-pub const HISTORY_OF_A_STREAM: HistoryLimit = HistoryLimit { rows: 500_000, bytes: 1 << 30 };
+pub const HISTORY_OF_A_STREAM: HistoryLimit = HistoryLimit {
+    rows: 500_000,
+    bytes: 1 << 30,
+};
 /// Requests that wait to be linked with their replies.
 pub const BROWSED_REQUESTS: usize = 65_536;
 /// Of each kind: open or ended, with findings or without. A tab must be drawn between two keys.

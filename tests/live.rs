@@ -27,18 +27,30 @@ struct Broker {
 fn broker() -> MutexGuard<'static, Broker> {
     static BROKER: LazyLock<Mutex<Broker>> = LazyLock::new(|| {
         let mut command = Command::new("bash");
-        command.arg(format!("{SCRIPTS}/broker.sh")).stdin(Stdio::piped()).stdout(Stdio::piped());
+        command
+            .arg(format!("{SCRIPTS}/broker.sh"))
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped());
         let mut script = command.spawn().unwrap();
         let ready = BufReader::new(script.stdout.take().unwrap()).lines().next();
-        let namespace_of = ready.expect("the broker needs root and rabbitmq-server").unwrap();
-        Mutex::new(Broker { _script: script, namespace_of })
+        let namespace_of = ready
+            .expect("the broker needs root and rabbitmq-server")
+            .unwrap();
+        Mutex::new(Broker {
+            _script: script,
+            namespace_of,
+        })
     });
     BROKER.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Broker {
     fn start(&self, command: &[&str]) -> Running {
-        Running::start(Command::new("nsenter").args(["--net", "--target", &self.namespace_of]).args(command))
+        Running::start(
+            Command::new("nsenter")
+                .args(["--net", "--target", &self.namespace_of])
+                .args(command),
+        )
     }
 
     /// Returns once it is capturing.
@@ -73,7 +85,8 @@ fn rest(mut sniffer: Running) -> Vec<Value> {
 }
 
 fn assert_healthy(records: &[Value]) {
-    let alarming = |record: &&Value| record["type"] == "finding" || record["type"] == "heartbeat_gap";
+    let alarming =
+        |record: &&Value| record["type"] == "finding" || record["type"] == "heartbeat_gap";
     assert_eq!(records.iter().find(alarming), None);
     assert_eq!(records.last().unwrap()["dropped"], 0);
 }
@@ -96,9 +109,15 @@ fn every_message_comes_out_with_its_values() {
             let n = index % MESSAGES;
             let mut envelope = json!({"exchange": "shop", "routing_key": format!("order.{n}")});
             if index < MESSAGES {
-                assert_eq!([&message["kind"], &message["conn_name"]], ["publish", "producer"]);
+                assert_eq!(
+                    [&message["kind"], &message["conn_name"]],
+                    ["publish", "producer"]
+                );
             } else {
-                assert_eq!([&message["kind"], &message["conn_name"]], ["deliver", "consumer"]);
+                assert_eq!(
+                    [&message["kind"], &message["conn_name"]],
+                    ["deliver", "consumer"]
+                );
                 assert_eq!(message["published_as"], n + 1);
                 envelope["delivery_tag"] = json!(n + 1);
                 envelope["redelivered"] = json!(false);
@@ -115,9 +134,15 @@ fn every_message_comes_out_with_its_values() {
                 "headers": {"n": n, "city": "杭州", "tags": [true, "gift"]},
             });
             assert_eq!(message["properties"], properties);
-            assert_eq!(message["body"]["value"], json!({"n": n, "padding": "x".repeat(n * n * 100)}));
+            assert_eq!(
+                message["body"]["value"],
+                json!({"n": n, "padding": "x".repeat(n * n * 100)})
+            );
         }
-        let ends: Vec<_> = of_type(&records, "connection").iter().map(|record| &record["end"]).collect();
+        let ends: Vec<_> = of_type(&records, "connection")
+            .iter()
+            .map(|record| &record["end"])
+            .collect();
         assert_eq!(ends, ["closed", "closed"]);
         assert_healthy(&records);
     }
@@ -130,10 +155,16 @@ fn a_silence_is_announced_while_it_lasts() {
     let mut sniffer = broker.sniff(&["-i", "lo", "--json"]);
     let _client = broker.client(&["hang"]);
     let mut output = sniffer.output();
-    let gap = output.records().find(|record| record["type"] == "heartbeat_gap").unwrap();
+    let gap = output
+        .records()
+        .find(|record| record["type"] == "heartbeat_gap")
+        .unwrap();
     assert_eq!([&gap["conn_name"], &gap["from"]], ["sleeper", "client"]);
     assert_eq!(gap["ongoing"], true);
-    let finding = output.records().find(|record| record["code"] == "heartbeat-missed").unwrap();
+    let finding = output
+        .records()
+        .find(|record| record["code"] == "heartbeat-missed")
+        .unwrap();
     assert_eq!(finding["ongoing"], true);
 }
 
@@ -144,7 +175,10 @@ fn falling_behind_is_no_silence() {
     let mut sniffer = broker.sniff(&["-i", "lo", "--json"]);
     let mut output = sniffer.output();
     let mut client = broker.client(&["beat", "5"]);
-    output.records().find(|record| record["method"] == "connection.open-ok").unwrap();
+    output
+        .records()
+        .find(|record| record["method"] == "connection.open-ok")
+        .unwrap();
     sniffer.signal(libc::SIGSTOP);
     assert!(client.status().success());
     sniffer.signal(libc::SIGCONT);
@@ -161,13 +195,20 @@ fn dropped_packets_are_counted_and_are_no_silence() {
     let mut sniffer = broker.sniff(&["-i", "lo", "--json", "--no-body"]);
     let mut output = sniffer.output();
     let _healthy = broker.client(&["beat", "600"]);
-    output.records().find(|record| record["method"] == "connection.open-ok").unwrap();
+    output
+        .records()
+        .find(|record| record["method"] == "connection.open-ok")
+        .unwrap();
     sniffer.signal(libc::SIGSTOP);
     let mut flooder = broker.client(&["flood", "5"]);
     flooder.output().next().unwrap();
     sniffer.signal(libc::SIGCONT);
-    let is_after_the_drops = |record: &Value| record["type"] == "message" && record["body"]["size"] == 0;
-    let mut records: Vec<_> = output.records().take_while(|record| !is_after_the_drops(record)).collect();
+    let is_after_the_drops =
+        |record: &Value| record["type"] == "message" && record["body"]["size"] == 0;
+    let mut records: Vec<_> = output
+        .records()
+        .take_while(|record| !is_after_the_drops(record))
+        .collect();
     sniffer.signal(libc::SIGINT);
     records.extend(output.records());
     assert!(records.last().unwrap()["dropped"].as_u64().unwrap() > 0);
@@ -180,14 +221,31 @@ fn dropped_packets_are_counted_and_are_no_silence() {
 #[ignore = "needs root and RabbitMQ"]
 fn flags_choose_the_packets_and_the_end() {
     let broker = broker();
-    let counted = broker.sniff(&["-i", "lo", "--json", "--port", "1", "--port", "5672", "-c", "9"]);
+    let counted = broker.sniff(&[
+        "-i", "lo", "--json", "--port", "1", "--port", "5672", "-c", "9",
+    ]);
     let elsewhere = broker.sniff(&["-i", "lo", "--json", "--port", "5673"]);
-    let syns = broker.sniff(&["-i", "lo", "--json", "-f", "dst port 5672 and tcp[tcpflags] == tcp-syn"]);
-    let timed = broker.sniff(&["-i", "lo", "--json", "--port", "5673", "--duration", "100ms"]);
+    let syns = broker.sniff(&[
+        "-i",
+        "lo",
+        "--json",
+        "-f",
+        "dst port 5672 and tcp[tcpflags] == tcp-syn",
+    ]);
+    let timed = broker.sniff(&[
+        "-i",
+        "lo",
+        "--json",
+        "--port",
+        "5673",
+        "--duration",
+        "100ms",
+    ]);
     broker.exchange(1);
     elsewhere.signal(libc::SIGINT);
     syns.signal(libc::SIGINT);
-    let packets = [counted, elsewhere, syns, timed].map(|run| rest(run).last().unwrap()["packets"].clone());
+    let packets =
+        [counted, elsewhere, syns, timed].map(|run| rest(run).last().unwrap()["packets"].clone());
     assert_eq!(packets, [9, 0, 2, 0]);
 }
 
@@ -213,10 +271,29 @@ fn each_refusal_says_what_to_do() {
     let no_libpcap =
         "mount --bind /dev/null \"$(readlink -f /usr/lib/*/libpcap.so.0.8)\" && exec \"$0\" -i lo";
     for (command, advice) in [
-        (&[BINARY, "-i", "eth9"][..], "no interface called eth9\nChoose one of these with -i: any, lo"),
-        (&[BINARY, "-i", "lo", "-f", "channel == 1"], "Display filters go with -Y"),
-        (&["setpriv", "--bounding-set=-net_raw", "--inh-caps=-net_raw", BINARY, "-i", "lo"], "with sudo"),
-        (&["unshare", "--mount", "sh", "-c", no_libpcap, BINARY], "apt install libpcap0.8"),
+        (
+            &[BINARY, "-i", "eth9"][..],
+            "no interface called eth9\nChoose one of these with -i: any, lo",
+        ),
+        (
+            &[BINARY, "-i", "lo", "-f", "channel == 1"],
+            "Display filters go with -Y",
+        ),
+        (
+            &[
+                "setpriv",
+                "--bounding-set=-net_raw",
+                "--inh-caps=-net_raw",
+                BINARY,
+                "-i",
+                "lo",
+            ],
+            "with sudo",
+        ),
+        (
+            &["unshare", "--mount", "sh", "-c", no_libpcap, BINARY],
+            "apt install libpcap0.8",
+        ),
     ] {
         let message = broker.refusal(command);
         assert!(message.contains(advice), "{message}");

@@ -22,9 +22,17 @@ fn body(round: u32) -> String {
 }
 
 /// Writes `copies` of an Ethernet and IPv4 capture, one after the other, each with addresses of its own.
-fn repeated(path: PathBuf, mut capture: Vec<u8>, copies: u16, messages_in_each: u64) -> io::Result<Input> {
-    let word = |capture: &[u8], at: usize| u32::from_le_bytes(*capture[at..].first_chunk().unwrap());
-    let next = |&at: &usize| Some(at + 16 + word(&capture, at + 8) as usize).filter(|&at| at < capture.len());
+fn repeated(
+    path: PathBuf,
+    mut capture: Vec<u8>,
+    copies: u16,
+    messages_in_each: u64,
+) -> io::Result<Input> {
+    let word =
+        |capture: &[u8], at: usize| u32::from_le_bytes(*capture[at..].first_chunk().unwrap());
+    let next = |&at: &usize| {
+        Some(at + 16 + word(&capture, at + 8) as usize).filter(|&at| at < capture.len())
+    };
     let packets: Vec<usize> = std::iter::successors(Some(24), next).collect();
     let seconds = word(&capture, packets[packets.len() - 1]) - word(&capture, 24) + 1;
 
@@ -41,14 +49,23 @@ fn repeated(path: PathBuf, mut capture: Vec<u8>, copies: u16, messages_in_each: 
         file.write_all(&capture[24..])?;
     }
     file.flush()?;
-    Ok(Input { path, messages: messages_in_each * u64::from(copies) })
+    Ok(Input {
+        path,
+        messages: messages_in_each * u64::from(copies),
+    })
 }
 
 /// Three publishers and three consumers on RabbitMQ 4.2, with confirms, acks and 200-byte JSON bodies.
 pub fn real_load(folder: &Path, copies: u16) -> io::Result<Input> {
     let mut sample = Vec::new();
-    flate2::read::GzDecoder::new(&include_bytes!("load-sample.pcap.gz")[..]).read_to_end(&mut sample)?;
-    repeated(folder.join(format!("load-{copies}.pcap")), sample, copies, 9600)
+    flate2::read::GzDecoder::new(&include_bytes!("load-sample.pcap.gz")[..])
+        .read_to_end(&mut sample)?;
+    repeated(
+        folder.join(format!("load-{copies}.pcap")),
+        sample,
+        copies,
+        9600,
+    )
 }
 
 /// With no message ids, so that every body is hashed, and in Ethernet-sized segments.
@@ -71,17 +88,32 @@ pub fn large_bodies(folder: &Path) -> io::Result<Input> {
         }
     };
     script.close().capture.segments = script.capture.segments.iter().flat_map(cut).collect();
-    repeated(folder.join("large-bodies.pcap"), script.capture.pcap(), 16, 400)
+    repeated(
+        folder.join("large-bodies.pcap"),
+        script.capture.pcap(),
+        16,
+        400,
+    )
 }
 
 /// The connections take turns to publish a message and to have it delivered.
 pub fn concurrent(folder: &Path, connections: u64, messages: u64) -> io::Result<Input> {
     let mut script = Script::joined(5672);
     let all: Vec<_> = (0..connections)
-        .map(|number| script.reconnect().confirms().consume(&format!("q{number}")).conn)
+        .map(|number| {
+            script
+                .reconnect()
+                .confirms()
+                .consume(&format!("q{number}"))
+                .conn
+        })
         .collect();
     for round in 0..messages / 2 {
-        let (number, tag, body) = (round % connections, round / connections + 1, body(round as u32));
+        let (number, tag, body) = (
+            round % connections,
+            round / connections + 1,
+            body(round as u32),
+        );
         script.conn = all[number as usize];
         script
             .publish(&format!("q{number}"), &body)
@@ -97,7 +129,12 @@ pub fn concurrent(folder: &Path, connections: u64, messages: u64) -> io::Result<
 /// One conversation, told in AMQP 0-9-1, AMQP 1.0, OpenWire and MetaQ.
 pub fn protocols(folder: &Path) -> io::Result<[Input; 4]> {
     let write = |name: &str, capture: Capture| {
-        repeated(folder.join(format!("{name}.pcap")), capture.pcap(), 20, 2 * u64::from(ROUNDS))
+        repeated(
+            folder.join(format!("{name}.pcap")),
+            capture.pcap(),
+            20,
+            2 * u64::from(ROUNDS),
+        )
     };
     Ok([
         write("amqp-091", amqp_091())?,
@@ -109,22 +146,33 @@ pub fn protocols(folder: &Path) -> io::Result<[Input; 4]> {
 
 fn amqp_091() -> Capture {
     let mut script = Script::open(60);
-    script.confirms().consume("orders").repeat(ROUNDS.into(), |it, tag| {
-        let (id, body) = (format!("m-{tag}"), body(tag as u32));
-        let properties = Properties { message_id: Some(&id), ..Properties::default() };
-        it.publish_with("orders", properties, body.as_bytes()).broker(&amqp091::ack(1, tag, false));
-        it.deliver_with("orders", tag, properties, &body).ack(tag)
-    });
+    script
+        .confirms()
+        .consume("orders")
+        .repeat(ROUNDS.into(), |it, tag| {
+            let (id, body) = (format!("m-{tag}"), body(tag as u32));
+            let properties = Properties {
+                message_id: Some(&id),
+                ..Properties::default()
+            };
+            it.publish_with("orders", properties, body.as_bytes())
+                .broker(&amqp091::ack(1, tag, false));
+            it.deliver_with("orders", tag, properties, &body).ack(tag)
+        });
     script.close().capture.clone()
 }
 
 fn amqp_10() -> Capture {
     let mut talk = amqp10::Talk::begun();
-    talk.publisher(0, "orders").consumer(1, "orders").flow(Client, 1, 0, 2 * ROUNDS);
+    talk.publisher(0, "orders")
+        .consumer(1, "orders")
+        .flow(Client, 1, 0, 2 * ROUNDS);
     for round in 0..ROUNDS {
         let message = amqp10::message(&format!("m-{round}"), body(round).as_bytes());
-        talk.transfer(Client, 0, round, &message).settle(Broker, round, amqp10::ACCEPTED);
-        talk.transfer(Broker, 1, round, &message).settle(Client, round, amqp10::ACCEPTED);
+        talk.transfer(Client, 0, round, &message)
+            .settle(Broker, round, amqp10::ACCEPTED);
+        talk.transfer(Broker, 1, round, &message)
+            .settle(Client, round, amqp10::ACCEPTED);
     }
     talk.close().capture.clone()
 }
@@ -153,19 +201,36 @@ fn meta_q() -> Capture {
             crc32fast::hash(body.as_bytes()) & 0x7fff_ffff,
             format!("{round} 0 {offset}"),
         );
-        let record =
-            [&[length, checksum, 0, round, 0].map(u32::to_be_bytes).concat(), body.as_bytes()].concat();
+        let record = [
+            &[length, checksum, 0, round, 0]
+                .map(u32::to_be_bytes)
+                .concat(),
+            body.as_bytes(),
+        ]
+        .concat();
         capture.send(
             conn,
             Client,
             format!("put orders 0 {length} 0 {checksum} {round}\r\n{body}").as_bytes(),
         );
-        capture.send(conn, Broker, format!("result 200 {} {round}\r\n{result}", result.len()).as_bytes());
-        capture.send(conn, Client, format!("get orders billing 0 {offset} 1048576 {round}\r\n").as_bytes());
         capture.send(
             conn,
             Broker,
-            &[format!("value {} {round}\r\n", record.len()).as_bytes(), &record].concat(),
+            format!("result 200 {} {round}\r\n{result}", result.len()).as_bytes(),
+        );
+        capture.send(
+            conn,
+            Client,
+            format!("get orders billing 0 {offset} 1048576 {round}\r\n").as_bytes(),
+        );
+        capture.send(
+            conn,
+            Broker,
+            &[
+                format!("value {} {round}\r\n", record.len()).as_bytes(),
+                &record,
+            ]
+            .concat(),
         );
         offset += record.len();
     }

@@ -24,9 +24,18 @@ fn main() -> io::Result<()> {
         ("The same load", load),
         ("Ten times that", inputs::real_load(folder, 200)?),
         ("64 KB bodies", inputs::large_bodies(folder)?),
-        ("10 connections at once", inputs::concurrent(folder, 10, 200_000)?),
-        ("10,000 connections at once", inputs::concurrent(folder, 10_000, 200_000)?),
-        ("The same, for five times as long", inputs::concurrent(folder, 10_000, 1_000_000)?),
+        (
+            "10 connections at once",
+            inputs::concurrent(folder, 10, 200_000)?,
+        ),
+        (
+            "10,000 connections at once",
+            inputs::concurrent(folder, 10_000, 200_000)?,
+        ),
+        (
+            "The same, for five times as long",
+            inputs::concurrent(folder, 10_000, 1_000_000)?,
+        ),
         ("AMQP 0-9-1", amqp_091),
         ("AMQP 1.0", amqp_10),
         ("OpenWire", open_wire),
@@ -42,17 +51,39 @@ fn beside_tshark(input: &Input) {
         (&["--json"], &["-T", "ek", "-J", "amqp", "-Y", "amqp"]),
     ];
     let name = |flags: &[&str], otherwise: &str| {
-        if flags.is_empty() { otherwise.into() } else { format!("`{}`", flags.join(" ")) }
+        if flags.is_empty() {
+            otherwise.into()
+        } else {
+            format!("`{}`", flags.join(" "))
+        }
     };
     let row = |(flags, theirs): (&[&str], &[&str])| {
-        let tshark = Job { program: [&["tshark", "-n"], theirs, &["-r"]].concat(), input, runs: 1 };
-        let cat = Job { program: vec!["cat"], input, runs: 5 };
+        let tshark = Job {
+            program: [&["tshark", "-n"], theirs, &["-r"]].concat(),
+            input,
+            runs: 1,
+        };
+        let cat = Job {
+            program: vec!["cat"],
+            input,
+            runs: 5,
+        };
         let [cost, tshark, cat] = measure([ours(flags, input), tshark, cat]);
         let (cost, cat) = (cost.expect("amqp-inspect failed"), cat.expect("cat failed"));
-        let mut row = vec![name(flags, "the report"), millis(cost), memory(cost), ratio(cost, cat)];
+        let mut row = vec![
+            name(flags, "the report"),
+            millis(cost),
+            memory(cost),
+            ratio(cost, cat),
+        ];
         if let Some(tshark) = tshark {
             let seconds = format!("{:.1} s", tshark.seconds);
-            row.extend([name(theirs, "the packet list"), seconds, memory(tshark), ratio(tshark, cost)]);
+            row.extend([
+                name(theirs, "the packet list"),
+                seconds,
+                memory(tshark),
+                ratio(tshark, cost),
+            ]);
             row.push(format!("{:.0}", tshark.fastest / cost.fastest));
         }
         row
@@ -89,7 +120,15 @@ fn shapes<const N: usize>(shapes: [(&str, Input); N]) {
         ]
     };
     table(
-        &["The report on", "Size", "Messages", "Time", "Each message", "Rate", "Memory"],
+        &[
+            "The report on",
+            "Size",
+            "Messages",
+            "Time",
+            "Each message",
+            "Rate",
+            "Memory",
+        ],
         shapes.iter().zip(costs).map(row),
     );
 }
@@ -98,12 +137,25 @@ fn shapes<const N: usize>(shapes: [(&str, Input); N]) {
 fn ours<'a>(flags: &[&'a str], input: &'a Input) -> Job<'a> {
     let path = input.path.to_str().unwrap();
     let summary = &support::json(&[path, "--show", "summary"])[0];
-    assert!(summary["messages"] == input.messages && summary["errors"] == 0, "{path}: {summary}");
-    Job { program: [&[env!("CARGO_BIN_EXE_amqp-inspect")], flags].concat(), input, runs: 5 }
+    assert!(
+        summary["messages"] == input.messages && summary["errors"] == 0,
+        "{path}: {summary}"
+    );
+    Job {
+        program: [&[env!("CARGO_BIN_EXE_amqp-inspect")], flags].concat(),
+        input,
+        runs: 5,
+    }
 }
 
 fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) {
-    println!("{}\n", Table::new().load_style(presets::ASCII_MARKDOWN).set_header(header).add_rows(rows));
+    println!(
+        "{}\n",
+        Table::new()
+            .load_style(presets::ASCII_MARKDOWN)
+            .set_header(header)
+            .add_rows(rows)
+    );
 }
 
 fn millis(cost: Cost) -> String {

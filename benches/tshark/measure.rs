@@ -37,18 +37,32 @@ pub fn measure<const N: usize>(jobs: [Job<'_>; N]) -> [Option<Cost>; N] {
         let mut costs: Vec<Cost> = costs.into_iter().collect::<Option<_>>()?;
         costs.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
         let megabytes = costs.iter().map(|cost| cost.megabytes).fold(0.0, f64::max);
-        Some(Cost { megabytes, fastest: costs[0].seconds, ..costs[costs.len() / 2] })
+        Some(Cost {
+            megabytes,
+            fastest: costs[0].seconds,
+            ..costs[costs.len() / 2]
+        })
     })
 }
 
 impl Job<'_> {
     fn run(&self) -> Option<Cost> {
         let mut command = Command::new("/usr/bin/time");
-        command.args(["-f", "%M"]).args(&self.program).arg(&self.input.path).stdout(Stdio::null());
+        command
+            .args(["-f", "%M"])
+            .args(&self.program)
+            .arg(&self.input.path)
+            .stdout(Stdio::null());
         let start = Instant::now();
-        let output = command.output().expect("GNU time is needed: apt install time");
+        let output = command
+            .output()
+            .expect("GNU time is needed: apt install time");
         let seconds = start.elapsed().as_secs_f64();
-        let kibibytes: f64 = String::from_utf8_lossy(&output.stderr).lines().last()?.parse().ok()?;
+        let kibibytes: f64 = String::from_utf8_lossy(&output.stderr)
+            .lines()
+            .last()?
+            .parse()
+            .ok()?;
         output.status.success().then_some(Cost {
             seconds,
             fastest: seconds,

@@ -112,7 +112,11 @@ impl Identity {
         if let Some(id @ [_, ..]) = message.message_id {
             return Some(Identity(hash(id) | 1));
         }
-        let key = message.death.and_then(|death| death.route).unwrap_or(message.route).key;
+        let key = message
+            .death
+            .and_then(|death| death.route)
+            .unwrap_or(message.route)
+            .key;
         message
             .body
             .is_whole()
@@ -125,7 +129,11 @@ impl Identity {
     }
 
     fn matched_by(self) -> MatchedBy {
-        if self.0 & 1 == 1 { MatchedBy::MessageId } else { MatchedBy::Content }
+        if self.0 & 1 == 1 {
+            MatchedBy::MessageId
+        } else {
+            MatchedBy::Content
+        }
     }
 }
 
@@ -178,7 +186,11 @@ impl Journeys {
             state: State::Waiting,
         });
         match self.twins.entry(identity) {
-            Entry::Vacant(entry) => drop(entry.insert(Twins { first: serial, last: serial, cursor: None })),
+            Entry::Vacant(entry) => drop(entry.insert(Twins {
+                first: serial,
+                last: serial,
+                cursor: None,
+            })),
             Entry::Occupied(mut twins) => {
                 let before = std::mem::replace(&mut twins.get_mut().last, serial);
                 let index = self.index(before);
@@ -199,7 +211,9 @@ impl Journeys {
     fn make_room(&mut self) {
         while self.publishes.len() >= limits::PUBLISHES_KEPT {
             let full = self.publishes.len() >= limits::PUBLISHES_WAITING;
-            let Some(oldest) = self.publishes.pop_front_if(|oldest| full || oldest.state != State::Waiting)
+            let Some(oldest) = self
+                .publishes
+                .pop_front_if(|oldest| full || oldest.state != State::Waiting)
             else {
                 return;
             };
@@ -221,7 +235,10 @@ impl Journeys {
 
     /// The broker nacked this publish. One of several queues may still have it, but no twin's does.
     pub fn doubt(&mut self, serial: Serial) {
-        if self.get(serial).is_some_and(|publish| publish.identity.matched_by() == MatchedBy::Content) {
+        if self
+            .get(serial)
+            .is_some_and(|publish| publish.identity.matched_by() == MatchedBy::Content)
+        {
             self.void(serial);
         }
     }
@@ -261,9 +278,11 @@ impl Journeys {
     ) -> Option<DeliveryHistory> {
         let identity = Identity::of(message)?;
         let rejections = message.death.map(|death| death.rejections);
-        let earlier =
-            (message.redelivered.then(|| self.take_back((identity, queue_key, None), vhost)).flatten())
-                .or_else(|| self.take_back((identity, queue_key, Some(rejections?)), vhost));
+        let earlier = (message
+            .redelivered
+            .then(|| self.take_back((identity, queue_key, None), vhost))
+            .flatten())
+        .or_else(|| self.take_back((identity, queue_key, Some(rejections?)), vhost));
         let rejections = rejections.unwrap_or(0);
         if let Some(earlier) = earlier {
             return Some(DeliveryHistory {
@@ -272,19 +291,41 @@ impl Journeys {
                 ..earlier
             });
         }
-        let publish =
-            self.claim(identity.within(vhost), message, queue_key, queue_key_is_certain).or_else(|| {
+        let publish = self
+            .claim(
+                identity.within(vhost),
+                message,
+                queue_key,
+                queue_key_is_certain,
+            )
+            .or_else(|| {
                 let elsewhere = self.other_vhost(identity, vhost)?;
-                self.claim(identity.within(elsewhere), message, queue_key, queue_key_is_certain)
+                self.claim(
+                    identity.within(elsewhere),
+                    message,
+                    queue_key,
+                    queue_key_is_certain,
+                )
             });
         match publish {
             Some(serial) => self.set_state(
                 serial,
-                if queue_key == QueueKey::RETURNS { State::Void } else { State::Delivered },
+                if queue_key == QueueKey::RETURNS {
+                    State::Void
+                } else {
+                    State::Delivered
+                },
             ),
             None => self.forgot_some |= self.forgot_undelivered,
         }
-        Some(DeliveryHistory { identity, publish, queue_key, deliveries: 1, rejections, vhost })
+        Some(DeliveryHistory {
+            identity,
+            publish,
+            queue_key,
+            deliveries: 1,
+            rejections,
+            vhost,
+        })
     }
 
     /// Where else a message may have been published, because one of the two virtual hosts was not captured.
@@ -294,15 +335,22 @@ impl Journeys {
         if own != Vhost::UNKNOWN {
             return Some(Vhost::UNKNOWN);
         }
-        let mut holders =
-            self.vhosts.iter().filter(|&&vhost| self.twins.contains_key(&identity.within(vhost)));
+        let mut holders = self
+            .vhosts
+            .iter()
+            .filter(|&&vhost| self.twins.contains_key(&identity.within(vhost)));
         holders.next().filter(|_| holders.next().is_none()).copied()
     }
 
     fn take_back(&mut self, comeback: RequeueKey, vhost: Vhost) -> Option<DeliveryHistory> {
-        let Entry::Occupied(mut waiting) = self.requeued.entry(comeback) else { return None };
-        let position =
-            waiting.get().iter().take(limits::TWINS_SEARCHED).position(|it| it.vhost.may_be(vhost))?;
+        let Entry::Occupied(mut waiting) = self.requeued.entry(comeback) else {
+            return None;
+        };
+        let position = waiting
+            .get()
+            .iter()
+            .take(limits::TWINS_SEARCHED)
+            .position(|it| it.vhost.may_be(vhost))?;
         self.requeued_count -= 1;
         if waiting.get().len() == 1 {
             waiting.remove().pop_front()
@@ -334,8 +382,15 @@ impl Journeys {
         let cursor = cursor.filter(|&serial| self.get(serial).is_some());
         let start = cursor.map_or(Some(twins.first), |serial| self.next_twin(serial));
 
-        let elsewhere = if queue_key == QueueKey::RETURNS { State::Delivered } else { State::Void };
-        let eligible = |&serial: &Serial| self.get(serial).is_some_and(|publish| publish.state != elsewhere);
+        let elsewhere = if queue_key == QueueKey::RETURNS {
+            State::Delivered
+        } else {
+            State::Void
+        };
+        let eligible = |&serial: &Serial| {
+            self.get(serial)
+                .is_some_and(|publish| publish.state != elsewhere)
+        };
         let candidates = || {
             std::iter::successors(start, |&serial| self.next_twin(serial))
                 .take(limits::TWINS_SEARCHED)
@@ -344,11 +399,19 @@ impl Journeys {
         let mut chosen = candidates().next();
         if chosen.is_some_and(|serial| serial != twins.last) {
             let looks = looks(message);
-            let alike = |&serial: &Serial| self.get(serial).is_some_and(|publish| publish.looks == looks);
-            chosen = candidates().take(limits::TWINS_COMPARED).find(alike).or(chosen);
+            let alike = |&serial: &Serial| {
+                self.get(serial)
+                    .is_some_and(|publish| publish.looks == looks)
+            };
+            chosen = candidates()
+                .take(limits::TWINS_COMPARED)
+                .find(alike)
+                .or(chosen);
         }
         // With none left, it is a copy of the last only if its id or its flag says so.
-        let Some(chosen) = chosen else { return cursor.filter(|_| by_id || message.redelivered) };
+        let Some(chosen) = chosen else {
+            return cursor.filter(|_| by_id || message.redelivered);
+        };
 
         if is_first_queue_key {
             self.twins.get_mut(&identity)?.cursor = Some((queue_key, chosen));
@@ -361,8 +424,12 @@ impl Journeys {
     fn remember_cursor(&mut self, identity: Identity, queue_key: QueueKey, serial: Serial) {
         // Sweeping only when the table would grow keeps the cost for each cursor constant.
         if self.cursors.len() == self.cursors.capacity() {
-            let (forgotten, kept) = (self.forgotten, self.publishes.len().min(limits::PUBLISHES_WAITING));
-            self.cursors.retain(|_, serial| (serial.0.wrapping_sub(forgotten) as usize) < kept);
+            let (forgotten, kept) = (
+                self.forgotten,
+                self.publishes.len().min(limits::PUBLISHES_WAITING),
+            );
+            self.cursors
+                .retain(|_, serial| (serial.0.wrapping_sub(forgotten) as usize) < kept);
             if self.cursors.len() > limits::PUBLISHES_WAITING {
                 self.cursors.clear();
             }
@@ -374,6 +441,10 @@ impl Journeys {
     #[inline]
     pub fn published(&self, history: &DeliveryHistory) -> Option<Published> {
         let publish = self.get(history.publish?)?;
-        Some(Published { id: publish.id, stamp: publish.stamp, matched_by: history.identity.matched_by() })
+        Some(Published {
+            id: publish.id,
+            stamp: publish.stamp,
+            matched_by: history.identity.matched_by(),
+        })
     }
 }

@@ -82,7 +82,13 @@ pub enum Discovery {
 }
 
 impl Legs {
-    pub fn open(&mut self, handle: Handle, Connection { number, opening, .. }: &Connection) {
+    pub fn open(
+        &mut self,
+        handle: Handle,
+        Connection {
+            number, opening, ..
+        }: &Connection,
+    ) {
         let (client, server) = (opening.proxy.unwrap_or(opening.client), opening.server);
         self.has_several_servers |= *self.first_server.get_or_insert(server) != server;
         // Two legs go to two servers. Where many connections have gone to one alone, comparing is a waste of time.
@@ -105,7 +111,10 @@ impl Legs {
 
     #[inline]
     pub fn watches(&self, handle: Handle) -> bool {
-        self.has_found_some || self.legs[handle.0].as_ref().is_some_and(|leg| leg.chances > 0)
+        self.has_found_some
+            || self.legs[handle.0]
+                .as_ref()
+                .is_some_and(|leg| leg.chances > 0)
     }
 
     /// `content` is a hash of what that side has sent.
@@ -120,12 +129,26 @@ impl Legs {
     ) -> Option<Discovery> {
         let leg = self.legs[handle.0].as_mut()?;
         // Many commands are alike. With the one before it, each has its own place in the conversation.
-        let digest = hash((from as u8, std::mem::replace(&mut leg.latest[from], content), content));
+        let digest = hash((
+            from as u8,
+            std::mem::replace(&mut leg.latest[from], content),
+            content,
+        ));
         leg.chances = leg.chances.saturating_sub(1);
-        let mut own = Carrier { handle, number: leg.number, server: leg.server, stamp, after: None };
-        let [latest, earlier] =
-            [&self.carriers, &self.earlier_carriers].map(|it| it.get(&digest).map_or(&[][..], Vec::as_slice));
-        let mut others = earlier.iter().chain(latest).rev().filter(|it| it.server != own.server);
+        let mut own = Carrier {
+            handle,
+            number: leg.number,
+            server: leg.server,
+            stamp,
+            after: None,
+        };
+        let [latest, earlier] = [&self.carriers, &self.earlier_carriers]
+            .map(|it| it.get(&digest).map_or(&[][..], Vec::as_slice));
+        let mut others = earlier
+            .iter()
+            .chain(latest)
+            .rev()
+            .filter(|it| it.server != own.server);
         let discovery = match leg.role {
             Role::Repeats(side) if side == from && others.next().is_none() => {
                 (leg.role, leg.chances) = (Role::Alone, limits::LEG_EVENTS);
@@ -134,11 +157,14 @@ impl Legs {
             Role::Alone if leg.chances > 0 => {
                 // One that itself repeated an earlier command from this server is not repeated by this one.
                 let is_near = |it: &&Carrier| {
-                    stamp.time.minus(it.stamp.time).abs() < FORWARDING && it.after != Some(own.server)
+                    stamp.time.minus(it.stamp.time).abs() < FORWARDING
+                        && it.after != Some(own.server)
                 };
                 let others: Vec<_> = others.filter(is_near).copied().collect();
                 own.after = others.first().map(|other| other.server);
-                others.into_iter().find_map(|other| self.compare(own, other, from, carried))
+                others
+                    .into_iter()
+                    .find_map(|other| self.compare(own, other, from, carried))
             }
             _ => None,
         };
@@ -147,7 +173,13 @@ impl Legs {
     }
 
     /// Both have carried the same from that side. `other` was decoded first, which need not mean captured first.
-    fn compare(&mut self, own: Carrier, other: Carrier, from: Side, carried: Carried) -> Option<Discovery> {
+    fn compare(
+        &mut self,
+        own: Carrier,
+        other: Carrier,
+        from: Side,
+        carried: Carried,
+    ) -> Option<Discovery> {
         let is_back = (from == Side::Client) == (own.stamp > other.stamp);
         let (front, back) = if is_back { (other, own) } else { (own, other) };
         let (front_leg, back_leg) = (self.leg(front)?, self.leg(back)?);
@@ -160,8 +192,13 @@ impl Legs {
         let is_contradicted = self.fits.contains_key(&(back.number, front.number));
         let fits = self.fits.entry((front.number, back.number)).or_default();
         fits[from] = fits[from].saturating_add((carried == Carried::Command).into());
-        let is_adjacent = front.server.ip() == back_leg.client.ip() && front.server.ip() != back.server.ip();
-        let needed = if is_adjacent { EVIDENCE_IF_ADJACENT } else { EVIDENCE };
+        let is_adjacent =
+            front.server.ip() == back_leg.client.ip() && front.server.ip() != back.server.ip();
+        let needed = if is_adjacent {
+            EVIDENCE_IF_ADJACENT
+        } else {
+            EVIDENCE
+        };
         let is_shown = !fits.0.contains(&0) && fits[from].saturating_add(fits[!from]) >= needed;
         // A message has a command of its own, which must have been the same too.
         let is_whole_message = carried == Carried::Message && fits[from] > 0;
@@ -173,7 +210,11 @@ impl Legs {
             Role::Alone if is_shown && carried == Carried::Command => (front, back),
             _ => return None,
         };
-        let side = if repeat.number == back.number { Side::Client } else { Side::Server };
+        let side = if repeat.number == back.number {
+            Side::Client
+        } else {
+            Side::Server
+        };
         self.legs[counted.handle.0].as_mut()?.role = Role::Counted;
         self.legs[repeat.handle.0].as_mut()?.role = Role::Repeats(side);
         self.has_found_some = true;
@@ -189,7 +230,10 @@ impl Legs {
         if self.carriers.len() >= limits::LEG_DIGESTS {
             self.earlier_carriers = std::mem::take(&mut self.carriers);
         }
-        let carriers = self.carriers.entry(digest).or_insert_with(|| Vec::with_capacity(1));
+        let carriers = self
+            .carriers
+            .entry(digest)
+            .or_insert_with(|| Vec::with_capacity(1));
         carriers.retain(|it| it.number != carrier.number);
         if carriers.len() == limits::LEG_CARRIERS {
             carriers.remove(0);

@@ -62,7 +62,12 @@ pub struct Silence {
 impl Liveness {
     pub fn new(started: Stamp) -> Self {
         Liveness {
-            sides: Sides([SideActivity { last_life: started, ..SideActivity::default() }; 2]),
+            sides: Sides(
+                [SideActivity {
+                    last_life: started,
+                    ..SideActivity::default()
+                }; 2],
+            ),
             pause_before: None,
             due_from: started.time,
         }
@@ -70,7 +75,9 @@ impl Liveness {
 
     #[inline(always)]
     pub fn last_data(&self) -> Stamp {
-        self.sides[Side::Client].last_life.max(self.sides[Side::Server].last_life)
+        self.sides[Side::Client]
+            .last_life
+            .max(self.sides[Side::Server].last_life)
     }
 
     pub fn silent_for(&self, side: Side, now: Stamp) -> Span {
@@ -87,7 +94,11 @@ impl Liveness {
 
     pub fn heartbeat(&mut self, from: Side, stamp: Stamp, connection: &mut Connection) {
         let (activity, peer) = (&mut self.sides[from], &mut connection.peers[from]);
-        if let Some(interval) = activity.last_heartbeat.replace(stamp).map(|last| stamp.since(last)) {
+        if let Some(interval) = activity
+            .last_heartbeat
+            .replace(stamp)
+            .map(|last| stamp.since(last))
+        {
             let (shortest, longest) = peer.heartbeat_interval.unwrap_or((interval, interval));
             peer.heartbeat_interval = Some((shortest.min(interval), longest.max(interval)));
         }
@@ -136,9 +147,15 @@ impl Liveness {
                 other.retransmitting = false;
                 // One that comes at once belongs to the exchange before the silence.
                 if stamp.since(own.last_life).0
-                    > connection.peers[from].timeout.map_or(0, |timeout| timeout.0 / 4)
+                    > connection.peers[from]
+                        .timeout
+                        .map_or(0, |timeout| timeout.0 / 4)
                 {
-                    let before = if let Host::Acknowledging(_, count) = own.host { count } else { 0 };
+                    let before = if let Host::Acknowledging(_, count) = own.host {
+                        count
+                    } else {
+                        0
+                    };
                     own.host = Host::Acknowledging(stamp, before.saturating_add(1));
                 }
             }
@@ -147,20 +164,32 @@ impl Liveness {
                 own.revive(stamp);
                 own.retransmitting = true;
                 other.host = match other.host {
-                    Host::Unreachable(first, count) => Host::Unreachable(first, count.saturating_add(1)),
+                    Host::Unreachable(first, count) => {
+                        Host::Unreachable(first, count.saturating_add(1))
+                    }
                     _ => Host::Unreachable(stamp, 1),
                 };
                 connection.peers[from].retransmissions += 1;
-                connection.strip.mark(from, stamp.time, Mark::Retransmission);
+                connection
+                    .strip
+                    .mark(from, stamp.time, Mark::Retransmission);
             }
             Signal::Repeat => {
                 connection.peers[from].retransmissions += 1;
-                connection.strip.mark(from, stamp.time, Mark::Retransmission);
+                connection
+                    .strip
+                    .mark(from, stamp.time, Mark::Retransmission);
             }
             Signal::WindowClosed => own.window_closed = Some(stamp),
             Signal::WindowOpened => {
                 if let Some(since) = own.window_closed.take() {
-                    findings::connection::zero_window(log, from, since, stamp, findings::Ended::Yes);
+                    findings::connection::zero_window(
+                        log,
+                        from,
+                        since,
+                        stamp,
+                        findings::Ended::Yes,
+                    );
                     other.revive(stamp);
                 }
             }
@@ -174,11 +203,14 @@ impl Liveness {
     #[inline(always)]
     fn data(&mut self, from: Side, stamp: Stamp, connection: &mut Connection) -> Option<Silence> {
         let length = stamp.since(self.last_data());
-        if self
-            .pause_before
-            .is_none_or(|pause_before| pause_before.broken_by != from || length > pause_before.length)
-        {
-            self.pause_before = Some(Pause { length, broken_by: from, broken_at: stamp });
+        if self.pause_before.is_none_or(|pause_before| {
+            pause_before.broken_by != from || length > pause_before.length
+        }) {
+            self.pause_before = Some(Pause {
+                length,
+                broken_by: from,
+                broken_at: stamp,
+            });
         }
         connection.strip.mark(from, stamp.time, Mark::Traffic);
         let silence = self.end_silence(from, stamp, SilenceEnd::Traffic, connection);
@@ -217,7 +249,9 @@ impl Liveness {
     pub fn rules_out_pause(&self, start: Time, pause: Span, connection: &Connection) -> bool {
         Side::BOTH.into_iter().all(|side| {
             let silence = self.length(side, Stamp::new(0, start), connection);
-            let timeout = connection.peers[side].timeout.filter(|&timeout| timeout > Span::ZERO);
+            let timeout = connection.peers[side]
+                .timeout
+                .filter(|&timeout| timeout > Span::ZERO);
             silence.zip(timeout).is_some_and(|(silence, timeout)| {
                 silence <= timeout && pause >= timeout.times(IMPOSSIBLE_FACTOR)
             })
@@ -225,7 +259,12 @@ impl Liveness {
     }
 
     /// A running gap, the first time that it is asked for.
-    pub fn unannounced(&mut self, side: Side, now: Stamp, connection: &Connection) -> Option<Silence> {
+    pub fn unannounced(
+        &mut self,
+        side: Side,
+        now: Stamp,
+        connection: &Connection,
+    ) -> Option<Silence> {
         self.silence(side, now, SilenceEnd::Ongoing, connection)
             .filter(|_| !std::mem::replace(&mut self.sides[side].announced, true))
     }
@@ -241,8 +280,14 @@ impl Liveness {
         let length = self.length(side, until, connection)?;
         let peer = &mut connection.peers[side];
         peer.longest_silence = peer.longest_silence.max(length);
-        let is_overdue = peer.timeout.is_some_and(|timeout| length > timeout && timeout > Span::ZERO);
-        if is_overdue { self.end_gap(side, until, end, connection) } else { None }
+        let is_overdue = peer
+            .timeout
+            .is_some_and(|timeout| length > timeout && timeout > Span::ZERO);
+        if is_overdue {
+            self.end_gap(side, until, end, connection)
+        } else {
+            None
+        }
     }
 
     #[cold]
@@ -256,8 +301,12 @@ impl Liveness {
         let silence = self.silence(side, until, end, connection)?;
         let HeartbeatGap { since, timeout, .. } = silence.gap;
         connection.peers[side].heartbeat_gaps += 1;
-        connection.strip.fill(side, since.time + timeout, until.time, Mark::Overdue);
-        connection.strip.fill(side, since.time, until.time, Mark::Silent);
+        connection
+            .strip
+            .fill(side, since.time + timeout, until.time, Mark::Overdue);
+        connection
+            .strip
+            .fill(side, since.time, until.time, Mark::Silent);
         Some(silence)
     }
 
@@ -280,11 +329,18 @@ impl Liveness {
         ended_by: SilenceEnd,
         connection: &Connection,
     ) -> Option<Silence> {
-        let SideActivity { last_life: since, host, last_command, .. } = self.sides[side];
-        let timeout = connection.peers[side].timeout.filter(|&timeout| timeout > Span::ZERO)?;
-        let length = self
-            .length(side, until, connection)
-            .filter(|&length| length.min(until.time.since(self.due_from)) > timeout.times(GAP_FACTOR))?;
+        let SideActivity {
+            last_life: since,
+            host,
+            last_command,
+            ..
+        } = self.sides[side];
+        let timeout = connection.peers[side]
+            .timeout
+            .filter(|&timeout| timeout > Span::ZERO)?;
+        let length = self.length(side, until, connection).filter(|&length| {
+            length.min(until.time.since(self.due_from)) > timeout.times(GAP_FACTOR)
+        })?;
         let tcp_alive = match host {
             Host::Unknown => None,
             Host::Acknowledging(..) => Some(true),
@@ -292,7 +348,13 @@ impl Liveness {
         };
         Some(Silence {
             side,
-            gap: HeartbeatGap { since, length, timeout, tcp_alive, ended_by },
+            gap: HeartbeatGap {
+                since,
+                length,
+                timeout,
+                tcp_alive,
+                ended_by,
+            },
             until,
             host,
             last_command,
@@ -303,6 +365,7 @@ impl Liveness {
 impl SideActivity {
     #[inline]
     fn revive(&mut self, stamp: Stamp) {
-        (self.last_life, self.host, self.announced) = (stamp.max(self.last_life), Host::Unknown, false);
+        (self.last_life, self.host, self.announced) =
+            (stamp.max(self.last_life), Host::Unknown, false);
     }
 }

@@ -123,24 +123,36 @@ impl<'a> Analysis<'a> {
 
     /// Returns whether some connection would have had heartbeats in so long a pause of the whole capture.
     pub fn rules_out_pause(&self, start: Time, pause: Span) -> bool {
-        self.trackers.iter().flatten().any(|tracker| tracker.rules_out_pause(start, pause))
+        self.trackers
+            .iter()
+            .flatten()
+            .any(|tracker| tracker.rules_out_pause(start, pause))
     }
 
     /// The connections that are closed from here on were still open at `end`.
     pub fn input_ends(&mut self, end: Stamp) {
         self.input_end = Some(end);
-        let Shared { calls, log, sink, .. } = &mut self.shared;
+        let Shared {
+            calls, log, sink, ..
+        } = &mut self.shared;
         calls.expire_all(end, log, *sink);
     }
 
     /// The connections that have not ended yet.
     pub fn open_connections(&self) -> impl Iterator<Item = &Connection> {
-        self.trackers.iter().flatten().map(|tracker| &tracker.connection)
+        self.trackers
+            .iter()
+            .flatten()
+            .map(|tracker| &tracker.connection)
     }
 
     pub fn finish(&mut self, capture: CaptureCounts) -> Summary {
         let shared = &mut self.shared;
-        shared.calls.expire_all(self.input_end.unwrap_or_default(), &mut shared.log, shared.sink);
+        shared.calls.expire_all(
+            self.input_end.unwrap_or_default(),
+            &mut shared.log,
+            shared.sink,
+        );
         if let Some(dropped @ 1..) = capture.dropped {
             findings::wire::dropped(&mut shared.log, dropped);
         }
@@ -159,7 +171,9 @@ impl<'a> Analysis<'a> {
         // With many connections it takes longer, and is done less often.
         let interval = REVIEW_INTERVAL.times(1.0 + self.trackers.len() as f64 / 1000.0);
         (self.next_review, self.events_since_review) = (now.time + interval, 0);
-        let Shared { calls, log, sink, .. } = &mut self.shared;
+        let Shared {
+            calls, log, sink, ..
+        } = &mut self.shared;
         for tracker in self.trackers.iter_mut().flatten() {
             tracker.review(now, *sink);
         }
@@ -193,7 +207,14 @@ impl<'a> Analysis<'a> {
 
     /// Looks whether another connection has just carried the same, as the two legs of a proxy do.
     #[inline(never)]
-    fn compare_legs(&mut self, handle: Handle, from: Side, stamp: Stamp, carried: Carried, digest: u64) {
+    fn compare_legs(
+        &mut self,
+        handle: Handle,
+        from: Side,
+        stamp: Stamp,
+        carried: Carried,
+        digest: u64,
+    ) {
         match self.legs.see(handle, from, stamp, carried, digest) {
             Some(Discovery::Repeats(repeat, proxy)) => {
                 self.track(repeat, |tracker, _| tracker.stop_counting(proxy, stamp))
@@ -229,7 +250,9 @@ impl Observer for Analysis<'_> {
     fn observe(&mut self, handle: Handle, from: Side, stamp: Stamp, event: Event<'_>) {
         // A review amid a loss would judge connections that have yet to be told of it.
         let completes_something = !matches!(event, Event::Frame(_) | Event::Unread);
-        self.track(handle, |tracker, shared| tracker.observe(from, stamp, event, shared));
+        self.track(handle, |tracker, shared| {
+            tracker.observe(from, stamp, event, shared)
+        });
         if completes_something {
             self.announce(handle, stamp);
         }
@@ -246,16 +269,25 @@ impl Observer for Analysis<'_> {
         if self.legs.watches(handle) && command.purpose != Purpose::KeepAlive {
             self.compare_legs(handle, from, stamp, Carried::Command, hash(command.wire));
         }
-        self.track(handle, |tracker, shared| tracker.command(from, stamp, command, shared));
+        self.track(handle, |tracker, shared| {
+            tracker.command(from, stamp, command, shared)
+        });
         self.announce(handle, stamp);
     }
 
     fn message(&mut self, handle: Handle, from: Side, stamp: Stamp, message: &Message<'_>) {
         if self.legs.watches(handle) && message.body.is_whole() {
-            let digest = hash((message.route.key, message.message_id, message.consumer, message.body.bytes));
+            let digest = hash((
+                message.route.key,
+                message.message_id,
+                message.consumer,
+                message.body.bytes,
+            ));
             self.compare_legs(handle, from, stamp, Carried::Message, digest);
         }
-        self.track(handle, |tracker, shared| tracker.message(from, stamp, message, shared));
+        self.track(handle, |tracker, shared| {
+            tracker.message(from, stamp, message, shared)
+        });
         self.announce(handle, stamp);
     }
 
@@ -266,17 +298,30 @@ impl Observer for Analysis<'_> {
             tracker.close(self.input_end, &mut self.shared);
         }
         if self.settings.announce && self.input_end.is_none() {
-            self.shared.log.announce(&FindingLog::default(), None, self.shared.sink);
+            self.shared
+                .log
+                .announce(&FindingLog::default(), None, self.shared.sink);
         }
     }
 
     fn fault(&mut self, stamp: Option<Stamp>, fault: Fault) {
-        findings::wire::fault(&mut self.shared.log, At { stamp, from: None, channel: None }, fault);
+        findings::wire::fault(
+            &mut self.shared.log,
+            At {
+                stamp,
+                from: None,
+                channel: None,
+            },
+            fault,
+        );
     }
 
     fn stored(&mut self, protocol: Protocol, message: &Message<'_>) {
         self.note_protocol(protocol);
-        self.shared.summary.totals.count(message.kind, message.body.size);
+        self.shared
+            .summary
+            .totals
+            .count(message.kind, message.body.size);
         let id = self.shared.next_message();
         let notes = MessageNotes {
             id,
@@ -287,7 +332,9 @@ impl Observer for Analysis<'_> {
             acks: Acks::Automatic,
             window: None,
         };
-        self.shared.sink.record(&Record::Message(None, message, &notes));
+        self.shared
+            .sink
+            .record(&Record::Message(None, message, &notes));
     }
 }
 

@@ -25,8 +25,12 @@ impl Requests {
                     self.overflowed = true;
                 }
                 self.count += 1;
-                let request = Request { method: command.method, stamp };
-                self.waiting.insert((from, key, self.count), (command.scope, request));
+                let request = Request {
+                    method: command.method,
+                    stamp,
+                };
+                self.waiting
+                    .insert((from, key, self.count), (command.scope, request));
                 None
             }
             Turn::Answers(key) => {
@@ -44,7 +48,9 @@ impl Requests {
     /// The client's oldest unanswered request of that method, in that scope if one is given.
     pub fn unanswered(&self, scope: Option<Scope>, method: &str) -> Option<Request> {
         let fits = |(from, ..): &(Side, u64, u64), (within, request): &(Scope, Request)| {
-            *from == Side::Client && request.method == method && scope.is_none_or(|scope| scope == *within)
+            *from == Side::Client
+                && request.method == method
+                && scope.is_none_or(|scope| scope == *within)
         };
         self.waiting
             .iter()

@@ -79,16 +79,27 @@ impl Calls {
         log: &mut FindingLog,
         sink: &mut dyn Sink,
     ) {
-        let &SeenMessage { origin, message, notes, vhost } = it;
+        let &SeenMessage {
+            origin,
+            message,
+            notes,
+            vhost,
+        } = it;
         self.expire(origin.stamp, LIFETIME, log, sink);
         if self.take_as_reply(it, sink) {
             return;
         }
-        let Some(reply_to @ [_, ..]) = message.reply_to.filter(|_| message.reply_wanted != ReplyWanted::No)
+        let Some(reply_to @ [_, ..]) = message
+            .reply_to
+            .filter(|_| message.reply_wanted != ReplyWanted::No)
         else {
             return;
         };
-        let address = if reply_to == DIRECT_REPLY_TO { it.own_channel() } else { hash(reply_to) };
+        let address = if reply_to == DIRECT_REPLY_TO {
+            it.own_channel()
+        } else {
+            hash(reply_to)
+        };
         // JMS replies quote the request's message id.
         let correlation = hash(message.correlation_id.or(message.message_id));
         let is_known = || {
@@ -114,56 +125,89 @@ impl Calls {
             replied: None,
         };
         self.waiting.insert((address, correlation, notes.id), call);
-        self.order.insert(notes.id, (address, correlation, notes.id));
+        self.order
+            .insert(notes.id, (address, correlation, notes.id));
         self.unreplied.insert((address, notes.id));
     }
 
     /// The first of these calls that a reply in this virtual host can answer.
     fn first_within(&self, keys: impl Iterator<Item = Key>, vhost: Vhost) -> Option<Key> {
-        keys.take(limits::TWINS_SEARCHED).find(|key| self.waiting[key].vhost.may_be(vhost))
+        keys.take(limits::TWINS_SEARCHED)
+            .find(|key| self.waiting[key].vhost.may_be(vhost))
     }
 
     /// The oldest call with this correlation id.
     fn quoted(&self, address: u64, correlation: u64, vhost: Vhost) -> Option<Key> {
-        let calls = (address, correlation, MessageId(0))..=(address, correlation, MessageId(u64::MAX));
+        let calls =
+            (address, correlation, MessageId(0))..=(address, correlation, MessageId(u64::MAX));
         self.first_within(self.waiting.range(calls).map(|(key, _)| *key), vhost)
     }
 
     /// The call whose turn it is. If the reply's publish was seen, that has taken its turn already.
     fn next_in_turn(&self, address: u64, it: &SeenMessage<'_>) -> Option<Key> {
-        if let Some(key) = it.notes.published.and_then(|published| self.published_replies.get(&published.id))
+        if let Some(key) = it
+            .notes
+            .published
+            .and_then(|published| self.published_replies.get(&published.id))
         {
             return Some(*key);
         }
-        let calls = self.unreplied.range((address, MessageId(0))..=(address, MessageId(u64::MAX)));
+        let calls = self
+            .unreplied
+            .range((address, MessageId(0))..=(address, MessageId(u64::MAX)));
         self.first_within(calls.map(|(_, request)| self.order[request]), it.vhost)
     }
 
     fn call_answered_by(&self, it: &SeenMessage<'_>) -> Option<Key> {
         let SeenMessage { message, notes, .. } = it;
-        let is_direct = message.kind != Kind::Publish && message.route.key.starts_with(DIRECT_REPLY_TO);
-        let addresses =
-            [is_direct.then(|| it.own_channel()), Some(hash(message.route.key)), notes.queue.map(hash)];
-        let key = addresses.into_iter().flatten().find_map(|address| match message.correlation_id {
-            Some(_) => self.quoted(address, hash(message.correlation_id), it.vhost),
-            // A message that itself asks for a reply is taken for a request.
-            None if message.reply_to.is_some() => None,
-            None => self.next_in_turn(address, it),
-        })?;
+        let is_direct =
+            message.kind != Kind::Publish && message.route.key.starts_with(DIRECT_REPLY_TO);
+        let addresses = [
+            is_direct.then(|| it.own_channel()),
+            Some(hash(message.route.key)),
+            notes.queue.map(hash),
+        ];
+        let key =
+            addresses
+                .into_iter()
+                .flatten()
+                .find_map(|address| match message.correlation_id {
+                    Some(_) => self.quoted(address, hash(message.correlation_id), it.vhost),
+                    // A message that itself asks for a reply is taken for a request.
+                    None if message.reply_to.is_some() => None,
+                    None => self.next_in_turn(address, it),
+                })?;
         // A request that names its own queue for replies is not its own reply.
-        notes.published.is_none_or(|published| published.id != key.2).then_some(key)
+        notes
+            .published
+            .is_none_or(|published| published.id != key.2)
+            .then_some(key)
     }
 
     fn take_as_reply(&mut self, it: &SeenMessage<'_>, sink: &mut dyn Sink) -> bool {
-        let Some(key) = self.call_answered_by(it) else { return false };
-        let Some(call) = self.waiting.get_mut(&key) else { return false };
+        let Some(key) = self.call_answered_by(it) else {
+            return false;
+        };
+        let Some(call) = self.waiting.get_mut(&key) else {
+            return false;
+        };
         if self.answered.len() == limits::ADDRESSES {
             self.answered.clear();
         }
-        let paired_by =
-            if it.message.correlation_id.is_some() { PairedBy::CorrelationId } else { PairedBy::Order };
-        let pairing = self.answered.entry(call.vhost.mix(key.0)).or_insert(paired_by);
-        *pairing = if *pairing == paired_by { paired_by } else { PairedBy::Order };
+        let paired_by = if it.message.correlation_id.is_some() {
+            PairedBy::CorrelationId
+        } else {
+            PairedBy::Order
+        };
+        let pairing = self
+            .answered
+            .entry(call.vhost.mix(key.0))
+            .or_insert(paired_by);
+        *pairing = if *pairing == paired_by {
+            paired_by
+        } else {
+            PairedBy::Order
+        };
         self.unreplied.remove(&(key.0, key.2));
         let reply = Some((it.notes.id, it.origin.stamp, paired_by));
         if it.message.kind == Kind::Publish && call.from == Side::Client {
@@ -183,10 +227,16 @@ impl Calls {
     fn conclude(&mut self, key: Key, sink: &mut dyn Sink) {
         self.order.remove(&key.2);
         self.unreplied.remove(&(key.0, key.2));
-        let Some(call) = self.waiting.remove(&key) else { return };
+        let Some(call) = self.waiting.remove(&key) else {
+            return;
+        };
         match call.replied {
             Some((reply, ..)) => drop(self.published_replies.remove(&reply)),
-            None if call.reply_wanted == ReplyWanted::Perhaps && self.pairing(key, &call).is_none() => return,
+            None if call.reply_wanted == ReplyWanted::Perhaps
+                && self.pairing(key, &call).is_none() =>
+            {
+                return;
+            }
             None => {}
         }
         let origin = Origin {
@@ -200,7 +250,10 @@ impl Calls {
             reply: call.replied.map(|(id, stamp, _)| (id, stamp)),
             paired_by: call.replied.map(|(.., paired_by)| paired_by),
             correlation_id: call.correlation_id.as_deref(),
-            route: Route { exchange: call.exchange.as_deref(), key: &call.key },
+            route: Route {
+                exchange: call.exchange.as_deref(),
+                key: &call.key,
+            },
             reply_to: &call.reply_to,
         };
         sink.record(&Record::Rpc(origin, &rpc));
@@ -229,7 +282,10 @@ impl Calls {
     }
 
     pub fn suspect(&self, now: Stamp, log: &mut FindingLog) {
-        self.order.values().take(limits::CALLS_REVIEWED).for_each(|&key| self.judge(key, now, log));
+        self.order
+            .values()
+            .take(limits::CALLS_REVIEWED)
+            .for_each(|&key| self.judge(key, now, log));
     }
 
     fn judge(&self, key: Key, now: Stamp, log: &mut FindingLog) {

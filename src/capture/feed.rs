@@ -97,7 +97,10 @@ impl PipeClock {
 
 impl Feed {
     /// Runs `source` on a thread. Its `send` gives nothing once the feed is dropped.
-    pub fn spawn(pace: Pace, source: impl FnOnce(&dyn Fn(Input) -> Option<()>) + Send + 'static) -> Feed {
+    pub fn spawn(
+        pace: Pace,
+        source: impl FnOnce(&dyn Fn(Input) -> Option<()>) + Send + 'static,
+    ) -> Feed {
         let (sender, inputs) = mpsc::sync_channel(8);
         thread::spawn(move || source(&|input| sender.send(input).ok()));
         Feed::new(pace, Inputs::Sent(inputs))
@@ -130,7 +133,11 @@ impl Feed {
 
     /// Ends when told to, or after so many packets.
     pub fn until(self, stop: Stop, packets: Option<u64>) -> Feed {
-        Feed { stop, packets_left: packets.unwrap_or(u64::MAX), ..self }
+        Feed {
+            stop,
+            packets_left: packets.unwrap_or(u64::MAX),
+            ..self
+        }
     }
 
     fn next_of_file(&mut self) -> Option<Input> {
@@ -145,11 +152,15 @@ impl Feed {
 
     fn next_of_pipe(&mut self) -> Option<Input> {
         let started = Instant::now();
-        if self.stop.requested().is_some() && started >= *self.deadline.get_or_insert(started + LAST_WORDS) {
+        if self.stop.requested().is_some()
+            && started >= *self.deadline.get_or_insert(started + LAST_WORDS)
+        {
             return None;
         }
         let inputs = self.inputs.as_mut()?;
-        let Some(wait) = self.next_tick.checked_duration_since(started) else { return Some(self.tick()) };
+        let Some(wait) = self.next_tick.checked_duration_since(started) else {
+            return Some(self.tick());
+        };
         match inputs.next(wait) {
             Ok(input) => {
                 self.set_clock(&input);
@@ -173,9 +184,13 @@ impl Feed {
     fn set_clock(&mut self, input: &Input) {
         match input {
             Input::Batch(batch) => {
-                let Some(latest) = batch.packets.last().map(|packet| packet.stamp.time) else { return };
-                self.clock =
-                    (now().since(latest) < CURRENT).then_some(PipeClock { latest, waited: Span::ZERO });
+                let Some(latest) = batch.packets.last().map(|packet| packet.stamp.time) else {
+                    return;
+                };
+                self.clock = (now().since(latest) < CURRENT).then_some(PipeClock {
+                    latest,
+                    waited: Span::ZERO,
+                });
                 self.was_current |= self.clock.is_some();
             }
             Input::Withheld => self.clock = None,
@@ -184,7 +199,9 @@ impl Feed {
     }
 
     fn count(&mut self, batch: &mut Batch) {
-        batch.packets.truncate(usize::try_from(self.packets_left).unwrap_or(usize::MAX));
+        batch
+            .packets
+            .truncate(usize::try_from(self.packets_left).unwrap_or(usize::MAX));
         self.packets_left -= batch.packets.len() as u64;
         if self.packets_left == 0 {
             self.inputs = None;

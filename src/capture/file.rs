@@ -23,7 +23,11 @@ fn is_stdin(path: &Path) -> bool {
 }
 
 pub(super) fn name_of(path: &Path) -> String {
-    if is_stdin(path) { "standard input".into() } else { Printable(path.display()).to_string() }
+    if is_stdin(path) {
+        "standard input".into()
+    } else {
+        Printable(path.display()).to_string()
+    }
 }
 
 /// The inputs, in the order of their first packets.
@@ -58,12 +62,22 @@ impl Files {
         };
         let mut refusals = Vec::new();
         for path in paths {
-            let refusal = |cause| OpenError { path: path.clone(), cause };
-            let metadata = (!is_stdin(path)).then(|| path.metadata()).transpose().map_err(refusal)?;
-            let size = metadata.filter(|metadata| metadata.is_file()).map(|metadata| metadata.len());
+            let refusal = |cause| OpenError {
+                path: path.clone(),
+                cause,
+            };
+            let metadata = (!is_stdin(path))
+                .then(|| path.metadata())
+                .transpose()
+                .map_err(refusal)?;
+            let size = metadata
+                .filter(|metadata| metadata.is_file())
+                .map(|metadata| metadata.len());
             let survey = || Part::survey(path, size.is_some(), paths.len() > 1);
             let listed = segments::list(path, &mut files.warnings);
-            match listed.and_then(|listed| Ok((listed.is_empty().then(survey).transpose()?, listed))) {
+            match listed
+                .and_then(|listed| Ok((listed.is_empty().then(survey).transpose()?, listed)))
+            {
                 Ok((None, listed)) => files.segments.extend(listed),
                 Ok((Some(part), _)) => {
                     files.size = files.size.zip(size).map(|(sum, size)| sum + size);
@@ -75,23 +89,36 @@ impl Files {
         if files.parts.is_empty() && files.segments.is_empty() && !refusals.is_empty() {
             return Err(refusals.swap_remove(0));
         }
-        files.warnings.extend(refusals.iter().map(OpenError::to_string));
+        files
+            .warnings
+            .extend(refusals.iter().map(OpenError::to_string));
         files.parts.sort_by_key(|part| part.starts);
         Ok(files)
     }
 
     pub fn feed(self) -> Feed {
         let Some(size) = self.size else {
-            return Feed::spawn(Pace::Pipe, |send| self.read().try_for_each(send).unwrap_or(()));
+            return Feed::spawn(Pace::Pipe, |send| {
+                self.read().try_for_each(send).unwrap_or(())
+            });
         };
-        let progress = Progress { size, read: self.progress.clone() };
+        let progress = Progress {
+            size,
+            read: self.progress.clone(),
+        };
         let mut feed = Feed::of_files(self.read());
         feed.progress = Some(progress);
         feed
     }
 
     fn read(self) -> impl Iterator<Item = Input> + Send {
-        let Files { parts, segments, warnings, progress, .. } = self;
+        let Files {
+            parts,
+            segments,
+            warnings,
+            progress,
+            ..
+        } = self;
         let warnings = Input::Batch(Batch::of_warnings(warnings));
         [warnings]
             .into_iter()
@@ -102,10 +129,16 @@ impl Files {
 
 impl Part {
     /// Returns what has been read of it already, and a reader for the rest.
-    pub fn open(self, progress: &Arc<AtomicU64>) -> Result<(Vec<Batch>, Reader<'static>), OpenError> {
+    pub fn open(
+        self,
+        progress: &Arc<AtomicU64>,
+    ) -> Result<(Vec<Batch>, Reader<'static>), OpenError> {
         let Part { path, open, .. } = self;
         let reopen = || Ok((Vec::new(), reader_for(&path, progress.clone())?));
-        open.map_or_else(reopen, Ok).map_err(|cause| OpenError { path: path.clone(), cause })
+        open.map_or_else(reopen, Ok).map_err(|cause| OpenError {
+            path: path.clone(),
+            cause,
+        })
     }
 
     fn survey(path: &Path, reopens: bool, needs_order: bool) -> io::Result<Part> {
@@ -116,22 +149,34 @@ impl Part {
             starts = start_of(&batch);
             early.push(merge::named(batch, path));
         }
-        Ok(Part { path: path.into(), starts, open: (!reopens).then_some((early, reader)) })
+        Ok(Part {
+            path: path.into(),
+            starts,
+            open: (!reopens).then_some((early, reader)),
+        })
     }
 }
 
 /// The time of the first packet, unless that is a stray from long before or after the next ones.
 fn start_of(batch: &Batch) -> Option<Time> {
     const STRAY: Span = Span::seconds(24 * 3600);
-    let mut times: Vec<_> =
-        batch.packets.iter().take(merge::SAMPLE).map(|packet| packet.stamp.time).collect();
+    let mut times: Vec<_> = batch
+        .packets
+        .iter()
+        .take(merge::SAMPLE)
+        .map(|packet| packet.stamp.time)
+        .collect();
     times.sort_unstable();
     let middle = *times.get(times.len() / 2)?;
     times.into_iter().find(|&time| middle.since(time) < STRAY)
 }
 
 fn reader_for(path: &Path, progress: Arc<AtomicU64>) -> io::Result<Reader<'static>> {
-    if is_stdin(path) { Reader::new(io::stdin()) } else { Reader::new(Counted(File::open(path)?, progress)) }
+    if is_stdin(path) {
+        Reader::new(io::stdin())
+    } else {
+        Reader::new(Counted(File::open(path)?, progress))
+    }
 }
 
 struct Counted(File, Arc<AtomicU64>);

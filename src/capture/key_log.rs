@@ -22,7 +22,12 @@ pub struct KeyLogFile {
 impl KeyLogFile {
     /// Reads nothing yet.
     pub fn new(path: &Path) -> Self {
-        KeyLogFile { path: path.into(), position: 0, length: 0, fresh: vec![Bytes::new()] }
+        KeyLogFile {
+            path: path.into(),
+            position: 0,
+            length: 0,
+            fresh: vec![Bytes::new()],
+        }
     }
 
     /// Returns the text that has been added since the last call.
@@ -32,19 +37,33 @@ impl KeyLogFile {
             file.seek(io::SeekFrom::Start(self.position))?;
         }
         let mut bytes = Vec::new();
-        file.take(limits::KEY_LOG.max as u64 + 1).read_to_end(&mut bytes)?;
+        file.take(limits::KEY_LOG.max as u64 + 1)
+            .read_to_end(&mut bytes)?;
         if bytes.len() > limits::KEY_LOG.max {
-            return Err(io::Error::other(format!("more than the limit of {}", limits::KEY_LOG)));
+            return Err(io::Error::other(format!(
+                "more than the limit of {}",
+                limits::KEY_LOG
+            )));
         }
         // A last line may be whole without its line end, or half written, so it is read again.
         self.length = self.position + bytes.len() as u64;
         self.position += memchr::memrchr(b'\n', &bytes).map_or(0, |end| end as u64 + 1);
-        Ok(self.fresh.push_mut(encoding_rs::UTF_8.decode(&bytes).0.into_owned().into()).clone())
+        Ok(self
+            .fresh
+            .push_mut(encoding_rs::UTF_8.decode(&bytes).0.into_owned().into())
+            .clone())
     }
 
     /// A log that is absent or unreadable for now may be there the next time.
     fn follow(&mut self) {
-        let Some(metadata) = self.path.metadata().ok().filter(|metadata| metadata.is_file()) else { return };
+        let Some(metadata) = self
+            .path
+            .metadata()
+            .ok()
+            .filter(|metadata| metadata.is_file())
+        else {
+            return;
+        };
         if metadata.len() < self.length {
             self.position = 0;
         }
@@ -64,7 +83,11 @@ pub struct Keyed {
 
 impl Keyed {
     pub fn new(feed: Feed, log: Option<KeyLogFile>) -> Self {
-        Keyed { feed, log, overtaken: None }
+        Keyed {
+            feed,
+            log,
+            overtaken: None,
+        }
     }
 }
 
@@ -72,7 +95,9 @@ impl Iterator for Keyed {
     type Item = Input;
 
     fn next(&mut self) -> Option<Input> {
-        let Some(log) = &mut self.log else { return self.feed.next() };
+        let Some(log) = &mut self.log else {
+            return self.feed.next();
+        };
         if let Some(input) = self.overtaken.take() {
             return input;
         }
@@ -82,7 +107,12 @@ impl Iterator for Keyed {
             return input;
         }
         self.overtaken = Some(input);
-        let (key_logs, keys_may_follow) = (std::mem::take(&mut log.fresh), self.feed.pace != Pace::File);
-        Some(Input::Batch(Batch { key_logs, keys_may_follow, ..Batch::default() }))
+        let (key_logs, keys_may_follow) =
+            (std::mem::take(&mut log.fresh), self.feed.pace != Pace::File);
+        Some(Input::Batch(Batch {
+            key_logs,
+            keys_may_follow,
+            ..Batch::default()
+        }))
     }
 }

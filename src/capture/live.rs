@@ -99,7 +99,11 @@ impl fmt::Display for Selection<'_> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Selection::Ports(ports) => f.write_str(
-                &ports.iter().map(|port| format!("tcp port {port}")).collect::<Vec<_>>().join(" or "),
+                &ports
+                    .iter()
+                    .map(|port| format!("tcp port {port}"))
+                    .collect::<Vec<_>>()
+                    .join(" or "),
             ),
             Selection::Bpf(program) => f.write_str(program),
         }
@@ -143,14 +147,27 @@ impl Live {
         mode: Mode,
         selection: &Selection<'_>,
     ) -> Result<Live, LiveError> {
-        let mut handle = sniffer.open(name, mode).map_err(|error| explain(error, sniffer))?;
+        let mut handle = sniffer
+            .open(name, mode)
+            .map_err(|error| explain(error, sniffer))?;
         let program = selection.program(handle.link_type());
-        handle.filter(&program).map_err(|cause| LiveError::Filter { program, cause })?;
-        Ok(Live { copies: if name == LOOPBACK { 2 } else { 1 }, ..Live::new(handle) })
+        handle
+            .filter(&program)
+            .map_err(|cause| LiveError::Filter { program, cause })?;
+        Ok(Live {
+            copies: if name == LOOPBACK { 2 } else { 1 },
+            ..Live::new(handle)
+        })
     }
 
     fn new(handle: Box<dyn LiveHandle>) -> Live {
-        Live { handle, last: Stamp::default(), complete: Time(0), dropped: None, copies: 1 }
+        Live {
+            handle,
+            last: Stamp::default(),
+            complete: Time(0),
+            dropped: None,
+            copies: 1,
+        }
     }
 
     pub fn feed(self, stop: Stop) -> Feed {
@@ -164,7 +181,9 @@ impl Live {
             let mut batch = Batch::default();
             let backlog = self.read(&mut batch, stop);
             if let Err(cause) = &backlog {
-                batch.warnings.push(format!("the capture ended early: {cause}"));
+                batch
+                    .warnings
+                    .push(format!("the capture ended early: {cause}"));
             }
             self.count_drops(send)?;
             if !batch.is_empty() {
@@ -188,7 +207,11 @@ impl Live {
         let (link, settled) = (LinkType(self.handle.link_type()), now() + Span(-SETTLED.0));
         let mut buffer = Vec::new();
         let backlog = loop {
-            let Sniffed { since_1970, data, length } = match self.handle.next() {
+            let Sniffed {
+                since_1970,
+                data,
+                length,
+            } = match self.handle.next() {
                 Ok(Some(packet)) => packet,
                 Ok(None) => {
                     self.complete = self.complete.max(settled);
@@ -220,7 +243,10 @@ impl Live {
     }
 
     fn count_drops(&mut self, send: &dyn Fn(Input) -> Option<()>) -> Option<()> {
-        let total = self.handle.dropped().map(|counted| counted.div_ceil(self.copies));
+        let total = self
+            .handle
+            .dropped()
+            .map(|counted| counted.div_ceil(self.copies));
         let Some(total) = total.filter(|&total| Some(total) != self.dropped) else {
             return Some(());
         };
@@ -231,12 +257,20 @@ impl Live {
 
 /// libpcap's reasons are prose that differs between versions, and is empty in some.
 fn explain(error: LiveError, sniffer: &dyn Sniffer) -> LiveError {
-    let (LiveError::Open { name, cause }, Ok(known)) = (&error, sniffer.interfaces()) else { return error };
+    let (LiveError::Open { name, cause }, Ok(known)) = (&error, sniffer.interfaces()) else {
+        return error;
+    };
     let refused = cause.to_lowercase().contains("permi");
     match known.iter().find(|interface| interface.name == *name) {
         None if !(refused && known.is_empty()) => {
-            let known = known.into_iter().filter(|interface| interface.up).map(|interface| interface.name);
-            LiveError::NoSuchInterface { name: name.clone(), known: known.collect() }
+            let known = known
+                .into_iter()
+                .filter(|interface| interface.up)
+                .map(|interface| interface.name);
+            LiveError::NoSuchInterface {
+                name: name.clone(),
+                known: known.collect(),
+            }
         }
         _ if refused => LiveError::Permission(name.clone()),
         Some(interface) if !interface.up => LiveError::Down(name.clone()),
@@ -263,8 +297,15 @@ mod tests {
             Ok(())
         }
         fn next(&mut self) -> Result<Option<Sniffed<'_>>, String> {
-            let since_1970 = self.ages.next().map(|age| Duration::from_nanos((now().0 - age.0) as u64));
-            Ok(since_1970.map(|since_1970| Sniffed { since_1970, data: &self.data, length: 0 }))
+            let since_1970 = self
+                .ages
+                .next()
+                .map(|age| Duration::from_nanos((now().0 - age.0) as u64));
+            Ok(since_1970.map(|since_1970| Sniffed {
+                since_1970,
+                data: &self.data,
+                length: 0,
+            }))
         }
         fn dropped(&mut self) -> Option<u64> {
             Some(self.dropped)
@@ -274,7 +315,11 @@ mod tests {
     /// All that a capture gives which is stopped before any of it is read.
     fn drain(ages: &[i64], dropped: u64) -> Vec<Input> {
         let ages: Vec<_> = ages.iter().map(|&age| Span::seconds(age)).collect();
-        let handle = Box::new(Buffered { ages: ages.into_iter(), data: vec![0; BATCH_BYTES], dropped });
+        let handle = Box::new(Buffered {
+            ages: ages.into_iter(),
+            data: vec![0; BATCH_BYTES],
+            dropped,
+        });
         let stop = Stop::default();
         stop.request();
         Live::new(handle).feed(stop).collect()
@@ -301,7 +346,11 @@ mod tests {
     fn drops_are_told_once_and_ahead_of_the_backlog() {
         let inputs = drain(&[900, 600], 7);
         assert!(matches!(inputs[0], Input::Dropped(7, _)));
-        assert!(!inputs[1..].iter().any(|input| matches!(input, Input::Dropped(..))));
+        assert!(
+            !inputs[1..]
+                .iter()
+                .any(|input| matches!(input, Input::Dropped(..)))
+        );
     }
 
     /// Each of its interfaces has had no room this many times.
@@ -312,17 +361,29 @@ mod tests {
             Ok(Vec::new())
         }
         fn open(&self, _: &str, _: Mode) -> Result<Box<dyn LiveHandle>, LiveError> {
-            Ok(Box::new(Buffered { ages: Vec::new().into_iter(), data: Vec::new(), dropped: self.0 }))
+            Ok(Box::new(Buffered {
+                ages: Vec::new().into_iter(),
+                data: Vec::new(),
+                dropped: self.0,
+            }))
         }
     }
 
     #[test]
     fn a_packet_dropped_on_loopback_counts_once() {
         for (name, by_kernel, packets) in [("lo", 8, 4), ("lo", 1, 1), ("eth0", 8, 8)] {
-            let live =
-                Live::open(&Overrun(by_kernel), name, Mode::OwnTraffic, &Selection::Ports(&[1])).unwrap();
+            let live = Live::open(
+                &Overrun(by_kernel),
+                name,
+                Mode::OwnTraffic,
+                &Selection::Ports(&[1]),
+            )
+            .unwrap();
             let first = live.feed(Stop::default()).next();
-            assert!(matches!(first, Some(Input::Dropped(total, _)) if total == packets), "{name}");
+            assert!(
+                matches!(first, Some(Input::Dropped(total, _)) if total == packets),
+                "{name}"
+            );
         }
     }
 
@@ -330,7 +391,11 @@ mod tests {
     fn vlan_terms_are_for_ethernet_and_come_last() {
         let ports = Selection::Ports(&[1, 2]);
         assert_eq!(ports.program(113), "tcp port 1 or tcp port 2");
-        assert!(ports.program(ETHERNET).starts_with("tcp port 1 or tcp port 2 or (vlan and (tcp port 1"));
+        assert!(
+            ports
+                .program(ETHERNET)
+                .starts_with("tcp port 1 or tcp port 2 or (vlan and (tcp port 1")
+        );
         assert_eq!(Selection::Bpf("host a").program(ETHERNET), "host a");
     }
 }

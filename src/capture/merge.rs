@@ -43,20 +43,32 @@ struct OpenPart {
 
 impl Merge {
     pub fn new(parts: Vec<Part>, progress: Arc<AtomicU64>) -> Self {
-        Merge { unopened: parts.into(), open: Vec::new(), numbered: 0, withheld: false, progress }
+        Merge {
+            unopened: parts.into(),
+            open: Vec::new(),
+            numbered: 0,
+            withheld: false,
+            progress,
+        }
     }
 
     /// Returns whether the next file starts before this time.
     fn is_due(&self, time: Option<Time>) -> bool {
-        self.open.len() < limits::MERGED_FILES && self.unopened.front().is_some_and(|part| part.starts < time)
+        self.open.len() < limits::MERGED_FILES
+            && self.unopened.front().is_some_and(|part| part.starts < time)
     }
 
     fn open_next(&mut self) -> Result<(), String> {
-        let Some(part) = self.unopened.pop_front() else { return Ok(()) };
+        let Some(part) = self.unopened.pop_front() else {
+            return Ok(());
+        };
         let path = part.path.clone();
-        let (batches, reader) = part.open(&self.progress).map_err(|error| error.to_string())?;
+        let (batches, reader) = part
+            .open(&self.progress)
+            .map_err(|error| error.to_string())?;
         // Its place among the files, counted from the end.
-        let first_interface = (self.unopened.len() % limits::MERGED_FILES * limits::INTERFACES.max) as u32;
+        let first_interface =
+            (self.unopened.len() % limits::MERGED_FILES * limits::INTERFACES.max) as u32;
         self.open.push(OpenPart {
             path,
             batches: batches.into(),
@@ -77,7 +89,10 @@ impl Merge {
         }
         let part = &mut self.open[0];
         let mut batch = part.batches.pop_front()?;
-        batch.packets.iter_mut().for_each(|packet| *packet = part.renumber(packet, &mut self.numbered));
+        batch
+            .packets
+            .iter_mut()
+            .for_each(|packet| *packet = part.renumber(packet, &mut self.numbered));
         self.withheld = part.reader.is_mid_packet();
         Some(batch)
     }
@@ -85,7 +100,11 @@ impl Merge {
     /// Copies packets from the open files, the earliest first, until one must be read on or another opened.
     fn interleaved_batch(&mut self) -> Batch {
         let (mut merged, mut buffer) = (Batch::default(), Vec::new());
-        for batch in self.open.iter_mut().filter_map(|part| part.batches.front_mut()) {
+        for batch in self
+            .open
+            .iter_mut()
+            .filter_map(|part| part.batches.front_mut())
+        {
             merged.key_logs.append(&mut batch.key_logs);
             merged.warnings.append(&mut batch.warnings);
         }
@@ -94,11 +113,16 @@ impl Merge {
                 break;
             }
             let part = &mut self.open[index];
-            let Some(batch) = part.batches.pop_front() else { break };
+            let Some(batch) = part.batches.pop_front() else {
+                break;
+            };
             if let Some(packet) = batch.packets.get(part.taken) {
                 let data = buffer.len()..buffer.len() + packet.data.len();
                 buffer.extend_from_slice(&batch.buffer[packet.data.clone()]);
-                merged.packets.push(Placed { data, ..part.renumber(packet, &mut self.numbered) });
+                merged.packets.push(Placed {
+                    data,
+                    ..part.renumber(packet, &mut self.numbered)
+                });
             }
             part.taken += 1;
             if part.taken >= batch.packets.len() {
@@ -107,7 +131,10 @@ impl Merge {
             }
             part.batches.push_front(batch);
         }
-        Batch { buffer: buffer.into(), ..merged }
+        Batch {
+            buffer: buffer.into(),
+            ..merged
+        }
     }
 }
 
@@ -129,7 +156,10 @@ impl Iterator for Merge {
                 return Some(Input::Batch(Batch::of_warnings(vec![warning])));
             }
         }
-        Some(Input::Batch(self.whole_batch().unwrap_or_else(|| self.interleaved_batch())))
+        Some(Input::Batch(
+            self.whole_batch()
+                .unwrap_or_else(|| self.interleaved_batch()),
+        ))
     }
 }
 
@@ -137,7 +167,8 @@ impl OpenPart {
     /// Makes sure that it has a batch, and returns whether the file had one.
     fn read_on(&mut self) -> bool {
         if self.batches.is_empty() {
-            self.batches.extend(self.reader.next().map(|batch| named(batch, &self.path)));
+            self.batches
+                .extend(self.reader.next().map(|batch| named(batch, &self.path)));
         }
         !self.batches.is_empty()
     }
@@ -145,15 +176,25 @@ impl OpenPart {
     /// The time of its next packet. Returns `None` if its next batch has none.
     fn time(&self) -> Option<Time> {
         let (taken, left) = self.batches.front()?.packets.split_at(self.taken);
-        let time = left.iter().take(SAMPLE).map(|packet| packet.stamp.time).min()?;
+        let time = left
+            .iter()
+            .take(SAMPLE)
+            .map(|packet| packet.stamp.time)
+            .min()?;
         let before = taken.last().map(|packet| packet.stamp.time);
-        before.filter(|&before| left.len() == 1 && time.since(before) > STRAY).or(Some(time))
+        before
+            .filter(|&before| left.len() == 1 && time.since(before) > STRAY)
+            .or(Some(time))
     }
 
     /// Numbers the packet on from the last of any file. Wireshark also numbers some blocks that hold no packet, so a skipped number stays skipped.
     fn renumber(&mut self, packet: &Placed, numbered: &mut u64) -> Placed {
-        *numbered += packet.stamp.packet - std::mem::replace(&mut self.numbered, packet.stamp.packet);
-        let stamp = Stamp { packet: *numbered, ..packet.stamp };
+        *numbered +=
+            packet.stamp.packet - std::mem::replace(&mut self.numbered, packet.stamp.packet);
+        let stamp = Stamp {
+            packet: *numbered,
+            ..packet.stamp
+        };
         Placed {
             stamp,
             interface: self.first_interface + packet.interface,

@@ -62,20 +62,34 @@ struct Placed {
 
 impl Batch {
     pub fn of_key_logs(key_logs: Vec<Bytes>) -> Batch {
-        Batch { key_logs, ..Batch::default() }
+        Batch {
+            key_logs,
+            ..Batch::default()
+        }
     }
     fn of_warnings(warnings: Vec<String>) -> Batch {
-        Batch { warnings, ..Batch::default() }
+        Batch {
+            warnings,
+            ..Batch::default()
+        }
     }
 
     pub fn packets(&self) -> impl ExactSizeIterator<Item = Packet<'_>> {
-        self.packets.iter().map(|Placed { stamp, link, interface, data, length }| Packet {
-            stamp: *stamp,
-            link: *link,
-            interface: *interface,
-            data: &self.buffer[data.clone()],
-            length: *length,
-        })
+        self.packets.iter().map(
+            |Placed {
+                 stamp,
+                 link,
+                 interface,
+                 data,
+                 length,
+             }| Packet {
+                stamp: *stamp,
+                link: *link,
+                interface: *interface,
+                data: &self.buffer[data.clone()],
+                length: *length,
+            },
+        )
     }
 
     /// The buffer that holds all its packets.

@@ -1,6 +1,8 @@
 //! The classic pcap format: one header, then packets.
 
-use pcap_parser::{PcapHeader, nom, parse_pcap_frame, parse_pcap_frame_be, parse_pcap_frame_modified};
+use pcap_parser::{
+    PcapHeader, nom, parse_pcap_frame, parse_pcap_frame_be, parse_pcap_frame_modified,
+};
 
 use super::LinkType;
 use super::reader::{Block, Obstacle};
@@ -21,24 +23,31 @@ pub struct Pcap {
 #[inline]
 fn words(header: &PcapHeader, bytes: &[u8]) -> Option<[u32; 4]> {
     let words = bytes.as_chunks().0.first_chunk()?.map(u32::from_le_bytes);
-    Some(if header.is_bigendian() { words.map(u32::swap_bytes) } else { words })
+    Some(if header.is_bigendian() {
+        words.map(u32::swap_bytes)
+    } else {
+        words
+    })
 }
 
 impl Pcap {
     #[cold]
     fn start<'a>(&mut self, bytes: &'a [u8]) -> Result<(usize, Block<'a>), Obstacle> {
         self.header = None;
-        let (rest, header) = pcap_parser::parse_pcap_header(bytes).map_err(|error| match error {
-            nom::Err::Incomplete(_) => Obstacle::Incomplete,
-            _ => Obstacle::Damaged("its header is of no known pcap version"),
-        })?;
+        let (rest, header) =
+            pcap_parser::parse_pcap_header(bytes).map_err(|error| match error {
+                nom::Err::Incomplete(_) => Obstacle::Incomplete,
+                _ => Obstacle::Damaged("its header is of no known pcap version"),
+            })?;
         self.header = Some(header);
         Ok((bytes.len() - rest.len(), Block::Other))
     }
 
     #[inline(always)]
     pub fn block<'a>(&mut self, bytes: &'a [u8]) -> Result<(usize, Block<'a>), Obstacle> {
-        let Some(header) = &self.header else { return self.start(bytes) };
+        let Some(header) = &self.header else {
+            return self.start(bytes);
+        };
         let [second, _, captured, length] = words(header, bytes).ok_or(Obstacle::Incomplete)?;
         if second == header.magic_number || second == header.magic_number.swap_bytes() {
             // `cat` has joined two files.
@@ -46,8 +55,11 @@ impl Pcap {
         }
         // Some writers get the original length wrong. That is damage only if no packet follows.
         let is_followed = || {
-            let next = bytes.get(RECORD_HEADER + captured as usize..).and_then(|next| words(header, next));
-            captured <= LARGEST_SNAP_LENGTH && next.is_none_or(|[next, ..]| next.abs_diff(second) < 3600)
+            let next = bytes
+                .get(RECORD_HEADER + captured as usize..)
+                .and_then(|next| words(header, next));
+            captured <= LARGEST_SNAP_LENGTH
+                && next.is_none_or(|[next, ..]| next.abs_diff(second) < 3600)
         };
         let outgrown = captured > length.saturating_add(64) && length > 0 && !is_followed();
         if captured as usize > limits::CAPTURE_BLOCK.max || outgrown {
@@ -64,20 +76,37 @@ impl Pcap {
             Block::Other
         } else {
             self.last_second = Some(second);
-            let unit = if header.is_nanosecond_precision() { 1 } else { 1000 };
+            let unit = if header.is_nanosecond_precision() {
+                1
+            } else {
+                1000
+            };
             let time = Time(i64::from(second) * 1_000_000_000 + i64::from(packet.ts_usec) * unit);
             // The upper bits describe the frame check sequence.
             let link = LinkType(header.network.0 as u32 & 0xffff);
-            Block::Packet { time: Some(time), link, interface: 0, data: packet.data, length }
+            Block::Packet {
+                time: Some(time),
+                link,
+                interface: 0,
+                data: packet.data,
+                length,
+            }
         };
         Ok((bytes.len() - rest.len(), block))
     }
 
     pub fn resumes(&self, bytes: &[u8]) -> bool {
-        let Some(header) = &self.header else { return false };
-        let whole_second = if header.is_nanosecond_precision() { 1_000_000_000 } else { 1_000_000 };
+        let Some(header) = &self.header else {
+            return false;
+        };
+        let whole_second = if header.is_nanosecond_precision() {
+            1_000_000_000
+        } else {
+            1_000_000
+        };
         words(header, bytes).is_some_and(|[second, fraction, captured, length]| {
-            self.last_second.is_none_or(|last| last.abs_diff(second) < 3600)
+            self.last_second
+                .is_none_or(|last| last.abs_diff(second) < 3600)
                 && fraction < whole_second
                 && (20..=LARGEST_SNAP_LENGTH).contains(&length)
                 && (captured == length || captured == header.snaplen)

@@ -92,14 +92,24 @@ impl<'a> Reader<'a> {
             _ => (magic, source),
         };
         let format = match magic[..] {
-            [0x0a, 0x0d, 0x0d, 0x0a, ..] if magic.len() == HEADER => Format::Pcapng(Pcapng::default()),
+            [0x0a, 0x0d, 0x0d, 0x0a, ..] if magic.len() == HEADER => {
+                Format::Pcapng(Pcapng::default())
+            }
             [0xa1, 0xb2, ..] | [_, _, 0xb2, 0xa1, ..] if magic.len() == HEADER => {
                 Format::Pcap(Pcap::default())
             }
             _ => return Err(io::Error::new(ErrorKind::InvalidData, describe(&magic))),
         };
         let (window, last) = Default::default();
-        Ok(Reader { source, format, window, offset: 0, last, state: State::Reading, damages: 0 })
+        Ok(Reader {
+            source,
+            format,
+            window,
+            offset: 0,
+            last,
+            state: State::Reading,
+            damages: 0,
+        })
     }
 
     /// Returns whether the input so far stops inside a packet, as a buffered pipe's does.
@@ -109,12 +119,17 @@ impl<'a> Reader<'a> {
 
     fn parse(&mut self) -> Batch {
         let unread = &self.window[..];
-        let mut batch = Batch { packets: Vec::with_capacity(unread.len() / 256), ..Batch::default() };
+        let mut batch = Batch {
+            packets: Vec::with_capacity(unread.len() / 256),
+            ..Batch::default()
+        };
         let mut at = 0;
         loop {
             if self.state == State::Searching {
                 let rest = &unread[at..];
-                let Some(skipped) = rest.windows(SIGNATURE).position(|bytes| self.format.resumes(bytes))
+                let Some(skipped) = rest
+                    .windows(SIGNATURE)
+                    .position(|bytes| self.format.resumes(bytes))
                 else {
                     at += rest.len().saturating_sub(SIGNATURE);
                     break;
@@ -139,11 +154,26 @@ impl<'a> Reader<'a> {
                 }
             };
             match block {
-                Block::Packet { time, link, interface, data, length } => {
+                Block::Packet {
+                    time,
+                    link,
+                    interface,
+                    data,
+                    length,
+                } => {
                     let stamp = Stamp::new(self.last.packet + 1, time.unwrap_or(self.last.time));
-                    let start = data.first().and_then(|first| unread.element_offset(first)).unwrap_or(0);
+                    let start = data
+                        .first()
+                        .and_then(|first| unread.element_offset(first))
+                        .unwrap_or(0);
                     let data = start..start + data.len();
-                    batch.packets.push(Placed { stamp, link, interface, data, length });
+                    batch.packets.push(Placed {
+                        stamp,
+                        link,
+                        interface,
+                        data,
+                        length,
+                    });
                     self.last = stamp;
                 }
                 Block::KeyLog(lines) => batch.key_logs.push(Bytes::copy_from_slice(lines)),
@@ -171,7 +201,8 @@ impl<'a> Reader<'a> {
                 self.window.len()
             )),
         };
-        let damage = (self.damages > 1).then(|| format!("damaged in {} places in all", self.damages));
+        let damage =
+            (self.damages > 1).then(|| format!("damaged in {} places in all", self.damages));
         self.state = State::Ended;
         Batch::of_warnings(damage.into_iter().chain(cut).collect())
     }
@@ -199,13 +230,23 @@ type Source<'a> = Box<dyn Read + Send + 'a>;
 /// The first bytes, and a source that still starts with them.
 fn peek(mut source: Source<'_>) -> io::Result<(Vec<u8>, Source<'_>)> {
     let mut magic = Vec::new();
-    source.by_ref().take(HEADER as u64).read_to_end(&mut magic)?;
-    Ok((magic.clone(), Box::new(Read::chain(Cursor::new(magic), source))))
+    source
+        .by_ref()
+        .take(HEADER as u64)
+        .read_to_end(&mut magic)?;
+    Ok((
+        magic.clone(),
+        Box::new(Read::chain(Cursor::new(magic), source)),
+    ))
 }
 
 /// ETL has no magic number. It starts with the size of its buffers, and how much of the first is used.
 fn is_event_trace(start: &[u8]) -> bool {
-    let sizes = start.as_chunks().0.first_chunk().map(|words| words.map(u32::from_le_bytes));
+    let sizes = start
+        .as_chunks()
+        .0
+        .first_chunk()
+        .map(|words| words.map(u32::from_le_bytes));
     sizes.is_some_and(|[size, used]| {
         size.is_multiple_of(1024) && size <= 1 << 24 && (72..=size).contains(&used)
     })
@@ -222,13 +263,20 @@ fn describe(start: &[u8]) -> String {
         [0xfd, b'7', b'z', b'X'] => "compressed with xz; pipe it in from xzcat",
         [b'B', b'Z', b'h', _] => "compressed with bzip2; pipe it in from bzcat",
         [0x04, 0x22, 0x4d, 0x18] => "compressed with lz4; pipe it in from lz4cat",
-        b"GMBU" | b"RTSS" => "a Network Monitor capture; convert it with: editcap -F pcapng FILE out.pcapng",
+        b"GMBU" | b"RTSS" => {
+            "a Network Monitor capture; convert it with: editcap -F pcapng FILE out.pcapng"
+        }
         b"snoo" => "a snoop capture; convert it with: editcap -F pcapng FILE out.pcapng",
         _ if is_event_trace(start) => {
             "a Windows event trace (ETL); convert it with: etl2pcapng FILE out.pcapng, or for pktmon's with: pktmon etl2pcap FILE"
         }
-        [0xff, 0xfe, ..] => "UTF-16 text, which PowerShell's > makes of any output; capture with -w FILE",
-        _ if start.iter().all(|byte| byte.is_ascii_graphic() || byte.is_ascii_whitespace()) => {
+        [0xff, 0xfe, ..] => {
+            "UTF-16 text, which PowerShell's > makes of any output; capture with -w FILE"
+        }
+        _ if start
+            .iter()
+            .all(|byte| byte.is_ascii_graphic() || byte.is_ascii_whitespace()) =>
+        {
             "text; tcpdump writes packets only with -w FILE or -w -"
         }
         _ => {

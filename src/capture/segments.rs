@@ -35,11 +35,18 @@ fn collect(
     } else if path.as_os_str().as_encoded_bytes().ends_with(b".meta.zip") {
         warnings.push(format!("{path:?} was not read: unzip it first"));
     } else if depth > 0 && path.is_dir() {
-        let mut entries = path.read_dir()?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
+        let mut entries = path
+            .read_dir()?
+            .map(|entry| Ok(entry?.path()))
+            .collect::<io::Result<Vec<_>>>()?;
         entries.sort_by_cached_key(|entry| {
             let name = entry.file_name().unwrap_or_default().to_string_lossy();
             let (topic, partition) = name.rsplit_once('-').unwrap_or((&name, ""));
-            (topic.to_owned(), partition.parse::<u32>().ok(), entry.clone())
+            (
+                topic.to_owned(),
+                partition.parse::<u32>().ok(),
+                entry.clone(),
+            )
         });
         for entry in entries {
             if let Err(cause) = collect(&entry, depth - 1, segments, warnings) {

@@ -20,5 +20,9 @@ impl Stop {
 }
 
 pub(super) fn now() -> Time {
-    Time(SystemTime::UNIX_EPOCH.elapsed().map_or(0, |elapsed| elapsed.as_nanos() as i64))
+    Time(
+        SystemTime::UNIX_EPOCH
+            .elapsed()
+            .map_or(0, |elapsed| elapsed.as_nanos() as i64),
+    )
 }

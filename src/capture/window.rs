@@ -46,13 +46,18 @@ impl Window {
         let full = std::mem::take(&mut self.buffer).freeze();
         let rest = &full[count..self.filled];
         let is_crowded = self.lent.len() == LOANS;
-        let returned = self.lent.pop_front_if(|oldest| oldest.is_unique() || is_crowded);
-        self.buffer = returned.and_then(|it| it.try_into_mut().ok()).unwrap_or_default();
+        let returned = self
+            .lent
+            .pop_front_if(|oldest| oldest.is_unique() || is_crowded);
+        self.buffer = returned
+            .and_then(|it| it.try_into_mut().ok())
+            .unwrap_or_default();
         self.buffer.resize(rest.len().max(CHUNK), 0);
         self.buffer[..rest.len()].copy_from_slice(rest);
         self.filled = rest.len();
         // One that grew for a huge record is not worth keeping.
-        self.lent.extend((full.len() <= 2 * CHUNK).then(|| full.clone()));
+        self.lent
+            .extend((full.len() <= 2 * CHUNK).then(|| full.clone()));
         full.slice(..count)
     }
 }
@@ -84,6 +89,11 @@ mod tests {
             offset += loan.len();
         }
         assert_eq!(window[..], file[offset..]);
-        assert!(kept.len() > 2 && kept.iter().all(|(offset, loan)| *loan == file[*offset..][..loan.len()]));
+        assert!(
+            kept.len() > 2
+                && kept
+                    .iter()
+                    .all(|(offset, loan)| *loan == file[*offset..][..loan.len()])
+        );
     }
 }

@@ -30,7 +30,13 @@ Exit status:
   2  Nothing could be done";
 
 #[derive(Parser)]
-#[command(version, about, max_term_width = 110, disable_version_flag = true, disable_help_flag = true)]
+#[command(
+    version,
+    about,
+    max_term_width = 110,
+    disable_version_flag = true,
+    disable_help_flag = true
+)]
 #[command(after_help = EXAMPLES, after_long_help = format!("{EXAMPLES}\n\n{EXIT_STATUS}"))]
 pub struct Args {
     /// pcap or pcapng, plain, gzip or zstd; - is standard input. Several files are one capture.
@@ -101,7 +107,12 @@ impl From<FailOn> for Severity {
 }
 
 fn seconds(text: &str) -> Result<Span, &'static str> {
-    let seconds =
-        text.trim_end_matches('s').parse::<f64>().ok().filter(|seconds| (0.0..1e9).contains(seconds));
-    seconds.map(|seconds| Span::seconds(1).times(seconds)).ok_or("expected a number of seconds, such as 60")
+    let seconds = text
+        .trim_end_matches('s')
+        .parse::<f64>()
+        .ok()
+        .filter(|seconds| (0.0..1e9).contains(seconds));
+    seconds
+        .map(|seconds| Span::seconds(1).times(seconds))
+        .ok_or("expected a number of seconds, such as 60")
 }

@@ -15,7 +15,12 @@ pub struct BodySaver<S> {
 
 impl<S> BodySaver<S> {
     pub fn new(folder: BodyFolder, next: S) -> Self {
-        BodySaver { folder, next, outcome: Ok(()), has_ended: false }
+        BodySaver {
+            folder,
+            next,
+            outcome: Ok(()),
+            has_ended: false,
+        }
     }
 }
 

@@ -21,12 +21,20 @@ impl Pressure {
     pub fn set(&self, delay: Option<Duration>) {
         self.0.set(delay);
         // Under pressure no write may wait, and it is the skipping of records that bounds the backlog.
-        STDOUT.set_capacity(if delay.is_some() { usize::MAX } else { allowed_backlog() });
+        STDOUT.set_capacity(if delay.is_some() {
+            usize::MAX
+        } else {
+            allowed_backlog()
+        });
     }
 }
 
 fn allowed_backlog() -> usize {
-    if STDOUT.is_terminal() { limits::TERMINAL_BACKLOG } else { limits::PIPE_BACKLOG }
+    if STDOUT.is_terminal() {
+        limits::TERMINAL_BACKLOG
+    } else {
+        limits::PIPE_BACKLOG
+    }
 }
 
 pub struct Display {
@@ -41,12 +49,20 @@ pub struct Display {
 
 impl Display {
     pub fn new(view: Option<Box<dyn Sink>>, pressure: Rc<Pressure>) -> Self {
-        Display { view, failure: None, pressure, skipped: 0, has_ended: false }
+        Display {
+            view,
+            failure: None,
+            pressure,
+            skipped: 0,
+            has_ended: false,
+        }
     }
 
     /// Findings and connections are few and matter most, so they are skipped last.
     fn must_skip(&self, record: &Record<'_>) -> bool {
-        let Some(delay) = self.pressure.0.get() else { return false };
+        let Some(delay) = self.pressure.0.get() else {
+            return false;
+        };
         match record {
             Record::Finding(..) | Record::Connection(_) | Record::HeartbeatGap(..) => {
                 STDOUT.backlog() > 2 * limits::PIPE_BACKLOG
@@ -90,7 +106,10 @@ impl Sink for Display {
             // A reader that has had enough, such as `head`, is no failure.
             if error.kind() != ErrorKind::BrokenPipe {
                 if !self.has_ended {
-                    console::warn(format_args!("{}; saving goes on", Failure::describe(&error)));
+                    console::warn(format_args!(
+                        "{}; saving goes on",
+                        Failure::describe(&error)
+                    ));
                 }
                 self.failure = Some(error);
             }

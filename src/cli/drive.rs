@@ -31,36 +31,59 @@ pub fn drive(
     watch: &dyn Fn(&mut Pipeline<'_>),
 ) -> Result<Summary, Failure> {
     let (pace, stop) = (inputs.feed.pace, inputs.feed.stop.clone());
-    let urgency = if pace == Pace::File { Urgency::Later } else { Urgency::Now };
+    let urgency = if pace == Pace::File {
+        Urgency::Later
+    } else {
+        Urgency::Now
+    };
     let mut pipeline = Pipeline::new(settings, sink);
     // While a running capture is saved, a longer queue lets it go on as the display catches up.
-    let queue = if export.is_some() && pace != Pace::File { 256 } else { 8 };
+    let queue = if export.is_some() && pace != Pace::File {
+        256
+    } else {
+        8
+    };
     let mut outcome = Ok(());
     let mut inputs = dissect_ahead(inputs, queue).into_iter().peekable();
     while let Some(ready) = inputs.next() {
         // A running capture cannot wait for its next packets.
-        let upcoming = if pace == Pace::File { inputs.peek() } else { None };
-        export.iter().for_each(|export| export.note_delay(ready.read_live));
+        let upcoming = if pace == Pace::File {
+            inputs.peek()
+        } else {
+            None
+        };
+        export
+            .iter()
+            .for_each(|export| export.note_delay(ready.read_live));
         outcome = take(&ready, upcoming, &mut pipeline, &stop);
-        export.as_mut().map_or(Ok(()), |export| export.take(&ready, &pipeline))?;
+        export
+            .as_mut()
+            .map_or(Ok(()), |export| export.take(&ready, &pipeline))?;
         watch(&mut pipeline);
         outcome = outcome.and_then(|()| pipeline.analysis().sink().flush(urgency));
         if outcome.is_err() {
             break;
         }
     }
-    let ending =
-        if outcome.is_ok() && stop.requested().is_none() { Ending::Complete } else { Ending::CutShort };
+    let ending = if outcome.is_ok() && stop.requested().is_none() {
+        Ending::Complete
+    } else {
+        Ending::CutShort
+    };
     if export.is_none() {
         outcome?;
         outcome = Ok(());
     }
     // The file is finished before the report is written, since that can wait long for its reader.
     pipeline.end_connections();
-    export.as_mut().map_or(Ok(()), |export| export.end_first_pass(&pipeline))?;
+    export
+        .as_mut()
+        .map_or(Ok(()), |export| export.end_first_pass(&pipeline))?;
     let summary = pipeline.conclude();
     let outcome = outcome.and(sink.flush(Urgency::Now));
-    export.map_or(Ok(()), |export| export.finish(summary.capture.packets, ending))?;
+    export.map_or(Ok(()), |export| {
+        export.finish(summary.capture.packets, ending)
+    })?;
     Ok(outcome.map(|()| summary)?)
 }
 
@@ -72,7 +95,11 @@ fn take(
 ) -> std::io::Result<()> {
     match &ready.input {
         Input::Batch(batch) => {
-            pipeline.batch(batch, &ready.dissected, upcoming.map_or(&[], |it| &it.dissected));
+            pipeline.batch(
+                batch,
+                &ready.dissected,
+                upcoming.map_or(&[], |it| &it.dissected),
+            );
             batch.warnings.iter().for_each(console::warn);
         }
         Input::Segment(path) => segment::read(path, pipeline, stop)?,
@@ -89,10 +116,20 @@ fn dissect_ahead(mut inputs: Keyed, queue: usize) -> Receiver<Ready> {
     thread::spawn(move || {
         let mut dissector = Dissector::default();
         while let Some(input) = inputs.next() {
-            let dissected =
-                if let Input::Batch(batch) = &input { dissector.dissect_all(batch) } else { Vec::new() };
+            let dissected = if let Input::Batch(batch) = &input {
+                dissector.dissect_all(batch)
+            } else {
+                Vec::new()
+            };
             let read_live = inputs.feed.is_running().then(Instant::now);
-            if sender.send(Ready { input, dissected, read_live }).is_err() {
+            if sender
+                .send(Ready {
+                    input,
+                    dissected,
+                    read_live,
+                })
+                .is_err()
+            {
                 return;
             }
         }

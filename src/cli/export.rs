@@ -50,11 +50,14 @@ impl Export {
 
     /// Takes each input after the pipeline has.
     pub fn take(&mut self, ready: &Ready, pipeline: &Pipeline<'_>) -> Result<(), SaveError> {
-        self.try_take(ready, pipeline).map_err(cannot_write(&self.path))
+        self.try_take(ready, pipeline)
+            .map_err(cannot_write(&self.path))
     }
 
     fn try_take(&mut self, ready: &Ready, pipeline: &Pipeline<'_>) -> io::Result<()> {
-        let Stage::Writing(packets) = &mut self.stage else { return Ok(()) };
+        let Stage::Writing(packets) = &mut self.stage else {
+            return Ok(());
+        };
         if self.choice.needs_second_pass() {
             if let Input::Batch(batch) = &ready.input {
                 self.key_logs.extend(batch.key_logs.iter().cloned());
@@ -91,7 +94,8 @@ impl Export {
     }
 
     fn close(&mut self, pipeline: &Pipeline<'_>) -> io::Result<()> {
-        if let Stage::Writing(packets) = std::mem::replace(&mut self.stage, Stage::Written(Totals::default()))
+        if let Stage::Writing(packets) =
+            std::mem::replace(&mut self.stage, Stage::Written(Totals::default()))
         {
             self.stage = Stage::Written(packets.finish(pipeline)?);
         }
@@ -100,17 +104,25 @@ impl Export {
 
     /// `analysed` is the number of packets that the first pass has read.
     pub fn finish(mut self, analysed: u64, ending: Ending) -> Result<(), SaveError> {
-        if self.destination.would_replace() && self.pace == Pace::File && ending == Ending::CutShort {
-            return Err(SaveError::Kept(self.path, "the input was not read to its end"));
+        if self.destination.would_replace() && self.pace == Pace::File && ending == Ending::CutShort
+        {
+            return Err(SaveError::Kept(
+                self.path,
+                "the input was not read to its end",
+            ));
         }
         if self.choice.needs_second_pass() {
             self.second_pass(analysed)?;
         }
-        let Stage::Written(totals) = &self.stage else { return Ok(()) };
+        let Stage::Written(totals) = &self.stage else {
+            return Ok(());
+        };
         if self.destination.would_replace() && totals.packets == 0 {
             return Err(SaveError::Kept(self.path, "there was no packet to save"));
         }
-        self.destination.install().map_err(cannot_write(&self.path))?;
+        self.destination
+            .install()
+            .map_err(cannot_write(&self.path))?;
         console::STDOUT.drain().ok();
         console::say(format_args!("{}: {totals}", Printable(self.path.display())));
         Ok(())
@@ -118,15 +130,26 @@ impl Export {
 
     /// Reads no more than was analysed, although the run was cut short or the file has grown.
     fn second_pass(&mut self, analysed: u64) -> Result<(), SaveError> {
-        let feed = (analysed > 0).then(|| Files::open(&self.inputs)).transpose()?;
-        let inputs = feed.into_iter().flat_map(|files| files.feed().until(Stop::default(), Some(analysed)));
-        let batches =
-            inputs.filter_map(|input| if let Input::Batch(batch) = input { Some(batch) } else { None });
+        let feed = (analysed > 0)
+            .then(|| Files::open(&self.inputs))
+            .transpose()?;
+        let inputs = feed
+            .into_iter()
+            .flat_map(|files| files.feed().until(Stop::default(), Some(analysed)));
+        let batches = inputs.filter_map(|input| {
+            if let Input::Batch(batch) = input {
+                Some(batch)
+            } else {
+                None
+            }
+        });
         self.save_batches(batches).map_err(cannot_write(&self.path))
     }
 
     fn save_batches(&mut self, batches: impl Iterator<Item = Batch>) -> io::Result<()> {
-        let Stage::Writing(packets) = &mut self.stage else { return Ok(()) };
+        let Stage::Writing(packets) = &mut self.stage else {
+            return Ok(());
+        };
         let mut sink = Discard;
         let mut pipeline = Pipeline::new(self.settings.clone().saving(), &mut sink);
         let mut dissector = Dissector::default();

@@ -18,7 +18,9 @@ const ECHO: Duration = Duration::from_millis(100);
 pub fn on_signal(stop: Stop) {
     let hang_up = (!is_ignored(SIGHUP)).then_some(SIGHUP);
     // Without a handler the signal still ends the run.
-    let Ok(mut signals) = Signals::new([SIGINT, SIGTERM].into_iter().chain(hang_up)) else { return };
+    let Ok(mut signals) = Signals::new([SIGINT, SIGTERM].into_iter().chain(hang_up)) else {
+        return;
+    };
     thread::spawn(move || {
         let mut first = None;
         for signal in &mut signals {
@@ -37,7 +39,8 @@ fn is_ignored(signal: i32) -> bool {
     // SAFETY: all zeros are a valid `sigaction`, and with no new action the call only fills that in.
     unsafe {
         let mut current: libc::sigaction = std::mem::zeroed();
-        libc::sigaction(signal, std::ptr::null(), &mut current) == 0 && current.sa_sigaction == libc::SIG_IGN
+        libc::sigaction(signal, std::ptr::null(), &mut current) == 0
+            && current.sa_sigaction == libc::SIG_IGN
     }
 }
 
@@ -52,7 +55,11 @@ pub fn after(duration: Duration, stop: Stop) {
 pub fn on_reader_gone(stop: Stop) {
     thread::spawn(move || {
         // With no events asked for, only an error or a hang-up ends the wait.
-        let mut output = libc::pollfd { fd: libc::STDOUT_FILENO, events: 0, revents: 0 };
+        let mut output = libc::pollfd {
+            fd: libc::STDOUT_FILENO,
+            events: 0,
+            revents: 0,
+        };
         // SAFETY: the pointer is to one `pollfd`, which outlives the call.
         while unsafe { libc::poll(&mut output, 1, -1) } < 0 {
             if io::Error::last_os_error().kind() != io::ErrorKind::Interrupted {

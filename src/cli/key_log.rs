@@ -28,7 +28,9 @@ impl KeyLogFlag {
 
     /// Has the feed bring the log's secrets ahead of the packets.
     pub fn attach(&self, feed: Feed) -> Result<Keyed, KeyLogError> {
-        let Some(path) = self.path() else { return Ok(Keyed::new(feed, None)) };
+        let Some(path) = self.path() else {
+            return Ok(Keyed::new(feed, None));
+        };
         let (mut log, may_grow) = (KeyLogFile::new(path), feed.pace != Pace::File);
         let complaint = match log.read() {
             Ok(text) if KeyLog::has_secrets(&text) => None,
@@ -38,16 +40,24 @@ impl KeyLogFlag {
             Ok(text) if memchr::memmem::find(&text, b"-----BEGIN").is_some() => {
                 Some("is a PEM key or certificate, not the session secrets that a client logs")
             }
-            Ok(_) => {
-                Some("has no line with a TLS secret, such as CLIENT_RANDOM <64 hex digits> <96 hex digits>")
-            }
+            Ok(_) => Some(
+                "has no line with a TLS secret, such as CLIENT_RANDOM <64 hex digits> <96 hex digits>",
+            ),
             Err(cause) if may_grow && cause.kind() == ErrorKind::NotFound => {
                 Some("does not exist; it will be read if it appears")
             }
-            Err(cause) => return Err(KeyLogError { path: path.clone(), cause }),
+            Err(cause) => {
+                return Err(KeyLogError {
+                    path: path.clone(),
+                    cause,
+                });
+            }
         };
         if let Some(complaint) = complaint {
-            console::warn(format_args!("the key log {} {complaint}", Printable(path.display())));
+            console::warn(format_args!(
+                "the key log {} {complaint}",
+                Printable(path.display())
+            ));
         }
         Ok(Keyed::new(feed, Some(log)))
     }

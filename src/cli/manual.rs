@@ -33,7 +33,12 @@ pub fn write(document: Document, output: &mut impl Write) -> io::Result<()> {
     };
     // clap_complete panics if it cannot write.
     let mut script = Vec::new();
-    clap_complete::generate(shell, &mut Args::command(), env!("CARGO_PKG_NAME"), &mut script);
+    clap_complete::generate(
+        shell,
+        &mut Args::command(),
+        env!("CARGO_PKG_NAME"),
+        &mut script,
+    );
     output.write_all(&script)
 }
 
@@ -43,12 +48,21 @@ fn man_page(output: &mut impl Write) -> io::Result<()> {
     man.render_name_section(output)?;
     section(SYNOPSIS, output)?;
     man.render_options_section(output)?;
-    [EXAMPLES, EXIT_STATUS, SEE_ALSO].into_iter().try_for_each(|text| section(text, output))
+    [EXAMPLES, EXIT_STATUS, SEE_ALSO]
+        .into_iter()
+        .try_for_each(|text| section(text, output))
 }
 
 /// A heading with a colon, and indented lines that must not be reflowed.
 fn section(text: &str, output: &mut impl Write) -> io::Result<()> {
     let (heading, lines) = text.split_once(":\n  ").unwrap_or_default();
-    let lines = lines.replace("\n  ", "\n").replace('-', "\\-").replace('\'', "\\(aq");
-    writeln!(output, ".SH \"{}\"\n.nf\n{lines}\n.fi", heading.to_uppercase())
+    let lines = lines
+        .replace("\n  ", "\n")
+        .replace('-', "\\-")
+        .replace('\'', "\\(aq");
+    writeln!(
+        output,
+        ".SH \"{}\"\n.nf\n{lines}\n.fi",
+        heading.to_uppercase()
+    )
 }

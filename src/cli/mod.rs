@@ -65,18 +65,28 @@ impl Failure {
 pub fn main(sniffer: &dyn live::Sniffer) -> ExitCode {
     if std::env::args_os().len() < 2 {
         let about = env!("CARGO_PKG_DESCRIPTION");
-        writeln!(io::stderr(), "{about}\n\n{}\n\nSee amqp-inspect --help for more.", args::EXAMPLES).ok();
+        writeln!(
+            io::stderr(),
+            "{about}\n\n{}\n\nSee amqp-inspect --help for more.",
+            args::EXAMPLES
+        )
+        .ok();
         return ExitCode::from(2);
     }
-    let mut args = Args::try_parse()
-        .unwrap_or_else(|error| tshark_flags::escape_arguments(tshark_flags::explain(error)).exit());
+    let mut args = Args::try_parse().unwrap_or_else(|error| {
+        tshark_flags::escape_arguments(tshark_flags::explain(error)).exit()
+    });
     args.tshark_flags.apply(&mut args.output);
-    args.selection.filter =
-        args.selection.filter.map(|filter| filter.in_zone(&Times::zone(args.output.time)));
+    args.selection.filter = args
+        .selection
+        .filter
+        .map(|filter| filter.in_zone(&Times::zone(args.output.time)));
     let outcome = run(&args, sniffer);
     let written = match STDOUT.drain() {
         Err(error) if error.kind() == ErrorKind::TimedOut => {
-            console::warn(format_args!("the rest of the output was dropped, because {error}"));
+            console::warn(format_args!(
+                "the rest of the output was dropped, because {error}"
+            ));
             Ok(())
         }
         // The run has done its work, so its findings decide the exit status.
@@ -105,38 +115,72 @@ fn run(args: &Args, sniffer: &dyn live::Sniffer) -> Result<Summary, Failure> {
         return Ok(Summary::default());
     }
     if args.source.list_interfaces {
-        source::write_interfaces(&sniffer.interfaces().map_err(SourceError::Live)?, &mut io::stdout())?;
+        source::write_interfaces(
+            &sniffer.interfaces().map_err(SourceError::Live)?,
+            &mut io::stdout(),
+        )?;
         return Ok(Summary::default());
     }
     args.output.tui.then(tui::check_terminal).transpose()?;
-    let feed = args.source.open([&args.files[..], &args.read].concat(), sniffer)?;
-    let secrets = if args.show_secrets { Secrets::Shown } else { Secrets::Masked };
+    let feed = args
+        .source
+        .open([&args.files[..], &args.read].concat(), sniffer)?;
+    let secrets = if args.show_secrets {
+        Secrets::Shown
+    } else {
+        Secrets::Masked
+    };
     let mut settings = Settings {
         ports: args.source.ports.clone(),
-        disclosure: Disclosure { secrets, bodies: args.output.bodies() },
+        disclosure: Disclosure {
+            secrets,
+            bodies: args.output.bodies(),
+        },
         detail: args.output.detail(),
         logs_clearances: false,
-        analysis: analysis::Settings { heartbeat: args.heartbeat, announce: feed.pace != Pace::File },
+        analysis: analysis::Settings {
+            heartbeat: args.heartbeat,
+            announce: feed.pace != Pace::File,
+        },
     };
     let inputs = args.key_log.attach(feed)?;
     let export = args.save.export(args, &settings, inputs.feed.pace)?;
-    if export.as_ref().is_some_and(|export| !export.choice.needs_second_pass()) {
+    if export
+        .as_ref()
+        .is_some_and(|export| !export.choice.needs_second_pass())
+    {
         settings = settings.saving();
     }
     let (input, feed) = (invocation::input(args), &inputs.feed);
     let (view, tui): (Box<dyn Sink>, _) = match args.output.tui {
-        true => Tui::start(args.output.style(input, feed), feed, args.save.saves_anything())
-            .map(|tui| (Box::new(tui.clone()) as _, Some(tui)))?,
+        true => Tui::start(
+            args.output.style(input, feed),
+            feed,
+            args.save.saves_anything(),
+        )
+        .map(|tui| (Box::new(tui.clone()) as _, Some(tui)))?,
         false => (args.output.sink(input, feed)?, None),
     };
     let watch = &|pipeline: &mut Pipeline<'_>| {
         let Some(tui) = &tui else { return };
-        let is_chosen = |open: &&Connection| args.selection.conn.as_ref().is_none_or(|conn| conn.is(open));
-        tui.glimpse(pipeline.counts().dropped, pipeline.analysis().open_connections().filter(is_chosen));
+        let is_chosen = |open: &&Connection| {
+            args.selection
+                .conn
+                .as_ref()
+                .is_none_or(|conn| conn.is(open))
+        };
+        tui.glimpse(
+            pipeline.counts().dropped,
+            pipeline.analysis().open_connections().filter(is_chosen),
+        );
     };
     let mut sink = args.save.around(view, export.as_ref())?;
     let mut filter_sink = FilterSink::new(&args.selection, args.output.audience(), &mut *sink);
-    let summary = match export.as_ref().map(|export| export.choice.clone()).filter(|it| !it.is_everything()) {
+    let summary = match export
+        .as_ref()
+        .map(|export| export.choice.clone())
+        .filter(|it| !it.is_everything())
+    {
         None if args.selection.is_everything() => {
             drive(inputs, settings, filter_sink.bypass(), export, watch)?
         }
@@ -148,7 +192,16 @@ fn run(args: &Args, sniffer: &dyn live::Sniffer) -> Result<Summary, Failure> {
                 detail: settings.detail,
                 next: &mut filter_sink,
             };
-            drive(inputs, Settings { detail: Detail::Frames, ..settings }, chooser, export, watch)?
+            drive(
+                inputs,
+                Settings {
+                    detail: Detail::Frames,
+                    ..settings
+                },
+                chooser,
+                export,
+                watch,
+            )?
         }
     };
     filter_sink.warnings().for_each(console::warn);

@@ -80,14 +80,25 @@ impl OutputArgs {
     }
 
     pub fn bodies(&self) -> Bodies {
-        if self.no_body { Bodies::SizeOnly } else { Bodies::Shown }
+        if self.no_body {
+            Bodies::SizeOnly
+        } else {
+            Bodies::Shown
+        }
     }
 
     pub fn style(&self, input: Input, feed: &Feed) -> Style {
-        let columns = env::var("COLUMNS").ok().and_then(|columns| columns.parse().ok());
+        let columns = env::var("COLUMNS")
+            .ok()
+            .and_then(|columns| columns.parse().ok());
         let terminal = rustix::termios::tcgetwinsize(io::stdout()).ok();
-        let (terminal_width, height) = terminal.map(|size| (size.ws_col.into(), size.ws_row.into())).unzip();
-        let width = columns.or(terminal_width).filter(|&width| width > 0).unwrap_or(PIPED_WIDTH);
+        let (terminal_width, height) = terminal
+            .map(|size| (size.ws_col.into(), size.ws_row.into()))
+            .unzip();
+        let width = columns
+            .or(terminal_width)
+            .filter(|&width| width > 0)
+            .unwrap_or(PIPED_WIDTH);
         Style {
             width: width.clamp(*WIDTHS.start(), *WIDTHS.end()),
             height: height.filter(|&height| height > 0),
@@ -98,7 +109,11 @@ impl OutputArgs {
                 choice => choice == ColorChoice::Always,
             },
             ascii: self.ascii,
-            extent: if self.full { Extent::Full } else { Extent::Complete },
+            extent: if self.full {
+                Extent::Full
+            } else {
+                Extent::Complete
+            },
             bodies: self.bodies(),
             clock: Clock::new(self.time, feed.started.clone()),
             input: Arc::new(input),
@@ -108,7 +123,11 @@ impl OutputArgs {
     pub fn sink(&self, input: Input, feed: &Feed) -> io::Result<Box<dyn Sink>> {
         let (output, named) = (STDOUT.clone(), self.named_views());
         // A bar would be torn by lines that reach the same terminal, directly or through a pipe.
-        let progress = |streams: bool| feed.progress.clone().filter(|_| !streams || is_file(&io::stdout()));
+        let progress = |streams: bool| {
+            feed.progress
+                .clone()
+                .filter(|_| !streams || is_file(&io::stdout()))
+        };
         if self.json {
             let views = named.unwrap_or(JsonLines::DEFAULT_VIEWS.into_iter().collect());
             return Ok(Box::new(Status::new(
@@ -120,15 +139,25 @@ impl OutputArgs {
         let (style, watching) = (self.style(input, feed), feed.pace != Pace::File);
         // Alerts must stand among the lines, and with `--full` a line can be too long to queue.
         if named == Some([View::Commands].into_iter().collect()) && !watching && !self.full {
-            return Ok(Box::new(Status::new(CommandStream::new(style, output), progress(true), true)));
+            return Ok(Box::new(Status::new(
+                CommandStream::new(style, output),
+                progress(true),
+                true,
+            )));
         }
         let screen = Screen::new(Page::stream(style, output), named, watching)?;
-        let (progress, has_summary) =
-            (progress(screen.streams()), named.is_none_or(|it| it.has(View::Summary)));
+        let (progress, has_summary) = (
+            progress(screen.streams()),
+            named.is_none_or(|it| it.has(View::Summary)),
+        );
         Ok(Box::new(Status::new(screen, progress, !has_summary)))
     }
 }
 
 fn is_file(output: &impl AsFd) -> bool {
-    output.as_fd().try_clone_to_owned().and_then(|it| File::from(it).metadata()).is_ok_and(|it| it.is_file())
+    output
+        .as_fd()
+        .try_clone_to_owned()
+        .and_then(|it| File::from(it).metadata())
+        .is_ok_and(|it| it.is_file())
 }

@@ -11,7 +11,9 @@ use super::export::{Export, Stage};
 use super::same_file::{is_standard_output, overwrites};
 use crate::capture::{OpenError, Pace};
 use crate::console::{Outlet, Printable, STDOUT};
-use crate::export::{BodyFolder, Choice, Destination, DestinationError, Output, Overwrite, Packets};
+use crate::export::{
+    BodyFolder, Choice, Destination, DestinationError, Output, Overwrite, Packets,
+};
 use crate::model::Sink;
 use crate::pipeline::Settings;
 
@@ -57,7 +59,10 @@ pub enum SaveError {
 }
 
 pub fn cannot_write(path: &Path) -> impl Fn(io::Error) -> SaveError {
-    move |cause| SaveError::Write { path: path.into(), cause }
+    move |cause| SaveError::Write {
+        path: path.into(),
+        cause,
+    }
 }
 
 impl SaveArgs {
@@ -65,16 +70,28 @@ impl SaveArgs {
         self.write.is_some() || self.save_bodies.is_some()
     }
 
-    pub fn export(&self, args: &Args, settings: &Settings, pace: Pace) -> Result<Option<Export>, SaveError> {
-        let Some(path) = &self.write else { return Ok(None) };
-        let choice = Choice::new(&args.selection, pace == Pace::File).ok_or(SaveError::NeedsTwoPasses)?;
+    pub fn export(
+        &self,
+        args: &Args,
+        settings: &Settings,
+        pace: Pace,
+    ) -> Result<Option<Export>, SaveError> {
+        let Some(path) = &self.write else {
+            return Ok(None);
+        };
+        let choice =
+            Choice::new(&args.selection, pace == Pace::File).ok_or(SaveError::NeedsTwoPasses)?;
         let inputs = [&args.files[..], &args.read].concat();
-        if inputs.iter().chain(args.key_log.path()).any(|input| overwrites(path, input)) {
+        if inputs
+            .iter()
+            .chain(args.key_log.path())
+            .any(|input| overwrites(path, input))
+        {
             return Err(SaveError::IsInput(path.clone()));
         }
         let (mut destination, output) = self.open(path)?;
-        let packets =
-            Packets::new(output, choice.clone(), settings.disclosure).map_err(cannot_write(path))?;
+        let packets = Packets::new(output, choice.clone(), settings.disclosure)
+            .map_err(cannot_write(path))?;
         if pace != Pace::File && !destination.would_replace() {
             destination.install().map_err(cannot_write(path))?;
         }
@@ -96,7 +113,11 @@ impl SaveArgs {
             let output = (!STDOUT.is_terminal()).then(|| Output::Stream(Outlet::of(io::stdout())));
             return Ok((Destination::default(), output.ok_or(SaveError::Terminal)?));
         }
-        let overwrite = if self.force { Overwrite::Any } else { Overwrite::Ours };
+        let overwrite = if self.force {
+            Overwrite::Any
+        } else {
+            Overwrite::Ours
+        };
         Destination::open(path, overwrite).map_err(|error| match error {
             DestinationError::NotOurs => SaveError::NotOurs(path.into()),
             DestinationError::Io(cause) => cannot_write(path)(cause),
@@ -104,16 +125,26 @@ impl SaveArgs {
     }
 
     /// Puts what saves bodies, and what keeps a run going for the sake of its files, ahead of the view.
-    pub fn around(&self, view: Box<dyn Sink>, export: Option<&Export>) -> Result<Box<dyn Sink>, SaveError> {
+    pub fn around(
+        &self,
+        view: Box<dyn Sink>,
+        export: Option<&Export>,
+    ) -> Result<Box<dyn Sink>, SaveError> {
         if !self.saves_anything() {
             return Ok(view);
         }
         let view = Some(view).filter(|_| !self.write.as_deref().is_some_and(is_standard_output));
-        let display = Display::new(view, export.map(|export| export.pressure.clone()).unwrap_or_default());
+        let display = Display::new(
+            view,
+            export
+                .map(|export| export.pressure.clone())
+                .unwrap_or_default(),
+        );
         Ok(match &self.save_bodies {
-            Some(folder) => {
-                Box::new(BodySaver::new(BodyFolder::new(folder).map_err(cannot_write(folder))?, display))
-            }
+            Some(folder) => Box::new(BodySaver::new(
+                BodyFolder::new(folder).map_err(cannot_write(folder))?,
+                display,
+            )),
             None => Box::new(display),
         })
     }

@@ -34,7 +34,9 @@ pub fn read(path: &Path, pipeline: &mut Pipeline<'_>, stop: &Stop) -> io::Result
 }
 
 fn open(path: &Path, disclosure: Disclosure) -> io::Result<Segment<File>> {
-    let folder = std::path::absolute(path)?.with_file_name("").canonicalize()?;
+    let folder = std::path::absolute(path)?
+        .with_file_name("")
+        .canonicalize()?;
     Segment::new(
         File::open(path)?,
         path,

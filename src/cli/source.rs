@@ -53,7 +53,9 @@ pub enum SourceError {
         "nothing to read\nName a capture file, - for standard input, or an interface with -i; see --help."
     )]
     Nothing,
-    #[error("-f filters a live capture, so it needs -i\nTo filter a file or a pipe, use -Y or --conn.")]
+    #[error(
+        "-f filters a live capture, so it needs -i\nTo filter a file or a pipe, use -Y or --conn."
+    )]
     FilterWithoutInterface,
     #[error("--duration ends a live capture or a pipe\nTo read only the start of a file, use -c.")]
     DurationOfFile,
@@ -78,10 +80,17 @@ impl SourceArgs {
             (None, ports) => Selection::Ports(ports),
         };
         // Linux's `any` has no promiscuous mode, and the pcap crate makes an error of asking for it.
-        let mode =
-            if self.no_promiscuous_mode || name == "any" { Mode::OwnTraffic } else { Mode::Promiscuous };
+        let mode = if self.no_promiscuous_mode || name == "any" {
+            Mode::OwnTraffic
+        } else {
+            Mode::Promiscuous
+        };
         let live = Live::open(sniffer, name, mode, &selection)?;
-        let remark = if mode == Mode::Promiscuous { ", in promiscuous mode (-p turns that off)" } else { "" };
+        let remark = if mode == Mode::Promiscuous {
+            ", in promiscuous mode (-p turns that off)"
+        } else {
+            ""
+        };
         console::say(format_args!("listening on {name} for {selection}{remark}"));
         self.watch(stop);
         Ok(live.feed(stop.clone()))
@@ -91,8 +100,13 @@ impl SourceArgs {
         let all_files = paths.iter().all(|path| path.is_file());
         match self {
             _ if paths.is_empty() => return Err(SourceError::Nothing),
-            SourceArgs { capture_filter: Some(_), .. } => return Err(SourceError::FilterWithoutInterface),
-            SourceArgs { duration: Some(_), .. } if all_files => return Err(SourceError::DurationOfFile),
+            SourceArgs {
+                capture_filter: Some(_),
+                ..
+            } => return Err(SourceError::FilterWithoutInterface),
+            SourceArgs {
+                duration: Some(_), ..
+            } if all_files => return Err(SourceError::DurationOfFile),
             _ if all_files => {}
             _ => self.watch(stop),
         }
@@ -112,12 +126,28 @@ impl SourceArgs {
 }
 
 pub fn write_interfaces(interfaces: &[Interface], output: &mut impl Write) -> io::Result<()> {
-    let width = interfaces.iter().map(|interface| interface.name.len()).max().unwrap_or(0);
-    for Interface { name, description, addresses, up } in interfaces {
+    let width = interfaces
+        .iter()
+        .map(|interface| interface.name.len())
+        .max()
+        .unwrap_or(0);
+    for Interface {
+        name,
+        description,
+        addresses,
+        up,
+    } in interfaces
+    {
         let addresses = addresses.iter().map(ToString::to_string);
-        let notes: Vec<_> =
-            addresses.chain(description.clone()).chain((!up).then(|| "down".into())).collect();
-        writeln!(output, "{}", Printable(format!("{name:width$}  {}", notes.join(", ")).trim_end()))?;
+        let notes: Vec<_> = addresses
+            .chain(description.clone())
+            .chain((!up).then(|| "down".into()))
+            .collect();
+        writeln!(
+            output,
+            "{}",
+            Printable(format!("{name:width$}  {}", notes.join(", ")).trim_end())
+        )?;
     }
     Ok(())
 }
@@ -126,7 +156,12 @@ pub fn write_interfaces(interfaces: &[Interface], output: &mut impl Write) -> io
 fn duration(text: &str) -> Result<Duration, &'static str> {
     let parsed = match text.parse::<f64>() {
         Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
-        Err(_) => text.parse::<jiff::SignedDuration>().ok().and_then(|signed| signed.try_into().ok()),
+        Err(_) => text
+            .parse::<jiff::SignedDuration>()
+            .ok()
+            .and_then(|signed| signed.try_into().ok()),
     };
-    parsed.filter(|duration| !duration.is_zero()).ok_or("expected a length of time, such as 30s, 5m or 1h30m")
+    parsed
+        .filter(|duration| !duration.is_zero())
+        .ok_or("expected a length of time, such as 30s, 5m or 1h30m")
 }

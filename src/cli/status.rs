@@ -24,7 +24,12 @@ pub struct Status<S> {
 
 impl<S: Sink> Status<S> {
     pub fn new(sink: S, progress: Option<Progress>, warns: bool) -> Self {
-        Status { sink, progress: progress.map(|it| (it, Instant::now())), bar: None, warns }
+        Status {
+            sink,
+            progress: progress.map(|it| (it, Instant::now())),
+            bar: None,
+            warns,
+        }
     }
 
     #[cold]
@@ -46,11 +51,21 @@ impl<S: Sink> Sink for Status<S> {
     }
 
     fn flush(&mut self, urgency: Urgency) -> io::Result<()> {
-        if let Some((progress, _)) = self.progress.as_ref().filter(|(_, since)| since.elapsed() > PATIENCE) {
+        if let Some((progress, _)) = self
+            .progress
+            .as_ref()
+            .filter(|(_, since)| since.elapsed() > PATIENCE)
+        {
             let bar = self.bar.get_or_insert_with(|| {
-                let style = ProgressStyle::with_template("[{wide_bar}] {bytes} of {total_bytes}, {eta} left");
-                let style = style.unwrap_or_else(|_| ProgressStyle::default_bar()).progress_chars("=> ");
-                ProgressBar::new(progress.size).with_style(style).with_elapsed(PATIENCE)
+                let style = ProgressStyle::with_template(
+                    "[{wide_bar}] {bytes} of {total_bytes}, {eta} left",
+                );
+                let style = style
+                    .unwrap_or_else(|_| ProgressStyle::default_bar())
+                    .progress_chars("=> ");
+                ProgressBar::new(progress.size)
+                    .with_style(style)
+                    .with_elapsed(PATIENCE)
             });
             bar.set_position(progress.read.load(Ordering::Relaxed));
         }

@@ -61,7 +61,9 @@ pub fn escape_arguments(mut error: Error) -> Error {
 
 /// Replaces clap's tip where we know what was meant.
 pub fn explain(mut error: Error) -> Error {
-    let Some(ContextValue::String(flag)) = error.get(ContextKind::InvalidArg) else { return error };
+    let Some(ContextValue::String(flag)) = error.get(ContextKind::InvalidArg) else {
+        return error;
+    };
     let tip = match (error.kind(), flag.as_str()) {
         (ErrorKind::ArgumentConflict, "--interface <IFACE>") => {
             "a capture filter goes after -f, as in -f 'port 5672'"
@@ -72,10 +74,14 @@ pub fn explain(mut error: Error) -> Error {
                 "--show messages prints each message with its body, and --full cuts nothing"
             }
             "-q" => "--show summary prints only the verdict",
-            "-z" => "--show findings, connections or stats prints what -z expert, conv or io,stat would",
+            "-z" => {
+                "--show findings, connections or stats prints what -z expert, conv or io,stat would"
+            }
             "-e" | "-E" | "-j" | "-J" => "use --json, and pick fields with jq",
             "-R" | "-2" => "-Y is the display filter, and needs no second pass",
-            "-d" => "protocols are recognised by content on any port, and --port names the broker's",
+            "-d" => {
+                "protocols are recognised by content on any port, and --port names the broker's"
+            }
             "-a" | "-G" => "--duration and -c stop a capture",
             "-t" => "--time chooses relative, utc or local times",
             "-s" | "-B" => "live captures always keep whole packets, in a buffer of 64 MiB",
@@ -84,6 +90,9 @@ pub fn explain(mut error: Error) -> Error {
         },
         _ => return error,
     };
-    error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip.into()]));
+    error.insert(
+        ContextKind::Suggested,
+        ContextValue::StyledStrs(vec![tip.into()]),
+    );
     error
 }

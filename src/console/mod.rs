@@ -24,13 +24,21 @@ fn held() -> MutexGuard<'static, Option<Vec<String>>> {
 
 /// Writes to standard error. The notice may have several lines, and any other control character is escaped.
 pub fn say(notice: impl Display) {
-    let lines = Vec::from_iter(notice.to_string().split('\n').map(|line| Printable(line).to_string()));
+    let lines = Vec::from_iter(
+        notice
+            .to_string()
+            .split('\n')
+            .map(|line| Printable(line).to_string()),
+    );
     let notice = lines.join("\n");
     if let Some(held) = held().as_mut() {
         return held.push(notice);
     }
     // There is nowhere left to report a failure to.
-    STDERR.clone().write_all(format!("amqp-inspect: {notice}\n").as_bytes()).ok();
+    STDERR
+        .clone()
+        .write_all(format!("amqp-inspect: {notice}\n").as_bytes())
+        .ok();
     STDERR.drain_within(NOTICE_PATIENCE);
 }
 
@@ -72,10 +80,13 @@ pub struct Printable<T>(pub T);
 
 impl<T: Display> Display for Printable<T> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        self.0.to_string().chars().try_for_each(|character| match character {
-            _ if !is_unprintable(character) => f.write_char(character),
-            '\0'..='\x7f' => write!(f, "{}", (character as u8).escape_ascii()),
-            _ => write!(f, "{}", character.escape_unicode()),
-        })
+        self.0
+            .to_string()
+            .chars()
+            .try_for_each(|character| match character {
+                _ if !is_unprintable(character) => f.write_char(character),
+                '\0'..='\x7f' => write!(f, "{}", (character as u8).escape_ascii()),
+                _ => write!(f, "{}", character.escape_unicode()),
+            })
     }
 }

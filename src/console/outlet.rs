@@ -64,7 +64,10 @@ impl Outlet {
     pub fn of(output: impl AsFd) -> Outlet {
         let file = output.as_fd().try_clone_to_owned().ok().map(File::from);
         let is_terminal = output.as_fd().is_terminal();
-        let file_type = file.as_ref().and_then(|file| file.metadata().ok()).map(|it| it.file_type());
+        let file_type = file
+            .as_ref()
+            .and_then(|file| file.metadata().ok())
+            .map(|it| it.file_type());
         let can_stall = is_terminal || file_type.is_some_and(|it| it.is_fifo() || it.is_socket());
         let queue = Mutex::new(Queue {
             pieces: VecDeque::new(),
@@ -73,7 +76,13 @@ impl Outlet {
             last_progress: Instant::now(),
             state: State::Open,
         });
-        let shared = Arc::new(Shared { file, can_stall, is_terminal, queue, changed: Condvar::new() });
+        let shared = Arc::new(Shared {
+            file,
+            can_stall,
+            is_terminal,
+            queue,
+            changed: Condvar::new(),
+        });
         if can_stall {
             let shared = shared.clone();
             thread::spawn(move || shared.write_pieces());
@@ -99,20 +108,31 @@ impl Outlet {
     pub fn drain(&self) -> io::Result<()> {
         let queue = self.0.wait_while(|queue| queue.backlog > 0);
         match queue.state {
-            State::Abandoned => Err(io::Error::new(ErrorKind::TimedOut, "its reader had stopped reading")),
+            State::Abandoned => Err(io::Error::new(
+                ErrorKind::TimedOut,
+                "its reader had stopped reading",
+            )),
             _ => queue.check(),
         }
     }
 
     pub fn drain_within(&self, patience: Duration) {
-        drop(self.0.changed.wait_timeout_while(self.0.lock(), patience, |queue| queue.backlog > 0));
+        drop(
+            self.0
+                .changed
+                .wait_timeout_while(self.0.lock(), patience, |queue| queue.backlog > 0),
+        );
     }
 }
 
 impl Write for Outlet {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         if !self.0.can_stall {
-            return self.0.file.as_ref().map_or(Ok(bytes.len()), |mut file| file.write(bytes));
+            return self
+                .0
+                .file
+                .as_ref()
+                .map_or(Ok(bytes.len()), |mut file| file.write(bytes));
         }
         let piece = &bytes[..bytes.len().min(PIECE)];
         let mut queue = self.0.wait_while(|queue| queue.backlog >= queue.capacity);
@@ -141,22 +161,33 @@ impl Shared {
     fn wait_while(&self, must_wait: impl Fn(&Queue) -> bool) -> MutexGuard<'_, Queue> {
         let mut queue = self.lock();
         while matches!(queue.state, State::Open) && must_wait(&queue) {
-            if SIGNALLED.get().is_some_and(|&signal| signal.max(queue.last_progress).elapsed() > PATIENCE) {
+            if SIGNALLED
+                .get()
+                .is_some_and(|&signal| signal.max(queue.last_progress).elapsed() > PATIENCE)
+            {
                 queue.close(State::Abandoned);
             } else {
-                queue =
-                    self.changed.wait_timeout(queue, PATIENCE / 20).unwrap_or_else(PoisonError::into_inner).0;
+                queue = self
+                    .changed
+                    .wait_timeout(queue, PATIENCE / 20)
+                    .unwrap_or_else(PoisonError::into_inner)
+                    .0;
             }
         }
         queue
     }
 
     fn write_pieces(&self) {
-        let Some(mut file) = self.file.as_ref() else { return };
+        let Some(mut file) = self.file.as_ref() else {
+            return;
+        };
         let mut queue = self.lock();
         while let State::Open = queue.state {
             let Some(piece) = queue.pieces.pop_front() else {
-                queue = self.changed.wait(queue).unwrap_or_else(PoisonError::into_inner);
+                queue = self
+                    .changed
+                    .wait(queue)
+                    .unwrap_or_else(PoisonError::into_inner);
                 continue;
             };
             drop(queue);
@@ -167,7 +198,9 @@ impl Shared {
             match outcome {
                 Ok(()) => {}
                 // A terminal fails when it has been hung up, so its reader has gone as a pipe's can.
-                Err(_) if self.is_terminal => queue.close(State::Failed(ErrorKind::BrokenPipe.into())),
+                Err(_) if self.is_terminal => {
+                    queue.close(State::Failed(ErrorKind::BrokenPipe.into()))
+                }
                 Err(error) => queue.close(State::Failed(error)),
             }
             self.changed.notify_all();

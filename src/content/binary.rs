@@ -29,7 +29,11 @@ struct Rationed<'a> {
 impl Read for Rationed<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         self.reads += 1;
-        if self.reads > VALUES.max { Ok(0) } else { self.bytes.read(buffer) }
+        if self.reads > VALUES.max {
+            Ok(0)
+        } else {
+            self.bytes.read(buffer)
+        }
     }
 }
 
@@ -42,9 +46,10 @@ fn read_whole<T, E: std::fmt::Display>(
     match parse(&mut input) {
         _ if input.reads > VALUES.max => Err(format!("more than the limit of {VALUES}")),
         Err(error) => Err(format!("not valid {format}: {error}")),
-        Ok(_) if !input.bytes.is_empty() => {
-            Err(format!("not valid {format}: {} bytes follow the value", input.bytes.len()))
-        }
+        Ok(_) if !input.bytes.is_empty() => Err(format!(
+            "not valid {format}: {} bytes follow the value",
+            input.bytes.len()
+        )),
         Ok(value) => Ok(value),
     }
 }
@@ -66,15 +71,19 @@ fn from_message_pack(value: rmpv::Value) -> Node {
     match value {
         Nil => Node::Null,
         Boolean(it) => Node::Bool(it),
-        Integer(it) => it.as_i64().map(Node::Int).or(it.as_u64().map(Node::Uint)).unwrap_or(Node::Null),
+        Integer(it) => it
+            .as_i64()
+            .map(Node::Int)
+            .or(it.as_u64().map(Node::Uint))
+            .unwrap_or(Node::Null),
         F32(it) => Node::Float(it),
         F64(it) => Node::Double(it),
         String(it) => Node::text(it.into_bytes()),
         Binary(it) => Node::Bytes(it.into()),
         Array(items) => Node::list(items.into_iter().map(from_message_pack)),
-        Map(entries) => {
-            map(entries.into_iter().map(|(key, value)| (from_message_pack(key), from_message_pack(value))))
-        }
+        Map(entries) => map(entries
+            .into_iter()
+            .map(|(key, value)| (from_message_pack(key), from_message_pack(value)))),
         Ext(kind, data) => tagged("ext", Node::Int(kind.into()), Node::Bytes(data.into())),
     }
 }
@@ -83,14 +92,15 @@ fn from_cbor(value: ciborium::Value) -> Node {
     use ciborium::Value::*;
     match value {
         Bool(it) => Node::Bool(it),
-        Integer(it) => {
-            i64::try_from(it).map_or_else(|_| Node::Json(i128::from(it).to_string().into()), Node::Int)
-        }
+        Integer(it) => i64::try_from(it)
+            .map_or_else(|_| Node::Json(i128::from(it).to_string().into()), Node::Int),
         Float(it) => Node::Double(it),
         Text(it) => Node::text(it),
         Bytes(it) => Node::Bytes(it.into()),
         Array(items) => Node::list(items.into_iter().map(from_cbor)),
-        Map(entries) => map(entries.into_iter().map(|(key, value)| (from_cbor(key), from_cbor(value)))),
+        Map(entries) => map(entries
+            .into_iter()
+            .map(|(key, value)| (from_cbor(key), from_cbor(value)))),
         Tag(tag, value) => tagged("tag", Node::Uint(tag), from_cbor(*value)),
         _ => Node::Null,
     }

@@ -16,21 +16,34 @@ enum Compression {
 
 fn compression(body: &Body<'_>) -> Option<(Compression, &'static str)> {
     use Compression::*;
-    let known = [(Gzip, "gzip"), (Gzip, "x-gzip"), (Deflate, "deflate"), (Deflate, "zlib"), (Zstd, "zstd")];
-    super::encodings(body)
-        .find_map(|word| known.into_iter().find(|(_, name)| word.eq_ignore_ascii_case(name.as_bytes())))
+    let known = [
+        (Gzip, "gzip"),
+        (Gzip, "x-gzip"),
+        (Deflate, "deflate"),
+        (Deflate, "zlib"),
+        (Zstd, "zstd"),
+    ];
+    super::encodings(body).find_map(|word| {
+        known
+            .into_iter()
+            .find(|(_, name)| word.eq_ignore_ascii_case(name.as_bytes()))
+    })
 }
 
 /// Returns `None` if the body is not compressed.
 pub fn decompress(body: &Body<'_>) -> Result<Option<Vec<u8>>, String> {
-    let Some((compression, name)) = compression(body) else { return Ok(None) };
+    let Some((compression, name)) = compression(body) else {
+        return Ok(None);
+    };
     let inflated = match compression {
         Compression::Gzip => read_capped(MultiGzDecoder::new(body.bytes)),
         Compression::Deflate => read_capped(ZlibDecoder::new(body.bytes)),
         Compression::Zstd => zstd::Decoder::with_buffer(body.bytes).and_then(read_capped),
     };
     match inflated {
-        Ok(bytes) if bytes.len() > INFLATED.max => Err(format!("more than the limit of {INFLATED}")),
+        Ok(bytes) if bytes.len() > INFLATED.max => {
+            Err(format!("more than the limit of {INFLATED}"))
+        }
         Ok(bytes) => Ok(Some(bytes)),
         Err(error) => Err(format!("not valid {name}: {error}")),
     }
@@ -38,7 +51,9 @@ pub fn decompress(body: &Body<'_>) -> Result<Option<Vec<u8>>, String> {
 
 fn read_capped(decoder: impl Read) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    decoder.take(INFLATED.max as u64 + 1).read_to_end(&mut bytes)?;
+    decoder
+        .take(INFLATED.max as u64 + 1)
+        .read_to_end(&mut bytes)?;
     Ok(bytes)
 }
 

@@ -50,7 +50,10 @@ impl Fields for Jms<'_> {
         };
         visitor.put("message_type", self.message_type.name());
         visitor.put("headers", Value::Map(&self.headers));
-        visitor.put("properties", Value::Map(&Guarded(self.properties, self.secrets)));
+        visitor.put(
+            "properties",
+            Value::Map(&Guarded(self.properties, self.secrets)),
+        );
         visitor.put("property_types", Value::Map(&types));
         match self.body {
             Ok(body) => visitor.put_some("body", body),
@@ -62,14 +65,15 @@ impl Fields for Jms<'_> {
 impl Fields for Headers<'_> {
     fn walk(&self, visitor: &mut dyn Visitor) {
         let time = |visitor: &mut dyn Visitor, name: &str, millis: Option<i64>| {
-            millis
-                .into_iter()
-                .for_each(|millis| visitor.field(Field::new(name, millis).typed(WireType::TimestampMillis)));
+            millis.into_iter().for_each(|millis| {
+                visitor.field(Field::new(name, millis).typed(WireType::TimestampMillis))
+            });
         };
         visitor.put_some("JMSDestination", self.destination);
         visitor.put_some(
             "JMSDeliveryMode",
-            self.persistent.map(|it| if it { "PERSISTENT" } else { "NON_PERSISTENT" }),
+            self.persistent
+                .map(|it| if it { "PERSISTENT" } else { "NON_PERSISTENT" }),
         );
         visitor.put_some("JMSMessageID", self.message_id);
         time(visitor, "JMSTimestamp", self.timestamp);

@@ -12,7 +12,8 @@ pub fn read(text: Cow<'_, str>) -> Result<Decoded<'_>, String> {
     if is_too_deep(text.as_bytes()) {
         return Err(format!("more than the limit of {NESTING}"));
     }
-    serde_json::from_str::<IgnoredAny>(&text).map_err(|error| format!("not valid JSON: {error}"))?;
+    serde_json::from_str::<IgnoredAny>(&text)
+        .map_err(|error| format!("not valid JSON: {error}"))?;
     if has_lone_surrogate(&text) {
         return Err("not valid JSON: an escape holds half a surrogate pair".into());
     }
@@ -20,7 +21,10 @@ pub fn read(text: Cow<'_, str>) -> Result<Decoded<'_>, String> {
         Cow::Borrowed(text) => Content::Borrowed(Value::Json(text)),
         Cow::Owned(text) => Content::Owned(Node::Json(text.into())),
     };
-    Ok(Decoded { format: Format::Json, content })
+    Ok(Decoded {
+        format: Format::Json,
+        content,
+    })
 }
 
 pub fn limit_in_sight(bytes: &[u8]) -> Option<&'static Limit> {
@@ -29,7 +33,11 @@ pub fn limit_in_sight(bytes: &[u8]) -> Option<&'static Limit> {
 }
 
 fn is_too_deep(json: &[u8]) -> bool {
-    if json.len() <= 2 * NESTING.max || memchr::memchr2_iter(b'[', b'{', json).nth(NESTING.max).is_none() {
+    if json.len() <= 2 * NESTING.max
+        || memchr::memchr2_iter(b'[', b'{', json)
+            .nth(NESTING.max)
+            .is_none()
+    {
         return false;
     }
     let (mut depth, mut in_string, mut escaped) = (0usize, false, false);

@@ -47,14 +47,20 @@ impl Decoded<'_> {
     }
 
     fn owned(format: Format, node: Node) -> Self {
-        Decoded { format, content: Content::Owned(node) }
+        Decoded {
+            format,
+            content: Content::Owned(node),
+        }
     }
 }
 
 /// Returns `None` where the bytes say it all, or some are missing. The error is a sentence for the user.
 pub fn decode<'a>(body: &Body<'a>) -> Result<Option<Decoded<'a>>, String> {
     if let Some(value) = body.value {
-        return Ok(Some(Decoded { format: Format::Amqp, content: Content::Borrowed(value) }));
+        return Ok(Some(Decoded {
+            format: Format::Amqp,
+            content: Content::Borrowed(value),
+        }));
     }
     if !body.is_whole() || body.bytes.is_empty() || crate::model::Mask::is_filler(body.bytes) {
         return Ok(None);
@@ -67,12 +73,19 @@ pub fn decode<'a>(body: &Body<'a>) -> Result<Option<Decoded<'a>>, String> {
         .trim_ascii();
     let is = |suffix: &str| ends_with_ignoring_case(media_type, suffix);
     match () {
-        _ if is("/json") || is("+json") || is("/x-json") => json::read(text(bytes, charset(body))?).map(Some),
-        _ if is("msgpack") || is("messagepack") => {
-            Ok(Some(Decoded::owned(Format::MessagePack, binary::message_pack(&bytes)?)))
+        _ if is("/json") || is("+json") || is("/x-json") => {
+            json::read(text(bytes, charset(body))?).map(Some)
         }
-        _ if is("/cbor") || is("+cbor") => Ok(Some(Decoded::owned(Format::Cbor, binary::cbor(&bytes)?))),
-        _ if is("/x-java-serialized-object") => Ok(Some(Decoded::owned(Format::Java, java::read(&bytes)?))),
+        _ if is("msgpack") || is("messagepack") => Ok(Some(Decoded::owned(
+            Format::MessagePack,
+            binary::message_pack(&bytes)?,
+        ))),
+        _ if is("/cbor") || is("+cbor") => {
+            Ok(Some(Decoded::owned(Format::Cbor, binary::cbor(&bytes)?)))
+        }
+        _ if is("/x-java-serialized-object") => {
+            Ok(Some(Decoded::owned(Format::Java, java::read(&bytes)?)))
+        }
         _ if media_type.is_empty() => unlabelled(bytes, charset(body)),
         _ if is("xml") || media_type.starts_with(b"text/") => plain(bytes, charset(body)),
         _ => plain(bytes, declared_charset(body)),
@@ -90,7 +103,9 @@ pub fn limit_in_sight(body: &Body<'_>) -> Option<&'static Limit> {
 }
 
 fn ends_with_ignoring_case(text: &[u8], suffix: &str) -> bool {
-    text.len().checked_sub(suffix.len()).is_some_and(|at| text[at..].eq_ignore_ascii_case(suffix.as_bytes()))
+    text.len()
+        .checked_sub(suffix.len())
+        .is_some_and(|at| text[at..].eq_ignore_ascii_case(suffix.as_bytes()))
 }
 
 /// The words of `content_encoding`. Spring writes `gzip:UTF-8`.
@@ -102,26 +117,37 @@ fn encodings<'a>(body: &Body<'a>) -> impl Iterator<Item = &'a [u8]> {
 }
 
 fn declared_charset(body: &Body<'_>) -> Option<&'static Encoding> {
-    body.content_type?.split(|&byte| byte == b';').skip(1).find_map(|parameter| {
-        let (name, label) = str::from_utf8(parameter).ok()?.split_once('=')?;
-        Encoding::for_label(label.trim_matches(['"', ' ']).as_bytes())
-            .filter(|_| name.trim().eq_ignore_ascii_case("charset"))
-    })
+    body.content_type?
+        .split(|&byte| byte == b';')
+        .skip(1)
+        .find_map(|parameter| {
+            let (name, label) = str::from_utf8(parameter).ok()?.split_once('=')?;
+            Encoding::for_label(label.trim_matches(['"', ' ']).as_bytes())
+                .filter(|_| name.trim().eq_ignore_ascii_case("charset"))
+        })
 }
 
 fn charset(body: &Body<'_>) -> Option<&'static Encoding> {
     declared_charset(body).or_else(|| encodings(body).find_map(Encoding::for_label))
 }
 
-fn text<'a>(bytes: Cow<'a, [u8]>, charset: Option<&'static Encoding>) -> Result<Cow<'a, str>, String> {
+fn text<'a>(
+    bytes: Cow<'a, [u8]>,
+    charset: Option<&'static Encoding>,
+) -> Result<Cow<'a, str>, String> {
     let charset = charset.unwrap_or(encoding_rs::UTF_8);
     let (text, _, malformed) = match bytes {
         Cow::Borrowed(bytes) => charset.decode(bytes),
         Cow::Owned(bytes) => {
-            return text(Cow::Borrowed(&bytes), Some(charset)).map(|text| Cow::Owned(text.into_owned()));
+            return text(Cow::Borrowed(&bytes), Some(charset))
+                .map(|text| Cow::Owned(text.into_owned()));
         }
     };
-    if malformed { Err(format!("not valid {}", charset.name())) } else { Ok(text) }
+    if malformed {
+        Err(format!("not valid {}", charset.name()))
+    } else {
+        Ok(text)
+    }
 }
 
 fn unlabelled<'a>(
@@ -147,7 +173,10 @@ fn plain<'a>(
         }
         (Cow::Owned(bytes), None) => Some(Decoded::owned(Format::Bytes, Node::Bytes(bytes.into()))),
         (bytes, charset) => Some(match text(bytes, charset)? {
-            Cow::Borrowed(text) => Decoded { format: Format::Text, content: Content::Borrowed(text.into()) },
+            Cow::Borrowed(text) => Decoded {
+                format: Format::Text,
+                content: Content::Borrowed(text.into()),
+            },
             Cow::Owned(text) => Decoded::owned(Format::Text, Node::text(text)),
         }),
     })

@@ -21,7 +21,13 @@ pub struct BodyFolder {
 impl BodyFolder {
     pub fn new(folder: &Path) -> io::Result<Self> {
         private::create_folders(folder)?;
-        Ok(BodyFolder { folder: folder.into(), saved: 0, decompressed: 0, incomplete: 0, renamed: 0 })
+        Ok(BodyFolder {
+            folder: folder.into(),
+            saved: 0,
+            decompressed: 0,
+            incomplete: 0,
+            renamed: 0,
+        })
     }
 
     /// Returns the path of the file, or of the decompressed one if there are two.
@@ -33,7 +39,11 @@ impl BodyFolder {
             self.incomplete += 1;
         } else if let Ok(Some(plain)) = content::decompress(body) {
             let extension = extension(body, &plain);
-            self.create(&stem, &format!("{extension}.{}", compressed_extension(body.bytes)), body.bytes)?;
+            self.create(
+                &stem,
+                &format!("{extension}.{}", compressed_extension(body.bytes)),
+                body.bytes,
+            )?;
             path = self.create(&stem, extension, &plain)?;
             self.decompressed += 1;
         } else {
@@ -47,10 +57,16 @@ impl BodyFolder {
     fn create(&mut self, stem: &str, extension: &str, bytes: &[u8]) -> io::Result<PathBuf> {
         let mut path = self.folder.join(format!("{stem}.{extension}"));
         let failure = |path: &Path, error: io::Error| {
-            FileFailure::error(format!("cannot write {}: {error}", Printable(path.display())))
+            FileFailure::error(format!(
+                "cannot write {}: {error}",
+                Printable(path.display())
+            ))
         };
-        let mut file = private::temporary_file(&self.folder).map_err(|error| failure(&path, error))?;
-        file.as_file_mut().write_all(bytes).map_err(|error| failure(&path, error))?;
+        let mut file =
+            private::temporary_file(&self.folder).map_err(|error| failure(&path, error))?;
+        file.as_file_mut()
+            .write_all(bytes)
+            .map_err(|error| failure(&path, error))?;
         let mut copy = 1;
         while let Err(refusal) = file.persist_noclobber(&path) {
             if refusal.error.kind() != ErrorKind::AlreadyExists {
@@ -66,7 +82,10 @@ impl BodyFolder {
 }
 
 fn extension(body: &Body<'_>, plain: &[u8]) -> &'static str {
-    let format = content::decode(body).ok().flatten().map(|decoded| decoded.format);
+    let format = content::decode(body)
+        .ok()
+        .flatten()
+        .map(|decoded| decoded.format);
     match format {
         Some(Format::Text) => "txt",
         Some(Format::Bytes) | None if str::from_utf8(plain).is_ok() => "txt",
@@ -87,7 +106,12 @@ fn compressed_extension(bytes: &[u8]) -> &'static str {
 impl fmt::Display for BodyFolder {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let noun = if self.saved == 1 { "body" } else { "bodies" };
-        write!(f, "saved {} {noun} in {}", self.saved, Printable(self.folder.display()))?;
+        write!(
+            f,
+            "saved {} {noun} in {}",
+            self.saved,
+            Printable(self.folder.display())
+        )?;
         let remarks = [
             (self.decompressed, "also decompressed"),
             (self.incomplete, "incomplete"),

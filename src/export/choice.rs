@@ -48,10 +48,17 @@ impl Choice {
         let rule = match selection {
             _ if selection.is_everything() => Rule::Everything,
             _ if input_is_file => Rule::Beforehand,
-            Selection { filter: None, channel: None, .. } => Rule::OnTheWay,
+            Selection {
+                filter: None,
+                channel: None,
+                ..
+            } => Rule::OnTheWay,
             _ => return None,
         };
-        Some(Choice { rule, flows: Rc::default() })
+        Some(Choice {
+            rule,
+            flows: Rc::default(),
+        })
     }
 
     pub fn is_everything(&self) -> bool {
@@ -99,7 +106,9 @@ pub struct Chooser<'a> {
 impl Chooser<'_> {
     /// Returns whether a connection that has not matched by this record never will.
     fn rules_out(&self, record: &Record<'_>) -> bool {
-        let Record::Command(origin, command, _) = record else { return false };
+        let Record::Command(origin, command, _) = record else {
+            return false;
+        };
         let is_past_login = !matches!(command.purpose, Purpose::Connection | Purpose::KeepAlive);
         matches!(self.selection.conn, Some(Conn::Number(_)))
             || origin.connection.name().is_some()
@@ -111,7 +120,10 @@ impl Sink for Chooser<'_> {
     fn record(&mut self, record: &Record<'_>) {
         if let Some(connection) = record.connection() {
             let flow = FlowId(connection.opening.started.packet);
-            let Flows { chosen, passed_over } = &mut *self.choice.flows.borrow_mut();
+            let Flows {
+                chosen,
+                passed_over,
+            } = &mut *self.choice.flows.borrow_mut();
             if !chosen.contains(&flow) && chosen.len() <= limits::CHOSEN.max {
                 if self.selection.selects(record) {
                     chosen.insert(flow);
@@ -127,7 +139,10 @@ impl Sink for Chooser<'_> {
 
     fn flush(&mut self, urgency: Urgency) -> io::Result<()> {
         if self.choice.count() > Some(limits::CHOSEN.max) {
-            return Err(io::Error::other(format!("more than the limit of {}", limits::CHOSEN)));
+            return Err(io::Error::other(format!(
+                "more than the limit of {}",
+                limits::CHOSEN
+            )));
         }
         self.next.flush(urgency)
     }

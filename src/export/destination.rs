@@ -40,14 +40,20 @@ pub struct Destination {
 }
 
 impl Destination {
-    pub fn open(path: &Path, overwrite: Overwrite) -> Result<(Destination, Output), DestinationError> {
+    pub fn open(
+        path: &Path,
+        overwrite: Overwrite,
+    ) -> Result<(Destination, Output), DestinationError> {
         let existing = match path.metadata() {
             Err(error) if error.kind() == ErrorKind::NotFound => {
                 return Self::staged(link_target(path), false);
             }
             existing => existing?,
         };
-        if holds_data(&existing) && overwrite == Overwrite::Ours && !pcapng::is_ours(File::open(path)?) {
+        if holds_data(&existing)
+            && overwrite == Overwrite::Ours
+            && !pcapng::is_ours(File::open(path)?)
+        {
             return Err(DestinationError::NotOurs);
         }
         // A rename could replace a read-only file, so the permission is checked by opening it.
@@ -62,10 +68,19 @@ impl Destination {
         }
     }
 
-    fn staged(path: PathBuf, has_old_content: bool) -> Result<(Destination, Output), DestinationError> {
+    fn staged(
+        path: PathBuf,
+        has_old_content: bool,
+    ) -> Result<(Destination, Output), DestinationError> {
         let folder = std::path::absolute(&path)?.with_file_name("");
         let (file, temporary) = private::temporary_file(&folder)?.into_parts();
-        Ok((Destination { staged: Some((temporary, path)), has_old_content }, Output::File(file)))
+        Ok((
+            Destination {
+                staged: Some((temporary, path)),
+                has_old_content,
+            },
+            Output::File(file),
+        ))
     }
 
     /// Returns whether installing the new capture would destroy an old one.
@@ -75,7 +90,9 @@ impl Destination {
 
     /// Gives the new capture its final name. Writing can go on.
     pub fn install(&mut self) -> io::Result<()> {
-        self.staged.take().map_or(Ok(()), |(temporary, path)| temporary.persist(path).map_err(|it| it.error))
+        self.staged.take().map_or(Ok(()), |(temporary, path)| {
+            temporary.persist(path).map_err(|it| it.error)
+        })
     }
 }
 
@@ -85,5 +102,7 @@ fn holds_data(metadata: &Metadata) -> bool {
 
 /// Where a symbolic link to a file that does not exist yet points, or else the path itself.
 fn link_target(path: &Path) -> PathBuf {
-    path.read_link().map_or(path.into(), |target| link_target(&path.with_file_name(target)))
+    path.read_link().map_or(path.into(), |target| {
+        link_target(&path.with_file_name(target))
+    })
 }

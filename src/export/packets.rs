@@ -32,7 +32,14 @@ impl Packets {
     pub fn new(output: Output, choice: Choice, disclosure: Disclosure) -> io::Result<Self> {
         let queue = Queue::new(Pcapng::new(output)?);
         let (streams, incomplete, joined) = Default::default();
-        Ok(Packets { queue, streams, incomplete, joined, choice, disclosure })
+        Ok(Packets {
+            queue,
+            streams,
+            incomplete,
+            joined,
+            choice,
+            disclosure,
+        })
     }
 
     pub fn saved(&self) -> u64 {
@@ -40,8 +47,17 @@ impl Packets {
     }
 
     /// Takes a batch that the pipeline has just been given.
-    pub fn add(&mut self, batch: &Batch, dissected: &[Dissected], pipeline: &Pipeline<'_>) -> io::Result<()> {
-        for lines in batch.key_logs.iter().filter(|lines| KeyLog::has_secrets(lines)) {
+    pub fn add(
+        &mut self,
+        batch: &Batch,
+        dissected: &[Dissected],
+        pipeline: &Pipeline<'_>,
+    ) -> io::Result<()> {
+        for lines in batch
+            .key_logs
+            .iter()
+            .filter(|lines| KeyLog::has_secrets(lines))
+        {
             self.queue.totals.had_keys = true;
             if !self.disclosure.hides(Sensitive::Undecoded) {
                 self.queue.file.key_log(lines)?;
@@ -62,14 +78,22 @@ impl Packets {
         now: Instant,
         pipeline: &Pipeline<'_>,
     ) -> io::Result<()> {
-        let (number, layout) =
-            (packet.stamp.packet, Layout::of_packet(packet.link, packet.data, packet.length));
+        let (number, layout) = (
+            packet.stamp.packet,
+            Layout::of_packet(packet.link, packet.data, packet.length),
+        );
         let (content, payload) = (layout.content.clone(), &packet.data[layout.payload.clone()]);
-        self.queue.push(Held::new(packet, layout, now, self.disclosure));
+        self.queue
+            .push(Held::new(packet, layout, now, self.disclosure));
         match (content, dissected) {
-            (Content::Tcp(_), Dissected::Segment(_, decoded)) if decoded.len() == payload.len() => Ok(()),
+            (Content::Tcp(_), Dissected::Segment(_, decoded)) if decoded.len() == payload.len() => {
+                Ok(())
+            }
             (Content::Fragment(fragment), _) => {
-                match self.incomplete.add(&fragment, payload, number, packet.stamp.time) {
+                match self
+                    .incomplete
+                    .add(&fragment, payload, number, packet.stamp.time)
+                {
                     Some(datagram) => self.add_datagram(datagram, dissected),
                     None => Ok(()),
                 }
@@ -90,7 +114,8 @@ impl Packets {
         if matches!(layout.content, Content::Tcp(_))
             && decoded == Some(&datagram.bytes[layout.payload.clone()])
         {
-            self.joined.insert(dissected.stamp().packet, (datagram, layout));
+            self.joined
+                .insert(dissected.stamp().packet, (datagram, layout));
             return Ok(());
         }
         self.hide_datagram(datagram)
@@ -105,10 +130,14 @@ impl Packets {
 
     /// No decoder will see this datagram, so only its headers are kept.
     fn hide_datagram(&mut self, datagram: Datagram) -> io::Result<()> {
-        let mut layout = Layout::of_datagram(&datagram.first, &datagram.bytes[..datagram.unbroken()]);
+        let mut layout =
+            Layout::of_datagram(&datagram.first, &datagram.bytes[..datagram.unbroken()]);
         layout.payload.end = datagram.bytes.len();
         layout.content = Content::Other;
-        datagram.pieces.iter().for_each(|&(packet, _)| self.set_owner(packet, None));
+        datagram
+            .pieces
+            .iter()
+            .for_each(|&(packet, _)| self.set_owner(packet, None));
         let masks = self.undecoded(layout.payload.len());
         self.resolve_fragments(datagram, &layout, masks)
     }
@@ -122,12 +151,18 @@ impl Packets {
 
     fn undecoded(&self, length: usize) -> Vec<Mask> {
         Vec::from_iter(
-            self.disclosure.hides(Sensitive::Undecoded).then(|| Mask::new(Sensitive::Undecoded, 0..length)),
+            self.disclosure
+                .hides(Sensitive::Undecoded)
+                .then(|| Mask::new(Sensitive::Undecoded, 0..length)),
         )
     }
 
     fn set_owner(&mut self, packet: u64, flow: Option<FlowId>) {
-        let fragments = self.joined.get(&packet).into_iter().flat_map(|(datagram, _)| &datagram.pieces);
+        let fragments = self
+            .joined
+            .get(&packet)
+            .into_iter()
+            .flat_map(|(datagram, _)| &datagram.pieces);
         for number in fragments.map(|&(number, _)| number).chain([packet]) {
             if let Some(held) = self.queue.get(number) {
                 held.owner = flow.map_or(Owner::None, Owner::Flow);
@@ -137,7 +172,10 @@ impl Packets {
 
     /// The length of the TCP payload that this packet holds or completes. Returns `None` once the packet has been written for good, or dropped.
     fn payload_length(&mut self, packet: u64) -> Option<usize> {
-        let joined = self.joined.get(&packet).map(|(_, layout)| layout.payload.len());
+        let joined = self
+            .joined
+            .get(&packet)
+            .map(|(_, layout)| layout.payload.len());
         joined.or_else(|| self.queue.get(packet).map(|held| held.payload().len()))
     }
 
@@ -149,7 +187,9 @@ impl Packets {
             let mut resolve = |packet, masks| resolved.push((packet, masks));
             match clearance {
                 Clearance::Placed(placement) => self.place(placement)?,
-                Clearance::Origin(flow, side, offset) => self.streams.open(flow, side).set_origin(offset),
+                Clearance::Origin(flow, side, offset) => {
+                    self.streams.open(flow, side).set_origin(offset)
+                }
                 Clearance::Cleared(flow, side, range, masks) => {
                     self.streams.open(flow, side).clear(range, masks)
                 }
@@ -158,19 +198,39 @@ impl Packets {
                 }
                 Clearance::Ended(flow) => {
                     self.choice.ended(flow);
-                    for mut stream in self.streams.remove(flow).into_iter().flat_map(|streams| streams.0) {
+                    for mut stream in self
+                        .streams
+                        .remove(flow)
+                        .into_iter()
+                        .flat_map(|streams| streams.0)
+                    {
                         stream.decide(u64::MAX, &mut resolve);
                     }
                 }
             }
         }
-        resolved.into_iter().try_for_each(|(packet, masks)| self.resolve(packet, masks))?;
+        resolved
+            .into_iter()
+            .try_for_each(|(packet, masks)| self.resolve(packet, masks))?;
         self.queue.release(&mut self.streams, &self.choice, now)
     }
 
-    fn place(&mut self, Placement { packet, flow, from, offset }: Placement) -> io::Result<()> {
+    fn place(
+        &mut self,
+        Placement {
+            packet,
+            flow,
+            from,
+            offset,
+        }: Placement,
+    ) -> io::Result<()> {
         let is_joined = self.joined.contains_key(&packet);
-        if !is_joined && !self.queue.get(packet).is_some_and(|held| held.awaits_placement()) {
+        if !is_joined
+            && !self
+                .queue
+                .get(packet)
+                .is_some_and(|held| held.awaits_placement())
+        {
             return Ok(());
         }
         let (Some(start), Some(length)) = (offset, self.payload_length(packet)) else {
@@ -181,7 +241,10 @@ impl Packets {
         if length == 0 || !self.disclosure.hides(Sensitive::Undecoded) {
             return self.resolve(packet, Vec::new());
         }
-        let payload = Payload { packet, range: start..start + length as i64 };
+        let payload = Payload {
+            packet,
+            range: start..start + length as i64,
+        };
         if let Some(masks) = stream.place(&payload) {
             return self.resolve(packet, masks);
         }
@@ -214,11 +277,15 @@ impl Packets {
         layout.clear_trailer(&mut datagram.bytes);
         overwrite(&mut datagram.bytes, layout, &masks);
         for (packet, piece) in datagram.pieces {
-            let Some(held) = self.queue.get(packet) else { continue };
+            let Some(held) = self.queue.get(packet) else {
+                continue;
+            };
             let masked = &datagram.bytes[piece.clone()];
-            let mut own = Vec::from_iter(
-                masks.iter().filter_map(|it| it.clone().shifted(layout.payload.start).within(piece.clone())),
-            );
+            let mut own = Vec::from_iter(masks.iter().filter_map(|it| {
+                it.clone()
+                    .shifted(layout.payload.start)
+                    .within(piece.clone())
+            }));
             if own.is_empty() && held.payload() != masked {
                 // It holds a checksum that has been renewed, or it disagrees with another fragment.
                 own.push(Mask::replacing(
@@ -241,7 +308,10 @@ impl Packets {
     pub fn finish(mut self, pipeline: &Pipeline<'_>) -> io::Result<Totals> {
         self.catch_up(pipeline, None)?;
         self.give_up_datagrams(Time(i64::MAX))?;
-        self.queue.unresolved().into_iter().try_for_each(|packet| self.hide_all(packet, None))?;
+        self.queue
+            .unresolved()
+            .into_iter()
+            .try_for_each(|packet| self.hide_all(packet, None))?;
         self.queue.release(&mut self.streams, &self.choice, None)?;
         self.queue.file.finish()?;
         let mut totals = self.queue.totals;

@@ -39,20 +39,35 @@ pub struct Pcapng {
 pub fn is_ours(file: impl Read) -> bool {
     let mut start = Vec::new();
     file.take(1024).read_to_end(&mut start).ok();
-    let Ok((_, Block::SectionHeader(header))) = pcap_parser::parse_block_le(&start) else { return false };
-    header.shb_userappl().is_some_and(|name| name.is_ok_and(|name| name.starts_with(APPLICATION)))
+    let Ok((_, Block::SectionHeader(header))) = pcap_parser::parse_block_le(&start) else {
+        return false;
+    };
+    header
+        .shb_userappl()
+        .is_some_and(|name| name.is_ok_and(|name| name.starts_with(APPLICATION)))
 }
 
 impl Pcapng {
     pub fn new(output: Output) -> io::Result<Self> {
         const USER_APPLICATION: u32 = 4;
-        let mut file = Pcapng { output, buffer: Vec::new(), written: 0, interfaces: HashMap::default() };
-        let mut options = [APPLICATION, env!("CARGO_PKG_VERSION")].concat().into_bytes();
+        let mut file = Pcapng {
+            output,
+            buffer: Vec::new(),
+            written: 0,
+            interfaces: HashMap::default(),
+        };
+        let mut options = [APPLICATION, env!("CARGO_PKG_VERSION")]
+            .concat()
+            .into_bytes();
         let option = (options.len() as u32) << 16 | USER_APPLICATION;
         // Padding, and the zero word that ends the options.
         options.resize(options.len().next_multiple_of(4) + 4, 0);
         // The byte order, version 1.0, and a length that is not known.
-        file.block(SECTION_HEADER, &[0x1a2b_3c4d, 1, u32::MAX, u32::MAX, option], &options)?;
+        file.block(
+            SECTION_HEADER,
+            &[0x1a2b_3c4d, 1, u32::MAX, u32::MAX, option],
+            &options,
+        )?;
         file.flush()?;
         Ok(file)
     }
@@ -65,7 +80,13 @@ impl Pcapng {
     pub fn packet(&mut self, packet: &Packet<'_>) -> io::Result<u64> {
         let interface = self.interface(packet.link, packet.interface)?;
         let (nanos, captured) = (packet.stamp.time.0.max(0) as u64, packet.data.len() as u32);
-        let fields = [interface, (nanos >> 32) as u32, nanos as u32, captured, packet.length.max(captured)];
+        let fields = [
+            interface,
+            (nanos >> 32) as u32,
+            nanos as u32,
+            captured,
+            packet.length.max(captured),
+        ];
         self.block(ENHANCED_PACKET, &fields, packet.data)
     }
 
@@ -86,7 +107,11 @@ impl Pcapng {
             let room = &lines[..lines.len().min(BLOCK)];
             let line_end = memchr::memrchr(b'\n', room).filter(|_| room.len() < lines.len());
             let (block, rest) = lines.split_at(line_end.map_or(room.len(), |end| end + 1));
-            self.block(DECRYPTION_SECRETS, &[u32::from_be_bytes(*b"TLSK"), block.len() as u32], block)?;
+            self.block(
+                DECRYPTION_SECRETS,
+                &[u32::from_be_bytes(*b"TLSK"), block.len() as u32],
+                block,
+            )?;
             lines = rest;
         }
         Ok(())
@@ -95,9 +120,9 @@ impl Pcapng {
     /// If the disk is full, the file ends with the last block that was written whole.
     pub fn flush(&mut self) -> io::Result<()> {
         match &mut self.output {
-            Output::File(file) => {
-                file.write_all(&self.buffer).inspect_err(|_| _ = file.set_len(self.written))?
-            }
+            Output::File(file) => file
+                .write_all(&self.buffer)
+                .inspect_err(|_| _ = file.set_len(self.written))?,
             Output::Stream(stream) => stream.write_all(&self.buffer)?,
         }
         self.written += self.buffer.len() as u64;
@@ -135,7 +160,12 @@ impl Pcapng {
         }
         let padded = data.len().next_multiple_of(4);
         let length = (12 + size_of_val(fields) + padded) as u32;
-        self.buffer.extend([block_type, length].iter().chain(fields).flat_map(|word| word.to_le_bytes()));
+        self.buffer.extend(
+            [block_type, length]
+                .iter()
+                .chain(fields)
+                .flat_map(|word| word.to_le_bytes()),
+        );
         let start = self.buffer.len();
         self.buffer.extend_from_slice(data);
         self.buffer.resize(start + padded, 0);

@@ -9,7 +9,10 @@ use tempfile::NamedTempFile;
 
 /// A file that is deleted unless it is given its final name in the same folder.
 pub fn temporary_file(folder: &Path) -> io::Result<NamedTempFile> {
-    let created = tempfile::Builder::new().prefix(".amqp-inspect-").suffix(".partial").tempfile_in(folder);
+    let created = tempfile::Builder::new()
+        .prefix(".amqp-inspect-")
+        .suffix(".partial")
+        .tempfile_in(folder);
     // tempfile's error names the temporary file, which means nothing to the user.
     let file = created.map_err(|error| io::Error::from(error.kind()))?;
     restrict(file.as_file());
@@ -26,11 +29,19 @@ pub fn restrict(file: &File) {
 
 /// Creates the folder and those above it, as far as they are missing.
 pub fn create_folders(folder: &Path) -> io::Result<()> {
-    let missing =
-        Vec::from_iter(folder.ancestors().take_while(|it| !it.as_os_str().is_empty() && !it.is_dir()));
-    DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+    let missing = Vec::from_iter(
+        folder
+            .ancestors()
+            .take_while(|it| !it.as_os_str().is_empty() && !it.is_dir()),
+    );
+    DirBuilder::new()
+        .recursive(true)
+        .mode(0o700)
+        .create(folder)?;
     if let Some((user, group)) = invoking_user() {
-        missing.iter().for_each(|folder| _ = lchown(folder, Some(user), Some(group)));
+        missing
+            .iter()
+            .for_each(|folder| _ = lchown(folder, Some(user), Some(group)));
     }
     Ok(())
 }
@@ -38,5 +49,7 @@ pub fn create_folders(folder: &Path) -> io::Result<()> {
 /// The user and group ids of whoever ran sudo.
 fn invoking_user() -> Option<(u32, u32)> {
     let id = |name| std::env::var(name).ok()?.parse().ok();
-    id("SUDO_UID").zip(id("SUDO_GID")).filter(|_| rustix::process::geteuid().is_root())
+    id("SUDO_UID")
+        .zip(id("SUDO_GID"))
+        .filter(|_| rustix::process::geteuid().is_root())
 }

@@ -46,16 +46,33 @@ pub enum Owner {
 
 impl Held {
     pub fn new(packet: &Packet<'_>, layout: Layout, came: Instant, disclosure: Disclosure) -> Held {
-        let (mut data, packet) = (packet.data.to_vec(), Packet { data: &[], ..*packet });
+        let (mut data, packet) = (
+            packet.data.to_vec(),
+            Packet {
+                data: &[],
+                ..*packet
+            },
+        );
         if disclosure.hides(Sensitive::Undecoded) {
             layout.clear_trailer(&mut data);
         }
-        Held { packet, data, layout, came, owner: Owner::NotYetKnown, waits_in: None, masks: None }
+        Held {
+            packet,
+            data,
+            layout,
+            came,
+            owner: Owner::NotYetKnown,
+            waits_in: None,
+            masks: None,
+        }
     }
 
     /// Returns whether it holds a TCP segment that the pipeline has yet to place in its stream.
     pub fn awaits_placement(&self) -> bool {
-        matches!((&self.layout.content, self.owner), (Content::Tcp(_), Owner::NotYetKnown))
+        matches!(
+            (&self.layout.content, self.owner),
+            (Content::Tcp(_), Owner::NotYetKnown)
+        )
     }
 
     pub fn payload(&self) -> &[u8] {
@@ -76,7 +93,12 @@ impl Held {
             .waits_in
             .as_ref()
             .and_then(|(flow, side, it)| Some(streams.get(*flow, *side)?.masks(&it.range)));
-        known.unwrap_or_else(|| vec![Mask::new(Sensitive::Undecoded, 0..self.layout.payload.len())])
+        known.unwrap_or_else(|| {
+            vec![Mask::new(
+                Sensitive::Undecoded,
+                0..self.layout.payload.len(),
+            )]
+        })
     }
 
     /// Its masks will never be asked for.
@@ -91,7 +113,9 @@ impl Held {
     /// How many of its bytes are final, if the rest belongs to a frame that a decoder is reading.
     fn decided_length(&self, streams: &mut Streams) -> Option<usize> {
         let (flow, side, payload) = self.waits_in.as_ref()?;
-        let stream = streams.get(*flow, *side).filter(|stream| stream.has_cleared())?;
+        let stream = streams
+            .get(*flow, *side)
+            .filter(|stream| stream.has_cleared())?;
         Some(self.layout.payload.start + stream.decided_length(payload))
     }
 }
@@ -99,7 +123,9 @@ impl Held {
 /// Applies masks that count from the start of the payload, and removes what would give the old bytes away.
 pub fn overwrite(bytes: &mut [u8], layout: &Layout, masks: &[Mask]) {
     if masks.iter().any(|mask| !mask.range.is_empty()) {
-        masks.iter().for_each(|mask| mask.apply(&mut bytes[layout.payload.clone()]));
+        masks
+            .iter()
+            .for_each(|mask| mask.apply(&mut bytes[layout.payload.clone()]));
         layout.renew_checksums(bytes);
     }
 }
@@ -134,7 +160,9 @@ impl Queue {
 
     /// The packet with this number. Returns `None` once it has been written for good, or dropped.
     pub fn get(&mut self, packet: u64) -> Option<&mut Held> {
-        self.held.get_mut(&packet).or_else(|| self.early.get_mut(&packet).map(|(held, _)| held))
+        self.held
+            .get_mut(&packet)
+            .or_else(|| self.early.get_mut(&packet).map(|(held, _)| held))
     }
 
     /// Gives a packet its final masks.
@@ -163,8 +191,9 @@ impl Queue {
         };
         while let Some(front) = self.held.first_entry() {
             let held = front.get();
-            let may_wait =
-                |room, patience| self.held_bytes <= room && now.is_none_or(|now| now - held.came < patience);
+            let may_wait = |room, patience| {
+                self.held_bytes <= room && now.is_none_or(|now| now - held.came < patience)
+            };
             let verdict = choice.verdict(held.owner, streams);
             let must_wait = match verdict {
                 Verdict::Undecided => may_wait(limits::HELD_FOR_EXPORT, PATIENCE_FOR_A_CHOICE),
@@ -189,14 +218,24 @@ impl Queue {
         if let Some(masks) = &held.masks {
             overwrite(&mut held.data, &held.layout, masks);
             self.totals.count(masks);
-            return self.file.packet(&Packet { data: &held.data, ..held.packet }).map(drop);
+            return self
+                .file
+                .packet(&Packet {
+                    data: &held.data,
+                    ..held.packet
+                })
+                .map(drop);
         }
         let (masks, mut data) = (held.provisional_masks(streams), held.data.clone());
         overwrite(&mut data, &held.layout, &masks);
         if self.file.can_rewrite() && self.early_bytes < limits::AWAITING_REWRITE {
-            let position = self.file.packet(&Packet { data: &data, ..held.packet })?;
+            let position = self.file.packet(&Packet {
+                data: &data,
+                ..held.packet
+            })?;
             self.early_bytes += held.footprint();
-            self.early.insert(held.packet.stamp.packet, (held, position));
+            self.early
+                .insert(held.packet.stamp.packet, (held, position));
             return Ok(());
         }
         // The bytes that have not been judged yet are cut off. If they were overwritten instead, a reader
@@ -205,12 +244,22 @@ impl Queue {
         data.truncate(held.decided_length(streams).unwrap_or(data.len()));
         held.withdraw(streams);
         self.totals.count(&masks);
-        self.file.packet(&Packet { data: &data, length, ..held.packet }).map(drop)
+        self.file
+            .packet(&Packet {
+                data: &data,
+                length,
+                ..held.packet
+            })
+            .map(drop)
     }
 
     /// The numbers of the packets whose masks are not final.
     pub fn unresolved(&self) -> Vec<u64> {
-        let held = self.held.iter().filter(|(_, held)| held.masks.is_none()).map(|(&number, _)| number);
+        let held = self
+            .held
+            .iter()
+            .filter(|(_, held)| held.masks.is_none())
+            .map(|(&number, _)| number);
         self.early.keys().copied().chain(held).collect()
     }
 }

@@ -53,7 +53,9 @@ impl Streams {
 
     /// Returns whether the connection may still turn out to be a broker's.
     pub fn is_open(&self, flow: FlowId) -> bool {
-        self.0.get(&flow).is_some_and(|streams| streams.0.iter().any(|stream| stream.decided < i64::MAX))
+        self.0
+            .get(&flow)
+            .is_some_and(|streams| streams.0.iter().any(|stream| stream.decided < i64::MAX))
     }
 }
 
@@ -66,14 +68,20 @@ impl Stream {
         let range = self.origin + range.start as i64..self.origin + range.end as i64;
         match self.cleared.back_mut() {
             Some(last) if range.start < last.range.end => self.clear_again(range, masks),
-            Some(last) if range.start == last.range.end && masks.is_empty() => last.range.end = range.end,
+            Some(last) if range.start == last.range.end && masks.is_empty() => {
+                last.range.end = range.end
+            }
             _ => self.cleared.push_back(Cleared { range, masks }),
         }
     }
 
     /// A broken frame's head was cleared, and the search has found a frame that starts within it.
     fn clear_again(&mut self, range: Range<i64>, masks: Vec<Mask>) {
-        while self.cleared.pop_back_if(|last| last.range.start >= range.start).is_some() {}
+        while self
+            .cleared
+            .pop_back_if(|last| last.range.start >= range.start)
+            .is_some()
+        {}
         if let Some(last) = self.cleared.back_mut() {
             last.range.end = last.range.end.min(range.start);
         }
@@ -85,7 +93,8 @@ impl Stream {
         if payload.range.end <= self.decided {
             return Some(self.masks(&payload.range));
         }
-        self.waiting.insert((payload.range.end, payload.packet), payload.range.start);
+        self.waiting
+            .insert((payload.range.end, payload.packet), payload.range.start);
         None
     }
 
@@ -96,8 +105,14 @@ impl Stream {
 
     /// Calls `resolve` with the number and the masks of each packet whose payload ends by `offset`.
     pub fn decide(&mut self, offset: u64, mut resolve: impl FnMut(u64, Vec<Mask>)) {
-        self.decided = self.decided.max(self.origin.saturating_add_unsigned(offset));
-        while let Some(first) = self.waiting.first_entry().filter(|first| first.key().0 <= self.decided) {
+        self.decided = self
+            .decided
+            .max(self.origin.saturating_add_unsigned(offset));
+        while let Some(first) = self
+            .waiting
+            .first_entry()
+            .filter(|first| first.key().0 <= self.decided)
+        {
             let ((end, packet), start) = first.remove_entry();
             resolve(packet, self.masks(&(start..end)));
         }
@@ -116,21 +131,36 @@ impl Stream {
     /// The masks for these bytes, as far as is known now. They count from the start of the range.
     pub fn masks(&self, range: &Range<i64>) -> Vec<Mask> {
         let within = |offset: i64| (offset - range.start) as usize;
-        let first = self.cleared.partition_point(|cleared| cleared.range.end <= range.start);
+        let first = self
+            .cleared
+            .partition_point(|cleared| cleared.range.end <= range.start);
         let (mut masks, mut covered) = (Vec::new(), range.start);
-        for cleared in self.cleared.range(first..).take_while(|cleared| cleared.range.start < range.end) {
+        for cleared in self
+            .cleared
+            .range(first..)
+            .take_while(|cleared| cleared.range.start < range.end)
+        {
             let shared = cleared.range.start.max(range.start)..cleared.range.end.min(range.end);
             if covered < shared.start {
-                masks.push(Mask::new(Sensitive::Undecoded, within(covered)..within(shared.start)));
+                masks.push(Mask::new(
+                    Sensitive::Undecoded,
+                    within(covered)..within(shared.start),
+                ));
             }
-            let window =
-                (shared.start - cleared.range.start) as usize..(shared.end - cleared.range.start) as usize;
-            let own = cleared.masks.iter().filter_map(|mask| mask.within(window.clone()));
+            let window = (shared.start - cleared.range.start) as usize
+                ..(shared.end - cleared.range.start) as usize;
+            let own = cleared
+                .masks
+                .iter()
+                .filter_map(|mask| mask.within(window.clone()));
             masks.extend(own.map(|mask| mask.shifted(within(shared.start))));
             covered = shared.end;
         }
         if covered < range.end {
-            masks.push(Mask::new(Sensitive::Undecoded, within(covered)..within(range.end)));
+            masks.push(Mask::new(
+                Sensitive::Undecoded,
+                within(covered)..within(range.end),
+            ));
         }
         masks
     }
@@ -138,11 +168,20 @@ impl Stream {
     /// Once no packet waits for a cleared range, only a retransmission can need it. If the range has been
     /// forgotten by then, that retransmission is overwritten.
     fn forget_old_ranges(&mut self) {
-        let earliest =
-            self.waiting.values().take(limits::CLEARED_RANGES).fold(self.decided, |a, &b| a.min(b));
+        let earliest = self
+            .waiting
+            .values()
+            .take(limits::CLEARED_RANGES)
+            .fold(self.decided, |a, &b| a.min(b));
         let horizon = earliest.saturating_sub_unsigned(limits::CLEARED_BYTES);
-        while self.cleared.front().is_some_and(|oldest| oldest.range.end <= horizon)
-            || self.cleared.get(limits::CLEARED_RANGES).is_some_and(|newer| newer.range.end <= earliest)
+        while self
+            .cleared
+            .front()
+            .is_some_and(|oldest| oldest.range.end <= horizon)
+            || self
+                .cleared
+                .get(limits::CLEARED_RANGES)
+                .is_some_and(|newer| newer.range.end <= earliest)
         {
             self.cleared.pop_front();
         }

@@ -15,8 +15,13 @@ pub enum Addresses {
 
 impl Addresses {
     pub fn parse(text: &str) -> Option<Addresses> {
-        let host = text.trim_start_matches('[').trim_end_matches(']').parse::<IpAddr>();
-        let network = host.map(|host| host.to_canonical().into()).or_else(|_| text.parse());
+        let host = text
+            .trim_start_matches('[')
+            .trim_end_matches(']')
+            .parse::<IpAddr>();
+        let network = host
+            .map(|host| host.to_canonical().into())
+            .or_else(|_| text.parse());
         (network.ok().map(Addresses::Network))
             .or_else(|| text.parse().ok().map(Addresses::Socket))
             .or_else(|| text.strip_prefix(':')?.parse().ok().map(Addresses::Port))

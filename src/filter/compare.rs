@@ -38,9 +38,9 @@ impl Condition {
                 _ => self.holds(value),
             }),
             (_, Value::List(items)) => any_field(items, |item| self.holds(item.value)),
-            (_, Value::Map(fields)) if self.is_search() => {
-                any_field(fields, |field| self.holds(field.name.into()) || self.holds(field.value))
-            }
+            (_, Value::Map(fields)) if self.is_search() => any_field(fields, |field| {
+                self.holds(field.name.into()) || self.holds(field.value)
+            }),
             (_, Value::Base64(bytes)) => {
                 self.is_search() && self.holds(bytes.into())
                     || self.holds((&BASE64_STANDARD.encode(bytes)).into())
@@ -66,10 +66,16 @@ impl Condition {
             (Condition::Contains(finder, _), Value::Text(text) | Value::Bytes(text)) => {
                 finder.find(text).is_some()
             }
-            (Condition::Contains(_, literal), _) => literal.place_of(value) == Some(Ordering::Equal),
-            (Condition::Matches(regex), Value::Text(text) | Value::Bytes(text)) => regex.is_match(text),
+            (Condition::Contains(_, literal), _) => {
+                literal.place_of(value) == Some(Ordering::Equal)
+            }
+            (Condition::Matches(regex), Value::Text(text) | Value::Bytes(text)) => {
+                regex.is_match(text)
+            }
             (Condition::Matches(_), Value::Map(_)) => false,
-            (Condition::Matches(regex), _) => regex.is_match(crate::json::to_string(value).as_bytes()),
+            (Condition::Matches(regex), _) => {
+                regex.is_match(crate::json::to_string(value).as_bytes())
+            }
         }
     }
 }
@@ -95,13 +101,25 @@ pub enum Sense {
 
 impl Literal {
     pub fn quoted(text: Vec<u8>) -> Literal {
-        Literal { number: Number::parse(&text), text, bare: false, sense: Sense::Plain }
+        Literal {
+            number: Number::parse(&text),
+            text,
+            bare: false,
+            sense: Sense::Plain,
+        }
     }
 
     pub fn bare(word: &str) -> Literal {
-        let hex = word.strip_prefix("0x").and_then(|digits| i128::from_str_radix(digits, 16).ok());
+        let hex = word
+            .strip_prefix("0x")
+            .and_then(|digits| i128::from_str_radix(digits, 16).ok());
         let number = hex.map(Number::Whole).or(Number::parse(word.as_bytes()));
-        Literal { text: word.into(), number, bare: true, sense: Sense::Plain }
+        Literal {
+            text: word.into(),
+            number,
+            bare: true,
+            sense: Sense::Plain,
+        }
     }
 
     pub fn is_number(&self) -> bool {
@@ -135,7 +153,9 @@ impl Literal {
             Value::Text(text) | Value::Bytes(text) if !self.bare || self.number.is_none() => {
                 return Some(text.cmp(&self.text));
             }
-            Value::Text(text) | Value::Bytes(text) if text == self.text => return Some(Ordering::Equal),
+            Value::Text(text) | Value::Bytes(text) if text == self.text => {
+                return Some(Ordering::Equal);
+            }
             Value::Text(text) | Value::Bytes(text) => Number::parse(text)?,
             Value::Json(number) => Number::parse(number.as_bytes())?,
             Value::Int(it) => Number::Whole(it.into()),
@@ -159,8 +179,15 @@ enum Number {
 impl Number {
     fn parse(text: &[u8]) -> Option<Number> {
         let text = str::from_utf8(text).ok()?;
-        let real = || text.parse().ok().filter(|real: &f64| real.is_finite() || text.ends_with("Infinity"));
-        text.parse().ok().map(Number::Whole).or_else(|| real().map(Number::Real))
+        let real = || {
+            text.parse()
+                .ok()
+                .filter(|real: &f64| real.is_finite() || text.ends_with("Infinity"))
+        };
+        text.parse()
+            .ok()
+            .map(Number::Whole)
+            .or_else(|| real().map(Number::Real))
     }
 
     fn compare(self, other: Number) -> Option<Ordering> {

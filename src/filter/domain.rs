@@ -73,17 +73,28 @@ fn words(words: impl IntoIterator<Item = &'static str>) -> Domain {
 }
 
 fn domain(path: &Path) -> Domain {
-    let Some(steps) = vocabulary::fixed_names(path) else { return Domain::Anything };
+    let Some(steps) = vocabulary::fixed_names(path) else {
+        return Domain::Anything;
+    };
     match steps[..] {
         ["time" | "started"] => Domain::Time,
         ["ts"] => Domain::UnixTime,
         ["client" | "server" | "proxy"] => Domain::Address,
         ["severity"] => Domain::Severity,
-        ["type"] => words(RECORD_TYPES.into_iter().chain(names::<TallyType>()).chain(["summary"])),
+        ["type"] => words(
+            RECORD_TYPES
+                .into_iter()
+                .chain(names::<TallyType>())
+                .chain(["summary"]),
+        ),
         ["from"] => words(names::<Side>()),
         ["protocol"] => words(names::<Protocol>()),
         ["frame_type"] => words(names::<FrameType>()),
-        ["method"] => words(DESCRIPTORS.iter().flat_map(|descriptor| (descriptor.methods)())),
+        ["method"] => words(
+            DESCRIPTORS
+                .iter()
+                .flat_map(|descriptor| (descriptor.methods)()),
+        ),
         ["kind"] => words(names::<Kind>().chain(STAT_KINDS)),
         ["matched_by"] => words(names::<MatchedBy>().chain(names::<PairedBy>())),
         ["outcome"] => words(names::<Outcome>()),
@@ -101,20 +112,32 @@ fn domain(path: &Path) -> Domain {
 }
 
 /// Gives the literal the sense that these fields give it, or says what they hold instead.
-pub fn interpret(paths: &[Path], literal: Literal, used: Use, zone: &TimeZone) -> Result<Literal, String> {
+pub fn interpret(
+    paths: &[Path],
+    literal: Literal,
+    used: Use,
+    zone: &TimeZone,
+) -> Result<Literal, String> {
     let (domains, text): (Vec<_>, _) = (paths.iter().map(domain).collect(), lossy(&literal.text));
     let sense = |domain: &Domain| match domain {
         Domain::Anything => Some(Sense::Plain),
         Domain::Number | Domain::UnixTime if literal.is_number() => Some(Sense::Plain),
         Domain::Number => None,
         Domain::Flag => matches!(&*text, "true" | "false").then_some(Sense::Plain),
-        Domain::Words(words) => (used == Use::Bound || words.contains(&&*text)).then_some(Sense::Plain),
+        Domain::Words(words) => {
+            (used == Use::Bound || words.contains(&&*text)).then_some(Sense::Plain)
+        }
         Domain::Severity => Severity::named(&text).map(Sense::Severity),
         Domain::Time | Domain::UnixTime =>
         // A time is equal to all of its last digit's unit, but earlier or later than its start alone.
         {
-            Moment::parse(&text, zone)
-                .map(|moment| Sense::Time(if used == Use::Bound { moment.instant() } else { moment }))
+            Moment::parse(&text, zone).map(|moment| {
+                Sense::Time(if used == Use::Bound {
+                    moment.instant()
+                } else {
+                    moment
+                })
+            })
         }
         Domain::Address => Addresses::parse(&text).map(Sense::Addresses),
     };
@@ -133,9 +156,9 @@ fn describe(domain: &Domain, given: &str) -> String {
         Domain::Flag => "true or false".into(),
         Domain::Words(words) if words.len() <= LISTED => format!("one of: {}", words.join(", ")),
         Domain::Words(words) => {
-            let nearest = words
-                .iter()
-                .min_by_key(|word| strsim::osa_distance(&word.to_lowercase(), &given.to_lowercase()));
+            let nearest = words.iter().min_by_key(|word| {
+                strsim::osa_distance(&word.to_lowercase(), &given.to_lowercase())
+            });
             return format!(
                 "\"{given}\" is no value of this field; the nearest is \"{}\"",
                 nearest.unwrap_or(&"")
@@ -143,11 +166,13 @@ fn describe(domain: &Domain, given: &str) -> String {
         }
         Domain::Severity => "one of: info, warning, error".into(),
         Domain::Time => {
-            r#"a time, such as "2026-12-29 04:36:30", "2026-12-29T05:36:30+01:00" or 04:36:30.5"#.into()
+            r#"a time, such as "2026-12-29 04:36:30", "2026-12-29T05:36:30+01:00" or 04:36:30.5"#
+                .into()
         }
         Domain::UnixTime => r#"seconds since 1970, or a time such as "2026-12-29 04:36:30""#.into(),
         Domain::Address => {
-            r#"an address, such as 10.0.0.7, 10.0.0.7:5672, 10.0.0.0/24, :5672 or "[::1]:5672""#.into()
+            r#"an address, such as 10.0.0.7, 10.0.0.7:5672, 10.0.0.0/24, :5672 or "[::1]:5672""#
+                .into()
         }
     };
     format!("this field holds {holds}")

@@ -56,17 +56,30 @@ impl<'a> FilterSink<'a> {
 
     /// For standard error, once the input has ended.
     pub fn warnings(&self) -> impl Iterator<Item = String> {
-        let unmatched = self.selection.conn.as_ref().zip(self.others.as_ref()).map(|(conn, others)| {
-            let mut lines = format!("--conn {conn} matches none of the {} connections", self.connections);
-            lines.extend(others.iter().map(|(number, label)| format!("\n  {number}  {label}")));
-            if self.connections > others.len() as u64 {
-                lines += "\n  --show connections lists them all";
-            }
-            lines
-        });
+        let unmatched =
+            self.selection
+                .conn
+                .as_ref()
+                .zip(self.others.as_ref())
+                .map(|(conn, others)| {
+                    let mut lines = format!(
+                        "--conn {conn} matches none of the {} connections",
+                        self.connections
+                    );
+                    lines.extend(
+                        others
+                            .iter()
+                            .map(|(number, label)| format!("\n  {number}  {label}")),
+                    );
+                    if self.connections > others.len() as u64 {
+                        lines += "\n  --show connections lists them all";
+                    }
+                    lines
+                });
         // A view that is merely empty looks like a fault. A program that reads JSON can count for itself.
         let is_empty = !self.has_matched && !matches!(self.audience, Audience::Json(_));
-        let unmatched = unmatched.or_else(|| is_empty.then(|| "no record matches the selection".into()));
+        let unmatched =
+            unmatched.or_else(|| is_empty.then(|| "no record matches the selection".into()));
         let forgot = self.messages.forgot.then(|| {
             format!("some journeys are incomplete: they are longer than the limit of {SELECTED_MESSAGES}")
         });
@@ -80,8 +93,10 @@ impl<'a> FilterSink<'a> {
             let handshakes = self.handshakes.take(connection);
             if !handshakes.is_empty() {
                 // The connection had no name yet, so these are chosen by its number.
-                let by_number =
-                    Selection { conn: Some(Conn::Number(connection.number)), ..self.selection.clone() };
+                let by_number = Selection {
+                    conn: Some(Conn::Number(connection.number)),
+                    ..self.selection.clone()
+                };
                 for kept in handshakes {
                     kept.replay(|record| {
                         let is_selected = by_number.selects(record);
@@ -95,8 +110,14 @@ impl<'a> FilterSink<'a> {
             self.connections += 1;
             if let Some(others) = &mut self.others {
                 // The debug form of a string escapes what a terminal would obey.
-                let name = connection.name().map(|name| format!("  {name:.100?}")).unwrap_or_default();
-                others.insert(connection.number, format!("{}{name}", connection.opening.client));
+                let name = connection
+                    .name()
+                    .map(|name| format!("  {name:.100?}"))
+                    .unwrap_or_default();
+                others.insert(
+                    connection.number,
+                    format!("{}{name}", connection.opening.client),
+                );
                 if others.len() > LISTED {
                     others.pop_last();
                 }
@@ -129,16 +150,23 @@ impl<'a> FilterSink<'a> {
                 let selected = selection.selects(record);
                 let follows = !selected
                     && matches!(audience, Audience::Json(views) | Audience::Text(views) if views.has(View::Journeys))
-                    && notes.published.is_some_and(|publish| self.follows(publish.id, record));
+                    && notes
+                        .published
+                        .is_some_and(|publish| self.follows(publish.id, record));
                 if selected || follows {
                     self.messages.insert(notes.id);
                 }
                 // The journeys of JSON have no message records, so there it only makes way for settlements.
                 selected || follows && matches!(audience, Audience::Text(_))
             }
-            (Record::Settlement(_, it), _) => self.follows(it.message, record) || selection.selects(record),
+            (Record::Settlement(_, it), _) => {
+                self.follows(it.message, record) || selection.selects(record)
+            }
             (Record::Rpc(_, rpc), _) => {
-                [rpc.request].into_iter().chain(rpc.reply).any(|(id, _)| self.follows(id, record))
+                [rpc.request]
+                    .into_iter()
+                    .chain(rpc.reply)
+                    .any(|(id, _)| self.follows(id, record))
                     || selection.selects(record)
             }
             (Record::Finding(..), Audience::Report) => {
@@ -164,7 +192,8 @@ impl<'a> FilterSink<'a> {
     fn follows(&mut self, message: MessageId, record: &Record<'_>) -> bool {
         // A journey cut off at the edge of `--conn` would look like a message that nobody received.
         let may_leave = matches!(self.audience, Audience::Text(views) if views.has(View::Journeys) && !views.has(View::Messages));
-        (may_leave || self.selection.place(record) == Verdict::Yes) && self.messages.contains(message)
+        (may_leave || self.selection.place(record) == Verdict::Yes)
+            && self.messages.contains(message)
     }
 }
 
@@ -215,11 +244,13 @@ impl MessageSet {
 
     fn contains(&mut self, MessageId(id): MessageId) -> bool {
         self.forgot |= id / 64 < self.dropped;
-        self.word(id).is_some_and(|word| *word >> (id % 64) & 1 == 1)
+        self.word(id)
+            .is_some_and(|word| *word >> (id % 64) & 1 == 1)
     }
 
     fn word(&mut self, id: u64) -> Option<&mut u64> {
-        self.words.get_mut((id / 64).checked_sub(self.dropped)? as usize)
+        self.words
+            .get_mut((id / 64).checked_sub(self.dropped)? as usize)
     }
 }
 
@@ -230,7 +261,9 @@ mod tests {
     #[test]
     fn the_set_of_messages_slides_and_says_when_that_mattered() {
         let (mut set, far) = (MessageSet::default(), SELECTED_MESSAGES.max as u64 + 70);
-        [3, 200, far].into_iter().for_each(|id| set.insert(MessageId(id)));
+        [3, 200, far]
+            .into_iter()
+            .for_each(|id| set.insert(MessageId(id)));
         assert_eq!(
             [199, 200, far, far + 64].map(|id| set.contains(MessageId(id))),
             [false, true, true, false]

@@ -40,31 +40,73 @@ struct Software {
 impl Handshakes {
     /// A name comes before a connection does any work, so nothing after that is kept.
     pub fn keep(&mut self, record: &Record<'_>) {
-        let Some(Origin { connection, from, channel, stamp }) = record.origin() else { return };
+        let Some(Origin {
+            connection,
+            from,
+            channel,
+            stamp,
+        }) = record.origin()
+        else {
+            return;
+        };
         let Totals { commands, .. } = connection.totals;
         let (wire, what) = match *record {
             _ if connection.opening.mid_stream || commands > UNNAMED_COMMANDS => return,
-            Record::Frame(_, frame) if frame.frame_type != FrameType::Heartbeat => {
-                (frame.wire.masked(), What::Frame(frame.frame_type, frame.size))
-            }
-            Record::Command(_, &Command { method, args, scope, purpose, turn, effects, wire, .. }, notes) => {
+            Record::Frame(_, frame) if frame.frame_type != FrameType::Heartbeat => (
+                frame.wire.masked(),
+                What::Frame(frame.frame_type, frame.size),
+            ),
+            Record::Command(
+                _,
+                &Command {
+                    method,
+                    args,
+                    scope,
+                    purpose,
+                    turn,
+                    effects,
+                    wire,
+                    ..
+                },
+                notes,
+            ) => {
                 if purpose != Purpose::Connection {
                     return drop(self.take(connection));
                 }
                 let args = Table::copy_of(args);
                 let software = effects.iter().find_map(|effect| match *effect {
-                    Effect::Introduced { product, version, .. } => {
-                        Some(Software { product: product.map(Box::from), version: version.map(Box::from) })
-                    }
+                    Effect::Introduced {
+                        product, version, ..
+                    } => Some(Software {
+                        product: product.map(Box::from),
+                        version: version.map(Box::from),
+                    }),
                     _ => None,
                 });
-                (wire.masked(), What::Command { method, args, scope, turn, request: notes.request, software })
+                (
+                    wire.masked(),
+                    What::Command {
+                        method,
+                        args,
+                        scope,
+                        turn,
+                        request: notes.request,
+                        software,
+                    },
+                )
             }
             _ => return,
         };
         let kept = self.0.entry(connection.number).or_default();
         if kept.iter().map(|kept| kept.wire.len()).sum::<usize>() + wire.len() <= UNNAMED_BYTES {
-            kept.push(Kept { connection: connection.clone(), from, channel, stamp, wire, what });
+            kept.push(Kept {
+                connection: connection.clone(),
+                from,
+                channel,
+                stamp,
+                wire,
+                what,
+            });
         }
         if self.0.len() > UNNAMED_CONNECTIONS {
             self.0.pop_first();
@@ -78,19 +120,49 @@ impl Handshakes {
 
 impl Kept {
     pub fn replay(&self, show: impl FnOnce(&Record<'_>)) {
-        let Kept { ref connection, from, channel, stamp, .. } = *self;
-        let (origin, parts) = (Origin { connection, from, channel, stamp }, [&self.wire[..]]);
+        let Kept {
+            ref connection,
+            from,
+            channel,
+            stamp,
+            ..
+        } = *self;
+        let (origin, parts) = (
+            Origin {
+                connection,
+                from,
+                channel,
+                stamp,
+            },
+            [&self.wire[..]],
+        );
         let (wire, purpose) = (Wire::new(&parts).hiding(Some(&[])), Purpose::Connection);
         match self.what {
-            What::Frame(frame_type, size) => {
-                show(&Record::Frame(origin, &Frame { frame_type, channel, size, wire }))
-            }
-            What::Command { method, ref args, scope, turn, request, ref software } => {
-                let introduced = software.as_ref().map(|Software { product, version }| Effect::Introduced {
-                    properties: NO_FIELDS,
-                    product: product.as_deref(),
-                    version: version.as_deref(),
-                });
+            What::Frame(frame_type, size) => show(&Record::Frame(
+                origin,
+                &Frame {
+                    frame_type,
+                    channel,
+                    size,
+                    wire,
+                },
+            )),
+            What::Command {
+                method,
+                ref args,
+                scope,
+                turn,
+                request,
+                ref software,
+            } => {
+                let introduced =
+                    software
+                        .as_ref()
+                        .map(|Software { product, version }| Effect::Introduced {
+                            properties: NO_FIELDS,
+                            product: product.as_deref(),
+                            version: version.as_deref(),
+                        });
                 let command = Command {
                     method,
                     args,
@@ -101,7 +173,14 @@ impl Kept {
                     effects: introduced.as_slice(),
                     wire,
                 };
-                show(&Record::Command(origin, &command, &CommandNotes { request, ..Default::default() }));
+                show(&Record::Command(
+                    origin,
+                    &command,
+                    &CommandNotes {
+                        request,
+                        ..Default::default()
+                    },
+                ));
             }
         }
     }

@@ -35,7 +35,9 @@ struct Container<'a>(&'a str);
 impl Fields for Container<'_> {
     fn walk(&self, visitor: &mut dyn Visitor) {
         // The text was checked when it became a `Value::Json`.
-        serde_json::Deserializer::from_str(self.0).deserialize_any(Entries(visitor)).ok();
+        serde_json::Deserializer::from_str(self.0)
+            .deserialize_any(Entries(visitor))
+            .ok();
     }
 }
 
@@ -50,7 +52,8 @@ impl<'de> serde::de::Visitor<'de> for Entries<'_> {
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
         while let Some((key, value)) = map.next_entry::<&RawValue, &RawValue>()? {
-            self.0.field(Field::new(&*unquote(key.get()), Value::Json(value.get())));
+            self.0
+                .field(Field::new(&*unquote(key.get()), Value::Json(value.get())));
         }
         Ok(())
     }

@@ -71,7 +71,10 @@ impl FromStr for Filter {
 impl Filter {
     /// `zone` is that of the times in `text` which name none.
     pub fn parse(text: &str, zone: &TimeZone) -> Result<Filter, SyntaxError> {
-        Ok(Filter { text: text.into(), expression: parse::expression(text, zone)? })
+        Ok(Filter {
+            text: text.into(),
+            expression: parse::expression(text, zone)?,
+        })
     }
 
     pub fn in_zone(self, zone: &TimeZone) -> Filter {
@@ -90,12 +93,17 @@ impl Filter {
 
 impl Expression {
     fn judge(&self, record: &dyn Fields, topics: Option<&[Names]>) -> Verdict {
-        let join = |parts: &[Expression], neutral, decisive, pick: fn(Verdict, Verdict) -> Verdict| {
-            let step = |so_far, part: &Expression| {
-                if so_far == decisive { so_far } else { pick(so_far, part.judge(record, topics)) }
+        let join =
+            |parts: &[Expression], neutral, decisive, pick: fn(Verdict, Verdict) -> Verdict| {
+                let step = |so_far, part: &Expression| {
+                    if so_far == decisive {
+                        so_far
+                    } else {
+                        pick(so_far, part.judge(record, topics))
+                    }
+                };
+                parts.iter().fold(neutral, step)
             };
-            parts.iter().fold(neutral, step)
-        };
         match self {
             Expression::All(parts) => join(parts, Verdict::Yes, Verdict::No, Verdict::min),
             Expression::Any(parts) => join(parts, Verdict::No, Verdict::Yes, Verdict::max),
@@ -104,9 +112,12 @@ impl Expression {
                 verdict => (verdict == Verdict::No).into(),
             },
             Expression::Test(paths, condition) => {
-                let is_among = |path: &Path, topics: &[Names]| topics.iter().any(|it| it.has(&path[0].name));
+                let is_among =
+                    |path: &Path, topics: &[Names]| topics.iter().any(|it| it.has(&path[0].name));
                 match topics {
-                    Some(topics) if !paths.iter().all(|path| is_among(path, topics)) => Verdict::Moot,
+                    Some(topics) if !paths.iter().all(|path| is_among(path, topics)) => {
+                        Verdict::Moot
+                    }
                     _ => path::any(record, paths, condition).into(),
                 }
             }

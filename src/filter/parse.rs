@@ -36,7 +36,12 @@ impl fmt::Display for SyntaxError {
         let printable = |text: &str| text.replace(char::is_control, " ");
         let indent = " ".repeat(printable(&self.filter[..self.span.start]).width());
         let carets = "^".repeat(printable(&self.filter[self.span.clone()]).width().max(1));
-        write!(f, "{}\n\n  {}\n  {indent}{carets}", printable(&self.problem), printable(&self.filter))
+        write!(
+            f,
+            "{}\n\n  {}\n  {indent}{carets}",
+            printable(&self.problem),
+            printable(&self.filter)
+        )
     }
 }
 
@@ -81,7 +86,11 @@ impl<'a> Parser<'a> {
         while self.eat(&["||", "or"]) {
             parts.push(self.all(depth)?);
         }
-        Ok(if parts.len() == 1 { parts.remove(0) } else { Expression::Any(parts) })
+        Ok(if parts.len() == 1 {
+            parts.remove(0)
+        } else {
+            Expression::Any(parts)
+        })
     }
 
     fn all(&mut self, depth: usize) -> Parsed<Expression> {
@@ -89,12 +98,19 @@ impl<'a> Parser<'a> {
         while self.eat(&["&&", "and"]) {
             parts.push(self.term(depth)?);
         }
-        Ok(if parts.len() == 1 { parts.remove(0) } else { Expression::All(parts) })
+        Ok(if parts.len() == 1 {
+            parts.remove(0)
+        } else {
+            Expression::All(parts)
+        })
     }
 
     fn term(&mut self, depth: usize) -> Parsed<Expression> {
         if depth > NESTING.max {
-            Err(self.error(self.at..self.at, format!("more than the limit of {NESTING}")))
+            Err(self.error(
+                self.at..self.at,
+                format!("more than the limit of {NESTING}"),
+            ))
         } else if self.eat(&["!", "not"]) {
             Ok(Expression::Not(Box::new(self.term(depth + 1)?)))
         } else if self.eat(&["("]) {
@@ -110,8 +126,16 @@ impl<'a> Parser<'a> {
         let paths = vocabulary::resolve(&path)
             .map_err(|unknown| self.error(spans[unknown.step].clone(), unknown.problem))?;
         let condition = self.condition(&paths)?;
-        let is_about_content = condition.is_search() && matches!(&path[..], [only] if *only.name == *b"body");
-        Ok(Expression::Test(if is_about_content { vocabulary::body_content() } else { paths }, condition))
+        let is_about_content =
+            condition.is_search() && matches!(&path[..], [only] if *only.name == *b"body");
+        Ok(Expression::Test(
+            if is_about_content {
+                vocabulary::body_content()
+            } else {
+                paths
+            },
+            condition,
+        ))
     }
 
     fn path(&mut self) -> Parsed<Vec<(Step, Range<usize>)>> {
@@ -137,31 +161,43 @@ impl<'a> Parser<'a> {
         let rest = &self.text[self.at..];
         let (start, length) = (self.at, rest.find(|c| !is_in_name(c)).unwrap_or(rest.len()));
         if length == 0 {
-            return Err(self.error(start..start, "expected a name; an odd one goes in brackets: [\"a b\"]"));
+            return Err(self.error(
+                start..start,
+                "expected a name; an odd one goes in brackets: [\"a b\"]",
+            ));
         }
         self.at += length;
         Ok((Step::new(&rest[..length]), start..self.at))
     }
 
     fn condition(&mut self, paths: &[Path]) -> Parsed<Condition> {
-        Ok(if let Some(&(_, accepts)) = COMPARISONS.iter().find(|(spellings, _)| self.eat(spellings)) {
-            let used = if accepts(Some(Less)) == accepts(Some(Greater)) { Use::Match } else { Use::Bound };
-            Condition::Compares(accepts, self.value_of(paths, used)?)
-        } else if self.eat(&["contains"]) {
-            let needle = self.value()?;
-            Condition::Contains(Box::new(Finder::new(&needle.text).into_owned()), needle)
-        } else if self.eat(&["matches", "~"]) {
-            Condition::Matches(self.regex()?)
-        } else if self.eat(&["in"]) {
-            Condition::Among(self.set(paths)?)
-        } else if self.eat(&["not"]) {
-            self.require("in")?;
-            Condition::NotAmong(self.set(paths)?)
-        } else if self.rest().starts_with('=') {
-            return Err(self.expected("=="));
-        } else {
-            Condition::Present
-        })
+        Ok(
+            if let Some(&(_, accepts)) = COMPARISONS
+                .iter()
+                .find(|(spellings, _)| self.eat(spellings))
+            {
+                let used = if accepts(Some(Less)) == accepts(Some(Greater)) {
+                    Use::Match
+                } else {
+                    Use::Bound
+                };
+                Condition::Compares(accepts, self.value_of(paths, used)?)
+            } else if self.eat(&["contains"]) {
+                let needle = self.value()?;
+                Condition::Contains(Box::new(Finder::new(&needle.text).into_owned()), needle)
+            } else if self.eat(&["matches", "~"]) {
+                Condition::Matches(self.regex()?)
+            } else if self.eat(&["in"]) {
+                Condition::Among(self.set(paths)?)
+            } else if self.eat(&["not"]) {
+                self.require("in")?;
+                Condition::NotAmong(self.set(paths)?)
+            } else if self.rest().starts_with('=') {
+                return Err(self.expected("=="));
+            } else {
+                Condition::Present
+            },
+        )
     }
 
     fn set(&mut self, paths: &[Path]) -> Parsed<Vec<(Literal, Literal)>> {
@@ -169,7 +205,11 @@ impl<'a> Parser<'a> {
         let mut ranges = Vec::new();
         loop {
             let low = self.value_of(paths, Use::Match)?;
-            let high = if self.eat(&[".."]) { self.value_of(paths, Use::Match)? } else { low.clone() };
+            let high = if self.eat(&[".."]) {
+                self.value_of(paths, Use::Match)?
+            } else {
+                low.clone()
+            };
             ranges.push((low, high));
             self.eat(&[","]);
             if self.rest().is_empty() || self.rest().starts_with(['}', ')', '&', '|']) {
@@ -182,13 +222,23 @@ impl<'a> Parser<'a> {
     fn regex(&mut self) -> Parsed<Regex> {
         let start = self.text.len() - self.rest().len();
         let pattern = String::from_utf8(self.value()?.text).map_err(|_| {
-            self.error(start..self.at, r#"a regular expression matches a byte with r"(?-u)\xff""#)
+            self.error(
+                start..self.at,
+                r#"a regular expression matches a byte with r"(?-u)\xff""#,
+            )
         })?;
-        RegexBuilder::new(&pattern).case_insensitive(true).build().map_err(|error| {
-            let error = error.to_string();
-            let reason = error.lines().last().unwrap_or_default().trim_start_matches("error: ");
-            self.error(start..self.at, format!("bad regular expression: {reason}"))
-        })
+        RegexBuilder::new(&pattern)
+            .case_insensitive(true)
+            .build()
+            .map_err(|error| {
+                let error = error.to_string();
+                let reason = error
+                    .lines()
+                    .last()
+                    .unwrap_or_default()
+                    .trim_start_matches("error: ");
+                self.error(start..self.at, format!("bad regular expression: {reason}"))
+            })
     }
 
     /// A value that one of these fields can hold.
@@ -200,10 +250,16 @@ impl<'a> Parser<'a> {
 
     fn value(&mut self) -> Parsed<Literal> {
         let rest = self.rest();
-        if rest.strip_prefix('r').unwrap_or(rest).starts_with(['"', '\'']) {
+        if rest
+            .strip_prefix('r')
+            .unwrap_or(rest)
+            .starts_with(['"', '\''])
+        {
             return self.string().map(Literal::quoted);
         }
-        let word = rest.split(|c: char| c.is_whitespace() || "()[]{},&|!=<>\"'".contains(c)).next();
+        let word = rest
+            .split(|c: char| c.is_whitespace() || "()[]{},&|!=<>\"'".contains(c))
+            .next();
         match word.and_then(|word| word.split("..").next()) {
             None | Some("" | "and" | "or") => Err(self.expected("a value")),
             Some(word) => {
@@ -222,16 +278,20 @@ impl<'a> Parser<'a> {
         let hex = |digit: &u8| char::from(*digit).to_digit(16).map(|digit| digit as u8);
         loop {
             let (byte, length) = match rest {
-                [] => return Err(self.error(self.at..self.text.len(), "this string has no closing quote")),
+                [] => {
+                    return Err(
+                        self.error(self.at..self.text.len(), "this string has no closing quote")
+                    );
+                }
                 [byte, ..] if *byte == quote => break,
                 [byte, ..] if raw => (*byte, 1),
                 [b'\\', byte @ (b'\\' | b'"' | b'\''), ..] => (*byte, 2),
                 [b'\\', b'n', ..] => (b'\n', 2),
                 [b'\\', b'r', ..] => (b'\r', 2),
                 [b'\\', b't', ..] => (b'\t', 2),
-                [b'\\', b'x', high, low, ..] => {
-                    hex(high).zip(hex(low)).map_or((b'\\', 1), |(high, low)| (high << 4 | low, 4))
-                }
+                [b'\\', b'x', high, low, ..] => hex(high)
+                    .zip(hex(low))
+                    .map_or((b'\\', 1), |(high, low)| (high << 4 | low, 4)),
                 [byte, ..] => (*byte, 1),
             };
             text.push(byte);
@@ -252,24 +312,41 @@ impl<'a> Parser<'a> {
     fn eat(&mut self, spellings: &[&str]) -> bool {
         let rest = self.rest();
         let is_next = |token: &&&str| {
-            rest.split_at_checked(token.len()).is_some_and(|(start, after)| {
-                start.eq_ignore_ascii_case(token)
-                    && !(token.ends_with(is_in_name) && after.starts_with(is_in_name))
-            })
+            rest.split_at_checked(token.len())
+                .is_some_and(|(start, after)| {
+                    start.eq_ignore_ascii_case(token)
+                        && !(token.ends_with(is_in_name) && after.starts_with(is_in_name))
+                })
         };
-        spellings.iter().find(is_next).map(|token| self.at += token.len()).is_some()
+        spellings
+            .iter()
+            .find(is_next)
+            .map(|token| self.at += token.len())
+            .is_some()
     }
 
     fn require(&mut self, token: &str) -> Parsed<()> {
-        if self.eat(&[token]) { Ok(()) } else { Err(self.expected(&format!("\"{token}\""))) }
+        if self.eat(&[token]) {
+            Ok(())
+        } else {
+            Err(self.expected(&format!("\"{token}\"")))
+        }
     }
 
     fn expected(&mut self, what: &str) -> SyntaxError {
-        let token = self.rest().split(char::is_whitespace).next().unwrap_or_default();
+        let token = self
+            .rest()
+            .split(char::is_whitespace)
+            .next()
+            .unwrap_or_default();
         self.error(self.at..self.at + token.len(), format!("expected {what}"))
     }
 
     fn error(&self, span: Range<usize>, problem: impl Into<String>) -> SyntaxError {
-        SyntaxError { problem: problem.into(), filter: self.text.into(), span }
+        SyntaxError {
+            problem: problem.into(),
+            filter: self.text.into(),
+            span,
+        }
     }
 }

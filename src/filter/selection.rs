@@ -34,21 +34,34 @@ impl Selection {
     /// Returns whether the record matches by its own fields.
     pub fn selects(&self, record: &Record<'_>) -> bool {
         self.place(record) == Verdict::Yes
-            && self.filter.as_ref().is_none_or(|filter| filter.matches(&Described(*record, Bodies::Shown)))
+            && self
+                .filter
+                .as_ref()
+                .is_none_or(|filter| filter.matches(&Described(*record, Bodies::Shown)))
     }
 
     /// What does not bear on the `topics` of this type of record is moot.
     pub(super) fn judge(&self, record: &Record<'_>, topics: &[Names]) -> Verdict {
         let fields = Described(*record, Bodies::Shown);
-        self.place(record).min(self.filter.as_ref().map_or(Verdict::Yes, |it| it.judge(&fields, topics)))
+        self.place(record).min(
+            self.filter
+                .as_ref()
+                .map_or(Verdict::Yes, |it| it.judge(&fields, topics)),
+        )
     }
 
     /// The verdict of `--conn` and `--channel`, which is moot where the record has neither.
     pub(super) fn place(&self, record: &Record<'_>) -> Verdict {
         let verdict = |holds: Option<bool>| holds.map_or(Verdict::Moot, Verdict::from);
-        let conn = self.conn.as_ref().map(|conn| verdict(record.connection().map(|it| conn.is(it))));
-        let channel = self.channel.map(|channel| verdict(record.channel().map(|it| it == channel)));
-        conn.unwrap_or(Verdict::Yes).min(channel.unwrap_or(Verdict::Yes))
+        let conn = self
+            .conn
+            .as_ref()
+            .map(|conn| verdict(record.connection().map(|it| conn.is(it))));
+        let channel = self
+            .channel
+            .map(|channel| verdict(record.channel().map(|it| it == channel)));
+        conn.unwrap_or(Verdict::Yes)
+            .min(channel.unwrap_or(Verdict::Yes))
     }
 }
 
@@ -72,7 +85,9 @@ impl FromStr for Conn {
     type Err = Infallible;
 
     fn from_str(text: &str) -> Result<Conn, Infallible> {
-        Ok(text.parse().map_or_else(|_| Conn::Name(text.into()), Conn::Number))
+        Ok(text
+            .parse()
+            .map_or_else(|_| Conn::Name(text.into()), Conn::Number))
     }
 }
 

@@ -10,7 +10,10 @@ fn message(v: &mut dyn Visitor) {
         v.put("tenth", 0.1f32);
         v.put("none", Value::Null);
         v.put("raw", Value::Bytes(b"\xff\x00"));
-        v.put("x-death", Value::Json(r#"[{"count": 2, "keys": ["a", "b"]}, {"count": 7}]"#));
+        v.put(
+            "x-death",
+            Value::Json(r#"[{"count": 2, "keys": ["a", "b"]}, {"count": 7}]"#),
+        );
     };
     let properties = |v: &mut dyn Visitor| {
         v.put("type", "order");
@@ -20,10 +23,16 @@ fn message(v: &mut dyn Visitor) {
     let body = |v: &mut dyn Visitor| {
         v.put("base64", Value::Base64(b"\xffPNG"));
         v.put("format", "json");
-        v.put("value", Value::Json(r#" {"id": 9007199254740993, "caf\u00e9": "a\"b", "n": {"ok": true}} "#));
+        v.put(
+            "value",
+            Value::Json(r#" {"id": 9007199254740993, "caf\u00e9": "a\"b", "n": {"ok": true}} "#),
+        );
     };
     v.put("type", "message");
-    v.put("envelope", Value::Map(&|v: &mut dyn Visitor| v.put("routing_key", "order.created")));
+    v.put(
+        "envelope",
+        Value::Map(&|v: &mut dyn Visitor| v.put("routing_key", "order.created")),
+    );
     v.put("properties", Value::Map(&properties));
     v.put("body", Value::Map(&body));
 }
@@ -107,7 +116,11 @@ fn an_error_points_at_its_place() {
         (&"(".repeat(100_000), "100 levels of nesting"),
         (&"!".repeat(100_000), "100 levels of nesting"),
     ] {
-        assert!(error(filter).contains(problem), "{filter}: {}", error(filter));
+        assert!(
+            error(filter).contains(problem),
+            "{filter}: {}",
+            error(filter)
+        );
     }
 }
 
@@ -116,10 +129,16 @@ fn a_body_is_decoded_only_if_it_is_named() {
     let decodes = |filter: &str| {
         let decoded = std::cell::Cell::new(false);
         let body = |v: &mut dyn Visitor| decoded.set(v.wants("value"));
-        filter.parse::<Filter>().unwrap().matches(&|v: &mut dyn Visitor| v.put("body", Value::Map(&body)));
+        filter
+            .parse::<Filter>()
+            .unwrap()
+            .matches(&|v: &mut dyn Visitor| v.put("body", Value::Map(&body)));
         decoded.get()
     };
-    assert_eq!(["body", "body.size > 1", "queue && body.value"].map(decodes), [false; 3]);
+    assert_eq!(
+        ["body", "body.size > 1", "queue && body.value"].map(decodes),
+        [false; 3]
+    );
     assert!(decodes("body.value.a"));
 }
 

@@ -10,8 +10,12 @@ use jiff::{SignedDuration, Timestamp};
 use regex::Regex;
 
 static FORM: LazyLock<Regex> = LazyLock::new(|| {
-    let (day, clock) = ("[0-9]{4}-[0-9]{2}-[0-9]{2}", "[0-9]{1,2}(?::[0-9]{2}){0,2}(?:[.,][0-9]{1,9})?");
-    Regex::new(&format!("^({day})?(?:[Tt ]?({clock}))? ?([A-Za-z+-].*)?$")).expect("the pattern is valid")
+    let (day, clock) = (
+        "[0-9]{4}-[0-9]{2}-[0-9]{2}",
+        "[0-9]{1,2}(?::[0-9]{2}){0,2}(?:[.,][0-9]{1,9})?",
+    );
+    Regex::new(&format!("^({day})?(?:[Tt ]?({clock}))? ?([A-Za-z+-].*)?$"))
+        .expect("the pattern is valid")
 });
 
 /// A moment, or a time of day on any day.
@@ -33,12 +37,18 @@ impl Moment {
     pub fn parse(text: &str, zone: &TimeZone) -> Option<Moment> {
         if let Ok(first) = Date::strptime("%Y-%m-%d", format!("{text}-01")) {
             let length = SignedDuration::from_hours(24 * i64::from(first.days_in_month()));
-            return Some(Moment { start: Start::At(zone.to_timestamp(first.into()).ok()?), length });
+            return Some(Moment {
+                start: Start::At(zone.to_timestamp(first.into()).ok()?),
+                length,
+            });
         }
         let parts = FORM.captures(text.trim())?;
-        let [day, clock, named_zone] = [1, 2, 3].map(|index| parts.get(index).map(|part| part.as_str()));
-        let (time, length) =
-            clock.map_or(Some((Time::midnight(), SignedDuration::from_hours(24))), time_of_day)?;
+        let [day, clock, named_zone] =
+            [1, 2, 3].map(|index| parts.get(index).map(|part| part.as_str()));
+        let (time, length) = clock.map_or(
+            Some((Time::midnight(), SignedDuration::from_hours(24))),
+            time_of_day,
+        )?;
         let civil = match day {
             Some(day) => Some(day.parse::<Date>().ok()?.to_datetime(time)),
             None => clock.filter(|clock| clock.contains(':')).map(|_| None)?,
@@ -47,8 +57,10 @@ impl Moment {
             None => zone.clone(),
             Some(name) => zone_named(name).or_else(|| {
                 // The report calls the local zone by its abbreviation, such as CET.
-                let local =
-                    TimeZone::system().to_timestamp(civil?).ok()?.to_zoned_datetime(TimeZone::system());
+                let local = TimeZone::system()
+                    .to_timestamp(civil?)
+                    .ok()?
+                    .to_zoned_datetime(TimeZone::system());
                 (local.strftime("%Z").to_string() == name).then(TimeZone::system)
             })?,
         };
@@ -66,7 +78,10 @@ impl Moment {
 
     /// Only its very start.
     pub fn instant(self) -> Moment {
-        Moment { length: SignedDuration::from_nanos(1), ..self }
+        Moment {
+            length: SignedDuration::from_nanos(1),
+            ..self
+        }
     }
 
     /// Whether that time is before this moment, within it or after it.
@@ -86,9 +101,13 @@ impl Moment {
 /// With the length of its last digit's unit.
 fn time_of_day(clock: &str) -> Option<(Time, SignedDuration)> {
     let hour_digits = clock.find(':').unwrap_or(clock.len());
-    let time = format!("{}{clock}", if hour_digits == 1 { "0" } else { "" }).parse().ok()?;
+    let time = format!("{}{clock}", if hour_digits == 1 { "0" } else { "" })
+        .parse()
+        .ok()?;
     let length = match (clock.split_once(['.', ',']), clock.matches(':').count()) {
-        (Some((_, fraction)), _) => SignedDuration::from_nanos(10i64.pow(9 - fraction.len() as u32)),
+        (Some((_, fraction)), _) => {
+            SignedDuration::from_nanos(10i64.pow(9 - fraction.len() as u32))
+        }
         (None, 0) => SignedDuration::from_hours(1),
         (None, 1) => SignedDuration::from_mins(1),
         (None, _) => SignedDuration::from_secs(1),
@@ -98,8 +117,11 @@ fn time_of_day(clock: &str) -> Option<(Time, SignedDuration)> {
 
 /// `UTC`, an offset such as `+01:00` or `UTC+1`, or a name such as `Europe/Paris`.
 fn zone_named(name: &str) -> Option<TimeZone> {
-    let offset =
-        ["UTC", "GMT", "Z", "z"].iter().find_map(|utc| name.strip_prefix(utc)).unwrap_or(name).trim();
+    let offset = ["UTC", "GMT", "Z", "z"]
+        .iter()
+        .find_map(|utc| name.strip_prefix(utc))
+        .unwrap_or(name)
+        .trim();
     let offset = match offset.split_at_checked(1) {
         None => return Some(TimeZone::UTC),
         Some((sign @ ("+" | "-"), hours)) if hours.find(':').unwrap_or(hours.len()) == 1 => {

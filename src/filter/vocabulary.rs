@@ -122,8 +122,18 @@ const TABLES: &[(&[&str], &[Names])] = &[
     (&["envelope"], ENVELOPE),
     (&["properties"], PROPERTIES),
     (&["args"], ARGS),
-    (&["body"], &[Names("size text base64 missing truncated format value* decode_error")]),
-    (&["jms"], &[Names("message_type headers properties* property_types* body* decode_error")]),
+    (
+        &["body"],
+        &[Names(
+            "size text base64 missing truncated format value* decode_error",
+        )],
+    ),
+    (
+        &["jms"],
+        &[Names(
+            "message_type headers properties* property_types* body* decode_error",
+        )],
+    ),
     (&["jms", "headers"], &[JMS_HEADERS]),
     (&["evidence"], &[Names("packet what")]),
     (&["from_client"], &[LIVENESS]),
@@ -147,7 +157,9 @@ impl Names {
     }
 
     fn is_open(self, name: &[u8]) -> bool {
-        self.entries().filter_map(|entry| entry.strip_suffix('*')).any(|open| open.as_bytes() == name)
+        self.entries()
+            .filter_map(|entry| entry.strip_suffix('*'))
+            .any(|open| open.as_bytes() == name)
     }
 }
 
@@ -160,10 +172,17 @@ pub struct Unknown {
 /// The whole paths that a path in a filter can mean.
 pub fn resolve(path: &[Step]) -> Result<Vec<Path>, Unknown> {
     // Each of these is a field of the record and also, with another meaning, of a table in it.
-    let is_the_records = ["type", "properties"].iter().any(|name| name.as_bytes() == &*path[0].name);
-    let prefixed = IMPLIED.iter().map(|prefix| [&[Step::new(prefix)], path].concat());
+    let is_the_records = ["type", "properties"]
+        .iter()
+        .any(|name| name.as_bytes() == &*path[0].name);
+    let prefixed = IMPLIED
+        .iter()
+        .map(|prefix| [&[Step::new(prefix)], path].concat());
     let (mut paths, mut step) = (Vec::new(), 0);
-    for whole in [path.to_vec()].into_iter().chain(prefixed.filter(|_| !is_the_records)) {
+    for whole in [path.to_vec()]
+        .into_iter()
+        .chain(prefixed.filter(|_| !is_the_records))
+    {
         match first_unknown(&whole) {
             None => paths.push(whole),
             Some(unknown) => step = step.max(unknown + path.len() - whole.len()),
@@ -173,18 +192,30 @@ pub fn resolve(path: &[Step]) -> Result<Vec<Path>, Unknown> {
     if matches!(path, [only] if *only.name == *b"queue") {
         paths.push(vec![Step::new("subscription")]);
     }
-    if paths.is_empty() { Err(Unknown { step, problem: describe(&path[..=step]) }) } else { Ok(paths) }
+    if paths.is_empty() {
+        Err(Unknown {
+            step,
+            problem: describe(&path[..=step]),
+        })
+    } else {
+        Ok(paths)
+    }
 }
 
 /// What a search of `body` looks at.
 pub fn body_content() -> Vec<Path> {
-    ["text", "base64", "value"].map(|part| vec![Step::new("body"), Step::new(part)]).into()
+    ["text", "base64", "value"]
+        .map(|part| vec![Step::new("body"), Step::new(part)])
+        .into()
 }
 
 /// The names in a known path, without its indexes. Returns `None` if it leads into a table that can hold anything.
 pub fn fixed_names(path: &[Step]) -> Option<Vec<&str>> {
     let mut known = Vec::new();
-    for Step { name, .. } in path.iter().filter(|step| !step.name.iter().all(u8::is_ascii_digit)) {
+    for Step { name, .. } in path
+        .iter()
+        .filter(|step| !step.name.iter().all(u8::is_ascii_digit))
+    {
         let (_, table) = TABLES.iter().find(|(prefix, _)| *prefix == known)?;
         if table.iter().any(|names| names.is_open(name)) {
             return None;
@@ -197,12 +228,18 @@ pub fn fixed_names(path: &[Step]) -> Option<Vec<&str>> {
 fn first_unknown(path: &[Step]) -> Option<usize> {
     let mut known: Vec<&[u8]> = Vec::new();
     for (at, Step { name, .. }) in path.iter().enumerate() {
-        let table =
-            TABLES.iter().find(|(prefix, _)| prefix.iter().map(|it| it.as_bytes()).eq(known.iter().copied()));
+        let table = TABLES.iter().find(|(prefix, _)| {
+            prefix
+                .iter()
+                .map(|it| it.as_bytes())
+                .eq(known.iter().copied())
+        });
         let table = table.map_or(&[][..], |(_, names)| names);
         if table.iter().any(|names| names.is_open(name)) {
             return None;
-        } else if table.iter().any(|names| names.has(name)) || table.is_empty() && **name == *b"base64" {
+        } else if table.iter().any(|names| names.has(name))
+            || table.is_empty() && **name == *b"base64"
+        {
             known.push(name);
         } else if !name.iter().all(u8::is_ascii_digit) {
             return Some(at);
@@ -229,7 +266,10 @@ fn describe(path: &[Step]) -> String {
             .flat_map(|names| names.each())
             .map(move |name| (name, [prefix, &[name]].concat().join(".")))
     });
-    let nearest =
-        candidates.min_by_key(|(name, full)| distance(full, &whole).min(distance(name, last) * 2 + 1));
-    format!("unknown field \"{whole}\"; the nearest is \"{}\"", nearest.unwrap_or_default().1)
+    let nearest = candidates
+        .min_by_key(|(name, full)| distance(full, &whole).min(distance(name, last) * 2 + 1));
+    format!(
+        "unknown field \"{whole}\"; the nearest is \"{}\"",
+        nearest.unwrap_or_default().1
+    )
 }

@@ -36,7 +36,10 @@ pub fn to_string(value: Value<'_>) -> String {
 pub fn key_text(key: Value<'_>) -> Vec<u8> {
     // Keys within keys would double in length at each level, as their quotes are escaped again.
     const LONGEST: usize = 4096;
-    key.as_text().map_or_else(|| to_string(key).bytes().take(LONGEST).collect(), <[u8]>::to_vec)
+    key.as_text().map_or_else(
+        || to_string(key).bytes().take(LONGEST).collect(),
+        <[u8]>::to_vec,
+    )
 }
 
 impl<W: Write> Visitor for Writer<W> {
@@ -50,7 +53,9 @@ impl<W: Write> Visitor for Writer<W> {
             Value::Bool(true) => return self.text.push(b"true,"),
             Value::Bool(false) => return self.text.push(b"false,"),
             Value::Uint(digit @ ..10) => return self.text.push(&[b'0' + digit as u8, b',']),
-            Value::Uint(number) => self.text.push(itoa::Buffer::new().format(number).as_bytes()),
+            Value::Uint(number) => self
+                .text
+                .push(itoa::Buffer::new().format(number).as_bytes()),
             value => self.value(value),
         }
         self.text.push(b",");
@@ -59,7 +64,12 @@ impl<W: Write> Visitor for Writer<W> {
 
 impl<W: Write> Writer<W> {
     pub fn new(output: W) -> Self {
-        Writer { text: Text::default(), output, error: None, in_list: false }
+        Writer {
+            text: Text::default(),
+            output,
+            error: None,
+            in_list: false,
+        }
     }
 
     /// Writes one object and a line end.
@@ -163,7 +173,11 @@ impl<W: Write> Writer<W> {
             f64::INFINITY => self.string("Infinity"),
             f64::NEG_INFINITY => self.string("-Infinity"),
             wide if wide.is_nan() => self.string("NaN"),
-            _ => self.splice(serde_json::to_string(&number).unwrap_or_default().as_bytes()),
+            _ => self.splice(
+                serde_json::to_string(&number)
+                    .unwrap_or_default()
+                    .as_bytes(),
+            ),
         }
     }
 
@@ -179,7 +193,9 @@ impl<W: Write> Writer<W> {
         self.splice(b"\"");
         for piece in bytes.chunks(PIECE / 4 * 3) {
             self.spill();
-            BASE64_STANDARD.encode_slice(piece, self.text.extend(piece.len().div_ceil(3) * 4)).ok();
+            BASE64_STANDARD
+                .encode_slice(piece, self.text.extend(piece.len().div_ceil(3) * 4))
+                .ok();
         }
         self.splice(b"\"");
     }
@@ -215,22 +231,38 @@ mod tests {
 
     #[test]
     fn controls_never_stand_as_they_are() {
-        assert_eq!(to_string("a\u{1b}[0m\u{9b}\u{7f}\n\"£".into()), r#""a\u001b[0m\u009b\u007f\n\"£""#);
-        assert_eq!(to_string(Value::Json("{\r\n  \"k\": \"\u{9b} £\"\n}")), r#"{"k": "\u009b £"}"#);
+        assert_eq!(
+            to_string("a\u{1b}[0m\u{9b}\u{7f}\n\"£".into()),
+            r#""a\u001b[0m\u009b\u007f\n\"£""#
+        );
+        assert_eq!(
+            to_string(Value::Json("{\r\n  \"k\": \"\u{9b} £\"\n}")),
+            r#"{"k": "\u009b £"}"#
+        );
     }
 
     #[test]
     fn bidi_controls_and_tags_are_escaped_in_names_strings_and_embedded_json() {
-        let table =
-            |visitor: &mut dyn Visitor| visitor.field(Field::new("\u{202e}é", "\u{61c}\u{2066}\u{e0041}—"));
-        assert_eq!(to_string(Value::Map(&table)), r#"{"\u202eé":"\u061c\u2066\udb40\udc41—"}"#);
+        let table = |visitor: &mut dyn Visitor| {
+            visitor.field(Field::new("\u{202e}é", "\u{61c}\u{2066}\u{e0041}—"))
+        };
+        assert_eq!(
+            to_string(Value::Map(&table)),
+            r#"{"\u202eé":"\u061c\u2066\udb40\udc41—"}"#
+        );
         assert_eq!(to_string(Value::Json("[\"\u{200f}\"]")), r#"["\u200f"]"#);
     }
 
     #[test]
     fn what_json_lacks_has_a_stated_form() {
-        assert_eq!(to_string(Value::Text(b"caf\xe9")), r#"{"base64":"Y2Fm6Q=="}"#);
-        assert_eq!(to_string(Value::Double(f64::NEG_INFINITY)), r#""-Infinity""#);
+        assert_eq!(
+            to_string(Value::Text(b"caf\xe9")),
+            r#"{"base64":"Y2Fm6Q=="}"#
+        );
+        assert_eq!(
+            to_string(Value::Double(f64::NEG_INFINITY)),
+            r#""-Infinity""#
+        );
         assert_eq!(to_string(Value::Float(0.1)), "0.1");
     }
 

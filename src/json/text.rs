@@ -24,7 +24,12 @@ pub enum Within {
 /// Sets the top bit of the first byte that is not printable ASCII or needs an escape, and of none before it.
 #[inline(always)]
 fn special(word: u64, within: Within) -> u64 {
-    outside(word, b' ') | if within == Within::String { each(word, b'"') | each(word, b'\\') } else { 0 }
+    outside(word, b' ')
+        | if within == Within::String {
+            each(word, b'"') | each(word, b'\\')
+        } else {
+            0
+        }
 }
 
 /// Returns what is [`special`] in it.
@@ -85,7 +90,10 @@ impl Text {
     /// Adds `text` in quotes and `after` it, if it is ASCII that needs no escape, as nearly all names are.
     #[inline(always)]
     pub fn try_plain(&mut self, text: &[u8], after: u8) -> bool {
-        let Some(room) = self.room::<{ SHORT + 2 * WORD }>().filter(|_| text.len() <= SHORT) else {
+        let Some(room) = self
+            .room::<{ SHORT + 2 * WORD }>()
+            .filter(|_| text.len() <= SHORT)
+        else {
             return false;
         };
         let (mut found, mut at) = (0, 0);
@@ -114,8 +122,15 @@ impl Text {
     pub fn escape(&mut self, text: &str, within: Within) {
         let mut rest = text.as_bytes();
         // Without an early exit, this test is vectorised.
-        if rest.iter().fold(true, |plain, byte| plain & (b' '..=b'~').contains(byte)) {
-            return if within == Within::String { self.escape_printable(rest) } else { self.push(rest) };
+        if rest
+            .iter()
+            .fold(true, |plain, byte| plain & (b' '..=b'~').contains(byte))
+        {
+            return if within == Within::String {
+                self.escape_printable(rest)
+            } else {
+                self.push(rest)
+            };
         }
         self.reserve(6 * rest.len() + WORD);
         let (room, mut at) = (&mut self.bytes[self.length..], 0);
@@ -151,9 +166,10 @@ impl Text {
                     let character = text[start..].chars().next().unwrap_or_default();
                     rest = &text.as_bytes()[start + character.len_utf8()..];
                     match console::is_unprintable(character) {
-                        true => {
-                            character.encode_utf16(&mut [0; 2]).iter().for_each(|&unit| put(&numeric(unit)))
-                        }
+                        true => character
+                            .encode_utf16(&mut [0; 2])
+                            .iter()
+                            .for_each(|&unit| put(&numeric(unit))),
                         false => put(character.encode_utf8(&mut [0; 4]).as_bytes()),
                     }
                 }
@@ -181,7 +197,9 @@ impl Text {
             Some(())
         };
         let (words, rest) = text.as_chunks();
-        words.iter().for_each(|word| _ = escape(u64::from_le_bytes(*word), WORD));
+        words
+            .iter()
+            .for_each(|word| _ = escape(u64::from_le_bytes(*word), WORD));
         escape(word_of(rest), rest.len());
         self.length += at;
     }

@@ -12,7 +12,9 @@ const NAMES: [&str; 2] = ["libpcap.so.1", "libpcap.so.0.8"];
 
 static LIBRARY: LazyLock<Option<Library>> = LazyLock::new(|| {
     // SAFETY: loading runs libpcap's initialisers, just as linking with it would.
-    NAMES.into_iter().find_map(|name| unsafe { Library::new(name) }.ok())
+    NAMES
+        .into_iter()
+        .find_map(|name| unsafe { Library::new(name) }.ok())
 });
 
 /// Must hold before any use of the pcap crate.

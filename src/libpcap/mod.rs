@@ -17,7 +17,11 @@ impl Sniffer for Libpcap {
         let interface = |device: Device| Interface {
             name: device.name,
             description: device.desc,
-            addresses: device.addresses.iter().map(|address| address.addr).collect(),
+            addresses: device
+                .addresses
+                .iter()
+                .map(|address| address.addr)
+                .collect(),
             up: device.flags.is_up(),
         };
         Ok(devices.into_iter().map(interface).collect())
@@ -35,7 +39,10 @@ impl Sniffer for Libpcap {
                 .open()?
                 .setnonblock()
         };
-        let capture = open().map_err(|error| LiveError::Open { name: name.into(), cause: cause(error) })?;
+        let capture = open().map_err(|error| LiveError::Open {
+            name: name.into(),
+            cause: cause(error),
+        })?;
         Ok(Box::new(Open(capture)))
     }
 }

@@ -62,7 +62,11 @@ pub struct FlowLog {
 
 impl FlowLog {
     pub fn new(log: ClearanceLog, flow: FlowId) -> Self {
-        FlowLog { log, flow, reversed: false }
+        FlowLog {
+            log,
+            flow,
+            reversed: false,
+        }
     }
 
     pub fn reversed(self, reversed: bool) -> Self {
@@ -72,7 +76,8 @@ impl FlowLog {
     pub fn clear(&self, from: Side, range: Range<u64>, masks: Vec<Mask>) {
         if !range.is_empty() {
             let from = if self.reversed { !from } else { from };
-            self.log.push(Clearance::Cleared(self.flow, from, range, masks));
+            self.log
+                .push(Clearance::Cleared(self.flow, from, range, masks));
         }
     }
 }

@@ -289,7 +289,15 @@ pub struct Settle<'a> {
 impl Settle<'_> {
     pub fn new(tags: RangeInclusive<u64>, outcome: Outcome) -> Self {
         let (takes_effect, strictness) = (TakesEffect::AtOnce, Strictness::Lenient);
-        Self { tags, outcome, requeue: None, consumer: None, takes_effect, strictness, reason: None }
+        Self {
+            tags,
+            outcome,
+            requeue: None,
+            consumer: None,
+            takes_effect,
+            strictness,
+            reason: None,
+        }
     }
 }
 

@@ -91,7 +91,10 @@ impl Connection {
     /// The shorter of the timeouts that bind its sides, or zero if neither is bound.
     pub fn heartbeat(&self) -> Option<Span> {
         let timeouts = || self.peers.0.iter().filter_map(|peer| peer.timeout);
-        timeouts().filter(|&timeout| timeout > Span::ZERO).min().or(timeouts().next())
+        timeouts()
+            .filter(|&timeout| timeout > Span::ZERO)
+            .min()
+            .or(timeouts().next())
     }
 }
 

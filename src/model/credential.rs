@@ -52,7 +52,9 @@ const ENDINGS: &[&str] = &[
 const WHOLE_NAMES: &[&[u8]] = &[b"pass", b"tokens"];
 
 /// These words can follow an ending without changing its meaning, as in `auth_header` or `token_b64`.
-const QUALIFIERS: &[&str] = &["b", "base", "encoded", "hash", "header", "str", "string", "value"];
+const QUALIFIERS: &[&str] = &[
+    "b", "base", "encoded", "hash", "header", "str", "string", "value",
+];
 
 /// These tokens name a lock, a position or a request, and grant no access.
 const HARMLESS: &[&str] = &[
@@ -70,17 +72,26 @@ pub fn names_credential(name: &[u8]) -> bool {
     const LONGEST: usize = 32;
     let mut buffer = [0; LONGEST];
     let mut start = LONGEST;
-    for letter in name.iter().rev().filter(|byte| byte.is_ascii_alphabetic()).take(LONGEST) {
+    for letter in name
+        .iter()
+        .rev()
+        .filter(|byte| byte.is_ascii_alphabetic())
+        .take(LONGEST)
+    {
         start -= 1;
         buffer[start] = letter.to_ascii_lowercase();
     }
     let letters = &buffer[start..];
-    let ends_in =
-        |letters: &[u8], words: &[&str]| words.iter().any(|word| letters.ends_with(word.as_bytes()));
+    let ends_in = |letters: &[u8], words: &[&str]| {
+        words.iter().any(|word| letters.ends_with(word.as_bytes()))
+    };
     let is_credential = |letters: &[u8]| ends_in(letters, ENDINGS) && !ends_in(letters, HARMLESS);
     is_credential(letters)
         || WHOLE_NAMES.contains(&letters)
-        || QUALIFIERS.iter().filter_map(|word| letters.strip_suffix(word.as_bytes())).any(is_credential)
+        || QUALIFIERS
+            .iter()
+            .filter_map(|word| letters.strip_suffix(word.as_bytes()))
+            .any(is_credential)
 }
 
 /// A table in which every credential is masked, however deep it lies. Flags and nulls hide nothing, and stay.

@@ -13,6 +13,8 @@ impl FileFailure {
     }
 
     pub fn is_in(error: &io::Error) -> bool {
-        error.get_ref().is_some_and(|inner| inner.is::<FileFailure>())
+        error
+            .get_ref()
+            .is_some_and(|inner| inner.is::<FileFailure>())
     }
 }

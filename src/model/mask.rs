@@ -53,7 +53,9 @@ impl Disclosure {
         match kind {
             Sensitive::Credential => self.secrets == Secrets::Masked,
             Sensitive::Body => self.bodies == Bodies::SizeOnly,
-            Sensitive::Undecoded => self.hides(Sensitive::Credential) || self.hides(Sensitive::Body),
+            Sensitive::Undecoded => {
+                self.hides(Sensitive::Credential) || self.hides(Sensitive::Body)
+            }
         }
     }
 }
@@ -71,7 +73,11 @@ impl Mask {
     pub const FILL: u8 = b'*';
 
     pub fn new(kind: Sensitive, range: Range<usize>) -> Mask {
-        Mask { range, kind, prefix: Box::default() }
+        Mask {
+            range,
+            kind,
+            prefix: Box::default(),
+        }
     }
 
     /// Returns whether these bytes were overwritten when their capture was saved.
@@ -81,7 +87,11 @@ impl Mask {
 
     /// A mask that writes exactly these bytes.
     pub fn replacing(kind: Sensitive, start: usize, bytes: &[u8]) -> Mask {
-        Mask { range: start..start + bytes.len(), kind, prefix: bytes.into() }
+        Mask {
+            range: start..start + bytes.len(),
+            kind,
+            prefix: bytes.into(),
+        }
     }
 
     /// The part of the mask that lies in `window`, counted from the window's start.
@@ -89,7 +99,10 @@ impl Mask {
         let start = self.range.start.max(window.start);
         let end = self.range.end.min(window.end);
         (start < end).then(|| {
-            let prefix = self.prefix.get(start - self.range.start..).unwrap_or_default();
+            let prefix = self
+                .prefix
+                .get(start - self.range.start..)
+                .unwrap_or_default();
             Mask {
                 range: start - window.start..end - window.start,
                 kind: self.kind,
@@ -99,13 +112,20 @@ impl Mask {
     }
 
     pub fn shifted(self, by: usize) -> Mask {
-        Mask { range: self.range.start + by..self.range.end + by, ..self }
+        Mask {
+            range: self.range.start + by..self.range.end + by,
+            ..self
+        }
     }
 
     /// Overwrites as much of the range as `bytes` hold.
     pub fn apply(&self, bytes: &mut [u8]) {
         let covered = bytes.iter_mut().take(self.range.end).skip(self.range.start);
-        let filling = self.prefix.iter().copied().chain(std::iter::repeat(Mask::FILL));
+        let filling = self
+            .prefix
+            .iter()
+            .copied()
+            .chain(std::iter::repeat(Mask::FILL));
         covered.zip(filling).for_each(|(byte, fill)| *byte = fill);
     }
 }
@@ -119,7 +139,11 @@ pub struct Masks<'a> {
 
 impl<'a> Masks<'a> {
     pub fn new(frame: &'a [u8], disclosure: Disclosure) -> Self {
-        Masks { frame, disclosure, list: Vec::new() }
+        Masks {
+            frame,
+            disclosure,
+            list: Vec::new(),
+        }
     }
 
     pub fn add(&mut self, mask: Mask) {
@@ -139,7 +163,9 @@ impl<'a> Masks<'a> {
 
     /// Where a slice of the frame lies in it. Any other slice stands for the whole frame.
     pub fn range_of(&self, part: &[u8]) -> Range<usize> {
-        let Some(first) = part.first() else { return 0..0 };
+        let Some(first) = part.first() else {
+            return 0..0;
+        };
         match self.frame.element_offset(first) {
             Some(start) => start..start + part.len(),
             None => 0..self.frame.len(),
@@ -181,7 +207,9 @@ impl<'a> Wire<'a> {
     }
 
     pub fn masked(&self) -> Vec<u8> {
-        let Some(masks) = self.masks else { return vec![Mask::FILL; self.size()] };
+        let Some(masks) = self.masks else {
+            return vec![Mask::FILL; self.size()];
+        };
         let mut bytes = self.parts.concat();
         masks.iter().for_each(|mask| mask.apply(&mut bytes));
         bytes

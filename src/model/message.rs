@@ -150,7 +150,11 @@ pub struct Body<'a> {
 
 impl<'a> Body<'a> {
     pub fn whole(bytes: &'a [u8]) -> Self {
-        Body { size: bytes.len() as u64, bytes, ..Body::default() }
+        Body {
+            size: bytes.len() as u64,
+            bytes,
+            ..Body::default()
+        }
     }
 
     pub fn is_whole(&self) -> bool {

@@ -80,7 +80,10 @@ impl<'a> Record<'a> {
             | Record::HeartbeatGap(origin, _)
             | Record::Consumer(origin, _) => Some(origin),
             Record::Message(origin, ..) => origin,
-            Record::Finding(..) | Record::Connection(_) | Record::Tally(..) | Record::Summary(_) => None,
+            Record::Finding(..)
+            | Record::Connection(_)
+            | Record::Tally(..)
+            | Record::Summary(_) => None,
         }
     }
 
@@ -278,7 +281,8 @@ impl CaptureCounts {
         }
     }
     pub fn lasted(&self) -> Span {
-        self.period.map_or(Span::ZERO, |(first, last)| last.since(first))
+        self.period
+            .map_or(Span::ZERO, |(first, last)| last.since(first))
     }
 }
 

@@ -29,7 +29,11 @@ impl Strip {
     pub const CELLS: usize = 128;
 
     pub(super) fn new(start: Time) -> Self {
-        Strip { start, scale: 20, cells: Sides([[None; Self::CELLS]; 2]) }
+        Strip {
+            start,
+            scale: 20,
+            cells: Sides([[None; Self::CELLS]; 2]),
+        }
     }
 
     pub fn cell_width(&self) -> Span {
@@ -64,7 +68,9 @@ impl Strip {
         self.scale += 1;
         for cells in &mut self.cells.0 {
             let pairs = cells.as_chunks().0;
-            *cells = std::array::from_fn(|at| pairs.get(at).and_then(|&[first, second]| first.max(second)));
+            *cells = std::array::from_fn(|at| {
+                pairs.get(at).and_then(|&[first, second]| first.max(second))
+            });
         }
     }
 }

@@ -33,7 +33,11 @@ impl Node {
     }
 
     pub fn list(items: impl IntoIterator<Item = Node>) -> Node {
-        let entries = items.into_iter().map(|node| Entry { name: Box::default(), node, wire_type: None });
+        let entries = items.into_iter().map(|node| Entry {
+            name: Box::default(),
+            node,
+            wire_type: None,
+        });
         Node::List(Table(entries.collect()))
     }
 
@@ -75,14 +79,29 @@ impl From<Value<'_>> for Node {
 impl Table {
     pub fn copy_of(fields: &dyn Fields) -> Table {
         let mut entries = Vec::new();
-        fields.each(|Field { name, value, wire_type, .. }| {
-            entries.push(Entry { name: name.into(), node: value.into(), wire_type });
-        });
+        fields.each(
+            |Field {
+                 name,
+                 value,
+                 wire_type,
+                 ..
+             }| {
+                entries.push(Entry {
+                    name: name.into(),
+                    node: value.into(),
+                    wire_type,
+                });
+            },
+        );
         Table(entries)
     }
 
     pub fn push(&mut self, name: impl AsRef<[u8]>, node: Node) {
-        self.0.push(Entry { name: name.as_ref().into(), node, wire_type: None });
+        self.0.push(Entry {
+            name: name.as_ref().into(),
+            node,
+            wire_type: None,
+        });
     }
 
     pub fn fields(&self) -> &dyn Fields {
@@ -92,8 +111,18 @@ impl Table {
 
 impl Fields for Table {
     fn walk(&self, visitor: &mut dyn Visitor) {
-        for Entry { name, node, wire_type } in &self.0 {
-            visitor.field(Field { name, value: node.value(), wire_type: *wire_type, wire: &[] });
+        for Entry {
+            name,
+            node,
+            wire_type,
+        } in &self.0
+        {
+            visitor.field(Field {
+                name,
+                value: node.value(),
+                wire_type: *wire_type,
+                wire: &[],
+            });
         }
     }
 }

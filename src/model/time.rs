@@ -42,7 +42,11 @@ impl Time {
 
 impl Stamp {
     pub fn new(packet: u64, time: Time) -> Stamp {
-        Stamp { packet, time, skew: Span::ZERO }
+        Stamp {
+            packet,
+            time,
+            skew: Span::ZERO,
+        }
     }
 
     /// The time that the capture gives the packet, which is the one to show.

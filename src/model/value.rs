@@ -70,12 +70,20 @@ pub struct Field<'a> {
 impl<'a> Field<'a> {
     #[inline]
     pub fn new(name: &'a (impl AsRef<[u8]> + ?Sized), value: impl Into<Value<'a>>) -> Self {
-        Field { name: name.as_ref(), value: value.into(), wire_type: None, wire: &[] }
+        Field {
+            name: name.as_ref(),
+            value: value.into(),
+            wire_type: None,
+            wire: &[],
+        }
     }
 
     #[inline]
     pub fn typed(self, wire_type: WireType) -> Self {
-        Field { wire_type: Some(wire_type), ..self }
+        Field {
+            wire_type: Some(wire_type),
+            ..self
+        }
     }
 
     #[inline]
@@ -155,7 +163,11 @@ impl dyn Fields + '_ {
                 name == self.name
             }
         }
-        let mut lookup = Lookup { name, read: Some(read), found: None };
+        let mut lookup = Lookup {
+            name,
+            read: Some(read),
+            found: None,
+        };
         self.walk(&mut lookup);
         lookup.found
     }
@@ -168,7 +180,11 @@ impl dyn Fields + '_ {
 
 impl<'a> Value<'a> {
     pub fn as_text(self) -> Option<&'a [u8]> {
-        if let Value::Text(text) = self { Some(text) } else { None }
+        if let Value::Text(text) = self {
+            Some(text)
+        } else {
+            None
+        }
     }
 
     pub fn as_int(self) -> Option<i64> {

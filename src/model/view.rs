@@ -32,7 +32,8 @@ pub enum View {
 
 impl std::fmt::Display for View {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        self.to_possible_value().map_or(Ok(()), |value| f.pad(value.get_name()))
+        self.to_possible_value()
+            .map_or(Ok(()), |value| f.pad(value.get_name()))
     }
 }
 
@@ -47,6 +48,10 @@ impl Views {
 
 impl FromIterator<View> for Views {
     fn from_iter<I: IntoIterator<Item = View>>(views: I) -> Self {
-        Views(views.into_iter().fold(0, |set, view| set | 1 << view as u16))
+        Views(
+            views
+                .into_iter()
+                .fold(0, |set, view| set | 1 << view as u16),
+        )
     }
 }

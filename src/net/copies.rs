@@ -48,7 +48,10 @@ pub struct Copies {
 
 impl Default for Copies {
     fn default() -> Self {
-        Copies { originals: vec![None; limits::ORIGINALS].into(), translations: HashMap::default() }
+        Copies {
+            originals: vec![None; limits::ORIGINALS].into(),
+            translations: HashMap::default(),
+        }
     }
 }
 
@@ -59,7 +62,14 @@ impl Copies {
         if !self.translations.is_empty() {
             self.translate_back(header);
         }
-        let Header { seq, ack, control, window, clock, .. } = *header;
+        let Header {
+            seq,
+            ack,
+            control,
+            window,
+            clock,
+            ..
+        } = *header;
         let fingerprint = FixedState::default().hash_one((
             seq.0,
             ack.map(|it| it.0),
@@ -81,7 +91,15 @@ impl Copies {
                     header.translate(original.route.0, original.route.1);
                 }
             }
-            _ => *place = Some(Original { fingerprint, time, route, interface: header.interface, traits }),
+            _ => {
+                *place = Some(Original {
+                    fingerprint,
+                    time,
+                    route,
+                    interface: header.interface,
+                    traits,
+                })
+            }
         }
     }
 
@@ -102,25 +120,40 @@ impl Copies {
     #[cold]
     fn learn(&mut self, route: Route, first_seen: Route, now: Time) {
         if self.translations.len() >= limits::TRANSLATIONS {
-            let mut times: Vec<_> = self.translations.values().map(|(_, last_used)| *last_used).collect();
+            let mut times: Vec<_> = self
+                .translations
+                .values()
+                .map(|(_, last_used)| *last_used)
+                .collect();
             let median = *times.select_nth_unstable(limits::TRANSLATIONS / 2).1;
-            self.translations.retain(|_, (_, last_used)| *last_used > median);
+            self.translations
+                .retain(|_, (_, last_used)| *last_used > median);
         }
         self.translations.insert(route, (first_seen, now));
-        self.translations.insert((route.1, route.0), ((first_seen.1, first_seen.0), now));
+        self.translations
+            .insert((route.1, route.0), ((first_seen.1, first_seen.0), now));
     }
 }
 
 impl Original {
     /// Returns whether a packet with the same fingerprint is this one again, and not merely like it.
     fn is_copied_by(&self, header: &Header, traits: Traits) -> bool {
-        let apart = Span(header.stamp.time.0.saturating_sub(self.time.0).saturating_abs());
+        let apart = Span(
+            header
+                .stamp
+                .time
+                .0
+                .saturating_sub(self.time.0)
+                .saturating_abs(),
+        );
         // TCP's own clock would have moved on between two packets that are sent far apart.
-        let (has_clock, is_elsewhere) = (header.clock.is_some(), header.interface != self.interface);
+        let (has_clock, is_elsewhere) =
+            (header.clock.is_some(), header.interface != self.interface);
         let is_close = apart < CROSSING || apart < SKEW && (has_clock || is_elsewhere);
         let is_same_route = self.route == (header.source, header.destination);
         // A router lowers the hop limit. A bridge that translates does not, but is quick.
-        let is_forwarded = traits.hop_limit != self.traits.hop_limit || has_clock && apart < CROSSING;
+        let is_forwarded =
+            traits.hop_limit != self.traits.hop_limit || has_clock && apart < CROSSING;
         is_close && (is_same_route || is_forwarded)
     }
 }

@@ -50,7 +50,8 @@ impl Dissector {
         packet: &Packet<'_>,
         deliver: &mut impl FnMut(&Segment<'_>),
     ) -> Result<(), Other> {
-        let layer = link::outermost(packet.link, packet.data).ok_or(Other::LinkType(packet.link.0))?;
+        let layer =
+            link::outermost(packet.link, packet.data).ok_or(Other::LinkType(packet.link.0))?;
         let cut = packet.length.saturating_sub(packet.data.len() as u32);
 
         let mut descent = Descent {
@@ -78,15 +79,21 @@ impl Dissector {
             descent.layers_left -= 1;
             layer = match layer {
                 Layer::Ethernet(data) => link::ethernet(data).unwrap_or(CUT),
-                Layer::Typed(ether_type, data) => link::by_ether_type(ether_type, data).unwrap_or(CUT),
+                Layer::Typed(ether_type, data) => {
+                    link::by_ether_type(ether_type, data).unwrap_or(CUT)
+                }
                 Layer::Other(name) => return Err(name),
                 Layer::Ip(data) => match &LaxIpSlice::from_slice(data) {
                     Err(_) => CUT,
-                    Ok((ip, _)) if ip.is_fragmenting_payload() => return self.defragment(ip, descent),
-                    Ok((ip, _)) => match self.open(ip, Datagram::of(ip, data.len(), descent.cut), descent) {
-                        Some(inner) => inner,
-                        None => return Ok(()),
-                    },
+                    Ok((ip, _)) if ip.is_fragmenting_payload() => {
+                        return self.defragment(ip, descent);
+                    }
+                    Ok((ip, _)) => {
+                        match self.open(ip, Datagram::of(ip, data.len(), descent.cut), descent) {
+                            Some(inner) => inner,
+                            None => return Ok(()),
+                        }
+                    }
                 },
             };
         }
@@ -99,9 +106,20 @@ impl Dissector {
         ip: &LaxIpSlice<'_>,
         descent: &mut Descent<impl Deliver>,
     ) -> Result<(), &'static str> {
-        let Some((protocol, payload)) = self.fragments.add(ip, descent.stamp.time) else { return Ok(()) };
+        let Some((protocol, payload)) = self.fragments.add(ip, descent.stamp.time) else {
+            return Ok(());
+        };
         let addresses = (ip.source_addr(), ip.destination_addr());
-        let inner = self.open(ip, Datagram { addresses, protocol, payload: &payload, cut: 0 }, descent);
+        let inner = self.open(
+            ip,
+            Datagram {
+                addresses,
+                protocol,
+                payload: &payload,
+                cut: 0,
+            },
+            descent,
+        );
         inner.map_or(Ok(()), |inner| self.peel(inner, descent))
     }
 
@@ -116,12 +134,18 @@ impl Dissector {
         if datagram.protocol != IpNumber::TCP {
             return Some(datagram.inner());
         }
-        let Some(mut segment) = datagram.tcp(descent.stamp) else { return Some(CUT) };
+        let Some(mut segment) = datagram.tcp(descent.stamp) else {
+            return Some(CUT);
+        };
         let (hop_limit, ip_id) = match ip {
             LaxIpSlice::Ipv4(ip) => (ip.header().ttl(), ip.header().identification()),
             LaxIpSlice::Ipv6(ip) => (ip.header().hop_limit(), 0),
         };
-        let traits = Traits { hop_limit, ip_id, length: segment.length() };
+        let traits = Traits {
+            hop_limit,
+            ip_id,
+            length: segment.length(),
+        };
         segment.header.interface = descent.interface;
         self.copies.identify(&mut segment.header, traits);
         (descent.deliver)(&segment);
@@ -141,7 +165,12 @@ impl<'a> Datagram<'a> {
             LaxIpSlice::Ipv6(ip) => u32::from(ip.header().payload_length()) + 40 - captured as u32,
         };
         let addresses = (ip.source_addr(), ip.destination_addr());
-        Datagram { addresses, protocol: payload.ip_number, payload: payload.payload, cut }
+        Datagram {
+            addresses,
+            protocol: payload.ip_number,
+            payload: payload.payload,
+            cut,
+        }
     }
 
     /// What it holds, if that is not TCP.
@@ -179,14 +208,20 @@ impl<'a> Datagram<'a> {
             control,
             window: tcp.window_size(),
             cut: self.cut,
-            clock: tcp.options_iterator().map_while(Result::ok).find_map(|option| match option {
-                TcpOptionElement::Timestamp(clock, _) => Some(clock),
-                _ => None,
-            }),
+            clock: tcp
+                .options_iterator()
+                .map_while(Result::ok)
+                .find_map(|option| match option {
+                    TcpOptionElement::Timestamp(clock, _) => Some(clock),
+                    _ => None,
+                }),
             interface: 0,
             is_copy: false,
             is_translated: false,
         };
-        Some(Segment { header, payload: tcp.payload() })
+        Some(Segment {
+            header,
+            payload: tcp.payload(),
+        })
     }
 }

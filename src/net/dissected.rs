@@ -24,7 +24,9 @@ impl Dissector {
     pub fn dissect_all(&mut self, batch: &Batch) -> Vec<Dissected> {
         let mut all = Vec::with_capacity(batch.packets().len());
         for (index, packet) in batch.packets().enumerate() {
-            match self.dissect(&packet, &mut |segment| all.push(Dissected::of(segment, batch.bytes()))) {
+            match self.dissect(&packet, &mut |segment| {
+                all.push(Dissected::of(segment, batch.bytes()))
+            }) {
                 Err(other) => all.push(Dissected::Other(packet.stamp, other)),
                 Ok(()) if all.len() == index => {
                     all.push(Dissected::Fragment(packet.stamp, self.take_limit()))
@@ -39,7 +41,10 @@ impl Dissector {
 impl Dissected {
     #[inline(always)]
     fn of(&Segment { header, payload }: &Segment<'_>, batch: &[u8]) -> Self {
-        match payload.first().map_or(Some(0), |first| batch.element_offset(first)) {
+        match payload
+            .first()
+            .map_or(Some(0), |first| batch.element_offset(first))
+        {
             Some(start) => Dissected::Segment(header, start as u32..(start + payload.len()) as u32),
             None => Dissected::Joined(header, payload.into()),
         }

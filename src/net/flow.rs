@@ -42,15 +42,28 @@ pub enum Continuity {
 
 /// A stream's first segment fixes where it starts, so without a SYN it waits for any earlier ones.
 pub fn own_start(Segment { header, .. }: &Segment<'_>) -> Option<Awaited> {
-    let Header { source, destination, seq: before, .. } = *header;
-    matches!(header.control, Control::None | Control::Fin).then_some(Awaited { source, destination, before })
+    let Header {
+        source,
+        destination,
+        seq: before,
+        ..
+    } = *header;
+    matches!(header.control, Control::None | Control::Fin).then_some(Awaited {
+        source,
+        destination,
+        before,
+    })
 }
 
 impl<C> Flow<C> {
     pub fn new(client: Endpoint, first: &Header, conversation: C) -> Self {
         Flow {
             client,
-            server: if client == first.source { first.destination } else { first.source },
+            server: if client == first.source {
+                first.destination
+            } else {
+                first.source
+            },
             hash: first.flow,
             first: first.stamp,
             last: first.stamp,
@@ -64,22 +77,39 @@ impl<C> Flow<C> {
     }
 
     #[inline]
-    pub fn carries(&self, Header { source, destination, .. }: &Header) -> bool {
+    pub fn carries(
+        &self,
+        Header {
+            source,
+            destination,
+            ..
+        }: &Header,
+    ) -> bool {
         (source, destination) == (&self.client, &self.server)
             || (source, destination) == (&self.server, &self.client)
     }
 
     pub fn has_hole(&self) -> bool {
-        self.streams.0.iter().flatten().any(|stream| stream.waiting_since().is_some())
+        self.streams
+            .0
+            .iter()
+            .flatten()
+            .any(|stream| stream.waiting_since().is_some())
     }
 
     #[inline]
     fn side_of(&self, header: &Header) -> Side {
-        if header.source == self.client { Side::Client } else { Side::Server }
+        if header.source == self.client {
+            Side::Client
+        } else {
+            Side::Server
+        }
     }
 
     pub fn interest<L: Listener<Conversation = C>>(&self) -> Interest {
-        self.conversation.as_ref().map_or(Interest::None, L::interest)
+        self.conversation
+            .as_ref()
+            .map_or(Interest::None, L::interest)
     }
 
     /// Whether the segment belongs to a new connection between the same ports.
@@ -91,7 +121,9 @@ impl<C> Flow<C> {
         };
         match header.control {
             Control::Syn if stream.origin() != header.seq => true,
-            Control::Syn => over && header.stamp.since(self.last) > LINGER && !stream.has_had(header),
+            Control::Syn => {
+                over && header.stamp.since(self.last) > LINGER && !stream.has_had(header)
+            }
             // Its SYN was lost.
             _ => {
                 over && !payload.is_empty()
@@ -106,8 +138,14 @@ impl<C> Flow<C> {
         let side = self.side_of(header);
         let awaited = match (&self.streams[side], &self.streams[!side], header.ack) {
             (None, ..) => own_start(segment),
-            (_, Some(peer), Some(ack)) if peer.is_surprised_by(ack) && header.control != Control::Reset => {
-                Some(Awaited { source: header.destination, destination: header.source, before: ack })
+            (_, Some(peer), Some(ack))
+                if peer.is_surprised_by(ack) && header.control != Control::Reset =>
+            {
+                Some(Awaited {
+                    source: header.destination,
+                    destination: header.source,
+                    before: ack,
+                })
             }
             _ => None,
         };
@@ -127,23 +165,36 @@ impl<C> Flow<C> {
         else {
             return false;
         };
-        let is_plain =
-            header.control == Control::None && header.cut == 0 && header.window > 0 && !header.is_translated;
-        let is_calm = !self.reset && !self.window_closed[side] && L::interest(conversation) > Interest::None;
+        let is_plain = header.control == Control::None
+            && header.cut == 0
+            && header.window > 0
+            && !header.is_translated;
+        let is_calm =
+            !self.reset && !self.window_closed[side] && L::interest(conversation) > Interest::None;
         if !(is_plain && is_calm && own.expects(header.seq)) || peer.is_surprised_by(ack) {
             return false;
         }
         self.last = stamp;
         self.clocks[side].read(header);
         let (flow, offset) = (FlowId(self.first.packet), Some(own.offset_of(header.seq)));
-        listener.placed(Placement { packet: stamp.packet, flow, from: side, offset });
+        listener.placed(Placement {
+            packet: stamp.packet,
+            flow,
+            from: side,
+            offset,
+        });
         if !payload.is_empty() {
             own.advance(payload.len(), header);
             listener.on_event(conversation, side, stamp, StreamEvent::Signal(Signal::Data));
             listener.on_event(conversation, side, stamp, StreamEvent::Bytes(payload));
         }
         if peer.note(ack) {
-            listener.on_event(conversation, side, stamp, StreamEvent::Signal(Signal::Acknowledgement));
+            listener.on_event(
+                conversation,
+                side,
+                stamp,
+                StreamEvent::Signal(Signal::Acknowledgement),
+            );
         }
         true
     }
@@ -170,7 +221,9 @@ impl<C> Flow<C> {
     fn known_start(&self, header: &Header) -> Option<Seq> {
         match header.control {
             Control::Syn => Some(header.seq),
-            _ => self.client_origin.filter(|_| self.side_of(header) == Side::Client),
+            _ => self
+                .client_origin
+                .filter(|_| self.side_of(header) == Side::Client),
         }
     }
 
@@ -179,9 +232,17 @@ impl<C> Flow<C> {
         let offset = match &self.streams[from] {
             _ if header.control == Control::Reset || self.interest::<L>() == Interest::None => None,
             Some(stream) => Some(stream.offset_of(header.seq)),
-            None => Some(self.known_start(header).map_or(0, |start| header.seq.after(start))),
+            None => Some(
+                self.known_start(header)
+                    .map_or(0, |start| header.seq.after(start)),
+            ),
         };
-        Placement { packet: header.stamp.packet, flow: self.id(), from, offset }
+        Placement {
+            packet: header.stamp.packet,
+            flow: self.id(),
+            from,
+            offset,
+        }
     }
 
     pub fn receive<L: Listener<Conversation = C>>(
@@ -195,7 +256,9 @@ impl<C> Flow<C> {
         self.last = stamp;
         listener.placed(self.placement::<L>(header));
         let start = self.known_start(header);
-        let Some(conversation) = &mut self.conversation else { return };
+        let Some(conversation) = &mut self.conversation else {
+            return;
+        };
         if header.control == Control::Reset {
             if !std::mem::replace(&mut self.reset, true) {
                 // Its numbers say how much each side had sent, which may be more than the capture shows.
@@ -208,7 +271,12 @@ impl<C> Flow<C> {
                         listener.on_event(conversation, sender, stamp, StreamEvent::Unseen);
                     }
                 }
-                listener.on_event(conversation, side, stamp, StreamEvent::Signal(Signal::Reset));
+                listener.on_event(
+                    conversation,
+                    side,
+                    stamp,
+                    StreamEvent::Signal(Signal::Reset),
+                );
             }
             return;
         }
@@ -216,12 +284,19 @@ impl<C> Flow<C> {
             return;
         }
         if header.is_translated {
-            listener.on_event(conversation, side, stamp, StreamEvent::Signal(Signal::Translated));
+            listener.on_event(
+                conversation,
+                side,
+                stamp,
+                StreamEvent::Signal(Signal::Translated),
+            );
         }
         self.clocks[side].read(header);
         let (own, peer) = self.streams.split(side);
         let own = own.get_or_insert_with(|| {
-            let Some(origin) = start else { return Stream::new(header.seq, Start::Missed, budget) };
+            let Some(origin) = start else {
+                return Stream::new(header.seq, Start::Missed, budget);
+            };
             listener.on_event(conversation, side, stamp, StreamEvent::Start);
             Stream::new(origin, Start::Seen, budget)
         });
@@ -231,8 +306,9 @@ impl<C> Flow<C> {
                 listener.on_event(conversation, !side, stamp, stream_event)
             })
         });
-        let mut on_event =
-            |stamp, stream_event: StreamEvent<'_>| listener.on_event(conversation, side, stamp, stream_event);
+        let mut on_event = |stamp, stream_event: StreamEvent<'_>| {
+            listener.on_event(conversation, side, stamp, stream_event)
+        };
         let outcome = own.receive(segment, &mut on_event);
         if acknowledged {
             on_event(stamp, StreamEvent::Signal(Signal::Acknowledgement));
@@ -261,12 +337,27 @@ impl<C> Flow<C> {
         }
     }
 
-    pub fn give_up_old_holes<L: Listener<Conversation = C>>(&mut self, now: Time, listener: &mut L) {
-        let Some(conversation) = &mut self.conversation else { return };
+    pub fn give_up_old_holes<L: Listener<Conversation = C>>(
+        &mut self,
+        now: Time,
+        listener: &mut L,
+    ) {
+        let Some(conversation) = &mut self.conversation else {
+            return;
+        };
         for side in Side::BOTH {
-            let (Some(stream), peer) = self.streams.split(side) else { continue };
-            let lifetime = if peer.is_some() { HOLE_LIFETIME } else { ONE_SIDED_HOLE_LIFETIME };
-            while stream.waiting_since().is_some_and(|since| now.since(since) > lifetime) {
+            let (Some(stream), peer) = self.streams.split(side) else {
+                continue;
+            };
+            let lifetime = if peer.is_some() {
+                HOLE_LIFETIME
+            } else {
+                ONE_SIDED_HOLE_LIFETIME
+            };
+            while stream
+                .waiting_since()
+                .is_some_and(|since| now.since(since) > lifetime)
+            {
                 stream.give_up_oldest_hole(&mut |stamp, stream_event: StreamEvent<'_>| {
                     listener.on_event(conversation, side, stamp, stream_event)
                 });
@@ -275,14 +366,18 @@ impl<C> Flow<C> {
     }
 
     pub fn note_drops<L: Listener<Conversation = C>>(&mut self, now: Stamp, listener: &mut L) {
-        let Some(conversation) = &mut self.conversation else { return };
+        let Some(conversation) = &mut self.conversation else {
+            return;
+        };
         for side in Side::BOTH {
             listener.on_event(conversation, side, now, StreamEvent::Unseen);
         }
     }
 
     pub fn flush<L: Listener<Conversation = C>>(&mut self, listener: &mut L) {
-        let Some(conversation) = &mut self.conversation else { return };
+        let Some(conversation) = &mut self.conversation else {
+            return;
+        };
         for side in Side::BOTH {
             if let Some(stream) = &mut self.streams[side] {
                 stream.finish(self.last, &mut |stamp, stream_event: StreamEvent<'_>| {

@@ -30,7 +30,15 @@ pub struct Flows<L: Listener> {
 impl<L: Listener> Flows<L> {
     pub fn new(listener: L, budget: Budget) -> Self {
         let (table, (lookahead, lingering, next_sweep)) = (HashTable::new(), Default::default());
-        Flows { listener, table, lookahead, lingering, budget, next_sweep, segments_since_sweep: 0 }
+        Flows {
+            listener,
+            table,
+            lookahead,
+            lingering,
+            budget,
+            next_sweep,
+            segments_since_sweep: 0,
+        }
     }
 
     #[inline(always)]
@@ -68,7 +76,9 @@ impl<L: Listener> Flows<L> {
 
     /// The connection that now runs between the addresses of this header.
     pub fn flow_of(&self, header: &Header) -> Option<FlowId> {
-        self.table.find(header.flow, |flow| flow.carries(header)).map(|flow| flow.id())
+        self.table
+            .find(header.flow, |flow| flow.carries(header))
+            .map(|flow| flow.id())
     }
 
     /// Returns `None` if the segment is not from a broker's connection.
@@ -103,21 +113,29 @@ impl<L: Listener> Flows<L> {
             if may_wait && self.awaited(&front).is_some() {
                 return;
             }
-            let Some(held) = self.lookahead.pop() else { return };
+            let Some(held) = self.lookahead.pop() else {
+                return;
+            };
             self.accept_in_turn(&held.segment());
         }
     }
 
     /// Accepts a segment after those in the queue that should have come before it.
     fn accept_in_turn(&mut self, segment: &Segment<'_>) {
-        while let Some(earlier) = self.awaited(segment).and_then(|awaited| self.lookahead.take(&awaited)) {
+        while let Some(earlier) = self
+            .awaited(segment)
+            .and_then(|awaited| self.lookahead.take(&awaited))
+        {
             self.accept_in_turn(&earlier.segment());
         }
         self.accept(segment, Patience::None).ok();
     }
 
     fn awaited(&self, segment: &Segment<'_>) -> Option<Awaited> {
-        match self.table.find(segment.header.flow, |flow| flow.carries(&segment.header)) {
+        match self
+            .table
+            .find(segment.header.flow, |flow| flow.carries(&segment.header))
+        {
             Some(flow) => flow.awaited::<L>(segment),
             None => own_start(segment),
         }
@@ -128,7 +146,9 @@ impl<L: Listener> Flows<L> {
     fn accept(&mut self, segment: &Segment<'_>, patience: Patience) -> Result<(), Awaited> {
         let header = &segment.header;
         self.expire(header.stamp.time);
-        let known = self.table.find_mut(header.flow, |flow| flow.carries(header));
+        let known = self
+            .table
+            .find_mut(header.flow, |flow| flow.carries(header));
         match known.is_some_and(|flow| flow.receive_predicted(segment, &mut self.listener)) {
             true => Ok(()),
             false => self.accept_unpredicted(segment, patience),
@@ -136,9 +156,16 @@ impl<L: Listener> Flows<L> {
     }
 
     #[inline(never)]
-    fn accept_unpredicted(&mut self, segment: &Segment<'_>, patience: Patience) -> Result<(), Awaited> {
+    fn accept_unpredicted(
+        &mut self,
+        segment: &Segment<'_>,
+        patience: Patience,
+    ) -> Result<(), Awaited> {
         let header = &segment.header;
-        let flow = match self.table.find_mut(header.flow, |flow| flow.carries(header)) {
+        let flow = match self
+            .table
+            .find_mut(header.flow, |flow| flow.carries(header))
+        {
             Some(flow) if !flow.is_replaced_by(segment) => {
                 patience.wait_if(|| flow.awaited::<L>(segment))?;
                 flow
@@ -146,11 +173,14 @@ impl<L: Listener> Flows<L> {
             _ => {
                 patience.wait_if(|| own_start(segment))?;
                 let flow = self.begin(header);
-                self.table.insert_unique(header.flow, flow, |flow| flow.hash).into_mut()
+                self.table
+                    .insert_unique(header.flow, flow, |flow| flow.hash)
+                    .into_mut()
             }
         };
         if header.control == Control::Reset && !flow.reset {
-            self.lingering.push_back((header.stamp.time + LINGER, *header));
+            self.lingering
+                .push_back((header.stamp.time + LINGER, *header));
         }
         flow.receive(segment, &mut self.listener, &self.budget);
         Ok(())
@@ -158,13 +188,19 @@ impl<L: Listener> Flows<L> {
 
     #[cold]
     fn begin(&mut self, header: &Header) -> Box<Flow<L::Conversation>> {
-        if let Ok(replaced) = self.table.find_entry(header.flow, |flow| flow.carries(header)) {
+        if let Ok(replaced) = self
+            .table
+            .find_entry(header.flow, |flow| flow.carries(header))
+        {
             replaced.remove().0.end(&mut self.listener);
         }
         if self.table.len() >= limits::FLOWS.max {
             self.evict(header.stamp);
         }
-        let (lower, higher) = (header.source.min(header.destination), header.source.max(header.destination));
+        let (lower, higher) = (
+            header.source.min(header.destination),
+            header.source.max(header.destination),
+        );
         let (roles, client, server) = match (header.control, header.ack) {
             (Control::Syn, None) => (Roles::Handshake, header.source, header.destination),
             (Control::Syn, Some(_)) => (Roles::Handshake, header.destination, header.source),
@@ -172,7 +208,11 @@ impl<L: Listener> Flows<L> {
             _ if self.listener.serves(higher.port) => (Roles::Port, lower, higher),
             _ => (Roles::Guess, higher, lower),
         };
-        let ends = Ends { addresses: Sides([client.into(), server.into()]), roles, started: header.stamp };
+        let ends = Ends {
+            addresses: Sides([client.into(), server.into()]),
+            roles,
+            started: header.stamp,
+        };
         Box::new(Flow::new(client, header, self.listener.begin(ends)))
     }
 
@@ -207,8 +247,14 @@ impl<L: Listener> Flows<L> {
     }
 
     fn end_lingering(&mut self, now: Time) {
-        while let Some((_, reset)) = self.lingering.pop_front_if(|(deadline, _)| *deadline <= now) {
-            if let Some(flow) = self.table.find_mut(reset.flow, |flow| flow.reset && flow.carries(&reset)) {
+        while let Some((_, reset)) = self
+            .lingering
+            .pop_front_if(|(deadline, _)| *deadline <= now)
+        {
+            if let Some(flow) = self
+                .table
+                .find_mut(reset.flow, |flow| flow.reset && flow.carries(&reset))
+            {
                 flow.end(&mut self.listener);
             }
         }
@@ -227,7 +273,9 @@ impl<L: Listener> Flows<L> {
 }
 
 /// The same input must give the same output, whatever the order of the table.
-fn in_order<'a, C: 'a>(flows: impl IntoIterator<Item = &'a mut Box<Flow<C>>>) -> Vec<&'a mut Box<Flow<C>>> {
+fn in_order<'a, C: 'a>(
+    flows: impl IntoIterator<Item = &'a mut Box<Flow<C>>>,
+) -> Vec<&'a mut Box<Flow<C>>> {
     let mut flows: Vec<_> = flows.into_iter().collect();
     flows.sort_by_key(|flow| flow.first.packet);
     flows
@@ -242,6 +290,10 @@ enum Patience {
 impl Patience {
     #[inline]
     fn wait_if(self, awaited: impl FnOnce() -> Option<Awaited>) -> Result<(), Awaited> {
-        if self == Patience::Wait { awaited().map_or(Ok(()), Err) } else { Ok(()) }
+        if self == Patience::Wait {
+            awaited().map_or(Ok(()), Err)
+        } else {
+            Ok(())
+        }
     }
 }

@@ -29,21 +29,36 @@ impl Fragments {
     /// The protocol and payload of the datagram that this fragment completes.
     pub fn add(&mut self, ip: &LaxIpSlice<'_>, now: Time) -> Option<(IpNumber, Vec<u8>)> {
         let (id, offset, more) = position(ip).filter(|_| !ip.payload().incomplete)?;
-        while self.waiting.pop_front_if(|oldest| now.since(oldest.started) > FRAGMENT_LIFETIME).is_some() {}
+        while self
+            .waiting
+            .pop_front_if(|oldest| now.since(oldest.started) > FRAGMENT_LIFETIME)
+            .is_some()
+        {}
 
         let key = (ip.source_addr(), ip.destination_addr(), id);
-        let index = self.waiting.iter().rposition(|partial| partial.key == key).unwrap_or_else(|| {
-            if self.waiting.len() == limits::FRAGMENTED_DATAGRAMS.max {
-                self.waiting.pop_front();
-                self.overflowed = Some(&limits::FRAGMENTED_DATAGRAMS);
-            }
-            let buffer = IpDefragBuf::new(ip.payload_ip_number(), Vec::new(), Vec::new());
-            self.waiting.push_back(Partial { key, started: now, buffer });
-            self.waiting.len() - 1
-        });
+        let index = self
+            .waiting
+            .iter()
+            .rposition(|partial| partial.key == key)
+            .unwrap_or_else(|| {
+                if self.waiting.len() == limits::FRAGMENTED_DATAGRAMS.max {
+                    self.waiting.pop_front();
+                    self.overflowed = Some(&limits::FRAGMENTED_DATAGRAMS);
+                }
+                let buffer = IpDefragBuf::new(ip.payload_ip_number(), Vec::new(), Vec::new());
+                self.waiting.push_back(Partial {
+                    key,
+                    started: now,
+                    buffer,
+                });
+                self.waiting.len() - 1
+            });
         let buffer = &mut self.waiting[index].buffer;
         buffer.add(offset, more, ip.payload().payload).ok()?;
-        let whole = buffer.is_complete().then(|| self.waiting.remove(index))??.buffer;
+        let whole = buffer
+            .is_complete()
+            .then(|| self.waiting.remove(index))??
+            .buffer;
         Some((whole.ip_number(), whole.take_bufs().0))
     }
 }
@@ -57,12 +72,17 @@ pub fn position(ip: &LaxIpSlice<'_>) -> Option<(u32, IpFragOffset, bool)> {
             ip.header().more_fragments(),
         ),
         LaxIpSlice::Ipv6(ip) => {
-            ip.extensions().clone().into_iter().find_map(|extension| match extension {
-                Ipv6ExtensionSlice::Fragment(it) => {
-                    Some((it.identification(), it.fragment_offset(), it.more_fragments()))
-                }
-                _ => None,
-            })?
+            ip.extensions()
+                .clone()
+                .into_iter()
+                .find_map(|extension| match extension {
+                    Ipv6ExtensionSlice::Fragment(it) => Some((
+                        it.identification(),
+                        it.fragment_offset(),
+                        it.more_fragments(),
+                    )),
+                    _ => None,
+                })?
         }
     })
 }

@@ -72,12 +72,18 @@ fn plain_link(link: LinkType, data: &[u8]) -> Option<Layer<'_>> {
 }
 
 pub fn word(data: &[u8], at: usize) -> Option<u16> {
-    data.get(at..)?.first_chunk().copied().map(u16::from_be_bytes)
+    data.get(at..)?
+        .first_chunk()
+        .copied()
+        .map(u16::from_be_bytes)
 }
 
 /// A header of `length` bytes with an EtherType at `at`.
 pub fn typed(data: &[u8], at: usize, length: usize) -> Option<Layer<'_>> {
-    Some(Layer::Typed(EtherType(word(data, at)?), data.get(length..)?))
+    Some(Layer::Typed(
+        EtherType(word(data, at)?),
+        data.get(length..)?,
+    ))
 }
 
 /// macOS puts a header before each packet, with its own length and the packet's real link type.
@@ -91,7 +97,13 @@ fn nflog(data: &[u8]) -> Option<Layer<'_>> {
     const PAYLOAD: u16 = 9;
     let mut rest = data.get(4..)?;
     let little_endian = word(rest, 2)? > 0xff;
-    let host = |word: u16| if little_endian { word.swap_bytes() } else { word };
+    let host = |word: u16| {
+        if little_endian {
+            word.swap_bytes()
+        } else {
+            word
+        }
+    };
     loop {
         let length = usize::from(host(word(rest, 0)?)).max(4);
         if host(word(rest, 2)?) == PAYLOAD {
@@ -111,7 +123,9 @@ pub fn ethernet(data: &[u8]) -> Option<Layer<'_>> {
 pub fn by_ether_type(ether_type: EtherType, data: &[u8]) -> Option<Layer<'_>> {
     Some(match ether_type {
         EtherType::IPV4 | EtherType::IPV6 => Layer::Ip(data),
-        EtherType::VLAN_TAGGED_FRAME | EtherType::PROVIDER_BRIDGING | EtherType::VLAN_DOUBLE_TAGGED_FRAME => {
+        EtherType::VLAN_TAGGED_FRAME
+        | EtherType::PROVIDER_BRIDGING
+        | EtherType::VLAN_DOUBLE_TAGGED_FRAME => {
             let tag = SingleVlanSlice::from_slice(data).ok()?;
             Layer::Typed(tag.ether_type(), tag.payload_slice())
         }
@@ -129,7 +143,11 @@ pub fn by_ether_type(ether_type: EtherType, data: &[u8]) -> Option<Layer<'_>> {
 
 /// Nothing says what follows the last label, so its first four bits must.
 fn mpls(data: &[u8]) -> Option<Layer<'_>> {
-    let labels = 1 + data.as_chunks::<4>().0.iter().position(|label| label[2] & 1 == 1)?;
+    let labels = 1 + data
+        .as_chunks::<4>()
+        .0
+        .iter()
+        .position(|label| label[2] & 1 == 1)?;
     let inner = &data[4 * labels..];
     Some(match inner.first()? >> 4 {
         4 | 6 => Layer::Ip(inner),

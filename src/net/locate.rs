@@ -72,7 +72,12 @@ impl Layout {
     /// `payload` has been put together from this fragment and others.
     pub fn of_datagram(Fragment { key, protocol, .. }: &Fragment, payload: &[u8]) -> Layout {
         let mut search = Search::new(payload, 0);
-        let datagram = Datagram { addresses: (key.0, key.1), protocol: *protocol, payload, cut: 0 };
+        let datagram = Datagram {
+            addresses: (key.0, key.1),
+            protocol: *protocol,
+            payload,
+            cut: 0,
+        };
         if let Some(layer) = search.open(datagram) {
             search.descend(layer);
         }
@@ -90,18 +95,34 @@ impl Layout {
     /// a reader test guesses at them. TCP's is made right where the segment is whole.
     pub fn renew_checksums(&self, packet: &mut [u8]) {
         for &at in &self.checksums {
-            packet.iter_mut().skip(at).take(2).for_each(|byte| *byte = 0);
+            packet
+                .iter_mut()
+                .skip(at)
+                .take(2)
+                .for_each(|byte| *byte = 0);
         }
         packet[self.trailer.clone()].fill(0);
-        let Content::Tcp(Tcp { start, addresses, is_whole: true }) = self.content else { return };
+        let Content::Tcp(Tcp {
+            start,
+            addresses,
+            is_whole: true,
+        }) = self.content
+        else {
+            return;
+        };
         let segment = &packet[start..self.payload.end];
         let sum =
-            [addresses.0, addresses.1].iter().fold(Sum16BitWords::new(), |mut sum, address| match address {
-                IpAddr::V4(address) => sum.add_4bytes(address.octets()),
-                IpAddr::V6(address) => sum.add_16bytes(address.octets()),
-            });
+            [addresses.0, addresses.1]
+                .iter()
+                .fold(Sum16BitWords::new(), |mut sum, address| match address {
+                    IpAddr::V4(address) => sum.add_4bytes(address.octets()),
+                    IpAddr::V6(address) => sum.add_16bytes(address.octets()),
+                });
         let length = (segment.len() as u32).to_be_bytes();
-        let sum = sum.add_2bytes([0, IpNumber::TCP.0]).add_4bytes(length).add_slice(segment);
+        let sum = sum
+            .add_2bytes([0, IpNumber::TCP.0])
+            .add_4bytes(length)
+            .add_slice(segment);
         packet[start + TCP_CHECKSUM..][..2].copy_from_slice(&sum.ones_complement().to_ne_bytes());
     }
 }
@@ -119,8 +140,19 @@ struct Search<'a> {
 impl<'a> Search<'a> {
     fn new(bytes: &'a [u8], cut: u32) -> Self {
         let (payload, trailer) = (0..bytes.len(), bytes.len()..bytes.len());
-        let layout = Layout { content: Content::Other, payload, trailer, checksums: Vec::new() };
-        Search { bytes, cut, layout, is_inside_ip: false, is_quoted: false }
+        let layout = Layout {
+            content: Content::Other,
+            payload,
+            trailer,
+            checksums: Vec::new(),
+        };
+        Search {
+            bytes,
+            cut,
+            layout,
+            is_inside_ip: false,
+            is_quoted: false,
+        }
     }
 
     fn finish(mut self) -> Layout {
@@ -159,7 +191,8 @@ impl<'a> Search<'a> {
         let (ip, _) = LaxIpSlice::from_slice(data).ok()?;
 
         let datagram = Datagram::of(&ip, data.len(), self.cut);
-        let Some((id, offset, more)) = fragments::position(&ip).filter(|_| ip.is_fragmenting_payload())
+        let Some((id, offset, more)) =
+            fragments::position(&ip).filter(|_| ip.is_fragmenting_payload())
         else {
             return self.open(datagram);
         };
@@ -204,10 +237,16 @@ impl<'a> Search<'a> {
     /// Returns the length of the TCP header.
     fn tcp(&mut self, datagram: Datagram<'a>, start: usize) -> usize {
         const WITHOUT_OPTIONS: usize = 20;
-        let Some(segment) = datagram.tcp(Stamp::default()) else { return WITHOUT_OPTIONS };
+        let Some(segment) = datagram.tcp(Stamp::default()) else {
+            return WITHOUT_OPTIONS;
+        };
         self.layout.content = match self.is_quoted {
             true => Content::Quote(segment.header),
-            false => Content::Tcp(Tcp { start, addresses: datagram.addresses, is_whole: datagram.cut == 0 }),
+            false => Content::Tcp(Tcp {
+                start,
+                addresses: datagram.addresses,
+                is_whole: datagram.cut == 0,
+            }),
         };
         datagram.payload.len() - segment.payload.len()
     }

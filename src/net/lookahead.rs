@@ -28,7 +28,10 @@ pub struct Held {
 
 impl Held {
     pub fn segment(&self) -> Segment<'_> {
-        Segment { header: self.header, payload: &self.payload }
+        Segment {
+            header: self.header,
+            payload: &self.payload,
+        }
     }
 }
 
@@ -47,7 +50,11 @@ impl Lookahead {
     pub fn push(&mut self, segment: &Segment<'_>) {
         self.bytes += segment.payload.len();
         let payload = Bytes::copy_from_slice(segment.payload);
-        self.queue.push_back(Held { header: segment.header, payload, tick: self.ticks });
+        self.queue.push_back(Held {
+            header: segment.header,
+            payload,
+            tick: self.ticks,
+        });
     }
 
     pub fn tick(&mut self) {
@@ -62,7 +69,10 @@ impl Lookahead {
     pub fn has_waited(&self) -> bool {
         self.queue.len() > limits::LOOKAHEAD_PACKETS
             || self.bytes > limits::LOOKAHEAD_BYTES
-            || self.queue.front().is_some_and(|front| self.ticks > front.tick + 1)
+            || self
+                .queue
+                .front()
+                .is_some_and(|front| self.ticks > front.tick + 1)
     }
 
     pub fn pop(&mut self) -> Option<Held> {
@@ -71,7 +81,9 @@ impl Lookahead {
 
     /// Takes the earliest segment that holds some of what is awaited.
     pub fn take(&mut self, awaited: &Awaited) -> Option<Held> {
-        let distance = |Held { header, payload, .. }: &Held| {
+        let distance = |Held {
+                            header, payload, ..
+                        }: &Held| {
             let distance = awaited.before.after(header.seq);
             let fills = header.source == awaited.source
                 && header.destination == awaited.destination
@@ -85,8 +97,12 @@ impl Lookahead {
             (fills && distance < limits::LOOKAHEAD_BYTES as i64)
                 .then_some((distance, header.control == Control::Syn))
         };
-        let candidates =
-            self.queue.iter().enumerate().rev().filter_map(|(at, held)| Some((at, distance(held)?)));
+        let candidates = self
+            .queue
+            .iter()
+            .enumerate()
+            .rev()
+            .filter_map(|(at, held)| Some((at, distance(held)?)));
         self.remove(candidates.max_by_key(|&(_, distance)| distance)?.0)
     }
 

@@ -33,15 +33,28 @@ pub fn preamble(bytes: &[u8]) -> Preamble {
 }
 
 fn version_1(bytes: &[u8]) -> Preamble {
-    let Some(end) = bytes.iter().take(V1_MAX_LENGTH).position(|&byte| byte == b'\n') else {
-        return if bytes.len() < V1_MAX_LENGTH { Preamble::Incomplete } else { Preamble::None };
+    let Some(end) = bytes
+        .iter()
+        .take(V1_MAX_LENGTH)
+        .position(|&byte| byte == b'\n')
+    else {
+        return if bytes.len() < V1_MAX_LENGTH {
+            Preamble::Incomplete
+        } else {
+            Preamble::None
+        };
     };
     let line = String::from_utf8_lossy(&bytes[..end]);
     let client = match line.split_whitespace().collect::<Vec<_>>()[..] {
-        [_, "TCP4" | "TCP6", address, _, port, _] => address.parse::<IpAddr>().ok().zip(port.parse().ok()),
+        [_, "TCP4" | "TCP6", address, _, port, _] => {
+            address.parse::<IpAddr>().ok().zip(port.parse().ok())
+        }
         _ => None,
     };
-    Preamble::Header { length: end + 1, client: client.map(SocketAddr::from) }
+    Preamble::Header {
+        length: end + 1,
+        client: client.map(SocketAddr::from),
+    }
 }
 
 fn version_2(mut cursor: Cursor<'_>) -> Read<Preamble> {
@@ -60,7 +73,10 @@ fn version_2(mut cursor: Cursor<'_>) -> Read<Preamble> {
         (0x21, 0x21) => source::<16>(addresses).ok(),
         _ => None,
     };
-    Ok(Preamble::Header { length: cursor.position(), client })
+    Ok(Preamble::Header {
+        length: cursor.position(),
+        client,
+    })
 }
 
 #[cfg(test)]
@@ -70,9 +86,18 @@ mod tests {
     #[test]
     fn both_versions_name_the_client_once_they_are_whole() {
         let text = b"PROXY TCP6 2001:db8::7 2001:db8::1 4000 5672\r\n".to_vec();
-        let binary = [V2, &[0x21, 0x11, 0, 12, 192, 0, 2, 7, 192, 0, 2, 1, 0x0f, 0xa0, 0x16, 0x28]].concat();
+        let binary = [
+            V2,
+            &[
+                0x21, 0x11, 0, 12, 192, 0, 2, 7, 192, 0, 2, 1, 0x0f, 0xa0, 0x16, 0x28,
+            ],
+        ]
+        .concat();
         for (header, client) in [(text, "[2001:db8::7]:4000"), (binary, "192.0.2.7:4000")] {
-            let expected = Preamble::Header { length: header.len(), client: client.parse().ok() };
+            let expected = Preamble::Header {
+                length: header.len(),
+                client: client.parse().ok(),
+            };
             assert_eq!(preamble(&[&header[..], b"AMQP"].concat()), expected);
             assert!((0..header.len()).all(|cut| preamble(&header[..cut]) == Preamble::Incomplete));
         }

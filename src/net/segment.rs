@@ -37,7 +37,10 @@ impl Endpoint {
             IpAddr::V4(address) => 0xffff << 32 | u128::from(address.to_bits()),
             IpAddr::V6(address) => address.to_bits(),
         };
-        Endpoint { port, address: [(bits >> 64) as u64, bits as u64] }
+        Endpoint {
+            port,
+            address: [(bits >> 64) as u64, bits as u64],
+        }
     }
 
     /// It differs from run to run, so that no sender can make connections collide.
@@ -49,8 +52,16 @@ impl Endpoint {
 }
 
 impl From<Endpoint> for SocketAddr {
-    fn from(Endpoint { port, address: [high, low] }: Endpoint) -> SocketAddr {
-        SocketAddr::new(Ipv6Addr::from_bits(u128::from(high) << 64 | u128::from(low)).to_canonical(), port)
+    fn from(
+        Endpoint {
+            port,
+            address: [high, low],
+        }: Endpoint,
+    ) -> SocketAddr {
+        SocketAddr::new(
+            Ipv6Addr::from_bits(u128::from(high) << 64 | u128::from(low)).to_canonical(),
+            port,
+        )
     }
 }
 

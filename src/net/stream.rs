@@ -98,7 +98,9 @@ impl Stream {
 
     /// When the oldest hole was first seen.
     pub fn waiting_since(&self) -> Option<Time> {
-        self.early.first_key_value().map(|(_, early)| early.stamp.time)
+        self.early
+            .first_key_value()
+            .map(|(_, early)| early.stamp.time)
     }
 
     /// Returns whether this acknowledgement is the first to cover some bytes that have not been seen.
@@ -110,7 +112,9 @@ impl Stream {
     /// Notes the receiver's acknowledgement, and returns whether it covers more than the last one.
     #[inline]
     pub fn note(&mut self, ack: Seq) -> bool {
-        let Ok(acked) = u64::try_from(self.offset_of(ack)) else { return false };
+        let Ok(acked) = u64::try_from(self.offset_of(ack)) else {
+            return false;
+        };
         let advanced = acked > self.acked;
         // A wild acknowledgement must not stand for ever, so one beyond what was seen can be taken back.
         self.acked = acked.max(self.acked.min(self.position));
@@ -118,7 +122,12 @@ impl Stream {
     }
 
     /// The same for one that may cover bytes that have not been seen.
-    pub fn acknowledge(&mut self, ack: Seq, stamp: Stamp, on_event: &mut impl EventHandler) -> bool {
+    pub fn acknowledge(
+        &mut self,
+        ack: Seq,
+        stamp: Stamp,
+        on_event: &mut impl EventHandler,
+    ) -> bool {
         let (surprising, advanced) = (self.is_surprised_by(ack), self.note(ack));
         if surprising {
             self.skip_acknowledged(on_event);
@@ -132,7 +141,8 @@ impl Stream {
 
     /// A reset says that the stream ends here. Returns whether that shows a hole, and not merely a FIN.
     pub fn ends_at(&mut self, end: Seq) -> bool {
-        let is_hole = (2..=limits::HOLE_BEFORE_A_RESET).contains(&self.distance_to(end)) && !self.has_ended();
+        let is_hole =
+            (2..=limits::HOLE_BEFORE_A_RESET).contains(&self.distance_to(end)) && !self.has_ended();
         if is_hole {
             self.note(end);
         }
@@ -194,12 +204,20 @@ impl Stream {
         let signal = if end > self.sent {
             self.interface = Some(header.interface);
             let before = std::mem::replace(&mut self.sent, end).max(self.position);
-            if start > before as i64 { Signal::DataAhead } else { Signal::Data }
+            if start > before as i64 {
+                Signal::DataAhead
+            } else {
+                Signal::Data
+            }
         } else if self.has_had(header) {
             return None;
         } else if end <= self.acked {
             let is_probe = length == 1 && end == self.sent;
-            return Some(if is_probe { Signal::Keepalive } else { Signal::Repeat });
+            return Some(if is_probe {
+                Signal::Keepalive
+            } else {
+                Signal::Repeat
+            });
         } else if now.since(self.last_sent) >= SHORTEST_TIMEOUT {
             Signal::Retransmission
         } else {
@@ -211,13 +229,18 @@ impl Stream {
 
     /// Bytes that fill a hole may only have been overtaken, unless they come well after those behind them.
     fn is_sent_again(&self, start: i64, header: &Header) -> bool {
-        let Some(start) = u64::try_from(start).ok().filter(|&start| start >= self.position) else {
+        let Some(start) = u64::try_from(start)
+            .ok()
+            .filter(|&start| start >= self.position)
+        else {
             return true;
         };
         self.early
             .range(start..)
             .next()
-            .is_some_and(|(&next, early)| next == start || header.stamp.since(early.stamp) >= OVERTAKING)
+            .is_some_and(|(&next, early)| {
+                next == start || header.stamp.since(early.stamp) >= OVERTAKING
+            })
     }
 
     /// Passes on the part of a segment that lies beyond `position`. Of two versions, the first stands.
@@ -240,13 +263,25 @@ impl Stream {
         }
     }
 
-    fn skip_to(&mut self, offset: u64, cause: GapCause, stamp: Stamp, on_event: &mut impl EventHandler) {
+    fn skip_to(
+        &mut self,
+        offset: u64,
+        cause: GapCause,
+        stamp: Stamp,
+        on_event: &mut impl EventHandler,
+    ) {
         if self.position == 0 && self.start == Start::Missed {
             // Nothing is lost before the first byte. The first packet may have been a keepalive probe.
             self.position = offset;
             on_event(stamp, StreamEvent::Origin(offset));
         } else if offset > self.position {
-            on_event(stamp, StreamEvent::Gap(Gap { bytes: offset - self.position, cause }));
+            on_event(
+                stamp,
+                StreamEvent::Gap(Gap {
+                    bytes: offset - self.position,
+                    cause,
+                }),
+            );
             self.position = offset;
         }
     }
@@ -258,7 +293,11 @@ impl Stream {
         on_event: &mut impl EventHandler,
     ) -> Result<(), &'static Limit> {
         let Segment { header, payload } = segment;
-        if self.early.get(&start).is_some_and(|known| known.bytes.len() >= payload.len()) {
+        if self
+            .early
+            .get(&start)
+            .is_some_and(|known| known.bytes.len() >= payload.len())
+        {
             return Ok(());
         }
         let room = match self.held.size() < limits::BEHIND_A_HOLE.max {
@@ -266,7 +305,11 @@ impl Stream {
             false => Err(&limits::BEHIND_A_HOLE),
         };
         if room.is_ok() {
-            let early = Early { stamp: header.stamp, bytes: (*payload).into(), cut: header.cut };
+            let early = Early {
+                stamp: header.stamp,
+                bytes: (*payload).into(),
+                cut: header.cut,
+            };
             if let Some(shorter) = self.early.insert(start, early) {
                 self.held.shrink(shorter.bytes.len() + OVERHEAD);
             }
@@ -280,7 +323,11 @@ impl Stream {
 
     /// Passes on the early segments that are now in order, as completed by the packet at `stamp`.
     fn drain(&mut self, mut stamp: Stamp, on_event: &mut impl EventHandler) {
-        while let Some(entry) = self.early.first_entry().filter(|entry| *entry.key() <= self.position) {
+        while let Some(entry) = self
+            .early
+            .first_entry()
+            .filter(|entry| *entry.key() <= self.position)
+        {
             let (start, early) = entry.remove_entry();
             self.held.shrink(early.bytes.len() + OVERHEAD);
             stamp = stamp.max(early.stamp);

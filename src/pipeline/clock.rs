@@ -33,10 +33,21 @@ impl Clock {
     pub fn read(&mut self, captured: Stamp, witness: &mut impl Witness) -> (Stamp, Option<Span>) {
         let latest = *self.latest.get_or_insert(captured.time);
         let step = self.steady(captured.time).minus(latest);
-        let jump = if step.abs() < DISORDER { None } else { self.explain(latest, step, witness) };
+        let jump = if step.abs() < DISORDER {
+            None
+        } else {
+            self.explain(latest, step, witness)
+        };
         let time = self.steady(captured.time);
         self.latest = Some(latest.max(time));
-        (Stamp { time, skew: self.skew, ..captured }, jump)
+        (
+            Stamp {
+                time,
+                skew: self.skew,
+                ..captured
+            },
+            jump,
+        )
     }
 
     #[inline]
@@ -48,17 +59,23 @@ impl Clock {
     fn explain(&mut self, latest: Time, step: Span, witness: &mut impl Witness) -> Option<Span> {
         // After a stray packet, the clock goes on from where it was.
         let step_by = |skew: Span| step + self.skew + -skew;
-        if let Some(earlier) =
-            self.earlier_skew.filter(|&skew| -DISORDER < step_by(skew) && step_by(skew) < step.abs())
+        if let Some(earlier) = self
+            .earlier_skew
+            .filter(|&skew| -DISORDER < step_by(skew) && step_by(skew) < step.abs())
         {
             (self.skew, self.earlier_skew) = (earlier, None);
             return None;
         }
         let comes_back = |time: Time| self.steady(time).minus(latest).abs() < step.times(0.5);
-        let jump = match step < Span::ZERO || step > LONGEST_PAUSE || witness.following().any(comes_back) {
+        let jump = match step < Span::ZERO
+            || step > LONGEST_PAUSE
+            || witness.following().any(comes_back)
+        {
             true => step,
             false if step < SHORTEST_JUMP => return None,
-            false => witness.excess(latest, step).filter(|&excess| excess >= SHORTEST_JUMP)?,
+            false => witness
+                .excess(latest, step)
+                .filter(|&excess| excess >= SHORTEST_JUMP)?,
         };
         self.earlier_skew = Some(self.skew);
         self.skew += jump;
@@ -86,7 +103,10 @@ mod tests {
     fn steadied(seconds: &[i64]) -> (Vec<i64>, usize) {
         let (mut clock, mut jumps) = (Clock::default(), 0);
         let times = (0..seconds.len()).map(|index| {
-            let captured = Stamp { time: Time(Span::seconds(seconds[index]).0), ..Stamp::default() };
+            let captured = Stamp {
+                time: Time(Span::seconds(seconds[index]).0),
+                ..Stamp::default()
+            };
             let (stamp, jump) = clock.read(captured, &mut Following(&seconds[index + 1..]));
             assert_eq!(stamp.captured(), captured.time);
             jumps += usize::from(jump.is_some());
@@ -98,10 +118,22 @@ mod tests {
     #[test]
     fn a_jump_takes_no_time_and_a_pause_keeps_its_length() {
         const NOW: i64 = 1_700_000_000;
-        assert_eq!(steadied(&[NOW, NOW + 1, NOW + 900, NOW + 901]), (vec![0, 1, 900, 901], 0));
-        assert_eq!(steadied(&[NOW, NOW + 1, 0, NOW + 5, NOW + 6]), (vec![0, 1, 1, 5, 6], 1));
-        assert_eq!(steadied(&[NOW, NOW + 1, NOW + 3600, NOW + 5]), (vec![0, 1, 1, 5], 1));
+        assert_eq!(
+            steadied(&[NOW, NOW + 1, NOW + 900, NOW + 901]),
+            (vec![0, 1, 900, 901], 0)
+        );
+        assert_eq!(
+            steadied(&[NOW, NOW + 1, 0, NOW + 5, NOW + 6]),
+            (vec![0, 1, 1, 5, 6], 1)
+        );
+        assert_eq!(
+            steadied(&[NOW, NOW + 1, NOW + 3600, NOW + 5]),
+            (vec![0, 1, 1, 5], 1)
+        );
         assert_eq!(steadied(&[0, NOW, NOW + 7]), (vec![0, 0, 7], 1));
-        assert_eq!(steadied(&[NOW, NOW - 3600, NOW - 3590, NOW - 3500]), (vec![0, 0, 10, 100], 1));
+        assert_eq!(
+            steadied(&[NOW, NOW - 3600, NOW - 3590, NOW - 3500]),
+            (vec![0, 0, 10, 100], 1)
+        );
     }
 }

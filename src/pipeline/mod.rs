@@ -29,7 +29,11 @@ pub struct Settings {
 
 impl Settings {
     pub fn saving(self) -> Settings {
-        Settings { logs_clearances: true, detail: self.detail.max(Detail::Bytes), ..self }
+        Settings {
+            logs_clearances: true,
+            detail: self.detail.max(Detail::Bytes),
+            ..self
+        }
     }
 }
 
@@ -60,12 +64,29 @@ impl Blindness {
 
 impl<'a> Pipeline<'a> {
     pub fn new(settings: Settings, sink: &'a mut dyn Sink) -> Self {
-        let Settings { ports, disclosure, detail, logs_clearances, analysis } = settings;
+        let Settings {
+            ports,
+            disclosure,
+            detail,
+            logs_clearances,
+            analysis,
+        } = settings;
         let bytes = Budget::default();
         let channels = Budget::new(&limits::CHANNELS);
-        let context = Context { bytes: bytes.clone(), channels, disclosure, detail, log: None };
+        let context = Context {
+            bytes: bytes.clone(),
+            channels,
+            disclosure,
+            detail,
+            log: None,
+        };
         let clearances = logs_clearances.then(ClearanceLog::default);
-        let sessions = Sessions::new(Analysis::new(analysis, sink), context, ports, clearances.clone());
+        let sessions = Sessions::new(
+            Analysis::new(analysis, sink),
+            context,
+            ports,
+            clearances.clone(),
+        );
         Pipeline {
             flows: Flows::new(sessions, bytes),
             clearances,
@@ -88,8 +109,11 @@ impl<'a> Pipeline<'a> {
             }
         }
         for (index, packet) in dissected.iter().enumerate() {
-            let mut surroundings =
-                Surroundings { packets: &dissected[index..], upcoming, flows: &mut self.flows };
+            let mut surroundings = Surroundings {
+                packets: &dissected[index..],
+                upcoming,
+                flows: &mut self.flows,
+            };
             let (stamp, jump) = self.clock.read(packet.stamp(), &mut surroundings);
             if let Some(jump) = jump {
                 self.analysis().clock_jumps(stamp, jump);
@@ -112,11 +136,14 @@ impl<'a> Pipeline<'a> {
     #[inline(never)]
     fn unusual(&mut self, packet: &Dissected, stamp: Stamp) {
         match *packet {
-            Dissected::Joined(header, ref payload) => {
-                self.flows.receive(&Segment { header: Header { stamp, ..header }, payload })
-            }
+            Dissected::Joined(header, ref payload) => self.flows.receive(&Segment {
+                header: Header { stamp, ..header },
+                payload,
+            }),
             Dissected::Other(_, other) => *self.counts.other.entry(other).or_default() += 1,
-            Dissected::Fragment(_, Some(limit)) => self.analysis().fault(Some(stamp), Fault::Limit(limit)),
+            Dissected::Fragment(_, Some(limit)) => {
+                self.analysis().fault(Some(stamp), Fault::Limit(limit))
+            }
             Dissected::Fragment(_, None) | Dissected::Segment(..) => {}
         }
     }
@@ -127,7 +154,10 @@ impl<'a> Pipeline<'a> {
         self.flows.tick(now);
         self.flows.listener.tick();
         if let Some(time) = now {
-            let now = Stamp { time, ..self.latest };
+            let now = Stamp {
+                time,
+                ..self.latest
+            };
             self.excuse_silences(now);
             self.last_tick = Some(time);
             self.analysis().tick(now);
@@ -144,7 +174,9 @@ impl<'a> Pipeline<'a> {
 
     /// The kernel does not say whose packets it dropped, or when, so anyone may have spoken in them.
     fn excuse_silences(&mut self, now: Stamp) {
-        let Some(Blindness { until, excused }) = &mut self.blindness else { return };
+        let Some(Blindness { until, excused }) = &mut self.blindness else {
+            return;
+        };
         let is_over = now.time > *until;
         if is_over || now.time.since(*excused) > Blindness::STEP {
             *excused = now.time;
@@ -167,7 +199,10 @@ impl<'a> Pipeline<'a> {
 
     /// What has been cleared for saving since the last call.
     pub fn take_clearances(&self) -> Vec<Clearance> {
-        self.clearances.as_ref().map(ClearanceLog::take).unwrap_or_default()
+        self.clearances
+            .as_ref()
+            .map(ClearanceLog::take)
+            .unwrap_or_default()
     }
 
     pub fn flow_of(&self, header: &Header) -> Option<FlowId> {
@@ -186,7 +221,10 @@ impl<'a> Pipeline<'a> {
         if let Some((_, last)) = &mut self.counts.period {
             last.time = self.last_tick.unwrap_or(last.time).max(last.time);
         }
-        let end = Stamp { time: self.counts.period.map_or(Time(0), |(_, last)| last.time), ..self.latest };
+        let end = Stamp {
+            time: self.counts.period.map_or(Time(0), |(_, last)| last.time),
+            ..self.latest
+        };
         self.analysis().input_ends(end);
         self.flows.finish();
     }

@@ -28,13 +28,22 @@ impl Witness for Surroundings<'_, '_> {
     /// that both sides left out without harm, show that the time has not passed.
     fn excess(&mut self, before: Time, pause: Span) -> Option<Span> {
         self.flows.stop_waiting();
-        let mut headers = self.packets.iter().take(limits::CLOCK_LOOKAHEAD).filter_map(Dissected::header);
+        let mut headers = self
+            .packets
+            .iter()
+            .take(limits::CLOCK_LOOKAHEAD)
+            .filter_map(Dissected::header);
         match headers.find_map(|header| self.flows.continuity(header))? {
             Continuity::Broken => None,
-            Continuity::Unbroken(Some(lag)) => Some(lag.min(pause)).filter(|&lag| lag > pause.times(0.5)),
-            Continuity::Unbroken(None) => {
-                self.flows.listener.observer.rules_out_pause(before, pause).then_some(pause)
+            Continuity::Unbroken(Some(lag)) => {
+                Some(lag.min(pause)).filter(|&lag| lag > pause.times(0.5))
             }
+            Continuity::Unbroken(None) => self
+                .flows
+                .listener
+                .observer
+                .rules_out_pause(before, pause)
+                .then_some(pause),
         }
     }
 }

@@ -27,7 +27,16 @@ impl<'a> Emitter<'a> {
         from: Side,
         stamp: Stamp,
     ) -> Self {
-        Emitter { from, context, offset: 0, stamp, handle, observer, frames_read: 0, masks: None }
+        Emitter {
+            from,
+            context,
+            offset: 0,
+            stamp,
+            handle,
+            observer,
+            frames_read: 0,
+            masks: None,
+        }
     }
 
     #[inline]
@@ -38,7 +47,8 @@ impl<'a> Emitter<'a> {
 
     #[inline]
     pub fn event(&mut self, event: Event<'_>) {
-        self.observer.observe(self.handle, self.from, self.stamp, event);
+        self.observer
+            .observe(self.handle, self.from, self.stamp, event);
     }
 
     /// The frame in hand has been read up to this length, and the next is now meant.
@@ -103,23 +113,33 @@ impl<'a> Emitter<'a> {
         self.clear(bytes, bytes.len(), hide);
         if self.context.detail == Detail::Frames {
             let parts = [bytes];
-            let frame =
-                Frame { frame_type, channel, size, wire: Wire::new(&parts).hiding(self.masks.as_deref()) };
-            self.observer.observe(self.handle, self.from, self.stamp, Event::Frame(&frame));
+            let frame = Frame {
+                frame_type,
+                channel,
+                size,
+                wire: Wire::new(&parts).hiding(self.masks.as_deref()),
+            };
+            self.observer
+                .observe(self.handle, self.from, self.stamp, Event::Frame(&frame));
         }
     }
 
     /// The command's wire is the frame in hand.
     #[inline(always)]
     pub fn command(&mut self, command: Command<'_>) {
-        let command = Command { wire: command.wire.hiding(self.masks.as_deref()), ..command };
-        self.observer.command(self.handle, self.from, self.stamp, &command);
+        let command = Command {
+            wire: command.wire.hiding(self.masks.as_deref()),
+            ..command
+        };
+        self.observer
+            .command(self.handle, self.from, self.stamp, &command);
     }
 
     /// The message's wire brings its own masks.
     #[inline]
     pub fn message(&mut self, message: &Message<'_>) {
-        self.observer.message(self.handle, self.from, self.stamp, message);
+        self.observer
+            .message(self.handle, self.from, self.stamp, message);
     }
 
     /// The masks of the frame in hand, for a message that lies in that frame alone.
@@ -146,7 +166,11 @@ impl<'a> Emitter<'a> {
     pub fn flaw(&mut self, Flaw { at, problem }: Flaw) {
         self.fault(match problem {
             Problem::Beyond(limit) => Fault::Limit(limit),
-            _ => Fault::Malformed { offset: self.offset + at as u64, problem, file: None },
+            _ => Fault::Malformed {
+                offset: self.offset + at as u64,
+                problem,
+                file: None,
+            },
         });
     }
 }

@@ -14,10 +14,23 @@ pub fn signature(start: &[u8]) -> &[u8] {
 
 /// A protocol's name, and the length of its signature.
 fn identify(start: &[u8]) -> Option<(&'static str, usize)> {
-    const HTTP: [&[u8]; 9] =
-        [b"GET ", b"POST ", b"PUT ", b"HEAD ", b"DELETE ", b"OPTIONS ", b"PATCH ", b"HTTP/1", b"PRI * "];
-    let starts_with =
-        |words: &[&[u8]]| words.iter().find(|word| start.starts_with(word)).map(|word| word.len());
+    const HTTP: [&[u8]; 9] = [
+        b"GET ",
+        b"POST ",
+        b"PUT ",
+        b"HEAD ",
+        b"DELETE ",
+        b"OPTIONS ",
+        b"PATCH ",
+        b"HTTP/1",
+        b"PRI * ",
+    ];
+    let starts_with = |words: &[&[u8]]| {
+        words
+            .iter()
+            .find(|word| start.starts_with(word))
+            .map(|word| word.len())
+    };
     Some(match start {
         [b'A', b'M', b'Q', b'P', version @ ..] => (amqp_version(version), SIGNATURE),
         [0x15 | 0x16, 3, 0..=4, ..] => ("TLS", 5),
@@ -44,7 +57,11 @@ fn amqp_version(version: &[u8]) -> &'static str {
 
 /// Returns whether these bytes start another protocol even if the stream's start was not seen.
 pub fn is_unmistakable(bytes: &[u8]) -> bool {
-    let line = bytes.split(|&byte| byte == b'\r').next().unwrap_or_default();
+    let line = bytes
+        .split(|&byte| byte == b'\r')
+        .next()
+        .unwrap_or_default();
     matches!(bytes, [b'A', b'M', b'Q', b'P', 0..=3, ..])
-        || name(bytes) == Some("HTTP") && (line.starts_with(b"HTTP/1.") || line.ends_with(b" HTTP/1.1"))
+        || name(bytes) == Some("HTTP")
+            && (line.starts_with(b"HTTP/1.") || line.ends_with(b" HTTP/1.1"))
 }

@@ -20,8 +20,12 @@ use crate::model::{Detail, Disclosure, FlowLog, Protocol, Side};
 use crate::util::budget::Budget;
 use crate::util::cursor::Flaw;
 
-pub const DESCRIPTORS: &[Descriptor] =
-    &[amqp091::DESCRIPTOR, amqp10::DESCRIPTOR, metaq::DESCRIPTOR, openwire::DESCRIPTOR];
+pub const DESCRIPTORS: &[Descriptor] = &[
+    amqp091::DESCRIPTOR,
+    amqp10::DESCRIPTOR,
+    metaq::DESCRIPTOR,
+    openwire::DESCRIPTOR,
+];
 
 pub struct Descriptor {
     pub protocol: Protocol,
@@ -121,17 +125,24 @@ impl<'a> Damaged<'a> {
     pub fn missing_in(&self, part: Range<usize>) -> u64 {
         let holes = &self.holes[self.holes.partition_point(|hole| hole.end <= part.start)..];
         let within = holes.iter().take_while(|hole| hole.start < part.end);
-        within.map(|hole| (hole.end.min(part.end) - hole.start.max(part.start)) as u64).sum()
+        within
+            .map(|hole| (hole.end.min(part.end) - hole.start.max(part.start)) as u64)
+            .sum()
     }
 
     /// The unbroken pieces behind `start`, from the last to the first, each with its place in the frame.
     pub fn pieces(&self) -> impl Iterator<Item = (usize, &'a [u8])> {
         let (mut later, mut end) = (self.later, self.length);
-        self.holes.iter().rev().cloned().chain(std::iter::once(0..0)).map(move |hole| {
-            let piece;
-            (later, piece) = later.split_at(later.len().saturating_sub(end - hole.end));
-            (std::mem::replace(&mut end, hole.start) - piece.len(), piece)
-        })
+        self.holes
+            .iter()
+            .rev()
+            .cloned()
+            .chain(std::iter::once(0..0))
+            .map(move |hole| {
+                let piece;
+                (later, piece) = later.split_at(later.len().saturating_sub(end - hole.end));
+                (std::mem::replace(&mut end, hole.start) - piece.len(), piece)
+            })
     }
 
     /// The last bytes, as far back as a hole or a limit allows.

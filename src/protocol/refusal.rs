@@ -6,27 +6,104 @@ use crate::model::Trouble;
 const PHRASES: &[(Trouble, &[&str])] = &[
     (
         Trouble::CredentialExpired,
-        &["credential expired", "token has expired", "token is expired", "expiredtoken"],
+        &[
+            "credential expired",
+            "token has expired",
+            "token is expired",
+            "expiredtoken",
+        ],
     ),
-    (Trouble::AckTimeout, &["acknowledgement on channel", "consumer ack timed out", "consumer timeout"]),
-    (Trouble::LockLost, &["lock supplied is invalid", "lock has expired", "lock was lost"]),
+    (
+        Trouble::AckTimeout,
+        &[
+            "acknowledgement on channel",
+            "consumer ack timed out",
+            "consumer timeout",
+        ],
+    ),
+    (
+        Trouble::LockLost,
+        &[
+            "lock supplied is invalid",
+            "lock has expired",
+            "lock was lost",
+        ],
+    ),
     (
         Trouble::TooLarge,
-        &["is larger than", "exceeds the limit", "exceeds maximum message size", "message size"],
+        &[
+            "is larger than",
+            "exceeds the limit",
+            "exceeds maximum message size",
+            "message size",
+        ],
     ),
     (Trouble::UnknownTag, &["unknown delivery tag"]),
     (Trouble::Inequivalent, &["inequivalent arg"]),
-    (Trouble::Unavailable, &["is down", "stopped by supervisor", "has crashed", "due to timeout"]),
-    (Trouble::Full, &["is full", "usage manager", "quota has been exceeded", "being throttled"]),
-    (Trouble::LimitReached, &["is reached", "has reached", "reached maximum", "limit reached", "too many"]),
-    (Trouble::Idle, &["idletimerexpired", "was inactive for more than"]),
-    (Trouble::Silence, &["idle-timeout", "idle timeout", "inactive for too", "missed heartbeats"]),
-    (Trouble::Locked, &["in exclusive use", "exclusive access", "reuse consumer tag"]),
+    (
+        Trouble::Unavailable,
+        &[
+            "is down",
+            "stopped by supervisor",
+            "has crashed",
+            "due to timeout",
+        ],
+    ),
+    (
+        Trouble::Full,
+        &[
+            "is full",
+            "usage manager",
+            "quota has been exceeded",
+            "being throttled",
+        ],
+    ),
+    (
+        Trouble::LimitReached,
+        &[
+            "is reached",
+            "has reached",
+            "reached maximum",
+            "limit reached",
+            "too many",
+        ],
+    ),
+    (
+        Trouble::Idle,
+        &["idletimerexpired", "was inactive for more than"],
+    ),
+    (
+        Trouble::Silence,
+        &[
+            "idle-timeout",
+            "idle timeout",
+            "inactive for too",
+            "missed heartbeats",
+        ],
+    ),
+    (
+        Trouble::Locked,
+        &["in exclusive use", "exclusive access", "reuse consumer tag"],
+    ),
     (Trouble::InUse, &[" in use", "not empty"]),
-    (Trouble::Reserved, &["reserved prefix", "on the default exchange"]),
+    (
+        Trouble::Reserved,
+        &["reserved prefix", "on the default exchange"],
+    ),
     (Trouble::WrongUser, &["user_id property"]),
-    (Trouble::Unsupported, &["is deprecated", "not supported", "not implemented"]),
-    (Trouble::Invalid, &["invalid arg", "invalid expiration", "invalid property", "unknown exchange type"]),
+    (
+        Trouble::Unsupported,
+        &["is deprecated", "not supported", "not implemented"],
+    ),
+    (
+        Trouble::Invalid,
+        &[
+            "invalid arg",
+            "invalid expiration",
+            "invalid property",
+            "unknown exchange type",
+        ],
+    ),
 ];
 
 /// What `text` says the trouble is, or else what its code says.
@@ -35,7 +112,9 @@ pub fn trouble(text: &[u8], by_code: Trouble) -> Trouble {
         return by_code;
     }
     let text = without_names(text);
-    let found = PHRASES.iter().find(|(_, phrases)| phrases.iter().any(|phrase| text.contains(phrase)));
+    let found = PHRASES
+        .iter()
+        .find(|(_, phrases)| phrases.iter().any(|phrase| text.contains(phrase)));
     found.map_or(by_code, |(trouble, _)| *trouble)
 }
 
@@ -59,18 +138,30 @@ mod tests {
     #[test]
     fn the_text_decides_and_the_names_in_it_do_not() {
         for (text, expected) in [
-            ("message size 200 is larger than configured max size 100", Trouble::TooLarge),
+            (
+                "message size 200 is larger than configured max size 100",
+                Trouble::TooLarge,
+            ),
             (
                 "access to vhost '/' refused for user 'a': connection limit (1) is reached",
                 Trouble::LimitReached,
             ),
-            ("access to vhost 'v' refused for user 'a': vhost 'v' is down", Trouble::Unavailable),
+            (
+                "access to vhost 'v' refused for user 'a': vhost 'v' is down",
+                Trouble::Unavailable,
+            ),
             (
                 "home node 'r@h' of durable queue 'q' in vhost '/' is down or inaccessible",
                 Trouble::Unavailable,
             ),
-            ("CONNECTION_FORCED - credential expired", Trouble::CredentialExpired),
-            ("inequivalent arg 'durable' for queue 'is down' in vhost '/'", Trouble::Inequivalent),
+            (
+                "CONNECTION_FORCED - credential expired",
+                Trouble::CredentialExpired,
+            ),
+            (
+                "inequivalent arg 'durable' for queue 'is down' in vhost '/'",
+                Trouble::Inequivalent,
+            ),
             ("queue 'q' in vhost '/' in exclusive use", Trouble::Locked),
             ("queue 'q' in vhost '/' in use", Trouble::InUse),
             (
@@ -78,10 +169,20 @@ mod tests {
                 Trouble::AckTimeout,
             ),
             ("AMQ229102: Address \"orders\" is full.", Trouble::Full),
-            ("no queue 'the site is down' in vhost '/'", Trouble::NotFound),
+            (
+                "no queue 'the site is down' in vhost '/'",
+                Trouble::NotFound,
+            ),
         ] {
-            assert_eq!(trouble(text.as_bytes(), Trouble::NotFound), expected, "{text}");
+            assert_eq!(
+                trouble(text.as_bytes(), Trouble::NotFound),
+                expected,
+                "{text}"
+            );
         }
-        assert_eq!(trouble(b"the application is down", Trouble::None), Trouble::None);
+        assert_eq!(
+            trouble(b"the application is down", Trouble::None),
+            Trouble::None
+        );
     }
 }

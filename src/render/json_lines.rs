@@ -24,7 +24,10 @@ struct Fragment<K> {
 
 impl<K: PartialEq + Copy> Fragment<K> {
     fn new() -> Self {
-        Fragment { key: None, writer: Writer::new(io::sink()) }
+        Fragment {
+            key: None,
+            writer: Writer::new(io::sink()),
+        }
     }
 
     #[inline]
@@ -39,8 +42,14 @@ impl<K: PartialEq + Copy> Fragment<K> {
 
 impl JsonLines {
     /// What `--json` shows when no view is named.
-    pub const DEFAULT_VIEWS: [View; 6] =
-        [View::Commands, View::Messages, View::Heartbeats, View::Findings, View::Connections, View::Summary];
+    pub const DEFAULT_VIEWS: [View; 6] = [
+        View::Commands,
+        View::Messages,
+        View::Heartbeats,
+        View::Findings,
+        View::Connections,
+        View::Summary,
+    ];
 
     pub fn new(output: impl Write + Send + 'static, views: Views, bodies: Bodies) -> Self {
         let identities = (0..1024).map(|_| Fragment::new()).collect();
@@ -78,12 +87,17 @@ impl Sink for JsonLines {
         self.writer.line(|line| {
             line.put("type", record.type_name());
             if let Some(stamp) = schema::stamp_of(record) {
-                line.splice(self.moment.get(stamp, |fields| schema::moment(stamp, fields)));
+                line.splice(
+                    self.moment
+                        .get(stamp, |fields| schema::moment(stamp, fields)),
+                );
             }
             if let Some(connection) = record.connection() {
                 let slot = connection.number as usize % self.identities.len();
                 let key = (connection.number, connection.name().is_some());
-                line.splice(self.identities[slot].get(key, |fields| schema::identity(connection, fields)));
+                line.splice(
+                    self.identities[slot].get(key, |fields| schema::identity(connection, fields)),
+                );
             }
             schema::details_with(record, self.bodies, line, |body, line| {
                 if self.bodies == Bodies::Shown && Relay::takes(body) {

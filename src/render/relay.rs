@@ -39,10 +39,17 @@ impl Relay {
             let mut writer = Writer::new(output);
             move |parcel: Parcel, urgency| {
                 parcel.write(&mut writer);
-                if urgency == Urgency::Now { writer.flush() } else { writer.check() }
+                if urgency == Urgency::Now {
+                    writer.flush()
+                } else {
+                    writer.check()
+                }
             }
         });
-        Relay { parcel: Parcel::default(), worker }
+        Relay {
+            parcel: Parcel::default(),
+            worker,
+        }
     }
 
     /// A larger body is not worth a copy, and any other is more than its bytes.
@@ -62,14 +69,26 @@ impl Relay {
             bytes.extend_from_slice(part);
             bytes.len() - part.len()..bytes.len()
         };
-        let (content, content_type, content_encoding) =
-            (keep(body.bytes), body.content_type.map(&mut keep), body.content_encoding.map(keep));
-        self.parcel.bodies.push(Parts { content, content_type, content_encoding, end: bytes.len() });
+        let (content, content_type, content_encoding) = (
+            keep(body.bytes),
+            body.content_type.map(&mut keep),
+            body.content_encoding.map(keep),
+        );
+        self.parcel.bodies.push(Parts {
+            content,
+            content_type,
+            content_encoding,
+            end: bytes.len(),
+        });
     }
 
     fn send(&mut self, urgency: Urgency) -> io::Result<()> {
-        let next = Parcel { bytes: Vec::with_capacity(PARCEL + 4096), ..Parcel::default() };
-        self.worker.send(std::mem::replace(&mut self.parcel, next), urgency)
+        let next = Parcel {
+            bytes: Vec::with_capacity(PARCEL + 4096),
+            ..Parcel::default()
+        };
+        self.worker
+            .send(std::mem::replace(&mut self.parcel, next), urgency)
     }
 }
 
@@ -91,7 +110,13 @@ impl Write for Relay {
 impl Parcel {
     fn write(&self, writer: &mut Writer<impl Write>) {
         let mut done = 0;
-        for Parts { content, content_type, content_encoding, end } in &self.bodies {
+        for Parts {
+            content,
+            content_type,
+            content_encoding,
+            end,
+        } in &self.bodies
+        {
             let part = |place: &Option<Range<usize>>| place.clone().map(|place| &self.bytes[place]);
             let body = Body {
                 content_type: part(content_type),
@@ -99,8 +124,9 @@ impl Parcel {
                 ..Body::whole(&self.bytes[content.clone()])
             };
             writer.splice(&self.bytes[done..content.start]);
-            writer
-                .value(Value::Map(&|visitor: &mut dyn Visitor| schema::body(&body, Bodies::Shown, visitor)));
+            writer.value(Value::Map(&|visitor: &mut dyn Visitor| {
+                schema::body(&body, Bodies::Shown, visitor)
+            }));
             done = *end;
         }
         writer.splice(&self.bytes[done..]);

@@ -29,7 +29,11 @@ impl<P: Send + 'static> Worker<P> {
             }
             Ok(())
         });
-        Worker { parcels, flushed, thread: Some(thread) }
+        Worker {
+            parcels,
+            flushed,
+            thread: Some(thread),
+        }
     }
 
     /// Waits for an urgent parcel to be written. An error may be that of an earlier one.
@@ -39,7 +43,11 @@ impl<P: Send + 'static> Worker<P> {
             return Ok(());
         }
         // The thread ends early only with an error.
-        let Some(thread) = self.thread.take() else { return Err(io::ErrorKind::BrokenPipe.into()) };
-        thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        let Some(thread) = self.thread.take() else {
+            return Err(io::ErrorKind::BrokenPipe.into());
+        };
+        thread
+            .join()
+            .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     }
 }

@@ -4,20 +4,48 @@ use super::rfc3339;
 use crate::model::{Connection, Put, Side, Summary, Totals, Value, Visitor};
 
 pub fn connection<V: Visitor + ?Sized>(connection: &Connection, v: &mut V) {
-    let Connection { opening, peers, ending, .. } = connection;
+    let Connection {
+        opening,
+        peers,
+        ending,
+        ..
+    } = connection;
     v.put("started", &rfc3339(opening.started.captured()));
     v.put("seconds", connection.lasted());
-    v.put_some("proxy", opening.proxy.map(|proxy| proxy.to_string()).as_ref());
+    v.put_some(
+        "proxy",
+        opening.proxy.map(|proxy| proxy.to_string()).as_ref(),
+    );
     v.put_some("tls", opening.tls);
     v.put_some("vhost", connection.vhost.as_ref());
     v.put_some("user", connection.user.as_ref());
-    v.put_some("heartbeat", connection.heartbeat().filter(|_| !peers[Side::Client].timeout_assumed));
+    v.put_some(
+        "heartbeat",
+        connection
+            .heartbeat()
+            .filter(|_| !peers[Side::Client].timeout_assumed),
+    );
     v.put_some("frame_max", connection.frame_max);
-    v.put_some("client_properties", peers[Side::Client].properties.as_deref().map(|table| Value::Map(table)));
-    v.put_some("server_properties", peers[Side::Server].properties.as_deref().map(|table| Value::Map(table)));
+    v.put_some(
+        "client_properties",
+        peers[Side::Client]
+            .properties
+            .as_deref()
+            .map(|table| Value::Map(table)),
+    );
+    v.put_some(
+        "server_properties",
+        peers[Side::Server]
+            .properties
+            .as_deref()
+            .map(|table| Value::Map(table)),
+    );
     v.put("mid_stream", opening.mid_stream);
     v.put_some("seen_twice", connection.is_repeat.then_some(true));
-    v.put("end", ending.as_ref().map_or("open", |ending| ending.end.name()));
+    v.put(
+        "end",
+        ending.as_ref().map_or("open", |ending| ending.end.name()),
+    );
     if let Some(ending) = ending {
         v.put("ended_by", ending.by.name());
         v.put_some("reply_code", ending.reply_code);
@@ -51,10 +79,20 @@ pub fn summary<V: Visitor + ?Sized>(summary: &Summary, v: &mut V) {
     v.put("packets", summary.capture.packets);
     v.put("connections", summary.connections);
     v.put("messages", summary.totals.messages());
-    v.put("findings", summary.errors + summary.warnings + summary.infos);
+    v.put(
+        "findings",
+        summary.errors + summary.warnings + summary.infos,
+    );
     v.put("errors", summary.errors);
     v.put("warnings", summary.warnings);
-    v.put_some("started", summary.capture.period.map(|(first, _)| rfc3339(first.captured())).as_ref());
+    v.put_some(
+        "started",
+        summary
+            .capture
+            .period
+            .map(|(first, _)| rfc3339(first.captured()))
+            .as_ref(),
+    );
     v.put("seconds", summary.capture.lasted());
     v.put_some("dropped", summary.capture.dropped);
     totals(&summary.totals, v);

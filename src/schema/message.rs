@@ -17,9 +17,17 @@ pub fn message<V: Visitor + ?Sized>(
     }
     v.put("id", notes.id.0);
     v.put("kind", message.kind.name());
-    v.put_some("vhost", origin.and_then(|origin| origin.connection.vhost.as_ref()));
+    v.put_some(
+        "vhost",
+        origin.and_then(|origin| origin.connection.vhost.as_ref()),
+    );
     v.put_some("queue", notes.queue);
-    v.put_some("subscription", notes.subscription.filter(|_| notes.subscription != notes.queue));
+    v.put_some(
+        "subscription",
+        notes
+            .subscription
+            .filter(|_| notes.subscription != notes.queue),
+    );
     v.put_some("consumer_tag", message.consumer);
     if let Some(published) = notes.published {
         v.put("published_as", published.id.0);
@@ -31,9 +39,10 @@ pub fn message<V: Visitor + ?Sized>(
     match (message.jms, bodies) {
         (None, _) => {}
         (Some(jms), Bodies::Shown) => v.put("jms", Value::Map(jms)),
-        (Some(jms), Bodies::SizeOnly) => {
-            v.put("jms", Value::Map(&|v: &mut dyn Visitor| jms.walk(&mut Bodiless(v))))
-        }
+        (Some(jms), Bodies::SizeOnly) => v.put(
+            "jms",
+            Value::Map(&|v: &mut dyn Visitor| jms.walk(&mut Bodiless(v))),
+        ),
     }
 }
 
@@ -62,7 +71,11 @@ pub fn body(body: &Body<'_>, bodies: Bodies, v: &mut dyn Visitor) {
     }
     v.put_some("missing", Some(body.missing).filter(|&missing| missing > 0));
     v.put_some("truncated", body.truncated.then_some(true));
-    if bodies == Bodies::Shown && ["value", "format", "decode_error"].iter().any(|name| v.wants(name)) {
+    if bodies == Bodies::Shown
+        && ["value", "format", "decode_error"]
+            .iter()
+            .any(|name| v.wants(name))
+    {
         match content::decode(body) {
             Ok(None) => {}
             Ok(Some(decoded)) => {

@@ -53,7 +53,10 @@ pub fn details<V: Visitor + ?Sized>(record: &Record<'_>, bodies: Bodies, v: &mut
 }
 
 pub fn body_field<V: Visitor + ?Sized>(it: &Body<'_>, bodies: Bodies, v: &mut V) {
-    v.put("body", Value::Map(&|v: &mut dyn Visitor| body(it, bodies, v)));
+    v.put(
+        "body",
+        Value::Map(&|v: &mut dyn Visitor| body(it, bodies, v)),
+    );
 }
 
 /// The same, with `body` in place of [`body_field`].
@@ -85,7 +88,10 @@ pub fn details_with<V: Visitor + ?Sized>(
         Record::Settlement(origin, settlement) => {
             v.put("message", settlement.message.0);
             v.put("outcome", settlement.outcome.name());
-            v.put("latency_ms", origin.stamp.since(settlement.sent).as_millis());
+            v.put(
+                "latency_ms",
+                origin.stamp.since(settlement.sent).as_millis(),
+            );
             v.put_some("requeue", settlement.requeue);
             v.put_some("queue", settlement.queue);
             v.put_some("consumer_tag", settlement.consumer);
@@ -96,7 +102,11 @@ pub fn details_with<V: Visitor + ?Sized>(
             v.put_some("matched_by", rpc.paired_by.map(PairedBy::name));
             v.put_some("correlation_id", rpc.correlation_id);
             v.put("reply_to", rpc.reply_to);
-            v.put_some("latency_ms", rpc.reply.map(|(_, stamp)| stamp.since(rpc.request.1).as_millis()));
+            v.put_some(
+                "latency_ms",
+                rpc.reply
+                    .map(|(_, stamp)| stamp.since(rpc.request.1).as_millis()),
+            );
         }
         Record::HeartbeatGap(_, gap) => {
             v.put("seconds", gap.length);
@@ -128,7 +138,11 @@ pub fn details_with<V: Visitor + ?Sized>(
 
 fn finding<V: Visitor + ?Sized>(finding: &Finding, v: &mut V) {
     let packets = |v: &mut dyn Visitor| {
-        let mut packets: Vec<_> = finding.evidence.iter().map(|evidence| evidence.stamp.packet).collect();
+        let mut packets: Vec<_> = finding
+            .evidence
+            .iter()
+            .map(|evidence| evidence.stamp.packet)
+            .collect();
         packets.dedup();
         packets.into_iter().for_each(|packet| v.put("", packet));
     };

@@ -20,7 +20,8 @@ pub fn moment<V: Visitor + ?Sized>(stamp: Stamp, v: &mut V) {
         seconds.push_str(itoa::Buffer::new().format(nanos / BILLION));
         seconds.push('.');
         seconds.push_str(
-            &itoa::Buffer::new().format(BILLION + nanos % BILLION)[1..=fraction_digits(stamp.captured())],
+            &itoa::Buffer::new().format(BILLION + nanos % BILLION)
+                [1..=fraction_digits(stamp.captured())],
         );
         v.put("ts", Value::Json(&seconds));
     }
@@ -39,16 +40,28 @@ pub fn rfc3339(time: Time) -> String {
 fn write_time(time: Time, text: &mut [u8; 32]) -> &[u8] {
     const WHOLE: usize = "2026-12-25T16:21:35".len();
     thread_local!(static LATEST: Cell<Option<(i64, [u8; 32])>> = const { Cell::new(None) });
-    let (second, nanos) = (time.0.div_euclid(BILLION as i64), time.0.rem_euclid(BILLION as i64));
+    let (second, nanos) = (
+        time.0.div_euclid(BILLION as i64),
+        time.0.rem_euclid(BILLION as i64),
+    );
     match LATEST.get() {
         Some((latest, whole)) if latest == second => *text = whole,
         _ => {
-            write!(&mut text[..], "{}", jiff::Timestamp::from_second(second).unwrap_or_default()).ok();
+            write!(
+                &mut text[..],
+                "{}",
+                jiff::Timestamp::from_second(second).unwrap_or_default()
+            )
+            .ok();
             LATEST.set(Some((second, *text)));
         }
     }
     let end = WHOLE + 1 + fraction_digits(time);
-    text[WHOLE..][..10].copy_from_slice(&itoa::Buffer::new().format(BILLION + nanos as u64).as_bytes()[..10]);
+    text[WHOLE..][..10].copy_from_slice(
+        &itoa::Buffer::new()
+            .format(BILLION + nanos as u64)
+            .as_bytes()[..10],
+    );
     (text[WHOLE], text[end]) = (b'.', b'Z');
     &text[..=end]
 }

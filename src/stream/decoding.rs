@@ -37,11 +37,19 @@ impl<O: Observer> Sessions<O> {
         recogniser: &Recogniser,
         recognition: Recognition,
     ) -> Box<Decoding> {
-        let Recognition { descriptor, side, role, greeting } = recognition;
+        let Recognition {
+            descriptor,
+            side,
+            role,
+            greeting,
+        } = recognition;
         let buffers = &recogniser.buffers;
         // Only a broker answers a stranger with a protocol header.
-        let role =
-            if matches!(buffers[!side].plain_stage(), Stage::Foreign(_)) { Some(Side::Server) } else { role };
+        let role = if matches!(buffers[!side].plain_stage(), Stage::Foreign(_)) {
+            Some(Side::Server)
+        } else {
+            role
+        };
         let reversed = ends.roles != Roles::Handshake && role.is_some_and(|role| role != side);
         let guessed = |role: Side| if reversed { !role } else { role };
 
@@ -57,16 +65,34 @@ impl<O: Observer> Sessions<O> {
             mid_stream: !(greeting && (descriptor.has_greeting || buffers[side].syn)),
         });
         let bytes = self.context.bytes.portion(&limits::BUFFERED_BY_ONE);
-        let log = self.flow_log(ends, recogniser).map(|log| log.reversed(reversed));
-        let context = Context { bytes, log, ..self.context.clone() };
+        let log = self
+            .flow_log(ends, recogniser)
+            .map(|log| log.reversed(reversed));
+        let context = Context {
+            bytes,
+            log,
+            ..self.context.clone()
+        };
         let decoder = (descriptor.decoder)(&context);
         let last = Sides([ends.started; 2]);
-        let mut decoding =
-            Box::new(Decoding { handle, decoder, context, framers: Sides::default(), reversed, last });
+        let mut decoding = Box::new(Decoding {
+            handle,
+            decoder,
+            context,
+            framers: Sides::default(),
+            reversed,
+            last,
+        });
 
         for role in Side::BOTH {
             let buffer = &buffers[guessed(role)];
-            let mut out = Emitter::new(&mut self.observer, &decoding.context, handle, role, ends.started);
+            let mut out = Emitter::new(
+                &mut self.observer,
+                &decoding.context,
+                handle,
+                role,
+                ends.started,
+            );
             let (protocol, held) = (descriptor.protocol, decoding.context.bytes.buffer());
             let greeted = greeting && guessed(role) == side;
             decoding.framers[role] = match buffer.plain_stage() {
@@ -74,7 +100,11 @@ impl<O: Observer> Sessions<O> {
                     // A TLS hello or alert that met a peer without TLS.
                     out.start_frame(buffer.offset);
                     let is_hello = tls::is_lone_hello(&buffer.bytes) && buffer.syn;
-                    out.clear_head(if is_hello { &buffer.bytes } else { foreign::signature(&buffer.bytes) });
+                    out.clear_head(if is_hello {
+                        &buffer.bytes
+                    } else {
+                        foreign::signature(&buffer.bytes)
+                    });
                     None
                 }
                 Stage::Preamble | Stage::Greeting if buffer.syn || greeted => {
@@ -87,13 +117,24 @@ impl<O: Observer> Sessions<O> {
             };
             if let Stage::Foreign(name) = buffer.plain_stage() {
                 let expected = foreign::name(&buffers[side].bytes).unwrap_or(protocol.title());
-                let fault = Fault::Mismatch { sent: name.unwrap_or("bytes of no known protocol"), expected };
-                self.observer.observe(handle, role, buffers[side].segments[0].1, Event::Fault(fault));
+                let fault = Fault::Mismatch {
+                    sent: name.unwrap_or("bytes of no known protocol"),
+                    expected,
+                };
+                self.observer.observe(
+                    handle,
+                    role,
+                    buffers[side].segments[0].1,
+                    Event::Fault(fault),
+                );
             } else if let Some((stamp, gap)) = buffer.gap {
-                self.observer.observe(handle, role, stamp, Event::Fault(Fault::Gap(gap)));
+                self.observer
+                    .observe(handle, role, stamp, Event::Fault(Fault::Gap(gap)));
             }
         }
-        recogniser.replay(|from, stamp, stream_event| self.decode(&mut decoding, from, stamp, stream_event));
+        recogniser.replay(|from, stamp, stream_event| {
+            self.decode(&mut decoding, from, stamp, stream_event)
+        });
         decoding
     }
 
@@ -106,11 +147,20 @@ impl<O: Observer> Sessions<O> {
         stream_event: StreamEvent<'_>,
     ) {
         let from = if decoding.reversed { !from } else { from };
-        let Decoding { handle, decoder, context, framers, last, .. } = decoding;
+        let Decoding {
+            handle,
+            decoder,
+            context,
+            framers,
+            last,
+            ..
+        } = decoding;
         if let StreamEvent::Signal(signal) = stream_event {
             return self.observer.signal(*handle, from, stamp, signal);
         }
-        let Some(framer) = &mut framers[from] else { return };
+        let Some(framer) = &mut framers[from] else {
+            return;
+        };
         let out = &mut Emitter::new(&mut self.observer, context, *handle, from, stamp);
         match stream_event {
             StreamEvent::Bytes(bytes) => {

@@ -52,13 +52,31 @@ struct Passing {
 
 impl Framer {
     pub fn at_start(protocol: Protocol, offset: u64, held: Buffer) -> Self {
-        let place = Place { protocol, offset, state: State::Greeting(0), probation: 0 };
-        Framer { held, place, passing: None }
+        let place = Place {
+            protocol,
+            offset,
+            state: State::Greeting(0),
+            probation: 0,
+        };
+        Framer {
+            held,
+            place,
+            passing: None,
+        }
     }
 
     pub fn mid_stream(protocol: Protocol, offset: u64, held: Buffer) -> Self {
-        let place = Place { protocol, offset, state: State::Searching { skip: 0 }, probation: PROBATION };
-        Framer { held, place, passing: None }
+        let place = Place {
+            protocol,
+            offset,
+            state: State::Searching { skip: 0 },
+            probation: PROBATION,
+        };
+        Framer {
+            held,
+            place,
+            passing: None,
+        }
     }
 
     /// The offset of the first byte that has been neither decoded nor passed over.
@@ -69,8 +87,13 @@ impl Framer {
     #[inline(always)]
     pub fn feed(&mut self, bytes: &[u8], decoder: &mut dyn Decoder, out: &mut Emitter<'_>) {
         // Most segments start and end with a frame.
-        let is_between_frames = matches!(self.place.state, State::AtLeast(0)) && self.held.is_empty();
-        let used = if is_between_frames { self.read_fresh(bytes, decoder, out) } else { 0 };
+        let is_between_frames =
+            matches!(self.place.state, State::AtLeast(0)) && self.held.is_empty();
+        let used = if is_between_frames {
+            self.read_fresh(bytes, decoder, out)
+        } else {
+            0
+        };
         if used < bytes.len() {
             self.feed_on(&bytes[used..], decoder, out);
         }
@@ -78,11 +101,20 @@ impl Framer {
 
     /// With nothing held, frames are read where they lie. Returns how many bytes it used.
     #[inline(always)]
-    fn read_fresh(&mut self, bytes: &[u8], decoder: &mut dyn Decoder, out: &mut Emitter<'_>) -> usize {
+    fn read_fresh(
+        &mut self,
+        bytes: &[u8],
+        decoder: &mut dyn Decoder,
+        out: &mut Emitter<'_>,
+    ) -> usize {
         let used = self.place.cut(bytes, decoder, out);
         let rest = &bytes[used..];
         let must_wait = !rest.is_empty() && (used == 0 || self.place.wants() > rest.len());
-        if must_wait { used + self.hold(rest, decoder, out) } else { used }
+        if must_wait {
+            used + self.hold(rest, decoder, out)
+        } else {
+            used
+        }
     }
 
     #[inline(never)]
@@ -91,7 +123,11 @@ impl Framer {
             let used = match (&mut self.passing, &mut self.place.state) {
                 (Some(frame), _) => {
                     let used = bytes.len().min(frame.length - frame.passed);
-                    let kept = if frame.truncated { limits::DAMAGED_END } else { usize::MAX };
+                    let kept = if frame.truncated {
+                        limits::DAMAGED_END
+                    } else {
+                        usize::MAX
+                    };
                     let early = (frame.length - frame.passed).saturating_sub(kept);
                     if frame.later.append(&bytes[early.min(used)..used]).is_err() {
                         frame.later.clear();
@@ -131,7 +167,10 @@ impl Framer {
             true => self.held.append(&bytes[..wanted]),
             false => Err(&limits::FRAME),
         };
-        held.map_or_else(|limit| self.overflow(limit, wanted, decoder, out), |()| wanted)
+        held.map_or_else(
+            |limit| self.overflow(limit, wanted, decoder, out),
+            |()| wanted,
+        )
     }
 
     #[cold]
@@ -202,18 +241,41 @@ impl Framer {
     }
 
     fn start_passing(&mut self, truncated: bool) -> bool {
-        let (State::Needs(length), None) = (self.place.state, &self.passing) else { return false };
+        let (State::Needs(length), None) = (self.place.state, &self.passing) else {
+            return false;
+        };
         let later = self.held.sibling();
-        let frame = Passing { length, passed: self.held.len(), holes: Vec::new(), later, truncated };
+        let frame = Passing {
+            length,
+            passed: self.held.len(),
+            holes: Vec::new(),
+            later,
+            truncated,
+        };
         self.passing = Some(Box::new(frame));
         true
     }
 
     fn end_passing(&mut self, decoder: &mut dyn Decoder, out: &mut Emitter<'_>) {
         if let Some(frame) = self.passing.take_if(|frame| frame.passed == frame.length) {
-            let Passing { length, ref holes, ref later, truncated, .. } = *frame;
+            let Passing {
+                length,
+                ref holes,
+                ref later,
+                truncated,
+                ..
+            } = *frame;
             out.start_frame(self.place.offset);
-            decoder.damaged(&Damaged { start: &self.held, later, length, holes, truncated }, out);
+            decoder.damaged(
+                &Damaged {
+                    start: &self.held,
+                    later,
+                    length,
+                    holes,
+                    truncated,
+                },
+                out,
+            );
             out.end_frame(0);
             self.held.clear();
             self.place.offset += length as u64;
@@ -226,9 +288,14 @@ impl Framer {
         self.place.offset += self.held.len() as u64 + missing;
         self.held.clear();
         out.unread();
-        let known =
-            if let State::Searching { skip } = self.place.state { skip.saturating_sub(missing) } else { 0 };
-        self.place.state = State::Searching { skip: decoder.lost(missing, out).max(known) };
+        let known = if let State::Searching { skip } = self.place.state {
+            skip.saturating_sub(missing)
+        } else {
+            0
+        };
+        self.place.state = State::Searching {
+            skip: decoder.lost(missing, out).max(known),
+        };
         self.place.probation = PROBATION;
     }
 }
@@ -293,11 +360,20 @@ impl Place {
 
     /// No frame starts `bytes`, so the search begins after the first of them.
     #[cold]
-    fn resync(&mut self, flaw: Flaw, bytes: &[u8], decoder: &mut dyn Decoder, out: &mut Emitter<'_>) {
+    fn resync(
+        &mut self,
+        flaw: Flaw,
+        bytes: &[u8],
+        decoder: &mut dyn Decoder,
+        out: &mut Emitter<'_>,
+    ) {
         match (self.state, foreign::name(bytes)) {
             (State::Greeting(_), Some(sent)) => {
                 out.clear_head(foreign::signature(bytes));
-                out.fault(Fault::Mismatch { sent, expected: self.protocol.title() })
+                out.fault(Fault::Mismatch {
+                    sent,
+                    expected: self.protocol.title(),
+                })
             }
             _ if self.probation == 0 => out.flaw(flaw),
             _ => {}

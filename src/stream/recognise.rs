@@ -75,7 +75,13 @@ impl Recogniser {
             searched: [0; DESCRIPTORS.len()],
             hindsight: 0,
         });
-        Recogniser { buffers, real_client: None, tls: None, hang_up: None, candidate: None }
+        Recogniser {
+            buffers,
+            real_client: None,
+            tls: None,
+            hang_up: None,
+            candidate: None,
+        }
     }
 
     /// For a connection that was joined on a broker's port. The rest of a MetaQ value proves no
@@ -93,13 +99,27 @@ impl Recogniser {
 
     /// For the plaintext of a TLS connection, which is read from its start or not at all.
     pub fn inside(version: &'static str, real_client: Option<SocketAddr>, budget: &Budget) -> Self {
-        let mut recogniser = Recogniser { tls: Some(version), real_client, ..Recogniser::new(budget) };
-        recogniser.buffers.0.iter_mut().for_each(|buffer| buffer.syn = true);
+        let mut recogniser = Recogniser {
+            tls: Some(version),
+            real_client,
+            ..Recogniser::new(budget)
+        };
+        recogniser
+            .buffers
+            .0
+            .iter_mut()
+            .for_each(|buffer| buffer.syn = true);
         recogniser
     }
 
     /// With `roles_known` unset, a find that does not tell the roles must hold for three segments.
-    pub fn feed(&mut self, side: Side, stamp: Stamp, bytes: &[u8], roles_known: bool) -> Option<Recognition> {
+    pub fn feed(
+        &mut self,
+        side: Side,
+        stamp: Stamp,
+        bytes: &[u8],
+        roles_known: bool,
+    ) -> Option<Recognition> {
         let buffer = &mut self.buffers[side];
         if buffer.stage == Stage::Searching && tls::starts_record(bytes) && self.tls.is_none() {
             buffer.discard(buffer.bytes.len());
@@ -118,11 +138,15 @@ impl Recogniser {
             }
             buffer.stage = Stage::Greeting;
         }
-        if buffer.stage == Stage::Greeting && tls::starts_record(&buffer.bytes) && self.tls.is_none() {
+        if buffer.stage == Stage::Greeting
+            && tls::starts_record(&buffer.bytes)
+            && self.tls.is_none()
+        {
             buffer.stage = Stage::Tls;
         }
         let Some(recognition) = buffer.examine(side) else {
-            self.candidate.take_if(|(candidate, _)| candidate.side == side);
+            self.candidate
+                .take_if(|(candidate, _)| candidate.side == side);
             return None;
         };
         let held_for = self.candidate.map_or(1, |(_, held_for)| held_for + 1);
@@ -139,7 +163,10 @@ impl Recogniser {
     /// Returns whether one side speaks TLS, and the other has said nothing else.
     pub fn may_be_tls(&self) -> bool {
         let stages = self.buffers.0.each_ref().map(|buffer| buffer.stage);
-        stages.contains(&Stage::Tls) && !stages.iter().any(|stage| matches!(stage, Stage::Foreign(_)))
+        stages.contains(&Stage::Tls)
+            && !stages
+                .iter()
+                .any(|stage| matches!(stage, Stage::Foreign(_)))
     }
 
     /// A hello alone proves nothing, since a broker without TLS may yet refuse it.
@@ -155,7 +182,9 @@ impl Recogniser {
         let (buffers, mut done, mut hang_up) = (&self.buffers, Sides([0, 0]), self.hang_up);
         let mut segments = Sides::from_fn(|side| buffers[side].segments.iter().peekable());
         loop {
-            let waiting = Side::BOTH.into_iter().filter_map(|side| Some((segments[side].peek()?.1, side)));
+            let waiting = Side::BOTH
+                .into_iter()
+                .filter_map(|side| Some((segments[side].peek()?.1, side)));
             let next = waiting.min();
             if let Some((side, stamp, signal)) =
                 hang_up.take_if(|(_, stamp, _)| next.is_none_or(|(next, _)| *stamp < next))
@@ -163,36 +192,52 @@ impl Recogniser {
                 on_event(side, stamp, StreamEvent::Signal(signal));
             }
             let Some((stamp, side)) = next else { return };
-            let end = segments[side].next().map_or(0, |(end, _)| (end - buffers[side].offset) as usize);
+            let end = segments[side]
+                .next()
+                .map_or(0, |(end, _)| (end - buffers[side].offset) as usize);
             on_event(side, stamp, StreamEvent::Signal(Signal::Data));
-            on_event(side, stamp, StreamEvent::Bytes(&buffers[side].bytes[done[side]..end]));
+            on_event(
+                side,
+                stamp,
+                StreamEvent::Bytes(&buffers[side].bytes[done[side]..end]),
+            );
             done[side] = end;
         }
     }
 
     pub fn gap(&mut self, side: Side, stamp: Stamp, gap: Gap) {
-        self.candidate.take_if(|(candidate, _)| candidate.side == side);
+        self.candidate
+            .take_if(|(candidate, _)| candidate.side == side);
         let buffer = &mut self.buffers[side];
         if !matches!(buffer.stage, Stage::Foreign(_)) {
             buffer.stage = Stage::Searching;
         }
         buffer.discard(buffer.bytes.len());
         buffer.offset += gap.bytes;
-        buffer.gap.get_or_insert((stamp, Gap { bytes: 0, ..gap })).1.bytes += gap.bytes;
+        buffer
+            .gap
+            .get_or_insert((stamp, Gap { bytes: 0, ..gap }))
+            .1
+            .bytes += gap.bytes;
     }
 }
 
 impl ProbeBuffer {
     /// Its stage to the other side, if that speaks in the clear.
     pub fn plain_stage(&self) -> Stage {
-        if self.stage == Stage::Tls { Stage::Foreign(Some("TLS")) } else { self.stage }
+        if self.stage == Stage::Tls {
+            Stage::Foreign(Some("TLS"))
+        } else {
+            self.stage
+        }
     }
 
     fn push(&mut self, stamp: Stamp, bytes: &[u8]) {
         if matches!(self.stage, Stage::Foreign(_)) {
             self.offset += bytes.len() as u64;
         } else if self.bytes.len() < LONGEST_PROOF && self.bytes.append(bytes).is_ok() {
-            self.segments.push_back((self.offset + self.bytes.len() as u64, stamp));
+            self.segments
+                .push_back((self.offset + self.bytes.len() as u64, stamp));
         } else {
             self.discard(self.bytes.len());
             self.offset += bytes.len() as u64;
@@ -208,7 +253,11 @@ impl ProbeBuffer {
         self.bytes.advance(count);
         self.offset += count as u64;
         self.searched = self.searched.map(|searched| searched.saturating_sub(count));
-        while self.segments.pop_front_if(|(end, _)| *end <= self.offset).is_some() {}
+        while self
+            .segments
+            .pop_front_if(|(end, _)| *end <= self.offset)
+            .is_some()
+        {}
     }
 
     fn examine(&mut self, side: Side) -> Option<Recognition> {
@@ -216,7 +265,14 @@ impl ProbeBuffer {
             let mut undecided = self.syn && self.bytes.len() < foreign::SIGNATURE;
             for descriptor in DESCRIPTORS {
                 match (descriptor.greets)(&self.bytes) {
-                    Probe::Yes(role) => return Some(Recognition { descriptor, side, role, greeting: true }),
+                    Probe::Yes(role) => {
+                        return Some(Recognition {
+                            descriptor,
+                            side,
+                            role,
+                            greeting: true,
+                        });
+                    }
                     Probe::More => undecided = true,
                     Probe::No => {}
                 }
@@ -241,7 +297,12 @@ impl ProbeBuffer {
                 Search::Found { at, from: role } => {
                     *searched += at;
                     if recognition.is_none_or(|earlier| earlier.role.is_none() && role.is_some()) {
-                        recognition = Some(Recognition { descriptor, side, role, greeting: false });
+                        recognition = Some(Recognition {
+                            descriptor,
+                            side,
+                            role,
+                            greeting: false,
+                        });
                     }
                 }
             }

@@ -38,7 +38,15 @@ pub enum Session {
 impl<O: Observer> Sessions<O> {
     pub fn new(observer: O, context: Context, ports: Vec<u16>, log: Option<ClearanceLog>) -> Self {
         let (other, decryptor, waiting) = Default::default();
-        Sessions { observer, other, decryptor, waiting, context, log, ports }
+        Sessions {
+            observer,
+            other,
+            decryptor,
+            waiting,
+            context,
+            log,
+            ports,
+        }
     }
 
     /// Where a connection's clearances go. Offsets inside TLS are not those of the packets, so they go nowhere.
@@ -56,21 +64,29 @@ impl<O: Observer> Sessions<O> {
         stamp: Stamp,
         stream_event: StreamEvent<'_>,
     ) -> Option<Session> {
-        let interrupted =
-            matches!(stream_event, StreamEvent::Gap(_) | StreamEvent::Signal(Signal::Fin | Signal::Reset));
+        let interrupted = matches!(
+            stream_event,
+            StreamEvent::Gap(_) | StreamEvent::Signal(Signal::Fin | Signal::Reset)
+        );
         let cleared = recogniser.buffers[from].preamble_end;
         let recognition = match stream_event {
-            StreamEvent::Bytes(bytes) => recogniser.feed(from, stamp, bytes, ends.roles != Roles::Guess),
+            StreamEvent::Bytes(bytes) => {
+                recogniser.feed(from, stamp, bytes, ends.roles != Roles::Guess)
+            }
             _ => recogniser.best_guess().filter(|_| interrupted),
         };
         // Where the other side speaks something else, frames amid this side's bytes are only its payload.
         let is_payload = |it: &Recognition| {
             !it.greeting && matches!(recogniser.buffers[!it.side].stage, Stage::Foreign(_))
         };
-        let recognition =
-            recognition.filter(|it| !is_payload(it) || self.serves(ends.addresses[Side::Server].port()));
+        let recognition = recognition
+            .filter(|it| !is_payload(it) || self.serves(ends.addresses[Side::Server].port()));
         if let Some(log) = self.flow_log(ends, recogniser) {
-            log.clear(from, cleared..recogniser.buffers[from].preamble_end, Vec::new());
+            log.clear(
+                from,
+                cleared..recogniser.buffers[from].preamble_end,
+                Vec::new(),
+            );
         }
         if recognition.is_some() || recogniser.is_tls() || interrupted && recogniser.may_be_tls() {
             let mut session = self.take_over(ends, recogniser, recognition);
@@ -85,8 +101,8 @@ impl<O: Observer> Sessions<O> {
             StreamEvent::Signal(Signal::Reset)
                 if recogniser.buffers[!from].syn && !recogniser.buffers[from].syn =>
             {
-                let silent =
-                    recogniser.buffers[!from].offset == 0 && recogniser.buffers[!from].bytes.is_empty();
+                let silent = recogniser.buffers[!from].offset == 0
+                    && recogniser.buffers[!from].bytes.is_empty();
                 return silent.then(|| Session::Other(Other::Refused(ends.addresses[from].port())));
             }
             StreamEvent::Signal(signal @ (Signal::Fin | Signal::Reset)) => {
@@ -94,8 +110,11 @@ impl<O: Observer> Sessions<O> {
             }
             _ => {}
         }
-        let foreign =
-            recogniser.buffers.0.iter().all(|buffer| matches!(buffer.plain_stage(), Stage::Foreign(_)));
+        let foreign = recogniser
+            .buffers
+            .0
+            .iter()
+            .all(|buffer| matches!(buffer.plain_stage(), Stage::Foreign(_)));
         foreign.then(|| Session::Other(describe(ends, recogniser)))
     }
 
@@ -105,7 +124,8 @@ impl<O: Observer> Sessions<O> {
         recogniser: &mut Recogniser,
         recognition: Option<Recognition>,
     ) -> Session {
-        if recognition.is_none_or(|recognition| recognition.descriptor.protocol != Protocol::MetaQ) {
+        if recognition.is_none_or(|recognition| recognition.descriptor.protocol != Protocol::MetaQ)
+        {
             recogniser.forget();
         }
         match recognition {
@@ -132,7 +152,12 @@ impl<O: Observer> Sessions<O> {
 
     /// Logs how far the side's stream has now been judged.
     #[inline(never)]
-    fn log_progress(&self, (flow, session): &(FlowId, Session), from: Side, stream_event: StreamEvent<'_>) {
+    fn log_progress(
+        &self,
+        (flow, session): &(FlowId, Session),
+        from: Side,
+        stream_event: StreamEvent<'_>,
+    ) {
         let Some(log) = &self.log else { return };
         match stream_event {
             StreamEvent::Origin(offset) => log.push(Clearance::Origin(*flow, from, offset)),
@@ -166,7 +191,9 @@ impl<O: Observer> Sessions<O> {
     ) {
         match session {
             Session::Unknown(ends, recogniser) => {
-                if let Some(recognised) = self.recognise(ends, recogniser, from, stamp, stream_event) {
+                if let Some(recognised) =
+                    self.recognise(ends, recogniser, from, stamp, stream_event)
+                {
                     *session = recognised;
                 }
             }
@@ -194,12 +221,17 @@ impl<O: Observer> Sessions<O> {
 }
 
 fn describe(ends: &Ends, recogniser: &Recogniser) -> Other {
-    let name = recogniser
-        .buffers
-        .0
-        .iter()
-        .find_map(|buffer| if let Stage::Foreign(name) = buffer.plain_stage() { name } else { None });
-    name.map_or(Other::Port(ends.addresses[Side::Server].port()), Other::Connections)
+    let name = recogniser.buffers.0.iter().find_map(|buffer| {
+        if let Stage::Foreign(name) = buffer.plain_stage() {
+            name
+        } else {
+            None
+        }
+    });
+    name.map_or(
+        Other::Port(ends.addresses[Side::Server].port()),
+        Other::Connections,
+    )
 }
 
 impl<O: Observer> Listener for Sessions<O> {
@@ -207,14 +239,23 @@ impl<O: Observer> Listener for Sessions<O> {
 
     fn serves(&self, port: u16) -> bool {
         match &self.ports[..] {
-            [] => DESCRIPTORS.iter().any(|descriptor| descriptor.ports.contains(&port)),
+            [] => DESCRIPTORS
+                .iter()
+                .any(|descriptor| descriptor.ports.contains(&port)),
             ports => ports.contains(&port),
         }
     }
 
     fn begin(&mut self, ends: Ends) -> Self::Conversation {
-        let new = if ends.roles == Roles::Port { Recogniser::with_hindsight } else { Recogniser::new };
-        (ends.flow(), Session::Unknown(ends, Box::new(new(&self.context.bytes))))
+        let new = if ends.roles == Roles::Port {
+            Recogniser::with_hindsight
+        } else {
+            Recogniser::new
+        };
+        (
+            ends.flow(),
+            Session::Unknown(ends, Box::new(new(&self.context.bytes))),
+        )
     }
 
     #[inline]
@@ -245,7 +286,11 @@ impl<O: Observer> Listener for Sessions<O> {
 
     #[inline(always)]
     fn interest((_, session): &Self::Conversation) -> Interest {
-        if let Session::Broker(_) = session { Interest::Broker } else { session.interest() }
+        if let Session::Broker(_) = session {
+            Interest::Broker
+        } else {
+            session.interest()
+        }
     }
 
     fn limit_reached(&mut self, stamp: Stamp, limit: &'static Limit) {

@@ -30,14 +30,18 @@ impl TlsSession {
             Inside::Handshake => Interest::Undecided,
             Inside::Sealed(_) => Interest::Broker,
             // Its records are saved whatever they carry.
-            Inside::Plain(session) if self.saving.is_some() => session.interest().max(Interest::Undecided),
+            Inside::Plain(session) if self.saving.is_some() => {
+                session.interest().max(Interest::Undecided)
+            }
             Inside::Plain(session) => session.interest(),
         }
     }
 
     /// Clears the TLS records in a stream event for saving.
     pub fn clear_ciphertext(&mut self, from: Side, stream_event: StreamEvent<'_>) {
-        let Some((log, ciphertext)) = &mut self.saving else { return };
+        let Some((log, ciphertext)) = &mut self.saving else {
+            return;
+        };
         match stream_event {
             StreamEvent::Bytes(bytes) => {
                 ciphertext[from].feed(bytes, |range| log.clear(from, range, Vec::new()))
@@ -48,7 +52,9 @@ impl TlsSession {
     }
 
     pub fn decided(&self, from: Side) -> u64 {
-        self.saving.as_ref().map_or(u64::MAX, |(_, ciphertext)| ciphertext[from].decided())
+        self.saving
+            .as_ref()
+            .map_or(u64::MAX, |(_, ciphertext)| ciphertext[from].decided())
     }
 }
 
@@ -62,7 +68,11 @@ pub enum Inside {
 
 impl<O: Observer> Sessions<O> {
     /// Takes over from a recogniser that has seen TLS.
-    pub(super) fn enter(&mut self, ends: &Ends, recogniser: &Recogniser) -> Rc<RefCell<TlsSession>> {
+    pub(super) fn enter(
+        &mut self,
+        ends: &Ends,
+        recogniser: &Recogniser,
+    ) -> Rc<RefCell<TlsSession>> {
         let tls_session = Rc::new(RefCell::new(TlsSession {
             ends: *ends,
             tls: tls::Connection::new(&self.context.bytes),
@@ -70,11 +80,16 @@ impl<O: Observer> Sessions<O> {
             last: Sides::default(),
             inside: Inside::Handshake,
             wait: None,
-            saving: self
-                .flow_log(ends, recogniser)
-                .map(|log| (log, Sides::from_fn(|side| Ciphertext::new(recogniser.buffers[side].offset)))),
+            saving: self.flow_log(ends, recogniser).map(|log| {
+                (
+                    log,
+                    Sides::from_fn(|side| Ciphertext::new(recogniser.buffers[side].offset)),
+                )
+            }),
         }));
-        recogniser.replay(|from, stamp, stream_event| self.admit(&tls_session, from, stamp, stream_event));
+        recogniser.replay(|from, stamp, stream_event| {
+            self.admit(&tls_session, from, stamp, stream_event)
+        });
         tls_session
     }
 
@@ -89,11 +104,14 @@ impl<O: Observer> Sessions<O> {
             self.conclude(tls_session, from, stamp);
         }
         match (&mut tls_session.inside, stream_event) {
-            (Inside::Plain(Session::Other(_)), _) | (_, StreamEvent::Start | StreamEvent::Origin(_)) => {}
+            (Inside::Plain(Session::Other(_)), _)
+            | (_, StreamEvent::Start | StreamEvent::Origin(_)) => {}
             (Inside::Sealed(handle), _) => {
                 let role = tls_session.tls.handshake.role(from);
                 let event = match stream_event {
-                    StreamEvent::Signal(signal) => return self.observer.signal(*handle, role, stamp, signal),
+                    StreamEvent::Signal(signal) => {
+                        return self.observer.signal(*handle, role, stamp, signal);
+                    }
                     StreamEvent::Gap(gap) => Event::Fault(Fault::Gap(gap)),
                     _ => Event::Unread,
                 };
@@ -114,16 +132,25 @@ impl<O: Observer> Sessions<O> {
     fn records(&mut self, tls_session: &mut TlsSession, from: Side, stamp: Stamp, bytes: &[u8]) {
         tls_session.last[from] = Some(stamp);
         let mut decryptor = std::mem::take(&mut self.decryptor);
-        let outcome = tls_session.tls.feed(from, bytes, &mut decryptor, &mut |handshake, stream_event| {
-            if let Inside::Handshake = tls_session.inside {
-                let recogniser =
-                    Recogniser::inside(handshake.version(), tls_session.real_client, &self.context.bytes);
-                tls_session.inside = Inside::Plain(Session::Unknown(tls_session.ends, Box::new(recogniser)));
-            }
-            if let Inside::Plain(session) = &mut tls_session.inside {
-                self.route(session, from, stamp, stream_event);
-            }
-        });
+        let outcome = tls_session.tls.feed(
+            from,
+            bytes,
+            &mut decryptor,
+            &mut |handshake, stream_event| {
+                if let Inside::Handshake = tls_session.inside {
+                    let recogniser = Recogniser::inside(
+                        handshake.version(),
+                        tls_session.real_client,
+                        &self.context.bytes,
+                    );
+                    tls_session.inside =
+                        Inside::Plain(Session::Unknown(tls_session.ends, Box::new(recogniser)));
+                }
+                if let Inside::Plain(session) = &mut tls_session.inside {
+                    self.route(session, from, stamp, stream_event);
+                }
+            },
+        );
         self.decryptor = decryptor;
         if let Err(obstacle) = outcome {
             self.give_up(tls_session, from, stamp, obstacle);
@@ -147,7 +174,13 @@ impl<O: Observer> Sessions<O> {
         }
     }
 
-    fn give_up(&mut self, tls_session: &mut TlsSession, from: Side, stamp: Stamp, obstacle: Obstacle) {
+    fn give_up(
+        &mut self,
+        tls_session: &mut TlsSession,
+        from: Side,
+        stamp: Stamp,
+        obstacle: Obstacle,
+    ) {
         let handshake = &tls_session.tls.handshake;
         let server = tls_session.ends.addresses[handshake.role(Side::Server)];
         let handle = match &tls_session.inside {
@@ -162,12 +195,14 @@ impl<O: Observer> Sessions<O> {
             obstacle: obstacle.to_string(),
             remedy: obstacle.remedy(),
         };
-        self.observer.observe(handle, handshake.role(from), stamp, Event::Fault(fault));
+        self.observer
+            .observe(handle, handshake.role(from), stamp, Event::Fault(fault));
     }
 
     fn seal(&mut self, tls_session: &mut TlsSession) -> Handle {
         let handshake = &tls_session.tls.handshake;
-        let [client, server] = Side::BOTH.map(|role| tls_session.ends.addresses[handshake.role(role)]);
+        let [client, server] =
+            Side::BOTH.map(|role| tls_session.ends.addresses[handshake.role(role)]);
         let handle = self.observer.open(Opening {
             protocol: Protocol::Tls,
             client: tls_session.real_client.unwrap_or(client),
@@ -180,7 +215,10 @@ impl<O: Observer> Sessions<O> {
         });
         let mut spoken = Side::BOTH.map(|side| (tls_session.last[side], handshake.role(side)));
         spoken.sort();
-        for (stamp, role) in spoken.into_iter().filter_map(|(stamp, role)| Some((stamp?, role))) {
+        for (stamp, role) in spoken
+            .into_iter()
+            .filter_map(|(stamp, role)| Some((stamp?, role)))
+        {
             self.observer.signal(handle, role, stamp, Signal::Data);
         }
         tls_session.inside = Inside::Sealed(handle);

@@ -20,7 +20,10 @@ pub struct WaitingRoom {
 
 impl Default for WaitingRoom {
     fn default() -> Self {
-        WaitingRoom { sessions: BTreeMap::new(), memory: Budget::new(&limits::AWAITING_SECRETS) }
+        WaitingRoom {
+            sessions: BTreeMap::new(),
+            memory: Budget::new(&limits::AWAITING_SECRETS),
+        }
     }
 }
 
@@ -46,12 +49,19 @@ impl Wait {
         stamp: Stamp,
         stream_event: StreamEvent<'_>,
     ) -> Result<(), &'static Limit> {
-        let (start, bytes) =
-            (self.bytes.len(), if let StreamEvent::Bytes(bytes) = stream_event { bytes } else { &[] });
+        let (start, bytes) = (
+            self.bytes.len(),
+            if let StreamEvent::Bytes(bytes) = stream_event {
+                bytes
+            } else {
+                &[]
+            },
+        );
         if start > limits::AWAITING_ONE_SECRET.max {
             return Err(&limits::AWAITING_ONE_SECRET);
         }
-        self.memory.grow(bytes.len() + size_of::<(Side, Stamp, Kept)>())?;
+        self.memory
+            .grow(bytes.len() + size_of::<(Side, Stamp, Kept)>())?;
         self.bytes.extend(bytes);
         let kept = match stream_event {
             StreamEvent::Bytes(_) => Kept::Bytes(start..self.bytes.len()),
@@ -80,7 +90,9 @@ impl<O: Observer> Sessions<O> {
         tls_session.clear_ciphertext(from, stream_event);
         self.pass(tls_session, from, stamp, stream_event);
         if tls_session.wait.is_some() {
-            self.waiting.sessions.insert(tls_session.ends.started.packet, shared.clone());
+            self.waiting
+                .sessions
+                .insert(tls_session.ends.started.packet, shared.clone());
         }
     }
 
@@ -106,20 +118,35 @@ impl<O: Observer> Sessions<O> {
         if matches!(stream_event, StreamEvent::Bytes(_)) && tls_session.tls.take_stall(from) {
             let (backlog, bytes, ticks) = Default::default();
             let memory = self.waiting.memory.share();
-            tls_session.wait = Some(Wait { cause: (from, stamp), backlog, bytes, memory, ticks });
+            tls_session.wait = Some(Wait {
+                cause: (from, stamp),
+                backlog,
+                bytes,
+                memory,
+                ticks,
+            });
         }
     }
 
     /// It may come to wait again, for the other side's secret.
     fn catch_up(&mut self, tls_session: &mut TlsSession) {
-        let Some(Wait { cause: (from, stamp), backlog, bytes, memory, .. }) = tls_session.wait.take() else {
+        let Some(Wait {
+            cause: (from, stamp),
+            backlog,
+            bytes,
+            memory,
+            ..
+        }) = tls_session.wait.take()
+        else {
             return;
         };
         drop(memory);
         self.pass(tls_session, from, stamp, StreamEvent::Bytes(&[]));
         for (from, stamp, kept) in backlog {
             match kept {
-                Kept::Bytes(range) => self.pass(tls_session, from, stamp, StreamEvent::Bytes(&bytes[range])),
+                Kept::Bytes(range) => {
+                    self.pass(tls_session, from, stamp, StreamEvent::Bytes(&bytes[range]))
+                }
                 Kept::Other(stream_event) => self.pass(tls_session, from, stamp, stream_event),
             }
         }

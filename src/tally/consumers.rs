@@ -41,7 +41,11 @@ pub struct Client {
 impl Client {
     pub fn of(origin: &Origin<'_>) -> Client {
         let name = origin.connection.name().map(|name| own(name.as_bytes()));
-        Client { conn: origin.connection.number, channel: origin.channel, name }
+        Client {
+            conn: origin.connection.number,
+            channel: origin.channel,
+            name,
+        }
     }
 }
 
@@ -59,21 +63,32 @@ impl Consumers {
             Record::Command(origin, command, _) => {
                 let (tag, queue, acks, prefetch) =
                     command.effects.iter().find_map(|effect| match *effect {
-                        Effect::Subscribed { consumer, queue, acks, prefetch, .. } => {
-                            Some((consumer, queue, acks, prefetch))
-                        }
+                        Effect::Subscribed {
+                            consumer,
+                            queue,
+                            acks,
+                            prefetch,
+                            ..
+                        } => Some((consumer, queue, acks, prefetch)),
                         _ => None,
                     })?;
                 let consumer_stats = self.consumer_stats(&origin, Some(tag), queue, 0);
-                (consumer_stats.mode, consumer_stats.acks, consumer_stats.prefetch) =
-                    (ConsumeMode::Subscribed, acks, prefetch);
+                (
+                    consumer_stats.mode,
+                    consumer_stats.acks,
+                    consumer_stats.prefetch,
+                ) = (ConsumeMode::Subscribed, acks, prefetch);
                 consumer_stats
             }
             Record::Message(Some(origin), message, notes)
                 if matches!(message.kind, Kind::Deliver | Kind::Get) =>
             {
                 let queue = notes.subscription.or(notes.queue);
-                let known_by = if message.consumer.is_some() { notes.subscription } else { queue };
+                let known_by = if message.consumer.is_some() {
+                    notes.subscription
+                } else {
+                    queue
+                };
                 let consumer_stats = self.consumer_stats(&origin, message.consumer, known_by, 1);
                 consumer_stats.queue = consumer_stats.queue.take().or_else(|| queue.map(own));
                 consumer_stats.acks = notes.acks;
@@ -87,16 +102,19 @@ impl Consumers {
             {
                 let consumer_stats = self.consumer_stats(&origin, it.consumer, it.queue, 0);
                 if it.outcome == Outcome::Ack {
-                    consumer_stats.slowest_ack =
-                        consumer_stats.slowest_ack.max(Some(origin.stamp.since(it.sent)));
+                    consumer_stats.slowest_ack = consumer_stats
+                        .slowest_ack
+                        .max(Some(origin.stamp.since(it.sent)));
                 }
                 consumer_stats
             }
             Record::Consumer(origin, it) => {
-                let consumer_stats = self.consumer_stats(&origin, Some(&it.tag), it.queue.as_deref(), 0);
+                let consumer_stats =
+                    self.consumer_stats(&origin, Some(&it.tag), it.queue.as_deref(), 0);
                 consumer_stats.prefetch = it.prefetch;
-                consumer_stats.max_unacked =
-                    consumer_stats.max_unacked.max((it.acks == Acks::Manual).then_some(it.max_unacked));
+                consumer_stats.max_unacked = consumer_stats
+                    .max_unacked
+                    .max((it.acks == Acks::Manual).then_some(it.max_unacked));
                 consumer_stats.stalled += it.stalled;
                 consumer_stats
             }
@@ -121,7 +139,12 @@ impl Consumers {
             (Protocol::OpenWire, Some(_)) => (None, None),
             _ => (origin.channel, queue),
         };
-        let identity = (origin.connection.number, channel, tag.map(kept), named_queue.map(kept));
+        let identity = (
+            origin.connection.number,
+            channel,
+            tag.map(kept),
+            named_queue.map(kept),
+        );
         self.0.count(identity, messages, || ConsumerStats {
             client: Client::of(origin),
             vhost: vhost_of(Some(origin)).map(own),
@@ -146,7 +169,10 @@ impl Consumers {
         for consumer_stats in self.ranking() {
             let [vhost, queue] = [&consumer_stats.item.vhost, &consumer_stats.item.queue]
                 .map(|it| it.as_deref().unwrap_or_default());
-            queues.entry((vhost, queue)).or_default().push(consumer_stats);
+            queues
+                .entry((vhost, queue))
+                .or_default()
+                .push(consumer_stats);
         }
         queues
     }

@@ -24,7 +24,17 @@ named! {
 impl Activity {
     pub const ALL: [Activity; 9] = {
         use Activity::*;
-        [Published, Confirmed, Refused, Returned, Delivered, Redelivered, Acked, Rejected, Stored]
+        [
+            Published,
+            Confirmed,
+            Refused,
+            Returned,
+            Delivered,
+            Redelivered,
+            Acked,
+            Rejected,
+            Stored,
+        ]
     };
 
     /// What a record tells of.
@@ -44,7 +54,9 @@ impl Activity {
                 Outcome::Confirm => &[Activity::Confirmed],
                 Outcome::ConfirmNack | Outcome::ConfirmUnroutable => &[Activity::Refused],
                 Outcome::Ack => &[Activity::Acked],
-                Outcome::Nack | Outcome::Reject | Outcome::Release | Outcome::Modify => &[Activity::Rejected],
+                Outcome::Nack | Outcome::Reject | Outcome::Release | Outcome::Modify => {
+                    &[Activity::Rejected]
+                }
             },
             _ => &[],
         }
@@ -60,7 +72,9 @@ pub struct Counts {
 impl Counts {
     #[inline]
     pub fn add(&mut self, record: &Record<'_>) {
-        Activity::of(record).iter().for_each(|&activity| self.activities[activity as usize] += 1);
+        Activity::of(record)
+            .iter()
+            .for_each(|&activity| self.activities[activity as usize] += 1);
         if let Record::Message(_, message, _) = record {
             self.body_bytes = self.body_bytes.saturating_add(message.body.size);
         }

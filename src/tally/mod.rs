@@ -35,7 +35,11 @@ impl<S> Tallying<S> {
     /// It adds up only what `views` has.
     pub fn new(views: Views, sink: S) -> Self {
         let stats = views.has(View::Stats).then(Stats::default);
-        Tallying { sink, stats, topology: views.has(View::Topology).then(Topology::default) }
+        Tallying {
+            sink,
+            stats,
+            topology: views.has(View::Topology).then(Topology::default),
+        }
     }
 }
 
@@ -43,8 +47,12 @@ impl<S: Sink> Sink for Tallying<S> {
     #[inline]
     fn record(&mut self, record: &Record<'_>) {
         self.stats.iter_mut().for_each(|stats| stats.add(record));
-        self.topology.iter_mut().for_each(|topology| topology.add(record));
-        let Record::Summary(summary) = *record else { return self.sink.record(record) };
+        self.topology
+            .iter_mut()
+            .for_each(|topology| topology.add(record));
+        let Record::Summary(summary) = *record else {
+            return self.sink.record(record);
+        };
         let mut summary = summary.clone();
         if let Some(stats) = &self.stats {
             records::stats(stats, &mut self.sink);
@@ -76,5 +84,9 @@ fn own(name: &[u8]) -> Name {
 
 #[inline]
 fn vhost_of<'a>(origin: Option<&Origin<'a>>) -> Option<&'a [u8]> {
-    origin?.connection.vhost.as_deref().map(|vhost| kept(vhost.as_bytes()))
+    origin?
+        .connection
+        .vhost
+        .as_deref()
+        .map(|vhost| kept(vhost.as_bytes()))
 }

@@ -27,7 +27,12 @@ pub struct Slot {
 
 impl Axis {
     pub fn new(start: Stamp) -> Axis {
-        Axis { start, length: Span::ZERO, bucket: Span::millis(1), widenings: 0 }
+        Axis {
+            start,
+            length: Span::ZERO,
+            bucket: Span::millis(1),
+            widenings: 0,
+        }
     }
 
     /// A time before the start counts as the start.
@@ -39,7 +44,10 @@ impl Axis {
             self.bucket.0 *= WIDENINGS.get(self.widenings).unwrap_or(&2);
             self.widenings += 1;
         }
-        Slot { index: (age.0 / self.bucket.0) as usize, bucket: self.bucket }
+        Slot {
+            index: (age.0 / self.bucket.0) as usize,
+            bucket: self.bucket,
+        }
     }
 
     pub fn step(&self) -> Span {
@@ -63,7 +71,10 @@ impl Rate {
     #[inline]
     pub fn count(&mut self, slot: Slot) {
         if self.bucket != slot.bucket {
-            *self = Rate { buckets: self.in_steps_of(slot.bucket), bucket: slot.bucket };
+            *self = Rate {
+                buckets: self.in_steps_of(slot.bucket),
+                bucket: slot.bucket,
+            };
         }
         if self.buckets.len() <= slot.index {
             self.buckets.resize(slot.index + 1, 0);
@@ -73,7 +84,10 @@ impl Rate {
 
     fn in_steps_of(&self, step: Span) -> Vec<u64> {
         let merged = step.0.checked_div(self.bucket.0).unwrap_or(1);
-        self.buckets.chunks(merged as usize).map(|buckets| buckets.iter().sum()).collect()
+        self.buckets
+            .chunks(merged as usize)
+            .map(|buckets| buckets.iter().sum())
+            .collect()
     }
 
     /// The count in each of the axis's steps. Returns `None` if nothing that was counted had a time.
@@ -81,13 +95,23 @@ impl Rate {
         let axis = axis.filter(|_| !self.buckets.is_empty())?;
         let mut counts = self.in_steps_of(axis.step());
         counts.resize((axis.length.0 / axis.step().0) as usize + 1, 0);
-        Some(Series { axis, counts, busiest_second: self.busiest_second() })
+        Some(Series {
+            axis,
+            counts,
+            busiest_second: self.busiest_second(),
+        })
     }
 
     /// The most in any second. It is known only while a bucket is shorter than that.
     fn busiest_second(&self) -> Option<u64> {
-        let width = SECOND.0.checked_div(self.bucket.0).filter(|&width| width > 0)? as usize;
-        self.buckets.windows(width.min(self.buckets.len())).map(|second| second.iter().sum()).max()
+        let width = SECOND
+            .0
+            .checked_div(self.bucket.0)
+            .filter(|&width| width > 0)? as usize;
+        self.buckets
+            .windows(width.min(self.buckets.len()))
+            .map(|second| second.iter().sum())
+            .max()
     }
 }
 

@@ -13,7 +13,10 @@ pub fn stats(stats: &Stats, sink: &mut dyn Sink) {
             fields(v);
         });
     };
-    for activity in Activity::ALL.into_iter().filter(|&activity| stats.counts[activity] > 0) {
+    for activity in Activity::ALL
+        .into_iter()
+        .filter(|&activity| stats.counts[activity] > 0)
+    {
         stat("rate", &|v| {
             v.put("name", activity.name());
             v.put("count", stats.counts[activity]);
@@ -24,12 +27,22 @@ pub fn stats(stats: &Stats, sink: &mut dyn Sink) {
         stat("latency", &|v| {
             v.put("name", latency.name());
             v.put("count", spread.count());
-            for (name, percent) in [("p50_ms", 50), ("p90_ms", 90), ("p99_ms", 99), ("max_ms", 100)] {
+            for (name, percent) in [
+                ("p50_ms", 50),
+                ("p90_ms", 90),
+                ("p99_ms", 99),
+                ("max_ms", 100),
+            ] {
                 v.put(name, spread.percentile(percent) as f64 / 1e6);
             }
             v.put_some("max_packet", spread.max_packet);
-            v.put_some("left_out", Some(stats.left_out(*latency)).filter(|&count| count > 0));
-            if let Some((count, longest)) = stats.waiting().filter(|_| *latency == Latency::Delivery) {
+            v.put_some(
+                "left_out",
+                Some(stats.left_out(*latency)).filter(|&count| count > 0),
+            );
+            if let Some((count, longest)) =
+                stats.waiting().filter(|_| *latency == Latency::Delivery)
+            {
                 v.put("waiting", count);
                 v.put("longest_waiting_ms", longest.as_millis());
             }
@@ -39,9 +52,12 @@ pub fn stats(stats: &Stats, sink: &mut dyn Sink) {
         stat("size", &|v| {
             v.put("name", activity.name());
             v.put("count", spread.count());
-            for (name, percent) in
-                [("p50_bytes", 50), ("p90_bytes", 90), ("p99_bytes", 99), ("max_bytes", 100)]
-            {
+            for (name, percent) in [
+                ("p50_bytes", 50),
+                ("p90_bytes", 90),
+                ("p99_bytes", 99),
+                ("max_bytes", 100),
+            ] {
                 v.put(name, spread.percentile(percent));
             }
             v.put_some("max_packet", spread.max_packet);
@@ -49,8 +65,15 @@ pub fn stats(stats: &Stats, sink: &mut dyn Sink) {
         });
     }
     for grouping in Grouping::ALL {
-        for (index, Ranked { item: group, messages, missed, .. }) in
-            stats.ranking(grouping).into_iter().enumerate()
+        for (
+            index,
+            Ranked {
+                item: group,
+                messages,
+                missed,
+                ..
+            },
+        ) in stats.ranking(grouping).into_iter().enumerate()
         {
             stat(grouping.name(), &|v| {
                 v.put("rank", index + 1);
@@ -67,22 +90,39 @@ pub fn stats(stats: &Stats, sink: &mut dyn Sink) {
                     v.put("approximate", true);
                     v.put("count_at_most", messages + missed);
                 }
-                counts(&group.counts, if grouping == Grouping::Queue { &TAKEN } else { &ROUTED }, v);
+                counts(
+                    &group.counts,
+                    if grouping == Grouping::Queue {
+                        &TAKEN
+                    } else {
+                        &ROUTED
+                    },
+                    v,
+                );
                 series(group.rate.series(stats.axis), v);
             });
         }
     }
 }
 
-const ROUTED: [Activity; 4] =
-    [Activity::Published, Activity::Returned, Activity::Delivered, Activity::Redelivered];
-const TAKEN: [Activity; 4] =
-    [Activity::Delivered, Activity::Redelivered, Activity::Acked, Activity::Rejected];
+const ROUTED: [Activity; 4] = [
+    Activity::Published,
+    Activity::Returned,
+    Activity::Delivered,
+    Activity::Redelivered,
+];
+const TAKEN: [Activity; 4] = [
+    Activity::Delivered,
+    Activity::Redelivered,
+    Activity::Acked,
+    Activity::Rejected,
+];
 
 /// The `usual` ones even where they are zero, so that they can be added up.
 fn counts(counts: &Counts, usual: &[Activity], v: &mut dyn Visitor) {
-    for activity in
-        Activity::ALL.into_iter().filter(|activity| usual.contains(activity) || counts[*activity] > 0)
+    for activity in Activity::ALL
+        .into_iter()
+        .filter(|activity| usual.contains(activity) || counts[*activity] > 0)
     {
         v.put(activity.name(), counts[activity]);
     }
@@ -94,9 +134,15 @@ fn series(series: Option<Series>, v: &mut dyn Visitor) {
     let rounded = |rate: f64| (rate * 1e6).round() / 1e6;
     v.put_some("per_second", series.per_second().map(rounded));
     v.put_some("peak_per_second", series.peak_per_second().map(rounded));
-    v.put("started", &crate::schema::rfc3339(series.axis.start.captured()));
+    v.put(
+        "started",
+        &crate::schema::rfc3339(series.axis.start.captured()),
+    );
     v.put("step_seconds", series.axis.step());
-    v.put("series", Value::List(&|v: &mut dyn Visitor| series.counts.iter().for_each(|&it| v.put("", it))));
+    v.put(
+        "series",
+        Value::List(&|v: &mut dyn Visitor| series.counts.iter().for_each(|&it| v.put("", it))),
+    );
 }
 
 /// An empty name is one that the capture lacks.
@@ -119,7 +165,12 @@ pub fn topology(topology: &Topology, sink: &mut dyn Sink) {
                 v.put_some("vhost", known(vhost_name));
                 v.put_some("queue", known(name));
                 place(queue, &TAKEN, v);
-                v.put("consumers", consumers_by_queue.get(&(vhost_name, name)).map_or(0, Vec::len));
+                v.put(
+                    "consumers",
+                    consumers_by_queue
+                        .get(&(vhost_name, name))
+                        .map_or(0, Vec::len),
+                );
             });
         }
         for entity in [Entity::Exchange, Entity::Queue] {
@@ -163,13 +214,20 @@ fn bindings(
                 v.put("declared", true);
                 v.put("routing_key", key);
                 v.put("arguments", Value::Map(&bound.arguments));
-                v.put_some("deleted", (!vhost.still_binds(source, to, bound)).then_some(true));
+                v.put_some(
+                    "deleted",
+                    (!vhost.still_binds(source, to, bound)).then_some(true),
+                );
                 v.put("route_delivered", link.delivered);
             });
         }
         if link.observed > 0 {
-            let keys =
-                |v: &mut dyn Visitor| link.observed_keys.first.iter().for_each(|key| v.put("", &**key));
+            let keys = |v: &mut dyn Visitor| {
+                link.observed_keys
+                    .first
+                    .iter()
+                    .for_each(|key| v.put("", &**key))
+            };
             emit(sink, TallyType::Binding, |v| {
                 ends(v);
                 v.put("declared", false);

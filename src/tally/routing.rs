@@ -8,14 +8,22 @@ use crate::limits;
 /// Counts a delivery on each link of a path by which `exchange` can route `key` to `queue`, if there is one.
 /// A binding that is gone still counts, since a message can wait in its queue for longer.
 #[inline]
-pub fn credit(exchanges: &mut BTreeMap<Name, Place>, exchange: &[u8], key: &[u8], queue: &[u8]) -> bool {
+pub fn credit(
+    exchanges: &mut BTreeMap<Name, Place>,
+    exchange: &[u8],
+    key: &[u8],
+    queue: &[u8],
+) -> bool {
     let (mut detour, mut visited) = (Vec::new(), Vec::new());
     if !search(exchanges, exchange, (key, queue), &mut detour, &mut visited) {
         return false;
     }
     let mut from = exchange;
     for to in detour.iter().rev() {
-        if let Some(link) = exchanges.get_mut(from).and_then(|place| place.to_exchanges.get_mut(to)) {
+        if let Some(link) = exchanges
+            .get_mut(from)
+            .and_then(|place| place.to_exchanges.get_mut(to))
+        {
             link.delivered += 1;
         }
         from = to;
@@ -35,7 +43,9 @@ fn search(
     detour: &mut Vec<Name>,
     visited: &mut Vec<Name>,
 ) -> bool {
-    let Some(source) = exchanges.get(from) else { return false };
+    let Some(source) = exchanges.get(from) else {
+        return false;
+    };
     let passes = |link| admits(source.exchange_type().or(standard_type(from)), link, key);
     if source.to_queues.get(queue).is_some_and(passes) {
         return true;
@@ -54,7 +64,9 @@ fn search(
 
 /// The specification has every broker declare these.
 fn standard_type(exchange: &[u8]) -> Option<&[u8]> {
-    exchange.strip_prefix(b"amq.").filter(|&it| matches!(it, b"direct" | b"fanout" | b"topic" | b"headers"))
+    exchange
+        .strip_prefix(b"amq.")
+        .filter(|&it| matches!(it, b"direct" | b"fanout" | b"topic" | b"headers"))
 }
 
 /// Only the routing key is judged. An exchange of unknown type is taken to go by it, as most do.
@@ -63,9 +75,9 @@ fn admits(exchange_type: Option<&[u8]>, link: &Link, key: &[u8]) -> bool {
     match exchange_type {
         _ if link.bindings.contains_key(key) => true,
         Some(b"direct") => false,
-        Some(b"topic") | None => {
-            patterns.take(limits::ROUTES_TRIED).any(|pattern| topic_matches(pattern, key))
-        }
+        Some(b"topic") | None => patterns
+            .take(limits::ROUTES_TRIED)
+            .any(|pattern| topic_matches(pattern, key)),
         Some(_) => patterns.next().is_some(),
     }
 }
@@ -73,7 +85,8 @@ fn admits(exchange_type: Option<&[u8]>, link: &Link, key: &[u8]) -> bool {
 /// `*` stands for one word, and `#` for any number.
 fn topic_matches(pattern: &[u8], key: &[u8]) -> bool {
     fn words(text: &[u8]) -> impl Iterator<Item = &[u8]> + Clone {
-        text.split(|&byte| byte == b'.').filter(move |_| !text.is_empty())
+        text.split(|&byte| byte == b'.')
+            .filter(move |_| !text.is_empty())
     }
     let (mut wanted, mut given) = (words(pattern), words(key));
     // The places after the latest `#`, from which it can be made to take one word more.
@@ -88,7 +101,9 @@ fn topic_matches(pattern: &[u8], key: &[u8]) -> bool {
             (None, None) => return true,
             (Some(want), Some(word)) if want == b"*" || want == word => {}
             _ => {
-                let Some((after, rest)) = &mut retry else { return false };
+                let Some((after, rest)) = &mut retry else {
+                    return false;
+                };
                 if rest.next().is_none() {
                     return false;
                 }

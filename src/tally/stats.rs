@@ -70,12 +70,15 @@ impl Stats {
     #[inline]
     pub fn add(&mut self, record: &Record<'_>) {
         let origin = record.origin();
-        let slot =
-            origin.map(|Origin { stamp, .. }| self.axis.get_or_insert(Axis::new(stamp)).reach(stamp.time));
+        let slot = origin.map(|Origin { stamp, .. }| {
+            self.axis.get_or_insert(Axis::new(stamp)).reach(stamp.time)
+        });
         let activities = Activity::of(record);
         self.counts.add(record);
         if let Some(slot) = slot {
-            activities.iter().for_each(|&activity| self.rates[activity as usize].count(slot));
+            activities
+                .iter()
+                .for_each(|&activity| self.rates[activity as usize].count(slot));
         }
         let consumer_stats = self.consumers.add(record);
         let [exchanges, routes, queues] = &mut self.groups;
@@ -93,8 +96,12 @@ impl Stats {
                     group(queues, (vhost, None, name), record, slot);
                 }
                 let stamp = origin.map(|origin| origin.stamp);
-                self.sizes.entry(activities[0]).or_default().add(message.body.size, stamp);
-                let is_first_delivery = activities == [Activity::Delivered] && message.death.is_none();
+                self.sizes
+                    .entry(activities[0])
+                    .or_default()
+                    .add(message.body.size, stamp);
+                let is_first_delivery =
+                    activities == [Activity::Delivered] && message.death.is_none();
                 match notes.published.zip(stamp) {
                     Some((publish, stamp)) if is_first_delivery => {
                         self.time(Latency::Delivery, publish.stamp, stamp)
@@ -107,16 +114,23 @@ impl Stats {
                     self.undelivered.add(notes.id, stamp.time);
                     self.owed_confirms += is_owed;
                 } else {
-                    notes.published.into_iter().for_each(|publish| self.undelivered.remove(publish.id));
+                    notes
+                        .published
+                        .into_iter()
+                        .for_each(|publish| self.undelivered.remove(publish.id));
                     self.owed_acks += is_owed;
                 }
             }
             Record::Settlement(origin, settlement) => {
-                if let Some(name) = consumer_stats.and_then(|consumer_stats| consumer_stats.queue.as_deref())
+                if let Some(name) =
+                    consumer_stats.and_then(|consumer_stats| consumer_stats.queue.as_deref())
                 {
                     group(queues, (vhost, None, name), record, None);
                 }
-                if matches!(settlement.outcome, Outcome::ConfirmNack | Outcome::ConfirmUnroutable) {
+                if matches!(
+                    settlement.outcome,
+                    Outcome::ConfirmNack | Outcome::ConfirmUnroutable
+                ) {
                     self.undelivered.remove(settlement.message);
                     self.owed_confirms = self.owed_confirms.saturating_sub(1);
                 }
@@ -128,9 +142,14 @@ impl Stats {
                 };
                 self.time(latency, settlement.sent, origin.stamp);
             }
-            Record::Rpc(_, &Rpc { request, reply: Some(reply), .. }) => {
-                self.time(Latency::Rpc, request.1, reply.1)
-            }
+            Record::Rpc(
+                _,
+                &Rpc {
+                    request,
+                    reply: Some(reply),
+                    ..
+                },
+            ) => self.time(Latency::Rpc, request.1, reply.1),
             Record::Rpc(..) => self.unanswered_calls += 1,
             Record::Summary(summary) => {
                 if let Some((axis, (_, end))) = self.axis.as_mut().zip(summary.capture.period) {
@@ -143,7 +162,10 @@ impl Stats {
 
     #[inline]
     fn time(&mut self, latency: Latency, from: Stamp, to: Stamp) {
-        self.latencies.entry(latency).or_default().add(to.since(from).0.unsigned_abs(), Some(to));
+        self.latencies
+            .entry(latency)
+            .or_default()
+            .add(to.since(from).0.unsigned_abs(), Some(to));
     }
 
     /// How many messages a latency leaves out, because the capture lacks the start or the end of their wait.
@@ -152,7 +174,9 @@ impl Stats {
         match latency {
             Latency::Confirm => self.owed_confirms.saturating_sub(timed(Latency::Confirm)),
             Latency::Delivery => self.unmatched_deliveries,
-            Latency::Ack => self.owed_acks.saturating_sub(timed(Latency::Ack) + timed(Latency::Reject)),
+            Latency::Ack => self
+                .owed_acks
+                .saturating_sub(timed(Latency::Ack) + timed(Latency::Reject)),
             Latency::Reject => 0,
             Latency::Rpc => self.unanswered_calls,
         }
@@ -181,8 +205,12 @@ fn group(
     record: &Record<'_>,
     slot: Option<Slot>,
 ) {
-    let new =
-        || Group { vhost: vhost.map(own), exchange: exchange.map(own), name: own(name), ..Group::default() };
+    let new = || Group {
+        vhost: vhost.map(own),
+        exchange: exchange.map(own),
+        name: own(name),
+        ..Group::default()
+    };
     let messages = matches!(record, Record::Message(..)).into();
     let group = groups.count((vhost, exchange.map(kept), kept(name)), messages, new);
     group.counts.add(record);
@@ -201,7 +229,12 @@ pub struct Spread {
 impl Default for Spread {
     fn default() -> Self {
         let histogram = Histogram::new(3).expect("a histogram can have three significant digits");
-        Spread { histogram, total: 0, max: 0, max_packet: None }
+        Spread {
+            histogram,
+            total: 0,
+            max: 0,
+            max_packet: None,
+        }
     }
 }
 
@@ -226,7 +259,9 @@ impl Spread {
         if rank >= self.count() {
             return self.max;
         }
-        let highest = self.histogram.value_at_quantile((rank as f64 - 0.5) / self.count() as f64);
+        let highest = self
+            .histogram
+            .value_at_quantile((rank as f64 - 0.5) / self.count() as f64);
         // Where all are alike, as bodies often are, this is exact.
         match highest >= self.max {
             true => self.max,
@@ -242,8 +277,13 @@ mod tests {
     #[test]
     fn percentiles_are_by_rank_and_the_maximum_is_exact() {
         let mut spread = Spread::default();
-        (1..200).chain([u64::MAX]).for_each(|value| spread.add(value, None));
-        assert_eq!([50, 99, 100].map(|percent| spread.percentile(percent)), [101, 199, u64::MAX]);
+        (1..200)
+            .chain([u64::MAX])
+            .for_each(|value| spread.add(value, None));
+        assert_eq!(
+            [50, 99, 100].map(|percent| spread.percentile(percent)),
+            [101, 199, u64::MAX]
+        );
         assert_eq!(spread.count(), 200);
     }
 }

@@ -29,7 +29,12 @@ pub struct Ranked<T> {
 
 impl<T> Default for Top<T> {
     fn default() -> Self {
-        Top { entries: HashMap::default(), hasher: Default::default(), arrivals: 0, floor: None }
+        Top {
+            entries: HashMap::default(),
+            hasher: Default::default(),
+            arrivals: 0,
+            floor: None,
+        }
     }
 }
 
@@ -42,7 +47,12 @@ impl<T> Top<T> {
         }
         let entry = self.entries.entry(key).or_insert_with(|| {
             self.arrivals += 1;
-            Ranked { item: new(), messages: 0, missed: self.floor.unwrap_or(0), arrival: self.arrivals }
+            Ranked {
+                item: new(),
+                messages: 0,
+                missed: self.floor.unwrap_or(0),
+                arrival: self.arrivals,
+            }
         });
         entry.messages += messages;
         &mut entry.item
@@ -64,7 +74,9 @@ impl<T> Top<T> {
     /// The busiest first, and equals by `name`.
     pub fn ranking<'a, K: Ord>(&'a self, name: impl Fn(&'a T) -> K) -> Vec<&'a Ranked<T>> {
         let mut ranking: Vec<_> = self.entries.values().collect();
-        ranking.sort_unstable_by_key(|&entry| (Reverse(entry.messages), name(&entry.item), entry.arrival));
+        ranking.sort_unstable_by_key(|&entry| {
+            (Reverse(entry.messages), name(&entry.item), entry.arrival)
+        });
         ranking
     }
 }

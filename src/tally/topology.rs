@@ -75,7 +75,10 @@ pub struct Examples<T> {
 
 impl<T> Default for Examples<T> {
     fn default() -> Self {
-        Examples { first: Vec::new(), has_more: false }
+        Examples {
+            first: Vec::new(),
+            has_more: false,
+        }
     }
 }
 
@@ -109,7 +112,11 @@ impl Room {
     }
 
     #[inline]
-    fn entry<'m, T: Default>(&mut self, map: &'m mut BTreeMap<Name, T>, name: &[u8]) -> Option<&'m mut T> {
+    fn entry<'m, T: Default>(
+        &mut self,
+        map: &'m mut BTreeMap<Name, T>,
+        name: &[u8],
+    ) -> Option<&'m mut T> {
         if !map.contains_key(kept(name)) {
             map.insert(self.name(name)?, T::default());
         }
@@ -145,17 +152,27 @@ impl Topology {
     /// Stops where there is no room, or nothing to add.
     #[inline]
     fn try_add(&mut self, record: &Record<'_>) -> Option<()> {
-        let Topology { vhosts, consumers, room, changes } = self;
+        let Topology {
+            vhosts,
+            consumers,
+            room,
+            changes,
+        } = self;
         let consumer_stats = consumers.add(record);
         let origin = record.origin();
         let vhost = vhost_of(origin.as_ref()).unwrap_or_default();
         if let Record::Message(_, message, notes) = *record {
             let vhost = room.entry(vhosts, vhost)?;
             return match message.kind {
-                Kind::Deliver | Kind::Get => {
-                    vhost.delivery(record, message.route, notes.subscription.or(notes.queue), room)
+                Kind::Deliver | Kind::Get => vhost.delivery(
+                    record,
+                    message.route,
+                    notes.subscription.or(notes.queue),
+                    room,
+                ),
+                Kind::Publish | Kind::Return | Kind::Stored => {
+                    vhost.arrival(record, message.route, room)
                 }
-                Kind::Publish | Kind::Return | Kind::Stored => vhost.arrival(record, message.route, room),
             };
         }
         if let Some(consumer_stats) = consumer_stats {
@@ -164,7 +181,9 @@ impl Topology {
             queue.counts.add(record);
             queue.is_address |= origin?.connection.opening.protocol != Protocol::Amqp091;
         }
-        let Record::Command(_, command, _) = record else { return None };
+        let Record::Command(_, command, _) = record else {
+            return None;
+        };
         for effect in command.effects {
             match *effect {
                 Effect::Topology(change) => {
@@ -185,26 +204,51 @@ impl Topology {
 
 impl Vhost {
     pub fn places(&self, entity: Entity) -> &BTreeMap<Name, Place> {
-        if entity == Entity::Exchange { &self.exchanges } else { &self.queues }
+        if entity == Entity::Exchange {
+            &self.exchanges
+        } else {
+            &self.queues
+        }
     }
 
     /// Returns whether it was neither unbound nor lost with one of its ends.
-    pub fn still_binds(&self, source: &Place, (entity, name): (Entity, &[u8]), bound: &Bound) -> bool {
-        let destination = self.places(entity).get(name).map_or(0, |place| place.last_deletion);
-        bound.made.is_some_and(|made| made > source.last_deletion.max(destination))
+    pub fn still_binds(
+        &self,
+        source: &Place,
+        (entity, name): (Entity, &[u8]),
+        bound: &Bound,
+    ) -> bool {
+        let destination = self
+            .places(entity)
+            .get(name)
+            .map_or(0, |place| place.last_deletion);
+        bound
+            .made
+            .is_some_and(|made| made > source.last_deletion.max(destination))
     }
 
     #[inline]
     fn place(&mut self, entity: Entity, name: &[u8], room: &mut Room) -> Option<&mut Place> {
-        room.entry(if entity == Entity::Exchange { &mut self.exchanges } else { &mut self.queues }, name)
+        room.entry(
+            if entity == Entity::Exchange {
+                &mut self.exchanges
+            } else {
+                &mut self.queues
+            },
+            name,
+        )
     }
 
     fn change(&mut self, change: Change<'_>, number: u64, room: &mut Room) -> Option<()> {
         match change {
-            Change::Exchange { name, settings } => {
-                self.place(Entity::Exchange, name, room)?.declare(settings, room)?
-            }
-            Change::Queue { name, settings, ready } => {
+            Change::Exchange { name, settings } => self
+                .place(Entity::Exchange, name, room)?
+                .declare(settings, room)?,
+            Change::Queue {
+                name,
+                settings,
+                ready,
+            } => {
                 let queue = self.place(Entity::Queue, name, room)?;
                 queue.ready = ready;
                 queue.declare(settings, room)?;
@@ -225,15 +269,26 @@ impl Vhost {
         self.place(entity, destination, room)?.deleted &= made.is_none();
         let source = self.place(Entity::Exchange, binding.source, room)?;
         source.deleted &= made.is_none();
-        let links = if entity == Entity::Exchange { &mut source.to_exchanges } else { &mut source.to_queues };
+        let links = if entity == Entity::Exchange {
+            &mut source.to_exchanges
+        } else {
+            &mut source.to_queues
+        };
         let bindings = &mut room.entry(links, destination)?.bindings;
         let variants = room.entry(bindings, binding.routing_key)?;
         let size = OVERHEAD + 5 * weight(binding.arguments);
         room.take(size)?;
         let arguments = Table::copy_of(binding.arguments);
         // To a broker, their order does not matter.
-        let sorted: BTreeMap<_, _> = arguments.0.iter().map(|entry| (&entry.name, &entry.node)).collect();
-        if variants.insert(format!("{sorted:?}"), Bound { arguments, made }).is_some() {
+        let sorted: BTreeMap<_, _> = arguments
+            .0
+            .iter()
+            .map(|entry| (&entry.name, &entry.node))
+            .collect();
+        if variants
+            .insert(format!("{sorted:?}"), Bound { arguments, made })
+            .is_some()
+        {
             room.used -= size;
         }
         Some(())
@@ -242,7 +297,17 @@ impl Vhost {
     /// A message that was published, returned or stored.
     #[inline]
     fn arrival(&mut self, record: &Record<'_>, route: Route<'_>, room: &mut Room) -> Option<()> {
-        let is_publish = matches!(record, Record::Message(_, Message { kind: Kind::Publish, .. }, _));
+        let is_publish = matches!(
+            record,
+            Record::Message(
+                _,
+                Message {
+                    kind: Kind::Publish,
+                    ..
+                },
+                _
+            )
+        );
 
         let place = match route.exchange {
             Some(name) => self.place(Entity::Exchange, name, room)?,
@@ -254,10 +319,16 @@ impl Vhost {
         }
         match route.exchange {
             Some([]) if is_publish && !route.key.is_empty() => {
-                let queue = if route.key.starts_with(DIRECT_REPLY_TO) { DIRECT_REPLY_TO } else { route.key };
+                let queue = if route.key.starts_with(DIRECT_REPLY_TO) {
+                    DIRECT_REPLY_TO
+                } else {
+                    route.key
+                };
                 room.entry(&mut place.to_queues, queue)?.published += 1;
             }
-            Some(_) => place.keys.note(|key| **key == *kept(route.key), || room.name(route.key)),
+            Some(_) => place
+                .keys
+                .note(|key| **key == *kept(route.key), || room.name(route.key)),
             None => place.is_address = true,
         }
         Some(())
@@ -284,7 +355,9 @@ impl Vhost {
                 address
             }
             Some(exchange) => {
-                self.place(Entity::Exchange, exchange, room)?.counts.add(record);
+                self.place(Entity::Exchange, exchange, room)?
+                    .counts
+                    .add(record);
                 if routing::credit(&mut self.exchanges, exchange, key, queue) {
                     return Some(());
                 }
@@ -294,7 +367,8 @@ impl Vhost {
         let link = room.entry(&mut source.to_queues, queue)?;
         link.observed += 1;
         if route.exchange.is_some() {
-            link.observed_keys.note(|it| **it == *key, || room.name(key));
+            link.observed_keys
+                .note(|it| **it == *key, || room.name(key));
         }
         Some(())
     }
@@ -317,27 +391,47 @@ impl Place {
     fn published_by(&mut self, origin: &Origin<'_>, room: &mut Room) {
         // The connections of one application are one publisher.
         let name = origin.connection.name().map(|name| kept(name.as_bytes()));
-        let is_it =
-            |it: &Client| it.conn == origin.connection.number || name.is_some() && it.name.as_deref() == name;
-        self.publishers.note(is_it, || room.take(name.map_or(0, <[u8]>::len)).map(|()| Client::of(origin)));
+        let is_it = |it: &Client| {
+            it.conn == origin.connection.number || name.is_some() && it.name.as_deref() == name
+        };
+        self.publishers.note(is_it, || {
+            room.take(name.map_or(0, <[u8]>::len))
+                .map(|()| Client::of(origin))
+        });
     }
 
     pub fn links(&self) -> impl Iterator<Item = ((Entity, &[u8]), &Link)> {
-        [(Entity::Queue, &self.to_queues), (Entity::Exchange, &self.to_exchanges)]
-            .into_iter()
-            .flat_map(|(entity, links)| links.iter().map(move |(name, link)| ((entity, &**name), link)))
+        [
+            (Entity::Queue, &self.to_queues),
+            (Entity::Exchange, &self.to_exchanges),
+        ]
+        .into_iter()
+        .flat_map(|(entity, links)| {
+            links
+                .iter()
+                .map(move |(name, link)| ((entity, &**name), link))
+        })
     }
 
     /// An exchange's type, if its declaration was captured.
     #[inline]
     pub fn exchange_type(&self) -> Option<&[u8]> {
-        self.settings.as_ref()?.0.iter().find(|entry| *entry.name == *b"type")?.node.value().as_text()
+        self.settings
+            .as_ref()?
+            .0
+            .iter()
+            .find(|entry| *entry.name == *b"type")?
+            .node
+            .value()
+            .as_text()
     }
 }
 
 impl Link {
     /// Each with its routing key.
     pub fn each_binding(&self) -> impl Iterator<Item = (&[u8], &Bound)> {
-        self.bindings.iter().flat_map(|(key, variants)| variants.values().map(move |bound| (&**key, bound)))
+        self.bindings
+            .iter()
+            .flat_map(|(key, variants)| variants.values().map(move |bound| (&**key, bound)))
     }
 }

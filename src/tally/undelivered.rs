@@ -35,11 +35,18 @@ impl Undelivered {
     }
 
     fn tidy(&mut self) {
-        while self.publishes.pop_front_if(|(_, time)| time.is_none()).is_some() {}
+        while self
+            .publishes
+            .pop_front_if(|(_, time)| time.is_none())
+            .is_some()
+        {}
     }
 
     /// How many there are, and when the oldest was published.
     pub fn summary(&self) -> Option<(u64, Time)> {
-        Some((self.count, self.first_dropped.or_else(|| self.publishes.front()?.1)?))
+        Some((
+            self.count,
+            self.first_dropped.or_else(|| self.publishes.front()?.1)?,
+        ))
     }
 }

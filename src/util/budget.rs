@@ -18,12 +18,20 @@ struct Account {
 
 impl Budget {
     pub fn new(limit: &'static Limit) -> Self {
-        Self(Rc::new(Account { used: Cell::new(0), limit, whole: None }))
+        Self(Rc::new(Account {
+            used: Cell::new(0),
+            limit,
+            whole: None,
+        }))
     }
 
     /// A budget with a cap of its own, whose use also counts against this one.
     pub fn portion(&self, limit: &'static Limit) -> Self {
-        Self(Rc::new(Account { used: Cell::new(0), limit, whole: Some(self.clone()) }))
+        Self(Rc::new(Account {
+            used: Cell::new(0),
+            limit,
+            whole: Some(self.clone()),
+        }))
     }
 
     #[inline]
@@ -32,7 +40,9 @@ impl Budget {
         if used.get() + amount > limit.max {
             return Err(limit);
         }
-        whole.as_ref().map_or(Ok(()), |whole| whole.charge(amount))?;
+        whole
+            .as_ref()
+            .map_or(Ok(()), |whole| whole.charge(amount))?;
         used.set(used.get() + amount);
         Ok(())
     }
@@ -47,11 +57,17 @@ impl Budget {
 
     /// An empty share, which can grow and is given back when dropped.
     pub fn share(&self) -> Share {
-        Share { budget: self.clone(), size: 0 }
+        Share {
+            budget: self.clone(),
+            size: 0,
+        }
     }
 
     pub fn buffer(&self) -> Buffer {
-        Buffer { bytes: Vec::new(), share: self.share() }
+        Buffer {
+            bytes: Vec::new(),
+            share: self.share(),
+        }
     }
 }
 
@@ -113,7 +129,10 @@ impl Buffer {
     #[cold]
     fn grow(&mut self, needed: usize) -> Result<(), &'static Limit> {
         // Small buffers grow fast. Large ones must not claim much more of the budget than they fill.
-        let capacity = needed + (self.bytes.len() * 3).min(128 * 1024).max(self.bytes.len() / 16);
+        let capacity = needed
+            + (self.bytes.len() * 3)
+                .min(128 * 1024)
+                .max(self.bytes.len() / 16);
         self.share.grow(capacity - self.share.size)?;
         self.bytes.reserve_exact(capacity - self.bytes.len());
         Ok(())
@@ -157,7 +176,10 @@ mod tests {
 
     #[test]
     fn buffers_share_one_cap_and_give_back_what_they_held() {
-        let budget = Budget::new(&Limit { max: 10_000, what: "bytes" });
+        let budget = Budget::new(&Limit {
+            max: 10_000,
+            what: "bytes",
+        });
         let (mut first, mut second) = (budget.buffer(), budget.buffer());
         assert!(first.append(&[1; 6000]).is_ok());
         assert!(second.append(&[2; 6000]).is_err());
@@ -168,8 +190,14 @@ mod tests {
 
     #[test]
     fn a_portion_leaves_room_for_others_and_counts_against_the_whole() {
-        const WHOLE: Limit = Limit { max: 10, what: "in all" };
-        const PORTION: Limit = Limit { max: 8, what: "of one" };
+        const WHOLE: Limit = Limit {
+            max: 10,
+            what: "in all",
+        };
+        const PORTION: Limit = Limit {
+            max: 8,
+            what: "of one",
+        };
         let budget = Budget::new(&WHOLE);
         let [mut greedy, mut modest] = [(); 2].map(|()| budget.portion(&PORTION).share());
         assert_eq!([greedy.grow(8), greedy.grow(1)], [Ok(()), Err(&PORTION)]);

@@ -41,7 +41,10 @@ macro_rules! numbers {
 impl<'a> Cursor<'a> {
     #[inline]
     pub fn new(bytes: &'a [u8]) -> Self {
-        Self { whole: bytes, rest: bytes }
+        Self {
+            whole: bytes,
+            rest: bytes,
+        }
     }
 
     numbers!(u8 i8 u16 i16 u32 i32 u64 i64 f32 f64);
@@ -94,7 +97,10 @@ impl<'a> Cursor<'a> {
     /// A cursor over bytes that this one has taken.
     #[inline]
     pub fn over(&self, taken: &'a [u8]) -> Cursor<'a> {
-        Cursor { whole: self.whole, rest: taken }
+        Cursor {
+            whole: self.whole,
+            rest: taken,
+        }
     }
 
     /// The depth of a value nested in one at `depth`, unless that is too deep.
@@ -109,20 +115,28 @@ impl<'a> Cursor<'a> {
 
     #[inline]
     pub fn flaw(&self, problem: Problem) -> Flaw {
-        Flaw { at: self.position(), problem }
+        Flaw {
+            at: self.position(),
+            problem,
+        }
     }
 }
 
 impl Flaw {
     pub const fn expected(what: &'static str, at: usize) -> Self {
-        Self { at, problem: Problem::Expected(what) }
+        Self {
+            at,
+            problem: Problem::Expected(what),
+        }
     }
 }
 
 impl std::fmt::Display for Problem {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         match self {
-            Problem::Short(needed) => write!(f, "expected a field of {needed} bytes, which does not fit"),
+            Problem::Short(needed) => {
+                write!(f, "expected a field of {needed} bytes, which does not fit")
+            }
             Problem::Expected(what) => write!(f, "expected {what}"),
             Problem::Beyond(limit) => write!(f, "more than the limit of {limit}"),
         }

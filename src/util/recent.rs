@@ -13,7 +13,11 @@ pub struct RecentMap<K, V> {
 
 impl<K, V> Default for RecentMap<K, V> {
     fn default() -> Self {
-        RecentMap { entries: Vec::new(), places: HashMap::default(), latest: 0 }
+        RecentMap {
+            entries: Vec::new(),
+            places: HashMap::default(),
+            latest: 0,
+        }
     }
 }
 
@@ -23,13 +27,23 @@ impl<K: Copy + Ord + Hash, V> RecentMap<K, V> {
 
     #[inline(always)]
     fn is_latest(&self, key: K) -> bool {
-        self.entries.get(self.latest).is_some_and(|(latest, _)| *latest == key)
+        self.entries
+            .get(self.latest)
+            .is_some_and(|(latest, _)| *latest == key)
     }
 
     #[inline(never)]
     fn place_of(&self, key: K) -> Option<usize> {
-        let among_first = self.entries.iter().take(Self::FEW).position(|(known, _)| *known == key);
-        if among_first.is_some() || self.places.is_empty() { among_first } else { self.look_up(key) }
+        let among_first = self
+            .entries
+            .iter()
+            .take(Self::FEW)
+            .position(|(known, _)| *known == key);
+        if among_first.is_some() || self.places.is_empty() {
+            among_first
+        } else {
+            self.look_up(key)
+        }
     }
 
     #[inline(never)]
@@ -56,7 +70,9 @@ impl<K: Copy + Ord + Hash, V> RecentMap<K, V> {
         if self.is_latest(key) {
             return Some(&mut self.entries[self.latest].1);
         }
-        let Some(place) = self.place_of(key) else { return self.push(key, make) };
+        let Some(place) = self.place_of(key) else {
+            return self.push(key, make);
+        };
         self.latest = place;
         Some(&mut self.entries[place].1)
     }

@@ -16,7 +16,10 @@ pub fn word_of(bytes: &[u8]) -> u64 {
             let [first, last] = [first, last].map(|half| u64::from(u32::from_le_bytes(*half)));
             PADDING << (8 * bytes.len()) | first | last << (8 * (bytes.len() - 4))
         }
-        None => bytes.iter().rev().fold(PADDING, |word, &byte| word << 8 | u64::from(byte)),
+        None => bytes
+            .iter()
+            .rev()
+            .fold(PADDING, |word, &byte| word << 8 | u64::from(byte)),
     }
 }
 

@@ -24,7 +24,10 @@ fn values_of_every_kind() {
     let cases = [
         (vec![0x56, 1], json!(true)),
         (vec![0x44], json!(0)),
-        (vec![0x80, 255, 255, 255, 255, 255, 255, 255, 255], json!(u64::MAX)),
+        (
+            vec![0x80, 255, 255, 255, 255, 255, 255, 255, 255],
+            json!(u64::MAX),
+        ),
         (vec![0x55, 0x80], json!(-128)),
         (vec![0x61, 0xff, 0xfe], json!(-2)),
         (vec![0x72, 0x7f, 0xc0, 0, 0], json!("NaN")),
@@ -32,14 +35,24 @@ fn values_of_every_kind() {
         (vec![0x74, 0x31, 0x80, 0x01, 0x3a], json!("3.14")),
         (vec![0x73, 0, 1, 0xf6, 0], json!("😀")),
         (vec![0x83, 0, 0, 0, 0, 0, 0, 1, 0], json!(256)),
-        ([vec![0x98], (0..16).collect()].concat(), json!("00010203-0405-0607-0809-0a0b0c0d0e0f")),
+        (
+            [vec![0x98], (0..16).collect()].concat(),
+            json!("00010203-0405-0607-0809-0a0b0c0d0e0f"),
+        ),
         (vec![0xa1, 1, 0xff], json!({"base64": "/w=="})),
         (binary(b"hi"), json!({"base64": "aGk="})),
         (vec![0x45], json!([])),
         (vec![0xe0, 2, 3, 0x40], json!([null, null, null])),
-        (vec![0xe0, 6, 1, 0, 0x53, 7, 0x50, 9], json!([{"descriptor": 7, "value": 9}])),
         (
-            compound(0xd1, 4, &[uint(1), null(), list(&[flag(true)]), null()].concat()),
+            vec![0xe0, 6, 1, 0, 0x53, 7, 0x50, 9],
+            json!([{"descriptor": 7, "value": 9}]),
+        ),
+        (
+            compound(
+                0xd1,
+                4,
+                &[uint(1), null(), list(&[flag(true)]), null()].concat(),
+            ),
             json!({"1": null, "[true]": null}),
         ),
         (
@@ -47,10 +60,15 @@ fn values_of_every_kind() {
             json!({"descriptor": "x:y", "value": {"descriptor": 0x24, "value": []}}),
         ),
     ];
-    let (encoded, expected): (Vec<_>, Vec<_>) =
-        cases.into_iter().map(|(it, json)| (described(VALUE, it), json)).unzip();
+    let (encoded, expected): (Vec<_>, Vec<_>) = cases
+        .into_iter()
+        .map(|(it, json)| (described(VALUE, it), json))
+        .unzip();
     let talk = published(&encoded);
-    assert_eq!(talk.select("message", &["/body/value"]), Value::from(expected));
+    assert_eq!(
+        talk.select("message", &["/body/value"]),
+        Value::from(expected)
+    );
     assert_eq!(talk.findings(), [""; 0]);
 }
 
@@ -67,13 +85,17 @@ fn all_sections_and_joined_bodies() {
         described(DATA, binary(b"two")),
         entry(0x78, "sum"),
     ];
-    let sequences = [composite(SEQUENCE, &[uint(1)]), composite(SEQUENCE, &[uint(2)])];
+    let sequences = [
+        composite(SEQUENCE, &[uint(1)]),
+        composite(SEQUENCE, &[uint(2)]),
+    ];
     let properties = json!({
         "durable": true, "ttl": 500, "message_id": 7, "to": "orders", "headers": {"own": 1},
         "annotations": {"note": 1}, "delivery_annotations": {"hop": 1}, "footer": {"sum": 1},
     });
     assert_eq!(
-        published(&[everything.concat(), sequences.concat()]).select("message", &["/properties", "/body"]),
+        published(&[everything.concat(), sequences.concat()])
+            .select("message", &["/properties", "/body"]),
         json!([[properties, {"size": 7, "text": "one two"}], [{}, {"size": 28, "format": "amqp", "value": [1, 2]}]])
     );
 }
@@ -82,11 +104,21 @@ fn all_sections_and_joined_bodies() {
 fn symbolic_descriptors() {
     let named = |name, value| [vec![0], symbol(name), value].concat();
     let mut talk = Talk::begun();
-    talk.link(Client, 0, named("amqp:target:list", list(&[string("orders")])));
+    talk.link(
+        Client,
+        0,
+        named("amqp:target:list", list(&[string("orders")])),
+    );
     let transfer = named("amqp:transfer:list", list(&[uint(0), uint(0)]));
-    talk.frame(Client, &[transfer, named("amqp:amqp-value:*", string("hi"))].concat());
+    talk.frame(
+        Client,
+        &[transfer, named("amqp:amqp-value:*", string("hi"))].concat(),
+    );
     talk.dispose(Broker, 0, 0, named("amqp:accepted:list", vec![0x45]));
-    assert_eq!(talk.select("message", &["/envelope/address", "/body/value"]), json!([["orders", "hi"]]));
+    assert_eq!(
+        talk.select("message", &["/envelope/address", "/body/value"]),
+        json!([["orders", "hi"]])
+    );
     assert_eq!(talk.select("settlement", &["/outcome"]), json!(["confirm"]));
 }
 
@@ -94,18 +126,43 @@ fn symbolic_descriptors() {
 fn jms_without_a_stated_type_and_with_typed_ids() {
     let marks = described(
         ANNOTATIONS,
-        map(&[("x-opt-jms-dest", vec![0x51, 1]), ("x-opt-jms-reply-to", vec![0x51, 2])]),
+        map(&[
+            ("x-opt-jms-dest", vec![0x51, 1]),
+            ("x-opt-jms-reply-to", vec![0x51, 2]),
+        ]),
     );
     let with = |id, correlation, content_type, body| {
-        let fields = [id, null(), string("news"), null(), string("r"), correlation, content_type];
+        let fields = [
+            id,
+            null(),
+            string("news"),
+            null(),
+            string("r"),
+            correlation,
+            content_type,
+        ];
         [marks.clone(), composite(PROPERTIES, &fields), body].concat()
     };
     let talk = published(&[
-        with(vec![0x53, 7], binary(&[0xab]), symbol("text/plain"), described(DATA, binary(b"hi"))),
-        with(string("a"), string("ID:AMQP_UUID:b"), null(), described(VALUE, binary(b"hi"))),
+        with(
+            vec![0x53, 7],
+            binary(&[0xab]),
+            symbol("text/plain"),
+            described(DATA, binary(b"hi")),
+        ),
+        with(
+            string("a"),
+            string("ID:AMQP_UUID:b"),
+            null(),
+            described(VALUE, binary(b"hi")),
+        ),
     ]);
-    let pointers =
-        ["/jms/message_type", "/jms/headers/JMSMessageID", "/jms/headers/JMSCorrelationID", "/jms/body"];
+    let pointers = [
+        "/jms/message_type",
+        "/jms/headers/JMSMessageID",
+        "/jms/headers/JMSCorrelationID",
+        "/jms/body",
+    ];
     assert_eq!(
         talk.select("message", &pointers),
         json!([
@@ -113,7 +170,10 @@ fn jms_without_a_stated_type_and_with_typed_ids() {
             ["bytes", "ID:AMQP_NO_PREFIX:a", "ID:AMQP_STRING:ID:AMQP_UUID:b", {"base64": "aGk="}],
         ])
     );
-    let destinations = talk.select("message", &["/jms/headers/JMSDestination", "/jms/headers/JMSReplyTo"]);
+    let destinations = talk.select(
+        "message",
+        &["/jms/headers/JMSDestination", "/jms/headers/JMSReplyTo"],
+    );
     assert_eq!(destinations[0], json!(["topic://news", "temp-queue://r"]));
 }
 
@@ -121,22 +181,43 @@ fn jms_without_a_stated_type_and_with_typed_ids() {
 fn credentials_are_masked_however_the_frame_ends_up() {
     let response = binary(b"\0app\0hunter2");
     let init = sasl(0x41, &[symbol("PLAIN"), response.clone()]);
-    let challenged = [sasl(0x41, &[symbol("PLAIN")]), sasl(0x43, std::slice::from_ref(&response))].concat();
+    let challenged = [
+        sasl(0x41, &[symbol("PLAIN")]),
+        sasl(0x43, std::slice::from_ref(&response)),
+    ]
+    .concat();
     let swapped = sasl(0x41, &[response, symbol("PLAIN")]);
     let altered = |at: usize, byte| [&init[..at], &[byte], &init[at + 1..]].concat();
     let (wrong_type, wrong_count) = (altered(5, 0), altered(19, 9));
-    for (login, user) in
-        [(&init, true), (&challenged, true), (&swapped, false), (&wrong_type, false), (&wrong_count, false)]
-    {
+    for (login, user) in [
+        (&init, true),
+        (&challenged, true),
+        (&swapped, false),
+        (&wrong_type, false),
+        (&wrong_count, false),
+    ] {
         let mut talk = Talk::connect();
-        talk.send(Client, SASL_HEADER).send(Broker, SASL_HEADER).send(Client, login);
-        assert_eq!(talk.select("connection", &["/user"]), json!([user.then_some("app")]));
+        talk.send(Client, SASL_HEADER)
+            .send(Broker, SASL_HEADER)
+            .send(Client, login);
+        assert_eq!(
+            talk.select("connection", &["/user"]),
+            json!([user.then_some("app")])
+        );
         let (file, saved) = (talk.capture.file(), crate::support::wire::file(b""));
-        let (path, saved_path) = (file.path().to_str().unwrap(), saved.path().to_str().unwrap());
+        let (path, saved_path) = (
+            file.path().to_str().unwrap(),
+            saved.path().to_str().unwrap(),
+        );
         let shown = crate::support::text(&[path, "--show", "all", "--json", "-w", saved_path]);
         // The base64 of the whole response.
         assert!(!shown.contains("hunter2") && !shown.contains("AGFwcABodW50ZXIy"));
-        assert!(!std::fs::read(saved_path).unwrap().windows(7).any(|it| it == b"hunter2"));
+        assert!(
+            !std::fs::read(saved_path)
+                .unwrap()
+                .windows(7)
+                .any(|it| it == b"hunter2")
+        );
         assert_eq!(
             crate::support::text(&[path, "--json", "--show-secrets"]).contains("AGFwcABodW50ZXIy"),
             user
@@ -149,8 +230,12 @@ fn a_credential_behind_a_hole_is_not_exported() {
     let init = sasl(0x41, &[symbol("PLAIN"), binary(b"\0app\0hunter2")]);
     for hole in [0..20, 12..20] {
         let mut talk = Talk::connect();
-        talk.send(Client, &[SASL_HEADER, &init[..hole.start]].concat()).send(Broker, SASL_HEADER);
-        talk.send(Client, &init[hole.clone()]).lose().send(Client, &init[hole.end..]).open(&[], &[]);
+        talk.send(Client, &[SASL_HEADER, &init[..hole.start]].concat())
+            .send(Broker, SASL_HEADER);
+        talk.send(Client, &init[hole.clone()])
+            .lose()
+            .send(Client, &init[hole.end..])
+            .open(&[], &[]);
         let (file, saved) = (talk.capture.file(), crate::support::wire::file(b""));
         crate::support::text(&[
             file.path().to_str().unwrap(),
@@ -159,7 +244,10 @@ fn a_credential_behind_a_hole_is_not_exported() {
             saved.path().to_str().unwrap(),
         ]);
         let saved = std::fs::read(saved.path()).unwrap();
-        assert!(saved.windows(6).any(|it| it == b"broker") && !saved.windows(7).any(|it| it == b"hunter2"));
+        assert!(
+            saved.windows(6).any(|it| it == b"broker")
+                && !saved.windows(7).any(|it| it == b"hunter2")
+        );
     }
 }
 
@@ -167,13 +255,22 @@ fn a_credential_behind_a_hole_is_not_exported() {
 fn interleaved_and_aborted_deliveries() {
     let (long, given_up) = (message("long", &[b'x'; 40]), message("given up", b"never"));
     let mut talk = publishing();
-    talk.publisher(1, "other").part(Client, 0, 0, &long[..10]).transfer(Client, 1, 1, &message("short", b""));
-    talk.frame(Client, &[&composite(TRANSFER, &[uint(0)]), &long[10..]].concat());
+    talk.publisher(1, "other")
+        .part(Client, 0, 0, &long[..10])
+        .transfer(Client, 1, 1, &message("short", b""));
+    talk.frame(
+        Client,
+        &[&composite(TRANSFER, &[uint(0)]), &long[10..]].concat(),
+    );
     let aborted = [null(), flag(true), null(), null(), null(), flag(true)];
-    talk.part(Client, 0, 2, &given_up).transfer_with(Client, 0, 2, &aborted, b"");
+    talk.part(Client, 0, 2, &given_up)
+        .transfer_with(Client, 0, 2, &aborted, b"");
     talk.dispose(Broker, 0, 1, composite(ACCEPTED, &[])).close();
     assert_eq!(
-        talk.select("message", &["/properties/message_id", "/envelope/address", "/body/size"]),
+        talk.select(
+            "message",
+            &["/properties/message_id", "/envelope/address", "/body/size"]
+        ),
         json!([["short", "other", 0], ["long", "orders", 40]])
     );
     assert_eq!(talk.select("settlement", &["/message"]), json!([2, 1]));
@@ -190,14 +287,38 @@ fn only_a_receivers_terminal_outcome_settles_and_ids_wrap() {
     talk.say(
         Client,
         DISPOSITION,
-        &[flag(true), uint(2), null(), flag(false), composite(0x23, &[uint(0), vec![0x44]])],
+        &[
+            flag(true),
+            uint(2),
+            null(),
+            flag(false),
+            composite(0x23, &[uint(0), vec![0x44]]),
+        ],
     );
-    talk.say(Broker, DISPOSITION, &[flag(false), uint(2), null(), flag(false), composite(ACCEPTED, &[])]);
+    talk.say(
+        Broker,
+        DISPOSITION,
+        &[
+            flag(false),
+            uint(2),
+            null(),
+            flag(false),
+            composite(ACCEPTED, &[]),
+        ],
+    );
     talk.dispose(Client, u32::MAX, 0, composite(ACCEPTED, &[]));
-    talk.settle(Client, u32::MAX - 1, REJECTED).settle(Client, 1, RELEASED).settle(Client, 2, MODIFIED);
+    talk.settle(Client, u32::MAX - 1, REJECTED)
+        .settle(Client, 1, RELEASED)
+        .settle(Client, 2, MODIFIED);
     assert_eq!(
         talk.select("settlement", &["/message", "/outcome"]),
-        json!([[2, "ack"], [3, "ack"], [1, "reject"], [4, "release"], [5, "modify"]])
+        json!([
+            [2, "ack"],
+            [3, "ack"],
+            [1, "reject"],
+            [4, "release"],
+            [5, "modify"]
+        ])
     );
     assert_eq!(
         talk.select("consumer", &["/consumer_tag", "/queue", "/deliveries"]),
@@ -207,25 +328,36 @@ fn only_a_receivers_terminal_outcome_settles_and_ids_wrap() {
 
 #[test]
 fn an_ack_in_a_transaction_counts_once_it_is_committed() {
-    for (fail, answer, outcomes) in
-        [(false, ACCEPTED, json!(["ack"])), (true, ACCEPTED, json!([])), (false, REJECTED, json!([]))]
-    {
+    for (fail, answer, outcomes) in [
+        (false, ACCEPTED, json!(["ack"])),
+        (true, ACCEPTED, json!([])),
+        (false, REJECTED, json!([])),
+    ] {
         let mut talk = Talk::begun();
         talk.consumer(0, "q").link(Client, 1, composite(0x30, &[]));
         talk.transfer(Client, 1, 0, &described(VALUE, composite(0x31, &[])));
-        talk.dispose(Broker, 0, 0, composite(0x33, &[binary(b"tx")])).transfer(
-            Broker,
+        talk.dispose(Broker, 0, 0, composite(0x33, &[binary(b"tx")]))
+            .transfer(Broker, 0, 0, &message("m", b""));
+        talk.dispose(
+            Client,
             0,
             0,
-            &message("m", b""),
+            composite(0x34, &[binary(b"tx"), composite(ACCEPTED, &[])]),
         );
-        talk.dispose(Client, 0, 0, composite(0x34, &[binary(b"tx"), composite(ACCEPTED, &[])]));
-        talk.transfer(Client, 1, 1, &described(VALUE, composite(0x32, &[binary(b"tx"), flag(fail)])));
+        talk.transfer(
+            Client,
+            1,
+            1,
+            &described(VALUE, composite(0x32, &[binary(b"tx"), flag(fail)])),
+        );
         talk.settle(Broker, 1, answer).close();
         assert_eq!(talk.select("settlement", &["/outcome"]), outcomes);
         assert_eq!(talk.select("message", &["/kind"]), json!(["deliver"]));
         assert!(
-            talk.select("command", &["/args/request/type"]).as_array().unwrap().contains(&json!("discharge"))
+            talk.select("command", &["/args/request/type"])
+                .as_array()
+                .unwrap()
+                .contains(&json!("discharge"))
         );
         assert_eq!(talk.findings(), [""; 0]);
     }
@@ -234,27 +366,49 @@ fn an_ack_in_a_transaction_counts_once_it_is_committed() {
 #[test]
 fn a_delivery_is_matched_with_its_publish_by_rabbitmqs_route() {
     let body = described(DATA, binary(b"same"));
-    let routed =
-        |key| described(ANNOTATIONS, map(&[("x-exchange", string("x")), ("x-routing-key", string(key))]));
+    let routed = |key| {
+        described(
+            ANNOTATIONS,
+            map(&[("x-exchange", string("x")), ("x-routing-key", string(key))]),
+        )
+    };
     let mut talk = Talk::begun();
-    talk.publisher(0, "/exchanges/x/a").publisher(1, "/exchange/x/b").consumer(2, "/queues/q");
-    talk.transfer(Client, 0, 0, &body).transfer(Client, 1, 1, &body);
+    talk.publisher(0, "/exchanges/x/a")
+        .publisher(1, "/exchange/x/b")
+        .consumer(2, "/queues/q");
+    talk.transfer(Client, 0, 0, &body)
+        .transfer(Client, 1, 1, &body);
     talk.transfer(Broker, 2, 0, &[routed("b"), body].concat());
-    assert_eq!(talk.select("message", &["/published_as", "/queue"])[2], json!([2, "q"]));
+    assert_eq!(
+        talk.select("message", &["/published_as", "/queue"])[2],
+        json!([2, "q"])
+    );
 }
 
 #[test]
 fn it_is_recognised_on_any_port_in_mid_stream_and_from_one_side() {
     let mut capture = Capture::default();
-    let mut talk = Talk { conn: capture.join(9000), capture, channel: 0 };
+    let mut talk = Talk {
+        conn: capture.join(9000),
+        capture,
+        channel: 0,
+    };
     talk.send(Broker, b"the end of an earlier body");
     for id in 5..9 {
         talk.transfer(Broker, 0, id, &message("m", b"hi"));
     }
-    talk.capture.segments.retain(|segment| segment.source.port() == 9000);
+    talk.capture
+        .segments
+        .retain(|segment| segment.source.port() == 9000);
     let expected = [5, 6, 7, 8].map(|id| json!(["deliver", {"delivery_id": id, "settled": false}]));
-    assert_eq!(talk.select("message", &["/kind", "/envelope"]), json!(expected));
-    assert_eq!(talk.select("connection", &["/protocol", "/mid_stream"]), json!([["amqp-1.0", true]]));
+    assert_eq!(
+        talk.select("message", &["/kind", "/envelope"]),
+        json!(expected)
+    );
+    assert_eq!(
+        talk.select("connection", &["/protocol", "/mid_stream"]),
+        json!([["amqp-1.0", true]])
+    );
     assert_eq!(talk.findings(), [""; 0]);
 }
 
@@ -265,52 +419,96 @@ fn other_traffic_with_a_like_frame_head_is_not_taken_for_it() {
     for _ in 0..5 {
         capture.send(conn, Client, &frame(0, b"\0\x53\x14 is no list"));
     }
-    assert_eq!(crate::support::of_type(&capture.records(), "connection").len(), 0);
+    assert_eq!(
+        crate::support::of_type(&capture.records(), "connection").len(),
+        0
+    );
 }
 
 #[test]
 fn no_lost_segment_adds_or_alters_a_message() {
     let mut talk = publishing();
     let start = talk.capture.segments.len();
-    let streamed = [message("streamed", b"first"), described(DATA, binary(b"second"))];
-    talk.part(Client, 0, 0, &streamed[0]).transfer(Client, 0, 0, &streamed[1]);
+    let streamed = [
+        message("streamed", b"first"),
+        described(DATA, binary(b"second")),
+    ];
+    talk.part(Client, 0, 0, &streamed[0])
+        .transfer(Client, 0, 0, &streamed[1]);
     for id in 1..3 {
         let whole = message(&id.to_string(), &[b'a' + id as u8; 90]);
-        talk.part(Client, 0, id, &whole[..50]).part(Client, 0, id, &whole[50..80]).transfer(
-            Client,
-            0,
-            id,
-            &whole[80..],
-        );
+        talk.part(Client, 0, id, &whole[..50])
+            .part(Client, 0, id, &whole[50..80])
+            .transfer(Client, 0, id, &whole[80..]);
     }
-    talk.transfer(Client, 0, 3, &message("last", b"end")).close();
-    let pointers = ["/envelope", "/properties", "/body/size", "/body/text", "/body/missing"];
+    talk.transfer(Client, 0, 3, &message("last", b"end"))
+        .close();
+    let pointers = [
+        "/envelope",
+        "/properties",
+        "/body/size",
+        "/body/text",
+        "/body/missing",
+    ];
     let all = talk.select("message", &pointers);
     let segments = talk.capture.segments.clone();
-    let sent: Vec<_> =
-        (start..segments.len()).filter(|&at| !segments[at].payload.is_empty()).take(8).collect();
-    for lost in (0..sent.len()).flat_map(|first| (first + 1..=sent.len()).map(move |end| first..end)) {
+    let sent: Vec<_> = (start..segments.len())
+        .filter(|&at| !segments[at].payload.is_empty())
+        .take(8)
+        .collect();
+    for lost in
+        (0..sent.len()).flat_map(|first| (first + 1..=sent.len()).map(move |end| first..end))
+    {
         talk.capture.segments = segments.clone();
-        sent[lost.clone()].iter().rev().for_each(|&at| drop(talk.capture.segments.remove(at)));
+        sent[lost.clone()]
+            .iter()
+            .rev()
+            .for_each(|&at| drop(talk.capture.segments.remove(at)));
         let shown = talk.select("message", &pointers);
         for message in shown.as_array().unwrap() {
-            let original = all.as_array().unwrap().iter().find(|it| it[0] == message[0]).unwrap();
-            assert_eq!((&message[1], &message[2]), (&original[1], &original[2]), "{lost:?}");
+            let original = all
+                .as_array()
+                .unwrap()
+                .iter()
+                .find(|it| it[0] == message[0])
+                .unwrap();
+            assert_eq!(
+                (&message[1], &message[2]),
+                (&original[1], &original[2]),
+                "{lost:?}"
+            );
             let (text, whole) = (message[3].as_str().unwrap(), original[3].as_str().unwrap());
-            assert!(whole.starts_with(text) && message[4].is_null() == (text == whole), "{lost:?}");
+            assert!(
+                whole.starts_with(text) && message[4].is_null() == (text == whole),
+                "{lost:?}"
+            );
         }
-        assert_eq!(shown.as_array().unwrap().last(), all.as_array().unwrap().last());
-        assert!(talk.findings().iter().all(|code| code == "capture-gap" || code == "unconfirmed"));
+        assert_eq!(
+            shown.as_array().unwrap().last(),
+            all.as_array().unwrap().last()
+        );
+        assert!(
+            talk.findings()
+                .iter()
+                .all(|code| code == "capture-gap" || code == "unconfirmed")
+        );
     }
 }
 
 #[test]
 fn a_hole_in_a_body_is_counted_and_keeps_the_place() {
-    let transfer = [composite(TRANSFER, &[uint(0), uint(0)]), message("holed", &[b'x'; 100])].concat();
+    let transfer = [
+        composite(TRANSFER, &[uint(0), uint(0)]),
+        message("holed", &[b'x'; 100]),
+    ]
+    .concat();
     let bytes = frame(0, &transfer);
     let (start, rest) = bytes.split_at(bytes.len() - 97);
     let mut talk = publishing();
-    talk.send(Client, start).send(Client, &rest[..40]).lose().send(Client, &rest[40..]);
+    talk.send(Client, start)
+        .send(Client, &rest[..40])
+        .lose()
+        .send(Client, &rest[40..]);
     talk.transfer(Client, 0, 1, &described(DATA, binary(b"next")));
     assert_eq!(
         talk.select("message", &["/body"]),
@@ -321,15 +519,17 @@ fn a_hole_in_a_body_is_counted_and_keeps_the_place() {
 #[test]
 fn a_handle_that_may_have_changed_hands_has_no_address() {
     let mut talk = publishing();
-    talk.detach(Client, 0, null()).lose().detach(Broker, 0, null());
-    talk.attach(Client, Client, 0, terminus(0x29, "new")).lose().attach(
-        Broker,
-        Client,
-        0,
-        terminus(0x29, "new"),
-    );
+    talk.detach(Client, 0, null())
+        .lose()
+        .detach(Broker, 0, null());
+    talk.attach(Client, Client, 0, terminus(0x29, "new"))
+        .lose()
+        .attach(Broker, Client, 0, terminus(0x29, "new"));
     talk.transfer(Client, 0, 0, &message("m", b""));
-    assert_eq!(talk.select("message", &["/envelope"]), json!([{"delivery_id": 0, "settled": false}]));
+    assert_eq!(
+        talk.select("message", &["/envelope"]),
+        json!([{"delivery_id": 0, "settled": false}])
+    );
 }
 
 #[test]
@@ -339,10 +539,15 @@ fn values_beyond_a_limit_cost_only_themselves() {
     let redescribed = (0..200).fold(null(), |inner, _| described(1, inner));
     for value in [nulls, nested, redescribed] {
         let headers = described(0x74, map(&[("kept", uint(1)), ("bomb", value.clone())]));
-        let talk =
-            published(&[described(VALUE, value), [headers, described(DATA, binary(b"body"))].concat()]);
+        let talk = published(&[
+            described(VALUE, value),
+            [headers, described(DATA, binary(b"body"))].concat(),
+        ]);
         assert_eq!(
-            talk.select("message", &["/properties/headers", "/body/value", "/body/truncated"]),
+            talk.select(
+                "message",
+                &["/properties/headers", "/body/value", "/body/truncated"]
+            ),
             json!([[null, null, true], [{"kept": 1}, null, null]])
         );
         assert_eq!(talk.findings(), ["limit-reached"]);
@@ -351,17 +556,39 @@ fn values_beyond_a_limit_cost_only_themselves() {
 
 #[test]
 fn links_count_against_the_limit_until_they_are_detached() {
-    let attach = |handle| frame(0, &composite(ATTACH, &[string(""), uint(handle), flag(false)]));
+    let attach = |handle| {
+        frame(
+            0,
+            &composite(ATTACH, &[string(""), uint(handle), flag(false)]),
+        )
+    };
     let detach = |handle| frame(0, &composite(DETACH, &[uint(handle)]));
     for detaches in [false, true] {
         let mut capture = Capture::default();
         let conn = capture.join(5672);
-        let each = |handle| [attach(handle), if detaches { detach(handle) } else { Vec::new() }].concat();
-        for chunk in (0..132_000).flat_map(each).collect::<Bytes>().chunks(60_000) {
+        let each = |handle| {
+            [
+                attach(handle),
+                if detaches { detach(handle) } else { Vec::new() },
+            ]
+            .concat()
+        };
+        for chunk in (0..132_000)
+            .flat_map(each)
+            .collect::<Bytes>()
+            .chunks(60_000)
+        {
             capture.segment(conn, Client, Flag::Ack, chunk);
         }
-        let findings = crate::support::json(&[capture.file().path().to_str().unwrap(), "--show", "findings"]);
-        assert_eq!(findings.iter().any(|it| it["code"] == "limit-reached"), !detaches);
+        let findings = crate::support::json(&[
+            capture.file().path().to_str().unwrap(),
+            "--show",
+            "findings",
+        ]);
+        assert_eq!(
+            findings.iter().any(|it| it["code"] == "limit-reached"),
+            !detaches
+        );
     }
 }
 
@@ -370,8 +597,13 @@ fn unanswered_declares_stop_at_the_limit() {
     for count in [256, 257] {
         let mut talk = Talk::begun();
         talk.link(Client, 1, composite(0x30, &[]));
-        (0..count).for_each(|id| _ = talk.transfer(Client, 1, id, &described(VALUE, composite(0x31, &[]))));
-        assert_eq!(talk.findings(), Vec::from_iter((count > 256).then_some("limit-reached")));
+        (0..count).for_each(|id| {
+            _ = talk.transfer(Client, 1, id, &described(VALUE, composite(0x31, &[])))
+        });
+        assert_eq!(
+            talk.findings(),
+            Vec::from_iter((count > 256).then_some("limit-reached"))
+        );
     }
 }
 
@@ -381,9 +613,16 @@ fn the_samples_are_healthy() {
         let records = crate::support::json(&[&format!("captures/{sample}.pcap")]);
         let found = crate::support::of_type(&records, "message");
         assert_eq!(
-            (found.len(), found.iter().filter(|it| it["jms"].is_object()).count()),
+            (
+                found.len(),
+                found.iter().filter(|it| it["jms"].is_object()).count()
+            ),
             (messages, with_jms)
         );
-        assert!(crate::support::of_type(&records, "finding").iter().all(|it| it["severity"] == "info"));
+        assert!(
+            crate::support::of_type(&records, "finding")
+                .iter()
+                .all(|it| it["severity"] == "info")
+        );
     }
 }

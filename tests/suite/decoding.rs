@@ -14,8 +14,15 @@ fn publishes(capture: &str) -> Vec<Value> {
 }
 
 fn body_of(content_type: Option<&str>, content_encoding: Option<&str>, bytes: &[u8]) -> Value {
-    let properties = Properties { content_type, content_encoding, ..Properties::default() };
-    Script::joined(5672).publish_with("q", properties, bytes).column("message", "/body")[0].take()
+    let properties = Properties {
+        content_type,
+        content_encoding,
+        ..Properties::default()
+    };
+    Script::joined(5672)
+        .publish_with("q", properties, bytes)
+        .column("message", "/body")[0]
+        .take()
 }
 
 #[test]
@@ -35,15 +42,29 @@ fn every_field_type_has_its_exact_value() {
 fn every_encoding_of_one_document_gives_the_same_value() {
     let messages = publishes("captures/bodies.pcap");
     let body = |id: &str| {
-        &messages.iter().find(|message| message["properties"]["message_id"] == id).unwrap()["body"]
+        &messages
+            .iter()
+            .find(|message| message["properties"]["message_id"] == id)
+            .unwrap()["body"]
     };
     assert_eq!(body("unlabelled-json")["value"]["sensor"], "温度-7");
-    for id in ["gzip-json", "deflate-json", "zstd-json", "msgpack", "x-msgpack", "cbor", "pretty-json"] {
+    for id in [
+        "gzip-json",
+        "deflate-json",
+        "zstd-json",
+        "msgpack",
+        "x-msgpack",
+        "cbor",
+        "pretty-json",
+    ] {
         assert_eq!(body(id)["value"], body("unlabelled-json")["value"], "{id}");
     }
     assert_eq!(body("latin1")["value"], "Grüße aus Köln, café 5 £");
     for id in ["broken-json", "broken-gzip"] {
-        assert!(body(id)["decode_error"].is_string() && body(id).get("value").is_none(), "{id}");
+        assert!(
+            body(id)["decode_error"].is_string() && body(id).get("value").is_none(),
+            "{id}"
+        );
     }
 }
 
@@ -52,20 +73,37 @@ fn bodies_are_read_as_their_producers_label_them() {
     let mut gzip = flate2::write::GzEncoder::new(Vec::new(), Default::default());
     gzip.write_all(b"caf\xe9").unwrap();
     assert_eq!(
-        body_of(Some("text/plain"), Some("gzip:ISO-8859-1"), &gzip.finish().unwrap())["value"],
+        body_of(
+            Some("text/plain"),
+            Some("gzip:ISO-8859-1"),
+            &gzip.finish().unwrap()
+        )["value"],
         "café"
     );
     assert_eq!(
-        body_of(Some("Application/Problem+JSON; charset=\"utf-16le\""), None, b"[\x001\0]\0")["value"],
+        body_of(
+            Some("Application/Problem+JSON; charset=\"utf-16le\""),
+            None,
+            b"[\x001\0]\0"
+        )["value"],
         json!([1])
     );
-    assert_eq!(body_of(Some("application/json"), None, b"\xef\xbb\xbf{}")["value"], json!({}));
+    assert_eq!(
+        body_of(Some("application/json"), None, b"\xef\xbb\xbf{}")["value"],
+        json!({})
+    );
     assert_eq!(
         body_of(Some("application/msgpack"), None, b"\x81\x01\xc4\x01\xff")["value"],
         json!({"1": {"base64": "/w=="}})
     );
-    assert_eq!(body_of(None, None, b"[INFO] started"), json!({"size": 14, "text": "[INFO] started"}));
-    assert_eq!(body_of(Some("application/json"), None, b""), json!({"size": 0, "text": ""}));
+    assert_eq!(
+        body_of(None, None, b"[INFO] started"),
+        json!({"size": 14, "text": "[INFO] started"})
+    );
+    assert_eq!(
+        body_of(Some("application/json"), None, b""),
+        json!({"size": 0, "text": ""})
+    );
     assert!(body_of(Some("application/json"), None, br#""\ud800""#)["decode_error"].is_string());
 }
 
@@ -75,10 +113,17 @@ fn an_unknown_field_type_loses_only_the_rest_of_its_table() {
     let mut script = Script::open(60);
     script.publish_with(
         "q",
-        Properties { headers: Some(&headers), message_id: Some("m"), ..Properties::default() },
+        Properties {
+            headers: Some(&headers),
+            message_id: Some("m"),
+            ..Properties::default()
+        },
         b"x",
     );
-    assert_eq!(script.column("message", "/properties"), json!([{"headers": {"good": 7}, "message_id": "m"}]));
+    assert_eq!(
+        script.column("message", "/properties"),
+        json!([{"headers": {"good": 7}, "message_id": "m"}])
+    );
     assert_eq!(script.column("finding", "/code"), json!(["malformed"]));
 }
 
@@ -86,27 +131,47 @@ fn an_unknown_field_type_loses_only_the_rest_of_its_table() {
 fn older_versions_keep_their_own_method_numbers() {
     let methods = |greeting: &[u8], frames: &[Vec<u8>]| {
         let mut script = Script::joined(5672);
-        script.client(greeting).client(&frames.concat()).column("command", "/method")
+        script
+            .client(greeting)
+            .client(&frames.concat())
+            .column("command", "/method")
     };
-    let (recover, consume) =
-        (method(1, 60, 100, &[&[1]]), method(1, 60, 20, &[&[0, 0], &short("q"), &[0, 0]]));
+    let (recover, consume) = (
+        method(1, 60, 100, &[&[1]]),
+        method(1, 60, 20, &[&[0, 0], &short("q"), &[0, 0]]),
+    );
     let close = method(0, 10, 60, &[&[0, 200, 0, 0, 0, 0, 0]]);
     assert_eq!(
         methods(b"AMQP\x01\x01\x08\0", &[recover.clone(), consume, close]),
         json!(["basic.recover", "basic.consume", "connection.close"])
     );
-    assert_eq!(methods(b"AMQP\x01\x01\0\x09", std::slice::from_ref(&recover)), json!(["basic.recover"]));
-    assert_eq!(methods(b"AMQP\0\0\x09\x01", &[recover]), json!(["basic.recover-async"]));
+    assert_eq!(
+        methods(b"AMQP\x01\x01\0\x09", std::slice::from_ref(&recover)),
+        json!(["basic.recover"])
+    );
+    assert_eq!(
+        methods(b"AMQP\0\0\x09\x01", &[recover]),
+        json!(["basic.recover-async"])
+    );
 }
 
 #[test]
 fn every_kind_of_credential_is_masked_unless_asked_for() {
     let secrets = |flags: &[&str]| {
-        let commands = json(&[&["captures/every-method.pcap", "--show", "commands"], flags].concat());
-        let secret =
-            |command: &Value| command["args"].get("response").or(command["args"].get("new_secret")).cloned();
+        let commands =
+            json(&[&["captures/every-method.pcap", "--show", "commands"], flags].concat());
+        let secret = |command: &Value| {
+            command["args"]
+                .get("response")
+                .or(command["args"].get("new_secret"))
+                .cloned()
+        };
         commands.iter().filter_map(secret).collect::<Vec<_>>()
     };
     assert_eq!(secrets(&[]), ["********"; 5]);
-    assert!(secrets(&["--show-secrets"]).iter().all(|secret| secret != "********"));
+    assert!(
+        secrets(&["--show-secrets"])
+            .iter()
+            .all(|secret| secret != "********")
+    );
 }

@@ -27,8 +27,14 @@ fn field() -> impl Strategy<Value = (AMQPValue, Value)> {
         plain(AMQPValue::LongUInt),
         plain(AMQPValue::LongLongInt),
         plain(AMQPValue::Timestamp),
-        any::<i16>().prop_map(|it| (AMQPValue::Float(f32::from(it) / 2.0), json!(f64::from(it) / 2.0))),
-        any::<i32>().prop_map(|it| (AMQPValue::Double(f64::from(it) / 8.0), json!(f64::from(it) / 8.0))),
+        any::<i16>().prop_map(|it| (
+            AMQPValue::Float(f32::from(it) / 2.0),
+            json!(f64::from(it) / 2.0)
+        )),
+        any::<i32>().prop_map(|it| (
+            AMQPValue::Double(f64::from(it) / 8.0),
+            json!(f64::from(it) / 8.0)
+        )),
         "(?s).{0,20}".prop_map(|it| (AMQPValue::LongString(it.as_str().into()), json!(it))),
         any::<Vec<u8>>().prop_map(|it| (
             AMQPValue::ByteArray(it[..].into()),
@@ -48,7 +54,9 @@ fn field() -> impl Strategy<Value = (AMQPValue, Value)> {
     })
 }
 
-fn table(fields: impl Strategy<Value = (AMQPValue, Value)>) -> impl Strategy<Value = (FieldTable, Value)> {
+fn table(
+    fields: impl Strategy<Value = (AMQPValue, Value)>,
+) -> impl Strategy<Value = (FieldTable, Value)> {
     prop::collection::btree_map("[^\0]{0,10}", fields, 0..5).prop_map(|entries| {
         let (mut table, mut expected) = (FieldTable::default(), json!({}));
         for (name, (value, json)) in entries {

@@ -28,7 +28,11 @@ fn on_long_file() -> (Running, tempfile::NamedTempFile) {
     const TX_SELECT: &[u8] = b"\x01\0\x01\0\0\0\x04\0\x5a\0\x0a\xce";
     let mut capture = wire::Capture::default();
     let conn = capture.connect(5672);
-    capture.send(conn, wire::Side::Client, &[b"AMQP\0\0\x09\x01", &TX_SELECT.repeat(200_000)[..]].concat());
+    capture.send(
+        conn,
+        wire::Side::Client,
+        &[b"AMQP\0\0\x09\x01", &TX_SELECT.repeat(200_000)[..]].concat(),
+    );
     let file = capture.file();
     let mut run = start(&[file.path().to_str().unwrap(), "--json"]);
     run.0.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
@@ -39,7 +43,13 @@ fn on_long_file() -> (Running, tempfile::NamedTempFile) {
 fn a_count_ends_a_file_or_an_open_pipe() {
     let records = json(&["captures/hello.pcap", "-c", "21"]);
     assert_eq!(records.last().unwrap()["packets"], 21);
-    assert_eq!(on_open_pipe(&["-c", "21"]).output().records().collect::<Vec<_>>(), records);
+    assert_eq!(
+        on_open_pipe(&["-c", "21"])
+            .output()
+            .records()
+            .collect::<Vec<_>>(),
+        records
+    );
 }
 
 #[test]
@@ -65,7 +75,13 @@ fn a_signal_ends_an_open_pipe_with_all_that_it_gave() {
 fn a_signal_ends_a_pipe_that_has_sent_nothing() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("fifo");
-    assert!(Command::new("mkfifo").arg(&path).status().unwrap().success());
+    assert!(
+        Command::new("mkfifo")
+            .arg(&path)
+            .status()
+            .unwrap()
+            .success()
+    );
     let mut run = start(&[path.to_str().unwrap(), "--json"]);
     // This returns once the other end is open too.
     let _writer = File::create(&path).unwrap();
@@ -78,7 +94,12 @@ fn a_signal_ends_a_pipe_that_has_sent_nothing() {
 fn a_signal_ends_a_long_file_with_a_warning_and_the_summary() {
     let (mut run, _file) = on_long_file();
     run.signal(libc::SIGINT);
-    assert!(run.output().last().unwrap().starts_with(r#"{"type":"summary""#));
+    assert!(
+        run.output()
+            .last()
+            .unwrap()
+            .starts_with(r#"{"type":"summary""#)
+    );
     assert!(run.errors().any(|line| line.contains("interrupted")));
     assert!(run.status().success());
 }
@@ -105,8 +126,15 @@ fn an_idle_pipe_ends_when_the_reader_goes_away() {
 
 #[test]
 fn flags_of_a_live_capture_are_refused_on_a_file() {
-    for (flags, advice) in [(["-f", "port 1"], "use -Y"), (["--duration", "5s"], "use -c")] {
-        let refused = amqp_inspect().arg("captures/hello.pcap").args(flags).assert().code(2);
+    for (flags, advice) in [
+        (["-f", "port 1"], "use -Y"),
+        (["--duration", "5s"], "use -c"),
+    ] {
+        let refused = amqp_inspect()
+            .arg("captures/hello.pcap")
+            .args(flags)
+            .assert()
+            .code(2);
         assert!(String::from_utf8_lossy(&refused.get_output().stderr).contains(advice));
     }
 }

@@ -11,7 +11,10 @@ use serde_json::{Value, json};
 fn finds(script: &Script, codes: &[&str]) -> Value {
     let findings = script.records("finding");
     assert_eq!(
-        findings.iter().map(|finding| finding["code"].as_str().unwrap()).collect::<Vec<_>>(),
+        findings
+            .iter()
+            .map(|finding| finding["code"].as_str().unwrap())
+            .collect::<Vec<_>>(),
         codes,
         "{findings:#?}"
     );
@@ -20,7 +23,10 @@ fn finds(script: &Script, codes: &[&str]) -> Value {
 
 #[track_caller]
 fn says(finding: &Value, key: &str, words: &str) {
-    assert!(finding[key].as_str().unwrap().contains(words), "{finding:#}");
+    assert!(
+        finding[key].as_str().unwrap().contains(words),
+        "{finding:#}"
+    );
 }
 
 fn open() -> Script {
@@ -28,7 +34,12 @@ fn open() -> Script {
 }
 
 fn closing(code: u16, text: &str, culprit: [u8; 2]) -> Vec<u8> {
-    [&code.to_be_bytes(), &short(text)[..], &[0, culprit[0], 0, culprit[1]]].concat()
+    [
+        &code.to_be_bytes(),
+        &short(text)[..],
+        &[0, culprit[0], 0, culprit[1]],
+    ]
+    .concat()
 }
 
 #[test]
@@ -41,14 +52,22 @@ fn a_stalled_client_that_is_then_reset_is_one_story() {
         .repeat(4, |it, _| it.wait(2.0).broker(HEARTBEAT))
         .tcp(Broker, Reset);
     let finding = finds(&script, &["heartbeat-missed"]);
-    says(&finding, "summary", "The client sent nothing for 8.00 s (timeout 3 s), then the broker reset");
+    says(
+        &finding,
+        "summary",
+        "The client sent nothing for 8.00 s (timeout 3 s), then the broker reset",
+    );
     says(&finding, "cause", "handler for tag 1");
     assert_eq!(script.column("heartbeat_gap", "/tcp_alive"), json!([true]));
 }
 
 #[test]
 fn a_silence_is_a_gap_above_one_and_a_half_timeouts_and_a_finding_from_two() {
-    for (seconds, gaps, codes) in [(4.4, 0, &[][..]), (5.9, 2, &[]), (6.1, 2, &["heartbeat-missed"; 2])] {
+    for (seconds, gaps, codes) in [
+        (4.4, 0, &[][..]),
+        (5.9, 2, &[]),
+        (6.1, 2, &["heartbeat-missed"; 2]),
+    ] {
         let mut script = Script::open(3);
         finds(script.idle(seconds), codes);
         assert_eq!(script.records("heartbeat_gap").len(), gaps);
@@ -72,19 +91,40 @@ fn a_side_that_retransmits_is_not_the_silent_one() {
 fn heartbeats_that_the_capture_lost_or_never_saw_are_no_silence() {
     let mut lossy = Script::open(2);
     finds(
-        lossy.repeat(6, |it, _| it.wait(1.0).broker(HEARTBEAT).unseen(|it| it.client(HEARTBEAT))).idle(1.0),
+        lossy
+            .repeat(6, |it, _| {
+                it.wait(1.0)
+                    .broker(HEARTBEAT)
+                    .unseen(|it| it.client(HEARTBEAT))
+            })
+            .idle(1.0),
         &["capture-gap"],
     );
-    finds(Script::open(2).repeat(9, |it, _| it.idle(1.0)).only_from(Client), &[]);
+    finds(
+        Script::open(2)
+            .repeat(9, |it, _| it.idle(1.0))
+            .only_from(Client),
+        &[],
+    );
 }
 
 #[test]
 fn a_late_start_is_judged_only_against_a_given_timeout() {
     let mut script = Script::joined(5672);
-    finds(script.idle(1.0).repeat(3, |it, _| it.wait(4.0).broker(HEARTBEAT)), &[]);
+    finds(
+        script
+            .idle(1.0)
+            .repeat(3, |it, _| it.wait(4.0).broker(HEARTBEAT)),
+        &[],
+    );
     let capture = script.capture.file();
-    let findings =
-        crate::support::json(&[capture.path().to_str().unwrap(), "--heartbeat", "5", "--show", "findings"]);
+    let findings = crate::support::json(&[
+        capture.path().to_str().unwrap(),
+        "--heartbeat",
+        "5",
+        "--show",
+        "findings",
+    ]);
     assert_eq!(findings.len(), 1);
     says(
         &findings[0],
@@ -101,22 +141,41 @@ fn heartbeat_disabled() {
 
 #[test]
 fn auth_failed() {
-    let refused = method(0, 10, 50, &[&closing(403, "ACCESS_REFUSED - Login was refused", [0, 0])]);
+    let refused = method(
+        0,
+        10,
+        50,
+        &[&closing(403, "ACCESS_REFUSED - Login was refused", [0, 0])],
+    );
     says(
-        &finds(Script::greeted().broker(&refused).tcp(Broker, Fin), &["auth-failed"]),
+        &finds(
+            Script::greeted().broker(&refused).tcp(Broker, Fin),
+            &["auth-failed"],
+        ),
         "summary",
         "user \"app\"",
     );
-    finds(Script::greeted().wait(3.0).tcp(Broker, Reset), &["auth-failed"]);
+    finds(
+        Script::greeted().wait(3.0).tcp(Broker, Reset),
+        &["auth-failed"],
+    );
     finds(Script::greeted().tcp(Client, Fin), &["abrupt-disconnect"]);
     finds(open().broker(&refused), &["connection-error"]);
 }
 
 #[test]
 fn connection_error() {
-    let forced = method(0, 10, 50, &[&closing(320, "CONNECTION_FORCED - shutdown", [0, 0])]);
+    let forced = method(
+        0,
+        10,
+        50,
+        &[&closing(320, "CONNECTION_FORCED - shutdown", [0, 0])],
+    );
     says(
-        &finds(open().broker(&forced).tcp(Broker, Reset), &["connection-error"]),
+        &finds(
+            open().broker(&forced).tcp(Broker, Reset),
+            &["connection-error"],
+        ),
         "summary",
         "320 CONNECTION_FORCED - shutdown",
     );
@@ -128,22 +187,41 @@ fn channel_error_names_its_command_and_counts_repeats() {
     let mut script = open();
     script.repeat(3, |it, _| {
         it.client(&method(1, 50, 30, &[&[0, 0], &short("gone"), &[0]]));
-        it.broker(&method(1, 20, 40, &[&closing(404, "NOT_FOUND - no queue 'gone'", [50, 30])]));
+        it.broker(&method(
+            1,
+            20,
+            40,
+            &[&closing(404, "NOT_FOUND - no queue 'gone'", [50, 30])],
+        ));
         it.client(&method(1, 20, 41, &[])).open_channel(1)
     });
     let finding = finds(&script, &["channel-error"]);
-    says(&finding, "summary", "closed channel 1 because of queue.purge");
+    says(
+        &finding,
+        "summary",
+        "closed channel 1 because of queue.purge",
+    );
     assert_eq!(finding["count"], 3);
     finds(open().close_channel(), &[]);
 }
 
 #[test]
 fn abrupt_disconnect() {
-    says(&finds(open().wait(2.0).tcp(Client, Fin), &["abrupt-disconnect"]), "summary", "The client closed");
-    let idle = finds(open().wait(350.0).publish("q", "x").tcp(Broker, Reset), &["abrupt-disconnect"]);
+    says(
+        &finds(open().wait(2.0).tcp(Client, Fin), &["abrupt-disconnect"]),
+        "summary",
+        "The client closed",
+    );
+    let idle = finds(
+        open().wait(350.0).publish("q", "x").tcp(Broker, Reset),
+        &["abrupt-disconnect"],
+    );
     says(&idle, "summary", "after 350 s of idleness");
     finds(open().close().tcp(Broker, Reset), &[]);
-    finds(open().unseen(Script::close).tcp(Client, Ack), &["capture-gap"]);
+    finds(
+        open().unseen(Script::close).tcp(Client, Ack),
+        &["capture-gap"],
+    );
     finds(open().tcp(Client, Fin).only_from(Client), &[]);
 }
 
@@ -153,16 +231,16 @@ fn connection_blocked_excuses_the_silent_client() {
     script
         .broker(&method(0, 10, 60, &[&short("low on disk")]))
         .repeat(7, |it, _| it.wait(1.0).broker(HEARTBEAT));
-    let finding = finds(script.broker(&method(0, 10, 61, &[])).idle(1.0), &["connection-blocked"]);
+    let finding = finds(
+        script.broker(&method(0, 10, 61, &[])).idle(1.0),
+        &["connection-blocked"],
+    );
     says(&finding, "summary", "for 7.00 s: low on disk");
     // In 0-8, the same numbers are connection.close.
     finds(
-        Script::joined(5672).client(&method(0, 10, 60, &[&closing(200, "bye", [0, 0])])).broker(&method(
-            0,
-            10,
-            61,
-            &[],
-        )),
+        Script::joined(5672)
+            .client(&method(0, 10, 60, &[&closing(200, "bye", [0, 0])]))
+            .broker(&method(0, 10, 61, &[])),
         &[],
     );
 }
@@ -179,64 +257,153 @@ fn zero_window_counts_from_one_second() {
 #[test]
 fn unroutable_and_publish_nacked() {
     let returned = [
-        method(1, 60, 50, &[&[1, 56], &short("NO_ROUTE"), &[0], &short("q")]),
+        method(
+            1,
+            60,
+            50,
+            &[&[1, 56], &short("NO_ROUTE"), &[0], &short("q")],
+        ),
         content(1, Properties::default(), b"x"),
     ];
     says(
-        &finds(open().confirms().publish("q", "x").broker(&returned.concat()).confirm(1), &["unroutable"]),
+        &finds(
+            open()
+                .confirms()
+                .publish("q", "x")
+                .broker(&returned.concat())
+                .confirm(1),
+            &["unroutable"],
+        ),
         "summary",
         "312 NO_ROUTE",
     );
     let nack = method(1, 60, 120, &[&2u64.to_be_bytes(), &[1]]);
     assert_eq!(
-        finds(open().confirms().publish("q", "x").publish("q", "y").broker(&nack), &["publish-nacked"])["count"],
+        finds(
+            open()
+                .confirms()
+                .publish("q", "x")
+                .publish("q", "y")
+                .broker(&nack),
+            &["publish-nacked"]
+        )["count"],
         2
     );
-    finds(open().consume("q").deliver("q", 1, "x").deliver("q", 2, "y").client(&nack), &[]);
+    finds(
+        open()
+            .consume("q")
+            .deliver("q", 1, "x")
+            .deliver("q", 2, "y")
+            .client(&nack),
+        &[],
+    );
 }
 
 #[test]
 fn consumer_cancelled() {
-    finds(open().consume("q").broker(&method(1, 60, 30, &[&short("q"), &[1]])), &["consumer-cancelled"]);
     finds(
-        open().consume("q").client(&method(1, 60, 30, &[&short("q"), &[0]])).broker(&method(
-            1,
-            60,
-            31,
-            &[&short("q")],
-        )),
+        open()
+            .consume("q")
+            .broker(&method(1, 60, 30, &[&short("q"), &[1]])),
+        &["consumer-cancelled"],
+    );
+    finds(
+        open()
+            .consume("q")
+            .client(&method(1, 60, 30, &[&short("q"), &[0]]))
+            .broker(&method(1, 60, 31, &[&short("q")])),
         &[],
     );
 }
 
 #[test]
 fn unconfirmed() {
-    finds(open().confirms().publish("q", "x").close(), &["unconfirmed"]);
-    finds(open().confirms().publish("q", "x").idle(31.0), &["unconfirmed"]);
+    finds(
+        open().confirms().publish("q", "x").close(),
+        &["unconfirmed"],
+    );
+    finds(
+        open().confirms().publish("q", "x").idle(31.0),
+        &["unconfirmed"],
+    );
     finds(open().confirms().publish("q", "x").idle(29.0), &[]);
     finds(open().publish("q", "x").close(), &[]);
-    finds(open().confirms().publish("q", "x").unseen(|it| it.confirm(1)).close(), &["capture-gap"]);
-    finds(open().confirms().publish("q", "x").confirm(1).close().only_from(Client), &[]);
+    finds(
+        open()
+            .confirms()
+            .publish("q", "x")
+            .unseen(|it| it.confirm(1))
+            .close(),
+        &["capture-gap"],
+    );
+    finds(
+        open()
+            .confirms()
+            .publish("q", "x")
+            .confirm(1)
+            .close()
+            .only_from(Client),
+        &[],
+    );
     // The confirm crosses the close.
     let close = method(1, 20, 40, &[&closing(200, "OK", [0, 0])]);
     finds(
-        open().confirms().publish("q", "x").client(&close).confirm(1).broker(&method(1, 20, 41, &[])).close(),
+        open()
+            .confirms()
+            .publish("q", "x")
+            .client(&close)
+            .confirm(1)
+            .broker(&method(1, 20, 41, &[]))
+            .close(),
         &[],
     );
 }
 
 #[test]
 fn unacked() {
-    finds(open().consume("q").deliver("q", 1, "x").close_channel(), &["unacked"]);
-    finds(open().consume("q").deliver("q", 1, "x").idle(31.0).ack(1), &["unacked"]);
-    let killed = open().consume("q").deliver("q", 1, "x").tcp(Client, Reset).column("finding", "/caused_by");
+    finds(
+        open().consume("q").deliver("q", 1, "x").close_channel(),
+        &["unacked"],
+    );
+    finds(
+        open().consume("q").deliver("q", 1, "x").idle(31.0).ack(1),
+        &["unacked"],
+    );
+    let killed = open()
+        .consume("q")
+        .deliver("q", 1, "x")
+        .tcp(Client, Reset)
+        .column("finding", "/caused_by");
     assert_eq!(killed, json!([null, "abrupt-disconnect"]));
     finds(open().consume("q").deliver("q", 1, "x").idle(4.0), &[]);
-    finds(open().consume_without_acks("q").deliver("q", 1, "x").idle(60.0).close(), &[]);
-    finds(Script::joined(5672).deliver("q", 9, "x").idle(60.0).close(), &[]);
-    finds(open().consume("q").deliver("q", 1, "x").unseen(|it| it.ack(1)).close(), &["capture-gap"]);
     finds(
-        open().consume("q").deliver("q", 1, "x").call(60, 110, &[&[1]]).redeliver("q", 2, "x").ack(2).close(),
+        open()
+            .consume_without_acks("q")
+            .deliver("q", 1, "x")
+            .idle(60.0)
+            .close(),
+        &[],
+    );
+    finds(
+        Script::joined(5672).deliver("q", 9, "x").idle(60.0).close(),
+        &[],
+    );
+    finds(
+        open()
+            .consume("q")
+            .deliver("q", 1, "x")
+            .unseen(|it| it.ack(1))
+            .close(),
+        &["capture-gap"],
+    );
+    finds(
+        open()
+            .consume("q")
+            .deliver("q", 1, "x")
+            .call(60, 110, &[&[1]])
+            .redeliver("q", 2, "x")
+            .ack(2)
+            .close(),
         &[],
     );
 }
@@ -244,25 +411,62 @@ fn unacked() {
 #[test]
 fn unknown_delivery_tag() {
     let twice = finds(
-        open().consume("q").deliver("q", 1, "x").deliver("q", 2, "y").client(&ack(1, 2, true)).ack(1),
+        open()
+            .consume("q")
+            .deliver("q", 1, "x")
+            .deliver("q", 2, "y")
+            .client(&ack(1, 2, true))
+            .ack(1),
         &["unknown-delivery-tag"],
     );
-    says(&twice, "summary", &format!("already settled in packet {}", twice["packets"][0]));
-    let elsewhere =
-        finds(open().consume("q").deliver("q", 1, "x").open_channel(2).ack(1), &["unknown-delivery-tag"]);
+    says(
+        &twice,
+        "summary",
+        &format!("already settled in packet {}", twice["packets"][0]),
+    );
+    let elsewhere = finds(
+        open()
+            .consume("q")
+            .deliver("q", 1, "x")
+            .open_channel(2)
+            .ack(1),
+        &["unknown-delivery-tag"],
+    );
     says(&elsewhere, "summary", "belongs to channel 1");
     says(
-        &finds(open().consume_without_acks("q").deliver("q", 1, "x").ack(1), &["unknown-delivery-tag"]),
+        &finds(
+            open().consume_without_acks("q").deliver("q", 1, "x").ack(1),
+            &["unknown-delivery-tag"],
+        ),
         "summary",
         "no-ack",
     );
 
     finds(Script::joined(5672).deliver("q", 9, "x").ack(8), &[]);
-    finds(open().consume("q").unseen(|it| it.deliver("q", 1, "x")).ack(1), &["capture-gap"]);
-    finds(open().consume("q").deliver("q", 1, "x").ack(1).only_from(Client), &[]);
+    finds(
+        open()
+            .consume("q")
+            .unseen(|it| it.deliver("q", 1, "x"))
+            .ack(1),
+        &["capture-gap"],
+    );
+    finds(
+        open()
+            .consume("q")
+            .deliver("q", 1, "x")
+            .ack(1)
+            .only_from(Client),
+        &[],
+    );
     finds(open().consume("q").client(&ack(1, 0, true)), &[]);
     finds(
-        open().repeat(2, |it, _| it.consume("q").deliver("q", 1, "x").ack(1).close_channel().open_channel(1)),
+        open().repeat(2, |it, _| {
+            it.consume("q")
+                .deliver("q", 1, "x")
+                .ack(1)
+                .close_channel()
+                .open_channel(1)
+        }),
         &[],
     );
 }
@@ -308,9 +512,21 @@ fn prefetch_stall() {
     finds(&holding(2, false, 4.0), &[]);
     finds(&holding(3, false, 6.0), &[]);
     // The limit binds only the consumers that start after it.
-    finds(open().consume("q").qos(1, false).deliver("q", 1, "x").idle(6.0), &[]);
     finds(
-        open().qos(1, false).consume("q").deliver("q", 1, "x").unseen(|it| it.ack(1)).idle(6.0),
+        open()
+            .consume("q")
+            .qos(1, false)
+            .deliver("q", 1, "x")
+            .idle(6.0),
+        &[],
+    );
+    finds(
+        open()
+            .qos(1, false)
+            .consume("q")
+            .deliver("q", 1, "x")
+            .unseen(|it| it.ack(1))
+            .idle(6.0),
         &["capture-gap"],
     );
 }
@@ -318,15 +534,23 @@ fn prefetch_stall() {
 #[test]
 fn unlimited_prefetch() {
     let flood = |script: &mut Script, count| {
-        script.repeat(count, |it, tag| it.deliver("q", tag, "x")).column("finding", "/code")
+        script
+            .repeat(count, |it, tag| it.deliver("q", tag, "x"))
+            .column("finding", "/code")
     };
-    assert_eq!(flood(open().consume("q"), 100), json!(["unlimited-prefetch"]));
+    assert_eq!(
+        flood(open().consume("q"), 100),
+        json!(["unlimited-prefetch"])
+    );
     assert_eq!(flood(open().consume("q"), 99), json!([]));
     assert_eq!(flood(open().qos(500, false).consume("q"), 100), json!([]));
     assert_eq!(flood(open().qos(500, true).consume("q"), 100), json!([]));
     assert_eq!(flood(open().consume_without_acks("q"), 100), json!([]));
     assert_eq!(flood(Script::joined(5672).consume("q"), 100), json!([]));
-    assert_eq!(flood(open().unseen(|it| it.qos(500, false)).consume("q"), 100), json!(["capture-gap"]));
+    assert_eq!(
+        flood(open().unseen(|it| it.qos(500, false)).consume("q"), 100),
+        json!(["capture-gap"])
+    );
 }
 
 #[test]
@@ -336,24 +560,52 @@ fn redelivery_loop() {
         script
             .consume("q")
             .deliver("q", 1, "x")
-            .repeat(times - 1, |it, tag| it.requeue(tag).redeliver("q", tag + 1, "x"));
+            .repeat(times - 1, |it, tag| {
+                it.requeue(tag).redeliver("q", tag + 1, "x")
+            });
         script
     };
     finds(&looping(5), &["redelivery-loop"]);
     finds(&looping(4), &[]);
     // Ten equal messages, each delivered twice.
     let mut twins = open();
-    twins.consume("q").repeat(10, |it, tag| it.deliver("q", tag, "x")).repeat(10, Script::requeue);
-    finds(twins.repeat(10, |it, tag| it.redeliver("q", 10 + tag, "x")), &[]);
+    twins
+        .consume("q")
+        .repeat(10, |it, tag| it.deliver("q", tag, "x"))
+        .repeat(10, Script::requeue);
+    finds(
+        twins.repeat(10, |it, tag| it.redeliver("q", 10 + tag, "x")),
+        &[],
+    );
 }
 
 #[test]
 fn dead_lettered() {
-    let death =
-        [&short("queue")[..], b"S", &long(b"work"), &short("reason"), b"S", &long(b"expired")].concat();
-    let headers = [&short("x-death")[..], b"A", &long(&[b"F", &long(&death)[..]].concat())].concat();
-    let properties = Properties { headers: Some(&headers), ..Properties::default() };
-    let finding = finds(open().consume("dead").deliver_with("dead", 1, properties, "x"), &["dead-lettered"]);
+    let death = [
+        &short("queue")[..],
+        b"S",
+        &long(b"work"),
+        &short("reason"),
+        b"S",
+        &long(b"expired"),
+    ]
+    .concat();
+    let headers = [
+        &short("x-death")[..],
+        b"A",
+        &long(&[b"F", &long(&death)[..]].concat()),
+    ]
+    .concat();
+    let properties = Properties {
+        headers: Some(&headers),
+        ..Properties::default()
+    };
+    let finding = finds(
+        open()
+            .consume("dead")
+            .deliver_with("dead", 1, properties, "x"),
+        &["dead-lettered"],
+    );
     says(&finding, "summary", "from \"work\", with reason expired");
     finds(open().publish_with("work", properties, b"x"), &[]);
 }
@@ -362,16 +614,36 @@ fn dead_lettered() {
 fn rpc_unanswered() {
     let calls = |answered: u64, seconds| {
         let mut script = open();
-        script.consume_without_acks("replies").repeat(2, |it, number| {
-            let id = number.to_string();
-            let reply = Properties { correlation_id: Some(&id), ..Properties::default() };
-            it.publish_with("q", Properties { reply_to: Some("replies"), ..reply }, b"?");
-            if number <= answered { it.deliver_with("replies", number, reply, "!") } else { it }
-        });
+        script
+            .consume_without_acks("replies")
+            .repeat(2, |it, number| {
+                let id = number.to_string();
+                let reply = Properties {
+                    correlation_id: Some(&id),
+                    ..Properties::default()
+                };
+                it.publish_with(
+                    "q",
+                    Properties {
+                        reply_to: Some("replies"),
+                        ..reply
+                    },
+                    b"?",
+                );
+                if number <= answered {
+                    it.deliver_with("replies", number, reply, "!")
+                } else {
+                    it
+                }
+            });
         script.idle(seconds);
         script
     };
-    says(&finds(&calls(1, 6.0), &["rpc-unanswered"]), "summary", "Call \"2\"");
+    says(
+        &finds(&calls(1, 6.0), &["rpc-unanswered"]),
+        "summary",
+        "Call \"2\"",
+    );
     finds(&calls(2, 6.0), &[]);
     finds(&calls(1, 4.0), &[]);
     finds(&calls(0, 6.0), &[]);
@@ -382,7 +654,8 @@ fn polling() {
     let polls = |times| {
         let mut script = open();
         script.repeat(times, |it, _| {
-            it.client(&method(1, 60, 70, &[&[0, 0], &short("q"), &[0]])).broker(&method(1, 60, 72, &[&[0]]))
+            it.client(&method(1, 60, 70, &[&[0, 0], &short("q"), &[0]]))
+                .broker(&method(1, 60, 72, &[&[0]]))
         });
         script
     };
@@ -395,7 +668,9 @@ fn connection_churn() {
     let churn = |count, lasting, apart| {
         let mut script = open();
         script
-            .repeat(count, |it, _| it.reconnect().wait(lasting).close().wait(apart))
+            .repeat(count, |it, _| {
+                it.reconnect().wait(lasting).close().wait(apart)
+            })
             .column("finding", "/code")
     };
     assert_eq!(churn(20, 0.1, 1.0), json!(["connection-churn"]));
@@ -407,7 +682,9 @@ fn connection_churn() {
 fn channel_churn() {
     let churn = |count, apart| {
         open()
-            .repeat(count, |it, _| it.open_channel(2).close_channel().wait(apart))
+            .repeat(count, |it, _| {
+                it.open_channel(2).close_channel().wait(apart)
+            })
             .column("finding", "/code")
     };
     assert_eq!(churn(50, 0.1), json!(["channel-churn"]));
@@ -417,31 +694,60 @@ fn channel_churn() {
 
 #[test]
 fn channel_leak() {
-    finds(open().repeat(99, |it, number| it.open_channel(1 + number as u16)), &["channel-leak"]);
-    finds(open().repeat(98, |it, number| it.open_channel(1 + number as u16)), &[]);
-    finds(open().repeat(120, |it, number| it.open_channel(1 + number as u16).consume("q")), &[]);
+    finds(
+        open().repeat(99, |it, number| it.open_channel(1 + number as u16)),
+        &["channel-leak"],
+    );
+    finds(
+        open().repeat(98, |it, number| it.open_channel(1 + number as u16)),
+        &[],
+    );
+    finds(
+        open().repeat(120, |it, number| {
+            it.open_channel(1 + number as u16).consume("q")
+        }),
+        &[],
+    );
 }
 
 #[test]
 fn interleaved_frames_are_a_fault_only_within_one_channel() {
-    let (first, second) =
-        (content(1, Properties::default(), b"one"), content(2, Properties::default(), b"two"));
+    let (first, second) = (
+        content(1, Properties::default(), b"one"),
+        content(2, Properties::default(), b"two"),
+    );
     let mut shared = open();
     finds(
-        shared
-            .client(&[publish_method(1, "a"), publish_method(1, "b"), first.clone(), first.clone()].concat()),
+        shared.client(
+            &[
+                publish_method(1, "a"),
+                publish_method(1, "b"),
+                first.clone(),
+                first.clone(),
+            ]
+            .concat(),
+        ),
         &["interleaved-frames"],
     );
     assert_eq!(shared.column("message", "/body/text"), json!([]));
 
     let mut apart = open();
     finds(
-        apart
-            .open_channel(2)
-            .client(&[publish_method(1, "a"), publish_method(2, "b"), second, first].concat()),
+        apart.open_channel(2).client(
+            &[
+                publish_method(1, "a"),
+                publish_method(2, "b"),
+                second,
+                first,
+            ]
+            .concat(),
+        ),
         &[],
     );
-    assert_eq!(apart.column("message", "/envelope/routing_key"), json!(["b", "a"]));
+    assert_eq!(
+        apart.column("message", "/envelope/routing_key"),
+        json!(["b", "a"])
+    );
 }
 
 #[test]
@@ -465,9 +771,19 @@ fn frame_too_large_is_still_decoded() {
 fn malformed_is_the_senders_fault_and_capture_gap_the_captures() {
     let mut bad_end = publish(1, "q", Properties::default(), b"one");
     *bad_end.last_mut().unwrap() = 0;
-    says(&finds(open().client(&bad_end).publish("q", "two"), &["malformed"]), "summary", "0xCE");
+    says(
+        &finds(open().client(&bad_end).publish("q", "two"), &["malformed"]),
+        "summary",
+        "0xCE",
+    );
     let (start, end) = bad_end.split_at(20);
-    let gap = finds(open().unseen(|it| it.client(start)).client(end).publish("q", "two"), &["capture-gap"]);
+    let gap = finds(
+        open()
+            .unseen(|it| it.client(start))
+            .client(end)
+            .publish("q", "two"),
+        &["capture-gap"],
+    );
     says(&gap, "summary", "lacks 20 bytes");
 }
 
@@ -475,30 +791,55 @@ fn malformed_is_the_senders_fault_and_capture_gap_the_captures() {
 fn protocol_mismatch() {
     let exchange = |port, request: &[u8], answer: &[u8]| {
         let mut capture = Capture::default();
-        let mut script = Script { conn: capture.connect(port), capture, channel: 0 };
+        let mut script = Script {
+            conn: capture.connect(port),
+            capture,
+            channel: 0,
+        };
         script.client(request).broker(answer).tcp(Broker, Fin);
         script
     };
     let http = b"GET / HTTP/1.1\r\n\r\n";
-    says(&finds(&exchange(5672, http, b"AMQP\0\0\x09\x01"), &["protocol-mismatch"]), "summary", "sent HTTP");
     says(
-        &finds(&exchange(5672, b"AMQP\x01\x01\x08\0", b"AMQP\0\0\x09\x01"), &["protocol-mismatch"]),
+        &finds(
+            &exchange(5672, http, b"AMQP\0\0\x09\x01"),
+            &["protocol-mismatch"],
+        ),
+        "summary",
+        "sent HTTP",
+    );
+    says(
+        &finds(
+            &exchange(5672, b"AMQP\x01\x01\x08\0", b"AMQP\0\0\x09\x01"),
+            &["protocol-mismatch"],
+        ),
         "summary",
         "AMQP 0-8",
     );
     says(
-        &finds(&exchange(5671, b"AMQP\0\0\x09\x01", b"\x15\x03\x03\0\x02\x02\x0a"), &["protocol-mismatch"]),
+        &finds(
+            &exchange(5671, b"AMQP\0\0\x09\x01", b"\x15\x03\x03\0\x02\x02\x0a"),
+            &["protocol-mismatch"],
+        ),
         "cause",
         "expects TLS",
     );
     finds(&exchange(5672, http, b"HTTP/1.1 200 OK\r\n\r\n"), &[]);
-    finds(&exchange(5672, b"AMQP\x01\x01\0\x0a", b"AMQP\x01\x01\0\x0a"), &[]);
+    finds(
+        &exchange(5672, b"AMQP\x01\x01\0\x0a", b"AMQP\x01\x01\0\x0a"),
+        &[],
+    );
 }
 
 #[test]
 fn fail_on_compares_severities() {
     let status = |capture: &str, severity| {
-        crate::support::amqp_inspect().args([capture, "--fail-on", severity]).output().unwrap().status.code()
+        crate::support::amqp_inspect()
+            .args([capture, "--fail-on", severity])
+            .output()
+            .unwrap()
+            .status
+            .code()
     };
     assert_eq!(status("captures/hello.pcap", "warning"), Some(0));
     assert_eq!(status("captures/unroutable.pcap", "warning"), Some(1));
@@ -509,7 +850,13 @@ fn fail_on_compares_severities() {
 #[test]
 fn a_pipe_announces_a_finding_before_it_concludes_it() {
     let mut script = open();
-    script.qos(1, false).consume("q").deliver("q", 1, "x").repeat(8, |it, _| it.idle(1.0)).ack(1).close();
+    script
+        .qos(1, false)
+        .consume("q")
+        .deliver("q", 1, "x")
+        .repeat(8, |it, _| it.idle(1.0))
+        .ack(1)
+        .close();
     let capture = file(&script.capture.pcap());
     let output = crate::support::amqp_inspect()
         .args(["-", "--json", "--show", "findings"])
@@ -517,9 +864,14 @@ fn a_pipe_announces_a_finding_before_it_concludes_it() {
         .unwrap()
         .output()
         .unwrap();
-    let [announced, concluded] = &crate::support::parse(&String::from_utf8_lossy(&output.stdout))[..] else {
+    let [announced, concluded] =
+        &crate::support::parse(&String::from_utf8_lossy(&output.stdout))[..]
+    else {
         panic!("{output:?}")
     };
-    assert_eq!((&announced["code"], &announced["ongoing"]), (&json!("prefetch-stall"), &json!(true)));
+    assert_eq!(
+        (&announced["code"], &announced["ongoing"]),
+        (&json!("prefetch-stall"), &json!(true))
+    );
     assert_eq!(*concluded, script.records("finding")[0]);
 }

@@ -22,13 +22,20 @@ fn sample() -> Capture {
 /// The sizes of the whole messages, and standard error.
 fn read(files: &[&[u8]]) -> (Value, String) {
     let files: Vec<_> = files.iter().map(|bytes| file(bytes)).collect();
-    let run = amqp_inspect().args(files.iter().map(|file| file.path())).arg("--json").assert().success();
+    let run = amqp_inspect()
+        .args(files.iter().map(|file| file.path()))
+        .arg("--json")
+        .assert()
+        .success();
     let records = parse(&String::from_utf8_lossy(&run.get_output().stdout));
     let sizes = of_type(&records, "message")
         .iter()
         .map(|message| message["body"]["text"].as_str().map(str::len))
         .collect();
-    (sizes, String::from_utf8_lossy(&run.get_output().stderr).into())
+    (
+        sizes,
+        String::from_utf8_lossy(&run.get_output().stderr).into(),
+    )
 }
 
 #[track_caller]
@@ -37,22 +44,45 @@ fn is_read_whole(files: &[&[u8]]) {
 }
 
 /// The sample with each Ethernet frame turned into packets of another kind.
-fn rewrapped<P: IntoIterator<Item = Vec<u8>>>(link_type: u32, wrap: impl Fn(&[u8]) -> P) -> Vec<u8> {
+fn rewrapped<P: IntoIterator<Item = Vec<u8>>>(
+    link_type: u32,
+    wrap: impl Fn(&[u8]) -> P,
+) -> Vec<u8> {
     let segments = sample().segments;
     pcap(
         link_type,
-        segments.iter().flat_map(|it| wrap(&it.ethernet()).into_iter().map(|packet| (it.micros, packet))),
+        segments.iter().flat_map(|it| {
+            wrap(&it.ethernet())
+                .into_iter()
+                .map(|packet| (it.micros, packet))
+        }),
     )
 }
 
 fn ipv4(protocol: u8, payload: &[u8]) -> Vec<u8> {
     let length = (20 + payload.len() as u16).to_be_bytes();
-    [&[0x45, 0, length[0], length[1], 0, 0, 0, 0, 64, protocol, 0, 0, 192, 0, 2, 1, 192, 0, 2, 2], payload]
-        .concat()
+    [
+        &[
+            0x45, 0, length[0], length[1], 0, 0, 0, 0, 64, protocol, 0, 0, 192, 0, 2, 1, 192, 0, 2,
+            2,
+        ],
+        payload,
+    ]
+    .concat()
 }
 
 fn udp(port: u16, header: &[u8], payload: &[u8]) -> Vec<u8> {
-    ipv4(17, &[&[0xc0, 0], &port.to_be_bytes()[..], &[0; 4], header, payload].concat())
+    ipv4(
+        17,
+        &[
+            &[0xc0, 0],
+            &port.to_be_bytes()[..],
+            &[0; 4],
+            header,
+            payload,
+        ]
+        .concat(),
+    )
 }
 
 /// The IPv6 header that stands for an IPv4 packet's.
@@ -75,21 +105,44 @@ fn every_link_layer_gives_the_same_messages() {
         (108, &[0, 0, 0, 2]),
         (101, &[]),
         (113, &[0, 0, 0, 1, 0, 6, 1, 2, 3, 4, 5, 6, 0, 0, 8, 0]),
-        (276, &[8, 0, 0, 0, 0, 0, 0, 1, 0, 1, 0, 6, 1, 2, 3, 4, 5, 6, 0, 0]),
-        (1, &[2, 2, 2, 2, 2, 2, 4, 4, 4, 4, 4, 4, 0x81, 0, 0, 7, 8, 0]),
-        (1, &[2, 2, 2, 2, 2, 2, 4, 4, 4, 4, 4, 4, 0x88, 0xa8, 0, 9, 0x81, 0, 0, 7, 8, 0]),
+        (
+            276,
+            &[8, 0, 0, 0, 0, 0, 0, 1, 0, 1, 0, 6, 1, 2, 3, 4, 5, 6, 0, 0],
+        ),
+        (
+            1,
+            &[2, 2, 2, 2, 2, 2, 4, 4, 4, 4, 4, 4, 0x81, 0, 0, 7, 8, 0],
+        ),
+        (
+            1,
+            &[
+                2, 2, 2, 2, 2, 2, 4, 4, 4, 4, 4, 4, 0x88, 0xa8, 0, 9, 0x81, 0, 0, 7, 8, 0,
+            ],
+        ),
     ];
     for (link_type, header) in headers {
-        is_read_whole(&[&rewrapped(link_type, |frame| [[header, &frame[14..]].concat()])]);
+        is_read_whole(&[&rewrapped(link_type, |frame| {
+            [[header, &frame[14..]].concat()]
+        })]);
     }
     for word in [u16::to_le_bytes, u16::to_be_bytes] {
         let nflog = |ip: &[u8]| {
-            [&[2, 0, 0, 0], &word(5)[..], &word(10), &[0; 4], &word(4 + ip.len() as u16), &word(9), ip]
-                .concat()
+            [
+                &[2, 0, 0, 0],
+                &word(5)[..],
+                &word(10),
+                &[0; 4],
+                &word(4 + ip.len() as u16),
+                &word(9),
+                ip,
+            ]
+            .concat()
         };
         is_read_whole(&[&rewrapped(239, |frame| [nflog(&frame[14..])])]);
     }
-    is_read_whole(&[&rewrapped(229, |frame| [ipv6(&frame[14..], 6, &frame[34..])])]);
+    is_read_whole(&[&rewrapped(229, |frame| {
+        [ipv6(&frame[14..], 6, &frame[34..])]
+    })]);
 }
 
 #[test]
@@ -102,8 +155,18 @@ fn every_tunnel_gives_the_same_messages() {
         |frame| ipv4(47, &[&[0x20, 0, 8, 0, 0, 0, 0, 7], &frame[14..]].concat()),
         |frame| ipv4(47, &[&[0, 0, 0x65, 0x58], frame].concat()),
         |frame| ipv4(47, &[&[0, 0, 0x88, 0xbe], frame].concat()),
-        |frame| ipv4(47, &[&[0x10, 0, 0x88, 0xbe, 0, 0, 0, 1], &[0x10; 8][..], frame].concat()),
-        |frame| ipv4(47, &[&[0x10, 0, 0x22, 0xeb, 0, 0, 0, 1], &[0x21; 20][..], frame].concat()),
+        |frame| {
+            ipv4(
+                47,
+                &[&[0x10, 0, 0x88, 0xbe, 0, 0, 0, 1], &[0x10; 8][..], frame].concat(),
+            )
+        },
+        |frame| {
+            ipv4(
+                47,
+                &[&[0x10, 0, 0x22, 0xeb, 0, 0, 0, 1], &[0x21; 20][..], frame].concat(),
+            )
+        },
     ];
     for tunnel in tunnels {
         is_read_whole(&[&rewrapped(101, |frame| [tunnel(frame)])]);
@@ -140,8 +203,13 @@ fn fragments_are_joined_in_any_order() {
             ipv6(
                 &frame[14..],
                 44,
-                &[&[6, 0], &(offset << 3 | u16::from(more)).to_be_bytes()[..], &frame[38..42], piece]
-                    .concat(),
+                &[
+                    &[6, 0],
+                    &(offset << 3 | u16::from(more)).to_be_bytes()[..],
+                    &frame[38..42],
+                    piece,
+                ]
+                .concat(),
             )
         };
         pieces(frame).map(fragment).collect::<Vec<_>>()
@@ -150,7 +218,9 @@ fn fragments_are_joined_in_any_order() {
 
 #[test]
 fn an_ip_length_of_zero_means_the_whole_packet() {
-    is_read_whole(&[&rewrapped(1, |frame| [[&frame[..16], &[0, 0], &frame[18..]].concat()])]);
+    is_read_whole(&[&rewrapped(1, |frame| {
+        [[&frame[..16], &[0, 0], &frame[18..]].concat()]
+    })]);
 }
 
 #[test]
@@ -167,7 +237,10 @@ fn a_rotation_is_read_in_the_order_of_its_packets() {
     let part = |second| {
         pcap(
             1,
-            segments.iter().filter(|it| it.micros / 1_000_000 == second).map(|it| (it.micros, it.ethernet())),
+            segments
+                .iter()
+                .filter(|it| it.micros / 1_000_000 == second)
+                .map(|it| (it.micros, it.ethernet())),
         )
     };
     is_read_whole(&[&part(2), &part(0), &pcap(1, []), &part(1)]);
@@ -187,12 +260,17 @@ fn pcapng_times_follow_each_interfaces_resolution_and_offset() {
         ]
         .concat()
     };
-    let mut capture = block(0x0a0d_0d0a, &[&[0x1a, 0x2b, 0x3c, 0x4d, 0, 1, 0, 0], &[0xff; 8][..]].concat());
+    let mut capture = block(
+        0x0a0d_0d0a,
+        &[&[0x1a, 0x2b, 0x3c, 0x4d, 0, 1, 0, 0], &[0xff; 8][..]].concat(),
+    );
     // Quarters of a second, counted from 1000 s.
     capture.extend(block(
         1,
         &[
-            &[0, 1, 0, 0, 0, 0, 0, 0, 0, 9, 0, 1, 0x82, 0, 0, 0, 0, 14, 0, 8],
+            &[
+                0, 1, 0, 0, 0, 0, 0, 0, 0, 9, 0, 1, 0x82, 0, 0, 0, 0, 14, 0, 8,
+            ],
             &1000u64.to_be_bytes()[..],
             &[0; 4],
         ]
@@ -201,8 +279,13 @@ fn pcapng_times_follow_each_interfaces_resolution_and_offset() {
     for frame in sample().segments.iter().map(|segment| segment.ethernet()) {
         capture.extend(block(
             6,
-            &[[0, 0, 5, frame.len() as u32, frame.len() as u32].map(u32::to_be_bytes).concat(), frame]
-                .concat(),
+            &[
+                [0, 0, 5, frame.len() as u32, frame.len() as u32]
+                    .map(u32::to_be_bytes)
+                    .concat(),
+                frame,
+            ]
+            .concat(),
         ));
     }
     let records = json(&[file(&capture).path().to_str().unwrap()]);
@@ -215,7 +298,10 @@ fn pcapng_times_follow_each_interfaces_resolution_and_offset() {
 #[test]
 fn a_cut_or_damaged_file_keeps_the_rest_and_warns() {
     let whole = sample().pcap();
-    let long = whole.windows(5).position(|bytes| bytes == b"long ").unwrap();
+    let long = whole
+        .windows(5)
+        .position(|bytes| bytes == b"long ")
+        .unwrap();
     let (sizes, warning) = read(&[&whole[..long]]);
     assert_eq!(sizes, json!([5]));
     assert!(warning.contains("cut short"), "{warning}");
@@ -230,7 +316,10 @@ fn a_cut_or_damaged_file_keeps_the_rest_and_warns() {
     damaged[24 + record + 8..][..4].fill(0xee);
     let (sizes, warning) = read(&[&damaged]);
     assert_eq!(sizes, json!([5, 4]));
-    assert!(warning.contains(&format!("damaged at byte {}", 24 + record)), "{warning}");
+    assert!(
+        warning.contains(&format!("damaged at byte {}", 24 + record)),
+        "{warning}"
+    );
 }
 
 #[test]
@@ -242,14 +331,27 @@ fn what_is_no_capture_is_named() {
         (b"\xd4\xc3\xb2\xa1\x02", "header"),
     ] {
         let run = amqp_inspect().arg(file(bytes).path()).assert().code(2);
-        assert!(String::from_utf8_lossy(&run.get_output().stderr).contains(words), "{run:?}");
+        assert!(
+            String::from_utf8_lossy(&run.get_output().stderr).contains(words),
+            "{run:?}"
+        );
     }
-    amqp_inspect().args(["captures/hello.pcap", "captures/absent.pcap"]).assert().code(2);
+    amqp_inspect()
+        .args(["captures/hello.pcap", "captures/absent.pcap"])
+        .assert()
+        .code(2);
 }
 
 #[test]
 fn standard_input_gives_what_the_file_gives() {
-    let piped =
-        amqp_inspect().args(["-", "--json"]).pipe_stdin("captures/hello.pcap").unwrap().assert().success();
-    assert_eq!(String::from_utf8_lossy(&piped.get_output().stdout), text(&["captures/hello.pcap", "--json"]));
+    let piped = amqp_inspect()
+        .args(["-", "--json"])
+        .pipe_stdin("captures/hello.pcap")
+        .unwrap()
+        .assert()
+        .success();
+    assert_eq!(
+        String::from_utf8_lossy(&piped.get_output().stdout),
+        text(&["captures/hello.pcap", "--json"])
+    );
 }

@@ -9,21 +9,36 @@ const RABBITMQ: &str = "captures/jms-rabbitmq.pcap";
 
 fn published(file: &str) -> Vec<Value> {
     let records = json(&[file]);
-    let messages = of_type(&records, "message").into_iter().filter(|message| message["kind"] == "publish");
+    let messages = of_type(&records, "message")
+        .into_iter()
+        .filter(|message| message["kind"] == "publish");
     messages.map(|message| message["jms"].clone()).collect()
 }
 
 #[test]
 fn headers_and_typed_properties() {
     for file in [OPENWIRE, RABBITMQ] {
-        let Value::Object(text) = &published(file)[0] else { panic!("no JMS view in {file}") };
+        let Value::Object(text) = &published(file)[0] else {
+            panic!("no JMS view in {file}")
+        };
         let headers = &text["headers"];
         assert_eq!(headers.as_object().unwrap().len(), 10);
         assert_eq!(
-            ["JMSDestination", "JMSDeliveryMode", "JMSCorrelationID", "JMSType"].map(|name| &headers[name]),
+            [
+                "JMSDestination",
+                "JMSDeliveryMode",
+                "JMSCorrelationID",
+                "JMSType"
+            ]
+            .map(|name| &headers[name]),
             ["queue://orders", "PERSISTENT", "corr-0001", "order.created"]
         );
-        assert!(headers["JMSReplyTo"].as_str().unwrap().starts_with("temp-queue://"));
+        assert!(
+            headers["JMSReplyTo"]
+                .as_str()
+                .unwrap()
+                .starts_with("temp-queue://")
+        );
         assert_eq!(
             headers["JMSExpiration"].as_i64(),
             headers["JMSTimestamp"].as_i64().map(|sent| sent + 600_000)
@@ -49,7 +64,11 @@ fn headers_and_typed_properties() {
 #[test]
 fn five_kinds_of_body_read_the_same_on_every_wire() {
     let bodies = |file: &str| -> Vec<_> {
-        published(file).iter().take(5).map(|jms| (jms["message_type"].clone(), jms["body"].clone())).collect()
+        published(file)
+            .iter()
+            .take(5)
+            .map(|jms| (jms["message_type"].clone(), jms["body"].clone()))
+            .collect()
     };
     let expected = bodies(OPENWIRE);
     assert_eq!(
@@ -60,10 +79,17 @@ fn five_kinds_of_body_read_the_same_on_every_wire() {
     assert_eq!(expected[1].1["aChar"], "é");
     assert_eq!(expected[2].1, json!({"base64": "AAEC/v8AAAAMAARKb2hu"}));
     assert_eq!(expected[3].1[7], i64::MIN);
-    assert_eq!(expected[4].1["fields"]["shipTo"]["fields"]["city"], "Hangzhou");
+    assert_eq!(
+        expected[4].1["fields"]["shipTo"]["fields"]["city"],
+        "Hangzhou"
+    );
     assert_eq!(bodies(RABBITMQ), expected);
     for format in ["v1", "loose-v5", "no-size-prefix", "compressed"] {
-        assert_eq!(bodies(&format!("tests/data/openwire/{format}.pcap")), expected, "{format}");
+        assert_eq!(
+            bodies(&format!("tests/data/openwire/{format}.pcap")),
+            expected,
+            "{format}"
+        );
     }
 }
 
@@ -75,19 +101,38 @@ fn a_plain_rabbitmq_message_has_its_headers_in_the_table() {
     assert_eq!(messages[0]["property_types"]["tier"], "byte");
     assert!(messages[0]["properties"]["JMSPriority"].is_null());
     assert_eq!(messages[1]["body"], json!({"base64": "AAH/"}));
-    assert!(published("captures/properties.pcap").iter().all(Value::is_null));
+    assert!(
+        published("captures/properties.pcap")
+            .iter()
+            .all(Value::is_null)
+    );
 }
 
 /// The record of a 0-9-1 message with this body, labelled as a serialized object.
 fn serialized(body: &[u8]) -> Value {
     let frame = |kind, payload: &[u8]| {
-        [&[kind, 0, 1], &(payload.len() as u32).to_be_bytes()[..], payload, &[0xce]].concat()
+        [
+            &[kind, 0, 1],
+            &(payload.len() as u32).to_be_bytes()[..],
+            payload,
+            &[0xce],
+        ]
+        .concat()
     };
     let size = (body.len() as u64).to_be_bytes();
-    let header = [&[0, 60, 0, 0], &size[..], b"\x80\0\x24application/x-java-serialized-object"].concat();
+    let header = [
+        &[0, 60, 0, 0],
+        &size[..],
+        b"\x80\0\x24application/x-java-serialized-object",
+    ]
+    .concat();
     let mut capture = Capture::default();
     let conn = capture.join(5672);
-    let frames = [frame(1, b"\0\x3c\0\x28\0\0\0\x01q\0"), frame(2, &header), frame(3, body)];
+    let frames = [
+        frame(1, b"\0\x3c\0\x28\0\0\0\x01q\0"),
+        frame(2, &header),
+        frame(3, body),
+    ];
     capture.send(conn, Side::Client, &frames.concat());
     of_type(&capture.records(), "message")[0].clone()
 }
@@ -95,10 +140,20 @@ fn serialized(body: &[u8]) -> Value {
 #[test]
 fn any_serialized_body_is_read_as_data() {
     let message = serialized(include_bytes!("../data/java/order.ser"));
-    assert_eq!([&message["body"]["format"], &message["body"]["value"]["class"]], ["java", "Samples$Order"]);
+    assert_eq!(
+        [
+            &message["body"]["format"],
+            &message["body"]["value"]["class"]
+        ],
+        ["java", "Samples$Order"]
+    );
     assert!(message["jms"].is_null());
-    let error = serialized(b"\xac\xed\0\x05\x7c\0\0\x40\0\0\0\0\0")["body"]["decode_error"].to_string();
-    assert!(error.contains("not valid Java serialization: at byte 13"), "{error}");
+    let error =
+        serialized(b"\xac\xed\0\x05\x7c\0\0\x40\0\0\0\0\0")["body"]["decode_error"].to_string();
+    assert!(
+        error.contains("not valid Java serialization: at byte 13"),
+        "{error}"
+    );
 }
 
 #[test]
@@ -106,6 +161,14 @@ fn a_broken_rabbitmq_envelope_says_why_and_keeps_what_came_before() {
     let class = b"\0\x2ecom.rabbitmq.jms.client.message.RMQTextMessage";
     let data = [&class[..], b"\0\0\0\0\0\0\xff\xff\xff\xff\0\x01n\x02\x07"].concat();
     let jms = &serialized(&[b"\xac\xed\0\x05\x77", &[data.len() as u8][..], &data].concat())["jms"];
-    assert_eq!((&jms["message_type"], &jms["properties"]), (&json!("text"), &json!({"n": 7})));
-    assert!(jms["decode_error"].as_str().unwrap().contains("does not fit"));
+    assert_eq!(
+        (&jms["message_type"], &jms["properties"]),
+        (&json!("text"), &json!({"n": 7}))
+    );
+    assert!(
+        jms["decode_error"]
+            .as_str()
+            .unwrap()
+            .contains("does not fit")
+    );
 }

@@ -5,20 +5,32 @@ use crate::support::wire::Side::Client;
 use serde_json::json;
 
 fn with_id(id: &str) -> Properties<'_> {
-    Properties { message_id: Some(id), ..Properties::default() }
+    Properties {
+        message_id: Some(id),
+        ..Properties::default()
+    }
 }
 
 #[test]
 fn an_id_matches_where_the_content_differs_and_content_where_there_is_no_id() {
     let mut script = Script::open(60);
-    script.publish_with("q", with_id("a"), b"one").publish("q", "two").reconnect().consume("q");
-    script.deliver("q", 1, "two").deliver_with("q", 2, with_id("a"), "converted").deliver(
-        "q",
-        3,
-        "from before the capture",
+    script
+        .publish_with("q", with_id("a"), b"one")
+        .publish("q", "two")
+        .reconnect()
+        .consume("q");
+    script
+        .deliver("q", 1, "two")
+        .deliver_with("q", 2, with_id("a"), "converted")
+        .deliver("q", 3, "from before the capture");
+    assert_eq!(
+        script.column("message", "/published_as"),
+        json!([null, null, 2, 1, null])
     );
-    assert_eq!(script.column("message", "/published_as"), json!([null, null, 2, 1, null]));
-    assert_eq!(script.column("message", "/matched_by"), json!([null, null, "content", "message_id", null]));
+    assert_eq!(
+        script.column("message", "/matched_by"),
+        json!([null, null, "content", "message_id", null])
+    );
 }
 
 #[test]
@@ -30,8 +42,14 @@ fn equal_messages_are_matched_in_order_and_none_twice() {
         .deliver("q", 1, "ping")
         .deliver("q", 2, "ping")
         .requeue(1);
-    script.redeliver("q", 3, "ping").deliver("q", 4, "ping").deliver("q", 5, "ping");
-    assert_eq!(script.column("message", "/published_as"), json!([null, null, null, 1, 2, 1, 3, null]));
+    script
+        .redeliver("q", 3, "ping")
+        .deliver("q", 4, "ping")
+        .deliver("q", 5, "ping");
+    assert_eq!(
+        script.column("message", "/published_as"),
+        json!([null, null, null, 1, 2, 1, 3, null])
+    );
 }
 
 #[test]
@@ -45,7 +63,10 @@ fn a_rolled_back_publish_is_never_delivered() {
         .call(90, 20, &[])
         .consume("q")
         .deliver("q", 1, "x");
-    assert_eq!(script.column("message", "/published_as"), json!([null, null, 2]));
+    assert_eq!(
+        script.column("message", "/published_as"),
+        json!([null, null, 2])
+    );
 }
 
 #[test]
@@ -83,7 +104,8 @@ fn a_consumer_reports_its_window() {
         .deliver("q", 4, "x");
     let consumer = &script.records("consumer")[0];
     assert_eq!(
-        ["queue", "prefetch", "deliveries", "acked", "max_unacked"].map(|key| consumer[key].clone()),
+        ["queue", "prefetch", "deliveries", "acked", "max_unacked"]
+            .map(|key| consumer[key].clone()),
         [json!("q"), json!(5), json!(4), json!(2), json!(3)]
     );
 }
@@ -93,19 +115,49 @@ fn calls_are_paired_by_direct_reply_to_and_by_a_named_queue() {
     let mut calls = crate::support::json(&["captures/rpc.pcap", "--show", "journeys"]);
     calls.retain(|record| record["type"] == "rpc");
     calls.sort_by_key(|call| call["request"].as_u64());
-    let tenths: Vec<_> =
-        calls.iter().map(|call| call["latency_ms"].as_f64().map(|millis| (millis * 10.0).round())).collect();
-    assert_eq!(tenths, [Some(565.0), Some(2136.0), None, Some(535.0), Some(2045.0)]);
+    let tenths: Vec<_> = calls
+        .iter()
+        .map(|call| {
+            call["latency_ms"]
+                .as_f64()
+                .map(|millis| (millis * 10.0).round())
+        })
+        .collect();
+    assert_eq!(
+        tenths,
+        [Some(565.0), Some(2136.0), None, Some(535.0), Some(2045.0)]
+    );
 }
 
 #[test]
 fn a_call_seen_only_at_its_server_is_paired_at_the_nearest_ends() {
     let mut script = Script::joined(5672);
-    script.deliver_with("q", 1, Properties { reply_to: Some("r"), ..with_id("m-1") }, "?").wait(0.25);
-    script.publish_with("r", Properties { correlation_id: Some("m-1"), ..Properties::default() }, b"!");
+    script
+        .deliver_with(
+            "q",
+            1,
+            Properties {
+                reply_to: Some("r"),
+                ..with_id("m-1")
+            },
+            "?",
+        )
+        .wait(0.25);
+    script.publish_with(
+        "r",
+        Properties {
+            correlation_id: Some("m-1"),
+            ..Properties::default()
+        },
+        b"!",
+    );
     let call = &script.records("rpc")[0];
     assert_eq!(
-        (&call["request"], &call["reply"], call["latency_ms"].as_f64().map(f64::round)),
+        (
+            &call["request"],
+            &call["reply"],
+            call["latency_ms"].as_f64().map(f64::round)
+        ),
         (&json!(1), &json!(2), Some(250.0))
     );
 }
@@ -121,6 +173,14 @@ fn a_reply_is_not_paired_with_a_request_whose_own_reply_was_lost() {
         .idle(1.0)
         .client(&request)
         .broker(&reply);
-    assert!(script.records("command").last().unwrap()["latency_ms"].as_f64().unwrap() < 1.0);
-    assert_eq!(script.only_from(Client).column("command", "/latency_ms"), json!([null, null]));
+    assert!(
+        script.records("command").last().unwrap()["latency_ms"]
+            .as_f64()
+            .unwrap()
+            < 1.0
+    );
+    assert_eq!(
+        script.only_from(Client).column("command", "/latency_ms"),
+        json!([null, null])
+    );
 }

@@ -8,9 +8,17 @@ use serde_json::{Value, json};
 /// The first message and the finding, after checking that a further message survives.
 fn outcome(script: &mut Script) -> (Value, Value) {
     script.open_channel(2).publish("q", "after");
-    crate::support::text(&[script.capture.file().path().to_str().unwrap(), "--show", "all"]);
+    crate::support::text(&[
+        script.capture.file().path().to_str().unwrap(),
+        "--show",
+        "all",
+    ]);
     let (mut messages, findings) = (script.records("message"), script.records("finding"));
-    assert!(messages.iter().any(|message| message["body"]["text"] == "after"));
+    assert!(
+        messages
+            .iter()
+            .any(|message| message["body"]["text"] == "after")
+    );
     assert_eq!(findings.len(), 1, "{findings:#?}");
     (messages.swap_remove(0), findings[0].clone())
 }
@@ -21,8 +29,11 @@ fn a_table_nested_15_000_deep() {
         .rev()
         .flat_map(|inside| [&b"\x01kF"[..], &(7 * inside).to_be_bytes()].concat())
         .collect();
-    let properties =
-        Properties { headers: Some(&headers), message_id: Some("deep"), ..Properties::default() };
+    let properties = Properties {
+        headers: Some(&headers),
+        message_id: Some("deep"),
+        ..Properties::default()
+    };
     let (message, finding) = outcome(Script::open(60).publish_with("q", properties, b"x"));
     assert_eq!(
         (&message["properties"]["message_id"], &finding["code"]),
@@ -32,10 +43,19 @@ fn a_table_nested_15_000_deep() {
 
 #[test]
 fn json_nested_200_000_deep() {
-    let properties = Properties { content_type: Some("application/json"), ..Properties::default() };
-    let (message, finding) =
-        outcome(Script::open(60).publish_with("q", properties, &[[b'['; 200_000], [b']'; 200_000]].concat()));
-    assert_eq!(message["body"]["decode_error"], "more than the limit of 100 levels of nesting");
+    let properties = Properties {
+        content_type: Some("application/json"),
+        ..Properties::default()
+    };
+    let (message, finding) = outcome(Script::open(60).publish_with(
+        "q",
+        properties,
+        &[[b'['; 200_000], [b']'; 200_000]].concat(),
+    ));
+    assert_eq!(
+        message["body"]["decode_error"],
+        "more than the limit of 100 levels of nesting"
+    );
     assert_eq!(finding["code"], "limit-reached");
 }
 
@@ -43,27 +63,42 @@ fn json_nested_200_000_deep() {
 fn a_gzip_body_that_inflates_beyond_the_limit() {
     let mut gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
     (0..145).for_each(|_| gzip.write_all(&vec![0; 1 << 20]).unwrap());
-    let properties = Properties { content_encoding: Some("gzip"), ..Properties::default() };
-    let (message, finding) = outcome(Script::open(60).publish_with("q", properties, &gzip.finish().unwrap()));
-    assert_eq!(message["body"]["decode_error"], "more than the limit of 144 MiB in one decompressed body");
+    let properties = Properties {
+        content_encoding: Some("gzip"),
+        ..Properties::default()
+    };
+    let (message, finding) =
+        outcome(Script::open(60).publish_with("q", properties, &gzip.finish().unwrap()));
+    assert_eq!(
+        message["body"]["decode_error"],
+        "more than the limit of 144 MiB in one decompressed body"
+    );
     assert_eq!(finding["code"], "limit-reached");
 }
 
 #[test]
 fn a_frame_that_claims_4_gb() {
     for frame_type in [1, 2, 3, 8] {
-        let (_, finding) =
-            outcome(Script::open(60).client(&[frame_type, 0, 1, 0xff, 0xff, 0xff, 0xf0, 0, 60, 0, 40]));
+        let (_, finding) = outcome(
+            Script::open(60).client(&[frame_type, 0, 1, 0xff, 0xff, 0xff, 0xf0, 0, 60, 0, 40]),
+        );
         assert_eq!(finding["code"], "malformed");
     }
 }
 
 #[test]
 fn a_body_promised_on_every_channel() {
-    let promise =
-        |channel| [publish_method(channel, "q"), header(channel, 1 << 40, Properties::default())].concat();
+    let promise = |channel| {
+        [
+            publish_method(channel, "q"),
+            header(channel, 1 << 40, Properties::default()),
+        ]
+        .concat()
+    };
     let mut script = Script::joined(5672);
-    script.client(&(2..=u16::MAX).flat_map(promise).collect::<Vec<_>>()).publish("q", "after");
+    script
+        .client(&(2..=u16::MAX).flat_map(promise).collect::<Vec<_>>())
+        .publish("q", "after");
     let capture = script.capture.file();
     let shown = crate::support::json(&[
         capture.path().to_str().unwrap(),
@@ -91,9 +126,14 @@ fn binary_bodies_that_claim_more_than_they_hold() {
         ("application/cbor", &[0x81; 3000]),
     ];
     for (content_type, body) in claims {
-        let properties = Properties { content_type: Some(content_type), ..Properties::default() };
+        let properties = Properties {
+            content_type: Some(content_type),
+            ..Properties::default()
+        };
         assert!(
-            Script::open(60).publish_with("q", properties, body).column("message", "/body/decode_error")[0]
+            Script::open(60)
+                .publish_with("q", properties, body)
+                .column("message", "/body/decode_error")[0]
                 .is_string()
         );
     }
@@ -104,18 +144,37 @@ fn requests_that_pile_up_unanswered() {
     let [commit, commit_ok] = [20, 21].map(|id| method(1, 90, id, &[]));
     let mut script = Script::open(60);
     (2..34).for_each(|channel| _ = script.client(&method(channel, 90, 20, &[]).repeat(2048)));
-    script.client(&commit).broker(&commit_ok).wait(5.0).client(&commit).broker(&commit_ok);
-    let latencies = script.records("command").into_iter().filter(|it| it["method"] == "tx.commit-ok");
-    assert!(latencies.map(|it| it["latency_ms"].as_f64().unwrap() < 1000.0).eq([true, true]));
+    script
+        .client(&commit)
+        .broker(&commit_ok)
+        .wait(5.0)
+        .client(&commit)
+        .broker(&commit_ok);
+    let latencies = script
+        .records("command")
+        .into_iter()
+        .filter(|it| it["method"] == "tx.commit-ok");
+    assert!(
+        latencies
+            .map(|it| it["latency_ms"].as_f64().unwrap() < 1000.0)
+            .eq([true, true])
+    );
     let (_, finding) = outcome(&mut script);
     let summary = finding["summary"].as_str().unwrap();
-    assert!(summary.starts_with("The limit of 65,536 unanswered requests"), "{summary}");
+    assert!(
+        summary.starts_with("The limit of 65,536 unanswered requests"),
+        "{summary}"
+    );
 }
 
 #[test]
 fn requests_that_pile_up_on_one_channel() {
     let [commit, commit_ok] = [20, 21].map(|id| method(1, 90, id, &[]));
-    let (_, finding) = outcome(Script::open(60).client(&commit.repeat(4097)).broker(&commit_ok));
+    let (_, finding) = outcome(
+        Script::open(60)
+            .client(&commit.repeat(4097))
+            .broker(&commit_ok),
+    );
     let summary = finding["summary"].as_str().unwrap();
     assert!(
         summary.starts_with("The limit of 4,096 unanswered requests on one AMQP 0-9-1 channel"),

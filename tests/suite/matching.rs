@@ -5,7 +5,10 @@ use serde_json::json;
 use crate::support::amqp091::*;
 
 fn with_id(id: &str) -> Properties<'_> {
-    Properties { message_id: Some(id), ..Properties::default() }
+    Properties {
+        message_id: Some(id),
+        ..Properties::default()
+    }
 }
 
 #[test]
@@ -14,7 +17,9 @@ fn each_tenant_has_its_own_journeys() {
     let mut script = Script::open(60);
     let mut tenants = Vec::new();
     for tenant in 0..TENANTS {
-        script.reconnect_to(&format!("tenant-{tenant}")).publish_with("jobs", with_id("1"), b"x");
+        script
+            .reconnect_to(&format!("tenant-{tenant}"))
+            .publish_with("jobs", with_id("1"), b"x");
         tenants.push(script.conn);
     }
     for &conn in tenants.iter().rev() {
@@ -27,7 +32,12 @@ fn each_tenant_has_its_own_journeys() {
     let mut expected: Vec<_> = (1..=TENANTS).rev().map(Some).collect();
     expected.push(None);
     assert_eq!(
-        json!(script.column("message", "/published_as").as_array().unwrap()[TENANTS as usize..]),
+        json!(
+            script
+                .column("message", "/published_as")
+                .as_array()
+                .unwrap()[TENANTS as usize..]
+        ),
         json!(expected)
     );
 }
@@ -36,17 +46,29 @@ fn each_tenant_has_its_own_journeys() {
 fn a_virtual_host_that_was_not_captured_may_be_any() {
     let mut script = Script::joined(5672);
     let joined = script.publish("jobs", "first").conn;
-    script.reconnect_to("shop").deliver("jobs", 1, "first").publish("jobs", "second").conn = joined;
+    script
+        .reconnect_to("shop")
+        .deliver("jobs", 1, "first")
+        .publish("jobs", "second")
+        .conn = joined;
     assert_eq!(
-        script.deliver("jobs", 1, "second").column("message", "/published_as"),
+        script
+            .deliver("jobs", 1, "second")
+            .column("message", "/published_as"),
         json!([null, 1, null, 3])
     );
 }
 
 #[test]
 fn a_reply_stays_in_its_virtual_host() {
-    let reply = Properties { correlation_id: Some("1"), ..Properties::default() };
-    let call = Properties { reply_to: Some("replies"), ..reply };
+    let reply = Properties {
+        correlation_id: Some("1"),
+        ..Properties::default()
+    };
+    let call = Properties {
+        reply_to: Some("replies"),
+        ..reply
+    };
     let mut script = Script::open(60);
     script
         .publish_with("sum", call, b"")
@@ -54,7 +76,10 @@ fn a_reply_stays_in_its_virtual_host() {
         .publish_with("sum", call, b"")
         .deliver_with("replies", 1, reply, "");
     assert_eq!(
-        (script.column("rpc", "/request"), script.column("rpc", "/reply")),
+        (
+            script.column("rpc", "/request"),
+            script.column("rpc", "/reply")
+        ),
         (json!([2, 1]), json!([3, null]))
     );
 }
@@ -62,14 +87,15 @@ fn a_reply_stays_in_its_virtual_host() {
 #[test]
 fn equal_bodies_that_are_each_retried_once_make_no_loop() {
     let mut script = Script::open(60);
-    script.qos(1, false).consume("jobs").repeat(10, |it, number| {
-        it.deliver("jobs", 2 * number - 1, "same").requeue(2 * number - 1).redeliver(
-            "jobs",
-            2 * number,
-            "same",
-        );
-        it.client(&method(1, 60, 90, &[&(2 * number).to_be_bytes(), &[0]]))
-    });
+    script
+        .qos(1, false)
+        .consume("jobs")
+        .repeat(10, |it, number| {
+            it.deliver("jobs", 2 * number - 1, "same")
+                .requeue(2 * number - 1)
+                .redeliver("jobs", 2 * number, "same");
+            it.client(&method(1, 60, 90, &[&(2 * number).to_be_bytes(), &[0]]))
+        });
     assert_eq!(script.column("finding", "/code"), json!([]));
 }
 
@@ -77,14 +103,27 @@ fn equal_bodies_that_are_each_retried_once_make_no_loop() {
 fn replies_without_a_correlation_id_are_paired_by_order_and_blame_no_call() {
     let mut script = Script::open(60);
     for id in 1..=40 {
-        script.publish_with("sum", Properties { reply_to: Some("replies"), ..with_id(&id.to_string()) }, b"");
+        script.publish_with(
+            "sum",
+            Properties {
+                reply_to: Some("replies"),
+                ..with_id(&id.to_string())
+            },
+            b"",
+        );
     }
-    script.consume_without_acks("replies").repeat(39, |it, tag| it.deliver("replies", tag, "r")).idle(10.0);
+    script
+        .consume_without_acks("replies")
+        .repeat(39, |it, tag| it.deliver("replies", tag, "r"))
+        .idle(10.0);
     let calls = script.records("rpc");
     let is_in_turn = |call: &&serde_json::Value| {
         call["reply"] == call["request"].as_u64().unwrap() + 40 && call["matched_by"] == "order"
     };
-    assert_eq!((calls.len(), calls.iter().filter(is_in_turn).count()), (40, 39));
+    assert_eq!(
+        (calls.len(), calls.iter().filter(is_in_turn).count()),
+        (40, 39)
+    );
     assert_eq!(script.column("finding", "/code"), json!([]));
 }
 
@@ -98,12 +137,17 @@ fn a_task_is_a_call_only_if_its_result_is_wanted() {
             ..Properties::default()
         };
         let mut script = Script::open(60);
-        script.publish_with("celery", task("1"), b"").publish_with("celery", task("2"), b"");
+        script
+            .publish_with("celery", task("1"), b"")
+            .publish_with("celery", task("2"), b"");
         if is_another_answered {
             script.deliver_with(
                 "me",
                 1,
-                Properties { correlation_id: Some("2"), ..Properties::default() },
+                Properties {
+                    correlation_id: Some("2"),
+                    ..Properties::default()
+                },
                 "",
             );
         }
@@ -112,7 +156,12 @@ fn a_task_is_a_call_only_if_its_result_is_wanted() {
     let task = text_entry("task", "add");
     let ignored = [&task[..], &short("ignore_result"), b"t\x01"].concat();
     assert_eq!(
-        [calls(b"", false), calls(&task, false), calls(&task, true), calls(&ignored, true)],
+        [
+            calls(b"", false),
+            calls(&task, false),
+            calls(&task, true),
+            calls(&ignored, true)
+        ],
         [2, 0, 2, 0]
     );
 }

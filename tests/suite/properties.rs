@@ -11,13 +11,24 @@ use proptest::sample::Index;
 use serde_json::Value;
 
 static SAMPLES: LazyLock<Vec<(String, Vec<Segment>)>> = LazyLock::new(|| {
-    let mut paths: Vec<_> =
-        std::fs::read_dir("captures").unwrap().map(|entry| entry.unwrap().path()).collect();
-    paths.retain(|path| path.extension().is_some_and(|extension| extension == "pcap"));
+    let mut paths: Vec<_> = std::fs::read_dir("captures")
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
+        .collect();
+    paths.retain(|path| {
+        path.extension()
+            .is_some_and(|extension| extension == "pcap")
+    });
     paths.sort();
-    let samples =
-        paths.iter().map(|path| (path.display().to_string(), segments_of(&std::fs::read(path).unwrap())));
-    samples.filter(|(_, segments)| !messages(segments).is_empty()).collect()
+    let samples = paths.iter().map(|path| {
+        (
+            path.display().to_string(),
+            segments_of(&std::fs::read(path).unwrap()),
+        )
+    });
+    samples
+        .filter(|(_, segments)| !messages(segments).is_empty())
+        .collect()
 });
 
 fn segments_of(capture: &[u8]) -> Vec<Segment> {
@@ -25,17 +36,25 @@ fn segments_of(capture: &[u8]) -> Vec<Segment> {
     let start = capture.blocks[0].ts_sec;
     let segment = |block: &pcap_parser::LegacyPcapBlock<'_>| {
         let packet = SlicedPacket::from_ethernet(block.data).ok()?;
-        let (NetSlice::Ipv4(ip), TransportSlice::Tcp(tcp)) = (packet.net?, packet.transport?) else {
+        let (NetSlice::Ipv4(ip), TransportSlice::Tcp(tcp)) = (packet.net?, packet.transport?)
+        else {
             return None;
         };
-        let flags = [(tcp.rst(), Flag::Reset), (tcp.syn(), Flag::Syn), (tcp.fin(), Flag::Fin)];
+        let flags = [
+            (tcp.rst(), Flag::Reset),
+            (tcp.syn(), Flag::Syn),
+            (tcp.fin(), Flag::Fin),
+        ];
         Some(Segment {
             micros: u64::from(block.ts_sec - start) * 1_000_000 + u64::from(block.ts_usec),
             source: SocketAddrV4::new(ip.header().source_addr(), tcp.source_port()),
             destination: SocketAddrV4::new(ip.header().destination_addr(), tcp.destination_port()),
             seq: tcp.sequence_number(),
             ack: tcp.ack().then(|| tcp.acknowledgment_number()),
-            flag: flags.into_iter().find(|(set, _)| *set).map_or(Flag::Ack, |(_, flag)| flag),
+            flag: flags
+                .into_iter()
+                .find(|(set, _)| *set)
+                .map_or(Flag::Ack, |(_, flag)| flag),
             window: tcp.window_size(),
             payload: tcp.payload().into(),
         })
@@ -44,14 +63,20 @@ fn segments_of(capture: &[u8]) -> Vec<Segment> {
 }
 
 fn capture_of(segments: &[Segment]) -> Vec<u8> {
-    pcap(1, segments.iter().map(|segment| (segment.micros, segment.ethernet())))
+    pcap(
+        1,
+        segments
+            .iter()
+            .map(|segment| (segment.micros, segment.ethernet())),
+    )
 }
 
 fn records(segments: &[Segment], kind: &str) -> Vec<Value> {
     let mut records = Vec::new();
     let collect = |record: &amqp_inspect::Record<'_>| {
         records.extend(
-            (record.kind() == kind).then(|| serde_json::from_str::<Value>(&record.to_json()).unwrap()),
+            (record.kind() == kind)
+                .then(|| serde_json::from_str::<Value>(&record.to_json()).unwrap()),
         );
         ControlFlow::Continue(())
     };
@@ -64,8 +89,21 @@ fn messages(segments: &[Segment]) -> Vec<Value> {
     let mut messages = records(segments, "message");
     messages.sort_by_key(|message| (message["client"].to_string(), message["from"].to_string()));
     for message in &mut messages {
-        let own = ["client", "from", "protocol", "kind", "channel", "envelope", "properties", "body", "jms"];
-        message.as_object_mut().unwrap().retain(|key, _| own.contains(&key.as_str()));
+        let own = [
+            "client",
+            "from",
+            "protocol",
+            "kind",
+            "channel",
+            "envelope",
+            "properties",
+            "body",
+            "jms",
+        ];
+        message
+            .as_object_mut()
+            .unwrap()
+            .retain(|key, _| own.contains(&key.as_str()));
     }
     messages
 }
@@ -75,11 +113,13 @@ fn is_part_of(part: &Value, whole: &Value) -> bool {
     match (part, whole) {
         (Value::Object(body), _) if body.contains_key("missing") => {
             let text = |body: &Value| body["text"].as_str().map(str::to_owned);
-            text(part).zip(text(whole)).is_none_or(|(start, all)| all.starts_with(&start))
+            text(part)
+                .zip(text(whole))
+                .is_none_or(|(start, all)| all.starts_with(&start))
         }
-        (Value::Object(part), Value::Object(whole)) => {
-            part.iter().all(|(key, part)| whole.get(key).is_some_and(|whole| is_part_of(part, whole)))
-        }
+        (Value::Object(part), Value::Object(whole)) => part
+            .iter()
+            .all(|(key, part)| whole.get(key).is_some_and(|whole| is_part_of(part, whole))),
         _ => part == whole,
     }
 }
@@ -87,7 +127,10 @@ fn is_part_of(part: &Value, whole: &Value) -> bool {
 fn warnings(segments: &[Segment]) -> Vec<String> {
     let mut findings = records(segments, "finding");
     findings.retain(|finding| finding["severity"] != "info" && finding["code"] != "capture-gap");
-    findings.iter().map(|finding| finding["code"].as_str().unwrap().into()).collect()
+    findings
+        .iter()
+        .map(|finding| finding["code"].as_str().unwrap().into())
+        .collect()
 }
 
 /// Cuts each payload in two, at a place that the segment's number picks.
@@ -97,11 +140,26 @@ fn split(segments: &[Segment], places: &[Index]) -> Vec<Segment> {
         length => {
             let (first, second) = segment.payload.split_at(1 + place.index(length - 1));
             let seq = segment.seq.wrapping_add(first.len() as u32);
-            let first = Segment { payload: first.into(), flag: Flag::Ack, ..segment.clone() };
-            vec![first, Segment { payload: second.into(), seq, ..segment.clone() }]
+            let first = Segment {
+                payload: first.into(),
+                flag: Flag::Ack,
+                ..segment.clone()
+            };
+            vec![
+                first,
+                Segment {
+                    payload: second.into(),
+                    seq,
+                    ..segment.clone()
+                },
+            ]
         }
     };
-    segments.iter().zip(places.iter().cycle()).flat_map(halves).collect()
+    segments
+        .iter()
+        .zip(places.iter().cycle())
+        .flat_map(halves)
+        .collect()
 }
 
 fn indexes(count: std::ops::Range<usize>) -> impl Strategy<Value = Vec<Index>> {
@@ -110,8 +168,11 @@ fn indexes(count: std::ops::Range<usize>) -> impl Strategy<Value = Vec<Index>> {
 
 #[test]
 fn every_protocol_takes_part() {
-    let protocols: std::collections::BTreeSet<_> =
-        SAMPLES.iter().flat_map(|(_, it)| messages(it)).map(|it| it["protocol"].to_string()).collect();
+    let protocols: std::collections::BTreeSet<_> = SAMPLES
+        .iter()
+        .flat_map(|(_, it)| messages(it))
+        .map(|it| it["protocol"].to_string())
+        .collect();
     assert_eq!(protocols.len(), 4, "{protocols:?}");
 }
 

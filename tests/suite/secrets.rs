@@ -11,17 +11,30 @@ use crate::support::wire::{Capture, Flag, Segment, Side, file, pcap};
 use crate::support::*;
 
 fn run(capture: &[u8], args: &[&str]) -> Vec<u8> {
-    let run = amqp_inspect().arg(file(capture).path()).args(args).assert().success();
+    let run = amqp_inspect()
+        .arg(file(capture).path())
+        .args(args)
+        .assert()
+        .success();
     run.get_output().stdout.clone()
 }
 
 /// The bytes of the hex dumps in a text view.
 fn dumped_bytes(text: &[u8]) -> Vec<u8> {
-    let is_offset = |word: &&str| word.len() >= 4 && word.bytes().all(|digit| digit.is_ascii_hexdigit());
+    let is_offset =
+        |word: &&str| word.len() >= 4 && word.bytes().all(|digit| digit.is_ascii_hexdigit());
     let mut bytes = Vec::new();
-    for mut words in str::from_utf8(text).unwrap().lines().map(|line| line.split_whitespace().peekable()) {
+    for mut words in str::from_utf8(text)
+        .unwrap()
+        .lines()
+        .map(|line| line.split_whitespace().peekable())
+    {
         if words.next_if(is_offset).is_some() {
-            bytes.extend(words.take(16).map_while(|word| u8::from_str_radix(word, 16).ok()));
+            bytes.extend(
+                words
+                    .take(16)
+                    .map_while(|word| u8::from_str_radix(word, 16).ok()),
+            );
         }
     }
     bytes
@@ -32,7 +45,9 @@ fn decoded_base64(value: &Value, bytes: &mut Vec<u8>) {
     match value {
         Value::String(text) => bytes.extend(BASE64_STANDARD.decode(text).unwrap_or_default()),
         Value::Array(items) => items.iter().for_each(|item| decoded_base64(item, bytes)),
-        Value::Object(fields) => fields.values().for_each(|field| decoded_base64(field, bytes)),
+        Value::Object(fields) => fields
+            .values()
+            .for_each(|field| decoded_base64(field, bytes)),
         _ => {}
     }
 }
@@ -42,7 +57,9 @@ fn printed(capture: &[u8], args: &[&str]) -> Vec<u8> {
     let text = run(capture, &[&["--show", "all", "--full"], args].concat());
     let lines = run(capture, &[&["--show", "all", "--json"], args].concat());
     let mut all = [dumped_bytes(&text), run(capture, args), text].concat();
-    parse(str::from_utf8(&lines).unwrap()).iter().for_each(|record| decoded_base64(record, &mut all));
+    parse(str::from_utf8(&lines).unwrap())
+        .iter()
+        .for_each(|record| decoded_base64(record, &mut all));
     [all, lines].concat()
 }
 
@@ -52,17 +69,31 @@ fn saved(capture: &[u8], args: &[&str]) -> Vec<u8> {
 
 #[test]
 fn no_view_prints_a_planted_secret_unless_asked_to() {
-    for (name, capture) in planted::conversations().into_iter().filter(|(name, _)| *name != "other protocols")
+    for (name, capture) in planted::conversations()
+        .into_iter()
+        .filter(|(name, _)| *name != "other protocols")
     {
         let capture = capture.pcap();
         let shown = printed(&capture, &[]);
-        assert!(!has_trace(&shown, SECRET) && has_trace(&shown, BODY), "{name}");
+        assert!(
+            !has_trace(&shown, SECRET) && has_trace(&shown, BODY),
+            "{name}"
+        );
         assert!(has_trace(
-            &dumped_bytes(&run(&capture, &["--show", "frames", "--full", "--show-secrets"])),
+            &dumped_bytes(&run(
+                &capture,
+                &["--show", "frames", "--full", "--show-secrets"]
+            )),
             SECRET
         ));
-        assert!(has_trace(&run(&capture, &["--json", "--show-secrets"]), SECRET), "{name}");
-        assert!(!has_trace(&printed(&capture, &["--no-body", "--show-secrets"]), BODY), "{name}");
+        assert!(
+            has_trace(&run(&capture, &["--json", "--show-secrets"]), SECRET),
+            "{name}"
+        );
+        assert!(
+            !has_trace(&printed(&capture, &["--no-body", "--show-secrets"]), BODY),
+            "{name}"
+        );
     }
 }
 
@@ -70,7 +101,20 @@ fn no_view_prints_a_planted_secret_unless_asked_to() {
 fn a_filter_cannot_test_guesses_at_a_credential() {
     let capture = planted::amqp091().pcap();
     let matches = |args: &[&str]| {
-        run(&capture, &[&["--json", "--show", "messages", "-Y", "headers contains '~^'"], args].concat())
+        run(
+            &capture,
+            &[
+                &[
+                    "--json",
+                    "--show",
+                    "messages",
+                    "-Y",
+                    "headers contains '~^'",
+                ],
+                args,
+            ]
+            .concat(),
+        )
     };
     assert!(matches(&[]).is_empty() && !matches(&["--show-secrets"]).is_empty());
 }
@@ -78,14 +122,23 @@ fn a_filter_cannot_test_guesses_at_a_credential() {
 #[test]
 fn a_credential_is_masked_as_a_login_is_and_its_neighbours_stay() {
     let first = |capture: Capture, pointer| {
-        of_type(&capture.records(), "message")[0].pointer(pointer).cloned().unwrap()
+        of_type(&capture.records(), "message")[0]
+            .pointer(pointer)
+            .cloned()
+            .unwrap()
     };
     assert_eq!(
         first(planted::amqp091(), "/properties/headers"),
         json!({"tenant": "acme", "Authorization": "********", "http": {"Cookie": "********"}})
     );
-    assert_eq!(first(planted::rabbitmq_jms(), "/jms/properties/Authorization"), "********");
-    assert_eq!(first(planted::rabbitmq_jms(), "/jms/property_types/Authorization"), "string");
+    assert_eq!(
+        first(planted::rabbitmq_jms(), "/jms/properties/Authorization"),
+        "********"
+    );
+    assert_eq!(
+        first(planted::rabbitmq_jms(), "/jms/property_types/Authorization"),
+        "string"
+    );
     assert_eq!(
         first(planted::openwire(openwire::DEFAULT), "/jms/properties"),
         json!({"tenant": "acme", "access_token": "********"})
@@ -111,7 +164,9 @@ fn outline(capture: &[u8]) -> Vec<Value> {
         record.retain(|name, _| !["jms", "published_as", "matched_by"].contains(&name.as_str()));
         for table in ["args", "properties"] {
             let fields = record.get_mut(table).and_then(Value::as_object_mut);
-            fields.into_iter().for_each(|fields| fields.retain(|name, _| !name.starts_with("checksum")));
+            fields
+                .into_iter()
+                .for_each(|fields| fields.retain(|name, _| !name.starts_with("checksum")));
         }
     }
     records
@@ -119,10 +174,24 @@ fn outline(capture: &[u8]) -> Vec<Value> {
 
 #[test]
 fn a_file_saved_without_bodies_decodes_with_the_same_sizes() {
-    let samples =
-        ["bodies", "amqp-1.0-sections", "jms-openwire", "jms-qpid", "jms-rabbitmq", "metaq", "lost-in-body"];
-    let samples = samples.map(|name| (name, std::fs::read(format!("captures/{name}.pcap")).unwrap()));
-    let planted = planted::conversations().into_iter().map(|(name, capture)| (name, capture.pcap()));
+    let samples = [
+        "bodies",
+        "amqp-1.0-sections",
+        "jms-openwire",
+        "jms-qpid",
+        "jms-rabbitmq",
+        "metaq",
+        "lost-in-body",
+    ];
+    let samples = samples.map(|name| {
+        (
+            name,
+            std::fs::read(format!("captures/{name}.pcap")).unwrap(),
+        )
+    });
+    let planted = planted::conversations()
+        .into_iter()
+        .map(|(name, capture)| (name, capture.pcap()));
     for (name, capture) in planted.chain(samples) {
         let file = saved(&capture, &["--no-body", "--show-secrets"]);
         assert!(!has_trace(&file, BODY), "{name}");
@@ -145,7 +214,11 @@ fn the_closing_line_counts_what_was_overwritten() {
     let mut capture = planted::amqp091();
     let conn = capture.connect(15672);
     capture.send(conn, Side::Client, b"GET /api/overview");
-    let run = amqp_inspect().arg(capture.file().path()).args(["-w", "-"]).assert().success();
+    let run = amqp_inspect()
+        .arg(capture.file().path())
+        .args(["-w", "-"])
+        .assert()
+        .success();
     let expected = format!(
         "amqp-inspect: -: saved {} packets; credentials overwritten in 8 packets; \
          13 bytes of undecoded payload overwritten in 1 packet (--show-secrets keeps everything)\n",
@@ -157,12 +230,25 @@ fn the_closing_line_counts_what_was_overwritten() {
 #[test]
 fn a_stream_that_starts_with_a_keepalive_probe_has_its_masks_in_place() {
     let mut capture = planted::amqp091();
-    let start = capture.segments.iter().position(|segment| has_trace(&segment.payload, BODY)).unwrap();
+    let start = capture
+        .segments
+        .iter()
+        .position(|segment| has_trace(&segment.payload, BODY))
+        .unwrap();
     capture.segments.drain(..start);
     let first = capture.segments[0].clone();
-    capture.segments.insert(0, Segment { seq: first.seq.wrapping_sub(1), payload: Vec::new(), ..first });
+    capture.segments.insert(
+        0,
+        Segment {
+            seq: first.seq.wrapping_sub(1),
+            payload: Vec::new(),
+            ..first
+        },
+    );
     let file = saved(&capture.pcap(), &[]);
-    assert!(!has_trace(&file, SECRET) && memchr::memmem::find(&file, &[b'*'; SECRET.len()]).is_some());
+    assert!(
+        !has_trace(&file, SECRET) && memchr::memmem::find(&file, &[b'*'; SECRET.len()]).is_some()
+    );
     assert_eq!(records(&file), records(&capture.pcap()));
 }
 
@@ -172,7 +258,10 @@ fn tls_is_saved_whole_on_any_port() {
     let conn = capture.join(8443);
     let record = [&b"\x17\x03\x03\x00\x28"[..], BODY.as_bytes()].concat();
     for side in [Side::Client, Side::Broker, Side::Client] {
-        record.repeat(3).chunks(50).for_each(|part| capture.send(conn, side, part));
+        record
+            .repeat(3)
+            .chunks(50)
+            .for_each(|part| capture.send(conn, side, part));
     }
     let sent = Vec::from_iter(capture.segments.iter().map(Segment::ethernet));
     assert_eq!(packets(&saved(&capture.pcap(), &[])), sent);
@@ -180,16 +269,27 @@ fn tls_is_saved_whole_on_any_port() {
 
 #[test]
 fn tls_secrets_are_left_out_with_no_body() {
-    let args =
-        ["captures/tls.pcap", "--keylog", "captures/tls.keys", "--show-secrets", "--no-body", "-w", "-"];
+    let args = [
+        "captures/tls.pcap",
+        "--keylog",
+        "captures/tls.keys",
+        "--show-secrets",
+        "--no-body",
+        "-w",
+        "-",
+    ];
     let run = amqp_inspect().args(args).assert().success();
-    assert_eq!(of_type(&records(&run.get_output().stdout), "message").len(), 0);
+    assert_eq!(
+        of_type(&records(&run.get_output().stdout), "message").len(),
+        0
+    );
 }
 
 fn udp(port: u16, header: &[u8], frame: &[u8]) -> Vec<u8> {
     let mut packet = Vec::new();
-    let udp =
-        PacketBuilder::ethernet2([6; 6], [8; 6]).ipv4([192, 0, 2, 1], [192, 0, 2, 2], 64).udp(999, port);
+    let udp = PacketBuilder::ethernet2([6; 6], [8; 6])
+        .ipv4([192, 0, 2, 1], [192, 0, 2, 2], 64)
+        .udp(999, port);
     udp.write(&mut packet, &[header, frame].concat()).unwrap();
     packet
 }
@@ -263,9 +363,18 @@ fn cut(segment: &Segment, size: usize) -> Vec<Segment> {
     }
     let piece = |(index, part): (usize, &[u8])| {
         let seq = segment.seq.wrapping_add((index * size.min(1 << 16)) as u32);
-        Segment { seq, payload: part.into(), ..segment.clone() }
+        Segment {
+            seq,
+            payload: part.into(),
+            ..segment.clone()
+        }
     };
-    segment.payload.chunks(size).enumerate().map(piece).collect()
+    segment
+        .payload
+        .chunks(size)
+        .enumerate()
+        .map(piece)
+        .collect()
 }
 
 #[test]
@@ -274,13 +383,32 @@ fn a_management_body_is_searched_for_credentials() {
         PROPERTIES, Talk, VALUE, binary, composite, described, list, map, null, string,
     };
     use crate::support::wire::Side::{Broker, Client};
-    let request =
-        composite(PROPERTIES, &[string("1"), null(), string("/queues/q"), string("PUT"), string("$me")]);
-    let arguments = map(&[("arguments", map(&[("x-password", string(SECRET)), ("x-note", string("kept"))]))]);
-    let scheduled =
-        map(&[("messages", list(&[map(&[("message", binary(format!("{SECRET}{BODY}").as_bytes()))])]))]);
+    let request = composite(
+        PROPERTIES,
+        &[
+            string("1"),
+            null(),
+            string("/queues/q"),
+            string("PUT"),
+            string("$me"),
+        ],
+    );
+    let arguments = map(&[(
+        "arguments",
+        map(&[("x-password", string(SECRET)), ("x-note", string("kept"))]),
+    )]);
+    let scheduled = map(&[(
+        "messages",
+        list(&[map(&[(
+            "message",
+            binary(format!("{SECRET}{BODY}").as_bytes()),
+        )])]),
+    )]);
     for (node, body) in [("/management", arguments), ("q/$management", scheduled)] {
-        let (mut talk, payload) = (Talk::begun(), [request.clone(), described(VALUE, body)].concat());
+        let (mut talk, payload) = (
+            Talk::begun(),
+            [request.clone(), described(VALUE, body)].concat(),
+        );
         talk.publisher(0, node)
             .consumer(1, node)
             .transfer(Client, 0, 0, &payload)
@@ -288,8 +416,14 @@ fn a_management_body_is_searched_for_credentials() {
         let capture = talk.capture.pcap();
         for args in [&[][..], &["--no-body"]] {
             let (file, shown) = (saved(&capture, args), printed(&capture, args));
-            assert!(!has_trace(&file, SECRET) && !has_trace(&shown, SECRET), "{node} {args:?}");
-            assert_eq!([has_trace(&file, "kept\0"), has_trace(&shown, "kept\0")], [node == "/management"; 2]);
+            assert!(
+                !has_trace(&file, SECRET) && !has_trace(&shown, SECRET),
+                "{node} {args:?}"
+            );
+            assert_eq!(
+                [has_trace(&file, "kept\0"), has_trace(&shown, "kept\0")],
+                [node == "/management"; 2]
+            );
         }
         assert_eq!(records(&saved(&capture, &[])), records(&capture));
     }
@@ -304,8 +438,14 @@ fn no_body_hides_the_arguments_that_celery_repeats_in_its_headers() {
         content_type: Some("application/json"),
         ..Properties::default()
     };
-    let capture = Script::open(60).publish_with("celery", task, b"[1]").capture.pcap();
-    assert!(has_trace(&printed(&capture, &[]), BODY) && !has_trace(&printed(&capture, &["--no-body"]), BODY));
+    let capture = Script::open(60)
+        .publish_with("celery", task, b"[1]")
+        .capture
+        .pcap();
+    assert!(
+        has_trace(&printed(&capture, &[]), BODY)
+            && !has_trace(&printed(&capture, &["--no-body"]), BODY)
+    );
     let file = saved(&capture, &["--no-body"]);
     assert!(!has_trace(&file, BODY) && !has_trace(&run(&file, &["--json"]), "decode_error"));
 }

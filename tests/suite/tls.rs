@@ -27,7 +27,14 @@ fn session(name: &str) -> Writes {
     while let [side, high, low, after @ ..] = rest {
         let bytes;
         (bytes, rest) = after.split_at(u16::from_be_bytes([*high, *low]).into());
-        writes.push((if *side == 0 { Side::Client } else { Side::Broker }, bytes.to_vec()));
+        writes.push((
+            if *side == 0 {
+                Side::Client
+            } else {
+                Side::Broker
+            },
+            bytes.to_vec(),
+        ));
     }
     writes
 }
@@ -35,7 +42,9 @@ fn session(name: &str) -> Writes {
 fn capture(port: u16, writes: &[(Side, Vec<u8>)]) -> Capture {
     let mut capture = Capture::default();
     let conn = capture.connect(port);
-    writes.iter().for_each(|(from, bytes)| capture.send(conn, *from, bytes));
+    writes
+        .iter()
+        .for_each(|(from, bytes)| capture.send(conn, *from, bytes));
     capture
 }
 
@@ -45,29 +54,46 @@ fn read(capture: &Capture, args: &[&str]) -> Vec<Value> {
 
 /// The numbers in the bodies.
 fn published(records: &[Value]) -> Vec<u32> {
-    let bodies = of_type(records, "message").into_iter().map(|it| it["body"]["text"].as_str().unwrap());
-    bodies.map(|body| body["body ".len()..].parse().unwrap()).collect()
+    let bodies = of_type(records, "message")
+        .into_iter()
+        .map(|it| it["body"]["text"].as_str().unwrap());
+    bodies
+        .map(|body| body["body ".len()..].parse().unwrap())
+        .collect()
 }
 
 fn codes(records: &[Value]) -> Vec<&str> {
-    of_type(records, "finding").iter().map(|it| it["code"].as_str().unwrap()).collect()
+    of_type(records, "finding")
+        .iter()
+        .map(|it| it["code"].as_str().unwrap())
+        .collect()
 }
 
 /// All that the `encrypted` finding says.
 fn encrypted(records: &[Value]) -> String {
     assert_eq!(of_type(records, "connection")[0]["protocol"], "tls");
-    records.iter().find(|it| it["code"] == "encrypted").unwrap().to_string()
+    records
+        .iter()
+        .find(|it| it["code"] == "encrypted")
+        .unwrap()
+        .to_string()
 }
 
 #[test]
 fn every_kind_of_session_is_read_on_any_port_however_it_is_cut() {
     for name in READABLE {
         let whole = session(name);
-        let split =
-            whole.iter().flat_map(|(from, bytes)| bytes.chunks(3).map(|it| (*from, it.to_vec()))).collect();
+        let split = whole
+            .iter()
+            .flat_map(|(from, bytes)| bytes.chunks(3).map(|it| (*from, it.to_vec())))
+            .collect();
         for (port, writes) in [(5671, whole), (8443, split)] {
             let records = read(&capture(port, &writes), &["--keylog", KEYS]);
-            assert_eq!((published(&records), codes(&records)), (Vec::from_iter(0..12), vec![]), "{name}");
+            assert_eq!(
+                (published(&records), codes(&records)),
+                (Vec::from_iter(0..12), vec![]),
+                "{name}"
+            );
             let connection = of_type(&records, "connection")[0];
             assert_eq!([&connection["user"], &connection["end"]], ["app", "closed"]);
             assert!(!format!("{records:?}").contains("open-sesame"));
@@ -83,11 +109,17 @@ fn a_real_brokers_session_is_read() {
 
 #[test]
 fn a_proxy_header_may_come_first() {
-    let header = (Side::Client, b"PROXY TCP4 192.0.2.7 10.0.0.1 4000 5671\r\n".to_vec());
+    let header = (
+        Side::Client,
+        b"PROXY TCP4 192.0.2.7 10.0.0.1 4000 5671\r\n".to_vec(),
+    );
     let capture = capture(5671, &[vec![header], session("1.3-resumed")].concat());
     for (args, messages) in [(&["--keylog", KEYS][..], 12), (&[], 0)] {
         let records = read(&capture, args);
-        assert_eq!(of_type(&records, "connection")[0]["client"], "192.0.2.7:4000");
+        assert_eq!(
+            of_type(&records, "connection")[0]["client"],
+            "192.0.2.7:4000"
+        );
         assert_eq!(published(&records).len(), messages);
     }
 }
@@ -104,13 +136,24 @@ fn reading_goes_on_after_a_hole() {
     for (name, lost, messages) in cases {
         let mut capture = capture(5671, &session(name));
         let from_client = |at: &usize| {
-            capture.segments[*at].destination.port() == 5671 && !capture.segments[*at].payload.is_empty()
+            capture.segments[*at].destination.port() == 5671
+                && !capture.segments[*at].payload.is_empty()
         };
-        let writes: Vec<_> = (0..capture.segments.len()).rev().filter(from_client).skip(1).collect();
-        writes[lost].iter().for_each(|&at| drop(capture.segments.remove(at)));
+        let writes: Vec<_> = (0..capture.segments.len())
+            .rev()
+            .filter(from_client)
+            .skip(1)
+            .collect();
+        writes[lost]
+            .iter()
+            .for_each(|&at| drop(capture.segments.remove(at)));
         let records = read(&capture, &["--keylog", KEYS]);
         let published = published(&records);
-        assert_eq!((published.len(), published.last()), (12 - messages, Some(&11)), "{name}");
+        assert_eq!(
+            (published.len(), published.last()),
+            (12 - messages, Some(&11)),
+            "{name}"
+        );
         assert_eq!(codes(&records), ["capture-gap"], "{name}");
     }
 }
@@ -126,19 +169,37 @@ fn a_damaged_record_costs_only_itself() {
 #[test]
 fn what_cannot_be_read_says_why() {
     let keys = fs::read_to_string(KEYS).unwrap();
-    let wrong = String::from_iter(keys.lines().map(|line| format!("{}00000000\n", &line[..line.len() - 8])));
+    let wrong = String::from_iter(
+        keys.lines()
+            .map(|line| format!("{}00000000\n", &line[..line.len() - 8])),
+    );
     let wrong = file(wrong.as_bytes());
     let wrong = wrong.path().to_str().unwrap();
     for (name, args, words) in [
-        ("1.3-resumed", &[][..], &["no key log", "TLS 1.3", "mq.example.com", "SSLKEYLOGFILE"][..]),
-        ("1.2-resumed", &["--keylog", "captures/tls.keys"], &["lacks the secrets", "TLS 1.2"]),
+        (
+            "1.3-resumed",
+            &[][..],
+            &["no key log", "TLS 1.3", "mq.example.com", "SSLKEYLOGFILE"][..],
+        ),
+        (
+            "1.2-resumed",
+            &["--keylog", "captures/tls.keys"],
+            &["lacks the secrets", "TLS 1.2"],
+        ),
         ("1.2-chacha20", &["--keylog", wrong], &["do not decrypt"]),
         ("1.3-key-updates", &["--keylog", wrong], &["do not decrypt"]),
         ("1.2-cbc", &["--keylog", KEYS], &["0xc023", "use TLS 1.3"]),
-        ("1.3-untrusted", &["--keylog", KEYS], &["unknown_ca", "trusts its CA"]),
+        (
+            "1.3-untrusted",
+            &["--keylog", KEYS],
+            &["unknown_ca", "trusts its CA"],
+        ),
     ] {
         let finding = encrypted(&read(&capture(5671, &session(name)), args));
-        assert!(words.iter().all(|word| finding.contains(word)), "{name}: {finding}");
+        assert!(
+            words.iter().all(|word| finding.contains(word)),
+            "{name}: {finding}"
+        );
     }
 }
 
@@ -148,18 +209,24 @@ fn an_encrypted_connection_joined_late_still_shows_its_reset() {
     let conn = capture.join(5671);
     let writes = session("1.3-resumed");
     capture.send(conn, Side::Client, &writes[11].1[9..]);
-    writes[12..].iter().for_each(|(from, bytes)| capture.send(conn, *from, bytes));
+    writes[12..]
+        .iter()
+        .for_each(|(from, bytes)| capture.send(conn, *from, bytes));
     capture.segment(conn, Side::Broker, Flag::Reset, &[]);
     let records = read(&capture, &["--keylog", KEYS]);
     assert!(encrypted(&records).contains("handshake was not captured"));
     let connection = of_type(&records, "connection")[0];
-    assert_eq!([&connection["end"], &connection["ended_by"]], ["reset", "server"]);
+    assert_eq!(
+        [&connection["end"], &connection["ended_by"]],
+        ["reset", "server"]
+    );
     assert_eq!(connection["mid_stream"], true);
 }
 
 #[test]
 fn tls_without_keys_is_a_brokers_only_by_its_port_or_alpn() {
-    let connections = |name, args| of_type(&read(&capture(443, &session(name)), args), "connection").len();
+    let connections =
+        |name, args| of_type(&read(&capture(443, &session(name)), args), "connection").len();
     assert_eq!(connections("1.3-resumed", &[]), 0);
     assert_eq!(connections("1.3-resumed", &["--port", "443"]), 1);
     assert_eq!(connections("1.3-retried-padded-alpn", &[]), 1);
@@ -167,11 +234,17 @@ fn tls_without_keys_is_a_brokers_only_by_its_port_or_alpn() {
 
 #[test]
 fn tls_on_one_side_only_is_a_mismatch() {
-    let (hello, header) = (session("1.3-resumed").remove(0).1, b"AMQP\0\0\x09\x01".to_vec());
+    let (hello, header) = (
+        session("1.3-resumed").remove(0).1,
+        b"AMQP\0\0\x09\x01".to_vec(),
+    );
     let alert = vec![21, 3, 3, 0, 2, 2, 10];
     for (port, sent, answer) in [(5672, hello, header.clone()), (5671, header, alert)] {
         let capture = capture(port, &[(Side::Client, sent), (Side::Broker, answer)]);
-        assert_eq!(codes(&read(&capture, &["--keylog", KEYS])), ["protocol-mismatch"]);
+        assert_eq!(
+            codes(&read(&capture, &["--keylog", KEYS])),
+            ["protocol-mismatch"]
+        );
     }
 }
 
@@ -180,7 +253,11 @@ fn a_key_log_may_come_from_windows_or_lack_its_handshake_secrets() {
     let keys = fs::read_to_string(KEYS).unwrap();
     let windows = format!("\u{feff}{}# the end", keys.replace('\n', "\r\n"));
     let utf16 = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
-    let traffic = keys.lines().filter(|line| !line.contains("HANDSHAKE")).collect::<Vec<_>>().join("\n");
+    let traffic = keys
+        .lines()
+        .filter(|line| !line.contains("HANDSHAKE"))
+        .collect::<Vec<_>>()
+        .join("\n");
     for log in [windows.into_bytes(), utf16, traffic.into_bytes()] {
         let records = read(
             &capture(5671, &session("1.3-key-updates")),
@@ -199,8 +276,14 @@ fn a_missing_or_useless_key_log_is_named() {
         (pem.path().to_str().unwrap(), 0, "is a PEM key"),
         ("captures/hello.pcap", 0, "no line with a TLS secret"),
     ] {
-        let run = amqp_inspect().args(["captures/tls.pcap", "--json", "--keylog", log]).assert().code(status);
-        assert!(String::from_utf8_lossy(&run.get_output().stderr).contains(words), "{log}");
+        let run = amqp_inspect()
+            .args(["captures/tls.pcap", "--json", "--keylog", log])
+            .assert()
+            .code(status);
+        assert!(
+            String::from_utf8_lossy(&run.get_output().stderr).contains(words),
+            "{log}"
+        );
     }
 }
 
@@ -208,34 +291,52 @@ fn a_missing_or_useless_key_log_is_named() {
 fn a_key_log_may_appear_while_a_pipe_is_read() {
     let folder = tempfile::tempdir().unwrap();
     let log = folder.path().join("late.keys");
-    let mut running = Running::start(Command::new(BINARY).args(["-", "--json", "--keylog"]).arg(&log));
-    let (pcap, mut pipe) =
-        (capture(5671, &session("1.3-key-updates")).pcap(), running.0.stdin.take().unwrap());
+    let mut running = Running::start(
+        Command::new(BINARY)
+            .args(["-", "--json", "--keylog"])
+            .arg(&log),
+    );
+    let (pcap, mut pipe) = (
+        capture(5671, &session("1.3-key-updates")).pcap(),
+        running.0.stdin.take().unwrap(),
+    );
     pipe.write_all(&pcap[..24]).unwrap();
     assert!(running.errors().next().unwrap().contains("does not exist"));
     fs::copy(KEYS, &log).unwrap();
     pipe.write_all(&pcap[24..]).unwrap();
-    assert!(running.output().records().any(|record| record["body"]["text"] == "body 11"));
+    assert!(
+        running
+            .output()
+            .records()
+            .any(|record| record["body"]["text"] == "body 11")
+    );
 }
 
 #[test]
 fn only_the_connection_that_lacks_its_secret_waits_for_it() {
     for late in ["1.3-key-updates", "1.2-chacha20"] {
         let (writes, keys) = (session(late), fs::read_to_string(KEYS).unwrap());
-        let random = String::from_iter(writes[0].1[11..43].iter().map(|byte| format!("{byte:02x}")));
-        let (withheld, known): (Vec<_>, Vec<_>) = keys.lines().partition(|line| line.contains(&random));
+        let random =
+            String::from_iter(writes[0].1[11..43].iter().map(|byte| format!("{byte:02x}")));
+        let (withheld, known): (Vec<_>, Vec<_>) =
+            keys.lines().partition(|line| line.contains(&random));
         let mut log = file(b"");
         writeln!(log, "{}", known.join("\n")).unwrap();
         let mut capture = Capture::default();
         for writes in [writes, session("1.3-resumed")] {
             let conn = capture.connect(5671);
-            writes.iter().for_each(|(from, bytes)| capture.send(conn, *from, bytes));
+            writes
+                .iter()
+                .for_each(|(from, bytes)| capture.send(conn, *from, bytes));
             [Side::Client, Side::Broker]
                 .into_iter()
                 .for_each(|from| _ = capture.segment(conn, from, Flag::Fin, &[]));
         }
-        let mut running =
-            Running::start(Command::new(BINARY).args(["-", "--json", "--keylog"]).arg(log.path()));
+        let mut running = Running::start(
+            Command::new(BINARY)
+                .args(["-", "--json", "--keylog"])
+                .arg(log.path()),
+        );
         let (mut pipe, mut output) = (running.0.stdin.take().unwrap(), running.output());
         let mut next_connection =
             || Vec::from_iter(output.records().take_while(|it| it["type"] != "connection"));
@@ -243,7 +344,11 @@ fn only_the_connection_that_lacks_its_secret_waits_for_it() {
         assert_eq!(published(&next_connection()).len(), 12);
         writeln!(log, "{}", withheld.join("\n")).unwrap();
         let records = next_connection();
-        assert_eq!((published(&records), codes(&records)), (Vec::from_iter(0..12), vec![]), "{late}");
+        assert_eq!(
+            (published(&records), codes(&records)),
+            (Vec::from_iter(0..12), vec![]),
+            "{late}"
+        );
     }
 }
 
@@ -251,10 +356,22 @@ fn only_the_connection_that_lacks_its_secret_waits_for_it() {
 fn a_connection_that_has_waited_for_its_secret_is_saved_whole() {
     let (mut capture, saved) = (Capture::default(), file(b""));
     let conn = capture.connect(5671);
-    session("1.3-resumed").iter().for_each(|(from, bytes)| capture.send(conn, *from, bytes));
-    [Side::Client, Side::Broker].into_iter().for_each(|from| _ = capture.segment(conn, from, Flag::Fin, &[]));
+    session("1.3-resumed")
+        .iter()
+        .for_each(|(from, bytes)| capture.send(conn, *from, bytes));
+    [Side::Client, Side::Broker]
+        .into_iter()
+        .for_each(|from| _ = capture.segment(conn, from, Flag::Fin, &[]));
     let (mut run, path) = (amqp_inspect(), saved.path().to_str().unwrap());
-    run.args(["-", "--keylog", "captures/tls.keys", "--conn", "1", "-w", path]);
+    run.args([
+        "-",
+        "--keylog",
+        "captures/tls.keys",
+        "--conn",
+        "1",
+        "-w",
+        path,
+    ]);
     run.write_stdin(capture.pcap()).assert().success();
     assert_eq!(published(&json(&[path, "--keylog", KEYS])).len(), 12);
 }
@@ -262,16 +379,22 @@ fn a_connection_that_has_waited_for_its_secret_is_saved_whole() {
 #[test]
 fn a_pipe_that_ends_gives_up_on_a_secret() {
     let pcap = capture(5671, &session("1.3-resumed")).pcap();
-    let run =
-        amqp_inspect().args(["-", "--json", "--keylog", "captures/tls.keys"]).write_stdin(pcap).assert();
+    let run = amqp_inspect()
+        .args(["-", "--json", "--keylog", "captures/tls.keys"])
+        .write_stdin(pcap)
+        .assert();
     assert!(
-        encrypted(&parse(&String::from_utf8_lossy(&run.get_output().stdout))).contains("lacks the secrets")
+        encrypted(&parse(&String::from_utf8_lossy(&run.get_output().stdout)))
+            .contains("lacks the secrets")
     );
 }
 
 #[test]
 fn other_protocols_are_read_inside_tls() {
-    let records = read(&capture(5671, &session("1.3-amqp-1.0")), &["--keylog", KEYS]);
+    let records = read(
+        &capture(5671, &session("1.3-amqp-1.0")),
+        &["--keylog", KEYS],
+    );
     assert_eq!(of_type(&records, "connection")[0]["protocol"], "amqp-1.0");
     assert_eq!(published(&records), [0]);
 }
@@ -280,7 +403,9 @@ fn other_protocols_are_read_inside_tls() {
 fn a_silence_is_judged_without_keys() {
     let (mut capture, writes) = (Capture::default(), session("1.3-resumed"));
     let conn = capture.connect(5671);
-    writes[..12].iter().for_each(|(from, bytes)| capture.send(conn, *from, bytes));
+    writes[..12]
+        .iter()
+        .for_each(|(from, bytes)| capture.send(conn, *from, bytes));
     for _ in 0..5 {
         capture.wait(2.0);
         capture.send(conn, Side::Broker, &writes[writes.len() - 1].1);

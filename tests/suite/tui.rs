@@ -23,9 +23,14 @@ impl Session {
             "stty cols 80 rows 24; before={settings}; {command}; echo status $?; test $before = {settings} && echo restored"
         );
         let mut script = Command::new("timeout");
-        script.args(["120", "script", "-qc", &shell, "/dev/null"]).current_dir(env!("CARGO_MANIFEST_DIR"));
+        script
+            .args(["120", "script", "-qc", &shell, "/dev/null"])
+            .current_dir(env!("CARGO_MANIFEST_DIR"));
         script.envs([("BINARY", BINARY), ("SHELL", "/bin/sh"), ("TERM", "xterm")]);
-        Session { script: Running::start(&mut script), seen: String::new() }
+        Session {
+            script: Running::start(&mut script),
+            seen: String::new(),
+        }
     }
 
     /// Gives what came before the words.
@@ -36,14 +41,27 @@ impl Session {
                 self.seen = after.into();
                 return before.into();
             }
-            let count = self.script.0.stdout.as_mut().unwrap().read(&mut piece).unwrap();
+            let count = self
+                .script
+                .0
+                .stdout
+                .as_mut()
+                .unwrap()
+                .read(&mut piece)
+                .unwrap();
             assert!(count > 0, "no {words:?} in {:?}", self.seen);
             self.seen += &String::from_utf8_lossy(&piece[..count]);
         }
     }
 
     fn press(&mut self, keys: &str) {
-        self.script.0.stdin.as_mut().unwrap().write_all(keys.as_bytes()).unwrap();
+        self.script
+            .0
+            .stdin
+            .as_mut()
+            .unwrap()
+            .write_all(keys.as_bytes())
+            .unwrap();
     }
 
     fn ends_well(&mut self) {
@@ -54,9 +72,14 @@ impl Session {
 
 #[test]
 fn without_a_terminal_it_says_why() {
-    let refused = amqp_inspect().args(["captures/hello.pcap", "--tui"]).assert().code(2).stdout("");
+    let refused = amqp_inspect()
+        .args(["captures/hello.pcap", "--tui"])
+        .assert()
+        .code(2)
+        .stdout("");
     assert!(
-        String::from_utf8_lossy(&refused.get_output().stderr).contains("standard output is a file or a pipe")
+        String::from_utf8_lossy(&refused.get_output().stderr)
+            .contains("standard output is a file or a pipe")
     );
 }
 
@@ -74,7 +97,8 @@ fn keys_come_from_the_terminal_and_a_warning_outlasts_the_screen() {
 
 #[test]
 fn sigterm_gives_the_terminal_back() {
-    let mut session = Session::start("sh -c 'echo $$ is me; exec \"$BINARY\" captures/hello.pcap --tui'");
+    let mut session =
+        Session::start("sh -c 'echo $$ is me; exec \"$BINARY\" captures/hello.pcap --tui'");
     let process = session.wait_for(" is me").trim().parse().unwrap();
     session.wait_for("connection.start");
     // SAFETY: it takes no pointer, and the process runs until it gets this signal.

@@ -3,21 +3,39 @@
 use crate::support::*;
 
 fn refusal(args: &[&str]) -> String {
-    String::from_utf8(amqp_inspect().args(args).assert().code(2).get_output().stderr.clone()).unwrap()
+    String::from_utf8(
+        amqp_inspect()
+            .args(args)
+            .assert()
+            .code(2)
+            .get_output()
+            .stderr
+            .clone(),
+    )
+    .unwrap()
 }
 
 #[test]
 fn no_arguments_give_a_short_guide() {
     let guide = refusal(&[]);
-    assert!(guide.contains("amqp-inspect capture.pcap") && guide.lines().count() < 20, "{guide}");
+    assert!(
+        guide.contains("amqp-inspect capture.pcap") && guide.lines().count() < 20,
+        "{guide}"
+    );
     assert!(guide.lines().all(|line| line.len() <= 80), "{guide}");
 }
 
 #[test]
 fn habits_work_or_name_our_equivalent() {
     let hello = "captures/hello.pcap";
-    assert_eq!(text(&["-nn", "-r", hello, "-T", "json"]), text(&[hello, "--json"]));
-    assert_eq!(text(&["-nr", hello, "-V"]), text(&[hello, "--show", "messages"]));
+    assert_eq!(
+        text(&["-nn", "-r", hello, "-T", "json"]),
+        text(&[hello, "--json"])
+    );
+    assert_eq!(
+        text(&["-nr", hello, "-V"]),
+        text(&[hello, "--show", "messages"])
+    );
     assert!(refusal(&[hello, "-T", "fields"]).contains("jq"));
     assert!(refusal(&[hello, "-x"]).contains("--show frames --full"));
     assert!(refusal(&[hello, "-Y", "tcp.port == 5672"]).contains("not Wireshark's"));
@@ -34,6 +52,9 @@ fn the_packaged_man_page_and_completions_are_current() {
     ];
     for (what, file) in files {
         let packaged = std::fs::read_to_string(format!("dist/{file}")).unwrap();
-        assert!(text(&["--generate", what]) == packaged, "run: cargo run -- --generate {what} > dist/{file}");
+        assert!(
+            text(&["--generate", what]) == packaged,
+            "run: cargo run -- --generate {what} > dist/{file}"
+        );
     }
 }

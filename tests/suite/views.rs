@@ -14,7 +14,11 @@ use rustix::termios::{Winsize, tcsetwinsize};
 use unicode_width::UnicodeWidthStr;
 
 fn at_width(width: usize, args: &[&str]) -> String {
-    let run = amqp_inspect().env("COLUMNS", width.to_string()).args(args).assert().success();
+    let run = amqp_inspect()
+        .env("COLUMNS", width.to_string())
+        .args(args)
+        .assert()
+        .success();
     String::from_utf8(run.get_output().stdout.clone()).unwrap()
 }
 
@@ -24,19 +28,40 @@ fn shown(script: &Script, args: &[&str]) -> String {
 
 /// Standard output and standard error, for a capture on standard input.
 fn piped(capture: Vec<u8>, args: &[&str]) -> (String, String) {
-    let output =
-        amqp_inspect().arg("-").args(args).write_stdin(capture).assert().success().get_output().clone();
-    (String::from_utf8(output.stdout).unwrap(), String::from_utf8(output.stderr).unwrap())
+    let output = amqp_inspect()
+        .arg("-")
+        .args(args)
+        .write_stdin(capture)
+        .assert()
+        .success()
+        .get_output()
+        .clone();
+    (
+        String::from_utf8(output.stdout).unwrap(),
+        String::from_utf8(output.stderr).unwrap(),
+    )
 }
 
 fn on_terminal(rows: u16, capture: &str) -> String {
     let master = pty::openpt(pty::OpenptFlags::RDWR | pty::OpenptFlags::NOCTTY).unwrap();
     pty::unlockpt(&master).unwrap();
-    tcsetwinsize(&master, Winsize { ws_row: rows, ws_col: 100, ws_xpixel: 0, ws_ypixel: 0 }).unwrap();
+    tcsetwinsize(
+        &master,
+        Winsize {
+            ws_row: rows,
+            ws_col: 100,
+            ws_xpixel: 0,
+            ws_ypixel: 0,
+        },
+    )
+    .unwrap();
     let flags = pty::OpenptFlags::RDWR | pty::OpenptFlags::NOCTTY | pty::OpenptFlags::CLOEXEC;
     let terminal = pty::ioctl_tiocgptpeer(&master, flags).unwrap();
-    let mut child =
-        Command::new(BINARY).args([capture, "--color", "never"]).stdout(terminal).spawn().unwrap();
+    let mut child = Command::new(BINARY)
+        .args([capture, "--color", "never"])
+        .stdout(terminal)
+        .spawn()
+        .unwrap();
     let mut shown = Vec::new();
     // A terminal whose other end has closed gives an error, and no end of file.
     File::from(master).read_to_end(&mut shown).ok();
@@ -54,12 +79,32 @@ fn the_views_of_the_samples() {
         ("report", 110, "hello.pcap"),
         ("report_of_an_incident", 80, "heartbeat-client-blocked.pcap"),
         ("findings", 100, "double-ack.pcap --show findings"),
-        ("connections", 132, "fanout-topic.pcap --show summary,connections"),
-        ("messages", 100, "properties.pcap --show messages -Y kind==\"deliver\""),
+        (
+            "connections",
+            132,
+            "fanout-topic.pcap --show summary,connections",
+        ),
+        (
+            "messages",
+            100,
+            "properties.pcap --show messages -Y kind==\"deliver\"",
+        ),
         ("jms", 110, "jms-openwire.pcap --show messages -Y id==1"),
-        ("timeline", 120, "prefetch-stall.pcap --show timeline --conn thumbnailer"),
-        ("heartbeats", 110, "heartbeat-client-blocked.pcap --show heartbeats --ascii"),
-        ("commands", 110, "double-ack.pcap --show commands --time relative"),
+        (
+            "timeline",
+            120,
+            "prefetch-stall.pcap --show timeline --conn thumbnailer",
+        ),
+        (
+            "heartbeats",
+            110,
+            "heartbeat-client-blocked.pcap --show heartbeats --ascii",
+        ),
+        (
+            "commands",
+            110,
+            "double-ack.pcap --show commands --time relative",
+        ),
         ("frames", 110, "double-ack.pcap --show frames --channel 1"),
     ] {
         let args = format!("captures/{args}");
@@ -71,8 +116,11 @@ fn the_views_of_the_samples() {
 fn no_view_passes_on_what_a_terminal_would_obey() {
     let hostile = "\x1b]0;x\x07\r\u{9b}2J\u{202e}\x7f";
     let headers = [short(hostile), b"S".to_vec(), long(hostile.as_bytes())].concat();
-    let properties =
-        Properties { headers: Some(&headers), message_id: Some(hostile), ..Properties::default() };
+    let properties = Properties {
+        headers: Some(&headers),
+        message_id: Some(hostile),
+        ..Properties::default()
+    };
     let mut script = Script::open(60);
     script.consume(hostile).publish_with(
         hostile,
@@ -80,15 +128,29 @@ fn no_view_passes_on_what_a_terminal_would_obey() {
         format!("{hostile} and plain words after it, enough to be text").as_bytes(),
     );
     script.deliver(hostile, 1, "[\"\u{9b}\u{202e}\"]");
-    script.broker(&method(1, 20, 40, &[&[1, 148], &short(hostile), &[0, 60, 0, 40]]));
+    script.broker(&method(
+        1,
+        20,
+        40,
+        &[&[1, 148], &short(hostile), &[0, 60, 0, 40]],
+    ));
     let file = script.capture.file();
     let path = file.path().to_str().unwrap();
     let live = piped(script.capture.pcap(), &[]).0;
-    for output in
-        [text(&[path]), text(&[path, "--show", "all"]), text(&[path, "--show", "all", "--full"]), live]
-    {
-        assert!(!output.contains(|it: char| it.is_control() && it != '\n' || it == '\u{202e}'), "{output:?}");
-        assert!(output.contains(r"\x1b]0;x\x07\r\u{9b}2J\u{202e}\x7f") && output.contains("channel-error"));
+    for output in [
+        text(&[path]),
+        text(&[path, "--show", "all"]),
+        text(&[path, "--show", "all", "--full"]),
+        live,
+    ] {
+        assert!(
+            !output.contains(|it: char| it.is_control() && it != '\n' || it == '\u{202e}'),
+            "{output:?}"
+        );
+        assert!(
+            output.contains(r"\x1b]0;x\x07\r\u{9b}2J\u{202e}\x7f")
+                && output.contains("channel-error")
+        );
     }
 }
 
@@ -98,10 +160,15 @@ fn a_password_is_masked_in_hex_too() {
     let dumped = |args: &[&str]| -> Vec<u8> {
         let output = shown(&script, &[&["--show", "frames", "--full"], args].concat());
         let rows = output.lines().filter(|line| line.starts_with("    0"));
-        rows.flat_map(|row| row[10..57].split_whitespace().map(|it| u8::from_str_radix(it, 16).unwrap()))
-            .collect()
+        rows.flat_map(|row| {
+            row[10..57]
+                .split_whitespace()
+                .map(|it| u8::from_str_radix(it, 16).unwrap())
+        })
+        .collect()
     };
-    let holds = |bytes: Vec<u8>, part: &[u8]| bytes.windows(part.len()).any(|window| window == part);
+    let holds =
+        |bytes: Vec<u8>, part: &[u8]| bytes.windows(part.len()).any(|window| window == part);
     assert!(holds(dumped(&["--show-secrets"]), b"\0app\0s3cr3t-pw"));
     assert!(holds(dumped(&[]), b"\0app\0*********"));
     assert!(!shown(&script, &["--show", "all", "--full"]).contains("s3cr"));
@@ -110,16 +177,26 @@ fn a_password_is_masked_in_hex_too() {
 #[test]
 fn everything_but_a_command_to_copy_fits_the_terminal() {
     for width in [60, 80, 200] {
-        for capture in
-            ["captures/properties.pcap", "captures/memory-alarm.pcap", "captures/jms-openwire.pcap"]
-        {
+        for capture in [
+            "captures/properties.pcap",
+            "captures/memory-alarm.pcap",
+            "captures/jms-openwire.pcap",
+        ] {
             let views = "summary,findings,connections,messages,timeline,heartbeats";
-            let output = at_width(width, &[capture]) + &at_width(width, &[capture, "--show", views]);
+            let output =
+                at_width(width, &[capture]) + &at_width(width, &[capture, "--show", views]);
             let mut border = 0;
             for line in output.lines().filter(|line| !line.starts_with("  Next")) {
                 assert!(line.width() <= width, "{width}: {line}");
-                border = if line.starts_with('┌') { line.width() } else { border };
-                assert!(!line.starts_with('│') || line.width() == border, "{width}: {line}");
+                border = if line.starts_with('┌') {
+                    line.width()
+                } else {
+                    border
+                };
+                assert!(
+                    !line.starts_with('│') || line.width() == border,
+                    "{width}: {line}"
+                );
             }
         }
     }
@@ -131,23 +208,42 @@ fn colour_is_for_terminals_and_changes_nothing_else() {
     let (plain, coloured) = (text(&[capture]), text(&[capture, "--color", "always"]));
     assert!(!plain.contains('\x1b') && coloured.contains("\x1b[31m"));
     assert_eq!(anstream::adapter::strip_str(&coloured).to_string(), plain);
-    let forced = || amqp_inspect().arg(capture).env("CLICOLOR_FORCE", "1").env_remove("NO_COLOR").output();
+    let forced = || {
+        amqp_inspect()
+            .arg(capture)
+            .env("CLICOLOR_FORCE", "1")
+            .env_remove("NO_COLOR")
+            .output()
+    };
     assert_eq!(forced().unwrap().stdout, coloured.as_bytes());
-    amqp_inspect().arg(capture).envs([("CLICOLOR_FORCE", "1"), ("NO_COLOR", "1")]).assert().stdout(plain);
+    amqp_inspect()
+        .arg(capture)
+        .envs([("CLICOLOR_FORCE", "1"), ("NO_COLOR", "1")])
+        .assert()
+        .stdout(plain);
 }
 
 #[test]
 fn a_terminal_that_is_too_short_for_the_report_ends_with_the_verdict() {
     let verdict = "✖ 2 errors: unknown-delivery-tag, channel-error.";
     let [short, tall] = [24, 200].map(|rows| on_terminal(rows, "captures/double-ack.pcap"));
-    assert_eq!(short.lines().last(), Some(&*format!("{verdict} See above, or --show findings.")));
+    assert_eq!(
+        short.lines().last(),
+        Some(&*format!("{verdict} See above, or --show findings."))
+    );
     assert_eq!(lines_with(&tall, verdict), [verdict]);
-    assert_eq!(on_terminal(24, "captures/hello.pcap").lines().last(), Some("✔ No errors or warnings."));
+    assert_eq!(
+        on_terminal(24, "captures/hello.pcap").lines().last(),
+        Some("✔ No errors or warnings.")
+    );
 }
 
 #[test]
 fn ascii_leaves_no_glyph() {
-    for capture in ["captures/heartbeat-client-blocked.pcap", "captures/poison-loop.pcap"] {
+    for capture in [
+        "captures/heartbeat-client-blocked.pcap",
+        "captures/poison-loop.pcap",
+    ] {
         let output = text(&[capture, "--ascii"]) + &text(&[capture, "--ascii", "--show", "all"]);
         assert_eq!(output.lines().find(|line| !line.is_ascii()), None);
     }
@@ -155,55 +251,104 @@ fn ascii_leaves_no_glyph() {
 
 #[test]
 fn the_report_keeps_its_budget_and_the_views_are_complete() {
-    let headers: Vec<u8> =
-        (0..300).flat_map(|it| [short(&format!("h{it}")), vec![b't', 1]].concat()).collect();
-    let properties = Properties { headers: Some(&headers), ..Properties::default() };
+    let headers: Vec<u8> = (0..300)
+        .flat_map(|it| [short(&format!("h{it}")), vec![b't', 1]].concat())
+        .collect();
+    let properties = Properties {
+        headers: Some(&headers),
+        ..Properties::default()
+    };
     let mut script = Script::open(600);
     for number in 0..700 {
         let queue = format!("{}.{number}", "long-name".repeat(20));
-        script.qos(1, false).consume(&queue).deliver(&queue, 1, "job");
+        script
+            .qos(1, false)
+            .consume(&queue)
+            .deliver(&queue, 1, "job");
         match number % 4 {
             0 => script.ack(1).ack(1).close(),
             1 => script.wait(6.0).tcp(Side::Client, Flag::Reset),
             2 => script.broker(&method(0, 10, 50, &[&[1, 64], &short(&queue), &[0; 4]])),
-            _ => script
-                .repeat(if number == 3 { 200 } else { 0 }, |it, prefetch| it.qos(prefetch as u16, false)),
+            _ => script.repeat(if number == 3 { 200 } else { 0 }, |it, prefetch| {
+                it.qos(prefetch as u16, false)
+            }),
         };
         script.reconnect();
     }
-    script.repeat(20, |it, key| it.publish_with(&key.to_string(), properties, &[b'x'; 9000]));
+    script.repeat(20, |it, key| {
+        it.publish_with(&key.to_string(), properties, &[b'x'; 9000])
+    });
     let file = script.capture.file();
     let path = file.path().to_str().unwrap();
     for width in [40, 80, 132] {
         let report = at_width(width, &[path]);
-        assert!(report.starts_with('✖') && report.lines().count() <= 150, "{report}");
-        for view in ["findings", "connections", "messages", "timeline", "heartbeats"] {
-            let words: Vec<_> = report.split([' ', '\n', '.']).filter(|word| !word.is_empty()).collect();
-            assert!(words.windows(2).any(|pair| pair == ["--show", view]), "{view}: {report}");
+        assert!(
+            report.starts_with('✖') && report.lines().count() <= 150,
+            "{report}"
+        );
+        for view in [
+            "findings",
+            "connections",
+            "messages",
+            "timeline",
+            "heartbeats",
+        ] {
+            let words: Vec<_> = report
+                .split([' ', '\n', '.'])
+                .filter(|word| !word.is_empty())
+                .collect();
+            assert!(
+                words.windows(2).any(|pair| pair == ["--show", view]),
+                "{view}: {report}"
+            );
         }
     }
     let views = text(&[path, "--show", "findings,connections,timeline"]);
     assert_eq!(lines_with(&views, "┆ 10.1.0.1:").len(), 701);
-    assert_eq!(lines_with(&views, "✖ unknown-delivery-tag  conn").len(), 175);
+    assert_eq!(
+        lines_with(&views, "✖ unknown-delivery-tag  conn").len(),
+        175
+    );
     assert_eq!(lines_with(&views, "basic.qos prefetch=").len(), 900);
 }
 
 #[test]
 fn runs_fold_although_they_alternate_and_full_unfolds_them() {
     let mut script = Script::open(60);
-    script.qos(5, false).consume("jobs").repeat(300, |it, tag| it.deliver("jobs", tag, "job").ack(tag));
-    script.call(90, 10, &[]).repeat(100, |it, _| it.publish("out", "x").call(90, 20, &[]));
+    script
+        .qos(5, false)
+        .consume("jobs")
+        .repeat(300, |it, tag| it.deliver("jobs", tag, "job").ack(tag));
+    script
+        .call(90, 10, &[])
+        .repeat(100, |it, _| it.publish("out", "x").call(90, 20, &[]));
     let folded = shown(&script, &["--show", "timeline", "--channel", "1"]);
-    assert!(folded.contains("╭◀─ basic.deliver ×300 jobs, tags 1–300, 900 B"), "{folded}");
-    assert!(folded.contains("╰─▶ basic.ack ×300 tags 1–300") && folded.contains("tx.commit ×99"), "{folded}");
+    assert!(
+        folded.contains("╭◀─ basic.deliver ×300 jobs, tags 1–300, 900 B"),
+        "{folded}"
+    );
+    assert!(
+        folded.contains("╰─▶ basic.ack ×300 tags 1–300") && folded.contains("tx.commit ×99"),
+        "{folded}"
+    );
     assert!(folded.lines().count() < 16, "{folded}");
-    assert_eq!(lines_with(&shown(&script, &["--show", "timeline", "--full"]), "basic.ack").len(), 300);
+    assert_eq!(
+        lines_with(
+            &shown(&script, &["--show", "timeline", "--full"]),
+            "basic.ack"
+        )
+        .len(),
+        300
+    );
 }
 
 #[test]
 fn a_pause_ends_a_run_unless_it_is_the_pace() {
     let mut script = Script::open(600);
-    script.repeat(50, |it, _| it.wait(2.0).publish("ticks", "t")).wait(30.0).publish("ticks", "t");
+    script
+        .repeat(50, |it, _| it.wait(2.0).publish("ticks", "t"))
+        .wait(30.0)
+        .publish("ticks", "t");
     let timeline = shown(&script, &["--show", "timeline"]);
     let publishes = lines_with(&timeline, "basic.publish");
     assert!(
@@ -214,17 +359,33 @@ fn a_pause_ends_a_run_unless_it_is_the_pace() {
 
 #[test]
 fn a_connection_without_channels_has_one_timeline() {
-    let timeline = text(&["captures/jms-openwire.pcap", "--show", "timeline", "--conn", "2"]);
+    let timeline = text(&[
+        "captures/jms-openwire.pcap",
+        "--show",
+        "timeline",
+        "--conn",
+        "2",
+    ]);
     assert_eq!(lines_with(&timeline, "Delta").len(), 1);
-    assert!(timeline.contains("MessageDispatch ×13 queue://orders"), "{timeline}");
+    assert!(
+        timeline.contains("MessageDispatch ×13 queue://orders"),
+        "{timeline}"
+    );
 }
 
 #[test]
 fn an_unknown_timeout_is_not_judged() {
     let mut script = Script::joined(5672);
-    script.publish("jobs", "job").repeat(4, |it, _| it.wait(30.0).client(HEARTBEAT).broker(HEARTBEAT));
+    script
+        .publish("jobs", "job")
+        .repeat(4, |it, _| it.wait(30.0).client(HEARTBEAT).broker(HEARTBEAT));
     let unknown = shown(&script, &["--show", "heartbeats"]);
-    assert!(["every 30.0 s", "not judged", "--heartbeat"].iter().all(|it| unknown.contains(it)), "{unknown}");
+    assert!(
+        ["every 30.0 s", "not judged", "--heartbeat"]
+            .iter()
+            .all(|it| unknown.contains(it)),
+        "{unknown}"
+    );
     assert!(shown(&script, &["--show", "heartbeats", "--heartbeat", "10"]).contains("timed out"));
 }
 
@@ -237,7 +398,8 @@ fn a_long_body_is_cut_with_a_word_on_how_to_see_it() {
     assert!(cut.contains("all 293.0 KiB with --full") && !cut.contains("THE-END"));
     assert_eq!(messages(&["--full"]).matches('键').count(), 100_000);
     assert!(
-        !messages(&["--no-body", "--full"]).contains('键') && !shown(&script, &["--no-body"]).contains('键')
+        !messages(&["--no-body", "--full"]).contains('键')
+            && !shown(&script, &["--no-body"]).contains('键')
     );
 }
 
@@ -245,16 +407,30 @@ fn a_long_body_is_cut_with_a_word_on_how_to_see_it() {
 fn the_next_command_quotes_the_path_and_runs() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("it's $HOME.pcap");
-    std::fs::copy(concat!(env!("CARGO_MANIFEST_DIR"), "/captures/double-ack.pcap"), &path).unwrap();
+    std::fs::copy(
+        concat!(env!("CARGO_MANIFEST_DIR"), "/captures/double-ack.pcap"),
+        &path,
+    )
+    .unwrap();
     let report = text(&[path.to_str().unwrap()]);
     let next = lines_with(&report, "  Next")[0].replace("Next   amqp-inspect", "\"$0\"");
-    let output = Command::new("sh").args(["-c", &next, BINARY]).output().unwrap();
-    assert!(String::from_utf8(output.stdout).unwrap().contains("basic.ack"));
+    let output = Command::new("sh")
+        .args(["-c", &next, BINARY])
+        .output()
+        .unwrap();
+    assert!(
+        String::from_utf8(output.stdout)
+            .unwrap()
+            .contains("basic.ack")
+    );
 }
 
 #[test]
 fn a_pipe_gets_commands_and_findings_as_they_happen_and_then_the_report() {
-    let (output, _) = piped(include_bytes!("../../captures/heartbeat-client-blocked.pcap").to_vec(), &[]);
+    let (output, _) = piped(
+        include_bytes!("../../captures/heartbeat-client-blocked.pcap").to_vec(),
+        &[],
+    );
     let order = [
         "─▶ basic.consume ",
         "heartbeat-missed (so far)",
@@ -262,14 +438,24 @@ fn a_pipe_gets_commands_and_findings_as_they_happen_and_then_the_report() {
         "\n✖ 1 error",
         "\nHeartbeats",
     ];
-    assert!(order.map(|words| output.find(words).expect(words)).is_sorted());
+    assert!(
+        order
+            .map(|words| output.find(words).expect(words))
+            .is_sorted()
+    );
 }
 
 #[test]
 fn listings_of_a_file_follow_each_other_whole() {
     let view = |views| text(&["captures/rpc.pcap", "--show", views]);
-    assert_eq!(view("messages,commands"), view("commands") + "\n" + &view("messages"));
-    assert_eq!(view("commands,summary"), view("summary") + "\n" + &view("commands"));
+    assert_eq!(
+        view("messages,commands"),
+        view("commands") + "\n" + &view("messages")
+    );
+    assert_eq!(
+        view("commands,summary"),
+        view("summary") + "\n" + &view("commands")
+    );
 }
 
 #[test]
@@ -289,20 +475,42 @@ fn a_capture_without_broker_traffic_says_what_it_holds() {
             .contains("no broker traffic. The input holds 1 connection to port 8080")
     );
     let (report, warnings) = piped(wire::pcap(127, [(0, vec![0; 60])]), &[]);
-    assert!([report, warnings].iter().all(|it| it.contains("1 packet of the unsupported link type 127")));
+    assert!(
+        [report, warnings]
+            .iter()
+            .all(|it| it.contains("1 packet of the unsupported link type 127"))
+    );
 }
 
 #[test]
 fn a_reader_that_goes_away_ends_every_view_quietly() {
     let mut script = Script::open(60);
-    script.repeat(3000, |it, number| it.qos(number as u16, false).publish("jobs", "job"));
+    script.repeat(3000, |it, number| {
+        it.qos(number as u16, false).publish("jobs", "job")
+    });
     let file = script.capture.file();
     for view in ["commands", "frames", "messages", "timeline", "all"] {
-        let mut running = Running::start(Command::new(BINARY).arg(file.path()).args(["--show", view]));
-        assert!(BufReader::new(running.0.stdout.take().unwrap()).lines().next().is_some());
+        let mut running =
+            Running::start(Command::new(BINARY).arg(file.path()).args(["--show", view]));
+        assert!(
+            BufReader::new(running.0.stdout.take().unwrap())
+                .lines()
+                .next()
+                .is_some()
+        );
         let mut errors = String::new();
-        running.0.stderr.take().unwrap().read_to_string(&mut errors).unwrap();
-        assert_eq!((running.status().code(), errors.as_str()), (Some(0), ""), "{view}");
+        running
+            .0
+            .stderr
+            .take()
+            .unwrap()
+            .read_to_string(&mut errors)
+            .unwrap();
+        assert_eq!(
+            (running.status().code(), errors.as_str()),
+            (Some(0), ""),
+            "{view}"
+        );
     }
 }
 
@@ -315,15 +523,24 @@ fn what_could_not_be_seen_is_not_shown_as_none() {
     );
 
     let mut script = Script::open(60);
-    script.consume("q").deliver("q", 1, "x").ack(1).only_from(Side::Client);
+    script
+        .consume("q")
+        .deliver("q", 1, "x")
+        .ack(1)
+        .only_from(Side::Client);
     let one_sided = shown(&script, &["--show", "connections"]);
-    assert!(one_sided.contains("broker not captured") && !one_sided.contains("none"), "{one_sided}");
+    assert!(
+        one_sided.contains("broker not captured") && !one_sided.contains("none"),
+        "{one_sided}"
+    );
 }
 
 #[test]
 fn commands_alone_are_the_lines_that_they_are_among_other_views() {
     let mut script = Script::open(60);
-    script.consume("q").repeat(3000, |it, tag| it.publish("q", "m").deliver("q", tag, "m").ack(tag));
+    script.consume("q").repeat(3000, |it, tag| {
+        it.publish("q", "m").deliver("q", tag, "m").ack(tag)
+    });
     for colour in ["always", "never"] {
         let [alone, first] = ["commands", "commands,findings"]
             .map(|views| shown(&script, &["--show", views, "--color", colour]));
@@ -335,14 +552,22 @@ fn commands_alone_are_the_lines_that_they_are_among_other_views() {
 fn a_bracket_starts_with_the_publish_and_not_with_its_nack() {
     let mut script = crate::support::amqp091::Script::open(60);
     script.confirms().repeat(8, |it, tag| {
-        it.publish("jobs", "x").broker(&crate::support::amqp091::method(
-            1,
-            60,
-            120,
-            &[&tag.to_be_bytes(), &[0]],
-        ))
+        it.publish("jobs", "x")
+            .broker(&crate::support::amqp091::method(
+                1,
+                60,
+                120,
+                &[&tag.to_be_bytes(), &[0]],
+            ))
     });
-    let timeline = text(&[script.capture.file().path().to_str().unwrap(), "--show", "timeline"]);
+    let timeline = text(&[
+        script.capture.file().path().to_str().unwrap(),
+        "--show",
+        "timeline",
+    ]);
     let starts: Vec<_> = timeline.lines().filter(|line| line.contains('╭')).collect();
-    assert!(matches!(starts[..], [only] if only.contains("basic.publish ×7")), "{timeline}");
+    assert!(
+        matches!(starts[..], [only] if only.contains("basic.publish ×7")),
+        "{timeline}"
+    );
 }

@@ -8,11 +8,21 @@ use super::wire::{Capture, Conn, Flag, Side};
 pub const HEARTBEAT: &[u8] = &[8, 0, 0, 0, 0, 0, 0, 0xce];
 
 pub fn frame(frame_type: u8, channel: u16, payload: &[u8]) -> Vec<u8> {
-    [&[frame_type], &channel.to_be_bytes()[..], &long(payload), &[0xce]].concat()
+    [
+        &[frame_type],
+        &channel.to_be_bytes()[..],
+        &long(payload),
+        &[0xce],
+    ]
+    .concat()
 }
 
 pub fn method(channel: u16, class: u8, id: u8, args: &[&[u8]]) -> Vec<u8> {
-    frame(1, channel, &[&[0, class, 0, id], &args.concat()[..]].concat())
+    frame(
+        1,
+        channel,
+        &[&[0, class, 0, id], &args.concat()[..]].concat(),
+    )
 }
 
 pub fn short(text: &str) -> Vec<u8> {
@@ -48,14 +58,33 @@ pub fn header(channel: u16, size: u64, it: Properties<'_>) -> Vec<u8> {
         (0x0200, it.reply_to.map(short)),
         (0x0080, it.message_id.map(short)),
     ];
-    let flags: u16 = properties.iter().filter(|(_, value)| value.is_some()).map(|(flag, _)| flag).sum();
-    let values: Vec<u8> = properties.into_iter().filter_map(|(_, value)| value).flatten().collect();
-    frame(2, channel, &[&[0, 60, 0, 0], &size.to_be_bytes()[..], &flags.to_be_bytes(), &values].concat())
+    let flags: u16 = properties
+        .iter()
+        .filter(|(_, value)| value.is_some())
+        .map(|(flag, _)| flag)
+        .sum();
+    let values: Vec<u8> = properties
+        .into_iter()
+        .filter_map(|(_, value)| value)
+        .flatten()
+        .collect();
+    frame(
+        2,
+        channel,
+        &[
+            &[0, 60, 0, 0],
+            &size.to_be_bytes()[..],
+            &flags.to_be_bytes(),
+            &values,
+        ]
+        .concat(),
+    )
 }
 
 pub fn content(channel: u16, properties: Properties<'_>, body: &[u8]) -> Vec<u8> {
     let mut frames = header(channel, body.len() as u64, properties);
-    body.chunks(131_064).for_each(|chunk| frames.extend(frame(3, channel, chunk)));
+    body.chunks(131_064)
+        .for_each(|chunk| frames.extend(frame(3, channel, chunk)));
     frames
 }
 
@@ -64,12 +93,26 @@ pub fn publish_method(channel: u16, key: &str) -> Vec<u8> {
 }
 
 pub fn publish(channel: u16, key: &str, properties: Properties<'_>, body: &[u8]) -> Vec<u8> {
-    [publish_method(channel, key), content(channel, properties, body)].concat()
+    [
+        publish_method(channel, key),
+        content(channel, properties, body),
+    ]
+    .concat()
 }
 
 /// To the consumer that is named after its queue.
 pub fn deliver_method(channel: u16, queue: &str, tag: u64, redelivered: bool) -> Vec<u8> {
-    method(channel, 60, 60, &[&short(queue), &tag.to_be_bytes(), &[redelivered.into(), 0], &short(queue)])
+    method(
+        channel,
+        60,
+        60,
+        &[
+            &short(queue),
+            &tag.to_be_bytes(),
+            &[redelivered.into(), 0],
+            &short(queue),
+        ],
+    )
 }
 
 pub fn ack(channel: u16, tag: u64, multiple: bool) -> Vec<u8> {
@@ -94,7 +137,11 @@ impl Script {
     /// The same on a broker with these server properties.
     pub fn open_on(properties: &[u8], vhost: &str) -> Script {
         let mut capture = Capture::default();
-        let mut script = Script { conn: capture.connect(5672), capture, channel: 1 };
+        let mut script = Script {
+            conn: capture.connect(5672),
+            capture,
+            channel: 1,
+        };
         script.greet(properties).log_in(60, vhost);
         script
     }
@@ -102,7 +149,11 @@ impl Script {
     /// The broker has yet to answer the login.
     pub fn greeted() -> Script {
         let mut capture = Capture::default();
-        let mut script = Script { conn: capture.connect(5672), capture, channel: 1 };
+        let mut script = Script {
+            conn: capture.connect(5672),
+            capture,
+            channel: 1,
+        };
         script.greet(b"");
         script
     }
@@ -110,7 +161,11 @@ impl Script {
     /// The capture starts with the connection long open.
     pub fn joined(port: u16) -> Script {
         let mut capture = Capture::default();
-        Script { conn: capture.join(port), capture, channel: 1 }
+        Script {
+            conn: capture.join(port),
+            capture,
+            channel: 1,
+        }
     }
 
     pub fn reconnect(&mut self) -> &mut Self {
@@ -129,19 +184,31 @@ impl Script {
 
     pub fn greet(&mut self, properties: &[u8]) -> &mut Self {
         self.client(b"AMQP\0\0\x09\x01");
-        self.broker(&method(0, 10, 10, &[&[0, 9], &long(properties), &long(b"PLAIN"), &long(b"en_US")]));
+        self.broker(&method(
+            0,
+            10,
+            10,
+            &[&[0, 9], &long(properties), &long(b"PLAIN"), &long(b"en_US")],
+        ));
         self.client(&method(
             0,
             10,
             11,
-            &[&long(b""), &short("PLAIN"), &long(b"\0app\0s3cr3t-pw"), &short("en_US")],
+            &[
+                &long(b""),
+                &short("PLAIN"),
+                &long(b"\0app\0s3cr3t-pw"),
+                &short("en_US"),
+            ],
         ))
     }
 
     pub fn log_in(&mut self, heartbeat: u16, vhost: &str) -> &mut Self {
         let tuning = [&[0, 0, 0, 2, 0, 0], &heartbeat.to_be_bytes()[..]];
-        self.broker(&method(0, 10, 30, &tuning)).client(&method(0, 10, 31, &tuning));
-        self.client(&method(0, 10, 40, &[&short(vhost), &[0, 0]])).broker(&method(0, 10, 41, &[&[0]]));
+        self.broker(&method(0, 10, 30, &tuning))
+            .client(&method(0, 10, 31, &tuning));
+        self.client(&method(0, 10, 40, &[&short(vhost), &[0, 0]]))
+            .broker(&method(0, 10, 41, &[&[0]]));
         self.open_channel(1)
     }
 
@@ -168,7 +235,11 @@ impl Script {
     /// The capture misses the data that `act` sends, but not its acknowledgements.
     pub fn unseen(&mut self, act: impl FnOnce(&mut Self) -> &mut Self) -> &mut Self {
         let before = self.capture.segments.len();
-        act(self).capture.segments.extract_if(before.., |segment| !segment.payload.is_empty()).for_each(drop);
+        act(self)
+            .capture
+            .segments
+            .extract_if(before.., |segment| !segment.payload.is_empty())
+            .for_each(drop);
         self
     }
 
@@ -185,7 +256,8 @@ impl Script {
 
     pub fn open_channel(&mut self, channel: u16) -> &mut Self {
         self.channel = channel;
-        self.client(&method(channel, 20, 10, &[&[0]])).broker(&method(channel, 20, 11, &[&long(b"")]))
+        self.client(&method(channel, 20, 10, &[&[0]]))
+            .broker(&method(channel, 20, 11, &[&long(b"")]))
     }
 
     pub fn close_channel(&mut self) -> &mut Self {
@@ -194,11 +266,17 @@ impl Script {
 
     pub fn close(&mut self) -> &mut Self {
         self.channel = 0;
-        self.call(10, 50, &[&[0, 200], &short("OK"), &[0; 4]]).tcp(Client, Flag::Fin).tcp(Broker, Flag::Fin)
+        self.call(10, 50, &[&[0, 200], &short("OK"), &[0; 4]])
+            .tcp(Client, Flag::Fin)
+            .tcp(Broker, Flag::Fin)
     }
 
     pub fn qos(&mut self, prefetch: u16, global: bool) -> &mut Self {
-        self.call(60, 10, &[&[0; 4], &prefetch.to_be_bytes(), &[global.into()]])
+        self.call(
+            60,
+            10,
+            &[&[0; 4], &prefetch.to_be_bytes(), &[global.into()]],
+        )
     }
 
     pub fn confirms(&mut self) -> &mut Self {
@@ -214,7 +292,12 @@ impl Script {
     }
 
     fn subscribe(&mut self, queue: &str, bits: u8) -> &mut Self {
-        self.client(&method(self.channel, 60, 20, &[&[0, 0], &short(queue), &[0, bits], &long(b"")]));
+        self.client(&method(
+            self.channel,
+            60,
+            20,
+            &[&[0, 0], &short(queue), &[0, bits], &long(b"")],
+        ));
         self.broker(&method(self.channel, 60, 21, &[&short(queue)]))
     }
 
@@ -222,7 +305,12 @@ impl Script {
         self.publish_with(queue, Properties::default(), body.as_bytes())
     }
 
-    pub fn publish_with(&mut self, queue: &str, properties: Properties<'_>, body: &[u8]) -> &mut Self {
+    pub fn publish_with(
+        &mut self,
+        queue: &str,
+        properties: Properties<'_>,
+        body: &[u8],
+    ) -> &mut Self {
         self.client(&publish(self.channel, queue, properties, body))
     }
 
@@ -263,19 +351,29 @@ impl Script {
         self.broker(&ack(self.channel, tag, false))
     }
 
-    pub fn repeat(&mut self, times: u64, mut act: impl FnMut(&mut Self, u64) -> &mut Self) -> &mut Self {
+    pub fn repeat(
+        &mut self,
+        times: u64,
+        mut act: impl FnMut(&mut Self, u64) -> &mut Self,
+    ) -> &mut Self {
         (1..=times).for_each(|number| _ = act(self, number));
         self
     }
 
     /// Keeps only the packets that this side sent.
     pub fn only_from(&mut self, side: Side) -> &mut Self {
-        self.capture.segments.retain(|segment| (segment.source.port() < 40_000) == (side == Broker));
+        self.capture
+            .segments
+            .retain(|segment| (segment.source.port() < 40_000) == (side == Broker));
         self
     }
 
     pub fn records(&self, record_type: &str) -> Vec<Value> {
-        self.capture.records().into_iter().filter(|record| record["type"] == record_type).collect()
+        self.capture
+            .records()
+            .into_iter()
+            .filter(|record| record["type"] == record_type)
+            .collect()
     }
 
     /// One field of each record of a type, by its JSON pointer.

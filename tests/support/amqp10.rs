@@ -66,7 +66,10 @@ pub fn list(elements: &[Bytes]) -> Bytes {
 }
 
 pub fn map(entries: &[(&str, Bytes)]) -> Bytes {
-    let encoded: Vec<_> = entries.iter().flat_map(|(key, value)| [symbol(key), value.clone()]).collect();
+    let encoded: Vec<_> = entries
+        .iter()
+        .flat_map(|(key, value)| [symbol(key), value.clone()])
+        .collect();
     compound(0xd1, encoded.len(), &encoded.concat())
 }
 
@@ -83,7 +86,13 @@ pub fn error(condition: &str, description: &str) -> Bytes {
 }
 
 pub fn frame(channel: u16, body: &[u8]) -> Bytes {
-    [&(body.len() as u32 + 8).to_be_bytes()[..], &[2, 0], &channel.to_be_bytes(), body].concat()
+    [
+        &(body.len() as u32 + 8).to_be_bytes()[..],
+        &[2, 0],
+        &channel.to_be_bytes(),
+        body,
+    ]
+    .concat()
 }
 
 pub fn sasl(code: u8, fields: &[Bytes]) -> Bytes {
@@ -94,7 +103,11 @@ pub fn sasl(code: u8, fields: &[Bytes]) -> Bytes {
 
 /// A message with an id and a data section.
 pub fn message(id: &str, body: &[u8]) -> Bytes {
-    [composite(PROPERTIES, &[string(id)]), described(DATA, binary(body))].concat()
+    [
+        composite(PROPERTIES, &[string(id)]),
+        described(DATA, binary(body)),
+    ]
+    .concat()
 }
 
 pub fn terminus(code: u8, address: &str) -> Bytes {
@@ -116,7 +129,11 @@ fn own(side: Side, number: u32) -> u32 {
 impl Talk {
     pub fn connect() -> Talk {
         let mut capture = Capture::default();
-        Talk { conn: capture.connect(5672), capture, channel: 0 }
+        Talk {
+            conn: capture.connect(5672),
+            capture,
+            channel: 0,
+        }
     }
 
     /// With one session, and no limits.
@@ -138,7 +155,9 @@ impl Talk {
 
     /// The capture misses what was sent last.
     pub fn lose(&mut self) -> &mut Self {
-        self.capture.segments.remove(self.capture.segments.len() - 2);
+        self.capture
+            .segments
+            .remove(self.capture.segments.len() - 2);
         self
     }
 
@@ -175,14 +194,37 @@ impl Talk {
 
     /// `terminus` is the broker's end.
     pub fn attach(&mut self, from: Side, sender: Side, handle: u32, terminus: Bytes) -> &mut Self {
-        let (source, target) = if sender == Client { (null(), terminus) } else { (terminus, null()) };
-        let (name, handle, role) =
-            (string(&format!("link-{handle}")), uint(own(from, handle)), flag(from != sender));
-        self.say(from, ATTACH, &[name, handle, role, null(), null(), source, target, null(), null(), uint(0)])
+        let (source, target) = if sender == Client {
+            (null(), terminus)
+        } else {
+            (terminus, null())
+        };
+        let (name, handle, role) = (
+            string(&format!("link-{handle}")),
+            uint(own(from, handle)),
+            flag(from != sender),
+        );
+        self.say(
+            from,
+            ATTACH,
+            &[
+                name,
+                handle,
+                role,
+                null(),
+                null(),
+                source,
+                target,
+                null(),
+                null(),
+                uint(0),
+            ],
+        )
     }
 
     pub fn link(&mut self, sender: Side, handle: u32, terminus: Bytes) -> &mut Self {
-        self.attach(Client, sender, handle, terminus.clone()).attach(Broker, sender, handle, terminus)
+        self.attach(Client, sender, handle, terminus.clone())
+            .attach(Broker, sender, handle, terminus)
     }
 
     pub fn publisher(&mut self, handle: u32, address: &str) -> &mut Self {
@@ -194,7 +236,11 @@ impl Talk {
     }
 
     pub fn flow(&mut self, from: Side, handle: u32, count: u32, credit: u32) -> &mut Self {
-        self.say(from, FLOW, &[0, 99, 0, 99, own(from, handle), count, credit].map(uint))
+        self.say(
+            from,
+            FLOW,
+            &[0, 99, 0, 99, own(from, handle), count, credit].map(uint),
+        )
     }
 
     pub fn detach(&mut self, from: Side, handle: u32, error: Bytes) -> &mut Self {
@@ -210,8 +256,16 @@ impl Talk {
         fields: &[Bytes],
         payload: &[u8],
     ) -> &mut Self {
-        let first = [uint(own(from, handle)), uint(id), binary(&id.to_be_bytes()), uint(0)];
-        self.frame(from, &[&composite(TRANSFER, &[&first, fields].concat()), payload].concat())
+        let first = [
+            uint(own(from, handle)),
+            uint(id),
+            binary(&id.to_be_bytes()),
+            uint(0),
+        ];
+        self.frame(
+            from,
+            &[&composite(TRANSFER, &[&first, fields].concat()), payload].concat(),
+        )
     }
 
     pub fn transfer(&mut self, from: Side, handle: u32, id: u32, payload: &[u8]) -> &mut Self {
@@ -224,7 +278,11 @@ impl Talk {
     }
 
     pub fn dispose(&mut self, from: Side, first: u32, last: u32, state: Bytes) -> &mut Self {
-        self.say(from, DISPOSITION, &[flag(true), uint(first), uint(last), flag(true), state])
+        self.say(
+            from,
+            DISPOSITION,
+            &[flag(true), uint(first), uint(last), flag(true), state],
+        )
     }
 
     pub fn settle(&mut self, from: Side, id: u32, outcome: u8) -> &mut Self {
@@ -235,16 +293,24 @@ impl Talk {
     pub fn select(&self, record_type: &str, pointers: &[&str]) -> Value {
         let pick = |record: &Value| match pointers {
             [only] => record.pointer(only).cloned().unwrap_or_default(),
-            _ => {
-                pointers.iter().map(|pointer| record.pointer(pointer).cloned().unwrap_or_default()).collect()
-            }
+            _ => pointers
+                .iter()
+                .map(|pointer| record.pointer(pointer).cloned().unwrap_or_default())
+                .collect(),
         };
-        super::of_type(&self.capture.records(), record_type).into_iter().map(pick).collect()
+        super::of_type(&self.capture.records(), record_type)
+            .into_iter()
+            .map(pick)
+            .collect()
     }
 
     /// The codes of all findings but the one that nearly every script would raise.
     pub fn findings(&self) -> Vec<String> {
-        let codes: Vec<String> = serde_json::from_value(self.select("finding", &["/code"])).unwrap();
-        codes.into_iter().filter(|code| code != "heartbeat-disabled").collect()
+        let codes: Vec<String> =
+            serde_json::from_value(self.select("finding", &["/code"])).unwrap();
+        codes
+            .into_iter()
+            .filter(|code| code != "heartbeat-disabled")
+            .collect()
     }
 }

@@ -16,14 +16,26 @@ use serde_json::Value;
 /// The binary, run from the project's root with an environment that does not affect its output.
 pub fn amqp_inspect() -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_amqp-inspect"));
-    command.current_dir(env!("CARGO_MANIFEST_DIR")).env_remove("COLUMNS").env_remove("CLICOLOR_FORCE");
+    command
+        .current_dir(env!("CARGO_MANIFEST_DIR"))
+        .env_remove("COLUMNS")
+        .env_remove("CLICOLOR_FORCE");
     command.timeout(std::time::Duration::from_secs(120));
     command
 }
 
 /// The standard output of a successful run.
 pub fn text(args: &[&str]) -> String {
-    String::from_utf8(amqp_inspect().args(args).assert().success().get_output().stdout.clone()).unwrap()
+    String::from_utf8(
+        amqp_inspect()
+            .args(args)
+            .assert()
+            .success()
+            .get_output()
+            .stdout
+            .clone(),
+    )
+    .unwrap()
 }
 
 /// The records of a successful run with `--json`.
@@ -32,11 +44,17 @@ pub fn json(args: &[&str]) -> Vec<Value> {
 }
 
 pub fn parse(lines: &str) -> Vec<Value> {
-    lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    lines
+        .lines()
+        .map(|line| serde_json::from_str(line).unwrap())
+        .collect()
 }
 
 pub fn of_type<'a>(records: &'a [Value], record_type: &str) -> Vec<&'a Value> {
-    records.iter().filter(|record| record["type"] == record_type).collect()
+    records
+        .iter()
+        .filter(|record| record["type"] == record_type)
+        .collect()
 }
 
 /// Property tests run the same cases every time. `PROPTEST_CASES` asks for more.

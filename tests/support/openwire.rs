@@ -14,7 +14,11 @@ pub struct Format {
     pub cache: bool,
 }
 
-pub const DEFAULT: Format = Format { version: 12, tight: true, cache: true };
+pub const DEFAULT: Format = Format {
+    version: 12,
+    tight: true,
+    cache: true,
+};
 
 #[derive(Clone, PartialEq)]
 pub enum Id {
@@ -67,8 +71,13 @@ pub fn text_message(sequence: i64, text: &str) -> Message {
 
 /// Each value is given with its tag.
 pub fn map(entries: &[(&str, &[u8])]) -> Vec<u8> {
-    let entry = |(name, value): &(&str, &[u8])| [&[0, name.len() as u8], name.as_bytes(), value].concat();
-    (entries.len() as u32).to_be_bytes().into_iter().chain(entries.iter().flat_map(entry)).collect()
+    let entry =
+        |(name, value): &(&str, &[u8])| [&[0, name.len() as u8], name.as_bytes(), value].concat();
+    (entries.len() as u32)
+        .to_be_bytes()
+        .into_iter()
+        .chain(entries.iter().flat_map(entry))
+        .collect()
 }
 
 /// One side's encoder.
@@ -83,7 +92,14 @@ pub struct Writer {
 
 impl Writer {
     fn new(format: Format) -> Self {
-        Writer { format, cache_size: 1024, slots: Vec::new(), stored: 0, bits: Vec::new(), bytes: Vec::new() }
+        Writer {
+            format,
+            cache_size: 1024,
+            slots: Vec::new(),
+            stored: 0,
+            bits: Vec::new(),
+            bytes: Vec::new(),
+        }
     }
 
     fn frame(&mut self, code: u8, fields: impl FnOnce(&mut Self) -> &mut Self) -> Vec<u8> {
@@ -92,7 +108,9 @@ impl Writer {
         if self.format.tight {
             frame.push(self.bits.len().div_ceil(8) as u8);
             frame.extend(
-                self.bits.chunks(8).map(|bits| bits.iter().rfold(0, |byte, &bit| byte << 1 | u8::from(bit))),
+                self.bits
+                    .chunks(8)
+                    .map(|bits| bits.iter().rfold(0, |byte, &bit| byte << 1 | u8::from(bit))),
             );
         }
         frame.append(&mut self.bytes);
@@ -127,24 +145,36 @@ impl Writer {
         match number {
             _ if !self.format.tight => self.raw(&number.to_be_bytes()),
             0 => self.none(2),
-            1..0x1_0000 => self.flag(false).flag(true).raw(&(number as u16).to_be_bytes()),
+            1..0x1_0000 => self
+                .flag(false)
+                .flag(true)
+                .raw(&(number as u16).to_be_bytes()),
             _ => self.flag(true).flag(true).raw(&number.to_be_bytes()),
         }
     }
 
     pub fn string<'a>(&mut self, text: impl Into<Option<&'a str>>) -> &mut Self {
-        let Some(text) = text.into() else { return self.none(1) };
+        let Some(text) = text.into() else {
+            return self.none(1);
+        };
         self.flag(true).bits.push(text.is_ascii());
-        self.raw(&(text.len() as u16).to_be_bytes()).raw(text.as_bytes())
+        self.raw(&(text.len() as u16).to_be_bytes())
+            .raw(text.as_bytes())
     }
 
     fn bytes(&mut self, bytes: Option<&[u8]>) -> &mut Self {
-        let Some(bytes) = bytes else { return self.none(1) };
+        let Some(bytes) = bytes else {
+            return self.none(1);
+        };
         self.flag(true).int(bytes.len() as i32).raw(bytes)
     }
 
     fn since(&mut self, version: i32, fields: impl FnOnce(&mut Self) -> &mut Self) -> &mut Self {
-        if self.format.version >= version { fields(self) } else { self }
+        if self.format.version >= version {
+            fields(self)
+        } else {
+            self
+        }
     }
 
     pub fn nested(&mut self, id: &Id) -> &mut Self {
@@ -154,7 +184,11 @@ impl Writer {
             Id::Queue(name) => self.raw(&[100]).string(name.as_str()),
             Id::Topic(name) => self.raw(&[101]).string(name.as_str()),
             Id::Transaction(number) => self.raw(&[111]).long(*number).cached(&Id::Connection),
-            Id::Xa(branch) => self.raw(&[112]).int(4660).bytes(Some(b"\x0a\xff")).bytes(Some(&[*branch])),
+            Id::Xa(branch) => self
+                .raw(&[112])
+                .int(4660)
+                .bytes(Some(b"\x0a\xff"))
+                .bytes(Some(&[*branch])),
             Id::Connection => self.raw(&[120]).string(CONNECTION),
             Id::Consumer(number) => self.raw(&[122]).string(CONNECTION).long(1).long(*number),
             Id::Producer => self.raw(&[123]).string(CONNECTION).long(3).long(2),
@@ -170,28 +204,45 @@ impl Writer {
         }
         let slot = self.stored % self.cache_size;
         self.stored += 1;
-        self.slots.splice(slot..self.slots.len().min(slot + 1), [id.clone()]);
+        self.slots
+            .splice(slot..self.slots.len().min(slot + 1), [id.clone()]);
         self.flag(true).raw(&(slot as u16).to_be_bytes()).nested(id)
     }
 
     pub fn throwable(&mut self, class: &str, message: &str) -> &mut Self {
         self.flag(true).string(class).string(message).raw(&[0, 1]);
-        self.string("Broker").string("send").string("Broker.java").int(42).none(1)
+        self.string("Broker")
+            .string("send")
+            .string("Broker.java")
+            .int(42)
+            .none(1)
     }
 
     fn message_id(&mut self, sequence: i64) -> &mut Self {
         self.flag(true).raw(&[110]).since(10, |it| it.none(1));
-        self.cached(&Id::Producer).long(sequence).long(sequence + 500)
+        self.cached(&Id::Producer)
+            .long(sequence)
+            .long(sequence + 500)
     }
 
     fn login(&mut self) -> &mut Self {
-        self.cached(&Id::Connection).string("billing").string(PASSWORD).string("app").none(3);
-        self.since(2, |it| it.none(1)).since(6, |it| it.none(2)).since(8, |it| it.none(1))
+        self.cached(&Id::Connection)
+            .string("billing")
+            .string(PASSWORD)
+            .string("app")
+            .none(3);
+        self.since(2, |it| it.none(1))
+            .since(6, |it| it.none(2))
+            .since(8, |it| it.none(1))
     }
 
     fn message(&mut self, message: &Message) -> &mut Self {
-        self.cached(&Id::Producer).cached(&message.destination).cached(&Id::Null);
-        self.cached(&message.original_destination).message_id(message.sequence).cached(&Id::Null);
+        self.cached(&Id::Producer)
+            .cached(&message.destination)
+            .cached(&Id::Null);
+        self.cached(&message.original_destination)
+            .message_id(message.sequence)
+            .cached(&Id::Null);
         self.none(1)
             .int(0)
             .string(message.correlation_id)
@@ -207,9 +258,20 @@ impl Writer {
         if message.tells_of_login {
             self.raw(&[3]).int(1).flag(true).login();
         }
-        self.cached(&Id::Null).flag(message.compressed).int(message.redeliveries).none(1).long(0).none(2);
-        self.since(2, |it| it.none(1)).since(3, |it| it.none(1).long(0).long(0)).since(10, |it| it.none(1));
-        if message.code == BLOB { self.string(BLOB_URL).string("image/png").flag(true) } else { self }
+        self.cached(&Id::Null)
+            .flag(message.compressed)
+            .int(message.redeliveries)
+            .none(1)
+            .long(0)
+            .none(2);
+        self.since(2, |it| it.none(1))
+            .since(3, |it| it.none(1).long(0).long(0))
+            .since(10, |it| it.none(1));
+        if message.code == BLOB {
+            self.string(BLOB_URL).string("image/png").flag(true)
+        } else {
+            self
+        }
     }
 }
 
@@ -233,18 +295,50 @@ impl Talk {
         let mut capture = Capture::default();
         let conn = capture.connect(4000);
         let writers = [Writer::new(format), Writer::new(format)];
-        let mut talk = Talk { capture, conn, writers, segment_size: 60_000, last_command: 0 };
-        for (side, Format { version, tight, cache }) in [(Side::Broker, DEFAULT), (Side::Client, format)] {
-            let flags =
-                [("TightEncodingEnabled", tight), ("CacheEnabled", cache), ("StackTraceEnabled", true)];
-            let options: Vec<_> = (flags.iter().map(|&(name, flag)| (name, vec![1, flag.into()])))
-                .chain(
-                    numbers.iter().map(|&(name, number)| (name, [&[6], &number.to_be_bytes()[..]].concat())),
-                )
-                .collect();
-            let options = map(&options.iter().map(|(name, value)| (*name, &value[..])).collect::<Vec<_>>());
-            let mut loose = Writer::new(Format { tight: false, ..format });
-            talk.send(side, &loose.frame(1, |it| it.raw(b"ActiveMQ").int(version).bytes(Some(&options))));
+        let mut talk = Talk {
+            capture,
+            conn,
+            writers,
+            segment_size: 60_000,
+            last_command: 0,
+        };
+        for (
+            side,
+            Format {
+                version,
+                tight,
+                cache,
+            },
+        ) in [(Side::Broker, DEFAULT), (Side::Client, format)]
+        {
+            let flags = [
+                ("TightEncodingEnabled", tight),
+                ("CacheEnabled", cache),
+                ("StackTraceEnabled", true),
+            ];
+            let options: Vec<_> = (flags
+                .iter()
+                .map(|&(name, flag)| (name, vec![1, flag.into()])))
+            .chain(
+                numbers
+                    .iter()
+                    .map(|&(name, number)| (name, [&[6], &number.to_be_bytes()[..]].concat())),
+            )
+            .collect();
+            let options = map(&options
+                .iter()
+                .map(|(name, value)| (*name, &value[..]))
+                .collect::<Vec<_>>());
+            let mut loose = Writer::new(Format {
+                tight: false,
+                ..format
+            });
+            talk.send(
+                side,
+                &loose.frame(1, |it| {
+                    it.raw(b"ActiveMQ").int(version).bytes(Some(&options))
+                }),
+            );
         }
         talk
     }
@@ -257,10 +351,17 @@ impl Talk {
     }
 
     pub fn send(&mut self, from: Side, bytes: &[u8]) {
-        bytes.chunks(self.segment_size).for_each(|part| self.capture.send(self.conn, from, part));
+        bytes
+            .chunks(self.segment_size)
+            .for_each(|part| self.capture.send(self.conn, from, part));
     }
 
-    pub fn client(&mut self, code: u8, asks: bool, fields: impl FnOnce(&mut Writer) -> &mut Writer) {
+    pub fn client(
+        &mut self,
+        code: u8,
+        asks: bool,
+        fields: impl FnOnce(&mut Writer) -> &mut Writer,
+    ) {
         self.last_command += 1;
         let frame = self.writers[0].frame(code, |it| fields(it.int(self.last_command).flag(asks)));
         self.send(Side::Client, &frame);
@@ -293,8 +394,18 @@ impl Talk {
 
     pub fn subscribe(&mut self, consumer: i64, destination: &Id, prefetch: i32, optimised: bool) {
         self.client(5, true, |it| {
-            it.cached(&Id::Consumer(consumer)).none(1).cached(destination).int(prefetch).int(0).none(2);
-            it.since(10, |it| it.none(1)).none(4).raw(&[0]).none(3).flag(optimised).none(1);
+            it.cached(&Id::Consumer(consumer))
+                .none(1)
+                .cached(destination)
+                .int(prefetch)
+                .int(0)
+                .none(2);
+            it.since(10, |it| it.none(1))
+                .none(4)
+                .raw(&[0])
+                .none(3)
+                .flag(optimised)
+                .none(1);
             it.since(4, |it| it.none(1))
         });
         self.respond();
@@ -306,21 +417,33 @@ impl Talk {
 
     pub fn dispatch(&mut self, consumer: i64, message: &Message) {
         self.broker(21, |it| {
-            it.cached(&Id::Consumer(consumer)).cached(&message.destination);
+            it.cached(&Id::Consumer(consumer))
+                .cached(&message.destination);
             it.flag(true).raw(&[message.code]).bits.push(false);
-            it.int(0).flag(false).message(message).int(message.redeliveries)
+            it.int(0)
+                .flag(false)
+                .message(message)
+                .int(message.redeliveries)
         });
     }
 
     pub fn ack(&mut self, consumer: i64, kind: u8, [first, last]: [i64; 2], transaction: &Id) {
         self.client(22, false, |it| {
-            it.cached(&queue("orders")).cached(transaction).cached(&Id::Consumer(consumer)).raw(&[kind]);
-            it.message_id(first).message_id(last).int((last - first + 1) as i32).since(7, |it| it.none(1))
+            it.cached(&queue("orders"))
+                .cached(transaction)
+                .cached(&Id::Consumer(consumer))
+                .raw(&[kind]);
+            it.message_id(first)
+                .message_id(last)
+                .int((last - first + 1) as i32)
+                .since(7, |it| it.none(1))
         });
     }
 
     pub fn transaction(&mut self, id: &Id, step: u8) {
-        self.client(7, false, |it| it.cached(&Id::Connection).cached(id).raw(&[step]));
+        self.client(7, false, |it| {
+            it.cached(&Id::Connection).cached(id).raw(&[step])
+        });
     }
 
     pub fn remove(&mut self, id: &Id) {

@@ -16,7 +16,14 @@ pub struct Running(pub Child);
 
 impl Running {
     pub fn start(command: &mut Command) -> Running {
-        Running(command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap())
+        Running(
+            command
+                .stdin(Stdio::piped())
+                .stdout(Stdio::piped())
+                .stderr(Stdio::piped())
+                .spawn()
+                .unwrap(),
+        )
     }
 
     /// Starts reading its standard output.
@@ -59,7 +66,9 @@ impl Lines {
     fn of(stream: impl Read + Send + 'static) -> Lines {
         let (sender, lines) = mpsc::channel();
         thread::spawn(move || {
-            BufReader::new(stream).lines().try_for_each(|line| sender.send(line.ok()?).ok())
+            BufReader::new(stream)
+                .lines()
+                .try_for_each(|line| sender.send(line.ok()?).ok())
         });
         Lines(lines)
     }
@@ -74,7 +83,11 @@ impl Iterator for Lines {
 
     fn next(&mut self) -> Option<String> {
         let line = self.0.recv_timeout(PATIENCE);
-        assert_ne!(line, Err(RecvTimeoutError::Timeout), "it neither writes nor ends");
+        assert_ne!(
+            line,
+            Err(RecvTimeoutError::Timeout),
+            "it neither writes nor ends"
+        );
         line.ok()
     }
 }

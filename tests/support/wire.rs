@@ -47,11 +47,15 @@ impl Capture {
     /// A connection whose start the capture missed.
     pub fn join(&mut self, port: u16) -> Conn {
         let number = self.connections.len() as u32;
-        let client =
-            SocketAddrV4::new((0x0a01_0001 + number / 20_000).into(), 40_000 + (number % 20_000) as u16);
+        let client = SocketAddrV4::new(
+            (0x0a01_0001 + number / 20_000).into(),
+            40_000 + (number % 20_000) as u16,
+        );
         // The client's sequence numbers wrap early on.
-        self.connections
-            .push([(client, u32::MAX - 200), (SocketAddrV4::new([10, 0, 0, 1].into(), port), 7000)]);
+        self.connections.push([
+            (client, u32::MAX - 200),
+            (SocketAddrV4::new([10, 0, 0, 1].into(), port), 7000),
+        ]);
         Conn(number as usize)
     }
 
@@ -68,23 +72,44 @@ impl Capture {
         for payload in bytes.chunks(60_000) {
             self.segment(conn, from, Flag::Ack, payload);
         }
-        self.segment(conn, if from == Side::Client { Side::Broker } else { Side::Client }, Flag::Ack, &[]);
+        self.segment(
+            conn,
+            if from == Side::Client {
+                Side::Broker
+            } else {
+                Side::Client
+            },
+            Flag::Ack,
+            &[],
+        );
     }
 
     /// One segment, 10 µs after the last.
     pub fn segment(&mut self, conn: Conn, from: Side, flag: Flag, payload: &[u8]) -> &mut Segment {
         let ends = &mut self.connections[conn.0];
         let ((source, seq), (destination, ack)) = (ends[from as usize], ends[1 - from as usize]);
-        ends[from as usize].1 =
-            seq.wrapping_add(payload.len() as u32 + u32::from(matches!(flag, Flag::Syn | Flag::Fin)));
+        ends[from as usize].1 = seq
+            .wrapping_add(payload.len() as u32 + u32::from(matches!(flag, Flag::Syn | Flag::Fin)));
         self.micros += 10;
         let (micros, ack, payload) = (self.micros, Some(ack), payload.to_vec());
-        self.segments.push_mut(Segment { micros, source, destination, seq, ack, flag, window: 512, payload })
+        self.segments.push_mut(Segment {
+            micros,
+            source,
+            destination,
+            seq,
+            ack,
+            flag,
+            window: 512,
+            payload,
+        })
     }
 
     /// Sends a copy of an earlier segment now.
     pub fn repeat(&mut self, index: usize) {
-        self.segments.push(Segment { micros: self.micros, ..self.segments[index].clone() });
+        self.segments.push(Segment {
+            micros: self.micros,
+            ..self.segments[index].clone()
+        });
     }
 
     pub fn wait(&mut self, seconds: f64) {
@@ -92,7 +117,12 @@ impl Capture {
     }
 
     pub fn pcap(&self) -> Vec<u8> {
-        pcap(1, self.segments.iter().map(|segment| (segment.micros, segment.ethernet())))
+        pcap(
+            1,
+            self.segments
+                .iter()
+                .map(|segment| (segment.micros, segment.ethernet())),
+        )
     }
 
     pub fn file(&self) -> NamedTempFile {
@@ -112,7 +142,12 @@ impl Segment {
             self.destination.ip().octets(),
             64,
         );
-        let tcp = ip.tcp(self.source.port(), self.destination.port(), self.seq, self.window);
+        let tcp = ip.tcp(
+            self.source.port(),
+            self.destination.port(),
+            self.seq,
+            self.window,
+        );
         let tcp = match self.flag {
             Flag::Syn => tcp.syn(),
             Flag::Fin => tcp.fin(),
@@ -128,10 +163,19 @@ impl Segment {
 
 /// A pcap file of packets, each with its microseconds since the capture's start.
 pub fn pcap(link_type: u32, packets: impl IntoIterator<Item = (u64, Vec<u8>)>) -> Vec<u8> {
-    let mut file = [0xa1b2_c3d4, 0x0004_0002, 0, 0, 262_144, link_type].map(u32::to_le_bytes).concat();
+    let mut file = [0xa1b2_c3d4, 0x0004_0002, 0, 0, 262_144, link_type]
+        .map(u32::to_le_bytes)
+        .concat();
     for (micros, packet) in packets {
-        let (seconds, length) = (1_700_000_000 + (micros / 1_000_000) as u32, packet.len() as u32);
-        file.extend([seconds, (micros % 1_000_000) as u32, length, length].map(u32::to_le_bytes).concat());
+        let (seconds, length) = (
+            1_700_000_000 + (micros / 1_000_000) as u32,
+            packet.len() as u32,
+        );
+        file.extend(
+            [seconds, (micros % 1_000_000) as u32, length, length]
+                .map(u32::to_le_bytes)
+                .concat(),
+        );
         file.extend(packet);
     }
     file

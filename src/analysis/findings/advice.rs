@@ -97,8 +97,9 @@ pub fn explain(trouble: Trouble) -> (&'static str, &'static str) {
             "It was sent something that the protocol does not allow at that point.",
             "Do not share a channel between threads or use it after it has closed, and update the library.",
         ),
-        Trouble::None | Trouble::Other => {
-            ("", "The log of the side that sent this error has the details for that moment.")
-        }
+        Trouble::None | Trouble::Other => (
+            "",
+            "The log of the side that sent this error has the details for that moment.",
+        ),
     }
 }

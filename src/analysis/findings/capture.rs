@@ -10,7 +10,11 @@ pub fn clock_jump(log: &mut FindingLog, stamp: Stamp, jump: Span) {
     let wording = move |tally: &Tally| {
         let summary = match tally.count {
             ..=1 => format!("The capture's clock jumps {direction} by {}.", jump.abs()),
-            count => format!("The capture's clock jumps {} times, by up to {}.", Count(count), tally.longest),
+            count => format!(
+                "The capture's clock jumps {} times, by up to {}.",
+                Count(count),
+                tally.longest
+            ),
         };
         words(
             summary + " Silences and latencies leave that time out.",
@@ -20,10 +24,10 @@ pub fn clock_jump(log: &mut FindingLog, stamp: Stamp, jump: Span) {
         )
     };
     let finding = log.entry(Code::ClockJump, (), At::packet(stamp), || wording);
-    finding
-        .once()
-        .lasting(jump.abs(), Ended::Yes)
-        .proof(stamp, format_args!("the clock jumps {direction} by {}", jump.abs()));
+    finding.once().lasting(jump.abs(), Ended::Yes).proof(
+        stamp,
+        format_args!("the clock jumps {direction} by {}", jump.abs()),
+    );
 }
 
 /// This connection was also captured under other addresses.
@@ -40,9 +44,13 @@ pub fn translated(log: &mut FindingLog, connection: &Connection, stamp: Stamp) {
         )
     };
     let finding = log.entry(Code::SeenTwice, (), At::packet(stamp), || wording);
-    finding
-        .once()
-        .proof(stamp, format_args!("a packet of connection {}, under other addresses", connection.number));
+    finding.once().proof(
+        stamp,
+        format_args!(
+            "a packet of connection {}, under other addresses",
+            connection.number
+        ),
+    );
 }
 
 /// This connection repeats another, which is on the other side of a proxy.
@@ -50,7 +58,10 @@ pub fn proxied(log: &mut FindingLog, connection: &Connection, proxy: SocketAddr,
     let wording = move |tally: &Tally| {
         let except = match tally.amount {
             0 => String::new(),
-            early => format!(", except up to {} that came before the proxy was recognised", Count(early)),
+            early => format!(
+                ", except up to {} that came before the proxy was recognised",
+                Count(early)
+            ),
         };
         words(
             format!(
@@ -64,7 +75,11 @@ pub fn proxied(log: &mut FindingLog, connection: &Connection, proxy: SocketAddr,
     };
     let finding = log.entry(Code::SeenTwice, proxy, At::packet(stamp), || wording);
     finding.tally.amount += connection.totals.messages();
-    finding
-        .once()
-        .proof(stamp, format_args!("connection {} repeats another from here on", connection.number));
+    finding.once().proof(
+        stamp,
+        format_args!(
+            "connection {} repeats another from here on",
+            connection.number
+        ),
+    );
 }

@@ -28,20 +28,37 @@ pub struct Refusal<'a> {
 const LOGIN_ADVICE: &str = "Check the user name and the password or token, and that this user may log in from this host. The broker's log has the details.";
 
 fn of_user(connection: &Connection) -> String {
-    connection.user.as_ref().map(|user| format!(" of user \"{user}\"")).unwrap_or_default()
+    connection
+        .user
+        .as_ref()
+        .map(|user| format!(" of user \"{user}\""))
+        .unwrap_or_default()
 }
 
 pub fn refused(log: &mut FindingLog, refusal: &Refusal<'_>, connection: &Connection) -> Alarm {
-    let Refusal { code, from, stamp, command, reason, request, offer } = *refusal;
+    let Refusal {
+        code,
+        from,
+        stamp,
+        command,
+        reason,
+        request,
+        offer,
+    } = *refusal;
     let channel = command.channel.filter(|_| code == Code::ChannelError);
     let culprit = reason.culprit.or(request.map(|request| request.method));
     let earlier = match (code, reason.trouble) {
         (Code::ChannelError, Trouble::UnknownTag | Trouble::Precondition) => {
             log.first_of(&[Code::UnknownDeliveryTag], channel)
         }
-        (_, Trouble::Protocol) => {
-            log.first_of(&[Code::Malformed, Code::InterleavedFrames, Code::FrameTooLarge], None)
-        }
+        (_, Trouble::Protocol) => log.first_of(
+            &[
+                Code::Malformed,
+                Code::InterleavedFrames,
+                Code::FrameTooLarge,
+            ],
+            None,
+        ),
         _ => None,
     };
     let wording = || {
@@ -49,7 +66,9 @@ pub fn refused(log: &mut FindingLog, refusal: &Refusal<'_>, connection: &Connect
             .effects
             .iter()
             .any(|effect| matches!(effect, Effect::ChannelClosed(_) | Effect::Goodbye(_)));
-        let because = culprit.map(|method| format!(" because of {method}")).unwrap_or_default();
+        let because = culprit
+            .map(|method| format!(" because of {method}"))
+            .unwrap_or_default();
         let act = match (code, channel, culprit) {
             (Code::AuthFailed, ..) => format!("refused the login{}", of_user(connection)),
             (Code::ConnectionError, ..) if closes => format!("closed the connection{because}"),
@@ -60,7 +79,9 @@ pub fn refused(log: &mut FindingLog, refusal: &Refusal<'_>, connection: &Connect
         };
         let said = quote(&reason);
         let (cause, advice) = match (code, earlier) {
-            (Code::AuthFailed, _) if matches!(reason.trouble, Trouble::AccessRefused | Trouble::Other) => {
+            (Code::AuthFailed, _)
+                if matches!(reason.trouble, Trouble::AccessRefused | Trouble::Other) =>
+            {
                 ("", LOGIN_ADVICE)
             }
             (_, Some(_)) => ("", "Mend the fault that led to it, and this goes too."),
@@ -72,23 +93,50 @@ pub fn refused(log: &mut FindingLog, refusal: &Refusal<'_>, connection: &Connect
         }
     };
     // Texts that differ only in their numbers have one cause.
-    let gist: Vec<u8> =
-        reason.text.iter().take(limits::NAME).copied().filter(|byte| !byte.is_ascii_digit()).collect();
-    let finding =
-        log.entry(code, (reason.code, reason.condition, gist), At::channel(from, channel, stamp), wording);
+    let gist: Vec<u8> = reason
+        .text
+        .iter()
+        .take(limits::NAME)
+        .copied()
+        .filter(|byte| !byte.is_ascii_digit())
+        .collect();
+    let finding = log.entry(
+        code,
+        (reason.code, reason.condition, gist),
+        At::channel(from, channel, stamp),
+        wording,
+    );
     finding.once().after(earlier);
     match (request, offer) {
-        (Some(request), _) => {
-            finding.proof(request.stamp, format_args!("the {} sends {}", (!from).noun(), request.method))
-        }
-        (None, offer) => finding.proof(offer.filter(|_| code == Code::AuthFailed), "the client logs in"),
+        (Some(request), _) => finding.proof(
+            request.stamp,
+            format_args!("the {} sends {}", (!from).noun(), request.method),
+        ),
+        (None, offer) => finding.proof(
+            offer.filter(|_| code == Code::AuthFailed),
+            "the client logs in",
+        ),
     };
-    finding.proof(stamp, format_args!("the {} sends {}", from.noun(), command.method));
-    (code, culprit.map_or_else(|| code.to_string(), |method| format!("caused by {method}")))
+    finding.proof(
+        stamp,
+        format_args!("the {} sends {}", from.noun(), command.method),
+    );
+    (
+        code,
+        culprit.map_or_else(|| code.to_string(), |method| format!("caused by {method}")),
+    )
 }
 
 fn tcp_close(ending: &Ending) -> String {
-    format!("the {} sends TCP {}", ending.by.noun(), if ending.end == End::Reset { "RST" } else { "FIN" })
+    format!(
+        "the {} sends TCP {}",
+        ending.by.noun(),
+        if ending.end == End::Reset {
+            "RST"
+        } else {
+            "FIN"
+        }
+    )
 }
 
 /// RabbitMQ refuses a login this way, unless the client has asked to be told.
@@ -103,13 +151,28 @@ pub fn dropped_at_login(
         ending.stamp.since(offer),
         of_user(connection)
     );
-    let cause = "That is how a broker refuses a login when the client has not asked to be told why.";
-    let wording = move |_: &Tally| words(summary.clone(), cause, LOGIN_ADVICE, Some(View::Timeline));
-    let finding = log.entry(Code::AuthFailed, (), At::side(ending.by, ending.stamp), || wording);
-    finding.proof(offer, "the client logs in").proof(ending.stamp, tcp_close(ending)).code
+    let cause =
+        "That is how a broker refuses a login when the client has not asked to be told why.";
+    let wording =
+        move |_: &Tally| words(summary.clone(), cause, LOGIN_ADVICE, Some(View::Timeline));
+    let finding = log.entry(
+        Code::AuthFailed,
+        (),
+        At::side(ending.by, ending.stamp),
+        || wording,
+    );
+    finding
+        .proof(offer, "the client logs in")
+        .proof(ending.stamp, tcp_close(ending))
+        .code
 }
 
-pub fn abrupt(log: &mut FindingLog, connection: &Connection, ending: &Ending, liveness: &Liveness) -> Code {
+pub fn abrupt(
+    log: &mut FindingLog,
+    connection: &Connection,
+    ending: &Ending,
+    liveness: &Liveness,
+) -> Code {
     let (last_data, pause_before) = (liveness.last_data(), liveness.pause_before);
     let quiet = ending.stamp.since(last_data);
     let pause_before = pause_before.filter(|pause_before| {
@@ -119,17 +182,25 @@ pub fn abrupt(log: &mut FindingLog, connection: &Connection, ending: &Ending, li
     });
     let idle = pause_before.map_or(quiet, |pause_before| pause_before.length);
     let closer = ending.by.noun();
-    let verb = if ending.end == End::Reset { "reset" } else { "closed" };
+    let verb = if ending.end == End::Reset {
+        "reset"
+    } else {
+        "closed"
+    };
     let summary = match pause_before {
         Some(pause_before) => format!(
             "The {closer} {verb} the connection with no goodbye, when the {} sent data after {idle} of idleness.",
             pause_before.broken_by.noun()
         ),
         None => {
-            format!("The {closer} {verb} the connection with no goodbye, after it had been idle for {idle}.")
+            format!(
+                "The {closer} {verb} the connection with no goodbye, after it had been idle for {idle}."
+            )
         }
     };
-    let kept_busy = connection.heartbeat().is_some_and(|timeout| timeout > Span::ZERO && timeout < idle);
+    let kept_busy = connection
+        .heartbeat()
+        .is_some_and(|timeout| timeout > Span::ZERO && timeout < idle);
     let (cause, advice) = match ending.by {
         _ if idle >= MIDDLEBOX_IDLE && !kept_busy => (
             "A load balancer, NAT or firewall probably dropped the idle connection, and spoke in that side's name.",
@@ -153,17 +224,35 @@ pub fn abrupt(log: &mut FindingLog, connection: &Connection, ending: &Ending, li
             "Check the broker's log for that moment, and any proxy or load balancer in front of it.",
         ),
     };
-    let earlier = log.first_of(&[Code::Malformed, Code::InterleavedFrames, Code::FrameTooLarge], None);
+    let earlier = log.first_of(
+        &[
+            Code::Malformed,
+            Code::InterleavedFrames,
+            Code::FrameTooLarge,
+        ],
+        None,
+    );
     let wording = move |_: &Tally| words(summary.clone(), cause, advice, Some(View::Timeline));
-    let finding = log.entry(Code::AbruptDisconnect, (), At::side(ending.by, ending.stamp), || wording);
+    let finding = log.entry(
+        Code::AbruptDisconnect,
+        (),
+        At::side(ending.by, ending.stamp),
+        || wording,
+    );
     match pause_before {
         Some(pause_before) => finding.proof(
             pause_before.broken_at,
-            format_args!("the {} sends data, which is not answered", pause_before.broken_by.noun()),
+            format_args!(
+                "the {} sends data, which is not answered",
+                pause_before.broken_by.noun()
+            ),
         ),
         None => finding.proof(last_data, "the last data"),
     };
-    finding.after(earlier).proof(ending.stamp, tcp_close(ending)).code
+    finding
+        .after(earlier)
+        .proof(ending.stamp, tcp_close(ending))
+        .code
 }
 
 pub fn blocked(log: &mut FindingLog, reason: &str, since: Stamp, until: Stamp, ended: Ended) {
@@ -183,9 +272,20 @@ pub fn blocked(log: &mut FindingLog, reason: &str, since: Stamp, until: Stamp, e
             )
         }
     };
-    let finding = log.entry(Code::ConnectionBlocked, reason, At::side(Side::Server, since), wording);
-    finding.once().lasting(until.since(since), ended).proof(since, "the broker blocks the connection");
-    finding.proof((ended == Ended::Yes).then_some(until), "the broker unblocks it");
+    let finding = log.entry(
+        Code::ConnectionBlocked,
+        reason,
+        At::side(Side::Server, since),
+        wording,
+    );
+    finding
+        .once()
+        .lasting(until.since(since), ended)
+        .proof(since, "the broker blocks the connection");
+    finding.proof(
+        (ended == Ended::Yes).then_some(until),
+        "the broker unblocks it",
+    );
 }
 
 pub fn zero_window(log: &mut FindingLog, side: Side, since: Stamp, until: Stamp, ended: Ended) {

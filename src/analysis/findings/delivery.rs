@@ -11,7 +11,10 @@ const LOOP: u32 = 5;
 
 /// As in `consumer "worker" of "jobs"`, without the first word.
 fn consumer(tag: Option<&[u8]>, queue: Option<&[u8]>) -> String {
-    named(tag.unwrap_or_default()) + &queue.map(|queue| format!(" of {}", named(queue))).unwrap_or_default()
+    named(tag.unwrap_or_default())
+        + &queue
+            .map(|queue| format!(" of {}", named(queue)))
+            .unwrap_or_default()
 }
 
 fn consumer_of(subscription: &Subscription) -> String {
@@ -71,12 +74,18 @@ pub fn prefetch_stall(
         wording,
     );
     finding.once().lasting(until.since(since), ended);
-    finding
-        .proof(since, "the window is full")
-        .proof((ended == Ended::Yes).then_some(until), "the consumer makes room");
+    finding.proof(since, "the window is full").proof(
+        (ended == Ended::Yes).then_some(until),
+        "the consumer makes room",
+    );
 }
 
-pub fn unlimited_prefetch(log: &mut FindingLog, subscription: &Subscription, stamp: Stamp, unacked: u32) {
+pub fn unlimited_prefetch(
+    log: &mut FindingLog,
+    subscription: &Subscription,
+    stamp: Stamp,
+    unacked: u32,
+) {
     let wording = || {
         let consumer = consumer_of(subscription);
         move |tally: &Tally| {
@@ -98,8 +107,14 @@ pub fn unlimited_prefetch(log: &mut FindingLog, subscription: &Subscription, sta
         wording,
     );
     if finding.evidence.is_empty() {
-        finding.proof(subscription.subscribed.map(|(stamp, _)| stamp), "it subscribes with no limit set");
-        finding.proof(stamp, format_args!("{} deliveries are outstanding", Count(unacked.into())));
+        finding.proof(
+            subscription.subscribed.map(|(stamp, _)| stamp),
+            "it subscribes with no limit set",
+        );
+        finding.proof(
+            stamp,
+            format_args!("{} deliveries are outstanding", Count(unacked.into())),
+        );
     }
     finding.peak(unacked.into());
 }
@@ -126,11 +141,18 @@ pub fn cancelled(
             )
         }
     };
-    let finding =
-        log.entry(Code::ConsumerCancelled, queue, At::channel(Side::Server, channel, stamp), wording);
+    let finding = log.entry(
+        Code::ConsumerCancelled,
+        queue,
+        At::channel(Side::Server, channel, stamp),
+        wording,
+    );
     finding
         .once()
-        .proof(subscription.and_then(|subscription| Some(subscription.subscribed?.0)), "it subscribes")
+        .proof(
+            subscription.and_then(|subscription| Some(subscription.subscribed?.0)),
+            "it subscribes",
+        )
         .proof(stamp, "the broker cancels it");
     (Code::ConsumerCancelled, "cancelled by the broker".into())
 }
@@ -160,11 +182,17 @@ fn redelivery_loop(
             || format!("a message with key {}", named(message.route.key)),
             |id| format!("message {}", named(id)),
         );
-        let source =
-            subscription.queue.as_ref().map(|queue| format!(" from {}", named(queue))).unwrap_or_default();
+        let source = subscription
+            .queue
+            .as_ref()
+            .map(|queue| format!(" from {}", named(queue)))
+            .unwrap_or_default();
         move |tally: &Tally| {
             let summary = match tally.count {
-                ..=1 => format!("The broker delivered {which}{source} {} times.", Count(tally.amount)),
+                ..=1 => format!(
+                    "The broker delivered {which}{source} {} times.",
+                    Count(tally.amount)
+                ),
                 count => format!(
                     "The broker delivered {} messages{source} up to {} times each, first {which}.",
                     Count(count),
@@ -185,9 +213,14 @@ fn redelivery_loop(
         At::channel(Side::Server, subscription.channel, stamp),
         wording,
     );
-    finding.times((history.deliveries == LOOP).into()).peak(history.deliveries.into());
+    finding
+        .times((history.deliveries == LOOP).into())
+        .peak(history.deliveries.into());
     if finding.evidence.len() < 3 {
-        finding.proof(stamp, format_args!("delivery number {} of the same message", history.deliveries));
+        finding.proof(
+            stamp,
+            format_args!("delivery number {} of the same message", history.deliveries),
+        );
     }
 }
 
@@ -199,8 +232,14 @@ pub fn dead_lettered(log: &mut FindingLog, death: &Death<'_>, at: At) {
                 "Their time to live ran out before a consumer took them.",
                 "Unless this is a deliberate delay, add consumers or raise the time to live.",
             ),
-            b"rejected" => ("A consumer rejected them without requeue.", "See that consumer's log for why."),
-            b"maxlen" => ("The queue was at its length limit.", "Add consumers, or raise the limit."),
+            b"rejected" => (
+                "A consumer rejected them without requeue.",
+                "See that consumer's log for why.",
+            ),
+            b"maxlen" => (
+                "The queue was at its length limit.",
+                "Add consumers, or raise the limit.",
+            ),
             b"delivery_limit" => (
                 "They were redelivered more often than the queue allows.",
                 "Find out why the consumer fails on them.",
@@ -221,16 +260,26 @@ pub fn dead_lettered(log: &mut FindingLog, death: &Death<'_>, at: At) {
 }
 
 pub fn rpc_unanswered(log: &mut FindingLog, call: &Call, waited: Span) {
-    let id = call.correlation_id.as_ref().map(|id| format!(" {}", named(id))).unwrap_or_default();
+    let id = call
+        .correlation_id
+        .as_ref()
+        .map(|id| format!(" {}", named(id)))
+        .unwrap_or_default();
     let wording = || {
         let (target, address) = (
-            destination(Route { exchange: call.exchange.as_deref(), key: &call.key }),
+            destination(Route {
+                exchange: call.exchange.as_deref(),
+                key: &call.key,
+            }),
             named(&call.reply_to),
         );
         let id = id.clone();
         move |tally: &Tally| {
-            let calls =
-                if tally.count == 1 { format!("Call{id}") } else { counted(tally.count, "call", "calls") };
+            let calls = if tally.count == 1 {
+                format!("Call{id}")
+            } else {
+                counted(tally.count, "call", "calls")
+            };
             words(
                 format!(
                     "{calls} to {target} got no reply in {}, although other replies to {address} were seen.",
@@ -248,6 +297,11 @@ pub fn rpc_unanswered(log: &mut FindingLog, call: &Call, waited: Span) {
         At::channel(call.from, call.channel, call.stamp),
         wording,
     );
-    finding.connection.get_or_insert_with(|| call.connection.clone());
-    finding.once().lasting(waited, Ended::No).proof(call.stamp, format_args!("call{id} is made"));
+    finding
+        .connection
+        .get_or_insert_with(|| call.connection.clone());
+    finding
+        .once()
+        .lasting(waited, Ended::No)
+        .proof(call.stamp, format_args!("call{id} is made"));
 }

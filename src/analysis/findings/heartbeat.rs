@@ -12,12 +12,21 @@ pub fn missed(
     connection: &Connection,
     unacked: Option<&Entry>,
 ) -> bool {
-    let Silence { side, gap, until, host, last_command } = *silence;
+    let Silence {
+        side,
+        gap,
+        until,
+        host,
+        last_command,
+    } = *silence;
     if gap.length < gap.timeout.times(2.0) {
         return false;
     }
     let (silent, other) = (side.noun(), (!side).noun());
-    let closer = connection.ending.as_ref().map_or(other, |ending| ending.by.noun());
+    let closer = connection
+        .ending
+        .as_ref()
+        .map_or(other, |ending| ending.by.noun());
     let sequel = match gap.ended_by {
         SilenceEnd::Traffic => ", and then went on".into(),
         SilenceEnd::Fin => format!(", then the {closer} closed the connection"),
@@ -30,7 +39,11 @@ pub fn missed(
         side == Side::Client && entry.stamp.time.0.abs_diff(gap.since.time.0) < gap.timeout.0 as u64
     });
     let (cause, advice) = diagnose(side, host, in_hand.map(|entry| entry.tag));
-    let source = if connection.peers[side].timeout_assumed { ", as given by --heartbeat" } else { "" };
+    let source = if connection.peers[side].timeout_assumed {
+        ", as given by --heartbeat"
+    } else {
+        ""
+    };
     let wording = move |tally: &Tally| {
         let summary = format!(
             "The {silent} sent nothing {} (timeout {}{source}){sequel}.",
@@ -39,21 +52,39 @@ pub fn missed(
         );
         words(summary, cause.clone(), advice, Some(View::Heartbeats))
     };
-    let kind = (side, gap.tcp_alive, matches!(gap.ended_by, SilenceEnd::Traffic));
-    let finding = log.entry(Code::HeartbeatMissed, kind, At::side(side, until), || wording);
+    let kind = (
+        side,
+        gap.tcp_alive,
+        matches!(gap.ended_by, SilenceEnd::Traffic),
+    );
+    let finding = log.entry(Code::HeartbeatMissed, kind, At::side(side, until), || {
+        wording
+    });
     finding.once().lasting(gap.length, Ended::Yes);
     match last_command {
-        Some(command) => finding.proof(gap.since, format_args!("the {silent}'s last bytes, with {command}")),
-        None => finding.proof(gap.since, format_args!("the {silent}'s silence is counted from here")),
+        Some(command) => finding.proof(
+            gap.since,
+            format_args!("the {silent}'s last bytes, with {command}"),
+        ),
+        None => finding.proof(
+            gap.since,
+            format_args!("the {silent}'s silence is counted from here"),
+        ),
     };
     if let Some(entry) = in_hand {
-        finding.proof(entry.stamp, format_args!("the broker delivers tag {}, which is not acked", entry.tag));
+        finding.proof(
+            entry.stamp,
+            format_args!("the broker delivers tag {}, which is not acked", entry.tag),
+        );
     }
     match host {
-        Host::Acknowledging(last, _) => {
-            finding.proof(last, format_args!("the {silent}'s host still acknowledges data"))
+        Host::Acknowledging(last, _) => finding.proof(
+            last,
+            format_args!("the {silent}'s host still acknowledges data"),
+        ),
+        Host::Unreachable(first, _) => {
+            finding.proof(first, format_args!("the {other} starts to retransmit"))
         }
-        Host::Unreachable(first, _) => finding.proof(first, format_args!("the {other} starts to retransmit")),
         Host::Unknown => finding,
     };
     match gap.ended_by {

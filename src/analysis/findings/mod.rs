@@ -80,7 +80,12 @@ struct Wording {
     see: Option<View>,
 }
 
-fn words(summary: String, cause: impl Into<String>, advice: impl Into<String>, see: Option<View>) -> Wording {
+fn words(
+    summary: String,
+    cause: impl Into<String>,
+    advice: impl Into<String>,
+    see: Option<View>,
+) -> Wording {
     Wording {
         summary,
         cause: Some(cause.into()).filter(|cause| !cause.is_empty()),
@@ -91,15 +96,26 @@ fn words(summary: String, cause: impl Into<String>, advice: impl Into<String>, s
 
 impl At {
     pub fn packet(stamp: Stamp) -> At {
-        At { stamp: Some(stamp), ..At::default() }
+        At {
+            stamp: Some(stamp),
+            ..At::default()
+        }
     }
 
     pub fn side(from: Side, stamp: Stamp) -> At {
-        At { stamp: Some(stamp), from: Some(from), channel: None }
+        At {
+            stamp: Some(stamp),
+            from: Some(from),
+            channel: None,
+        }
     }
 
     fn channel(from: Side, channel: Option<u16>, stamp: Stamp) -> At {
-        At { stamp: Some(stamp), from: Some(from), channel }
+        At {
+            stamp: Some(stamp),
+            from: Some(from),
+            channel,
+        }
     }
 }
 
@@ -113,30 +129,36 @@ impl FindingLog {
         wording: impl FnOnce() -> W,
     ) -> &mut OpenFinding {
         let cause = hash(cause);
-        let of_code = || self.open.iter().enumerate().filter(|(_, finding)| finding.code == code);
+        let of_code = || {
+            self.open
+                .iter()
+                .enumerate()
+                .filter(|(_, finding)| finding.code == code)
+        };
         let known = of_code()
             .find(|(_, finding)| finding.cause == cause)
             .or_else(|| of_code().nth(limits::CAUSES_OF_A_FINDING));
         if let Some((index, _)) = known {
             return &mut self.open[index];
         }
-        let words: Box<dyn Fn(&Tally) -> Wording> = match of_code().count() < limits::CAUSES_OF_A_FINDING {
-            true => Box::new(wording()),
-            false => {
-                let wording = wording();
-                Box::new(move |tally| {
-                    let first = wording(&Tally { count: 1, ..*tally });
-                    Wording {
-                        summary: format!(
-                            "{} more with other causes. The first: {}",
-                            Count(tally.count),
-                            first.summary
-                        ),
-                        ..first
-                    }
-                })
-            }
-        };
+        let words: Box<dyn Fn(&Tally) -> Wording> =
+            match of_code().count() < limits::CAUSES_OF_A_FINDING {
+                true => Box::new(wording()),
+                false => {
+                    let wording = wording();
+                    Box::new(move |tally| {
+                        let first = wording(&Tally { count: 1, ..*tally });
+                        Wording {
+                            summary: format!(
+                                "{} more with other causes. The first: {}",
+                                Count(tally.count),
+                                first.summary
+                            ),
+                            ..first
+                        }
+                    })
+                }
+            };
         self.open.push_mut(OpenFinding {
             code,
             cause,
@@ -158,7 +180,9 @@ impl FindingLog {
     }
 
     fn has(&self, code: Code, from: Side) -> bool {
-        self.open.iter().any(|finding| finding.code == code && finding.at.from == Some(from))
+        self.open
+            .iter()
+            .any(|finding| finding.code == code && finding.at.from == Some(from))
     }
 
     /// Forgets the findings of every other code.
@@ -168,7 +192,9 @@ impl FindingLog {
     }
 
     pub fn was_announced(&self, code: Code) -> bool {
-        self.announced.iter().any(|(announced, _)| *announced == code)
+        self.announced
+            .iter()
+            .any(|(announced, _)| *announced == code)
     }
 
     /// Writes, as ongoing, each of its own findings and of `suspicions` that has not been announced before.
@@ -186,7 +212,10 @@ impl FindingLog {
                 self.announced.push((finding.code, finding.cause));
                 sink.record(&Record::Finding(
                     finding.connection.as_deref().or(connection),
-                    &Finding { ongoing: true, ..finding.to_record() },
+                    &Finding {
+                        ongoing: true,
+                        ..finding.to_record()
+                    },
                 ));
             }
         }
@@ -202,7 +231,9 @@ impl FindingLog {
         self.open.sort_by_key(|finding| finding.code);
         for finding in &self.open {
             let mut record = finding.to_record();
-            record.caused_by.take_if(|cause| self.first_of(&[*cause], None).is_none());
+            record
+                .caused_by
+                .take_if(|cause| self.first_of(&[*cause], None).is_none());
             write(finding.connection.as_deref().or(connection), &record);
         }
     }
@@ -219,7 +250,8 @@ impl OpenFinding {
     }
 
     fn lasting(&mut self, length: Span, ended: Ended) -> &mut Self {
-        (self.tally.longest, self.tally.unfinished) = (self.tally.longest.max(length), ended == Ended::No);
+        (self.tally.longest, self.tally.unfinished) =
+            (self.tally.longest.max(length), ended == Ended::No);
         self
     }
 
@@ -235,8 +267,15 @@ impl OpenFinding {
 
     fn proof(&mut self, stamp: impl Into<Option<Stamp>>, what: impl Display) -> &mut Self {
         if let Some(stamp) = stamp.into().filter(|_| self.evidence.len() < EVIDENCE_KEPT) {
-            let evidence = Evidence { stamp, what: what.to_string() };
-            if !self.evidence.iter().any(|known| known.stamp == stamp && known.what == evidence.what) {
+            let evidence = Evidence {
+                stamp,
+                what: what.to_string(),
+            };
+            if !self
+                .evidence
+                .iter()
+                .any(|known| known.stamp == stamp && known.what == evidence.what)
+            {
                 self.evidence.push(evidence);
             }
         }
@@ -244,8 +283,23 @@ impl OpenFinding {
     }
 
     fn to_record(&self) -> Finding {
-        let Wording { summary, cause, advice, see } = (self.words)(&self.tally);
-        let OpenFinding { code, at: At { stamp, from, channel }, caused_by, .. } = *self;
+        let Wording {
+            summary,
+            cause,
+            advice,
+            see,
+        } = (self.words)(&self.tally);
+        let OpenFinding {
+            code,
+            at:
+                At {
+                    stamp,
+                    from,
+                    channel,
+                },
+            caused_by,
+            ..
+        } = *self;
         let mut evidence = self.evidence.clone();
         evidence.sort_by_key(|evidence| evidence.stamp.packet);
         Finding {
@@ -273,7 +327,11 @@ impl Tally {
 
     /// Nothing for one, or else as in " (3 times)".
     fn repeats(&self) -> String {
-        if self.count > 1 { format!(" ({} times)", Count(self.count)) } else { String::new() }
+        if self.count > 1 {
+            format!(" ({} times)", Count(self.count))
+        } else {
+            String::new()
+        }
     }
 
     /// As in "for 3 s" or "4 times, for up to 3 s".
@@ -296,12 +354,17 @@ fn named(name: &[u8]) -> String {
 
 /// As in ` on channel 3`, where the protocol has channels.
 fn on_channel(channel: Option<u16>) -> String {
-    channel.map(|channel| format!(" on channel {channel}")).unwrap_or_default()
+    channel
+        .map(|channel| format!(" on channel {channel}"))
+        .unwrap_or_default()
 }
 
 /// As in `404 NOT_FOUND - no queue 'x'`.
 pub fn quote(reason: &Reason<'_>) -> String {
-    let condition = reason.condition.filter(|condition| !reason.text.starts_with(condition)).map(text);
+    let condition = reason
+        .condition
+        .filter(|condition| !reason.text.starts_with(condition))
+        .map(text);
     let head = [reason.code.map(|code| code.to_string()), condition.clone()]
         .into_iter()
         .flatten()

@@ -17,16 +17,29 @@ pub enum Loss {
     Late,
 }
 
-pub fn unsettled(log: &mut FindingLog, entry: &Entry, channel: Option<u16>, now: Stamp, loss: Loss) {
+pub fn unsettled(
+    log: &mut FindingLog,
+    entry: &Entry,
+    channel: Option<u16>,
+    now: Stamp,
+    loss: Loss,
+) {
     let (earlier, when) = match loss {
         // That finding already names the delivery.
-        Loss::ConnectionEnded(Some(Code::HeartbeatMissed)) if entry.subscription.is_some() => return,
+        Loss::ConnectionEnded(Some(Code::HeartbeatMissed)) if entry.subscription.is_some() => {
+            return;
+        }
         Loss::ChannelClosed(earlier) => (earlier, Some("channel closed")),
         Loss::ConnectionEnded(earlier) => (earlier, Some("connection ended")),
-        Loss::StillWaiting | Loss::Late if entry.subscription.is_some() => (Some(Code::PrefetchStall), None),
+        Loss::StillWaiting | Loss::Late if entry.subscription.is_some() => {
+            (Some(Code::PrefetchStall), None)
+        }
         Loss::StillWaiting | Loss::Late => (Some(Code::ConnectionBlocked), None),
     };
-    let queue = entry.subscription.as_ref().and_then(|subscription| subscription.queue.as_deref());
+    let queue = entry
+        .subscription
+        .as_ref()
+        .and_then(|subscription| subscription.queue.as_deref());
     let (code, settler) = if entry.subscription.is_some() {
         (Code::Unacked, Side::Client)
     } else {
@@ -36,7 +49,10 @@ pub fn unsettled(log: &mut FindingLog, entry: &Entry, channel: Option<u16>, now:
         let source = from_queue(queue);
         move |tally: &Tally| {
             let (what, state) = match code {
-                Code::Unacked => (tally.of("delivery", "deliveries") + &source, "unacknowledged"),
+                Code::Unacked => (
+                    tally.of("delivery", "deliveries") + &source,
+                    "unacknowledged",
+                ),
                 _ => (tally.of("publish", "publishes"), "unconfirmed"),
             };
             let (was, longest) = (if tally.count == 1 { "was" } else { "were" }, tally.longest);
@@ -72,14 +88,30 @@ pub fn unsettled(log: &mut FindingLog, entry: &Entry, channel: Option<u16>, now:
             words(summary, cause, advice, Some(View::Journeys))
         }
     };
-    let finding = log.entry(code, (queue, when), At::channel(settler, channel, now), wording);
-    finding
-        .once()
-        .after(earlier)
-        .lasting(now.since(entry.stamp), if loss == Loss::Late { Ended::Yes } else { Ended::No });
+    let finding = log.entry(
+        code,
+        (queue, when),
+        At::channel(settler, channel, now),
+        wording,
+    );
+    finding.once().after(earlier).lasting(
+        now.since(entry.stamp),
+        if loss == Loss::Late {
+            Ended::Yes
+        } else {
+            Ended::No
+        },
+    );
     if finding.tally.count <= 3 {
-        let verb = if code == Code::Unacked { "delivered" } else { "published" };
-        finding.proof(entry.stamp, format_args!("message {} is {verb}{}", entry.id.0, on_channel(channel)));
+        let verb = if code == Code::Unacked {
+            "delivered"
+        } else {
+            "published"
+        };
+        finding.proof(
+            entry.stamp,
+            format_args!("message {} is {verb}{}", entry.id.0, on_channel(channel)),
+        );
         match (when, loss) {
             (Some(when), _) => finding.proof(now, format_args!("the {when}")),
             (None, loss) => finding.proof((loss == Loss::Late).then_some(now), "it is settled"),
@@ -92,7 +124,9 @@ pub fn uncommitted(log: &mut FindingLog, entry: &Entry, now: Stamp, loss: Loss) 
     let (queue, channel) = entry
         .subscription
         .as_ref()
-        .map_or((None, None), |subscription| (subscription.queue.as_deref(), subscription.channel));
+        .map_or((None, None), |subscription| {
+            (subscription.queue.as_deref(), subscription.channel)
+        });
     let (earlier, when) = match loss {
         Loss::ChannelClosed(earlier) => (earlier, Some("channel closed")),
         Loss::ConnectionEnded(earlier) => (earlier, Some("connection ended")),
@@ -101,8 +135,10 @@ pub fn uncommitted(log: &mut FindingLog, entry: &Entry, now: Stamp, loss: Loss) 
     let wording = || {
         let source = from_queue(queue);
         move |tally: &Tally| {
-            let when =
-                when.map_or_else(|| format!("after {}", tally.longest), |when| format!("when the {when}"));
+            let when = when.map_or_else(
+                || format!("after {}", tally.longest),
+                |when| format!("when the {when}"),
+            );
             words(
                 format!(
                     "The transaction that settles {}{source} had not been committed {when}.",
@@ -120,11 +156,19 @@ pub fn uncommitted(log: &mut FindingLog, entry: &Entry, now: Stamp, loss: Loss) 
         At::channel(Side::Client, channel, now),
         wording,
     );
-    finding.once().after(earlier).lasting(now.since(entry.stamp), Ended::No);
+    finding
+        .once()
+        .after(earlier)
+        .lasting(now.since(entry.stamp), Ended::No);
     if finding.tally.count <= 3 {
-        finding
-            .proof(entry.stamp, format_args!("message {} is delivered{}", entry.id.0, on_channel(channel)));
-        finding.proof(when.map(|_| now), format_args!("the {}", when.unwrap_or_default()));
+        finding.proof(
+            entry.stamp,
+            format_args!("message {} is delivered{}", entry.id.0, on_channel(channel)),
+        );
+        finding.proof(
+            when.map(|_| now),
+            format_args!("the {}", when.unwrap_or_default()),
+        );
     }
 }
 
@@ -137,9 +181,13 @@ pub fn refused_settlement(
 ) -> Alarm {
     let (Settled { entry, outcome, .. }, channel) =
         (proposal, proposal.proposed.and_then(|(channel, _)| channel));
-    let queue = entry.subscription.as_ref().and_then(|subscription| subscription.queue.as_deref());
+    let queue = entry
+        .subscription
+        .as_ref()
+        .and_then(|subscription| subscription.queue.as_deref());
     let wording = || {
-        let (source, said, (cause, advice)) = (from_queue(queue), quote(reason), explain(reason.trouble));
+        let (source, said, (cause, advice)) =
+            (from_queue(queue), quote(reason), explain(reason.trouble));
         move |tally: &Tally| {
             let summary = format!(
                 "The broker refused to settle {}{source}: {said}",
@@ -156,16 +204,27 @@ pub fn refused_settlement(
     );
     if finding.once().tally.count == 1 {
         finding
-            .proof(entry.stamp, format_args!("message {} is delivered", entry.id.0))
-            .proof(proposal.proposed.map(|(_, stamp)| stamp), format_args!("the client sends its {outcome}"))
+            .proof(
+                entry.stamp,
+                format_args!("message {} is delivered", entry.id.0),
+            )
+            .proof(
+                proposal.proposed.map(|(_, stamp)| stamp),
+                format_args!("the client sends its {outcome}"),
+            )
             .proof(stamp, "the broker refuses it");
     }
-    (Code::SettlementRefused, format!("the broker refused the {outcome}"))
+    (
+        Code::SettlementRefused,
+        format!("the broker refused the {outcome}"),
+    )
 }
 
 /// As in ` from "jobs"`, where the queue is known.
 fn from_queue(queue: Option<&[u8]>) -> String {
-    queue.map(|queue| format!(" from {}", named(queue))).unwrap_or_default()
+    queue
+        .map(|queue| format!(" from {}", named(queue)))
+        .unwrap_or_default()
 }
 
 /// Why a tag cannot be settled.
@@ -195,17 +254,21 @@ pub fn unknown_tag(
             "The same delivery is settled twice.",
             once,
         ),
-        BadTag::Elsewhere(channel, _) => {
-            (format!("belongs to channel {channel}"), "Each channel numbers its own deliveries.", own_channel)
-        }
+        BadTag::Elsewhere(channel, _) => (
+            format!("belongs to channel {channel}"),
+            "Each channel numbers its own deliveries.",
+            own_channel,
+        ),
         BadTag::NoAckOwed(_) => (
             "went to a consumer in no-ack mode".into(),
             "The broker settled it on delivery.",
             "Turn automatic acknowledgement off, or stop acking.",
         ),
-        BadTag::Spent => {
-            ("is no longer outstanding".into(), "It was settled earlier, or a recover gave it back.", once)
-        }
+        BadTag::Spent => (
+            "is no longer outstanding".into(),
+            "It was settled earlier, or a recover gave it back.",
+            once,
+        ),
         BadTag::NeverDelivered => (
             "was never delivered there".into(),
             "It may be from an earlier channel or connection.",
@@ -213,9 +276,17 @@ pub fn unknown_tag(
         ),
     };
     let (method, place) = (command.method, on_channel(command.channel));
-    let summary = format!("The {method} in packet {} names tag {tag}{place}, which {problem}", stamp.packet);
+    let summary = format!(
+        "The {method} in packet {} names tag {tag}{place}, which {problem}",
+        stamp.packet
+    );
     let wording = move |tally: &Tally| {
-        words(format!("{summary}{}.", tally.repeats()), cause, advice, Some(View::Timeline))
+        words(
+            format!("{summary}{}.", tally.repeats()),
+            cause,
+            advice,
+            Some(View::Timeline),
+        )
     };
     let finding = log.entry(
         Code::UnknownDeliveryTag,
@@ -225,13 +296,18 @@ pub fn unknown_tag(
     );
     match why {
         BadTag::Settled(first) => finding.proof(first, format_args!("tag {tag} is settled")),
-        BadTag::Elsewhere(channel, delivered) => {
-            finding.proof(delivered, format_args!("tag {tag} is delivered on channel {channel}"))
+        BadTag::Elsewhere(channel, delivered) => finding.proof(
+            delivered,
+            format_args!("tag {tag} is delivered on channel {channel}"),
+        ),
+        BadTag::NoAckOwed(delivered) => {
+            finding.proof(delivered, format_args!("tag {tag} is delivered"))
         }
-        BadTag::NoAckOwed(delivered) => finding.proof(delivered, format_args!("tag {tag} is delivered")),
         BadTag::Spent | BadTag::NeverDelivered => finding,
     };
-    finding.once().proof(stamp, format_args!("{method} for tag {tag}{place}"));
+    finding
+        .once()
+        .proof(stamp, format_args!("{method} for tag {tag}{place}"));
     (Code::UnknownDeliveryTag, format!("tag {tag} {problem}"))
 }
 
@@ -253,18 +329,33 @@ pub fn returned(
     at: At,
 ) {
     let wording = || {
-        let (first, reason) =
-            (destination(message.route), reason.map(|reason| format!(" ({reason})")).unwrap_or_default());
-        let (cause, advice) =
-            if message.route.key.starts_with(DIRECT_REPLY_TO) { CALLER_GONE } else { UNROUTABLE };
+        let (first, reason) = (
+            destination(message.route),
+            reason
+                .map(|reason| format!(" ({reason})"))
+                .unwrap_or_default(),
+        );
+        let (cause, advice) = if message.route.key.starts_with(DIRECT_REPLY_TO) {
+            CALLER_GONE
+        } else {
+            UNROUTABLE
+        };
         move |tally: &Tally| {
-            let to = if tally.count == 1 { "published to" } else { "the first published to" };
-            let summary =
-                format!("The broker returned {}{reason}, {to} {first}.", tally.of("message", "messages"));
+            let to = if tally.count == 1 {
+                "published to"
+            } else {
+                "the first published to"
+            };
+            let summary = format!(
+                "The broker returned {}{reason}, {to} {first}.",
+                tally.of("message", "messages")
+            );
             words(summary, cause, advice, Some(View::Journeys))
         }
     };
-    let finding = log.entry(Code::Unroutable, message.route.exchange, at, wording).once();
+    let finding = log
+        .entry(Code::Unroutable, message.route.exchange, at, wording)
+        .once();
     if finding.tally.count <= 2 {
         finding.proof(
             published.map(|published| published.stamp),
@@ -295,7 +386,10 @@ pub fn refused_publish(
         _ => return None,
     };
     let wording = || {
-        let reason = settle.reason.map(|reason| format!(": {}", quote(&reason))).unwrap_or(".".into());
+        let reason = settle
+            .reason
+            .map(|reason| format!(": {}", quote(&reason)))
+            .unwrap_or(".".into());
         let (cause, advice) = match settle.reason.map(|reason| reason.trouble) {
             Some(Trouble::Other) => ("", advice),
             Some(trouble) => explain(trouble),
@@ -310,10 +404,20 @@ pub fn refused_publish(
             words(summary, cause, advice, Some(View::Journeys))
         }
     };
-    let finding = log.entry(code, channel, At::channel(Side::Server, channel, stamp), wording);
+    let finding = log.entry(
+        code,
+        channel,
+        At::channel(Side::Server, channel, stamp),
+        wording,
+    );
     if let Some(entry) = entries.first().filter(|_| finding.tally.count < 2) {
-        finding.proof(entry.stamp, format_args!("message {} is published", entry.id.0));
+        finding.proof(
+            entry.stamp,
+            format_args!("message {} is published", entry.id.0),
+        );
     }
-    finding.times(entries.len().max(1) as u64).proof(stamp, "the broker does not take it");
+    finding
+        .times(entries.len().max(1) as u64)
+        .proof(stamp, "the broker does not take it");
     Some((code, format!("the broker {verb} it")))
 }

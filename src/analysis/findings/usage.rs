@@ -48,7 +48,12 @@ pub struct Churn(HashMap<IpAddr, Burst>);
 
 impl Churn {
     pub fn connection_ended(&mut self, log: &mut FindingLog, connection: &Connection, end: Stamp) {
-        let Opening { client, started, mid_stream, .. } = connection.opening;
+        let Opening {
+            client,
+            started,
+            mid_stream,
+            ..
+        } = connection.opening;
         if mid_stream || end.since(started) >= SHORT_LIFE {
             return;
         }
@@ -56,7 +61,12 @@ impl Churn {
             self.0.clear();
         }
         let host = client.ip();
-        let Some((first, count)) = self.0.entry(host).or_default().add(started, end, CONNECTION_BURST) else {
+        let Some((first, count)) =
+            self.0
+                .entry(host)
+                .or_default()
+                .add(started, end, CONNECTION_BURST)
+        else {
             return;
         };
         let wording = move |tally: &Tally| {
@@ -71,9 +81,19 @@ impl Churn {
                 Some(View::Connections),
             )
         };
-        let finding = log.entry(Code::ConnectionChurn, host, At::side(Side::Client, first), || wording);
+        let finding = log.entry(
+            Code::ConnectionChurn,
+            host,
+            At::side(Side::Client, first),
+            || wording,
+        );
         let since = finding.at.stamp.unwrap_or(first);
-        if finding.times(count).lasting(end.since(since), Ended::Yes).evidence.is_empty() {
+        if finding
+            .times(count)
+            .lasting(end.since(since), Ended::Yes)
+            .evidence
+            .is_empty()
+        {
             finding
                 .proof(first, "the first of them opens")
                 .proof(started, format_args!("number {CONNECTION_BURST} opens"));
@@ -82,7 +102,9 @@ impl Churn {
 }
 
 pub fn channel_closed(log: &mut FindingLog, burst: &mut Burst, opened: Stamp, closed: Stamp) {
-    let Some((first, count)) = burst.add(opened, closed, CHANNEL_BURST) else { return };
+    let Some((first, count)) = burst.add(opened, closed, CHANNEL_BURST) else {
+        return;
+    };
     let wording = |tally: &Tally| {
         words(
             format!(
@@ -95,9 +117,19 @@ pub fn channel_closed(log: &mut FindingLog, burst: &mut Burst, opened: Stamp, cl
             Some(View::Timeline),
         )
     };
-    let finding = log.entry(Code::ChannelChurn, (), At::side(Side::Client, first), || wording);
+    let finding = log.entry(
+        Code::ChannelChurn,
+        (),
+        At::side(Side::Client, first),
+        || wording,
+    );
     let since = finding.at.stamp.unwrap_or(first);
-    if finding.times(count).lasting(closed.since(since), Ended::Yes).evidence.is_empty() {
+    if finding
+        .times(count)
+        .lasting(closed.since(since), Ended::Yes)
+        .evidence
+        .is_empty()
+    {
         finding
             .proof(first, "the first of them opens")
             .proof(opened, format_args!("number {CHANNEL_BURST} opens"));
@@ -113,7 +145,11 @@ pub fn channel_leak(
     now: Stamp,
 ) {
     let wording = move |tally: &Tally| {
-        let idle = if tally.amount == open as u64 { Count(idle as u64).to_string() } else { "most".into() };
+        let idle = if tally.amount == open as u64 {
+            Count(idle as u64).to_string()
+        } else {
+            "most".into()
+        };
         words(
             format!(
                 "The client had {} channels open at once, {idle} of them with no consumer and nothing outstanding.",
@@ -124,13 +160,19 @@ pub fn channel_leak(
             Some(View::Timeline),
         )
     };
-    let finding = log.entry(Code::ChannelLeak, (), At::side(Side::Client, now), || wording).peak(open as u64);
+    let finding = log
+        .entry(Code::ChannelLeak, (), At::side(Side::Client, now), || {
+            wording
+        })
+        .peak(open as u64);
     for (stamp, channel) in ends.into_iter().flatten() {
         finding.proof(
             stamp,
             format_args!(
                 "a channel opens{} and stays open",
-                channel.map(|number| format!(" as number {number}")).unwrap_or_default()
+                channel
+                    .map(|number| format!(" as number {number}"))
+                    .unwrap_or_default()
             ),
         );
     }
@@ -157,8 +199,10 @@ impl Polls {
             return;
         }
         let wording = || {
-            let source = queue
-                .map_or_else(|| on_channel(channel), |queue| format!(", for instance from {}", named(queue)));
+            let source = queue.map_or_else(
+                || on_channel(channel),
+                |queue| format!(", for instance from {}", named(queue)),
+            );
             move |tally: &Tally| {
                 words(
                     format!(
@@ -172,9 +216,18 @@ impl Polls {
                 )
             }
         };
-        let finding = log.entry(Code::Polling, (), At::channel(Side::Client, channel, first), wording);
+        let finding = log.entry(
+            Code::Polling,
+            (),
+            At::channel(Side::Client, channel, first),
+            wording,
+        );
         finding.tally.count = self.count;
-        if finding.lasting(stamp.since(first), Ended::Yes).evidence.is_empty() {
+        if finding
+            .lasting(stamp.since(first), Ended::Yes)
+            .evidence
+            .is_empty()
+        {
             finding
                 .proof(first, "the first empty answer")
                 .proof(stamp, format_args!("empty answer number {EMPTY_GETS}"));

@@ -9,12 +9,19 @@ pub fn fault(log: &mut FindingLog, at: At, fault: Fault) {
     match fault {
         Fault::Gap(gap) => capture_gap(log, at, gap),
         Fault::Limit(it) => limit(log, at, it),
-        Fault::Malformed { offset, problem, file: Some(file) } => {
+        Fault::Malformed {
+            offset,
+            problem,
+            file: Some(file),
+        } => {
             let wording = || {
                 let file = file.clone();
                 move |tally: &Tally| {
                     words(
-                        format!("{file} is damaged at offset {offset}: {problem}{}.", tally.repeats()),
+                        format!(
+                            "{file} is damaged at offset {offset}: {problem}{}.",
+                            tally.repeats()
+                        ),
                         "A crash or a full disk while it was written, or a copy taken while the broker was writing.",
                         "Keep a copy before the broker starts: it cuts a partition's newest file at the first bad record.",
                         Some(View::Messages),
@@ -23,7 +30,11 @@ pub fn fault(log: &mut FindingLog, at: At, fault: Fault) {
             };
             log.entry(Code::Malformed, &file, at, wording).once();
         }
-        Fault::Malformed { offset, problem, file: None } => {
+        Fault::Malformed {
+            offset,
+            problem,
+            file: None,
+        } => {
             let wording = move |tally: &Tally| {
                 words(
                     format!(
@@ -36,9 +47,16 @@ pub fn fault(log: &mut FindingLog, at: At, fault: Fault) {
                 )
             };
             let finding = log.entry(Code::Malformed, at.from, at, || wording);
-            finding.once().proof(at.stamp, format_args!("byte {offset}: {problem}"));
+            finding
+                .once()
+                .proof(at.stamp, format_args!("byte {offset}: {problem}"));
         }
-        Fault::Interleaved { offset, channel, expected, found } => {
+        Fault::Interleaved {
+            offset,
+            channel,
+            expected,
+            found,
+        } => {
             let wording = move |tally: &Tally| {
                 words(
                     format!(
@@ -53,12 +71,23 @@ pub fn fault(log: &mut FindingLog, at: At, fault: Fault) {
             let finding = log.entry(
                 Code::InterleavedFrames,
                 (at.from, channel),
-                At { channel: Some(channel), ..at },
+                At {
+                    channel: Some(channel),
+                    ..at
+                },
                 || wording,
             );
-            finding.once().proof(at.stamp, format_args!("{found} in place of {expected}"));
+            finding
+                .once()
+                .proof(at.stamp, format_args!("{found} in place of {expected}"));
         }
-        Fault::FrameTooLarge { offset, channel, holds, size, frame_max } => {
+        Fault::FrameTooLarge {
+            offset,
+            channel,
+            holds,
+            size,
+            frame_max,
+        } => {
             let (cause, advice) = match holds {
                 Bulk::Body => (
                     "The sender does not split a message at the agreed size.",
@@ -86,12 +115,23 @@ pub fn fault(log: &mut FindingLog, at: At, fault: Fault) {
                     Some(View::Frames),
                 )
             };
-            let finding = log.entry(Code::FrameTooLarge, at.from, At { channel, ..at }, || wording);
-            let place = channel.map(|channel| format!(" on channel {channel}")).unwrap_or_default();
-            finding.once().proof(at.stamp, format_args!("a frame of {} bytes{place}", Count(size as u64)));
+            let finding = log.entry(Code::FrameTooLarge, at.from, At { channel, ..at }, || {
+                wording
+            });
+            let place = channel
+                .map(|channel| format!(" on channel {channel}"))
+                .unwrap_or_default();
+            finding.once().proof(
+                at.stamp,
+                format_args!("a frame of {} bytes{place}", Count(size as u64)),
+            );
         }
         Fault::Mismatch { sent, expected } => mismatch(log, at, sent, expected),
-        Fault::Checksum { place, stated, computed } => {
+        Fault::Checksum {
+            place,
+            stated,
+            computed,
+        } => {
             let detail = format!("{place} states checksum {stated}, but its data gives {computed}");
             let wording = || {
                 let detail = detail.clone();
@@ -109,10 +149,19 @@ pub fn fault(log: &mut FindingLog, at: At, fault: Fault) {
                     )
                 }
             };
-            log.entry(Code::ChecksumMismatch, at.from, at, wording).once().proof(at.stamp, &detail);
+            log.entry(Code::ChecksumMismatch, at.from, at, wording)
+                .once()
+                .proof(at.stamp, &detail);
         }
-        Fault::Encrypted { version, server_name, obstacle, remedy } => {
-            let to = server_name.map(|name| format!(" to \"{name}\"")).unwrap_or_default();
+        Fault::Encrypted {
+            version,
+            server_name,
+            obstacle,
+            remedy,
+        } => {
+            let to = server_name
+                .map(|name| format!(" to \"{name}\""))
+                .unwrap_or_default();
             let wording = move |_: &Tally| {
                 words(
                     format!(
@@ -123,7 +172,9 @@ pub fn fault(log: &mut FindingLog, at: At, fault: Fault) {
                     Some(View::Heartbeats),
                 )
             };
-            log.entry(Code::Encrypted, (), at, || wording).once().proof(at.stamp, "encrypted from here on");
+            log.entry(Code::Encrypted, (), at, || wording)
+                .once()
+                .proof(at.stamp, "encrypted from here on");
         }
     }
 }
@@ -193,7 +244,10 @@ fn mismatch(log: &mut FindingLog, at: At, sent: &'static str, expected: &'static
 
 fn capture_gap(log: &mut FindingLog, at: At, gap: Gap) {
     let wording = move |tally: &Tally| {
-        let (bytes, places) = (counted(tally.amount, "byte", "bytes"), tally.of("place", "places"));
+        let (bytes, places) = (
+            counted(tally.amount, "byte", "bytes"),
+            tally.of("place", "places"),
+        );
         let lacks = format!(
             "The capture lacks {bytes} of this connection, in {places}. Messages there are incomplete or absent."
         );
@@ -212,15 +266,24 @@ fn capture_gap(log: &mut FindingLog, at: At, gap: Gap) {
             ),
         }
     };
-    let finding = log.entry(Code::CaptureGap, gap.cause == GapCause::Dropped, at, || wording);
+    let finding = log.entry(Code::CaptureGap, gap.cause == GapCause::Dropped, at, || {
+        wording
+    });
     finding.tally.amount = finding.tally.amount.saturating_add(gap.bytes);
     let (sender, place) = (
         at.from.map_or("sender", Side::noun),
-        if gap.cause == GapCause::Dropped { "before" } else { "from" },
+        if gap.cause == GapCause::Dropped {
+            "before"
+        } else {
+            "from"
+        },
     );
     finding.once().proof(
         at.stamp,
-        format_args!("{} bytes that the {sender} sent are missing {place} this packet", Count(gap.bytes)),
+        format_args!(
+            "{} bytes that the {sender} sent are missing {place} this packet",
+            Count(gap.bytes)
+        ),
     );
 }
 
@@ -233,7 +296,8 @@ pub fn dropped(log: &mut FindingLog, packets: u64) {
             None,
         )
     };
-    log.entry(Code::CaptureGap, (), At::default(), || wording).times(packets);
+    log.entry(Code::CaptureGap, (), At::default(), || wording)
+        .times(packets);
 }
 
 pub fn limit(log: &mut FindingLog, at: At, limit: &'static Limit) {
@@ -248,5 +312,7 @@ pub fn limit(log: &mut FindingLog, at: At, limit: &'static Limit) {
             None,
         )
     };
-    log.entry(Code::LimitReached, limit.what, at, || wording).once().proof(at.stamp, "the limit is reached");
+    log.entry(Code::LimitReached, limit.what, at, || wording)
+        .once()
+        .proof(at.stamp, "the limit is reached");
 }

@@ -83,18 +83,29 @@ impl Channel {
     }
 
     pub fn is_idle(&self) -> bool {
-        !self.has_consumed && self.outstanding.0.iter().all(|outstanding| outstanding.len() == 0)
+        !self.has_consumed
+            && self
+                .outstanding
+                .0
+                .iter()
+                .all(|outstanding| outstanding.len() == 0)
     }
 
     /// Returns whether all that ever happened on it has been seen.
     pub fn is_fully_known(&self, epoch: Epoch) -> bool {
-        self.opened.is_some_and(|(_, opened)| opened == epoch) && epoch.is_two_sided() && !self.overflowed
+        self.opened.is_some_and(|(_, opened)| opened == epoch)
+            && epoch.is_two_sided()
+            && !self.overflowed
     }
 
     #[inline]
     pub fn shared_window(&self, epoch: Epoch) -> Window {
         Window {
-            unacked: if self.unacked.1 == epoch { self.unacked.0 } else { 0 },
+            unacked: if self.unacked.1 == epoch {
+                self.unacked.0
+            } else {
+                0
+            },
             prefetch: self.shared_prefetch,
         }
     }
@@ -144,11 +155,18 @@ impl Channel {
         });
         self.has_consumed |= tag.is_some();
         match self.subscription_count.grow(1) {
-            Err(limit) => findings::wire::limit(context.log, findings::At::packet(context.stamp), limit),
+            Err(limit) => {
+                findings::wire::limit(context.log, findings::At::packet(context.stamp), limit)
+            }
             Ok(()) => {
-                let (names, name) =
-                    if tag.is_some() { (&mut self.consumers, tag) } else { (&mut self.gets, queue) };
-                if let Some(replaced) = names.insert(own(name.unwrap_or_default()), subscription.clone()) {
+                let (names, name) = if tag.is_some() {
+                    (&mut self.consumers, tag)
+                } else {
+                    (&mut self.gets, queue)
+                };
+                if let Some(replaced) =
+                    names.insert(own(name.unwrap_or_default()), subscription.clone())
+                {
                     replaced.state.borrow_mut().cancel();
                 }
                 self.subscriptions.push(subscription.clone());
@@ -159,7 +177,11 @@ impl Channel {
 
     /// Where this delivery comes from.
     #[inline]
-    pub fn subscription_of(&mut self, message: &Message<'_>, context: &mut Context<'_>) -> Rc<Subscription> {
+    pub fn subscription_of(
+        &mut self,
+        message: &Message<'_>,
+        context: &mut Context<'_>,
+    ) -> Rc<Subscription> {
         let is_latest = |subscription: &&Rc<Subscription>| {
             subscription
                 .tag
@@ -179,13 +201,18 @@ impl Channel {
     }
 
     #[inline(never)]
-    fn look_up_subscription(&mut self, message: &Message<'_>, context: &mut Context<'_>) -> Rc<Subscription> {
+    fn look_up_subscription(
+        &mut self,
+        message: &Message<'_>,
+        context: &mut Context<'_>,
+    ) -> Rc<Subscription> {
         let known = match message.consumer {
             Some(tag) => self.consumer(tag),
             None => self.gets.get(kept(message.queue.unwrap_or_default())),
         };
-        let subscription =
-            known.cloned().unwrap_or_else(|| self.subscribe(message.consumer, message.queue, None, context));
+        let subscription = known
+            .cloned()
+            .unwrap_or_else(|| self.subscribe(message.consumer, message.queue, None, context));
         self.latest_subscription.insert(subscription).clone()
     }
 
@@ -195,7 +222,8 @@ impl Channel {
         self.cancelled += 1;
         if self.cancelled > limits::CANCELLED_KEPT.max(self.subscriptions.len() / 2) {
             (self.cancelled, self.latest_subscription) = (0, None);
-            self.consumers.retain(|_, subscription| subscription.state.borrow().is_active());
+            self.consumers
+                .retain(|_, subscription| subscription.state.borrow().is_active());
             self.retire(
                 |subscription| {
                     !subscription.state.borrow().is_active() && Rc::strong_count(subscription) == 1
@@ -206,8 +234,15 @@ impl Channel {
     }
 
     /// Writes the records of these consumers, and forgets them.
-    pub fn retire(&mut self, mut which: impl FnMut(&Rc<Subscription>) -> bool, context: &mut Context<'_>) {
-        for subscription in self.subscriptions.extract_if(.., |subscription| which(subscription)) {
+    pub fn retire(
+        &mut self,
+        mut which: impl FnMut(&Rc<Subscription>) -> bool,
+        context: &mut Context<'_>,
+    ) {
+        for subscription in self
+            .subscriptions
+            .extract_if(.., |subscription| which(subscription))
+        {
             self.subscription_count.shrink(1);
             if let Some(consumer) = subscription.report(self.shared_prefetch) {
                 let origin = Origin {
@@ -246,7 +281,12 @@ impl Channel {
 
     #[inline]
     fn count_shared(&mut self, change: i32, epoch: Epoch) {
-        self.unacked = (self.shared_window(epoch).unacked.saturating_add_signed(change), epoch);
+        self.unacked = (
+            self.shared_window(epoch)
+                .unacked
+                .saturating_add_signed(change),
+            epoch,
+        );
     }
 
     #[inline(never)]
@@ -291,7 +331,9 @@ impl Channel {
         context: &mut Context<'_>,
     ) {
         let mut entries = Vec::new();
-        self.take(settler, tags, consumer, context.epoch, |entry| entries.push(entry));
+        self.take(settler, tags, consumer, context.epoch, |entry| {
+            entries.push(entry)
+        });
         for entry in &entries {
             entry.requeue(context.journeys);
             entry.subscription.iter().for_each(|subscription| {
@@ -316,14 +358,18 @@ impl Channel {
                 self.recent_settlements.pop_front();
             }
             let tags = run[0].entry.tag..=run[run.len() - 1].entry.tag;
-            self.recent_settlements.push_back((tags, context.stamp, context.epoch));
+            self.recent_settlements
+                .push_back((tags, context.stamp, context.epoch));
         }
     }
 
     /// These deliveries no longer fill their windows.
     #[inline(always)]
     pub fn make_room(&mut self, settled: &[Settled], context: &mut Context<'_>) {
-        for subscription in settled.iter().filter_map(|it| it.entry.subscription.as_ref()) {
+        for subscription in settled
+            .iter()
+            .filter_map(|it| it.entry.subscription.as_ref())
+        {
             subscription.state.borrow_mut().note_settlement();
             subscription.end_stall(context.stamp, context.epoch, Ended::Yes, context.log);
         }

@@ -27,22 +27,30 @@ pub(super) fn deliver(
         state.sharing = state.sharing.max(message.sharing);
         (state.sharing, state.status)
     };
-    let (queue_key, queue_key_is_certain) =
-        match (sharing, subscription.shared_queue_key, message.route.exchange) {
-            (Sharing::Queue, Some(queue_key), _) => (queue_key, true),
-            // The default exchange names the queue, even where the subscription was not seen.
-            (Sharing::Queue, None, Some([])) => (QueueKey::of(message.route.key), true),
-            (Sharing::Queue, ..) => (subscription.own_queue_key, false),
-            // Each subscriber has a copy of its own, as if it had a queue.
-            (Sharing::Copies | Sharing::Stream, ..) => (subscription.own_queue_key, true),
-        };
-    facts.history = context.journeys.deliver(message, queue_key, queue_key_is_certain, vhost);
+    let (queue_key, queue_key_is_certain) = match (
+        sharing,
+        subscription.shared_queue_key,
+        message.route.exchange,
+    ) {
+        (Sharing::Queue, Some(queue_key), _) => (queue_key, true),
+        // The default exchange names the queue, even where the subscription was not seen.
+        (Sharing::Queue, None, Some([])) => (QueueKey::of(message.route.key), true),
+        (Sharing::Queue, ..) => (subscription.own_queue_key, false),
+        // Each subscriber has a copy of its own, as if it had a queue.
+        (Sharing::Copies | Sharing::Stream, ..) => (subscription.own_queue_key, true),
+    };
+    facts.history = context
+        .journeys
+        .deliver(message, queue_key, queue_key_is_certain, vhost);
     if let Some(history) = &facts.history {
         findings::delivery::delivered(context.log, message, &subscription, history, context.stamp);
     }
     let (tag, acks) = match message.receipt {
         _ if status == Status::Gone => {
-            facts.history.into_iter().for_each(|history| context.journeys.give_back(history, Exit::Requeued));
+            facts
+                .history
+                .into_iter()
+                .for_each(|history| context.journeys.give_back(history, Exit::Requeued));
             (None, Acks::Automatic)
         }
         Receipt::None => (None, Acks::Automatic),
@@ -75,7 +83,13 @@ pub(super) fn deliver(
         None => {}
     }
     let shared = channel.shared_window(context.epoch);
-    subscription.deliver(acks != Acks::Automatic, shared, context.stamp, context.epoch, context.log);
+    subscription.deliver(
+        acks != Acks::Automatic,
+        shared,
+        context.stamp,
+        context.epoch,
+        context.log,
+    );
     (facts.acks, facts.window) = (acks, subscription.window(shared, context.epoch));
     facts.subscription = Some(subscription);
 }
@@ -88,17 +102,35 @@ pub(super) fn consumer_effect(
 ) {
     match *effect {
         Effect::SharedPrefetch(prefetch) => channel.set_shared_prefetch(prefetch, context),
-        Effect::Subscribed { consumer, queue, sharing, acks, prefetch } => {
-            let subscription =
-                channel.subscribe(Some(consumer), queue, Some((context.stamp, context.epoch)), context);
-            subscription.state.replace(SubscriptionState::new(sharing, acks, prefetch));
-            result.window = subscription.window(channel.shared_window(context.epoch), context.epoch);
+        Effect::Subscribed {
+            consumer,
+            queue,
+            sharing,
+            acks,
+            prefetch,
+        } => {
+            let subscription = channel.subscribe(
+                Some(consumer),
+                queue,
+                Some((context.stamp, context.epoch)),
+                context,
+            );
+            subscription
+                .state
+                .replace(SubscriptionState::new(sharing, acks, prefetch));
+            result.window =
+                subscription.window(channel.shared_window(context.epoch), context.epoch);
         }
-        Effect::Unsubscribed { consumer, outstanding } => {
+        Effect::Unsubscribed {
+            consumer,
+            outstanding,
+        } => {
             let subscription = channel.consumer(consumer).cloned();
             if context.from == Side::Server
                 && result.alarm.is_none()
-                && subscription.as_ref().is_none_or(|subscription| subscription.state.borrow().is_active())
+                && subscription
+                    .as_ref()
+                    .is_none_or(|subscription| subscription.state.borrow().is_active())
             {
                 result.alarm = Some(findings::delivery::cancelled(
                     context.log,
@@ -108,7 +140,9 @@ pub(super) fn consumer_effect(
                     context.stamp,
                 ));
             }
-            let Some(subscription) = subscription else { return };
+            let Some(subscription) = subscription else {
+                return;
+            };
             channel.cancel(&subscription, context);
             if outstanding == Outstanding::Requeued {
                 subscription.state.borrow_mut().status = Status::Gone;
@@ -120,7 +154,9 @@ pub(super) fn consumer_effect(
                 subscription.grant(credit, context.stamp, context.epoch, context.log);
             }
         }
-        Effect::Resized { consumer, prefetch } if let Some(subscription) = channel.consumer(consumer) => {
+        Effect::Resized { consumer, prefetch }
+            if let Some(subscription) = channel.consumer(consumer) =>
+        {
             subscription.state.borrow_mut().prefetch = prefetch;
             subscription.end_stall(context.stamp, context.epoch, Ended::Yes, context.log);
         }
@@ -129,9 +165,11 @@ pub(super) fn consumer_effect(
             subscription.end_stall(context.stamp, context.epoch, Ended::Yes, context.log);
         }
         Effect::Recovered => channel.give_back(Side::Client, &EVERY_TAG, None, context),
-        Effect::Concluded { ref tags, receiver, refusal } => {
-            channel.conclude(tags, receiver, refusal, result, context)
-        }
+        Effect::Concluded {
+            ref tags,
+            receiver,
+            refusal,
+        } => channel.conclude(tags, receiver, refusal, result, context),
         _ => {}
     }
 }
@@ -150,7 +188,9 @@ pub(super) fn abandon(
         }
     }
     let mut entries = Vec::new();
-    channel.take(settler, &EVERY_TAG, None, context.epoch, |entry| entries.push(entry));
+    channel.take(settler, &EVERY_TAG, None, context.epoch, |entry| {
+        entries.push(entry)
+    });
     for entry in &entries {
         entry.requeue(context.journeys);
         if let Some(loss) = loss.filter(|_| entry.is_certain(context.epoch)) {

@@ -60,7 +60,11 @@ impl Default for Budgets {
     fn default() -> Self {
         let [channels, consumers, outstanding] =
             [&limits::CHANNELS, &limits::CONSUMERS, &limits::OUTSTANDING].map(Budget::new);
-        Budgets { channels, consumers, outstanding }
+        Budgets {
+            channels,
+            consumers,
+            outstanding,
+        }
     }
 }
 
@@ -110,13 +114,22 @@ pub struct Ledger {
 impl Ledger {
     /// Returns `None` if there is no room for another channel. The decoder has then said so.
     #[inline(always)]
-    fn channel(&mut self, scope: Scope, number: Option<u16>, budgets: &Budgets) -> Option<&mut Channel> {
-        self.channels.get_or_make(scope, move || Channel::new(number, budgets))
+    fn channel(
+        &mut self,
+        scope: Scope,
+        number: Option<u16>,
+        budgets: &Budgets,
+    ) -> Option<&mut Channel> {
+        self.channels
+            .get_or_make(scope, move || Channel::new(number, budgets))
     }
 
     /// Drops the books, without a finding or a record.
     pub fn forget(&mut self) {
-        *self = Ledger { vhost: self.vhost, ..Ledger::default() };
+        *self = Ledger {
+            vhost: self.vhost,
+            ..Ledger::default()
+        };
     }
 
     /// A broker drops whatever crosses the error with which it closes a channel or the connection.
@@ -132,22 +145,31 @@ impl Ledger {
     pub fn last_publish(&self, scope: Option<Scope>) -> Option<Request> {
         match scope {
             Some(scope) => self.channels.get(scope)?.last_publish,
-            None => {
-                self.channels.values().filter_map(|channel| channel.last_publish).max_by_key(|it| it.stamp)
-            }
+            None => self
+                .channels
+                .values()
+                .filter_map(|channel| channel.last_publish)
+                .max_by_key(|it| it.stamp),
         }
     }
 
     pub fn oldest_delivery(&self) -> Option<&Entry> {
-        let oldest =
-            self.channels.sorted().filter_map(|channel| channel.outstanding[Side::Client].iter().next());
-        oldest.filter(|entry| entry.is_owed()).min_by_key(|entry| entry.stamp)
+        let oldest = self
+            .channels
+            .sorted()
+            .filter_map(|channel| channel.outstanding[Side::Client].iter().next());
+        oldest
+            .filter(|entry| entry.is_owed())
+            .min_by_key(|entry| entry.stamp)
     }
 
     #[inline]
     pub fn publish_command(&mut self, command: &Command<'_>, stamp: Stamp, budgets: &Budgets) {
         if let Some(channel) = self.channel(command.scope, command.channel, budgets) {
-            channel.last_publish = Some(Request { method: command.method, stamp });
+            channel.last_publish = Some(Request {
+                method: command.method,
+                stamp,
+            });
         }
     }
 
@@ -158,21 +180,31 @@ impl Ledger {
         id: MessageId,
         context: &mut Context<'_>,
     ) -> MessageFacts {
-        let mut facts =
-            MessageFacts { subscription: None, history: None, acks: Acks::Automatic, window: None };
+        let mut facts = MessageFacts {
+            subscription: None,
+            history: None,
+            acks: Acks::Automatic,
+            window: None,
+        };
         let vhost = self.vhost;
         match message.kind {
             Kind::Publish => {
                 facts.history = context.journeys.publish(message, id, context.stamp, vhost);
-                match (facts.history.and_then(|history| history.publish), message.transaction) {
-                    (Some(serial), _) if self.is_ignored(message.scope) => context.journeys.void(serial),
+                match (
+                    facts.history.and_then(|history| history.publish),
+                    message.transaction,
+                ) {
+                    (Some(serial), _) if self.is_ignored(message.scope) => {
+                        context.journeys.void(serial)
+                    }
                     (Some(serial), Some(transaction)) => {
                         self.transactions.publish(transaction, serial, context)
                     }
                     _ => {}
                 }
                 if let Receipt::Owed(tag) | Receipt::Possible(tag) = message.receipt
-                    && let Some(channel) = self.channel(message.scope, message.channel, context.budgets)
+                    && let Some(channel) =
+                        self.channel(message.scope, message.channel, context.budgets)
                 {
                     let entry = Entry {
                         tag,
@@ -182,7 +214,12 @@ impl Ledger {
                         history: facts.history,
                         subscription: None,
                     };
-                    channel.await_settlement(Side::Server, entry, context.epoch.is_two_sided(), context);
+                    channel.await_settlement(
+                        Side::Server,
+                        entry,
+                        context.epoch.is_two_sided(),
+                        context,
+                    );
                     facts.acks = Acks::Manual;
                 }
             }
@@ -195,7 +232,8 @@ impl Ledger {
                 facts.history = context.journeys.deliver(message, queue_key, true, vhost);
             }
             Kind::Deliver | Kind::Get | Kind::Stored => {
-                if let Some(channel) = self.channel(message.scope, message.channel, context.budgets) {
+                if let Some(channel) = self.channel(message.scope, message.channel, context.budgets)
+                {
                     deliver(channel, message, id, vhost, &mut facts, context);
                 }
             }
@@ -221,7 +259,9 @@ impl Ledger {
                 self.close(scope, result.alarm.as_ref().map(|(code, _)| *code), context)
             }
             _ => {
-                let Some(channel) = self.channel(scope, command.channel, context.budgets) else { return };
+                let Some(channel) = self.channel(scope, command.channel, context.budgets) else {
+                    return;
+                };
                 consumer_effect(channel, effect, result, context);
             }
         }
@@ -247,17 +287,27 @@ impl Ledger {
             self.leak_checked = self.channels.len();
             self.suspect_leak(context.stamp, context.log);
         }
-        let Some(channel) = self.channels.get_mut(scope) else { return };
+        let Some(channel) = self.channels.get_mut(scope) else {
+            return;
+        };
         if !channel.is_closing()
             && let Some((opened, _)) = channel.opened
         {
-            findings::usage::channel_closed(context.log, &mut self.short_lived, opened, context.stamp);
+            findings::usage::channel_closed(
+                context.log,
+                &mut self.short_lived,
+                opened,
+                context.stamp,
+            );
         }
         channel.failure = failure.or(channel.failure);
         channel.closed_by[context.from] = true;
         if context.from == Side::Server && failure.is_some() {
             // The broker has failed before it could take them.
-            channel.proposals.drain(..).for_each(|proposal| proposal.entry.requeue(context.journeys));
+            channel
+                .proposals
+                .drain(..)
+                .for_each(|proposal| proposal.entry.requeue(context.journeys));
         }
         let loss = Some(findings::Loss::ChannelClosed(channel.failure));
         abandon(channel, context.from, loss, context);
@@ -312,10 +362,15 @@ impl Ledger {
     fn suspect_waiting(&self, now: Stamp, epoch: Epoch, log: &mut FindingLog) {
         self.suspect_leak(now, log);
         self.transactions.suspect(now, epoch, log);
-        for channel in self.channels.sorted().filter(|channel| !channel.is_closing()) {
+        for channel in self
+            .channels
+            .sorted()
+            .filter(|channel| !channel.is_closing())
+        {
             for outstanding in &channel.outstanding.0 {
-                let overdue =
-                    outstanding.iter().take_while(|entry| now.since(entry.stamp) >= findings::OVERDUE);
+                let overdue = outstanding
+                    .iter()
+                    .take_while(|entry| now.since(entry.stamp) >= findings::OVERDUE);
                 for entry in overdue.filter(|entry| entry.is_certain(epoch)) {
                     findings::settling::unsettled(
                         log,
@@ -333,9 +388,15 @@ impl Ledger {
         if self.channels.len() < LEAK {
             return;
         }
-        let open =
-            || self.channels.values().filter(|channel| channel.opened.is_some() && !channel.is_closing());
-        let (count, idle) = (open().count(), open().filter(|channel| channel.is_idle()).count());
+        let open = || {
+            self.channels
+                .values()
+                .filter(|channel| channel.opened.is_some() && !channel.is_closing())
+        };
+        let (count, idle) = (
+            open().count(),
+            open().filter(|channel| channel.is_idle()).count(),
+        );
         if count >= LEAK && idle > count / 2 {
             let opened = || open().filter_map(|channel| Some((channel.opened?.0, channel.number)));
             findings::usage::channel_leak(log, count, idle, [opened().min(), opened().max()], now);

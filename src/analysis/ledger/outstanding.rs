@@ -26,14 +26,19 @@ pub struct Entry {
 impl Entry {
     /// A delivery to a consumer that subscribed before the capture began may need no ack.
     pub fn is_owed(&self) -> bool {
-        self.subscription.as_ref().is_none_or(|subscription| subscription.state.borrow().owes_acks())
+        self.subscription
+            .as_ref()
+            .is_none_or(|subscription| subscription.state.borrow().owes_acks())
     }
 
     /// Returns whether it counts against its channel's prefetch, which a get does not.
     #[inline]
     pub fn fills_window(&self, epoch: Epoch) -> bool {
         self.epoch == epoch
-            && self.subscription.as_ref().is_some_and(|subscription| subscription.tag.is_some())
+            && self
+                .subscription
+                .as_ref()
+                .is_some_and(|subscription| subscription.tag.is_some())
     }
 
     /// Returns whether a settlement would have been seen.
@@ -44,7 +49,9 @@ impl Entry {
     /// It is outstanding no more. Returns the change to its channel's count of unsettled deliveries.
     #[inline]
     pub fn uncount(&self, epoch: Epoch) -> i32 {
-        let Some(subscription) = self.subscription.as_ref().filter(|_| self.epoch == epoch) else { return 0 };
+        let Some(subscription) = self.subscription.as_ref().filter(|_| self.epoch == epoch) else {
+            return 0;
+        };
         subscription.count(-1, epoch);
         -i32::from(self.fills_window(epoch))
     }
@@ -71,7 +78,10 @@ pub struct Outstanding {
 
 impl Outstanding {
     pub fn new(count: Share) -> Self {
-        Outstanding { slots: VecDeque::new(), count }
+        Outstanding {
+            slots: VecDeque::new(),
+            count,
+        }
     }
 
     #[inline]
@@ -85,9 +95,14 @@ impl Outstanding {
 
     /// The index of the first tag that is not below this one.
     fn index_of(&self, tag: u64) -> usize {
-        let guess = self.slots.front().map_or(0, |(first, _)| tag.saturating_sub(*first) as usize);
+        let guess = self
+            .slots
+            .front()
+            .map_or(0, |(first, _)| tag.saturating_sub(*first) as usize);
         match self.slots.get(guess) {
-            Some((found, _)) if guess == 0 || *found == tag && self.slots[guess - 1].0 < tag => guess,
+            Some((found, _)) if guess == 0 || *found == tag && self.slots[guess - 1].0 < tag => {
+                guess
+            }
             _ => self.slots.partition_point(|(found, _)| *found < tag),
         }
     }
@@ -96,7 +111,12 @@ impl Outstanding {
     pub fn get(&self, tag: u64) -> Option<&Entry> {
         match self.slots.front()? {
             (first, slot) if *first == tag => slot.as_ref(),
-            _ => self.slots.get(self.index_of(tag))?.1.as_ref().filter(|entry| entry.tag == tag),
+            _ => self
+                .slots
+                .get(self.index_of(tag))?
+                .1
+                .as_ref()
+                .filter(|entry| entry.tag == tag),
         }
     }
 
@@ -121,7 +141,9 @@ impl Outstanding {
     fn insert_out_of_turn(&mut self, entry: Entry) {
         let index = self.index_of(entry.tag);
         match &mut self.slots[index] {
-            (tag, slot) if *tag == entry.tag => self.count.shrink(slot.replace(entry).is_some().into()),
+            (tag, slot) if *tag == entry.tag => {
+                self.count.shrink(slot.replace(entry).is_some().into())
+            }
             _ => self.slots.insert(index, (entry.tag, Some(entry))),
         }
     }
@@ -134,14 +156,21 @@ impl Outstanding {
         wanted: impl Fn(&Entry) -> bool,
         mut take: impl FnMut(Entry),
     ) {
-        let is_due = |(tag, slot): &mut Slot| slot.as_ref().is_none_or(|it| tags.contains(tag) && wanted(it));
+        let is_due = |(tag, slot): &mut Slot| {
+            slot.as_ref()
+                .is_none_or(|it| tags.contains(tag) && wanted(it))
+        };
         while let Some((_, slot)) = self.slots.pop_front_if(is_due) {
             if let Some(entry) = slot {
                 self.count.shrink(1);
                 take(entry);
             }
         }
-        if self.slots.front().is_some_and(|(first, _)| first < tags.end()) {
+        if self
+            .slots
+            .front()
+            .is_some_and(|(first, _)| first < tags.end())
+        {
             self.remove_out_of_turn(tags, &wanted, &mut take);
         }
         self.tidy();
@@ -155,7 +184,11 @@ impl Outstanding {
         take: &mut dyn FnMut(Entry),
     ) {
         let start = self.index_of(*tags.start());
-        for (_, slot) in self.slots.range_mut(start..).take_while(|(tag, _)| tag <= tags.end()) {
+        for (_, slot) in self
+            .slots
+            .range_mut(start..)
+            .take_while(|(tag, _)| tag <= tags.end())
+        {
             if let Some(entry) = slot.take_if(|entry| wanted(entry)) {
                 self.count.shrink(1);
                 take(entry);
@@ -166,7 +199,11 @@ impl Outstanding {
     pub fn remove_oldest(&mut self) -> Option<Entry> {
         let oldest = self.slots.pop_front()?.1?;
         self.count.shrink(1);
-        while self.slots.pop_front_if(|(_, slot)| slot.is_none()).is_some() {}
+        while self
+            .slots
+            .pop_front_if(|(_, slot)| slot.is_none())
+            .is_some()
+        {}
         self.tidy();
         Some(oldest)
     }

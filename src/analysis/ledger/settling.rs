@@ -24,7 +24,9 @@ impl Settled {
         match (&self.entry.subscription, self.outcome) {
             (Some(subscription), Outcome::Ack) => subscription.state.borrow_mut().acked += 1,
             // One that is not requeued can still come back, through a dead-letter exchange.
-            (Some(_), _) if self.requeue == Some(false) => self.entry.leave(Exit::Rejected, journeys),
+            (Some(_), _) if self.requeue == Some(false) => {
+                self.entry.leave(Exit::Rejected, journeys)
+            }
             (Some(_), _) => self.entry.requeue(journeys),
             (None, _) => {}
         }
@@ -32,10 +34,18 @@ impl Settled {
 
     #[inline]
     pub fn record(&self) -> Settlement<'_> {
-        let Settled { entry, outcome, requeue, .. } = self;
-        let (queue, consumer) = entry.subscription.as_ref().map_or((None, None), |subscription| {
-            (subscription.queue.as_deref(), subscription.tag.as_deref())
-        });
+        let Settled {
+            entry,
+            outcome,
+            requeue,
+            ..
+        } = self;
+        let (queue, consumer) = entry
+            .subscription
+            .as_ref()
+            .map_or((None, None), |subscription| {
+                (subscription.queue.as_deref(), subscription.tag.as_deref())
+            });
         Settlement {
             message: entry.id,
             sent: entry.stamp,
@@ -61,7 +71,9 @@ impl Ledger {
         if settler == Side::Client && self.is_ignored(scope) {
             return;
         }
-        let Some(channel) = self.channel(scope, command.channel, context.budgets) else { return };
+        let Some(channel) = self.channel(scope, command.channel, context.budgets) else {
+            return;
+        };
         result.approximate |= channel.overflowed;
         if settler == Side::Client
             && settle.strictness == Strictness::Strict
@@ -84,12 +96,21 @@ impl Ledger {
         let Some(why) = self.explain_unknown(command.scope, tag, context.epoch) else {
             return self.settle_known(command, settle, result, context);
         };
-        result.alarm = Some(findings::settling::unknown_tag(context.log, command, tag, why, context.stamp));
+        result.alarm = Some(findings::settling::unknown_tag(
+            context.log,
+            command,
+            tag,
+            why,
+            context.stamp,
+        ));
     }
 
     /// Returns `None` where the capture may simply lack the delivery.
     fn explain_unknown(&self, scope: Scope, tag: u64, epoch: Epoch) -> Option<BadTag> {
-        let channel = self.channels.get(scope).filter(|channel| !channel.is_closing())?;
+        let channel = self
+            .channels
+            .get(scope)
+            .filter(|channel| !channel.is_closing())?;
         let earlier = channel
             .recent_settlements
             .iter()
@@ -99,19 +120,30 @@ impl Ledger {
             return Some(BadTag::Settled(*stamp));
         }
         let elsewhere = || {
-            let holders =
-                self.channels.iter().take(limits::CHANNELS_SEARCHED).filter_map(|(scope, other)| {
-                    Some((scope, other.number?, other.outstanding[Side::Client].get(tag)?.stamp))
+            let holders = self
+                .channels
+                .iter()
+                .take(limits::CHANNELS_SEARCHED)
+                .filter_map(|(scope, other)| {
+                    Some((
+                        scope,
+                        other.number?,
+                        other.outstanding[Side::Client].get(tag)?.stamp,
+                    ))
                 });
-            holders.min().map(|(_, number, stamp)| BadTag::Elsewhere(number, stamp))
+            holders
+                .min()
+                .map(|(_, number, stamp)| BadTag::Elsewhere(number, stamp))
         };
-        channel.is_fully_known(epoch).then(|| match channel.auto_acked {
-            Some((latest, stamp)) if latest >= tag && channel.recent_settlements.is_empty() => {
-                BadTag::NoAckOwed((latest == tag).then_some(stamp))
-            }
-            _ if (1..=channel.highest_delivery).contains(&tag) => BadTag::Spent,
-            _ => elsewhere().unwrap_or(BadTag::NeverDelivered),
-        })
+        channel
+            .is_fully_known(epoch)
+            .then(|| match channel.auto_acked {
+                Some((latest, stamp)) if latest >= tag && channel.recent_settlements.is_empty() => {
+                    BadTag::NoAckOwed((latest == tag).then_some(stamp))
+                }
+                _ if (1..=channel.highest_delivery).contains(&tag) => BadTag::Spent,
+                _ => elsewhere().unwrap_or(BadTag::NeverDelivered),
+            })
     }
 
     #[inline(never)]
@@ -122,21 +154,34 @@ impl Ledger {
         result: &mut CommandResult,
         context: &mut Context<'_>,
     ) {
-        let Some(channel) = self.channels.get_mut(command.scope) else { return };
+        let Some(channel) = self.channels.get_mut(command.scope) else {
+            return;
+        };
         if !channel.proposals.is_empty() && context.from == Side::Client {
             channel.accept_proposals(&settle.tags, context);
         }
         let (start, mut all) = (context.settled.len(), std::mem::take(context.settled));
-        channel.take(context.from, &settle.tags, settle.consumer, context.epoch, |entry| {
-            all.push(Settled { entry, outcome: settle.outcome, requeue: settle.requeue, proposed: None })
-        });
+        channel.take(
+            context.from,
+            &settle.tags,
+            settle.consumer,
+            context.epoch,
+            |entry| {
+                all.push(Settled {
+                    entry,
+                    outcome: settle.outcome,
+                    requeue: settle.requeue,
+                    proposed: None,
+                })
+            },
+        );
         let settled = &all[start..];
         if context.from == Side::Client {
             channel.note_settled(settled, context);
             match settle.takes_effect {
-                TakesEffect::AtCommit(Transaction::OfChannel(_)) => {
-                    settled.iter().for_each(|it| channel.count_uncommitted(&it.entry, 1, context.epoch))
-                }
+                TakesEffect::AtCommit(Transaction::OfChannel(_)) => settled
+                    .iter()
+                    .for_each(|it| channel.count_uncommitted(&it.entry, 1, context.epoch)),
                 _ => channel.make_room(settled, context),
             }
             let subscription = settled.last().and_then(|it| it.entry.subscription.as_ref());
@@ -151,18 +196,29 @@ impl Ledger {
                 && entry.epoch == context.epoch
                 && entry.is_owed()
             {
-                findings::settling::unsettled(context.log, entry, command.channel, context.stamp, Loss::Late);
+                findings::settling::unsettled(
+                    context.log,
+                    entry,
+                    command.channel,
+                    context.stamp,
+                    Loss::Late,
+                );
             }
         }
         match settle.takes_effect {
-            TakesEffect::AtCommit(transaction) => all
-                .drain(start..)
-                .for_each(|it| self.transactions.settle(transaction, command.scope, it, context)),
+            TakesEffect::AtCommit(transaction) => all.drain(start..).for_each(|it| {
+                self.transactions
+                    .settle(transaction, command.scope, it, context)
+            }),
             TakesEffect::WhenConcluded => {
                 let proposed = Some((command.channel, context.stamp));
-                channel.proposals.extend(all.drain(start..).map(|it| Settled { proposed, ..it }));
+                channel
+                    .proposals
+                    .extend(all.drain(start..).map(|it| Settled { proposed, ..it }));
             }
-            TakesEffect::AtOnce => settled.iter().for_each(|it| it.take_effect(context.journeys)),
+            TakesEffect::AtOnce => settled
+                .iter()
+                .for_each(|it| it.take_effect(context.journeys)),
         }
         *context.settled = all;
         channel.limit_proposals(context);
@@ -182,9 +238,9 @@ impl Channel {
         if receiver == Side::Client {
             for proposal in self.take_proposals(tags) {
                 // A broker may echo a rejection, which then refuses nothing.
-                match refusal
-                    .filter(|it| proposal.outcome != Outcome::Reject || it.trouble == Trouble::LockLost)
-                {
+                match refusal.filter(|it| {
+                    proposal.outcome != Outcome::Reject || it.trouble == Trouble::LockLost
+                }) {
                     Some(reason) => {
                         proposal.entry.requeue(context.journeys);
                         result.alarm = Some(findings::settling::refused_settlement(
@@ -203,11 +259,15 @@ impl Channel {
 
     /// Nothing has refused the proposals for these tags.
     pub fn accept_proposals(&mut self, tags: &RangeInclusive<u64>, context: &mut Context<'_>) {
-        self.take_proposals(tags).into_iter().for_each(|proposal| accept(proposal, context));
+        self.take_proposals(tags)
+            .into_iter()
+            .for_each(|proposal| accept(proposal, context));
     }
 
     fn take_proposals(&mut self, tags: &RangeInclusive<u64>) -> Vec<Settled> {
-        self.proposals.extract_if(.., |proposal| tags.contains(&proposal.entry.tag)).collect()
+        self.proposals
+            .extract_if(.., |proposal| tags.contains(&proposal.entry.tag))
+            .collect()
     }
 
     /// A broker that leaves this many proposals unanswered does not answer them at all.
@@ -241,7 +301,11 @@ fn refuse(
         .filter_map(|entry| entry.history?.publish)
         .for_each(|serial| context.journeys.doubt(serial));
     // A command that is a refusal in itself has its finding.
-    if !command.effects.iter().any(|effect| matches!(effect, Effect::Refused(_))) {
+    if !command
+        .effects
+        .iter()
+        .any(|effect| matches!(effect, Effect::Refused(_)))
+    {
         result.alarm = findings::settling::refused_publish(
             context.log,
             settle,

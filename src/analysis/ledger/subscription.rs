@@ -65,7 +65,12 @@ pub enum Fullness {
 
 impl SubscriptionState {
     pub fn new(sharing: Sharing, acks: Acks, prefetch: Prefetch) -> Self {
-        SubscriptionState { sharing, acks, prefetch, ..SubscriptionState::default() }
+        SubscriptionState {
+            sharing,
+            acks,
+            prefetch,
+            ..SubscriptionState::default()
+        }
     }
 
     #[inline]
@@ -118,7 +123,14 @@ impl SubscriptionState {
 impl Subscription {
     /// `shared` is the channel's own limit, and how many of its deliveries are unsettled.
     #[inline]
-    pub fn deliver(&self, awaited: bool, shared: Window, stamp: Stamp, epoch: Epoch, log: &mut FindingLog) {
+    pub fn deliver(
+        &self,
+        awaited: bool,
+        shared: Window,
+        stamp: Stamp,
+        epoch: Epoch,
+        log: &mut FindingLog,
+    ) {
         let state = &mut *self.state.borrow_mut();
         state.enter(epoch);
         state.deliveries += 1;
@@ -133,8 +145,12 @@ impl Subscription {
             }
             _ => None,
         };
-        state.full = state.fullness().or(shared_limit).map(|fullness| (stamp, fullness));
-        let unlimited = state.prefetch == Prefetch::Unlimited && shared.prefetch == Prefetch::Unlimited;
+        state.full = state
+            .fullness()
+            .or(shared_limit)
+            .map(|fullness| (stamp, fullness));
+        let unlimited =
+            state.prefetch == Prefetch::Unlimited && shared.prefetch == Prefetch::Unlimited;
         if awaited && unlimited && state.unacked >= FLOOD && state.unacked == state.max_unacked {
             findings::delivery::unlimited_prefetch(log, self, stamp, state.unacked);
         }
@@ -181,7 +197,13 @@ impl Subscription {
 
     /// Files a stall if there is one, and returns its length.
     #[inline]
-    pub fn suspect_stall(&self, now: Stamp, epoch: Epoch, ended: Ended, log: &mut FindingLog) -> Span {
+    pub fn suspect_stall(
+        &self,
+        now: Stamp,
+        epoch: Epoch,
+        ended: Ended,
+        log: &mut FindingLog,
+    ) -> Span {
         let state = self.state.borrow();
         match state.full {
             Some((since, fullness))
@@ -198,18 +220,24 @@ impl Subscription {
     #[inline]
     pub fn window(&self, shared: Window, epoch: Epoch) -> Option<Window> {
         let state = self.state.borrow();
-        let exact =
-            self.subscribed.is_some_and(|(_, subscribed)| subscribed == epoch) && epoch.is_two_sided();
+        let exact = self
+            .subscribed
+            .is_some_and(|(_, subscribed)| subscribed == epoch)
+            && epoch.is_two_sided();
         (exact && state.acks != Acks::Automatic).then(|| match (state.prefetch, shared.prefetch) {
             (Prefetch::Unlimited, Prefetch::Limit(_)) => shared,
-            (prefetch, _) => Window { unacked: state.unacked, prefetch },
+            (prefetch, _) => Window {
+                unacked: state.unacked,
+                prefetch,
+            },
         })
     }
 
     /// Returns `None` for gets.
     pub fn report(&self, shared: Prefetch) -> Option<Consumer> {
         let state = self.state.borrow();
-        let limited_by_channel = state.prefetch == Prefetch::Unlimited && state.acks != Acks::Automatic;
+        let limited_by_channel =
+            state.prefetch == Prefetch::Unlimited && state.acks != Acks::Automatic;
         Some(Consumer {
             tag: self.tag.clone()?,
             queue: self.queue.clone(),
@@ -222,7 +250,11 @@ impl Subscription {
             deliveries: state.deliveries,
             acked: state.acked,
             // A consumer that is not known to acknowledge may owe nothing.
-            max_unacked: if state.acks == Acks::Unknown { 0 } else { state.max_unacked },
+            max_unacked: if state.acks == Acks::Unknown {
+                0
+            } else {
+                state.max_unacked
+            },
             stalled: state.stalled,
         })
     }

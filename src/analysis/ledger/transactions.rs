@@ -43,7 +43,9 @@ impl Transactions {
     }
 
     pub fn publish(&mut self, transaction: Transaction, serial: Serial, context: &mut Context<'_>) {
-        self.grow(transaction, context).into_iter().for_each(|open| open.publishes.push(serial));
+        self.grow(transaction, context)
+            .into_iter()
+            .for_each(|open| open.publishes.push(serial));
     }
 
     #[inline(never)]
@@ -61,15 +63,21 @@ impl Transactions {
 
     /// Without the broker's answer, nobody can tell any more whether it was committed.
     pub fn await_commit(&mut self, transaction: Transaction) {
-        self.0.entry(transaction).and_modify(|open| open.uncommitted_in = None);
+        self.0
+            .entry(transaction)
+            .and_modify(|open| open.uncommitted_in = None);
     }
 
     /// A transaction dies with the channel whose deliveries it settles. With no `loss`, that is not worth a finding.
     pub fn abandon(&mut self, scope: Scope, loss: Option<Loss>, context: &mut Context<'_>) {
-        if let Some(open) =
-            self.0.remove(&Transaction::OfChannel(scope)).filter(|it| it.is_uncommitted(context.epoch))
+        if let Some(open) = self
+            .0
+            .remove(&Transaction::OfChannel(scope))
+            .filter(|it| it.is_uncommitted(context.epoch))
         {
-            open.publishes.iter().for_each(|&serial| context.journeys.void(serial));
+            open.publishes
+                .iter()
+                .for_each(|&serial| context.journeys.void(serial));
             for (_, Settled { entry, .. }) in &open.settlements {
                 entry.requeue(context.journeys);
                 if let Some(loss) = loss {
@@ -77,13 +85,20 @@ impl Transactions {
                 }
             }
         }
-        self.0.retain(|_, open| open.settlements.first().is_none_or(|(within, _)| *within != scope));
+        self.0.retain(|_, open| {
+            open.settlements
+                .first()
+                .is_none_or(|(within, _)| *within != scope)
+        });
     }
 
     /// Files the deliveries whose acks have waited too long for their commit.
     pub fn suspect(&self, now: Stamp, epoch: Epoch, log: &mut FindingLog) {
-        let settlements =
-            self.0.values().filter(|open| open.is_uncommitted(epoch)).flat_map(|open| &open.settlements);
+        let settlements = self
+            .0
+            .values()
+            .filter(|open| open.is_uncommitted(epoch))
+            .flat_map(|open| &open.settlements);
         for (_, Settled { entry, .. }) in
             settlements.filter(|(_, it)| now.since(it.entry.stamp) >= findings::OVERDUE)
         {
@@ -94,7 +109,9 @@ impl Transactions {
 
 impl Ledger {
     pub(super) fn commit(&mut self, transaction: Transaction, context: &mut Context<'_>) {
-        let Some(open) = self.transactions.0.remove(&transaction) else { return };
+        let Some(open) = self.transactions.0.remove(&transaction) else {
+            return;
+        };
         let start = context.settled.len();
         for (_, settled) in open.settlements {
             settled.take_effect(context.journeys);
@@ -104,21 +121,33 @@ impl Ledger {
             && let Some(channel) = self.channels.get_mut(scope)
         {
             let settled = std::mem::take(context.settled);
-            settled[start..].iter().for_each(|it| channel.count_uncommitted(&it.entry, -1, context.epoch));
+            settled[start..]
+                .iter()
+                .for_each(|it| channel.count_uncommitted(&it.entry, -1, context.epoch));
             channel.make_room(&settled[start..], context);
             *context.settled = settled;
         }
     }
 
     pub(super) fn roll_back(&mut self, transaction: Transaction, context: &mut Context<'_>) {
-        let Some(Open { settlements, publishes, size, .. }) = self.transactions.0.remove(&transaction) else {
+        let Some(Open {
+            settlements,
+            publishes,
+            size,
+            ..
+        }) = self.transactions.0.remove(&transaction)
+        else {
             return;
         };
         drop(size);
-        publishes.into_iter().for_each(|serial| context.journeys.void(serial));
+        publishes
+            .into_iter()
+            .for_each(|serial| context.journeys.void(serial));
         let is_owed_again = matches!(transaction, Transaction::OfChannel(_));
         for (scope, Settled { mut entry, .. }) in settlements.into_iter().rev() {
-            let Some(channel) = self.channels.get_mut(scope) else { continue };
+            let Some(channel) = self.channels.get_mut(scope) else {
+                continue;
+            };
             channel.recent_settlements.clear();
             if is_owed_again {
                 channel.count_uncommitted(&entry, -1, context.epoch);

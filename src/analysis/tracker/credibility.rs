@@ -21,7 +21,10 @@ pub enum Credibility {
 impl Credibility {
     pub fn of(opening: &Opening) -> Self {
         match opening.mid_stream && !opening.on_broker_port {
-            true => Credibility::Unproven { run: 0, has_stumbled: false },
+            true => Credibility::Unproven {
+                run: 0,
+                has_stumbled: false,
+            },
             false => Credibility::Proven,
         }
     }
@@ -36,11 +39,20 @@ impl Credibility {
 
     pub fn unread(&mut self) {
         if let Credibility::Unproven { .. } = self {
-            *self = Credibility::Unproven { run: 0, has_stumbled: true };
+            *self = Credibility::Unproven {
+                run: 0,
+                has_stumbled: true,
+            };
         }
     }
 
     pub fn is_doubtful(self) -> bool {
-        matches!(self, Credibility::Unproven { has_stumbled: true, .. })
+        matches!(
+            self,
+            Credibility::Unproven {
+                has_stumbled: true,
+                ..
+            }
+        )
     }
 }

@@ -29,15 +29,28 @@ impl Tracker {
     ) -> Concerns {
         let connection = &mut self.connection;
         match *effect {
-            Effect::Introduced { properties, product, version } => {
+            Effect::Introduced {
+                properties,
+                product,
+                version,
+            } => {
                 let peer = &mut connection.peers[from];
                 peer.product = product.map(|product| {
-                    [Some(product), version].into_iter().flatten().map(text).collect::<Vec<_>>().join(" ")
+                    [Some(product), version]
+                        .into_iter()
+                        .flatten()
+                        .map(text)
+                        .collect::<Vec<_>>()
+                        .join(" ")
                 });
                 peer.properties = (command.wire.size() <= limits::PEER_PROPERTIES)
                     .then(|| Rc::new(Table::copy_of(properties)));
             }
-            Effect::Named(name) => drop(connection.peers[from].name.get_or_insert_with(|| text(name))),
+            Effect::Named(name) => drop(
+                connection.peers[from]
+                    .name
+                    .get_or_insert_with(|| text(name)),
+            ),
             Effect::LoginOffered { user } => {
                 connection.user = user.map(text).or(connection.user.take());
                 self.login = Login::Offered(stamp);
@@ -53,15 +66,21 @@ impl Tracker {
             Effect::FrameMax(frame_max) => connection.frame_max = Some(frame_max),
             Effect::HeartbeatDeferred(delay) => self.liveness.defer(stamp.time + delay),
             Effect::HeartbeatAgreed { side, timeout } => {
-                (connection.peers[side].timeout, connection.peers[side].timeout_assumed) =
-                    (Some(timeout), false);
+                (
+                    connection.peers[side].timeout,
+                    connection.peers[side].timeout_assumed,
+                ) = (Some(timeout), false);
                 if connection
                     .peers
                     .0
                     .iter()
                     .all(|peer| peer.timeout == Some(Span::ZERO) && !peer.timeout_assumed)
                 {
-                    findings::heartbeat::disabled(&mut self.log, command.method, At::side(from, stamp));
+                    findings::heartbeat::disabled(
+                        &mut self.log,
+                        command.method,
+                        At::side(from, stamp),
+                    );
                 }
             }
             Effect::Goodbye(reason) => self.goodbye(from, stamp, command, reason),
@@ -85,7 +104,10 @@ impl Tracker {
                 self.returned = Some(findings::quote(&reason));
                 self.result.alarm = Some((Code::Unroutable, "no queue took it".into()));
             }
-            Effect::EmptyGet { queue } => self.polls.empty_get(&mut self.log, queue, command.channel, stamp),
+            Effect::EmptyGet { queue } => {
+                self.polls
+                    .empty_get(&mut self.log, queue, command.channel, stamp)
+            }
             Effect::Topology(_) => {}
             Effect::ChannelOpened => {
                 connection.totals.channels += u64::from(from == Side::Client);
@@ -105,19 +127,33 @@ impl Tracker {
         Concerns::Connection
     }
 
-    fn goodbye(&mut self, from: Side, stamp: Stamp, command: &Command<'_>, reason: Option<Reason<'_>>) {
+    fn goodbye(
+        &mut self,
+        from: Side,
+        stamp: Stamp,
+        command: &Command<'_>,
+        reason: Option<Reason<'_>>,
+    ) {
         self.liveness.goodbye(from);
         let error = reason.filter(|reason| reason.trouble != Trouble::None);
         if let Some(reason) = error.filter(|_| self.failure != Some(Code::AuthFailed)) {
             let at_login = self.login != Login::Accepted
                 && from == Side::Server
                 && reason.trouble == Trouble::AccessRefused;
-            let code = if at_login { Code::AuthFailed } else { Code::ConnectionError };
+            let code = if at_login {
+                Code::AuthFailed
+            } else {
+                Code::ConnectionError
+            };
             self.refusal(code, from, stamp, command, reason, None);
             self.failure.get_or_insert(code);
             self.ledger.is_closed_by_error |= from == Side::Server;
         }
-        let earlier = self.connection.ending.as_ref().filter(|ending| ending.end == End::Closed);
+        let earlier = self
+            .connection
+            .ending
+            .as_ref()
+            .filter(|ending| ending.end == End::Closed);
         if earlier.is_none_or(|earlier| error.is_some() && !earlier.failed) {
             // If only the answer was captured, the other side began it.
             let answers = reason.is_none() && matches!(command.turn, Turn::Answers(_));
@@ -143,11 +179,17 @@ impl Tracker {
     ) {
         let scope = (code == Code::ChannelError).then_some(command.scope);
         let blamed = |method| {
-            self.requests
-                .unanswered(scope, method)
-                .or_else(|| self.ledger.last_publish(scope).filter(|it| it.method == method))
+            self.requests.unanswered(scope, method).or_else(|| {
+                self.ledger
+                    .last_publish(scope)
+                    .filter(|it| it.method == method)
+            })
         };
-        let offer = if let Login::Offered(stamp) = self.login { Some(stamp) } else { None };
+        let offer = if let Login::Offered(stamp) = self.login {
+            Some(stamp)
+        } else {
+            None
+        };
         let refusal = Refusal {
             code,
             from,
@@ -157,6 +199,10 @@ impl Tracker {
             request: request.or_else(|| blamed(reason.culprit?)),
             offer,
         };
-        self.result.alarm = Some(findings::connection::refused(&mut self.log, &refusal, &self.connection));
+        self.result.alarm = Some(findings::connection::refused(
+            &mut self.log,
+            &refusal,
+            &self.connection,
+        ));
     }
 }

@@ -14,7 +14,11 @@ impl Tracker {
     pub fn announce(&mut self, sink: &mut dyn Sink) {
         let mut suspicions = FindingLog::default();
         suspect_blocked(
-            &self.blocked.as_ref().filter(|_| !self.log.was_announced(Code::ConnectionBlocked)).cloned(),
+            &self
+                .blocked
+                .as_ref()
+                .filter(|_| !self.log.was_announced(Code::ConnectionBlocked))
+                .cloned(),
             self.connection.last,
             Ended::No,
             &mut suspicions,
@@ -27,7 +31,9 @@ impl Tracker {
             return;
         }
         if self.connection.is_repeat {
-            [&mut self.log, &mut suspicions].into_iter().for_each(|log| log.keep_only(is_of_one_leg));
+            [&mut self.log, &mut suspicions]
+                .into_iter()
+                .for_each(|log| log.keep_only(is_of_one_leg));
         }
         self.log.announce(&suspicions, Some(&self.connection), sink);
     }
@@ -35,7 +41,10 @@ impl Tracker {
     pub fn announce_silences(&mut self, now: Stamp, sink: &mut dyn Sink) {
         for side in Side::BOTH {
             if let Some(silence) = self.liveness.unannounced(side, now, &self.connection) {
-                sink.record(&Record::HeartbeatGap(self.origin(side, None, now), &silence.gap));
+                sink.record(&Record::HeartbeatGap(
+                    self.origin(side, None, now),
+                    &silence.gap,
+                ));
             }
         }
     }
@@ -43,10 +52,10 @@ impl Tracker {
     /// Announces what is going wrong now, and will be filed when it is over.
     pub fn review(&mut self, now: Stamp, sink: &mut dyn Sink) {
         let mut suspicions = FindingLog::default();
-        for silence in Side::BOTH
-            .into_iter()
-            .filter_map(|side| self.liveness.silence(side, now, SilenceEnd::Ongoing, &self.connection))
-        {
+        for silence in Side::BOTH.into_iter().filter_map(|side| {
+            self.liveness
+                .silence(side, now, SilenceEnd::Ongoing, &self.connection)
+        }) {
             findings::heartbeat::missed(
                 &mut suspicions,
                 &silence,
@@ -64,13 +73,20 @@ impl Tracker {
     /// `input_end` is set if the connection outlasts the input.
     pub fn close(mut self: Box<Self>, input_end: Option<Stamp>, shared: &mut Shared<'_>) {
         let ending = self.connection.ending.clone();
-        let end = ending.as_ref().map(|ending| ending.stamp).or(input_end).unwrap_or(self.connection.last);
+        let end = ending
+            .as_ref()
+            .map(|ending| ending.stamp)
+            .or(input_end)
+            .unwrap_or(self.connection.last);
         if !self.tcp_ended {
             self.stop_watching(end, SilenceEnd::CaptureEnd, shared.sink);
         }
         suspect_blocked(&self.blocked, end, Ended::No, &mut self.log);
         if let Some(ending) = &ending {
-            if self.error_reported.is_some_and(|error| end.since(error) <= DROPPED_AFTER_AN_ERROR) {
+            if self
+                .error_reported
+                .is_some_and(|error| end.since(error) <= DROPPED_AFTER_AN_ERROR)
+            {
                 self.failure.get_or_insert(Code::ConnectionError);
             }
             self.judge_end(ending);
@@ -78,7 +94,9 @@ impl Tracker {
         if let Some((proxy, since)) = self.proxied.filter(|_| self.connection.is_repeat) {
             findings::capture::proxied(&mut shared.log, &self.connection, proxy, since);
         } else if ending.is_some() {
-            shared.churn.connection_ended(&mut shared.log, &self.connection, end);
+            shared
+                .churn
+                .connection_ended(&mut shared.log, &self.connection, end);
         }
         let ledger = std::mem::take(&mut self.ledger);
         ledger.end(
@@ -87,7 +105,13 @@ impl Tracker {
         );
 
         self.write_settlements(Side::Client, None, end, shared);
-        let Tracker { connection, mut log, failure, credibility, .. } = *self;
+        let Tracker {
+            connection,
+            mut log,
+            failure,
+            credibility,
+            ..
+        } = *self;
         if credibility.is_doubtful() {
             log.keep_only(|code| code == Code::CaptureGap);
         } else if connection.is_repeat {
@@ -102,7 +126,8 @@ impl Tracker {
             ending.end == End::Closed
                 || (ending.end, connection.opening.protocol) == (End::Fin, Protocol::MetaQ)
         };
-        shared.summary.closed_cleanly += u64::from(failure.is_none() && ending.is_some_and(is_orderly));
+        shared.summary.closed_cleanly +=
+            u64::from(failure.is_none() && ending.is_some_and(is_orderly));
         shared.conclude(log, Some(&connection));
         shared.sink.record(&Record::Connection(&connection));
     }
@@ -117,9 +142,19 @@ impl Tracker {
         }
         self.failure = Some(match self.login {
             Login::Offered(offer) if ending.by == Side::Server => {
-                findings::connection::dropped_at_login(&mut self.log, &self.connection, offer, ending)
+                findings::connection::dropped_at_login(
+                    &mut self.log,
+                    &self.connection,
+                    offer,
+                    ending,
+                )
             }
-            _ => findings::connection::abrupt(&mut self.log, &self.connection, ending, &self.liveness),
+            _ => findings::connection::abrupt(
+                &mut self.log,
+                &self.connection,
+                ending,
+                &self.liveness,
+            ),
         });
     }
 }
@@ -136,7 +171,12 @@ fn is_of_one_leg(code: Code) -> bool {
     )
 }
 
-pub fn suspect_blocked(blocked: &Option<(Stamp, String)>, until: Stamp, ended: Ended, log: &mut FindingLog) {
+pub fn suspect_blocked(
+    blocked: &Option<(Stamp, String)>,
+    until: Stamp,
+    ended: Ended,
+    log: &mut FindingLog,
+) {
     if let Some((since, reason)) = blocked {
         findings::connection::blocked(log, reason, *since, until, ended);
     }

@@ -72,12 +72,21 @@ enum Login {
 
 impl Tracker {
     pub fn new(mut connection: Connection, assumed_timeout: Option<Span>) -> Self {
-        for peer in connection.peers.0.iter_mut().filter(|_| connection.opening.protocol != Protocol::MetaQ) {
+        for peer in connection
+            .peers
+            .0
+            .iter_mut()
+            .filter(|_| connection.opening.protocol != Protocol::MetaQ)
+        {
             (peer.timeout, peer.timeout_assumed) = (assumed_timeout, assumed_timeout.is_some());
         }
         Tracker {
             liveness: Liveness::new(connection.opening.started),
-            login: if connection.opening.mid_stream { Login::Accepted } else { Login::NotSeen },
+            login: if connection.opening.mid_stream {
+                Login::Accepted
+            } else {
+                Login::NotSeen
+            },
             credibility: Credibility::of(&connection.opening),
             is_translated: false,
             proxied: None,
@@ -100,9 +109,10 @@ impl Tracker {
 
     pub fn observe(&mut self, from: Side, stamp: Stamp, event: Event<'_>, shared: &mut Shared<'_>) {
         match event {
-            Event::Frame(frame) => {
-                shared.sink.record(&Record::Frame(self.origin(from, frame.channel, stamp), frame))
-            }
+            Event::Frame(frame) => shared.sink.record(&Record::Frame(
+                self.origin(from, frame.channel, stamp),
+                frame,
+            )),
             Event::Heartbeat => {
                 self.credibility.read();
                 self.tail_unread[from] = false;
@@ -129,18 +139,27 @@ impl Tracker {
 
     #[inline]
     fn origin(&self, from: Side, channel: Option<u16>, stamp: Stamp) -> Origin<'_> {
-        Origin { connection: &self.connection, from, channel, stamp }
+        Origin {
+            connection: &self.connection,
+            from,
+            channel,
+            stamp,
+        }
     }
 
     #[inline(always)]
     pub fn signal(&mut self, from: Side, stamp: Stamp, signal: Signal, shared: &mut Shared<'_>) {
         let (connection, sink) = (&mut self.connection, &mut *shared.sink);
         connection.last = connection.last.max(stamp);
-        if !std::mem::replace(&mut connection.peers[from].captured, true) && connection.peers[!from].captured
+        if !std::mem::replace(&mut connection.peers[from].captured, true)
+            && connection.peers[!from].captured
         {
             self.epoch.both_sides_seen();
         }
-        if let Some(silence) = self.liveness.signal(from, stamp, signal, connection, &mut self.log) {
+        if let Some(silence) = self
+            .liveness
+            .signal(from, stamp, signal, connection, &mut self.log)
+        {
             self.silence(&silence, sink);
         }
         match signal {
@@ -162,20 +181,38 @@ impl Tracker {
     }
 
     pub fn rules_out_pause(&self, start: Time, pause: Span) -> bool {
-        self.liveness.rules_out_pause(start, pause, &self.connection)
+        self.liveness
+            .rules_out_pause(start, pause, &self.connection)
     }
 
     #[cold]
-    fn end_tcp(&mut self, from: Side, stamp: Stamp, end: End, silence_end: SilenceEnd, sink: &mut dyn Sink) {
+    fn end_tcp(
+        &mut self,
+        from: Side,
+        stamp: Stamp,
+        end: End,
+        silence_end: SilenceEnd,
+        sink: &mut dyn Sink,
+    ) {
         if !std::mem::replace(&mut self.tcp_ended, true) {
-            let ending = Ending { end, by: from, stamp, reply_code: None, reply_text: None, failed: false };
+            let ending = Ending {
+                end,
+                by: from,
+                stamp,
+                reply_code: None,
+                reply_text: None,
+                failed: false,
+            };
             self.connection.ending.get_or_insert(ending);
             self.stop_watching(stamp, silence_end, sink);
         }
     }
 
     fn stop_watching(&mut self, stamp: Stamp, end: SilenceEnd, sink: &mut dyn Sink) {
-        for silence in self.liveness.stop(stamp, end, &mut self.connection, &mut self.log) {
+        for silence in self
+            .liveness
+            .stop(stamp, end, &mut self.connection, &mut self.log)
+        {
             if self.silence(&silence, sink) && end != SilenceEnd::CaptureEnd {
                 self.failure.get_or_insert(Code::HeartbeatMissed);
             }
@@ -185,12 +222,26 @@ impl Tracker {
     /// Writes a gap, and returns whether it was long enough for a finding.
     #[cold]
     fn silence(&mut self, silence: &Silence, sink: &mut dyn Sink) -> bool {
-        sink.record(&Record::HeartbeatGap(self.origin(silence.side, None, silence.until), &silence.gap));
-        findings::heartbeat::missed(&mut self.log, silence, &self.connection, self.ledger.oldest_delivery())
+        sink.record(&Record::HeartbeatGap(
+            self.origin(silence.side, None, silence.until),
+            &silence.gap,
+        ));
+        findings::heartbeat::missed(
+            &mut self.log,
+            silence,
+            &self.connection,
+            self.ledger.oldest_delivery(),
+        )
     }
 
     #[inline]
-    pub fn command(&mut self, from: Side, stamp: Stamp, command: &Command<'_>, shared: &mut Shared<'_>) {
+    pub fn command(
+        &mut self,
+        from: Side,
+        stamp: Stamp,
+        command: &Command<'_>,
+        shared: &mut Shared<'_>,
+    ) {
         self.credibility.read();
         self.tail_unread[from] = false;
         self.liveness.command(from, command);
@@ -198,7 +249,8 @@ impl Tracker {
             return;
         }
         self.connection.totals.commands += 1;
-        self.error_reported.take_if(|_| from == Side::Server && command.purpose != Purpose::Connection);
+        self.error_reported
+            .take_if(|_| from == Side::Server && command.purpose != Purpose::Connection);
         let mut notes = CommandNotes::default();
         if command.turn != Turn::Tells {
             notes.request = self.pair(from, stamp, command);
@@ -219,7 +271,8 @@ impl Tracker {
     #[inline(never)]
     fn pair(&mut self, from: Side, stamp: Stamp, command: &Command<'_>) -> Option<Request> {
         // Forgotten requests matter only if the capture has replies.
-        if matches!(command.turn, Turn::Answers(_)) && std::mem::take(&mut self.requests.overflowed) {
+        if matches!(command.turn, Turn::Answers(_)) && std::mem::take(&mut self.requests.overflowed)
+        {
             findings::wire::limit(&mut self.log, At::side(from, stamp), &limits::REQUESTS);
         }
         self.requests.pair(from, stamp, command)
@@ -236,9 +289,19 @@ impl Tracker {
     ) {
         for effect in command.effects {
             if let Effect::Settled(settle) = effect {
-                self.ledger.settle(command, settle, &mut self.result, context!(self, shared, from, stamp));
+                self.ledger.settle(
+                    command,
+                    settle,
+                    &mut self.result,
+                    context!(self, shared, from, stamp),
+                );
             } else if self.effect(from, stamp, command, effect, request) == Concerns::Ledger {
-                self.ledger.apply(command, effect, &mut self.result, context!(self, shared, from, stamp));
+                self.ledger.apply(
+                    command,
+                    effect,
+                    &mut self.result,
+                    context!(self, shared, from, stamp),
+                );
             }
         }
         self.write_command(from, stamp, command, request, shared);
@@ -265,12 +328,26 @@ impl Tracker {
             }
         };
 
-        let origin = Origin { connection: &self.connection, from, channel: command.channel, stamp };
-        let alarm = self.result.alarm.as_ref().map(|(code, why)| (*code, why.as_str()));
+        let origin = Origin {
+            connection: &self.connection,
+            from,
+            channel: command.channel,
+            stamp,
+        };
+        let alarm = self
+            .result
+            .alarm
+            .as_ref()
+            .map(|(code, why)| (*code, why.as_str()));
         shared.sink.record(&Record::Command(
             origin,
             command,
-            &CommandNotes { request, settled, window: self.result.window, alarm },
+            &CommandNotes {
+                request,
+                settled,
+                window: self.result.window,
+                alarm,
+            },
         ));
         self.write_settlements(from, command.channel, stamp, shared);
         shared.summary.approximate |= self.result.approximate;
@@ -279,36 +356,63 @@ impl Tracker {
 
     /// Writes and counts what has just been settled. One that was proposed earlier keeps the packet that proposed it.
     #[inline]
-    fn write_settlements(&mut self, from: Side, channel: Option<u16>, stamp: Stamp, shared: &mut Shared<'_>) {
-        for settled @ Settled { outcome, proposed, .. } in &shared.settled {
+    fn write_settlements(
+        &mut self,
+        from: Side,
+        channel: Option<u16>,
+        stamp: Stamp,
+        shared: &mut Shared<'_>,
+    ) {
+        for settled @ Settled {
+            outcome, proposed, ..
+        } in &shared.settled
+        {
             self.connection.totals.acked += u64::from(*outcome == Outcome::Ack);
             self.connection.totals.confirmed += u64::from(*outcome == Outcome::Confirm);
             let origin = match *proposed {
                 Some((channel, stamp)) => self.origin(Side::Client, channel, stamp),
                 None => self.origin(from, channel, stamp),
             };
-            shared.sink.record(&Record::Settlement(origin, &settled.record()));
+            shared
+                .sink
+                .record(&Record::Settlement(origin, &settled.record()));
         }
         shared.settled.clear();
     }
 
     #[inline]
-    pub fn message(&mut self, from: Side, stamp: Stamp, message: &Message<'_>, shared: &mut Shared<'_>) {
+    pub fn message(
+        &mut self,
+        from: Side,
+        stamp: Stamp,
+        message: &Message<'_>,
+        shared: &mut Shared<'_>,
+    ) {
         if self.connection.is_repeat {
             return;
         }
         let id = shared.next_message();
-        self.connection.totals.count(message.kind, message.body.size.saturating_sub(message.body.missing));
-        let facts = self.ledger.message(message, id, context!(self, shared, from, stamp));
+        self.connection.totals.count(
+            message.kind,
+            message.body.size.saturating_sub(message.body.missing),
+        );
+        let facts = self
+            .ledger
+            .message(message, id, context!(self, shared, from, stamp));
         if message.body.missing > 0 {
             // A hole at its end shows only when its sender goes on, perhaps after it was settled.
             self.epoch.loss();
         }
-        let subscription = facts.subscription.as_ref().and_then(|subscription| subscription.queue.as_deref());
-        let queue = message
-            .queue
-            .or(subscription)
-            .or_else(|| message.route.queue().filter(|_| facts.subscription.is_some()));
+        let subscription = facts
+            .subscription
+            .as_ref()
+            .and_then(|subscription| subscription.queue.as_deref());
+        let queue = message.queue.or(subscription).or_else(|| {
+            message
+                .route
+                .queue()
+                .filter(|_| facts.subscription.is_some())
+        });
         let notes = MessageNotes {
             id,
             protocol: self.connection.opening.protocol,
@@ -321,22 +425,51 @@ impl Tracker {
             acks: facts.acks,
             window: facts.window,
         };
-        let at = At { channel: message.channel, ..At::side(from, stamp) };
+        let at = At {
+            channel: message.channel,
+            ..At::side(from, stamp)
+        };
         if message.kind == Kind::Return && message.sharing != Sharing::Copies {
-            findings::settling::returned(&mut self.log, message, self.returned.take(), notes.published, at);
+            findings::settling::returned(
+                &mut self.log,
+                message,
+                self.returned.take(),
+                notes.published,
+                at,
+            );
         }
-        if let Some(death) = message.death.as_ref().filter(|_| message.kind != Kind::Publish) {
+        if let Some(death) = message
+            .death
+            .as_ref()
+            .filter(|_| message.kind != Kind::Publish)
+        {
             findings::delivery::dead_lettered(&mut self.log, death, at);
         }
         if let Some(limit) = content::limit_in_sight(&message.body) {
             findings::wire::limit(&mut self.log, at, limit);
         }
-        let origin = Origin { connection: &self.connection, from, channel: message.channel, stamp };
-        shared.sink.record(&Record::Message(Some(origin), message, &notes));
+        let origin = Origin {
+            connection: &self.connection,
+            from,
+            channel: message.channel,
+            stamp,
+        };
+        shared
+            .sink
+            .record(&Record::Message(Some(origin), message, &notes));
         if shared.calls.is_concerned(message) {
-            let snapshot = || self.snapshot.get_or_insert_with(|| Rc::new(origin.connection.clone())).clone();
+            let snapshot = || {
+                self.snapshot
+                    .get_or_insert_with(|| Rc::new(origin.connection.clone()))
+                    .clone()
+            };
             shared.calls.see(
-                &SeenMessage { origin, message, notes: &notes, vhost: self.ledger.vhost },
+                &SeenMessage {
+                    origin,
+                    message,
+                    notes: &notes,
+                    vhost: self.ledger.vhost,
+                },
                 snapshot,
                 &mut shared.log,
                 shared.sink,

@@ -14,7 +14,11 @@ pub struct Input<'a> {
 
 impl<'a> Input<'a> {
     pub fn open(bytes: &'a [u8]) -> Read<Self> {
-        Ok(Input { stream: Stream::open(bytes)?, progress: Progress::new(bytes.len()), block: &[] })
+        Ok(Input {
+            stream: Stream::open(bytes)?,
+            progress: Progress::new(bytes.len()),
+            block: &[],
+        })
     }
 
     /// Data that may run over several blocks.
@@ -29,7 +33,9 @@ impl<'a> Input<'a> {
         while count > 0 {
             if self.block.is_empty() {
                 let flaw = self.flaw("more data");
-                let Item::Block(block) = self.stream.item(0)? else { return Err(flaw) };
+                let Item::Block(block) = self.stream.item(0)? else {
+                    return Err(flaw);
+                };
                 self.block = block;
             }
             let (taken, rest) = self.block.split_at(self.block.len().min(count));
@@ -41,7 +47,8 @@ impl<'a> Input<'a> {
     }
 
     pub fn array<const N: usize>(&mut self) -> Read<[u8; N]> {
-        self.bytes(N).map(|bytes| std::array::from_fn(|at| bytes[at]))
+        self.bytes(N)
+            .map(|bytes| std::array::from_fn(|at| bytes[at]))
     }
 
     pub fn utf(&mut self) -> Read<Vec<u8>> {
@@ -72,6 +79,9 @@ impl<'a> Input<'a> {
     }
 
     pub fn flaw(&self, expected: &'static str) -> Flaw {
-        Flaw { at: self.position(), problem: Problem::Expected(expected) }
+        Flaw {
+            at: self.position(),
+            problem: Problem::Expected(expected),
+        }
     }
 }

@@ -18,9 +18,10 @@ pub enum Meaning<'a> {
 pub fn unboxed<'a>(parts: &[Part<'a>]) -> Option<Item<'a>> {
     let part = parts.last()?;
     match part.class.strip_prefix(b"java.lang.")? {
-        b"Boolean" | b"Byte" | b"Character" | b"Short" | b"Integer" | b"Long" | b"Float" | b"Double" => {
-            part.field("value").filter(|value| !matches!(value, Item::Object(_) | Item::Block(_)))
-        }
+        b"Boolean" | b"Byte" | b"Character" | b"Short" | b"Integer" | b"Long" | b"Float"
+        | b"Double" => part
+            .field("value")
+            .filter(|value| !matches!(value, Item::Object(_) | Item::Block(_))),
         _ => None,
     }
 }
@@ -32,12 +33,19 @@ pub fn meaning<'a>(parts: &[Part<'a>], objects: &[Object<'a>]) -> Option<Meaning
         (b"java.sql.Timestamp", Some(Item::Int(nanos))) => {
             text(time::timestamp(parts[0].block()?.i64().ok()?, nanos)?)
         }
-        _ => unboxed(parts).map(Meaning::Same).or_else(|| parts.iter().find_map(|part| known(part, objects))),
+        _ => unboxed(parts)
+            .map(Meaning::Same)
+            .or_else(|| parts.iter().find_map(|part| known(part, objects))),
     }
 }
 
 fn known<'a>(part: &Part<'a>, objects: &[Object<'a>]) -> Option<Meaning<'a>> {
-    let written = || part.annotation.iter().copied().filter(|item| !matches!(item, Item::Block(_)));
+    let written = || {
+        part.annotation
+            .iter()
+            .copied()
+            .filter(|item| !matches!(item, Item::Block(_)))
+    };
     let map = |items: Vec<_>| items.len().is_multiple_of(2).then_some(Meaning::Map(items));
     let same = |name| part.field(name).map(Meaning::Same);
     match str::from_utf8(part.class).ok()?.strip_prefix("java.")? {
@@ -49,30 +57,48 @@ fn known<'a>(part: &Part<'a>, objects: &[Object<'a>]) -> Option<Meaning<'a>> {
         | "util.concurrent.CopyOnWriteArrayList" => Some(Meaning::List(written().collect())),
         // The comparator comes first.
         "util.TreeSet" => Some(Meaning::List(written().skip(1).collect())),
-        "util.HashMap" | "util.TreeMap" | "util.Hashtable" | "util.IdentityHashMap" | "util.EnumMap" => {
-            map(written().collect())
-        }
+        "util.HashMap"
+        | "util.TreeMap"
+        | "util.Hashtable"
+        | "util.IdentityHashMap"
+        | "util.EnumMap" => map(written().collect()),
         "util.concurrent.ConcurrentHashMap" | "util.concurrent.ConcurrentSkipListMap" => {
-            map(written().take_while(|item| !matches!(item, Item::Null)).collect())
+            map(written()
+                .take_while(|item| !matches!(item, Item::Null))
+                .collect())
         }
         "util.CollSer" if part.integer("tag")? & 0xff == 3 => map(written().collect()),
         "util.CollSer" => Some(Meaning::List(written().collect())),
         "util.Vector" => {
-            let Object::Array(_, items) = part.object("elementData", objects)? else { return None };
-            Some(Meaning::List(items.get(..part.integer("elementCount")?.try_into().ok()?)?.to_vec()))
+            let Object::Array(_, items) = part.object("elementData", objects)? else {
+                return None;
+            };
+            Some(Meaning::List(
+                items
+                    .get(..part.integer("elementCount")?.try_into().ok()?)?
+                    .to_vec(),
+            ))
         }
         "util.Arrays$ArrayList" => same("a"),
         "util.EnumSet$SerializationProxy" => same("elements"),
-        "util.Collections$UnmodifiableCollection" | "util.Collections$SynchronizedCollection" => same("c"),
+        "util.Collections$UnmodifiableCollection" | "util.Collections$SynchronizedCollection" => {
+            same("c")
+        }
         "util.Collections$UnmodifiableMap" | "util.Collections$SynchronizedMap" => same("m"),
-        "util.Collections$EmptyList" | "util.Collections$EmptySet" => Some(Meaning::List(Vec::new())),
+        "util.Collections$EmptyList" | "util.Collections$EmptySet" => {
+            Some(Meaning::List(Vec::new()))
+        }
         "util.Collections$EmptyMap" => map(Vec::new()),
         "util.Collections$SingletonList" | "util.Collections$SingletonSet" => {
             Some(Meaning::List(vec![part.field("element")?]))
         }
         "util.Collections$SingletonMap" => map(vec![part.field("k")?, part.field("v")?]),
         "util.UUID" => {
-            let hex = format!("{:016x}{:016x}", part.integer("mostSigBits")?, part.integer("leastSigBits")?);
+            let hex = format!(
+                "{:016x}{:016x}",
+                part.integer("mostSigBits")?,
+                part.integer("leastSigBits")?
+            );
             let groups = [0..8, 8..12, 12..16, 16..20, 20..32].map(|group| &hex[group]);
             Some(Meaning::Text(groups.join("-"), Some(WireType::Uuid)))
         }
@@ -80,7 +106,9 @@ fn known<'a>(part: &Part<'a>, objects: &[Object<'a>]) -> Option<Meaning<'a>> {
         "time.Ser" => text(time::external(part.block()?)?),
         "math.BigInteger" => decimal(part, 0, objects),
         "math.BigDecimal" => {
-            let Object::Instance(unscaled) = part.object("intVal", objects)? else { return None };
+            let Object::Instance(unscaled) = part.object("intVal", objects)? else {
+                return None;
+            };
             decimal(unscaled.last()?, part.integer("scale")?, objects)
         }
         _ => None,
@@ -92,9 +120,15 @@ fn text<'a>(text: String) -> Option<Meaning<'a>> {
 }
 
 fn decimal<'a>(integer: &Part<'a>, scale: i64, objects: &[Object<'a>]) -> Option<Meaning<'a>> {
-    let Object::Bytes(magnitude) = integer.object("magnitude", objects)? else { return None };
+    let Object::Bytes(magnitude) = integer.object("magnitude", objects)? else {
+        return None;
+    };
     let digits = (magnitude.len() <= JAVA_NUMBER).then(|| digits(magnitude))?;
-    let sign = if integer.integer("signum")? < 0 { "-" } else { "" };
+    let sign = if integer.integer("signum")? < 0 {
+        "-"
+    } else {
+        ""
+    };
     let number = match usize::try_from(scale) {
         Ok(0) => format!("{sign}{digits}"),
         Ok(scale @ ..=JAVA_NUMBER) => {
@@ -120,13 +154,20 @@ fn digits(magnitude: &[u8]) -> String {
         limbs.extend((carry > 0).then_some(carry));
     }
     let first = limbs.pop().unwrap_or(0).to_string();
-    limbs.iter().rev().fold(first, |digits, limb| digits + &format!("{limb:016}"))
+    limbs
+        .iter()
+        .rev()
+        .fold(first, |digits, limb| digits + &format!("{limb:016}"))
 }
 
 impl<'a> Part<'a> {
     fn field(&self, name: &str) -> Option<Item<'a>> {
         // No class that we know has more, and a hostile one must not make each look a long one.
-        self.fields.iter().take(16).find(|field| field.0 == name.as_bytes()).map(|field| field.1)
+        self.fields
+            .iter()
+            .take(16)
+            .find(|field| field.0 == name.as_bytes())
+            .map(|field| field.1)
     }
 
     fn integer(&self, name: &str) -> Option<i64> {
@@ -138,10 +179,18 @@ impl<'a> Part<'a> {
     }
 
     fn object<'g>(&self, name: &str, objects: &'g [Object<'a>]) -> Option<&'g Object<'a>> {
-        if let Item::Object(id) = self.field(name)? { objects.get(id) } else { None }
+        if let Item::Object(id) = self.field(name)? {
+            objects.get(id)
+        } else {
+            None
+        }
     }
 
     fn block(&self) -> Option<Cursor<'a>> {
-        if let Item::Block(bytes) = self.annotation.first()? { Some(Cursor::new(bytes)) } else { None }
+        if let Item::Block(bytes) = self.annotation.first()? {
+            Some(Cursor::new(bytes))
+        } else {
+            None
+        }
     }
 }

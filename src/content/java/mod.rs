@@ -67,7 +67,15 @@ fn standardise(mut modified: &[u8]) -> Vec<u8> {
                 text.push(0);
                 rest
             }
-            [0xed, a @ 0xa0..0xb0, b @ 0x80..0xc0, 0xed, c @ 0xb0..0xc0, d @ 0x80..0xc0, ref rest @ ..] => {
+            [
+                0xed,
+                a @ 0xa0..0xb0,
+                b @ 0x80..0xc0,
+                0xed,
+                c @ 0xb0..0xc0,
+                d @ 0x80..0xc0,
+                ref rest @ ..,
+            ] => {
                 let character =
                     char::from_u32(0x1_0000 + (half(a, b) << 10 | half(c, d))).unwrap_or_default();
                 text.extend(character.encode_utf8(&mut [0; 4]).bytes());

@@ -88,7 +88,12 @@ impl<'a> Stream<'a> {
         if cursor.take(MAGIC.len()) != Ok(MAGIC) {
             return Err(Flaw::expected("the header AC ED 00 05", 0));
         }
-        Ok(Stream { cursor, objects: Vec::new(), base: 0, values: 0 })
+        Ok(Stream {
+            cursor,
+            objects: Vec::new(),
+            base: 0,
+            values: 0,
+        })
     }
 
     /// Passes the resets that may come between top-level items.
@@ -105,13 +110,27 @@ impl<'a> Stream<'a> {
         let at = self.cursor.position();
         let id = match self.cursor.u8()? {
             NULL => return Ok(Item::Null),
-            BLOCK => return self.cursor.u8().and_then(|size| self.cursor.take(size.into())).map(Item::Block),
+            BLOCK => {
+                return self
+                    .cursor
+                    .u8()
+                    .and_then(|size| self.cursor.take(size.into()))
+                    .map(Item::Block);
+            }
             LONG_BLOCK => {
-                return self.cursor.u32().and_then(|size| self.cursor.take(size as usize)).map(Item::Block);
+                return self
+                    .cursor
+                    .u32()
+                    .and_then(|size| self.cursor.take(size as usize))
+                    .map(Item::Block);
             }
             REFERENCE => {
-                let id = self.base.saturating_add(self.cursor.u32()?.wrapping_sub(FIRST_HANDLE) as usize);
-                self.objects.get(id).ok_or(Flaw::expected("a reference to an earlier object", at))?;
+                let id = self
+                    .base
+                    .saturating_add(self.cursor.u32()?.wrapping_sub(FIRST_HANDLE) as usize);
+                self.objects
+                    .get(id)
+                    .ok_or(Flaw::expected("a reference to an earlier object", at))?;
                 id
             }
             STRING => {
@@ -125,7 +144,9 @@ impl<'a> Stream<'a> {
             }
             marker @ (CLASS_DESCRIPTOR | PROXY_DESCRIPTOR) => self.descriptor(marker, depth)?,
             marker @ (OBJECT | ARRAY | ENUM | CLASS) => {
-                let class = self.class(depth)?.ok_or(Flaw::expected("a class", at + 1))?;
+                let class = self
+                    .class(depth)?
+                    .ok_or(Flaw::expected("a class", at + 1))?;
                 let id = self.add(Object::Unfinished);
                 self.objects[id] = match marker {
                     OBJECT => self.instance(class, depth)?,
@@ -135,7 +156,12 @@ impl<'a> Stream<'a> {
                 };
                 id
             }
-            ABORTED => return Err(Flaw::expected("an object, but its writer gave up with an exception", at)),
+            ABORTED => {
+                return Err(Flaw::expected(
+                    "an object, but its writer gave up with an exception",
+                    at,
+                ));
+            }
             _ => return Err(Flaw::expected("the marker of an object", at)),
         };
         Ok(Item::Object(id))
@@ -147,7 +173,11 @@ impl<'a> Stream<'a> {
 
     fn count(&mut self) -> Read<()> {
         self.values += 1;
-        if self.values > VALUES.max { Err(self.cursor.flaw(Problem::Beyond(&VALUES))) } else { Ok(()) }
+        if self.values > VALUES.max {
+            Err(self.cursor.flaw(Problem::Beyond(&VALUES)))
+        } else {
+            Ok(())
+        }
     }
 
     fn add(&mut self, object: Object<'a>) -> Id {
@@ -206,9 +236,16 @@ impl<'a> Stream<'a> {
         }
         self.annotation(depth)?;
         let parent = self.class(depth)?;
-        let ancestors =
-            parent.map_or(Ok(0), |parent| self.cursor.deeper(self.described(parent)?.ancestors))?;
-        self.objects[id] = Object::Descriptor(Descriptor { name, flags, fields, parent, ancestors });
+        let ancestors = parent.map_or(Ok(0), |parent| {
+            self.cursor.deeper(self.described(parent)?.ancestors)
+        })?;
+        self.objects[id] = Object::Descriptor(Descriptor {
+            name,
+            flags,
+            fields,
+            parent,
+            ancestors,
+        });
         Ok(id)
     }
 
@@ -224,26 +261,45 @@ impl<'a> Stream<'a> {
         let Descriptor { name, flags, .. } = *self.described(class)?;
         if flags & EXTERNALIZABLE != 0 {
             if flags & IN_BLOCKS == 0 {
-                return Err(self.cursor.flaw(Problem::Expected("external data in blocks")));
+                return Err(self
+                    .cursor
+                    .flaw(Problem::Expected("external data in blocks")));
             }
             let annotation = self.annotation(depth)?;
-            return Ok(Object::Instance(vec![Part { class: name, fields: Vec::new(), annotation }]));
+            return Ok(Object::Instance(vec![Part {
+                class: name,
+                fields: Vec::new(),
+                annotation,
+            }]));
         }
         let lineage: Vec<Id> =
-            std::iter::successors(Some(class), |&class| self.described(class).ok()?.parent).collect();
-        let parts = lineage.into_iter().rev().map(|class| self.part(class, depth));
+            std::iter::successors(Some(class), |&class| self.described(class).ok()?.parent)
+                .collect();
+        let parts = lineage
+            .into_iter()
+            .rev()
+            .map(|class| self.part(class, depth));
         parts.collect::<Read<_>>().map(Object::Instance)
     }
 
     fn part(&mut self, class: Id, depth: usize) -> Read<Part<'a>> {
         self.count()?;
-        let Descriptor { name, flags, ref fields, .. } = *self.described(class)?;
+        let Descriptor {
+            name,
+            flags,
+            ref fields,
+            ..
+        } = *self.described(class)?;
         let custom = flags & CUSTOM_WRITER != 0;
         // A custom writer may leave out its fields. That shows only where the first would be an object.
         let omitted = custom
             && matches!(fields.first(), Some((b'L' | b'[', _)))
             && matches!(self.cursor.rest(), [BLOCK | LONG_BLOCK | END, ..]);
-        let mut part = Part { class: name, fields: Vec::new(), annotation: Vec::new() };
+        let mut part = Part {
+            class: name,
+            fields: Vec::new(),
+            annotation: Vec::new(),
+        };
         for index in 0..if omitted { 0 } else { fields.len() } {
             let (code, name) = self.described(class)?.fields[index];
             part.fields.push((name, self.value(code, depth)?));
@@ -258,9 +314,12 @@ impl<'a> Stream<'a> {
         let name = self.described(class)?.name;
         match (name, self.cursor.u32()?) {
             (b"[B", length) => self.cursor.take(length as usize).map(Object::Bytes),
-            (&[b'[', code, ..], length) => {
-                Ok(Object::Array(name, (0..length).map(|_| self.value(code, depth)).collect::<Read<_>>()?))
-            }
+            (&[b'[', code, ..], length) => Ok(Object::Array(
+                name,
+                (0..length)
+                    .map(|_| self.value(code, depth))
+                    .collect::<Read<_>>()?,
+            )),
             _ => Err(self.cursor.flaw(Problem::Expected("the class of an array"))),
         }
     }

@@ -42,7 +42,13 @@ fn library_classes_show_what_they_stand_for() {
     assert_eq!(library["maps"], json!(vec![json!({"1": 2.5}); 8]));
     assert_eq!(
         library["numbers"],
-        json!(["-123456789012345678901234567890", "0", "19.90", "-0.001", "12E+3"])
+        json!([
+            "-123456789012345678901234567890",
+            "0",
+            "19.90",
+            "-0.001",
+            "12E+3"
+        ])
     );
     assert_eq!(
         library["texts"],
@@ -68,22 +74,37 @@ fn a_proxy_shows_its_first_interface_and_its_handler() {
     let proxy = |class, url| json!({"class": class, "fields": {"h": {"class": "Samples$Handler", "fields": {"url": url}}}});
     assert_eq!(
         value(PROXIES),
-        json!([proxy("java.util.List", "a"), proxy("java.util.List", "b"), proxy("proxy", "a")])
+        json!([
+            proxy("java.util.List", "a"),
+            proxy("java.util.List", "b"),
+            proxy("proxy", "a")
+        ])
     );
 }
 
 #[test]
 fn shared_references_cannot_describe_a_billion_values() {
     let shown = text(DOUBLING);
-    assert!(shown.len() < 100_000 && shown.contains(r#"{"ref":"java.util.ArrayList","truncated":true}"#));
+    assert!(
+        shown.len() < 100_000
+            && shown.contains(r#"{"ref":"java.util.ArrayList","truncated":true}"#)
+    );
 }
 
 #[test]
 fn a_long_name_cannot_be_repeated_without_end() {
     let array = b"\x75\x72\0\x02[L\0\0\0\0\0\0\0\0\x02\0\0\x78\x70\0\0\x27\x11";
-    let first = [&b"\x73\x72\xff\xff"[..], &[b'n'; 0xffff], b"\0\0\0\0\0\0\0\0\x02\0\0\x78\x70"].concat();
+    let first = [
+        &b"\x73\x72\xff\xff"[..],
+        &[b'n'; 0xffff],
+        b"\0\0\0\0\0\0\0\0\x02\0\0\x78\x70",
+    ]
+    .concat();
     let message = error(&[array, &first, &b"\x73\x71\0\x7e\0\x02".repeat(10_000)]);
-    assert_eq!(message, format!("more than the limit of {}", crate::limits::JAVA_OUTPUT));
+    assert_eq!(
+        message,
+        format!("more than the limit of {}", crate::limits::JAVA_OUTPUT)
+    );
 }
 
 #[test]

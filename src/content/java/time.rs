@@ -15,7 +15,13 @@ pub fn timestamp(millis: i64, nanos: i32) -> Option<String> {
 }
 
 fn instant(seconds: i64, nanos: i32) -> Option<String> {
-    Some(Timestamp::from_second(seconds).ok()?.checked_add(SignedDuration::new(0, nanos)).ok()?.to_string())
+    Some(
+        Timestamp::from_second(seconds)
+            .ok()?
+            .checked_add(SignedDuration::new(0, nanos))
+            .ok()?
+            .to_string(),
+    )
 }
 
 /// Every class of `java.time` is written as a `Ser`, whose first byte says which it is.
@@ -24,7 +30,9 @@ pub fn external(mut data: Cursor<'_>) -> Option<String> {
     Some(match data.u8().ok()? {
         1 => {
             let (seconds, nanos) = (data.i64().ok()?, data.i32().ok()?);
-            SignedDuration::from_secs(seconds).checked_add(SignedDuration::new(0, nanos))?.to_string()
+            SignedDuration::from_secs(seconds)
+                .checked_add(SignedDuration::new(0, nanos))?
+                .to_string()
         }
         2 => instant(data.i64().ok()?, data.i32().ok()?)?,
         3 => local_date(data)?.to_string(),
@@ -32,7 +40,11 @@ pub fn external(mut data: Cursor<'_>) -> Option<String> {
         5 => date_time(data)?,
         6 => {
             let time = date_time(data)? + &offset(data)?;
-            if data.u8().ok()? == 7 { format!("{time}[{}]", region(data)?) } else { time }
+            if data.u8().ok()? == 7 {
+                format!("{time}[{}]", region(data)?)
+            } else {
+                time
+            }
         }
         7 => region(data)?.into(),
         8 => offset(data)?,
@@ -41,13 +53,23 @@ pub fn external(mut data: Cursor<'_>) -> Option<String> {
         11 => data.i32().ok()?.to_string(),
         12 => format!("{:04}-{:02}", data.i32().ok()?, data.u8().ok()?),
         13 => format!("--{:02}-{:02}", data.u8().ok()?, data.u8().ok()?),
-        14 => format!("P{}Y{}M{}D", data.i32().ok()?, data.i32().ok()?, data.i32().ok()?),
+        14 => format!(
+            "P{}Y{}M{}D",
+            data.i32().ok()?,
+            data.i32().ok()?,
+            data.i32().ok()?
+        ),
         _ => return None,
     })
 }
 
 fn local_date(data: &mut Cursor<'_>) -> Option<Date> {
-    Date::new(data.i32().ok()?.try_into().ok()?, data.i8().ok()?, data.i8().ok()?).ok()
+    Date::new(
+        data.i32().ok()?.try_into().ok()?,
+        data.i8().ok()?,
+        data.i8().ok()?,
+    )
+    .ok()
 }
 
 /// The last part that is not zero is written inverted, and ends the time.
@@ -74,8 +96,16 @@ fn offset(data: &mut Cursor<'_>) -> Option<String> {
         quarters => i32::from(quarters) * 900,
     };
     let (sign, size) = (if seconds < 0 { '-' } else { '+' }, seconds.unsigned_abs());
-    let rest = if size % 60 == 0 { String::new() } else { format!(":{:02}", size % 60) };
-    Some(format!("{sign}{:02}:{:02}{rest}", size / 3600, size / 60 % 60))
+    let rest = if size % 60 == 0 {
+        String::new()
+    } else {
+        format!(":{:02}", size % 60)
+    };
+    Some(format!(
+        "{sign}{:02}:{:02}{rest}",
+        size / 3600,
+        size / 60 % 60
+    ))
 }
 
 fn region<'a>(data: &mut Cursor<'a>) -> Option<&'a str> {

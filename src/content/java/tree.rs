@@ -39,8 +39,15 @@ type Typed = (Node, Option<WireType>);
 
 impl Progress {
     pub fn new(stream_size: usize) -> Self {
-        let repeat_until = stream_size.saturating_mul(JAVA_REPEATS_PER_BYTE).min(JAVA_REPEATS);
-        Progress { visits: Vec::new(), values: 0, weight: 0, repeat_until }
+        let repeat_until = stream_size
+            .saturating_mul(JAVA_REPEATS_PER_BYTE)
+            .min(JAVA_REPEATS);
+        Progress {
+            visits: Vec::new(),
+            values: 0,
+            weight: 0,
+            repeat_until,
+        }
     }
 }
 
@@ -52,13 +59,23 @@ impl<'g, 'a> Tree<'g, 'a> {
 
     pub fn entry(&mut self, name: &[u8], item: Item<'a>, depth: usize) -> Read<Entry> {
         let (node, wire_type) = self.value(item, depth)?;
-        let size = if let Node::Text(bytes) | Node::Bytes(bytes) = &node { bytes.len() } else { 0 };
+        let size = if let Node::Text(bytes) | Node::Bytes(bytes) = &node {
+            bytes.len()
+        } else {
+            0
+        };
         self.charge(name.len() + size)?;
-        Ok(Entry { name: name.into(), node, wire_type })
+        Ok(Entry {
+            name: name.into(),
+            node,
+            wire_type,
+        })
     }
 
     pub fn list(&mut self, items: impl IntoIterator<Item = Item<'a>>, depth: usize) -> Read<Node> {
-        let entries = items.into_iter().map(|item| self.entry(b"", item, depth + 1));
+        let entries = items
+            .into_iter()
+            .map(|item| self.entry(b"", item, depth + 1));
         Ok(Node::List(Table(entries.collect::<Read<_>>()?)))
     }
 
@@ -66,10 +83,14 @@ impl<'g, 'a> Tree<'g, 'a> {
         self.progress.values += 1;
         self.progress.weight += VALUE_WEIGHT + bytes;
         match () {
-            _ if self.progress.values > VALUES.max => Err(Flaw { at: 0, problem: Problem::Beyond(&VALUES) }),
-            _ if self.progress.weight > JAVA_OUTPUT.max => {
-                Err(Flaw { at: 0, problem: Problem::Beyond(&JAVA_OUTPUT) })
-            }
+            _ if self.progress.values > VALUES.max => Err(Flaw {
+                at: 0,
+                problem: Problem::Beyond(&VALUES),
+            }),
+            _ if self.progress.weight > JAVA_OUTPUT.max => Err(Flaw {
+                at: 0,
+                problem: Problem::Beyond(&JAVA_OUTPUT),
+            }),
             _ => Ok(()),
         }
     }
@@ -100,12 +121,14 @@ impl<'g, 'a> Tree<'g, 'a> {
             Object::Instance(parts) => (class_of(parts), library::unboxed(parts).is_some()),
             Object::Descriptor(_) | Object::Unfinished => (b"java.io.ObjectStreamClass", false),
         };
-        let repeated =
-            self.progress.visits[id] == Visit::Shown && self.progress.weight > self.progress.repeat_until;
+        let repeated = self.progress.visits[id] == Visit::Shown
+            && self.progress.weight > self.progress.repeat_until;
         let cut = !small && (repeated || depth + 3 > NESTING.max);
         if cut || self.progress.visits[id] == Visit::Open {
             let mut reference = self.headed("ref", class)?;
-            reference.0.extend(cut.then(|| plain("truncated", Node::Bool(true))));
+            reference
+                .0
+                .extend(cut.then(|| plain("truncated", Node::Bool(true))));
             return Ok((Node::Map(reference), None));
         }
         self.progress.visits[id] = Visit::Open;
@@ -114,7 +137,10 @@ impl<'g, 'a> Tree<'g, 'a> {
             Object::Text(text) => (Node::text(utf8(text)), Some(WireType::String)),
             Object::Descriptor(descriptor) => (Node::text(utf8(descriptor.name)), None),
             Object::Bytes(bytes) => (Node::Bytes((*bytes).into()), Some(WireType::Binary)),
-            Object::Array(_, items) => (self.list(items.iter().copied(), depth)?, Some(WireType::Array)),
+            Object::Array(_, items) => (
+                self.list(items.iter().copied(), depth)?,
+                Some(WireType::Array),
+            ),
             Object::Instance(parts) => self.instance(parts, depth)?,
         };
         self.progress.visits[id] = Visit::Shown;
@@ -128,8 +154,10 @@ impl<'g, 'a> Tree<'g, 'a> {
 
     fn instance(&mut self, parts: &[Part<'a>], depth: usize) -> Read<Typed> {
         // Looking through an object is work even where little of it is shown.
-        self.progress.weight +=
-            parts.iter().map(|part| 1 + part.fields.len() + part.annotation.len()).sum::<usize>();
+        self.progress.weight += parts
+            .iter()
+            .map(|part| 1 + part.fields.len() + part.annotation.len())
+            .sum::<usize>();
         Ok(match library::meaning(parts, self.objects) {
             Some(Meaning::Same(item)) => self.value(item, depth + 1)?,
             Some(Meaning::Text(text, wire_type)) => (Node::text(text), wire_type),
@@ -154,8 +182,11 @@ impl<'g, 'a> Tree<'g, 'a> {
         for part in parts {
             for &(name, item) in &part.fields {
                 // A field that hides one of a superclass is told apart by its own class.
-                let name =
-                    if names.insert(name) { utf8(name) } else { [part.class, name].join(&b'.').into() };
+                let name = if names.insert(name) {
+                    utf8(name)
+                } else {
+                    [part.class, name].join(&b'.').into()
+                };
                 fields.0.push(self.entry(&name, item, depth)?);
             }
             for &item in &part.annotation {
@@ -175,5 +206,9 @@ fn class_of<'a>(parts: &[Part<'a>]) -> &'a [u8] {
 }
 
 fn plain(name: &str, node: Node) -> Entry {
-    Entry { name: name.as_bytes().into(), node, wire_type: None }
+    Entry {
+        name: name.as_bytes().into(),
+        node,
+        wire_type: None,
+    }
 }

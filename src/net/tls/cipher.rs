@@ -30,7 +30,9 @@ impl Suite {
             | (TLS_1_2, 0x9d | 0x9f | 0xa3 | 0xa9 | 0xab | 0xc02c | 0xc02e | 0xc030 | 0xc032) => {
                 (&aead::AES_256_GCM, hkdf::HKDF_SHA384)
             }
-            (TLS_1_3, 0x1303) | (TLS_1_2, 0xcca8..=0xccae) => (&aead::CHACHA20_POLY1305, hkdf::HKDF_SHA256),
+            (TLS_1_3, 0x1303) | (TLS_1_2, 0xcca8..=0xccae) => {
+                (&aead::CHACHA20_POLY1305, hkdf::HKDF_SHA256)
+            }
             _ => return None,
         };
         Some(Suite { aead, hash })
@@ -54,18 +56,29 @@ enum Scheme {
 impl Key {
     /// RFC 5246, sections 5 and 6.3.
     pub fn tls12(suite: Suite, master: &[u8], randoms: Sides<&Random>, role: Side) -> Option<Key> {
-        let explicit_nonce = if suite.aead == &aead::CHACHA20_POLY1305 { 0 } else { EXPLICIT_NONCE };
+        let explicit_nonce = if suite.aead == &aead::CHACHA20_POLY1305 {
+            0
+        } else {
+            EXPLICIT_NONCE
+        };
         let (key_length, iv_length) = (suite.aead.key_len(), NONCE_LEN - explicit_nonce);
         let master = hmac::Key::new(suite.hash.hmac_algorithm(), master);
-        let seed = [&b"key expansion"[..], randoms[Side::Server], randoms[Side::Client]].concat();
+        let seed = [
+            &b"key expansion"[..],
+            randoms[Side::Server],
+            randoms[Side::Client],
+        ]
+        .concat();
         let (mut block, mut link) = (Vec::new(), hmac::sign(&master, &seed));
         while block.len() < 2 * (key_length + iv_length) {
             block.extend(hmac::sign(&master, &[link.as_ref(), &seed].concat()).as_ref());
             link = hmac::sign(&master, link.as_ref());
         }
         let (keys, ivs) = block.split_at(2 * key_length);
-        let (key, iv) =
-            (keys.chunks(key_length).nth(role as usize)?, ivs.chunks(iv_length).nth(role as usize)?);
+        let (key, iv) = (
+            keys.chunks(key_length).nth(role as usize)?,
+            ivs.chunks(iv_length).nth(role as usize)?,
+        );
         Key::new(suite, key, iv, Scheme::Tls12 { explicit_nonce })
     }
 
@@ -73,24 +86,46 @@ impl Key {
     pub fn tls13(suite: Suite, secret: &[u8]) -> Option<Key> {
         let key = expand(suite, secret, "key", suite.aead.key_len())?;
         let iv = expand(suite, secret, "iv", NONCE_LEN)?;
-        Key::new(suite, &key, &iv, Scheme::Tls13 { suite, secret: secret.into() })
+        Key::new(
+            suite,
+            &key,
+            &iv,
+            Scheme::Tls13 {
+                suite,
+                secret: secret.into(),
+            },
+        )
     }
 
     fn new(suite: Suite, key: &[u8], fixed_iv: &[u8], scheme: Scheme) -> Option<Key> {
         let mut iv = [0; NONCE_LEN];
         iv[..fixed_iv.len()].copy_from_slice(fixed_iv);
-        Some(Key { key: LessSafeKey::new(UnboundKey::new(suite.aead, key).ok()?), iv, scheme, sequence: 0 })
+        Some(Key {
+            key: LessSafeKey::new(UnboundKey::new(suite.aead, key).ok()?),
+            iv,
+            scheme,
+            sequence: 0,
+        })
     }
 
     /// The key that follows a KeyUpdate.
     pub fn updated(&self) -> Option<Key> {
-        let Scheme::Tls13 { suite, secret } = &self.scheme else { return None };
-        Key::tls13(*suite, &expand(*suite, secret, "traffic upd", secret.len())?)
+        let Scheme::Tls13 { suite, secret } = &self.scheme else {
+            return None;
+        };
+        Key::tls13(
+            *suite,
+            &expand(*suite, secret, "traffic upd", secret.len())?,
+        )
     }
 
     /// How much longer than its content a record is, unless it is padded.
     pub fn overhead(&self) -> u64 {
-        let extra = if let Scheme::Tls12 { explicit_nonce } = self.scheme { explicit_nonce } else { 1 };
+        let extra = if let Scheme::Tls12 { explicit_nonce } = self.scheme {
+            explicit_nonce
+        } else {
+            1
+        };
         (HEADER + extra + TAG) as u64
     }
 
@@ -106,11 +141,16 @@ impl Key {
     fn open_as(&self, sequence: u64, record: &Record<'_>, plain: &mut Vec<u8>) -> Option<u8> {
         let sequence = sequence.to_be_bytes();
         let (varying, sealed) = match self.scheme {
-            Scheme::Tls12 { explicit_nonce: EXPLICIT_NONCE } => record.body.split_first_chunk()?,
+            Scheme::Tls12 {
+                explicit_nonce: EXPLICIT_NONCE,
+            } => record.body.split_first_chunk()?,
             _ => (&sequence, record.body),
         };
         let mut nonce = self.iv;
-        nonce[NONCE_LEN - varying.len()..].iter_mut().zip(varying).for_each(|(byte, with)| *byte ^= with);
+        nonce[NONCE_LEN - varying.len()..]
+            .iter_mut()
+            .zip(varying)
+            .for_each(|(byte, with)| *byte ^= with);
         let nonce = Nonce::assume_unique_for_key(nonce);
         let length = sealed.len().checked_sub(TAG)?;
         sealed.clone_into(plain);
@@ -123,7 +163,10 @@ impl Key {
             plain.truncate(length);
             return Some(record.content_type());
         }
-        let padded = self.key.open_in_place(nonce, Aad::from(record.header), plain).ok()?;
+        let padded = self
+            .key
+            .open_in_place(nonce, Aad::from(record.header), plain)
+            .ok()?;
         let type_at = padded.iter().rposition(|&byte| byte != 0)?;
         plain.truncate(type_at + 1);
         plain.pop()
@@ -138,7 +181,12 @@ fn expand(suite: Suite, secret: &[u8], label: &str, length: usize) -> Option<Vec
             self.0
         }
     }
-    let info = [&[0, length as u8, 6 + label.len() as u8][..], b"tls13 ", label.as_bytes(), &[0]];
+    let info = [
+        &[0, length as u8, 6 + label.len() as u8][..],
+        b"tls13 ",
+        label.as_bytes(),
+        &[0],
+    ];
     let mut output = vec![0; length];
     hkdf::Prk::new_less_safe(suite.hash, secret)
         .expand(&info, Length(length))

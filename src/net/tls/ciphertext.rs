@@ -29,7 +29,13 @@ enum Trust {
 
 impl Ciphertext {
     pub fn new(offset: u64) -> Self {
-        Ciphertext { offset, decided: offset, next_header: None, partial: Vec::new(), trust: Trust::None }
+        Ciphertext {
+            offset,
+            decided: offset,
+            next_header: None,
+            partial: Vec::new(),
+            trust: Trust::None,
+        }
     }
 
     pub fn decided(&self) -> u64 {
@@ -44,10 +50,15 @@ impl Ciphertext {
         let mut follows_record = self.next_header.is_some();
         while header < self.offset {
             let rest = &bytes[header.saturating_sub(start) as usize..];
-            self.partial.extend(rest.iter().take(HEADER - self.partial.len()));
-            let Some(&complete) = self.partial.first_chunk() else { break };
+            self.partial
+                .extend(rest.iter().take(HEADER - self.partial.len()));
+            let Some(&complete) = self.partial.first_chunk() else {
+                break;
+            };
             self.partial.clear();
-            let Some(length) = record::length(complete) else { return self.lose_place(header, clear) };
+            let Some(length) = record::length(complete) else {
+                return self.lose_place(header, clear);
+            };
             if follows_record {
                 self.trust = Trust::Proven;
             }
@@ -124,8 +135,14 @@ mod tests {
 
     #[test]
     fn text_is_not_cleared_behind_a_record_or_a_chance_header() {
-        assert_eq!(cleared(&[Some(RECORD), Some(b"password")]), Vec::from_iter(0..10));
-        assert_eq!(cleared(&[Some(b"\x17\x03\x03\x00\x05password=secret")]), [0u64; 0]);
+        assert_eq!(
+            cleared(&[Some(RECORD), Some(b"password")]),
+            Vec::from_iter(0..10)
+        );
+        assert_eq!(
+            cleared(&[Some(b"\x17\x03\x03\x00\x05password=secret")]),
+            [0u64; 0]
+        );
     }
 
     #[test]

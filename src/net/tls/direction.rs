@@ -49,7 +49,10 @@ impl Direction {
             done += read.unwrap_or_else(|| {
                 let rest = &bytes[done + 1..];
                 let skipped = 1 + memchr::memchr(APPLICATION_DATA, rest).unwrap_or(rest.len());
-                self.lose(Gap { bytes: skipped as u64, cause: GapCause::Dropped });
+                self.lose(Gap {
+                    bytes: skipped as u64,
+                    cause: GapCause::Dropped,
+                });
                 skipped
             });
         }
@@ -78,9 +81,13 @@ impl Direction {
             if self.lost.is_some() {
                 return Ok(false);
             }
-            return self.control(content_type, record.body, reading).map(|()| true);
+            return self
+                .control(content_type, record.body, reading)
+                .map(|()| true);
         }
-        let Some(content_type) = self.open(record, reading)? else { return Ok(false) };
+        let Some(content_type) = self.open(record, reading)? else {
+            return Ok(false);
+        };
         self.protected = !reading.handshake.is_tls13();
         let plain = std::mem::take(reading.plain);
         match content_type {
@@ -117,15 +124,20 @@ impl Direction {
     }
 
     /// Leaves the content in `reading.plain` and gives its type, if a key opens the record.
-    fn open(&mut self, record: &Record<'_>, reading: &mut Reading<'_>) -> Result<Option<u8>, Obstacle> {
+    fn open(
+        &mut self,
+        record: &Record<'_>,
+        reading: &mut Reading<'_>,
+    ) -> Result<Option<u8>, Obstacle> {
         let keys = match &mut self.keys {
             Some(keys) => keys,
             none => none.insert(reading.handshake.keys(reading.from, reading.log)?),
         };
         let lost = self.lost.map_or(0, |gap| gap.bytes);
         // Only the right sequence number authenticates a record, so after a hole we try each that fits.
-        let most_skipped =
-            |overhead: u64| (lost / overhead).min(limits::TLS_SEARCH / (record.length() as u64 + 256));
+        let most_skipped = |overhead: u64| {
+            (lost / overhead).min(limits::TLS_SEARCH / (record.length() as u64 + 256))
+        };
 
         if let Some(key) = &mut keys.traffic {
             let (expected, overhead) = (key.sequence, key.overhead());
@@ -133,7 +145,8 @@ impl Direction {
                 Some(content_type) => Some((content_type, key.sequence - 1 - expected)),
                 // The hole may have held a KeyUpdate.
                 None => key.updated().filter(|_| lost > 0).and_then(|mut updated| {
-                    let content_type = updated.open(record, most_skipped(overhead), reading.plain)?;
+                    let content_type =
+                        updated.open(record, most_skipped(overhead), reading.plain)?;
                     *key = updated;
                     Some((content_type, key.sequence))
                 }),
@@ -150,14 +163,16 @@ impl Direction {
             }
         }
         if let Some(key) = &mut keys.handshake
-            && let Some(content_type) = key.open(record, most_skipped(key.overhead()), reading.plain)
+            && let Some(content_type) =
+                key.open(record, most_skipped(key.overhead()), reading.plain)
         {
             (self.lost, self.failures) = (None, 0);
             return Ok(Some(content_type));
         }
 
         // Without a handshake key, the handshake's own records are bound to fail.
-        let excused = self.proven || lost > 0 || reading.handshake.is_tls13() && keys.handshake.is_none();
+        let excused =
+            self.proven || lost > 0 || reading.handshake.is_tls13() && keys.handshake.is_none();
         self.failures += 1;
         match keys.traffic {
             None => Err(Obstacle::NotInKeyLog),

@@ -42,12 +42,17 @@ impl Handshake {
     }
 
     pub(super) fn is_tls13(&self) -> bool {
-        self.hellos[Side::Server].as_ref().is_some_and(|hello| hello.version == TLS_1_3)
+        self.hellos[Side::Server]
+            .as_ref()
+            .is_some_and(|hello| hello.version == TLS_1_3)
     }
 
     /// Plain "TLS" if the server's hello does not tell.
     pub fn version(&self) -> &'static str {
-        match self.hellos[Side::Server].as_ref().map(|hello| hello.version) {
+        match self.hellos[Side::Server]
+            .as_ref()
+            .map(|hello| hello.version)
+        {
             Some(0x0300) => "SSL 3.0",
             Some(0x0301) => "TLS 1.0",
             Some(0x0302) => "TLS 1.1",
@@ -71,27 +76,48 @@ impl Handshake {
 
     /// Returns whether all that keeps us from the side's data is a secret that may yet be logged.
     pub(super) fn awaits_secret(&self, from: Side, log: &KeyLog) -> bool {
-        let is_lacking = |keys| matches!(keys, Ok(Keys { traffic: None, .. }) | Err(Obstacle::NotInKeyLog));
+        let is_lacking = |keys| {
+            matches!(
+                keys,
+                Ok(Keys { traffic: None, .. }) | Err(Obstacle::NotInKeyLog)
+            )
+        };
         log.may_grow && !self.overdue && is_lacking(self.keys(from, log))
     }
 
     pub(super) fn keys(&self, from: Side, log: &KeyLog) -> Result<Keys, Obstacle> {
-        let [Some(client), Some(server)] = &self.hellos.0 else { return Err(Obstacle::HandshakeMissed) };
+        let [Some(client), Some(server)] = &self.hellos.0 else {
+            return Err(Obstacle::HandshakeMissed);
+        };
         if server.version < TLS_1_2 {
             return Err(Obstacle::OldVersion);
         }
-        let suite = Suite::find(server.version, server.suite).ok_or(Obstacle::Suite(server.suite))?;
+        let suite =
+            Suite::find(server.version, server.suite).ok_or(Obstacle::Suite(server.suite))?;
         let (role, secret) = (self.role(from), |label| log.get(&client.random, label));
         let keys = if self.is_tls13() {
             let key = |label| Key::tls13(suite, secret(label)?);
-            Keys { handshake: key(Label::Handshake(role)), traffic: key(Label::Traffic(role)) }
+            Keys {
+                handshake: key(Label::Handshake(role)),
+                traffic: key(Label::Traffic(role)),
+            }
         } else {
-            let key = |master| Key::tls12(suite, master, Sides([&client.random, &server.random]), role);
-            Keys { handshake: None, traffic: secret(Label::Master).and_then(key) }
+            let key =
+                |master| Key::tls12(suite, master, Sides([&client.random, &server.random]), role);
+            Keys {
+                handshake: None,
+                traffic: secret(Label::Master).and_then(key),
+            }
         };
         match keys {
-            Keys { handshake: None, traffic: None } if log.was_given() => Err(Obstacle::NotInKeyLog),
-            Keys { handshake: None, traffic: None } => Err(Obstacle::NoKeyLog),
+            Keys {
+                handshake: None,
+                traffic: None,
+            } if log.was_given() => Err(Obstacle::NotInKeyLog),
+            Keys {
+                handshake: None,
+                traffic: None,
+            } => Err(Obstacle::NoKeyLog),
             keys => Ok(keys),
         }
     }

@@ -23,14 +23,22 @@ impl Hello {
     /// passes for a server's hello, and the real one then replaces it.
     pub fn read(record: &[u8]) -> Option<(Side, Hello)> {
         let (role, length, minor, rest) = match *record {
-            [1, 0, high, low, 3, minor @ 0..=3, ref rest @ ..] => (Side::Client, [high, low], minor, rest),
-            [2, 0, high, low, 3, minor @ 0..=3, ref rest @ ..] => (Side::Server, [high, low], minor, rest),
+            [1, 0, high, low, 3, minor @ 0..=3, ref rest @ ..] => {
+                (Side::Client, [high, low], minor, rest)
+            }
+            [2, 0, high, low, 3, minor @ 0..=3, ref rest @ ..] => {
+                (Side::Server, [high, low], minor, rest)
+            }
             _ => return None,
         };
         let length = usize::from(u16::from_be_bytes(length)).checked_sub(2)?;
         let mut cursor = Cursor::new(rest.get(..length).unwrap_or(rest));
         let version = u16::from_be_bytes([3, minor]);
-        let mut hello = Hello { random: cursor.array().ok()?, version, ..Hello::default() };
+        let mut hello = Hello {
+            random: cursor.array().ok()?,
+            version,
+            ..Hello::default()
+        };
         // Extensions are optional, and a long hello may go on in another record.
         hello.read_choices(role, cursor).ok();
         Some((role, hello))
@@ -50,7 +58,9 @@ impl Hello {
                 (0, [_, _, 0, _, _, name @ ..]) if name.len() <= 255 => {
                     self.server_name = Some(String::from_utf8_lossy(name).into())
                 }
-                (16, protocols) => self.names_amqp = memchr::memmem::find(protocols, b"amqp").is_some(),
+                (16, protocols) => {
+                    self.names_amqp = memchr::memmem::find(protocols, b"amqp").is_some()
+                }
                 (43, &[major, minor]) => self.version = u16::from_be_bytes([major, minor]),
                 _ => {}
             }

@@ -51,25 +51,33 @@ impl KeyLog {
 }
 
 fn entries(lines: &[u8]) -> impl Iterator<Item = ((Random, Label), Box<[u8]>)> {
-    lines.split(|byte| b"\r\n".contains(byte)).filter_map(|line| {
-        // Two logs that were joined have a byte order mark in the middle.
-        let mut words = str::from_utf8(line).ok()?.trim_start_matches('\u{feff}').split_whitespace();
-        let label = match words.next()? {
-            "CLIENT_RANDOM" => Label::Master,
-            "CLIENT_HANDSHAKE_TRAFFIC_SECRET" => Label::Handshake(Side::Client),
-            "SERVER_HANDSHAKE_TRAFFIC_SECRET" => Label::Handshake(Side::Server),
-            "CLIENT_TRAFFIC_SECRET_0" => Label::Traffic(Side::Client),
-            "SERVER_TRAFFIC_SECRET_0" => Label::Traffic(Side::Server),
-            _ => return None,
-        };
-        let random = hex(words.next()?)?.try_into().ok()?;
-        let secret = hex(words.next()?).filter(|secret| matches!(secret.len(), 32 | 48))?;
-        Some(((random, label), secret.into()))
-    })
+    lines
+        .split(|byte| b"\r\n".contains(byte))
+        .filter_map(|line| {
+            // Two logs that were joined have a byte order mark in the middle.
+            let mut words = str::from_utf8(line)
+                .ok()?
+                .trim_start_matches('\u{feff}')
+                .split_whitespace();
+            let label = match words.next()? {
+                "CLIENT_RANDOM" => Label::Master,
+                "CLIENT_HANDSHAKE_TRAFFIC_SECRET" => Label::Handshake(Side::Client),
+                "SERVER_HANDSHAKE_TRAFFIC_SECRET" => Label::Handshake(Side::Server),
+                "CLIENT_TRAFFIC_SECRET_0" => Label::Traffic(Side::Client),
+                "SERVER_TRAFFIC_SECRET_0" => Label::Traffic(Side::Server),
+                _ => return None,
+            };
+            let random = hex(words.next()?)?.try_into().ok()?;
+            let secret = hex(words.next()?).filter(|secret| matches!(secret.len(), 32 | 48))?;
+            Some(((random, label), secret.into()))
+        })
 }
 
 fn hex(digits: &str) -> Option<Vec<u8>> {
-    (0..digits.len()).step_by(2).map(|at| u8::from_str_radix(digits.get(at..at + 2)?, 16).ok()).collect()
+    (0..digits.len())
+        .step_by(2)
+        .map(|at| u8::from_str_radix(digits.get(at..at + 2)?, 16).ok())
+        .collect()
 }
 
 #[cfg(test)]
@@ -78,12 +86,19 @@ mod tests {
 
     #[test]
     fn a_line_that_was_read_half_written_gives_way_to_the_whole_one() {
-        let line = format!("CLIENT_TRAFFIC_SECRET_0 {} {}", "0A".repeat(32), "ff".repeat(48));
+        let line = format!(
+            "CLIENT_TRAFFIC_SECRET_0 {} {}",
+            "0A".repeat(32),
+            "ff".repeat(48)
+        );
         let mut log = KeyLog::default();
         for length in 0..=line.len() {
             log.add(&line.as_bytes()[..length]).unwrap();
         }
-        assert_eq!(log.get(&[10; 32], Label::Traffic(Side::Client)), Some(&[0xff; 48][..]));
+        assert_eq!(
+            log.get(&[10; 32], Label::Traffic(Side::Client)),
+            Some(&[0xff; 48][..])
+        );
         assert!(!KeyLog::has_secrets(format!("# {line}").as_bytes()));
     }
 }

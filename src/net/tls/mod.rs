@@ -39,7 +39,10 @@ pub struct Connection {
 impl Connection {
     pub fn new(budget: &Budget) -> Self {
         let directions = Sides::from_fn(|_| Some((Direction::default(), budget.buffer())));
-        Connection { handshake: Handshake::default(), directions }
+        Connection {
+            handshake: Handshake::default(),
+            directions,
+        }
     }
 
     /// Passes on the plaintext that these bytes complete, and any gap before it.
@@ -55,16 +58,28 @@ impl Connection {
             on_event(&self.handshake, StreamEvent::Unseen);
             return Ok(());
         };
-        let reading = &mut Reading { from, handshake: &mut self.handshake, log, plain, on_event };
-        let outcome =
-            held.append(bytes).map_err(Obstacle::Limit).and_then(|()| direction.read(held, reading));
-        outcome.map(|done| held.advance(done)).inspect_err(|_| self.directions[from] = None)
+        let reading = &mut Reading {
+            from,
+            handshake: &mut self.handshake,
+            log,
+            plain,
+            on_event,
+        };
+        let outcome = held
+            .append(bytes)
+            .map_err(Obstacle::Limit)
+            .and_then(|()| direction.read(held, reading));
+        outcome
+            .map(|done| held.advance(done))
+            .inspect_err(|_| self.directions[from] = None)
     }
 
     /// Returns whether the last bytes fed have stopped at a record whose secret may yet be logged.
     /// Feeding the side again, if only with nothing, goes on from there.
     pub fn take_stall(&mut self, from: Side) -> bool {
-        self.directions[from].as_mut().is_some_and(|(direction, _)| std::mem::take(&mut direction.stalled))
+        self.directions[from]
+            .as_mut()
+            .is_some_and(|(direction, _)| std::mem::take(&mut direction.stalled))
     }
 
     pub fn awaits_secret(&self, from: Side, log: &KeyLog) -> bool {
@@ -79,7 +94,10 @@ impl Connection {
     /// The record in hand is lost with the gap, since only a whole one can be authenticated.
     pub fn gap(&mut self, from: Side, gap: Gap) {
         if let Some((direction, held)) = &mut self.directions[from] {
-            direction.lose(Gap { bytes: gap.bytes + held.len() as u64, ..gap });
+            direction.lose(Gap {
+                bytes: gap.bytes + held.len() as u64,
+                ..gap
+            });
             held.clear();
         }
     }
@@ -91,10 +109,25 @@ impl Connection {
 
     /// Why a connection that ends here has shown no plaintext, unless it simply carried none.
     pub fn obstacle(&self, decryptor: &Decryptor) -> Option<Obstacle> {
-        if self.handshake.is_unanswered() && self.directions[Side::Server].as_ref()?.0.obstacle().is_none() {
+        if self.handshake.is_unanswered()
+            && self.directions[Side::Server]
+                .as_ref()?
+                .0
+                .obstacle()
+                .is_none()
+        {
             return Some(Obstacle::Unanswered);
         }
-        let damage = || self.directions.0.iter().flatten().find_map(|(direction, _)| direction.obstacle());
-        self.handshake.keys(Side::Client, &decryptor.log).err().or_else(damage)
+        let damage = || {
+            self.directions
+                .0
+                .iter()
+                .flatten()
+                .find_map(|(direction, _)| direction.obstacle())
+        };
+        self.handshake
+            .keys(Side::Client, &decryptor.log)
+            .err()
+            .or_else(damage)
     }
 }

@@ -22,7 +22,9 @@ pub enum Obstacle {
 impl Obstacle {
     pub fn remedy(self) -> Remedy {
         match self {
-            Obstacle::HandshakeMissed | Obstacle::NoKeyLog | Obstacle::NotInKeyLog => Remedy::LogKeys,
+            Obstacle::HandshakeMissed | Obstacle::NoKeyLog | Obstacle::NotInKeyLog => {
+                Remedy::LogKeys
+            }
             Obstacle::WrongSecrets => Remedy::CheckKeyLog,
             Obstacle::Unanswered => Remedy::CheckListener,
             Obstacle::Alert(_, 42..=46 | 48 | 116) => Remedy::CheckCertificates,
@@ -38,19 +40,28 @@ impl fmt::Display for Obstacle {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match *self {
             Obstacle::HandshakeMissed => f.write_str("its TLS handshake was not captured whole"),
-            Obstacle::Unanswered => f.write_str("the capture holds no answer to the client's TLS hello"),
+            Obstacle::Unanswered => {
+                f.write_str("the capture holds no answer to the client's TLS hello")
+            }
             Obstacle::Alert(side, code) => {
                 write!(f, "the {} ended it with TLS alert {code}", side.noun())?;
                 alert_name(code).map_or(Ok(()), |name| write!(f, " ({name})"))
             }
             Obstacle::OldVersion => f.write_str("only TLS 1.2 and 1.3 can be decrypted"),
             Obstacle::Suite(code) => {
-                write!(f, "its cipher suite, {code:#06x}, is not one of the AES-GCM or ChaCha20 suites")
+                write!(
+                    f,
+                    "its cipher suite, {code:#06x}, is not one of the AES-GCM or ChaCha20 suites"
+                )
             }
             Obstacle::NoKeyLog => f.write_str("no key log was given"),
             Obstacle::NotInKeyLog => f.write_str("the key log lacks the secrets of this session"),
-            Obstacle::WrongSecrets => f.write_str("the key log's secrets for this session do not decrypt it"),
-            Obstacle::PlaceLost => f.write_str("no record could be decrypted after lost or damaged bytes"),
+            Obstacle::WrongSecrets => {
+                f.write_str("the key log's secrets for this session do not decrypt it")
+            }
+            Obstacle::PlaceLost => {
+                f.write_str("no record could be decrypted after lost or damaged bytes")
+            }
             Obstacle::Limit(limit) => write!(f, "of the limit of {limit}"),
         }
     }

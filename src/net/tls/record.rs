@@ -22,9 +22,14 @@ pub enum Cut<'a> {
 
 impl<'a> Record<'a> {
     pub fn cut(bytes: &'a [u8]) -> Cut<'a> {
-        let Some((header, rest)) = bytes.split_first_chunk() else { return Cut::Incomplete };
-        let Some(length) = length(*header) else { return Cut::NoRecord };
-        rest.get(..length - HEADER).map_or(Cut::Incomplete, |body| Cut::Whole(Record { header, body }))
+        let Some((header, rest)) = bytes.split_first_chunk() else {
+            return Cut::Incomplete;
+        };
+        let Some(length) = length(*header) else {
+            return Cut::NoRecord;
+        };
+        rest.get(..length - HEADER)
+            .map_or(Cut::Incomplete, |body| Cut::Whole(Record { header, body }))
     }
 
     pub fn content_type(&self) -> u8 {
@@ -38,7 +43,9 @@ impl<'a> Record<'a> {
 
 /// The length of the record that starts with these bytes, if they are a header.
 pub fn length(header: [u8; HEADER]) -> Option<usize> {
-    let [CHANGE_CIPHER_SPEC..=APPLICATION_DATA, 3, 0..=4, high, low] = header else { return None };
+    let [CHANGE_CIPHER_SPEC..=APPLICATION_DATA, 3, 0..=4, high, low] = header else {
+        return None;
+    };
     let body = usize::from(u16::from_be_bytes([high, low]));
     (1..=LONGEST_BODY).contains(&body).then_some(HEADER + body)
 }

@@ -56,13 +56,19 @@ impl<'a> Call<'a> {
         if version.is_some() || call.as_ref().is_ok_and(is_sound) {
             return call;
         }
-        Call::read_as(payload, Version::V08).ok().filter(is_sound).map_or(call, Ok)
+        Call::read_as(payload, Version::V08)
+            .ok()
+            .filter(is_sound)
+            .map_or(call, Ok)
     }
 
     fn read_as(mut payload: Cursor<'a>, version: Version) -> Read<Self> {
         let start = payload.position();
         let method = version.method(payload.u16()?, payload.u16()?);
-        Call::of(method.ok_or(Flaw::expected("a known class and method", start))?, payload)
+        Call::of(
+            method.ok_or(Flaw::expected("a known class and method", start))?,
+            payload,
+        )
     }
 
     /// Reads what follows the class and method numbers.
@@ -77,20 +83,31 @@ impl<'a> Call<'a> {
                 args[index] = arg;
                 if method.args[index].1 == Type::Table && minor_flaw.is_none() {
                     let flaw = arg.table().check_quietly().err();
-                    minor_flaw = flaw.map(|flaw| Flaw { at: cursor.position() + 4 + flaw.at, ..flaw });
+                    minor_flaw = flaw.map(|flaw| Flaw {
+                        at: cursor.position() + 4 + flaw.at,
+                        ..flaw
+                    });
                 }
             },
         )?;
         if !rest.is_empty() && minor_flaw.is_none() {
-            minor_flaw =
-                Some(Flaw::expected("the frame to end after the method's arguments", rest.position()));
+            minor_flaw = Some(Flaw::expected(
+                "the frame to end after the method's arguments",
+                rest.position(),
+            ));
         }
-        Ok(Call { method, args, minor_flaw, encoded: encoded.rest() })
+        Ok(Call {
+            method,
+            args,
+            minor_flaw,
+            encoded: encoded.rest(),
+        })
     }
 
     pub fn tables(&self) -> impl Iterator<Item = Container<'a>> {
         let args = self.method.args.iter().zip(self.args);
-        args.filter(|((_, kind), _)| *kind == Type::Table).map(|(_, arg)| arg.table())
+        args.filter(|((_, kind), _)| *kind == Type::Table)
+            .map(|(_, arg)| arg.table())
     }
 
     /// The bytes after the last argument.
@@ -113,7 +130,11 @@ impl<'a> Call<'a> {
 
     #[inline(always)]
     pub fn arguments(&self, secrets: Secrets) -> Arguments<'a> {
-        Arguments { method: self.method, encoded: self.encoded, secrets }
+        Arguments {
+            method: self.method,
+            encoded: self.encoded,
+            secrets,
+        }
     }
 }
 
@@ -156,7 +177,8 @@ impl Arguments<'_> {
                     }
                 };
                 visitor.field(
-                    Field::new(name, value).at(start.take(size + arg.bytes.len()).unwrap_or_default()),
+                    Field::new(name, value)
+                        .at(start.take(size + arg.bytes.len()).unwrap_or_default()),
                 );
             },
         )
@@ -171,7 +193,11 @@ fn each_arg<'a>(
     cursor: Cursor<'a>,
     mut visit: impl FnMut(usize, Arg<'a>, Cursor<'a>),
 ) -> Read<Cursor<'a>> {
-    let mut reader = ArgReader { cursor, start: cursor, bits: 1 };
+    let mut reader = ArgReader {
+        cursor,
+        start: cursor,
+        bits: 1,
+    };
     // Written out, because the compiler leaves a loop of this size rolled even for a constant method.
     macro_rules! each {
         ($($index:literal)*) => {$(
@@ -196,11 +222,18 @@ struct ArgReader<'a> {
 impl<'a> ArgReader<'a> {
     #[inline(always)]
     fn next(&mut self, method: Id, kind: Type) -> Read<Option<Arg<'a>>> {
-        let ArgReader { cursor, start, bits } = self;
+        let ArgReader {
+            cursor,
+            start,
+            bits,
+        } = self;
         if kind != Type::Bit || *bits == 1 {
             // 0-8 lacks the reserved argument of channel.open-ok, and the table of basic.consume.
             if cursor.is_empty()
-                && matches!((method, kind), (Id::ChannelOpenOk, _) | (Id::Consume, Type::Table))
+                && matches!(
+                    (method, kind),
+                    (Id::ChannelOpenOk, _) | (Id::Consume, Type::Table)
+                )
             {
                 return Ok(None);
             }
@@ -218,9 +251,13 @@ impl<'a> ArgReader<'a> {
             Type::Short => arg.number = cursor.u16()?.into(),
             Type::Long => arg.number = cursor.u32()?.into(),
             Type::LongLong => arg.number = cursor.u64()?,
-            Type::ShortStr => arg.bytes = cursor.u8().and_then(|length| cursor.take(length.into()))?,
+            Type::ShortStr => {
+                arg.bytes = cursor.u8().and_then(|length| cursor.take(length.into()))?
+            }
             Type::LongStr | Type::Secret | Type::Table => {
-                arg.bytes = cursor.u32().and_then(|length| cursor.take(length as usize))?
+                arg.bytes = cursor
+                    .u32()
+                    .and_then(|length| cursor.take(length as usize))?
             }
         }
         Ok(Some(arg))

@@ -71,19 +71,31 @@ impl Assembly {
 
     /// How much of the body is still to come.
     pub fn remaining(&self) -> u64 {
-        if self.expected == Expected::Body { self.body_size - self.passed } else { 0 }
+        if self.expected == Expected::Body {
+            self.body_size - self.passed
+        } else {
+            0
+        }
     }
 
     /// A method has come, with an envelope if content is to follow it.
     #[inline(never)]
-    pub fn method(&mut self, frame: &Frame<'_>, envelope: Option<&Envelope<'_>>, out: &mut Emitter<'_>) {
+    pub fn method(
+        &mut self,
+        frame: &Frame<'_>,
+        envelope: Option<&Envelope<'_>>,
+        out: &mut Emitter<'_>,
+    ) {
         if matches!(self.expected, Expected::Header | Expected::Body) {
             return self.out_of_turn("a method", out);
         }
         self.expected = Expected::Method;
         let Some(envelope) = envelope else { return };
         let place = |text: &[u8]| {
-            let start = text.first().and_then(|first| frame.bytes.element_offset(first)).unwrap_or(0);
+            let start = text
+                .first()
+                .and_then(|first| frame.bytes.element_offset(first))
+                .unwrap_or(0);
             start..start + text.len()
         };
         let (method_end, queue) = (frame.bytes.len(), envelope.queue.unwrap_or_default());
@@ -91,13 +103,19 @@ impl Assembly {
             exchange: place(envelope.exchange),
             routing_key: place(envelope.routing_key),
             consumer: envelope.consumer.map(place),
-            queue: envelope.queue.map(|queue| method_end..method_end + queue.len()),
+            queue: envelope
+                .queue
+                .map(|queue| method_end..method_end + queue.len()),
             method_end,
             header_start: method_end + queue.len(),
         };
         (self.kind, self.terms) = (envelope.kind, envelope.terms);
         self.kept.clear();
-        match self.kept.append(frame.bytes).and_then(|()| self.kept.append(queue)) {
+        match self
+            .kept
+            .append(frame.bytes)
+            .and_then(|()| self.kept.append(queue))
+        {
             Ok(()) => self.expected = Expected::Header,
             Err(limit) => self.refuse(limit, out),
         }
@@ -137,7 +155,15 @@ impl Assembly {
             return masks.hide_range(Sensitive::Undecoded, payload);
         }
         let earlier = Some(&self.body[..]).filter(|body| body.len() as u64 == self.passed);
-        self.scan.hide(&BodyPart { earlier, start, payload, mentions_jms: self.mentions_jms }, masks);
+        self.scan.hide(
+            &BodyPart {
+                earlier,
+                start,
+                payload,
+                mentions_jms: self.mentions_jms,
+            },
+            masks,
+        );
     }
 
     /// A body frame of `size` bytes, of which `start` could be kept and `missing` were not captured.
@@ -192,7 +218,12 @@ impl Assembly {
             Expected::Header => "a content header",
             Expected::Body => "the rest of a body",
         };
-        out.fault(Fault::Interleaved { offset: out.offset, channel: self.channel, expected, found });
+        out.fault(Fault::Interleaved {
+            offset: out.offset,
+            channel: self.channel,
+            expected,
+            found,
+        });
         self.discard(out);
     }
 
@@ -221,8 +252,10 @@ impl Assembly {
             truncated: self.truncated,
             ..Body::default()
         };
-        let (frames, mut header) =
-            ([&kept[..places.method_end], &kept[places.header_start..]], Header::default());
+        let (frames, mut header) = (
+            [&kept[..places.method_end], &kept[places.header_start..]],
+            Header::default(),
+        );
         // Any flaw was reported when the frame came.
         header.read(frame::payload_of(frames[1])).ok();
         envelope.emit(self.channel, frames, &header, body, out);

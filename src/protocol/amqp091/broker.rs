@@ -16,7 +16,10 @@ pub enum Broker {
 impl Broker {
     pub fn of(properties: Container<'_>) -> Broker {
         let release = || {
-            let mut numbers = str::from_utf8(properties.text("version")?).ok()?.split('.').map(str::parse);
+            let mut numbers = str::from_utf8(properties.text("version")?)
+                .ok()?
+                .split('.')
+                .map(str::parse);
             Some([numbers.next()?.ok()?, numbers.next()?.ok()?])
         };
         match properties.text("product") {

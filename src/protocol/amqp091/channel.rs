@@ -80,14 +80,31 @@ impl Channel {
         let [a, b, c, d, e, ..] = call.args;
         match id {
             Id::Publish => {
-                let terms = Terms { receipt: self.count_publish(), transaction, ..Terms::NONE };
-                emit(&[], Some(&Envelope { terms, ..envelope(Kind::Publish, b.bytes, c.bytes) }));
+                let terms = Terms {
+                    receipt: self.count_publish(),
+                    transaction,
+                    ..Terms::NONE
+                };
+                emit(
+                    &[],
+                    Some(&Envelope {
+                        terms,
+                        ..envelope(Kind::Publish, b.bytes, c.bytes)
+                    }),
+                );
             }
             Id::Deliver => {
                 // A direct reply is never acknowledged, and borrows the tag of the next delivery.
-                let receipt =
-                    if is_direct_reply(e.bytes) { Receipt::None } else { Receipt::Possible(b.number) };
-                let terms = Terms { delivery: Some((b.number, c.is_set())), receipt, ..Terms::NONE };
+                let receipt = if is_direct_reply(e.bytes) {
+                    Receipt::None
+                } else {
+                    Receipt::Possible(b.number)
+                };
+                let terms = Terms {
+                    delivery: Some((b.number, c.is_set())),
+                    receipt,
+                    ..Terms::NONE
+                };
                 emit(
                     &[],
                     Some(&Envelope {
@@ -101,20 +118,42 @@ impl Channel {
                 if from == Side::Server && self.confirms == Confirms::Off {
                     self.confirms = Confirms::Uncounted;
                 }
-                let takes_effect = TakesEffect::within(transaction.filter(|_| from == Side::Client));
-                emit(&[Effect::Settled(Settle { takes_effect, ..settle(id, call, from) })], None);
+                let takes_effect =
+                    TakesEffect::within(transaction.filter(|_| from == Side::Client));
+                emit(
+                    &[Effect::Settled(Settle {
+                        takes_effect,
+                        ..settle(id, call, from)
+                    })],
+                    None,
+                );
             }
             Id::Return if is_direct_reply(d.bytes) && self.broker.returns_delivered_replies() => {
-                let terms = Terms { sharing: Sharing::Copies, ..Terms::NONE };
-                emit(&[], Some(&Envelope { terms, ..envelope(Kind::Return, c.bytes, d.bytes) }));
+                let terms = Terms {
+                    sharing: Sharing::Copies,
+                    ..Terms::NONE
+                };
+                emit(
+                    &[],
+                    Some(&Envelope {
+                        terms,
+                        ..envelope(Kind::Return, c.bytes, d.bytes)
+                    }),
+                );
             }
             Id::Return => {
                 let reason = reply::reason(a.number, b.bytes, None);
-                emit(&[Effect::Returned(reason)], Some(&envelope(Kind::Return, c.bytes, d.bytes)));
+                emit(
+                    &[Effect::Returned(reason)],
+                    Some(&envelope(Kind::Return, c.bytes, d.bytes)),
+                );
             }
             _ if from == Side::Client => self.request(own_transaction, call, payload, &mut emit),
             _ => {
-                let request = call.method.answers.map_or(Ok(None), |id| self.requests.take(id));
+                let request = call
+                    .method
+                    .answers
+                    .map_or(Ok(None), |id| self.requests.take(id));
                 self.reply(
                     own_transaction,
                     call,
@@ -129,17 +168,31 @@ impl Channel {
 
     #[inline]
     fn count_publish(&mut self) -> Receipt {
-        let Confirms::Next(tag) = self.confirms else { return Receipt::None };
+        let Confirms::Next(tag) = self.confirms else {
+            return Receipt::None;
+        };
         self.confirms = Confirms::Next(tag + 1);
         Receipt::Owed(tag)
     }
 
-    fn request(&mut self, transaction: Transaction, call: &Call<'_>, payload: &[u8], emit: &mut dyn Meaning) {
+    fn request(
+        &mut self,
+        transaction: Transaction,
+        call: &Call<'_>,
+        payload: &[u8],
+        emit: &mut dyn Meaning,
+    ) {
         if call.asks() {
             self.requests.add(call.method.id, payload);
         }
         let [a, b, c, ..] = call.args;
-        let limit = |count| if count == 0 { Prefetch::Unlimited } else { Prefetch::Limit(count as u32) };
+        let limit = |count| {
+            if count == 0 {
+                Prefetch::Unlimited
+            } else {
+                Prefetch::Limit(count as u32)
+            }
+        };
         match call.method.id {
             Id::ChannelOpen => {
                 self.open();
@@ -153,20 +206,29 @@ impl Channel {
                 self.prefetch = limit(b.number);
                 return emit(&[Effect::SharedPrefetch(Prefetch::Unlimited)], None);
             }
-            Id::ConfirmSelect if self.confirms == Confirms::Off => self.confirms = Confirms::Next(1),
+            Id::ConfirmSelect if self.confirms == Confirms::Off => {
+                self.confirms = Confirms::Next(1)
+            }
             Id::TxSelect | Id::TxRollback => self.transactional = true,
             Id::TxCommit => {
                 self.transactional = true;
                 return emit(&[Effect::Committing(transaction)], None);
             }
-            Id::Recover | Id::RecoverAsync | Id::OldRecover => return emit(&[Effect::Recovered], None),
+            Id::Recover | Id::RecoverAsync | Id::OldRecover => {
+                return emit(&[Effect::Recovered], None);
+            }
             Id::Cancel => {
                 return emit(
-                    &[Effect::Unsubscribed { consumer: a.bytes, outstanding: Outstanding::Kept }],
+                    &[Effect::Unsubscribed {
+                        consumer: a.bytes,
+                        outstanding: Outstanding::Kept,
+                    }],
                     None,
                 );
             }
-            _ if call.method.id.is_request() && !call.asks() => return self.accepted(call, None, emit),
+            _ if call.method.id.is_request() && !call.asks() => {
+                return self.accepted(call, None, emit);
+            }
             _ => return either_side(call, self.secrets, emit),
         }
         emit(&[], None);
@@ -180,7 +242,9 @@ impl Channel {
         emit: &mut dyn Meaning,
     ) {
         let request = request.and_then(read_request);
-        let queue = request.as_ref().and_then(|get| self.queue_named(get.args[1].bytes));
+        let queue = request
+            .as_ref()
+            .and_then(|get| self.queue_named(get.args[1].bytes));
         let [a, b, c, d, ..] = call.args;
         match (call.method.id, &request) {
             (Id::GetOk, _) => {
@@ -189,13 +253,28 @@ impl Channel {
                     Some(_) => Receipt::Owed(a.number),
                     None => Receipt::Possible(a.number),
                 };
-                let terms = Terms { delivery: Some((a.number, b.is_set())), receipt, ..Terms::NONE };
-                emit(&[], Some(&Envelope { queue, terms, ..envelope(Kind::Get, c.bytes, d.bytes) }));
+                let terms = Terms {
+                    delivery: Some((a.number, b.is_set())),
+                    receipt,
+                    ..Terms::NONE
+                };
+                emit(
+                    &[],
+                    Some(&Envelope {
+                        queue,
+                        terms,
+                        ..envelope(Kind::Get, c.bytes, d.bytes)
+                    }),
+                );
             }
             (Id::GetEmpty, _) => emit(&[Effect::EmptyGet { queue }], None),
-            (Id::Cancel, _) => {
-                emit(&[Effect::Unsubscribed { consumer: a.bytes, outstanding: Outstanding::Kept }], None)
-            }
+            (Id::Cancel, _) => emit(
+                &[Effect::Unsubscribed {
+                    consumer: a.bytes,
+                    outstanding: Outstanding::Kept,
+                }],
+                None,
+            ),
             (Id::TxCommitOk, _) => emit(&[Effect::Committed(transaction)], None),
             (Id::TxRollbackOk, _) => emit(&[Effect::RolledBack(transaction)], None),
             (Id::ChannelClose, _) => {
@@ -214,8 +293,11 @@ impl Channel {
 
     /// Returns whether the request that the broker must answer next is a passive declaration by this method.
     fn awaits_probe(&self, method: Option<&str>) -> bool {
-        let request =
-            self.requests.oldest().and_then(read_request).filter(|it| Some(it.method.name) == method);
+        let request = self
+            .requests
+            .oldest()
+            .and_then(read_request)
+            .filter(|it| Some(it.method.name) == method);
         request.is_some_and(|request| match request.method.id {
             Id::QueueDeclare => request.args[2].is_set(),
             Id::ExchangeDeclare => request.args[3].is_set(),
@@ -224,7 +306,11 @@ impl Channel {
     }
 
     fn queue_named<'a>(&'a self, name: &'a [u8]) -> Option<&'a [u8]> {
-        if name.is_empty() { self.last_queue.as_deref() } else { Some(name) }
+        if name.is_empty() {
+            self.last_queue.as_deref()
+        } else {
+            Some(name)
+        }
     }
 
     /// A request takes effect with its reply, or at once if it asks for none.
@@ -240,7 +326,11 @@ impl Channel {
             });
         };
         let settings = |passive: bool| (!passive).then_some(&settings as &dyn Fields);
-        let arguments = if request.method.id == Id::QueueUnbind { fourth.table() } else { fifth.table() };
+        let arguments = if request.method.id == Id::QueueUnbind {
+            fourth.table()
+        } else {
+            fifth.table()
+        };
         let arguments = Guarded(&arguments, secrets);
         let binding = |destination| Binding {
             source: second.bytes,
@@ -253,26 +343,51 @@ impl Channel {
         }
         let change = match (request.method.id, self.queue_named(name.bytes)) {
             (Id::Consume, queue) => {
-                let acks = if fourth.is_set() { Acks::Automatic } else { Acks::Manual };
-                let prefetch = if acks == Acks::Manual { self.prefetch } else { Prefetch::Unlimited };
+                let acks = if fourth.is_set() {
+                    Acks::Automatic
+                } else {
+                    Acks::Manual
+                };
+                let prefetch = if acks == Acks::Manual {
+                    self.prefetch
+                } else {
+                    Prefetch::Unlimited
+                };
                 let offset = request.args[7].table().find("x-stream-offset");
-                let sharing = if offset.is_some() { Sharing::Stream } else { Sharing::Queue };
+                let sharing = if offset.is_some() {
+                    Sharing::Stream
+                } else {
+                    Sharing::Queue
+                };
                 return emit(
-                    &[Effect::Subscribed { consumer: &answer(second.bytes), queue, sharing, acks, prefetch }],
+                    &[Effect::Subscribed {
+                        consumer: &answer(second.bytes),
+                        queue,
+                        sharing,
+                        acks,
+                        prefetch,
+                    }],
                     None,
                 );
             }
             // Deliveries that crossed the request are void too.
-            (Id::Recover, _) if request.args[0].is_set() => return emit(&[Effect::Recovered], None),
-            (Id::ExchangeDeclare, _) => {
-                Change::Exchange { name: name.bytes, settings: settings(third.is_set()) }
+            (Id::Recover, _) if request.args[0].is_set() => {
+                return emit(&[Effect::Recovered], None);
             }
+            (Id::ExchangeDeclare, _) => Change::Exchange {
+                name: name.bytes,
+                settings: settings(third.is_set()),
+            },
             (Id::ExchangeDelete, _) => Change::Deleted(Entity::Exchange, name.bytes),
             (Id::ExchangeBind, _) => Change::Bound(binding((Entity::Exchange, name.bytes))),
             (Id::ExchangeUnbind, _) => Change::Unbound(binding((Entity::Exchange, name.bytes))),
             (Id::QueueDeclare, Some(name @ [_, ..])) => {
                 let ready = reply.map(|reply| reply.args[1].number as u32);
-                Change::Queue { name, settings: settings(second.is_set()), ready }
+                Change::Queue {
+                    name,
+                    settings: settings(second.is_set()),
+                    ready,
+                }
             }
             (Id::QueueDelete, Some(queue)) => Change::Deleted(Entity::Queue, queue),
             (Id::QueueBind, Some(queue)) => Change::Bound(binding((Entity::Queue, queue))),
@@ -289,17 +404,30 @@ fn read_request(payload: &[u8]) -> Option<Call<'_>> {
 
 #[inline]
 fn is_direct_reply(routing_key: &[u8]) -> bool {
-    routing_key.strip_prefix(DIRECT_REPLY_TO).is_some_and(|suffix| suffix.starts_with(b"."))
+    routing_key
+        .strip_prefix(DIRECT_REPLY_TO)
+        .is_some_and(|suffix| suffix.starts_with(b"."))
 }
 
 fn close_reason<'a>(close: &Call<'a>) -> Reason<'a> {
     let [code, text, class, method, ..] = close.args;
-    reply::reason(code.number, text.bytes, Version::V091.method(class.number as u16, method.number as u16))
+    reply::reason(
+        code.number,
+        text.bytes,
+        Version::V091.method(class.number as u16, method.number as u16),
+    )
 }
 
 #[inline]
 fn envelope<'a>(kind: Kind, exchange: &'a [u8], routing_key: &'a [u8]) -> Envelope<'a> {
-    Envelope { kind, exchange, routing_key, consumer: None, queue: None, terms: Terms::NONE }
+    Envelope {
+        kind,
+        exchange,
+        routing_key,
+        consumer: None,
+        queue: None,
+        terms: Terms::NONE,
+    }
 }
 
 #[inline(always)]
@@ -317,13 +445,21 @@ fn settle(id: Id, call: &Call<'_>, from: Side) -> Settle<'static> {
         (tag, true) => (0..=tag, Strictness::Strict),
         (tag, false) => (tag..=tag, Strictness::Strict),
     };
-    Settle { requeue, strictness, ..Settle::new(tags, outcome) }
+    Settle {
+        requeue,
+        strictness,
+        ..Settle::new(tags, outcome)
+    }
 }
 
 /// The methods whose meaning depends on nothing before them.
 fn either_side(call: &Call<'_>, secrets: Secrets, emit: &mut dyn Meaning) {
     let [a, b, c, ..] = call.args;
-    let table = if call.method.id == Id::Start { c.table() } else { a.table() };
+    let table = if call.method.id == Id::Start {
+        c.table()
+    } else {
+        a.table()
+    };
     let properties = Guarded(&table, secrets);
     let introduced = || Effect::Introduced {
         properties: &properties,
@@ -331,7 +467,11 @@ fn either_side(call: &Call<'_>, secrets: Secrets, emit: &mut dyn Meaning) {
         version: table.text("version"),
     };
     let effects = match call.method.id {
-        Id::Start => [Some(introduced()), table.text("cluster_name").map(Effect::Named), None],
+        Id::Start => [
+            Some(introduced()),
+            table.text("cluster_name").map(Effect::Named),
+            None,
+        ],
         Id::StartOk => {
             let user = login::of(call).and_then(|login| login.user);
             [
@@ -341,9 +481,17 @@ fn either_side(call: &Call<'_>, secrets: Secrets, emit: &mut dyn Meaning) {
             ]
         }
         Id::TuneOk => {
-            let agreed =
-                |side| Some(Effect::HeartbeatAgreed { side, timeout: Span::seconds(c.number as i64) });
-            [Some(Effect::FrameMax(b.number as u32)), agreed(Side::Client), agreed(Side::Server)]
+            let agreed = |side| {
+                Some(Effect::HeartbeatAgreed {
+                    side,
+                    timeout: Span::seconds(c.number as i64),
+                })
+            };
+            [
+                Some(Effect::FrameMax(b.number as u32)),
+                agreed(Side::Client),
+                agreed(Side::Server),
+            ]
         }
         id => {
             let effect = match id {

@@ -14,9 +14,18 @@ use crate::util::cursor::Cursor;
 impl Amqp091 {
     /// Returns the length of the frame in hand, which by then may be the body of the method's message.
     #[inline(always)]
-    pub(super) fn method(&mut self, frame: Frame<'_>, following: &[u8], out: &mut Emitter<'_>) -> usize {
+    pub(super) fn method(
+        &mut self,
+        frame: Frame<'_>,
+        following: &[u8],
+        out: &mut Emitter<'_>,
+    ) -> usize {
         let mut args = frame.payload();
-        let numbers = args.array().ok().filter(|_| frame.head.channel > 0).unwrap_or_default();
+        let numbers = args
+            .array()
+            .ok()
+            .filter(|_| frame.head.channel > 0)
+            .unwrap_or_default();
         let common = specialised!(
             |id| numbers == id.numbers(),
             |method| self.common_method(method, args, frame, following, out),
@@ -35,7 +44,14 @@ impl Amqp091 {
         following: &[u8],
         out: &mut Emitter<'_>,
     ) -> Option<usize> {
-        let Ok(call @ Call { minor_flaw: None, .. }) = &Call::of(method, args) else { return None };
+        let Ok(
+            call @ Call {
+                minor_flaw: None, ..
+            },
+        ) = &Call::of(method, args)
+        else {
+            return None;
+        };
         // These methods have no table and no credential.
         frame.emit(out, |_| {});
         Some(self.command(method, call, frame, following, out))
@@ -43,8 +59,13 @@ impl Amqp091 {
 
     #[inline(never)]
     fn any_method(&mut self, frame: Frame<'_>, following: &[u8], out: &mut Emitter<'_>) -> usize {
-        let (number, call) = (frame.head.channel, Call::read(frame.payload(), self.version));
-        frame.emit(out, |masks| masks::method(frame.bytes, call.as_ref().ok(), masks));
+        let (number, call) = (
+            frame.head.channel,
+            Call::read(frame.payload(), self.version),
+        );
+        frame.emit(out, |masks| {
+            masks::method(frame.bytes, call.as_ref().ok(), masks)
+        });
         let call = match &call {
             Ok(call) => call,
             Err(flaw) => {
@@ -58,13 +79,20 @@ impl Amqp091 {
         }
         match (call.method.id, call.args[0].number) {
             (Id::Start, major) => {
-                self.version = if major == 8 { Some(Version::V08) } else { self.version };
+                self.version = if major == 8 {
+                    Some(Version::V08)
+                } else {
+                    self.version
+                };
                 self.broker = Broker::of(call.args[2].table());
             }
-            (Id::TuneOk, _) => self.frame_max = Some(call.args[1].number as u32).filter(|&max| max > 0),
-            (Id::ChannelClose | Id::ChannelCloseOk, _) => {
-                self.assembly(number, out).into_iter().for_each(|it| it.cut_short(out))
+            (Id::TuneOk, _) => {
+                self.frame_max = Some(call.args[1].number as u32).filter(|&max| max > 0)
             }
+            (Id::ChannelClose | Id::ChannelCloseOk, _) => self
+                .assembly(number, out)
+                .into_iter()
+                .for_each(|it| it.cut_short(out)),
             _ => {}
         }
         let length = self.command(call.method, call, frame, following, out);
@@ -91,9 +119,18 @@ impl Amqp091 {
             None if method.id.is_request() && call.asks() => Turn::Asks(key(method.id)),
             None => Turn::Tells,
         };
-        let (newcomer, frame_max) = (self.newcomer[from], self.frame_max.unwrap_or(u32::MAX) as usize);
+        let (newcomer, frame_max) = (
+            self.newcomer[from],
+            self.frame_max.unwrap_or(u32::MAX) as usize,
+        );
         let (args, mut length) = (call.arguments(out.secrets()), frame.bytes.len());
-        let Some(Slot { channel, assemblies }) = self.slot(number, out) else { return length };
+        let Some(Slot {
+            channel,
+            assemblies,
+        }) = self.slot(number, out)
+        else {
+            return length;
+        };
         if (method.id, from) == (Id::ChannelOpen, Side::Client) {
             assemblies[Side::Server] = None;
         }
@@ -116,18 +153,24 @@ impl Amqp091 {
                     effects,
                     wire: Wire::new(&[frame.bytes]),
                 });
-                let is_in_turn = assembly.as_ref().map_or(newcomer, |it| it.expected) == Expected::Method;
+                let is_in_turn =
+                    assembly.as_ref().map_or(newcomer, |it| it.expected) == Expected::Method;
                 match envelope {
                     None if is_in_turn || assembly.is_none() => {}
                     Some(envelope)
                         if is_in_turn
-                            && let Some(body) = envelope.emit_in_place(&frame, following, frame_max, out) =>
+                            && let Some(body) =
+                                envelope.emit_in_place(&frame, following, frame_max, out) =>
                     {
                         length = body
                     }
                     _ => {
-                        let fresh = || Box::new(Assembly::new(number, Expected::Method, &out.context.bytes));
-                        assembly.get_or_insert_with(fresh).method(&frame, envelope, out);
+                        let fresh = || {
+                            Box::new(Assembly::new(number, Expected::Method, &out.context.bytes))
+                        };
+                        assembly
+                            .get_or_insert_with(fresh)
+                            .method(&frame, envelope, out);
                     }
                 }
             },

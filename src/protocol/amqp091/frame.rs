@@ -69,7 +69,8 @@ impl Head {
         match self.frame_type {
             FrameType::Method => {
                 let known = |(class, number)| {
-                    (class == 10) == (self.channel == 0) && Version::V091.method(class, number).is_some()
+                    (class == 10) == (self.channel == 0)
+                        && Version::V091.method(class, number).is_some()
                 };
                 (4..limits::SOUGHT_METHOD).contains(&self.size) && ids.is_none_or(known)
             }
@@ -93,8 +94,8 @@ impl<'a> Frame<'a> {
         channel: u16,
         longest: usize,
     ) -> Option<(Self, &'a [u8])> {
-        let head =
-            Head::read(bytes).filter(|head| head.frame_type == frame_type && head.channel == channel)?;
+        let head = Head::read(bytes)
+            .filter(|head| head.frame_type == frame_type && head.channel == channel)?;
         let (bytes, rest) = bytes.split_at_checked(head.length())?;
         (bytes.len() <= longest && bytes.ends_with(&[END])).then_some((Frame { head, bytes }, rest))
     }
@@ -106,7 +107,13 @@ impl<'a> Frame<'a> {
 
     #[inline]
     pub fn emit(&self, out: &mut Emitter<'_>, hide: impl FnOnce(&mut Masks<'_>)) {
-        out.frame(self.head.frame_type, Some(self.head.channel), self.head.size, self.bytes, hide);
+        out.frame(
+            self.head.frame_type,
+            Some(self.head.channel),
+            self.head.size,
+            self.bytes,
+            hide,
+        );
     }
 }
 
@@ -129,7 +136,9 @@ pub fn version_of(greeting: &[u8]) -> Option<Version> {
 pub fn greets(bytes: &[u8]) -> Probe {
     match bytes {
         _ if version_of(bytes).is_some() => Probe::Yes(Some(Side::Client)),
-        _ if bytes.len() < GREETING && bytes.iter().zip(b"AMQP").all(|(a, b)| a == b) => Probe::More,
+        _ if bytes.len() < GREETING && bytes.iter().zip(b"AMQP").all(|(a, b)| a == b) => {
+            Probe::More
+        }
         [1, 0, 0, 0, _, _, _, 0, 10, 0, 10, 0 | 8, 0 | 9, ..] => Probe::Yes(Some(Side::Server)),
         _ if bytes.len() < 13
             && bytes.iter().zip([1, 0, 0, 0]).all(|(&a, b)| a == b)
@@ -150,13 +159,19 @@ pub fn finds(bytes: &[u8]) -> Search {
 fn chain(mut bytes: &[u8]) -> Probe {
     let mut sender = None;
     for links in 0..CHAIN {
-        let cut_off = if links == 0 { Probe::More } else { Probe::Yes(sender) };
+        let cut_off = if links == 0 {
+            Probe::More
+        } else {
+            Probe::Yes(sender)
+        };
         let head = match Head::read(bytes) {
             Some(head) if head.is_plausible(&bytes[HEAD..]) => head,
             None if Head::may_start(bytes) => return cut_off,
             _ => return Probe::No,
         };
-        let Some((frame, rest)) = bytes.split_at_checked(head.length()) else { return cut_off };
+        let Some((frame, rest)) = bytes.split_at_checked(head.length()) else {
+            return cut_off;
+        };
         if !frame.ends_with(&[END]) {
             return Probe::No;
         }
@@ -164,7 +179,9 @@ fn chain(mut bytes: &[u8]) -> Probe {
             match Call::read(Frame { head, bytes: frame }.payload(), None) {
                 // As 0-8's close-ok, the bytes of connection.unblocked come from either side.
                 Ok(call) if call.method.id == Id::Unblocked => {}
-                Ok(call) if call.minor_flaw.is_none() || links > 0 => sender = sender.or(call.method.sender),
+                Ok(call) if call.minor_flaw.is_none() || links > 0 => {
+                    sender = sender.or(call.method.sender)
+                }
                 _ => return Probe::No,
             }
         }

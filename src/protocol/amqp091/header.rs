@@ -3,8 +3,8 @@
 use super::methods::Type::{self, LongLong, Octet, ShortStr, Table};
 use super::table::Container;
 use crate::model::{
-    Death, Disclosure, Field, Fields, Guarded, ReplyWanted, Route, Secrets, Sensitive, Value, Visitor,
-    WireType,
+    Death, Disclosure, Field, Fields, Guarded, ReplyWanted, Route, Secrets, Sensitive, Value,
+    Visitor, WireType,
 };
 use crate::util::cursor::{Cursor, Flaw, Read};
 
@@ -85,7 +85,10 @@ impl<'a> Header<'a> {
     #[inline(always)]
     pub fn read(&mut self, mut payload: Cursor<'a>) -> Read<Option<Flaw>> {
         if payload.u16()? != BASIC_CLASS {
-            return Err(Flaw::expected("a content header of the basic class", payload.position() - 2));
+            return Err(Flaw::expected(
+                "a content header of the basic class",
+                payload.position() - 2,
+            ));
         }
         let (_weight, body_size, flags) = (payload.u16()?, payload.u64()?, payload.u16()?);
         (self.body_size, self.encoded) = (body_size, payload.rest());
@@ -107,8 +110,14 @@ impl<'a> Header<'a> {
             }
         }
         Ok(match (all_fit, payload.is_empty()) {
-            (false, _) => Some(Flaw::expected("a property that fits in its frame", payload.position())),
-            (_, false) => Some(Flaw::expected("the frame to end after the properties", payload.position())),
+            (false, _) => Some(Flaw::expected(
+                "a property that fits in its frame",
+                payload.position(),
+            )),
+            (_, false) => Some(Flaw::expected(
+                "the frame to end after the properties",
+                payload.position(),
+            )),
             _ => None,
         })
     }
@@ -133,29 +142,60 @@ impl<'a> Header<'a> {
 
     /// RabbitMQ lists a message's deaths, the newest first.
     pub fn death(&self) -> Option<Death<'a>> {
-        let deaths = self.headers().filter(|_| self.dead_lettered)?.find("x-death")?.container()?;
-        let (newest, oldest) = (deaths.entries().next()?.container()?, deaths.entries().last()?.container()?);
-        let key = || oldest.find("routing-keys")?.container()?.entries().next()?.text();
-        let route = key().map(|key| Route { exchange: oldest.text("exchange"), key });
+        let deaths = self
+            .headers()
+            .filter(|_| self.dead_lettered)?
+            .find("x-death")?
+            .container()?;
+        let (newest, oldest) = (
+            deaths.entries().next()?.container()?,
+            deaths.entries().last()?.container()?,
+        );
+        let key = || {
+            oldest
+                .find("routing-keys")?
+                .container()?
+                .entries()
+                .next()?
+                .text()
+        };
+        let route = key().map(|key| Route {
+            exchange: oldest.text("exchange"),
+            key,
+        });
         let rejections = (deaths.entries().filter_map(|death| death.container()))
             .filter(|death| death.text("reason") == Some(b"rejected"))
-            .map(|death| death.find("count").and_then(|count| count.count()).unwrap_or(1))
+            .map(|death| {
+                death
+                    .find("count")
+                    .and_then(|count| count.count())
+                    .unwrap_or(1)
+            })
             .fold(0, u32::saturating_add);
-        Some(Death { reason: newest.text("reason")?, queue: newest.text("queue")?, route, rejections })
+        Some(Death {
+            reason: newest.text("reason")?,
+            queue: newest.text("queue")?,
+            route,
+            rejections,
+        })
     }
 
     pub fn walk(&self, disclosure: Disclosure, visitor: &mut dyn Visitor) {
         let mut encoded = Cursor::new(self.encoded);
         for (&(name, kind), value) in PROPERTIES.iter().zip(&self.properties) {
             let Some(value) = value else { continue };
-            let wire = encoded.take(prefix_length(kind) + value.len()).unwrap_or_default();
+            let wire = encoded
+                .take(prefix_length(kind) + value.len())
+                .unwrap_or_default();
             let mut data = Cursor::new(value);
             let table = Container::table(data);
             let table = |visitor: &mut dyn Visitor| {
                 (&table as &dyn Fields).each(|field| match field.name {
-                    name if disclosure.hides(Sensitive::Body) && quotes_body(name) => {
-                        visitor.field(Field { value: Value::Text(Secrets::MASK), ..field })
-                    }
+                    name if disclosure.hides(Sensitive::Body) && quotes_body(name) => visitor
+                        .field(Field {
+                            value: Value::Text(Secrets::MASK),
+                            ..field
+                        }),
                     _ => visitor.field(field),
                 })
             };

@@ -12,8 +12,14 @@ const PACKAGE: &[u8] = b"com.rabbitmq.jms.client.";
 /// Enough of a body to tell whether it names that package.
 pub const SIGNATURE: usize = 11 + PACKAGE.len();
 /// The client always sets the first four.
-const HEADERS: [&str; 6] =
-    ["JMSDeliveryMode", "JMSMessageID", "JMSTimestamp", "JMSPriority", "JMSCorrelationID", "JMSType"];
+const HEADERS: [&str; 6] = [
+    "JMSDeliveryMode",
+    "JMSMessageID",
+    "JMSTimestamp",
+    "JMSPriority",
+    "JMSCorrelationID",
+    "JMSType",
+];
 
 pub struct JmsMessage<'a> {
     body: &'a Body<'a>,
@@ -38,26 +44,45 @@ impl<'a> JmsMessage<'a> {
         header.mentions_jms || body.bytes.starts_with(java::MAGIC)
     }
 
-    pub fn of(header: &Header<'a>, body: &'a Body<'a>, redelivered: bool, secrets: Secrets) -> Option<Self> {
+    pub fn of(
+        header: &Header<'a>,
+        body: &'a Body<'a>,
+        redelivered: bool,
+        secrets: Secrets,
+    ) -> Option<Self> {
         let form = match () {
             _ if is_serialized(body.bytes) => Form::Serialized,
             // The serialized form has the same headers, so only the body tells them apart.
             _ if !body.is_whole() && body.bytes.len() < SIGNATURE => return None,
             _ => {
                 let table = header.headers()?;
-                HEADERS[..4].iter().try_for_each(|name| table.find(name).map(drop))?;
-                Form::Plain { table, time_to_live: header.get(Property::Expiration) }
+                HEADERS[..4]
+                    .iter()
+                    .try_for_each(|name| table.find(name).map(drop))?;
+                Form::Plain {
+                    table,
+                    time_to_live: header.get(Property::Expiration),
+                }
             }
         };
-        Some(JmsMessage { body, redelivered, secrets, form })
+        Some(JmsMessage {
+            body,
+            redelivered,
+            secrets,
+            form,
+        })
     }
 
     fn plain(&self, table: Container<'_>, time_to_live: Option<&[u8]>, visitor: &mut dyn Visitor) {
         let fields: &dyn Fields = &table;
         let number = |name| fields.get(name, |value| value.as_int()).flatten();
-        let expiry = |millis| number("JMSTimestamp")?.checked_add(str::from_utf8(millis).ok()?.parse().ok()?);
+        let expiry = |millis| {
+            number("JMSTimestamp")?.checked_add(str::from_utf8(millis).ok()?.parse().ok()?)
+        };
         let headers = Headers {
-            persistent: table.text("JMSDeliveryMode").map(|mode| mode == b"PERSISTENT"),
+            persistent: table
+                .text("JMSDeliveryMode")
+                .map(|mode| mode == b"PERSISTENT"),
             message_id: table.text("JMSMessageID"),
             timestamp: number("JMSTimestamp"),
             correlation_id: table.text("JMSCorrelationID"),
@@ -92,16 +117,31 @@ impl<'a> JmsMessage<'a> {
 
     fn serialized(&self, visitor: &mut dyn Visitor) {
         let mut envelope = Envelope::default();
-        let with_body = self.body.is_whole() && (visitor.wants("body") || visitor.wants("decode_error"));
-        let read = envelope.read(self.body.bytes, with_body).map_err(java::explain);
-        let Some(message_type) = envelope.message_type else { return };
-        let header = |name: &str| {
-            let is_named =
-                |entry: &&Entry| entry.name.strip_prefix(b"rmq.jms.message.") == Some(name.as_bytes());
-            envelope.headers.0.iter().find(is_named).map(|entry| entry.node.value())
+        let with_body =
+            self.body.is_whole() && (visitor.wants("body") || visitor.wants("decode_error"));
+        let read = envelope
+            .read(self.body.bytes, with_body)
+            .map_err(java::explain);
+        let Some(message_type) = envelope.message_type else {
+            return;
         };
-        let (text, number) = (|name| header(name)?.as_text(), |name| header(name)?.as_int());
-        let [destination, reply_to] = ["destination", "reply.to"].map(|name| address(header(name)?));
+        let header = |name: &str| {
+            let is_named = |entry: &&Entry| {
+                entry.name.strip_prefix(b"rmq.jms.message.") == Some(name.as_bytes())
+            };
+            envelope
+                .headers
+                .0
+                .iter()
+                .find(is_named)
+                .map(|entry| entry.node.value())
+        };
+        let (text, number) = (
+            |name| header(name)?.as_text(),
+            |name| header(name)?.as_int(),
+        );
+        let [destination, reply_to] =
+            ["destination", "reply.to"].map(|name| address(header(name)?));
         let headers = Headers {
             destination: destination.as_deref(),
             persistent: number("delivery.mode").map(|mode| mode == 2),
@@ -119,8 +159,14 @@ impl<'a> JmsMessage<'a> {
             Err(_) | Ok(Node::Null) => Ok(None),
             Ok(body) => Ok(Some(body.value())),
         };
-        Jms { message_type, headers, properties: &envelope.properties, secrets: self.secrets, body }
-            .walk(visitor);
+        Jms {
+            message_type,
+            headers,
+            properties: &envelope.properties,
+            secrets: self.secrets,
+            body,
+        }
+        .walk(visitor);
     }
 }
 
@@ -128,7 +174,10 @@ impl Fields for JmsMessage<'_> {
     fn walk(&self, visitor: &mut dyn Visitor) {
         match self.form {
             Form::Serialized => self.serialized(visitor),
-            Form::Plain { table, time_to_live } => self.plain(table, time_to_live, visitor),
+            Form::Plain {
+                table,
+                time_to_live,
+            } => self.plain(table, time_to_live, visitor),
         }
     }
 }
@@ -162,7 +211,10 @@ impl Credentials {
             masks.clear();
             find_credentials(&[start, &[0; BLOCK]].concat(), &mut masks).ok();
         }
-        Credentials { masks, are_all_found }
+        Credentials {
+            masks,
+            are_all_found,
+        }
     }
 }
 
@@ -186,7 +238,10 @@ fn find_credentials(body: &[u8], masks: &mut Vec<Mask>) -> Read<()> {
         };
         match size {
             Some(size) => input.pieces(size, |piece| {
-                let start = piece.first().and_then(|first| body.element_offset(first)).unwrap_or(0);
+                let start = piece
+                    .first()
+                    .and_then(|first| body.element_offset(first))
+                    .unwrap_or(0);
                 masks.push(Mask::new(Sensitive::Credential, start..start + piece.len()));
             })?,
             None => tagged_value(input, tag, &name, &mut unwanted)?,
@@ -197,12 +252,20 @@ fn find_credentials(body: &[u8], masks: &mut Vec<Mask>) -> Read<()> {
 
 /// An `RMQDestination`, as in `queue://orders`.
 fn address(destination: Value<'_>) -> Option<Vec<u8>> {
-    let Value::Map(object) = destination else { return None };
+    let Value::Map(object) = destination else {
+        return None;
+    };
     let address = |fields: Value<'_>| {
-        let Value::Map(fields) = fields else { return None };
+        let Value::Map(fields) = fields else {
+            return None;
+        };
         let is = |name| fields.get(name, |value| matches!(value, Value::Bool(true)));
         let lifetime = if is("isTemporary")? { "temp-" } else { "" };
-        let kind = if is("isQueue")? { "queue://" } else { "topic://" };
+        let kind = if is("isQueue")? {
+            "queue://"
+        } else {
+            "topic://"
+        };
         fields.get("destinationName", |name| {
             Some([lifetime.as_bytes(), kind.as_bytes(), name.as_text()?].concat())
         })?
@@ -223,14 +286,17 @@ impl Envelope {
     fn read(&mut self, bytes: &[u8], with_body: bool) -> Read<Node> {
         let input = &mut Input::open(bytes)?;
         let class = input.utf()?;
-        let message_type = *self.message_type.insert(match class.rsplit(|&byte| byte == b'.').next() {
-            Some(b"RMQTextMessage") => MessageType::Text,
-            Some(b"RMQMapMessage") => MessageType::Map,
-            Some(b"RMQBytesMessage") => MessageType::Bytes,
-            Some(b"RMQStreamMessage") => MessageType::Stream,
-            Some(b"RMQObjectMessage") => MessageType::Object,
-            _ => MessageType::Plain,
-        });
+        let message_type =
+            *self
+                .message_type
+                .insert(match class.rsplit(|&byte| byte == b'.').next() {
+                    Some(b"RMQTextMessage") => MessageType::Text,
+                    Some(b"RMQMapMessage") => MessageType::Map,
+                    Some(b"RMQBytesMessage") => MessageType::Bytes,
+                    Some(b"RMQStreamMessage") => MessageType::Stream,
+                    Some(b"RMQObjectMessage") => MessageType::Object,
+                    _ => MessageType::Plain,
+                });
         let _internal_id = input.utf()?;
         pairs(input, &mut self.headers)?;
         pairs(input, &mut self.properties)?;
@@ -274,24 +340,52 @@ fn value(input: &mut Input<'_>, name: &[u8], table: &mut Table) -> Read<()> {
 
 fn tagged_value(input: &mut Input<'_>, tag: u8, name: &[u8], table: &mut Table) -> Read<()> {
     if table.0.len() == VALUES.max {
-        return Err(Flaw { at: 0, problem: Problem::Beyond(&VALUES) });
+        return Err(Flaw {
+            at: 0,
+            problem: Problem::Beyond(&VALUES),
+        });
     }
     let unknown = Flaw::expected("a known type of value", input.position() - 1);
     let (node, wire_type) = match [tag] {
         [0xff] => (Node::Null, WireType::Null),
         [1] => (Node::Bool(input.array()? != [0]), WireType::Boolean),
-        [2] => (Node::Int(i8::from_be_bytes(input.array()?).into()), WireType::Byte),
-        [3] => (Node::Int(i16::from_be_bytes(input.array()?).into()), WireType::Short),
-        [4] => (Node::Int(i32::from_be_bytes(input.array()?).into()), WireType::Int),
-        [5] => (Node::Int(i64::from_be_bytes(input.array()?)), WireType::Long),
-        [6] => (Node::Float(f32::from_be_bytes(input.array()?)), WireType::Float),
-        [7] => (Node::Double(f64::from_be_bytes(input.array()?)), WireType::Double),
+        [2] => (
+            Node::Int(i8::from_be_bytes(input.array()?).into()),
+            WireType::Byte,
+        ),
+        [3] => (
+            Node::Int(i16::from_be_bytes(input.array()?).into()),
+            WireType::Short,
+        ),
+        [4] => (
+            Node::Int(i32::from_be_bytes(input.array()?).into()),
+            WireType::Int,
+        ),
+        [5] => (
+            Node::Int(i64::from_be_bytes(input.array()?)),
+            WireType::Long,
+        ),
+        [6] => (
+            Node::Float(f32::from_be_bytes(input.array()?)),
+            WireType::Float,
+        ),
+        [7] => (
+            Node::Double(f64::from_be_bytes(input.array()?)),
+            WireType::Double,
+        ),
         [8] => (Node::text(input.utf()?), WireType::String),
-        [9] => (java::character(u16::from_be_bytes(input.array()?)), WireType::Char),
+        [9] => (
+            java::character(u16::from_be_bytes(input.array()?)),
+            WireType::Char,
+        ),
         [10] => (Node::Bytes(sized(input)?.into()), WireType::Binary),
         [0x7f] => return input.object(name).map(|entry| table.0.push(entry)),
         _ => return Err(unknown),
     };
-    table.0.push(Entry { name: name.into(), node, wire_type: Some(wire_type) });
+    table.0.push(Entry {
+        name: name.into(),
+        node,
+        wire_type: Some(wire_type),
+    });
     Ok(())
 }

@@ -17,8 +17,11 @@ pub const TITLE: usize = HEAD + 4;
 /// `call` is `None` if the frame's arguments cannot be read.
 pub fn method(frame: &[u8], call: Option<&Call<'_>>, masks: &mut Masks<'_>) {
     let arguments = TITLE..frame.len() - 1;
-    let Some(call) = call else { return masks.hide_range(Sensitive::Undecoded, arguments) };
-    call.tables().for_each(|table| table.hide_credentials(masks));
+    let Some(call) = call else {
+        return masks.hide_range(Sensitive::Undecoded, arguments);
+    };
+    call.tables()
+        .for_each(|table| table.hide_credentials(masks));
     match (login::of(call), call.surplus()) {
         (None, surplus) => masks.hide(Sensitive::Undecoded, surplus),
         (Some(login), []) => masks.hide(Sensitive::Credential, login.credential),
@@ -37,7 +40,9 @@ pub fn header(frame: &[u8], masks: &mut Masks<'_>) {
         table.hide_credentials(masks);
         if masks.disclosure.hides(Sensitive::Body) {
             let quotes = table.entries().filter(|entry| quotes_body(entry.name));
-            quotes.filter_map(|entry| entry.text()).for_each(|text| masks.hide(Sensitive::Body, text));
+            quotes
+                .filter_map(|entry| entry.text())
+                .for_each(|text| masks.hide(Sensitive::Body, text));
         }
     }
     masks.hide(Sensitive::Undecoded, header.surplus());
@@ -98,14 +103,24 @@ impl BodyScan {
 
 /// Returns whether no JMS property can follow the bytes in hand.
 fn hide_jms_credentials(earlier: &[u8], part: &BodyPart<'_>, masks: &mut Masks<'_>) -> bool {
-    let opening = Vec::from_iter(earlier.iter().chain(part.start).take(jms::SIGNATURE).copied());
+    let opening = Vec::from_iter(
+        earlier
+            .iter()
+            .chain(part.start)
+            .take(jms::SIGNATURE)
+            .copied(),
+    );
     if !jms::is_serialized(&opening) {
         let is_whole_frame = part.start.len() == part.payload.len();
         return opening.len() == jms::SIGNATURE || !(part.mentions_jms || is_whole_frame);
     }
     let body = [earlier, part.start].concat();
     let credentials = jms::Credentials::in_body(&body);
-    for mask in credentials.masks.iter().filter_map(|mask| mask.within(earlier.len()..body.len())) {
+    for mask in credentials
+        .masks
+        .iter()
+        .filter_map(|mask| mask.within(earlier.len()..body.len()))
+    {
         masks.add(mask.shifted(part.payload.start));
     }
     credentials.are_all_found

@@ -29,8 +29,12 @@ pub struct Terms {
 }
 
 impl Terms {
-    pub const NONE: Terms =
-        Terms { delivery: None, receipt: Receipt::None, transaction: None, sharing: Sharing::Queue };
+    pub const NONE: Terms = Terms {
+        delivery: None,
+        receipt: Receipt::None,
+        transaction: None,
+        sharing: Sharing::Queue,
+    };
 }
 
 impl Fields for Envelope<'_> {
@@ -70,11 +74,22 @@ impl Envelope<'_> {
             let payload = HEAD..HEAD + body.len();
             let mut scan = BodyScan::START;
             scan.hide(
-                &BodyPart { earlier: Some(&[]), start: body, payload, mentions_jms: header.mentions_jms },
+                &BodyPart {
+                    earlier: Some(&[]),
+                    start: body,
+                    payload,
+                    mentions_jms: header.mentions_jms,
+                },
                 masks,
             );
         });
-        self.emit(channel, [method.bytes, header_frame.bytes], &header, Body::whole(body), out);
+        self.emit(
+            channel,
+            [method.bytes, header_frame.bytes],
+            &header,
+            Body::whole(body),
+            out,
+        );
         Some(body_frame.bytes.len())
     }
 
@@ -89,14 +104,21 @@ impl Envelope<'_> {
         out: &mut Emitter<'_>,
     ) {
         let disclosure @ Disclosure { secrets, .. } = out.context.disclosure;
-        let guarded =
-            if body.bytes.starts_with(java::MAGIC) { without_credentials(body.bytes, secrets) } else { None };
+        let guarded = if body.bytes.starts_with(java::MAGIC) {
+            without_credentials(body.bytes, secrets)
+        } else {
+            None
+        };
         let masks = out.masks_for(frames[1], |masks| {
             masks::header(frames[1], masks);
-            masks.hide_range(Sensitive::Body, frames[1].len()..frames[1].len() + body.bytes.len());
+            masks.hide_range(
+                Sensitive::Body,
+                frames[1].len()..frames[1].len() + body.bytes.len(),
+            );
         });
-        let masks =
-            masks.map(|masks| Vec::from_iter(masks.into_iter().map(|mask| mask.shifted(frames[0].len()))));
+        let masks = masks.map(|masks| {
+            Vec::from_iter(masks.into_iter().map(|mask| mask.shifted(frames[0].len())))
+        });
         let body = Body {
             bytes: guarded.as_deref().unwrap_or(body.bytes),
             content_type: header.get(Property::ContentType),
@@ -113,7 +135,10 @@ impl Envelope<'_> {
             jms: None,
             wire: Wire::new(&wire).hiding(masks.as_deref()),
             scope: Scope(channel.into()),
-            route: Route { exchange: Some(self.exchange), key: self.routing_key },
+            route: Route {
+                exchange: Some(self.exchange),
+                key: self.routing_key,
+            },
             consumer: self.consumer,
             queue: self.queue,
             sharing: if header.from_stream && self.kind == Kind::Deliver {
@@ -125,7 +150,10 @@ impl Envelope<'_> {
             message_id: header.get(Property::MessageId),
             correlation_id: header.get(Property::CorrelationId),
             reply_to: header.get(Property::ReplyTo),
-            redelivered: self.terms.delivery.is_some_and(|(_, redelivered)| redelivered),
+            redelivered: self
+                .terms
+                .delivery
+                .is_some_and(|(_, redelivered)| redelivered),
             receipt: self.terms.receipt,
             transaction: self.terms.transaction,
             death: None,

@@ -74,7 +74,11 @@ impl Amqp091 {
 
     #[cold]
     fn protocol_header(&mut self, bytes: &[u8], out: &mut Emitter<'_>) -> Step {
-        match (out.from, frame::version_of(bytes), self.greeting.zip(foreign::name(bytes))) {
+        match (
+            out.from,
+            frame::version_of(bytes),
+            self.greeting.zip(foreign::name(bytes)),
+        ) {
             _ if bytes.len() < GREETING => return Step::AtLeast(GREETING),
             // Bodies and the name AMQPLAIN hold such bytes too.
             _ if self.has_framed[out.from] => return Step::Broken(NO_FRAME),
@@ -82,10 +86,14 @@ impl Amqp091 {
                 (self.version, self.greeting) = (Some(version), foreign::name(bytes))
             }
             // The broker's way to refuse a version is to name its own.
-            (Side::Server, _, Some((expected, sent))) => out.fault(Fault::Mismatch { sent, expected }),
-            (Side::Server, Some(_), None) if self.newcomer[Side::Server] == Expected::Method => {
-                out.fault(Fault::Mismatch { sent: "its own protocol header", expected: "connection.start" })
+            (Side::Server, _, Some((expected, sent))) => {
+                out.fault(Fault::Mismatch { sent, expected })
             }
+            (Side::Server, Some(_), None) if self.newcomer[Side::Server] == Expected::Method => out
+                .fault(Fault::Mismatch {
+                    sent: "its own protocol header",
+                    expected: "connection.start",
+                }),
             _ => return Step::Broken(NO_FRAME),
         }
         out.clear_head(&bytes[..GREETING]);
@@ -95,8 +103,14 @@ impl Amqp091 {
     #[inline(always)]
     fn slot(&mut self, number: u16, out: &mut Emitter<'_>) -> Option<&mut Slot> {
         self.channels.get_or_make(number, || {
-            self.allowance.grow(1).map_err(|limit| out.fault(Fault::Limit(limit))).ok()?;
-            Some(Slot { channel: Channel::new(self.broker, out.context), assemblies: Sides::default() })
+            self.allowance
+                .grow(1)
+                .map_err(|limit| out.fault(Fault::Limit(limit)))
+                .ok()?;
+            Some(Slot {
+                channel: Channel::new(self.broker, out.context),
+                assemblies: Sides::default(),
+            })
         })
     }
 
@@ -104,15 +118,25 @@ impl Amqp091 {
     fn assembly(&mut self, number: u16, out: &mut Emitter<'_>) -> Option<&mut Assembly> {
         let expected = self.newcomer[out.from];
         let assembly = &mut self.slot(number, out)?.assemblies[out.from];
-        Some(assembly.get_or_insert_with(|| Box::new(Assembly::new(number, expected, &out.context.bytes))))
+        Some(
+            assembly.get_or_insert_with(|| {
+                Box::new(Assembly::new(number, expected, &out.context.bytes))
+            }),
+        )
     }
 
     /// A heartbeat, or content that did not come with its method. Returns its length.
     #[inline(never)]
     fn other_frame(&mut self, frame: Frame<'_>, out: &mut Emitter<'_>) -> usize {
-        let Head { frame_type, channel, size } = frame.head;
-        let assembly =
-            self.channels.get_mut(channel).and_then(|slot| slot.assemblies[out.from].as_deref_mut());
+        let Head {
+            frame_type,
+            channel,
+            size,
+        } = frame.head;
+        let assembly = self
+            .channels
+            .get_mut(channel)
+            .and_then(|slot| slot.assemblies[out.from].as_deref_mut());
         let payload = frame.payload().rest();
         frame.emit(out, |masks| match (frame_type, assembly) {
             (FrameType::Header, _) => masks::header(frame.bytes, masks),
@@ -137,8 +161,10 @@ impl Amqp091 {
         if let Some(assembly) = self.assembly(head.channel, out) {
             assembly.cut_short(out);
         }
-        if let Some(Slot { channel, .. }) =
-            self.channels.get_mut(head.channel).filter(|_| head.frame_type == FrameType::Method)
+        if let Some(Slot { channel, .. }) = self
+            .channels
+            .get_mut(head.channel)
+            .filter(|_| head.frame_type == FrameType::Method)
         {
             channel.forget(out.from);
         }
@@ -146,21 +172,45 @@ impl Amqp091 {
 
     #[cold]
     fn check_size(&self, head: Head, frame_max: u32, out: &mut Emitter<'_>) {
-        let slack = if out.from == Side::Client { self.broker.frame_slack() } else { 0 };
+        let slack = if out.from == Side::Client {
+            self.broker.frame_slack()
+        } else {
+            0
+        };
         if head.length() > frame_max as usize + slack {
-            let holds = if head.frame_type == FrameType::Body { Bulk::Body } else { Bulk::Table };
+            let holds = if head.frame_type == FrameType::Body {
+                Bulk::Body
+            } else {
+                Bulk::Table
+            };
             let (offset, channel, size) = (out.offset, Some(head.channel), head.length());
-            out.fault(Fault::FrameTooLarge { offset, channel, holds, size, frame_max });
+            out.fault(Fault::FrameTooLarge {
+                offset,
+                channel,
+                holds,
+                size,
+                frame_max,
+            });
         }
     }
 
     /// A size that is wrong would swallow the frames behind it, so it is not simply believed.
     fn is_worth_waiting_for(&self, head: Head, bytes: &[u8]) -> bool {
-        let promised =
-            || self.channels.get(head.channel)?.assemblies.0.iter().flatten().map(|it| it.remaining()).max();
+        let promised = || {
+            self.channels
+                .get(head.channel)?
+                .assemblies
+                .0
+                .iter()
+                .flatten()
+                .map(|it| it.remaining())
+                .max()
+        };
         head.length() <= self.frame_max.unwrap_or(131_072) as usize
             || match head.frame_type {
-                FrameType::Body if self.frame_max.is_some() => head.size as u64 <= promised().unwrap_or(0),
+                FrameType::Body if self.frame_max.is_some() => {
+                    head.size as u64 <= promised().unwrap_or(0)
+                }
                 _ => head.is_plausible(&bytes[HEAD..]),
             }
     }
@@ -187,7 +237,10 @@ impl Decoder for Amqp091 {
         };
         if !bytes.ends_with(&[END]) {
             out.clear_head(&bytes[..HEAD]);
-            return Step::Broken(Flaw::expected("the end marker 0xCE of a frame", bytes.len() - 1));
+            return Step::Broken(Flaw::expected(
+                "the end marker 0xCE of a frame",
+                bytes.len() - 1,
+            ));
         }
         if let Some(frame_max) = self.frame_max.filter(|&max| bytes.len() > max as usize) {
             self.check_size(head, frame_max, out);
@@ -217,7 +270,9 @@ impl Decoder for Amqp091 {
             FrameType::Body => {
                 let start = &frame.start[HEAD..frame.start.len().min(payload.end)];
                 if let Some(assembly) = self.assembly(head.channel, out) {
-                    out.clear(frame.start, frame.length, |masks| assembly.hide_body(start, head.size, masks));
+                    out.clear(frame.start, frame.length, |masks| {
+                        assembly.hide_body(start, head.size, masks)
+                    });
                     assembly.body(start, head.size, frame.missing_in(payload), out);
                 }
             }
@@ -236,7 +291,11 @@ impl Decoder for Amqp091 {
     fn lost(&mut self, missing: u64, out: &mut Emitter<'_>) -> u64 {
         let from = out.from;
         self.newcomer[from] = Expected::Anything;
-        let mut channels: Vec<_> = self.channels.iter_mut().filter(|(number, _)| *number > 0).collect();
+        let mut channels: Vec<_> = self
+            .channels
+            .iter_mut()
+            .filter(|(number, _)| *number > 0)
+            .collect();
         channels.sort_unstable_by_key(|(number, _)| *number);
         // With one channel, nothing else can come before the rest of its body, whatever that looks like.
         let remaining = if let [(_, only)] = &channels[..] {
@@ -244,7 +303,14 @@ impl Decoder for Amqp091 {
         } else {
             None
         };
-        for (_, Slot { channel, assemblies }) in channels {
+        for (
+            _,
+            Slot {
+                channel,
+                assemblies,
+            },
+        ) in channels
+        {
             channel.forget(from);
             if let Some(assembly) = &mut assemblies[from] {
                 assembly.cut_short(out);

@@ -37,5 +37,11 @@ pub fn reason<'a>(code: u64, text: &'a [u8], culprit: Option<&Method>) -> Reason
     };
     let trouble = refusal::trouble(text, trouble);
     let condition = Some(condition.as_bytes()).filter(|name| !name.is_empty());
-    Reason { code: Some(code as i64), condition, text, culprit: culprit.map(|method| method.name), trouble }
+    Reason {
+        code: Some(code as i64),
+        condition,
+        text,
+        culprit: culprit.map(|method| method.name),
+        trouble,
+    }
 }

@@ -16,7 +16,11 @@ pub struct Requests {
 
 impl Requests {
     pub fn new(budget: &Budget) -> Self {
-        Requests { waiting: VecDeque::new(), dropped: 0, budget: budget.clone() }
+        Requests {
+            waiting: VecDeque::new(),
+            dropped: 0,
+            budget: budget.clone(),
+        }
     }
 
     pub fn clear(&mut self) {
@@ -29,7 +33,8 @@ impl Requests {
             self.dropped += 1;
         }
         let mut kept = self.budget.buffer();
-        self.waiting.push_back((id, kept.append(payload).map(|()| kept)));
+        self.waiting
+            .push_back((id, kept.append(payload).map(|()| kept)));
     }
 
     /// The payload of the oldest request of this kind. Those before it will not be answered any more.

@@ -23,7 +23,11 @@ pub struct Entry<'a> {
 impl<'a> Container<'a> {
     #[inline]
     pub fn table(entries: Cursor<'a>) -> Self {
-        Container { entries, named: true, depth: 0 }
+        Container {
+            entries,
+            named: true,
+            depth: 0,
+        }
     }
 
     /// Nothing at the end. After a flaw, the rest of this container is lost.
@@ -46,7 +50,12 @@ impl<'a> Container<'a> {
             b'l' | b'L' | b'd' | b'T' => 8,
             _ => return Err(Flaw::expected("a known field type", cursor.position() - 1)),
         };
-        Ok(Some(Entry { name, letter, data: cursor.within(size)?, depth: self.depth }))
+        Ok(Some(Entry {
+            name,
+            letter,
+            data: cursor.within(size)?,
+            depth: self.depth,
+        }))
     }
 
     /// Checks every level, and shows `notice` the entries of this one.
@@ -111,7 +120,11 @@ impl<'a> Container<'a> {
 impl<'a> Entry<'a> {
     #[inline]
     pub fn container(&self) -> Option<Container<'a>> {
-        let nested = Container { entries: self.data, named: self.letter == b'F', depth: self.depth + 1 };
+        let nested = Container {
+            entries: self.data,
+            named: self.letter == b'F',
+            depth: self.depth + 1,
+        };
         matches!(self.letter, b'F' | b'A').then_some(nested)
     }
 
@@ -121,8 +134,14 @@ impl<'a> Entry<'a> {
 
     /// A small number that is not negative. A flag counts as 0 or 1.
     pub fn count(&self) -> Option<u32> {
-        let digits = b"tbBsUuIilL".contains(&self.letter).then(|| self.data.rest())?;
-        digits.iter().fold(0u64, |number, &byte| number << 8 | u64::from(byte)).try_into().ok()
+        let digits = b"tbBsUuIilL"
+            .contains(&self.letter)
+            .then(|| self.data.rest())?;
+        digits
+            .iter()
+            .fold(0u64, |number, &byte| number << 8 | u64::from(byte))
+            .try_into()
+            .ok()
     }
 
     #[inline]
@@ -148,7 +167,11 @@ impl<'a> Entry<'a> {
                 ((&decimal).into(), WireType::Decimal)
             }
             b'F' | b'A' => {
-                nested = Container { entries: *data, named: self.letter == b'F', depth: self.depth + 1 };
+                nested = Container {
+                    entries: *data,
+                    named: self.letter == b'F',
+                    depth: self.depth + 1,
+                };
                 if nested.named {
                     (Value::Map(&nested), WireType::Table)
                 } else {
@@ -176,5 +199,9 @@ impl Fields for Container<'_> {
 fn format_decimal(scale: usize, unscaled: i32) -> String {
     let digits = format!("{:0>width$}", unscaled.unsigned_abs(), width = scale + 1);
     let (whole, fraction) = digits.split_at(digits.len() - scale);
-    format!("{}{whole}{}{fraction}", if unscaled < 0 { "-" } else { "" }, if scale > 0 { "." } else { "" })
+    format!(
+        "{}{whole}{}{fraction}",
+        if unscaled < 0 { "-" } else { "" },
+        if scale > 0 { "." } else { "" }
+    )
 }

@@ -22,32 +22,50 @@ impl<'a> Address<'a> {
     #[inline]
     pub fn parse(text: &'a [u8], subject: Option<&'a [u8]>, broker: Broker) -> Self {
         let Some(path) = text.strip_prefix(b"/") else {
-            return Address { exchange: (broker == Broker::RabbitMq).then(Cow::default), key: text.into() };
+            return Address {
+                exchange: (broker == Broker::RabbitMq).then(Cow::default),
+                key: text.into(),
+            };
         };
         let mut parts = path.splitn(3, |&byte| byte == b'/');
         let subject = Cow::from(subject.unwrap_or_default());
-        let (exchange, key): (&[u8], _) = match (parts.next().unwrap_or_default(), parts.next(), parts.next())
-        {
-            (b"queues" | b"queue", Some(queue), None) | (b"amq", Some(b"queue"), Some(queue)) => {
-                (b"", unescape(queue))
-            }
-            (b"queue", None, _) => (b"", subject),
-            (b"exchanges", Some(exchange), key) => (exchange, unescape(key.unwrap_or_default())),
-            (b"exchange", Some(exchange), key) => (exchange, key.map_or(subject, unescape)),
-            (b"topic", Some(key), None) => (b"amq.topic", unescape(key)),
-            _ => return Address { exchange: None, key: text.into() },
-        };
-        Address { exchange: Some(unescape(exchange)), key }
+        let (exchange, key): (&[u8], _) =
+            match (parts.next().unwrap_or_default(), parts.next(), parts.next()) {
+                (b"queues" | b"queue", Some(queue), None)
+                | (b"amq", Some(b"queue"), Some(queue)) => (b"", unescape(queue)),
+                (b"queue", None, _) => (b"", subject),
+                (b"exchanges", Some(exchange), key) => {
+                    (exchange, unescape(key.unwrap_or_default()))
+                }
+                (b"exchange", Some(exchange), key) => (exchange, key.map_or(subject, unescape)),
+                (b"topic", Some(key), None) => (b"amq.topic", unescape(key)),
+                _ => {
+                    return Address {
+                        exchange: None,
+                        key: text.into(),
+                    };
+                }
+            };
+        Address {
+            exchange: Some(unescape(exchange)),
+            key,
+        }
     }
 
     #[inline]
     pub fn route(&self) -> Route<'_> {
-        Route { exchange: self.exchange.as_deref(), key: &self.key }
+        Route {
+            exchange: self.exchange.as_deref(),
+            key: &self.key,
+        }
     }
 
     /// What a link with this source reads from. The queue behind an exchange has a name of the broker's.
     pub fn queue(&self) -> Option<&[u8]> {
-        self.exchange.as_ref().is_none_or(|exchange| exchange.is_empty()).then_some(&self.key)
+        self.exchange
+            .as_ref()
+            .is_none_or(|exchange| exchange.is_empty())
+            .then_some(&self.key)
     }
 }
 
@@ -59,7 +77,11 @@ pub fn unescape(mut text: &[u8]) -> Cow<'_, [u8]> {
     let digit = |byte: &u8| char::from(*byte).to_digit(16);
     let mut plain = Vec::new();
     while let [first, rest @ ..] = text {
-        let (byte, after) = match (first, rest.first().and_then(digit), rest.get(1).and_then(digit)) {
+        let (byte, after) = match (
+            first,
+            rest.first().and_then(digit),
+            rest.get(1).and_then(digit),
+        ) {
             (b'%', Some(high), Some(low)) => ((high << 4 | low) as u8, &rest[2..]),
             _ => (*first, rest),
         };
@@ -90,7 +112,10 @@ mod tests {
             ("queue://q", Broker::Other, None, "queue://q"),
         ] {
             let address = Address::parse(text.as_bytes(), Some(b"subject"), broker);
-            let expected = Route { exchange: exchange.map(str::as_bytes), key: key.as_bytes() };
+            let expected = Route {
+                exchange: exchange.map(str::as_bytes),
+                key: key.as_bytes(),
+            };
             assert_eq!(address.route(), expected, "{text}");
         }
     }

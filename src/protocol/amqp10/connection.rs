@@ -32,19 +32,25 @@ impl Handshake {
         out.clear_head(&bytes[..HEAD]);
         self.layers[from] = Layer::of(bytes);
 
-        if self.greetings[from].is_none() && (coverage.losses[from] == 0 || self.layers[from].is_none()) {
+        if self.greetings[from].is_none()
+            && (coverage.losses[from] == 0 || self.layers[from].is_none())
+        {
             self.greetings[from] = foreign::name(bytes);
             // The broker's way to refuse a version or a layer is to name the one that it wants.
             match self.greetings.0 {
                 [Some(sent), Some(expected)] if sent != expected => {
                     out.fault(Fault::Mismatch { sent, expected })
                 }
-                [Some(_), Some(_)] if self.layers[from] == Some(Layer::Tls) => out.fault(Fault::Encrypted {
-                    version: "TLS",
-                    server_name: None,
-                    obstacle: "TLS that starts after an AMQP 1.0 protocol header is not decrypted".into(),
-                    remedy: Remedy::UseTlsPort,
-                }),
+                [Some(_), Some(_)] if self.layers[from] == Some(Layer::Tls) => {
+                    out.fault(Fault::Encrypted {
+                        version: "TLS",
+                        server_name: None,
+                        obstacle:
+                            "TLS that starts after an AMQP 1.0 protocol header is not decrypted"
+                                .into(),
+                        remedy: Remedy::UseTlsPort,
+                    })
+                }
                 _ => {}
             }
         }
@@ -66,13 +72,19 @@ impl Handshake {
             Id::Open => return self.open(performative, out),
             Id::Close => {
                 self.closed[from] = true;
-                (performative.turn(0, self.closed[!from]), Some(Effect::Goodbye(reason(first))))
+                (
+                    performative.turn(0, self.closed[!from]),
+                    Some(Effect::Goodbye(reason(first))),
+                )
             }
             Id::SaslInit | Id::SaslResponse => {
                 self.plain |= performative.id == Id::SaslInit && first.data == b"PLAIN";
                 let user = self.login(performative).and_then(|login| login.user);
                 let offers = performative.id == Id::SaslInit || user.is_some();
-                (turn(Id::SaslInit, 0, false), offers.then_some(Effect::LoginOffered { user }))
+                (
+                    turn(Id::SaslInit, 0, false),
+                    offers.then_some(Effect::LoginOffered { user }),
+                )
             }
             Id::SaslChallenge => (turn(Id::SaslInit, 0, true), None),
             Id::SaslOutcome => (turn(Id::SaslInit, 0, true), first.uint().map(outcome)),
@@ -83,16 +95,34 @@ impl Handshake {
 
     fn open(&mut self, open: &Performative<'_>, out: &mut Emitter<'_>) {
         let from = out.from;
-        let [container_id, hostname, max_frame_size, _, idle_time_out, .., properties] = open.fields;
-        let own_name = if from == Side::Client { "connection_name" } else { "cluster_name" };
-        let [product, version, name, failed] =
-            properties.lookup(["product", "version", own_name, "amqp:connection-establishment-failed"]);
+        let [
+            container_id,
+            hostname,
+            max_frame_size,
+            _,
+            idle_time_out,
+            ..,
+            properties,
+        ] = open.fields;
+        let own_name = if from == Side::Client {
+            "connection_name"
+        } else {
+            "cluster_name"
+        };
+        let [product, version, name, failed] = properties.lookup([
+            "product",
+            "version",
+            own_name,
+            "amqp:connection-establishment-failed",
+        ]);
         if from == Side::Server && product.bytes() == Some(b"RabbitMQ") {
             self.broker = Broker::RabbitMq;
         }
         self.opened[from] = true;
         // The largest number is the default, and means no limit.
-        self.frame_max[from] = max_frame_size.uint().filter(|max| (1..u32::MAX).contains(max));
+        self.frame_max[from] = max_frame_size
+            .uint()
+            .filter(|max| (1..u32::MAX).contains(max));
 
         let table = Contents(properties, Vocabulary::Protocol);
         let table = Guarded(&table, out.secrets());
@@ -103,32 +133,60 @@ impl Handshake {
                 product: product.bytes(),
                 version: version.bytes(),
             }),
-            name.bytes().or(container_id.bytes()).filter(|name| !name.is_empty()).map(Effect::Named),
-            hostname.bytes().and_then(|name| name.strip_prefix(b"vhost:")).map(Effect::VirtualHost),
-            self.frame_max.0.into_iter().flatten().min().map(Effect::FrameMax),
-            Some(Effect::HeartbeatAgreed { side: !from, timeout }),
+            name.bytes()
+                .or(container_id.bytes())
+                .filter(|name| !name.is_empty())
+                .map(Effect::Named),
+            hostname
+                .bytes()
+                .and_then(|name| name.strip_prefix(b"vhost:"))
+                .map(Effect::VirtualHost),
+            self.frame_max
+                .0
+                .into_iter()
+                .flatten()
+                .min()
+                .map(Effect::FrameMax),
+            Some(Effect::HeartbeatAgreed {
+                side: !from,
+                timeout,
+            }),
             (from == Side::Server && !failed.is_true()).then_some(Effect::Established),
         ];
         let turn = match (from, self.opened[!from]) {
             (Side::Client, false) | (Side::Server, true) => open.turn(0, from == Side::Server),
             _ => Turn::Tells,
         };
-        open.emit(meaning(turn, &effects.into_iter().flatten().collect::<Vec<_>>()), out);
+        open.emit(
+            meaning(turn, &effects.into_iter().flatten().collect::<Vec<_>>()),
+            out,
+        );
     }
 }
 
 fn meaning<'a>(turn: Turn, effects: &'a [Effect<'a>]) -> Meaning<'a> {
-    Meaning { turn, effects, ..Meaning::new(Scope::default(), Purpose::Connection) }
+    Meaning {
+        turn,
+        effects,
+        ..Meaning::new(Scope::default(), Purpose::Connection)
+    }
 }
 
 fn outcome(code: u32) -> Effect<'static> {
     let (text, trouble) = match code {
         0 => return Effect::LoginAccepted,
-        1 => ("authentication failed (SASL code 1)", Trouble::AccessRefused),
+        1 => (
+            "authentication failed (SASL code 1)",
+            Trouble::AccessRefused,
+        ),
         2 => ("system error (SASL code 2)", Trouble::Other),
         3 => ("permanent system error (SASL code 3)", Trouble::Other),
         4 => ("temporary system error (SASL code 4)", Trouble::Other),
         _ => ("an unknown SASL code", Trouble::Other),
     };
-    Effect::LoginRefused(Reason { text: text.as_bytes(), trouble, ..Reason::default() })
+    Effect::LoginRefused(Reason {
+        text: text.as_bytes(),
+        trouble,
+        ..Reason::default()
+    })
 }

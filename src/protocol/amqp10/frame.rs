@@ -46,18 +46,29 @@ pub struct Head {
 impl Head {
     #[inline]
     pub fn read(bytes: &[u8]) -> Result<Head, Step> {
-        let &[s0, s1, s2, s3, offset, kind, c0, c1] = bytes.first_chunk().ok_or(Step::AtLeast(HEAD))?;
-        let (length, body) = (u32::from_be_bytes([s0, s1, s2, s3]) as usize, usize::from(offset) * 4);
+        let &[s0, s1, s2, s3, offset, kind, c0, c1] =
+            bytes.first_chunk().ok_or(Step::AtLeast(HEAD))?;
+        let (length, body) = (
+            u32::from_be_bytes([s0, s1, s2, s3]) as usize,
+            usize::from(offset) * 4,
+        );
         let broken = |expected, at| Err(Step::Broken(Flaw::expected(expected, at)));
         let frame_type = match kind {
             2.. => return broken("a frame type of 0 or 1", 5),
             _ if length < HEAD => return broken("a frame size of 8 or more", 0),
-            _ if !(HEAD..=length).contains(&body) => return broken("a data offset within the frame", 4),
+            _ if !(HEAD..=length).contains(&body) => {
+                return broken("a data offset within the frame", 4);
+            }
             0 if body == length => FrameType::Heartbeat,
             0 => FrameType::Amqp,
             1 => FrameType::Sasl,
         };
-        Ok(Head { frame_type, channel: u16::from_be_bytes([c0, c1]), length, body })
+        Ok(Head {
+            frame_type,
+            channel: u16::from_be_bytes([c0, c1]),
+            length,
+            body,
+        })
     }
 
     /// As much of the body as `bytes` hold. Its positions count from the start of the frame.
@@ -72,12 +83,21 @@ impl Head {
     #[inline]
     pub fn emit(&self, frame: &[u8], out: &mut Emitter<'_>, hide: impl FnOnce(&mut Masks<'_>)) {
         let channel = (self.frame_type != FrameType::Sasl).then_some(self.channel);
-        out.frame(self.frame_type, channel, self.length - self.body, frame, hide);
+        out.frame(
+            self.frame_type,
+            channel,
+            self.length - self.body,
+            frame,
+            hide,
+        );
     }
 
     /// Which performative a frame holds, even one that is flawed or cut off.
     pub fn id(&self, bytes: &[u8]) -> Option<Id> {
-        Constructor::read(&mut self.body_in(bytes), 0).ok()?.outline().id()
+        Constructor::read(&mut self.body_in(bytes), 0)
+            .ok()?
+            .outline()
+            .id()
     }
 
     /// Where the performative says that it ends, if that agrees with the frame's size.
@@ -96,14 +116,20 @@ impl Head {
             Some(Id::Transfer) => end <= self.length,
             id => end == self.length && id.is_some_and(|id| id <= Id::SaslOutcome),
         };
-        (fits && constructor.outline().is(WireType::List)).then_some(end).ok_or(Probe::No)
+        (fits && constructor.outline().is(WireType::List))
+            .then_some(end)
+            .ok_or(Probe::No)
     }
 }
 
 /// Both sides open with the same header, so only the frames after it can tell them apart.
 pub fn greets(bytes: &[u8]) -> Probe {
     match Layer::of(bytes) {
-        Some(_) => Probe::Yes(if let Probe::Yes(role) = chain(bytes) { role } else { None }),
+        Some(_) => Probe::Yes(if let Probe::Yes(role) = chain(bytes) {
+            role
+        } else {
+            None
+        }),
         None if may_start_header(bytes) => Probe::More,
         None => Probe::No,
     }
@@ -115,7 +141,12 @@ fn may_start_header(bytes: &[u8]) -> bool {
 
 /// Looks for the data offset of 2 that nearly every frame has as its fifth byte.
 pub fn finds(bytes: &[u8]) -> Search {
-    Search::among(bytes, memchr::memchr_iter(2, bytes).filter_map(|at| at.checked_sub(4)), 4, chain)
+    Search::among(
+        bytes,
+        memchr::memchr_iter(2, bytes).filter_map(|at| at.checked_sub(4)),
+        4,
+        chain,
+    )
 }
 
 /// Accepts a sound performative, or whole heartbeats, followed by nothing but frames.
@@ -129,7 +160,11 @@ fn chain(mut bytes: &[u8]) -> Probe {
             bytes = &bytes[HEAD..];
             continue;
         }
-        let cut_off = if proven { Probe::Yes(sender) } else { Probe::More };
+        let cut_off = if proven {
+            Probe::Yes(sender)
+        } else {
+            Probe::More
+        };
         let head = match Head::read(bytes) {
             Ok(head) => head,
             Err(Step::AtLeast(_)) => return cut_off,

@@ -29,7 +29,9 @@ pub struct Marks<'a> {
 impl Marks<'_> {
     #[inline]
     pub fn are_set(&self) -> bool {
-        !(self.message_type.is_null() && self.destination_type.is_null() && self.reply_to_type.is_null())
+        !(self.message_type.is_null()
+            && self.destination_type.is_null()
+            && self.reply_to_type.is_null())
     }
 }
 
@@ -42,11 +44,29 @@ pub fn walk(
     visitor: &mut dyn Visitor,
 ) {
     let [durable, priority, ttl, _, delivery_count] = sections.header.fields();
-    let [message_id, user_id, to, subject, reply_to, correlation_id, _, _, expiry, created, group, sequence] =
-        sections.properties.fields();
-    let destination = to.bytes().or(link_address).map(|it| destination(it, marks.destination_type));
-    let reply_to = reply_to.bytes().map(|it| self::destination(it, marks.reply_to_type));
-    let (message_id, correlation_id) = (id(message_id, "ID:AMQP_NO_PREFIX:"), id(correlation_id, ""));
+    let [
+        message_id,
+        user_id,
+        to,
+        subject,
+        reply_to,
+        correlation_id,
+        _,
+        _,
+        expiry,
+        created,
+        group,
+        sequence,
+    ] = sections.properties.fields();
+    let destination = to
+        .bytes()
+        .or(link_address)
+        .map(|it| destination(it, marks.destination_type));
+    let reply_to = reply_to
+        .bytes()
+        .map(|it| self::destination(it, marks.reply_to_type));
+    let (message_id, correlation_id) =
+        (id(message_id, "ID:AMQP_NO_PREFIX:"), id(correlation_id, ""));
     let headers = Headers {
         destination: destination.as_deref(),
         persistent: Some(durable.is_true()),
@@ -57,7 +77,9 @@ pub fn walk(
         redelivered: Some(delivery_count.uint() > Some(0)),
         jms_type: subject.bytes(),
         // With only a time to live, it depends on when the client receives the message.
-        expiration: expiry.signed().or(ttl.uint().is_none_or(|ttl| ttl == 0).then_some(0)),
+        expiration: expiry
+            .signed()
+            .or(ttl.uint().is_none_or(|ttl| ttl == 0).then_some(0)),
         priority: Some(priority.signed().map_or(4, |priority| priority.min(9))),
     };
     let properties = |visitor: &mut dyn Visitor| {
@@ -72,8 +94,12 @@ pub fn walk(
         }
     };
 
-    let message_type = numbered(&TYPES, marks.message_type).unwrap_or_else(|| implied_type(sections, body));
-    let is_data = sections.body.as_ref().is_some_and(|body| body.id == Id::Data);
+    let message_type =
+        numbered(&TYPES, marks.message_type).unwrap_or_else(|| implied_type(sections, body));
+    let is_data = sections
+        .body
+        .as_ref()
+        .is_some_and(|body| body.id == Id::Data);
     let object;
     let body = match (message_type, body.value) {
         (_, Some(value)) => Ok(Some(value).filter(|value| !matches!(value, Value::Null))),
@@ -87,17 +113,35 @@ pub fn walk(
         }
         _ => Ok(Some(Value::Bytes(body.bytes))),
     };
-    Jms { message_type, headers, properties: &properties, secrets, body }.walk(visitor);
+    Jms {
+        message_type,
+        headers,
+        properties: &properties,
+        secrets,
+        body,
+    }
+    .walk(visitor);
 }
 
 fn numbered<T: Copy>(choices: &[T], number: Item<'_>) -> Option<T> {
-    choices.get(usize::try_from(number.signed()?).ok()?).copied()
+    choices
+        .get(usize::try_from(number.signed()?).ok()?)
+        .copied()
 }
 
 /// Some brokers have clients put the prefix in the address itself.
 fn destination(address: &[u8], kind: Item<'_>) -> Vec<u8> {
-    let prefixed = DESTINATIONS.iter().any(|prefix| address.starts_with(prefix.as_bytes()));
-    [numbered(&DESTINATIONS, kind).filter(|_| !prefixed).unwrap_or_default().as_bytes(), address].concat()
+    let prefixed = DESTINATIONS
+        .iter()
+        .any(|prefix| address.starts_with(prefix.as_bytes()));
+    [
+        numbered(&DESTINATIONS, kind)
+            .filter(|_| !prefixed)
+            .unwrap_or_default()
+            .as_bytes(),
+        address,
+    ]
+    .concat()
 }
 
 /// JMS ids are strings, so the client spells out the type. `foreign` goes before a string without `ID:`.
@@ -124,15 +168,25 @@ fn id(id: Item<'_>, foreign: &str) -> Option<Vec<u8>> {
 fn implied_type(sections: &Sections<'_>, body: &Body<'_>) -> MessageType {
     let content_type = lossy(body.content_type.unwrap_or_default()).to_ascii_lowercase();
     let media_type = content_type.split(';').next().unwrap_or_default().trim();
-    let is_textual =
-        |subtype: &str| ["xml", "json", "javascript", "ecmascript"].iter().any(|it| subtype.ends_with(it));
+    let is_textual = |subtype: &str| {
+        ["xml", "json", "javascript", "ecmascript"]
+            .iter()
+            .any(|it| subtype.ends_with(it))
+    };
     match sections.body.as_ref().map(|body| (body.id, body.value)) {
-        Some((Id::AmqpValue, value)) if value.is_null() || value.is(WireType::String) => MessageType::Text,
+        Some((Id::AmqpValue, value)) if value.is_null() || value.is(WireType::String) => {
+            MessageType::Text
+        }
         Some((Id::AmqpValue, value)) if value.is(WireType::Binary) => MessageType::Bytes,
         Some((Id::AmqpValue | Id::AmqpSequence, _)) => MessageType::Object,
         _ if media_type == "application/x-java-serialized-object" => MessageType::Object,
         _ if media_type.starts_with("text/") => MessageType::Text,
-        _ if media_type.strip_prefix("application/").is_some_and(is_textual) => MessageType::Text,
+        _ if media_type
+            .strip_prefix("application/")
+            .is_some_and(is_textual) =>
+        {
+            MessageType::Text
+        }
         None if !matches!(media_type, "" | "application/octet-stream") => MessageType::Plain,
         _ => MessageType::Bytes,
     }

@@ -22,10 +22,13 @@ pub fn performative(performative: &Performative<'_>, masks: &mut Masks<'_>) {
     let end = performative.payload.position();
     let mut search = Search::default();
     let mut body = head.body_in(performative.frame);
-    let read =
-        Constructor::read(&mut body, 0).and_then(|list| search.value(list, &mut body, end, Place::OUTERMOST));
+    let read = Constructor::read(&mut body, 0)
+        .and_then(|list| search.value(list, &mut body, end, Place::OUTERMOST));
     search.found.into_iter().for_each(|mask| masks.add(mask));
-    masks.hide_range(Sensitive::Undecoded, HEAD..if read.is_ok() { head.body } else { end });
+    masks.hide_range(
+        Sensitive::Undecoded,
+        HEAD..if read.is_ok() { head.body } else { end },
+    );
     if performative.id != Id::Transfer {
         masks.hide_range(Sensitive::Undecoded, end..head.length);
     }
@@ -36,7 +39,10 @@ pub fn unreadable(head: Head, start: &[u8], masks: &mut Masks<'_>) {
     let mut body = head.body_in(start);
     masks.hide_range(Sensitive::Undecoded, HEAD..head.body);
     let is_named = Constructor::read(&mut body, 0).is_ok_and(|it| it.outline().id().is_some());
-    masks.hide_range(Sensitive::Undecoded, if is_named { body.position() } else { head.body }..head.length);
+    masks.hide_range(
+        Sensitive::Undecoded,
+        if is_named { body.position() } else { head.body }..head.length,
+    );
 }
 
 /// Follows one message's sections through its transfers. Its offsets count from the start of the payload.
@@ -65,8 +71,11 @@ pub struct PayloadScan {
 
 impl PayloadScan {
     pub fn new(format: u32, link: &Link) -> Self {
-        let content =
-            if management::takes_tokens(link.target()) { Sensitive::Credential } else { Sensitive::Body };
+        let content = if management::takes_tokens(link.target()) {
+            Sensitive::Credential
+        } else {
+            Sensitive::Body
+        };
         PayloadScan {
             passed: 0,
             section: 0,
@@ -91,19 +100,28 @@ impl PayloadScan {
         let captured_end = part.start + start.len();
         let mut found = std::mem::take(&mut self.carried);
         if !self.is_lost && self.section < captured_end {
-            self.read_sections(&start[self.section.saturating_sub(part.start)..], &mut found);
+            self.read_sections(
+                &start[self.section.saturating_sub(part.start)..],
+                &mut found,
+            );
         }
         if !self.is_lost
             && self.section < part.end
             && (captured_end < part.end || self.frames > limits::SECTION_FRAMES)
         {
-            self.lose(self.section.max(captured_end), Sensitive::Undecoded, &mut found);
+            self.lose(
+                self.section.max(captured_end),
+                Sensitive::Undecoded,
+                &mut found,
+            );
         }
         for mask in found.iter().filter_map(|mask| mask.within(part.clone())) {
             masks.add(mask.shifted(place.start));
         }
         // The masks of an unfinished section are found again with the next transfer.
-        found.retain(|mask| mask.range.end > part.end && (self.is_lost || mask.range.start < self.section));
+        found.retain(|mask| {
+            mask.range.end > part.end && (self.is_lost || mask.range.start < self.section)
+        });
         self.carried = found;
         self.passed = part.end;
     }
@@ -120,14 +138,22 @@ impl PayloadScan {
         while !bytes.is_empty() {
             let mut search = Search::default();
             let length = self.read_section(bytes, &mut search);
-            found.extend(search.found.into_iter().map(|mask| mask.shifted(self.section)));
+            found.extend(
+                search
+                    .found
+                    .into_iter()
+                    .map(|mask| mask.shifted(self.section)),
+            );
             match length {
                 Ok(length) => {
                     self.section += length;
                     self.frames = 0;
                     bytes = bytes.get(length..).unwrap_or_default();
                 }
-                Err(Flaw { problem: Problem::Short(_), .. }) => break,
+                Err(Flaw {
+                    problem: Problem::Short(_),
+                    ..
+                }) => break,
                 Err(_) => return self.lose(self.section, self.formless, found),
             }
         }
@@ -148,12 +174,21 @@ impl PayloadScan {
             }
             Id::AmqpValue if self.is_management && self.body != Some(Sensitive::Credential) => {
                 let mut whole = cursor;
-                self.body.map(|kind| search.body(Id::AmqpValue, constructor, cursor, kind)).transpose()?;
+                self.body
+                    .map(|kind| search.body(Id::AmqpValue, constructor, cursor, kind))
+                    .transpose()?;
                 search.hides_messages = true;
                 search.value(constructor, &mut cursor, usize::MAX, Place::OUTERMOST)?;
-                Checker::default().item(constructor, &mut whole).map(|_| whole.position())
+                Checker::default()
+                    .item(constructor, &mut whole)
+                    .map(|_| whole.position())
             }
-            id if id.is_body() => search.body(id, constructor, cursor, self.body.unwrap_or(Sensitive::Body)),
+            id if id.is_body() => search.body(
+                id,
+                constructor,
+                cursor,
+                self.body.unwrap_or(Sensitive::Body),
+            ),
             id => {
                 let mut whole = cursor;
                 search.value(constructor, &mut cursor, usize::MAX, Place::OUTERMOST)?;
@@ -176,7 +211,10 @@ struct Place {
 }
 
 impl Place {
-    const OUTERMOST: Place = Place { depth: 0, is_credential: false };
+    const OUTERMOST: Place = Place {
+        depth: 0,
+        is_credential: false,
+    };
 }
 
 /// The masks found so far, by the positions of the cursor that is being read.
@@ -205,9 +243,16 @@ impl Search {
         let outline = constructor.outline();
         if outline.is_compound() {
             match self.elements(outline, data, range.end, place) {
-                Ok(end) => self.found.push(Mask::new(Sensitive::Undecoded, end..range.end)),
-                Err(Flaw { problem: Problem::Short(_), .. }) if data.rest().len() < size => {}
-                Err(flaw) => self.found.push(Mask::new(Sensitive::Undecoded, flaw.at + 1..range.end)),
+                Ok(end) => self
+                    .found
+                    .push(Mask::new(Sensitive::Undecoded, end..range.end)),
+                Err(Flaw {
+                    problem: Problem::Short(_),
+                    ..
+                }) if data.rest().len() < size => {}
+                Err(flaw) => self
+                    .found
+                    .push(Mask::new(Sensitive::Undecoded, flaw.at + 1..range.end)),
             }
         } else if place.is_credential && !outline.is(WireType::Boolean) {
             self.found.push(Mask::new(Sensitive::Credential, range));
@@ -216,18 +261,34 @@ impl Search {
     }
 
     /// Returns the position after the last element.
-    fn elements(&mut self, outer: Item<'_>, mut data: Cursor<'_>, end: usize, place: Place) -> Read<usize> {
+    fn elements(
+        &mut self,
+        outer: Item<'_>,
+        mut data: Cursor<'_>,
+        end: usize,
+        place: Place,
+    ) -> Read<usize> {
         let depth = data.deeper(place.depth)?;
         let count = quantity(outer.code, &mut data)?;
         let is_array = outer.is(WireType::Array) && data.position() < end;
-        let shared = is_array.then(|| Constructor::read(&mut data, depth)).transpose()?;
+        let shared = is_array
+            .then(|| Constructor::read(&mut data, depth))
+            .transpose()?;
         let mut follows_credential_name = false;
         for index in 0..count {
             let is_key = outer.is(WireType::Map) && index % 2 == 0;
             let start = data.position();
             let element = shared.map_or_else(|| Constructor::read(&mut data, depth), Ok)?;
             let is_credential = !is_key && (place.is_credential || follows_credential_name);
-            let bytes = self.value(element, &mut data, end, Place { depth, is_credential })?;
+            let bytes = self.value(
+                element,
+                &mut data,
+                end,
+                Place {
+                    depth,
+                    is_credential,
+                },
+            )?;
             follows_credential_name =
                 is_key && (names_credential(bytes) || self.hides_messages && bytes == b"message");
             if data.position() == start {
@@ -235,7 +296,11 @@ impl Search {
                 break;
             }
         }
-        Ok(if data.is_empty() { end } else { data.position() })
+        Ok(if data.is_empty() {
+            end
+        } else {
+            data.position()
+        })
     }
 
     /// Masks a body section so that it still decodes, at the same size, and shows nothing of its structure.
@@ -257,16 +322,28 @@ impl Search {
             return Ok(constructor.size(&mut cursor)? + cursor.position());
         }
         if id == Id::AmqpValue && outline.is_compound() {
-            self.found.push(Mask::replacing(kind, code_position, &[BINARY | outline.code & WIDE]));
+            self.found.push(Mask::replacing(
+                kind,
+                code_position,
+                &[BINARY | outline.code & WIDE],
+            ));
         } else if id == Id::AmqpValue && outline.code >> 4 == NULL >> 4 {
             // The type code is the whole value, as for `true`.
-            self.found.push(Mask::replacing(kind, code_position, &[NULL]));
+            self.found
+                .push(Mask::replacing(kind, code_position, &[NULL]));
         }
         let size = constructor.size(&mut cursor)?;
         let range = cursor.position()..cursor.position() + size;
-        let prefix =
-            if id == Id::AmqpSequence { list_of_size(size, outline.code & WIDE != 0) } else { Vec::new() };
-        self.found.push(Mask { range: range.clone(), kind, prefix: prefix.into() });
+        let prefix = if id == Id::AmqpSequence {
+            list_of_size(size, outline.code & WIDE != 0)
+        } else {
+            Vec::new()
+        };
+        self.found.push(Mask {
+            range: range.clone(),
+            kind,
+            prefix: prefix.into(),
+        });
         Ok(range.end)
     }
 }
@@ -279,7 +356,11 @@ fn list_of_size(size: usize, is_wide: bool) -> Vec<u8> {
         Some(length) => [number(1), vec![binary], number(length)].concat(),
         None => {
             let nulls = size.saturating_sub(width);
-            [number(nulls), vec![0x40; nulls]].concat().into_iter().take(size).collect()
+            [number(nulls), vec![0x40; nulls]]
+                .concat()
+                .into_iter()
+                .take(size)
+                .collect()
         }
     }
 }

@@ -57,14 +57,21 @@ impl Delivery<'_> {
 
     pub fn masks_under(&self, disclosure: Disclosure) -> Vec<Mask> {
         let mut masks = Masks::new(self.payload, disclosure);
-        PayloadScan::new(self.terms.format, self.link).hide(self.payload, 0..self.payload.len(), &mut masks);
+        PayloadScan::new(self.terms.format, self.link).hide(
+            self.payload,
+            0..self.payload.len(),
+            &mut masks,
+        );
         masks.into_list()
     }
 
     pub fn carries_token(&self, sections: &Sections<'_>) -> bool {
         management::takes_tokens(self.link.target())
             || management::announces_token(Id::Properties, sections.properties)
-            || management::announces_token(Id::ApplicationProperties, sections.application_properties)
+            || management::announces_token(
+                Id::ApplicationProperties,
+                sections.application_properties,
+            )
     }
     #[inline]
     pub fn emit(&self, sections: &Sections<'_>, wire: Wire<'_>, out: &mut Emitter<'_>) {
@@ -80,10 +87,29 @@ impl Delivery<'_> {
     #[cold]
     fn emit_batch(&self, batch: &BodySections<'_>, out: &mut Emitter<'_>) {
         for payload in batch.values().map(|section| section.data) {
-            let extent = Extent { length: payload.len(), ..Extent::default() };
-            let masks = Delivery { payload, terms: Terms { format: 0, ..self.terms }, ..*self }.masks(out);
-            let message = Delivery { payload, extent, ..*self };
-            message.emit_one(&Sections::read(payload), Wire::new(&[payload]).hiding(masks.as_deref()), out);
+            let extent = Extent {
+                length: payload.len(),
+                ..Extent::default()
+            };
+            let masks = Delivery {
+                payload,
+                terms: Terms {
+                    format: 0,
+                    ..self.terms
+                },
+                ..*self
+            }
+            .masks(out);
+            let message = Delivery {
+                payload,
+                extent,
+                ..*self
+            };
+            message.emit_one(
+                &Sections::read(payload),
+                Wire::new(&[payload]).hiding(masks.as_deref()),
+                out,
+            );
         }
         if self.payload.len() < self.extent.length || self.extent.unfinished {
             out.unread();
@@ -93,11 +119,22 @@ impl Delivery<'_> {
     /// The bytes that form no section, which are shown as the body. A section that is cut off or malformed can hold a credential.
     #[cold]
     fn formless_bytes(&self, sections: &Sections<'_>, secrets: Secrets) -> Vec<u8> {
-        let standard = Delivery { terms: Terms { format: 0, ..self.terms }, ..*self };
-        let mut masks = standard.masks_under(Disclosure { secrets, bodies: Bodies::Shown });
+        let standard = Delivery {
+            terms: Terms {
+                format: 0,
+                ..self.terms
+            },
+            ..*self
+        };
+        let mut masks = standard.masks_under(Disclosure {
+            secrets,
+            bodies: Bodies::Shown,
+        });
         // Bytes that are no message at all are the sender's own format. Bytes with a map of headers in them are not.
-        let has_map =
-            sections.unread.windows(3).any(|start| matches!(start, [0x00, 0x53, 0x71 | 0x72 | 0x74 | 0x78]));
+        let has_map = sections
+            .unread
+            .windows(3)
+            .any(|start| matches!(start, [0x00, 0x53, 0x71 | 0x72 | 0x74 | 0x78]));
         masks.retain(|mask| mask.kind == Sensitive::Credential || has_map);
         Wire::new(&[self.payload])
             .hiding(Some(&masks))
@@ -107,25 +144,55 @@ impl Delivery<'_> {
 
     #[inline]
     fn emit_one(&self, sections: &Sections<'_>, wire: Wire<'_>, out: &mut Emitter<'_>) {
-        let Some(missing) = self.missing(sections) else { return out.unread() };
-        let Delivery { terms, link, broker, .. } = *self;
-        let kind = if out.from == Side::Client { Kind::Publish } else { Kind::Deliver };
-        let [message_id, _, to, subject, reply_to, correlation_id, content_type, content_encoding] =
-            sections.properties.fields();
-        let [exchange, routing_key, stream_offset, deaths, message_type, destination_type, reply_to_type] =
-            sections.annotations.lookup([
-                "x-exchange",
-                "x-routing-key",
-                "x-stream-offset",
-                "x-opt-deaths",
-                "x-opt-jms-msg-type",
-                "x-opt-jms-dest",
-                "x-opt-jms-reply-to",
-            ]);
+        let Some(missing) = self.missing(sections) else {
+            return out.unread();
+        };
+        let Delivery {
+            terms,
+            link,
+            broker,
+            ..
+        } = *self;
+        let kind = if out.from == Side::Client {
+            Kind::Publish
+        } else {
+            Kind::Deliver
+        };
+        let [
+            message_id,
+            _,
+            to,
+            subject,
+            reply_to,
+            correlation_id,
+            content_type,
+            content_encoding,
+        ] = sections.properties.fields();
+        let [
+            exchange,
+            routing_key,
+            stream_offset,
+            deaths,
+            message_type,
+            destination_type,
+            reply_to_type,
+        ] = sections.annotations.lookup([
+            "x-exchange",
+            "x-routing-key",
+            "x-stream-offset",
+            "x-opt-deaths",
+            "x-opt-jms-msg-type",
+            "x-opt-jms-dest",
+            "x-opt-jms-reply-to",
+        ]);
 
         let secrets = out.secrets();
         let is_formless = sections.body.is_none() && !sections.unread.is_empty();
-        let formless = if is_formless { self.formless_bytes(sections, secrets) } else { Vec::new() };
+        let formless = if is_formless {
+            self.formless_bytes(sections, secrets)
+        } else {
+            Vec::new()
+        };
         let body = Body {
             missing,
             truncated: self.extent.truncated,
@@ -136,29 +203,51 @@ impl Delivery<'_> {
 
         let parse = |address| Address::parse(address, subject.bytes(), broker);
         let (own, to) = (link.address().map(parse), to.bytes().map(parse));
-        let annotated = exchange.bytes().zip(routing_key.bytes()).filter(|_| kind == Kind::Deliver);
+        let annotated = exchange
+            .bytes()
+            .zip(routing_key.bytes())
+            .filter(|_| kind == Kind::Deliver);
         // RabbitMQ goes by the link. Elsewhere, only `to` is the same for a publish and its delivery.
         let route = match (annotated, own.as_ref().map(Address::route), &to) {
-            (Some((exchange, key)), ..) => Route { exchange: Some(exchange), key },
+            (Some((exchange, key)), ..) => Route {
+                exchange: Some(exchange),
+                key,
+            },
             (_, Some(route), _) if route.exchange.is_some() || to.is_none() => route,
             _ => to.as_ref().map(Address::route).unwrap_or_default(),
         };
-        let reply_to = reply_to.bytes().map(|address| Address::parse(address, None, broker));
+        let reply_to = reply_to
+            .bytes()
+            .map(|address| Address::parse(address, None, broker));
         let redelivered = kind == Kind::Deliver && {
             let [.., first_acquirer, failed_deliveries] = sections.header.fields::<5>();
             // RabbitMQ counts only failures, but unlike others it always says who acquires first.
-            failed_deliveries.uint() > Some(0) || annotated.is_some() && first_acquirer.flag() == Some(false)
+            failed_deliveries.uint() > Some(0)
+                || annotated.is_some() && first_acquirer.flag() == Some(false)
         };
         let (mut message_id_text, mut correlation_id_text) = (IdText::default(), IdText::default());
-        let (message_id, correlation_id) =
-            (message_id_text.of(message_id), correlation_id_text.of(correlation_id));
-        let receipt = terms.tag.filter(|_| !terms.settled).map_or(Receipt::None, Receipt::Owed);
-        let marks = Marks { message_type, destination_type, reply_to_type };
+        let (message_id, correlation_id) = (
+            message_id_text.of(message_id),
+            correlation_id_text.of(correlation_id),
+        );
+        let receipt = terms
+            .tag
+            .filter(|_| !terms.settled)
+            .map_or(Receipt::None, Receipt::Owed);
+        let marks = Marks {
+            message_type,
+            destination_type,
+            reply_to_type,
+        };
 
         let hides_body = secrets == Secrets::Masked && self.carries_token(sections);
         with_content(body, sections, out, |body, out| {
             let body = match hides_body {
-                true => Body { bytes: Secrets::MASK, value: Some(Value::Text(Secrets::MASK)), ..body },
+                true => Body {
+                    bytes: Secrets::MASK,
+                    value: Some(Value::Text(Secrets::MASK)),
+                    ..body
+                },
                 false => body,
             };
             let jms = |visitor: &mut dyn Visitor| {
@@ -176,7 +265,11 @@ impl Delivery<'_> {
                 route,
                 consumer: link.name().filter(|_| kind == Kind::Deliver),
                 queue: link.queue(own.as_ref().filter(|_| kind == Kind::Deliver)),
-                sharing: if stream_offset.is_null() { link.sharing } else { Sharing::Stream },
+                sharing: if stream_offset.is_null() {
+                    link.sharing
+                } else {
+                    Sharing::Stream
+                },
                 reply_wanted: ReplyWanted::Yes,
                 message_id,
                 correlation_id,
@@ -193,18 +286,33 @@ impl Delivery<'_> {
         visitor.put_some("address", self.link.address());
         visitor.put_some("delivery_id", self.terms.id);
         visitor.put("settled", self.terms.settled);
-        visitor.put_some("message_format", Some(self.terms.format).filter(|&format| format != 0));
+        visitor.put_some(
+            "message_format",
+            Some(self.terms.format).filter(|&format| format != 0),
+        );
     }
 
     /// How much of the body the capture lacks. Returns `None` if it lacks more than that, or hides the body's size.
     #[inline]
     fn missing(&self, sections: &Sections<'_>) -> Option<u64> {
-        let Extent { length, missing, truncated, unfinished } = self.extent;
+        let Extent {
+            length,
+            missing,
+            truncated,
+            unfinished,
+        } = self.extent;
         if self.payload.len() == length && !unfinished {
             return Some(0);
         }
-        let body = sections.body.as_ref().filter(|_| sections.request().is_none())?;
-        let is_last = if unfinished { body.count == 1 && body.end >= length } else { body.end == length };
+        let body = sections
+            .body
+            .as_ref()
+            .filter(|_| sections.request().is_none())?;
+        let is_last = if unfinished {
+            body.count == 1 && body.end >= length
+        } else {
+            body.end == length
+        };
         let is_cut = body.end > self.payload.len();
         (truncated || is_last && is_cut).then(|| missing + body.end.saturating_sub(length) as u64)
     }
@@ -218,13 +326,35 @@ fn with_content(
     out: &mut Emitter<'_>,
     read: impl FnOnce(Body<'_>, &mut Emitter<'_>),
 ) {
-    let beyond = sections.flaw.is_some_and(|flaw| matches!(flaw.problem, Problem::Beyond(_)));
-    let Some(run @ &BodySections { id, count, content, size, sound, .. }) = sections.body.as_ref() else {
-        return read(Body { truncated: body.truncated || beyond && !body.bytes.is_empty(), ..body }, out);
+    let beyond = sections
+        .flaw
+        .is_some_and(|flaw| matches!(flaw.problem, Problem::Beyond(_)));
+    let Some(
+        run @ &BodySections {
+            id,
+            count,
+            content,
+            size,
+            sound,
+            ..
+        },
+    ) = sections.body.as_ref()
+    else {
+        return read(
+            Body {
+                truncated: body.truncated || beyond && !body.bytes.is_empty(),
+                ..body
+            },
+            out,
+        );
     };
 
-    let body =
-        Body { size: size as u64, bytes: content, truncated: body.truncated || beyond && !sound, ..body };
+    let body = Body {
+        size: size as u64,
+        bytes: content,
+        truncated: body.truncated || beyond && !sound,
+        ..body
+    };
     match (id, count) {
         (Id::Data, 2..) => {
             let mut joined = out.context.bytes.buffer();
@@ -233,19 +363,43 @@ fn with_content(
                 .map(|section| section.data)
                 .chain([run.cut])
                 .try_for_each(|it| joined.append(it));
-            let truncated = body.truncated | kept.map_err(|limit| out.fault(Fault::Limit(limit))).is_err();
-            read(Body { bytes: &joined, truncated, ..body }, out);
+            let truncated = body.truncated
+                | kept
+                    .map_err(|limit| out.fault(Fault::Limit(limit)))
+                    .is_err();
+            read(
+                Body {
+                    bytes: &joined,
+                    truncated,
+                    ..body
+                },
+                out,
+            );
         }
         _ if id == Id::Data || !sound || !body.is_whole() => read(body, out),
         (Id::AmqpSequence, 2..) => {
             let joined = |visitor: &mut dyn Visitor| {
-                run.values().for_each(|list| Contents(list, Vocabulary::Application).walk(visitor));
+                run.values()
+                    .for_each(|list| Contents(list, Vocabulary::Application).walk(visitor));
             };
-            read(Body { bytes: run.encoding(), value: Some(Value::List(&joined)), ..body }, out);
+            read(
+                Body {
+                    bytes: run.encoding(),
+                    value: Some(Value::List(&joined)),
+                    ..body
+                },
+                out,
+            );
         }
-        _ => run
-            .value
-            .with_value(Vocabulary::Application, |value, _| read(Body { value: Some(value), ..body }, out)),
+        _ => run.value.with_value(Vocabulary::Application, |value, _| {
+            read(
+                Body {
+                    value: Some(value),
+                    ..body
+                },
+                out,
+            )
+        }),
     }
 }
 
@@ -253,11 +407,26 @@ fn with_content(
 #[inline]
 fn death(deaths: Item<'_>) -> Option<Death<'_>> {
     let [reason, queue] = deaths.elements().next()?.lookup(["reason", "queue"]);
-    let [exchange, keys] = deaths.elements().last()?.lookup(["exchange", "routing-keys"]);
+    let [exchange, keys] = deaths
+        .elements()
+        .last()?
+        .lookup(["exchange", "routing-keys"]);
     let key = keys.elements().next().and_then(|key| key.bytes());
-    let route = key.map(|key| Route { exchange: exchange.bytes(), key });
-    let rejections = (deaths.elements().map(|death| death.lookup(["reason", "count"])))
-        .filter(|[reason, _]| reason.bytes() == Some(b"rejected"))
-        .fold(0u32, |sum, [_, count]| sum.saturating_add(count.uint().unwrap_or(1)));
-    Some(Death { reason: reason.bytes()?, queue: queue.bytes()?, route, rejections })
+    let route = key.map(|key| Route {
+        exchange: exchange.bytes(),
+        key,
+    });
+    let rejections = (deaths
+        .elements()
+        .map(|death| death.lookup(["reason", "count"])))
+    .filter(|[reason, _]| reason.bytes() == Some(b"rejected"))
+    .fold(0u32, |sum, [_, count]| {
+        sum.saturating_add(count.uint().unwrap_or(1))
+    });
+    Some(Death {
+        reason: reason.bytes()?,
+        queue: queue.bytes()?,
+        route,
+        rejections,
+    })
 }

@@ -39,7 +39,11 @@ pub const DESCRIPTOR: Descriptor = Descriptor {
     greets: frame::greets,
     finds: frame::finds,
     methods: || {
-        Id::ALL.iter().filter(|id| **id <= Id::Close || id.is_sasl()).map(|id| id.definition().name).collect()
+        Id::ALL
+            .iter()
+            .filter(|id| **id <= Id::Close || id.is_sasl())
+            .map(|id| id.definition().name)
+            .collect()
     },
     decoder: |context| Box::new(Amqp10::new(context)),
 };
@@ -66,24 +70,44 @@ impl Amqp10 {
     fn pass(&mut self, head: Head, bytes: &[u8], out: &mut Emitter<'_>) {
         self.coverage.receive(out.from);
 
-        if let Some(frame_max) = self.handshake.frame_max[!out.from].filter(|&max| head.length > max as usize)
+        if let Some(frame_max) =
+            self.handshake.frame_max[!out.from].filter(|&max| head.length > max as usize)
         {
-            let holds = if head.id(bytes) == Some(Id::Transfer) { Bulk::Body } else { Bulk::Table };
+            let holds = if head.id(bytes) == Some(Id::Transfer) {
+                Bulk::Body
+            } else {
+                Bulk::Table
+            };
             let (offset, channel, size) = (out.offset, head.channel, head.length);
-            out.fault(Fault::FrameTooLarge { offset, channel: Some(channel), holds, size, frame_max });
+            out.fault(Fault::FrameTooLarge {
+                offset,
+                channel: Some(channel),
+                holds,
+                size,
+                frame_max,
+            });
         }
     }
 
     #[inline]
     fn frame(&mut self, head: Head, bytes: &[u8], out: &mut Emitter<'_>) {
         if head.frame_type == FrameType::Heartbeat {
-            head.emit(bytes, out, |masks| masks.hide(Sensitive::Undecoded, &bytes[HEAD..]));
+            head.emit(bytes, out, |masks| {
+                masks.hide(Sensitive::Undecoded, &bytes[HEAD..])
+            });
             return out.heartbeat();
         }
         match &Performative::read(head, bytes) {
             Ok(performative) => {
                 let length = performative.payload.rest().len();
-                self.perform(performative, Extent { length, ..Extent::default() }, out);
+                self.perform(
+                    performative,
+                    Extent {
+                        length,
+                        ..Extent::default()
+                    },
+                    out,
+                );
             }
             Err(flaw) => {
                 let id = head.id(bytes);
@@ -103,7 +127,10 @@ impl Amqp10 {
         // A transfer's frame is reported once it is known which delivery its payload belongs to.
         if performative.id != Id::Transfer {
             performative.emit_frame(out, |masks| {
-                let credential = self.handshake.login(performative).map(|login| login.credential);
+                let credential = self
+                    .handshake
+                    .login(performative)
+                    .map(|login| login.credential);
                 masks.hide(Sensitive::Credential, credential.unwrap_or_default());
             });
         }
@@ -132,12 +159,21 @@ impl Amqp10 {
         let (from, channel, broker) = (out.from, performative.channel, self.handshake.broker);
         let (assemblies, coverage) = (&mut self.assemblies[from], &self.coverage);
         let pair = self.sessions.of(performative, out)?;
-        let (client_is_leaving, session) =
-            (pair.left[Side::Client] || self.handshake.closed[Side::Client], &mut pair.state);
+        let (client_is_leaving, session) = (
+            pair.left[Side::Client] || self.handshake.closed[Side::Client],
+            &mut pair.state,
+        );
         match performative.id {
-            Id::Transfer => {
-                assemblies.transfer(&Transfer { performative, extent, coverage, broker }, session, out)?
-            }
+            Id::Transfer => assemblies.transfer(
+                &Transfer {
+                    performative,
+                    extent,
+                    coverage,
+                    broker,
+                },
+                session,
+                out,
+            )?,
             Id::Disposition => session.disposition(performative, out),
             Id::Flow => session.links.flow(performative, coverage, out),
             Id::Attach => {
@@ -146,7 +182,9 @@ impl Amqp10 {
             }
             Id::Detach => {
                 assemblies.abandon(channel, performative.fields[0].uint());
-                session.links.detach(performative, coverage, client_is_leaving, out);
+                session
+                    .links
+                    .detach(performative, coverage, client_is_leaving, out);
             }
             Id::Begin => {
                 assemblies.abandon(channel, None);
@@ -163,11 +201,15 @@ impl Amqp10 {
 
     /// A size that is wrong would swallow the frames behind it, so it must agree with the performative.
     fn wait_for(&self, head: Head, bytes: &[u8], from: Side) -> Step {
-        let allowed =
-            head.length <= self.handshake.frame_max[!from].unwrap_or(u32::MAX).min(1 << 17) as usize;
+        let allowed = head.length
+            <= self.handshake.frame_max[!from]
+                .unwrap_or(u32::MAX)
+                .min(1 << 17) as usize;
         match head.performative_end(bytes) {
             Err(Probe::More) if !allowed => Step::AtLeast(bytes.len() + 1),
-            Err(_) if !allowed => Step::Broken(Flaw::expected("a frame size that fits the performative", 0)),
+            Err(_) if !allowed => {
+                Step::Broken(Flaw::expected("a frame size that fits the performative", 0))
+            }
             _ => Step::Needs(head.length),
         }
     }
@@ -196,11 +238,18 @@ impl Decoder for Amqp10 {
     }
 
     fn resume(&self, _: Side, bytes: &[u8]) -> Search {
-        if Layer::of(bytes).is_some() { Search::Found { at: 0, from: None } } else { frame::finds(bytes) }
+        if Layer::of(bytes).is_some() {
+            Search::Found { at: 0, from: None }
+        } else {
+            frame::finds(bytes)
+        }
     }
 
     fn damaged(&mut self, frame: &Damaged<'_>, out: &mut Emitter<'_>) {
-        let (head, overdue) = (Head::read(frame.start).ok(), self.coverage.overdue[out.from]);
+        let (head, overdue) = (
+            Head::read(frame.start).ok(),
+            self.coverage.overdue[out.from],
+        );
         let id = head.and_then(|head| head.id(frame.start));
 
         if let Some(head) = head {
@@ -210,7 +259,12 @@ impl Decoder for Amqp10 {
             Some(transfer) if transfer.id == Id::Transfer => {
                 let payload = transfer.payload.position()..frame.length;
                 let (length, missing) = (payload.len(), frame.missing_in(payload));
-                let extent = Extent { length, missing, truncated: frame.truncated, unfinished: false };
+                let extent = Extent {
+                    length,
+                    missing,
+                    truncated: frame.truncated,
+                    unfinished: false,
+                };
                 self.perform(&transfer, extent, out);
                 // A hole at its end shows late, so its disposition may have gone by already.
                 if overdue {
@@ -219,7 +273,9 @@ impl Decoder for Amqp10 {
             }
             _ => {
                 if let Some(head) = head {
-                    out.clear(frame.start, frame.length, |masks| masks::unreadable(head, frame.start, masks));
+                    out.clear(frame.start, frame.length, |masks| {
+                        masks::unreadable(head, frame.start, masks)
+                    });
                 }
                 out.unread();
                 // These two change nothing that later frames are read by.
@@ -233,7 +289,9 @@ impl Decoder for Amqp10 {
     /// These bytes end before the performative's first field.
     fn unfinished(&mut self, start: &[u8], out: &mut Emitter<'_>) {
         let extension = Head::read(start).map_or(0..0, |head| HEAD..head.body);
-        out.clear(start, start.len(), |masks| masks.hide_range(Sensitive::Undecoded, extension));
+        out.clear(start, start.len(), |masks| {
+            masks.hide_range(Sensitive::Undecoded, extension)
+        });
     }
 
     fn lost(&mut self, _: u64, out: &mut Emitter<'_>) -> u64 {

@@ -28,7 +28,12 @@ pub struct Pair<T> {
 
 impl<T> Paired<T> {
     pub fn new(budget: &Budget) -> Self {
-        Paired { entries: HashMap::default(), keys: Sides::default(), latest: 0, allowance: budget.share() }
+        Paired {
+            entries: HashMap::default(),
+            keys: Sides::default(),
+            latest: 0,
+            allowance: budget.share(),
+        }
     }
 
     pub fn len(&self) -> usize {
@@ -59,7 +64,9 @@ impl<T> Paired<T> {
         new: impl FnOnce(Key) -> T,
     ) -> Result<&mut Pair<T>, &'static Limit> {
         self.release(side, number);
-        let key = match partner.filter(|key| self.entries.get(key).is_some_and(|pair| !pair.joined[side])) {
+        let key = match partner
+            .filter(|key| self.entries.get(key).is_some_and(|pair| !pair.joined[side]))
+        {
             Some(key) => key,
             None => {
                 self.allowance.grow(1)?;
@@ -70,7 +77,13 @@ impl<T> Paired<T> {
         self.keys[side].insert(number, key);
         let pair = self.entries.entry(key).or_insert_with(|| {
             let (joined, left, numbers) = Default::default();
-            Pair { key, joined, left, numbers, state: new(key) }
+            Pair {
+                key,
+                joined,
+                left,
+                numbers,
+                state: new(key),
+            }
         });
         (pair.joined[side], pair.numbers[side]) = (true, Some(number));
         Ok(pair)
@@ -86,14 +99,20 @@ impl<T> Paired<T> {
         new: impl FnOnce(Key) -> T,
     ) -> Result<&mut Pair<T>, &'static Limit> {
         match known {
-            Some(key) => Ok(self.entries.get_mut(&key).expect("the key was just looked up")),
+            Some(key) => Ok(self
+                .entries
+                .get_mut(&key)
+                .expect("the key was just looked up")),
             None => self.join(side, number, None, new),
         }
     }
 
     /// The number stands for its entry no longer. An entry that has no number left is dropped.
     fn release(&mut self, side: Side, number: u32) {
-        let Some(pair) = self.keys[side].remove(&number).and_then(|key| self.entries.get_mut(&key)) else {
+        let Some(pair) = self.keys[side]
+            .remove(&number)
+            .and_then(|key| self.entries.get_mut(&key))
+        else {
             return;
         };
         pair.numbers[side] = None;
@@ -106,11 +125,15 @@ impl<T> Paired<T> {
 
     /// The entry stays for the other side's answer, if one is `awaited`.
     pub fn leave(&mut self, side: Side, number: u32, awaited: bool) {
-        let Some(pair) = self.find(side, number) else { return };
+        let Some(pair) = self.find(side, number) else {
+            return;
+        };
         pair.left[side] = true;
         if pair.left[!side] || !awaited {
             let other = pair.numbers[!side];
-            other.into_iter().for_each(|other| self.release(!side, other));
+            other
+                .into_iter()
+                .for_each(|other| self.release(!side, other));
             self.release(side, number);
         }
     }

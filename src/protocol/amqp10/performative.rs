@@ -36,7 +36,12 @@ pub struct Meaning<'a> {
 impl Meaning<'_> {
     #[inline]
     pub fn new(scope: Scope, purpose: Purpose) -> Self {
-        Meaning { scope, purpose, turn: Turn::Tells, effects: &[] }
+        Meaning {
+            scope,
+            purpose,
+            turn: Turn::Tells,
+            effects: &[],
+        }
     }
 }
 
@@ -46,10 +51,15 @@ impl<'a> Performative<'a> {
     pub fn read(head: Head, frame: &'a [u8]) -> Read<Self> {
         let mut body = head.body_in(frame);
         let constructor = Constructor::read(&mut body, 0)?;
-        let id = constructor.outline().id().filter(|_| constructor.outline().is(WireType::List));
+        let id = constructor
+            .outline()
+            .id()
+            .filter(|_| constructor.outline().is(WireType::List));
         let id = match (head.frame_type, id) {
             (FrameType::Sasl, Some(id)) if id.is_sasl() => id,
-            (FrameType::Sasl, _) => return Err(Flaw::expected("the body of a SASL frame", head.body)),
+            (FrameType::Sasl, _) => {
+                return Err(Flaw::expected("the body of a SASL frame", head.body));
+            }
             (_, Some(id)) if id <= Id::Close => id,
             _ => return Err(Flaw::expected("a performative", head.body)),
         };
@@ -57,7 +67,8 @@ impl<'a> Performative<'a> {
         let list = checker.item(constructor, &mut body)?;
         let overlong = id != Id::Transfer && body.position() < head.length;
         let minor_flaw = checker.flaw.or_else(|| {
-            overlong.then(|| Flaw::expected("the frame to end after its performative", body.position()))
+            overlong
+                .then(|| Flaw::expected("the frame to end after its performative", body.position()))
         });
         let (fields, channel) = (list.fields(), head.channel);
         // What is left of the first two could mislead, and of the third give away a credential.
@@ -65,7 +76,16 @@ impl<'a> Performative<'a> {
         match (minor_flaw, lacks(id, &fields)) {
             (Some(flaw), lacking) if needs_all || lacking.is_some() => Err(flaw),
             (_, Some(field)) => Err(Flaw::expected(field, head.body)),
-            _ => Ok(Performative { id, fields, payload: body, minor_flaw, channel, head, list, frame }),
+            _ => Ok(Performative {
+                id,
+                fields,
+                payload: body,
+                minor_flaw,
+                channel,
+                head,
+                list,
+                frame,
+            }),
         }
     }
 
@@ -118,10 +138,17 @@ impl<'a> Performative<'a> {
                 self.list.show_fields(self.id, visitor);
                 return extra.walk(visitor);
             }
-            self.list.show_fields(self.id, &mut |field: Field<'_>| match field.name.ends_with(b"response") {
-                true => visitor.field(Field { value: secrets.guard(field.value), ..field }),
-                false => visitor.field(field),
-            });
+            self.list
+                .show_fields(self.id, &mut |field: Field<'_>| match field
+                    .name
+                    .ends_with(b"response")
+                {
+                    true => visitor.field(Field {
+                        value: secrets.guard(field.value),
+                        ..field
+                    }),
+                    false => visitor.field(field),
+                });
         };
         out.command(Command {
             method: self.id.definition().name,
@@ -138,7 +165,11 @@ impl<'a> Performative<'a> {
 
 pub fn turn(request: Id, subject: u64, answers: bool) -> Turn {
     let key = subject << 8 | request as u64;
-    if answers { Turn::Answers(key) } else { Turn::Asks(key) }
+    if answers {
+        Turn::Answers(key)
+    } else {
+        Turn::Asks(key)
+    }
 }
 
 /// Names the mandatory fields, if one is absent or of the wrong type.
@@ -146,15 +177,23 @@ pub fn turn(request: Id, subject: u64, answers: bool) -> Turn {
 fn lacks(id: Id, [a, b, c, d, ..]: &[Item<'_>; 10]) -> Option<&'static str> {
     let number = |field: &Item<'_>| field.uint().is_some();
     let (present, expected) = match id {
-        Id::Begin | Id::Flow => {
-            ([b, c, d].into_iter().all(number), "a session's next-outgoing-id and its two windows")
-        }
-        Id::Attach => {
-            (a.bytes().is_some() && number(b) && c.flag().is_some(), "a link's name, handle and role")
-        }
+        Id::Begin | Id::Flow => (
+            [b, c, d].into_iter().all(number),
+            "a session's next-outgoing-id and its two windows",
+        ),
+        Id::Attach => (
+            a.bytes().is_some() && number(b) && c.flag().is_some(),
+            "a link's name, handle and role",
+        ),
         Id::Transfer | Id::Detach => (number(a), "a link's handle"),
-        Id::Disposition => (a.flag().is_some() && number(b), "a role and a first delivery-id"),
-        Id::SaslInit => (a.is(WireType::Symbol) || a.is(WireType::String), "a SASL mechanism"),
+        Id::Disposition => (
+            a.flag().is_some() && number(b),
+            "a role and a first delivery-id",
+        ),
+        Id::SaslInit => (
+            a.is(WireType::Symbol) || a.is(WireType::String),
+            "a SASL mechanism",
+        ),
         Id::SaslOutcome => (number(a), "a SASL code"),
         _ => return None,
     };
@@ -163,10 +202,17 @@ fn lacks(id: Id, [a, b, c, d, ..]: &[Item<'_>; 10]) -> Option<&'static str> {
 
 /// The `error` field of a close, an end, a detach or a rejection.
 pub fn reason(error: Item<'_>) -> Option<Reason<'_>> {
-    let [condition, description] = Some(error).filter(|it| it.id() == Some(Id::Error))?.fields();
+    let [condition, description] = Some(error)
+        .filter(|it| it.id() == Some(Id::Error))?
+        .fields();
     let text = description.bytes().unwrap_or_default();
     let trouble = refusal::trouble(text, trouble_of(condition.bytes().unwrap_or_default()));
-    Some(Reason { condition: condition.bytes(), text, trouble, ..Reason::default() })
+    Some(Reason {
+        condition: condition.bytes(),
+        text,
+        trouble,
+        ..Reason::default()
+    })
 }
 
 pub fn trouble_of(condition: &[u8]) -> Trouble {
@@ -180,7 +226,9 @@ pub fn trouble_of(condition: &[u8]) -> Trouble {
         b"not-implemented" => Trouble::Unsupported,
         b"resource-limit-exceeded" => Trouble::LimitReached,
         b"com.microsoft:server-busy" => Trouble::Full,
-        b"com.microsoft:message-lock-lost" | b"com.microsoft:session-lock-lost" => Trouble::LockLost,
+        b"com.microsoft:message-lock-lost" | b"com.microsoft:session-lock-lost" => {
+            Trouble::LockLost
+        }
         b"connection:forced" | b"link:detach-forced" => Trouble::Forced,
         b"decode-error"
         | b"illegal-state"

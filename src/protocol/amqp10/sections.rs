@@ -64,7 +64,12 @@ impl<'a> Sections<'a> {
     }
 
     #[inline]
-    fn section(&mut self, payload: &'a [u8], cursor: &mut Cursor<'a>, checker: &mut Checker) -> Read<()> {
+    fn section(
+        &mut self,
+        payload: &'a [u8],
+        cursor: &mut Cursor<'a>,
+        checker: &mut Checker,
+    ) -> Read<()> {
         let start = cursor.position();
         let constructor = Constructor::read(cursor, 0)?;
         let (id, outline) = (constructor.outline().id(), constructor.outline());
@@ -82,7 +87,10 @@ impl<'a> Sections<'a> {
             _ => return Err(Flaw::expected("a message section", start)),
         };
         if !outline.is(wire_type) && !outline.is(WireType::Null) {
-            return Err(Flaw::expected("a section of the type that its descriptor names", start));
+            return Err(Flaw::expected(
+                "a section of the type that its descriptor names",
+                start,
+            ));
         }
         *slot = inner(checker.item(constructor, cursor)?);
         self.first = self.first.or(id);
@@ -105,9 +113,13 @@ impl<'a> Sections<'a> {
             Id::AmqpSequence => outline.is(WireType::List),
             _ => true,
         };
-        let continues = |body: &BodySections<'_>| body.id == id && id != Id::AmqpValue && body.end == start;
+        let continues =
+            |body: &BodySections<'_>| body.id == id && id != Id::AmqpValue && body.end == start;
         if !fits || !self.body.as_ref().is_none_or(continues) {
-            return Err(Flaw::expected("one amqp-value, or a run of data or amqp-sequence sections", start));
+            return Err(Flaw::expected(
+                "one amqp-value, or a run of data or amqp-sequence sections",
+                start,
+            ));
         }
         let mut ahead = *cursor;
         let end = constructor.size(&mut ahead)? + ahead.position();
@@ -130,7 +142,8 @@ impl<'a> Sections<'a> {
         });
         (body.count, body.size, body.end) = (body.count + 1, body.size + (end - from), end);
         body.sound &= item.is_ok() && checker.flaw.is_none();
-        item.map(|_| body.run.end = end).inspect_err(|_| body.cut = &payload[from..])
+        item.map(|_| body.run.end = end)
+            .inspect_err(|_| body.cut = &payload[from..])
     }
 
     /// A declare or a discharge, which is for a transaction coordinator and no application's message.
@@ -168,7 +181,10 @@ impl<'a> BodySections<'a> {
         let mut run = Cursor::new(self.encoding());
         std::iter::from_fn(move || {
             let constructor = Constructor::read(&mut run, 0).ok()?;
-            Checker::default().item(constructor, &mut run).ok().map(inner)
+            Checker::default()
+                .item(constructor, &mut run)
+                .ok()
+                .map(inner)
         })
     }
 }

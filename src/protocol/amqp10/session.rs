@@ -32,7 +32,9 @@ impl Sessions {
     }
 
     pub fn find(&mut self, side: Side, channel: u16) -> Option<&mut Session> {
-        self.0.find(side, channel.into()).map(|pair| &mut pair.state)
+        self.0
+            .find(side, channel.into())
+            .map(|pair| &mut pair.state)
     }
 
     /// The session that a performative begins or belongs to.
@@ -44,7 +46,12 @@ impl Sessions {
     ) -> Result<&mut Pair<Session>, &'static Limit> {
         let (from, channel) = (out.from, it.channel.into());
         let new = |key| Session::new(key, &out.context.channels);
-        let partner = match self.0.find(from, channel).filter(|pair| !pair.left[from]).map(|pair| pair.key) {
+        let partner = match self
+            .0
+            .find(from, channel)
+            .filter(|pair| !pair.left[from])
+            .map(|pair| pair.key)
+        {
             _ if it.id == Id::Begin => it.fields[0].uint(),
             // Where the begin was missed, we rely on the habit of answering on the same channel.
             None => Some(channel),
@@ -67,12 +74,30 @@ impl Pair<Session> {
     }
 
     pub fn end(&self, end: &Performative<'_>, out: &mut Emitter<'_>) {
-        self.emit(end, self.left[!out.from], Some(Effect::ChannelClosed(reason(end.fields[0]))), out);
+        self.emit(
+            end,
+            self.left[!out.from],
+            Some(Effect::ChannelClosed(reason(end.fields[0]))),
+            out,
+        );
     }
 
-    fn emit(&self, it: &Performative<'_>, answers: bool, effect: Option<Effect<'_>>, out: &mut Emitter<'_>) {
+    fn emit(
+        &self,
+        it: &Performative<'_>,
+        answers: bool,
+        effect: Option<Effect<'_>>,
+        out: &mut Emitter<'_>,
+    ) {
         let (turn, effects) = (it.turn(self.key.into(), answers), effect.as_slice());
-        it.emit(Meaning { turn, effects, ..Meaning::new(self.state.scope, Purpose::Control) }, out);
+        it.emit(
+            Meaning {
+                turn,
+                effects,
+                ..Meaning::new(self.state.scope, Purpose::Control)
+            },
+            out,
+        );
     }
 }
 
@@ -98,28 +123,59 @@ impl Session {
             return disposition.emit(meaning, out);
         };
         // Only the receiver's outcome counts, unless the sender rejects it.
-        let Some(mut settle) = settle(tags.clone(), state, from).filter(|_| receiver == from) else {
+        let Some(mut settle) = settle(tags.clone(), state, from).filter(|_| receiver == from)
+        else {
             let refusal = (state.id() == Some(Id::Rejected))
                 .then(|| state.elements().next().and_then(reason).unwrap_or_default());
-            let concluded = settled.is_true().then_some(Effect::Concluded { tags, receiver, refusal });
-            return disposition.emit(Meaning { effects: concluded.as_slice(), ..meaning }, out);
+            let concluded = settled.is_true().then_some(Effect::Concluded {
+                tags,
+                receiver,
+                refusal,
+            });
+            return disposition.emit(
+                Meaning {
+                    effects: concluded.as_slice(),
+                    ..meaning
+                },
+                out,
+            );
         };
-        if from == Side::Client && !settled.is_true() && settle.takes_effect == TakesEffect::AtOnce {
+        if from == Side::Client && !settled.is_true() && settle.takes_effect == TakesEffect::AtOnce
+        {
             settle.takes_effect = TakesEffect::WhenConcluded;
         }
-        match (from == Side::Server).then(|| self.requests.answer(&settle.tags)).flatten() {
+        match (from == Side::Server)
+            .then(|| self.requests.answer(&settle.tags))
+            .flatten()
+        {
             None if state.id() == Some(Id::Declared) => disposition.emit(meaning, out),
-            None => disposition.emit(Meaning { effects: &[Effect::Settled(settle)], ..meaning }, out),
+            None => disposition.emit(
+                Meaning {
+                    effects: &[Effect::Settled(settle)],
+                    ..meaning
+                },
+                out,
+            ),
             Some(Request { tag, commits }) => {
-                let verdict =
-                    if settle.outcome == Outcome::Confirm { Effect::Committed } else { Effect::RolledBack };
+                let verdict = if settle.outcome == Outcome::Confirm {
+                    Effect::Committed
+                } else {
+                    Effect::RolledBack
+                };
                 let mut effects: Vec<_> = commits.map(verdict).into_iter().collect();
                 effects.extend(settle.reason.map(Effect::Refused));
                 // A range can also cover the publishes around the request.
                 effects.extend((settle.tags != (tag..=tag)).then_some(Effect::Settled(settle)));
                 let turn = turn(Id::Transfer, subject(self.scope, tag as u32), true);
-                disposition
-                    .emit(Meaning { purpose: Purpose::Control, turn, effects: &effects, ..meaning }, out);
+                disposition.emit(
+                    Meaning {
+                        purpose: Purpose::Control,
+                        turn,
+                        effects: &effects,
+                        ..meaning
+                    },
+                    out,
+                );
             }
         }
     }
@@ -139,7 +195,10 @@ fn settle(tags: RangeInclusive<u64>, state: Item<'_>, from: Side) -> Option<Sett
             Id::Rejected => (Outcome::Reject, Some(false)),
             Id::Released => (Outcome::Release, Some(true)),
             // What becomes of a message that is `undeliverable-here` depends on the broker.
-            Id::Modified => (Outcome::Modify, (!state.fields::<2>()[1].is_true()).then_some(true)),
+            Id::Modified => (
+                Outcome::Modify,
+                (!state.fields::<2>()[1].is_true()).then_some(true),
+            ),
             _ => return None,
         };
         return Some(Settle {
@@ -150,19 +209,29 @@ fn settle(tags: RangeInclusive<u64>, state: Item<'_>, from: Side) -> Option<Sett
     }
     let (outcome, reason) = match id {
         Id::Accepted | Id::Declared => (Outcome::Confirm, None),
-        Id::Rejected => (Outcome::ConfirmNack, state.elements().next().and_then(reason)),
+        Id::Rejected => (
+            Outcome::ConfirmNack,
+            state.elements().next().and_then(reason),
+        ),
         Id::Released => (Outcome::ConfirmUnroutable, None),
         Id::Modified => (Outcome::ConfirmNack, None),
         _ => return None,
     };
-    Some(Settle { reason, ..Settle::new(tags, outcome) })
+    Some(Settle {
+        reason,
+        ..Settle::new(tags, outcome)
+    })
 }
 
 /// The one that a transactional-state or a discharge names.
 #[inline]
 pub fn transaction_of(item: Item<'_>) -> Option<Transaction> {
     let names_one = matches!(item.id()?, Id::TransactionalState | Id::Discharge);
-    item.elements().next().filter(|_| names_one)?.bytes().map(Transaction::named)
+    item.elements()
+        .next()
+        .filter(|_| names_one)?
+        .bytes()
+        .map(Transaction::named)
 }
 
 /// Turns one side's delivery-ids, which wrap at 32 bits, into tags that rise.
@@ -174,7 +243,8 @@ pub struct Numbering {
 impl Numbering {
     /// Returns whether no delivery with this id has begun.
     pub fn is_new(&self, id: u32) -> bool {
-        self.latest.is_none_or(|latest| id.wrapping_sub(latest as u32) as i32 > 0)
+        self.latest
+            .is_none_or(|latest| id.wrapping_sub(latest as u32) as i32 > 0)
     }
 
     #[inline]
@@ -214,6 +284,10 @@ impl Requests {
 
     #[inline]
     fn answer(&mut self, tags: &RangeInclusive<u64>) -> Option<Request> {
-        self.0.remove(self.0.iter().position(|request| tags.contains(&request.tag))?)
+        self.0.remove(
+            self.0
+                .iter()
+                .position(|request| tags.contains(&request.tag))?,
+        )
     }
 }

@@ -24,7 +24,8 @@ impl Fields for Contents<'_> {
         let Contents(item, vocabulary) = *self;
         let mut elements = item.encoded_elements();
         if !item.is(WireType::Map) {
-            return elements.for_each(|(element, wire)| element.show(b"", wire, vocabulary, visitor));
+            return elements
+                .for_each(|(element, wire)| element.show(b"", wire, vocabulary, visitor));
         }
         while let (Some((key, _)), Some((value, wire))) = (elements.next(), elements.next()) {
             if key.is(WireType::String) || key.is(WireType::Symbol) {
@@ -38,8 +39,21 @@ impl Fields for Contents<'_> {
 }
 
 impl Item<'_> {
-    pub fn show(&self, name: &[u8], wire: &[u8], vocabulary: Vocabulary, visitor: &mut dyn Visitor) {
-        self.with_value(vocabulary, |value, wire_type| visitor.field(Field { name, value, wire_type, wire }));
+    pub fn show(
+        &self,
+        name: &[u8],
+        wire: &[u8],
+        vocabulary: Vocabulary,
+        visitor: &mut dyn Visitor,
+    ) {
+        self.with_value(vocabulary, |value, wire_type| {
+            visitor.field(Field {
+                name,
+                value,
+                wire_type,
+                wire,
+            })
+        });
     }
 
     /// The fields of a composite that are set.
@@ -57,7 +71,9 @@ impl Item<'_> {
         read: impl FnOnce(Value<'_>, Option<WireType>) -> T,
     ) -> T {
         if let Some((descriptor, value)) = self.described() {
-            let known = self.id().filter(|_| vocabulary == Vocabulary::Protocol && self.is(WireType::List));
+            let known = self
+                .id()
+                .filter(|_| vocabulary == Vocabulary::Protocol && self.is(WireType::List));
             let fields = |visitor: &mut dyn Visitor| match known {
                 Some(id @ (Id::Error | Id::Source | Id::Target)) => self.show_fields(id, visitor),
                 // Several types can stand in these places, and some have nothing but their name.
@@ -86,7 +102,8 @@ impl Item<'_> {
             Some(WireType::Char) => {
                 text = IdText::default();
                 let code = bits(self.data) as u32;
-                char::from_u32(code).map_or(code.into(), |it| (&*it.encode_utf8(&mut text.0)).into())
+                char::from_u32(code)
+                    .map_or(code.into(), |it| (&*it.encode_utf8(&mut text.0)).into())
             }
             Some(WireType::Uuid) => {
                 text = IdText::default();
@@ -94,16 +111,25 @@ impl Item<'_> {
             }
             Some(compound @ (WireType::List | WireType::Array | WireType::Map)) => {
                 contents = Contents(*self, vocabulary);
-                if compound == WireType::Map { Value::Map(&contents) } else { Value::List(&contents) }
+                if compound == WireType::Map {
+                    Value::Map(&contents)
+                } else {
+                    Value::List(&contents)
+                }
             }
-            _ => self.unsigned().map(Value::Uint).or(self.signed().map(Value::Int)).unwrap_or(Value::Null),
+            _ => self
+                .unsigned()
+                .map(Value::Uint)
+                .or(self.signed().map(Value::Int))
+                .unwrap_or(Value::Null),
         };
         read(value, wire_type(self.code))
     }
 }
 
 fn bits(data: &[u8]) -> u128 {
-    data.iter().fold(0, |bits, &byte| bits << 8 | u128::from(byte))
+    data.iter()
+        .fold(0, |bits, &byte| bits << 8 | u128::from(byte))
 }
 
 /// Room for a uuid or a number as text.
@@ -122,13 +148,20 @@ impl IdText {
     pub fn of<'a>(&'a mut self, id: Item<'a>) -> Option<&'a [u8]> {
         if id.is(WireType::Uuid) {
             let digits = id.data.iter().flat_map(|byte| [byte >> 4, byte & 15]);
-            for (place, digit) in (0..36).filter(|place| ![8, 13, 18, 23].contains(place)).zip(digits) {
+            for (place, digit) in (0..36)
+                .filter(|place| ![8, 13, 18, 23].contains(place))
+                .zip(digits)
+            {
                 self.0[place] = b"0123456789abcdef"[usize::from(digit)];
             }
             return Some(&self.0);
         }
-        let Some(number) = id.unsigned() else { return id.bytes() };
-        let length = (&mut self.0[..]).write(itoa::Buffer::new().format(number).as_bytes()).ok()?;
+        let Some(number) = id.unsigned() else {
+            return id.bytes();
+        };
+        let length = (&mut self.0[..])
+            .write(itoa::Buffer::new().format(number).as_bytes())
+            .ok()?;
         Some(&self.0[..length])
     }
 }
@@ -153,7 +186,8 @@ fn decimal(data: &[u8]) -> String {
     };
     let exponent = low(bits >> width, exponent_bits) as i32 - bias;
     // The standard reads a coefficient with too many digits as zero.
-    let coefficient = Some(implied << width | low(bits, width)).filter(|&it| it < 10u128.pow(precision));
+    let coefficient =
+        Some(implied << width | low(bits, width)).filter(|&it| it < 10u128.pow(precision));
     let coefficient = coefficient.unwrap_or(0);
     match -exponent {
         0 => format!("{sign}{coefficient}"),

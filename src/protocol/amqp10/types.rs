@@ -63,7 +63,11 @@ const ARRAY: u8 = 0xe0;
 /// A size or a count, which one bit of the type code makes narrow or wide.
 #[inline(always)]
 pub fn quantity(code: u8, cursor: &mut Cursor<'_>) -> Read<usize> {
-    if code & 0x10 == 0 { cursor.u8().map(usize::from) } else { cursor.u32().map(|wide| wide as usize) }
+    if code & 0x10 == 0 {
+        cursor.u8().map(usize::from)
+    } else {
+        cursor.u32().map(|wide| wide as usize)
+    }
 }
 
 #[inline(always)]
@@ -92,13 +96,21 @@ impl<'a> Constructor<'a> {
             [0, 0x53, _, 1..=255, ..] => (3, cursor.deeper(depth)?),
             _ => Self::measure_descriptors(*cursor, depth)?,
         };
-        Ok(Constructor { descriptors: cursor.take(length)?, code: type_code(cursor)?, depth })
+        Ok(Constructor {
+            descriptors: cursor.take(length)?,
+            code: type_code(cursor)?,
+            depth,
+        })
     }
 
     /// `shared` is that of an array.
     #[inline(always)]
     fn of_element(shared: Option<Self>, cursor: &mut Cursor<'a>, depth: usize) -> Read<Self> {
-        if let Some(shared) = shared { Ok(shared) } else { Self::read(cursor, depth) }
+        if let Some(shared) = shared {
+            Ok(shared)
+        } else {
+            Self::read(cursor, depth)
+        }
     }
 
     /// Returns their length, and the depth of what they describe.
@@ -108,9 +120,16 @@ impl<'a> Constructor<'a> {
         while cursor.rest().first() == Some(&0) {
             depth = cursor.deeper(depth)?;
             cursor.u8()?;
-            let descriptor = Constructor { descriptors: &[], code: type_code(&mut cursor)?, depth };
+            let descriptor = Constructor {
+                descriptors: &[],
+                code: type_code(&mut cursor)?,
+                depth,
+            };
             if descriptor.code >= COMPOUND {
-                return Err(Flaw::expected("a number or a symbol as descriptor", cursor.position() - 1));
+                return Err(Flaw::expected(
+                    "a number or a symbol as descriptor",
+                    cursor.position() - 1,
+                ));
             }
             descriptor.data(&mut cursor)?;
         }
@@ -136,7 +155,11 @@ impl<'a> Constructor<'a> {
     /// The value without its data, to ask for its descriptor and type.
     #[inline]
     pub fn outline(&self) -> Item<'a> {
-        Item { descriptors: self.descriptors, code: self.code, data: &[] }
+        Item {
+            descriptors: self.descriptors,
+            code: self.code,
+            data: &[],
+        }
     }
 }
 
@@ -152,9 +175,16 @@ pub struct Checker {
 impl Checker {
     /// Reads the data that follows `constructor`. A compound keeps the elements before any flaw.
     #[inline(always)]
-    pub fn item<'a>(&mut self, constructor: Constructor<'a>, cursor: &mut Cursor<'a>) -> Read<Item<'a>> {
+    pub fn item<'a>(
+        &mut self,
+        constructor: Constructor<'a>,
+        cursor: &mut Cursor<'a>,
+    ) -> Read<Item<'a>> {
         let data = constructor.data(cursor)?;
-        let mut item = Item { data: data.rest(), ..constructor.outline() };
+        let mut item = Item {
+            data: data.rest(),
+            ..constructor.outline()
+        };
         if item.code >= COMPOUND
             && let Err(flaw) = self.compound(constructor, data)
         {
@@ -169,7 +199,9 @@ impl Checker {
         let count = quantity(outer.code, &mut data)?;
         // Some encoders leave out the constructor of an empty array.
         let is_array = outer.code >= ARRAY && (count > 0 || !data.is_empty());
-        let shared = is_array.then(|| Constructor::read(&mut data, depth)).transpose()?;
+        let shared = is_array
+            .then(|| Constructor::read(&mut data, depth))
+            .transpose()?;
         let beyond = |limit: &'static Limit| Err(start.flaw(Problem::Beyond(limit)));
         if let Some(shared) = shared {
             // A long descriptor is repeated for each element when they are shown.
@@ -194,7 +226,9 @@ impl Checker {
         }
         match data.is_empty() {
             true => Ok(()),
-            false => Err(data.flaw(Problem::Expected("a list, map or array to end after its last element"))),
+            false => Err(data.flaw(Problem::Expected(
+                "a list, map or array to end after its last element",
+            ))),
         }
     }
 }
@@ -202,7 +236,11 @@ impl Checker {
 impl Default for Item<'_> {
     #[inline]
     fn default() -> Self {
-        Item { descriptors: &[], code: 0x40, data: &[] }
+        Item {
+            descriptors: &[],
+            code: 0x40,
+            data: &[],
+        }
     }
 }
 
@@ -233,14 +271,28 @@ impl<'a> Item<'a> {
     pub fn described(&self) -> Option<(Item<'a>, Item<'a>)> {
         let (&code, rest) = self.descriptors.get(1..)?.split_first()?;
         let mut cursor = Cursor::new(rest);
-        let descriptor = Constructor { descriptors: &[], code, depth: 0 };
+        let descriptor = Constructor {
+            descriptors: &[],
+            code,
+            depth: 0,
+        };
         let data = descriptor.data(&mut cursor).ok()?.rest();
-        Some((Item { data, ..descriptor.outline() }, Item { descriptors: cursor.rest(), ..*self }))
+        Some((
+            Item {
+                data,
+                ..descriptor.outline()
+            },
+            Item {
+                descriptors: cursor.rest(),
+                ..*self
+            },
+        ))
     }
 
     #[inline]
     pub fn flag(&self) -> Option<bool> {
-        self.is(WireType::Boolean).then(|| self.code == 0x41 || self.data.iter().any(|&byte| byte != 0))
+        self.is(WireType::Boolean)
+            .then(|| self.code == 0x41 || self.data.iter().any(|&byte| byte != 0))
     }
 
     #[inline]
@@ -250,8 +302,15 @@ impl<'a> Item<'a> {
 
     #[inline]
     pub fn unsigned(&self) -> Option<u64> {
-        matches!(self.code, 0x43 | 0x44 | 0x50 | 0x52 | 0x53 | 0x60 | 0x70 | 0x80)
-            .then(|| self.data.iter().fold(0, |number, &byte| number << 8 | u64::from(byte)))
+        matches!(
+            self.code,
+            0x43 | 0x44 | 0x50 | 0x52 | 0x53 | 0x60 | 0x70 | 0x80
+        )
+        .then(|| {
+            self.data
+                .iter()
+                .fold(0, |number, &byte| number << 8 | u64::from(byte))
+        })
     }
 
     #[inline]
@@ -263,7 +322,9 @@ impl<'a> Item<'a> {
     pub fn signed(&self) -> Option<i64> {
         match (self.code, self.data) {
             (0x51 | 0x54 | 0x55 | 0x61 | 0x71 | 0x81 | 0x83, [first, rest @ ..]) => {
-                Some(rest.iter().fold(i64::from(*first as i8), |number, &byte| number << 8 | i64::from(byte)))
+                Some(rest.iter().fold(i64::from(*first as i8), |number, &byte| {
+                    number << 8 | i64::from(byte)
+                }))
             }
             _ => self.unsigned()?.try_into().ok(),
         }
@@ -278,11 +339,22 @@ impl<'a> Item<'a> {
     /// Those of a list or an array, or a map's keys and values.
     #[inline(always)]
     pub fn elements(&self) -> Elements<'a> {
-        let mut data = Cursor::new(if self.code >= COMPOUND { self.data } else { &[] });
+        let mut data = Cursor::new(if self.code >= COMPOUND {
+            self.data
+        } else {
+            &[]
+        });
         let left = quantity(self.code, &mut data).unwrap_or(0);
-        match (self.code >= ARRAY).then(|| Constructor::read(&mut data, 0)).transpose() {
+        match (self.code >= ARRAY)
+            .then(|| Constructor::read(&mut data, 0))
+            .transpose()
+        {
             Ok(shared) => Elements { data, left, shared },
-            Err(_) => Elements { data, left: 0, shared: None },
+            Err(_) => Elements {
+                data,
+                left: 0,
+                shared: None,
+            },
         }
     }
 
@@ -311,7 +383,10 @@ impl<'a> Item<'a> {
     pub fn lookup<const N: usize>(&self, keys: [&str; N]) -> [Item<'a>; N] {
         let (mut values, mut elements) = ([Item::default(); N], self.elements());
         while let (Some(key), Some(value)) = (elements.next(), elements.next()) {
-            if let Some(index) = keys.iter().position(|it| key.bytes() == Some(it.as_bytes())) {
+            if let Some(index) = keys
+                .iter()
+                .position(|it| key.bytes() == Some(it.as_bytes()))
+            {
                 values[index] = value;
             }
         }
@@ -332,6 +407,9 @@ impl<'a> Iterator for Elements<'a> {
     fn next(&mut self) -> Option<Item<'a>> {
         self.left = self.left.checked_sub(1)?;
         let element = Constructor::of_element(self.shared, &mut self.data, 0).ok()?;
-        Some(Item { data: element.data(&mut self.data).ok()?.rest(), ..element.outline() })
+        Some(Item {
+            data: element.data(&mut self.data).ok()?.rest(),
+            ..element.outline()
+        })
     }
 }

@@ -14,12 +14,16 @@ const CHAIN: usize = 16;
 
 /// The Java client counts its opaques up from -2^31, where no other protocol has numbers.
 pub fn is_from_java(line: &Line<'_>) -> bool {
-    line.number(Arg::Opaque).is_some_and(|opaque| opaque < -1_000_000)
+    line.number(Arg::Opaque)
+        .is_some_and(|opaque| opaque < -1_000_000)
 }
 
 /// Returns whether memcached could not have been sent the same line.
 fn is_distinct(line: &Line<'_>) -> bool {
-    !matches!(line.verb, Verb::Get | Verb::Stats | Verb::Version | Verb::Quit) || is_from_java(line)
+    !matches!(
+        line.verb,
+        Verb::Get | Verb::Stats | Verb::Version | Verb::Quit
+    ) || is_from_java(line)
 }
 
 /// Where the requests prove nothing, the broker's first reply does.
@@ -49,15 +53,22 @@ fn search(bytes: &[u8], probe: impl Fn(&[u8]) -> Probe) -> Search {
     let ends = memchr::memchr_iter(b'\n', bytes).filter(|&end| may_end_a_line(&bytes[..end]));
     let candidates = ends.chain([bytes.len()]).flat_map(|end| {
         let text = bytes[..end].strip_suffix(b"\r").unwrap_or(&bytes[..end]);
-        (earliest_start(text)..text.len()).filter(|&at| matches!(bytes[at], b'g' | b'o'..=b't' | b'v'))
+        (earliest_start(text)..text.len())
+            .filter(|&at| matches!(bytes[at], b'g' | b'o'..=b't' | b'v'))
     });
     Search::among(bytes, candidates, 0, probe)
 }
 
 /// Every line that is worth finding ends in an opaque. Few lines of other protocols get past this.
 fn may_end_a_line(text: &[u8]) -> bool {
-    let Some(text) = text.strip_suffix(b"\r") else { return false };
-    let digits = text.iter().rev().take_while(|byte| byte.is_ascii_digit()).count();
+    let Some(text) = text.strip_suffix(b"\r") else {
+        return false;
+    };
+    let digits = text
+        .iter()
+        .rev()
+        .take_while(|byte| byte.is_ascii_digit())
+        .count();
     digits > 0 && matches!(text[..text.len() - digits], [.., b' '] | [.., b' ', b'-'])
 }
 
@@ -87,7 +98,11 @@ fn chain(mut bytes: &[u8], needed: usize, fits: &dyn Fn(&Line<'_>) -> bool) -> P
         }
         let rest = bytes.get(line.frame_size()..);
         if rest.is_none() && link == 0 && !(needed == 0 && is_from_java(&line)) {
-            return if line.frame_size() <= limits::METAQ_SOUGHT_FRAME { Probe::More } else { Probe::No };
+            return if line.frame_size() <= limits::METAQ_SOUGHT_FRAME {
+                Probe::More
+            } else {
+                Probe::No
+            };
         }
         sender = Some(line.verb.sender());
         distinct += usize::from(is_distinct(&line));
@@ -96,7 +111,11 @@ fn chain(mut bytes: &[u8], needed: usize, fits: &dyn Fn(&Line<'_>) -> bool) -> P
             None => break,
         }
     }
-    if sender.is_some() && distinct >= needed { Probe::Yes(sender) } else { Probe::More }
+    if sender.is_some() && distinct >= needed {
+        Probe::Yes(sender)
+    } else {
+        Probe::More
+    }
 }
 
 #[cfg(test)]
@@ -105,8 +124,15 @@ mod tests {
 
     #[test]
     fn a_frame_is_found_at_any_byte_but_not_within_data() {
-        let bytes = b"get a b 0 0 9 1\r\n..put x 0 2 0 1\r\nabc..put t 0 2 0 2\r\nhiput t 0 9 0 3\r\nrest";
-        assert_eq!(finds(bytes), Search::Found { at: 39, from: Some(Side::Client) });
+        let bytes =
+            b"get a b 0 0 9 1\r\n..put x 0 2 0 1\r\nabc..put t 0 2 0 2\r\nhiput t 0 9 0 3\r\nrest";
+        assert_eq!(
+            finds(bytes),
+            Search::Found {
+                at: 39,
+                from: Some(Side::Client)
+            }
+        );
     }
 
     #[test]

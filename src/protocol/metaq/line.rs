@@ -48,11 +48,26 @@ pub const ARGS: usize = 7;
 impl Verb {
     pub const ALL: [Verb; 10] = {
         use Verb::*;
-        [Put, Result, Get, Value, Offset, Stats, Version, Transaction, Sync, Quit]
+        [
+            Put,
+            Result,
+            Get,
+            Value,
+            Offset,
+            Stats,
+            Version,
+            Transaction,
+            Sync,
+            Quit,
+        ]
     };
 
     pub fn sender(self) -> Side {
-        if matches!(self, Verb::Result | Verb::Value) { Side::Server } else { Side::Client }
+        if matches!(self, Verb::Result | Verb::Value) {
+            Side::Server
+        } else {
+            Side::Client
+        }
     }
 
     /// Optional arguments are told apart by how many there are, and by whether they are numbers.
@@ -62,15 +77,27 @@ impl Verb {
             (Verb::Put, 5) => &[Topic, Partition, Length, Flag, Opaque],
             (Verb::Put, 6) if is_number(4) => &[Topic, Partition, Length, Flag, Checksum, Opaque],
             (Verb::Put, 6) => &[Topic, Partition, Length, Flag, TransactionKey, Opaque],
-            (Verb::Put, 7) => &[Topic, Partition, Length, Flag, Checksum, TransactionKey, Opaque],
+            (Verb::Put, 7) => &[
+                Topic,
+                Partition,
+                Length,
+                Flag,
+                Checksum,
+                TransactionKey,
+                Opaque,
+            ],
             (Verb::Sync, 6) => &[Topic, Partition, Length, Flag, MessageId, Opaque],
             (Verb::Sync, 7) => &[Topic, Partition, Length, Flag, MessageId, Checksum, Opaque],
             (Verb::Get, 6) => &[Topic, Group, Partition, Offset, MaxSize, Opaque],
             (Verb::Offset, 5) => &[Topic, Group, Partition, Offset, Opaque],
             (Verb::Transaction, 4) => &[TransactionKey, SessionId, Type, Opaque],
-            (Verb::Transaction, 5) if is_number(3) => &[TransactionKey, SessionId, Type, Timeout, Opaque],
+            (Verb::Transaction, 5) if is_number(3) => {
+                &[TransactionKey, SessionId, Type, Timeout, Opaque]
+            }
             (Verb::Transaction, 5) => &[TransactionKey, SessionId, Type, Qualifier, Opaque],
-            (Verb::Transaction, 6) => &[TransactionKey, SessionId, Type, Timeout, Qualifier, Opaque],
+            (Verb::Transaction, 6) => {
+                &[TransactionKey, SessionId, Type, Timeout, Qualifier, Opaque]
+            }
             (Verb::Stats | Verb::Version | Verb::Quit, 0) => &[],
             (Verb::Stats, 1) => &[Item],
             (Verb::Stats, 2) => &[Item, Opaque],
@@ -111,8 +138,13 @@ impl<'a> Line<'a> {
     /// Returns `None` if more bytes could still make it a line.
     pub fn read(bytes: &'a [u8]) -> Result<Option<Line<'a>>, Flaw> {
         let unknown = Flaw::expected("a MetaQ command, such as put, get, value or result", 0);
-        let Some(verb) = Verb::ALL.into_iter().find(|verb| bytes.starts_with(verb.name().as_bytes())) else {
-            let is_cut = Verb::ALL.iter().any(|verb| verb.name().as_bytes().starts_with(bytes));
+        let Some(verb) = Verb::ALL
+            .into_iter()
+            .find(|verb| bytes.starts_with(verb.name().as_bytes()))
+        else {
+            let is_cut = Verb::ALL
+                .iter()
+                .any(|verb| verb.name().as_bytes().starts_with(bytes));
             return if is_cut { Ok(None) } else { Err(unknown) };
         };
         let (mut words, mut count, mut at) = ([&bytes[..0]; ARGS], 0, verb.name().len());
@@ -120,14 +152,22 @@ impl<'a> Line<'a> {
         loop {
             match &room[at..] {
                 [b'\r', b'\n', ..] => break,
-                [b' ', _, ..] if count == ARGS => return Err(Flaw::expected("the end of the line", at)),
+                [b' ', _, ..] if count == ARGS => {
+                    return Err(Flaw::expected("the end of the line", at));
+                }
                 [b' ', rest @ ..] if count < ARGS => {
-                    words[count] = &rest[..rest.iter().position(|&byte| byte <= b' ').unwrap_or(rest.len())];
+                    words[count] = &rest[..rest
+                        .iter()
+                        .position(|&byte| byte <= b' ')
+                        .unwrap_or(rest.len())];
                     (at, count) = (at + 1 + words[count].len(), count + 1);
                 }
                 [] | [b'\r' | b' '] if room.len() < limits::METAQ_LINE.max => return Ok(None),
                 [] | [b'\r' | b' '] => {
-                    return Err(Flaw { at, problem: Problem::Beyond(&limits::METAQ_LINE) });
+                    return Err(Flaw {
+                        at,
+                        problem: Problem::Beyond(&limits::METAQ_LINE),
+                    });
                 }
                 _ if count == 0 => return Err(unknown),
                 _ => return Err(Flaw::expected("a space, or CR LF", at)),
@@ -138,13 +178,24 @@ impl<'a> Line<'a> {
         let (mut numbers, mut start) = ([0; ARGS], verb.name().len() + 1);
         for ((arg, word), slot) in args.iter().zip(words).zip(&mut numbers) {
             if let Some((min, max)) = arg.range() {
-                let what = if *arg == Length { "a length from 0 to 2147483647" } else { "a decimal number" };
-                *slot =
-                    number(word).filter(|it| (min..=max).contains(it)).ok_or(Flaw::expected(what, start))?;
+                let what = if *arg == Length {
+                    "a length from 0 to 2147483647"
+                } else {
+                    "a decimal number"
+                };
+                *slot = number(word)
+                    .filter(|it| (min..=max).contains(it))
+                    .ok_or(Flaw::expected(what, start))?;
             }
             start += word.len() + 1;
         }
-        Ok(Some(Line { verb, size: at + 2, args, words, numbers }))
+        Ok(Some(Line {
+            verb,
+            size: at + 2,
+            args,
+            words,
+            numbers,
+        }))
     }
 
     fn place(&self, arg: Arg) -> Option<usize> {
@@ -189,9 +240,14 @@ mod tests {
     #[test]
     fn optional_arguments_are_told_apart() {
         assert!(args("put t 0 1 0 -1 9\r\n").ends_with(r#""checksum":-1,"opaque":9}"#));
-        assert!(args("put t 0 1 0 TX:s:1 9\r\n").ends_with(r#""transaction_key":"TX:s:1","opaque":9}"#));
+        assert!(
+            args("put t 0 1 0 TX:s:1 9\r\n").ends_with(r#""transaction_key":"TX:s:1","opaque":9}"#)
+        );
         assert!(args("transaction k s BEGIN 20 9\r\n").ends_with(r#""timeout":20,"opaque":9}"#));
-        assert!(args("transaction k s END n1 9\r\n").ends_with(r#""unique_qualifier":"n1","opaque":9}"#));
+        assert!(
+            args("transaction k s END n1 9\r\n")
+                .ends_with(r#""unique_qualifier":"n1","opaque":9}"#)
+        );
         assert_eq!(args("stats  9\r\n"), r#"{"opaque":9}"#);
         assert_eq!(args("stats 9\r\n"), r#"{"item":"9"}"#);
     }

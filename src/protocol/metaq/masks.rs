@@ -21,13 +21,30 @@ pub fn command(frame: &Frame<'_>, masks: &mut Masks<'_>) {
 fn put(frame: &Frame<'_>, masks: &mut Masks<'_>) {
     let (line, data) = (&frame.line, frame.data());
     let flag = line.number(Arg::Flag).unwrap_or(0) as i32;
-    masks.hide_range(Sensitive::Body, line.size + record::body_start(flag, &data)..line.frame_size());
-    let Some((word, stated)) = line.word(Arg::Checksum).zip(line.number(Arg::Checksum)) else { return };
+    masks.hide_range(
+        Sensitive::Body,
+        line.size + record::body_start(flag, &data)..line.frame_size(),
+    );
+    let Some((word, stated)) = line.word(Arg::Checksum).zip(line.number(Arg::Checksum)) else {
+        return;
+    };
     // The new checksum may need more digits than the line has room for, so the put goes unchecked.
-    let is_wrong = stated >= 0 && data.is_whole() && i64::from(record::checksum(data.bytes)) != stated;
-    let digits =
-        format!("{:01$}", if is_wrong || word.len() < 2 { 0 } else { record::UNCHECKED }, word.len());
-    masks.add(Mask::replacing(Sensitive::Body, masks.range_of(word).start, digits.as_bytes()));
+    let is_wrong =
+        stated >= 0 && data.is_whole() && i64::from(record::checksum(data.bytes)) != stated;
+    let digits = format!(
+        "{:01$}",
+        if is_wrong || word.len() < 2 {
+            0
+        } else {
+            record::UNCHECKED
+        },
+        word.len()
+    );
+    masks.add(Mask::replacing(
+        Sensitive::Body,
+        masks.range_of(word).start,
+        digits.as_bytes(),
+    ));
 }
 
 fn value(frame: &Frame<'_>, masks: &mut Masks<'_>) {
@@ -53,11 +70,18 @@ pub fn stored(header: Header, data: &Body<'_>, place: Range<usize>, masks: &mut 
     if !masks.disclosure.hides(Sensitive::Body) {
         return;
     }
-    let body = Mask::new(Sensitive::Body, record::body_start(header.flag, data)..place.len());
+    let body = Mask::new(
+        Sensitive::Body,
+        record::body_start(header.flag, data)..place.len(),
+    );
     let mut masked = data.bytes.to_vec();
     body.apply(&mut masked);
     let is_wrong = record::checksum(data.bytes) != header.checksum;
     let checksum = record::checksum(&masked) ^ u32::from(is_wrong);
-    masks.add(Mask::replacing(Sensitive::Body, place.start - HEADER + 4, &checksum.to_be_bytes()));
+    masks.add(Mask::replacing(
+        Sensitive::Body,
+        place.start - HEADER + 4,
+        &checksum.to_be_bytes(),
+    ));
     masks.add(body.shifted(place.start));
 }

@@ -77,7 +77,10 @@ impl<'a> Frame<'a> {
         behind.iter().find_map(|(start, piece)| {
             let mut patience = Patience::default();
             patience.earn(piece.len());
-            patience.find(piece, Rest::None).ok().map(|(at, _)| start + at)
+            patience
+                .find(piece, Rest::None)
+                .ok()
+                .map(|(at, _)| start + at)
         })
     }
 
@@ -93,10 +96,17 @@ impl<'a> Frame<'a> {
         }
     }
 
-    fn announce(&self, purpose: Purpose, turn: Turn, effects: &[Effect<'_>], out: &mut Emitter<'_>) {
+    fn announce(
+        &self,
+        purpose: Purpose,
+        turn: Turn,
+        effects: &[Effect<'_>],
+        out: &mut Emitter<'_>,
+    ) {
         let args = |visitor: &mut dyn Visitor| {
             self.line.walk(visitor);
-            if let Some(text) = Some(self.data()).filter(|it| self.line.verb == Verb::Result && it.is_whole())
+            if let Some(text) =
+                Some(self.data()).filter(|it| self.line.verb == Verb::Result && it.is_whole())
             {
                 visitor.field(Field::new("text", text.bytes).at(text.bytes));
             }
@@ -116,8 +126,18 @@ impl<'a> Frame<'a> {
 
 impl MetaQ {
     fn new(context: &Context) -> Self {
-        let (requests, strays) = (Requests::new(context.bytes.share()), Strays::new(context.bytes.buffer()));
-        MetaQ { requests, strays, puts: 0, java: false, answered: false, unreported: None }
+        let (requests, strays) = (
+            Requests::new(context.bytes.share()),
+            Strays::new(context.bytes.buffer()),
+        );
+        MetaQ {
+            requests,
+            strays,
+            puts: 0,
+            java: false,
+            answered: false,
+            unreported: None,
+        }
     }
 
     /// Nothing says which get such a record answers, so it has no topic or offset.
@@ -160,15 +180,21 @@ impl MetaQ {
         let place = Place {
             topic: line.word(Arg::Topic),
             // A put to -1 leaves the choice to the broker.
-            partition: line.number(Arg::Partition).filter(|&partition| partition >= 0),
+            partition: line
+                .number(Arg::Partition)
+                .filter(|&partition| partition >= 0),
             group: line.word(Arg::Group),
             offset: line.number(Arg::Offset),
         };
         let transaction = line.word(Arg::TransactionKey).map(Transaction::named);
         let purpose = purpose_of(line.verb);
         match (line.verb, line.word(Arg::Type)) {
-            (Verb::Quit, _) => return frame.announce(purpose, Turn::Tells, &[Effect::Goodbye(None)], out),
-            (Verb::Transaction, Some(b"END")) => return frame.announce(purpose, Turn::Tells, &[], out),
+            (Verb::Quit, _) => {
+                return frame.announce(purpose, Turn::Tells, &[Effect::Goodbye(None)], out);
+            }
+            (Verb::Transaction, Some(b"END")) => {
+                return frame.announce(purpose, Turn::Tells, &[], out);
+            }
             _ => frame.announce(purpose, Turn::Asks(opaque as u64), &[], out),
         }
         let kind = match (line.verb, line.word(Arg::Type).zip(transaction)) {
@@ -178,7 +204,13 @@ impl MetaQ {
             (_, Some((b"ROLLBACK", it))) => RequestKind::RollBack(it),
             _ => RequestKind::Other,
         };
-        if let Err(limit) = self.requests.add(opaque, Request { verb: line.verb, kind }) {
+        if let Err(limit) = self.requests.add(
+            opaque,
+            Request {
+                verb: line.verb,
+                kind,
+            },
+        ) {
             if self.answered {
                 out.fault(Fault::Limit(limit));
                 out.unread();
@@ -237,7 +269,10 @@ fn purpose_of(verb: Verb) -> Purpose {
 fn report_damage(message: &Opened<'_>, start: usize, out: &mut Emitter<'_>) {
     match (message.mismatch(), message.flaw) {
         (Some(mismatch), _) => out.fault(mismatch),
-        (None, Some(flaw)) => out.flaw(Flaw { at: start + flaw.at, ..flaw }),
+        (None, Some(flaw)) => out.flaw(Flaw {
+            at: start + flaw.at,
+            ..flaw
+        }),
         (None, None) => {}
     }
 }
@@ -247,32 +282,60 @@ impl Decoder for MetaQ {
         self.salvage(Rest::None, out);
         let line = match Line::read(bytes) {
             Ok(Some(line)) if line.verb.sender() == out.from => line,
-            Ok(Some(_)) => return Step::Broken(Flaw::expected("a command that this side sends", 0)),
+            Ok(Some(_)) => {
+                return Step::Broken(Flaw::expected("a command that this side sends", 0));
+            }
             Ok(None) => return Step::AtLeast(bytes.len() + 1),
             Err(flaw) => return Step::Broken(flaw),
         };
         let size = line.frame_size();
         // A length that is wrong would swallow the frames behind it.
         if size > limits::FRAME.max {
-            return Step::Broken(Flaw { at: 0, problem: Problem::Beyond(&limits::FRAME) });
+            return Step::Broken(Flaw {
+                at: 0,
+                problem: Problem::Beyond(&limits::FRAME),
+            });
         }
-        let Some(bytes) = bytes.get(..size) else { return Step::Needs(size) };
-        let frame = Frame { line, bytes, later: &[], damage: None };
-        out.frame(FrameType::Command, None, size, bytes, |masks| masks::command(&frame, masks));
+        let Some(bytes) = bytes.get(..size) else {
+            return Step::Needs(size);
+        };
+        let frame = Frame {
+            line,
+            bytes,
+            later: &[],
+            damage: None,
+        };
+        out.frame(FrameType::Command, None, size, bytes, |masks| {
+            masks::command(&frame, masks)
+        });
         self.frame(&frame, out);
         Step::Took(size)
     }
 
     fn resume(&self, from: Side, bytes: &[u8]) -> Search {
-        find::resume(bytes, &|line| line.verb.sender() == from && (!self.java || find::is_from_java(line)))
+        find::resume(bytes, &|line| {
+            line.verb.sender() == from && (!self.java || find::is_from_java(line))
+        })
     }
 
     fn damaged(&mut self, damage: &Damaged<'_>, out: &mut Emitter<'_>) {
-        let Ok(Some(line)) = Line::read(damage.start) else { return out.unread() };
-        let mut later: Vec<_> = damage.pieces().filter(|(_, piece)| !piece.is_empty()).collect();
+        let Ok(Some(line)) = Line::read(damage.start) else {
+            return out.unread();
+        };
+        let mut later: Vec<_> = damage
+            .pieces()
+            .filter(|(_, piece)| !piece.is_empty())
+            .collect();
         later.reverse();
-        let frame = Frame { line, bytes: damage.start, later: &later, damage: Some(damage) };
-        out.clear(damage.start, damage.length, |masks| masks::command(&frame, masks));
+        let frame = Frame {
+            line,
+            bytes: damage.start,
+            later: &later,
+            damage: Some(damage),
+        };
+        out.clear(damage.start, damage.length, |masks| {
+            masks::command(&frame, masks)
+        });
         self.frame(&frame, out);
     }
 

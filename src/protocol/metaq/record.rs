@@ -25,12 +25,22 @@ impl Header {
     pub fn read(bytes: &[u8]) -> Option<Header> {
         let mut bytes = Cursor::new(bytes);
         let (length, checksum) = (bytes.u32().ok()? as usize, bytes.u32().ok()?);
-        Some(Header { length, checksum, id: bytes.i64().ok()?, flag: bytes.i32().ok()? })
+        Some(Header {
+            length,
+            checksum,
+            id: bytes.i64().ok()?,
+            flag: bytes.i32().ok()?,
+        })
     }
 
     /// Zeros pass for an empty record, but no broker gives the id 0.
     pub fn is_blank(self) -> bool {
-        self == Header { length: 0, checksum: 0, id: 0, flag: 0 }
+        self == Header {
+            length: 0,
+            checksum: 0,
+            id: 0,
+            flag: 0,
+        }
     }
 
     pub fn resized(self, length: usize) -> Header {
@@ -38,7 +48,12 @@ impl Header {
     }
 
     pub fn with(self, data: Body<'_>) -> Content<'_> {
-        Content { id: Some(self.id), flag: self.flag, checksum: Some(self.checksum as i32), data }
+        Content {
+            id: Some(self.id),
+            flag: self.flag,
+            checksum: Some(self.checksum as i32),
+            data,
+        }
     }
 }
 
@@ -49,8 +64,14 @@ pub fn checksum(data: &[u8]) -> u32 {
 
 /// Where the body starts in a message's data: behind the attribute, if there is one and its length fits.
 pub fn body_start(flag: i32, data: &Body<'_>) -> usize {
-    let length = Cursor::new(data.bytes).u32().ok().filter(|_| flag & HAS_ATTRIBUTE != 0);
-    length.map(|length| 4 + length as usize).filter(|&start| start as u64 <= data.size).unwrap_or(0)
+    let length = Cursor::new(data.bytes)
+        .u32()
+        .ok()
+        .filter(|_| flag & HAS_ATTRIBUTE != 0);
+    length
+        .map(|length| 4 + length as usize)
+        .filter(|&start| start as u64 <= data.size)
+        .unwrap_or(0)
 }
 
 /// Where a message is, as far as that is known.
@@ -64,13 +85,20 @@ pub struct Place<'a> {
 
 impl Place<'_> {
     pub fn plus(self, bytes: u64) -> Self {
-        Place { offset: self.offset.and_then(|offset| offset.checked_add_unsigned(bytes)), ..self }
+        Place {
+            offset: self
+                .offset
+                .and_then(|offset| offset.checked_add_unsigned(bytes)),
+            ..self
+        }
     }
 
     fn describe(&self, kind: Kind, id: Option<i64>) -> String {
         let topic = self.topic.map(lossy);
-        let log =
-            topic.map(|topic| self.partition.map_or(topic.clone(), |number| format!("{topic}-{number}")));
+        let log = topic.map(|topic| {
+            self.partition
+                .map_or(topic.clone(), |number| format!("{topic}-{number}"))
+        });
         match (log, self.offset) {
             (Some(log), _) if kind == Kind::Publish => format!("put to {log}"),
             (Some(log), Some(offset)) => format!("record at offset {offset} of {log}"),
@@ -119,8 +147,11 @@ impl<'a> Content<'a> {
             match cursor.u32().and_then(|length| cursor.take(length as usize)) {
                 Ok(text) => {
                     attribute = Some(text);
-                    payload =
-                        Body { size: data.size - cursor.position() as u64, bytes: cursor.rest(), ..data };
+                    payload = Body {
+                        size: data.size - cursor.position() as u64,
+                        bytes: cursor.rest(),
+                        ..data
+                    };
                 }
                 Err(_) if data.is_whole() => {
                     flaw = Some(Flaw::expected("an attribute within the message", 0))
@@ -128,9 +159,19 @@ impl<'a> Content<'a> {
                 Err(_) => return None,
             }
         }
-        let is_checked = self.checksum.is_some_and(|stated| kind != Kind::Publish || stated != UNCHECKED);
+        let is_checked = self
+            .checksum
+            .is_some_and(|stated| kind != Kind::Publish || stated != UNCHECKED);
         let computed = (is_checked && data.is_whole()).then(|| checksum(data.bytes));
-        Some(Opened { kind, place, content: self, attribute, payload, computed, flaw })
+        Some(Opened {
+            kind,
+            place,
+            content: self,
+            attribute,
+            payload,
+            computed,
+            flaw,
+        })
     }
 }
 
@@ -138,8 +179,16 @@ impl Opened<'_> {
     /// The id is not offered to the analysis. A put has none, so only content can tie it to its fetches.
     #[inline]
     pub fn message(&self) -> Message<'_> {
-        let route = Route { exchange: None, key: self.place.topic.unwrap_or_default() };
-        Message { envelope: &self.place, properties: self, route, ..Message::new(self.kind, self.payload) }
+        let route = Route {
+            exchange: None,
+            key: self.place.topic.unwrap_or_default(),
+        };
+        Message {
+            envelope: &self.place,
+            properties: self,
+            route,
+            ..Message::new(self.kind, self.payload)
+        }
     }
 
     #[inline]
@@ -155,7 +204,9 @@ impl Opened<'_> {
 
 impl Fields for Opened<'_> {
     fn walk(&self, visitor: &mut dyn Visitor) {
-        let Content { id, flag, checksum, .. } = self.content;
+        let Content {
+            id, flag, checksum, ..
+        } = self.content;
         if let Some(id) = id {
             // As a number, tools that read JSON would round it.
             visitor.put("message_id", itoa::Buffer::new().format(id));
@@ -165,6 +216,10 @@ impl Fields for Opened<'_> {
             visitor.field(Field::new("attribute", attribute).at(attribute));
         }
         visitor.put_some("checksum", checksum);
-        visitor.put_some("checksum_ok", self.computed.map(|computed| Some(computed as i32) == checksum));
+        visitor.put_some(
+            "checksum_ok",
+            self.computed
+                .map(|computed| Some(computed as i32) == checksum),
+        );
     }
 }

@@ -35,14 +35,34 @@ pub struct Fetch {
 }
 
 impl Fetch {
-    pub fn new(Place { topic, partition, group, offset }: Place<'_>) -> Fetch {
+    pub fn new(
+        Place {
+            topic,
+            partition,
+            group,
+            offset,
+        }: Place<'_>,
+    ) -> Fetch {
         let (topic, group) = (topic.unwrap_or_default(), group.unwrap_or_default());
-        Fetch { queue: [topic, b"/", group].concat().into(), topic_length: topic.len(), partition, offset }
+        Fetch {
+            queue: [topic, b"/", group].concat().into(),
+            topic_length: topic.len(),
+            partition,
+            offset,
+        }
     }
 
     pub fn place(&self) -> Place<'_> {
-        let (topic, group) = (&self.queue[..self.topic_length], &self.queue[self.topic_length + 1..]);
-        Place { topic: Some(topic), partition: self.partition, group: Some(group), offset: self.offset }
+        let (topic, group) = (
+            &self.queue[..self.topic_length],
+            &self.queue[self.topic_length + 1..],
+        );
+        Place {
+            topic: Some(topic),
+            partition: self.partition,
+            group: Some(group),
+            offset: self.offset,
+        }
     }
 }
 
@@ -50,7 +70,11 @@ impl Request {
     /// About what it takes in memory.
     fn weight(&self) -> usize {
         2 * size_of::<Request>()
-            + if let RequestKind::Fetch(fetch) = &self.kind { fetch.queue.len() } else { 0 }
+            + if let RequestKind::Fetch(fetch) = &self.kind {
+                fetch.queue.len()
+            } else {
+                0
+            }
     }
 }
 
@@ -67,12 +91,21 @@ pub struct Requests {
 
 impl Requests {
     pub fn new(memory: Share) -> Self {
-        Requests { waiting: BTreeMap::new(), arrivals: 0, doubtful: 0, fetched: HashMap::default(), memory }
+        Requests {
+            waiting: BTreeMap::new(),
+            arrivals: 0,
+            doubtful: 0,
+            fetched: HashMap::default(),
+            memory,
+        }
     }
 
     /// At a limit, one request is forgotten.
     pub fn add(&mut self, opaque: i64, request: Request) -> Result<(), &'static Limit> {
-        while let Some(key) = self.oldest(opaque).filter(|&(_, arrival)| arrival <= self.doubtful) {
+        while let Some(key) = self
+            .oldest(opaque)
+            .filter(|&(_, arrival)| arrival <= self.doubtful)
+        {
             self.remove(key);
         }
         self.memory.grow(request.weight())?;
@@ -82,7 +115,11 @@ impl Requests {
             return Ok(());
         }
         // Opaques count up, so the lowest is the oldest.
-        self.waiting.keys().next().copied().and_then(|key| self.remove(key));
+        self.waiting
+            .keys()
+            .next()
+            .copied()
+            .and_then(|key| self.remove(key));
         Err(&REQUESTS)
     }
 
@@ -92,8 +129,13 @@ impl Requests {
 
     /// The offsets that this group has had on this connection, if the fetch starts within or just behind them.
     pub fn fetched(&mut self, fetch: &Fetch) -> Result<Option<&mut Range<i64>>, &'static Limit> {
-        let Some(offset) = fetch.offset else { return Ok(None) };
-        let key = self.fetched.hasher().hash_one((&fetch.queue, fetch.partition));
+        let Some(offset) = fetch.offset else {
+            return Ok(None);
+        };
+        let key = self
+            .fetched
+            .hasher()
+            .hash_one((&fetch.queue, fetch.partition));
         if !self.fetched.contains_key(&key) {
             self.memory.grow(2 * size_of::<(u64, Range<i64>)>())?;
         }
@@ -109,18 +151,29 @@ impl Requests {
         match from {
             Side::Server => self.doubtful = self.arrivals,
             Side::Client if opaques_repeat && self.doubtful > 0 => {
-                self.memory.shrink(std::mem::take(&mut self.waiting).values().map(Request::weight).sum());
+                self.memory.shrink(
+                    std::mem::take(&mut self.waiting)
+                        .values()
+                        .map(Request::weight)
+                        .sum(),
+                );
             }
             Side::Client => {}
         }
     }
 
     fn oldest(&self, opaque: i64) -> Option<(i64, u64)> {
-        self.waiting.range((opaque, 0)..).next().map(|(key, _)| *key).filter(|key| key.0 == opaque)
+        self.waiting
+            .range((opaque, 0)..)
+            .next()
+            .map(|(key, _)| *key)
+            .filter(|key| key.0 == opaque)
     }
 
     fn remove(&mut self, key: (i64, u64)) -> Option<Request> {
-        self.waiting.remove(&key).inspect(|request| self.memory.shrink(request.weight()))
+        self.waiting
+            .remove(&key)
+            .inspect(|request| self.memory.shrink(request.weight()))
     }
 }
 
@@ -131,8 +184,17 @@ mod tests {
 
     #[test]
     fn offsets_that_find_no_room_name_the_limit() {
-        const FULL: Limit = Limit { max: 0, what: "bytes" };
-        let fetch = Fetch::new(Place { offset: Some(0), ..Place::default() });
-        assert_eq!(Requests::new(Budget::new(&FULL).share()).fetched(&fetch), Err(&FULL));
+        const FULL: Limit = Limit {
+            max: 0,
+            what: "bytes",
+        };
+        let fetch = Fetch::new(Place {
+            offset: Some(0),
+            ..Place::default()
+        });
+        assert_eq!(
+            Requests::new(Budget::new(&FULL).share()).fetched(&fetch),
+            Err(&FULL)
+        );
     }
 }

@@ -19,7 +19,9 @@ impl Patience {
         let mut at = 0;
         while let Some(header) = Header::read(&bytes[at..]) {
             // An empty record does not count, as any eight zeros would pass for one.
-            if (1..=METAQ_SOUGHT_RECORD).contains(&header.length) && header.checksum <= i32::MAX as u32 {
+            if (1..=METAQ_SOUGHT_RECORD).contains(&header.length)
+                && header.checksum <= i32::MAX as u32
+            {
                 match bytes[at + HEADER..].get(..header.length) {
                     None if rest == Rest::ToCome => break,
                     Some(data) if data.len() as u64 <= self.0 => {
@@ -55,7 +57,12 @@ pub struct Strays {
 
 impl Strays {
     pub fn new(bytes: Buffer) -> Self {
-        Strays { bytes, offset: 0, searched: 0, patience: Patience::default() }
+        Strays {
+            bytes,
+            offset: 0,
+            searched: 0,
+            patience: Patience::default(),
+        }
     }
 
     /// The offset of the first byte that may yet be part of a record.
@@ -68,7 +75,9 @@ impl Strays {
             self.offset = offset;
         }
         self.patience.earn(bytes.len());
-        self.bytes.append(bytes).inspect_err(|_| self.forget(self.bytes.len()))
+        self.bytes
+            .append(bytes)
+            .inspect_err(|_| self.forget(self.bytes.len()))
     }
 
     /// Passes on each record that is whole by now, with its offset and all its bytes.

@@ -35,13 +35,26 @@ impl<R: Read + Seek> Segment<R> {
     /// `folder` is the name of the one that holds it. What a running broker adds from now on is not read.
     pub fn new(mut file: R, path: &Path, folder: &str, disclosure: Disclosure) -> io::Result<Self> {
         let size = file.seek(SeekFrom::End(0))?;
-        let log =
-            folder.rsplit_once('-').and_then(|(topic, number)| Some((topic.into(), number.parse().ok()?)));
-        let digits = path.file_prefix().and_then(|stem| stem.to_str()).filter(|stem| stem.len() == 20);
+        let log = folder
+            .rsplit_once('-')
+            .and_then(|(topic, number)| Some((topic.into(), number.parse().ok()?)));
+        let digits = path
+            .file_prefix()
+            .and_then(|stem| stem.to_str())
+            .filter(|stem| stem.len() == 20);
         let base = digits.and_then(|digits| digits.parse().ok());
         Ok(Segment {
-            file: Window { file, size, start: 0, bytes: Vec::new() },
-            source: Source { name: path.display().to_string(), log, base },
+            file: Window {
+                file,
+                size,
+                start: 0,
+                bytes: Vec::new(),
+            },
+            source: Source {
+                name: path.display().to_string(),
+                log,
+                base,
+            },
             disclosure,
             at: 0,
             sound: 0,
@@ -58,7 +71,9 @@ impl<R: Read + Seek> Segment<R> {
         let goal = self.file.size.min(self.at + bytes);
         while self.at < goal {
             let next = self.record(observer)?;
-            self.patience = self.patience.saturating_add((next - self.at) * METAQ_SEARCH_EFFORT);
+            self.patience = self
+                .patience
+                .saturating_add((next - self.at) * METAQ_SEARCH_EFFORT);
             self.at = next;
         }
         Ok(())
@@ -77,7 +92,8 @@ impl<R: Read + Seek> Segment<R> {
         if self.sound <= at {
             self.sound = self.next_sound(start)?;
             let length = (self.sound - start) as usize;
-            if (1..=BODY.max).contains(&length) && checksum(self.file.get(start, length)?) == header.checksum
+            if (1..=BODY.max).contains(&length)
+                && checksum(self.file.get(start, length)?) == header.checksum
             {
                 if length != header.length {
                     observer.fault(None, self.source.malformed(at, WRONG_LENGTH));
@@ -88,7 +104,9 @@ impl<R: Read + Seek> Segment<R> {
         let end = start + header.length as u64;
         let problem = match () {
             _ if header.is_blank() => BLANK,
-            _ if end <= self.sound && header.length <= BODY.max => return self.show(header, observer),
+            _ if end <= self.sound && header.length <= BODY.max => {
+                return self.show(header, observer);
+            }
             _ if end == self.sound => Problem::Beyond(&BODY),
             _ if self.sound == self.file.size && header.length <= Header::LONGEST => TORN,
             _ => NO_RECORD,
@@ -98,7 +116,10 @@ impl<R: Read + Seek> Segment<R> {
     }
 
     fn show(&mut self, header: Header, observer: &mut dyn Observer) -> io::Result<u64> {
-        let (source, parts) = (&self.source, [self.file.get(self.at, HEADER + header.length)?]);
+        let (source, parts) = (
+            &self.source,
+            [self.file.get(self.at, HEADER + header.length)?],
+        );
         let content = header.with(Body::whole(&parts[0][HEADER..]));
         if let Some(record) = content.open(Kind::Stored, source.place().plus(self.at)) {
             let mut masks = Masks::new(parts[0], self.disclosure);
@@ -111,9 +132,13 @@ impl<R: Read + Seek> Segment<R> {
             let masks = masks.into_list();
             observer.stored(
                 Protocol::MetaQ,
-                &Message { wire: Wire::new(&parts).hiding(Some(&masks)), ..record.message() },
+                &Message {
+                    wire: Wire::new(&parts).hiding(Some(&masks)),
+                    ..record.message()
+                },
             );
-            let malformed = |flaw: Flaw| source.malformed(self.at + (HEADER + flaw.at) as u64, flaw.problem);
+            let malformed =
+                |flaw: Flaw| source.malformed(self.at + (HEADER + flaw.at) as u64, flaw.problem);
             if let Some(fault) = record.mismatch().or_else(|| record.flaw.map(malformed)) {
                 observer.fault(None, fault);
             }
@@ -122,11 +147,14 @@ impl<R: Read + Seek> Segment<R> {
     }
 
     fn is_sound(&mut self, at: u64, header: Header, longest: usize) -> io::Result<bool> {
-        let room = (self.file.size - at - HEADER as u64).min(longest as u64).min(self.patience);
+        let room = (self.file.size - at - HEADER as u64)
+            .min(longest as u64)
+            .min(self.patience);
         if header.length as u64 > room || header.checksum > i32::MAX as u32 || header.is_blank() {
             return Ok(false);
         }
-        let is_sound = checksum(&self.file.get(at, HEADER + header.length)?[HEADER..]) == header.checksum;
+        let is_sound =
+            checksum(&self.file.get(at, HEADER + header.length)?[HEADER..]) == header.checksum;
         self.patience -= if is_sound { 0 } else { header.length as u64 };
         Ok(is_sound)
     }
@@ -143,22 +171,36 @@ impl<R: Read + Seek> Segment<R> {
     }
 }
 
-const TORN: Problem = Problem::Expected("a whole record, but the file ends within it (a torn tail)");
-const WRONG_LENGTH: Problem = Problem::Expected("the length that agrees with this record's checksum");
+const TORN: Problem =
+    Problem::Expected("a whole record, but the file ends within it (a torn tail)");
+const WRONG_LENGTH: Problem =
+    Problem::Expected("the length that agrees with this record's checksum");
 const BLANK: Problem = Problem::Expected("a record, but found zeros");
 const NO_RECORD: Problem = Problem::Expected("a record, but found none until the next sound one");
 
 impl Source {
     fn place(&self) -> Place<'_> {
-        let (topic, partition) =
-            self.log.as_ref().map(|(topic, it)| (topic.as_bytes(), i64::from(*it))).unzip();
-        Place { topic, partition, group: None, offset: self.base }
+        let (topic, partition) = self
+            .log
+            .as_ref()
+            .map(|(topic, it)| (topic.as_bytes(), i64::from(*it)))
+            .unzip();
+        Place {
+            topic,
+            partition,
+            group: None,
+            offset: self.base,
+        }
     }
 
     fn malformed(&self, offset: u64, problem: Problem) -> Fault {
         match problem {
             Problem::Beyond(limit) => Fault::Limit(limit),
-            _ => Fault::Malformed { offset, problem, file: Some(self.name.clone()) },
+            _ => Fault::Malformed {
+                offset,
+                problem,
+                file: Some(self.name.clone()),
+            },
         }
     }
 }
@@ -173,14 +215,21 @@ struct Window<R> {
 
 impl<R: Read + Seek> Window<R> {
     fn header(&mut self, at: u64) -> io::Result<Option<Header>> {
-        Ok(if at + HEADER as u64 <= self.size { Header::read(self.get(at, HEADER)?) } else { None })
+        Ok(if at + HEADER as u64 <= self.size {
+            Header::read(self.get(at, HEADER)?)
+        } else {
+            None
+        })
     }
 
     /// The part must lie within the file.
     #[inline]
     fn get(&mut self, at: u64, length: usize) -> io::Result<&[u8]> {
         if at < self.start || at + length as u64 > self.start + self.bytes.len() as u64 {
-            self.bytes.resize((self.size - at).min((length + READ_AHEAD) as u64) as usize, 0);
+            self.bytes.resize(
+                (self.size - at).min((length + READ_AHEAD) as u64) as usize,
+                0,
+            );
             self.start = self.file.seek(SeekFrom::Start(at))?;
             self.file.read_exact(&mut self.bytes)?;
         }

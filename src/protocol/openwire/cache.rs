@@ -21,18 +21,27 @@ pub struct Cache {
 
 impl Cached {
     fn size(&self) -> usize {
-        2 * size_of::<Cached>() + if let Cached::Id(_, text) = self { text.len() } else { 0 }
+        2 * size_of::<Cached>()
+            + if let Cached::Id(_, text) = self {
+                text.len()
+            } else {
+                0
+            }
     }
 }
 
 impl Cache {
     pub fn new(share: Share) -> Self {
-        Cache { slots: Slots::default(), share }
+        Cache {
+            slots: Slots::default(),
+            share,
+        }
     }
 
     /// Even when the value is unknown or finds no room, what the slot held is gone.
     pub fn store(&mut self, slot: u16, value: Option<Cached>) -> Result<(), &'static Limit> {
-        self.share.shrink(self.slots.remove(&slot).map_or(0, |old| old.size()));
+        self.share
+            .shrink(self.slots.remove(&slot).map_or(0, |old| old.size()));
         if let Some(value) = value {
             self.share.grow(value.size())?;
             self.slots.insert(slot, value);

@@ -32,7 +32,10 @@ impl Key {
             0 => FixedState::default().hash_one(message_id.id()?),
             sequence => sequence as u64,
         };
-        Some(Key(origin, get!(id, ID_OF_MESSAGE.producer_sequence_id).int()?))
+        Some(Key(
+            origin,
+            get!(id, ID_OF_MESSAGE.producer_sequence_id).int()?,
+        ))
     }
 }
 
@@ -72,7 +75,12 @@ pub fn is_hidden(name: &[u8]) -> bool {
 
 impl Consumers {
     pub fn new(budget: &Budget) -> Self {
-        Consumers { by_name: BTreeMap::new(), staged: BTreeMap::new(), last_tag: 0, budget: budget.clone() }
+        Consumers {
+            by_name: BTreeMap::new(),
+            staged: BTreeMap::new(),
+            last_tag: 0,
+            budget: budget.clone(),
+        }
     }
 
     pub fn get(&self, name: &[u8]) -> Option<&Consumer> {
@@ -88,7 +96,15 @@ impl Consumers {
         let (name, mut size) = (Rc::<[u8]>::from(name), self.budget.share());
         size.grow(CONSUMER_SIZE + name.len())?;
         let (tags, keys) = Default::default();
-        let consumer = Consumer { name: name.clone(), acks, is_browser, tags, keys, overflowed: false, size };
+        let consumer = Consumer {
+            name: name.clone(),
+            acks,
+            is_browser,
+            tags,
+            keys,
+            overflowed: false,
+            size,
+        };
         self.by_name.remove(&name);
         Ok(self.by_name.entry(name).or_insert(consumer))
     }
@@ -96,9 +112,14 @@ impl Consumers {
     /// Removes a consumer, or all those of a session or a connection, and returns their names.
     pub fn remove(&mut self, id: &[u8]) -> Vec<Rc<[u8]>> {
         let within = [id, b":"].concat();
-        let mut names: Vec<_> = self.starting_with(&within).map(|consumer| consumer.name.clone()).collect();
+        let mut names: Vec<_> = self
+            .starting_with(&within)
+            .map(|consumer| consumer.name.clone())
+            .collect();
         names.extend(self.get(id).map(|consumer| consumer.name.clone()));
-        names.iter().for_each(|name| drop(self.by_name.remove(name)));
+        names
+            .iter()
+            .for_each(|name| drop(self.by_name.remove(name)));
         names
     }
 
@@ -112,18 +133,28 @@ impl Consumers {
     }
 
     fn starting_with<'a>(&'a self, prefix: &'a [u8]) -> impl Iterator<Item = &'a Consumer> {
-        let from = self.by_name.range::<[u8], _>((Bound::Included(prefix), Bound::Unbounded));
-        from.map(|(_, consumer)| consumer).take_while(move |consumer| consumer.name.starts_with(prefix))
+        let from = self
+            .by_name
+            .range::<[u8], _>((Bound::Included(prefix), Bound::Unbounded));
+        from.map(|(_, consumer)| consumer)
+            .take_while(move |consumer| consumer.name.starts_with(prefix))
     }
 
     /// Each consumer's latest `most` dispatches are remembered.
     #[inline]
-    pub fn dispatch(&mut self, name: &[u8], key: Key, most: usize) -> Result<Receipt, &'static Limit> {
+    pub fn dispatch(
+        &mut self,
+        name: &[u8],
+        key: Key,
+        most: usize,
+    ) -> Result<Receipt, &'static Limit> {
         self.last_tag += 1;
         let tag = self.last_tag;
         match self.by_name.get_mut(name) {
             Some(consumer) => consumer.remember(tag, key, most),
-            None => self.add(name, Acks::Unknown, false)?.remember(tag, key, most),
+            None => self
+                .add(name, Acks::Unknown, false)?
+                .remember(tag, key, most),
         }
     }
 
@@ -134,8 +165,15 @@ impl Consumers {
         if let Some(name) = name.filter(|name| self.get(name).filter(holds).is_some()) {
             return self.by_name.get_mut(name);
         }
-        let mut holders = self.candidates(name).take(OPENWIRE_SEARCHED.max).filter(holds);
-        let name = holders.next().filter(|_| holders.next().is_none())?.name.clone();
+        let mut holders = self
+            .candidates(name)
+            .take(OPENWIRE_SEARCHED.max)
+            .filter(holds);
+        let name = holders
+            .next()
+            .filter(|_| holders.next().is_none())?
+            .name
+            .clone();
         drop(holders);
         self.by_name.get_mut(&name)
     }
@@ -155,7 +193,10 @@ impl Consumers {
             .any(|consumer| consumer.overflowed)
         {
             true => Some(&OPENWIRE_AWAITED),
-            false => self.candidates(name).nth(OPENWIRE_SEARCHED.max).map(|_| &OPENWIRE_SEARCHED),
+            false => self
+                .candidates(name)
+                .nth(OPENWIRE_SEARCHED.max)
+                .map(|_| &OPENWIRE_SEARCHED),
         }
     }
 
@@ -166,7 +207,13 @@ impl Consumers {
         name: Rc<[u8]>,
         tags: RangeInclusive<u64>,
     ) -> Result<(), &'static Limit> {
-        self.staged.insert((id, *tags.end()), Staged { name, first: *tags.start() });
+        self.staged.insert(
+            (id, *tags.end()),
+            Staged {
+                name,
+                first: *tags.start(),
+            },
+        );
         if self.staged.len() > OPENWIRE_STAGED.max {
             self.staged.pop_first();
             return Err(&OPENWIRE_STAGED);
@@ -175,8 +222,9 @@ impl Consumers {
     }
 
     pub fn conclude(&mut self, id: Transaction, committed: bool) {
-        for ((_, last), Staged { name, first }) in
-            self.staged.extract_if((id, 0)..=(id, u64::MAX), |_, _| true)
+        for ((_, last), Staged { name, first }) in self
+            .staged
+            .extract_if((id, 0)..=(id, u64::MAX), |_, _| true)
         {
             if let Some(consumer) = self.by_name.get_mut(&name).filter(|_| committed) {
                 consumer.settle(first..=last, drop);
@@ -195,14 +243,22 @@ impl Consumer {
         if self.acks == Acks::Automatic {
             return Ok(Receipt::None);
         }
-        if let Some((&oldest, _)) = self.keys.first_key_value().filter(|_| self.keys.len() >= most) {
+        if let Some((&oldest, _)) = self
+            .keys
+            .first_key_value()
+            .filter(|_| self.keys.len() >= most)
+        {
             self.overflowed = true;
             self.settle(oldest..=oldest, drop);
         }
         self.size.grow(DISPATCH_SIZE)?;
         self.tags.insert(key, tag);
         self.keys.insert(tag, key);
-        Ok(if self.acks == Acks::Manual { Receipt::Owed(tag) } else { Receipt::Possible(tag) })
+        Ok(if self.acks == Acks::Manual {
+            Receipt::Owed(tag)
+        } else {
+            Receipt::Possible(tag)
+        })
     }
 
     #[inline]

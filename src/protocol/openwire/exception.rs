@@ -17,12 +17,17 @@ impl<'a> Exception<'a> {
         let thrown = throwable.object();
         Exception {
             class: thrown.and_then(|thrown| get!(thrown, THROWN.class).bytes()),
-            message: thrown.and_then(|thrown| get!(thrown, THROWN.message).text()).unwrap_or_default(),
+            message: thrown
+                .and_then(|thrown| get!(thrown, THROWN.message).text())
+                .unwrap_or_default(),
         }
     }
 
     pub fn reason(&self, culprit: Option<&'static str>) -> Reason<'_> {
-        let is = |suffix: &str| self.class.is_some_and(|class| class.ends_with(suffix.as_bytes()));
+        let is = |suffix: &str| {
+            self.class
+                .is_some_and(|class| class.ends_with(suffix.as_bytes()))
+        };
         let trouble = match () {
             _ if is("SecurityException") => Trouble::AccessRefused,
             _ if is("InvalidDestinationException") || is("DestinationDoesNotExistException") => {
@@ -34,6 +39,12 @@ impl<'a> Exception<'a> {
             _ => Trouble::Other,
         };
         let trouble = refusal::trouble(&self.message, trouble);
-        Reason { code: None, condition: self.class, text: &self.message, culprit, trouble }
+        Reason {
+            code: None,
+            condition: self.class,
+            text: &self.message,
+            culprit,
+            trouble,
+        }
     }
 }

@@ -27,20 +27,42 @@ pub enum Fit {
 
 impl Format {
     /// What ActiveMQ offers by default. Every other format has less of something.
-    pub const FULLEST: Format = Format { version: LATEST, tight: true, cache: true, stack_traces: true };
-    pub const GREETING: Format = Format { version: 1, tight: false, cache: false, stack_traces: false };
+    pub const FULLEST: Format = Format {
+        version: LATEST,
+        tight: true,
+        cache: true,
+        stack_traces: true,
+    };
+    pub const GREETING: Format = Format {
+        version: 1,
+        tight: false,
+        cache: false,
+        stack_traces: false,
+    };
 
     /// The likeliest format that fits, among those that an offer of this one can lead to.
     pub fn find(self, mut trial: impl FnMut(Format) -> Fit) -> Option<Format> {
         let choices = |offered: bool| [true, false].into_iter().skip(usize::from(!offered));
-        choices(self.tight).flat_map(|tight| choices(self.cache).map(move |cache| (tight, cache))).find_map(
-            |(tight, cache)| {
+        choices(self.tight)
+            .flat_map(|tight| choices(self.cache).map(move |cache| (tight, cache)))
+            .find_map(|(tight, cache)| {
                 let mut version = self.version;
                 while version > 0 {
                     let mut alike_since = 1;
                     for stack_traces in choices(self.stack_traces) {
-                        let format = Format { version, tight, cache, stack_traces };
-                        let Fit::No { since, stack_traces } = trial(format) else { return Some(format) };
+                        let format = Format {
+                            version,
+                            tight,
+                            cache,
+                            stack_traces,
+                        };
+                        let Fit::No {
+                            since,
+                            stack_traces,
+                        } = trial(format)
+                        else {
+                            return Some(format);
+                        };
                         alike_since = alike_since.max(since);
                         if !stack_traces {
                             break;
@@ -49,8 +71,7 @@ impl Format {
                     version = alike_since - 1;
                 }
                 None
-            },
-        )
+            })
     }
 }
 
@@ -71,9 +92,20 @@ impl Offer {
     pub fn of(info: Object<'_>) -> Offer {
         let options: &dyn Fields =
             &Primitives::map(get!(info, WIRE_FORMAT.options).bytes().unwrap_or_default());
-        let is_on = |name| options.get(name, |value| matches!(value, Value::Bool(true))).unwrap_or(false);
-        let number = |name| options.get(name, |value| value.as_int()).flatten().filter(|&it| it > 0);
-        let version = get!(info, WIRE_FORMAT.version).int().filter(|it| (1..=LATEST.into()).contains(it));
+        let is_on = |name| {
+            options
+                .get(name, |value| matches!(value, Value::Bool(true)))
+                .unwrap_or(false)
+        };
+        let number = |name| {
+            options
+                .get(name, |value| value.as_int())
+                .flatten()
+                .filter(|&it| it > 0)
+        };
+        let version = get!(info, WIRE_FORMAT.version)
+            .int()
+            .filter(|it| (1..=LATEST.into()).contains(it));
         Offer {
             format: Format {
                 version: version.map_or(LATEST, |version| version as u8),
@@ -85,7 +117,8 @@ impl Offer {
             inactivity: Span::millis(number("MaxInactivityDuration").unwrap_or(0)),
             initial_delay: Span::millis(number("MaxInactivityDurationInitalDelay").unwrap_or(0)),
             frame_max: number("MaxFrameSize").unwrap_or(i64::MAX),
-            checks_size: options.get("MaxFrameSizeEnabled", |_| ()).is_none() || is_on("MaxFrameSizeEnabled"),
+            checks_size: options.get("MaxFrameSizeEnabled", |_| ()).is_none()
+                || is_on("MaxFrameSizeEnabled"),
         }
     }
 
@@ -129,7 +162,9 @@ impl Negotiation {
     pub fn offer(&mut self, from: Side, offer: Offer) -> Option<Offer> {
         self.offers[from] = Some(offer);
         let agreed = self.offers[!from].map(|other| offer.meet(other));
-        let Offer { format, unprefixed, .. } = agreed.unwrap_or(offer);
+        let Offer {
+            format, unprefixed, ..
+        } = agreed.unwrap_or(offer);
         self.format = format;
         self.ceiling = agreed.is_none().then_some(format);
         self.prefixed = (agreed.is_some() || !unprefixed).then_some(!unprefixed);
@@ -137,14 +172,23 @@ impl Negotiation {
     }
 
     pub fn unprefixed(self) -> Self {
-        Negotiation { prefixed: Some(false), ..self }
+        Negotiation {
+            prefixed: Some(false),
+            ..self
+        }
     }
 
     /// The largest frame that the other side takes from this one, where it has said that it checks.
     #[inline]
     pub fn frame_max(&self, from: Side) -> Option<u32> {
-        let receiver = self.offers[!from].as_ref().filter(|offer| offer.checks_size)?;
-        receiver.frame_max.min(self.offers[from].as_ref()?.frame_max).try_into().ok()
+        let receiver = self.offers[!from]
+            .as_ref()
+            .filter(|offer| offer.checks_size)?;
+        receiver
+            .frame_max
+            .min(self.offers[from].as_ref()?.frame_max)
+            .try_into()
+            .ok()
     }
 
     pub fn has_offer(&self, from: Side) -> bool {

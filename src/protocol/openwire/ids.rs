@@ -16,8 +16,14 @@ pub fn name(tokens: &mut Tokens, frame: &[u8], code: u8, class: Class, first: us
         return object;
     }
     let start = tokens.texts.len();
-    let written = Writer { texts: &mut tokens.texts, frame }.id(code, class, &tokens.all[first..]);
-    let text = written.map_or(Token::Unknown, |()| Token::Id(class, Place::new(start..tokens.texts.len())));
+    let written = Writer {
+        texts: &mut tokens.texts,
+        frame,
+    }
+    .id(code, class, &tokens.all[first..]);
+    let text = written.map_or(Token::Unknown, |()| {
+        Token::Id(class, Place::new(start..tokens.texts.len()))
+    });
     if class != Class::MessageId {
         return text;
     }
@@ -36,19 +42,34 @@ impl Writer<'_> {
     fn id(&mut self, code: u8, class: Class, fields: &[Token]) -> Option<()> {
         match (class, fields) {
             (Class::Destination, &[name, ..]) => self.join(SCHEMES[usize::from(code % 4)], &[name]),
-            (Class::MessageId, &[view @ Token::Bytes(text), ..]) => {
-                self.join(if self.frame[text.range()].starts_with(b"ID:") { "" } else { "ID:" }, &[view])
+            (Class::MessageId, &[view @ Token::Bytes(text), ..]) => self.join(
+                if self.frame[text.range()].starts_with(b"ID:") {
+                    ""
+                } else {
+                    "ID:"
+                },
+                &[view],
+            ),
+            (Class::MessageId, &[_, producer, sequence, ..]) => {
+                self.join("", &[producer, sequence])
             }
-            (Class::MessageId, &[_, producer, sequence, ..]) => self.join("", &[producer, sequence]),
-            (Class::TransactionId, &[Token::Int(format), Token::Bytes(global), Token::Bytes(branch), ..])
-                if code == 112 =>
-            {
+            (
+                Class::TransactionId,
+                &[
+                    Token::Int(format),
+                    Token::Bytes(global),
+                    Token::Bytes(branch),
+                    ..,
+                ],
+            ) if code == 112 => {
                 write!(self.texts, "XID:{format}").ok()?;
                 for part in [global, branch] {
                     // XA allows 64 bytes in each part.
                     let part = Some(&self.frame[part.range()]).filter(|part| part.len() <= 256)?;
                     self.texts.push(b':');
-                    part.iter().try_for_each(|byte| write!(self.texts, "{byte:02x}")).ok()?;
+                    part.iter()
+                        .try_for_each(|byte| write!(self.texts, "{byte:02x}"))
+                        .ok()?;
                 }
                 Some(())
             }
@@ -73,11 +94,13 @@ impl Writer<'_> {
                 self.texts.push(b':');
             }
             match *part {
-                Token::Bytes(text) => self.texts.extend_from_slice(&java::utf8(&self.frame[text.range()])),
+                Token::Bytes(text) => self
+                    .texts
+                    .extend_from_slice(&java::utf8(&self.frame[text.range()])),
                 Token::Id(_, text) => self.texts.extend_from_within(text.range()),
-                Token::Int(number) => {
-                    self.texts.extend_from_slice(itoa::Buffer::new().format(number).as_bytes())
-                }
+                Token::Int(number) => self
+                    .texts
+                    .extend_from_slice(itoa::Buffer::new().format(number).as_bytes()),
                 _ => return None,
             }
         }

@@ -110,7 +110,11 @@ pub(super) use get;
 
 pub const fn place(fields: Specs, name: &str) -> usize {
     let mut place = 0;
-    while !fields[place].name.as_bytes().eq_ignore_ascii_case(name.as_bytes()) {
+    while !fields[place]
+        .name
+        .as_bytes()
+        .eq_ignore_ascii_case(name.as_bytes())
+    {
         place += 1;
     }
     place
@@ -164,7 +168,8 @@ pub const DESTINATION_CHANGE: Specs = command![
     connection_id: CONNECTION_ID, destination: DESTINATION, operation_type: Choice(&["add", "remove"]),
     timeout: Long, broker_path: BROKERS,
 ];
-const UNSUBSCRIBE: Specs = command![connection_id: CONNECTION_ID, subscription_name: Text, client_id: Text];
+const UNSUBSCRIBE: Specs =
+    command![connection_id: CONNECTION_ID, subscription_name: Text, client_id: Text];
 pub const REMOVE: Specs =
     command![object_id: Cached(Class::Other), last_delivered_sequence_id: Long => 5..=LATEST];
 pub const CONNECTION_ERROR: Specs =
@@ -210,8 +215,7 @@ pub const EXCEPTION: Specs = command![correlation_id: Int, exception: Throwable]
 const NOTIFICATION: Specs = command![
     consumer_id: CONSUMER_ID, destination: DESTINATION, delivery_sequence_id: Long, message_id: MESSAGE_ID,
 ];
-const SUBSCRIPTIONS: Specs =
-    command![broker_id: Nested(Class::BrokerId), broker_name: Text, subscription_infos: Array(Class::Other)];
+const SUBSCRIPTIONS: Specs = command![broker_id: Nested(Class::BrokerId), broker_name: Text, subscription_infos: Array(Class::Other)];
 
 const NAME: Specs = fields![name: Text];
 pub const ID_OF_MESSAGE: Specs = fields![
@@ -228,7 +232,11 @@ const BRIDGE_FILTER: Specs = fields![
 ];
 pub const THROWN: Specs = fields![class: Text, message: Text, stack_trace: Stack, cause: Cause];
 
-pub static THROWABLE: Layout = Layout { name: "", class: Class::Other, fields: THROWN };
+pub static THROWABLE: Layout = Layout {
+    name: "",
+    class: Class::Other,
+    fields: THROWN,
+};
 pub static STACK_FRAME: Layout = Layout {
     name: "",
     class: Class::Other,
@@ -316,7 +324,9 @@ impl Kind {
     #[inline]
     pub fn is_secret(self, text: &[u8]) -> bool {
         match self {
-            Settings => memchr::memmem::find(text, b"assword").is_some() || has_user_and_password(text),
+            Settings => {
+                memchr::memmem::find(text, b"assword").is_some() || has_user_and_password(text)
+            }
             _ => matches!(self, Password),
         }
     }
@@ -325,7 +335,9 @@ impl Kind {
 /// As in `ftp://user:password@host/`.
 fn has_user_and_password(url: &[u8]) -> bool {
     let has_password = |part: &[u8]| {
-        part.iter().rposition(|&byte| byte == b'@').is_some_and(|at| part[..at].contains(&b':'))
+        part.iter()
+            .rposition(|&byte| byte == b'@')
+            .is_some_and(|at| part[..at].contains(&b':'))
     };
     url.split(|&byte| byte == b'/').any(has_password)
 }
@@ -335,10 +347,11 @@ impl Class {
     pub fn sender(self) -> Option<Side> {
         use Class::*;
         match self {
-            Connection | Consumer | Transaction | DestinationChange | Remove | Pull | Ack | Message => {
-                Some(Client)
+            Connection | Consumer | Transaction | DestinationChange | Remove | Pull | Ack
+            | Message => Some(Client),
+            Broker | ConnectionError | ProducerAck | Dispatch | Response | Exception => {
+                Some(Server)
             }
-            Broker | ConnectionError | ProducerAck | Dispatch | Response | Exception => Some(Server),
             _ => None,
         }
     }

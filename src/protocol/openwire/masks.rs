@@ -31,20 +31,37 @@ pub fn command(frame: &[u8], tokens: &Tokens, loss: Loss, masks: &mut Masks<'_>)
         masks.hide_range(Sensitive::Body, content.clone());
     }
     if let Some(content) = tokens.content.clone() {
-        let parsed = Parsed { frame, tokens, secrets: Secrets::Masked };
-        let prefix = blank_content(&parsed, content.clone(), loss).filter(|it| it.len() <= content.len());
-        masks.add(Mask { range: content, kind: Sensitive::Body, prefix: prefix.unwrap_or_default().into() });
+        let parsed = Parsed {
+            frame,
+            tokens,
+            secrets: Secrets::Masked,
+        };
+        let prefix =
+            blank_content(&parsed, content.clone(), loss).filter(|it| it.len() <= content.len());
+        masks.add(Mask {
+            range: content,
+            kind: Sensitive::Body,
+            prefix: prefix.unwrap_or_default().into(),
+        });
     }
 }
 
 /// How the masked content must start for the body to keep its size. A zlib reader ignores what follows its stream.
 fn blank_content(parsed: &Parsed<'_>, content: Range<usize>, loss: Loss) -> Option<Vec<u8>> {
     let message = parsed.command()?.message()?;
-    let (message_type, compressed) = (message::type_of(message), get!(message, MESSAGE.compressed).flag());
+    let (message_type, compressed) = (
+        message::type_of(message),
+        get!(message, MESSAGE.compressed).flag(),
+    );
     let captured = &parsed.frame[content.start..content.end.min(parsed.frame.len())];
-    let payload = Payload::of(captured, message_type, compressed, loss).filter(|it| it.error.is_none())?;
+    let payload =
+        Payload::of(captured, message_type, compressed, loss).filter(|it| it.error.is_none())?;
     let size = Some(payload.body().size as usize).filter(|&size| size <= limits::INFLATED.max)?;
-    let length = if payload.is_null { [0xff; 4] } else { (size as u32).to_be_bytes() };
+    let length = if payload.is_null {
+        [0xff; 4]
+    } else {
+        (size as u32).to_be_bytes()
+    };
     match (message_type, compressed == Some(true)) {
         (MessageType::Text, false) => {
             // Modified UTF-8 can be longer than the text. Each NUL makes up for one such byte.
@@ -60,6 +77,8 @@ fn blank_content(parsed: &Parsed<'_>, content: Range<usize>, loss: Loss) -> Opti
 
 fn deflate(prefix: &[u8], size: usize) -> Option<Vec<u8>> {
     let mut encoder = ZlibEncoder::new(Vec::new(), Compression::best());
-    encoder.write_all(&[prefix, &vec![Mask::FILL; size]].concat()).ok()?;
+    encoder
+        .write_all(&[prefix, &vec![Mask::FILL; size]].concat())
+        .ok()?;
     encoder.finish().ok()
 }

@@ -33,8 +33,13 @@ pub struct Carrier<'a> {
 impl Carrier<'_> {
     /// Counts a flaw within a field's bytes from the start of the frame.
     pub fn placed(&self, field: Item<'_>, flaw: Flaw) -> Flaw {
-        let start = field.bytes().and_then(|bytes| self.frame.element_offset(bytes.first()?));
-        Flaw { at: start.unwrap_or(0) + flaw.at, ..flaw }
+        let start = field
+            .bytes()
+            .and_then(|bytes| self.frame.element_offset(bytes.first()?));
+        Flaw {
+            at: start.unwrap_or(0) + flaw.at,
+            ..flaw
+        }
     }
 }
 
@@ -51,22 +56,33 @@ pub fn type_of(message: Object<'_>) -> MessageType {
 }
 
 #[inline]
-pub fn announce(message: Object<'_>, envelope: Envelope<'_>, carrier: &Carrier<'_>, out: &mut Emitter<'_>) {
+pub fn announce(
+    message: Object<'_>,
+    envelope: Envelope<'_>,
+    carrier: &Carrier<'_>,
+    out: &mut Emitter<'_>,
+) {
     let (message_type, secrets) = (type_of(message), out.secrets());
     let compressed = get!(message, MESSAGE.compressed).flag();
     let payload = match carrier.content {
         _ if get!(message, MESSAGE.content).is_null() => Some(Payload::null()),
-        content => content.and_then(|content| Payload::of(content, message_type, compressed, carrier.loss)),
+        content => {
+            content.and_then(|content| Payload::of(content, message_type, compressed, carrier.loss))
+        }
     };
-    let Some(payload) = payload else { return out.unread() };
+    let Some(payload) = payload else {
+        return out.unread();
+    };
     if payload.is_bomb {
         out.fault(Fault::Limit(&INFLATED));
     }
     let failure = check_properties(message, carrier, out).map(java::utf8);
     let original = get!(message, MESSAGE.original_destination).id();
 
-    let (correlation_id, jms_type) =
-        (get!(message, MESSAGE.correlation_id).text(), get!(message, MESSAGE.type).bytes());
+    let (correlation_id, jms_type) = (
+        get!(message, MESSAGE.correlation_id).text(),
+        get!(message, MESSAGE.type).bytes(),
+    );
     let headers = Headers {
         destination: get!(message, MESSAGE.destination).id(),
         persistent: get!(message, MESSAGE.persistent).flag(),
@@ -74,7 +90,9 @@ pub fn announce(message: Object<'_>, envelope: Envelope<'_>, carrier: &Carrier<'
         timestamp: get!(message, MESSAGE.timestamp).int(),
         correlation_id: correlation_id.as_deref(),
         reply_to: get!(message, MESSAGE.reply_to).id(),
-        redelivered: get!(message, MESSAGE.redelivery_counter).int().map(|count| count > 0),
+        redelivered: get!(message, MESSAGE.redelivery_counter)
+            .int()
+            .map(|count| count > 0),
         jms_type: None,
         expiration: get!(message, MESSAGE.expiration).int(),
         priority: get!(message, MESSAGE.priority).int(),
@@ -83,17 +101,38 @@ pub fn announce(message: Object<'_>, envelope: Envelope<'_>, carrier: &Carrier<'
     out.message(&Message {
         envelope: &|visitor: &mut dyn Visitor| {
             visitor.put_some("address", headers.destination);
-            visitor.put_some("redelivered", headers.redelivered.filter(|_| envelope.kind == Kind::Deliver));
+            visitor.put_some(
+                "redelivered",
+                headers
+                    .redelivered
+                    .filter(|_| envelope.kind == Kind::Deliver),
+            );
         },
         properties: &|visitor: &mut dyn Visitor| properties(message, visitor),
         jms: Some(&|visitor: &mut dyn Visitor| {
             let jms_type = jms_type.map(java::utf8);
-            let headers = Headers { jms_type: jms_type.as_deref(), ..headers };
+            let headers = Headers {
+                jms_type: jms_type.as_deref(),
+                ..headers
+            };
             let properties = &|visitor: &mut dyn Visitor| jms_properties(message, visitor);
-            jms(Jms { message_type, headers, properties, secrets, body: Ok(None) }, &payload, visitor);
+            jms(
+                Jms {
+                    message_type,
+                    headers,
+                    properties,
+                    secrets,
+                    body: Ok(None),
+                },
+                &payload,
+                visitor,
+            );
         }),
         wire: carrier.wire,
-        route: Route { exchange: None, key: headers.destination.unwrap_or_default() },
+        route: Route {
+            exchange: None,
+            key: headers.destination.unwrap_or_default(),
+        },
         consumer: envelope.consumer,
         queue: envelope.queue,
         sharing: envelope.queue.map_or(Sharing::Queue, sharing),
@@ -103,12 +142,18 @@ pub fn announce(message: Object<'_>, envelope: Envelope<'_>, carrier: &Carrier<'
         redelivered: headers.redelivered == Some(true),
         receipt: envelope.receipt,
         transaction: envelope.transaction,
-        death: failure.as_deref().zip(original).map(|(reason, queue)| Death {
-            reason,
-            queue,
-            route: Some(Route { exchange: None, key: queue }),
-            rejections: 1,
-        }),
+        death: failure
+            .as_deref()
+            .zip(original)
+            .map(|(reason, queue)| Death {
+                reason,
+                queue,
+                route: Some(Route {
+                    exchange: None,
+                    key: queue,
+                }),
+                rejections: 1,
+            }),
         ..Message::new(
             envelope.kind,
             Body {
@@ -141,22 +186,45 @@ fn check_properties<'a>(
 /// Under the names that AMQP 1.0 has for them, where it has one. Zero stands for not set.
 fn properties(message: Object<'_>, visitor: &mut dyn Visitor) {
     use layout::Kind::{Instant, Int, Primitives, Text};
-    let (group, priority) = (get!(message, MESSAGE.group_id), get!(message, MESSAGE.priority));
+    let (group, priority) = (
+        get!(message, MESSAGE.group_id),
+        get!(message, MESSAGE.priority),
+    );
     let fields = [
         ("durable", get!(message, MESSAGE.persistent), Int),
         ("priority", priority, Int),
-        ("delivery_count", get!(message, MESSAGE.redelivery_counter), Int),
+        (
+            "delivery_count",
+            get!(message, MESSAGE.redelivery_counter),
+            Int,
+        ),
         ("message_id", get!(message, MESSAGE.message_id), Text),
         ("user_id", get!(message, MESSAGE.user_id), Text),
         ("subject", get!(message, MESSAGE.type), Text),
         ("reply_to", get!(message, MESSAGE.reply_to), Text),
-        ("correlation_id", get!(message, MESSAGE.correlation_id), Text),
-        ("absolute_expiry_time", get!(message, MESSAGE.expiration), Instant),
+        (
+            "correlation_id",
+            get!(message, MESSAGE.correlation_id),
+            Text,
+        ),
+        (
+            "absolute_expiry_time",
+            get!(message, MESSAGE.expiration),
+            Instant,
+        ),
         ("creation_time", get!(message, MESSAGE.timestamp), Instant),
         ("group_id", group, Text),
         ("group_sequence", get!(message, MESSAGE.group_sequence), Int),
-        ("original_destination", get!(message, MESSAGE.original_destination), Text),
-        ("data_structure", get!(message, MESSAGE.data_structure), Text),
+        (
+            "original_destination",
+            get!(message, MESSAGE.original_destination),
+            Text,
+        ),
+        (
+            "data_structure",
+            get!(message, MESSAGE.data_structure),
+            Text,
+        ),
         ("headers", get!(message, MESSAGE.properties), Primitives),
     ];
     for (name, item, kind) in fields {
@@ -174,14 +242,31 @@ fn properties(message: Object<'_>, visitor: &mut dyn Visitor) {
 
 /// JMS counts some of the message's fields among its properties.
 fn jms_properties(message: Object<'_>, visitor: &mut dyn Visitor) {
-    let set: &dyn Fields = &Primitives::map(get!(message, MESSAGE.properties).bytes().unwrap_or_default());
+    let set: &dyn Fields = &Primitives::map(
+        get!(message, MESSAGE.properties)
+            .bytes()
+            .unwrap_or_default(),
+    );
     set.walk(visitor);
-    let (group, user) = (get!(message, MESSAGE.group_id).text(), get!(message, MESSAGE.user_id).text());
-    let sequence = get!(message, MESSAGE.group_sequence).int().filter(|_| group.is_some());
+    let (group, user) = (
+        get!(message, MESSAGE.group_id).text(),
+        get!(message, MESSAGE.user_id).text(),
+    );
+    let sequence = get!(message, MESSAGE.group_sequence)
+        .int()
+        .filter(|_| group.is_some());
     for (name, value, wire_type) in [
-        ("JMSXGroupID", group.as_deref().map(Value::Text), WireType::String),
+        (
+            "JMSXGroupID",
+            group.as_deref().map(Value::Text),
+            WireType::String,
+        ),
         ("JMSXGroupSeq", sequence.map(Value::Int), WireType::Int),
-        ("JMSXUserID", user.as_deref().map(Value::Text), WireType::String),
+        (
+            "JMSXUserID",
+            user.as_deref().map(Value::Text),
+            WireType::String,
+        ),
     ] {
         if let Some(value) = value.filter(|_| set.get(name, |_| ()).is_none()) {
             visitor.field(Field::new(name, value).typed(wire_type));
@@ -191,30 +276,50 @@ fn jms_properties(message: Object<'_>, visitor: &mut dyn Visitor) {
 
 fn jms(bodiless: Jms<'_>, payload: &Payload<'_>, visitor: &mut dyn Visitor) {
     let body = payload.body();
-    if payload.is_null || !body.is_whole() || !(visitor.wants("body") || visitor.wants("decode_error")) {
+    if payload.is_null
+        || !body.is_whole()
+        || !(visitor.wants("body") || visitor.wants("decode_error"))
+    {
         return bodiless.walk(visitor);
     }
     let (map, stream) = (Primitives::map(body.bytes), Primitives::stream(body.bytes));
     let object;
-    let explain =
-        |Flaw { at, problem }| format!("not a valid {}: at byte {at}, {problem}", bodiless.message_type);
+    let explain = |Flaw { at, problem }| {
+        format!(
+            "not a valid {}: at byte {at}, {problem}",
+            bodiless.message_type
+        )
+    };
     let value = match bodiless.message_type {
         _ if let Some(error) = payload.error => Err(error.into()),
         MessageType::Text => Ok(Value::Text(body.bytes)),
         MessageType::Bytes | MessageType::Plain => Ok(Value::Bytes(body.bytes)),
         _ if Mask::is_filler(body.bytes) => Ok(Value::Null),
         MessageType::Map => map.check(drop).map(|_| Value::Map(&map)).map_err(explain),
-        MessageType::Stream => stream.check(drop).map(|_| Value::List(&stream)).map_err(explain),
+        MessageType::Stream => stream
+            .check(drop)
+            .map(|_| Value::List(&stream))
+            .map_err(explain),
         MessageType::Object => {
             object = java::read(body.bytes);
             object.as_ref().map(Node::value).map_err(String::clone)
         }
     };
-    let body = value.as_ref().map(|&value| Some(value).filter(|value| !matches!(value, Value::Null)));
-    Jms { body: body.map_err(String::as_str), ..bodiless }.walk(visitor);
+    let body = value
+        .as_ref()
+        .map(|&value| Some(value).filter(|value| !matches!(value, Value::Null)));
+    Jms {
+        body: body.map_err(String::as_str),
+        ..bodiless
+    }
+    .walk(visitor);
 }
 
 pub fn sharing(destination: &[u8]) -> Sharing {
     let is_topic = destination.starts_with(b"topic:") || destination.starts_with(b"temp-topic:");
-    if is_topic { Sharing::Copies } else { Sharing::Queue }
+    if is_topic {
+        Sharing::Copies
+    } else {
+        Sharing::Queue
+    }
 }

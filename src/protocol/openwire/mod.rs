@@ -39,7 +39,12 @@ pub const DESCRIPTOR: Descriptor = Descriptor {
     has_greeting: true,
     greets: search::greets,
     finds: search::finds,
-    methods: || (0..=u8::MAX).filter_map(layout::of_command).map(|layout| layout.name).collect(),
+    methods: || {
+        (0..=u8::MAX)
+            .filter_map(layout::of_command)
+            .map(|layout| layout.name)
+            .collect()
+    },
     decoder: |context| Box::new(OpenWire::new(context)),
 };
 
@@ -72,14 +77,19 @@ impl OpenWire {
             false => self.tokens.read(source, &mut self.conversation.negotiation),
         };
         result.map_err(|flaw| match source.awaits(flaw) {
-            Some(needed) => Failure::Awaits { read: flaw.at, needed },
+            Some(needed) => Failure::Awaits {
+                read: flaw.at,
+                needed,
+            },
             None => Failure::Flawed(flaw),
         })
     }
 
     #[inline]
     fn prefixed(&mut self, bytes: &[u8], out: &mut Emitter<'_>) -> Step {
-        let Some(head) = bytes.first_chunk() else { return Step::AtLeast(HEAD) };
+        let Some(head) = bytes.first_chunk() else {
+            return Step::AtLeast(HEAD);
+        };
         let length = match search::length(head) {
             Some(length) => length,
             None if head == EMPTY => {
@@ -95,7 +105,10 @@ impl OpenWire {
         match (parsed, bytes.split_at_checked(length)) {
             (Err(Failure::Flawed(flaw)), None) => Step::Broken(flaw),
             (Err(Failure::Flawed(flaw)), Some((frame, rest))) => {
-                if rest.first_chunk().is_some_and(|head| search::length(head).is_none()) {
+                if rest
+                    .first_chunk()
+                    .is_some_and(|head| search::length(head).is_none())
+                {
                     return Step::Broken(flaw);
                 }
                 out.frame(FrameType::Command, None, length - 4, frame, |masks| {
@@ -122,7 +135,9 @@ impl OpenWire {
                 Step::Took(length)
             }
             // Each try starts afresh, so a command with a great many fields is tried less often.
-            Err(Failure::Awaits { needed, .. }) => Step::AtLeast(needed + self.tokens.all.len() / 8192 * 512),
+            Err(Failure::Awaits { needed, .. }) => {
+                Step::AtLeast(needed + self.tokens.all.len() / 8192 * 512)
+            }
             Err(Failure::Flawed(flaw)) => Step::Broken(flaw),
         }
     }
@@ -159,15 +174,29 @@ impl OpenWire {
         if let Err(limit) = tokens.commit(&mut self.caches[out.from]) {
             out.fault(Fault::Limit(limit));
         }
-        let (parsed, parts) = (Parsed { frame, tokens, secrets }, [frame]);
+        let (parsed, parts) = (
+            Parsed {
+                frame,
+                tokens,
+                secrets,
+            },
+            [frame],
+        );
         let masks = out.frame_masks();
         let wire = Wire::new(&parts).hiding(masks.as_deref());
-        let content =
-            tokens.content.as_ref().map(|content| &frame[content.start..content.end.min(frame.len())]);
+        let content = tokens
+            .content
+            .as_ref()
+            .map(|content| &frame[content.start..content.end.min(frame.len())]);
         if let Some(command) = parsed.command() {
             self.conversation.receive(&mut Received {
                 command,
-                carrier: Carrier { frame, wire, content, loss },
+                carrier: Carrier {
+                    frame,
+                    wire,
+                    content,
+                    loss,
+                },
                 out,
             });
         }
@@ -175,19 +204,40 @@ impl OpenWire {
 
     /// Emits what can be had of a message whose headers were captured.
     fn salvage(&mut self, frame: &Damaged<'_>, out: &mut Emitter<'_>) -> Option<()> {
-        let (Damaged { start, length, truncated, .. }, end) = (*frame, frame.end());
+        let (
+            Damaged {
+                start,
+                length,
+                truncated,
+                ..
+            },
+            end,
+        ) = (*frame, frame.end());
         let Err(Failure::Awaits { read, .. }) = self.parse(start, Some(length), out.from) else {
             return None;
         };
         // A message with no content may be an advisory, with a password in what follows.
-        let content = self.tokens.content.clone().filter(|_| self.tokens.passwords.is_empty())?;
+        let content = self
+            .tokens
+            .content
+            .clone()
+            .filter(|_| self.tokens.passwords.is_empty())?;
         let cut = content.end.saturating_sub(start.len()) as u64;
-        let loss = Loss { cut, missing: frame.missing_in(content.clone()), truncated: truncated && cut > 0 };
-        let after = end.len().checked_sub(length - content.end).filter(|_| cut > 0).map(|at| &end[at..]);
+        let loss = Loss {
+            cut,
+            missing: frame.missing_in(content.clone()),
+            truncated: truncated && cut > 0,
+        };
+        let after = end
+            .len()
+            .checked_sub(length - content.end)
+            .filter(|_| cut > 0)
+            .map(|at| &end[at..]);
         if let Some(after) = after {
             // Without the lost part of its content, it is a whole frame.
             let mut mended = [start, after].concat();
-            mended[content.start - 4..content.start].copy_from_slice(&prefix(start.len() - content.start));
+            mended[content.start - 4..content.start]
+                .copy_from_slice(&prefix(start.len() - content.start));
             mended[..4].copy_from_slice(&prefix(start.len() + after.len() - 4));
             self.parse(&mended, Some(mended.len()), out.from)
                 .ok()
@@ -197,17 +247,26 @@ impl OpenWire {
             let hide = |masks: &mut Masks<'_>| masks::command(&mended, &self.tokens, loss, masks);
             let masks = out.masks_for(&mended, hide).unwrap_or_default();
             let in_stream = |mask: &Mask| match mask.range.start {
-                at if at == content.start && mask.kind == Sensitive::Body => {
-                    Mask { range: content.clone(), ..mask.clone() }
-                }
+                at if at == content.start && mask.kind == Sensitive::Body => Mask {
+                    range: content.clone(),
+                    ..mask.clone()
+                },
                 at if at >= start.len() => mask.clone().shifted(cut as usize),
                 _ => mask.clone(),
             };
-            out.log_cleared(out.offset, length, &Vec::from_iter(masks.iter().map(in_stream)));
+            out.log_cleared(
+                out.offset,
+                length,
+                &Vec::from_iter(masks.iter().map(in_stream)),
+            );
             out.keep_masks(masks);
             self.emit(&mended, loss, out);
         } else {
-            let parsed = Parsed { frame: start, tokens: &self.tokens, secrets: out.secrets() };
+            let parsed = Parsed {
+                frame: start,
+                tokens: &self.tokens,
+                secrets: out.secrets(),
+            };
             get!(parsed.command()?.message()?, MESSAGE.message_id).object()?;
             out.clear(start, length, |masks| {
                 masks::command(start, &self.tokens, loss, masks);
@@ -247,7 +306,11 @@ impl Decoder for OpenWire {
             }
             _ => search::is_greeting(bytes) || *negotiation.prefixed.get_or_insert(has_size),
         };
-        if is_prefixed { self.prefixed(bytes, out) } else { self.unprefixed(bytes, out) }
+        if is_prefixed {
+            self.prefixed(bytes, out)
+        } else {
+            self.unprefixed(bytes, out)
+        }
     }
 
     fn resume(&self, from: Side, bytes: &[u8]) -> Search {
@@ -268,7 +331,9 @@ impl Decoder for OpenWire {
         if self.conversation.negotiation.prefixed != Some(false) {
             out.clear_head(search::head(start));
         } else if let Err(Failure::Awaits { read, .. }) = self.parse(start, None, out.from) {
-            out.clear(start, read, |masks| masks::command(start, &self.tokens, Loss::default(), masks));
+            out.clear(start, read, |masks| {
+                masks::command(start, &self.tokens, Loss::default(), masks)
+            });
         }
     }
 

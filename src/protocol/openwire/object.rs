@@ -33,15 +33,28 @@ pub struct Item<'a> {
 impl<'a> Parsed<'a> {
     #[inline]
     pub fn command(&'a self) -> Option<Object<'a>> {
-        Item { token: *self.tokens.all.first()?, parsed: self }.object()
+        Item {
+            token: *self.tokens.all.first()?,
+            parsed: self,
+        }
+        .object()
     }
 }
 
 impl<'a> Object<'a> {
     #[inline]
     pub fn at(&self, place: usize) -> Item<'a> {
-        let token = self.parsed.tokens.all.get(self.first + place).copied().unwrap_or(Token::Unknown);
-        Item { token, parsed: self.parsed }
+        let token = self
+            .parsed
+            .tokens
+            .all
+            .get(self.first + place)
+            .copied()
+            .unwrap_or(Token::Unknown);
+        Item {
+            token,
+            parsed: self.parsed,
+        }
     }
 
     /// The message that a command is, or delivers.
@@ -63,7 +76,11 @@ impl<'a> Item<'a> {
 
     #[inline]
     pub fn flag(self) -> Option<bool> {
-        if let Token::Flag(flag) = self.token { Some(flag) } else { None }
+        if let Token::Flag(flag) = self.token {
+            Some(flag)
+        } else {
+            None
+        }
     }
 
     #[inline]
@@ -73,12 +90,20 @@ impl<'a> Item<'a> {
 
     #[inline]
     pub fn int(self) -> Option<i64> {
-        if let Token::Int(number) = self.token { Some(number) } else { None }
+        if let Token::Int(number) = self.token {
+            Some(number)
+        } else {
+            None
+        }
     }
 
     #[inline]
     pub fn bytes(self) -> Option<&'a [u8]> {
-        if let Token::Bytes(place) = self.token { Some(&self.parsed.frame[place.range()]) } else { None }
+        if let Token::Bytes(place) = self.token {
+            Some(&self.parsed.frame[place.range()])
+        } else {
+            None
+        }
     }
 
     #[inline]
@@ -89,8 +114,13 @@ impl<'a> Item<'a> {
     /// The text of an id or a destination.
     #[inline]
     pub fn id(self) -> Option<&'a [u8]> {
-        let message_id = self.object().filter(|object| object.layout.class == Class::MessageId);
-        match message_id.map_or(self, |id| get!(id, ID_OF_MESSAGE.text)).token {
+        let message_id = self
+            .object()
+            .filter(|object| object.layout.class == Class::MessageId);
+        match message_id
+            .map_or(self, |id| get!(id, ID_OF_MESSAGE.text))
+            .token
+        {
             Token::Id(_, place) => Some(&self.parsed.tokens.texts[place.range()]),
             _ => None,
         }
@@ -104,14 +134,25 @@ impl<'a> Item<'a> {
             Token::StackFrame(first) => (&layout::STACK_FRAME, 0, first),
             _ => return None,
         };
-        Some(Object { layout, code, first: first as usize, parsed: self.parsed })
+        Some(Object {
+            layout,
+            code,
+            first: first as usize,
+            parsed: self.parsed,
+        })
     }
 
     pub fn show(self, name: &str, kind: Kind, visitor: &mut dyn Visitor) {
-        let Parsed { frame, tokens, secrets } = *self.parsed;
+        let Parsed {
+            frame,
+            tokens,
+            secrets,
+        } = *self.parsed;
         match (self.token, kind) {
             (Token::Flag(flag), _) => visitor.put(name, flag),
-            (Token::Int(number), Kind::Choice(names)) if let Some(&choice) = names.get(number as usize) => {
+            (Token::Int(number), Kind::Choice(names))
+                if let Some(&choice) = names.get(number as usize) =>
+            {
                 visitor.put(name, choice)
             }
             (Token::Int(millis @ 1..), Kind::Instant) => {

@@ -36,11 +36,18 @@ pub struct Entry<'a> {
 impl<'a> Primitives<'a> {
     #[inline]
     pub fn map(bytes: &'a [u8]) -> Self {
-        Primitives { cursor: Cursor::new(bytes), shape: Shape::Map, depth: 0 }
+        Primitives {
+            cursor: Cursor::new(bytes),
+            shape: Shape::Map,
+            depth: 0,
+        }
     }
 
     pub fn stream(bytes: &'a [u8]) -> Self {
-        Primitives { shape: Shape::Stream, ..Self::map(bytes) }
+        Primitives {
+            shape: Shape::Stream,
+            ..Self::map(bytes)
+        }
     }
 
     /// Checks every level, and shows `notice` the entries of this one up to the first flaw.
@@ -48,7 +55,11 @@ impl<'a> Primitives<'a> {
     pub fn check(mut self, mut notice: impl FnMut(Entry<'a>)) -> Read<Cursor<'a>> {
         let counted = self.shape != Shape::Stream && !(self.depth == 0 && self.cursor.is_empty());
         let mut left = if counted { self.cursor.i32()? } else { 0 };
-        while if counted { left > 0 } else { !self.cursor.is_empty() } {
+        while if counted {
+            left > 0
+        } else {
+            !self.cursor.is_empty()
+        } {
             left = left.saturating_sub(1);
             notice(self.entry()?);
         }
@@ -74,13 +85,20 @@ impl<'a> Primitives<'a> {
                 _ => {}
             }
         });
-        masks.hide(Sensitive::Undecoded, checked.map_or(&self.cursor.rest()[readable..], |end| end.rest()));
+        masks.hide(
+            Sensitive::Undecoded,
+            checked.map_or(&self.cursor.rest()[readable..], |end| end.rest()),
+        );
     }
 
     #[inline]
     fn entry(&mut self) -> Read<Entry<'a>> {
         let (start, cursor) = (self.cursor.position(), &mut self.cursor);
-        let name_size = if self.shape == Shape::Map { cursor.u16()? } else { 0 };
+        let name_size = if self.shape == Shape::Map {
+            cursor.u16()?
+        } else {
+            0
+        };
         let (name, tag) = (cursor.take(name_size.into())?, cursor.u8()?);
         let size = match tag {
             0 => 0,
@@ -90,14 +108,30 @@ impl<'a> Primitives<'a> {
             6 | 7 => 8,
             STRING => cursor.u16()?.into(),
             BYTES | LONG_STRING => cursor.u32()? as usize,
-            MAP | LIST => Self::nested(*cursor, tag, cursor.deeper(self.depth)?).end()? - cursor.position(),
-            _ => return Err(Flaw::expected("a known type of value", cursor.position() - 1)),
+            MAP | LIST => {
+                Self::nested(*cursor, tag, cursor.deeper(self.depth)?).end()? - cursor.position()
+            }
+            _ => {
+                return Err(Flaw::expected(
+                    "a known type of value",
+                    cursor.position() - 1,
+                ));
+            }
         };
-        Ok(Entry { name, tag, data: cursor.take(size)?, wire: cursor.since(start) })
+        Ok(Entry {
+            name,
+            tag,
+            data: cursor.take(size)?,
+            wire: cursor.since(start),
+        })
     }
 
     fn nested(cursor: Cursor<'a>, tag: u8, depth: usize) -> Self {
-        Primitives { cursor, shape: if tag == MAP { Shape::Map } else { Shape::List }, depth }
+        Primitives {
+            cursor,
+            shape: if tag == MAP { Shape::Map } else { Shape::List },
+            depth,
+        }
     }
 
     fn end(self) -> Read<usize> {
@@ -135,7 +169,11 @@ impl<'a> Entry<'a> {
             LIST => (Value::List(&nested), WireType::List),
             _ => (Value::Null, WireType::Null),
         };
-        visitor.field(Field::new(&java::utf8(self.name), value).typed(wire_type).at(self.wire));
+        visitor.field(
+            Field::new(&java::utf8(self.name), value)
+                .typed(wire_type)
+                .at(self.wire),
+        );
         Ok(())
     }
 }

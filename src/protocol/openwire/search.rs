@@ -33,7 +33,11 @@ pub fn is_greeting(bytes: &[u8]) -> bool {
 
 /// As much of a frame's start as tells what kind of frame it is.
 pub fn head(start: &[u8]) -> &[u8] {
-    let length = if greets(start) == Probe::No { HEAD } else { GREETING };
+    let length = if greets(start) == Probe::No {
+        HEAD
+    } else {
+        GREETING
+    };
     &start[..length.min(start.len())]
 }
 
@@ -51,14 +55,18 @@ pub fn greets(bytes: &[u8]) -> Probe {
     let (greeting, rest) = bytes.split_at(length.min(bytes.len()));
     Probe::Yes(match rest {
         _ if memchr::memmem::find(greeting, b"\0\x04Host\x09").is_some() => Some(Side::Client),
-        [0, _, _, _, code, ..] | [code, ..] => layout::of(*code).and_then(|layout| layout.class.sender()),
+        [0, _, _, _, code, ..] | [code, ..] => {
+            layout::of(*code).and_then(|layout| layout.class.sender())
+        }
         [] => None,
     })
 }
 
 pub fn finds(bytes: &[u8]) -> Search {
     let mut trial = Trial::new(Negotiation::UNSEEN, None);
-    Search::among(bytes, heads(bytes), 0, |bytes| trial.chain(bytes, Evidence::Strong))
+    Search::among(bytes, heads(bytes), 0, |bytes| {
+        trial.chain(bytes, Evidence::Strong)
+    })
 }
 
 /// Here the protocol is known, so less evidence will do.
@@ -72,21 +80,29 @@ pub fn resume(negotiation: &Negotiation, from: Side, bytes: &[u8]) -> Search {
     }
     let prefixed = || {
         let mut trial = Trial::new(*negotiation, None);
-        Search::among(bytes, heads(bytes), 0, |bytes| trial.chain(bytes, Evidence::Slight))
+        Search::among(bytes, heads(bytes), 0, |bytes| {
+            trial.chain(bytes, Evidence::Slight)
+        })
     };
     // With no sizes, the message within a dispatch would pass for a command if we allowed any sender.
     let unprefixed = || {
         let mut trial = Trial::new(negotiation.unprefixed(), Some(from));
         let types = (0..bytes.len()).filter(|&at| layout::of_command(bytes[at]).is_some());
-        Search::among(bytes, types, 0, |bytes| trial.chain(bytes, Evidence::Strong))
+        Search::among(bytes, types, 0, |bytes| {
+            trial.chain(bytes, Evidence::Strong)
+        })
     };
     match negotiation.prefixed {
         Some(true) => prefixed(),
         Some(false) => unprefixed(),
         None => match (prefixed(), unprefixed()) {
             (found @ Search::Found { .. }, _) => found,
-            (Search::NotBefore(first), Search::Found { at, .. }) if first < at => Search::NotBefore(first),
-            (Search::NotBefore(first), Search::NotBefore(second)) => Search::NotBefore(first.min(second)),
+            (Search::NotBefore(first), Search::Found { at, .. }) if first < at => {
+                Search::NotBefore(first)
+            }
+            (Search::NotBefore(first), Search::NotBefore(second)) => {
+                Search::NotBefore(first.min(second))
+            }
             (_, found) => found,
         },
     }
@@ -125,21 +141,34 @@ fn mark_heads(bytes: &[u8]) -> u64 {
         *mark = u8::from((first == 0) & (code.wrapping_sub(1) < layout::LAST_COMMAND));
     }
     // The product has the low bits of all eight bytes in its top byte.
-    let pack = |eight: &[u8; 8]| u64::from_le_bytes(*eight).wrapping_mul(0x0102_0408_1020_4080) >> 56;
-    marks.as_chunks().0.iter().rfold(0, |bits, eight| bits << 8 | pack(eight))
+    let pack =
+        |eight: &[u8; 8]| u64::from_le_bytes(*eight).wrapping_mul(0x0102_0408_1020_4080) >> 56;
+    marks
+        .as_chunks()
+        .0
+        .iter()
+        .rfold(0, |bits, eight| bits << 8 | pack(eight))
 }
 
 /// Rules out most noise by the head alone, and by the head that it says comes next.
 #[inline]
 fn is_worth_a_trial(bytes: &[u8]) -> bool {
-    let Some(head) = bytes.first_chunk() else { return true };
-    let (Some(size), Some(layout)) = (length(head), layout::of(head[HEAD - 1])) else { return false };
+    let Some(head) = bytes.first_chunk() else {
+        return true;
+    };
+    let (Some(size), Some(layout)) = (length(head), layout::of(head[HEAD - 1])) else {
+        return false;
+    };
     let is_possible = match layout.class {
         Class::Message | Class::Dispatch | Class::Exception | Class::ConnectionError => true,
         Class::WireFormat => greets(bytes) != Probe::No,
         _ => size <= limits::OPENWIRE_SOUGHT_COMMAND,
     };
-    is_possible && bytes.get(size..).and_then(<[u8]>::first_chunk).is_none_or(|next| length(next).is_some())
+    is_possible
+        && bytes
+            .get(size..)
+            .and_then(<[u8]>::first_chunk)
+            .is_none_or(|next| length(next).is_some())
 }
 
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
@@ -151,7 +180,11 @@ enum Evidence {
 }
 
 enum Link {
-    Whole { length: usize, evidence: Evidence, sender: Option<Side> },
+    Whole {
+        length: usize,
+        evidence: Evidence,
+        sender: Option<Side>,
+    },
     Unfinished,
     Broken,
 }
@@ -164,7 +197,11 @@ struct Trial {
 
 impl Trial {
     fn new(negotiation: Negotiation, sender: Option<Side>) -> Self {
-        Trial { negotiation, sender, tokens: Tokens::default() }
+        Trial {
+            negotiation,
+            sender,
+            tokens: Tokens::default(),
+        }
     }
 
     /// Accepts a whole command that is followed by nothing but commands.
@@ -174,15 +211,27 @@ impl Trial {
             match self.link(bytes) {
                 Link::Broken => return Probe::No,
                 Link::Unfinished => break,
-                Link::Whole { length, evidence, sender } => {
+                Link::Whole {
+                    length,
+                    evidence,
+                    sender,
+                } => {
                     bytes = &bytes[length..];
                     role = role.or(sender);
                     // Three short commands in a row are no accident either.
-                    best = if links >= 3 || best > evidence { Evidence::Strong } else { evidence };
+                    best = if links >= 3 || best > evidence {
+                        Evidence::Strong
+                    } else {
+                        evidence
+                    };
                 }
             }
         }
-        if best >= needed { Probe::Yes(role) } else { Probe::More }
+        if best >= needed {
+            Probe::Yes(role)
+        } else {
+            Probe::More
+        }
     }
 
     fn link(&mut self, bytes: &[u8]) -> Link {
@@ -193,16 +242,30 @@ impl Trial {
             _ => return Link::Broken,
         };
         let slots = Slots::default();
-        let source =
-            Source { most_tokens: limits::OPENWIRE_SOUGHT_FIELDS, ..Source::new(bytes, length, &slots) };
+        let source = Source {
+            most_tokens: limits::OPENWIRE_SOUGHT_FIELDS,
+            ..Source::new(bytes, length, &slots)
+        };
         let result = self.tokens.read(source, &mut self.negotiation.clone());
-        let parsed = Parsed { frame: bytes, tokens: &self.tokens, secrets: Secrets::Masked };
+        let parsed = Parsed {
+            frame: bytes,
+            tokens: &self.tokens,
+            secrets: Secrets::Masked,
+        };
         let Some(command) = parsed.command() else {
-            return if bytes.is_empty() { Link::Unfinished } else { Link::Broken };
+            return if bytes.is_empty() {
+                Link::Unfinished
+            } else {
+                Link::Broken
+            };
         };
         let (class, marked) = (command.layout.class, self.tokens.markers > 0);
-        if self.sender.is_some_and(|side| class.sender() == Some(!side))
-            || command.message().is_some_and(|message| get!(message, MESSAGE.message_id).is_null())
+        if self
+            .sender
+            .is_some_and(|side| class.sender() == Some(!side))
+            || command
+                .message()
+                .is_some_and(|message| get!(message, MESSAGE.message_id).is_null())
         {
             return Link::Broken;
         }
@@ -212,12 +275,23 @@ impl Trial {
                 let is_idle = class == Class::KeepAlive
                     && length == bytes.len()
                     && get!(command, COMMAND.command_id).int() == Some(0);
-                let evidence =
-                    if marked && length >= 24 || is_idle { Evidence::Strong } else { Evidence::Slight };
-                Link::Whole { length, evidence, sender: class.sender() }
+                let evidence = if marked && length >= 24 || is_idle {
+                    Evidence::Strong
+                } else {
+                    Evidence::Slight
+                };
+                Link::Whole {
+                    length,
+                    evidence,
+                    sender: class.sender(),
+                }
             }
             // Noise must not keep us waiting for long.
-            Err(flaw) if source.awaits(flaw).is_some_and(|end| marked || end < bytes.len() + 256) => {
+            Err(flaw)
+                if source
+                    .awaits(flaw)
+                    .is_some_and(|end| marked || end < bytes.len() + 256) =>
+            {
                 Link::Unfinished
             }
             Err(_) => Link::Broken,
@@ -233,7 +307,10 @@ mod tests {
     use crate::protocol::openwire::format::{Fit, Format};
 
     fn zero_rich() -> impl Strategy<Value = Vec<u8>> {
-        prop::collection::vec(prop_oneof![6 => Just(0), 2 => 0..2u8, 3 => 0..35u8, 1 => any::<u8>()], 0..400)
+        prop::collection::vec(
+            prop_oneof![6 => Just(0), 2 => 0..2u8, 3 => 0..35u8, 1 => any::<u8>()],
+            0..400,
+        )
     }
 
     /// In the order of their likelihood.
@@ -241,7 +318,10 @@ mod tests {
         let mut formats = Vec::new();
         Format::FULLEST.find(|format| {
             formats.push(format);
-            Fit::No { since: format.version, stack_traces: true }
+            Fit::No {
+                since: format.version,
+                stack_traces: true,
+            }
         });
         formats
     }
@@ -261,7 +341,11 @@ mod tests {
         let bytes = [&[0, 0, 1, 0, 28][..], &[0; 300]].concat();
         let found = Format::FULLEST.find(|format| {
             trials += 1;
-            assert!(tokens.read_as(Source::new(&bytes, Some(260), &slots), format, true).is_err());
+            assert!(
+                tokens
+                    .read_as(Source::new(&bytes, Some(260), &slots), format, true)
+                    .is_err()
+            );
             tokens.misfit()
         });
         assert_eq!((found, formats().len(), trials), (None, 96, 10));

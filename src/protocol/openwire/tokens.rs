@@ -89,7 +89,10 @@ impl Tokens {
 
     /// What a failure to read says of other formats.
     pub fn misfit(&self) -> Fit {
-        Fit::No { since: self.alike_since, stack_traces: self.met_trace }
+        Fit::No {
+            since: self.alike_since,
+            stack_traces: self.met_trace,
+        }
     }
 
     /// Does to the cache what the command says.

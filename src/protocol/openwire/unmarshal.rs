@@ -31,12 +31,19 @@ impl<'a> Source<'a> {
         if length.is_some() {
             cursor.u32().ok();
         }
-        Source { cursor, length, slots, most_tokens: VALUES.max }
+        Source {
+            cursor,
+            length,
+            slots,
+            most_tokens: VALUES.max,
+        }
     }
 
     /// How many bytes reading must have to go on, if the flaw is only that they are not all here.
     pub fn awaits(&self, flaw: Flaw) -> Option<usize> {
-        let Problem::Short(needed) = flaw.problem else { return None };
+        let Problem::Short(needed) = flaw.problem else {
+            return None;
+        };
         Some(flaw.at + needed).filter(|&end| end <= self.length.unwrap_or(usize::MAX))
     }
 }
@@ -48,7 +55,11 @@ impl Tokens {
         let Some(ceiling) = negotiation.ceiling else {
             return self.read_as(source, negotiation.format, false);
         };
-        let fits = |result: Read<usize>| result.err().is_none_or(|flaw| source.awaits(flaw).is_some());
+        let fits = |result: Read<usize>| {
+            result
+                .err()
+                .is_none_or(|flaw| source.awaits(flaw).is_some())
+        };
         let mut result = self.read_as(source, negotiation.format, true);
         if !fits(result) {
             let first = self.misfit();
@@ -69,15 +80,25 @@ impl Tokens {
     /// A format `on_trial` must also account for every bit.
     pub fn read_as(&mut self, source: Source<'_>, format: Format, on_trial: bool) -> Read<usize> {
         self.clear();
-        let mut reader =
-            Reader { tokens: self, cursor: source.cursor, bits: Bits::default(), format, on_trial, source };
+        let mut reader = Reader {
+            tokens: self,
+            cursor: source.cursor,
+            bits: Bits::default(),
+            format,
+            on_trial,
+            source,
+        };
         reader.command()?;
         let Reader { cursor, bits, .. } = reader;
-        match source.length.is_none_or(|length| length == cursor.position())
+        match source
+            .length
+            .is_none_or(|length| length == cursor.position())
             && (!on_trial || bits.are_spent())
         {
             true => Ok(cursor.position()),
-            false => Err(cursor.flaw(Problem::Expected("the frame to end after the command's last field"))),
+            false => Err(cursor.flaw(Problem::Expected(
+                "the frame to end after the command's last field",
+            ))),
         }
     }
 }
@@ -96,9 +117,17 @@ impl<'a> Bits<'a> {
             size @ ..0x40 => size.into(),
             0xc0 => cursor.u8()?.into(),
             0x80 => cursor.u16()?.into(),
-            _ => return Err(Flaw::expected("the size of a block of flags", cursor.position() - 1)),
+            _ => {
+                return Err(Flaw::expected(
+                    "the size of a block of flags",
+                    cursor.position() - 1,
+                ));
+            }
         };
-        Ok(Bits { bytes: cursor.take(size)?, used: 0 })
+        Ok(Bits {
+            bytes: cursor.take(size)?,
+            used: 0,
+        })
     }
 
     #[inline]
@@ -109,7 +138,8 @@ impl<'a> Bits<'a> {
     }
 
     fn are_spent(mut self) -> bool {
-        self.used.div_ceil(8) == self.bytes.len() && !std::iter::from_fn(|| self.next()).any(|bit| bit)
+        self.used.div_ceil(8) == self.bytes.len()
+            && !std::iter::from_fn(|| self.next()).any(|bit| bit)
     }
 }
 
@@ -147,14 +177,24 @@ impl Reader<'_, '_> {
 
     fn fields(&mut self, layout: &Layout, first: usize, depth: usize) -> Read<()> {
         let depth = self.cursor.deeper(depth)?;
-        for (to, &Spec { kind, since, until, .. }) in (first..).zip(layout.fields) {
+        for (
+            to,
+            &Spec {
+                kind, since, until, ..
+            },
+        ) in (first..).zip(layout.fields)
+        {
             let version = self.format.version;
             if self.on_trial && version >= since {
                 let changed = if version > until { until + 1 } else { since };
                 self.tokens.alike_since = self.tokens.alike_since.max(changed);
             }
             let is_sent = (since..=until).contains(&version);
-            self.tokens.all[to] = if is_sent { self.field(kind, to, depth)? } else { Token::Absent };
+            self.tokens.all[to] = if is_sent {
+                self.field(kind, to, depth)?
+            } else {
+                Token::Absent
+            };
         }
         Ok(())
     }
@@ -173,11 +213,16 @@ impl Reader<'_, '_> {
             Kind::Cached(class) if self.format.cache => self.cached(class, to, depth)?,
             Kind::Cached(class) => self.nested(class, to, depth)?,
             Kind::Array(_) | Kind::Throwable if !self.flag()? => Token::Absent,
-            Kind::Array(class) => self.list(depth, |reader, to, depth| reader.nested(class, to, depth))?,
+            Kind::Array(class) => {
+                self.list(depth, |reader, to, depth| reader.nested(class, to, depth))?
+            }
             Kind::Throwable => Token::Throwable(self.untyped(&layout::THROWABLE, depth)?),
             Kind::Stack | Kind::Cause => self.trace(kind, depth)?,
             Kind::Magic if self.cursor.take(MAGIC.len())? != MAGIC => {
-                return Err(Flaw::expected("the word ActiveMQ", self.cursor.position() - MAGIC.len()));
+                return Err(Flaw::expected(
+                    "the word ActiveMQ",
+                    self.cursor.position() - MAGIC.len(),
+                ));
             }
             Kind::Magic | Kind::Derived => Token::Absent,
         })
@@ -186,17 +231,27 @@ impl Reader<'_, '_> {
     #[inline(always)]
     fn flag(&mut self) -> Read<bool> {
         if self.format.tight {
-            return self.bits.next().ok_or(self.cursor.flaw(Problem::Expected("more flags than were sent")));
+            return self.bits.next().ok_or(
+                self.cursor
+                    .flaw(Problem::Expected("more flags than were sent")),
+            );
         }
         match self.cursor.u8()? {
             flag @ (0 | 1) => Ok(flag == 1),
-            _ => Err(Flaw::expected("a flag of 0 or 1", self.cursor.position() - 1)),
+            _ => Err(Flaw::expected(
+                "a flag of 0 or 1",
+                self.cursor.position() - 1,
+            )),
         }
     }
 
     #[inline(always)]
     fn long(&mut self) -> Read<i64> {
-        match if self.format.tight { (self.flag()?, self.flag()?) } else { (true, true) } {
+        match if self.format.tight {
+            (self.flag()?, self.flag()?)
+        } else {
+            (true, true)
+        } {
             (false, false) => Ok(0),
             (false, true) => self.cursor.u16().map(i64::from),
             (true, false) => self.cursor.u32().map(i64::from),
@@ -226,12 +281,14 @@ impl Reader<'_, '_> {
             return Ok(Token::Absent);
         }
         let (size, start) = (self.cursor.i32()?, self.cursor.position());
-        let size = usize::try_from(size).map_err(|_| Flaw::expected("a size of 0 or more", start - 4))?;
+        let size =
+            usize::try_from(size).map_err(|_| Flaw::expected("a size of 0 or more", start - 4))?;
         if matches!(kind, Kind::Content) && self.tokens.content.is_none() {
             self.tokens.content = Some(start..start + size);
             // They are for the properties, an attached structure, and a new value for the cache.
             let mut bits = self.bits;
-            self.tokens.ends_plainly = matches!([(); 3].map(|()| bits.next()), [_, Some(false), Some(false)]);
+            self.tokens.ends_plainly =
+                matches!([(); 3].map(|()| bits.next()), [_, Some(false), Some(false)]);
         } else if kind == Kind::Content {
             self.tokens.attached_contents.push(start..start + size);
         }
@@ -244,7 +301,11 @@ impl Reader<'_, '_> {
 
     #[inline(always)]
     fn nested(&mut self, class: Class, to: usize, depth: usize) -> Read<Token> {
-        if self.flag()? { self.object(class, to, depth) } else { Ok(Token::Absent) }
+        if self.flag()? {
+            self.object(class, to, depth)
+        } else {
+            Ok(Token::Absent)
+        }
     }
 
     fn object(&mut self, class: Class, to: usize, depth: usize) -> Read<Token> {
@@ -255,7 +316,10 @@ impl Reader<'_, '_> {
         let first = self.reserve(layout.fields.len())?;
         self.tokens.all[to] = Token::Object(code, first as u32);
         // A broker may pass on a message as it received it, with a size, a type and flags of its own.
-        if self.format.tight && matches!(layout.class, Class::Message | Class::WireFormat) && self.flag()? {
+        if self.format.tight
+            && matches!(layout.class, Class::Message | Class::WireFormat)
+            && self.flag()?
+        {
             self.cursor.take(5)?;
             let outer = std::mem::replace(&mut self.bits, Bits::read(&mut self.cursor)?);
             self.fields(layout, first, depth)?;
@@ -288,9 +352,10 @@ impl Reader<'_, '_> {
             }
         };
         match token {
-            Token::Id(found, _) if !class.admits(found) => {
-                Err(Flaw::expected("a slot of the cache that fits its field", at))
-            }
+            Token::Id(found, _) if !class.admits(found) => Err(Flaw::expected(
+                "a slot of the cache that fits its field",
+                at,
+            )),
             _ => self.checked(token),
         }
     }
@@ -303,11 +368,17 @@ impl Reader<'_, '_> {
         }
     }
 
-    fn list(&mut self, depth: usize, item: impl Fn(&mut Self, usize, usize) -> Read<Token>) -> Read<Token> {
+    fn list(
+        &mut self,
+        depth: usize,
+        item: impl Fn(&mut Self, usize, usize) -> Read<Token>,
+    ) -> Read<Token> {
         let (depth, count) = (self.cursor.deeper(depth)?, usize::from(self.cursor.u16()?));
         // Each item takes a bit or a byte at the least.
         if count > self.cursor.rest().len() + 8 * self.bits.bytes.len() {
-            return Err(self.cursor.flaw(Problem::Short(self.cursor.rest().len() + 1)));
+            return Err(self
+                .cursor
+                .flaw(Problem::Short(self.cursor.rest().len() + 1)));
         }
         let first = self.reserve(count)?;
         for to in first..first + count {
@@ -326,9 +397,13 @@ impl Reader<'_, '_> {
         match kind {
             _ if !self.format.stack_traces => Ok(Token::Absent),
             Kind::Stack => self.list(depth, |reader, _, depth| {
-                reader.untyped(&layout::STACK_FRAME, depth).map(Token::StackFrame)
+                reader
+                    .untyped(&layout::STACK_FRAME, depth)
+                    .map(Token::StackFrame)
             }),
-            _ if self.flag()? => self.untyped(&layout::THROWABLE, depth).map(Token::Throwable),
+            _ if self.flag()? => self
+                .untyped(&layout::THROWABLE, depth)
+                .map(Token::Throwable),
             _ => Ok(Token::Absent),
         }
     }

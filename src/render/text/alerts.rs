@@ -16,17 +16,24 @@ pub struct Alerts {
 
 impl Alerts {
     pub fn new(margin: Margin, views: Views) -> Self {
-        Alerts { margin, views, announced: HashSet::default() }
+        Alerts {
+            margin,
+            views,
+            announced: HashSet::default(),
+        }
     }
 }
 
 impl Listing for Alerts {
     fn record(&mut self, record: &Record<'_>, page: &mut Page) {
         match *record {
-            Record::HeartbeatGap(origin, gap) if self.views.has(View::Heartbeats) => page.write(|text| {
-                self.margin.write(text, origin.stamp, origin.connection.number, None);
-                text.put("♥ ").append(&heartbeats::silence(&origin, gap));
-            }),
+            Record::HeartbeatGap(origin, gap) if self.views.has(View::Heartbeats) => {
+                page.write(|text| {
+                    self.margin
+                        .write(text, origin.stamp, origin.connection.number, None);
+                    text.put("♥ ").append(&heartbeats::silence(&origin, gap));
+                })
+            }
             Record::Finding(connection, finding) if self.views.has(View::Findings) => {
                 let key = (connection.map(|it| it.number), finding.code);
                 if finding.ongoing {
@@ -36,9 +43,16 @@ impl Listing for Alerts {
                 }
                 page.write(|text: &mut Text| {
                     if let Some(connection) = connection {
-                        self.margin.write(text, connection.last, connection.number, finding.channel);
+                        self.margin.write(
+                            text,
+                            connection.last,
+                            connection.number,
+                            finding.channel,
+                        );
                     }
-                    text.append(&findings::title(finding)).put("  ").show(&finding.summary);
+                    text.append(&findings::title(finding))
+                        .put("  ")
+                        .show(&finding.summary);
                 });
             }
             _ => {}

@@ -32,10 +32,19 @@ impl CommandStream {
             let mut page = Page::stream(page_style, output);
             move |parcel: Parcel, urgency| {
                 parcel.write(&mut margin, &mut page);
-                if urgency == Urgency::Now { page.flush() } else { page.check() }
+                if urgency == Urgency::Now {
+                    page.flush()
+                } else {
+                    page.check()
+                }
             }
         });
-        CommandStream { parcel: Parcel::new(&style), style, worker, outcome: Ok(()) }
+        CommandStream {
+            parcel: Parcel::new(&style),
+            style,
+            worker,
+            outcome: Ok(()),
+        }
     }
 
     #[cold]
@@ -50,7 +59,9 @@ impl CommandStream {
 impl Sink for CommandStream {
     #[inline]
     fn record(&mut self, record: &Record<'_>) {
-        let Record::Command(origin, command, notes) = record else { return };
+        let Record::Command(origin, command, notes) = record else {
+            return;
+        };
         let Parcel { heads, tails } = &mut self.parcel;
         tail(tails, origin.stamp, command, notes, self.style.extent);
         heads.push((Head::of(origin, command), tails.size()));
@@ -69,13 +80,20 @@ impl Sink for CommandStream {
 
 impl Parcel {
     fn new(style: &Style) -> Self {
-        Parcel { heads: Vec::with_capacity(LINES), tails: Text::with_room(BYTES + 4096, style.colour) }
+        Parcel {
+            heads: Vec::with_capacity(LINES),
+            tails: Text::with_room(BYTES + 4096, style.colour),
+        }
     }
 
     fn write(&self, margin: &mut Margin, page: &mut Page) {
         let mut start = 0;
         for (head, end) in &self.heads {
-            page.write(|text| _ = head.write(margin, text).append_part(&self.tails, start..*end));
+            page.write(|text| {
+                _ = head
+                    .write(margin, text)
+                    .append_part(&self.tails, start..*end)
+            });
             start = *end;
         }
     }

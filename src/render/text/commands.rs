@@ -18,7 +18,11 @@ pub struct Margin {
 
 impl Margin {
     pub fn new(clock: &Clock) -> Self {
-        Margin { clock: clock.clone(), stamper: Stamper::default(), place: Default::default() }
+        Margin {
+            clock: clock.clone(),
+            stamper: Stamper::default(),
+            place: Default::default(),
+        }
     }
 
     #[inline]
@@ -29,7 +33,10 @@ impl Margin {
         connection: u64,
         channel: Option<u16>,
     ) -> &'t mut Text {
-        self.stamper.write(text.ink(Ink::Dim), &self.clock, stamp).put(" ").number_in(6, stamp.packet);
+        self.stamper
+            .write(text.ink(Ink::Dim), &self.clock, stamp)
+            .put(" ")
+            .number_in(6, stamp.packet);
         let (latest, columns) = &mut self.place;
         if latest.replace((connection, channel)) != Some((connection, channel)) {
             columns.clear();
@@ -53,7 +60,15 @@ impl Listing for Commands {
     fn record(&mut self, record: &Record<'_>, page: &mut Page) {
         if let Record::Command(origin, command, notes) = record {
             let (head, extent) = (Head::of(origin, command), page.style.extent);
-            page.write(|text| tail(head.write(&mut self.0, text), origin.stamp, command, notes, extent));
+            page.write(|text| {
+                tail(
+                    head.write(&mut self.0, text),
+                    origin.stamp,
+                    command,
+                    notes,
+                    extent,
+                )
+            });
         }
     }
 }
@@ -70,9 +85,26 @@ pub struct Head {
 
 impl Head {
     #[inline]
-    pub fn of(&Origin { connection, from, channel, stamp }: &Origin<'_>, command: &Command<'_>) -> Head {
-        let Command { method, purpose, .. } = *command;
-        Head { stamp, connection: connection.number, channel, from, method, purpose }
+    pub fn of(
+        &Origin {
+            connection,
+            from,
+            channel,
+            stamp,
+        }: &Origin<'_>,
+        command: &Command<'_>,
+    ) -> Head {
+        let Command {
+            method, purpose, ..
+        } = *command;
+        Head {
+            stamp,
+            connection: connection.number,
+            channel,
+            from,
+            method,
+            purpose,
+        }
     }
 
     pub fn write<'t>(&self, margin: &mut Margin, text: &'t mut Text) -> &'t mut Text {
@@ -89,7 +121,13 @@ impl Head {
 
 /// The rest of the line.
 #[inline(never)]
-pub fn tail(text: &mut Text, stamp: Stamp, command: &Command<'_>, notes: &CommandNotes<'_>, extent: Extent) {
+pub fn tail(
+    text: &mut Text,
+    stamp: Stamp,
+    command: &Command<'_>,
+    notes: &CommandNotes<'_>,
+    extent: Extent,
+) {
     describe::arguments(text, command, extent.room(ARGUMENTS));
     describe::notes(text, stamp, notes);
 }

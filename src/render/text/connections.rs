@@ -57,32 +57,48 @@ impl Connections {
         if first.peers[Side::Server].product.is_none() {
             first.peers[Side::Server] = connection.peers[Side::Server].clone();
         }
-        let blame = self.roster.blame(connection).filter(|&severity| severity > Severity::Info);
-        self.roster.offer(connection.number, (blame, connection.totals.messages()), || {
-            let mut rows = RowBlock::default();
-            rows.push(connection.number, &cells(connection, blame, &self.style));
-            rows
-        });
+        let blame = self
+            .roster
+            .blame(connection)
+            .filter(|&severity| severity > Severity::Info);
+        self.roster.offer(
+            connection.number,
+            (blame, connection.totals.messages()),
+            || {
+                let mut rows = RowBlock::default();
+                rows.push(connection.number, &cells(connection, blame, &self.style));
+                rows
+            },
+        );
     }
 
     fn draw_some(&self, page: &mut Page, first: &Connection, count: usize) {
         let mut remark = Text::default();
         if !self.several_brokers {
             let broker = &first.peers[Side::Server];
-            let software =
-                Text::join([&broker.product, &broker.name].map(|it| name(it.as_deref(), NAME)), ", ");
+            let software = Text::join(
+                [&broker.product, &broker.name].map(|it| name(it.as_deref(), NAME)),
+                ", ",
+            );
             remark = text!("to {}", first.opening.server);
             if !software.is_empty() {
                 remark.put(" (").append(&software).put(")");
             }
         }
         page.heading("Connections", &remark);
-        self.roster.table(page, View::Connections, &COLUMNS, count, |cells| {
-            let is_brief = self.roster.candidates().is_some();
-            let unneeded =
-                [(BROKER, !self.several_brokers), (PROTOCOL, !self.several_protocols), (STARTED, is_brief)];
-            unneeded.into_iter().filter(|it| it.1).for_each(|(column, _)| cells[column].clear());
-        });
+        self.roster
+            .table(page, View::Connections, &COLUMNS, count, |cells| {
+                let is_brief = self.roster.candidates().is_some();
+                let unneeded = [
+                    (BROKER, !self.several_brokers),
+                    (PROTOCOL, !self.several_protocols),
+                    (STARTED, is_brief),
+                ];
+                unneeded
+                    .into_iter()
+                    .filter(|it| it.1)
+                    .for_each(|(column, _)| cells[column].clear());
+            });
     }
 }
 
@@ -104,7 +120,9 @@ impl Panel for Connections {
     fn draw(&self, page: &mut Page) {
         match (&self.first, self.roster.candidates()) {
             (Some(first), Some(most)) => {
-                _ = page.fit(budget::CONNECTIONS, most, |page, it| self.draw_some(page, first, it))
+                _ = page.fit(budget::CONNECTIONS, most, |page, it| {
+                    self.draw_some(page, first, it)
+                })
             }
             (Some(first), None) => self.draw_some(page, first, usize::MAX),
             (None, Some(_)) => {}
@@ -118,18 +136,27 @@ fn name(name: Option<&str>, room: usize) -> Text {
 }
 
 fn cells(connection: &Connection, blame: Option<Severity>, style: &Style) -> [Text; COLUMNS.len()] {
-    let Connection { number, opening, peers, .. } = connection;
+    let Connection {
+        number,
+        opening,
+        peers,
+        ..
+    } = connection;
     let room = style.extent.room(NAME);
     let mut client = text!("{}", opening.client);
     if let Some(proxy) = opening.proxy {
         client.paint(Ink::Dim, format_args!(" via {proxy}"));
     }
     let protocol = match opening.tls {
-        Some(tls) if opening.protocol != Protocol::Tls => text!("{} in {tls}", opening.protocol.title()),
+        Some(tls) if opening.protocol != Protocol::Tls => {
+            text!("{} in {tls}", opening.protocol.title())
+        }
         _ => opening.protocol.title().into(),
     };
     [
-        blame.map_or(text!("{number}"), |it| text!(it.into(), "{} {}", describe::sign(it), number)),
+        blame.map_or(text!("{number}"), |it| {
+            text!(it.into(), "{} {}", describe::sign(it), number)
+        }),
         name(connection.name(), room),
         client,
         text!("{}", opening.server),
@@ -140,29 +167,53 @@ fn cells(connection: &Connection, blame: Option<Severity>, style: &Style) -> [Te
         },
         name(connection.user.as_deref(), room),
         name(connection.vhost.as_deref(), room),
-        if opening.mid_stream { "earlier".into() } else { style.clock.moment(opening.started, 3) },
+        if opening.mid_stream {
+            "earlier".into()
+        } else {
+            style.clock.moment(opening.started, 3)
+        },
         traffic(connection),
-        text!("{}{}", if opening.mid_stream { ">" } else { "" }, connection.lasted()),
+        text!(
+            "{}{}",
+            if opening.mid_stream { ">" } else { "" },
+            connection.lasted()
+        ),
         end(connection),
     ]
 }
 
-fn traffic(Connection { totals, opening, peers, is_repeat, .. }: &Connection) -> Text {
+fn traffic(
+    Connection {
+        totals,
+        opening,
+        peers,
+        is_repeat,
+        ..
+    }: &Connection,
+) -> Text {
     if opening.protocol == Protocol::Tls {
         return Text::of(Ink::Dim, "encrypted");
     }
     if *is_repeat && totals.messages() == 0 {
         return Text::of(Ink::Dim, "seen twice");
     }
-    let counts = summary::message_counts(totals).map(|(count, what)| text!("{} {what}", Count(count)));
+    let counts =
+        summary::message_counts(totals).map(|(count, what)| text!("{} {what}", Count(count)));
     let unseen = Side::BOTH.into_iter().filter(|&side| !peers[side].captured);
     let lines = counts.chain(unseen.map(|side| text!(Ink::Dim, "{} not captured", side.noun())));
-    Some(Text::join(lines, "\n")).filter(|it| !it.is_empty()).unwrap_or(Text::of(Ink::Dim, "none"))
+    Some(Text::join(lines, "\n"))
+        .filter(|it| !it.is_empty())
+        .unwrap_or(Text::of(Ink::Dim, "none"))
 }
 
 pub fn end(connection: &Connection) -> Text {
-    let Some(ending) = &connection.ending else { return "still open".into() };
-    let (by, abrupt) = (ending.by.noun(), connection.opening.protocol.shows_goodbye());
+    let Some(ending) = &connection.ending else {
+        return "still open".into();
+    };
+    let (by, abrupt) = (
+        ending.by.noun(),
+        connection.opening.protocol.shows_goodbye(),
+    );
     let abrupt = if abrupt { Ink::Warning } else { Ink::Plain };
     match (ending.end, ending.reply_code) {
         (End::Closed, Some(code)) if ending.failed => text!(Ink::Error, "{code} from {by}"),

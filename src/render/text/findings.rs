@@ -44,7 +44,13 @@ struct Group {
 impl Findings {
     pub fn new(style: &Style) -> Self {
         let (ongoing, groups, spool) = Default::default();
-        Findings { style: style.clone(), gathering: None, ongoing, groups, spool }
+        Findings {
+            style: style.clone(),
+            gathering: None,
+            ongoing,
+            groups,
+            spool,
+        }
     }
 
     fn add(&mut self, connection: Option<&Connection>, finding: &Finding) {
@@ -58,19 +64,28 @@ impl Findings {
             }
             return;
         }
-        if self.gathering.as_ref().is_some_and(|(other, _)| other.as_ref().map(|it| it.number) != number) {
+        if self
+            .gathering
+            .as_ref()
+            .is_some_and(|(other, _)| other.as_ref().map(|it| it.number) != number)
+        {
             self.file();
         }
         let of_code = (number, finding.code, None)..=(number, finding.code, Some(u16::MAX));
         self.ongoing.extract_if(of_code, |_, _| true).for_each(drop);
-        self.gathering.get_or_insert_with(|| (connection.cloned(), Vec::new())).1.push(finding.clone());
+        self.gathering
+            .get_or_insert_with(|| (connection.cloned(), Vec::new()))
+            .1
+            .push(finding.clone());
         if connection.is_none() {
             self.file();
         }
     }
 
     fn file(&mut self) {
-        let Some((connection, findings)) = self.gathering.take() else { return };
+        let Some((connection, findings)) = self.gathering.take() else {
+            return;
+        };
         for (cause, consequences) in by_cause(&findings) {
             let tell = || story(connection.as_ref(), cause, &consequences, &self.style);
             let group = self.groups.entry(cause.code).or_default();
@@ -84,10 +99,17 @@ impl Findings {
     }
 
     fn draw_all(&self, page: &mut Page) {
-        let mut unfinished: Vec<_> = self.ongoing.iter().map(|(key, story)| (key.1, story.clone())).collect();
+        let mut unfinished: Vec<_> = self
+            .ongoing
+            .iter()
+            .map(|(key, story)| (key.1, story.clone()))
+            .collect();
         if let Some((connection, findings)) = &self.gathering {
             let tell = |(cause, rest): (&Finding, Vec<_>)| {
-                (cause.code, story(connection.as_ref(), cause, &rest, &self.style))
+                (
+                    cause.code,
+                    story(connection.as_ref(), cause, &rest, &self.style),
+                )
             };
             unfinished.extend(by_cause(findings).map(tell));
         }
@@ -96,14 +118,20 @@ impl Findings {
         }
         let (mut current, mut told) = (None, 0);
         page.each(self.spool.blocks(unfinished), |page, (code, story)| {
-            told = if current.replace(code) == Some(code) { told + 1 } else { 0 };
+            told = if current.replace(code) == Some(code) {
+                told + 1
+            } else {
+                0
+            };
             if told < page.style.extent.room(TOLD) {
                 page.gap();
                 return tell(page, &story, Depth::Whole, usize::MAX);
             }
             if told == TOLD {
                 page.gap();
-                page.note(&text!("More of {code}, without their evidence and advice, which --full adds:"));
+                page.note(&text!(
+                    "More of {code}, without their evidence and advice, which --full adds:"
+                ));
             }
             tell(page, &story, Depth::ArgSummary, usize::MAX);
         });
@@ -116,10 +144,16 @@ impl Findings {
         for (index, (code, group)) in self.groups.iter().enumerate() {
             let room = last.saturating_sub(page.height() + self.groups.len() - index - 1);
             let depths = [Depth::ArgSummary, Depth::Remedy, Depth::Whole];
-            let depths = if code.severity() == Severity::Info { &depths[..2] } else { &depths };
+            let depths = if code.severity() == Severity::Info {
+                &depths[..2]
+            } else {
+                &depths
+            };
             let told = page.fit(room.saturating_sub(1), depths.len(), |page, depth| {
                 tell(page, &group.first[0], depths[depth - 1], 4);
-                group.first[1..].iter().for_each(|story| tell(page, story, Depth::Mention, 1));
+                group.first[1..]
+                    .iter()
+                    .for_each(|story| tell(page, story, Depth::Mention, 1));
                 if let more @ 1.. = group.stories - group.first.len() as u64 {
                     page.paragraph("  ", &text!(Ink::Dim, "and {} more of {code}", Count(more)));
                 }
@@ -153,7 +187,11 @@ impl Sink for Findings {
 
 impl Panel for Findings {
     fn draw(&self, page: &mut Page) {
-        if self.style.extent == Extent::Brief { self.draw_within_budget(page) } else { self.draw_all(page) }
+        if self.style.extent == Extent::Brief {
+            self.draw_within_budget(page)
+        } else {
+            self.draw_all(page)
+        }
     }
 }
 
@@ -162,22 +200,43 @@ fn by_cause(findings: &[Finding]) -> impl Iterator<Item = (&Finding, Vec<&Findin
     let mut causes: BTreeMap<_, Vec<usize>> = BTreeMap::new();
     for (index, finding) in findings.iter().enumerate() {
         for channel in [finding.channel, None] {
-            causes.entry((finding.code, channel)).or_default().push(index);
+            causes
+                .entry((finding.code, channel))
+                .or_default()
+                .push(index);
         }
     }
     // A channel's number is used again, so of several causes it is the latest that came before.
     let parent = |&index: &usize| {
-        let Finding { caused_by, channel, stamp, .. } = findings[index];
-        let candidates = causes.get(&(caused_by?, channel)).or(causes.get(&(caused_by?, None)))?;
-        let earlier = candidates.iter().filter(|&&cause| findings[cause].stamp <= stamp);
-        earlier.max_by_key(|&&cause| findings[cause].stamp).or(candidates.first()).copied()
+        let Finding {
+            caused_by,
+            channel,
+            stamp,
+            ..
+        } = findings[index];
+        let candidates = causes
+            .get(&(caused_by?, channel))
+            .or(causes.get(&(caused_by?, None)))?;
+        let earlier = candidates
+            .iter()
+            .filter(|&&cause| findings[cause].stamp <= stamp);
+        earlier
+            .max_by_key(|&&cause| findings[cause].stamp)
+            .or(candidates.first())
+            .copied()
     };
     let mut stories: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for (index, finding) in findings.iter().enumerate() {
         // A chain that is longer than the number of findings that it could hold is a loop.
         let chain = std::iter::successors(Some(index), parent).take(causes.len() + 1);
-        let root = chain.last().filter(|root| parent(root).is_none()).unwrap_or(index);
-        stories.entry(root).or_default().extend((root != index).then_some(finding));
+        let root = chain
+            .last()
+            .filter(|root| parent(root).is_none())
+            .unwrap_or(index);
+        stories
+            .entry(root)
+            .or_default()
+            .extend((root != index).then_some(finding));
     }
     stories.into_iter().map(|(root, mut consequences)| {
         consequences.sort_by_key(|finding| finding.code);
@@ -195,28 +254,57 @@ fn story(
     let mut story = RowBlock::default();
     let mut say = |depth: Depth, lead: Text, body: Text| story.push(depth as u64, [&lead, &body]);
     let label = |label| text!(Ink::Dim, "  {label:7}");
-    let who = connection.map(|it| describe::connection(it, finding.channel)).unwrap_or_default();
+    let who = connection
+        .map(|it| describe::connection(it, finding.channel))
+        .unwrap_or_default();
 
-    let mention = Text::join([title(finding), who.clone(), text!("{}", finding.summary)], "  ");
+    let mention = Text::join(
+        [title(finding), who.clone(), text!("{}", finding.summary)],
+        "  ",
+    );
     say(Depth::Mention, Text::default(), mention);
-    let (head, parties) =
-        (Text::join([title(finding), who], "  "), connection.map(parties).unwrap_or_default());
+    let (head, parties) = (
+        Text::join([title(finding), who], "  "),
+        connection.map(parties).unwrap_or_default(),
+    );
     if head.width() + 2 + parties.width() <= style.width.min(Page::MEASURE) || parties.is_empty() {
-        say(Depth::ArgSummary, Text::default(), Text::join([head, parties], "  "));
+        say(
+            Depth::ArgSummary,
+            Text::default(),
+            Text::join([head, parties], "  "),
+        );
     } else {
         say(Depth::ArgSummary, Text::default(), head);
         say(Depth::ArgSummary, "  ".into(), parties);
     }
-    say(Depth::ArgSummary, "  ".into(), Text::of(Ink::Strong, &finding.summary));
-    let digits = finding.evidence.iter().map(|it| it.stamp.packet.to_string().len()).max().unwrap_or(0);
+    say(
+        Depth::ArgSummary,
+        "  ".into(),
+        Text::of(Ink::Strong, &finding.summary),
+    );
+    let digits = finding
+        .evidence
+        .iter()
+        .map(|it| it.stamp.packet.to_string().len())
+        .max()
+        .unwrap_or(0);
     for Evidence { stamp, what } in &finding.evidence {
         let mut lead = Text::from("    ");
-        lead.append(&style.clock.moment(*stamp, 3)).show(format_args!("  pkt {:<digits$}  ", stamp.packet));
+        lead.append(&style.clock.moment(*stamp, 3))
+            .show(format_args!("  pkt {:<digits$}  ", stamp.packet));
         say(Depth::Whole, lead.in_ink(Ink::Dim), text!("{what}"));
     }
-    let listed = if style.extent == Extent::Brief { CONSEQUENCES } else { usize::MAX };
+    let listed = if style.extent == Extent::Brief {
+        CONSEQUENCES
+    } else {
+        usize::MAX
+    };
     for it in consequences.iter().take(listed) {
-        say(Depth::ArgSummary, label("Led to"), Text::join([title(it), text!("{}", it.summary)], "  "));
+        say(
+            Depth::ArgSummary,
+            label("Led to"),
+            Text::join([title(it), text!("{}", it.summary)], "  "),
+        );
     }
     if let more @ 1.. = consequences.len().saturating_sub(listed) {
         say(
@@ -232,13 +320,28 @@ fn story(
         say(Depth::Remedy, label("Do"), text!("{}", finding.advice));
     }
     if let Some(view) = finding.see {
-        let mut command =
-            text!("{} --show {view}", style.input.invocation.as_deref().unwrap_or("amqp-inspect FILE"));
+        let mut command = text!(
+            "{} --show {view}",
+            style
+                .input
+                .invocation
+                .as_deref()
+                .unwrap_or("amqp-inspect FILE")
+        );
         // Where a message goes is not a matter of one connection.
-        if let Some(connection) = connection.filter(|_| !matches!(view, View::Journeys | View::Topology)) {
+        if let Some(connection) =
+            connection.filter(|_| !matches!(view, View::Journeys | View::Topology))
+        {
             command.put(" --conn ").number(connection.number);
         }
-        story.push(Depth::Whole as u64, [&label("Next"), &command.in_ink(Ink::Accent), &Text::default()]);
+        story.push(
+            Depth::Whole as u64,
+            [
+                &label("Next"),
+                &command.in_ink(Ink::Accent),
+                &Text::default(),
+            ],
+        );
     }
     story
 }
@@ -253,7 +356,11 @@ pub fn title(finding: &Finding) -> Text {
 }
 
 fn parties(connection: &Connection) -> Text {
-    let addresses = text!("{} → {}", connection.opening.client, connection.opening.server);
+    let addresses = text!(
+        "{} → {}",
+        connection.opening.client,
+        connection.opening.server
+    );
     Text::join([addresses, describe::library(connection)], "  ").in_ink(Ink::Dim)
 }
 

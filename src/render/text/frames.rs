@@ -15,7 +15,12 @@ pub struct Frames {
 
 impl Frames {
     pub fn new(margin: Margin) -> Self {
-        Frames { margin, waiting: None, line: Text::default(), bytes: Vec::new() }
+        Frames {
+            margin,
+            waiting: None,
+            line: Text::default(),
+            bytes: Vec::new(),
+        }
     }
 }
 
@@ -24,12 +29,21 @@ impl Listing for Frames {
         if let Record::Command(origin, command, _) = record
             && self.waiting == Some((origin.stamp, origin.from))
         {
-            self.line.put("  ").ink(command.purpose.into()).put(command.method).ink(Ink::Plain);
+            self.line
+                .put("  ")
+                .ink(command.purpose.into())
+                .put(command.method)
+                .ink(Ink::Plain);
         }
         self.settle(page);
-        let Record::Frame(origin, frame) = record else { return };
+        let Record::Frame(origin, frame) = record else {
+            return;
+        };
         let name = frame.frame_type.name();
-        self.margin.with_arrow(&mut self.line, origin).put(name).spaces(9 - name.len());
+        self.margin
+            .with_arrow(&mut self.line, origin)
+            .put(name)
+            .spaces(9 - name.len());
         self.line.number_in(7, frame.size as u64).put(" B");
         self.waiting = Some((origin.stamp, origin.from));
         if page.style.extent == Extent::Full {

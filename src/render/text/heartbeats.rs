@@ -56,18 +56,32 @@ impl Heartbeats {
     }
 
     fn add(&mut self, connection: &Connection) {
-        let (missed, gaps) = (self.missed == Some(connection.number), self.gaps.remove(&connection.number));
-        let has_gaps = connection.peers.0.iter().any(|peer| peer.heartbeat_gaps > 0);
-        self.has_unknown_timeouts |= may_have_timeout(connection) && connection.heartbeat().is_none();
-        self.roster.offer(connection.number, (missed, has_gaps, connection.lasted()), || {
-            let mut rows = RowBlock::default();
-            rows.push(0, &cells(connection, missed));
-            if has_gaps || self.style.extent > Extent::Brief {
-                chart(connection, &self.style).iter().for_each(|line| rows.push(0, [line]));
-                rows.append(&gaps.unwrap_or_default());
-            }
-            rows
-        });
+        let (missed, gaps) = (
+            self.missed == Some(connection.number),
+            self.gaps.remove(&connection.number),
+        );
+        let has_gaps = connection
+            .peers
+            .0
+            .iter()
+            .any(|peer| peer.heartbeat_gaps > 0);
+        self.has_unknown_timeouts |=
+            may_have_timeout(connection) && connection.heartbeat().is_none();
+        self.roster.offer(
+            connection.number,
+            (missed, has_gaps, connection.lasted()),
+            || {
+                let mut rows = RowBlock::default();
+                rows.push(0, &cells(connection, missed));
+                if has_gaps || self.style.extent > Extent::Brief {
+                    chart(connection, &self.style)
+                        .iter()
+                        .for_each(|line| rows.push(0, [line]));
+                    rows.append(&gaps.unwrap_or_default());
+                }
+                rows
+            },
+        );
     }
 
     fn draw_some(&self, page: &mut Page, count: usize, charts: usize) {
@@ -76,7 +90,8 @@ impl Heartbeats {
             false => "a gap is the longest silence",
         };
         page.heading("Heartbeats", &remark.into());
-        self.roster.table(page, View::Heartbeats, &COLUMNS, count, |_| ());
+        self.roster
+            .table(page, View::Heartbeats, &COLUMNS, count, |_| ());
         let mut has_charts = false;
         page.each(self.roster.blocks(charts), |page, (_, block)| {
             if charts > 1 {
@@ -91,9 +106,13 @@ impl Heartbeats {
             }
         });
         if has_charts {
-            let legend = LEGEND
-                .map(|(mark, meaning)| Text::join([glyph(Some(mark)), Text::of(Ink::Dim, meaning)], " "));
-            page.paragraph(Text::build(|text| text.spaces(LABEL)), &Text::join(legend, "  "));
+            let legend = LEGEND.map(|(mark, meaning)| {
+                Text::join([glyph(Some(mark)), Text::of(Ink::Dim, meaning)], " ")
+            });
+            page.paragraph(
+                Text::build(|text| text.spaces(LABEL)),
+                &Text::join(legend, "  "),
+            );
         }
     }
 }
@@ -109,7 +128,8 @@ impl Sink for Heartbeats {
                 if gap.ended_by != SilenceEnd::Ongoing && self.style.extent > Extent::Brief =>
             {
                 let mut lead = Text::build(|text| text.spaces(LABEL));
-                lead.append(&self.style.clock.moment(gap.since, 3).in_ink(Ink::Dim)).put("  ");
+                lead.append(&self.style.clock.moment(gap.since, 3).in_ink(Ink::Dim))
+                    .put("  ");
                 self.gaps
                     .entry(origin.connection.number)
                     .or_default()
@@ -131,11 +151,15 @@ impl Panel for Heartbeats {
             Some(most) => {
                 // A narrow terminal may have room for the table alone.
                 let fit = |charts| {
-                    page.fit(budget::HEARTBEATS, most, |page, count| self.draw_some(page, count, charts))
+                    page.fit(budget::HEARTBEATS, most, |page, count| {
+                        self.draw_some(page, count, charts)
+                    })
                 };
                 [1, 0].into_iter().find_map(fit);
             }
-            None if self.roster.offered == 0 => page.note(&"No connections, so no heartbeats.".into()),
+            None if self.roster.offered == 0 => {
+                page.note(&"No connections, so no heartbeats.".into())
+            }
             None => self.draw_some(page, usize::MAX, usize::MAX),
         }
     }
@@ -143,8 +167,16 @@ impl Panel for Heartbeats {
 
 /// A sentence on a gap.
 pub fn silence(origin: &Origin<'_>, gap: &HeartbeatGap) -> Text {
-    let mut text = text!(Ink::Warning, "{} silent for {}", origin.from.noun(), gap.length);
-    text.show(format_args!(" (timeout {}) from pkt {}", gap.timeout, gap.since.packet));
+    let mut text = text!(
+        Ink::Warning,
+        "{} silent for {}",
+        origin.from.noun(),
+        gap.length
+    );
+    text.show(format_args!(
+        " (timeout {}) from pkt {}",
+        gap.timeout, gap.since.packet
+    ));
     match gap.ended_by {
         SilenceEnd::Traffic => text.put(" to pkt ").number(origin.stamp.packet),
         SilenceEnd::Fin => text.put(" to the FIN"),
@@ -162,7 +194,11 @@ pub fn silence(origin: &Origin<'_>, gap: &HeartbeatGap) -> Text {
 
 /// Returns whether it could have agreed on a timeout where we could not see it.
 fn may_have_timeout(connection: &Connection) -> bool {
-    let Opening { protocol, mid_stream, .. } = connection.opening;
+    let Opening {
+        protocol,
+        mid_stream,
+        ..
+    } = connection.opening;
     let is_one_sided = connection.peers.0.iter().any(|peer| !peer.captured);
     protocol == Protocol::Tls || protocol != Protocol::MetaQ && (mid_stream || is_one_sided)
 }
@@ -172,13 +208,19 @@ fn timeout(connection: &Connection) -> Text {
         None if may_have_timeout(connection) => "unknown".into(),
         None => "none".into(),
         Some(Span::ZERO) => "off".into(),
-        Some(timeout) if connection.peers[Side::Client].timeout_assumed => text!("{timeout}, given"),
+        Some(timeout) if connection.peers[Side::Client].timeout_assumed => {
+            text!("{timeout}, given")
+        }
         Some(timeout) => text!("{timeout}"),
     }
 }
 
 fn cells(connection: &Connection, missed: bool) -> [Text; COLUMNS.len()] {
-    let trouble = if missed { Severity::Error } else { Severity::Warning };
+    let trouble = if missed {
+        Severity::Error
+    } else {
+        Severity::Warning
+    };
     let beats = |peer: &Peer| match peer.heartbeat_interval {
         _ if !peer.captured => Text::of(Ink::Dim, "not captured"),
         _ if connection.opening.protocol == Protocol::Tls => Text::of(Ink::Dim, "encrypted"),
@@ -212,7 +254,8 @@ fn verdict(connection: &Connection, trouble: Severity) -> Text {
         [false, false] => {
             // The analysis does not count a silence that loss could explain, or the other side's.
             let is_doubtful = |peer: &Peer| {
-                peer.timeout.is_some_and(|it| it > Span::ZERO && peer.longest_silence > it.times(1.5))
+                peer.timeout
+                    .is_some_and(|it| it > Span::ZERO && peer.longest_silence > it.times(1.5))
             };
             return match connection.heartbeat() {
                 Some(Span::ZERO) => "disabled".into(),
@@ -225,7 +268,11 @@ fn verdict(connection: &Connection, trouble: Severity) -> Text {
             };
         }
     };
-    let how = if trouble == Severity::Error { "timed out" } else { "late" };
+    let how = if trouble == Severity::Error {
+        "timed out"
+    } else {
+        "late"
+    };
     text!(trouble.into(), "{} {late} {how}", describe::sign(trouble))
 }
 
@@ -245,13 +292,25 @@ fn glyph(mark: Option<Mark>) -> Text {
 
 fn chart(connection: &Connection, style: &Style) -> Vec<Text> {
     let strip = &connection.strip;
-    let marked = strip.cells.0.iter().filter_map(|cells| cells.iter().rposition(Option::is_some)).max();
+    let marked = strip
+        .cells
+        .0
+        .iter()
+        .filter_map(|cells| cells.iter().rposition(Option::is_some))
+        .max();
     let used = marked.unwrap_or(0) + 1;
     let columns = used.min(CHART).min(style.width.saturating_sub(LABEL + 1));
     let mut title = describe::connection(connection, None).in_ink(Ink::Strong);
     title.put("  timeout ").append(&timeout(connection));
     title.put("  ").append(
-        &Text::join(["0 is".into(), style.clock.moment(connection.opening.started, 3)], " ").in_ink(Ink::Dim),
+        &Text::join(
+            [
+                "0 is".into(),
+                style.clock.moment(connection.opening.started, 3),
+            ],
+            " ",
+        )
+        .in_ink(Ink::Dim),
     );
     let row = |side: Side| {
         let mut row = text!("{:LABEL$}", side.noun());
@@ -265,15 +324,27 @@ fn chart(connection: &Connection, style: &Style) -> Vec<Text> {
         row
     };
     let column = strip.cell_width().as_seconds() * used as f64 / columns as f64;
-    vec![title, axis(column, columns).in_ink(Ink::Dim), row(Side::Client), row(Side::Server)]
+    vec![
+        title,
+        axis(column, columns).in_ink(Ink::Dim),
+        row(Side::Client),
+        row(Side::Server),
+    ]
 }
 
 /// Round times, at least eight columns apart, where a column lasts that many `seconds`.
 fn axis(seconds: f64, columns: usize) -> Text {
     let decade = 10f64.powf((8.0 * seconds).log10().floor());
-    let step = [1.0, 2.0, 5.0].into_iter().find(|it| it * decade >= 8.0 * seconds).unwrap_or(10.0) * decade;
+    let step = [1.0, 2.0, 5.0]
+        .into_iter()
+        .find(|it| it * decade >= 8.0 * seconds)
+        .unwrap_or(10.0)
+        * decade;
     let mut axis = Text::default();
-    for time in (0..).map(|tick| f64::from(tick) * step).take_while(|time| time / seconds < columns as f64) {
+    for time in (0..)
+        .map(|tick| f64::from(tick) * step)
+        .take_while(|time| time / seconds < columns as f64)
+    {
         axis.pad_to(LABEL + (time / seconds) as usize);
         match step {
             ..1.0 => axis.show(format_args!("{:.0}ms", time * 1e3)),

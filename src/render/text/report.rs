@@ -30,11 +30,20 @@ pub struct Report {
 }
 
 impl Report {
-    pub const VIEWS: [View; 6] =
-        [View::Summary, View::Findings, View::Connections, View::Messages, View::Timeline, View::Heartbeats];
+    pub const VIEWS: [View; 6] = [
+        View::Summary,
+        View::Findings,
+        View::Connections,
+        View::Messages,
+        View::Timeline,
+        View::Heartbeats,
+    ];
 
     pub fn new(style: &Style) -> Self {
-        let style = &Style { extent: Extent::Brief, ..style.clone() };
+        let style = &Style {
+            extent: Extent::Brief,
+            ..style.clone()
+        };
         Report {
             verdict: Verdict::default(),
             findings: Findings::new(style),
@@ -49,8 +58,12 @@ impl Report {
 impl Sink for Report {
     fn record(&mut self, record: &Record<'_>) {
         match record {
-            Record::Command(origin, command, notes) => self.timeline.command(origin, command, notes),
-            Record::Message(origin, message, notes) => self.message(origin.as_ref(), message, notes),
+            Record::Command(origin, command, notes) => {
+                self.timeline.command(origin, command, notes)
+            }
+            Record::Message(origin, message, notes) => {
+                self.message(origin.as_ref(), message, notes)
+            }
             Record::Settlement(..) => {}
             _ => self.rare(record),
         }
@@ -59,7 +72,12 @@ impl Sink for Report {
 
 impl Report {
     #[inline(never)]
-    fn message(&mut self, origin: Option<&Origin<'_>>, message: &Message<'_>, notes: &MessageNotes<'_>) {
+    fn message(
+        &mut self,
+        origin: Option<&Origin<'_>>,
+        message: &Message<'_>,
+        notes: &MessageNotes<'_>,
+    ) {
         self.messages.message(origin, message, notes);
         if let Some(origin) = origin {
             self.timeline.message(origin, message, notes);
@@ -92,7 +110,11 @@ impl Panel for Report {
             page.gap();
             section.draw(page);
         }
-        if page.style.height.is_some_and(|height| page.height() - top >= height) {
+        if page
+            .style
+            .height
+            .is_some_and(|height| page.height() - top >= height)
+        {
             page.gap();
             self.verdict.repeat(page);
         }

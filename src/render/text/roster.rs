@@ -27,7 +27,11 @@ impl<R: Ord> Roster<R> {
         } else {
             Kept::All(RowSpool::default())
         };
-        Roster { kept, offered: 0, blamed: None }
+        Roster {
+            kept,
+            offered: 0,
+            blamed: None,
+        }
     }
 
     #[inline]
@@ -40,7 +44,9 @@ impl<R: Ord> Roster<R> {
 
     /// The severity of its worst finding.
     pub fn blame(&self, connection: &Connection) -> Option<Severity> {
-        self.blamed.filter(|&(number, _)| number == connection.number).map(|(_, worst)| worst)
+        self.blamed
+            .filter(|&(number, _)| number == connection.number)
+            .map(|(_, worst)| worst)
     }
 
     pub fn offer(&mut self, number: u64, rank: R, rows: impl FnOnce() -> RowBlock) {
@@ -52,16 +58,27 @@ impl<R: Ord> Roster<R> {
     }
 
     pub fn check(&mut self) -> io::Result<()> {
-        if let Kept::All(spool) = &mut self.kept { spool.check() } else { Ok(()) }
+        if let Kept::All(spool) = &mut self.kept {
+            spool.check()
+        } else {
+            Ok(())
+        }
     }
 
     /// How many the report could show. Returns `None` if the view is complete.
     pub fn candidates(&self) -> Option<usize> {
-        if let Kept::Best(best) = &self.kept { Some(best.iter().len()) } else { None }
+        if let Kept::Best(best) = &self.kept {
+            Some(best.iter().len())
+        } else {
+            None
+        }
     }
 
     /// The best `count`, or else all, in the order of their numbers.
-    pub fn blocks(&self, count: usize) -> Box<dyn Iterator<Item = io::Result<(u64, RowBlock)>> + '_> {
+    pub fn blocks(
+        &self,
+        count: usize,
+    ) -> Box<dyn Iterator<Item = io::Result<(u64, RowBlock)>> + '_> {
         match &self.kept {
             Kept::All(spool) => Box::new(spool.blocks(Vec::new())),
             Kept::Best(best) => {
@@ -81,8 +98,11 @@ impl<R: Ord> Roster<R> {
         count: usize,
         edit: impl Fn(&mut [Text]),
     ) {
-        let mut grid =
-            Grid::new(columns).row_height(if self.candidates().is_some() { 2 } else { usize::MAX });
+        let mut grid = Grid::new(columns).row_height(if self.candidates().is_some() {
+            2
+        } else {
+            usize::MAX
+        });
         let mut dropped = Vec::new();
         let mut draw = |page: &mut Page, grid: &mut Grid| {
             page.grid(grid);
@@ -95,7 +115,9 @@ impl<R: Ord> Roster<R> {
             grid.clear();
         };
         page.each(self.blocks(count), |page, (_, block)| {
-            let Some((_, mut cells)) = block.rows().next() else { return };
+            let Some((_, mut cells)) = block.rows().next() else {
+                return;
+            };
             edit(&mut cells);
             grid.row(cells);
             if grid.len() == limits::TABLE_ROWS {
@@ -106,7 +128,8 @@ impl<R: Ord> Roster<R> {
         let hidden = self.offered.saturating_sub(count as u64);
         let notes = [
             (hidden > 0).then(|| text!("{} more with --show {view}.", Count(hidden))),
-            (!dropped.is_empty()).then(|| text!("A wider terminal or --json adds {}.", dropped.join(", "))),
+            (!dropped.is_empty())
+                .then(|| text!("A wider terminal or --json adds {}.", dropped.join(", "))),
         ];
         let note = Text::join(notes.into_iter().flatten(), " ");
         if !note.is_empty() {

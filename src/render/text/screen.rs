@@ -35,9 +35,16 @@ impl Screen {
         });
         let is_report = named.is_none() && style.extent < Extent::Full;
         let shows = |&view: &View| views.has(view) && !(is_report && Report::VIEWS.contains(&view));
-        let mut listings: Vec<_> =
-            LISTINGS.into_iter().filter(shows).filter_map(|it| listing(it, style)).collect();
-        let mut panels: Vec<_> = PANELS.into_iter().filter(shows).filter_map(|it| panel(it, style)).collect();
+        let mut listings: Vec<_> = LISTINGS
+            .into_iter()
+            .filter(shows)
+            .filter_map(|it| listing(it, style))
+            .collect();
+        let mut panels: Vec<_> = PANELS
+            .into_iter()
+            .filter(shows)
+            .filter_map(|it| panel(it, style))
+            .collect();
         if is_report {
             panels.push(Box::new(Report::new(style)));
         }
@@ -46,15 +53,27 @@ impl Screen {
         }
         let wait = |listing| {
             let file = tempfile::tempfile().map_err(in_temporary_file)?;
-            Ok(Waiting { listing, page: Page::stream(style.clone(), TemporaryFile(file.try_clone()?)), file })
+            Ok(Waiting {
+                listing,
+                page: Page::stream(style.clone(), TemporaryFile(file.try_clone()?)),
+                file,
+            })
         };
         // The verdict is worth waiting for.
         let at_once = match watching {
             true => listings.len(),
             false => listings.len().min(usize::from(!views.has(View::Summary))),
         };
-        let waiting = listings.drain(at_once..).map(wait).collect::<io::Result<_>>()?;
-        Ok(Screen { page, listings, waiting, panels })
+        let waiting = listings
+            .drain(at_once..)
+            .map(wait)
+            .collect::<io::Result<_>>()?;
+        Ok(Screen {
+            page,
+            listings,
+            waiting,
+            panels,
+        })
     }
 
     /// Returns whether it writes anything before the input ends.
@@ -64,9 +83,15 @@ impl Screen {
 
     #[inline(never)]
     fn show_all(&mut self, record: &Record<'_>) {
-        self.listings.iter_mut().for_each(|listing| listing.record(record, &mut self.page));
-        self.waiting.iter_mut().for_each(|it| it.listing.record(record, &mut it.page));
-        self.panels.iter_mut().for_each(|panel| panel.record(record));
+        self.listings
+            .iter_mut()
+            .for_each(|listing| listing.record(record, &mut self.page));
+        self.waiting
+            .iter_mut()
+            .for_each(|it| it.listing.record(record, &mut it.page));
+        self.panels
+            .iter_mut()
+            .for_each(|panel| panel.record(record));
         if let Record::Summary(_) = record {
             self.finish().unwrap_or_else(|error| self.page.fail(error));
         }
@@ -77,7 +102,8 @@ impl Screen {
             self.page.gap();
             panel.draw(&mut self.page);
         }
-        for Waiting { page, file, .. } in self.waiting.iter_mut().filter(|it| it.page.height() > 0) {
+        for Waiting { page, file, .. } in self.waiting.iter_mut().filter(|it| it.page.height() > 0)
+        {
             page.flush()?;
             file.rewind()?;
             self.page.include(file);
@@ -90,7 +116,12 @@ impl Sink for Screen {
     #[inline]
     fn record(&mut self, record: &Record<'_>) {
         // Mostly there is one view, which then costs no more than a jump.
-        match (record, &mut self.listings[..], &mut self.waiting[..], &mut self.panels[..]) {
+        match (
+            record,
+            &mut self.listings[..],
+            &mut self.waiting[..],
+            &mut self.panels[..],
+        ) {
             (Record::Summary(_), ..) => self.show_all(record),
             (_, [listing], [], []) => listing.record(record, &mut self.page),
             (_, [], [], [panel]) => panel.record(record),
@@ -100,11 +131,15 @@ impl Sink for Screen {
 
     fn flush(&mut self, urgency: Urgency) -> io::Result<()> {
         self.waiting.iter_mut().try_for_each(|it| it.page.check())?;
-        self.panels.iter_mut().try_for_each(|panel| panel.flush(urgency))?;
+        self.panels
+            .iter_mut()
+            .try_for_each(|panel| panel.flush(urgency))?;
         match urgency {
             Urgency::Later => self.page.check(),
             Urgency::Now => {
-                self.listings.iter_mut().for_each(|listing| listing.settle(&mut self.page));
+                self.listings
+                    .iter_mut()
+                    .for_each(|listing| listing.settle(&mut self.page));
                 self.page.flush()
             }
         }

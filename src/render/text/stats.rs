@@ -35,14 +35,21 @@ impl Panel for Statistics {
     fn draw(&self, page: &mut Page) {
         self.rates(page);
         self.spreads(page);
-        Grouping::ALL.into_iter().for_each(|grouping| self.busiest(grouping, page));
+        Grouping::ALL
+            .into_iter()
+            .for_each(|grouping| self.busiest(grouping, page));
         self.consumers(page);
     }
 }
 
 impl Statistics {
     fn rates(&self, page: &mut Page) {
-        let Stats { axis, counts, rates, .. } = &self.stats;
+        let Stats {
+            axis,
+            counts,
+            rates,
+            ..
+        } = &self.stats;
         let mut grid = Grid::new(&[
             Column::left("Messages"),
             Column::right("Count"),
@@ -50,10 +57,15 @@ impl Statistics {
             Column::right("Mean/s").spare(0),
             Column::right("Peak/s").spare(1),
         ]);
-        for activity in Activity::ALL.into_iter().filter(|&activity| counts[activity] > 0) {
+        for activity in Activity::ALL
+            .into_iter()
+            .filter(|&activity| counts[activity] > 0)
+        {
             let series = rates[activity as usize].series(*axis);
             // A rate over less than a second would be larger than the count.
-            let timed = series.as_ref().filter(|series| series.axis.length >= SECOND);
+            let timed = series
+                .as_ref()
+                .filter(|series| series.axis.length >= SECOND);
             grid.row([
                 Text::of(ink(activity), activity),
                 number(counts[activity]),
@@ -68,10 +80,15 @@ impl Statistics {
             Some(axis) => {
                 let bar = axis
                     .step()
-                    .times(steps_in_a_bar((axis.length.0 / axis.step().0) as usize + 1, page) as f64);
+                    .times(
+                        steps_in_a_bar((axis.length.0 / axis.step().0) as usize + 1, page) as f64,
+                    );
                 let mut remark = text!("{} from ", axis.length);
                 remark.append(&page.style.clock.moment(axis.start, 3));
-                remark.show(format_args!("; a bar is {}, each row to its own scale", round(bar)));
+                remark.show(format_args!(
+                    "; a bar is {}, each row to its own scale",
+                    round(bar)
+                ));
                 if axis.step() > SECOND {
                     remark.show(format_args!("; peaks are over {}", round(axis.step())));
                 }
@@ -83,16 +100,40 @@ impl Statistics {
     }
 
     fn spreads(&self, page: &mut Page) {
-        let Stats { latencies, sizes, unanswered_calls, .. } = &self.stats;
+        let Stats {
+            latencies,
+            sizes,
+            unanswered_calls,
+            ..
+        } = &self.stats;
         let columns = |title| {
-            let [count, p50, p90, p99, max] = ["Count", "p50", "p90", "p99", "Max"].map(Column::right);
-            let (packet, total) = (Column::right("Max in pkt").spare(1), Column::right("Total").spare(2));
-            Grid::new(&[Column::left(title), count, p50, p90.spare(0), p99, max, packet, total])
+            let [count, p50, p90, p99, max] =
+                ["Count", "p50", "p90", "p99", "Max"].map(Column::right);
+            let (packet, total) = (
+                Column::right("Max in pkt").spare(1),
+                Column::right("Total").spare(2),
+            );
+            Grid::new(&[
+                Column::left(title),
+                count,
+                p50,
+                p90.spare(0),
+                p99,
+                max,
+                packet,
+                total,
+            ])
         };
         let cells = |name: Text, spread: &Spread, unit: fn(u64) -> Text| {
             let percentiles = [50, 90, 99, 100].map(|percent| unit(spread.percentile(percent)));
-            let packet = spread.max_packet.map(|packet| text!("{packet}")).unwrap_or_default();
-            [name, number(spread.count())].into_iter().chain(percentiles).chain([packet])
+            let packet = spread
+                .max_packet
+                .map(|packet| text!("{packet}"))
+                .unwrap_or_default();
+            [name, number(spread.count())]
+                .into_iter()
+                .chain(percentiles)
+                .chain([packet])
         };
 
         let mut grid = columns("Between");
@@ -104,25 +145,37 @@ impl Statistics {
                 Latency::Reject => "delivery → reject",
                 Latency::Rpc => "RPC call → reply",
             };
-            grid.row(cells(name.into(), spread, |nanos| text!("{}", Span(nanos as i64))));
+            grid.row(cells(name.into(), spread, |nanos| {
+                text!("{}", Span(nanos as i64))
+            }));
         }
         if !grid.is_empty() || *unanswered_calls > 0 {
-            page.heading("Latency", &"as seen at the point of capture; percentiles within 0.1%".into());
+            page.heading(
+                "Latency",
+                &"as seen at the point of capture; percentiles within 0.1%".into(),
+            );
             page.grid(&grid);
         }
         self.left_out(page);
         if *unanswered_calls > 0 {
             let calls = Counted(*unanswered_calls, "RPC call");
-            page.note(&text!("{calls} with no reply in the capture; --show journeys lists all calls."));
+            page.note(&text!(
+                "{calls} with no reply in the capture; --show journeys lists all calls."
+            ));
         }
         if self.unmatched {
-            page.note(&"≈ Some messages waited too long for their match, so these cover only a part.".into());
+            page.note(
+                &"≈ Some messages waited too long for their match, so these cover only a part."
+                    .into(),
+            );
         }
 
         let mut grid = columns("Messages");
         for (&activity, spread) in sizes {
             let size = |bytes| text!("{}", Size(bytes));
-            grid.row(cells(Text::of(ink(activity), activity), spread, size).chain([size(spread.total)]));
+            grid.row(
+                cells(Text::of(ink(activity), activity), spread, size).chain([size(spread.total)]),
+            );
         }
         if !grid.is_empty() {
             page.heading("Body sizes", &Text::default());
@@ -138,7 +191,10 @@ impl Statistics {
             let (what, why) = match latency {
                 Latency::Confirm => (["publish", "publishes"], "with no confirm in the capture"),
                 Latency::Delivery => (["delivery", "deliveries"], "with no publish in the capture"),
-                Latency::Ack => (["delivery", "deliveries"], "with no ack or reject in the capture"),
+                Latency::Ack => (
+                    ["delivery", "deliveries"],
+                    "with no ack or reject in the capture",
+                ),
                 Latency::Reject | Latency::Rpc => continue,
             };
             if count > 0 {
@@ -149,8 +205,9 @@ impl Statistics {
                 ));
             }
         }
-        if let Some((count, longest)) =
-            stats.waiting().filter(|_| stats.latencies.contains_key(&Latency::Delivery))
+        if let Some((count, longest)) = stats
+            .waiting()
+            .filter(|_| stats.latencies.contains_key(&Latency::Delivery))
         {
             let what = if count > 1 { "publishes" } else { "publish" };
             page.note(&text!(
@@ -170,26 +227,55 @@ impl Statistics {
             Grouping::Queue => ("Busiest queues", "Queue"),
         };
         let mut vhosts = ranking.iter().filter_map(|it| it.item.vhost.as_ref());
-        let several_vhosts = vhosts.next().is_some_and(|first| vhosts.any(|other| other != first));
+        let several_vhosts = vhosts
+            .next()
+            .is_some_and(|first| vhosts.any(|other| other != first));
         let mut columns = vec![Column::left("Vhost"), Column::left(title)];
         columns.extend(COUNTED.map(|(_, column)| column));
-        columns.extend([Column::right("Bytes moved").spare(0), Column::left("Over time").spare(1)]);
+        columns.extend([
+            Column::right("Bytes moved").spare(0),
+            Column::left("Over time").spare(1),
+        ]);
         let mut grid = Grid::new(&columns);
-        for Ranked { item: group, missed, .. } in ranking.iter().take(page.style.extent.room(LISTED)) {
-            let vhost =
-                group.vhost.as_ref().filter(|_| several_vhosts).map(Text::from_wire).unwrap_or_default();
+        for Ranked {
+            item: group,
+            missed,
+            ..
+        } in ranking.iter().take(page.style.extent.room(LISTED))
+        {
+            let vhost = group
+                .vhost
+                .as_ref()
+                .filter(|_| several_vhosts)
+                .map(Text::from_wire)
+                .unwrap_or_default();
             let name = match (grouping, group.exchange.as_deref(), &*group.name) {
                 (Grouping::Exchange, _, []) => text!(Ink::Dim, "(default)"),
-                (_, exchange, []) => Text::join([name(exchange, page), text!(Ink::Dim, "(no key)")], " / "),
-                (_, exchange, key) => Text::join([name(exchange, page), name(Some(key), page)], " / "),
+                (_, exchange, []) => {
+                    Text::join([name(exchange, page), text!(Ink::Dim, "(no key)")], " / ")
+                }
+                (_, exchange, key) => {
+                    Text::join([name(exchange, page), name(Some(key), page)], " / ")
+                }
             };
             let rest = [
                 text!("{}", Size(group.counts.body_bytes)),
                 sparkline(group.rate.series(self.stats.axis).as_ref(), page),
             ];
-            grid.row([vhost, name].into_iter().chain(counted(&group.counts, *missed)).chain(rest));
+            grid.row(
+                [vhost, name]
+                    .into_iter()
+                    .chain(counted(&group.counts, *missed))
+                    .chain(rest),
+            );
         }
-        table(heading, &grid, ranking.len(), self.stats.floor(grouping), page);
+        table(
+            heading,
+            &grid,
+            ranking.len(),
+            self.stats.floor(grouping),
+            page,
+        );
     }
 
     fn consumers(&self, page: &mut Page) {
@@ -204,7 +290,11 @@ impl Statistics {
             Column::left("Tag").spare(0),
         ]);
         let mut grid = Grid::new(&columns);
-        for Ranked { item: consumer_stats, missed, .. } in ranking.iter().take(page.style.extent.room(LISTED))
+        for Ranked {
+            item: consumer_stats,
+            missed,
+            ..
+        } in ranking.iter().take(page.style.extent.room(LISTED))
         {
             let prefetch = match (consumer_stats.acks, consumer_stats.prefetch) {
                 _ if consumer_stats.mode == ConsumeMode::Polls => text!(Ink::Dim, "polls"),
@@ -217,20 +307,34 @@ impl Statistics {
                 Some(prefetch),
                 consumer_stats.max_unacked.map(|most| number(most.into())),
                 consumer_stats.slowest_ack.map(|span| text!("{span}")),
-                (consumer_stats.stalled > Span::ZERO).then(|| Text::of(Ink::Warning, consumer_stats.stalled)),
+                (consumer_stats.stalled > Span::ZERO)
+                    .then(|| Text::of(Ink::Warning, consumer_stats.stalled)),
                 consumer_stats
                     .tag
                     .as_deref()
                     .map(|tag| name(Some(tag), page).clip(page.style.extent.room(20))),
             ];
-            let who = [describe::client(&consumer_stats.client), name(consumer_stats.queue.as_deref(), page)];
+            let who = [
+                describe::client(&consumer_stats.client),
+                name(consumer_stats.queue.as_deref(), page),
+            ];
             let mut counts = counted(&consumer_stats.counts, *missed);
             if consumer_stats.counts[Activity::Delivered] == 0 {
                 counts[DELIVERED] = number(0);
             }
-            grid.row(who.into_iter().chain(counts).chain(rest.map(Option::unwrap_or_default)));
+            grid.row(
+                who.into_iter()
+                    .chain(counts)
+                    .chain(rest.map(Option::unwrap_or_default)),
+            );
         }
-        table("Busiest consumers", &grid, ranking.len(), self.stats.consumers.floor(), page);
+        table(
+            "Busiest consumers",
+            &grid,
+            ranking.len(),
+            self.stats.consumers.floor(),
+            page,
+        );
     }
 }
 
@@ -259,8 +363,13 @@ fn table(heading: &'static str, grid: &Grid, known: usize, floor: Option<u64>, p
         return;
     }
     let more = if floor.is_some() { "more than " } else { "" };
-    let cut = (grid.len() < known)
-        .then(|| text!("{} of {more}{}; --full lists more", grid.len(), Count(known as u64)));
+    let cut = (grid.len() < known).then(|| {
+        text!(
+            "{} of {more}{}; --full lists more",
+            grid.len(),
+            Count(known as u64)
+        )
+    });
     let dropped = grid.dropped(page.style.width).join(", ");
     let narrow = (!dropped.is_empty()).then(|| text!("a wider terminal adds {dropped}"));
     page.heading(heading, &Text::join(cut.into_iter().chain(narrow), "; "));
@@ -276,12 +385,19 @@ fn ink(activity: Activity) -> Ink {
         Activity::Published | Activity::Stored => Ink::Publish,
         Activity::Delivered => Ink::Deliver,
         Activity::Confirmed | Activity::Acked => Ink::Good,
-        Activity::Refused | Activity::Returned | Activity::Redelivered | Activity::Rejected => Ink::Warning,
+        Activity::Refused | Activity::Returned | Activity::Redelivered | Activity::Rejected => {
+            Ink::Warning
+        }
     }
 }
 
 fn name(name: Option<&[u8]>, page: &Page) -> Text {
-    Text::build(|text| text.wire_within(name.unwrap_or_default(), page.style.extent.room(describe::NAME)))
+    Text::build(|text| {
+        text.wire_within(
+            name.unwrap_or_default(),
+            page.style.extent.room(describe::NAME),
+        )
+    })
 }
 
 fn number(count: u64) -> Text {
@@ -304,13 +420,25 @@ fn per_second(rate: Option<f64>) -> Text {
 }
 
 fn steps_in_a_bar(steps: usize, page: &Page) -> usize {
-    if page.style.width < WIDE && steps > STEPS / 2 { 2 } else { 1 }
+    if page.style.width < WIDE && steps > STEPS / 2 {
+        2
+    } else {
+        1
+    }
 }
 
 /// Only nothing is blank, however small beside the peak.
 fn sparkline(series: Option<&Series>, page: &Page) -> Text {
     let counts = series.map_or(&[][..], |series| &series.counts);
-    let bars = || counts.chunks(steps_in_a_bar(counts.len(), page)).map(|steps| steps.iter().sum::<u64>());
+    let bars = || {
+        counts
+            .chunks(steps_in_a_bar(counts.len(), page))
+            .map(|steps| steps.iter().sum::<u64>())
+    };
     let peak = bars().max().unwrap_or(0).max(1);
-    Text::build(|text| bars().fold(text, |text, count| text.put(BARS[(count * 8).div_ceil(peak) as usize])))
+    Text::build(|text| {
+        bars().fold(text, |text, count| {
+            text.put(BARS[(count * 8).div_ceil(peak) as usize])
+        })
+    })
 }

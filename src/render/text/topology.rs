@@ -8,8 +8,8 @@ use super::kit::{Ink, Page, Text, describe, text, tree, value};
 use crate::limits;
 use crate::model::*;
 use crate::tally::{
-    Activity, ByQueue, Client, ConsumeMode, ConsumerStats, Counts, Examples, Link, Name, Place, Ranked,
-    Topology, Vhost,
+    Activity, ByQueue, Client, ConsumeMode, ConsumerStats, Counts, Examples, Link, Name, Place,
+    Ranked, Topology, Vhost,
 };
 
 /// An exchange further down than this starts a tree of its own.
@@ -51,7 +51,9 @@ impl Panel for Map {
             drawing.queues(&remark);
         }
         let places = topology.vhosts.values().flat_map(|it| &it.exchanges);
-        let mut links = places.filter(|(name, _)| !name.is_empty()).flat_map(|(_, place)| place.links());
+        let mut links = places
+            .filter(|(name, _)| !name.is_empty())
+            .flat_map(|(_, place)| place.links());
         page.gap();
         if links.any(|(_, link)| link.observed > 0) {
             page.note(
@@ -89,11 +91,19 @@ impl<'a> Drawing<'a, '_> {
         if !exchanges.is_empty() {
             self.page.heading("Exchanges", remark);
         }
-        let fed: BTreeSet<_> = exchanges.values().flat_map(|it| it.to_exchanges.keys()).collect();
-        let (inner, roots): (Vec<_>, Vec<_>) = exchanges.iter().partition(|(name, _)| fed.contains(name));
+        let fed: BTreeSet<_> = exchanges
+            .values()
+            .flat_map(|it| it.to_exchanges.keys())
+            .collect();
+        let (inner, roots): (Vec<_>, Vec<_>) =
+            exchanges.iter().partition(|(name, _)| fed.contains(name));
         for (name, exchange) in roots.into_iter().chain(inner) {
             if self.drawn.insert(name) {
-                let title = if name.is_empty() { "(default)".into() } else { self.wire(name) };
+                let title = if name.is_empty() {
+                    "(default)".into()
+                } else {
+                    self.wire(name)
+                };
                 let cells = [vec![title.in_ink(Ink::Strong)], self.summary(exchange)].concat();
                 tree::root(self.page, &cells, exchange.links().next().is_some());
                 self.branches(exchange, self.links(name, exchange), "", 0);
@@ -106,17 +116,32 @@ impl<'a> Drawing<'a, '_> {
         if !queues.is_empty() {
             let all_addresses =
                 self.vhost.exchanges.is_empty() && queues.values().all(|queue| queue.is_address);
-            self.page.heading(if all_addresses { "Addresses and topics" } else { "Queues" }, remark);
+            self.page.heading(
+                if all_addresses {
+                    "Addresses and topics"
+                } else {
+                    "Queues"
+                },
+                remark,
+            );
         }
         for (name, queue) in queues {
-            let (consumers_by_queue, room) = (self.takers_of(name), self.page.style.extent.room(LISTED));
-            let mut rows: Vec<_> =
-                consumers_by_queue.iter().take(room).map(|consumer_stats| consumer(consumer_stats)).collect();
+            let (consumers_by_queue, room) =
+                (self.takers_of(name), self.page.style.extent.room(LISTED));
+            let mut rows: Vec<_> = consumers_by_queue
+                .iter()
+                .take(room)
+                .map(|consumer_stats| consumer(consumer_stats))
+                .collect();
             rows.extend(more(consumers_by_queue.len(), room, "consumer"));
             tree::align(&mut rows, self.page.style.width);
             let mut branches = self.links(name, queue);
             branches.extend(rows.into_iter().map(|row| (row, None)));
-            let cells = [vec![self.queue_name(name).in_ink(Ink::Strong)], self.summary(queue)].concat();
+            let cells = [
+                vec![self.queue_name(name).in_ink(Ink::Strong)],
+                self.summary(queue),
+            ]
+            .concat();
             tree::root(self.page, &cells, !branches.is_empty());
             self.branches(queue, branches, "", 0);
         }
@@ -126,7 +151,8 @@ impl<'a> Drawing<'a, '_> {
         let count = branches.len();
         for (index, (mut cells, below)) in branches.into_iter().enumerate() {
             let lead = format!("{stem}{}", tree::fork(index + 1 == count));
-            let Some((name, exchange)) = below.and_then(|name| self.vhost.exchanges.get_key_value(name))
+            let Some((name, exchange)) =
+                below.and_then(|name| self.vhost.exchanges.get_key_value(name))
             else {
                 tree::branch(self.page, &lead, &cells);
                 continue;
@@ -161,14 +187,20 @@ impl<'a> Drawing<'a, '_> {
                     .into_iter()
                     .filter(|&(count, _)| count > 0)
                     .map(|(count, activity)| text!("{} {activity}", Count(count)));
-                let unseen =
-                    (!self.vhost.queues.contains_key(to.1)).then(|| text!(Ink::Dim, "queue not seen"));
+                let unseen = (!self.vhost.queues.contains_key(to.1))
+                    .then(|| text!(Ink::Dim, "queue not seen"));
                 row.pop();
                 row.push(Text::join(counts.chain(unseen), ", "));
                 rows.push(row);
                 below.push(None);
             } else if link.observed > 0 {
-                let label = Text::join([text!(Ink::Accent, "observed"), self.keys(&link.observed_keys)], " ");
+                let label = Text::join(
+                    [
+                        text!(Ink::Accent, "observed"),
+                        self.keys(&link.observed_keys),
+                    ],
+                    " ",
+                );
                 rows.push(self.route(label, to, link.observed));
                 below.push(None);
             }
@@ -179,11 +211,18 @@ impl<'a> Drawing<'a, '_> {
 
     fn route(&self, label: Text, (entity, name): (Entity, &[u8]), delivered: u64) -> Vec<Text> {
         let to = |name: Text| Text::join([text!(Ink::Dim, "─▶"), name], " ");
-        let delivered = if delivered > 0 { text!("{} delivered", Count(delivered)) } else { Text::default() };
+        let delivered = if delivered > 0 {
+            text!("{} delivered", Count(delivered))
+        } else {
+            Text::default()
+        };
         if entity == Entity::Exchange {
             return vec![
                 label,
-                to(Text::join(["exchange".into(), self.wire(name).in_ink(Ink::Strong)], " ")),
+                to(Text::join(
+                    ["exchange".into(), self.wire(name).in_ink(Ink::Strong)],
+                    " ",
+                )),
                 delivered,
             ];
         }
@@ -194,7 +233,12 @@ impl<'a> Drawing<'a, '_> {
             _ if name.is_empty() => Text::default(),
             all => to(text!("{}", Counted(all.len() as u64, "consumer"))),
         };
-        vec![label, to(self.queue_name(name)), consumers_by_queue, delivered]
+        vec![
+            label,
+            to(self.queue_name(name)),
+            consumers_by_queue,
+            delivered,
+        ]
     }
 
     fn bindings(&self, source: &Place, to: (Entity, &[u8]), link: &Link) -> Text {
@@ -206,7 +250,11 @@ impl<'a> Drawing<'a, '_> {
                 _ => self.key(key),
             };
             if !bound.arguments.0.is_empty() {
-                value::inline(label.separate(" "), Value::Map(&bound.arguments), self.name_room());
+                value::inline(
+                    label.separate(" "),
+                    Value::Map(&bound.arguments),
+                    self.name_room(),
+                );
             }
             if !self.vhost.still_binds(source, to, bound) {
                 label.paint(Ink::Warning, " (removed)");
@@ -214,7 +262,11 @@ impl<'a> Drawing<'a, '_> {
             label
         });
         Text::join(
-            labels.chain(more(link.each_binding().count(), room, "binding").into_iter().flatten()),
+            labels.chain(
+                more(link.each_binding().count(), room, "binding")
+                    .into_iter()
+                    .flatten(),
+            ),
             ", ",
         )
     }
@@ -239,23 +291,44 @@ impl<'a> Drawing<'a, '_> {
 
         let mut published = activities(&place.counts, &[Activity::Published], 0);
         if !published.is_empty() {
-            published.put(" by ").append(&examples(&place.publishers, publisher));
+            published
+                .put(" by ")
+                .append(&examples(&place.publishers, publisher));
         }
         if place.links().next().is_none() && !place.keys.first.is_empty() {
-            published.separate(" ").put("as ").append(&self.keys(&place.keys));
+            published
+                .separate(" ")
+                .put("as ")
+                .append(&self.keys(&place.keys));
         }
         let facts = [
             place.deleted.then(|| text!(Ink::Warning, "deleted")),
-            place.ready.filter(|&it| it > 0).map(|it| text!("{} ready when last declared", Count(it.into()))),
+            place
+                .ready
+                .filter(|&it| it > 0)
+                .map(|it| text!("{} ready when last declared", Count(it.into()))),
             Some(published),
-            Some(activities(&place.counts, &[Activity::Stored, Activity::Returned], 0)),
+            Some(activities(
+                &place.counts,
+                &[Activity::Stored, Activity::Returned],
+                0,
+            )),
         ];
-        vec![traits.unwrap_or_default(), Text::join(facts.into_iter().flatten(), "; ")]
+        vec![
+            traits.unwrap_or_default(),
+            Text::join(facts.into_iter().flatten(), "; "),
+        ]
     }
 
     fn takers_of(&self, queue: &[u8]) -> &'a [&'a Ranked<ConsumerStats>] {
-        let queue = self.vhost.queues.get_key_value(queue).map_or(&[][..], |(name, _)| name);
-        self.consumers_by_queue.get(&(self.name, queue)).map_or(&[], Vec::as_slice)
+        let queue = self
+            .vhost
+            .queues
+            .get_key_value(queue)
+            .map_or(&[][..], |(name, _)| name);
+        self.consumers_by_queue
+            .get(&(self.name, queue))
+            .map_or(&[], Vec::as_slice)
     }
 
     fn name_room(&self) -> usize {
@@ -267,7 +340,11 @@ impl<'a> Drawing<'a, '_> {
     }
 
     fn key(&self, key: &[u8]) -> Text {
-        if key.is_empty() { "\"\"".into() } else { self.wire(key) }
+        if key.is_empty() {
+            "\"\"".into()
+        } else {
+            self.wire(key)
+        }
     }
 
     fn keys(&self, keys: &Examples<Name>) -> Text {
@@ -275,7 +352,11 @@ impl<'a> Drawing<'a, '_> {
     }
 
     fn queue_name(&self, name: &[u8]) -> Text {
-        if name.is_empty() { "(name not captured)".into() } else { self.wire(name) }
+        if name.is_empty() {
+            "(name not captured)".into()
+        } else {
+            self.wire(name)
+        }
     }
 }
 
@@ -288,7 +369,13 @@ fn publisher(client: &Client) -> Text {
     }
 }
 
-fn consumer(Ranked { item: consumer_stats, missed, .. }: &Ranked<ConsumerStats>) -> Vec<Text> {
+fn consumer(
+    Ranked {
+        item: consumer_stats,
+        missed,
+        ..
+    }: &Ranked<ConsumerStats>,
+) -> Vec<Text> {
     let terms = [
         (consumer_stats.mode == ConsumeMode::Polls).then(|| "polls".into()),
         match (consumer_stats.acks, consumer_stats.prefetch) {
@@ -300,10 +387,19 @@ fn consumer(Ranked { item: consumer_stats, missed, .. }: &Ranked<ConsumerStats>)
     ];
     let taken = activities(
         &consumer_stats.counts,
-        &[Activity::Delivered, Activity::Redelivered, Activity::Acked, Activity::Rejected],
+        &[
+            Activity::Delivered,
+            Activity::Redelivered,
+            Activity::Acked,
+            Activity::Rejected,
+        ],
         *missed,
     );
-    let taken = if taken.is_empty() { "nothing delivered".into() } else { taken };
+    let taken = if taken.is_empty() {
+        "nothing delivered".into()
+    } else {
+        taken
+    };
     vec![
         describe::client(&consumer_stats.client),
         Text::join(terms.into_iter().flatten(), ", ").in_ink(Ink::Dim),
@@ -315,13 +411,29 @@ fn consumer(Ranked { item: consumer_stats, missed, .. }: &Ranked<ConsumerStats>)
 fn activities(counts: &Counts, which: &[Activity], missed: u64) -> Text {
     let mark = if missed > 0 { "≈" } else { "" };
     let done = which.iter().filter(|&&activity| counts[activity] > 0);
-    Text::join(done.map(|&activity| text!("{mark}{} {activity}", Count(counts[activity]))), ", ")
+    Text::join(
+        done.map(|&activity| text!("{mark}{} {activity}", Count(counts[activity]))),
+        ", ",
+    )
 }
 
 fn examples<T>(examples: &Examples<T>, show: impl Fn(&T) -> Text) -> Text {
-    Text::join(examples.first.iter().map(show).chain(examples.has_more.then(|| "…".into())), ", ")
+    Text::join(
+        examples
+            .first
+            .iter()
+            .map(show)
+            .chain(examples.has_more.then(|| "…".into())),
+        ", ",
+    )
 }
 
 fn more(count: usize, room: usize, noun: &'static str) -> Option<Vec<Text>> {
-    (count > room).then(|| vec![text!(Ink::Dim, "… {} in all (--full)", Counted(count as u64, noun))])
+    (count > room).then(|| {
+        vec![text!(
+            Ink::Dim,
+            "… {} in all (--full)",
+            Counted(count as u64, noun)
+        )]
+    })
 }

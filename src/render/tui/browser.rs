@@ -72,11 +72,21 @@ pub struct ViewState {
 
 impl Browser {
     pub fn new(style: Style, intake: Intake, limit: HistoryLimit) -> io::Result<Browser> {
-        let (recorder, reports) =
-            (Recorder::new(History::new(limit)?, style.bodies), Reports::new(&style, limit.rows));
+        let (recorder, reports) = (
+            Recorder::new(History::new(limit)?, style.bodies),
+            Reports::new(&style, limit.rows),
+        );
         let mut view = ViewState::default();
         view.list.follows = intake == Intake::Streaming;
-        Ok(Browser { style, recorder, reports, intake, dropped: 0, view, quit: false })
+        Ok(Browser {
+            style,
+            recorder,
+            reports,
+            intake,
+            dropped: 0,
+            view,
+            quit: false,
+        })
     }
 
     pub fn history(&self) -> &History {
@@ -89,7 +99,10 @@ impl Browser {
 
     /// Gives the filter time until the deadline, and tells whether it needs more.
     pub fn search(&mut self, deadline: Instant) -> bool {
-        self.view.list.rows.catch_up(&mut self.recorder.history, deadline);
+        self.view
+            .list
+            .rows
+            .catch_up(&mut self.recorder.history, deadline);
         self.view.list.rows.progress(self.history()).is_some()
     }
 
@@ -108,9 +121,15 @@ impl Browser {
             return;
         }
         let loaded = state.and_then(|(id, ..)| Some((id, history.load(id)?)));
-        let items = loaded.as_ref().map(|(id, loaded)| tree::outline(*id, loaded, history, &self.style));
+        let items = loaded
+            .as_ref()
+            .map(|(id, loaded)| tree::outline(*id, loaded, history, &self.style));
         self.view.detail.show(items.unwrap_or_default());
-        self.view.bytes.show(loaded.as_ref().map_or(&[], |(_, loaded)| loaded.fullest().wire()));
+        self.view.bytes.show(
+            loaded
+                .as_ref()
+                .map_or(&[], |(_, loaded)| loaded.fullest().wire()),
+        );
     }
 }
 
@@ -128,6 +147,8 @@ impl Sink for Browser {
     }
 
     fn flush(&mut self, urgency: Urgency) -> io::Result<()> {
-        self.recorder.flush(urgency).and(self.reports.flush(urgency))
+        self.recorder
+            .flush(urgency)
+            .and(self.reports.flush(urgency))
     }
 }

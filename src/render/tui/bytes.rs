@@ -24,7 +24,11 @@ impl Bytes {
 
     /// The columns that a line of so many bytes takes.
     pub fn width(&self, across: usize) -> usize {
-        let digits = self.bytes.len().checked_ilog2().map_or(0, |bits| bits as usize / 4 + 1);
+        let digits = self
+            .bytes
+            .len()
+            .checked_ilog2()
+            .map_or(0, |bits| bits as usize / 4 + 1);
         digits.max(4) + 3 + 4 * across
     }
 
@@ -37,12 +41,19 @@ impl Bytes {
     }
 
     pub fn draw(&mut self, canvas: &mut Canvas<'_>, area: Rect, span: Option<Range<usize>>) {
-        let across = [32, 16, 8].into_iter().find(|&it| self.width(it) <= area.width.into()).unwrap_or(4);
+        let across = [32, 16, 8]
+            .into_iter()
+            .find(|&it| self.width(it) <= area.width.into())
+            .unwrap_or(4);
         self.viewport.height = area.height.into();
-        if let Some(span) = span.as_ref().filter(|_| (&span, across) != (&self.marked, self.across)) {
+        if let Some(span) = span
+            .as_ref()
+            .filter(|_| (&span, across) != (&self.marked, self.across))
+        {
             let first = span.start / across;
-            self.viewport
-                .reveal(((span.end - 1) / across).min(first + self.viewport.height.saturating_sub(1)));
+            self.viewport.reveal(
+                ((span.end - 1) / across).min(first + self.viewport.height.saturating_sub(1)),
+            );
             self.viewport.reveal(first);
         }
         (self.marked, self.across) = (span, across);
@@ -58,12 +69,20 @@ impl Bytes {
             canvas.line(area, line, &text);
 
             let Some(span) = &self.marked else { continue };
-            let [from, to] = [span.start, span.end].map(|at| at.saturating_sub(start).min(bytes.len()));
+            let [from, to] =
+                [span.start, span.end].map(|at| at.saturating_sub(start).min(bytes.len()));
             let characters = text.width() - bytes.len();
             let hex = characters - 1 - 3 * across;
-            for columns in [hex + 3 * from..hex + 3 * to - 1, characters + from..characters + to] {
-                let cells =
-                    Rect::new(area.x + columns.start as u16, area.y + line as u16, columns.len() as u16, 1);
+            for columns in [
+                hex + 3 * from..hex + 3 * to - 1,
+                characters + from..characters + to,
+            ] {
+                let cells = Rect::new(
+                    area.x + columns.start as u16,
+                    area.y + line as u16,
+                    columns.len() as u16,
+                    1,
+                );
                 canvas.select(cells.intersection(area), true);
             }
         }

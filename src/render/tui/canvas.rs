@@ -15,11 +15,22 @@ pub struct Canvas<'a> {
 impl Canvas<'_> {
     /// Writes a line of `area`, cut to its width.
     pub fn line(&mut self, area: Rect, line: usize, text: &Text) {
-        let Some(row) = area.rows().nth(line) else { return };
+        let Some(row) = area.rows().nth(line) else {
+            return;
+        };
         let clipped = text.clip(row.width.into());
         let mut x = row.x;
-        for (ink, span) in if self.style.ascii { clipped.to_ascii() } else { clipped }.spans() {
-            x = self.buffer.set_stringn(x, row.y, span, (row.right() - x).into(), self.pen(ink)).0;
+        for (ink, span) in if self.style.ascii {
+            clipped.to_ascii()
+        } else {
+            clipped
+        }
+        .spans()
+        {
+            x = self
+                .buffer
+                .set_stringn(x, row.y, span, (row.right() - x).into(), self.pen(ink))
+                .0;
         }
     }
 
@@ -28,8 +39,23 @@ impl Canvas<'_> {
         let rule = Rect::new(area.x + 1, area.bottom() - 1, area.width - 2, 1);
         let (left, right) = (padded(left), padded(right));
         let width = rule.width.min(right.width() as u16);
-        self.line(Rect { width: rule.width - width, ..rule }, 0, &left);
-        self.line(Rect { x: rule.right() - width, width, ..rule }, 0, &right);
+        self.line(
+            Rect {
+                width: rule.width - width,
+                ..rule
+            },
+            0,
+            &left,
+        );
+        self.line(
+            Rect {
+                x: rule.right() - width,
+                width,
+                ..rule
+            },
+            0,
+            &right,
+        );
     }
 
     /// Draws a frame, and gives what is inside it.
@@ -43,7 +69,11 @@ impl Canvas<'_> {
                 _ if line > inner.height.into() => ("└", "─", "┘"),
                 _ => ("│", " ", "│"),
             };
-            self.line(area, line, &Text::of(ink, format_args!("{left}{}{right}", fill.repeat(across))));
+            self.line(
+                area,
+                line,
+                &Text::of(ink, format_args!("{left}{}{right}", fill.repeat(across))),
+            );
         }
         self.line(Rect { y: area.y, ..inner }, 0, &padded(title));
         inner
@@ -51,22 +81,39 @@ impl Canvas<'_> {
 
     /// Marks a selection. It shows without colour too.
     pub fn select(&mut self, area: Rect, focused: bool) {
-        let modifier = if focused { Modifier::REVERSED } else { Modifier::UNDERLINED };
-        let pen = ratatui::style::Style::new().add_modifier(modifier).remove_modifier(Modifier::DIM);
-        self.buffer.set_style(area, if focused { pen.fg(Color::Reset) } else { pen });
+        let modifier = if focused {
+            Modifier::REVERSED
+        } else {
+            Modifier::UNDERLINED
+        };
+        let pen = ratatui::style::Style::new()
+            .add_modifier(modifier)
+            .remove_modifier(Modifier::DIM);
+        self.buffer
+            .set_style(area, if focused { pen.fg(Color::Reset) } else { pen });
     }
 
     pub fn select_line(&mut self, area: Rect, line: usize, focused: bool) {
-        area.rows().nth(line).into_iter().for_each(|row| self.select(row, focused));
+        area.rows()
+            .nth(line)
+            .into_iter()
+            .for_each(|row| self.select(row, focused));
     }
 
     fn pen(&self, ink: Ink) -> ratatui::style::Style {
-        let style = if self.style.colour { ink.style() } else { anstyle::Style::new() };
+        let style = if self.style.colour {
+            ink.style()
+        } else {
+            anstyle::Style::new()
+        };
         let mut pen = ratatui::style::Style::reset();
         if let Some(anstyle::Color::Ansi(colour)) = style.get_fg_color() {
             pen = pen.fg(Color::Indexed(colour as u8));
         }
-        for (effect, modifier) in [(Effects::BOLD, Modifier::BOLD), (Effects::DIMMED, Modifier::DIM)] {
+        for (effect, modifier) in [
+            (Effects::BOLD, Modifier::BOLD),
+            (Effects::DIMMED, Modifier::DIM),
+        ] {
             if style.get_effects().contains(effect) {
                 pen = pen.add_modifier(modifier);
             }

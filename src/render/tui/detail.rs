@@ -41,7 +41,9 @@ impl Detail {
     /// The bytes of the selected field, or else of the nearest that contains it.
     pub fn span(&self) -> Option<Range<usize>> {
         let ancestry = std::iter::successors(self.selected(), |&item| self.parent(item));
-        ancestry.filter_map(|item| self.items[item].span.clone()).next()
+        ancestry
+            .filter_map(|item| self.items[item].span.clone())
+            .next()
     }
 
     pub fn link(&self) -> Option<RowId> {
@@ -57,10 +59,13 @@ impl Detail {
         self.cursor = self.viewport.moved(self.cursor, motion, self.lines.len());
         // One step passes an item that is wholly in sight, however many lines it has.
         let of_item = |line: &usize| self.lines.get(*line).map(|it| it.0) == before;
-        let sight = self.viewport.top..(self.viewport.top + self.viewport.height).min(self.lines.len());
+        let sight =
+            self.viewport.top..(self.viewport.top + self.viewport.height).min(self.lines.len());
         self.cursor = match motion {
             Motion::Lines(1) => (self.cursor..sight.end).find(|line| !of_item(line)),
-            Motion::Lines(-1) => (sight.start..=self.cursor).rev().find(|line| !of_item(line)),
+            Motion::Lines(-1) => (sight.start..=self.cursor)
+                .rev()
+                .find(|line| !of_item(line)),
             _ => None,
         }
         .unwrap_or(self.cursor);
@@ -71,14 +76,20 @@ impl Detail {
     }
 
     pub fn toggle(&mut self) {
-        if self.selected().is_some_and(|item| self.is_folded(item)) { self.unfold() } else { self.fold() }
+        if self.selected().is_some_and(|item| self.is_folded(item)) {
+            self.unfold()
+        } else {
+            self.fold()
+        }
     }
 
     /// Folds the selected branch, or the one that the selection is in.
     pub fn fold(&mut self) {
         let Some(item) = self.selected() else { return };
         let is_open = self.is_branch(item) && !self.is_folded(item);
-        let Some(branch) = is_open.then_some(item).or(self.parent(item)) else { return };
+        let Some(branch) = is_open.then_some(item).or(self.parent(item)) else {
+            return;
+        };
         self.folded.insert(self.key(branch));
         self.lay_out();
         self.cursor = self.lines.partition_point(|&(other, _)| other < branch);
@@ -92,15 +103,22 @@ impl Detail {
     }
 
     fn parent(&self, item: usize) -> Option<usize> {
-        self.items[..item].iter().rposition(|other| other.depth < self.items[item].depth)
+        self.items[..item]
+            .iter()
+            .rposition(|other| other.depth < self.items[item].depth)
     }
 
     fn is_branch(&self, item: usize) -> bool {
-        self.items.get(item + 1).is_some_and(|next| next.depth > self.items[item].depth)
+        self.items
+            .get(item + 1)
+            .is_some_and(|next| next.depth > self.items[item].depth)
     }
 
     fn key(&self, item: usize) -> (usize, String) {
-        (self.items[item].depth, self.items[item].name.marked().into())
+        (
+            self.items[item].depth,
+            self.items[item].name.marked().into(),
+        )
     }
 
     fn is_folded(&self, item: usize) -> bool {
@@ -109,14 +127,32 @@ impl Detail {
 
     fn lay_out(&mut self) {
         let (mut lines, mut hidden_below) = (Vec::new(), usize::MAX);
-        for (index, Item { depth, name, value, link, .. }) in self.items.iter().enumerate() {
+        for (
+            index,
+            Item {
+                depth,
+                name,
+                value,
+                link,
+                ..
+            },
+        ) in self.items.iter().enumerate()
+        {
             if *depth > hidden_below {
                 continue;
             }
-            hidden_below = if self.is_folded(index) { *depth } else { usize::MAX };
+            hidden_below = if self.is_folded(index) {
+                *depth
+            } else {
+                usize::MAX
+            };
             let mut lead = Text::build(|text| text.spaces(*depth.min(&LEVELS)));
             match self.is_branch(index) {
-                true => lead.put(if hidden_below == *depth { "▸ " } else { "▾ " }),
+                true => lead.put(if hidden_below == *depth {
+                    "▸ "
+                } else {
+                    "▾ "
+                }),
                 false => lead.put(if link.is_some() { "" } else { "  " }),
             };
             let mut rest = value.clone();

@@ -31,7 +31,10 @@ impl Events {
             }
             Some(())
         });
-        Events { receiver, _wanted: wanted }
+        Events {
+            receiver,
+            _wanted: wanted,
+        }
     }
 
     /// The error is `Disconnected` once the terminal cannot be read.

@@ -20,11 +20,20 @@ pub struct Headline {
 impl Headline {
     /// Writes in place, so that a record costs no allocation.
     pub fn describe(&mut self, record: &Record<'_>, bodies: Bodies) {
-        let Headline { label, details, remark } = self;
-        [&mut *label, details, remark].into_iter().for_each(Text::clear);
+        let Headline {
+            label,
+            details,
+            remark,
+        } = self;
+        [&mut *label, details, remark]
+            .into_iter()
+            .for_each(Text::clear);
         match *record {
             Record::Command(origin, command, notes) => {
-                label.ink(command.purpose.into()).put(command.method).ink(Ink::Plain);
+                label
+                    .ink(command.purpose.into())
+                    .put(command.method)
+                    .ink(Ink::Plain);
                 describe::arguments(details, command, ARGUMENTS);
                 describe::notes(remark, origin.stamp, notes);
             }
@@ -37,7 +46,9 @@ impl Headline {
             }
             Record::Finding(_, finding) => {
                 label.paint(finding.code.severity().into(), finding.code);
-                details.put(if finding.ongoing { " ongoing: " } else { " " }).show(&finding.summary);
+                details
+                    .put(if finding.ongoing { " ongoing: " } else { " " })
+                    .show(&finding.summary);
             }
             Record::HeartbeatGap(origin, gap) => {
                 label.paint(Ink::Warning, "heartbeat gap");
@@ -53,18 +64,28 @@ impl Headline {
 
     /// A command's headline, joined with that of its message.
     pub fn carrying(self, message: Headline) -> Headline {
-        Headline { details: message.details, ..self }
+        Headline {
+            details: message.details,
+            ..self
+        }
     }
 }
 
 fn describe_message(text: &mut Text, message: &Message<'_>, notes: &MessageNotes<'_>) {
-    text.ink(Ink::Dim).put(" #").number(notes.id.0).ink(Ink::Plain);
+    text.ink(Ink::Dim)
+        .put(" #")
+        .number(notes.id.0)
+        .ink(Ink::Plain);
     if let Receipt::Owed(tag) | Receipt::Possible(tag) = message.receipt {
         text.ink(Ink::Dim).put(" tag=").ink(Ink::Plain).number(tag);
     }
     text.put(" ").append(&describe::route(message.route));
-    text.put(if message.redelivered { " redelivered " } else { " " })
-        .paint(Ink::Dim, Size(message.body.size));
+    text.put(if message.redelivered {
+        " redelivered "
+    } else {
+        " "
+    })
+    .paint(Ink::Dim, Size(message.body.size));
 }
 
 fn preview(text: &mut Text, message: &Message<'_>) {

@@ -4,7 +4,9 @@ use std::ops::Bound::{Excluded, Unbounded};
 use std::path::Path;
 
 use ratatui::crossterm::event::KeyCode::{self, Char};
-use ratatui::crossterm::event::{Event, KeyEvent, KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
+use ratatui::crossterm::event::{
+    Event, KeyEvent, KeyModifiers, MouseButton, MouseEvent, MouseEventKind,
+};
 use ratatui::layout::Position;
 
 use super::browser::{Browser, Intake, Pane};
@@ -27,7 +29,9 @@ impl Browser {
                 match (key.code, key.modifiers.contains(KeyModifiers::CONTROL)) {
                     (Char('c'), true) => self.quit = self.view.prompt.take().is_none(),
                     _ if self.view.prompt.is_some() => self.type_filter(key),
-                    (Char('f' | 'b') | KeyCode::Home | KeyCode::End, _) | (_, false) => self.key(key.code),
+                    (Char('f' | 'b') | KeyCode::Home | KeyCode::End, _) | (_, false) => {
+                        self.key(key.code)
+                    }
                     _ => {}
                 }
             }
@@ -51,7 +55,9 @@ impl Browser {
             Char('?') if self.view.tab != Tab::Help => self.open(Tab::Help),
             Char('/') => {
                 self.open(Tab::Commands);
-                self.view.prompt = Some(Prompt::new(self.view.list.rows.filter().unwrap_or_default().into()));
+                self.view.prompt = Some(Prompt::new(
+                    self.view.list.rows.filter().unwrap_or_default().into(),
+                ));
             }
             Char('n') => self.next_finding(true),
             Char('N') => self.next_finding(false),
@@ -60,8 +66,11 @@ impl Browser {
                 false => self.view.list.follows = true,
             },
             KeyCode::Tab | KeyCode::BackTab | KeyCode::Left | KeyCode::Right if !in_list => {
-                let step =
-                    if matches!(code, KeyCode::Tab | KeyCode::Right) { 1 } else { Tab::IN_BAR.len() - 1 };
+                let step = if matches!(code, KeyCode::Tab | KeyCode::Right) {
+                    1
+                } else {
+                    Tab::IN_BAR.len() - 1
+                };
                 self.open(Tab::IN_BAR[(self.view.tab as usize + step) % Tab::IN_BAR.len()]);
             }
             KeyCode::Esc | KeyCode::Enter | Char('t' | '?') if !in_list => self.open(Tab::Commands),
@@ -89,7 +98,11 @@ impl Browser {
                 Some(row) => self.jump(row),
                 None => self.say("Nothing in the capture is linked with this row."),
             },
-            (KeyCode::Backspace, _) => view.trail.pop().into_iter().for_each(|row| self.select(row)),
+            (KeyCode::Backspace, _) => view
+                .trail
+                .pop()
+                .into_iter()
+                .for_each(|row| self.select(row)),
             (Char('s'), _) => self.save_body(Path::new(".")),
             _ => {}
         }
@@ -100,7 +113,9 @@ impl Browser {
     }
 
     fn type_filter(&mut self, key: KeyEvent) {
-        let Some(mut prompt) = self.view.prompt.take() else { return };
+        let Some(mut prompt) = self.view.prompt.take() else {
+            return;
+        };
         match key.code {
             KeyCode::Esc => return,
             KeyCode::Enter if prompt.text().trim().is_empty() => return self.show(Rows::All),
@@ -114,12 +129,23 @@ impl Browser {
         self.view.prompt = Some(prompt);
     }
 
-    fn mouse(&mut self, MouseEvent { kind, column, row, .. }: MouseEvent) {
+    fn mouse(
+        &mut self,
+        MouseEvent {
+            kind, column, row, ..
+        }: MouseEvent,
+    ) {
         let at = Position::new(column, row);
-        let pane = Pane::ALL.into_iter().find(|&pane| self.view.areas[pane as usize].contains(at));
+        let pane = Pane::ALL
+            .into_iter()
+            .find(|&pane| self.view.areas[pane as usize].contains(at));
         match (kind, pane) {
-            (MouseEventKind::ScrollUp, _) => self.go(pane.unwrap_or(self.view.focus), Motion::Lines(-WHEEL)),
-            (MouseEventKind::ScrollDown, _) => self.go(pane.unwrap_or(self.view.focus), Motion::Lines(WHEEL)),
+            (MouseEventKind::ScrollUp, _) => {
+                self.go(pane.unwrap_or(self.view.focus), Motion::Lines(-WHEEL))
+            }
+            (MouseEventKind::ScrollDown, _) => {
+                self.go(pane.unwrap_or(self.view.focus), Motion::Lines(WHEEL))
+            }
             (MouseEventKind::Down(MouseButton::Left), Some(pane)) => {
                 let line = usize::from(row - self.view.areas[pane as usize].y);
                 self.view.focus = pane;
@@ -141,7 +167,9 @@ impl Browser {
         let view = &mut self.view;
         match pane {
             _ if view.tab != Tab::Commands => view.sheet.go(motion),
-            Pane::List if motion == Motion::Last && self.intake != Intake::Ended => view.list.follows = true,
+            Pane::List if motion == Motion::Last && self.intake != Intake::Ended => {
+                view.list.follows = true
+            }
             Pane::List => view.list.go(motion, &self.recorder.history),
             Pane::Detail => view.detail.go(motion),
             Pane::Bytes => view.bytes.go(motion),
@@ -184,7 +212,10 @@ impl Browser {
     fn next_finding(&mut self, onwards: bool) {
         let (stops, here) = (&self.history().findings, self.selected().unwrap_or(0));
         let next = match onwards {
-            true => stops.range((Excluded(here), Unbounded)).next().or(stops.first()),
+            true => stops
+                .range((Excluded(here), Unbounded))
+                .next()
+                .or(stops.first()),
             false => stops.range(..here).next_back().or(stops.last()),
         };
         match next {
@@ -198,12 +229,17 @@ impl Browser {
         if self.style.bodies == Bodies::SizeOnly {
             return self.say("--no-body leaves bodies out, so there is none to save.");
         }
-        let saved = self.selected().and_then(|id| self.history().load(id)).and_then(|loaded| {
-            let fields: &dyn Fields = loaded.fullest();
-            let id = MessageId(fields.get("id", |id| id.as_int())?? as u64);
-            let kind = Kind::named(&fields.text("kind")?)?;
-            loaded.fullest().with_body(|body| BodyFolder::new(folder)?.save(id, &Message::new(kind, body)))
-        });
+        let saved = self
+            .selected()
+            .and_then(|id| self.history().load(id))
+            .and_then(|loaded| {
+                let fields: &dyn Fields = loaded.fullest();
+                let id = MessageId(fields.get("id", |id| id.as_int())?? as u64);
+                let kind = Kind::named(&fields.text("kind")?)?;
+                loaded
+                    .fullest()
+                    .with_body(|body| BodyFolder::new(folder)?.save(id, &Message::new(kind, body)))
+            });
         self.view.notice = Some(match saved {
             Some(Ok(path)) => text!(Ink::Good, "Saved {}", path.display()),
             Some(Err(error)) => text!(Ink::Error, "Cannot save the body: {error}"),

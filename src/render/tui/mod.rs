@@ -98,7 +98,11 @@ impl Tui {
     pub fn browse(self) -> io::Result<()> {
         let (session, mut wait) = (&mut *self.0.borrow_mut(), Duration::ZERO);
         while session.terminal.is_some() {
-            wait = if session.turn(wait)? { Duration::ZERO } else { FRAME };
+            wait = if session.turn(wait)? {
+                Duration::ZERO
+            } else {
+                FRAME
+            };
         }
         Ok(())
     }
@@ -107,7 +111,8 @@ impl Tui {
 impl Sink for Tui {
     fn record(&mut self, record: &Record<'_>) {
         let session = &mut *self.0.borrow_mut();
-        if session.terminal.is_some() && (!session.is_full || matches!(record, Record::Summary(_))) {
+        if session.terminal.is_some() && (!session.is_full || matches!(record, Record::Summary(_)))
+        {
             session.browser.record(record);
         }
     }
@@ -118,14 +123,19 @@ impl Sink for Tui {
             && !std::mem::replace(&mut session.is_full, true)
         {
             if session.is_saving {
-                console::warn(format_args!("{error}. No more rows are listed, but saving goes on"));
+                console::warn(format_args!(
+                    "{error}. No more rows are listed, but saving goes on"
+                ));
             } else {
                 console::warn(format_args!("{error}. The rest of the input is not read"));
                 session.stop.request();
             }
         }
-        if let (Intake::Loading(share), Some(progress)) = (&mut session.browser.intake, &session.progress) {
-            *share = (progress.read.load(Ordering::Relaxed) as f64 / progress.size.max(1) as f64).min(1.0);
+        if let (Intake::Loading(share), Some(progress)) =
+            (&mut session.browser.intake, &session.progress)
+        {
+            *share = (progress.read.load(Ordering::Relaxed) as f64 / progress.size.max(1) as f64)
+                .min(1.0);
         }
         session.turn(Duration::ZERO).map(drop)
     }
@@ -134,7 +144,9 @@ impl Sink for Tui {
 impl Session {
     /// Answers the keys that come within `wait`. Returns whether a filter has more to do.
     fn turn(&mut self, mut wait: Duration) -> io::Result<bool> {
-        let (Some(terminal), browser) = (&mut self.terminal, &mut self.browser) else { return Ok(false) };
+        let (Some(terminal), browser) = (&mut self.terminal, &mut self.browser) else {
+            return Ok(false);
+        };
         while !browser.quit {
             match terminal.events.next(std::mem::take(&mut wait)) {
                 Ok(event) => browser.handle(event),
@@ -150,12 +162,20 @@ impl Session {
         }
         let searching = browser.search(Instant::now() + SEARCH);
         if Instant::now() >= self.next_frame && terminal.is_ready() {
-            for line in terminal.new_notices().iter().flat_map(|notice| notice.lines()) {
+            for line in terminal
+                .new_notices()
+                .iter()
+                .flat_map(|notice| notice.lines())
+            {
                 let warning = text!(Ink::Warning, "{line}");
-                browser.view.notice =
-                    Some(Text::join(browser.view.notice.take().into_iter().chain([warning]), "\n"));
+                browser.view.notice = Some(Text::join(
+                    browser.view.notice.take().into_iter().chain([warning]),
+                    "\n",
+                ));
             }
-            terminal.screen.draw(|frame| browser.draw(frame.buffer_mut()))?;
+            terminal
+                .screen
+                .draw(|frame| browser.draw(frame.buffer_mut()))?;
             self.next_frame = Instant::now() + FRAME;
         }
         Ok(searching)

@@ -20,7 +20,9 @@ impl Viewport {
     pub fn moved(&self, cursor: usize, motion: Motion, count: usize) -> usize {
         let moved = match motion {
             Motion::Lines(lines) => cursor.saturating_add_signed(lines),
-            Motion::Pages(pages) => cursor.saturating_add_signed(pages * self.height.max(1) as isize),
+            Motion::Pages(pages) => {
+                cursor.saturating_add_signed(pages * self.height.max(1) as isize)
+            }
             Motion::First => 0,
             Motion::Last => count,
         };
@@ -39,9 +41,16 @@ impl Viewport {
 
     /// Scrolls as little as it can to show the line, or after a jump puts it in the middle.
     pub fn reveal(&mut self, line: usize) {
-        let nearest = self.top.max((line + 1).saturating_sub(self.height)).min(line);
+        let nearest = self
+            .top
+            .max((line + 1).saturating_sub(self.height))
+            .min(line);
         let is_jump = nearest.abs_diff(self.top) > self.height;
-        self.top = if is_jump { line.saturating_sub(self.height / 2) } else { nearest };
+        self.top = if is_jump {
+            line.saturating_sub(self.height / 2)
+        } else {
+            nearest
+        };
     }
 
     /// Each line's place in the pane, and its index.

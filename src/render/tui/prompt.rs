@@ -8,7 +8,8 @@ use crate::filter::{Filter, SyntaxError};
 use crate::render::text::kit::{Ink, Text, text};
 
 const LEAD: &str = "filter: ";
-const EXAMPLE: &str = r#"For example: method == "basic.ack"   routing_key contains "order"   conn == 2"#;
+const EXAMPLE: &str =
+    r#"For example: method == "basic.ack"   routing_key contains "order"   conn == 2"#;
 
 pub struct Prompt {
     before: String,
@@ -20,7 +21,11 @@ pub struct Prompt {
 
 impl Prompt {
     pub fn new(text: String) -> Prompt {
-        Prompt { before: text, after: String::new(), error: None }
+        Prompt {
+            before: text,
+            after: String::new(),
+            error: None,
+        }
     }
 
     pub fn text(&self) -> String {
@@ -73,15 +78,27 @@ impl Prompt {
 
     pub fn draw(&self, canvas: &mut Canvas<'_>, area: Rect) {
         // A long filter scrolls, so that the cursor stays in sight.
-        let (room, mut before) = (usize::from(area.width).saturating_sub(LEAD.len() + 10), &self.before[..]);
+        let (room, mut before) = (
+            usize::from(area.width).saturating_sub(LEAD.len() + 10),
+            &self.before[..],
+        );
         before = &before[before.floor_char_boundary(before.len().saturating_sub(4 * room))..];
         while Text::from_wire(before).width() > room {
             before = &before[before.ceil_char_boundary(1)..];
         }
         let mut line = Text::of(Ink::Accent, LEAD);
         let cursor = line.wire(before).width() as u16;
-        let (wrong, rest) = self.after.split_at(self.error.as_ref().map_or(0, |error| error.span.len()));
-        canvas.line(area, 0, line.ink(Ink::Error).wire(wrong).ink(Ink::Plain).wire(rest));
-        canvas.select(Rect::new(area.x + cursor, area.y, 1, 1).intersection(area), true);
+        let (wrong, rest) = self
+            .after
+            .split_at(self.error.as_ref().map_or(0, |error| error.span.len()));
+        canvas.line(
+            area,
+            0,
+            line.ink(Ink::Error).wire(wrong).ink(Ink::Plain).wire(rest),
+        );
+        canvas.select(
+            Rect::new(area.x + cursor, area.y, 1, 1).intersection(area),
+            true,
+        );
     }
 }

@@ -61,7 +61,9 @@ impl Reports {
         for connection in open {
             match self.open.get_mut(&Some(connection.number)) {
                 Some(report) => report.connection = Some(connection.clone()),
-                None if self.glimpsed.len() < BROWSED_CONNECTIONS => self.glimpsed.push(connection.clone()),
+                None if self.glimpsed.len() < BROWSED_CONNECTIONS => {
+                    self.glimpsed.push(connection.clone())
+                }
                 None => {}
             }
         }
@@ -80,7 +82,9 @@ impl Reports {
     /// An announcement gives way to its successor.
     fn add_finding(&mut self, connection: Option<&Connection>, finding: &Finding) {
         let findings = &mut self.report(connection).findings;
-        let announced = findings.iter().position(|it| it.ongoing && it.code == finding.code);
+        let announced = findings
+            .iter()
+            .position(|it| it.ongoing && it.code == finding.code);
         match announced {
             Some(index) => findings[index] = finding.clone(),
             None if findings.len() < BROWSED_GAPS => findings.push(finding.clone()),
@@ -90,14 +94,21 @@ impl Reports {
     }
 
     fn end(&mut self, connection: &Connection) {
-        let mut report = self.open.remove(&Some(connection.number)).unwrap_or_default();
+        let mut report = self
+            .open
+            .remove(&Some(connection.number))
+            .unwrap_or_default();
         report.connection = Some(connection.clone());
-        self.glimpsed.retain(|open| open.number != connection.number);
+        self.glimpsed
+            .retain(|open| open.number != connection.number);
         // What was announced and not confirmed has passed.
         for passed in report.findings.extract_if(.., |finding| finding.ongoing) {
             *self.counts.entry(passed.code.severity()).or_default() -= 1;
         }
-        let is_troubled = report.findings.iter().any(|finding| finding.code.severity() > Severity::Info);
+        let is_troubled = report
+            .findings
+            .iter()
+            .any(|finding| finding.code.severity() > Severity::Info);
         let ended = &mut self.ended[usize::from(is_troubled)];
         ended.drain(..ended.len().saturating_sub(BROWSED_CONNECTIONS - 1));
         ended.push_back(report);
@@ -111,13 +122,24 @@ impl Reports {
             _ => &None,
         };
         standing.iter().for_each(|panel| panel.draw(page));
-        let Some(mut panel) = panel(view, &self.style) else { return };
+        let Some(mut panel) = panel(view, &self.style) else {
+            return;
+        };
         let mut shown = 0;
-        for report in self.ended.iter().flatten().chain(self.open.values().take(BROWSED_CONNECTIONS)) {
+        for report in self
+            .ended
+            .iter()
+            .flatten()
+            .chain(self.open.values().take(BROWSED_CONNECTIONS))
+        {
             report.replay(&mut *panel);
             shown += u64::from(report.connection.is_some());
         }
-        for connection in self.glimpsed.iter().filter(|it| !self.open.contains_key(&Some(it.number))) {
+        for connection in self
+            .glimpsed
+            .iter()
+            .filter(|it| !self.open.contains_key(&Some(it.number)))
+        {
             panel.record(&Record::Connection(connection));
             shown += 1;
         }
@@ -156,18 +178,29 @@ impl ConnectionReport {
         let connection = self.connection.as_ref();
         for (connection, (from, stamp, gap)) in connection.into_iter().cycle().zip(&self.gaps) {
             sink.record(&Record::HeartbeatGap(
-                Origin { connection, from: *from, channel: None, stamp: *stamp },
+                Origin {
+                    connection,
+                    from: *from,
+                    channel: None,
+                    stamp: *stamp,
+                },
                 gap,
             ));
         }
-        self.findings.iter().for_each(|finding| sink.record(&Record::Finding(connection, finding)));
-        connection.into_iter().for_each(|connection| sink.record(&Record::Connection(connection)));
+        self.findings
+            .iter()
+            .for_each(|finding| sink.record(&Record::Finding(connection, finding)));
+        connection
+            .into_iter()
+            .for_each(|connection| sink.record(&Record::Connection(connection)));
     }
 }
 
 impl Sink for Reports {
     fn record(&mut self, record: &Record<'_>) {
-        self.connections = self.connections.max(record.connection().map_or(0, |it| it.number));
+        self.connections = self
+            .connections
+            .max(record.connection().map_or(0, |it| it.number));
         match *record {
             Record::Command(..) => self.commands += 1,
             Record::Finding(connection, finding) => self.add_finding(connection, finding),
@@ -180,7 +213,10 @@ impl Sink for Reports {
             _ => {}
         }
         self.timelines[1].record(record);
-        self.verdict.iter_mut().chain(&mut self.statistics).for_each(|panel| panel.record(record));
+        self.verdict
+            .iter_mut()
+            .chain(&mut self.statistics)
+            .for_each(|panel| panel.record(record));
     }
 
     fn flush(&mut self, urgency: Urgency) -> io::Result<()> {

@@ -22,11 +22,19 @@ pub struct Search {
 
 impl Rows {
     pub fn matching(filter: Filter) -> Rows {
-        Rows::Filtered(Box::new(Search { filter, matches: VecDeque::new(), next: 0 }))
+        Rows::Filtered(Box::new(Search {
+            filter,
+            matches: VecDeque::new(),
+            next: 0,
+        }))
     }
 
     pub fn filter(&self) -> Option<&str> {
-        if let Rows::Filtered(search) = self { Some(&search.filter.text) } else { None }
+        if let Rows::Filtered(search) = self {
+            Some(&search.filter.text)
+        } else {
+            None
+        }
     }
 
     pub fn count(&self, history: &History) -> usize {
@@ -53,14 +61,18 @@ impl Rows {
 
     /// Shows a row whatever the filter says. Returns whether that is against the filter.
     pub fn include(&mut self, row: RowId, history: &History) -> bool {
-        let Rows::Filtered(search) = self else { return false };
+        let Rows::Filtered(search) = self else {
+            return false;
+        };
         search.set(row, true);
         !search.passes(row, history)
     }
 
     /// The share of the history that has been searched, unless that is all of it.
     pub fn progress(&self, history: &History) -> Option<f64> {
-        let (Rows::Filtered(search), all) = (self, history.ids()) else { return None };
+        let (Rows::Filtered(search), all) = (self, history.ids()) else {
+            return None;
+        };
         (search.next < all.end)
             .then(|| search.next.saturating_sub(all.start) as f64 / (all.end - all.start) as f64)
     }
@@ -69,7 +81,11 @@ impl Rows {
     pub fn catch_up(&mut self, history: &mut History, deadline: Instant) {
         let (amended, all) = (std::mem::take(&mut history.amended), history.ids());
         let Rows::Filtered(search) = self else { return };
-        while search.matches.pop_front_if(|row| *row < all.start).is_some() {}
+        while search
+            .matches
+            .pop_front_if(|row| *row < all.start)
+            .is_some()
+        {}
         for row in amended {
             search.set(row, search.passes(row, history));
         }
@@ -87,7 +103,9 @@ impl Rows {
 
 impl Search {
     fn passes(&self, row: RowId, history: &History) -> bool {
-        history.load(row).is_some_and(|loaded| self.filter.matches(&loaded))
+        history
+            .load(row)
+            .is_some_and(|loaded| self.filter.matches(&loaded))
     }
 
     fn set(&mut self, row: RowId, shown: bool) {

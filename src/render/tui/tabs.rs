@@ -25,15 +25,28 @@ named! {
 }
 
 impl Tab {
-    pub const IN_BAR: [Tab; 6] =
-        [Tab::Commands, Tab::Findings, Tab::Connections, Tab::Timeline, Tab::Heartbeats, Tab::Statistics];
+    pub const IN_BAR: [Tab; 6] = [
+        Tab::Commands,
+        Tab::Findings,
+        Tab::Connections,
+        Tab::Timeline,
+        Tab::Heartbeats,
+        Tab::Statistics,
+    ];
 
     /// Each tab in the bar, with its label and its place.
     pub fn places(bar: Rect) -> impl Iterator<Item = (Tab, Text, Rect)> {
         let mut x = bar.x;
         Tab::IN_BAR.into_iter().zip(1..).map(move |(tab, key)| {
-            let label = text!(Ink::Accent, " {key} ").put(tab.name()).put(" ").clone();
-            let place = Rect { x, width: label.width() as u16, ..bar };
+            let label = text!(Ink::Accent, " {key} ")
+                .put(tab.name())
+                .put(" ")
+                .clone();
+            let place = Rect {
+                x,
+                width: label.width() as u16,
+                ..bar
+            };
             x = place.right();
             (tab, label, place.intersection(bar))
         })
@@ -76,7 +89,10 @@ impl Sheet {
             return;
         }
         // The canvas makes ASCII of it, where that is asked for.
-        let page = &mut Page::buffer(Style { ascii: false, ..style });
+        let page = &mut Page::buffer(Style {
+            ascii: false,
+            ..style
+        });
         match tab {
             Tab::Findings => reports.draw(View::Findings, page),
             Tab::Connections => reports.draw(View::Connections, page),
@@ -89,9 +105,13 @@ impl Sheet {
             page.paragraph("", &Text::of(Ink::Error, error));
         }
         self.lines = page.lines().collect();
-        let packet = selected.filter(|_| tab == Tab::Timeline).and_then(|row| row.packets().last());
+        let packet = selected
+            .filter(|_| tab == Tab::Timeline)
+            .and_then(|row| row.packets().last());
         self.marked = packet.and_then(|packet| {
-            self.lines.iter().rposition(|line| first_column(line).is_some_and(|own| own <= packet))
+            self.lines
+                .iter()
+                .rposition(|line| first_column(line).is_some_and(|own| own <= packet))
         });
     }
 
@@ -111,12 +131,21 @@ impl Sheet {
     /// Which lines are in sight, unless all are.
     pub fn place(&self) -> Text {
         let (Viewport { top, height }, count) = (self.viewport, self.lines.len());
-        if count > height { text!("lines {}-{} of {count}", top + 1, top + height) } else { Text::default() }
+        if count > height {
+            text!("lines {}-{} of {count}", top + 1, top + height)
+        } else {
+            Text::default()
+        }
     }
 }
 
 /// The packet number that a timeline's step starts with. Its other lines are indented further.
 fn first_column(line: &Text) -> Option<u64> {
     let plain = line.plain();
-    plain.split_whitespace().next().filter(|_| !plain.starts_with("        "))?.parse().ok()
+    plain
+        .split_whitespace()
+        .next()
+        .filter(|_| !plain.starts_with("        "))?
+        .parse()
+        .ok()
 }

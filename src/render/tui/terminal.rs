@@ -56,12 +56,19 @@ impl Terminal {
             restore(&mut io::stdout());
             report(panic);
         }));
-        let screen =
-            ratatui::Terminal::new(CrosstermBackend::new(BufWriter::with_capacity(1 << 16, STDOUT.clone())))?;
+        let screen = ratatui::Terminal::new(CrosstermBackend::new(BufWriter::with_capacity(
+            1 << 16,
+            STDOUT.clone(),
+        )))?;
         TAKEN.store(true, Ordering::Relaxed);
         // A notice would tear the screen, and vanish with it.
         console::hold();
-        let terminal = Terminal { screen, events: Events::start(), quit_signalled, notices_shown: 0 };
+        let terminal = Terminal {
+            screen,
+            events: Events::start(),
+            quit_signalled,
+            notices_shown: 0,
+        };
         terminal::enable_raw_mode()?;
         execute!(STDOUT.clone(), EnterAlternateScreen, Print(REPORT_MOUSE))?;
         Ok(terminal)
@@ -99,7 +106,13 @@ impl Drop for Terminal {
 
 fn restore(output: &mut impl Write) {
     if TAKEN.swap(false, Ordering::Relaxed) {
-        execute!(output, DisableMouseCapture, LeaveAlternateScreen, cursor::Show).ok();
+        execute!(
+            output,
+            DisableMouseCapture,
+            LeaveAlternateScreen,
+            cursor::Show
+        )
+        .ok();
         terminal::disable_raw_mode().ok();
     }
 }

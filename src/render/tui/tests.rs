@@ -5,7 +5,9 @@ use std::time::{Duration, Instant};
 
 use insta::assert_snapshot;
 use ratatui::buffer::Buffer;
-use ratatui::crossterm::event::{Event, KeyCode, KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
+use ratatui::crossterm::event::{
+    Event, KeyCode, KeyModifiers, MouseButton, MouseEvent, MouseEventKind,
+};
 use ratatui::layout::Rect;
 use ratatui::style::Modifier;
 use unicode_width::UnicodeWidthStr;
@@ -40,15 +42,33 @@ fn batches(capture: &str) -> Reader<'static> {
 }
 
 fn read(capture: &str, sink: &mut dyn Sink) {
-    let mut pipeline = Pipeline::new(Settings { detail: Detail::Bytes, ..Settings::default() }, sink);
-    batches(capture)
-        .for_each(|batch| pipeline.batch(&batch, &crate::net::Dissector::default().dissect_all(&batch), &[]));
+    let mut pipeline = Pipeline::new(
+        Settings {
+            detail: Detail::Bytes,
+            ..Settings::default()
+        },
+        sink,
+    );
+    batches(capture).for_each(|batch| {
+        pipeline.batch(
+            &batch,
+            &crate::net::Dissector::default().dissect_all(&batch),
+            &[],
+        )
+    });
     pipeline.finish();
 }
 
 impl Rig {
     fn new(capture: &str, intake: Intake, limit: HistoryLimit) -> Rig {
-        let start = batches(capture).next().unwrap().packets().next().unwrap().stamp.time;
+        let start = batches(capture)
+            .next()
+            .unwrap()
+            .packets()
+            .next()
+            .unwrap()
+            .stamp
+            .time;
         let style = Style {
             width: 80,
             height: None,
@@ -57,7 +77,10 @@ impl Rig {
             extent: Extent::Complete,
             bodies: Bodies::Shown,
             clock: Clock::new(None, Arc::new(start.into())),
-            input: Arc::new(Input { name: capture.into(), invocation: None }),
+            input: Arc::new(Input {
+                name: capture.into(),
+                invocation: None,
+            }),
         };
         Rig {
             browser: Browser::new(style, intake, limit).unwrap(),
@@ -96,7 +119,12 @@ impl Rig {
     }
 
     fn mouse(&mut self, kind: MouseEventKind, column: u16, row: u16) -> &mut Rig {
-        self.browser.handle(Event::Mouse(MouseEvent { kind, column, row, modifiers: KeyModifiers::NONE }));
+        self.browser.handle(Event::Mouse(MouseEvent {
+            kind,
+            column,
+            row,
+            modifiers: KeyModifiers::NONE,
+        }));
         self.turn();
         self
     }
@@ -124,19 +152,30 @@ impl Rig {
     /// The list's line with the selection, its words one space apart.
     fn selection(&self) -> String {
         let text = self.text().replace(['[', ']'], "");
-        let line = text.lines().find_map(|line| line.strip_prefix("│>")).expect(&text);
+        let line = text
+            .lines()
+            .find_map(|line| line.strip_prefix("│>"))
+            .expect(&text);
         line.split_whitespace().collect::<Vec<_>>().join(" ")
     }
 
     #[track_caller]
     fn shows(&mut self, words: &str) -> &mut Rig {
-        assert!(self.text().contains(words), "no {words:?} in\n{}", self.text());
+        assert!(
+            self.text().contains(words),
+            "no {words:?} in\n{}",
+            self.text()
+        );
         self
     }
 
     #[track_caller]
     fn is_on(&mut self, words: &str) -> &mut Rig {
-        assert!(self.selection().contains(words), "{words:?} is not selected in\n{}", self.text());
+        assert!(
+            self.selection().contains(words),
+            "{words:?} is not selected in\n{}",
+            self.text()
+        );
         self
     }
 }
@@ -165,18 +204,34 @@ fn credentials_are_masked_in_the_tree_and_in_the_bytes() {
 fn a_filter_s_error_is_shown_in_place_and_can_be_mended() {
     let mut rig = Rig::on("double-ack");
     assert_snapshot!(rig.keys("/metod == \"basic.ack\"\n").text());
-    rig.keys("\x1b/method == \"basic.ack\"\n").shows("1 of 3").is_on("23 ").keys("j\x1b").is_on("24 ");
-    rig.shows("of 29").keys("/channel == 7\n").shows("no rows").keys("jG\n\tst\x1b").shows("no rows");
+    rig.keys("\x1b/method == \"basic.ack\"\n")
+        .shows("1 of 3")
+        .is_on("23 ")
+        .keys("j\x1b")
+        .is_on("24 ");
+    rig.shows("of 29")
+        .keys("/channel == 7\n")
+        .shows("no rows")
+        .keys("jG\n\tst\x1b")
+        .shows("no rows");
 }
 
 #[test]
 fn keys_and_the_mouse_move_the_selection() {
     let mut rig = Rig::on("double-ack");
-    rig.keys("jjk").shows(" 2 of 29").keys("f").shows("10 of 29").keys("G").shows("29 of 29");
+    rig.keys("jjk")
+        .shows(" 2 of 29")
+        .keys("f")
+        .shows("10 of 29")
+        .keys("G")
+        .shows("29 of 29");
     rig.keys("b").shows("21 of 29").keys("g").shows(" 1 of 29");
-    rig.mouse(MouseEventKind::ScrollDown, 5, 5).shows(" 4 of 29");
-    rig.mouse(MouseEventKind::Down(MouseButton::Left), 5, 9).shows(" 7 of 29");
-    rig.mouse(MouseEventKind::Down(MouseButton::Left), 30, 0).shows("[ 3 Connections ]");
+    rig.mouse(MouseEventKind::ScrollDown, 5, 5)
+        .shows(" 4 of 29");
+    rig.mouse(MouseEventKind::Down(MouseButton::Left), 5, 9)
+        .shows(" 7 of 29");
+    rig.mouse(MouseEventKind::Down(MouseButton::Left), 30, 0)
+        .shows("[ 3 Connections ]");
     assert!(rig.keys("q").browser.quit);
 }
 
@@ -184,42 +239,80 @@ fn keys_and_the_mouse_move_the_selection() {
 fn links_lead_from_a_publish_to_its_ack_and_back() {
     let mut rig = Rig::on("fanout-topic");
     assert_snapshot!(rig.keys("/message_id == \"story-1\"\n").text());
-    rig.keys("\n").is_on("81 ").is_on("basic.deliver").keys("\n").is_on("119 ").is_on("basic.ack");
-    rig.shows("although the filter").keys("\x08\x08").is_on("80 ").keys("\tj\n").is_on("82 ");
+    rig.keys("\n")
+        .is_on("81 ")
+        .is_on("basic.deliver")
+        .keys("\n")
+        .is_on("119 ")
+        .is_on("basic.ack");
+    rig.shows("although the filter")
+        .keys("\x08\x08")
+        .is_on("80 ")
+        .keys("\tj\n")
+        .is_on("82 ");
 }
 
 #[test]
 fn links_lead_from_a_request_to_its_reply() {
-    Rig::on("hello").keys("/method == \"queue.declare\"\n\n").is_on("queue.declare-ok");
+    Rig::on("hello")
+        .keys("/method == \"queue.declare\"\n\n")
+        .is_on("queue.declare-ok");
     let mut rig = Rig::on("rpc");
-    rig.keys("/correlation_id == \"req-1\"\n").shows("→ RPC reply").keys("\n").is_on("basic.deliver");
+    rig.keys("/correlation_id == \"req-1\"\n")
+        .shows("→ RPC reply")
+        .keys("\n")
+        .is_on("basic.deliver");
 }
 
 #[test]
 fn the_tabs_draw_the_text_views() {
     let mut rig = Rig::on("heartbeat-client-blocked");
-    rig.keys("2").shows("✖ heartbeat-missed").keys("\t").shows("report-worker");
+    rig.keys("2")
+        .shows("✖ heartbeat-missed")
+        .keys("\t")
+        .shows("report-worker");
     rig.keys("5").shows("▓▓▓").keys("6").shows("Statistics");
     assert_snapshot!(rig.keys("?").text());
     let mut rig = Rig::on("prefetch-stall");
     let timeline = rig.keys("/packet == 58\nt").shows("conn 2/1").text();
-    assert!(timeline.lines().any(|line| line.starts_with("[    58")) && !timeline.contains("conn 1"));
+    assert!(
+        timeline.lines().any(|line| line.starts_with("[    58")) && !timeline.contains("conn 1")
+    );
 }
 
 #[test]
 fn a_body_is_saved_as_it_was_sent() {
     let (mut rig, folder) = (Rig::on("hello"), tempfile::tempdir().unwrap());
-    rig.keys("s").shows("no body to save").keys("/id == 12\n").browser.save_body(folder.path());
-    assert_eq!(std::fs::read(folder.path().join("000012-deliver.txt")).unwrap(), b"hello rabbitmq~1");
+    rig.keys("s")
+        .shows("no body to save")
+        .keys("/id == 12\n")
+        .browser
+        .save_body(folder.path());
+    assert_eq!(
+        std::fs::read(folder.path().join("000012-deliver.txt")).unwrap(),
+        b"hello rabbitmq~1"
+    );
 }
 
 #[test]
 fn a_stream_is_followed_or_paused_within_a_bounded_history() {
-    let mut rig = Rig::new("double-ack", Intake::Streaming, HistoryLimit { rows: 40, bytes: 1 << 20 });
+    let mut rig = Rig::new(
+        "double-ack",
+        Intake::Streaming,
+        HistoryLimit {
+            rows: 40,
+            bytes: 1 << 20,
+        },
+    );
     read("double-ack", &mut rig);
-    rig.shows("following").shows("29 of 29, keeps the latest 40").keys(" ");
+    rig.shows("following")
+        .shows("29 of 29, keeps the latest 40")
+        .keys(" ");
     read("wrong-password", &mut rig);
-    rig.shows("paused").shows("29 of 34").keys(" ").shows("34 of 34");
+    rig.shows("paused")
+        .shows("29 of 34")
+        .keys(" ")
+        .shows("34 of 34");
     read("hello", &mut rig);
     assert_snapshot!(rig.text());
 }
@@ -240,7 +333,14 @@ fn every_pane_and_tab_is_drawn_at_any_size_and_in_ascii() {
         rig.screen = Buffer::empty(Rect::new(0, 0, width, height));
         for key in "n\tjf\tGz\tz/(((\n\x1b23456?1".chars() {
             rig.keys(&key.to_string());
-            assert!(rig.screen.content.iter().all(|cell| cell.symbol().is_ascii()), "{}", rig.text());
+            assert!(
+                rig.screen
+                    .content
+                    .iter()
+                    .all(|cell| cell.symbol().is_ascii()),
+                "{}",
+                rig.text()
+            );
         }
     }
 }

@@ -21,18 +21,31 @@ pub struct Item {
 /// Its links come first, the most telling at the top.
 pub fn outline(id: RowId, loaded: &Loaded<'_>, history: &History, style: &Style) -> Vec<Item> {
     let parts = [loaded.fullest().wire()];
-    let mut tree = Tree { items: Vec::new(), wire: Wire::new(&parts), style };
+    let mut tree = Tree {
+        items: Vec::new(),
+        wire: Wire::new(&parts),
+        style,
+    };
     tree.links(id, history);
     if let Some(message) = &loaded.message {
         tree.record(message);
     }
     // In most protocols a message's bytes start with its command's. Only then do the spans carry over.
     let own = [loaded.record.wire()];
-    tree.wire = if parts[0].starts_with(own[0]) { Wire::new(&own) } else { Wire::default() };
+    tree.wire = if parts[0].starts_with(own[0]) {
+        Wire::new(&own)
+    } else {
+        Wire::default()
+    };
     tree.record(&loaded.record);
-    tree.section("Packet".into(), &|v: &mut dyn Visitor| loaded.walk_origin(v));
+    tree.section("Packet".into(), &|v: &mut dyn Visitor| {
+        loaded.walk_origin(v)
+    });
     if tree.is_full() {
-        tree.items.push(Item { value: Text::of(Ink::Dim, "… --json has the rest"), ..Item::default() });
+        tree.items.push(Item {
+            value: Text::of(Ink::Dim, "… --json has the rest"),
+            ..Item::default()
+        });
     }
     tree.items
 }
@@ -61,7 +74,10 @@ impl Tree<'_> {
             });
         }
         if let Some(more @ 1..) = links.len().checked_sub(DETAIL_LINKS) {
-            self.items.push(Item { value: text!(Ink::Dim, "… and {more} more links"), ..Item::default() });
+            self.items.push(Item {
+                value: text!(Ink::Dim, "… and {more} more links"),
+                ..Item::default()
+            });
         }
     }
 
@@ -89,13 +105,23 @@ impl Tree<'_> {
             });
         };
         let mut kind = fields.text("type").unwrap_or_default().replace('_', " ");
-        kind.get_mut(..1).into_iter().for_each(str::make_ascii_uppercase);
+        kind.get_mut(..1)
+            .into_iter()
+            .for_each(str::make_ascii_uppercase);
         self.section(Text::from_wire(kind), &rest);
     }
 
     fn section(&mut self, title: Text, fields: &dyn Fields) {
-        let value = if describe::is_empty(fields) { Text::of(Ink::Dim, "none") } else { Text::default() };
-        self.items.push(Item { name: title.in_ink(Ink::Strong), value, ..Item::default() });
+        let value = if describe::is_empty(fields) {
+            Text::of(Ink::Dim, "none")
+        } else {
+            Text::default()
+        };
+        self.items.push(Item {
+            name: title.in_ink(Ink::Strong),
+            value,
+            ..Item::default()
+        });
         fields.each(|field| self.field(1, field));
     }
 
@@ -115,20 +141,41 @@ impl Tree<'_> {
                 NO_FIELDS
             }
         };
-        let remarks = [field.wire_type.map(|it| it.name().into()), value::explain(&field, &self.style.clock)];
+        let remarks = [
+            field.wire_type.map(|it| it.name().into()),
+            value::explain(&field, &self.style.clock),
+        ];
         let remarks = Text::join(remarks.into_iter().flatten(), ", ");
         if !remarks.is_empty() {
-            value.separate(" ").ink(Ink::Dim).put("(").append(&remarks).put(")").ink(Ink::Plain);
+            value
+                .separate(" ")
+                .ink(Ink::Dim)
+                .put("(")
+                .append(&remarks)
+                .put(")")
+                .ink(Ink::Plain);
         }
-        let name =
-            Text::build(|text| text.ink(Ink::Accent).wire_within(field.name, describe::NAME).ink(Ink::Plain));
-        self.items.push(Item { depth, name, value, span: self.wire.span_of(field.wire), link: None });
+        let name = Text::build(|text| {
+            text.ink(Ink::Accent)
+                .wire_within(field.name, describe::NAME)
+                .ink(Ink::Plain)
+        });
+        self.items.push(Item {
+            depth,
+            name,
+            value,
+            span: self.wire.span_of(field.wire),
+            link: None,
+        });
         let mut index = 0;
         nested.each(|entry| {
             let position = matches!(field.value, Value::List(_)).then(|| format!("[{index}]"));
             self.field(
                 depth + 1,
-                Field { name: position.as_ref().map_or(entry.name, String::as_bytes), ..entry },
+                Field {
+                    name: position.as_ref().map_or(entry.name, String::as_bytes),
+                    ..entry
+                },
             );
             index += 1;
         });
@@ -137,9 +184,22 @@ impl Tree<'_> {
     fn body(&mut self, body: &Body<'_>) {
         let (label, lines) = messages::body_lines(body, self.style, DETAIL_BODY);
         let span = self.wire.span_of(body.bytes);
-        let (name, value) = (Text::of(Ink::Strong, "Body"), Text::join(label.lines(), ", "));
-        self.items.push(Item { name, value, span: span.clone(), ..Item::default() });
-        let item = |value| Item { depth: 1, value, span: span.clone(), ..Item::default() };
+        let (name, value) = (
+            Text::of(Ink::Strong, "Body"),
+            Text::join(label.lines(), ", "),
+        );
+        self.items.push(Item {
+            name,
+            value,
+            span: span.clone(),
+            ..Item::default()
+        });
+        let item = |value| Item {
+            depth: 1,
+            value,
+            span: span.clone(),
+            ..Item::default()
+        };
         self.items.extend(lines.into_iter().map(item));
     }
 }
@@ -156,15 +216,24 @@ fn rank(relation: Relation, onwards: bool) -> u8 {
 }
 
 fn describe_link(id: RowId, other: RowId, relation: Relation, history: &History) -> Option<Text> {
-    let (own, row, headline) = (history.row(id)?, history.row(other)?, history.headline(other)?);
+    let (own, row, headline) = (
+        history.row(id)?,
+        history.row(other)?,
+        history.headline(other)?,
+    );
     let mut text = match (relation, other > id) {
-        (Relation::Finding, true) => return Some(Text::join([headline.label, headline.details], "")),
+        (Relation::Finding, true) => {
+            return Some(Text::join([headline.label, headline.details], ""));
+        }
         (Relation::RpcReply, true) => "RPC reply".into(),
         (Relation::RpcReply, false) => "RPC request".into(),
         (Relation::Settlement(outcome), true) => text!("{outcome}"),
         _ => headline.label,
     };
-    if let Some(number) = row.connection().filter(|_| row.connection() != own.connection()) {
+    if let Some(number) = row
+        .connection()
+        .filter(|_| row.connection() != own.connection())
+    {
         describe::place(text.put(" on "), number, row.channel);
     }
     let (here, there) = (own.stamp?, row.stamp?);

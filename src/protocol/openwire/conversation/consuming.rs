@@ -4,7 +4,9 @@ use super::{Conversation, Received, Request, is_queue, prefetch, transaction};
 use crate::limits::OPENWIRE_AWAITED;
 use crate::model::*;
 use crate::protocol::openwire::consumers::{self, Key};
-use crate::protocol::openwire::layout::{ACK, CONSUMER, DISPATCH, MESSAGE, REMOVE, TRANSACTION, get};
+use crate::protocol::openwire::layout::{
+    ACK, CONSUMER, DISPATCH, MESSAGE, REMOVE, TRANSACTION, get,
+};
 use crate::protocol::openwire::message::{self, Envelope};
 use crate::protocol::openwire::tokens::Token;
 
@@ -14,8 +16,10 @@ impl Conversation {
         let Some(consumer) = get!(info, CONSUMER.consumer_id).id() else {
             return received.emit(Purpose::Control, &[]);
         };
-        let (queue, is_browser) =
-            (get!(info, CONSUMER.destination).id(), get!(info, CONSUMER.browser).is_set());
+        let (queue, is_browser) = (
+            get!(info, CONSUMER.destination).id(),
+            get!(info, CONSUMER.browser).is_set(),
+        );
         // A client in DUPS_OK mode acknowledges a topic's messages in batches, and the wire does not say so.
         let acks = match queue {
             _ if is_browser || queue.is_some_and(is_advisory) => Acks::Automatic,
@@ -27,9 +31,21 @@ impl Conversation {
             received.out.fault(Fault::Limit(limit));
         }
         let prefetch = prefetch(get!(info, CONSUMER.prefetch_size));
-        let sharing =
-            if is_browser { Sharing::Copies } else { queue.map_or(Sharing::Queue, message::sharing) };
-        received.emit(Purpose::Control, &[Effect::Subscribed { consumer, queue, sharing, acks, prefetch }]);
+        let sharing = if is_browser {
+            Sharing::Copies
+        } else {
+            queue.map_or(Sharing::Queue, message::sharing)
+        };
+        received.emit(
+            Purpose::Control,
+            &[Effect::Subscribed {
+                consumer,
+                queue,
+                sharing,
+                acks,
+                prefetch,
+            }],
+        );
     }
 
     /// What a consumer had prefetched goes back, which is how a healthy one closes.
@@ -40,8 +56,14 @@ impl Conversation {
             received.out.unread();
         }
         let names = id.map(|id| self.consumers.remove(id)).unwrap_or_default();
-        let gone = |consumer| Effect::Unsubscribed { consumer, outstanding: Outstanding::Requeued };
-        received.emit(Purpose::Control, &names.iter().map(|name| gone(name)).collect::<Vec<_>>());
+        let gone = |consumer| Effect::Unsubscribed {
+            consumer,
+            outstanding: Outstanding::Requeued,
+        };
+        received.emit(
+            Purpose::Control,
+            &names.iter().map(|name| gone(name)).collect::<Vec<_>>(),
+        );
     }
 
     pub(super) fn transaction(&mut self, received: &mut Received<'_, '_>) {
@@ -61,7 +83,11 @@ impl Conversation {
                 self.consumers.conclude(id, committed);
                 received.emit(
                     Purpose::Control,
-                    &[if committed { Effect::Committed(id) } else { Effect::RolledBack(id) }],
+                    &[if committed {
+                        Effect::Committed(id)
+                    } else {
+                        Effect::RolledBack(id)
+                    }],
                 );
             }
             _ => received.emit(Purpose::Control, &[]),
@@ -71,44 +97,70 @@ impl Conversation {
     #[inline]
     pub(super) fn dispatch(&mut self, received: &mut Received<'_, '_>) {
         let command = received.command;
-        let (consumer, queue) =
-            (get!(command, DISPATCH.consumer_id), get!(command, DISPATCH.destination).id());
+        let (consumer, queue) = (
+            get!(command, DISPATCH.consumer_id),
+            get!(command, DISPATCH.destination).id(),
+        );
         let Some(message) = command.message() else {
             // It ends a browse, or a pull that found nothing. A pull that waited at the broker is no poll.
-            let ends_browse =
-                consumer.id().and_then(|id| self.consumers.get(id)).is_some_and(|it| it.is_browser);
+            let ends_browse = consumer
+                .id()
+                .and_then(|id| self.consumers.get(id))
+                .is_some_and(|it| it.is_browser);
             let ends_poll = self.pulls_without_waiting && !ends_browse;
-            return received.emit(Purpose::Flow, ends_poll.then_some(Effect::EmptyGet { queue }).as_slice());
+            return received.emit(
+                Purpose::Flow,
+                ends_poll.then_some(Effect::EmptyGet { queue }).as_slice(),
+            );
         };
         received.emit(Purpose::Deliver, &[]);
-        let slot =
-            if let Token::Hidden(slot) = consumer.token { Some(consumers::hidden(slot)) } else { None };
+        let slot = if let Token::Hidden(slot) = consumer.token {
+            Some(consumers::hidden(slot))
+        } else {
+            None
+        };
         let name = consumer.id().or(slot.as_ref().map(|slot| &slot[..]));
         let is_owed = received.out.from == Side::Server
             && get!(message, MESSAGE.data_structure).object().is_none()
-            && !get!(message, MESSAGE.destination).id().is_some_and(is_advisory);
-        let receipt = match name.zip(Key::of(get!(message, MESSAGE.message_id))).filter(|_| is_owed) {
+            && !get!(message, MESSAGE.destination)
+                .id()
+                .is_some_and(is_advisory);
+        let receipt = match name
+            .zip(Key::of(get!(message, MESSAGE.message_id)))
+            .filter(|_| is_owed)
+        {
             Some((name, key)) => self.consumers.dispatch(name, key, self.room(Side::Client)),
             None => Ok(Receipt::None),
         };
-        let receipt =
-            receipt.map_err(|limit| received.out.fault(Fault::Limit(limit))).unwrap_or(Receipt::None);
-        let envelope =
-            Envelope { kind: Kind::Deliver, consumer: consumer.id(), queue, receipt, transaction: None };
+        let receipt = receipt
+            .map_err(|limit| received.out.fault(Fault::Limit(limit)))
+            .unwrap_or(Receipt::None);
+        let envelope = Envelope {
+            kind: Kind::Deliver,
+            consumer: consumer.id(),
+            queue,
+            receipt,
+            transaction: None,
+        };
         message::announce(message, envelope, &received.carrier, received.out);
     }
 
     #[inline]
     pub(super) fn ack(&mut self, received: &mut Received<'_, '_>) {
         let ack = received.command;
-        let (named, count) =
-            (get!(ack, ACK.consumer_id).id(), get!(ack, ACK.message_count).int().unwrap_or(0));
+        let (named, count) = (
+            get!(ack, ACK.consumer_id).id(),
+            get!(ack, ACK.message_count).int().unwrap_or(0),
+        );
         let (outcome, requeue, is_range) = match get!(ack, ACK.ack_type).int() {
             Some(2) => (Outcome::Ack, None, count != 1),
             Some(4 | 5) => (Outcome::Ack, None, false),
             Some(1 | 6) => (Outcome::Reject, Some(false), count != 1),
             Some(0) => {
-                let widened = |consumer| Effect::Widened { consumer, by: count.try_into().unwrap_or(0) };
+                let widened = |consumer| Effect::Widened {
+                    consumer,
+                    by: count.try_into().unwrap_or(0),
+                };
                 return received.emit(Purpose::Flow, named.map(widened).as_slice());
             }
             _ => return received.emit(Purpose::Flow, &[]),
@@ -130,13 +182,22 @@ impl Conversation {
             }
             return received.emit(Purpose::Settle, &[]);
         };
-        let first = || Key::of(get!(ack, ACK.first_message_id)).and_then(|key| holder.tag(key)).unwrap_or(0);
+        let first = || {
+            Key::of(get!(ack, ACK.first_message_id))
+                .and_then(|key| holder.tag(key))
+                .unwrap_or(0)
+        };
         let first = if is_range { first() } else { last };
         let (tags, name) = (first.min(last)..=first.max(last), holder.name());
         let transaction = transaction(get!(ack, ACK.transaction_id));
         let settled = |tags, consumer| {
             let takes_effect = TakesEffect::within(transaction);
-            Effect::Settled(Settle { requeue, consumer, takes_effect, ..Settle::new(tags, outcome) })
+            Effect::Settled(Settle {
+                requeue,
+                consumer,
+                takes_effect,
+                ..Settle::new(tags, outcome)
+            })
         };
         if consumers::is_hidden(&name) {
             // With no name to go by, a range would take in other consumers' dispatches.
@@ -149,7 +210,9 @@ impl Conversation {
         }
         match transaction {
             Some(transaction) => {
-                let staged = self.consumers.stage(transaction, name.clone(), tags.clone());
+                let staged = self
+                    .consumers
+                    .stage(transaction, name.clone(), tags.clone());
                 staged.unwrap_or_else(|limit| received.out.fault(Fault::Limit(limit)))
             }
             None => holder.settle(tags.clone(), drop),

@@ -49,9 +49,9 @@ impl Received<'_, '_> {
     fn emit(&mut self, purpose: Purpose, effects: &[Effect<'_>]) {
         let command = self.command;
         let turn = match command.layout.class {
-            Class::Response | Class::Exception => {
-                get!(command, RESPONSE.correlation_id).int().map(|id| Turn::Answers(id as u64))
-            }
+            Class::Response | Class::Exception => get!(command, RESPONSE.correlation_id)
+                .int()
+                .map(|id| Turn::Answers(id as u64)),
             _ => self.request_id().map(|id| Turn::Asks(id as u64)),
         };
         self.out.command(Command {
@@ -70,8 +70,8 @@ impl Received<'_, '_> {
     #[inline]
     fn request_id(&self) -> Option<i64> {
         let command = self.command;
-        let asks =
-            get!(command, COMMAND.response_required).is_set() && command.layout.class != Class::KeepAlive;
+        let asks = get!(command, COMMAND.response_required).is_set()
+            && command.layout.class != Class::KeepAlive;
         get!(command, COMMAND.command_id).int().filter(|_| asks)
     }
 }
@@ -99,21 +99,34 @@ impl Conversation {
     /// How many things are remembered for `side` to answer.
     #[inline]
     fn room(&self, side: Side) -> usize {
-        if self.has_sent[side] { OPENWIRE_AWAITED.max } else { OPENWIRE_AWAITED_UNHEARD.max }
+        if self.has_sent[side] {
+            OPENWIRE_AWAITED.max
+        } else {
+            OPENWIRE_AWAITED_UNHEARD.max
+        }
     }
 
     #[inline]
     pub fn receive(&mut self, received: &mut Received<'_, '_>) {
         let (command, from) = (received.command, received.out.from);
         self.has_sent[from] = true;
-        let receipt = if from == Side::Client { self.note_request(received) } else { Receipt::None };
+        let receipt = if from == Side::Client {
+            self.note_request(received)
+        } else {
+            Receipt::None
+        };
         // Brokers that are joined send each other's commands too. Those are shown, and not booked.
         match (command.layout.class, from) {
             (Class::Message, _) => {
                 received.emit(Purpose::Publish, &[]);
                 let transaction = transaction(get!(command, MESSAGE.transaction_id));
-                let envelope =
-                    Envelope { kind: Kind::Publish, consumer: None, queue: None, receipt, transaction };
+                let envelope = Envelope {
+                    kind: Kind::Publish,
+                    consumer: None,
+                    queue: None,
+                    receipt,
+                    transaction,
+                };
                 message::announce(command, envelope, &received.carrier, received.out);
             }
             (Class::Dispatch, _) => self.dispatch(received),
@@ -124,8 +137,9 @@ impl Conversation {
             (Class::Remove, Side::Client) => self.remove(received),
             (Class::Transaction, Side::Client) => self.transaction(received),
             (Class::Pull, Side::Client) => {
-                self.pulls_without_waiting =
-                    get!(command, PULL.timeout).int().is_some_and(|timeout| timeout < 0);
+                self.pulls_without_waiting = get!(command, PULL.timeout)
+                    .int()
+                    .is_some_and(|timeout| timeout < 0);
                 received.emit(Purpose::Flow, &[]);
             }
             _ => on_its_own(received),
@@ -134,17 +148,26 @@ impl Conversation {
 
     #[inline]
     fn note_request(&mut self, received: &mut Received<'_, '_>) -> Receipt {
-        let Some(id) = received.request_id() else { return Receipt::None };
+        let Some(id) = received.request_id() else {
+            return Receipt::None;
+        };
         let (request, receipt) = match received.command.layout.class {
             Class::Connection => (Request::Login, Receipt::None),
             Class::Message => {
                 self.last_publish += 1;
-                (Request::Publish(self.last_publish), Receipt::Owed(self.last_publish))
+                (
+                    Request::Publish(self.last_publish),
+                    Receipt::Owed(self.last_publish),
+                )
             }
-            Class::DestinationChange => (queue_change(received).unwrap_or(Request::Other), Receipt::None),
+            Class::DestinationChange => (
+                queue_change(received).unwrap_or(Request::Other),
+                Receipt::None,
+            ),
             _ => (Request::Other, Receipt::None),
         };
-        self.requests.insert(id, (received.command.layout.name, request));
+        self.requests
+            .insert(id, (received.command.layout.name, request));
         if self.requests.len() > self.room(Side::Server) {
             self.requests.pop_first();
             if self.has_sent[Side::Server] {
@@ -163,19 +186,29 @@ impl Conversation {
         if std::mem::take(&mut self.forgot_requests) {
             received.out.fault(Fault::Limit(&OPENWIRE_AWAITED_UNHEARD));
         }
-        let request = get!(command, RESPONSE.correlation_id).int().and_then(|id| self.requests.remove(&id));
-        let (culprit, request) =
-            request.map_or((None, Request::Other), |(name, request)| (Some(name), request));
+        let request = get!(command, RESPONSE.correlation_id)
+            .int()
+            .and_then(|id| self.requests.remove(&id));
+        let (culprit, request) = request.map_or((None, Request::Other), |(name, request)| {
+            (Some(name), request)
+        });
         if command.layout.class == Class::Response {
             return match request {
-                Request::Login => {
-                    received.emit(Purpose::Connection, &[Effect::LoginAccepted, Effect::Established])
-                }
-                Request::Publish(tag) => received
-                    .emit(Purpose::Settle, &[Effect::Settled(Settle::new(tag..=tag, Outcome::Confirm))]),
+                Request::Login => received.emit(
+                    Purpose::Connection,
+                    &[Effect::LoginAccepted, Effect::Established],
+                ),
+                Request::Publish(tag) => received.emit(
+                    Purpose::Settle,
+                    &[Effect::Settled(Settle::new(tag..=tag, Outcome::Confirm))],
+                ),
                 Request::Queue { name, added } => {
                     let change = match added {
-                        true => Change::Queue { name: &name, settings: None, ready: None },
+                        true => Change::Queue {
+                            name: &name,
+                            settings: None,
+                            ready: None,
+                        },
                         false => Change::Deleted(Entity::Queue, &name),
                     };
                     received.emit(Purpose::Control, &[Effect::Topology(change)])
@@ -192,20 +225,32 @@ impl Conversation {
         match request {
             Request::Login => received.emit(Purpose::Connection, &[Effect::LoginRefused(reason)]),
             Request::Publish(tag) => {
-                let settle = Settle { reason: Some(reason), ..Settle::new(tag..=tag, Outcome::ConfirmNack) };
-                received.emit(Purpose::Settle, &[Effect::Settled(settle), Effect::Refused(reason)]);
+                let settle = Settle {
+                    reason: Some(reason),
+                    ..Settle::new(tag..=tag, Outcome::ConfirmNack)
+                };
+                received.emit(
+                    Purpose::Settle,
+                    &[Effect::Settled(settle), Effect::Refused(reason)],
+                );
             }
             Request::Commit(transaction) => {
                 self.consumers.conclude(transaction, false);
-                received.emit(Purpose::Control, &[Effect::Refused(reason), Effect::RolledBack(transaction)]);
+                received.emit(
+                    Purpose::Control,
+                    &[Effect::Refused(reason), Effect::RolledBack(transaction)],
+                );
             }
             _ => received.emit(Purpose::Control, &[Effect::Refused(reason)]),
         }
     }
 
     fn greeting(&mut self, received: &mut Received<'_, '_>) {
-        let properties =
-            Primitives::map(get!(received.command, WIRE_FORMAT.options).bytes().unwrap_or_default());
+        let properties = Primitives::map(
+            get!(received.command, WIRE_FORMAT.options)
+                .bytes()
+                .unwrap_or_default(),
+        );
         let (mut product, mut version) = (None, None);
         let checked = properties.check(|option| match option.name {
             b"ProviderName" => product = option.text(),
@@ -213,12 +258,25 @@ impl Conversation {
             _ => {}
         });
         let guarded = Guarded(&properties, received.out.secrets());
-        let mut effects = vec![Effect::Introduced { properties: &guarded, product, version }];
+        let mut effects = vec![Effect::Introduced {
+            properties: &guarded,
+            product,
+            version,
+        }];
         if let Err(flaw) = checked {
-            received.out.flaw(received.carrier.placed(get!(received.command, WIRE_FORMAT.options), flaw));
-        } else if let Some(agreed) = self.negotiation.offer(received.out.from, Offer::of(received.command)) {
-            effects
-                .extend(Side::BOTH.map(|side| Effect::HeartbeatAgreed { side, timeout: agreed.inactivity }));
+            received.out.flaw(
+                received
+                    .carrier
+                    .placed(get!(received.command, WIRE_FORMAT.options), flaw),
+            );
+        } else if let Some(agreed) = self
+            .negotiation
+            .offer(received.out.from, Offer::of(received.command))
+        {
+            effects.extend(Side::BOTH.map(|side| Effect::HeartbeatAgreed {
+                side,
+                timeout: agreed.inactivity,
+            }));
             effects.push(Effect::HeartbeatDeferred(agreed.initial_delay));
             effects.extend(agreed.frame_max.try_into().map(Effect::FrameMax));
         }
@@ -236,33 +294,52 @@ fn on_its_own(received: &mut Received<'_, '_>) {
         }
         (Class::Broker, _) => {
             let name = get!(command, BROKER.broker_name).text();
-            received.emit(Purpose::Connection, name.as_deref().map(Effect::Named).as_slice());
+            received.emit(
+                Purpose::Connection,
+                name.as_deref().map(Effect::Named).as_slice(),
+            );
         }
         (Class::Connection, Side::Client) => {
-            let (name, user) =
-                (get!(command, CONNECTION.client_id).text(), get!(command, CONNECTION.user_name).text());
-            let mut effects = vec![Effect::LoginOffered { user: user.as_deref() }];
+            let (name, user) = (
+                get!(command, CONNECTION.client_id).text(),
+                get!(command, CONNECTION.user_name).text(),
+            );
+            let mut effects = vec![Effect::LoginOffered {
+                user: user.as_deref(),
+            }];
             effects.extend(name.as_deref().map(Effect::Named));
             received.emit(Purpose::Connection, &effects);
         }
-        (Class::Shutdown, Side::Client) => {
-            received.emit(Purpose::Connection, &[Effect::Recovered, Effect::Goodbye(None)])
+        (Class::Shutdown, Side::Client) => received.emit(
+            Purpose::Connection,
+            &[Effect::Recovered, Effect::Goodbye(None)],
+        ),
+        (Class::Shutdown, Side::Server) => {
+            received.emit(Purpose::Connection, &[Effect::Goodbye(None)])
         }
-        (Class::Shutdown, Side::Server) => received.emit(Purpose::Connection, &[Effect::Goodbye(None)]),
         (Class::ConnectionError, _) => {
             let exception = Exception::of(get!(command, CONNECTION_ERROR.exception));
-            received.emit(Purpose::Connection, &[Effect::ErrorReported(exception.reason(None))]);
+            received.emit(
+                Purpose::Connection,
+                &[Effect::ErrorReported(exception.reason(None))],
+            );
         }
         (Class::ConsumerControl, _) => {
-            let effect = get!(command, CONSUMER_CONTROL.consumer_id).id().map(|consumer| {
-                match get!(command, CONSUMER_CONTROL.close).is_set() {
-                    true => Effect::Unsubscribed { consumer, outstanding: Outstanding::Requeued },
-                    false => Effect::Resized {
-                        consumer,
-                        prefetch: prefetch(get!(command, CONSUMER_CONTROL.prefetch)),
-                    },
-                }
-            });
+            let effect =
+                get!(command, CONSUMER_CONTROL.consumer_id)
+                    .id()
+                    .map(
+                        |consumer| match get!(command, CONSUMER_CONTROL.close).is_set() {
+                            true => Effect::Unsubscribed {
+                                consumer,
+                                outstanding: Outstanding::Requeued,
+                            },
+                            false => Effect::Resized {
+                                consumer,
+                                prefetch: prefetch(get!(command, CONSUMER_CONTROL.prefetch)),
+                            },
+                        },
+                    );
             received.emit(Purpose::Control, effect.as_slice());
         }
         (Class::ConnectionControl, _) => received.emit(Purpose::Connection, &[]),
@@ -287,7 +364,9 @@ fn prefetch(size: Item<'_>) -> Prefetch {
 
 fn queue_change(received: &mut Received<'_, '_>) -> Option<Request> {
     let info = received.command;
-    let name = get!(info, DESTINATION_CHANGE.destination).id().filter(|name| is_queue(name))?;
+    let name = get!(info, DESTINATION_CHANGE.destination)
+        .id()
+        .filter(|name| is_queue(name))?;
     if name.len() > OPENWIRE_QUEUE_NAME.max {
         received.out.fault(Fault::Limit(&OPENWIRE_QUEUE_NAME));
         return None;

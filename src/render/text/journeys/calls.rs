@@ -7,7 +7,9 @@ use super::{duration, name};
 use crate::limits;
 use crate::model::*;
 use crate::render::text::kit::units::{Count, Counted};
-use crate::render::text::kit::{Column, Grid, Ink, Page, RowBlock, RowSpool, Style, Text, describe, text};
+use crate::render::text::kit::{
+    Column, Grid, Ink, Page, RowBlock, RowSpool, Style, Text, describe, text,
+};
 use crate::tally::Client;
 
 /// The rows of one table. More calls make more tables.
@@ -35,17 +37,26 @@ pub struct Calls {
 impl Calls {
     pub fn add(&mut self, origin: &Origin<'_>, rpc: &Rpc<'_>, style: &Style) {
         let (id, asked) = rpc.request;
-        let by_order = if rpc.paired_by == Some(PairedBy::Order) { " (by order)" } else { "" };
+        let by_order = if rpc.paired_by == Some(PairedBy::Order) {
+            " (by order)"
+        } else {
+            ""
+        };
         let row = [
             style.clock.moment(asked, 3),
             text!("{}", asked.packet),
-            rpc.correlation_id.map_or_else(|| text!("#{}", id.0), |it| name(it, style)),
+            rpc.correlation_id
+                .map_or_else(|| text!("#{}", id.0), |it| name(it, style)),
             describe::client(&Client::of(origin)),
             describe::route(rpc.route),
             name(rpc.reply_to, style),
-            rpc.reply.map(|(_, reply)| text!("{}{by_order}", reply.packet)).unwrap_or_default(),
             rpc.reply
-                .map_or_else(|| text!(Ink::Warning, "no reply"), |(_, reply)| duration(reply.since(asked))),
+                .map(|(_, reply)| text!("{}{by_order}", reply.packet))
+                .unwrap_or_default(),
+            rpc.reply.map_or_else(
+                || text!(Ink::Warning, "no reply"),
+                |(_, reply)| duration(reply.since(asked)),
+            ),
         ];
         self.latest.insert(id, row);
         self.count += 1;
@@ -67,10 +78,13 @@ impl Calls {
         if self.count == 0 {
             return;
         }
-        let unanswered =
-            (self.unanswered > 0).then(|| text!("{} with no reply in the capture", Count(self.unanswered)));
+        let unanswered = (self.unanswered > 0)
+            .then(|| text!("{} with no reply in the capture", Count(self.unanswered)));
         let count = text!("{}", Counted(self.count, "call"));
-        page.heading("RPC calls", &Text::join([count].into_iter().chain(unanswered), ", "));
+        page.heading(
+            "RPC calls",
+            &Text::join([count].into_iter().chain(unanswered), ", "),
+        );
         for block in self.spool.blocks(Vec::new()) {
             match block {
                 Ok(_) if page.is_broken() => return,
@@ -79,7 +93,9 @@ impl Calls {
             }
         }
         let latest: Vec<_> = self.latest.values().collect();
-        latest.chunks(ROWS).for_each(|rows| table(rows.iter().map(|row| row.to_vec()), page));
+        latest
+            .chunks(ROWS)
+            .for_each(|rows| table(rows.iter().map(|row| row.to_vec()), page));
     }
 }
 

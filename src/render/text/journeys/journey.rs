@@ -55,7 +55,16 @@ pub enum Ending {
 impl Journey {
     fn new(id: MessageId, start: Stamp, head: Vec<Text>) -> Journey {
         let (glimpse, steps) = Default::default();
-        Journey { id, start, head, glimpse, steps, matched_by: None, awaits_confirm: false, is_whole: false }
+        Journey {
+            id,
+            start,
+            head,
+            glimpse,
+            steps,
+            matched_by: None,
+            awaits_confirm: false,
+            is_whole: false,
+        }
     }
 
     pub fn published(
@@ -65,7 +74,10 @@ impl Journey {
         style: &Style,
     ) -> Journey {
         let mut way = describe::client(&Client::of(origin));
-        way.put(" ").paint(Ink::Publish, "─▶").put(" ").append(&route(message));
+        way.put(" ")
+            .paint(Ink::Publish, "─▶")
+            .put(" ")
+            .append(&route(message));
         let head = vec![
             label(message, notes.id, style),
             way,
@@ -88,7 +100,9 @@ impl Journey {
         is_continued: bool,
         style: &Style,
     ) -> Journey {
-        let (id, start) = notes.published.map_or((notes.id, origin.stamp), |it| (it.id, it.stamp));
+        let (id, start) = notes
+            .published
+            .map_or((notes.id, origin.stamp), |it| (it.id, it.stamp));
         let why = match notes.published {
             None => "(publish not seen)",
             Some(_) if is_continued => "(continued)",
@@ -102,12 +116,19 @@ impl Journey {
             moment(start, style),
             text!(Ink::Dim, "{why}"),
         ];
-        Journey { glimpse: glimpse(message, style), ..Journey::new(id, start, head) }
+        Journey {
+            glimpse: glimpse(message, style),
+            ..Journey::new(id, start, head)
+        }
     }
 
     /// One that starts at a settlement.
     pub fn settled(settlement: &Settlement<'_>, is_continued: bool, style: &Style) -> Journey {
-        let why = if is_continued { "(continued)" } else { "(message not selected)" };
+        let why = if is_continued {
+            "(continued)"
+        } else {
+            "(message not selected)"
+        };
         let head = vec![
             text!(Ink::Strong, "#{}", settlement.message.0),
             moment(settlement.sent, style),
@@ -122,7 +143,11 @@ impl Journey {
             Ending::Capture => "seen",
             Ending::Window => "so far",
         };
-        let offsets: Vec<_> = self.steps.iter().map(|step| duration(step.stamp.since(self.start))).collect();
+        let offsets: Vec<_> = self
+            .steps
+            .iter()
+            .map(|step| duration(step.stamp.since(self.start)))
+            .collect();
         let widest = offsets.iter().map(Text::width).max().unwrap_or(0);
         let row = |(step, offset): (&Step, &Text)| {
             let fate = match &step.fate {
@@ -132,14 +157,24 @@ impl Journey {
                 Fate::Pending(Acks::Batched) => text!(Ink::Dim, "no ack {seen}"),
                 Fate::Pending(Acks::Unknown) | Fate::Answer | Fate::TurnedAway => Text::default(),
             };
-            let offset = Text::build(|text| text.spaces(widest - offset.width()).put("+").append(offset));
+            let offset =
+                Text::build(|text| text.spaces(widest - offset.width()).put("+").append(offset));
             let packet = text!(Ink::Dim, "pkt {}", step.stamp.packet);
-            vec![offset, step.what.clone(), packet, Text::join([step.cause.clone(), fate], ", ")]
+            vec![
+                offset,
+                step.what.clone(),
+                packet,
+                Text::join([step.cause.clone(), fate], ", "),
+            ]
         };
         let mut steps: Vec<_> = self.steps.iter().zip(&offsets).map(row).collect();
         tree::align(&mut steps, width * 3 / 2);
 
-        let went_nowhere = self.is_whole && self.steps.iter().all(|step| matches!(step.fate, Fate::Answer));
+        let went_nowhere = self.is_whole
+            && self
+                .steps
+                .iter()
+                .all(|step| matches!(step.fate, Fate::Answer));
         let lacks = match (self.awaits_confirm, went_nowhere) {
             (true, true) => Some(text!(Ink::Warning, "no confirm and no delivery {seen}")),
             (true, false) => Some(text!(Ink::Warning, "no confirm {seen}")),
@@ -148,11 +183,20 @@ impl Journey {
         };
         steps.extend(lacks.map(|lacks| vec![lacks]));
 
-        let matched = self.matched_by.map(|by| text!(Ink::Dim, "(matched by {by})"));
+        let matched = self
+            .matched_by
+            .map(|by| text!(Ink::Dim, "(matched by {by})"));
         let head = (HEAD, self.head.iter().cloned().chain(matched).collect());
-        let body = self.glimpse.iter().map(|line| (CONTENT, vec![line.clone()]));
+        let body = self
+            .glimpse
+            .iter()
+            .map(|line| (CONTENT, vec![line.clone()]));
         let last = steps.pop().map(|cells| (LAST_STEP, cells));
-        [head].into_iter().chain(body).chain(steps.into_iter().map(|cells| (STEP, cells))).chain(last)
+        [head]
+            .into_iter()
+            .chain(body)
+            .chain(steps.into_iter().map(|cells| (STEP, cells)))
+            .chain(last)
     }
 }
 
@@ -160,7 +204,8 @@ pub fn draw((kind, cells): (u64, Vec<Text>), page: &mut Page) {
     match kind {
         HEAD => tree::root(page, &cells, true),
         CONTENT => page.clipped(
-            &Text::build(|text| text.put(tree::stem(false)).append(&Text::join(cells, ""))).in_ink(Ink::Dim),
+            &Text::build(|text| text.put(tree::stem(false)).append(&Text::join(cells, "")))
+                .in_ink(Ink::Dim),
         ),
         _ => tree::branch(page, tree::fork(kind == LAST_STEP), &cells),
     }
@@ -176,26 +221,50 @@ impl Step {
         style: &Style,
     ) -> Step {
         if message.kind == Kind::Return {
-            let what = Text::join(["returned".into(), why.unwrap_or_default()], ": ").in_ink(Ink::Warning);
-            return Step { stamp: origin.stamp, what, cause: Text::default(), fate: Fate::TurnedAway };
+            let what =
+                Text::join(["returned".into(), why.unwrap_or_default()], ": ").in_ink(Ink::Warning);
+            return Step {
+                stamp: origin.stamp,
+                what,
+                cause: Text::default(),
+                fate: Fate::TurnedAway,
+            };
         }
-        let queue = notes.queue.map(|queue| name(queue, style)).unwrap_or_default();
-        let what = Text::join([queue, text!(Ink::Deliver, "─▶"), describe::client(&Client::of(origin))], " ");
+        let queue = notes
+            .queue
+            .map(|queue| name(queue, style))
+            .unwrap_or_default();
+        let what = Text::join(
+            [
+                queue,
+                text!(Ink::Deliver, "─▶"),
+                describe::client(&Client::of(origin)),
+            ],
+            " ",
+        );
         let death = message.death.map(|Death { queue, reason, .. }| {
             let mut text = Text::join(["dead-lettered".into(), name(queue, style)], " from ");
             text.put(" (").append(&name(reason, style)).put(")");
             text
         });
-        let causes = death.into_iter().chain(message.redelivered.then(|| "redelivered".into()));
+        let causes = death
+            .into_iter()
+            .chain(message.redelivered.then(|| "redelivered".into()));
         let cause = Text::join(causes.map(|cause| cause.in_ink(Ink::Warning)), ", ");
-        Step { stamp: origin.stamp, what, cause, fate: Fate::Pending(notes.acks) }
+        Step {
+            stamp: origin.stamp,
+            what,
+            cause,
+            fate: Fate::Pending(notes.acks),
+        }
     }
 
     /// A settlement that is a step of its own.
     pub fn answer(origin: &Origin<'_>, settlement: &Settlement<'_>) -> Step {
         let mut what = verb(settlement);
         if settlement.consumer.is_some() || settlement.queue.is_some() {
-            what.put(" by ").append(&describe::client(&Client::of(origin)));
+            what.put(" by ")
+                .append(&describe::client(&Client::of(origin)));
         }
         Step {
             stamp: origin.stamp,
@@ -211,8 +280,12 @@ impl Step {
 
     pub fn settle(&mut self, origin: &Origin<'_>, settlement: &Settlement<'_>) {
         let mut words = verb(settlement);
-        words.put(" in ").append(&duration(origin.stamp.since(settlement.sent)));
-        words.paint(Ink::Dim, format_args!(", pkt {}", origin.stamp.packet)).put(requeued(settlement));
+        words
+            .put(" in ")
+            .append(&duration(origin.stamp.since(settlement.sent)));
+        words
+            .paint(Ink::Dim, format_args!(", pkt {}", origin.stamp.packet))
+            .put(requeued(settlement));
         self.fate = Fate::Settled(words);
     }
 }
@@ -242,13 +315,20 @@ fn requeued(settlement: &Settlement<'_>) -> &'static str {
 /// The sender's id for it, or else ours.
 fn label(message: &Message<'_>, id: MessageId, style: &Style) -> Text {
     let own = message.message_id.filter(|own| !own.is_empty());
-    own.map_or_else(|| text!("#{}", id.0), |own| name(own, style)).in_ink(Ink::Strong)
+    own.map_or_else(|| text!("#{}", id.0), |own| name(own, style))
+        .in_ink(Ink::Strong)
 }
 
 fn route(message: &Message<'_>) -> Text {
     match message.route {
-        Route { exchange: Some([]), key: [] } => "(default)".into(),
-        Route { exchange: None, key: [] } => "(address not captured)".into(),
+        Route {
+            exchange: Some([]),
+            key: [],
+        } => "(default)".into(),
+        Route {
+            exchange: None,
+            key: [],
+        } => "(address not captured)".into(),
         route => describe::route(route),
     }
 }
@@ -276,9 +356,9 @@ fn glimpse(message: &Message<'_>, style: &Style) -> Vec<Text> {
     let body = match (message.body.value, message.body.bytes) {
         _ if style.bodies == Bodies::SizeOnly => None,
         (Some(structured), _) => Some(line("body ", structured)),
-        (None, bytes @ [_, ..]) if str::from_utf8(bytes).is_ok() => {
-            Some(Text::build(|text| text.put("body ").wire_within(bytes, GLIMPSE)))
-        }
+        (None, bytes @ [_, ..]) if str::from_utf8(bytes).is_ok() => Some(Text::build(|text| {
+            text.put("body ").wire_within(bytes, GLIMPSE)
+        })),
         _ => None,
     };
     headers.flatten().into_iter().chain(body).collect()

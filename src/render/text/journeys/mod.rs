@@ -84,26 +84,45 @@ impl Journeys {
     /// A delivery or a return.
     fn arrival(&mut self, origin: &Origin<'_>, message: &Message<'_>, notes: &MessageNotes<'_>) {
         let fold_key = |id| Key::FoldKey(self.index.hasher().hash_one((id, message.body.size)));
-        let key = notes.published.map(|it| Key::Message(it.id)).or_else(|| message.message_id.map(fold_key));
-        let has_a_past = notes.published.is_some() || message.redelivered || message.death.is_some();
-        let number = match key.and_then(|key| self.index.get(&key)).filter(|_| has_a_past) {
+        let key = notes
+            .published
+            .map(|it| Key::Message(it.id))
+            .or_else(|| message.message_id.map(fold_key));
+        let has_a_past =
+            notes.published.is_some() || message.redelivered || message.death.is_some();
+        let number = match key
+            .and_then(|key| self.index.get(&key))
+            .filter(|_| has_a_past)
+        {
             Some(&(number, _)) => number,
             None => {
-                let is_continued = notes.published.is_some_and(|it| it.id <= self.latest_shelved);
-                self.begin(Journey::joined(origin, message, notes, is_continued, &self.style), key)
+                let is_continued = notes
+                    .published
+                    .is_some_and(|it| it.id <= self.latest_shelved);
+                self.begin(
+                    Journey::joined(origin, message, notes, is_continued, &self.style),
+                    key,
+                )
             }
         };
         let place = (origin.connection.number, origin.channel);
-        let why = self.returning.take_if(|(at, _)| *at == place && message.kind == Kind::Return);
+        let why = self
+            .returning
+            .take_if(|(at, _)| *at == place && message.kind == Kind::Return);
         let step = Step::arrival(origin, message, notes, why.map(|(_, why)| why), &self.style);
         self.step(number, step, Some(notes));
     }
 
     fn step(&mut self, number: u64, step: Step, notes: Option<&MessageNotes<'_>>) {
         let (journey, keys) = self.held(number);
-        let (at, key) = (journey.steps.len(), notes.map(|notes| Key::Message(notes.id)));
+        let (at, key) = (
+            journey.steps.len(),
+            notes.map(|notes| Key::Message(notes.id)),
+        );
         journey.steps.push(step);
-        journey.matched_by = journey.matched_by.or(notes.and_then(|notes| Some(notes.published?.matched_by)));
+        journey.matched_by = journey
+            .matched_by
+            .or(notes.and_then(|notes| Some(notes.published?.matched_by)));
         keys.extend(key);
         self.index.extend(key.map(|key| (key, (number, Some(at)))));
         self.lines += 1;
@@ -112,11 +131,16 @@ impl Journeys {
     fn settlement(&mut self, origin: &Origin<'_>, settlement: &Settlement<'_>) {
         let key = Key::Message(settlement.message);
         let number = match self.index.get(&key) {
-            Some(&(number, Some(at))) => return self.held(number).0.steps[at].settle(origin, settlement),
+            Some(&(number, Some(at))) => {
+                return self.held(number).0.steps[at].settle(origin, settlement);
+            }
             Some(&(number, None)) => number,
             None => {
                 let is_continued = self.shelved > 0;
-                self.begin(Journey::settled(settlement, is_continued, &self.style), Some(key))
+                self.begin(
+                    Journey::settled(settlement, is_continued, &self.style),
+                    Some(key),
+                )
             }
         };
         self.held(number).0.awaits_confirm = false;
@@ -125,10 +149,16 @@ impl Journeys {
 
     fn make_room(&mut self) {
         while self.lines > limits::JOURNEY_LINES {
-            let Some((journey, keys)) = self.window.pop_front() else { return };
+            let Some((journey, keys)) = self.window.pop_front() else {
+                return;
+            };
             for key in keys {
                 // A later journey may have taken over a likeness.
-                if self.index.get(&key).is_some_and(|&(number, _)| number == self.shelved) {
+                if self
+                    .index
+                    .get(&key)
+                    .is_some_and(|&(number, _)| number == self.shelved)
+                {
                     self.index.remove(&key);
                 }
             }
@@ -139,7 +169,8 @@ impl Journeys {
                 .rows(Ending::Window, self.style.width)
                 .for_each(|(kind, cells)| self.block.push(kind, &cells));
             if self.block.size() >= BUNDLE {
-                self.spool.put(self.shelved, &std::mem::take(&mut self.block));
+                self.spool
+                    .put(self.shelved, &std::mem::take(&mut self.block));
             }
         }
     }
@@ -181,7 +212,10 @@ impl Panel for Journeys {
             0 if self.shelved == 0 && self.window.is_empty() => "no messages on their way".into(),
             0 => "+ is the time since a journey's first line".into(),
             count => {
-                text!("{} published; + is the time since a journey's first line", Counted(count, "message"))
+                text!(
+                    "{} published; + is the time since a journey's first line",
+                    Counted(count, "message")
+                )
             }
         };
         page.heading("Journeys", &remark);
@@ -194,11 +228,14 @@ impl Panel for Journeys {
         }
 
         for (journey, _) in &self.window {
-            journey.rows(Ending::Capture, page.style.width).for_each(|row| journey::draw(row, page));
+            journey
+                .rows(Ending::Capture, page.style.width)
+                .for_each(|row| journey::draw(row, page));
         }
         if self.unmatched {
             page.note(
-                &"≈ Some messages waited too long for their match, so their journeys are in parts.".into(),
+                &"≈ Some messages waited too long for their match, so their journeys are in parts."
+                    .into(),
             );
         }
         self.calls.draw(page);

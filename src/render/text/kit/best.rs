@@ -8,7 +8,10 @@ pub struct Best<R, T> {
 
 impl<R: Ord, T> Best<R, T> {
     pub fn new(room: usize) -> Self {
-        Best { kept: Vec::new(), room }
+        Best {
+            kept: Vec::new(),
+            room,
+        }
     }
 
     /// Calls `make` only if the rank is high enough.

@@ -36,7 +36,8 @@ impl Text {
         for mut rest in self.marked().split('\n') {
             loop {
                 let first = rest.char_indices().find(|&(_, it)| !is_mark(it));
-                let fits = fitting(rest, width).max(first.map_or(rest.len(), |(at, it)| at + it.len_utf8()));
+                let fits = fitting(rest, width)
+                    .max(first.map_or(rest.len(), |(at, it)| at + it.len_utf8()));
                 let space = || (fits / 3 + 1..=fits).rfind(|&at| is_break(rest.as_bytes(), at));
                 let (line, after) = match (fits < rest.len()).then(space).flatten() {
                     Some(space) => (&rest[..space], &rest[space + 1..]),
@@ -74,8 +75,15 @@ fn is_break(line: &[u8], at: usize) -> bool {
     if line[at] != b' ' {
         return false;
     }
-    let unit = line[at + 1..].iter().take(4).take_while(|byte| byte.is_ascii_alphabetic()).count();
-    let is_unit = matches!(&line[at + 1..][..unit], b"ms" | b"s" | b"min" | b"B" | b"KiB" | b"MiB");
+    let unit = line[at + 1..]
+        .iter()
+        .take(4)
+        .take_while(|byte| byte.is_ascii_alphabetic())
+        .count();
+    let is_unit = matches!(
+        &line[at + 1..][..unit],
+        b"ms" | b"s" | b"min" | b"B" | b"KiB" | b"MiB"
+    );
     !(is_unit && line[..at].last().is_some_and(u8::is_ascii_digit))
 }
 
@@ -104,7 +112,11 @@ mod tests {
     fn ink_takes_no_room_and_carries_over_a_break() {
         let text = Text::of(Ink::Error, "one two");
         assert_eq!(text.width(), 7);
-        assert!(text.wrap(4)[1].spans().any(|span| span == (Ink::Error, "two")));
+        assert!(
+            text.wrap(4)[1]
+                .spans()
+                .any(|span| span == (Ink::Error, "two"))
+        );
     }
 
     proptest! {

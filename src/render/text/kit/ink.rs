@@ -25,13 +25,16 @@ pub enum Ink {
 impl Ink {
     pub(super) const ALL: [Ink; 9] = {
         use Ink::*;
-        [Plain, Dim, Strong, Good, Warning, Error, Publish, Deliver, Accent]
+        [
+            Plain, Dim, Strong, Good, Warning, Error, Publish, Deliver, Accent,
+        ]
     };
 
     /// What switches it on, and off again.
     pub(super) fn escapes(self) -> [&'static str; 2] {
-        static ESCAPES: LazyLock<[[String; 2]; Ink::ALL.len()]> =
-            LazyLock::new(|| Ink::ALL.map(|ink| [format!("{}", ink.style()), format!("{:#}", ink.style())]));
+        static ESCAPES: LazyLock<[[String; 2]; Ink::ALL.len()]> = LazyLock::new(|| {
+            Ink::ALL.map(|ink| [format!("{}", ink.style()), format!("{:#}", ink.style())])
+        });
         ESCAPES[self as usize].each_ref().map(String::as_str)
     }
 

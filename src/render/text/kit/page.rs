@@ -24,16 +24,32 @@ impl Page {
     /// A page that keeps its [`lines`](Self::lines).
     pub fn buffer(style: Style) -> Page {
         let text = Text::with_room(0, style.colour);
-        Page { style, text, output: None, error: None, height: 0, gap: false }
+        Page {
+            style,
+            text,
+            output: None,
+            error: None,
+            height: 0,
+            gap: false,
+        }
     }
 
     pub fn stream(style: Style, output: impl Write + 'static) -> Page {
-        Page { output: Some(Box::new(output)), ..Page::buffer(style) }
+        Page {
+            output: Some(Box::new(output)),
+            ..Page::buffer(style)
+        }
     }
 
     /// What a buffer holds.
     pub fn lines(&self) -> impl Iterator<Item = Text> {
-        self.text.lines().map(|line| if self.style.ascii { line.to_ascii() } else { line })
+        self.text.lines().map(|line| {
+            if self.style.ascii {
+                line.to_ascii()
+            } else {
+                line
+            }
+        })
     }
 
     /// How many lines have been written.
@@ -75,7 +91,12 @@ impl Page {
     pub fn paragraph_within(&mut self, height: usize, lead: impl Into<Text>, body: &Text) {
         let mut lead = lead.into();
         let indent = lead.width();
-        let width = self.style.width.min(Self::MEASURE).saturating_sub(indent).max(10);
+        let width = self
+            .style
+            .width
+            .min(Self::MEASURE)
+            .saturating_sub(indent)
+            .max(10);
         for line in body.wrap_within(width, height) {
             self.write(|text| _ = text.append(&lead).append(&line));
             lead = Text::build(|text| text.spaces(indent));
@@ -92,9 +113,10 @@ impl Page {
         self.gap();
         match remark.is_empty() {
             true => self.line(&Text::of(Ink::Strong, title)),
-            false => {
-                self.paragraph(Text::of(Ink::Strong, format_args!("{title}  ")), &remark.in_ink(Ink::Dim))
-            }
+            false => self.paragraph(
+                Text::of(Ink::Strong, format_args!("{title}  ")),
+                &remark.in_ink(Ink::Dim),
+            ),
         }
     }
 
@@ -104,11 +126,17 @@ impl Page {
     }
 
     pub fn grid(&mut self, grid: &Grid) {
-        grid.lines(self.style.width).for_each(|line| self.line(&line));
+        grid.lines(self.style.width)
+            .for_each(|line| self.line(&line));
     }
 
     /// Draws as many of `most` things as fit in `height` lines, if even one does. Returns their number.
-    pub fn fit(&mut self, height: usize, most: usize, draw: impl Fn(&mut Page, usize)) -> Option<usize> {
+    pub fn fit(
+        &mut self,
+        height: usize,
+        most: usize,
+        draw: impl Fn(&mut Page, usize),
+    ) -> Option<usize> {
         let (count, draft) = (1..=most).rev().find_map(|count| {
             let mut draft = Page::buffer(self.style.clone());
             draw(&mut draft, count);
@@ -159,16 +187,21 @@ impl Page {
 
     pub fn flush(&mut self) -> io::Result<()> {
         self.pass_on();
-        self.check().and_then(|()| self.output.as_mut().map_or(Ok(()), Write::flush))
+        self.check()
+            .and_then(|()| self.output.as_mut().map_or(Ok(()), Write::flush))
     }
 
     #[inline(never)]
     fn pass_on(&mut self) {
-        let Some(output) = &mut self.output else { return };
+        let Some(output) = &mut self.output else {
+            return;
+        };
         if self.error.is_none() {
             let ascii = self.style.ascii.then(|| self.text.to_ascii());
             let text = ascii.as_ref().unwrap_or(&self.text);
-            self.error = output.write_all(&text.for_terminal(self.style.colour)).err();
+            self.error = output
+                .write_all(&text.for_terminal(self.style.colour))
+                .err();
         }
         self.text.clear();
     }

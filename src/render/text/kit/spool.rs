@@ -41,7 +41,10 @@ impl RowBlock {
     pub fn rows(&self) -> impl Iterator<Item = (u64, Vec<Text>)> {
         self.0.split_terminator(ROW_END).map(|row| {
             let mut cells = row.split(CELL_END);
-            let number = cells.next().and_then(|number| number.parse().ok()).unwrap_or_default();
+            let number = cells
+                .next()
+                .and_then(|number| number.parse().ok())
+                .unwrap_or_default();
             (number, cells.map(Text::from_marked).collect())
         })
     }
@@ -70,7 +73,10 @@ impl<K> Default for RowSpool<K> {
 impl<K: Ord + Copy> RowSpool<K> {
     pub fn put(&mut self, key: K, block: &RowBlock) {
         let file = self.file.get_mut();
-        match file.seek(SeekFrom::Start(self.end)).and_then(|_| file.write_all(block.0.as_bytes())) {
+        match file
+            .seek(SeekFrom::Start(self.end))
+            .and_then(|_| file.write_all(block.0.as_bytes()))
+        {
             Ok(()) => self.index.push((key, self.end, block.size())),
             Err(error) => self.error = Some(in_temporary_file(error)),
         }
@@ -90,13 +96,17 @@ impl<K: Ord + Copy> RowSpool<K> {
         let mut shelved: Vec<_> = self.index.iter().collect();
         shelved.sort_unstable();
         unfinished.sort_by_key(|(key, _)| *key);
-        let (mut shelved, mut unfinished) =
-            (shelved.into_iter().peekable(), unfinished.into_iter().peekable());
+        let (mut shelved, mut unfinished) = (
+            shelved.into_iter().peekable(),
+            unfinished.into_iter().peekable(),
+        );
         std::iter::from_fn(move || {
             match shelved.next_if(|it| unfinished.peek().is_none_or(|(key, _)| it.0 <= *key)) {
-                Some(&(key, offset, size)) => {
-                    Some(self.read(offset, size).map(|block| (key, block)).map_err(in_temporary_file))
-                }
+                Some(&(key, offset, size)) => Some(
+                    self.read(offset, size)
+                        .map(|block| (key, block))
+                        .map_err(in_temporary_file),
+                ),
                 None => unfinished.next().map(Ok),
             }
         })
@@ -105,14 +115,18 @@ impl<K: Ord + Copy> RowSpool<K> {
     /// A reader for each block with that key, in the order in which they were put.
     pub fn under(&self, key: K) -> Vec<impl Fn() -> io::Result<RowBlock>> {
         let places = self.index.iter().filter(|it| it.0 == key);
-        places.map(|&(_, offset, size)| move || self.read(offset, size).map_err(in_temporary_file)).collect()
+        places
+            .map(|&(_, offset, size)| move || self.read(offset, size).map_err(in_temporary_file))
+            .collect()
     }
 
     fn read(&self, offset: u64, size: usize) -> io::Result<RowBlock> {
         let (mut file, mut bytes) = (self.file.borrow_mut(), vec![0; size]);
         file.seek(SeekFrom::Start(offset))?;
         file.read_exact(&mut bytes)?;
-        String::from_utf8(bytes).map(RowBlock).map_err(io::Error::other)
+        String::from_utf8(bytes)
+            .map(RowBlock)
+            .map_err(io::Error::other)
     }
 }
 

@@ -43,7 +43,11 @@ pub enum Extent {
 impl Extent {
     /// How many bytes of one value to show, where that is usually `usual`.
     pub fn room(self, usual: usize) -> usize {
-        if self == Extent::Full { usize::MAX } else { usual }
+        if self == Extent::Full {
+            usize::MAX
+        } else {
+            usual
+        }
     }
 }
 
@@ -58,7 +62,11 @@ pub enum Times {
 impl Times {
     /// The zone in which times of day are shown, and typed.
     pub fn zone(choice: Option<Times>) -> TimeZone {
-        if choice == Some(Times::Local) { TimeZone::system() } else { TimeZone::UTC }
+        if choice == Some(Times::Local) {
+            TimeZone::system()
+        } else {
+            TimeZone::UTC
+        }
     }
 }
 
@@ -73,7 +81,11 @@ pub struct Clock {
 impl Clock {
     /// `start` is set when the capture begins.
     pub fn new(times: Option<Times>, start: Arc<OnceLock<Time>>) -> Self {
-        Clock { times, zone: Times::zone(times), start }
+        Clock {
+            times,
+            zone: Times::zone(times),
+            start,
+        }
     }
 
     /// When the capture began, which is no later than the first time to be shown.
@@ -105,8 +117,18 @@ impl Clock {
 
     /// With the day and the zone, and milliseconds if there are any.
     pub fn date(&self, time: Time) -> Text {
-        let format = if time.0 % 1_000_000_000 == 0 { "%F %T %Z" } else { "%F %T%.3f %Z" };
-        Text::build(|text| text.show(time.timestamp().to_zoned_datetime(self.zone.clone()).strftime(format)))
+        let format = if time.0 % 1_000_000_000 == 0 {
+            "%F %T %Z"
+        } else {
+            "%F %T%.3f %Z"
+        };
+        Text::build(|text| {
+            text.show(
+                time.timestamp()
+                    .to_zoned_datetime(self.zone.clone())
+                    .strftime(format),
+            )
+        })
     }
 }
 

@@ -20,16 +20,26 @@ pub struct Column {
 
 impl Column {
     pub const fn left(title: &'static str) -> Column {
-        Column { title, alignment: CellAlignment::Left, spare: None }
+        Column {
+            title,
+            alignment: CellAlignment::Left,
+            spare: None,
+        }
     }
 
     pub const fn right(title: &'static str) -> Column {
-        Column { alignment: CellAlignment::Right, ..Column::left(title) }
+        Column {
+            alignment: CellAlignment::Right,
+            ..Column::left(title)
+        }
     }
 
     /// A narrow terminal may do without it. The lowest `rank` goes first.
     pub const fn spare(self, rank: u8) -> Column {
-        Column { spare: Some(rank), ..self }
+        Column {
+            spare: Some(rank),
+            ..self
+        }
     }
 }
 
@@ -43,8 +53,16 @@ pub struct Grid {
 
 impl Grid {
     pub fn new(columns: &[Column]) -> Grid {
-        let titles = columns.iter().map(|column| Text::of(Ink::Strong, column.title)).collect();
-        Grid { columns: columns.to_vec(), titles, rows: Vec::new(), row_height: usize::MAX }
+        let titles = columns
+            .iter()
+            .map(|column| Text::of(Ink::Strong, column.title))
+            .collect();
+        Grid {
+            columns: columns.to_vec(),
+            titles,
+            rows: Vec::new(),
+            row_height: usize::MAX,
+        }
     }
 
     /// Cells are cut after this many lines. Otherwise they wrap as far as they need.
@@ -54,12 +72,17 @@ impl Grid {
 
     /// With titles that are not known in advance.
     pub fn titled(mut self, titles: impl IntoIterator<Item = Text>) -> Grid {
-        self.titles.iter_mut().zip(titles).for_each(|(place, title)| *place = title);
+        self.titles
+            .iter_mut()
+            .zip(titles)
+            .for_each(|(place, title)| *place = title);
         self
     }
 
     pub fn row(&mut self, cells: impl IntoIterator<Item = Text>) {
-        let cells = cells.into_iter().chain(std::iter::repeat_with(Text::default));
+        let cells = cells
+            .into_iter()
+            .chain(std::iter::repeat_with(Text::default));
         self.rows.push(cells.take(self.columns.len()).collect());
     }
 
@@ -79,13 +102,22 @@ impl Grid {
     pub fn dropped(&self, width: usize) -> Vec<&'static str> {
         let shown = self.layout(width);
         let is_dropped = |&(index, _): &(usize, usize)| shown.iter().all(|&(it, _)| it != index);
-        self.natural().into_iter().filter(is_dropped).map(|(index, _)| self.columns[index].title).collect()
+        self.natural()
+            .into_iter()
+            .filter(is_dropped)
+            .map(|(index, _)| self.columns[index].title)
+            .collect()
     }
 
     /// The index and width of each column that has content.
     fn natural(&self) -> Vec<(usize, usize)> {
         let measure = |(index, title): (usize, &Text)| {
-            let widest = self.rows.iter().map(|row| row[index].width()).max().filter(|&it| it > 0)?;
+            let widest = self
+                .rows
+                .iter()
+                .map(|row| row[index].width())
+                .max()
+                .filter(|&it| it > 0)?;
             Some((index, widest.max(title.width())))
         };
         self.titles.iter().enumerate().filter_map(measure).collect()
@@ -95,15 +127,27 @@ impl Grid {
     fn layout(&self, width: usize) -> Vec<(usize, usize)> {
         let mut shown = self.natural();
         let total = |shown: &[(usize, usize)], cap: usize| {
-            1 + shown.iter().map(|&(_, natural)| natural.min(cap) + MARGIN).sum::<usize>()
+            1 + shown
+                .iter()
+                .map(|&(_, natural)| natural.min(cap) + MARGIN)
+                .sum::<usize>()
         };
         while total(&shown, READABLE) > width {
-            let spare = shown.iter().enumerate().filter_map(|(at, it)| Some((self.columns[it.0].spare?, at)));
+            let spare = shown
+                .iter()
+                .enumerate()
+                .filter_map(|(at, it)| Some((self.columns[it.0].spare?, at)));
             let Some((_, at)) = spare.min() else { break };
             shown.remove(at);
         }
-        let cap = (2..width).rev().find(|&cap| total(&shown, cap) <= width).unwrap_or(2);
-        shown.into_iter().map(|(index, natural)| (index, natural.min(cap))).collect()
+        let cap = (2..width)
+            .rev()
+            .find(|&cap| total(&shown, cap) <= width)
+            .unwrap_or(2);
+        shown
+            .into_iter()
+            .map(|(index, natural)| (index, natural.min(cap)))
+            .collect()
     }
 
     /// Cells are wrapped here, since comfy-table would let a cell's ink run on into the borders.
@@ -136,7 +180,9 @@ fn dim_borders(line: &str) -> Text {
     let mut done = 0;
     for (at, border) in line.match_indices(['│', '┆']) {
         text.marked.extend_from_slice(&line.as_bytes()[done..at]);
-        text.ink(Ink::Dim).marked.extend_from_slice(border.as_bytes());
+        text.ink(Ink::Dim)
+            .marked
+            .extend_from_slice(border.as_bytes());
         text.ink(Ink::Plain);
         done = at + border.len();
     }
@@ -150,8 +196,16 @@ mod tests {
 
     #[test]
     fn a_narrow_table_drops_what_is_spare_and_stays_aligned() {
-        let mut grid = Grid::new(&[Column::left("Name"), Column::left("Note").spare(0), Column::right("N")]);
-        grid.row([Text::from_wire("机械键盘".repeat(9)), "a spare remark".into(), Text::of(Ink::Error, 7)]);
+        let mut grid = Grid::new(&[
+            Column::left("Name"),
+            Column::left("Note").spare(0),
+            Column::right("N"),
+        ]);
+        grid.row([
+            Text::from_wire("机械键盘".repeat(9)),
+            "a spare remark".into(),
+            Text::of(Ink::Error, 7),
+        ]);
         assert_eq!(grid.dropped(30), ["Note"]);
         let widths: Vec<_> = grid.lines(30).map(|line| line.width()).collect();
         assert_eq!(widths, [30; 8]);

@@ -52,7 +52,10 @@ impl Text {
 
     /// For what will go to a page with or without colour.
     pub fn with_room(bytes: usize, colour: bool) -> Text {
-        Text { marked: Vec::with_capacity(bytes), colourless: !colour }
+        Text {
+            marked: Vec::with_capacity(bytes),
+            colourless: !colour,
+        }
     }
 
     pub fn build(write: impl FnOnce(&mut Text) -> &mut Text) -> Text {
@@ -87,7 +90,11 @@ impl Text {
     }
 
     pub fn separate(&mut self, separator: &'static str) -> &mut Self {
-        if self.is_empty() { self } else { self.put(separator) }
+        if self.is_empty() {
+            self
+        } else {
+            self.put(separator)
+        }
     }
 
     #[inline]
@@ -104,7 +111,11 @@ impl Text {
     #[inline]
     pub fn wire(&mut self, bytes: impl AsRef<[u8]>) -> &mut Self {
         let bytes = bytes.as_ref();
-        if words::all_from(b' ', bytes) { self.push(bytes) } else { self.escape_all(bytes) }
+        if words::all_from(b' ', bytes) {
+            self.push(bytes)
+        } else {
+            self.escape_all(bytes)
+        }
     }
 
     /// Adds them only if they are one word of printable ASCII.
@@ -137,7 +148,10 @@ impl Text {
             return self.wire(bytes);
         }
         let starts_a_character = |&at: &usize| bytes[at] & 0xc0 != 0x80;
-        let end = (limit.saturating_sub(3)..=limit).rev().find(starts_a_character).unwrap_or(limit);
+        let end = (limit.saturating_sub(3)..=limit)
+            .rev()
+            .find(starts_a_character)
+            .unwrap_or(limit);
         self.wire(&bytes[..end]).put("…")
     }
 
@@ -172,7 +186,11 @@ impl Text {
     /// With zeros in front, up to `count` digits.
     #[inline(always)]
     pub fn digits(&mut self, count: usize, number: u32) -> &mut Self {
-        self.push(&itoa::Buffer::new().format(10u32.pow(count as u32) + number).as_bytes()[1..=count])
+        self.push(
+            &itoa::Buffer::new()
+                .format(10u32.pow(count as u32) + number)
+                .as_bytes()[1..=count],
+        )
     }
 
     #[inline(always)]
@@ -193,7 +211,11 @@ impl Text {
     }
 
     pub fn paint(&mut self, ink: Ink, value: impl fmt::Display) -> &mut Self {
-        if ink == Ink::Plain { self.show(value) } else { self.ink(ink).show(value).ink(Ink::Plain) }
+        if ink == Ink::Plain {
+            self.show(value)
+        } else {
+            self.ink(ink).show(value).ink(Ink::Plain)
+        }
     }
 
     pub fn in_ink(&self, ink: Ink) -> Text {
@@ -201,19 +223,24 @@ impl Text {
     }
 
     pub(super) fn inked(ink: Ink, marked: &[u8]) -> Text {
-        let mut text = Text { marked: Vec::with_capacity(marked.len() + 8), colourless: false };
+        let mut text = Text {
+            marked: Vec::with_capacity(marked.len() + 8),
+            colourless: false,
+        };
         text.ink(ink).push(marked).ink(Ink::Plain);
         text
     }
 
     pub fn is_empty(&self) -> bool {
-        self.marked
-            .chunks(MARK.len())
-            .all(|it| it[0] == MARK_LEAD && str::from_utf8(it).is_ok_and(|it| it.starts_with(is_mark)))
+        self.marked.chunks(MARK.len()).all(|it| {
+            it[0] == MARK_LEAD && str::from_utf8(it).is_ok_and(|it| it.starts_with(is_mark))
+        })
     }
 
     pub fn is_blank(&self) -> bool {
-        self.marked().chars().all(|character| character == ' ' || is_mark(character))
+        self.marked()
+            .chars()
+            .all(|character| character == ' ' || is_mark(character))
     }
 
     /// In bytes, as a cheap measure of how much has been written.
@@ -232,7 +259,10 @@ impl Text {
     }
 
     pub(in crate::render) fn from_marked(marked: impl Into<String>) -> Text {
-        Text { marked: marked.into().into_bytes(), colourless: false }
+        Text {
+            marked: marked.into().into_bytes(),
+            colourless: false,
+        }
     }
 
     pub fn lines(&self) -> impl Iterator<Item = Text> {
@@ -244,8 +274,13 @@ impl Text {
         let (mut rest, mut ink) = (self.marked(), Ink::Plain);
         std::iter::from_fn(move || {
             let is_a_mark = |&at: &usize| rest[at..].starts_with(is_mark);
-            let end = memchr::memchr_iter(MARK_LEAD, rest.as_bytes()).find(is_a_mark).unwrap_or(rest.len());
-            let (span, mut after) = ((!rest.is_empty()).then(|| (ink, &rest[..end]))?, rest[end..].chars());
+            let end = memchr::memchr_iter(MARK_LEAD, rest.as_bytes())
+                .find(is_a_mark)
+                .unwrap_or(rest.len());
+            let (span, mut after) = (
+                (!rest.is_empty()).then(|| (ink, &rest[..end]))?,
+                rest[end..].chars(),
+            );
             ink = after.next().and_then(ink_of).unwrap_or(ink);
             rest = after.as_str();
             Some(span)
@@ -260,7 +295,9 @@ impl Text {
         let mut output = Vec::with_capacity(self.size());
         for (ink, span) in self.spans().filter(|(_, span)| !span.is_empty()) {
             let [on, off] = if colour { ink.escapes() } else { ["", ""] };
-            [on, span, off].iter().for_each(|part| output.extend_from_slice(part.as_bytes()));
+            [on, span, off]
+                .iter()
+                .for_each(|part| output.extend_from_slice(part.as_bytes()));
         }
         Cow::Owned(output)
     }
@@ -303,11 +340,14 @@ pub(super) fn is_mark(character: char) -> bool {
 
 /// The ink that holds at the end of a line, if it has any.
 pub(super) fn last_ink(line: &str) -> Option<Ink> {
-    memchr::memrchr_iter(MARK_LEAD, line.as_bytes()).find_map(|at| ink_of(line[at..].chars().next()?))
+    memchr::memrchr_iter(MARK_LEAD, line.as_bytes())
+        .find_map(|at| ink_of(line[at..].chars().next()?))
 }
 
 fn ink_of(character: char) -> Option<Ink> {
-    Ink::ALL.get(u32::from(character).checked_sub(FIRST_INK)? as usize).copied()
+    Ink::ALL
+        .get(u32::from(character).checked_sub(FIRST_INK)? as usize)
+        .copied()
 }
 
 #[cfg(test)]
@@ -316,13 +356,23 @@ mod tests {
 
     #[test]
     fn what_a_terminal_would_obey_is_spelled_out() {
-        let hostile = ["a\x1b[2J\r\n\x7f\u{9b}\u{202e}\u{e0025}键".as_bytes(), b"\xff"].concat();
-        assert_eq!(Text::plain(&Text::from_wire(hostile)), r"a\x1b[2J\r\n\x7f\u{9b}\u{202e}\u{e0025}键\xff");
+        let hostile = [
+            "a\x1b[2J\r\n\x7f\u{9b}\u{202e}\u{e0025}键".as_bytes(),
+            b"\xff",
+        ]
+        .concat();
+        assert_eq!(
+            Text::plain(&Text::from_wire(hostile)),
+            r"a\x1b[2J\r\n\x7f\u{9b}\u{202e}\u{e0025}键\xff"
+        );
         assert_eq!(Text::plain(&text!("<{}>", "\x07")), r"<\x07>");
     }
 
     #[test]
     fn ascii_replaces_our_glyphs_and_not_the_wire_s() {
-        assert_eq!(Text::plain(&Text::build(|text| text.put("─▶ ×2 ").wire("3×4")).to_ascii()), "-> x2 3×4");
+        assert_eq!(
+            Text::plain(&Text::build(|text| text.put("─▶ ×2 ").wire("3×4")).to_ascii()),
+            "-> x2 3×4"
+        );
     }
 }

@@ -16,9 +16,17 @@ pub const fn stem(is_last: bool) -> &'static str {
 /// Pads cells into columns. A cell that takes more than a third of `width` is left to stick out.
 pub fn align(rows: &mut [Vec<Text>], width: usize) {
     for column in 0..rows.iter().map(Vec::len).max().unwrap_or(0) {
-        let cells = rows.iter_mut().filter(|row| column + 1 < row.len()).map(|row| &mut row[column]);
+        let cells = rows
+            .iter_mut()
+            .filter(|row| column + 1 < row.len())
+            .map(|row| &mut row[column]);
         let cells: Vec<_> = cells.collect();
-        let widest = cells.iter().map(|cell| cell.width()).filter(|&it| it <= width / 3).max().unwrap_or(0);
+        let widest = cells
+            .iter()
+            .map(|cell| cell.width())
+            .filter(|&it| it <= width / 3)
+            .max()
+            .unwrap_or(0);
         cells.into_iter().for_each(|cell| _ = cell.pad_to(widest));
     }
 }
@@ -30,14 +38,28 @@ pub fn root(page: &mut Page, cells: &[Text], has_branches: bool) {
 
 /// `lead` is stems and a fork.
 pub fn branch(page: &mut Page, lead: &str, cells: &[Text]) {
-    line(page, lead, &(lead.replace(fork(true), stem(true)).replace(fork(false), stem(false)) + "  "), cells);
+    line(
+        page,
+        lead,
+        &(lead
+            .replace(fork(true), stem(true))
+            .replace(fork(false), stem(false))
+            + "  "),
+        cells,
+    );
 }
 
 /// What does not fit after `lead` goes on below, after `hanging`. A cell is broken only if it must be.
 fn line(page: &mut Page, lead: &str, hanging: &str, cells: &[Text]) {
     let width = page.style.width;
     let room = width.saturating_sub(hanging.chars().count()).max(20);
-    let start = |lead: &str| if lead.is_empty() { Text::default() } else { Text::of(Ink::Dim, lead) };
+    let start = |lead: &str| {
+        if lead.is_empty() {
+            Text::default()
+        } else {
+            Text::of(Ink::Dim, lead)
+        }
+    };
     let (mut line, mut gap) = (start(lead), 0);
     for cell in cells.iter().filter(|cell| !cell.is_empty()) {
         if line.width() + gap + cell.width() <= width {

@@ -13,7 +13,10 @@ pub fn span(text: &mut Text, span: Span) -> &mut Text {
         Ok(nanos @ 1..100_000) => text.put("0.").digits(3, (nanos + 500) / 1000).put(" ms"),
         Ok(nanos @ 100_000..100_000_000) => {
             let tenths = (nanos + 50_000) / 100_000;
-            text.number(tenths / 10).put(".").digits(1, tenths % 10).put(" ms")
+            text.number(tenths / 10)
+                .put(".")
+                .digits(1, tenths % 10)
+                .put(" ms")
         }
         _ => text.show(span),
     }
@@ -27,7 +30,9 @@ impl Display for Spread {
         let (least, most) = (self.0.to_string(), self.1.to_string());
         match least.split_once(' ') {
             _ if least == most => f.write_str(&most),
-            Some((number, unit)) if most.split(' ').next_back() == Some(unit) => write!(f, "{number}–{most}"),
+            Some((number, unit)) if most.split(' ').next_back() == Some(unit) => {
+                write!(f, "{number}–{most}")
+            }
             _ => write!(f, "{least}–{most}"),
         }
     }
@@ -39,7 +44,13 @@ pub struct Counted(pub u64, pub &'static str);
 
 impl Display for Counted {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{} {}{}", Count(self.0), self.1, if self.0 == 1 { "" } else { "s" })
+        write!(
+            f,
+            "{} {}{}",
+            Count(self.0),
+            self.1,
+            if self.0 == 1 { "" } else { "s" }
+        )
     }
 }
 
@@ -54,7 +65,10 @@ impl Display for Size {
         }
         let power = self.0.ilog2() / 10;
         let unit = ["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"][power as usize];
-        f.pad(&format!("{:.1} {unit}", self.0 as f64 / (1u64 << (10 * power)) as f64))
+        f.pad(&format!(
+            "{:.1} {unit}",
+            self.0 as f64 / (1u64 << (10 * power)) as f64
+        ))
     }
 }
 
@@ -64,8 +78,23 @@ mod tests {
 
     #[test]
     fn the_fast_span_agrees_with_the_plain_one() {
-        for it in [0, 1, 7_400, 99_900, 100_000, 1_260_000, 99_990_000, 100_000_000, -5].map(Span) {
-            assert_eq!(Text::build(|text| span(text, it)), Text::build(|text| text.show(it)));
+        for it in [
+            0,
+            1,
+            7_400,
+            99_900,
+            100_000,
+            1_260_000,
+            99_990_000,
+            100_000_000,
+            -5,
+        ]
+        .map(Span)
+        {
+            assert_eq!(
+                Text::build(|text| span(text, it)),
+                Text::build(|text| text.show(it))
+            );
         }
     }
 

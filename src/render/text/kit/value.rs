@@ -41,7 +41,10 @@ pub fn quoted<'t>(text: &'t mut Text, string: &[u8], room: usize) -> &'t mut Tex
 
 fn hex<'t>(text: &'t mut Text, bytes: &[u8], count: usize) -> &'t mut Text {
     text.put(if bytes.is_empty() { "\"\"" } else { "0x" });
-    bytes.iter().take(count).for_each(|&byte| _ = text.put(hex_digits(byte)));
+    bytes
+        .iter()
+        .take(count)
+        .for_each(|&byte| _ = text.put(hex_digits(byte)));
     text.put(if bytes.len() > count { "…" } else { "" })
 }
 
@@ -61,7 +64,8 @@ fn entries<'t>(text: &'t mut Text, fields: &dyn Fields, room: usize) -> &'t mut 
         }
         text.put(if used == 0 { "" } else { ", " });
         if !field.name.is_empty() {
-            text.wire_within(field.name, room.max(super::describe::NAME)).put("=");
+            text.wire_within(field.name, room.max(super::describe::NAME))
+                .put("=");
         }
         inline(text, field.value, (room - used).max(SHORTEST));
     });
@@ -71,9 +75,17 @@ fn entries<'t>(text: &'t mut Text, fields: &dyn Fields, room: usize) -> &'t mut 
 /// One line of a hex dump: the offset, up to `across` bytes, and those of them that are ASCII.
 pub fn hex_line(text: &mut Text, offset: usize, bytes: &[u8], across: usize) {
     text.paint(Ink::Dim, format_args!("{offset:04x} "));
-    bytes.iter().for_each(|&byte| _ = text.put(" ").put(hex_digits(byte)));
+    bytes
+        .iter()
+        .for_each(|&byte| _ = text.put(" ").put(hex_digits(byte)));
     text.spaces(3 * (across - bytes.len()) + 2);
-    bytes.iter().for_each(|&byte| _ = text.wire([if (b' '..0x7f).contains(&byte) { byte } else { b'.' }]));
+    bytes.iter().for_each(|&byte| {
+        _ = text.wire([if (b' '..0x7f).contains(&byte) {
+            byte
+        } else {
+            b'.'
+        }])
+    });
 }
 
 /// What a field of an Envelope or of the properties means, if that is not plain to see.
@@ -86,10 +98,16 @@ pub fn explain(field: &Field<'_>, clock: &Clock) -> Option<Text> {
             2 => Some("persistent".into()),
             _ => None,
         },
-        (b"expiration" | b"original-expiration", Value::Text(ttl)) => {
-            millis(str::from_utf8(ttl).ok()?.parse().ok().filter(|&ttl| ttl >= 0)?)
+        (b"expiration" | b"original-expiration", Value::Text(ttl)) => millis(
+            str::from_utf8(ttl)
+                .ok()?
+                .parse()
+                .ok()
+                .filter(|&ttl| ttl >= 0)?,
+        ),
+        (b"ttl" | b"x-message-ttl" | b"x-delay", ttl) => {
+            millis(ttl.as_int().filter(|&ttl| ttl > 0)?)
         }
-        (b"ttl" | b"x-message-ttl" | b"x-delay", ttl) => millis(ttl.as_int().filter(|&ttl| ttl > 0)?),
         (b"reply_to", Value::Text(to)) if to.starts_with(b"amq.rabbitmq.reply-to") => {
             Some("direct reply-to".into())
         }
@@ -100,7 +118,9 @@ pub fn explain(field: &Field<'_>, clock: &Clock) -> Option<Text> {
                 WireType::TimestampMillis => 1_000_000,
                 _ => return None,
             };
-            Some(clock.date(Time(value.as_int().filter(|&it| it != 0)?.checked_mul(unit)?)))
+            Some(clock.date(Time(
+                value.as_int().filter(|&it| it != 0)?.checked_mul(unit)?,
+            )))
         }
     }
 }

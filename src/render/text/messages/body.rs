@@ -30,8 +30,13 @@ pub fn of(body: &Body<'_>, style: &Style) -> (Text, Text) {
         return (label(body, ""), Text::of(Ink::Dim, "left out by --no-body"));
     }
     with_form(body, style, |format, form, error| {
-        let error = error.map(|error| text!(Ink::Warning, "{error}")).unwrap_or_default();
-        (label(body, format), Text::join([error, cell(body, form, style)], "\n"))
+        let error = error
+            .map(|error| text!(Ink::Warning, "{error}"))
+            .unwrap_or_default();
+        (
+            label(body, format),
+            Text::join([error, cell(body, form, style)], "\n"),
+        )
     })
 }
 
@@ -48,7 +53,10 @@ pub fn lines(body: &Body<'_>, style: &Style, mut room: usize) -> (Text, Vec<Text
             room = room.saturating_sub(line.size().max(SHORT));
             if room == 0 { Break(()) } else { Continue(()) }
         });
-        lines.extend(end.is_break().then(|| Text::of(Ink::Dim, "… s saves all of it")));
+        lines.extend(
+            end.is_break()
+                .then(|| Text::of(Ink::Dim, "… s saves all of it")),
+        );
         (label(body, format), lines)
     })
 }
@@ -73,23 +81,38 @@ pub fn below(message: &Message<'_>, page: &mut Page) {
         }
         _ = form.lines(16, &mut |line| {
             page.line(line);
-            if page.is_broken() { Break(()) } else { Continue(()) }
+            if page.is_broken() {
+                Break(())
+            } else {
+                Continue(())
+            }
         });
     };
-    if message.jms.and_then(|jms| jms.get("body", |value| with_value(value, &mut write))).is_none() {
+    if message
+        .jms
+        .and_then(|jms| jms.get("body", |value| with_value(value, &mut write)))
+        .is_none()
+    {
         with_form(&message.body, &style, |_, form, _| write(form));
     }
 }
 
 /// Completes a phrase on what was cut.
 pub fn with_full(style: &Style) -> Text {
-    if style.extent == Extent::Brief { "with --show messages".into() } else { "with --full".into() }
+    if style.extent == Extent::Brief {
+        "with --show messages".into()
+    } else {
+        "with --full".into()
+    }
 }
 
 fn label(body: &Body<'_>, format: &'static str) -> Text {
     let mut label = Text::join([text!("{}", Size(body.size)), format.into()], ", ");
     if body.missing > 0 {
-        label.put("\n").paint(Ink::Warning, format_args!("{} not captured", Size(body.missing)));
+        label.put("\n").paint(
+            Ink::Warning,
+            format_args!("{} not captured", Size(body.missing)),
+        );
     } else if body.truncated {
         label.put("\n").paint(Ink::Warning, "cut by a limit");
     }
@@ -102,9 +125,17 @@ fn with_form<T>(
     show: impl FnOnce(&'static str, Form<'_>, Option<&str>) -> T,
 ) -> T {
     let is_too_costly = style.extent == Extent::Brief && body.bytes.len() > limits::SAMPLE_DECODED;
-    match if is_too_costly { Ok(None) } else { content::decode(body) } {
+    match if is_too_costly {
+        Ok(None)
+    } else {
+        content::decode(body)
+    } {
         Ok(Some(decoded)) => {
-            let format = if decoded.format == Format::Json { "JSON" } else { decoded.format.name() };
+            let format = if decoded.format == Format::Json {
+                "JSON"
+            } else {
+                decoded.format.name()
+            };
             with_value(decoded.value(), |form| show(format, form, None))
         }
         raw => {
@@ -135,12 +166,18 @@ fn cell(body: &Body<'_>, form: Form<'_>, style: &Style) -> Text {
         (Extent::Full, _) if form.is_large() => return Text::of(Ink::Dim, "follows the table"),
         (Extent::Brief, Form::Hex(_)) => value::inline(&mut cell, Value::Bytes(bytes), SAMPLE / 4),
         (Extent::Brief, Form::Json(_)) => {
-            let lines = bytes[..bytes.len().min(BYTES)].split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii);
+            let lines = bytes[..bytes.len().min(BYTES)]
+                .split(|&byte| byte == b'\n')
+                .map(<[u8]>::trim_ascii);
             cell.wire_within(&lines.collect::<Vec<_>>().join(&b' '), SAMPLE);
         }
         (Extent::Brief, Form::Text(_)) => _ = cell.wire_within(bytes, SAMPLE),
         (extent, _) => {
-            let mut lines = extent.room(if matches!(form, Form::Hex(_)) { HEX_LINES } else { LINES });
+            let mut lines = extent.room(if matches!(form, Form::Hex(_)) {
+                HEX_LINES
+            } else {
+                LINES
+            });
             let end = form.lines(if style.width >= 116 { 16 } else { 8 }, &mut |line| {
                 let room = extent.room(BYTES).saturating_sub(cell.size());
                 if lines == 0 || room == 0 {
@@ -148,11 +185,17 @@ fn cell(body: &Body<'_>, form: Form<'_>, style: &Style) -> Text {
                 }
                 lines -= 1;
                 cell.separate("\n").append(&line.clip(room));
-                if line.width() > room { Break(()) } else { Continue(()) }
+                if line.width() > room {
+                    Break(())
+                } else {
+                    Continue(())
+                }
             });
             if end.is_break() {
-                cell.put("\n")
-                    .paint(Ink::Dim, format_args!("… all {} with --full", Size(bytes.len() as u64)));
+                cell.put("\n").paint(
+                    Ink::Dim,
+                    format_args!("… all {} with --full", Size(bytes.len() as u64)),
+                );
             }
         }
     }
@@ -165,10 +208,14 @@ impl<'a> Form<'a> {
     /// Text is what starts as UTF-8 with few controls. Anything else in it is escaped all the same.
     fn of_bytes(bytes: &'a [u8]) -> Self {
         let start = &bytes[..bytes.len().min(BYTES)];
-        let is_utf8 = str::from_utf8(start)
-            .map_or_else(|it| it.error_len().is_none() && it.valid_up_to() > 8, |_| true);
-        let controls =
-            start.iter().filter(|byte| byte.is_ascii_control() && !byte.is_ascii_whitespace()).count();
+        let is_utf8 = str::from_utf8(start).map_or_else(
+            |it| it.error_len().is_none() && it.valid_up_to() > 8,
+            |_| true,
+        );
+        let controls = start
+            .iter()
+            .filter(|byte| byte.is_ascii_control() && !byte.is_ascii_whitespace())
+            .count();
         if is_utf8 && controls * 8 <= start.len() && !start.contains(&0) {
             Form::Text(bytes)
         } else {
@@ -193,11 +240,14 @@ impl<'a> Form<'a> {
                 .split(|&byte| byte == b'\n')
                 .flat_map(pieces)
                 .try_for_each(|line| emit(&Text::from_wire(line))),
-            Form::Hex(bytes) => bytes.chunks(across).enumerate().try_for_each(|(index, bytes)| {
-                let mut line = Text::default();
-                value::hex_line(&mut line, index * across, bytes, across);
-                emit(&line)
-            }),
+            Form::Hex(bytes) => bytes
+                .chunks(across)
+                .enumerate()
+                .try_for_each(|(index, bytes)| {
+                    let mut line = Text::default();
+                    value::hex_line(&mut line, index * across, bytes, across);
+                    emit(&line)
+                }),
         }
     }
 }
@@ -208,7 +258,10 @@ fn pieces(line: &[u8]) -> impl Iterator<Item = &[u8]> {
     std::iter::from_fn(move || {
         let line = rest?;
         let starts = |at: &usize| line.get(*at).is_none_or(|byte| byte & 0xc0 != 0x80);
-        let end = (limits::BODY_IN_A_CELL..).take(4).find(starts).unwrap_or(limits::BODY_IN_A_CELL);
+        let end = (limits::BODY_IN_A_CELL..)
+            .take(4)
+            .find(starts)
+            .unwrap_or(limits::BODY_IN_A_CELL);
         let (piece, after) = line.split_at(end.min(line.len()));
         rest = Some(after).filter(|after| !after.is_empty());
         Some(piece)
@@ -302,7 +355,14 @@ mod tests {
         let items = r#"  "items": [{"n": 12345678901234567890123}, []],"#;
         assert_eq!(
             lines,
-            ["{", r#"  "z": 1.10,"#, r#"  "quote": "a\"},[\\","#, items, r#"  "empty": {}"#, "}"]
+            [
+                "{",
+                r#"  "z": 1.10,"#,
+                r#"  "quote": "a\"},[\\","#,
+                items,
+                r#"  "empty": {}"#,
+                "}"
+            ]
         );
     }
 }

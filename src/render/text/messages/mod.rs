@@ -27,7 +27,10 @@ impl Listing for Messages {
                 let mut grid = Grid::new(&[Column::left(""); 3]);
                 sheet::fill(
                     &mut grid,
-                    sheet.rows.into_iter().map(|row| (row.section, vec![row.name, row.value])),
+                    sheet
+                        .rows
+                        .into_iter()
+                        .map(|row| (row.section, vec![row.name, row.value])),
                 );
                 page.gap();
                 page.paragraph("", &sheet.title);

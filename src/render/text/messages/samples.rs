@@ -35,14 +35,29 @@ struct Sample {
 
 impl Samples {
     pub fn new(style: &Style) -> Self {
-        Samples { style: style.clone(), routes: Vec::new(), messages: 0 }
+        Samples {
+            style: style.clone(),
+            routes: Vec::new(),
+            messages: 0,
+        }
     }
 
     #[inline(always)]
-    pub fn message(&mut self, origin: Option<&Origin<'_>>, message: &Message<'_>, notes: &MessageNotes<'_>) {
+    pub fn message(
+        &mut self,
+        origin: Option<&Origin<'_>>,
+        message: &Message<'_>,
+        notes: &MessageNotes<'_>,
+    ) {
         self.messages += 1;
-        let Some(route) = self.route(message.route) else { return };
-        let side = if message.kind == Kind::Publish { Side::Client } else { Side::Server };
+        let Some(route) = self.route(message.route) else {
+            return;
+        };
+        let side = if message.kind == Kind::Publish {
+            Side::Client
+        } else {
+            Side::Server
+        };
         let sample = self.routes[route].sides[side]
             .get_or_insert_with(|| Sample::new(origin, message, notes, &self.style));
         sample.count += u64::from(sample.kind == message.kind);
@@ -56,7 +71,11 @@ impl Samples {
             return known;
         }
         let (exchange, key) = (route.exchange.map(Box::from), route.key.into());
-        self.routes.push(Sampled { exchange, key, sides: Sides([None, None]) });
+        self.routes.push(Sampled {
+            exchange,
+            key,
+            sides: Sides([None, None]),
+        });
         Some(self.routes.len() - 1)
     }
 }
@@ -70,12 +89,23 @@ impl Sample {
         style: &Style,
     ) -> Self {
         let mut place = Text::default();
-        if let Some(Origin { connection, channel, stamp, .. }) = origin {
+        if let Some(Origin {
+            connection,
+            channel,
+            stamp,
+            ..
+        }) = origin
+        {
             describe::place(place.put("conn "), connection.number, *channel)
                 .put(" pkt ")
                 .number(stamp.packet);
         }
-        Sample { kind: message.kind, count: 0, place, sheet: Sheet::new(origin, message, notes, style) }
+        Sample {
+            kind: message.kind,
+            count: 0,
+            place,
+            sheet: Sheet::new(origin, message, notes, style),
+        }
     }
 }
 
@@ -90,12 +120,17 @@ impl Sink for Samples {
 impl Panel for Samples {
     fn draw(&self, page: &mut Page) {
         let mut routes: Vec<_> = self.routes.iter().collect();
-        routes.sort_by_key(|route| Reverse(route.samples().map(|sample| sample.count).sum::<u64>()));
-        let Some(busiest) = routes.first() else { return };
+        routes
+            .sort_by_key(|route| Reverse(route.samples().map(|sample| sample.count).sum::<u64>()));
+        let Some(busiest) = routes.first() else {
+            return;
+        };
         let draw = |page: &mut Page, routes: &[&Sampled], rows| {
             let shown = routes.iter().flat_map(|route| route.samples()).count();
-            let remark =
-                text!("{shown} of {}, the first on a route; all with --show messages", Count(self.messages));
+            let remark = text!(
+                "{shown} of {}, the first on a route; all with --show messages",
+                Count(self.messages)
+            );
             page.heading("Messages", &remark);
             routes.iter().for_each(|route| route.draw(page, rows));
         };
@@ -105,7 +140,9 @@ impl Panel for Samples {
             })
             .is_none()
         {
-            page.fit(budget::MESSAGES, budget::MESSAGES, |page, rows| draw(page, &[busiest], rows));
+            page.fit(budget::MESSAGES, budget::MESSAGES, |page, rows| {
+                draw(page, &[busiest], rows)
+            });
         }
     }
 }
@@ -113,7 +150,10 @@ impl Panel for Samples {
 impl Sampled {
     #[inline]
     fn route(&self) -> Route<'_> {
-        Route { exchange: self.exchange.as_deref(), key: &self.key }
+        Route {
+            exchange: self.exchange.as_deref(),
+            key: &self.key,
+        }
     }
 
     fn samples(&self) -> impl Iterator<Item = &Sample> {
@@ -125,18 +165,29 @@ impl Sampled {
         let samples: Vec<_> = self.samples().collect();
         let mut fields: Vec<(Section, Vec<Text>)> = Vec::new();
         for (column, sample) in samples.iter().enumerate() {
-            for Row { section, name, value } in &sample.sheet.rows {
+            for Row {
+                section,
+                name,
+                value,
+            } in &sample.sheet.rows
+            {
                 let is_twin = |it: &&mut (Section, Vec<Text>)| {
                     it.0 == *section && it.1[0] == *name && it.1.len() == column + 1
                 };
                 match fields.iter_mut().find(is_twin) {
-                    Some((_, cells)) if cells[column] == *value => cells.push(Text::of(Ink::Dim, "same")),
+                    Some((_, cells)) if cells[column] == *value => {
+                        cells.push(Text::of(Ink::Dim, "same"))
+                    }
                     Some((_, cells)) => cells.push(value.clone()),
                     None => {
                         let blanks = std::iter::repeat_n(Text::default(), column);
                         fields.push((
                             *section,
-                            [name.clone()].into_iter().chain(blanks).chain([value.clone()]).collect(),
+                            [name.clone()]
+                                .into_iter()
+                                .chain(blanks)
+                                .chain([value.clone()])
+                                .collect(),
                         ));
                     }
                 }
@@ -149,14 +200,23 @@ impl Sampled {
             fields.splice(rows..body, [(fields[rows].0, vec!["…".into(), rest])]);
         }
         let titles = samples.iter().map(|sample| {
-            let count = if sample.count > 1 { text!("×{}", Count(sample.count)) } else { Text::default() };
+            let count = if sample.count > 1 {
+                text!("×{}", Count(sample.count))
+            } else {
+                Text::default()
+            };
             Text::join(
-                [Text::join([sheet::kind(sample.kind), count], " "), sample.place.in_ink(Ink::Dim)],
+                [
+                    Text::join([sheet::kind(sample.kind), count], " "),
+                    sample.place.in_ink(Ink::Dim),
+                ],
                 "\n",
             )
         });
         let titles = [Text::default(), Text::default()].into_iter().chain(titles);
-        let mut grid = Grid::new(&[Column::left(""); 4]).row_height(2).titled(titles);
+        let mut grid = Grid::new(&[Column::left(""); 4])
+            .row_height(2)
+            .titled(titles);
         sheet::fill(&mut grid, fields.into_iter());
         page.grid(&grid);
     }

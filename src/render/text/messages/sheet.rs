@@ -40,37 +40,73 @@ impl Sheet {
         notes: &MessageNotes<'_>,
         style: &Style,
     ) -> Sheet {
-        let mut rows = Rows { style, rows: Vec::new(), omitted: 0, cut: false };
-        message.envelope.each(|field| rows.field(Section::Envelope, field));
+        let mut rows = Rows {
+            style,
+            rows: Vec::new(),
+            omitted: 0,
+            cut: false,
+        };
+        message
+            .envelope
+            .each(|field| rows.field(Section::Envelope, field));
         for (name, value) in [("queue", notes.queue), ("consumer_tag", message.consumer)] {
-            value.into_iter().for_each(|value| rows.field(Section::Envelope, Field::new(name, value)));
+            value
+                .into_iter()
+                .for_each(|value| rows.field(Section::Envelope, Field::new(name, value)));
         }
         let mut jms_body = None;
-        message.jms.unwrap_or(NO_FIELDS).each(|field| match (field.name, field.value) {
-            (b"headers", Value::Map(headers)) => headers.each(|field| rows.field(Section::Jms, field)),
-            (b"properties", Value::Map(it)) => it.each(|field| rows.typed(Section::JmsProperties, 0, field)),
-            (b"property_types", _) => {}
-            (b"body", value) => jms_body = Some(body::of_jms(&message.body, value, style)),
-            _ => rows.field(Section::Jms, field),
-        });
+        message
+            .jms
+            .unwrap_or(NO_FIELDS)
+            .each(|field| match (field.name, field.value) {
+                (b"headers", Value::Map(headers)) => {
+                    headers.each(|field| rows.field(Section::Jms, field))
+                }
+                (b"properties", Value::Map(it)) => {
+                    it.each(|field| rows.typed(Section::JmsProperties, 0, field))
+                }
+                (b"property_types", _) => {}
+                (b"body", value) => jms_body = Some(body::of_jms(&message.body, value, style)),
+                _ => rows.field(Section::Jms, field),
+            });
         // The report has no room to say twice what JMS has already said.
         if message.jms.is_none() || style.extent > Extent::Brief {
             rows.properties(message.properties);
         }
-        let Rows { mut rows, omitted, cut, .. } = rows;
+        let Rows {
+            mut rows,
+            omitted,
+            cut,
+            ..
+        } = rows;
         rows.sort_by_key(|row| row.section);
-        if let Some(section) = rows.last().map(|row| row.section).filter(|_| omitted > 0 || cut) {
+        if let Some(section) = rows
+            .last()
+            .map(|row| row.section)
+            .filter(|_| omitted > 0 || cut)
+        {
             let what = if omitted > 0 {
                 text!("{}", Counted(omitted, "more field"))
             } else {
                 "the long values".into()
             };
             let value = Text::join([what, body::with_full(style)], " ").in_ink(Ink::Dim);
-            rows.push(Row { section, name: "…".into(), value });
+            rows.push(Row {
+                section,
+                name: "…".into(),
+                value,
+            });
         }
         let (name, value) = jms_body.unwrap_or_else(|| body::of(&message.body, style));
-        rows.push(Row { section: Section::Body, name, value });
-        Sheet { title: title(origin, message, notes, style), rows }
+        rows.push(Row {
+            section: Section::Body,
+            name,
+            value,
+        });
+        Sheet {
+            title: title(origin, message, notes, style),
+            rows,
+        }
     }
 }
 
@@ -78,7 +114,11 @@ impl Sheet {
 pub fn fill(grid: &mut Grid, rows: impl Iterator<Item = (Section, Vec<Text>)>) {
     let mut current = None;
     for (section, cells) in rows {
-        let name = if current.replace(section) == Some(section) { "" } else { section.name() };
+        let name = if current.replace(section) == Some(section) {
+            ""
+        } else {
+            section.name()
+        };
         grid.row([Text::of(Ink::Strong, name)].into_iter().chain(cells));
     }
 }
@@ -100,10 +140,27 @@ fn title(
 ) -> Text {
     let mut title = text!(Ink::Strong, "#{} ", notes.id.0);
     title.append(&kind(message.kind));
-    let Some(Origin { connection, channel, stamp, .. }) = origin else { return title };
-    title.put("  ").append(&describe::connection(connection, *channel)).put("  pkt ").number(stamp.packet);
+    let Some(Origin {
+        connection,
+        channel,
+        stamp,
+        ..
+    }) = origin
+    else {
+        return title;
+    };
+    title
+        .put("  ")
+        .append(&describe::connection(connection, *channel))
+        .put("  pkt ")
+        .number(stamp.packet);
     title.put("  ").append(&style.clock.moment(*stamp, 3));
-    if let Some(Published { id, stamp: sent, matched_by }) = notes.published {
+    if let Some(Published {
+        id,
+        stamp: sent,
+        matched_by,
+    }) = notes.published
+    {
         let before = stamp.since(sent);
         title.paint(
             Ink::Dim,
@@ -139,7 +196,9 @@ impl Rows<'_> {
                     self.typed(Section::Headers, 0, field);
                 }
             }),
-            (b"annotations", Value::Map(it)) => it.each(|field| self.typed(Section::Annotations, 0, field)),
+            (b"annotations", Value::Map(it)) => {
+                it.each(|field| self.typed(Section::Annotations, 0, field))
+            }
             (_, Value::Map(_)) => self.typed(Section::Properties, 0, field),
             _ => self.field(Section::Properties, field),
         });
@@ -149,7 +208,10 @@ impl Rows<'_> {
     fn is_jms_property(&self, name: &[u8]) -> bool {
         let name = Text::from_wire(name);
         self.style.extent < Extent::Full
-            && self.rows.iter().any(|row| row.section == Section::JmsProperties && row.name == name)
+            && self
+                .rows
+                .iter()
+                .any(|row| row.section == Section::JmsProperties && row.name == name)
     }
 
     /// A field whose type the protocol fixes.
@@ -164,8 +226,11 @@ impl Rows<'_> {
             let mut index = 0;
             entries.each(|entry| {
                 let position = format!("[{index}]");
-                let name =
-                    if matches!(field.value, Value::List(_)) { position.as_bytes() } else { entry.name };
+                let name = if matches!(field.value, Value::List(_)) {
+                    position.as_bytes()
+                } else {
+                    entry.name
+                };
                 self.typed(section, depth + 1, Field { name, ..entry });
                 index += 1;
             });
@@ -173,11 +238,19 @@ impl Rows<'_> {
     }
 
     fn unfolded<'v>(&self, value: Value<'v>) -> Option<&'v dyn Fields> {
-        let (Value::List(entries) | Value::Map(entries)) = value else { return None };
+        let (Value::List(entries) | Value::Map(entries)) = value else {
+            return None;
+        };
         (self.style.extent > Extent::Brief && !describe::is_empty(entries)).then_some(entries)
     }
 
-    fn push(&mut self, section: Section, depth: usize, field: &Field<'_>, wire_type: Option<WireType>) {
+    fn push(
+        &mut self,
+        section: Section,
+        depth: usize,
+        field: &Field<'_>,
+        wire_type: Option<WireType>,
+    ) {
         if self.rows.len() >= self.style.extent.room(ROWS) {
             self.omitted += 1;
             return;
@@ -192,12 +265,24 @@ impl Rows<'_> {
             other => value::inline(&mut text, other, room),
         }
         self.cut |= text.size() > room;
-        let remarks = [wire_type.map(|it| it.name().into()), value::explain(field, &self.style.clock)];
+        let remarks = [
+            wire_type.map(|it| it.name().into()),
+            value::explain(field, &self.style.clock),
+        ];
         let remarks = Text::join(remarks.into_iter().flatten(), ", ");
         if !remarks.is_empty() {
-            text.separate(" ").ink(Ink::Dim).put("(").append(&remarks).put(")").ink(Ink::Plain);
+            text.separate(" ")
+                .ink(Ink::Dim)
+                .put("(")
+                .append(&remarks)
+                .put(")")
+                .ink(Ink::Plain);
         }
         let name = Text::build(|text| text.spaces(2 * depth.min(8)).wire_within(field.name, room));
-        self.rows.push(Row { section, name, value: text });
+        self.rows.push(Row {
+            section,
+            name,
+            value: text,
+        });
     }
 }

@@ -18,40 +18,58 @@ impl ArgSummary {
     pub fn of(command: &Command<'_>, request: Option<&ArgSummary>, extent: Extent) -> ArgSummary {
         let (mut subjects, mut rest, mut identifiers) = (Vec::new(), Vec::new(), Vec::new());
         if extent == Extent::Full {
-            command.args.each(|field| rest.push(setting(field.name, field.value, usize::MAX)));
-            return ArgSummary { words: rest, is_cut: false };
+            command
+                .args
+                .each(|field| rest.push(setting(field.name, field.value, usize::MAX)));
+            return ArgSummary {
+                words: rest,
+                is_cut: false,
+            };
         }
         let reason = describe::reason_of(command);
-        subjects
-            .extend(reason.map(|it| describe::reason(&Reason { culprit: None, ..it }, 2 * describe::NAME)));
+        subjects.extend(reason.map(|it| {
+            describe::reason(
+                &Reason {
+                    culprit: None,
+                    ..it
+                },
+                2 * describe::NAME,
+            )
+        }));
         subjects.extend(describe::software(command));
-        let is_introduction =
-            command.effects.iter().any(|effect| matches!(effect, Effect::Introduced { .. }));
+        let is_introduction = command
+            .effects
+            .iter()
+            .any(|effect| matches!(effect, Effect::Introduced { .. }));
         let mut is_cut = false;
-        command.args.each(|Field { name, value, .. }| match (role(name), value) {
-            (Role::Bookkeeping, _) => {}
-            _ if reason.is_some() && describe::is_part_of_reason(name) => {}
-            (_, Value::Null | Value::Bool(false) | Value::Text(b"") | Value::Bytes(b"")) => {}
-            (Role::Subject, Value::Text(_)) if !subjects.is_empty() => {
-                subjects.push(setting(name, value, describe::NAME))
-            }
-            (Role::Subject, Value::Text(subject)) => {
-                subjects.push(Text::build(|it| it.wire_within(subject, describe::NAME)))
-            }
-            (Role::Subject | Role::Detail, Value::Int(0 | -1) | Value::Uint(0)) => {}
-            (Role::Subject, Value::Map(terminus)) => {
-                subjects.extend(terminus.get("address", |address| setting(name, address, describe::NAME)));
-            }
-            (_, Value::Map(fields) | Value::List(fields))
-                if is_introduction || describe::is_empty(fields) => {}
-            (Role::Identifier, Value::Text(id)) => {
-                identifiers.push(Text::build(|text| abbreviate(describe::label(text, name), id)))
-            }
-            (Role::Quantity, _) => subjects.push(setting(name, value, ROOM)),
-            _ if rest.len() == ROOM => is_cut = true,
-            (_, Value::Bool(true)) => rest.push(Text::from_wire(name)),
-            _ => rest.push(setting(name, value, ROOM)),
-        });
+        command
+            .args
+            .each(|Field { name, value, .. }| match (role(name), value) {
+                (Role::Bookkeeping, _) => {}
+                _ if reason.is_some() && describe::is_part_of_reason(name) => {}
+                (_, Value::Null | Value::Bool(false) | Value::Text(b"") | Value::Bytes(b"")) => {}
+                (Role::Subject, Value::Text(_)) if !subjects.is_empty() => {
+                    subjects.push(setting(name, value, describe::NAME))
+                }
+                (Role::Subject, Value::Text(subject)) => {
+                    subjects.push(Text::build(|it| it.wire_within(subject, describe::NAME)))
+                }
+                (Role::Subject | Role::Detail, Value::Int(0 | -1) | Value::Uint(0)) => {}
+                (Role::Subject, Value::Map(terminus)) => {
+                    subjects.extend(
+                        terminus.get("address", |address| setting(name, address, describe::NAME)),
+                    );
+                }
+                (_, Value::Map(fields) | Value::List(fields))
+                    if is_introduction || describe::is_empty(fields) => {}
+                (Role::Identifier, Value::Text(id)) => identifiers.push(Text::build(|text| {
+                    abbreviate(describe::label(text, name), id)
+                })),
+                (Role::Quantity, _) => subjects.push(setting(name, value, ROOM)),
+                _ if rest.len() == ROOM => is_cut = true,
+                (_, Value::Bool(true)) => rest.push(Text::from_wire(name)),
+                _ => rest.push(setting(name, value, ROOM)),
+            });
         let is_news = |word: &Text| request.is_none_or(|request| !request.words.contains(word));
         let mut words: Vec<_> = subjects.into_iter().filter(is_news).collect();
         let mut used: usize = words.iter().map(Text::size).sum();
@@ -64,7 +82,13 @@ impl ArgSummary {
     }
 
     pub fn text(&self) -> Text {
-        Text::join(self.words.iter().cloned().chain(self.is_cut.then(|| "…".into())), " ")
+        Text::join(
+            self.words
+                .iter()
+                .cloned()
+                .chain(self.is_cut.then(|| "…".into())),
+            " ",
+        )
     }
 }
 

@@ -62,7 +62,10 @@ impl ChannelTimeline {
         notes: &CommandNotes<'_>,
         extent: Extent,
     ) {
-        match self.step_of_steady(origin, command, notes).filter(|_| extent < Extent::Full) {
+        match self
+            .step_of_steady(origin, command, notes)
+            .filter(|_| extent < Extent::Full)
+        {
             Some(index) => {
                 (self.commands, self.latest) = (self.commands + 1, Some(origin.stamp));
                 self.count_in(index, origin, command, notes);
@@ -79,8 +82,10 @@ impl ChannelTimeline {
         command: &Command<'_>,
         notes: &CommandNotes<'_>,
     ) -> Option<usize> {
-        let is_plain = matches!(command.effects, [] | [Effect::Settled(Settle { reason: None, .. })])
-            && notes.alarm.is_none();
+        let is_plain = matches!(
+            command.effects,
+            [] | [Effect::Settled(Settle { reason: None, .. })]
+        ) && notes.alarm.is_none();
         if !is_plain || is_setup(command.purpose) || origin.stamp.since(self.latest?) >= PAUSE {
             return None;
         }
@@ -106,7 +111,8 @@ impl ChannelTimeline {
     ) {
         let (stamp, folds) = (origin.stamp, extent < Extent::Full);
         let is_setup = is_setup(command.purpose);
-        let fails = describe::reason_of(command).is_some_and(|reason| reason.trouble != Trouble::None);
+        let fails =
+            describe::reason_of(command).is_some_and(|reason| reason.trouble != Trouble::None);
         let notable = fails || notes.alarm.is_some();
         self.commands += 1;
         self.is_beyond_login |= !is_login(command.purpose);
@@ -118,7 +124,11 @@ impl ChannelTimeline {
 
         let delta = self.latest.replace(stamp).map(|latest| stamp.since(latest));
         let pause = delta.filter(|&delta| delta >= PAUSE && self.is_out_of_pace(delta));
-        let variety = if is_setup { digest(command.args) } else { outcome(command) };
+        let variety = if is_setup {
+            digest(command.args)
+        } else {
+            outcome(command)
+        };
         let alarm = notes.alarm.map_or(0, |(code, _)| code as u64 + 1);
         let fold_key = FoldKey {
             from: origin.from,
@@ -127,9 +137,18 @@ impl ChannelTimeline {
         };
         // A refusal that recurs is part of the flow. It must stay below the message that it refuses.
         let recurs = command.purpose == Purpose::Settle
-            && self.steps.iter().rev().take(REACH).any(|step| step.fold_key == fold_key);
+            && self
+                .steps
+                .iter()
+                .rev()
+                .take(REACH)
+                .any(|step| step.fold_key == fold_key);
         let stands_out = is_setup || notable && !recurs;
-        let like = if folds && pause.is_none() { self.like(fold_key, stands_out) } else { None };
+        let like = if folds && pause.is_none() {
+            self.like(fold_key, stands_out)
+        } else {
+            None
+        };
         let index = like.unwrap_or_else(|| {
             if pause.is_some() || stands_out || self.is_after_settling(command.purpose) {
                 (self.run, self.looping) = (0, false);
@@ -151,7 +170,9 @@ impl ChannelTimeline {
         command: &Command<'_>,
         notes: &CommandNotes<'_>,
     ) {
-        let [step, later @ ..] = &mut self.steps[index..] else { return };
+        let [step, later @ ..] = &mut self.steps[index..] else {
+            return;
+        };
         step.add(origin.stamp, notes);
         later.iter_mut().for_each(|step| step.overlaps = true);
         if matches!(command.purpose, Purpose::Publish | Purpose::Deliver) {
@@ -173,7 +194,10 @@ impl ChannelTimeline {
         };
         // Of requests that shared a packet, the earliest is answered first.
         let start = self.steps.len().saturating_sub(REACH);
-        self.steps[start..].iter_mut().filter(made).min_by_key(|step| step.is_answered())
+        self.steps[start..]
+            .iter_mut()
+            .filter(made)
+            .min_by_key(|step| step.is_answered())
     }
 
     fn is_out_of_pace(&mut self, pause: Span) -> bool {
@@ -184,8 +208,11 @@ impl ChannelTimeline {
 
     /// The ack that ends a wait keeps its own line, apart from the traffic that it sets off.
     fn is_after_settling(&self, purpose: Purpose) -> bool {
-        let is_settling =
-            self.run == 1 && self.steps.last().is_some_and(|step| step.purpose == Purpose::Settle);
+        let is_settling = self.run == 1
+            && self
+                .steps
+                .last()
+                .is_some_and(|step| step.purpose == Purpose::Settle);
         is_settling && purpose != Purpose::Settle
     }
 
@@ -193,13 +220,16 @@ impl ChannelTimeline {
     #[inline]
     fn like(&mut self, fold_key: FoldKey, stands_out: bool) -> Option<usize> {
         let count = self.steps.len();
-        let mut likes =
-            (count.saturating_sub(REACH)..count).rev().filter(|&at| self.steps[at].fold_key == fold_key);
+        let mut likes = (count.saturating_sub(REACH)..count)
+            .rev()
+            .filter(|&at| self.steps[at].fold_key == fold_key);
         let latest = likes.next()?;
         if latest + self.run >= count && (!stands_out || self.looping || latest + 1 == count) {
             return Some(latest);
         }
-        let is_steady = self.steps[latest + 1..].iter().all(|step| step.delta < Some(PAUSE));
+        let is_steady = self.steps[latest + 1..]
+            .iter()
+            .all(|step| step.delta < Some(PAUSE));
         likes.next().filter(|_| stands_out && is_steady)?;
         (self.run, self.looping) = (count - latest, true);
         Some(latest)
@@ -209,10 +239,11 @@ impl ChannelTimeline {
     pub fn hide(&mut self, index: usize) {
         let hidden = self.steps.remove(index);
         self.steps[index].hidden_before += hidden.hidden_before + hidden.commands();
-        self.carriers
-            .0
-            .iter_mut()
-            .for_each(|it| *it = it.filter(|&at| at != index).map(|at| at - usize::from(at > index)));
+        self.carriers.0.iter_mut().for_each(|it| {
+            *it = it
+                .filter(|&at| at != index)
+                .map(|at| at - usize::from(at > index))
+        });
     }
 
     /// Takes out the steps that are out of reach.
@@ -220,7 +251,10 @@ impl ChannelTimeline {
         let count = self.steps.len() - REACH;
         let rows = self.rows(count, style);
         self.steps.drain(..count);
-        self.carriers.0.iter_mut().for_each(|it| *it = it.and_then(|at| at.checked_sub(count)));
+        self.carriers
+            .0
+            .iter_mut()
+            .for_each(|it| *it = it.and_then(|at| at.checked_sub(count)));
         rows
     }
 
@@ -228,7 +262,9 @@ impl ChannelTimeline {
     pub fn head(&self) -> RowBlock {
         let mut rows = RowBlock::default();
         rows.push(0, [&self.title]);
-        self.marks.iter().for_each(|(packet, mark)| rows.push(*packet, [mark]));
+        self.marks
+            .iter()
+            .for_each(|(packet, mark)| rows.push(*packet, [mark]));
         rows
     }
 
@@ -237,15 +273,28 @@ impl ChannelTimeline {
         let mut rows = RowBlock::default();
         for (index, step) in self.steps.iter().enumerate().take(count) {
             if step.hidden_before > 0 {
-                rows.push(0, [&text!(Ink::Dim, "⋮ {}", Counted(step.hidden_before, "command"))]);
+                rows.push(
+                    0,
+                    [&text!(
+                        Ink::Dim,
+                        "⋮ {}",
+                        Counted(step.hidden_before, "command")
+                    )],
+                );
             }
-            let bracket = match (step.overlaps, self.steps.get(index + 1).is_some_and(|next| next.overlaps)) {
+            let bracket = match (
+                step.overlaps,
+                self.steps.get(index + 1).is_some_and(|next| next.overlaps),
+            ) {
                 (false, false) => " ",
                 (false, true) => "╭",
                 (true, true) => "│",
                 (true, false) => "╰",
             };
-            rows.push(step.first.packet, &step.cells(bracket, self.protocol, style));
+            rows.push(
+                step.first.packet,
+                &step.cells(bracket, self.protocol, style),
+            );
         }
         rows
     }
@@ -254,8 +303,13 @@ impl ChannelTimeline {
     pub fn cut_to(&mut self, room: usize) {
         while self.steps.len() > room.max(1) {
             let is_marked = |at: usize| {
-                let next = self.steps.get(at + 1).map_or(u64::MAX, |next| next.first.packet);
-                self.marks.iter().any(|(packet, _)| (self.steps[at].first.packet..next).contains(packet))
+                let next = self
+                    .steps
+                    .get(at + 1)
+                    .map_or(u64::MAX, |next| next.first.packet);
+                self.marks
+                    .iter()
+                    .any(|(packet, _)| (self.steps[at].first.packet..next).contains(packet))
             };
             let is_trouble = |at: usize| self.steps[at].notable || is_marked(at);
             let last = self.steps.len() - 1;
@@ -264,7 +318,13 @@ impl ChannelTimeline {
                 // A cut takes a line of its own, unless it joins another.
                 let is_lone = step.hidden_before == 0 && self.steps[at + 1].hidden_before == 0;
 
-                (is_trouble(at), is_trouble(at + 1), !is_setup(step.purpose), is_lone, at.abs_diff(last / 2))
+                (
+                    is_trouble(at),
+                    is_trouble(at + 1),
+                    !is_setup(step.purpose),
+                    is_lone,
+                    at.abs_diff(last / 2),
+                )
             };
             self.hide((0..last).min_by_key(worth).unwrap_or(0));
         }
@@ -292,7 +352,10 @@ fn outcome(command: &Command<'_>) -> u64 {
 fn digest(fields: &dyn Fields) -> u64 {
     let mut hasher = foldhash::fast::FixedState::default().build_hasher();
     fields.each(|field| match field.value {
-        _ if matches!(field.name, b"command_id" | b"correlation_id" | b"opaque" | b"transaction_id") => {}
+        _ if matches!(
+            field.name,
+            b"command_id" | b"correlation_id" | b"opaque" | b"transaction_id"
+        ) => {}
         Value::Null => {}
         Value::Bool(it) => it.hash(&mut hasher),
         Value::Int(it) => it.hash(&mut hasher),

@@ -74,8 +74,16 @@ impl Timeline {
     }
 
     #[inline(never)]
-    pub fn command(&mut self, origin: &Origin<'_>, command: &Command<'_>, notes: &CommandNotes<'_>) {
-        let (key, extent) = ((origin.connection.number, scope_of(command)), self.style.extent);
+    pub fn command(
+        &mut self,
+        origin: &Origin<'_>,
+        command: &Command<'_>,
+        notes: &CommandNotes<'_>,
+    ) {
+        let (key, extent) = (
+            (origin.connection.number, scope_of(command)),
+            self.style.extent,
+        );
         let Some(channel_timeline) = self.channel_timeline(key) else {
             return self.start(key, origin, command, notes);
         };
@@ -86,16 +94,28 @@ impl Timeline {
     }
 
     #[inline(always)]
-    pub fn message(&mut self, origin: &Origin<'_>, message: &Message<'_>, notes: &MessageNotes<'_>) {
-        if let Some(channel_timeline) =
-            self.channel_timeline((origin.connection.number, message.channel.map(|_| message.scope)))
-        {
+    pub fn message(
+        &mut self,
+        origin: &Origin<'_>,
+        message: &Message<'_>,
+        notes: &MessageNotes<'_>,
+    ) {
+        if let Some(channel_timeline) = self.channel_timeline((
+            origin.connection.number,
+            message.channel.map(|_| message.scope),
+        )) {
             channel_timeline.message(origin.from, message, notes);
         }
     }
 
     #[cold]
-    fn start(&mut self, key: Key, origin: &Origin<'_>, command: &Command<'_>, notes: &CommandNotes<'_>) {
+    fn start(
+        &mut self,
+        key: Key,
+        origin: &Origin<'_>,
+        command: &Command<'_>,
+        notes: &CommandNotes<'_>,
+    ) {
         // The report keeps room for busy channels and more for those in trouble, and tires of brief ones.
         let room = match notes.alarm {
             Some(_) => limits::REPORT_CHANNELS,
@@ -107,22 +127,32 @@ impl Timeline {
             self.is_partial = true;
             return;
         }
-        let mut channel_timeline = ChannelTimeline::new(origin.connection, key.1.and(origin.channel));
-        let opens = command.effects.iter().any(|effect| matches!(effect, Effect::ChannelOpened));
+        let mut channel_timeline =
+            ChannelTimeline::new(origin.connection, key.1.and(origin.channel));
+        let opens = command
+            .effects
+            .iter()
+            .any(|effect| matches!(effect, Effect::ChannelOpened));
         if self.is_partial && !opens && origin.connection.totals.commands > 1 {
-            channel_timeline.marks.push((0, Text::of(Ink::Dim, "⋮ any earlier commands")));
+            channel_timeline
+                .marks
+                .push((0, Text::of(Ink::Dim, "⋮ any earlier commands")));
         }
         channel_timeline.command(origin, command, notes, self.style.extent);
         self.open
             .get_or_make(key.0, || Some(RecentMap::default()))
-            .and_then(|channel_timelines| channel_timelines.get_or_make(key.1, || Some(channel_timeline)));
+            .and_then(|channel_timelines| {
+                channel_timelines.get_or_make(key.1, || Some(channel_timeline))
+            });
         self.followed += 1;
     }
 
     #[cold]
     fn make_room(&mut self, key: Key) {
-        let Some(channel_timeline) =
-            self.open.get_mut(key.0).and_then(|channel_timelines| channel_timelines.get_mut(key.1))
+        let Some(channel_timeline) = self
+            .open
+            .get_mut(key.0)
+            .and_then(|channel_timelines| channel_timelines.get_mut(key.1))
         else {
             return;
         };
@@ -134,27 +164,37 @@ impl Timeline {
                 });
                 channel_timeline.hide(dull.unwrap_or(middle.end));
             }
-            _ => self.spool.put((key, Part::Steps), &channel_timeline.retire(&self.style)),
+            _ => self
+                .spool
+                .put((key, Part::Steps), &channel_timeline.retire(&self.style)),
         }
     }
 
     #[cold]
     fn close(&mut self, connection: &Connection) {
         let findings = std::mem::take(&mut self.findings);
-        let Some(channel_timelines) = self.open.remove(connection.number) else { return };
-        let mut channel_timelines: HashMap<_, _> = channel_timelines.into_entries().into_iter().collect();
+        let Some(channel_timelines) = self.open.remove(connection.number) else {
+            return;
+        };
+        let mut channel_timelines: HashMap<_, _> =
+            channel_timelines.into_entries().into_iter().collect();
         self.followed -= channel_timelines.len();
         self.closed += channel_timelines.len() as u64;
         mark(
             &mut channel_timelines,
             connection,
-            findings.iter().filter(|it| it.0 == connection.number).map(|it| &it.1),
+            findings
+                .iter()
+                .filter(|it| it.0 == connection.number)
+                .map(|it| &it.1),
         );
         for (scope, mut channel_timeline) in channel_timelines {
             let key = (connection.number, scope);
             channel_timeline.title = describe::connection(connection, channel_timeline.channel);
             match self.style.extent {
-                Extent::Brief => self.best.offer(rank(key, &channel_timeline), || (key, channel_timeline)),
+                Extent::Brief => self
+                    .best
+                    .offer(rank(key, &channel_timeline), || (key, channel_timeline)),
                 _ => parts(key, &channel_timeline, &self.style)
                     .iter()
                     .for_each(|(key, rows)| self.spool.put(*key, rows)),
@@ -164,7 +204,9 @@ impl Timeline {
 
     fn open_lanes(&self) -> impl Iterator<Item = (Key, &ChannelTimeline)> {
         self.open.iter().flat_map(|(number, channel_timelines)| {
-            channel_timelines.iter().map(move |(scope, channel_timeline)| ((number, scope), channel_timeline))
+            channel_timelines
+                .iter()
+                .map(move |(scope, channel_timeline)| ((number, scope), channel_timeline))
         })
     }
 
@@ -178,10 +220,13 @@ impl Timeline {
             .flat_map(|(key, channel_timeline)| parts(key, channel_timeline, &self.style))
             .collect();
         let mut sheet = Sheet::default();
-        page.each(self.spool.blocks(unfinished), |page, ((_, part), rows)| match part {
-            Part::Head => sheet.start(page, &rows),
-            Part::Steps => sheet.add(page, &rows),
-        });
+        page.each(
+            self.spool.blocks(unfinished),
+            |page, ((_, part), rows)| match part {
+                Part::Head => sheet.start(page, &rows),
+                Part::Steps => sheet.add(page, &rows),
+            },
+        );
         sheet.finish(page);
     }
 
@@ -192,7 +237,8 @@ impl Timeline {
             .map(|(key, channel_timeline)| (*key, channel_timeline))
             .chain(self.open_lanes())
             .collect();
-        channel_timelines.sort_by_key(|&(key, channel_timeline)| Reverse(rank(key, channel_timeline)));
+        channel_timelines
+            .sort_by_key(|&(key, channel_timeline)| Reverse(rank(key, channel_timeline)));
         // A login that went well is of interest only where there is nothing else.
         let of_interest = channel_timelines
             .iter()
@@ -245,7 +291,8 @@ impl Sink for Timeline {
             Record::Finding(Some(connection), finding)
                 if !finding.ongoing && self.open.get(connection.number).is_some() =>
             {
-                self.findings.push((connection.number, Finding::clone(finding)));
+                self.findings
+                    .push((connection.number, Finding::clone(finding)));
             }
             Record::Connection(connection) => self.close(connection),
             _ => {}
@@ -259,20 +306,36 @@ impl Sink for Timeline {
 
 impl Panel for Timeline {
     fn draw(&self, page: &mut Page) {
-        if self.style.extent == Extent::Brief { self.draw_within_budget(page) } else { self.draw_all(page) }
+        if self.style.extent == Extent::Brief {
+            self.draw_within_budget(page)
+        } else {
+            self.draw_all(page)
+        }
     }
 }
 
 #[inline]
 pub fn scope_of(command: &Command<'_>) -> Option<Scope> {
-    command.channel.filter(|_| !is_login(command.purpose)).map(|_| command.scope)
+    command
+        .channel
+        .filter(|_| !is_login(command.purpose))
+        .map(|_| command.scope)
 }
 
 fn rank(key: Key, channel_timeline: &ChannelTimeline) -> Rank {
-    (channel_timeline.blame, channel_timeline.is_beyond_login, channel_timeline.commands, Reverse(key))
+    (
+        channel_timeline.blame,
+        channel_timeline.is_beyond_login,
+        channel_timeline.commands,
+        Reverse(key),
+    )
 }
 
-fn parts(key: Key, channel_timeline: &ChannelTimeline, style: &Style) -> [((Key, Part), RowBlock); 2] {
+fn parts(
+    key: Key,
+    channel_timeline: &ChannelTimeline,
+    style: &Style,
+) -> [((Key, Part), RowBlock); 2] {
     [
         ((key, Part::Head), channel_timeline.head()),
         ((key, Part::Steps), channel_timeline.rows(usize::MAX, style)),
@@ -295,18 +358,30 @@ fn mark<'a>(
         .collect();
     scopes.sort_unstable();
     for finding in findings.filter(|finding| finding.code.severity() > Severity::Info) {
-        let own = finding.channel.and_then(|channel| scopes.binary_search_by_key(&channel, |it| it.0).ok());
-        let Some(channel_timeline) =
-            own.map(|at| scopes[at].1).or(latest).and_then(|scope| channel_timelines.get_mut(&scope))
+        let own = finding
+            .channel
+            .and_then(|channel| scopes.binary_search_by_key(&channel, |it| it.0).ok());
+        let Some(channel_timeline) = own
+            .map(|at| scopes[at].1)
+            .or(latest)
+            .and_then(|scope| channel_timelines.get_mut(&scope))
         else {
             continue;
         };
         channel_timeline.blame = channel_timeline.blame.max(Some(finding.code.severity()));
-        let is_pointed_at = || channel_timeline.steps.iter().any(|step| step.code == Some(finding.code));
+        let is_pointed_at = || {
+            channel_timeline
+                .steps
+                .iter()
+                .any(|step| step.code == Some(finding.code))
+        };
         if let Some(stamp) = finding.stamp.filter(|_| !is_pointed_at()) {
             channel_timeline.marks.push((
                 stamp.packet,
-                Text::join([findings::title(finding), text!("{}", finding.summary)], "  "),
+                Text::join(
+                    [findings::title(finding), text!("{}", finding.summary)],
+                    "  ",
+                ),
             ));
         }
     }

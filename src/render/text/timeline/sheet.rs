@@ -22,14 +22,26 @@ pub struct Sheet {
 impl Sheet {
     pub fn start(&mut self, page: &mut Page, head: &RowBlock) {
         self.finish(page);
-        self.marks = head.rows().map(|(packet, cells)| (packet, Text::join(cells, ""))).collect();
+        self.marks = head
+            .rows()
+            .map(|(packet, cells)| (packet, Text::join(cells, "")))
+            .collect();
         self.title = self.marks.pop_front().map(|(_, title)| title);
     }
 
     pub fn add(&mut self, page: &mut Page, rows: &RowBlock) {
         if let Some(title) = self.title.take() {
-            let time = rows.rows().find(|(packet, _)| *packet > 0).map_or(0, |(_, cells)| cells[0].width());
-            let mut header = text!(Ink::Dim, "{:>PACKET$} {:>time$} {:>DELTA$}     ", "Pkt", "Time", "Delta");
+            let time = rows
+                .rows()
+                .find(|(packet, _)| *packet > 0)
+                .map_or(0, |(_, cells)| cells[0].width());
+            let mut header = text!(
+                Ink::Dim,
+                "{:>PACKET$} {:>time$} {:>DELTA$}     ",
+                "Pkt",
+                "Time",
+                "Delta"
+            );
             if self.indent > 0 && page.style.extent > Extent::Brief {
                 page.gap();
             }
@@ -40,8 +52,9 @@ impl Sheet {
             self.marks_before(page, packet);
             match &cells[..] {
                 [time, delta, arrow, command, remarks] => {
-                    let mut lead = Text::build(|text| text.number_in(PACKET, packet).put(" ").append(time))
-                        .in_ink(Ink::Dim);
+                    let mut lead =
+                        Text::build(|text| text.number_in(PACKET, packet).put(" ").append(time))
+                            .in_ink(Ink::Dim);
                     lead.spaces((DELTA + 1).saturating_sub(delta.width()))
                         .append(delta)
                         .put(" ")
@@ -78,7 +91,12 @@ impl Sheet {
             return self.wrapped(page, lead, command, 2);
         }
         if command.width() + 2 + remarks.width() <= room {
-            return self.wrapped(page, lead, command.clone().put("  ").pad_to(column).append(remarks), 2);
+            return self.wrapped(
+                page,
+                lead,
+                command.clone().put("  ").pad_to(column).append(remarks),
+                2,
+            );
         }
         let under = Text::build(|text| text.spaces(lead.width() + column.max(2)));
         self.wrapped(page, lead, command, 2);
@@ -87,8 +105,14 @@ impl Sheet {
 
     /// The report allows it `height` lines.
     fn wrapped(&self, page: &mut Page, mut lead: Text, text: &Text, height: usize) {
-        let (indent, height) =
-            (lead.width(), if page.style.extent == Extent::Brief { height } else { usize::MAX });
+        let (indent, height) = (
+            lead.width(),
+            if page.style.extent == Extent::Brief {
+                height
+            } else {
+                usize::MAX
+            },
+        );
         for line in text.wrap_within(page.style.width.saturating_sub(indent).max(8), height) {
             page.line(lead.append(&line));
             lead = Text::build(|text| text.spaces(indent));

@@ -77,8 +77,14 @@ struct Range<T> {
 
 #[inline]
 fn widen<T: Ord + Copy>(range: &mut Option<Range<T>>, value: T) {
-    let range = range.get_or_insert(Range { least: value, most: value });
-    *range = Range { least: range.least.min(value), most: range.most.max(value) };
+    let range = range.get_or_insert(Range {
+        least: value,
+        most: value,
+    });
+    *range = Range {
+        least: range.least.min(value),
+        most: range.most.max(value),
+    };
 }
 
 impl Step {
@@ -91,7 +97,10 @@ impl Step {
         extent: Extent,
     ) -> Step {
         let mut alarm = Text::default();
-        notes.alarm.into_iter().for_each(|it| _ = describe::alarm(&mut alarm, it));
+        notes
+            .alarm
+            .into_iter()
+            .for_each(|it| _ = describe::alarm(&mut alarm, it));
         Step {
             fold_key,
             purpose: command.purpose,
@@ -143,7 +152,9 @@ impl Step {
     }
 
     pub fn is_answered(&self) -> bool {
-        self.reply.as_ref().is_some_and(|reply| reply.count >= self.count)
+        self.reply
+            .as_ref()
+            .is_some_and(|reply| reply.count >= self.count)
     }
 
     /// With the replies.
@@ -161,7 +172,11 @@ impl Step {
             exchange: exchange.map(Box::from),
             key: key.into(),
             has_other_routes: false,
-            acks: if message.kind == Kind::Return { Acks::Unknown } else { notes.acks },
+            acks: if message.kind == Kind::Return {
+                Acks::Unknown
+            } else {
+                notes.acks
+            },
         });
         carried.messages += 1;
         carried.bytes = carried.bytes.saturating_add(message.body.size);
@@ -180,11 +195,20 @@ impl Step {
     /// Time, delta, direction, the command, and remarks. `bracket` ties it to those that it alternates with.
     pub fn cells(&self, bracket: &'static str, protocol: Protocol, style: &Style) -> [Text; 5] {
         let delta = self.delta.filter(|&delta| delta > Span::ZERO);
-        let delta = delta.map(|it| text!(if it >= PAUSE { Ink::Strong } else { Ink::Dim }, "+{it}"));
-        let arrow =
-            Text::build(|text| text.paint(Ink::Dim, bracket).put(describe::arrow(self.fold_key.from)));
+        let delta =
+            delta.map(|it| text!(if it >= PAUSE { Ink::Strong } else { Ink::Dim }, "+{it}"));
+        let arrow = Text::build(|text| {
+            text.paint(Ink::Dim, bracket)
+                .put(describe::arrow(self.fold_key.from))
+        });
         let command = self.command(protocol, style.extent);
-        [style.clock.elapsed(self.first, 3), delta.unwrap_or_default(), arrow, command, self.remarks()]
+        [
+            style.clock.elapsed(self.first, 3),
+            delta.unwrap_or_default(),
+            arrow,
+            command,
+            self.remarks(),
+        ]
     }
 
     fn command(&self, protocol: Protocol, extent: Extent) -> Text {
@@ -195,61 +219,124 @@ impl Step {
         let mut parts = Vec::new();
         if extent == Extent::Full || self.notable || self.carried.is_none() && self.settled == 0 {
             let arg_summary = self.arg_summary.text();
-            let others_differ = self.count > 1 && !is_setup(self.purpose) && !arg_summary.is_empty();
+            let others_differ =
+                self.count > 1 && !is_setup(self.purpose) && !arg_summary.is_empty();
             parts.push(Text::join(
-                [Text::of(Ink::Dim, if others_differ { "e.g." } else { "" }), arg_summary],
+                [
+                    Text::of(Ink::Dim, if others_differ { "e.g." } else { "" }),
+                    arg_summary,
+                ],
                 " ",
             ));
         } else {
             parts.push(self.outcome.clone());
             parts.extend(self.carried.iter().map(|carried| {
                 let mut route = describe::route(carried.route());
-                route.paint(Ink::Dim, if carried.has_other_routes { " and others" } else { "" });
+                route.paint(
+                    Ink::Dim,
+                    if carried.has_other_routes {
+                        " and others"
+                    } else {
+                        ""
+                    },
+                );
                 route
             }));
-            parts.extend(self.tags.filter(|_| protocol.has_tags()).map(|Range { least, most }| {
-                match least == most {
-                    true => text!("tag {least}"),
-                    false => text!("tags {least}–{most}"),
-                }
-            }));
+            parts.extend(
+                self.tags
+                    .filter(|_| protocol.has_tags())
+                    .map(|Range { least, most }| match least == most {
+                        true => text!("tag {least}"),
+                        false => text!("tags {least}–{most}"),
+                    }),
+            );
         }
-        let messages = self.carried.as_ref().map_or(self.settled, |carried| carried.messages);
+        let messages = self
+            .carried
+            .as_ref()
+            .map_or(self.settled, |carried| carried.messages);
         parts.extend((messages > self.count).then(|| text!("{} messages", Count(messages))));
-        if let Some(CarriedMessages { bytes, redelivered, .. }) = self.carried {
+        if let Some(CarriedMessages {
+            bytes, redelivered, ..
+        }) = self.carried
+        {
             parts.push(text!("{}", Size(bytes)));
-            parts
-                .extend((redelivered > 0).then(|| text!(Ink::Warning, "{} redelivered", Count(redelivered))));
+            parts.extend(
+                (redelivered > 0)
+                    .then(|| text!(Ink::Warning, "{} redelivered", Count(redelivered))),
+            );
         }
         let lasted = Some(self.last.since(self.first)).filter(|&lasted| lasted >= Span::millis(1));
-        let lasted = lasted.map(|lasted| text!(Ink::Dim, "in {lasted}")).unwrap_or_default();
+        let lasted = lasted
+            .map(|lasted| text!(Ink::Dim, "in {lasted}"))
+            .unwrap_or_default();
         Text::join([name, Text::join(parts, ", "), lasted], " ")
     }
 
     fn remarks(&self) -> Text {
         let waits = self.waits.map(|Range { least, most }| {
-            Text::of(if most >= PAUSE { Ink::Warning } else { Ink::Plain }, Spread(least, most))
+            Text::of(
+                if most >= PAUSE {
+                    Ink::Warning
+                } else {
+                    Ink::Plain
+                },
+                Spread(least, most),
+            )
         });
         let timing = waits.map(|waits| match &self.reply {
-            Some(Reply { method, count, arg_summary }) => {
-                let name = method.strip_prefix(self.fold_key.method).and_then(|it| it.strip_prefix('-'));
-                let name = text!("{} {}", describe::arrow(!self.fold_key.from), name.unwrap_or(method));
-                Text::join([name, waits, if *count == 1 { arg_summary.text() } else { Text::default() }], " ")
+            Some(Reply {
+                method,
+                count,
+                arg_summary,
+            }) => {
+                let name = method
+                    .strip_prefix(self.fold_key.method)
+                    .and_then(|it| it.strip_prefix('-'));
+                let name = text!(
+                    "{} {}",
+                    describe::arrow(!self.fold_key.from),
+                    name.unwrap_or(method)
+                );
+                Text::join(
+                    [
+                        name,
+                        waits,
+                        if *count == 1 {
+                            arg_summary.text()
+                        } else {
+                            Text::default()
+                        },
+                    ],
+                    " ",
+                )
             }
             None => Text::join(["after".into(), waits], " "),
         });
         let is_automatic = self.purpose == Purpose::Deliver
-            && self.carried.as_ref().is_some_and(|it| it.acks == Acks::Automatic);
+            && self
+                .carried
+                .as_ref()
+                .is_some_and(|it| it.acks == Acks::Automatic);
         let window = if is_automatic {
             Some(Text::of(Ink::Dim, "auto-ack"))
         } else {
             self.window.map(|it| self.unacked(it))
         };
-        Text::join([timing, window, Some(self.alarm.clone())].into_iter().flatten(), ", ")
+        Text::join(
+            [timing, window, Some(self.alarm.clone())]
+                .into_iter()
+                .flatten(),
+            ", ",
+        )
     }
 
     fn unacked(&self, Window { unacked, prefetch }: Window) -> Text {
-        let up_to = if self.carried.is_some() && self.count > 1 { "up to " } else { "" };
+        let up_to = if self.carried.is_some() && self.count > 1 {
+            "up to "
+        } else {
+            ""
+        };
         match prefetch {
             Prefetch::Limit(limit) if unacked >= limit => {
                 text!(Ink::Warning, "{up_to}{unacked}/{limit} unacked: full")
@@ -266,15 +353,23 @@ pub fn is_setup(purpose: Purpose) -> bool {
 }
 
 fn outcome(command: &Command<'_>) -> Text {
-    let Some(Effect::Settled(settle)) = command.effects.first() else { return Text::default() };
-    let name = Some(settle.outcome.name()).filter(|name| !command.method.to_lowercase().ends_with(name));
-    let requeue = settle.requeue.map(|requeue| if requeue { "requeue" } else { "no requeue" });
+    let Some(Effect::Settled(settle)) = command.effects.first() else {
+        return Text::default();
+    };
+    let name =
+        Some(settle.outcome.name()).filter(|name| !command.method.to_lowercase().ends_with(name));
+    let requeue = settle
+        .requeue
+        .map(|requeue| if requeue { "requeue" } else { "no requeue" });
     Text::join([name, requeue].into_iter().flatten().map(Text::from), ", ")
 }
 
 impl CarriedMessages {
     #[inline]
     fn route(&self) -> Route<'_> {
-        Route { exchange: self.exchange.as_deref(), key: &self.key }
+        Route {
+            exchange: self.exchange.as_deref(),
+            key: &self.key,
+        }
     }
 }

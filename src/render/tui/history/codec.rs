@@ -59,7 +59,11 @@ pub fn take_span<'a>(input: &mut &[u8], wire: &'a [u8]) -> &'a [u8] {
 pub fn put_field(out: &mut Vec<u8>, wire: Wire<'_>, field: Field<'_>) {
     put_bytes(out, field.name);
     put_span(out, wire, field.wire);
-    out.push(field.wire_type.map_or(NO_WIRE_TYPE, |wire_type| wire_type as u8));
+    out.push(
+        field
+            .wire_type
+            .map_or(NO_WIRE_TYPE, |wire_type| wire_type as u8),
+    );
     let mut put = |tag: u8, bytes: &[u8]| {
         out.push(tag);
         put_bytes(out, bytes);
@@ -76,7 +80,11 @@ pub fn put_field(out: &mut Vec<u8>, wire: Wire<'_>, field: Field<'_>) {
         Value::Base64(it) => put(b'6', it),
         Value::Json(it) => put(b'j', it.as_bytes()),
         Value::List(fields) | Value::Map(fields) => {
-            out.push(if matches!(field.value, Value::List(_)) { b'[' } else { b'{' });
+            out.push(if matches!(field.value, Value::List(_)) {
+                b'['
+            } else {
+                b'{'
+            });
             put_section(out, |out| fields.each(|field| put_field(out, wire, field)));
         }
     }
@@ -94,9 +102,14 @@ impl Fields for Stored<'_> {
         let input = &mut { self.encoded };
         while !input.is_empty() {
             let (name, wire) = (take_bytes(input), take_span(input, self.wire));
-            let wire_type = WireType::ALL.get(usize::from(input.get_u8())).map(|it| it.0);
+            let wire_type = WireType::ALL
+                .get(usize::from(input.get_u8()))
+                .map(|it| it.0);
             let (tag, mut bytes) = (input.get_u8(), take_bytes(input));
-            let nested = Stored { encoded: bytes, ..*self };
+            let nested = Stored {
+                encoded: bytes,
+                ..*self
+            };
             let value = match tag {
                 b'?' => Value::Bool(bytes == [1]),
                 b'i' => Value::Int(bytes.get_i64()),
@@ -111,7 +124,12 @@ impl Fields for Stored<'_> {
                 b'{' => Value::Map(&nested),
                 _ => Value::Null,
             };
-            visitor.field(Field { name, value, wire_type, wire });
+            visitor.field(Field {
+                name,
+                value,
+                wire_type,
+                wire,
+            });
         }
     }
 }
@@ -124,10 +142,23 @@ mod tests {
     fn every_kind_of_value_comes_back_with_its_type_and_span() {
         let (bytes, long) = ([7; 600], "x".repeat(255));
         let fields = |v: &mut dyn Visitor| {
-            v.field(Field::new("placed", -5).typed(WireType::Described).at(&bytes[300..560]));
-            let values =
-                [Value::Null, true.into(), 0u8.into(), u64::MAX.into(), 1.5f32.into(), 2.5f64.into()];
-            v.put(&long, Value::List(&|v: &mut dyn Visitor| values.iter().for_each(|&it| v.put("", it))));
+            v.field(
+                Field::new("placed", -5)
+                    .typed(WireType::Described)
+                    .at(&bytes[300..560]),
+            );
+            let values = [
+                Value::Null,
+                true.into(),
+                0u8.into(),
+                u64::MAX.into(),
+                1.5f32.into(),
+                2.5f64.into(),
+            ];
+            v.put(
+                &long,
+                Value::List(&|v: &mut dyn Visitor| values.iter().for_each(|&it| v.put("", it))),
+            );
             v.put("empty", Value::Map(NO_FIELDS));
             [Value::Text(b"\xff"), Value::Bytes(b""), Value::Json("[1]")]
                 .iter()
@@ -135,10 +166,19 @@ mod tests {
         };
         let (mut encoded, parts) = (Vec::new(), [&bytes[..]]);
         fields(&mut |field: Field<'_>| put_field(&mut encoded, Wire::new(&parts), field));
-        let stored: &dyn Fields = &Stored { encoded: &encoded, wire: &bytes };
+        let stored: &dyn Fields = &Stored {
+            encoded: &encoded,
+            wire: &bytes,
+        };
         assert_eq!(Table::copy_of(stored), Table::copy_of(&fields));
         let mut spans = Vec::new();
-        stored.each(|field| spans.extend(Wire::new(&parts).span_of(field.wire).map(|it| (it.start, it.end))));
+        stored.each(|field| {
+            spans.extend(
+                Wire::new(&parts)
+                    .span_of(field.wire)
+                    .map(|it| (it.start, it.end)),
+            )
+        });
         assert_eq!(spans, [(300, 560)]);
     }
 }

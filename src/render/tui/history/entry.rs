@@ -31,7 +31,15 @@ pub fn write(out: &mut Vec<u8>, record: &Record<'_>, headline: &Headline, bodies
     match (body, bodies) {
         (None, _) => {}
         (Some(body), Bodies::Shown) => write_body(out, wire, body),
-        (Some(body), Bodies::SizeOnly) => write_body(out, wire, &Body { bytes: &[], value: None, ..*body }),
+        (Some(body), Bodies::SizeOnly) => write_body(
+            out,
+            wire,
+            &Body {
+                bytes: &[],
+                value: None,
+                ..*body
+            },
+        ),
     }
 }
 
@@ -39,7 +47,9 @@ fn write_body(out: &mut Vec<u8>, wire: Wire<'_>, body: &Body<'_>) {
     out.put_u64(body.size);
     out.put_u64(body.missing);
     out.push(body.truncated.into());
-    let in_wire = wire.span_of(body.bytes).is_some_and(|span| span.len() == body.bytes.len());
+    let in_wire = wire
+        .span_of(body.bytes)
+        .is_some_and(|span| span.len() == body.bytes.len());
     put_span(out, wire, if in_wire { body.bytes } else { &[] });
     put_bytes(out, if in_wire { &[] } else { body.bytes });
     put_bytes(out, body.content_type.unwrap_or_default());
@@ -53,8 +63,13 @@ fn write_body(out: &mut Vec<u8>, wire: Wire<'_>, body: &Body<'_>) {
 pub fn headline(start: impl Fn(usize) -> Option<Vec<u8>>) -> Option<Headline> {
     let section = start(SECTION_HEAD + take_size(&mut &start(SECTION_HEAD)?[..]))?;
     let texts = &mut &section[SECTION_HEAD..];
-    let [label, details, remark] = std::array::from_fn(|_| Text::from_marked(lossy(take_bytes(texts))));
-    Some(Headline { label, details, remark })
+    let [label, details, remark] =
+        std::array::from_fn(|_| Text::from_marked(lossy(take_bytes(texts))));
+    Some(Headline {
+        label,
+        details,
+        remark,
+    })
 }
 
 pub struct Entry(pub Vec<u8>);
@@ -85,11 +100,27 @@ impl Entry {
         let [content_type, content_encoding] =
             std::array::from_fn(|_| Some(take_bytes(input)).filter(|it| !it.is_empty()));
         let bytes = if apart.is_empty() { in_wire } else { apart };
-        let body = Body { size, bytes, missing, truncated, content_type, content_encoding, value: None };
-        let value: &dyn Fields = &Stored { encoded: rest, wire };
+        let body = Body {
+            size,
+            bytes,
+            missing,
+            truncated,
+            content_type,
+            content_encoding,
+            value: None,
+        };
+        let value: &dyn Fields = &Stored {
+            encoded: rest,
+            wire,
+        };
         match rest {
             [] => Some(read(body)),
-            _ => value.get("value", |value| read(Body { value: Some(value), ..body })),
+            _ => value.get("value", |value| {
+                read(Body {
+                    value: Some(value),
+                    ..body
+                })
+            }),
         }
     }
 }
@@ -100,7 +131,10 @@ impl Fields for Entry {
         self.walk_without_body(visitor);
         if visitor.wants("body") {
             self.with_body(|body| {
-                visitor.put("body", Value::Map(&|v: &mut dyn Visitor| schema::body(&body, Bodies::Shown, v)));
+                visitor.put(
+                    "body",
+                    Value::Map(&|v: &mut dyn Visitor| schema::body(&body, Bodies::Shown, v)),
+                );
             });
         }
     }

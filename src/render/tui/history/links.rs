@@ -35,16 +35,31 @@ pub struct Links {
 }
 
 impl Links {
-    pub fn add(&mut self, rows: [RowId; 2], older: [Option<LinkId>; 2], relation: Relation) -> LinkId {
+    pub fn add(
+        &mut self,
+        rows: [RowId; 2],
+        older: [Option<LinkId>; 2],
+        relation: Relation,
+    ) -> LinkId {
         let id = NonZeroU64::MIN.saturating_add(self.forgotten + self.links.len() as u64);
-        self.links.push_back(Link { rows, older, relation });
+        self.links.push_back(Link {
+            rows,
+            older,
+            relation,
+        });
         LinkId(id)
     }
 
     /// The rows that `row` is linked with, the latest link first.
-    pub fn of(&self, row: RowId, mut next: Option<LinkId>) -> impl Iterator<Item = (RowId, Relation)> {
+    pub fn of(
+        &self,
+        row: RowId,
+        mut next: Option<LinkId>,
+    ) -> impl Iterator<Item = (RowId, Relation)> {
         std::iter::from_fn(move || {
-            let link = self.links.get(next?.0.get().checked_sub(self.forgotten + 1)? as usize)?;
+            let link = self
+                .links
+                .get(next?.0.get().checked_sub(self.forgotten + 1)? as usize)?;
             let own = usize::from(link.rows[1] == row);
             next = link.older[own];
             Some((link.rows[1 - own], link.relation))
@@ -53,7 +68,11 @@ impl Links {
 
     /// Drops the oldest links for as long as they lead to a row before `first`, or there are too many.
     pub fn forget(&mut self, first: RowId, most: usize) {
-        while self.links.front().is_some_and(|link| link.rows[0] < first || self.links.len() > most) {
+        while self
+            .links
+            .front()
+            .is_some_and(|link| link.rows[0] < first || self.links.len() > most)
+        {
             self.links.pop_front();
             self.forgotten += 1;
         }

@@ -59,7 +59,11 @@ impl Row {
     /// The packet of its record, and that of its message if that is another.
     pub fn packets(&self) -> impl Iterator<Item = u64> + use<> {
         let own = self.stamp.map(|stamp| stamp.packet);
-        own.into_iter().chain(self.message.map(|(_, packet)| packet).filter(|&packet| Some(packet) != own))
+        own.into_iter().chain(
+            self.message
+                .map(|(_, packet)| packet)
+                .filter(|&packet| Some(packet) != own),
+        )
     }
 }
 
@@ -71,7 +75,11 @@ pub struct Identity {
 
 impl Fields for Identity {
     fn walk(&self, visitor: &mut dyn Visitor) {
-        Stored { encoded: &self.encoded.borrow(), wire: &[] }.walk(visitor);
+        Stored {
+            encoded: &self.encoded.borrow(),
+            wire: &[],
+        }
+        .walk(visitor);
     }
 }
 
@@ -93,7 +101,10 @@ impl Loaded<'_> {
         if let Some(stamp) = self.row.stamp {
             schema::moment(stamp, visitor);
         }
-        self.row.packets().skip(1).for_each(|packet| visitor.put("packet", packet));
+        self.row
+            .packets()
+            .skip(1)
+            .for_each(|packet| visitor.put("packet", packet));
         if let Some(identity) = &self.row.identity {
             identity.walk(visitor);
         }
@@ -104,7 +115,10 @@ impl Loaded<'_> {
 impl Fields for Loaded<'_> {
     fn walk(&self, visitor: &mut dyn Visitor) {
         self.walk_origin(visitor);
-        [&self.record].into_iter().chain(&self.message).for_each(|entry| entry.walk(visitor));
+        [&self.record]
+            .into_iter()
+            .chain(&self.message)
+            .for_each(|entry| entry.walk(visitor));
     }
 }
 
@@ -124,7 +138,15 @@ impl History {
     pub fn new(limit: HistoryLimit) -> io::Result<History> {
         let spool = Spool::new(limit.bytes).map_err(in_temporary_file)?;
         let (rows, links, findings, amended) = Default::default();
-        Ok(History { limit, rows, first: 0, links, spool, findings, amended })
+        Ok(History {
+            limit,
+            rows,
+            first: 0,
+            links,
+            spool,
+            findings,
+            amended,
+        })
     }
 
     /// The rows that are still kept.
@@ -144,13 +166,17 @@ impl History {
     pub fn command_near(&self, id: RowId) -> Option<&Row> {
         const REACH: usize = 100_000;
         let own = self.row(id)?;
-        (self.first..=id).rev().take(REACH).filter_map(|id| self.row(id)).find(|row| {
-            let same_channel = own.channel.is_none() || row.channel == own.channel;
-            row.from.is_some()
-                && row.connection() == own.connection()
-                && same_channel
-                && row.stamp <= own.stamp
-        })
+        (self.first..=id)
+            .rev()
+            .take(REACH)
+            .filter_map(|id| self.row(id))
+            .find(|row| {
+                let same_channel = own.channel.is_none() || row.channel == own.channel;
+                row.from.is_some()
+                    && row.connection() == own.connection()
+                    && same_channel
+                    && row.stamp <= own.stamp
+            })
     }
 
     pub fn headline(&self, id: RowId) -> Option<Headline> {
@@ -167,21 +193,35 @@ impl History {
         let read = |place| self.spool.read(place, usize::MAX).map(Entry);
         let row = self.row(id)?;
         let message = row.message.map(|(place, _)| read(place)).transpose().ok()?;
-        Some(Loaded { row, record: read(row.record).ok()?, message })
+        Some(Loaded {
+            row,
+            record: read(row.record).ok()?,
+            message,
+        })
     }
 
     /// The latest link first.
     pub fn links(&self, id: RowId) -> impl Iterator<Item = (RowId, Relation)> {
         let latest = self.row(id).and_then(|row| row.latest_link);
-        self.links.of(id, latest).filter(|&(other, _)| other >= self.first)
+        self.links
+            .of(id, latest)
+            .filter(|&(other, _)| other >= self.first)
     }
 
     fn link(&mut self, earlier: RowId, later: RowId, relation: Relation) {
-        let (Some(one), Some(other)) = (self.row(earlier), self.row(later)) else { return };
+        let (Some(one), Some(other)) = (self.row(earlier), self.row(later)) else {
+            return;
+        };
         if earlier != later {
-            let link = self.links.add([earlier, later], [one.latest_link, other.latest_link], relation);
+            let link = self.links.add(
+                [earlier, later],
+                [one.latest_link, other.latest_link],
+                relation,
+            );
             for id in [earlier, later] {
-                self.row_mut(id).into_iter().for_each(|row| row.latest_link = Some(link));
+                self.row_mut(id)
+                    .into_iter()
+                    .for_each(|row| row.latest_link = Some(link));
             }
         }
     }
@@ -189,8 +229,14 @@ impl History {
     /// The rows that a packet completed. Reordering and interleaving move a row by far less than `SLACK`.
     fn in_packet(&self, packet: u64) -> impl Iterator<Item = (RowId, &Row)> {
         const SLACK: usize = 64;
-        let start = self.rows.partition_point(|row| row.reached < packet).saturating_sub(SLACK);
-        let end = self.rows.len().min(self.rows.partition_point(|row| row.reached <= packet) + SLACK);
+        let start = self
+            .rows
+            .partition_point(|row| row.reached < packet)
+            .saturating_sub(SLACK);
+        let end = self
+            .rows
+            .len()
+            .min(self.rows.partition_point(|row| row.reached <= packet) + SLACK);
         let near = (self.first + start as u64..).zip(self.rows.range(start..end));
         near.filter(move |(_, row)| row.packets().any(|own| own == packet))
     }
@@ -198,8 +244,13 @@ impl History {
     /// Writes what waits, and forgets the oldest rows where that passes the limit.
     fn settle(&mut self) -> io::Result<()> {
         let spilled = self.spool.spill().map_err(in_temporary_file);
-        let is_lost = |row: &Row, kept: usize| kept > self.limit.rows || !self.spool.holds(row.record);
-        while self.rows.front().is_some_and(|row| is_lost(row, self.rows.len())) {
+        let is_lost =
+            |row: &Row, kept: usize| kept > self.limit.rows || !self.spool.holds(row.record);
+        while self
+            .rows
+            .front()
+            .is_some_and(|row| is_lost(row, self.rows.len()))
+        {
             self.rows.pop_front();
             self.findings.remove(&self.first);
             self.first += 1;

@@ -38,13 +38,24 @@ struct Open {
 impl Recorder {
     pub fn new(history: History, bodies: Bodies) -> Recorder {
         let (open, messages, requests, headline) = Default::default();
-        Recorder { history, open, messages, requests, unseen: 0, headline, bodies }
+        Recorder {
+            history,
+            open,
+            messages,
+            requests,
+            unseen: 0,
+            headline,
+            bodies,
+        }
     }
 
     fn open(&mut self, connection: &Connection) -> &mut Open {
         let named = connection.name().is_some();
         let open = self.open.entry(connection.number).or_insert_with(|| Open {
-            identity: Rc::new(Identity { number: connection.number, encoded: Default::default() }),
+            identity: Rc::new(Identity {
+                number: connection.number,
+                encoded: Default::default(),
+            }),
             named: !named,
             carriers: HashMap::default(),
         });
@@ -60,7 +71,9 @@ impl Recorder {
 
     fn store(&mut self, record: &Record<'_>) -> Place {
         self.headline.describe(record, self.bodies);
-        self.history.spool.append(|out| entry::write(out, record, &self.headline, self.bodies))
+        self.history
+            .spool
+            .append(|out| entry::write(out, record, &self.headline, self.bodies))
     }
 
     fn add_row(&mut self, record: &Record<'_>, mark: Option<Severity>) -> RowId {
@@ -68,9 +81,13 @@ impl Recorder {
         let before = self.history.rows.back().map_or(0, |row| row.reached);
         let row = Row {
             stamp,
-            identity: record.connection().map(|connection| self.open(connection).identity.clone()),
+            identity: record
+                .connection()
+                .map(|connection| self.open(connection).identity.clone()),
             from: match record {
-                Record::Command(origin, ..) | Record::Message(Some(origin), ..) => Some(origin.from),
+                Record::Command(origin, ..) | Record::Message(Some(origin), ..) => {
+                    Some(origin.from)
+                }
                 _ => None,
             },
             channel: record.channel(),
@@ -89,8 +106,19 @@ impl Recorder {
         self.history.ids().end - 1
     }
 
-    fn command(&mut self, row: RowId, origin: Origin<'_>, command: &Command<'_>, notes: &CommandNotes<'_>) {
-        let returns = || command.effects.iter().any(|effect| matches!(effect, Effect::Returned(_)));
+    fn command(
+        &mut self,
+        row: RowId,
+        origin: Origin<'_>,
+        command: &Command<'_>,
+        notes: &CommandNotes<'_>,
+    ) {
+        let returns = || {
+            command
+                .effects
+                .iter()
+                .any(|effect| matches!(effect, Effect::Returned(_)))
+        };
         let carriers = &mut self.open(origin.connection).carriers;
         match matches!(command.purpose, Purpose::Publish | Purpose::Deliver) || returns() {
             true => carriers.insert((origin.from, origin.channel), row),
@@ -99,7 +127,8 @@ impl Recorder {
         let connection = origin.connection.number;
         match (command.turn, notes.request) {
             (Turn::Asks(key), _) => {
-                self.requests.insert(((origin.stamp.packet, connection, origin.from, key), row));
+                self.requests
+                    .insert(((origin.stamp.packet, connection, origin.from, key), row));
                 if self.requests.len() > limits::BROWSED_REQUESTS {
                     self.requests.pop_first();
                 }
@@ -114,25 +143,42 @@ impl Recorder {
             _ => {}
         }
         for settlement in notes.settled {
-            self.link_message(settlement.message, row, Relation::Settlement(settlement.outcome));
+            self.link_message(
+                settlement.message,
+                row,
+                Relation::Settlement(settlement.outcome),
+            );
         }
     }
 
     /// Returns the row of the command that carried it, or else a row of its own.
     fn place_message(&mut self, record: &Record<'_>) -> RowId {
         let carrier = record.origin().and_then(|origin| {
-            let row = self.open(origin.connection).carriers.remove(&(origin.from, origin.channel))?;
+            let row = self
+                .open(origin.connection)
+                .carriers
+                .remove(&(origin.from, origin.channel))?;
             self.history.row(row).and(Some((row, origin.stamp.packet)))
         });
-        let Some((id, packet)) = carrier else { return self.add_row(record, None) };
+        let Some((id, packet)) = carrier else {
+            return self.add_row(record, None);
+        };
         let message = Some((self.store(record), packet));
-        self.history.row_mut(id).into_iter().for_each(|row| row.message = message);
-        self.history.amended.extend((id < self.unseen).then_some(id));
+        self.history
+            .row_mut(id)
+            .into_iter()
+            .for_each(|row| row.message = message);
+        self.history
+            .amended
+            .extend((id < self.unseen).then_some(id));
         id
     }
 
     fn row_of(&self, message: MessageId) -> Option<RowId> {
-        let index = self.messages.binary_search_by_key(&message, |&(id, _)| id).ok()?;
+        let index = self
+            .messages
+            .binary_search_by_key(&message, |&(id, _)| id)
+            .ok()?;
         Some(self.messages[index].1)
     }
 
@@ -145,17 +191,29 @@ impl Recorder {
     /// Marks the rows in its evidence. The one at which it first held, if any, is where `n` stops.
     fn finding(&mut self, own: RowId, connection: Option<&Connection>, finding: &Finding) {
         let (mut stop, severity) = (own, Some(finding.code.severity()));
-        let packets: BTreeSet<_> = finding.evidence.iter().map(|evidence| evidence.stamp.packet).collect();
+        let packets: BTreeSet<_> = finding
+            .evidence
+            .iter()
+            .map(|evidence| evidence.stamp.packet)
+            .collect();
         for packet in packets {
             let concerned = self.history.in_packet(packet).filter(|(_, row)| {
-                row.from.is_some() && connection.is_none_or(|it| row.connection() == Some(it.number))
+                row.from.is_some()
+                    && connection.is_none_or(|it| row.connection() == Some(it.number))
             });
             // A packet can hold many commands. One with an alarm, or on the channel, is the one meant.
             let closeness = |row: &Row| (row.channel == finding.channel, row.mark.is_some());
             let rows: Vec<_> = concerned.map(|(id, row)| (closeness(row), id)).collect();
             let closest = rows.iter().map(|&(closeness, _)| closeness).max();
-            for (_, id) in rows.into_iter().rev().filter(|&(closeness, _)| Some(closeness) == closest) {
-                self.history.row_mut(id).into_iter().for_each(|row| row.mark = row.mark.max(severity));
+            for (_, id) in rows
+                .into_iter()
+                .rev()
+                .filter(|&(closeness, _)| Some(closeness) == closest)
+            {
+                self.history
+                    .row_mut(id)
+                    .into_iter()
+                    .for_each(|row| row.mark = row.mark.max(severity));
                 self.history.link(id, own, Relation::Finding);
                 if finding.stamp.is_some_and(|held| packet <= held.packet) {
                     stop = id;
@@ -201,7 +259,11 @@ impl Sink for Recorder {
     fn flush(&mut self, _: Urgency) -> io::Result<()> {
         let settled = self.history.settle();
         let kept = self.history.ids();
-        while self.messages.pop_front_if(|(_, row)| *row < kept.start).is_some() {}
+        while self
+            .messages
+            .pop_front_if(|(_, row)| *row < kept.start)
+            .is_some()
+        {}
         self.unseen = kept.end;
         settled
     }

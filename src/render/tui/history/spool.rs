@@ -30,13 +30,22 @@ pub struct Spool {
 impl Spool {
     pub fn new(capacity: u64) -> io::Result<Spool> {
         let (unwritten, window) = Default::default();
-        Ok(Spool { file: tempfile::tempfile()?, capacity, written: 0, unwritten, window })
+        Ok(Spool {
+            file: tempfile::tempfile()?,
+            capacity,
+            written: 0,
+            unwritten,
+            window,
+        })
     }
 
     pub fn append(&mut self, write: impl FnOnce(&mut Vec<u8>)) -> Place {
         let before = self.unwritten.len();
         write(&mut self.unwritten);
-        Place { start: self.written + before as u64, size: self.unwritten.len() - before }
+        Place {
+            start: self.written + before as u64,
+            size: self.unwritten.len() - before,
+        }
     }
 
     /// What cannot be written stays readable.
@@ -61,13 +70,24 @@ impl Spool {
     pub fn read(&self, place: Place, limit: usize) -> io::Result<Vec<u8>> {
         let size = place.size.min(limit);
         let within = |start: u64, bytes: &[u8]| {
-            Some(bytes.get(place.start.checked_sub(start)? as usize..)?.get(..size)?.to_vec())
+            Some(
+                bytes
+                    .get(place.start.checked_sub(start)? as usize..)?
+                    .get(..size)?
+                    .to_vec(),
+            )
         };
         let mut window = self.window.borrow_mut();
-        if let Some(entry) = within(self.written, &self.unwritten).or_else(|| within(window.0, &window.1)) {
+        if let Some(entry) =
+            within(self.written, &self.unwritten).or_else(|| within(window.0, &window.1))
+        {
             return Ok(entry);
         }
-        let mut bytes = vec![0; size.max(READ_AHEAD).min((self.written - place.start) as usize)];
+        let mut bytes = vec![
+            0;
+            size.max(READ_AHEAD)
+                .min((self.written - place.start) as usize)
+        ];
         let (offset, fits) = self.locate(place.start, bytes.len());
         self.file.read_exact_at(&mut bytes[..fits], offset)?;
         self.file.read_exact_at(&mut bytes[fits..], 0)?;
@@ -98,9 +118,14 @@ mod tests {
             places.push(spool.append(|out| out.extend(entry(number))));
             spool.spill().unwrap();
         }
-        let held: Vec<_> = (0..400).filter(|&number| spool.holds(places[number])).collect();
+        let held: Vec<_> = (0..400)
+            .filter(|&number| spool.holds(places[number]))
+            .collect();
         assert!((50..200).contains(&held.len()));
-        assert!(held.iter().all(|&number| spool.read(places[number], usize::MAX).unwrap() == entry(number)));
+        assert!(
+            held.iter()
+                .all(|&number| spool.read(places[number], usize::MAX).unwrap() == entry(number))
+        );
         assert_eq!(spool.file.metadata().unwrap().len(), 1_000_003);
     }
 }

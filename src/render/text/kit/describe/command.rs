@@ -24,8 +24,18 @@ pub fn reason_of<'a>(command: &Command<'a>) -> Option<Reason<'a>> {
 pub fn reason(reason: &Reason<'_>, room: usize) -> Text {
     let is_news = |name: &&[u8]| reason.trouble != Trouble::None && !reason.text.starts_with(name);
     let words = [reason.condition.filter(is_news), Some(reason.text)];
-    let words = words.into_iter().flatten().map(|it| Text::build(|text| text.wire_within(it, room)));
-    let mut text = Text::join(reason.code.map(|code| text!("{code}")).into_iter().chain(words), " ");
+    let words = words
+        .into_iter()
+        .flatten()
+        .map(|it| Text::build(|text| text.wire_within(it, room)));
+    let mut text = Text::join(
+        reason
+            .code
+            .map(|code| text!("{code}"))
+            .into_iter()
+            .chain(words),
+        " ",
+    );
     if reason.trouble != Trouble::None {
         text = text.in_ink(Ink::Error);
     }
@@ -54,9 +64,16 @@ pub fn is_part_of_reason(name: &[u8]) -> bool {
 #[inline]
 pub fn software(command: &Command<'_>) -> Option<Text> {
     command.effects.iter().find_map(|effect| match effect {
-        Effect::Introduced { product: Some(product), version, .. } => {
+        Effect::Introduced {
+            product: Some(product),
+            version,
+            ..
+        } => {
             let words = [product, version.unwrap_or_default()];
-            Some(Text::join(words.map(|it| Text::build(|text| text.wire_within(it, NAME))), " "))
+            Some(Text::join(
+                words.map(|it| Text::build(|text| text.wire_within(it, NAME))),
+                " ",
+            ))
         }
         _ => None,
     })
@@ -67,12 +84,26 @@ pub fn software(command: &Command<'_>) -> Option<Text> {
 #[inline]
 pub fn arguments(text: &mut Text, command: &Command<'_>, room: usize) {
     if room == usize::MAX {
-        return command.args.each(|it| value::inline(text.put(" ").wire(it.name).put("="), it.value, room));
+        return command
+            .args
+            .each(|it| value::inline(text.put(" ").wire(it.name).put("="), it.value, room));
     }
     let end = text.size() + room;
-    let is_routine = matches!(command.effects, [] | [Effect::Settled(Settle { reason: None, .. })]);
-    let preface = if is_routine { Preface::default() } else { write_preface(text, command, room) };
-    let mut line = Arguments { text, end, preface, cut: false };
+    let is_routine = matches!(
+        command.effects,
+        [] | [Effect::Settled(Settle { reason: None, .. })]
+    );
+    let preface = if is_routine {
+        Preface::default()
+    } else {
+        write_preface(text, command, room)
+    };
+    let mut line = Arguments {
+        text,
+        end,
+        preface,
+        cut: false,
+    };
     command.args.walk(&mut line);
     if line.cut {
         text.put(" …");
@@ -106,7 +137,8 @@ impl Arguments<'_> {
             Value::Null | Value::Text(b"") | Value::Bytes(b"") => {}
             Value::Uint(0) if field.name == b"prefetch_size" => {}
             _ if self.preface.reason && is_part_of_reason(field.name) => {}
-            Value::Map(fields) | Value::List(fields) if self.preface.software || is_empty(fields) => {}
+            Value::Map(fields) | Value::List(fields)
+                if self.preface.software || is_empty(fields) => {}
             _ if self.text.size() >= self.end => self.cut = true,
             Value::Bool(true) => _ = self.text.put(" ").wire(field.name),
             _ => self.labelled(field, (self.end - self.text.size()).clamp(NAME / 4, NAME)),
@@ -128,15 +160,27 @@ struct Preface {
 
 #[cold]
 fn write_preface(text: &mut Text, command: &Command<'_>, room: usize) -> Preface {
-    let (why, software) = (reason_of(command).map(|why| reason(&why, room)), software(command));
-    why.iter().chain(&software).for_each(|it| _ = text.put(" ").append(it));
-    Preface { reason: why.is_some(), software: software.is_some() }
+    let (why, software) = (
+        reason_of(command).map(|why| reason(&why, room)),
+        software(command),
+    );
+    why.iter()
+        .chain(&software)
+        .for_each(|it| _ = text.put(" ").append(it));
+    Preface {
+        reason: why.is_some(),
+        software: software.is_some(),
+    }
 }
 
 /// How long a reply or a settlement took, and the alarm, each after a space.
 #[inline]
 pub fn notes(text: &mut Text, stamp: Stamp, notes: &CommandNotes<'_>) {
-    if let Some(since) = notes.request.map(|it| it.stamp).or(notes.settled.first().map(|it| it.sent)) {
+    if let Some(since) = notes
+        .request
+        .map(|it| it.stamp)
+        .or(notes.settled.first().map(|it| it.sent))
+    {
         units::span(text.ink(Ink::Dim).put(" ("), stamp.since(since));
         if let count @ 2.. = notes.settled.len() {
             text.put(", ").number(count).put(" messages");

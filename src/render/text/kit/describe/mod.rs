@@ -2,7 +2,9 @@
 
 mod command;
 
-pub use self::command::{arguments, is_empty, is_part_of_reason, label, notes, reason, reason_of, software};
+pub use self::command::{
+    arguments, is_empty, is_part_of_reason, label, notes, reason, reason_of, software,
+};
 use super::{Text, text, value};
 use crate::model::*;
 use crate::tally::Client;
@@ -52,9 +54,22 @@ pub const CLIENT_NAME: usize = 28;
 pub fn client(client: &Client) -> Text {
     let mut text = Text::default();
     if let Some(name) = &client.name {
-        value::quoted(&mut text, name, if name.len() > CLIENT_NAME { 16 } else { CLIENT_NAME }).put(" ");
+        value::quoted(
+            &mut text,
+            name,
+            if name.len() > CLIENT_NAME {
+                16
+            } else {
+                CLIENT_NAME
+            },
+        )
+        .put(" ");
     }
-    text.put(if client.name.is_none() || client.channel.is_none() { "conn " } else { "" });
+    text.put(if client.name.is_none() || client.channel.is_none() {
+        "conn "
+    } else {
+        ""
+    });
     place(&mut text, client.conn, client.channel);
     text
 }
@@ -62,17 +77,38 @@ pub fn client(client: &Client) -> Text {
 /// As in `news / news.sport`. The default exchange goes without saying.
 pub fn route(route: Route<'_>) -> Text {
     let parts = [route.exchange.unwrap_or_default(), route.key];
-    Text::join(parts.map(|part| Text::build(|text| text.wire_within(part, NAME))), " / ")
+    Text::join(
+        parts.map(|part| Text::build(|text| text.wire_within(part, NAME))),
+        " / ",
+    )
 }
 
 /// The client's library, without the words that all of them have.
 pub fn library(connection: &Connection) -> Text {
     let [client, broker] = &connection.peers.0;
-    let is_telling = |word: &&str| !["client", "library"].iter().any(|it| it.eq_ignore_ascii_case(word));
-    let mut words: Vec<_> = client.product.iter().flat_map(|it| it.split(' ')).filter(is_telling).collect();
+    let is_telling = |word: &&str| {
+        !["client", "library"]
+            .iter()
+            .any(|it| it.eq_ignore_ascii_case(word))
+    };
+    let mut words: Vec<_> = client
+        .product
+        .iter()
+        .flat_map(|it| it.split(' '))
+        .filter(is_telling)
+        .collect();
     // A broker's own libraries go by its name alone, and differ in their platform.
-    let platform = client.properties.as_ref().and_then(|it| it.fields().text("platform")).unwrap_or_default();
-    if words.len() == 2 && broker.product.as_ref().is_some_and(|it| it.starts_with(words[0])) {
+    let platform = client
+        .properties
+        .as_ref()
+        .and_then(|it| it.fields().text("platform"))
+        .unwrap_or_default();
+    if words.len() == 2
+        && broker
+            .product
+            .as_ref()
+            .is_some_and(|it| it.starts_with(words[0]))
+    {
         words.splice(1..1, platform.split_whitespace().next());
     }
     Text::build(|text| text.wire_within(words.join(" ").as_bytes(), NAME))
@@ -86,5 +122,8 @@ pub fn code(code: Code) -> Text {
 /// What a finding has to say about a command.
 pub fn alarm<'t>(text: &'t mut Text, (code, why): (Code, &str)) -> &'t mut Text {
     let why = if why.is_empty() { code.name() } else { why };
-    text.paint(code.severity().into(), format_args!("{} {why}", sign(code.severity())))
+    text.paint(
+        code.severity().into(),
+        format_args!("{} {why}", sign(code.severity())),
+    )
 }
