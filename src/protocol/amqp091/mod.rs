@@ -5,6 +5,7 @@ mod assembly;
 mod broker;
 mod channel;
 mod command;
+mod effects;
 mod frame;
 mod header;
 mod jms;
