@@ -80,8 +80,8 @@ impl Liveness {
             .max(self.sides[Side::Server].last_life)
     }
 
-    pub fn silent_for(&self, side: Side, now: Stamp) -> Span {
-        now.since(self.sides[side].last_life)
+    pub fn last_life(&self, side: Side) -> Stamp {
+        self.sides[side].last_life
     }
 
     #[inline]

@@ -428,6 +428,33 @@ fn a_delivery_can_end_without_an_outcome() {
 }
 
 #[test]
+fn a_link_that_times_out_was_idle_and_missed_no_heartbeat() {
+    let mut talk = amqp10::Talk::begun();
+    let timeout = error("amqp:link:detach-forced", "Idle timeout: 00:10:00.");
+    talk.publisher(0, "jobs").detach(Broker, 0, timeout);
+    let causes = talk.select("finding", &["/cause"]);
+    assert!(
+        causes[0].as_str().unwrap().starts_with("It was idle"),
+        "{causes}"
+    );
+}
+
+#[test]
+fn a_drop_that_may_be_for_heartbeats_cites_the_silence() {
+    let mut script = Script::joined(5672);
+    script
+        .publish("jobs", "x")
+        .wait(9.0)
+        .broker(HEARTBEAT)
+        .tcp(Broker, Reset);
+    let evidence = script.column("finding", "/evidence/0/what");
+    assert_eq!(
+        evidence,
+        json!(["the client sends nothing for 9.00 s from here"])
+    );
+}
+
+#[test]
 fn a_consumer_that_takes_its_credit_back_is_paused() {
     assert_eq!(
         delivered()

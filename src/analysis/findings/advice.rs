@@ -82,7 +82,7 @@ pub fn explain(trouble: Trouble) -> (&'static str, &'static str) {
             "Check the state of the cluster and the broker's log, and have the client try again.",
         ),
         Trouble::Idle => (
-            "The broker closes what has carried no message for some minutes.",
+            "It was idle: the broker closes what has carried no message for some minutes.",
             "Nothing is lost if the client opens it again when it needs it, as Azure's libraries do.",
         ),
         Trouble::Silence => (

@@ -201,20 +201,20 @@ pub fn abrupt(
     let kept_busy = connection
         .heartbeat()
         .is_some_and(|timeout| timeout > Span::ZERO && timeout < idle);
+    let client_heard = liveness.last_life(Side::Client);
+    let client_silence = ending.stamp.since(client_heard);
+    let may_be_heartbeats = ending.by == Side::Server
+        && connection.heartbeat().is_none()
+        && client_silence >= SHORTEST_DROP;
     let (cause, advice) = match ending.by {
         _ if idle >= MIDDLEBOX_IDLE && !kept_busy => (
             "A load balancer, NAT or firewall probably dropped the idle connection, and spoke in that side's name.",
             "Set a heartbeat timeout below the idle timeout of whatever lies in between.",
         ),
-        Side::Server
-            if connection.heartbeat().is_none()
-                && liveness.silent_for(Side::Client, ending.stamp) >= SHORTEST_DROP =>
-        {
-            (
-                "The client had fallen silent, so the broker may have dropped it for missed heartbeats: the timeout was not captured. Or the broker crashed, or something in between cut the connection.",
-                "Check the broker's log for that moment. Give the timeout with --heartbeat to have the silence judged.",
-            )
-        }
+        _ if may_be_heartbeats => (
+            "The client had fallen silent, so the broker may have dropped it for missed heartbeats: the timeout was not captured. Or the broker crashed, or something in between cut the connection.",
+            "Check the broker's log for that moment. Give the timeout with --heartbeat to have the silence judged.",
+        ),
         Side::Client => (
             "The client was killed, crashed or exited without closing, or something in between cut the connection.",
             "Check the client's log and exit status (an out-of-memory kill, a deployment), and close the connection on shutdown.",
@@ -249,6 +249,12 @@ pub fn abrupt(
         ),
         None => finding.proof(last_data, "the last data"),
     };
+    if may_be_heartbeats {
+        finding.proof(
+            client_heard,
+            format_args!("the client sends nothing for {client_silence} from here"),
+        );
+    }
     finding
         .after(earlier)
         .proof(ending.stamp, tcp_close(ending))

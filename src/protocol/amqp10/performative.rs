@@ -206,7 +206,12 @@ pub fn reason(error: Item<'_>) -> Option<Reason<'_>> {
         .filter(|it| it.id() == Some(Id::Error))?
         .fields();
     let text = description.bytes().unwrap_or_default();
-    let trouble = refusal::trouble(text, trouble_of(condition.bytes().unwrap_or_default()));
+    let name = condition.bytes().unwrap_or_default();
+    let trouble = match refusal::trouble(text, trouble_of(name)) {
+        // Heartbeats belong to the connection. A link that times out has only carried no message.
+        Trouble::Silence if name.starts_with(b"amqp:link:") => Trouble::Idle,
+        trouble => trouble,
+    };
     Some(Reason {
         condition: condition.bytes(),
         text,

@@ -194,13 +194,12 @@ fn traffic(
     if opening.protocol == Protocol::Tls {
         return Text::of(Ink::Dim, "encrypted");
     }
-    if *is_repeat && totals.messages() == 0 {
-        return Text::of(Ink::Dim, "seen twice");
-    }
+
     let counts =
         summary::message_counts(totals).map(|(count, what)| text!("{} {what}", Count(count)));
     let unseen = Side::BOTH.into_iter().filter(|&side| !peers[side].captured);
     let lines = counts.chain(unseen.map(|side| text!(Ink::Dim, "{} not captured", side.noun())));
+    let lines = lines.chain(is_repeat.then(|| Text::of(Ink::Dim, "seen twice")));
     Some(Text::join(lines, "\n"))
         .filter(|it| !it.is_empty())
         .unwrap_or(Text::of(Ink::Dim, "none"))

@@ -12,6 +12,7 @@ pub fn reason_of<'a>(command: &Command<'a>) -> Option<Reason<'a>> {
     command.effects.iter().find_map(|effect| match effect {
         Effect::Goodbye(reason) | Effect::ChannelClosed(reason) => *reason,
         Effect::Settled(settle) => settle.reason,
+        Effect::Concluded { refusal, .. } => refusal.filter(|reason| reason.condition.is_some()),
         Effect::LoginRefused(reason)
         | Effect::ErrorReported(reason)
         | Effect::Refused(reason)
