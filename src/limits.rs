@@ -189,6 +189,9 @@ pub const CHOSEN: Limit = limit(10_000_000, "connections selected for -w");
 pub const INFLATED: Limit = limit(BODY.max, "in one decompressed body");
 /// A decoded value takes about 100 bytes, so this bounds what one small body can expand to.
 pub const VALUES: Limit = limit(1_000_000, "values in one decoded body or table");
+/// The bytes of JSON that name a map's key which is no string. Keys within keys would double in
+/// length at each level, as their quotes are escaped again.
+pub const KEY: usize = 4096;
 /// A Java stream names a class and its fields once, and we show them with every object.
 pub const JAVA_OUTPUT: Limit = limit(BODY.max, "of output from one serialized Java object");
 /// 718 bytes of shared references can describe 2^30 values. Once the output is this large, in all or

@@ -107,7 +107,6 @@ impl QueueKey {
 
 impl Identity {
     /// Returns `None` for a message that has no id and is not whole.
-    #[inline]
     pub fn of(message: &Message<'_>) -> Option<Identity> {
         if let Some(id @ [_, ..]) = message.message_id {
             return Some(Identity(hash(id) | 1));
@@ -123,7 +122,6 @@ impl Identity {
             .then(|| Identity(hash((message.body.bytes, key, message.correlation_id)) & !1))
     }
 
-    #[inline]
     fn within(self, vhost: Vhost) -> Identity {
         Identity(vhost.mix(self.0))
     }
@@ -137,18 +135,15 @@ impl Identity {
     }
 }
 
-#[inline]
 fn looks(message: &Message<'_>) -> u16 {
     hash((message.route.key, message.body.size)) as u16
 }
 
 impl Journeys {
-    #[inline]
     fn index(&self, serial: Serial) -> usize {
         serial.0.wrapping_sub(self.forgotten) as usize
     }
 
-    #[inline]
     fn get(&self, serial: Serial) -> Option<&Publish> {
         self.publishes.get(self.index(serial))
     }
@@ -159,7 +154,6 @@ impl Journeys {
             .map(|publish| Serial(serial.0.wrapping_add(publish.next_twin)))
     }
 
-    #[inline]
     pub fn publish(
         &mut self,
         message: &Message<'_>,
@@ -207,7 +201,6 @@ impl Journeys {
         })
     }
 
-    #[inline]
     fn make_room(&mut self) {
         while self.publishes.len() >= limits::PUBLISHES_KEPT {
             let full = self.publishes.len() >= limits::PUBLISHES_WAITING;
@@ -243,7 +236,6 @@ impl Journeys {
         }
     }
 
-    #[inline]
     fn set_state(&mut self, serial: Serial, state: State) {
         let index = self.index(serial);
         if let Some(publish) = self.publishes.get_mut(index) {
@@ -268,7 +260,6 @@ impl Journeys {
     }
 
     /// `queue_key_is_certain` is unset where several queues may really be one queue.
-    #[inline]
     pub fn deliver(
         &mut self,
         message: &Message<'_>,
@@ -330,7 +321,6 @@ impl Journeys {
 
     /// Where else a message may have been published, because one of the two virtual hosts was not captured.
     /// Returns `None` if several have such a message.
-    #[inline(never)]
     fn other_vhost(&self, identity: Identity, own: Vhost) -> Option<Vhost> {
         if own != Vhost::UNKNOWN {
             return Some(Vhost::UNKNOWN);
@@ -360,7 +350,6 @@ impl Journeys {
     }
 
     /// The oldest twin that this queue has not had.
-    #[inline]
     fn claim(
         &mut self,
         identity: Identity,
@@ -438,7 +427,6 @@ impl Journeys {
         self.cursors.insert((identity, queue_key), serial);
     }
 
-    #[inline]
     pub fn published(&self, history: &DeliveryHistory) -> Option<Published> {
         let publish = self.get(history.publish?)?;
         Some(Published {

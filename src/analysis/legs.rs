@@ -109,7 +109,6 @@ impl Legs {
         self.legs[handle.0] = None;
     }
 
-    #[inline]
     pub fn watches(&self, handle: Handle) -> bool {
         self.has_found_some
             || self.legs[handle.0]
@@ -118,7 +117,6 @@ impl Legs {
     }
 
     /// `content` is a hash of what that side has sent.
-    #[inline(never)]
     pub fn see(
         &mut self,
         handle: Handle,

@@ -73,7 +73,6 @@ impl Liveness {
         }
     }
 
-    #[inline(always)]
     pub fn last_data(&self) -> Stamp {
         self.sides[Side::Client]
             .last_life
@@ -84,7 +83,6 @@ impl Liveness {
         self.sides[side].last_life
     }
 
-    #[inline]
     pub fn command(&mut self, from: Side, command: &Command<'_>) {
         self.sides[from].last_command = Some(command.method);
         if command.purpose != Purpose::KeepAlive {
@@ -129,7 +127,6 @@ impl Liveness {
     }
 
     /// Returns the silence that this signal ends, if it was a gap.
-    #[inline(always)]
     pub fn signal(
         &mut self,
         from: Side,
@@ -200,7 +197,6 @@ impl Liveness {
         None
     }
 
-    #[inline(always)]
     fn data(&mut self, from: Side, stamp: Stamp, connection: &mut Connection) -> Option<Silence> {
         let length = stamp.since(self.last_data());
         if self.pause_before.is_none_or(|pause_before| {
@@ -269,7 +265,6 @@ impl Liveness {
             .filter(|_| !std::mem::replace(&mut self.sides[side].announced, true))
     }
 
-    #[inline(always)]
     fn end_silence(
         &mut self,
         side: Side,
@@ -290,7 +285,6 @@ impl Liveness {
         }
     }
 
-    #[cold]
     fn end_gap(
         &self,
         side: Side,
@@ -311,7 +305,6 @@ impl Liveness {
     }
 
     /// Returns `None` where the silence is not the side's own, or may be the capture's.
-    #[inline(always)]
     fn length(&self, side: Side, until: Stamp, connection: &Connection) -> Option<Span> {
         let activity = &self.sides[side];
         let excused = activity.finished
@@ -363,7 +356,6 @@ impl Liveness {
 }
 
 impl SideActivity {
-    #[inline]
     fn revive(&mut self, stamp: Stamp) {
         (self.last_life, self.host, self.announced) =
             (stamp.max(self.last_life), Host::Unknown, false);

@@ -182,21 +182,18 @@ impl<'a> Analysis<'a> {
         log.announce(&suspicions, None, *sink);
     }
 
-    #[inline(always)]
     fn track(&mut self, handle: Handle, act: impl FnOnce(&mut Tracker, &mut Shared<'a>)) {
         if let Some(tracker) = &mut self.trackers[handle.0] {
             act(tracker, &mut self.shared);
         }
     }
 
-    #[inline(always)]
     fn announce(&mut self, handle: Handle, stamp: Stamp) {
         if self.settings.announce {
             self.announce_now(handle, stamp);
         }
     }
 
-    #[inline(never)]
     fn announce_now(&mut self, handle: Handle, stamp: Stamp) {
         self.track(handle, |tracker, shared| tracker.announce(shared.sink));
         self.events_since_review += 1;
@@ -206,7 +203,6 @@ impl<'a> Analysis<'a> {
     }
 
     /// Looks whether another connection has just carried the same, as the two legs of a proxy do.
-    #[inline(never)]
     fn compare_legs(
         &mut self,
         handle: Handle,
@@ -258,7 +254,6 @@ impl Observer for Analysis<'_> {
         }
     }
 
-    #[inline(always)]
     fn signal(&mut self, handle: Handle, from: Side, stamp: Stamp, signal: Signal) {
         if let Some(tracker) = &mut self.trackers[handle.0] {
             tracker.signal(from, stamp, signal, &mut self.shared);
@@ -348,7 +343,6 @@ fn text(name: &[u8]) -> String {
 }
 
 /// The same in every run, so that a collision could not make two runs differ.
-#[inline]
 fn hash(value: impl std::hash::Hash) -> u64 {
     use std::hash::BuildHasher;
     foldhash::quality::FixedState::default().hash_one(value)

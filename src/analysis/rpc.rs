@@ -66,7 +66,6 @@ impl SeenMessage<'_> {
 }
 
 impl Calls {
-    #[inline]
     pub fn is_concerned(&self, message: &Message<'_>) -> bool {
         message.kind != Kind::Return && (message.reply_to.is_some() || !self.waiting.is_empty())
     }

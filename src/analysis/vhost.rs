@@ -13,13 +13,11 @@ impl Vhost {
         Vhost(hash(name).max(1))
     }
 
-    #[inline]
     pub fn may_be(self, other: Vhost) -> bool {
         self == other || self == Vhost::UNKNOWN || other == Vhost::UNKNOWN
     }
 
     /// Makes a hash particular to this virtual host. Its lowest bit stays as it is.
-    #[inline]
     pub fn mix(self, hash: u64) -> u64 {
         hash ^ self.0 << 1
     }

@@ -20,7 +20,6 @@ pub struct Pcap {
 }
 
 /// A packet header's seconds, fraction, captured length and original length.
-#[inline]
 fn words(header: &PcapHeader, bytes: &[u8]) -> Option<[u32; 4]> {
     let words = bytes.as_chunks().0.first_chunk()?.map(u32::from_le_bytes);
     Some(if header.is_bigendian() {
@@ -31,7 +30,6 @@ fn words(header: &PcapHeader, bytes: &[u8]) -> Option<[u32; 4]> {
 }
 
 impl Pcap {
-    #[cold]
     fn start<'a>(&mut self, bytes: &'a [u8]) -> Result<(usize, Block<'a>), Obstacle> {
         self.header = None;
         let (rest, header) =
@@ -43,7 +41,6 @@ impl Pcap {
         Ok((bytes.len() - rest.len(), Block::Other))
     }
 
-    #[inline(always)]
     pub fn block<'a>(&mut self, bytes: &'a [u8]) -> Result<(usize, Block<'a>), Obstacle> {
         let Some(header) = &self.header else {
             return self.start(bytes);

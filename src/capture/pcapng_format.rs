@@ -124,7 +124,6 @@ impl Interface {
 }
 
 impl Pcapng {
-    #[inline]
     pub fn block<'a>(&mut self, bytes: &'a [u8]) -> Result<(usize, Block<'a>), Obstacle> {
         if bytes.starts_with(&SECTION_HEADER) {
             self.big_endian = *bytes.get(8).ok_or(Obstacle::Incomplete)? == 0x1a;

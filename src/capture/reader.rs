@@ -21,7 +21,6 @@ enum Format {
 
 impl Format {
     /// Reads the block that starts `bytes`, and returns its length.
-    #[inline(always)]
     fn block<'a>(&mut self, bytes: &'a [u8]) -> Result<(usize, Block<'a>), Obstacle> {
         match self {
             Format::Pcap(pcap) => pcap.block(bytes),

@@ -13,9 +13,9 @@ use crate::capture::{Feed, Pace};
 use crate::console::STDOUT;
 use crate::filter::Audience;
 use crate::model::{Bodies, Detail, Sink, View, Views};
-use crate::render::JsonLines;
+use crate::render::text::Screen;
 use crate::render::text::kit::{Clock, Extent, Input, Page, Style, Times};
-use crate::render::text::{CommandStream, Screen};
+use crate::render::{DEFAULT_JSON_VIEWS, JsonLines};
 use crate::tally::Tallying;
 
 /// For a file or a pager.
@@ -129,7 +129,7 @@ impl OutputArgs {
                 .filter(|_| !streams || is_file(&io::stdout()))
         };
         if self.json {
-            let views = named.unwrap_or(JsonLines::DEFAULT_VIEWS.into_iter().collect());
+            let views = named.unwrap_or(DEFAULT_JSON_VIEWS.into_iter().collect());
             return Ok(Box::new(Status::new(
                 Tallying::new(views, JsonLines::new(output, views, self.bodies())),
                 progress(true),
@@ -137,14 +137,6 @@ impl OutputArgs {
             )));
         }
         let (style, watching) = (self.style(input, feed), feed.pace != Pace::File);
-        // Alerts must stand among the lines, and with `--full` a line can be too long to queue.
-        if named == Some([View::Commands].into_iter().collect()) && !watching && !self.full {
-            return Ok(Box::new(Status::new(
-                CommandStream::new(style, output),
-                progress(true),
-                true,
-            )));
-        }
         let screen = Screen::new(Page::stream(style, output), named, watching)?;
         let (progress, has_summary) = (
             progress(screen.streams()),

@@ -32,7 +32,6 @@ impl<S: Sink> Status<S> {
         }
     }
 
-    #[cold]
     fn conclude(&mut self, summary: &Summary) {
         (self.progress, self.bar) = (None, None);
         if let Some(warning) = text::warning(summary, self.warns) {

@@ -93,7 +93,6 @@ pub fn decode<'a>(body: &Body<'a>) -> Result<Option<Decoded<'a>>, String> {
 }
 
 /// A cap that decoding would reach, where that can be seen at little cost.
-#[inline]
 pub fn limit_in_sight(body: &Body<'_>) -> Option<&'static Limit> {
     // A smaller body cannot inflate that far, and a look at each would slow down every capture.
     if body.bytes.len() < 4096 || !body.is_whole() {

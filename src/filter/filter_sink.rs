@@ -205,7 +205,6 @@ impl FilterSink<'_> {
 }
 
 impl Sink for FilterSink<'_> {
-    #[inline]
     fn record(&mut self, record: &Record<'_>) {
         if let (Some(conn), Some(connection)) = (&self.selection.conn, record.connection()) {
             self.seek(conn, connection, record);

@@ -311,7 +311,6 @@ pub enum TakesEffect {
 }
 
 impl TakesEffect {
-    #[inline]
     pub fn within(transaction: Option<Transaction>) -> Self {
         transaction.map_or(TakesEffect::AtOnce, TakesEffect::AtCommit)
     }

@@ -1,7 +1,6 @@
 //! A whole message, whichever protocol carried it.
 
 use super::{Fields, NO_FIELDS, Scope, Sharing, Transaction, Value, Wire, named};
-use crate::util::words;
 
 named! {
     Kind {
@@ -48,7 +47,6 @@ pub struct Message<'a> {
 
 impl<'a> Message<'a> {
     /// A message of which nothing else is known, to be completed with `..`.
-    #[inline]
     pub fn new(kind: Kind, body: Body<'a>) -> Self {
         Message {
             kind,
@@ -75,7 +73,7 @@ impl<'a> Message<'a> {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Route<'a> {
     /// Only where the broker has exchanges. Empty is the default exchange.
     pub exchange: Option<&'a [u8]>,
@@ -85,20 +83,8 @@ pub struct Route<'a> {
 
 impl<'a> Route<'a> {
     /// The queue that it names, if no exchange lies between.
-    #[inline]
     pub fn queue(self) -> Option<&'a [u8]> {
         (self.exchange.is_none_or(<[u8]>::is_empty) && !self.key.is_empty()).then_some(self.key)
-    }
-}
-
-impl PartialEq for Route<'_> {
-    #[inline(always)]
-    fn eq(&self, other: &Self) -> bool {
-        words::equal(self.key, other.key)
-            && match (self.exchange, other.exchange) {
-                (Some(own), Some(other)) => words::equal(own, other),
-                (own, other) => own.is_none() && other.is_none(),
-            }
     }
 }
 

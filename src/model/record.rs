@@ -270,7 +270,6 @@ pub struct CaptureCounts {
 }
 
 impl CaptureCounts {
-    #[inline]
     pub fn count(&mut self, packet: Stamp) {
         self.packets += 1;
         let (first, last) = self.period.get_or_insert((packet, packet));

@@ -40,7 +40,6 @@ impl Strip {
         Span(1 << self.scale)
     }
 
-    #[inline(always)]
     pub fn mark(&mut self, side: Side, time: Time, mark: Mark) {
         let index = self.cell_at(time);
         let cell = &mut self.cells[side][index];
@@ -54,7 +53,6 @@ impl Strip {
         }
     }
 
-    #[inline(always)]
     fn cell_at(&mut self, time: Time) -> usize {
         let age = time.since(self.start).0;
         while age >> self.scale >= Self::CELLS as i64 {
@@ -63,7 +61,6 @@ impl Strip {
         (age >> self.scale) as usize
     }
 
-    #[cold]
     fn widen(&mut self) {
         self.scale += 1;
         for cells in &mut self.cells.0 {

@@ -30,7 +30,6 @@ impl Time {
     }
 
     /// Negative if `other` comes later.
-    #[inline]
     pub fn minus(self, other: Time) -> Span {
         Span(self.0.saturating_sub(other.0))
     }
@@ -50,7 +49,6 @@ impl Stamp {
     }
 
     /// The time that the capture gives the packet, which is the one to show.
-    #[inline]
     pub fn captured(self) -> Time {
         self.time + self.skew
     }
@@ -61,7 +59,6 @@ impl Stamp {
 
 /// By packet, then by time. Several are compared for each packet, which one wide number does without a branch.
 impl Ord for Stamp {
-    #[inline]
     fn cmp(&self, other: &Stamp) -> Ordering {
         let rank = |it: &Stamp| u128::from(it.packet) << 64 | u128::from(it.time.0.cast_unsigned());
         rank(self).cmp(&rank(other))
@@ -69,7 +66,6 @@ impl Ord for Stamp {
 }
 
 impl PartialOrd for Stamp {
-    #[inline]
     fn partial_cmp(&self, other: &Stamp) -> Option<Ordering> {
         Some(self.cmp(other))
     }
@@ -94,7 +90,6 @@ impl Span {
         self.0 as f64 / 1e9
     }
 
-    #[inline]
     pub fn abs(self) -> Span {
         Span(self.0.saturating_abs())
     }

@@ -68,7 +68,6 @@ pub struct Field<'a> {
 }
 
 impl<'a> Field<'a> {
-    #[inline]
     pub fn new(name: &'a (impl AsRef<[u8]> + ?Sized), value: impl Into<Value<'a>>) -> Self {
         Field {
             name: name.as_ref(),
@@ -78,7 +77,6 @@ impl<'a> Field<'a> {
         }
     }
 
-    #[inline]
     pub fn typed(self, wire_type: WireType) -> Self {
         Field {
             wire_type: Some(wire_type),
@@ -86,7 +84,6 @@ impl<'a> Field<'a> {
         }
     }
 
-    #[inline]
     pub fn at(self, wire: &'a [u8]) -> Self {
         Field { wire, ..self }
     }
@@ -114,7 +111,6 @@ impl<F: Fn(&mut dyn Visitor)> Fields for F {
 }
 
 impl<F: FnMut(Field<'_>)> Visitor for F {
-    #[inline]
     fn field(&mut self, field: Field<'_>) {
         self(field);
     }
@@ -122,13 +118,11 @@ impl<F: FnMut(Field<'_>)> Visitor for F {
 
 /// Shorthand for showing plain fields to a visitor.
 pub trait Put: Visitor {
-    #[inline(always)]
     fn put<'a>(&mut self, name: &'a str, value: impl Into<Value<'a>>) {
         self.field(Field::new(name, value));
     }
 
     /// What is unknown is left out.
-    #[inline(always)]
     fn put_some<'a>(&mut self, name: &'a str, value: Option<impl Into<Value<'a>>>) {
         if let Some(value) = value {
             self.put(name, value);
@@ -204,7 +198,6 @@ pub fn lossy(text: &[u8]) -> String {
 macro_rules! conversions {
     ($($from:ty => |$it:ident| $value:expr;)*) => {$(
         impl<'a> From<$from> for Value<'a> {
-            #[inline]
             fn from($it: $from) -> Self {
                 $value
             }

@@ -57,7 +57,6 @@ impl Default for Copies {
 
 impl Copies {
     /// Marks the header if it is a copy, and undoes any translation of its addresses.
-    #[inline]
     pub fn identify(&mut self, header: &mut Header, traits: Traits) {
         if !self.translations.is_empty() {
             self.translate_back(header);
@@ -103,7 +102,6 @@ impl Copies {
         }
     }
 
-    #[inline(never)]
     fn translate_back(&mut self, header: &mut Header) {
         let route = (header.source, header.destination);
         if header.control == Control::Syn && header.ack.is_none() {
@@ -117,7 +115,6 @@ impl Copies {
         }
     }
 
-    #[cold]
     fn learn(&mut self, route: Route, first_seen: Route, now: Time) {
         if self.translations.len() >= limits::TRANSLATIONS {
             let mut times: Vec<_> = self

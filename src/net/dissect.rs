@@ -44,7 +44,6 @@ impl<F: FnMut(&Segment<'_>)> Deliver for F {}
 
 impl Dissector {
     /// Calls `deliver` with the TCP segment that the packet holds or completes, or says what it is instead.
-    #[inline]
     pub fn dissect(
         &mut self,
         packet: &Packet<'_>,
@@ -69,7 +68,6 @@ impl Dissector {
         self.fragments.overflowed.take()
     }
 
-    #[inline(always)]
     fn peel(
         &mut self,
         mut layer: Layer<'_>,
@@ -100,7 +98,6 @@ impl Dissector {
         Err("too deeply tunnelled")
     }
 
-    #[cold]
     fn defragment(
         &mut self,
         ip: &LaxIpSlice<'_>,
@@ -124,7 +121,6 @@ impl Dissector {
     }
 
     /// Delivers TCP. Anything else is a further layer.
-    #[inline(always)]
     fn open<'a>(
         &mut self,
         ip: &LaxIpSlice<'_>,
@@ -154,7 +150,6 @@ impl Dissector {
 }
 
 impl<'a> Datagram<'a> {
-    #[inline(always)]
     pub fn of(ip: &LaxIpSlice<'a>, captured: usize, packet_cut: u32) -> Self {
         let payload = ip.payload();
         let cut = match ip {
@@ -187,7 +182,6 @@ impl<'a> Datagram<'a> {
         layer.unwrap_or(CUT)
     }
 
-    #[inline(always)]
     pub fn tcp(&self, stamp: Stamp) -> Option<Segment<'a>> {
         let tcp = TcpSlice::from_slice(self.payload).ok()?;
         let control = match tcp {

@@ -39,7 +39,6 @@ impl Dissector {
 }
 
 impl Dissected {
-    #[inline(always)]
     fn of(&Segment { header, payload }: &Segment<'_>, batch: &[u8]) -> Self {
         match payload
             .first()
@@ -57,7 +56,6 @@ impl Dissected {
         }
     }
 
-    #[inline]
     pub fn stamp(&self) -> Stamp {
         match self {
             Dissected::Segment(header, _) | Dissected::Joined(header, _) => header.stamp,

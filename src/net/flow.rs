@@ -76,7 +76,6 @@ impl<C> Flow<C> {
         }
     }
 
-    #[inline]
     pub fn carries(
         &self,
         Header {
@@ -97,7 +96,6 @@ impl<C> Flow<C> {
             .any(|stream| stream.waiting_since().is_some())
     }
 
-    #[inline]
     fn side_of(&self, header: &Header) -> Side {
         if header.source == self.client {
             Side::Client
@@ -113,7 +111,6 @@ impl<C> Flow<C> {
     }
 
     /// Whether the segment belongs to a new connection between the same ports.
-    #[inline]
     pub fn is_replaced_by(&self, Segment { header, payload }: &Segment<'_>) -> bool {
         let over = self.reset || self.conversation.is_none();
         let Some(stream) = &self.streams[self.side_of(header)] else {
@@ -132,7 +129,6 @@ impl<C> Flow<C> {
         }
     }
 
-    #[inline]
     pub fn awaited<L: Listener<Conversation = C>>(&self, segment: &Segment<'_>) -> Option<Awaited> {
         let header = &segment.header;
         let side = self.side_of(header);
@@ -153,7 +149,6 @@ impl<C> Flow<C> {
     }
 
     /// TCP's header prediction: takes the segment if it is the next one and says nothing else, as most do.
-    #[inline(always)]
     pub fn receive_predicted<L: Listener<Conversation = C>>(
         &mut self,
         Segment { header, payload }: &Segment<'_>,

@@ -41,14 +41,12 @@ impl<L: Listener> Flows<L> {
         }
     }
 
-    #[inline(always)]
     pub fn receive(&mut self, segment: &Segment<'_>) {
         if !self.lookahead.is_empty() || self.accept(segment, Patience::Wait).is_err() {
             self.hold(segment);
         }
     }
 
-    #[inline(never)]
     fn hold(&mut self, segment: &Segment<'_>) {
         let is_behind_others = !self.lookahead.is_empty();
         self.lookahead.push(segment);
@@ -142,7 +140,6 @@ impl<L: Listener> Flows<L> {
     }
 
     /// Fails if the segment should wait.
-    #[inline(always)]
     fn accept(&mut self, segment: &Segment<'_>, patience: Patience) -> Result<(), Awaited> {
         let header = &segment.header;
         self.expire(header.stamp.time);
@@ -155,7 +152,6 @@ impl<L: Listener> Flows<L> {
         }
     }
 
-    #[inline(never)]
     fn accept_unpredicted(
         &mut self,
         segment: &Segment<'_>,
@@ -186,7 +182,6 @@ impl<L: Listener> Flows<L> {
         Ok(())
     }
 
-    #[cold]
     fn begin(&mut self, header: &Header) -> Box<Flow<L::Conversation>> {
         if let Ok(replaced) = self
             .table
@@ -234,7 +229,6 @@ impl<L: Listener> Flows<L> {
         }
     }
 
-    #[inline]
     fn expire(&mut self, now: Time) {
         if !self.lingering.is_empty() {
             self.end_lingering(now);
@@ -260,7 +254,6 @@ impl<L: Listener> Flows<L> {
         }
     }
 
-    #[cold]
     fn sweep(&mut self, now: Time) {
         (self.next_sweep, self.segments_since_sweep) = (now + SWEEP_INTERVAL, 0);
         for flow in in_order(self.table.iter_mut().filter(|flow| flow.has_hole())) {
@@ -288,7 +281,6 @@ enum Patience {
 }
 
 impl Patience {
-    #[inline]
     fn wait_if(self, awaited: impl FnOnce() -> Option<Awaited>) -> Result<(), Awaited> {
         if self == Patience::Wait {
             awaited().map_or(Ok(()), Err)

@@ -34,7 +34,6 @@ const PPP: EtherType = EtherType(0x880b);
 const PPPOE: EtherType = EtherType(0x8864);
 
 /// Returns `None` if we do not know the link type.
-#[inline(always)]
 pub fn outermost(link: LinkType, data: &[u8]) -> Option<Layer<'_>> {
     match link {
         LinkType::ETHERNET => Some(Layer::Ethernet(data)),
@@ -113,13 +112,11 @@ fn nflog(data: &[u8]) -> Option<Layer<'_>> {
     }
 }
 
-#[inline]
 pub fn ethernet(data: &[u8]) -> Option<Layer<'_>> {
     let frame = Ethernet2Slice::from_slice_without_fcs(data).ok()?;
     Some(Layer::Typed(frame.ether_type(), frame.payload_slice()))
 }
 
-#[inline]
 pub fn by_ether_type(ether_type: EtherType, data: &[u8]) -> Option<Layer<'_>> {
     Some(match ether_type {
         EtherType::IPV4 | EtherType::IPV6 => Layer::Ip(data),

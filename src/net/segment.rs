@@ -31,7 +31,6 @@ pub struct Endpoint {
 }
 
 impl Endpoint {
-    #[inline(always)]
     pub fn new(address: IpAddr, port: u16) -> Self {
         let bits = match address {
             IpAddr::V4(address) => 0xffff << 32 | u128::from(address.to_bits()),
@@ -44,7 +43,6 @@ impl Endpoint {
     }
 
     /// It differs from run to run, so that no sender can make connections collide.
-    #[inline]
     pub fn digest(&self) -> u64 {
         static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::default);
         HASHER.hash_one((self.address[0], self.address[1], self.port))
@@ -96,7 +94,6 @@ impl Header {
     }
 }
 
-#[inline]
 pub fn flow_hash(one: Endpoint, other: Endpoint) -> u64 {
     one.digest().wrapping_add(other.digest())
 }

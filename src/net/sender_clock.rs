@@ -16,7 +16,6 @@ pub struct SenderClock {
 }
 
 impl SenderClock {
-    #[inline]
     pub fn read(&mut self, header: &Header) {
         if let Some(ticks) = header.clock {
             let reading = (ticks, header.stamp.time);

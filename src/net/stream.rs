@@ -77,12 +77,10 @@ impl Stream {
     }
 
     /// Negative before the origin.
-    #[inline]
     pub fn offset_of(&self, seq: Seq) -> i64 {
         self.position as i64 + self.distance_to(seq)
     }
 
-    #[inline]
     pub fn distance_to(&self, seq: Seq) -> i64 {
         seq.after(self.origin.plus(self.position))
     }
@@ -104,13 +102,11 @@ impl Stream {
     }
 
     /// Returns whether this acknowledgement is the first to cover some bytes that have not been seen.
-    #[inline]
     pub fn is_surprised_by(&self, ack: Seq) -> bool {
         self.offset_of(ack) > self.position.max(self.acked) as i64 && !self.has_ended()
     }
 
     /// Notes the receiver's acknowledgement, and returns whether it covers more than the last one.
-    #[inline]
     pub fn note(&mut self, ack: Seq) -> bool {
         let Ok(acked) = u64::try_from(self.offset_of(ack)) else {
             return false;
@@ -150,14 +146,12 @@ impl Stream {
     }
 
     /// Returns whether bytes from `seq` on are new and next, and nothing waits for them.
-    #[inline]
     pub fn expects(&self, seq: Seq) -> bool {
         let is_open = matches!(self.fin, Fin::NotSent);
         self.distance_to(seq) == 0 && self.sent <= self.position && self.early.is_empty() && is_open
     }
 
     /// Counts bytes that it [`expects`](Self::expects) as passed on.
-    #[inline]
     pub fn advance(&mut self, count: usize, header: &Header) {
         self.position += count as u64;
         (self.sent, self.last_sent, self.interface) =
@@ -195,7 +189,6 @@ impl Stream {
         outcome
     }
 
-    #[inline]
     fn classify(&mut self, start: i64, end: u64, header: &Header) -> Option<Signal> {
         let (length, now) = (end as i64 - start, header.stamp.time);
         if length == 0 {
@@ -244,7 +237,6 @@ impl Stream {
     }
 
     /// Passes on the part of a segment that lies beyond `position`. Of two versions, the first stands.
-    #[inline]
     fn pass_on(
         &mut self,
         start: i64,

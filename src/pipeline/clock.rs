@@ -29,7 +29,6 @@ pub trait Witness {
 
 impl Clock {
     /// Returns the packet's stamp in steady time, and the length of the jump if the clock has just made one.
-    #[inline]
     pub fn read(&mut self, captured: Stamp, witness: &mut impl Witness) -> (Stamp, Option<Span>) {
         let latest = *self.latest.get_or_insert(captured.time);
         let step = self.steady(captured.time).minus(latest);
@@ -50,12 +49,10 @@ impl Clock {
         )
     }
 
-    #[inline]
     pub fn steady(&self, captured: Time) -> Time {
         captured + -self.skew
     }
 
-    #[cold]
     fn explain(&mut self, latest: Time, step: Span, witness: &mut impl Witness) -> Option<Span> {
         // After a stray packet, the clock goes on from where it was.
         let step_by = |skew: Span| step + self.skew + -skew;

@@ -133,7 +133,6 @@ impl<'a> Pipeline<'a> {
         }
     }
 
-    #[inline(never)]
     fn unusual(&mut self, packet: &Dissected, stamp: Stamp) {
         match *packet {
             Dissected::Joined(header, ref payload) => self.flows.receive(&Segment {

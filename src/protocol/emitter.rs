@@ -39,20 +39,17 @@ impl<'a> Emitter<'a> {
         }
     }
 
-    #[inline]
     pub fn start_frame(&mut self, offset: u64) {
         (self.offset, self.frames_read) = (offset, 0);
         self.masks = None;
     }
 
-    #[inline]
     pub fn event(&mut self, event: Event<'_>) {
         self.observer
             .observe(self.handle, self.from, self.stamp, event);
     }
 
     /// The frame in hand has been read up to this length, and the next is now meant.
-    #[inline]
     pub fn end_frame(&mut self, length: usize) {
         self.offset += length as u64;
         self.frames_read += 1;
@@ -64,7 +61,6 @@ impl<'a> Emitter<'a> {
     }
 
     /// The masks that `hide` puts on `bytes`. It is called only if some output shows or saves bytes.
-    #[inline]
     pub fn masks_for(&self, bytes: &[u8], hide: impl FnOnce(&mut Masks<'_>)) -> Option<Vec<Mask>> {
         (self.context.detail > Detail::Commands).then(|| {
             let mut masks = Masks::new(bytes, self.context.disclosure);
@@ -75,7 +71,6 @@ impl<'a> Emitter<'a> {
 
     /// Lets the first `length` bytes of the frame in hand be shown and saved, except what `hide` masks.
     /// `start` holds as many of them as were captured in one piece. It must precede the frame's events.
-    #[inline]
     pub fn clear(&mut self, start: &[u8], length: usize, hide: impl FnOnce(&mut Masks<'_>)) {
         if let Some(masks) = self.masks_for(start, hide) {
             self.log_cleared(self.offset, length, &masks);
@@ -101,7 +96,6 @@ impl<'a> Emitter<'a> {
     }
 
     /// Reports a whole frame, and [clears](Self::clear) it. `size` is that of the payload within `bytes`.
-    #[inline]
     pub fn frame(
         &mut self,
         frame_type: FrameType,
@@ -125,7 +119,6 @@ impl<'a> Emitter<'a> {
     }
 
     /// The command's wire is the frame in hand.
-    #[inline(always)]
     pub fn command(&mut self, command: Command<'_>) {
         let command = Command {
             wire: command.wire.hiding(self.masks.as_deref()),
@@ -136,14 +129,12 @@ impl<'a> Emitter<'a> {
     }
 
     /// The message's wire brings its own masks.
-    #[inline]
     pub fn message(&mut self, message: &Message<'_>) {
         self.observer
             .message(self.handle, self.from, self.stamp, message);
     }
 
     /// The masks of the frame in hand, for a message that lies in that frame alone.
-    #[inline]
     pub fn frame_masks(&self) -> Option<Vec<Mask>> {
         self.masks.clone()
     }
@@ -162,7 +153,6 @@ impl<'a> Emitter<'a> {
     }
 
     /// Reports a flaw whose position counts from the frame's start.
-    #[cold]
     pub fn flaw(&mut self, Flaw { at, problem }: Flaw) {
         self.fault(match problem {
             Problem::Beyond(limit) => Fault::Limit(limit),

@@ -1,64 +1,38 @@
-//! One JSON object for each record.
+//! Writes one JSON object for each record.
 
-use std::io::{self, Write};
+use std::io::{self, BufWriter, Write};
 
-use super::relay::Relay;
-use crate::json::Writer;
-use crate::model::*;
-use crate::schema;
+use crate::json;
+use crate::model::{Bodies, Record, Sink, TallyType, Urgency, Value, View, Views};
+use crate::schema::Described;
 
-pub struct JsonLines {
-    writer: Writer<Relay>,
+const BUFFER_SIZE: usize = 64 * 1024;
+
+pub struct JsonLines<W: Write> {
+    output: BufWriter<W>,
     views: Views,
     bodies: Bodies,
-    /// Most of a line's start repeats that of the lines before it, and is costly to format.
-    moment: Fragment<Stamp>,
-    identities: Vec<Fragment<(u64, bool)>>,
+    /// The first failure to write since the last flush.
+    outcome: io::Result<()>,
 }
 
-/// A few short fields that are written once, and spliced into many lines.
-struct Fragment<K> {
-    key: Option<K>,
-    writer: Writer<io::Sink>,
-}
+/// What `--json` shows when no view is named.
+pub const DEFAULT_JSON_VIEWS: [View; 6] = [
+    View::Commands,
+    View::Messages,
+    View::Heartbeats,
+    View::Findings,
+    View::Connections,
+    View::Summary,
+];
 
-impl<K: PartialEq + Copy> Fragment<K> {
-    fn new() -> Self {
-        Fragment {
-            key: None,
-            writer: Writer::new(io::sink()),
-        }
-    }
-
-    #[inline]
-    fn get(&mut self, key: K, fields: impl FnOnce(&mut Writer<io::Sink>)) -> &[u8] {
-        if self.key.replace(key) != Some(key) {
-            self.writer.clear();
-            fields(&mut self.writer);
-        }
-        self.writer.unspilled()
-    }
-}
-
-impl JsonLines {
-    /// What `--json` shows when no view is named.
-    pub const DEFAULT_VIEWS: [View; 6] = [
-        View::Commands,
-        View::Messages,
-        View::Heartbeats,
-        View::Findings,
-        View::Connections,
-        View::Summary,
-    ];
-
-    pub fn new(output: impl Write + Send + 'static, views: Views, bodies: Bodies) -> Self {
-        let identities = (0..1024).map(|_| Fragment::new()).collect();
+impl<W: Write> JsonLines<W> {
+    pub fn new(output: W, views: Views, bodies: Bodies) -> Self {
         JsonLines {
-            writer: Writer::new(Relay::to(output)),
+            output: BufWriter::with_capacity(BUFFER_SIZE, output),
             views,
             bodies,
-            moment: Fragment::new(),
-            identities,
+            outcome: Ok(()),
         }
     }
 
@@ -77,44 +51,26 @@ impl JsonLines {
             Record::Summary(_) => has(View::Summary),
         }
     }
+
+    fn write_line(&mut self, record: &Record<'_>) -> io::Result<()> {
+        let fields = Described(*record, self.bodies);
+        json::write(&mut self.output, Value::Map(&fields))?;
+        self.output.write_all(b"\n")
+    }
 }
 
-impl Sink for JsonLines {
+impl<W: Write> Sink for JsonLines<W> {
     fn record(&mut self, record: &Record<'_>) {
-        if !self.shows(record) {
-            return;
+        if self.outcome.is_ok() && self.shows(record) {
+            self.outcome = self.write_line(record);
         }
-        self.writer.line(|line| {
-            line.put("type", record.type_name());
-            if let Some(stamp) = schema::stamp_of(record) {
-                line.splice(
-                    self.moment
-                        .get(stamp, |fields| schema::moment(stamp, fields)),
-                );
-            }
-            if let Some(connection) = record.connection() {
-                let slot = connection.number as usize % self.identities.len();
-                let key = (connection.number, connection.name().is_some());
-                line.splice(
-                    self.identities[slot].get(key, |fields| schema::identity(connection, fields)),
-                );
-            }
-            schema::details_with(record, self.bodies, line, |body, line| {
-                if self.bodies == Bodies::Shown && Relay::takes(body) {
-                    line.splice(b"\"body\":");
-                    line.output().body(body);
-                    line.splice(b",");
-                } else {
-                    schema::body_field(body, self.bodies, line);
-                }
-            });
-        });
     }
 
     fn flush(&mut self, urgency: Urgency) -> io::Result<()> {
+        std::mem::replace(&mut self.outcome, Ok(()))?;
         match urgency {
-            Urgency::Later => self.writer.check(),
-            Urgency::Now => self.writer.flush(),
+            Urgency::Later => Ok(()),
+            Urgency::Now => self.output.flush(),
         }
     }
 }

@@ -3,7 +3,7 @@
 use super::rfc3339;
 use crate::model::{Connection, Put, Side, Summary, Totals, Value, Visitor};
 
-pub fn connection<V: Visitor + ?Sized>(connection: &Connection, v: &mut V) {
+pub fn connection(connection: &Connection, v: &mut dyn Visitor) {
     let Connection {
         opening,
         peers,
@@ -65,7 +65,7 @@ pub fn connection<V: Visitor + ?Sized>(connection: &Connection, v: &mut V) {
     }
 }
 
-fn totals<V: Visitor + ?Sized>(totals: &Totals, v: &mut V) {
+fn totals(totals: &Totals, v: &mut dyn Visitor) {
     v.put("commands", totals.commands);
     v.put("published", totals.published);
     v.put("delivered", totals.delivered);
@@ -75,7 +75,7 @@ fn totals<V: Visitor + ?Sized>(totals: &Totals, v: &mut V) {
     v.put("body_bytes", totals.body_bytes);
 }
 
-pub fn summary<V: Visitor + ?Sized>(summary: &Summary, v: &mut V) {
+pub fn summary(summary: &Summary, v: &mut dyn Visitor) {
     v.put("packets", summary.capture.packets);
     v.put("connections", summary.connections);
     v.put("messages", summary.totals.messages());

@@ -3,14 +3,12 @@
 use crate::content;
 use crate::model::{Bodies, Body, Field, Message, MessageNotes, Origin, Put, Value, Visitor};
 
-#[inline]
-pub fn message<V: Visitor + ?Sized>(
+pub fn message(
     origin: Option<Origin<'_>>,
     message: &Message<'_>,
     notes: &MessageNotes<'_>,
     bodies: Bodies,
-    v: &mut V,
-    body: impl FnOnce(&Body<'_>, &mut V),
+    v: &mut dyn Visitor,
 ) {
     if origin.is_none() {
         v.put("protocol", notes.protocol.name());
@@ -35,7 +33,10 @@ pub fn message<V: Visitor + ?Sized>(
     }
     v.put("envelope", Value::Map(message.envelope));
     v.put("properties", Value::Map(message.properties));
-    body(&message.body, v);
+    v.put(
+        "body",
+        Value::Map(&|v: &mut dyn Visitor| body(&message.body, bodies, v)),
+    );
     match (message.jms, bodies) {
         (None, _) => {}
         (Some(jms), Bodies::Shown) => v.put("jms", Value::Map(jms)),

@@ -5,6 +5,7 @@ mod message;
 mod time;
 
 use self::connection::{connection, summary};
+
 pub use self::message::body;
 use self::message::message;
 pub use self::time::{moment, rfc3339};
@@ -36,7 +37,7 @@ pub fn stamp_of(record: &Record<'_>) -> Option<Stamp> {
 }
 
 /// The fields that all records of one connection share.
-pub fn identity<V: Visitor + ?Sized>(connection: &Connection, v: &mut V) {
+pub fn identity(connection: &Connection, v: &mut dyn Visitor) {
     v.put("conn", connection.number);
     v.put_some("conn_name", connection.name());
     for side in Side::BOTH {
@@ -48,25 +49,7 @@ pub fn identity<V: Visitor + ?Sized>(connection: &Connection, v: &mut V) {
 }
 
 /// The fields after [`moment`] and [`identity`].
-pub fn details<V: Visitor + ?Sized>(record: &Record<'_>, bodies: Bodies, v: &mut V) {
-    details_with(record, bodies, v, |body, v| body_field(body, bodies, v));
-}
-
-pub fn body_field<V: Visitor + ?Sized>(it: &Body<'_>, bodies: Bodies, v: &mut V) {
-    v.put(
-        "body",
-        Value::Map(&|v: &mut dyn Visitor| body(it, bodies, v)),
-    );
-}
-
-/// The same, with `body` in place of [`body_field`].
-#[inline]
-pub fn details_with<V: Visitor + ?Sized>(
-    record: &Record<'_>,
-    bodies: Bodies,
-    v: &mut V,
-    body: impl FnOnce(&Body<'_>, &mut V),
-) {
+pub fn details(record: &Record<'_>, bodies: Bodies, v: &mut dyn Visitor) {
     if let Some(origin) = record.origin() {
         v.put("from", origin.from.name());
         v.put_some("channel", origin.channel);
@@ -84,7 +67,7 @@ pub fn details_with<V: Visitor + ?Sized>(
                 v.put("latency_ms", origin.stamp.since(request.stamp).as_millis());
             }
         }
-        Record::Message(origin, it, notes) => message(origin, it, notes, bodies, v, body),
+        Record::Message(origin, it, notes) => message(origin, it, notes, bodies, v),
         Record::Settlement(origin, settlement) => {
             v.put("message", settlement.message.0);
             v.put("outcome", settlement.outcome.name());
@@ -136,7 +119,7 @@ pub fn details_with<V: Visitor + ?Sized>(
     }
 }
 
-fn finding<V: Visitor + ?Sized>(finding: &Finding, v: &mut V) {
+fn finding(finding: &Finding, v: &mut dyn Visitor) {
     let packets = |v: &mut dyn Visitor| {
         let mut packets: Vec<_> = finding
             .evidence

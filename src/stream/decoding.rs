@@ -138,7 +138,6 @@ impl<O: Observer> Sessions<O> {
         decoding
     }
 
-    #[inline(always)]
     pub(super) fn decode(
         &mut self,
         decoding: &mut Decoding,

@@ -84,7 +84,6 @@ impl Framer {
         self.place.offset
     }
 
-    #[inline(always)]
     pub fn feed(&mut self, bytes: &[u8], decoder: &mut dyn Decoder, out: &mut Emitter<'_>) {
         // Most segments start and end with a frame.
         let is_between_frames =
@@ -100,7 +99,6 @@ impl Framer {
     }
 
     /// With nothing held, frames are read where they lie. Returns how many bytes it used.
-    #[inline(always)]
     fn read_fresh(
         &mut self,
         bytes: &[u8],
@@ -117,7 +115,6 @@ impl Framer {
         }
     }
 
-    #[inline(never)]
     fn feed_on(&mut self, mut bytes: &[u8], decoder: &mut dyn Decoder, out: &mut Emitter<'_>) {
         while !bytes.is_empty() {
             let used = match (&mut self.passing, &mut self.place.state) {
@@ -157,7 +154,6 @@ impl Framer {
     }
 
     /// Copies what the frame in hand needs of `bytes`, and returns how many that was.
-    #[inline(never)]
     fn hold(&mut self, bytes: &[u8], decoder: &mut dyn Decoder, out: &mut Emitter<'_>) -> usize {
         let wanted = match self.place.state {
             State::Needs(length) => bytes.len().min(length - self.held.len()),
@@ -173,7 +169,6 @@ impl Framer {
         )
     }
 
-    #[cold]
     fn overflow(
         &mut self,
         limit: &'static Limit,
@@ -302,7 +297,6 @@ impl Framer {
 
 impl Place {
     /// With fewer bytes than this, there is no point in asking the decoder again.
-    #[inline]
     fn wants(&self) -> usize {
         match self.state {
             State::Greeting(length) | State::AtLeast(length) | State::Needs(length) => length,
@@ -311,7 +305,6 @@ impl Place {
     }
 
     /// Decodes all the whole frames in `bytes`, and returns how many bytes it is done with.
-    #[inline(always)]
     fn cut(&mut self, bytes: &[u8], decoder: &mut dyn Decoder, out: &mut Emitter<'_>) -> usize {
         let mut done = 0;
         while done < bytes.len() {
@@ -347,7 +340,6 @@ impl Place {
     }
 
     /// Returns the number of bytes that start no frame.
-    #[cold]
     fn search(&mut self, bytes: &[u8], decoder: &mut dyn Decoder, out: &mut Emitter<'_>) -> usize {
         let search = decoder.resume(out.from, bytes);
         let (Search::Found { at, .. } | Search::NotBefore(at)) = search;
@@ -359,7 +351,6 @@ impl Place {
     }
 
     /// No frame starts `bytes`, so the search begins after the first of them.
-    #[cold]
     fn resync(
         &mut self,
         flaw: Flaw,

@@ -136,7 +136,6 @@ impl<O: Observer> Sessions<O> {
     }
 
     /// Passes a stream event to a TCP connection's session, or to the session inside its TLS.
-    #[inline(always)]
     pub(super) fn route(
         &mut self,
         session: &mut Session,
@@ -151,7 +150,6 @@ impl<O: Observer> Sessions<O> {
     }
 
     /// Logs how far the side's stream has now been judged.
-    #[inline(never)]
     fn log_progress(
         &self,
         (flow, session): &(FlowId, Session),
@@ -181,7 +179,6 @@ impl<O: Observer> Sessions<O> {
     }
 
     /// Handles an event on any connection but one that is being decoded directly.
-    #[inline(never)]
     fn route_undecoded(
         &mut self,
         session: &mut Session,
@@ -258,14 +255,12 @@ impl<O: Observer> Listener for Sessions<O> {
         )
     }
 
-    #[inline]
     fn placed(&mut self, placement: Placement) {
         if let Some(log) = &self.log {
             log.push(Clearance::Placed(placement));
         }
     }
 
-    #[inline(always)]
     fn on_event(
         &mut self,
         conversation: &mut Self::Conversation,
@@ -284,7 +279,6 @@ impl<O: Observer> Listener for Sessions<O> {
         self.count_ended(flow, other);
     }
 
-    #[inline(always)]
     fn interest((_, session): &Self::Conversation) -> Interest {
         if let Session::Broker(_) = session {
             Interest::Broker

@@ -78,7 +78,6 @@ impl Wait {
 
 impl<O: Observer> Sessions<O> {
     /// Decrypts a stream event, or keeps it for later.
-    #[inline(never)]
     pub(super) fn admit(
         &mut self,
         shared: &Rc<RefCell<TlsSession>>,

@@ -57,7 +57,6 @@ pub struct Consumers(Top<ConsumerStats>);
 
 impl Consumers {
     /// Returns the consumer that the record is about, if any.
-    #[inline]
     pub fn add(&mut self, record: &Record<'_>) -> Option<&ConsumerStats> {
         let consumer_stats = match *record {
             Record::Command(origin, command, _) => {
@@ -124,7 +123,6 @@ impl Consumers {
         Some(consumer_stats)
     }
 
-    #[inline]
     fn consumer_stats(
         &mut self,
         origin: &Origin<'_>,

@@ -38,7 +38,6 @@ impl Activity {
     };
 
     /// What a record tells of.
-    #[inline]
     pub fn of(record: &Record<'_>) -> &'static [Activity] {
         match record {
             Record::Message(_, message, _) => match message.kind {
@@ -70,7 +69,6 @@ pub struct Counts {
 }
 
 impl Counts {
-    #[inline]
     pub fn add(&mut self, record: &Record<'_>) {
         Activity::of(record)
             .iter()

@@ -44,7 +44,6 @@ impl<S> Tallying<S> {
 }
 
 impl<S: Sink> Sink for Tallying<S> {
-    #[inline]
     fn record(&mut self, record: &Record<'_>) {
         self.stats.iter_mut().for_each(|stats| stats.add(record));
         self.topology
@@ -73,7 +72,6 @@ impl<S: Sink> Sink for Tallying<S> {
 /// As much of a name from the wire as is worth keeping.
 pub type Name = Box<[u8]>;
 
-#[inline]
 fn kept(name: &[u8]) -> &[u8] {
     &name[..name.len().min(limits::NAME)]
 }
@@ -82,7 +80,6 @@ fn own(name: &[u8]) -> Name {
     kept(name).into()
 }
 
-#[inline]
 fn vhost_of<'a>(origin: Option<&Origin<'a>>) -> Option<&'a [u8]> {
     origin?
         .connection

@@ -36,7 +36,6 @@ impl Axis {
     }
 
     /// A time before the start counts as the start.
-    #[inline]
     pub fn reach(&mut self, time: Time) -> Slot {
         let age = time.since(self.start.time);
         self.length = self.length.max(age);
@@ -68,7 +67,6 @@ pub struct Rate {
 }
 
 impl Rate {
-    #[inline]
     pub fn count(&mut self, slot: Slot) {
         if self.bucket != slot.bucket {
             *self = Rate {

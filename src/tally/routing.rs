@@ -7,7 +7,6 @@ use crate::limits;
 
 /// Counts a delivery on each link of a path by which `exchange` can route `key` to `queue`, if there is one.
 /// A binding that is gone still counts, since a message can wait in its queue for longer.
-#[inline]
 pub fn credit(
     exchanges: &mut BTreeMap<Name, Place>,
     exchange: &[u8],

@@ -67,7 +67,6 @@ pub struct Group {
 }
 
 impl Stats {
-    #[inline]
     pub fn add(&mut self, record: &Record<'_>) {
         let origin = record.origin();
         let slot = origin.map(|Origin { stamp, .. }| {
@@ -160,7 +159,6 @@ impl Stats {
         }
     }
 
-    #[inline]
     fn time(&mut self, latency: Latency, from: Stamp, to: Stamp) {
         self.latencies
             .entry(latency)
@@ -198,7 +196,6 @@ impl Stats {
     }
 }
 
-#[inline]
 fn group(
     groups: &mut Top<Group>,
     (vhost, exchange, name): (Option<&[u8]>, Option<&[u8]>, &[u8]),
@@ -239,7 +236,6 @@ impl Default for Spread {
 }
 
 impl Spread {
-    #[inline]
     fn add(&mut self, value: u64, stamp: Option<Stamp>) {
         if value > self.max || self.histogram.is_empty() {
             (self.max, self.max_packet) = (value, stamp.map(|stamp| stamp.packet));

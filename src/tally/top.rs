@@ -39,7 +39,6 @@ impl<T> Default for Top<T> {
 }
 
 impl<T> Top<T> {
-    #[inline]
     pub fn count(&mut self, identity: impl Hash, messages: u64, new: impl FnOnce() -> T) -> &mut T {
         let key = self.hasher.hash_one(identity);
         if self.entries.len() >= limits::RANKED && !self.entries.contains_key(&key) {

@@ -83,7 +83,6 @@ impl<T> Default for Examples<T> {
 }
 
 impl<T> Examples<T> {
-    #[inline]
     fn note(&mut self, is_it: impl Fn(&T) -> bool, new: impl FnOnce() -> Option<T>) {
         if !self.has_more && !self.first.iter().any(is_it) {
             match (self.first.len() < EXAMPLES).then(new).flatten() {
@@ -111,7 +110,6 @@ impl Room {
         self.take(OVERHEAD + kept(name).len()).map(|()| own(name))
     }
 
-    #[inline]
     fn entry<'m, T: Default>(
         &mut self,
         map: &'m mut BTreeMap<Name, T>,
@@ -139,7 +137,6 @@ fn weight(fields: &dyn Fields) -> usize {
 }
 
 impl Topology {
-    #[inline]
     pub fn add(&mut self, record: &Record<'_>) {
         self.try_add(record);
     }
@@ -150,7 +147,6 @@ impl Topology {
     }
 
     /// Stops where there is no room, or nothing to add.
-    #[inline]
     fn try_add(&mut self, record: &Record<'_>) -> Option<()> {
         let Topology {
             vhosts,
@@ -227,7 +223,6 @@ impl Vhost {
             .is_some_and(|made| made > source.last_deletion.max(destination))
     }
 
-    #[inline]
     fn place(&mut self, entity: Entity, name: &[u8], room: &mut Room) -> Option<&mut Place> {
         room.entry(
             if entity == Entity::Exchange {
@@ -295,7 +290,6 @@ impl Vhost {
     }
 
     /// A message that was published, returned or stored.
-    #[inline]
     fn arrival(&mut self, record: &Record<'_>, route: Route<'_>, room: &mut Room) -> Option<()> {
         let is_publish = matches!(
             record,
@@ -334,7 +328,6 @@ impl Vhost {
         Some(())
     }
 
-    #[inline]
     fn delivery(
         &mut self,
         record: &Record<'_>,
@@ -387,7 +380,6 @@ impl Place {
         Some(())
     }
 
-    #[inline]
     fn published_by(&mut self, origin: &Origin<'_>, room: &mut Room) {
         // The connections of one application are one publisher.
         let name = origin.connection.name().map(|name| kept(name.as_bytes()));
@@ -414,7 +406,6 @@ impl Place {
     }
 
     /// An exchange's type, if its declaration was captured.
-    #[inline]
     pub fn exchange_type(&self) -> Option<&[u8]> {
         self.settings
             .as_ref()?

@@ -15,7 +15,6 @@ pub struct Undelivered {
 }
 
 impl Undelivered {
-    #[inline]
     pub fn add(&mut self, id: MessageId, time: Time) {
         if self.publishes.len() == limits::UNDELIVERED {
             let oldest = self.publishes.pop_front().and_then(|(_, time)| time);
@@ -26,7 +25,6 @@ impl Undelivered {
         self.count += 1;
     }
 
-    #[inline]
     pub fn remove(&mut self, id: MessageId) {
         if let Ok(index) = self.publishes.binary_search_by_key(&id, |(id, _)| *id) {
             self.count -= u64::from(self.publishes[index].1.take().is_some());

@@ -34,7 +34,6 @@ impl Budget {
         }))
     }
 
-    #[inline]
     fn charge(&self, amount: usize) -> Result<(), &'static Limit> {
         let Account { used, limit, whole } = &*self.0;
         if used.get() + amount > limit.max {
@@ -47,7 +46,6 @@ impl Budget {
         Ok(())
     }
 
-    #[inline]
     fn refund(&self, amount: usize) {
         self.0.used.set(self.0.used.get() - amount);
         if let Some(whole) = &self.0.whole {
@@ -87,14 +85,12 @@ impl Share {
         self.size
     }
 
-    #[inline]
     pub fn grow(&mut self, by: usize) -> Result<(), &'static Limit> {
         self.budget.charge(by)?;
         self.size += by;
         Ok(())
     }
 
-    #[inline]
     pub fn shrink(&mut self, by: usize) {
         self.budget.refund(by);
         self.size -= by;
@@ -117,7 +113,6 @@ impl Buffer {
     /// An emptied buffer keeps this much, so that ordinary frames cause no allocation.
     const KEPT: usize = 2048;
 
-    #[inline]
     pub fn append(&mut self, bytes: &[u8]) -> Result<(), &'static Limit> {
         if self.bytes.len() + bytes.len() > self.share.size {
             self.grow(self.bytes.len() + bytes.len())?;
@@ -126,7 +121,6 @@ impl Buffer {
         Ok(())
     }
 
-    #[cold]
     fn grow(&mut self, needed: usize) -> Result<(), &'static Limit> {
         // Small buffers grow fast. Large ones must not claim much more of the budget than they fill.
         let capacity = needed
@@ -152,7 +146,6 @@ impl Buffer {
         }
     }
 
-    #[inline]
     pub fn clear(&mut self) {
         self.bytes.clear();
         if self.share.size > Self::KEPT {

@@ -31,7 +31,6 @@ pub struct Cursor<'a> {
 
 macro_rules! numbers {
     ($($number:ident)*) => {$(
-        #[inline]
         pub fn $number(&mut self) -> Read<$number> {
             self.array().map($number::from_be_bytes)
         }
@@ -39,7 +38,6 @@ macro_rules! numbers {
 }
 
 impl<'a> Cursor<'a> {
-    #[inline]
     pub fn new(bytes: &'a [u8]) -> Self {
         Self {
             whole: bytes,
@@ -49,28 +47,23 @@ impl<'a> Cursor<'a> {
 
     numbers!(u8 i8 u16 i16 u32 i32 u64 i64 f32 f64);
 
-    #[inline]
     pub fn position(&self) -> usize {
         self.rest.as_ptr().addr() - self.whole.as_ptr().addr()
     }
 
-    #[inline]
     pub fn rest(&self) -> &'a [u8] {
         self.rest
     }
 
-    #[inline]
     pub fn is_empty(&self) -> bool {
         self.rest.is_empty()
     }
 
     /// The bytes read since the cursor stood at `position`.
-    #[inline]
     pub fn since(&self, position: usize) -> &'a [u8] {
         &self.whole[position..self.position()]
     }
 
-    #[inline]
     pub fn take(&mut self, count: usize) -> Read<&'a [u8]> {
         let Some((taken, rest)) = self.rest.split_at_checked(count) else {
             return Err(self.flaw(Problem::Short(count)));
@@ -79,7 +72,6 @@ impl<'a> Cursor<'a> {
         Ok(taken)
     }
 
-    #[inline]
     pub fn array<const N: usize>(&mut self) -> Read<[u8; N]> {
         let Some((taken, rest)) = self.rest.split_first_chunk() else {
             return Err(self.flaw(Problem::Short(N)));
@@ -89,13 +81,11 @@ impl<'a> Cursor<'a> {
     }
 
     /// Takes `count` bytes as a cursor of their own, whose positions still count from the same start.
-    #[inline]
     pub fn within(&mut self, count: usize) -> Read<Cursor<'a>> {
         self.take(count).map(|taken| self.over(taken))
     }
 
     /// A cursor over bytes that this one has taken.
-    #[inline]
     pub fn over(&self, taken: &'a [u8]) -> Cursor<'a> {
         Cursor {
             whole: self.whole,
@@ -104,7 +94,6 @@ impl<'a> Cursor<'a> {
     }
 
     /// The depth of a value nested in one at `depth`, unless that is too deep.
-    #[inline]
     pub fn deeper(&self, depth: usize) -> Read<usize> {
         if depth < limits::NESTING.max {
             Ok(depth + 1)
@@ -113,7 +102,6 @@ impl<'a> Cursor<'a> {
         }
     }
 
-    #[inline]
     pub fn flaw(&self, problem: Problem) -> Flaw {
         Flaw {
             at: self.position(),

@@ -3,4 +3,3 @@
 pub mod budget;
 pub mod cursor;
 pub mod recent;
-pub mod words;

@@ -25,14 +25,12 @@ impl<K: Copy + Ord + Hash, V> RecentMap<K, V> {
     /// Up to this many entries are searched in turn, and need no table.
     const FEW: usize = 8;
 
-    #[inline(always)]
     fn is_latest(&self, key: K) -> bool {
         self.entries
             .get(self.latest)
             .is_some_and(|(latest, _)| *latest == key)
     }
 
-    #[inline(never)]
     fn place_of(&self, key: K) -> Option<usize> {
         let among_first = self
             .entries
@@ -46,7 +44,6 @@ impl<K: Copy + Ord + Hash, V> RecentMap<K, V> {
         }
     }
 
-    #[inline(never)]
     fn look_up(&self, key: K) -> Option<usize> {
         self.places.get(&key).copied()
     }
@@ -59,13 +56,11 @@ impl<K: Copy + Ord + Hash, V> RecentMap<K, V> {
         Some(&self.entries[self.place_of(key)?].1)
     }
 
-    #[inline(always)]
     pub fn get_mut(&mut self, key: K) -> Option<&mut V> {
         self.get_or_make(key, || None)
     }
 
     /// Returns `None` if the key is new and `make` declines.
-    #[inline(always)]
     pub fn get_or_make(&mut self, key: K, make: impl FnOnce() -> Option<V>) -> Option<&mut V> {
         if self.is_latest(key) {
             return Some(&mut self.entries[self.latest].1);
@@ -77,7 +72,6 @@ impl<K: Copy + Ord + Hash, V> RecentMap<K, V> {
         Some(&mut self.entries[place].1)
     }
 
-    #[cold]
     fn push(&mut self, key: K, make: impl FnOnce() -> Option<V>) -> Option<&mut V> {
         let value = make()?;
         if self.entries.len() >= Self::FEW {

@@ -157,7 +157,6 @@ pub fn cancelled(
     (Code::ConsumerCancelled, "cancelled by the broker".into())
 }
 
-#[inline]
 pub fn delivered(
     log: &mut FindingLog,
     message: &Message<'_>,

@@ -198,7 +198,6 @@ impl FindingLog {
     }
 
     /// Writes, as ongoing, each of its own findings and of `suspicions` that has not been announced before.
-    #[inline]
     pub fn announce(
         &mut self,
         suspicions: &FindingLog,

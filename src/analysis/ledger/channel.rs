@@ -15,7 +15,6 @@ use crate::analysis::kept;
 use crate::limits;
 use crate::model::*;
 use crate::util::budget::Share;
-use crate::util::words;
 
 pub struct Channel {
     pub number: Option<u16>,
@@ -98,7 +97,6 @@ impl Channel {
             && !self.overflowed
     }
 
-    #[inline]
     pub fn shared_window(&self, epoch: Epoch) -> Window {
         Window {
             unacked: if self.unacked.1 == epoch {
@@ -117,7 +115,6 @@ impl Channel {
     }
 
     /// A full shared window is put down to the consumer that got the last delivery.
-    #[inline]
     fn end_shared_stall(&self, context: &mut Context<'_>) {
         if let Some(subscription) = self
             .latest_subscription
@@ -176,7 +173,6 @@ impl Channel {
     }
 
     /// Where this delivery comes from.
-    #[inline]
     pub fn subscription_of(
         &mut self,
         message: &Message<'_>,
@@ -187,7 +183,7 @@ impl Channel {
                 .tag
                 .as_deref()
                 .zip(message.consumer)
-                .is_some_and(|(tag, named)| words::equal(tag, named))
+                .is_some_and(|(tag, named)| tag == named)
         };
         if let Some(subscription) = self
             .latest_subscription
@@ -200,7 +196,6 @@ impl Channel {
         self.look_up_subscription(message, context)
     }
 
-    #[inline(never)]
     fn look_up_subscription(
         &mut self,
         message: &Message<'_>,
@@ -257,7 +252,6 @@ impl Channel {
     }
 
     /// `settler` is to settle this. Unless that is `expected` to be seen, few such entries are kept.
-    #[inline(always)]
     pub fn await_settlement(
         &mut self,
         settler: Side,
@@ -279,7 +273,6 @@ impl Channel {
         }
     }
 
-    #[inline]
     fn count_shared(&mut self, change: i32, epoch: Epoch) {
         self.unacked = (
             self.shared_window(epoch)
@@ -289,7 +282,6 @@ impl Channel {
         );
     }
 
-    #[inline(never)]
     fn forget_oldest(&mut self, settler: Side, epoch: Epoch) {
         if let Some(oldest) = self.outstanding[settler].remove_oldest() {
             self.overflowed = true;
@@ -298,7 +290,6 @@ impl Channel {
     }
 
     /// Hands over the entries in this range, of one consumer or of all.
-    #[inline(always)]
     pub fn take(
         &mut self,
         settler: Side,
@@ -351,7 +342,6 @@ impl Channel {
     }
 
     /// The client has settled these deliveries.
-    #[inline(always)]
     pub fn note_settled(&mut self, settled: &[Settled], context: &mut Context<'_>) {
         for run in settled.chunk_by(|a, b| a.entry.tag + 1 == b.entry.tag) {
             if self.recent_settlements.len() == limits::SETTLEMENTS_KEPT {
@@ -364,7 +354,6 @@ impl Channel {
     }
 
     /// These deliveries no longer fill their windows.
-    #[inline(always)]
     pub fn make_room(&mut self, settled: &[Settled], context: &mut Context<'_>) {
         for subscription in settled
             .iter()

@@ -12,7 +12,6 @@ use crate::model::*;
 
 pub(super) const EVERY_TAG: RangeInclusive<u64> = 0..=u64::MAX;
 
-#[inline]
 pub(super) fn deliver(
     channel: &mut Channel,
     message: &Message<'_>,

@@ -33,7 +33,6 @@ pub struct Epoch(u32);
 
 impl Epoch {
     /// Until both sides have been seen, the epoch is the first.
-    #[inline]
     pub fn is_two_sided(self) -> bool {
         self.0 > 0
     }
@@ -113,7 +112,6 @@ pub struct Ledger {
 
 impl Ledger {
     /// Returns `None` if there is no room for another channel. The decoder has then said so.
-    #[inline(always)]
     fn channel(
         &mut self,
         scope: Scope,
@@ -133,7 +131,6 @@ impl Ledger {
     }
 
     /// A broker drops whatever crosses the error with which it closes a channel or the connection.
-    #[inline]
     fn is_ignored(&mut self, scope: Scope) -> bool {
         self.is_closed_by_error
             || self
@@ -163,7 +160,6 @@ impl Ledger {
             .min_by_key(|entry| entry.stamp)
     }
 
-    #[inline]
     pub fn publish_command(&mut self, command: &Command<'_>, stamp: Stamp, budgets: &Budgets) {
         if let Some(channel) = self.channel(command.scope, command.channel, budgets) {
             channel.last_publish = Some(Request {
@@ -173,7 +169,6 @@ impl Ledger {
         }
     }
 
-    #[inline]
     pub fn message(
         &mut self,
         message: &Message<'_>,

@@ -32,7 +32,6 @@ impl Entry {
     }
 
     /// Returns whether it counts against its channel's prefetch, which a get does not.
-    #[inline]
     pub fn fills_window(&self, epoch: Epoch) -> bool {
         self.epoch == epoch
             && self
@@ -47,7 +46,6 @@ impl Entry {
     }
 
     /// It is outstanding no more. Returns the change to its channel's count of unsettled deliveries.
-    #[inline]
     pub fn uncount(&self, epoch: Epoch) -> i32 {
         let Some(subscription) = self.subscription.as_ref().filter(|_| self.epoch == epoch) else {
             return 0;
@@ -84,7 +82,6 @@ impl Outstanding {
         }
     }
 
-    #[inline]
     pub fn len(&self) -> usize {
         self.count.size()
     }
@@ -107,7 +104,6 @@ impl Outstanding {
         }
     }
 
-    #[inline(always)]
     pub fn get(&self, tag: u64) -> Option<&Entry> {
         match self.slots.front()? {
             (first, slot) if *first == tag => slot.as_ref(),
@@ -120,7 +116,6 @@ impl Outstanding {
         }
     }
 
-    #[inline(always)]
     pub fn insert(&mut self, entry: Entry) -> Result<(), &'static Limit> {
         self.count.grow(1)?;
         // The messages of a batch come in one packet, and share a tag.
@@ -137,7 +132,6 @@ impl Outstanding {
         Ok(())
     }
 
-    #[cold]
     fn insert_out_of_turn(&mut self, entry: Entry) {
         let index = self.index_of(entry.tag);
         match &mut self.slots[index] {
@@ -149,7 +143,6 @@ impl Outstanding {
     }
 
     /// Hands over the entries in this range that `wanted` accepts.
-    #[inline(always)]
     pub fn remove(
         &mut self,
         tags: &RangeInclusive<u64>,
@@ -176,7 +169,6 @@ impl Outstanding {
         self.tidy();
     }
 
-    #[inline(never)]
     fn remove_out_of_turn(
         &mut self,
         tags: &RangeInclusive<u64>,
@@ -209,7 +201,6 @@ impl Outstanding {
     }
 
     /// Keeps the empty slots from outnumbering the rest.
-    #[inline(always)]
     fn tidy(&mut self) {
         if self.slots.len() > 2 * self.len() + 64 {
             self.slots.retain(|(_, slot)| slot.is_some());

@@ -19,7 +19,6 @@ pub struct Settled {
 }
 
 impl Settled {
-    #[inline]
     pub(super) fn take_effect(&self, journeys: &mut Journeys) {
         match (&self.entry.subscription, self.outcome) {
             (Some(subscription), Outcome::Ack) => subscription.state.borrow_mut().acked += 1,
@@ -32,7 +31,6 @@ impl Settled {
         }
     }
 
-    #[inline]
     pub fn record(&self) -> Settlement<'_> {
         let Settled {
             entry,
@@ -59,7 +57,6 @@ impl Settled {
 }
 
 impl Ledger {
-    #[inline(always)]
     pub fn settle(
         &mut self,
         command: &Command<'_>,
@@ -84,7 +81,6 @@ impl Ledger {
         self.settle_known(command, settle, result, context);
     }
 
-    #[cold]
     fn settle_unknown(
         &mut self,
         command: &Command<'_>,
@@ -146,7 +142,6 @@ impl Ledger {
             })
     }
 
-    #[inline(never)]
     fn settle_known(
         &mut self,
         command: &Command<'_>,
@@ -271,7 +266,6 @@ impl Channel {
     }
 
     /// A broker that leaves this many proposals unanswered does not answer them at all.
-    #[inline]
     fn limit_proposals(&mut self, context: &mut Context<'_>) {
         if self.proposals.len() > limits::PROPOSALS {
             self.proposals
@@ -287,7 +281,6 @@ fn accept(proposal: Settled, context: &mut Context<'_>) {
 }
 
 /// The broker has not taken these publishes.
-#[cold]
 fn refuse(
     command: &Command<'_>,
     settle: &Settle<'_>,

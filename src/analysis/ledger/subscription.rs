@@ -73,7 +73,6 @@ impl SubscriptionState {
         }
     }
 
-    #[inline]
     pub fn is_active(&self) -> bool {
         self.status == Status::Active
     }
@@ -88,7 +87,6 @@ impl SubscriptionState {
     }
 
     /// One of its deliveries has been settled, so it does acknowledge.
-    #[inline]
     pub fn note_settlement(&mut self) {
         self.widened = self.widened.saturating_sub(1);
         if self.acks != Acks::Batched {
@@ -100,14 +98,12 @@ impl SubscriptionState {
         self.widened = self.widened.saturating_add(by).min(self.unacked);
     }
 
-    #[inline]
     fn enter(&mut self, epoch: Epoch) {
         if self.epoch != epoch {
             (self.epoch, self.unacked, self.full, self.credit) = (epoch, 0, None, None);
         }
     }
 
-    #[inline]
     fn fullness(&self) -> Option<Fullness> {
         match (self.credit, self.prefetch) {
             _ if !self.is_active() || self.paused => None,
@@ -122,7 +118,6 @@ impl SubscriptionState {
 
 impl Subscription {
     /// `shared` is the channel's own limit, and how many of its deliveries are unsettled.
-    #[inline]
     pub fn deliver(
         &self,
         awaited: bool,
@@ -157,7 +152,6 @@ impl Subscription {
     }
 
     /// A delivery of the current epoch is outstanding no more, or again.
-    #[inline]
     pub fn count(&self, change: i32, epoch: Epoch) {
         let state = &mut *self.state.borrow_mut();
         state.enter(epoch);
@@ -186,7 +180,6 @@ impl Subscription {
     }
 
     /// The consumer has done something, or ended, and so has any stall.
-    #[inline]
     pub fn end_stall(&self, stamp: Stamp, epoch: Epoch, ended: Ended, log: &mut FindingLog) {
         let stalled = self.suspect_stall(stamp, epoch, ended, log);
         let state = &mut *self.state.borrow_mut();
@@ -196,7 +189,6 @@ impl Subscription {
     }
 
     /// Files a stall if there is one, and returns its length.
-    #[inline]
     pub fn suspect_stall(
         &self,
         now: Stamp,
@@ -217,7 +209,6 @@ impl Subscription {
     }
 
     /// Only where every delivery and settlement of the consumer has been seen.
-    #[inline]
     pub fn window(&self, shared: Window, epoch: Epoch) -> Option<Window> {
         let state = self.state.borrow();
         let exact = self

@@ -48,7 +48,6 @@ impl Transactions {
             .for_each(|open| open.publishes.push(serial));
     }
 
-    #[inline(never)]
     pub fn settle(
         &mut self,
         transaction: Transaction,

@@ -29,7 +29,6 @@ impl Credibility {
         }
     }
 
-    #[inline]
     pub fn read(&mut self) {
         match self {
             Credibility::Unproven { run, .. } if *run + 1 < PROOF => *run += 1,

@@ -18,7 +18,6 @@ pub enum Concerns {
 
 impl Tracker {
     /// Applies what concerns the connection as a whole.
-    #[inline(never)]
     pub(super) fn effect(
         &mut self,
         from: Side,

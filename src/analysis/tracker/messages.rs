@@ -11,7 +11,6 @@ use crate::content;
 use crate::model::{Kind, Message, MessageNotes, Origin, Record, Sharing, Side, Stamp};
 
 impl Tracker {
-    #[inline]
     pub fn message(
         &mut self,
         from: Side,

@@ -137,7 +137,6 @@ impl Tracker {
         }
     }
 
-    #[inline]
     fn origin(&self, from: Side, channel: Option<u16>, stamp: Stamp) -> Origin<'_> {
         Origin {
             connection: &self.connection,
@@ -147,7 +146,6 @@ impl Tracker {
         }
     }
 
-    #[inline(always)]
     pub fn signal(&mut self, from: Side, stamp: Stamp, signal: Signal, shared: &mut Shared<'_>) {
         let (connection, sink) = (&mut self.connection, &mut *shared.sink);
         connection.last = connection.last.max(stamp);
@@ -185,7 +183,6 @@ impl Tracker {
             .rules_out_pause(start, pause, &self.connection)
     }
 
-    #[cold]
     fn end_tcp(
         &mut self,
         from: Side,
@@ -220,7 +217,6 @@ impl Tracker {
     }
 
     /// Writes a gap, and returns whether it was long enough for a finding.
-    #[cold]
     fn silence(&mut self, silence: &Silence, sink: &mut dyn Sink) -> bool {
         sink.record(&Record::HeartbeatGap(
             self.origin(silence.side, None, silence.until),
@@ -234,7 +230,6 @@ impl Tracker {
         )
     }
 
-    #[inline]
     pub fn command(
         &mut self,
         from: Side,
@@ -268,7 +263,6 @@ impl Tracker {
         }
     }
 
-    #[inline(never)]
     fn pair(&mut self, from: Side, stamp: Stamp, command: &Command<'_>) -> Option<Request> {
         // Forgotten requests matter only if the capture has replies.
         if matches!(command.turn, Turn::Answers(_)) && std::mem::take(&mut self.requests.overflowed)
@@ -278,7 +272,6 @@ impl Tracker {
         self.requests.pair(from, stamp, command)
     }
 
-    #[inline(never)]
     fn enact(
         &mut self,
         from: Side,
@@ -307,7 +300,6 @@ impl Tracker {
         self.write_command(from, stamp, command, request, shared);
     }
 
-    #[inline]
     fn write_command(
         &mut self,
         from: Side,
@@ -355,7 +347,6 @@ impl Tracker {
     }
 
     /// Writes and counts what has just been settled. One that was proposed earlier keeps the packet that proposed it.
-    #[inline]
     fn write_settlements(
         &mut self,
         from: Side,

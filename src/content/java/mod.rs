@@ -49,7 +49,6 @@ pub fn explain(Flaw { at, problem }: Flaw) -> String {
 
 /// Turns Java's modified UTF-8, which has `C0 80` for U+0000 and encodes surrogates singly, into UTF-8.
 /// What is valid in neither, such as a lone surrogate, stays as it is.
-#[inline]
 pub fn utf8(modified: &[u8]) -> Cow<'_, [u8]> {
     match memchr::memchr2(0xc0, 0xed, modified).is_none() {
         true => Cow::Borrowed(modified),

@@ -22,23 +22,6 @@ impl<'a> Arg<'a> {
     }
 }
 
-/// Nearly all traffic is three methods. Given one as a constant, the compiler knows the type of each of its
-/// arguments, and strips away all that concerns the others.
-macro_rules! specialised {
-    (|$id:ident| $test:expr, |$method:ident| $work:expr, else $otherwise:expr) => {
-        specialised!($id, $test, $method, $work, $otherwise, Ack Publish Deliver)
-    };
-    ($id:ident, $test:expr, $method:ident, $work:expr, $otherwise:expr, $($common:ident)*) => {
-        $(if let $id = Id::$common && $test {
-            let $method = Id::$common.method();
-            $work
-        } else)* {
-            $otherwise
-        }
-    };
-}
-pub(super) use specialised;
-
 pub struct Call<'a> {
     pub method: &'static Method,
     /// In the order of the method's definition, reserved ones too.
@@ -72,24 +55,18 @@ impl<'a> Call<'a> {
     }
 
     /// Reads what follows the class and method numbers.
-    #[inline(always)]
-    pub fn of(method: &'static Method, encoded: Cursor<'a>) -> Read<Self> {
+    fn of(method: &'static Method, encoded: Cursor<'a>) -> Read<Self> {
         let (mut args, mut minor_flaw) = ([Arg::default(); 9], None);
-        let rest = each_arg(
-            method,
-            encoded,
-            #[inline(always)]
-            |index, arg, cursor| {
-                args[index] = arg;
-                if method.args[index].1 == Type::Table && minor_flaw.is_none() {
-                    let flaw = arg.table().check_quietly().err();
-                    minor_flaw = flaw.map(|flaw| Flaw {
-                        at: cursor.position() + 4 + flaw.at,
-                        ..flaw
-                    });
-                }
-            },
-        )?;
+        let rest = each_arg(method, encoded, |index, arg, cursor| {
+            args[index] = arg;
+            if method.args[index].1 == Type::Table && minor_flaw.is_none() {
+                let flaw = arg.table().check_quietly().err();
+                minor_flaw = flaw.map(|flaw| Flaw {
+                    at: cursor.position() + 4 + flaw.at,
+                    ..flaw
+                });
+            }
+        })?;
         if !rest.is_empty() && minor_flaw.is_none() {
             minor_flaw = Some(Flaw::expected(
                 "the frame to end after the method's arguments",
@@ -117,7 +94,6 @@ impl<'a> Call<'a> {
     }
 
     /// Returns whether the sender waits for a reply.
-    #[inline(always)]
     pub fn asks(&self) -> bool {
         self.method.id.is_request()
             && !self
@@ -128,7 +104,6 @@ impl<'a> Call<'a> {
                 .any(|(&(name, _), arg)| name == "no_wait" && arg.is_set())
     }
 
-    #[inline(always)]
     pub fn arguments(&self, secrets: Secrets) -> Arguments<'a> {
         Arguments {
             method: self.method,
@@ -146,17 +121,10 @@ pub struct Arguments<'a> {
 
 impl Fields for Arguments<'_> {
     fn walk(&self, visitor: &mut dyn Visitor) {
-        specialised!(|id| id == self.method.id, |method| self.walk_as(method, visitor), else self.walk_as(self.method, visitor));
-    }
-}
-
-impl Arguments<'_> {
-    #[inline(always)]
-    fn walk_as(&self, method: &'static Method, visitor: &mut dyn Visitor) {
+        let method = self.method;
         each_arg(
             method,
             Cursor::new(self.encoded),
-            #[inline(always)]
             |index, arg, mut start| {
                 let (name, kind) = method.args[index];
                 let (table, guarded);
@@ -187,7 +155,6 @@ impl Arguments<'_> {
 }
 
 /// Calls `visit` with each argument's index, value and place. Returns what follows them.
-#[inline(always)]
 fn each_arg<'a>(
     method: &Method,
     cursor: Cursor<'a>,
@@ -198,16 +165,11 @@ fn each_arg<'a>(
         start: cursor,
         bits: 1,
     };
-    // Written out, because the compiler leaves a loop of this size rolled even for a constant method.
-    macro_rules! each {
-        ($($index:literal)*) => {$(
-            let Some(&(_, kind)) = method.args.get($index) else { return Ok(reader.cursor) };
-            if let Some(arg) = reader.next(method.id, kind)? {
-                visit($index, arg, reader.start);
-            }
-        )*};
+    for (index, &(_, kind)) in method.args.iter().enumerate() {
+        if let Some(arg) = reader.next(method.id, kind)? {
+            visit(index, arg, reader.start);
+        }
     }
-    each!(0 1 2 3 4 5 6 7 8);
     Ok(reader.cursor)
 }
 
@@ -220,7 +182,6 @@ struct ArgReader<'a> {
 }
 
 impl<'a> ArgReader<'a> {
-    #[inline(always)]
     fn next(&mut self, method: Id, kind: Type) -> Read<Option<Arg<'a>>> {
         let ArgReader {
             cursor,

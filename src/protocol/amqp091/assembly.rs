@@ -79,7 +79,6 @@ impl Assembly {
     }
 
     /// A method has come, with an envelope if content is to follow it.
-    #[inline(never)]
     pub fn method(
         &mut self,
         frame: &Frame<'_>,
@@ -203,14 +202,12 @@ impl Assembly {
         self.expected = Expected::Anything;
     }
 
-    #[cold]
     fn refuse(&mut self, limit: &'static Limit, out: &mut Emitter<'_>) {
         out.fault(Fault::Limit(limit));
         self.discard(out);
     }
 
     /// Frames of two messages may be mixed here, so neither can be trusted.
-    #[cold]
     fn out_of_turn(&mut self, found: &'static str, out: &mut Emitter<'_>) {
         let expected = match self.expected {
             Expected::Anything => return,

@@ -62,7 +62,6 @@ impl Channel {
     }
 
     /// It fails if the method answers a request that could not be kept.
-    #[inline(always)]
     pub fn interpret(
         &mut self,
         id: Id,
@@ -163,7 +162,6 @@ impl Channel {
         Ok(())
     }
 
-    #[inline]
     fn count_publish(&mut self) -> Receipt {
         let Confirms::Next(tag) = self.confirms else {
             return Receipt::None;
@@ -399,14 +397,12 @@ fn read_request(payload: &[u8]) -> Option<Call<'_>> {
     Call::read(Cursor::new(payload), Some(Version::V091)).ok()
 }
 
-#[inline]
 fn is_direct_reply(routing_key: &[u8]) -> bool {
     routing_key
         .strip_prefix(DIRECT_REPLY_TO)
         .is_some_and(|suffix| suffix.starts_with(b"."))
 }
 
-#[inline]
 fn envelope<'a>(kind: Kind, exchange: &'a [u8], routing_key: &'a [u8]) -> Envelope<'a> {
     Envelope {
         kind,

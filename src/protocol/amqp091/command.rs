@@ -1,64 +1,23 @@
 //! From a method frame to its command.
 
-use super::args::{Call, specialised};
+use super::args::Call;
 use super::assembly::{Assembly, Expected};
 use super::broker::Broker;
 use super::frame::Frame;
 use super::message::Envelope;
-use super::methods::{Id, Method, Version};
+use super::methods::{Id, Version};
 use super::{Amqp091, Slot, masks};
 use crate::model::{Command, Effect, Fault, Scope, Side, Turn, Wire};
 use crate::protocol::Emitter;
-use crate::util::cursor::Cursor;
 
 impl Amqp091 {
     /// Returns the length of the frame in hand, which by then may be the body of the method's message.
-    #[inline(always)]
     pub(super) fn method(
         &mut self,
         frame: Frame<'_>,
         following: &[u8],
         out: &mut Emitter<'_>,
     ) -> usize {
-        let mut args = frame.payload();
-        let numbers = args
-            .array()
-            .ok()
-            .filter(|_| frame.head.channel > 0)
-            .unwrap_or_default();
-        let common = specialised!(
-            |id| numbers == id.numbers(),
-            |method| self.common_method(method, args, frame, following, out),
-            else None
-        );
-        common.unwrap_or_else(|| self.any_method(frame, following, out))
-    }
-
-    /// Returns `None` if there is more to say about the frame than its command.
-    #[inline(always)]
-    fn common_method(
-        &mut self,
-        method: &'static Method,
-        args: Cursor<'_>,
-        frame: Frame<'_>,
-        following: &[u8],
-        out: &mut Emitter<'_>,
-    ) -> Option<usize> {
-        let Ok(
-            call @ Call {
-                minor_flaw: None, ..
-            },
-        ) = &Call::of(method, args)
-        else {
-            return None;
-        };
-        // These methods have no table and no credential.
-        frame.emit(out, |_| {});
-        Some(self.command(method, call, frame, following, out))
-    }
-
-    #[inline(never)]
-    fn any_method(&mut self, frame: Frame<'_>, following: &[u8], out: &mut Emitter<'_>) -> usize {
         let (number, call) = (
             frame.head.channel,
             Call::read(frame.payload(), self.version),
@@ -95,24 +54,22 @@ impl Amqp091 {
                 .for_each(|it| it.cut_short(out)),
             _ => {}
         }
-        let length = self.command(call.method, call, frame, following, out);
+        let length = self.command(call, frame, following, out);
         if call.method.id == Id::ChannelCloseOk && self.channels.remove(number).is_some() {
             self.allowance.shrink(1);
         }
         length
     }
 
-    /// `method` is the call's. It is given apart so that the compiler sees when it is a constant.
-    #[inline(always)]
+    /// Emits the command and, if it all lies in `following`, the message that it carries.
     fn command(
         &mut self,
-        method: &'static Method,
         call: &Call<'_>,
         frame: Frame<'_>,
         following: &[u8],
         out: &mut Emitter<'_>,
     ) -> usize {
-        let (number, from) = (frame.head.channel, out.from);
+        let (method, number, from) = (call.method, frame.head.channel, out.from);
         let key = |request: Id| u64::from(number) << 8 | request as u64;
         let turn = match method.answers {
             Some(request) => Turn::Answers(key(request)),
@@ -141,7 +98,6 @@ impl Amqp091 {
             from,
             call,
             frame.payload().rest(),
-            #[inline(always)]
             |effects: &[Effect<'_>], envelope: Option<&Envelope<'_>>| {
                 out.command(Command {
                     method: method.name,

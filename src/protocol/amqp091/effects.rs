@@ -19,7 +19,6 @@ pub fn close_reason<'a>(close: &Call<'a>) -> Reason<'a> {
     )
 }
 
-#[inline(always)]
 pub fn settle(id: Id, call: &Call<'_>, from: Side) -> Settle<'static> {
     let [tag, first, second, ..] = call.args;
     let (outcome, multiple, requeue) = match (id, from) {

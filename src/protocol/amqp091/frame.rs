@@ -30,7 +30,6 @@ pub struct Head {
     pub size: usize,
 }
 
-#[inline(always)]
 fn frame_type(code: u8) -> Option<FrameType> {
     match code {
         1 => Some(FrameType::Method),
@@ -42,7 +41,6 @@ fn frame_type(code: u8) -> Option<FrameType> {
 }
 
 impl Head {
-    #[inline(always)]
     pub fn read(bytes: &[u8]) -> Option<Head> {
         let &[code, c0, c1, s0, s1, s2, s3] = bytes.first_chunk()?;
         Some(Head {
@@ -57,7 +55,6 @@ impl Head {
         bytes.first().is_none_or(|&code| frame_type(code).is_some())
     }
 
-    #[inline]
     pub fn length(&self) -> usize {
         HEAD + self.size + 1
     }
@@ -87,7 +84,6 @@ impl Head {
 
 impl<'a> Frame<'a> {
     /// The frame that starts `bytes` and what follows it, if it is whole, sound and as described.
-    #[inline(always)]
     pub fn split(
         bytes: &'a [u8],
         frame_type: FrameType,
@@ -100,12 +96,10 @@ impl<'a> Frame<'a> {
         (bytes.len() <= longest && bytes.ends_with(&[END])).then_some((Frame { head, bytes }, rest))
     }
 
-    #[inline]
     pub fn payload(&self) -> Cursor<'a> {
         payload_of(self.bytes)
     }
 
-    #[inline]
     pub fn emit(&self, out: &mut Emitter<'_>, hide: impl FnOnce(&mut Masks<'_>)) {
         out.frame(
             self.head.frame_type,
@@ -118,7 +112,6 @@ impl<'a> Frame<'a> {
 }
 
 /// Its positions count from the start of the frame.
-#[inline]
 pub fn payload_of(frame: &[u8]) -> Cursor<'_> {
     Cursor::new(frame).over(&frame[HEAD..frame.len() - 1])
 }

@@ -12,21 +12,14 @@ pub const BASIC_CLASS: u16 = 60;
 
 macro_rules! properties {
     ($($property:ident $name:literal $kind:ident;)*) => {
+        /// A property's place in [`PROPERTIES`], which is also the place of its flag.
         #[derive(Clone, Copy)]
+        #[expect(dead_code, reason = "the decoder looks only some of them up by name")]
         pub enum Property { $($property,)* }
 
-        const PROPERTIES: [(&str, Type); 14] = [$(($name, $kind),)*];
+        pub const PROPERTIES: [(&str, Type); 14] = [$(($name, $kind),)*];
 
-        impl<'a> Header<'a> {
-            /// Stops at the first that does not fit. Written out, it is three times as fast as a loop.
-            #[inline(always)]
-            fn split(&mut self, flags: u16, payload: &mut Cursor<'a>) -> Option<()> {
-                $(if flags & 0x8000 >> Property::$property as u16 != 0 {
-                    self.properties[Property::$property as usize] = Some(value($kind, payload)?);
-                })*
-                Some(())
-            }
-        }
+
     };
 }
 
@@ -68,7 +61,6 @@ const fn prefix_length(kind: Type) -> usize {
 }
 
 /// Moves past a value and its prefix only if both fit.
-#[inline(always)]
 fn value<'a>(kind: Type, payload: &mut Cursor<'a>) -> Option<&'a [u8]> {
     let mut rest = *payload;
     let size = match kind {
@@ -82,7 +74,6 @@ fn value<'a>(kind: Type, payload: &mut Cursor<'a>) -> Option<&'a [u8]> {
 
 impl<'a> Header<'a> {
     /// Fills a blank header. Also gives the first flaw among the properties, and keeps those before it.
-    #[inline(always)]
     pub fn read(&mut self, mut payload: Cursor<'a>) -> Read<Option<Flaw>> {
         if payload.u16()? != BASIC_CLASS {
             return Err(Flaw::expected(
@@ -122,7 +113,16 @@ impl<'a> Header<'a> {
         })
     }
 
-    #[inline]
+    /// Finds the properties that `flags` say are set. Stops at the first that does not fit.
+    fn split(&mut self, flags: u16, payload: &mut Cursor<'a>) -> Option<()> {
+        for (index, &(_, kind)) in PROPERTIES.iter().enumerate() {
+            if flags & (0x8000 >> index) != 0 {
+                self.properties[index] = Some(value(kind, payload)?);
+            }
+        }
+        Some(())
+    }
+
     pub fn get(&self, property: Property) -> Option<&'a [u8]> {
         self.properties[property as usize]
     }

@@ -39,7 +39,6 @@ enum Form<'a> {
 
 impl<'a> JmsMessage<'a> {
     /// A cheap test that nearly all other messages fail.
-    #[inline]
     pub fn may_be(header: &Header<'_>, body: &Body<'_>) -> bool {
         header.mentions_jms || body.bytes.starts_with(java::MAGIC)
     }

@@ -51,7 +51,6 @@ impl Fields for Envelope<'_> {
 impl Envelope<'_> {
     /// Reads the message where it lies, if `following` starts with its header and its whole body in two
     /// sound frames, as it mostly does. Returns the length of the second, which is then the frame in hand.
-    #[inline(never)]
     pub fn emit_in_place(
         &self,
         method: &Frame<'_>,
@@ -94,7 +93,6 @@ impl Envelope<'_> {
     }
 
     /// `frames` are the method's and the header's.
-    #[inline(always)]
     pub fn emit(
         &self,
         channel: u16,
@@ -166,7 +164,6 @@ impl Envelope<'_> {
 }
 
 /// A copy of a serialized JMS message with its credentials overwritten, if it has any to hide.
-#[cold]
 fn without_credentials(body: &[u8], secrets: Secrets) -> Option<Vec<u8>> {
     if secrets == Secrets::Shown || !jms::is_serialized(body) {
         return None;
@@ -176,7 +173,6 @@ fn without_credentials(body: &[u8], secrets: Secrets) -> Option<Vec<u8>> {
 }
 
 /// Adds what takes a closer look at the headers or the body.
-#[inline(never)]
 fn emit_more(message: &Message<'_>, header: &Header<'_>, out: &mut Emitter<'_>) {
     let jms = JmsMessage::of(header, &message.body, message.redelivered, out.secrets());
     out.message(&Message {

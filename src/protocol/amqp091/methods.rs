@@ -63,21 +63,11 @@ macro_rules! methods {
         }
 
         impl Id {
-            #[inline(always)]
             pub fn method(self) -> &'static Method {
                 &METHODS[self as usize]
             }
 
-            /// Its class and method numbers, as 0-9-1 encodes them.
-            #[inline(always)]
-            pub fn numbers(self) -> [u8; 4] {
-                match self {
-                    $(Id::$id => [0, $class, 0, $number],)*
-                }
-            }
-
             /// Returns whether a reply follows, unless `no_wait` is set.
-            #[inline(always)]
             pub fn is_request(self) -> bool {
                 const REQUESTS: u128 = 0 $($(| 1 << Id::$request as u32)?)*;
                 REQUESTS & 1 << self as u32 != 0
@@ -190,7 +180,6 @@ methods! {
 }
 
 impl Version {
-    #[inline]
     pub fn method(self, class: u16, number: u16) -> Option<&'static Method> {
         use Version::*;
         let id = match (self, class, number) {

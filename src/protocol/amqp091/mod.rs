@@ -73,7 +73,6 @@ impl Amqp091 {
         }
     }
 
-    #[cold]
     fn protocol_header(&mut self, bytes: &[u8], out: &mut Emitter<'_>) -> Step {
         match (
             out.from,
@@ -101,7 +100,6 @@ impl Amqp091 {
         Step::Took(GREETING)
     }
 
-    #[inline(always)]
     fn slot(&mut self, number: u16, out: &mut Emitter<'_>) -> Option<&mut Slot> {
         self.channels.get_or_make(number, || {
             self.allowance
@@ -115,7 +113,6 @@ impl Amqp091 {
         })
     }
 
-    #[inline]
     fn assembly(&mut self, number: u16, out: &mut Emitter<'_>) -> Option<&mut Assembly> {
         let expected = self.newcomer[out.from];
         let assembly = &mut self.slot(number, out)?.assemblies[out.from];
@@ -127,7 +124,6 @@ impl Amqp091 {
     }
 
     /// A heartbeat, or content that did not come with its method. Returns its length.
-    #[inline(never)]
     fn other_frame(&mut self, frame: Frame<'_>, out: &mut Emitter<'_>) -> usize {
         let Head {
             frame_type,
@@ -156,7 +152,6 @@ impl Amqp091 {
     }
 
     /// A frame whose bounds are known could not be read.
-    #[cold]
     fn skip_frame(&mut self, head: Head, out: &mut Emitter<'_>) {
         out.unread();
         if let Some(assembly) = self.assembly(head.channel, out) {
@@ -171,7 +166,6 @@ impl Amqp091 {
         }
     }
 
-    #[cold]
     fn check_size(&self, head: Head, frame_max: u32, out: &mut Emitter<'_>) {
         let slack = if out.from == Side::Client {
             self.broker.frame_slack()
@@ -218,7 +212,6 @@ impl Amqp091 {
 }
 
 impl Decoder for Amqp091 {
-    #[inline(always)]
     fn read(&mut self, bytes: &[u8], out: &mut Emitter<'_>) -> Step {
         let Some(head) = Head::read(bytes) else {
             return match bytes {

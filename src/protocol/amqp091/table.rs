@@ -21,7 +21,6 @@ pub struct Entry<'a> {
 }
 
 impl<'a> Container<'a> {
-    #[inline]
     pub fn table(entries: Cursor<'a>) -> Self {
         Container {
             entries,
@@ -31,7 +30,6 @@ impl<'a> Container<'a> {
     }
 
     /// Nothing at the end. After a flaw, the rest of this container is lost.
-    #[inline(always)]
     fn next_entry(&mut self) -> Read<Option<Entry<'a>>> {
         let cursor = &mut self.entries;
         if cursor.is_empty() {
@@ -59,7 +57,6 @@ impl<'a> Container<'a> {
     }
 
     /// Checks every level, and shows `notice` the entries of this one.
-    #[inline(always)]
     pub fn check(mut self, mut notice: impl FnMut(&Entry<'a>)) -> Read<()> {
         while let Some(entry) = self.next_entry()? {
             notice(&entry);
@@ -70,7 +67,6 @@ impl<'a> Container<'a> {
         Ok(())
     }
 
-    #[inline(never)]
     pub fn check_quietly(self) -> Read<()> {
         self.check(|_| ())
     }
@@ -118,7 +114,6 @@ impl<'a> Container<'a> {
 }
 
 impl<'a> Entry<'a> {
-    #[inline]
     pub fn container(&self) -> Option<Container<'a>> {
         let nested = Container {
             entries: self.data,
@@ -144,7 +139,6 @@ impl<'a> Entry<'a> {
             .ok()
     }
 
-    #[inline]
     fn show(mut self, wire: &[u8], visitor: &mut dyn Visitor) -> Read<()> {
         let (nested, decimal);
         let data = &mut self.data;

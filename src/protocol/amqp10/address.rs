@@ -19,7 +19,6 @@ pub enum Broker {
 
 impl<'a> Address<'a> {
     /// Two of the forms from before RabbitMQ 4 leave the routing key to the message's `subject`.
-    #[inline]
     pub fn parse(text: &'a [u8], subject: Option<&'a [u8]>, broker: Broker) -> Self {
         let Some(path) = text.strip_prefix(b"/") else {
             return Address {
@@ -52,7 +51,6 @@ impl<'a> Address<'a> {
         }
     }
 
-    #[inline]
     pub fn route(&self) -> Route<'_> {
         Route {
             exchange: self.exchange.as_deref(),
@@ -69,7 +67,6 @@ impl<'a> Address<'a> {
     }
 }
 
-#[inline]
 pub fn unescape(mut text: &[u8]) -> Cow<'_, [u8]> {
     if !text.contains(&b'%') {
         return text.into();

@@ -19,7 +19,6 @@ macro_rules! definitions {
         impl Id {
             pub const ALL: &[Id] = &[$(Id::$id,)*];
 
-            #[inline(always)]
             fn of(descriptor: Item<'_>) -> Option<Id> {
                 match descriptor.unsigned() {
                     $(Some($code) => Some(Id::$id),)*
@@ -28,7 +27,6 @@ macro_rules! definitions {
                 }
             }
 
-            #[cold]
             fn of_symbol(symbol: &[u8]) -> Option<Id> {
                 match str::from_utf8(symbol).ok()? {
                     $(concat!("amqp:", $name, ":", $source) => Some(Id::$id),)*
@@ -98,17 +96,14 @@ definitions! {
 }
 
 impl Id {
-    #[inline]
     pub fn definition(self) -> &'static Definition {
         &DEFINITIONS[self as usize]
     }
 
-    #[inline]
     pub fn is_sasl(self) -> bool {
         (Id::SaslMechanisms..=Id::SaslOutcome).contains(&self)
     }
 
-    #[inline]
     pub fn is_body(self) -> bool {
         (Id::Data..=Id::AmqpValue).contains(&self)
     }
@@ -116,7 +111,6 @@ impl Id {
 
 impl Item<'_> {
     /// Which of the specification's types it is, by a numeric or a symbolic descriptor.
-    #[inline(always)]
     pub fn id(&self) -> Option<Id> {
         Id::of(self.described()?.0)
     }

@@ -17,7 +17,6 @@ pub struct Coverage {
 }
 
 impl Coverage {
-    #[inline]
     pub fn receive(&mut self, side: Side) {
         (self.has_sent[side], self.overdue[side], self.adrift[side]) = (true, false, false);
     }

@@ -44,7 +44,6 @@ pub struct Head {
 }
 
 impl Head {
-    #[inline]
     pub fn read(bytes: &[u8]) -> Result<Head, Step> {
         let &[s0, s1, s2, s3, offset, kind, c0, c1] =
             bytes.first_chunk().ok_or(Step::AtLeast(HEAD))?;
@@ -72,7 +71,6 @@ impl Head {
     }
 
     /// As much of the body as `bytes` hold. Its positions count from the start of the frame.
-    #[inline]
     pub fn body_in<'a>(&self, bytes: &'a [u8]) -> Cursor<'a> {
         let mut cursor = Cursor::new(&bytes[..bytes.len().min(self.length)]);
         cursor.take(self.body.min(bytes.len())).ok();
@@ -80,7 +78,6 @@ impl Head {
     }
 
     /// Reports and clears a whole frame.
-    #[inline]
     pub fn emit(&self, frame: &[u8], out: &mut Emitter<'_>, hide: impl FnOnce(&mut Masks<'_>)) {
         let channel = (self.frame_type != FrameType::Sasl).then_some(self.channel);
         out.frame(

@@ -27,7 +27,6 @@ pub struct Marks<'a> {
 }
 
 impl Marks<'_> {
-    #[inline]
     pub fn are_set(&self) -> bool {
         !(self.message_type.is_null()
             && self.destination_type.is_null()

@@ -64,18 +64,15 @@ impl Link {
         }
     }
 
-    #[inline]
     pub fn name(&self) -> Option<&[u8]> {
         self.name.as_deref()
     }
 
-    #[inline]
     pub fn address(&self) -> Option<&[u8]> {
         self.address.as_deref()
     }
 
     /// Returns whether it carries requests to the broker itself, or their answers, and no application's messages.
-    #[inline]
     pub fn is_for_the_broker(&self) -> bool {
         self.is_coordinator || self.address().is_some_and(management::is_node)
     }
@@ -86,7 +83,6 @@ impl Link {
     }
 
     /// The queue that it reads from. The queue behind a topic, or a browsed copy, has a name of the broker's.
-    #[inline]
     pub fn queue<'a>(&self, source: Option<&'a Address<'_>>) -> Option<&'a [u8]> {
         source
             .filter(|_| self.sharing != Sharing::Copies)
@@ -94,12 +90,10 @@ impl Link {
     }
 
     /// Returns whether the next transfer is known to start a delivery, if none is being assembled.
-    #[inline]
     pub fn is_at_boundary(&self, coverage: &Coverage) -> bool {
         self.boundary == Some(coverage.losses[self.sender])
     }
 
-    #[inline]
     pub fn end_delivery(&mut self, coverage: &Coverage) {
         self.boundary = Some(coverage.losses[self.sender]);
         self.count = self
@@ -129,7 +123,6 @@ impl Links {
     }
 
     /// The link behind a handle, unless lost frames may have given the handle to another.
-    #[inline]
     fn current(&mut self, from: Side, handle: u32, coverage: &Coverage) -> Option<&mut Pair<Link>> {
         self.table
             .find(from, handle)
@@ -142,7 +135,6 @@ impl Links {
     }
 
     /// The link of a transfer, which is nameless if its attach was missed.
-    #[inline]
     pub fn sending(
         &mut self,
         from: Side,
@@ -294,7 +286,6 @@ impl Links {
         Ok(pair)
     }
 
-    #[inline]
     pub fn flow(&mut self, flow: &Performative<'_>, coverage: &Coverage, out: &mut Emitter<'_>) {
         let (from, meaning) = (out.from, Meaning::new(self.scope, Purpose::Flow));
         let [_, _, _, _, handle, count, granted, ..] =

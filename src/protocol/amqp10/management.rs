@@ -30,7 +30,6 @@ pub struct Management(VecDeque<(u64, Buffer)>);
 
 impl Management {
     /// Where the link's attach was missed, the message itself must tell.
-    #[inline]
     pub fn is_concerned(&self, link: &Link, sections: &Sections<'_>, from: Side) -> bool {
         match (link.address(), from) {
             (Some(address), _) => is_node(address),
@@ -49,7 +48,6 @@ impl Management {
     }
 
     /// Reports the last transfer of a request or a response, with its content.
-    #[cold]
     pub fn emit(
         &mut self,
         delivery: &Delivery<'_>,
@@ -150,7 +148,6 @@ impl Management {
 }
 
 /// RabbitMQ has one such address, and Azure one for tokens and one under each queue.
-#[inline]
 pub fn is_node(address: &[u8]) -> bool {
     matches!(address, RABBITMQ_NODE | SECURITY_NODE) || address.ends_with(b"$management")
 }

@@ -73,7 +73,6 @@ impl Delivery<'_> {
                 sections.application_properties,
             )
     }
-    #[inline]
     pub fn emit(&self, sections: &Sections<'_>, wire: Wire<'_>, out: &mut Emitter<'_>) {
         match &sections.body {
             Some(batch) if self.terms.format == BATCH_FORMAT && batch.id == Id::Data => {
@@ -84,7 +83,6 @@ impl Delivery<'_> {
     }
 
     /// Each whole data section is a message of its own. They are all settled under the delivery's tag.
-    #[cold]
     fn emit_batch(&self, batch: &BodySections<'_>, out: &mut Emitter<'_>) {
         for payload in batch.values().map(|section| section.data) {
             let extent = Extent {
@@ -117,7 +115,6 @@ impl Delivery<'_> {
     }
 
     /// The bytes that form no section, which are shown as the body. A section that is cut off or malformed can hold a credential.
-    #[cold]
     fn formless_bytes(&self, sections: &Sections<'_>, secrets: Secrets) -> Vec<u8> {
         let standard = Delivery {
             terms: Terms {
@@ -142,7 +139,6 @@ impl Delivery<'_> {
             .split_off(self.payload.len() - sections.unread.len())
     }
 
-    #[inline]
     fn emit_one(&self, sections: &Sections<'_>, wire: Wire<'_>, out: &mut Emitter<'_>) {
         let Some(missing) = self.missing(sections) else {
             return out.unread();
@@ -293,7 +289,6 @@ impl Delivery<'_> {
     }
 
     /// How much of the body the capture lacks. Returns `None` if it lacks more than that, or hides the body's size.
-    #[inline]
     fn missing(&self, sections: &Sections<'_>) -> Option<u64> {
         let Extent {
             length,
@@ -319,7 +314,6 @@ impl Delivery<'_> {
 }
 
 /// Completes `body` with what its sections hold. Without any, it is the bytes that made no sense.
-#[inline]
 fn with_content(
     body: Body<'_>,
     sections: &Sections<'_>,
@@ -404,7 +398,6 @@ fn with_content(
 }
 
 /// RabbitMQ lists a message's deaths, the newest first.
-#[inline]
 fn death(deaths: Item<'_>) -> Option<Death<'_>> {
     let [reason, queue] = deaths.elements().next()?.lookup(["reason", "queue"]);
     let [exchange, keys] = deaths

@@ -66,7 +66,6 @@ impl Amqp10 {
     }
 
     /// Notes a frame whose bounds are known, whether or not it can be read.
-    #[inline]
     fn pass(&mut self, head: Head, bytes: &[u8], out: &mut Emitter<'_>) {
         self.coverage.receive(out.from);
 
@@ -89,7 +88,6 @@ impl Amqp10 {
         }
     }
 
-    #[inline]
     fn frame(&mut self, head: Head, bytes: &[u8], out: &mut Emitter<'_>) {
         if head.frame_type == FrameType::Heartbeat {
             head.emit(bytes, out, |masks| {
@@ -122,7 +120,6 @@ impl Amqp10 {
     }
 
     /// `extent` is that of a transfer's payload.
-    #[inline]
     fn perform(&mut self, performative: &Performative<'_>, extent: Extent, out: &mut Emitter<'_>) {
         // A transfer's frame is reported once it is known which delivery its payload belongs to.
         if performative.id != Id::Transfer {
@@ -149,7 +146,6 @@ impl Amqp10 {
         }
     }
 
-    #[inline]
     fn in_session(
         &mut self,
         performative: &Performative<'_>,

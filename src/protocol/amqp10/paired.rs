@@ -40,17 +40,14 @@ impl<T> Paired<T> {
         self.entries.len()
     }
 
-    #[inline]
     pub fn key(&self, side: Side, number: u32) -> Option<Key> {
         self.keys[side].get(&number).copied()
     }
 
-    #[inline]
     pub fn get(&mut self, key: Key) -> Option<&mut Pair<T>> {
         self.entries.get_mut(&key)
     }
 
-    #[inline]
     pub fn find(&mut self, side: Side, number: u32) -> Option<&mut Pair<T>> {
         self.get(self.key(side, number)?)
     }
@@ -90,7 +87,6 @@ impl<T> Paired<T> {
     }
 
     /// The entry at `known`, or else a new one.
-    #[inline]
     pub fn get_or_join(
         &mut self,
         known: Option<Key>,

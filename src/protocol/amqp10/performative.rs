@@ -34,7 +34,6 @@ pub struct Meaning<'a> {
 }
 
 impl Meaning<'_> {
-    #[inline]
     pub fn new(scope: Scope, purpose: Purpose) -> Self {
         Meaning {
             scope,
@@ -47,7 +46,6 @@ impl Meaning<'_> {
 
 impl<'a> Performative<'a> {
     /// Of a transfer, `frame` need hold no more than the performative.
-    #[inline]
     pub fn read(head: Head, frame: &'a [u8]) -> Read<Self> {
         let mut body = head.body_in(frame);
         let constructor = Constructor::read(&mut body, 0)?;
@@ -104,7 +102,6 @@ impl<'a> Performative<'a> {
     }
 
     /// Reports and clears the frame, which may have holes. `hide` masks its credential or its payload.
-    #[inline]
     pub fn emit_frame(&self, out: &mut Emitter<'_>, hide: impl FnOnce(&mut Masks<'_>)) {
         let hide = |masks: &mut Masks<'_>| {
             masks::performative(self, masks);
@@ -124,13 +121,11 @@ impl<'a> Performative<'a> {
         self.payload.position()..self.head.length
     }
 
-    #[inline]
     pub fn emit(&self, meaning: Meaning<'_>, out: &mut Emitter<'_>) {
         self.emit_with(NO_FIELDS, meaning, out);
     }
 
     /// `extra` follows its own fields.
-    #[inline]
     pub fn emit_with(&self, extra: &dyn Fields, meaning: Meaning<'_>, out: &mut Emitter<'_>) {
         let secrets = out.secrets();
         let args = |visitor: &mut dyn Visitor| {
@@ -173,7 +168,6 @@ pub fn turn(request: Id, subject: u64, answers: bool) -> Turn {
 }
 
 /// Names the mandatory fields, if one is absent or of the wrong type.
-#[inline]
 fn lacks(id: Id, [a, b, c, d, ..]: &[Item<'_>; 10]) -> Option<&'static str> {
     let number = |field: &Item<'_>| field.uint().is_some();
     let (present, expected) = match id {

@@ -47,7 +47,6 @@ pub struct BodySections<'a> {
 }
 
 impl<'a> Sections<'a> {
-    #[inline]
     pub fn read(payload: &'a [u8]) -> Self {
         let (mut sections, mut checker) = (Sections::default(), Checker::default());
         let mut cursor = Cursor::new(payload);
@@ -63,7 +62,6 @@ impl<'a> Sections<'a> {
         sections
     }
 
-    #[inline]
     fn section(
         &mut self,
         payload: &'a [u8],
@@ -97,7 +95,6 @@ impl<'a> Sections<'a> {
         Ok(())
     }
 
-    #[inline]
     fn body_section(
         &mut self,
         id: Id,
@@ -147,7 +144,6 @@ impl<'a> Sections<'a> {
     }
 
     /// A declare or a discharge, which is for a transaction coordinator and no application's message.
-    #[inline]
     pub fn request(&self) -> Option<Item<'a>> {
         let body = self.body.as_ref().filter(|body| body.id == Id::AmqpValue)?;
         matches!(body.value.id(), Some(Id::Declare | Id::Discharge)).then_some(body.value)
@@ -189,7 +185,6 @@ impl<'a> BodySections<'a> {
     }
 }
 
-#[inline]
 fn inner(section: Item<'_>) -> Item<'_> {
     section.described().map_or(section, |(_, value)| value)
 }

@@ -38,7 +38,6 @@ impl Sessions {
     }
 
     /// The session that a performative begins or belongs to.
-    #[inline]
     pub fn of(
         &mut self,
         it: &Performative<'_>,
@@ -113,7 +112,6 @@ impl Session {
         }
     }
 
-    #[inline]
     pub fn disposition(&mut self, disposition: &Performative<'_>, out: &mut Emitter<'_>) {
         let (from, meaning) = (out.from, Meaning::new(self.scope, Purpose::Settle));
         let [is_receiver, first, last, settled, state, ..] = disposition.fields;
@@ -182,7 +180,6 @@ impl Session {
 }
 
 /// Returns `None` for a state that is not terminal.
-#[inline]
 fn settle(tags: RangeInclusive<u64>, state: Item<'_>, from: Side) -> Option<Settle<'_>> {
     let (transaction, state) = match transaction_of(state) {
         Some(transaction) => (Some(transaction), state.elements().nth(1)?),
@@ -224,7 +221,6 @@ fn settle(tags: RangeInclusive<u64>, state: Item<'_>, from: Side) -> Option<Sett
 }
 
 /// The one that a transactional-state or a discharge names.
-#[inline]
 pub fn transaction_of(item: Item<'_>) -> Option<Transaction> {
     let names_one = matches!(item.id()?, Id::TransactionalState | Id::Discharge);
     item.elements()
@@ -247,13 +243,11 @@ impl Numbering {
             .is_none_or(|latest| id.wrapping_sub(latest as u32) as i32 > 0)
     }
 
-    #[inline]
     pub fn begin(&mut self, id: u32) -> u64 {
         let after = |latest: u64| latest.wrapping_add(id.wrapping_sub(latest as u32).into());
         *self.latest.insert(self.latest.map_or(id.into(), after))
     }
 
-    #[inline]
     fn tags(&self, first: u32, last: u32) -> Option<RangeInclusive<u64>> {
         let latest = self.latest.unwrap_or(last.into());
         let end = latest.checked_add_signed((last.wrapping_sub(latest as u32) as i32).into())?;
@@ -282,7 +276,6 @@ impl Requests {
         Ok(())
     }
 
-    #[inline]
     fn answer(&mut self, tags: &RangeInclusive<u64>) -> Option<Request> {
         self.0.remove(
             self.0

@@ -136,7 +136,6 @@ fn bits(data: &[u8]) -> u128 {
 pub struct IdText([u8; 36]);
 
 impl Default for IdText {
-    #[inline]
     fn default() -> Self {
         IdText([b'-'; 36])
     }
@@ -144,7 +143,6 @@ impl Default for IdText {
 
 impl IdText {
     /// A message id of any of its four types.
-    #[inline]
     pub fn of<'a>(&'a mut self, id: Item<'a>) -> Option<&'a [u8]> {
         if id.is(WireType::Uuid) {
             let digits = id.data.iter().flat_map(|byte| [byte >> 4, byte & 15]);

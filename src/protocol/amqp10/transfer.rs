@@ -44,7 +44,6 @@ pub struct Transfer<'a> {
 }
 
 impl Assemblies {
-    #[inline]
     pub fn transfer(
         &mut self,
         transfer: &Transfer<'_>,
@@ -193,7 +192,6 @@ impl Assemblies {
     }
 
     /// Takes out the delivery that a transfer with this id continues.
-    #[inline]
     fn resume(
         &mut self,
         place: (u16, u32),
@@ -279,7 +277,6 @@ impl Assemblies {
 
 /// A continuation may repeat all the fields of a first transfer, so after a loss the payload must decide.
 /// Senders split a message where a frame is full, or between the sections of a streamed body.
-#[cold]
 fn starts_message(transfer: &Transfer<'_>, more: bool) -> bool {
     let (payload, [_, _, tag, ..]) = (
         transfer.performative.payload.rest(),

@@ -15,7 +15,6 @@ pub struct Item<'a> {
 }
 
 /// By table, since every value asks and a jump would be hard to predict.
-#[inline(always)]
 pub const fn wire_type(code: u8) -> Option<WireType> {
     const TYPES: [Option<WireType>; 256] = {
         let (mut types, mut code) = ([None; 256], 0);
@@ -61,7 +60,6 @@ const COMPOUND: u8 = 0xc0;
 const ARRAY: u8 = 0xe0;
 
 /// A size or a count, which one bit of the type code makes narrow or wide.
-#[inline(always)]
 pub fn quantity(code: u8, cursor: &mut Cursor<'_>) -> Read<usize> {
     if code & 0x10 == 0 {
         cursor.u8().map(usize::from)
@@ -70,7 +68,6 @@ pub fn quantity(code: u8, cursor: &mut Cursor<'_>) -> Read<usize> {
     }
 }
 
-#[inline(always)]
 fn type_code(cursor: &mut Cursor<'_>) -> Read<u8> {
     let at = cursor.position();
     Some(cursor.u8()?)
@@ -88,7 +85,6 @@ pub struct Constructor<'a> {
 }
 
 impl<'a> Constructor<'a> {
-    #[inline(always)]
     pub fn read(cursor: &mut Cursor<'a>, depth: usize) -> Read<Self> {
         let (length, depth) = match cursor.rest() {
             [1..=255, ..] => (0, depth),
@@ -104,7 +100,6 @@ impl<'a> Constructor<'a> {
     }
 
     /// `shared` is that of an array.
-    #[inline(always)]
     fn of_element(shared: Option<Self>, cursor: &mut Cursor<'a>, depth: usize) -> Read<Self> {
         if let Some(shared) = shared {
             Ok(shared)
@@ -114,7 +109,6 @@ impl<'a> Constructor<'a> {
     }
 
     /// Returns their length, and the depth of what they describe.
-    #[inline(never)]
     fn measure_descriptors(mut cursor: Cursor<'a>, mut depth: usize) -> Read<(usize, usize)> {
         let start = cursor.position();
         while cursor.rest().first() == Some(&0) {
@@ -137,7 +131,6 @@ impl<'a> Constructor<'a> {
     }
 
     /// The size that the data claims. It need not all be there.
-    #[inline(always)]
     pub fn size(&self, cursor: &mut Cursor<'a>) -> Read<usize> {
         match self.code >> 4 {
             4 => Ok(0),
@@ -146,14 +139,12 @@ impl<'a> Constructor<'a> {
         }
     }
 
-    #[inline(always)]
     fn data(&self, cursor: &mut Cursor<'a>) -> Read<Cursor<'a>> {
         let size = self.size(cursor)?;
         cursor.within(size)
     }
 
     /// The value without its data, to ask for its descriptor and type.
-    #[inline]
     pub fn outline(&self) -> Item<'a> {
         Item {
             descriptors: self.descriptors,
@@ -174,7 +165,6 @@ pub struct Checker {
 
 impl Checker {
     /// Reads the data that follows `constructor`. A compound keeps the elements before any flaw.
-    #[inline(always)]
     pub fn item<'a>(
         &mut self,
         constructor: Constructor<'a>,
@@ -234,7 +224,6 @@ impl Checker {
 }
 
 impl Default for Item<'_> {
-    #[inline]
     fn default() -> Self {
         Item {
             descriptors: &[],
@@ -245,13 +234,11 @@ impl Default for Item<'_> {
 }
 
 impl<'a> Item<'a> {
-    #[inline]
     pub fn is_null(&self) -> bool {
         self.code == 0x40 && self.descriptors.is_empty()
     }
 
     /// Of the value itself, described or not.
-    #[inline]
     pub fn is(&self, expected: WireType) -> bool {
         wire_type(self.code) == Some(expected)
     }
@@ -261,13 +248,11 @@ impl<'a> Item<'a> {
         self.code >= COMPOUND
     }
 
-    #[inline]
     pub fn constructor_length(&self) -> usize {
         self.descriptors.len() + 1
     }
 
     /// Its outermost descriptor, and the value that this describes.
-    #[inline(always)]
     pub fn described(&self) -> Option<(Item<'a>, Item<'a>)> {
         let (&code, rest) = self.descriptors.get(1..)?.split_first()?;
         let mut cursor = Cursor::new(rest);
@@ -289,18 +274,15 @@ impl<'a> Item<'a> {
         ))
     }
 
-    #[inline]
     pub fn flag(&self) -> Option<bool> {
         self.is(WireType::Boolean)
             .then(|| self.code == 0x41 || self.data.iter().any(|&byte| byte != 0))
     }
 
-    #[inline]
     pub fn is_true(&self) -> bool {
         self.flag() == Some(true)
     }
 
-    #[inline]
     pub fn unsigned(&self) -> Option<u64> {
         matches!(
             self.code,
@@ -313,7 +295,6 @@ impl<'a> Item<'a> {
         })
     }
 
-    #[inline]
     pub fn uint(&self) -> Option<u32> {
         self.unsigned()?.try_into().ok()
     }
@@ -331,13 +312,11 @@ impl<'a> Item<'a> {
     }
 
     /// Of a string, a symbol or a binary.
-    #[inline]
     pub fn bytes(&self) -> Option<&'a [u8]> {
         (0xa0..COMPOUND).contains(&self.code).then_some(self.data)
     }
 
     /// Those of a list or an array, or a map's keys and values.
-    #[inline(always)]
     pub fn elements(&self) -> Elements<'a> {
         let mut data = Cursor::new(if self.code >= COMPOUND {
             self.data
@@ -368,7 +347,6 @@ impl<'a> Item<'a> {
     }
 
     /// The first fields of a composite. Those left out at its end are null.
-    #[inline(always)]
     pub fn fields<const N: usize>(&self) -> [Item<'a>; N] {
         let (mut fields, mut elements) = ([Item::default(); N], self.elements());
         for field in &mut fields {
@@ -379,7 +357,6 @@ impl<'a> Item<'a> {
     }
 
     /// A map's values under these keys, or null.
-    #[inline]
     pub fn lookup<const N: usize>(&self, keys: [&str; N]) -> [Item<'a>; N] {
         let (mut values, mut elements) = ([Item::default(); N], self.elements());
         while let (Some(key), Some(value)) = (elements.next(), elements.next()) {
@@ -403,7 +380,6 @@ pub struct Elements<'a> {
 impl<'a> Iterator for Elements<'a> {
     type Item = Item<'a>;
 
-    #[inline(always)]
     fn next(&mut self) -> Option<Item<'a>> {
         self.left = self.left.checked_sub(1)?;
         let element = Constructor::of_element(self.shared, &mut self.data, 0).ok()?;

@@ -64,7 +64,6 @@ impl<'a> Frame<'a> {
     }
 
     /// The bytes from this place to the next hole.
-    #[inline]
     fn piece(&self, at: usize) -> &'a [u8] {
         let before = &self.later[..self.later.partition_point(|(start, _)| *start <= at)];
         let (start, piece) = before.last().copied().unwrap_or((0, self.bytes));
@@ -141,7 +140,6 @@ impl MetaQ {
     }
 
     /// Nothing says which get such a record answers, so it has no topic or offset.
-    #[inline]
     fn salvage(&mut self, rest: Rest, out: &mut Emitter<'_>) {
         if out.from == Side::Server {
             self.strays.sift(rest, |header, offset, bytes| {

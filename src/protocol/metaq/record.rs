@@ -21,7 +21,6 @@ pub struct Header {
 impl Header {
     pub const LONGEST: usize = i32::MAX as usize;
 
-    #[inline]
     pub fn read(bytes: &[u8]) -> Option<Header> {
         let mut bytes = Cursor::new(bytes);
         let (length, checksum) = (bytes.u32().ok()? as usize, bytes.u32().ok()?);
@@ -57,7 +56,6 @@ impl Header {
     }
 }
 
-#[inline]
 pub fn checksum(data: &[u8]) -> u32 {
     crc32fast::hash(data) & 0x7fff_ffff
 }
@@ -139,7 +137,6 @@ pub struct Opened<'a> {
 
 impl<'a> Content<'a> {
     /// Returns `None` if the capture lacks a part of the attribute.
-    #[inline]
     pub fn open(self, kind: Kind, place: Place<'a>) -> Option<Opened<'a>> {
         let (data, mut payload, mut attribute, mut flaw) = (self.data, self.data, None, None);
         if self.flag & HAS_ATTRIBUTE != 0 {
@@ -177,7 +174,6 @@ impl<'a> Content<'a> {
 
 impl Opened<'_> {
     /// The id is not offered to the analysis. A put has none, so only content can tie it to its fetches.
-    #[inline]
     pub fn message(&self) -> Message<'_> {
         let route = Route {
             exchange: None,
@@ -191,7 +187,6 @@ impl Opened<'_> {
         }
     }
 
-    #[inline]
     pub fn mismatch(&self) -> Option<Fault> {
         let (stated, computed) = (self.content.checksum? as u32, self.computed?);
         (stated != computed).then(|| Fault::Checksum {

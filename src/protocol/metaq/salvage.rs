@@ -81,7 +81,6 @@ impl Strays {
     }
 
     /// Passes on each record that is whole by now, with its offset and all its bytes.
-    #[inline]
     pub fn sift(&mut self, rest: Rest, mut found: impl FnMut(Header, u64, &[u8])) {
         while !self.bytes.is_empty() {
             let bytes = &self.bytes[self.searched..];

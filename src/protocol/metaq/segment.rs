@@ -223,7 +223,6 @@ impl<R: Read + Seek> Window<R> {
     }
 
     /// The part must lie within the file.
-    #[inline]
     fn get(&mut self, at: u64, length: usize) -> io::Result<&[u8]> {
         if at < self.start || at + length as u64 > self.start + self.bytes.len() as u64 {
             self.bytes.resize(

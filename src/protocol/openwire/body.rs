@@ -43,7 +43,6 @@ impl<'a> Payload<'a> {
     }
 
     /// Returns `None` where a loss leaves even the body's size unknown.
-    #[inline]
     pub fn of(
         content: &'a [u8],
         kind: MessageType,
@@ -67,7 +66,6 @@ impl<'a> Payload<'a> {
     }
 
     /// A text is its length and then modified UTF-8.
-    #[inline]
     fn into_text(self) -> Option<Self> {
         let Some((&length, text)) = self.bytes.split_first_chunk() else {
             return (self.loss.cut == 0).then_some(Payload {
@@ -93,7 +91,6 @@ impl<'a> Payload<'a> {
         })
     }
 
-    #[inline]
     pub fn body(&self) -> Body<'_> {
         let (
             bytes,

@@ -25,7 +25,6 @@ const HIDDEN: u8 = 0xff;
 pub struct Key(u64, i64);
 
 impl Key {
-    #[inline]
     pub fn of(message_id: Item<'_>) -> Option<Key> {
         let id = message_id.object()?;
         let origin = match get!(id, ID_OF_MESSAGE.broker_sequence_id).int()? {
@@ -141,7 +140,6 @@ impl Consumers {
     }
 
     /// Each consumer's latest `most` dispatches are remembered.
-    #[inline]
     pub fn dispatch(
         &mut self,
         name: &[u8],
@@ -159,7 +157,6 @@ impl Consumers {
     }
 
     /// The only consumer that was sent this message, among those that an ack from `name` can be from.
-    #[inline]
     pub fn holder(&mut self, name: Option<&[u8]>, key: Key) -> Option<&mut Consumer> {
         let holds = |consumer: &&Consumer| consumer.tags.contains_key(&key);
         if let Some(name) = name.filter(|name| self.get(name).filter(holds).is_some()) {
@@ -238,7 +235,6 @@ impl Consumer {
         self.name.clone()
     }
 
-    #[inline]
     fn remember(&mut self, tag: u64, key: Key, most: usize) -> Result<Receipt, &'static Limit> {
         if self.acks == Acks::Automatic {
             return Ok(Receipt::None);
@@ -261,13 +257,11 @@ impl Consumer {
         })
     }
 
-    #[inline]
     pub fn tag(&self, key: Key) -> Option<u64> {
         self.tags.get(&key).copied()
     }
 
     /// Forgets the dispatches in this range, and shows `each` their tags.
-    #[inline]
     pub fn settle(&mut self, tags: RangeInclusive<u64>, mut each: impl FnMut(u64)) {
         for (tag, key) in self.keys.extract_if(tags, |_, _| true) {
             // A message that was dispatched again goes by its later tag.

@@ -179,7 +179,6 @@ impl Negotiation {
     }
 
     /// The largest frame that the other side takes from this one, where it has said that it checks.
-    #[inline]
     pub fn frame_max(&self, from: Side) -> Option<u32> {
         let receiver = self.offers[!from]
             .as_ref()

@@ -9,7 +9,6 @@ use crate::content::java;
 const SCHEMES: [&str; 4] = ["queue://", "topic://", "temp-queue://", "temp-topic://"];
 
 /// The token for an object whose fields, from `first` on, have just been read.
-#[inline]
 pub fn name(tokens: &mut Tokens, frame: &[u8], code: u8, class: Class, first: usize) -> Token {
     let object = Token::Object(code, first as u32);
     if !(Class::Destination..=Class::BrokerId).contains(&class) {
@@ -38,7 +37,6 @@ struct Writer<'a> {
 }
 
 impl Writer<'_> {
-    #[inline]
     fn id(&mut self, code: u8, class: Class, fields: &[Token]) -> Option<()> {
         match (class, fields) {
             (Class::Destination, &[name, ..]) => self.join(SCHEMES[usize::from(code % 4)], &[name]),
@@ -86,7 +84,6 @@ impl Writer<'_> {
         }
     }
 
-    #[inline]
     fn join(&mut self, prefix: &str, parts: &[Token]) -> Option<()> {
         self.texts.extend_from_slice(prefix.as_bytes());
         for (index, part) in parts.iter().enumerate() {

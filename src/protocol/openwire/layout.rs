@@ -245,7 +245,6 @@ pub static STACK_FRAME: Layout = Layout {
 
 macro_rules! types {
     ($($code:literal $name:ident $class:ident $fields:expr;)*) => {
-        #[inline]
         pub fn of(code: u8) -> Option<&'static Layout> {
             static TYPES: [Option<&Layout>; 256] = {
                 let mut types = [None; 256];
@@ -315,13 +314,11 @@ types! {
 /// No command has a higher type.
 pub const LAST_COMMAND: u8 = 92;
 
-#[inline]
 pub fn of_command(code: u8) -> Option<&'static Layout> {
     of(code).filter(|layout| layout.class <= Class::OtherCommand)
 }
 
 impl Kind {
-    #[inline]
     pub fn is_secret(self, text: &[u8]) -> bool {
         match self {
             Settings => {
@@ -356,7 +353,6 @@ impl Class {
         }
     }
 
-    #[inline]
     pub fn admits(self, found: Class) -> bool {
         self == found || self == Class::Other
     }

@@ -43,7 +43,6 @@ impl Carrier<'_> {
     }
 }
 
-#[inline]
 pub fn type_of(message: Object<'_>) -> MessageType {
     match message.code {
         24 => MessageType::Bytes,
@@ -55,7 +54,6 @@ pub fn type_of(message: Object<'_>) -> MessageType {
     }
 }
 
-#[inline]
 pub fn announce(
     message: Object<'_>,
     envelope: Envelope<'_>,
@@ -165,7 +163,6 @@ pub fn announce(
 }
 
 /// Returns the reason for which the broker moved the message to a dead-letter queue, if it did.
-#[inline]
 fn check_properties<'a>(
     message: Object<'a>,
     carrier: &Carrier<'_>,

@@ -69,7 +69,6 @@ impl OpenWire {
     }
 
     /// Returns the frame's length.
-    #[inline]
     fn parse(&mut self, bytes: &[u8], length: Option<usize>, from: Side) -> Result<usize, Failure> {
         let source = Source::new(bytes, length, &self.caches[from].slots);
         let result = match search::is_greeting(bytes) {
@@ -85,7 +84,6 @@ impl OpenWire {
         })
     }
 
-    #[inline]
     fn prefixed(&mut self, bytes: &[u8], out: &mut Emitter<'_>) -> Step {
         let Some(head) = bytes.first_chunk() else {
             return Step::AtLeast(HEAD);
@@ -142,7 +140,6 @@ impl OpenWire {
         }
     }
 
-    #[inline]
     fn whole(&mut self, frame: &[u8], size: usize, out: &mut Emitter<'_>) {
         out.frame(FrameType::Command, None, size, frame, |masks| {
             masks::command(frame, &self.tokens, Loss::default(), masks)
@@ -154,7 +151,6 @@ impl OpenWire {
     }
 
     /// A peer drops the connection as soon as it reads a size that is too large.
-    #[inline]
     fn check_size(&self, size: usize, out: &mut Emitter<'_>) {
         let frame_max = self.conversation.negotiation.frame_max(out.from);
         if let Some(frame_max) = frame_max.filter(|&max| size > max as usize) {
@@ -168,7 +164,6 @@ impl OpenWire {
         }
     }
 
-    #[inline]
     fn emit(&mut self, frame: &[u8], loss: Loss, out: &mut Emitter<'_>) {
         let (tokens, secrets) = (&self.tokens, out.secrets());
         if let Err(limit) = tokens.commit(&mut self.caches[out.from]) {

@@ -31,7 +31,6 @@ pub struct Item<'a> {
 }
 
 impl<'a> Parsed<'a> {
-    #[inline]
     pub fn command(&'a self) -> Option<Object<'a>> {
         Item {
             token: *self.tokens.all.first()?,
@@ -42,7 +41,6 @@ impl<'a> Parsed<'a> {
 }
 
 impl<'a> Object<'a> {
-    #[inline]
     pub fn at(&self, place: usize) -> Item<'a> {
         let token = self
             .parsed
@@ -58,7 +56,6 @@ impl<'a> Object<'a> {
     }
 
     /// The message that a command is, or delivers.
-    #[inline]
     pub fn message(self) -> Option<Object<'a>> {
         match self.layout.class {
             Class::Message => Some(self),
@@ -69,12 +66,10 @@ impl<'a> Object<'a> {
 }
 
 impl<'a> Item<'a> {
-    #[inline]
     pub fn is_null(self) -> bool {
         matches!(self.token, Token::Absent)
     }
 
-    #[inline]
     pub fn flag(self) -> Option<bool> {
         if let Token::Flag(flag) = self.token {
             Some(flag)
@@ -83,12 +78,10 @@ impl<'a> Item<'a> {
         }
     }
 
-    #[inline]
     pub fn is_set(self) -> bool {
         self.flag() == Some(true)
     }
 
-    #[inline]
     pub fn int(self) -> Option<i64> {
         if let Token::Int(number) = self.token {
             Some(number)
@@ -97,7 +90,6 @@ impl<'a> Item<'a> {
         }
     }
 
-    #[inline]
     pub fn bytes(self) -> Option<&'a [u8]> {
         if let Token::Bytes(place) = self.token {
             Some(&self.parsed.frame[place.range()])
@@ -106,13 +98,11 @@ impl<'a> Item<'a> {
         }
     }
 
-    #[inline]
     pub fn text(self) -> Option<Cow<'a, [u8]>> {
         self.bytes().map(java::utf8)
     }
 
     /// The text of an id or a destination.
-    #[inline]
     pub fn id(self) -> Option<&'a [u8]> {
         let message_id = self
             .object()
@@ -126,7 +116,6 @@ impl<'a> Item<'a> {
         }
     }
 
-    #[inline]
     pub fn object(self) -> Option<Object<'a>> {
         let (layout, code, first) = match self.token {
             Token::Object(code, first) => (layout::of(code)?, code, first),

@@ -34,7 +34,6 @@ pub struct Entry<'a> {
 }
 
 impl<'a> Primitives<'a> {
-    #[inline]
     pub fn map(bytes: &'a [u8]) -> Self {
         Primitives {
             cursor: Cursor::new(bytes),
@@ -51,7 +50,6 @@ impl<'a> Primitives<'a> {
     }
 
     /// Checks every level, and shows `notice` the entries of this one up to the first flaw.
-    #[inline]
     pub fn check(mut self, mut notice: impl FnMut(Entry<'a>)) -> Read<Cursor<'a>> {
         let counted = self.shape != Shape::Stream && !(self.depth == 0 && self.cursor.is_empty());
         let mut left = if counted { self.cursor.i32()? } else { 0 };
@@ -91,7 +89,6 @@ impl<'a> Primitives<'a> {
         );
     }
 
-    #[inline]
     fn entry(&mut self) -> Read<Entry<'a>> {
         let (start, cursor) = (self.cursor.position(), &mut self.cursor);
         let name_size = if self.shape == Shape::Map {

@@ -20,13 +20,11 @@ const CHAIN: usize = 16;
 const BLOCK: usize = u64::BITS as usize;
 
 /// The length of the frame that starts with this head, if it is a command's.
-#[inline]
 pub fn length(&[a, b, c, d, code]: &[u8; HEAD]) -> Option<usize> {
     let size = usize::try_from(i32::from_be_bytes([a, b, c, d])).ok()?;
     (size > HEAD && layout::of_command(code).is_some()).then_some(size + 4)
 }
 
-#[inline]
 pub fn is_greeting(bytes: &[u8]) -> bool {
     matches!(bytes, [0, 0, _, _, 1, rest @ ..] if rest.starts_with(MAGIC))
 }
@@ -134,7 +132,6 @@ fn heads(bytes: &[u8]) -> impl Iterator<Item = usize> {
 
 /// A bit for each place in the first block that has a zero, and four bytes on what may be a command's type.
 /// Binary data is so full of zeros that stopping at each is slow, whereas this loop is vectorised.
-#[inline]
 fn mark_heads(bytes: &[u8]) -> u64 {
     let (mut marks, types) = ([0; BLOCK], bytes.get(HEAD - 1..).unwrap_or_default());
     for (mark, (&first, &code)) in marks.iter_mut().zip(bytes.iter().zip(types)) {
@@ -151,7 +148,6 @@ fn mark_heads(bytes: &[u8]) -> u64 {
 }
 
 /// Rules out most noise by the head alone, and by the head that it says comes next.
-#[inline]
 fn is_worth_a_trial(bytes: &[u8]) -> bool {
     let Some(head) = bytes.first_chunk() else {
         return true;

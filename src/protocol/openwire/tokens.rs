@@ -35,12 +35,10 @@ pub enum Token {
 pub struct Place(u32, u32);
 
 impl Place {
-    #[inline]
     pub fn new(range: Range<usize>) -> Self {
         Place(range.start as u32, range.end as u32)
     }
 
-    #[inline]
     pub fn range(self) -> Range<usize> {
         self.0 as usize..self.1 as usize
     }
@@ -71,7 +69,6 @@ pub struct Tokens {
 }
 
 impl Tokens {
-    #[inline]
     pub fn clear(&mut self) {
         // One large command must not weigh on its connection for good.
         if self.all.capacity() > 1024 || self.texts.capacity() > 4096 {
@@ -96,7 +93,6 @@ impl Tokens {
     }
 
     /// Does to the cache what the command says.
-    #[inline]
     pub fn commit(&self, cache: &mut Cache) -> Result<(), &'static Limit> {
         let mut result = Ok(());
         for (&slot, token) in &self.stores {

@@ -25,7 +25,6 @@ pub struct Source<'a> {
 }
 
 impl<'a> Source<'a> {
-    #[inline]
     pub fn new(bytes: &'a [u8], length: Option<usize>, slots: &'a Slots) -> Self {
         let mut cursor = Cursor::new(&bytes[..length.unwrap_or(usize::MAX).min(bytes.len())]);
         if length.is_some() {
@@ -50,7 +49,6 @@ impl<'a> Source<'a> {
 
 impl Tokens {
     /// Reads in the agreed format, or else in the likeliest that fits, and returns the frame's length.
-    #[inline]
     pub fn read(&mut self, source: Source<'_>, negotiation: &mut Negotiation) -> Read<usize> {
         let Some(ceiling) = negotiation.ceiling else {
             return self.read_as(source, negotiation.format, false);
@@ -111,7 +109,6 @@ struct Bits<'a> {
 }
 
 impl<'a> Bits<'a> {
-    #[inline]
     fn read(cursor: &mut Cursor<'a>) -> Read<Self> {
         let size = match cursor.u8()? {
             size @ ..0x40 => size.into(),
@@ -130,7 +127,6 @@ impl<'a> Bits<'a> {
         })
     }
 
-    #[inline]
     fn next(&mut self) -> Option<bool> {
         let bit = self.bytes.get(self.used / 8)? >> (self.used % 8) & 1;
         self.used += 1;
@@ -153,7 +149,6 @@ struct Reader<'t, 'a> {
 }
 
 impl Reader<'_, '_> {
-    #[inline]
     fn command(&mut self) -> Read<()> {
         let (at, code) = (self.cursor.position(), self.cursor.u8()?);
         let layout = layout::of_command(code).ok_or(Flaw::expected("the type of a command", at))?;
@@ -165,7 +160,6 @@ impl Reader<'_, '_> {
         self.fields(layout, first, 0)
     }
 
-    #[inline]
     fn reserve(&mut self, count: usize) -> Read<usize> {
         let first = self.tokens.all.len();
         if first + count > self.source.most_tokens {
@@ -200,7 +194,6 @@ impl Reader<'_, '_> {
     }
 
     /// The token is to go at `to`, where an object is entered before its fields are read.
-    #[inline(always)]
     fn field(&mut self, kind: Kind, to: usize, depth: usize) -> Read<Token> {
         Ok(match kind {
             Kind::Flag => Token::Flag(self.flag()?),
@@ -228,7 +221,6 @@ impl Reader<'_, '_> {
         })
     }
 
-    #[inline(always)]
     fn flag(&mut self) -> Read<bool> {
         if self.format.tight {
             return self.bits.next().ok_or(
@@ -245,7 +237,6 @@ impl Reader<'_, '_> {
         }
     }
 
-    #[inline(always)]
     fn long(&mut self) -> Read<i64> {
         match if self.format.tight {
             (self.flag()?, self.flag()?)
@@ -259,7 +250,6 @@ impl Reader<'_, '_> {
         }
     }
 
-    #[inline(always)]
     fn text(&mut self, kind: Kind) -> Read<Token> {
         if !self.flag()? {
             return Ok(Token::Absent);
@@ -275,7 +265,6 @@ impl Reader<'_, '_> {
         Ok(Token::Bytes(Place::new(start..start + size)))
     }
 
-    #[inline(always)]
     fn bytes(&mut self, kind: Kind) -> Read<Token> {
         if !self.flag()? {
             return Ok(Token::Absent);
@@ -299,7 +288,6 @@ impl Reader<'_, '_> {
         Ok(Token::Bytes(Place::new(start..start + size)))
     }
 
-    #[inline(always)]
     fn nested(&mut self, class: Class, to: usize, depth: usize) -> Read<Token> {
         if self.flag()? {
             self.object(class, to, depth)
@@ -331,7 +319,6 @@ impl Reader<'_, '_> {
         self.checked(token)
     }
 
-    #[inline]
     fn cached(&mut self, class: Class, to: usize, depth: usize) -> Read<Token> {
         let (is_new, at, slot) = (self.flag()?, self.cursor.position(), self.cursor.u16()?);
         if is_new && (slot < 0x8000 || slot == u16::MAX) {
@@ -360,7 +347,6 @@ impl Reader<'_, '_> {
         }
     }
 
-    #[inline]
     fn checked(&self, token: Token) -> Read<Token> {
         match self.tokens.texts.len() <= OPENWIRE_IDS.max {
             true => Ok(token),

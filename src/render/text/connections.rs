@@ -103,7 +103,6 @@ impl Connections {
 }
 
 impl Sink for Connections {
-    #[inline]
     fn record(&mut self, record: &Record<'_>) {
         self.roster.watch(record);
         if let Record::Connection(connection) = record {

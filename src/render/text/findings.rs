@@ -171,7 +171,6 @@ impl Findings {
 }
 
 impl Sink for Findings {
-    #[inline]
     fn record(&mut self, record: &Record<'_>) {
         match record {
             Record::Finding(connection, finding) => self.add(*connection, finding),

@@ -118,7 +118,6 @@ impl Heartbeats {
 }
 
 impl Sink for Heartbeats {
-    #[inline]
     fn record(&mut self, record: &Record<'_>) {
         match record {
             Record::Finding(Some(connection), it) if it.code == Code::HeartbeatMissed => {

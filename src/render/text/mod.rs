@@ -3,7 +3,7 @@
 //! A [`Listing`] writes as records come. A [`Panel`] collects them, and draws what it has when asked.
 
 mod alerts;
-mod command_stream;
+
 mod commands;
 pub(super) mod connections;
 mod findings;
@@ -20,7 +20,6 @@ mod summary;
 pub(super) mod timeline;
 mod topology;
 
-pub use command_stream::CommandStream;
 pub use screen::Screen;
 pub use summary::warning;
 

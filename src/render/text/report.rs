@@ -71,7 +71,6 @@ impl Sink for Report {
 }
 
 impl Report {
-    #[inline(never)]
     fn message(
         &mut self,
         origin: Option<&Origin<'_>>,
@@ -84,7 +83,6 @@ impl Report {
         }
     }
 
-    #[cold]
     fn rare(&mut self, record: &Record<'_>) {
         self.verdict.record(record);
         self.findings.record(record);

@@ -34,7 +34,6 @@ impl<R: Ord> Roster<R> {
         }
     }
 
-    #[inline]
     pub fn watch(&mut self, record: &Record<'_>) {
         if let Record::Finding(Some(connection), finding) = record {
             let worst = self.blame(connection).max(Some(finding.code.severity()));

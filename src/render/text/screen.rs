@@ -81,7 +81,6 @@ impl Screen {
         !self.listings.is_empty()
     }
 
-    #[inline(never)]
     fn show_all(&mut self, record: &Record<'_>) {
         self.listings
             .iter_mut()
@@ -113,20 +112,8 @@ impl Screen {
 }
 
 impl Sink for Screen {
-    #[inline]
     fn record(&mut self, record: &Record<'_>) {
-        // Mostly there is one view, which then costs no more than a jump.
-        match (
-            record,
-            &mut self.listings[..],
-            &mut self.waiting[..],
-            &mut self.panels[..],
-        ) {
-            (Record::Summary(_), ..) => self.show_all(record),
-            (_, [listing], [], []) => listing.record(record, &mut self.page),
-            (_, [], [], [panel]) => panel.record(record),
-            _ => self.show_all(record),
-        }
+        self.show_all(record);
     }
 
     fn flush(&mut self, urgency: Urgency) -> io::Result<()> {

@@ -22,7 +22,6 @@ pub struct Statistics {
 }
 
 impl Sink for Statistics {
-    #[inline]
     fn record(&mut self, record: &Record<'_>) {
         self.stats.add(record);
         if let Record::Summary(summary) = record {

@@ -19,7 +19,6 @@ pub struct Verdict {
 }
 
 impl Sink for Verdict {
-    #[inline]
     fn record(&mut self, record: &Record<'_>) {
         match record {
             Record::Finding(_, it) if it.code.severity() > Severity::Info && !it.ongoing => {

@@ -21,7 +21,6 @@ const LISTED: usize = 12;
 pub struct Map(Topology);
 
 impl Sink for Map {
-    #[inline]
     fn record(&mut self, record: &Record<'_>) {
         self.0.add(record);
     }

@@ -94,7 +94,6 @@ impl Conversation {
         }
     }
 
-    #[inline]
     pub(super) fn dispatch(&mut self, received: &mut Received<'_, '_>) {
         let command = received.command;
         let (consumer, queue) = (
@@ -145,7 +144,6 @@ impl Conversation {
         message::announce(message, envelope, &received.carrier, received.out);
     }
 
-    #[inline]
     pub(super) fn ack(&mut self, received: &mut Received<'_, '_>) {
         let ack = received.command;
         let (named, count) = (
@@ -222,7 +220,6 @@ impl Conversation {
 }
 
 /// Clients acknowledge these only now and then, if at all.
-#[inline]
 fn is_advisory(destination: &[u8]) -> bool {
     destination.starts_with(b"topic://ActiveMQ.Advisory.")
 }

@@ -45,7 +45,6 @@ pub struct Received<'a, 'o> {
 }
 
 impl Received<'_, '_> {
-    #[inline]
     fn emit(&mut self, purpose: Purpose, effects: &[Effect<'_>]) {
         let command = self.command;
         let turn = match command.layout.class {
@@ -67,7 +66,6 @@ impl Received<'_, '_> {
     }
 
     /// A keep-alive that asks for a response gets only another keep-alive.
-    #[inline]
     fn request_id(&self) -> Option<i64> {
         let command = self.command;
         let asks = get!(command, COMMAND.response_required).is_set()
@@ -97,7 +95,6 @@ impl Conversation {
     }
 
     /// How many things are remembered for `side` to answer.
-    #[inline]
     fn room(&self, side: Side) -> usize {
         if self.has_sent[side] {
             OPENWIRE_AWAITED.max
@@ -106,7 +103,6 @@ impl Conversation {
         }
     }
 
-    #[inline]
     pub fn receive(&mut self, received: &mut Received<'_, '_>) {
         let (command, from) = (received.command, received.out.from);
         self.has_sent[from] = true;
@@ -146,7 +142,6 @@ impl Conversation {
         }
     }
 
-    #[inline]
     fn note_request(&mut self, received: &mut Received<'_, '_>) -> Receipt {
         let Some(id) = received.request_id() else {
             return Receipt::None;
@@ -180,7 +175,6 @@ impl Conversation {
         receipt
     }
 
-    #[inline]
     fn response(&mut self, received: &mut Received<'_, '_>) {
         let command = received.command;
         if std::mem::take(&mut self.forgot_requests) {
@@ -349,7 +343,6 @@ fn on_its_own(received: &mut Received<'_, '_>) {
     }
 }
 
-#[inline]
 fn transaction(id: Item<'_>) -> Option<Transaction> {
     id.id().map(Transaction::named)
 }

@@ -58,7 +58,6 @@ impl Page {
     }
 
     /// Writes one line in place, whatever its length.
-    #[inline]
     pub fn write(&mut self, line: impl FnOnce(&mut Text)) {
         if std::mem::take(&mut self.gap) {
             self.text.put("\n");
@@ -191,7 +190,6 @@ impl Page {
             .and_then(|()| self.output.as_mut().map_or(Ok(()), Write::flush))
     }
 
-    #[inline(never)]
     fn pass_on(&mut self) {
         let Some(output) = &mut self.output else {
             return;

@@ -140,7 +140,6 @@ pub struct Stamper {
 }
 
 impl Stamper {
-    #[inline]
     pub fn write<'t>(&mut self, text: &'t mut Text, clock: &Clock, stamp: Stamp) -> &'t mut Text {
         let (time, zero) = match clock.times {
             Some(Times::Relative) => (stamp.time, clock.start_at(stamp.time)),

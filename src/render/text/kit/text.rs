@@ -2,11 +2,9 @@
 
 use std::borrow::Cow;
 use std::fmt::{self, Write};
-use std::ops::Range;
 
 use super::ink::{Ink, stand_in};
 use crate::console;
-use crate::util::words;
 
 /// Ink changes are kept within the text as Unicode's tag characters. They have no width, so tables
 /// align as if they were not there, and the wire cannot forge one, since its own are escaped.
@@ -74,12 +72,10 @@ impl Text {
     }
 
     /// Our own words, which need no escaping.
-    #[inline(always)]
     pub fn put(&mut self, words: &'static str) -> &mut Self {
         self.push(words.as_bytes())
     }
 
-    #[inline(always)]
     fn push(&mut self, safe: &[u8]) -> &mut Self {
         self.marked.extend_from_slice(safe);
         self
@@ -97,35 +93,19 @@ impl Text {
         }
     }
 
-    #[inline]
     pub fn append(&mut self, other: &Text) -> &mut Self {
         self.push(&other.marked)
     }
 
-    /// What `other` gained between two of its [sizes](Self::size).
-    #[inline]
-    pub fn append_part(&mut self, other: &Text, sizes: Range<usize>) -> &mut Self {
-        self.push(&other.marked[sizes])
-    }
-
-    #[inline]
     pub fn wire(&mut self, bytes: impl AsRef<[u8]>) -> &mut Self {
         let bytes = bytes.as_ref();
-        if words::all_from(b' ', bytes) {
+        if is_printable_ascii(bytes) {
             self.push(bytes)
         } else {
             self.escape_all(bytes)
         }
     }
 
-    /// Adds them only if they are one word of printable ASCII.
-    #[inline(always)]
-    pub fn try_word(&mut self, bytes: &[u8]) -> bool {
-        let is_word = !bytes.is_empty() && words::all_from(b'!', bytes);
-        is_word.then(|| self.push(bytes)).is_some()
-    }
-
-    #[cold]
     fn escape_all(&mut self, bytes: &[u8]) -> &mut Self {
         for chunk in bytes.utf8_chunks() {
             for character in chunk.valid().chars() {
@@ -142,7 +122,6 @@ impl Text {
     }
 
     /// No more than `limit` bytes of it, and an ellipsis if there are more.
-    #[inline]
     pub fn wire_within(&mut self, bytes: &[u8], limit: usize) -> &mut Self {
         if bytes.len() <= limit {
             return self.wire(bytes);
@@ -170,13 +149,11 @@ impl Text {
         self
     }
 
-    #[inline]
     pub fn number(&mut self, number: impl itoa::Integer) -> &mut Self {
         self.push(itoa::Buffer::new().format(number).as_bytes())
     }
 
     /// Right-aligned in `width` columns.
-    #[inline]
     pub fn number_in(&mut self, width: usize, number: u64) -> &mut Self {
         let mut buffer = itoa::Buffer::new();
         let digits = buffer.format(number).as_bytes();
@@ -184,7 +161,6 @@ impl Text {
     }
 
     /// With zeros in front, up to `count` digits.
-    #[inline(always)]
     pub fn digits(&mut self, count: usize, number: u32) -> &mut Self {
         self.push(
             &itoa::Buffer::new()
@@ -193,16 +169,12 @@ impl Text {
         )
     }
 
-    #[inline(always)]
     pub fn spaces(&mut self, count: usize) -> &mut Self {
-        // A few too many, and then a cut, cost less than a call to `memset`.
-        let end = self.size() + count;
-        self.push(&[b' '; 16]).marked.resize(end, b' ');
+        self.marked.resize(self.size() + count, b' ');
         self
     }
 
     /// Holds until the next one. A line must end in plain ink.
-    #[inline(always)]
     pub fn ink(&mut self, ink: Ink) -> &mut Self {
         if !self.colourless {
             self.push(&(u32::from_be_bytes(MARK) + ink as u32).to_be_bytes());
@@ -244,7 +216,6 @@ impl Text {
     }
 
     /// In bytes, as a cheap measure of how much has been written.
-    #[inline]
     pub fn size(&self) -> usize {
         self.marked.len()
     }
@@ -326,12 +297,16 @@ impl From<&'static str> for Text {
 
 impl Write for Text {
     fn write_str(&mut self, text: &str) -> fmt::Result {
-        match words::all_from(b' ', text.as_bytes()) {
+        match is_printable_ascii(text.as_bytes()) {
             true => _ = self.push(text.as_bytes()),
             false => text.chars().for_each(|character| self.escape(character)),
         }
         Ok(())
     }
+}
+
+fn is_printable_ascii(bytes: &[u8]) -> bool {
+    bytes.iter().all(|byte| (b' '..=b'~').contains(byte))
 }
 
 pub(super) fn is_mark(character: char) -> bool {

@@ -7,16 +7,7 @@ use crate::model::*;
 const SHORTEST: usize = 24;
 
 /// Writes a value in about `room` bytes. Strings are quoted only where they would be hard to make out.
-#[inline(always)]
 pub fn inline(text: &mut Text, value: Value<'_>, room: usize) {
-    match value {
-        Value::Text(it) if it.len() <= room && text.try_word(it) => {}
-        Value::Uint(it) => _ = text.number(it),
-        _ => any_value(text, value, room),
-    }
-}
-
-fn any_value(text: &mut Text, value: Value<'_>, room: usize) {
     match value {
         Value::Null => text.put("null"),
         Value::Bool(it) => text.put(if it { "true" } else { "false" }),

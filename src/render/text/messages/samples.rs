@@ -42,7 +42,6 @@ impl Samples {
         }
     }
 
-    #[inline(always)]
     pub fn message(
         &mut self,
         origin: Option<&Origin<'_>>,
@@ -64,7 +63,6 @@ impl Samples {
     }
 
     /// Its index, unless it came too late to have one.
-    #[inline(always)]
     fn route(&mut self, route: Route<'_>) -> Option<usize> {
         let known = self.routes.iter().position(|it| it.route() == route);
         if known.is_some() || self.routes.len() == ROUTES {
@@ -81,7 +79,6 @@ impl Samples {
 }
 
 impl Sample {
-    #[cold]
     fn new(
         origin: Option<&Origin<'_>>,
         message: &Message<'_>,
@@ -148,7 +145,6 @@ impl Panel for Samples {
 }
 
 impl Sampled {
-    #[inline]
     fn route(&self) -> Route<'_> {
         Route {
             exchange: self.exchange.as_deref(),

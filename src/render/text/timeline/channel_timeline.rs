@@ -54,55 +54,7 @@ impl ChannelTimeline {
         }
     }
 
-    #[inline(always)]
     pub fn command(
-        &mut self,
-        origin: &Origin<'_>,
-        command: &Command<'_>,
-        notes: &CommandNotes<'_>,
-        extent: Extent,
-    ) {
-        match self
-            .step_of_steady(origin, command, notes)
-            .filter(|_| extent < Extent::Full)
-        {
-            Some(index) => {
-                (self.commands, self.latest) = (self.commands + 1, Some(origin.stamp));
-                self.count_in(index, origin, command, notes);
-            }
-            None => self.place(origin, command, notes, extent),
-        }
-    }
-
-    /// The short way for most commands: one that moves messages as one of the run's last two steps did.
-    #[inline(always)]
-    fn step_of_steady(
-        &self,
-        origin: &Origin<'_>,
-        command: &Command<'_>,
-        notes: &CommandNotes<'_>,
-    ) -> Option<usize> {
-        let is_plain = matches!(
-            command.effects,
-            [] | [Effect::Settled(Settle { reason: None, .. })]
-        ) && notes.alarm.is_none();
-        if !is_plain || is_setup(command.purpose) || origin.stamp.since(self.latest?) >= PAUSE {
-            return None;
-        }
-        let is_like = |Step { fold_key: it, .. }: &Step| {
-            std::ptr::eq(it.method, command.method)
-                && it.from == origin.from
-                && it.variety == outcome(command)
-        };
-        match &self.steps[..] {
-            [before @ .., last] if self.run >= 1 && is_like(last) => Some(before.len()),
-            [before @ .., second, _] if self.run >= 2 && is_like(second) => Some(before.len()),
-            _ => None,
-        }
-    }
-
-    #[inline(never)]
-    fn place(
         &mut self,
         origin: &Origin<'_>,
         command: &Command<'_>,
@@ -162,7 +114,6 @@ impl ChannelTimeline {
         self.count_in(index, origin, command, notes);
     }
 
-    #[inline(always)]
     fn count_in(
         &mut self,
         index: usize,
@@ -180,7 +131,6 @@ impl ChannelTimeline {
         }
     }
 
-    #[inline]
     pub fn message(&mut self, from: Side, message: &Message<'_>, notes: &MessageNotes<'_>) {
         if let Some(step) = self.carriers[from].and_then(|index| self.steps.get_mut(index)) {
             step.carry(message, notes);
@@ -217,7 +167,6 @@ impl ChannelTimeline {
     }
 
     /// The step to count a command in. One that `stands_out` is folded only from its third time on.
-    #[inline]
     fn like(&mut self, fold_key: FoldKey, stands_out: bool) -> Option<usize> {
         let count = self.steps.len();
         let mut likes = (count.saturating_sub(REACH)..count)
@@ -332,13 +281,11 @@ impl ChannelTimeline {
 }
 
 /// Returns whether it only starts, keeps up or ends the connection.
-#[inline]
 pub fn is_login(purpose: Purpose) -> bool {
     matches!(purpose, Purpose::Connection | Purpose::KeepAlive)
 }
 
 /// Keeps a reject that requeues apart from one that does not, and each outcome of a disposition.
-#[inline]
 fn outcome(command: &Command<'_>) -> u64 {
     match command.effects.first() {
         Some(Effect::Settled(settle)) => {

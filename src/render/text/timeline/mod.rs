@@ -68,12 +68,10 @@ impl Timeline {
         }
     }
 
-    #[inline(always)]
     fn channel_timeline(&mut self, (number, scope): Key) -> Option<&mut ChannelTimeline> {
         self.open.get_mut(number)?.get_mut(scope)
     }
 
-    #[inline(never)]
     pub fn command(
         &mut self,
         origin: &Origin<'_>,
@@ -93,7 +91,6 @@ impl Timeline {
         }
     }
 
-    #[inline(always)]
     pub fn message(
         &mut self,
         origin: &Origin<'_>,
@@ -108,7 +105,6 @@ impl Timeline {
         }
     }
 
-    #[cold]
     fn start(
         &mut self,
         key: Key,
@@ -147,7 +143,6 @@ impl Timeline {
         self.followed += 1;
     }
 
-    #[cold]
     fn make_room(&mut self, key: Key) {
         let Some(channel_timeline) = self
             .open
@@ -170,7 +165,6 @@ impl Timeline {
         }
     }
 
-    #[cold]
     fn close(&mut self, connection: &Connection) {
         let findings = std::mem::take(&mut self.findings);
         let Some(channel_timelines) = self.open.remove(connection.number) else {
@@ -283,7 +277,6 @@ impl Timeline {
 }
 
 impl Sink for Timeline {
-    #[inline]
     fn record(&mut self, record: &Record<'_>) {
         match record {
             Record::Command(origin, command, notes) => self.command(origin, command, notes),
@@ -314,7 +307,6 @@ impl Panel for Timeline {
     }
 }
 
-#[inline]
 pub fn scope_of(command: &Command<'_>) -> Option<Scope> {
     command
         .channel

@@ -75,7 +75,6 @@ struct Range<T> {
     most: T,
 }
 
-#[inline]
 fn widen<T: Ord + Copy>(range: &mut Option<Range<T>>, value: T) {
     let range = range.get_or_insert(Range {
         least: value,
@@ -124,7 +123,6 @@ impl Step {
         }
     }
 
-    #[inline(always)]
     pub fn add(&mut self, stamp: Stamp, notes: &CommandNotes<'_>) {
         self.count += 1;
         self.last = stamp;
@@ -162,7 +160,6 @@ impl Step {
         self.count + self.reply.as_ref().map_or(0, |reply| reply.count)
     }
 
-    #[inline]
     pub fn carry(&mut self, message: &Message<'_>, notes: &MessageNotes<'_>) {
         let Route { exchange, key } = message.route;
         let carried = self.carried.get_or_insert_with(|| CarriedMessages {
@@ -365,7 +362,6 @@ fn outcome(command: &Command<'_>) -> Text {
 }
 
 impl CarriedMessages {
-    #[inline]
     fn route(&self) -> Route<'_> {
         Route {
             exchange: self.exchange.as_deref(),

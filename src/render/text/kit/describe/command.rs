@@ -2,12 +2,11 @@
 
 use super::{NAME, alarm};
 use crate::model::{
-    Command, CommandNotes, Effect, Field, Fields, Reason, Settle, Stamp, Trouble, Value, Visitor,
+    Command, CommandNotes, Effect, Field, Fields, Reason, Stamp, Trouble, Value, Visitor,
 };
 use crate::render::text::kit::{Ink, Text, text, units, value};
 
 /// Why a command closes, refuses or returns something.
-#[inline]
 pub fn reason_of<'a>(command: &Command<'a>) -> Option<Reason<'a>> {
     command.effects.iter().find_map(|effect| match effect {
         Effect::Goodbye(reason) | Effect::ChannelClosed(reason) => *reason,
@@ -62,7 +61,6 @@ pub fn is_part_of_reason(name: &[u8]) -> bool {
 }
 
 /// The product with which a command introduces its sender.
-#[inline]
 pub fn software(command: &Command<'_>) -> Option<Text> {
     command.effects.iter().find_map(|effect| match effect {
         Effect::Introduced {
@@ -82,7 +80,6 @@ pub fn software(command: &Command<'_>) -> Option<Text> {
 
 /// The arguments that say something, each after a space, in about `room` bytes: a flag that is set by
 /// its name, and the rest as `name=value`. With unlimited room, all of them under their own names.
-#[inline]
 pub fn arguments(text: &mut Text, command: &Command<'_>, room: usize) {
     if room == usize::MAX {
         return command
@@ -90,15 +87,7 @@ pub fn arguments(text: &mut Text, command: &Command<'_>, room: usize) {
             .each(|it| value::inline(text.put(" ").wire(it.name).put("="), it.value, room));
     }
     let end = text.size() + room;
-    let is_routine = matches!(
-        command.effects,
-        [] | [Effect::Settled(Settle { reason: None, .. })]
-    );
-    let preface = if is_routine {
-        Preface::default()
-    } else {
-        write_preface(text, command, room)
-    };
+    let preface = write_preface(text, command, room);
     let mut line = Arguments {
         text,
         end,
@@ -120,46 +109,30 @@ struct Arguments<'t> {
 }
 
 impl Visitor for Arguments<'_> {
-    /// Nearly all are a name, a tag or an unset flag, with room to spare.
     fn field(&mut self, field: Field<'_>) {
-        let is_plain = !self.preface.reason && self.text.size() + NAME <= self.end;
         match field.value {
-            Value::Bool(false) => {}
-            Value::Text([_, ..]) | Value::Uint(1..) if is_plain => self.labelled(&field, NAME),
-            _ => self.any(&field),
-        }
-    }
-}
-
-impl Arguments<'_> {
-    #[inline(never)]
-    fn any(&mut self, field: &Field<'_>) {
-        match field.value {
-            Value::Null | Value::Text(b"") | Value::Bytes(b"") => {}
+            Value::Null | Value::Bool(false) | Value::Text(b"") | Value::Bytes(b"") => {}
             Value::Uint(0) if field.name == b"prefetch_size" => {}
             _ if self.preface.reason && is_part_of_reason(field.name) => {}
             Value::Map(fields) | Value::List(fields)
                 if self.preface.software || is_empty(fields) => {}
             _ if self.text.size() >= self.end => self.cut = true,
             Value::Bool(true) => _ = self.text.put(" ").wire(field.name),
-            _ => self.labelled(field, (self.end - self.text.size()).clamp(NAME / 4, NAME)),
+            _ => {
+                let room = (self.end - self.text.size()).clamp(NAME / 4, NAME);
+                value::inline(label(self.text.put(" "), field.name), field.value, room);
+            }
         }
-    }
-
-    #[inline(always)]
-    fn labelled(&mut self, field: &Field<'_>, room: usize) {
-        value::inline(label(self.text.put(" "), field.name), field.value, room);
     }
 }
 
 /// What has been said ahead of the arguments, so that they need not repeat it.
-#[derive(Default)]
+
 struct Preface {
     reason: bool,
     software: bool,
 }
 
-#[cold]
 fn write_preface(text: &mut Text, command: &Command<'_>, room: usize) -> Preface {
     let (why, software) = (
         reason_of(command).map(|why| reason(&why, room)),
@@ -175,7 +148,6 @@ fn write_preface(text: &mut Text, command: &Command<'_>, room: usize) -> Preface
 }
 
 /// How long a reply or a settlement took, and the alarm, each after a space.
-#[inline]
 pub fn notes(text: &mut Text, stamp: Stamp, notes: &CommandNotes<'_>) {
     if let Some(since) = notes
         .request
@@ -200,7 +172,6 @@ pub fn is_empty(fields: &dyn Fields) -> bool {
 }
 
 /// As in `key=`: an argument's name, shortened where that leaves no doubt.
-#[inline(always)]
 pub fn label<'t>(text: &'t mut Text, name: &[u8]) -> &'t mut Text {
     text.ink(Ink::Dim);
     // `==` compares by the word, and a pattern byte by byte.

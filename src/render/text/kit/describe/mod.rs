@@ -28,7 +28,6 @@ pub const fn sign(severity: Severity) -> &'static str {
 }
 
 /// As in `2/1`: the connection's number, and the channel if there is one.
-#[inline]
 pub fn place(text: &mut Text, connection: u64, channel: Option<u16>) -> &mut Text {
     text.number(connection);
     match channel {
