@@ -10,7 +10,7 @@ use crate::model::Bodies;
 use crate::model::{Detail, Disclosure, Observer, Record, Sink, Span, View, Views};
 use crate::net::Dissector;
 use crate::pipeline::{Pipeline, Settings};
-use crate::protocol::metaq::Segment;
+use crate::protocol::{self, StoredFile};
 use crate::render::JsonLines;
 use crate::render::text::Screen;
 use crate::render::text::kit::{Clock, Extent, Page, Style};
@@ -79,7 +79,7 @@ pub fn run(input: &[u8]) {
     let mut pipeline = Pipeline::new(settings.saving(), &mut sink);
     match Reader::new(input) {
         Ok(reader) => read_and_save(reader, &mut pipeline).expect("a temporary file has room"),
-        Err(_) => read_segment(input, disclosure, pipeline.analysis()).expect("memory can be read"),
+        Err(_) => read_stored(input, disclosure, pipeline.analysis()).expect("memory can be read"),
     }
     pipeline.conclude();
 }
@@ -103,19 +103,22 @@ fn read_and_save(reader: Reader<'_>, pipeline: &mut Pipeline<'_>) -> io::Result<
     Ok(())
 }
 
-fn read_segment(
+fn read_stored(
     input: &[u8],
     disclosure: Disclosure,
     observer: &mut dyn Observer,
 ) -> io::Result<()> {
-    let mut segment = Segment::new(
-        io::Cursor::new(input),
-        "00000000000000000000.meta".as_ref(),
-        "topic-0",
-        disclosure,
-    )?;
-    while !segment.is_read() {
-        segment.advance(u64::MAX >> 1, observer)?;
+    for store in protocol::stores() {
+        let name = format!("00000000000000000000{}", store.suffixes[0]);
+        let file = StoredFile {
+            content: Box::new(io::Cursor::new(input.to_vec())),
+            path: name.as_ref(),
+            folder: "topic-0",
+        };
+        let mut reader = (store.open)(file, disclosure)?;
+        while !reader.is_read() {
+            reader.advance(u64::MAX >> 1, observer)?;
+        }
     }
     Ok(())
 }

@@ -1,10 +1,12 @@
-//! Every cap, each with its reason. docs/limits.md lists them for users.
+//! The caps on memory and work that hold for all protocols, each with its reason.
+//!
+//! A protocol keeps its own in its folder. docs/limits.md lists them for users.
 
 use std::fmt;
 
 use crate::model::Count;
 
-const MIB: usize = 1 << 20;
+pub const MIB: usize = 1 << 20;
 
 /// A cap that a `limit-reached` finding can name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -14,7 +16,7 @@ pub struct Limit {
     pub what: &'static str,
 }
 
-const fn limit(max: usize, what: &'static str) -> Limit {
+pub const fn limit(max: usize, what: &'static str) -> Limit {
     Limit { max, what }
 }
 
@@ -83,16 +85,6 @@ pub const TLS_FAILURES: usize = 16;
 pub const LONGEST_PROOF: usize = 2 * MIB;
 /// What is kept of a broker's stream until its protocol is known. A MetaQ value has 1 MiB at most by default.
 pub const HINDSIGHT: usize = MIB + MIB / 4;
-/// A broker sends 1 MiB at most by default. A search that waited for much more could stall on noise.
-pub const METAQ_SOUGHT_FRAME: usize = MIB + MIB / 2;
-/// Real performatives take a few hundred bytes. A search that waited for much more could stall on noise.
-pub const SOUGHT_PERFORMATIVE: usize = 64 * 1024;
-/// A dispatch has about 60 fields. Noise that claims many more is not followed.
-pub const OPENWIRE_SOUGHT_FIELDS: usize = 1024;
-/// A command with no message or stack trace is a few ids and names. A longer one is no place to start.
-pub const OPENWIRE_SOUGHT_COMMAND: usize = 1024;
-/// The largest default `frame_max` is 128 KiB. A search that waited for much more could stall on noise.
-pub const SOUGHT_METHOD: usize = MIB;
 
 // Decoding
 
@@ -114,54 +106,8 @@ pub const BUFFERED_BY_ONE: Limit = limit(
 pub const HOLES_IN_A_FRAME: usize = 65_536;
 /// Real tables nest three or four deep. With the record around them, jq 1.6 reads no more than 128.
 pub const NESTING: Limit = limit(100, "levels of nesting");
-/// An array of nulls, zeros or booleans can claim four billion elements in ten bytes. Real ones are short.
-pub const IMPLIED_VALUES: Limit = limit(
-    65_536,
-    "array elements without bytes in one AMQP 1.0 frame or message",
-);
-/// A client waits for the answer to each declare or discharge, or at most pipelines a few.
-pub const COORDINATOR_REQUESTS: Limit = limit(
-    256,
-    "unanswered declares and discharges on one AMQP 1.0 session",
-);
-/// A client waits for each reply, or at most pipelines the declarations of its topology.
-pub const CHANNEL_REQUESTS: Limit = limit(4096, "unanswered requests on one AMQP 0-9-1 channel");
-pub const MANAGEMENT_REQUESTS: Limit = limit(
-    4096,
-    "unanswered management requests on one AMQP 1.0 session",
-);
 /// One connection can open 65,535.
 pub const CHANNELS: Limit = limit(131_072, "channels, sessions and links in all");
-/// The longest real line, that of an XA transaction, has about 500 bytes.
-pub const METAQ_LINE: Limit = limit(2048, "bytes in one MetaQ command line");
-/// After damage to a segment file or a value, any four bytes could be a length. The Java consumer takes none above this.
-pub const METAQ_SOUGHT_RECORD: usize = 2 * MIB;
-/// Bytes checksummed in vain for each byte that is searched, which is what random data needs.
-pub const METAQ_SEARCH_EFFORT: u64 = 256;
-/// A command has a few ids of about 50 bytes, but can repeat a long one from the cache thousands of times.
-pub const OPENWIRE_IDS: Limit = limit(16 * MIB, "of ids and destinations in one OpenWire command");
-/// Twice ActiveMQ's largest default prefetch.
-pub const OPENWIRE_AWAITED: Limit = limit(
-    65_536,
-    "unanswered OpenWire requests, or dispatches to one consumer",
-);
-/// The same, while the side that is to answer has not been heard, and may not be in the capture.
-pub const OPENWIRE_AWAITED_UNHEARD: Limit = limit(
-    2048,
-    "OpenWire requests to a broker that has not been heard",
-);
-/// A transaction can hold an ack for each dispatch.
-pub const OPENWIRE_STAGED: Limit = limit(
-    OPENWIRE_AWAITED.max,
-    "OpenWire acks waiting for their transactions",
-);
-/// An ack whose consumer the cache hides is looked for among this many.
-pub const OPENWIRE_SEARCHED: Limit = limit(64, "consumers searched for one OpenWire ack");
-/// A name is kept until the response. No real one is this long.
-pub const OPENWIRE_QUEUE_NAME: Limit = limit(
-    512,
-    "bytes in the name of an OpenWire queue that is added or removed",
-);
 /// This much is kept from the end of a damaged frame, where OpenWire has a message's properties.
 pub const DAMAGED_END: usize = 64 * 1024;
 

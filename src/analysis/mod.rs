@@ -222,7 +222,7 @@ impl<'a> Analysis<'a> {
         }
     }
 
-    fn note_protocol(&mut self, protocol: Protocol) {
+    fn note_protocol(&mut self, protocol: &'static Protocol) {
         if !self.shared.summary.protocols.contains(&protocol) {
             self.shared.summary.protocols.push(protocol);
         }
@@ -311,7 +311,7 @@ impl Observer for Analysis<'_> {
         );
     }
 
-    fn stored(&mut self, protocol: Protocol, message: &Message<'_>) {
+    fn stored(&mut self, protocol: &'static Protocol, message: &Message<'_>) {
         self.note_protocol(protocol);
         self.shared
             .summary

@@ -1,6 +1,5 @@
 //! Carries batches from a source, adds the ticks that a pipe lacks, and ends when told to.
 
-use std::path::PathBuf;
 use std::sync::atomic::AtomicU64;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::sync::{Arc, OnceLock};
@@ -33,7 +32,7 @@ pub enum Pace {
 pub enum Input {
     Batch(Batch),
     /// A file of a MetaQ broker, which holds messages and no packets.
-    Segment(PathBuf),
+    Stored(super::StoredPath),
     /// The writer of a pipe is holding packets back, so its silence is not the network's.
     Withheld,
     /// Time has passed. Where the source is current, no packet from before this time is still to come.
@@ -194,7 +193,7 @@ impl Feed {
                 self.was_current |= self.clock.is_some();
             }
             Input::Withheld => self.clock = None,
-            Input::Segment(_) | Input::Tick(_) | Input::Dropped(..) => {}
+            Input::Stored(_) | Input::Tick(_) | Input::Dropped(..) => {}
         }
     }
 

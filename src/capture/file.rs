@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::merge::{self, Merge};
-use super::{Batch, Feed, Input, Pace, Progress, Reader, segments};
+use super::{Batch, Feed, Input, Pace, Progress, Reader, StoredPath, stored};
 use crate::console::Printable;
 use crate::model::{Span, Time};
 
@@ -33,7 +33,7 @@ pub(super) fn name_of(path: &Path) -> String {
 /// The inputs, in the order of their first packets.
 pub struct Files {
     parts: Vec<Part>,
-    segments: Vec<PathBuf>,
+    stored: Vec<StoredPath>,
     /// Why some inputs were left out.
     warnings: Vec<String>,
     /// The sum of their sizes, unless one is a pipe.
@@ -55,7 +55,7 @@ impl Files {
     pub fn open(paths: &[PathBuf]) -> Result<Files, OpenError> {
         let mut files = Files {
             parts: Vec::new(),
-            segments: Vec::new(),
+            stored: Vec::new(),
             warnings: Vec::new(),
             size: Some(0),
             progress: Arc::default(),
@@ -74,11 +74,11 @@ impl Files {
                 .filter(|metadata| metadata.is_file())
                 .map(|metadata| metadata.len());
             let survey = || Part::survey(path, size.is_some(), paths.len() > 1);
-            let listed = segments::list(path, &mut files.warnings);
+            let listed = stored::list(path, &mut files.warnings);
             match listed
                 .and_then(|listed| Ok((listed.is_empty().then(survey).transpose()?, listed)))
             {
-                Ok((None, listed)) => files.segments.extend(listed),
+                Ok((None, listed)) => files.stored.extend(listed),
                 Ok((Some(part), _)) => {
                     files.size = files.size.zip(size).map(|(sum, size)| sum + size);
                     files.parts.push(part);
@@ -86,7 +86,7 @@ impl Files {
                 Err(cause) => refusals.push(refusal(cause)),
             }
         }
-        if files.parts.is_empty() && files.segments.is_empty() && !refusals.is_empty() {
+        if files.parts.is_empty() && files.stored.is_empty() && !refusals.is_empty() {
             return Err(refusals.swap_remove(0));
         }
         files
@@ -114,7 +114,7 @@ impl Files {
     fn read(self) -> impl Iterator<Item = Input> + Send {
         let Files {
             parts,
-            segments,
+            stored,
             warnings,
             progress,
             ..
@@ -122,7 +122,7 @@ impl Files {
         let warnings = Input::Batch(Batch::of_warnings(warnings));
         [warnings]
             .into_iter()
-            .chain(segments.into_iter().map(Input::Segment))
+            .chain(stored.into_iter().map(Input::Stored))
             .chain(Merge::new(parts, progress))
     }
 }

@@ -11,8 +11,8 @@ mod merge;
 mod pcap_format;
 mod pcapng_format;
 mod reader;
-mod segments;
 mod stop;
+mod stored;
 mod window;
 
 use std::ops::Range;
@@ -24,6 +24,7 @@ pub use key_log::{KeyLogFile, Keyed};
 pub use link_type::LinkType;
 pub use reader::Reader;
 pub use stop::Stop;
+pub use stored::StoredPath;
 
 use crate::model::Stamp;
 

@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use super::Failure;
 use super::export::{Ending, Export};
-use super::segment;
+use super::stored;
 use crate::capture::{Input, Keyed, Pace, Stop};
 use crate::console;
 use crate::model::{Sink, Summary, Urgency};
@@ -102,7 +102,7 @@ fn take(
             );
             batch.warnings.iter().for_each(console::warn);
         }
-        Input::Segment(path) => segment::read(path, pipeline, stop)?,
+        Input::Stored(path) => stored::read(path, pipeline, stop)?,
         Input::Tick(now) => pipeline.tick(*now),
         Input::Dropped(total, by) => pipeline.dropped(*total, *by),
         Input::Withheld => {}

@@ -12,9 +12,9 @@ mod manual;
 mod output;
 mod same_file;
 mod save;
-mod segment;
 mod source;
 mod status;
+mod stored;
 mod tshark_flags;
 
 use std::io::{self, ErrorKind, Write};

@@ -9,8 +9,6 @@ use crate::capture::live::{Interface, Live, LiveError, Mode, Selection, Sniffer}
 use crate::capture::{Feed, Files, OpenError, Pace, Stop, unless_stopped};
 use crate::console::{self, Printable};
 
-const AMQP_PORT: u16 = 5672;
-
 #[derive(clap::Args)]
 #[command(next_help_heading = "Input")]
 pub struct SourceArgs {
@@ -76,7 +74,7 @@ impl SourceArgs {
     fn listen(&self, name: &str, sniffer: &dyn Sniffer, stop: &Stop) -> Result<Feed, LiveError> {
         let selection = match (&self.capture_filter, &self.ports[..]) {
             (Some(program), _) => Selection::Bpf(program),
-            (None, []) => Selection::Ports(&[AMQP_PORT]),
+            (None, []) => Selection::Ports(&[crate::protocol::DEFAULT_PORT]),
             (None, ports) => Selection::Ports(ports),
         };
         // Linux's `any` has no promiscuous mode, and the pcap crate makes an error of asking for it.

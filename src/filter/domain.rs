@@ -6,29 +6,10 @@ use super::address::Addresses;
 use super::compare::{Literal, Sense};
 use super::path::Path;
 use super::time::Moment;
-use super::vocabulary::{self, Names};
+use super::vocabulary::{self, vocabularies};
 use crate::content::{Format, jms::MessageType};
 use crate::model::*;
 use crate::protocol::DESCRIPTORS;
-
-const NUMBERS: Names = Names(
-    "conn packet packets channel size missing request_packet latency_ms id published_as message request reply timeout
-     since_packet prefetch deliveries max_unacked stalled_seconds count seconds heartbeat frame_max reply_code messages
-     commands published delivered returned confirmed acked rejected stored body_bytes connections findings errors
-     warnings dropped rank count_at_most per_second peak_per_second step_seconds series p50_ms p90_ms p99_ms max_ms
-     p50_bytes p90_bytes p99_bytes max_bytes max_packet left_out waiting longest_waiting_ms ready consumers heartbeats
-     longest_silence retransmissions delivery_id message_format partition offset delivery_mode priority
-     timestamp ttl delivery_count creation_time absolute_expiry_time group_sequence channel_max class_id method_id
-     consumer_count message_count prefetch_count prefetch_size first last handle link_credit max_frame_size
-     idle_time_out incoming_window outgoing_window command_id redelivery_counter opaque code
-     JMSTimestamp JMSExpiration JMSPriority",
-);
-
-const FLAGS: Names = Names(
-    "requeue tcp_alive ongoing mid_stream seen_twice approximate declared deleted durable exclusive auto_delete internal
-     truncated redelivered settled first_acquirer checksum_ok global immediate mandatory multiple no_ack no_local no_wait
-     passive if_empty if_unused more aborted closed drain persistent response_required JMSRedelivered",
-);
 
 const RECORD_TYPES: [&str; 9] = [
     "frame",
@@ -64,19 +45,22 @@ enum Domain {
     Address,
 }
 
-fn names<T: Named>() -> impl Iterator<Item = &'static str> {
-    T::ALL.iter().map(|(_, name)| *name)
-}
-
+/// Keeps the first of each word, because protocols share some.
 fn words(words: impl IntoIterator<Item = &'static str>) -> Domain {
-    Domain::Words(words.into_iter().collect())
+    let mut distinct = Vec::new();
+    for word in words {
+        if !distinct.contains(&word) {
+            distinct.push(word);
+        }
+    }
+    Domain::Words(distinct)
 }
 
 fn domain(path: &Path) -> Domain {
-    let Some(steps) = vocabulary::fixed_names(path) else {
+    let Ok(field) = vocabulary::follow(path) else {
         return Domain::Anything;
     };
-    match steps[..] {
+    match field.names[..] {
         ["time" | "started"] => Domain::Time,
         ["ts"] => Domain::UnixTime,
         ["client" | "server" | "proxy"] => Domain::Address,
@@ -84,30 +68,39 @@ fn domain(path: &Path) -> Domain {
         ["type"] => words(
             RECORD_TYPES
                 .into_iter()
-                .chain(names::<TallyType>())
+                .chain(TallyType::names())
                 .chain(["summary"]),
         ),
-        ["from"] => words(names::<Side>()),
-        ["protocol"] => words(names::<Protocol>()),
-        ["frame_type"] => words(names::<FrameType>()),
-        ["method"] => words(
-            DESCRIPTORS
+        ["from"] => words(Side::names()),
+        ["protocol"] => {
+            let decoded = DESCRIPTORS
                 .iter()
-                .flat_map(|descriptor| (descriptor.methods)()),
-        ),
-        ["kind"] => words(names::<Kind>().chain(STAT_KINDS)),
-        ["matched_by"] => words(names::<MatchedBy>().chain(names::<PairedBy>())),
-        ["outcome"] => words(names::<Outcome>()),
-        ["code" | "caused_by"] => words(names::<Code>()),
-        ["end"] => words(names::<End>().chain(["open"])),
-        ["ended_by"] => words(names::<Side>().chain(names::<SilenceEnd>())),
-        ["source_type" | "destination_type"] => words(names::<Entity>()),
-        ["body", "format"] => words(names::<Format>()),
-        ["jms", "message_type"] => words(names::<MessageType>()),
+                .map(|descriptor| descriptor.protocol.name);
+            words(decoded.chain([Protocol::ENCRYPTED.name]))
+        }
+        ["frame_type"] => {
+            let types = vocabularies().flat_map(|vocabulary| vocabulary.frame_types);
+            words(types.map(|FrameType(name)| name))
+        }
+        ["method"] => {
+            let commands = vocabularies().flat_map(|vocabulary| vocabulary.commands);
+            words(commands.map(|command| command.method))
+        }
+        ["kind"] => words(Kind::names().chain(STAT_KINDS)),
+        ["matched_by"] => words(MatchedBy::names().chain(PairedBy::names())),
+        ["outcome"] => words(Outcome::names()),
+        ["code" | "caused_by"] => words(Code::names()),
+        ["end"] => words(End::names().chain(["open"])),
+        ["ended_by"] => words(Side::names().chain(SilenceEnd::names())),
+        ["source_type" | "destination_type"] => words(Entity::names()),
+        ["body", "format"] => words(Format::names()),
+        ["jms", "message_type"] => words(MessageType::names()),
 
-        [.., name] if NUMBERS.has(name.as_bytes()) => Domain::Number,
-        [.., name] if FLAGS.has(name.as_bytes()) => Domain::Flag,
-        _ => Domain::Anything,
+        _ => match field.holds {
+            Holds::Number => Domain::Number,
+            Holds::Flag => Domain::Flag,
+            Holds::Text | Holds::Fields | Holds::Table => Domain::Anything,
+        },
     }
 }
 

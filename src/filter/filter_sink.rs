@@ -7,10 +7,10 @@ use foldhash::HashSet;
 
 use super::handshakes::Handshakes;
 use super::selection::Conn;
-use super::vocabulary::{CONNECTION, FINDING, IDENTITY};
 use super::{Selection, Verdict};
 use crate::limits::SELECTED_MESSAGES;
 use crate::model::*;
+use crate::schema::definitions::{CONNECTION, FINDING, IDENTITY};
 
 /// How many connections a warning lists.
 const LISTED: usize = 20;

@@ -52,7 +52,7 @@ impl Handshakes {
         let Totals { commands, .. } = connection.totals;
         let (wire, what) = match *record {
             _ if connection.opening.mid_stream || commands > UNNAMED_COMMANDS => return,
-            Record::Frame(_, frame) if frame.frame_type != FrameType::Heartbeat => (
+            Record::Frame(_, frame) if frame.frame_type != FrameType::HEARTBEAT => (
                 frame.wire.masked(),
                 What::Frame(frame.frame_type, frame.size),
             ),

@@ -25,8 +25,8 @@ pub use selection::{Conn, Selection};
 
 use self::compare::Condition;
 use self::path::Path;
-use self::vocabulary::Names;
 use crate::model::Fields;
+use crate::schema::definitions::Definitions;
 
 /// An empty one matches everything.
 #[derive(Clone, Debug)]
@@ -86,13 +86,13 @@ impl Filter {
     }
 
     /// Tests of any other field than those in `topics` are moot.
-    fn judge(&self, record: &dyn Fields, topics: &[Names]) -> Verdict {
+    fn judge(&self, record: &dyn Fields, topics: &[Definitions]) -> Verdict {
         self.expression.judge(record, Some(topics))
     }
 }
 
 impl Expression {
-    fn judge(&self, record: &dyn Fields, topics: Option<&[Names]>) -> Verdict {
+    fn judge(&self, record: &dyn Fields, topics: Option<&[Definitions]>) -> Verdict {
         let join =
             |parts: &[Expression], neutral, decisive, pick: fn(Verdict, Verdict) -> Verdict| {
                 let step = |so_far, part: &Expression| {
@@ -112,8 +112,10 @@ impl Expression {
                 verdict => (verdict == Verdict::No).into(),
             },
             Expression::Test(paths, condition) => {
-                let is_among =
-                    |path: &Path, topics: &[Names]| topics.iter().any(|it| it.has(&path[0].name));
+                let is_among = |path: &Path, topics: &[Definitions]| {
+                    let mut fields = topics.iter().copied().flatten();
+                    fields.any(|field| field.name.as_bytes() == &*path[0].name)
+                };
                 match topics {
                     Some(topics) if !paths.iter().all(|path| is_among(path, topics)) => {
                         Verdict::Moot

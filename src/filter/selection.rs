@@ -4,11 +4,11 @@ use std::convert::Infallible;
 use std::fmt;
 use std::str::FromStr;
 
-use super::vocabulary::Names;
 use super::{Filter, Verdict};
 use crate::model::Bodies;
 use crate::model::{Connection, Record};
 use crate::schema::Described;
+use crate::schema::definitions::Definitions;
 
 #[derive(Clone, Debug, Default, clap::Args)]
 #[command(about = None, long_about = None)]
@@ -41,7 +41,7 @@ impl Selection {
     }
 
     /// What does not bear on the `topics` of this type of record is moot.
-    pub(super) fn judge(&self, record: &Record<'_>, topics: &[Names]) -> Verdict {
+    pub(super) fn judge(&self, record: &Record<'_>, topics: &[Definitions]) -> Verdict {
         let fields = Described(*record, Bodies::Shown);
         self.place(record).min(
             self.filter

@@ -25,16 +25,14 @@ impl Transaction {
     }
 }
 
-named! {
-    FrameType {
-        Method = "method",
-        Header = "header",
-        Body = "body",
-        Heartbeat = "heartbeat",
-        Amqp = "amqp",
-        Sasl = "sasl",
-        Command = "command",
-    }
+/// A protocol's name for a kind of frame.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct FrameType(pub &'static str);
+
+impl FrameType {
+    pub const HEARTBEAT: FrameType = FrameType("heartbeat");
+    /// The only kind in a protocol whose every frame is one command.
+    pub const COMMAND: FrameType = FrameType("command");
 }
 
 pub struct Frame<'a> {

@@ -4,39 +4,6 @@ use std::net::SocketAddr;
 
 use super::{Kind, Opening, Side, Sides, Span, Stamp, Strip, Table, named};
 
-named! {
-    Protocol {
-        Amqp091 = "amqp-0-9-1",
-        Amqp10 = "amqp-1.0",
-        OpenWire = "openwire",
-        MetaQ = "metaq",
-        /// Encrypted traffic on a broker's port.
-        Tls = "tls",
-    }
-}
-
-impl Protocol {
-    pub const fn title(self) -> &'static str {
-        match self {
-            Protocol::Amqp091 => "AMQP 0-9-1",
-            Protocol::Amqp10 => "AMQP 1.0",
-            Protocol::OpenWire => "OpenWire",
-            Protocol::MetaQ => "MetaQ",
-            Protocol::Tls => "TLS",
-        }
-    }
-
-    /// Returns whether its tags are numbers that the peers use, and not only ours.
-    pub fn has_tags(self) -> bool {
-        matches!(self, Protocol::Amqp091 | Protocol::Amqp10)
-    }
-
-    /// Returns whether a close that shows no goodbye is out of the ordinary.
-    pub fn shows_goodbye(self) -> bool {
-        !matches!(self, Protocol::MetaQ | Protocol::Tls)
-    }
-}
-
 #[derive(Clone, Debug)]
 pub struct Connection {
     /// 1, 2, ... in the order of recognition.

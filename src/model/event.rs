@@ -18,7 +18,7 @@ pub trait Observer {
     /// A fault that belongs to no connection.
     fn fault(&mut self, stamp: Option<Stamp>, fault: Fault);
     /// A message from a broker's own files.
-    fn stored(&mut self, protocol: Protocol, message: &Message<'_>);
+    fn stored(&mut self, protocol: &'static Protocol, message: &Message<'_>);
 }
 
 /// How much the outputs need of the decoders. Each level includes those before it.
@@ -38,7 +38,7 @@ pub struct Handle(pub usize);
 
 #[derive(Clone, Debug)]
 pub struct Opening {
-    pub protocol: Protocol,
+    pub protocol: &'static Protocol,
     pub client: SocketAddr,
     pub server: SocketAddr,
     /// The relay that a PROXY header came from. `client` is then the address in that header.

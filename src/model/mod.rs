@@ -7,11 +7,13 @@ mod command;
 mod connection;
 mod count;
 mod credential;
+mod definition;
 mod event;
 mod failure;
 mod finding;
 mod mask;
 mod message;
+mod protocol;
 mod record;
 mod side;
 mod strip;
@@ -25,11 +27,13 @@ pub use command::*;
 pub use connection::*;
 pub use count::*;
 pub use credential::*;
+pub use definition::*;
 pub use event::*;
 pub use failure::*;
 pub use finding::*;
 pub use mask::*;
 pub use message::*;
+pub use protocol::*;
 pub use record::*;
 pub use side::*;
 pub use strip::*;
@@ -41,6 +45,10 @@ pub use view::*;
 /// The way back from a [`named`] enum's name or number.
 pub trait Named: Copy + 'static {
     const ALL: &[(Self, &str)];
+
+    fn names() -> impl Iterator<Item = &'static str> {
+        Self::ALL.iter().map(|(_, name)| *name)
+    }
 
     fn named(name: &str) -> Option<Self> {
         Self::ALL.iter().find(|it| it.1 == name).map(|it| it.0)

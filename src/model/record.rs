@@ -145,7 +145,7 @@ pub struct MessageId(pub u64);
 /// What the analysis adds to a message.
 pub struct MessageNotes<'a> {
     pub id: MessageId,
-    pub protocol: Protocol,
+    pub protocol: &'static Protocol,
     /// Where a delivery was taken from. Without a subscription to say so, an address or the default exchange does.
     pub queue: Option<&'a [u8]>,
     /// What its consumer reads from, if that was captured. It can span several queues.
@@ -248,7 +248,7 @@ pub struct Summary {
     pub still_open: u64,
     /// Some connection lacks its start or other bytes, so not every settlement found its message.
     pub partly_seen: bool,
-    pub protocols: Vec<Protocol>,
+    pub protocols: Vec<&'static Protocol>,
     pub totals: Totals,
     pub errors: u64,
     pub warnings: u64,

@@ -74,6 +74,7 @@ impl<'a> Pipeline<'a> {
         let bytes = Budget::default();
         let channels = Budget::new(&limits::CHANNELS);
         let context = Context {
+            credentials: &[],
             bytes: bytes.clone(),
             channels,
             disclosure,

@@ -1,6 +1,6 @@
 //! Where a decoder puts what it has read.
 
-use super::Context;
+use super::{Context, Credential};
 use crate::model::*;
 use crate::util::cursor::{Flaw, Problem};
 
@@ -118,9 +118,27 @@ impl<'a> Emitter<'a> {
         }
     }
 
-    /// The command's wire is the frame in hand.
+    /// Reports the command of the current frame, with the credentials that its protocol lists masked.
     pub fn command(&mut self, command: Command<'_>) {
+        let credentials = self.context.credentials;
+        let is_its_own = |credential: &&Credential| credential.method == command.method;
+        let secrets = self.secrets();
+        let masked = |visitor: &mut dyn Visitor| {
+            command.args.each(|mut field| {
+                let mut own = credentials.iter().filter(is_its_own);
+                if own.any(|credential| credential.argument.as_bytes() == field.name) {
+                    field.value = secrets.guard(field.value);
+                }
+                visitor.field(field);
+            })
+        };
+        let has_credential = credentials.iter().any(|credential| is_its_own(&credential));
         let command = Command {
+            args: if has_credential {
+                &masked
+            } else {
+                command.args
+            },
             wire: command.wire.hiding(self.masks.as_deref()),
             ..command
         };

@@ -11,7 +11,7 @@ pub fn message(
     v: &mut dyn Visitor,
 ) {
     if origin.is_none() {
-        v.put("protocol", notes.protocol.name());
+        v.put("protocol", notes.protocol.name);
     }
     v.put("id", notes.id.0);
     v.put("kind", message.kind.name());

@@ -1,6 +1,7 @@
 //! The fields of each record. JSON prints them, and filters name them. docs/json.md is the reference.
 
 mod connection;
+pub mod definitions;
 mod message;
 mod time;
 
@@ -45,7 +46,7 @@ pub fn identity(connection: &Connection, v: &mut dyn Visitor) {
             v.put(side.name(), &connection.address(side).to_string());
         }
     }
-    v.put("protocol", connection.opening.protocol.name());
+    v.put("protocol", connection.opening.protocol.name);
 }
 
 /// The fields after [`moment`] and [`identity`].
@@ -56,7 +57,7 @@ pub fn details(record: &Record<'_>, bodies: Bodies, v: &mut dyn Visitor) {
     }
     match *record {
         Record::Frame(_, frame) => {
-            v.put("frame_type", frame.frame_type.name());
+            v.put("frame_type", frame.frame_type.0);
             v.put("size", frame.size);
         }
         Record::Command(origin, command, notes) => {

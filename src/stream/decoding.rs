@@ -6,7 +6,7 @@ use super::session::Sessions;
 use crate::limits;
 use crate::model::{Event, Fault, Handle, Observer, Opening, Side, Sides, Stamp};
 use crate::net::{Ends, Listener, Roles, StreamEvent, tls};
-use crate::protocol::{Context, Decoder, Emitter, foreign};
+use crate::protocol::{Beginning, Context, Decoder, Emitter, foreign};
 
 pub struct Decoding {
     pub(super) handle: Handle,
@@ -62,13 +62,15 @@ impl<O: Observer> Sessions<O> {
             tls: recogniser.tls,
             started: ends.started,
             on_broker_port: self.serves(ends.addresses[guessed(Side::Server)].port()),
-            mid_stream: !(greeting && (descriptor.has_greeting || buffers[side].syn)),
+            mid_stream: !(greeting
+                && (descriptor.beginning == Beginning::Greeting || buffers[side].syn)),
         });
         let bytes = self.context.bytes.portion(&limits::BUFFERED_BY_ONE);
         let log = self
             .flow_log(ends, recogniser)
             .map(|log| log.reversed(reversed));
         let context = Context {
+            credentials: descriptor.credentials,
             bytes,
             log,
             ..self.context.clone()
@@ -116,7 +118,7 @@ impl<O: Observer> Sessions<O> {
                 }
             };
             if let Stage::Foreign(name) = buffer.plain_stage() {
-                let expected = foreign::name(&buffers[side].bytes).unwrap_or(protocol.title());
+                let expected = foreign::name(&buffers[side].bytes).unwrap_or(protocol.title);
                 let fault = Fault::Mismatch {
                     sent: name.unwrap_or("bytes of no known protocol"),
                     expected,

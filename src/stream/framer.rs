@@ -21,7 +21,7 @@ pub struct Framer {
 }
 
 struct Place {
-    protocol: Protocol,
+    protocol: &'static Protocol,
     /// Of the first byte held, or else of the next to come.
     offset: u64,
     state: State,
@@ -51,7 +51,7 @@ struct Passing {
 }
 
 impl Framer {
-    pub fn at_start(protocol: Protocol, offset: u64, held: Buffer) -> Self {
+    pub fn at_start(protocol: &'static Protocol, offset: u64, held: Buffer) -> Self {
         let place = Place {
             protocol,
             offset,
@@ -65,7 +65,7 @@ impl Framer {
         }
     }
 
-    pub fn mid_stream(protocol: Protocol, offset: u64, held: Buffer) -> Self {
+    pub fn mid_stream(protocol: &'static Protocol, offset: u64, held: Buffer) -> Self {
         let place = Place {
             protocol,
             offset,
@@ -363,7 +363,7 @@ impl Place {
                 out.clear_head(foreign::signature(bytes));
                 out.fault(Fault::Mismatch {
                     sent,
-                    expected: self.protocol.title(),
+                    expected: self.protocol.title,
                 })
             }
             _ if self.probation == 0 => out.flaw(flaw),

@@ -12,7 +12,7 @@ use crate::limits::Limit;
 use crate::model::*;
 use crate::net::tls::Decryptor;
 use crate::net::{Ends, Interest, Listener, Roles, StreamEvent};
-use crate::protocol::{Context, DESCRIPTORS};
+use crate::protocol::{Context, DESCRIPTORS, EarlierBytes};
 
 pub struct Sessions<O> {
     pub observer: O,
@@ -124,7 +124,8 @@ impl<O: Observer> Sessions<O> {
         recogniser: &mut Recogniser,
         recognition: Option<Recognition>,
     ) -> Session {
-        if recognition.is_none_or(|recognition| recognition.descriptor.protocol != Protocol::MetaQ)
+        if recognition
+            .is_none_or(|recognition| recognition.descriptor.earlier_bytes == EarlierBytes::Useless)
         {
             recogniser.forget();
         }

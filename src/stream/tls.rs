@@ -185,7 +185,14 @@ impl<O: Observer> Sessions<O> {
         let server = tls_session.ends.addresses[handshake.role(Side::Server)];
         let handle = match &tls_session.inside {
             Inside::Plain(Session::Broker(decoding)) => decoding.handle,
-            _ if self.serves(server.port()) || handshake.names_amqp() => self.seal(tls_session),
+            _ if self.serves(server.port())
+                || crate::protocol::DESCRIPTORS
+                    .iter()
+                    .filter_map(|descriptor| descriptor.alpn)
+                    .any(|name| handshake.names_protocol(name)) =>
+            {
+                self.seal(tls_session)
+            }
             _ => return tls_session.inside = Inside::Plain(Session::Other(FOREIGN)),
         };
         let handshake = &tls_session.tls.handshake;
@@ -204,7 +211,7 @@ impl<O: Observer> Sessions<O> {
         let [client, server] =
             Side::BOTH.map(|role| tls_session.ends.addresses[handshake.role(role)]);
         let handle = self.observer.open(Opening {
-            protocol: Protocol::Tls,
+            protocol: Protocol::ENCRYPTED,
             client: tls_session.real_client.unwrap_or(client),
             server,
             proxy: tls_session.real_client.map(|_| client),

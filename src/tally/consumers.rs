@@ -130,13 +130,12 @@ impl Consumers {
         queue: Option<&[u8]>,
         messages: u64,
     ) -> &mut ConsumerStats {
-        let (channel, named_queue) = match (origin.connection.opening.protocol, tag) {
-            // Each side has its own number for a session.
-            (Protocol::Amqp10, _) => (None, queue),
-            // A consumer's id is never reused, and its deliveries may each name another destination.
-            (Protocol::OpenWire, Some(_)) => (None, None),
-            _ => (origin.channel, queue),
-        };
+        let (channel, named_queue) =
+            match (origin.connection.opening.protocol.consumer_identity, tag) {
+                (ConsumerIdentity::TagAndQueue, _) => (None, queue),
+                (ConsumerIdentity::Tag, Some(_)) => (None, None),
+                _ => (origin.channel, queue),
+            };
         let identity = (
             origin.connection.number,
             channel,

@@ -175,7 +175,7 @@ impl Topology {
             let queues = &mut room.entry(vhosts, vhost)?.queues;
             let queue = room.entry(queues, consumer_stats.queue.as_deref().unwrap_or_default())?;
             queue.counts.add(record);
-            queue.is_address |= origin?.connection.opening.protocol != Protocol::Amqp091;
+            queue.is_address |= origin?.connection.opening.protocol.routing == Routing::Addresses;
         }
         let Record::Command(_, command, _) = record else {
             return None;
@@ -189,7 +189,7 @@ impl Topology {
                 Effect::EmptyGet { queue: Some(name) } => {
                     let queues = &mut room.entry(vhosts, vhost)?.queues;
                     room.entry(queues, name)?.is_address |=
-                        origin?.connection.opening.protocol != Protocol::Amqp091;
+                        origin?.connection.opening.protocol.routing == Routing::Addresses;
                 }
                 _ => {}
             }

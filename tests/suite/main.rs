@@ -5,6 +5,7 @@ mod support;
 
 mod amqp10;
 mod amqp10_findings;
+mod boundaries;
 mod broker_rules;
 mod capture_points;
 mod decoding;

@@ -121,10 +121,11 @@ impl Tracker {
         shared.summary.partly_seen |=
             connection.opening.mid_stream || connection.peers.0.iter().any(|peer| peer.missing > 0);
         shared.summary.still_open += u64::from(ending.is_none());
-        // MetaQ's clients just hang up. What was said before the end of an unreadable connection is not known.
+
         let is_orderly = |ending: Ending| {
             ending.end == End::Closed
-                || (ending.end, connection.opening.protocol) == (End::Fin, Protocol::MetaQ)
+                || (ending.end == End::Fin
+                    && connection.opening.protocol.goodbye == GoodbyeRule::Optional)
         };
         shared.summary.closed_cleanly +=
             u64::from(failure.is_none() && ending.is_some_and(is_orderly));
@@ -134,7 +135,8 @@ impl Tracker {
 
     /// Judges a TCP close that came with no goodbye, unless another finding explains it.
     fn judge_end(&mut self, ending: &Ending) {
-        let goodbye_would_be_seen = self.connection.opening.protocol.shows_goodbye()
+        let goodbye_would_be_seen = self.connection.opening.protocol.goodbye
+            == GoodbyeRule::Expected
             && self.epoch.is_two_sided()
             && self.tail_unread == Sides([false; 2]);
         if ending.end == End::Closed || self.failure.is_some() || !goodbye_would_be_seen {

@@ -76,7 +76,7 @@ impl Tracker {
             .peers
             .0
             .iter_mut()
-            .filter(|_| connection.opening.protocol != Protocol::MetaQ)
+            .filter(|_| connection.opening.protocol.heartbeats != HeartbeatRule::Never)
         {
             (peer.timeout, peer.timeout_assumed) = (assumed_timeout, assumed_timeout.is_some());
         }

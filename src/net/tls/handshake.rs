@@ -66,8 +66,10 @@ impl Handshake {
         self.hellos[Side::Client].as_ref()?.server_name.as_deref()
     }
 
-    pub fn names_amqp(&self) -> bool {
-        self.hellos.0.iter().flatten().any(|hello| hello.names_amqp)
+    /// Returns whether either hello names this application protocol (ALPN).
+    pub fn names_protocol(&self, name: &str) -> bool {
+        let mut hellos = self.hellos.0.iter().flatten();
+        hellos.any(|hello| memchr::memmem::find(&hello.alpn, name.as_bytes()).is_some())
     }
 
     pub(super) fn is_unanswered(&self) -> bool {

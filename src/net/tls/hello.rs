@@ -15,7 +15,7 @@ pub struct Hello {
     pub suite: u16,
     pub server_name: Option<String>,
     /// ALPN names AMQP.
-    pub names_amqp: bool,
+    pub alpn: Vec<u8>,
 }
 
 impl Hello {
@@ -58,9 +58,7 @@ impl Hello {
                 (0, [_, _, 0, _, _, name @ ..]) if name.len() <= 255 => {
                     self.server_name = Some(String::from_utf8_lossy(name).into())
                 }
-                (16, protocols) => {
-                    self.names_amqp = memchr::memmem::find(protocols, b"amqp").is_some()
-                }
+                (16, protocols) => self.alpn = protocols.into(),
                 (43, &[major, minor]) => self.version = u16::from_be_bytes([major, minor]),
                 _ => {}
             }

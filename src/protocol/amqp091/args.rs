@@ -137,7 +137,7 @@ impl Fields for Arguments<'_> {
                     Type::LongLong => (arg.number.into(), 8),
                     Type::ShortStr => (Value::Text(arg.bytes), 1),
                     Type::LongStr => (Value::Text(arg.bytes), 4),
-                    Type::Secret => (self.secrets.guard(Value::Text(arg.bytes)), 4),
+
                     Type::Table => {
                         table = arg.table();
                         guarded = Guarded(&table, self.secrets);
@@ -215,7 +215,7 @@ impl<'a> ArgReader<'a> {
             Type::ShortStr => {
                 arg.bytes = cursor.u8().and_then(|length| cursor.take(length.into()))?
             }
-            Type::LongStr | Type::Secret | Type::Table => {
+            Type::LongStr | Type::Table => {
                 arg.bytes = cursor
                     .u32()
                     .and_then(|length| cursor.take(length as usize))?

@@ -2,11 +2,21 @@
 
 use super::args::Call;
 use super::header::BASIC_CLASS;
+use super::limits::SOUGHT_METHOD;
 use super::methods::{Id, Version};
 use crate::limits;
-use crate::model::{FrameType, Masks, Side};
+use crate::model::{FrameType, Masks, Side, named};
 use crate::protocol::{Emitter, Probe, Search};
 use crate::util::cursor::{Cursor, Flaw};
+
+named! {
+    FrameKind {
+        Method = "method",
+        Header = "header",
+        Body = "body",
+        Heartbeat = "heartbeat",
+    }
+}
 
 pub const HEAD: usize = 7;
 pub const END: u8 = 0xce;
@@ -24,18 +34,18 @@ pub struct Frame<'a> {
 
 #[derive(Clone, Copy)]
 pub struct Head {
-    pub frame_type: FrameType,
+    pub frame_type: FrameKind,
     pub channel: u16,
     /// Of the payload.
     pub size: usize,
 }
 
-fn frame_type(code: u8) -> Option<FrameType> {
+fn frame_type(code: u8) -> Option<FrameKind> {
     match code {
-        1 => Some(FrameType::Method),
-        2 => Some(FrameType::Header),
-        3 => Some(FrameType::Body),
-        8 => Some(FrameType::Heartbeat),
+        1 => Some(FrameKind::Method),
+        2 => Some(FrameKind::Header),
+        3 => Some(FrameKind::Body),
+        8 => Some(FrameKind::Heartbeat),
         _ => None,
     }
 }
@@ -64,19 +74,19 @@ impl Head {
         let mut start = Cursor::new(start);
         let ids = start.u16().and_then(|class| Ok((class, start.u16()?))).ok();
         match self.frame_type {
-            FrameType::Method => {
+            FrameKind::Method => {
                 let known = |(class, number)| {
                     (class == 10) == (self.channel == 0)
                         && Version::V091.method(class, number).is_some()
                 };
-                (4..limits::SOUGHT_METHOD).contains(&self.size) && ids.is_none_or(known)
+                (4..SOUGHT_METHOD).contains(&self.size) && ids.is_none_or(known)
             }
-            FrameType::Header => {
+            FrameKind::Header => {
                 self.channel > 0
                     && (14..limits::FRAME.max).contains(&self.size)
                     && ids.is_none_or(|ids| ids == (BASIC_CLASS, 0))
             }
-            FrameType::Body => self.channel > 0 && self.size < limits::FRAME.max,
+            FrameKind::Body => self.channel > 0 && self.size < limits::FRAME.max,
             _ => self.channel == 0 && self.size == 0,
         }
     }
@@ -86,7 +96,7 @@ impl<'a> Frame<'a> {
     /// The frame that starts `bytes` and what follows it, if it is whole, sound and as described.
     pub fn split(
         bytes: &'a [u8],
-        frame_type: FrameType,
+        frame_type: FrameKind,
         channel: u16,
         longest: usize,
     ) -> Option<(Self, &'a [u8])> {
@@ -102,7 +112,7 @@ impl<'a> Frame<'a> {
 
     pub fn emit(&self, out: &mut Emitter<'_>, hide: impl FnOnce(&mut Masks<'_>)) {
         out.frame(
-            self.head.frame_type,
+            FrameType(self.head.frame_type.name()),
             Some(self.head.channel),
             self.head.size,
             self.bytes,
@@ -168,7 +178,7 @@ fn chain(mut bytes: &[u8]) -> Probe {
         if !frame.ends_with(&[END]) {
             return Probe::No;
         }
-        if head.frame_type == FrameType::Method {
+        if head.frame_type == FrameKind::Method {
             match Call::read(Frame { head, bytes: frame }.payload(), None) {
                 // As 0-8's close-ok, the bytes of connection.unblocked come from either side.
                 Ok(call) if call.method.id == Id::Unblocked => {}

@@ -1,6 +1,6 @@
 //! A message, made of its method, header and body.
 
-use super::frame::{Frame, HEAD};
+use super::frame::{Frame, FrameKind, HEAD};
 use super::header::{Header, Property};
 use super::jms::{self, JmsMessage};
 use super::masks::{self, BodyPart, BodyScan};
@@ -37,6 +37,10 @@ impl Terms {
     };
 }
 
+pub const ENVELOPE: &[FieldDefinition] = definitions![
+    exchange: Text, routing_key: Text, delivery_tag: Number, redelivered: Flag,
+];
+
 impl Fields for Envelope<'_> {
     fn walk(&self, visitor: &mut dyn Visitor) {
         visitor.field(Field::new("exchange", self.exchange).at(self.exchange));
@@ -59,8 +63,8 @@ impl Envelope<'_> {
         out: &mut Emitter<'_>,
     ) -> Option<usize> {
         let (channel, frame_max) = (method.head.channel, frame_max.min(limits::BODY.max));
-        let (header_frame, rest) = Frame::split(following, FrameType::Header, channel, frame_max)?;
-        let (body_frame, _) = Frame::split(rest, FrameType::Body, channel, frame_max)?;
+        let (header_frame, rest) = Frame::split(following, FrameKind::Header, channel, frame_max)?;
+        let (body_frame, _) = Frame::split(rest, FrameKind::Body, channel, frame_max)?;
         let (mut header, body) = (Header::default(), body_frame.payload().rest());
         let is_sound = matches!(header.read(header_frame.payload()), Ok(None));
         if !is_sound || body.is_empty() || header.body_size != body.len() as u64 {

@@ -12,8 +12,7 @@ pub enum Type {
     LongLong,
     ShortStr,
     LongStr,
-    /// A long string that holds a credential.
-    Secret,
+
     Table,
 }
 
@@ -87,9 +86,9 @@ methods! {
     Start 10 10 "connection.start" BROKER Connection
         (version_major: Octet, version_minor: Octet, server_properties: Table, mechanisms: LongStr, locales: LongStr);
     StartOk 10 11 "connection.start-ok" CLIENT Connection
-        (client_properties: Table, mechanism: ShortStr, response: Secret, locale: ShortStr) answers Start;
+        (client_properties: Table, mechanism: ShortStr, response: LongStr, locale: ShortStr) answers Start;
     Secure 10 20 "connection.secure" BROKER Connection (challenge: LongStr);
-    SecureOk 10 21 "connection.secure-ok" CLIENT Connection (response: Secret) answers Secure;
+    SecureOk 10 21 "connection.secure-ok" CLIENT Connection (response: LongStr) answers Secure;
     Tune 10 30 "connection.tune" BROKER Connection (channel_max: Short, frame_max: Long, heartbeat: Short);
     TuneOk 10 31 "connection.tune-ok" CLIENT Connection (channel_max: Short, frame_max: Long, heartbeat: Short) answers Tune;
     Open 10 40 "connection.open" CLIENT Connection (virtual_host: ShortStr, _: ShortStr, _: Bit);
@@ -98,7 +97,7 @@ methods! {
     CloseOk 10 51 "connection.close-ok" BOTH Connection () answers Close;
     Blocked 10 60 "connection.blocked" BROKER Connection (reason: ShortStr);
     Unblocked 10 61 "connection.unblocked" BROKER Connection ();
-    UpdateSecret 10 70 "connection.update-secret" CLIENT Connection (new_secret: Secret, reason: ShortStr);
+    UpdateSecret 10 70 "connection.update-secret" CLIENT Connection (new_secret: LongStr, reason: ShortStr);
     UpdateSecretOk 10 71 "connection.update-secret-ok" BROKER Connection () answers UpdateSecret;
     Redirect 0 1 "connection.redirect" BROKER Connection (host: ShortStr, known_hosts: ShortStr) answers Open;
 

@@ -5,10 +5,12 @@ mod assembly;
 mod broker;
 mod channel;
 mod command;
+mod descriptor;
 mod effects;
 mod frame;
 mod header;
 mod jms;
+mod limits;
 mod login;
 mod masks;
 mod message;
@@ -17,26 +19,18 @@ mod reply;
 mod requests;
 mod table;
 
+pub use descriptor::DESCRIPTOR;
+
 use self::assembly::{Assembly, Expected};
 use self::broker::Broker;
 use self::channel::Channel;
-use self::frame::{END, Frame, GREETING, HEAD, Head, NO_FRAME};
+use self::frame::{END, Frame, FrameKind, GREETING, HEAD, Head, NO_FRAME};
 use self::methods::Version;
-use super::{Context, Damaged, Decoder, Descriptor, Emitter, Search, Step, foreign};
-use crate::model::{Bulk, Fault, FrameType, Protocol, Sensitive, Side, Sides};
+use super::{Context, Damaged, Decoder, Emitter, Search, Step, foreign};
+use crate::model::{Bulk, Fault, Sensitive, Side, Sides};
 use crate::util::budget::Share;
 use crate::util::cursor::Flaw;
 use crate::util::recent::RecentMap;
-
-pub const DESCRIPTOR: Descriptor = Descriptor {
-    protocol: Protocol::Amqp091,
-    ports: &[5672, 5671],
-    has_greeting: true,
-    greets: frame::greets,
-    finds: frame::finds,
-    methods: || methods::METHODS.iter().map(|method| method.name).collect(),
-    decoder: |context| Box::new(Amqp091::new(context)),
-};
 
 struct Amqp091 {
     /// Unknown when the opening was missed.
@@ -136,15 +130,15 @@ impl Amqp091 {
             .and_then(|slot| slot.assemblies[out.from].as_deref_mut());
         let payload = frame.payload().rest();
         frame.emit(out, |masks| match (frame_type, assembly) {
-            (FrameType::Header, _) => masks::header(frame.bytes, masks),
-            (FrameType::Body, Some(assembly)) => assembly.hide_body(payload, size, masks),
+            (FrameKind::Header, _) => masks::header(frame.bytes, masks),
+            (FrameKind::Body, Some(assembly)) => assembly.hide_body(payload, size, masks),
             _ => masks.hide(Sensitive::Undecoded, payload),
         });
-        if frame_type == FrameType::Heartbeat {
+        if frame_type == FrameKind::Heartbeat {
             out.heartbeat();
         } else if let Some(assembly) = self.assembly(channel, out) {
             match frame_type {
-                FrameType::Header => assembly.header(&frame, out),
+                FrameKind::Header => assembly.header(&frame, out),
                 _ => assembly.body(payload, size, 0, out),
             }
         }
@@ -160,7 +154,7 @@ impl Amqp091 {
         if let Some(Slot { channel, .. }) = self
             .channels
             .get_mut(head.channel)
-            .filter(|_| head.frame_type == FrameType::Method)
+            .filter(|_| head.frame_type == FrameKind::Method)
         {
             channel.forget(out.from);
         }
@@ -173,7 +167,7 @@ impl Amqp091 {
             0
         };
         if head.length() > frame_max as usize + slack {
-            let holds = if head.frame_type == FrameType::Body {
+            let holds = if head.frame_type == FrameKind::Body {
                 Bulk::Body
             } else {
                 Bulk::Table
@@ -203,7 +197,7 @@ impl Amqp091 {
         };
         head.length() <= self.frame_max.unwrap_or(131_072) as usize
             || match head.frame_type {
-                FrameType::Body if self.frame_max.is_some() => {
+                FrameKind::Body if self.frame_max.is_some() => {
                     head.size as u64 <= promised().unwrap_or(0)
                 }
                 _ => head.is_plausible(&bytes[HEAD..]),
@@ -242,7 +236,7 @@ impl Decoder for Amqp091 {
         self.has_framed[out.from] = true;
         let frame = Frame { head, bytes };
         Step::Took(match head.frame_type {
-            FrameType::Method => self.method(frame, following, out),
+            FrameKind::Method => self.method(frame, following, out),
             _ => self.other_frame(frame, out),
         })
     }
@@ -261,7 +255,7 @@ impl Decoder for Amqp091 {
         };
         let payload = HEAD..HEAD + head.size;
         match head.frame_type {
-            FrameType::Body => {
+            FrameKind::Body => {
                 let start = &frame.start[HEAD..frame.start.len().min(payload.end)];
                 if let Some(assembly) = self.assembly(head.channel, out) {
                     out.clear(frame.start, frame.length, |masks| {
@@ -270,7 +264,7 @@ impl Decoder for Amqp091 {
                     assembly.body(start, head.size, frame.missing_in(payload), out);
                 }
             }
-            FrameType::Heartbeat => out.clear_head(&frame.start[..HEAD]),
+            FrameKind::Heartbeat => out.clear_head(&frame.start[..HEAD]),
             _ => {
                 out.clear_head(&frame.start[..frame.start.len().min(masks::TITLE)]);
                 self.skip_frame(head, out);

@@ -2,8 +2,9 @@
 
 use std::collections::VecDeque;
 
+use super::limits::CHANNEL_REQUESTS;
 use super::methods::Id;
-use crate::limits::{self, Limit};
+use crate::limits::Limit;
 use crate::util::budget::{Budget, Buffer};
 
 pub struct Requests {
@@ -28,7 +29,7 @@ impl Requests {
     }
 
     pub fn add(&mut self, id: Id, payload: &[u8]) {
-        if self.waiting.len() == limits::CHANNEL_REQUESTS.max {
+        if self.waiting.len() == CHANNEL_REQUESTS.max {
             self.waiting.pop_front();
             self.dropped += 1;
         }
@@ -41,7 +42,7 @@ impl Requests {
     pub fn take(&mut self, id: Id) -> Result<Option<Buffer>, &'static Limit> {
         if self.dropped > 0 {
             self.dropped -= 1;
-            return Err(&limits::CHANNEL_REQUESTS);
+            return Err(&CHANNEL_REQUESTS);
         }
         let position = self.waiting.iter().position(|(waiting, _)| *waiting == id);
         let request = position.and_then(|position| self.waiting.drain(..=position).next_back());

@@ -1,20 +1,22 @@
 //! The described types that the specification defines.
 
 use super::types::Item;
+use crate::model::{FieldDefinition, definitions};
 
 pub struct Definition {
     pub name: &'static str,
     /// In the order of its list.
-    pub fields: &'static [&'static str],
+    pub fields: &'static [FieldDefinition],
 }
 
-macro_rules! definitions {
-    ($($code:literal $id:ident $name:literal $source:literal [$($field:ident)*])*) => {
+/// Each row is a descriptor code, a variant of [`Id`], a name, the type that is described, and fields.
+macro_rules! composites {
+    ($($code:literal $id:ident $name:literal $source:literal [$($field:tt)*])*) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
         pub enum Id { $($id,)* }
 
         const DEFINITIONS: &[Definition] =
-            &[$(Definition { name: $name, fields: &[$(stringify!($field)),*] },)*];
+            &[$(Definition { name: $name, fields: definitions![$($field)*] },)*];
 
         impl Id {
             pub const ALL: &[Id] = &[$(Id::$id,)*];
@@ -38,56 +40,87 @@ macro_rules! definitions {
 }
 
 // The order matters: performatives, SASL's frames and sections are each a range of ids.
-definitions! {
-    0x10 Open "open" "list" [container_id hostname max_frame_size channel_max idle_time_out outgoing_locales
-        incoming_locales offered_capabilities desired_capabilities properties]
-    0x11 Begin "begin" "list" [remote_channel next_outgoing_id incoming_window outgoing_window handle_max
-        offered_capabilities desired_capabilities properties]
-    0x12 Attach "attach" "list" [name handle role snd_settle_mode rcv_settle_mode source target unsettled
-        incomplete_unsettled initial_delivery_count max_message_size offered_capabilities desired_capabilities
-        properties]
-    0x13 Flow "flow" "list" [next_incoming_id incoming_window next_outgoing_id outgoing_window handle
-        delivery_count link_credit available drain echo properties]
-    0x14 Transfer "transfer" "list" [handle delivery_id delivery_tag message_format settled more
-        rcv_settle_mode state resume aborted batchable]
-    0x15 Disposition "disposition" "list" [role first last settled state batchable]
-    0x16 Detach "detach" "list" [handle closed error]
-    0x17 End "end" "list" [error]
-    0x18 Close "close" "list" [error]
+composites! {
+    0x10 Open "open" "list" [
+        container_id: Text, hostname: Text, max_frame_size: Number, channel_max: Number,
+        idle_time_out: Number, outgoing_locales: Text, incoming_locales: Text,
+        offered_capabilities: Text, desired_capabilities: Text, properties: Table
+    ]
+    0x11 Begin "begin" "list" [
+        remote_channel: Number, next_outgoing_id: Number, incoming_window: Number,
+        outgoing_window: Number, handle_max: Number, offered_capabilities: Text,
+        desired_capabilities: Text, properties: Table
+    ]
+    0x12 Attach "attach" "list" [
+        name: Text, handle: Number, role: Flag, snd_settle_mode: Number,
+        rcv_settle_mode: Number, source: Table, target: Table, unsettled: Table,
+        incomplete_unsettled: Flag, initial_delivery_count: Number, max_message_size: Number,
+        offered_capabilities: Text, desired_capabilities: Text, properties: Table
+    ]
+    0x13 Flow "flow" "list" [
+        next_incoming_id: Number, incoming_window: Number, next_outgoing_id: Number,
+        outgoing_window: Number, handle: Number, delivery_count: Number, link_credit: Number,
+        available: Number, drain: Flag, echo: Flag, properties: Table
+    ]
+    0x14 Transfer "transfer" "list" [
+        handle: Number, delivery_id: Number, delivery_tag: Text, message_format: Number,
+        settled: Flag, more: Flag, rcv_settle_mode: Number, state: Table, resume: Flag,
+        aborted: Flag, batchable: Flag
+    ]
+    0x15 Disposition "disposition" "list" [
+        role: Flag, first: Number, last: Number, settled: Flag, state: Table, batchable: Flag
+    ]
+    0x16 Detach "detach" "list" [handle: Number, closed: Flag, error: Table]
+    0x17 End "end" "list" [error: Table]
+    0x18 Close "close" "list" [error: Table]
 
-    0x40 SaslMechanisms "sasl-mechanisms" "list" [sasl_server_mechanisms]
-    0x41 SaslInit "sasl-init" "list" [mechanism initial_response hostname]
-    0x42 SaslChallenge "sasl-challenge" "list" [challenge]
-    0x43 SaslResponse "sasl-response" "list" [response]
-    0x44 SaslOutcome "sasl-outcome" "list" [code additional_data]
+    0x40 SaslMechanisms "sasl-mechanisms" "list" [sasl_server_mechanisms: Text]
+    0x41 SaslInit "sasl-init" "list" [mechanism: Text, initial_response: Text, hostname: Text]
+    0x42 SaslChallenge "sasl-challenge" "list" [challenge: Text]
+    0x43 SaslResponse "sasl-response" "list" [response: Text]
+    0x44 SaslOutcome "sasl-outcome" "list" [code: Number, additional_data: Text]
 
-    0x1d Error "error" "list" [condition description info]
-    0x28 Source "source" "list" [address durable expiry_policy timeout dynamic dynamic_node_properties
-        distribution_mode filter default_outcome outcomes capabilities]
-    0x29 Target "target" "list" [address durable expiry_policy timeout dynamic dynamic_node_properties
-        capabilities]
+    0x1d Error "error" "list" [condition: Text, description: Text, info: Table]
+    0x28 Source "source" "list" [
+        address: Text, durable: Number, expiry_policy: Text, timeout: Number, dynamic: Flag,
+        dynamic_node_properties: Table, distribution_mode: Text, filter: Table,
+        default_outcome: Table, outcomes: Text, capabilities: Text
+    ]
+    0x29 Target "target" "list" [
+        address: Text, durable: Number, expiry_policy: Text, timeout: Number, dynamic: Flag,
+        dynamic_node_properties: Table, capabilities: Text
+    ]
     0x2b DeleteOnClose "delete-on-close" "list" []
     0x2c DeleteOnNoLinks "delete-on-no-links" "list" []
     0x2d DeleteOnNoMessages "delete-on-no-messages" "list" []
     0x2e DeleteOnNoLinksOrMessages "delete-on-no-links-or-messages" "list" []
 
-    0x23 Received "received" "list" [section_number section_offset]
+    0x23 Received "received" "list" [section_number: Number, section_offset: Number]
     0x24 Accepted "accepted" "list" []
-    0x25 Rejected "rejected" "list" [error]
+    0x25 Rejected "rejected" "list" [error: Table]
     0x26 Released "released" "list" []
-    0x27 Modified "modified" "list" [delivery_failed undeliverable_here message_annotations]
+    0x27 Modified "modified" "list" [
+        delivery_failed: Flag, undeliverable_here: Flag, message_annotations: Table
+    ]
 
-    0x30 Coordinator "coordinator" "list" [capabilities]
-    0x31 Declare "declare" "list" [global_id]
-    0x32 Discharge "discharge" "list" [txn_id fail]
-    0x33 Declared "declared" "list" [txn_id]
-    0x34 TransactionalState "transactional-state" "list" [txn_id outcome]
+    0x30 Coordinator "coordinator" "list" [capabilities: Text]
+    0x31 Declare "declare" "list" [global_id: Text]
+    0x32 Discharge "discharge" "list" [txn_id: Text, fail: Flag]
+    0x33 Declared "declared" "list" [txn_id: Text]
+    0x34 TransactionalState "transactional-state" "list" [txn_id: Text, outcome: Table]
 
-    0x70 Header "header" "list" [durable priority ttl first_acquirer delivery_count]
+    0x70 Header "header" "list" [
+        durable: Flag, priority: Number, ttl: Number, first_acquirer: Flag,
+        delivery_count: Number
+    ]
     0x71 DeliveryAnnotations "delivery-annotations" "map" []
     0x72 MessageAnnotations "message-annotations" "map" []
-    0x73 Properties "properties" "list" [message_id user_id to subject reply_to correlation_id content_type
-        content_encoding absolute_expiry_time creation_time group_id group_sequence reply_to_group_id]
+    0x73 Properties "properties" "list" [
+        message_id: Text, user_id: Text, to: Text, subject: Text, reply_to: Text,
+        correlation_id: Text, content_type: Text, content_encoding: Text,
+        absolute_expiry_time: Number, creation_time: Number, group_id: Text,
+        group_sequence: Number, reply_to_group_id: Text
+    ]
     0x74 ApplicationProperties "application-properties" "map" []
     0x75 Data "data" "binary" []
     0x76 AmqpSequence "amqp-sequence" "list" []
@@ -98,6 +131,10 @@ definitions! {
 impl Id {
     pub fn definition(self) -> &'static Definition {
         &DEFINITIONS[self as usize]
+    }
+
+    pub fn is_performative(self) -> bool {
+        (Id::Open..=Id::Close).contains(&self)
     }
 
     pub fn is_sasl(self) -> bool {

@@ -1,12 +1,20 @@
 //! Frame boundaries, and how to find them in the middle of a stream.
 
 use super::composites::Id;
+use super::limits::SOUGHT_PERFORMATIVE;
 use super::performative::Performative;
 use super::types::Constructor;
-use crate::limits;
-use crate::model::{FrameType, Masks, Side, WireType};
+use crate::model::{FrameType, Masks, Side, WireType, named};
 use crate::protocol::{Emitter, Probe, Search, Step};
 use crate::util::cursor::{Cursor, Flaw, Problem};
+
+named! {
+    FrameKind {
+        Amqp = "amqp",
+        Sasl = "sasl",
+        Heartbeat = "heartbeat",
+    }
+}
 
 /// The length of a frame's fixed part, and of a protocol header.
 pub const HEAD: usize = 8;
@@ -35,7 +43,7 @@ impl Layer {
 
 #[derive(Clone, Copy)]
 pub struct Head {
-    pub frame_type: FrameType,
+    pub frame_type: FrameKind,
     pub channel: u16,
     /// Of the whole frame.
     pub length: usize,
@@ -58,9 +66,9 @@ impl Head {
             _ if !(HEAD..=length).contains(&body) => {
                 return broken("a data offset within the frame", 4);
             }
-            0 if body == length => FrameType::Heartbeat,
-            0 => FrameType::Amqp,
-            1 => FrameType::Sasl,
+            0 if body == length => FrameKind::Heartbeat,
+            0 => FrameKind::Amqp,
+            1 => FrameKind::Sasl,
         };
         Ok(Head {
             frame_type,
@@ -79,9 +87,9 @@ impl Head {
 
     /// Reports and clears a whole frame.
     pub fn emit(&self, frame: &[u8], out: &mut Emitter<'_>, hide: impl FnOnce(&mut Masks<'_>)) {
-        let channel = (self.frame_type != FrameType::Sasl).then_some(self.channel);
+        let channel = (self.frame_type != FrameKind::Sasl).then_some(self.channel);
         out.frame(
-            self.frame_type,
+            FrameType(self.frame_type.name()),
             channel,
             self.length - self.body,
             frame,
@@ -167,9 +175,9 @@ fn chain(mut bytes: &[u8]) -> Probe {
             Err(Step::AtLeast(_)) => return cut_off,
             Err(_) => return Probe::No,
         };
-        if head.frame_type != FrameType::Heartbeat || head.length > HEAD || head.channel > 0 {
+        if head.frame_type != FrameKind::Heartbeat || head.length > HEAD || head.channel > 0 {
             match head.performative_end(bytes) {
-                Ok(end) if end > limits::SOUGHT_PERFORMATIVE => return Probe::No,
+                Ok(end) if end > SOUGHT_PERFORMATIVE => return Probe::No,
                 Ok(end) if end <= bytes.len() => {}
                 Ok(_) | Err(Probe::More) => return cut_off,
                 Err(_) => return Probe::No,

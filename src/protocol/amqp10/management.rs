@@ -6,6 +6,7 @@ use std::collections::VecDeque;
 use std::hash::BuildHasher;
 
 use super::composites::Id;
+use super::limits::MANAGEMENT_REQUESTS;
 use super::link::Link;
 use super::message::Delivery;
 use super::performative::{Meaning, Performative, trouble_of};
@@ -13,10 +14,13 @@ use super::resource;
 use super::sections::Sections;
 use super::show::{IdText, Vocabulary};
 use super::types::Item;
-use crate::limits::{self, Limit};
+use crate::limits::Limit;
 use crate::model::*;
 use crate::protocol::{Emitter, refusal};
 use crate::util::budget::Buffer;
+
+/// The arguments that a transfer gains when it carries a call to the broker, or the answer to one.
+pub const CALL_ARGUMENTS: &[FieldDefinition] = definitions![request: Table, response: Table];
 
 /// The node of claims-based security, to which Azure's clients send their tokens.
 const SECURITY_NODE: &[u8] = b"$cbs";
@@ -139,9 +143,9 @@ impl Management {
         let mut kept = out.context.bytes.buffer();
         kept.append(payload)?;
         self.0.push_back((call, kept));
-        if self.0.len() > limits::MANAGEMENT_REQUESTS.max {
+        if self.0.len() > MANAGEMENT_REQUESTS.max {
             self.0.pop_front();
-            return Err(&limits::MANAGEMENT_REQUESTS);
+            return Err(&MANAGEMENT_REQUESTS);
         }
         Ok(())
     }

@@ -14,6 +14,10 @@ use crate::model::*;
 use crate::protocol::Emitter;
 use crate::util::cursor::Problem;
 
+pub const ENVELOPE: &[FieldDefinition] = definitions![
+    address: Text, delivery_id: Number, settled: Flag, message_format: Number,
+];
+
 /// The message format of Azure's batches, in which each data section holds a whole message.
 pub const BATCH_FORMAT: u32 = 0x8001_3700;
 

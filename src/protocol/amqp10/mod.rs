@@ -4,8 +4,10 @@ mod address;
 mod composites;
 mod connection;
 mod coverage;
+mod descriptor;
 mod frame;
 mod jms;
+mod limits;
 mod link;
 mod management;
 mod masks;
@@ -19,34 +21,20 @@ mod show;
 mod transfer;
 mod types;
 
+pub use descriptor::DESCRIPTOR;
+
 use self::composites::Id;
 use self::connection::Handshake;
 use self::coverage::Coverage;
-use self::frame::{HEAD, Head, Layer};
+use self::frame::{FrameKind, HEAD, Head, Layer};
 use self::message::Extent;
 use self::performative::{Meaning, Performative};
 use self::session::Sessions;
 use self::transfer::{Assemblies, Transfer};
-use super::{Context, Damaged, Decoder, Descriptor, Emitter, Probe, Search, Step};
+use super::{Context, Damaged, Decoder, Emitter, Probe, Search, Step};
 use crate::limits::Limit;
-use crate::model::{Bulk, Fault, FrameType, Protocol, Purpose, Scope, Sensitive, Side, Sides};
+use crate::model::{Bulk, Fault, Purpose, Scope, Sensitive, Side, Sides};
 use crate::util::cursor::Flaw;
-
-pub const DESCRIPTOR: Descriptor = Descriptor {
-    protocol: Protocol::Amqp10,
-    ports: &[5672, 5671],
-    has_greeting: true,
-    greets: frame::greets,
-    finds: frame::finds,
-    methods: || {
-        Id::ALL
-            .iter()
-            .filter(|id| **id <= Id::Close || id.is_sasl())
-            .map(|id| id.definition().name)
-            .collect()
-    },
-    decoder: |context| Box::new(Amqp10::new(context)),
-};
 
 struct Amqp10 {
     handshake: Handshake,
@@ -89,7 +77,7 @@ impl Amqp10 {
     }
 
     fn frame(&mut self, head: Head, bytes: &[u8], out: &mut Emitter<'_>) {
-        if head.frame_type == FrameType::Heartbeat {
+        if head.frame_type == FrameKind::Heartbeat {
             head.emit(bytes, out, |masks| {
                 masks.hide(Sensitive::Undecoded, &bytes[HEAD..])
             });

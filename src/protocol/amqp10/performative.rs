@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::composites::Id;
+use super::frame::FrameKind;
 use super::frame::Head;
 use super::masks;
 use super::types::{Checker, Constructor, Item};
@@ -54,11 +55,11 @@ impl<'a> Performative<'a> {
             .id()
             .filter(|_| constructor.outline().is(WireType::List));
         let id = match (head.frame_type, id) {
-            (FrameType::Sasl, Some(id)) if id.is_sasl() => id,
-            (FrameType::Sasl, _) => {
+            (FrameKind::Sasl, Some(id)) if id.is_sasl() => id,
+            (FrameKind::Sasl, _) => {
                 return Err(Flaw::expected("the body of a SASL frame", head.body));
             }
-            (_, Some(id)) if id <= Id::Close => id,
+            (_, Some(id)) if id.is_performative() => id,
             _ => return Err(Flaw::expected("a performative", head.body)),
         };
         let mut checker = Checker::default();
@@ -129,21 +130,8 @@ impl<'a> Performative<'a> {
     pub fn emit_with(&self, extra: &dyn Fields, meaning: Meaning<'_>, out: &mut Emitter<'_>) {
         let secrets = out.secrets();
         let args = |visitor: &mut dyn Visitor| {
-            if self.credential().is_none() {
-                self.list.show_fields(self.id, visitor);
-                return extra.walk(visitor);
-            }
-            self.list
-                .show_fields(self.id, &mut |field: Field<'_>| match field
-                    .name
-                    .ends_with(b"response")
-                {
-                    true => visitor.field(Field {
-                        value: secrets.guard(field.value),
-                        ..field
-                    }),
-                    false => visitor.field(field),
-                });
+            self.list.show_fields(self.id, visitor);
+            extra.walk(visitor);
         };
         out.command(Command {
             method: self.id.definition().name,

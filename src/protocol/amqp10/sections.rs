@@ -5,8 +5,14 @@ use std::ops::Range;
 use super::composites::Id;
 use super::show::Vocabulary;
 use super::types::{Checker, Constructor, Item};
+use crate::model::{FieldDefinition, definitions};
 use crate::model::{Visitor, WireType};
 use crate::util::cursor::{Cursor, Flaw, Read};
+
+/// The sections that are maps, by the names that they have among a message's properties.
+pub const MAPS: &[FieldDefinition] = definitions![
+    headers: Table, annotations: Table, delivery_annotations: Table, footer: Table,
+];
 
 /// Those that are absent are null.
 #[derive(Default)]
@@ -153,12 +159,13 @@ impl<'a> Sections<'a> {
     pub fn walk(&self, visitor: &mut dyn Visitor) {
         self.header.show_fields(Id::Header, visitor);
         self.properties.show_fields(Id::Properties, visitor);
-        for (name, map) in [
-            ("headers", self.application_properties),
-            ("annotations", self.annotations),
-            ("delivery_annotations", self.delivery_annotations),
-            ("footer", self.footer),
-        ] {
+        let maps = [
+            self.application_properties,
+            self.annotations,
+            self.delivery_annotations,
+            self.footer,
+        ];
+        for (FieldDefinition { name, .. }, map) in MAPS.iter().zip(maps) {
             if !map.is_null() {
                 map.show(name.as_bytes(), map.data, Vocabulary::Application, visitor);
             }

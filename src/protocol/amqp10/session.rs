@@ -6,12 +6,13 @@ use std::ops::RangeInclusive;
 
 use super::composites::Id;
 use super::coverage::Coverage;
+use super::limits::COORDINATOR_REQUESTS;
 use super::link::{Links, subject};
 use super::management::Management;
 use super::paired::{Key, Pair, Paired};
 use super::performative::{Meaning, Performative, reason, turn};
 use super::types::Item;
-use crate::limits::{self, Limit};
+use crate::limits::Limit;
 use crate::model::*;
 use crate::protocol::Emitter;
 use crate::util::budget::Budget;
@@ -269,9 +270,9 @@ impl Requests {
     /// At the limit, the oldest is forgotten.
     pub fn push(&mut self, request: Request) -> Result<(), &'static Limit> {
         self.0.push_back(request);
-        if self.0.len() > limits::COORDINATOR_REQUESTS.max {
+        if self.0.len() > COORDINATOR_REQUESTS.max {
             self.0.pop_front();
-            return Err(&limits::COORDINATOR_REQUESTS);
+            return Err(&COORDINATOR_REQUESTS);
         }
         Ok(())
     }

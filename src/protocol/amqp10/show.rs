@@ -58,7 +58,8 @@ impl Item<'_> {
 
     /// The fields of a composite that are set.
     pub fn show_fields(&self, id: Id, visitor: &mut dyn Visitor) {
-        for (name, (field, wire)) in id.definition().fields.iter().zip(self.encoded_elements()) {
+        let names = id.definition().fields.iter().map(|field| field.name);
+        for (name, (field, wire)) in names.zip(self.encoded_elements()) {
             if !field.is_null() && visitor.wants(name) {
                 field.show(name.as_bytes(), wire, Vocabulary::Protocol, visitor);
             }

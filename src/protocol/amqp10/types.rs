@@ -1,5 +1,6 @@
 //! The type system's encoding: where a value ends, whether it is sound, and what a plain one holds.
 
+use super::limits::IMPLIED_VALUES;
 use crate::limits::{self, Limit};
 use crate::model::WireType;
 use crate::util::cursor::{Cursor, Flaw, Problem, Read};
@@ -197,8 +198,8 @@ impl Checker {
             // A long descriptor is repeated for each element when they are shown.
             let weight = usize::from(shared.code >> 4 == 4) + shared.descriptors.len() / 256;
             self.implied = self.implied.saturating_add(count.saturating_mul(weight));
-            if weight > 0 && self.implied > limits::IMPLIED_VALUES.max {
-                return beyond(&limits::IMPLIED_VALUES);
+            if weight > 0 && self.implied > IMPLIED_VALUES.max {
+                return beyond(&IMPLIED_VALUES);
             }
         } else if count % 2 == 1 && wire_type(outer.code) == Some(WireType::Map) {
             return Err(start.flaw(Problem::Expected("a value for each key of a map")));

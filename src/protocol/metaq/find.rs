@@ -3,9 +3,8 @@
 //! There is no greeting, data can hold anything, and a line need not follow a line end. The proof of
 //! a frame is that its length leads exactly to the next one, or to the end of what has been sent.
 
+use super::limits::{LINE_LENGTH, SOUGHT_FRAME};
 use super::line::{ARGS, Arg, Line, Verb};
-use crate::limits;
-use crate::limits::METAQ_LINE;
 use crate::model::Side;
 use crate::protocol::{Probe, Search};
 
@@ -75,10 +74,14 @@ fn may_end_a_line(text: &[u8]) -> bool {
 /// No line that ends with `text` can start before this.
 fn earliest_start(text: &[u8]) -> usize {
     let mut spaces = 0;
-    let line = text.iter().rev().take(METAQ_LINE.max).take_while(|&&byte| {
-        spaces += usize::from(byte == b' ');
-        byte >= b' ' && spaces <= ARGS
-    });
+    let line = text
+        .iter()
+        .rev()
+        .take(LINE_LENGTH.max)
+        .take_while(|&&byte| {
+            spaces += usize::from(byte == b' ');
+            byte >= b' ' && spaces <= ARGS
+        });
     text.len() - line.count()
 }
 
@@ -98,7 +101,7 @@ fn chain(mut bytes: &[u8], needed: usize, fits: &dyn Fn(&Line<'_>) -> bool) -> P
         }
         let rest = bytes.get(line.frame_size()..);
         if rest.is_none() && link == 0 && !(needed == 0 && is_from_java(&line)) {
-            return if line.frame_size() <= limits::METAQ_SOUGHT_FRAME {
+            return if line.frame_size() <= SOUGHT_FRAME {
                 Probe::More
             } else {
                 Probe::No

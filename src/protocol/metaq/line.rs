@@ -1,7 +1,7 @@
 //! The line that starts every command.
 
 use self::Arg::*;
-use crate::limits;
+use super::limits::LINE_LENGTH;
 use crate::model::{Field, Side, Value, Visitor, named};
 use crate::util::cursor::{Flaw, Problem};
 
@@ -110,6 +110,10 @@ impl Verb {
 }
 
 impl Arg {
+    /// A message id is shown as text, because tools that read JSON would round so large a number.
+    pub fn is_shown_as_text(self) -> bool {
+        self == MessageId || self.range().is_none()
+    }
     /// The numbers that it can be, unless it is text.
     fn range(self) -> Option<(i64, i64)> {
         match self {
@@ -148,7 +152,7 @@ impl<'a> Line<'a> {
             return if is_cut { Ok(None) } else { Err(unknown) };
         };
         let (mut words, mut count, mut at) = ([&bytes[..0]; ARGS], 0, verb.name().len());
-        let room = &bytes[..bytes.len().min(limits::METAQ_LINE.max)];
+        let room = &bytes[..bytes.len().min(LINE_LENGTH.max)];
         loop {
             match &room[at..] {
                 [b'\r', b'\n', ..] => break,
@@ -162,11 +166,11 @@ impl<'a> Line<'a> {
                         .unwrap_or(rest.len())];
                     (at, count) = (at + 1 + words[count].len(), count + 1);
                 }
-                [] | [b'\r' | b' '] if room.len() < limits::METAQ_LINE.max => return Ok(None),
+                [] | [b'\r' | b' '] if room.len() < LINE_LENGTH.max => return Ok(None),
                 [] | [b'\r' | b' '] => {
                     return Err(Flaw {
                         at,
-                        problem: Problem::Beyond(&limits::METAQ_LINE),
+                        problem: Problem::Beyond(&LINE_LENGTH),
                     });
                 }
                 _ if count == 0 => return Err(unknown),
@@ -219,8 +223,7 @@ impl<'a> Line<'a> {
         for ((arg, word), number) in self.args.iter().zip(self.words).zip(self.numbers) {
             let value = match arg {
                 Item if word.is_empty() => continue,
-                // An id is a string, because tools that read JSON would round it.
-                _ if *arg == MessageId || arg.range().is_none() => Value::Text(word),
+                _ if arg.is_shown_as_text() => Value::Text(word),
                 _ => Value::Int(number),
             };
             visitor.field(Field::new(arg.name(), value).at(word));

@@ -1,6 +1,8 @@
 //! MetaQ (Metamorphosis) 1.4: lines of text, some with data behind them, and the broker's segment files.
 
+mod descriptor;
 mod find;
+mod limits;
 mod line;
 mod masks;
 mod record;
@@ -11,26 +13,16 @@ mod segment;
 
 use std::ops::Range;
 
-pub use segment::Segment;
+pub use descriptor::DESCRIPTOR;
 
 use self::line::{Arg, Line, Verb};
 use self::record::{Content, Opened, Place};
 use self::requests::{Fetch, Request, RequestKind, Requests};
 use self::salvage::{Patience, Rest, Strays};
-use super::{Context, Damaged, Decoder, Descriptor, Emitter, Search, Step};
-use crate::limits::{self, Limit};
+use super::{Context, Damaged, Decoder, Emitter, Search, Step};
+use crate::limits::{FRAME, Limit};
 use crate::model::*;
 use crate::util::cursor::{Flaw, Problem};
-
-pub const DESCRIPTOR: Descriptor = Descriptor {
-    protocol: Protocol::MetaQ,
-    ports: &[8123],
-    has_greeting: false,
-    greets: find::greets,
-    finds: find::finds,
-    methods: || Verb::ALL.map(Verb::name).into(),
-    decoder: |context| Box::new(MetaQ::new(context)),
-};
 
 /// What a broker answers with when the request had no opaque.
 const NO_OPAQUE: i64 = i32::MAX as i64;
@@ -288,10 +280,10 @@ impl Decoder for MetaQ {
         };
         let size = line.frame_size();
         // A length that is wrong would swallow the frames behind it.
-        if size > limits::FRAME.max {
+        if size > FRAME.max {
             return Step::Broken(Flaw {
                 at: 0,
-                problem: Problem::Beyond(&limits::FRAME),
+                problem: Problem::Beyond(&FRAME),
             });
         }
         let Some(bytes) = bytes.get(..size) else {
@@ -303,7 +295,7 @@ impl Decoder for MetaQ {
             later: &[],
             damage: None,
         };
-        out.frame(FrameType::Command, None, size, bytes, |masks| {
+        out.frame(FrameType::COMMAND, None, size, bytes, |masks| {
             masks::command(&frame, masks)
         });
         self.frame(&frame, out);

@@ -3,6 +3,14 @@
 use crate::model::*;
 use crate::util::cursor::{Cursor, Flaw};
 
+pub const ENVELOPE: &[FieldDefinition] = definitions![
+    topic: Text, partition: Number, group: Text, offset: Number,
+];
+
+pub const PROPERTIES: &[FieldDefinition] = definitions![
+    message_id: Text, flag: Number, attribute: Text, checksum: Number, checksum_ok: Flag,
+];
+
 pub const HEADER: usize = 20;
 const HAS_ATTRIBUTE: i32 = 1;
 /// The checksum of a put that is not to be verified.

@@ -1,7 +1,8 @@
 //! Finds records where the capture lacks what led up to them, by a length that fits its checksum.
 
+use super::limits::{SEARCH_EFFORT, SOUGHT_RECORD};
 use super::record::{HEADER, Header, checksum};
-use crate::limits::{Limit, METAQ_SEARCH_EFFORT, METAQ_SOUGHT_RECORD};
+use crate::limits::Limit;
 use crate::util::budget::Buffer;
 
 /// How many more bytes may be checksummed in vain, which keeps a search linear.
@@ -11,7 +12,7 @@ pub struct Patience(u64);
 impl Patience {
     /// For so many more bytes to search.
     pub fn earn(&mut self, bytes: usize) {
-        self.0 = self.0.saturating_add(bytes as u64 * METAQ_SEARCH_EFFORT);
+        self.0 = self.0.saturating_add(bytes as u64 * SEARCH_EFFORT);
     }
 
     /// The place and header of the first sound record, or else the first place where one may yet be.
@@ -19,9 +20,7 @@ impl Patience {
         let mut at = 0;
         while let Some(header) = Header::read(&bytes[at..]) {
             // An empty record does not count, as any eight zeros would pass for one.
-            if (1..=METAQ_SOUGHT_RECORD).contains(&header.length)
-                && header.checksum <= i32::MAX as u32
-            {
+            if (1..=SOUGHT_RECORD).contains(&header.length) && header.checksum <= i32::MAX as u32 {
                 match bytes[at + HEADER..].get(..header.length) {
                     None if rest == Rest::ToCome => break,
                     Some(data) if data.len() as u64 <= self.0 => {

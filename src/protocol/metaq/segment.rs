@@ -6,9 +6,11 @@
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::Path;
 
+use super::limits::{SEARCH_EFFORT, SOUGHT_RECORD};
 use super::record::{HEADER, Header, Place, checksum};
-use crate::limits::{BODY, METAQ_SEARCH_EFFORT, METAQ_SOUGHT_RECORD};
+use crate::limits::BODY;
 use crate::model::*;
+use crate::protocol::StoreReader;
 use crate::util::cursor::{Flaw, Problem};
 
 const READ_AHEAD: usize = 256 * 1024;
@@ -29,6 +31,24 @@ struct Source {
     name: String,
     log: Option<(String, u32)>,
     base: Option<i64>,
+}
+
+impl<R: Read + Seek> StoreReader for Segment<R> {
+    fn is_read(&self) -> bool {
+        self.at == self.file.size
+    }
+
+    fn advance(&mut self, bytes: u64, observer: &mut dyn Observer) -> io::Result<()> {
+        let goal = self.file.size.min(self.at + bytes);
+        while self.at < goal {
+            let next = self.record(observer)?;
+            self.patience = self
+                .patience
+                .saturating_add((next - self.at) * SEARCH_EFFORT);
+            self.at = next;
+        }
+        Ok(())
+    }
 }
 
 impl<R: Read + Seek> Segment<R> {
@@ -60,23 +80,6 @@ impl<R: Read + Seek> Segment<R> {
             sound: 0,
             patience: 2 * BODY.max as u64,
         })
-    }
-
-    pub fn is_read(&self) -> bool {
-        self.at == self.file.size
-    }
-
-    /// Reads on by about `bytes`.
-    pub fn advance(&mut self, bytes: u64, observer: &mut dyn Observer) -> io::Result<()> {
-        let goal = self.file.size.min(self.at + bytes);
-        while self.at < goal {
-            let next = self.record(observer)?;
-            self.patience = self
-                .patience
-                .saturating_add((next - self.at) * METAQ_SEARCH_EFFORT);
-            self.at = next;
-        }
-        Ok(())
     }
 
     /// Says where the next one starts.
@@ -131,7 +134,7 @@ impl<R: Read + Seek> Segment<R> {
             );
             let masks = masks.into_list();
             observer.stored(
-                Protocol::MetaQ,
+                super::DESCRIPTOR.protocol,
                 &Message {
                     wire: Wire::new(&parts).hiding(Some(&masks)),
                     ..record.message()
@@ -162,10 +165,10 @@ impl<R: Read + Seek> Segment<R> {
     /// An empty record does not count, as any eight zeros would pass for one.
     fn next_sound(&mut self, mut at: u64) -> io::Result<u64> {
         while let Some(header) = self.file.header(at)? {
-            if header.length > 0 && self.is_sound(at, header, METAQ_SOUGHT_RECORD)? {
+            if header.length > 0 && self.is_sound(at, header, SOUGHT_RECORD)? {
                 return Ok(at);
             }
-            (at, self.patience) = (at + 1, self.patience.saturating_add(METAQ_SEARCH_EFFORT));
+            (at, self.patience) = (at + 1, self.patience.saturating_add(SEARCH_EFFORT));
         }
         Ok(self.file.size)
     }

@@ -9,8 +9,9 @@ use foldhash::HashMap;
 use foldhash::fast::FixedState;
 
 use super::layout::{ID_OF_MESSAGE, get};
+use super::limits::{AWAITED, SEARCHED, STAGED};
 use super::object::Item;
-use crate::limits::{Limit, OPENWIRE_AWAITED, OPENWIRE_SEARCHED, OPENWIRE_STAGED};
+use crate::limits::Limit;
 use crate::model::{Acks, Receipt, Transaction};
 use crate::util::budget::{Budget, Share};
 
@@ -162,10 +163,7 @@ impl Consumers {
         if let Some(name) = name.filter(|name| self.get(name).filter(holds).is_some()) {
             return self.by_name.get_mut(name);
         }
-        let mut holders = self
-            .candidates(name)
-            .take(OPENWIRE_SEARCHED.max)
-            .filter(holds);
+        let mut holders = self.candidates(name).take(SEARCHED.max).filter(holds);
         let name = holders
             .next()
             .filter(|_| holders.next().is_none())?
@@ -185,15 +183,12 @@ impl Consumers {
         let named = name.and_then(|name| self.get(name));
         match self
             .candidates(name)
-            .take(OPENWIRE_SEARCHED.max)
+            .take(SEARCHED.max)
             .chain(named)
             .any(|consumer| consumer.overflowed)
         {
-            true => Some(&OPENWIRE_AWAITED),
-            false => self
-                .candidates(name)
-                .nth(OPENWIRE_SEARCHED.max)
-                .map(|_| &OPENWIRE_SEARCHED),
+            true => Some(&AWAITED),
+            false => self.candidates(name).nth(SEARCHED.max).map(|_| &SEARCHED),
         }
     }
 
@@ -211,9 +206,9 @@ impl Consumers {
                 first: *tags.start(),
             },
         );
-        if self.staged.len() > OPENWIRE_STAGED.max {
+        if self.staged.len() > STAGED.max {
             self.staged.pop_first();
-            return Err(&OPENWIRE_STAGED);
+            return Err(&STAGED);
         }
         Ok(())
     }

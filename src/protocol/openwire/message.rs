@@ -180,51 +180,39 @@ fn check_properties<'a>(
     failure
 }
 
-/// Under the names that AMQP 1.0 has for them, where it has one. Zero stands for not set.
+pub const ENVELOPE: &[FieldDefinition] = definitions![address: Text, redelivered: Flag];
+
+/// The fields of a message that are shown as its properties, each with its place in the layout.
+/// They go by the names that AMQP 1.0 has for them, where it has one.
+pub const PROPERTIES: &[(&str, usize)] = &[
+    ("durable", layout::place(MESSAGE, "persistent")),
+    ("priority", layout::place(MESSAGE, "priority")),
+    (
+        "delivery_count",
+        layout::place(MESSAGE, "redelivery_counter"),
+    ),
+    ("message_id", layout::place(MESSAGE, "message_id")),
+    ("user_id", layout::place(MESSAGE, "user_id")),
+    ("subject", layout::place(MESSAGE, "type")),
+    ("reply_to", layout::place(MESSAGE, "reply_to")),
+    ("correlation_id", layout::place(MESSAGE, "correlation_id")),
+    ("absolute_expiry_time", layout::place(MESSAGE, "expiration")),
+    ("creation_time", layout::place(MESSAGE, "timestamp")),
+    ("group_id", layout::place(MESSAGE, "group_id")),
+    ("group_sequence", layout::place(MESSAGE, "group_sequence")),
+    (
+        "original_destination",
+        layout::place(MESSAGE, "original_destination"),
+    ),
+    ("data_structure", layout::place(MESSAGE, "data_structure")),
+    ("headers", layout::place(MESSAGE, "properties")),
+];
+
+/// Shows the properties that are set. For most numbers, zero means that it is not.
 fn properties(message: Object<'_>, visitor: &mut dyn Visitor) {
-    use layout::Kind::{Instant, Int, Primitives, Text};
-    let (group, priority) = (
-        get!(message, MESSAGE.group_id),
-        get!(message, MESSAGE.priority),
-    );
-    let fields = [
-        ("durable", get!(message, MESSAGE.persistent), Int),
-        ("priority", priority, Int),
-        (
-            "delivery_count",
-            get!(message, MESSAGE.redelivery_counter),
-            Int,
-        ),
-        ("message_id", get!(message, MESSAGE.message_id), Text),
-        ("user_id", get!(message, MESSAGE.user_id), Text),
-        ("subject", get!(message, MESSAGE.type), Text),
-        ("reply_to", get!(message, MESSAGE.reply_to), Text),
-        (
-            "correlation_id",
-            get!(message, MESSAGE.correlation_id),
-            Text,
-        ),
-        (
-            "absolute_expiry_time",
-            get!(message, MESSAGE.expiration),
-            Instant,
-        ),
-        ("creation_time", get!(message, MESSAGE.timestamp), Instant),
-        ("group_id", group, Text),
-        ("group_sequence", get!(message, MESSAGE.group_sequence), Int),
-        (
-            "original_destination",
-            get!(message, MESSAGE.original_destination),
-            Text,
-        ),
-        (
-            "data_structure",
-            get!(message, MESSAGE.data_structure),
-            Text,
-        ),
-        ("headers", get!(message, MESSAGE.properties), Primitives),
-    ];
-    for (name, item, kind) in fields {
+    let group = get!(message, MESSAGE.group_id);
+    for &(name, place) in PROPERTIES {
+        let item = message.at(place);
         let is_set = match name {
             "priority" => true,
             "group_sequence" => !group.is_null(),
@@ -232,7 +220,7 @@ fn properties(message: Object<'_>, visitor: &mut dyn Visitor) {
             _ => item.int() != Some(0),
         };
         if is_set && visitor.wants(name) {
-            item.show(name, kind, visitor);
+            item.show(name, MESSAGE[place].kind, visitor);
         }
     }
 }

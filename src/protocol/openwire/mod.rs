@@ -7,10 +7,12 @@ mod body;
 mod cache;
 mod consumers;
 mod conversation;
+mod descriptor;
 mod exception;
 mod format;
 mod ids;
 mod layout;
+mod limits;
 mod masks;
 mod message;
 mod object;
@@ -18,6 +20,8 @@ mod primitives;
 mod search;
 mod tokens;
 mod unmarshal;
+
+pub use descriptor::DESCRIPTOR;
 
 use self::body::Loss;
 use self::cache::Cache;
@@ -29,24 +33,9 @@ use self::object::Parsed;
 use self::search::{GREETING, HEAD};
 use self::tokens::Tokens;
 use self::unmarshal::Source;
-use super::{Context, Damaged, Decoder, Descriptor, Emitter, Search, Step};
-use crate::model::{Bulk, Fault, FrameType, Mask, Masks, Protocol, Sensitive, Side, Sides, Wire};
+use super::{Context, Damaged, Decoder, Emitter, Search, Step};
+use crate::model::{Bulk, Fault, FrameType, Mask, Masks, Sensitive, Side, Sides, Wire};
 use crate::util::cursor::Flaw;
-
-pub const DESCRIPTOR: Descriptor = Descriptor {
-    protocol: Protocol::OpenWire,
-    ports: &[61616, 61617],
-    has_greeting: true,
-    greets: search::greets,
-    finds: search::finds,
-    methods: || {
-        (0..=u8::MAX)
-            .filter_map(layout::of_command)
-            .map(|layout| layout.name)
-            .collect()
-    },
-    decoder: |context| Box::new(OpenWire::new(context)),
-};
 
 /// A size that is wrong would swallow the commands behind it, so one above this is not simply believed.
 const DOUBTFUL_LENGTH: usize = 16 * 1024;
@@ -109,7 +98,7 @@ impl OpenWire {
                 {
                     return Step::Broken(flaw);
                 }
-                out.frame(FrameType::Command, None, length - 4, frame, |masks| {
+                out.frame(FrameType::COMMAND, None, length - 4, frame, |masks| {
                     masks.hide(Sensitive::Undecoded, &frame[HEAD..])
                 });
                 out.flaw(flaw);
@@ -141,7 +130,7 @@ impl OpenWire {
     }
 
     fn whole(&mut self, frame: &[u8], size: usize, out: &mut Emitter<'_>) {
-        out.frame(FrameType::Command, None, size, frame, |masks| {
+        out.frame(FrameType::COMMAND, None, size, frame, |masks| {
             masks::command(frame, &self.tokens, Loss::default(), masks)
         });
         if size < frame.len() {

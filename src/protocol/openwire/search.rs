@@ -3,10 +3,10 @@
 use super::cache::Slots;
 use super::format::Negotiation;
 use super::layout::{self, COMMAND, Class, MESSAGE, get};
+use super::limits::{SOUGHT_COMMAND, SOUGHT_FIELDS};
 use super::object::Parsed;
 use super::tokens::Tokens;
 use super::unmarshal::{MAGIC, Source};
-use crate::limits;
 use crate::model::{Secrets, Side};
 use crate::protocol::{Probe, Search};
 
@@ -158,7 +158,7 @@ fn is_worth_a_trial(bytes: &[u8]) -> bool {
     let is_possible = match layout.class {
         Class::Message | Class::Dispatch | Class::Exception | Class::ConnectionError => true,
         Class::WireFormat => greets(bytes) != Probe::No,
-        _ => size <= limits::OPENWIRE_SOUGHT_COMMAND,
+        _ => size <= SOUGHT_COMMAND,
     };
     is_possible
         && bytes
@@ -239,7 +239,7 @@ impl Trial {
         };
         let slots = Slots::default();
         let source = Source {
-            most_tokens: limits::OPENWIRE_SOUGHT_FIELDS,
+            most_tokens: SOUGHT_FIELDS,
             ..Source::new(bytes, length, &slots)
         };
         let result = self.tokens.read(source, &mut self.negotiation.clone());

@@ -7,8 +7,9 @@ use super::cache::{Cached, Slots};
 use super::format::{Fit, Format, Negotiation};
 use super::ids;
 use super::layout::{self, Class, Kind, Layout, Spec};
+use super::limits::IDS;
 use super::tokens::{Place, Token, Tokens};
-use crate::limits::{OPENWIRE_IDS, VALUES};
+use crate::limits::VALUES;
 use crate::util::cursor::{Cursor, Flaw, Problem, Read};
 
 pub const MAGIC: &[u8] = b"ActiveMQ";
@@ -348,9 +349,9 @@ impl Reader<'_, '_> {
     }
 
     fn checked(&self, token: Token) -> Read<Token> {
-        match self.tokens.texts.len() <= OPENWIRE_IDS.max {
+        match self.tokens.texts.len() <= IDS.max {
             true => Ok(token),
-            false => Err(self.cursor.flaw(Problem::Beyond(&OPENWIRE_IDS))),
+            false => Err(self.cursor.flaw(Problem::Beyond(&IDS))),
         }
     }
 

@@ -60,7 +60,7 @@ impl Listing for Commands {
                     .put(command.method)
                     .ink(Ink::Plain);
                 text.spaces(METHOD.saturating_sub(command.method.len()));
-                describe::arguments(text, command, room);
+                describe::arguments(text, origin.connection.opening.protocol, command, room);
                 describe::notes(text, origin.stamp, notes);
             });
         }

@@ -147,10 +147,10 @@ fn cells(connection: &Connection, blame: Option<Severity>, style: &Style) -> [Te
         client.paint(Ink::Dim, format_args!(" via {proxy}"));
     }
     let protocol = match opening.tls {
-        Some(tls) if opening.protocol != Protocol::Tls => {
-            text!("{} in {tls}", opening.protocol.title())
+        Some(tls) if !opening.protocol.is_encrypted() => {
+            text!("{} in {tls}", opening.protocol.title)
         }
-        _ => opening.protocol.title().into(),
+        _ => opening.protocol.title.into(),
     };
     [
         blame.map_or(text!("{number}"), |it| {
@@ -190,7 +190,7 @@ fn traffic(
         ..
     }: &Connection,
 ) -> Text {
-    if opening.protocol == Protocol::Tls {
+    if opening.protocol.is_encrypted() {
         return Text::of(Ink::Dim, "encrypted");
     }
 
@@ -210,7 +210,7 @@ pub fn end(connection: &Connection) -> Text {
     };
     let (by, abrupt) = (
         ending.by.noun(),
-        connection.opening.protocol.shows_goodbye(),
+        connection.opening.protocol.goodbye == GoodbyeRule::Expected,
     );
     let abrupt = if abrupt { Ink::Warning } else { Ink::Plain };
     match (ending.end, ending.reply_code) {

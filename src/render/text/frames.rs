@@ -39,7 +39,7 @@ impl Listing for Frames {
         let Record::Frame(origin, frame) = record else {
             return;
         };
-        let name = frame.frame_type.name();
+        let name = frame.frame_type.0;
         self.margin
             .with_arrow(&mut self.line, origin)
             .put(name)

@@ -199,7 +199,11 @@ fn may_have_timeout(connection: &Connection) -> bool {
         ..
     } = connection.opening;
     let is_one_sided = connection.peers.0.iter().any(|peer| !peer.captured);
-    protocol == Protocol::Tls || protocol != Protocol::MetaQ && (mid_stream || is_one_sided)
+    match protocol.heartbeats {
+        HeartbeatRule::Negotiated => mid_stream || is_one_sided,
+        HeartbeatRule::Never => false,
+        HeartbeatRule::Unreadable => true,
+    }
 }
 
 fn timeout(connection: &Connection) -> Text {
@@ -222,7 +226,7 @@ fn cells(connection: &Connection, missed: bool) -> [Text; COLUMNS.len()] {
     };
     let beats = |peer: &Peer| match peer.heartbeat_interval {
         _ if !peer.captured => Text::of(Ink::Dim, "not captured"),
-        _ if connection.opening.protocol == Protocol::Tls => Text::of(Ink::Dim, "encrypted"),
+        _ if connection.opening.protocol.is_encrypted() => Text::of(Ink::Dim, "encrypted"),
         Some((least, most)) => text!("{}, every {}", Count(peer.heartbeats), Spread(least, most)),
         None => text!("{}", Count(peer.heartbeats)),
     };

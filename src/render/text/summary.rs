@@ -172,7 +172,7 @@ fn totals(summary: &Summary) -> Text {
     });
     let mut text = Text::join(counts, ", ");
     match text.is_empty() {
-        true if summary.protocols.contains(&Protocol::Tls) => {
+        true if summary.protocols.contains(&Protocol::ENCRYPTED) => {
             text.put("No messages could be read.")
         }
         true => text.put("No messages."),
@@ -182,7 +182,7 @@ fn totals(summary: &Summary) -> Text {
     let shows_goodbye = summary
         .protocols
         .iter()
-        .all(|protocol| protocol.shows_goodbye());
+        .all(|protocol| protocol.goodbye == GoodbyeRule::Expected);
     let ends = [
         (closed_cleanly, "closed cleanly"),
         (
@@ -223,7 +223,7 @@ fn capture(summary: &Summary, page: &Page) -> Text {
         summary
             .protocols
             .iter()
-            .map(|protocol| protocol.title().into()),
+            .map(|protocol| protocol.title.into()),
         ", ",
     );
     let packets = period.map(|(first, _)| {

@@ -34,7 +34,12 @@ impl Headline {
                     .ink(command.purpose.into())
                     .put(command.method)
                     .ink(Ink::Plain);
-                describe::arguments(details, command, ARGUMENTS);
+                describe::arguments(
+                    details,
+                    origin.connection.opening.protocol,
+                    command,
+                    ARGUMENTS,
+                );
                 describe::notes(remark, origin.stamp, notes);
             }
             Record::Message(_, message, notes) => {

@@ -1,12 +1,12 @@
 //! Subscriptions, dispatches, acks and the transactions that hold them.
 
 use super::{Conversation, Received, Request, is_queue, prefetch, transaction};
-use crate::limits::OPENWIRE_AWAITED;
 use crate::model::*;
 use crate::protocol::openwire::consumers::{self, Key};
 use crate::protocol::openwire::layout::{
     ACK, CONSUMER, DISPATCH, MESSAGE, REMOVE, TRANSACTION, get,
 };
+use crate::protocol::openwire::limits::AWAITED;
 use crate::protocol::openwire::message::{self, Envelope};
 use crate::protocol::openwire::tokens::Token;
 
@@ -200,7 +200,7 @@ impl Conversation {
         if consumers::is_hidden(&name) {
             // With no name to go by, a range would take in other consumers' dispatches.
             if first == 0 && holder.overflowed {
-                received.out.fault(Fault::Limit(&OPENWIRE_AWAITED));
+                received.out.fault(Fault::Limit(&AWAITED));
             }
             let mut effects = Vec::new();
             holder.settle(tags, |tag| effects.push(settled(tag..=tag, None)));

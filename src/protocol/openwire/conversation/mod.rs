@@ -11,9 +11,9 @@ use super::layout::*;
 use super::message::{self, Carrier, Envelope};
 use super::object::{Item, Object};
 use super::primitives::Primitives;
-use crate::limits::{OPENWIRE_AWAITED, OPENWIRE_AWAITED_UNHEARD, OPENWIRE_QUEUE_NAME};
 use crate::model::{Kind, *};
 use crate::protocol::Emitter;
+use crate::protocol::openwire::limits::{AWAITED, AWAITED_UNHEARD, QUEUE_NAME};
 use crate::util::budget::Budget;
 
 pub struct Conversation {
@@ -97,9 +97,9 @@ impl Conversation {
     /// How many things are remembered for `side` to answer.
     fn room(&self, side: Side) -> usize {
         if self.has_sent[side] {
-            OPENWIRE_AWAITED.max
+            AWAITED.max
         } else {
-            OPENWIRE_AWAITED_UNHEARD.max
+            AWAITED_UNHEARD.max
         }
     }
 
@@ -166,7 +166,7 @@ impl Conversation {
         if self.requests.len() > self.room(Side::Server) {
             self.requests.pop_first();
             if self.has_sent[Side::Server] {
-                received.out.fault(Fault::Limit(&OPENWIRE_AWAITED));
+                received.out.fault(Fault::Limit(&AWAITED));
                 received.out.unread();
             } else {
                 self.forgot_requests = true;
@@ -178,7 +178,7 @@ impl Conversation {
     fn response(&mut self, received: &mut Received<'_, '_>) {
         let command = received.command;
         if std::mem::take(&mut self.forgot_requests) {
-            received.out.fault(Fault::Limit(&OPENWIRE_AWAITED_UNHEARD));
+            received.out.fault(Fault::Limit(&AWAITED_UNHEARD));
         }
         let request = get!(command, RESPONSE.correlation_id)
             .int()
@@ -360,8 +360,8 @@ fn queue_change(received: &mut Received<'_, '_>) -> Option<Request> {
     let name = get!(info, DESTINATION_CHANGE.destination)
         .id()
         .filter(|name| is_queue(name))?;
-    if name.len() > OPENWIRE_QUEUE_NAME.max {
-        received.out.fault(Fault::Limit(&OPENWIRE_QUEUE_NAME));
+    if name.len() > QUEUE_NAME.max {
+        received.out.fault(Fault::Limit(&QUEUE_NAME));
         return None;
     }
     Some(Request::Queue {

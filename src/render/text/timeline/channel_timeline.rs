@@ -29,7 +29,7 @@ pub struct ChannelTimeline {
     looping: bool,
     /// The latest two pauses. A third like them is the channel's pace, and no news.
     pauses: [Span; 2],
-    protocol: Protocol,
+    protocol: &'static Protocol,
     pub latest: Option<Stamp>,
     /// For each side, the step of the latest command that a message may follow.
     carriers: Sides<Option<usize>>,
@@ -71,13 +71,18 @@ impl ChannelTimeline {
         if let Some(request) = notes.request.filter(|_| folds && is_setup && !notable)
             && let Some(step) = self.step_of(request, !origin.from)
         {
-            return step.answer(stamp.since(request.stamp), command, extent);
+            return step.answer(
+                stamp.since(request.stamp),
+                origin.connection.opening.protocol,
+                command,
+                extent,
+            );
         }
 
         let delta = self.latest.replace(stamp).map(|latest| stamp.since(latest));
         let pause = delta.filter(|&delta| delta >= PAUSE && self.is_out_of_pace(delta));
         let variety = if is_setup {
-            digest(command.args)
+            digest(origin.connection.opening.protocol, command.args)
         } else {
             outcome(command)
         };
@@ -105,7 +110,14 @@ impl ChannelTimeline {
             if pause.is_some() || stands_out || self.is_after_settling(command.purpose) {
                 (self.run, self.looping) = (0, false);
             }
-            let mut step = Step::new(fold_key, stamp, command, notes, extent);
+            let mut step = Step::new(
+                fold_key,
+                origin.connection.opening.protocol,
+                stamp,
+                command,
+                notes,
+                extent,
+            );
             (step.delta, step.notable) = (delta, notable);
             self.steps.push(step);
             self.run = REACH.min(self.run + 1);
@@ -296,13 +308,10 @@ fn outcome(command: &Command<'_>) -> u64 {
 }
 
 /// Numbers that only count requests or transactions are left out, or no request would be like another.
-fn digest(fields: &dyn Fields) -> u64 {
+fn digest(protocol: &Protocol, fields: &dyn Fields) -> u64 {
     let mut hasher = foldhash::fast::FixedState::default().build_hasher();
     fields.each(|field| match field.value {
-        _ if matches!(
-            field.name,
-            b"command_id" | b"correlation_id" | b"opaque" | b"transaction_id"
-        ) => {}
+        _ if (protocol.argument_role)(field.name) == ArgumentRole::Counter => {}
         Value::Null => {}
         Value::Bool(it) => it.hash(&mut hasher),
         Value::Int(it) => it.hash(&mut hasher),
@@ -311,7 +320,7 @@ fn digest(fields: &dyn Fields) -> u64 {
         Value::Double(it) => it.to_bits().hash(&mut hasher),
         Value::Text(it) | Value::Bytes(it) | Value::Base64(it) => it.hash(&mut hasher),
         Value::Json(it) => it.hash(&mut hasher),
-        Value::List(it) | Value::Map(it) => (field.name, digest(it)).hash(&mut hasher),
+        Value::List(it) | Value::Map(it) => (field.name, digest(protocol, it)).hash(&mut hasher),
     });
     hasher.finish()
 }

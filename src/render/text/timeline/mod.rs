@@ -377,10 +377,9 @@ fn mark<'a>(
             ));
         }
     }
-    let abrupt = connection
-        .ending
-        .as_ref()
-        .filter(|ending| ending.end != End::Closed && connection.opening.protocol.shows_goodbye());
+    let abrupt = connection.ending.as_ref().filter(|ending| {
+        ending.end != End::Closed && connection.opening.protocol.goodbye == GoodbyeRule::Expected
+    });
     if let Some((ending, channel_timeline)) =
         abrupt.zip(latest.and_then(|scope| channel_timelines.get_mut(&scope)))
     {

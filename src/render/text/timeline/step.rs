@@ -90,6 +90,7 @@ impl Step {
     /// An empty step for [`add`](Self::add) to count the command in.
     pub fn new(
         fold_key: FoldKey,
+        protocol: &Protocol,
         stamp: Stamp,
         command: &Command<'_>,
         notes: &CommandNotes<'_>,
@@ -112,7 +113,7 @@ impl Step {
             hidden_before: 0,
             code: notes.alarm.map(|(code, _)| code),
             alarm,
-            arg_summary: ArgSummary::of(command, None, extent),
+            arg_summary: ArgSummary::of(protocol, command, None, extent),
             outcome: outcome(command),
             reply: None,
             waits: None,
@@ -139,12 +140,12 @@ impl Step {
         }
     }
 
-    pub fn answer(&mut self, wait: Span, reply: &Command<'_>, extent: Extent) {
+    pub fn answer(&mut self, wait: Span, protocol: &Protocol, reply: &Command<'_>, extent: Extent) {
         widen(&mut self.waits, wait);
         let first = || Reply {
             method: reply.method,
             count: 0,
-            arg_summary: ArgSummary::of(reply, Some(&self.arg_summary), extent),
+            arg_summary: ArgSummary::of(protocol, reply, Some(&self.arg_summary), extent),
         };
         self.reply.get_or_insert_with(first).count += 1;
     }
@@ -190,7 +191,12 @@ impl Step {
     }
 
     /// Time, delta, direction, the command, and remarks. `bracket` ties it to those that it alternates with.
-    pub fn cells(&self, bracket: &'static str, protocol: Protocol, style: &Style) -> [Text; 5] {
+    pub fn cells(
+        &self,
+        bracket: &'static str,
+        protocol: &'static Protocol,
+        style: &Style,
+    ) -> [Text; 5] {
         let delta = self.delta.filter(|&delta| delta > Span::ZERO);
         let delta =
             delta.map(|it| text!(if it >= PAUSE { Ink::Strong } else { Ink::Dim }, "+{it}"));
@@ -208,7 +214,7 @@ impl Step {
         ]
     }
 
-    fn command(&self, protocol: Protocol, extent: Extent) -> Text {
+    fn command(&self, protocol: &'static Protocol, extent: Extent) -> Text {
         let mut name = Text::of(self.purpose.into(), self.fold_key.method);
         if self.count > 1 {
             name.paint(Ink::Strong, format_args!(" ×{}", Count(self.count)));
@@ -239,14 +245,12 @@ impl Step {
                 );
                 route
             }));
-            parts.extend(
-                self.tags
-                    .filter(|_| protocol.has_tags())
-                    .map(|Range { least, most }| match least == most {
-                        true => text!("tag {least}"),
-                        false => text!("tags {least}–{most}"),
-                    }),
-            );
+            parts.extend(self.tags.filter(|_| protocol.tags == Tags::OnTheWire).map(
+                |Range { least, most }| match least == most {
+                    true => text!("tag {least}"),
+                    false => text!("tags {least}–{most}"),
+                },
+            ));
         }
         let messages = self
             .carried

@@ -2,7 +2,8 @@
 
 use super::{NAME, alarm};
 use crate::model::{
-    Command, CommandNotes, Effect, Field, Fields, Reason, Stamp, Trouble, Value, Visitor,
+    ArgumentRole, Command, CommandNotes, Effect, Field, Fields, Protocol, Reason, Stamp, Trouble,
+    Value, Visitor,
 };
 use crate::render::text::kit::{Ink, Text, text, units, value};
 
@@ -45,21 +46,6 @@ pub fn reason(reason: &Reason<'_>, room: usize) -> Text {
     text
 }
 
-/// Returns whether a command's [`reason`] already says what this argument does.
-pub fn is_part_of_reason(name: &[u8]) -> bool {
-    matches!(
-        name,
-        b"reply_code"
-            | b"reply_text"
-            | b"class_id"
-            | b"method_id"
-            | b"error"
-            | b"exception"
-            | b"code"
-            | b"text"
-    )
-}
-
 /// The product with which a command introduces its sender.
 pub fn software(command: &Command<'_>) -> Option<Text> {
     command.effects.iter().find_map(|effect| match effect {
@@ -80,7 +66,7 @@ pub fn software(command: &Command<'_>) -> Option<Text> {
 
 /// The arguments that say something, each after a space, in about `room` bytes: a flag that is set by
 /// its name, and the rest as `name=value`. With unlimited room, all of them under their own names.
-pub fn arguments(text: &mut Text, command: &Command<'_>, room: usize) {
+pub fn arguments(text: &mut Text, protocol: &Protocol, command: &Command<'_>, room: usize) {
     if room == usize::MAX {
         return command
             .args
@@ -90,6 +76,7 @@ pub fn arguments(text: &mut Text, command: &Command<'_>, room: usize) {
     let preface = write_preface(text, command, room);
     let mut line = Arguments {
         text,
+        protocol,
         end,
         preface,
         cut: false,
@@ -102,6 +89,7 @@ pub fn arguments(text: &mut Text, command: &Command<'_>, room: usize) {
 
 struct Arguments<'t> {
     text: &'t mut Text,
+    protocol: &'t Protocol,
     /// The size of the text at which the room is used up.
     end: usize,
     preface: Preface,
@@ -110,17 +98,22 @@ struct Arguments<'t> {
 
 impl Visitor for Arguments<'_> {
     fn field(&mut self, field: Field<'_>) {
+        let has_role = |role| (self.protocol.argument_role)(field.name) == role;
         match field.value {
             Value::Null | Value::Bool(false) | Value::Text(b"") | Value::Bytes(b"") => {}
-            Value::Uint(0) if field.name == b"prefetch_size" => {}
-            _ if self.preface.reason && is_part_of_reason(field.name) => {}
+            Value::Uint(0) if has_role(ArgumentRole::Obsolete) => {}
+            _ if self.preface.reason && has_role(ArgumentRole::Reason) => {}
             Value::Map(fields) | Value::List(fields)
                 if self.preface.software || is_empty(fields) => {}
             _ if self.text.size() >= self.end => self.cut = true,
             Value::Bool(true) => _ = self.text.put(" ").wire(field.name),
             _ => {
                 let room = (self.end - self.text.size()).clamp(NAME / 4, NAME);
-                value::inline(label(self.text.put(" "), field.name), field.value, room);
+                value::inline(
+                    label(self.text.put(" "), self.protocol, field.name),
+                    field.value,
+                    room,
+                );
             }
         }
     }
@@ -172,18 +165,11 @@ pub fn is_empty(fields: &dyn Fields) -> bool {
 }
 
 /// As in `key=`: an argument's name, shortened where that leaves no doubt.
-pub fn label<'t>(text: &'t mut Text, name: &[u8]) -> &'t mut Text {
+pub fn label<'t>(text: &'t mut Text, protocol: &Protocol, name: &[u8]) -> &'t mut Text {
     text.ink(Ink::Dim);
-    // `==` compares by the word, and a pattern byte by byte.
-    match () {
-        _ if name == b"exchange" => text.put("exchange="),
-        _ if name == b"delivery_tag" => text.put("tag="),
-        _ if name == b"routing_key" => text.put("key="),
-        _ if name == b"consumer_tag" => text.put("consumer="),
-        _ if name == b"prefetch_count" => text.put("prefetch="),
-        _ if name == b"message_count" => text.put("messages="),
-        _ if name == b"consumer_count" => text.put("consumers="),
-        _ => text.wire(name).put("="),
-    }
-    .ink(Ink::Plain)
+    match protocol.short_name(name) {
+        Some(short) => text.put(short),
+        None => text.wire(name),
+    };
+    text.put("=").ink(Ink::Plain)
 }

@@ -2,9 +2,7 @@
 
 mod command;
 
-pub use self::command::{
-    arguments, is_empty, is_part_of_reason, label, notes, reason, reason_of, software,
-};
+pub use self::command::{arguments, is_empty, label, notes, reason, reason_of, software};
 use super::{Text, text, value};
 use crate::model::*;
 use crate::tally::Client;

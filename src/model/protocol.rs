@@ -1,0 +1,121 @@
+//! What the analysis and the views need to know about a protocol, as data.
+//!
+//! Each folder in `protocol/` fills in one [`Protocol`]. Code elsewhere asks what a protocol does,
+//! and never which one it is.
+
+#[derive(Debug)]
+pub struct Protocol {
+    /// The name in JSON and in filters.
+    pub name: &'static str,
+    /// The name in sentences and tables.
+    pub title: &'static str,
+    pub goodbye: GoodbyeRule,
+    pub heartbeats: HeartbeatRule,
+    pub routing: Routing,
+    pub tags: Tags,
+    pub consumer_identity: ConsumerIdentity,
+    /// Says what a command's argument is for, so that a view can choose the ones worth showing.
+    pub argument_role: fn(name: &[u8]) -> ArgumentRole,
+    /// Arguments that views show under a shorter name, as `(name, short name)`.
+    pub short_names: &'static [(&'static str, &'static str)],
+}
+
+impl Protocol {
+    /// Stands for whatever runs inside TLS on a broker's port, when we cannot decrypt it.
+    pub const ENCRYPTED: &Protocol = &Protocol {
+        name: "tls",
+        title: "TLS",
+        goodbye: GoodbyeRule::Unreadable,
+        heartbeats: HeartbeatRule::Unreadable,
+        routing: Routing::Addresses,
+        tags: Tags::NumberedByUs,
+        consumer_identity: ConsumerIdentity::ChannelTagAndQueue,
+        argument_role: |_| ArgumentRole::Detail,
+        short_names: &[],
+    };
+
+    pub fn is_encrypted(&self) -> bool {
+        self == Protocol::ENCRYPTED
+    }
+
+    pub fn short_name(&self, argument: &[u8]) -> Option<&'static str> {
+        let mut names = self.short_names.iter();
+        let (_, short) = names.find(|(name, _)| name.as_bytes() == argument)?;
+        Some(short)
+    }
+}
+
+impl PartialEq for Protocol {
+    fn eq(&self, other: &Protocol) -> bool {
+        self.name == other.name
+    }
+}
+
+/// How the peers end a connection when nothing is wrong.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum GoodbyeRule {
+    /// They send a closing command, so a TCP close without one is abrupt.
+    Expected,
+    /// They may just hang up, so a FIN is an orderly end.
+    Optional,
+    /// We cannot read what they said before the end.
+    Unreadable,
+}
+
+/// Whether the peers agree on a time within which each must show life.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum HeartbeatRule {
+    /// They agree on it when the connection opens.
+    Negotiated,
+    Never,
+    /// They may have, but we cannot read it.
+    Unreadable,
+}
+
+/// How a message gets from its publisher to its consumers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Routing {
+    /// It is published to an exchange, and consumed from a queue.
+    Exchanges,
+    /// It is sent to an address and consumed from one. The address need not be a queue.
+    Addresses,
+}
+
+/// Where the numbers come from that pair a message with its settlement.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Tags {
+    OnTheWire,
+    /// The decoder counts messages itself. The numbers mean nothing to a user, so views hide them.
+    NumberedByUs,
+}
+
+/// What tells apart the consumers of one connection.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ConsumerIdentity {
+    ChannelTagAndQueue,
+    /// The channel is of no use, because each side has its own number for it.
+    TagAndQueue,
+    /// A tag is never used twice, and its deliveries may each name another queue.
+    Tag,
+}
+
+/// What an argument of a command is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ArgumentRole {
+    /// It names what the command is about, such as a queue.
+    Subject,
+    /// It is a number that is worth showing even when it is zero.
+    Quantity,
+    /// It is a name or number that a program made up.
+    Identifier,
+    /// It is a part of the command's [`Reason`](super::Reason), which views show in its place.
+    Reason,
+    /// It only keeps the two sides in step.
+    Bookkeeping,
+    /// It numbers requests or transactions, so it differs even between commands that are alike.
+    Counter,
+    /// Brokers do not implement it, so it is worth showing only when it is not zero.
+    Obsolete,
+    /// It is none of the above.
+    Detail,
+}

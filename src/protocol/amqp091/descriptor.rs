@@ -1,0 +1,106 @@
+//! What the rest of the program knows about AMQP 0-9-1.
+
+use super::frame::{self, FrameKind};
+use super::header::PROPERTIES;
+use super::methods::{METHODS, Type};
+use super::{Amqp091, message};
+use crate::model::{
+    ArgumentRole, ConsumerIdentity, FieldDefinition, FrameType, GoodbyeRule, HeartbeatRule, Holds,
+    Named, Protocol, Routing, Tags,
+};
+use crate::protocol::{
+    Beginning, CommandDefinition, Credential, Descriptor, EarlierBytes, Vocabulary,
+};
+
+pub const DESCRIPTOR: Descriptor = Descriptor {
+    protocol: &Protocol {
+        name: "amqp-0-9-1",
+        title: "AMQP 0-9-1",
+        goodbye: GoodbyeRule::Expected,
+        heartbeats: HeartbeatRule::Negotiated,
+        routing: Routing::Exchanges,
+        tags: Tags::OnTheWire,
+        consumer_identity: ConsumerIdentity::ChannelTagAndQueue,
+        argument_role,
+        short_names: &[
+            ("delivery_tag", "tag"),
+            ("routing_key", "key"),
+            ("consumer_tag", "consumer"),
+            ("prefetch_count", "prefetch"),
+            ("message_count", "messages"),
+            ("consumer_count", "consumers"),
+        ],
+    },
+    ports: &[5672, 5671],
+    alpn: Some("amqp"),
+    wireshark_prefix: Some("amqp"),
+    beginning: Beginning::Greeting,
+    greets: frame::greets,
+    finds: frame::finds,
+    earlier_bytes: EarlierBytes::Useless,
+    decoder: |context| Box::new(Amqp091::new(context)),
+    credentials: &[
+        Credential {
+            method: "connection.start-ok",
+            argument: "response",
+        },
+        Credential {
+            method: "connection.secure-ok",
+            argument: "response",
+        },
+        Credential {
+            method: "connection.update-secret",
+            argument: "new_secret",
+        },
+    ],
+    vocabulary,
+    store: None,
+};
+
+fn argument_role(name: &[u8]) -> ArgumentRole {
+    match name {
+        b"type" | b"queue" | b"exchange" | b"destination" | b"source" | b"virtual_host" => {
+            ArgumentRole::Subject
+        }
+        b"prefetch_count" | b"message_count" | b"heartbeat" => ArgumentRole::Quantity,
+        b"consumer_tag" => ArgumentRole::Identifier,
+        b"reply_code" | b"reply_text" | b"class_id" | b"method_id" => ArgumentRole::Reason,
+        b"version_major" | b"version_minor" | b"locale" | b"locales" | b"client_properties"
+        | b"server_properties" => ArgumentRole::Bookkeeping,
+        b"prefetch_size" => ArgumentRole::Obsolete,
+        _ => ArgumentRole::Detail,
+    }
+}
+
+fn vocabulary() -> Vocabulary {
+    let commands = METHODS.iter().map(|method| CommandDefinition {
+        method: method.name,
+        arguments: define(method.args),
+    });
+    Vocabulary {
+        frame_types: FrameKind::names().map(FrameType).collect(),
+        commands: commands.collect(),
+        envelope: message::ENVELOPE.to_vec(),
+        properties: define(&PROPERTIES),
+    }
+}
+
+/// Leaves out the reserved arguments, which have no name and are never shown.
+fn define(fields: &[(&'static str, Type)]) -> Vec<FieldDefinition> {
+    let named = fields.iter().filter(|(name, _)| !name.is_empty());
+    named
+        .map(|&(name, kind)| FieldDefinition {
+            name,
+            holds: holds(kind),
+        })
+        .collect()
+}
+
+fn holds(kind: Type) -> Holds {
+    match kind {
+        Type::Bit => Holds::Flag,
+        Type::Octet | Type::Short | Type::Long | Type::LongLong => Holds::Number,
+        Type::ShortStr | Type::LongStr => Holds::Text,
+        Type::Table => Holds::Table,
+    }
+}

@@ -1,0 +1,89 @@
+//! What the rest of the program knows about AMQP 1.0.
+
+use super::composites::Id;
+use super::frame::{self, FrameKind};
+use super::{Amqp10, management, message, sections};
+use crate::model::{
+    ArgumentRole, ConsumerIdentity, FrameType, GoodbyeRule, HeartbeatRule, Named, Protocol,
+    Routing, Tags,
+};
+use crate::protocol::{
+    Beginning, CommandDefinition, Credential, Descriptor, EarlierBytes, Vocabulary,
+};
+
+pub const DESCRIPTOR: Descriptor = Descriptor {
+    protocol: &Protocol {
+        name: "amqp-1.0",
+        title: "AMQP 1.0",
+        goodbye: GoodbyeRule::Expected,
+        heartbeats: HeartbeatRule::Negotiated,
+        routing: Routing::Addresses,
+        tags: Tags::OnTheWire,
+        consumer_identity: ConsumerIdentity::TagAndQueue,
+        argument_role,
+        short_names: &[("delivery_tag", "tag")],
+    },
+    ports: &[5672, 5671],
+    alpn: Some("amqp"),
+    wireshark_prefix: Some("amqp"),
+    beginning: Beginning::Greeting,
+    greets: frame::greets,
+    finds: frame::finds,
+    earlier_bytes: EarlierBytes::Useless,
+    decoder: |context| Box::new(Amqp10::new(context)),
+    credentials: &[
+        Credential {
+            method: "sasl-init",
+            argument: "initial_response",
+        },
+        Credential {
+            method: "sasl-response",
+            argument: "response",
+        },
+    ],
+    vocabulary,
+    store: None,
+};
+
+fn argument_role(name: &[u8]) -> ArgumentRole {
+    match name {
+        b"source" | b"target" => ArgumentRole::Subject,
+        b"link_credit" | b"idle_time_out" => ArgumentRole::Quantity,
+        b"name" | b"container_id" | b"delivery_id" => ArgumentRole::Identifier,
+        b"error" | b"code" => ArgumentRole::Reason,
+        b"role"
+        | b"handle"
+        | b"handle_max"
+        | b"remote_channel"
+        | b"next_incoming_id"
+        | b"next_outgoing_id"
+        | b"incoming_window"
+        | b"outgoing_window"
+        | b"delivery_count"
+        | b"snd_settle_mode"
+        | b"rcv_settle_mode"
+        | b"offered_capabilities"
+        | b"desired_capabilities" => ArgumentRole::Bookkeeping,
+        _ => ArgumentRole::Detail,
+    }
+}
+
+fn vocabulary() -> Vocabulary {
+    let fields = |id: Id| id.definition().fields;
+    let commands = Id::ALL
+        .iter()
+        .filter(|id| id.is_performative() || id.is_sasl());
+    let commands = commands.map(|&id| CommandDefinition {
+        method: id.definition().name,
+        arguments: match id {
+            Id::Transfer => [fields(id), management::CALL_ARGUMENTS].concat(),
+            _ => fields(id).to_vec(),
+        },
+    });
+    Vocabulary {
+        frame_types: FrameKind::names().map(FrameType).collect(),
+        commands: commands.collect(),
+        envelope: message::ENVELOPE.to_vec(),
+        properties: [fields(Id::Header), fields(Id::Properties), sections::MAPS].concat(),
+    }
+}

@@ -1,0 +1,20 @@
+//! The caps that only AMQP 1.0 has, each with its reason.
+
+use crate::limits::{Limit, limit};
+
+/// Real performatives take a few hundred bytes. A search that waited for much more could stall on noise.
+pub const SOUGHT_PERFORMATIVE: usize = 64 * 1024;
+/// An array of nulls, zeros or booleans can claim four billion elements in ten bytes. Real ones are short.
+pub const IMPLIED_VALUES: Limit = limit(
+    65_536,
+    "array elements without bytes in one AMQP 1.0 frame or message",
+);
+/// A client waits for the answer to each declare or discharge, or at most pipelines a few.
+pub const COORDINATOR_REQUESTS: Limit = limit(
+    256,
+    "unanswered declares and discharges on one AMQP 1.0 session",
+);
+pub const MANAGEMENT_REQUESTS: Limit = limit(
+    4096,
+    "unanswered management requests on one AMQP 1.0 session",
+);

@@ -1,0 +1,83 @@
+//! What the rest of the program knows about MetaQ.
+
+use super::line::{Arg, Verb};
+use super::segment::Segment;
+use super::{MetaQ, find, record};
+use crate::model::{
+    ArgumentRole, ConsumerIdentity, FieldDefinition, FrameType, GoodbyeRule, HeartbeatRule, Holds,
+    Named, Protocol, Routing, Tags, definitions,
+};
+use crate::protocol::{Beginning, CommandDefinition, Descriptor, EarlierBytes, Store, Vocabulary};
+
+pub const DESCRIPTOR: Descriptor = Descriptor {
+    protocol: &Protocol {
+        name: "metaq",
+        title: "MetaQ",
+        goodbye: GoodbyeRule::Optional,
+        heartbeats: HeartbeatRule::Never,
+        routing: Routing::Addresses,
+        tags: Tags::NumberedByUs,
+        consumer_identity: ConsumerIdentity::ChannelTagAndQueue,
+        argument_role,
+        short_names: &[],
+    },
+    ports: &[8123],
+    alpn: None,
+    wireshark_prefix: None,
+    beginning: Beginning::Syn,
+    greets: find::greets,
+    finds: find::finds,
+    earlier_bytes: EarlierBytes::Salvaged,
+    decoder: |context| Box::new(MetaQ::new(context)),
+    // MetaQ has no login.
+    credentials: &[],
+    vocabulary,
+    store: Some(Store {
+        title: "MetaQ segment",
+        // A broker that archives its old segments adds `.arc` to their names.
+        suffixes: &[".meta", ".meta.arc"],
+        open: |file, disclosure| {
+            Ok(Box::new(Segment::new(
+                file.content,
+                file.path,
+                file.folder,
+                disclosure,
+            )?))
+        },
+    }),
+};
+
+fn argument_role(name: &[u8]) -> ArgumentRole {
+    match name {
+        b"type" | b"topic" => ArgumentRole::Subject,
+        b"session_id" | b"message_id" => ArgumentRole::Identifier,
+        b"code" | b"text" => ArgumentRole::Reason,
+        b"length" => ArgumentRole::Bookkeeping,
+        b"opaque" => ArgumentRole::Counter,
+        _ => ArgumentRole::Detail,
+    }
+}
+
+/// A line's arguments are told apart only once it is read, so each verb is given all of them.
+fn vocabulary() -> Vocabulary {
+    let line = Arg::ALL.iter().map(|&(arg, name)| FieldDefinition {
+        name,
+        holds: if arg.is_shown_as_text() {
+            Holds::Text
+        } else {
+            Holds::Number
+        },
+    });
+    let text_of_a_result = definitions![text: Text];
+    let arguments: Vec<_> = line.chain(*text_of_a_result).collect();
+    let commands = Verb::names().map(|method| CommandDefinition {
+        method,
+        arguments: arguments.clone(),
+    });
+    Vocabulary {
+        frame_types: vec![FrameType::COMMAND],
+        commands: commands.collect(),
+        envelope: record::ENVELOPE.to_vec(),
+        properties: record::PROPERTIES.to_vec(),
+    }
+}
