@@ -1,5 +1,6 @@
 //! The library's public interface. It is small because every release must keep it.
 
+use std::cell::Cell;
 use std::io::{self, Read};
 use std::ops::ControlFlow;
 
@@ -46,18 +47,18 @@ pub fn inspect(
     capture: impl Read + Send,
     each: impl FnMut(&Record<'_>) -> ControlFlow<()>,
 ) -> io::Result<Vec<String>> {
-    let mut sink = Callback(Some(each));
+    let wants_more = Cell::new(true);
+    let mut sink = Callback {
+        each,
+        wants_more: &wants_more,
+    };
     let mut pipeline = Pipeline::new(Settings::default(), &mut sink);
-    let (mut dissector, mut warnings) = (Dissector::default(), Vec::new());
+    let mut dissector = Dissector::default();
+    let mut warnings = Vec::new();
     for mut batch in Reader::new(capture)? {
         pipeline.batch(&batch, &dissector.dissect_all(&batch), &[]);
         warnings.append(&mut batch.warnings);
-        if pipeline
-            .analysis()
-            .sink()
-            .flush(model::Urgency::Later)
-            .is_err()
-        {
+        if !wants_more.get() {
             break;
         }
     }
@@ -65,18 +66,17 @@ pub fn inspect(
     Ok(warnings)
 }
 
-/// Empty once the caller has had enough.
-struct Callback<F>(Option<F>);
+/// Shows records to the caller until it has had enough.
+struct Callback<'a, F> {
+    each: F,
+    wants_more: &'a Cell<bool>,
+}
 
-impl<F: FnMut(&Record<'_>) -> ControlFlow<()>> Sink for Callback<F> {
+impl<F: FnMut(&Record<'_>) -> ControlFlow<()>> Sink for Callback<'_, F> {
     fn record(&mut self, record: &model::Record<'_>) {
-        self.0.take_if(|each| each(&Record(record)).is_break());
-    }
-
-    fn flush(&mut self, _: model::Urgency) -> io::Result<()> {
-        self.0
-            .as_ref()
-            .map(drop)
-            .ok_or(io::ErrorKind::Interrupted.into())
+        if self.wants_more.get() {
+            self.wants_more
+                .set((self.each)(&Record(record)).is_continue());
+        }
     }
 }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use crate::capture::{Feed, KeyLogFile, Keyed, Pace};
 use crate::console::{self, Printable};
-use crate::net::tls::KeyLog;
+use crate::stream::KeyLog;
 
 #[derive(clap::Args)]
 pub struct KeyLogFlag {

@@ -137,7 +137,7 @@ fn run(args: &Args, sniffer: &dyn live::Sniffer) -> Result<Summary, Failure> {
             bodies: args.output.bodies(),
         },
         detail: args.output.detail(),
-        logs_clearances: false,
+        clearances: None,
         analysis: analysis::Settings {
             heartbeat: args.heartbeat,
             announce: feed.pace != Pace::File,

@@ -15,8 +15,8 @@ use crate::capture::{Batch, Packet};
 use crate::model::{Clearance, Disclosure, FlowId, Mask, Placement, Sensitive, Time};
 use crate::net::Dissected;
 use crate::net::locate::{Content, Layout};
-use crate::net::tls::KeyLog;
 use crate::pipeline::Pipeline;
+use crate::stream::KeyLog;
 
 pub struct Packets {
     queue: Queue,

@@ -9,7 +9,7 @@ use std::rc::Rc;
 use super::{Mask, Side};
 
 /// A TCP connection, by the number of its first packet.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct FlowId(pub u64);
 
 /// Where a segment lies in its connection.
@@ -56,8 +56,8 @@ impl ClearanceLog {
 pub struct FlowLog {
     log: ClearanceLog,
     flow: FlowId,
-    /// Its callers name the sides the other way round than TCP does.
-    reversed: bool,
+    /// The side of the stream that its callers mean by the client.
+    client: Side,
 }
 
 impl FlowLog {
@@ -65,17 +65,21 @@ impl FlowLog {
         FlowLog {
             log,
             flow,
-            reversed: false,
+            client: Side::Client,
         }
     }
 
-    pub fn reversed(self, reversed: bool) -> Self {
-        FlowLog { reversed, ..self }
+    pub fn with_client(self, client: Side) -> Self {
+        FlowLog { client, ..self }
     }
 
     pub fn clear(&self, from: Side, range: Range<u64>, masks: Vec<Mask>) {
         if !range.is_empty() {
-            let from = if self.reversed { !from } else { from };
+            let from = if from == Side::Client {
+                self.client
+            } else {
+                !self.client
+            };
             self.log
                 .push(Clearance::Cleared(self.flow, from, range, masks));
         }

@@ -50,6 +50,8 @@ pub struct Opening {
     pub mid_stream: bool,
     /// The server has a port on which a broker is expected.
     pub on_broker_port: bool,
+    /// Whether the source sees acknowledgements, retransmissions and windows.
+    pub sees_tcp: bool,
 }
 
 /// The rarer facts.

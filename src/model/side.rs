@@ -12,6 +12,15 @@ named! {
 }
 
 impl Side {
+    /// Returns the real role of this side of a stream, given which side is really the client.
+    /// A source that has missed the TCP handshake can have the two the wrong way round.
+    pub fn role_if_client_is(self, client: Side) -> Side {
+        if self == client {
+            Side::Client
+        } else {
+            Side::Server
+        }
+    }
     pub const BOTH: [Side; 2] = [Side::Client, Side::Server];
 
     /// What a sentence calls it.

@@ -4,9 +4,9 @@ use super::lookahead::Awaited;
 use super::segment::{Control, Endpoint, Header, Segment, Seq};
 use super::sender_clock::SenderClock;
 use super::stream::{Start, Stream};
-use super::{Interest, Listener, StreamEvent};
 use crate::limits;
 use crate::model::{FlowId, Placement, Side, Sides, Signal, Span, Stamp, Time};
+use crate::model::{Interest, Listener, StreamEvent};
 use crate::util::budget::Budget;
 
 /// After a reset, the other side's last segments may still be on their way.
@@ -297,13 +297,12 @@ impl<C> Flow<C> {
         });
         // What the segment acknowledges happened before it, and the act of acknowledging with it.
         let acknowledged = header.ack.zip(peer.as_mut()).is_some_and(|(ack, peer)| {
-            peer.acknowledge(ack, stamp, &mut |stamp, stream_event: StreamEvent<'_>| {
-                listener.on_event(conversation, !side, stamp, stream_event)
+            peer.acknowledge(ack, stamp, &mut |stamp, event: StreamEvent<'_>| {
+                listener.on_event(conversation, !side, stamp, event)
             })
         });
-        let mut on_event = |stamp, stream_event: StreamEvent<'_>| {
-            listener.on_event(conversation, side, stamp, stream_event)
-        };
+        let mut on_event =
+            |stamp, event: StreamEvent<'_>| listener.on_event(conversation, side, stamp, event);
         let outcome = own.receive(segment, &mut on_event);
         if acknowledged {
             on_event(stamp, StreamEvent::Signal(Signal::Acknowledgement));
@@ -353,8 +352,8 @@ impl<C> Flow<C> {
                 .waiting_since()
                 .is_some_and(|since| now.since(since) > lifetime)
             {
-                stream.give_up_oldest_hole(&mut |stamp, stream_event: StreamEvent<'_>| {
-                    listener.on_event(conversation, side, stamp, stream_event)
+                stream.give_up_oldest_hole(&mut |stamp, event: StreamEvent<'_>| {
+                    listener.on_event(conversation, side, stamp, event)
                 });
             }
         }
@@ -375,8 +374,8 @@ impl<C> Flow<C> {
         };
         for side in Side::BOTH {
             if let Some(stream) = &mut self.streams[side] {
-                stream.finish(self.last, &mut |stamp, stream_event: StreamEvent<'_>| {
-                    listener.on_event(conversation, side, stamp, stream_event)
+                stream.finish(self.last, &mut |stamp, event: StreamEvent<'_>| {
+                    listener.on_event(conversation, side, stamp, event)
                 });
             }
         }

@@ -7,8 +7,8 @@ use hashbrown::HashTable;
 use super::flow::{Continuity, Flow, LINGER, own_start};
 use super::lookahead::{Awaited, Lookahead};
 use super::segment::{Control, Header, Segment};
-use super::{Ends, Interest, Listener, Roles};
 use crate::limits;
+use crate::model::{Ends, Interest, Listener, Roles};
 use crate::model::{FlowId, Sides, Span, Stamp, Time};
 use crate::util::budget::Budget;
 
@@ -207,6 +207,7 @@ impl<L: Listener> Flows<L> {
             addresses: Sides([client.into(), server.into()]),
             roles,
             started: header.stamp,
+            sees_tcp: true,
         };
         Box::new(Flow::new(client, header, self.listener.begin(ends)))
     }

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::StreamEvent;
 use super::segment::{Control, Header, Segment, Seq};
 use crate::limits::{self, Limit};
+use crate::model::StreamEvent;
 use crate::model::{Gap, GapCause, Signal, Span, Stamp, Time};
 use crate::util::budget::{Budget, Share};
 

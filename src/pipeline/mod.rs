@@ -1,44 +1,25 @@
 //! Wires the stages together: packets go in, and records come out. It does no I/O and reads no clock.
 
 mod clock;
+mod engine;
 mod surroundings;
 
-use std::ops::Range;
+pub use engine::Settings;
 
 use self::clock::Clock;
+use self::engine::Engine;
 use self::surroundings::Surroundings;
-use crate::analysis::{self, Analysis};
+use crate::analysis::Analysis;
 use crate::capture::Batch;
-use crate::limits;
+
 use crate::model::*;
 use crate::net::{Dissected, Flows, Header, Segment};
-use crate::protocol::Context;
-use crate::stream::Sessions;
+
 use crate::util::budget::Budget;
 
-#[derive(Clone, Default)]
-pub struct Settings {
-    /// The broker's ports, where the defaults do not do.
-    pub ports: Vec<u16>,
-    pub disclosure: Disclosure,
-    pub detail: Detail,
-    /// Set if the packets are being saved. The saver must then [take](Pipeline::take_clearances) the clearances.
-    pub logs_clearances: bool,
-    pub analysis: analysis::Settings,
-}
-
-impl Settings {
-    pub fn saving(self) -> Settings {
-        Settings {
-            logs_clearances: true,
-            detail: self.detail.max(Detail::Bytes),
-            ..self
-        }
-    }
-}
-
+/// Reassembles packets into streams for the engine, and keeps the capture's time.
 pub struct Pipeline<'a> {
-    flows: Flows<Sessions<Analysis<'a>>>,
+    flows: Flows<Engine<'a>>,
     clearances: Option<ClearanceLog>,
     disclosure: Disclosure,
     counts: CaptureCounts,
@@ -64,32 +45,12 @@ impl Blindness {
 
 impl<'a> Pipeline<'a> {
     pub fn new(settings: Settings, sink: &'a mut dyn Sink) -> Self {
-        let Settings {
-            ports,
-            disclosure,
-            detail,
-            logs_clearances,
-            analysis,
-        } = settings;
-        let bytes = Budget::default();
-        let channels = Budget::new(&limits::CHANNELS);
-        let context = Context {
-            credentials: &[],
-            bytes: bytes.clone(),
-            channels,
-            disclosure,
-            detail,
-            log: None,
-        };
-        let clearances = logs_clearances.then(ClearanceLog::default);
-        let sessions = Sessions::new(
-            Analysis::new(analysis, sink),
-            context,
-            ports,
-            clearances.clone(),
-        );
+        let clearances = settings.clearances.clone();
+        let disclosure = settings.disclosure;
+        let buffers = Budget::default();
+        let engine = Engine::start(settings, buffers.clone(), sink);
         Pipeline {
-            flows: Flows::new(sessions, bytes),
+            flows: Flows::new(engine, buffers),
             clearances,
             disclosure,
             counts: CaptureCounts::default(),
@@ -103,11 +64,11 @@ impl<'a> Pipeline<'a> {
     /// `dissected` is what one `Dissector`, given every batch, makes of this one.
     /// `upcoming` is the same for the next batch, if that is at hand. Only its times are looked at.
     pub fn batch(&mut self, batch: &Batch, dissected: &[Dissected], upcoming: &[Dissected]) {
-        self.flows.listener.decryptor.log.may_grow |= batch.keys_may_follow;
+        if batch.keys_may_follow {
+            self.engine().expect_more_keys();
+        }
         for lines in &batch.key_logs {
-            if let Err(limit) = self.flows.listener.decryptor.log.add(lines) {
-                self.analysis().fault(None, Fault::Limit(limit));
-            }
+            self.engine().add_keys(lines);
         }
         for (index, packet) in dissected.iter().enumerate() {
             let mut surroundings = Surroundings {
@@ -124,35 +85,37 @@ impl<'a> Pipeline<'a> {
             if self.blindness.is_some() {
                 self.excuse_silences(stamp);
             }
-            match *packet {
-                Dissected::Segment(header, Range { start, end }) => self.flows.receive(&Segment {
-                    header: Header { stamp, ..header },
-                    payload: &batch.bytes()[start as usize..end as usize],
-                }),
-                _ => self.unusual(packet, stamp),
-            }
+            self.receive(packet, stamp, batch);
         }
     }
 
-    fn unusual(&mut self, packet: &Dissected, stamp: Stamp) {
-        match *packet {
-            Dissected::Joined(header, ref payload) => self.flows.receive(&Segment {
-                header: Header { stamp, ..header },
-                payload,
-            }),
-            Dissected::Other(_, other) => *self.counts.other.entry(other).or_default() += 1,
-            Dissected::Fragment(_, Some(limit)) => {
-                self.analysis().fault(Some(stamp), Fault::Limit(limit))
+    fn receive(&mut self, packet: &Dissected, stamp: Stamp, batch: &Batch) {
+        let (header, payload) = match packet {
+            Dissected::Segment(header, range) => (
+                header,
+                &batch.bytes()[range.start as usize..range.end as usize],
+            ),
+            Dissected::Joined(header, payload) => (header, &payload[..]),
+            Dissected::Other(_, other) => {
+                *self.counts.other.entry(*other).or_default() += 1;
+                return;
             }
-            Dissected::Fragment(_, None) | Dissected::Segment(..) => {}
-        }
+            Dissected::Fragment(_, limit) => {
+                if let Some(limit) = limit {
+                    self.analysis().fault(Some(stamp), Fault::Limit(limit));
+                }
+                return;
+            }
+        };
+        let header = Header { stamp, ..*header };
+        self.flows.receive(&Segment { header, payload });
     }
 
     /// Time has passed in a live capture or a pipe. `now` is known where its packets are current.
     pub fn tick(&mut self, now: Option<Time>) {
         let now = now.map(|now| self.clock.steady(now));
         self.flows.tick(now);
-        self.flows.listener.tick();
+        self.engine().tick();
         if let Some(time) = now {
             let now = Stamp {
                 time,
@@ -190,7 +153,11 @@ impl<'a> Pipeline<'a> {
     }
 
     pub fn analysis(&mut self) -> &mut Analysis<'a> {
-        &mut self.flows.listener.observer
+        self.engine().analysis()
+    }
+
+    fn engine(&mut self) -> &mut Engine<'a> {
+        &mut self.flows.listener
     }
 
     pub fn disclosure(&self) -> Disclosure {
@@ -216,7 +183,7 @@ impl<'a> Pipeline<'a> {
 
     /// The input has ended, and so does every connection that is still open.
     pub fn end_connections(&mut self) {
-        self.flows.listener.stop_waiting();
+        self.engine().stop_waiting();
         self.flows.flush();
         if let Some((_, last)) = &mut self.counts.period {
             last.time = self.last_tick.unwrap_or(last.time).max(last.time);
@@ -230,8 +197,7 @@ impl<'a> Pipeline<'a> {
     }
 
     /// Writes the last findings and the summary. It follows [`end_connections`](Self::end_connections).
-    pub fn conclude(mut self) -> Summary {
-        self.counts.other.append(&mut self.flows.listener.other);
-        self.flows.listener.observer.finish(self.counts)
+    pub fn conclude(self) -> Summary {
+        self.flows.listener.conclude(self.counts)
     }
 }

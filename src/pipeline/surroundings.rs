@@ -1,17 +1,16 @@
 //! Answers the clock's questions about a packet from the packets and connections around it.
 
 use super::clock::Witness;
-use crate::analysis::Analysis;
+use super::engine::Engine;
 use crate::limits;
 use crate::model::{Span, Time};
 use crate::net::{Continuity, Dissected, Flows};
-use crate::stream::Sessions;
 
 /// A packet with those after it, and the connections as they were before it.
 pub struct Surroundings<'a, 's> {
     pub packets: &'a [Dissected],
     pub upcoming: &'a [Dissected],
-    pub flows: &'a mut Flows<Sessions<Analysis<'s>>>,
+    pub flows: &'a mut Flows<Engine<'s>>,
 }
 
 impl Witness for Surroundings<'_, '_> {
@@ -41,7 +40,7 @@ impl Witness for Surroundings<'_, '_> {
             Continuity::Unbroken(None) => self
                 .flows
                 .listener
-                .observer
+                .analysis()
                 .rules_out_pause(before, pause)
                 .then_some(pause),
         }

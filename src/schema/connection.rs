@@ -58,7 +58,9 @@ pub fn connection(connection: &Connection, v: &mut dyn Visitor) {
         let liveness = |v: &mut dyn Visitor| {
             v.put("heartbeats", peer.heartbeats);
             v.put("longest_silence", peer.longest_silence);
-            v.put("retransmissions", peer.retransmissions);
+            if opening.sees_tcp {
+                v.put("retransmissions", peer.retransmissions);
+            }
             v.put("missing", peer.missing);
         };
         v.put_some(name, peer.captured.then_some(Value::Map(&liveness)));

@@ -1,29 +1,31 @@
 //! A connection whose protocol is known: its decoder, and a framer for each direction.
 
 use super::framer::Framer;
-use super::recognise::{Recogniser, Recognition, Stage};
+use super::probe_buffer::{ProbeBuffer, Recognition, Stage};
+use super::recognise::Recogniser;
 use super::session::Sessions;
 use crate::limits;
-use crate::model::{Event, Fault, Handle, Observer, Opening, Side, Sides, Stamp};
-use crate::net::{Ends, Listener, Roles, StreamEvent, tls};
+use crate::model::{
+    Ends, Event, Fault, Handle, Listener, Observer, Opening, Roles, Side, Sides, Stamp, StreamEvent,
+};
 use crate::protocol::{Beginning, Context, Decoder, Emitter, foreign};
 
 pub struct Decoding {
     pub(super) handle: Handle,
     decoder: Box<dyn Decoder>,
-    /// With this connection's own portion of the bytes.
     context: Context,
-    /// By true role. A side that speaks something else has none.
+    /// The side of the stream that is really the client. The source's guess can be wrong.
+    client: Side,
+    /// A framer for each role. A peer that speaks another protocol has none.
     framers: Sides<Option<Framer>>,
-    /// The content showed that TCP's guess at the roles was wrong.
-    reversed: bool,
-    last: Sides<Stamp>,
+    /// When each role last sent bytes.
+    last_sent: Sides<Stamp>,
 }
 
 impl Decoding {
-    /// Returns the offset before which nothing more of that side's stream will be cleared for saving.
+    /// Returns the offset before which nothing more of the side's stream will be cleared for saving.
     pub fn decided(&self, from: Side) -> u64 {
-        let role = if self.reversed { !from } else { from };
+        let role = from.role_if_client_is(self.client);
         let framed = self.framers[role].as_ref().map_or(u64::MAX, Framer::offset);
         self.decoder.first_kept(role).unwrap_or(framed)
     }
@@ -31,113 +33,100 @@ impl Decoding {
 
 impl<O: Observer> Sessions<O> {
     /// Reports a new connection, and decodes the bytes that the recogniser has kept.
-    pub(super) fn open(
+    pub(super) fn open_decoding(
         &mut self,
         ends: &Ends,
         recogniser: &Recogniser,
-        recognition: Recognition,
+        found: Recognition,
     ) -> Box<Decoding> {
-        let Recognition {
-            descriptor,
-            side,
-            role,
-            greeting,
-        } = recognition;
-        let buffers = &recogniser.buffers;
-        // Only a broker answers a stranger with a protocol header.
-        let role = if matches!(buffers[!side].plain_stage(), Stage::Foreign(_)) {
-            Some(Side::Server)
-        } else {
-            role
-        };
-        let reversed = ends.roles != Roles::Handshake && role.is_some_and(|role| role != side);
-        let guessed = |role: Side| if reversed { !role } else { role };
-
-        let client = ends.addresses[guessed(Side::Client)];
+        let descriptor = found.descriptor;
+        let client = real_client_side(ends, recogniser, found);
+        let real_client = recogniser.wrapping.real_client;
+        let server = ends.addresses[!client];
+        let has_beginning = found.is_greeting
+            && (descriptor.beginning == Beginning::Greeting
+                || recogniser.buffers[found.side].has_start);
         let handle = self.observer.open(Opening {
             protocol: descriptor.protocol,
-            client: recogniser.real_client.unwrap_or(client),
-            server: ends.addresses[guessed(Side::Server)],
-            proxy: recogniser.real_client.map(|_| client),
-            tls: recogniser.tls,
+            client: real_client.unwrap_or(ends.addresses[client]),
+            server,
+            proxy: real_client.map(|_| ends.addresses[client]),
+            tls: recogniser.wrapping.tls,
             started: ends.started,
-            on_broker_port: self.serves(ends.addresses[guessed(Side::Server)].port()),
-            mid_stream: !(greeting
-                && (descriptor.beginning == Beginning::Greeting || buffers[side].syn)),
-        });
-        let bytes = self.context.bytes.portion(&limits::BUFFERED_BY_ONE);
-        let log = self
-            .flow_log(ends, recogniser)
-            .map(|log| log.reversed(reversed));
-        let context = Context {
-            credentials: descriptor.credentials,
-            bytes,
-            log,
-            ..self.context.clone()
-        };
-        let decoder = (descriptor.decoder)(&context);
-        let last = Sides([ends.started; 2]);
-        let mut decoding = Box::new(Decoding {
-            handle,
-            decoder,
-            context,
-            framers: Sides::default(),
-            reversed,
-            last,
+            on_broker_port: self.serves(server.port()),
+            mid_stream: !has_beginning,
+            sees_tcp: ends.sees_tcp,
         });
 
-        for role in Side::BOTH {
-            let buffer = &buffers[guessed(role)];
-            let mut out = Emitter::new(
-                &mut self.observer,
-                &decoding.context,
-                handle,
-                role,
-                ends.started,
-            );
-            let (protocol, held) = (descriptor.protocol, decoding.context.bytes.buffer());
-            let greeted = greeting && guessed(role) == side;
-            decoding.framers[role] = match buffer.plain_stage() {
-                Stage::Foreign(_) => {
-                    // A TLS hello or alert that met a peer without TLS.
-                    out.start_frame(buffer.offset);
-                    let is_hello = tls::is_lone_hello(&buffer.bytes) && buffer.syn;
-                    out.clear_head(if is_hello {
-                        &buffer.bytes
-                    } else {
-                        foreign::signature(&buffer.bytes)
-                    });
-                    None
-                }
-                Stage::Preamble | Stage::Greeting if buffer.syn || greeted => {
-                    Some(Framer::at_start(protocol, buffer.offset, held))
-                }
-                _ => {
-                    decoding.decoder.lost(0, &mut out);
-                    Some(Framer::mid_stream(protocol, buffer.offset, held))
-                }
-            };
-            if let Stage::Foreign(name) = buffer.plain_stage() {
-                let expected = foreign::name(&buffers[side].bytes).unwrap_or(protocol.title);
-                let fault = Fault::Mismatch {
-                    sent: name.unwrap_or("bytes of no known protocol"),
-                    expected,
-                };
-                self.observer.observe(
-                    handle,
-                    role,
-                    buffers[side].segments[0].1,
-                    Event::Fault(fault),
-                );
-            } else if let Some((stamp, gap)) = buffer.gap {
-                self.observer
-                    .observe(handle, role, stamp, Event::Fault(Fault::Gap(gap)));
-            }
-        }
-        recogniser.replay(|from, stamp, stream_event| {
-            self.decode(&mut decoding, from, stamp, stream_event)
+        let log = self.flow_log(ends, recogniser);
+        let context = Context {
+            credentials: descriptor.credentials,
+            bytes: self.context.bytes.portion(&limits::BUFFERED_BY_ONE),
+            log: log.map(|log| log.with_client(client)),
+            ..self.context.clone()
+        };
+        let mut decoding = Box::new(Decoding {
+            handle,
+            decoder: (descriptor.decoder)(&context),
+            context,
+            client,
+            framers: Sides::default(),
+            last_sent: Sides([ends.started; 2]),
         });
+        for side in [client, !client] {
+            self.start_side(&mut decoding, side, recogniser, found);
+        }
+        recogniser.replay(|from, stamp, event| self.decode(&mut decoding, from, stamp, event));
         decoding
+    }
+
+    /// Gives a side its framer, or reports that it speaks another protocol than its peer.
+    fn start_side(
+        &mut self,
+        decoding: &mut Decoding,
+        side: Side,
+        recogniser: &Recogniser,
+        found: Recognition,
+    ) {
+        let role = side.role_if_client_is(decoding.client);
+        let buffer = &recogniser.buffers[side];
+        let protocol = found.descriptor.protocol;
+        let started = decoding.last_sent[role];
+        let mut out = Emitter::new(
+            &mut self.observer,
+            &decoding.context,
+            decoding.handle,
+            role,
+            started,
+        );
+
+        if let Stage::Foreign(name) = buffer.stage_to_plain_peer() {
+            out.start_frame(buffer.offset);
+            out.clear_head(harmless_start(buffer));
+            let peer = &recogniser.buffers[found.side];
+            let fault = Fault::Mismatch {
+                sent: name.unwrap_or("bytes of no known protocol"),
+                expected: foreign::name(&peer.bytes).unwrap_or(protocol.title),
+            };
+            let (_, stamp) = peer.segments[0];
+            self.observer
+                .observe(decoding.handle, role, stamp, Event::Fault(fault));
+            return;
+        }
+
+        let has_greeted = found.is_greeting && found.side == side;
+        let held = decoding.context.bytes.buffer();
+        let framer = if buffer.stage == Stage::Greeting && (buffer.has_start || has_greeted) {
+            Framer::at_start(protocol, buffer.offset, held)
+        } else {
+            decoding.decoder.lost(0, &mut out);
+            Framer::mid_stream(protocol, buffer.offset, held)
+        };
+        decoding.framers[role] = Some(framer);
+        if let Some((stamp, gap)) = buffer.gap {
+            self.observer
+                .observe(decoding.handle, role, stamp, Event::Fault(Fault::Gap(gap)));
+        }
     }
 
     pub(super) fn decode(
@@ -145,32 +134,32 @@ impl<O: Observer> Sessions<O> {
         decoding: &mut Decoding,
         from: Side,
         stamp: Stamp,
-        stream_event: StreamEvent<'_>,
+        event: StreamEvent<'_>,
     ) {
-        let from = if decoding.reversed { !from } else { from };
-        let Decoding {
-            handle,
-            decoder,
-            context,
-            framers,
-            last,
-            ..
-        } = decoding;
-        if let StreamEvent::Signal(signal) = stream_event {
-            return self.observer.signal(*handle, from, stamp, signal);
+        let role = from.role_if_client_is(decoding.client);
+        if let StreamEvent::Signal(signal) = event {
+            self.observer.signal(decoding.handle, role, stamp, signal);
+            return;
         }
-        let Some(framer) = &mut framers[from] else {
+        let Some(framer) = &mut decoding.framers[role] else {
             return;
         };
-        let out = &mut Emitter::new(&mut self.observer, context, *handle, from, stamp);
-        match stream_event {
+        let decoder = &mut *decoding.decoder;
+        let out = &mut Emitter::new(
+            &mut self.observer,
+            &decoding.context,
+            decoding.handle,
+            role,
+            stamp,
+        );
+        match event {
             StreamEvent::Bytes(bytes) => {
-                last[from] = stamp;
-                framer.feed(bytes, &mut **decoder, out);
+                decoding.last_sent[role] = stamp;
+                framer.feed(bytes, decoder, out);
             }
-            StreamEvent::Gap(gap) => framer.gap(gap, &mut **decoder, out),
+            StreamEvent::Gap(gap) => framer.gap(gap, decoder, out),
             StreamEvent::Unseen => {
-                decoder.unseen(from);
+                decoder.unseen(role);
                 out.unread();
             }
             StreamEvent::Start | StreamEvent::Origin(_) | StreamEvent::Signal(_) => {}
@@ -178,19 +167,47 @@ impl<O: Observer> Sessions<O> {
     }
 
     /// Decodes what is left of unfinished frames, and reports the end of the connection.
-    pub(super) fn close(&mut self, mut decoding: Box<Decoding>) {
-        for side in Side::BOTH {
-            if let Some(framer) = &mut decoding.framers[side] {
+    pub(super) fn close_decoding(&mut self, mut decoding: Box<Decoding>) {
+        for role in Side::BOTH {
+            if let Some(framer) = &mut decoding.framers[role] {
+                let stamp = decoding.last_sent[role];
                 let out = &mut Emitter::new(
                     &mut self.observer,
                     &decoding.context,
                     decoding.handle,
-                    side,
-                    decoding.last[side],
+                    role,
+                    stamp,
                 );
                 framer.finish(&mut *decoding.decoder, out);
             }
         }
         self.observer.close(decoding.handle);
+    }
+}
+
+/// Returns the side of the stream that is the client. The content overrules a guess by the source.
+fn real_client_side(ends: &Ends, recogniser: &Recogniser, found: Recognition) -> Side {
+    let peer = &recogniser.buffers[!found.side];
+    let role = match peer.stage_to_plain_peer() {
+        // Only a broker answers a stranger with a protocol header.
+        Stage::Foreign(_) => Some(Side::Server),
+        _ => found.role,
+    };
+    let is_reversed = ends.roles != Roles::Handshake && role.is_some_and(|role| role != found.side);
+    if is_reversed {
+        Side::Server
+    } else {
+        Side::Client
+    }
+}
+
+/// Returns the part of a foreign peer's bytes that holds no secret, and so may be saved.
+fn harmless_start(buffer: &ProbeBuffer) -> &[u8] {
+    match buffer.stage {
+        // A TLS hello that met a server without TLS is an example.
+        Stage::Layer(kind) if buffer.has_start && (kind.is_lone_request)(&buffer.bytes) => {
+            &buffer.bytes
+        }
+        _ => foreign::signature(&buffer.bytes),
     }
 }

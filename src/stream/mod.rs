@@ -1,14 +1,20 @@
-//! From the byte streams of TCP connections to the frames that a decoder reads.
+//! From stream events to the frames that a decoder reads.
 //!
-//! [`Sessions`] takes each connection through three stages. A `Recogniser` keeps its first bytes until they
-//! show a protocol. If that is TLS, the plaintext starts again as a session of its own. Otherwise a `Framer`
-//! for each direction cuts the bytes into frames, across segments and holes, and hands them to the decoder.
+//! [`Sessions`] takes each connection through these stages:
+//!
+//! 1. A `Recogniser` keeps its first bytes until they show a protocol or a layer.
+//! 2. A layer, such as TLS, unwraps the bytes. What it carries starts again at stage 1.
+//! 3. A `Framer` for each direction cuts the bytes into frames, across segments and holes, and hands
+//!    them to the protocol's decoder.
 
 mod decoding;
 mod framer;
+mod layered;
+mod layers;
+mod probe_buffer;
 mod recognise;
+mod sealed;
 mod session;
-mod tls;
-mod waiting;
 
+pub use layers::tls::KeyLog;
 pub use session::Sessions;

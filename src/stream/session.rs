@@ -1,58 +1,108 @@
-//! Takes each TCP connection from recognition to its decoder.
+//! Takes each connection from recognition, through any layers, to its decoder.
 
-use std::cell::RefCell;
 use std::collections::BTreeMap;
-use std::rc::Rc;
 
 use super::decoding::Decoding;
-use super::recognise::{Recogniser, Recognition, Stage};
-use super::tls::TlsSession;
-use super::waiting::WaitingRoom;
-use crate::limits::Limit;
-use crate::model::*;
-use crate::net::tls::Decryptor;
-use crate::net::{Ends, Interest, Listener, Roles, StreamEvent};
+use super::layered::SharedLayered;
+use super::layers::{Resources, Retry};
+use super::probe_buffer::{Recognition, Stage};
+use super::recognise::Recogniser;
+use super::sealed::Sealed;
+use crate::limits::{AWAITING_SECRETS, Limit};
+use crate::model::{
+    Clearance, ClearanceLog, Ends, Fault, FlowId, FlowLog, Handle, Interest, Listener, Observer,
+    Other, Placement, Side, Signal, Stamp, StreamEvent,
+};
 use crate::protocol::{Context, DESCRIPTORS, EarlierBytes};
+use crate::util::budget::Budget;
 
+/// Reads the connections of one source, and reports what they hold to an observer.
 pub struct Sessions<O> {
     pub observer: O,
-    /// The connections that were not a broker's.
+    /// The connections that were not a broker's, counted by what they were.
     pub other: BTreeMap<Other, u64>,
-    pub decryptor: Decryptor,
-    pub(super) waiting: WaitingRoom,
     pub(super) context: Context,
+    pub(super) resources: Resources,
+    /// The connections whose layer is waiting, in the order in which they began.
+    pub(super) waiting: BTreeMap<FlowId, SharedLayered>,
     /// Set while packets are being saved.
-    pub(super) log: Option<ClearanceLog>,
-    /// The broker's ports, according to the user.
+    log: Option<ClearanceLog>,
+    /// The ports that the user has named as the broker's. If there are none, the defaults count.
     ports: Vec<u16>,
 }
 
+/// How far one connection, or the stream inside one of its layers, has been understood.
 pub enum Session {
     Unknown(Ends, Box<Recogniser>),
+    Layered(SharedLayered),
     Broker(Box<Decoding>),
-    /// Shared with the waiting room, where it can outlast its TCP connection.
-    Tls(Rc<RefCell<TlsSession>>),
+    /// It is a broker's, but cannot be decrypted.
+    Sealed(Sealed),
+    /// It is not a broker's.
     Other(Other),
 }
 
 impl<O: Observer> Sessions<O> {
     pub fn new(observer: O, context: Context, ports: Vec<u16>, log: Option<ClearanceLog>) -> Self {
-        let (other, decryptor, waiting) = Default::default();
+        let resources = Resources {
+            buffers: context.bytes.clone(),
+            backlogs: Budget::new(&AWAITING_SECRETS),
+            decryptor: Default::default(),
+        };
         Sessions {
             observer,
-            other,
-            decryptor,
-            waiting,
+            other: BTreeMap::new(),
             context,
+            resources,
+            waiting: BTreeMap::new(),
             log,
             ports,
         }
     }
 
-    /// Where a connection's clearances go. Offsets inside TLS are not those of the packets, so they go nowhere.
-    pub(super) fn flow_log(&self, ends: &Ends, recogniser: &Recogniser) -> Option<FlowLog> {
-        let log = self.log.clone().filter(|_| recogniser.tls.is_none())?;
-        Some(FlowLog::new(log, ends.flow()))
+    /// Adds the lines of a TLS key log.
+    pub fn add_keys(&mut self, lines: &[u8]) {
+        let added = self.resources.decryptor.borrow_mut().log.add(lines);
+        if let Err(limit) = added {
+            self.observer.fault(None, Fault::Limit(limit));
+        }
+    }
+
+    /// Says that the key log is still being written, so a connection should wait for a missing secret.
+    pub fn expect_more_keys(&mut self) {
+        self.resources.decryptor.borrow_mut().log.may_grow = true;
+    }
+
+    /// Lets the connections go on whose secrets have come, or whose time is up.
+    pub fn tick(&mut self) {
+        self.retry_layers(Retry::Tick);
+    }
+
+    /// Says that the input has ended, so nothing may wait any more.
+    pub fn stop_waiting(&mut self) {
+        self.resources.decryptor.borrow_mut().log.may_grow = false;
+        self.retry_layers(Retry::Last);
+    }
+
+    /// Passes an event to a session, which may then become one of a later stage.
+    pub(super) fn route(
+        &mut self,
+        session: &mut Session,
+        from: Side,
+        stamp: Stamp,
+        event: StreamEvent<'_>,
+    ) {
+        match session {
+            Session::Unknown(ends, recogniser) => {
+                if let Some(next) = self.recognise(ends, recogniser, from, stamp, event) {
+                    *session = next;
+                }
+            }
+            Session::Layered(layered) => self.pass_to_layer(layered, from, stamp, event),
+            Session::Broker(decoding) => self.decode(decoding, from, stamp, event),
+            Session::Sealed(sealed) => self.report_sealed(*sealed, from, stamp, event),
+            Session::Other(_) => {}
+        }
     }
 
     /// Returns the session that takes over, once it is clear what the connection is.
@@ -62,216 +112,187 @@ impl<O: Observer> Sessions<O> {
         recogniser: &mut Recogniser,
         from: Side,
         stamp: Stamp,
-        stream_event: StreamEvent<'_>,
+        event: StreamEvent<'_>,
     ) -> Option<Session> {
-        let interrupted = matches!(
-            stream_event,
+        // After one of these, no more bytes will follow on those that the side has sent.
+        let breaks_off = matches!(
+            event,
             StreamEvent::Gap(_) | StreamEvent::Signal(Signal::Fin | Signal::Reset)
         );
-        let cleared = recogniser.buffers[from].preamble_end;
-        let recognition = match stream_event {
-            StreamEvent::Bytes(bytes) => {
-                recogniser.feed(from, stamp, bytes, ends.roles != Roles::Guess)
-            }
-            _ => recogniser.best_guess().filter(|_| interrupted),
+        let recognition = match event {
+            StreamEvent::Bytes(bytes) => recogniser.feed(from, stamp, bytes, ends.roles),
+            _ if breaks_off => recogniser.best_guess(),
+            _ => None,
         };
-        // Where the other side speaks something else, frames amid this side's bytes are only its payload.
-        let is_payload = |it: &Recognition| {
-            !it.greeting && matches!(recogniser.buffers[!it.side].stage, Stage::Foreign(_))
-        };
-        let recognition = recognition
-            .filter(|it| !is_payload(it) || self.serves(ends.addresses[Side::Server].port()));
-        if let Some(log) = self.flow_log(ends, recogniser) {
-            log.clear(
-                from,
-                cleared..recogniser.buffers[from].preamble_end,
-                Vec::new(),
-            );
+        let recognition = recognition.filter(|found| !self.is_payload(ends, recogniser, found));
+        if let Some(signature) = recogniser.buffers[from].signature.take()
+            && let Some(log) = self.flow_log(ends, recogniser)
+        {
+            log.clear(from, signature, Vec::new());
         }
-        if recognition.is_some() || recogniser.is_tls() || interrupted && recogniser.may_be_tls() {
+
+        let layer = if breaks_off {
+            recogniser.possible_layer()
+        } else {
+            recogniser.certain_layer()
+        };
+        if recognition.is_some() || layer.is_some() {
             let mut session = self.take_over(ends, recogniser, recognition);
-            if interrupted {
-                self.route(&mut session, from, stamp, stream_event);
+            // Bytes have been replayed to the new session, but other events have not.
+            if breaks_off {
+                self.route(&mut session, from, stamp, event);
             }
             return Some(session);
         }
-        match stream_event {
-            StreamEvent::Start => recogniser.buffers[from].syn = true,
+
+        let buffers = &mut recogniser.buffers;
+        match event {
+            StreamEvent::Start => buffers[from].has_start = true,
             StreamEvent::Gap(gap) => recogniser.gap(from, stamp, gap),
+            // A reset that answers a SYN refuses the connection.
             StreamEvent::Signal(Signal::Reset)
-                if recogniser.buffers[!from].syn && !recogniser.buffers[from].syn =>
+                if buffers[!from].has_start && !buffers[from].has_start =>
             {
-                let silent = recogniser.buffers[!from].offset == 0
-                    && recogniser.buffers[!from].bytes.is_empty();
-                return silent.then(|| Session::Other(Other::Refused(ends.addresses[from].port())));
+                let has_sent_nothing =
+                    buffers[!from].offset == 0 && buffers[!from].bytes.is_empty();
+                let refused = Other::Refused(ends.addresses[from].port());
+                return has_sent_nothing.then_some(Session::Other(refused));
             }
             StreamEvent::Signal(signal @ (Signal::Fin | Signal::Reset)) => {
-                _ = recogniser.hang_up.get_or_insert((from, stamp, signal))
+                recogniser.hang_up(from, stamp, signal)
             }
             _ => {}
         }
-        let foreign = recogniser
-            .buffers
-            .0
-            .iter()
-            .all(|buffer| matches!(buffer.plain_stage(), Stage::Foreign(_)));
-        foreign.then(|| Session::Other(describe(ends, recogniser)))
+        let are_both_foreign = Side::BOTH.iter().all(|&side| {
+            matches!(
+                recogniser.buffers[side].stage_to_plain_peer(),
+                Stage::Foreign(_)
+            )
+        });
+        are_both_foreign.then(|| Session::Other(describe(ends, recogniser)))
     }
 
+    /// Returns whether a frame is likely just data that some other protocol carries. That is so if the
+    /// other side speaks something foreign, unless the server has a broker's port.
+    fn is_payload(&self, ends: &Ends, recogniser: &Recogniser, found: &Recognition) -> bool {
+        !found.is_greeting
+            && recogniser.buffers[!found.side].is_foreign()
+            && !self.serves(ends.addresses[Side::Server].port())
+    }
+
+    /// Makes the session that follows a recogniser, from what that has found.
     fn take_over(
         &mut self,
         ends: &Ends,
         recogniser: &mut Recogniser,
         recognition: Option<Recognition>,
     ) -> Session {
-        if recognition
-            .is_none_or(|recognition| recognition.descriptor.earlier_bytes == EarlierBytes::Useless)
-        {
-            recogniser.forget();
-        }
-        match recognition {
-            Some(recognition) => Session::Broker(self.open(ends, recogniser, recognition)),
-            None if recogniser.may_be_tls() => Session::Tls(self.enter(ends, recogniser)),
-            None => Session::Other(describe(ends, recogniser)),
-        }
-    }
-
-    /// Passes a stream event to a TCP connection's session, or to the session inside its TLS.
-    pub(super) fn route(
-        &mut self,
-        session: &mut Session,
-        from: Side,
-        stamp: Stamp,
-        stream_event: StreamEvent<'_>,
-    ) {
-        match session {
-            Session::Broker(decoding) => self.decode(decoding, from, stamp, stream_event),
-            _ => self.route_undecoded(session, from, stamp, stream_event),
-        }
-    }
-
-    /// Logs how far the side's stream has now been judged.
-    fn log_progress(
-        &self,
-        (flow, session): &(FlowId, Session),
-        from: Side,
-        stream_event: StreamEvent<'_>,
-    ) {
-        let Some(log) = &self.log else { return };
-        match stream_event {
-            StreamEvent::Origin(offset) => log.push(Clearance::Origin(*flow, from, offset)),
-            StreamEvent::Bytes(_)
-            | StreamEvent::Gap(_)
-            | StreamEvent::Signal(Signal::Fin | Signal::Reset) => Side::BOTH
-                .into_iter()
-                .for_each(|side| log.push(Clearance::Decided(*flow, side, session.decided(side)))),
-            _ => {}
-        }
-    }
-
-    /// Counts a connection that was not a broker's, and logs the end of any.
-    pub(super) fn count_ended(&mut self, flow: FlowId, other: Option<Other>) {
-        if let Some(other) = other {
-            *self.other.entry(other).or_default() += 1;
-        }
-        if let Some(log) = self.log.as_ref().filter(|_| !self.is_waiting(flow)) {
-            log.push(Clearance::Ended(flow));
-        }
-    }
-
-    /// Handles an event on any connection but one that is being decoded directly.
-    fn route_undecoded(
-        &mut self,
-        session: &mut Session,
-        from: Side,
-        stamp: Stamp,
-        stream_event: StreamEvent<'_>,
-    ) {
-        match session {
-            Session::Unknown(ends, recogniser) => {
-                if let Some(recognised) =
-                    self.recognise(ends, recogniser, from, stamp, stream_event)
-                {
-                    *session = recognised;
-                }
+        if recognition.is_none_or(|found| found.descriptor.earlier_bytes == EarlierBytes::Useless) {
+            for buffer in &mut recogniser.buffers.0 {
+                buffer.discard_searched();
             }
-            Session::Tls(tls_session) => self.admit(tls_session, from, stamp, stream_event),
-            Session::Broker(_) | Session::Other(_) => {}
+        }
+        if let Some(recognition) = recognition {
+            Session::Broker(self.open_decoding(ends, recogniser, recognition))
+        } else if let Some(kind) = recogniser.possible_layer() {
+            Session::Layered(self.open_layer(ends, recogniser, kind))
+        } else {
+            Session::Other(describe(ends, recogniser))
         }
     }
 
-    /// Returns what the connection was, if not a broker's.
+    /// Ends a session. Returns what its connection was, if not a broker's.
     pub(super) fn finish(&mut self, session: Session) -> Option<Other> {
         match session {
-            Session::Broker(decoding) => {
-                self.close(decoding);
-                None
-            }
-            Session::Tls(tls_session) => self.leave(tls_session),
-            Session::Other(other) => Some(other),
             Session::Unknown(ends, mut recogniser) => {
                 let guess = recogniser.best_guess();
                 let session = self.take_over(&ends, &mut recogniser, guess);
                 self.finish(session)
             }
+            Session::Layered(layered) => self.close_layer(layered),
+            Session::Broker(decoding) => {
+                self.close_decoding(decoding);
+                None
+            }
+            Session::Sealed(sealed) => {
+                self.observer.close(sealed.handle);
+                None
+            }
+            Session::Other(other) => Some(other),
         }
+    }
+
+    /// Counts a connection that was not a broker's, and logs the end of any that is not still waiting.
+    pub(super) fn count_ended(&mut self, flow: FlowId, other: Option<Other>) {
+        if let Some(other) = other {
+            *self.other.entry(other).or_default() += 1;
+        }
+        if let Some(log) = &self.log
+            && !self.waiting.contains_key(&flow)
+        {
+            log.push(Clearance::Ended(flow));
+        }
+    }
+
+    /// Returns where to clear a stream's bytes for saving, if they can be saved at all.
+    pub(super) fn flow_log(&self, ends: &Ends, recogniser: &Recogniser) -> Option<FlowLog> {
+        let log = self
+            .log
+            .clone()
+            .filter(|_| recogniser.has_packet_offsets())?;
+        Some(FlowLog::new(log, ends.flow()))
     }
 }
 
+/// Names a connection that is not a broker's by its protocol, or else by its port.
 fn describe(ends: &Ends, recogniser: &Recogniser) -> Other {
-    let name = recogniser.buffers.0.iter().find_map(|buffer| {
-        if let Stage::Foreign(name) = buffer.plain_stage() {
-            name
-        } else {
-            None
+    for buffer in &recogniser.buffers.0 {
+        if let Stage::Foreign(Some(name)) = buffer.stage_to_plain_peer() {
+            return Other::Connections(name);
         }
-    });
-    name.map_or(
-        Other::Port(ends.addresses[Side::Server].port()),
-        Other::Connections,
-    )
+    }
+    Other::Port(ends.addresses[Side::Server].port())
 }
 
 impl<O: Observer> Listener for Sessions<O> {
     type Conversation = (FlowId, Session);
 
     fn serves(&self, port: u16) -> bool {
-        match &self.ports[..] {
-            [] => DESCRIPTORS
+        if self.ports.is_empty() {
+            DESCRIPTORS
                 .iter()
-                .any(|descriptor| descriptor.ports.contains(&port)),
-            ports => ports.contains(&port),
+                .any(|descriptor| descriptor.ports.contains(&port))
+        } else {
+            self.ports.contains(&port)
         }
     }
 
     fn begin(&mut self, ends: Ends) -> Self::Conversation {
-        let new = if ends.roles == Roles::Port {
-            Recogniser::with_hindsight
-        } else {
-            Recogniser::new
-        };
-        (
-            ends.flow(),
-            Session::Unknown(ends, Box::new(new(&self.context.bytes))),
-        )
-    }
-
-    fn placed(&mut self, placement: Placement) {
-        if let Some(log) = &self.log {
-            log.push(Clearance::Placed(placement));
-        }
+        let recogniser = Recogniser::new(ends.roles, &self.context.bytes);
+        (ends.flow(), Session::Unknown(ends, Box::new(recogniser)))
     }
 
     fn on_event(
         &mut self,
-        conversation: &mut Self::Conversation,
+        (flow, session): &mut Self::Conversation,
         from: Side,
         stamp: Stamp,
-        stream_event: StreamEvent<'_>,
+        event: StreamEvent<'_>,
     ) {
-        self.route(&mut conversation.1, from, stamp, stream_event);
-        if self.log.is_some() {
-            self.log_progress(conversation, from, stream_event);
+        self.route(session, from, stamp, event);
+
+        // `-w` holds each packet back until it knows that nothing more of it will be cleared.
+        let Some(log) = &self.log else { return };
+        match event {
+            StreamEvent::Origin(offset) => log.push(Clearance::Origin(*flow, from, offset)),
+            StreamEvent::Bytes(_)
+            | StreamEvent::Gap(_)
+            | StreamEvent::Signal(Signal::Fin | Signal::Reset) => {
+                for side in Side::BOTH {
+                    log.push(Clearance::Decided(*flow, side, session.decided(side)));
+                }
+            }
+            _ => {}
         }
     }
 
@@ -281,10 +302,12 @@ impl<O: Observer> Listener for Sessions<O> {
     }
 
     fn interest((_, session): &Self::Conversation) -> Interest {
-        if let Session::Broker(_) = session {
-            Interest::Broker
-        } else {
-            session.interest()
+        session.interest()
+    }
+
+    fn placed(&mut self, placement: Placement) {
+        if let Some(log) = &self.log {
+            log.push(Clearance::Placed(placement));
         }
     }
 
@@ -294,22 +317,32 @@ impl<O: Observer> Listener for Sessions<O> {
 }
 
 impl Session {
-    /// The offset before which nothing more of the side's stream will be cleared.
-    fn decided(&self, from: Side) -> u64 {
+    /// Returns the offset before which nothing more of the side's stream will be cleared for saving.
+    pub(super) fn decided(&self, from: Side) -> u64 {
         match self {
             Session::Unknown(_, recogniser) => recogniser.buffers[from].offset,
+            Session::Layered(layered) => layered.borrow().decided(from),
             Session::Broker(decoding) => decoding.decided(from),
-            Session::Tls(tls_session) => tls_session.borrow().decided(from),
-            Session::Other(_) => u64::MAX,
+            Session::Sealed(_) | Session::Other(_) => u64::MAX,
         }
     }
 
     pub(super) fn interest(&self) -> Interest {
         match self {
-            Session::Broker(_) => Interest::Broker,
             Session::Unknown(..) => Interest::Undecided,
-            Session::Tls(tls_session) => tls_session.borrow().interest(),
+            Session::Layered(layered) => layered.borrow().interest(),
+            Session::Broker(_) | Session::Sealed(_) => Interest::Broker,
             Session::Other(_) => Interest::None,
+        }
+    }
+
+    /// Returns the observer's handle for the connection, if it has been reported as a broker's.
+    pub(super) fn handle(&self) -> Option<Handle> {
+        match self {
+            Session::Layered(layered) => layered.borrow().inner.handle(),
+            Session::Broker(decoding) => Some(decoding.handle),
+            Session::Sealed(sealed) => Some(sealed.handle),
+            Session::Unknown(..) | Session::Other(_) => None,
         }
     }
 }

@@ -2,14 +2,92 @@
 
 use std::net::{IpAddr, SocketAddr};
 
+use super::{Form, Inner, Layer, LayerKind, LayerStart, Wrapping};
+use crate::model::{FlowLog, Side, Stamp, StreamEvent};
+use crate::protocol::Probe;
 use crate::util::cursor::{Cursor, Read};
+
+pub const KIND: LayerKind = LayerKind {
+    title: "PROXY",
+    form: Form::Header,
+    begins: |bytes| match preamble(bytes) {
+        Preamble::None => Probe::No,
+        Preamble::Incomplete => Probe::More,
+        Preamble::Header { .. } => Probe::Yes(Some(Side::Client)),
+    },
+    resumes: |_| false,
+    is_lone_request: |_| false,
+    open: |start| Box::new(Proxy::new(start)),
+};
+
+/// Takes the header off the front of one side's bytes, and passes on everything else.
+struct Proxy {
+    /// The header, until its last byte has passed.
+    header: Option<Header>,
+    log: Option<FlowLog>,
+}
+
+struct Header {
+    from: Side,
+    length: usize,
+    /// How many of its bytes have passed.
+    received: usize,
+    client: Option<SocketAddr>,
+}
+
+impl Proxy {
+    fn new(start: LayerStart<'_>) -> Self {
+        let header =
+            Side::BOTH
+                .into_iter()
+                .find_map(|from| match preamble(start.first_bytes[from]) {
+                    Preamble::Header { length, client } => Some(Header {
+                        from,
+                        length,
+                        received: 0,
+                        client,
+                    }),
+                    _ => None,
+                });
+        Proxy {
+            header,
+            log: start.log,
+        }
+    }
+}
+
+impl Layer for Proxy {
+    fn receive(&mut self, from: Side, stamp: Stamp, event: StreamEvent<'_>, inner: &mut dyn Inner) {
+        let header = self.header.as_mut().filter(|header| header.from == from);
+        let (Some(header), StreamEvent::Bytes(bytes)) = (header, event) else {
+            inner.receive(from, stamp, event);
+            return;
+        };
+        let Some(rest) = bytes.get(header.length - header.received..) else {
+            header.received += bytes.len();
+            return;
+        };
+        if let Some(log) = &self.log {
+            log.clear(from, 0..header.length as u64, Vec::new());
+        }
+        inner.begin(Wrapping {
+            real_client: header.client,
+            ..Wrapping::default()
+        });
+        inner.skip_header(from, header.length);
+        self.header = None;
+        if !rest.is_empty() {
+            inner.receive(from, stamp, StreamEvent::Bytes(rest));
+        }
+    }
+}
 
 const V1: &[u8] = b"PROXY ";
 const V1_MAX_LENGTH: usize = 107;
 const V2: &[u8] = b"\r\n\r\n\0\r\nQUIT\n";
 
 #[derive(Debug, PartialEq, Eq)]
-pub enum Preamble {
+enum Preamble {
     None,
     Incomplete,
     /// A health check names no client.
@@ -20,7 +98,7 @@ pub enum Preamble {
 }
 
 /// Looks at the first bytes of a client's stream.
-pub fn preamble(bytes: &[u8]) -> Preamble {
+fn preamble(bytes: &[u8]) -> Preamble {
     if bytes.starts_with(V1) {
         version_1(bytes)
     } else if bytes.starts_with(V2) {

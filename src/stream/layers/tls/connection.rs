@@ -1,26 +1,10 @@
-//! Decrypts TLS 1.2 and 1.3 with the secrets of a key log.
-//!
-//! A log names each session by its client's hello, so resumed sessions need nothing special, and
-//! of the whole handshake only the two hellos are read.
+//! Decrypts both directions of one TLS connection.
 
-mod cipher;
-mod ciphertext;
-mod direction;
-mod handshake;
-mod hello;
-mod keylog;
-mod obstacle;
-mod record;
-
-pub use ciphertext::Ciphertext;
-pub use handshake::Handshake;
-pub use keylog::KeyLog;
-pub use obstacle::Obstacle;
-pub use record::{is_lone_hello, starts_record};
-
-use self::direction::{Direction, Reading};
-use super::StreamEvent;
-use crate::model::{Gap, Side, Sides};
+use super::direction::{Direction, Reading};
+use super::handshake::Handshake;
+use super::keylog::KeyLog;
+use super::obstacle::Obstacle;
+use crate::model::{Gap, Side, Sides, StreamEvent};
 use crate::util::budget::{Budget, Buffer};
 
 /// What all connections share.

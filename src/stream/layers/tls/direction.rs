@@ -5,8 +5,7 @@ use super::keylog::KeyLog;
 use super::obstacle::Obstacle;
 use super::record::*;
 use crate::limits;
-use crate::model::{Gap, GapCause, Side};
-use crate::net::StreamEvent;
+use crate::model::{Gap, GapCause, Side, StreamEvent};
 
 #[derive(Default)]
 pub struct Direction {

@@ -1,0 +1,188 @@
+//! A connection that runs inside a layer: the layer, and the session for the stream that it carries.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use super::layers::{
+    Afterwards, Form, Inner, Layer, LayerKind, LayerStart, Retry, Unreadable, Wrapping,
+};
+use super::recognise::Recogniser;
+use super::session::{Session, Sessions};
+use crate::model::{
+    Ends, Event, Interest, Listener, Observer, Other, Side, Sides, Stamp, StreamEvent,
+};
+
+/// A layered connection is shared between its TCP connection and, while its layer waits, the list of
+/// those that are waiting. Whichever lets go of it last ends it.
+pub type SharedLayered = Rc<RefCell<Layered>>;
+
+pub struct Layered {
+    kind: &'static LayerKind,
+    layer: Box<dyn Layer>,
+    ends: Ends,
+    /// What the layers around this one have said.
+    outer: Wrapping,
+    is_being_saved: bool,
+    pub inner: Session,
+}
+
+impl Layered {
+    pub fn interest(&self) -> Interest {
+        let interest = self.inner.interest();
+        // A layer's records are saved whatever they carry, so it must go on receiving them.
+        if self.is_being_saved && self.kind.form == Form::Records {
+            interest.max(Interest::Undecided)
+        } else {
+            interest
+        }
+    }
+
+    /// Returns the offset before which nothing more of the side's stream will be cleared for saving.
+    pub fn decided(&self, from: Side) -> u64 {
+        match self.kind.form {
+            Form::Header => self.inner.decided(from),
+            Form::Records => self.layer.decided(from),
+        }
+    }
+}
+
+impl<O: Observer> Sessions<O> {
+    /// Opens the layer that a recogniser has found, and gives it the bytes that were kept.
+    pub(super) fn open_layer(
+        &mut self,
+        ends: &Ends,
+        recogniser: &mut Recogniser,
+        kind: &'static LayerKind,
+    ) -> SharedLayered {
+        let log = self.flow_log(ends, recogniser);
+        let is_being_saved = log.is_some();
+        let inside = recogniser.split_off_inside(kind, &self.context.bytes);
+        let layer = (kind.open)(LayerStart {
+            started: ends.started,
+            first_bytes: Sides::from_fn(|side| &recogniser.buffers[side].bytes[..]),
+            offsets: Sides::from_fn(|side| recogniser.buffers[side].offset),
+            log,
+            resources: &self.resources,
+        });
+        let layered = Rc::new(RefCell::new(Layered {
+            kind,
+            layer,
+            ends: *ends,
+            outer: recogniser.wrapping,
+            is_being_saved,
+            inner: Session::Unknown(*ends, Box::new(inside)),
+        }));
+        recogniser.replay(|from, stamp, event| self.pass_to_layer(&layered, from, stamp, event));
+        layered
+    }
+
+    pub(super) fn pass_to_layer(
+        &mut self,
+        shared: &SharedLayered,
+        from: Side,
+        stamp: Stamp,
+        event: StreamEvent<'_>,
+    ) {
+        self.call_layer(shared, |layer, inner| {
+            layer.receive(from, stamp, event, inner)
+        });
+    }
+
+    /// Gives each waiting layer a chance to go on.
+    pub(super) fn retry_layers(&mut self, occasion: Retry) {
+        for (flow, shared) in std::mem::take(&mut self.waiting) {
+            self.call_layer(&shared, |layer, inner| layer.retry(occasion, inner));
+            // If nothing else holds it, it has stopped waiting and its TCP connection has ended.
+            if Rc::strong_count(&shared) == 1 {
+                let other = self.close_layer(shared);
+                self.count_ended(flow, other);
+            }
+        }
+    }
+
+    /// Ends the connection, unless it is still held elsewhere. Returns what it was, if not a broker's.
+    pub(super) fn close_layer(&mut self, shared: SharedLayered) -> Option<Other> {
+        if Rc::strong_count(&shared) > 1 {
+            return None;
+        }
+        self.call_layer(&shared, |layer, inner| layer.finish(inner));
+        let layered = Rc::into_inner(shared)?.into_inner();
+        let other = self.finish(layered.inner)?;
+        Some(match layered.kind.form {
+            Form::Header => other,
+            Form::Records => Other::Connections(layered.kind.title),
+        })
+    }
+
+    /// Calls a layer with its inner stream, and puts it on the waiting list if it then waits.
+    fn call_layer(
+        &mut self,
+        shared: &SharedLayered,
+        call: impl FnOnce(&mut dyn Layer, &mut dyn Inner),
+    ) {
+        let layered = &mut *shared.borrow_mut();
+        let mut inner = InnerSession {
+            sessions: self,
+            session: &mut layered.inner,
+            ends: &layered.ends,
+            outer: layered.outer,
+            title: layered.kind.title,
+        };
+        call(&mut *layered.layer, &mut inner);
+        if layered.layer.is_waiting() {
+            self.waiting.insert(layered.ends.flow(), shared.clone());
+        }
+    }
+}
+
+/// The session inside a layer, as that layer sees it.
+struct InnerSession<'a, O> {
+    sessions: &'a mut Sessions<O>,
+    session: &'a mut Session,
+    ends: &'a Ends,
+    outer: Wrapping,
+    title: &'static str,
+}
+
+impl<O: Observer> Inner for InnerSession<'_, O> {
+    fn begin(&mut self, wrapping: Wrapping) {
+        if let Session::Unknown(_, recogniser) = self.session {
+            recogniser.wrapping = wrapping.within(self.outer);
+        }
+    }
+
+    fn skip_header(&mut self, from: Side, length: usize) {
+        if let Session::Unknown(_, recogniser) = self.session {
+            recogniser.buffers[from].start_at(length as u64);
+        }
+    }
+
+    fn receive(&mut self, from: Side, stamp: Stamp, event: StreamEvent<'_>) {
+        self.sessions.route(self.session, from, stamp, event);
+    }
+
+    fn is_wanted(&self) -> bool {
+        self.session.interest() != Interest::None
+    }
+
+    fn give_up(&mut self, from: Side, stamp: Stamp, unreadable: Unreadable) -> Afterwards {
+        let server = self.ends.addresses[!unreadable.client];
+        let (handle, afterwards) = if let Some(handle) = self.session.handle() {
+            (handle, Afterwards::KeepReading)
+        } else if unreadable.names_broker || self.sessions.serves(server.port()) {
+            let sealed = self
+                .sessions
+                .open_sealed(self.ends, self.outer, &unreadable);
+            *self.session = Session::Sealed(sealed);
+            (sealed.handle, Afterwards::PassThrough)
+        } else {
+            *self.session = Session::Other(Other::Connections(self.title));
+            return Afterwards::PassThrough;
+        };
+        let role = from.role_if_client_is(unreadable.client);
+        self.sessions
+            .observer
+            .observe(handle, role, stamp, Event::Fault(unreadable.fault));
+        afterwards
+    }
+}

@@ -1,0 +1,201 @@
+//! One side's bytes while its protocol is unknown, and the search for a protocol in them.
+
+use std::collections::VecDeque;
+
+use super::layers::LayerKind;
+use crate::limits::LONGEST_PROOF;
+use crate::model::{Gap, Side, Stamp};
+use crate::protocol::{DESCRIPTORS, Descriptor, Probe, Search, foreign};
+use crate::util::budget::{Budget, Buffer};
+
+pub struct ProbeBuffer {
+    /// The side's bytes, from the first that could still start a frame.
+    pub bytes: Buffer,
+    /// The offset of `bytes` in the stream.
+    pub offset: u64,
+    /// The offset at which each segment in `bytes` ends, and when it came.
+    pub segments: VecDeque<(u64, Stamp)>,
+    pub stage: Stage,
+    /// The capture holds the start of this side's stream.
+    pub has_start: bool,
+    /// All the bytes that were lost before anything was recognised, and when the first were.
+    pub gap: Option<(Stamp, Gap)>,
+    /// How many bytes to keep although no frame starts in them. See `EarlierBytes::Salvaged`.
+    pub hindsight: usize,
+    /// Where the bytes that name a foreign protocol lie, until they have been cleared for saving.
+    pub signature: Option<std::ops::Range<u64>>,
+    /// How far into `bytes` each protocol has ruled out a frame.
+    searched: [usize; DESCRIPTORS.len()],
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Stage {
+    /// These are the first bytes that were seen, so they may be a greeting.
+    Greeting,
+    /// They are from the middle of a stream, and are searched for a frame.
+    Searching,
+    /// They belong to this layer, and are kept from the start of its header or of a record.
+    Layer(&'static LayerKind),
+    /// The stream began with a protocol that we do not decode, and may be able to name.
+    Foreign(Option<&'static str>),
+}
+
+/// A greeting or a frame that shows a connection's protocol.
+#[derive(Clone, Copy)]
+pub struct Recognition {
+    pub descriptor: &'static Descriptor,
+    /// The side that sent it.
+    pub side: Side,
+    /// The role that it shows that side to have, if only one role sends it.
+    pub role: Option<Side>,
+    pub is_greeting: bool,
+}
+
+impl ProbeBuffer {
+    pub fn new(budget: &Budget) -> Self {
+        ProbeBuffer {
+            bytes: budget.buffer(),
+            offset: 0,
+            segments: VecDeque::new(),
+            stage: Stage::Greeting,
+            has_start: false,
+            gap: None,
+            hindsight: 0,
+            signature: None,
+            searched: [0; DESCRIPTORS.len()],
+        }
+    }
+
+    /// Says that the stream starts at this offset. The buffer must still be empty.
+    pub fn start_at(&mut self, offset: u64) {
+        self.offset = offset;
+        self.has_start = true;
+    }
+
+    /// Returns its stage as a peer that uses no layer sees it. To such a peer, a layer is foreign.
+    pub fn stage_to_plain_peer(&self) -> Stage {
+        match self.stage {
+            Stage::Layer(kind) => Stage::Foreign(Some(kind.title)),
+            stage => stage,
+        }
+    }
+
+    pub fn is_foreign(&self) -> bool {
+        matches!(self.stage, Stage::Foreign(_))
+    }
+
+    pub fn push(&mut self, stamp: Stamp, bytes: &[u8]) {
+        if self.is_foreign() {
+            self.offset += bytes.len() as u64;
+        } else if self.bytes.len() < LONGEST_PROOF && self.bytes.append(bytes).is_ok() {
+            let end = self.offset + self.bytes.len() as u64;
+            self.segments.push_back((end, stamp));
+        } else {
+            // There is no room, so the search starts afresh with the next bytes.
+            self.discard_all();
+            self.offset += bytes.len() as u64;
+            self.stage = Stage::Searching;
+        }
+    }
+
+    pub fn lose(&mut self, stamp: Stamp, gap: Gap) {
+        if !self.is_foreign() {
+            self.stage = Stage::Searching;
+        }
+        self.discard_all();
+        self.offset += gap.bytes;
+        match &mut self.gap {
+            Some((_, total)) => total.bytes += gap.bytes,
+            None => self.gap = Some((stamp, gap)),
+        }
+    }
+
+    /// Drops the bytes in which no protocol's frame can start.
+    pub fn discard_searched(&mut self) {
+        self.discard(self.searched.iter().copied().min().unwrap_or(0));
+    }
+
+    pub fn discard_all(&mut self) {
+        self.discard(self.bytes.len());
+    }
+
+    fn discard(&mut self, count: usize) {
+        self.bytes.advance(count);
+        self.offset += count as u64;
+        self.searched = self.searched.map(|searched| searched.saturating_sub(count));
+        let passed = self
+            .segments
+            .partition_point(|&(end, _)| end <= self.offset);
+        self.segments.drain(..passed);
+    }
+
+    /// Looks for a protocol in the bytes so far. `side` is whose they are.
+    pub fn examine(&mut self, side: Side) -> Option<Recognition> {
+        if self.stage == Stage::Greeting
+            && let Some(greeting) = self.read_greeting(side)
+        {
+            return Some(greeting);
+        }
+        if self.stage == Stage::Searching {
+            self.search(side)
+        } else {
+            None
+        }
+    }
+
+    /// If the bytes cannot become a greeting, this moves on to the next stage.
+    fn read_greeting(&mut self, side: Side) -> Option<Recognition> {
+        let mut needs_more = self.has_start && self.bytes.len() < foreign::SIGNATURE;
+        for descriptor in DESCRIPTORS {
+            match (descriptor.greets)(&self.bytes) {
+                Probe::Yes(role) => {
+                    return Some(Recognition {
+                        descriptor,
+                        side,
+                        role,
+                        is_greeting: true,
+                    });
+                }
+                Probe::More => needs_more = true,
+                Probe::No => {}
+            }
+        }
+        if needs_more {
+            return None;
+        }
+        if self.has_start || foreign::is_unmistakable(&self.bytes) {
+            self.stage = Stage::Foreign(foreign::name(&self.bytes));
+            let length = foreign::signature(&self.bytes).len() as u64;
+            self.signature = Some(self.offset..self.offset + length);
+            self.discard_all();
+        } else {
+            self.stage = Stage::Searching;
+        }
+        None
+    }
+
+    /// Of several finds, this returns the first that shows the sender's role, or else the first.
+    fn search(&mut self, side: Side) -> Option<Recognition> {
+        let mut best: Option<Recognition> = None;
+        for (descriptor, searched) in DESCRIPTORS.iter().zip(&mut self.searched) {
+            match (descriptor.finds)(&self.bytes[*searched..]) {
+                Search::NotBefore(at) => *searched += at,
+                Search::Found { at, from: role } => {
+                    *searched += at;
+                    if best.is_none_or(|earlier| earlier.role.is_none() && role.is_some()) {
+                        best = Some(Recognition {
+                            descriptor,
+                            side,
+                            role,
+                            is_greeting: false,
+                        });
+                    }
+                }
+            }
+        }
+        if self.bytes.len() > self.hindsight {
+            self.discard_searched();
+        }
+        best
+    }
+}
