@@ -7,7 +7,7 @@ use crate::capture::Reader;
 use crate::export::{Choice, Output, Packets};
 use crate::filter::{Audience, FilterSink, Selection};
 use crate::model::Bodies;
-use crate::model::{Detail, Disclosure, Observer, Record, Sink, Span, View, Views};
+use crate::model::{Detail, Disclosure, Fact, Observer, Record, Sink, Source, Span, View, Views};
 use crate::net::Dissector;
 use crate::pipeline::{Pipeline, Settings};
 use crate::protocol::{self, StoredFile};
@@ -67,7 +67,10 @@ pub fn run(input: &[u8]) {
         FilterSink::new(&selection, Audience::Json(all), &mut filtered),
     );
     let analysis = analysis::Settings {
-        heartbeat: Some(Span::seconds(1)),
+        seed: analysis::Seed {
+            timeout: Fact::new(Some(Span::seconds(1)), Source::Flag),
+            ..analysis::Seed::default()
+        },
         announce: true,
     };
     let settings = Settings {

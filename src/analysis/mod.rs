@@ -1,25 +1,28 @@
 //! Turns the decoders' facts into records, for every protocol alike.
 //!
-//! Each connection has a [`Tracker`], which keeps its ledger and watches its heartbeats. What spans
-//! connections (journeys, RPC calls, churn) is [`Shared`]. The judgements are in [`findings`].
+//! It has three parts, and each imports only those after it:
+//!
+//! - [`connection`] keeps the state of each connection: its channels, consumers and silences.
+//! - [`correlate`] links messages across connections.
+//! - [`findings`] judges the [`observation`]s that the other two report.
 
+mod connection;
+mod correlate;
 mod findings;
-mod journeys;
-mod ledger;
-mod legs;
-mod liveness;
-mod requests;
-mod rpc;
-mod tracker;
-mod vhost;
+mod names;
+mod observation;
+mod seed;
 
-use self::findings::{At, Churn, FindingLog};
-use self::journeys::Journeys;
-use self::ledger::{Budgets, Settled};
-use self::legs::{Carried, Discovery, Legs};
-use self::rpc::Calls;
-use self::tracker::Tracker;
-use crate::limits;
+#[cfg(test)]
+pub use seed::ConsumerSeed;
+pub use seed::Seed;
+
+use self::connection::{Shared, Tracker};
+use self::correlate::legs::{Carried, Discovery, Legs};
+use self::findings::CaptureJudge;
+use self::names::hash;
+use self::observation::CaptureObservation;
+
 use crate::model::*;
 
 /// How often a running capture looks for trouble that is still going on.
@@ -27,8 +30,8 @@ const REVIEW_INTERVAL: Span = Span::millis(100);
 
 #[derive(Clone, Default)]
 pub struct Settings {
-    /// The timeout of connections whose negotiation was not captured.
-    pub heartbeat: Option<Span>,
+    /// What is known of every connection before its first command.
+    pub seed: Seed,
     /// Announce findings and silences as soon as they hold.
     pub announce: bool,
 }
@@ -45,59 +48,15 @@ pub struct Analysis<'a> {
     input_end: Option<Stamp>,
 }
 
-struct Shared<'a> {
-    sink: &'a mut dyn Sink,
-    summary: Summary,
-    last_message: MessageId,
-    journeys: Journeys,
-    calls: Calls,
-    churn: Churn,
-    /// Findings about the capture as a whole, or that outlive a connection.
-    log: FindingLog,
-    budgets: Budgets,
-    /// By the command in hand. It is reused, so that a settlement allocates nothing.
-    settled: Vec<Settled>,
-}
-
-impl Shared<'_> {
-    fn next_message(&mut self) -> MessageId {
-        self.last_message.0 += 1;
-        self.last_message
-    }
-
-    fn conclude(&mut self, log: FindingLog, connection: Option<&Connection>) {
-        log.conclude(connection, |connection, finding| {
-            *match finding.code.severity() {
-                Severity::Error => &mut self.summary.errors,
-                Severity::Warning => &mut self.summary.warnings,
-                Severity::Info => &mut self.summary.infos,
-            } += 1;
-            self.sink.record(&Record::Finding(connection, finding));
-        });
-    }
-}
-
 impl<'a> Analysis<'a> {
     pub fn new(settings: Settings, sink: &'a mut dyn Sink) -> Self {
-        let shared = Shared {
-            sink,
-            summary: Summary::default(),
-            last_message: MessageId(0),
-            journeys: Journeys::default(),
-            calls: Calls::default(),
-            churn: Churn::default(),
-            log: FindingLog::default(),
-            budgets: Budgets::default(),
-            settled: Vec::new(),
-        };
-        let (trackers, vacant, legs, next_review) = Default::default();
         Analysis {
             settings,
-            trackers,
-            vacant,
-            legs,
-            shared,
-            next_review,
+            trackers: Vec::new(),
+            vacant: Vec::new(),
+            legs: Legs::default(),
+            shared: Shared::new(sink),
+            next_review: Time::default(),
             events_since_review: 0,
             input_end: None,
         }
@@ -118,7 +77,9 @@ impl<'a> Analysis<'a> {
     }
 
     pub fn clock_jumps(&mut self, stamp: Stamp, jump: Span) {
-        findings::capture::clock_jump(&mut self.shared.log, stamp, jump);
+        self.shared
+            .judge
+            .observe(CaptureObservation::ClockJump(stamp, jump));
     }
 
     /// Returns whether some connection would have had heartbeats in so long a pause of the whole capture.
@@ -133,9 +94,9 @@ impl<'a> Analysis<'a> {
     pub fn input_ends(&mut self, end: Stamp) {
         self.input_end = Some(end);
         let Shared {
-            calls, log, sink, ..
+            calls, judge, sink, ..
         } = &mut self.shared;
-        calls.expire_all(end, log, *sink);
+        calls.expire_all(end, judge, *sink);
     }
 
     /// The connections that have not ended yet.
@@ -150,16 +111,16 @@ impl<'a> Analysis<'a> {
         let shared = &mut self.shared;
         shared.calls.expire_all(
             self.input_end.unwrap_or_default(),
-            &mut shared.log,
+            &mut shared.judge,
             shared.sink,
         );
         if let Some(dropped @ 1..) = capture.dropped {
-            findings::wire::dropped(&mut shared.log, dropped);
+            shared.judge.observe(CaptureObservation::Dropped(dropped));
         }
-        let mut log = std::mem::take(&mut shared.log);
-        // Without a connection, the clock has timed nothing.
-        log.keep_only(|code| code != Code::ClockJump || shared.summary.connections > 0);
-        shared.conclude(log, None);
+        let judge = std::mem::take(&mut shared.judge);
+        judge.conclude(shared.summary.connections, |connection, finding| {
+            shared.write_finding(connection, finding)
+        });
         shared.summary.capture = capture;
         shared.summary.approximate |= shared.journeys.forgot_some || shared.calls.forgot_some;
         shared.sink.record(&Record::Summary(&shared.summary));
@@ -172,14 +133,14 @@ impl<'a> Analysis<'a> {
         let interval = REVIEW_INTERVAL.times(1.0 + self.trackers.len() as f64 / 1000.0);
         (self.next_review, self.events_since_review) = (now.time + interval, 0);
         let Shared {
-            calls, log, sink, ..
+            calls, judge, sink, ..
         } = &mut self.shared;
         for tracker in self.trackers.iter_mut().flatten() {
             tracker.review(now, *sink);
         }
-        let mut suspicions = FindingLog::default();
-        calls.suspect(now, &mut suspicions);
-        log.announce(&suspicions, None, *sink);
+        let mut provisional = CaptureJudge::default();
+        calls.suspect(now, &mut provisional);
+        judge.announce(provisional, *sink);
     }
 
     fn track(&mut self, handle: Handle, act: impl FnOnce(&mut Tracker, &mut Shared<'a>)) {
@@ -189,12 +150,9 @@ impl<'a> Analysis<'a> {
     }
 
     fn announce(&mut self, handle: Handle, stamp: Stamp) {
-        if self.settings.announce {
-            self.announce_now(handle, stamp);
+        if !self.settings.announce {
+            return;
         }
-    }
-
-    fn announce_now(&mut self, handle: Handle, stamp: Stamp) {
         self.track(handle, |tracker, shared| tracker.announce(shared.sink));
         self.events_since_review += 1;
         if stamp.time >= self.next_review && self.events_since_review > self.trackers.len() / 4 {
@@ -239,7 +197,9 @@ impl Observer for Analysis<'_> {
             Handle(self.trackers.len() - 1)
         });
         self.legs.open(handle, &connection);
-        self.trackers[handle.0] = Some(Box::new(Tracker::new(connection, self.settings.heartbeat)));
+        let mut tracker = Tracker::new(connection);
+        tracker.seed(&self.settings.seed, &mut self.shared);
+        self.trackers[handle.0] = Some(Box::new(tracker));
         handle
     }
 
@@ -294,21 +254,15 @@ impl Observer for Analysis<'_> {
         }
         if self.settings.announce && self.input_end.is_none() {
             self.shared
-                .log
-                .announce(&FindingLog::default(), None, self.shared.sink);
+                .judge
+                .announce(CaptureJudge::default(), self.shared.sink);
         }
     }
 
     fn fault(&mut self, stamp: Option<Stamp>, fault: Fault) {
-        findings::wire::fault(
-            &mut self.shared.log,
-            At {
-                stamp,
-                from: None,
-                channel: None,
-            },
-            fault,
-        );
+        self.shared
+            .judge
+            .observe(CaptureObservation::Fault(stamp, fault));
     }
 
     fn stored(&mut self, protocol: &'static Protocol, message: &Message<'_>) {
@@ -331,19 +285,4 @@ impl Observer for Analysis<'_> {
             .sink
             .record(&Record::Message(None, message, &notes));
     }
-}
-
-/// As much of a name from the wire as is worth keeping.
-fn kept(name: &[u8]) -> &[u8] {
-    &name[..name.len().min(limits::NAME)]
-}
-
-fn text(name: &[u8]) -> String {
-    lossy(kept(name))
-}
-
-/// The same in every run, so that a collision could not make two runs differ.
-fn hash(value: impl std::hash::Hash) -> u64 {
-    use std::hash::BuildHasher;
-    foldhash::quality::FixedState::default().hash_one(value)
 }

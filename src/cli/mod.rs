@@ -139,7 +139,10 @@ fn run(args: &Args, sniffer: &dyn live::Sniffer) -> Result<Summary, Failure> {
         detail: args.output.detail(),
         clearances: None,
         analysis: analysis::Settings {
-            heartbeat: args.heartbeat,
+            seed: analysis::Seed {
+                timeout: crate::model::Fact::new(args.heartbeat, crate::model::Source::Flag),
+                ..analysis::Seed::default()
+            },
             announce: feed.pace != Pace::File,
         },
     };

@@ -52,7 +52,7 @@ impl Formatter for OneSafeLine {
 /// `text` has no C0 controls.
 fn write_escaping_controls<W: Write + ?Sized>(output: &mut W, text: &str) -> io::Result<()> {
     const DELETE: u8 = 0x7f;
-    if text.bytes().all(|byte| byte < DELETE) {
+    if text.bytes().fold(0, u8::max) < DELETE {
         return output.write_all(text.as_bytes());
     }
     let mut written = 0;

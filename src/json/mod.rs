@@ -1,24 +1,19 @@
-//! Turns [`Value`]s into JSON, which serde_json writes.
+//! Turns [`Value`]s into JSON as docs/json.md spells it.
+//!
+//! serde_json's formatter writes the structure and the numbers, and its serializer escapes strings.
+//! The fields are handed to it one by one as they are decoded, so no record is ever built in memory.
 
 mod formatter;
 
 use std::io::{self, Write};
 
-use base64::display::Base64Display;
-use base64::prelude::BASE64_STANDARD;
-use serde::ser::{Error, SerializeMap, SerializeSeq};
-use serde::{Serialize, Serializer};
-use serde_json::value::RawValue;
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde::Serializer;
+use serde_json::ser::Formatter;
 
 use self::formatter::OneSafeLine;
 use crate::limits;
-use crate::model::{Fields, Value};
-
-/// Writes a value as JSON on one line, without a line end.
-pub fn write(output: impl Write, value: Value<'_>) -> io::Result<()> {
-    let mut serializer = serde_json::Serializer::with_formatter(output, OneSafeLine);
-    Ok(Json(value).serialize(&mut serializer)?)
-}
+use crate::model::{Field, Fields, Put, Value, Visitor};
 
 /// Returns a value as JSON on one line.
 pub fn to_string(value: Value<'_>) -> String {
@@ -36,47 +31,86 @@ pub fn key_text(key: Value<'_>) -> Vec<u8> {
     }
 }
 
-/// A value as docs/json.md spells it.
-struct Json<'a>(Value<'a>);
-
-impl Serialize for Json<'_> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        match self.0 {
-            Value::Null => serializer.serialize_unit(),
-            Value::Bool(flag) => serializer.serialize_bool(flag),
-            Value::Int(number) => serializer.serialize_i64(number),
-            Value::Uint(number) => serializer.serialize_u64(number),
-            Value::Float(number) if number.is_finite() => serializer.serialize_f32(number),
-            Value::Double(number) if number.is_finite() => serializer.serialize_f64(number),
-            Value::Float(number) => serializer.serialize_str(name_of_non_finite(number.into())),
-            Value::Double(number) => serializer.serialize_str(name_of_non_finite(number)),
-            Value::Text(bytes) => match str::from_utf8(bytes) {
-                Ok(text) => serializer.serialize_str(text),
-                Err(_) => Json(Value::Bytes(bytes)).serialize(serializer),
-            },
-            Value::Bytes(bytes) => serializer.collect_map([("base64", Json(Value::Base64(bytes)))]),
-            Value::Base64(bytes) => {
-                serializer.collect_str(&Base64Display::new(bytes, &BASE64_STANDARD))
-            }
-            Value::Json(json) => {
-                let raw: &RawValue = serde_json::from_str(json).map_err(S::Error::custom)?;
-                raw.serialize(serializer)
-            }
-            Value::List(items) => {
-                let mut list = serializer.serialize_seq(None)?;
-                try_each(items, |_, item| list.serialize_element(&item))?;
-                list.end()
-            }
-            Value::Map(fields) => {
-                let mut map = serializer.serialize_map(None)?;
-                try_each(fields, |name, value| match str::from_utf8(name) {
-                    Ok(name) => map.serialize_entry(name, &value),
-                    Err(_) => map.serialize_entry(&String::from_utf8_lossy(name), &value),
-                })?;
-                map.end()
-            }
+/// Writes a value as JSON on one line, without a line end.
+pub fn write<W: Write>(output: &mut W, value: Value<'_>) -> io::Result<()> {
+    let mut json = OneSafeLine;
+    match value {
+        Value::Null => json.write_null(output),
+        Value::Bool(flag) => json.write_bool(output, flag),
+        Value::Int(number) => json.write_i64(output, number),
+        Value::Uint(number) => json.write_u64(output, number),
+        Value::Float(number) if number.is_finite() => json.write_f32(output, number),
+        Value::Double(number) if number.is_finite() => json.write_f64(output, number),
+        Value::Float(number) => serialize(output, name_of_non_finite(number.into())),
+        Value::Double(number) => serialize(output, name_of_non_finite(number)),
+        Value::Text(text) if is_plain(text) => write_plain(output, text),
+        Value::Text(bytes) => match str::from_utf8(bytes) {
+            Ok(text) => serialize(output, text),
+            Err(_) => write(output, Value::Bytes(bytes)),
+        },
+        Value::Bytes(bytes) => {
+            let wrapper = |visitor: &mut dyn Visitor| visitor.put("base64", Value::Base64(bytes));
+            write_object(output, &wrapper)
         }
+        Value::Base64(bytes) => write_plain(output, BASE64_STANDARD.encode(bytes).as_bytes()),
+        Value::Json(text) => json.write_raw_fragment(output, text),
+        Value::List(items) => write_array(output, items),
+        Value::Map(fields) => write_object(output, fields),
     }
+}
+
+fn write_array<W: Write>(output: &mut W, items: &dyn Fields) -> io::Result<()> {
+    let mut json = OneSafeLine;
+    json.begin_array(output)?;
+    try_each(items, |item, is_first| {
+        json.begin_array_value(output, is_first)?;
+        write(output, item.value)
+    })?;
+    json.end_array(output)
+}
+
+fn write_object<W: Write>(output: &mut W, fields: &dyn Fields) -> io::Result<()> {
+    let mut json = OneSafeLine;
+    json.begin_object(output)?;
+    try_each(fields, |field, is_first| {
+        json.begin_object_key(output, is_first)?;
+        if is_plain(field.name) {
+            write_plain(output, field.name)?;
+        } else {
+            serialize(&mut *output, &String::from_utf8_lossy(field.name))?;
+        }
+        json.begin_object_value(output)?;
+        write(output, field.value)
+    })?;
+    json.end_object(output)
+}
+
+/// Writes any string, with the escapes that it needs.
+fn serialize(output: impl Write, text: &str) -> io::Result<()> {
+    let mut serializer = serde_json::Serializer::with_formatter(output, OneSafeLine);
+    Ok(serializer.serialize_str(text)?)
+}
+
+/// Returns whether the text is printable ASCII that needs no escape, as nearly all keys and names are.
+/// Sending those through [`serialize`] too would make `--json` take about half as long again.
+fn is_plain(text: &[u8]) -> bool {
+    const IS_PLAIN: [bool; 256] = {
+        let mut table = [false; 256];
+        let mut byte = b' ';
+        while byte <= b'~' {
+            table[byte as usize] = byte != b'"' && byte != b'\\';
+            byte += 1;
+        }
+        table
+    };
+    text.iter()
+        .fold(true, |so_far, &byte| so_far & IS_PLAIN[usize::from(byte)])
+}
+
+fn write_plain<W: Write>(output: &mut W, text: &[u8]) -> io::Result<()> {
+    OneSafeLine.begin_string(output)?;
+    output.write_all(text)?;
+    OneSafeLine.end_string(output)
 }
 
 /// JSON has no number for these, so they are written as strings.
@@ -88,18 +122,22 @@ fn name_of_non_finite(number: f64) -> &'static str {
     }
 }
 
-/// Calls `write` with the name and value of each field, until it fails.
-fn try_each<E>(
+/// Calls `visit` with each field and whether it is the first, until that fails.
+fn try_each(
     fields: &dyn Fields,
-    mut write: impl FnMut(&[u8], Json<'_>) -> Result<(), E>,
-) -> Result<(), E> {
-    let mut outcome = Ok(());
+    mut visit: impl FnMut(Field<'_>, bool) -> io::Result<()>,
+) -> io::Result<()> {
+    let mut failure = None;
+    let mut is_first = true;
     fields.each(|field| {
-        if outcome.is_ok() {
-            outcome = write(field.name, Json(field.value));
+        if failure.is_none()
+            && let Err(error) = visit(field, is_first)
+        {
+            failure = Some(error);
         }
+        is_first = false;
     });
-    outcome
+    failure.map_or(Ok(()), Err)
 }
 
 #[cfg(test)]

@@ -1,40 +1,49 @@
 //! What is known about one connection.
 
-use std::net::SocketAddr;
+use std::rc::Rc;
 
-use super::{Kind, Opening, Side, Sides, Span, Stamp, Strip, Table, named};
+use super::{Fact, Opening, Side, Sides, Source, Span, Stamp, Strip, Table, Totals, named};
 
 #[derive(Clone, Debug)]
 pub struct Connection {
-    /// 1, 2, ... in the order of recognition.
+    /// Connections are numbered from 1, in the order in which they were recognised.
     pub number: u64,
     pub opening: Opening,
     /// Its latest packet.
     pub last: Stamp,
     pub peers: Sides<Peer>,
-    pub vhost: Option<String>,
-    pub user: Option<String>,
-    pub frame_max: Option<u32>,
+    pub vhost: Fact<String>,
+    pub user: Fact<String>,
+    pub frame_max: Fact<u32>,
+    /// How it ended, or `None` while it is open.
     pub ending: Option<Ending>,
     /// It is one leg of a connection through a proxy, and its messages are counted on the other.
     pub is_repeat: bool,
     pub totals: Totals,
+    /// What each side did when, for the heartbeat chart.
     pub strip: Strip,
+    /// The findings set this when the connection's record is about to be written.
+    pub heartbeat_verdict: HeartbeatVerdict,
 }
 
 impl Connection {
     pub fn new(number: u64, opening: Opening) -> Self {
+        let peer_at = |address: std::net::SocketAddr| Peer {
+            address_text: address.to_string(),
+            ..Peer::default()
+        };
         Connection {
             number,
             last: opening.started,
-            peers: Sides::default(),
-            vhost: None,
-            user: None,
-            frame_max: None,
+            peers: Sides([opening.client, opening.server].map(peer_at)),
+            vhost: Fact::default(),
+            user: Fact::default(),
+            frame_max: Fact::default(),
             ending: None,
             is_repeat: false,
             totals: Totals::default(),
             strip: Strip::new(opening.started.time),
+            heartbeat_verdict: HeartbeatVerdict::NotJudged,
             opening,
         }
     }
@@ -44,55 +53,84 @@ impl Connection {
         self.peers[Side::Client].name.as_deref()
     }
 
-    pub fn address(&self, side: Side) -> SocketAddr {
-        match side {
-            Side::Client => self.opening.client,
-            Side::Server => self.opening.server,
-        }
-    }
-
     pub fn lasted(&self) -> Span {
         self.last.since(self.opening.started)
     }
 
-    /// The shorter of the timeouts that bind its sides, or zero if neither is bound.
+    /// Returns the shorter of its sides' heartbeat timeouts, zero if both are off, or `None` if
+    /// neither is known.
     pub fn heartbeat(&self) -> Option<Span> {
-        let timeouts = || self.peers.0.iter().filter_map(|peer| peer.timeout);
-        timeouts()
-            .filter(|&timeout| timeout > Span::ZERO)
-            .min()
-            .or(timeouts().next())
+        let peers = self.peers.0.iter();
+        let shortest = peers.clone().filter_map(Peer::binding_timeout).min();
+        shortest.or_else(|| peers.clone().find_map(|peer| peer.timeout.value()))
     }
 }
 
 /// One side of a connection.
 #[derive(Clone, Debug, Default)]
 pub struct Peer {
-    /// The connection's name, or the broker's.
-    pub name: Option<String>,
-    /// With its version, as in "RabbitMQ 4.2.5".
-    pub product: Option<String>,
-    pub properties: Option<std::rc::Rc<Table>>,
+    /// Its address and port as text, which every record of the connection repeats.
+    pub address_text: String,
+    /// The name that the client gave the connection, or that the broker gave itself.
+    pub name: Fact<String>,
+    /// Its software and version, as in "RabbitMQ 4.2.5".
+    pub product: Fact<String>,
+    /// The table with which it introduced itself.
+    pub properties: Option<Rc<Table>>,
     /// The capture holds packets from it.
     pub captured: bool,
-    /// How soon it must show life. Zero binds it to nothing.
-    pub timeout: Option<Span>,
-    /// The timeout was given by the user, not seen on the wire.
-    pub timeout_assumed: bool,
+    /// The time within which it must send something. Zero means that it need not.
+    pub timeout: Fact<Span>,
+    /// How many heartbeats it has sent.
     pub heartbeats: u64,
     /// The shortest and longest time between two heartbeats with nothing else between them.
     pub heartbeat_interval: Option<(Span, Span)>,
     pub longest_silence: Span,
-    /// How many of its silences were a `heartbeat_gap`.
+    /// How many of its silences were long enough for a `heartbeat_gap` record.
     pub heartbeat_gaps: u64,
     pub retransmissions: u64,
-    /// Bytes of its stream that the capture lacks.
+    /// How many bytes of its stream the capture lacks.
     pub missing: u64,
 }
 
+impl Peer {
+    /// Returns its timeout, if that is known and not zero.
+    pub fn binding_timeout(&self) -> Option<Span> {
+        self.timeout.value().filter(|&timeout| timeout > Span::ZERO)
+    }
+
+    /// Returns whether its timeout comes from `--heartbeat`.
+    pub fn has_timeout_from_flag(&self) -> bool {
+        self.timeout.source() == Some(Source::Flag)
+    }
+}
+
+/// Whether a connection's sides kept to their heartbeat timeouts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum HeartbeatVerdict {
+    /// The timeout is unknown, or a long silence may not have been that side's fault.
+    NotJudged,
+    Disabled,
+    /// There was always enough traffic, so no heartbeat had to be sent.
+    NoneDue,
+    Kept,
+    /// These sides had heartbeat gaps, but none was long enough for a finding.
+    Late(LateSides),
+    /// These sides had heartbeat gaps, and one gap is a `heartbeat-missed` finding.
+    TimedOut(LateSides),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LateSides {
+    One(Side),
+    Both,
+}
+
+/// How a connection ended.
 #[derive(Clone, Debug)]
 pub struct Ending {
     pub end: End,
+    /// The side that began to end it.
     pub by: Side,
     pub stamp: Stamp,
     pub reply_code: Option<i64>,
@@ -103,53 +141,9 @@ pub struct Ending {
 
 named! {
     End {
+        /// It ended with the protocol's own goodbye.
         Closed = "closed",
         Fin = "fin",
         Reset = "reset",
-    }
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Totals {
-    pub commands: u64,
-    pub channels: u64,
-    pub published: u64,
-    /// Gets too.
-    pub delivered: u64,
-    pub returned: u64,
-    pub stored: u64,
-    /// Publishes that the broker took.
-    pub confirmed: u64,
-    /// Deliveries that the consumer acknowledged.
-    pub acked: u64,
-    /// Without those that the capture lacks.
-    pub body_bytes: u64,
-}
-
-impl Totals {
-    pub fn messages(&self) -> u64 {
-        self.published + self.delivered + self.returned + self.stored
-    }
-
-    pub fn count(&mut self, kind: Kind, size: u64) {
-        *match kind {
-            Kind::Publish => &mut self.published,
-            Kind::Deliver | Kind::Get => &mut self.delivered,
-            Kind::Return => &mut self.returned,
-            Kind::Stored => &mut self.stored,
-        } += 1;
-        self.body_bytes = self.body_bytes.saturating_add(size);
-    }
-
-    pub fn add(&mut self, other: &Totals) {
-        self.commands += other.commands;
-        self.channels += other.channels;
-        self.published += other.published;
-        self.delivered += other.delivered;
-        self.returned += other.returned;
-        self.stored += other.stored;
-        self.confirmed += other.confirmed;
-        self.acked += other.acked;
-        self.body_bytes = self.body_bytes.saturating_add(other.body_bytes);
     }
 }

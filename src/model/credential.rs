@@ -83,7 +83,9 @@ pub fn names_credential(name: &[u8]) -> bool {
     }
     let letters = &buffer[start..];
     let ends_in = |letters: &[u8], words: &[&str]| {
-        words.iter().any(|word| letters.ends_with(word.as_bytes()))
+        // Nearly all words differ in their last letter, which is much cheaper to compare.
+        let mut words = words.iter().map(|word| word.as_bytes());
+        words.any(|word| word.last() == letters.last() && letters.ends_with(word))
     };
     let is_credential = |letters: &[u8]| ends_in(letters, ENDINGS) && !ends_in(letters, HARMLESS);
     is_credential(letters)

@@ -61,6 +61,8 @@ impl<'a> Engine<'a> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::analysis::{ConsumerSeed, Seed};
+    use crate::model::{Acks, Fact, Prefetch, Scope, Source};
     use crate::model::{
         Bodies, Ends, Listener, Record, Roles, Side, Sides, Signal, Stamp, StreamEvent, Value,
     };
@@ -73,10 +75,14 @@ mod tests {
         }
     }
 
-    #[test]
-    fn a_source_without_packets_is_decoded_and_claims_nothing_about_tcp() {
+    /// Gives the engine one connection from a source that does not see TCP, and returns the records.
+    fn records_of(
+        settings: Settings,
+        from: Side,
+        events: &[StreamEvent<'_>],
+    ) -> Vec<serde_json::Value> {
         let mut records = Vec::new();
-        let mut engine = Engine::start(Settings::default(), Budget::default(), &mut records);
+        let mut engine = Engine::start(settings, Budget::default(), &mut records);
         let stamp = Stamp::default();
         let mut conversation = engine.begin(Ends {
             addresses: Sides(["10.0.0.1:40000", "10.0.0.2:5672"].map(|end| end.parse().unwrap())),
@@ -84,29 +90,72 @@ mod tests {
             started: stamp,
             sees_tcp: false,
         });
-        let channel_open = b"\x01\0\x01\0\0\0\x05\0\x14\0\x0a\0\xce";
-        for event in [
-            StreamEvent::Start,
-            StreamEvent::Signal(Signal::Data),
-            StreamEvent::Bytes(b"PROXY TCP4 192.0.2.7 10.0.0.2 1234 5672\r\nAMQP\0\0\x09\x01"),
-            StreamEvent::Signal(Signal::Data),
-            StreamEvent::Bytes(channel_open),
-        ] {
-            engine.on_event(&mut conversation, Side::Client, stamp, event);
+        for &event in events {
+            if let StreamEvent::Bytes(_) = event {
+                engine.on_event(
+                    &mut conversation,
+                    from,
+                    stamp,
+                    StreamEvent::Signal(Signal::Data),
+                );
+            }
+            engine.on_event(&mut conversation, from, stamp, event);
         }
         engine.end(conversation);
         engine.conclude(CaptureCounts::default());
+        records
+    }
 
-        let of_type = |name: &str| {
-            records
-                .iter()
-                .find(|record| record["type"] == name)
-                .unwrap()
-        };
-        assert_eq!(of_type("command")["method"], "channel.open");
-        let connection = of_type("connection");
+    fn first_of<'a>(records: &'a [serde_json::Value], name: &str) -> &'a serde_json::Value {
+        records
+            .iter()
+            .find(|record| record["type"] == name)
+            .unwrap()
+    }
+
+    #[test]
+    fn a_source_without_packets_is_decoded_and_claims_nothing_about_tcp() {
+        let channel_open = b"\x01\0\x01\0\0\0\x05\0\x14\0\x0a\0\xce";
+        let events = [
+            StreamEvent::Start,
+            StreamEvent::Bytes(b"PROXY TCP4 192.0.2.7 10.0.0.2 "),
+            StreamEvent::Bytes(b"1234 5672\r\nAMQP\0\0\x09\x01"),
+            StreamEvent::Bytes(channel_open),
+        ];
+        let records = records_of(Settings::default(), Side::Client, &events);
+
+        assert_eq!(first_of(&records, "command")["method"], "channel.open");
+        let connection = first_of(&records, "connection");
         assert_eq!(connection["client"], "192.0.2.7:1234");
         assert_eq!(connection["from_client"]["missing"], 0);
         assert_eq!(connection["from_client"].get("retransmissions"), None);
+    }
+
+    #[test]
+    fn seeded_facts_describe_a_connection_whose_opening_was_missed() {
+        let mut settings = Settings::default();
+        settings.analysis.seed = Seed {
+            vhost: Fact::new(Some("shop".into()), Source::Flag),
+            consumers: vec![ConsumerSeed {
+                scope: Scope(1),
+                channel: Some(1),
+                tag: b"c".as_slice().into(),
+                queue: Fact::new(Some(b"jobs".as_slice().into()), Source::Flag),
+                acks: Fact::new(Some(Acks::Manual), Source::Flag),
+                prefetch: Fact::new(Some(Prefetch::Limit(7)), Source::Flag),
+            }],
+            ..Seed::default()
+        };
+        let deliver = b"\x01\0\x01\0\0\0\x13\0\x3c\0\x3c\x01c\0\0\0\0\0\0\0\x09\0\x01x\x01k\xce";
+        let empty_body = b"\x02\0\x01\0\0\0\x0e\0\x3c\0\0\0\0\0\0\0\0\0\0\0\0\xce";
+        let frames = [&deliver[..], empty_body].concat();
+        let records = records_of(settings, Side::Server, &[StreamEvent::Bytes(&frames)]);
+
+        let message = first_of(&records, "message");
+        assert_eq!(message["vhost"], "shop");
+        assert_eq!(message["queue"], "jobs");
+        let consumer = first_of(&records, "consumer");
+        assert_eq!(consumer["prefetch"], 7);
+        assert_eq!(consumer["max_unacked"], 1);
     }
 }

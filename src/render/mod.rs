@@ -1,6 +1,7 @@
 //! Sinks that show records to people and programs.
 
 mod json_lines;
+mod packed;
 
 pub mod text;
 pub mod tui;

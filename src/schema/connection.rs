@@ -17,15 +17,15 @@ pub fn connection(connection: &Connection, v: &mut dyn Visitor) {
         opening.proxy.map(|proxy| proxy.to_string()).as_ref(),
     );
     v.put_some("tls", opening.tls);
-    v.put_some("vhost", connection.vhost.as_ref());
-    v.put_some("user", connection.user.as_ref());
+    v.put_some("vhost", connection.vhost.get());
+    v.put_some("user", connection.user.get());
     v.put_some(
         "heartbeat",
         connection
             .heartbeat()
-            .filter(|_| !peers[Side::Client].timeout_assumed),
+            .filter(|_| !peers[Side::Client].has_timeout_from_flag()),
     );
-    v.put_some("frame_max", connection.frame_max);
+    v.put_some("frame_max", connection.frame_max.value());
     v.put_some(
         "client_properties",
         peers[Side::Client]

@@ -17,7 +17,7 @@ pub fn message(
     v.put("kind", message.kind.name());
     v.put_some(
         "vhost",
-        origin.and_then(|origin| origin.connection.vhost.as_ref()),
+        origin.and_then(|origin| origin.connection.vhost.get()),
     );
     v.put_some("queue", notes.queue);
     v.put_some(

@@ -42,9 +42,7 @@ pub fn identity(connection: &Connection, v: &mut dyn Visitor) {
     v.put("conn", connection.number);
     v.put_some("conn_name", connection.name());
     for side in Side::BOTH {
-        if v.wants(side.name()) {
-            v.put(side.name(), &connection.address(side).to_string());
-        }
+        v.put(side.name(), &connection.peers[side].address_text);
     }
     v.put("protocol", connection.opening.protocol.name);
 }

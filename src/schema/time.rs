@@ -24,11 +24,18 @@ pub fn rfc3339(time: Time) -> String {
 
 /// Returns a time such as `1798215695.123456`.
 fn unix_seconds(time: Time) -> String {
-    let sign = if time.0 < 0 { "-" } else { "" };
     let nanos = time.0.unsigned_abs();
-    let decimals = usize::from(decimals(time));
-    let fraction = nanos % NANOS_PER_SECOND / 10u64.pow(9 - decimals as u32);
-    format!("{sign}{}.{fraction:0decimals$}", nanos / NANOS_PER_SECOND)
+    let mut digits = itoa::Buffer::new();
+    let mut text = String::with_capacity(21);
+    if time.0 < 0 {
+        text.push('-');
+    }
+    text.push_str(digits.format(nanos / NANOS_PER_SECOND));
+    text.push('.');
+    // The added second keeps the fraction's leading zeros.
+    let fraction = digits.format(NANOS_PER_SECOND + nanos % NANOS_PER_SECOND);
+    text.push_str(&fraction[1..=decimals(time).into()]);
+    text
 }
 
 /// A time shows nanoseconds only if it has any.

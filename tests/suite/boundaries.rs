@@ -56,3 +56,24 @@ fn only_the_protocol_folder_names_a_protocol() {
         .collect();
     assert!(outside.is_empty(), "{outside:#?}");
 }
+
+#[test]
+fn data_flows_one_way() {
+    let forbidden_imports = [
+        (
+            "model",
+            "analysis|capture|filter|net|protocol|render|stream",
+        ),
+        ("net", "analysis|protocol|stream"),
+        ("analysis", "filter|net|protocol|render|stream"),
+        ("analysis/correlate", "analysis::connection"),
+        (
+            "analysis/findings",
+            "analysis::connection|analysis::correlate",
+        ),
+    ];
+    for (folder, modules) in forbidden_imports {
+        let found = lines_matching(&format!("src/{folder}"), &format!(r"crate::({modules})\b"));
+        assert!(found.is_empty(), "{found:#?}");
+    }
+}

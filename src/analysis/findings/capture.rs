@@ -2,7 +2,8 @@
 
 use std::net::SocketAddr;
 
-use super::{At, Ended, FindingLog, Tally, words};
+use super::log::{FindingLog, Tally, words};
+use crate::analysis::observation::{At, Ended};
 use crate::model::*;
 
 pub fn clock_jump(log: &mut FindingLog, stamp: Stamp, jump: Span) {

@@ -1,50 +1,37 @@
 //! Connections and channels that were refused, closed, dropped or held up.
 
 use super::advice::explain;
-use super::{Alarm, At, Ended, FindingLog, Tally, quote, words};
-use crate::analysis::liveness::Liveness;
+use super::log::{Alarm, FindingLog, Tally, words};
+use super::phrases::quote;
+use super::thresholds::{MIDDLEBOX_IDLE, NOTABLE_PAUSE, SHORTEST_DROP, ZERO_WINDOW};
+use crate::analysis::observation::{At, ConnectionEnd, Login, Period, Refusal};
 use crate::limits;
 use crate::model::*;
-
-const ZERO_WINDOW: Span = Span::seconds(1);
-/// The shortest idle timeout that load balancers and NAT gateways commonly have.
-const MIDDLEBOX_IDLE: Span = Span::seconds(30);
-
-/// A broker drops a silent client after two heartbeat timeouts, each of a second at the least.
-const SHORTEST_DROP: Span = Span::seconds(2);
-
-pub struct Refusal<'a> {
-    pub code: Code,
-    pub from: Side,
-    pub stamp: Stamp,
-    pub command: &'a Command<'a>,
-    pub reason: Reason<'a>,
-    /// The command that was refused.
-    pub request: Option<Request>,
-    /// The login that was waiting for an answer.
-    pub offer: Option<Stamp>,
-}
 
 const LOGIN_ADVICE: &str = "Check the user name and the password or token, and that this user may log in from this host. The broker's log has the details.";
 
 fn of_user(connection: &Connection) -> String {
     connection
         .user
-        .as_ref()
+        .get()
         .map(|user| format!(" of user \"{user}\""))
         .unwrap_or_default()
 }
 
-pub fn refused(log: &mut FindingLog, refusal: &Refusal<'_>, connection: &Connection) -> Alarm {
+pub fn refused(log: &mut FindingLog, code: Code, refusal: &Refusal<'_>) -> Alarm {
     let Refusal {
-        code,
+        connection,
         from,
         stamp,
         command,
         reason,
         request,
-        offer,
+        ..
     } = *refusal;
+    let offer = match refusal.login {
+        Login::Offered(stamp) => Some(stamp),
+        _ => None,
+    };
     let channel = command.channel.filter(|_| code == Code::ChannelError);
     let culprit = reason.culprit.or(request.map(|request| request.method));
     let earlier = match (code, reason.trouble) {
@@ -167,18 +154,18 @@ pub fn dropped_at_login(
         .code
 }
 
-pub fn abrupt(
-    log: &mut FindingLog,
-    connection: &Connection,
-    ending: &Ending,
-    liveness: &Liveness,
-) -> Code {
-    let (last_data, pause_before) = (liveness.last_data(), liveness.pause_before);
+pub fn abrupt(log: &mut FindingLog, end: &ConnectionEnd<'_>, ending: &Ending) -> Code {
+    let ConnectionEnd {
+        connection,
+        last_data,
+        last_pause: pause_before,
+        ..
+    } = *end;
     let quiet = ending.stamp.since(last_data);
     let pause_before = pause_before.filter(|pause_before| {
         pause_before.broken_by != ending.by
             && pause_before.length > quiet
-            && pause_before.length >= Span::seconds(1)
+            && pause_before.length >= NOTABLE_PAUSE
     });
     let idle = pause_before.map_or(quiet, |pause_before| pause_before.length);
     let closer = ending.by.noun();
@@ -201,7 +188,7 @@ pub fn abrupt(
     let kept_busy = connection
         .heartbeat()
         .is_some_and(|timeout| timeout > Span::ZERO && timeout < idle);
-    let client_heard = liveness.last_life(Side::Client);
+    let client_heard = end.last_client_data;
     let client_silence = ending.stamp.since(client_heard);
     let may_be_heartbeats = ending.by == Side::Server
         && connection.heartbeat().is_none()
@@ -261,7 +248,8 @@ pub fn abrupt(
         .code
 }
 
-pub fn blocked(log: &mut FindingLog, reason: &str, since: Stamp, until: Stamp, ended: Ended) {
+pub fn blocked(log: &mut FindingLog, reason: &str, period: Period) {
+    let since = period.since;
     let wording = || {
         let reason = reason.to_owned();
         move |tally: &Tally| {
@@ -286,16 +274,14 @@ pub fn blocked(log: &mut FindingLog, reason: &str, since: Stamp, until: Stamp, e
     );
     finding
         .once()
-        .lasting(until.since(since), ended)
+        .lasting(period.length(), period.ended)
         .proof(since, "the broker blocks the connection");
-    finding.proof(
-        (ended == Ended::Yes).then_some(until),
-        "the broker unblocks it",
-    );
+    finding.proof(period.end(), "the broker unblocks it");
 }
 
-pub fn zero_window(log: &mut FindingLog, side: Side, since: Stamp, until: Stamp, ended: Ended) {
-    if until.since(since) < ZERO_WINDOW {
+pub fn zero_window(log: &mut FindingLog, side: Side, period: Period) {
+    let since = period.since;
+    if period.length() < ZERO_WINDOW {
         return;
     }
     let (cause, advice) = match side {
@@ -320,9 +306,9 @@ pub fn zero_window(log: &mut FindingLog, side: Side, since: Stamp, until: Stamp,
     let finding = log.entry(Code::ZeroWindow, side, At::side(side, since), || wording);
     finding
         .once()
-        .lasting(until.since(since), ended)
+        .lasting(period.length(), period.ended)
         .after((side == Side::Server).then_some(Code::ConnectionBlocked));
     finding
         .proof(since, "the window falls to zero")
-        .proof((ended == Ended::Yes).then_some(until), "it opens again");
+        .proof(period.end(), "it opens again");
 }

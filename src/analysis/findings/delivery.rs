@@ -1,13 +1,11 @@
 //! Consumers that are starved, flooded, cancelled or stuck, and calls that go unanswered.
 
-use super::{Alarm, At, Ended, FindingLog, Tally, counted, destination, named, words};
-use crate::analysis::journeys::DeliveryHistory;
-use crate::analysis::ledger::{Fullness, Subscription};
-use crate::analysis::rpc::Call;
-use crate::analysis::text;
+use super::log::{Alarm, FindingLog, Tally, words};
+use super::phrases::{counted, destination, named};
+use super::thresholds::{FLOOD, LOOP, UNANSWERED_AFTER};
+use crate::analysis::names::text;
+use crate::analysis::observation::{At, ConsumerRef, Ended, Fullness, Period, UnansweredCall};
 use crate::model::*;
-
-const LOOP: u32 = 5;
 
 /// As in `consumer "worker" of "jobs"`, without the first word.
 fn consumer(tag: Option<&[u8]>, queue: Option<&[u8]>) -> String {
@@ -17,19 +15,18 @@ fn consumer(tag: Option<&[u8]>, queue: Option<&[u8]>) -> String {
             .unwrap_or_default()
 }
 
-fn consumer_of(subscription: &Subscription) -> String {
-    consumer(subscription.tag.as_deref(), subscription.queue.as_deref())
+fn consumer_of(subscription: ConsumerRef<'_>) -> String {
+    consumer(subscription.tag, subscription.queue)
 }
 
 pub fn prefetch_stall(
     log: &mut FindingLog,
-    subscription: &Subscription,
+    subscription: ConsumerRef<'_>,
     fullness: Fullness,
-    since: Stamp,
-    until: Stamp,
-    ended: Ended,
+    period: Period,
 ) {
-    if ended == Ended::No && log.has(Code::HeartbeatMissed, Side::Client) {
+    let since = period.since;
+    if period.ended == Ended::No && log.has(Code::HeartbeatMissed, Side::Client) {
         // A client that sends nothing at all is one story, which that finding tells.
         return;
     }
@@ -69,23 +66,25 @@ pub fn prefetch_stall(
     };
     let finding = log.entry(
         Code::PrefetchStall,
-        subscription.queue.as_ref().or(subscription.tag.as_ref()),
+        subscription.queue.or(subscription.tag),
         At::channel(Side::Client, subscription.channel, since),
         wording,
     );
-    finding.once().lasting(until.since(since), ended);
-    finding.proof(since, "the window is full").proof(
-        (ended == Ended::Yes).then_some(until),
-        "the consumer makes room",
-    );
+    finding.once().lasting(period.length(), period.ended);
+    finding
+        .proof(since, "the window is full")
+        .proof(period.end(), "the consumer makes room");
 }
 
 pub fn unlimited_prefetch(
     log: &mut FindingLog,
-    subscription: &Subscription,
+    subscription: ConsumerRef<'_>,
     stamp: Stamp,
     unacked: u32,
 ) {
+    if unacked < FLOOD {
+        return;
+    }
     let wording = || {
         let consumer = consumer_of(subscription);
         move |tally: &Tally| {
@@ -102,15 +101,12 @@ pub fn unlimited_prefetch(
     };
     let finding = log.entry(
         Code::UnlimitedPrefetch,
-        &subscription.queue,
+        subscription.queue,
         At::channel(Side::Client, subscription.channel, stamp),
         wording,
     );
     if finding.evidence.is_empty() {
-        finding.proof(
-            subscription.subscribed.map(|(stamp, _)| stamp),
-            "it subscribes with no limit set",
-        );
+        finding.proof(subscription.subscribed, "it subscribes with no limit set");
         finding.proof(
             stamp,
             format_args!("{} deliveries are outstanding", Count(unacked.into())),
@@ -119,16 +115,10 @@ pub fn unlimited_prefetch(
     finding.peak(unacked.into());
 }
 
-pub fn cancelled(
-    log: &mut FindingLog,
-    tag: &[u8],
-    subscription: Option<&Subscription>,
-    channel: Option<u16>,
-    stamp: Stamp,
-) -> Alarm {
-    let queue = subscription.and_then(|subscription| subscription.queue.as_deref());
+pub fn cancelled(log: &mut FindingLog, subscription: ConsumerRef<'_>, stamp: Stamp) -> Alarm {
+    let ConsumerRef { queue, channel, .. } = subscription;
     let wording = || {
-        let consumer = consumer(Some(tag), queue);
+        let consumer = consumer_of(subscription);
         move |tally: &Tally| {
             words(
                 format!(
@@ -149,33 +139,21 @@ pub fn cancelled(
     );
     finding
         .once()
-        .proof(
-            subscription.and_then(|subscription| Some(subscription.subscribed?.0)),
-            "it subscribes",
-        )
+        .proof(subscription.subscribed, "it subscribes")
         .proof(stamp, "the broker cancels it");
     (Code::ConsumerCancelled, "cancelled by the broker".into())
 }
 
-pub fn delivered(
+pub fn redelivery_loop(
     log: &mut FindingLog,
     message: &Message<'_>,
-    subscription: &Subscription,
-    history: &DeliveryHistory,
+    subscription: ConsumerRef<'_>,
+    deliveries: u32,
     stamp: Stamp,
 ) {
-    if history.deliveries >= LOOP {
-        redelivery_loop(log, message, subscription, history, stamp);
+    if deliveries < LOOP {
+        return;
     }
-}
-
-fn redelivery_loop(
-    log: &mut FindingLog,
-    message: &Message<'_>,
-    subscription: &Subscription,
-    history: &DeliveryHistory,
-    stamp: Stamp,
-) {
     let wording = || {
         let which = message.message_id.map_or_else(
             || format!("a message with key {}", named(message.route.key)),
@@ -208,17 +186,17 @@ fn redelivery_loop(
     };
     let finding = log.entry(
         Code::RedeliveryLoop,
-        &subscription.queue,
+        subscription.queue,
         At::channel(Side::Server, subscription.channel, stamp),
         wording,
     );
     finding
-        .times((history.deliveries == LOOP).into())
-        .peak(history.deliveries.into());
+        .times((deliveries == LOOP).into())
+        .peak(deliveries.into());
     if finding.evidence.len() < 3 {
         finding.proof(
             stamp,
-            format_args!("delivery number {} of the same message", history.deliveries),
+            format_args!("delivery number {} of the same message", deliveries),
         );
     }
 }
@@ -258,20 +236,17 @@ pub fn dead_lettered(log: &mut FindingLog, death: &Death<'_>, at: At) {
         .proof(at.stamp, "a dead-lettered message is delivered");
 }
 
-pub fn rpc_unanswered(log: &mut FindingLog, call: &Call, waited: Span) {
+pub fn rpc_unanswered(log: &mut FindingLog, call: UnansweredCall<'_>) {
+    if call.waited < UNANSWERED_AFTER {
+        return;
+    }
     let id = call
         .correlation_id
         .as_ref()
         .map(|id| format!(" {}", named(id)))
         .unwrap_or_default();
     let wording = || {
-        let (target, address) = (
-            destination(Route {
-                exchange: call.exchange.as_deref(),
-                key: &call.key,
-            }),
-            named(&call.reply_to),
-        );
+        let (target, address) = (destination(call.route), named(call.reply_to));
         let id = id.clone();
         move |tally: &Tally| {
             let calls = if tally.count == 1 {
@@ -292,7 +267,7 @@ pub fn rpc_unanswered(log: &mut FindingLog, call: &Call, waited: Span) {
     };
     let finding = log.entry(
         Code::RpcUnanswered,
-        (call.connection.number, &call.key),
+        (call.connection.number, call.route.key),
         At::channel(call.from, call.channel, call.stamp),
         wording,
     );
@@ -301,6 +276,6 @@ pub fn rpc_unanswered(log: &mut FindingLog, call: &Call, waited: Span) {
         .get_or_insert_with(|| call.connection.clone());
     finding
         .once()
-        .lasting(waited, Ended::No)
+        .lasting(call.waited, Ended::No)
         .proof(call.stamp, format_args!("call{id} is made"));
 }

@@ -1,8 +1,9 @@
 //! Sides that fell silent.
 
-use super::{At, Ended, FindingLog, Tally, counted, words};
-use crate::analysis::ledger::Entry;
-use crate::analysis::liveness::{Host, Silence};
+use super::log::{FindingLog, Tally, words};
+use super::phrases::counted;
+use super::thresholds::{GAP_FACTOR, MISSED_FACTOR};
+use crate::analysis::observation::{At, Awaited, Ended, Host, LastSent, Silence};
 use crate::model::*;
 
 /// Returns whether the silence is a finding. What followed from it is told here, and not again.
@@ -10,16 +11,16 @@ pub fn missed(
     log: &mut FindingLog,
     silence: &Silence,
     connection: &Connection,
-    unacked: Option<&Entry>,
+    unacked: Option<Awaited<'_>>,
 ) -> bool {
     let Silence {
         side,
         gap,
         until,
         host,
-        last_command,
+        last_sent,
     } = *silence;
-    if gap.length < gap.timeout.times(2.0) {
+    if gap.length < gap.timeout.times(MISSED_FACTOR) {
         return false;
     }
     let (silent, other) = (side.noun(), (!side).noun());
@@ -36,10 +37,10 @@ pub fn missed(
     };
     // A delivery that came just as it fell silent is likely what it is busy with.
     let in_hand = unacked.filter(|entry| {
-        side == Side::Client && entry.stamp.time.0.abs_diff(gap.since.time.0) < gap.timeout.0 as u64
+        side == Side::Client && entry.sent.time.0.abs_diff(gap.since.time.0) < gap.timeout.0 as u64
     });
     let (cause, advice) = diagnose(side, host, in_hand.map(|entry| entry.tag));
-    let source = if connection.peers[side].timeout_assumed {
+    let source = if connection.peers[side].has_timeout_from_flag() {
         ", as given by --heartbeat"
     } else {
         ""
@@ -61,6 +62,10 @@ pub fn missed(
         wording
     });
     finding.once().lasting(gap.length, Ended::Yes);
+    let last_command = last_sent.map(|last| match last {
+        LastSent::Command(method) => method,
+        LastSent::Heartbeat => "a heartbeat",
+    });
     match last_command {
         Some(command) => finding.proof(
             gap.since,
@@ -73,7 +78,7 @@ pub fn missed(
     };
     if let Some(entry) = in_hand {
         finding.proof(
-            entry.stamp,
+            entry.sent,
             format_args!("the broker delivers tag {}, which is not acked", entry.tag),
         );
     }
@@ -137,7 +142,37 @@ fn diagnose(side: Side, host: Host, tag_in_hand: Option<u64>) -> (String, &'stat
     }
 }
 
-pub fn disabled(log: &mut FindingLog, method: &'static str, at: At) {
+/// Sums up a connection that has ended. `has_missed` is whether it has a `heartbeat-missed` finding.
+pub fn verdict(connection: &Connection, has_missed: bool) -> HeartbeatVerdict {
+    let peers = &connection.peers.0;
+    let late_sides = match peers.each_ref().map(|peer| peer.heartbeat_gaps > 0) {
+        [true, true] => Some(LateSides::Both),
+        [true, false] => Some(LateSides::One(Side::Client)),
+        [false, true] => Some(LateSides::One(Side::Server)),
+        [false, false] => None,
+    };
+    // A long silence is no gap if loss or the other side could explain it. But it is no proof of health.
+    let has_excused_silence = |peer: &Peer| {
+        peer.binding_timeout()
+            .is_some_and(|timeout| peer.longest_silence > timeout.times(GAP_FACTOR))
+    };
+    match (late_sides, connection.heartbeat()) {
+        (Some(sides), _) if has_missed => HeartbeatVerdict::TimedOut(sides),
+        (Some(sides), _) => HeartbeatVerdict::Late(sides),
+        (None, None) => HeartbeatVerdict::NotJudged,
+        (None, Some(Span::ZERO)) => HeartbeatVerdict::Disabled,
+        _ if peers.iter().any(has_excused_silence) => HeartbeatVerdict::NotJudged,
+        _ if peers.iter().all(|peer| peer.heartbeats == 0) => HeartbeatVerdict::NoneDue,
+        _ => HeartbeatVerdict::Kept,
+    }
+}
+
+/// It is a finding if the wire shows both sides' timeouts to be off.
+pub fn agreed(log: &mut FindingLog, connection: &Connection, method: &'static str, at: At) {
+    let off = Fact::new(Some(Span::ZERO), Source::Wire);
+    if connection.peers.0.iter().any(|peer| peer.timeout != off) {
+        return;
+    }
     let wording = |_: &Tally| {
         words(
             "Heartbeats are off on this connection.".into(),

@@ -1,46 +1,42 @@
 //! Messages that were refused, settled wrongly or not at all.
 
 use super::advice::explain;
-use super::{Alarm, At, Ended, FindingLog, Tally, destination, named, on_channel, quote, words};
-use crate::analysis::ledger::{Entry, Settled};
+use super::log::{Alarm, FindingLog, Tally, words};
+use super::phrases::{destination, named, on_channel, quote};
+use crate::analysis::observation::{
+    At, Awaited, BadTag, Ended, Fate, RefusedPublishes, RefusedSettlement,
+};
 use crate::model::*;
 
-pub const OVERDUE: Span = Span::seconds(30);
-
-/// How a message came to be unsettled. A close may belong to an earlier finding.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Loss {
-    ChannelClosed(Option<Code>),
-    ConnectionEnded(Option<Code>),
-    StillWaiting,
-    /// It was settled in the end.
-    Late,
+/// Returns the finding that closed the message's channel or connection, and words for that close.
+/// `failure` is the finding that explains the connection's end.
+fn closing(fate: Fate, failure: Option<Code>) -> (Option<Code>, Option<&'static str>) {
+    match fate {
+        Fate::ChannelClosed => (None, Some("channel closed")),
+        Fate::ChannelFailed => (Some(Code::ChannelError), Some("channel closed")),
+        Fate::ConnectionEnded => (failure, Some("connection ended")),
+        Fate::StillWaiting | Fate::SettledLate => (None, None),
+    }
 }
 
 pub fn unsettled(
     log: &mut FindingLog,
-    entry: &Entry,
+    message: Awaited<'_>,
     channel: Option<u16>,
     now: Stamp,
-    loss: Loss,
+    fate: Fate,
+    failure: Option<Code>,
 ) {
-    let (earlier, when) = match loss {
+    let is_delivery = message.consumer.is_some();
+    let (earlier, when) = match closing(fate, failure) {
         // That finding already names the delivery.
-        Loss::ConnectionEnded(Some(Code::HeartbeatMissed)) if entry.subscription.is_some() => {
-            return;
-        }
-        Loss::ChannelClosed(earlier) => (earlier, Some("channel closed")),
-        Loss::ConnectionEnded(earlier) => (earlier, Some("connection ended")),
-        Loss::StillWaiting | Loss::Late if entry.subscription.is_some() => {
-            (Some(Code::PrefetchStall), None)
-        }
-        Loss::StillWaiting | Loss::Late => (Some(Code::ConnectionBlocked), None),
+        (Some(Code::HeartbeatMissed), _) if is_delivery => return,
+        (_, None) if is_delivery => (Some(Code::PrefetchStall), None),
+        (_, None) => (Some(Code::ConnectionBlocked), None),
+        closed => closed,
     };
-    let queue = entry
-        .subscription
-        .as_ref()
-        .and_then(|subscription| subscription.queue.as_deref());
-    let (code, settler) = if entry.subscription.is_some() {
+    let queue = message.queue();
+    let (code, settler) = if message.consumer.is_some() {
         (Code::Unacked, Side::Client)
     } else {
         (Code::Unconfirmed, Side::Server)
@@ -95,8 +91,8 @@ pub fn unsettled(
         wording,
     );
     finding.once().after(earlier).lasting(
-        now.since(entry.stamp),
-        if loss == Loss::Late {
+        now.since(message.sent),
+        if fate == Fate::SettledLate {
             Ended::Yes
         } else {
             Ended::No
@@ -109,29 +105,29 @@ pub fn unsettled(
             "published"
         };
         finding.proof(
-            entry.stamp,
-            format_args!("message {} is {verb}{}", entry.id.0, on_channel(channel)),
+            message.sent,
+            format_args!("message {} is {verb}{}", message.id.0, on_channel(channel)),
         );
-        match (when, loss) {
+        match (when, fate) {
             (Some(when), _) => finding.proof(now, format_args!("the {when}")),
-            (None, loss) => finding.proof((loss == Loss::Late).then_some(now), "it is settled"),
+            (None, fate) => {
+                finding.proof((fate == Fate::SettledLate).then_some(now), "it is settled")
+            }
         };
     }
 }
 
 /// The delivery was settled in a transaction that has had no commit.
-pub fn uncommitted(log: &mut FindingLog, entry: &Entry, now: Stamp, loss: Loss) {
-    let (queue, channel) = entry
-        .subscription
-        .as_ref()
-        .map_or((None, None), |subscription| {
-            (subscription.queue.as_deref(), subscription.channel)
-        });
-    let (earlier, when) = match loss {
-        Loss::ChannelClosed(earlier) => (earlier, Some("channel closed")),
-        Loss::ConnectionEnded(earlier) => (earlier, Some("connection ended")),
-        Loss::StillWaiting | Loss::Late => (None, None),
-    };
+pub fn uncommitted(
+    log: &mut FindingLog,
+    message: Awaited<'_>,
+    now: Stamp,
+    fate: Fate,
+    failure: Option<Code>,
+) {
+    let queue = message.queue();
+    let channel = message.consumer.and_then(|consumer| consumer.channel);
+    let (earlier, when) = closing(fate, failure);
     let wording = || {
         let source = from_queue(queue);
         move |tally: &Tally| {
@@ -159,11 +155,15 @@ pub fn uncommitted(log: &mut FindingLog, entry: &Entry, now: Stamp, loss: Loss) 
     finding
         .once()
         .after(earlier)
-        .lasting(now.since(entry.stamp), Ended::No);
+        .lasting(now.since(message.sent), Ended::No);
     if finding.tally.count <= 3 {
         finding.proof(
-            entry.stamp,
-            format_args!("message {} is delivered{}", entry.id.0, on_channel(channel)),
+            message.sent,
+            format_args!(
+                "message {} is delivered{}",
+                message.id.0,
+                on_channel(channel)
+            ),
         );
         finding.proof(
             when.map(|_| now),
@@ -173,21 +173,19 @@ pub fn uncommitted(log: &mut FindingLog, entry: &Entry, now: Stamp, loss: Loss) 
 }
 
 /// The broker has overruled the outcome that the client proposed for a delivery.
-pub fn refused_settlement(
-    log: &mut FindingLog,
-    proposal: &Settled,
-    reason: &Reason<'_>,
-    stamp: Stamp,
-) -> Alarm {
-    let (Settled { entry, outcome, .. }, channel) =
-        (proposal, proposal.proposed.and_then(|(channel, _)| channel));
-    let queue = entry
-        .subscription
-        .as_ref()
-        .and_then(|subscription| subscription.queue.as_deref());
+pub fn refused_settlement(log: &mut FindingLog, refused: RefusedSettlement<'_>) -> Alarm {
+    let RefusedSettlement {
+        message,
+        outcome,
+        proposed,
+        reason,
+        stamp,
+    } = refused;
+    let channel = proposed.and_then(|(channel, _)| channel);
+    let queue = message.queue();
     let wording = || {
         let (source, said, (cause, advice)) =
-            (from_queue(queue), quote(reason), explain(reason.trouble));
+            (from_queue(queue), quote(&reason), explain(reason.trouble));
         move |tally: &Tally| {
             let summary = format!(
                 "The broker refused to settle {}{source}: {said}",
@@ -205,11 +203,11 @@ pub fn refused_settlement(
     if finding.once().tally.count == 1 {
         finding
             .proof(
-                entry.stamp,
-                format_args!("message {} is delivered", entry.id.0),
+                message.sent,
+                format_args!("message {} is delivered", message.id.0),
             )
             .proof(
-                proposal.proposed.map(|(_, stamp)| stamp),
+                proposed.map(|(_, stamp)| stamp),
                 format_args!("the client sends its {outcome}"),
             )
             .proof(stamp, "the broker refuses it");
@@ -225,18 +223,6 @@ fn from_queue(queue: Option<&[u8]>) -> String {
     queue
         .map(|queue| format!(" from {}", named(queue)))
         .unwrap_or_default()
-}
-
-/// Why a tag cannot be settled.
-#[derive(Clone, Copy)]
-pub enum BadTag {
-    Settled(Stamp),
-    /// It is outstanding on that channel, since that delivery.
-    Elsewhere(u16, Stamp),
-    NoAckOwed(Option<Stamp>),
-    /// It was delivered, and then settled long ago or given back.
-    Spent,
-    NeverDelivered,
 }
 
 pub fn unknown_tag(
@@ -366,13 +352,14 @@ pub fn returned(
 }
 
 /// The broker did not take these publishes. The capture may lack them.
-pub fn refused_publish(
-    log: &mut FindingLog,
-    settle: &Settle<'_>,
-    entries: &[Entry],
-    channel: Option<u16>,
-    stamp: Stamp,
-) -> Option<Alarm> {
+pub fn refused_publish(log: &mut FindingLog, refused: RefusedPublishes<'_>) -> Option<Alarm> {
+    let RefusedPublishes {
+        settle,
+        count,
+        first,
+        channel,
+        stamp,
+    } = refused;
     let (code, verb, (cause, advice)) = match settle.outcome {
         Outcome::ConfirmUnroutable => (Code::Unroutable, "could not route", UNROUTABLE),
         Outcome::ConfirmNack => (
@@ -410,14 +397,14 @@ pub fn refused_publish(
         At::channel(Side::Server, channel, stamp),
         wording,
     );
-    if let Some(entry) = entries.first().filter(|_| finding.tally.count < 2) {
+    if let Some(message) = first.filter(|_| finding.tally.count < 2) {
         finding.proof(
-            entry.stamp,
-            format_args!("message {} is published", entry.id.0),
+            message.sent,
+            format_args!("message {} is published", message.id.0),
         );
     }
     finding
-        .times(entries.len().max(1) as u64)
+        .times(count.max(1) as u64)
         .proof(stamp, "the broker does not take it");
     Some((code, format!("the broker {verb} it")))
 }

@@ -5,15 +5,14 @@ use std::net::IpAddr;
 
 use foldhash::HashMap;
 
-use super::{At, Ended, FindingLog, Tally, named, on_channel, words};
+use super::log::{FindingLog, Tally, words};
+use super::phrases::{named, on_channel};
+use super::thresholds::{
+    BURST_WITHIN, CHANNEL_BURST, CONNECTION_BURST, EMPTY_GETS, LEAK, SHORT_LIFE,
+};
+use crate::analysis::observation::{At, Ended, OpenChannels};
 use crate::limits;
 use crate::model::*;
-
-const SHORT_LIFE: Span = Span::seconds(5);
-const BURST_WITHIN: Span = Span::seconds(60);
-const CONNECTION_BURST: usize = 20;
-const CHANNEL_BURST: usize = 50;
-const EMPTY_GETS: u64 = 50;
 
 /// Counts short lives that come close together.
 #[derive(Default)]
@@ -136,14 +135,16 @@ pub fn channel_closed(log: &mut FindingLog, burst: &mut Burst, opened: Stamp, cl
     }
 }
 
-/// `ends` are the first and the last of the channels to have been opened.
-pub fn channel_leak(
-    log: &mut FindingLog,
-    open: usize,
-    idle: usize,
-    ends: [Option<(Stamp, Option<u16>)>; 2],
-    now: Stamp,
-) {
+pub fn channel_leak(log: &mut FindingLog, channels: OpenChannels) {
+    let OpenChannels {
+        count: open,
+        idle,
+        first_and_last,
+        now,
+    } = channels;
+    if open < LEAK || idle <= open / 2 {
+        return;
+    }
     let wording = move |tally: &Tally| {
         let idle = if tally.amount == open as u64 {
             Count(idle as u64).to_string()
@@ -165,7 +166,7 @@ pub fn channel_leak(
             wording
         })
         .peak(open as u64);
-    for (stamp, channel) in ends.into_iter().flatten() {
+    for (stamp, channel) in first_and_last.into_iter().flatten() {
         finding.proof(
             stamp,
             format_args!(

@@ -1,6 +1,8 @@
 //! Senders that broke the protocol, and what the capture could not show.
 
-use super::{At, FindingLog, Tally, counted, words};
+use super::log::{FindingLog, Tally, words};
+use super::phrases::counted;
+use crate::analysis::observation::At;
 use crate::limits::Limit;
 use crate::model::*;
 

@@ -54,7 +54,7 @@ impl Connections {
         let first = self.first.get_or_insert_with(|| connection.clone());
         self.several_brokers |= first.opening.server != connection.opening.server;
         self.several_protocols |= first.opening.protocol != connection.opening.protocol;
-        if first.peers[Side::Server].product.is_none() {
+        if first.peers[Side::Server].product.get().is_none() {
             first.peers[Side::Server] = connection.peers[Side::Server].clone();
         }
         let blame = self

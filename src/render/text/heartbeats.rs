@@ -39,7 +39,7 @@ pub struct Heartbeats {
     roster: Roster<(bool, bool, Span)>,
     /// Of the connections that are open.
     gaps: HashMap<u64, RowBlock>,
-    missed: Option<u64>,
+
     has_unknown_timeouts: bool,
 }
 
@@ -50,16 +50,14 @@ impl Heartbeats {
             style: style.clone(),
             roster,
             gaps: HashMap::default(),
-            missed: None,
+
             has_unknown_timeouts: false,
         }
     }
 
     fn add(&mut self, connection: &Connection) {
-        let (missed, gaps) = (
-            self.missed == Some(connection.number),
-            self.gaps.remove(&connection.number),
-        );
+        let missed = matches!(connection.heartbeat_verdict, HeartbeatVerdict::TimedOut(_));
+        let gaps = self.gaps.remove(&connection.number);
         let has_gaps = connection
             .peers
             .0
@@ -120,9 +118,6 @@ impl Heartbeats {
 impl Sink for Heartbeats {
     fn record(&mut self, record: &Record<'_>) {
         match record {
-            Record::Finding(Some(connection), it) if it.code == Code::HeartbeatMissed => {
-                self.missed = Some(connection.number)
-            }
             Record::HeartbeatGap(origin, gap)
                 if gap.ended_by != SilenceEnd::Ongoing && self.style.extent > Extent::Brief =>
             {
@@ -211,7 +206,7 @@ fn timeout(connection: &Connection) -> Text {
         None if may_have_timeout(connection) => "unknown".into(),
         None => "none".into(),
         Some(Span::ZERO) => "off".into(),
-        Some(timeout) if connection.peers[Side::Client].timeout_assumed => {
+        Some(timeout) if connection.peers[Side::Client].has_timeout_from_flag() => {
             text!("{timeout}, given")
         }
         Some(timeout) => text!("{timeout}"),
@@ -249,32 +244,17 @@ fn cells(connection: &Connection, missed: bool) -> [Text; COLUMNS.len()] {
 }
 
 fn verdict(connection: &Connection, trouble: Severity) -> Text {
-    let peers = &connection.peers.0;
-    let late = match peers.each_ref().map(|peer| peer.heartbeat_gaps > 0) {
-        [true, true] => "both",
-        [true, false] => "client",
-        [false, true] => "broker",
-        [false, false] => {
-            // The analysis does not count a silence that loss could explain, or the other side's.
-            let is_doubtful = |peer: &Peer| {
-                peer.timeout
-                    .is_some_and(|it| it > Span::ZERO && peer.longest_silence > it.times(1.5))
-            };
-            return match connection.heartbeat() {
-                Some(Span::ZERO) => "disabled".into(),
-                Some(_) if peers.iter().any(is_doubtful) => Text::of(Ink::Dim, "not judged"),
-                Some(_) if peers.iter().all(|peer| peer.heartbeats == 0) => {
-                    Text::of(Ink::Good, "ok, none was due")
-                }
-                Some(_) => Text::of(Ink::Good, "ok"),
-                None => Text::of(Ink::Dim, "not judged"),
-            };
-        }
+    let (sides, how) = match connection.heartbeat_verdict {
+        HeartbeatVerdict::NotJudged => return Text::of(Ink::Dim, "not judged"),
+        HeartbeatVerdict::Disabled => return "disabled".into(),
+        HeartbeatVerdict::NoneDue => return Text::of(Ink::Good, "ok, none was due"),
+        HeartbeatVerdict::Kept => return Text::of(Ink::Good, "ok"),
+        HeartbeatVerdict::Late(sides) => (sides, "late"),
+        HeartbeatVerdict::TimedOut(sides) => (sides, "timed out"),
     };
-    let how = if trouble == Severity::Error {
-        "timed out"
-    } else {
-        "late"
+    let late = match sides {
+        LateSides::One(side) => side.noun(),
+        LateSides::Both => "both",
     };
     text!(trouble.into(), "{} {late} {how}", describe::sign(trouble))
 }

@@ -2,8 +2,8 @@
 
 use bytes::{Buf, BufMut};
 
-use super::codec::*;
 use crate::model::*;
+use crate::render::packed::*;
 use crate::render::text::kit::Text;
 use crate::render::tui::headline::Headline;
 use crate::schema;
@@ -88,7 +88,7 @@ impl Entry {
 
     pub fn walk_without_body(&self, visitor: &mut dyn Visitor) {
         let [wire, encoded, _] = self.sections();
-        Stored { encoded, wire }.walk(visitor);
+        Packed { encoded, wire }.walk(visitor);
     }
 
     /// Returns nothing unless it is a message.
@@ -109,7 +109,7 @@ impl Entry {
             content_encoding,
             value: None,
         };
-        let value: &dyn Fields = &Stored {
+        let value: &dyn Fields = &Packed {
             encoded: rest,
             wire,
         };

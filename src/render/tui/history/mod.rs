@@ -1,7 +1,6 @@
 //! The rows that can be browsed. Records are borrowed, so this keeps what it needs of them: a small
 //! index in memory, and the rest in a temporary file.
 
-mod codec;
 mod entry;
 mod links;
 mod recorder;
@@ -17,12 +16,12 @@ pub use entry::Entry;
 pub use links::Relation;
 pub use recorder::Recorder;
 
-use self::codec::Stored;
 use self::links::{LinkId, Links};
 use self::spool::{Place, Spool};
 use super::headline::Headline;
 use crate::limits::HistoryLimit;
 use crate::model::*;
+use crate::render::packed::Packed;
 use crate::render::text::kit::in_temporary_file;
 use crate::schema;
 
@@ -75,7 +74,7 @@ pub struct Identity {
 
 impl Fields for Identity {
     fn walk(&self, visitor: &mut dyn Visitor) {
-        Stored {
+        Packed {
             encoded: &self.encoded.borrow(),
             wire: &[],
         }

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use foldhash::HashMap;
 
 use super::spool::Place;
-use super::{History, Identity, Relation, Row, RowId, codec, entry};
+use super::{History, Identity, Relation, Row, RowId, entry};
 use crate::limits;
 use crate::model::*;
 use crate::render::text::timeline;
@@ -62,7 +62,7 @@ impl Recorder {
         if std::mem::replace(&mut open.named, named) != named {
             let mut encoded = Vec::new();
             schema::identity(connection, &mut |it: Field<'_>| {
-                codec::put_field(&mut encoded, Wire::default(), it)
+                crate::render::packed::put_field(&mut encoded, Wire::default(), it)
             });
             open.identity.encoded.replace(encoded);
         }

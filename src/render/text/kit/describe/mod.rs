@@ -90,7 +90,8 @@ pub fn library(connection: &Connection) -> Text {
     };
     let mut words: Vec<_> = client
         .product
-        .iter()
+        .get()
+        .into_iter()
         .flat_map(|it| it.split(' '))
         .filter(is_telling)
         .collect();
@@ -103,7 +104,7 @@ pub fn library(connection: &Connection) -> Text {
     if words.len() == 2
         && broker
             .product
-            .as_ref()
+            .get()
             .is_some_and(|it| it.starts_with(words[0]))
     {
         words.splice(1..1, platform.split_whitespace().next());

@@ -3,8 +3,10 @@
 use std::collections::BTreeMap;
 
 use super::{Context, Epoch, Ledger, Settled};
-use crate::analysis::findings::{self, At, FindingLog, Loss};
-use crate::analysis::journeys::Serial;
+use crate::analysis::correlate::journeys::Serial;
+use crate::analysis::findings::Judge;
+use crate::analysis::findings::thresholds::OVERDUE;
+use crate::analysis::observation::{Fate, Observation};
 use crate::model::*;
 use crate::util::budget::Share;
 
@@ -37,7 +39,7 @@ impl Transactions {
         // One that is too large, or whose end was lost, is dropped whole.
         open.size
             .grow(1)
-            .map_err(|limit| findings::wire::limit(context.log, At::packet(context.stamp), limit))
+            .map_err(|limit| context.limit_reached(limit))
             .ok()?;
         Some(self.0.entry(transaction).or_insert(open))
     }
@@ -67,8 +69,8 @@ impl Transactions {
             .and_modify(|open| open.uncommitted_in = None);
     }
 
-    /// A transaction dies with the channel whose deliveries it settles. With no `loss`, that is not worth a finding.
-    pub fn abandon(&mut self, scope: Scope, loss: Option<Loss>, context: &mut Context<'_>) {
+    /// A transaction dies with the channel whose deliveries it settles. With no `fate`, that is not worth a finding.
+    pub fn abandon(&mut self, scope: Scope, fate: Option<Fate>, context: &mut Context<'_>) {
         if let Some(open) = self
             .0
             .remove(&Transaction::OfChannel(scope))
@@ -79,8 +81,12 @@ impl Transactions {
                 .for_each(|&serial| context.journeys.void(serial));
             for (_, Settled { entry, .. }) in &open.settlements {
                 entry.requeue(context.journeys);
-                if let Some(loss) = loss {
-                    findings::settling::uncommitted(context.log, entry, context.stamp, loss);
+                if let Some(fate) = fate {
+                    context.judge.observe(Observation::Uncommitted {
+                        message: entry.awaited(),
+                        now: context.stamp,
+                        fate,
+                    });
                 }
             }
         }
@@ -92,16 +98,20 @@ impl Transactions {
     }
 
     /// Files the deliveries whose acks have waited too long for their commit.
-    pub fn suspect(&self, now: Stamp, epoch: Epoch, log: &mut FindingLog) {
+    pub fn suspect(&self, now: Stamp, epoch: Epoch, judge: &mut Judge) {
         let settlements = self
             .0
             .values()
             .filter(|open| open.is_uncommitted(epoch))
             .flat_map(|open| &open.settlements);
         for (_, Settled { entry, .. }) in
-            settlements.filter(|(_, it)| now.since(it.entry.stamp) >= findings::OVERDUE)
+            settlements.filter(|(_, it)| now.since(it.entry.stamp) >= OVERDUE)
         {
-            findings::settling::uncommitted(log, entry, now, Loss::StillWaiting);
+            judge.observe(Observation::Uncommitted {
+                message: entry.awaited(),
+                now,
+                fate: Fate::StillWaiting,
+            });
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Virtual hosts keep queues and messages apart, as far as the capture shows them.
 
-use super::hash;
+use crate::analysis::names::hash;
 
 /// A hash of the name. The default stands for one that was not captured.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -3,10 +3,13 @@
 use std::ops::RangeInclusive;
 
 use super::channel::Channel;
-
 use super::{CommandResult, Context, Entry, Epoch, Ledger};
-use crate::analysis::findings::{self, BadTag, Loss};
-use crate::analysis::journeys::{Exit, Journeys};
+use crate::analysis::correlate::journeys::{Exit, Journeys};
+use crate::analysis::findings::thresholds::OVERDUE;
+use crate::analysis::observation::{
+    BadTag, Fate, Observation, RefusedPublishes, RefusedSettlement,
+};
+
 use crate::limits;
 use crate::model::*;
 
@@ -92,13 +95,12 @@ impl Ledger {
         let Some(why) = self.explain_unknown(command.scope, tag, context.epoch) else {
             return self.settle_known(command, settle, result, context);
         };
-        result.alarm = Some(findings::settling::unknown_tag(
-            context.log,
+        context.judge.observe(Observation::UnknownTag {
             command,
             tag,
             why,
-            context.stamp,
-        ));
+            stamp: context.stamp,
+        });
     }
 
     /// Returns `None` where the capture may simply lack the delivery.
@@ -184,20 +186,19 @@ impl Ledger {
                 subscription.window(channel.shared_window(context.epoch), context.epoch)
             });
         } else if settle.outcome != Outcome::Confirm {
-            refuse(command, settle, settled, result, context);
+            refuse(command, settle, settled, context);
         }
         for Settled { entry, .. } in settled {
-            if context.stamp.since(entry.stamp) >= findings::OVERDUE
+            if context.stamp.since(entry.stamp) >= OVERDUE
                 && entry.epoch == context.epoch
                 && entry.is_owed()
             {
-                findings::settling::unsettled(
-                    context.log,
-                    entry,
-                    command.channel,
-                    context.stamp,
-                    Loss::Late,
-                );
+                context.judge.observe(Observation::Unsettled {
+                    message: entry.awaited(),
+                    channel: command.channel,
+                    now: context.stamp,
+                    fate: Fate::SettledLate,
+                });
             }
         }
         match settle.takes_effect {
@@ -227,7 +228,6 @@ impl Channel {
         tags: &RangeInclusive<u64>,
         receiver: Side,
         refusal: Option<Reason<'_>>,
-        result: &mut CommandResult,
         context: &mut Context<'_>,
     ) {
         if receiver == Side::Client {
@@ -238,12 +238,15 @@ impl Channel {
                 }) {
                     Some(reason) => {
                         proposal.entry.requeue(context.journeys);
-                        result.alarm = Some(findings::settling::refused_settlement(
-                            context.log,
-                            &proposal,
-                            &reason,
-                            context.stamp,
-                        ));
+                        context
+                            .judge
+                            .observe(Observation::SettlementRefused(RefusedSettlement {
+                                message: proposal.entry.awaited(),
+                                outcome: proposal.outcome,
+                                proposed: proposal.proposed,
+                                reason,
+                                stamp: context.stamp,
+                            }));
                     }
                     None => accept(proposal, context),
                 }
@@ -285,26 +288,28 @@ fn refuse(
     command: &Command<'_>,
     settle: &Settle<'_>,
     settled: &[Settled],
-    result: &mut CommandResult,
     context: &mut Context<'_>,
 ) {
-    let entries: Vec<_> = settled.iter().map(|it| it.entry.clone()).collect();
-    entries
+    for serial in settled
         .iter()
-        .filter_map(|entry| entry.history?.publish)
-        .for_each(|serial| context.journeys.doubt(serial));
+        .filter_map(|publish| publish.entry.history?.publish)
+    {
+        context.journeys.doubt(serial);
+    }
     // A command that is a refusal in itself has its finding.
     if !command
         .effects
         .iter()
         .any(|effect| matches!(effect, Effect::Refused(_)))
     {
-        result.alarm = findings::settling::refused_publish(
-            context.log,
-            settle,
-            &entries,
-            command.channel,
-            context.stamp,
-        );
+        context
+            .judge
+            .observe(Observation::PublishesRefused(RefusedPublishes {
+                settle,
+                count: settled.len(),
+                first: settled.first().map(|publish| publish.entry.awaited()),
+                channel: command.channel,
+                stamp: context.stamp,
+            }));
     }
 }

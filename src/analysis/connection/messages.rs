@@ -2,13 +2,12 @@
 
 use std::rc::Rc;
 
-use super::Tracker;
-use crate::analysis::Shared;
-use crate::analysis::findings::{self, At};
-use crate::analysis::ledger::Context;
-use crate::analysis::rpc::SeenMessage;
+use super::ledger::Context;
+use super::{Shared, Tracker};
+use crate::analysis::correlate::rpc::SeenMessage;
+use crate::analysis::observation::{At, Observation};
 use crate::content;
-use crate::model::{Kind, Message, MessageNotes, Origin, Record, Sharing, Side, Stamp};
+use crate::model::{Fault, Kind, Message, MessageNotes, Origin, Record, Sharing, Side, Stamp};
 
 impl Tracker {
     pub fn message(
@@ -60,23 +59,22 @@ impl Tracker {
             ..At::side(from, stamp)
         };
         if message.kind == Kind::Return && message.sharing != Sharing::Copies {
-            findings::settling::returned(
-                &mut self.log,
+            self.judge.observe(Observation::Returned {
                 message,
-                self.returned.take(),
-                notes.published,
+                published: notes.published,
                 at,
-            );
+            });
         }
         if let Some(death) = message
             .death
             .as_ref()
             .filter(|_| message.kind != Kind::Publish)
         {
-            findings::delivery::dead_lettered(&mut self.log, death, at);
+            self.judge.observe(Observation::DeadLettered(death, at));
         }
         if let Some(limit) = content::limit_in_sight(&message.body) {
-            findings::wire::limit(&mut self.log, at, limit);
+            self.judge
+                .observe(Observation::Fault(at, Fault::Limit(limit)));
         }
         let origin = Origin {
             connection: &self.connection,
@@ -101,7 +99,7 @@ impl Tracker {
                     vhost: self.ledger.vhost,
                 },
                 snapshot,
-                &mut shared.log,
+                &mut shared.judge,
                 shared.sink,
             );
         }

@@ -8,16 +8,10 @@ use std::net::SocketAddr;
 
 use foldhash::HashMap;
 
-use super::hash;
+use crate::analysis::findings::thresholds::{FORWARDING, LEG_EVIDENCE, LEG_EVIDENCE_IF_ADJACENT};
+use crate::analysis::names::hash;
 use crate::limits;
 use crate::model::*;
-
-/// A proxy that is not held up connects, and passes a command on, sooner than this.
-const FORWARDING: Span = Span::seconds(1);
-/// How many commands, in both directions, show two connections to be legs.
-const EVIDENCE: u8 = 6;
-/// The same, where the back leg starts at the address at which the front leg ends.
-const EVIDENCE_IF_ADJACENT: u8 = 2;
 
 #[derive(Default)]
 pub struct Legs {
@@ -193,9 +187,9 @@ impl Legs {
         let is_adjacent =
             front.server.ip() == back_leg.client.ip() && front.server.ip() != back.server.ip();
         let needed = if is_adjacent {
-            EVIDENCE_IF_ADJACENT
+            LEG_EVIDENCE_IF_ADJACENT
         } else {
-            EVIDENCE
+            LEG_EVIDENCE
         };
         let is_shown = !fits.0.contains(&0) && fits[from].saturating_add(fits[!from]) >= needed;
         // A message has a command of its own, which must have been the same too.

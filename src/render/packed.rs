@@ -1,19 +1,24 @@
-//! Fields as bytes and back, each with its wire type and its span in the record's bytes.
+//! Copies fields into a byte buffer and reads them back, so that a record can outlive its frame.
 //!
-//! Only this process writes and reads them, so reading checks nothing.
+//! A field is packed as its name, its span in the record's wire bytes, its wire type, a tag for the
+//! kind of its value, and the value. Only this process writes and reads the format, so reading checks
+//! nothing.
 
 use bytes::{Buf, BufMut};
 
-use crate::model::*;
+use crate::model::{Field, Fields, Named, Value, Visitor, Wire, WireType};
 
-/// A size of this or more follows in four bytes.
+/// A size takes one byte. If that byte is this one, the size follows in four more.
 const LONG: u8 = u8::MAX;
+/// How many bytes [`put_section`] writes ahead of the section's own.
 pub const SECTION_HEAD: usize = 5;
 const NO_WIRE_TYPE: u8 = u8::MAX;
 
 pub fn put_size(out: &mut Vec<u8>, size: usize) {
-    out.push(size.min(LONG.into()) as u8);
-    if size >= LONG.into() {
+    if size < LONG.into() {
+        out.push(size as u8);
+    } else {
+        out.push(LONG);
         out.put_u32(size as u32);
     }
 }
@@ -35,7 +40,7 @@ pub fn take_bytes<'a>(input: &mut &'a [u8]) -> &'a [u8] {
     input.split_off(..size).unwrap_or_default()
 }
 
-/// Bytes whose size is known only once they are written.
+/// Like [`put_bytes`], for bytes whose size is known only once `write` has written them.
 pub fn put_section(out: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>)) {
     out.extend([LONG, 0, 0, 0, 0]);
     let start = out.len();
@@ -44,7 +49,7 @@ pub fn put_section(out: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>)) {
     out[start - 4..start].copy_from_slice(&size.to_be_bytes());
 }
 
-/// Where a slice lies in the wire. One that is not in it comes back empty.
+/// Writes where `slice` lies in `wire`. A slice that is not in it is read back as an empty one.
 pub fn put_span(out: &mut Vec<u8>, wire: Wire<'_>, slice: &[u8]) {
     let span = wire.span_of(slice).unwrap_or_default();
     put_size(out, span.start);
@@ -54,6 +59,10 @@ pub fn put_span(out: &mut Vec<u8>, wire: Wire<'_>, slice: &[u8]) {
 pub fn take_span<'a>(input: &mut &[u8], wire: &'a [u8]) -> &'a [u8] {
     let start = take_size(input);
     &wire[start..start + take_size(input)]
+}
+
+pub fn put_fields(out: &mut Vec<u8>, wire: Wire<'_>, fields: &dyn Fields) {
+    fields.each(|field| put_field(out, wire, field));
 }
 
 pub fn put_field(out: &mut Vec<u8>, wire: Wire<'_>, field: Field<'_>) {
@@ -70,43 +79,48 @@ pub fn put_field(out: &mut Vec<u8>, wire: Wire<'_>, field: Field<'_>) {
     };
     match field.value {
         Value::Null => put(b'0', &[]),
-        Value::Bool(it) => put(b'?', &[it.into()]),
-        Value::Int(it) => put(b'i', &it.to_be_bytes()),
-        Value::Uint(it) => put(b'u', &it.to_be_bytes()[it.leading_zeros() as usize / 8..]),
-        Value::Float(it) => put(b'f', &it.to_be_bytes()),
-        Value::Double(it) => put(b'd', &it.to_be_bytes()),
-        Value::Text(it) => put(b't', it),
-        Value::Bytes(it) => put(b'b', it),
-        Value::Base64(it) => put(b'6', it),
-        Value::Json(it) => put(b'j', it.as_bytes()),
-        Value::List(fields) | Value::Map(fields) => {
-            out.push(if matches!(field.value, Value::List(_)) {
-                b'['
-            } else {
-                b'{'
-            });
-            put_section(out, |out| fields.each(|field| put_field(out, wire, field)));
+        Value::Bool(flag) => put(b'?', &[flag.into()]),
+        Value::Int(number) => put(b'i', &number.to_be_bytes()),
+        Value::Uint(number) => {
+            let zero_bytes = number.leading_zeros() as usize / 8;
+            put(b'u', &number.to_be_bytes()[zero_bytes..]);
+        }
+        Value::Float(number) => put(b'f', &number.to_be_bytes()),
+        Value::Double(number) => put(b'd', &number.to_be_bytes()),
+        Value::Text(text) => put(b't', text),
+        Value::Bytes(bytes) => put(b'b', bytes),
+        Value::Base64(bytes) => put(b'6', bytes),
+        Value::Json(json) => put(b'j', json.as_bytes()),
+        Value::List(items) => {
+            out.push(b'[');
+            put_section(out, |out| put_fields(out, wire, items));
+        }
+        Value::Map(fields) => {
+            out.push(b'{');
+            put_section(out, |out| put_fields(out, wire, fields));
         }
     }
 }
 
-/// What [`put_field`] wrote. Each field's `wire` is a slice of this `wire`.
+/// Reads the fields that [`put_field`] wrote.
 #[derive(Clone, Copy)]
-pub struct Stored<'a> {
+pub struct Packed<'a> {
     pub encoded: &'a [u8],
+    /// The record's wire bytes in one piece. Each field's `wire` is a slice of them.
     pub wire: &'a [u8],
 }
 
-impl Fields for Stored<'_> {
+impl Fields for Packed<'_> {
     fn walk(&self, visitor: &mut dyn Visitor) {
-        let input = &mut { self.encoded };
+        let mut input = self.encoded;
         while !input.is_empty() {
-            let (name, wire) = (take_bytes(input), take_span(input, self.wire));
-            let wire_type = WireType::ALL
-                .get(usize::from(input.get_u8()))
-                .map(|it| it.0);
-            let (tag, mut bytes) = (input.get_u8(), take_bytes(input));
-            let nested = Stored {
+            let name = take_bytes(&mut input);
+            let wire = take_span(&mut input, self.wire);
+            let wire_type = WireType::ALL.get(usize::from(input.get_u8()));
+            let wire_type = wire_type.map(|&(wire_type, _)| wire_type);
+            let tag = input.get_u8();
+            let mut bytes = take_bytes(&mut input);
+            let nested = Packed {
                 encoded: bytes,
                 ..*self
             };
@@ -137,6 +151,7 @@ impl Fields for Stored<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::{NO_FIELDS, Put, Table};
 
     #[test]
     fn every_kind_of_value_comes_back_with_its_type_and_span() {
@@ -166,7 +181,7 @@ mod tests {
         };
         let (mut encoded, parts) = (Vec::new(), [&bytes[..]]);
         fields(&mut |field: Field<'_>| put_field(&mut encoded, Wire::new(&parts), field));
-        let stored: &dyn Fields = &Stored {
+        let stored: &dyn Fields = &Packed {
             encoded: &encoded,
             wire: &bytes,
         };

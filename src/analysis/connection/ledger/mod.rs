@@ -13,19 +13,21 @@ use std::rc::Rc;
 
 use self::channel::Channel;
 use self::consuming::{EVERY_TAG, abandon, consumer_effect, deliver};
-pub use self::outstanding::Entry;
+use self::outstanding::Entry;
 pub use self::settling::Settled;
-pub use self::subscription::{Fullness, Subscription};
+use self::subscription::Subscription;
 use self::transactions::Transactions;
-use super::findings::{self, Burst, Ended, FindingLog};
-use super::journeys::{DeliveryHistory, Journeys, QueueKey};
-use super::vhost::Vhost;
+use super::effects::is_error;
+use crate::analysis::correlate::journeys::{DeliveryHistory, Journeys, QueueKey};
+use crate::analysis::correlate::vhost::Vhost;
+use crate::analysis::findings::Judge;
+use crate::analysis::findings::thresholds::{LEAK, OVERDUE};
+use crate::analysis::observation::{At, Awaited, Ended, Fate, Observation, OpenChannels};
+use crate::analysis::seed::ConsumerSeed;
 use crate::limits;
 use crate::model::*;
 use crate::util::budget::Budget;
 use crate::util::recent::RecentMap;
-
-const LEAK: usize = 100;
 
 /// A stretch of a connection in which nothing was lost. Absence proves something only within one.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -73,7 +75,7 @@ pub struct Context<'a> {
     pub from: Side,
     pub stamp: Stamp,
     pub epoch: Epoch,
-    pub log: &'a mut FindingLog,
+    pub judge: &'a mut Judge,
     pub journeys: &'a mut Journeys,
     pub budgets: &'a Budgets,
     pub sink: &'a mut dyn Sink,
@@ -81,11 +83,20 @@ pub struct Context<'a> {
     pub settled: &'a mut Vec<Settled>,
 }
 
+impl Context<'_> {
+    fn limit_reached(&mut self, limit: &'static limits::Limit) {
+        self.judge.observe(Observation::Fault(
+            At::packet(self.stamp),
+            Fault::Limit(limit),
+        ));
+    }
+}
+
 /// What the command in hand has done, for its record.
 #[derive(Default)]
 pub struct CommandResult {
     pub window: Option<Window>,
-    pub alarm: Option<(Code, String)>,
+
     /// A settlement may have been for a message that was no longer kept.
     pub approximate: bool,
 }
@@ -105,7 +116,7 @@ pub struct Ledger {
     pub vhost: Vhost,
     /// The broker has closed the connection with an error, and reads nothing more but the answer.
     pub is_closed_by_error: bool,
-    short_lived: Burst,
+
     /// The most channels that were open at a look for a leak.
     leak_checked: usize,
 }
@@ -122,6 +133,17 @@ impl Ledger {
             .get_or_make(scope, move || Channel::new(number, budgets))
     }
 
+    /// Adds a consumer that subscribed before the capture began.
+    pub fn seed(&mut self, seed: &ConsumerSeed, context: &mut Context<'_>) {
+        if let Some(channel) = self.channel(seed.scope, seed.channel, context.budgets) {
+            let subscription =
+                channel.subscribe(Some(&seed.tag), seed.queue.clone(), None, context);
+            let state = &mut *subscription.state.borrow_mut();
+            state.acks = seed.acks;
+            state.prefetch = seed.prefetch;
+        }
+    }
+
     /// Drops the books, without a finding or a record.
     pub fn forget(&mut self) {
         *self = Ledger {
@@ -136,7 +158,7 @@ impl Ledger {
             || self
                 .channels
                 .get_mut(scope)
-                .is_some_and(|it| it.closed_by[Side::Server] && it.failure.is_some())
+                .is_some_and(|it| it.closed_by[Side::Server] && it.has_failed)
     }
 
     pub fn last_publish(&self, scope: Option<Scope>) -> Option<Request> {
@@ -150,7 +172,7 @@ impl Ledger {
         }
     }
 
-    pub fn oldest_delivery(&self) -> Option<&Entry> {
+    pub fn oldest_delivery(&self) -> Option<Awaited<'_>> {
         let oldest = self
             .channels
             .sorted()
@@ -158,6 +180,7 @@ impl Ledger {
         oldest
             .filter(|entry| entry.is_owed())
             .min_by_key(|entry| entry.stamp)
+            .map(Entry::awaited)
     }
 
     pub fn publish_command(&mut self, command: &Command<'_>, stamp: Stamp, budgets: &Budgets) {
@@ -250,9 +273,7 @@ impl Ledger {
             Effect::Committed(transaction) => self.commit(*transaction, context),
             Effect::RolledBack(transaction) => self.roll_back(*transaction, context),
             Effect::ChannelOpened => self.open(command, context),
-            Effect::ChannelClosed(_) => {
-                self.close(scope, result.alarm.as_ref().map(|(code, _)| *code), context)
-            }
+            Effect::ChannelClosed(reason) => self.close(scope, *reason, context),
             _ => {
                 let Some(channel) = self.channel(scope, command.channel, context.budgets) else {
                     return;
@@ -277,10 +298,11 @@ impl Ledger {
     }
 
     /// A side that closes will settle nothing more, but the other may until it answers.
-    fn close(&mut self, scope: Scope, failure: Option<Code>, context: &mut Context<'_>) {
+    fn close(&mut self, scope: Scope, reason: Option<Reason<'_>>, context: &mut Context<'_>) {
+        let is_failure = reason.as_ref().is_some_and(is_error);
         if self.channels.len() > self.leak_checked + self.leak_checked / 8 {
             self.leak_checked = self.channels.len();
-            self.suspect_leak(context.stamp, context.log);
+            self.suspect_leak(context.stamp, context.judge);
         }
         let Some(channel) = self.channels.get_mut(scope) else {
             return;
@@ -288,28 +310,30 @@ impl Ledger {
         if !channel.is_closing()
             && let Some((opened, _)) = channel.opened
         {
-            findings::usage::channel_closed(
-                context.log,
-                &mut self.short_lived,
+            context.judge.observe(Observation::ChannelClosed {
                 opened,
-                context.stamp,
-            );
+                closed: context.stamp,
+            });
         }
-        channel.failure = failure.or(channel.failure);
+        channel.has_failed |= is_failure;
         channel.closed_by[context.from] = true;
-        if context.from == Side::Server && failure.is_some() {
+        if context.from == Side::Server && is_failure {
             // The broker has failed before it could take them.
             channel
                 .proposals
                 .drain(..)
                 .for_each(|proposal| proposal.entry.requeue(context.journeys));
         }
-        let loss = Some(findings::Loss::ChannelClosed(channel.failure));
-        abandon(channel, context.from, loss, context);
+        let fate = Some(if channel.has_failed {
+            Fate::ChannelFailed
+        } else {
+            Fate::ChannelClosed
+        });
+        abandon(channel, context.from, fate, context);
         if channel.closed_by[!context.from] {
             // This takes in the publishes that crossed the broker's close.
-            abandon(channel, Side::Server, loss, context);
-            self.transactions.abandon(scope, loss, context);
+            abandon(channel, Side::Server, fate, context);
+            self.transactions.abandon(scope, fate, context);
             self.remove(scope, context);
         }
     }
@@ -323,40 +347,40 @@ impl Ledger {
         }
     }
 
-    /// The connection has ended in `loss`. With none, the input has.
-    pub fn end(mut self, loss: Option<findings::Loss>, context: &mut Context<'_>) {
-        match loss {
-            Some(_) => self.suspect_leak(context.stamp, context.log),
-            None => self.suspect_waiting(context.stamp, context.epoch, context.log),
+    /// The connection has ended in `fate`. With none, the input has.
+    pub fn end(mut self, fate: Option<Fate>, context: &mut Context<'_>) {
+        match fate {
+            Some(_) => self.suspect_leak(context.stamp, context.judge),
+            None => self.suspect_waiting(context.stamp, context.epoch, context.judge),
         }
         let mut channels = self.channels.into_entries();
         channels.sort_unstable_by_key(|(scope, _)| *scope);
         for (scope, channel) in &mut channels {
             channel.accept_proposals(&EVERY_TAG, context);
             for subscription in channel.subscriptions() {
-                subscription.end_stall(context.stamp, context.epoch, Ended::No, context.log);
+                subscription.end_stall(context.stamp, context.epoch, Ended::No, context.judge);
             }
-            for settler in Side::BOTH.into_iter().filter(|_| loss.is_some()) {
-                abandon(channel, settler, loss, context);
+            for settler in Side::BOTH.into_iter().filter(|_| fate.is_some()) {
+                abandon(channel, settler, fate, context);
             }
-            if loss.is_some() {
-                self.transactions.abandon(*scope, loss, context);
+            if fate.is_some() {
+                self.transactions.abandon(*scope, fate, context);
             }
             channel.retire(|_| true, context);
         }
     }
 
     /// Files all that would be found if the input ended now.
-    pub fn suspect(&self, now: Stamp, epoch: Epoch, log: &mut FindingLog) {
-        self.suspect_waiting(now, epoch, log);
+    pub fn review(&self, now: Stamp, epoch: Epoch, judge: &mut Judge) {
+        self.suspect_waiting(now, epoch, judge);
         for subscription in self.channels.sorted().flat_map(Channel::subscriptions) {
-            subscription.suspect_stall(now, epoch, Ended::No, log);
+            subscription.suspect_stall(now, epoch, Ended::No, judge);
         }
     }
 
-    fn suspect_waiting(&self, now: Stamp, epoch: Epoch, log: &mut FindingLog) {
-        self.suspect_leak(now, log);
-        self.transactions.suspect(now, epoch, log);
+    fn suspect_waiting(&self, now: Stamp, epoch: Epoch, judge: &mut Judge) {
+        self.suspect_leak(now, judge);
+        self.transactions.suspect(now, epoch, judge);
         for channel in self
             .channels
             .sorted()
@@ -365,21 +389,20 @@ impl Ledger {
             for outstanding in &channel.outstanding.0 {
                 let overdue = outstanding
                     .iter()
-                    .take_while(|entry| now.since(entry.stamp) >= findings::OVERDUE);
+                    .take_while(|entry| now.since(entry.stamp) >= OVERDUE);
                 for entry in overdue.filter(|entry| entry.is_certain(epoch)) {
-                    findings::settling::unsettled(
-                        log,
-                        entry,
-                        channel.number,
+                    judge.observe(Observation::Unsettled {
+                        message: entry.awaited(),
+                        channel: channel.number,
                         now,
-                        findings::Loss::StillWaiting,
-                    );
+                        fate: Fate::StillWaiting,
+                    });
                 }
             }
         }
     }
 
-    fn suspect_leak(&self, now: Stamp, log: &mut FindingLog) {
+    fn suspect_leak(&self, now: Stamp, judge: &mut Judge) {
         if self.channels.len() < LEAK {
             return;
         }
@@ -388,13 +411,12 @@ impl Ledger {
                 .values()
                 .filter(|channel| channel.opened.is_some() && !channel.is_closing())
         };
-        let (count, idle) = (
-            open().count(),
-            open().filter(|channel| channel.is_idle()).count(),
-        );
-        if count >= LEAK && idle > count / 2 {
-            let opened = || open().filter_map(|channel| Some((channel.opened?.0, channel.number)));
-            findings::usage::channel_leak(log, count, idle, [opened().min(), opened().max()], now);
-        }
+        let openings = || open().filter_map(|channel| Some((channel.opened?.0, channel.number)));
+        judge.observe(Observation::OpenChannels(OpenChannels {
+            count: open().count(),
+            idle: open().filter(|channel| channel.is_idle()).count(),
+            first_and_last: [openings().min(), openings().max()],
+            now,
+        }));
     }
 }

@@ -6,7 +6,8 @@ use std::rc::Rc;
 
 use super::Epoch;
 use super::subscription::Subscription;
-use crate::analysis::journeys::{DeliveryHistory, Exit, Journeys};
+use crate::analysis::correlate::journeys::{DeliveryHistory, Exit, Journeys};
+use crate::analysis::observation::Awaited;
 use crate::limits::Limit;
 use crate::model::{MessageId, Stamp};
 use crate::util::budget::Share;
@@ -24,6 +25,14 @@ pub struct Entry {
 }
 
 impl Entry {
+    pub fn awaited(&self) -> Awaited<'_> {
+        Awaited {
+            id: self.id,
+            tag: self.tag,
+            sent: self.stamp,
+            consumer: self.subscription.as_deref().map(Subscription::as_consumer),
+        }
+    }
     /// A delivery to a consumer that subscribed before the capture began may need no ack.
     pub fn is_owed(&self) -> bool {
         self.subscription

@@ -3,17 +3,16 @@
 use std::cell::RefCell;
 
 use super::Epoch;
-use crate::analysis::findings::{self, Ended, FindingLog};
-use crate::analysis::journeys::QueueKey;
+use crate::analysis::correlate::journeys::QueueKey;
+use crate::analysis::findings::Judge;
+use crate::analysis::findings::thresholds::STALL;
+use crate::analysis::observation::{ConsumerRef, Ended, Fullness, Observation, Period};
 use crate::model::*;
-
-const STALL: Span = Span::seconds(5);
-const FLOOD: u32 = 100;
 
 pub struct Subscription {
     /// Gets have none.
     pub tag: Option<Box<[u8]>>,
-    pub queue: Option<Box<[u8]>>,
+    pub queue: Fact<Box<[u8]>>,
     pub channel: Option<u16>,
     /// That of its queue, if the queue is known.
     pub shared_queue_key: Option<QueueKey>,
@@ -25,8 +24,8 @@ pub struct Subscription {
 
 #[derive(Default)]
 pub struct SubscriptionState {
-    pub acks: Acks,
-    pub prefetch: Prefetch,
+    pub acks: Fact<Acks>,
+    pub prefetch: Fact<Prefetch>,
     pub sharing: Sharing,
     pub status: Status,
     pub deliveries: u64,
@@ -55,22 +54,25 @@ pub enum Status {
     Gone,
 }
 
-#[derive(Clone, Copy)]
-pub enum Fullness {
-    Prefetch(u32),
-    /// The same, with acks that wait for a commit.
-    Uncommitted(u32),
-    NoCredit,
-}
-
 impl SubscriptionState {
+    /// The state of a consumer whose subscription is in the capture.
     pub fn new(sharing: Sharing, acks: Acks, prefetch: Prefetch) -> Self {
+        let acks = Some(acks).filter(|&acks| acks != Acks::Unknown);
+        let prefetch = Some(prefetch).filter(|&prefetch| prefetch != Prefetch::Unknown);
         SubscriptionState {
             sharing,
-            acks,
-            prefetch,
+            acks: Fact::new(acks, Source::Wire),
+            prefetch: Fact::new(prefetch, Source::Wire),
             ..SubscriptionState::default()
         }
+    }
+
+    pub fn acks(&self) -> Acks {
+        self.acks.value().unwrap_or(Acks::Unknown)
+    }
+
+    pub fn prefetch(&self) -> Prefetch {
+        self.prefetch.value().unwrap_or(Prefetch::Unknown)
     }
 
     pub fn is_active(&self) -> bool {
@@ -83,15 +85,13 @@ impl SubscriptionState {
 
     /// Returns whether the broker keeps each delivery until it is settled.
     pub fn owes_acks(&self) -> bool {
-        self.acks == Acks::Manual && self.sharing != Sharing::Stream
+        self.acks() == Acks::Manual && self.sharing != Sharing::Stream
     }
 
     /// One of its deliveries has been settled, so it does acknowledge.
     pub fn note_settlement(&mut self) {
         self.widened = self.widened.saturating_sub(1);
-        if self.acks != Acks::Batched {
-            self.acks = Acks::Manual;
-        }
+        self.acks.learn(Acks::Manual, Source::Inferred);
     }
 
     pub fn widen(&mut self, by: u32) {
@@ -105,7 +105,7 @@ impl SubscriptionState {
     }
 
     fn fullness(&self) -> Option<Fullness> {
-        match (self.credit, self.prefetch) {
+        match (self.credit, self.prefetch()) {
             _ if !self.is_active() || self.paused => None,
             (Some(0), _) => Some(Fullness::NoCredit),
             (_, Prefetch::Limit(limit)) if self.unacked.saturating_sub(self.widened) >= limit => {
@@ -117,6 +117,14 @@ impl SubscriptionState {
 }
 
 impl Subscription {
+    pub fn as_consumer(&self) -> ConsumerRef<'_> {
+        ConsumerRef {
+            tag: self.tag.as_deref(),
+            queue: self.queue.as_deref(),
+            channel: self.channel,
+            subscribed: self.subscribed.map(|(stamp, _)| stamp),
+        }
+    }
     /// `shared` is the channel's own limit, and how many of its deliveries are unsettled.
     pub fn deliver(
         &self,
@@ -124,7 +132,7 @@ impl Subscription {
         shared: Window,
         stamp: Stamp,
         epoch: Epoch,
-        log: &mut FindingLog,
+        judge: &mut Judge,
     ) {
         let state = &mut *self.state.borrow_mut();
         state.enter(epoch);
@@ -145,9 +153,13 @@ impl Subscription {
             .or(shared_limit)
             .map(|fullness| (stamp, fullness));
         let unlimited =
-            state.prefetch == Prefetch::Unlimited && shared.prefetch == Prefetch::Unlimited;
-        if awaited && unlimited && state.unacked >= FLOOD && state.unacked == state.max_unacked {
-            findings::delivery::unlimited_prefetch(log, self, stamp, state.unacked);
+            state.prefetch() == Prefetch::Unlimited && shared.prefetch == Prefetch::Unlimited;
+        if awaited && unlimited && state.unacked == state.max_unacked {
+            judge.observe(Observation::UnlimitedPeak {
+                consumer: self.as_consumer(),
+                unacked: state.unacked,
+                stamp,
+            });
         }
     }
 
@@ -167,7 +179,7 @@ impl Subscription {
         }
     }
 
-    pub fn grant(&self, credit: u32, stamp: Stamp, epoch: Epoch, log: &mut FindingLog) {
+    pub fn grant(&self, credit: u32, stamp: Stamp, epoch: Epoch, judge: &mut Judge) {
         let mut state = self.state.borrow_mut();
         state.enter(epoch);
         // A consumer that takes back the credit that it has left is paused, and not stalled.
@@ -175,13 +187,13 @@ impl Subscription {
         let is_changed = state.credit.replace(credit) != Some(credit);
         drop(state);
         if is_changed {
-            self.end_stall(stamp, epoch, Ended::Yes, log);
+            self.end_stall(stamp, epoch, Ended::Yes, judge);
         }
     }
 
     /// The consumer has done something, or ended, and so has any stall.
-    pub fn end_stall(&self, stamp: Stamp, epoch: Epoch, ended: Ended, log: &mut FindingLog) {
-        let stalled = self.suspect_stall(stamp, epoch, ended, log);
+    pub fn end_stall(&self, stamp: Stamp, epoch: Epoch, ended: Ended, judge: &mut Judge) {
+        let stalled = self.suspect_stall(stamp, epoch, ended, judge);
         let state = &mut *self.state.borrow_mut();
         state.enter(epoch);
         state.stalled += stalled;
@@ -189,19 +201,18 @@ impl Subscription {
     }
 
     /// Files a stall if there is one, and returns its length.
-    pub fn suspect_stall(
-        &self,
-        now: Stamp,
-        epoch: Epoch,
-        ended: Ended,
-        log: &mut FindingLog,
-    ) -> Span {
+    pub fn suspect_stall(&self, now: Stamp, epoch: Epoch, ended: Ended, judge: &mut Judge) -> Span {
         let state = self.state.borrow();
         match state.full {
             Some((since, fullness))
                 if now.since(since) >= STALL && state.epoch == epoch && epoch.is_two_sided() =>
             {
-                findings::delivery::prefetch_stall(log, self, fullness, since, now, ended);
+                let period = Period {
+                    since,
+                    until: now,
+                    ended,
+                };
+                judge.observe(Observation::Stall(self.as_consumer(), fullness, period));
                 now.since(since)
             }
             _ => Span::ZERO,
@@ -215,12 +226,14 @@ impl Subscription {
             .subscribed
             .is_some_and(|(_, subscribed)| subscribed == epoch)
             && epoch.is_two_sided();
-        (exact && state.acks != Acks::Automatic).then(|| match (state.prefetch, shared.prefetch) {
-            (Prefetch::Unlimited, Prefetch::Limit(_)) => shared,
-            (prefetch, _) => Window {
-                unacked: state.unacked,
-                prefetch,
-            },
+        (exact && state.acks() != Acks::Automatic).then(|| {
+            match (state.prefetch(), shared.prefetch) {
+                (Prefetch::Unlimited, Prefetch::Limit(_)) => shared,
+                (prefetch, _) => Window {
+                    unacked: state.unacked,
+                    prefetch,
+                },
+            }
         })
     }
 
@@ -228,20 +241,20 @@ impl Subscription {
     pub fn report(&self, shared: Prefetch) -> Option<Consumer> {
         let state = self.state.borrow();
         let limited_by_channel =
-            state.prefetch == Prefetch::Unlimited && state.acks != Acks::Automatic;
+            state.prefetch() == Prefetch::Unlimited && state.acks() != Acks::Automatic;
         Some(Consumer {
             tag: self.tag.clone()?,
-            queue: self.queue.clone(),
-            acks: state.acks,
+            queue: self.queue.get().cloned(),
+            acks: state.acks(),
             prefetch: if limited_by_channel && matches!(shared, Prefetch::Limit(_)) {
                 shared
             } else {
-                state.prefetch
+                state.prefetch()
             },
             deliveries: state.deliveries,
             acked: state.acked,
             // A consumer that is not known to acknowledge may owe nothing.
-            max_unacked: if state.acks == Acks::Unknown {
+            max_unacked: if state.acks() == Acks::Unknown {
                 0
             } else {
                 state.max_unacked

@@ -8,8 +8,8 @@ use std::collections::{BTreeSet, VecDeque};
 
 use foldhash::HashMap;
 
-use super::hash;
 use super::vhost::Vhost;
+use crate::analysis::names::hash;
 use crate::limits;
 use crate::model::{MatchedBy, Message, MessageId, Published, Stamp};
 

@@ -9,9 +9,9 @@ use foldhash::HashMap;
 use super::outstanding::{Entry, Outstanding};
 use super::subscription::Subscription;
 use super::{Budgets, Context, Epoch, Settled};
-use crate::analysis::findings::{self, Ended};
-use crate::analysis::journeys::QueueKey;
-use crate::analysis::kept;
+use crate::analysis::correlate::journeys::QueueKey;
+use crate::analysis::names::kept;
+use crate::analysis::observation::Ended;
 use crate::limits;
 use crate::model::*;
 use crate::util::budget::Share;
@@ -20,8 +20,8 @@ pub struct Channel {
     pub number: Option<u16>,
     pub opened: Option<(Stamp, Epoch)>,
     pub closed_by: Sides<bool>,
-    /// The finding that its close belongs to.
-    pub failure: Option<Code>,
+    /// It was closed with an error.
+    pub has_failed: bool,
     pub has_consumed: bool,
     /// By the side that is to settle them.
     pub outstanding: Sides<Outstanding>,
@@ -56,7 +56,7 @@ impl Channel {
             number,
             opened: None,
             closed_by: Sides::default(),
-            failure: None,
+            has_failed: false,
             has_consumed: false,
             outstanding: Sides::from_fn(|_| Outstanding::new(budgets.outstanding.share())),
             highest_delivery: 0,
@@ -119,9 +119,9 @@ impl Channel {
         if let Some(subscription) = self
             .latest_subscription
             .as_ref()
-            .filter(|subscription| subscription.state.borrow().prefetch == Prefetch::Unlimited)
+            .filter(|subscription| subscription.state.borrow().prefetch() == Prefetch::Unlimited)
         {
-            subscription.end_stall(context.stamp, context.epoch, Ended::Yes, context.log);
+            subscription.end_stall(context.stamp, context.epoch, Ended::Yes, context.judge);
         }
     }
 
@@ -136,30 +136,29 @@ impl Channel {
     pub fn subscribe(
         &mut self,
         tag: Option<&[u8]>,
-        queue: Option<&[u8]>,
+        queue: Fact<Box<[u8]>>,
         seen: Option<(Stamp, Epoch)>,
         context: &mut Context<'_>,
     ) -> Rc<Subscription> {
         let own = |name: &[u8]| kept(name).into();
         let subscription = Rc::new(Subscription {
             tag: tag.map(own),
-            queue: queue.map(own),
+
             channel: self.number,
-            shared_queue_key: queue.map(QueueKey::of),
+            shared_queue_key: queue.as_deref().map(QueueKey::of),
+            queue,
             own_queue_key: QueueKey::of((context.connection.number, self.number, tag)),
             subscribed: seen,
             state: Default::default(),
         });
         self.has_consumed |= tag.is_some();
         match self.subscription_count.grow(1) {
-            Err(limit) => {
-                findings::wire::limit(context.log, findings::At::packet(context.stamp), limit)
-            }
+            Err(limit) => context.limit_reached(limit),
             Ok(()) => {
                 let (names, name) = if tag.is_some() {
                     (&mut self.consumers, tag)
                 } else {
-                    (&mut self.gets, queue)
+                    (&mut self.gets, subscription.queue.as_deref())
                 };
                 if let Some(replaced) =
                     names.insert(own(name.unwrap_or_default()), subscription.clone())
@@ -205,15 +204,20 @@ impl Channel {
             Some(tag) => self.consumer(tag),
             None => self.gets.get(kept(message.queue.unwrap_or_default())),
         };
-        let subscription = known
-            .cloned()
-            .unwrap_or_else(|| self.subscribe(message.consumer, message.queue, None, context));
+        let subscription = known.cloned().unwrap_or_else(|| {
+            self.subscribe(
+                message.consumer,
+                queue_on_the_wire(message.queue),
+                None,
+                context,
+            )
+        });
         self.latest_subscription.insert(subscription).clone()
     }
 
     pub fn cancel(&mut self, subscription: &Subscription, context: &mut Context<'_>) {
         subscription.state.borrow_mut().cancel();
-        subscription.end_stall(context.stamp, context.epoch, Ended::No, context.log);
+        subscription.end_stall(context.stamp, context.epoch, Ended::No, context.judge);
         self.cancelled += 1;
         if self.cancelled > limits::CANCELLED_KEPT.max(self.subscriptions.len() / 2) {
             (self.cancelled, self.latest_subscription) = (0, None);
@@ -268,7 +272,7 @@ impl Channel {
             Ok(()) => {}
             Err(limit) => {
                 self.overflowed = true;
-                findings::wire::limit(context.log, findings::At::packet(context.stamp), limit);
+                context.limit_reached(limit);
             }
         }
     }
@@ -328,7 +332,7 @@ impl Channel {
         for entry in &entries {
             entry.requeue(context.journeys);
             entry.subscription.iter().for_each(|subscription| {
-                subscription.end_stall(context.stamp, context.epoch, Ended::Yes, context.log)
+                subscription.end_stall(context.stamp, context.epoch, Ended::Yes, context.judge)
             });
         }
     }
@@ -360,10 +364,14 @@ impl Channel {
             .filter_map(|it| it.entry.subscription.as_ref())
         {
             subscription.state.borrow_mut().note_settlement();
-            subscription.end_stall(context.stamp, context.epoch, Ended::Yes, context.log);
+            subscription.end_stall(context.stamp, context.epoch, Ended::Yes, context.judge);
         }
         if self.shared_prefetch != Prefetch::Unlimited {
             self.end_shared_stall(context);
         }
     }
+}
+
+pub fn queue_on_the_wire(name: Option<&[u8]>) -> Fact<Box<[u8]>> {
+    Fact::new(name.map(|name| kept(name).into()), Source::Wire)
 }

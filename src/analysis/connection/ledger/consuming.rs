@@ -2,12 +2,12 @@
 
 use std::ops::RangeInclusive;
 
-use super::channel::Channel;
+use super::channel::{Channel, queue_on_the_wire};
 use super::subscription::{Status, SubscriptionState};
 use super::{CommandResult, Context, Entry, MessageFacts};
-use crate::analysis::findings::{self, Ended};
-use crate::analysis::journeys::{Exit, QueueKey};
-use crate::analysis::vhost::Vhost;
+use crate::analysis::correlate::journeys::{Exit, QueueKey};
+use crate::analysis::correlate::vhost::Vhost;
+use crate::analysis::observation::{ConsumerRef, Ended, Fate, Observation};
 use crate::model::*;
 
 pub(super) const EVERY_TAG: RangeInclusive<u64> = 0..=u64::MAX;
@@ -41,8 +41,13 @@ pub(super) fn deliver(
     facts.history = context
         .journeys
         .deliver(message, queue_key, queue_key_is_certain, vhost);
-    if let Some(history) = &facts.history {
-        findings::delivery::delivered(context.log, message, &subscription, history, context.stamp);
+    if let Some(history) = facts.history.filter(|history| history.deliveries > 1) {
+        context.judge.observe(Observation::Redelivered {
+            consumer: subscription.as_consumer(),
+            message,
+            deliveries: history.deliveries,
+            stamp: context.stamp,
+        });
     }
     let (tag, acks) = match message.receipt {
         _ if status == Status::Gone => {
@@ -54,10 +59,14 @@ pub(super) fn deliver(
         }
         Receipt::None => (None, Acks::Automatic),
         Receipt::Owed(tag) => {
-            subscription.state.borrow_mut().acks = Acks::Manual;
+            subscription
+                .state
+                .borrow_mut()
+                .acks
+                .learn(Acks::Manual, Source::Wire);
             (Some(tag), Acks::Manual)
         }
-        Receipt::Possible(tag) => (Some(tag), subscription.state.borrow().acks),
+        Receipt::Possible(tag) => (Some(tag), subscription.state.borrow().acks()),
     };
     channel.highest_delivery = channel.highest_delivery.max(tag.unwrap_or(0));
     match tag {
@@ -87,7 +96,7 @@ pub(super) fn deliver(
         shared,
         context.stamp,
         context.epoch,
-        context.log,
+        context.judge,
     );
     (facts.acks, facts.window) = (acks, subscription.window(shared, context.epoch));
     facts.subscription = Some(subscription);
@@ -110,7 +119,7 @@ pub(super) fn consumer_effect(
         } => {
             let subscription = channel.subscribe(
                 Some(consumer),
-                queue,
+                queue_on_the_wire(queue),
                 Some((context.stamp, context.epoch)),
                 context,
             );
@@ -126,16 +135,21 @@ pub(super) fn consumer_effect(
         } => {
             let subscription = channel.consumer(consumer).cloned();
             if context.from == Side::Server
-                && result.alarm.is_none()
                 && subscription
                     .as_ref()
                     .is_none_or(|subscription| subscription.state.borrow().is_active())
             {
-                result.alarm = Some(findings::delivery::cancelled(
-                    context.log,
-                    consumer,
-                    subscription.as_deref(),
-                    channel.number,
+                let known = subscription
+                    .as_deref()
+                    .map(|subscription| subscription.as_consumer());
+                let unknown = ConsumerRef {
+                    tag: Some(consumer),
+                    queue: None,
+                    channel: channel.number,
+                    subscribed: None,
+                };
+                context.judge.observe(Observation::Cancelled(
+                    known.unwrap_or(unknown),
                     context.stamp,
                 ));
             }
@@ -150,40 +164,44 @@ pub(super) fn consumer_effect(
         }
         Effect::Credit { consumer, credit } => {
             if let Some(subscription) = channel.consumer(consumer) {
-                subscription.grant(credit, context.stamp, context.epoch, context.log);
+                subscription.grant(credit, context.stamp, context.epoch, context.judge);
             }
         }
         Effect::Resized { consumer, prefetch }
             if let Some(subscription) = channel.consumer(consumer) =>
         {
-            subscription.state.borrow_mut().prefetch = prefetch;
-            subscription.end_stall(context.stamp, context.epoch, Ended::Yes, context.log);
+            subscription
+                .state
+                .borrow_mut()
+                .prefetch
+                .learn(prefetch, Source::Wire);
+            subscription.end_stall(context.stamp, context.epoch, Ended::Yes, context.judge);
         }
         Effect::Widened { consumer, by } if let Some(subscription) = channel.consumer(consumer) => {
             subscription.state.borrow_mut().widen(by);
-            subscription.end_stall(context.stamp, context.epoch, Ended::Yes, context.log);
+            subscription.end_stall(context.stamp, context.epoch, Ended::Yes, context.judge);
         }
         Effect::Recovered => channel.give_back(Side::Client, &EVERY_TAG, None, context),
         Effect::Concluded {
             ref tags,
             receiver,
             refusal,
-        } => channel.conclude(tags, receiver, refusal, result, context),
+        } => channel.conclude(tags, receiver, refusal, context),
         _ => {}
     }
 }
 
-/// `settler` will never settle what it owes. With no `loss`, that is not worth a finding.
+/// `settler` will never settle what it owes. With no `fate`, that is not worth a finding.
 pub(super) fn abandon(
     channel: &mut Channel,
     settler: Side,
-    loss: Option<findings::Loss>,
+    fate: Option<Fate>,
     context: &mut Context<'_>,
 ) {
     if settler == Side::Client {
         for subscription in channel.subscriptions() {
             subscription.state.borrow_mut().cancel();
-            subscription.end_stall(context.stamp, context.epoch, Ended::No, context.log);
+            subscription.end_stall(context.stamp, context.epoch, Ended::No, context.judge);
         }
     }
     let mut entries = Vec::new();
@@ -192,8 +210,13 @@ pub(super) fn abandon(
     });
     for entry in &entries {
         entry.requeue(context.journeys);
-        if let Some(loss) = loss.filter(|_| entry.is_certain(context.epoch)) {
-            findings::settling::unsettled(context.log, entry, channel.number, context.stamp, loss);
+        if let Some(fate) = fate.filter(|_| entry.is_certain(context.epoch)) {
+            context.judge.observe(Observation::Unsettled {
+                message: entry.awaited(),
+                channel: channel.number,
+                now: context.stamp,
+                fate,
+            });
         }
     }
 }

@@ -5,15 +5,13 @@ use std::rc::Rc;
 
 use foldhash::HashMap;
 
-use super::findings::{self, FindingLog};
 use super::vhost::Vhost;
-use super::{hash, kept};
+use crate::analysis::findings::CaptureJudge;
+use crate::analysis::findings::thresholds::CALL_LIFETIME;
+use crate::analysis::names::{hash, kept};
+use crate::analysis::observation::{CaptureObservation, UnansweredCall};
 use crate::limits;
 use crate::model::*;
-
-/// Few callers wait longer than this.
-const LIFETIME: Span = Span::seconds(600);
-const UNANSWERED_AFTER: Span = Span::seconds(5);
 
 /// Hashes of the reply address and the correlation id, and the request.
 type Key = (u64, u64, MessageId);
@@ -75,7 +73,7 @@ impl Calls {
         &mut self,
         it: &SeenMessage<'_>,
         snapshot: impl FnOnce() -> Rc<Connection>,
-        log: &mut FindingLog,
+        judge: &mut CaptureJudge,
         sink: &mut dyn Sink,
     ) {
         let &SeenMessage {
@@ -84,7 +82,7 @@ impl Calls {
             notes,
             vhost,
         } = it;
-        self.expire(origin.stamp, LIFETIME, log, sink);
+        self.expire(origin.stamp, CALL_LIFETIME, judge, sink);
         if self.take_as_reply(it, sink) {
             return;
         }
@@ -263,14 +261,20 @@ impl Calls {
         self.answered.get(&call.vhost.mix(key.0)).copied()
     }
 
-    pub fn expire_all(&mut self, end: Stamp, log: &mut FindingLog, sink: &mut dyn Sink) {
-        self.expire(end, Span::ZERO, log, sink);
+    pub fn expire_all(&mut self, end: Stamp, judge: &mut CaptureJudge, sink: &mut dyn Sink) {
+        self.expire(end, Span::ZERO, judge, sink);
     }
 
-    fn expire(&mut self, now: Stamp, lifetime: Span, log: &mut FindingLog, sink: &mut dyn Sink) {
+    fn expire(
+        &mut self,
+        now: Stamp,
+        lifetime: Span,
+        judge: &mut CaptureJudge,
+        sink: &mut dyn Sink,
+    ) {
         while let Some((_, &key)) = self.order.first_key_value() {
             if now.since(self.waiting[&key].stamp) >= lifetime {
-                self.judge(key, now, log);
+                self.report_if_unanswered(key, now, judge);
             } else if self.waiting.len() >= limits::RPC_CALLS {
                 self.forgot_some |= self.pairing(key, &self.waiting[&key]).is_some();
             } else {
@@ -280,21 +284,33 @@ impl Calls {
         }
     }
 
-    pub fn suspect(&self, now: Stamp, log: &mut FindingLog) {
+    pub fn suspect(&self, now: Stamp, judge: &mut CaptureJudge) {
         self.order
             .values()
             .take(limits::CALLS_REVIEWED)
-            .for_each(|&key| self.judge(key, now, log));
+            .for_each(|&key| self.report_if_unanswered(key, now, judge));
     }
 
-    fn judge(&self, key: Key, now: Stamp, log: &mut FindingLog) {
+    fn report_if_unanswered(&self, key: Key, now: Stamp, judge: &mut CaptureJudge) {
         let call = &self.waiting[&key];
         // Where replies name no call, nobody can tell which call lacks one.
         let would_be_seen = call.two_sided
             && self.pairing(key, call) == Some(PairedBy::CorrelationId)
             && self.last_loss < call.stamp.packet;
-        if call.replied.is_none() && would_be_seen && now.since(call.stamp) >= UNANSWERED_AFTER {
-            findings::delivery::rpc_unanswered(log, call, now.since(call.stamp));
+        if call.replied.is_none() && would_be_seen {
+            judge.observe(CaptureObservation::Unanswered(UnansweredCall {
+                connection: &call.connection,
+                from: call.from,
+                channel: call.channel,
+                stamp: call.stamp,
+                correlation_id: call.correlation_id.as_deref(),
+                route: Route {
+                    exchange: call.exchange.as_deref(),
+                    key: &call.key,
+                },
+                reply_to: &call.reply_to,
+                waited: now.since(call.stamp),
+            }));
         }
     }
 }

@@ -1,13 +1,9 @@
 //! Watches each side of a connection for silences, and for TCP's own signs of trouble.
 
-use super::findings::{self, FindingLog};
+use crate::analysis::findings::Judge;
+use crate::analysis::findings::thresholds::{GAP_FACTOR, IMPOSSIBLE_FACTOR, PROMPT_ACK_FACTOR};
+use crate::analysis::observation::{Ended, Host, LastSent, Observation, Pause, Period, Silence};
 use crate::model::*;
-
-/// Healthy clients stay silent for as long as the timeout.
-const GAP_FACTOR: f64 = 1.5;
-
-/// Every peer hangs up after three timeouts at the latest, so no connection outlasts a silence of this many.
-const IMPOSSIBLE_FACTOR: f64 = 10.0;
 
 pub struct Liveness {
     sides: Sides<SideActivity>,
@@ -17,18 +13,11 @@ pub struct Liveness {
     due_from: Time,
 }
 
-#[derive(Clone, Copy)]
-pub struct Pause {
-    pub length: Span,
-    pub broken_by: Side,
-    pub broken_at: Stamp,
-}
-
 #[derive(Clone, Copy, Default)]
 struct SideActivity {
     last_life: Stamp,
     last_heartbeat: Option<Stamp>,
-    last_command: Option<&'static str>,
+    last_sent: Option<LastSent>,
     /// What TCP has shown of this side's host during the current silence.
     host: Host,
     announced: bool,
@@ -38,25 +27,6 @@ struct SideActivity {
     finished: bool,
     /// When it closed its own receive window, which excuses the other side.
     window_closed: Option<Stamp>,
-}
-
-#[derive(Clone, Copy, Default)]
-pub enum Host {
-    #[default]
-    Unknown,
-    /// The last of this many acknowledgements.
-    Acknowledging(Stamp, u32),
-    /// The first of this many retransmissions to it.
-    Unreachable(Stamp, u32),
-}
-
-/// A heartbeat gap, and what a finding needs to explain it.
-pub struct Silence {
-    pub side: Side,
-    pub gap: HeartbeatGap,
-    pub until: Stamp,
-    pub host: Host,
-    pub last_command: Option<&'static str>,
 }
 
 impl Liveness {
@@ -84,7 +54,7 @@ impl Liveness {
     }
 
     pub fn command(&mut self, from: Side, command: &Command<'_>) {
-        self.sides[from].last_command = Some(command.method);
+        self.sides[from].last_sent = Some(LastSent::Command(command.method));
         if command.purpose != Purpose::KeepAlive {
             self.sides[from].last_heartbeat = None;
         }
@@ -100,7 +70,7 @@ impl Liveness {
             let (shortest, longest) = peer.heartbeat_interval.unwrap_or((interval, interval));
             peer.heartbeat_interval = Some((shortest.min(interval), longest.max(interval)));
         }
-        activity.last_command = Some("a heartbeat");
+        activity.last_sent = Some(LastSent::Heartbeat);
         peer.heartbeats += 1;
         connection.strip.mark(from, stamp.time, Mark::Heartbeat);
     }
@@ -133,7 +103,7 @@ impl Liveness {
         stamp: Stamp,
         signal: Signal,
         connection: &mut Connection,
-        log: &mut FindingLog,
+        judge: &mut Judge,
     ) -> Option<Silence> {
         if signal == Signal::Data {
             return self.data(from, stamp, connection);
@@ -142,12 +112,8 @@ impl Liveness {
         match signal {
             Signal::Acknowledgement => {
                 other.retransmitting = false;
-                // One that comes at once belongs to the exchange before the silence.
-                if stamp.since(own.last_life).0
-                    > connection.peers[from]
-                        .timeout
-                        .map_or(0, |timeout| timeout.0 / 4)
-                {
+                let timeout = connection.peers[from].timeout.value().unwrap_or_default();
+                if stamp.since(own.last_life) > timeout.times(PROMPT_ACK_FACTOR) {
                     let before = if let Host::Acknowledging(_, count) = own.host {
                         count
                     } else {
@@ -180,13 +146,12 @@ impl Liveness {
             Signal::WindowClosed => own.window_closed = Some(stamp),
             Signal::WindowOpened => {
                 if let Some(since) = own.window_closed.take() {
-                    findings::connection::zero_window(
-                        log,
-                        from,
+                    let period = Period {
                         since,
-                        stamp,
-                        findings::Ended::Yes,
-                    );
+                        until: stamp,
+                        ended: Ended::Yes,
+                    };
+                    judge.observe(Observation::ZeroWindow(from, period));
                     other.revive(stamp);
                 }
             }
@@ -220,9 +185,9 @@ impl Liveness {
         stamp: Stamp,
         end: SilenceEnd,
         connection: &mut Connection,
-        log: &mut FindingLog,
+        judge: &mut Judge,
     ) -> Vec<Silence> {
-        self.suspect_zero_windows(stamp, log);
+        self.report_zero_windows(stamp, judge);
         let silences = Side::BOTH
             .into_iter()
             .filter_map(|side| self.end_silence(side, stamp, end, connection))
@@ -233,10 +198,15 @@ impl Liveness {
         silences
     }
 
-    pub fn suspect_zero_windows(&self, now: Stamp, log: &mut FindingLog) {
+    pub fn report_zero_windows(&self, now: Stamp, judge: &mut Judge) {
         for side in Side::BOTH {
             if let Some(since) = self.sides[side].window_closed {
-                findings::connection::zero_window(log, side, since, now, findings::Ended::No);
+                let period = Period {
+                    since,
+                    until: now,
+                    ended: Ended::No,
+                };
+                judge.observe(Observation::ZeroWindow(side, period));
             }
         }
     }
@@ -245,9 +215,7 @@ impl Liveness {
     pub fn rules_out_pause(&self, start: Time, pause: Span, connection: &Connection) -> bool {
         Side::BOTH.into_iter().all(|side| {
             let silence = self.length(side, Stamp::new(0, start), connection);
-            let timeout = connection.peers[side]
-                .timeout
-                .filter(|&timeout| timeout > Span::ZERO);
+            let timeout = connection.peers[side].binding_timeout();
             silence.zip(timeout).is_some_and(|(silence, timeout)| {
                 silence <= timeout && pause >= timeout.times(IMPOSSIBLE_FACTOR)
             })
@@ -276,8 +244,8 @@ impl Liveness {
         let peer = &mut connection.peers[side];
         peer.longest_silence = peer.longest_silence.max(length);
         let is_overdue = peer
-            .timeout
-            .is_some_and(|timeout| length > timeout && timeout > Span::ZERO);
+            .binding_timeout()
+            .is_some_and(|timeout| length > timeout);
         if is_overdue {
             self.end_gap(side, until, end, connection)
         } else {
@@ -325,12 +293,10 @@ impl Liveness {
         let SideActivity {
             last_life: since,
             host,
-            last_command,
+            last_sent,
             ..
         } = self.sides[side];
-        let timeout = connection.peers[side]
-            .timeout
-            .filter(|&timeout| timeout > Span::ZERO)?;
+        let timeout = connection.peers[side].binding_timeout()?;
         let length = self.length(side, until, connection).filter(|&length| {
             length.min(until.time.since(self.due_from)) > timeout.times(GAP_FACTOR)
         })?;
@@ -350,7 +316,7 @@ impl Liveness {
             },
             until,
             host,
-            last_command,
+            last_sent,
         })
     }
 }

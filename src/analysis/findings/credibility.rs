@@ -2,14 +2,13 @@
 //!
 //! Any data can hold a few bytes that look like a frame. Nobody is blamed on such evidence.
 
+use super::thresholds::FRAMES_AS_PROOF;
 use crate::model::Opening;
 
-/// This many commands and heartbeats in a row are no accident.
-const PROOF: u8 = 8;
-
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub enum Credibility {
     /// Its greeting, its port or a long run of frames shows the protocol.
+    #[default]
     Proven,
     Unproven {
         /// How many frames have been read since the last bytes that could not be.
@@ -31,7 +30,7 @@ impl Credibility {
 
     pub fn read(&mut self) {
         match self {
-            Credibility::Unproven { run, .. } if *run + 1 < PROOF => *run += 1,
+            Credibility::Unproven { run, .. } if *run + 1 < FRAMES_AS_PROOF => *run += 1,
             _ => *self = Credibility::Proven,
         }
     }

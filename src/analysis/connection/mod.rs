@@ -8,7 +8,7 @@ macro_rules! context {
             from: $from,
             stamp: $stamp,
             epoch: $tracker.epoch,
-            log: &mut $tracker.log,
+            judge: &mut $tracker.judge,
             journeys: &mut $shared.journeys,
             budgets: &$shared.budgets,
             sink: $shared.sink,
@@ -17,21 +17,27 @@ macro_rules! context {
     };
 }
 
-mod credibility;
 mod effects;
 mod ending;
+mod ledger;
+mod liveness;
 mod messages;
+mod requests;
+mod shared;
 
 use std::net::SocketAddr;
 use std::rc::Rc;
 
-use self::credibility::Credibility;
-use self::effects::Concerns;
-use super::Shared;
-use super::findings::{self, At, FindingLog, Polls};
-use super::ledger::{CommandResult, Context, Epoch, Ledger, Settled};
-use super::liveness::{Liveness, Silence};
-use super::requests::Requests;
+pub use shared::Shared;
+
+use self::effects::{Concerns, Sent};
+use self::ledger::{CommandResult, Context, Epoch, Ledger, Settled};
+use self::liveness::Liveness;
+use self::requests::Requests;
+use super::correlate::vhost::Vhost;
+use super::findings::Judge;
+use super::observation::{At, CaptureObservation, Login, Observation, Silence};
+use super::seed::Seed;
 use crate::limits;
 use crate::model::*;
 
@@ -40,46 +46,22 @@ pub struct Tracker {
     ledger: Ledger,
     liveness: Liveness,
     requests: Requests,
-    log: FindingLog,
+    judge: Judge,
     epoch: Epoch,
     login: Login,
-    blocked: Option<(Stamp, String)>,
-    /// The reason given for the return whose message is to follow.
-    returned: Option<String>,
-    polls: Polls,
-    /// The finding that the connection's end belongs to.
-    failure: Option<Code>,
-    /// When the broker reported an error, if it has done no work since.
-    error_reported: Option<Stamp>,
     /// The last thing from that side went unread, and may have been a goodbye.
     tail_unread: Sides<bool>,
     tcp_ended: bool,
-    credibility: Credibility,
     /// It has also been captured under other addresses.
     is_translated: bool,
     /// The proxy of which it was first taken for a leg, and when.
     proxied: Option<(SocketAddr, Stamp)>,
+    /// A copy of the connection for RPC calls, which can outlive it.
     snapshot: Option<Rc<Connection>>,
-    result: CommandResult,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Login {
-    NotSeen,
-    Offered(Stamp),
-    Accepted,
 }
 
 impl Tracker {
-    pub fn new(mut connection: Connection, assumed_timeout: Option<Span>) -> Self {
-        for peer in connection
-            .peers
-            .0
-            .iter_mut()
-            .filter(|_| connection.opening.protocol.heartbeats != HeartbeatRule::Never)
-        {
-            (peer.timeout, peer.timeout_assumed) = (assumed_timeout, assumed_timeout.is_some());
-        }
+    pub fn new(connection: Connection) -> Self {
         Tracker {
             liveness: Liveness::new(connection.opening.started),
             login: if connection.opening.mid_stream {
@@ -87,23 +69,38 @@ impl Tracker {
             } else {
                 Login::NotSeen
             },
-            credibility: Credibility::of(&connection.opening),
+            judge: Judge::new(&connection.opening),
             is_translated: false,
             proxied: None,
             connection,
             ledger: Ledger::default(),
             requests: Requests::default(),
-            log: FindingLog::default(),
             epoch: Epoch::default(),
-            blocked: None,
-            returned: None,
-            polls: Polls::default(),
-            failure: None,
-            error_reported: None,
             tail_unread: Sides::default(),
             tcp_ended: false,
             snapshot: None,
-            result: CommandResult::default(),
+        }
+    }
+
+    /// Takes in what is known before the first command.
+    pub fn seed(&mut self, seed: &Seed, shared: &mut Shared<'_>) {
+        let connection = &mut self.connection;
+        connection.peers[Side::Client].name = seed.name.clone();
+        connection.vhost = seed.vhost.clone();
+        connection.user = seed.user.clone();
+        connection.frame_max = seed.frame_max;
+        if connection.opening.protocol.heartbeats != HeartbeatRule::Never {
+            for peer in &mut connection.peers.0 {
+                peer.timeout = seed.timeout;
+            }
+        }
+        if let Some(vhost) = seed.vhost.get() {
+            self.ledger.vhost = Vhost::named(vhost.as_bytes());
+        }
+        let started = connection.opening.started;
+        for consumer in &seed.consumers {
+            self.ledger
+                .seed(consumer, context!(self, shared, Side::Client, started));
         }
     }
 
@@ -114,12 +111,12 @@ impl Tracker {
                 frame,
             )),
             Event::Heartbeat => {
-                self.credibility.read();
+                self.judge.observe(Observation::FrameRead);
                 self.tail_unread[from] = false;
                 self.liveness.heartbeat(from, stamp, &mut self.connection);
             }
             Event::Unread => {
-                self.credibility.unread();
+                self.judge.observe(Observation::Unread);
                 self.tail_unread[from] = true;
                 self.epoch.loss();
                 self.requests.forget();
@@ -127,12 +124,11 @@ impl Tracker {
                 shared.calls.last_loss = shared.calls.last_loss.max(stamp.packet);
             }
             Event::Fault(fault) => {
-                match fault {
-                    Fault::Gap(gap) => self.connection.peers[from].missing += gap.bytes,
-                    Fault::Mismatch { .. } => self.failure = Some(Code::ProtocolMismatch),
-                    _ => {}
+                if let Fault::Gap(gap) = fault {
+                    self.connection.peers[from].missing += gap.bytes;
                 }
-                findings::wire::fault(&mut self.log, At::side(from, stamp), fault);
+                self.judge
+                    .observe(Observation::Fault(At::side(from, stamp), fault));
             }
         }
     }
@@ -154,18 +150,18 @@ impl Tracker {
         {
             self.epoch.both_sides_seen();
         }
-        if let Some(silence) = self
-            .liveness
-            .signal(from, stamp, signal, connection, &mut self.log)
+        if let Some(silence) =
+            self.liveness
+                .signal(from, stamp, signal, connection, &mut self.judge)
         {
             self.silence(&silence, sink);
         }
         match signal {
             Signal::Fin => self.end_tcp(from, stamp, End::Fin, SilenceEnd::Fin, sink),
             Signal::Reset => self.end_tcp(from, stamp, End::Reset, SilenceEnd::Reset, sink),
-            Signal::Translated if !std::mem::replace(&mut self.is_translated, true) => {
-                findings::capture::translated(&mut shared.log, &self.connection, stamp)
-            }
+            Signal::Translated if !std::mem::replace(&mut self.is_translated, true) => shared
+                .judge
+                .observe(CaptureObservation::Translated(&self.connection, stamp)),
             _ => {}
         }
     }
@@ -208,26 +204,23 @@ impl Tracker {
     fn stop_watching(&mut self, stamp: Stamp, end: SilenceEnd, sink: &mut dyn Sink) {
         for silence in self
             .liveness
-            .stop(stamp, end, &mut self.connection, &mut self.log)
+            .stop(stamp, end, &mut self.connection, &mut self.judge)
         {
-            if self.silence(&silence, sink) && end != SilenceEnd::CaptureEnd {
-                self.failure.get_or_insert(Code::HeartbeatMissed);
-            }
+            self.silence(&silence, sink);
         }
     }
 
-    /// Writes a gap, and returns whether it was long enough for a finding.
-    fn silence(&mut self, silence: &Silence, sink: &mut dyn Sink) -> bool {
+    /// Writes the record of a heartbeat gap, and reports it to the judge.
+    fn silence(&mut self, silence: &Silence, sink: &mut dyn Sink) {
         sink.record(&Record::HeartbeatGap(
             self.origin(silence.side, None, silence.until),
             &silence.gap,
         ));
-        findings::heartbeat::missed(
-            &mut self.log,
+        self.judge.observe(Observation::Silence {
+            connection: &self.connection,
             silence,
-            &self.connection,
-            self.ledger.oldest_delivery(),
-        )
+            unacked: self.ledger.oldest_delivery(),
+        });
     }
 
     pub fn command(
@@ -237,77 +230,69 @@ impl Tracker {
         command: &Command<'_>,
         shared: &mut Shared<'_>,
     ) {
-        self.credibility.read();
+        self.judge.observe(Observation::FrameRead);
         self.tail_unread[from] = false;
         self.liveness.command(from, command);
         if self.connection.is_repeat && command.purpose != Purpose::Connection {
             return;
         }
         self.connection.totals.commands += 1;
-        self.error_reported
-            .take_if(|_| from == Side::Server && command.purpose != Purpose::Connection);
-        let mut notes = CommandNotes::default();
-        if command.turn != Turn::Tells {
-            notes.request = self.pair(from, stamp, command);
+        if from == Side::Server && command.purpose != Purpose::Connection {
+            self.judge.observe(Observation::BrokerAtWork);
         }
         if command.purpose == Purpose::Publish {
             self.ledger.publish_command(command, stamp, &shared.budgets);
         }
-        match command.effects {
-            [] => shared.sink.record(&Record::Command(
-                self.origin(from, command.channel, stamp),
-                command,
-                &notes,
-            )),
-            _ => self.enact(from, stamp, command, notes.request, shared),
-        }
-    }
 
-    fn pair(&mut self, from: Side, stamp: Stamp, command: &Command<'_>) -> Option<Request> {
-        // Forgotten requests matter only if the capture has replies.
-        if matches!(command.turn, Turn::Answers(_)) && std::mem::take(&mut self.requests.overflowed)
-        {
-            findings::wire::limit(&mut self.log, At::side(from, stamp), &limits::REQUESTS);
-        }
-        self.requests.pair(from, stamp, command)
-    }
-
-    fn enact(
-        &mut self,
-        from: Side,
-        stamp: Stamp,
-        command: &Command<'_>,
-        request: Option<Request>,
-        shared: &mut Shared<'_>,
-    ) {
+        let request = self.pair(from, stamp, command);
+        let sent = Sent {
+            from,
+            stamp,
+            command,
+            request,
+        };
+        let mut result = CommandResult::default();
         for effect in command.effects {
             if let Effect::Settled(settle) = effect {
                 self.ledger.settle(
                     command,
                     settle,
-                    &mut self.result,
+                    &mut result,
                     context!(self, shared, from, stamp),
                 );
-            } else if self.effect(from, stamp, command, effect, request) == Concerns::Ledger {
+            } else if self.apply(sent, effect) == Concerns::Ledger {
                 self.ledger.apply(
                     command,
                     effect,
-                    &mut self.result,
+                    &mut result,
                     context!(self, shared, from, stamp),
                 );
             }
         }
-        self.write_command(from, stamp, command, request, shared);
+        self.write_command(sent, result, shared);
     }
 
-    fn write_command(
-        &mut self,
-        from: Side,
-        stamp: Stamp,
-        command: &Command<'_>,
-        request: Option<Request>,
-        shared: &mut Shared<'_>,
-    ) {
+    /// Returns the request that the command answers.
+    fn pair(&mut self, from: Side, stamp: Stamp, command: &Command<'_>) -> Option<Request> {
+        // Forgotten requests matter only if the capture has replies.
+        if matches!(command.turn, Turn::Answers(_)) && std::mem::take(&mut self.requests.overflowed)
+        {
+            self.judge.observe(Observation::Fault(
+                At::side(from, stamp),
+                Fault::Limit(&limits::REQUESTS),
+            ));
+        }
+        self.requests.pair(from, stamp, command)
+    }
+
+    fn write_command(&mut self, sent: Sent<'_>, result: CommandResult, shared: &mut Shared<'_>) {
+        let Sent {
+            from,
+            stamp,
+            command,
+            request,
+        } = sent;
+        // Most commands settle one message or none, which then takes no allocation.
         let (one, many): ([Settlement<'_>; 1], Vec<Settlement<'_>>);
         let settled: &[Settlement<'_>] = match &shared.settled[..] {
             [only] => {
@@ -326,24 +311,20 @@ impl Tracker {
             channel: command.channel,
             stamp,
         };
-        let alarm = self
-            .result
-            .alarm
-            .as_ref()
-            .map(|(code, why)| (*code, why.as_str()));
+        let alarm = self.judge.take_alarm();
+        let alarm = alarm.as_ref().map(|(code, why)| (*code, why.as_str()));
         shared.sink.record(&Record::Command(
             origin,
             command,
             &CommandNotes {
                 request,
                 settled,
-                window: self.result.window,
+                window: result.window,
                 alarm,
             },
         ));
         self.write_settlements(from, command.channel, stamp, shared);
-        shared.summary.approximate |= self.result.approximate;
-        (self.result.window, self.result.alarm) = (None, None);
+        shared.summary.approximate |= result.approximate;
     }
 
     /// Writes and counts what has just been settled. One that was proposed earlier keeps the packet that proposed it.

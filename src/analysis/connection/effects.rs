@@ -1,0 +1,192 @@
+//! What commands do to the connection as a whole: logins, tuning, refusals and goodbyes.
+
+use std::rc::Rc;
+
+use super::Tracker;
+use crate::analysis::correlate::vhost::Vhost;
+use crate::analysis::names::text;
+use crate::analysis::observation::{At, Login, Observation, Refusal, RefusalKind};
+use crate::limits;
+use crate::model::{
+    Command, Effect, End, Ending, Fact, Reason, Request, Side, Source, Stamp, Table, Trouble, Turn,
+};
+
+/// A command, with who sent it and when.
+#[derive(Clone, Copy)]
+pub struct Sent<'a> {
+    pub from: Side,
+    pub stamp: Stamp,
+    pub command: &'a Command<'a>,
+    /// The request that it answers.
+    pub request: Option<Request>,
+}
+
+/// Whether the ledger has to see an effect too.
+#[derive(PartialEq)]
+pub enum Concerns {
+    ConnectionOnly,
+    Ledger,
+}
+
+impl Tracker {
+    /// Applies the part of an effect that concerns the connection as a whole.
+    pub(super) fn apply(&mut self, sent: Sent<'_>, effect: &Effect<'_>) -> Concerns {
+        let Sent {
+            from,
+            stamp,
+            command,
+            ..
+        } = sent;
+        let connection = &mut self.connection;
+        match *effect {
+            Effect::Introduced {
+                properties,
+                product,
+                version,
+            } => {
+                let software = product.map(|product| match version {
+                    Some(version) => format!("{} {}", text(product), text(version)),
+                    None => text(product),
+                });
+                let is_small = command.wire.size() <= limits::PEER_PROPERTIES;
+                let peer = &mut connection.peers[from];
+                peer.product = Fact::new(software, Source::Wire);
+                peer.properties = is_small.then(|| Rc::new(Table::copy_of(properties)));
+            }
+            // A side may give several names, and the first is the best.
+            Effect::Named(_) if connection.peers[from].name.source() == Some(Source::Wire) => {}
+            Effect::Named(name) => connection.peers[from].name.learn(text(name), Source::Wire),
+            Effect::LoginOffered { user } => {
+                if let Some(user) = user {
+                    connection.user.learn(text(user), Source::Wire);
+                }
+                self.login = Login::Offered(stamp);
+            }
+            Effect::LoginAccepted | Effect::Established => self.login = Login::Accepted,
+            Effect::LoginRefused(reason) => self.report_refusal(RefusalKind::Login, sent, reason),
+            Effect::VirtualHost(vhost) => {
+                connection.vhost.learn(text(vhost), Source::Wire);
+                self.ledger.vhost = Vhost::named(vhost);
+            }
+            Effect::FrameMax(frame_max) => connection.frame_max.learn(frame_max, Source::Wire),
+            Effect::HeartbeatDeferred(delay) => self.liveness.defer(stamp.time + delay),
+            Effect::HeartbeatAgreed { side, timeout } => {
+                connection.peers[side].timeout.learn(timeout, Source::Wire);
+                self.judge.observe(Observation::HeartbeatAgreed {
+                    connection,
+                    method: command.method,
+                    at: At::side(from, stamp),
+                });
+            }
+            Effect::Goodbye(reason) => self.goodbye(sent, reason),
+            Effect::ErrorReported(reason) => self.report_refusal(RefusalKind::Report, sent, reason),
+            Effect::Blocked { reason } => {
+                self.liveness.set_blocked(true, stamp);
+                self.judge.observe(Observation::Blocked { reason, stamp });
+            }
+            Effect::Unblocked => {
+                self.liveness.set_blocked(false, stamp);
+                self.judge.observe(Observation::Unblocked(stamp));
+            }
+            Effect::Refused(reason) => self.report_refusal(RefusalKind::Channel, sent, reason),
+            Effect::Returned(reason) => self.judge.observe(Observation::ReturnReason(reason)),
+            Effect::EmptyGet { queue } => self.judge.observe(Observation::EmptyGet {
+                queue,
+                channel: command.channel,
+                stamp,
+            }),
+            Effect::Topology(_) => {}
+            Effect::ChannelOpened => {
+                connection.totals.channels += u64::from(from == Side::Client);
+                return Concerns::Ledger;
+            }
+            Effect::ChannelClosed(reason) => {
+                if let Some(error) = reason.filter(is_error) {
+                    self.report_closing_error(RefusalKind::Channel, sent, error);
+                }
+                if matches!(command.turn, Turn::Answers(_)) {
+                    self.requests.forget_scope(command.scope);
+                }
+                return Concerns::Ledger;
+            }
+            _ => return Concerns::Ledger,
+        }
+        Concerns::ConnectionOnly
+    }
+
+    fn goodbye(&mut self, sent: Sent<'_>, reason: Option<Reason<'_>>) {
+        let Sent {
+            from,
+            stamp,
+            command,
+            ..
+        } = sent;
+        self.liveness.goodbye(from);
+        let error = reason.filter(is_error);
+        if let Some(error) = error {
+            self.report_closing_error(RefusalKind::Goodbye, sent, error);
+            self.ledger.is_closed_by_error |= from == Side::Server;
+        }
+
+        // The first goodbye is the one that counts, unless only a later one carries an error.
+        let earlier = self
+            .connection
+            .ending
+            .as_ref()
+            .filter(|ending| ending.end == End::Closed);
+        if earlier.is_none_or(|earlier| error.is_some() && !earlier.failed) {
+            // If only the answer was captured, the other side began it.
+            let is_answer = reason.is_none() && matches!(command.turn, Turn::Answers(_));
+            self.connection.ending = Some(Ending {
+                end: End::Closed,
+                by: if is_answer { !from } else { from },
+                stamp,
+                reply_code: reason.and_then(|reason| reason.code),
+                reply_text: reason.map(|reason| text(reason.text)),
+                failed: error.is_some(),
+            });
+        }
+    }
+
+    /// A close may answer the other side's close, but that is not what it refuses.
+    fn report_closing_error(&mut self, kind: RefusalKind, sent: Sent<'_>, reason: Reason<'_>) {
+        self.report_refusal(
+            kind,
+            Sent {
+                request: None,
+                ..sent
+            },
+            reason,
+        );
+    }
+
+    fn report_refusal(&mut self, kind: RefusalKind, sent: Sent<'_>, reason: Reason<'_>) {
+        let scope = (kind == RefusalKind::Channel).then_some(sent.command.scope);
+        let blamed_request = || {
+            let method = reason.culprit?;
+            let last_publish = || {
+                self.ledger
+                    .last_publish(scope)
+                    .filter(|publish| publish.method == method)
+            };
+            self.requests
+                .unanswered(scope, method)
+                .or_else(last_publish)
+        };
+        let request = sent.request.or_else(blamed_request);
+        self.judge.observe(Observation::Refusal(Refusal {
+            connection: &self.connection,
+            kind,
+            from: sent.from,
+            stamp: sent.stamp,
+            command: sent.command,
+            reason,
+            request,
+            login: self.login,
+        }));
+    }
+}
+
+pub fn is_error(reason: &Reason<'_>) -> bool {
+    reason.trouble != Trouble::None
+}

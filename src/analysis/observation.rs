@@ -1,0 +1,374 @@
+//! What the rest of the analysis reports to the findings.
+//!
+//! An observation states what happened. It does not say whether that is a problem, and it holds no
+//! sentence. It is plain data, so the findings need not know how the state is kept.
+
+use std::net::SocketAddr;
+use std::rc::Rc;
+
+use crate::model::{
+    Command, Connection, Death, Fault, HeartbeatGap, Message, MessageId, Outcome, Published,
+    Reason, Request, Route, Settle, Side, Span, Stamp,
+};
+
+/// Something that happened on one connection.
+pub enum Observation<'a> {
+    /// A command or a heartbeat was decoded.
+    FrameRead,
+    /// Some bytes could not be decoded, or were lost.
+    Unread,
+    Fault(At, Fault),
+
+    /// A side has refused something, or reported an error.
+    Refusal(Refusal<'a>),
+    /// The broker has sent a command that shows it to be serving the connection.
+    BrokerAtWork,
+    /// This command has set a side's heartbeat timeout.
+    HeartbeatAgreed {
+        connection: &'a Connection,
+        method: &'static str,
+        at: At,
+    },
+    /// A side was silent for long enough to make a heartbeat gap.
+    Silence {
+        connection: &'a Connection,
+        silence: &'a Silence,
+        /// The oldest delivery that the client has not acknowledged.
+        unacked: Option<Awaited<'a>>,
+    },
+    /// The side's TCP receive window was zero.
+    ZeroWindow(Side, Period),
+    Blocked {
+        reason: &'a [u8],
+        stamp: Stamp,
+    },
+    Unblocked(Stamp),
+
+    /// A channel whose opening was captured has been closed.
+    ChannelClosed {
+        opened: Stamp,
+        closed: Stamp,
+    },
+    OpenChannels(OpenChannels),
+
+    /// A consumer could be sent nothing, and settled nothing.
+    Stall(ConsumerRef<'a>, Fullness, Period),
+    /// A consumer with no prefetch limit holds more deliveries than it ever has.
+    UnlimitedPeak {
+        consumer: ConsumerRef<'a>,
+        unacked: u32,
+        stamp: Stamp,
+    },
+    /// The broker has cancelled a consumer.
+    Cancelled(ConsumerRef<'a>, Stamp),
+    /// A message has been delivered from one queue this many times, and more than once.
+    Redelivered {
+        consumer: ConsumerRef<'a>,
+        message: &'a Message<'a>,
+        deliveries: u32,
+        stamp: Stamp,
+    },
+    /// A delivered message had been dead-lettered.
+    DeadLettered(&'a Death<'a>, At),
+    EmptyGet {
+        queue: Option<&'a [u8]>,
+        channel: Option<u16>,
+        stamp: Stamp,
+    },
+
+    /// The broker says why it returns the message that follows.
+    ReturnReason(Reason<'a>),
+    /// The broker has returned a message that no queue took.
+    Returned {
+        message: &'a Message<'a>,
+        published: Option<Published>,
+        at: At,
+    },
+    PublishesRefused(RefusedPublishes<'a>),
+
+    /// A message has waited long for its settlement, or can no longer get one.
+    Unsettled {
+        message: Awaited<'a>,
+        channel: Option<u16>,
+        now: Stamp,
+        fate: Fate,
+    },
+    /// The same for a delivery that was acknowledged in a transaction without a commit.
+    Uncommitted {
+        message: Awaited<'a>,
+        now: Stamp,
+        fate: Fate,
+    },
+    /// The client has settled a tag that is not outstanding.
+    UnknownTag {
+        command: &'a Command<'a>,
+        tag: u64,
+        why: BadTag,
+        stamp: Stamp,
+    },
+    SettlementRefused(RefusedSettlement<'a>),
+
+    /// Nothing more will happen on the connection, apart from the closing of its books.
+    Ended(ConnectionEnd<'a>),
+}
+
+/// Something that concerns the capture as a whole, or that outlives a connection.
+pub enum CaptureObservation<'a> {
+    Fault(Option<Stamp>, Fault),
+    ClockJump(Stamp, Span),
+    /// A live capture had no room for this many packets.
+    Dropped(u64),
+    /// The connection was also captured under other addresses.
+    Translated(&'a Connection, Stamp),
+    /// From this packet on, the connection repeated another on the far side of a proxy.
+    Proxied {
+        connection: &'a Connection,
+        proxy: SocketAddr,
+        since: Stamp,
+    },
+    ConnectionEnded(&'a Connection, Stamp),
+    /// An RPC call has had no reply so far, and one would have been seen.
+    Unanswered(UnansweredCall<'a>),
+}
+
+/// Where something happened, as far as that is known.
+#[derive(Clone, Copy, Default)]
+pub struct At {
+    pub stamp: Option<Stamp>,
+    pub from: Option<Side>,
+    pub channel: Option<u16>,
+}
+
+impl At {
+    pub fn packet(stamp: Stamp) -> At {
+        At {
+            stamp: Some(stamp),
+            ..At::default()
+        }
+    }
+
+    pub fn side(from: Side, stamp: Stamp) -> At {
+        At::channel(from, None, stamp)
+    }
+
+    pub fn channel(from: Side, channel: Option<u16>, stamp: Stamp) -> At {
+        At {
+            stamp: Some(stamp),
+            from: Some(from),
+            channel,
+        }
+    }
+}
+
+/// The time for which some condition held.
+#[derive(Clone, Copy)]
+pub struct Period {
+    pub since: Stamp,
+    pub until: Stamp,
+    pub ended: Ended,
+}
+
+impl Period {
+    pub fn length(self) -> Span {
+        self.until.since(self.since)
+    }
+
+    /// Returns the packet that ended the condition, if one did.
+    pub fn end(self) -> Option<Stamp> {
+        (self.ended == Ended::Yes).then_some(self.until)
+    }
+}
+
+/// Whether a condition has ended, or still held at the last look.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Ended {
+    Yes,
+    No,
+}
+
+pub struct Refusal<'a> {
+    pub connection: &'a Connection,
+    pub kind: RefusalKind,
+    pub from: Side,
+    pub stamp: Stamp,
+    /// The command that carries the refusal.
+    pub command: &'a Command<'a>,
+    pub reason: Reason<'a>,
+    /// The command that was refused.
+    pub request: Option<Request>,
+    pub login: Login,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum RefusalKind {
+    Login,
+    /// The side closes the connection with an error.
+    Goodbye,
+    /// The side reports an error that answers no request. The connection may go on.
+    Report,
+    /// The side closes a channel with an error, or refuses a request on it.
+    Channel,
+}
+
+/// How far a connection's login has come.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Login {
+    NotSeen,
+    /// The client has sent its credentials in this packet, and has had no answer.
+    Offered(Stamp),
+    Accepted,
+}
+
+/// A heartbeat gap, and what is needed to explain it.
+pub struct Silence {
+    pub side: Side,
+    pub gap: HeartbeatGap,
+    pub until: Stamp,
+    pub host: Host,
+    /// The last thing that the side sent.
+    pub last_sent: Option<LastSent>,
+}
+
+#[derive(Clone, Copy)]
+pub enum LastSent {
+    Command(&'static str),
+    Heartbeat,
+}
+
+/// What TCP has shown of a side's host while that side was silent.
+#[derive(Clone, Copy, Default)]
+pub enum Host {
+    #[default]
+    Unknown,
+    /// It acknowledged data this many times, the last time in this packet.
+    Acknowledging(Stamp, u32),
+    /// Its peer retransmitted this many times, the first time in this packet.
+    Unreachable(Stamp, u32),
+}
+
+/// The channels of a connection that are open now, and whose openings were captured.
+pub struct OpenChannels {
+    pub count: usize,
+    /// How many of them have had no consumer, and have nothing outstanding.
+    pub idle: usize,
+    /// The packet and the number with which the first and the last of them opened.
+    pub first_and_last: [Option<(Stamp, Option<u16>)>; 2],
+    pub now: Stamp,
+}
+
+/// A consumer, or a channel's gets from one queue.
+#[derive(Clone, Copy)]
+pub struct ConsumerRef<'a> {
+    /// Gets have no tag.
+    pub tag: Option<&'a [u8]>,
+    pub queue: Option<&'a [u8]>,
+    pub channel: Option<u16>,
+    /// The packet in which it subscribed, if that was captured.
+    pub subscribed: Option<Stamp>,
+}
+
+/// Why a consumer can be sent nothing more.
+#[derive(Clone, Copy)]
+pub enum Fullness {
+    /// It holds as many deliveries as this prefetch allows.
+    Prefetch(u32),
+    /// The same, although it has sent acks: they wait for a commit.
+    Uncommitted(u32),
+    NoCredit,
+}
+
+/// A message that waits to be settled.
+#[derive(Clone, Copy)]
+pub struct Awaited<'a> {
+    pub id: MessageId,
+    pub tag: u64,
+    pub sent: Stamp,
+    /// The consumer to which it was delivered. A publish has none.
+    pub consumer: Option<ConsumerRef<'a>>,
+}
+
+impl<'a> Awaited<'a> {
+    pub fn queue(&self) -> Option<&'a [u8]> {
+        self.consumer?.queue
+    }
+}
+
+/// What has become of a message that was not settled in time.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Fate {
+    ChannelClosed,
+    /// Its channel was closed with an error.
+    ChannelFailed,
+    ConnectionEnded,
+    StillWaiting,
+    SettledLate,
+}
+
+/// Why a tag cannot be settled.
+#[derive(Clone, Copy)]
+pub enum BadTag {
+    /// It was settled in this packet.
+    Settled(Stamp),
+    /// It is outstanding on that channel, where it was delivered in that packet.
+    Elsewhere(u16, Stamp),
+    /// It went to a consumer that does not acknowledge, in this packet if that is known.
+    NoAckOwed(Option<Stamp>),
+    /// It was delivered, and then settled long ago or given back.
+    Spent,
+    NeverDelivered,
+}
+
+/// The broker has not taken some publishes.
+pub struct RefusedPublishes<'a> {
+    pub settle: &'a Settle<'a>,
+    /// How many of them the capture holds.
+    pub count: usize,
+    pub first: Option<Awaited<'a>>,
+    pub channel: Option<u16>,
+    pub stamp: Stamp,
+}
+
+/// The broker has overruled the outcome that the client proposed for a delivery.
+pub struct RefusedSettlement<'a> {
+    pub message: Awaited<'a>,
+    pub outcome: Outcome,
+    /// The channel and the packet in which the client proposed it.
+    pub proposed: Option<(Option<u16>, Stamp)>,
+    pub reason: Reason<'a>,
+    pub stamp: Stamp,
+}
+
+pub struct ConnectionEnd<'a> {
+    /// It has no `ending` if it has outlasted the input.
+    pub connection: &'a Connection,
+    /// When it or the input ended.
+    pub stamp: Stamp,
+    pub login: Login,
+    /// Both sides were captured, and the last thing that each sent was read.
+    pub is_tail_read: bool,
+    /// When either side last sent data.
+    pub last_data: Stamp,
+    /// When the client last did.
+    pub last_client_data: Stamp,
+    pub last_pause: Option<Pause>,
+}
+
+/// A time in which neither side sent data, and after which only one of them has.
+#[derive(Clone, Copy)]
+pub struct Pause {
+    pub length: Span,
+    pub broken_by: Side,
+    pub broken_at: Stamp,
+}
+
+pub struct UnansweredCall<'a> {
+    pub connection: &'a Rc<Connection>,
+    pub from: Side,
+    pub channel: Option<u16>,
+    pub stamp: Stamp,
+    pub correlation_id: Option<&'a [u8]>,
+    /// Where the request went.
+    pub route: Route<'a>,
+    pub reply_to: &'a [u8],
+    pub waited: Span,
+}

@@ -1,0 +1,48 @@
+//! Counts of commands and messages, for one connection or for all.
+
+use super::Kind;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Totals {
+    pub commands: u64,
+    pub channels: u64,
+    pub published: u64,
+    /// Gets too.
+    pub delivered: u64,
+    pub returned: u64,
+    pub stored: u64,
+    /// Publishes that the broker took.
+    pub confirmed: u64,
+    /// Deliveries that the consumer acknowledged.
+    pub acked: u64,
+    /// Without those that the capture lacks.
+    pub body_bytes: u64,
+}
+
+impl Totals {
+    pub fn messages(&self) -> u64 {
+        self.published + self.delivered + self.returned + self.stored
+    }
+
+    pub fn count(&mut self, kind: Kind, size: u64) {
+        *match kind {
+            Kind::Publish => &mut self.published,
+            Kind::Deliver | Kind::Get => &mut self.delivered,
+            Kind::Return => &mut self.returned,
+            Kind::Stored => &mut self.stored,
+        } += 1;
+        self.body_bytes = self.body_bytes.saturating_add(size);
+    }
+
+    pub fn add(&mut self, other: &Totals) {
+        self.commands += other.commands;
+        self.channels += other.channels;
+        self.published += other.published;
+        self.delivered += other.delivered;
+        self.returned += other.returned;
+        self.stored += other.stored;
+        self.confirmed += other.confirmed;
+        self.acked += other.acked;
+        self.body_bytes = self.body_bytes.saturating_add(other.body_bytes);
+    }
+}
