@@ -2,48 +2,70 @@
 
 use super::table::Container;
 
-/// Who sent `connection.start`.
-#[derive(Clone, Copy, Default)]
+/// The bytes that a frame has besides its payload, which are its head and its end marker.
+const FRAME_OVERHEAD: usize = 8;
+
+/// The kind of broker, as its `connection.start` describes it.
+#[derive(Clone, Copy)]
 pub enum Broker {
-    /// It was not captured. Each rule then takes the reading that blames nobody.
-    #[default]
-    Unseen,
-    /// With its major and minor version.
-    RabbitMq([u32; 2]),
+    /// That method was not captured, or names no readable release of RabbitMQ. Each rule then
+    /// takes the reading that blames nobody.
+    Unknown,
+    RabbitMq(Release),
     Other,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Release {
+    major: u32,
+    minor: u32,
+}
+
+impl Release {
+    /// Reads the first two numbers of a version such as `4.1.2`.
+    fn parse(version: &[u8]) -> Option<Release> {
+        let mut numbers = str::from_utf8(version).ok()?.split('.');
+        Some(Release {
+            major: numbers.next()?.parse().ok()?,
+            minor: numbers.next()?.parse().ok()?,
+        })
+    }
+}
+
 impl Broker {
-    pub fn of(properties: Container<'_>) -> Broker {
-        let release = || {
-            let mut numbers = str::from_utf8(properties.text("version")?)
-                .ok()?
-                .split('.')
-                .map(str::parse);
-            Some([numbers.next()?.ok()?, numbers.next()?.ok()?])
-        };
-        match properties.text("product") {
-            Some(b"RabbitMQ") => release().map_or(Broker::Unseen, Broker::RabbitMq),
-            _ => Broker::Other,
+    pub fn of(server_properties: Container<'_>) -> Broker {
+        if server_properties.text("product") != Some(b"RabbitMQ") {
+            return Broker::Other;
         }
+        let release = server_properties.text("version").and_then(Release::parse);
+        release.map_or(Broker::Unknown, Broker::RabbitMq)
     }
 
-    /// Returns whether a `global` prefetch is shared by the channel. From 4.3, RabbitMQ applies it to each consumer.
+    /// Returns whether the consumers of a channel share a `global` prefetch. From 4.3, RabbitMQ
+    /// applies it to each consumer instead.
     pub fn shares_global_prefetch(self) -> bool {
         match self {
-            Broker::RabbitMq(release) => release < [4, 3],
-            Broker::Unseen => false,
+            Broker::RabbitMq(release) => release < Release { major: 4, minor: 3 },
+            Broker::Unknown => false,
             Broker::Other => true,
         }
     }
 
-    /// Returns whether it returns a mandatory direct reply even though it delivers it, as RabbitMQ does up to 4.1.
+    /// Returns whether the broker may return a mandatory direct reply even though it delivers it,
+    /// as RabbitMQ does up to 4.1.
     pub fn returns_delivered_replies(self) -> bool {
-        !matches!(self, Broker::RabbitMq(release) if release > [4, 1])
+        match self {
+            Broker::RabbitMq(release) => release <= Release { major: 4, minor: 1 },
+            Broker::Unknown | Broker::Other => true,
+        }
     }
 
-    /// By how many bytes it lets a frame exceed `frame_max`. RabbitMQ does not count the frame's own 8.
+    /// By how many bytes the broker lets a frame exceed `frame_max`. RabbitMQ counts only the
+    /// payload.
     pub fn frame_slack(self) -> usize {
-        if let Broker::Other = self { 0 } else { 8 }
+        match self {
+            Broker::RabbitMq(_) | Broker::Unknown => FRAME_OVERHEAD,
+            Broker::Other => 0,
+        }
     }
 }

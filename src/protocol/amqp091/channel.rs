@@ -1,40 +1,50 @@
-//! What the methods on one channel mean, given those before them.
+//! The state of one channel, and the effects that its methods have in that state.
 
-use super::args::Call;
+use super::arguments::MethodCall;
 use super::broker::Broker;
-use super::effects::{Meaning, close_reason, either_side, settle};
-use super::message::{Envelope, Terms};
-use super::methods::{Id, Version};
-use super::reply;
+use super::effects::{close_reason, emit_stateless, settlement};
+use super::message::Envelope;
+use super::method_emitter::MethodEmitter;
+use super::methods::{MethodId, Version, args};
 use super::requests::Requests;
+use super::{reply, topology};
 use crate::limits::Limit;
-use crate::model::*;
+use crate::model::{
+    Acks, DIRECT_REPLY_TO, Effect, Kind, Outstanding, Prefetch, Receipt, Scope, Secrets, Sharing,
+    Side, TakesEffect, Transaction, Trouble,
+};
 use crate::protocol::Context;
 use crate::util::cursor::Cursor;
 
 pub struct Channel {
+    number: u16,
     broker: Broker,
     secrets: Secrets,
     confirms: Confirms,
+    /// Whether the client has been seen to use transactions on this channel.
     transactional: bool,
-    /// For the consumers that start from now on.
+    /// The prefetch of the consumers that start from now on.
     prefetch: Prefetch,
-    /// What an empty queue name stands for.
+    /// The queue that was declared last, which an empty queue name stands for.
     last_queue: Option<Box<[u8]>>,
     requests: Requests,
 }
 
-/// Confirms name publishes by a count that is not on the wire.
+/// The state of publisher confirms. A confirm names a publish by its sequence number, which is not
+/// on the wire, so the publishes have to be counted.
 #[derive(Clone, Copy, PartialEq)]
 enum Confirms {
     Off,
+    /// Confirms are on, and the next publish gets this number.
     Next(u64),
+    /// Confirms are on, but some publishes were missed, so the count is unknown.
     Uncounted,
 }
 
 impl Channel {
-    pub fn new(broker: Broker, context: &Context) -> Self {
+    pub fn new(number: u16, broker: Broker, context: &Context) -> Self {
         Channel {
+            number,
             broker,
             secrets: context.disclosure.secrets,
             confirms: Confirms::Off,
@@ -45,262 +55,261 @@ impl Channel {
         }
     }
 
-    fn open(&mut self) {
-        (self.confirms, self.transactional) = (Confirms::Off, false);
-        (self.prefetch, self.last_queue) = (Prefetch::Unlimited, None);
-        self.requests.clear();
-    }
-    /// Frames from that side were lost.
-    pub fn forget(&mut self, side: Side) {
+    /// Forgets the state that lost frames from `side` may have changed.
+    pub fn note_loss(&mut self, side: Side) {
         self.requests.clear();
         if side == Side::Client {
-            (self.prefetch, self.last_queue) = (Prefetch::Unknown, None);
+            self.prefetch = Prefetch::Unknown;
+            self.last_queue = None;
             if self.confirms != Confirms::Off {
                 self.confirms = Confirms::Uncounted;
             }
         }
     }
 
-    /// It fails if the method answers a request that could not be kept.
+    /// Applies a method to the channel, and emits it with its effects. Returns an error if the
+    /// method answers a request that could not be kept. The method has been emitted even then.
     pub fn interpret(
         &mut self,
-        id: Id,
-        number: u16,
+        call: &MethodCall<'_>,
         from: Side,
-        call: &Call<'_>,
-        payload: &[u8],
-        mut emit: impl Meaning,
+        out: &mut MethodEmitter<'_, '_>,
     ) -> Result<(), &'static Limit> {
-        let own_transaction = Transaction::OfChannel(Scope(number.into()));
-        let transaction = self.transactional.then_some(own_transaction);
-        let [a, b, c, d, e, ..] = call.args;
-        match id {
-            Id::Publish => {
-                let terms = Terms {
-                    receipt: self.count_publish(),
-                    transaction,
-                    ..Terms::NONE
-                };
-                emit(
-                    &[],
-                    Some(&Envelope {
-                        terms,
-                        ..envelope(Kind::Publish, b.bytes, c.bytes)
-                    }),
-                );
-            }
-            Id::Deliver => {
-                // A direct reply is never acknowledged, and borrows the tag of the next delivery.
-                let receipt = if is_direct_reply(e.bytes) {
-                    Receipt::None
-                } else {
-                    Receipt::Possible(b.number)
-                };
-                let terms = Terms {
-                    delivery: Some((b.number, c.is_set())),
-                    receipt,
-                    ..Terms::NONE
-                };
-                emit(
-                    &[],
-                    Some(&Envelope {
-                        consumer: Some(a.bytes),
-                        terms,
-                        ..envelope(Kind::Deliver, d.bytes, e.bytes)
-                    }),
-                );
-            }
-            Id::Ack | Id::Nack | Id::Reject => {
-                if from == Side::Server && self.confirms == Confirms::Off {
-                    self.confirms = Confirms::Uncounted;
-                }
-                let takes_effect =
-                    TakesEffect::within(transaction.filter(|_| from == Side::Client));
-                emit(
-                    &[Effect::Settled(Settle {
-                        takes_effect,
-                        ..settle(id, call, from)
-                    })],
-                    None,
-                );
-            }
-            Id::Return if is_direct_reply(d.bytes) && self.broker.returns_delivered_replies() => {
-                let terms = Terms {
-                    sharing: Sharing::Copies,
-                    ..Terms::NONE
-                };
-                emit(
-                    &[],
-                    Some(&Envelope {
-                        terms,
-                        ..envelope(Kind::Return, c.bytes, d.bytes)
-                    }),
-                );
-            }
-            Id::Return => {
-                let reason = reply::reason(a.number, b.bytes, None);
-                emit(
-                    &[Effect::Returned(reason)],
-                    Some(&envelope(Kind::Return, c.bytes, d.bytes)),
-                );
-            }
-            _ if from == Side::Client => self.request(own_transaction, call, payload, &mut emit),
+        match call.method.id {
+            MethodId::Publish => self.publish(call.args(), out),
+            MethodId::Deliver => deliver(call.args(), out),
+            MethodId::Return => self.returned(call.args(), out),
+            MethodId::Ack | MethodId::Nack | MethodId::Reject => self.settle(call, from, out),
+            _ if from == Side::Client => self.client_method(call, out),
             _ => {
-                let request = call
-                    .method
-                    .answers
-                    .map_or(Ok(None), |id| self.requests.take(id));
-                self.reply(
-                    own_transaction,
-                    call,
-                    request.as_ref().ok().and_then(Option::as_deref),
-                    &mut emit,
-                );
+                let request = match call.method.answers {
+                    Some(request_id) => self.requests.take(request_id),
+                    None => Ok(None),
+                };
+                let payload = request.as_ref().ok().and_then(Option::as_deref);
+                self.broker_method(call, payload.and_then(read_request).as_ref(), out);
                 request?;
             }
         }
         Ok(())
     }
 
-    fn count_publish(&mut self) -> Receipt {
-        let Confirms::Next(tag) = self.confirms else {
-            return Receipt::None;
-        };
-        self.confirms = Confirms::Next(tag + 1);
-        Receipt::Owed(tag)
+    fn publish(&mut self, publish: args::Publish<'_>, out: &mut MethodEmitter<'_, '_>) {
+        let mut envelope = Envelope::new(Kind::Publish, publish.exchange, publish.routing_key);
+        if let Confirms::Next(sequence_number) = self.confirms {
+            envelope.info.receipt = Receipt::Owed(sequence_number);
+            self.confirms = Confirms::Next(sequence_number + 1);
+        }
+        envelope.info.transaction = self.transactional.then_some(self.transaction());
+        out.emit_with_content(&[], &envelope);
     }
 
-    fn request(
-        &mut self,
-        transaction: Transaction,
-        call: &Call<'_>,
-        payload: &[u8],
-        emit: &mut dyn Meaning,
-    ) {
-        if call.asks() {
-            self.requests.add(call.method.id, payload);
+    fn returned(&self, returned: args::Return<'_>, out: &mut MethodEmitter<'_, '_>) {
+        let mut envelope = Envelope::new(Kind::Return, returned.exchange, returned.routing_key);
+        if is_direct_reply(envelope.routing_key) && self.broker.returns_delivered_replies() {
+            // The reply may have been delivered as well, so this return proves no failure.
+            envelope.info.sharing = Sharing::Copies;
+            out.emit_with_content(&[], &envelope);
+        } else {
+            let reason = reply::reason(returned.reply_code.number, returned.reply_text.bytes, None);
+            out.emit_with_content(&[Effect::Returned(reason)], &envelope);
         }
-        let [a, b, c, ..] = call.args;
-        let limit = |count| {
-            if count == 0 {
-                Prefetch::Unlimited
-            } else {
-                Prefetch::Limit(count as u32)
-            }
-        };
+    }
+
+    fn settle(&mut self, call: &MethodCall<'_>, from: Side, out: &mut MethodEmitter<'_, '_>) {
+        // A confirm shows that `confirm.select` was missed, and with it the start of the count.
+        if from == Side::Server && self.confirms == Confirms::Off {
+            self.confirms = Confirms::Uncounted;
+        }
+        let mut settle = settlement(call, from);
+        if from == Side::Client && self.transactional {
+            settle.takes_effect = TakesEffect::AtCommit(self.transaction());
+        }
+        out.emit(&[Effect::Settled(settle)]);
+    }
+
+    /// Interprets a client's method that neither carries nor settles a message.
+    fn client_method(&mut self, call: &MethodCall<'_>, out: &mut MethodEmitter<'_, '_>) {
+        if call.awaits_reply() {
+            self.requests.add(call.method.id, call.payload);
+        }
         match call.method.id {
-            Id::ChannelOpen => {
-                self.open();
-                return emit(&[Effect::ChannelOpened], None);
+            MethodId::ChannelOpen => {
+                self.reset();
+                out.emit(&[Effect::ChannelOpened]);
             }
-            Id::Qos if c.is_set() && self.broker.shares_global_prefetch() => {
-                return emit(&[Effect::SharedPrefetch(limit(b.number))], None);
+            MethodId::Qos => self.qos(call.args(), out),
+            MethodId::ConfirmSelect if self.confirms == Confirms::Off => {
+                self.confirms = Confirms::Next(1);
+                out.emit(&[]);
             }
-            // A limit for each consumer also lifts the channel's own.
-            Id::Qos => {
-                self.prefetch = limit(b.number);
-                return emit(&[Effect::SharedPrefetch(Prefetch::Unlimited)], None);
-            }
-            Id::ConfirmSelect if self.confirms == Confirms::Off => {
-                self.confirms = Confirms::Next(1)
-            }
-            Id::TxSelect | Id::TxRollback => self.transactional = true,
-            Id::TxCommit => {
+            // A rollback or a commit shows that `tx.select` was sent, even if it was missed.
+            MethodId::TxSelect | MethodId::TxRollback => {
                 self.transactional = true;
-                return emit(&[Effect::Committing(transaction)], None);
+                out.emit(&[]);
             }
-            Id::Recover | Id::RecoverAsync | Id::OldRecover => {
-                return emit(&[Effect::Recovered], None);
+            MethodId::TxCommit => {
+                self.transactional = true;
+                out.emit(&[Effect::Committing(self.transaction())]);
             }
-            Id::Cancel => {
-                return emit(
-                    &[Effect::Unsubscribed {
-                        consumer: a.bytes,
-                        outstanding: Outstanding::Kept,
-                    }],
-                    None,
-                );
+            MethodId::Recover | MethodId::RecoverAsync | MethodId::OldRecover => {
+                out.emit(&[Effect::Recovered])
             }
-            _ if call.method.id.is_request() && !call.asks() => {
-                return self.accepted(call, None, emit);
-            }
-            _ => return either_side(call, self.secrets, emit),
+            MethodId::Cancel => cancel(call.args(), out),
+            id if id.is_request() && !call.awaits_reply() => self.apply_request(call, None, out),
+            _ => emit_stateless(call, self.secrets, out),
         }
-        emit(&[], None);
     }
 
-    fn reply(
+    /// Returns to the state of a channel that has just been opened.
+    fn reset(&mut self) {
+        self.confirms = Confirms::Off;
+        self.transactional = false;
+        self.prefetch = Prefetch::Unlimited;
+        self.last_queue = None;
+        self.requests.clear();
+    }
+
+    fn qos(&mut self, qos: args::Qos<'_>, out: &mut MethodEmitter<'_, '_>) {
+        let prefetch = match qos.prefetch_count.number {
+            0 => Prefetch::Unlimited,
+            count => Prefetch::Limit(count as u32),
+        };
+        if qos.global.is_set() && self.broker.shares_global_prefetch() {
+            out.emit(&[Effect::SharedPrefetch(prefetch)]);
+        } else {
+            // A limit for each consumer also lifts the channel's own.
+            self.prefetch = prefetch;
+            out.emit(&[Effect::SharedPrefetch(Prefetch::Unlimited)]);
+        }
+    }
+
+    /// Interprets any other method of the broker's. `request` is what it answers, if that was seen.
+    fn broker_method(
         &mut self,
-        transaction: Transaction,
-        call: &Call<'_>,
-        request: Option<&[u8]>,
-        emit: &mut dyn Meaning,
+        call: &MethodCall<'_>,
+        request: Option<&MethodCall<'_>>,
+        out: &mut MethodEmitter<'_, '_>,
     ) {
-        let request = request.and_then(read_request);
-        let queue = request
-            .as_ref()
-            .and_then(|get| self.queue_named(get.args[1].bytes));
-        let [a, b, c, d, ..] = call.args;
-        match (call.method.id, &request) {
-            (Id::GetOk, _) => {
-                let receipt = match &request {
-                    Some(get) if get.args[2].is_set() => Receipt::None,
-                    Some(_) => Receipt::Owed(a.number),
-                    None => Receipt::Possible(a.number),
-                };
-                let terms = Terms {
-                    delivery: Some((a.number, b.is_set())),
-                    receipt,
-                    ..Terms::NONE
-                };
-                emit(
-                    &[],
-                    Some(&Envelope {
-                        queue,
-                        terms,
-                        ..envelope(Kind::Get, c.bytes, d.bytes)
-                    }),
-                );
+        match call.method.id {
+            MethodId::GetOk => self.get_ok(call.args(), request.map(MethodCall::args), out),
+            MethodId::GetEmpty => {
+                let get = request.map(MethodCall::args::<args::Get>);
+                let queue = get.and_then(|get| self.resolve_queue(get.queue.bytes));
+                out.emit(&[Effect::EmptyGet { queue }]);
             }
-            (Id::GetEmpty, _) => emit(&[Effect::EmptyGet { queue }], None),
-            (Id::Cancel, _) => emit(
-                &[Effect::Unsubscribed {
-                    consumer: a.bytes,
-                    outstanding: Outstanding::Kept,
-                }],
-                None,
-            ),
-            (Id::TxCommitOk, _) => emit(&[Effect::Committed(transaction)], None),
-            (Id::TxRollbackOk, _) => emit(&[Effect::RolledBack(transaction)], None),
-            (Id::ChannelClose, _) => {
+            MethodId::Cancel => cancel(call.args(), out),
+            MethodId::TxCommitOk => out.emit(&[Effect::Committed(self.transaction())]),
+            MethodId::TxRollbackOk => out.emit(&[Effect::RolledBack(self.transaction())]),
+            MethodId::ChannelClose => {
                 let mut reason = close_reason(call);
-                if reason.trouble == Trouble::NotFound && self.awaits_probe(reason.culprit) {
+                if reason.trouble == Trouble::NotFound
+                    && self.awaits_passive_declare(reason.culprit)
+                {
                     reason.trouble = Trouble::Absent;
                 }
-                emit(&[Effect::ChannelClosed(Some(reason))], None);
+                out.emit(&[Effect::ChannelClosed(Some(reason))]);
             }
-            (Id::CloseOk | Id::OpenOk | Id::ChannelCloseOk, _) | (_, None) => {
-                either_side(call, self.secrets, emit)
+            MethodId::CloseOk | MethodId::OpenOk | MethodId::ChannelCloseOk => {
+                emit_stateless(call, self.secrets, out);
             }
-            (_, Some(request)) => self.accepted(request, Some(call), emit),
+            _ => match request {
+                Some(request) => self.apply_request(request, Some(call), out),
+                None => emit_stateless(call, self.secrets, out),
+            },
         }
     }
 
-    /// Returns whether the request that the broker must answer next is a passive declaration by this method.
-    fn awaits_probe(&self, method: Option<&str>) -> bool {
-        let request = self
-            .requests
-            .oldest()
-            .and_then(read_request)
-            .filter(|it| Some(it.method.name) == method);
-        request.is_some_and(|request| match request.method.id {
-            Id::QueueDeclare => request.args[2].is_set(),
-            Id::ExchangeDeclare => request.args[3].is_set(),
-            _ => false,
-        })
+    fn get_ok(
+        &self,
+        get_ok: args::GetOk<'_>,
+        get: Option<args::Get<'_>>,
+        out: &mut MethodEmitter<'_, '_>,
+    ) {
+        let tag = get_ok.delivery_tag.number;
+        let mut envelope = Envelope::new(Kind::Get, get_ok.exchange, get_ok.routing_key);
+        envelope.queue = get.and_then(|get| self.resolve_queue(get.queue.bytes));
+        envelope.info.delivery_tag = Some(tag);
+        envelope.info.redelivered = get_ok.redelivered.is_set();
+        envelope.info.receipt = match get {
+            Some(get) if get.no_ack.is_set() => Receipt::None,
+            Some(_) => Receipt::Owed(tag),
+            None => Receipt::Possible(tag),
+        };
+        out.emit_with_content(&[], &envelope);
     }
 
-    fn queue_named<'a>(&'a self, name: &'a [u8]) -> Option<&'a [u8]> {
+    /// Applies a request that the broker has accepted. A request takes effect with its reply, or
+    /// at once if it asks for none.
+    fn apply_request(
+        &mut self,
+        request: &MethodCall<'_>,
+        reply: Option<&MethodCall<'_>>,
+        out: &mut MethodEmitter<'_, '_>,
+    ) {
+        match request.method.id {
+            MethodId::Consume => self.consume(request.args(), reply.map(MethodCall::args), out),
+            // The deliveries that crossed the request on the wire are requeued too.
+            MethodId::Recover if request.args::<args::Recover>().requeue.is_set() => {
+                out.emit(&[Effect::Recovered]);
+            }
+            id => {
+                if id == MethodId::QueueDeclare {
+                    // The reply has the name that the broker made up, if the request gave none.
+                    let queue = match reply {
+                        Some(reply) => reply.args::<args::QueueDeclareOk>().queue,
+                        None => request.args::<args::QueueDeclare>().queue,
+                    };
+                    self.last_queue = Some(queue.bytes.into());
+                }
+                topology::emit_change(request, reply, self, out);
+            }
+        }
+    }
+
+    fn consume(
+        &self,
+        consume: args::Consume<'_>,
+        consume_ok: Option<args::ConsumeOk<'_>>,
+        out: &mut MethodEmitter<'_, '_>,
+    ) {
+        // The reply has the tag that the broker made up, if the request gave none.
+        let consumer_tag = consume_ok.map_or(consume.consumer_tag, |reply| reply.consumer_tag);
+        let sharing = match consume.arguments.table().find("x-stream-offset") {
+            Some(_) => Sharing::Stream,
+            None => Sharing::Queue,
+        };
+        let (acks, prefetch) = if consume.no_ack.is_set() {
+            (Acks::Automatic, Prefetch::Unlimited)
+        } else {
+            (Acks::Manual, self.prefetch)
+        };
+        out.emit(&[Effect::Subscribed {
+            consumer: consumer_tag.bytes,
+            queue: self.resolve_queue(consume.queue.bytes),
+            sharing,
+            acks,
+            prefetch,
+        }]);
+    }
+
+    /// Returns whether the request that the broker must answer next is a passive declaration,
+    /// made with the method of this name.
+    fn awaits_passive_declare(&self, method_name: Option<&str>) -> bool {
+        let Some(request) = self.requests.oldest().and_then(read_request) else {
+            return false;
+        };
+        let passive = match request.method.id {
+            MethodId::QueueDeclare => request.args::<args::QueueDeclare>().passive,
+            MethodId::ExchangeDeclare => request.args::<args::ExchangeDeclare>().passive,
+            _ => return false,
+        };
+        passive.is_set() && method_name == Some(request.method.name)
+    }
+
+    /// The queue that a method means by `name`. An empty name stands for the queue that was
+    /// declared last, so the result is `None` if that declaration was missed.
+    pub fn resolve_queue<'a>(&'a self, name: &'a [u8]) -> Option<&'a [u8]> {
         if name.is_empty() {
             self.last_queue.as_deref()
         } else {
@@ -308,108 +317,44 @@ impl Channel {
         }
     }
 
-    /// A request takes effect with its reply, or at once if it asks for none.
-    fn accepted(&mut self, request: &Call<'_>, reply: Option<&Call<'_>>, emit: &mut dyn Meaning) {
-        let [_, name, second, third, fourth, fifth, ..] = request.args;
-        let answer = |own: &[u8]| reply.map_or(own, |reply| reply.args[0].bytes).to_vec();
-        let secrets = self.secrets;
-        let settings = |visitor: &mut dyn Visitor| {
-            request.arguments(secrets).walk(&mut |field: Field<'_>| {
-                if !matches!(field.name, b"exchange" | b"queue" | b"passive" | b"no_wait") {
-                    visitor.field(field);
-                }
-            });
-        };
-        let settings = |passive: bool| (!passive).then_some(&settings as &dyn Fields);
-        let arguments = if request.method.id == Id::QueueUnbind {
-            fourth.table()
-        } else {
-            fifth.table()
-        };
-        let arguments = Guarded(&arguments, secrets);
-        let binding = |destination| Binding {
-            source: second.bytes,
-            destination,
-            routing_key: third.bytes,
-            arguments: &arguments,
-        };
-        if request.method.id == Id::QueueDeclare {
-            self.last_queue = Some(answer(name.bytes).into());
-        }
-        let change = match (request.method.id, self.queue_named(name.bytes)) {
-            (Id::Consume, queue) => {
-                let acks = if fourth.is_set() {
-                    Acks::Automatic
-                } else {
-                    Acks::Manual
-                };
-                let prefetch = if acks == Acks::Manual {
-                    self.prefetch
-                } else {
-                    Prefetch::Unlimited
-                };
-                let offset = request.args[7].table().find("x-stream-offset");
-                let sharing = if offset.is_some() {
-                    Sharing::Stream
-                } else {
-                    Sharing::Queue
-                };
-                return emit(
-                    &[Effect::Subscribed {
-                        consumer: &answer(second.bytes),
-                        queue,
-                        sharing,
-                        acks,
-                        prefetch,
-                    }],
-                    None,
-                );
-            }
-            // Deliveries that crossed the request are void too.
-            (Id::Recover, _) if request.args[0].is_set() => {
-                return emit(&[Effect::Recovered], None);
-            }
-            (Id::ExchangeDeclare, _) => Change::Exchange {
-                name: name.bytes,
-                settings: settings(third.is_set()),
-            },
-            (Id::ExchangeDelete, _) => Change::Deleted(Entity::Exchange, name.bytes),
-            (Id::ExchangeBind, _) => Change::Bound(binding((Entity::Exchange, name.bytes))),
-            (Id::ExchangeUnbind, _) => Change::Unbound(binding((Entity::Exchange, name.bytes))),
-            (Id::QueueDeclare, Some(name @ [_, ..])) => {
-                let ready = reply.map(|reply| reply.args[1].number as u32);
-                Change::Queue {
-                    name,
-                    settings: settings(second.is_set()),
-                    ready,
-                }
-            }
-            (Id::QueueDelete, Some(queue)) => Change::Deleted(Entity::Queue, queue),
-            (Id::QueueBind, Some(queue)) => Change::Bound(binding((Entity::Queue, queue))),
-            (Id::QueueUnbind, Some(queue)) => Change::Unbound(binding((Entity::Queue, queue))),
-            _ => return emit(&[], None),
-        };
-        emit(&[Effect::Topology(change)], None);
+    pub fn secrets(&self) -> Secrets {
+        self.secrets
+    }
+
+    /// A channel has one transaction at a time, so the channel's number identifies it.
+    fn transaction(&self) -> Transaction {
+        Transaction::OfChannel(Scope(self.number.into()))
     }
 }
 
-fn read_request(payload: &[u8]) -> Option<Call<'_>> {
-    Call::read(Cursor::new(payload), Some(Version::V091)).ok()
+fn deliver(deliver: args::Deliver<'_>, out: &mut MethodEmitter<'_, '_>) {
+    let tag = deliver.delivery_tag.number;
+    let mut envelope = Envelope::new(Kind::Deliver, deliver.exchange, deliver.routing_key);
+    envelope.consumer = Some(deliver.consumer_tag.bytes);
+    envelope.info.delivery_tag = Some(tag);
+    envelope.info.redelivered = deliver.redelivered.is_set();
+    // A direct reply is never acknowledged, and borrows the tag of the next delivery.
+    if !is_direct_reply(envelope.routing_key) {
+        envelope.info.receipt = Receipt::Possible(tag);
+    }
+    out.emit_with_content(&[], &envelope);
 }
 
+fn cancel(cancel: args::Cancel<'_>, out: &mut MethodEmitter<'_, '_>) {
+    out.emit(&[Effect::Unsubscribed {
+        consumer: cancel.consumer_tag.bytes,
+        outstanding: Outstanding::Kept,
+    }]);
+}
+
+/// Decodes the payload of a request that was kept until its reply.
+fn read_request(payload: &[u8]) -> Option<MethodCall<'_>> {
+    MethodCall::read(Cursor::new(payload), Some(Version::V091)).ok()
+}
+
+/// Returns whether a routing key is one that RabbitMQ made up for its direct reply-to.
 fn is_direct_reply(routing_key: &[u8]) -> bool {
     routing_key
         .strip_prefix(DIRECT_REPLY_TO)
         .is_some_and(|suffix| suffix.starts_with(b"."))
-}
-
-fn envelope<'a>(kind: Kind, exchange: &'a [u8], routing_key: &'a [u8]) -> Envelope<'a> {
-    Envelope {
-        kind,
-        exchange,
-        routing_key,
-        consumer: None,
-        queue: None,
-        terms: Terms::NONE,
-    }
 }

@@ -1,29 +1,26 @@
-//! From a method frame to its command.
+//! Decodes a method frame, applies it to the connection, and hands it to its channel.
 
-use super::args::Call;
-use super::assembly::{Assembly, Expected};
+use super::arguments::MethodCall;
 use super::broker::Broker;
 use super::frame::Frame;
-use super::message::Envelope;
-use super::methods::{Id, Version};
-use super::{Amqp091, Slot, masks};
-use crate::model::{Command, Effect, Fault, Scope, Side, Turn, Wire};
+use super::method_emitter::MethodEmitter;
+use super::methods::{MethodId, Version, args};
+use super::{Amqp091, masks};
+use crate::model::{Fault, Side};
 use crate::protocol::Emitter;
 
 impl Amqp091 {
-    /// Returns the length of the frame in hand, which by then may be the body of the method's message.
-    pub(super) fn method(
+    /// Reads a method frame, and the content frames of its message if they start `following`.
+    /// Returns the length of the last frame that was read, which the caller still has to end.
+    pub(super) fn read_method(
         &mut self,
         frame: Frame<'_>,
         following: &[u8],
         out: &mut Emitter<'_>,
     ) -> usize {
-        let (number, call) = (
-            frame.head.channel,
-            Call::read(frame.payload(), self.version),
-        );
+        let call = MethodCall::read(frame.payload(), self.version);
         frame.emit(out, |masks| {
-            masks::method(frame.bytes, call.as_ref().ok(), masks)
+            masks::hide_in_method(frame.bytes, call.as_ref().ok(), masks)
         });
         let call = match &call {
             Ok(call) => call,
@@ -36,101 +33,73 @@ impl Amqp091 {
         if let Some(minor_flaw) = call.minor_flaw {
             out.flaw(minor_flaw);
         }
-        match (call.method.id, call.args[0].number) {
-            (Id::Start, major) => {
-                self.version = if major == 8 {
-                    Some(Version::V08)
-                } else {
-                    self.version
-                };
-                self.broker = Broker::of(call.args[2].table());
-            }
-            (Id::TuneOk, _) => {
-                self.frame_max = Some(call.args[1].number as u32).filter(|&max| max > 0)
-            }
-            (Id::ChannelClose | Id::ChannelCloseOk, _) => self
-                .assembly(number, out)
-                .into_iter()
-                .for_each(|it| it.cut_short(out)),
-            _ => {}
-        }
-        let length = self.command(call, frame, following, out);
-        if call.method.id == Id::ChannelCloseOk && self.channels.remove(number).is_some() {
-            self.allowance.shrink(1);
+
+        let channel = frame.head.channel;
+        self.update_connection(call, channel, out);
+        let length = self.interpret_on_channel(call, frame, following, out);
+        if call.method.id == MethodId::ChannelCloseOk && self.channels.remove(channel).is_some() {
+            self.channel_allowance.shrink(1);
         }
         length
     }
 
-    /// Emits the command and, if it all lies in `following`, the message that it carries.
-    fn command(
+    /// Applies the methods that change how later frames are read.
+    fn update_connection(&mut self, call: &MethodCall<'_>, channel: u16, out: &mut Emitter<'_>) {
+        match call.method.id {
+            MethodId::Start => {
+                let start: args::Start = call.args();
+                // AMQP 0-8 calls itself version 8.0.
+                if start.version_major.number == 8 {
+                    self.version = Some(Version::V08);
+                }
+                self.broker = Broker::of(start.server_properties.table());
+            }
+            MethodId::TuneOk => {
+                let frame_max = call.args::<args::TuneOk>().frame_max.number as u32;
+                self.frame_max = (frame_max > 0).then_some(frame_max);
+            }
+            // A side that closes the channel sends no more of a message that it has begun.
+            MethodId::ChannelClose | MethodId::ChannelCloseOk => {
+                if let Some(assembly) = self.assembly(channel, out) {
+                    assembly.cut_short(out);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// Lets the method's channel emit it with its effects. Returns the length of the last frame
+    /// that was read.
+    fn interpret_on_channel(
         &mut self,
-        call: &Call<'_>,
+        call: &MethodCall<'_>,
         frame: Frame<'_>,
         following: &[u8],
         out: &mut Emitter<'_>,
     ) -> usize {
-        let (method, number, from) = (call.method, frame.head.channel, out.from);
-        let key = |request: Id| u64::from(number) << 8 | request as u64;
-        let turn = match method.answers {
-            Some(request) => Turn::Answers(key(request)),
-            None if method.id.is_request() && call.asks() => Turn::Asks(key(method.id)),
-            None => Turn::Tells,
+        let from = out.from;
+        let initially_expected = self.initially_expected[from];
+        let frame_max = self.frame_max.unwrap_or(u32::MAX) as usize;
+        let Some(entry) = self.channel_entry(frame.head.channel, out) else {
+            return frame.bytes.len();
         };
-        let (newcomer, frame_max) = (
-            self.newcomer[from],
-            self.frame_max.unwrap_or(u32::MAX) as usize,
-        );
-        let (args, mut length) = (call.arguments(out.secrets()), frame.bytes.len());
-        let Some(Slot {
-            channel,
-            assemblies,
-        }) = self.slot(number, out)
-        else {
-            return length;
-        };
-        if (method.id, from) == (Id::ChannelOpen, Side::Client) {
-            assemblies[Side::Server] = None;
+        // What the broker had begun on an earlier channel of this number will not be continued.
+        if call.method.id == MethodId::ChannelOpen && from == Side::Client {
+            entry.assemblies[Side::Server] = None;
         }
-        let assembly = &mut assemblies[from];
-        let interpreted = channel.interpret(
-            method.id,
-            number,
-            from,
+
+        let mut emitter = MethodEmitter {
             call,
-            frame.payload().rest(),
-            |effects: &[Effect<'_>], envelope: Option<&Envelope<'_>>| {
-                out.command(Command {
-                    method: method.name,
-                    args: &args,
-                    channel: Some(number),
-                    scope: Scope(number.into()),
-                    purpose: method.purpose,
-                    turn,
-                    effects,
-                    wire: Wire::new(&[frame.bytes]),
-                });
-                let is_in_turn =
-                    assembly.as_ref().map_or(newcomer, |it| it.expected) == Expected::Method;
-                match envelope {
-                    None if is_in_turn || assembly.is_none() => {}
-                    Some(envelope)
-                        if is_in_turn
-                            && let Some(body) =
-                                envelope.emit_in_place(&frame, following, frame_max, out) =>
-                    {
-                        length = body
-                    }
-                    _ => {
-                        let fresh = || {
-                            Box::new(Assembly::new(number, Expected::Method, &out.context.bytes))
-                        };
-                        assembly
-                            .get_or_insert_with(fresh)
-                            .method(&frame, envelope, out);
-                    }
-                }
-            },
-        );
+            frame,
+            following,
+            frame_max,
+            assembly: &mut entry.assemblies[from],
+            initially_expected,
+            last_frame_length: frame.bytes.len(),
+            out,
+        };
+        let interpreted = entry.channel.interpret(call, from, &mut emitter);
+        let length = emitter.last_frame_length;
         if let Err(limit) = interpreted {
             out.fault(Fault::Limit(limit));
             out.unread();

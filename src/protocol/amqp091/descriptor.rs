@@ -35,8 +35,8 @@ pub const DESCRIPTOR: Descriptor = Descriptor {
     alpn: Some("amqp"),
     wireshark_prefix: Some("amqp"),
     beginning: Beginning::Greeting,
-    greets: frame::greets,
-    finds: frame::finds,
+    greets: frame::probe_opening,
+    finds: frame::find_frame,
     earlier_bytes: EarlierBytes::Useless,
     decoder: |context| Box::new(Amqp091::new(context)),
     credentials: &[
@@ -57,6 +57,7 @@ pub const DESCRIPTOR: Descriptor = Descriptor {
     store: None,
 };
 
+/// Says what the argument of this name is for, which decides how the views show it.
 fn argument_role(name: &[u8]) -> ArgumentRole {
     match name {
         b"type" | b"queue" | b"exchange" | b"destination" | b"source" | b"virtual_host" => {
@@ -72,32 +73,34 @@ fn argument_role(name: &[u8]) -> ArgumentRole {
     }
 }
 
+/// Lists every name that this decoder can put into a record.
 fn vocabulary() -> Vocabulary {
     let commands = METHODS.iter().map(|method| CommandDefinition {
         method: method.name,
-        arguments: define(method.args),
+        arguments: field_definitions(method.args),
     });
     Vocabulary {
         frame_types: FrameKind::names().map(FrameType).collect(),
         commands: commands.collect(),
         envelope: message::ENVELOPE.to_vec(),
-        properties: define(&PROPERTIES),
+        properties: field_definitions(&PROPERTIES),
     }
 }
 
-/// Leaves out the reserved arguments, which have no name and are never shown.
-fn define(fields: &[(&'static str, Type)]) -> Vec<FieldDefinition> {
+/// Describes arguments or properties for the vocabulary. It leaves out the reserved arguments,
+/// which have no name and are never shown.
+fn field_definitions(fields: &[(&'static str, Type)]) -> Vec<FieldDefinition> {
     let named = fields.iter().filter(|(name, _)| !name.is_empty());
     named
-        .map(|&(name, kind)| FieldDefinition {
+        .map(|&(name, field_type)| FieldDefinition {
             name,
-            holds: holds(kind),
+            holds: holds(field_type),
         })
         .collect()
 }
 
-fn holds(kind: Type) -> Holds {
-    match kind {
+fn holds(field_type: Type) -> Holds {
+    match field_type {
         Type::Bit => Holds::Flag,
         Type::Octet | Type::Short | Type::Long | Type::LongLong => Holds::Number,
         Type::ShortStr | Type::LongStr => Holds::Text,

@@ -1,101 +1,140 @@
 //! The effects of the methods that can be understood without their channel's state.
 
-use super::args::Call;
-use super::message::Envelope;
-use super::methods::{Id, Version};
+use super::arguments::{Arg, MethodCall};
+use super::method_emitter::MethodEmitter;
+use super::methods::{MethodId, Version, args};
+use super::table::Container;
 use super::{login, reply};
-use crate::model::{Effect, Guarded, Outcome, Reason, Secrets, Settle, Side, Span, Strictness};
+use crate::model::{
+    Effect, Fields, Guarded, Outcome, Reason, Secrets, Settle, Side, Span, Strictness,
+};
 
-/// Receives what a method means.
-pub trait Meaning: FnMut(&[Effect<'_>], Option<&Envelope<'_>>) {}
-impl<F: FnMut(&[Effect<'_>], Option<&Envelope<'_>>)> Meaning for F {}
-
-pub fn close_reason<'a>(close: &Call<'a>) -> Reason<'a> {
-    let [code, text, class, method, ..] = close.args;
-    reply::reason(
-        code.number,
-        text.bytes,
-        Version::V091.method(class.number as u16, method.number as u16),
-    )
+/// The reason in a `connection.close`, or in a `channel.close`, which has the same arguments.
+pub fn close_reason<'a>(call: &MethodCall<'a>) -> Reason<'a> {
+    let close: args::Close = call.args();
+    let culprit = Version::V091.method(close.class_id.number as u16, close.method_id.number as u16);
+    reply::reason(close.reply_code.number, close.reply_text.bytes, culprit)
 }
 
-pub fn settle(id: Id, call: &Call<'_>, from: Side) -> Settle<'static> {
-    let [tag, first, second, ..] = call.args;
-    let (outcome, multiple, requeue) = match (id, from) {
-        (Id::Ack, Side::Client) => (Outcome::Ack, first.is_set(), None),
-        (Id::Ack, Side::Server) => (Outcome::Confirm, first.is_set(), None),
-        (Id::Nack, Side::Client) => (Outcome::Nack, first.is_set(), Some(second.is_set())),
-        (Id::Nack, Side::Server) => (Outcome::ConfirmNack, first.is_set(), None),
-        _ => (Outcome::Reject, false, Some(first.is_set())),
-    };
-    let (tags, strictness) = match (tag.number, multiple) {
-        (0, true) => (0..=u64::MAX, Strictness::Lenient),
-        (tag, true) => (0..=tag, Strictness::Strict),
-        (tag, false) => (tag..=tag, Strictness::Strict),
-    };
-    Settle {
-        requeue,
-        strictness,
-        ..Settle::new(tags, outcome)
+/// What a `basic.ack`, `basic.nack` or `basic.reject` settles. The client settles deliveries, and
+/// the broker confirms publishes.
+pub fn settlement(call: &MethodCall<'_>, from: Side) -> Settle<'static> {
+    match call.method.id {
+        MethodId::Ack => {
+            let ack: args::Ack = call.args();
+            let outcome = match from {
+                Side::Client => Outcome::Ack,
+                Side::Server => Outcome::Confirm,
+            };
+            settle_tags(ack.delivery_tag.number, Tags::of(ack.multiple), outcome)
+        }
+        MethodId::Nack => {
+            let nack: args::Nack = call.args();
+            let tag = nack.delivery_tag.number;
+            let tags = Tags::of(nack.multiple);
+            match from {
+                Side::Client => Settle {
+                    requeue: Some(nack.requeue.is_set()),
+                    ..settle_tags(tag, tags, Outcome::Nack)
+                },
+                Side::Server => settle_tags(tag, tags, Outcome::ConfirmNack),
+            }
+        }
+        _ => {
+            let reject: args::Reject = call.args();
+            Settle {
+                requeue: Some(reject.requeue.is_set()),
+                ..settle_tags(reject.delivery_tag.number, Tags::Single, Outcome::Reject)
+            }
+        }
     }
 }
 
-/// The methods whose meaning depends on nothing before them.
-pub fn either_side(call: &Call<'_>, secrets: Secrets, emit: &mut dyn Meaning) {
-    let [a, b, c, ..] = call.args;
-    let table = if call.method.id == Id::Start {
-        c.table()
-    } else {
-        a.table()
+/// Whether a settlement covers only its own tag, or all the earlier ones too.
+#[derive(Clone, Copy)]
+enum Tags {
+    Single,
+    Multiple,
+}
+
+impl Tags {
+    fn of(multiple: Arg<'_>) -> Tags {
+        if multiple.is_set() {
+            Tags::Multiple
+        } else {
+            Tags::Single
+        }
+    }
+}
+
+fn settle_tags(tag: u64, tags: Tags, outcome: Outcome) -> Settle<'static> {
+    let (range, strictness) = match tags {
+        // With `multiple`, tag 0 stands for whatever is outstanding, which may be nothing.
+        Tags::Multiple if tag == 0 => (0..=u64::MAX, Strictness::Lenient),
+        Tags::Multiple => (0..=tag, Strictness::Strict),
+        Tags::Single => (tag..=tag, Strictness::Strict),
     };
-    let properties = Guarded(&table, secrets);
-    let introduced = || Effect::Introduced {
-        properties: &properties,
-        product: table.text("product"),
-        version: table.text("version"),
-    };
-    let effects = match call.method.id {
-        Id::Start => [
-            Some(introduced()),
-            table.text("cluster_name").map(Effect::Named),
-            None,
-        ],
-        Id::StartOk => {
+    Settle {
+        strictness,
+        ..Settle::new(range, outcome)
+    }
+}
+
+/// Emits a method whose effects, if it has any, depend on nothing that came before it.
+pub fn emit_stateless(call: &MethodCall<'_>, secrets: Secrets, out: &mut MethodEmitter<'_, '_>) {
+    match call.method.id {
+        MethodId::Start => {
+            let properties = call.args::<args::Start>().server_properties.table();
+            let guarded = Guarded(&properties, secrets);
+            let mut effects = vec![introduction(properties, &guarded)];
+            effects.extend(properties.text("cluster_name").map(Effect::Named));
+            out.emit(&effects);
+        }
+        MethodId::StartOk => {
+            let properties = call.args::<args::StartOk>().client_properties.table();
+            let guarded = Guarded(&properties, secrets);
             let user = login::of(call).and_then(|login| login.user);
-            [
-                Some(introduced()),
-                table.text("connection_name").map(Effect::Named),
-                Some(Effect::LoginOffered { user }),
-            ]
+            let mut effects = vec![introduction(properties, &guarded)];
+            effects.extend(properties.text("connection_name").map(Effect::Named));
+            effects.push(Effect::LoginOffered { user });
+            out.emit(&effects);
         }
-        Id::TuneOk => {
-            let agreed = |side| {
-                Some(Effect::HeartbeatAgreed {
-                    side,
-                    timeout: Span::seconds(c.number as i64),
-                })
-            };
-            [
-                Some(Effect::FrameMax(b.number as u32)),
-                agreed(Side::Client),
-                agreed(Side::Server),
-            ]
+        // The broker goes on to tune the connection only if the login has succeeded.
+        MethodId::Tune => out.emit(&[Effect::LoginAccepted]),
+        MethodId::TuneOk => {
+            let tune_ok: args::TuneOk = call.args();
+            let timeout = Span::seconds(tune_ok.heartbeat.number as i64);
+            let heartbeat_of = |side| Effect::HeartbeatAgreed { side, timeout };
+            out.emit(&[
+                Effect::FrameMax(tune_ok.frame_max.number as u32),
+                heartbeat_of(Side::Client),
+                heartbeat_of(Side::Server),
+            ]);
         }
-        id => {
-            let effect = match id {
-                Id::Tune => Effect::LoginAccepted,
-                Id::Open => Effect::VirtualHost(a.bytes),
-                Id::OpenOk => Effect::Established,
-                Id::Close => Effect::Goodbye(Some(close_reason(call))),
-                Id::CloseOk => Effect::Goodbye(None),
-                Id::Blocked => Effect::Blocked { reason: a.bytes },
-                Id::Unblocked => Effect::Unblocked,
-                Id::ChannelClose => Effect::ChannelClosed(Some(close_reason(call))),
-                Id::ChannelCloseOk => Effect::ChannelClosed(None),
-                _ => return emit(&[], None),
-            };
-            return emit(&[effect], None);
+        MethodId::Open => {
+            let open: args::Open = call.args();
+            out.emit(&[Effect::VirtualHost(open.virtual_host.bytes)]);
         }
-    };
-    emit(&effects.into_iter().flatten().collect::<Vec<_>>(), None);
+        MethodId::OpenOk => out.emit(&[Effect::Established]),
+        MethodId::Close => out.emit(&[Effect::Goodbye(Some(close_reason(call)))]),
+        MethodId::CloseOk => out.emit(&[Effect::Goodbye(None)]),
+        MethodId::Blocked => {
+            let reason = call.args::<args::Blocked>().reason.bytes;
+            out.emit(&[Effect::Blocked { reason }]);
+        }
+        MethodId::Unblocked => out.emit(&[Effect::Unblocked]),
+        MethodId::ChannelClose => out.emit(&[Effect::ChannelClosed(Some(close_reason(call)))]),
+        MethodId::ChannelCloseOk => out.emit(&[Effect::ChannelClosed(None)]),
+        _ => out.emit(&[]),
+    }
+}
+
+/// What a peer's properties say about its software. `guarded` is the same table, with its
+/// credentials masked.
+fn introduction<'a>(properties: Container<'a>, guarded: &'a dyn Fields) -> Effect<'a> {
+    Effect::Introduced {
+        properties: guarded,
+        product: properties.text("product"),
+        version: properties.text("version"),
+    }
 }

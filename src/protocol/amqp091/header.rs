@@ -1,25 +1,26 @@
-//! The content header: a body's size and the fourteen properties.
+//! The content header, which holds the size of a body and the properties of the basic class.
 
-use super::methods::Type::{self, LongLong, Octet, ShortStr, Table};
-use super::table::Container;
+use super::methods::{BASIC_CLASS, Type};
+use super::table::{Container, Entry, TABLE_PREFIX_SIZE};
 use crate::model::{
     Death, Disclosure, Field, Fields, Guarded, ReplyWanted, Route, Secrets, Sensitive, Value,
     Visitor, WireType,
 };
 use crate::util::cursor::{Cursor, Flaw, Read};
 
-pub const BASIC_CLASS: u16 = 60;
+/// The flag of the first property. Each further property has the next lower bit.
+const FIRST_PROPERTY_FLAG: u16 = 0x8000;
 
+/// Defines [`Property`] and [`PROPERTIES`]. Each row has a variant, a name and a type.
 macro_rules! properties {
-    ($($property:ident $name:literal $kind:ident;)*) => {
-        /// A property's place in [`PROPERTIES`], which is also the place of its flag.
+    ($($property:ident $name:literal $type:ident;)*) => {
+        /// A property's index in [`PROPERTIES`].
         #[derive(Clone, Copy)]
         #[expect(dead_code, reason = "the decoder looks only some of them up by name")]
         pub enum Property { $($property,)* }
 
-        pub const PROPERTIES: [(&str, Type); 14] = [$(($name, $kind),)*];
-
-
+        /// The name and type of each property, in the order of their flags and of their values.
+        pub const PROPERTIES: [(&str, Type); 14] = [$(($name, Type::$type),)*];
     };
 }
 
@@ -41,177 +42,191 @@ properties! {
 }
 
 #[derive(Default)]
-pub struct Header<'a> {
+pub struct ContentHeader<'a> {
     pub body_size: u64,
+    /// The value of each property that is set, without its length prefix.
     properties: [Option<&'a [u8]>; PROPERTIES.len()],
-    /// Those that are set, one after the other.
-    encoded: &'a [u8],
+    /// The rest of the payload behind the flags, in which those values follow each other.
+    encoded_properties: &'a [u8],
+    /// Whether there is an `x-death` header.
     pub dead_lettered: bool,
+    /// Whether there is a `JMSDeliveryMode` header, which RabbitMQ's JMS client always sets.
     pub mentions_jms: bool,
+    /// Whether there is an `x-stream-offset` header, which a delivery from a stream has.
     pub from_stream: bool,
     pub reply_wanted: ReplyWanted,
 }
 
-const fn prefix_length(kind: Type) -> usize {
-    match kind {
-        ShortStr => 1,
-        Table => 4,
-        _ => 0,
-    }
-}
-
-/// Moves past a value and its prefix only if both fit.
-fn value<'a>(kind: Type, payload: &mut Cursor<'a>) -> Option<&'a [u8]> {
-    let mut rest = *payload;
-    let size = match kind {
-        ShortStr => rest.u8().ok()?.into(),
-        Table => rest.u32().ok()? as usize,
-        Octet => 1,
-        _ => 8,
-    };
-    rest.take(size).ok().inspect(|_| *payload = rest)
-}
-
-impl<'a> Header<'a> {
-    /// Fills a blank header. Also gives the first flaw among the properties, and keeps those before it.
+impl<'a> ContentHeader<'a> {
+    /// Fills a default header from a frame's payload. Returns an error if the part before the
+    /// properties cannot be read. Otherwise it returns the first flaw among the properties, if
+    /// there is one, and keeps the properties before that.
     pub fn read(&mut self, mut payload: Cursor<'a>) -> Read<Option<Flaw>> {
+        let start = payload.position();
         if payload.u16()? != BASIC_CLASS {
-            return Err(Flaw::expected(
-                "a content header of the basic class",
-                payload.position() - 2,
-            ));
+            return Err(Flaw::expected("a content header of the basic class", start));
         }
-        let (_weight, body_size, flags) = (payload.u16()?, payload.u64()?, payload.u16()?);
-        (self.body_size, self.encoded) = (body_size, payload.rest());
-        let all_fit = self.split(flags, &mut payload).is_some();
-        if let Some(table) = self.get(Property::Headers) {
-            let checked = Container::table(payload.over(table)).check(|entry| match entry.name {
-                b"x-death" => self.dead_lettered = true,
-                b"JMSDeliveryMode" => self.mentions_jms = true,
-                b"x-stream-offset" => self.from_stream = true,
-                // Celery and NServiceBus give every message a reply address.
-                b"task" | b"NServiceBus.MessageIntent" => {
-                    self.reply_wanted = self.reply_wanted.max(ReplyWanted::Perhaps)
-                }
-                b"ignore_result" if entry.count() == Some(1) => self.reply_wanted = ReplyWanted::No,
-                _ => {}
-            });
-            if let Err(flaw) = checked {
+        let _weight = payload.u16()?;
+        let body_size = payload.u64()?;
+        let flags = payload.u16()?;
+        self.body_size = body_size;
+        self.encoded_properties = payload.rest();
+        let all_fit = self.read_properties(flags, &mut payload);
+
+        if let Some(headers) = self.get(Property::Headers) {
+            let headers = Container::table(payload.over(headers));
+            if let Err(flaw) = headers.check_with(|entry| self.note_header(entry)) {
                 return Ok(Some(flaw));
             }
         }
-        Ok(match (all_fit, payload.is_empty()) {
-            (false, _) => Some(Flaw::expected(
-                "a property that fits in its frame",
-                payload.position(),
-            )),
-            (_, false) => Some(Flaw::expected(
-                "the frame to end after the properties",
-                payload.position(),
-            )),
-            _ => None,
-        })
+        let expected = if !all_fit {
+            "a property that fits in its frame"
+        } else if !payload.is_empty() {
+            "the frame to end after the properties"
+        } else {
+            return Ok(None);
+        };
+        Ok(Some(Flaw::expected(expected, payload.position())))
     }
 
-    /// Finds the properties that `flags` say are set. Stops at the first that does not fit.
-    fn split(&mut self, flags: u16, payload: &mut Cursor<'a>) -> Option<()> {
-        for (index, &(_, kind)) in PROPERTIES.iter().enumerate() {
-            if flags & (0x8000 >> index) != 0 {
-                self.properties[index] = Some(value(kind, payload)?);
+    /// Reads the properties whose flags are set. Returns `false` at the first that does not fit,
+    /// and leaves the cursor at its start.
+    fn read_properties(&mut self, flags: u16, payload: &mut Cursor<'a>) -> bool {
+        for (index, &(_, property_type)) in PROPERTIES.iter().enumerate() {
+            if flags & (FIRST_PROPERTY_FLAG >> index) != 0 {
+                let mut rest = *payload;
+                let Ok(value) = read_value(property_type, &mut rest) else {
+                    return false;
+                };
+                self.properties[index] = Some(value);
+                *payload = rest;
             }
         }
-        Some(())
+        true
+    }
+
+    /// Notes what an entry of the `headers` table says about the message.
+    fn note_header(&mut self, entry: &Entry<'_>) {
+        match entry.name {
+            b"x-death" => self.dead_lettered = true,
+            b"JMSDeliveryMode" => self.mentions_jms = true,
+            b"x-stream-offset" => self.from_stream = true,
+            // Celery and NServiceBus give every message a reply address.
+            b"task" | b"NServiceBus.MessageIntent" => {
+                self.reply_wanted = self.reply_wanted.max(ReplyWanted::Perhaps);
+            }
+            b"ignore_result" if entry.as_u32() == Some(1) => self.reply_wanted = ReplyWanted::No,
+            _ => {}
+        }
     }
 
     pub fn get(&self, property: Property) -> Option<&'a [u8]> {
         self.properties[property as usize]
     }
 
-    /// The bytes after the last property that fits.
-    pub fn surplus(&self) -> &'a [u8] {
-        let sizes = PROPERTIES
-            .iter()
-            .zip(self.properties)
-            .filter_map(|(&(_, kind), value)| Some(prefix_length(kind) + value?.len()));
-        &self.encoded[sizes.sum()..]
+    /// The bytes after the last property that fits. A correct frame has none.
+    pub fn trailing_bytes(&self) -> &'a [u8] {
+        let mut end = 0;
+        for (&(_, property_type), value) in PROPERTIES.iter().zip(self.properties) {
+            if let Some(value) = value {
+                end += prefix_size(property_type) + value.len();
+            }
+        }
+        &self.encoded_properties[end..]
     }
 
     pub fn headers(&self) -> Option<Container<'a>> {
         Some(Container::table(Cursor::new(self.get(Property::Headers)?)))
     }
 
-    /// RabbitMQ lists a message's deaths, the newest first.
+    /// Reads the `x-death` header, in which RabbitMQ lists a message's deaths, the newest first.
     pub fn death(&self) -> Option<Death<'a>> {
-        let deaths = self
-            .headers()
-            .filter(|_| self.dead_lettered)?
-            .find("x-death")?
-            .container()?;
-        let (newest, oldest) = (
-            deaths.entries().next()?.container()?,
-            deaths.entries().last()?.container()?,
-        );
-        let key = || {
-            oldest
-                .find("routing-keys")?
-                .container()?
-                .entries()
-                .next()?
-                .text()
-        };
-        let route = key().map(|key| Route {
-            exchange: oldest.text("exchange"),
-            key,
-        });
-        let rejections = (deaths.entries().filter_map(|death| death.container()))
-            .filter(|death| death.text("reason") == Some(b"rejected"))
-            .map(|death| {
-                death
-                    .find("count")
-                    .and_then(|count| count.count())
-                    .unwrap_or(1)
-            })
-            .fold(0, u32::saturating_add);
+        if !self.dead_lettered {
+            return None;
+        }
+        let deaths = self.headers()?.find("x-death")?.container()?;
+        let newest = deaths.entries().next()?.container()?;
+        let oldest = deaths.entries().last()?.container()?;
+
+        let mut rejections = 0u32;
+        for death in deaths.entries().filter_map(|entry| entry.container()) {
+            if death.text("reason") == Some(b"rejected") {
+                let count = death.find("count").and_then(|count| count.as_u32());
+                rejections = rejections.saturating_add(count.unwrap_or(1));
+            }
+        }
         Some(Death {
             reason: newest.text("reason")?,
             queue: newest.text("queue")?,
-            route,
+            route: route_before(oldest),
             rejections,
         })
     }
 
+    /// Shows the properties that are set to a visitor.
     pub fn walk(&self, disclosure: Disclosure, visitor: &mut dyn Visitor) {
-        let mut encoded = Cursor::new(self.encoded);
-        for (&(name, kind), value) in PROPERTIES.iter().zip(&self.properties) {
+        let mut encoded = Cursor::new(self.encoded_properties);
+        for (&(name, property_type), &value) in PROPERTIES.iter().zip(&self.properties) {
             let Some(value) = value else { continue };
             let wire = encoded
-                .take(prefix_length(kind) + value.len())
+                .take(prefix_size(property_type) + value.len())
                 .unwrap_or_default();
-            let mut data = Cursor::new(value);
-            let table = Container::table(data);
-            let table = |visitor: &mut dyn Visitor| {
-                (&table as &dyn Fields).each(|field| match field.name {
-                    name if disclosure.hides(Sensitive::Body) && quotes_body(name) => visitor
-                        .field(Field {
-                            value: Value::Text(Secrets::MASK),
-                            ..field
-                        }),
-                    _ => visitor.field(field),
-                })
-            };
-            let table = Guarded(&table, disclosure.secrets);
-            let field = match kind {
-                Table => Field::new(name, Value::Map(&table)),
-                Octet => Field::new(name, wire[0]),
-                LongLong => Field::new(name, data.u64().unwrap_or(0)).typed(WireType::Timestamp),
-                _ => Field::new(name, data.rest()),
+            let headers = |visitor: &mut dyn Visitor| walk_headers(value, disclosure, visitor);
+            let headers = Guarded(&headers, disclosure.secrets);
+            let field = match property_type {
+                Type::Table => Field::new(name, Value::Map(&headers)),
+                Type::Octet => Field::new(name, value[0]),
+                Type::LongLong => {
+                    let seconds = Cursor::new(value).u64().unwrap_or(0);
+                    Field::new(name, seconds).typed(WireType::Timestamp)
+                }
+                _ => Field::new(name, value),
             };
             visitor.field(field.at(wire));
         }
     }
 }
 
-/// Celery repeats a task's arguments, which are its body, in these headers.
-pub fn quotes_body(header: &[u8]) -> bool {
-    matches!(header, b"argsrepr" | b"kwargsrepr")
+/// The size of the length that comes before a property's value.
+const fn prefix_size(property_type: Type) -> usize {
+    match property_type {
+        Type::ShortStr => 1,
+        Type::Table => TABLE_PREFIX_SIZE,
+        _ => 0,
+    }
+}
+
+fn read_value<'a>(property_type: Type, cursor: &mut Cursor<'a>) -> Read<&'a [u8]> {
+    let size = match property_type {
+        Type::ShortStr => cursor.u8()?.into(),
+        Type::Table => cursor.u32()? as usize,
+        Type::Octet => 1,
+        // The only other type among the properties is that of the timestamp.
+        _ => 8,
+    };
+    cursor.take(size)
+}
+
+/// Where a message had been published to before this entry of `x-death` was made.
+fn route_before(death: Container<'_>) -> Option<Route<'_>> {
+    let routing_keys = death.find("routing-keys")?.container()?;
+    Some(Route {
+        exchange: death.text("exchange"),
+        key: routing_keys.entries().next()?.text()?,
+    })
+}
+
+/// Shows the entries of the `headers` table. If bodies are hidden, so are the headers that quote one.
+fn walk_headers(table: &[u8], disclosure: Disclosure, visitor: &mut dyn Visitor) {
+    Container::table(Cursor::new(table)).walk(&mut |mut field: Field<'_>| {
+        if disclosure.hides(Sensitive::Body) && quotes_body(field.name) {
+            field.value = Value::Text(Secrets::MASK);
+        }
+        visitor.field(field);
+    });
+}
+
+/// Returns whether this is a header in which Celery repeats a task's arguments, which are its body.
+pub fn quotes_body(header_name: &[u8]) -> bool {
+    matches!(header_name, b"argsrepr" | b"kwargsrepr")
 }

@@ -1,30 +1,38 @@
 //! Finds the user and the credential in what a client sends to log in.
 
-use super::args::Call;
-use super::methods::Id;
+use super::arguments::MethodCall;
+use super::methods::{MethodId, args};
 use crate::protocol::sasl::Login;
 
-/// Returns `None` for a method that holds no credential.
-pub fn of<'a>(call: &Call<'a>) -> Option<Login<'a>> {
-    let [first, mechanism, response, ..] = call.args;
-    Some(match (call.method.id, mechanism.bytes) {
-        (Id::StartOk, b"AMQPLAIN") => {
+/// Returns the user and the credential in a method, or `None` if it holds no credential.
+pub fn of<'a>(call: &MethodCall<'a>) -> Option<Login<'a>> {
+    let credential = match call.method.id {
+        MethodId::StartOk => return Some(of_start_ok(call.args())),
+        MethodId::SecureOk => call.args::<args::SecureOk>().response,
+        MethodId::UpdateSecret => call.args::<args::UpdateSecret>().new_secret,
+        _ => return None,
+    };
+    Some(Login {
+        user: None,
+        credential: credential.bytes,
+    })
+}
+
+fn of_start_ok(start_ok: args::StartOk<'_>) -> Login<'_> {
+    let response = start_ok.response;
+    match start_ok.mechanism.bytes {
+        b"AMQPLAIN" => {
             let table = response.table();
             Login {
                 user: table.text("LOGIN"),
                 credential: table.text("PASSWORD").unwrap_or(response.bytes),
             }
         }
-        // The password follows in connection.secure-ok.
-        (Id::StartOk, b"RABBIT-CR-DEMO") => Login {
+        // The password follows in `connection.secure-ok`.
+        b"RABBIT-CR-DEMO" => Login {
             user: Some(response.bytes),
             credential: &[],
         },
-        (Id::StartOk, mechanism) => Login::of(mechanism, response.bytes),
-        (Id::SecureOk | Id::UpdateSecret, _) => Login {
-            user: None,
-            credential: first.bytes,
-        },
-        _ => return None,
-    })
+        mechanism => Login::of(mechanism, response.bytes),
+    }
 }

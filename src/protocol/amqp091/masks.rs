@@ -1,62 +1,64 @@
-//! Where credentials, bodies and unreadable bytes lie in a frame.
+//! Finds the credentials, bodies and unreadable bytes in a frame, so that they can be masked.
 
 use std::ops::Range;
 
-use super::args::Call;
-use super::frame::{self, HEAD};
-use super::header::{Header, Property, quotes_body};
-use super::table::Container;
+use super::arguments::MethodCall;
+use super::frame::{self, HEAD_AND_IDS_SIZE};
+use super::header::{ContentHeader, quotes_body};
 use super::{jms, login};
 use crate::limits;
 use crate::model::{Masks, Sensitive};
-use crate::util::cursor::Cursor;
 
-/// A frame's head, and the two numbers that name its method or class.
-pub const TITLE: usize = HEAD + 4;
-
-/// `call` is `None` if the frame's arguments cannot be read.
-pub fn method(frame: &[u8], call: Option<&Call<'_>>, masks: &mut Masks<'_>) {
-    let arguments = TITLE..frame.len() - 1;
+/// Masks a method frame. `call` is `None` if the frame's arguments cannot be read.
+pub fn hide_in_method(frame: &[u8], call: Option<&MethodCall<'_>>, masks: &mut Masks<'_>) {
     let Some(call) = call else {
-        return masks.hide_range(Sensitive::Undecoded, arguments);
+        masks.hide_range(Sensitive::Undecoded, behind_ids(frame));
+        return;
     };
-    call.tables()
-        .for_each(|table| table.hide_credentials(masks));
-    match (login::of(call), call.surplus()) {
-        (None, surplus) => masks.hide(Sensitive::Undecoded, surplus),
-        (Some(login), []) => masks.hide(Sensitive::Credential, login.credential),
+    for table in call.tables() {
+        table.hide_credentials(masks);
+    }
+    let trailing = call.trailing_bytes();
+    match login::of(call) {
+        None => masks.hide(Sensitive::Undecoded, trailing),
+        Some(login) if trailing.is_empty() => masks.hide(Sensitive::Credential, login.credential),
         // One of the lengths is wrong, so the credential may be anywhere.
-        (Some(_), _) => masks.hide_range(Sensitive::Credential, arguments),
+        Some(_) => masks.hide_range(Sensitive::Credential, behind_ids(frame)),
     }
 }
 
-pub fn header(frame: &[u8], masks: &mut Masks<'_>) {
-    let mut header = Header::default();
+/// Masks a content header frame.
+pub fn hide_in_header(frame: &[u8], masks: &mut Masks<'_>) {
+    let mut header = ContentHeader::default();
     if header.read(frame::payload_of(frame)).is_err() {
-        return masks.hide_range(Sensitive::Undecoded, TITLE..frame.len() - 1);
+        masks.hide_range(Sensitive::Undecoded, behind_ids(frame));
+        return;
     }
-    if let Some(table) = header.get(Property::Headers) {
-        let table = Container::table(Cursor::new(table));
-        table.hide_credentials(masks);
+    if let Some(headers) = header.headers() {
+        headers.hide_credentials(masks);
         if masks.disclosure.hides(Sensitive::Body) {
-            let quotes = table.entries().filter(|entry| quotes_body(entry.name));
-            quotes
-                .filter_map(|entry| entry.text())
-                .for_each(|text| masks.hide(Sensitive::Body, text));
+            for entry in headers.entries().filter(|entry| quotes_body(entry.name)) {
+                masks.hide(Sensitive::Body, entry.text().unwrap_or_default());
+            }
         }
     }
-    masks.hide(Sensitive::Undecoded, header.surplus());
+    masks.hide(Sensitive::Undecoded, header.trailing_bytes());
 }
 
-/// Follows one body through its frames. RabbitMQ's JMS client writes a message's properties at the start
-/// of its body, and a credential among them can span frames.
+/// The part of a frame between the two ids that start its payload and its end marker.
+fn behind_ids(frame: &[u8]) -> Range<usize> {
+    HEAD_AND_IDS_SIZE..frame.len() - 1
+}
+
+/// Follows one body through its frames, to mask it. RabbitMQ's JMS client writes a message's
+/// properties at the start of its body, and a credential among them can span frames.
 #[derive(Clone, Copy)]
 pub enum BodyScan {
-    /// So many frames have passed, and JMS properties may be still to come.
-    Opening { frames: usize },
-    /// The rest is the application's own.
-    Content,
-    /// The JMS properties could not be followed to their end.
+    /// JMS properties may still be to come.
+    Searching { frames_passed: usize },
+    /// No JMS property can follow, so the rest is the application's own data.
+    Done,
+    /// The JMS properties could not be followed to their end, so the rest is masked.
     Lost,
 }
 
@@ -65,34 +67,40 @@ pub struct BodyPart<'a> {
     /// The body before this frame, or `None` if some of it is missing.
     pub earlier: Option<&'a [u8]>,
     /// The frame's payload, up to the first hole.
-    pub start: &'a [u8],
+    pub captured: &'a [u8],
     /// Where the whole payload lies in the frame.
     pub payload: Range<usize>,
-    /// Whether the message's header is that of a JMS client.
+    /// Whether the message's content header is that of a JMS client.
     pub mentions_jms: bool,
 }
 
 impl BodyScan {
-    pub const START: BodyScan = BodyScan::Opening { frames: 0 };
+    pub const START: BodyScan = BodyScan::Searching { frames_passed: 0 };
 
+    /// Masks the next frame of the body.
     pub fn hide(&mut self, part: &BodyPart<'_>, masks: &mut Masks<'_>) {
+        if masks.disclosure.hides(Sensitive::Body) {
+            masks.hide_range(Sensitive::Body, part.payload.clone());
+            return;
+        }
         match (*self, part.earlier) {
-            _ if masks.disclosure.hides(Sensitive::Body) => {
-                masks.hide_range(Sensitive::Body, part.payload.clone())
+            (BodyScan::Done, _) => {}
+            (BodyScan::Searching { frames_passed }, Some(earlier))
+                if frames_passed < limits::SECTION_FRAMES =>
+            {
+                let is_done = hide_jms_credentials(earlier, part, masks);
+                let from_hole = part.payload.start + part.captured.len()..part.payload.end;
+                if is_done {
+                    *self = BodyScan::Done;
+                } else if from_hole.is_empty() {
+                    let frames_passed = frames_passed + 1;
+                    *self = BodyScan::Searching { frames_passed };
+                } else {
+                    masks.hide_range(Sensitive::Undecoded, from_hole);
+                    *self = BodyScan::Lost;
+                }
             }
-            (BodyScan::Content, _) => {}
-            (BodyScan::Opening { frames }, Some(earlier)) if frames < limits::SECTION_FRAMES => {
-                let is_complete = hide_jms_credentials(earlier, part, masks);
-                let after_hole = part.payload.start + part.start.len()..part.payload.end;
-                *self = match (is_complete, after_hole.is_empty()) {
-                    (true, _) => BodyScan::Content,
-                    (false, true) => BodyScan::Opening { frames: frames + 1 },
-                    (false, false) => {
-                        masks.hide_range(Sensitive::Undecoded, after_hole);
-                        BodyScan::Lost
-                    }
-                };
-            }
+            // The search has been lost, lacks earlier bytes, or has gone on for too many frames.
             _ => {
                 masks.hide_range(Sensitive::Undecoded, part.payload.clone());
                 *self = BodyScan::Lost;
@@ -101,27 +109,24 @@ impl BodyScan {
     }
 }
 
-/// Returns whether no JMS property can follow the bytes in hand.
+/// Masks the JMS credentials in this part of a body. Returns whether the search is done, because
+/// no JMS property can follow the captured bytes.
 fn hide_jms_credentials(earlier: &[u8], part: &BodyPart<'_>, masks: &mut Masks<'_>) -> bool {
-    let opening = Vec::from_iter(
-        earlier
-            .iter()
-            .chain(part.start)
-            .take(jms::SIGNATURE)
-            .copied(),
-    );
-    if !jms::is_serialized(&opening) {
-        let is_whole_frame = part.start.len() == part.payload.len();
-        return opening.len() == jms::SIGNATURE || !(part.mentions_jms || is_whole_frame);
+    let so_far = earlier.iter().chain(part.captured);
+    let signature: Vec<u8> = so_far.take(jms::SIGNATURE_SIZE).copied().collect();
+    if !jms::is_serialized(&signature) {
+        // If the signature is incomplete, the next frame may complete it. After a hole it cannot,
+        // and then the content header decides whether the body may be a JMS message.
+        let has_hole = part.captured.len() != part.payload.len();
+        return signature.len() == jms::SIGNATURE_SIZE || (has_hole && !part.mentions_jms);
     }
-    let body = [earlier, part.start].concat();
+
+    let body = [earlier, part.captured].concat();
     let credentials = jms::Credentials::in_body(&body);
-    for mask in credentials
-        .masks
-        .iter()
-        .filter_map(|mask| mask.within(earlier.len()..body.len()))
-    {
-        masks.add(mask.shifted(part.payload.start));
+    for mask in &credentials.masks {
+        if let Some(in_this_frame) = mask.within(earlier.len()..body.len()) {
+            masks.add(in_this_frame.shifted(part.payload.start));
+        }
     }
     credentials.are_all_found
 }

@@ -1,9 +1,10 @@
-//! Reply codes.
+//! Turns the reply code and text of a close or a return into a [`Reason`].
 
 use super::methods::Method;
 use crate::model::{Reason, Trouble};
 use crate::protocol::refusal;
 
+/// `culprit` is the method that the sender blames, if it names one.
 pub fn reason<'a>(code: u64, text: &'a [u8], culprit: Option<&Method>) -> Reason<'a> {
     let mentions = |words: &str| memchr::memmem::find(text, words.as_bytes()).is_some();
     let (condition, trouble) = match code {
@@ -19,7 +20,6 @@ pub fn reason<'a>(code: u64, text: &'a [u8], culprit: Option<&Method>) -> Reason
         403 => ("ACCESS_REFUSED", Trouble::AccessRefused),
         404 => ("NOT_FOUND", Trouble::NotFound),
         405 => ("RESOURCE_LOCKED", Trouble::Locked),
-
         406 => ("PRECONDITION_FAILED", Trouble::Precondition),
         501 => ("FRAME_ERROR", Trouble::Protocol),
         502 => ("SYNTAX_ERROR", Trouble::Protocol),
@@ -32,11 +32,13 @@ pub fn reason<'a>(code: u64, text: &'a [u8], culprit: Option<&Method>) -> Reason
         530 => ("NOT_ALLOWED", Trouble::Other),
         540 => ("NOT_IMPLEMENTED", Trouble::Unsupported),
         541 => ("INTERNAL_ERROR", Trouble::Other),
+        // Any other code below 300 is no error.
         1..300 => ("", Trouble::None),
         _ => ("", Trouble::Other),
     };
+    // The text often says more than the code does.
     let trouble = refusal::trouble(text, trouble);
-    let condition = Some(condition.as_bytes()).filter(|name| !name.is_empty());
+    let condition = (!condition.is_empty()).then_some(condition.as_bytes());
     Reason {
         code: Some(code as i64),
         condition,

@@ -1,18 +1,24 @@
-//! A channel's unanswered requests. A reply often means nothing without its request.
+//! A channel's unanswered requests. They are kept because a reply often means nothing by itself.
 
 use std::collections::VecDeque;
 
 use super::limits::CHANNEL_REQUESTS;
-use super::methods::Id;
+use super::methods::MethodId;
 use crate::limits::Limit;
 use crate::util::budget::{Budget, Buffer};
 
 pub struct Requests {
-    /// With their payloads, the oldest first. A payload for which there was no room is the limit that it met.
-    waiting: VecDeque<(Id, Result<Buffer, &'static Limit>)>,
-    /// How many older ones were dropped at the limit.
+    /// The oldest request comes first.
+    waiting: VecDeque<Request>,
+    /// How many older requests were dropped at the limit, and are still to be answered.
     dropped: usize,
     budget: Budget,
+}
+
+struct Request {
+    method: MethodId,
+    /// A copy of the frame's payload, or the limit that left no room for one.
+    payload: Result<Buffer, &'static Limit>,
 }
 
 impl Requests {
@@ -25,32 +31,39 @@ impl Requests {
     }
 
     pub fn clear(&mut self) {
-        (self.waiting, self.dropped) = Default::default();
+        self.waiting = VecDeque::new();
+        self.dropped = 0;
     }
 
-    pub fn add(&mut self, id: Id, payload: &[u8]) {
+    /// Keeps a request until its reply. At the limit, the oldest request is dropped.
+    pub fn add(&mut self, method: MethodId, payload: &[u8]) {
         if self.waiting.len() == CHANNEL_REQUESTS.max {
             self.waiting.pop_front();
             self.dropped += 1;
         }
-        let mut kept = self.budget.buffer();
-        self.waiting
-            .push_back((id, kept.append(payload).map(|()| kept)));
+        let mut copy = self.budget.buffer();
+        let payload = copy.append(payload).map(|()| copy);
+        self.waiting.push_back(Request { method, payload });
     }
 
-    /// The payload of the oldest request of this kind. Those before it will not be answered any more.
-    pub fn take(&mut self, id: Id) -> Result<Option<Buffer>, &'static Limit> {
+    /// Removes the oldest request with this method and returns its payload. The requests before it
+    /// are removed too, because the broker answers in order. Returns an error if a limit kept the
+    /// request from being stored.
+    pub fn take(&mut self, method: MethodId) -> Result<Option<Buffer>, &'static Limit> {
         if self.dropped > 0 {
             self.dropped -= 1;
             return Err(&CHANNEL_REQUESTS);
         }
-        let position = self.waiting.iter().position(|(waiting, _)| *waiting == id);
-        let request = position.and_then(|position| self.waiting.drain(..=position).next_back());
-        request.map(|(_, payload)| payload).transpose()
+        let has_method = |request: &Request| request.method == method;
+        let Some(position) = self.waiting.iter().position(has_method) else {
+            return Ok(None);
+        };
+        let request = self.waiting.drain(..=position).next_back();
+        request.map(|request| request.payload).transpose()
     }
 
     /// The payload of the request that the broker must answer next.
     pub fn oldest(&self) -> Option<&[u8]> {
-        self.waiting.front()?.1.as_deref().ok()
+        self.waiting.front()?.payload.as_deref().ok()
     }
 }

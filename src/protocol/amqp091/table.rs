@@ -3,45 +3,66 @@
 use crate::model::{Field, Fields, Masks, Sensitive, Value, Visitor, WireType, names_credential};
 use crate::util::cursor::{Cursor, Flaw, Problem, Read};
 
+/// The size of the length that comes before the entries of a table or an array.
+pub const TABLE_PREFIX_SIZE: usize = 4;
+
+// The type letters that are tested outside the two full lists in `next_entry` and `show`.
+const TABLE: u8 = b'F';
+const ARRAY: u8 = b'A';
+const STRING: u8 = b'S';
+const BOOLEAN: u8 = b't';
+const INTEGERS: &[u8] = b"bBsUuIilL";
+
 /// A table or an array, without its length prefix.
 #[derive(Clone, Copy)]
 pub struct Container<'a> {
     entries: Cursor<'a>,
-    named: bool,
+    /// The entries of a table have names, and those of an array do not.
+    is_table: bool,
+    /// How many containers lie around this one.
     depth: usize,
 }
 
-/// An entry whose bytes are known to be there.
+/// An entry of a table or an array. All of its bytes are known to be there.
 #[derive(Clone, Copy)]
 pub struct Entry<'a> {
+    /// The name is empty in an array.
     pub name: &'a [u8],
-    letter: u8,
-    pub data: Cursor<'a>,
+    type_letter: u8,
+    /// The value, without any length prefix.
+    data: Cursor<'a>,
+    /// The depth of the container that holds the entry.
     depth: usize,
 }
 
 impl<'a> Container<'a> {
+    /// A table that lies in no other container.
     pub fn table(entries: Cursor<'a>) -> Self {
         Container {
             entries,
-            named: true,
+            is_table: true,
             depth: 0,
         }
     }
 
-    /// Nothing at the end. After a flaw, the rest of this container is lost.
+    /// Reads the next entry, or returns `None` at the end. After an error, the rest of this
+    /// container cannot be read.
     fn next_entry(&mut self) -> Read<Option<Entry<'a>>> {
         let cursor = &mut self.entries;
         if cursor.is_empty() {
             return Ok(None);
         }
-        let name_length = if self.named { cursor.u8()? } else { 0 };
-        let (name, letter) = (cursor.take(name_length.into())?, cursor.u8()?);
-        let size = match letter {
-            b'S' | b'x' => cursor.u32()? as usize,
-            b'F' | b'A' => cursor.deeper(self.depth).and_then(|_| cursor.u32())? as usize,
+        let name_length = if self.is_table { cursor.u8()? } else { 0 };
+        let name = cursor.take(name_length.into())?;
+        let type_letter = cursor.u8()?;
+        let size = match type_letter {
+            STRING | b'x' => cursor.u32()? as usize,
+            TABLE | ARRAY => {
+                cursor.deeper(self.depth)?;
+                cursor.u32()? as usize
+            }
             b'V' => 0,
-            b't' | b'b' | b'B' => 1,
+            BOOLEAN | b'b' | b'B' => 1,
             b's' | b'u' | b'U' => 2,
             b'I' | b'i' | b'f' => 4,
             b'D' => 5,
@@ -50,25 +71,26 @@ impl<'a> Container<'a> {
         };
         Ok(Some(Entry {
             name,
-            letter,
+            type_letter,
             data: cursor.within(size)?,
             depth: self.depth,
         }))
     }
 
-    /// Checks every level, and shows `notice` the entries of this one.
-    pub fn check(mut self, mut notice: impl FnMut(&Entry<'a>)) -> Read<()> {
+    /// Checks the container and everything that is nested in it.
+    pub fn check(self) -> Read<()> {
+        self.check_with(|_| ())
+    }
+
+    /// Like [`check`](Self::check), but also calls `visit` with each entry of the outermost level.
+    pub fn check_with(mut self, mut visit: impl FnMut(&Entry<'a>)) -> Read<()> {
         while let Some(entry) = self.next_entry()? {
-            notice(&entry);
+            visit(&entry);
             if let Some(nested) = entry.container() {
-                nested.check_quietly()?;
+                nested.check()?;
             }
         }
         Ok(())
-    }
-
-    pub fn check_quietly(self) -> Read<()> {
-        self.check(|_| ())
     }
 
     /// Masks the values whose names mean a credential, and whatever follows a flaw.
@@ -78,22 +100,25 @@ impl<'a> Container<'a> {
 
     fn hide(mut self, masks: &mut Masks<'_>, is_credential: fn(&Entry<'_>) -> bool) {
         loop {
-            let before = self.entries;
+            let entry_start = self.entries;
             match self.next_entry() {
                 Ok(None) => return,
                 Ok(Some(entry)) => match entry.container() {
+                    // Everything inside a credential is masked, whatever its own name.
                     Some(nested) if is_credential(&entry) => nested.hide(masks, |_| true),
                     Some(nested) => nested.hide_credentials(masks),
-                    None if is_credential(&entry) && entry.letter != b't' => {
-                        masks.hide(Sensitive::Credential, entry.data.rest())
+                    // A boolean gives no secret away.
+                    None if is_credential(&entry) && entry.type_letter != BOOLEAN => {
+                        masks.hide(Sensitive::Credential, entry.data.rest());
                     }
                     None => {}
                 },
                 Err(flaw) => {
                     // An unknown type letter stays, so that the saved table has the same flaw.
-                    let is_letter = matches!(flaw.problem, Problem::Expected(_));
-                    let readable = flaw.at - before.position() + usize::from(is_letter);
-                    return masks.hide(Sensitive::Undecoded, &before.rest()[readable..]);
+                    let is_unknown_type = matches!(flaw.problem, Problem::Expected(_));
+                    let readable = flaw.at - entry_start.position() + usize::from(is_unknown_type);
+                    masks.hide(Sensitive::Undecoded, &entry_start.rest()[readable..]);
+                    return;
                 }
             }
         }
@@ -108,44 +133,50 @@ impl<'a> Container<'a> {
         self.entries().find(|entry| entry.name == name.as_bytes())
     }
 
+    /// The value of the first entry with this name, if that is a string.
     pub fn text(self, name: &str) -> Option<&'a [u8]> {
         self.find(name)?.text()
     }
 }
 
 impl<'a> Entry<'a> {
+    /// The value, if it is a table or an array.
     pub fn container(&self) -> Option<Container<'a>> {
-        let nested = Container {
+        matches!(self.type_letter, TABLE | ARRAY).then(|| self.nested())
+    }
+
+    fn nested(&self) -> Container<'a> {
+        Container {
             entries: self.data,
-            named: self.letter == b'F',
+            is_table: self.type_letter == TABLE,
             depth: self.depth + 1,
-        };
-        matches!(self.letter, b'F' | b'A').then_some(nested)
+        }
     }
 
+    /// The value, if it is a string.
     pub fn text(&self) -> Option<&'a [u8]> {
-        (self.letter == b'S').then(|| self.data.rest())
+        (self.type_letter == STRING).then(|| self.data.rest())
     }
 
-    /// A small number that is not negative. A flag counts as 0 or 1.
-    pub fn count(&self) -> Option<u32> {
-        let digits = b"tbBsUuIilL"
-            .contains(&self.letter)
-            .then(|| self.data.rest())?;
-        digits
-            .iter()
-            .fold(0u64, |number, &byte| number << 8 | u64::from(byte))
-            .try_into()
-            .ok()
+    /// The value, if it is a boolean or an integer whose bits, read as unsigned, fit a `u32`.
+    pub fn as_u32(&self) -> Option<u32> {
+        if self.type_letter != BOOLEAN && !INTEGERS.contains(&self.type_letter) {
+            return None;
+        }
+        let bytes = self.data.rest().iter();
+        let number = bytes.fold(0u64, |number, &byte| number << 8 | u64::from(byte));
+        number.try_into().ok()
     }
 
-    fn show(mut self, wire: &[u8], visitor: &mut dyn Visitor) -> Read<()> {
-        let (nested, decimal);
-        let data = &mut self.data;
-        let (value, wire_type) = match self.letter {
-            b'S' => (Value::Text(data.rest()), WireType::String),
+    /// Shows the entry to a visitor. `wire` is its whole encoding, with its name.
+    fn show(&self, wire: &[u8], visitor: &mut dyn Visitor) -> Read<()> {
+        let nested = self.nested();
+        let decimal;
+        let mut data = self.data;
+        let (value, wire_type) = match self.type_letter {
+            STRING => (Value::Text(data.rest()), WireType::String),
             b'x' => (Value::Bytes(data.rest()), WireType::Binary),
-            b't' => ((data.u8()? != 0).into(), WireType::Boolean),
+            BOOLEAN => ((data.u8()? != 0).into(), WireType::Boolean),
             b'b' => (data.i8()?.into(), WireType::Byte),
             b'B' => (data.u8()?.into(), WireType::UnsignedByte),
             b's' | b'U' => (data.i16()?.into(), WireType::Short),
@@ -157,21 +188,12 @@ impl<'a> Entry<'a> {
             b'd' => (data.f64()?.into(), WireType::Double),
             b'T' => (data.u64()?.into(), WireType::Timestamp),
             b'D' => {
-                decimal = format_decimal(data.u8()?.into(), data.i32()?);
+                let scale = data.u8()?;
+                decimal = format_decimal(scale.into(), data.i32()?);
                 ((&decimal).into(), WireType::Decimal)
             }
-            b'F' | b'A' => {
-                nested = Container {
-                    entries: *data,
-                    named: self.letter == b'F',
-                    depth: self.depth + 1,
-                };
-                if nested.named {
-                    (Value::Map(&nested), WireType::Table)
-                } else {
-                    (Value::List(&nested), WireType::Array)
-                }
-            }
+            TABLE => (Value::Map(&nested), WireType::Table),
+            ARRAY => (Value::List(&nested), WireType::Array),
             _ => (Value::Null, WireType::Null),
         };
         visitor.field(Field::new(self.name, value).typed(wire_type).at(wire));
@@ -190,12 +212,11 @@ impl Fields for Container<'_> {
     }
 }
 
+/// Writes out `unscaled` with its last `scale` digits behind the decimal point.
 fn format_decimal(scale: usize, unscaled: i32) -> String {
     let digits = format!("{:0>width$}", unscaled.unsigned_abs(), width = scale + 1);
     let (whole, fraction) = digits.split_at(digits.len() - scale);
-    format!(
-        "{}{whole}{}{fraction}",
-        if unscaled < 0 { "-" } else { "" },
-        if scale > 0 { "." } else { "" }
-    )
+    let sign = if unscaled < 0 { "-" } else { "" };
+    let point = if scale > 0 { "." } else { "" };
+    format!("{sign}{whole}{point}{fraction}")
 }

@@ -1,0 +1,104 @@
+//! The changes that accepted requests make to exchanges, queues and bindings.
+
+use super::arguments::MethodCall;
+use super::channel::Channel;
+use super::method_emitter::MethodEmitter;
+use super::methods::{MethodId, args};
+use crate::model::{Binding, Change, Effect, Entity, Field, Fields, Guarded, Visitor};
+
+/// Emits the current method, with the change that `request` makes to the topology, if it makes one.
+/// `reply` is `None` if the request has `no_wait` set.
+pub fn emit_change(
+    request: &MethodCall<'_>,
+    reply: Option<&MethodCall<'_>>,
+    channel: &Channel,
+    out: &mut MethodEmitter<'_, '_>,
+) {
+    let secrets = channel.secrets();
+    // The settings of a declaration are the arguments that describe what is declared.
+    let settings = |visitor: &mut dyn Visitor| {
+        request.as_fields(secrets).walk(&mut |field: Field<'_>| {
+            if !matches!(field.name, b"exchange" | b"queue" | b"passive" | b"no_wait") {
+                visitor.field(field);
+            }
+        });
+    };
+    // The only table of a request to bind or unbind holds the arguments of the binding.
+    let binding_arguments = |visitor: &mut dyn Visitor| {
+        for table in request.tables() {
+            Guarded(&table, secrets).walk(visitor);
+        }
+    };
+    let change = change_of(request, reply, channel, &settings, &binding_arguments);
+    out.emit(change.map(Effect::Topology).as_slice());
+}
+
+/// Returns `None` if the request changes nothing, or if the name of its queue is unknown.
+fn change_of<'a>(
+    request: &MethodCall<'a>,
+    reply: Option<&MethodCall<'_>>,
+    channel: &'a Channel,
+    settings: &'a dyn Fields,
+    binding_arguments: &'a dyn Fields,
+) -> Option<Change<'a>> {
+    Some(match request.method.id {
+        MethodId::ExchangeDeclare => {
+            let declare: args::ExchangeDeclare = request.args();
+            Change::Exchange {
+                name: declare.exchange.bytes,
+                settings: (!declare.passive.is_set()).then_some(settings),
+            }
+        }
+        MethodId::ExchangeDelete => {
+            let delete: args::ExchangeDelete = request.args();
+            Change::Deleted(Entity::Exchange, delete.exchange.bytes)
+        }
+        MethodId::ExchangeBind => Change::Bound(exchange_binding(request, binding_arguments)),
+        MethodId::ExchangeUnbind => Change::Unbound(exchange_binding(request, binding_arguments)),
+        MethodId::QueueDeclare => {
+            let declare: args::QueueDeclare = request.args();
+            let declare_ok = reply.map(MethodCall::args::<args::QueueDeclareOk>);
+            let name = channel.resolve_queue(declare.queue.bytes);
+            Change::Queue {
+                name: name.filter(|name| !name.is_empty())?,
+                settings: (!declare.passive.is_set()).then_some(settings),
+                ready: declare_ok.map(|reply| reply.message_count.number as u32),
+            }
+        }
+        MethodId::QueueDelete => {
+            let delete: args::QueueDelete = request.args();
+            Change::Deleted(Entity::Queue, channel.resolve_queue(delete.queue.bytes)?)
+        }
+        MethodId::QueueBind => Change::Bound(queue_binding(request, channel, binding_arguments)?),
+        MethodId::QueueUnbind => {
+            Change::Unbound(queue_binding(request, channel, binding_arguments)?)
+        }
+        _ => return None,
+    })
+}
+
+/// The binding in an `exchange.bind`, or in an `exchange.unbind`, which has the same arguments.
+fn exchange_binding<'a>(request: &MethodCall<'a>, arguments: &'a dyn Fields) -> Binding<'a> {
+    let bind: args::ExchangeBind = request.args();
+    Binding {
+        source: bind.source.bytes,
+        destination: (Entity::Exchange, bind.destination.bytes),
+        routing_key: bind.routing_key.bytes,
+        arguments,
+    }
+}
+
+/// The binding in a `queue.bind`, or in a `queue.unbind`, which starts with the same arguments.
+fn queue_binding<'a>(
+    request: &MethodCall<'a>,
+    channel: &'a Channel,
+    arguments: &'a dyn Fields,
+) -> Option<Binding<'a>> {
+    let bind: args::QueueBind = request.args();
+    Some(Binding {
+        source: bind.exchange.bytes,
+        destination: (Entity::Queue, channel.resolve_queue(bind.queue.bytes)?),
+        routing_key: bind.routing_key.bytes,
+        arguments,
+    })
+}
