@@ -216,7 +216,8 @@ fn route_before(death: Container<'_>) -> Option<Route<'_>> {
     })
 }
 
-/// Shows the entries of the `headers` table. If bodies are hidden, so are the headers that quote one.
+/// Shows the entries of the `headers` table. If bodies are hidden, so are the headers that
+/// quote a body.
 fn walk_headers(table: &[u8], disclosure: Disclosure, visitor: &mut dyn Visitor) {
     Container::table(Cursor::new(table)).walk(&mut |mut field: Field<'_>| {
         if disclosure.hides(Sensitive::Body) && quotes_body(field.name) {
