@@ -1,52 +1,63 @@
-//! What an address says about exchanges and queues. Only RabbitMQ's have such a structure.
+//! Finds the exchange and the routing key in an address. Only RabbitMQ's addresses have them.
 
 use std::borrow::Cow;
 
 use crate::model::Route;
 
+/// The name of the exchange that routes a message to the queue which its routing key names.
+const DEFAULT_EXCHANGE: &[u8] = b"";
+
 pub struct Address<'a> {
+    /// The exchange is `None` if the address has no structure that we know.
     exchange: Option<Cow<'a, [u8]>>,
+    /// The routing key, or without an exchange, the whole address.
     key: Cow<'a, [u8]>,
 }
 
+/// The kind of broker, as far as that changes what an address means.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub enum Broker {
-    /// A bare name is a queue behind its default exchange.
+    /// With RabbitMQ, a bare name is a queue behind the default exchange.
     RabbitMq,
     #[default]
     Other,
 }
 
 impl<'a> Address<'a> {
-    /// Two of the forms from before RabbitMQ 4 leave the routing key to the message's `subject`.
+    /// Parses an address. `subject` is that of the message, because two of the forms from before
+    /// RabbitMQ 4 take the routing key from there.
     pub fn parse(text: &'a [u8], subject: Option<&'a [u8]>, broker: Broker) -> Self {
         let Some(path) = text.strip_prefix(b"/") else {
             return Address {
-                exchange: (broker == Broker::RabbitMq).then(Cow::default),
+                exchange: (broker == Broker::RabbitMq).then_some(DEFAULT_EXCHANGE.into()),
                 key: text.into(),
             };
         };
-        let mut parts = path.splitn(3, |&byte| byte == b'/');
+        let mut segments = path.splitn(3, |&byte| byte == b'/');
+        let form = segments.next().unwrap_or_default();
         let subject = Cow::from(subject.unwrap_or_default());
-        let (exchange, key): (&[u8], _) =
-            match (parts.next().unwrap_or_default(), parts.next(), parts.next()) {
-                (b"queues" | b"queue", Some(queue), None)
-                | (b"amq", Some(b"queue"), Some(queue)) => (b"", unescape(queue)),
-                (b"queue", None, _) => (b"", subject),
-                (b"exchanges", Some(exchange), key) => {
-                    (exchange, unescape(key.unwrap_or_default()))
-                }
-                (b"exchange", Some(exchange), key) => (exchange, key.map_or(subject, unescape)),
-                (b"topic", Some(key), None) => (b"amq.topic", unescape(key)),
-                _ => {
-                    return Address {
-                        exchange: None,
-                        key: text.into(),
-                    };
-                }
-            };
+        let (exchange, key): (&[u8], _) = match (form, segments.next(), segments.next()) {
+            // These are the forms of RabbitMQ 4.
+            (b"queues", Some(queue), None) => (DEFAULT_EXCHANGE, percent_decode(queue)),
+            (b"exchanges", Some(exchange), key) => {
+                (exchange, percent_decode(key.unwrap_or_default()))
+            }
+            // These are the older forms.
+            (b"queue", Some(queue), None) | (b"amq", Some(b"queue"), Some(queue)) => {
+                (DEFAULT_EXCHANGE, percent_decode(queue))
+            }
+            (b"queue", None, _) => (DEFAULT_EXCHANGE, subject),
+            (b"exchange", Some(exchange), key) => (exchange, key.map_or(subject, percent_decode)),
+            (b"topic", Some(key), None) => (b"amq.topic", percent_decode(key)),
+            _ => {
+                return Address {
+                    exchange: None,
+                    key: text.into(),
+                };
+            }
+        };
         Address {
-            exchange: Some(unescape(exchange)),
+            exchange: Some(percent_decode(exchange)),
             key,
         }
     }
@@ -58,34 +69,36 @@ impl<'a> Address<'a> {
         }
     }
 
-    /// What a link with this source reads from. The queue behind an exchange has a name of the broker's.
+    /// The queue that a link with this source reads from. Returns `None` if the source is an
+    /// exchange, because the broker then makes up the name of the queue behind it.
     pub fn queue(&self) -> Option<&[u8]> {
-        self.exchange
-            .as_ref()
-            .is_none_or(|exchange| exchange.is_empty())
-            .then_some(&self.key)
+        match self.exchange.as_deref() {
+            None | Some(DEFAULT_EXCHANGE) => Some(&self.key),
+            Some(_) => None,
+        }
     }
 }
 
-pub fn unescape(mut text: &[u8]) -> Cow<'_, [u8]> {
+/// Replaces each `%` and two hex digits with the byte that they stand for. Any other `%` stays.
+pub fn percent_decode(mut text: &[u8]) -> Cow<'_, [u8]> {
     if !text.contains(&b'%') {
         return text.into();
     }
-    let digit = |byte: &u8| char::from(*byte).to_digit(16);
-    let mut plain = Vec::new();
+    let hex_digit = |byte: &u8| char::from(*byte).to_digit(16);
+    let mut decoded = Vec::new();
     while let [first, rest @ ..] = text {
-        let (byte, after) = match (
-            first,
-            rest.first().and_then(digit),
-            rest.get(1).and_then(digit),
-        ) {
-            (b'%', Some(high), Some(low)) => ((high << 4 | low) as u8, &rest[2..]),
-            _ => (*first, rest),
-        };
-        plain.push(byte);
-        text = after;
+        if let [b'%', high, low, after_escape @ ..] = text
+            && let Some(high) = hex_digit(high)
+            && let Some(low) = hex_digit(low)
+        {
+            decoded.push((high << 4 | low) as u8);
+            text = after_escape;
+        } else {
+            decoded.push(*first);
+            text = rest;
+        }
     }
-    plain.into()
+    decoded.into()
 }
 
 #[cfg(test)]

@@ -1,45 +1,79 @@
-//! The described types that the specification defines.
+//! The described types that the specification defines, with the names of their fields.
 
-use super::types::Item;
+use super::types::{Constructor, RawValue};
 use crate::model::{FieldDefinition, definitions};
+
+/// The most fields that a performative has, which is the number for `attach`.
+pub const MAX_FIELDS: usize = 14;
 
 pub struct Definition {
     pub name: &'static str,
-    /// In the order of its list.
+    /// The fields, in the order of the list that encodes them.
     pub fields: &'static [FieldDefinition],
 }
 
-/// Each row is a descriptor code, a variant of [`Id`], a name, the type that is described, and fields.
+/// A struct that gives one composite's fields their names from the specification.
+pub trait NamedFields<'a> {
+    /// This is called with the elements of the composite's list. A sender may leave out fields at
+    /// the end, and those are null.
+    fn from_elements(elements: impl Iterator<Item = RawValue<'a>>) -> Self;
+}
+
+/// Defines [`CompositeId`], the definitions and the structs in [`fields`] from one table. Each row
+/// has a descriptor code, a variant, a name, the type that is described, and the fields.
 macro_rules! composites {
-    ($($code:literal $id:ident $name:literal $source:literal [$($field:tt)*])*) => {
+    ($($code:literal $id:ident $name:literal $source:literal
+        [$($field:ident: $holds:ident),*])*) => {
+        /// Identifies one of the specification's described types.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-        pub enum Id { $($id,)* }
+        pub enum CompositeId { $($id,)* }
 
         const DEFINITIONS: &[Definition] =
-            &[$(Definition { name: $name, fields: definitions![$($field)*] },)*];
+            &[$(Definition { name: $name, fields: definitions![$($field: $holds),*] },)*];
 
-        impl Id {
-            pub const ALL: &[Id] = &[$(Id::$id,)*];
+        /// A struct for each composite that has fields.
+        #[allow(dead_code, reason = "the decoder acts on only some of the fields")]
+        pub mod fields {
+            use super::{RawValue, NamedFields};
 
-            fn of(descriptor: Item<'_>) -> Option<Id> {
+            $(composites!(@struct $id $($field)*);)*
+        }
+
+        impl CompositeId {
+            pub const ALL: &[CompositeId] = &[$(CompositeId::$id,)*];
+
+            fn from_descriptor(descriptor: RawValue<'_>) -> Option<CompositeId> {
                 match descriptor.unsigned() {
-                    $(Some($code) => Some(Id::$id),)*
+                    $(Some($code) => Some(CompositeId::$id),)*
                     Some(_) => None,
-                    None => Id::of_symbol(descriptor.bytes()?),
+                    None => CompositeId::from_symbol(descriptor.bytes()?),
                 }
             }
 
-            fn of_symbol(symbol: &[u8]) -> Option<Id> {
+            fn from_symbol(symbol: &[u8]) -> Option<CompositeId> {
                 match str::from_utf8(symbol).ok()? {
-                    $(concat!("amqp:", $name, ":", $source) => Some(Id::$id),)*
+                    $(concat!("amqp:", $name, ":", $source) => Some(CompositeId::$id),)*
                     _ => None,
                 }
             }
         }
     };
+    (@struct $id:ident) => {};
+    (@struct $id:ident $($field:ident)+) => {
+        #[derive(Clone, Copy)]
+        pub struct $id<'a> { $(pub $field: RawValue<'a>,)+ }
+
+        impl<'a> NamedFields<'a> for $id<'a> {
+            fn from_elements(elements: impl Iterator<Item = RawValue<'a>>) -> Self {
+                let mut elements = elements.fuse();
+                $id { $($field: elements.next().unwrap_or_default(),)+ }
+            }
+        }
+    };
 }
 
-// The order matters: performatives, SASL's frames and sections are each a range of ids.
+// The order matters, because the performatives, the SASL frames and the message sections are each
+// tested for as a range of ids.
 composites! {
     0x10 Open "open" "list" [
         container_id: Text, hostname: Text, max_frame_size: Number, channel_max: Number,
@@ -128,27 +162,49 @@ composites! {
     0x78 Footer "footer" "map" []
 }
 
-impl Id {
+impl CompositeId {
     pub fn definition(self) -> &'static Definition {
         &DEFINITIONS[self as usize]
     }
 
     pub fn is_performative(self) -> bool {
-        (Id::Open..=Id::Close).contains(&self)
+        (CompositeId::Open..=CompositeId::Close).contains(&self)
+    }
+
+    /// Returns whether this is a performative other than `open` and `close`.
+    pub fn belongs_to_session(self) -> bool {
+        (CompositeId::Begin..=CompositeId::End).contains(&self)
     }
 
     pub fn is_sasl(self) -> bool {
-        (Id::SaslMechanisms..=Id::SaslOutcome).contains(&self)
+        (CompositeId::SaslMechanisms..=CompositeId::SaslOutcome).contains(&self)
     }
 
-    pub fn is_body(self) -> bool {
-        (Id::Data..=Id::AmqpValue).contains(&self)
+    pub fn is_section(self) -> bool {
+        (CompositeId::Header..=CompositeId::Footer).contains(&self)
+    }
+
+    pub fn is_body_section(self) -> bool {
+        (CompositeId::Data..=CompositeId::AmqpValue).contains(&self)
     }
 }
 
-impl Item<'_> {
-    /// Which of the specification's types it is, by a numeric or a symbolic descriptor.
-    pub fn id(&self) -> Option<Id> {
-        Id::of(self.described()?.0)
+impl<'a> RawValue<'a> {
+    /// Says which of the specification's types this is, by its numeric or symbolic descriptor.
+    pub fn composite_id(&self) -> Option<CompositeId> {
+        let (descriptor, _) = self.split_descriptor()?;
+        CompositeId::from_descriptor(descriptor)
+    }
+
+    /// The fields by name. The caller picks the struct that belongs to this composite.
+    pub fn fields<T: NamedFields<'a>>(&self) -> T {
+        T::from_elements(self.elements())
+    }
+}
+
+impl Constructor<'_> {
+    /// Says which of the specification's types this constructor starts.
+    pub fn composite_id(&self) -> Option<CompositeId> {
+        self.without_data().composite_id()
     }
 }

@@ -1,178 +1,220 @@
-//! What concerns the whole connection: protocol headers, SASL, open and close.
+//! The frames that concern the whole connection: protocol headers, SASL, `open` and `close`.
 
 use super::address::Broker;
-use super::composites::Id;
+use super::composites::{CompositeId, fields};
 use super::coverage::Coverage;
-use super::frame::{HEAD, Layer};
-use super::performative::{Meaning, Performative, reason, turn};
-use super::show::{Contents, Vocabulary};
-use crate::model::*;
+use super::error::reason_of;
+use super::frame::{Layer, PROTOCOL_HEADER_SIZE};
+use super::performative::{CommandInfo, Performative, turn_key};
+use super::show::Origin;
+use crate::model::{
+    Effect, Fault, Guarded, Purpose, Reason, Remedy, Scope, Side, Sides, Span, Trouble, Turn,
+    WireType,
+};
 use crate::protocol::sasl::Login;
 use crate::protocol::{Emitter, foreign};
 
+/// What the two sides have said about the connection as a whole.
 #[derive(Default)]
-pub struct Handshake {
-    /// The first protocol header of each side.
-    greetings: Sides<Option<&'static str>>,
+pub struct Connection {
+    /// The name of the protocol in each side's first protocol header.
+    first_protocols: Sides<Option<&'static str>>,
+    /// The layer that each side's latest protocol header started.
     pub layers: Sides<Option<Layer>>,
-    /// The password of PLAIN can also follow a challenge.
-    plain: bool,
-
+    /// Whether the client chose the mechanism PLAIN, whose password can also follow a challenge.
+    uses_plain: bool,
+    /// Whether each side has sent its `open`.
     opened: Sides<bool>,
+    /// Whether each side has sent its `close`.
     pub closed: Sides<bool>,
-    /// The largest frame that each side takes.
+    /// The largest frame that each side accepts.
     pub frame_max: Sides<Option<u32>>,
     pub broker: Broker,
 }
 
-impl Handshake {
-    /// `bytes` start with `AMQP`.
-    pub fn protocol_header(&mut self, bytes: &[u8], coverage: &Coverage, out: &mut Emitter<'_>) {
+impl Connection {
+    /// Reads the protocol header that starts `bytes`. It may be that of another version of AMQP.
+    pub fn read_protocol_header(
+        &mut self,
+        bytes: &[u8],
+        coverage: &Coverage,
+        out: &mut Emitter<'_>,
+    ) {
         let from = out.from;
-        out.clear_head(&bytes[..HEAD]);
-        self.layers[from] = Layer::of(bytes);
+        let layer = Layer::of(bytes);
+        out.clear_head(&bytes[..PROTOCOL_HEADER_SIZE]);
+        self.layers[from] = layer;
 
-        if self.greetings[from].is_none()
-            && (coverage.losses[from] == 0 || self.layers[from].is_none())
-        {
-            self.greetings[from] = foreign::name(bytes);
+        // After a loss, a header of version 1.0 may be the second one, which follows SASL.
+        let may_be_second = coverage.losses[from] > 0 && layer.is_some();
+        if self.first_protocols[from].is_some() || may_be_second {
+            return;
+        }
+        self.first_protocols[from] = foreign::name(bytes);
+        let Some(sent) = self.first_protocols[Side::Client] else {
+            return;
+        };
+        let Some(expected) = self.first_protocols[Side::Server] else {
+            return;
+        };
+        if sent != expected {
             // The broker's way to refuse a version or a layer is to name the one that it wants.
-            match self.greetings.0 {
-                [Some(sent), Some(expected)] if sent != expected => {
-                    out.fault(Fault::Mismatch { sent, expected })
-                }
-                [Some(_), Some(_)] if self.layers[from] == Some(Layer::Tls) => {
-                    out.fault(Fault::Encrypted {
-                        version: "TLS",
-                        server_name: None,
-                        obstacle:
-                            "TLS that starts after an AMQP 1.0 protocol header is not decrypted"
-                                .into(),
-                        remedy: Remedy::UseTlsPort,
-                    })
-                }
-                _ => {}
-            }
+            out.fault(Fault::Mismatch { sent, expected });
+        } else if layer == Some(Layer::Tls) {
+            out.fault(Fault::Encrypted {
+                version: "TLS",
+                server_name: None,
+                obstacle: "TLS that starts after an AMQP 1.0 protocol header is not decrypted"
+                    .into(),
+                remedy: Remedy::UseTlsPort,
+            });
         }
     }
 
-    /// Returns `None` for a frame that holds no credential.
+    /// Returns the user and the credential in a client's SASL frame, or `None` for any other frame.
     pub fn login<'a>(&self, performative: &Performative<'a>) -> Option<Login<'a>> {
-        let mechanism: &[u8] = match performative.id {
-            Id::SaslInit => performative.fields[0].data,
-            _ if self.plain => b"PLAIN",
-            _ => b"",
-        };
-        Some(Login::of(mechanism, performative.credential()?.data))
+        match performative.id {
+            CompositeId::SaslInit => {
+                let init: fields::SaslInit = performative.fields();
+                Some(Login::of(init.mechanism.data, init.initial_response.data))
+            }
+            CompositeId::SaslResponse => {
+                let fields::SaslResponse { response } = performative.fields();
+                let mechanism: &[u8] = if self.uses_plain { b"PLAIN" } else { b"" };
+                Some(Login::of(mechanism, response.data))
+            }
+            _ => None,
+        }
     }
 
+    /// Applies an `open`, a `close` or a SASL frame, and emits it.
     pub fn interpret(&mut self, performative: &Performative<'_>, out: &mut Emitter<'_>) {
-        let (from, first) = (out.from, performative.fields[0]);
-        let (turn, effect) = match performative.id {
-            Id::Open => return self.open(performative, out),
-            Id::Close => {
-                self.closed[from] = true;
-                (
-                    performative.turn(0, self.closed[!from]),
-                    Some(Effect::Goodbye(reason(first))),
-                )
+        // Each SASL frame of the client's is a request, which a challenge or an outcome answers.
+        let sasl_key = turn_key(CompositeId::SaslInit, 0);
+        match performative.id {
+            CompositeId::Open => self.open(performative, out),
+            CompositeId::Close => self.close(performative, out),
+            CompositeId::SaslInit | CompositeId::SaslResponse => {
+                let offer = self.login_offer(performative);
+                emit(performative, Turn::Asks(sasl_key), offer.as_slice(), out);
             }
-            Id::SaslInit | Id::SaslResponse => {
-                self.plain |= performative.id == Id::SaslInit && first.data == b"PLAIN";
-                let user = self.login(performative).and_then(|login| login.user);
-                let offers = performative.id == Id::SaslInit || user.is_some();
-                (
-                    turn(Id::SaslInit, 0, false),
-                    offers.then_some(Effect::LoginOffered { user }),
-                )
+            CompositeId::SaslChallenge => emit(performative, Turn::Answers(sasl_key), &[], out),
+            CompositeId::SaslOutcome => {
+                let outcome: fields::SaslOutcome = performative.fields();
+                let effect = outcome.code.uint().map(login_outcome);
+                emit(
+                    performative,
+                    Turn::Answers(sasl_key),
+                    effect.as_slice(),
+                    out,
+                );
             }
-            Id::SaslChallenge => (turn(Id::SaslInit, 0, true), None),
-            Id::SaslOutcome => (turn(Id::SaslInit, 0, true), first.uint().map(outcome)),
-            _ => (Turn::Tells, None),
-        };
-        performative.emit(meaning(turn, effect.as_slice()), out);
+            _ => emit(performative, Turn::Tells, &[], out),
+        }
     }
 
-    fn open(&mut self, open: &Performative<'_>, out: &mut Emitter<'_>) {
+    /// A `sasl-init` always offers a login. A `sasl-response` does so only if it names a user.
+    fn login_offer<'a>(&mut self, performative: &Performative<'a>) -> Option<Effect<'a>> {
+        let is_init = performative.id == CompositeId::SaslInit;
+        if is_init {
+            let init: fields::SaslInit = performative.fields();
+            self.uses_plain |= init.mechanism.data == b"PLAIN";
+        }
+        let user = self.login(performative).and_then(|login| login.user);
+        (is_init || user.is_some()).then_some(Effect::LoginOffered { user })
+    }
+
+    fn open(&mut self, performative: &Performative<'_>, out: &mut Emitter<'_>) {
         let from = out.from;
-        let [
-            container_id,
-            hostname,
-            max_frame_size,
-            _,
-            idle_time_out,
-            ..,
-            properties,
-        ] = open.fields;
-        let own_name = if from == Side::Client {
-            "connection_name"
-        } else {
-            "cluster_name"
+        let open: fields::Open = performative.fields();
+        let name_key = match from {
+            Side::Client => "connection_name",
+            Side::Server => "cluster_name",
         };
-        let [product, version, name, failed] = properties.lookup([
+        let [product, version, name, establishment_failed] = open.properties.lookup([
             "product",
             "version",
-            own_name,
+            name_key,
             "amqp:connection-establishment-failed",
         ]);
+
         if from == Side::Server && product.bytes() == Some(b"RabbitMQ") {
             self.broker = Broker::RabbitMq;
         }
         self.opened[from] = true;
         // The largest number is the default, and means no limit.
-        self.frame_max[from] = max_frame_size
-            .uint()
-            .filter(|max| (1..u32::MAX).contains(max));
+        let is_limit = |size: &u32| (1..u32::MAX).contains(size);
+        self.frame_max[from] = open.max_frame_size.uint().filter(is_limit);
 
-        let table = Contents(properties, Vocabulary::Protocol);
-        let table = Guarded(&table, out.secrets());
-        let timeout = Span::millis(idle_time_out.uint().unwrap_or(0).into());
-        let effects = [
-            properties.is(WireType::Map).then(|| Effect::Introduced {
-                properties: &table,
+        let properties = open.properties.contents(Origin::Protocol);
+        let properties = Guarded(&properties, out.secrets());
+        let mut effects = Vec::new();
+        if open.properties.is(WireType::Map) {
+            effects.push(Effect::Introduced {
+                properties: &properties,
                 product: product.bytes(),
                 version: version.bytes(),
-            }),
-            name.bytes()
-                .or(container_id.bytes())
-                .filter(|name| !name.is_empty())
-                .map(Effect::Named),
-            hostname
-                .bytes()
-                .and_then(|name| name.strip_prefix(b"vhost:"))
-                .map(Effect::VirtualHost),
-            self.frame_max
-                .0
-                .into_iter()
-                .flatten()
-                .min()
-                .map(Effect::FrameMax),
-            Some(Effect::HeartbeatAgreed {
-                side: !from,
-                timeout,
-            }),
-            (from == Side::Server && !failed.is_true()).then_some(Effect::Established),
-        ];
-        let turn = match (from, self.opened[!from]) {
-            (Side::Client, false) | (Side::Server, true) => open.turn(0, from == Side::Server),
+            });
+        }
+        if let Some(name) = name.bytes().or(open.container_id.bytes())
+            && !name.is_empty()
+        {
+            effects.push(Effect::Named(name));
+        }
+        // RabbitMQ's clients name a virtual host in the place of the host.
+        let hostname = open.hostname.bytes().unwrap_or_default();
+        effects.extend(hostname.strip_prefix(b"vhost:").map(Effect::VirtualHost));
+        let smaller_frame_max = self.frame_max.0.into_iter().flatten().min();
+        effects.extend(smaller_frame_max.map(Effect::FrameMax));
+        // A side's idle timeout binds its peer, which must send something within that time.
+        effects.push(Effect::HeartbeatAgreed {
+            side: !from,
+            timeout: Span::millis(open.idle_time_out.uint().unwrap_or(0).into()),
+        });
+        if from == Side::Server && !establishment_failed.is_true() {
+            effects.push(Effect::Established);
+        }
+
+        // The two are a request and its answer only if the client's comes first.
+        let key = turn_key(CompositeId::Open, 0);
+        let turn = match from {
+            Side::Client if !self.opened[Side::Server] => Turn::Asks(key),
+            Side::Server if self.opened[Side::Client] => Turn::Answers(key),
             _ => Turn::Tells,
         };
-        open.emit(
-            meaning(turn, &effects.into_iter().flatten().collect::<Vec<_>>()),
+        emit(performative, turn, &effects, out);
+    }
+
+    fn close(&mut self, performative: &Performative<'_>, out: &mut Emitter<'_>) {
+        let fields::Close { error } = performative.fields();
+        self.closed[out.from] = true;
+        let key = turn_key(CompositeId::Close, 0);
+        let turn = if self.closed[!out.from] {
+            Turn::Answers(key)
+        } else {
+            Turn::Asks(key)
+        };
+        emit(
+            performative,
+            turn,
+            &[Effect::Goodbye(reason_of(error))],
             out,
         );
     }
 }
 
-fn meaning<'a>(turn: Turn, effects: &'a [Effect<'a>]) -> Meaning<'a> {
-    Meaning {
-        turn,
-        effects,
-        ..Meaning::new(Scope::default(), Purpose::Connection)
-    }
+fn emit(
+    performative: &Performative<'_>,
+    turn: Turn,
+    effects: &[Effect<'_>],
+    out: &mut Emitter<'_>,
+) {
+    let command = CommandInfo::new(Scope::default(), Purpose::Connection);
+    performative.emit(command.with_turn(turn).with_effects(effects), out);
 }
 
-fn outcome(code: u32) -> Effect<'static> {
+/// The effect of a `sasl-outcome` with this code.
+fn login_outcome(code: u32) -> Effect<'static> {
     let (text, trouble) = match code {
         0 => return Effect::LoginAccepted,
         1 => (

@@ -1,34 +1,42 @@
-//! How much of a connection the capture shows, which decides how far earlier frames can be relied on.
+//! How much of a connection the capture shows, which decides how far earlier frames can be trusted.
 
 use crate::model::{Side, Sides};
 
+/// The counts only rise, so comparing them with an earlier copy shows whether frames were lost
+/// since that copy was made.
 #[derive(Clone, Copy, Default)]
 pub struct Coverage {
-    /// A frame from that side has been read.
+    /// Whether any frame from each side has been read.
     pub has_sent: Sides<bool>,
-    /// How often frames from that side went by unread.
+    /// How often frames from each side went by unread.
     pub losses: Sides<u64>,
-    /// How often that happened while the other side could not be read either. A detach and an attach can
-    /// then pass unnoticed, along with their answers, and leave a handle to another link.
-    pub blackouts: u64,
-    /// It has been acknowledged for bytes that are yet to be read, if they ever are.
+    /// How often that happened while the other side could not be read either. A detach and an
+    /// attach can then pass unnoticed, along with their answers, and give a handle to another link.
+    pub two_sided_losses: u64,
+    /// Whether the peer has acknowledged bytes from this side that have not been read yet, and
+    /// may never be.
     pub overdue: Sides<bool>,
-    adrift: Sides<bool>,
+    /// Whether this side has lost frames, and none of its frames has been read since.
+    is_out_of_sync: Sides<bool>,
 }
 
 impl Coverage {
-    pub fn receive(&mut self, side: Side) {
-        (self.has_sent[side], self.overdue[side], self.adrift[side]) = (true, false, false);
+    pub fn note_frame(&mut self, side: Side) {
+        self.has_sent[side] = true;
+        self.overdue[side] = false;
+        self.is_out_of_sync[side] = false;
     }
 
-    /// Returns whether all that `side` has sent since `then` has been read.
-    pub fn is_whole_since(&self, then: &Coverage, side: Side) -> bool {
-        self.losses[side] == then.losses[side] && !self.overdue[side]
-    }
-
-    pub fn lose(&mut self, side: Side) {
+    pub fn note_loss(&mut self, side: Side) {
         self.losses[side] += 1;
-        self.blackouts += u64::from(self.adrift[!side] || !self.has_sent[!side]);
-        self.adrift[side] = true;
+        if self.is_out_of_sync[!side] || !self.has_sent[!side] {
+            self.two_sided_losses += 1;
+        }
+        self.is_out_of_sync[side] = true;
+    }
+
+    /// Returns whether everything has been read that `side` has sent since `earlier` was copied.
+    pub fn is_whole_since(&self, earlier: &Coverage, side: Side) -> bool {
+        self.losses[side] == earlier.losses[side] && !self.overdue[side]
     }
 }

@@ -1,6 +1,6 @@
 //! What the rest of the program knows about AMQP 1.0.
 
-use super::composites::Id;
+use super::composites::CompositeId;
 use super::frame::{self, FrameKind};
 use super::{Amqp10, management, message, sections};
 use crate::model::{
@@ -27,8 +27,8 @@ pub const DESCRIPTOR: Descriptor = Descriptor {
     alpn: Some("amqp"),
     wireshark_prefix: Some("amqp"),
     beginning: Beginning::Greeting,
-    greets: frame::greets,
-    finds: frame::finds,
+    greets: frame::probe_opening,
+    finds: frame::find_frame,
     earlier_bytes: EarlierBytes::Useless,
     decoder: |context| Box::new(Amqp10::new(context)),
     credentials: &[
@@ -45,6 +45,7 @@ pub const DESCRIPTOR: Descriptor = Descriptor {
     store: None,
 };
 
+/// Says what the field of this name is for, which decides how the views show it.
 fn argument_role(name: &[u8]) -> ArgumentRole {
     match name {
         b"source" | b"target" => ArgumentRole::Subject,
@@ -68,15 +69,16 @@ fn argument_role(name: &[u8]) -> ArgumentRole {
     }
 }
 
+/// Lists every name that this decoder can put into a record.
 fn vocabulary() -> Vocabulary {
-    let fields = |id: Id| id.definition().fields;
-    let commands = Id::ALL
+    let fields = |id: CompositeId| id.definition().fields;
+    let commands = CompositeId::ALL
         .iter()
         .filter(|id| id.is_performative() || id.is_sasl());
     let commands = commands.map(|&id| CommandDefinition {
         method: id.definition().name,
         arguments: match id {
-            Id::Transfer => [fields(id), management::CALL_ARGUMENTS].concat(),
+            CompositeId::Transfer => [fields(id), management::TRANSFER_ARGUMENTS].concat(),
             _ => fields(id).to_vec(),
         },
     });
@@ -84,6 +86,11 @@ fn vocabulary() -> Vocabulary {
         frame_types: FrameKind::names().map(FrameType).collect(),
         commands: commands.collect(),
         envelope: message::ENVELOPE.to_vec(),
-        properties: [fields(Id::Header), fields(Id::Properties), sections::MAPS].concat(),
+        properties: [
+            fields(CompositeId::Header),
+            fields(CompositeId::Properties),
+            sections::MAP_SECTIONS,
+        ]
+        .concat(),
     }
 }

@@ -1,7 +1,9 @@
 //! Frame boundaries, and how to find them in the middle of a stream.
 
-use super::composites::Id;
-use super::limits::SOUGHT_PERFORMATIVE;
+use std::ops::Range;
+
+use super::composites::{CompositeId, fields};
+use super::limits::SOUGHT_PERFORMATIVE_SIZE;
 use super::performative::Performative;
 use super::types::Constructor;
 use crate::model::{FrameType, Masks, Side, WireType, named};
@@ -12,17 +14,35 @@ named! {
     FrameKind {
         Amqp = "amqp",
         Sasl = "sasl",
+        /// An AMQP frame without a body.
         Heartbeat = "heartbeat",
     }
 }
 
-/// The length of a frame's fixed part, and of a protocol header.
-pub const HEAD: usize = 8;
+/// The size of a frame's head, which holds its size, data offset, type and channel.
+pub const HEAD_SIZE: usize = 8;
+/// The size of `AMQP` and the four bytes that name a layer and its version.
+pub const PROTOCOL_HEADER_SIZE: usize = 8;
 
-/// A body can hold bytes that look like frames, but what follows them soon gives that away.
-const CHAIN: usize = 64;
+// Where the fields lie in a frame's head.
+const SIZE_POSITION: usize = 0;
+const DATA_OFFSET_POSITION: usize = 4;
+const TYPE_POSITION: usize = 5;
 
-/// What a protocol header starts.
+// The values of a frame's type.
+const TYPE_AMQP: u8 = 0;
+const TYPE_SASL: u8 = 1;
+
+/// The data offset counts in words of this many bytes.
+const WORD_SIZE: usize = 4;
+/// The data offset of a frame without an extended header, which nearly every frame is.
+const USUAL_DATA_OFFSET: u8 = 2;
+
+/// How many frames in a row a search checks. A body can hold bytes that look like a frame, but
+/// what follows them soon gives that away.
+const FRAMES_TO_CHECK: usize = 64;
+
+/// The layer that a protocol header starts.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Layer {
     Amqp,
@@ -31,8 +51,9 @@ pub enum Layer {
 }
 
 impl Layer {
-    pub fn of(header: &[u8]) -> Option<Layer> {
-        match header.strip_prefix(b"AMQP")? {
+    /// Returns `None` unless the bytes start with a protocol header of version 1.0.0.
+    pub fn of(protocol_header: &[u8]) -> Option<Layer> {
+        match protocol_header.strip_prefix(b"AMQP")? {
             [0, 1, 0, 0, ..] => Some(Layer::Amqp),
             [2, 1, 0, 0, ..] => Some(Layer::Tls),
             [3, 1, 0, 0, ..] => Some(Layer::Sasl),
@@ -41,166 +62,197 @@ impl Layer {
     }
 }
 
+/// The fixed start of a frame, which the specification calls the frame header.
 #[derive(Clone, Copy)]
-pub struct Head {
-    pub frame_type: FrameKind,
+pub struct FrameHead {
+    pub kind: FrameKind,
     pub channel: u16,
-    /// Of the whole frame.
-    pub length: usize,
-    /// Where the body starts.
-    pub body: usize,
+    /// The length of the whole frame, including this head.
+    pub frame_length: usize,
+    /// Where the frame's body starts.
+    pub body_start: usize,
 }
 
-impl Head {
-    pub fn read(bytes: &[u8]) -> Result<Head, Step> {
-        let &[s0, s1, s2, s3, offset, kind, c0, c1] =
-            bytes.first_chunk().ok_or(Step::AtLeast(HEAD))?;
-        let (length, body) = (
-            u32::from_be_bytes([s0, s1, s2, s3]) as usize,
-            usize::from(offset) * 4,
-        );
+impl FrameHead {
+    /// The error says either that more bytes are needed, or that no frame starts here.
+    pub fn read(bytes: &[u8]) -> Result<FrameHead, Step> {
+        let too_short = |_| Step::AtLeast(HEAD_SIZE);
+        let mut head = Cursor::new(bytes);
+        let frame_length = head.u32().map_err(too_short)? as usize;
+        let data_offset = head.u8().map_err(too_short)?;
+        let frame_type = head.u8().map_err(too_short)?;
+        let channel = head.u16().map_err(too_short)?;
+        let body_start = usize::from(data_offset) * WORD_SIZE;
+
         let broken = |expected, at| Err(Step::Broken(Flaw::expected(expected, at)));
-        let frame_type = match kind {
-            2.. => return broken("a frame type of 0 or 1", 5),
-            _ if length < HEAD => return broken("a frame size of 8 or more", 0),
-            _ if !(HEAD..=length).contains(&body) => {
-                return broken("a data offset within the frame", 4);
-            }
-            0 if body == length => FrameKind::Heartbeat,
-            0 => FrameKind::Amqp,
-            1 => FrameKind::Sasl,
+        let kind = match frame_type {
+            TYPE_AMQP if body_start == frame_length => FrameKind::Heartbeat,
+            TYPE_AMQP => FrameKind::Amqp,
+            TYPE_SASL => FrameKind::Sasl,
+            _ => return broken("a frame type of 0 or 1", TYPE_POSITION),
         };
-        Ok(Head {
-            frame_type,
-            channel: u16::from_be_bytes([c0, c1]),
-            length,
-            body,
+        if frame_length < HEAD_SIZE {
+            return broken("a frame size of 8 or more", SIZE_POSITION);
+        }
+        if !(HEAD_SIZE..=frame_length).contains(&body_start) {
+            return broken("a data offset within the frame", DATA_OFFSET_POSITION);
+        }
+        Ok(FrameHead {
+            kind,
+            channel,
+            frame_length,
+            body_start,
         })
     }
 
-    /// As much of the body as `bytes` hold. Its positions count from the start of the frame.
+    /// The bytes between the head and the body, to which the specification gives no meaning.
+    pub fn extended_header(&self) -> Range<usize> {
+        HEAD_SIZE..self.body_start
+    }
+
+    /// A cursor over as much of the frame's body as `bytes` hold. Its positions count from the
+    /// start of the frame.
     pub fn body_in<'a>(&self, bytes: &'a [u8]) -> Cursor<'a> {
-        let mut cursor = Cursor::new(&bytes[..bytes.len().min(self.length)]);
-        cursor.take(self.body.min(bytes.len())).ok();
-        cursor
+        let frame = &bytes[..bytes.len().min(self.frame_length)];
+        Cursor::new(frame).over(&frame[self.body_start.min(frame.len())..])
     }
 
-    /// Reports and clears a whole frame.
+    /// Reports a whole frame, and lets it be shown and saved except for what `hide` masks.
     pub fn emit(&self, frame: &[u8], out: &mut Emitter<'_>, hide: impl FnOnce(&mut Masks<'_>)) {
-        let channel = (self.frame_type != FrameKind::Sasl).then_some(self.channel);
-        out.frame(
-            FrameType(self.frame_type.name()),
-            channel,
-            self.length - self.body,
-            frame,
-            hide,
-        );
+        let channel = (self.kind != FrameKind::Sasl).then_some(self.channel);
+        let body_size = self.frame_length - self.body_start;
+        out.frame(FrameType(self.kind.name()), channel, body_size, frame, hide);
     }
 
-    /// Which performative a frame holds, even one that is flawed or cut off.
-    pub fn id(&self, bytes: &[u8]) -> Option<Id> {
-        Constructor::read(&mut self.body_in(bytes), 0)
-            .ok()?
-            .outline()
-            .id()
+    /// Says which performative the frame holds, even if the rest of it is flawed or cut off.
+    pub fn performative_id(&self, bytes: &[u8]) -> Option<CompositeId> {
+        let constructor = Constructor::read(&mut self.body_in(bytes), 0).ok()?;
+        constructor.composite_id()
     }
 
-    /// Where the performative says that it ends, if that agrees with the frame's size.
+    /// Returns where the performative says that it ends, if that agrees with the frame's size.
+    /// The error is `Probe::More` if too few bytes have arrived to say, and `Probe::No` otherwise.
     pub fn performative_end(&self, bytes: &[u8]) -> Result<usize, Probe> {
-        /// Enough for the longest symbolic descriptor and a size.
-        const LOOK: usize = 40;
-        let mut body = self.body_in(bytes);
-        let cut_off = bytes.len() < self.length.min(self.body + LOOK);
+        /// This many bytes of a body hold the longest symbolic descriptor and a size.
+        const LONGEST_PREFIX: usize = 40;
+        let is_cut_off = bytes.len() < self.frame_length.min(self.body_start + LONGEST_PREFIX);
         let verdict = |flaw: Flaw| match flaw.problem {
-            Problem::Short(_) if cut_off => Probe::More,
+            Problem::Short(_) if is_cut_off => Probe::More,
             _ => Probe::No,
         };
+
+        let mut body = self.body_in(bytes);
         let constructor = Constructor::read(&mut body, 0).map_err(verdict)?;
-        let end = constructor.size(&mut body).map_err(verdict)? + body.position();
-        let fits = match constructor.outline().id() {
-            Some(Id::Transfer) => end <= self.length,
-            id => end == self.length && id.is_some_and(|id| id <= Id::SaslOutcome),
+        let size = constructor.read_size(&mut body).map_err(verdict)?;
+        let end = body.position() + size;
+        let fits = match constructor.composite_id() {
+            // Only a transfer is followed by a payload.
+            Some(CompositeId::Transfer) => end <= self.frame_length,
+            Some(id) if id.is_performative() || id.is_sasl() => end == self.frame_length,
+            _ => false,
         };
-        (fits && constructor.outline().is(WireType::List))
-            .then_some(end)
-            .ok_or(Probe::No)
-    }
-}
-
-/// Both sides open with the same header, so only the frames after it can tell them apart.
-pub fn greets(bytes: &[u8]) -> Probe {
-    match Layer::of(bytes) {
-        Some(_) => Probe::Yes(if let Probe::Yes(role) = chain(bytes) {
-            role
+        if fits && constructor.is(WireType::List) {
+            Ok(end)
         } else {
-            None
-        }),
-        None if may_start_header(bytes) => Probe::More,
-        None => Probe::No,
+            Err(Probe::No)
+        }
+    }
+
+    /// Returns whether this is the usual heartbeat, of eight bytes on channel 0.
+    fn is_plain_heartbeat(&self) -> bool {
+        self.kind == FrameKind::Heartbeat && self.frame_length == HEAD_SIZE && self.channel == 0
     }
 }
 
-fn may_start_header(bytes: &[u8]) -> bool {
-    bytes.len() < HEAD && bytes.iter().zip(b"AMQP").all(|(a, b)| a == b)
+/// Says whether a stream can start with these bytes. Both sides open with the same protocol
+/// header, so only the frames after it can show which side this is.
+pub fn probe_opening(bytes: &[u8]) -> Probe {
+    if Layer::of(bytes).is_some() {
+        match probe_frames(bytes) {
+            Probe::Yes(sender) => Probe::Yes(sender),
+            Probe::No | Probe::More => Probe::Yes(None),
+        }
+    } else if may_start_protocol_header(bytes) {
+        Probe::More
+    } else {
+        Probe::No
+    }
 }
 
-/// Looks for the data offset of 2 that nearly every frame has as its fifth byte.
-pub fn finds(bytes: &[u8]) -> Search {
-    Search::among(
-        bytes,
-        memchr::memchr_iter(2, bytes).filter_map(|at| at.checked_sub(4)),
-        4,
-        chain,
-    )
+fn may_start_protocol_header(bytes: &[u8]) -> bool {
+    let mut pairs = bytes.iter().zip(b"AMQP");
+    bytes.len() < PROTOCOL_HEADER_SIZE && pairs.all(|(byte, known)| byte == known)
 }
 
-/// Accepts a sound performative, or whole heartbeats, followed by nothing but frames.
-fn chain(mut bytes: &[u8]) -> Probe {
-    let (mut sender, mut proven) = (None, false);
-    for _ in 0..CHAIN {
+/// Looks for a frame in the middle of a stream, by the data offset that nearly every frame has.
+pub fn find_frame(bytes: &[u8]) -> Search {
+    let candidates = memchr::memchr_iter(USUAL_DATA_OFFSET, bytes)
+        .filter_map(|position| position.checked_sub(DATA_OFFSET_POSITION));
+    Search::among(bytes, candidates, DATA_OFFSET_POSITION, probe_frames)
+}
+
+/// Accepts a flawless performative, or whole heartbeats, followed by nothing but frames and
+/// protocol headers.
+fn probe_frames(mut bytes: &[u8]) -> Probe {
+    let mut sender = None;
+    let mut has_performative = false;
+    for _ in 0..FRAMES_TO_CHECK {
         if bytes.is_empty() {
             break;
         }
         if Layer::of(bytes).is_some() {
-            bytes = &bytes[HEAD..];
+            bytes = &bytes[PROTOCOL_HEADER_SIZE..];
             continue;
         }
-        let cut_off = if proven {
+        let if_cut_off = if has_performative {
             Probe::Yes(sender)
         } else {
             Probe::More
         };
-        let head = match Head::read(bytes) {
+        let head = match FrameHead::read(bytes) {
             Ok(head) => head,
-            Err(Step::AtLeast(_)) => return cut_off,
+            Err(Step::AtLeast(_)) => return if_cut_off,
             Err(_) => return Probe::No,
         };
-        if head.frame_type != FrameKind::Heartbeat || head.length > HEAD || head.channel > 0 {
+
+        if !head.is_plain_heartbeat() {
             match head.performative_end(bytes) {
-                Ok(end) if end > SOUGHT_PERFORMATIVE => return Probe::No,
+                Ok(end) if end > SOUGHT_PERFORMATIVE_SIZE => return Probe::No,
                 Ok(end) if end <= bytes.len() => {}
-                Ok(_) | Err(Probe::More) => return cut_off,
+                Ok(_) | Err(Probe::More) => return if_cut_off,
                 Err(_) => return Probe::No,
             }
-            match Performative::read(head, bytes) {
-                Ok(it) if it.minor_flaw.is_none() || proven => {
-                    (sender, proven) = (sender.or(role(&it)), true)
-                }
-                _ => return Probe::No,
+            let Ok(performative) = Performative::read(head, bytes) else {
+                return Probe::No;
+            };
+            // The first performative must be flawless. A later one need only be readable.
+            if performative.minor_flaw.is_some() && !has_performative {
+                return Probe::No;
             }
+            sender = sender.or(sender_of(&performative));
+            has_performative = true;
         }
-        bytes = bytes.get(head.length..).unwrap_or_default();
+        bytes = bytes.get(head.frame_length..).unwrap_or_default();
     }
     Probe::Yes(sender)
 }
 
-/// The protocol is symmetric but for SASL, and for the habit that clients begin the sessions.
-fn role(performative: &Performative<'_>) -> Option<Side> {
+/// The side that must have sent a performative. The protocol is symmetric except for SASL, and
+/// except that in practice it is the client that begins a session.
+fn sender_of(performative: &Performative<'_>) -> Option<Side> {
     match performative.id {
-        Id::SaslInit | Id::SaslResponse => Some(Side::Client),
-        Id::SaslMechanisms | Id::SaslChallenge | Id::SaslOutcome => Some(Side::Server),
-        Id::Begin if performative.fields[0].is_null() => Some(Side::Client),
-        Id::Begin => Some(Side::Server),
+        CompositeId::SaslInit | CompositeId::SaslResponse => Some(Side::Client),
+        CompositeId::SaslMechanisms | CompositeId::SaslChallenge | CompositeId::SaslOutcome => {
+            Some(Side::Server)
+        }
+        CompositeId::Begin => {
+            let begin: fields::Begin = performative.fields();
+            if begin.remote_channel.is_null() {
+                Some(Side::Client)
+            } else {
+                Some(Side::Server)
+            }
+        }
         _ => None,
     }
 }

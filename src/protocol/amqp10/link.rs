@@ -1,67 +1,79 @@
-//! A session's links: attach, flow and detach.
-
-use std::hash::BuildHasher;
-
-use foldhash::HashMap;
+//! What is known about one link: its name and address, and how far its sender has got.
 
 use super::address::{Address, Broker};
-use super::composites::Id;
+use super::composites::{CompositeId, fields};
 use super::coverage::Coverage;
 use super::management;
-use super::paired::{Key, Pair, Paired};
-use super::performative::{Meaning, Performative, reason, turn};
-use super::types::Item;
+use super::session::serial_difference;
+use super::types::RawValue;
 use crate::limits::Limit;
-use crate::model::*;
+use crate::model::{Acks, Effect, Fault, Prefetch, Sharing, Side};
 use crate::protocol::Emitter;
-use crate::util::budget::{Budget, Buffer};
+use crate::util::budget::Buffer;
 
 /// The `snd-settle-mode` of a sender that settles every message itself.
-const SETTLED: u32 = 1;
-
-pub struct Links {
-    scope: Scope,
-    table: Paired<Link>,
-    /// By a hash of the name and the sending side.
-    unanswered: HashMap<u64, Key>,
-}
+const SETTLE_MODE_SETTLED: u32 = 1;
 
 pub struct Link {
-    sender: Side,
-    /// Unknown, like all else, when the attach was missed.
+    /// The side that sends the messages.
+    pub sender: Side,
+    /// The name is `None` if both attaches were missed. Nothing else from them is known then.
     name: Option<Buffer>,
-    /// The broker's end: the target of a publisher, or the source of a consumer.
+    /// The address of the broker's end: the target of a publisher, or the source of a consumer.
     address: Option<Buffer>,
+    /// Whether the broker's end is a transaction coordinator.
     pub is_coordinator: bool,
     pub sharing: Sharing,
-    /// The broker's attach left out its own end, and a detach is to say why.
-    refused: bool,
-    subscribed: bool,
-    /// When it was attached.
-    coverage: Coverage,
-    /// The sender's losses when a delivery was last seen to end, or none was under way.
-    boundary: Option<u64>,
-    /// The sender's delivery-count, and its losses when that was last certain.
-    count: Option<(u32, u64)>,
-    /// What the client granted before the broker's attach.
+    /// Whether the broker's attach left out its own end. A detach then follows to say why.
+    pub is_refused: bool,
+    /// Whether the link has been reported as a consumer, and not yet as cancelled.
+    pub is_subscribed: bool,
+    /// A copy of the connection's coverage from when the link was first seen.
+    pub coverage_at_start: Coverage,
+    /// The sender's count of losses at the latest moment that was known to lie between deliveries.
+    losses_at_boundary: Option<u64>,
+    delivery_count: Option<DeliveryCount>,
+    /// The credit that the client granted before the broker's attach.
     early_credit: Option<u32>,
 }
 
+/// The sender's `delivery-count`, which we advance with each delivery that we see.
+#[derive(Clone, Copy)]
+struct DeliveryCount {
+    count: u32,
+    /// The sender's count of losses when it last stated the number. After a further loss, the
+    /// number may be too low.
+    losses: u64,
+}
+
 impl Link {
-    fn new(sender: Side, coverage: Coverage) -> Self {
+    /// A link whose attach was missed.
+    pub fn nameless(sender: Side, coverage: Coverage) -> Self {
         Link {
             sender,
             name: None,
             address: None,
             is_coordinator: false,
             sharing: Sharing::Queue,
-            refused: false,
-            subscribed: false,
-            coverage,
-            boundary: None,
-            count: None,
+            is_refused: false,
+            is_subscribed: false,
+            coverage_at_start: coverage,
+            losses_at_boundary: None,
+            delivery_count: None,
             early_credit: None,
         }
+    }
+
+    pub fn named(
+        name: &[u8],
+        sender: Side,
+        coverage: Coverage,
+        out: &Emitter<'_>,
+    ) -> Result<Self, &'static Limit> {
+        Ok(Link {
+            name: Some(copy(name, out)?),
+            ..Link::nameless(sender, coverage)
+        })
     }
 
     pub fn name(&self) -> Option<&[u8]> {
@@ -72,321 +84,160 @@ impl Link {
         self.address.as_deref()
     }
 
-    /// Returns whether it carries requests to the broker itself, or their answers, and no application's messages.
+    /// The link's address, if it is the client that sends on it.
+    pub fn client_target(&self) -> Option<&[u8]> {
+        match self.sender {
+            Side::Client => self.address(),
+            Side::Server => None,
+        }
+    }
+
+    /// Returns whether the link carries requests to the broker itself or their answers, instead of
+    /// an application's messages.
     pub fn is_for_the_broker(&self) -> bool {
         self.is_coordinator || self.address().is_some_and(management::is_node)
     }
 
-    /// Its address, if the client sends on it.
-    pub fn target(&self) -> Option<&[u8]> {
-        self.address().filter(|_| self.sender == Side::Client)
-    }
-
-    /// The queue that it reads from. The queue behind a topic, or a browsed copy, has a name of the broker's.
+    /// The queue that the link reads from, given its parsed address. Returns `None` for a topic or
+    /// a browser, because the queue that holds their copies has a name of the broker's.
     pub fn queue<'a>(&self, source: Option<&'a Address<'_>>) -> Option<&'a [u8]> {
-        source
-            .filter(|_| self.sharing != Sharing::Copies)
-            .and_then(Address::queue)
+        if self.sharing == Sharing::Copies {
+            return None;
+        }
+        source?.queue()
     }
 
-    /// Returns whether the next transfer is known to start a delivery, if none is being assembled.
-    pub fn is_at_boundary(&self, coverage: &Coverage) -> bool {
-        self.boundary == Some(coverage.losses[self.sender])
-    }
-
-    pub fn end_delivery(&mut self, coverage: &Coverage) {
-        self.boundary = Some(coverage.losses[self.sender]);
-        self.count = self
-            .count
-            .map(|(count, losses)| (count.wrapping_add(1), losses));
-    }
-
-    /// What the sender may still send. The receiver's grant counts from the deliveries that it has seen.
-    fn credit(&self, seen: Option<u32>, granted: u32, coverage: &Coverage) -> u32 {
-        let sent = self
-            .count
-            .filter(|&(_, losses)| losses == coverage.losses[self.sender]);
-        let in_flight = sent
-            .zip(seen)
-            .map_or(0, |((sent, _), seen)| sent.wrapping_sub(seen) as i32);
-        granted.saturating_sub(in_flight.max(0) as u32)
-    }
-}
-
-impl Links {
-    pub fn new(scope: Scope, budget: &Budget) -> Self {
-        Links {
-            scope,
-            table: Paired::new(budget),
-            unanswered: HashMap::default(),
+    /// The terminus in an attach that describes the broker's end of this link.
+    pub fn broker_terminus<'a>(&self, attach: &fields::Attach<'a>) -> RawValue<'a> {
+        match self.sender {
+            Side::Client => attach.target,
+            Side::Server => attach.source,
         }
     }
 
-    /// The link behind a handle, unless lost frames may have given the handle to another.
-    fn current(&mut self, from: Side, handle: u32, coverage: &Coverage) -> Option<&mut Pair<Link>> {
-        self.table
-            .find(from, handle)
-            .filter(|Pair { state, left, .. }| {
-                let then = &state.coverage;
-                let may_have_left =
-                    left[from] || left[!from] && then.losses[from] != coverage.losses[from];
-                !may_have_left && then.blackouts == coverage.blackouts
-            })
-    }
-
-    /// The link of a transfer, which is nameless if its attach was missed.
-    pub fn sending(
+    /// Notes what either side's attach says about the link.
+    pub fn note_attach(
         &mut self,
-        from: Side,
-        handle: u32,
+        attach: &fields::Attach<'_>,
         coverage: &Coverage,
-    ) -> Result<&mut Link, &'static Limit> {
-        let known = self
-            .current(from, handle, coverage)
-            .filter(|it| it.state.sender == from)
-            .map(|it| it.key);
-        Ok(&mut self
-            .table
-            .get_or_join(known, from, handle, |_| Link::new(from, *coverage))?
-            .state)
-    }
-
-    pub fn find(&mut self, from: Side, handle: u32) -> Option<&mut Link> {
-        self.table.find(from, handle).map(|pair| &mut pair.state)
-    }
-
-    pub fn attach(
-        &mut self,
-        attach: &Performative<'_>,
-        coverage: &Coverage,
-        broker: Broker,
         out: &mut Emitter<'_>,
     ) {
-        let (from, meaning) = (out.from, Meaning::new(self.scope, Purpose::Control));
-        let [
-            name,
-            _,
-            _,
-            settle_mode,
-            _,
-            source,
-            target,
-            _,
-            _,
-            initial_count,
-        ] = attach.fields;
-        let pair = match self.join(attach, coverage, out) {
-            Ok(pair) => pair,
-            Err(limit) => {
-                out.fault(Fault::Limit(limit));
-                return attach.emit(meaning, out);
-            }
-        };
+        let terminus = self.broker_terminus(attach);
+        self.sharing = self.sharing.max(sharing_of(attach.source.fields()));
+        self.is_coordinator |= terminus.composite_id() == Some(CompositeId::Coordinator);
 
-        let link = &mut pair.state;
-        let terminus = if link.sender == Side::Client {
-            target
-        } else {
-            source
-        };
-        link.refused = from == Side::Server && terminus.is_null() && pair.joined[!from];
-        let turn = match link.refused {
-            true => Turn::Tells,
-            false => attach.turn(subject(meaning.scope, pair.key), pair.joined[!from]),
-        };
-        link.sharing = link.sharing.max(sharing(source));
-        link.is_coordinator |= terminus.id() == Some(Id::Coordinator);
+        // A source starts with its address, just as a target does.
+        let fields::Target { address, .. } = terminus.fields();
+        let address = address.bytes().unwrap_or_default();
         // The client's spelling stands, unless it asked the broker to make up an address.
-        let address = terminus
-            .elements()
-            .next()
-            .and_then(|it| it.bytes())
-            .filter(|it| !it.is_empty());
-        if let Some(address) = address.filter(|_| link.address.is_none() && !link.is_coordinator) {
-            link.address = keep(address, out)
-                .map_err(|limit| out.fault(Fault::Limit(limit)))
-                .ok();
-        }
-        if from == link.sender {
-            link.boundary = Some(coverage.losses[from]);
-            link.count = initial_count.uint().zip(link.boundary);
-        }
-
-        let is_consumer = link.sender == Side::Server && !link.is_for_the_broker();
-        if from == Side::Client || !is_consumer || source.is_null() || pair.left[!from] {
-            return attach.emit(Meaning { turn, ..meaning }, out);
-        }
-        link.subscribed = true;
-        let (consumer, address) = (
-            name.data,
-            link.address().map(|it| Address::parse(it, None, broker)),
-        );
-        let effects = [
-            Effect::Subscribed {
-                consumer,
-                queue: link.queue(address.as_ref()),
-                sharing: link.sharing,
-                acks: if settle_mode.uint() == Some(SETTLED) {
-                    Acks::Automatic
-                } else {
-                    Acks::Manual
-                },
-                prefetch: Prefetch::Unknown,
-            },
-            Effect::Credit {
-                consumer,
-                credit: link.early_credit.unwrap_or(0),
-            },
-        ];
-        let effects = &effects[..1 + usize::from(link.early_credit.is_some())];
-        attach.emit(
-            Meaning {
-                turn,
-                effects,
-                ..meaning
-            },
-            out,
-        );
-    }
-
-    /// The two attaches of a link share its name.
-    fn join(
-        &mut self,
-        attach: &Performative<'_>,
-        coverage: &Coverage,
-        out: &Emitter<'_>,
-    ) -> Result<&mut Pair<Link>, &'static Limit> {
-        let Links {
-            table, unanswered, ..
-        } = self;
-        let [name, handle, is_receiver, ..] = attach.fields;
-        let sender = if is_receiver.is_true() {
-            !out.from
-        } else {
-            out.from
-        };
-        if unanswered.len() > 2 * table.len() {
-            unanswered.retain(|_, key| table.get(*key).is_some());
-            unanswered.shrink_to_fit();
-        }
-        let hash = unanswered.hasher().hash_one((name.data, sender));
-        let link = Link {
-            name: Some(keep(name.data, out)?),
-            ..Link::new(sender, *coverage)
-        };
-        let pair = table.join(
-            out.from,
-            handle.uint().unwrap_or(0),
-            unanswered.remove(&hash),
-            |_| link,
-        )?;
-        if !pair.joined[!out.from] {
-            unanswered.insert(hash, pair.key);
-        }
-        Ok(pair)
-    }
-
-    pub fn flow(&mut self, flow: &Performative<'_>, coverage: &Coverage, out: &mut Emitter<'_>) {
-        let (from, meaning) = (out.from, Meaning::new(self.scope, Purpose::Flow));
-        let [_, _, _, _, handle, count, granted, ..] =
-            flow.fields.each_ref().map(|field| field.uint());
-        let link = handle
-            .and_then(|handle| self.current(from, handle, coverage))
-            .map(|pair| &mut pair.state);
-        let effect = link.and_then(|link| {
-            if from == link.sender {
-                // Credit that a sender drains away for lack of messages leaves nobody waiting.
-                link.count = count.zip(Some(coverage.losses[from])).or(link.count);
-                return None;
-            }
-            if !link.subscribed {
-                link.early_credit = granted;
-                return None;
-            }
-            Some(Effect::Credit {
-                credit: link.credit(count, granted?, coverage),
-                consumer: link.name()?,
-            })
-        });
-        flow.emit(
-            Meaning {
-                effects: effect.as_slice(),
-                ..meaning
-            },
-            out,
-        );
-    }
-
-    pub fn detach(
-        &mut self,
-        detach: &Performative<'_>,
-        coverage: &Coverage,
-        client_is_leaving: bool,
-        out: &mut Emitter<'_>,
-    ) {
-        let (from, mut meaning) = (out.from, Meaning::new(self.scope, Purpose::Control));
-        let [handle, _, error, ..] = detach.fields;
-        let (handle, refusal) = (handle.uint().unwrap_or(0), reason(error));
-        let (mut consumer, mut awaited) = (None, false);
-        if let Some(pair) = self
-            .table
-            .find(from, handle)
-            .filter(|pair| pair.state.name.is_some())
-        {
-            let subject = subject(meaning.scope, pair.key);
-            meaning.turn = match (pair.state.refused, from) {
-                (true, Side::Server) => turn(Id::Attach, subject, true),
-                (true, Side::Client) => Turn::Tells,
-                (false, _) => detach.turn(subject, pair.left[!from]),
-            };
-            awaited =
-                coverage.has_sent[!from] && (pair.joined[!from] || coverage.losses[!from] == 0);
-            // Unless all that the client sent was seen, the broker may only be answering it.
-            let unprompted = pair.joined[!from]
-                && !client_is_leaving
-                && coverage.is_whole_since(&pair.state.coverage, !from);
-            if pair.state.subscribed && (from == Side::Client || unprompted && refusal.is_none()) {
-                pair.state.subscribed = false;
-                consumer = pair.state.name();
+        if self.address.is_none() && !self.is_coordinator && !address.is_empty() {
+            match copy(address, out) {
+                Ok(address) => self.address = Some(address),
+                Err(limit) => out.fault(Fault::Limit(limit)),
             }
         }
-        let unsubscribed = consumer.map(|consumer| Effect::Unsubscribed {
+
+        if out.from == self.sender {
+            let losses = coverage.losses[self.sender];
+            let initial_count = attach.initial_delivery_count.uint();
+            self.losses_at_boundary = Some(losses);
+            self.delivery_count = initial_count.map(|count| DeliveryCount { count, losses });
+        }
+    }
+
+    /// The link's address, parsed by the rules of this broker.
+    pub fn parsed_address(&self, broker: Broker) -> Option<Address<'_>> {
+        Some(Address::parse(self.address()?, None, broker))
+    }
+
+    /// The effects of the broker's attach that starts a consumer on `source`.
+    pub fn subscription_effects<'a>(
+        &self,
+        attach: &fields::Attach<'a>,
+        source: Option<&'a Address<'_>>,
+    ) -> Vec<Effect<'a>> {
+        let consumer = attach.name.data;
+        let mut effects = vec![Effect::Subscribed {
             consumer,
-            outstanding: Outstanding::Requeued,
-        });
-        let effects: Vec<_> = refusal
-            .map(Effect::Refused)
-            .into_iter()
-            .chain(unsubscribed)
-            .collect();
-        detach.emit(
-            Meaning {
-                effects: &effects,
-                ..meaning
+            queue: self.queue(source),
+            sharing: self.sharing,
+            acks: match attach.snd_settle_mode.uint() {
+                Some(SETTLE_MODE_SETTLED) => Acks::Automatic,
+                _ => Acks::Manual,
             },
-            out,
-        );
-        self.table.leave(from, handle, awaited);
+            prefetch: Prefetch::Unknown,
+        }];
+        if let Some(credit) = self.early_credit {
+            effects.push(Effect::Credit { consumer, credit });
+        }
+        effects
+    }
+
+    /// Notes a flow for this link. Returns its effect if it grants credit to a consumer.
+    pub fn note_flow(
+        &mut self,
+        flow: &fields::Flow<'_>,
+        from: Side,
+        coverage: &Coverage,
+    ) -> Option<Effect<'_>> {
+        if from == self.sender {
+            if let Some(count) = flow.delivery_count.uint() {
+                let losses = coverage.losses[from];
+                self.delivery_count = Some(DeliveryCount { count, losses });
+            }
+            // Credit that a sender drains away for lack of messages leaves nobody waiting.
+            return None;
+        }
+        if !self.is_subscribed {
+            self.early_credit = flow.link_credit.uint();
+            return None;
+        }
+        // The grant counts from the deliveries that the receiver has seen, so those that are
+        // still in flight have already used some of it.
+        let in_flight = self.in_flight(flow.delivery_count.uint(), coverage);
+        Some(Effect::Credit {
+            credit: flow.link_credit.uint()?.saturating_sub(in_flight),
+            consumer: self.name()?,
+        })
+    }
+
+    /// How many deliveries have been sent beyond the receiver's count, or 0 if that is unknown.
+    fn in_flight(&self, receiver_count: Option<u32>, coverage: &Coverage) -> u32 {
+        match (self.delivery_count, receiver_count) {
+            (Some(sent), Some(received)) if sent.losses == coverage.losses[self.sender] => {
+                serial_difference(sent.count, received).max(0) as u32
+            }
+            _ => 0,
+        }
+    }
+
+    /// Returns whether no frame of the sender's has been lost since its attach or its latest
+    /// delivery. A transfer that continues no known delivery must then start one.
+    pub fn is_at_boundary(&self, coverage: &Coverage) -> bool {
+        self.losses_at_boundary == Some(coverage.losses[self.sender])
+    }
+
+    /// Notes the last transfer of a delivery.
+    pub fn end_delivery(&mut self, coverage: &Coverage) {
+        self.losses_at_boundary = Some(coverage.losses[self.sender]);
+        if let Some(sent) = &mut self.delivery_count {
+            sent.count = sent.count.wrapping_add(1);
+        }
     }
 }
 
-fn sharing(source: Item<'_>) -> Sharing {
-    let [.., distribution_mode, filter, _, _, capabilities] = source.fields::<11>();
-    // RabbitMQ's streams are read from an offset, and so are Azure's Event Hubs.
-    let is_offset = |filter: Item<'_>| {
-        let selector = filter
-            .described()
-            .and_then(|(_, selector)| selector.bytes());
-        filter.bytes() == Some(b"rabbitmq:stream-offset-spec")
-            || selector.is_some_and(|it| it.starts_with(b"amqp.annotation.x-opt-"))
-    };
-    if filter.elements().any(is_offset) {
+/// How a source hands its messages to its consumers.
+fn sharing_of(source: fields::Source<'_>) -> Sharing {
+    if source.filter.elements().any(is_offset_filter) {
         return Sharing::Stream;
     }
-    let is_topic =
-        |capability: Item<'_>| matches!(capability.bytes(), Some(b"topic" | b"temporary-topic"));
-    let gets_copies = distribution_mode.bytes() == Some(b"copy")
-        || capabilities.elements().chain([capabilities]).any(is_topic);
+    let is_topic = |capability: RawValue<'_>| {
+        matches!(capability.bytes(), Some(b"topic" | b"temporary-topic"))
+    };
+    // The capabilities are either one symbol or an array of them.
+    let gets_copies = source.distribution_mode.bytes() == Some(b"copy")
+        || is_topic(source.capabilities)
+        || source.capabilities.elements().any(is_topic);
     if gets_copies {
         Sharing::Copies
     } else {
@@ -394,12 +245,19 @@ fn sharing(source: Item<'_>) -> Sharing {
     }
 }
 
-/// Tells apart the requests about each thing in each session.
-pub fn subject(scope: Scope, number: u32) -> u64 {
-    u64::from(scope.0) << 32 | u64::from(number)
+/// Returns whether a key or a value among a source's filters names an offset to read from.
+/// RabbitMQ's streams have a key for that, and Azure's Event Hubs use a selector.
+fn is_offset_filter(key_or_value: RawValue<'_>) -> bool {
+    let selector = key_or_value
+        .split_descriptor()
+        .and_then(|(_, selector)| selector.bytes());
+    key_or_value.bytes() == Some(b"rabbitmq:stream-offset-spec")
+        || selector.is_some_and(|selector| selector.starts_with(b"amqp.annotation.x-opt-"))
 }
 
-fn keep(text: &[u8], out: &Emitter<'_>) -> Result<Buffer, &'static Limit> {
+/// Copies text from a frame into memory that is charged to the shared budget.
+fn copy(text: &[u8], out: &Emitter<'_>) -> Result<Buffer, &'static Limit> {
     let mut buffer = out.context.bytes.buffer();
-    buffer.append(text).map(|()| buffer)
+    buffer.append(text)?;
+    Ok(buffer)
 }

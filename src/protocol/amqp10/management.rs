@@ -1,57 +1,79 @@
-//! Requests that a client sends to the broker itself, and their responses.
+//! The requests that a client sends to the broker itself, and their responses.
 //!
-//! They have the form of messages, but are shown as part of their transfers, since no queue ever holds them.
+//! They have the form of messages, but are shown as part of their transfers, because no queue ever
+//! holds them. RabbitMQ and Azure each have a convention of their own for them.
 
 use std::collections::VecDeque;
 use std::hash::BuildHasher;
 
-use super::composites::Id;
+use super::composites::{CompositeId, fields};
+use super::error::trouble_of;
+use super::id_text::IdText;
 use super::limits::MANAGEMENT_REQUESTS;
 use super::link::Link;
 use super::message::Delivery;
-use super::performative::{Meaning, Performative, trouble_of};
+use super::performative::{CommandInfo, Performative, turn_key};
 use super::resource;
 use super::sections::Sections;
-use super::show::{IdText, Vocabulary};
-use super::types::Item;
+use super::show::Origin;
+use super::types::RawValue;
 use crate::limits::Limit;
-use crate::model::*;
+use crate::model::{
+    Bodies, Disclosure, Effect, Fault, Field, FieldDefinition, Fields, Purpose, Put, Reason,
+    Secrets, Side, Trouble, Turn, Value, Visitor, Wire, definitions,
+};
 use crate::protocol::{Emitter, refusal};
 use crate::util::budget::Buffer;
 
-/// The arguments that a transfer gains when it carries a call to the broker, or the answer to one.
-pub const CALL_ARGUMENTS: &[FieldDefinition] = definitions![request: Table, response: Table];
+/// The arguments that a transfer gains when it carries a request to the broker, or a response.
+pub const TRANSFER_ARGUMENTS: &[FieldDefinition] = definitions![request: Table, response: Table];
 
 /// The node of claims-based security, to which Azure's clients send their tokens.
 const SECURITY_NODE: &[u8] = b"$cbs";
+/// The address to which RabbitMQ's clients send their requests.
 pub const RABBITMQ_NODE: &[u8] = b"/management";
-/// Where a RabbitMQ client renews its token.
+/// The `reply-to` of every request to that address.
+const RABBITMQ_REPLY_TO: &[u8] = b"$me";
+/// The resource at which a RabbitMQ client renews its token.
 const TOKEN_RESOURCE: &[u8] = b"/auth/tokens";
 
-/// A session's unanswered requests, the oldest first, by a hash of their message ids.
-#[derive(Default)]
-pub struct Management(VecDeque<(u64, Buffer)>);
+// The HTTP status codes that responses use.
+const BAD_REQUEST: i64 = 400;
+const UNAUTHORIZED: i64 = 401;
+const FORBIDDEN: i64 = 403;
+const NOT_FOUND: i64 = 404;
+const CONFLICT: i64 = 409;
 
-impl Management {
-    /// Where the link's attach was missed, the message itself must tell.
-    pub fn is_concerned(&self, link: &Link, sections: &Sections<'_>, from: Side) -> bool {
+/// A session's unanswered requests.
+#[derive(Default)]
+pub struct ManagementRequests {
+    /// The oldest request comes first.
+    waiting: VecDeque<Request>,
+}
+
+struct Request {
+    /// The result of [`id_hash`], which is the same for the response.
+    id_hash: u64,
+    payload: Buffer,
+}
+
+impl ManagementRequests {
+    /// Returns whether a message is a management request or response. The link's address decides
+    /// that. If the attach was missed, the message itself has to show it.
+    pub fn is_request_or_response(&self, link: &Link, sections: &Sections<'_>, from: Side) -> bool {
         match (link.address(), from) {
             (Some(address), _) => is_node(address),
             (None, Side::Client) => {
-                shows_in(Id::Properties, sections.properties)
-                    || operation(sections).is_some_and(is_azures)
+                looks_like_management(CompositeId::Properties, sections.properties)
+                    || operation(sections).is_some_and(is_azure_operation)
             }
             (None, Side::Server) => {
-                !self.0.is_empty() && self.position(call_of(sections, from)).is_some()
+                !self.waiting.is_empty() && self.position(id_hash(sections, from)).is_some()
             }
         }
     }
 
-    fn position(&self, call: u64) -> Option<usize> {
-        self.0.iter().position(|(waiting, _)| *waiting == call)
-    }
-
-    /// Reports the last transfer of a request or a response, with its content.
+    /// Emits the last transfer of a request or a response, with the message as a further argument.
     pub fn emit(
         &mut self,
         delivery: &Delivery<'_>,
@@ -59,186 +81,214 @@ impl Management {
         transfer: &Performative<'_>,
         out: &mut Emitter<'_>,
     ) {
-        let (call, disclosure) = (call_of(sections, out.from), out.context.disclosure);
-        // The body is shown as it would be saved.
-        let masked = Wire::new(&[delivery.payload])
-            .hiding(Some(&delivery.masks_under(disclosure)))
-            .masked();
-        let shows_body =
-            disclosure.bodies == Bodies::Shown || delivery.link.address() == Some(RABBITMQ_NODE);
-        let content = |visitor: &mut dyn Visitor| {
-            sections.walk(visitor);
-            match Sections::read(&masked)
-                .body
-                .filter(|body| body.sound && shows_body)
-            {
-                Some(_)
-                    if disclosure.secrets == Secrets::Masked
-                        && delivery.carries_token(sections) =>
-                {
-                    visitor.put("body", Secrets::MASK)
-                }
-                Some(body) => body
-                    .value
-                    .show(b"body", &[], Vocabulary::Application, visitor),
-                None => {}
-            }
-        };
-        let name = if out.from == Side::Client {
-            "request"
-        } else {
-            "response"
+        let disclosure = out.context.disclosure;
+        let content = Content::new(delivery, sections, disclosure);
+        let name = match out.from {
+            Side::Client => "request",
+            Side::Server => "response",
         };
         let args =
             |visitor: &mut dyn Visitor| visitor.field(Field::new(name, Value::Map(&content)));
-        let turn = transfer.turn(call, out.from == Side::Server);
-        let meaning = Meaning {
-            turn,
-            ..Meaning::new(delivery.scope, Purpose::Control)
-        };
+        let id_hash = id_hash(sections, out.from);
+        let key = turn_key(CompositeId::Transfer, id_hash);
+        let command = CommandInfo::new(delivery.scope, Purpose::Control);
+
         if out.from == Side::Client {
-            self.remember(call, delivery.payload, out)
-                .unwrap_or_else(|limit| out.fault(Fault::Limit(limit)));
+            if let Err(limit) = self.add(id_hash, delivery.payload, out) {
+                out.fault(Fault::Limit(limit));
+            }
             if operation(sections) == Some(b"com.microsoft:update-disposition") {
-                // It settles deliveries by their lock tokens, which are not followed.
+                // This settles deliveries by their lock tokens, which we do not follow.
                 out.unread();
             }
-            return transfer.emit_with(&args, meaning, out);
+            transfer.emit_with(&args, command.with_turn(Turn::Asks(key)), out);
+            return;
         }
-        let request = self
-            .position(call)
-            .and_then(|position| self.0.remove(position));
-        let request = request
-            .as_ref()
-            .map(|(_, payload)| Sections::read(payload))
-            .unwrap_or_default();
+
+        // A request that was missed is treated as one without any sections.
+        let request = self.take(id_hash);
+        let request = Sections::read(request.as_deref().unwrap_or_default());
+        let command = command.with_turn(Turn::Answers(key));
         let mut emit = |effect: Option<Effect<'_>>| {
-            transfer.emit_with(
-                &args,
-                Meaning {
-                    effects: effect.as_slice(),
-                    ..meaning
-                },
-                out,
-            )
+            transfer.emit_with(&args, command.with_effects(effect.as_slice()), out);
         };
         match status(sections) {
             Some(200..300) => {
                 resource::with_change(&request, sections, disclosure.secrets, |change| {
-                    emit(change.map(Effect::Topology))
-                })
+                    emit(change.map(Effect::Topology));
+                });
             }
-            Some(status @ 400..) => emit(refused(status, &request, sections)),
+            Some(status @ BAD_REQUEST..) => emit(refusal_effect(status, &request, sections)),
             _ => emit(None),
         }
     }
 
-    /// At the limit, the oldest is forgotten.
-    fn remember(
-        &mut self,
-        call: u64,
-        payload: &[u8],
-        out: &Emitter<'_>,
-    ) -> Result<(), &'static Limit> {
-        let mut kept = out.context.bytes.buffer();
-        kept.append(payload)?;
-        self.0.push_back((call, kept));
-        if self.0.len() > MANAGEMENT_REQUESTS.max {
-            self.0.pop_front();
+    /// Keeps a request until its response. At the limit, the oldest request is dropped.
+    fn add(&mut self, id_hash: u64, bytes: &[u8], out: &Emitter<'_>) -> Result<(), &'static Limit> {
+        let mut payload = out.context.bytes.buffer();
+        payload.append(bytes)?;
+        self.waiting.push_back(Request { id_hash, payload });
+        if self.waiting.len() > MANAGEMENT_REQUESTS.max {
+            self.waiting.pop_front();
             return Err(&MANAGEMENT_REQUESTS);
         }
         Ok(())
     }
+
+    /// Removes a request and returns its payload.
+    fn take(&mut self, id_hash: u64) -> Option<Buffer> {
+        let position = self.position(id_hash)?;
+        Some(self.waiting.remove(position)?.payload)
+    }
+
+    fn position(&self, id_hash: u64) -> Option<usize> {
+        self.waiting
+            .iter()
+            .position(|request| request.id_hash == id_hash)
+    }
 }
 
-/// RabbitMQ has one such address, and Azure one for tokens and one under each queue.
+/// Shows the sections and the body of a request or a response to a visitor.
+struct Content<'a> {
+    sections: &'a Sections<'a>,
+    /// The body is read from this masked copy, so that it is shown just as it would be saved.
+    masked_payload: Vec<u8>,
+    shows_body: bool,
+    /// Whether the body is a token that must be masked.
+    hides_token: bool,
+}
+
+impl<'a> Content<'a> {
+    fn new(delivery: &Delivery<'_>, sections: &'a Sections<'a>, disclosure: Disclosure) -> Self {
+        let masks = delivery.masks_under(disclosure);
+        Content {
+            sections,
+            masked_payload: Wire::new(&[delivery.payload]).hiding(Some(&masks)).masked(),
+            // RabbitMQ's bodies are only arguments, so they are shown even if bodies are not.
+            shows_body: disclosure.bodies == Bodies::Shown
+                || delivery.link.address() == Some(RABBITMQ_NODE),
+            hides_token: disclosure.secrets == Secrets::Masked && delivery.carries_token(sections),
+        }
+    }
+}
+
+impl Fields for Content<'_> {
+    fn walk(&self, visitor: &mut dyn Visitor) {
+        self.sections.walk(visitor);
+        if self.shows_body
+            && let Some(body) = Sections::read(&self.masked_payload).body
+            && body.is_flawless
+        {
+            if self.hides_token {
+                visitor.put("body", Secrets::MASK);
+            } else {
+                body.first_value
+                    .show(b"body", &[], Origin::Application, visitor);
+            }
+        }
+    }
+}
+
+/// Returns whether an address is that of a management node. RabbitMQ has one such address. Azure
+/// has one for tokens, and one under each queue.
 pub fn is_node(address: &[u8]) -> bool {
     matches!(address, RABBITMQ_NODE | SECURITY_NODE) || address.ends_with(b"$management")
 }
 
-/// Returns whether this section is like that of a management request or response. It tells even where the link's attach was missed.
-pub fn shows_in(id: Id, section: Item<'_>) -> bool {
+/// Returns whether a section is like that of a management request or response. This works even if
+/// the link's attach was missed.
+pub fn looks_like_management(id: CompositeId, section: RawValue<'_>) -> bool {
     match id {
-        Id::Properties => section.fields::<5>()[4].bytes() == Some(b"$me"),
-        Id::ApplicationProperties => {
+        CompositeId::Properties => {
+            let properties: fields::Properties = section.fields();
+            properties.reply_to.bytes() == Some(RABBITMQ_REPLY_TO)
+        }
+        CompositeId::ApplicationProperties => {
             let [operation, statuses @ ..] =
                 section.lookup(["operation", "http:response", "status-code", "statusCode"]);
-            operation.bytes().is_some_and(is_azures)
+            operation.bytes().is_some_and(is_azure_operation)
                 || statuses.iter().any(|status| !status.is_null())
         }
         _ => false,
     }
 }
 
-fn is_azures(operation: &[u8]) -> bool {
+fn is_azure_operation(operation: &[u8]) -> bool {
     operation == b"put-token" || operation.starts_with(b"com.microsoft:")
 }
 
 fn operation<'a>(request: &Sections<'a>) -> Option<&'a [u8]> {
-    request.application_properties.lookup(["operation"])[0].bytes()
+    let [operation] = request.application_properties.lookup(["operation"]);
+    operation.bytes()
 }
 
-/// A hash of the id that a request has and its response quotes.
-fn call_of(sections: &Sections<'_>, from: Side) -> u64 {
-    let [message_id, .., correlation_id] = sections.properties.fields::<6>();
-    let id = if from == Side::Client && !message_id.is_null() {
-        message_id
+/// A hash of the id that a request has and that its response quotes as its `correlation-id`.
+fn id_hash(sections: &Sections<'_>, from: Side) -> u64 {
+    let properties: fields::Properties = sections.properties.fields();
+    let id = if from == Side::Client && !properties.message_id.is_null() {
+        properties.message_id
     } else {
-        correlation_id
+        properties.correlation_id
     };
-    foldhash::quality::FixedState::default().hash_one(IdText::default().of(id))
+    foldhash::quality::FixedState::default().hash_one(IdText::default().format(id))
 }
 
-/// The HTTP status, which RabbitMQ puts in the subject and Azure in a property.
+/// The HTTP status of a response. Azure puts it in a property, and RabbitMQ in the subject.
 fn status(response: &Sections<'_>) -> Option<i64> {
-    let [.., subject] = response.properties.fields::<4>();
     let codes = response
         .application_properties
         .lookup(["status-code", "statusCode"]);
-    let stated = codes
-        .iter()
-        .find_map(|code| code.signed().or(code.uint().map(i64::from)));
-    stated.or_else(|| str::from_utf8(subject.bytes()?).ok()?.parse().ok())
+    if let Some(code) = codes.iter().find_map(RawValue::signed) {
+        return Some(code);
+    }
+    let fields::Properties { subject, .. } = response.properties.fields();
+    str::from_utf8(subject.bytes()?).ok()?.parse().ok()
 }
 
-/// Returns `None` where the status only answers a question, such as whether a queue exists.
-fn refused<'a>(status: i64, request: &Sections<'_>, response: &Sections<'a>) -> Option<Effect<'a>> {
-    let [.., verb] = request.properties.fields::<4>();
-    if status == 404 && verb.bytes() == Some(b"GET") {
+/// The effect of a response with an error status. Returns `None` if the status only answers a
+/// question, such as whether a queue exists.
+fn refusal_effect<'a>(
+    status: i64,
+    request: &Sections<'_>,
+    response: &Sections<'a>,
+) -> Option<Effect<'a>> {
+    let http_method = request.properties.fields::<fields::Properties>().subject;
+    if status == NOT_FOUND && http_method.bytes() == Some(b"GET") {
         return None;
     }
-    let text_of = |names| {
-        response
-            .application_properties
-            .lookup::<2>(names)
-            .iter()
-            .find_map(Item::bytes)
+
+    let property = |spellings: [&str; 2]| {
+        let values = response.application_properties.lookup(spellings);
+        values.iter().find_map(RawValue::bytes)
     };
-    let condition = text_of(["error-condition", "errorCondition"]);
-    let text = text_of(["status-description", "statusDescription"])
-        .or_else(|| response.body.as_ref()?.value.bytes());
-    let by_status = match status {
-        400 => Trouble::Invalid,
-        401 | 403 => Trouble::AccessRefused,
-        404 => Trouble::NotFound,
-        409 => Trouble::Precondition,
+    let condition = property(["error-condition", "errorCondition"]);
+    let text = property(["status-description", "statusDescription"])
+        .or_else(|| response.body.as_ref()?.first_value.bytes())
+        .unwrap_or_default();
+    let trouble = match status {
+        BAD_REQUEST => Trouble::Invalid,
+        UNAUTHORIZED | FORBIDDEN => Trouble::AccessRefused,
+        NOT_FOUND => Trouble::NotFound,
+        CONFLICT => Trouble::Precondition,
         _ => condition.map_or(Trouble::Other, trouble_of),
     };
-    let (text, culprit) = (text.unwrap_or_default(), Some("a management request"));
     let reason = Reason {
         code: Some(status),
         condition,
         text,
-        culprit,
-        trouble: refusal::trouble(text, by_status),
+        culprit: Some("a management request"),
+        trouble: refusal::trouble(text, trouble),
     };
-    let is_login =
-        status == 401 && announces_token(Id::ApplicationProperties, request.application_properties);
-    Some(if is_login {
-        Effect::LoginRefused(reason)
+
+    let offered_token = announces_token(
+        CompositeId::ApplicationProperties,
+        request.application_properties,
+    );
+    if status == UNAUTHORIZED && offered_token {
+        Some(Effect::LoginRefused(reason))
     } else {
-        Effect::Refused(reason)
-    })
+        Some(Effect::Refused(reason))
+    }
 }
 
 /// Returns whether every body that a client sends to this address is a credential.
@@ -246,16 +296,17 @@ pub fn takes_tokens(address: Option<&[u8]>) -> bool {
     matches!(address, Some(SECURITY_NODE | TOKEN_RESOURCE))
 }
 
-/// Returns whether this section says that the body is a credential. It tells even where the link's attach was missed.
-pub fn announces_token(id: Id, section: Item<'_>) -> bool {
+/// Returns whether a section says that the message's body is a credential. This works even if the
+/// link's attach was missed.
+pub fn announces_token(id: CompositeId, section: RawValue<'_>) -> bool {
     let is_token_operation =
-        |name: Item<'_>| matches!(name.bytes(), Some(b"put-token" | b"set-token"));
+        |name: RawValue<'_>| matches!(name.bytes(), Some(b"put-token" | b"set-token"));
     match id {
-        Id::Properties => {
-            let [_, _, to, subject] = section.fields();
+        CompositeId::Properties => {
+            let fields::Properties { to, subject, .. } = section.fields();
             takes_tokens(to.bytes()) || is_token_operation(subject)
         }
-        Id::ApplicationProperties => {
+        CompositeId::ApplicationProperties => {
             let [operation] = section.lookup(["operation"]);
             is_token_operation(operation)
         }

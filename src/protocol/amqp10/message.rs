@@ -1,173 +1,97 @@
-//! A delivery as a message.
+//! Emits a delivery as a message, or as several if it is a batch.
 
 use super::address::{Address, Broker};
-use super::composites::Id;
-use super::jms::{self, Marks};
+use super::body::{self, with_content};
+use super::composites::{CompositeId, fields};
+use super::id_text::IdText;
+use super::jms::{JmsAnnotations, JmsMessage};
 use super::link::Link;
 use super::management;
 use super::masks::PayloadScan;
 use super::sections::{BodySections, Sections};
-
-use super::show::{Contents, IdText, Vocabulary};
-use super::types::Item;
-use crate::model::*;
+use super::types::RawValue;
+use crate::model::{
+    Body, Death, Detail, Disclosure, FieldDefinition, Guarded, Kind, Mask, Masks, Message, Put,
+    Receipt, ReplyWanted, Route, Scope, Secrets, Sharing, Side, Transaction, Value, Visitor, Wire,
+    definitions,
+};
 use crate::protocol::Emitter;
-use crate::util::cursor::Problem;
 
+/// The fields of a message's envelope.
 pub const ENVELOPE: &[FieldDefinition] = definitions![
     address: Text, delivery_id: Number, settled: Flag, message_format: Number,
 ];
 
-/// The message format of Azure's batches, in which each data section holds a whole message.
+/// The `message-format` of a message that is made of the specification's sections.
+pub const STANDARD_FORMAT: u32 = 0;
+/// The `message-format` of Azure's batches, in which each data section holds a whole message.
 pub const BATCH_FORMAT: u32 = 0x8001_3700;
 
-/// What a delivery's transfers say of it.
+/// What a delivery's transfers say about it.
 #[derive(Clone, Copy)]
-pub struct Terms {
-    pub id: Option<u32>,
+pub struct DeliveryInfo {
+    pub delivery_id: Option<u32>,
+    /// The delivery-id, widened so that it never wraps. This is not the `delivery-tag` field.
     pub tag: Option<u64>,
+    /// The `message-format`.
     pub format: u32,
+    /// Whether the sender has settled it, so that no disposition will follow.
     pub settled: bool,
     pub transaction: Option<Transaction>,
 }
 
-/// How much of a payload went by, kept or not.
+impl DeliveryInfo {
+    /// The tag, if the receiver still has to settle the delivery.
+    pub fn unsettled_tag(&self) -> Option<u64> {
+        if self.settled { None } else { self.tag }
+    }
+}
+
+/// How much of a payload went by, and how much of that could not be kept.
 #[derive(Clone, Copy, Default)]
-pub struct Extent {
+pub struct PayloadExtent {
+    /// How many bytes went by, whether or not they were kept.
     pub length: usize,
-    /// Of those bytes, how many the capture lacks.
+    /// How many of those bytes the capture lacks.
     pub missing: u64,
+    /// Whether one of our limits cut the payload short.
     pub truncated: bool,
-    /// Its last transfer was not seen.
+    /// Whether the delivery's last transfer was never seen.
     pub unfinished: bool,
 }
 
+impl PayloadExtent {
+    pub fn whole(payload: &[u8]) -> Self {
+        PayloadExtent {
+            length: payload.len(),
+            ..PayloadExtent::default()
+        }
+    }
+}
+
+/// A delivery of which no more transfers will come.
 pub struct Delivery<'a> {
-    pub terms: Terms,
-    /// Up to the first hole or limit.
+    pub info: DeliveryInfo,
+    /// The payload of all its transfers, up to the first hole or limit.
     pub payload: &'a [u8],
-    pub extent: Extent,
+    pub extent: PayloadExtent,
     pub channel: u16,
     pub scope: Scope,
     pub link: &'a Link,
     pub broker: Broker,
 }
 
-impl Delivery<'_> {
-    /// The masks of its whole payload.
-    pub fn masks(&self, out: &Emitter<'_>) -> Option<Vec<Mask>> {
-        (out.context.detail > Detail::Commands).then(|| self.masks_under(out.context.disclosure))
-    }
+/// The message annotations that the decoder acts on. Those that are absent are null.
+struct Annotations<'a> {
+    /// Where the message was published to, which RabbitMQ adds to each delivery.
+    route: Option<Route<'a>>,
+    stream_offset: RawValue<'a>,
+    deaths: RawValue<'a>,
+    jms: JmsAnnotations<'a>,
+}
 
-    pub fn masks_under(&self, disclosure: Disclosure) -> Vec<Mask> {
-        let mut masks = Masks::new(self.payload, disclosure);
-        PayloadScan::new(self.terms.format, self.link).hide(
-            self.payload,
-            0..self.payload.len(),
-            &mut masks,
-        );
-        masks.into_list()
-    }
-
-    pub fn carries_token(&self, sections: &Sections<'_>) -> bool {
-        management::takes_tokens(self.link.target())
-            || management::announces_token(Id::Properties, sections.properties)
-            || management::announces_token(
-                Id::ApplicationProperties,
-                sections.application_properties,
-            )
-    }
-    pub fn emit(&self, sections: &Sections<'_>, wire: Wire<'_>, out: &mut Emitter<'_>) {
-        match &sections.body {
-            Some(batch) if self.terms.format == BATCH_FORMAT && batch.id == Id::Data => {
-                self.emit_batch(batch, out)
-            }
-            _ => self.emit_one(sections, wire, out),
-        }
-    }
-
-    /// Each whole data section is a message of its own. They are all settled under the delivery's tag.
-    fn emit_batch(&self, batch: &BodySections<'_>, out: &mut Emitter<'_>) {
-        for payload in batch.values().map(|section| section.data) {
-            let extent = Extent {
-                length: payload.len(),
-                ..Extent::default()
-            };
-            let masks = Delivery {
-                payload,
-                terms: Terms {
-                    format: 0,
-                    ..self.terms
-                },
-                ..*self
-            }
-            .masks(out);
-            let message = Delivery {
-                payload,
-                extent,
-                ..*self
-            };
-            message.emit_one(
-                &Sections::read(payload),
-                Wire::new(&[payload]).hiding(masks.as_deref()),
-                out,
-            );
-        }
-        if self.payload.len() < self.extent.length || self.extent.unfinished {
-            out.unread();
-        }
-    }
-
-    /// The bytes that form no section, which are shown as the body. A section that is cut off or malformed can hold a credential.
-    fn formless_bytes(&self, sections: &Sections<'_>, secrets: Secrets) -> Vec<u8> {
-        let standard = Delivery {
-            terms: Terms {
-                format: 0,
-                ..self.terms
-            },
-            ..*self
-        };
-        let mut masks = standard.masks_under(Disclosure {
-            secrets,
-            bodies: Bodies::Shown,
-        });
-        // Bytes that are no message at all are the sender's own format. Bytes with a map of headers in them are not.
-        let has_map = sections
-            .unread
-            .windows(3)
-            .any(|start| matches!(start, [0x00, 0x53, 0x71 | 0x72 | 0x74 | 0x78]));
-        masks.retain(|mask| mask.kind == Sensitive::Credential || has_map);
-        Wire::new(&[self.payload])
-            .hiding(Some(&masks))
-            .masked()
-            .split_off(self.payload.len() - sections.unread.len())
-    }
-
-    fn emit_one(&self, sections: &Sections<'_>, wire: Wire<'_>, out: &mut Emitter<'_>) {
-        let Some(missing) = self.missing(sections) else {
-            return out.unread();
-        };
-        let Delivery {
-            terms,
-            link,
-            broker,
-            ..
-        } = *self;
-        let kind = if out.from == Side::Client {
-            Kind::Publish
-        } else {
-            Kind::Deliver
-        };
-        let [
-            message_id,
-            _,
-            to,
-            subject,
-            reply_to,
-            correlation_id,
-            content_type,
-            content_encoding,
-        ] = sections.properties.fields();
+impl<'a> Annotations<'a> {
+    fn read(annotations: RawValue<'a>, kind: Kind) -> Self {
         let [
             exchange,
             routing_key,
@@ -176,7 +100,7 @@ impl Delivery<'_> {
             message_type,
             destination_type,
             reply_to_type,
-        ] = sections.annotations.lookup([
+        ] = annotations.lookup([
             "x-exchange",
             "x-routing-key",
             "x-stream-offset",
@@ -185,245 +109,224 @@ impl Delivery<'_> {
             "x-opt-jms-dest",
             "x-opt-jms-reply-to",
         ]);
-
-        let secrets = out.secrets();
-        let is_formless = sections.body.is_none() && !sections.unread.is_empty();
-        let formless = if is_formless {
-            self.formless_bytes(sections, secrets)
-        } else {
-            Vec::new()
+        let route = match (kind, exchange.bytes(), routing_key.bytes()) {
+            (Kind::Deliver, Some(exchange), Some(key)) => Some(Route {
+                exchange: Some(exchange),
+                key,
+            }),
+            _ => None,
         };
+        Annotations {
+            route,
+            stream_offset,
+            deaths,
+            jms: JmsAnnotations {
+                message_type,
+                destination_type,
+                reply_to_type,
+            },
+        }
+    }
+}
+
+impl Delivery<'_> {
+    /// The masks of the whole payload, or `None` if no output shows or saves bytes.
+    pub fn masks(&self, out: &Emitter<'_>) -> Option<Vec<Mask>> {
+        (out.context.detail > Detail::Commands).then(|| self.masks_under(out.context.disclosure))
+    }
+
+    /// The masks that `disclosure` calls for in the whole payload.
+    pub fn masks_under(&self, disclosure: Disclosure) -> Vec<Mask> {
+        let mut masks = Masks::new(self.payload, disclosure);
+        let mut scan = PayloadScan::new(self.info.format, self.link);
+        scan.hide(self.payload, 0..self.payload.len(), &mut masks);
+        masks.into_list()
+    }
+
+    /// The same delivery, with its payload read as the sections of one standard message.
+    pub fn in_standard_format(&self) -> Self {
+        let info = DeliveryInfo {
+            format: STANDARD_FORMAT,
+            ..self.info
+        };
+        Delivery { info, ..*self }
+    }
+
+    /// Returns whether the body is a security token.
+    pub fn carries_token(&self, sections: &Sections<'_>) -> bool {
+        management::takes_tokens(self.link.client_target())
+            || management::announces_token(CompositeId::Properties, sections.properties)
+            || management::announces_token(
+                CompositeId::ApplicationProperties,
+                sections.application_properties,
+            )
+    }
+
+    /// Emits the message or the batch that `sections` were read from.
+    pub fn emit(&self, sections: &Sections<'_>, wire: Wire<'_>, out: &mut Emitter<'_>) {
+        match &sections.body {
+            Some(batch) if self.info.format == BATCH_FORMAT && batch.id == CompositeId::Data => {
+                self.emit_batch(batch, out);
+            }
+            _ => self.emit_message(sections, wire, out),
+        }
+    }
+
+    /// Emits each whole data section as a message. They are all settled under the delivery's tag.
+    fn emit_batch(&self, batch: &BodySections<'_>, out: &mut Emitter<'_>) {
+        for section in batch.values() {
+            let message = Delivery {
+                payload: section.data,
+                extent: PayloadExtent::whole(section.data),
+                ..*self
+            };
+            let masks = message.in_standard_format().masks(out);
+            let parts = [message.payload];
+            let wire = Wire::new(&parts).hiding(masks.as_deref());
+            message.emit_message(&Sections::read(message.payload), wire, out);
+        }
+        if self.payload.len() < self.extent.length || self.extent.unfinished {
+            out.unread();
+        }
+    }
+
+    fn emit_message(&self, sections: &Sections<'_>, wire: Wire<'_>, out: &mut Emitter<'_>) {
+        let Some(missing) = body::missing_bytes(self, sections) else {
+            out.unread();
+            return;
+        };
+        let kind = match out.from {
+            Side::Client => Kind::Publish,
+            Side::Server => Kind::Deliver,
+        };
+        let secrets = out.secrets();
+        let properties: fields::Properties = sections.properties.fields();
+        let annotations = Annotations::read(sections.annotations, kind);
+
+        let subject = properties.subject.bytes();
+        let parse = |address, subject| Address::parse(address, subject, self.broker);
+        let link_address = self.link.address().map(|address| parse(address, subject));
+        let to = properties.to.bytes().map(|address| parse(address, subject));
+        let reply_to = properties
+            .reply_to
+            .bytes()
+            .map(|address| parse(address, None));
+        let route = annotations
+            .route
+            .unwrap_or_else(|| route_of(link_address.as_ref(), to.as_ref()));
+
+        let mut consumer = None;
+        let mut queue = None;
+        if kind == Kind::Deliver {
+            consumer = self.link.name();
+            queue = self.link.queue(link_address.as_ref());
+        }
+        let sharing = if annotations.stream_offset.is_null() {
+            self.link.sharing
+        } else {
+            Sharing::Stream
+        };
+        let mut message_id_text = IdText::default();
+        let mut correlation_id_text = IdText::default();
+
+        let unread_bytes = body::unread_bytes(self, sections, secrets);
         let body = Body {
             missing,
             truncated: self.extent.truncated,
-            content_type: content_type.bytes(),
-            content_encoding: content_encoding.bytes(),
-            ..Body::whole(&formless)
+            content_type: properties.content_type.bytes(),
+            content_encoding: properties.content_encoding.bytes(),
+            ..Body::whole(&unread_bytes)
         };
-
-        let parse = |address| Address::parse(address, subject.bytes(), broker);
-        let (own, to) = (link.address().map(parse), to.bytes().map(parse));
-        let annotated = exchange
-            .bytes()
-            .zip(routing_key.bytes())
-            .filter(|_| kind == Kind::Deliver);
-        // RabbitMQ goes by the link. Elsewhere, only `to` is the same for a publish and its delivery.
-        let route = match (annotated, own.as_ref().map(Address::route), &to) {
-            (Some((exchange, key)), ..) => Route {
-                exchange: Some(exchange),
-                key,
-            },
-            (_, Some(route), _) if route.exchange.is_some() || to.is_none() => route,
-            _ => to.as_ref().map(Address::route).unwrap_or_default(),
-        };
-        let reply_to = reply_to
-            .bytes()
-            .map(|address| Address::parse(address, None, broker));
-        let redelivered = kind == Kind::Deliver && {
-            let [.., first_acquirer, failed_deliveries] = sections.header.fields::<5>();
-            // RabbitMQ counts only failures, but unlike others it always says who acquires first.
-            failed_deliveries.uint() > Some(0)
-                || annotated.is_some() && first_acquirer.flag() == Some(false)
-        };
-        let (mut message_id_text, mut correlation_id_text) = (IdText::default(), IdText::default());
-        let (message_id, correlation_id) = (
-            message_id_text.of(message_id),
-            correlation_id_text.of(correlation_id),
-        );
-        let receipt = terms
-            .tag
-            .filter(|_| !terms.settled)
-            .map_or(Receipt::None, Receipt::Owed);
-        let marks = Marks {
-            message_type,
-            destination_type,
-            reply_to_type,
-        };
-
-        let hides_body = secrets == Secrets::Masked && self.carries_token(sections);
-        with_content(body, sections, out, |body, out| {
-            let body = match hides_body {
-                true => Body {
-                    bytes: Secrets::MASK,
-                    value: Some(Value::Text(Secrets::MASK)),
-                    ..body
-                },
-                false => body,
-            };
-            let jms = |visitor: &mut dyn Visitor| {
-                jms::walk(&marks, sections, &body, link.address(), secrets, visitor)
+        with_content(body, sections, out, |mut body, out| {
+            if secrets == Secrets::Masked && self.carries_token(sections) {
+                body.bytes = Secrets::MASK;
+                body.value = Some(Value::Text(Secrets::MASK));
+            }
+            let jms = JmsMessage {
+                annotations: &annotations.jms,
+                sections,
+                body: &body,
+                link_address: self.link.address(),
+                secrets,
             };
             out.message(&Message {
                 kind,
                 channel: Some(self.channel),
-                envelope: &|visitor: &mut dyn Visitor| self.envelope(visitor),
+                envelope: &|visitor: &mut dyn Visitor| self.walk_envelope(visitor),
                 properties: &Guarded(&|visitor: &mut dyn Visitor| sections.walk(visitor), secrets),
                 body,
-                jms: marks.are_set().then_some(&jms),
+                jms: annotations.jms.is_any_set().then_some(&jms),
                 wire,
                 scope: self.scope,
                 route,
-                consumer: link.name().filter(|_| kind == Kind::Deliver),
-                queue: link.queue(own.as_ref().filter(|_| kind == Kind::Deliver)),
-                sharing: if stream_offset.is_null() {
-                    link.sharing
-                } else {
-                    Sharing::Stream
-                },
+                consumer,
+                queue,
+                sharing,
                 reply_wanted: ReplyWanted::Yes,
-                message_id,
-                correlation_id,
+                message_id: message_id_text.format(properties.message_id),
+                correlation_id: correlation_id_text.format(properties.correlation_id),
                 reply_to: reply_to.as_ref().map(|address| address.route().key),
-                redelivered,
-                receipt,
-                transaction: terms.transaction,
-                death: death(deaths),
+                redelivered: kind == Kind::Deliver && is_redelivered(sections, &annotations),
+                receipt: self
+                    .info
+                    .unsettled_tag()
+                    .map_or(Receipt::None, Receipt::Owed),
+                transaction: self.info.transaction,
+                death: death(annotations.deaths),
             });
         });
     }
 
-    fn envelope(&self, visitor: &mut dyn Visitor) {
+    fn walk_envelope(&self, visitor: &mut dyn Visitor) {
         visitor.put_some("address", self.link.address());
-        visitor.put_some("delivery_id", self.terms.id);
-        visitor.put("settled", self.terms.settled);
-        visitor.put_some(
-            "message_format",
-            Some(self.terms.format).filter(|&format| format != 0),
-        );
-    }
-
-    /// How much of the body the capture lacks. Returns `None` if it lacks more than that, or hides the body's size.
-    fn missing(&self, sections: &Sections<'_>) -> Option<u64> {
-        let Extent {
-            length,
-            missing,
-            truncated,
-            unfinished,
-        } = self.extent;
-        if self.payload.len() == length && !unfinished {
-            return Some(0);
+        visitor.put_some("delivery_id", self.info.delivery_id);
+        visitor.put("settled", self.info.settled);
+        if self.info.format != STANDARD_FORMAT {
+            visitor.put("message_format", self.info.format);
         }
-        let body = sections
-            .body
-            .as_ref()
-            .filter(|_| sections.request().is_none())?;
-        let is_last = if unfinished {
-            body.count == 1 && body.end >= length
-        } else {
-            body.end == length
-        };
-        let is_cut = body.end > self.payload.len();
-        (truncated || is_last && is_cut).then(|| missing + body.end.saturating_sub(length) as u64)
     }
 }
 
-/// Completes `body` with what its sections hold. Without any, it is the bytes that made no sense.
-fn with_content(
-    body: Body<'_>,
-    sections: &Sections<'_>,
-    out: &mut Emitter<'_>,
-    read: impl FnOnce(Body<'_>, &mut Emitter<'_>),
-) {
-    let beyond = sections
-        .flaw
-        .is_some_and(|flaw| matches!(flaw.problem, Problem::Beyond(_)));
-    let Some(
-        run @ &BodySections {
-            id,
-            count,
-            content,
-            size,
-            sound,
-            ..
-        },
-    ) = sections.body.as_ref()
-    else {
-        return read(
-            Body {
-                truncated: body.truncated || beyond && !body.bytes.is_empty(),
-                ..body
-            },
-            out,
-        );
-    };
-
-    let body = Body {
-        size: size as u64,
-        bytes: content,
-        truncated: body.truncated || beyond && !sound,
-        ..body
-    };
-    match (id, count) {
-        (Id::Data, 2..) => {
-            let mut joined = out.context.bytes.buffer();
-            let kept = run
-                .values()
-                .map(|section| section.data)
-                .chain([run.cut])
-                .try_for_each(|it| joined.append(it));
-            let truncated = body.truncated
-                | kept
-                    .map_err(|limit| out.fault(Fault::Limit(limit)))
-                    .is_err();
-            read(
-                Body {
-                    bytes: &joined,
-                    truncated,
-                    ..body
-                },
-                out,
-            );
-        }
-        _ if id == Id::Data || !sound || !body.is_whole() => read(body, out),
-        (Id::AmqpSequence, 2..) => {
-            let joined = |visitor: &mut dyn Visitor| {
-                run.values()
-                    .for_each(|list| Contents(list, Vocabulary::Application).walk(visitor));
-            };
-            read(
-                Body {
-                    bytes: run.encoding(),
-                    value: Some(Value::List(&joined)),
-                    ..body
-                },
-                out,
-            );
-        }
-        _ => run.value.with_value(Vocabulary::Application, |value, _| {
-            read(
-                Body {
-                    value: Some(value),
-                    ..body
-                },
-                out,
-            )
-        }),
+/// Where a message was published to. RabbitMQ routes by the link's address, which then names an
+/// exchange. With other brokers, only `to` is the same for a publish and for its delivery.
+fn route_of<'a>(link_address: Option<&'a Address<'_>>, to: Option<&'a Address<'_>>) -> Route<'a> {
+    match (link_address.map(Address::route), to) {
+        (Some(route), _) if route.exchange.is_some() => route,
+        (_, Some(to)) => to.route(),
+        (route, None) => route.unwrap_or_default(),
     }
 }
 
-/// RabbitMQ lists a message's deaths, the newest first.
-fn death(deaths: Item<'_>) -> Option<Death<'_>> {
-    let [reason, queue] = deaths.elements().next()?.lookup(["reason", "queue"]);
-    let [exchange, keys] = deaths
-        .elements()
-        .last()?
-        .lookup(["exchange", "routing-keys"]);
-    let key = keys.elements().next().and_then(|key| key.bytes());
-    let route = key.map(|key| Route {
-        exchange: exchange.bytes(),
-        key,
-    });
-    let rejections = (deaths
-        .elements()
-        .map(|death| death.lookup(["reason", "count"])))
-    .filter(|[reason, _]| reason.bytes() == Some(b"rejected"))
-    .fold(0u32, |sum, [_, count]| {
-        sum.saturating_add(count.uint().unwrap_or(1))
-    });
+fn is_redelivered(sections: &Sections<'_>, annotations: &Annotations<'_>) -> bool {
+    let header: fields::Header = sections.header.fields();
+    // RabbitMQ counts only failed deliveries, but unlike others it always sets `first-acquirer`.
+    let is_from_rabbitmq = annotations.route.is_some();
+    header.delivery_count.uint().is_some_and(|count| count > 0)
+        || (is_from_rabbitmq && header.first_acquirer.boolean() == Some(false))
+}
+
+/// Reads `x-opt-deaths`, in which RabbitMQ lists a message's deaths, the newest first.
+fn death(deaths: RawValue<'_>) -> Option<Death<'_>> {
+    let newest = deaths.elements().next()?;
+    let oldest = deaths.elements().last()?;
+    let [reason, queue] = newest.lookup(["reason", "queue"]);
+    let [exchange, routing_keys] = oldest.lookup(["exchange", "routing-keys"]);
+    let first_key = routing_keys.elements().next().and_then(|key| key.bytes());
+
+    let mut rejections = 0u32;
+    for death in deaths.elements() {
+        let [reason, count] = death.lookup(["reason", "count"]);
+        if reason.bytes() == Some(b"rejected") {
+            rejections = rejections.saturating_add(count.uint().unwrap_or(1));
+        }
+    }
     Some(Death {
         reason: reason.bytes()?,
         queue: queue.bytes()?,
-        route,
+        route: first_key.map(|key| Route {
+            exchange: exchange.bytes(),
+            key,
+        }),
         rejections,
     })
 }

@@ -1,14 +1,27 @@
 //! AMQP 1.0, with its SASL layer, and the JMS mapping that Qpid JMS follows.
+//!
+//! This file splits a connection's bytes into frames, and hands each performative to the part
+//! that it concerns: `connection`, `session`, `links`, `disposition` or `transfer`.
 
 mod address;
+mod assembly;
+mod body;
+mod checker;
 mod composites;
 mod connection;
+mod coordinator;
 mod coverage;
+mod decimal;
 mod descriptor;
+mod disposition;
+mod error;
+mod format_code;
 mod frame;
+mod id_text;
 mod jms;
 mod limits;
 mod link;
+mod links;
 mod management;
 mod masks;
 mod message;
@@ -20,25 +33,33 @@ mod session;
 mod show;
 mod transfer;
 mod types;
+mod value_masks;
 
 pub use descriptor::DESCRIPTOR;
 
-use self::composites::Id;
-use self::connection::Handshake;
+use self::assembly::Assemblies;
+use self::composites::{CompositeId, fields};
+use self::connection::Connection;
 use self::coverage::Coverage;
-use self::frame::{FrameKind, HEAD, Head, Layer};
-use self::message::Extent;
-use self::performative::{Meaning, Performative};
+use self::frame::{FrameHead, FrameKind, HEAD_SIZE, Layer, PROTOCOL_HEADER_SIZE};
+use self::links::ClientState;
+use self::message::PayloadExtent;
+use self::performative::{CommandInfo, Performative};
 use self::session::Sessions;
-use self::transfer::{Assemblies, Transfer};
+use self::transfer::Transfer;
 use super::{Context, Damaged, Decoder, Emitter, Probe, Search, Step};
 use crate::limits::Limit;
 use crate::model::{Bulk, Fault, Purpose, Scope, Sensitive, Side, Sides};
 use crate::util::cursor::Flaw;
 
+/// The size of a frame is believed without further evidence up to this many bytes.
+const TRUSTED_FRAME_SIZE: u32 = 128 * 1024;
+
+/// The decoder of one connection.
 struct Amqp10 {
-    handshake: Handshake,
+    connection: Connection,
     sessions: Sessions,
+    /// The deliveries that each side has begun and not finished.
     assemblies: Sides<Assemblies>,
     coverage: Coverage,
 }
@@ -46,175 +67,187 @@ struct Amqp10 {
 impl Amqp10 {
     fn new(context: &Context) -> Self {
         Amqp10 {
-            handshake: Handshake::default(),
+            connection: Connection::default(),
             sessions: Sessions::new(&context.channels),
             assemblies: Sides::default(),
             coverage: Coverage::default(),
         }
     }
 
-    /// Notes a frame whose bounds are known, whether or not it can be read.
-    fn pass(&mut self, head: Head, bytes: &[u8], out: &mut Emitter<'_>) {
-        self.coverage.receive(out.from);
+    /// Notes a frame whose bounds are known, whether or not it can be read, and reports it if it
+    /// is larger than its receiver accepts.
+    fn note_frame(&mut self, head: FrameHead, bytes: &[u8], out: &mut Emitter<'_>) {
+        self.coverage.note_frame(out.from);
 
-        if let Some(frame_max) =
-            self.handshake.frame_max[!out.from].filter(|&max| head.length > max as usize)
+        if let Some(frame_max) = self.connection.frame_max[!out.from]
+            && head.frame_length > frame_max as usize
         {
-            let holds = if head.id(bytes) == Some(Id::Transfer) {
-                Bulk::Body
-            } else {
-                Bulk::Table
-            };
-            let (offset, channel, size) = (out.offset, head.channel, head.length);
             out.fault(Fault::FrameTooLarge {
-                offset,
-                channel: Some(channel),
-                holds,
-                size,
+                offset: out.offset,
+                channel: Some(head.channel),
+                holds: match head.performative_id(bytes) {
+                    Some(CompositeId::Transfer) => Bulk::Body,
+                    _ => Bulk::Table,
+                },
+                size: head.frame_length,
                 frame_max,
             });
         }
     }
 
-    fn frame(&mut self, head: Head, bytes: &[u8], out: &mut Emitter<'_>) {
-        if head.frame_type == FrameKind::Heartbeat {
+    /// Reads a whole frame.
+    fn read_frame(&mut self, head: FrameHead, bytes: &[u8], out: &mut Emitter<'_>) {
+        if head.kind == FrameKind::Heartbeat {
+            let extended_header = &bytes[HEAD_SIZE..];
             head.emit(bytes, out, |masks| {
-                masks.hide(Sensitive::Undecoded, &bytes[HEAD..])
+                masks.hide(Sensitive::Undecoded, extended_header)
             });
-            return out.heartbeat();
+            out.heartbeat();
+            return;
         }
         match &Performative::read(head, bytes) {
             Ok(performative) => {
-                let length = performative.payload.rest().len();
-                self.perform(
-                    performative,
-                    Extent {
-                        length,
-                        ..Extent::default()
-                    },
-                    out,
-                );
+                let extent = PayloadExtent::whole(performative.payload.rest());
+                self.interpret(performative, extent, out);
             }
             Err(flaw) => {
-                let id = head.id(bytes);
-                head.emit(bytes, out, |masks| masks::unreadable(head, bytes, masks));
+                head.emit(bytes, out, |masks| {
+                    masks::hide_unreadable(head, bytes, masks)
+                });
                 out.flaw(*flaw);
                 out.unread();
-                if matches!(id, Some(Id::Transfer | Id::Detach)) {
+                // Without one of these, later transfers could be joined to the wrong delivery.
+                if matches!(
+                    head.performative_id(bytes),
+                    Some(CompositeId::Transfer | CompositeId::Detach)
+                ) {
                     self.lost(0, out);
                 }
             }
         }
     }
 
-    /// `extent` is that of a transfer's payload.
-    fn perform(&mut self, performative: &Performative<'_>, extent: Extent, out: &mut Emitter<'_>) {
-        // A transfer's frame is reported once it is known which delivery its payload belongs to.
-        if performative.id != Id::Transfer {
+    /// Applies a performative and emits it. `extent` describes the payload of a transfer.
+    fn interpret(
+        &mut self,
+        performative: &Performative<'_>,
+        extent: PayloadExtent,
+        out: &mut Emitter<'_>,
+    ) {
+        // A transfer's frame is emitted later, once it is known which delivery it belongs to.
+        if performative.id != CompositeId::Transfer {
             performative.emit_frame(out, |masks| {
-                let credential = self
-                    .handshake
-                    .login(performative)
-                    .map(|login| login.credential);
-                masks.hide(Sensitive::Credential, credential.unwrap_or_default());
+                if let Some(login) = self.connection.login(performative) {
+                    masks.hide(Sensitive::Credential, login.credential);
+                }
             });
         }
-        if !(Id::Begin..=Id::End).contains(&performative.id) {
-            self.handshake.interpret(performative, out);
-        } else if let Err(limit) = self.in_session(performative, extent, out) {
-            if performative.id == Id::Transfer {
+
+        if !performative.id.belongs_to_session() {
+            self.connection.interpret(performative, out);
+        } else if let Err(limit) = self.interpret_in_session(performative, extent, out) {
+            if performative.id == CompositeId::Transfer {
                 performative.emit_frame(out, |masks| {
                     masks.hide_range(Sensitive::Undecoded, performative.payload_range())
                 });
             }
             out.fault(Fault::Limit(limit));
-            performative.emit(Meaning::new(Scope::default(), Purpose::Control), out);
+            performative.emit(CommandInfo::new(Scope::default(), Purpose::Control), out);
             out.unread();
             self.lost(0, out);
         }
     }
 
-    fn in_session(
+    /// Returns an error, without emitting the performative, if a limit leaves no room for its
+    /// session, or for a transfer's link or delivery.
+    fn interpret_in_session(
         &mut self,
         performative: &Performative<'_>,
-        extent: Extent,
+        extent: PayloadExtent,
         out: &mut Emitter<'_>,
     ) -> Result<(), &'static Limit> {
-        let (from, channel, broker) = (out.from, performative.channel, self.handshake.broker);
-        let (assemblies, coverage) = (&mut self.assemblies[from], &self.coverage);
-        let pair = self.sessions.of(performative, out)?;
-        let (client_is_leaving, session) = (
-            pair.left[Side::Client] || self.handshake.closed[Side::Client],
-            &mut pair.state,
-        );
+        let from = out.from;
+        let channel = performative.head.channel;
+        let broker = self.connection.broker;
+        let coverage = &self.coverage;
+        let assemblies = &mut self.assemblies[from];
+        let pair = self.sessions.find_or_create(performative, out)?;
+        let session = &mut pair.state;
+
         match performative.id {
-            Id::Transfer => assemblies.transfer(
-                &Transfer {
+            CompositeId::Transfer => {
+                let transfer = Transfer {
                     performative,
                     extent,
                     coverage,
                     broker,
-                },
-                session,
-                out,
-            )?,
-            Id::Disposition => session.disposition(performative, out),
-            Id::Flow => session.links.flow(performative, coverage, out),
-            Id::Attach => {
-                assemblies.abandon(channel, performative.fields[1].uint());
+                };
+                transfer.interpret(session, assemblies, out)?;
+            }
+            CompositeId::Disposition => disposition::interpret(performative, session, out),
+            CompositeId::Flow => session.links.flow(performative, coverage, out),
+            CompositeId::Attach => {
+                let attach: fields::Attach = performative.fields();
+                assemblies.abandon(channel, attach.handle.uint());
                 session.links.attach(performative, coverage, broker, out);
             }
-            Id::Detach => {
-                assemblies.abandon(channel, performative.fields[0].uint());
-                session
-                    .links
-                    .detach(performative, coverage, client_is_leaving, out);
+            CompositeId::Detach => {
+                let detach: fields::Detach = performative.fields();
+                assemblies.abandon(channel, detach.handle.uint());
+                let client = if pair.left[Side::Client] || self.connection.closed[Side::Client] {
+                    ClientState::Leaving
+                } else {
+                    ClientState::Staying
+                };
+                session.links.detach(performative, coverage, client, out);
             }
-            Id::Begin => {
+            CompositeId::Begin => {
                 assemblies.abandon(channel, None);
-                pair.begin(performative, out);
+                pair.emit_begin(performative, out);
             }
+            // The only other performative of a session is `end`.
             _ => {
                 assemblies.abandon(channel, None);
-                pair.end(performative, out);
+                pair.emit_end(performative, out);
                 self.sessions.end(channel, from, coverage);
             }
         }
         Ok(())
     }
 
-    /// A size that is wrong would swallow the frames behind it, so it must agree with the performative.
-    fn wait_for(&self, head: Head, bytes: &[u8], from: Side) -> Step {
-        let allowed = head.length
-            <= self.handshake.frame_max[!from]
-                .unwrap_or(u32::MAX)
-                .min(1 << 17) as usize;
+    /// Decides whether to wait for the rest of the frame that starts `bytes`. A wrong size would
+    /// swallow the frames behind it, so a large one must agree with the performative's own size.
+    fn wait_for(&self, head: FrameHead, bytes: &[u8], from: Side) -> Step {
+        let frame_max = self.connection.frame_max[!from].unwrap_or(u32::MAX);
+        if head.frame_length <= frame_max.min(TRUSTED_FRAME_SIZE) as usize {
+            return Step::Needs(head.frame_length);
+        }
         match head.performative_end(bytes) {
-            Err(Probe::More) if !allowed => Step::AtLeast(bytes.len() + 1),
-            Err(_) if !allowed => {
-                Step::Broken(Flaw::expected("a frame size that fits the performative", 0))
-            }
-            _ => Step::Needs(head.length),
+            Ok(_) => Step::Needs(head.frame_length),
+            Err(Probe::More) => Step::AtLeast(bytes.len() + 1),
+            Err(_) => Step::Broken(Flaw::expected("a frame size that fits the performative", 0)),
         }
     }
 }
 
 impl Decoder for Amqp10 {
     fn read(&mut self, bytes: &[u8], out: &mut Emitter<'_>) -> Step {
-        match Head::read(bytes) {
-            _ if self.handshake.layers[out.from] == Some(Layer::Tls) => {
-                out.log_cleared(out.offset, bytes.len(), &[]);
-                Step::Took(bytes.len())
-            }
-            _ if bytes.len() >= HEAD && bytes.starts_with(b"AMQP") => {
-                self.handshake.protocol_header(bytes, &self.coverage, out);
-                self.coverage.receive(out.from);
-                Step::Took(HEAD)
-            }
-            Ok(head) if head.length <= bytes.len() => {
-                self.pass(head, bytes, out);
-                self.frame(head, &bytes[..head.length], out);
-                Step::Took(head.length)
+        // Everything behind the protocol header of the TLS layer is ciphertext, which may be saved.
+        if self.connection.layers[out.from] == Some(Layer::Tls) {
+            out.log_cleared(out.offset, bytes.len(), &[]);
+            return Step::Took(bytes.len());
+        }
+        if bytes.len() >= PROTOCOL_HEADER_SIZE && bytes.starts_with(b"AMQP") {
+            self.connection
+                .read_protocol_header(bytes, &self.coverage, out);
+            self.coverage.note_frame(out.from);
+            return Step::Took(PROTOCOL_HEADER_SIZE);
+        }
+        match FrameHead::read(bytes) {
+            Ok(head) if head.frame_length <= bytes.len() => {
+                self.note_frame(head, bytes, out);
+                self.read_frame(head, &bytes[..head.frame_length], out);
+                Step::Took(head.frame_length)
             }
             Ok(head) => self.wait_for(head, bytes, out.from),
             Err(step) => step,
@@ -225,62 +258,60 @@ impl Decoder for Amqp10 {
         if Layer::of(bytes).is_some() {
             Search::Found { at: 0, from: None }
         } else {
-            frame::finds(bytes)
+            frame::find_frame(bytes)
         }
     }
 
     fn damaged(&mut self, frame: &Damaged<'_>, out: &mut Emitter<'_>) {
-        let (head, overdue) = (
-            Head::read(frame.start).ok(),
-            self.coverage.overdue[out.from],
-        );
-        let id = head.and_then(|head| head.id(frame.start));
+        let Ok(head) = FrameHead::read(frame.start) else {
+            out.unread();
+            self.lost(0, out);
+            return;
+        };
+        let was_overdue = self.coverage.overdue[out.from];
+        self.note_frame(head, frame.start, out);
 
-        if let Some(head) = head {
-            self.pass(head, frame.start, out);
-        }
-        match head.and_then(|head| Performative::read(head, frame.start).ok()) {
-            Some(transfer) if transfer.id == Id::Transfer => {
+        match Performative::read(head, frame.start) {
+            // A transfer is still of use if only its payload is damaged.
+            Ok(transfer) if transfer.id == CompositeId::Transfer => {
                 let payload = transfer.payload.position()..frame.length;
-                let (length, missing) = (payload.len(), frame.missing_in(payload));
-                let extent = Extent {
-                    length,
-                    missing,
+                let extent = PayloadExtent {
+                    length: payload.len(),
+                    missing: frame.missing_in(payload),
                     truncated: frame.truncated,
                     unfinished: false,
                 };
-                self.perform(&transfer, extent, out);
-                // A hole at its end shows late, so its disposition may have gone by already.
-                if overdue {
+                self.interpret(&transfer, extent, out);
+                // A hole at a frame's end is noticed late, so the disposition may have gone by.
+                if was_overdue {
                     out.unread();
                 }
             }
             _ => {
-                if let Some(head) = head {
-                    out.clear(frame.start, frame.length, |masks| {
-                        masks::unreadable(head, frame.start, masks)
-                    });
-                }
+                out.clear(frame.start, frame.length, |masks| {
+                    masks::hide_unreadable(head, frame.start, masks)
+                });
                 out.unread();
-                // These two change nothing that later frames are read by.
-                if !matches!(id, Some(Id::Flow | Id::Disposition)) {
+                // A flow or a disposition does not change how later frames are read.
+                let id = head.performative_id(frame.start);
+                if !matches!(id, Some(CompositeId::Flow | CompositeId::Disposition)) {
                     self.lost(0, out);
                 }
             }
         }
     }
 
-    /// These bytes end before the performative's first field.
     fn unfinished(&mut self, start: &[u8], out: &mut Emitter<'_>) {
-        let extension = Head::read(start).map_or(0..0, |head| HEAD..head.body);
+        // These bytes end before the performative's first field, so little of them needs a mask.
+        let extended_header = FrameHead::read(start).map_or(0..0, |head| head.extended_header());
         out.clear(start, start.len(), |masks| {
-            masks.hide_range(Sensitive::Undecoded, extension)
+            masks.hide_range(Sensitive::Undecoded, extended_header)
         });
     }
 
     fn lost(&mut self, _: u64, out: &mut Emitter<'_>) -> u64 {
-        self.assemblies[out.from].cut_short(&mut self.sessions, self.handshake.broker, out);
-        self.coverage.lose(out.from);
+        self.assemblies[out.from].cut_short(&mut self.sessions, self.connection.broker, out);
+        self.coverage.note_loss(out.from);
         0
     }
 

@@ -1,4 +1,5 @@
-//! A table of things that each side numbers in its own way: sessions by channel, and links by handle.
+//! A table of things that each side numbers in its own way: sessions by channel, and links by
+//! handle.
 
 use foldhash::HashMap;
 
@@ -9,29 +10,33 @@ use crate::util::budget::{Budget, Share};
 /// Our own number for an entry. Unlike a channel or a handle, it is not soon used again.
 pub type Key = u32;
 
-pub struct Paired<T> {
+pub struct PairedTable<T> {
     entries: HashMap<Key, Pair<T>>,
+    /// The key that each of a side's numbers stands for.
     keys: Sides<HashMap<u32, Key>>,
-    latest: Key,
+    latest_key: Key,
+    /// Each entry counts as one against this share of the limit.
     allowance: Share,
 }
 
+/// A session or a link, with what is known about its two ends.
 pub struct Pair<T> {
     pub key: Key,
-    /// The sides whose number for it is known.
+    /// Whether each side has given it a number.
     pub joined: Sides<bool>,
-    /// The sides that have ended or detached it.
+    /// Whether each side has ended or detached it.
     pub left: Sides<bool>,
+    /// Each side's number for it, for as long as that number still stands for it.
     numbers: Sides<Option<u32>>,
     pub state: T,
 }
 
-impl<T> Paired<T> {
+impl<T> PairedTable<T> {
     pub fn new(budget: &Budget) -> Self {
-        Paired {
+        PairedTable {
             entries: HashMap::default(),
             keys: Sides::default(),
-            latest: 0,
+            latest_key: 0,
             allowance: budget.share(),
         }
     }
@@ -40,97 +45,91 @@ impl<T> Paired<T> {
         self.entries.len()
     }
 
+    pub fn contains(&self, key: Key) -> bool {
+        self.entries.contains_key(&key)
+    }
+
     pub fn key(&self, side: Side, number: u32) -> Option<Key> {
         self.keys[side].get(&number).copied()
     }
 
-    pub fn get(&mut self, key: Key) -> Option<&mut Pair<T>> {
+    pub fn find(&mut self, side: Side, number: u32) -> Option<&mut Pair<T>> {
+        let key = self.key(side, number)?;
         self.entries.get_mut(&key)
     }
 
-    pub fn find(&mut self, side: Side, number: u32) -> Option<&mut Pair<T>> {
-        self.get(self.key(side, number)?)
+    /// Borrows an entry again that has just been found. Panics if there is none with this key.
+    pub fn entry(&mut self, key: Key) -> &mut Pair<T> {
+        let entry = self.entries.get_mut(&key);
+        entry.expect("the key was just looked up")
     }
 
-    /// Gives `side` its number for the entry at `partner` if it has none there, or else for a new entry.
+    /// Makes `number` this side's number for the entry with the key `partner`. If there is no such
+    /// entry, or the side has already joined it, the number goes to a new entry from `create`.
     pub fn join(
         &mut self,
         side: Side,
         number: u32,
         partner: Option<Key>,
-        new: impl FnOnce(Key) -> T,
+        create: impl FnOnce(Key) -> T,
     ) -> Result<&mut Pair<T>, &'static Limit> {
         self.release(side, number);
-        let key = match partner
-            .filter(|key| self.entries.get(key).is_some_and(|pair| !pair.joined[side]))
-        {
-            Some(key) => key,
-            None => {
+        let key = match partner.and_then(|key| self.entries.get(&key)) {
+            Some(pair) if !pair.joined[side] => pair.key,
+            _ => {
                 self.allowance.grow(1)?;
-                self.latest = self.latest.wrapping_add(1);
-                self.latest
+                self.latest_key = self.latest_key.wrapping_add(1);
+                self.latest_key
             }
         };
+
         self.keys[side].insert(number, key);
-        let pair = self.entries.entry(key).or_insert_with(|| {
-            let (joined, left, numbers) = Default::default();
-            Pair {
-                key,
-                joined,
-                left,
-                numbers,
-                state: new(key),
-            }
+        let pair = self.entries.entry(key).or_insert_with(|| Pair {
+            key,
+            joined: Sides::default(),
+            left: Sides::default(),
+            numbers: Sides::default(),
+            state: create(key),
         });
-        (pair.joined[side], pair.numbers[side]) = (true, Some(number));
+        pair.joined[side] = true;
+        pair.numbers[side] = Some(number);
         Ok(pair)
     }
 
-    /// The entry at `known`, or else a new one.
-    pub fn get_or_join(
-        &mut self,
-        known: Option<Key>,
-        side: Side,
-        number: u32,
-        new: impl FnOnce(Key) -> T,
-    ) -> Result<&mut Pair<T>, &'static Limit> {
-        match known {
-            Some(key) => Ok(self
-                .entries
-                .get_mut(&key)
-                .expect("the key was just looked up")),
-            None => self.join(side, number, None, new),
-        }
-    }
-
-    /// The number stands for its entry no longer. An entry that has no number left is dropped.
-    fn release(&mut self, side: Side, number: u32) {
-        let Some(pair) = self.keys[side]
-            .remove(&number)
-            .and_then(|key| self.entries.get_mut(&key))
-        else {
-            return;
-        };
-        pair.numbers[side] = None;
-        if pair.numbers[!side].is_none() {
-            let key = pair.key;
-            self.entries.remove(&key);
-            self.allowance.shrink(1);
-        }
-    }
-
-    /// The entry stays for the other side's answer, if one is `awaited`.
-    pub fn leave(&mut self, side: Side, number: u32, awaited: bool) {
+    /// Notes that a side has ended or detached an entry. The entry is removed once both have.
+    pub fn leave(&mut self, side: Side, number: u32) {
         let Some(pair) = self.find(side, number) else {
             return;
         };
         pair.left[side] = true;
-        if pair.left[!side] || !awaited {
-            let other = pair.numbers[!side];
-            other
-                .into_iter()
-                .for_each(|other| self.release(!side, other));
-            self.release(side, number);
+        if pair.left[!side] {
+            self.remove(side, number);
+        }
+    }
+
+    /// Removes an entry and both of its numbers, without waiting for the other side.
+    pub fn remove(&mut self, side: Side, number: u32) {
+        let Some(pair) = self.find(side, number) else {
+            return;
+        };
+        if let Some(other_number) = pair.numbers[!side] {
+            self.release(!side, other_number);
+        }
+        self.release(side, number);
+    }
+
+    /// Takes a number away from its entry, and drops the entry if that was its last number.
+    fn release(&mut self, side: Side, number: u32) {
+        let Some(key) = self.keys[side].remove(&number) else {
+            return;
+        };
+        let Some(pair) = self.entries.get_mut(&key) else {
+            return;
+        };
+        pair.numbers[side] = None;
+        if pair.numbers[!side].is_none() {
+            self.entries.remove(&key);
+            self.allowance.shrink(1);
         }
     }
 }

@@ -1,230 +1,224 @@
-//! The command that starts a frame's body.
+//! Reads the performative that starts a frame's body, and emits it as a command.
 
 use std::ops::Range;
 
-use super::composites::Id;
-use super::frame::FrameKind;
-use super::frame::Head;
+use super::checker::Checker;
+use super::composites::{CompositeId, MAX_FIELDS, NamedFields, fields};
+use super::frame::{FrameHead, FrameKind};
 use super::masks;
-use super::types::{Checker, Constructor, Item};
-use crate::model::*;
-use crate::protocol::{Emitter, refusal};
+use super::types::{Constructor, RawValue};
+use crate::model::{
+    Command, Effect, Fields, Guarded, Masks, NO_FIELDS, Purpose, Scope, Turn, Visitor, Wire,
+    WireType,
+};
+use crate::protocol::Emitter;
 use crate::util::cursor::{Cursor, Flaw, Read};
 
+/// A performative or the body of a SASL frame, together with the frame that holds it.
 pub struct Performative<'a> {
-    pub id: Id,
-    /// In the order of its definition, as far as any is acted on.
-    pub fields: [Item<'a>; 10],
-    /// What follows a transfer. Its positions count from the start of the frame.
+    pub id: CompositeId,
+    /// The list that encodes it.
+    list: RawValue<'a>,
+    /// The elements of that list, filled up with nulls.
+    elements: [RawValue<'a>; MAX_FIELDS],
+    /// The bytes that follow a transfer. The cursor's positions count from the start of the frame.
     pub payload: Cursor<'a>,
     /// A flaw that left the mandatory fields readable.
     pub minor_flaw: Option<Flaw>,
-    pub channel: u16,
-    pub head: Head,
+    pub head: FrameHead,
+    /// The bytes of the frame, up to the first hole or limit.
     pub frame: &'a [u8],
-    list: Item<'a>,
 }
 
-/// What a command means, given those before it.
+/// The parts of a [`Command`] that depend on the frames before it.
 #[derive(Clone, Copy)]
-pub struct Meaning<'a> {
-    pub scope: Scope,
-    pub purpose: Purpose,
-    pub turn: Turn,
-    pub effects: &'a [Effect<'a>],
+pub struct CommandInfo<'a> {
+    scope: Scope,
+    purpose: Purpose,
+    turn: Turn,
+    effects: &'a [Effect<'a>],
 }
 
-impl Meaning<'_> {
+impl<'a> CommandInfo<'a> {
+    /// Describes a command that has no effects, and is neither a request nor an answer.
     pub fn new(scope: Scope, purpose: Purpose) -> Self {
-        Meaning {
+        CommandInfo {
             scope,
             purpose,
             turn: Turn::Tells,
             effects: &[],
         }
     }
+
+    pub fn with_turn(self, turn: Turn) -> Self {
+        CommandInfo { turn, ..self }
+    }
+
+    pub fn with_effects(self, effects: &'a [Effect<'a>]) -> Self {
+        CommandInfo { effects, ..self }
+    }
+}
+
+/// The key that pairs a request with its answer. `subject` distinguishes requests of the same
+/// kind, for example by the session or the link that they are about.
+pub fn turn_key(request: CompositeId, subject: u64) -> u64 {
+    subject << 8 | request as u64
+}
+
+/// The subject for [`turn_key`] of a link or a delivery that has this number within its session.
+pub fn subject_in_session(session: Scope, number: u32) -> u64 {
+    u64::from(session.0) << 32 | u64::from(number)
 }
 
 impl<'a> Performative<'a> {
-    /// Of a transfer, `frame` need hold no more than the performative.
-    pub fn read(head: Head, frame: &'a [u8]) -> Read<Self> {
+    /// Reads the performative of a frame. `frame` need not hold the payload of a transfer.
+    pub fn read(head: FrameHead, frame: &'a [u8]) -> Read<Self> {
         let mut body = head.body_in(frame);
         let constructor = Constructor::read(&mut body, 0)?;
-        let id = constructor
-            .outline()
-            .id()
-            .filter(|_| constructor.outline().is(WireType::List));
-        let id = match (head.frame_type, id) {
-            (FrameKind::Sasl, Some(id)) if id.is_sasl() => id,
-            (FrameKind::Sasl, _) => {
-                return Err(Flaw::expected("the body of a SASL frame", head.body));
-            }
-            (_, Some(id)) if id.is_performative() => id,
-            _ => return Err(Flaw::expected("a performative", head.body)),
-        };
+        let id = identify(head, constructor)?;
         let mut checker = Checker::default();
-        let list = checker.item(constructor, &mut body)?;
-        let overlong = id != Id::Transfer && body.position() < head.length;
-        let minor_flaw = checker.flaw.or_else(|| {
-            overlong
-                .then(|| Flaw::expected("the frame to end after its performative", body.position()))
-        });
-        let (fields, channel) = (list.fields(), head.channel);
-        // What is left of the first two could mislead, and of the third give away a credential.
-        let needs_all = matches!(id, Id::Transfer | Id::Disposition) || id.is_sasl();
-        match (minor_flaw, lacks(id, &fields)) {
-            (Some(flaw), lacking) if needs_all || lacking.is_some() => Err(flaw),
-            (_, Some(field)) => Err(Flaw::expected(field, head.body)),
-            _ => Ok(Performative {
-                id,
-                fields,
-                payload: body,
-                minor_flaw,
-                channel,
-                head,
-                list,
-                frame,
-            }),
+        let list = checker.read_value(constructor, &mut body)?;
+
+        let mut minor_flaw = checker.flaw;
+        if minor_flaw.is_none()
+            && id != CompositeId::Transfer
+            && body.position() < head.frame_length
+        {
+            let expected = "the frame to end after its performative";
+            minor_flaw = Some(Flaw::expected(expected, body.position()));
+        }
+        let mut elements = [RawValue::default(); MAX_FIELDS];
+        for (slot, element) in elements.iter_mut().zip(list.elements()) {
+            *slot = element;
+        }
+        let performative = Performative {
+            id,
+            list,
+            elements,
+            payload: body,
+            minor_flaw,
+            head,
+            frame,
+        };
+
+        // What is left of a flawed transfer or disposition could mislead, and what is left of a
+        // flawed SASL frame could give away a credential.
+        let must_be_flawless =
+            matches!(id, CompositeId::Transfer | CompositeId::Disposition) || id.is_sasl();
+        match (minor_flaw, performative.missing_fields()) {
+            (Some(flaw), missing) if must_be_flawless || missing.is_some() => Err(flaw),
+            (_, Some(missing)) => Err(Flaw::expected(missing, head.body_start)),
+            _ => Ok(performative),
         }
     }
 
-    /// Pairs it with its answer, among those about the same `subject`.
-    pub fn turn(&self, subject: u64, answers: bool) -> Turn {
-        turn(self.id, subject, answers)
+    /// The fields by name. The caller picks the struct that belongs to this performative.
+    pub fn fields<T: NamedFields<'a>>(&self) -> T {
+        T::from_elements(self.elements.iter().copied())
     }
 
-    /// The response in a client's SASL frame.
-    pub fn credential(&self) -> Option<Item<'a>> {
-        match self.id {
-            Id::SaslInit => Some(self.fields[1]),
-            Id::SaslResponse => Some(self.fields[0]),
-            _ => None,
-        }
+    /// Describes the mandatory fields, if one of them is absent or has the wrong type.
+    fn missing_fields(&self) -> Option<&'static str> {
+        const SESSION_FIELDS: &str = "a session's next-outgoing-id and its two windows";
+        const HANDLE: &str = "a link's handle";
+        let is_number = |field: RawValue<'_>| field.uint().is_some();
+        let (are_present, description) = match self.id {
+            CompositeId::Begin => {
+                let begin: fields::Begin = self.fields();
+                let are_present = is_number(begin.next_outgoing_id)
+                    && is_number(begin.incoming_window)
+                    && is_number(begin.outgoing_window);
+                (are_present, SESSION_FIELDS)
+            }
+            CompositeId::Flow => {
+                let flow: fields::Flow = self.fields();
+                let are_present = is_number(flow.next_outgoing_id)
+                    && is_number(flow.incoming_window)
+                    && is_number(flow.outgoing_window);
+                (are_present, SESSION_FIELDS)
+            }
+            CompositeId::Attach => {
+                let attach: fields::Attach = self.fields();
+                let are_present = attach.name.bytes().is_some()
+                    && is_number(attach.handle)
+                    && attach.role.is(WireType::Boolean);
+                (are_present, "a link's name, handle and role")
+            }
+            CompositeId::Transfer => (is_number(self.fields::<fields::Transfer>().handle), HANDLE),
+            CompositeId::Detach => (is_number(self.fields::<fields::Detach>().handle), HANDLE),
+            CompositeId::Disposition => {
+                let fields::Disposition { role, first, .. } = self.fields();
+                let are_present = role.is(WireType::Boolean) && is_number(first);
+                (are_present, "a role and a first delivery-id")
+            }
+            CompositeId::SaslInit => {
+                let fields::SaslInit { mechanism, .. } = self.fields();
+                let is_text = mechanism.is(WireType::Symbol) || mechanism.is(WireType::String);
+                (is_text, "a SASL mechanism")
+            }
+            CompositeId::SaslOutcome => {
+                let fields::SaslOutcome { code, .. } = self.fields();
+                (is_number(code), "a SASL code")
+            }
+            _ => return None,
+        };
+        (!are_present).then_some(description)
     }
 
-    /// Reports and clears the frame, which may have holes. `hide` masks its credential or its payload.
+    /// Where a transfer's payload lies in its frame.
+    pub fn payload_range(&self) -> Range<usize> {
+        self.payload.position()..self.head.frame_length
+    }
+
+    /// Lets the frame be shown and saved, and reports it unless it has holes. The performative is
+    /// masked here, and `hide` adds the masks for a credential or a payload.
     pub fn emit_frame(&self, out: &mut Emitter<'_>, hide: impl FnOnce(&mut Masks<'_>)) {
         let hide = |masks: &mut Masks<'_>| {
-            masks::performative(self, masks);
+            masks::hide_in_performative(self, masks);
             hide(masks);
         };
-        match self.frame.len() == self.head.length {
-            true => self.head.emit(self.frame, out, hide),
-            false => out.clear(self.frame, self.head.length, hide),
+        if self.frame.len() == self.head.frame_length {
+            self.head.emit(self.frame, out, hide);
+        } else {
+            out.clear(self.frame, self.head.frame_length, hide);
         }
         if let Some(minor_flaw) = self.minor_flaw {
             out.flaw(minor_flaw);
         }
     }
 
-    /// Where a transfer's payload lies in its frame.
-    pub fn payload_range(&self) -> Range<usize> {
-        self.payload.position()..self.head.length
+    /// Emits the performative as a command.
+    pub fn emit(&self, info: CommandInfo<'_>, out: &mut Emitter<'_>) {
+        self.emit_with(NO_FIELDS, info, out);
     }
 
-    pub fn emit(&self, meaning: Meaning<'_>, out: &mut Emitter<'_>) {
-        self.emit_with(NO_FIELDS, meaning, out);
-    }
-
-    /// `extra` follows its own fields.
-    pub fn emit_with(&self, extra: &dyn Fields, meaning: Meaning<'_>, out: &mut Emitter<'_>) {
+    /// Emits the performative as a command, with `extra_args` behind its own fields.
+    pub fn emit_with(&self, extra_args: &dyn Fields, info: CommandInfo<'_>, out: &mut Emitter<'_>) {
         let secrets = out.secrets();
         let args = |visitor: &mut dyn Visitor| {
             self.list.show_fields(self.id, visitor);
-            extra.walk(visitor);
+            extra_args.walk(visitor);
         };
         out.command(Command {
             method: self.id.definition().name,
             args: &Guarded(&args, secrets),
-            channel: (!self.id.is_sasl()).then_some(self.channel),
-            scope: meaning.scope,
-            purpose: meaning.purpose,
-            turn: meaning.turn,
-            effects: meaning.effects,
+            channel: (!self.id.is_sasl()).then_some(self.head.channel),
+            scope: info.scope,
+            purpose: info.purpose,
+            turn: info.turn,
+            effects: info.effects,
             wire: Wire::new(&[self.frame]),
         });
     }
 }
 
-pub fn turn(request: Id, subject: u64, answers: bool) -> Turn {
-    let key = subject << 8 | request as u64;
-    if answers {
-        Turn::Answers(key)
-    } else {
-        Turn::Asks(key)
-    }
-}
-
-/// Names the mandatory fields, if one is absent or of the wrong type.
-fn lacks(id: Id, [a, b, c, d, ..]: &[Item<'_>; 10]) -> Option<&'static str> {
-    let number = |field: &Item<'_>| field.uint().is_some();
-    let (present, expected) = match id {
-        Id::Begin | Id::Flow => (
-            [b, c, d].into_iter().all(number),
-            "a session's next-outgoing-id and its two windows",
-        ),
-        Id::Attach => (
-            a.bytes().is_some() && number(b) && c.flag().is_some(),
-            "a link's name, handle and role",
-        ),
-        Id::Transfer | Id::Detach => (number(a), "a link's handle"),
-        Id::Disposition => (
-            a.flag().is_some() && number(b),
-            "a role and a first delivery-id",
-        ),
-        Id::SaslInit => (
-            a.is(WireType::Symbol) || a.is(WireType::String),
-            "a SASL mechanism",
-        ),
-        Id::SaslOutcome => (number(a), "a SASL code"),
-        _ => return None,
-    };
-    (!present).then_some(expected)
-}
-
-/// The `error` field of a close, an end, a detach or a rejection.
-pub fn reason(error: Item<'_>) -> Option<Reason<'_>> {
-    let [condition, description] = Some(error)
-        .filter(|it| it.id() == Some(Id::Error))?
-        .fields();
-    let text = description.bytes().unwrap_or_default();
-    let name = condition.bytes().unwrap_or_default();
-    let trouble = match refusal::trouble(text, trouble_of(name)) {
-        // Heartbeats belong to the connection. A link that times out has only carried no message.
-        Trouble::Silence if name.starts_with(b"amqp:link:") => Trouble::Idle,
-        trouble => trouble,
-    };
-    Some(Reason {
-        condition: condition.bytes(),
-        text,
-        trouble,
-        ..Reason::default()
-    })
-}
-
-pub fn trouble_of(condition: &[u8]) -> Trouble {
-    match condition.strip_prefix(b"amqp:").unwrap_or(condition) {
-        b"not-found" | b"resource-deleted" | b"transaction:unknown-id" => Trouble::NotFound,
-        b"unauthorized-access" => Trouble::AccessRefused,
-        b"resource-locked" | b"link:stolen" => Trouble::Locked,
-        b"precondition-failed" => Trouble::Precondition,
-        b"link:message-size-exceeded" => Trouble::TooLarge,
-        b"invalid-field" => Trouble::Invalid,
-        b"not-implemented" => Trouble::Unsupported,
-        b"resource-limit-exceeded" => Trouble::LimitReached,
-        b"com.microsoft:server-busy" => Trouble::Full,
-        b"com.microsoft:message-lock-lost" | b"com.microsoft:session-lock-lost" => {
-            Trouble::LockLost
-        }
-        b"connection:forced" | b"link:detach-forced" => Trouble::Forced,
-        b"decode-error"
-        | b"illegal-state"
-        | b"connection:framing-error"
-        | b"session:window-violation"
-        | b"session:errant-link"
-        | b"session:handle-in-use"
-        | b"session:unattached-handle"
-        | b"link:transfer-limit-exceeded" => Trouble::Protocol,
-        _ => Trouble::Other,
+/// Says which performative a constructor starts, if a frame of this kind may hold it.
+fn identify(head: FrameHead, constructor: Constructor<'_>) -> Read<CompositeId> {
+    let is_list = constructor.is(WireType::List);
+    match (head.kind, constructor.composite_id()) {
+        (FrameKind::Sasl, Some(id)) if is_list && id.is_sasl() => Ok(id),
+        (FrameKind::Sasl, _) => Err(Flaw::expected("the body of a SASL frame", head.body_start)),
+        (_, Some(id)) if is_list && id.is_performative() => Ok(id),
+        _ => Err(Flaw::expected("a performative", head.body_start)),
     }
 }

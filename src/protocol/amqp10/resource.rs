@@ -1,56 +1,71 @@
-//! What RabbitMQ's management requests do to its topology. They follow HTTP, as in `PUT /queues/jobs`.
+//! The changes that RabbitMQ's management requests make to its topology.
+//!
+//! The requests follow HTTP, as in `PUT /queues/jobs`. The method is in the message's `subject`,
+//! and the path in its `to`.
 
-use super::address::unescape;
+use super::address::percent_decode;
+use super::composites::fields;
 use super::sections::Sections;
-use super::show::{Contents, Vocabulary};
-use super::types::Item;
-use crate::model::*;
+use super::show::Origin;
+use super::types::RawValue;
+use crate::model::{Binding, Change, Entity, Fields, Guarded, NO_FIELDS, Secrets};
 
-/// Gives `read` the change that a successful request has made, if any.
+/// Calls `emit` once, with the change that a successful request has made, or with `None`. The
+/// change borrows names that are decoded here, so it cannot be returned.
 pub fn with_change(
     request: &Sections<'_>,
     response: &Sections<'_>,
     secrets: Secrets,
-    read: impl FnOnce(Option<Change<'_>>),
+    emit: impl FnOnce(Option<Change<'_>>),
 ) {
-    let [_, _, path, verb] = request
-        .properties
-        .fields()
-        .map(|field| field.bytes().unwrap_or_default());
-    let [asked, answered] =
-        [request, response].map(|it| it.body.as_ref().map(|body| body.value).unwrap_or_default());
-    let parts: Vec<_> = path.split(|&byte| byte == b'/').skip(1).collect();
-    let (collection, name) = match parts[..] {
-        [collection] => (collection, &b""[..]),
-        [collection, name] => (collection, name),
-        _ => return read(None),
+    let properties: fields::Properties = request.properties.fields();
+    let method = properties.subject.bytes().unwrap_or_default();
+    let path = properties.to.bytes().unwrap_or_default();
+    let Some((collection, encoded_name)) = split_path(path) else {
+        emit(None);
+        return;
     };
-    let settings = Contents(asked, Vocabulary::Application);
+    let name = percent_decode(encoded_name);
+    let settings = body_of(request).contents(Origin::Application);
     let settings = Guarded(&settings, secrets);
-    match (verb, collection) {
+
+    match (method, collection) {
         (b"PUT" | b"POST" | b"GET", b"queues") => {
-            // The broker makes up a name if it is given none.
-            let [given, ready] = answered.lookup(["name", "message_count"]);
-            let settings = (verb != b"GET").then_some(&settings as &dyn Fields);
-            read(Some(Change::Queue {
-                name: given.bytes().unwrap_or(&unescape(name)),
-                settings,
-                ready: ready.uint(),
-            }))
+            let [actual_name, message_count] = body_of(response).lookup(["name", "message_count"]);
+            emit(Some(Change::Queue {
+                // The broker makes up a name if it is given none.
+                name: actual_name.bytes().unwrap_or(&name),
+                settings: (method != b"GET").then_some(&settings),
+                ready: message_count.uint(),
+            }));
         }
-        (b"PUT", b"exchanges") => read(Some(Change::Exchange {
-            name: &unescape(name),
+        (b"PUT", b"exchanges") => emit(Some(Change::Exchange {
+            name: &name,
             settings: Some(&settings),
         })),
-        (b"DELETE", b"queues") => read(Some(Change::Deleted(Entity::Queue, &unescape(name)))),
-        (b"DELETE", b"exchanges") => read(Some(Change::Deleted(Entity::Exchange, &unescape(name)))),
-        (b"POST", b"bindings") => bound(asked, secrets, read),
-        (b"DELETE", b"bindings") => unbound(name, read),
-        _ => read(None),
+        (b"DELETE", b"queues") => emit(Some(Change::Deleted(Entity::Queue, &name))),
+        (b"DELETE", b"exchanges") => emit(Some(Change::Deleted(Entity::Exchange, &name))),
+        (b"POST", b"bindings") => with_new_binding(body_of(request), secrets, emit),
+        (b"DELETE", b"bindings") => with_deleted_binding(encoded_name, emit),
+        _ => emit(None),
     }
 }
 
-fn bound(body: Item<'_>, secrets: Secrets, read: impl FnOnce(Option<Change<'_>>)) {
+/// Splits `/collection/name` into its two parts. The name is empty if the path has none.
+fn split_path(path: &[u8]) -> Option<(&[u8], &[u8])> {
+    let mut segments = path.split(|&byte| byte == b'/').skip(1);
+    let collection = segments.next()?;
+    let name = segments.next().unwrap_or_default();
+    segments.next().is_none().then_some((collection, name))
+}
+
+/// The value of a message's body, or null if it has none.
+fn body_of<'a>(message: &Sections<'a>) -> RawValue<'a> {
+    let body = message.body.as_ref();
+    body.map(|body| body.first_value).unwrap_or_default()
+}
+
+fn with_new_binding(body: RawValue<'_>, secrets: Secrets, emit: impl FnOnce(Option<Change<'_>>)) {
     let [source, key, queue, exchange, arguments] = body.lookup([
         "source",
         "binding_key",
@@ -58,43 +73,62 @@ fn bound(body: Item<'_>, secrets: Secrets, read: impl FnOnce(Option<Change<'_>>)
         "destination_exchange",
         "arguments",
     ]);
-    let arguments = Contents(arguments, Vocabulary::Application);
-    let arguments = Guarded(&arguments, secrets);
-    read(
-        binding(
-            [source, key, queue, exchange].map(|it| it.bytes()),
-            &arguments,
-        )
-        .map(Change::Bound),
-    );
-}
-
-/// `name` is like `src=orders;dstq=jobs;key=eu;args=`. Of arguments it holds only a hash, which names nothing.
-fn unbound(name: &[u8], read: impl FnOnce(Option<Change<'_>>)) {
-    let part = |label: &str| {
-        name.split(|&byte| byte == b';')
-            .find_map(|it| it.strip_prefix(label.as_bytes()))
+    let parts = BindingParts {
+        source: source.bytes(),
+        key: key.bytes(),
+        destination_queue: queue.bytes(),
+        destination_exchange: exchange.bytes(),
     };
-    let ends = ["src=", "key=", "dstq=", "dste="].map(|label| part(label).map(unescape));
-    let binding = binding(ends.each_ref().map(Option::as_deref), NO_FIELDS);
-    read(
-        binding
-            .filter(|_| part("args=").is_none_or(<[u8]>::is_empty))
-            .map(Change::Unbound),
-    );
+    let arguments = arguments.contents(Origin::Application);
+    let arguments = Guarded(&arguments, secrets);
+    emit(parts.into_binding(&arguments).map(Change::Bound));
 }
 
-fn binding<'a>(
-    [source, key, queue, exchange]: [Option<&'a [u8]>; 4],
-    arguments: &'a dyn Fields,
-) -> Option<Binding<'a>> {
-    let destination = queue
-        .map(|name| (Entity::Queue, name))
-        .or(exchange.map(|name| (Entity::Exchange, name)))?;
-    Some(Binding {
-        source: source?,
-        destination,
-        routing_key: key?,
-        arguments,
-    })
+/// `name` is the last segment of the path, such as `src=orders;dstq=jobs;key=eu;args=`.
+fn with_deleted_binding(name: &[u8], emit: impl FnOnce(Option<Change<'_>>)) {
+    let parameter = |label: &str| {
+        let mut parameters = name.split(|&byte| byte == b';');
+        let value = parameters.find_map(|parameter| parameter.strip_prefix(label.as_bytes()))?;
+        Some(percent_decode(value))
+    };
+    // The name holds only a hash of the arguments, so a binding that has any cannot be identified.
+    if parameter("args=").is_some_and(|hash| !hash.is_empty()) {
+        emit(None);
+        return;
+    }
+    let source = parameter("src=");
+    let key = parameter("key=");
+    let queue = parameter("dstq=");
+    let exchange = parameter("dste=");
+    let parts = BindingParts {
+        source: source.as_deref(),
+        key: key.as_deref(),
+        destination_queue: queue.as_deref(),
+        destination_exchange: exchange.as_deref(),
+    };
+    emit(parts.into_binding(NO_FIELDS).map(Change::Unbound));
+}
+
+/// What a request says about a binding. It should name exactly one of the two destinations.
+struct BindingParts<'a> {
+    source: Option<&'a [u8]>,
+    key: Option<&'a [u8]>,
+    destination_queue: Option<&'a [u8]>,
+    destination_exchange: Option<&'a [u8]>,
+}
+
+impl<'a> BindingParts<'a> {
+    /// Returns `None` if a part is missing.
+    fn into_binding(self, arguments: &'a dyn Fields) -> Option<Binding<'a>> {
+        let destination = match self.destination_queue {
+            Some(queue) => (Entity::Queue, queue),
+            None => (Entity::Exchange, self.destination_exchange?),
+        };
+        Some(Binding {
+            source: self.source?,
+            destination,
+            routing_key: self.key?,
+            arguments,
+        })
+    }
 }

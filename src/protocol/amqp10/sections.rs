@@ -1,66 +1,85 @@
-//! The sections that a message is made of.
+//! Splits a message's payload into its sections.
 
 use std::ops::Range;
 
-use super::composites::Id;
-use super::show::Vocabulary;
-use super::types::{Checker, Constructor, Item};
-use crate::model::{FieldDefinition, definitions};
-use crate::model::{Visitor, WireType};
+use super::checker::Checker;
+use super::composites::CompositeId;
+use super::show::Origin;
+use super::types::{Constructor, RawValue};
+use crate::model::{FieldDefinition, Visitor, WireType, definitions};
 use crate::util::cursor::{Cursor, Flaw, Read};
 
-/// The sections that are maps, by the names that they have among a message's properties.
-pub const MAPS: &[FieldDefinition] = definitions![
+/// The sections that are maps, by the names under which they are shown among a message's
+/// properties. The application properties are called `headers`, as in AMQP 0-9-1.
+pub const MAP_SECTIONS: &[FieldDefinition] = definitions![
     headers: Table, annotations: Table, delivery_annotations: Table, footer: Table,
 ];
 
-/// Those that are absent are null.
+/// The value of each section, without the section's descriptor. An absent section is null.
 #[derive(Default)]
 pub struct Sections<'a> {
-    pub first: Option<Id>,
-    pub header: Item<'a>,
-    delivery_annotations: Item<'a>,
-    pub annotations: Item<'a>,
-    pub properties: Item<'a>,
-    pub application_properties: Item<'a>,
-    footer: Item<'a>,
+    /// The kind of section that the payload starts with.
+    pub first: Option<CompositeId>,
+    pub header: RawValue<'a>,
+    delivery_annotations: RawValue<'a>,
+    /// The message annotations.
+    pub annotations: RawValue<'a>,
+    pub properties: RawValue<'a>,
+    pub application_properties: RawValue<'a>,
+    footer: RawValue<'a>,
     pub body: Option<BodySections<'a>>,
-    /// The first flaw. The sections before it are sound.
+    /// The first flaw. The sections before it are well formed.
     pub flaw: Option<Flaw>,
-    /// From the start of the section that could not be read.
+    /// The rest of the payload, from the start of the section that could not be read.
     pub unread: &'a [u8],
 }
 
-/// One amqp-value, or a run of data or amqp-sequence sections.
+/// A message's body, which is one `amqp-value`, or a run of `data` or `amqp-sequence` sections.
 pub struct BodySections<'a> {
-    pub id: Id,
+    /// Which of those three kinds the sections are.
+    pub id: CompositeId,
+    /// How many sections there are, including one that is cut off.
     pub count: usize,
-    /// Of the first, without its section's descriptor.
-    pub value: Item<'a>,
-    /// Of the first, as far as it is at hand: a data section's bytes, or another's encoded value.
-    pub content: &'a [u8],
-    /// As declared, summed over the sections.
+    /// The value of the first section, without the section's descriptor.
+    pub first_value: RawValue<'a>,
+    /// The content of the first section, as far as the payload holds it. The content of a data
+    /// section is its bytes, and that of any other is its encoded value.
+    pub first_content: &'a [u8],
+    /// The content of the last section, if that is cut off.
+    pub cut_off_content: &'a [u8],
+    /// The declared size of the content, summed over the sections.
     pub size: usize,
-    /// Where the last says that it ends in the payload, which may be beyond the bytes at hand.
+    /// Where the last section says that it ends, which may be beyond the bytes that were kept.
     pub end: usize,
-    /// Nothing in it is flawed, beyond a limit or cut off.
-    pub sound: bool,
-    /// The content of a last section that is cut off.
-    pub cut: &'a [u8],
-    /// The sections that are whole.
-    run: Range<usize>,
+    /// Whether nothing in the sections is malformed, beyond a limit or cut off.
+    pub is_flawless: bool,
+    /// Where the sections that are whole lie in `payload`.
+    whole_sections: Range<usize>,
     payload: &'a [u8],
 }
 
+/// The state of [`Sections::read`].
+struct SectionReader<'a> {
+    payload: &'a [u8],
+    cursor: Cursor<'a>,
+    checker: Checker,
+}
+
 impl<'a> Sections<'a> {
+    /// Reads sections up to the end of the payload, or up to the first that cannot be read.
     pub fn read(payload: &'a [u8]) -> Self {
-        let (mut sections, mut checker) = (Sections::default(), Checker::default());
-        let mut cursor = Cursor::new(payload);
-        while !cursor.is_empty() {
-            let rest = cursor.rest();
-            let read = sections.section(payload, &mut cursor, &mut checker);
-            sections.flaw = sections.flaw.or(checker.flaw.take()).or(read.err());
-            if read.is_err() {
+        let mut sections = Sections::default();
+        let mut reader = SectionReader {
+            payload,
+            cursor: Cursor::new(payload),
+            checker: Checker::default(),
+        };
+        while !reader.cursor.is_empty() {
+            let rest = reader.cursor.rest();
+            let result = reader.read_section(&mut sections);
+            let flaw_inside = reader.checker.flaw.take();
+            sections.flaw = sections.flaw.or(flaw_inside).or(result.err());
+            if result.is_err() {
                 sections.unread = rest;
                 break;
             }
@@ -68,130 +87,146 @@ impl<'a> Sections<'a> {
         sections
     }
 
-    fn section(
-        &mut self,
-        payload: &'a [u8],
-        cursor: &mut Cursor<'a>,
-        checker: &mut Checker,
-    ) -> Read<()> {
-        let start = cursor.position();
-        let constructor = Constructor::read(cursor, 0)?;
-        let (id, outline) = (constructor.outline().id(), constructor.outline());
-        let (slot, wire_type) = match id {
-            Some(Id::Header) => (&mut self.header, WireType::List),
-            Some(Id::DeliveryAnnotations) => (&mut self.delivery_annotations, WireType::Map),
-            Some(Id::MessageAnnotations) => (&mut self.annotations, WireType::Map),
-            Some(Id::Properties) => (&mut self.properties, WireType::List),
-            Some(Id::ApplicationProperties) => (&mut self.application_properties, WireType::Map),
-            Some(Id::Footer) => (&mut self.footer, WireType::Map),
-            Some(id) if id.is_body() => {
-                self.first.get_or_insert(id);
-                return self.body_section(id, constructor, start, payload, cursor, checker);
-            }
-            _ => return Err(Flaw::expected("a message section", start)),
-        };
-        if !outline.is(wire_type) && !outline.is(WireType::Null) {
-            return Err(Flaw::expected(
-                "a section of the type that its descriptor names",
-                start,
-            ));
-        }
-        *slot = inner(checker.item(constructor, cursor)?);
-        self.first = self.first.or(id);
-        Ok(())
+    /// The body, if it is a `declare` or a `discharge`. Those are meant for a transaction
+    /// coordinator, and are no application's message.
+    pub fn coordinator_request(&self) -> Option<RawValue<'a>> {
+        let body = self
+            .body
+            .as_ref()
+            .filter(|body| body.id == CompositeId::AmqpValue)?;
+        let value = body.first_value;
+        matches!(
+            value.composite_id(),
+            Some(CompositeId::Declare | CompositeId::Discharge)
+        )
+        .then_some(value)
     }
 
-    fn body_section(
-        &mut self,
-        id: Id,
-        constructor: Constructor<'a>,
-        start: usize,
-        payload: &'a [u8],
-        cursor: &mut Cursor<'a>,
-        checker: &mut Checker,
-    ) -> Read<()> {
-        let outline = constructor.outline();
-        let fits = match id {
-            Id::Data => outline.is(WireType::Binary) || outline.is(WireType::Null),
-            Id::AmqpSequence => outline.is(WireType::List),
-            _ => true,
-        };
-        let continues =
-            |body: &BodySections<'_>| body.id == id && id != Id::AmqpValue && body.end == start;
-        if !fits || !self.body.as_ref().is_none_or(continues) {
-            return Err(Flaw::expected(
-                "one amqp-value, or a run of data or amqp-sequence sections",
-                start,
-            ));
-        }
-        let mut ahead = *cursor;
-        let end = constructor.size(&mut ahead)? + ahead.position();
-        let from = match id {
-            Id::Data => ahead.position(),
-            _ => cursor.position() - inner(outline).constructor_length(),
-        };
-        let item = checker.item(constructor, cursor);
-        let body = self.body.get_or_insert_with(|| BodySections {
-            id,
-            count: 0,
-            value: inner(item.unwrap_or(outline)),
-            content: &payload[from..end.min(payload.len())],
-            size: 0,
-            end,
-            sound: true,
-            cut: &[],
-            run: start..start,
-            payload,
-        });
-        (body.count, body.size, body.end) = (body.count + 1, body.size + (end - from), end);
-        body.sound &= item.is_ok() && checker.flaw.is_none();
-        item.map(|_| body.run.end = end)
-            .inspect_err(|_| body.cut = &payload[from..])
-    }
-
-    /// A declare or a discharge, which is for a transaction coordinator and no application's message.
-    pub fn request(&self) -> Option<Item<'a>> {
-        let body = self.body.as_ref().filter(|body| body.id == Id::AmqpValue)?;
-        matches!(body.value.id(), Some(Id::Declare | Id::Discharge)).then_some(body.value)
-    }
-
-    /// Everything but the body.
+    /// Shows everything but the body to a visitor.
     pub fn walk(&self, visitor: &mut dyn Visitor) {
-        self.header.show_fields(Id::Header, visitor);
-        self.properties.show_fields(Id::Properties, visitor);
+        self.header.show_fields(CompositeId::Header, visitor);
+        self.properties
+            .show_fields(CompositeId::Properties, visitor);
         let maps = [
             self.application_properties,
             self.annotations,
             self.delivery_annotations,
             self.footer,
         ];
-        for (FieldDefinition { name, .. }, map) in MAPS.iter().zip(maps) {
+        for (FieldDefinition { name, .. }, map) in MAP_SECTIONS.iter().zip(maps) {
             if !map.is_null() {
-                map.show(name.as_bytes(), map.data, Vocabulary::Application, visitor);
+                map.show(name.as_bytes(), map.data, Origin::Application, visitor);
             }
         }
     }
 }
 
-impl<'a> BodySections<'a> {
-    /// The sections that are whole, as on the wire.
-    pub fn encoding(&self) -> &'a [u8] {
-        &self.payload[self.run.clone()]
+impl<'a> SectionReader<'a> {
+    /// Reads the next section into its place in `sections`.
+    fn read_section(&mut self, sections: &mut Sections<'a>) -> Read<()> {
+        let start = self.cursor.position();
+        let constructor = Constructor::read(&mut self.cursor, 0)?;
+        let id = constructor.composite_id();
+        let (slot, wire_type) = match id {
+            Some(CompositeId::Header) => (&mut sections.header, WireType::List),
+            Some(CompositeId::DeliveryAnnotations) => {
+                (&mut sections.delivery_annotations, WireType::Map)
+            }
+            Some(CompositeId::MessageAnnotations) => (&mut sections.annotations, WireType::Map),
+            Some(CompositeId::Properties) => (&mut sections.properties, WireType::List),
+            Some(CompositeId::ApplicationProperties) => {
+                (&mut sections.application_properties, WireType::Map)
+            }
+            Some(CompositeId::Footer) => (&mut sections.footer, WireType::Map),
+            Some(id) if id.is_body_section() => {
+                sections.first.get_or_insert(id);
+                return self.read_body_section(id, constructor, start, &mut sections.body);
+            }
+            _ => return Err(Flaw::expected("a message section", start)),
+        };
+        if !constructor.is(wire_type) && !constructor.is(WireType::Null) {
+            let expected = "a section of the type that its descriptor names";
+            return Err(Flaw::expected(expected, start));
+        }
+        let section = self.checker.read_value(constructor, &mut self.cursor)?;
+        *slot = section.strip_descriptor();
+        sections.first = sections.first.or(id);
+        Ok(())
     }
 
-    /// The values of the sections that are whole.
-    pub fn values(&self) -> impl Iterator<Item = Item<'a>> {
-        let mut run = Cursor::new(self.encoding());
-        std::iter::from_fn(move || {
-            let constructor = Constructor::read(&mut run, 0).ok()?;
-            Checker::default()
-                .item(constructor, &mut run)
-                .ok()
-                .map(inner)
-        })
+    /// Adds the body section that begins at `start` to `body`. A section that is cut off is added
+    /// too, before the error is returned.
+    fn read_body_section(
+        &mut self,
+        id: CompositeId,
+        constructor: Constructor<'a>,
+        start: usize,
+        body: &mut Option<BodySections<'a>>,
+    ) -> Read<()> {
+        let has_right_type = match id {
+            CompositeId::Data => constructor.is(WireType::Binary) || constructor.is(WireType::Null),
+            CompositeId::AmqpSequence => constructor.is(WireType::List),
+            _ => true,
+        };
+        let is_first_or_continues = body
+            .as_ref()
+            .is_none_or(|body| body.id == id && id != CompositeId::AmqpValue && body.end == start);
+        if !has_right_type || !is_first_or_continues {
+            let expected = "one amqp-value, or a run of data or amqp-sequence sections";
+            return Err(Flaw::expected(expected, start));
+        }
+
+        let empty_value = constructor.without_data().strip_descriptor();
+        let mut behind_size = self.cursor;
+        let size = constructor.read_size(&mut behind_size)?;
+        let end = behind_size.position() + size;
+        let content_start = match id {
+            CompositeId::Data => behind_size.position(),
+            _ => self.cursor.position() - empty_value.constructor_length(),
+        };
+        let content = &self.payload[content_start..end.min(self.payload.len())];
+        let section = self.checker.read_value(constructor, &mut self.cursor);
+
+        let body = body.get_or_insert_with(|| BodySections {
+            id,
+            count: 0,
+            first_value: section.map_or(empty_value, RawValue::strip_descriptor),
+            first_content: content,
+            cut_off_content: &[],
+            size: 0,
+            end,
+            is_flawless: true,
+            whole_sections: start..start,
+            payload: self.payload,
+        });
+        body.count += 1;
+        body.size += end - content_start;
+        body.end = end;
+        body.is_flawless &= section.is_ok() && self.checker.flaw.is_none();
+        if let Err(flaw) = section {
+            body.cut_off_content = content;
+            return Err(flaw);
+        }
+        body.whole_sections.end = end;
+        Ok(())
     }
 }
 
-fn inner(section: Item<'_>) -> Item<'_> {
-    section.described().map_or(section, |(_, value)| value)
+impl<'a> BodySections<'a> {
+    /// The sections that are whole, as they are on the wire.
+    pub fn encoding(&self) -> &'a [u8] {
+        &self.payload[self.whole_sections.clone()]
+    }
+
+    /// The values of the sections that are whole.
+    pub fn values(&self) -> impl Iterator<Item = RawValue<'a>> {
+        let mut cursor = Cursor::new(self.encoding());
+        std::iter::from_fn(move || {
+            let constructor = Constructor::read(&mut cursor, 0).ok()?;
+            let section = Checker::default()
+                .read_value(constructor, &mut cursor)
+                .ok()?;
+            Some(section.strip_descriptor())
+        })
+    }
 }

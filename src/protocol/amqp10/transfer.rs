@@ -1,372 +1,249 @@
-//! Joins a link's transfers into deliveries.
-
-use std::collections::BTreeMap;
+//! Interprets a `transfer`: finds the delivery that it starts or continues, and emits that
+//! delivery once it is complete.
 
 use super::address::Broker;
-use super::composites::Id;
+use super::assembly::{Assemblies, Assembly, LinkKey};
+use super::composites::{CompositeId, fields};
+use super::coordinator::transaction_of;
 use super::coverage::Coverage;
-use super::link::subject;
-
+use super::link::Link;
 use super::masks::PayloadScan;
-use super::message::{Delivery, Extent, Terms};
-use super::performative::{Meaning, Performative};
+use super::message::{Delivery, DeliveryInfo, PayloadExtent, STANDARD_FORMAT};
+use super::performative::{CommandInfo, Performative};
 use super::sections::Sections;
-use super::session::{Request, Requests, Session, Sessions, transaction_of};
-use super::show::Vocabulary;
-use super::types::Item;
-use crate::limits::{self, Limit};
-use crate::model::*;
+use super::session::{DeliveryIds, Session};
+use crate::limits::Limit;
+use crate::model::{Purpose, Sensitive, Side, Wire};
 use crate::protocol::Emitter;
-use crate::util::budget::{Buffer, Share};
 use crate::util::cursor::{Flaw, Problem};
 
-/// One side's unfinished deliveries, by channel and handle.
-#[derive(Default)]
-pub struct Assemblies(BTreeMap<(u16, u32), Assembly>);
-
-struct Assembly {
-    /// None for the rest of a delivery whose start was missed.
-    terms: Option<Terms>,
-    /// Up to the first hole or limit.
-    payload: Buffer,
-    extent: Extent,
-    /// Made with the first transfer, if masks are needed.
-    scan: Option<PayloadScan>,
-    _allowance: Share,
-}
-
-/// A transfer, and how much of its payload the capture holds.
+/// A transfer, with what is needed from its connection to interpret it.
 pub struct Transfer<'a> {
     pub performative: &'a Performative<'a>,
-    pub extent: Extent,
+    /// How much of this transfer's payload the capture holds.
+    pub extent: PayloadExtent,
     pub coverage: &'a Coverage,
     pub broker: Broker,
 }
 
-impl Assemblies {
-    pub fn transfer(
-        &mut self,
-        transfer: &Transfer<'_>,
+impl<'a> Transfer<'a> {
+    /// Emits the transfer's frame and its command, and the message that it completes. Returns an
+    /// error, and emits none of them, if a limit leaves no room for its link or its delivery.
+    pub fn interpret(
+        &self,
         session: &mut Session,
+        assemblies: &mut Assemblies,
         out: &mut Emitter<'_>,
     ) -> Result<(), &'static Limit> {
-        let &Transfer {
-            performative,
-            extent,
-            coverage,
-            broker,
-        } = transfer;
-        let (from, channel, part) = (out.from, performative.channel, performative.payload.rest());
-        let [
-            handle,
-            id,
-            _,
-            format,
-            settled,
-            more,
-            _,
-            state,
-            resume,
-            aborted,
-        ] = &performative.fields;
-        let (handle, id, more) = (
-            handle.uint().unwrap_or(0),
-            id.uint(),
-            more.is_true() && !aborted.is_true(),
-        );
-        let link = session.links.sending(from, handle, coverage)?;
-        let numbering = &mut session.numbering[from];
+        let from = out.from;
+        let transfer = self.fields();
+        let key = LinkKey {
+            channel: self.performative.head.channel,
+            handle: transfer.handle.uint().unwrap_or(0),
+        };
+        let link = session.links.of_transfer(from, key.handle, self.coverage)?;
+        let command = CommandInfo::new(session.scope, purpose(link, from));
 
-        let mut assembly = self.resume((channel, handle), id, out);
-        let mut terms = assembly.as_ref().and_then(|assembly| assembly.terms);
-        if assembly.is_none() {
-            let starts = link.is_at_boundary(coverage)
-                || id.is_some_and(|id| numbering.is_new(id)) && starts_message(transfer, more);
-            let tag = id
-                .filter(|&id| starts || numbering.is_new(id))
-                .map(|id| numbering.begin(id));
-            let format = format.uint().unwrap_or(0);
-            terms = starts.then_some(Terms {
-                id,
-                tag,
-                format,
-                settled: false,
-                transaction: None,
-            });
+        // Find the delivery. `info` stays `None` if its first transfer was missed.
+        let mut assembly = assemblies.take_continued(key, transfer.delivery_id.uint(), out);
+        let mut info = match &assembly {
+            Some(assembly) => assembly.info,
+            None => self.begin_delivery(link, &mut session.delivery_ids[from]),
+        };
+        if let Some(info) = &mut info {
+            info.settled |= transfer.settled.is_true();
+            info.transaction = transaction_of(transfer.state).or(info.transaction);
         }
-        if let Some(terms) = &mut terms {
-            terms.settled |= settled.is_true();
-            terms.transaction = transaction_of(*state).or(terms.transaction);
-        }
-        if more && assembly.is_none() {
+
+        // Add this transfer to it. A delivery of one transfer needs no assembly.
+        let has_more = self.has_more();
+        if has_more && assembly.is_none() {
             assembly = Some(Assembly::new(out)?);
         }
-        performative.emit_frame(out, |masks| {
-            let Some(terms) = terms else {
-                return masks.hide_range(Sensitive::Undecoded, performative.payload_range());
-            };
-            let mut own = None;
-            let scan = assembly
-                .as_mut()
-                .map_or(&mut own, |assembly| &mut assembly.scan);
-            let scan = scan.get_or_insert_with(|| PayloadScan::new(terms.format, link));
-            scan.hide(part, performative.payload_range(), masks);
-        });
+        self.emit_frame(info, assembly.as_mut(), link, out);
         if let Some(assembly) = &mut assembly {
-            assembly.terms = terms;
-            assembly.add(part, extent, out);
+            assembly.info = info;
+            assembly.add(self.payload(), self.extent, out);
+        }
+        if has_more && let Some(assembly) = assembly {
+            assemblies.insert(key, assembly);
+            self.performative.emit(command, out);
+            return Ok(());
         }
 
-        let purpose = match from {
-            _ if link.is_for_the_broker() => Purpose::Control,
-            Side::Client => Purpose::Publish,
-            Side::Server => Purpose::Deliver,
-        };
-        let meaning = Meaning::new(session.scope, purpose);
-        if more {
-            self.0
-                .extend(assembly.map(|assembly| ((channel, handle), assembly)));
-            performative.emit(meaning, out);
-            return Ok(());
-        }
-        link.end_delivery(coverage);
-        let (payload, extent) = assembly
-            .as_ref()
-            .map_or((part, extent), |it| (&it.payload, it.extent));
-        // A link that resumes a delivery which has already arrived sends only its state.
-        let is_void = aborted.is_true() || resume.is_true() && extent.length == 0;
-        let Some(terms) = terms.filter(|_| !is_void) else {
-            performative.emit(meaning, out);
-            if terms.is_none() {
-                out.unread();
-            }
+        // This is the delivery's last transfer.
+        link.end_delivery(self.coverage);
+        let Some(info) = info else {
+            self.performative.emit(command, out);
+            out.unread();
             return Ok(());
         };
-
-        let sections = Sections::read(payload);
-        // Other formats need not be made of sections.
-        if let Some(flaw) = sections
-            .flaw
-            .filter(|_| payload.len() == extent.length && terms.format == 0)
-        {
-            let at = if assembly.is_some() {
-                0
-            } else {
-                performative.payload.position() + flaw.at
-            };
-            out.flaw(Flaw { at, ..flaw });
-        }
-        if let Some(request) = sections
-            .request()
-            .filter(|_| link.is_coordinator || link.name().is_none())
-        {
-            session
-                .requests
-                .make(request, terms, performative, session.scope, coverage, out);
-            return Ok(());
-        }
+        let assembly = assembly.as_ref();
         let delivery = Delivery {
-            terms,
-            payload,
-            extent,
-            channel,
+            info,
+            payload: assembly.map_or(self.payload(), |assembly| &assembly.payload),
+            extent: assembly.map_or(self.extent, |assembly| assembly.extent),
+            channel: key.channel,
             scope: session.scope,
             link,
-            broker,
+            broker: self.broker,
         };
-        if session.management.is_concerned(link, &sections, from) {
-            session
-                .management
-                .emit(&delivery, &sections, performative, out);
+        // A link that resumes a delivery which has already arrived sends only its state.
+        let is_only_state = transfer.resume.is_true() && delivery.extent.length == 0;
+        if transfer.aborted.is_true() || is_only_state {
+            self.performative.emit(command, out);
             return Ok(());
         }
-        performative.emit(meaning, out);
-        if !link.is_coordinator {
-            let (wire, masks) = match assembly {
-                Some(_) => (payload, delivery.masks(out)),
-                None => (performative.frame, out.frame_masks()),
-            };
-            delivery.emit(&sections, Wire::new(&[wire]).hiding(masks.as_deref()), out);
+
+        // The delivery is a request to the broker itself, an answer to one, or else a message.
+        let sections = Sections::read(delivery.payload);
+        self.report_flaw(&delivery, &sections, assembly, out);
+        let management = &mut session.management_requests;
+        if let Some(request) = sections.coordinator_request()
+            && (link.is_coordinator || link.name().is_none())
+        {
+            let coordinator = &mut session.coordinator_requests;
+            coordinator.emit_request(request, &delivery, self, out);
+        } else if management.is_request_or_response(link, &sections, from) {
+            management.emit(&delivery, &sections, self.performative, out);
+        } else {
+            self.performative.emit(command, out);
+            if !link.is_coordinator {
+                self.emit_message(&delivery, &sections, assembly, out);
+            }
         }
         Ok(())
     }
 
-    /// Takes out the delivery that a transfer with this id continues.
-    fn resume(
-        &mut self,
-        place: (u16, u32),
-        id: Option<u32>,
-        out: &mut Emitter<'_>,
-    ) -> Option<Assembly> {
-        let assembly = self.0.remove(&place)?;
-        if assembly
-            .terms
-            .and_then(|terms| terms.id)
-            .zip(id)
-            .is_none_or(|(begun, id)| begun == id)
-        {
-            return Some(assembly);
+    fn fields(&self) -> fields::Transfer<'a> {
+        self.performative.fields()
+    }
+
+    /// This transfer's payload, up to the first hole or limit.
+    fn payload(&self) -> &'a [u8] {
+        self.performative.payload.rest()
+    }
+
+    /// Returns whether more transfers of the same delivery follow. `aborted` overrides `more`.
+    fn has_more(&self) -> bool {
+        let transfer = self.fields();
+        transfer.more.is_true() && !transfer.aborted.is_true()
+    }
+
+    /// Handles a transfer that continues no known delivery. Returns `None` if it does not start
+    /// one either, because the start of its delivery was missed.
+    fn begin_delivery(&self, link: &Link, delivery_ids: &mut DeliveryIds) -> Option<DeliveryInfo> {
+        let transfer = self.fields();
+        let delivery_id = transfer.delivery_id.uint();
+        let has_new_id = delivery_id.is_some_and(|id| delivery_ids.is_new(id));
+        let is_start =
+            link.is_at_boundary(self.coverage) || (has_new_id && self.looks_like_start());
+
+        // A new id is noted even without its start, so that a later transfer of the same delivery
+        // is not taken for the start.
+        let mut tag = None;
+        if is_start || has_new_id {
+            tag = delivery_id.map(|id| delivery_ids.begin(id));
         }
-        let (expected, found) = (
-            "the rest of a delivery",
-            "a transfer with another delivery-id",
-        );
-        out.fault(Fault::Interleaved {
-            offset: out.offset,
-            channel: place.0,
-            expected,
-            found,
-        });
-        out.unread();
-        None
-    }
-
-    /// The sender gave up what it had begun on one link, or on all of a session's.
-    pub fn abandon(&mut self, channel: u16, handle: Option<u32>) {
-        let places = (channel, handle.unwrap_or(0))..=(channel, handle.unwrap_or(u32::MAX));
-        self.0.extract_if(places, |_, _| true).for_each(drop);
-    }
-
-    /// No more of them will be seen. Those whose bodies have begun are still worth showing.
-    pub fn cut_short(&mut self, sessions: &mut Sessions, broker: Broker, out: &mut Emitter<'_>) {
-        let mut assemblies: Vec<_> = std::mem::take(&mut self.0).into_iter().collect();
-        assemblies.sort_by_key(|(_, assembly)| assembly.terms.map(|terms| terms.tag));
-        for (
-            (channel, handle),
-            Assembly {
-                terms,
-                payload,
-                extent,
-                ..
-            },
-        ) in &assemblies
-        {
-            if let (&Some(terms), Some(session)) = (terms, sessions.find(out.from, *channel))
-                && let Some(link) = session
-                    .links
-                    .find(out.from, *handle)
-                    .filter(|link| !link.is_for_the_broker())
-            {
-                let (extent, scope) = (
-                    Extent {
-                        unfinished: true,
-                        ..*extent
-                    },
-                    session.scope,
-                );
-                let delivery = Delivery {
-                    terms,
-                    payload,
-                    extent,
-                    channel: *channel,
-                    scope,
-                    link,
-                    broker,
-                };
-
-                let masks = delivery.masks(out);
-                delivery.emit(
-                    &Sections::read(payload),
-                    Wire::new(&[payload]).hiding(masks.as_deref()),
-                    out,
-                );
-            }
-        }
-    }
-}
-
-/// A continuation may repeat all the fields of a first transfer, so after a loss the payload must decide.
-/// Senders split a message where a frame is full, or between the sections of a streamed body.
-fn starts_message(transfer: &Transfer<'_>, more: bool) -> bool {
-    let (payload, [_, _, tag, ..]) = (
-        transfer.performative.payload.rest(),
-        &transfer.performative.fields,
-    );
-    let sections = Sections::read(payload);
-    let goes_on = more || payload.len() < transfer.extent.length;
-    !tag.is_null()
-        && !matches!(
-            sections.first,
-            None | Some(Id::Data | Id::AmqpSequence | Id::Footer)
-        )
-        && sections
-            .flaw
-            .is_none_or(|flaw| goes_on && matches!(flaw.problem, Problem::Short(_)))
-}
-
-impl Assembly {
-    fn new(out: &Emitter<'_>) -> Result<Self, &'static Limit> {
-        let mut allowance = out.context.channels.share();
-        allowance.grow(1)?;
-        let (payload, extent) = (out.context.bytes.buffer(), Extent::default());
-        Ok(Assembly {
-            terms: None,
-            payload,
-            extent,
-            scan: None,
-            _allowance: allowance,
+        is_start.then_some(DeliveryInfo {
+            delivery_id,
+            tag,
+            format: transfer.message_format.uint().unwrap_or(STANDARD_FORMAT),
+            settled: false,
+            transaction: None,
         })
     }
 
-    fn add(&mut self, part: &[u8], extent: Extent, out: &mut Emitter<'_>) {
-        if self.terms.is_some() && self.payload.len() == self.extent.length {
-            let room = limits::BODY.max - self.payload.len();
-            let kept = self.payload.append(&part[..part.len().min(room)]);
-            if let Err(limit) = kept.and(if part.len() > room {
-                Err(&limits::BODY)
-            } else {
-                Ok(())
-            }) {
-                out.fault(Fault::Limit(limit));
-                self.extent.truncated = true;
-            }
+    /// Returns whether the payload looks like the start of a message. After a loss it has to
+    /// decide, because a continuation may repeat all the fields of a first transfer.
+    fn looks_like_start(&self) -> bool {
+        if self.fields().delivery_tag.is_null() {
+            return false;
         }
-        self.extent.length += extent.length;
-        self.extent.missing += extent.missing;
-        self.extent.truncated |= extent.truncated;
+        let sections = Sections::read(self.payload());
+        // Senders split a message where a frame is full, or between the sections of a streamed
+        // body. So a continuation starts with no section at all, or with one of these.
+        if matches!(
+            sections.first,
+            None | Some(CompositeId::Data | CompositeId::AmqpSequence | CompositeId::Footer)
+        ) {
+            return false;
+        }
+        // The last section may be cut off, but only if the message goes on.
+        let goes_on = self.has_more() || self.payload().len() < self.extent.length;
+        sections
+            .flaw
+            .is_none_or(|flaw| goes_on && matches!(flaw.problem, Problem::Short(_)))
+    }
+
+    /// Emits the frame with its payload masked. The scan for masks goes on from the delivery's
+    /// earlier transfers. If those were missed, the whole payload is masked.
+    fn emit_frame(
+        &self,
+        info: Option<DeliveryInfo>,
+        assembly: Option<&mut Assembly>,
+        link: &Link,
+        out: &mut Emitter<'_>,
+    ) {
+        self.performative.emit_frame(out, |masks| {
+            let range = self.performative.payload_range();
+            let Some(info) = info else {
+                masks.hide_range(Sensitive::Undecoded, range);
+                return;
+            };
+            let new_scan = || PayloadScan::new(info.format, link);
+            let scan = match assembly {
+                Some(assembly) => assembly.scan.get_or_insert_with(new_scan),
+                None => &mut new_scan(),
+            };
+            scan.hide(self.payload(), range, masks);
+        });
+    }
+
+    /// Reports a flaw among the sections, unless a hole or a limit explains it, or the delivery
+    /// has a format that need not be made of sections.
+    fn report_flaw(
+        &self,
+        delivery: &Delivery<'_>,
+        sections: &Sections<'_>,
+        assembly: Option<&Assembly>,
+        out: &mut Emitter<'_>,
+    ) {
+        if let Some(flaw) = sections.flaw
+            && delivery.payload.len() == delivery.extent.length
+            && delivery.info.format == STANDARD_FORMAT
+        {
+            // A flaw in an assembled payload may lie in any frame, so this frame's start is named.
+            let at = match assembly {
+                Some(_) => 0,
+                None => self.performative.payload.position() + flaw.at,
+            };
+            out.flaw(Flaw { at, ..flaw });
+        }
+    }
+
+    /// Emits the message. Its bytes are its one frame, or else the assembled payload.
+    fn emit_message(
+        &self,
+        delivery: &Delivery<'_>,
+        sections: &Sections<'_>,
+        assembly: Option<&Assembly>,
+        out: &mut Emitter<'_>,
+    ) {
+        let (bytes, masks) = match assembly {
+            Some(_) => (delivery.payload, delivery.masks(out)),
+            None => (self.performative.frame, out.frame_masks()),
+        };
+        delivery.emit(sections, Wire::new(&[bytes]).hiding(masks.as_deref()), out);
     }
 }
 
-impl Requests {
-    /// A request to the coordinator is shown as part of its transfer, and not as a message.
-    fn make(
-        &mut self,
-        request: Item<'_>,
-        terms: Terms,
-        it: &Performative<'_>,
-        scope: Scope,
-        coverage: &Coverage,
-        out: &mut Emitter<'_>,
-    ) {
-        let (discharged, [_, fail]) = (transaction_of(request), request.fields());
-        let (mut meaning, mut commits) = (Meaning::new(scope, Purpose::Control), None);
-        if let Some(tag) = terms.tag.filter(|_| !terms.settled) {
-            commits = discharged.filter(|_| !fail.is_true());
-            // Without the broker's side, no request is ever answered.
-            if let Err(limit) = self.push(Request { tag, commits })
-                && coverage.has_sent[Side::Server]
-            {
-                out.fault(Fault::Limit(limit));
-            }
-            meaning.turn = it.turn(subject(scope, tag as u32), false);
-        }
-        // Only a commit has to wait for its answer.
-        let verdict = if fail.is_true() {
-            Effect::RolledBack
-        } else {
-            Effect::Committed
-        };
-        let effect = discharged.filter(|_| commits.is_none()).map(verdict);
-        let extra = |visitor: &mut dyn Visitor| {
-            request.show(b"request", request.data, Vocabulary::Protocol, visitor)
-        };
-        it.emit_with(
-            &extra,
-            Meaning {
-                effects: effect.as_slice(),
-                ..meaning
-            },
-            out,
-        );
+fn purpose(link: &Link, sender: Side) -> Purpose {
+    if link.is_for_the_broker() {
+        return Purpose::Control;
+    }
+    match sender {
+        Side::Client => Purpose::Publish,
+        Side::Server => Purpose::Deliver,
     }
 }
