@@ -14,7 +14,7 @@ use crate::protocol::{self, StoredFile};
 use crate::render::JsonLines;
 use crate::render::text::Screen;
 use crate::render::text::kit::{Clock, Extent, Page, Style};
-use crate::tally::Tallying;
+use crate::views::tally::Tallying;
 
 /// It reaches into every kind of value that comes from the wire.
 const FILTER: &str = r#"headers contains "a" || body.value.n > 1 || body matches "^.b" || jms.body == 2 || args contains "c""#;

@@ -39,8 +39,8 @@ mod protocol;
 mod render;
 mod schema;
 mod stream;
-mod tally;
 mod util;
+mod views;
 
 pub use api::{Record, inspect};
 

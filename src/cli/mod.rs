@@ -9,6 +9,7 @@ mod interrupt;
 mod invocation;
 mod key_log;
 mod manual;
+mod named_values;
 mod output;
 mod same_file;
 mod save;

@@ -16,7 +16,7 @@ use crate::model::{Bodies, Detail, Sink, View, Views};
 use crate::render::text::Screen;
 use crate::render::text::kit::{Clock, Extent, Input, Page, Style, Times};
 use crate::render::{DEFAULT_JSON_VIEWS, JsonLines};
-use crate::tally::Tallying;
+use crate::views::tally::Tallying;
 
 /// For a file or a pager.
 const PIPED_WIDTH: usize = 132;

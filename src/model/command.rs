@@ -2,11 +2,15 @@
 
 use std::ops::RangeInclusive;
 
+use serde::{Deserialize, Serialize};
+
 use super::{Fields, Side, Span, Wire, named};
 
 /// The part of a connection in which deliveries and confirms are numbered: a 0-9-1 channel, a 1.0
 /// session, or the whole connection. Unlike a 1.0 channel number, it is the same in both directions.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
 pub struct Scope(pub u32);
 
 /// Tells apart the transactions that are open on one connection.
@@ -55,7 +59,7 @@ pub struct Command<'a> {
 }
 
 /// What a command is for, which decides how views colour and fold it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Purpose {
     /// Logs in to, tunes or closes the connection.
     Connection,
@@ -185,7 +189,7 @@ pub struct Reason<'a> {
 }
 
 /// The kinds of refusal that call for different advice.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Trouble {
     /// An orderly close.
     None,
@@ -231,7 +235,7 @@ pub enum Trouble {
     Other,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Acks {
     /// Each delivery waits to be settled.
     Manual,
@@ -242,7 +246,7 @@ pub enum Acks {
     Unknown,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Prefetch {
     Limit(u32),
     Unlimited,
@@ -252,7 +256,7 @@ pub enum Prefetch {
 }
 
 /// How a source hands its messages to its consumers.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Sharing {
     /// Each message goes to one of them.
     #[default]

@@ -2,6 +2,8 @@
 
 use std::rc::Rc;
 
+use serde::{Deserialize, Serialize};
+
 use super::{Fact, Opening, Side, Sides, Source, Span, Stamp, Strip, Table, Totals, named};
 
 #[derive(Clone, Debug)]
@@ -106,7 +108,7 @@ impl Peer {
 }
 
 /// Whether a connection's sides kept to their heartbeat timeouts.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum HeartbeatVerdict {
     /// The timeout is unknown, or a long silence may not have been that side's fault.
     NotJudged,
@@ -120,14 +122,14 @@ pub enum HeartbeatVerdict {
     TimedOut(LateSides),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum LateSides {
     One(Side),
     Both,
 }
 
 /// How a connection ended.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Ending {
     pub end: End,
     /// The side that began to end it.

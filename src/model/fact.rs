@@ -1,7 +1,9 @@
 //! A value that may be unknown, together with where it came from.
 
+use serde::{Deserialize, Serialize};
+
 /// Where a fact came from. The more trustworthy sources come later.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Source {
     /// We concluded it from how the peers behave.
     Inferred,
@@ -12,7 +14,7 @@ pub enum Source {
 }
 
 /// Something that is known about a connection or a consumer. By default it is unknown.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Fact<T>(Option<(T, Source)>);
 
 impl<T> Default for Fact<T> {

@@ -1,5 +1,7 @@
 //! What went wrong. docs/findings.md explains each code.
 
+use serde::{Deserialize, Serialize};
+
 use super::{Side, Stamp, View, named};
 
 named! {
@@ -61,7 +63,7 @@ impl Code {
 }
 
 /// Its sentences quote wire text, so a terminal must be given them escaped.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Finding {
     pub code: Code,
     /// What happened, in this capture's names and numbers.
@@ -85,7 +87,7 @@ pub struct Finding {
     pub ongoing: bool,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Evidence {
     pub stamp: Stamp,
     pub what: String,

@@ -3,6 +3,8 @@
 //! Each folder in `protocol/` fills in one [`Protocol`]. Code elsewhere asks what a protocol does,
 //! and never which one it is.
 
+use serde::{Deserialize, Serialize};
+
 #[derive(Debug)]
 pub struct Protocol {
     /// The name in JSON and in filters.
@@ -100,7 +102,7 @@ pub enum ConsumerIdentity {
 }
 
 /// What an argument of a command is for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum ArgumentRole {
     /// It names what the command is about, such as a queue.
     Subject,

@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::io;
 
+use serde::{Deserialize, Serialize};
+
 use super::*;
 
 /// Receives records in the order in which they complete. The summary is the last.
@@ -132,14 +134,16 @@ pub struct Request {
 }
 
 /// Unsettled deliveries against the limit, given only where the capture shows them all.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Window {
     pub unacked: u32,
     pub prefetch: Prefetch,
 }
 
 /// 1, 2, ... in output order, before filtering.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
 pub struct MessageId(pub u64);
 
 /// What the analysis adds to a message.
@@ -159,7 +163,7 @@ pub struct MessageNotes<'a> {
 }
 
 /// The publish that a message goes back to.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Published {
     pub id: MessageId,
     pub stamp: Stamp,
@@ -204,7 +208,7 @@ Order = "order",
 }
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct HeartbeatGap {
     /// The side's last sign of life.
     pub since: Stamp,
@@ -226,7 +230,7 @@ named! {
     }
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Consumer {
     pub tag: Box<[u8]>,
     pub queue: Option<Box<[u8]>>,

@@ -2,6 +2,8 @@
 
 use std::ops::{Index, IndexMut, Not};
 
+use serde::{Deserialize, Serialize};
+
 use super::named;
 
 named! {
@@ -44,7 +46,7 @@ impl Not for Side {
 }
 
 /// One of something for each side, the client's first.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Sides<T>(pub [T; 2]);
 
 impl<T> Sides<T> {

@@ -1,9 +1,11 @@
 //! A connection's life as a strip of cells, from which the heartbeat chart is drawn.
 
+use serde::{Deserialize, Serialize};
+
 use super::{Side, Sides, Span, Time};
 
 /// What a strip chart can show, the least notable first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Mark {
     /// Within a silence that was a `heartbeat_gap`, before the timeout.
     Silent,

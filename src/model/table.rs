@@ -1,8 +1,10 @@
 //! Owned values, for what must outlive its frame or cannot be read in place.
 
+use serde::{Deserialize, Serialize};
+
 use super::{Field, Fields, Value, Visitor, WireType};
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Node {
     Null,
     Bool(bool),
@@ -17,14 +19,14 @@ pub enum Node {
     Map(Table),
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Entry {
     pub name: Box<[u8]>,
     pub node: Node,
     pub wire_type: Option<WireType>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Table(pub Vec<Entry>);
 
 impl Node {

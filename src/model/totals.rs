@@ -1,8 +1,10 @@
 //! Counts of commands and messages, for one connection or for all.
 
+use serde::{Deserialize, Serialize};
+
 use super::Kind;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Totals {
     pub commands: u64,
     pub channels: u64,

@@ -1,42 +1,25 @@
 //! The views that a user can ask for.
 
-use clap::ValueEnum;
+use super::named;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
-pub enum View {
-    /// The verdict and totals
-    Summary,
-    /// What went wrong, the evidence, what to do
-    Findings,
-    /// Who connected, and how it ended
-    Connections,
-    /// Each message's Envelope, properties and body
-    Messages,
-    /// Each channel's commands, with reply times
-    Timeline,
-    /// Silences against the timeout, for each direction
-    Heartbeats,
-    /// One line for each command
-    Commands,
-    /// One line for each frame; with --full, its bytes
-    Frames,
-    /// Each publish with its confirm, deliveries and acks; RPC calls
-    Journeys,
-    /// Rates, sizes, latencies, busiest routes, consumers
-    Stats,
-    /// Exchanges, bindings, queues and consumers
-    Topology,
-    /// All of them
-    All,
-}
-
-impl std::fmt::Display for View {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        self.to_possible_value()
-            .map_or(Ok(()), |value| f.pad(value.get_name()))
+named! {
+    View {
+        Summary = "summary",
+        Findings = "findings",
+        Connections = "connections",
+        Messages = "messages",
+        Timeline = "timeline",
+        Heartbeats = "heartbeats",
+        Commands = "commands",
+        Frames = "frames",
+        Journeys = "journeys",
+        Stats = "stats",
+        Topology = "topology",
+        All = "all",
     }
 }
 
+/// A set of views. One that has [`View::All`] has every view.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Views(u16);
 

@@ -57,9 +57,9 @@ pub fn panel(view: View, style: &Style) -> Option<Box<dyn Panel>> {
     Some(match view {
         View::Summary => Box::new(summary::Verdict::default()),
         View::Findings => Box::new(findings::Findings::new(style)),
-        View::Connections => Box::new(connections::Connections::new(style)),
+        View::Connections => Box::new(crate::views::connections::Connections::new(style.extent)),
         View::Timeline => Box::new(timeline::Timeline::new(style)),
-        View::Heartbeats => Box::new(heartbeats::Heartbeats::new(style)),
+        View::Heartbeats => Box::new(crate::views::heartbeats::Heartbeats::new(style.extent)),
         View::Journeys => Box::new(journeys::Journeys::new(style)),
         View::Stats => Box::<stats::Statistics>::default(),
         View::Topology => Box::<topology::Map>::default(),

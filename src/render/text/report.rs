@@ -1,14 +1,14 @@
 //! What is shown when no view is named: the most telling part of six, in about 100 lines.
 
 use super::Panel;
-use super::connections::Connections;
 use super::findings::Findings;
-use super::heartbeats::Heartbeats;
 use super::kit::{Extent, Page, Style};
 use super::messages::Samples;
 use super::summary::Verdict;
 use super::timeline::Timeline;
 use crate::model::{Message, MessageNotes, Origin, Record, Sink, View};
+use crate::views::connections::Connections;
+use crate::views::heartbeats::Heartbeats;
 
 /// The lines that each section may take. With the verdict's 16 at most, they add up to less than 150.
 pub mod budget {
@@ -47,10 +47,10 @@ impl Report {
         Report {
             verdict: Verdict::default(),
             findings: Findings::new(style),
-            connections: Connections::new(style),
+            connections: Connections::new(style.extent),
             messages: Samples::new(style),
             timeline: Timeline::new(style),
-            heartbeats: Heartbeats::new(style),
+            heartbeats: Heartbeats::new(style.extent),
         }
     }
 }

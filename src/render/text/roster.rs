@@ -1,138 +1,57 @@
-//! Rows for each connection: those of all, or in the report of the few that matter most.
+//! Draws a table with one row for each connection, and says what it leaves out.
 
-use std::cmp::Reverse;
 use std::io;
 
 use super::kit::units::Count;
-use super::kit::{Best, Column, Extent, Grid, Page, RowBlock, RowSpool, Text, text};
+use super::kit::{Column, Extent, Grid, Page, Text, text};
 use crate::limits;
-use crate::model::{Connection, Record, Severity, View};
+use crate::model::View;
 
-pub struct Roster<R> {
-    kept: Kept<R>,
-    pub offered: u64,
-    /// A connection's findings come just before its own record.
-    blamed: Option<(u64, Severity)>,
-}
+/// In the report, a cell is cut after this many lines.
+const BRIEF_ROW_HEIGHT: usize = 2;
 
-enum Kept<R> {
-    Best(Best<(R, Reverse<u64>), (u64, RowBlock)>),
-    All(RowSpool<u64>),
-}
-
-impl<R: Ord> Roster<R> {
-    pub fn new(extent: Extent, room: usize) -> Self {
-        let kept = if extent == Extent::Brief {
-            Kept::Best(Best::new(room))
-        } else {
-            Kept::All(RowSpool::default())
-        };
-        Roster {
-            kept,
-            offered: 0,
-            blamed: None,
-        }
+/// `hidden` is the number of connections that have no row, and `view` is the view that has them all.
+pub fn draw_table<const N: usize>(
+    page: &mut Page,
+    view: View,
+    columns: &[Column; N],
+    rows: impl Iterator<Item = io::Result<[Text; N]>>,
+    hidden: u64,
+) {
+    let mut grid = Grid::new(columns);
+    if page.style.extent == Extent::Brief {
+        grid = grid.row_height(BRIEF_ROW_HEIGHT);
     }
-
-    pub fn watch(&mut self, record: &Record<'_>) {
-        if let Record::Finding(Some(connection), finding) = record {
-            let worst = self.blame(connection).max(Some(finding.code.severity()));
-            self.blamed = worst.map(|worst| (connection.number, worst));
-        }
-    }
-
-    /// The severity of its worst finding.
-    pub fn blame(&self, connection: &Connection) -> Option<Severity> {
-        self.blamed
-            .filter(|&(number, _)| number == connection.number)
-            .map(|(_, worst)| worst)
-    }
-
-    pub fn offer(&mut self, number: u64, rank: R, rows: impl FnOnce() -> RowBlock) {
-        self.offered += 1;
-        match &mut self.kept {
-            Kept::Best(best) => best.offer((rank, Reverse(number)), || (number, rows())),
-            Kept::All(spool) => spool.put(number, &rows()),
-        }
-    }
-
-    pub fn check(&mut self) -> io::Result<()> {
-        if let Kept::All(spool) = &mut self.kept {
-            spool.check()
-        } else {
-            Ok(())
-        }
-    }
-
-    /// How many the report could show. Returns `None` if the view is complete.
-    pub fn candidates(&self) -> Option<usize> {
-        if let Kept::Best(best) = &self.kept {
-            Some(best.iter().len())
-        } else {
-            None
-        }
-    }
-
-    /// The best `count`, or else all, in the order of their numbers.
-    pub fn blocks(
-        &self,
-        count: usize,
-    ) -> Box<dyn Iterator<Item = io::Result<(u64, RowBlock)>> + '_> {
-        match &self.kept {
-            Kept::All(spool) => Box::new(spool.blocks(Vec::new())),
-            Kept::Best(best) => {
-                let mut chosen: Vec<_> = best.iter().take(count).cloned().collect();
-                chosen.sort_by_key(|(number, _)| *number);
-                Box::new(chosen.into_iter().map(Ok))
+    let mut dropped_columns = Vec::new();
+    let mut draw = |page: &mut Page, grid: &mut Grid| {
+        page.grid(grid);
+        for title in grid.dropped(page.style.width) {
+            if !dropped_columns.contains(&title) {
+                dropped_columns.push(title);
             }
         }
-    }
-
-    /// Draws each one's first row, after `edit`, and says what is left out.
-    pub fn table(
-        &self,
-        page: &mut Page,
-        view: View,
-        columns: &[Column],
-        count: usize,
-        edit: impl Fn(&mut [Text]),
-    ) {
-        let mut grid = Grid::new(columns).row_height(if self.candidates().is_some() {
-            2
-        } else {
-            usize::MAX
-        });
-        let mut dropped = Vec::new();
-        let mut draw = |page: &mut Page, grid: &mut Grid| {
-            page.grid(grid);
-            dropped.extend(
-                grid.dropped(page.style.width)
-                    .into_iter()
-                    .filter(|it| !dropped.contains(it))
-                    .collect::<Vec<_>>(),
-            );
-            grid.clear();
-        };
-        page.each(self.blocks(count), |page, (_, block)| {
-            let Some((_, mut cells)) = block.rows().next() else {
-                return;
-            };
-            edit(&mut cells);
-            grid.row(cells);
-            if grid.len() == limits::TABLE_ROWS {
-                draw(page, &mut grid);
-            }
-        });
-        draw(page, &mut grid);
-        let hidden = self.offered.saturating_sub(count as u64);
-        let notes = [
-            (hidden > 0).then(|| text!("{} more with --show {view}.", Count(hidden))),
-            (!dropped.is_empty())
-                .then(|| text!("A wider terminal or --json adds {}.", dropped.join(", "))),
-        ];
-        let note = Text::join(notes.into_iter().flatten(), " ");
-        if !note.is_empty() {
-            page.note(&note);
+        grid.clear();
+    };
+    page.each(rows, |page, cells| {
+        grid.row(cells);
+        // A table is laid out in memory, so a very long one is drawn in parts.
+        if grid.len() == limits::TABLE_ROWS {
+            draw(page, &mut grid);
         }
+    });
+    draw(page, &mut grid);
+
+    let mut notes = Vec::new();
+    if hidden > 0 {
+        notes.push(text!("{} more with --show {view}.", Count(hidden)));
+    }
+    if !dropped_columns.is_empty() {
+        notes.push(text!(
+            "A wider terminal or --json adds {}.",
+            dropped_columns.join(", ")
+        ));
+    }
+    if !notes.is_empty() {
+        page.note(&Text::join(notes, " "));
     }
 }

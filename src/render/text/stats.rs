@@ -4,7 +4,7 @@ use super::Panel;
 use super::kit::units::{Count, Counted, Size};
 use super::kit::{Column, Grid, Ink, Page, Text, describe, text};
 use crate::model::*;
-use crate::tally::{
+use crate::views::tally::{
     Activity, ConsumeMode, Counts, Grouping, Latency, Ranked, SECOND, STEPS, Series, Spread, Stats,
 };
 

@@ -7,7 +7,7 @@ use super::kit::units::{Count, Counted};
 use super::kit::{Ink, Page, Text, describe, text, tree, value};
 use crate::limits;
 use crate::model::*;
-use crate::tally::{
+use crate::views::tally::{
     Activity, ByQueue, Client, ConsumeMode, ConsumerStats, Counts, Examples, Link, Name, Place,
     Ranked, Topology, Vhost,
 };

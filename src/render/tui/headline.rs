@@ -57,11 +57,17 @@ impl Headline {
             }
             Record::HeartbeatGap(origin, gap) => {
                 label.paint(Ink::Warning, "heartbeat gap");
-                details.put(" ").append(&heartbeats::silence(&origin, gap));
+                details.put(" ").append(&heartbeats::silence(
+                    &crate::views::heartbeats::GapRow::of(&origin, gap),
+                ));
             }
             Record::Connection(connection) => {
                 label.paint(Ink::Dim, "connection");
-                details.put(" ").append(&connections::end(connection));
+                details
+                    .put(" ")
+                    .append(&connections::close(crate::views::connections::Close::of(
+                        connection,
+                    )));
             }
             _ => {}
         }

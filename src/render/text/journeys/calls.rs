@@ -10,7 +10,7 @@ use crate::render::text::kit::units::{Count, Counted};
 use crate::render::text::kit::{
     Column, Grid, Ink, Page, RowBlock, RowSpool, Style, Text, describe, text,
 };
-use crate::tally::Client;
+use crate::views::tally::Client;
 
 /// The rows of one table. More calls make more tables.
 const ROWS: usize = 1000;

@@ -4,7 +4,7 @@ use super::{duration, name};
 use crate::model::*;
 use crate::render::text::kit::units::Size;
 use crate::render::text::kit::{Extent, Ink, Page, Style, Text, describe, text, tree, value};
-use crate::tally::{Activity, Client};
+use crate::views::tally::{Activity, Client};
 
 /// How many bytes of headers or a body are shown to tell which message it is.
 const GLIMPSE: usize = 160;

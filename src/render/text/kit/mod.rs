@@ -1,6 +1,5 @@
 //! What the views are drawn with.
 
-mod best;
 pub mod describe;
 mod fit;
 mod ink;
@@ -13,11 +12,11 @@ pub mod tree;
 pub mod units;
 pub mod value;
 
-pub use best::Best;
+pub use crate::views::{Best, Extent, TemporaryFile, in_temporary_file};
 pub use ink::Ink;
 pub use page::Page;
-pub use spool::{RowBlock, RowSpool, TemporaryFile, in_temporary_file};
-pub use style::{Clock, Extent, Input, Stamper, Style, Times};
+pub use spool::{RowBlock, RowSpool};
+pub use style::{Clock, Input, Stamper, Style, Times};
 pub use table::{Column, Grid};
 pub use text::Text;
 pub(crate) use text::text;

@@ -1,14 +1,13 @@
 //! Keeps what a complete view cannot show until the end, in a temporary file once there is much of it.
 
 use std::cell::RefCell;
-use std::fs::File;
+
 use std::io::{self, Read, Seek, SeekFrom, Write};
 
 use tempfile::SpooledTempFile;
 
 use super::Text;
-use crate::console::Printable;
-use crate::model::FileFailure;
+use crate::views::in_temporary_file;
 
 const IN_MEMORY: usize = 1 << 20;
 /// Neither can occur in a `Text`.
@@ -127,26 +126,5 @@ impl<K: Ord + Copy> RowSpool<K> {
         String::from_utf8(bytes)
             .map(RowBlock)
             .map_err(io::Error::other)
-    }
-}
-
-pub fn in_temporary_file(error: io::Error) -> io::Error {
-    let folder = std::env::temp_dir();
-    FileFailure::error(format!(
-        "cannot keep a temporary file in {}: {error}; set TMPDIR to a folder with room",
-        Printable(folder.display())
-    ))
-}
-
-/// A temporary file whose errors say that it is one.
-pub struct TemporaryFile(pub File);
-
-impl Write for TemporaryFile {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0.write(bytes).map_err(in_temporary_file)
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
     }
 }

@@ -7,6 +7,7 @@ use jiff::tz::TimeZone;
 
 use super::Text;
 use crate::model::{Bodies, Stamp, Time};
+use crate::views::Extent;
 
 #[derive(Clone)]
 pub struct Style {
@@ -27,28 +28,6 @@ pub struct Input {
     pub name: String,
     /// The words with which a shell would run us on it again, if it can be read again.
     pub invocation: Option<String>,
-}
-
-/// How much of what there is a view shows.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Extent {
-    /// What matters most, within the report's budget of lines.
-    Brief,
-    /// Every record, with runs folded and long values cut.
-    Complete,
-    /// Nothing is folded or cut.
-    Full,
-}
-
-impl Extent {
-    /// How many bytes of one value to show, where that is usually `usual`.
-    pub fn room(self, usual: usize) -> usize {
-        if self == Extent::Full {
-            usize::MAX
-        } else {
-            usual
-        }
-    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]

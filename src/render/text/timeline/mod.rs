@@ -383,7 +383,7 @@ fn mark<'a>(
     if let Some((ending, channel_timeline)) =
         abrupt.zip(latest.and_then(|scope| channel_timelines.get_mut(&scope)))
     {
-        let mut end = connections::end(connection);
+        let mut end = connections::close(crate::views::connections::Close::of(connection));
         end.show(format_args!(" in pkt {}", ending.stamp.packet));
         if let Some(latest) = channel_timeline.latest {
             end.show(format_args!(", {} later", ending.stamp.since(latest)));

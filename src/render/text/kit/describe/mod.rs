@@ -5,7 +5,7 @@ mod command;
 pub use self::command::{arguments, is_empty, label, notes, reason, reason_of, software};
 use super::{Text, text, value};
 use crate::model::*;
-use crate::tally::Client;
+use crate::views::tally::Client;
 
 /// More of a name than this would not fit on a line.
 pub const NAME: usize = 120;
@@ -82,34 +82,8 @@ pub fn route(route: Route<'_>) -> Text {
 
 /// The client's library, without the words that all of them have.
 pub fn library(connection: &Connection) -> Text {
-    let [client, broker] = &connection.peers.0;
-    let is_telling = |word: &&str| {
-        !["client", "library"]
-            .iter()
-            .any(|it| it.eq_ignore_ascii_case(word))
-    };
-    let mut words: Vec<_> = client
-        .product
-        .get()
-        .into_iter()
-        .flat_map(|it| it.split(' '))
-        .filter(is_telling)
-        .collect();
-    // A broker's own libraries go by its name alone, and differ in their platform.
-    let platform = client
-        .properties
-        .as_ref()
-        .and_then(|it| it.fields().text("platform"))
-        .unwrap_or_default();
-    if words.len() == 2
-        && broker
-            .product
-            .get()
-            .is_some_and(|it| it.starts_with(words[0]))
-    {
-        words.splice(1..1, platform.split_whitespace().next());
-    }
-    Text::build(|text| text.wire_within(words.join(" ").as_bytes(), NAME))
+    let library = crate::views::connections::short_library(connection).unwrap_or_default();
+    Text::build(|text| text.wire_within(library.as_bytes(), NAME))
 }
 
 /// As in `✖ unknown-delivery-tag`.

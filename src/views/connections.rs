@@ -1,0 +1,235 @@
+//! Who connected, and how it ended.
+
+use std::io;
+use std::net::SocketAddr;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Extent, Roster};
+use crate::model::{
+    Connection, End, GoodbyeRule, Protocol, Record, Severity, Side, Sides, Sink, Span, Stamp,
+    Totals, Urgency,
+};
+
+/// The report never has room for more rows than this.
+const BRIEF_ROWS: usize = 16;
+
+pub struct Connections {
+    extent: Extent,
+    /// Connections with the worst findings rank first, and then those with the most messages.
+    pub roster: Roster<(Option<Severity>, u64), ConnectionRow>,
+    /// The first connection's broker, or `None` while there is no connection.
+    pub broker: Option<Broker>,
+    pub has_several_brokers: bool,
+    pub has_several_protocols: bool,
+    first_protocol: Option<&'static Protocol>,
+    /// A connection's number and its worst finding. Its findings come just before its own record.
+    worst_finding: Option<(u64, Severity)>,
+}
+
+pub struct Broker {
+    pub address: SocketAddr,
+    pub product: Option<String>,
+    pub name: Option<String>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct ConnectionRow {
+    pub number: u64,
+    /// The severity of its worst finding, if that is a warning or an error.
+    pub trouble: Option<Severity>,
+    pub name: Option<String>,
+    pub client: SocketAddr,
+    pub proxy: Option<SocketAddr>,
+    pub server: SocketAddr,
+    pub protocol: String,
+    /// The version of TLS from which it was decrypted.
+    pub inside_tls: Option<String>,
+    pub library: Option<String>,
+    pub user: Option<String>,
+    pub vhost: Option<String>,
+    /// It is `None` if the connection was already open when the capture began.
+    pub started: Option<Stamp>,
+    pub lasted: Span,
+    /// It is `None` if the connection is encrypted, so that nothing could be counted.
+    pub traffic: Option<Traffic>,
+    pub close: Close,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Traffic {
+    pub totals: Totals,
+    /// Whether the capture holds packets from each side.
+    pub captured: Sides<bool>,
+    /// Its messages are counted on the other leg of a proxy.
+    pub is_repeat: bool,
+}
+
+/// How a connection ended, and which side ended it.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub enum Close {
+    StillOpen,
+    Goodbye {
+        by: Side,
+    },
+    Error {
+        by: Side,
+        reply_code: Option<i64>,
+    },
+    /// It is abrupt if the protocol expects a goodbye first.
+    Fin {
+        by: Side,
+        is_abrupt: bool,
+    },
+    Reset {
+        by: Side,
+        is_abrupt: bool,
+    },
+}
+
+impl Connections {
+    pub fn new(extent: Extent) -> Self {
+        Connections {
+            extent,
+            roster: Roster::new(extent, BRIEF_ROWS),
+            broker: None,
+            has_several_brokers: false,
+            has_several_protocols: false,
+            first_protocol: None,
+            worst_finding: None,
+        }
+    }
+
+    fn add(&mut self, connection: &Connection) {
+        let opening = &connection.opening;
+        let broker = self.broker.get_or_insert(Broker {
+            address: opening.server,
+            product: None,
+            name: None,
+        });
+        // Only a connection whose opening was captured says what the broker is.
+        if broker.product.is_none() {
+            broker.product = connection.peers[Side::Server].product.get().cloned();
+            broker.name = connection.peers[Side::Server].name.get().cloned();
+        }
+        self.has_several_brokers |= broker.address != opening.server;
+        self.has_several_protocols |=
+            *self.first_protocol.get_or_insert(opening.protocol) != opening.protocol;
+
+        let trouble = self
+            .worst_finding_of(connection)
+            .filter(|&severity| severity > Severity::Info);
+        let rank = (trouble, connection.totals.messages());
+        let extent = self.extent;
+        self.roster.offer(connection.number, rank, || {
+            ConnectionRow::of(connection, trouble, extent)
+        });
+    }
+
+    fn worst_finding_of(&self, connection: &Connection) -> Option<Severity> {
+        let (number, severity) = self.worst_finding?;
+        (number == connection.number).then_some(severity)
+    }
+}
+
+impl Sink for Connections {
+    fn record(&mut self, record: &Record<'_>) {
+        match record {
+            Record::Finding(Some(connection), finding) => {
+                let earlier = self.worst_finding_of(connection).unwrap_or(Severity::Info);
+                self.worst_finding =
+                    Some((connection.number, earlier.max(finding.code.severity())));
+            }
+            Record::Connection(connection) => self.add(connection),
+            _ => {}
+        }
+    }
+
+    fn flush(&mut self, _: Urgency) -> io::Result<()> {
+        self.roster.check()
+    }
+}
+
+impl ConnectionRow {
+    fn of(connection: &Connection, trouble: Option<Severity>, extent: Extent) -> Self {
+        let opening = &connection.opening;
+        let is_readable = !opening.protocol.is_encrypted();
+        ConnectionRow {
+            number: connection.number,
+            trouble,
+            name: connection.name().map(String::from),
+            client: opening.client,
+            proxy: opening.proxy,
+            server: opening.server,
+            protocol: opening.protocol.title.into(),
+            inside_tls: opening.tls.filter(|_| is_readable).map(String::from),
+            library: match extent {
+                Extent::Full => connection.peers[Side::Client].product.get().cloned(),
+                Extent::Brief | Extent::Complete => short_library(connection),
+            },
+            user: connection.user.get().cloned(),
+            vhost: connection.vhost.get().cloned(),
+            started: (!opening.mid_stream).then_some(opening.started),
+            lasted: connection.lasted(),
+            traffic: is_readable.then(|| Traffic {
+                totals: connection.totals,
+                captured: Sides::from_fn(|side| connection.peers[side].captured),
+                is_repeat: connection.is_repeat,
+            }),
+            close: Close::of(connection),
+        }
+    }
+}
+
+impl Close {
+    pub fn of(connection: &Connection) -> Close {
+        let Some(ending) = &connection.ending else {
+            return Close::StillOpen;
+        };
+        let by = ending.by;
+        let is_abrupt = connection.opening.protocol.goodbye == GoodbyeRule::Expected;
+        match ending.end {
+            End::Closed if ending.failed => Close::Error {
+                by,
+                reply_code: ending.reply_code,
+            },
+            End::Closed => Close::Goodbye { by },
+            End::Fin => Close::Fin { by, is_abrupt },
+            End::Reset => Close::Reset { by, is_abrupt },
+        }
+    }
+}
+
+/// Returns the name and version of the client's library, without the words that all libraries have.
+pub fn short_library(connection: &Connection) -> Option<String> {
+    let [client, broker] = &connection.peers.0;
+    let is_filler = |word: &str| {
+        ["client", "library"]
+            .iter()
+            .any(|filler| filler.eq_ignore_ascii_case(word))
+    };
+    let mut words: Vec<_> = client
+        .product
+        .get()?
+        .split(' ')
+        .filter(|word| !is_filler(word))
+        .collect();
+
+    // A broker's own libraries go by its name alone, and differ only in their platform.
+    let platform = client
+        .properties
+        .as_ref()
+        .and_then(|table| table.fields().text("platform"));
+    if let [name, _version] = words[..]
+        && broker
+            .product
+            .get()
+            .is_some_and(|product| product.starts_with(name))
+        && let Some(platform) = platform
+            .as_deref()
+            .and_then(|text| text.split_whitespace().next())
+    {
+        words.insert(1, platform);
+    }
+    Some(words.join(" "))
+}

@@ -1,0 +1,218 @@
+//! Each side's heartbeats and silences, against the connection's timeout.
+
+use std::io;
+
+use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
+
+use super::{Extent, Roster};
+use crate::model::{
+    Connection, HeartbeatGap, HeartbeatRule, HeartbeatVerdict, Mark, Origin, Peer, Record, Side,
+    Sides, SilenceEnd, Sink, Span, Stamp, Urgency,
+};
+
+/// The report never has room for more rows than this.
+const BRIEF_ROWS: usize = 4;
+
+pub struct Heartbeats {
+    extent: Extent,
+    pub roster: Roster<Rank, HeartbeatRow>,
+    /// Some connection's timeout is [`Timeout::Unknown`].
+    pub has_unknown_timeouts: bool,
+    /// The gaps of the connections that are still open, by their numbers.
+    gaps: HashMap<u64, Vec<GapRow>>,
+}
+
+/// The fields come in the order of their weight.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub struct Rank {
+    has_timed_out: bool,
+    has_gaps: bool,
+    lasted: Span,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct HeartbeatRow {
+    pub number: u64,
+    pub name: Option<String>,
+    pub timeout: Timeout,
+    /// A side that was not captured is `None`.
+    pub sides: Sides<Option<SideRow>>,
+    pub verdict: HeartbeatVerdict,
+    /// The report has a chart only for a connection with gaps.
+    pub chart: Option<Chart>,
+    /// The report lists none.
+    pub gaps: Vec<GapRow>,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Timeout {
+    /// The peers may have agreed on one where the capture does not show it.
+    Unknown,
+    NeverAgreed,
+    Off,
+    Agreed(Span),
+    /// It comes from `--heartbeat`.
+    Given(Span),
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct SideRow {
+    /// It is `None` if the connection is encrypted, so that they could not be counted.
+    pub heartbeats: Option<u64>,
+    /// The shortest and longest time between two of them.
+    pub interval: Option<(Span, Span)>,
+    pub longest_silence: Span,
+    pub has_gaps: bool,
+}
+
+/// What each side did when, in cells of equal time from the connection's start to its last event.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Chart {
+    pub started: Stamp,
+    pub cell_width: Span,
+    pub cells: Sides<Vec<Option<Mark>>>,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct GapRow {
+    /// The side that was silent.
+    pub side: Side,
+    /// The packet that ended the silence or the capture.
+    pub until: Stamp,
+    pub gap: HeartbeatGap,
+}
+
+impl Heartbeats {
+    pub fn new(extent: Extent) -> Self {
+        Heartbeats {
+            extent,
+            roster: Roster::new(extent, BRIEF_ROWS),
+            has_unknown_timeouts: false,
+            gaps: HashMap::default(),
+        }
+    }
+
+    fn add(&mut self, connection: &Connection) {
+        let timeout = Timeout::of(connection);
+        self.has_unknown_timeouts |= timeout == Timeout::Unknown;
+        let has_gaps = connection
+            .peers
+            .0
+            .iter()
+            .any(|peer| peer.heartbeat_gaps > 0);
+        let rank = Rank {
+            has_timed_out: matches!(connection.heartbeat_verdict, HeartbeatVerdict::TimedOut(_)),
+            has_gaps,
+            lasted: connection.lasted(),
+        };
+        let has_chart = has_gaps || self.extent > Extent::Brief;
+        let gaps = self.gaps.remove(&connection.number).unwrap_or_default();
+        self.roster.offer(connection.number, rank, || HeartbeatRow {
+            number: connection.number,
+            name: connection.name().map(String::from),
+            timeout,
+            sides: Sides::from_fn(|side| SideRow::of(connection, &connection.peers[side])),
+            verdict: connection.heartbeat_verdict,
+            chart: has_chart.then(|| Chart::of(connection)),
+            gaps,
+        });
+    }
+}
+
+impl Sink for Heartbeats {
+    fn record(&mut self, record: &Record<'_>) {
+        match record {
+            // An ongoing gap is written again when it ends.
+            Record::HeartbeatGap(origin, gap)
+                if gap.ended_by != SilenceEnd::Ongoing && self.extent > Extent::Brief =>
+            {
+                let gaps = self.gaps.entry(origin.connection.number).or_default();
+                gaps.push(GapRow::of(origin, gap));
+            }
+            Record::Connection(connection) => self.add(connection),
+            _ => {}
+        }
+    }
+
+    fn flush(&mut self, _: Urgency) -> io::Result<()> {
+        self.roster.check()
+    }
+}
+
+impl Timeout {
+    fn of(connection: &Connection) -> Timeout {
+        let is_one_sided = connection.peers.0.iter().any(|peer| !peer.captured);
+        let may_be_unseen = match connection.opening.protocol.heartbeats {
+            HeartbeatRule::Negotiated => connection.opening.mid_stream || is_one_sided,
+            HeartbeatRule::Never => false,
+            HeartbeatRule::Unreadable => true,
+        };
+        match connection.heartbeat() {
+            None if may_be_unseen => Timeout::Unknown,
+            None => Timeout::NeverAgreed,
+            Some(Span::ZERO) => Timeout::Off,
+            Some(timeout) if connection.peers[Side::Client].has_timeout_from_flag() => {
+                Timeout::Given(timeout)
+            }
+            Some(timeout) => Timeout::Agreed(timeout),
+        }
+    }
+}
+
+impl SideRow {
+    fn of(connection: &Connection, peer: &Peer) -> Option<SideRow> {
+        let is_readable = !connection.opening.protocol.is_encrypted();
+        peer.captured.then_some(SideRow {
+            heartbeats: is_readable.then_some(peer.heartbeats),
+            interval: peer.heartbeat_interval,
+            longest_silence: peer.longest_silence,
+            has_gaps: peer.heartbeat_gaps > 0,
+        })
+    }
+}
+
+impl Chart {
+    fn of(connection: &Connection) -> Chart {
+        let strip = &connection.strip;
+        let last_marked = strip
+            .cells
+            .0
+            .iter()
+            .filter_map(|cells| cells.iter().rposition(Option::is_some))
+            .max();
+        Chart {
+            started: connection.opening.started,
+            cell_width: strip.cell_width(),
+            cells: Sides::from_fn(|side| strip.cells[side][..=last_marked.unwrap_or(0)].to_vec()),
+        }
+    }
+
+    /// The number of cells on each side.
+    pub fn length(&self) -> usize {
+        self.cells[Side::Client].len()
+    }
+
+    /// Squeezes a side's cells into this many columns. Each column shows its most notable mark.
+    pub fn columns(&self, side: Side, count: usize) -> impl Iterator<Item = Option<Mark>> {
+        let cells = &self.cells[side];
+        let start_of = move |column: usize| column * cells.len() / count;
+        (0..count).map(move |column| {
+            cells[start_of(column)..start_of(column + 1)]
+                .iter()
+                .copied()
+                .max()
+                .flatten()
+        })
+    }
+}
+
+impl GapRow {
+    pub fn of(origin: &Origin<'_>, gap: &HeartbeatGap) -> GapRow {
+        GapRow {
+            side: origin.from,
+            until: origin.stamp,
+            gap: *gap,
+        }
+    }
+}

@@ -1,0 +1,19 @@
+//! What each view shows, as data: grouped, folded and judged, but not drawn.
+//!
+//! A view is a [`Sink`](crate::model::Sink) that turns the selected records into typed rows. It knows
+//! nothing of colours, widths or output formats. The renderers in `render` draw those rows, so they
+//! all agree on what a capture holds.
+
+mod best;
+pub mod connections;
+mod extent;
+pub mod heartbeats;
+mod roster;
+pub mod spool;
+pub mod tally;
+mod temporary_file;
+
+pub use best::Best;
+pub use extent::Extent;
+pub use roster::Roster;
+pub use temporary_file::{TemporaryFile, in_temporary_file};
