@@ -1,4 +1,4 @@
-//! All that the rest of the program knows about a protocol.
+//! The [`Descriptor`], which holds all that the rest of the program knows about a protocol.
 
 use std::io::{self, Read, Seek};
 use std::path::Path;
@@ -6,50 +6,65 @@ use std::path::Path;
 use super::{Context, Decoder, Probe, Search};
 use crate::model::{Disclosure, FieldDefinition, FrameType, Observer, Protocol};
 
+/// Describes one protocol: its names, how to recognise it, and how to decode it.
+///
 /// No field has a default, so a new protocol does not compile until it has answered each question.
 pub struct Descriptor {
-    /// Its names, and the rules by which the analysis and the views treat it.
+    /// The protocol's names, and the rules by which the analysis and the views treat it.
     pub protocol: &'static Protocol,
     /// The ports on which its brokers listen by default, with TLS or without.
     pub ports: &'static [u16],
-    /// The name by which a TLS hello asks for it (ALPN).
+    /// The name by which a TLS hello asks for the protocol (ALPN).
     pub alpn: Option<&'static str>,
-    /// What Wireshark's fields for it start with. A filter that uses one gets a hint.
+    /// The prefix of Wireshark's fields for the protocol. A filter that uses one gets a hint.
     pub wireshark_prefix: Option<&'static str>,
 
+    /// How to know that the capture holds the beginning of a connection.
     pub beginning: Beginning,
     /// Says whether a side's stream can start with these bytes.
+    ///
+    /// It is called with the first captured bytes of each side of every TCP connection, and again
+    /// as more arrive, for as long as any protocol answers [`Probe::More`]. The first protocol to
+    /// answer [`Probe::Yes`] gets the connection.
     pub greets: fn(&[u8]) -> Probe,
-    /// Looks for a frame in bytes from the middle of any TCP stream. Other traffic must never pass.
+    /// Looks for a frame in bytes from the middle of a stream.
+    ///
+    /// It is called as bytes arrive on a stream whose start was not captured. That can be any TCP
+    /// stream, so it must rule out other traffic quickly, and must never find a frame in it.
     pub finds: fn(&[u8]) -> Search,
+    /// What to do with the bytes that came before the frame that `finds` has found.
     pub earlier_bytes: EarlierBytes,
-    /// Makes the decoder for one connection.
+    /// Makes the decoder for a connection, once `greets` or `finds` has recognised it.
     pub decoder: fn(&Context) -> Box<dyn Decoder>,
 
-    /// The arguments that hold a credential. [`Emitter::command`](super::Emitter::command) masks them.
+    /// The arguments that hold a credential.
+    /// [`Emitter::command`](super::Emitter::command) masks their values.
     pub credentials: &'static [Credential],
+    /// Lists the names that the decoder can put into records, against which filters are checked.
     pub vocabulary: fn() -> Vocabulary,
-    /// The format in which its brokers keep messages on disk, if we can read it.
+    /// The format in which the protocol's brokers keep messages on disk, if we can read it.
     pub store: Option<Store>,
 }
 
 /// How a connection shows that the capture holds its beginning.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Beginning {
-    /// It opens with a greeting, which is never sent later.
+    /// A connection opens with a greeting, which is never sent later.
     Greeting,
-    /// Its first command looks like any other, so only the SYN shows it.
+    /// The first command looks like any other, so only the SYN shows that it is the first.
     Syn,
 }
 
 /// Whether the decoder has a use for the bytes that came before the first frame that was found.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum EarlierBytes {
+    /// They are dropped.
     Useless,
     /// They can hold whole messages, so [`Decoder::skipped`] is given them.
     Salvaged,
 }
 
+/// Names an argument of a command whose value is a password or a token.
 #[derive(Clone, Copy)]
 pub struct Credential {
     pub method: &'static str,
@@ -60,10 +75,13 @@ pub struct Credential {
 pub struct Vocabulary {
     pub frame_types: Vec<FrameType>,
     pub commands: Vec<CommandDefinition>,
+    /// The fields that say where a message is sent, and how it is delivered.
     pub envelope: Vec<FieldDefinition>,
+    /// The fields that a message carries with it, besides its body.
     pub properties: Vec<FieldDefinition>,
 }
 
+/// The name of a command, and the arguments that it can have.
 pub struct CommandDefinition {
     pub method: &'static str,
     pub arguments: Vec<FieldDefinition>,
@@ -74,26 +92,31 @@ pub struct CommandDefinition {
 pub struct Store {
     /// What one such file is called in a sentence.
     pub title: &'static str,
-    /// The endings by which such files are known. The first is the usual one.
+    /// The endings of such files' names. The first is the usual one.
     pub suffixes: &'static [&'static str],
+    /// Makes the reader for one file.
     pub open: fn(StoredFile<'_>, Disclosure) -> io::Result<Box<dyn StoreReader>>,
 }
 
+/// An open file of a [`Store`]. A broker may say in the path what the file holds.
 pub struct StoredFile<'a> {
     pub content: Box<dyn ReadSeek>,
     pub path: &'a Path,
-    /// The name of the folder that holds it.
+    /// The name of the folder that holds the file.
     pub folder: &'a str,
 }
 
+/// `Read + Seek` as one trait, which a trait object needs.
 pub trait ReadSeek: Read + Seek {}
 
 impl<T: Read + Seek> ReadSeek for T {}
 
 /// Reads the messages of one stored file. The caller calls `advance` until `is_read` is true.
 pub trait StoreReader {
+    /// Returns whether the end of the file has been reached.
     fn is_read(&self) -> bool;
 
-    /// Reads about `bytes` more of the file, and reports its messages and its damage to `observer`.
+    /// Reads about `bytes` more of the file, and reports its messages and any damage to
+    /// `observer`. Only a failure of I/O is an error.
     fn advance(&mut self, bytes: u64, observer: &mut dyn Observer) -> io::Result<()>;
 }

@@ -1,21 +1,40 @@
-//! Where a decoder puts what it has read.
+//! The [`Emitter`], to which a decoder reports all that it reads.
 
 use super::{Context, Credential};
-use crate::model::*;
+use crate::model::{
+    Command, Detail, Event, Fault, Frame, FrameType, Handle, Mask, Masks, Message, Observer,
+    Secrets, Side, Stamp, Visitor, Wire,
+};
 use crate::util::cursor::{Flaw, Problem};
 
-/// Knows the connection, side, packet and stream offset of the frame in hand.
+/// Passes a decoder's frames, commands, messages and faults on to the analysis, and adds to each
+/// the connection, the side and the packet that it came from.
+///
+/// For a whole frame, a decoder calls [`frame`](Self::frame) first, and then
+/// [`command`](Self::command), [`message`](Self::message) and the others as the frame requires.
+///
+/// # Clearing
+///
+/// A byte from the wire is shown or saved only if a decoder has *cleared* it. With the bytes, the
+/// decoder gives *masks*, which are the ranges within them that hold credentials or bodies. Bytes
+/// that are never cleared are overwritten, so what we could not decode cannot leak.
+/// [`frame`](Self::frame) clears a whole frame. [`clear`](Self::clear),
+/// [`clear_head`](Self::clear_head) and [`log_cleared`](Self::log_cleared) are for other cases.
 pub struct Emitter<'a> {
+    /// The side that sent the current frame.
     pub from: Side,
     pub context: &'a Context,
-    /// Of the frame, in its side's stream.
+    /// The offset of the current frame in its side's stream.
     pub offset: u64,
+    /// The packet that is being processed.
     stamp: Stamp,
+    /// The observer's name for the connection.
     handle: Handle,
     observer: &'a mut dyn Observer,
-    /// Since the last [`start_frame`](Self::start_frame).
+    /// The number of frames that have ended since the last [`start_frame`](Self::start_frame).
     pub frames_read: usize,
-    /// The masks of the frame in hand, once it has been cleared.
+    /// The masks of the current frame. This is `None` until the frame has been cleared, and stays
+    /// so if no output needs bytes.
     masks: Option<Vec<Mask>>,
 }
 
@@ -39,38 +58,52 @@ impl<'a> Emitter<'a> {
         }
     }
 
+    /// Makes the frame at this stream offset the current one. The framer calls this before it
+    /// calls the decoder.
     pub fn start_frame(&mut self, offset: u64) {
-        (self.offset, self.frames_read) = (offset, 0);
+        self.offset = offset;
+        self.frames_read = 0;
         self.masks = None;
     }
 
-    pub fn event(&mut self, event: Event<'_>) {
-        self.observer
-            .observe(self.handle, self.from, self.stamp, event);
-    }
-
-    /// The frame in hand has been read up to this length, and the next is now meant.
+    /// Ends the current frame, which has this length, and makes the next one current. A decoder
+    /// calls this only between frames that it decodes in one call.
     pub fn end_frame(&mut self, length: usize) {
         self.offset += length as u64;
         self.frames_read += 1;
         self.masks = None;
     }
 
+    /// Reports something that is neither a command nor a message.
+    pub fn event(&mut self, event: Event<'_>) {
+        self.observer.observe(self.handle, self.from, self.stamp, event);
+    }
+
+    /// Returns whether the user wants credentials masked or shown.
     pub fn secrets(&self) -> Secrets {
         self.context.disclosure.secrets
     }
 
-    /// The masks that `hide` puts on `bytes`. It is called only if some output shows or saves bytes.
-    pub fn masks_for(&self, bytes: &[u8], hide: impl FnOnce(&mut Masks<'_>)) -> Option<Vec<Mask>> {
-        (self.context.detail > Detail::Commands).then(|| {
-            let mut masks = Masks::new(bytes, self.context.disclosure);
-            hide(&mut masks);
-            masks.into_list()
-        })
+    /// Returns whether any output shows or saves bytes from the wire.
+    fn needs_masks(&self) -> bool {
+        self.context.detail > Detail::Commands
     }
 
-    /// Lets the first `length` bytes of the frame in hand be shown and saved, except what `hide` masks.
-    /// `start` holds as many of them as were captured in one piece. It must precede the frame's events.
+    /// Returns the masks that `hide` puts on `bytes`, and clears nothing. If no output shows or
+    /// saves bytes, this returns `None` without calling `hide`.
+    pub fn masks_for(&self, bytes: &[u8], hide: impl FnOnce(&mut Masks<'_>)) -> Option<Vec<Mask>> {
+        if !self.needs_masks() {
+            return None;
+        }
+        let mut masks = Masks::new(bytes, self.context.disclosure);
+        hide(&mut masks);
+        Some(masks.into_list())
+    }
+
+    /// Lets the first `length` bytes of the current frame be shown and saved, except for those
+    /// that `hide` masks. `start` holds as many of them as were captured in one piece.
+    ///
+    /// Call this before reporting the frame's command or message, since those use the masks.
     pub fn clear(&mut self, start: &[u8], length: usize, hide: impl FnOnce(&mut Masks<'_>)) {
         if let Some(masks) = self.masks_for(start, hide) {
             self.log_cleared(self.offset, length, &masks);
@@ -78,24 +111,29 @@ impl<'a> Emitter<'a> {
         }
     }
 
-    /// Sets the masks of a frame that was put together from pieces, and has been logged as cleared.
+    /// Sets the masks of a current frame that the decoder has put together from pieces. They count
+    /// within the assembled bytes, so the decoder clears the pieces in the stream separately, with
+    /// [`log_cleared`](Self::log_cleared).
     pub fn keep_masks(&mut self, masks: Vec<Mask>) {
-        self.masks = Some(masks).filter(|_| self.context.detail > Detail::Commands);
+        self.masks = self.needs_masks().then_some(masks);
     }
 
-    /// Lets the first bytes of a frame be saved, because they say only what kind of frame it is.
+    /// Lets the first bytes of the current frame be saved without masks. `head` must say no more
+    /// than what kind of frame it is.
     pub fn clear_head(&mut self, head: &[u8]) {
         self.log_cleared(self.offset, head.len(), &[]);
     }
 
-    /// Lets bytes anywhere in the stream be saved.
+    /// Lets `length` bytes at any offset in this side's stream be saved. The masks count from the
+    /// first of those bytes.
     pub fn log_cleared(&self, offset: u64, length: usize, masks: &[Mask]) {
         if let Some(log) = &self.context.log {
             log.clear(self.from, offset..offset + length as u64, masks.into());
         }
     }
 
-    /// Reports a whole frame, and [clears](Self::clear) it. `size` is that of the payload within `bytes`.
+    /// Reports a whole frame, and [clears](Self::clear) it except for what `hide` masks. `bytes`
+    /// are the frame with its header, and `size` is the size of its payload.
     pub fn frame(
         &mut self,
         frame_type: FrameType,
@@ -118,21 +156,25 @@ impl<'a> Emitter<'a> {
         }
     }
 
-    /// Reports the command of the current frame, with the credentials that its protocol lists masked.
+    /// Reports the command of the current frame. The arguments that the protocol's descriptor
+    /// lists as credentials are masked here, and the frame's masks are put on the command's bytes.
     pub fn command(&mut self, command: Command<'_>) {
         let credentials = self.context.credentials;
-        let is_its_own = |credential: &&Credential| credential.method == command.method;
+        let is_of_command = |credential: &Credential| credential.method == command.method;
         let secrets = self.secrets();
         let masked = |visitor: &mut dyn Visitor| {
             command.args.each(|mut field| {
-                let mut own = credentials.iter().filter(is_its_own);
-                if own.any(|credential| credential.argument.as_bytes() == field.name) {
+                let is_credential = credentials.iter().any(|credential| {
+                    is_of_command(credential) && credential.argument.as_bytes() == field.name
+                });
+                if is_credential {
                     field.value = secrets.guard(field.value);
                 }
                 visitor.field(field);
             })
         };
-        let has_credential = credentials.iter().any(|credential| is_its_own(&credential));
+
+        let has_credential = credentials.iter().any(is_of_command);
         let command = Command {
             args: if has_credential {
                 &masked
@@ -146,31 +188,35 @@ impl<'a> Emitter<'a> {
             .command(self.handle, self.from, self.stamp, &command);
     }
 
-    /// The message's wire brings its own masks.
+    /// Reports a message. A message can span frames, so the decoder itself must have put the masks
+    /// on `message.wire`.
     pub fn message(&mut self, message: &Message<'_>) {
         self.observer
             .message(self.handle, self.from, self.stamp, message);
     }
 
-    /// The masks of the frame in hand, for a message that lies in that frame alone.
+    /// Returns the masks of the current frame, for a message that lies in that frame alone.
     pub fn frame_masks(&self) -> Option<Vec<Mask>> {
         self.masks.clone()
     }
 
+    /// Reports that the current frame is a heartbeat.
     pub fn heartbeat(&mut self) {
         self.event(Event::Heartbeat);
     }
 
-    /// A command or message went by that could not be read.
+    /// Reports that a command or a message went by that could not be read. The analysis then draws
+    /// no conclusion from what this side has not been seen to do.
     pub fn unread(&mut self) {
         self.event(Event::Unread);
     }
 
+    /// Reports something that is wrong with the traffic, or a limit of ours that was reached.
     pub fn fault(&mut self, fault: Fault) {
         self.event(Event::Fault(fault));
     }
 
-    /// Reports a flaw whose position counts from the frame's start.
+    /// Reports a decoding error as a fault. Its position counts from the current frame's start.
     pub fn flaw(&mut self, Flaw { at, problem }: Flaw) {
         self.fault(match problem {
             Problem::Beyond(limit) => Fault::Limit(limit),

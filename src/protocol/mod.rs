@@ -1,8 +1,15 @@
-//! From frames to commands and messages. Each folder holds all that is known about one protocol.
+//! Turns frames into commands and messages. Each folder holds all that is known about one protocol.
 //!
-//! A protocol is a [`Descriptor`], which says what it is and recognises its bytes, and a [`Decoder`],
-//! which reads one frame at a time. Buffering, holes and the search for the next frame are the same
-//! for all protocols, and are in `stream`.
+//! Buffering, holes in the capture and the search for the next frame are the same for all
+//! protocols, and are in `stream`. A protocol supplies two things:
+//!
+//! - A [`Descriptor`], listed in [`DESCRIPTORS`], which names the protocol and recognises its
+//!   bytes, at the start of a stream ([`Probe`]) and in its middle ([`Search`]).
+//! - A [`Decoder`], one for each connection, which reads one frame at a time and reports what it
+//!   holds to an [`Emitter`].
+//!
+//! To add a protocol, read the documentation of those types in that order. `metaq` is the smallest
+//! example, and docs/architecture.md lists the places outside this module that name a protocol.
 
 mod amqp091;
 mod amqp10;
@@ -35,7 +42,7 @@ pub const DESCRIPTORS: &[Descriptor] = &[
 /// The port that a live capture watches when the user names none.
 pub const DEFAULT_PORT: u16 = amqp091::DESCRIPTOR.ports[0];
 
-/// The kinds of stored file that can be read.
+/// Returns the kinds of file, written by brokers, from which we can read messages.
 pub fn stores() -> impl Iterator<Item = Store> {
     DESCRIPTORS.iter().filter_map(|descriptor| descriptor.store)
 }

@@ -1,8 +1,10 @@
-//! Tells from a broker's own words why it refused something. One reply code has many causes.
+//! Works out from the text of a broker's error why it refused something. The reply code is not
+//! enough, because one code has many causes.
 
 use crate::model::Trouble;
 
-/// Phrases of RabbitMQ, ActiveMQ, Artemis and Azure, in lower case. The first that fits decides.
+/// Phrases from the errors of RabbitMQ, ActiveMQ, Artemis and Azure, in lower case. The first entry
+/// with a phrase that occurs in the text decides.
 const PHRASES: &[(Trouble, &[&str])] = &[
     (
         Trouble::CredentialExpired,
@@ -106,25 +108,32 @@ const PHRASES: &[(Trouble, &[&str])] = &[
     ),
 ];
 
-/// What `text` says the trouble is, or else what its code says.
+/// Returns the trouble that `text` describes, or else `by_code`, which is the one that the reply
+/// code stands for. If the code means an orderly close, the text is ignored.
 pub fn trouble(text: &[u8], by_code: Trouble) -> Trouble {
     if by_code == Trouble::None {
         return by_code;
     }
-    let text = without_names(text);
+    let text = unquoted_lowercase(text);
     let found = PHRASES
         .iter()
         .find(|(_, phrases)| phrases.iter().any(|phrase| text.contains(phrase)));
     found.map_or(by_code, |(trouble, _)| *trouble)
 }
 
-/// The text in lower case, without what it quotes: a queue can have any name.
-fn without_names(text: &[u8]) -> String {
-    let (mut words, mut quote) = (String::new(), None);
+/// Returns the text in lower case, without the parts in quotes. Those are names, and a queue can
+/// have a name that contains one of the phrases.
+fn unquoted_lowercase(text: &[u8]) -> String {
+    let mut words = String::new();
+    let mut open_quote = None;
     for letter in String::from_utf8_lossy(text).chars() {
-        match (quote, letter) {
-            (Some(open), _) => quote = Some(open).filter(|&open| open != letter),
-            (None, '\'' | '"') if !words.ends_with(char::is_alphanumeric) => quote = Some(letter),
+        match (open_quote, letter) {
+            (Some(quote), _) if letter == quote => open_quote = None,
+            (Some(_), _) => {}
+            // Directly behind a letter or a digit, as in "can't", the mark opens no quotation.
+            (None, '\'' | '"') if !words.ends_with(char::is_alphanumeric) => {
+                open_quote = Some(letter);
+            }
             (None, _) => words.push(letter.to_ascii_lowercase()),
         }
     }
