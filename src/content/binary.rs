@@ -1,18 +1,20 @@
-//! MessagePack and CBOR bodies.
+//! Decodes MessagePack and CBOR bodies, within our limits on nesting and on the number of values.
 
 use std::io::{self, Read};
 
 use crate::limits::{NESTING, VALUES};
 use crate::model::{Node, Table};
 
+/// Decodes a body that is one MessagePack value. The error is a sentence for the user.
 pub fn message_pack(bytes: &[u8]) -> Result<Node, String> {
-    // rmpv counts two for each level, and more for a string at the bottom.
+    // rmpv counts a depth of two for each level, and more for a string at the bottom.
     let value = read_whole("MessagePack", bytes, |input| {
         rmpv::decode::read_value_with_max_depth(input, 2 * NESTING.max)
     })?;
     Ok(from_message_pack(value))
 }
 
+/// Decodes a body that is one CBOR value. The error is a sentence for the user.
 pub fn cbor(bytes: &[u8]) -> Result<Node, String> {
     let value = read_whole("CBOR", bytes, |input| {
         ciborium::de::from_reader_with_recursion_limit(input, NESTING.max)
@@ -20,13 +22,14 @@ pub fn cbor(bytes: &[u8]) -> Result<Node, String> {
     Ok(from_cbor(value))
 }
 
-/// Each value takes at least one read, so counting reads caps what the parser builds.
-struct Rationed<'a> {
+/// A reader that reports the end of its input after [`VALUES`] reads. Each value takes at least
+/// one read, so this caps what a parser builds.
+struct CountingReader<'a> {
     bytes: &'a [u8],
     reads: usize,
 }
 
-impl Read for Rationed<'_> {
+impl Read for CountingReader<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         self.reads += 1;
         if self.reads > VALUES.max {
@@ -37,24 +40,29 @@ impl Read for Rationed<'_> {
     }
 }
 
+/// Runs `parse`, and requires it to use up `bytes`. `format` is the format's name in an error.
 fn read_whole<T, E: std::fmt::Display>(
     format: &str,
     bytes: &[u8],
-    parse: impl FnOnce(&mut Rationed<'_>) -> Result<T, E>,
+    parse: impl FnOnce(&mut CountingReader<'_>) -> Result<T, E>,
 ) -> Result<T, String> {
-    let mut input = Rationed { bytes, reads: 0 };
-    match parse(&mut input) {
-        _ if input.reads > VALUES.max => Err(format!("more than the limit of {VALUES}")),
-        Err(error) => Err(format!("not valid {format}: {error}")),
-        Ok(_) if !input.bytes.is_empty() => Err(format!(
-            "not valid {format}: {} bytes follow the value",
-            input.bytes.len()
-        )),
-        Ok(value) => Ok(value),
+    let mut input = CountingReader { bytes, reads: 0 };
+    let parsed = parse(&mut input);
+    if input.reads > VALUES.max {
+        return Err(format!("more than the limit of {VALUES}"));
     }
+    let value = parsed.map_err(|error| format!("not valid {format}: {error}"))?;
+    let unread = input.bytes.len();
+    if unread > 0 {
+        return Err(format!(
+            "not valid {format}: {unread} bytes follow the value"
+        ));
+    }
+    Ok(value)
 }
 
-fn map(entries: impl Iterator<Item = (Node, Node)>) -> Node {
+/// Builds a map. Both formats allow any value as a key, so each key is turned into text.
+fn map(entries: impl IntoIterator<Item = (Node, Node)>) -> Node {
     let mut table = Table::default();
     for (key, node) in entries {
         table.push(crate::json::key_text(key.value()), node);
@@ -62,46 +70,49 @@ fn map(entries: impl Iterator<Item = (Node, Node)>) -> Node {
     Node::Map(table)
 }
 
+/// Builds the map that shows a MessagePack extension or a CBOR tag: `{name: tag, "value": value}`.
 fn tagged(name: &str, tag: Node, value: Node) -> Node {
-    map([(Node::text(name), tag), (Node::text("value"), value)].into_iter())
+    map([(Node::text(name), tag), (Node::text("value"), value)])
 }
 
 fn from_message_pack(value: rmpv::Value) -> Node {
-    use rmpv::Value::*;
+    use rmpv::Value;
     match value {
-        Nil => Node::Null,
-        Boolean(it) => Node::Bool(it),
-        Integer(it) => it
-            .as_i64()
-            .map(Node::Int)
-            .or(it.as_u64().map(Node::Uint))
-            .unwrap_or(Node::Null),
-        F32(it) => Node::Float(it),
-        F64(it) => Node::Double(it),
-        String(it) => Node::text(it.into_bytes()),
-        Binary(it) => Node::Bytes(it.into()),
-        Array(items) => Node::list(items.into_iter().map(from_message_pack)),
-        Map(entries) => map(entries
+        Value::Nil => Node::Null,
+        Value::Boolean(flag) => Node::Bool(flag),
+        Value::Integer(number) => match number.as_i64() {
+            Some(signed) => Node::Int(signed),
+            None => number.as_u64().map_or(Node::Null, Node::Uint),
+        },
+        Value::F32(number) => Node::Float(number),
+        Value::F64(number) => Node::Double(number),
+        Value::String(text) => Node::text(text.into_bytes()),
+        Value::Binary(bytes) => Node::Bytes(bytes.into()),
+        Value::Array(items) => Node::list(items.into_iter().map(from_message_pack)),
+        Value::Map(entries) => map(entries
             .into_iter()
             .map(|(key, value)| (from_message_pack(key), from_message_pack(value)))),
-        Ext(kind, data) => tagged("ext", Node::Int(kind.into()), Node::Bytes(data.into())),
+        Value::Ext(kind, data) => tagged("ext", Node::Int(kind.into()), Node::Bytes(data.into())),
     }
 }
 
 fn from_cbor(value: ciborium::Value) -> Node {
-    use ciborium::Value::*;
+    use ciborium::Value;
     match value {
-        Bool(it) => Node::Bool(it),
-        Integer(it) => i64::try_from(it)
-            .map_or_else(|_| Node::Json(i128::from(it).to_string().into()), Node::Int),
-        Float(it) => Node::Double(it),
-        Text(it) => Node::text(it),
-        Bytes(it) => Node::Bytes(it.into()),
-        Array(items) => Node::list(items.into_iter().map(from_cbor)),
-        Map(entries) => map(entries
+        Value::Bool(flag) => Node::Bool(flag),
+        Value::Integer(number) => match i64::try_from(number) {
+            Ok(signed) => Node::Int(signed),
+            // CBOR's integers have 65 bits, and the text of a JSON number holds any of them.
+            Err(_) => Node::Json(i128::from(number).to_string().into()),
+        },
+        Value::Float(number) => Node::Double(number),
+        Value::Text(text) => Node::text(text),
+        Value::Bytes(bytes) => Node::Bytes(bytes.into()),
+        Value::Array(items) => Node::list(items.into_iter().map(from_cbor)),
+        Value::Map(entries) => map(entries
             .into_iter()
             .map(|(key, value)| (from_cbor(key), from_cbor(value)))),
-        Tag(tag, value) => tagged("tag", Node::Uint(tag), from_cbor(*value)),
+        Value::Tag(tag, value) => tagged("tag", Node::Uint(tag), from_cbor(*value)),
         _ => Node::Null,
     }
 }

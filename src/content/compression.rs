@@ -1,4 +1,4 @@
-//! Undoes a body's `content_encoding`.
+//! Undoes the compression that a body's `content_encoding` names.
 
 use std::io::{self, Read};
 
@@ -14,23 +14,28 @@ enum Compression {
     Zstd,
 }
 
+/// The names that `content_encoding` can give to each kind of compression.
+const NAMES: [(Compression, &str); 5] = [
+    (Compression::Gzip, "gzip"),
+    (Compression::Gzip, "x-gzip"),
+    (Compression::Deflate, "deflate"),
+    (Compression::Deflate, "zlib"),
+    (Compression::Zstd, "zstd"),
+];
+
+const GZIP_MAGIC: &[u8] = &[0x1f, 0x8b];
+
+/// Returns the body's compression, and the name by which its `content_encoding` calls it.
 fn compression(body: &Body<'_>) -> Option<(Compression, &'static str)> {
-    use Compression::*;
-    let known = [
-        (Gzip, "gzip"),
-        (Gzip, "x-gzip"),
-        (Deflate, "deflate"),
-        (Deflate, "zlib"),
-        (Zstd, "zstd"),
-    ];
-    super::encodings(body).find_map(|word| {
-        known
+    super::content_encodings(body).find_map(|word| {
+        NAMES
             .into_iter()
             .find(|(_, name)| word.eq_ignore_ascii_case(name.as_bytes()))
     })
 }
 
-/// Returns `None` if the body is not compressed.
+/// Returns the decompressed body, or `None` if the body is not compressed. The error is a sentence
+/// for the user.
 pub fn decompress(body: &Body<'_>) -> Result<Option<Vec<u8>>, String> {
     let Some((compression, name)) = compression(body) else {
         return Ok(None);
@@ -49,6 +54,7 @@ pub fn decompress(body: &Body<'_>) -> Result<Option<Vec<u8>>, String> {
     }
 }
 
+/// Reads up to one byte more than the limit, so that the caller can see whether it was exceeded.
 fn read_capped(decoder: impl Read) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     decoder
@@ -57,10 +63,12 @@ fn read_capped(decoder: impl Read) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// gzip and zstd state the size that they inflate to.
+/// Returns the limit on inflated bodies if this body says that it exceeds it. gzip states the
+/// inflated size in its last four bytes, and zstd can state it in its header.
 pub fn limit_in_sight(body: &Body<'_>) -> Option<&'static Limit> {
-    let size = match compression(body)?.0 {
-        Compression::Gzip if body.bytes.starts_with(&[0x1f, 0x8b]) => {
+    let (compression, _) = compression(body)?;
+    let size = match compression {
+        Compression::Gzip if body.bytes.starts_with(GZIP_MAGIC) => {
             u32::from_le_bytes(*body.bytes.last_chunk()?).into()
         }
         Compression::Zstd => zstd::zstd_safe::get_frame_content_size(body.bytes).ok()??,

@@ -1,13 +1,22 @@
-//! JSON bodies. They are checked, and then passed on as the text they are.
+//! Checks JSON bodies. They are then passed on as text, so that their numbers stay exact.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 use serde::de::IgnoredAny;
 
-use super::{Content, Decoded, Format};
+use super::{Decoded, Format};
 use crate::limits::{Limit, NESTING};
 use crate::model::{Node, Value};
 
+/// The number of bytes at the start of a body that [`limit_in_sight`] looks at.
+const CHECKED_PREFIX: usize = 1024;
+
+const HIGH_SURROGATES: Range<u16> = 0xd800..0xdc00;
+const LOW_SURROGATES: Range<u16> = 0xdc00..0xe000;
+const UNICODE_ESCAPE_LENGTH: usize = r"\uXXXX".len();
+
+/// Checks that `text` is JSON that we can pass on. The error is a sentence for the user.
 pub fn read(text: Cow<'_, str>) -> Result<Decoded<'_>, String> {
     if is_too_deep(text.as_bytes()) {
         return Err(format!("more than the limit of {NESTING}"));
@@ -17,31 +26,32 @@ pub fn read(text: Cow<'_, str>) -> Result<Decoded<'_>, String> {
     if has_lone_surrogate(&text) {
         return Err("not valid JSON: an escape holds half a surrogate pair".into());
     }
-    let content = match text {
-        Cow::Borrowed(text) => Content::Borrowed(Value::Json(text)),
-        Cow::Owned(text) => Content::Owned(Node::Json(text.into())),
-    };
-    Ok(Decoded {
-        format: Format::Json,
-        content,
+    Ok(match text {
+        Cow::Borrowed(text) => Decoded::borrowed(Format::Json, Value::Json(text)),
+        Cow::Owned(text) => Decoded::owned(Format::Json, Node::Json(text.into())),
     })
 }
 
+/// Returns the limit on nesting if the body looks like JSON and its first bytes already exceed it.
 pub fn limit_in_sight(bytes: &[u8]) -> Option<&'static Limit> {
-    let start = &bytes[..bytes.len().min(1024)];
+    let start = &bytes[..bytes.len().min(CHECKED_PREFIX)];
     (matches!(start, [b'{' | b'[', ..]) && is_too_deep(start)).then_some(&NESTING)
 }
 
 fn is_too_deep(json: &[u8]) -> bool {
-    if json.len() <= 2 * NESTING.max
-        || memchr::memchr2_iter(b'[', b'{', json)
+    // Most bodies are too short or have too few brackets, which is much quicker to find out.
+    let may_be_too_deep = json.len() > 2 * NESTING.max
+        && memchr::memchr2_iter(b'[', b'{', json)
             .nth(NESTING.max)
-            .is_none()
-    {
+            .is_some();
+    if !may_be_too_deep {
         return false;
     }
-    let (mut depth, mut in_string, mut escaped) = (0usize, false, false);
-    json.iter().any(|byte| {
+
+    let mut depth = 0usize;
+    let mut in_string = false;
+    let mut escaped = false;
+    for byte in json {
         match byte {
             _ if escaped => escaped = false,
             b'\\' => escaped = true,
@@ -50,20 +60,38 @@ fn is_too_deep(json: &[u8]) -> bool {
             b']' | b'}' if !in_string => depth = depth.saturating_sub(1),
             _ => {}
         }
-        depth > NESTING.max
-    })
-}
-
-/// serde_json lets these pass in a value that it ignores, and strict readers of our output would not.
-fn has_lone_surrogate(mut json: &str) -> bool {
-    let unit = |escape: &str| u16::from_str_radix(escape.strip_prefix("\\u")?.get(..4)?, 16).ok();
-    while let Some(at) = memchr::memchr(b'\\', json.as_bytes()) {
-        let length = match unit(&json[at..]) {
-            Some(0xd800..0xdc00) if matches!(unit(&json[at + 6..]), Some(0xdc00..0xe000)) => 12,
-            Some(0xd800..0xe000) => return true,
-            _ => 2,
-        };
-        json = &json[at + length..];
+        if depth > NESTING.max {
+            return true;
+        }
     }
     false
+}
+
+/// Returns whether an escape in otherwise valid JSON holds half a surrogate pair. serde_json lets
+/// that pass in a value that it ignores, but strict readers of our output would not.
+fn has_lone_surrogate(mut json: &str) -> bool {
+    while let Some(at) = memchr::memchr(b'\\', json.as_bytes()) {
+        let escape = &json[at..];
+        let skipped = if escapes_one_of(escape, HIGH_SURROGATES) {
+            if !escapes_one_of(&escape[UNICODE_ESCAPE_LENGTH..], LOW_SURROGATES) {
+                return true;
+            }
+            2 * UNICODE_ESCAPE_LENGTH
+        } else if escapes_one_of(escape, LOW_SURROGATES) {
+            return true;
+        } else {
+            // The escaped character is skipped too, because it may be a backslash.
+            2
+        };
+        json = &escape[skipped..];
+    }
+    false
+}
+
+/// Returns whether `text` starts with a `\uXXXX` escape for one of these UTF-16 code units.
+fn escapes_one_of(text: &str, units: Range<u16>) -> bool {
+    let digits = text.strip_prefix(r"\u").and_then(|rest| rest.get(..4));
+    digits.is_some_and(|digits| {
+        u16::from_str_radix(digits, 16).is_ok_and(|unit| units.contains(&unit))
+    })
 }

@@ -1,6 +1,7 @@
-//! What a body holds: compression undone, then read by its content type.
+//! Decodes a message's body for display: undoes its compression, then reads it by its content type.
 
 mod binary;
+mod charset;
 mod compression;
 pub mod java;
 pub mod jms;
@@ -12,37 +13,51 @@ pub use compression::decompress;
 use encoding_rs::Encoding;
 
 use crate::limits::Limit;
-use crate::model::{Body, Node, Value, named};
+use crate::model::{Body, Mask, Node, Value, named};
+
+/// [`limit_in_sight`] passes over bodies below this size. They cannot inflate as far as the limit,
+/// and a look at each of them would slow down every capture.
+const SMALLEST_CHECKED_BODY: usize = 4096;
 
 named! {
+    /// The format in which a body was read.
     Format {
         Json = "json",
         MessagePack = "msgpack",
         Cbor = "cbor",
         Java = "java",
         Text = "text",
-        /// Decompressed, and nothing more.
+        /// The body was decompressed, and the result is in no format that we know.
         Bytes = "bytes",
         /// An AMQP 1.0 value or sequence.
         Amqp = "amqp",
     }
 }
 
+/// A body that has been decoded.
 pub struct Decoded<'a> {
     pub format: Format,
     content: Content<'a>,
 }
 
 enum Content<'a> {
+    /// The value points into the message, so nothing was copied.
     Borrowed(Value<'a>),
     Owned(Node),
 }
 
-impl Decoded<'_> {
+impl<'a> Decoded<'a> {
     pub fn value(&self) -> Value<'_> {
         match &self.content {
             Content::Borrowed(value) => *value,
             Content::Owned(node) => node.value(),
+        }
+    }
+
+    fn borrowed(format: Format, value: Value<'a>) -> Self {
+        Decoded {
+            format,
+            content: Content::Borrowed(value),
         }
     }
 
@@ -54,51 +69,54 @@ impl Decoded<'_> {
     }
 }
 
-/// Returns `None` where the bytes say it all, or some are missing. The error is a sentence for the user.
+/// Decodes a body by its content encoding and its content type.
+///
+/// Returns `None` if decoding would add nothing to the raw bytes, or if some of them are missing or
+/// were masked when the capture was saved. The error is a sentence for the user.
 pub fn decode<'a>(body: &Body<'a>) -> Result<Option<Decoded<'a>>, String> {
     if let Some(value) = body.value {
-        return Ok(Some(Decoded {
-            format: Format::Amqp,
-            content: Content::Borrowed(value),
-        }));
+        return Ok(Some(Decoded::borrowed(Format::Amqp, value)));
     }
-    if !body.is_whole() || body.bytes.is_empty() || crate::model::Mask::is_filler(body.bytes) {
+    if !body.is_whole() || body.bytes.is_empty() || Mask::is_filler(body.bytes) {
         return Ok(None);
     }
+
     let bytes = decompress(body)?.map_or(Cow::Borrowed(body.bytes), Cow::Owned);
-    let media_type = body
-        .content_type
-        .and_then(|it| it.split(|&byte| byte == b';').next())
-        .unwrap_or_default()
-        .trim_ascii();
-    let is = |suffix: &str| ends_with_ignoring_case(media_type, suffix);
-    match () {
-        _ if is("/json") || is("+json") || is("/x-json") => {
-            json::read(text(bytes, charset(body))?).map(Some)
-        }
-        _ if is("msgpack") || is("messagepack") => Ok(Some(Decoded::owned(
-            Format::MessagePack,
-            binary::message_pack(&bytes)?,
-        ))),
-        _ if is("/cbor") || is("+cbor") => {
-            Ok(Some(Decoded::owned(Format::Cbor, binary::cbor(&bytes)?)))
-        }
-        _ if is("/x-java-serialized-object") => {
-            Ok(Some(Decoded::owned(Format::Java, java::read(&bytes)?)))
-        }
-        _ if media_type.is_empty() => unlabelled(bytes, charset(body)),
-        _ if is("xml") || media_type.starts_with(b"text/") => plain(bytes, charset(body)),
-        _ => plain(bytes, declared_charset(body)),
+    let media_type = media_type(body);
+    let ends_with = |suffix: &str| ends_with_ignoring_case(media_type, suffix);
+    if ends_with("/json") || ends_with("+json") || ends_with("/x-json") {
+        let text = charset::decode(bytes, charset::of(body))?;
+        json::read(text).map(Some)
+    } else if ends_with("msgpack") || ends_with("messagepack") {
+        let node = binary::message_pack(&bytes)?;
+        Ok(Some(Decoded::owned(Format::MessagePack, node)))
+    } else if ends_with("/cbor") || ends_with("+cbor") {
+        Ok(Some(Decoded::owned(Format::Cbor, binary::cbor(&bytes)?)))
+    } else if ends_with("/x-java-serialized-object") {
+        Ok(Some(Decoded::owned(Format::Java, java::read(&bytes)?)))
+    } else if media_type.is_empty() {
+        decode_untyped(bytes, charset::of(body))
+    } else if ends_with("xml") || media_type.starts_with(b"text/") {
+        decode_plain(bytes, charset::of(body))
+    } else {
+        // The type may be binary, so a character set counts only if the type itself names it.
+        decode_plain(bytes, charset::in_content_type(body))
     }
 }
 
-/// A cap that decoding would reach, where that can be seen at little cost.
+/// Returns a limit that [`decode`] would reach, if that can be seen cheaply and without decoding.
 pub fn limit_in_sight(body: &Body<'_>) -> Option<&'static Limit> {
-    // A smaller body cannot inflate that far, and a look at each would slow down every capture.
-    if body.bytes.len() < 4096 || !body.is_whole() {
+    if body.bytes.len() < SMALLEST_CHECKED_BODY || !body.is_whole() {
         return None;
     }
     compression::limit_in_sight(body).or_else(|| json::limit_in_sight(body.bytes))
+}
+
+/// Returns the content type without its parameters. It is empty if the body has no content type.
+fn media_type<'a>(body: &Body<'a>) -> &'a [u8] {
+    let content_type = body.content_type.unwrap_or_default();
+    let mut parts = content_type.split(|&byte| byte == b';');
+    parts.next().unwrap_or_default().trim_ascii()
 }
 
 fn ends_with_ignoring_case(text: &[u8], suffix: &str) -> bool {
@@ -107,76 +125,44 @@ fn ends_with_ignoring_case(text: &[u8], suffix: &str) -> bool {
         .is_some_and(|at| text[at..].eq_ignore_ascii_case(suffix.as_bytes()))
 }
 
-/// The words of `content_encoding`. Spring writes `gzip:UTF-8`.
-fn encodings<'a>(body: &Body<'a>) -> impl Iterator<Item = &'a [u8]> {
+/// Returns the words of `content_encoding`. There can be several: Spring writes `gzip:UTF-8`.
+fn content_encodings<'a>(body: &Body<'a>) -> impl Iterator<Item = &'a [u8]> {
     body.content_encoding
         .into_iter()
         .flat_map(|words| words.split(|byte| b":,".contains(byte)))
         .map(<[u8]>::trim_ascii)
 }
 
-fn declared_charset(body: &Body<'_>) -> Option<&'static Encoding> {
-    body.content_type?
-        .split(|&byte| byte == b';')
-        .skip(1)
-        .find_map(|parameter| {
-            let (name, label) = str::from_utf8(parameter).ok()?.split_once('=')?;
-            Encoding::for_label(label.trim_matches(['"', ' ']).as_bytes())
-                .filter(|_| name.trim().eq_ignore_ascii_case("charset"))
-        })
-}
-
-fn charset(body: &Body<'_>) -> Option<&'static Encoding> {
-    declared_charset(body).or_else(|| encodings(body).find_map(Encoding::for_label))
-}
-
-fn text<'a>(
-    bytes: Cow<'a, [u8]>,
-    charset: Option<&'static Encoding>,
-) -> Result<Cow<'a, str>, String> {
-    let charset = charset.unwrap_or(encoding_rs::UTF_8);
-    let (text, _, malformed) = match bytes {
-        Cow::Borrowed(bytes) => charset.decode(bytes),
-        Cow::Owned(bytes) => {
-            return text(Cow::Borrowed(&bytes), Some(charset))
-                .map(|text| Cow::Owned(text.into_owned()));
-        }
-    };
-    if malformed {
-        Err(format!("not valid {}", charset.name()))
-    } else {
-        Ok(text)
-    }
-}
-
-fn unlabelled<'a>(
+/// Decodes a body that has no content type. It is read as JSON if it is a valid object or array.
+fn decode_untyped<'a>(
     bytes: Cow<'a, [u8]>,
     charset: Option<&'static Encoding>,
 ) -> Result<Option<Decoded<'a>>, String> {
-    let is_json = matches!(bytes.trim_ascii_start(), [b'{' | b'[', ..]);
-    match is_json.then(|| text(bytes.clone(), charset).and_then(json::read)) {
-        Some(Ok(json)) => Ok(Some(json)),
-        _ => plain(bytes, charset),
+    let looks_like_json = matches!(bytes.trim_ascii_start(), [b'{' | b'[', ..]);
+    if looks_like_json
+        && let Ok(json) = charset::decode(bytes.clone(), charset).and_then(json::read)
+    {
+        return Ok(Some(json));
     }
+    decode_plain(bytes, charset)
 }
 
-/// There is something to add only if the bytes were compressed or are in a named character set.
-fn plain<'a>(
+/// Decodes a body that has no structure. That adds something to the raw bytes only if they were
+/// compressed, in which case `bytes` are owned, or if they are in a named character set.
+fn decode_plain<'a>(
     bytes: Cow<'a, [u8]>,
     charset: Option<&'static Encoding>,
 ) -> Result<Option<Decoded<'a>>, String> {
-    Ok(match (bytes, charset) {
-        (Cow::Borrowed(_), None) => None,
+    let decoded = match (bytes, charset) {
+        (Cow::Borrowed(_), None) => return Ok(None),
         (Cow::Owned(bytes), None) if str::from_utf8(&bytes).is_ok() => {
-            Some(Decoded::owned(Format::Text, Node::text(bytes)))
+            Decoded::owned(Format::Text, Node::text(bytes))
         }
-        (Cow::Owned(bytes), None) => Some(Decoded::owned(Format::Bytes, Node::Bytes(bytes.into()))),
-        (bytes, charset) => Some(match text(bytes, charset)? {
-            Cow::Borrowed(text) => Decoded {
-                format: Format::Text,
-                content: Content::Borrowed(text.into()),
-            },
+        (Cow::Owned(bytes), None) => Decoded::owned(Format::Bytes, Node::Bytes(bytes.into())),
+        (bytes, Some(_)) => match charset::decode(bytes, charset)? {
+            Cow::Borrowed(text) => Decoded::borrowed(Format::Text, text.into()),
             Cow::Owned(text) => Decoded::owned(Format::Text, Node::text(text)),
-        }),
-    })
+        },
+    };
+    Ok(Some(decoded))
 }

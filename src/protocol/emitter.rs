@@ -76,7 +76,8 @@ impl<'a> Emitter<'a> {
 
     /// Reports something that is neither a command nor a message.
     pub fn event(&mut self, event: Event<'_>) {
-        self.observer.observe(self.handle, self.from, self.stamp, event);
+        self.observer
+            .observe(self.handle, self.from, self.stamp, event);
     }
 
     /// Returns whether the user wants credentials masked or shown.

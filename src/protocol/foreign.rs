@@ -17,7 +17,17 @@ const FIRST_WORDS: &[(&str, &[&[u8]])] = &[
     ("STOMP", &[b"CONNECT\n", b"STOMP\n"]),
     (
         "HTTP",
-        &[b"GET ", b"POST ", b"PUT ", b"HEAD ", b"DELETE ", b"OPTIONS ", b"PATCH ", b"HTTP/1", b"PRI * "],
+        &[
+            b"GET ",
+            b"POST ",
+            b"PUT ",
+            b"HEAD ",
+            b"DELETE ",
+            b"OPTIONS ",
+            b"PATCH ",
+            b"HTTP/1",
+            b"PRI * ",
+        ],
     ),
 ];
 
@@ -66,7 +76,10 @@ fn amqp_version(version: &[u8]) -> &'static str {
 /// be its first. Only an AMQP protocol header and the first line of an HTTP/1 message do.
 pub fn is_unmistakable(bytes: &[u8]) -> bool {
     let is_amqp_header = matches!(bytes, [b'A', b'M', b'Q', b'P', 0..=3, ..]);
-    let line = bytes.split(|&byte| byte == b'\r').next().unwrap_or_default();
+    let line = bytes
+        .split(|&byte| byte == b'\r')
+        .next()
+        .unwrap_or_default();
     let has_http_version = line.starts_with(b"HTTP/1.") || line.ends_with(b" HTTP/1.1");
     is_amqp_header || (has_http_version && name(bytes) == Some("HTTP"))
 }

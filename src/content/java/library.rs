@@ -1,54 +1,79 @@
-//! What the JDK's own classes stand for. One that is not as expected is shown by its fields.
+//! Knows what objects of the JDK's own classes stand for, so that a `HashMap` is shown as a map
+//! and a `BigDecimal` as a number. An object that is not as we expect is shown by its fields.
 
-use super::stream::{Item, Object, Part};
+use super::stream::{ClassData, Item, Object};
 use super::time;
 use crate::limits::JAVA_NUMBER;
 use crate::model::WireType;
 use crate::util::cursor::Cursor;
 
+/// No class that we know has more fields than this, and a hostile class must not make each look-up
+/// a long one.
+const MOST_FIELDS: usize = 16;
+/// The low byte of a `CollSer`'s tag if it stands for a `Map.of`, rather than a list or a set.
+const IMMUTABLE_MAP_TAG: i64 = 3;
+
+/// What an object of the JDK stands for.
 pub enum Meaning<'a> {
-    /// A box or a wrapper.
-    Same(Item<'a>),
+    /// The object is a box or a wrapper around this item.
+    Wrapped(Item<'a>),
+    /// A number, a time or a UUID, written as text.
     Text(String, Option<WireType>),
     List(Vec<Item<'a>>),
-    /// Keys and values in turn.
+    /// A map, as keys and values in turn.
     Map(Vec<Item<'a>>),
 }
 
-pub fn unboxed<'a>(parts: &[Part<'a>]) -> Option<Item<'a>> {
-    let part = parts.last()?;
-    match part.class.strip_prefix(b"java.lang.")? {
+/// Returns the primitive in an instance of a class such as `java.lang.Integer`.
+pub fn unboxed<'a>(classes: &[ClassData<'a>]) -> Option<Item<'a>> {
+    let data = classes.last()?;
+    match data.class.strip_prefix(b"java.lang.")? {
         b"Boolean" | b"Byte" | b"Character" | b"Short" | b"Integer" | b"Long" | b"Float"
-        | b"Double" => part
+        | b"Double" => data
             .field("value")
             .filter(|value| !matches!(value, Item::Object(_) | Item::Block(_))),
         _ => None,
     }
 }
 
-pub fn meaning<'a>(parts: &[Part<'a>], objects: &[Object<'a>]) -> Option<Meaning<'a>> {
+/// Returns what an instance stands for, or `None` if it is to be shown by its fields.
+///
+/// `classes` is what the instance's classes wrote, from its topmost superclass down to its own.
+/// `objects` are all those of the stream, to which its fields may refer.
+pub fn meaning<'a>(classes: &[ClassData<'a>], objects: &[Object<'a>]) -> Option<Meaning<'a>> {
+    let own = classes.last()?;
     // An application's subclass has a name and fields of its own to show.
-    let own = parts.last().filter(|own| own.class.starts_with(b"java."))?;
-    match (own.class, own.field("nanos")) {
-        (b"java.sql.Timestamp", Some(Item::Int(nanos))) => {
-            text(time::timestamp(parts[0].block()?.i64().ok()?, nanos)?)
-        }
-        _ => unboxed(parts)
-            .map(Meaning::Same)
-            .or_else(|| parts.iter().find_map(|part| known(part, objects))),
+    if !own.class.starts_with(b"java.") {
+        return None;
     }
+    if own.class == b"java.sql.Timestamp"
+        && let Some(Item::Int(nanos)) = own.field("nanos")
+    {
+        // The milliseconds are written by its superclass, `java.util.Date`.
+        let millis = classes[0].first_block()?.i64().ok()?;
+        return time::timestamp(millis, nanos).map(untyped_text);
+    }
+    if let Some(primitive) = unboxed(classes) {
+        return Some(Meaning::Wrapped(primitive));
+    }
+    classes
+        .iter()
+        .find_map(|data| meaning_of_class(data, objects))
 }
 
-fn known<'a>(part: &Part<'a>, objects: &[Object<'a>]) -> Option<Meaning<'a>> {
+/// Returns what the data of one class in a hierarchy stands for, if we know the class.
+fn meaning_of_class<'a>(data: &ClassData<'a>, objects: &[Object<'a>]) -> Option<Meaning<'a>> {
+    // A collection writes its elements as objects. Its size and capacity are in block data.
     let written = || {
-        part.annotation
+        data.annotation
             .iter()
             .copied()
             .filter(|item| !matches!(item, Item::Block(_)))
     };
     let map = |items: Vec<_>| items.len().is_multiple_of(2).then_some(Meaning::Map(items));
-    let same = |name| part.field(name).map(Meaning::Same);
-    match str::from_utf8(part.class).ok()?.strip_prefix("java.")? {
+    let wrapped = |name| data.field(name).map(Meaning::Wrapped);
+
+    match str::from_utf8(data.class).ok()?.strip_prefix("java.")? {
         "util.ArrayList"
         | "util.LinkedList"
         | "util.ArrayDeque"
@@ -62,68 +87,73 @@ fn known<'a>(part: &Part<'a>, objects: &[Object<'a>]) -> Option<Meaning<'a>> {
         | "util.Hashtable"
         | "util.IdentityHashMap"
         | "util.EnumMap" => map(written().collect()),
+        // These two end their entries with a null.
         "util.concurrent.ConcurrentHashMap" | "util.concurrent.ConcurrentSkipListMap" => {
             map(written()
                 .take_while(|item| !matches!(item, Item::Null))
                 .collect())
         }
-        "util.CollSer" if part.integer("tag")? & 0xff == 3 => map(written().collect()),
+        // The collections of `List.of`, `Set.of` and `Map.of` are all written as a `CollSer`.
+        "util.CollSer" if data.integer("tag")? & 0xff == IMMUTABLE_MAP_TAG => {
+            map(written().collect())
+        }
         "util.CollSer" => Some(Meaning::List(written().collect())),
         "util.Vector" => {
-            let Object::Array(_, items) = part.object("elementData", objects)? else {
+            let Object::Array(_, items) = data.object("elementData", objects)? else {
                 return None;
             };
-            Some(Meaning::List(
-                items
-                    .get(..part.integer("elementCount")?.try_into().ok()?)?
-                    .to_vec(),
-            ))
+            let count = usize::try_from(data.integer("elementCount")?).ok()?;
+            Some(Meaning::List(items.get(..count)?.to_vec()))
         }
-        "util.Arrays$ArrayList" => same("a"),
-        "util.EnumSet$SerializationProxy" => same("elements"),
+        "util.Arrays$ArrayList" => wrapped("a"),
+        "util.EnumSet$SerializationProxy" => wrapped("elements"),
         "util.Collections$UnmodifiableCollection" | "util.Collections$SynchronizedCollection" => {
-            same("c")
+            wrapped("c")
         }
-        "util.Collections$UnmodifiableMap" | "util.Collections$SynchronizedMap" => same("m"),
+        "util.Collections$UnmodifiableMap" | "util.Collections$SynchronizedMap" => wrapped("m"),
         "util.Collections$EmptyList" | "util.Collections$EmptySet" => {
             Some(Meaning::List(Vec::new()))
         }
         "util.Collections$EmptyMap" => map(Vec::new()),
         "util.Collections$SingletonList" | "util.Collections$SingletonSet" => {
-            Some(Meaning::List(vec![part.field("element")?]))
+            Some(Meaning::List(vec![data.field("element")?]))
         }
-        "util.Collections$SingletonMap" => map(vec![part.field("k")?, part.field("v")?]),
+        "util.Collections$SingletonMap" => map(vec![data.field("k")?, data.field("v")?]),
         "util.UUID" => {
             let hex = format!(
                 "{:016x}{:016x}",
-                part.integer("mostSigBits")?,
-                part.integer("leastSigBits")?
+                data.integer("mostSigBits")?,
+                data.integer("leastSigBits")?
             );
             let groups = [0..8, 8..12, 12..16, 16..20, 20..32].map(|group| &hex[group]);
             Some(Meaning::Text(groups.join("-"), Some(WireType::Uuid)))
         }
-        "util.Date" => text(time::date(part.block()?.i64().ok()?)?),
-        "time.Ser" => text(time::external(part.block()?)?),
-        "math.BigInteger" => decimal(part, 0, objects),
+        "util.Date" => time::date(data.first_block()?.i64().ok()?).map(untyped_text),
+        "time.Ser" => time::java_time(data.first_block()?).map(untyped_text),
+        "math.BigInteger" => decimal(data, 0, objects),
         "math.BigDecimal" => {
-            let Object::Instance(unscaled) = part.object("intVal", objects)? else {
+            let Object::Instance(unscaled) = data.object("intVal", objects)? else {
                 return None;
             };
-            decimal(unscaled.last()?, part.integer("scale")?, objects)
+            decimal(unscaled.last()?, data.integer("scale")?, objects)
         }
         _ => None,
     }
 }
 
-fn text<'a>(text: String) -> Option<Meaning<'a>> {
-    Some(Meaning::Text(text, None))
+fn untyped_text<'a>(text: String) -> Meaning<'a> {
+    Meaning::Text(text, None)
 }
 
-fn decimal<'a>(integer: &Part<'a>, scale: i64, objects: &[Object<'a>]) -> Option<Meaning<'a>> {
+/// Writes the `BigInteger` in `integer`, divided by ten to the power of `scale`, in decimal.
+fn decimal<'a>(integer: &ClassData<'a>, scale: i64, objects: &[Object<'a>]) -> Option<Meaning<'a>> {
     let Object::Bytes(magnitude) = integer.object("magnitude", objects)? else {
         return None;
     };
-    let digits = (magnitude.len() <= JAVA_NUMBER).then(|| digits(magnitude))?;
+    if magnitude.len() > JAVA_NUMBER {
+        return None;
+    }
+    let digits = decimal_digits(magnitude);
     let sign = if integer.integer("signum")? < 0 {
         "-"
     } else {
@@ -136,40 +166,49 @@ fn decimal<'a>(integer: &Part<'a>, scale: i64, objects: &[Object<'a>]) -> Option
             let (whole, fraction) = padded.split_at(padded.len() - scale);
             format!("{sign}{whole}.{fraction}")
         }
+        // The scale is negative, or so large that the zeros would be too many.
         _ => format!("{sign}{digits}E{:+}", -i128::from(scale)),
     };
     Some(Meaning::Text(number, Some(WireType::Decimal)))
 }
 
-/// A big-endian number in decimal.
-fn digits(magnitude: &[u8]) -> String {
-    const LIMB: u64 = 10u64.pow(16);
+/// Writes an unsigned big-endian number of any length in decimal.
+fn decimal_digits(magnitude: &[u8]) -> String {
+    const LIMB_DIGITS: usize = 16;
+    const LIMB_BASE: u64 = 10u64.pow(LIMB_DIGITS as u32);
+
+    // Each limb holds sixteen decimal digits of the number, and the least significant comes first.
+    // For each byte, the number so far is multiplied by 256 and the byte is added.
     let mut limbs = vec![0];
     for &byte in magnitude {
         let mut carry = u64::from(byte);
         for limb in &mut limbs {
-            carry += *limb << 8;
-            (*limb, carry) = (carry % LIMB, carry / LIMB);
+            let sum = *limb * 256 + carry;
+            *limb = sum % LIMB_BASE;
+            carry = sum / LIMB_BASE;
         }
-        limbs.extend((carry > 0).then_some(carry));
+        if carry > 0 {
+            limbs.push(carry);
+        }
     }
-    let first = limbs.pop().unwrap_or(0).to_string();
-    limbs
-        .iter()
-        .rev()
-        .fold(first, |digits, limb| digits + &format!("{limb:016}"))
+
+    let mut digits = limbs.pop().unwrap_or(0).to_string();
+    for limb in limbs.iter().rev() {
+        digits += &format!("{limb:0LIMB_DIGITS$}");
+    }
+    digits
 }
 
-impl<'a> Part<'a> {
+impl<'a> ClassData<'a> {
     fn field(&self, name: &str) -> Option<Item<'a>> {
-        // No class that we know has more, and a hostile one must not make each look a long one.
         self.fields
             .iter()
-            .take(16)
-            .find(|field| field.0 == name.as_bytes())
-            .map(|field| field.1)
+            .take(MOST_FIELDS)
+            .find(|(field_name, _)| *field_name == name.as_bytes())
+            .map(|&(_, value)| value)
     }
 
+    /// Returns the value of a field that is an `int` or a `long`.
     fn integer(&self, name: &str) -> Option<i64> {
         match self.field(name)? {
             Item::Int(number) => Some(number.into()),
@@ -178,6 +217,7 @@ impl<'a> Part<'a> {
         }
     }
 
+    /// Returns the object, among the stream's `objects`, to which a field refers.
     fn object<'g>(&self, name: &str, objects: &'g [Object<'a>]) -> Option<&'g Object<'a>> {
         if let Item::Object(id) = self.field(name)? {
             objects.get(id)
@@ -186,7 +226,8 @@ impl<'a> Part<'a> {
         }
     }
 
-    fn block(&self) -> Option<Cursor<'a>> {
+    /// Returns a cursor on the block data with which the class's annotation starts, if it does.
+    fn first_block(&self) -> Option<Cursor<'a>> {
         if let Item::Block(bytes) = self.annotation.first()? {
             Some(Cursor::new(bytes))
         } else {

@@ -1,3 +1,5 @@
+//! Tests of the reader of Java serialization.
+//!
 //! The streams in tests/data/java were written by OpenJDK 17, from Samples.java beside them.
 
 use proptest::prelude::*;
@@ -10,14 +12,15 @@ const ORDER: &[u8] = include_bytes!("../../../tests/data/java/order.ser");
 const DOUBLING: &[u8] = include_bytes!("../../../tests/data/java/doubling.ser");
 const PROXIES: &[u8] = include_bytes!("../../../tests/data/java/proxies.ser");
 
-fn text(stream: &[u8]) -> String {
+fn json_text(stream: &[u8]) -> String {
     crate::json::to_string(read(stream).unwrap().value())
 }
 
 fn value(stream: &[u8]) -> Value {
-    serde_json::from_str(&text(stream)).unwrap()
+    serde_json::from_str(&json_text(stream)).unwrap()
 }
 
+/// Returns the error for a stream that has these bytes behind its header.
 fn error(items: &[&[u8]]) -> String {
     read(&[MAGIC, &items.concat()].concat()).unwrap_err()
 }
@@ -71,7 +74,10 @@ fn library_classes_show_what_they_stand_for() {
 
 #[test]
 fn a_proxy_shows_its_first_interface_and_its_handler() {
-    let proxy = |class, url| json!({"class": class, "fields": {"h": {"class": "Samples$Handler", "fields": {"url": url}}}});
+    let proxy = |class, url| {
+        let handler = json!({"class": "Samples$Handler", "fields": {"url": url}});
+        json!({"class": class, "fields": {"h": handler}})
+    };
     assert_eq!(
         value(PROXIES),
         json!([
@@ -84,7 +90,7 @@ fn a_proxy_shows_its_first_interface_and_its_handler() {
 
 #[test]
 fn shared_references_cannot_describe_a_billion_values() {
-    let shown = text(DOUBLING);
+    let shown = json_text(DOUBLING);
     assert!(
         shown.len() < 100_000
             && shown.contains(r#"{"ref":"java.util.ArrayList","truncated":true}"#)
@@ -93,6 +99,8 @@ fn shared_references_cannot_describe_a_billion_values() {
 
 #[test]
 fn a_long_name_cannot_be_repeated_without_end() {
+    // This is an array of 10,001 objects. The first describes a class whose name has 65,535 bytes,
+    // and the others refer to that class.
     let array = b"\x75\x72\0\x02[L\0\0\0\0\0\0\0\0\x02\0\0\x78\x70\0\0\x27\x11";
     let first = [
         &b"\x73\x72\xff\xff"[..],
@@ -109,15 +117,19 @@ fn a_long_name_cannot_be_repeated_without_end() {
 
 #[test]
 fn claimed_sizes_and_depths_are_not_believed() {
-    assert!(error(&[b"\x7c", &(1u64 << 46).to_be_bytes()]).contains("70368744177664 bytes"));
-    assert!(error(&[&[0x73; 200_000]]).contains("levels of nesting"));
-    assert!(error(&[&[0x70; 1_000_001]]).contains("values in one"));
+    let huge_string = error(&[b"\x7c", &(1u64 << 46).to_be_bytes()]);
+    assert!(huge_string.contains("70368744177664 bytes"));
+    let nested_objects = error(&[&[0x73; 200_000]]);
+    assert!(nested_objects.contains("levels of nesting"));
+    let many_nulls = error(&[&[0x70; 1_000_001]]);
+    assert!(many_nulls.contains("values in one"));
     let own_parent = b"\x73\x72\0\x01A\0\0\0\0\0\0\0\0\x02\0\0\x78\x71\0\x7e\0\0";
     assert!(error(&[own_parent]).contains("expected a class"));
 }
 
 #[test]
 fn a_reset_starts_the_handles_again() {
+    // The stream has "a", a reset, "b", a reference to the first handle, and another reset.
     assert_eq!(
         value(&[MAGIC, b"\x74\0\x01a\x79\x74\0\x01b\x71\0\x7e\0\0\x79"].concat()),
         json!(["a", "b", "b"])
@@ -127,13 +139,21 @@ fn a_reset_starts_the_handles_again() {
 proptest! {
     #![proptest_config(crate::seeded(512))]
     #[test]
-    fn a_damaged_stream_gives_json_or_a_reason(changes in prop::collection::vec(any::<(usize, u8)>(), 1..4)) {
+    fn a_damaged_stream_gives_json_or_a_reason(
+        changes in prop::collection::vec(any::<(usize, u8)>(), 1..4),
+    ) {
         for mut stream in [LIBRARY.to_vec(), ORDER.to_vec(), PROXIES.to_vec()] {
             let size = stream.len();
-            changes.iter().for_each(|&(at, byte)| stream[at % size] = byte);
+            for &(at, byte) in &changes {
+                stream[at % size] = byte;
+            }
             match read(&stream) {
-                Ok(node) => drop(serde_json::from_str::<Value>(&crate::json::to_string(node.value()))?),
-                Err(reason) => prop_assert!(reason.contains("expected") || reason.contains("limit")),
+                Ok(node) => {
+                    serde_json::from_str::<Value>(&crate::json::to_string(node.value()))?;
+                }
+                Err(reason) => {
+                    prop_assert!(reason.contains("expected") || reason.contains("limit"));
+                }
             }
         }
     }
