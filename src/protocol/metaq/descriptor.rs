@@ -2,7 +2,7 @@
 
 use super::line::{Arg, Verb};
 use super::segment::Segment;
-use super::{MetaQ, find, record};
+use super::{MetaQ, record, search};
 use crate::model::{
     ArgumentRole, ConsumerIdentity, FieldDefinition, FrameType, GoodbyeRule, HeartbeatRule, Holds,
     Named, Protocol, Routing, Tags, definitions,
@@ -25,8 +25,8 @@ pub const DESCRIPTOR: Descriptor = Descriptor {
     alpn: None,
     wireshark_prefix: None,
     beginning: Beginning::Syn,
-    greets: find::greets,
-    finds: find::finds,
+    greets: search::greets,
+    finds: search::finds,
     earlier_bytes: EarlierBytes::Salvaged,
     decoder: |context| Box::new(MetaQ::new(context)),
     // MetaQ has no login.
@@ -37,16 +37,13 @@ pub const DESCRIPTOR: Descriptor = Descriptor {
         // A broker that archives its old segments adds `.arc` to their names.
         suffixes: &[".meta", ".meta.arc"],
         open: |file, disclosure| {
-            Ok(Box::new(Segment::new(
-                file.content,
-                file.path,
-                file.folder,
-                disclosure,
-            )?))
+            let segment = Segment::new(file.content, file.path, file.folder, disclosure)?;
+            Ok(Box::new(segment))
         },
     }),
 };
 
+/// Says what a command's argument is for, which decides how the views show it.
 fn argument_role(name: &[u8]) -> ArgumentRole {
     match name {
         b"type" | b"topic" => ArgumentRole::Subject,
@@ -58,9 +55,10 @@ fn argument_role(name: &[u8]) -> ArgumentRole {
     }
 }
 
-/// A line's arguments are told apart only once it is read, so each verb is given all of them.
+/// Lists the names that a filter may use. Which arguments a line has is known only once it has been
+/// read, so each verb is listed with all of them.
 fn vocabulary() -> Vocabulary {
-    let line = Arg::ALL.iter().map(|&(arg, name)| FieldDefinition {
+    let line_arguments = Arg::ALL.iter().map(|&(arg, name)| FieldDefinition {
         name,
         holds: if arg.is_shown_as_text() {
             Holds::Text
@@ -69,7 +67,7 @@ fn vocabulary() -> Vocabulary {
         },
     });
     let text_of_a_result = definitions![text: Text];
-    let arguments: Vec<_> = line.chain(*text_of_a_result).collect();
+    let arguments: Vec<_> = line_arguments.chain(*text_of_a_result).collect();
     let commands = Verb::names().map(|method| CommandDefinition {
         method,
         arguments: arguments.clone(),

@@ -1,87 +1,88 @@
-//! Where bodies lie in a command. MetaQ has no credentials.
+//! Masks the bodies in a command, for when the user wants them hidden. MetaQ has no credentials.
 //!
 //! A checksum would let a reader test guesses at a body, so it is replaced together with the body.
+//! A checksum that was wrong stays wrong, so that a saved capture shows the same faults.
 
 use std::ops::Range;
 
-use super::Frame;
+use super::frame::Frame;
 use super::line::{Arg, Verb};
-use super::record::{self, HEADER, Header};
+use super::record::{CHECKSUM_OFFSET, HEADER_SIZE, Header, UNCHECKED, body_start, checksum};
 use crate::model::{Body, Mask, Masks, Sensitive};
 
 pub fn command(frame: &Frame<'_>, masks: &mut Masks<'_>) {
+    if !masks.disclosure.hides(Sensitive::Body) {
+        return;
+    }
     match frame.line.verb {
-        _ if !masks.disclosure.hides(Sensitive::Body) => {}
         Verb::Put | Verb::Sync => put(frame, masks),
         Verb::Value => value(frame, masks),
         _ => {}
     }
 }
 
+/// Masks the body of a put or a sync, and the checksum in its line.
 fn put(frame: &Frame<'_>, masks: &mut Masks<'_>) {
-    let (line, data) = (&frame.line, frame.data());
+    let line = &frame.line;
+    let data = frame.data();
     let flag = line.number(Arg::Flag).unwrap_or(0) as i32;
-    masks.hide_range(
-        Sensitive::Body,
-        line.size + record::body_start(flag, &data)..line.frame_size(),
-    );
-    let Some((word, stated)) = line.word(Arg::Checksum).zip(line.number(Arg::Checksum)) else {
+    let body = line.size + body_start(flag, &data)..line.frame_size();
+    masks.hide_range(Sensitive::Body, body);
+
+    let (Some(word), Some(stated)) = (line.word(Arg::Checksum), line.number(Arg::Checksum)) else {
         return;
     };
-    // The new checksum may need more digits than the line has room for, so the put goes unchecked.
-    let is_wrong =
-        stated >= 0 && data.is_whole() && i64::from(record::checksum(data.bytes)) != stated;
-    let digits = format!(
-        "{:01$}",
-        if is_wrong || word.len() < 2 {
-            0
-        } else {
-            record::UNCHECKED
-        },
-        word.len()
-    );
-    masks.add(Mask::replacing(
-        Sensitive::Body,
-        masks.range_of(word).start,
-        digits.as_bytes(),
-    ));
+    // The masked data's checksum may need more digits than the line has room for, so the put is
+    // marked as unchecked. It gets 0 if its checksum was wrong, or if there is no room for "-1".
+    let is_wrong = stated >= 0 && data.is_whole() && i64::from(checksum(data.bytes)) != stated;
+    let width = word.len();
+    let replacement = if is_wrong || width < 2 { 0 } else { UNCHECKED };
+    let digits = format!("{replacement:0width$}");
+    let start = masks.range_of(word).start;
+    masks.add(Mask::replacing(Sensitive::Body, start, digits.as_bytes()));
 }
 
+/// Masks each record in a value.
 fn value(frame: &Frame<'_>, masks: &mut Masks<'_>) {
-    let (mut at, end) = (frame.line.size, frame.line.frame_size());
+    let end = frame.line.frame_size();
+    let mut at = frame.line.size;
     while at < end {
-        at = match Header::read(frame.piece(at)) {
-            Some(header) => {
-                let data = at + HEADER..end.min(at + HEADER + header.length);
-                stored(header, &frame.part(data.clone()), data.clone(), masks);
-                data.end
-            }
-            None => {
-                let next = frame.next_record(at).unwrap_or(end);
-                masks.hide_range(Sensitive::Body, at..next);
-                next
-            }
-        };
+        if let Some(header) = Header::read(frame.piece_at(at)) {
+            let data_start = at + HEADER_SIZE;
+            let data_end = end.min(data_start + header.length);
+            let data = frame.part(data_start..data_end);
+            record(header, &data, data_start..data_end, masks);
+            at = data_end;
+        } else {
+            // Without a header, any byte up to the next record may belong to a body.
+            let next = frame.record_after_hole(at).unwrap_or(end);
+            masks.hide_range(Sensitive::Body, at..next);
+            at = next;
+        }
     }
 }
 
-/// Masks a record whose data lies at `place`, right behind its header. A wrong checksum stays wrong.
-pub fn stored(header: Header, data: &Body<'_>, place: Range<usize>, masks: &mut Masks<'_>) {
+/// Masks the body of a record, and gives its header the checksum of the masked data. `data_range`
+/// says where the data lies in the bytes that `masks` is for, with the header directly in front.
+pub fn record(header: Header, data: &Body<'_>, data_range: Range<usize>, masks: &mut Masks<'_>) {
     if !masks.disclosure.hides(Sensitive::Body) {
         return;
     }
-    let body = Mask::new(
+    let body_mask = Mask::new(
         Sensitive::Body,
-        record::body_start(header.flag, data)..place.len(),
+        body_start(header.flag, data)..data_range.len(),
     );
-    let mut masked = data.bytes.to_vec();
-    body.apply(&mut masked);
-    let is_wrong = record::checksum(data.bytes) != header.checksum;
-    let checksum = record::checksum(&masked) ^ u32::from(is_wrong);
+    let mut masked_data = data.bytes.to_vec();
+    body_mask.apply(&mut masked_data);
+
+    // Flipping one bit keeps a wrong checksum wrong.
+    let was_wrong = checksum(data.bytes) != header.checksum;
+    let new_checksum = checksum(&masked_data) ^ u32::from(was_wrong);
+    let checksum_start = data_range.start - HEADER_SIZE + CHECKSUM_OFFSET;
     masks.add(Mask::replacing(
         Sensitive::Body,
-        place.start - HEADER + 4,
-        &checksum.to_be_bytes(),
+        checksum_start,
+        &new_checksum.to_be_bytes(),
     ));
-    masks.add(body.shifted(place.start));
+    masks.add(body_mask.shifted(data_range.start));
 }

@@ -1,42 +1,65 @@
-//! What a value or a result means, given the request that it answers.
+//! Reports a broker's `value` or `result`, whose meaning depends on the request that it answers.
 
+use std::ops::Range;
+
+use super::frame::Frame;
 use super::line::{Arg, Verb};
-use super::record::{HEADER, Header};
-use super::requests::{Fetch, RequestKind, Requests};
-use super::{Frame, masks, purpose_of, report_damage};
-use crate::model::*;
+use super::masks;
+use super::pending::{Fetch, PendingRequests, Request, RequestKind};
+use super::record::{HEADER_SIZE, Header};
+use crate::model::{
+    Effect, Fault, Kind, Message, Outcome, Purpose, Put, Reason, Settle, Trouble, Turn, Visitor,
+    Wire,
+};
 use crate::protocol::Emitter;
 use crate::util::cursor::Flaw;
 
+// A result's codes are those of HTTP.
 const OK: i64 = 200;
+const FIRST_ERROR: i64 = 400;
 const NOT_FOUND: i64 = 404;
-/// Only its text tells the 404 of an idle consumer from that of an unknown topic.
+
+/// The start of the text of a 404 that only says that a get found no new message. Nothing else
+/// distinguishes it from the 404 for an unknown topic.
 const NOTHING_NEW: &[u8] = b"Could not find message at position";
 
-pub fn read(frame: &Frame<'_>, opaque: i64, requests: &mut Requests, out: &mut Emitter<'_>) {
-    let (request, turn) = (requests.take(opaque), Turn::Answers(opaque as u64));
-    let verb = request.as_ref().map(|request| request.verb);
-    let kind = request.map_or(RequestKind::Other, |request| request.kind);
-    let fetch = if let RequestKind::Fetch(fetch) = &kind {
-        Some(fetch)
+/// Reports a reply, and takes the request that it answers out of `pending`.
+pub fn emit(frame: &Frame<'_>, pending: &mut PendingRequests, out: &mut Emitter<'_>) {
+    let opaque = frame.line.opaque();
+    let request = pending.take(opaque);
+    let turn = Turn::Answers(opaque as u64);
+    // A result has a code, and a value has none.
+    if let Some(code) = frame.line.number(Arg::Code) {
+        emit_result(frame, code, request.as_ref(), turn, out);
     } else {
-        None
-    };
-    let Some(code) = frame.line.number(Arg::Code) else {
-        frame.announce(Purpose::Deliver, turn, &[], out);
-        return records(frame, fetch, requests, out);
-    };
+        frame.emit_command(Purpose::Deliver, turn, &[], out);
+        emit_records(
+            frame,
+            request.as_ref().and_then(Request::fetch),
+            pending,
+            out,
+        );
+    }
+}
+
+/// Reports a result. `request` is `None` if the request was not captured, or has been forgotten.
+fn emit_result(
+    frame: &Frame<'_>,
+    code: i64,
+    request: Option<&Request>,
+    turn: Turn,
+    out: &mut Emitter<'_>,
+) {
     let text = frame.data();
-    let purpose = if let RequestKind::Store(_) = kind {
-        Purpose::Settle
-    } else {
-        Purpose::Control
-    };
-    let purpose = verb
-        .map(purpose_of)
-        .filter(|&it| it != Purpose::Publish)
-        .unwrap_or(purpose);
-    let mut announce = |effects: &[Effect<'_>]| frame.announce(purpose, turn, effects, out);
+    if code == NOT_FOUND && text.bytes.starts_with(NOTHING_NEW) {
+        let queue = request.and_then(Request::fetch).map(|fetch| &*fetch.queue);
+        frame.emit_command(Purpose::Flow, turn, &[Effect::EmptyGet { queue }], out);
+        return;
+    }
+
+    let verb = request.map(|request| request.verb);
+    let kind = request.map_or(&RequestKind::Other, |request| &request.kind);
+    let purpose = result_purpose(request);
     let reason = Reason {
         code: Some(code),
         condition: None,
@@ -48,104 +71,120 @@ pub fn read(frame: &Frame<'_>, opaque: i64, requests: &mut Requests, out: &mut E
             Trouble::Other
         },
     };
-    match (code, &kind) {
-        (NOT_FOUND, _) if text.bytes.starts_with(NOTHING_NEW) => {
-            let queue = fetch.map(|fetch| &*fetch.queue);
-            frame.announce(Purpose::Flow, turn, &[Effect::EmptyGet { queue }], out);
-        }
-        (NOT_FOUND, _) if !text.is_whole() && NOTHING_NEW.starts_with(text.bytes) => announce(&[]),
-        (400.., &RequestKind::Store(tag)) => {
+    let mut emit = |effects: &[Effect<'_>]| frame.emit_command(purpose, turn, effects, out);
+    match (code, kind) {
+        // Too little of the text was captured to say which kind of 404 this is.
+        (NOT_FOUND, _) if !text.is_whole() && NOTHING_NEW.starts_with(text.bytes) => emit(&[]),
+        (FIRST_ERROR.., &RequestKind::Put(tag)) => {
             let settle = Settle {
                 reason: Some(reason),
                 ..Settle::new(tag..=tag, Outcome::ConfirmNack)
             };
-            announce(&[Effect::Refused(reason), Effect::Settled(settle)]);
+            emit(&[Effect::Refused(reason), Effect::Settled(settle)]);
         }
-        (400.., &RequestKind::Commit(transaction)) => {
-            announce(&[Effect::Refused(reason), Effect::RolledBack(transaction)])
+        (FIRST_ERROR.., &RequestKind::Commit(transaction)) => {
+            emit(&[Effect::Refused(reason), Effect::RolledBack(transaction)]);
         }
-        (400.., _) => announce(&[Effect::Refused(reason)]),
-        (OK, &RequestKind::Store(tag)) => {
-            announce(&[Effect::Settled(Settle::new(tag..=tag, Outcome::Confirm))])
+        (FIRST_ERROR.., _) => emit(&[Effect::Refused(reason)]),
+        (OK, &RequestKind::Put(tag)) => {
+            emit(&[Effect::Settled(Settle::new(tag..=tag, Outcome::Confirm))]);
         }
-        (OK, &RequestKind::Commit(transaction)) => announce(&[Effect::Committed(transaction)]),
-        (OK, &RequestKind::RollBack(transaction)) => announce(&[Effect::RolledBack(transaction)]),
+        (OK, &RequestKind::Commit(transaction)) => emit(&[Effect::Committed(transaction)]),
+        (OK, &RequestKind::RollBack(transaction)) => emit(&[Effect::RolledBack(transaction)]),
         (OK, _) if verb == Some(Verb::Version) && text.is_whole() => {
-            announce(&[Effect::Introduced {
+            emit(&[Effect::Introduced {
                 properties: &|visitor: &mut dyn Visitor| visitor.put("version", text.bytes),
                 product: Some(b"MetaQ"),
                 version: Some(text.bytes),
-            }])
+            }]);
         }
-        _ => announce(&[]),
+        _ => emit(&[]),
     }
 }
 
-/// A value is a slice of a segment file. It can end within a record, which the consumer then asks for again.
-fn records(
+/// A result has the purpose of its request, unless that request published a message.
+fn result_purpose(request: Option<&Request>) -> Purpose {
+    let Some(request) = request else {
+        return Purpose::Control;
+    };
+    match (request.verb.purpose(), &request.kind) {
+        (Purpose::Publish, RequestKind::Put(_)) => Purpose::Settle,
+        // The put's message could not be read, so there is nothing to settle.
+        (Purpose::Publish, _) => Purpose::Control,
+        (purpose, _) => purpose,
+    }
+}
+
+/// Reports the records in a value, whose data is a slice of a segment file. `fetch` is the get that
+/// it answers, if that is known.
+fn emit_records(
     frame: &Frame<'_>,
     fetch: Option<&Fetch>,
-    requests: &mut Requests,
+    pending: &mut PendingRequests,
     out: &mut Emitter<'_>,
 ) {
-    let (first, end) = (frame.line.size, frame.line.frame_size());
-    let (place, queue) = (
-        fetch.map(Fetch::place).unwrap_or_default(),
-        fetch.map(|fetch| &*fetch.queue),
-    );
-    let mut fetched = fetch.and_then(|fetch| {
-        requests
-            .fetched(fetch)
-            .map_err(|limit| out.fault(Fault::Limit(limit)))
-            .ok()?
-    });
-    let mut at = first;
-    while at + HEADER <= end {
-        let piece = frame.piece(at);
+    let start = frame.line.size;
+    let end = frame.line.frame_size();
+    let first_location = fetch.map(Fetch::location).unwrap_or_default();
+    let location_at = |at: usize| first_location.advanced_by((at - start) as u64);
+    let mut delivered = match fetch.map(|fetch| pending.delivered_offsets(fetch)) {
+        Some(Ok(offsets)) => offsets,
+        Some(Err(limit)) => {
+            out.fault(Fault::Limit(limit));
+            None
+        }
+        None => None,
+    };
+
+    let mut at = start;
+    while at + HEADER_SIZE <= end {
+        let piece = frame.piece_at(at);
         let Some(header) = Header::read(piece) else {
+            // A hole has taken the header, and with it the offset of the next record.
             out.unread();
-            at = frame.next_record(at).unwrap_or(end);
+            at = frame.record_after_hole(at).unwrap_or(end);
             continue;
         };
-        if header.length > Header::LONGEST {
-            return out.flaw(Flaw::expected("a record, whose length is not negative", at));
-        }
-        let data = at + HEADER..at + HEADER + header.length;
-        if data.end > end {
+        if header.has_negative_length() {
+            out.flaw(Flaw::expected("a record, whose length is not negative", at));
             return;
         }
-        let content = header.with(frame.part(data.clone()));
-        let Some(record) = content.open(Kind::Deliver, place.plus((at - first) as u64)) else {
-            out.unread();
-            at = data.end;
-            continue;
-        };
-        let behind = place.plus((data.end - first) as u64).offset;
-        let redelivered = fetched
-            .as_mut()
-            .zip(behind)
-            .is_some_and(|(fetched, behind)| {
-                let had = behind <= fetched.end;
-                fetched.end = fetched.end.max(behind);
-                had
+        let record_size = HEADER_SIZE + header.length;
+        let next = at + record_size;
+        if next > end {
+            // A value may end within a record. The consumer then asks for that record again.
+            return;
+        }
+
+        let data = frame.part(at + HEADER_SIZE..next);
+        if let Some(record) = header.with_data(data).parse(Kind::Deliver, location_at(at)) {
+            let redelivered = match (&mut delivered, location_at(next).offset) {
+                (Some(delivered), Some(end_offset)) => note_delivery(delivered, end_offset),
+                _ => false,
+            };
+            let captured = &piece[..piece.len().min(record_size)];
+            let masks = out.masks_for(captured, |masks| {
+                masks::record(header, &data, HEADER_SIZE..record_size, masks)
             });
-        let parts = [&piece[..piece.len().min(data.end - at)]];
-        let masks = out.masks_for(parts[0], |masks| {
-            masks::stored(
-                header,
-                &frame.part(data.clone()),
-                HEADER..HEADER + header.length,
-                masks,
-            )
-        });
-        out.message(&Message {
-            consumer: place.group,
-            queue,
-            redelivered,
-            wire: Wire::new(&parts).hiding(masks.as_deref()),
-            ..record.message()
-        });
-        report_damage(&record, data.start, out);
-        at = data.end;
+            out.message(&Message {
+                consumer: first_location.group,
+                queue: fetch.map(|fetch| &*fetch.queue),
+                redelivered,
+                wire: Wire::new(&[captured]).hiding(masks.as_deref()),
+                ..record.message()
+            });
+            record.report_damage(at + HEADER_SIZE, out);
+        } else {
+            out.unread();
+        }
+        at = next;
     }
+}
+
+/// Extends the `delivered` offsets of a partition over a record that ends at `end_offset`. Returns
+/// whether they covered it already, which makes this a redelivery.
+fn note_delivery(delivered: &mut Range<i64>, end_offset: i64) -> bool {
+    let is_redelivery = end_offset <= delivered.end;
+    delivered.end = delivered.end.max(end_offset);
+    is_redelivery
 }

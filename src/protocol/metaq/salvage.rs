@@ -1,34 +1,57 @@
-//! Finds records where the capture lacks what led up to them, by a length that fits its checksum.
+//! Finds records in bytes whose beginning the capture lacks.
+//!
+//! Nothing marks the start of a record. So each offset is read as a header in turn, and a record is
+//! found where the data of the stated length has the stated checksum.
 
-use super::limits::{SEARCH_EFFORT, SOUGHT_RECORD};
-use super::record::{HEADER, Header, checksum};
+use super::limits::{CHECKSUM_EFFORT, LONGEST_SOUGHT_RECORD};
+use super::record::{HEADER_SIZE, Header, checksum};
 use crate::limits::Limit;
 use crate::util::budget::Buffer;
 
-/// How many more bytes may be checksummed in vain, which keeps a search linear.
-#[derive(Default)]
-pub struct Patience(u64);
+/// Whether more bytes can follow those that are being searched.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Continuation {
+    MayFollow,
+    Ended,
+}
 
-impl Patience {
-    /// For so many more bytes to search.
-    pub fn earn(&mut self, bytes: usize) {
-        self.0 = self.0.saturating_add(bytes as u64 * SEARCH_EFFORT);
+/// Searches for records in a time that is proportional to the number of bytes searched.
+#[derive(Default)]
+pub struct RecordFinder {
+    /// How many more bytes may be checksummed for headers that turn out to be false.
+    checksum_allowance: u64,
+}
+
+impl RecordFinder {
+    /// Raises the allowance to cover a search through this many more bytes.
+    pub fn allow_for(&mut self, bytes: usize) {
+        let added = bytes as u64 * CHECKSUM_EFFORT;
+        self.checksum_allowance = self.checksum_allowance.saturating_add(added);
     }
 
-    /// The place and header of the first sound record, or else the first place where one may yet be.
-    pub fn find(&mut self, bytes: &[u8], rest: Rest) -> Result<(usize, Header), usize> {
+    /// Returns the index and the header of the first valid record in `bytes`. If there is none, the
+    /// error is the first index at which one may yet start when more bytes have come.
+    pub fn find(
+        &mut self,
+        bytes: &[u8],
+        continuation: Continuation,
+    ) -> Result<(usize, Header), usize> {
         let mut at = 0;
         while let Some(header) = Header::read(&bytes[at..]) {
             // An empty record does not count, as any eight zeros would pass for one.
-            if (1..=SOUGHT_RECORD).contains(&header.length) && header.checksum <= i32::MAX as u32 {
-                match bytes[at + HEADER..].get(..header.length) {
-                    None if rest == Rest::ToCome => break,
-                    Some(data) if data.len() as u64 <= self.0 => {
+            let is_plausible = (1..=LONGEST_SOUGHT_RECORD).contains(&header.length)
+                && header.has_possible_checksum();
+            if is_plausible {
+                match bytes[at + HEADER_SIZE..].get(..header.length) {
+                    // This may be a record whose end is still to come.
+                    None if continuation == Continuation::MayFollow => break,
+                    Some(data) if data.len() as u64 <= self.checksum_allowance => {
                         if checksum(data) == header.checksum {
                             return Ok((at, header));
                         }
-                        self.0 -= data.len() as u64;
+                        self.checksum_allowance -= data.len() as u64;
                     }
+                    // The data will never be whole, or we cannot afford to check it.
                     _ => {}
                 }
             }
@@ -38,65 +61,66 @@ impl Patience {
     }
 }
 
-/// What follows the bytes in hand.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Rest {
-    ToCome,
-    None,
-}
-
-/// Bytes from the broker that belong to no known frame: the rest of a value whose line was not captured.
-pub struct Strays {
+/// Bytes from the broker that belong to no known frame. Usually they are the rest of a `value`
+/// whose line was not captured.
+pub struct SkippedBytes {
     bytes: Buffer,
     /// The offset of `bytes` in the stream.
     offset: u64,
+    /// How many of `bytes` have been passed on as records or ruled out.
     searched: usize,
-    patience: Patience,
+    finder: RecordFinder,
 }
 
-impl Strays {
+impl SkippedBytes {
     pub fn new(bytes: Buffer) -> Self {
-        Strays {
+        SkippedBytes {
             bytes,
             offset: 0,
             searched: 0,
-            patience: Patience::default(),
+            finder: RecordFinder::default(),
         }
     }
 
-    /// The offset of the first byte that may yet be part of a record.
+    /// Returns the stream offset of the first byte that may yet be part of a record.
     pub fn first_kept(&self) -> Option<u64> {
         (!self.bytes.is_empty()).then_some(self.offset + self.searched as u64)
     }
 
+    /// Appends the bytes at this stream offset. If there is no room, all the bytes are dropped.
     pub fn add(&mut self, offset: u64, bytes: &[u8]) -> Result<(), &'static Limit> {
         if self.bytes.is_empty() {
             self.offset = offset;
         }
-        self.patience.earn(bytes.len());
-        self.bytes
-            .append(bytes)
-            .inspect_err(|_| self.forget(self.bytes.len()))
+        self.finder.allow_for(bytes.len());
+        let appended = self.bytes.append(bytes);
+        if appended.is_err() {
+            self.discard(self.bytes.len());
+        }
+        appended
     }
 
-    /// Passes on each record that is whole by now, with its offset and all its bytes.
-    pub fn sift(&mut self, rest: Rest, mut found: impl FnMut(Header, u64, &[u8])) {
+    /// Calls `on_record` for each record that is whole by now. It is given the record's header, its
+    /// stream offset, and its bytes with those of the header.
+    pub fn take_records(
+        &mut self,
+        continuation: Continuation,
+        mut on_record: impl FnMut(Header, u64, &[u8]),
+    ) {
         while !self.bytes.is_empty() {
-            let bytes = &self.bytes[self.searched..];
-            match self.patience.find(bytes, rest) {
+            match self.finder.find(&self.bytes[self.searched..], continuation) {
                 Ok((at, header)) => {
-                    found(
-                        header,
-                        self.offset + (self.searched + at) as u64,
-                        &bytes[at..][..HEADER + header.length],
-                    );
-                    self.searched += at + HEADER + header.length;
+                    let start = self.searched + at;
+                    let end = start + HEADER_SIZE + header.length;
+                    on_record(header, self.offset + start as u64, &self.bytes[start..end]);
+                    self.searched = end;
                 }
-                Err(_) if rest == Rest::None => self.forget(self.bytes.len()),
-                Err(at) => {
-                    self.searched += at;
+                Err(_) if continuation == Continuation::Ended => self.discard(self.bytes.len()),
+                Err(ruled_out) => {
+                    self.searched += ruled_out;
+                    // Discarding moves the remaining bytes, so it waits until half of them can go.
                     if self.searched >= self.bytes.len() / 2 {
-                        self.forget(self.searched);
+                        self.discard(self.searched);
                     }
                     return;
                 }
@@ -104,7 +128,8 @@ impl Strays {
         }
     }
 
-    fn forget(&mut self, count: usize) {
+    /// Drops the first `count` bytes, which include all that have been searched.
+    fn discard(&mut self, count: usize) {
         self.bytes.advance(count);
         self.offset += count as u64;
         self.searched = 0;
