@@ -141,7 +141,7 @@ pub enum Step {
     Broken(Flaw),
 }
 
-/// A frame whose length is known, but of which only some bytes are at hand.
+/// A frame whose length is known, but of which we have only some of the bytes.
 #[derive(Clone, Copy)]
 pub struct Damaged<'a> {
     /// The frame's first bytes, up to the first hole or to where a limit cut it.

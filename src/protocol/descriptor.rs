@@ -29,8 +29,9 @@ pub struct Descriptor {
     pub greets: fn(&[u8]) -> Probe,
     /// Looks for a frame in bytes from the middle of a stream.
     ///
-    /// It is called as bytes arrive on a stream whose start was not captured. That can be any TCP
-    /// stream, so it must rule out other traffic quickly, and must never find a frame in it.
+    /// It is called as bytes arrive on a stream that is not recognised, and whose start was not
+    /// captured. That can be any TCP stream, so it must rule out other traffic quickly, and must
+    /// never find a frame in it.
     pub finds: fn(&[u8]) -> Search,
     /// What to do with the bytes that came before the frame that `finds` has found.
     pub earlier_bytes: EarlierBytes,

@@ -1,57 +1,62 @@
-//! The ids and destinations that one side has sent once and now names by a slot.
+//! Our copy of one side's marshalling cache: the ids and destinations that it has sent once, and
+//! now names by the number of a slot.
 
 use foldhash::HashMap;
 
-use super::layout::Class;
+use super::layout::Category;
 use crate::limits::Limit;
 use crate::util::budget::Share;
 
-/// A slot that is not here was filled unseen.
+/// What each slot holds. A slot that is not here was filled unseen, or with a value that we could
+/// not keep.
 pub type Slots = HashMap<u16, Cached>;
 
 pub enum Cached {
     Null,
-    Id(Class, Box<[u8]>),
+    /// The text of an id or a destination.
+    Id(Category, Box<[u8]>),
+}
+
+impl Cached {
+    /// Returns roughly how much memory the value takes in the cache.
+    fn memory_size(&self) -> usize {
+        let text_size = match self {
+            Cached::Null => 0,
+            Cached::Id(_, text) => text.len(),
+        };
+        2 * size_of::<Cached>() + text_size
+    }
 }
 
 pub struct Cache {
     pub slots: Slots,
-    share: Share,
-}
-
-impl Cached {
-    fn size(&self) -> usize {
-        2 * size_of::<Cached>()
-            + if let Cached::Id(_, text) = self {
-                text.len()
-            } else {
-                0
-            }
-    }
+    memory: Share,
 }
 
 impl Cache {
-    pub fn new(share: Share) -> Self {
+    pub fn new(memory: Share) -> Self {
         Cache {
             slots: Slots::default(),
-            share,
+            memory,
         }
     }
 
-    /// Even when the value is unknown or finds no room, what the slot held is gone.
+    /// Overwrites a slot. If the value is unknown (`None`), or there is no room for it, the slot
+    /// still loses what it held.
     pub fn store(&mut self, slot: u16, value: Option<Cached>) -> Result<(), &'static Limit> {
-        self.share
-            .shrink(self.slots.remove(&slot).map_or(0, |old| old.size()));
+        if let Some(old) = self.slots.remove(&slot) {
+            self.memory.shrink(old.memory_size());
+        }
         if let Some(value) = value {
-            self.share.grow(value.size())?;
+            self.memory.grow(value.memory_size())?;
             self.slots.insert(slot, value);
         }
         Ok(())
     }
 
-    /// Bytes went by unread, and may have overwritten any slot.
-    pub fn forget(&mut self) {
+    /// Makes every slot unknown.
+    pub fn clear(&mut self) {
         self.slots = Slots::default();
-        self.share.shrink(self.share.size());
+        self.memory.shrink(self.memory.size());
     }
 }

@@ -1,7 +1,7 @@
 //! What the rest of the program knows about OpenWire.
 
-use super::layout::{self, Class, Kind, Layout};
-use super::{OpenWire, message, search};
+use super::layout::{Category, FieldKind, Layout};
+use super::{OpenWire, message, search, table};
 use crate::model::{
     ArgumentRole, ConsumerIdentity, FieldDefinition, FrameType, GoodbyeRule, HeartbeatRule, Holds,
     Protocol, Routing, Tags,
@@ -30,7 +30,8 @@ pub const DESCRIPTOR: Descriptor = Descriptor {
     finds: search::finds,
     earlier_bytes: EarlierBytes::Useless,
     decoder: |context| Box::new(OpenWire::new(context)),
-    // Passwords in nested objects and in URLs are masked by their kind: see `Kind::is_secret`.
+    // Passwords in nested objects and in URLs are masked by the kind of their field, in
+    // `FieldKind::is_secret`.
     credentials: &[Credential {
         method: "ConnectionInfo",
         argument: "password",
@@ -39,6 +40,7 @@ pub const DESCRIPTOR: Descriptor = Descriptor {
     store: None,
 };
 
+/// Says what a command's argument is for, which decides how the views show it.
 fn argument_role(name: &[u8]) -> ArgumentRole {
     match name {
         b"type" | b"destination" => ArgumentRole::Subject,
@@ -54,23 +56,24 @@ fn argument_role(name: &[u8]) -> ArgumentRole {
     }
 }
 
+/// Lists the names that a filter may use.
 fn vocabulary() -> Vocabulary {
-    let commands = (0..=layout::LAST_COMMAND).filter_map(layout::of_command);
+    let commands = (0..=table::LAST_COMMAND).filter_map(table::command_layout);
     let properties = message::PROPERTIES
         .iter()
-        .map(|&(name, place)| FieldDefinition {
+        .map(|&(name, index)| FieldDefinition {
             name,
-            holds: holds(layout::MESSAGE[place].kind),
+            holds: holds(table::MESSAGE[index].kind),
         });
     Vocabulary {
         frame_types: vec![FrameType::COMMAND],
-        commands: commands.map(define).collect(),
+        commands: commands.map(command_definition).collect(),
         envelope: message::ENVELOPE.to_vec(),
         properties: properties.collect(),
     }
 }
 
-fn define(layout: &Layout) -> CommandDefinition {
+fn command_definition(layout: &Layout) -> CommandDefinition {
     let arguments = layout.fields.iter().map(|spec| FieldDefinition {
         name: spec.name,
         holds: holds(spec.kind),
@@ -81,27 +84,32 @@ fn define(layout: &Layout) -> CommandDefinition {
     }
 }
 
-fn holds(kind: Kind) -> Holds {
+/// Returns the type of value that a field of this kind has in a record, for a filter to compare.
+fn holds(kind: FieldKind) -> Holds {
     match kind {
-        Kind::Flag => Holds::Flag,
-        Kind::Byte | Kind::Int | Kind::Long | Kind::Instant => Holds::Number,
-        Kind::Choice(_)
-        | Kind::Text
-        | Kind::Password
-        | Kind::Settings
-        | Kind::Magic
-        | Kind::Bytes
-        | Kind::Content
-        | Kind::Derived => Holds::Text,
-        Kind::Primitives | Kind::Throwable | Kind::Stack | Kind::Cause => Holds::Table,
-        Kind::Nested(class) | Kind::Cached(class) | Kind::Array(class) => match class {
-            Class::Destination
-            | Class::ConnectionId
-            | Class::SessionId
-            | Class::ConsumerId
-            | Class::ProducerId
-            | Class::BrokerId => Holds::Text,
-            _ => Holds::Table,
-        },
+        FieldKind::Flag => Holds::Flag,
+        FieldKind::Byte | FieldKind::Int | FieldKind::Long | FieldKind::Instant => Holds::Number,
+        FieldKind::Choice(_)
+        | FieldKind::Text
+        | FieldKind::Password
+        | FieldKind::Settings
+        | FieldKind::Magic
+        | FieldKind::Bytes
+        | FieldKind::Content
+        | FieldKind::Derived => Holds::Text,
+        FieldKind::Primitives | FieldKind::Throwable | FieldKind::StackTrace | FieldKind::Cause => {
+            Holds::Table
+        }
+        FieldKind::Nested(category) | FieldKind::Cached(category) | FieldKind::Array(category) => {
+            match category {
+                Category::Destination
+                | Category::ConnectionId
+                | Category::SessionId
+                | Category::ConsumerId
+                | Category::ProducerId
+                | Category::BrokerId => Holds::Text,
+                _ => Holds::Table,
+            }
+        }
     }
 }

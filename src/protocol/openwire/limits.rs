@@ -2,27 +2,35 @@
 
 use crate::limits::{Limit, MIB, limit};
 
-/// A dispatch has about 60 fields. Noise that claims many more is not followed.
-pub const SOUGHT_FIELDS: usize = 1024;
-/// A command with no message or stack trace is a few ids and names. A longer one is no place to start.
-pub const SOUGHT_COMMAND: usize = 1024;
-/// A command has a few ids of about 50 bytes, but can repeat a long one from the cache thousands of times.
-pub const IDS: Limit = limit(16 * MIB, "of ids and destinations in one OpenWire command");
-/// Twice ActiveMQ's largest default prefetch.
-pub const AWAITED: Limit = limit(
+/// The most fields that a search reads of one candidate. A dispatch has about 60, so noise that
+/// claims many more is not followed.
+pub const MOST_SOUGHT_FIELDS: usize = 1024;
+/// The longest command with no message or stack trace at which a search takes up a stream. Such a
+/// command is only a few ids and names.
+pub const LONGEST_SOUGHT_COMMAND: usize = 1024;
+/// A command has a few ids of about 50 bytes, but it can repeat a long one from the cache thousands
+/// of times.
+pub const ID_TEXT: Limit = limit(16 * MIB, "of ids and destinations in one OpenWire command");
+/// This is twice ActiveMQ's largest default prefetch.
+pub const UNANSWERED: Limit = limit(
     65_536,
     "unanswered OpenWire requests, or dispatches to one consumer",
 );
-/// The same, while the side that is to answer has not been heard, and may not be in the capture.
-pub const AWAITED_UNHEARD: Limit = limit(
+/// This takes the place of [`UNANSWERED`] while the side that is to answer has sent nothing. The
+/// capture may hold only one direction, and then no answer will ever be seen.
+pub const UNANSWERED_ONE_SIDED: Limit = limit(
     2048,
     "OpenWire requests to a broker that has not been heard",
 );
 /// A transaction can hold an ack for each dispatch.
-pub const STAGED: Limit = limit(AWAITED.max, "OpenWire acks waiting for their transactions");
-/// An ack whose consumer the cache hides is looked for among this many.
-pub const SEARCHED: Limit = limit(64, "consumers searched for one OpenWire ack");
-/// A name is kept until the response. No real one is this long.
+pub const UNCOMMITTED_ACKS: Limit = limit(
+    UNANSWERED.max,
+    "OpenWire acks waiting for their transactions",
+);
+/// If an ack or its dispatch names the consumer by a slot of the cache that we did not see filled,
+/// the message is looked for among this many consumers.
+pub const CONSUMERS_SEARCHED: Limit = limit(64, "consumers searched for one OpenWire ack");
+/// The name is kept until the broker responds. No real name is this long.
 pub const QUEUE_NAME: Limit = limit(
     512,
     "bytes in the name of an OpenWire queue that is added or removed",

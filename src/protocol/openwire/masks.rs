@@ -1,29 +1,36 @@
-//! Where credentials and bodies lie in a command.
+//! Masks the credentials and the bodies in a command.
 
 use std::io::Write;
-use std::ops::Range;
 
 use flate2::Compression;
 use flate2::write::ZlibEncoder;
 
-use super::body::{Loss, Payload};
-use super::layout::{MESSAGE, get};
-use super::message;
-use super::object::Parsed;
+use super::body::{ContentLoss, LENGTH_PREFIX, Payload};
+use super::jms;
+use super::layout::get;
+use super::object::ParsedFrame;
 use super::primitives::Primitives;
+use super::table::MESSAGE;
 use super::tokens::Tokens;
 use crate::content::jms::MessageType;
-use crate::limits;
+use crate::limits::INFLATED;
 use crate::model::{Mask, Masks, Secrets, Sensitive};
 
-/// Masks what `tokens` have found in `frame`. `loss` is what the command's own message lacks of its content.
-pub fn command(frame: &[u8], tokens: &Tokens, loss: Loss, masks: &mut Masks<'_>) {
+/// U+0000 in modified UTF-8, which is one byte longer than in UTF-8.
+const MODIFIED_NUL: &[u8] = b"\xc0\x80";
+/// The length that stands for a null text.
+const NULL_LENGTH: i32 = -1;
+
+/// Masks the command that was read from `frame` into `tokens`. `loss` says what the content of its
+/// message lacks.
+pub fn command(frame: &[u8], tokens: &Tokens, loss: ContentLoss, masks: &mut Masks<'_>) {
     for password in &tokens.passwords {
         masks.hide_range(Sensitive::Credential, password.clone());
     }
     for map in &tokens.maps {
         Primitives::map(&frame[map.clone()]).hide_credentials(masks);
     }
+
     if !masks.disclosure.hides(Sensitive::Body) {
         return;
     }
@@ -31,54 +38,65 @@ pub fn command(frame: &[u8], tokens: &Tokens, loss: Loss, masks: &mut Masks<'_>)
         masks.hide_range(Sensitive::Body, content.clone());
     }
     if let Some(content) = tokens.content.clone() {
-        let parsed = Parsed {
+        let parsed = ParsedFrame {
             frame,
             tokens,
             secrets: Secrets::Masked,
         };
-        let prefix =
-            blank_content(&parsed, content.clone(), loss).filter(|it| it.len() <= content.len());
+        let prefix = masked_content_prefix(&parsed, loss)
+            .filter(|prefix| prefix.len() <= content.len())
+            .unwrap_or_default();
         masks.add(Mask {
             range: content,
             kind: Sensitive::Body,
-            prefix: prefix.unwrap_or_default().into(),
+            prefix: prefix.into(),
         });
     }
 }
 
-/// How the masked content must start for the body to keep its size. A zlib reader ignores what follows its stream.
-fn blank_content(parsed: &Parsed<'_>, content: Range<usize>, loss: Loss) -> Option<Vec<u8>> {
+/// Returns the bytes with which the masked content must start, so that it still decodes to a body
+/// of the same size. The rest of the content is overwritten with filler.
+///
+/// Returns `None` if filler alone does that, or if the content cannot be decoded anyway.
+fn masked_content_prefix(parsed: &ParsedFrame<'_>, loss: ContentLoss) -> Option<Vec<u8>> {
     let message = parsed.command()?.message()?;
-    let (message_type, compressed) = (
-        message::type_of(message),
-        get!(message, MESSAGE.compressed).flag(),
-    );
-    let captured = &parsed.frame[content.start..content.end.min(parsed.frame.len())];
-    let payload =
-        Payload::of(captured, message_type, compressed, loss).filter(|it| it.error.is_none())?;
-    let size = Some(payload.body().size as usize).filter(|&size| size <= limits::INFLATED.max)?;
-    let length = if payload.is_null {
-        [0xff; 4]
-    } else {
-        (size as u32).to_be_bytes()
-    };
-    match (message_type, compressed == Some(true)) {
-        (MessageType::Text, false) => {
-            // Modified UTF-8 can be longer than the text. Each NUL makes up for one such byte.
-            let surplus = (captured.len() + loss.cut as usize).checked_sub(4 + size)?;
-            Some([captured.get(..4)?, &b"\xc0\x80".repeat(surplus)].concat())
+    let message_type = jms::message_type(message);
+    let compressed = get!(message, MESSAGE.compressed).flag();
+    let content = parsed.content()?;
+    let payload = Payload::decode(content, message_type, compressed, loss)?;
+    let body_size = payload.body().size as usize;
+    if payload.error.is_some() || body_size > INFLATED.max {
+        return None;
+    }
+
+    if compressed == Some(true) {
+        // A zlib reader ignores what follows its stream, so a shorter stream can take its place.
+        let length = if payload.is_null {
+            NULL_LENGTH
+        } else {
+            body_size as i32
+        };
+        let length = length.to_be_bytes();
+        match message_type {
+            MessageType::Text => deflate_filler(&length, body_size),
+            MessageType::Bytes => Some([&length[..], &deflate_filler(&[], body_size)?].concat()),
+            _ => deflate_filler(&[], body_size),
         }
-        (_, false) => None,
-        (MessageType::Text, true) => deflate(&length, size),
-        (MessageType::Bytes, true) => Some([&length[..], &deflate(&[], size)?].concat()),
-        (_, true) => deflate(&[], size),
+    } else if message_type == MessageType::Text {
+        // The length stays. The text can be longer in modified UTF-8 than the body is in UTF-8, and
+        // each NUL makes up for one such byte.
+        let content_size = content.len() + loss.cut as usize;
+        let surplus = content_size.checked_sub(LENGTH_PREFIX + body_size)?;
+        Some([content.get(..LENGTH_PREFIX)?, &MODIFIED_NUL.repeat(surplus)].concat())
+    } else {
+        None
     }
 }
 
-fn deflate(prefix: &[u8], size: usize) -> Option<Vec<u8>> {
+/// Returns a zlib stream that inflates to `prefix` and then `size` bytes of filler.
+fn deflate_filler(prefix: &[u8], size: usize) -> Option<Vec<u8>> {
+    let inflated = [prefix, &vec![Mask::FILL; size]].concat();
     let mut encoder = ZlibEncoder::new(Vec::new(), Compression::best());
-    encoder
-        .write_all(&[prefix, &vec![Mask::FILL; size]].concat())
-        .ok()?;
+    encoder.write_all(&inflated).ok()?;
     encoder.finish().ok()
 }

@@ -1,132 +1,135 @@
-//! A message, published or dispatched, with its JMS view.
+//! Reports a message that a client has published, or that a broker has dispatched.
 
-use super::body::{Loss, Payload};
-use super::layout::{self, MESSAGE, get};
-use super::object::{Item, Object};
+use super::body::{ContentLoss, Payload};
+use super::jms::{self, JmsView};
+use super::layout::{get, index_of};
+use super::object::Object;
 use super::primitives::Primitives;
+use super::table::MESSAGE;
 use crate::content::java;
-use crate::content::jms::{Headers, Jms, MessageType};
+use crate::content::jms::{Headers, MessageType};
 use crate::limits::INFLATED;
-use crate::model::*;
+use crate::model::{
+    Body, Death, Fault, FieldDefinition, Kind, Message, Put, Receipt, Route, Sharing, Transaction,
+    Visitor, Wire, definitions,
+};
 use crate::protocol::Emitter;
 use crate::util::cursor::Flaw;
 
-/// What the command and the conversation say of a message.
+/// The fields that are shown as a message's envelope.
+pub const ENVELOPE: &[FieldDefinition] = definitions![address: Text, redelivered: Flag];
+
+/// The fields that are shown as a message's properties, each with its index in the layout. They go
+/// by the names that AMQP 1.0 has for them, where it has one.
+pub const PROPERTIES: &[(&str, usize)] = &[
+    ("durable", index_of(MESSAGE, "persistent")),
+    ("priority", index_of(MESSAGE, "priority")),
+    ("delivery_count", index_of(MESSAGE, "redelivery_counter")),
+    ("message_id", index_of(MESSAGE, "message_id")),
+    ("user_id", index_of(MESSAGE, "user_id")),
+    ("subject", index_of(MESSAGE, "type")),
+    ("reply_to", index_of(MESSAGE, "reply_to")),
+    ("correlation_id", index_of(MESSAGE, "correlation_id")),
+    ("absolute_expiry_time", index_of(MESSAGE, "expiration")),
+    ("creation_time", index_of(MESSAGE, "timestamp")),
+    ("group_id", index_of(MESSAGE, "group_id")),
+    ("group_sequence", index_of(MESSAGE, "group_sequence")),
+    (
+        "original_destination",
+        index_of(MESSAGE, "original_destination"),
+    ),
+    ("data_structure", index_of(MESSAGE, "data_structure")),
+    ("headers", index_of(MESSAGE, "properties")),
+];
+
+/// What is known of a message from the command around it and from the commands before that.
 pub struct Envelope<'a> {
+    /// Whether the message is published or delivered.
     pub kind: Kind,
+    /// The id of the consumer that it is dispatched to.
     pub consumer: Option<&'a [u8]>,
+    /// The destination that it is dispatched from.
     pub queue: Option<&'a [u8]>,
+    /// The tag that we gave it, if its receiver is to settle it.
     pub receipt: Receipt,
     pub transaction: Option<Transaction>,
 }
 
-/// The frame that carried a message.
+/// The bytes that a command was read from.
 #[derive(Clone, Copy)]
-pub struct Carrier<'a> {
-    pub frame: &'a [u8],
+pub struct RawFrame<'a> {
+    pub bytes: &'a [u8],
+    /// The same bytes with their masks, as views may show them.
     pub wire: Wire<'a>,
-    /// As much of the content as was kept, if it was reached.
+    /// As much of the message's content as was kept, if reading got that far.
     pub content: Option<&'a [u8]>,
-    pub loss: Loss,
+    /// What that content lacks.
+    pub loss: ContentLoss,
 }
 
-impl Carrier<'_> {
-    /// Counts a flaw within a field's bytes from the start of the frame.
-    pub fn placed(&self, field: Item<'_>, flaw: Flaw) -> Flaw {
-        let start = field
-            .bytes()
-            .and_then(|bytes| self.frame.element_offset(bytes.first()?));
+impl RawFrame<'_> {
+    /// Takes a flaw whose position counts from the start of `field`, which is a slice of the frame,
+    /// and makes it count from the start of the frame.
+    pub fn locate(&self, field: &[u8], flaw: Flaw) -> Flaw {
+        let field_start = field
+            .first()
+            .and_then(|first| self.bytes.element_offset(first));
         Flaw {
-            at: start.unwrap_or(0) + flaw.at,
+            at: field_start.unwrap_or(0) + flaw.at,
             ..flaw
         }
     }
 }
 
-pub fn type_of(message: Object<'_>) -> MessageType {
-    match message.code {
-        24 => MessageType::Bytes,
-        25 => MessageType::Map,
-        26 => MessageType::Object,
-        27 => MessageType::Stream,
-        28 => MessageType::Text,
-        _ => MessageType::Plain,
-    }
-}
-
-pub fn announce(
+/// Reports a message, or reports it as unread if too little of it was captured.
+pub fn emit(
     message: Object<'_>,
     envelope: Envelope<'_>,
-    carrier: &Carrier<'_>,
+    frame: &RawFrame<'_>,
     out: &mut Emitter<'_>,
 ) {
-    let (message_type, secrets) = (type_of(message), out.secrets());
-    let compressed = get!(message, MESSAGE.compressed).flag();
-    let payload = match carrier.content {
-        _ if get!(message, MESSAGE.content).is_null() => Some(Payload::null()),
-        content => {
-            content.and_then(|content| Payload::of(content, message_type, compressed, carrier.loss))
-        }
+    let message_type = jms::message_type(message);
+    let Some(payload) = decode_payload(message, message_type, frame) else {
+        out.unread();
+        return;
     };
-    let Some(payload) = payload else {
-        return out.unread();
-    };
-    if payload.is_bomb {
+    if payload.exceeds_limit {
         out.fault(Fault::Limit(&INFLATED));
     }
-    let failure = check_properties(message, carrier, out).map(java::utf8);
-    let original = get!(message, MESSAGE.original_destination).id();
-
-    let (correlation_id, jms_type) = (
-        get!(message, MESSAGE.correlation_id).text(),
-        get!(message, MESSAGE.type).bytes(),
-    );
-    let headers = Headers {
-        destination: get!(message, MESSAGE.destination).id(),
-        persistent: get!(message, MESSAGE.persistent).flag(),
-        message_id: get!(message, MESSAGE.message_id).id(),
-        timestamp: get!(message, MESSAGE.timestamp).int(),
-        correlation_id: correlation_id.as_deref(),
-        reply_to: get!(message, MESSAGE.reply_to).id(),
-        redelivered: get!(message, MESSAGE.redelivery_counter)
-            .int()
-            .map(|count| count > 0),
-        jms_type: None,
-        expiration: get!(message, MESSAGE.expiration).int(),
-        priority: get!(message, MESSAGE.priority).int(),
+    let is_java_object = message_type == MessageType::Object && payload.error.is_none();
+    let body = Body {
+        content_type: is_java_object.then_some(b"application/x-java-serialized-object"),
+        ..payload.body()
     };
-    let is_object = message_type == MessageType::Object && payload.error.is_none();
+
+    let failure_cause = check_properties(message, frame, out).map(java::utf8);
+    let death = failure_cause
+        .as_deref()
+        .and_then(|cause| death(message, cause));
+
+    let correlation_id = get!(message, MESSAGE.correlation_id).text();
+    let headers = Headers {
+        correlation_id: correlation_id.as_deref(),
+        ..jms::plain_headers(message)
+    };
+    let show_envelope = |visitor: &mut dyn Visitor| {
+        visitor.put_some("address", headers.destination);
+        if envelope.kind == Kind::Deliver {
+            visitor.put_some("redelivered", headers.redelivered);
+        }
+    };
+    let jms_view = JmsView {
+        message,
+        headers: &headers,
+        payload: &payload,
+        secrets: out.secrets(),
+    };
+
     out.message(&Message {
-        envelope: &|visitor: &mut dyn Visitor| {
-            visitor.put_some("address", headers.destination);
-            visitor.put_some(
-                "redelivered",
-                headers
-                    .redelivered
-                    .filter(|_| envelope.kind == Kind::Deliver),
-            );
-        },
-        properties: &|visitor: &mut dyn Visitor| properties(message, visitor),
-        jms: Some(&|visitor: &mut dyn Visitor| {
-            let jms_type = jms_type.map(java::utf8);
-            let headers = Headers {
-                jms_type: jms_type.as_deref(),
-                ..headers
-            };
-            let properties = &|visitor: &mut dyn Visitor| jms_properties(message, visitor);
-            jms(
-                Jms {
-                    message_type,
-                    headers,
-                    properties,
-                    secrets,
-                    body: Ok(None),
-                },
-                &payload,
-                visitor,
-            );
-        }),
-        wire: carrier.wire,
+        envelope: &show_envelope,
+        properties: &|visitor: &mut dyn Visitor| show_properties(message, visitor),
+        jms: Some(&jms_view),
+        wire: frame.wire,
         route: Route {
             exchange: None,
             key: headers.destination.unwrap_or_default(),
@@ -140,166 +143,76 @@ pub fn announce(
         redelivered: headers.redelivered == Some(true),
         receipt: envelope.receipt,
         transaction: envelope.transaction,
-        death: failure
-            .as_deref()
-            .zip(original)
-            .map(|(reason, queue)| Death {
-                reason,
-                queue,
-                route: Some(Route {
-                    exchange: None,
-                    key: queue,
-                }),
-                rejections: 1,
-            }),
-        ..Message::new(
-            envelope.kind,
-            Body {
-                content_type: is_object.then_some(b"application/x-java-serialized-object"),
-                ..payload.body()
-            },
-        )
+        death,
+        ..Message::new(envelope.kind, body)
     });
 }
 
+/// Decodes the message's content. Returns `None` if not even the size of its body is known.
+fn decode_payload<'a>(
+    message: Object<'_>,
+    message_type: MessageType,
+    frame: &RawFrame<'a>,
+) -> Option<Payload<'a>> {
+    if get!(message, MESSAGE.content).is_null() {
+        return Some(Payload::null());
+    }
+    let compressed = get!(message, MESSAGE.compressed).flag();
+    Payload::decode(frame.content?, message_type, compressed, frame.loss)
+}
+
+/// Checks the properties that the application and the broker have set, and reports any flaw.
 /// Returns the reason for which the broker moved the message to a dead-letter queue, if it did.
 fn check_properties<'a>(
     message: Object<'a>,
-    carrier: &Carrier<'_>,
+    frame: &RawFrame<'_>,
     out: &mut Emitter<'_>,
 ) -> Option<&'a [u8]> {
-    let (bytes, mut failure) = (get!(message, MESSAGE.properties).bytes()?, None);
-    let checked = Primitives::map(bytes).check(|entry| {
+    let properties = get!(message, MESSAGE.properties).bytes()?;
+    let mut failure_cause = None;
+    let result = Primitives::map(properties).for_each(|entry| {
         if entry.name == b"dlqDeliveryFailureCause" {
-            failure = entry.text();
+            failure_cause = entry.text();
         }
     });
-    if let Err(flaw) = checked {
-        out.flaw(carrier.placed(get!(message, MESSAGE.properties), flaw));
+    if let Err(flaw) = result {
+        out.flaw(frame.locate(properties, flaw));
     }
-    failure
+    failure_cause
 }
 
-pub const ENVELOPE: &[FieldDefinition] = definitions![address: Text, redelivered: Flag];
+/// Describes how a message came to be in a dead-letter queue, if it says where it was before.
+fn death<'a>(message: Object<'a>, reason: &'a [u8]) -> Option<Death<'a>> {
+    let queue = get!(message, MESSAGE.original_destination).id()?;
+    Some(Death {
+        reason,
+        queue,
+        route: Some(Route {
+            exchange: None,
+            key: queue,
+        }),
+        rejections: 1,
+    })
+}
 
-/// The fields of a message that are shown as its properties, each with its place in the layout.
-/// They go by the names that AMQP 1.0 has for them, where it has one.
-pub const PROPERTIES: &[(&str, usize)] = &[
-    ("durable", layout::place(MESSAGE, "persistent")),
-    ("priority", layout::place(MESSAGE, "priority")),
-    (
-        "delivery_count",
-        layout::place(MESSAGE, "redelivery_counter"),
-    ),
-    ("message_id", layout::place(MESSAGE, "message_id")),
-    ("user_id", layout::place(MESSAGE, "user_id")),
-    ("subject", layout::place(MESSAGE, "type")),
-    ("reply_to", layout::place(MESSAGE, "reply_to")),
-    ("correlation_id", layout::place(MESSAGE, "correlation_id")),
-    ("absolute_expiry_time", layout::place(MESSAGE, "expiration")),
-    ("creation_time", layout::place(MESSAGE, "timestamp")),
-    ("group_id", layout::place(MESSAGE, "group_id")),
-    ("group_sequence", layout::place(MESSAGE, "group_sequence")),
-    (
-        "original_destination",
-        layout::place(MESSAGE, "original_destination"),
-    ),
-    ("data_structure", layout::place(MESSAGE, "data_structure")),
-    ("headers", layout::place(MESSAGE, "properties")),
-];
-
-/// Shows the properties that are set. For most numbers, zero means that it is not.
-fn properties(message: Object<'_>, visitor: &mut dyn Visitor) {
-    let group = get!(message, MESSAGE.group_id);
-    for &(name, place) in PROPERTIES {
-        let item = message.at(place);
+/// Shows those of [`PROPERTIES`] that are set. For most numbers, zero means that it is not set.
+fn show_properties(message: Object<'_>, visitor: &mut dyn Visitor) {
+    for &(name, index) in PROPERTIES {
+        let value = message.field(index);
         let is_set = match name {
             "priority" => true,
-            "group_sequence" => !group.is_null(),
-            "message_id" => item.id().is_some(),
-            _ => item.int() != Some(0),
+            "group_sequence" => !get!(message, MESSAGE.group_id).is_null(),
+            "message_id" => value.id().is_some(),
+            _ => value.int() != Some(0),
         };
         if is_set && visitor.wants(name) {
-            item.show(name, MESSAGE[place].kind, visitor);
+            value.show(name, MESSAGE[index].kind, visitor);
         }
     }
 }
 
-/// JMS counts some of the message's fields among its properties.
-fn jms_properties(message: Object<'_>, visitor: &mut dyn Visitor) {
-    let set: &dyn Fields = &Primitives::map(
-        get!(message, MESSAGE.properties)
-            .bytes()
-            .unwrap_or_default(),
-    );
-    set.walk(visitor);
-    let (group, user) = (
-        get!(message, MESSAGE.group_id).text(),
-        get!(message, MESSAGE.user_id).text(),
-    );
-    let sequence = get!(message, MESSAGE.group_sequence)
-        .int()
-        .filter(|_| group.is_some());
-    for (name, value, wire_type) in [
-        (
-            "JMSXGroupID",
-            group.as_deref().map(Value::Text),
-            WireType::String,
-        ),
-        ("JMSXGroupSeq", sequence.map(Value::Int), WireType::Int),
-        (
-            "JMSXUserID",
-            user.as_deref().map(Value::Text),
-            WireType::String,
-        ),
-    ] {
-        if let Some(value) = value.filter(|_| set.get(name, |_| ()).is_none()) {
-            visitor.field(Field::new(name, value).typed(wire_type));
-        }
-    }
-}
-
-fn jms(bodiless: Jms<'_>, payload: &Payload<'_>, visitor: &mut dyn Visitor) {
-    let body = payload.body();
-    if payload.is_null
-        || !body.is_whole()
-        || !(visitor.wants("body") || visitor.wants("decode_error"))
-    {
-        return bodiless.walk(visitor);
-    }
-    let (map, stream) = (Primitives::map(body.bytes), Primitives::stream(body.bytes));
-    let object;
-    let explain = |Flaw { at, problem }| {
-        format!(
-            "not a valid {}: at byte {at}, {problem}",
-            bodiless.message_type
-        )
-    };
-    let value = match bodiless.message_type {
-        _ if let Some(error) = payload.error => Err(error.into()),
-        MessageType::Text => Ok(Value::Text(body.bytes)),
-        MessageType::Bytes | MessageType::Plain => Ok(Value::Bytes(body.bytes)),
-        _ if Mask::is_filler(body.bytes) => Ok(Value::Null),
-        MessageType::Map => map.check(drop).map(|_| Value::Map(&map)).map_err(explain),
-        MessageType::Stream => stream
-            .check(drop)
-            .map(|_| Value::List(&stream))
-            .map_err(explain),
-        MessageType::Object => {
-            object = java::read(body.bytes);
-            object.as_ref().map(Node::value).map_err(String::clone)
-        }
-    };
-    let body = value
-        .as_ref()
-        .map(|&value| Some(value).filter(|value| !matches!(value, Value::Null)));
-    Jms {
-        body: body.map_err(String::as_str),
-        ..bodiless
-    }
-    .walk(visitor);
-}
-
+/// Returns how a destination hands its messages to its consumers: a topic gives each of them a
+/// copy, and a queue gives each message to one.
 pub fn sharing(destination: &[u8]) -> Sharing {
     let is_topic = destination.starts_with(b"topic:") || destination.starts_with(b"temp-topic:");
     if is_topic {

@@ -1,51 +1,87 @@
-//! ActiveMQ's OpenWire, versions 1 to 12.
+//! Decodes ActiveMQ's OpenWire, versions 1 to 12.
 //!
-//! `unmarshal` reads a command as `layout` describes it, `object` looks at the result, and
-//! `conversation` says what it means.
+//! Each frame is one command: a size, a type, and the fields that the type has. Both sides open
+//! with a `WireFormatInfo`, which we call the greeting, and from the two they agree on a format:
+//!
+//! - The *version* decides which fields each type has.
+//! - The *tight* encoding packs a command's booleans into a block of bits in front of its fields,
+//!   and shortens numbers. The *loose* encoding does neither.
+//! - With the *cache*, a side sends each id and destination once, together with the number of a
+//!   slot. After that it sends only that number.
+//! - The size in front of each command can be left out.
+//!
+//! If the capture lacks the greetings, the format is found by trial, and the slots that were filled
+//! earlier stay unknown.
+//!
+//! A frame takes this way: `unmarshal` reads it into `tokens`, with the fields that `table` lists
+//! for its type. `object` gives typed access to the tokens. `conversation` works out what the
+//! command means and reports it, and `message` reports the message in it.
 
 mod body;
 mod cache;
-mod consumers;
 mod conversation;
+mod damaged;
 mod descriptor;
-mod exception;
 mod format;
-mod ids;
+mod head;
+mod jms;
 mod layout;
 mod limits;
 mod masks;
 mod message;
+mod negotiation;
 mod object;
 mod primitives;
 mod search;
+mod table;
 mod tokens;
 mod unmarshal;
 
 pub use descriptor::DESCRIPTOR;
 
-use self::body::Loss;
+use self::body::ContentLoss;
 use self::cache::Cache;
 use self::conversation::{Conversation, Received};
 use self::format::Format;
-use self::layout::{MESSAGE, get};
-use self::message::Carrier;
-use self::object::Parsed;
-use self::search::{GREETING, HEAD};
+use self::head::{GREETING_HEAD_LENGTH, HEAD_LENGTH, SIZE_LENGTH};
+use self::message::RawFrame;
+use self::negotiation::SizePrefix;
+use self::object::ParsedFrame;
 use self::tokens::Tokens;
-use self::unmarshal::Source;
+use self::unmarshal::{Certainty, Source};
 use super::{Context, Damaged, Decoder, Emitter, Search, Step};
-use crate::model::{Bulk, Fault, FrameType, Mask, Masks, Sensitive, Side, Sides, Wire};
+use crate::model::{Bulk, Fault, FrameType, Sensitive, Side, Sides, Wire};
 use crate::util::cursor::Flaw;
 
-/// A size that is wrong would swallow the commands behind it, so one above this is not simply believed.
+/// A wrong size would swallow the commands behind it. So before we wait for the rest of a frame of
+/// this length or more, we check that its first bytes can be read.
 const DOUBTFUL_LENGTH: usize = 16 * 1024;
-/// A frame of type 0, which stands for null.
-const EMPTY: &[u8; HEAD] = &[0, 0, 0, 1, 0];
+/// A frame of size 1 and type 0, which stands for null.
+const NULL_FRAME: &[u8; HEAD_LENGTH] = &[0, 0, 0, 1, 0];
 
+/// A command with no size is read from its start each time that more of it has arrived. So that one
+/// with a great many fields is read less often, we wait for `RETRY_BYTES` more bytes for each
+/// `RETRY_TOKENS` tokens that it has so far.
+const RETRY_TOKENS: usize = 8192;
+const RETRY_BYTES: usize = 512;
+
+/// The decoder for one connection.
 struct OpenWire {
+    /// The command that was parsed last.
     tokens: Tokens,
+    /// The cache that each side fills, and refers to in the commands that it sends.
     caches: Sides<Cache>,
     conversation: Conversation,
+}
+
+/// Why a command could not be parsed.
+enum ParseError {
+    /// The first `read` bytes are valid, and `needed` bytes in all would complete the next field.
+    Incomplete {
+        read: usize,
+        needed: usize,
+    },
+    Malformed(Flaw),
 }
 
 impl OpenWire {
@@ -57,92 +93,106 @@ impl OpenWire {
         }
     }
 
-    /// Returns the frame's length.
-    fn parse(&mut self, bytes: &[u8], length: Option<usize>, from: Side) -> Result<usize, Failure> {
+    /// Reads the command at the start of `bytes` into `self.tokens`, and returns the frame's
+    /// length. `length` is the one that the frame states, or `None` if it has no size in front.
+    fn parse(
+        &mut self,
+        bytes: &[u8],
+        length: Option<usize>,
+        from: Side,
+    ) -> Result<usize, ParseError> {
         let source = Source::new(bytes, length, &self.caches[from].slots);
-        let result = match search::is_greeting(bytes) {
-            true => self.tokens.read_as(source, Format::GREETING, false),
-            false => self.tokens.read(source, &mut self.conversation.negotiation),
+        let result = if head::is_greeting(bytes) {
+            unmarshal::read_as(source, Format::GREETING, Certainty::Known, &mut self.tokens)
+        } else {
+            unmarshal::read(source, &mut self.conversation.negotiation, &mut self.tokens)
         };
-        result.map_err(|flaw| match source.awaits(flaw) {
-            Some(needed) => Failure::Awaits {
+        result.map_err(|flaw| match source.bytes_needed(flaw) {
+            Some(needed) => ParseError::Incomplete {
                 read: flaw.at,
                 needed,
             },
-            None => Failure::Flawed(flaw),
+            None => ParseError::Malformed(flaw),
         })
     }
 
-    fn prefixed(&mut self, bytes: &[u8], out: &mut Emitter<'_>) -> Step {
+    /// Reads a frame that starts with its size.
+    fn read_prefixed(&mut self, bytes: &[u8], out: &mut Emitter<'_>) -> Step {
         let Some(head) = bytes.first_chunk() else {
-            return Step::AtLeast(HEAD);
+            return Step::AtLeast(HEAD_LENGTH);
         };
-        let length = match search::length(head) {
+        let length = match head::frame_length(head) {
             Some(length) => length,
-            None if head == EMPTY => {
+            None if head == NULL_FRAME => {
                 out.clear_head(head);
-                return Step::Took(HEAD);
+                return Step::Took(HEAD_LENGTH);
             }
             None => return Step::Broken(Flaw::expected("the size and the type of a command", 0)),
         };
         if bytes.len() < length && length < DOUBTFUL_LENGTH {
             return Step::Needs(length);
         }
+
         let parsed = self.parse(bytes, Some(length), out.from);
         match (parsed, bytes.split_at_checked(length)) {
-            (Err(Failure::Flawed(flaw)), None) => Step::Broken(flaw),
-            (Err(Failure::Flawed(flaw)), Some((frame, rest))) => {
-                if rest
-                    .first_chunk()
-                    .is_some_and(|head| search::length(head).is_none())
-                {
-                    return Step::Broken(flaw);
-                }
-                out.frame(FrameType::COMMAND, None, length - 4, frame, |masks| {
-                    masks.hide(Sensitive::Undecoded, &frame[HEAD..])
-                });
-                out.flaw(flaw);
-                out.unread();
-                self.lost(0, out);
-                Step::Took(length)
-            }
             (Ok(_), Some((frame, _))) => {
-                self.whole(frame, length - 4, out);
+                self.emit_whole_frame(frame, length - SIZE_LENGTH, out);
                 Step::Took(length)
             }
+            // The size is believed, and only this frame is lost, unless no command follows it.
+            (Err(ParseError::Malformed(flaw)), Some((frame, rest)))
+                if head::may_start_command(rest) =>
+            {
+                self.emit_malformed_frame(frame, flaw, out);
+                Step::Took(length)
+            }
+            (Err(ParseError::Malformed(flaw)), _) => Step::Broken(flaw),
             _ => Step::Needs(length),
         }
     }
 
-    /// Only reading a command shows where it ends.
-    fn unprefixed(&mut self, bytes: &[u8], out: &mut Emitter<'_>) -> Step {
+    /// Reads a frame that has no size in front, so that only parsing it shows where it ends.
+    fn read_unprefixed(&mut self, bytes: &[u8], out: &mut Emitter<'_>) -> Step {
         match self.parse(bytes, None, out.from) {
             Ok(length) => {
-                self.whole(&bytes[..length], length, out);
+                self.emit_whole_frame(&bytes[..length], length, out);
                 Step::Took(length)
             }
-            // Each try starts afresh, so a command with a great many fields is tried less often.
-            Err(Failure::Awaits { needed, .. }) => {
-                Step::AtLeast(needed + self.tokens.all.len() / 8192 * 512)
+            Err(ParseError::Incomplete { needed, .. }) => {
+                Step::AtLeast(needed + self.tokens.list.len() / RETRY_TOKENS * RETRY_BYTES)
             }
-            Err(Failure::Flawed(flaw)) => Step::Broken(flaw),
+            Err(ParseError::Malformed(flaw)) => Step::Broken(flaw),
         }
     }
 
-    fn whole(&mut self, frame: &[u8], size: usize, out: &mut Emitter<'_>) {
+    /// Reports the frame that has just been parsed. `size` is its length without any size prefix.
+    fn emit_whole_frame(&mut self, frame: &[u8], size: usize, out: &mut Emitter<'_>) {
         out.frame(FrameType::COMMAND, None, size, frame, |masks| {
-            masks::command(frame, &self.tokens, Loss::default(), masks)
+            masks::command(frame, &self.tokens, ContentLoss::NONE, masks)
         });
-        if size < frame.len() {
+        let has_size_prefix = size < frame.len();
+        if has_size_prefix {
             self.check_size(size, out);
         }
-        self.emit(frame, Loss::default(), out);
+        self.emit_command(frame, ContentLoss::NONE, out);
     }
 
-    /// A peer drops the connection as soon as it reads a size that is too large.
+    /// Reports a frame with a size prefix whose fields could not be read.
+    fn emit_malformed_frame(&mut self, frame: &[u8], flaw: Flaw, out: &mut Emitter<'_>) {
+        let size = frame.len() - SIZE_LENGTH;
+        out.frame(FrameType::COMMAND, None, size, frame, |masks| {
+            masks.hide(Sensitive::Undecoded, &frame[HEAD_LENGTH..])
+        });
+        out.flaw(flaw);
+        out.unread();
+        self.forget_cache(out.from);
+    }
+
+    /// Reports a size above the agreed maximum. A peer drops the connection when it reads one.
     fn check_size(&self, size: usize, out: &mut Emitter<'_>) {
-        let frame_max = self.conversation.negotiation.frame_max(out.from);
-        if let Some(frame_max) = frame_max.filter(|&max| size > max as usize) {
+        if let Some(frame_max) = self.conversation.negotiation.frame_max(out.from)
+            && size > frame_max as usize
+        {
             out.fault(Fault::FrameTooLarge {
                 offset: out.offset,
                 channel: None,
@@ -153,147 +203,69 @@ impl OpenWire {
         }
     }
 
-    fn emit(&mut self, frame: &[u8], loss: Loss, out: &mut Emitter<'_>) {
-        let (tokens, secrets) = (&self.tokens, out.secrets());
-        if let Err(limit) = tokens.commit(&mut self.caches[out.from]) {
+    /// Updates the cache from the command in `self.tokens`, and reports that command. It was parsed
+    /// from `frame`, which must have been cleared. `loss` says what its message's content lacks.
+    fn emit_command(&mut self, frame: &[u8], loss: ContentLoss, out: &mut Emitter<'_>) {
+        if let Err(limit) = self.tokens.update_cache(&mut self.caches[out.from]) {
             out.fault(Fault::Limit(limit));
         }
-        let (parsed, parts) = (
-            Parsed {
-                frame,
-                tokens,
-                secrets,
-            },
-            [frame],
-        );
+
+        let parsed = ParsedFrame {
+            frame,
+            tokens: &self.tokens,
+            secrets: out.secrets(),
+        };
+        let Some(command) = parsed.command() else {
+            return;
+        };
+        let parts = [frame];
         let masks = out.frame_masks();
-        let wire = Wire::new(&parts).hiding(masks.as_deref());
-        let content = tokens
-            .content
-            .as_ref()
-            .map(|content| &frame[content.start..content.end.min(frame.len())]);
-        if let Some(command) = parsed.command() {
-            self.conversation.receive(&mut Received {
-                command,
-                carrier: Carrier {
-                    frame,
-                    wire,
-                    content,
-                    loss,
-                },
-                out,
-            });
-        }
+        let frame = RawFrame {
+            bytes: frame,
+            wire: Wire::new(&parts).hiding(masks.as_deref()),
+            content: parsed.content(),
+            loss,
+        };
+        self.conversation.receive(&mut Received {
+            command,
+            frame,
+            out,
+        });
     }
 
-    /// Emits what can be had of a message whose headers were captured.
-    fn salvage(&mut self, frame: &Damaged<'_>, out: &mut Emitter<'_>) -> Option<()> {
-        let (
-            Damaged {
-                start,
-                length,
-                truncated,
-                ..
-            },
-            end,
-        ) = (*frame, frame.end());
-        let Err(Failure::Awaits { read, .. }) = self.parse(start, Some(length), out.from) else {
-            return None;
-        };
-        // A message with no content may be an advisory, with a password in what follows.
-        let content = self
-            .tokens
-            .content
-            .clone()
-            .filter(|_| self.tokens.passwords.is_empty())?;
-        let cut = content.end.saturating_sub(start.len()) as u64;
-        let loss = Loss {
-            cut,
-            missing: frame.missing_in(content.clone()),
-            truncated: truncated && cut > 0,
-        };
-        let after = end
-            .len()
-            .checked_sub(length - content.end)
-            .filter(|_| cut > 0)
-            .map(|at| &end[at..]);
-        if let Some(after) = after {
-            // Without the lost part of its content, it is a whole frame.
-            let mut mended = [start, after].concat();
-            mended[content.start - 4..content.start]
-                .copy_from_slice(&prefix(start.len() - content.start));
-            mended[..4].copy_from_slice(&prefix(start.len() + after.len() - 4));
-            self.parse(&mended, Some(mended.len()), out.from)
-                .ok()
-                .filter(|_| self.tokens.passwords.is_empty())?;
-            mended[..start.len()].copy_from_slice(start);
-            // The masks behind the content lie further on in the stream than in the mended frame.
-            let hide = |masks: &mut Masks<'_>| masks::command(&mended, &self.tokens, loss, masks);
-            let masks = out.masks_for(&mended, hide).unwrap_or_default();
-            let in_stream = |mask: &Mask| match mask.range.start {
-                at if at == content.start && mask.kind == Sensitive::Body => Mask {
-                    range: content.clone(),
-                    ..mask.clone()
-                },
-                at if at >= start.len() => mask.clone().shifted(cut as usize),
-                _ => mask.clone(),
-            };
-            out.log_cleared(
-                out.offset,
-                length,
-                &Vec::from_iter(masks.iter().map(in_stream)),
-            );
-            out.keep_masks(masks);
-            self.emit(&mended, loss, out);
-        } else {
-            let parsed = Parsed {
-                frame: start,
-                tokens: &self.tokens,
-                secrets: out.secrets(),
-            };
-            get!(parsed.command()?.message()?, MESSAGE.message_id).object()?;
-            out.clear(start, length, |masks| {
-                masks::command(start, &self.tokens, loss, masks);
-                masks.hide_range(Sensitive::Undecoded, read.max(content.end)..length);
-            });
-            self.emit(start, loss, out);
-            if !self.tokens.ends_plainly && self.conversation.negotiation.format.cache {
-                self.lost(0, out);
-            }
-        }
-        Some(())
+    /// Forgets a side's cache, because bytes that went by unread may have overwritten any slot.
+    fn forget_cache(&mut self, side: Side) {
+        self.caches[side].clear();
+        self.conversation.forget_slots(side);
     }
-}
-
-enum Failure {
-    /// The first `read` bytes are sound, and the next field ends at `needed`.
-    Awaits {
-        read: usize,
-        needed: usize,
-    },
-    Flawed(Flaw),
-}
-
-fn prefix(size: usize) -> [u8; 4] {
-    (size as u32).to_be_bytes()
 }
 
 impl Decoder for OpenWire {
     fn read(&mut self, bytes: &[u8], out: &mut Emitter<'_>) -> Step {
         let negotiation = &mut self.conversation.negotiation;
-        // A size starts with a zero, and a type does not. A greeting always has a size.
-        let has_size = bytes.starts_with(&[0]);
-        let is_prefixed = match negotiation.prefixed {
-            Some(true) => true,
-            _ if has_size && bytes.len() < GREETING && !negotiation.has_offer(out.from) => {
-                return Step::AtLeast(GREETING);
-            }
-            _ => search::is_greeting(bytes) || *negotiation.prefixed.get_or_insert(has_size),
-        };
-        if is_prefixed {
-            self.prefixed(bytes, out)
+        if negotiation.size_prefix == SizePrefix::Present {
+            return self.read_prefixed(bytes, out);
+        }
+
+        // A size starts with a zero, and a type does not. A greeting always has a size, so it says
+        // nothing about the commands that follow it.
+        let starts_with_size = bytes.starts_with(&[0]);
+        let may_become_greeting = starts_with_size
+            && bytes.len() < GREETING_HEAD_LENGTH
+            && !negotiation.has_offer(out.from);
+        if may_become_greeting {
+            return Step::AtLeast(GREETING_HEAD_LENGTH);
+        }
+        if head::is_greeting(bytes) {
+            return self.read_prefixed(bytes, out);
+        }
+
+        if negotiation.size_prefix == SizePrefix::Undecided && starts_with_size {
+            negotiation.size_prefix = SizePrefix::Present;
+            self.read_prefixed(bytes, out)
         } else {
-            self.unprefixed(bytes, out)
+            negotiation.size_prefix = SizePrefix::Absent;
+            self.read_unprefixed(bytes, out)
         }
     }
 
@@ -302,28 +274,38 @@ impl Decoder for OpenWire {
     }
 
     fn damaged(&mut self, frame: &Damaged<'_>, out: &mut Emitter<'_>) {
-        self.check_size(frame.length - 4, out);
-        if self.salvage(frame, out).is_none() {
-            out.clear_head(search::head(frame.start));
-            self.lost(0, out);
+        self.check_size(frame.length - SIZE_LENGTH, out);
+        if !self.salvage_message(frame, out) {
+            out.clear_head(head::of(frame.start));
+            self.forget_cache(out.from);
         }
-        // A hole is given up late, so the answer to even a salvaged message may have gone by.
+        // We give up waiting for a hole's bytes late, so the answer to even a salvaged message may
+        // have gone by before it.
         out.unread();
     }
 
     fn unfinished(&mut self, start: &[u8], out: &mut Emitter<'_>) {
-        if self.conversation.negotiation.prefixed != Some(false) {
-            out.clear_head(search::head(start));
-        } else if let Err(Failure::Awaits { read, .. }) = self.parse(start, None, out.from) {
+        if self.conversation.negotiation.size_prefix != SizePrefix::Absent {
+            out.clear_head(head::of(start));
+        } else if let Err(ParseError::Incomplete { read, .. }) = self.parse(start, None, out.from) {
             out.clear(start, read, |masks| {
-                masks::command(start, &self.tokens, Loss::default(), masks)
+                masks::command(start, &self.tokens, ContentLoss::NONE, masks)
             });
         }
     }
 
-    fn lost(&mut self, _: u64, out: &mut Emitter<'_>) -> u64 {
-        self.caches[out.from].forget();
-        self.conversation.forget(out.from);
+    fn lost(&mut self, _missing: u64, out: &mut Emitter<'_>) -> u64 {
+        self.forget_cache(out.from);
         0
     }
+}
+
+/// Generates noise for property tests. It is rich in zeros, flags and the types of commands, so
+/// that it often reads as OpenWire for a while.
+#[cfg(test)]
+fn plausible_noise() -> impl proptest::strategy::Strategy<Value = Vec<u8>> {
+    use proptest::prelude::{Just, any, prop_oneof};
+
+    let byte = prop_oneof![6 => Just(0), 2 => 0..2u8, 3 => 0..35u8, 1 => any::<u8>()];
+    proptest::collection::vec(byte, 0..400)
 }

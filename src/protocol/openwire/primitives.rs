@@ -1,39 +1,59 @@
-//! Maps and lists of tagged values: options, properties, and the bodies of map and stream messages.
+//! Reads ActiveMQ's maps and lists of "primitives", which are values with a tag for their type. The
+//! options of a greeting, the properties of a message, and the bodies of map and stream messages
+//! are encoded in this way.
 
 use crate::content::java;
 use crate::model::{Field, Fields, Masks, Sensitive, Value, Visitor, WireType, names_credential};
 use crate::util::cursor::{Cursor, Flaw, Read};
 
+// The tags.
+const NULL: u8 = 0;
 const BOOLEAN: u8 = 1;
+const BYTE: u8 = 2;
+const CHAR: u8 = 3;
+const SHORT: u8 = 4;
+const INT: u8 = 5;
+const LONG: u8 = 6;
+const DOUBLE: u8 = 7;
+const FLOAT: u8 = 8;
 const STRING: u8 = 9;
 const BYTES: u8 = 10;
 const MAP: u8 = 11;
 const LIST: u8 = 12;
 const LONG_STRING: u8 = 13;
 
+/// A map or a list that is still encoded. It is decoded each time that it is walked.
 #[derive(Clone, Copy)]
 pub struct Primitives<'a> {
     cursor: Cursor<'a>,
     shape: Shape,
+    /// The number of maps and lists around this one.
     depth: usize,
 }
 
 #[derive(Clone, Copy, PartialEq)]
 enum Shape {
+    /// A count, and then a name and a value for each entry.
     Map,
+    /// A count, and then the values.
     List,
-    /// Values with no count, up to the end.
+    /// Values with no count in front, up to the end of the bytes.
     Stream,
 }
 
+/// One entry of a map, or one element of a list.
 pub struct Entry<'a> {
+    /// The name in modified UTF-8. It is empty in a list.
     pub name: &'a [u8],
     tag: u8,
+    /// The bytes of the value, without its tag or its size.
     data: &'a [u8],
+    /// All the bytes of the entry.
     wire: &'a [u8],
 }
 
 impl<'a> Primitives<'a> {
+    /// Takes `bytes` as a map. No bytes at all are an empty map.
     pub fn map(bytes: &'a [u8]) -> Self {
         Primitives {
             cursor: Cursor::new(bytes),
@@ -42,6 +62,7 @@ impl<'a> Primitives<'a> {
         }
     }
 
+    /// Takes `bytes` as the body of a stream message.
     pub fn stream(bytes: &'a [u8]) -> Self {
         Primitives {
             shape: Shape::Stream,
@@ -49,64 +70,88 @@ impl<'a> Primitives<'a> {
         }
     }
 
-    /// Checks every level, and shows `notice` the entries of this one up to the first flaw.
-    pub fn check(mut self, mut notice: impl FnMut(Entry<'a>)) -> Read<Cursor<'a>> {
-        let counted = self.shape != Shape::Stream && !(self.depth == 0 && self.cursor.is_empty());
-        let mut left = if counted { self.cursor.i32()? } else { 0 };
-        while if counted {
-            left > 0
-        } else {
-            !self.cursor.is_empty()
-        } {
-            left = left.saturating_sub(1);
-            notice(self.entry()?);
+    /// Takes the bytes at `cursor` as the value of an entry whose tag is `MAP` or `LIST`.
+    fn nested(cursor: Cursor<'a>, tag: u8, depth: usize) -> Self {
+        let shape = if tag == MAP { Shape::Map } else { Shape::List };
+        Primitives {
+            cursor,
+            shape,
+            depth,
+        }
+    }
+
+    /// Calls `on_entry` for each entry up to the first flaw, and returns a cursor behind the last.
+    /// Nested maps and lists are checked in full, but their entries are not passed on.
+    pub fn for_each(mut self, mut on_entry: impl FnMut(Entry<'a>)) -> Read<Cursor<'a>> {
+        if self.shape == Shape::Stream {
+            while !self.cursor.is_empty() {
+                on_entry(self.entry()?);
+            }
+        } else if self.depth > 0 || !self.cursor.is_empty() {
+            // The count is signed, and -1 stands for null.
+            for _ in 0..self.cursor.i32()? {
+                on_entry(self.entry()?);
+            }
         }
         Ok(self.cursor)
     }
 
-    /// Masks the values whose names mean a credential, and whatever follows a flaw or the last entry.
-    pub fn hide_credentials(self, masks: &mut Masks<'_>) {
-        self.hide(masks, |entry| names_credential(entry.name));
+    /// Checks all the entries, and returns the position behind the last.
+    pub fn check(self) -> Read<usize> {
+        Ok(self.for_each(|_| {})?.position())
     }
 
-    fn hide(self, masks: &mut Masks<'_>, is_credential: fn(&Entry<'_>) -> bool) {
-        let mut readable = self.cursor.rest().len().min(size_of::<i32>());
-        let checked = self.check(|entry| {
-            readable += entry.wire.len();
-            let nested = Primitives::nested(Cursor::new(entry.data), entry.tag, 1);
+    /// Masks the values whose names mean a credential. It also masks whatever follows a flaw or the
+    /// last entry, since that could be anything.
+    pub fn hide_credentials(self, masks: &mut Masks<'_>) {
+        self.hide_where(masks, |entry| names_credential(entry.name));
+    }
+
+    fn hide_where(self, masks: &mut Masks<'_>, is_credential: fn(&Entry<'_>) -> bool) {
+        let bytes = self.cursor.rest();
+        // The count comes first.
+        let mut decoded = bytes.len().min(size_of::<i32>());
+        let result = self.for_each(|entry| {
+            decoded += entry.wire.len();
             match entry.tag {
-                MAP | LIST if is_credential(&entry) => nested.hide(masks, |_| true),
-                MAP | LIST => nested.hide_credentials(masks),
-                tag if tag != BOOLEAN && is_credential(&entry) => {
-                    masks.hide(Sensitive::Credential, entry.data)
-                }
+                // The structure stays, so that the masked bytes can still be decoded.
+                MAP | LIST if is_credential(&entry) => entry.nested().hide_where(masks, |_| true),
+                MAP | LIST => entry.nested().hide_credentials(masks),
+                // A boolean is no credential, whatever its name.
+                BOOLEAN => {}
+                _ if is_credential(&entry) => masks.hide(Sensitive::Credential, entry.data),
                 _ => {}
             }
         });
-        masks.hide(
-            Sensitive::Undecoded,
-            checked.map_or(&self.cursor.rest()[readable..], |end| end.rest()),
-        );
+        let undecoded = match result {
+            Ok(end) => end.rest(),
+            Err(_) => &bytes[decoded..],
+        };
+        masks.hide(Sensitive::Undecoded, undecoded);
     }
 
     fn entry(&mut self) -> Read<Entry<'a>> {
-        let (start, cursor) = (self.cursor.position(), &mut self.cursor);
+        let cursor = &mut self.cursor;
+        let start = cursor.position();
         let name_size = if self.shape == Shape::Map {
             cursor.u16()?
         } else {
             0
         };
-        let (name, tag) = (cursor.take(name_size.into())?, cursor.u8()?);
+        let name = cursor.take(name_size.into())?;
+        let tag = cursor.u8()?;
         let size = match tag {
-            0 => 0,
-            1 | 2 => 1,
-            3 | 4 => 2,
-            5 | 8 => 4,
-            6 | 7 => 8,
+            NULL => 0,
+            BOOLEAN | BYTE => 1,
+            CHAR | SHORT => 2,
+            INT | FLOAT => 4,
+            LONG | DOUBLE => 8,
             STRING => cursor.u16()?.into(),
             BYTES | LONG_STRING => cursor.u32()? as usize,
+            // These state no size, so only reading them shows where they end.
             MAP | LIST => {
-                Self::nested(*cursor, tag, cursor.deeper(self.depth)?).end()? - cursor.position()
+                let nested = Self::nested(*cursor, tag, cursor.deeper(self.depth)?);
+                nested.check()? - cursor.position()
             }
             _ => {
                 return Err(Flaw::expected(
@@ -115,68 +160,59 @@ impl<'a> Primitives<'a> {
                 ));
             }
         };
+        let data = cursor.take(size)?;
         Ok(Entry {
             name,
             tag,
-            data: cursor.take(size)?,
+            data,
             wire: cursor.since(start),
         })
     }
+}
 
-    fn nested(cursor: Cursor<'a>, tag: u8, depth: usize) -> Self {
-        Primitives {
-            cursor,
-            shape: if tag == MAP { Shape::Map } else { Shape::List },
-            depth,
-        }
-    }
-
-    fn end(self) -> Read<usize> {
-        self.check(drop).map(|cursor| cursor.position())
+/// Shows the entries up to the first flaw. The decoder has reported that flaw already.
+impl Fields for Primitives<'_> {
+    fn walk(&self, visitor: &mut dyn Visitor) {
+        self.for_each(|entry| {
+            entry.show(visitor).ok();
+        })
+        .ok();
     }
 }
 
 impl<'a> Entry<'a> {
+    /// Returns the value if it is a string, in modified UTF-8.
     pub fn text(&self) -> Option<&'a [u8]> {
         matches!(self.tag, STRING | LONG_STRING).then_some(self.data)
     }
 
-    fn show(&self, visitor: &mut dyn Visitor) -> Read<()> {
-        let (text, character);
-        let data = &mut Cursor::new(self.data);
-        let nested = Primitives::nested(*data, self.tag, 1);
-        let (value, wire_type) = match self.tag {
-            1 => ((data.u8()? != 0).into(), WireType::Boolean),
-            2 => (data.i8()?.into(), WireType::Byte),
-            3 => {
-                character = java::character(data.u16()?);
-                (character.value(), WireType::Char)
-            }
-            4 => (data.i16()?.into(), WireType::Short),
-            5 => (data.i32()?.into(), WireType::Int),
-            6 => (data.i64()?.into(), WireType::Long),
-            7 => (data.f64()?.into(), WireType::Double),
-            8 => (data.f32()?.into(), WireType::Float),
-            STRING | LONG_STRING => {
-                text = java::utf8(self.data);
-                (Value::Text(&text), WireType::String)
-            }
-            BYTES => (Value::Bytes(self.data), WireType::Binary),
-            MAP => (Value::Map(&nested), WireType::Map),
-            LIST => (Value::List(&nested), WireType::List),
-            _ => (Value::Null, WireType::Null),
-        };
-        visitor.field(
-            Field::new(&java::utf8(self.name), value)
-                .typed(wire_type)
-                .at(self.wire),
-        );
-        Ok(())
+    /// Returns the value of an entry whose tag is `MAP` or `LIST`. Its true depth was checked when
+    /// the entry was read, so here it only has to count as nested.
+    fn nested(&self) -> Primitives<'a> {
+        Primitives::nested(Cursor::new(self.data), self.tag, 1)
     }
-}
 
-impl Fields for Primitives<'_> {
-    fn walk(&self, visitor: &mut dyn Visitor) {
-        self.check(|entry| entry.show(visitor).unwrap_or(())).ok();
+    fn show(&self, visitor: &mut dyn Visitor) -> Read<()> {
+        let name = java::utf8(self.name);
+        let mut show = |value: Value<'_>, wire_type| {
+            visitor.field(Field::new(&name, value).typed(wire_type).at(self.wire));
+        };
+        let mut data = Cursor::new(self.data);
+        match self.tag {
+            BOOLEAN => show((data.u8()? != 0).into(), WireType::Boolean),
+            BYTE => show(data.i8()?.into(), WireType::Byte),
+            CHAR => show(java::character(data.u16()?).value(), WireType::Char),
+            SHORT => show(data.i16()?.into(), WireType::Short),
+            INT => show(data.i32()?.into(), WireType::Int),
+            LONG => show(data.i64()?.into(), WireType::Long),
+            DOUBLE => show(data.f64()?.into(), WireType::Double),
+            FLOAT => show(data.f32()?.into(), WireType::Float),
+            STRING | LONG_STRING => show(Value::Text(&java::utf8(self.data)), WireType::String),
+            BYTES => show(Value::Bytes(self.data), WireType::Binary),
+            MAP => show(Value::Map(&self.nested()), WireType::Map),
+            LIST => show(Value::List(&self.nested()), WireType::List),
+            _ => show(Value::Null, WireType::Null),
+        }
+        Ok(())
     }
 }

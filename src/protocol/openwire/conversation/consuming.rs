@@ -1,225 +1,196 @@
-//! Subscriptions, dispatches, acks and the transactions that hold them.
+//! Reports the commands that add, change and remove consumers, and that bring them messages.
 
-use super::{Conversation, Received, Request, is_queue, prefetch, transaction};
-use crate::model::*;
-use crate::protocol::openwire::consumers::{self, Key};
-use crate::protocol::openwire::layout::{
-    ACK, CONSUMER, DISPATCH, MESSAGE, REMOVE, TRANSACTION, get,
+use super::consumers::{self, MessageKey, ReadMode};
+use super::{Conversation, Received, is_queue};
+use crate::limits::Limit;
+use crate::model::{
+    Acks, Effect, Fault, Kind, Outstanding, Prefetch, Purpose, Receipt, Sharing, Side,
 };
-use crate::protocol::openwire::limits::AWAITED;
+use crate::protocol::openwire::layout::get;
 use crate::protocol::openwire::message::{self, Envelope};
+use crate::protocol::openwire::object::{FieldValue, Object};
+use crate::protocol::openwire::table::{
+    CONSUMER, CONSUMER_CONTROL, DISPATCH, MESSAGE, PULL, REMOVE,
+};
 use crate::protocol::openwire::tokens::Token;
 
 impl Conversation {
+    /// Reports a `ConsumerInfo`, which adds a consumer.
     pub(super) fn subscribe(&mut self, received: &mut Received<'_, '_>) {
         let info = received.command;
         let Some(consumer) = get!(info, CONSUMER.consumer_id).id() else {
-            return received.emit(Purpose::Control, &[]);
+            received.emit(Purpose::Control, &[]);
+            return;
         };
-        let (queue, is_browser) = (
-            get!(info, CONSUMER.destination).id(),
-            get!(info, CONSUMER.browser).is_set(),
-        );
-        // A client in DUPS_OK mode acknowledges a topic's messages in batches, and the wire does not say so.
-        let acks = match queue {
-            _ if is_browser || queue.is_some_and(is_advisory) => Acks::Automatic,
-            _ if get!(info, CONSUMER.optimized_acknowledge).is_set() => Acks::Batched,
-            Some(queue) if is_queue(queue) => Acks::Manual,
-            _ => Acks::Batched,
+        let queue = get!(info, CONSUMER.destination).id();
+        let mode = if get!(info, CONSUMER.browser).is_true() {
+            ReadMode::Browse
+        } else {
+            ReadMode::Consume
         };
-        if let Err(limit) = self.consumers.add(consumer, acks, is_browser) {
+        let acks = expected_acks(info, queue, mode);
+        if let Err(limit) = self.consumers.add(consumer, acks, mode) {
             received.out.fault(Fault::Limit(limit));
         }
-        let prefetch = prefetch(get!(info, CONSUMER.prefetch_size));
-        let sharing = if is_browser {
-            Sharing::Copies
-        } else {
-            queue.map_or(Sharing::Queue, message::sharing)
+
+        let sharing = match mode {
+            ReadMode::Browse => Sharing::Copies,
+            ReadMode::Consume => queue.map_or(Sharing::Queue, message::sharing),
         };
-        received.emit(
-            Purpose::Control,
-            &[Effect::Subscribed {
-                consumer,
-                queue,
-                sharing,
-                acks,
-                prefetch,
-            }],
-        );
+        let prefetch = prefetch(get!(info, CONSUMER.prefetch_size));
+        let subscribed = Effect::Subscribed {
+            consumer,
+            queue,
+            sharing,
+            acks,
+            prefetch,
+        };
+        received.emit(Purpose::Control, &[subscribed]);
     }
 
-    /// What a consumer had prefetched goes back, which is how a healthy one closes.
+    /// Reports a `RemoveInfo`, which closes a producer or a consumer, or a session or a connection
+    /// with all its consumers. What those had prefetched goes back to its queue, and that is how a
+    /// healthy consumer closes.
     pub(super) fn remove(&mut self, received: &mut Received<'_, '_>) {
         let id = get!(received.command, REMOVE.object_id).id();
-        if id.is_none() || self.consumers.has_hidden() {
-            // Any consumer may be the one that has gone.
+        if id.is_none() || self.consumers.has_unnamed() {
+            // Without the ids on both sides, any consumer may be the one that has gone.
             received.out.unread();
         }
         let names = id.map(|id| self.consumers.remove(id)).unwrap_or_default();
-        let gone = |consumer| Effect::Unsubscribed {
-            consumer,
-            outstanding: Outstanding::Requeued,
-        };
-        received.emit(
-            Purpose::Control,
-            &names.iter().map(|name| gone(name)).collect::<Vec<_>>(),
-        );
+        let effects: Vec<_> = names.iter().map(|name| unsubscribed(name)).collect();
+        received.emit(Purpose::Control, &effects);
     }
 
-    pub(super) fn transaction(&mut self, received: &mut Received<'_, '_>) {
-        let id = transaction(get!(received.command, TRANSACTION.transaction_id));
-        let awaited = received
-            .request_id()
-            .and_then(|id| self.requests.get_mut(&id))
-            .filter(|_| self.has_sent[Side::Server]);
-        match (id, get!(received.command, TRANSACTION.type).int()) {
-            // The broker can still refuse a commit, and then rolls it back.
-            (Some(id), Some(2 | 3)) if let Some((_, request)) = awaited => {
-                *request = Request::Commit(id);
-                received.emit(Purpose::Control, &[Effect::Committing(id)]);
-            }
-            (Some(id), Some(step @ (2..=4))) => {
-                let committed = step != 4;
-                self.consumers.conclude(id, committed);
-                received.emit(
-                    Purpose::Control,
-                    &[if committed {
-                        Effect::Committed(id)
-                    } else {
-                        Effect::RolledBack(id)
-                    }],
-                );
-            }
-            _ => received.emit(Purpose::Control, &[]),
-        }
+    /// Reports a `MessagePull`, by which a consumer without prefetch asks for one message.
+    pub(super) fn pull(&mut self, received: &mut Received<'_, '_>) {
+        // A negative timeout asks the broker to answer at once.
+        let timeout = get!(received.command, PULL.timeout).int();
+        self.pulls_without_waiting = timeout.is_some_and(|timeout| timeout < 0);
+        received.emit(Purpose::Flow, &[]);
     }
 
+    /// Reports a `MessageDispatch`, and the message that it delivers.
     pub(super) fn dispatch(&mut self, received: &mut Received<'_, '_>) {
-        let command = received.command;
-        let (consumer, queue) = (
-            get!(command, DISPATCH.consumer_id),
-            get!(command, DISPATCH.destination).id(),
-        );
-        let Some(message) = command.message() else {
-            // It ends a browse, or a pull that found nothing. A pull that waited at the broker is no poll.
-            let ends_browse = consumer
-                .id()
-                .and_then(|id| self.consumers.get(id))
-                .is_some_and(|it| it.is_browser);
-            let ends_poll = self.pulls_without_waiting && !ends_browse;
-            return received.emit(
-                Purpose::Flow,
-                ends_poll.then_some(Effect::EmptyGet { queue }).as_slice(),
-            );
+        let dispatch = received.command;
+        let Some(message) = dispatch.message() else {
+            self.empty_dispatch(received);
+            return;
         };
         received.emit(Purpose::Deliver, &[]);
-        let slot = if let Token::Hidden(slot) = consumer.token {
-            Some(consumers::hidden(slot))
-        } else {
-            None
-        };
-        let name = consumer.id().or(slot.as_ref().map(|slot| &slot[..]));
-        let is_owed = received.out.from == Side::Server
-            && get!(message, MESSAGE.data_structure).object().is_none()
-            && !get!(message, MESSAGE.destination)
-                .id()
-                .is_some_and(is_advisory);
-        let receipt = match name
-            .zip(Key::of(get!(message, MESSAGE.message_id)))
-            .filter(|_| is_owed)
-        {
-            Some((name, key)) => self.consumers.dispatch(name, key, self.room(Side::Client)),
-            None => Ok(Receipt::None),
-        };
-        let receipt = receipt
-            .map_err(|limit| received.out.fault(Fault::Limit(limit)))
-            .unwrap_or(Receipt::None);
+
+        let consumer = get!(dispatch, DISPATCH.consumer_id);
+        let mut receipt = Receipt::None;
+        if received.out.from == Side::Server && !is_advisory_message(message) {
+            match self.remember_dispatch(consumer, message) {
+                Ok(given) => receipt = given,
+                Err(limit) => received.out.fault(Fault::Limit(limit)),
+            }
+        }
         let envelope = Envelope {
             kind: Kind::Deliver,
             consumer: consumer.id(),
-            queue,
+            queue: get!(dispatch, DISPATCH.destination).id(),
             receipt,
             transaction: None,
         };
-        message::announce(message, envelope, &received.carrier, received.out);
+        message::emit(message, envelope, &received.frame, received.out);
     }
 
-    pub(super) fn ack(&mut self, received: &mut Received<'_, '_>) {
-        let ack = received.command;
-        let (named, count) = (
-            get!(ack, ACK.consumer_id).id(),
-            get!(ack, ACK.message_count).int().unwrap_or(0),
-        );
-        let (outcome, requeue, is_range) = match get!(ack, ACK.ack_type).int() {
-            Some(2) => (Outcome::Ack, None, count != 1),
-            Some(4 | 5) => (Outcome::Ack, None, false),
-            Some(1 | 6) => (Outcome::Reject, Some(false), count != 1),
-            Some(0) => {
-                let widened = |consumer| Effect::Widened {
-                    consumer,
-                    by: count.try_into().unwrap_or(0),
-                };
-                return received.emit(Purpose::Flow, named.map(widened).as_slice());
-            }
-            _ => return received.emit(Purpose::Flow, &[]),
-        };
-        let found = Key::of(get!(ack, ACK.last_message_id)).and_then(|key| {
-            let holder = self.consumers.holder(named, key)?;
-            Some((holder.tag(key)?, holder))
-        });
-        let Some((last, holder)) = found else {
-            let consumer = named.and_then(|name| self.consumers.get(name));
-            if consumer.is_none_or(|consumer| consumer.acks != Acks::Automatic) {
-                if let Some(limit) = self.consumers.limit_met(named) {
-                    received.out.fault(Fault::Limit(limit));
-                }
-                if consumer.is_none_or(|consumer| !consumer.overflowed) {
-                    // It may cover dispatches that we know, up to one that we do not.
-                    received.out.unread();
-                }
-            }
-            return received.emit(Purpose::Settle, &[]);
-        };
-        let first = || {
-            Key::of(get!(ack, ACK.first_message_id))
-                .and_then(|key| holder.tag(key))
-                .unwrap_or(0)
-        };
-        let first = if is_range { first() } else { last };
-        let (tags, name) = (first.min(last)..=first.max(last), holder.name());
-        let transaction = transaction(get!(ack, ACK.transaction_id));
-        let settled = |tags, consumer| {
-            let takes_effect = TakesEffect::within(transaction);
-            Effect::Settled(Settle {
-                requeue,
-                consumer,
-                takes_effect,
-                ..Settle::new(tags, outcome)
-            })
-        };
-        if consumers::is_hidden(&name) {
-            // With no name to go by, a range would take in other consumers' dispatches.
-            if first == 0 && holder.overflowed {
-                received.out.fault(Fault::Limit(&AWAITED));
-            }
-            let mut effects = Vec::new();
-            holder.settle(tags, |tag| effects.push(settled(tag..=tag, None)));
-            return received.emit(Purpose::Settle, &effects);
+    /// Reports a dispatch with no message, which ends a browse, or a pull that found nothing.
+    fn empty_dispatch(&self, received: &mut Received<'_, '_>) {
+        let dispatch = received.command;
+        let consumer_id = get!(dispatch, DISPATCH.consumer_id).id();
+        let consumer = consumer_id.and_then(|id| self.consumers.get(id));
+        let ends_browse = consumer.is_some_and(|consumer| consumer.mode == ReadMode::Browse);
+        // A pull that waited at the broker is not polling, so it does not count as an empty get.
+        if self.pulls_without_waiting && !ends_browse {
+            let queue = get!(dispatch, DISPATCH.destination).id();
+            received.emit(Purpose::Flow, &[Effect::EmptyGet { queue }]);
+        } else {
+            received.emit(Purpose::Flow, &[]);
         }
-        match transaction {
-            Some(transaction) => {
-                let staged = self
-                    .consumers
-                    .stage(transaction, name.clone(), tags.clone());
-                staged.unwrap_or_else(|limit| received.out.fault(Fault::Limit(limit)))
-            }
-            None => holder.settle(tags.clone(), drop),
+    }
+
+    /// Gives a dispatched message a tag, and remembers it for its consumer's ack. There is no
+    /// receipt if too little is known of the consumer or the message to match an ack with it.
+    fn remember_dispatch(
+        &mut self,
+        consumer: FieldValue<'_>,
+        message: Object<'_>,
+    ) -> Result<Receipt, &'static Limit> {
+        let Some(key) = MessageKey::of(get!(message, MESSAGE.message_id)) else {
+            return Ok(Receipt::None);
+        };
+        let capacity = self.most_unanswered_by(Side::Client);
+        if let Some(id) = consumer.id() {
+            self.consumers.dispatch(id, key, capacity)
+        } else if let Token::UnseenSlot(slot) = consumer.token {
+            self.consumers
+                .dispatch(&consumers::placeholder_name(slot), key, capacity)
+        } else {
+            Ok(Receipt::None)
         }
-        received.emit(Purpose::Settle, &[settled(tags, Some(&name))]);
     }
 }
 
-/// Clients acknowledge these only now and then, if at all.
-fn is_advisory(destination: &[u8]) -> bool {
+/// Reports a `ConsumerControl`, which closes a consumer or changes its prefetch.
+pub fn control_consumer(received: &mut Received<'_, '_>) {
+    let control = received.command;
+    let Some(consumer) = get!(control, CONSUMER_CONTROL.consumer_id).id() else {
+        received.emit(Purpose::Control, &[]);
+        return;
+    };
+    let effect = if get!(control, CONSUMER_CONTROL.close).is_true() {
+        unsubscribed(consumer)
+    } else {
+        let prefetch = prefetch(get!(control, CONSUMER_CONTROL.prefetch));
+        Effect::Resized { consumer, prefetch }
+    };
+    received.emit(Purpose::Control, &[effect]);
+}
+
+fn unsubscribed(consumer: &[u8]) -> Effect<'_> {
+    Effect::Unsubscribed {
+        consumer,
+        outstanding: Outstanding::Requeued,
+    }
+}
+
+/// Returns how the consumer that a `ConsumerInfo` adds can be expected to acknowledge messages.
+fn expected_acks(info: Object<'_>, destination: Option<&[u8]>, mode: ReadMode) -> Acks {
+    if mode == ReadMode::Browse || destination.is_some_and(is_advisory_topic) {
+        Acks::Automatic
+    } else if get!(info, CONSUMER.optimized_acknowledge).is_true() {
+        Acks::Batched
+    } else if destination.is_some_and(is_queue) {
+        Acks::Manual
+    } else {
+        // A client in DUPS_OK mode acknowledges a topic's messages in batches, and the wire does
+        // not say which mode it is in.
+        Acks::Batched
+    }
+}
+
+/// Reads the size of a prefetch. A size of zero sets no limit that could be reached, because the
+/// consumer then pulls each message.
+fn prefetch(size: FieldValue<'_>) -> Prefetch {
+    match size.int() {
+        Some(size @ 1..) => Prefetch::Limit(size as u32),
+        _ => Prefetch::Unknown,
+    }
+}
+
+/// Returns whether a destination carries advisories, which are the broker's notices of its own
+/// events. Clients acknowledge those only now and then, if at all.
+fn is_advisory_topic(destination: &[u8]) -> bool {
     destination.starts_with(b"topic://ActiveMQ.Advisory.")
+}
+
+/// Returns whether a message is an advisory. Its destination may be unknown, but the structure that
+/// an advisory carries shows it too.
+fn is_advisory_message(message: Object<'_>) -> bool {
+    let destination = get!(message, MESSAGE.destination).id();
+    get!(message, MESSAGE.data_structure).object().is_some()
+        || destination.is_some_and(is_advisory_topic)
 }
