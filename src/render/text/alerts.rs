@@ -31,7 +31,9 @@ impl Listing for Alerts {
                 page.write(|text| {
                     self.margin
                         .write(text, origin.stamp, origin.connection.number, None);
-                    text.put("♥ ").append(&heartbeats::silence(&origin, gap));
+                    text.put("♥ ").append(&heartbeats::silence(
+                        &crate::views::heartbeats::GapRow::of(&origin, gap),
+                    ));
                 })
             }
             Record::Finding(connection, finding) if self.views.has(View::Findings) => {

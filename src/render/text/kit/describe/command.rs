@@ -120,7 +120,6 @@ impl Visitor for Arguments<'_> {
 }
 
 /// What has been said ahead of the arguments, so that they need not repeat it.
-
 struct Preface {
     reason: bool,
     software: bool,
