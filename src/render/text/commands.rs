@@ -33,12 +33,12 @@ impl Margin {
         self.stamper
             .write(text.ink(Ink::Dim), &self.clock, stamp)
             .put(" ")
-            .number_in(6, stamp.packet);
+            .number_in(6, stamp.packet)
+            .ink(Ink::Plain);
         let start = text.size();
         describe::place(text.put("  "), connection, channel);
         let width = text.size() - start;
         text.spaces(PLACE.saturating_sub(width).max(1))
-            .ink(Ink::Plain)
     }
 
     pub fn with_arrow<'t>(&mut self, text: &'t mut Text, origin: &Origin<'_>) -> &'t mut Text {
