@@ -35,26 +35,31 @@ impl fmt::Display for Limit {
 pub const CAPTURE_BLOCK: Limit = limit(16 * MIB, "in one record of a capture file");
 pub const INTERFACES: Limit = limit(65_536, "interfaces in one pcapng section");
 
-/// Files that overlap in time are open together. A process may have 1,024 open files on most systems.
+/// How many files that overlap in time are open together. Most systems allow a process 1,024.
 pub const MERGED_FILES: usize = 256;
-/// A packet's time is a stray if one of this many after it goes back to the time before.
+/// How many packets after a jump in time are looked at, to see whether the time goes back again.
 pub const CLOCK_LOOKAHEAD: usize = 16;
 
 // Packets and TCP
 
-/// The latest packets, by which a copy is known. Copies come within microseconds of their originals.
+/// How many of the latest packets are remembered, to recognise their copies. A copy comes within
+/// microseconds.
 pub const ORIGINALS: usize = 1024;
-/// Two for each connection that is captured before and after an address translation. Then the idler half is forgotten.
+/// Address translations that are remembered: two for each connection. At the cap, the idler half is
+/// forgotten.
 pub const TRANSLATIONS: usize = 2 * FLOWS.max;
-/// A reset's numbers show a hole only up to this size. Middleboxes send resets with any numbers.
+/// The largest hole that a reset's sequence number is believed to show. Middleboxes send resets
+/// with any numbers.
 pub const HOLE_BEFORE_A_RESET: i64 = 8 * MIB as i64;
 
 /// Headers around one TCP segment. A tunnel adds up to five, and a mirrored overlay network has three tunnels.
 pub const LAYERS: usize = 40;
-/// The largest datagram makes 128 fragments on the smallest MTU that IPv4 hosts must accept.
+/// Fragments of one IP datagram. The largest makes 128 on the smallest MTU that IPv4 hosts must
+/// accept.
 pub const FRAGMENTS: usize = 1024;
 pub const FRAGMENTED_DATAGRAMS: Limit = limit(512, "IP datagrams waiting for fragments");
-/// Capture points swap packets that are microseconds apart, which is far fewer than this.
+/// How far ahead to look for a segment that was captured after its acknowledgement. Such packets
+/// are microseconds apart.
 pub const LOOKAHEAD_PACKETS: usize = 1024;
 pub const LOOKAHEAD_BYTES: usize = 8 * MIB;
 /// Linux's largest default receive window is 6 MiB, and a sender cannot run further ahead than that.
@@ -64,24 +69,27 @@ pub const FLOWS: Limit = limit(131_072, "TCP connections followed at once");
 
 // TLS
 
-/// A session has up to four that we use, and each takes about 130 bytes.
+/// A TLS session has up to four secrets that we use, and each takes about 130 bytes.
 pub const TLS_SECRETS: Limit = limit(900_000, "TLS secrets");
-/// Room for that many secrets.
+/// This leaves room for [`TLS_SECRETS`] lines.
 pub const KEY_LOG: Limit = limit(256 * MIB, "in a key log");
-/// A connection waits 10 s for its secret, which a client logs just after it has used it. The log may travel on from there.
+/// How long a connection waits for its secret, which is 10 s. A client logs a secret just after it
+/// has used it, and the log may still have to travel from its host.
 pub const TICKS_FOR_A_SECRET: u32 = 250;
 /// One busy connection whose secret never comes must leave room for the others.
 pub const AWAITING_ONE_SECRET: Limit =
     limit(16 * MIB, "of one TLS connection waiting for its secret");
 pub const AWAITING_SECRETS: Limit = limit(64 * MIB, "of TLS connections waiting for their secrets");
-/// Bytes decrypted on trial to find one record's number after a hole: 4,000 full records, or 200,000 small ones.
+/// How many bytes are decrypted on trial to find a record's number after a hole. It is enough for
+/// 4,000 full records, or 200,000 small ones.
 pub const TLS_SEARCH: u64 = 64 * MIB as u64;
-/// Records in a row that may fail to decrypt. A TLS 1.3 handshake, which may lack its key, has about five.
+/// How many records in a row may fail to decrypt. A TLS 1.3 handshake, whose key may be missing,
+/// has about five.
 pub const TLS_FAILURES: usize = 16;
 
 // Recognising a protocol, and finding the next frame
 
-/// No greeting or frame that proves a protocol is longer.
+/// How many bytes are kept to recognise a protocol. No greeting or frame that shows one is longer.
 pub const LONGEST_PROOF: usize = 2 * MIB;
 /// What is kept of a broker's stream until its protocol is known. A MetaQ value has 1 MiB at most by default.
 pub const HINDSIGHT: usize = MIB + MIB / 4;
@@ -106,20 +114,23 @@ pub const BUFFERED_BY_ONE: Limit = limit(
 pub const HOLES_IN_A_FRAME: usize = 65_536;
 /// Real tables nest three or four deep. With the record around them, jq 1.6 reads no more than 128.
 pub const NESTING: Limit = limit(100, "levels of nesting");
-/// One connection can open 65,535.
+/// One connection can open 65,535 channels.
 pub const CHANNELS: Limit = limit(131_072, "channels, sessions and links in all");
 /// This much is kept from the end of a damaged frame, where OpenWire has a message's properties.
 pub const DAMAGED_END: usize = 64 * 1024;
 
 // Saving
 
-/// Packets wait this far for the frames in them to be read: twice what can wait behind a hole.
+/// How many bytes of packets are held back until the frames in them have been read. It is twice
+/// what can wait behind a hole.
 pub const HELD_FOR_EXPORT: usize = 2 * BEHIND_A_HOLE.max;
 /// The same where the output is a file, in which a packet can be completed after it was written.
 pub const HELD_FOR_A_FILE: usize = 4 * MIB;
-/// Packets that were written before their frames were read: as many as the decoders can hold unread.
+/// How many bytes of packets may have been written before their frames were read. It is as much as
+/// the decoders can hold unread.
 pub const AWAITING_REWRITE: usize = BUFFERED.max;
-/// How far back in a stream a retransmission is still saved, in bytes and in masks. No sender's window is larger.
+/// How far back in a stream a retransmission is still saved, in bytes and in masked ranges. No
+/// sender's window is larger.
 pub const CLEARED_BYTES: u64 = 8 * MIB as u64;
 pub const CLEARED_RANGES: usize = 256;
 /// A message's properties are searched for credentials across this many frames. Real ones take one or two.
@@ -127,7 +138,7 @@ pub const SECTION_FRAMES: usize = 256;
 /// While a capture is saved, this much output may wait for a slow reader. A terminal that shows more is far out of date.
 pub const TERMINAL_BACKLOG: usize = MIB;
 pub const PIPE_BACKLOG: usize = 32 * MIB;
-/// Each takes about 10 bytes.
+/// Each selected connection takes about 10 bytes.
 pub const CHOSEN: Limit = limit(10_000_000, "connections selected for -w");
 
 // Bodies
@@ -135,8 +146,8 @@ pub const CHOSEN: Limit = limit(10_000_000, "connections selected for -w");
 pub const INFLATED: Limit = limit(BODY.max, "in one decompressed body");
 /// A decoded value takes about 100 bytes, so this bounds what one small body can expand to.
 pub const VALUES: Limit = limit(1_000_000, "values in one decoded body or table");
-/// The bytes of JSON that name a map's key which is no string. Keys within keys would double in
-/// length at each level, as their quotes are escaped again.
+/// The length of the name for a map's key that is not a string. The name is the key's JSON, which
+/// doubles in length at each level of keys within keys, as its quotes are escaped again.
 pub const KEY: usize = 4096;
 /// A Java stream names a class and its fields once, and we show them with every object.
 pub const JAVA_OUTPUT: Limit = limit(BODY.max, "of output from one serialized Java object");
@@ -144,12 +155,14 @@ pub const JAVA_OUTPUT: Limit = limit(BODY.max, "of output from one serialized Ja
 /// for each byte of the stream, an object that has been shown is only referred to.
 pub const JAVA_REPEATS: usize = 16 * MIB;
 pub const JAVA_REPEATS_PER_BYTE: usize = 256;
-/// Writing a number in decimal takes quadratic time. This many bytes hold an RSA-4096 modulus.
+/// The bytes of a Java number that is written in decimal, which takes quadratic time. This many
+/// hold an RSA-4096 modulus.
 pub const JAVA_NUMBER: usize = 512;
 
 // Selection
 
-/// One bit each, which makes 16 MiB. The analysis has stopped waiting for a message long before.
+/// A filter remembers one bit for each message, which makes 16 MiB. The analysis stops waiting for
+/// a message long before.
 pub const SELECTED_MESSAGES: Limit = limit(
     128_000_000,
     "messages between a publish and its last record",
@@ -163,9 +176,10 @@ pub const UNNAMED_COMMANDS: u64 = 16;
 
 /// A consumer with no prefetch limit can be handed a whole backlog.
 pub const OUTSTANDING: Limit = limit(1_000_000, "unsettled messages in all");
-/// On one channel, where it is not known that any settlement will be seen.
+/// Unsettled messages on one channel, where it is not known that any settlement will be seen.
 pub const OUTSTANDING_IN_DOUBT: usize = 16_384;
-/// A session's AMQP 1.0 settlements that wait for the broker's word, which takes one round trip. Older ones count as accepted.
+/// Settlements on one AMQP 1.0 session that wait for the broker to accept them, which takes one
+/// round trip. Older ones count as accepted.
 pub const PROPOSALS: usize = 4096;
 pub const CONSUMERS: Limit = limit(262_144, "consumers in all");
 /// Most clients wait for each reply. A MetaQ producer that pipelines its puts has some thousands waiting.
@@ -174,16 +188,18 @@ pub const REQUESTS: Limit = limit(65_536, "unanswered requests on one connection
 pub const PUBLISHES_WAITING: usize = 262_144;
 /// The latest publishes are kept even when delivered, for the further copies of a fan-out.
 pub const PUBLISHES_KEPT: usize = 32_768;
-/// Publishes that cannot be told apart are searched this far for one that a queue still has.
+/// How many publishes that cannot be told apart are searched for one that a queue still has.
 pub const TWINS_SEARCHED: usize = 256;
-/// So many of those are compared for the same route and size.
+/// How many of those are compared with a delivery for the same route and size.
 pub const TWINS_COMPARED: usize = 16;
 /// A delivery whose virtual host was not captured is looked for in this many of those that were.
 pub const VHOSTS_SEARCHED: usize = 1024;
+/// RPC calls that wait for their replies.
 pub const RPC_CALLS: usize = 65_536;
 /// A running capture announces unanswered calls from among this many of the oldest. The final findings cover all.
 pub const CALLS_REVIEWED: usize = 64;
-/// The waiting requests that are searched for the one that an error blames, or sifted when a channel closes.
+/// How many waiting requests are searched for the one that an error blames, or for those of a
+/// channel that closes.
 pub const REQUESTS_SEARCHED: usize = 256;
 /// The channels that are searched for a tag which was acked on the wrong one. RabbitMQ allows 2,047 by default.
 pub const CHANNELS_SEARCHED: usize = 2048;
@@ -191,15 +207,18 @@ pub const CHANNELS_SEARCHED: usize = 2048;
 pub const SETTLEMENTS_KEPT: usize = 64;
 /// Deliveries can cross a cancel, so a cancelled consumer stays until its channel has this many.
 pub const CANCELLED_KEPT: usize = 64;
-/// A connection's first commands and messages are compared with others', to find the two legs of a proxy.
+/// How many of a connection's first commands and messages are compared with other connections', to
+/// find the two legs of a proxy.
 pub const LEG_EVENTS: usize = 64;
-/// At least this many of the latest are kept for that. One leg is ahead of the other by a socket buffer at most.
+/// How many hashes of the latest commands are kept for that. One leg is ahead of the other by a
+/// socket buffer at most.
 pub const LEG_DIGESTS: usize = 65_536;
-/// The connections that are remembered for each of them. Clients that start together send the same commands.
+/// How many connections are remembered for each hash. Clients that start together send the same
+/// commands.
 pub const LEG_CARRIERS: usize = 32;
 /// Hosts that are watched for churn, and reply addresses that are remembered.
 pub const ADDRESSES: usize = 65_536;
-/// On one connection. Further causes of the same code are counted together.
+/// Findings of one code on one connection. Further causes are counted together.
 pub const CAUSES_OF_A_FINDING: usize = 16;
 /// What is kept of a connection's client or server properties. Real ones take 600 bytes.
 pub const PEER_PROPERTIES: usize = 16_384;
@@ -219,8 +238,8 @@ pub const SAMPLE_DECODED: usize = MIB;
 
 // Statistics, topology and journeys
 
-/// Exchanges, routes, queues or consumers that are counted at once, in about 1 KiB each. One with more than
-/// a 4,096th of all messages is sure to be among them.
+/// How many exchanges, routes, queues or consumers are counted at once, in about 1 KiB each. One
+/// with more than a 4,096th of all messages is sure to be among them.
 pub const RANKED: usize = 8192;
 /// Publishes whose wait for a delivery the statistics follow.
 pub const UNDELIVERED: usize = PUBLISHES_WAITING;
@@ -235,15 +254,16 @@ pub const CALLS_SORTED: usize = 16_384;
 
 // The TUI
 
-/// Beyond either, the oldest rows are forgotten. A row takes about 160 bytes of memory.
+/// How much the TUI keeps. Beyond either cap, the oldest rows are forgotten. A row takes about 160
+/// bytes of memory.
 #[derive(Clone, Copy)]
 pub struct HistoryLimit {
     pub rows: usize,
-    /// In the temporary file.
+    /// The size of the temporary file.
     pub bytes: u64,
 }
 
-/// Enough for a capture of 5 GB.
+/// This is enough for a capture of 5 GB.
 pub const HISTORY_OF_A_FILE: HistoryLimit = HistoryLimit {
     rows: 20_000_000,
     bytes: 32 << 30,
@@ -255,9 +275,10 @@ pub const HISTORY_OF_A_STREAM: HistoryLimit = HistoryLimit {
 };
 /// Requests that wait to be linked with their replies.
 pub const BROWSED_REQUESTS: usize = 65_536;
-/// Of each kind: open or ended, with findings or without. A tab must be drawn between two keys.
+/// The connections that the TUI's tabs show of each kind: open or ended, with findings or without.
+/// A tab must be drawn between two key presses.
 pub const BROWSED_CONNECTIONS: usize = 200;
-/// The silences of one connection, and its findings.
+/// The heartbeat gaps that a tab shows of one connection, and likewise its findings.
 pub const BROWSED_GAPS: usize = 100;
 /// The detail pane is laid out anew for every key, so it shows this much of a row.
 pub const DETAIL_ITEMS: usize = 4000;

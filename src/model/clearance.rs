@@ -1,6 +1,8 @@
 //! What TCP and the decoders report so that packets can be saved safely.
 //!
-//! A byte of a stream may be saved only once it has been cleared. Whatever is never cleared is overwritten.
+//! To clear bytes means to allow them to be saved, as one clears a document for release. A decoder
+//! clears the bytes that it has understood, with masks for their credentials. `-w` overwrites every
+//! byte that is never cleared.
 
 use std::cell::RefCell;
 use std::ops::Range;
@@ -22,10 +24,10 @@ pub struct Placement {
     pub offset: Option<i64>,
 }
 
-/// Sides are those of TCP, which may be a guess.
+/// One entry of the log that `-w` reads. Its sides are those of the stream, which may be a guess.
 #[derive(Debug)]
 pub enum Clearance {
-    /// It comes before the segment's bytes are decoded.
+    /// A segment has arrived. This comes before its bytes are decoded.
     Placed(Placement),
     /// The stream's first captured byte is at this offset. The decoders count from there.
     Origin(FlowId, Side, u64),
@@ -33,7 +35,7 @@ pub enum Clearance {
     Cleared(FlowId, Side, Range<u64>, Vec<Mask>),
     /// Nothing more will be cleared before this offset.
     Decided(FlowId, Side, u64),
-    /// Nothing more will be cleared at all.
+    /// The connection has ended, so nothing more of it will be cleared.
     Ended(FlowId),
 }
 
@@ -69,10 +71,12 @@ impl FlowLog {
         }
     }
 
+    /// Returns a log whose callers mean this side of the stream by the client.
     pub fn with_client(self, client: Side) -> Self {
         FlowLog { client, ..self }
     }
 
+    /// Allows a range of one side's stream to be saved, with these masks.
     pub fn clear(&self, from: Side, range: Range<u64>, masks: Vec<Mask>) {
         if !range.is_empty() {
             let from = if from == Side::Client {

@@ -18,7 +18,7 @@ pub struct Scope(pub u32);
 pub enum Transaction {
     /// It belongs to a channel, and dies with it.
     OfChannel(Scope),
-    /// With a hash of its id. It may outlive the connection.
+    /// It is known by a hash of its id, and may outlive the connection.
     Named(u64),
 }
 
@@ -39,21 +39,25 @@ impl FrameType {
     pub const COMMAND: FrameType = FrameType("command");
 }
 
+/// One frame, for the frames view.
 pub struct Frame<'a> {
     pub frame_type: FrameType,
     pub channel: Option<u16>,
-    /// Of the payload.
+    /// The size of the payload.
     pub size: usize,
     pub wire: Wire<'a>,
 }
 
+/// One decoded command: an AMQP method or performative, or its like in another protocol.
 pub struct Command<'a> {
+    /// The protocol's name for it, such as `basic.publish`.
     pub method: &'static str,
     pub args: &'a dyn Fields,
     pub channel: Option<u16>,
     pub scope: Scope,
     pub purpose: Purpose,
     pub turn: Turn,
+    /// What it changes, in terms that hold for every protocol.
     pub effects: &'a [Effect<'a>],
     pub wire: Wire<'a>,
 }
@@ -74,7 +78,8 @@ pub enum Purpose {
     KeepAlive,
 }
 
-/// Pairs a reply with the oldest request from the other side that has the same key.
+/// Whether a command is a request or a reply. A reply is paired with the oldest request from the
+/// other side that has the same key.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Turn {
     Tells,
@@ -82,7 +87,8 @@ pub enum Turn {
     Answers(u64),
 }
 
-/// What a command changes. Its sender and scope are the command's.
+/// What a command changes. The analysis knows no protocol, and works from these alone. An effect
+/// has the sender and the scope of its command.
 #[derive(Clone)]
 pub enum Effect<'a> {
     /// The sender describes its software.
@@ -93,26 +99,29 @@ pub enum Effect<'a> {
     },
     /// The client names the connection, or the broker names itself.
     Named(&'a [u8]),
+    /// The client has sent its credentials.
     LoginOffered {
         user: Option<&'a [u8]>,
     },
     LoginAccepted,
     LoginRefused(Reason<'a>),
     VirtualHost(&'a [u8]),
+    /// The peers have agreed on the size of the largest frame.
     FrameMax(u32),
-    /// `side` must show life within `timeout`. Zero binds it to nothing.
+    /// `side` must send something within each `timeout`. Zero means that it need not.
     HeartbeatAgreed {
         side: Side,
         timeout: Span,
     },
-    /// Neither side need show life until this much time has passed.
+    /// No heartbeat is due until this much time has passed.
     HeartbeatDeferred(Span),
     /// The broker accepted the connection.
     Established,
-    /// The protocol's own goodbye, or the answer to one.
+    /// The sender closes the connection, or answers the other side's close.
     Goodbye(Option<Reason<'a>>),
-    /// An error that answers no request. The connection may go on.
+    /// The sender reports an error that answers no request. The connection may go on.
     ErrorReported(Reason<'a>),
+    /// The broker has stopped reading from the client, because it is short of memory or disk.
     Blocked {
         reason: &'a [u8],
     },
@@ -123,7 +132,7 @@ pub enum Effect<'a> {
     /// A request or a link was refused, and the channel lives on.
     Refused(Reason<'a>),
 
-    /// A limit on unsettled deliveries that the scope's consumers share.
+    /// The client has limited the unsettled deliveries of all the scope's consumers together.
     SharedPrefetch(Prefetch),
     Subscribed {
         consumer: &'a [u8],
@@ -132,7 +141,7 @@ pub enum Effect<'a> {
         acks: Acks,
         prefetch: Prefetch,
     },
-    /// From the broker, this cancels the consumer.
+    /// The consumer has ended. If the broker sends this, it has cancelled the consumer.
     Unsubscribed {
         consumer: &'a [u8],
         outstanding: Outstanding,
@@ -152,10 +161,11 @@ pub enum Effect<'a> {
         consumer: &'a [u8],
         by: u32,
     },
+    /// The client asked for a message, and there was none.
     EmptyGet {
         queue: Option<&'a [u8]>,
     },
-    /// From the client this settles deliveries, and from the broker publishes.
+    /// From the client, this settles deliveries. From the broker, it settles publishes.
     Settled(Settle<'a>),
     /// These messages need no more settling, although no outcome of their receiver's says so.
     /// With a `refusal`, their sender has overruled the outcome that the receiver proposed.
@@ -183,7 +193,7 @@ pub struct Reason<'a> {
     /// The protocol's name for the condition, such as `NOT_FOUND` or `amqp:not-found`.
     pub condition: Option<&'a [u8]>,
     pub text: &'a [u8],
-    /// The method that the sender blames.
+    /// The method that caused the error, according to the sender.
     pub culprit: Option<&'static str>,
     pub trouble: Trouble,
 }
@@ -191,7 +201,7 @@ pub struct Reason<'a> {
 /// The kinds of refusal that call for different advice.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Trouble {
-    /// An orderly close.
+    /// Nothing is wrong: it is an orderly close.
     None,
     NotFound,
     /// A passive declaration asked whether a name exists, and it does not.
@@ -223,11 +233,11 @@ pub enum Trouble {
     Full,
     /// A virtual host, a node or a queue is down.
     Unavailable,
-    /// It had not been used for a long time.
+    /// The connection or the link had not been used for a long time.
     Idle,
     /// The peer missed its heartbeats.
     Silence,
-    /// An operator or a shutdown closed it.
+    /// An operator closed the connection, or the broker is shutting down.
     Forced,
     /// The peer broke the protocol.
     Protocol,
@@ -235,22 +245,25 @@ pub enum Trouble {
     Other,
 }
 
+/// How a consumer acknowledges its deliveries.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Acks {
     /// Each delivery waits to be settled.
     Manual,
     /// Deliveries are settled when enough have come, so a few may wait for any length of time.
     Batched,
+    /// A delivery is settled as soon as the broker sends it.
     Automatic,
     #[default]
     Unknown,
 }
 
+/// How many unsettled deliveries a consumer may hold.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Prefetch {
     Limit(u32),
     Unlimited,
-    /// Not captured, or the protocol counts credit instead.
+    /// The limit was not captured, or the protocol counts credit instead.
     #[default]
     Unknown,
 }
@@ -275,12 +288,14 @@ pub enum Outstanding {
     Requeued,
 }
 
+/// An acknowledgement, a rejection or a confirm of a range of messages.
 #[derive(Clone)]
 pub struct Settle<'a> {
     pub tags: RangeInclusive<u64>,
     pub outcome: Outcome,
+    /// Whether the messages go back to their queue, if the command says.
     pub requeue: Option<bool>,
-    /// Only this consumer's deliveries are meant.
+    /// If set, only this consumer's deliveries are meant.
     pub consumer: Option<&'a [u8]>,
     pub takes_effect: TakesEffect,
     pub strictness: Strictness,
@@ -290,14 +305,13 @@ pub struct Settle<'a> {
 
 impl Settle<'_> {
     pub fn new(tags: RangeInclusive<u64>, outcome: Outcome) -> Self {
-        let (takes_effect, strictness) = (TakesEffect::AtOnce, Strictness::Lenient);
         Self {
             tags,
             outcome,
             requeue: None,
             consumer: None,
-            takes_effect,
-            strictness,
+            takes_effect: TakesEffect::AtOnce,
+            strictness: Strictness::Lenient,
             reason: None,
         }
     }
@@ -318,14 +332,17 @@ impl TakesEffect {
     }
 }
 
+/// What a broker does when a tag is settled that is not outstanding.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Strictness {
     /// The last tag must be outstanding, or the broker closes the channel.
     Strict,
+    /// The broker ignores such a tag.
     Lenient,
 }
 
 named! {
+    /// How a message was settled. A consumer gives the first five, and a broker the rest.
     Outcome {
         Ack = "ack",
         Nack = "nack",
@@ -335,7 +352,7 @@ named! {
         Confirm = "confirm",
         /// The broker did not take the message.
         ConfirmNack = "confirm-nack",
-        /// The broker had nowhere to put it.
+        /// The broker had no queue to put the message in.
         ConfirmUnroutable = "confirm-nack",
     }
 }
@@ -348,6 +365,7 @@ pub enum Change<'a> {
         name: &'a [u8],
         settings: Option<&'a dyn Fields>,
     },
+    /// `ready` is the number of messages in the queue, if the broker's answer gives it.
     Queue {
         name: &'a [u8],
         settings: Option<&'a dyn Fields>,

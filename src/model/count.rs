@@ -2,7 +2,8 @@
 
 use std::fmt::{self, Display};
 
-/// As in 15,466. Numbers that name something, such as tags, packets and offsets, stay plain to be searched for.
+/// Formats a number as in 15,466. Numbers that name something, such as tags, packets and offsets,
+/// do not use it, so that they can be searched for.
 #[derive(Clone, Copy)]
 pub struct Count(pub u64);
 

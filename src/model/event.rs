@@ -1,4 +1,4 @@
-//! Facts about a connection, as TCP and the decoders state them.
+//! What TCP and the decoders report about a broker's connection.
 
 use std::net::SocketAddr;
 
@@ -6,18 +6,28 @@ use super::{Command, Frame, Message, Protocol, Side, Stamp};
 use crate::limits::Limit;
 use crate::util::cursor::Problem;
 
-/// Receives the facts. The analysis is one.
+/// Receives what the decoders report. The analysis implements it.
+///
+/// For each connection, `open` is called first and `close` last. Between them, the other methods
+/// that take its handle are called in the order in which things happened. `from` is the side that
+/// sent something, and `stamp` is the packet that completed it.
 pub trait Observer {
+    /// Called when a connection's protocol has been recognised.
     fn open(&mut self, opening: Opening) -> Handle;
+    /// Called for what TCP does. [`Signal::Data`] comes before anything that is decoded from the
+    /// data.
     fn signal(&mut self, connection: Handle, from: Side, stamp: Stamp, signal: Signal);
+    /// Called for each command. One that carries a message comes before that message.
     fn command(&mut self, connection: Handle, from: Side, stamp: Stamp, command: &Command<'_>);
+    /// Called when a message is complete, or when the rest of it is known to be lost.
     fn message(&mut self, connection: Handle, from: Side, stamp: Stamp, message: &Message<'_>);
+    /// Called for anything else that happens on a connection.
     fn observe(&mut self, connection: Handle, from: Side, stamp: Stamp, event: Event<'_>);
-    /// The connection or the input has ended, and the handle is not used again.
+    /// Called when the connection or the input has ended. The handle may then be given to another.
     fn close(&mut self, connection: Handle);
-    /// A fault that belongs to no connection.
+    /// Called for a fault that belongs to no connection.
     fn fault(&mut self, stamp: Option<Stamp>, fault: Fault);
-    /// A message from a broker's own files.
+    /// Called for a message that was read from a broker's own files.
     fn stored(&mut self, protocol: &'static Protocol, message: &Message<'_>);
 }
 
@@ -36,17 +46,18 @@ pub enum Detail {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Handle(pub usize);
 
+/// What is known about a connection when it is recognised.
 #[derive(Clone, Debug)]
 pub struct Opening {
     pub protocol: &'static Protocol,
     pub client: SocketAddr,
     pub server: SocketAddr,
-    /// The relay that a PROXY header came from. `client` is then the address in that header.
+    /// The address that a PROXY header came from. `client` is then the address in that header.
     pub proxy: Option<SocketAddr>,
-    /// The version, if it runs over TLS.
+    /// The version of TLS, if the connection runs over TLS.
     pub tls: Option<&'static str>,
     pub started: Stamp,
-    /// The protocol's opening was missed.
+    /// The capture lacks the beginning of the connection.
     pub mid_stream: bool,
     /// The server has a port on which a broker is expected.
     pub on_broker_port: bool,
@@ -54,12 +65,14 @@ pub struct Opening {
     pub sees_tcp: bool,
 }
 
-/// The rarer facts.
+/// What a decoder reports besides commands and messages.
 pub enum Event<'a> {
+    /// Frames are reported only at [`Detail::Frames`].
     Frame(&'a Frame<'a>),
     Heartbeat,
     Fault(Fault),
-    /// Something from this side went by unread, so what it has not been seen to do proves nothing.
+    /// Something that this side sent could not be read. So if the side is not seen to do a thing,
+    /// that proves nothing.
     Unread,
 }
 
@@ -68,7 +81,7 @@ pub enum Event<'a> {
 pub enum Signal {
     /// It sent bytes that it had not sent before.
     Data,
-    /// The same, but the capture has not shown the bytes before them.
+    /// It sent new bytes, but the capture has not shown the bytes before them.
     DataAhead,
     /// It sent again bytes that the other side has not acknowledged.
     Retransmission,
@@ -78,7 +91,9 @@ pub enum Signal {
     Translated,
     /// It acknowledged more of the other side's bytes.
     Acknowledgement,
+    /// It sent a TCP keep-alive probe.
     Keepalive,
+    /// Its receive window fell to zero.
     WindowClosed,
     WindowOpened,
     Fin,
@@ -100,10 +115,12 @@ pub enum GapCause {
     SnapLength,
 }
 
+/// Something that is wrong with the bytes, or that keeps us from reading them.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Fault {
     Gap(Gap),
-    /// `offset` counts from the first byte of the side's stream, or of the file.
+    /// The bytes break the protocol. `offset` counts from the first byte of the side's stream, or
+    /// of the `file`.
     Malformed {
         offset: u64,
         problem: Problem,
@@ -116,6 +133,7 @@ pub enum Fault {
         expected: &'static str,
         found: &'static str,
     },
+    /// A frame is larger than the peers agreed.
     FrameTooLarge {
         offset: u64,
         channel: Option<u16>,
@@ -128,19 +146,21 @@ pub enum Fault {
         sent: &'static str,
         expected: &'static str,
     },
-    /// `place` says which record, as in "record at offset 120 of orders-0".
+    /// A record's checksum is wrong. `place` says which record, as in "record at offset 120 of
+    /// orders-0".
     Checksum {
         place: String,
         stated: u32,
         computed: u32,
     },
-    /// `obstacle` completes the sentence "It cannot be read because ...".
+    /// TLS cannot be decrypted. `obstacle` completes the sentence "It cannot be read because ...".
     Encrypted {
         version: &'static str,
         server_name: Option<String>,
         obstacle: String,
         remedy: Remedy,
     },
+    /// One of our own caps was reached.
     Limit(&'static Limit),
 }
 

@@ -2,7 +2,7 @@
 
 use std::io;
 
-/// It travels inside an `io::Error`, and its sentence is complete.
+/// It is wrapped in an `io::Error`. Its message is a whole sentence that names the file.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct FileFailure(String);
@@ -12,6 +12,7 @@ impl FileFailure {
         io::Error::other(FileFailure(sentence))
     }
 
+    /// Returns whether the error wraps one of these.
     pub fn is_in(error: &io::Error) -> bool {
         error
             .get_ref()

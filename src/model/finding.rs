@@ -13,7 +13,8 @@ named! {
 }
 
 named! {
-    /// Causes come before their likely consequences.
+    /// The kinds of finding. Their order is that of the output: the errors, the warnings, and then
+    /// the rest, with causes before their likely consequences.
     Code {
         ProtocolMismatch = "protocol-mismatch",
         Malformed = "malformed",
@@ -62,7 +63,8 @@ impl Code {
     }
 }
 
-/// Its sentences quote wire text, so a terminal must be given them escaped.
+/// One problem, with its evidence. Its sentences quote wire text, so they must be escaped for a
+/// terminal.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Finding {
     pub code: Code,
@@ -70,9 +72,11 @@ pub struct Finding {
     pub summary: String,
     /// The first few packets that prove it, in order.
     pub evidence: Vec<Evidence>,
+    /// The likely cause.
     pub cause: Option<String>,
     /// What to change.
     pub advice: String,
+    /// How many times it happened.
     pub count: u64,
     /// The packet at which it first held.
     pub stamp: Option<Stamp>,
@@ -83,10 +87,11 @@ pub struct Finding {
     pub see: Option<View>,
     /// The finding on the same connection that this one follows from.
     pub caused_by: Option<Code>,
-    /// An early announcement. The finding is written again when it is complete.
+    /// It is an early announcement, and will be written again when it is complete.
     pub ongoing: bool,
 }
 
+/// A packet, and what happens in it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Evidence {
     pub stamp: Stamp,

@@ -16,6 +16,7 @@ impl Secrets {
     /// The mask has one length, so that it does not give away the credential's.
     pub const MASK: &[u8] = b"********";
 
+    /// Returns the value to show in place of a credential.
     pub fn guard(self, credential: Value<'_>) -> Value<'_> {
         match self {
             Secrets::Masked => Value::Text(Self::MASK),
@@ -85,7 +86,7 @@ impl Mask {
         !bytes.is_empty() && bytes.iter().all(|&byte| byte == Mask::FILL)
     }
 
-    /// A mask that writes exactly these bytes.
+    /// Makes a mask that writes exactly these bytes.
     pub fn replacing(kind: Sensitive, start: usize, bytes: &[u8]) -> Mask {
         Mask {
             range: start..start + bytes.len(),
@@ -94,7 +95,7 @@ impl Mask {
         }
     }
 
-    /// The part of the mask that lies in `window`, counted from the window's start.
+    /// Returns the part of the mask that lies in `window`, counted from the window's start.
     pub fn within(&self, window: Range<usize>) -> Option<Mask> {
         let start = self.range.start.max(window.start);
         let end = self.range.end.min(window.end);
@@ -126,7 +127,9 @@ impl Mask {
             .iter()
             .copied()
             .chain(std::iter::repeat(Mask::FILL));
-        covered.zip(filling).for_each(|(byte, fill)| *byte = fill);
+        for (byte, fill) in covered.zip(filling) {
+            *byte = fill;
+        }
     }
 }
 
@@ -156,12 +159,13 @@ impl<'a> Masks<'a> {
         self.add(Mask::new(kind, range));
     }
 
-    /// `part` is a slice of the frame.
+    /// Hides `part`, which must be a slice of the frame.
     pub fn hide(&mut self, kind: Sensitive, part: &[u8]) {
         self.hide_range(kind, self.range_of(part));
     }
 
-    /// Where a slice of the frame lies in it. Any other slice stands for the whole frame.
+    /// Returns where a slice of the frame lies in it. For any other slice it returns the whole
+    /// frame, so that a mistake hides too much and not too little.
     pub fn range_of(&self, part: &[u8]) -> Range<usize> {
         let Some(first) = part.first() else {
             return 0..0;
@@ -177,11 +181,12 @@ impl<'a> Masks<'a> {
     }
 }
 
-/// The bytes that something was decoded from. They can only be had with their masks applied.
+/// The bytes that a command or a message was decoded from, in one or more parts. They can only be
+/// read with their masks applied.
 #[derive(Clone, Copy, Default)]
 pub struct Wire<'a> {
     parts: &'a [&'a [u8]],
-    /// `None` until a decoder has said what to hide. Until then, everything is hidden.
+    /// It is `None` until a decoder has said what to hide. Until then, everything is hidden.
     masks: Option<&'a [Mask]>,
 }
 
@@ -197,7 +202,7 @@ impl<'a> Wire<'a> {
         Self { parts, masks: None }
     }
 
-    /// The masks count from the start of the first part.
+    /// Sets the masks, whose ranges count from the start of the first part.
     pub fn hiding(self, masks: Option<&'a [Mask]>) -> Self {
         Self { masks, ..self }
     }
@@ -206,16 +211,19 @@ impl<'a> Wire<'a> {
         self.parts.iter().map(|part| part.len()).sum()
     }
 
+    /// Returns a copy of the bytes, with the masks applied.
     pub fn masked(&self) -> Vec<u8> {
         let Some(masks) = self.masks else {
             return vec![Mask::FILL; self.size()];
         };
         let mut bytes = self.parts.concat();
-        masks.iter().for_each(|mask| mask.apply(&mut bytes));
+        for mask in masks {
+            mask.apply(&mut bytes);
+        }
         bytes
     }
 
-    /// Where in [`masked`](Self::masked) a slice of the original lies.
+    /// Returns where in [`masked`](Self::masked) a slice of the original bytes lies.
     pub fn span_of(&self, slice: &[u8]) -> Option<Range<usize>> {
         let mut before = 0;
         for part in self.parts {

@@ -3,36 +3,45 @@
 use super::{Fields, NO_FIELDS, Scope, Sharing, Transaction, Value, Wire, named};
 
 named! {
+    /// How a message travelled.
     Kind {
         Publish = "publish",
         Deliver = "deliver",
+        /// The broker sent it in answer to a request for one message.
         Get = "get",
+        /// The broker sent it back to its publisher.
         Return = "return",
+        /// It was read from a broker's own files.
         Stored = "stored",
     }
 }
 
-/// RabbitMQ adds a suffix to this, and delivers the reply on the channel that made the call.
+/// The address for RabbitMQ's direct replies. The broker adds a suffix to it, and delivers the
+/// reply on the channel that made the call.
 pub const DIRECT_REPLY_TO: &[u8] = b"amq.rabbitmq.reply-to";
 
-/// What views show comes first. The rest repeats, in common terms, what the analysis needs.
+/// A message with its body. The fields up to `wire` are what views show. The rest give the analysis
+/// what it needs, in terms that hold for every protocol.
 pub struct Message<'a> {
     pub kind: Kind,
     pub channel: Option<u16>,
+    /// What the command says about the message, such as its exchange and delivery tag.
     pub envelope: &'a dyn Fields,
     pub properties: &'a dyn Fields,
     pub body: Body<'a>,
-    /// The fields of a `content::jms::Jms`.
+    /// The message as JMS sees it, if a JMS client sent it.
     pub jms: Option<&'a dyn Fields>,
     pub wire: Wire<'a>,
 
     pub scope: Scope,
     /// Where it was published to, as far as the message tells.
     pub route: Route<'a>,
+    /// The tag of the consumer that it is delivered to.
     pub consumer: Option<&'a [u8]>,
-    /// Where it was taken from, if the consumer does not tell.
+    /// The queue that it was taken from, if its consumer's subscription does not say.
     pub queue: Option<&'a [u8]>,
-    /// As far as the message itself shows. A return that is a copy may have been delivered too.
+    /// How its source shares messages, as far as the message itself shows. A returned message that
+    /// is a copy may have been delivered too.
     pub sharing: Sharing,
     pub message_id: Option<&'a [u8]>,
     pub correlation_id: Option<&'a [u8]>,
@@ -41,6 +50,7 @@ pub struct Message<'a> {
     pub reply_wanted: ReplyWanted,
     pub redelivered: bool,
     pub receipt: Receipt,
+    /// The transaction in which it was published.
     pub transaction: Option<Transaction>,
     pub death: Option<Death<'a>>,
 }
@@ -73,22 +83,24 @@ impl<'a> Message<'a> {
     }
 }
 
+/// Where a message was published to.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Route<'a> {
-    /// Only where the broker has exchanges. Empty is the default exchange.
+    /// It is set only where the protocol has exchanges. An empty name is the default exchange.
     pub exchange: Option<&'a [u8]>,
-    /// The routing key, address or topic. Without an exchange, empty is unknown.
+    /// The routing key, address or topic. If there is no exchange, an empty key is an unknown one.
     pub key: &'a [u8],
 }
 
 impl<'a> Route<'a> {
-    /// The queue that it names, if no exchange lies between.
+    /// Returns the queue that the key names, if no exchange lies between.
     pub fn queue(self) -> Option<&'a [u8]> {
         (self.exchange.is_none_or(<[u8]>::is_empty) && !self.key.is_empty()).then_some(self.key)
     }
 }
 
-/// What a reply address means. Some frameworks put one on every message.
+/// Whether a message's reply address means that it expects a reply. Some frameworks put an address
+/// on every message.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum ReplyWanted {
     #[default]
@@ -101,13 +113,14 @@ pub enum ReplyWanted {
 /// The tag under which the receiver will settle a message. Tags rise within a scope and direction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Receipt {
+    /// No settlement is owed.
     None,
     Owed(u64),
-    /// Owed if its consumer acknowledges at all.
+    /// A settlement is owed if its consumer acknowledges at all.
     Possible(u64),
 }
 
-/// The latest time that a broker dead-lettered the message.
+/// The latest dead-lettering of a message.
 #[derive(Clone, Copy)]
 pub struct Death<'a> {
     pub reason: &'a [u8],
@@ -120,13 +133,13 @@ pub struct Death<'a> {
 
 #[derive(Clone, Copy, Default)]
 pub struct Body<'a> {
-    /// As declared.
+    /// The size that the sender declared.
     pub size: u64,
-    /// Up to the first hole or limit.
+    /// The bytes up to the first one that the capture lacks, or up to our limit.
     pub bytes: &'a [u8],
     /// How many bytes the capture lacks.
     pub missing: u64,
-    /// A limit of ours cut it.
+    /// One of our limits has cut `bytes` short.
     pub truncated: bool,
     pub content_type: Option<&'a [u8]>,
     pub content_encoding: Option<&'a [u8]>,

@@ -1,6 +1,7 @@
-//! The vocabulary that the stages share. It imports none of them.
+//! The types that the stages share. This module imports none of the stages.
 //!
-//! Decoders state facts as [`Event`]s. The analysis turns those into [`Record`]s for a [`Sink`].
+//! A source of streams gives [`StreamEvent`]s to a [`Listener`]. The decoders report commands and
+//! messages to an [`Observer`]. The analysis turns those into [`Record`]s for a [`Sink`].
 
 mod clearance;
 mod command;
@@ -48,7 +49,7 @@ pub use totals::*;
 pub use value::*;
 pub use view::*;
 
-/// The way back from a [`named`] enum's name or number.
+/// Lists the variants of an enum that [`named`] has defined, and finds one by its name.
 pub trait Named: Copy + 'static {
     const ALL: &[(Self, &str)];
 
@@ -57,7 +58,8 @@ pub trait Named: Copy + 'static {
     }
 
     fn named(name: &str) -> Option<Self> {
-        Self::ALL.iter().find(|it| it.1 == name).map(|it| it.0)
+        let (variant, _) = Self::ALL.iter().find(|(_, known)| *known == name)?;
+        Some(*variant)
     }
 }
 

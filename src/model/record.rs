@@ -5,11 +5,15 @@ use std::io;
 
 use serde::{Deserialize, Serialize};
 
-use super::*;
+use super::{
+    Acks, Code, Command, Connection, Fields, Finding, Frame, Message, Outcome, Prefetch, Protocol,
+    Route, Side, Span, Stamp, Totals, named,
+};
 
-/// Receives records in the order in which they complete. The summary is the last.
+/// Receives records. Filters, views and the JSON writer implement it.
 pub trait Sink {
-    /// A sink that cannot write keeps the error for [`flush`](Self::flush).
+    /// Called for each record, in the order in which they are completed. The summary is the last. A
+    /// sink that cannot write keeps the error for [`flush`](Self::flush).
     fn record(&mut self, record: &Record<'_>);
 
     /// Called between batches of packets and after the summary. An error ends the run.
@@ -18,6 +22,7 @@ pub trait Sink {
     }
 }
 
+/// Whether buffered output has to be written now.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Urgency {
     /// More input is at hand, so output may wait in a buffer.
@@ -26,6 +31,7 @@ pub enum Urgency {
     Now,
 }
 
+/// One line of `--json`. docs/json.md describes each type.
 #[derive(Clone, Copy)]
 pub enum Record<'a> {
     Frame(Origin<'a>, &'a Frame<'a>),
@@ -57,6 +63,7 @@ named! {
 }
 
 impl<'a> Record<'a> {
+    /// Returns the `type` of its JSON.
     pub fn type_name(&self) -> &'static str {
         match self {
             Record::Frame(..) => "frame",
@@ -73,6 +80,7 @@ impl<'a> Record<'a> {
         }
     }
 
+    /// Returns `None` for a record that is not about one packet of one connection.
     pub fn origin(&self) -> Option<Origin<'a>> {
         match *self {
             Record::Frame(origin, _)
@@ -121,26 +129,28 @@ pub struct CommandNotes<'a> {
     pub request: Option<Request>,
     /// The messages that it settles. Each also follows as a record.
     pub settled: &'a [Settlement<'a>],
-    /// The channel's deliveries after it.
+    /// The state of the prefetch window after the command.
     pub window: Option<Window>,
     /// A finding that points at it, and a few words on why.
     pub alarm: Option<(Code, &'a str)>,
 }
 
+/// A command that expects a reply.
 #[derive(Clone, Copy, Debug)]
 pub struct Request {
     pub method: &'static str,
     pub stamp: Stamp,
 }
 
-/// Unsettled deliveries against the limit, given only where the capture shows them all.
+/// How many deliveries are unsettled, and how many may be. It is given only where the capture shows
+/// them all.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Window {
     pub unacked: u32,
     pub prefetch: Prefetch,
 }
 
-/// 1, 2, ... in output order, before filtering.
+/// Messages are numbered from 1 in the order of the output, before any filter.
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
 )]
@@ -150,15 +160,16 @@ pub struct MessageId(pub u64);
 pub struct MessageNotes<'a> {
     pub id: MessageId,
     pub protocol: &'static Protocol,
-    /// Where a delivery was taken from. Without a subscription to say so, an address or the default exchange does.
+    /// The queue that a delivery was taken from. If its subscription was not captured, this is the
+    /// queue that its address or the default exchange names.
     pub queue: Option<&'a [u8]>,
     /// What its consumer reads from, if that was captured. It can span several queues.
     pub subscription: Option<&'a [u8]>,
-    /// On a delivery or a return.
+    /// The publish that a delivery or a return goes back to.
     pub published: Option<Published>,
     /// Whether a settlement is to be expected.
     pub acks: Acks,
-    /// The channel's deliveries after it.
+    /// The state of the prefetch window after the delivery.
     pub window: Option<Window>,
 }
 
@@ -171,12 +182,14 @@ pub struct Published {
 }
 
 named! {
+    /// How a delivery was matched with its publish.
     MatchedBy {
         MessageId = "message_id",
         Content = "content",
     }
 }
 
+/// The acknowledgement, rejection or confirm of one message.
 #[derive(Clone, Copy)]
 pub struct Settlement<'a> {
     pub message: MessageId,
@@ -189,10 +202,11 @@ pub struct Settlement<'a> {
     pub consumer: Option<&'a [u8]>,
 }
 
+/// A message that asked for a reply, and the reply if one was seen.
 pub struct Rpc<'a> {
     pub request: (MessageId, Stamp),
     pub reply: Option<(MessageId, Stamp)>,
-    /// Set with `reply`.
+    /// It is set if `reply` is.
     pub paired_by: Option<PairedBy>,
     pub correlation_id: Option<&'a [u8]>,
     /// Where the request went.
@@ -201,6 +215,7 @@ pub struct Rpc<'a> {
 }
 
 named! {
+/// How a reply was paired with its call.
 PairedBy {
 CorrelationId = "correlation_id",
 /// The reply names no call, and is taken to answer the oldest.
@@ -208,28 +223,31 @@ Order = "order",
 }
 }
 
+/// A time in which one side sent nothing for well over its timeout.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct HeartbeatGap {
     /// The side's last sign of life.
     pub since: Stamp,
     pub length: Span,
     pub timeout: Span,
-    /// Whether its host still acknowledged data. Unknown if it was sent none.
+    /// Whether its host still acknowledged data. That is unknown if it was sent none.
     pub tcp_alive: Option<bool>,
     pub ended_by: SilenceEnd,
 }
 
 named! {
+    /// What ended a heartbeat gap.
     SilenceEnd {
         Traffic = "traffic",
         Fin = "fin",
         Reset = "reset",
         CaptureEnd = "capture-end",
-        /// An early announcement in a live capture or a pipe.
+        /// The gap has not ended. A live capture or a pipe announces it early.
         Ongoing = "ongoing",
     }
 }
 
+/// One consumer's settings and totals.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Consumer {
     pub tag: Box<[u8]>,
@@ -238,11 +256,13 @@ pub struct Consumer {
     pub prefetch: Prefetch,
     pub deliveries: u64,
     pub acked: u64,
+    /// The most deliveries that it held at once.
     pub max_unacked: u32,
     /// The time spent in prefetch stalls.
     pub stalled: Span,
 }
 
+/// The totals of the whole run.
 #[derive(Clone, Debug, Default)]
 pub struct Summary {
     pub capture: CaptureCounts,
@@ -254,6 +274,7 @@ pub struct Summary {
     pub partly_seen: bool,
     pub protocols: Vec<&'static Protocol>,
     pub totals: Totals,
+    /// The number of findings with this severity, as are the next two.
     pub errors: u64,
     pub warnings: u64,
     pub infos: u64,
@@ -274,6 +295,7 @@ pub struct CaptureCounts {
 }
 
 impl CaptureCounts {
+    /// Counts a packet, and widens the period to include it.
     pub fn count(&mut self, packet: Stamp) {
         self.packets += 1;
         let (first, last) = self.period.get_or_insert((packet, packet));
@@ -289,11 +311,12 @@ impl CaptureCounts {
     }
 }
 
+/// Traffic that is not a broker's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Other {
     /// Packets with a link type that we cannot read.
     LinkType(u32),
-    /// Packets that are not TCP.
+    /// Packets of this protocol, which is not TCP.
     Packets(&'static str),
     /// Connections in a protocol that we can name but not decode.
     Connections(&'static str),

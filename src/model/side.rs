@@ -25,7 +25,7 @@ impl Side {
     }
     pub const BOTH: [Side; 2] = [Side::Client, Side::Server];
 
-    /// What a sentence calls it.
+    /// Returns what a sentence calls this side.
     pub const fn noun(self) -> &'static str {
         match self {
             Side::Client => "client",
@@ -54,7 +54,7 @@ impl<T> Sides<T> {
         Sides(Side::BOTH.map(make))
     }
 
-    /// That side's, and the other's.
+    /// Returns that side's item, and then the other side's.
     pub fn split(&mut self, side: Side) -> (&mut T, &mut T) {
         let [client, server] = &mut self.0;
         match side {

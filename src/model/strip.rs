@@ -4,12 +4,12 @@ use serde::{Deserialize, Serialize};
 
 use super::{Side, Sides, Span, Time};
 
-/// What a strip chart can show, the least notable first.
+/// What a side did during one cell. A cell keeps the most notable mark, and those come last here.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Mark {
-    /// Within a silence that was a `heartbeat_gap`, before the timeout.
+    /// It was in a heartbeat gap, and its timeout had not yet passed.
     Silent,
-    /// The same, past the timeout.
+    /// It was in a heartbeat gap, and its timeout had passed.
     Overdue,
     Traffic,
     Heartbeat,
@@ -49,12 +49,15 @@ impl Strip {
     }
 
     pub fn fill(&mut self, side: Side, from: Time, to: Time, mark: Mark) {
-        let (last, first) = (self.cell_at(to.max(from)), self.cell_at(from));
+        // The last cell comes first, because finding it may widen the cells.
+        let last = self.cell_at(to.max(from));
+        let first = self.cell_at(from);
         for cell in &mut self.cells[side][first..=last] {
             *cell = (*cell).max(Some(mark));
         }
     }
 
+    /// Returns the index of the cell for that time, after widening the cells until there is one.
     fn cell_at(&mut self, time: Time) -> usize {
         let age = time.since(self.start).0;
         while age >> self.scale >= Self::CELLS as i64 {
@@ -63,6 +66,7 @@ impl Strip {
         (age >> self.scale) as usize
     }
 
+    /// Doubles the width of a cell, by merging each pair.
     fn widen(&mut self) {
         self.scale += 1;
         for cells in &mut self.cells.0 {

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Field, Fields, Value, Visitor, WireType};
 
+/// An owned [`Value`].
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Node {
     Null,
@@ -19,6 +20,7 @@ pub enum Node {
     Map(Table),
 }
 
+/// An owned [`Field`].
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Entry {
     pub name: Box<[u8]>,
@@ -26,6 +28,7 @@ pub struct Entry {
     pub wire_type: Option<WireType>,
 }
 
+/// An owned table or list.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Table(pub Vec<Entry>);
 
@@ -46,16 +49,16 @@ impl Node {
     pub fn value(&self) -> Value<'_> {
         match self {
             Node::Null => Value::Null,
-            Node::Bool(it) => Value::Bool(*it),
-            Node::Int(it) => Value::Int(*it),
-            Node::Uint(it) => Value::Uint(*it),
-            Node::Float(it) => Value::Float(*it),
-            Node::Double(it) => Value::Double(*it),
-            Node::Text(it) => Value::Text(it),
-            Node::Bytes(it) => Value::Bytes(it),
-            Node::Json(it) => Value::Json(it),
-            Node::List(it) => Value::List(it),
-            Node::Map(it) => Value::Map(it),
+            Node::Bool(inner) => Value::Bool(*inner),
+            Node::Int(inner) => Value::Int(*inner),
+            Node::Uint(inner) => Value::Uint(*inner),
+            Node::Float(inner) => Value::Float(*inner),
+            Node::Double(inner) => Value::Double(*inner),
+            Node::Text(inner) => Value::Text(inner),
+            Node::Bytes(inner) => Value::Bytes(inner),
+            Node::Json(inner) => Value::Json(inner),
+            Node::List(inner) => Value::List(inner),
+            Node::Map(inner) => Value::Map(inner),
         }
     }
 }
@@ -64,16 +67,16 @@ impl From<Value<'_>> for Node {
     fn from(value: Value<'_>) -> Node {
         match value {
             Value::Null => Node::Null,
-            Value::Bool(it) => Node::Bool(it),
-            Value::Int(it) => Node::Int(it),
-            Value::Uint(it) => Node::Uint(it),
-            Value::Float(it) => Node::Float(it),
-            Value::Double(it) => Node::Double(it),
-            Value::Text(it) => Node::Text(it.into()),
-            Value::Bytes(it) | Value::Base64(it) => Node::Bytes(it.into()),
-            Value::Json(it) => Node::Json(it.into()),
-            Value::List(it) => Node::List(Table::copy_of(it)),
-            Value::Map(it) => Node::Map(Table::copy_of(it)),
+            Value::Bool(inner) => Node::Bool(inner),
+            Value::Int(inner) => Node::Int(inner),
+            Value::Uint(inner) => Node::Uint(inner),
+            Value::Float(inner) => Node::Float(inner),
+            Value::Double(inner) => Node::Double(inner),
+            Value::Text(inner) => Node::Text(inner.into()),
+            Value::Bytes(inner) | Value::Base64(inner) => Node::Bytes(inner.into()),
+            Value::Json(inner) => Node::Json(inner.into()),
+            Value::List(inner) => Node::List(Table::copy_of(inner)),
+            Value::Map(inner) => Node::Map(Table::copy_of(inner)),
         }
     }
 }

@@ -17,7 +17,7 @@ pub struct Span(pub i64);
 /// A packet's place in the capture.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Stamp {
-    /// Wireshark's number, from 1.
+    /// The packet's number, from 1, as Wireshark counts.
     pub packet: u64,
     /// Steady time, which leaves out the jumps of the capture's clock. Durations are measured in it.
     pub time: Time,
@@ -26,12 +26,13 @@ pub struct Stamp {
 }
 
 impl Time {
-    /// Never negative, although a capture's clock can step back.
+    /// Returns the time since `earlier`. It is never negative, although a capture's clock can step
+    /// back.
     pub fn since(self, earlier: Time) -> Span {
         Span(self.0.saturating_sub(earlier.0).max(0))
     }
 
-    /// Negative if `other` comes later.
+    /// Returns the difference, which is negative if `other` is the later.
     pub fn minus(self, other: Time) -> Span {
         Span(self.0.saturating_sub(other.0))
     }
@@ -50,7 +51,7 @@ impl Stamp {
         }
     }
 
-    /// The time that the capture gives the packet, which is the one to show.
+    /// Returns the time that the capture gives the packet, which is the one to show.
     pub fn captured(self) -> Time {
         self.time + self.skew
     }
@@ -59,11 +60,10 @@ impl Stamp {
     }
 }
 
-/// By packet, then by time. Several are compared for each packet, which one wide number does without a branch.
+/// Stamps are ordered by packet, and then by time.
 impl Ord for Stamp {
     fn cmp(&self, other: &Stamp) -> Ordering {
-        let rank = |it: &Stamp| u128::from(it.packet) << 64 | u128::from(it.time.0.cast_unsigned());
-        rank(self).cmp(&rank(other))
+        (self.packet, self.time).cmp(&(other.packet, other.time))
     }
 }
 
@@ -131,10 +131,11 @@ impl AddAssign for Span {
     }
 }
 
-/// About three digits, in the unit that a person would use.
+/// Writes about three digits, in the unit that a person would use.
 impl fmt::Display for Span {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let (millis, seconds) = (self.as_millis(), self.as_seconds());
+        let millis = self.as_millis();
+        let seconds = self.as_seconds();
         f.pad(&match seconds {
             _ if self.0 % 1_000_000_000 == 0 && seconds < 1000.0 => format!("{seconds} s"),
             ..0.000_1 => format!("{millis:.3} ms"),

@@ -9,7 +9,7 @@ pub struct Totals {
     pub commands: u64,
     pub channels: u64,
     pub published: u64,
-    /// Gets too.
+    /// Messages that were delivered to a consumer, or in answer to a get.
     pub delivered: u64,
     pub returned: u64,
     pub stored: u64,
@@ -17,7 +17,7 @@ pub struct Totals {
     pub confirmed: u64,
     /// Deliveries that the consumer acknowledged.
     pub acked: u64,
-    /// Without those that the capture lacks.
+    /// The bytes of all bodies, without those that the capture lacks.
     pub body_bytes: u64,
 }
 
@@ -26,13 +26,14 @@ impl Totals {
         self.published + self.delivered + self.returned + self.stored
     }
 
+    /// Counts a message with a body of this size.
     pub fn count(&mut self, kind: Kind, size: u64) {
-        *match kind {
-            Kind::Publish => &mut self.published,
-            Kind::Deliver | Kind::Get => &mut self.delivered,
-            Kind::Return => &mut self.returned,
-            Kind::Stored => &mut self.stored,
-        } += 1;
+        match kind {
+            Kind::Publish => self.published += 1,
+            Kind::Deliver | Kind::Get => self.delivered += 1,
+            Kind::Return => self.returned += 1,
+            Kind::Stored => self.stored += 1,
+        }
         self.body_bytes = self.body_bytes.saturating_add(size);
     }
 

@@ -13,14 +13,14 @@ pub enum Value<'a> {
     Uint(u64),
     Float(f32),
     Double(f64),
-    /// A string, which from the wire need not be UTF-8.
+    /// A string. One from the wire need not be UTF-8.
     Text(&'a [u8]),
     Bytes(&'a [u8]),
     /// A string that is the base64 of these bytes.
     Base64(&'a [u8]),
     /// Valid JSON within the nesting limit, kept as text so that its numbers stay exact.
     Json(&'a str),
-    /// A list's fields have empty names.
+    /// A list. Its fields have empty names.
     List(&'a dyn Fields),
     Map(&'a dyn Fields),
 }
@@ -58,12 +58,14 @@ named! {
     }
 }
 
+/// One entry of a table or a list.
 #[derive(Clone, Copy)]
 pub struct Field<'a> {
     pub name: &'a [u8],
     pub value: Value<'a>,
     pub wire_type: Option<WireType>,
-    /// The bytes that encode the field, or none. Only their place is of use: see `Wire::span_of`.
+    /// The bytes that encode the field, or none. They are used only to find the field in its frame,
+    /// with `Wire::span_of`.
     pub wire: &'a [u8],
 }
 
@@ -89,16 +91,20 @@ impl<'a> Field<'a> {
     }
 }
 
-/// Entries in the wire's order. Any `Fn(&mut dyn Visitor)` is one.
+/// A table or a list. Any `Fn(&mut dyn Visitor)` is one.
 pub trait Fields {
+    /// Shows each field to the visitor, in the order of the wire. It may be called any number of
+    /// times.
     fn walk(&self, visitor: &mut dyn Visitor);
 }
 
 /// Looks at fields one by one. Any `FnMut(Field)` is one.
 pub trait Visitor {
+    /// Called for each field. A nested table is walked only if the visitor itself walks it.
     fn field(&mut self, field: Field<'_>);
 
-    /// Asked before a costly field is worked out.
+    /// Asked before a costly field is worked out. If the answer is false, the field may be left
+    /// out.
     fn wants(&self, _name: &str) -> bool {
         true
     }
@@ -122,7 +128,7 @@ pub trait Put: Visitor {
         self.field(Field::new(name, value));
     }
 
-    /// What is unknown is left out.
+    /// Shows the field only if it has a value.
     fn put_some<'a>(&mut self, name: &'a str, value: Option<impl Into<Value<'a>>>) {
         if let Some(value) = value {
             self.put(name, value);
@@ -166,7 +172,7 @@ impl dyn Fields + '_ {
         lookup.found
     }
 
-    /// The named string, with anything that is not UTF-8 replaced.
+    /// Returns the string of that name, with anything that is not UTF-8 replaced.
     pub fn text(&self, name: &str) -> Option<String> {
         self.get(name, |value| value.as_text().map(lossy)).flatten()
     }
@@ -190,7 +196,7 @@ impl<'a> Value<'a> {
     }
 }
 
-/// Wire text for a sentence. It is still unsafe for a terminal.
+/// Converts wire text for use in a sentence. The result is still unsafe for a terminal.
 pub fn lossy(text: &[u8]) -> String {
     String::from_utf8_lossy(text).into_owned()
 }
@@ -206,25 +212,25 @@ macro_rules! conversions {
 }
 
 conversions! {
-    bool => |it| Value::Bool(it);
-    i8 => |it| Value::Int(it.into());
-    i16 => |it| Value::Int(it.into());
-    i32 => |it| Value::Int(it.into());
-    i64 => |it| Value::Int(it);
-    u8 => |it| Value::Uint(it.into());
-    u16 => |it| Value::Uint(it.into());
-    u32 => |it| Value::Uint(it.into());
-    u64 => |it| Value::Uint(it);
-    usize => |it| Value::Uint(it as u64);
-    f32 => |it| Value::Float(it);
-    f64 => |it| Value::Double(it);
-    &'a [u8] => |it| Value::Text(it);
-    &'a str => |it| Value::Text(it.as_bytes());
-    &'a String => |it| Value::Text(it.as_bytes());
-    Time => |it| Span(it.0).into();
-    // Seconds, as an integer where they are whole.
-    Span => |it| match it.0 % 1_000_000_000 {
-        0 => Value::Int(it.0 / 1_000_000_000),
-        _ => Value::Double(it.as_seconds()),
+    bool => |value| Value::Bool(value);
+    i8 => |value| Value::Int(value.into());
+    i16 => |value| Value::Int(value.into());
+    i32 => |value| Value::Int(value.into());
+    i64 => |value| Value::Int(value);
+    u8 => |value| Value::Uint(value.into());
+    u16 => |value| Value::Uint(value.into());
+    u32 => |value| Value::Uint(value.into());
+    u64 => |value| Value::Uint(value);
+    usize => |value| Value::Uint(value as u64);
+    f32 => |value| Value::Float(value);
+    f64 => |value| Value::Double(value);
+    &'a [u8] => |value| Value::Text(value);
+    &'a str => |value| Value::Text(value.as_bytes());
+    &'a String => |value| Value::Text(value.as_bytes());
+    Time => |value| Span(value.0).into();
+    // A span is given in seconds, as an integer if they are whole.
+    Span => |value| match value.0 % 1_000_000_000 {
+        0 => Value::Int(value.0 / 1_000_000_000),
+        _ => Value::Double(value.as_seconds()),
     };
 }

@@ -3,50 +3,52 @@
 use crate::content;
 use crate::model::{Bodies, Body, Field, Message, MessageNotes, Origin, Put, Value, Visitor};
 
+/// Shows a message's fields. A stored message has no `origin`, so it names its protocol here.
 pub fn message(
     origin: Option<Origin<'_>>,
     message: &Message<'_>,
     notes: &MessageNotes<'_>,
     bodies: Bodies,
-    v: &mut dyn Visitor,
+    visitor: &mut dyn Visitor,
 ) {
     if origin.is_none() {
-        v.put("protocol", notes.protocol.name);
+        visitor.put("protocol", notes.protocol.name);
     }
-    v.put("id", notes.id.0);
-    v.put("kind", message.kind.name());
-    v.put_some(
+    visitor.put("id", notes.id.0);
+    visitor.put("kind", message.kind.name());
+    visitor.put_some(
         "vhost",
         origin.and_then(|origin| origin.connection.vhost.get()),
     );
-    v.put_some("queue", notes.queue);
-    v.put_some(
+    visitor.put_some("queue", notes.queue);
+    visitor.put_some(
         "subscription",
         notes
             .subscription
             .filter(|_| notes.subscription != notes.queue),
     );
-    v.put_some("consumer_tag", message.consumer);
+    visitor.put_some("consumer_tag", message.consumer);
     if let Some(published) = notes.published {
-        v.put("published_as", published.id.0);
-        v.put("matched_by", published.matched_by.name());
+        visitor.put("published_as", published.id.0);
+        visitor.put("matched_by", published.matched_by.name());
     }
-    v.put("envelope", Value::Map(message.envelope));
-    v.put("properties", Value::Map(message.properties));
-    v.put(
+    visitor.put("envelope", Value::Map(message.envelope));
+    visitor.put("properties", Value::Map(message.properties));
+    visitor.put(
         "body",
-        Value::Map(&|v: &mut dyn Visitor| body(&message.body, bodies, v)),
+        Value::Map(&|visitor: &mut dyn Visitor| body(&message.body, bodies, visitor)),
     );
     match (message.jms, bodies) {
         (None, _) => {}
-        (Some(jms), Bodies::Shown) => v.put("jms", Value::Map(jms)),
-        (Some(jms), Bodies::SizeOnly) => v.put(
+        (Some(jms), Bodies::Shown) => visitor.put("jms", Value::Map(jms)),
+        (Some(jms), Bodies::SizeOnly) => visitor.put(
             "jms",
-            Value::Map(&|v: &mut dyn Visitor| jms.walk(&mut Bodiless(v))),
+            Value::Map(&|visitor: &mut dyn Visitor| jms.walk(&mut Bodiless(visitor))),
         ),
     }
 }
 
+/// Passes on every field but `body`, for `--no-body`.
 struct Bodiless<'a>(&'a mut dyn Visitor);
 
 impl Visitor for Bodiless<'_> {
@@ -61,29 +63,33 @@ impl Visitor for Bodiless<'_> {
     }
 }
 
-pub fn body(body: &Body<'_>, bodies: Bodies, v: &mut dyn Visitor) {
-    v.put("size", body.size);
-    if bodies == Bodies::Shown && body.value.is_none() && (v.wants("text") || v.wants("base64")) {
+/// Shows a body's fields. It is decoded only if the visitor wants what that gives.
+pub fn body(body: &Body<'_>, bodies: Bodies, visitor: &mut dyn Visitor) {
+    visitor.put("size", body.size);
+    if bodies == Bodies::Shown
+        && body.value.is_none()
+        && (visitor.wants("text") || visitor.wants("base64"))
+    {
         let field = match str::from_utf8(body.bytes) {
             Ok(text) => Field::new("text", text),
             Err(_) => Field::new("base64", Value::Base64(body.bytes)),
         };
-        v.field(field.at(body.bytes));
+        visitor.field(field.at(body.bytes));
     }
-    v.put_some("missing", Some(body.missing).filter(|&missing| missing > 0));
-    v.put_some("truncated", body.truncated.then_some(true));
+    visitor.put_some("missing", Some(body.missing).filter(|&missing| missing > 0));
+    visitor.put_some("truncated", body.truncated.then_some(true));
     if bodies == Bodies::Shown
         && ["value", "format", "decode_error"]
             .iter()
-            .any(|name| v.wants(name))
+            .any(|name| visitor.wants(name))
     {
         match content::decode(body) {
             Ok(None) => {}
             Ok(Some(decoded)) => {
-                v.put("format", decoded.format.name());
-                v.field(Field::new("value", decoded.value()).at(body.bytes));
+                visitor.put("format", decoded.format.name());
+                visitor.field(Field::new("value", decoded.value()).at(body.bytes));
             }
-            Err(error) => v.put("decode_error", &error),
+            Err(error) => visitor.put("decode_error", &error),
         }
     }
 }

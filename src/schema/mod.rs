@@ -10,25 +10,29 @@ use self::connection::{connection, summary};
 pub use self::message::body;
 use self::message::message;
 pub use self::time::{moment, rfc3339};
-use crate::model::*;
+use crate::model::{
+    Bodies, Code, Connection, Evidence, Fields, Finding, PairedBy, Prefetch, Put, Record, Side,
+    SilenceEnd, Stamp, Value, Visitor,
+};
 
-/// A record as [`Fields`].
+/// Shows a record as [`Fields`], with or without its body.
 pub struct Described<'a>(pub Record<'a>, pub Bodies);
 
 impl Fields for Described<'_> {
-    fn walk(&self, v: &mut dyn Visitor) {
+    fn walk(&self, visitor: &mut dyn Visitor) {
         let Described(record, bodies) = self;
-        v.put("type", record.type_name());
+        visitor.put("type", record.type_name());
         if let Some(stamp) = stamp_of(record) {
-            moment(stamp, v);
+            moment(stamp, visitor);
         }
         if let Some(connection) = record.connection() {
-            identity(connection, v);
+            identity(connection, visitor);
         }
-        details(record, *bodies, v);
+        details(record, *bodies, visitor);
     }
 }
 
+/// Returns the packet whose time and number the record shows.
 pub fn stamp_of(record: &Record<'_>) -> Option<Stamp> {
     match record {
         Record::Finding(_, finding) => finding.stamp,
@@ -37,116 +41,119 @@ pub fn stamp_of(record: &Record<'_>) -> Option<Stamp> {
     }
 }
 
-/// The fields that all records of one connection share.
-pub fn identity(connection: &Connection, v: &mut dyn Visitor) {
-    v.put("conn", connection.number);
-    v.put_some("conn_name", connection.name());
+/// Shows the fields that all records of one connection share.
+pub fn identity(connection: &Connection, visitor: &mut dyn Visitor) {
+    visitor.put("conn", connection.number);
+    visitor.put_some("conn_name", connection.name());
     for side in Side::BOTH {
-        v.put(side.name(), &connection.peers[side].address_text);
+        visitor.put(side.name(), &connection.peers[side].address_text);
     }
-    v.put("protocol", connection.opening.protocol.name);
+    visitor.put("protocol", connection.opening.protocol.name);
 }
 
-/// The fields after [`moment`] and [`identity`].
-pub fn details(record: &Record<'_>, bodies: Bodies, v: &mut dyn Visitor) {
+/// Shows the fields that follow [`moment`] and [`identity`].
+pub fn details(record: &Record<'_>, bodies: Bodies, visitor: &mut dyn Visitor) {
     if let Some(origin) = record.origin() {
-        v.put("from", origin.from.name());
-        v.put_some("channel", origin.channel);
+        visitor.put("from", origin.from.name());
+        visitor.put_some("channel", origin.channel);
     }
     match *record {
         Record::Frame(_, frame) => {
-            v.put("frame_type", frame.frame_type.0);
-            v.put("size", frame.size);
+            visitor.put("frame_type", frame.frame_type.0);
+            visitor.put("size", frame.size);
         }
         Record::Command(origin, command, notes) => {
-            v.put("method", command.method);
-            v.put("args", Value::Map(command.args));
+            visitor.put("method", command.method);
+            visitor.put("args", Value::Map(command.args));
             if let Some(request) = notes.request {
-                v.put("request_packet", request.stamp.packet);
-                v.put("latency_ms", origin.stamp.since(request.stamp).as_millis());
+                visitor.put("request_packet", request.stamp.packet);
+                visitor.put("latency_ms", origin.stamp.since(request.stamp).as_millis());
             }
         }
-        Record::Message(origin, it, notes) => message(origin, it, notes, bodies, v),
+        Record::Message(origin, content, notes) => message(origin, content, notes, bodies, visitor),
         Record::Settlement(origin, settlement) => {
-            v.put("message", settlement.message.0);
-            v.put("outcome", settlement.outcome.name());
-            v.put(
+            visitor.put("message", settlement.message.0);
+            visitor.put("outcome", settlement.outcome.name());
+            visitor.put(
                 "latency_ms",
                 origin.stamp.since(settlement.sent).as_millis(),
             );
-            v.put_some("requeue", settlement.requeue);
-            v.put_some("queue", settlement.queue);
-            v.put_some("consumer_tag", settlement.consumer);
+            visitor.put_some("requeue", settlement.requeue);
+            visitor.put_some("queue", settlement.queue);
+            visitor.put_some("consumer_tag", settlement.consumer);
         }
         Record::Rpc(_, rpc) => {
-            v.put("request", rpc.request.0.0);
-            v.put_some("reply", rpc.reply.map(|(id, _)| id.0));
-            v.put_some("matched_by", rpc.paired_by.map(PairedBy::name));
-            v.put_some("correlation_id", rpc.correlation_id);
-            v.put("reply_to", rpc.reply_to);
-            v.put_some(
+            let (request, requested) = rpc.request;
+            visitor.put("request", request.0);
+            visitor.put_some("reply", rpc.reply.map(|(id, _)| id.0));
+            visitor.put_some("matched_by", rpc.paired_by.map(PairedBy::name));
+            visitor.put_some("correlation_id", rpc.correlation_id);
+            visitor.put("reply_to", rpc.reply_to);
+            visitor.put_some(
                 "latency_ms",
                 rpc.reply
-                    .map(|(_, stamp)| stamp.since(rpc.request.1).as_millis()),
+                    .map(|(_, stamp)| stamp.since(requested).as_millis()),
             );
         }
         Record::HeartbeatGap(_, gap) => {
-            v.put("seconds", gap.length);
-            v.put("timeout", gap.timeout);
-            v.put("since_packet", gap.since.packet);
-            v.put_some("tcp_alive", gap.tcp_alive);
+            visitor.put("seconds", gap.length);
+            visitor.put("timeout", gap.timeout);
+            visitor.put("since_packet", gap.since.packet);
+            visitor.put_some("tcp_alive", gap.tcp_alive);
             match gap.ended_by {
-                SilenceEnd::Ongoing => v.put("ongoing", true),
-                end => v.put("ended_by", end.name()),
+                SilenceEnd::Ongoing => visitor.put("ongoing", true),
+                end => visitor.put("ended_by", end.name()),
             }
         }
         Record::Consumer(_, consumer) => {
-            v.put("consumer_tag", &*consumer.tag);
-            v.put_some("queue", consumer.queue.as_deref());
+            visitor.put("consumer_tag", &*consumer.tag);
+            visitor.put_some("queue", consumer.queue.as_deref());
             if let Prefetch::Limit(limit) = consumer.prefetch {
-                v.put("prefetch", limit);
+                visitor.put("prefetch", limit);
             }
-            v.put("deliveries", consumer.deliveries);
-            v.put("acked", consumer.acked);
-            v.put("max_unacked", consumer.max_unacked);
-            v.put("stalled_seconds", consumer.stalled);
+            visitor.put("deliveries", consumer.deliveries);
+            visitor.put("acked", consumer.acked);
+            visitor.put("max_unacked", consumer.max_unacked);
+            visitor.put("stalled_seconds", consumer.stalled);
         }
-        Record::Finding(_, it) => finding(it, v),
-        Record::Connection(it) => connection(it, v),
-        Record::Tally(_, fields) => fields.each(|field| v.field(field)),
-        Record::Summary(it) => summary(it, v),
+        Record::Finding(_, found) => finding(found, visitor),
+        Record::Connection(ended) => connection(ended, visitor),
+        Record::Tally(_, fields) => fields.each(|field| visitor.field(field)),
+        Record::Summary(totals) => summary(totals, visitor),
     }
 }
 
-fn finding(finding: &Finding, v: &mut dyn Visitor) {
-    let packets = |v: &mut dyn Visitor| {
+fn finding(finding: &Finding, visitor: &mut dyn Visitor) {
+    let packets = |visitor: &mut dyn Visitor| {
         let mut packets: Vec<_> = finding
             .evidence
             .iter()
             .map(|evidence| evidence.stamp.packet)
             .collect();
         packets.dedup();
-        packets.into_iter().for_each(|packet| v.put("", packet));
-    };
-    let evidence = |v: &mut dyn Visitor| {
-        for Evidence { stamp, what } in &finding.evidence {
-            let entry = |v: &mut dyn Visitor| {
-                v.put("packet", stamp.packet);
-                v.put("what", what);
-            };
-            v.put("", Value::Map(&entry));
+        for packet in packets {
+            visitor.put("", packet);
         }
     };
-    v.put_some("from", finding.from.map(Side::name));
-    v.put_some("channel", finding.channel);
-    v.put("code", finding.code.name());
-    v.put("severity", finding.code.severity().name());
-    v.put("summary", &finding.summary);
-    v.put_some("cause", finding.cause.as_ref());
-    v.put("advice", &finding.advice);
-    v.put("packets", Value::List(&packets));
-    v.put("evidence", Value::List(&evidence));
-    v.put("count", finding.count);
-    v.put_some("caused_by", finding.caused_by.map(Code::name));
-    v.put_some("ongoing", finding.ongoing.then_some(true));
+    let evidence = |visitor: &mut dyn Visitor| {
+        for Evidence { stamp, what } in &finding.evidence {
+            let entry = |visitor: &mut dyn Visitor| {
+                visitor.put("packet", stamp.packet);
+                visitor.put("what", what);
+            };
+            visitor.put("", Value::Map(&entry));
+        }
+    };
+    visitor.put_some("from", finding.from.map(Side::name));
+    visitor.put_some("channel", finding.channel);
+    visitor.put("code", finding.code.name());
+    visitor.put("severity", finding.code.severity().name());
+    visitor.put("summary", &finding.summary);
+    visitor.put_some("cause", finding.cause.as_ref());
+    visitor.put("advice", &finding.advice);
+    visitor.put("packets", Value::List(&packets));
+    visitor.put("evidence", Value::List(&evidence));
+    visitor.put("count", finding.count);
+    visitor.put_some("caused_by", finding.caused_by.map(Code::name));
+    visitor.put_some("ongoing", finding.ongoing.then_some(true));
 }

@@ -5,15 +5,15 @@ use crate::model::{Put, Stamp, Time, Value, Visitor};
 const NANOS_PER_SECOND: u64 = 1_000_000_000;
 
 /// Shows the fields that all records of one packet share.
-pub fn moment(stamp: Stamp, v: &mut dyn Visitor) {
-    if v.wants("time") {
-        v.put("time", &rfc3339(stamp.captured()));
+pub fn moment(stamp: Stamp, visitor: &mut dyn Visitor) {
+    if visitor.wants("time") {
+        visitor.put("time", &rfc3339(stamp.captured()));
     }
-    if v.wants("ts") {
+    if visitor.wants("ts") {
         // The number is given as text, because a double would lose the nanoseconds.
-        v.put("ts", Value::Json(&unix_seconds(stamp.captured())));
+        visitor.put("ts", Value::Json(&unix_seconds(stamp.captured())));
     }
-    v.put("packet", stamp.packet);
+    visitor.put("packet", stamp.packet);
 }
 
 /// Returns a time such as `2026-12-25T16:21:35.123456Z`.

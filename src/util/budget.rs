@@ -1,4 +1,4 @@
-//! One allowance of memory for everything that waits for more bytes.
+//! Caps on what many connections hold together, such as the memory for unfinished frames.
 
 use std::cell::Cell;
 use std::ops::Deref;
@@ -13,6 +13,7 @@ pub struct Budget(Rc<Account>);
 struct Account {
     used: Cell<usize>,
     limit: &'static Limit,
+    /// The budget that this one is a portion of.
     whole: Option<Budget>,
 }
 
@@ -25,7 +26,7 @@ impl Budget {
         }))
     }
 
-    /// A budget with a cap of its own, whose use also counts against this one.
+    /// Makes a budget with a cap of its own, whose use also counts against this one.
     pub fn portion(&self, limit: &'static Limit) -> Self {
         Self(Rc::new(Account {
             used: Cell::new(0),
@@ -53,7 +54,7 @@ impl Budget {
         }
     }
 
-    /// An empty share, which can grow and is given back when dropped.
+    /// Makes an empty share.
     pub fn share(&self) -> Share {
         Share {
             budget: self.clone(),
@@ -75,6 +76,7 @@ impl Default for Budget {
     }
 }
 
+/// One holder's part of a [`Budget`]. It is given back when the share is dropped.
 pub struct Share {
     budget: Budget,
     size: usize,
@@ -85,6 +87,7 @@ impl Share {
         self.size
     }
 
+    /// Takes more from the budget, or returns the limit that leaves no room for it.
     pub fn grow(&mut self, by: usize) -> Result<(), &'static Limit> {
         self.budget.charge(by)?;
         self.size += by;
@@ -132,7 +135,7 @@ impl Buffer {
         Ok(())
     }
 
-    /// An empty buffer on the same budget.
+    /// Makes an empty buffer on the same budget.
     pub fn sibling(&self) -> Buffer {
         self.share.budget.buffer()
     }

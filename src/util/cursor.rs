@@ -5,7 +5,7 @@ use crate::limits::{self, Limit};
 /// Where bytes stopped making sense, and why.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Flaw {
-    /// Counted from the start of the slice that the outermost cursor was given.
+    /// The position, counted from the start of the slice that the outermost cursor was given.
     pub at: usize,
     pub problem: Problem,
 }
@@ -14,7 +14,7 @@ pub struct Flaw {
 pub enum Problem {
     /// A field needs this many bytes, and fewer are left.
     Short(usize),
-    /// Completes the sentence "expected ...".
+    /// The text completes the sentence "expected ...".
     Expected(&'static str),
     /// The bytes may be valid, but go beyond one of our caps.
     Beyond(&'static Limit),
@@ -22,9 +22,10 @@ pub enum Problem {
 
 pub type Read<T> = Result<T, Flaw>;
 
+/// A position in a slice. Each read moves it on, or fails and leaves it where it was.
 #[derive(Clone, Copy)]
 pub struct Cursor<'a> {
-    /// Positions count from its start.
+    /// The slice from whose start positions are counted.
     whole: &'a [u8],
     rest: &'a [u8],
 }
@@ -59,7 +60,7 @@ impl<'a> Cursor<'a> {
         self.rest.is_empty()
     }
 
-    /// The bytes read since the cursor stood at `position`.
+    /// Returns the bytes that have been read since the cursor stood at `position`.
     pub fn since(&self, position: usize) -> &'a [u8] {
         &self.whole[position..self.position()]
     }
@@ -85,7 +86,8 @@ impl<'a> Cursor<'a> {
         self.take(count).map(|taken| self.over(taken))
     }
 
-    /// A cursor over bytes that this one has taken.
+    /// Makes a cursor over bytes that this one has taken, whose positions count from the same
+    /// start.
     pub fn over(&self, taken: &'a [u8]) -> Cursor<'a> {
         Cursor {
             whole: self.whole,
@@ -93,7 +95,7 @@ impl<'a> Cursor<'a> {
         }
     }
 
-    /// The depth of a value nested in one at `depth`, unless that is too deep.
+    /// Returns the depth of a value that is nested in one at `depth`, unless that is too deep.
     pub fn deeper(&self, depth: usize) -> Read<usize> {
         if depth < limits::NESTING.max {
             Ok(depth + 1)

@@ -4,10 +4,13 @@ use std::hash::Hash;
 
 use foldhash::HashMap;
 
-/// Changing the same entry as last time costs one comparison. The order of entries is deterministic.
+/// A map that finds the entry it was last asked for with one comparison, and its first few without
+/// hashing. The order of its entries is the same in every run.
 pub struct RecentMap<K, V> {
     entries: Vec<(K, V)>,
+    /// The index in `entries` of each key beyond the first [`FEW`](Self::FEW).
     places: HashMap<K, usize>,
+    /// The index of the entry that was last asked for.
     latest: usize,
 }
 
@@ -40,12 +43,8 @@ impl<K: Copy + Ord + Hash, V> RecentMap<K, V> {
         if among_first.is_some() || self.places.is_empty() {
             among_first
         } else {
-            self.look_up(key)
+            self.places.get(&key).copied()
         }
-    }
-
-    fn look_up(&self, key: K) -> Option<usize> {
-        self.places.get(&key).copied()
     }
 
     pub fn len(&self) -> usize {
@@ -60,7 +59,8 @@ impl<K: Copy + Ord + Hash, V> RecentMap<K, V> {
         self.get_or_make(key, || None)
     }
 
-    /// Returns `None` if the key is new and `make` declines.
+    /// Returns the key's value, after calling `make` if there is none. Returns `None` if `make`
+    /// does.
     pub fn get_or_make(&mut self, key: K, make: impl FnOnce() -> Option<V>) -> Option<&mut V> {
         if self.is_latest(key) {
             return Some(&mut self.entries[self.latest].1);
@@ -91,7 +91,7 @@ impl<K: Copy + Ord + Hash, V> RecentMap<K, V> {
             Some((moved, _)) => self.places.insert(*moved, place),
             None => None,
         };
-        // What has been removed is no longer charged to any budget.
+        // No budget is charged for the spare capacity, so it must not stay large.
         if self.entries.len() < self.entries.capacity() / 4 {
             self.entries.shrink_to(2 * self.entries.len());
             self.places.shrink_to(2 * self.entries.len());
@@ -107,7 +107,7 @@ impl<K: Copy + Ord + Hash, V> RecentMap<K, V> {
         self.entries.iter().map(|(_, value)| value)
     }
 
-    /// In the order of their keys.
+    /// Returns the values in the order of their keys.
     pub fn sorted(&self) -> impl Iterator<Item = &V> {
         let mut entries: Vec<_> = self.iter().collect();
         entries.sort_unstable_by_key(|(key, _)| *key);

@@ -6,7 +6,7 @@ use super::text::{is_mark, last_ink};
 use super::{Ink, Text};
 
 impl Text {
-    /// The columns that its widest line takes.
+    /// Returns how many columns its widest line takes.
     pub fn width(&self) -> usize {
         self.marked().split('\n').map(str::width).max().unwrap_or(0)
     }
@@ -15,7 +15,7 @@ impl Text {
         self.spaces(width.saturating_sub(self.width()))
     }
 
-    /// Its first line, ending in an ellipsis if that is not all of it within `width`.
+    /// Returns its first line within `width`, with an ellipsis if anything is left out.
     pub fn clip(&self, width: usize) -> Text {
         let line = self.marked().lines().next().unwrap_or_default();
         if line.len() == self.size() && line.width() <= width {
@@ -31,18 +31,14 @@ impl Text {
         self.wrap_first(width, usize::MAX)
     }
 
+    /// Returns the first `count` wrapped lines.
     fn wrap_first(&self, width: usize, count: usize) -> Vec<Text> {
-        let (mut lines, mut ink) = (Vec::new(), Ink::Plain);
+        let mut lines = Vec::new();
+        // An ink that holds at a break goes on in the next line.
+        let mut ink = Ink::Plain;
         for mut rest in self.marked().split('\n') {
             loop {
-                let first = rest.char_indices().find(|&(_, it)| !is_mark(it));
-                let fits = fitting(rest, width)
-                    .max(first.map_or(rest.len(), |(at, it)| at + it.len_utf8()));
-                let space = || (fits / 3 + 1..=fits).rfind(|&at| is_break(rest.as_bytes(), at));
-                let (line, after) = match (fits < rest.len()).then(space).flatten() {
-                    Some(space) => (&rest[..space], &rest[space + 1..]),
-                    None => rest.split_at(fits),
-                };
+                let (line, after) = split_line(rest, width);
                 lines.push(Text::inked(ink, line.as_bytes()));
                 ink = last_ink(line).unwrap_or(ink);
                 rest = after;
@@ -57,7 +53,7 @@ impl Text {
         lines
     }
 
-    /// The same in at most `height` lines, of which the last shows if it was cut.
+    /// Wraps it into at most `height` lines. The last ends in an ellipsis if there were more.
     pub fn wrap_within(&self, width: usize, height: usize) -> Vec<Text> {
         let mut lines = self.wrap_first(width, height.saturating_add(1));
         if lines.len() > height {
@@ -70,7 +66,24 @@ impl Text {
     }
 }
 
-/// A space, unless it stands between a number and its unit.
+/// Splits off as much of a line as fits in `width` columns, and returns it and the rest.
+fn split_line(text: &str, width: usize) -> (&str, &str) {
+    // At least one character is taken, even if it is too wide.
+    let first = text
+        .char_indices()
+        .find(|&(_, character)| !is_mark(character));
+    let least = first.map_or(text.len(), |(at, character)| at + character.len_utf8());
+    let fits = fitting(text, width).max(least);
+    // A space in the first third would leave too great a hole, so a word is broken instead.
+    if fits < text.len()
+        && let Some(space) = (fits / 3 + 1..=fits).rfind(|&at| is_break(text.as_bytes(), at))
+    {
+        return (&text[..space], &text[space + 1..]);
+    }
+    text.split_at(fits)
+}
+
+/// Returns whether a line may break here: at a space, unless that is between a number and its unit.
 fn is_break(line: &[u8], at: usize) -> bool {
     if line[at] != b' ' {
         return false;
@@ -87,7 +100,7 @@ fn is_break(line: &[u8], at: usize) -> bool {
     !(is_unit && line[..at].last().is_some_and(u8::is_ascii_digit))
 }
 
-/// How many bytes of `line` fit in `width` columns.
+/// Returns how many bytes of `line` fit in `width` columns.
 fn fitting(line: &str, width: usize) -> usize {
     if line.len() <= width {
         return line.len();

@@ -6,6 +6,7 @@ use anstyle::{AnsiColor, Style};
 
 use crate::model::{Purpose, Severity};
 
+/// A colour or a weight, named by what it means.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Ink {
     Plain,
@@ -14,9 +15,9 @@ pub enum Ink {
     Good,
     Warning,
     Error,
-    /// On its way to the broker.
+    /// A message on its way to the broker.
     Publish,
-    /// On its way from the broker.
+    /// A message on its way from the broker.
     Deliver,
     /// Something to type, or to look at next.
     Accent,
@@ -30,7 +31,7 @@ impl Ink {
         ]
     };
 
-    /// What switches it on, and off again.
+    /// Returns the escape sequences that switch it on, and off again.
     pub(super) fn escapes(self) -> [&'static str; 2] {
         static ESCAPES: LazyLock<[[String; 2]; Ink::ALL.len()]> = LazyLock::new(|| {
             Ink::ALL.map(|ink| [format!("{}", ink.style()), format!("{:#}", ink.style())])
@@ -76,7 +77,8 @@ impl From<Purpose> for Ink {
     }
 }
 
-/// What `--ascii` prints for a glyph. Each is one column wide, so views need not know about it.
+/// Returns what `--ascii` prints for a glyph. Each stand-in is one column wide, as the glyphs are,
+/// so the layout does not change.
 pub(super) fn stand_in(glyph: char) -> Option<char> {
     Some(match glyph {
         '─' | '╌' | '–' | '▃' => '-',

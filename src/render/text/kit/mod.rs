@@ -1,4 +1,4 @@
-//! What the views are drawn with.
+//! What the text renderer draws with: safe text, pages, tables, trees, and the words for values.
 
 pub mod describe;
 mod fit;

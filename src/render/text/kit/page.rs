@@ -1,4 +1,4 @@
-//! Where views write their lines: a stream, or a buffer for the TUI.
+//! Where the text renderer writes its lines: a stream, or a buffer for the TUI.
 
 use std::io::{self, Read, Write};
 
@@ -9,8 +9,10 @@ const PIECE: usize = 64 * 1024;
 
 pub struct Page {
     pub style: Style,
+    /// The lines that have not been passed on yet.
     text: Text,
     output: Option<Box<dyn Write>>,
+    /// The first failure since the last [`check`](Self::check).
     error: Option<io::Error>,
     height: usize,
     /// A blank line is due before the next one.
@@ -21,7 +23,7 @@ impl Page {
     /// Longer lines of prose are hard to read.
     pub const MEASURE: usize = 120;
 
-    /// A page that keeps its [`lines`](Self::lines).
+    /// Makes a page that keeps its [`lines`](Self::lines).
     pub fn buffer(style: Style) -> Page {
         let text = Text::with_room(0, style.colour);
         Page {
@@ -34,6 +36,7 @@ impl Page {
         }
     }
 
+    /// Makes a page that passes its lines on to `output`.
     pub fn stream(style: Style, output: impl Write + 'static) -> Page {
         Page {
             output: Some(Box::new(output)),
@@ -41,7 +44,7 @@ impl Page {
         }
     }
 
-    /// What a buffer holds.
+    /// Returns the lines that a buffer holds.
     pub fn lines(&self) -> impl Iterator<Item = Text> {
         self.text.lines().map(|line| {
             if self.style.ascii {
@@ -52,12 +55,12 @@ impl Page {
         })
     }
 
-    /// How many lines have been written.
+    /// Returns how many lines have been written.
     pub fn height(&self) -> usize {
         self.height
     }
 
-    /// Writes one line in place, whatever its length.
+    /// Adds one line of any length, which `line` writes straight into the page's buffer.
     pub fn write(&mut self, line: impl FnOnce(&mut Text)) {
         if std::mem::take(&mut self.gap) {
             self.text.put("\n");
@@ -73,20 +76,22 @@ impl Page {
     }
 
     pub fn line(&mut self, line: &Text) {
-        self.write(|text| _ = text.append(line));
+        self.write(|text| {
+            text.append(line);
+        });
     }
 
-    /// One line, cut to the page's width.
+    /// Adds one line, cut to the page's width.
     pub fn clipped(&mut self, line: &Text) {
         self.line(&line.clip(self.style.width));
     }
 
-    /// Wrapped text that starts after `lead` and stays clear of it.
+    /// Adds wrapped text. Its first line starts with `lead`, and the others are indented as far.
     pub fn paragraph(&mut self, lead: impl Into<Text>, body: &Text) {
         self.paragraph_within(usize::MAX, lead, body);
     }
 
-    /// The same in at most `height` lines.
+    /// Like [`paragraph`](Self::paragraph), but cut to at most `height` lines.
     pub fn paragraph_within(&mut self, height: usize, lead: impl Into<Text>, body: &Text) {
         let mut lead = lead.into();
         let indent = lead.width();
@@ -97,7 +102,7 @@ impl Page {
             .saturating_sub(indent)
             .max(10);
         for line in body.wrap_within(width, height) {
-            self.write(|text| _ = text.append(&lead).append(&line));
+            self.line(lead.append(&line));
             lead = Text::build(|text| text.spaces(indent));
         }
     }
@@ -110,12 +115,11 @@ impl Page {
     /// Starts a section. The remark is for what it covers or leaves out, and may be empty.
     pub fn heading(&mut self, title: &'static str, remark: &Text) {
         self.gap();
-        match remark.is_empty() {
-            true => self.line(&Text::of(Ink::Strong, title)),
-            false => self.paragraph(
-                Text::of(Ink::Strong, format_args!("{title}  ")),
-                &remark.in_ink(Ink::Dim),
-            ),
+        if remark.is_empty() {
+            self.line(&Text::of(Ink::Strong, title));
+        } else {
+            let lead = Text::of(Ink::Strong, format_args!("{title}  "));
+            self.paragraph(lead, &remark.in_ink(Ink::Dim));
         }
     }
 
@@ -125,11 +129,13 @@ impl Page {
     }
 
     pub fn grid(&mut self, grid: &Grid) {
-        grid.lines(self.style.width)
-            .for_each(|line| self.line(&line));
+        for line in grid.lines(self.style.width) {
+            self.line(&line);
+        }
     }
 
-    /// Draws as many of `most` things as fit in `height` lines, if even one does. Returns their number.
+    /// Finds the largest count, up to `most`, for which `draw` takes at most `height` lines, and
+    /// draws that. Returns the count, or `None` if even one does not fit.
     pub fn fit(
         &mut self,
         height: usize,
@@ -141,7 +147,9 @@ impl Page {
             draw(&mut draft, count);
             (draft.height + usize::from(self.gap) <= height).then_some((count, draft))
         })?;
-        draft.text.lines().for_each(|line| self.line(&line));
+        for line in draft.text.lines() {
+            self.line(&line);
+        }
         Some(count)
     }
 
@@ -170,7 +178,7 @@ impl Page {
         }
     }
 
-    /// Nothing more will reach the reader, so a long view may as well stop.
+    /// Returns whether the output has failed, so that a long view can stop.
     pub fn is_broken(&self) -> bool {
         self.error.is_some()
     }

@@ -11,9 +11,9 @@ use crate::views::Extent;
 
 #[derive(Clone)]
 pub struct Style {
-    /// In columns.
+    /// The width of the output in columns.
     pub width: usize,
-    /// In rows, if the output scrolls by on a terminal.
+    /// The height of the terminal, if the output scrolls by on one.
     pub height: Option<usize>,
     pub colour: bool,
     pub ascii: bool,
@@ -23,10 +23,12 @@ pub struct Style {
     pub input: Arc<Input>,
 }
 
+/// What is being read.
 #[derive(Default)]
 pub struct Input {
+    /// Its name in the summary.
     pub name: String,
-    /// The words with which a shell would run us on it again, if it can be read again.
+    /// The shell command that would read it again, if it can be read again.
     pub invocation: Option<String>,
 }
 
@@ -39,7 +41,7 @@ pub enum Times {
 }
 
 impl Times {
-    /// The zone in which times of day are shown, and typed.
+    /// Returns the zone in which times of day are shown and typed.
     pub fn zone(choice: Option<Times>) -> TimeZone {
         if choice == Some(Times::Local) {
             TimeZone::system()
@@ -67,12 +69,13 @@ impl Clock {
         }
     }
 
-    /// When the capture began, which is no later than the first time to be shown.
+    /// Returns when the capture began. If that has not been set, `time` is the first to be shown,
+    /// and stands for it.
     fn start_at(&self, time: Time) -> Time {
         *self.start.get_or_init(|| time)
     }
 
-    /// A time of day, with that many decimals.
+    /// Formats a packet's time as a time of day, unless the user chose relative times.
     pub fn moment(&self, stamp: Stamp, decimals: usize) -> Text {
         match self.times {
             Some(Times::Relative) => self.elapsed(stamp, decimals),
@@ -83,18 +86,19 @@ impl Clock {
         }
     }
 
-    /// Seconds into the capture, with that many decimals.
-    pub fn elapsed(&self, stamp @ Stamp { time, .. }: Stamp, decimals: usize) -> Text {
+    /// Formats a packet's time as seconds into the capture, unless the user chose times of day.
+    pub fn elapsed(&self, stamp: Stamp, decimals: usize) -> Text {
         match self.times {
             Some(Times::Utc | Times::Local) => self.moment(stamp, decimals),
             _ => {
-                let (seconds, width) = (time.since(self.start_at(time)).as_seconds(), decimals + 5);
+                let seconds = stamp.time.since(self.start_at(stamp.time)).as_seconds();
+                let width = decimals + 5;
                 Text::build(|text| text.show(format_args!("{seconds:width$.decimals$}")))
             }
         }
     }
 
-    /// With the day and the zone, and milliseconds if there are any.
+    /// Formats a time with its day and zone, and with milliseconds if there are any.
     pub fn date(&self, time: Time) -> Text {
         let format = if time.0 % 1_000_000_000 == 0 {
             "%F %T %Z"

@@ -5,16 +5,19 @@ use comfy_table::{Cell, CellAlignment, Table};
 
 use super::{Ink, Text};
 
-/// A border and the padding on both sides of a cell.
+/// The width of a border and of the padding on both sides of a cell.
 const MARGIN: usize = 3;
-/// A column that has to give way keeps this much, if others can be dropped instead.
+/// A column is narrowed below this width only when no spare column is left to drop.
 const READABLE: usize = 22;
+/// The widest character takes this many columns.
+const NARROWEST: usize = 2;
 
 #[derive(Clone, Copy)]
 pub struct Column {
     title: &'static str,
     alignment: CellAlignment,
-    /// Where it stands in the order of columns to drop when the table is too wide.
+    /// If it is spare, its place in the order in which columns are dropped from a table that is too
+    /// wide.
     spare: Option<u8>,
 }
 
@@ -34,7 +37,8 @@ impl Column {
         }
     }
 
-    /// A narrow terminal may do without it. The lowest `rank` goes first.
+    /// Marks it as a column that a narrow terminal may do without. The lowest `rank` is dropped
+    /// first.
     pub const fn spare(self, rank: u8) -> Column {
         Column {
             spare: Some(rank),
@@ -43,7 +47,7 @@ impl Column {
     }
 }
 
-/// A column with nothing in it is left out, and so is a header with no titles.
+/// A table. A column with nothing in it is left out, and so is a header with no titles.
 pub struct Grid {
     columns: Vec<Column>,
     titles: Vec<Text>,
@@ -65,17 +69,16 @@ impl Grid {
         }
     }
 
-    /// Cells are cut after this many lines. Otherwise they wrap as far as they need.
+    /// Cuts cells after this many lines. Otherwise they wrap as far as they need.
     pub fn row_height(self, row_height: usize) -> Grid {
         Grid { row_height, ..self }
     }
 
-    /// With titles that are not known in advance.
+    /// Replaces the columns' titles with ones that are only known at run time.
     pub fn titled(mut self, titles: impl IntoIterator<Item = Text>) -> Grid {
-        self.titles
-            .iter_mut()
-            .zip(titles)
-            .for_each(|(place, title)| *place = title);
+        for (place, title) in self.titles.iter_mut().zip(titles) {
+            *place = title;
+        }
         self
     }
 
@@ -98,96 +101,105 @@ impl Grid {
         self.rows.clear();
     }
 
-    /// The titles of the columns for which `width` has no room.
+    /// Returns the titles of the columns for which `width` has no room.
     pub fn dropped(&self, width: usize) -> Vec<&'static str> {
         let shown = self.layout(width);
-        let is_dropped = |&(index, _): &(usize, usize)| shown.iter().all(|&(it, _)| it != index);
-        self.natural()
-            .into_iter()
-            .filter(is_dropped)
-            .map(|(index, _)| self.columns[index].title)
+        let mut dropped = self.columns_with_content();
+        dropped.retain(|column| shown.iter().all(|kept| kept.index != column.index));
+        dropped
+            .iter()
+            .map(|column| self.columns[column.index].title)
             .collect()
     }
 
-    /// The index and width of each column that has content.
-    fn natural(&self) -> Vec<(usize, usize)> {
-        let measure = |(index, title): (usize, &Text)| {
+    /// Returns the columns that are not empty, each as wide as its widest cell or its title.
+    fn columns_with_content(&self) -> Vec<Measured> {
+        let mut measured = Vec::new();
+        for (index, title) in self.titles.iter().enumerate() {
             let widest = self
                 .rows
                 .iter()
                 .map(|row| row[index].width())
                 .max()
-                .filter(|&it| it > 0)?;
-            Some((index, widest.max(title.width())))
-        };
-        self.titles.iter().enumerate().filter_map(measure).collect()
+                .unwrap_or(0);
+            if widest > 0 {
+                measured.push(Measured {
+                    index,
+                    width: widest.max(title.width()),
+                });
+            }
+        }
+        measured
     }
 
-    /// Drops spare columns until the rest is readable, then narrows the widest.
-    fn layout(&self, width: usize) -> Vec<(usize, usize)> {
-        let mut shown = self.natural();
-        let total = |shown: &[(usize, usize)], cap: usize| {
-            1 + shown
-                .iter()
-                .map(|&(_, natural)| natural.min(cap) + MARGIN)
-                .sum::<usize>()
-        };
-        while total(&shown, READABLE) > width {
-            let spare = shown
-                .iter()
-                .enumerate()
-                .filter_map(|(at, it)| Some((self.columns[it.0].spare?, at)));
+    /// Chooses the columns to show in `width`. Spare ones are dropped until the rest can be read, and
+    /// then the widest are narrowed.
+    fn layout(&self, width: usize) -> Vec<Measured> {
+        let mut shown = self.columns_with_content();
+        while table_width(&shown, READABLE) > width {
+            let ranks = shown.iter().map(|column| self.columns[column.index].spare);
+            let spare = ranks.enumerate().filter_map(|(at, rank)| Some((rank?, at)));
             let Some((_, at)) = spare.min() else { break };
             shown.remove(at);
         }
-        let cap = (2..width)
-            .rev()
-            .find(|&cap| total(&shown, cap) <= width)
-            .unwrap_or(2);
+        let fits = |&cap: &usize| table_width(&shown, cap) <= width;
+        let cap = (NARROWEST..width).rev().find(fits).unwrap_or(NARROWEST);
+        for column in &mut shown {
+            column.width = column.width.min(cap);
+        }
         shown
-            .into_iter()
-            .map(|(index, natural)| (index, natural.min(cap)))
-            .collect()
     }
 
-    /// Cells are wrapped here, since comfy-table would let a cell's ink run on into the borders.
+    /// Returns the table's lines, with dim borders.
     pub(super) fn lines(&self, width: usize) -> impl Iterator<Item = Text> {
         let layout = self.layout(width);
-        let cells = |row: &[Text], height| {
-            let cell = |&(index, width): &(usize, usize)| {
-                let lines = row[index].wrap_within(width, height);
-                let lines: Vec<_> = lines.iter().map(Text::marked).collect();
-                Cell::new_owned(lines.join("\n")).set_alignment(self.columns[index].alignment)
-            };
-            layout.iter().map(cell).collect::<Vec<_>>()
+        let cells = |row: &[Text]| -> Vec<Cell> {
+            layout
+                .iter()
+                .map(|column| self.cell(&row[column.index], column))
+                .collect()
         };
         let mut table = Table::new();
         table.load_style(UTF8_FULL_CONDENSED);
         if self.titles.iter().any(|title| !title.is_empty()) {
-            table.set_header(cells(&self.titles, self.row_height));
+            table.set_header(cells(&self.titles));
         }
-        table.add_rows(self.rows.iter().map(|row| cells(row, self.row_height)));
+        table.add_rows(self.rows.iter().map(|row| cells(row)));
         let lines: Vec<_> = table.lines().filter(|_| !layout.is_empty()).collect();
-        lines.into_iter().map(|line| dim_borders(&line))
+        lines
+            .into_iter()
+            .map(|line| Text::inked(Ink::Dim, line.as_bytes()))
+    }
+
+    /// Each line of a cell starts in its own ink and ends in the borders' ink. That is why the text is
+    /// wrapped here: comfy-table does not know where an ink starts and ends.
+    fn cell(&self, content: &Text, column: &Measured) -> Cell {
+        let mut wrapped = Text::default();
+        for (index, line) in content
+            .wrap_within(column.width, self.row_height)
+            .iter()
+            .enumerate()
+        {
+            wrapped
+                .put(if index > 0 { "\n" } else { "" })
+                .append(line)
+                .ink(Ink::Dim);
+        }
+        Cell::new(wrapped.marked()).set_alignment(self.columns[column.index].alignment)
     }
 }
 
-fn dim_borders(line: &str) -> Text {
-    if !line.starts_with('│') {
-        return Text::of(Ink::Dim, line);
-    }
-    let mut text = Text::default();
-    let mut done = 0;
-    for (at, border) in line.match_indices(['│', '┆']) {
-        text.marked.extend_from_slice(&line.as_bytes()[done..at]);
-        text.ink(Ink::Dim)
-            .marked
-            .extend_from_slice(border.as_bytes());
-        text.ink(Ink::Plain);
-        done = at + border.len();
-    }
-    text.marked.extend_from_slice(&line.as_bytes()[done..]);
-    text
+/// A column of a grid, and the width of its content.
+struct Measured {
+    index: usize,
+    width: usize,
+}
+
+/// Returns the width of a table in which no column is wider than `cap`.
+fn table_width(columns: &[Measured], cap: usize) -> usize {
+    let widths = columns.iter().map(|column| column.width.min(cap) + MARGIN);
+    let last_border = 1;
+    widths.sum::<usize>() + last_border
 }
 
 #[cfg(test)]

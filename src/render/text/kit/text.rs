@@ -6,12 +6,13 @@ use std::fmt::{self, Write};
 use super::ink::{Ink, stand_in};
 use crate::console;
 
-/// Ink changes are kept within the text as Unicode's tag characters. They have no width, so tables
-/// align as if they were not there, and the wire cannot forge one, since its own are escaped.
+/// A change of ink is kept within the text as a mark, which is one of Unicode's tag characters.
+/// They have no width, so tables align as if they were not there. The wire cannot forge a mark,
+/// because its own tag characters are escaped.
 const FIRST_INK: u32 = 0xe0020;
-/// The glyph after it came from the wire, so `--ascii` leaves it alone.
+/// This mark says that the glyph after it came from the wire, so `--ascii` leaves it alone.
 const VERBATIM: char = '\u{e007e}';
-/// The first ink in UTF-8. The others differ in its last byte.
+/// The mark of the first ink in UTF-8. The others differ only in the last byte.
 const MARK: [u8; 4] = {
     let mut bytes = [0; 4];
     char::from_u32(FIRST_INK).unwrap().encode_utf8(&mut bytes);
@@ -20,11 +21,14 @@ const MARK: [u8; 4] = {
 /// The first byte of every mark.
 const MARK_LEAD: u8 = MARK[0];
 
+/// One or more lines with their colours. Its writing methods return it, so that calls can be
+/// chained.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Text {
-    /// UTF-8, in bytes so that ASCII from the wire need not be checked twice.
+    /// The text and its marks in UTF-8. They are kept as bytes, so that ASCII from the wire is
+    /// checked only once.
     pub(super) marked: Vec<u8>,
-    /// Ink would only be taken out again.
+    /// The text is for an output without colour, so no marks of ink are added.
     pub(super) colourless: bool,
 }
 
@@ -40,6 +44,7 @@ macro_rules! text {
 pub(crate) use text;
 
 impl Text {
+    /// Makes the text of a value in one ink. The value is escaped.
     pub fn of(ink: Ink, value: impl fmt::Display) -> Text {
         Text::build(|text| text.paint(ink, value))
     }
@@ -48,7 +53,7 @@ impl Text {
         Text::build(|text| text.wire(bytes))
     }
 
-    /// For what will go to a page with or without colour.
+    /// Makes an empty text with this capacity, for an output with or without colour.
     pub fn with_room(bytes: usize, colour: bool) -> Text {
         Text {
             marked: Vec::with_capacity(bytes),
@@ -56,13 +61,14 @@ impl Text {
         }
     }
 
+    /// Makes a text by writing to an empty one.
     pub fn build(write: impl FnOnce(&mut Text) -> &mut Text) -> Text {
         let mut text = Text::default();
         write(&mut text);
         text
     }
 
-    /// The parts that are not empty, with `separator` between them.
+    /// Joins the parts that are not empty, with `separator` between them.
     pub fn join(parts: impl IntoIterator<Item = Text>, separator: &'static str) -> Text {
         let mut joined = Text::default();
         for part in parts.into_iter().filter(|part| !part.is_empty()) {
@@ -71,7 +77,7 @@ impl Text {
         joined
     }
 
-    /// Our own words, which need no escaping.
+    /// Appends words of our own, which need no escaping.
     pub fn put(&mut self, words: &'static str) -> &mut Self {
         self.push(words.as_bytes())
     }
@@ -85,6 +91,7 @@ impl Text {
         self.push(safe.encode_utf8(&mut [0; 4]).as_bytes());
     }
 
+    /// Appends the separator, unless the text is still empty.
     pub fn separate(&mut self, separator: &'static str) -> &mut Self {
         if self.is_empty() {
             self
@@ -97,6 +104,8 @@ impl Text {
         self.push(&other.marked)
     }
 
+    /// Appends bytes from the wire, with anything escaped that a terminal would obey or that is not
+    /// UTF-8.
     pub fn wire(&mut self, bytes: impl AsRef<[u8]>) -> &mut Self {
         let bytes = bytes.as_ref();
         if is_printable_ascii(bytes) {
@@ -121,7 +130,8 @@ impl Text {
         self
     }
 
-    /// No more than `limit` bytes of it, and an ellipsis if there are more.
+    /// Like [`wire`](Self::wire), but appends no more than `limit` bytes, and an ellipsis if there
+    /// are more.
     pub fn wire_within(&mut self, bytes: &[u8], limit: usize) -> &mut Self {
         if bytes.len() <= limit {
             return self.wire(bytes);
@@ -137,13 +147,14 @@ impl Text {
     fn escape(&mut self, character: char) {
         match character {
             '\0'..' ' | '\x7f' => self.marked.extend((character as u8).escape_ascii()),
-            _ if console::is_unprintable(character) => {
-                character.escape_unicode().for_each(|it| self.push_char(it))
-            }
+            _ if console::is_unprintable(character) => self
+                .marked
+                .extend(character.escape_unicode().to_string().bytes()),
             _ => self.push_char(character),
         }
     }
 
+    /// Appends a formatted value, escaped.
     pub fn show(&mut self, value: impl fmt::Display) -> &mut Self {
         write!(self, "{value}").ok();
         self
@@ -153,20 +164,19 @@ impl Text {
         self.push(itoa::Buffer::new().format(number).as_bytes())
     }
 
-    /// Right-aligned in `width` columns.
+    /// Appends a number, aligned to the right in `width` columns.
     pub fn number_in(&mut self, width: usize, number: u64) -> &mut Self {
         let mut buffer = itoa::Buffer::new();
         let digits = buffer.format(number).as_bytes();
         self.spaces(width.saturating_sub(digits.len())).push(digits)
     }
 
-    /// With zeros in front, up to `count` digits.
+    /// Appends a number as `count` digits, with zeros in front.
     pub fn digits(&mut self, count: usize, number: u32) -> &mut Self {
-        self.push(
-            &itoa::Buffer::new()
-                .format(10u32.pow(count as u32) + number)
-                .as_bytes()[1..=count],
-        )
+        // A leading 1, which is then left off, keeps the zeros.
+        let mut buffer = itoa::Buffer::new();
+        let digits = buffer.format(10u32.pow(count as u32) + number);
+        self.push(&digits.as_bytes()[1..=count])
     }
 
     pub fn spaces(&mut self, count: usize) -> &mut Self {
@@ -174,7 +184,7 @@ impl Text {
         self
     }
 
-    /// Holds until the next one. A line must end in plain ink.
+    /// Changes the ink for all that follows. A line must end in plain ink.
     pub fn ink(&mut self, ink: Ink) -> &mut Self {
         if !self.colourless {
             self.push(&(u32::from_be_bytes(MARK) + ink as u32).to_be_bytes());
@@ -182,6 +192,7 @@ impl Text {
         self
     }
 
+    /// Appends a value in one ink, and then goes back to plain.
     pub fn paint(&mut self, ink: Ink, value: impl fmt::Display) -> &mut Self {
         if ink == Ink::Plain {
             self.show(value)
@@ -190,6 +201,7 @@ impl Text {
         }
     }
 
+    /// Returns a copy that starts in this ink.
     pub fn in_ink(&self, ink: Ink) -> Text {
         Text::inked(ink, &self.marked)
     }
@@ -203,19 +215,23 @@ impl Text {
         text
     }
 
+    /// Returns whether it holds nothing but marks.
     pub fn is_empty(&self) -> bool {
-        self.marked.chunks(MARK.len()).all(|it| {
-            it[0] == MARK_LEAD && str::from_utf8(it).is_ok_and(|it| it.starts_with(is_mark))
+        let mut characters = self.marked.chunks(MARK.len());
+        characters.all(|bytes| {
+            bytes[0] == MARK_LEAD
+                && str::from_utf8(bytes).is_ok_and(|text| text.starts_with(is_mark))
         })
     }
 
+    /// Returns whether it holds nothing but marks and spaces.
     pub fn is_blank(&self) -> bool {
         self.marked()
             .chars()
             .all(|character| character == ' ' || is_mark(character))
     }
 
-    /// In bytes, as a cheap measure of how much has been written.
+    /// Returns its size in bytes, as a cheap measure of how much has been written.
     pub fn size(&self) -> usize {
         self.marked.len()
     }
@@ -224,7 +240,8 @@ impl Text {
         self.marked.clear();
     }
 
-    /// For keeping it elsewhere. Only [`from_marked`](Self::from_marked) can make use of it.
+    /// Returns the text with its marks, which [`from_marked`](Self::from_marked) turns back into a
+    /// `Text`.
     pub(in crate::render) fn marked(&self) -> &str {
         str::from_utf8(&self.marked).unwrap_or_default()
     }
@@ -240,25 +257,26 @@ impl Text {
         self.marked().lines().map(Text::from_marked)
     }
 
-    /// Its stretches of one ink each.
+    /// Returns its stretches of one ink each.
     pub fn spans(&self) -> impl Iterator<Item = (Ink, &str)> {
-        let (mut rest, mut ink) = (self.marked(), Ink::Plain);
+        let mut rest = self.marked();
+        let mut ink = Ink::Plain;
         std::iter::from_fn(move || {
-            let is_a_mark = |&at: &usize| rest[at..].starts_with(is_mark);
-            let end = memchr::memchr_iter(MARK_LEAD, rest.as_bytes())
-                .find(is_a_mark)
-                .unwrap_or(rest.len());
-            let (span, mut after) = (
-                (!rest.is_empty()).then(|| (ink, &rest[..end]))?,
-                rest[end..].chars(),
-            );
+            if rest.is_empty() {
+                return None;
+            }
+            let next_mark = memchr::memchr_iter(MARK_LEAD, rest.as_bytes())
+                .find(|&at| rest[at..].starts_with(is_mark));
+            let (words, marked_rest) = rest.split_at(next_mark.unwrap_or(rest.len()));
+            let span = (ink, words);
+            let mut after = marked_rest.chars();
             ink = after.next().and_then(ink_of).unwrap_or(ink);
             rest = after.as_str();
             Some(span)
         })
     }
 
-    /// With its inks as escape sequences, or without them.
+    /// Returns the bytes to print, with the inks as escape sequences or left out.
     pub fn for_terminal(&self, colour: bool) -> Cow<'_, [u8]> {
         if memchr::memchr(MARK_LEAD, &self.marked).is_none() {
             return Cow::Borrowed(&self.marked);
@@ -266,18 +284,19 @@ impl Text {
         let mut output = Vec::with_capacity(self.size());
         for (ink, span) in self.spans().filter(|(_, span)| !span.is_empty()) {
             let [on, off] = if colour { ink.escapes() } else { ["", ""] };
-            [on, span, off]
-                .iter()
-                .for_each(|part| output.extend_from_slice(part.as_bytes()));
+            for part in [on, span, off] {
+                output.extend_from_slice(part.as_bytes());
+            }
         }
         Cow::Owned(output)
     }
 
+    /// Returns the text without its inks.
     pub fn plain(&self) -> String {
         self.spans().map(|(_, span)| span).collect()
     }
 
-    /// With a stand-in for each of our own glyphs.
+    /// Returns a copy with an ASCII stand-in for each of our own glyphs.
     pub fn to_ascii(&self) -> Text {
         let mut verbatim = false;
         let plain = self.marked().chars().map(|character| {
@@ -297,23 +316,28 @@ impl From<&'static str> for Text {
 
 impl Write for Text {
     fn write_str(&mut self, text: &str) -> fmt::Result {
-        match is_printable_ascii(text.as_bytes()) {
-            true => _ = self.push(text.as_bytes()),
-            false => text.chars().for_each(|character| self.escape(character)),
+        if is_printable_ascii(text.as_bytes()) {
+            self.push(text.as_bytes());
+        } else {
+            for character in text.chars() {
+                self.escape(character);
+            }
         }
         Ok(())
     }
 }
 
 fn is_printable_ascii(bytes: &[u8]) -> bool {
-    bytes.iter().all(|byte| (b' '..=b'~').contains(byte))
+    bytes
+        .iter()
+        .fold(true, |so_far, byte| so_far & (b' '..=b'~').contains(byte))
 }
 
 pub(super) fn is_mark(character: char) -> bool {
     ('\u{e0000}'..='\u{e007f}').contains(&character)
 }
 
-/// The ink that holds at the end of a line, if it has any.
+/// Returns the ink that holds at the end of a line, if it has any.
 pub(super) fn last_ink(line: &str) -> Option<Ink> {
     memchr::memrchr_iter(MARK_LEAD, line.as_bytes())
         .find_map(|at| ink_of(line[at..].chars().next()?))

@@ -2,13 +2,15 @@
 
 use super::{Ink, Page, Text};
 
+/// The spaces between two cells.
 const GAP: usize = 2;
 
+/// Returns what is drawn ahead of a branch.
 pub const fn fork(is_last: bool) -> &'static str {
     if is_last { "└─ " } else { "├─ " }
 }
 
-/// What runs on below a [`fork`].
+/// Returns what is drawn below a [`fork`], ahead of that branch's further lines.
 pub const fn stem(is_last: bool) -> &'static str {
     if is_last { "   " } else { "│  " }
 }
@@ -24,32 +26,30 @@ pub fn align(rows: &mut [Vec<Text>], width: usize) {
         let widest = cells
             .iter()
             .map(|cell| cell.width())
-            .filter(|&it| it <= width / 3)
+            .filter(|&cell_width| cell_width <= width / 3)
             .max()
             .unwrap_or(0);
-        cells.into_iter().for_each(|cell| _ = cell.pad_to(widest));
+        for cell in cells {
+            cell.pad_to(widest);
+        }
     }
 }
 
-/// The top of a tree.
+/// Draws the top line of a tree.
 pub fn root(page: &mut Page, cells: &[Text], has_branches: bool) {
     line(page, "", stem(!has_branches), cells);
 }
 
-/// `lead` is stems and a fork.
+/// Draws a branch. `lead` is the stems of the levels above it, and its own fork.
 pub fn branch(page: &mut Page, lead: &str, cells: &[Text]) {
-    line(
-        page,
-        lead,
-        &(lead
-            .replace(fork(true), stem(true))
-            .replace(fork(false), stem(false))
-            + "  "),
-        cells,
-    );
+    let stems = lead
+        .replace(fork(true), stem(true))
+        .replace(fork(false), stem(false));
+    line(page, lead, &(stems + "  "), cells);
 }
 
-/// What does not fit after `lead` goes on below, after `hanging`. A cell is broken only if it must be.
+/// Draws cells after `lead`. Those that do not fit go on below, after `hanging`. A cell is broken
+/// only if it is too wide for a line of its own.
 fn line(page: &mut Page, lead: &str, hanging: &str, cells: &[Text]) {
     let width = page.style.width;
     let room = width.saturating_sub(hanging.chars().count()).max(20);
@@ -60,7 +60,8 @@ fn line(page: &mut Page, lead: &str, hanging: &str, cells: &[Text]) {
             Text::of(Ink::Dim, lead)
         }
     };
-    let (mut line, mut gap) = (start(lead), 0);
+    let mut line = start(lead);
+    let mut gap = 0;
     for cell in cells.iter().filter(|cell| !cell.is_empty()) {
         if line.width() + gap + cell.width() <= width {
             line.spaces(gap).append(cell);

@@ -1,7 +1,7 @@
 //! Values on one line, and what they mean where a number alone says little.
 
 use super::{Clock, Ink, Text, text};
-use crate::model::*;
+use crate::model::{DIRECT_REPLY_TO, Field, Fields, Span, Time, Value, WireType};
 
 /// To cut a value shorter than this would save nothing worth having.
 const SHORTEST: usize = 24;
@@ -10,17 +10,19 @@ const SHORTEST: usize = 24;
 pub fn inline(text: &mut Text, value: Value<'_>, room: usize) {
     match value {
         Value::Null => text.put("null"),
-        Value::Bool(it) => text.put(if it { "true" } else { "false" }),
-        Value::Int(it) => text.number(it),
-        Value::Uint(it) => text.number(it),
-        Value::Float(it) => text.show(format_args!("{it:?}")),
-        Value::Double(it) => text.show(format_args!("{it:?}")),
-        Value::Text(it) if it.is_empty() || it[..it.len().min(room)].contains(&b' ') => {
-            quoted(text, it, room)
+        Value::Bool(flag) => text.put(if flag { "true" } else { "false" }),
+        Value::Int(number) => text.number(number),
+        Value::Uint(number) => text.number(number),
+        Value::Float(number) => text.show(format_args!("{number:?}")),
+        Value::Double(number) => text.show(format_args!("{number:?}")),
+        Value::Text(string)
+            if string.is_empty() || string[..string.len().min(room)].contains(&b' ') =>
+        {
+            quoted(text, string, room)
         }
-        Value::Text(it) => text.wire_within(it, room),
-        Value::Json(it) => text.wire_within(it.as_bytes(), room),
-        Value::Bytes(it) | Value::Base64(it) => hex(text, it, room / 2),
+        Value::Text(string) => text.wire_within(string, room),
+        Value::Json(json) => text.wire_within(json.as_bytes(), room),
+        Value::Bytes(bytes) | Value::Base64(bytes) => hex(text, bytes, room / 2),
         Value::List(fields) => entries(text.put("["), fields, room).put("]"),
         Value::Map(fields) => entries(text.put("{"), fields, room).put("}"),
     };
@@ -32,21 +34,16 @@ pub fn quoted<'t>(text: &'t mut Text, string: &[u8], room: usize) -> &'t mut Tex
 
 fn hex<'t>(text: &'t mut Text, bytes: &[u8], count: usize) -> &'t mut Text {
     text.put(if bytes.is_empty() { "\"\"" } else { "0x" });
-    bytes
-        .iter()
-        .take(count)
-        .for_each(|&byte| _ = text.put(hex_digits(byte)));
+    for byte in bytes.iter().take(count) {
+        text.show(format_args!("{byte:02x}"));
+    }
     text.put(if bytes.len() > count { "…" } else { "" })
 }
 
-fn hex_digits(byte: u8) -> &'static str {
-    static PAIRS: std::sync::LazyLock<String> =
-        std::sync::LazyLock::new(|| (0..=255).map(|byte: u8| format!("{byte:02x}")).collect());
-    &PAIRS[2 * usize::from(byte)..][..2]
-}
-
+/// Writes the fields of a table or a list, until they have taken about `room` bytes.
 fn entries<'t>(text: &'t mut Text, fields: &dyn Fields, room: usize) -> &'t mut Text {
-    let (start, mut cut) = (text.size(), false);
+    let start = text.size();
+    let mut cut = false;
     fields.each(|field| {
         let used = text.size() - start;
         if used >= room {
@@ -63,23 +60,21 @@ fn entries<'t>(text: &'t mut Text, fields: &dyn Fields, room: usize) -> &'t mut 
     text.put(if cut { ", …" } else { "" })
 }
 
-/// One line of a hex dump: the offset, up to `across` bytes, and those of them that are ASCII.
+/// Writes one line of a hex dump: the offset, up to `across` bytes, and those of them that are
+/// ASCII.
 pub fn hex_line(text: &mut Text, offset: usize, bytes: &[u8], across: usize) {
     text.paint(Ink::Dim, format_args!("{offset:04x} "));
-    bytes
-        .iter()
-        .for_each(|&byte| _ = text.put(" ").put(hex_digits(byte)));
+    for byte in bytes {
+        text.show(format_args!(" {byte:02x}"));
+    }
     text.spaces(3 * (across - bytes.len()) + 2);
-    bytes.iter().for_each(|&byte| {
-        _ = text.wire([if (b' '..0x7f).contains(&byte) {
-            byte
-        } else {
-            b'.'
-        }])
-    });
+    for &byte in bytes {
+        let is_printable = (b' '..=b'~').contains(&byte);
+        text.wire([if is_printable { byte } else { b'.' }]);
+    }
 }
 
-/// What a field of an Envelope or of the properties means, if that is not plain to see.
+/// Returns what a field of an Envelope or of the properties means, if that is not plain to see.
 pub fn explain(field: &Field<'_>, clock: &Clock) -> Option<Text> {
     let millis = |millis: i64| Some(text!("{}", Span::millis(millis)));
     match (field.name, field.value) {
@@ -99,7 +94,7 @@ pub fn explain(field: &Field<'_>, clock: &Clock) -> Option<Text> {
         (b"ttl" | b"x-message-ttl" | b"x-delay", ttl) => {
             millis(ttl.as_int().filter(|&ttl| ttl > 0)?)
         }
-        (b"reply_to", Value::Text(to)) if to.starts_with(b"amq.rabbitmq.reply-to") => {
+        (b"reply_to", Value::Text(to)) if to.starts_with(DIRECT_REPLY_TO) => {
             Some("direct reply-to".into())
         }
         (b"JMSExpiration", Value::Int(0)) => Some("never".into()),
@@ -109,9 +104,8 @@ pub fn explain(field: &Field<'_>, clock: &Clock) -> Option<Text> {
                 WireType::TimestampMillis => 1_000_000,
                 _ => return None,
             };
-            Some(clock.date(Time(
-                value.as_int().filter(|&it| it != 0)?.checked_mul(unit)?,
-            )))
+            let since_1970 = value.as_int().filter(|&time| time != 0)?;
+            Some(clock.date(Time(since_1970.checked_mul(unit)?)))
         }
     }
 }
