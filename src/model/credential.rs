@@ -1,5 +1,9 @@
 //! Tells by its name whether a header, property or argument holds a credential, and masks it.
 
+use std::sync::LazyLock;
+
+use regex::bytes::Regex;
+
 use super::{Field, Fields, Secrets, Value, Visitor};
 
 /// A name means a credential if its letters end in one of these.
@@ -69,6 +73,7 @@ const HARMLESS: &[&str] = &[
 
 /// Case, digits and punctuation are ignored, so `X-Api-Key`, `apiKey` and `api_key2` are all one name.
 pub fn names_credential(name: &[u8]) -> bool {
+    // Only the end of a name matters, and no ending with its qualifier is longer than this.
     const LONGEST: usize = 32;
     let mut buffer = [0; LONGEST];
     let mut start = LONGEST;
@@ -82,18 +87,17 @@ pub fn names_credential(name: &[u8]) -> bool {
         buffer[start] = letter.to_ascii_lowercase();
     }
     let letters = &buffer[start..];
-    let ends_in = |letters: &[u8], words: &[&str]| {
-        // Nearly all words differ in their last letter, which is much cheaper to compare.
-        let mut words = words.iter().map(|word| word.as_bytes());
-        words.any(|word| word.last() == letters.last() && letters.ends_with(word))
-    };
-    let is_credential = |letters: &[u8]| ends_in(letters, ENDINGS) && !ends_in(letters, HARMLESS);
-    is_credential(letters)
-        || WHOLE_NAMES.contains(&letters)
-        || QUALIFIERS
-            .iter()
-            .filter_map(|word| letters.strip_suffix(word.as_bytes()))
-            .any(is_credential)
+    let is_credential = WHOLE_NAMES.contains(&letters) || CREDENTIAL.is_match(letters);
+    is_credential && !NO_CREDENTIAL.is_match(letters)
+}
+
+static CREDENTIAL: LazyLock<Regex> = LazyLock::new(|| ending_in(ENDINGS));
+static NO_CREDENTIAL: LazyLock<Regex> = LazyLock::new(|| ending_in(HARMLESS));
+
+/// Matches a name that ends in one of the words, with or without a qualifier after it.
+fn ending_in(words: &[&str]) -> Regex {
+    let pattern = format!("({})({})?$", words.join("|"), QUALIFIERS.join("|"));
+    Regex::new(&pattern).expect("the words are plain letters")
 }
 
 /// A table in which every credential is masked, however deep it lies. Flags and nulls hide nothing, and stay.
