@@ -1,28 +1,32 @@
-//! Keeps the few that the report has room for, out of any number.
+//! Keeps the few highest-ranked items out of any number, for a section of the report.
 
+/// `R` is an item's rank, and `T` is the item.
 pub struct Best<R, T> {
-    /// The highest rank first, and among equals the earliest.
+    /// The highest rank comes first. Items of equal rank stay in the order of their arrival.
     kept: Vec<(R, T)>,
-    room: usize,
+    capacity: usize,
 }
 
 impl<R: Ord, T> Best<R, T> {
-    pub fn new(room: usize) -> Self {
+    /// It keeps at most `capacity` items.
+    pub fn new(capacity: usize) -> Self {
         Best {
             kept: Vec::new(),
-            room,
+            capacity,
         }
     }
 
-    /// Calls `make` only if the rank is high enough.
-    pub fn offer(&mut self, rank: R, make: impl FnOnce() -> T) {
-        let place = self.kept.partition_point(|(other, _)| *other >= rank);
-        if place < self.room {
-            self.kept.truncate(self.room - 1);
-            self.kept.insert(place, (rank, make()));
+    /// Adds an item if its rank is high enough, and drops the lowest if there is no room for both.
+    /// `make_item` is called only if the item is kept.
+    pub fn offer(&mut self, rank: R, make_item: impl FnOnce() -> T) {
+        let position = self.kept.partition_point(|(other, _)| *other >= rank);
+        if position < self.capacity {
+            self.kept.truncate(self.capacity - 1);
+            self.kept.insert(position, (rank, make_item()));
         }
     }
 
+    /// Returns the items, the highest rank first.
     pub fn iter(&self) -> impl ExactSizeIterator<Item = &T> {
         self.kept.iter().map(|(_, item)| item)
     }

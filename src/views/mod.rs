@@ -10,8 +10,10 @@ mod extent;
 pub mod heartbeats;
 mod roster;
 pub mod spool;
+pub mod stats;
 pub mod tally;
 mod temporary_file;
+pub mod topology;
 
 pub use best::Best;
 pub use extent::Extent;

@@ -61,8 +61,8 @@ pub fn panel(view: View, style: &Style) -> Option<Box<dyn Panel>> {
         View::Timeline => Box::new(timeline::Timeline::new(style)),
         View::Heartbeats => Box::new(crate::views::heartbeats::Heartbeats::new(style.extent)),
         View::Journeys => Box::new(journeys::Journeys::new(style)),
-        View::Stats => Box::<stats::Statistics>::default(),
-        View::Topology => Box::<topology::Map>::default(),
+        View::Stats => Box::<crate::views::stats::Stats>::default(),
+        View::Topology => Box::<crate::views::topology::Topology>::default(),
         _ => return None,
     })
 }

@@ -1,364 +1,291 @@
-//! Exchanges with their bindings, and queues with their consumers, as trees.
-
-use std::collections::BTreeSet;
+//! Draws the topology view as trees: exchanges with their routes, and queues with their consumers.
 
 use super::Panel;
 use super::kit::units::{Count, Counted};
 use super::kit::{Ink, Page, Text, describe, text, tree, value};
 use crate::limits;
-use crate::model::*;
-use crate::views::tally::{
-    Activity, ByQueue, Client, ConsumeMode, ConsumerStats, Counts, Examples, Link, Name, Place,
-    Ranked, Topology, Vhost,
+use crate::model::Value;
+use crate::views::tally::{Activity, Client, ConsumerStats, FlowControl, Name, Ranked};
+use crate::views::topology::{
+    BindingKey, BindingRow, Destination, Examples, Listed, QueueConsumers, Resource, RouteRow,
+    Setting, Subtree, Topology, Tree, VhostOutline, Via,
 };
 
-/// An exchange further down than this starts a tree of its own.
-const DEPTH: usize = 6;
-/// How many bindings between the same two places, and how many consumers of one queue, are listed.
-const LISTED: usize = 12;
-
-#[derive(Default)]
-pub struct Map(Topology);
-
-impl Sink for Map {
-    fn record(&mut self, record: &Record<'_>) {
-        self.0.add(record);
-    }
-}
-
-impl Panel for Map {
+impl Panel for Topology {
     fn draw(&self, page: &mut Page) {
-        let Map(topology) = self;
-        if topology.vhosts.is_empty() {
+        let vhosts = self.outline(page.style.extent);
+        if vhosts.is_empty() {
             page.heading("Topology", &"no exchanges, queues or consumers".into());
         }
-        let consumers_by_queue = topology.consumers.by_queue();
-        for (name, vhost) in &topology.vhosts {
-            let remark = match (&**name, topology.vhosts.len()) {
-                ([], 1) => Text::default(),
-                ([], _) => "on connections that show no vhost".into(),
-                _ => Text::build(|text| text.put("in vhost ").wire(name)),
+        for vhost in &vhosts {
+            let remark = match vhost.name {
+                [] if vhosts.len() == 1 => Text::default(),
+                [] => "on connections that show no vhost".into(),
+                name => Text::build(|text| text.put("in vhost ").wire(name)),
             };
-            let mut drawing = Drawing {
-                name,
-                vhost,
-                consumers_by_queue: &consumers_by_queue,
-                drawn: BTreeSet::new(),
-                page,
-            };
-            drawing.exchanges(&remark);
-            drawing.queues(&remark);
+            draw_vhost(vhost, &remark, page);
         }
-        let places = topology.vhosts.values().flat_map(|it| &it.exchanges);
-        let mut links = places
-            .filter(|(name, _)| !name.is_empty())
-            .flat_map(|(_, place)| place.links());
         page.gap();
-        if links.any(|(_, link)| link.observed > 0) {
-            page.note(
-                &"An observed route is one that deliveries took; the capture has no binding for it.".into(),
-            );
+        draw_notes(self, page);
+    }
+}
+
+fn draw_notes(topology: &Topology, page: &mut Page) {
+    if topology.has_observed_routes() {
+        page.note(&text!(
+            "An observed route is one that deliveries took; the capture has no binding for it."
+        ));
+    }
+    if topology.is_partial() {
+        page.note(&text!(
+            "≈ What came after {} is left out; narrow it with --conn or -Y.",
+            limits::TOPOLOGY
+        ));
+    }
+    if topology.has_evicted_consumers() {
+        page.note(&text!(
+            "≈ Too many consumers to keep: the least busy are left out, \
+             and a marked count may be short."
+        ));
+    }
+}
+
+/// `remark` follows each heading, and says which vhost this is.
+fn draw_vhost(vhost: &VhostOutline<'_>, remark: &Text, page: &mut Page) {
+    let cells = Cells {
+        name_room: page.style.extent.room(describe::NAME),
+    };
+
+    if !vhost.exchanges.is_empty() {
+        page.heading("Exchanges", remark);
+    }
+    for exchange in &vhost.exchanges {
+        let root = cells.root(cells.name_or(exchange.name, "(default)"), exchange.resource);
+        tree::root(page, &root, exchange.resource.has_edges());
+        draw_branches(exchange, "", cells, page);
+    }
+
+    if !vhost.queues.is_empty() {
+        let heading = if vhost.has_only_addresses {
+            "Addresses and topics"
+        } else {
+            "Queues"
+        };
+        page.heading(heading, remark);
+    }
+    for queue in &vhost.queues {
+        let root = cells.root(cells.queue_name(queue.name), queue.resource);
+        let has_branches = !queue.routes.is_empty() || queue.consumers.total > 0;
+        tree::root(page, &root, has_branches);
+        draw_branches(queue, "", cells, page);
+    }
+}
+
+/// Draws a line for each route and then for each consumer. `stem` holds the vertical lines of the
+/// levels above, with which each line starts.
+fn draw_branches(parent: &Tree<'_>, stem: &str, cells: Cells, page: &mut Page) {
+    // Routes and consumers have different columns, so each kind is aligned on its own.
+    let mut lines: Vec<_> = parent
+        .routes
+        .iter()
+        .map(|route| cells.route(route))
+        .collect();
+    tree::align(&mut lines, page.style.width);
+    let mut consumer_lines = consumer_lines(&parent.consumers);
+    tree::align(&mut consumer_lines, page.style.width);
+    lines.append(&mut consumer_lines);
+
+    let line_count = lines.len();
+    for (index, mut line) in lines.into_iter().enumerate() {
+        let subtree = match parent.routes.get(index).map(|route| &route.destination) {
+            Some(Destination::Exchange { subtree, .. }) => Some(subtree),
+            _ => None,
+        };
+        match subtree {
+            Some(Subtree::Here(exchange)) => line.extend(cells.details(exchange.resource)),
+            Some(Subtree::Itself) => line.push(Text::of(Ink::Dim, "(itself)")),
+            Some(Subtree::Earlier) => line.push(Text::of(Ink::Dim, "(see above)")),
+            Some(Subtree::Later) => line.push(Text::of(Ink::Dim, "(see below)")),
+            None => {}
         }
-        if topology.is_partial() {
-            page.note(&text!(
-                "≈ What came after {} is left out; narrow it with --conn or -Y.",
-                limits::TOPOLOGY
-            ));
-        }
-        if topology.consumers.floor().is_some() {
-            page.note(&"≈ Too many consumers to keep: the least busy are left out, and a marked count may be short.".into());
+
+        let is_last = index + 1 == line_count;
+        tree::branch(page, &format!("{stem}{}", tree::fork(is_last)), &line);
+        if let Some(Subtree::Here(exchange)) = subtree {
+            let stem = format!("{stem}{}", tree::stem(is_last));
+            draw_branches(exchange, &stem, cells, page);
         }
     }
 }
 
-/// One virtual host on its way to the page.
-struct Drawing<'a, 'p> {
-    name: &'a [u8],
-    vhost: &'a Vhost,
-    consumers_by_queue: &'a ByQueue<'a>,
-    /// The exchanges whose bindings have been drawn.
-    drawn: BTreeSet<&'a [u8]>,
-    page: &'p mut Page,
+/// Makes the cells that hold names or values from the wire.
+#[derive(Clone, Copy)]
+struct Cells {
+    /// Each name or value is cut after this many bytes.
+    name_room: usize,
 }
 
-/// A line of a tree, and the exchange whose bindings may hang from it.
-type Branch<'a> = (Vec<Text>, Option<&'a [u8]>);
-
-impl<'a> Drawing<'a, '_> {
-    fn exchanges(&mut self, remark: &Text) {
-        let exchanges = &self.vhost.exchanges;
-        if !exchanges.is_empty() {
-            self.page.heading("Exchanges", remark);
-        }
-        let fed: BTreeSet<_> = exchanges
-            .values()
-            .flat_map(|it| it.to_exchanges.keys())
-            .collect();
-        let (inner, roots): (Vec<_>, Vec<_>) =
-            exchanges.iter().partition(|(name, _)| fed.contains(name));
-        for (name, exchange) in roots.into_iter().chain(inner) {
-            if self.drawn.insert(name) {
-                let title = if name.is_empty() {
-                    "(default)".into()
-                } else {
-                    self.wire(name)
-                };
-                let cells = [vec![title.in_ink(Ink::Strong)], self.summary(exchange)].concat();
-                tree::root(self.page, &cells, exchange.links().next().is_some());
-                self.branches(exchange, self.links(name, exchange), "", 0);
-            }
-        }
+impl Cells {
+    /// Returns the first line of a tree.
+    fn root(self, name: Text, resource: &Resource) -> Vec<Text> {
+        let mut line = vec![name.in_ink(Ink::Strong)];
+        line.extend(self.details(resource));
+        line
     }
 
-    fn queues(&mut self, remark: &Text) {
-        let queues = &self.vhost.queues;
-        if !queues.is_empty() {
-            let all_addresses =
-                self.vhost.exchanges.is_empty() && queues.values().all(|queue| queue.is_address);
-            self.page.heading(
-                if all_addresses {
-                    "Addresses and topics"
-                } else {
-                    "Queues"
-                },
-                remark,
-            );
+    /// Returns how an exchange or a queue was declared, and what went into it.
+    fn details(self, resource: &Resource) -> [Text; 2] {
+        let mut facts = Vec::new();
+        if resource.is_deleted {
+            facts.push(Text::of(Ink::Warning, "deleted"));
         }
-        for (name, queue) in queues {
-            let (consumers_by_queue, room) =
-                (self.takers_of(name), self.page.style.extent.room(LISTED));
-            let mut rows: Vec<_> = consumers_by_queue
-                .iter()
-                .take(room)
-                .map(|consumer_stats| consumer(consumer_stats))
-                .collect();
-            rows.extend(more(consumers_by_queue.len(), room, "consumer"));
-            tree::align(&mut rows, self.page.style.width);
-            let mut branches = self.links(name, queue);
-            branches.extend(rows.into_iter().map(|row| (row, None)));
-            let cells = [
-                vec![self.queue_name(name).in_ink(Ink::Strong)],
-                self.summary(queue),
-            ]
-            .concat();
-            tree::root(self.page, &cells, !branches.is_empty());
-            self.branches(queue, branches, "", 0);
+        if let Some(ready @ 1..) = resource.ready {
+            facts.push(text!("{} ready when last declared", Count(ready.into())));
         }
+        facts.push(self.publishes(resource));
+        let others = resource
+            .counts
+            .nonzero(&[Activity::Stored, Activity::Returned]);
+        facts.push(counts(others, ""));
+        [self.settings(resource), Text::join(facts, "; ")]
     }
 
-    fn branches(&mut self, source: &Place, branches: Vec<Branch<'a>>, stem: &str, depth: usize) {
-        let count = branches.len();
-        for (index, (mut cells, below)) in branches.into_iter().enumerate() {
-            let lead = format!("{stem}{}", tree::fork(index + 1 == count));
-            let Some((name, exchange)) =
-                below.and_then(|name| self.vhost.exchanges.get_key_value(name))
-            else {
-                tree::branch(self.page, &lead, &cells);
-                continue;
-            };
-            let is_new = depth < DEPTH && self.drawn.insert(name);
-            cells.extend(match is_new {
-                true => self.summary(exchange),
-                false if std::ptr::eq(exchange, source) => vec![text!(Ink::Dim, "(itself)")],
-                false if self.drawn.contains(&**name) => vec![text!(Ink::Dim, "(see above)")],
-                false => vec![text!(Ink::Dim, "(see below)")],
+    /// As in `(topic, durable, x-message-ttl=500)`.
+    fn settings(self, resource: &Resource) -> Text {
+        let settings = resource
+            .notable_settings()
+            .into_iter()
+            .map(|setting| match setting {
+                Setting::Flag(name) => Text::from_wire(name),
+                Setting::Word(word) => self.name(word),
+                Setting::Argument { name, value } => {
+                    let mut argument = self.name(name);
+                    value::inline(argument.put("="), value.value(), self.name_room);
+                    argument
+                }
             });
-            tree::branch(self.page, &lead, &cells);
-            if is_new {
-                let stem = format!("{stem}{}", tree::stem(index + 1 == count));
-                self.branches(exchange, self.links(name, exchange), &stem, depth + 1);
-            }
+        let settings = Text::join(settings, ", ");
+        if settings.is_empty() {
+            return Text::default();
         }
+        Text::build(|text| text.put("(").append(&settings).put(")")).in_ink(Ink::Dim)
     }
 
-    /// A line for the bindings to each place, and one for each observed route.
-    fn links(&self, name: &[u8], source: &'a Place) -> Vec<Branch<'a>> {
-        let (mut rows, mut below) = (Vec::new(), Vec::new());
-        for (to, link) in source.links() {
-            if !link.bindings.is_empty() {
-                rows.push(self.route(self.bindings(source, to, link), to, link.delivered));
-                below.push((to.0 == Entity::Exchange).then_some(to.1));
-            }
-            if name.is_empty() && (link.observed > 0 || link.published > 0) {
-                let mut row = self.route(text!(Ink::Dim, "(by name)"), to, 0);
-                let counts = [(link.published, "published"), (link.observed, "delivered")];
-                let counts = counts
-                    .into_iter()
-                    .filter(|&(count, _)| count > 0)
-                    .map(|(count, activity)| text!("{} {activity}", Count(count)));
-                let unseen = (!self.vhost.queues.contains_key(to.1))
-                    .then(|| text!(Ink::Dim, "queue not seen"));
-                row.pop();
-                row.push(Text::join(counts.chain(unseen), ", "));
-                rows.push(row);
-                below.push(None);
-            } else if link.observed > 0 {
-                let label = Text::join(
-                    [
-                        text!(Ink::Accent, "observed"),
-                        self.keys(&link.observed_keys),
-                    ],
-                    " ",
-                );
-                rows.push(self.route(label, to, link.observed));
-                below.push(None);
-            }
+    /// As in `3 published by "shop" as order.new`.
+    fn publishes(self, resource: &Resource) -> Text {
+        let mut text = counts(resource.counts.nonzero(&[Activity::Published]), "");
+        if !text.is_empty() {
+            text.put(" by ")
+                .append(&examples(&resource.publishers, publisher));
         }
-        tree::align(&mut rows, self.page.style.width);
-        rows.into_iter().zip(below).collect()
+        if let Some(keys) = resource.keys_without_edges() {
+            text.separate(" ").put("as ").append(&self.keys(keys));
+        }
+        text
     }
 
-    fn route(&self, label: Text, (entity, name): (Entity, &[u8]), delivered: u64) -> Vec<Text> {
-        let to = |name: Text| Text::join([text!(Ink::Dim, "─▶"), name], " ");
-        let delivered = if delivered > 0 {
-            text!("{} delivered", Count(delivered))
-        } else {
-            Text::default()
+    /// As in `order.*  ─▶ orders  ─▶ 2 consumers  3 delivered`.
+    fn route(self, route: &RouteRow<'_>) -> Vec<Text> {
+        let mut line = vec![match &route.via {
+            Via::Bindings(bindings) => self.bindings(bindings),
+            Via::QueueName { .. } => Text::of(Ink::Dim, "(by name)"),
+            Via::Observed(keys) => {
+                Text::join([Text::of(Ink::Accent, "observed"), self.keys(keys)], " ")
+            }
+        }];
+        match &route.destination {
+            Destination::Exchange { name, .. } => {
+                let name = self.name(name).in_ink(Ink::Strong);
+                line.push(arrow_to(Text::join(["exchange".into(), name], " ")));
+            }
+            Destination::Queue { name, consumers } => {
+                line.push(arrow_to(self.queue_name(name)));
+                line.push(match *consumers {
+                    QueueConsumers::NoneKnown => Text::default(),
+                    QueueConsumers::One(client) => arrow_to(describe::client(client)),
+                    QueueConsumers::Several(count) => {
+                        arrow_to(text!("{}", Counted(count as u64, "consumer")))
+                    }
+                });
+            }
+        }
+        line.push(route_traffic(route));
+        line
+    }
+
+    fn bindings(self, bindings: &Listed<BindingRow<'_>>) -> Text {
+        let labels = bindings.first.iter().map(|binding| self.binding(binding));
+        Text::join(labels.chain(total_if_cut(bindings, "binding")), ", ")
+    }
+
+    fn binding(self, binding: &BindingRow<'_>) -> Text {
+        let mut label = match binding.key {
+            BindingKey::MatchesAll => Text::of(Ink::Dim, "(all)"),
+            BindingKey::Unused => Text::default(),
+            BindingKey::Key(key) => self.key(key),
         };
-        if entity == Entity::Exchange {
-            return vec![
-                label,
-                to(Text::join(
-                    ["exchange".into(), self.wire(name).in_ink(Ink::Strong)],
-                    " ",
-                )),
-                delivered,
-            ];
+        if let Some(arguments) = binding.arguments {
+            value::inline(label.separate(" "), Value::Map(arguments), self.name_room);
         }
-        let consumers_by_queue = match self.takers_of(name) {
-            [] => Text::default(),
-            [only] => to(describe::client(&only.item.client)),
-            // They need not share one queue.
-            _ if name.is_empty() => Text::default(),
-            all => to(text!("{}", Counted(all.len() as u64, "consumer"))),
-        };
-        vec![
-            label,
-            to(self.queue_name(name)),
-            consumers_by_queue,
-            delivered,
-        ]
-    }
-
-    fn bindings(&self, source: &Place, to: (Entity, &[u8]), link: &Link) -> Text {
-        let room = self.page.style.extent.room(LISTED);
-        let labels = link.each_binding().take(room).map(|(key, bound)| {
-            let mut label = match (source.exchange_type(), key) {
-                (Some(b"fanout"), []) => text!(Ink::Dim, "(all)"),
-                (_, []) if !bound.arguments.0.is_empty() => Text::default(),
-                _ => self.key(key),
-            };
-            if !bound.arguments.0.is_empty() {
-                value::inline(
-                    label.separate(" "),
-                    Value::Map(&bound.arguments),
-                    self.name_room(),
-                );
-            }
-            if !self.vhost.still_binds(source, to, bound) {
-                label.paint(Ink::Warning, " (removed)");
-            }
-            label
-        });
-        Text::join(
-            labels.chain(
-                more(link.each_binding().count(), room, "binding")
-                    .into_iter()
-                    .flatten(),
-            ),
-            ", ",
-        )
-    }
-
-    /// How it was declared, and what went into it.
-    fn summary(&self, place: &Place) -> Vec<Text> {
-        let mut traits = Vec::new();
-        let settings = place.settings.as_ref().map_or(NO_FIELDS, Table::fields);
-        settings.each(|Field { name, value, .. }| match value {
-            Value::Bool(true) => traits.push(Text::from_wire(name)),
-            Value::Text(word) => traits.push(self.wire(word)),
-            Value::Map(arguments) => arguments.each(|argument| {
-                let mut text = self.wire(argument.name);
-                value::inline(text.put("="), argument.value, self.name_room());
-                traits.push(text);
-            }),
-            _ => {}
-        });
-        let traits = Text::join(traits, ", ");
-        let traits = (!traits.is_empty())
-            .then(|| Text::build(|it| it.put("(").append(&traits).put(")")).in_ink(Ink::Dim));
-
-        let mut published = activities(&place.counts, &[Activity::Published], 0);
-        if !published.is_empty() {
-            published
-                .put(" by ")
-                .append(&examples(&place.publishers, publisher));
+        if binding.is_removed {
+            label.paint(Ink::Warning, " (removed)");
         }
-        if place.links().next().is_none() && !place.keys.first.is_empty() {
-            published
-                .separate(" ")
-                .put("as ")
-                .append(&self.keys(&place.keys));
-        }
-        let facts = [
-            place.deleted.then(|| text!(Ink::Warning, "deleted")),
-            place
-                .ready
-                .filter(|&it| it > 0)
-                .map(|it| text!("{} ready when last declared", Count(it.into()))),
-            Some(published),
-            Some(activities(
-                &place.counts,
-                &[Activity::Stored, Activity::Returned],
-                0,
-            )),
-        ];
-        vec![
-            traits.unwrap_or_default(),
-            Text::join(facts.into_iter().flatten(), "; "),
-        ]
+        label
     }
 
-    fn takers_of(&self, queue: &[u8]) -> &'a [&'a Ranked<ConsumerStats>] {
-        let queue = self
-            .vhost
-            .queues
-            .get_key_value(queue)
-            .map_or(&[][..], |(name, _)| name);
-        self.consumers_by_queue
-            .get(&(self.name, queue))
-            .map_or(&[], Vec::as_slice)
+    fn name(self, name: &[u8]) -> Text {
+        Text::build(|text| text.wire_within(name, self.name_room))
     }
 
-    fn name_room(&self) -> usize {
-        self.page.style.extent.room(describe::NAME)
-    }
-
-    fn wire(&self, name: &[u8]) -> Text {
-        Text::build(|text| text.wire_within(name, self.name_room()))
-    }
-
-    fn key(&self, key: &[u8]) -> Text {
-        if key.is_empty() {
-            "\"\"".into()
+    fn name_or(self, name: &[u8], if_empty: &'static str) -> Text {
+        if name.is_empty() {
+            if_empty.into()
         } else {
-            self.wire(key)
+            self.name(name)
         }
     }
 
-    fn keys(&self, keys: &Examples<Name>) -> Text {
+    fn queue_name(self, name: &[u8]) -> Text {
+        self.name_or(name, "(name not captured)")
+    }
+
+    fn key(self, key: &[u8]) -> Text {
+        self.name_or(key, "\"\"")
+    }
+
+    fn keys(self, keys: &Examples<Name>) -> Text {
         examples(keys, |key| self.key(key))
     }
-
-    fn queue_name(&self, name: &[u8]) -> Text {
-        if name.is_empty() {
-            "(name not captured)".into()
-        } else {
-            self.wire(name)
-        }
-    }
 }
 
+fn arrow_to(target: Text) -> Text {
+    Text::join([Text::of(Ink::Dim, "─▶"), target], " ")
+}
+
+/// As in "3 published, 2 delivered".
+fn route_traffic(route: &RouteRow<'_>) -> Text {
+    let mut parts = Vec::new();
+    if let Via::QueueName {
+        published: published @ 1..,
+        ..
+    } = route.via
+    {
+        parts.push(text!("{} published", Count(published)));
+    }
+    if route.delivered > 0 {
+        parts.push(text!("{} delivered", Count(route.delivered)));
+    }
+    if let Via::QueueName {
+        is_queue_seen: false,
+        ..
+    } = route.via
+    {
+        parts.push(Text::of(Ink::Dim, "queue not seen"));
+    }
+    Text::join(parts, ", ")
+}
+
+/// Returns the connection's name if that is short, or else its number.
 fn publisher(client: &Client) -> Text {
     match &client.name {
         Some(name) if name.len() <= describe::CLIENT_NAME => {
@@ -368,71 +295,52 @@ fn publisher(client: &Client) -> Text {
     }
 }
 
-fn consumer(
-    Ranked {
-        item: consumer_stats,
-        missed,
-        ..
-    }: &Ranked<ConsumerStats>,
-) -> Vec<Text> {
-    let terms = [
-        (consumer_stats.mode == ConsumeMode::Polls).then(|| "polls".into()),
-        match (consumer_stats.acks, consumer_stats.prefetch) {
-            (Acks::Automatic, _) => Some("auto-ack".into()),
-            (_, Prefetch::Limit(limit)) => Some(text!("prefetch {}", Count(limit.into()))),
-            (_, Prefetch::Unlimited) => Some("no prefetch limit".into()),
-            (_, Prefetch::Unknown) => None,
-        },
-    ];
-    let taken = activities(
-        &consumer_stats.counts,
-        &[
-            Activity::Delivered,
-            Activity::Redelivered,
-            Activity::Acked,
-            Activity::Rejected,
-        ],
-        *missed,
-    );
-    let taken = if taken.is_empty() {
-        "nothing delivered".into()
-    } else {
-        taken
+fn consumer_lines(consumers: &Listed<&Ranked<ConsumerStats>>) -> Vec<Vec<Text>> {
+    let mut lines: Vec<_> = consumers.first.iter().copied().map(consumer_line).collect();
+    if let Some(total) = total_if_cut(consumers, "consumer") {
+        lines.push(vec![total]);
+    }
+    lines
+}
+
+/// As in `"worker" 2/1  prefetch 10  3 delivered, 2 acked`.
+fn consumer_line(ranked: &Ranked<ConsumerStats>) -> Vec<Text> {
+    let consumer = &ranked.item;
+    let polls = if consumer.polls { "polls" } else { "" };
+    let flow_control = match consumer.flow_control() {
+        FlowControl::AutoAck => "auto-ack".into(),
+        FlowControl::Prefetch(limit) => text!("prefetch {}", Count(limit)),
+        FlowControl::Unlimited => "no prefetch limit".into(),
+        FlowControl::Unknown => Text::default(),
     };
+    let prefix = if ranked.is_approximate() { "≈" } else { "" };
+    let mut traffic = counts(consumer.counts.nonzero(&Activity::OF_QUEUES), prefix);
+    if traffic.is_empty() {
+        traffic = "nothing delivered".into();
+    }
     vec![
-        describe::client(&consumer_stats.client),
-        Text::join(terms.into_iter().flatten(), ", ").in_ink(Ink::Dim),
-        taken,
+        describe::client(&consumer.client),
+        Text::join([polls.into(), flow_control], ", ").in_ink(Ink::Dim),
+        traffic,
     ]
 }
 
-/// As in `3 delivered, 2 acked`.
-fn activities(counts: &Counts, which: &[Activity], missed: u64) -> Text {
-    let mark = if missed > 0 { "≈" } else { "" };
-    let done = which.iter().filter(|&&activity| counts[activity] > 0);
-    Text::join(
-        done.map(|&activity| text!("{mark}{} {activity}", Count(counts[activity]))),
-        ", ",
-    )
+/// As in "3 delivered, 2 acked". `prefix` goes before each number.
+fn counts(counts: impl Iterator<Item = (Activity, u64)>, prefix: &str) -> Text {
+    let parts = counts.map(|(activity, count)| text!("{prefix}{} {activity}", Count(count)));
+    Text::join(parts, ", ")
 }
 
 fn examples<T>(examples: &Examples<T>, show: impl Fn(&T) -> Text) -> Text {
-    Text::join(
-        examples
-            .first
-            .iter()
-            .map(show)
-            .chain(examples.has_more.then(|| "…".into())),
-        ", ",
-    )
+    let mut text = Text::join(examples.first.iter().map(show), ", ");
+    if examples.has_more {
+        text.separate(", ").put("…");
+    }
+    text
 }
 
-fn more(count: usize, room: usize, noun: &'static str) -> Option<Vec<Text>> {
-    (count > room).then(|| {
-        vec![text!(
-            Ink::Dim,
-            "… {} in all (--full)",
-            Counted(count as u64, noun)
-        )]
-    })
+/// Says how long a list is, if not all of it is listed.
+fn total_if_cut<T>(list: &Listed<T>, noun: &'static str) -> Option<Text> {
+    let total = Counted(list.total as u64, noun);
+    (list.total > list.first.len()).then(|| text!(Ink::Dim, "… {total} in all (--full)"))
 }

@@ -1,136 +1,167 @@
-//! Who takes messages, and from which queue.
+//! Counts what each consumer takes, and from which queue.
 
 use std::collections::BTreeMap;
 
-use super::top::{Ranked, Top};
-use super::{Activity, Counts, Name, kept, own, vhost_of};
-use crate::model::*;
+use super::{Activity, Busiest, Client, Counts, Name, Ranked, capped, capped_copy, vhost_of};
+use crate::model::{
+    Acks, Command, Consumer, ConsumerIdentity, Effect, Kind, Message, MessageNotes, Origin,
+    Outcome, Prefetch, Record, Settlement, Span,
+};
 
-/// Counted from the selected deliveries, so it is narrower, and known sooner, than a [`Consumer`] record.
+/// One consumer's figures. They are counted from the selected deliveries, so they cover less than
+/// a [`Consumer`] record does, and are known sooner.
 pub struct ConsumerStats {
     pub client: Client,
     pub vhost: Option<Name>,
     pub tag: Option<Name>,
-    pub mode: ConsumeMode,
+    /// It asks for each message, as with `basic.get`, and has no subscription.
+    pub polls: bool,
     pub queue: Option<Name>,
-    pub acks: Acks,
-    pub prefetch: Prefetch,
+    acks: Acks,
+    prefetch: Prefetch,
     pub counts: Counts,
+    /// The longest time from a delivery to its ack.
     pub slowest_ack: Option<Span>,
-    /// These two are known once it has ended.
+    /// The most deliveries that were unacked at once. It is known once the consumer has ended.
     pub max_unacked: Option<u32>,
+    /// The time spent in prefetch stalls. It is known once the consumer has ended.
     pub stalled: Span,
 }
 
-/// How a consumer comes by its messages.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum ConsumeMode {
-    Subscribed,
-    Polls,
+/// What limits the deliveries that a consumer may hold without acking them.
+#[derive(Clone, Copy)]
+pub enum FlowControl {
+    /// It sends no acks, so no prefetch limit applies.
+    AutoAck,
+    Prefetch(u64),
+    Unlimited,
     Unknown,
 }
 
-/// One channel of one connection.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Client {
-    pub conn: u64,
-    pub channel: Option<u16>,
-    pub name: Option<Name>,
-}
-
-impl Client {
-    pub fn of(origin: &Origin<'_>) -> Client {
-        let name = origin.connection.name().map(|name| own(name.as_bytes()));
-        Client {
-            conn: origin.connection.number,
-            channel: origin.channel,
-            name,
+impl ConsumerStats {
+    pub fn flow_control(&self) -> FlowControl {
+        match (self.acks, self.prefetch) {
+            (Acks::Automatic, _) => FlowControl::AutoAck,
+            (_, Prefetch::Limit(limit)) => FlowControl::Prefetch(limit.into()),
+            (_, Prefetch::Unlimited) => FlowControl::Unlimited,
+            (_, Prefetch::Unknown) => FlowControl::Unknown,
         }
     }
 }
 
-/// By vhost and queue, each empty if unknown. The busiest come first.
-pub type ByQueue<'a> = BTreeMap<(&'a [u8], &'a [u8]), Vec<&'a Ranked<ConsumerStats>>>;
+/// The key is a vhost and a queue, each empty if it is unknown. The busiest consumers come first.
+pub type ConsumersByQueue<'a> = BTreeMap<(&'a [u8], &'a [u8]), Vec<&'a Ranked<ConsumerStats>>>;
 
+/// The busiest consumers.
 #[derive(Default)]
-pub struct Consumers(Top<ConsumerStats>);
+pub struct Consumers {
+    busiest: Busiest<ConsumerStats>,
+}
 
 impl Consumers {
-    /// Returns the consumer that the record is about, if any.
+    /// Counts a record, and returns the consumer that it is about, if any.
     pub fn add(&mut self, record: &Record<'_>) -> Option<&ConsumerStats> {
-        let consumer_stats = match *record {
-            Record::Command(origin, command, _) => {
-                let (tag, queue, acks, prefetch) =
-                    command.effects.iter().find_map(|effect| match *effect {
-                        Effect::Subscribed {
-                            consumer,
-                            queue,
-                            acks,
-                            prefetch,
-                            ..
-                        } => Some((consumer, queue, acks, prefetch)),
-                        _ => None,
-                    })?;
-                let consumer_stats = self.consumer_stats(&origin, Some(tag), queue, 0);
-                (
-                    consumer_stats.mode,
-                    consumer_stats.acks,
-                    consumer_stats.prefetch,
-                ) = (ConsumeMode::Subscribed, acks, prefetch);
-                consumer_stats
-            }
+        let consumer = match *record {
+            Record::Command(origin, command, _) => self.add_subscription(&origin, command)?,
             Record::Message(Some(origin), message, notes)
                 if matches!(message.kind, Kind::Deliver | Kind::Get) =>
             {
-                let queue = notes.subscription.or(notes.queue);
-                let known_by = if message.consumer.is_some() {
-                    notes.subscription
-                } else {
-                    queue
-                };
-                let consumer_stats = self.consumer_stats(&origin, message.consumer, known_by, 1);
-                consumer_stats.queue = consumer_stats.queue.take().or_else(|| queue.map(own));
-                consumer_stats.acks = notes.acks;
-                if message.kind == Kind::Get {
-                    consumer_stats.mode = ConsumeMode::Polls;
-                }
-                consumer_stats
+                self.add_delivery(&origin, message, notes)
             }
-            Record::Settlement(origin, it)
+            Record::Settlement(origin, settlement)
                 if matches!(Activity::of(record), [Activity::Acked | Activity::Rejected]) =>
             {
-                let consumer_stats = self.consumer_stats(&origin, it.consumer, it.queue, 0);
-                if it.outcome == Outcome::Ack {
-                    consumer_stats.slowest_ack = consumer_stats
-                        .slowest_ack
-                        .max(Some(origin.stamp.since(it.sent)));
-                }
-                consumer_stats
+                self.add_settlement(&origin, settlement)
             }
-            Record::Consumer(origin, it) => {
-                let consumer_stats =
-                    self.consumer_stats(&origin, Some(&it.tag), it.queue.as_deref(), 0);
-                consumer_stats.prefetch = it.prefetch;
-                consumer_stats.max_unacked = consumer_stats
-                    .max_unacked
-                    .max((it.acks == Acks::Manual).then_some(it.max_unacked));
-                consumer_stats.stalled += it.stalled;
-                consumer_stats
-            }
+            Record::Consumer(origin, ended) => self.add_ended(&origin, ended),
             _ => return None,
         };
-        consumer_stats.counts.add(record);
-        Some(consumer_stats)
+        consumer.counts.add(record);
+        Some(consumer)
     }
 
-    fn consumer_stats(
+    /// Returns `None` if the command starts no subscription.
+    fn add_subscription(
+        &mut self,
+        origin: &Origin<'_>,
+        command: &Command<'_>,
+    ) -> Option<&mut ConsumerStats> {
+        for effect in command.effects {
+            if let Effect::Subscribed {
+                consumer: tag,
+                queue,
+                acks,
+                prefetch,
+                ..
+            } = *effect
+            {
+                let consumer = self.count(origin, Some(tag), queue, 0);
+                consumer.polls = false;
+                consumer.acks = acks;
+                consumer.prefetch = prefetch;
+                return Some(consumer);
+            }
+        }
+        None
+    }
+
+    fn add_delivery(
+        &mut self,
+        origin: &Origin<'_>,
+        message: &Message<'_>,
+        notes: &MessageNotes<'_>,
+    ) -> &mut ConsumerStats {
+        let queue = notes.subscription.or(notes.queue);
+        // One subscription can span several queues, so only a consumer without a tag is identified
+        // by the queue of each message.
+        let identifying_queue = if message.consumer.is_some() {
+            notes.subscription
+        } else {
+            queue
+        };
+        let consumer = self.count(origin, message.consumer, identifying_queue, 1);
+        if consumer.queue.is_none() {
+            consumer.queue = queue.map(capped_copy);
+        }
+        consumer.acks = notes.acks;
+        consumer.polls |= message.kind == Kind::Get;
+        consumer
+    }
+
+    fn add_settlement(
+        &mut self,
+        origin: &Origin<'_>,
+        settlement: &Settlement<'_>,
+    ) -> &mut ConsumerStats {
+        let consumer = self.count(origin, settlement.consumer, settlement.queue, 0);
+        if settlement.outcome == Outcome::Ack {
+            let wait = origin.stamp.since(settlement.sent);
+            consumer.slowest_ack = consumer.slowest_ack.max(Some(wait));
+        }
+        consumer
+    }
+
+    /// Adds what the analysis knows about a consumer that has ended.
+    fn add_ended(&mut self, origin: &Origin<'_>, ended: &Consumer) -> &mut ConsumerStats {
+        let consumer = self.count(origin, Some(&ended.tag), ended.queue.as_deref(), 0);
+        consumer.prefetch = ended.prefetch;
+        if ended.acks == Acks::Manual {
+            consumer.max_unacked = consumer.max_unacked.max(Some(ended.max_unacked));
+        }
+        consumer.stalled += ended.stalled;
+        consumer
+    }
+
+    /// Finds or creates a consumer, and adds `messages` to the number by which it is ranked.
+    fn count(
         &mut self,
         origin: &Origin<'_>,
         tag: Option<&[u8]>,
         queue: Option<&[u8]>,
         messages: u64,
     ) -> &mut ConsumerStats {
-        let (channel, named_queue) =
+        // Protocols differ in what tells the consumers of one connection apart.
+        let (identifying_channel, identifying_queue) =
             match (origin.connection.opening.protocol.consumer_identity, tag) {
                 (ConsumerIdentity::TagAndQueue, _) => (None, queue),
                 (ConsumerIdentity::Tag, Some(_)) => (None, None),
@@ -138,16 +169,16 @@ impl Consumers {
             };
         let identity = (
             origin.connection.number,
-            channel,
-            tag.map(kept),
-            named_queue.map(kept),
+            identifying_channel,
+            tag.map(capped),
+            identifying_queue.map(capped),
         );
-        self.0.count(identity, messages, || ConsumerStats {
+        self.busiest.count(identity, messages, || ConsumerStats {
             client: Client::of(origin),
-            vhost: vhost_of(Some(origin)).map(own),
-            tag: tag.map(own),
-            mode: ConsumeMode::Unknown,
-            queue: queue.map(own),
+            vhost: vhost_of(Some(origin)).map(capped_copy),
+            tag: tag.map(capped_copy),
+            polls: false,
+            queue: queue.map(capped_copy),
             acks: Acks::Unknown,
             prefetch: Prefetch::Unknown,
             counts: Counts::default(),
@@ -157,24 +188,23 @@ impl Consumers {
         })
     }
 
+    /// Returns all consumers, the busiest first.
     pub fn ranking(&self) -> Vec<&Ranked<ConsumerStats>> {
-        self.0.ranking(|consumer_stats| &consumer_stats.client)
+        self.busiest.ranking(|consumer| &consumer.client)
     }
 
-    pub fn by_queue(&self) -> ByQueue<'_> {
-        let mut queues = BTreeMap::<_, Vec<_>>::new();
-        for consumer_stats in self.ranking() {
-            let [vhost, queue] = [&consumer_stats.item.vhost, &consumer_stats.item.queue]
-                .map(|it| it.as_deref().unwrap_or_default());
-            queues
-                .entry((vhost, queue))
-                .or_default()
-                .push(consumer_stats);
+    pub fn by_queue(&self) -> ConsumersByQueue<'_> {
+        let mut queues = ConsumersByQueue::new();
+        for ranked in self.ranking() {
+            let vhost = ranked.item.vhost.as_deref().unwrap_or_default();
+            let queue = ranked.item.queue.as_deref().unwrap_or_default();
+            queues.entry((vhost, queue)).or_default().push(ranked);
         }
         queues
     }
 
-    pub fn floor(&self) -> Option<u64> {
-        self.0.floor()
+    /// Returns the most messages that an evicted consumer can have had, if any was evicted.
+    pub fn evicted_at_most(&self) -> Option<u64> {
+        self.busiest.evicted_at_most()
     }
 }

@@ -1,0 +1,164 @@
+//! Draws the tables of the busiest exchanges, routes, queues and consumers.
+
+use super::{number, sparkline};
+use crate::model::Span;
+use crate::render::text::kit::units::{Count, Counted, Size};
+use crate::render::text::kit::{Column, Grid, Ink, Page, Text, describe, text};
+use crate::views::Extent;
+use crate::views::stats::{Group, Grouping, Ranking, Stats};
+use crate::views::tally::{Activity, ConsumerStats, FlowControl, Ranked};
+
+/// The columns of counts that all of these tables have. Those that stay empty are not drawn.
+const COUNT_COLUMNS: [(Activity, Column); 7] = [
+    (Activity::Published, Column::right("Published")),
+    (Activity::Stored, Column::right("Stored")),
+    (Activity::Returned, Column::right("Returned").spare(7)),
+    (Activity::Delivered, Column::right("Delivered")),
+    (Activity::Redelivered, Column::right("Redelivered").spare(4)),
+    (Activity::Acked, Column::right("Acked").spare(8)),
+    (Activity::Rejected, Column::right("Rejected").spare(5)),
+];
+
+/// Without `--full`, a consumer tag is cut to this many columns.
+const TAG_WIDTH: usize = 20;
+
+pub fn draw_groups(stats: &Stats, grouping: Grouping, page: &mut Page) {
+    let extent = page.style.extent;
+    let table = stats.busiest_groups(grouping, extent);
+    let (heading, title) = match grouping {
+        Grouping::Exchange => ("Busiest exchanges", "Exchange"),
+        Grouping::Route if table.has_exchanges => ("Busiest routing keys", "Exchange / key"),
+        Grouping::Route => ("Busiest addresses and topics", "Address"),
+        Grouping::Queue => ("Busiest queues", "Queue"),
+    };
+    let mut columns = vec![Column::left("Vhost"), Column::left(title)];
+    columns.extend(COUNT_COLUMNS.map(|(_, column)| column));
+    columns.push(Column::right("Bytes moved").spare(0));
+    columns.push(Column::left("Over time").spare(1));
+
+    let mut grid = Grid::new(&columns);
+    for ranked in &table.ranking.rows {
+        let group = &ranked.item;
+        let vhost = match &group.vhost {
+            Some(vhost) if table.has_several_vhosts => Text::from_wire(vhost),
+            _ => Text::default(),
+        };
+        let count = |(activity, _)| count_cell(group.counts[activity], ranked);
+        let mut cells = vec![vhost, group_name(group, grouping, extent)];
+        cells.extend(COUNT_COLUMNS.map(count));
+        cells.push(text!("{}", Size(group.counts.body_bytes)));
+        cells.push(sparkline::draw(
+            stats.series_of(group).as_ref(),
+            page.style.width,
+        ));
+        grid.row(cells);
+    }
+    draw_table(heading, &grid, &table.ranking, page);
+}
+
+fn group_name(group: &Group, grouping: Grouping, extent: Extent) -> Text {
+    let own_name = match (grouping, &*group.name) {
+        (Grouping::Exchange, []) => Text::of(Ink::Dim, "(default)"),
+        (_, []) => Text::of(Ink::Dim, "(no key)"),
+        (_, own_name) => name(Some(own_name), extent),
+    };
+    Text::join([name(group.exchange.as_deref(), extent), own_name], " / ")
+}
+
+pub fn draw_consumers(stats: &Stats, page: &mut Page) {
+    let mut columns = vec![Column::left("Consumer"), Column::left("Queue")];
+    columns.extend(COUNT_COLUMNS.map(|(_, column)| column));
+    columns.extend([
+        Column::right("Prefetch").spare(3),
+        Column::right("Most unacked").spare(1),
+        Column::right("Slowest ack").spare(2),
+        Column::right("Stalled").spare(6),
+        Column::left("Tag").spare(0),
+    ]);
+
+    let ranking = stats.busiest_consumers(page.style.extent);
+    let mut grid = Grid::new(&columns);
+    for ranked in &ranking.rows {
+        grid.row(consumer_cells(ranked, page.style.extent));
+    }
+    draw_table("Busiest consumers", &grid, &ranking, page);
+}
+
+fn consumer_cells(ranked: &Ranked<ConsumerStats>, extent: Extent) -> Vec<Text> {
+    let consumer = &ranked.item;
+    let mut cells = vec![
+        describe::client(&consumer.client),
+        name(consumer.queue.as_deref(), extent),
+    ];
+    for (activity, _) in COUNT_COLUMNS {
+        cells.push(match consumer.counts[activity] {
+            // That a consumer got nothing is worth seeing, so this zero is not left blank.
+            0 if activity == Activity::Delivered => number(0),
+            count => count_cell(count, ranked),
+        });
+    }
+
+    let prefetch = match consumer.flow_control() {
+        _ if consumer.polls => Text::of(Ink::Dim, "polls"),
+        FlowControl::AutoAck => Text::of(Ink::Dim, "auto-ack"),
+        FlowControl::Prefetch(limit) => number(limit),
+        FlowControl::Unlimited => "no limit".into(),
+        FlowControl::Unknown => Text::default(),
+    };
+    let max_unacked = consumer.max_unacked.map(|most| number(most.into()));
+    let slowest_ack = consumer.slowest_ack.map(|wait| text!("{wait}"));
+    let stalled = (consumer.stalled > Span::ZERO).then(|| Text::of(Ink::Warning, consumer.stalled));
+    cells.extend([
+        prefetch,
+        max_unacked.unwrap_or_default(),
+        slowest_ack.unwrap_or_default(),
+        stalled.unwrap_or_default(),
+        name(consumer.tag.as_deref(), extent).clip(extent.room(TAG_WIDTH)),
+    ]);
+    cells
+}
+
+/// Draws one of the counts of `row`. A zero is left blank.
+fn count_cell<T>(count: u64, row: &Ranked<T>) -> Text {
+    match count {
+        0 => Text::default(),
+        _ if row.is_approximate() => text!("≈{}", Count(count)),
+        _ => number(count),
+    }
+}
+
+fn name(name: Option<&[u8]>, extent: Extent) -> Text {
+    let room = extent.room(describe::NAME);
+    Text::build(|text| text.wire_within(name.unwrap_or_default(), room))
+}
+
+/// Draws the `grid` that holds a ranking's rows, and says which rows and columns it leaves out.
+fn draw_table<T>(heading: &'static str, grid: &Grid, ranking: &Ranking<'_, T>, page: &mut Page) {
+    if grid.is_empty() {
+        return;
+    }
+    let mut remarks = Vec::new();
+    if grid.len() < ranking.known {
+        let has_evicted = ranking.evicted_at_most.is_some();
+        let more_than = if has_evicted { "more than " } else { "" };
+        let known = Count(ranking.known as u64);
+        remarks.push(text!(
+            "{} of {more_than}{known}; --full lists more",
+            grid.len()
+        ));
+    }
+    let dropped_columns = grid.dropped(page.style.width).join(", ");
+    if !dropped_columns.is_empty() {
+        remarks.push(text!("a wider terminal adds {dropped_columns}"));
+    }
+    page.heading(heading, &Text::join(remarks, "; "));
+    page.grid(grid);
+
+    if let Some(most) = ranking.evicted_at_most {
+        page.note(&text!(
+            "≈ Too many to count each: a marked count may be short by up to {}, \
+             and none that was dropped had more.",
+            Counted(most, "message")
+        ));
+    }
+}

@@ -1,0 +1,202 @@
+//! Draws the statistics view: tables of rates, latencies and sizes, and of who is busiest.
+
+mod busiest;
+mod sparkline;
+
+use super::Panel;
+use super::kit::units::{Count, Counted, Size};
+use super::kit::{Column, Grid, Ink, Page, Style, Text, text};
+use crate::model::Span;
+use crate::views::stats::{Axis, Distribution, Grouping, Latency, LeftOut, SECOND, Stats};
+use crate::views::tally::Activity;
+
+const RATE_COLUMNS: [Column; 5] = [
+    Column::left("Messages"),
+    Column::right("Count"),
+    Column::left("Over time").spare(2),
+    Column::right("Mean/s").spare(0),
+    Column::right("Peak/s").spare(1),
+];
+
+impl Panel for Stats {
+    fn draw(&self, page: &mut Page) {
+        draw_rates(self, page);
+        draw_latencies(self, page);
+        draw_sizes(self, page);
+        for grouping in Grouping::ALL {
+            busiest::draw_groups(self, grouping, page);
+        }
+        busiest::draw_consumers(self, page);
+    }
+}
+
+fn draw_rates(stats: &Stats, page: &mut Page) {
+    let mut grid = Grid::new(&RATE_COLUMNS);
+    for row in stats.rate_rows() {
+        let ink = ink_of(row.activity);
+        grid.row([
+            Text::of(ink, row.activity),
+            number(row.count),
+            sparkline::draw(row.series.as_ref(), page.style.width).in_ink(ink),
+            per_second(row.mean_per_second),
+            per_second(row.peak_per_second),
+        ]);
+    }
+    let remark = match &stats.axis {
+        _ if grid.is_empty() => "no messages".into(),
+        Some(axis) => describe_axis(axis, &page.style),
+        None => Text::default(),
+    };
+    page.heading("Rates", &remark);
+    page.grid(&grid);
+}
+
+/// As in "12 s from 09:30:00.000; a bar is 500 ms, each row to its own scale".
+fn describe_axis(axis: &Axis, style: &Style) -> Text {
+    let steps_per_bar = sparkline::steps_per_bar(axis, style.width);
+    let bar = round_span(axis.step().times(steps_per_bar as f64));
+    let mut remark = text!("{} from ", axis.length);
+    remark.append(&style.clock.moment(axis.start, 3));
+    remark.show(format_args!("; a bar is {bar}, each row to its own scale"));
+    if axis.step() > SECOND {
+        remark.show(format_args!("; peaks are over {}", round_span(axis.step())));
+    }
+    remark
+}
+
+fn draw_latencies(stats: &Stats, page: &mut Page) {
+    let mut grid = distribution_grid("Between");
+    for (latency, waits) in &stats.latencies.measured {
+        let name = match latency {
+            Latency::Confirm => "publish → confirm",
+            Latency::Delivery => "publish → delivery",
+            Latency::Ack => "delivery → ack",
+            Latency::Reject => "delivery → reject",
+            Latency::Rpc => "RPC call → reply",
+        };
+        let span = |nanos| text!("{}", Span(nanos as i64));
+        grid.row(distribution_cells(name.into(), waits, span));
+    }
+
+    let left_out = stats.left_out_of_latencies();
+    if !grid.is_empty() || !left_out.is_empty() {
+        let remark = "as seen at the point of capture; percentiles within 0.1%";
+        page.heading("Latency", &remark.into());
+        page.grid(&grid);
+    }
+    for messages in left_out {
+        page.note(&left_out_note(messages));
+    }
+    if stats.has_unmatched_messages {
+        let note = "≈ Some messages waited too long for their match, so these cover only a part.";
+        page.note(&note.into());
+    }
+}
+
+fn left_out_note(left_out: LeftOut) -> Text {
+    let counted = |count, one, several| {
+        let noun = if count == 1 { one } else { several };
+        format!("{} {noun}", Count(count))
+    };
+    let publishes = |count| counted(count, "publish", "publishes");
+    let deliveries = |count| counted(count, "delivery", "deliveries");
+    let lacking = |messages: String, missing: &str| {
+        text!(
+            "Left out: {messages} with no {missing} in the capture, which may have waited longer."
+        )
+    };
+    match left_out {
+        LeftOut::UnconfirmedPublishes(count) => lacking(publishes(count), "confirm"),
+        LeftOut::DeliveriesWithoutPublish(count) => lacking(deliveries(count), "publish"),
+        LeftOut::UnsettledDeliveries(count) => lacking(deliveries(count), "ack or reject"),
+        LeftOut::UndeliveredPublishes {
+            count,
+            longest_wait,
+        } => text!(
+            "Left out: {} with no delivery in the capture, the oldest {} before its end.",
+            publishes(count),
+            longest_wait
+        ),
+        LeftOut::UnansweredCalls(count) => text!(
+            "{} with no reply in the capture; --show journeys lists all calls.",
+            Counted(count, "RPC call")
+        ),
+    }
+}
+
+fn draw_sizes(stats: &Stats, page: &mut Page) {
+    let size = |bytes| text!("{}", Size(bytes));
+    let mut grid = distribution_grid("Messages");
+    for (&activity, sizes) in &stats.sizes {
+        let mut cells = distribution_cells(Text::of(ink_of(activity), activity), sizes, size);
+        cells.push(size(sizes.total));
+        grid.row(cells);
+    }
+    if !grid.is_empty() {
+        page.heading("Body sizes", &Text::default());
+        page.grid(&grid);
+    }
+}
+
+/// `title` heads the first column, which says what each row measures.
+fn distribution_grid(title: &'static str) -> Grid {
+    Grid::new(&[
+        Column::left(title),
+        Column::right("Count"),
+        Column::right("p50"),
+        Column::right("p90").spare(0),
+        Column::right("p99"),
+        Column::right("Max"),
+        Column::right("Max in pkt").spare(1),
+        Column::right("Total").spare(2),
+    ])
+}
+
+/// Returns a row's cells without the total, which means nothing for a latency.
+fn distribution_cells(
+    name: Text,
+    distribution: &Distribution,
+    with_unit: impl Fn(u64) -> Text,
+) -> Vec<Text> {
+    let max_packet = distribution.max_packet.map(|packet| text!("{packet}"));
+    vec![
+        name,
+        number(distribution.count()),
+        with_unit(distribution.percentile(50)),
+        with_unit(distribution.percentile(90)),
+        with_unit(distribution.percentile(99)),
+        with_unit(distribution.percentile(100)),
+        max_packet.unwrap_or_default(),
+    ]
+}
+
+fn ink_of(activity: Activity) -> Ink {
+    match activity {
+        Activity::Published | Activity::Stored => Ink::Publish,
+        Activity::Delivered => Ink::Deliver,
+        Activity::Confirmed | Activity::Acked => Ink::Good,
+        Activity::Refused | Activity::Returned | Activity::Redelivered | Activity::Rejected => {
+            Ink::Warning
+        }
+    }
+}
+
+fn number(count: u64) -> Text {
+    text!("{}", Count(count))
+}
+
+/// Writes a span that is a whole number of milliseconds without a decimal, as in "5 ms".
+fn round_span(span: Span) -> String {
+    span.to_string().replace(".0 ", " ")
+}
+
+/// The lower a rate is, the more decimals it gets.
+fn per_second(rate: Option<f64>) -> Text {
+    match rate {
+        None => Text::default(),
+        Some(..0.005) => "<0.01".into(),
+        Some(rate @ ..1.0) => text!("{rate:.2}"),
+        Some(rate @ ..100.0) => text!("{rate:.1}"),
+        Some(rate) => number(rate.round() as u64),
+    }
+}

@@ -1,0 +1,110 @@
+//! The statistics view: rates, latencies and sizes, and the busiest exchanges, routes, queues and
+//! consumers.
+//!
+//! This file adds up the records. `rows` chooses what a person is shown, and `records` gives the
+//! same figures to JSON output.
+
+mod distribution;
+mod groups;
+mod latencies;
+mod rate;
+mod records;
+mod rows;
+mod undelivered;
+
+use std::collections::BTreeMap;
+
+pub use self::distribution::Distribution;
+use self::groups::Groups;
+pub use self::groups::{Group, Grouping};
+pub use self::latencies::{Latencies, Latency};
+use self::rate::Rate;
+pub use self::rate::{Axis, MAX_STEPS, SECOND, Series};
+pub use self::rows::{LeftOut, Ranking};
+use super::tally::{Activity, Consumers, Counts, vhost_of};
+use crate::model::{Record, Sink, Summary};
+
+#[derive(Default)]
+pub struct Stats {
+    /// It runs from the first selected record to the end of the capture.
+    pub axis: Option<Axis>,
+    counts: Counts,
+    /// The index is an [`Activity`].
+    rates: [Rate; Activity::ALL.len()],
+    pub latencies: Latencies,
+    /// The sizes of bodies, in bytes.
+    pub sizes: BTreeMap<Activity, Distribution>,
+    /// The analysis stopped waiting for the match of some messages, so the latencies lack them.
+    pub has_unmatched_messages: bool,
+    consumers: Consumers,
+    groups: Groups,
+}
+
+impl Sink for Stats {
+    fn record(&mut self, record: &Record<'_>) {
+        let origin = record.origin();
+        let stamp = origin.map(|origin| origin.stamp);
+        let bucket = stamp.map(|stamp| {
+            let axis = self.axis.get_or_insert(Axis::new(stamp));
+            axis.extend_to(stamp.time)
+        });
+
+        let activities = Activity::of(record);
+        self.counts.add(record);
+        if let Some(bucket) = bucket {
+            for &activity in activities {
+                self.rates[activity as usize].count(bucket);
+            }
+        }
+
+        let consumer = self.consumers.add(record);
+        let vhost = vhost_of(origin.as_ref());
+        match *record {
+            Record::Message(_, message, notes) => {
+                let queue = notes.subscription.or(notes.queue);
+                self.groups
+                    .add_message(record, vhost, message.route, queue, bucket);
+                // A redelivery counts under its first activity, which is `Delivered`.
+                let sizes = self.sizes.entry(activities[0]).or_default();
+                sizes.add(message.body.size, stamp);
+                self.latencies.add_message(message, notes, stamp);
+            }
+            Record::Settlement(origin, settlement) => {
+                if let Some(queue) = consumer.and_then(|consumer| consumer.queue.as_deref()) {
+                    self.groups.add_settlement(record, vhost, queue);
+                }
+                self.latencies.add_settlement(settlement, origin.stamp);
+            }
+            Record::Rpc(_, call) => self.latencies.add_call(call),
+            Record::Summary(summary) => self.finish(summary),
+            _ => {}
+        }
+    }
+}
+
+impl Stats {
+    fn finish(&mut self, summary: &Summary) {
+        self.has_unmatched_messages = summary.approximate;
+        if let Some(axis) = &mut self.axis
+            && let Some((_, last_packet)) = summary.capture.period
+        {
+            axis.extend_to(last_packet.time);
+        }
+    }
+
+    /// Returns whether there were too many exchanges, routes or queues to count each.
+    pub fn has_evicted_groups(&self) -> bool {
+        Grouping::ALL
+            .into_iter()
+            .any(|grouping| self.groups.evicted_at_most(grouping).is_some())
+    }
+
+    /// Returns a group's messages over time, or `None` if none of them had a time.
+    pub fn series_of(&self, group: &Group) -> Option<Series> {
+        group.rate.series(self.axis)
+    }
+
+    fn series_of_activity(&self, activity: Activity) -> Option<Series> {
+        self.rates[activity as usize].series(self.axis)
+    }
+}

@@ -1,0 +1,115 @@
+//! The topology view: the exchanges, bindings and queues that the capture shows, and the messages
+//! that went through them. What was deleted stays, and is marked.
+//!
+//! This file and `vhost` build the graph from records. `outline` arranges it in trees for a person,
+//! and `records` gives it to JSON output.
+
+mod allowance;
+mod outline;
+mod records;
+mod resource;
+mod routing;
+mod vhost;
+
+use std::collections::BTreeMap;
+
+use self::allowance::{Allowance, OutOfMemory};
+pub use self::outline::{
+    BindingKey, BindingRow, Destination, Listed, QueueConsumers, RouteRow, Subtree, Tree,
+    VhostOutline, Via,
+};
+pub use self::resource::{Examples, Resource, Setting};
+use self::vhost::Vhost;
+use super::tally::{Consumers, Name, vhost_of};
+use crate::model::{Effect, Entity, Kind, Record, Routing, Sink};
+
+#[derive(Default)]
+pub struct Topology {
+    /// A vhost's name is empty where the capture lacks it or the protocol has none.
+    vhosts: BTreeMap<Name, Vhost>,
+    consumers: Consumers,
+    allowance: Allowance,
+    /// Declarations, bindings and deletions are numbered, so that their order is known later.
+    latest_change: u64,
+}
+
+impl Sink for Topology {
+    fn record(&mut self, record: &Record<'_>) {
+        // The allowance remembers that it ran out, and `is_partial` reports it.
+        self.add(record).ok();
+    }
+}
+
+impl Topology {
+    /// Returns whether something was left out because the topology reached its memory limit.
+    pub fn is_partial(&self) -> bool {
+        self.allowance.has_run_out()
+    }
+
+    /// Returns whether there were too many consumers to keep them all.
+    pub fn has_evicted_consumers(&self) -> bool {
+        self.consumers.evicted_at_most().is_some()
+    }
+
+    /// Returns whether deliveries took a route from a named exchange for which the capture has no
+    /// binding. The default exchange needs none.
+    pub fn has_observed_routes(&self) -> bool {
+        self.vhosts
+            .values()
+            .flat_map(|vhost| &vhost.exchanges)
+            .filter(|(name, _)| !name.is_empty())
+            .flat_map(|(_, exchange)| exchange.edges())
+            .any(|(_, edge)| edge.observed > 0)
+    }
+
+    fn add(&mut self, record: &Record<'_>) -> Result<(), OutOfMemory> {
+        let consumer = self.consumers.add(record);
+        let allowance = &mut self.allowance;
+        let origin = record.origin();
+        let vhost_name = vhost_of(origin.as_ref()).unwrap_or_default();
+
+        if let Record::Message(_, message, notes) = *record {
+            let vhost = allowance.entry(&mut self.vhosts, vhost_name)?;
+            return match message.kind {
+                Kind::Deliver | Kind::Get => {
+                    let queue = notes.subscription.or(notes.queue);
+                    vhost.add_delivery(record, message.route, queue, allowance)
+                }
+                Kind::Publish | Kind::Return | Kind::Stored => {
+                    vhost.add_arrival(record, message, allowance)
+                }
+            };
+        }
+
+        let has_addresses = origin
+            .is_some_and(|origin| origin.connection.opening.protocol.routing == Routing::Addresses);
+        // A subscription, an ack or the end of a consumer shows that its queue exists.
+        if let Some(consumer) = consumer {
+            let vhost = allowance.entry(&mut self.vhosts, vhost_name)?;
+            let name = consumer.queue.as_deref().unwrap_or_default();
+            let queue = vhost.resource(Entity::Queue, name, allowance)?;
+            queue.counts.add(record);
+            queue.is_address |= has_addresses;
+        }
+
+        let Record::Command(_, command, _) = record else {
+            return Ok(());
+        };
+        for effect in command.effects {
+            match *effect {
+                Effect::Topology(change) => {
+                    self.latest_change += 1;
+                    let vhost = allowance.entry(&mut self.vhosts, vhost_name)?;
+                    vhost.apply(change, self.latest_change, allowance)?;
+                }
+                Effect::EmptyGet { queue: Some(name) } => {
+                    let vhost = allowance.entry(&mut self.vhosts, vhost_name)?;
+                    let queue = vhost.resource(Entity::Queue, name, allowance)?;
+                    queue.is_address |= has_addresses;
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+}
