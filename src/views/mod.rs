@@ -4,13 +4,17 @@
 //! nothing of colours, widths or output formats. The renderers in `render` draw those rows, so they
 //! all agree on what a capture holds.
 
+pub mod alerts;
 mod best;
 pub mod connections;
 mod extent;
+pub mod findings;
 pub mod heartbeats;
+pub mod messages;
 mod roster;
 pub mod spool;
 pub mod stats;
+pub mod summary;
 pub mod tally;
 mod temporary_file;
 pub mod topology;

@@ -1,63 +1,45 @@
-//! Findings and heartbeat gaps, a line each, for someone who watches a capture run.
-
-use foldhash::HashSet;
+//! Writes a line for each alert, for someone who watches a capture run.
 
 use super::commands::Margin;
-use super::kit::{Page, Text};
+use super::kit::{Clock, Page};
 use super::{Listing, findings, heartbeats};
-use crate::model::*;
+use crate::model::{Record, Views};
+use crate::views::alerts::{Alert, Alerts};
 
-pub struct Alerts {
+pub struct AlertListing {
+    alerts: Alerts,
     margin: Margin,
-    views: Views,
-    /// These will come again when they are complete, which is then no news.
-    announced: HashSet<(Option<u64>, Code)>,
 }
 
-impl Alerts {
-    pub fn new(margin: Margin, views: Views) -> Self {
-        Alerts {
-            margin,
-            views,
-            announced: HashSet::default(),
+impl AlertListing {
+    /// It writes only the alerts that belong to one of `views`.
+    pub fn new(views: Views, clock: &Clock) -> Self {
+        AlertListing {
+            alerts: Alerts::new(views),
+            margin: Margin::new(clock),
         }
     }
 }
 
-impl Listing for Alerts {
+impl Listing for AlertListing {
     fn record(&mut self, record: &Record<'_>, page: &mut Page) {
-        match *record {
-            Record::HeartbeatGap(origin, gap) if self.views.has(View::Heartbeats) => {
-                page.write(|text| {
+        let Some(alert) = self.alerts.check(record) else {
+            return;
+        };
+        page.write(|line| match alert {
+            Alert::HeartbeatGap(connection, gap) => {
+                self.margin.write(line, gap.until, connection, None);
+                line.put("♥ ").append(&heartbeats::silence(&gap));
+            }
+            Alert::Finding(connection, finding) => {
+                if let Some(connection) = connection {
                     self.margin
-                        .write(text, origin.stamp, origin.connection.number, None);
-                    text.put("♥ ").append(&heartbeats::silence(
-                        &crate::views::heartbeats::GapRow::of(&origin, gap),
-                    ));
-                })
-            }
-            Record::Finding(connection, finding) if self.views.has(View::Findings) => {
-                let key = (connection.map(|it| it.number), finding.code);
-                if finding.ongoing {
-                    self.announced.insert(key);
-                } else if self.announced.remove(&key) {
-                    return;
+                        .write(line, connection.last, connection.number, finding.channel);
                 }
-                page.write(|text: &mut Text| {
-                    if let Some(connection) = connection {
-                        self.margin.write(
-                            text,
-                            connection.last,
-                            connection.number,
-                            finding.channel,
-                        );
-                    }
-                    text.append(&findings::title(finding))
-                        .put("  ")
-                        .show(&finding.summary);
-                });
+                line.append(&findings::title(finding))
+                    .put("  ")
+                    .show(&finding.summary);
             }
-            _ => {}
-        }
+        });
     }
 }

@@ -1,9 +1,10 @@
-//! The views for a terminal, a file to each. They see records and know no protocol.
+//! Draws the views for a terminal, with a module for each. They know no protocol.
 //!
-//! A [`Listing`] writes as records come. A [`Panel`] collects them, and draws what it has when asked.
+//! A [`Listing`] writes as records come. A [`Panel`] is a view from [`crate::views`], which
+//! collects the records and is drawn when asked. [`Screen`] puts the chosen ones on one output.
 
 mod alerts;
-
+mod client_label;
 mod commands;
 pub(super) mod connections;
 mod findings;
@@ -25,21 +26,32 @@ pub use summary::warning;
 
 use self::kit::{Page, Style};
 use crate::model::{Record, Sink, View};
+use crate::views::connections::Connections;
+use crate::views::findings::Findings;
+use crate::views::heartbeats::Heartbeats;
+use crate::views::stats::Stats;
+use crate::views::summary::Overview;
+use crate::views::topology::Topology;
 
+/// A view that takes records as a [`Sink`], and shows nothing until it is drawn.
 pub trait Panel: Sink {
-    /// May be called at any time, and again, on pages of any width.
+    /// Draws what the records so far add up to. It may be called at any time, more than once, and
+    /// with pages of any width.
     fn draw(&self, page: &mut Page);
 }
 
+/// A view that writes its lines as the records come.
 pub trait Listing {
+    /// Is called with each selected record, always with the same page. The summary is the last.
     fn record(&mut self, record: &Record<'_>, page: &mut Page);
 
-    /// Writes what it has been holding back.
+    /// Writes the lines that it has been holding back. It is called before the page is flushed
+    /// for someone who is waiting to read it.
     fn settle(&mut self, _page: &mut Page) {}
 }
 
-/// The panels in the order in which they are drawn.
-pub const PANELS: [View; 8] = [
+/// The views that are panels, in the order in which they are drawn.
+const PANELS: [View; 8] = [
     View::Summary,
     View::Findings,
     View::Connections,
@@ -50,30 +62,31 @@ pub const PANELS: [View; 8] = [
     View::Topology,
 ];
 
+/// The views that are listings, in the order in which they are written.
 const LISTINGS: [View; 3] = [View::Frames, View::Commands, View::Messages];
 
-/// The view, if it is a panel.
+/// Returns a new panel for a view, or `None` if the view is not a panel.
 pub fn panel(view: View, style: &Style) -> Option<Box<dyn Panel>> {
     Some(match view {
-        View::Summary => Box::new(summary::Verdict::default()),
-        View::Findings => Box::new(findings::Findings::new(style)),
-        View::Connections => Box::new(crate::views::connections::Connections::new(style.extent)),
+        View::Summary => Box::new(Overview::default()),
+        View::Findings => Box::new(Findings::new(style.extent)),
+        View::Connections => Box::new(Connections::new(style.extent)),
         View::Timeline => Box::new(timeline::Timeline::new(style)),
-        View::Heartbeats => Box::new(crate::views::heartbeats::Heartbeats::new(style.extent)),
+        View::Heartbeats => Box::new(Heartbeats::new(style.extent)),
         View::Journeys => Box::new(journeys::Journeys::new(style)),
-        View::Stats => Box::<crate::views::stats::Stats>::default(),
-        View::Topology => Box::<crate::views::topology::Topology>::default(),
+        View::Stats => Box::new(Stats::default()),
+        View::Topology => Box::new(Topology::default()),
         _ => return None,
     })
 }
 
-/// The view, if it is a listing.
+/// Returns a new listing for a view, or `None` if the view is not a listing.
 fn listing(view: View, style: &Style) -> Option<Box<dyn Listing>> {
     let margin = commands::Margin::new(&style.clock);
     Some(match view {
         View::Frames => Box::new(frames::Frames::new(margin)),
         View::Commands => Box::new(commands::Commands(margin)),
-        View::Messages => Box::new(messages::Messages::default()),
+        View::Messages => Box::new(messages::MessageListing::default()),
         _ => return None,
     })
 }

@@ -1,16 +1,20 @@
-//! What is shown when no view is named: the most telling part of six, in about 100 lines.
+//! The report, which is shown when no view is named: the most important part of six views, in
+//! about 100 lines.
 
 use super::Panel;
-use super::findings::Findings;
-use super::kit::{Extent, Page, Style};
-use super::messages::Samples;
-use super::summary::Verdict;
+use super::kit::{Page, Style};
+use super::summary::repeat_verdict;
 use super::timeline::Timeline;
-use crate::model::{Message, MessageNotes, Origin, Record, Sink, View};
+use crate::model::{Record, Sink, View};
+use crate::views::Extent;
 use crate::views::connections::Connections;
+use crate::views::findings::Findings;
 use crate::views::heartbeats::Heartbeats;
+use crate::views::messages::Samples;
+use crate::views::summary::Overview;
 
-/// The lines that each section may take. With the verdict's 16 at most, they add up to less than 150.
+/// The most lines that each section may take. The summary takes at most 16 more, so the whole
+/// report stays under 150.
 pub mod budget {
     pub const FINDINGS: usize = 38;
     pub const CONNECTIONS: usize = 16;
@@ -19,9 +23,10 @@ pub mod budget {
     pub const HEARTBEATS: usize = 15;
 }
 
-/// Its sections are named one by one, so that a record which none of them wants costs next to nothing.
+/// Each section is a field of its own, and not one of a list of panels, so that the frequent
+/// records go straight to the sections that want them.
 pub struct Report {
-    verdict: Verdict,
+    overview: Overview,
     findings: Findings,
     connections: Connections,
     messages: Samples,
@@ -30,6 +35,7 @@ pub struct Report {
 }
 
 impl Report {
+    /// The views of which the report shows a part.
     pub const VIEWS: [View; 6] = [
         View::Summary,
         View::Findings,
@@ -45,10 +51,10 @@ impl Report {
             ..style.clone()
         };
         Report {
-            verdict: Verdict::default(),
-            findings: Findings::new(style),
+            overview: Overview::default(),
+            findings: Findings::new(style.extent),
             connections: Connections::new(style.extent),
-            messages: Samples::new(style),
+            messages: Samples::new(style.bodies),
             timeline: Timeline::new(style),
             heartbeats: Heartbeats::new(style.extent),
         }
@@ -62,33 +68,20 @@ impl Sink for Report {
                 self.timeline.command(origin, command, notes)
             }
             Record::Message(origin, message, notes) => {
-                self.message(origin.as_ref(), message, notes)
+                self.messages.message(origin.as_ref(), message, notes);
+                if let Some(origin) = origin {
+                    self.timeline.message(origin, message, notes);
+                }
             }
             Record::Settlement(..) => {}
-            _ => self.rare(record),
+            _ => {
+                self.overview.record(record);
+                self.findings.record(record);
+                self.connections.record(record);
+                self.timeline.record(record);
+                self.heartbeats.record(record);
+            }
         }
-    }
-}
-
-impl Report {
-    fn message(
-        &mut self,
-        origin: Option<&Origin<'_>>,
-        message: &Message<'_>,
-        notes: &MessageNotes<'_>,
-    ) {
-        self.messages.message(origin, message, notes);
-        if let Some(origin) = origin {
-            self.timeline.message(origin, message, notes);
-        }
-    }
-
-    fn rare(&mut self, record: &Record<'_>) {
-        self.verdict.record(record);
-        self.findings.record(record);
-        self.connections.record(record);
-        self.timeline.record(record);
-        self.heartbeats.record(record);
     }
 }
 
@@ -96,7 +89,7 @@ impl Panel for Report {
     fn draw(&self, page: &mut Page) {
         page.style.extent = Extent::Brief;
         let sections: [&dyn Panel; 6] = [
-            &self.verdict,
+            &self.overview,
             &self.findings,
             &self.connections,
             &self.messages,
@@ -108,13 +101,12 @@ impl Panel for Report {
             page.gap();
             section.draw(page);
         }
-        if page
-            .style
-            .height
-            .is_some_and(|height| page.height() - top >= height)
+        let report_height = page.height() - top;
+        if let Some(terminal_height) = page.style.height
+            && report_height >= terminal_height
         {
             page.gap();
-            self.verdict.repeat(page);
+            repeat_verdict(&self.overview, page);
         }
     }
 }

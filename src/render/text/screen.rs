@@ -3,109 +3,96 @@
 use std::fs::File;
 use std::io::{self, Seek};
 
-use super::alerts::Alerts;
-use super::commands::Margin;
-use super::kit::{Extent, Page, TemporaryFile, in_temporary_file};
+use super::alerts::AlertListing;
+use super::kit::{Page, Style};
 use super::report::Report;
 use super::{LISTINGS, Listing, PANELS, Panel, listing, panel};
-use crate::model::*;
+use crate::model::{Record, Sink, Urgency, View, Views};
+use crate::views::{Extent, TemporaryFile, in_temporary_file};
 
+/// Its output comes in the order of its fields: streaming listings, panels, deferred listings.
 pub struct Screen {
     page: Page,
     /// These write to the page as records come.
-    listings: Vec<Box<dyn Listing>>,
-    waiting: Vec<Waiting>,
+    streaming: Vec<Box<dyn Listing>>,
+    /// These are drawn when the input ends.
     panels: Vec<Box<dyn Panel>>,
+    deferred: Vec<DeferredListing>,
 }
 
-/// A listing that writes to a temporary file until it is its turn.
-struct Waiting {
+/// A listing that writes to a temporary file, which is copied to the output when its turn comes.
+struct DeferredListing {
     listing: Box<dyn Listing>,
+    /// It streams to `file`.
     page: Page,
     file: File,
 }
 
 impl Screen {
-    /// With no views named, it shows the report. Where someone is `watching`, listings are interleaved.
-    pub fn new(page: Page, named: Option<Views>, watching: bool) -> io::Result<Screen> {
+    /// With no views `named`, it shows the report. If someone `is_watching` a capture run, all
+    /// listings write at once, with alerts between their lines.
+    pub fn new(page: Page, named: Option<Views>, is_watching: bool) -> io::Result<Screen> {
         let style = &page.style;
         let views = named.unwrap_or_else(|| {
-            let commands = watching.then_some(View::Commands);
+            let commands = is_watching.then_some(View::Commands);
             Report::VIEWS.into_iter().chain(commands).collect()
         });
-        let is_report = named.is_none() && style.extent < Extent::Full;
-        let shows = |&view: &View| views.has(view) && !(is_report && Report::VIEWS.contains(&view));
-        let mut listings: Vec<_> = LISTINGS
-            .into_iter()
-            .filter(shows)
-            .filter_map(|it| listing(it, style))
-            .collect();
+        // With `--full`, each of the report's views is shown on its own and whole.
+        let has_report = named.is_none() && style.extent < Extent::Full;
+        let is_in_report = |view| has_report && Report::VIEWS.contains(&view);
+        let stands_alone = |&view: &View| views.has(view) && !is_in_report(view);
+
         let mut panels: Vec<_> = PANELS
             .into_iter()
-            .filter(shows)
-            .filter_map(|it| panel(it, style))
+            .filter(stands_alone)
+            .filter_map(|view| panel(view, style))
             .collect();
-        if is_report {
+        if has_report {
             panels.push(Box::new(Report::new(style)));
         }
-        if watching {
-            listings.push(Box::new(Alerts::new(Margin::new(&style.clock), views)));
+
+        let mut listings: Vec<_> = LISTINGS
+            .into_iter()
+            .filter(stands_alone)
+            .filter_map(|view| listing(view, style))
+            .collect();
+        let mut deferred = Vec::new();
+        if is_watching {
+            listings.push(Box::new(AlertListing::new(views, &style.clock)));
+        } else {
+            // Only the first listing can write at once. If the summary is shown, even that one
+            // waits, so that the verdict is at the top.
+            let streaming = if views.has(View::Summary) { 0 } else { 1 };
+            for listing in listings.drain(streaming.min(listings.len())..) {
+                deferred.push(DeferredListing::new(listing, style)?);
+            }
         }
-        let wait = |listing| {
-            let file = tempfile::tempfile().map_err(in_temporary_file)?;
-            Ok(Waiting {
-                listing,
-                page: Page::stream(style.clone(), TemporaryFile(file.try_clone()?)),
-                file,
-            })
-        };
-        // The verdict is worth waiting for.
-        let at_once = match watching {
-            true => listings.len(),
-            false => listings.len().min(usize::from(!views.has(View::Summary))),
-        };
-        let waiting = listings
-            .drain(at_once..)
-            .map(wait)
-            .collect::<io::Result<_>>()?;
+
         Ok(Screen {
             page,
-            listings,
-            waiting,
+            streaming: listings,
             panels,
+            deferred,
         })
     }
 
     /// Returns whether it writes anything before the input ends.
     pub fn streams(&self) -> bool {
-        !self.listings.is_empty()
+        !self.streaming.is_empty()
     }
 
-    fn show_all(&mut self, record: &Record<'_>) {
-        self.listings
-            .iter_mut()
-            .for_each(|listing| listing.record(record, &mut self.page));
-        self.waiting
-            .iter_mut()
-            .for_each(|it| it.listing.record(record, &mut it.page));
-        self.panels
-            .iter_mut()
-            .for_each(|panel| panel.record(record));
-        if let Record::Summary(_) = record {
-            self.finish().unwrap_or_else(|error| self.page.fail(error));
-        }
-    }
-
+    /// Draws the panels, and then adds what the deferred listings have written.
     fn finish(&mut self) -> io::Result<()> {
         for panel in &self.panels {
             self.page.gap();
             panel.draw(&mut self.page);
         }
-        for Waiting { page, file, .. } in self.waiting.iter_mut().filter(|it| it.page.height() > 0)
-        {
-            page.flush()?;
-            file.rewind()?;
-            self.page.include(file);
+        for deferred in &mut self.deferred {
+            if deferred.page.height() > 0 {
+                deferred.page.flush()?;
+                deferred.file.rewind()?;
+                self.page.include(&mut deferred.file);
+            }
         }
         Ok(())
     }
@@ -113,22 +100,48 @@ impl Screen {
 
 impl Sink for Screen {
     fn record(&mut self, record: &Record<'_>) {
-        self.show_all(record);
+        for listing in &mut self.streaming {
+            listing.record(record, &mut self.page);
+        }
+        for deferred in &mut self.deferred {
+            deferred.listing.record(record, &mut deferred.page);
+        }
+        for panel in &mut self.panels {
+            panel.record(record);
+        }
+        if let Record::Summary(_) = record
+            && let Err(error) = self.finish()
+        {
+            self.page.fail(error);
+        }
     }
 
     fn flush(&mut self, urgency: Urgency) -> io::Result<()> {
-        self.waiting.iter_mut().try_for_each(|it| it.page.check())?;
-        self.panels
-            .iter_mut()
-            .try_for_each(|panel| panel.flush(urgency))?;
+        for deferred in &mut self.deferred {
+            deferred.page.check()?;
+        }
+        for panel in &mut self.panels {
+            panel.flush(urgency)?;
+        }
         match urgency {
             Urgency::Later => self.page.check(),
             Urgency::Now => {
-                self.listings
-                    .iter_mut()
-                    .for_each(|listing| listing.settle(&mut self.page));
+                for listing in &mut self.streaming {
+                    listing.settle(&mut self.page);
+                }
                 self.page.flush()
             }
         }
+    }
+}
+
+impl DeferredListing {
+    fn new(listing: Box<dyn Listing>, style: &Style) -> io::Result<Self> {
+        let file = tempfile::tempfile().map_err(in_temporary_file)?;
+        Ok(DeferredListing {
+            listing,
+            page: Page::stream(style.clone(), TemporaryFile(file.try_clone()?)),
+            file,
+        })
     }
 }

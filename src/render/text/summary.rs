@@ -1,289 +1,229 @@
-//! The verdict and the totals, or what a capture holds in place of broker traffic.
+//! Draws the summary view: the verdict, the totals, and the traffic that was not decoded.
 
-use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use super::Panel;
 use super::kit::units::{Count, Counted, Size};
-use super::kit::{Ink, Page, Text, describe, text};
+use super::kit::{Ink, Page, Style, Text, describe, text};
 use crate::capture::LinkType;
-use crate::model::*;
+use crate::model::{Code, Other, Severity, Summary, Totals};
+use crate::views::summary::{
+    self, FinalState, Overview, Settled, Verdict, final_states, has_broker_traffic,
+    has_encrypted_traffic, has_unsupported_traffic, undecoded_traffic,
+};
+use crate::views::tally::Activity;
 
-/// How many codes the verdict names, and how many kinds of other traffic a sentence does.
-const NAMED: usize = 4;
+/// A sentence names at most this many codes, or kinds of undecoded traffic.
+const MAX_NAMED: usize = 4;
+const INDENT: &str = "  ";
 
-#[derive(Default)]
-pub struct Verdict {
-    summary: Option<Summary>,
-    causes: BTreeSet<Code>,
+/// The most lines that each paragraph may take.
+mod height {
+    pub const VERDICT: usize = 3;
+    pub const TOTALS: usize = 3;
+    pub const CAPTURE: usize = 2;
+    pub const UNDECODED: usize = 6;
 }
 
-impl Sink for Verdict {
-    fn record(&mut self, record: &Record<'_>) {
-        match record {
-            Record::Finding(_, it) if it.code.severity() > Severity::Info && !it.ongoing => {
-                _ = self.causes.insert(it.code)
-            }
-            Record::Summary(summary) => self.summary = Some(Summary::clone(summary)),
-            _ => {}
-        }
-    }
-}
-
-impl Panel for Verdict {
+impl Panel for Overview {
     fn draw(&self, page: &mut Page) {
         let Some(summary) = &self.summary else { return };
-        self.headline(summary, &Text::default(), page);
+        draw_verdict(summary, &self.trouble, &Text::default(), page);
+
         if has_broker_traffic(summary) {
-            page.paragraph_within(3, "  ", &totals(summary));
-        }
-        page.paragraph_within(2, "  ", &capture(summary, page).in_ink(Ink::Dim));
-        if let Some(dropped) = summary.capture.dropped.filter(|&dropped| dropped > 0) {
-            let loss = text!(
-                Ink::Warning,
-                "The capture dropped {}.",
-                Counted(dropped, "packet")
+            let totals = Text::join(
+                [messages_sentence(summary), connections_sentence(summary)],
+                " ",
             );
-            page.paragraph("  ", &loss);
+            page.paragraph_within(height::TOTALS, INDENT, &totals);
         }
-        if let Some(unread) = unread(summary) {
-            page.paragraph_within(6, "  ", &unread);
+        let capture = describe_capture(summary, &page.style).in_ink(Ink::Dim);
+        page.paragraph_within(height::CAPTURE, INDENT, &capture);
+
+        if let Some(dropped @ 1..) = summary.capture.dropped {
+            let packets = Counted(dropped, "packet");
+            page.paragraph(
+                INDENT,
+                &text!(Ink::Warning, "The capture dropped {packets}."),
+            );
+        }
+        if let Some(undecoded) = describe_undecoded(summary) {
+            page.paragraph_within(height::UNDECODED, INDENT, &undecoded);
         }
     }
 }
 
-impl Verdict {
-    /// For the end of a report whose start has scrolled out of sight.
-    pub fn repeat(&self, page: &mut Page) {
-        let Some(summary) = &self.summary else { return };
-        let pointer = if self.causes.is_empty() {
-            ""
-        } else {
-            " See above, or --show findings."
-        };
-        self.headline(summary, &Text::of(Ink::Dim, pointer), page);
-    }
-
-    fn headline(&self, summary: &Summary, remark: &Text, page: &mut Page) {
-        let (severity, mut verdict) = self.verdict(summary);
-        let sign = Text::of(
-            severity.map_or(Ink::Good, Ink::from),
-            severity.map_or("✔", describe::sign),
-        );
-        page.paragraph_within(
-            3,
-            Text::build(|text| text.append(&sign).put(" ")),
-            verdict.append(remark),
-        );
-    }
-
-    fn verdict(&self, summary: &Summary) -> (Option<Severity>, Text) {
-        let severity = match (summary.errors, summary.warnings) {
-            (0, 0) if has_broker_traffic(summary) => {
-                return (None, Text::of(Ink::Good, "No errors or warnings."));
-            }
-            (0, 0) => {
-                return (
-                    Some(Severity::Warning),
-                    Text::of(Ink::Warning, "No broker traffic."),
-                );
-            }
-            (0, _) => Severity::Warning,
-            _ => Severity::Error,
-        };
-        let counts = [
-            Counted(summary.errors, "error"),
-            Counted(summary.warnings, "warning"),
-        ];
-        let counts = counts
-            .into_iter()
-            .filter(|count| count.0 > 0)
-            .map(|count| text!("{count}"));
-        let mut verdict = Text::join(counts, ", ").in_ink(severity.into());
-        for (index, code) in self.causes.iter().take(NAMED).enumerate() {
-            verdict.put(if index == 0 { ": " } else { ", " }).show(code);
-        }
-        verdict.put(if self.causes.len() > NAMED {
-            " and more."
-        } else {
-            "."
-        });
-        (Some(severity), verdict)
-    }
-}
-
-fn has_broker_traffic(summary: &Summary) -> bool {
-    summary.connections > 0 || summary.totals.messages() > 0
-}
-
-/// Those that are not zero.
-pub fn message_counts(totals: &Totals) -> impl Iterator<Item = (u64, &'static str)> {
-    let Totals {
-        published,
-        delivered,
-        returned,
-        stored,
-        ..
-    } = *totals;
-    let counts = [
-        (published, "published"),
-        (returned, "returned"),
-        (delivered, "delivered"),
-        (stored, "stored"),
-    ];
-    counts.into_iter().filter(|&(count, _)| count > 0)
-}
-
-fn totals(summary: &Summary) -> Text {
-    let Summary {
-        totals,
-        connections,
-        closed_cleanly,
-        still_open,
-        ..
-    } = *summary;
-    let settled = |settled: u64, of: u64| {
-        format!(
-            "{}{}",
-            if summary.partly_seen && settled < of {
-                "at least "
-            } else {
-                ""
-            },
-            Count(settled)
-        )
+/// Draws the verdict again, for the end of a report whose start has scrolled out of sight.
+pub fn repeat_verdict(overview: &Overview, page: &mut Page) {
+    let Some(summary) = &overview.summary else {
+        return;
     };
-    let counts = message_counts(&totals).map(|(count, what)| match what {
-        "published" if totals.confirmed > 0 => {
-            text!(
-                "{} {what} ({} confirmed)",
-                Count(count),
-                settled(totals.confirmed, count)
-            )
-        }
-        "delivered" if totals.acked > 0 => {
-            text!(
-                "{} {what} ({} acked)",
-                Count(count),
-                settled(totals.acked, count)
-            )
-        }
-        _ => text!("{} {what}", Count(count)),
-    });
-    let mut text = Text::join(counts, ", ");
-    match text.is_empty() {
-        true if summary.protocols.contains(&Protocol::ENCRYPTED) => {
-            text.put("No messages could be read.")
-        }
-        true => text.put("No messages."),
-        false => text.show(format_args!(", {} of bodies.", Size(totals.body_bytes))),
+    let pointer = if overview.trouble.is_empty() {
+        ""
+    } else {
+        " See above, or --show findings."
     };
-    let otherwise = connections.saturating_sub(closed_cleanly + still_open);
-    let shows_goodbye = summary
-        .protocols
-        .iter()
-        .all(|protocol| protocol.goodbye == GoodbyeRule::Expected);
-    let ends = [
-        (closed_cleanly, "closed cleanly"),
-        (
-            otherwise,
-            if shows_goodbye {
-                "not closed cleanly"
-            } else {
-                "ended"
-            },
+    draw_verdict(
+        summary,
+        &overview.trouble,
+        &Text::of(Ink::Dim, pointer),
+        page,
+    );
+}
+
+/// `remark` follows the verdict in the same paragraph.
+fn draw_verdict(summary: &Summary, trouble: &BTreeSet<Code>, remark: &Text, page: &mut Page) {
+    let sign_of = |severity: Severity| Text::of(severity.into(), describe::sign(severity));
+    let (mut sign, mut sentence) = match Verdict::of(summary) {
+        Verdict::Healthy => (
+            Text::of(Ink::Good, "✔"),
+            Text::of(Ink::Good, "No errors or warnings."),
         ),
-        (still_open, "still open"),
-    ];
-    let ends: Vec<_> = ends.into_iter().filter(|&(count, _)| count > 0).collect();
-    let connections = Counted(connections, "connection");
-    match ends[..] {
-        [] => &mut text,
-        [(_, end)] => text.show(format_args!(" {connections}, {end}.")),
-        _ => {
-            let ends = ends
-                .iter()
-                .map(|(count, end)| text!("{} {end}", Count(*count)));
-            text.show(format_args!(" {connections}: "))
-                .append(&Text::join(ends, ", "))
-                .put(".")
-        }
+        Verdict::NoBrokerTraffic => (
+            sign_of(Severity::Warning),
+            Text::of(Ink::Warning, "No broker traffic."),
+        ),
+        Verdict::Trouble(severity) => (
+            sign_of(severity),
+            trouble_sentence(summary, severity, trouble),
+        ),
     };
+    sign.put(" ");
+    sentence.append(remark);
+    page.paragraph_within(height::VERDICT, sign, &sentence);
+}
+
+/// As in "1 error, 2 warnings: channel-error, unacked."
+fn trouble_sentence(summary: &Summary, severity: Severity, codes: &BTreeSet<Code>) -> Text {
+    let mut counts = Vec::new();
+    for (count, noun) in [(summary.errors, "error"), (summary.warnings, "warning")] {
+        if count > 0 {
+            counts.push(text!("{}", Counted(count, noun)));
+        }
+    }
+    let mut sentence = Text::join(counts, ", ").in_ink(severity.into());
+    for (index, code) in codes.iter().take(MAX_NAMED).enumerate() {
+        sentence
+            .put(if index == 0 { ": " } else { ", " })
+            .show(code);
+    }
+    if codes.len() > MAX_NAMED {
+        sentence.put(" and more");
+    }
+    sentence.put(".");
+    sentence
+}
+
+/// Returns each number of messages that is not zero, with the word that follows it.
+pub fn message_counts(totals: &Totals) -> impl Iterator<Item = (u64, &'static str)> {
+    summary::message_counts(totals).map(|(activity, count)| (count, activity.name()))
+}
+
+/// As in "10 published (10 confirmed), 8 delivered, 288 B of bodies."
+fn messages_sentence(summary: &Summary) -> Text {
+    let totals = &summary.totals;
+    if totals.messages() == 0 {
+        return if has_encrypted_traffic(summary) {
+            "No messages could be read.".into()
+        } else {
+            "No messages.".into()
+        };
+    }
+    let counts = summary::message_counts(totals)
+        .map(|(activity, count)| count_with_settled(summary, activity, count));
+    let mut sentence = Text::join(counts, ", ");
+    sentence.show(format_args!(", {} of bodies.", Size(totals.body_bytes)));
+    sentence
+}
+
+/// As in "8 delivered (at least 7 acked)".
+fn count_with_settled(summary: &Summary, activity: Activity, count: u64) -> Text {
+    let mut text = text!("{} {activity}", Count(count));
+    if let Some(settled) = Settled::of(summary, activity) {
+        let at_least = if settled.is_lower_bound {
+            "at least "
+        } else {
+            ""
+        };
+        text.show(format_args!(
+            " ({at_least}{} {})",
+            Count(settled.count),
+            settled.activity
+        ));
+    }
     text
 }
 
-fn capture(summary: &Summary, page: &Page) -> Text {
-    let CaptureCounts {
-        packets,
-        period,
-        dropped,
-        ..
-    } = summary.capture;
-    let protocols = Text::join(
-        summary
-            .protocols
-            .iter()
-            .map(|protocol| protocol.title.into()),
-        ", ",
-    );
-    let packets = period.map(|(first, _)| {
-        let mut text = text!(
-            "{} in {} from ",
-            Counted(packets, "packet"),
-            summary.capture.lasted()
-        );
-        text.append(&page.style.clock.date(first.captured()));
-        text
-    });
-    let dropped = dropped.map(|dropped| text!("{} dropped", Count(dropped)));
-    let name = Text::from_wire(&page.style.input.name);
-    Text::join(
-        [Some(name), Some(protocols), packets, dropped]
-            .into_iter()
-            .flatten(),
-        " · ",
-    )
+/// As in "3 connections: 2 closed cleanly, 1 still open." It is empty if there were none.
+fn connections_sentence(summary: &Summary) -> Text {
+    let words = |state| match state {
+        FinalState::ClosedCleanly => "closed cleanly",
+        FinalState::NotClosedCleanly => "not closed cleanly",
+        FinalState::Ended => "ended",
+        FinalState::StillOpen => "still open",
+    };
+    let connections = Counted(summary.connections, "connection");
+    match final_states(summary)[..] {
+        [] => Text::default(),
+        [(state, _)] => text!("{connections}, {}.", words(state)),
+        ref states => {
+            let counts: Vec<_> = states
+                .iter()
+                .map(|&(state, count)| format!("{} {}", Count(count), words(state)))
+                .collect();
+            text!("{connections}: {}.", counts.join(", "))
+        }
+    }
 }
 
-/// What went unread, where that could be what the user is looking for.
-fn unread(summary: &Summary) -> Option<Text> {
-    let nothing_else = !has_broker_traffic(summary);
-    let mut others: Vec<_> = summary
-        .capture
-        .other
+/// Returns the name of the input, its protocols, and how many packets it holds from when.
+fn describe_capture(summary: &Summary, style: &Style) -> Text {
+    let capture = &summary.capture;
+    let protocols = summary
+        .protocols
         .iter()
-        .filter(|it| nothing_else || is_unreadable(it.0))
-        .collect();
-    others.sort_by_key(|&(other, count)| {
-        (
-            !is_unreadable(other),
-            matches!(other, Other::Packets(_)),
-            Reverse(count),
-        )
-    });
-    let Some(&(first, _)) = others.first() else {
-        return (nothing_else && summary.capture.packets == 0)
-            .then(|| "The input holds no packets.".into());
-    };
-    let mut text = Text::from(if nothing_else {
-        "The input holds "
-    } else {
-        "Not decoded: "
-    });
-    text.append(&Text::join(
-        others
-            .iter()
-            .take(NAMED)
-            .map(|&(&it, &count)| other(it, count)),
-        ", ",
-    ));
-    if others.len() > NAMED {
-        text.show(format_args!(
-            " and {} of traffic",
-            Counted((others.len() - NAMED) as u64, "more kind")
-        ));
+        .map(|protocol| protocol.title.into());
+    let mut parts = vec![
+        Text::from_wire(&style.input.name),
+        Text::join(protocols, ", "),
+    ];
+    if let Some((first_packet, _)) = capture.period {
+        let packets = Counted(capture.packets, "packet");
+        let mut period = text!("{packets} in {} from ", capture.lasted());
+        period.append(&style.clock.date(first_packet.captured()));
+        parts.push(period);
     }
-    text.put(match first {
+    if let Some(dropped) = capture.dropped {
+        parts.push(text!("{} dropped", Count(dropped)));
+    }
+    Text::join(parts, " · ")
+}
+
+/// Lists the undecoded traffic that could be what the user is looking for, with advice on the
+/// likeliest kind. Returns `None` if there is nothing to say.
+fn describe_undecoded(summary: &Summary) -> Option<Text> {
+    let traffic = undecoded_traffic(summary);
+    let Some(&(likeliest, _)) = traffic.first() else {
+        let is_empty = summary.capture.packets == 0 && !has_broker_traffic(summary);
+        return is_empty.then(|| "The input holds no packets.".into());
+    };
+
+    let mut text = Text::from(if has_broker_traffic(summary) {
+        "Not decoded: "
+    } else {
+        "The input holds "
+    });
+    let named = traffic
+        .iter()
+        .take(MAX_NAMED)
+        .map(|&(kind, count)| describe_traffic(kind, count));
+    text.append(&Text::join(named, ", "));
+    if traffic.len() > MAX_NAMED {
+        let more = Counted((traffic.len() - MAX_NAMED) as u64, "more kind");
+        text.show(format_args!(" and {more} of traffic"));
+    }
+
+    text.put(match likeliest {
         Other::LinkType(_) => {
             ". If they carry IP, convert the file with: tshark -r FILE -U IP -w out.pcapng"
         }
@@ -294,34 +234,30 @@ fn unread(summary: &Summary) -> Option<Text> {
     Some(text)
 }
 
-fn other(other: Other, count: u64) -> Text {
-    let (packets, connections) = (Counted(count, "packet"), Counted(count, "connection"));
-    match other {
+fn describe_traffic(kind: Other, count: u64) -> Text {
+    let packets = Counted(count, "packet");
+    let connections = Counted(count, "connection");
+    match kind {
         Other::LinkType(number) => match LinkType(number).name() {
             Some(name) => text!("{packets} of the unsupported link type {number} ({name})"),
             None => text!("{packets} of the unsupported link type {number}"),
         },
-        Other::Packets(kind) => text!("{packets} ({kind})"),
+        Other::Packets(protocol) => text!("{packets} ({protocol})"),
         Other::Connections(protocol) => text!("{connections} in {protocol}"),
         Other::Port(port) => text!("{connections} to port {port} in no known protocol"),
         Other::Refused(port) => text!("{} to port {port}", Counted(count, "refused connection")),
     }
 }
 
-/// For standard error: traffic that we cannot read, and if asked for, that there was no other.
-pub fn warning(summary: &Summary, if_empty: bool) -> Option<Text> {
+/// Returns a warning for standard error if the capture holds traffic that we do not support.
+/// With `warns_if_empty`, it also returns one if the capture holds no broker traffic.
+pub fn warning(summary: &Summary, warns_if_empty: bool) -> Option<Text> {
     let is_empty = !has_broker_traffic(summary);
-    (is_empty && if_empty || summary.capture.other.keys().any(is_unreadable)).then(|| {
-        Text::join(
-            [
-                if is_empty { "no broker traffic." } else { "" }.into(),
-                unread(summary).unwrap_or_default(),
-            ],
-            " ",
-        )
-    })
-}
-
-fn is_unreadable(other: &Other) -> bool {
-    matches!(other, Other::LinkType(_) | Other::Connections(_))
+    let is_due = has_unsupported_traffic(summary) || (is_empty && warns_if_empty);
+    if !is_due {
+        return None;
+    }
+    let lead = if is_empty { "no broker traffic." } else { "" };
+    let undecoded = describe_undecoded(summary).unwrap_or_default();
+    Some(Text::join([lead.into(), undecoded], " "))
 }

@@ -1,45 +1,77 @@
-//! A table for each message: its Envelope, properties, headers and body.
+//! Draws the messages view: a table for each message, with its Envelope, properties and body.
 
 mod body;
+mod body_lines;
 mod samples;
 mod sheet;
 
-pub use body::lines as body_lines;
-pub use samples::Samples;
-pub use sheet::kind;
-
-use self::sheet::Sheet;
+pub use self::body::lines as body_lines;
+use self::sheet::SectionGrid;
+pub use self::sheet::kind;
 use super::Listing;
 use super::kit::{Column, Grid, Page};
-use crate::model::Record;
+use crate::model::{Message, MessageNotes, Origin, Record};
+use crate::views::messages::{Section, Sheet, ShownBody};
+
+/// The columns hold a row's section, its name and its value. They have no titles.
+const COLUMNS: [Column; 3] = [Column::left(""); 3];
 
 #[derive(Default)]
-pub struct Messages {
-    any: bool,
+pub struct MessageListing {
+    has_messages: bool,
 }
 
-impl Listing for Messages {
+impl Listing for MessageListing {
     fn record(&mut self, record: &Record<'_>, page: &mut Page) {
         match record {
             Record::Message(origin, message, notes) if !page.is_broken() => {
-                self.any = true;
-                let sheet = Sheet::new(origin.as_ref(), message, notes, &page.style);
-                let mut grid = Grid::new(&[Column::left(""); 3]);
-                sheet::fill(
-                    &mut grid,
-                    sheet
-                        .rows
-                        .into_iter()
-                        .map(|row| (row.section, vec![row.name, row.value])),
-                );
-                page.gap();
-                page.paragraph("", &sheet.title);
-                page.grid(&grid);
-                body::below(message, page);
-                page.gap();
+                self.has_messages = true;
+                draw_message(origin.as_ref(), message, notes, page);
             }
-            Record::Summary(_) if !self.any => page.note(&"No messages.".into()),
+            Record::Summary(_) if !self.has_messages => page.note(&"No messages.".into()),
             _ => {}
         }
     }
+}
+
+fn draw_message(
+    origin: Option<&Origin<'_>>,
+    message: &Message<'_>,
+    notes: &MessageNotes<'_>,
+    page: &mut Page,
+) {
+    let style = &page.style;
+    let draw_body = |shown: &ShownBody<'_>| {
+        let cells = [body::label(shown), body::cell(shown, style)];
+        (cells, body::follows_the_table(shown, style.extent))
+    };
+    let (sheet, (body_cells, body_follows)) = Sheet::with_body(
+        origin,
+        message,
+        notes,
+        style.extent,
+        style.bodies,
+        draw_body,
+    );
+
+    let mut table = SectionGrid::new(Grid::new(&COLUMNS));
+    let mut cells = sheet::ValueCells::new(style);
+    for row in &sheet.rows {
+        table.row(
+            row.section,
+            [sheet::name(row, style.extent), cells.value(row)],
+        );
+    }
+    if let Some((section, note)) = cells.left_out_note(&sheet) {
+        table.row(section, [sheet::LEFT_OUT.into(), note]);
+    }
+    table.row(Section::Body, body_cells);
+
+    page.gap();
+    page.paragraph("", &sheet::title(&sheet.heading, &page.style.clock));
+    page.grid(&table.grid);
+    if body_follows {
+        ShownBody::in_full(message, |shown| body::draw_all(shown, page));
+    }
+    page.gap();
 }

@@ -1,219 +1,199 @@
-//! The report's messages: for a few routes, the first to go to the broker beside the first to come back.
+//! Draws the report's messages: a table for each route, with a column for each of its samples.
 
-use std::cmp::Reverse;
-
-use super::sheet::{self, Row, Section, Sheet};
-use crate::model::*;
+use super::body;
+use super::sheet::{self, LEFT_OUT, SectionGrid, ValueCells};
+use crate::model::{Side, Sides};
 use crate::render::text::Panel;
 use crate::render::text::kit::units::{Count, Counted};
 use crate::render::text::kit::{Column, Grid, Ink, Page, Style, Text, describe, text};
 use crate::render::text::report::budget;
+use crate::views::messages::{RouteSamples, Sample, Samples, Section};
 
-/// Every message is compared with each of these, which costs less than to hash its route.
-const ROUTES: usize = 8;
-const SHOWN: usize = 3;
+/// The columns hold a line's section, its name, the client's value and the broker's value.
+/// The column of a side that has no sample stays empty, so it is not drawn.
+const COLUMNS: [Column; 4] = [Column::left(""); 4];
+/// A cell is cut after this many lines.
+const ROW_HEIGHT: usize = 2;
 
-pub struct Samples {
-    style: Style,
-    routes: Vec<Sampled>,
-    messages: u64,
+/// One row of a route's table.
+struct Line {
+    section: Section,
+    name: Text,
+    /// A side is `None` if its message does not have the field.
+    values: Sides<Option<Text>>,
 }
 
-struct Sampled {
-    exchange: Option<Box<[u8]>>,
-    key: Box<[u8]>,
-    /// What the client sent, and what the broker did.
-    sides: Sides<Option<Sample>>,
-}
-
-struct Sample {
-    kind: Kind,
-    count: u64,
-    place: Text,
-    sheet: Sheet,
-}
-
-impl Samples {
-    pub fn new(style: &Style) -> Self {
-        Samples {
-            style: style.clone(),
-            routes: Vec::new(),
-            messages: 0,
-        }
-    }
-
-    pub fn message(
-        &mut self,
-        origin: Option<&Origin<'_>>,
-        message: &Message<'_>,
-        notes: &MessageNotes<'_>,
-    ) {
-        self.messages += 1;
-        let Some(route) = self.route(message.route) else {
-            return;
-        };
-        let side = if message.kind == Kind::Publish {
-            Side::Client
-        } else {
-            Side::Server
-        };
-        let sample = self.routes[route].sides[side]
-            .get_or_insert_with(|| Sample::new(origin, message, notes, &self.style));
-        sample.count += u64::from(sample.kind == message.kind);
-    }
-
-    /// Its index, unless it came too late to have one.
-    fn route(&mut self, route: Route<'_>) -> Option<usize> {
-        let known = self.routes.iter().position(|it| it.route() == route);
-        if known.is_some() || self.routes.len() == ROUTES {
-            return known;
-        }
-        let (exchange, key) = (route.exchange.map(Box::from), route.key.into());
-        self.routes.push(Sampled {
-            exchange,
-            key,
-            sides: Sides([None, None]),
-        });
-        Some(self.routes.len() - 1)
-    }
-}
-
-impl Sample {
-    fn new(
-        origin: Option<&Origin<'_>>,
-        message: &Message<'_>,
-        notes: &MessageNotes<'_>,
-        style: &Style,
-    ) -> Self {
-        let mut place = Text::default();
-        if let Some(Origin {
-            connection,
-            channel,
-            stamp,
-            ..
-        }) = origin
-        {
-            describe::place(place.put("conn "), connection.number, *channel)
-                .put(" pkt ")
-                .number(stamp.packet);
-        }
-        Sample {
-            kind: message.kind,
-            count: 0,
-            place,
-            sheet: Sheet::new(origin, message, notes, style),
-        }
-    }
-}
-
-impl Sink for Samples {
-    fn record(&mut self, record: &Record<'_>) {
-        if let Record::Message(origin, message, notes) = record {
-            self.message(origin.as_ref(), message, notes);
+impl Line {
+    fn of_one_side(section: Section, name: Text, side: Side, value: Text) -> Line {
+        let mut values = Sides([None, None]);
+        values[side] = Some(value);
+        Line {
+            section,
+            name,
+            values,
         }
     }
 }
 
 impl Panel for Samples {
     fn draw(&self, page: &mut Page) {
-        let mut routes: Vec<_> = self.routes.iter().collect();
-        routes
-            .sort_by_key(|route| Reverse(route.samples().map(|sample| sample.count).sum::<u64>()));
-        let Some(busiest) = routes.first() else {
+        let routes = self.busiest_routes();
+        if routes.is_empty() {
             return;
-        };
-        let draw = |page: &mut Page, routes: &[&Sampled], rows| {
-            let shown = routes.iter().flat_map(|route| route.samples()).count();
-            let remark = text!(
-                "{shown} of {}, the first on a route; all with --show messages",
-                Count(self.messages)
-            );
-            page.heading("Messages", &remark);
-            routes.iter().for_each(|route| route.draw(page, rows));
-        };
-        if page
-            .fit(budget::MESSAGES, routes.len().min(SHOWN), |page, count| {
-                draw(page, &routes[..count], usize::MAX)
-            })
-            .is_none()
-        {
-            page.fit(budget::MESSAGES, budget::MESSAGES, |page, rows| {
-                draw(page, &[busiest], rows)
+        }
+        let whole_tables = page.fit(budget::MESSAGES, routes.len(), |page, count| {
+            draw_routes(self, &routes[..count], usize::MAX, page);
+        });
+        // If not even one table fits, the busiest route is shown with as many fields as do.
+        if whole_tables.is_none() {
+            page.fit(budget::MESSAGES, budget::MESSAGES, |page, max_fields| {
+                draw_routes(self, &routes[..1], max_fields, page);
             });
         }
     }
 }
 
-impl Sampled {
-    fn route(&self) -> Route<'_> {
-        Route {
-            exchange: self.exchange.as_deref(),
-            key: &self.key,
-        }
+/// Draws the heading, and a table of about `max_fields` fields and the body for each route.
+fn draw_routes(samples: &Samples, routes: &[&RouteSamples], max_fields: usize, page: &mut Page) {
+    page.heading("Messages", &remark(samples, routes));
+    for route in routes {
+        let mut lines = field_lines(route, &page.style);
+        cut_to(&mut lines, max_fields, route);
+        add_bodies(&mut lines, route, &page.style);
+        page.grid(&table(route, lines));
     }
+}
 
-    fn samples(&self) -> impl Iterator<Item = &Sample> {
-        self.sides.0.iter().flatten()
-    }
+fn remark(samples: &Samples, routes: &[&RouteSamples]) -> Text {
+    let shown = routes.iter().flat_map(|route| route.samples()).count();
+    text!(
+        "{shown} of {}, the first on a route; all with --show messages",
+        Count(samples.total)
+    )
+}
 
-    /// With at most that many `rows` above the body.
-    fn draw(&self, page: &mut Page, rows: usize) {
-        let samples: Vec<_> = self.samples().collect();
-        let mut fields: Vec<(Section, Vec<Text>)> = Vec::new();
-        for (column, sample) in samples.iter().enumerate() {
-            for Row {
-                section,
-                name,
-                value,
-            } in &sample.sheet.rows
-            {
-                let is_twin = |it: &&mut (Section, Vec<Text>)| {
-                    it.0 == *section && it.1[0] == *name && it.1.len() == column + 1
-                };
-                match fields.iter_mut().find(is_twin) {
-                    Some((_, cells)) if cells[column] == *value => {
-                        cells.push(Text::of(Ink::Dim, "same"))
-                    }
-                    Some((_, cells)) => cells.push(value.clone()),
-                    None => {
-                        let blanks = std::iter::repeat_n(Text::default(), column);
-                        fields.push((
-                            *section,
-                            [name.clone()]
-                                .into_iter()
-                                .chain(blanks)
-                                .chain([value.clone()])
-                                .collect(),
-                        ));
-                    }
-                }
-            }
-        }
-        fields.sort_by_key(|(section, _)| *section);
-        let body = fields.partition_point(|(section, _)| *section < Section::Body);
-        if body.saturating_sub(rows) > 1 {
-            let rest = text!(Ink::Dim, "{}", Counted((body - rows) as u64, "more field"));
-            fields.splice(rows..body, [(fields[rows].0, vec!["…".into(), rest])]);
-        }
-        let titles = samples.iter().map(|sample| {
-            let count = if sample.count > 1 {
-                text!("×{}", Count(sample.count))
-            } else {
-                Text::default()
-            };
-            Text::join(
-                [
-                    Text::join([sheet::kind(sample.kind), count], " "),
-                    sample.place.in_ink(Ink::Dim),
-                ],
-                "\n",
-            )
+/// Returns a line for each field, and the notes on what each sample leaves out.
+fn field_lines(route: &RouteSamples, style: &Style) -> Vec<Line> {
+    let mut cells = Sides::from_fn(|_| ValueCells::new(style));
+    let mut lines = Vec::new();
+    for pair in route.paired_rows() {
+        let row = pair.sides[Side::Client].or(pair.sides[Side::Server]);
+        lines.push(Line {
+            section: pair.section,
+            name: row
+                .map(|row| sheet::name(row, style.extent))
+                .unwrap_or_default(),
+            values: Sides::from_fn(|side| pair.sides[side].map(|row| cells[side].value(row))),
         });
-        let titles = [Text::default(), Text::default()].into_iter().chain(titles);
-        let mut grid = Grid::new(&[Column::left(""); 4])
-            .row_height(2)
-            .titled(titles);
-        sheet::fill(&mut grid, fields.into_iter());
-        page.grid(&grid);
     }
+
+    let note_of = |side| cells[side].left_out_note(&route.sides[side].as_ref()?.sheet);
+    // The client's note follows its last field.
+    let mut client_note = None;
+    if let Some((section, note)) = note_of(Side::Client) {
+        let last_field = lines
+            .iter()
+            .rposition(|line| line.values[Side::Client].is_some());
+        let index = last_field.map_or(0, |index| index + 1);
+        lines.insert(
+            index,
+            Line::of_one_side(section, LEFT_OUT.into(), Side::Client, note),
+        );
+        client_note = Some(index);
+    }
+    // The broker's note shares that line if it is in the same section, or else ends its section.
+    if let Some((section, note)) = note_of(Side::Server) {
+        if let Some(index) = client_note
+            && lines[index].section == section
+        {
+            lines[index].values[Side::Server] = Some(note);
+        } else {
+            let index = lines.partition_point(|line| line.section <= section);
+            lines.insert(
+                index,
+                Line::of_one_side(section, LEFT_OUT.into(), Side::Server, note),
+            );
+        }
+    }
+    lines
+}
+
+/// Replaces the lines after the first `count` by their number, if that saves any room.
+fn cut_to(lines: &mut Vec<Line>, count: usize, route: &RouteSamples) {
+    let excess = lines.len().saturating_sub(count);
+    if excess <= 1 {
+        return;
+    }
+    let section = lines[count].section;
+    let note = text!(Ink::Dim, "{}", Counted(excess as u64, "more field"));
+    // The note goes in the first column that is drawn.
+    let side = if route.sides[Side::Client].is_some() {
+        Side::Client
+    } else {
+        Side::Server
+    };
+    lines.truncate(count);
+    lines.push(Line::of_one_side(section, LEFT_OUT.into(), side, note));
+}
+
+/// Two bodies share a line if they have the same label, which gives their size and format.
+fn add_bodies(lines: &mut Vec<Line>, route: &RouteSamples, style: &Style) {
+    for side in Side::BOTH {
+        let Some(sample) = &route.sides[side] else {
+            continue;
+        };
+        let label = body::label(&sample.body);
+        let content = body::cell(&sample.body, style);
+        match lines.last_mut() {
+            Some(line) if line.section == Section::Body && line.name == label => {
+                line.values[side] = Some(content);
+            }
+            _ => lines.push(Line::of_one_side(Section::Body, label, side, content)),
+        }
+    }
+}
+
+fn table(route: &RouteSamples, lines: Vec<Line>) -> Grid {
+    let title_of = |side| {
+        route.sides[side]
+            .as_ref()
+            .map(column_title)
+            .unwrap_or_default()
+    };
+    let titles = [
+        Text::default(),
+        Text::default(),
+        title_of(Side::Client),
+        title_of(Side::Server),
+    ];
+    let mut table = SectionGrid::new(Grid::new(&COLUMNS).row_height(ROW_HEIGHT).titled(titles));
+    for line in lines {
+        let Sides([client, mut broker]) = line.values;
+        if broker.is_some() && broker == client {
+            broker = Some(Text::of(Ink::Dim, "same"));
+        }
+        let cells = [
+            line.name,
+            client.unwrap_or_default(),
+            broker.unwrap_or_default(),
+        ];
+        table.row(line.section, cells);
+    }
+    table.grid
+}
+
+/// As in "publish ×10", above "conn 1/1 pkt 21".
+fn column_title(sample: &Sample) -> Text {
+    let heading = &sample.sheet.heading;
+    let mut title = sheet::kind(heading.kind);
+    if sample.count > 1 {
+        title.show(format_args!(" ×{}", Count(sample.count)));
+    }
+    if let Some((client, stamp)) = &heading.seen {
+        let mut place = Text::from("conn ");
+        describe::place(&mut place, client.conn, client.channel);
+        place.put(" pkt ").number(stamp.packet);
+        title.put("\n").append(&place.in_ink(Ink::Dim));
+    }
+    title
 }

@@ -1,128 +1,43 @@
-//! What there is to say about one message, as rows.
+//! Draws the title of a message's sheet, and the cells of its rows.
 
-use super::body;
-use crate::model::*;
+use crate::model::{Field, Kind, Value};
+use crate::render::text::client_label::client_label;
 use crate::render::text::kit::units::Counted;
-use crate::render::text::kit::{Extent, Grid, Ink, Style, Text, describe, text, value};
+use crate::render::text::kit::{Clock, Grid, Ink, Style, Text, text, value};
+use crate::views::Extent;
+use crate::views::messages::{Heading, Row, RowValue, Section, Sheet, TypeChosenBy, VALUE_BYTES};
 
-/// The usual room for one value, in bytes, and for one message, in rows.
-const VALUE: usize = 400;
-const ROWS: usize = 200;
+/// This stands in place of a name, in a row that says what was left out.
+pub const LEFT_OUT: &str = "…";
 
-named! {
-    Section {
-        Envelope = "Envelope",
-        Jms = "JMS",
-        JmsProperties = "JMS props",
-        Properties = "Properties",
-        Headers = "Headers",
-        Annotations = "Annotations",
-        Body = "Body",
+/// The name of a nested field is indented by this many spaces for each level, up to a limit.
+const INDENT: usize = 2;
+const MAX_INDENTED_LEVELS: usize = 8;
+
+/// A table whose first column names each section once, in the section's first row.
+pub struct SectionGrid {
+    pub grid: Grid,
+    section: Option<Section>,
+}
+
+impl SectionGrid {
+    pub fn new(grid: Grid) -> Self {
+        SectionGrid {
+            grid,
+            section: None,
+        }
+    }
+
+    pub fn row(&mut self, section: Section, cells: impl IntoIterator<Item = Text>) {
+        let is_first_row = self.section != Some(section);
+        self.section = Some(section);
+        let name = if is_first_row { section.name() } else { "" };
+        self.grid
+            .row([Text::of(Ink::Strong, name)].into_iter().chain(cells));
     }
 }
 
-pub struct Row {
-    pub section: Section,
-    pub name: Text,
-    pub value: Text,
-}
-
-pub struct Sheet {
-    pub title: Text,
-    /// In the order of their sections.
-    pub rows: Vec<Row>,
-}
-
-impl Sheet {
-    pub fn new(
-        origin: Option<&Origin<'_>>,
-        message: &Message<'_>,
-        notes: &MessageNotes<'_>,
-        style: &Style,
-    ) -> Sheet {
-        let mut rows = Rows {
-            style,
-            rows: Vec::new(),
-            omitted: 0,
-            cut: false,
-        };
-        message
-            .envelope
-            .each(|field| rows.field(Section::Envelope, field));
-        for (name, value) in [("queue", notes.queue), ("consumer_tag", message.consumer)] {
-            value
-                .into_iter()
-                .for_each(|value| rows.field(Section::Envelope, Field::new(name, value)));
-        }
-        let mut jms_body = None;
-        message
-            .jms
-            .unwrap_or(NO_FIELDS)
-            .each(|field| match (field.name, field.value) {
-                (b"headers", Value::Map(headers)) => {
-                    headers.each(|field| rows.field(Section::Jms, field))
-                }
-                (b"properties", Value::Map(it)) => {
-                    it.each(|field| rows.typed(Section::JmsProperties, 0, field))
-                }
-                (b"property_types", _) => {}
-                (b"body", value) => jms_body = Some(body::of_jms(&message.body, value, style)),
-                _ => rows.field(Section::Jms, field),
-            });
-        // The report has no room to say twice what JMS has already said.
-        if message.jms.is_none() || style.extent > Extent::Brief {
-            rows.properties(message.properties);
-        }
-        let Rows {
-            mut rows,
-            omitted,
-            cut,
-            ..
-        } = rows;
-        rows.sort_by_key(|row| row.section);
-        if let Some(section) = rows
-            .last()
-            .map(|row| row.section)
-            .filter(|_| omitted > 0 || cut)
-        {
-            let what = if omitted > 0 {
-                text!("{}", Counted(omitted, "more field"))
-            } else {
-                "the long values".into()
-            };
-            let value = Text::join([what, body::with_full(style)], " ").in_ink(Ink::Dim);
-            rows.push(Row {
-                section,
-                name: "…".into(),
-                value,
-            });
-        }
-        let (name, value) = jms_body.unwrap_or_else(|| body::of(&message.body, style));
-        rows.push(Row {
-            section: Section::Body,
-            name,
-            value,
-        });
-        Sheet {
-            title: title(origin, message, notes, style),
-            rows,
-        }
-    }
-}
-
-/// Adds rows to a grid, naming each section once.
-pub fn fill(grid: &mut Grid, rows: impl Iterator<Item = (Section, Vec<Text>)>) {
-    let mut current = None;
-    for (section, cells) in rows {
-        let name = if current.replace(section) == Some(section) {
-            ""
-        } else {
-            section.name()
-        };
-        grid.row([Text::of(Ink::Strong, name)].into_iter().chain(cells));
-    }
-}
-
+/// Returns the word for a kind of message, in its colour.
 pub fn kind(kind: Kind) -> Text {
     let ink = match kind {
         Kind::Publish => Ink::Publish,
@@ -132,157 +47,107 @@ pub fn kind(kind: Kind) -> Text {
     Text::of(ink, kind)
 }
 
-fn title(
-    origin: Option<&Origin<'_>>,
-    message: &Message<'_>,
-    notes: &MessageNotes<'_>,
-    style: &Style,
-) -> Text {
-    let mut title = text!(Ink::Strong, "#{} ", notes.id.0);
-    title.append(&kind(message.kind));
-    let Some(Origin {
-        connection,
-        channel,
-        stamp,
-        ..
-    }) = origin
-    else {
+/// As in `#2 deliver  conn 2/1  pkt 59  09:30:00.120  published as #1 in pkt 21, ...`.
+pub fn title(heading: &Heading, clock: &Clock) -> Text {
+    let mut title = text!(Ink::Strong, "#{} ", heading.id.0);
+    title.append(&kind(heading.kind));
+    let Some((client, stamp)) = &heading.seen else {
         return title;
     };
-    title
-        .put("  ")
-        .append(&describe::connection(connection, *channel))
-        .put("  pkt ")
-        .number(stamp.packet);
-    title.put("  ").append(&style.clock.moment(*stamp, 3));
-    if let Some(Published {
-        id,
-        stamp: sent,
-        matched_by,
-    }) = notes.published
-    {
-        let before = stamp.since(sent);
-        title.paint(
+    title.put("  ").append(&client_label(client));
+    title.put("  pkt ").number(stamp.packet);
+    title.put("  ").append(&clock.moment(*stamp, 3));
+    if let Some(publish) = heading.published {
+        title.append(&text!(
             Ink::Dim,
-            format_args!(
-                "  published as #{} in pkt {}, {before} before (by {matched_by})",
-                id.0, sent.packet
-            ),
-        );
+            "  published as #{} in pkt {}, {} before (by {})",
+            publish.id.0,
+            publish.stamp.packet,
+            stamp.since(publish.stamp),
+            publish.matched_by
+        ));
     }
     title
 }
 
-struct Rows<'a> {
-    style: &'a Style,
-    rows: Vec<Row>,
-    omitted: u64,
-    /// A value was too long.
-    cut: bool,
+/// Returns a row's name, indented by its depth.
+pub fn name(row: &Row, extent: Extent) -> Text {
+    let mut name = Text::default();
+    name.spaces(INDENT * row.depth.min(MAX_INDENTED_LEVELS));
+    name.wire_within(&row.name, extent.room(VALUE_BYTES));
+    name
 }
 
-impl Rows<'_> {
-    fn properties(&mut self, properties: &dyn Fields) {
-        if describe::is_empty(properties) {
-            self.rows.push(Row {
-                section: Section::Properties,
-                name: Text::default(),
-                value: Text::of(Ink::Dim, "none set"),
-            });
+/// Draws the values of one sheet, and remembers whether any was too long.
+pub struct ValueCells<'a> {
+    style: &'a Style,
+    has_long_values: bool,
+}
+
+impl<'a> ValueCells<'a> {
+    pub fn new(style: &'a Style) -> Self {
+        ValueCells {
+            style,
+            has_long_values: false,
         }
-        properties.each(|field| match (field.name, field.value) {
-            (b"headers", Value::Map(it)) => it.each(|field| {
-                if !self.is_jms_property(field.name) {
-                    self.typed(Section::Headers, 0, field);
+    }
+
+    /// Returns a row's value, followed in brackets by its type and its meaning where those help.
+    pub fn value(&mut self, row: &Row) -> Text {
+        let shown_type = row
+            .wire_type
+            .filter(|_| row.type_chosen_by == TypeChosenBy::Sender);
+        let mut cell = Text::default();
+        let mut meaning = None;
+        match &row.value {
+            RowValue::NoProperties => return Text::of(Ink::Dim, "none set"),
+            RowValue::Nested => {}
+            RowValue::Inline(node) => {
+                let room = self.style.extent.room(VALUE_BYTES);
+                match node.value() {
+                    // Where the sender chose the type, quotes tell a string from a number.
+                    Value::Text(string) if shown_type.is_some() || string.is_empty() => {
+                        value::quoted(&mut cell, string, room);
+                    }
+                    Value::Text(string) => {
+                        cell.wire_within(string, room);
+                    }
+                    other => value::inline(&mut cell, other, room),
                 }
-            }),
-            (b"annotations", Value::Map(it)) => {
-                it.each(|field| self.typed(Section::Annotations, 0, field))
-            }
-            (_, Value::Map(_)) => self.typed(Section::Properties, 0, field),
-            _ => self.field(Section::Properties, field),
-        });
-    }
+                self.has_long_values |= cell.size() > room;
 
-    /// Returns whether a header has been shown already. With `--full`, it is shown again.
-    fn is_jms_property(&self, name: &[u8]) -> bool {
-        let name = Text::from_wire(name);
-        self.style.extent < Extent::Full
-            && self
-                .rows
-                .iter()
-                .any(|row| row.section == Section::JmsProperties && row.name == name)
-    }
-
-    /// A field whose type the protocol fixes.
-    fn field(&mut self, section: Section, field: Field<'_>) {
-        self.push(section, 0, &field, None);
-    }
-
-    /// A field whose type the sender chose. What it contains follows it, indented.
-    fn typed(&mut self, section: Section, depth: usize, field: Field<'_>) {
-        self.push(section, depth, &field, field.wire_type);
-        if let Some(entries) = self.unfolded(field.value) {
-            let mut index = 0;
-            entries.each(|entry| {
-                let position = format!("[{index}]");
-                let name = if matches!(field.value, Value::List(_)) {
-                    position.as_bytes()
-                } else {
-                    entry.name
+                let field = Field {
+                    wire_type: row.wire_type,
+                    ..Field::new(&row.name, node.value())
                 };
-                self.typed(section, depth + 1, Field { name, ..entry });
-                index += 1;
-            });
-        }
-    }
-
-    fn unfolded<'v>(&self, value: Value<'v>) -> Option<&'v dyn Fields> {
-        let (Value::List(entries) | Value::Map(entries)) = value else {
-            return None;
-        };
-        (self.style.extent > Extent::Brief && !describe::is_empty(entries)).then_some(entries)
-    }
-
-    fn push(
-        &mut self,
-        section: Section,
-        depth: usize,
-        field: &Field<'_>,
-        wire_type: Option<WireType>,
-    ) {
-        if self.rows.len() >= self.style.extent.room(ROWS) {
-            self.omitted += 1;
-            return;
-        }
-        let (room, mut text) = (self.style.extent.room(VALUE), Text::default());
-        match field.value {
-            Value::Text(string) if wire_type.is_some() || string.is_empty() => {
-                _ = value::quoted(&mut text, string, room)
+                meaning = value::explain(&field, &self.style.clock);
             }
-            Value::Text(string) => _ = text.wire_within(string, room),
-            other if self.unfolded(other).is_some() && wire_type.is_some() => {}
-            other => value::inline(&mut text, other, room),
         }
-        self.cut |= text.size() > room;
-        let remarks = [
-            wire_type.map(|it| it.name().into()),
-            value::explain(field, &self.style.clock),
-        ];
-        let remarks = Text::join(remarks.into_iter().flatten(), ", ");
+
+        let type_name = shown_type.map(|wire_type| wire_type.name().into());
+        let remarks = Text::join(type_name.into_iter().chain(meaning), ", ");
         if !remarks.is_empty() {
-            text.separate(" ")
-                .ink(Ink::Dim)
-                .put("(")
-                .append(&remarks)
-                .put(")")
-                .ink(Ink::Plain);
+            let bracketed = Text::build(|text| text.put("(").append(&remarks).put(")"));
+            cell.separate(" ").append(&bracketed.in_ink(Ink::Dim));
         }
-        let name = Text::build(|text| text.spaces(2 * depth.min(8)).wire_within(field.name, room));
-        self.rows.push(Row {
-            section,
-            name,
-            value: text,
-        });
+        cell
+    }
+
+    /// Once all of a sheet's values are drawn, this returns a note on how to see the fields that
+    /// were left out or cut, if any were. The note goes at the end of the section that it returns.
+    pub fn left_out_note(&self, sheet: &Sheet) -> Option<(Section, Text)> {
+        let section = sheet.rows.last()?.section;
+        let flag = match self.style.extent {
+            Extent::Brief => "--show messages",
+            Extent::Complete | Extent::Full => "--full",
+        };
+        if sheet.omitted > 0 {
+            let fields = Counted(sheet.omitted, "more field");
+            Some((section, text!(Ink::Dim, "{fields} with {flag}")))
+        } else if self.has_long_values {
+            Some((section, text!(Ink::Dim, "the long values with {flag}")))
+        } else {
+            None
+        }
     }
 }

@@ -1,0 +1,50 @@
+//! Picks out the findings and heartbeat gaps that are news to someone who watches a capture run.
+
+use foldhash::HashSet;
+
+use super::heartbeats::GapRow;
+use crate::model::{Code, Connection, Finding, Record, View, Views};
+
+pub struct Alerts {
+    /// An alert is raised only if the view that it belongs to is among these.
+    views: Views,
+    /// The ongoing findings that have had their alert, by connection number and code. Each comes
+    /// again when it is complete, which is then no news.
+    announced: HashSet<(Option<u64>, Code)>,
+}
+
+pub enum Alert<'a> {
+    /// The connection's number, and its gap.
+    HeartbeatGap(u64, GapRow),
+    /// A finding about the capture as a whole has no connection.
+    Finding(Option<&'a Connection>, &'a Finding),
+}
+
+impl Alerts {
+    pub fn new(views: Views) -> Self {
+        Alerts {
+            views,
+            announced: HashSet::default(),
+        }
+    }
+
+    /// Takes the next record, and returns the alert that it raises, if any.
+    pub fn check<'a>(&mut self, record: &Record<'a>) -> Option<Alert<'a>> {
+        match *record {
+            Record::HeartbeatGap(origin, gap) if self.views.has(View::Heartbeats) => {
+                let row = GapRow::of(&origin, gap);
+                Some(Alert::HeartbeatGap(origin.connection.number, row))
+            }
+            Record::Finding(connection, finding) if self.views.has(View::Findings) => {
+                let key = (connection.map(|connection| connection.number), finding.code);
+                if finding.ongoing {
+                    self.announced.insert(key);
+                } else if self.announced.remove(&key) {
+                    return None;
+                }
+                Some(Alert::Finding(connection, finding))
+            }
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,197 @@
+//! The findings view: what went wrong, grouped by code.
+//!
+//! A finding and those that follow from it are shown together, as one [`Story`].
+
+mod causes;
+mod story;
+
+use std::collections::BTreeMap;
+use std::io;
+
+use self::causes::group_by_cause;
+pub use self::story::{Detail, Story, StoryConnection};
+use super::Extent;
+use super::spool::Spool;
+use crate::model::{Code, Connection, Finding, Record, Sink, Urgency};
+
+/// The report keeps this many stories of each code. The complete view shows as many in detail.
+const STORIES_PER_CODE: usize = 3;
+
+pub struct Findings {
+    pub extent: Extent,
+    batch: Option<Batch>,
+    /// The findings that have been announced and are not yet complete. The report keeps none.
+    ongoing: BTreeMap<OngoingKey, Story>,
+    /// The stories of each code. Causes come before their likely consequences.
+    pub by_code: BTreeMap<Code, CodeGroup>,
+    /// It holds all finished stories, unless the extent is brief.
+    spool: Spool<Code, Story>,
+}
+
+/// The findings of one connection come one after the other. They wait here until the last has
+/// come, so that each can be put with its cause.
+struct Batch {
+    connection: Option<Connection>,
+    findings: Vec<Finding>,
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct OngoingKey {
+    connection: Option<u64>,
+    code: Code,
+    channel: Option<u16>,
+}
+
+/// The stories whose first finding has the same code.
+#[derive(Default)]
+pub struct CodeGroup {
+    /// In the report, it holds the first few and is never empty. Otherwise they are in the spool.
+    pub first: Vec<Story>,
+    /// The number of all of its stories.
+    pub count: u64,
+}
+
+/// A story in the complete view.
+pub struct ListedStory {
+    pub story: Story,
+    pub detail: Detail,
+    /// It is the first story of its code to be shown in less than full detail.
+    pub is_first_abridged: bool,
+}
+
+impl Findings {
+    pub fn new(extent: Extent) -> Self {
+        Findings {
+            extent,
+            batch: None,
+            ongoing: BTreeMap::new(),
+            by_code: BTreeMap::new(),
+            spool: Spool::default(),
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.by_code.is_empty() && self.ongoing.is_empty() && self.batch.is_none()
+    }
+
+    /// Returns all stories so far in the order of their codes, including the unfinished ones.
+    /// It is for the complete view: the report has its stories in [`by_code`](Self::by_code).
+    pub fn stories(&self) -> impl Iterator<Item = io::Result<ListedStory>> {
+        let mut unfinished: Vec<_> = self.ongoing.values().cloned().collect();
+        if let Some(batch) = &self.batch {
+            for (cause, consequences) in group_by_cause(&batch.findings) {
+                let connection = batch.connection.as_ref();
+                unfinished.push(Story::new(connection, cause, &consequences, self.extent));
+            }
+        }
+        let unfinished = unfinished
+            .into_iter()
+            .map(|story| (story.finding.code, story))
+            .collect();
+
+        let detailed = self.extent.room(STORIES_PER_CODE);
+        let mut previous_code = None;
+        let mut index_in_code = 0;
+        self.spool.rows(unfinished).map(move |row| {
+            let (code, story) = row?;
+            if previous_code == Some(code) {
+                index_in_code += 1;
+            } else {
+                previous_code = Some(code);
+                index_in_code = 0;
+            }
+            Ok(ListedStory {
+                story,
+                detail: if index_in_code < detailed {
+                    Detail::Evidence
+                } else {
+                    Detail::Summary
+                },
+                is_first_abridged: index_in_code == detailed,
+            })
+        })
+    }
+
+    fn add_ongoing(&mut self, connection: Option<&Connection>, finding: &Finding) {
+        // The report is drawn only at the end, when every finding is complete.
+        if self.extent == Extent::Brief {
+            return;
+        }
+        let key = OngoingKey {
+            connection: number_of(connection),
+            code: finding.code,
+            channel: finding.channel,
+        };
+        self.ongoing
+            .insert(key, Story::new(connection, finding, &[], self.extent));
+    }
+
+    fn add_complete(&mut self, connection: Option<&Connection>, finding: &Finding) {
+        let number = number_of(connection);
+        if let Some(batch) = &self.batch
+            && number_of(batch.connection.as_ref()) != number
+        {
+            self.finish_batch();
+        }
+
+        // The finding replaces the announcements of its code on all channels of its connection.
+        let key = |channel| OngoingKey {
+            connection: number,
+            code: finding.code,
+            channel,
+        };
+        let on_any_channel = key(None)..=key(Some(u16::MAX));
+        self.ongoing
+            .extract_if(on_any_channel, |_, _| true)
+            .for_each(drop);
+
+        let batch = self.batch.get_or_insert_with(|| Batch {
+            connection: connection.cloned(),
+            findings: Vec::new(),
+        });
+        batch.findings.push(finding.clone());
+        // A finding about the capture as a whole is a story of its own.
+        if connection.is_none() {
+            self.finish_batch();
+        }
+    }
+
+    /// Turns the waiting findings into stories.
+    fn finish_batch(&mut self) {
+        let Some(batch) = self.batch.take() else {
+            return;
+        };
+        let connection = batch.connection.as_ref();
+        for (cause, consequences) in group_by_cause(&batch.findings) {
+            let story = || Story::new(connection, cause, &consequences, self.extent);
+            let group = self.by_code.entry(cause.code).or_default();
+            group.count += 1;
+            if self.extent > Extent::Brief {
+                self.spool.put(cause.code, &story());
+            } else if group.first.len() < STORIES_PER_CODE {
+                group.first.push(story());
+            }
+        }
+    }
+}
+
+impl Sink for Findings {
+    fn record(&mut self, record: &Record<'_>) {
+        match *record {
+            Record::Finding(connection, finding) if finding.ongoing => {
+                self.add_ongoing(connection, finding);
+            }
+            Record::Finding(connection, finding) => self.add_complete(connection, finding),
+            Record::Connection(_) | Record::Summary(_) => self.finish_batch(),
+            _ => {}
+        }
+    }
+
+    fn flush(&mut self, _: Urgency) -> io::Result<()> {
+        self.spool.check()
+    }
+}
+
+fn number_of(connection: Option<&Connection>) -> Option<u64> {
+    connection.map(|connection| connection.number)
+}
