@@ -95,6 +95,12 @@ impl Samples {
         Some(self.routes.len() - 1)
     }
 
+    /// Returns whether messages went on other routes than the `shown` busiest. More routes are
+    /// sampled than are ever shown, so those that were not sampled need not be counted.
+    pub fn has_more_routes_than(&self, shown: usize) -> bool {
+        self.routes.len() > shown
+    }
+
     /// Returns the routes that the report may show, the busiest first.
     pub fn busiest_routes(&self) -> Vec<&RouteSamples> {
         let mut routes: Vec<_> = self.routes.iter().collect();

@@ -64,12 +64,21 @@ fn draw_routes(samples: &Samples, routes: &[&RouteSamples], max_fields: usize, p
     }
 }
 
+/// Says how many of the messages are shown, and whether they cover every route.
 fn remark(samples: &Samples, routes: &[&RouteSamples]) -> Text {
-    let shown = routes.iter().flat_map(|route| route.samples()).count();
-    text!(
-        "{shown} of {}, the first on a route; all with --show messages",
-        Count(samples.total)
-    )
+    let shown = routes.iter().flat_map(|route| route.samples()).count() as u64;
+    let mut remark = text!("{shown} of {} shown", Count(samples.total));
+    if shown == samples.total {
+        remark.put("; more detail with --show messages");
+        return remark;
+    }
+    if samples.has_more_routes_than(routes.len()) {
+        remark.show(format_args!(", from {} of the routes", routes.len()));
+    } else {
+        remark.put(", one for each route");
+    }
+    remark.put("; all with --show messages");
+    remark
 }
 
 /// Returns a line for each field, and the notes on what each sample leaves out.
