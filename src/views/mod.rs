@@ -4,14 +4,18 @@
 //! nothing of colours, widths or output formats. The renderers in `render` draw those rows, so they
 //! all agree on what a capture holds.
 
+pub mod arguments;
 mod best;
 pub mod connections;
 mod extent;
 pub mod heartbeats;
+pub mod journeys;
 mod roster;
 pub mod spool;
 pub mod tally;
 mod temporary_file;
+pub mod timeline;
+pub mod wire_excerpt;
 
 pub use best::Best;
 pub use extent::Extent;

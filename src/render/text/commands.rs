@@ -1,15 +1,18 @@
-//! One line for each command, as it happens.
+//! The commands listing, which writes one line for each command as it comes.
 
 use super::Listing;
 use super::kit::{Clock, Ink, Page, Stamper, Text, describe};
-use crate::model::*;
+use crate::model::{Origin, Record, Stamp};
 
-/// The room that methods and arguments usually get.
-const METHOD: usize = 18;
-const PLACE: usize = 8;
-const ARGUMENTS: usize = 240;
+const PACKET_WIDTH: usize = 6;
+/// The width of the connection and channel, with the spaces on both sides of them.
+const PLACE_WIDTH: usize = 8;
+/// A longer method pushes its arguments to the right.
+const METHOD_WIDTH: usize = 18;
+/// The arguments are cut after about this many bytes, unless `--full` is given.
+const ARGUMENTS_ROOM: usize = 240;
 
-/// The columns that the lines of all listings start with.
+/// Writes the columns that the lines of all listings start with.
 pub struct Margin {
     clock: Clock,
     stamper: Stamper,
@@ -23,6 +26,7 @@ impl Margin {
         }
     }
 
+    /// Writes the time, the packet, and the connection with its channel.
     pub fn write<'t>(
         &mut self,
         text: &'t mut Text,
@@ -30,17 +34,19 @@ impl Margin {
         connection: u64,
         channel: Option<u16>,
     ) -> &'t mut Text {
-        self.stamper
-            .write(text.ink(Ink::Dim), &self.clock, stamp)
-            .put(" ")
-            .number_in(6, stamp.packet)
-            .ink(Ink::Plain);
+        text.ink(Ink::Dim);
+        self.stamper.write(text, &self.clock, stamp);
+        text.put(" ").number_in(PACKET_WIDTH, stamp.packet);
+        text.ink(Ink::Plain);
+
+        // The place is plain ASCII, so its size is its width.
         let start = text.size();
         describe::place(text.put("  "), connection, channel);
         let width = text.size() - start;
-        text.spaces(PLACE.saturating_sub(width).max(1))
+        text.spaces(PLACE_WIDTH.saturating_sub(width).max(1))
     }
 
+    /// Writes the same columns for a record's origin, and then an arrow for its direction.
     pub fn with_arrow<'t>(&mut self, text: &'t mut Text, origin: &Origin<'_>) -> &'t mut Text {
         self.write(text, origin.stamp, origin.connection.number, origin.channel)
             .put(describe::arrow(origin.from))
@@ -52,17 +58,17 @@ pub struct Commands(pub Margin);
 
 impl Listing for Commands {
     fn record(&mut self, record: &Record<'_>, page: &mut Page) {
-        if let Record::Command(origin, command, notes) = record {
-            let room = page.style.extent.room(ARGUMENTS);
-            page.write(|text| {
-                self.0.with_arrow(text, origin);
-                text.ink(command.purpose.into())
-                    .put(command.method)
-                    .ink(Ink::Plain);
-                text.spaces(METHOD.saturating_sub(command.method.len()));
-                describe::arguments(text, origin.connection.opening.protocol, command, room);
-                describe::notes(text, origin.stamp, notes);
-            });
-        }
+        let Record::Command(origin, command, notes) = record else {
+            return;
+        };
+        let Commands(margin) = self;
+        let room = page.style.extent.room(ARGUMENTS_ROOM);
+        page.write(|text| {
+            margin.with_arrow(text, origin);
+            describe::method(text, command);
+            text.spaces(METHOD_WIDTH.saturating_sub(command.method.len()));
+            describe::arguments(text, origin.connection.opening.protocol, command, room);
+            describe::notes(text, origin.stamp, notes);
+        });
     }
 }

@@ -5,10 +5,10 @@ use super::findings::Findings;
 use super::kit::{Extent, Page, Style};
 use super::messages::Samples;
 use super::summary::Verdict;
-use super::timeline::Timeline;
 use crate::model::{Message, MessageNotes, Origin, Record, Sink, View};
 use crate::views::connections::Connections;
 use crate::views::heartbeats::Heartbeats;
+use crate::views::timeline::Timeline;
 
 /// The lines that each section may take. With the verdict's 16 at most, they add up to less than 150.
 pub mod budget {
@@ -49,7 +49,7 @@ impl Report {
             findings: Findings::new(style),
             connections: Connections::new(style.extent),
             messages: Samples::new(style),
-            timeline: Timeline::new(style),
+            timeline: Timeline::new(style.extent),
             heartbeats: Heartbeats::new(style.extent),
         }
     }

@@ -8,8 +8,9 @@ use crate::limits::{BROWSED_CONNECTIONS, BROWSED_GAPS};
 use crate::model::*;
 use crate::render::text::kit::units::{Count, Counted};
 use crate::render::text::kit::{Ink, Page, Style, Text, text};
-use crate::render::text::timeline::Timeline;
+use crate::render::text::timeline::draw_around;
 use crate::render::text::{Panel, panel};
+use crate::views::timeline::{ChannelKey, Timeline};
 
 /// A connection with its findings and silences. Findings that belong to none have one too.
 #[derive(Default)]
@@ -49,7 +50,7 @@ impl Reports {
             counts: BTreeMap::new(),
             verdict: panel(View::Summary, style),
             statistics: panel(View::Stats, style),
-            timelines: [Timeline::new(style), Timeline::new(style)],
+            timelines: [Timeline::new(style.extent), Timeline::new(style.extent)],
             commands: 0,
             rows,
         }
@@ -159,8 +160,12 @@ impl Reports {
         if let Some((row, (connection, stamp))) =
             row.and_then(|row| Some((row, row.connection().zip(row.stamp)?)))
         {
+            let channel = ChannelKey {
+                connection,
+                scope: row.scope,
+            };
             for timeline in &self.timelines {
-                timeline.draw_around((connection, row.scope), stamp.packet, page);
+                draw_around(timeline, channel, stamp.packet, page);
             }
         }
         if page.height() == 0 {
@@ -222,7 +227,8 @@ impl Sink for Reports {
     fn flush(&mut self, urgency: Urgency) -> io::Result<()> {
         if self.commands > self.rows {
             self.timelines.swap(0, 1);
-            (self.timelines[1], self.commands) = (Timeline::new(&self.style), 0);
+            self.timelines[1] = Timeline::new(self.style.extent);
+            self.commands = 0;
         }
         self.timelines[1].flush(urgency)
     }

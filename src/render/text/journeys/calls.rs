@@ -1,19 +1,13 @@
-//! The table of RPC calls.
+//! Draws the table of RPC calls.
 
-use std::collections::BTreeMap;
-use std::io;
-
-use super::{duration, name};
-use crate::limits;
-use crate::model::*;
+use super::{TIME_DECIMALS, duration, name};
 use crate::render::text::kit::units::{Count, Counted};
-use crate::render::text::kit::{
-    Column, Grid, Ink, Page, RowBlock, RowSpool, Style, Text, describe, text,
-};
-use crate::views::tally::Client;
+use crate::render::text::kit::{Column, Grid, Ink, Page, Style, Text, describe, text};
+use crate::views::journeys::{CallReply, CallRow, Calls};
 
-/// The rows of one table. More calls make more tables.
-const ROWS: usize = 1000;
+/// A table is laid out in memory, so more calls than this are drawn as several tables.
+const TABLE_ROWS: usize = 1000;
+
 const COLUMNS: [Column; 8] = [
     Column::left("Time").spare(1),
     Column::right("Pkt"),
@@ -25,82 +19,54 @@ const COLUMNS: [Column; 8] = [
     Column::right("Took"),
 ];
 
-#[derive(Default)]
-pub struct Calls {
-    /// By request. Calls end in another order, and one that outlasts this window is listed late.
-    latest: BTreeMap<MessageId, [Text; COLUMNS.len()]>,
-    spool: RowSpool<u64>,
-    count: u64,
-    unanswered: u64,
-}
-
-impl Calls {
-    pub fn add(&mut self, origin: &Origin<'_>, rpc: &Rpc<'_>, style: &Style) {
-        let (id, asked) = rpc.request;
-        let by_order = if rpc.paired_by == Some(PairedBy::Order) {
-            " (by order)"
-        } else {
-            ""
-        };
-        let row = [
-            style.clock.moment(asked, 3),
-            text!("{}", asked.packet),
-            rpc.correlation_id
-                .map_or_else(|| text!("#{}", id.0), |it| name(it, style)),
-            describe::client(&Client::of(origin)),
-            describe::route(rpc.route),
-            name(rpc.reply_to, style),
-            rpc.reply
-                .map(|(_, reply)| text!("{}{by_order}", reply.packet))
-                .unwrap_or_default(),
-            rpc.reply.map_or_else(
-                || text!(Ink::Warning, "no reply"),
-                |(_, reply)| duration(reply.since(asked)),
-            ),
-        ];
-        self.latest.insert(id, row);
-        self.count += 1;
-        self.unanswered += u64::from(rpc.reply.is_none());
-        if self.latest.len() >= limits::CALLS_SORTED {
-            let mut block = RowBlock::default();
-            std::iter::from_fn(|| self.latest.pop_first())
-                .take(ROWS)
-                .for_each(|(_, row)| block.push(0, &row));
-            self.spool.put(self.count, &block);
-        }
+/// Draws nothing if there are no calls.
+pub fn draw(page: &mut Page, calls: &Calls) {
+    if calls.total == 0 {
+        return;
     }
-
-    pub fn check(&mut self) -> io::Result<()> {
-        self.spool.check()
+    let mut remark = text!("{}", Counted(calls.total, "call"));
+    if calls.unanswered > 0 {
+        let count = Count(calls.unanswered);
+        remark.show(format_args!(", {count} with no reply in the capture"));
     }
+    page.heading("RPC calls", &remark);
 
-    pub fn draw(&self, page: &mut Page) {
-        if self.count == 0 {
-            return;
-        }
-        let unanswered = (self.unanswered > 0)
-            .then(|| text!("{} with no reply in the capture", Count(self.unanswered)));
-        let count = text!("{}", Counted(self.count, "call"));
-        page.heading(
-            "RPC calls",
-            &Text::join([count].into_iter().chain(unanswered), ", "),
-        );
-        for block in self.spool.blocks(Vec::new()) {
-            match block {
-                Ok(_) if page.is_broken() => return,
-                Ok((_, block)) => table(block.rows().map(|(_, row)| row), page),
-                Err(error) => return page.fail(error),
-            }
-        }
-        let latest: Vec<_> = self.latest.values().collect();
-        latest
-            .chunks(ROWS)
-            .for_each(|rows| table(rows.iter().map(|row| row.to_vec()), page));
-    }
-}
-
-fn table(rows: impl Iterator<Item = Vec<Text>>, page: &mut Page) {
     let mut grid = Grid::new(&COLUMNS);
-    rows.for_each(|row| grid.row(row));
+    page.each(calls.rows(), |page, call| {
+        grid.row(cells(&call, &page.style));
+        if grid.len() == TABLE_ROWS {
+            page.grid(&grid);
+            grid.clear();
+        }
+    });
     page.grid(&grid);
+}
+
+fn cells(call: &CallRow, style: &Style) -> [Text; COLUMNS.len()] {
+    let id = match &call.correlation_id {
+        Some(correlation_id) => name(correlation_id, style),
+        None => text!("#{}", call.request.0),
+    };
+    let took = match call.reply {
+        Some(reply) => duration(reply.took),
+        None => text!(Ink::Warning, "no reply"),
+    };
+    [
+        style.clock.moment(call.requested, TIME_DECIMALS),
+        text!("{}", call.requested.packet),
+        id,
+        describe::channel_as_client(&call.seen_on),
+        describe::route(call.route.as_route()),
+        name(&call.reply_to, style),
+        call.reply.map(reply_packet).unwrap_or_default(),
+        took,
+    ]
+}
+
+fn reply_packet(reply: CallReply) -> Text {
+    if reply.is_paired_by_order {
+        text!("{} (by order)", reply.packet)
+    } else {
+        text!("{}", reply.packet)
+    }
 }

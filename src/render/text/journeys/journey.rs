@@ -1,297 +1,230 @@
-//! One message's way, and the words for it.
+//! Draws one journey as a tree, with the message at its root and a branch for each step.
 
-use super::{duration, name};
-use crate::model::*;
+use super::{TIME_DECIMALS, duration, name};
+use crate::model::{Acks, Node, Outcome, Route};
+use crate::render::text::kit::describe::{self, NAME};
 use crate::render::text::kit::units::Size;
-use crate::render::text::kit::{Extent, Ink, Page, Style, Text, describe, text, tree, value};
-use crate::views::tally::{Activity, Client};
+use crate::render::text::kit::{Ink, Page, Style, Text, text, tree, value};
+use crate::views::journeys::{
+    BodyPreview, DeadLettering, Event, Journey, MessageSummary, PREVIEW_ROOM, Settled, Start, Step,
+};
 
-/// How many bytes of headers or a body are shown to tell which message it is.
-const GLIMPSE: usize = 160;
+pub fn draw(page: &mut Page, journey: &Journey) {
+    // A journey always has a branch: a step, or a line on what it lacks.
+    let root = root_cells(journey, &page.style);
+    tree::root(page, &root, true);
 
-/// The kinds of row, as a spool keeps them.
-const HEAD: u64 = 0;
-const CONTENT: u64 = 1;
-const STEP: u64 = 2;
-const LAST_STEP: u64 = 3;
+    for preview in journey.message.iter().flat_map(previews) {
+        let mut line = Text::from(tree::stem(false));
+        page.clipped(&line.append(&preview).in_ink(Ink::Dim));
+    }
 
-pub struct Journey {
-    /// Of the message that it starts with.
-    pub id: MessageId,
-    start: Stamp,
-    head: Vec<Text>,
-    glimpse: Vec<Text>,
-    pub steps: Vec<Step>,
-    pub matched_by: Option<MatchedBy>,
-    pub awaits_confirm: bool,
-    /// Its publish is here, so a lack of deliveries is worth a word.
-    is_whole: bool,
+    let mut branches = step_rows(journey, &page.style);
+    if let Some(missing) = missing_steps(journey) {
+        branches.push(vec![missing]);
+    }
+    for (index, cells) in branches.iter().enumerate() {
+        let is_last = index + 1 == branches.len();
+        tree::branch(page, tree::fork(is_last), cells);
+    }
 }
 
-pub struct Step {
-    stamp: Stamp,
-    what: Text,
-    /// How it came to be delivered again.
-    cause: Text,
-    fate: Fate,
-}
+/// Returns the cells that say which message it is, where it went, and when.
+fn root_cells(journey: &Journey, style: &Style) -> Vec<Text> {
+    let message = journey.message.as_ref();
+    let id = match message.and_then(|message| message.message_id.as_ref()) {
+        Some(message_id) => name(message_id, style),
+        None => text!("#{}", journey.id.0),
+    };
+    let mut cells = vec![id.in_ink(Ink::Strong)];
 
-enum Fate {
-    /// It is the answer to a publish, or a late one to a delivery.
-    Answer,
-    /// It is a return or a refusal.
-    TurnedAway,
-    Pending(Acks),
-    Settled(Text),
-}
-
-/// What keeps a journey from going on.
-#[derive(Clone, Copy)]
-pub enum Ending {
-    Capture,
-    Window,
-}
-
-impl Journey {
-    fn new(id: MessageId, start: Stamp, head: Vec<Text>) -> Journey {
-        let (glimpse, steps) = Default::default();
-        Journey {
-            id,
-            start,
-            head,
-            glimpse,
-            steps,
-            matched_by: None,
-            awaits_confirm: false,
-            is_whole: false,
+    if let Some(message) = message {
+        let mut way = Text::default();
+        if let Start::PublishedBy(publisher) = &journey.start {
+            way.append(&describe::channel_as_client(publisher));
+            way.put(" ").paint(Ink::Publish, "─▶").put(" ");
         }
+        way.append(&route(message.route.as_route()));
+        cells.push(way);
+        cells.push(text!("{}", Size(message.size)));
     }
 
-    pub fn published(
-        origin: &Origin<'_>,
-        message: &Message<'_>,
-        notes: &MessageNotes<'_>,
-        style: &Style,
-    ) -> Journey {
-        let mut way = describe::client(&Client::of(origin));
-        way.put(" ")
-            .paint(Ink::Publish, "─▶")
-            .put(" ")
-            .append(&route(message));
-        let head = vec![
-            label(message, notes.id, style),
-            way,
-            text!("{}", Size(message.body.size)),
-            moment(origin.stamp, style),
-        ];
-        Journey {
-            glimpse: glimpse(message, style),
-            awaits_confirm: notes.acks == Acks::Manual,
-            is_whole: true,
-            ..Journey::new(notes.id, origin.stamp, head)
-        }
+    let mut time = style.clock.moment(journey.started, TIME_DECIMALS);
+    time.paint(Ink::Dim, format_args!(" pkt {}", journey.started.packet));
+    cells.push(time);
+
+    let late_start = match journey.start {
+        Start::PublishedBy(_) => None,
+        Start::PublishNotSeen => Some("publish not seen"),
+        Start::PublishNotSelected => Some("publish not selected"),
+        Start::MessageNotSelected => Some("message not selected"),
+        Start::Continued => Some("continued"),
+    };
+    if let Some(why) = late_start {
+        cells.push(text!(Ink::Dim, "({why})"));
     }
-
-    /// One that starts at a delivery or a return.
-    pub fn joined(
-        origin: &Origin<'_>,
-        message: &Message<'_>,
-        notes: &MessageNotes<'_>,
-        is_continued: bool,
-        style: &Style,
-    ) -> Journey {
-        let (id, start) = notes
-            .published
-            .map_or((notes.id, origin.stamp), |it| (it.id, it.stamp));
-        let why = match notes.published {
-            None => "(publish not seen)",
-            Some(_) if is_continued => "(continued)",
-            Some(_) => "(publish not selected)",
-        };
-        let size = text!("{}", Size(message.body.size));
-        let head = vec![
-            label(message, id, style),
-            route(message),
-            size,
-            moment(start, style),
-            text!(Ink::Dim, "{why}"),
-        ];
-        Journey {
-            glimpse: glimpse(message, style),
-            ..Journey::new(id, start, head)
-        }
+    if let Some(matched_by) = journey.matched_by {
+        cells.push(text!(Ink::Dim, "(matched by {matched_by})"));
     }
+    cells
+}
 
-    /// One that starts at a settlement.
-    pub fn settled(settlement: &Settlement<'_>, is_continued: bool, style: &Style) -> Journey {
-        let why = if is_continued {
-            "(continued)"
-        } else {
-            "(message not selected)"
-        };
-        let head = vec![
-            text!(Ink::Strong, "#{}", settlement.message.0),
-            moment(settlement.sent, style),
-            text!(Ink::Dim, "{why}"),
-        ];
-        Journey::new(settlement.message, settlement.sent, head)
-    }
-
-    /// Each with its kind, for [`draw`].
-    pub fn rows(&self, ending: Ending, width: usize) -> impl Iterator<Item = (u64, Vec<Text>)> {
-        let seen = match ending {
-            Ending::Capture => "seen",
-            Ending::Window => "so far",
-        };
-        let offsets: Vec<_> = self
-            .steps
-            .iter()
-            .map(|step| duration(step.stamp.since(self.start)))
-            .collect();
-        let widest = offsets.iter().map(Text::width).max().unwrap_or(0);
-        let row = |(step, offset): (&Step, &Text)| {
-            let fate = match &step.fate {
-                Fate::Settled(words) => words.clone(),
-                Fate::Pending(Acks::Manual) => text!(Ink::Warning, "no ack {seen}"),
-                Fate::Pending(Acks::Automatic) => text!(Ink::Dim, "auto-ack"),
-                Fate::Pending(Acks::Batched) => text!(Ink::Dim, "no ack {seen}"),
-                Fate::Pending(Acks::Unknown) | Fate::Answer | Fate::TurnedAway => Text::default(),
-            };
-            let offset =
-                Text::build(|text| text.spaces(widest - offset.width()).put("+").append(offset));
-            let packet = text!(Ink::Dim, "pkt {}", step.stamp.packet);
-            vec![
-                offset,
-                step.what.clone(),
-                packet,
-                Text::join([step.cause.clone(), fate], ", "),
-            ]
-        };
-        let mut steps: Vec<_> = self.steps.iter().zip(&offsets).map(row).collect();
-        tree::align(&mut steps, width * 3 / 2);
-
-        let went_nowhere = self.is_whole
-            && self
-                .steps
-                .iter()
-                .all(|step| matches!(step.fate, Fate::Answer));
-        let lacks = match (self.awaits_confirm, went_nowhere) {
-            (true, true) => Some(text!(Ink::Warning, "no confirm and no delivery {seen}")),
-            (true, false) => Some(text!(Ink::Warning, "no confirm {seen}")),
-            (false, true) => Some(text!(Ink::Dim, "no delivery {seen}")),
-            (false, false) => None,
-        };
-        steps.extend(lacks.map(|lacks| vec![lacks]));
-
-        let matched = self
-            .matched_by
-            .map(|by| text!(Ink::Dim, "(matched by {by})"));
-        let head = (HEAD, self.head.iter().cloned().chain(matched).collect());
-        let body = self
-            .glimpse
-            .iter()
-            .map(|line| (CONTENT, vec![line.clone()]));
-        let last = steps.pop().map(|cells| (LAST_STEP, cells));
-        [head]
-            .into_iter()
-            .chain(body)
-            .chain(steps.into_iter().map(|cells| (STEP, cells)))
-            .chain(last)
+fn route(route: Route<'_>) -> Text {
+    match (route.exchange, route.key) {
+        (Some([]), []) => "(default)".into(),
+        (None, []) => "(address not captured)".into(),
+        _ => describe::route(route),
     }
 }
 
-pub fn draw((kind, cells): (u64, Vec<Text>), page: &mut Page) {
-    match kind {
-        HEAD => tree::root(page, &cells, true),
-        CONTENT => page.clipped(
-            &Text::build(|text| text.put(tree::stem(false)).append(&Text::join(cells, "")))
-                .in_ink(Ink::Dim),
-        ),
-        _ => tree::branch(page, tree::fork(kind == LAST_STEP), &cells),
-    }
+/// Returns a line for the start of the headers and one for the start of the body, if they are kept.
+fn previews(message: &MessageSummary) -> impl Iterator<Item = Text> {
+    let titled = |title: &'static str, node: &Node| {
+        let mut text = Text::from(title);
+        value::inline(&mut text, node.value(), PREVIEW_ROOM);
+        text
+    };
+    let headers = message.headers.as_ref();
+    let headers = headers.map(|headers| titled("headers ", headers));
+    let body = message.body.as_ref().map(|body| match body {
+        BodyPreview::Structured(node) => titled("body ", node),
+        BodyPreview::Text(bytes) => {
+            Text::build(|text| text.put("body ").wire_within(bytes, PREVIEW_ROOM))
+        }
+    });
+    headers.into_iter().chain(body)
 }
 
-impl Step {
-    /// A delivery, or a return with the broker's reason.
-    pub fn arrival(
-        origin: &Origin<'_>,
-        message: &Message<'_>,
-        notes: &MessageNotes<'_>,
-        why: Option<Text>,
-        style: &Style,
-    ) -> Step {
-        if message.kind == Kind::Return {
-            let what =
-                Text::join(["returned".into(), why.unwrap_or_default()], ": ").in_ink(Ink::Warning);
-            return Step {
-                stamp: origin.stamp,
-                what,
-                cause: Text::default(),
-                fate: Fate::TurnedAway,
-            };
-        }
-        let queue = notes
-            .queue
-            .map(|queue| name(queue, style))
-            .unwrap_or_default();
-        let what = Text::join(
-            [
-                queue,
+/// Returns aligned cells for each step: its time, its event, its packet, and remarks.
+fn step_rows(journey: &Journey, style: &Style) -> Vec<Vec<Text>> {
+    let offset_of = |step: &Step| duration(step.stamp.since(journey.started));
+    let offsets: Vec<_> = journey.steps.iter().map(offset_of).collect();
+    let offset_width = offsets.iter().map(Text::width).max().unwrap_or(0);
+
+    let mut rows = Vec::new();
+    for (step, offset) in journey.steps.iter().zip(&offsets) {
+        let padding = offset_width - offset.width();
+        let remarks = [circumstances(&step.event, style), fate(step, journey)];
+        rows.push(vec![
+            Text::build(|text| text.spaces(padding).put("+").append(offset)),
+            event(&step.event, style),
+            text!(Ink::Dim, "pkt {}", step.stamp.packet),
+            Text::join(remarks, ", "),
+        ]);
+    }
+    // Cells of up to a third of this width are aligned, which is half of the page.
+    tree::align(&mut rows, style.width * 3 / 2);
+    rows
+}
+
+/// Says what happened, as in `jobs ─▶ "worker" 2/1` or `confirmed`.
+fn event(event: &Event, style: &Style) -> Text {
+    match event {
+        Event::Delivery {
+            queue, consumer, ..
+        } => {
+            let parts = [
+                name(queue.as_deref().unwrap_or_default(), style),
                 text!(Ink::Deliver, "─▶"),
-                describe::client(&Client::of(origin)),
-            ],
-            " ",
-        );
-        let death = message.death.map(|Death { queue, reason, .. }| {
-            let mut text = Text::join(["dead-lettered".into(), name(queue, style)], " from ");
-            text.put(" (").append(&name(reason, style)).put(")");
+                describe::channel_as_client(consumer),
+            ];
+            Text::join(parts, " ")
+        }
+        Event::Return { reason } => {
+            let reason = reason.as_deref().unwrap_or_default();
+            let reason = Text::build(|text| text.wire_within(reason, NAME));
+            Text::join(["returned".into(), reason], ": ").in_ink(Ink::Warning)
+        }
+        Event::Settlement {
+            outcome, consumer, ..
+        } => {
+            let mut text = verb(*outcome);
+            if let Some(consumer) = consumer {
+                text.put(" by ")
+                    .append(&describe::channel_as_client(consumer));
+            }
             text
-        });
-        let causes = death
-            .into_iter()
-            .chain(message.redelivered.then(|| "redelivered".into()));
-        let cause = Text::join(causes.map(|cause| cause.in_ink(Ink::Warning)), ", ");
-        Step {
-            stamp: origin.stamp,
-            what,
-            cause,
-            fate: Fate::Pending(notes.acks),
         }
-    }
-
-    /// A settlement that is a step of its own.
-    pub fn answer(origin: &Origin<'_>, settlement: &Settlement<'_>) -> Step {
-        let mut what = verb(settlement);
-        if settlement.consumer.is_some() || settlement.queue.is_some() {
-            what.put(" by ")
-                .append(&describe::client(&Client::of(origin)));
-        }
-        Step {
-            stamp: origin.stamp,
-            what,
-            cause: requeued(settlement).trim_start_matches(", ").into(),
-            fate: if Activity::of(&Record::Settlement(*origin, settlement)) == [Activity::Refused] {
-                Fate::TurnedAway
-            } else {
-                Fate::Answer
-            },
-        }
-    }
-
-    pub fn settle(&mut self, origin: &Origin<'_>, settlement: &Settlement<'_>) {
-        let mut words = verb(settlement);
-        words
-            .put(" in ")
-            .append(&duration(origin.stamp.since(settlement.sent)));
-        words
-            .paint(Ink::Dim, format_args!(", pkt {}", origin.stamp.packet))
-            .put(requeued(settlement));
-        self.fate = Fate::Settled(words);
     }
 }
 
-fn verb(settlement: &Settlement<'_>) -> Text {
-    let (ink, verb) = match settlement.outcome {
+/// Says how a message came to be delivered again, or whether a settlement requeued it.
+fn circumstances(event: &Event, style: &Style) -> Text {
+    match event {
+        Event::Delivery {
+            dead_lettering,
+            redelivered,
+            ..
+        } => {
+            let mut causes = Vec::new();
+            if let Some(dead_lettering) = dead_lettering {
+                causes.push(dead_lettered(dead_lettering, style).in_ink(Ink::Warning));
+            }
+            if *redelivered {
+                causes.push(Text::of(Ink::Warning, "redelivered"));
+            }
+            Text::join(causes, ", ")
+        }
+        Event::Return { .. } => Text::default(),
+        Event::Settlement { requeue, .. } => requeued(*requeue),
+    }
+}
+
+/// As in `dead-lettered from jobs (expired)`.
+fn dead_lettered(dead_lettering: &DeadLettering, style: &Style) -> Text {
+    let queue = name(&dead_lettering.queue, style);
+    let reason = name(&dead_lettering.reason, style);
+    let mut text = Text::join(["dead-lettered".into(), queue], " from ");
+    text.put(" (").append(&reason).put(")");
+    text
+}
+
+/// Says how a delivery was settled, or that it was not.
+fn fate(step: &Step, journey: &Journey) -> Text {
+    if let Some(settled) = step.settled {
+        return settlement(settled);
+    }
+    let Event::Delivery { acks, .. } = step.event else {
+        return Text::default();
+    };
+    match acks {
+        Acks::Manual => text!(Ink::Warning, "no ack {}", seen(journey)),
+        Acks::Batched => text!(Ink::Dim, "no ack {}", seen(journey)),
+        Acks::Automatic => text!(Ink::Dim, "auto-ack"),
+        Acks::Unknown => Text::default(),
+    }
+}
+
+/// As in `nacked in 1.2 ms, pkt 31, requeued`.
+fn settlement(settled: Settled) -> Text {
+    let mut text = verb(settled.outcome);
+    text.put(" in ").append(&duration(settled.took));
+    text.paint(Ink::Dim, format_args!(", pkt {}", settled.packet));
+    Text::join([text, requeued(settled.requeue)], ", ")
+}
+
+/// Says that a publish has had no confirm or no delivery, if that is so.
+fn missing_steps(journey: &Journey) -> Option<Text> {
+    let seen = seen(journey);
+    match (journey.awaits_confirm, journey.awaits_delivery()) {
+        (true, true) => Some(text!(Ink::Warning, "no confirm and no delivery {seen}")),
+        (true, false) => Some(text!(Ink::Warning, "no confirm {seen}")),
+        (false, true) => Some(text!(Ink::Dim, "no delivery {seen}")),
+        (false, false) => None,
+    }
+}
+
+/// Returns the words that complete "no ack" or "no delivery".
+fn seen(journey: &Journey) -> &'static str {
+    if journey.may_continue {
+        "so far"
+    } else {
+        "seen"
+    }
+}
+
+fn verb(outcome: Outcome) -> Text {
+    let (ink, verb) = match outcome {
         Outcome::Ack => (Ink::Good, "acked"),
         Outcome::Nack => (Ink::Warning, "nacked"),
         Outcome::Reject => (Ink::Warning, "rejected"),
@@ -304,62 +237,10 @@ fn verb(settlement: &Settlement<'_>) -> Text {
     Text::of(ink, verb)
 }
 
-fn requeued(settlement: &Settlement<'_>) -> &'static str {
-    match settlement.requeue {
-        Some(true) => ", requeued",
-        Some(false) => ", not requeued",
-        None => "",
+fn requeued(requeue: Option<bool>) -> Text {
+    match requeue {
+        Some(true) => "requeued".into(),
+        Some(false) => "not requeued".into(),
+        None => Text::default(),
     }
-}
-
-/// The sender's id for it, or else ours.
-fn label(message: &Message<'_>, id: MessageId, style: &Style) -> Text {
-    let own = message.message_id.filter(|own| !own.is_empty());
-    own.map_or_else(|| text!("#{}", id.0), |own| name(own, style))
-        .in_ink(Ink::Strong)
-}
-
-fn route(message: &Message<'_>) -> Text {
-    match message.route {
-        Route {
-            exchange: Some([]),
-            key: [],
-        } => "(default)".into(),
-        Route {
-            exchange: None,
-            key: [],
-        } => "(address not captured)".into(),
-        route => describe::route(route),
-    }
-}
-
-fn moment(stamp: Stamp, style: &Style) -> Text {
-    let mut text = style.clock.moment(stamp, 3);
-    text.paint(Ink::Dim, format_args!(" pkt {}", stamp.packet));
-    text
-}
-
-/// The start of its headers and of its body, for a message that has no id to be known by.
-fn glimpse(message: &Message<'_>, style: &Style) -> Vec<Text> {
-    if message.message_id.is_some() && style.extent != Extent::Full {
-        return Vec::new();
-    }
-    let line = |title: &'static str, value: Value<'_>| {
-        let mut text = Text::from(title);
-        value::inline(&mut text, value, GLIMPSE);
-        text
-    };
-    let headers = message.properties.get("headers", |headers| match headers {
-        Value::Map(fields) if !describe::is_empty(fields) => Some(line("headers ", headers)),
-        _ => None,
-    });
-    let body = match (message.body.value, message.body.bytes) {
-        _ if style.bodies == Bodies::SizeOnly => None,
-        (Some(structured), _) => Some(line("body ", structured)),
-        (None, bytes @ [_, ..]) if str::from_utf8(bytes).is_ok() => Some(Text::build(|text| {
-            text.put("body ").wire_within(bytes, GLIMPSE)
-        })),
-        _ => None,
-    };
-    headers.flatten().into_iter().chain(body).collect()
 }

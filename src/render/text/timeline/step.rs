@@ -1,375 +1,176 @@
-//! One line of a timeline: a command with its reply, or a run of like commands.
+//! Puts the cells of a timeline's step into words.
 
-use super::arg_summary::ArgSummary;
-use crate::model::*;
+use super::arguments;
+use crate::model::Span;
 use crate::render::text::kit::units::{Count, Size, Spread};
-use crate::render::text::kit::{Extent, Ink, Style, Text, describe, text};
+use crate::render::text::kit::{Ink, Text, describe, text};
+use crate::views::timeline::{
+    Backlog, Bounds, Disposition, Focus, Interleaving, Reply, StepRow, Timing,
+};
 
-/// A wait this long is worth a second look, and ends a run.
-pub const PAUSE: Span = Span::seconds(1);
+/// A step that took less time than this does not say how long it took.
+const SHORTEST_DURATION_SHOWN: Span = Span::millis(1);
 
-#[derive(Clone)]
-pub struct Step {
-    pub fold_key: FoldKey,
-    pub purpose: Purpose,
-    pub first: Stamp,
-    pub last: Stamp,
-    /// Since the command before it.
-    pub delta: Option<Span>,
-    pub count: u64,
-    /// It started before the step above it ended.
-    pub overlaps: bool,
-    /// It fails, or a finding points at it.
-    pub notable: bool,
-    /// Commands just before it that the report had no room for.
-    pub hidden_before: u64,
-    /// The finding that points at it.
-    pub code: Option<Code>,
-    alarm: Text,
-    /// Of the first command.
-    arg_summary: ArgSummary,
-    /// How it settles, where its name does not tell.
-    outcome: Text,
-    reply: Option<Reply>,
-    /// How long the replies took, or the messages that it settles had waited.
-    waits: Option<Range<Span>>,
-    tags: Option<Range<u64>>,
-    settled: u64,
-    carried: Option<CarriedMessages>,
-    /// The fullest during deliveries, and the latest after settlements.
-    window: Option<Window>,
-}
-
-/// What commands must share to be folded.
-#[derive(Clone, Copy, PartialEq)]
-pub struct FoldKey {
-    pub from: Side,
-    /// A digest of the arguments where they matter, or else of the outcome.
-    pub variety: u64,
-    pub method: &'static str,
-}
-
-#[derive(Clone)]
-struct Reply {
-    method: &'static str,
-    count: u64,
-    /// Of the first.
-    arg_summary: ArgSummary,
-}
-
-/// The messages that commands carried.
-#[derive(Clone)]
-struct CarriedMessages {
-    messages: u64,
-    bytes: u64,
-    redelivered: u64,
-    exchange: Option<Box<[u8]>>,
-    key: Box<[u8]>,
-    has_other_routes: bool,
-    acks: Acks,
-}
-
-#[derive(Clone, Copy)]
-struct Range<T> {
-    least: T,
-    most: T,
-}
-
-fn widen<T: Ord + Copy>(range: &mut Option<Range<T>>, value: T) {
-    let range = range.get_or_insert(Range {
-        least: value,
-        most: value,
-    });
-    *range = Range {
-        least: range.least.min(value),
-        most: range.most.max(value),
+/// Returns the time since the previous command, as in `+1.20 s`, or nothing if none has passed.
+pub fn delta(step: &StepRow) -> Text {
+    let ink = if step.follows_pause {
+        Ink::Strong
+    } else {
+        Ink::Dim
     };
+    match step.delta {
+        Some(delta) if delta > Span::ZERO => text!(ink, "+{delta}"),
+        _ => Text::default(),
+    }
 }
 
-impl Step {
-    /// An empty step for [`add`](Self::add) to count the command in.
-    pub fn new(
-        fold_key: FoldKey,
-        protocol: &Protocol,
-        stamp: Stamp,
-        command: &Command<'_>,
-        notes: &CommandNotes<'_>,
-        extent: Extent,
-    ) -> Step {
-        let mut alarm = Text::default();
-        notes
-            .alarm
-            .into_iter()
-            .for_each(|it| _ = describe::alarm(&mut alarm, it));
-        Step {
-            fold_key,
-            purpose: command.purpose,
-            first: stamp,
-            last: stamp,
-            delta: None,
-            count: 0,
-            overlaps: false,
-            notable: false,
-            hidden_before: 0,
-            code: notes.alarm.map(|(code, _)| code),
-            alarm,
-            arg_summary: ArgSummary::of(protocol, command, None, extent),
-            outcome: outcome(command),
-            reply: None,
-            waits: None,
-            tags: None,
-            settled: 0,
-            carried: None,
-            window: None,
+/// Returns an arrow, after a piece of the bracket that joins steps whose commands alternate.
+pub fn direction(step: &StepRow) -> Text {
+    let bracket = match step.interleaving {
+        Interleaving::Alone => " ",
+        Interleaving::First => "╭",
+        Interleaving::Middle => "│",
+        Interleaving::Last => "╰",
+    };
+    let mut text = Text::of(Ink::Dim, bracket);
+    text.put(describe::arrow(step.from));
+    text
+}
+
+/// Says what was sent, as in `basic.deliver ×5 jobs, tags 1–5, 640 B in 2.0 ms`.
+pub fn command(step: &StepRow) -> Text {
+    let mut name = Text::of(step.purpose.into(), &step.method);
+    if step.count > 1 {
+        name.paint(Ink::Strong, format_args!(" ×{}", Count(step.count)));
+    }
+
+    let mut facts = vec![description(step)];
+    if step.messages > step.count {
+        facts.push(text!("{} messages", Count(step.messages)));
+    }
+    if let Some(carried) = step.carried {
+        facts.push(text!("{}", Size(carried.body_bytes)));
+        if carried.redelivered > 0 {
+            let count = Count(carried.redelivered);
+            facts.push(text!(Ink::Warning, "{count} redelivered"));
         }
     }
 
-    pub fn add(&mut self, stamp: Stamp, notes: &CommandNotes<'_>) {
-        self.count += 1;
-        self.last = stamp;
-        if let Some(request) = notes.request {
-            widen(&mut self.waits, stamp.since(request.stamp));
-        }
-        if let (Some(first), Some(last)) = (notes.settled.first(), notes.settled.last()) {
-            self.settled += notes.settled.len() as u64;
-            for settlement in [first, last] {
-                widen(&mut self.tags, settlement.tag);
-                widen(&mut self.waits, stamp.since(settlement.sent));
-            }
-            self.window = notes.window;
-        }
+    let mut parts = vec![name, Text::join(facts, ", ")];
+    if step.lasted >= SHORTEST_DURATION_SHOWN {
+        parts.push(text!(Ink::Dim, "in {}", step.lasted));
     }
+    Text::join(parts, " ")
+}
 
-    pub fn answer(&mut self, wait: Span, protocol: &Protocol, reply: &Command<'_>, extent: Extent) {
-        widen(&mut self.waits, wait);
-        let first = || Reply {
-            method: reply.method,
-            count: 0,
-            arg_summary: ArgSummary::of(protocol, reply, Some(&self.arg_summary), extent),
-        };
-        self.reply.get_or_insert_with(first).count += 1;
-    }
-
-    pub fn is_answered(&self) -> bool {
-        self.reply
-            .as_ref()
-            .is_some_and(|reply| reply.count >= self.count)
-    }
-
-    /// With the replies.
-    pub fn commands(&self) -> u64 {
-        self.count + self.reply.as_ref().map_or(0, |reply| reply.count)
-    }
-
-    pub fn carry(&mut self, message: &Message<'_>, notes: &MessageNotes<'_>) {
-        let Route { exchange, key } = message.route;
-        let carried = self.carried.get_or_insert_with(|| CarriedMessages {
-            messages: 0,
-            bytes: 0,
-            redelivered: 0,
-            exchange: exchange.map(Box::from),
-            key: key.into(),
-            has_other_routes: false,
-            acks: if message.kind == Kind::Return {
-                Acks::Unknown
+/// Returns the step's arguments, or else the outcome, route and tags of its messages.
+fn description(step: &StepRow) -> Text {
+    match &step.focus {
+        Focus::Arguments => arguments::of_command(&step.arguments),
+        Focus::ExampleArguments => {
+            let example = arguments::of_command(&step.arguments);
+            if example.is_empty() {
+                example
             } else {
-                notes.acks
-            },
-        });
-        carried.messages += 1;
-        carried.bytes = carried.bytes.saturating_add(message.body.size);
-        carried.redelivered += u64::from(message.redelivered);
-        carried.has_other_routes = carried.has_other_routes || carried.route() != message.route;
-        if let Receipt::Owed(tag) | Receipt::Possible(tag) = message.receipt {
-            widen(&mut self.tags, tag);
-        }
-        if message.kind != Kind::Publish
-            && notes.window.map(|it| it.unacked) >= self.window.map(|it| it.unacked)
-        {
-            self.window = notes.window;
-        }
-    }
-
-    /// Time, delta, direction, the command, and remarks. `bracket` ties it to those that it alternates with.
-    pub fn cells(
-        &self,
-        bracket: &'static str,
-        protocol: &'static Protocol,
-        style: &Style,
-    ) -> [Text; 5] {
-        let delta = self.delta.filter(|&delta| delta > Span::ZERO);
-        let delta =
-            delta.map(|it| text!(if it >= PAUSE { Ink::Strong } else { Ink::Dim }, "+{it}"));
-        let arrow = Text::build(|text| {
-            text.paint(Ink::Dim, bracket)
-                .put(describe::arrow(self.fold_key.from))
-        });
-        let command = self.command(protocol, style.extent);
-        [
-            style.clock.elapsed(self.first, 3),
-            delta.unwrap_or_default(),
-            arrow,
-            command,
-            self.remarks(),
-        ]
-    }
-
-    fn command(&self, protocol: &'static Protocol, extent: Extent) -> Text {
-        let mut name = Text::of(self.purpose.into(), self.fold_key.method);
-        if self.count > 1 {
-            name.paint(Ink::Strong, format_args!(" ×{}", Count(self.count)));
-        }
-        let mut parts = Vec::new();
-        if extent == Extent::Full || self.notable || self.carried.is_none() && self.settled == 0 {
-            let arg_summary = self.arg_summary.text();
-            let others_differ =
-                self.count > 1 && !is_setup(self.purpose) && !arg_summary.is_empty();
-            parts.push(Text::join(
-                [
-                    Text::of(Ink::Dim, if others_differ { "e.g." } else { "" }),
-                    arg_summary,
-                ],
-                " ",
-            ));
-        } else {
-            parts.push(self.outcome.clone());
-            parts.extend(self.carried.iter().map(|carried| {
-                let mut route = describe::route(carried.route());
-                route.paint(
-                    Ink::Dim,
-                    if carried.has_other_routes {
-                        " and others"
-                    } else {
-                        ""
-                    },
-                );
-                route
-            }));
-            parts.extend(self.tags.filter(|_| protocol.tags == Tags::OnTheWire).map(
-                |Range { least, most }| match least == most {
-                    true => text!("tag {least}"),
-                    false => text!("tags {least}–{most}"),
-                },
-            ));
-        }
-        let messages = self
-            .carried
-            .as_ref()
-            .map_or(self.settled, |carried| carried.messages);
-        parts.extend((messages > self.count).then(|| text!("{} messages", Count(messages))));
-        if let Some(CarriedMessages {
-            bytes, redelivered, ..
-        }) = self.carried
-        {
-            parts.push(text!("{}", Size(bytes)));
-            parts.extend(
-                (redelivered > 0)
-                    .then(|| text!(Ink::Warning, "{} redelivered", Count(redelivered))),
-            );
-        }
-        let lasted = Some(self.last.since(self.first)).filter(|&lasted| lasted >= Span::millis(1));
-        let lasted = lasted
-            .map(|lasted| text!(Ink::Dim, "in {lasted}"))
-            .unwrap_or_default();
-        Text::join([name, Text::join(parts, ", "), lasted], " ")
-    }
-
-    fn remarks(&self) -> Text {
-        let waits = self.waits.map(|Range { least, most }| {
-            Text::of(
-                if most >= PAUSE {
-                    Ink::Warning
-                } else {
-                    Ink::Plain
-                },
-                Spread(least, most),
-            )
-        });
-        let timing = waits.map(|waits| match &self.reply {
-            Some(Reply {
-                method,
-                count,
-                arg_summary,
-            }) => {
-                let name = method
-                    .strip_prefix(self.fold_key.method)
-                    .and_then(|it| it.strip_prefix('-'));
-                let name = text!(
-                    "{} {}",
-                    describe::arrow(!self.fold_key.from),
-                    name.unwrap_or(method)
-                );
-                Text::join(
-                    [
-                        name,
-                        waits,
-                        if *count == 1 {
-                            arg_summary.text()
-                        } else {
-                            Text::default()
-                        },
-                    ],
-                    " ",
-                )
+                Text::join([Text::of(Ink::Dim, "e.g."), example], " ")
             }
-            None => Text::join(["after".into(), waits], " "),
-        });
-        let is_automatic = self.purpose == Purpose::Deliver
-            && self
-                .carried
-                .as_ref()
-                .is_some_and(|it| it.acks == Acks::Automatic);
-        let window = if is_automatic {
-            Some(Text::of(Ink::Dim, "auto-ack"))
-        } else {
-            self.window.map(|it| self.unacked(it))
-        };
-        Text::join(
-            [timing, window, Some(self.alarm.clone())]
-                .into_iter()
-                .flatten(),
-            ", ",
-        )
-    }
-
-    fn unacked(&self, Window { unacked, prefetch }: Window) -> Text {
-        let up_to = if self.carried.is_some() && self.count > 1 {
-            "up to "
-        } else {
-            ""
-        };
-        match prefetch {
-            Prefetch::Limit(limit) if unacked >= limit => {
-                text!(Ink::Warning, "{up_to}{unacked}/{limit} unacked: full")
-            }
-            Prefetch::Limit(limit) => text!("{up_to}{unacked}/{limit} unacked"),
-            _ => text!("{up_to}{} unacked", Count(unacked.into())),
+        }
+        Focus::Messages {
+            disposition,
+            route,
+            has_other_routes,
+            tags,
+        } => {
+            let route = route.as_ref().map(|route| {
+                let others = if *has_other_routes { " and others" } else { "" };
+                let mut text = describe::route(route.as_route());
+                text.paint(Ink::Dim, others);
+                text
+            });
+            let parts = [
+                disposition.map(disposition_text),
+                route,
+                tags.map(tag_range),
+            ];
+            Text::join(parts.into_iter().flatten(), ", ")
         }
     }
 }
 
-/// Returns whether it changes how things are set up, and is not part of the flow of messages.
-pub fn is_setup(purpose: Purpose) -> bool {
-    matches!(purpose, Purpose::Connection | Purpose::Control)
-}
-
-fn outcome(command: &Command<'_>) -> Text {
-    let Some(Effect::Settled(settle)) = command.effects.first() else {
-        return Text::default();
+fn disposition_text(disposition: Disposition) -> Text {
+    let outcome = disposition.outcome.map_or("", |outcome| outcome.name());
+    let requeue = match disposition.requeue {
+        Some(true) => "requeue",
+        Some(false) => "no requeue",
+        None => "",
     };
-    let name =
-        Some(settle.outcome.name()).filter(|name| !command.method.to_lowercase().ends_with(name));
-    let requeue = settle
-        .requeue
-        .map(|requeue| if requeue { "requeue" } else { "no requeue" });
-    Text::join([name, requeue].into_iter().flatten().map(Text::from), ", ")
+    Text::join([outcome.into(), requeue.into()], ", ")
 }
 
-impl CarriedMessages {
-    fn route(&self) -> Route<'_> {
-        Route {
-            exchange: self.exchange.as_deref(),
-            key: &self.key,
-        }
+fn tag_range(Bounds { least, most }: Bounds<u64>) -> Text {
+    if least == most {
+        text!("tag {least}")
+    } else {
+        text!("tags {least}–{most}")
+    }
+}
+
+/// Says what came of it, as in `◀─ ok 0.4 ms` or `after 12 s, 4/5 unacked`.
+pub fn remarks(step: &StepRow) -> Text {
+    let mut parts = Vec::new();
+    if let Some(timing) = &step.timing {
+        parts.push(timing_text(step, timing));
+    }
+    if let Some(backlog) = step.backlog {
+        parts.push(backlog_text(backlog));
+    }
+    if let Some(alarm) = &step.alarm {
+        let alarm = (alarm.code, alarm.why.as_str());
+        parts.push(Text::build(|text| describe::alarm(text, alarm)));
+    }
+    Text::join(parts, ", ")
+}
+
+fn timing_text(step: &StepRow, timing: &Timing) -> Text {
+    let ink = if timing.is_slow {
+        Ink::Warning
+    } else {
+        Ink::Plain
+    };
+    let waits = Text::of(ink, Spread(timing.waits.least, timing.waits.most));
+    let Some(reply) = &timing.reply else {
+        return Text::join(["after".into(), waits], " ");
+    };
+
+    let arrow = describe::arrow(!step.from);
+    let mut parts = vec![text!("{arrow} {}", reply_name(step, reply)), waits];
+    if let Some(reply_arguments) = &reply.arguments {
+        parts.push(arguments::of_reply(reply_arguments, &step.arguments));
+    }
+    Text::join(parts, " ")
+}
+
+/// Returns just `ok` for a `queue.declare-ok` that stands beside its `queue.declare`.
+fn reply_name<'a>(request: &StepRow, reply: &'a Reply) -> &'a str {
+    let suffix = reply.method.strip_prefix(&*request.method);
+    let short = suffix.and_then(|suffix| suffix.strip_prefix('-'));
+    short.unwrap_or(&reply.method)
+}
+
+fn backlog_text(backlog: Backlog) -> Text {
+    let Backlog::Unacked {
+        count,
+        is_peak,
+        limit,
+        is_full,
+    } = backlog
+    else {
+        return Text::of(Ink::Dim, "auto-ack");
+    };
+    let up_to = if is_peak { "up to " } else { "" };
+    match limit {
+        Some(limit) if is_full => text!(Ink::Warning, "{up_to}{count}/{limit} unacked: full"),
+        Some(limit) => text!("{up_to}{count}/{limit} unacked"),
+        None => text!("{up_to}{} unacked", Count(count.into())),
     }
 }

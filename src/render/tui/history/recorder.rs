@@ -10,9 +10,9 @@ use super::spool::Place;
 use super::{History, Identity, Relation, Row, RowId, entry};
 use crate::limits;
 use crate::model::*;
-use crate::render::text::timeline;
 use crate::render::tui::headline::Headline;
 use crate::schema;
+use crate::views::timeline;
 
 pub struct Recorder {
     pub history: History,
