@@ -5,12 +5,14 @@
 //! all agree on what a capture holds.
 
 pub mod alerts;
+pub mod arguments;
 mod best;
 pub mod connections;
 mod extent;
 pub mod findings;
 pub mod heartbeats;
 pub mod messages;
+pub mod journeys;
 mod roster;
 pub mod spool;
 pub mod stats;
@@ -18,6 +20,8 @@ pub mod summary;
 pub mod tally;
 mod temporary_file;
 pub mod topology;
+pub mod timeline;
+pub mod wire_excerpt;
 
 pub use best::Best;
 pub use extent::Extent;

@@ -31,6 +31,8 @@ use crate::views::findings::Findings;
 use crate::views::heartbeats::Heartbeats;
 use crate::views::stats::Stats;
 use crate::views::summary::Overview;
+use crate::views::timeline::Timeline;
+use crate::views::journeys::Journeys;
 use crate::views::topology::Topology;
 
 /// A view that takes records as a [`Sink`], and shows nothing until it is drawn.
@@ -71,9 +73,9 @@ pub fn panel(view: View, style: &Style) -> Option<Box<dyn Panel>> {
         View::Summary => Box::new(Overview::default()),
         View::Findings => Box::new(Findings::new(style.extent)),
         View::Connections => Box::new(Connections::new(style.extent)),
-        View::Timeline => Box::new(timeline::Timeline::new(style)),
+        View::Timeline => Box::new(Timeline::new(style.extent)),
         View::Heartbeats => Box::new(Heartbeats::new(style.extent)),
-        View::Journeys => Box::new(journeys::Journeys::new(style)),
+        View::Journeys => Box::new(Journeys::new(style.extent, style.bodies)),
         View::Stats => Box::new(Stats::default()),
         View::Topology => Box::new(Topology::default()),
         _ => return None,

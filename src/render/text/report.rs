@@ -4,7 +4,7 @@
 use super::Panel;
 use super::kit::{Page, Style};
 use super::summary::repeat_verdict;
-use super::timeline::Timeline;
+use crate::views::timeline::Timeline;
 use crate::model::{Record, Sink, View};
 use crate::views::Extent;
 use crate::views::connections::Connections;
@@ -55,7 +55,7 @@ impl Report {
             findings: Findings::new(style.extent),
             connections: Connections::new(style.extent),
             messages: Samples::new(style.bodies),
-            timeline: Timeline::new(style),
+            timeline: Timeline::new(style.extent),
             heartbeats: Heartbeats::new(style.extent),
         }
     }
