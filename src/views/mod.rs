@@ -7,23 +7,25 @@
 pub mod alerts;
 pub mod arguments;
 mod best;
+mod channel_label;
 pub mod connections;
 mod extent;
 pub mod findings;
 pub mod heartbeats;
-pub mod messages;
 pub mod journeys;
+pub mod messages;
 mod roster;
 pub mod spool;
 pub mod stats;
 pub mod summary;
 pub mod tally;
 mod temporary_file;
-pub mod topology;
 pub mod timeline;
+pub mod topology;
 pub mod wire_excerpt;
 
 pub use best::Best;
+pub use channel_label::ChannelLabel;
 pub use extent::Extent;
 pub use roster::Roster;
 pub use temporary_file::{TemporaryFile, in_temporary_file};

@@ -73,6 +73,12 @@ impl<K: Ord + Copy, T: Serialize + DeserializeOwned> Spool<K, T> {
         })
     }
 
+    /// Returns a reader for each row with this key, in the order in which they were put.
+    pub fn readers(&self, key: K) -> Vec<impl Fn() -> io::Result<T>> {
+        let found = self.index.iter().filter(|(other, _)| *other == key);
+        found.map(|&(_, place)| move || self.read(place)).collect()
+    }
+
     fn append(&mut self, row: &T) -> io::Result<Place> {
         let bytes = postcard::to_stdvec(row).map_err(io::Error::other)?;
         let place = Place {

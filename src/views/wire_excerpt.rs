@@ -6,7 +6,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::{Connection, Entry, Fields, Node, Origin, Route, Table, Value};
+use crate::model::{Entry, Fields, Node, Route, Table, Value};
 
 /// The usual room for a name, in bytes. More than this would not fit on a line.
 pub const NAME: usize = 120;
@@ -97,30 +97,6 @@ impl RouteExcerpt {
             exchange: self.exchange.as_deref(),
             key: &self.key,
         }
-    }
-}
-
-/// Says which connection is meant, and which of its channels if any.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct ChannelLabel {
-    /// The connection's number.
-    pub connection: u64,
-    pub channel: Option<u16>,
-    /// The name that the client gave the connection, as an excerpt with a room of [`NAME`].
-    pub name: Option<Box<[u8]>>,
-}
-
-impl ChannelLabel {
-    pub fn new(connection: &Connection, channel: Option<u16>) -> Self {
-        ChannelLabel {
-            connection: connection.number,
-            channel,
-            name: connection.name().map(|name| bytes(name.as_bytes(), NAME)),
-        }
-    }
-
-    pub fn of(origin: &Origin<'_>) -> Self {
-        ChannelLabel::new(origin.connection, origin.channel)
     }
 }
 

@@ -1,7 +1,6 @@
 //! Draws the findings view: each story as a few paragraphs.
 
 use super::Panel;
-use super::client_label::client_label;
 use super::kit::describe::{self, NAME};
 use super::kit::units::Count;
 use super::kit::{Ink, Page, Text, text};
@@ -102,7 +101,7 @@ fn headline(story: &Story) -> Text {
     if let Some(connection) = &story.connection {
         headline
             .put(SPACING)
-            .append(&client_label(&connection.client));
+            .append(&describe::channel_as_title(&connection.client));
     }
     headline
 }

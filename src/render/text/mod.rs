@@ -4,7 +4,6 @@
 //! collects the records and is drawn when asked. [`Screen`] puts the chosen ones on one output.
 
 mod alerts;
-mod client_label;
 mod commands;
 pub(super) mod connections;
 mod findings;
@@ -29,10 +28,10 @@ use crate::model::{Record, Sink, View};
 use crate::views::connections::Connections;
 use crate::views::findings::Findings;
 use crate::views::heartbeats::Heartbeats;
+use crate::views::journeys::Journeys;
 use crate::views::stats::Stats;
 use crate::views::summary::Overview;
 use crate::views::timeline::Timeline;
-use crate::views::journeys::Journeys;
 use crate::views::topology::Topology;
 
 /// A view that takes records as a [`Sink`], and shows nothing until it is drawn.

@@ -4,7 +4,6 @@
 use super::Panel;
 use super::kit::{Page, Style};
 use super::summary::repeat_verdict;
-use crate::views::timeline::Timeline;
 use crate::model::{Record, Sink, View};
 use crate::views::Extent;
 use crate::views::connections::Connections;
@@ -12,6 +11,7 @@ use crate::views::findings::Findings;
 use crate::views::heartbeats::Heartbeats;
 use crate::views::messages::Samples;
 use crate::views::summary::Overview;
+use crate::views::timeline::Timeline;
 
 /// The most lines that each section may take. The summary takes at most 16 more, so the whole
 /// report stays under 150.

@@ -5,7 +5,8 @@ use super::kit::units::{Count, Counted};
 use super::kit::{Ink, Page, Text, describe, text, tree, value};
 use crate::limits;
 use crate::model::Value;
-use crate::views::tally::{Activity, Client, ConsumerStats, FlowControl, Name, Ranked};
+use crate::views::ChannelLabel;
+use crate::views::tally::{Activity, ConsumerStats, FlowControl, Name, Ranked};
 use crate::views::topology::{
     BindingKey, BindingRow, Destination, Examples, Listed, QueueConsumers, Resource, RouteRow,
     Setting, Subtree, Topology, Tree, VhostOutline, Via,
@@ -202,7 +203,7 @@ impl Cells {
                 line.push(arrow_to(self.queue_name(name)));
                 line.push(match *consumers {
                     QueueConsumers::NoneKnown => Text::default(),
-                    QueueConsumers::One(client) => arrow_to(describe::client(client)),
+                    QueueConsumers::One(client) => arrow_to(describe::channel_as_client(client)),
                     QueueConsumers::Several(count) => {
                         arrow_to(text!("{}", Counted(count as u64, "consumer")))
                     }
@@ -286,12 +287,12 @@ fn route_traffic(route: &RouteRow<'_>) -> Text {
 }
 
 /// Returns the connection's name if that is short, or else its number.
-fn publisher(client: &Client) -> Text {
+fn publisher(client: &ChannelLabel) -> Text {
     match &client.name {
         Some(name) if name.len() <= describe::CLIENT_NAME => {
             Text::build(|text| value::quoted(text, name, name.len()))
         }
-        _ => text!("conn {}", client.conn),
+        _ => text!("conn {}", client.connection),
     }
 }
 
@@ -319,7 +320,7 @@ fn consumer_line(ranked: &Ranked<ConsumerStats>) -> Vec<Text> {
         traffic = "nothing delivered".into();
     }
     vec![
-        describe::client(&consumer.client),
+        describe::channel_as_client(&consumer.client),
         Text::join([polls.into(), flow_control], ", ").in_ink(Ink::Dim),
         traffic,
     ]

@@ -5,9 +5,9 @@ use std::net::SocketAddr;
 use serde::{Deserialize, Serialize};
 
 use crate::model::{Connection, Finding, Severity, View};
+use crate::views::ChannelLabel;
 use crate::views::Extent;
 use crate::views::connections::short_library;
-use crate::views::tally::Client;
 
 /// The report lists this many consequences under one cause.
 const BRIEF_CONSEQUENCES: usize = 4;
@@ -25,7 +25,7 @@ pub struct Story {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct StoryConnection {
     /// The connection's number and name, and the finding's channel.
-    pub client: Client,
+    pub client: ChannelLabel,
     pub client_address: SocketAddr,
     pub broker_address: SocketAddr,
     pub library: Option<String>,
@@ -63,7 +63,7 @@ impl Story {
         Story {
             finding: finding.clone(),
             connection: connection.map(|connection| StoryConnection {
-                client: Client::new(connection, finding.channel),
+                client: ChannelLabel::new(connection, finding.channel),
                 client_address: connection.opening.client,
                 broker_address: connection.opening.server,
                 library: short_library(connection),
@@ -88,7 +88,7 @@ impl Story {
         let connection = match (view, &self.connection) {
             // Where a message goes is not a matter of one connection.
             (View::Journeys | View::Topology, _) | (_, None) => None,
-            (_, Some(connection)) => Some(connection.client.conn),
+            (_, Some(connection)) => Some(connection.client.connection),
         };
         Some(NextStep { view, connection })
     }

@@ -8,9 +8,10 @@ use serde::{Deserialize, Serialize};
 use super::{BLOCK_LINES, name_excerpt, rows_in_blocks};
 use crate::limits;
 use crate::model::{MessageId, Origin, PairedBy, Rpc, Span, Stamp};
+use crate::views::ChannelLabel;
 use crate::views::Extent;
 use crate::views::spool::Spool;
-use crate::views::wire_excerpt::{ChannelLabel, RouteExcerpt};
+use crate::views::wire_excerpt::RouteExcerpt;
 
 pub struct Calls {
     extent: Extent,

@@ -9,8 +9,9 @@ use crate::model::{
     Acks, Bodies, MatchedBy, Message, MessageId, MessageNotes, Node, Origin, Outcome, Record,
     Settlement, Span, Stamp, Value,
 };
+use crate::views::ChannelLabel;
 use crate::views::tally::Activity;
-use crate::views::wire_excerpt::{self, ChannelLabel, RouteExcerpt};
+use crate::views::wire_excerpt::{self, RouteExcerpt};
 use crate::views::{Extent, arguments};
 
 /// How many bytes of a message's headers, and of its body, are shown to identify it.

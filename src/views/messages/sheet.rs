@@ -5,8 +5,8 @@ use crate::model::{
     Bodies, Field, Fields, Kind, Message, MessageId, MessageNotes, Node, Origin, Published, Stamp,
     Value, WireType, named,
 };
+use crate::views::ChannelLabel;
 use crate::views::Extent;
-use crate::views::tally::Client;
 
 /// Unless the extent is full, about this many bytes are shown of a name or a value.
 pub const VALUE_BYTES: usize = 400;
@@ -40,7 +40,7 @@ pub struct Heading {
     pub id: MessageId,
     pub kind: Kind,
     /// The channel that carried it, and its last packet. A stored message has neither.
-    pub seen: Option<(Client, Stamp)>,
+    pub seen: Option<(ChannelLabel, Stamp)>,
     /// The publish that a delivery or a return goes back to.
     pub published: Option<Published>,
 }
@@ -116,7 +116,7 @@ impl Sheet {
             heading: Heading {
                 id: notes.id,
                 kind: message.kind,
-                seen: origin.map(|origin| (Client::of(origin), origin.stamp)),
+                seen: origin.map(|origin| (ChannelLabel::of(origin), origin.stamp)),
                 published: notes.published,
             },
             rows: builder.rows,

@@ -2,16 +2,17 @@
 
 use std::collections::BTreeMap;
 
-use super::{Activity, Busiest, Client, Counts, Name, Ranked, capped, capped_copy, vhost_of};
+use super::{Activity, Busiest, Counts, Name, Ranked, capped, capped_copy, vhost_of};
 use crate::model::{
     Acks, Command, Consumer, ConsumerIdentity, Effect, Kind, Message, MessageNotes, Origin,
     Outcome, Prefetch, Record, Settlement, Span,
 };
+use crate::views::ChannelLabel;
 
 /// One consumer's figures. They are counted from the selected deliveries, so they cover less than
 /// a [`Consumer`] record does, and are known sooner.
 pub struct ConsumerStats {
-    pub client: Client,
+    pub client: ChannelLabel,
     pub vhost: Option<Name>,
     pub tag: Option<Name>,
     /// It asks for each message, as with `basic.get`, and has no subscription.
@@ -174,7 +175,7 @@ impl Consumers {
             identifying_queue.map(capped),
         );
         self.busiest.count(identity, messages, || ConsumerStats {
-            client: Client::of(origin),
+            client: ChannelLabel::of(origin),
             vhost: vhost_of(Some(origin)).map(capped_copy),
             tag: tag.map(capped_copy),
             polls: false,

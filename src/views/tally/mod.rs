@@ -3,14 +3,12 @@
 //! [`Tallying`] runs both of those views for JSON output, and turns their results into records.
 
 mod busiest;
-mod client;
 mod consumers;
 mod counts;
 mod name;
 mod tallying;
 
 pub use self::busiest::{Busiest, Ranked};
-pub use self::client::Client;
 pub use self::consumers::{ConsumerStats, Consumers, ConsumersByQueue, FlowControl};
 pub use self::counts::{Activity, Counts};
 pub use self::name::{Name, capped, capped_copy, vhost_of};

@@ -12,8 +12,8 @@ use crate::model::{
     Command, CommandNotes, Connection, Message, MessageNotes, Origin, Protocol, Purpose, Request,
     Severity, Side, Sides, Span, Stamp,
 };
+use crate::views::ChannelLabel;
 use crate::views::Extent;
-use crate::views::wire_excerpt::ChannelLabel;
 
 /// How many of the latest steps are searched for a reply's request, or for a step to fold into.
 const LOOKBACK: usize = 16;

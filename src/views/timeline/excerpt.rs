@@ -1,6 +1,5 @@
 //! Finds the part of one channel's timeline that lies around a packet, for the TUI.
 
-use std::collections::VecDeque;
 use std::io;
 
 use super::channel::ChannelTimeline;
@@ -20,11 +19,10 @@ pub struct Excerpt {
 }
 
 /// What the spool holds of a channel around a packet.
-#[derive(Default)]
 struct Spooled {
     /// It is `None` while the channel's connection is open.
     header: Option<Part>,
-    blocks: VecDeque<Part>,
+    blocks: Vec<Part>,
     has_earlier_blocks: bool,
     has_later_blocks: bool,
 }
@@ -60,33 +58,17 @@ impl Timeline {
     }
 
     fn spooled_around(&self, key: ChannelKey, packet: u64) -> io::Result<Spooled> {
-        let mut spooled = Spooled::default();
-        let mut blocks_after_packet = 0;
-        for read in self.spool.rows(Vec::new()) {
-            let ((channel, kind), part) = read?;
-            if channel < key {
-                continue;
-            }
-            if channel > key {
-                break;
-            }
-
-            if kind == PartKind::Header {
-                spooled.header = Some(part);
-            } else if blocks_after_packet == 0 && part.begins_by(packet) {
-                if spooled.blocks.len() == BLOCKS_AROUND {
-                    spooled.blocks.pop_front();
-                    spooled.has_earlier_blocks = true;
-                }
-                spooled.blocks.push_back(part);
-            } else if blocks_after_packet < BLOCKS_AROUND {
-                spooled.blocks.push_back(part);
-                blocks_after_packet += 1;
-            } else {
-                spooled.has_later_blocks = true;
-                break;
-            }
-        }
-        Ok(spooled)
+        let headers = self.spool.readers((key, PartKind::Header));
+        let blocks = self.spool.readers((key, PartKind::Steps));
+        let middle = blocks.partition_point(|read| read().is_ok_and(|part| part.begins_by(packet)));
+        let start = middle.saturating_sub(BLOCKS_AROUND);
+        let end = blocks.len().min(middle + BLOCKS_AROUND);
+        let around = blocks[start..end].iter().map(|read| read());
+        Ok(Spooled {
+            header: headers.first().map(|read| read()).transpose()?,
+            blocks: around.collect::<io::Result<_>>()?,
+            has_earlier_blocks: start > 0,
+            has_later_blocks: end < blocks.len(),
+        })
     }
 }

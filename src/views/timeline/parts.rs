@@ -8,7 +8,7 @@ use std::collections::VecDeque;
 use serde::{Deserialize, Serialize};
 
 use super::rows::{Annotation, Row};
-use crate::views::wire_excerpt::ChannelLabel;
+use crate::views::ChannelLabel;
 
 #[derive(Serialize, Deserialize)]
 pub enum Part {

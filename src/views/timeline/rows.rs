@@ -5,9 +5,10 @@ use std::borrow::Cow;
 use serde::{Deserialize, Serialize};
 
 use crate::model::{Code, Finding, Outcome, Purpose, Side, Span, Stamp};
+use crate::views::ChannelLabel;
 use crate::views::arguments::KeyArguments;
 use crate::views::connections::Close;
-use crate::views::wire_excerpt::{ChannelLabel, RouteExcerpt};
+use crate::views::wire_excerpt::RouteExcerpt;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub enum Row {

@@ -7,8 +7,9 @@ use super::Topology;
 use super::resource::{Edge, Examples, Resource, ResourceId};
 use super::vhost::Vhost;
 use crate::model::{Entity, Table};
+use crate::views::ChannelLabel;
 use crate::views::Extent;
-use crate::views::tally::{Client, ConsumerStats, ConsumersByQueue, Name, Ranked};
+use crate::views::tally::{ConsumerStats, ConsumersByQueue, Name, Ranked};
 
 /// An exchange that lies more bindings than this below a root starts a tree of its own.
 const MAX_DEPTH: usize = 6;
@@ -92,7 +93,7 @@ pub enum Destination<'a> {
 /// Who consumes from the queue at the end of a route.
 pub enum QueueConsumers<'a> {
     NoneKnown,
-    One(&'a Client),
+    One(&'a ChannelLabel),
     Several(usize),
 }
 

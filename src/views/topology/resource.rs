@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use super::allowance::{Allowance, OutOfMemory, size_of_copy};
 use crate::model::{Entity, Fields, Node, Origin, Table};
-use crate::views::tally::{Client, Counts, Name, capped};
+use crate::views::ChannelLabel;
+use crate::views::tally::{Counts, Name, capped};
 
 /// How many different publishers or routing keys are kept as examples.
 const MAX_EXAMPLES: usize = 3;
@@ -22,7 +23,7 @@ pub struct Resource {
     /// It is an address or a topic, in a protocol that has no exchanges.
     pub(super) is_address: bool,
     pub counts: Counts,
-    pub publishers: Examples<Client>,
+    pub publishers: Examples<ChannelLabel>,
     /// The routing keys of what was published to it.
     pub(super) keys: Examples<Name>,
     /// The edges that lead from it, by the name of their destination.
@@ -149,13 +150,13 @@ impl Resource {
     pub(super) fn add_publisher(&mut self, origin: &Origin<'_>, allowance: &mut Allowance) {
         let name = origin.connection.name().map(|name| capped(name.as_bytes()));
         // Connections with the same name belong to one application, and count as one publisher.
-        let is_same = |known: &Client| {
-            known.conn == origin.connection.number
+        let is_same = |known: &ChannelLabel| {
+            known.connection == origin.connection.number
                 || (name.is_some() && known.name.as_deref() == name)
         };
         self.publishers.add(is_same, || {
             allowance.charge(name.map_or(0, <[u8]>::len))?;
-            Ok(Client::of(origin))
+            Ok(ChannelLabel::of(origin))
         });
     }
 }

@@ -75,7 +75,7 @@ fn remark(samples: &Samples, routes: &[&RouteSamples]) -> Text {
     if samples.has_more_routes_than(routes.len()) {
         remark.show(format_args!(", from {} of the routes", routes.len()));
     } else {
-        remark.put(", one for each route");
+        remark.put(", the first in each direction of each route");
     }
     remark.put("; all with --show messages");
     remark
@@ -200,7 +200,7 @@ fn column_title(sample: &Sample) -> Text {
     }
     if let Some((client, stamp)) = &heading.seen {
         let mut place = Text::from("conn ");
-        describe::place(&mut place, client.conn, client.channel);
+        describe::place(&mut place, client.connection, client.channel);
         place.put(" pkt ").number(stamp.packet);
         title.put("\n").append(&place.in_ink(Ink::Dim));
     }

@@ -1,7 +1,7 @@
 //! Draws the title of a message's sheet, and the cells of its rows.
 
 use crate::model::{Field, Kind, Value};
-use crate::render::text::client_label::client_label;
+use crate::render::text::kit::describe;
 use crate::render::text::kit::units::Counted;
 use crate::render::text::kit::{Clock, Grid, Ink, Style, Text, text, value};
 use crate::views::Extent;
@@ -54,7 +54,7 @@ pub fn title(heading: &Heading, clock: &Clock) -> Text {
     let Some((client, stamp)) = &heading.seen else {
         return title;
     };
-    title.put("  ").append(&client_label(client));
+    title.put("  ").append(&describe::channel_as_title(client));
     title.put("  pkt ").number(stamp.packet);
     title.put("  ").append(&clock.moment(*stamp, 3));
     if let Some(publish) = heading.published {

@@ -87,7 +87,7 @@ pub fn draw_consumers(stats: &Stats, page: &mut Page) {
 fn consumer_cells(ranked: &Ranked<ConsumerStats>, extent: Extent) -> Vec<Text> {
     let consumer = &ranked.item;
     let mut cells = vec![
-        describe::client(&consumer.client),
+        describe::channel_as_client(&consumer.client),
         name(consumer.queue.as_deref(), extent),
     ];
     for (activity, _) in COUNT_COLUMNS {

@@ -5,9 +5,9 @@ use crate::model::Stamp;
 use crate::render::text::kit::units::Counted;
 use crate::render::text::kit::{Ink, Page, Text, describe, text};
 use crate::render::text::{connections, findings};
+use crate::views::ChannelLabel;
 use crate::views::Extent;
 use crate::views::timeline::{Annotation, AnnotationKind, Row, StepRow};
-use crate::views::wire_excerpt::ChannelLabel;
 
 const PACKET_WIDTH: usize = 6;
 const DELTA_WIDTH: usize = 9;

@@ -4,11 +4,10 @@ mod command;
 
 pub use self::command::{arguments, explanation, method, name_and_equals, notes, product};
 use super::{Text, text, value};
-use crate::model::{Code, Connection, Route, Severity, Side};
+use crate::model::{Code, Route, Severity, Side};
 pub use crate::views::arguments::is_empty;
-use crate::views::connections::short_library;
-use crate::views::tally::Client;
-use crate::views::wire_excerpt::ChannelLabel;
+
+use crate::views::ChannelLabel;
 pub use crate::views::wire_excerpt::NAME;
 
 /// A client's name that is longer than this is most often generated, and its rest says nothing.
@@ -42,38 +41,19 @@ pub fn place(text: &mut Text, connection: u64, channel: Option<u16>) -> &mut Tex
 }
 
 /// As in `conn 2/1 "thumbnailer"`.
-pub fn connection(connection: &Connection, channel: Option<u16>) -> Text {
-    let name = connection.name().map(str::as_bytes);
-    place_then_name(connection.number, channel, name)
-}
-
-/// Words a label as [`connection`] does.
 pub fn channel_as_title(label: &ChannelLabel) -> Text {
-    place_then_name(label.connection, label.channel, label.name.as_deref())
-}
-
-fn place_then_name(connection: u64, channel: Option<u16>, name: Option<&[u8]>) -> Text {
     let mut text = Text::from("conn ");
-    place(&mut text, connection, channel);
-    if let Some(name) = name {
+    place(&mut text, label.connection, label.channel);
+    if let Some(name) = &label.name {
         value::quoted(text.put(" "), name, NAME);
     }
     text
 }
 
 /// As in `"thumbnailer" 2/1`, or `conn 2/1` if the client has no name.
-pub fn client(client: &Client) -> Text {
-    name_then_place(client.name.as_deref(), client.conn, client.channel)
-}
-
-/// Words a label as [`client`] does.
 pub fn channel_as_client(label: &ChannelLabel) -> Text {
-    name_then_place(label.name.as_deref(), label.connection, label.channel)
-}
-
-fn name_then_place(name: Option<&[u8]>, connection: u64, channel: Option<u16>) -> Text {
     let mut text = Text::default();
-    if let Some(name) = name {
+    if let Some(name) = &label.name {
         let room = if name.len() > CLIENT_NAME {
             GENERATED_NAME_START
         } else {
@@ -82,10 +62,10 @@ fn name_then_place(name: Option<&[u8]>, connection: u64, channel: Option<u16>) -
         value::quoted(&mut text, name, room).put(" ");
     }
     // Only after a name, and with a channel, is it plain what the numbers mean.
-    if name.is_none() || channel.is_none() {
+    if label.name.is_none() || label.channel.is_none() {
         text.put("conn ");
     }
-    place(&mut text, connection, channel);
+    place(&mut text, label.connection, label.channel);
     text
 }
 
@@ -94,12 +74,6 @@ pub fn route(route: Route<'_>) -> Text {
     let names = [route.exchange.unwrap_or_default(), route.key];
     let parts = names.map(|name| Text::build(|text| text.wire_within(name, NAME)));
     Text::join(parts, " / ")
-}
-
-/// Returns the client's library, without the words that all libraries have.
-pub fn library(connection: &Connection) -> Text {
-    let library = short_library(connection).unwrap_or_default();
-    Text::build(|text| text.wire_within(library.as_bytes(), NAME))
 }
 
 /// As in `✖ unknown-delivery-tag`.
