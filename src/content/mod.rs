@@ -84,6 +84,9 @@ pub fn decode<'a>(body: &Body<'a>) -> Result<Option<Decoded<'a>>, String> {
     let bytes = decompress(body)?.map_or(Cow::Borrowed(body.bytes), Cow::Owned);
     let media_type = media_type(body);
     let ends_with = |suffix: &str| ends_with_ignoring_case(media_type, suffix);
+    let is_text = media_type
+        .get(..5)
+        .is_some_and(|start| start.eq_ignore_ascii_case(b"text/"));
     if ends_with("/json") || ends_with("+json") || ends_with("/x-json") {
         let text = charset::decode(bytes, charset::of(body))?;
         json::read(text).map(Some)
@@ -96,7 +99,7 @@ pub fn decode<'a>(body: &Body<'a>) -> Result<Option<Decoded<'a>>, String> {
         Ok(Some(Decoded::owned(Format::Java, java::read(&bytes)?)))
     } else if media_type.is_empty() {
         decode_untyped(bytes, charset::of(body))
-    } else if ends_with("xml") || media_type.starts_with(b"text/") {
+    } else if ends_with("xml") || is_text {
         decode_plain(bytes, charset::of(body))
     } else {
         // The type may be binary, so a character set counts only if the type itself names it.

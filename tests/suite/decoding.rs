@@ -89,6 +89,10 @@ fn bodies_are_read_as_their_producers_label_them() {
         json!([1])
     );
     assert_eq!(
+        body_of(Some("TEXT/plain"), Some("ISO-8859-1"), b"caf\xe9")["value"],
+        "café"
+    );
+    assert_eq!(
         body_of(Some("application/json"), None, b"\xef\xbb\xbf{}")["value"],
         json!({})
     );

@@ -172,3 +172,17 @@ fn a_broken_rabbitmq_envelope_says_why_and_keeps_what_came_before() {
             .contains("does not fit")
     );
 }
+
+#[test]
+fn a_filter_finds_an_amqp_10_object_message_that_cannot_be_read() {
+    let mut capture = std::fs::read("captures/jms-qpid.pcap").unwrap();
+    let stream_header = b"\xac\xed\x00\x05";
+    let start = memchr::memmem::find(&capture, stream_header).unwrap();
+    capture[start + stream_header.len()] = 0;
+    let file = crate::support::wire::file(&capture);
+    let path = file.path().to_str().unwrap();
+
+    let found = json(&[path, "--show", "messages", "-Y", "jms.decode_error"]);
+    assert_eq!(found.len(), 1);
+    assert_eq!(found[0]["jms"]["message_type"], "object");
+}

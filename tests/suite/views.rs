@@ -571,3 +571,19 @@ fn a_bracket_starts_with_the_publish_and_not_with_its_nack() {
         "{timeline}"
     );
 }
+
+#[test]
+fn the_report_calls_two_values_the_same_only_if_it_has_compared_all_of_them() {
+    let report = |published: &str, delivered: &str| {
+        let mut script = Script::open(0);
+        script
+            .consume("jobs")
+            .publish("jobs", published)
+            .deliver("jobs", 1, delivered);
+        shown(&script, &[])
+    };
+    assert!(!report("short", "short").contains("starts the same"));
+    let start = "x".repeat(9000);
+    let cut = report(&format!("{start}a"), &format!("{start}b"));
+    assert!(cut.contains("starts the same"), "{cut}");
+}

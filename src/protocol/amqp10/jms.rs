@@ -77,12 +77,13 @@ impl Fields for JmsMessage<'_> {
             .unwrap_or_else(|| self.implied_type());
         let body_sections = self.sections.body.as_ref();
         let is_data = body_sections.is_some_and(|body| body.id == CompositeId::Data);
+        let is_wanted = visitor.wants("body") || visitor.wants("decode_error");
         let bytes = self.body.bytes;
         let object;
         let body = match (message_type, self.body.value) {
             (_, Some(Value::Null)) => Ok(None),
             (_, Some(value)) => Ok(Some(value)),
-            _ if !is_data || !self.body.is_whole() || !visitor.wants("body") => Ok(None),
+            _ if !is_data || !self.body.is_whole() || !is_wanted => Ok(None),
             (MessageType::Text, None) => Ok(Some(Value::Text(bytes))),
             (MessageType::Object, None) if bytes.is_empty() => Ok(None),
             (MessageType::Object, None) => {

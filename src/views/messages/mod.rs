@@ -3,7 +3,6 @@
 //! A message is shown as a [`Sheet`] of its fields, followed by its [`ShownBody`].
 
 mod body;
-mod excerpt;
 mod samples;
 mod sheet;
 

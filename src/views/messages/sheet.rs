@@ -1,12 +1,12 @@
 //! Chooses the rows that show one message's Envelope, properties and headers.
 
-use super::{ShownBody, excerpt};
+use super::ShownBody;
 use crate::model::{
     Bodies, Field, Fields, Kind, Message, MessageId, MessageNotes, Node, Origin, Published, Stamp,
     Value, WireType, named,
 };
-use crate::views::ChannelLabel;
-use crate::views::Extent;
+use crate::views::arguments::is_empty;
+use crate::views::{ChannelLabel, Extent, wire_excerpt};
 
 /// Unless the extent is full, about this many bytes are shown of a name or a value.
 pub const VALUE_BYTES: usize = 400;
@@ -250,21 +250,15 @@ impl RowBuilder {
         let value = if shows_type && self.entries_to_unfold(field.value).is_some() {
             RowValue::Nested
         } else {
-            RowValue::Inline(excerpt::of_value(field.value, room))
+            RowValue::Inline(wire_excerpt::value(field.value, room))
         };
         self.rows.push(Row {
             section,
             depth,
-            name: excerpt::of_bytes(field.name, room).into(),
+            name: wire_excerpt::bytes(field.name, room),
             value,
             wire_type: field.wire_type,
             type_chosen_by,
         });
     }
-}
-
-fn is_empty(fields: &dyn Fields) -> bool {
-    let mut is_empty = true;
-    fields.each(|_| is_empty = false);
-    is_empty
 }

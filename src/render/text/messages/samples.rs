@@ -178,8 +178,15 @@ fn table(route: &RouteSamples, lines: Vec<Line>) -> Grid {
     let mut table = SectionGrid::new(Grid::new(&COLUMNS).row_height(ROW_HEIGHT).titled(titles));
     for line in lines {
         let Sides([client, mut broker]) = line.values;
-        if broker.is_some() && broker == client {
-            broker = Some(Text::of(Ink::Dim, "same"));
+        if let Some(value) = &broker
+            && broker == client
+        {
+            // Two values that were cut may differ in what is not shown.
+            let is_cut = value.plain().contains('…');
+            broker = Some(Text::of(
+                Ink::Dim,
+                if is_cut { "starts the same" } else { "same" },
+            ));
         }
         let cells = [
             line.name,
