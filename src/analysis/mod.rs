@@ -23,28 +23,38 @@ use self::findings::CaptureJudge;
 use self::names::hash;
 use self::observation::CaptureObservation;
 
-use crate::model::*;
+use crate::model::{
+    Acks, CaptureCounts, Command, Connection, Event, Fault, Handle, Message, MessageNotes,
+    Observer, Opening, Protocol, Purpose, Record, Side, Signal, Sink, Span, Stamp, Summary, Time,
+};
 
-/// How often a running capture looks for trouble that is still going on.
+/// How often a running capture is reviewed for trouble that is still going on.
 const REVIEW_INTERVAL: Span = Span::millis(100);
+/// A review visits every connection, so the interval grows by its own length for this many.
+const CONNECTIONS_PER_REVIEW_INTERVAL: f64 = 1000.0;
+/// For the same reason, events start a review only after one of them for every so many connections.
+const CONNECTIONS_PER_EVENT: usize = 4;
 
 #[derive(Clone, Default)]
 pub struct Settings {
     /// What is known of every connection before its first command.
     pub seed: Seed,
-    /// Announce findings and silences as soon as they hold.
+    /// Whether findings and silences are announced as soon as they hold, as in a live capture.
     pub announce: bool,
 }
 
+/// Receives the facts of all connections as an [`Observer`], and writes records to a [`Sink`].
 pub struct Analysis<'a> {
     settings: Settings,
-    /// By handle.
+    /// The open connections, indexed by their handles.
     trackers: Vec<Option<Box<Tracker>>>,
-    vacant: Vec<Handle>,
+    /// The handles of closed connections, which new ones use again.
+    free_handles: Vec<Handle>,
     legs: Legs,
     shared: Shared<'a>,
     next_review: Time,
     events_since_review: usize,
+    /// When the input ended, once it has.
     input_end: Option<Stamp>,
 }
 
@@ -53,7 +63,7 @@ impl<'a> Analysis<'a> {
         Analysis {
             settings,
             trackers: Vec::new(),
-            vacant: Vec::new(),
+            free_handles: Vec::new(),
             legs: Legs::default(),
             shared: Shared::new(sink),
             next_review: Time::default(),
@@ -66,7 +76,7 @@ impl<'a> Analysis<'a> {
         self.shared.sink
     }
 
-    /// The clock has moved on in a running capture.
+    /// Called as time passes in a running capture, so that trouble is announced without traffic.
     pub fn tick(&mut self, now: Stamp) {
         if self.settings.announce && now.time >= self.next_review {
             for tracker in self.trackers.iter_mut().flatten() {
@@ -76,13 +86,15 @@ impl<'a> Analysis<'a> {
         }
     }
 
+    /// Notes that the capture's clock has jumped by this much at this packet.
     pub fn clock_jumps(&mut self, stamp: Stamp, jump: Span) {
         self.shared
             .judge
             .observe(CaptureObservation::ClockJump(stamp, jump));
     }
 
-    /// Returns whether some connection would have had heartbeats in so long a pause of the whole capture.
+    /// Returns whether some connection would have sent heartbeats during so long a pause of the
+    /// whole capture. If so, no time has passed, and it is the clock that has jumped.
     pub fn rules_out_pause(&self, start: Time, pause: Span) -> bool {
         self.trackers
             .iter()
@@ -90,16 +102,15 @@ impl<'a> Analysis<'a> {
             .any(|tracker| tracker.rules_out_pause(start, pause))
     }
 
-    /// The connections that are closed from here on were still open at `end`.
+    /// Notes the end of the input. The connections that are closed after this call were still open
+    /// at `end`.
     pub fn input_ends(&mut self, end: Stamp) {
         self.input_end = Some(end);
-        let Shared {
-            calls, judge, sink, ..
-        } = &mut self.shared;
-        calls.expire_all(end, judge, *sink);
+        let shared = &mut self.shared;
+        shared.calls.expire_all(end, &mut shared.judge, shared.sink);
     }
 
-    /// The connections that have not ended yet.
+    /// Returns the connections that have not ended yet.
     pub fn open_connections(&self) -> impl Iterator<Item = &Connection> {
         self.trackers
             .iter()
@@ -107,79 +118,86 @@ impl<'a> Analysis<'a> {
             .map(|tracker| &tracker.connection)
     }
 
+    /// Writes the findings about the capture as a whole, and then the summary, which it also
+    /// returns. Every connection must have been closed.
     pub fn finish(&mut self, capture: CaptureCounts) -> Summary {
         let shared = &mut self.shared;
-        shared.calls.expire_all(
-            self.input_end.unwrap_or_default(),
-            &mut shared.judge,
-            shared.sink,
-        );
-        if let Some(dropped @ 1..) = capture.dropped {
+        let end = self.input_end.unwrap_or_default();
+        shared.calls.expire_all(end, &mut shared.judge, shared.sink);
+        if let Some(dropped) = capture.dropped
+            && dropped > 0
+        {
             shared.judge.observe(CaptureObservation::Dropped(dropped));
         }
         let judge = std::mem::take(&mut shared.judge);
         judge.conclude(shared.summary.connections, |connection, finding| {
             shared.write_finding(connection, finding)
         });
+
         shared.summary.capture = capture;
-        shared.summary.approximate |= shared.journeys.forgot_some || shared.calls.forgot_some;
+        shared.summary.approximate |= shared.journeys.is_approximate || shared.calls.is_approximate;
         shared.sink.record(&Record::Summary(&shared.summary));
         std::mem::take(&mut shared.summary)
     }
 
     /// Announces what would be found if the input ended now. It changes no final finding.
     fn review(&mut self, now: Stamp) {
-        // With many connections it takes longer, and is done less often.
-        let interval = REVIEW_INTERVAL.times(1.0 + self.trackers.len() as f64 / 1000.0);
-        (self.next_review, self.events_since_review) = (now.time + interval, 0);
-        let Shared {
-            calls, judge, sink, ..
-        } = &mut self.shared;
+        let stretch = 1.0 + self.trackers.len() as f64 / CONNECTIONS_PER_REVIEW_INTERVAL;
+        self.next_review = now.time + REVIEW_INTERVAL.times(stretch);
+        self.events_since_review = 0;
+
+        let shared = &mut self.shared;
         for tracker in self.trackers.iter_mut().flatten() {
-            tracker.review(now, *sink);
+            tracker.review(now, shared.sink);
         }
         let mut provisional = CaptureJudge::default();
-        calls.suspect(now, &mut provisional);
-        judge.announce(provisional, *sink);
+        shared.calls.report_unanswered(now, &mut provisional);
+        shared.judge.announce(provisional, shared.sink);
     }
 
-    fn track(&mut self, handle: Handle, act: impl FnOnce(&mut Tracker, &mut Shared<'a>)) {
-        if let Some(tracker) = &mut self.trackers[handle.0] {
-            act(tracker, &mut self.shared);
-        }
-    }
-
+    /// Announces the findings that the latest event on this connection has led to, and reviews all
+    /// connections if that is due.
     fn announce(&mut self, handle: Handle, stamp: Stamp) {
         if !self.settings.announce {
             return;
         }
-        self.track(handle, |tracker, shared| tracker.announce(shared.sink));
+        if let Some(tracker) = &mut self.trackers[handle.0] {
+            tracker.announce(self.shared.sink);
+        }
         self.events_since_review += 1;
-        if stamp.time >= self.next_review && self.events_since_review > self.trackers.len() / 4 {
+        if stamp.time >= self.next_review
+            && self.events_since_review > self.trackers.len() / CONNECTIONS_PER_EVENT
+        {
             self.review(stamp);
         }
     }
 
-    /// Looks whether another connection has just carried the same, as the two legs of a proxy do.
+    /// Checks whether another connection has just carried the same, as the two legs of a proxy do,
+    /// and stops or resumes the counting of a leg. `content` is a hash of what was carried.
     fn compare_legs(
         &mut self,
         handle: Handle,
         from: Side,
         stamp: Stamp,
         carried: Carried,
-        digest: u64,
+        content: u64,
     ) {
-        match self.legs.see(handle, from, stamp, carried, digest) {
-            Some(Discovery::Repeats(repeat, proxy)) => {
-                self.track(repeat, |tracker, _| tracker.stop_counting(proxy, stamp))
+        match self.legs.observe(handle, from, stamp, carried, content) {
+            Some(Discovery::Repeats { repeat, proxy }) => {
+                if let Some(tracker) = &mut self.trackers[repeat.0] {
+                    tracker.stop_counting(proxy, stamp);
+                }
             }
             Some(Discovery::Differs(handle)) => {
-                self.track(handle, |tracker, _| tracker.connection.is_repeat = false)
+                if let Some(tracker) = &mut self.trackers[handle.0] {
+                    tracker.resume_counting();
+                }
             }
             None => {}
         }
     }
 
+    /// Adds a protocol to those that the summary lists.
     fn note_protocol(&mut self, protocol: &'static Protocol) {
         if !self.shared.summary.protocols.contains(&protocol) {
             self.shared.summary.protocols.push(protocol);
@@ -192,7 +210,7 @@ impl Observer for Analysis<'_> {
         self.note_protocol(opening.protocol);
         self.shared.summary.connections += 1;
         let connection = Connection::new(self.shared.summary.connections, opening);
-        let handle = self.vacant.pop().unwrap_or_else(|| {
+        let handle = self.free_handles.pop().unwrap_or_else(|| {
             self.trackers.push(None);
             Handle(self.trackers.len() - 1)
         });
@@ -204,12 +222,13 @@ impl Observer for Analysis<'_> {
     }
 
     fn observe(&mut self, handle: Handle, from: Side, stamp: Stamp, event: Event<'_>) {
-        // A review amid a loss would judge connections that have yet to be told of it.
-        let completes_something = !matches!(event, Event::Frame(_) | Event::Unread);
-        self.track(handle, |tracker, shared| {
-            tracker.observe(from, stamp, event, shared)
-        });
-        if completes_something {
+        // A frame completes nothing. And one loss can affect several connections, so a review now
+        // would judge those that have not yet been notified of it.
+        let may_announce = !matches!(event, Event::Frame(_) | Event::Unread);
+        if let Some(tracker) = &mut self.trackers[handle.0] {
+            tracker.observe(from, stamp, event, &mut self.shared);
+        }
+        if may_announce {
             self.announce(handle, stamp);
         }
     }
@@ -224,34 +243,35 @@ impl Observer for Analysis<'_> {
         if self.legs.watches(handle) && command.purpose != Purpose::KeepAlive {
             self.compare_legs(handle, from, stamp, Carried::Command, hash(command.wire));
         }
-        self.track(handle, |tracker, shared| {
-            tracker.command(from, stamp, command, shared)
-        });
+        if let Some(tracker) = &mut self.trackers[handle.0] {
+            tracker.command(from, stamp, command, &mut self.shared);
+        }
         self.announce(handle, stamp);
     }
 
     fn message(&mut self, handle: Handle, from: Side, stamp: Stamp, message: &Message<'_>) {
         if self.legs.watches(handle) && message.body.is_whole() {
-            let digest = hash((
+            let content = hash((
                 message.route.key,
                 message.message_id,
                 message.consumer,
                 message.body.bytes,
             ));
-            self.compare_legs(handle, from, stamp, Carried::Message, digest);
+            self.compare_legs(handle, from, stamp, Carried::Message, content);
         }
-        self.track(handle, |tracker, shared| {
-            tracker.message(from, stamp, message, shared)
-        });
+        if let Some(tracker) = &mut self.trackers[handle.0] {
+            tracker.message(from, stamp, message, &mut self.shared);
+        }
         self.announce(handle, stamp);
     }
 
     fn close(&mut self, handle: Handle) {
         if let Some(tracker) = self.trackers[handle.0].take() {
-            self.vacant.push(handle);
+            self.free_handles.push(handle);
             self.legs.close(handle);
             tracker.close(self.input_end, &mut self.shared);
         }
+        // The end of a connection can fire a finding about the whole capture, such as churn.
         if self.settings.announce && self.input_end.is_none() {
             self.shared
                 .judge
@@ -271,7 +291,7 @@ impl Observer for Analysis<'_> {
             .summary
             .totals
             .count(message.kind, message.body.size);
-        let id = self.shared.next_message();
+        let id = self.shared.next_message_id();
         let notes = MessageNotes {
             id,
             protocol,

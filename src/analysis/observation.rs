@@ -17,6 +17,7 @@ pub enum Observation<'a> {
     FrameRead,
     /// Some bytes could not be decoded, or were lost.
     Unread,
+    /// TCP or a decoder has found something wrong with the bytes, or a limit was reached.
     Fault(At, Fault),
 
     /// A side has refused something, or reported an error.
@@ -38,6 +39,7 @@ pub enum Observation<'a> {
     },
     /// The side's TCP receive window was zero.
     ZeroWindow(Side, Period),
+    /// The broker has stopped reading from this publisher.
     Blocked {
         reason: &'a [u8],
         stamp: Stamp,
@@ -49,6 +51,7 @@ pub enum Observation<'a> {
         opened: Stamp,
         closed: Stamp,
     },
+    /// The connection has many channels open.
     OpenChannels(OpenChannels),
 
     /// A consumer could be sent nothing, and settled nothing.
@@ -70,6 +73,7 @@ pub enum Observation<'a> {
     },
     /// A delivered message had been dead-lettered.
     DeadLettered(&'a Death<'a>, At),
+    /// A get has found its queue empty.
     EmptyGet {
         queue: Option<&'a [u8]>,
         channel: Option<u16>,
@@ -93,7 +97,7 @@ pub enum Observation<'a> {
         now: Stamp,
         fate: Fate,
     },
-    /// The same for a delivery that was acknowledged in a transaction without a commit.
+    /// A delivery was settled in a transaction whose commit is overdue, or can no longer come.
     Uncommitted {
         message: Awaited<'a>,
         now: Stamp,
@@ -108,13 +112,14 @@ pub enum Observation<'a> {
     },
     SettlementRefused(RefusedSettlement<'a>),
 
-    /// Nothing more will happen on the connection, apart from the closing of its books.
+    /// Nothing more will happen on the connection, but its unsettled messages are still to come.
     Ended(ConnectionEnd<'a>),
 }
 
 /// Something that concerns the capture as a whole, or that outlives a connection.
 pub enum CaptureObservation<'a> {
     Fault(Option<Stamp>, Fault),
+    /// The capture's clock has jumped by this much at this packet.
     ClockJump(Stamp, Span),
     /// A live capture had no room for this many packets.
     Dropped(u64),
@@ -160,6 +165,13 @@ impl At {
     }
 }
 
+/// A packet, and the channel on which it did something. Stamps decide the order.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct ChannelStamp {
+    pub stamp: Stamp,
+    pub channel: Option<u16>,
+}
+
 /// The time for which some condition held.
 #[derive(Clone, Copy)]
 pub struct Period {
@@ -186,6 +198,7 @@ pub enum Ended {
     No,
 }
 
+/// A command with which a side refuses something or reports an error.
 pub struct Refusal<'a> {
     pub connection: &'a Connection,
     pub kind: RefusalKind,
@@ -201,6 +214,7 @@ pub struct Refusal<'a> {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum RefusalKind {
+    /// The broker refuses the client's credentials.
     Login,
     /// The side closes the connection with an error.
     Goodbye,
@@ -240,10 +254,10 @@ pub enum LastSent {
 pub enum Host {
     #[default]
     Unknown,
-    /// It acknowledged data this many times, the last time in this packet.
-    Acknowledging(Stamp, u32),
-    /// Its peer retransmitted this many times, the first time in this packet.
-    Unreachable(Stamp, u32),
+    /// It acknowledged data `count` times, the last time in packet `last`.
+    Acknowledging { last: Stamp, count: u32 },
+    /// Its peer retransmitted `count` times, the first time in packet `first`.
+    Unreachable { first: Stamp, count: u32 },
 }
 
 /// The channels of a connection that are open now, and whose openings were captured.
@@ -251,8 +265,10 @@ pub struct OpenChannels {
     pub count: usize,
     /// How many of them have had no consumer, and have nothing outstanding.
     pub idle: usize,
-    /// The packet and the number with which the first and the last of them opened.
-    pub first_and_last: [Option<(Stamp, Option<u16>)>; 2],
+    /// The opening of the oldest of them.
+    pub first: Option<ChannelStamp>,
+    /// The opening of the newest of them.
+    pub last: Option<ChannelStamp>,
     pub now: Stamp,
 }
 
@@ -272,8 +288,9 @@ pub struct ConsumerRef<'a> {
 pub enum Fullness {
     /// It holds as many deliveries as this prefetch allows.
     Prefetch(u32),
-    /// The same, although it has sent acks: they wait for a commit.
+    /// This prefetch is full although it has sent acks, because those wait for a commit.
     Uncommitted(u32),
+    /// Its link has used up the credit that it granted.
     NoCredit,
 }
 
@@ -309,12 +326,15 @@ pub enum Fate {
 pub enum BadTag {
     /// It was settled in this packet.
     Settled(Stamp),
-    /// It is outstanding on that channel, where it was delivered in that packet.
-    Elsewhere(u16, Stamp),
+    /// It is outstanding on another channel.
+    Elsewhere {
+        channel: u16,
+        delivered: Stamp,
+    },
     /// It went to a consumer that does not acknowledge, in this packet if that is known.
     NoAckOwed(Option<Stamp>),
     /// It was delivered, and then settled long ago or given back.
-    Spent,
+    NoLongerOutstanding,
     NeverDelivered,
 }
 
@@ -323,6 +343,7 @@ pub struct RefusedPublishes<'a> {
     pub settle: &'a Settle<'a>,
     /// How many of them the capture holds.
     pub count: usize,
+    /// The first of those that the capture holds.
     pub first: Option<Awaited<'a>>,
     pub channel: Option<u16>,
     pub stamp: Stamp,
@@ -333,11 +354,12 @@ pub struct RefusedSettlement<'a> {
     pub message: Awaited<'a>,
     pub outcome: Outcome,
     /// The channel and the packet in which the client proposed it.
-    pub proposed: Option<(Option<u16>, Stamp)>,
+    pub proposed: Option<ChannelStamp>,
     pub reason: Reason<'a>,
     pub stamp: Stamp,
 }
 
+/// What is needed to judge how a connection has ended.
 pub struct ConnectionEnd<'a> {
     /// It has no `ending` if it has outlasted the input.
     pub connection: &'a Connection,
@@ -348,7 +370,7 @@ pub struct ConnectionEnd<'a> {
     pub is_tail_read: bool,
     /// When either side last sent data.
     pub last_data: Stamp,
-    /// When the client last did.
+    /// When the client last sent data.
     pub last_client_data: Stamp,
     pub last_pause: Option<Pause>,
 }
@@ -361,6 +383,7 @@ pub struct Pause {
     pub broken_at: Stamp,
 }
 
+/// The request of an RPC call, and how long it has waited for its reply.
 pub struct UnansweredCall<'a> {
     pub connection: &'a Rc<Connection>,
     pub from: Side,

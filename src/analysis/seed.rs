@@ -2,9 +2,11 @@
 
 use crate::model::{Acks, Fact, Prefetch, Scope, Span};
 
-/// Each fact names its source, so whatever the capture then shows overrules it.
+/// The facts with which a connection starts. Each names its source, so that whatever the capture
+/// then shows can overrule it.
 #[derive(Clone, Default)]
 pub struct Seed {
+    /// The name that the client gave the connection.
     pub name: Fact<String>,
     pub vhost: Fact<String>,
     pub user: Fact<String>,

@@ -1,19 +1,20 @@
-//! What commands do to the connection as a whole: logins, tuning, refusals and goodbyes.
+//! Applies what commands do to the connection as a whole: logins, tuning, refusals and goodbyes.
 
 use std::rc::Rc;
 
-use super::Tracker;
+use super::ledger::is_error;
+use super::tracker::Tracker;
 use crate::analysis::correlate::vhost::Vhost;
 use crate::analysis::names::text;
 use crate::analysis::observation::{At, Login, Observation, Refusal, RefusalKind};
 use crate::limits;
 use crate::model::{
-    Command, Effect, End, Ending, Fact, Reason, Request, Side, Source, Stamp, Table, Trouble, Turn,
+    Command, Effect, End, Ending, Fact, Reason, Request, Scope, Side, Source, Stamp, Table, Turn,
 };
 
 /// A command, with who sent it and when.
 #[derive(Clone, Copy)]
-pub struct Sent<'a> {
+pub struct SentCommand<'a> {
     pub from: Side,
     pub stamp: Stamp,
     pub command: &'a Command<'a>,
@@ -29,9 +30,10 @@ pub enum Concerns {
 }
 
 impl Tracker {
-    /// Applies the part of an effect that concerns the connection as a whole.
-    pub(super) fn apply(&mut self, sent: Sent<'_>, effect: &Effect<'_>) -> Concerns {
-        let Sent {
+    /// Applies the part of an effect that concerns the connection as a whole, and returns whether
+    /// the caller has to pass it on to the ledger.
+    pub(super) fn apply(&mut self, sent: SentCommand<'_>, effect: &Effect<'_>) -> Concerns {
+        let SentCommand {
             from,
             stamp,
             command,
@@ -53,9 +55,13 @@ impl Tracker {
                 peer.product = Fact::new(software, Source::Wire);
                 peer.properties = is_small.then(|| Rc::new(Table::copy_of(properties)));
             }
-            // A side may give several names, and the first is the best.
-            Effect::Named(_) if connection.peers[from].name.source() == Some(Source::Wire) => {}
-            Effect::Named(name) => connection.peers[from].name.learn(text(name), Source::Wire),
+            Effect::Named(name) => {
+                // A side may give several names, and the first is the best.
+                let known = &mut connection.peers[from].name;
+                if known.source() != Some(Source::Wire) {
+                    known.learn(text(name), Source::Wire);
+                }
+            }
             Effect::LoginOffered { user } => {
                 if let Some(user) = user {
                     connection.user.learn(text(user), Source::Wire);
@@ -69,7 +75,7 @@ impl Tracker {
                 self.ledger.vhost = Vhost::named(vhost);
             }
             Effect::FrameMax(frame_max) => connection.frame_max.learn(frame_max, Source::Wire),
-            Effect::HeartbeatDeferred(delay) => self.liveness.defer(stamp.time + delay),
+            Effect::HeartbeatDeferred(delay) => self.liveness.defer_heartbeats(stamp.time + delay),
             Effect::HeartbeatAgreed { side, timeout } => {
                 connection.peers[side].timeout.learn(timeout, Source::Wire);
                 self.judge.observe(Observation::HeartbeatAgreed {
@@ -81,11 +87,11 @@ impl Tracker {
             Effect::Goodbye(reason) => self.goodbye(sent, reason),
             Effect::ErrorReported(reason) => self.report_refusal(RefusalKind::Report, sent, reason),
             Effect::Blocked { reason } => {
-                self.liveness.set_blocked(true, stamp);
+                self.liveness.block_client(stamp);
                 self.judge.observe(Observation::Blocked { reason, stamp });
             }
             Effect::Unblocked => {
-                self.liveness.set_blocked(false, stamp);
+                self.liveness.unblock_client(stamp);
                 self.judge.observe(Observation::Unblocked(stamp));
             }
             Effect::Refused(reason) => self.report_refusal(RefusalKind::Channel, sent, reason),
@@ -95,6 +101,7 @@ impl Tracker {
                 channel: command.channel,
                 stamp,
             }),
+            // The topology is added up from the records, after the filter.
             Effect::Topology(_) => {}
             Effect::ChannelOpened => {
                 connection.totals.channels += u64::from(from == Side::Client);
@@ -114,8 +121,9 @@ impl Tracker {
         Concerns::ConnectionOnly
     }
 
-    fn goodbye(&mut self, sent: Sent<'_>, reason: Option<Reason<'_>>) {
-        let Sent {
+    /// Handles the protocol's own close of the connection, or the answer to it.
+    fn goodbye(&mut self, sent: SentCommand<'_>, reason: Option<Reason<'_>>) {
+        let SentCommand {
             from,
             stamp,
             command,
@@ -148,32 +156,23 @@ impl Tracker {
         }
     }
 
-    /// A close may answer the other side's close, but that is not what it refuses.
-    fn report_closing_error(&mut self, kind: RefusalKind, sent: Sent<'_>, reason: Reason<'_>) {
-        self.report_refusal(
-            kind,
-            Sent {
-                request: None,
-                ..sent
-            },
-            reason,
-        );
+    /// Reports a close that carries an error. It may answer the other side's close, but that is not
+    /// the request which it refuses.
+    fn report_closing_error(
+        &mut self,
+        kind: RefusalKind,
+        mut sent: SentCommand<'_>,
+        reason: Reason<'_>,
+    ) {
+        sent.request = None;
+        self.report_refusal(kind, sent, reason);
     }
 
-    fn report_refusal(&mut self, kind: RefusalKind, sent: Sent<'_>, reason: Reason<'_>) {
+    fn report_refusal(&mut self, kind: RefusalKind, sent: SentCommand<'_>, reason: Reason<'_>) {
         let scope = (kind == RefusalKind::Channel).then_some(sent.command.scope);
-        let blamed_request = || {
-            let method = reason.culprit?;
-            let last_publish = || {
-                self.ledger
-                    .last_publish(scope)
-                    .filter(|publish| publish.method == method)
-            };
-            self.requests
-                .unanswered(scope, method)
-                .or_else(last_publish)
-        };
-        let request = sent.request.or_else(blamed_request);
+        let request = sent
+            .request
+            .or_else(|| self.find_blamed(reason.culprit?, scope));
         self.judge.observe(Observation::Refusal(Refusal {
             connection: &self.connection,
             kind,
@@ -185,8 +184,13 @@ impl Tracker {
             login: self.login,
         }));
     }
-}
-
-pub fn is_error(reason: &Reason<'_>) -> bool {
-    reason.trouble != Trouble::None
+    /// Returns the command that an error blames by its method. That is an unanswered request, or
+    /// else the latest publish. If a scope is given, only that channel is searched.
+    fn find_blamed(&self, method: &str, scope: Option<Scope>) -> Option<Request> {
+        if let Some(request) = self.requests.find_unanswered(scope, method) {
+            return Some(request);
+        }
+        let last_publish = self.ledger.last_publish(scope)?;
+        (last_publish.method == method).then_some(last_publish)
+    }
 }

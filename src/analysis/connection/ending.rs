@@ -1,10 +1,11 @@
-//! Closes a connection's books when it ends, and provisionally while a capture runs.
+//! Writes a connection's last records when it ends, and announces early what they will hold while
+//! a capture runs.
 
-use super::ledger::Context;
-use super::{Shared, Tracker};
+use super::shared::Shared;
+use super::tracker::Tracker;
 use crate::analysis::findings::Judge;
-use crate::analysis::observation::{CaptureObservation, ConnectionEnd, Fate, Observation};
-use crate::model::{Record, Side, Sides, SilenceEnd, Sink, Stamp};
+use crate::analysis::observation::{CaptureObservation, ConnectionEnd, Ended, Observation};
+use crate::model::{Record, Side, SilenceEnd, Sink, Stamp};
 
 impl Tracker {
     /// Announces the findings that have arisen since the last call.
@@ -16,7 +17,10 @@ impl Tracker {
     /// Writes a record for each heartbeat gap that has begun since the last call.
     pub fn announce_silences(&mut self, now: Stamp, sink: &mut dyn Sink) {
         for side in Side::BOTH {
-            if let Some(silence) = self.liveness.unannounced(side, now, &self.connection) {
+            if let Some(silence) = self
+                .liveness
+                .take_unannounced_gap(side, now, &self.connection)
+            {
                 sink.record(&Record::HeartbeatGap(
                     self.origin(side, None, now),
                     &silence.gap,
@@ -30,10 +34,9 @@ impl Tracker {
         let connection = &self.connection;
         let mut provisional = Judge::default();
         for side in Side::BOTH {
-            if let Some(silence) =
-                &self
-                    .liveness
-                    .silence(side, now, SilenceEnd::Ongoing, connection)
+            if let Some(silence) = &self
+                .liveness
+                .gap(side, now, SilenceEnd::Ongoing, connection)
             {
                 let unacked = self.ledger.oldest_delivery();
                 provisional.observe(Observation::Silence {
@@ -52,16 +55,21 @@ impl Tracker {
 
     /// Writes the connection's last records. `input_end` is set if the input has ended.
     pub fn close(mut self: Box<Self>, input_end: Option<Stamp>, shared: &mut Shared<'_>) {
-        let ended = self.connection.ending.as_ref().map(|ending| ending.stamp);
-        let end = ended.or(input_end).unwrap_or(self.connection.last);
-        if !self.tcp_ended {
-            self.stop_watching(end, SilenceEnd::CaptureEnd, shared.sink);
+        let own_end = self.connection.ending.as_ref().map(|ending| ending.stamp);
+        let end = own_end.or(input_end).unwrap_or(self.connection.last);
+        let ended = if own_end.is_some() {
+            Ended::Yes
+        } else {
+            Ended::No
+        };
+        if !self.has_tcp_ended {
+            self.end_silences(end, SilenceEnd::CaptureEnd, shared.sink);
         }
+        // The end is judged first, because it may explain the messages that are left unsettled.
         self.report_end(end, shared);
 
-        let ledger = std::mem::take(&mut self.ledger);
-        let fate = ended.map(|_| Fate::ConnectionEnded);
-        ledger.end(fate, context!(self, shared, Side::Client, end));
+        let (ledger, mut context) = self.ledger_and_context(Side::Client, end, shared);
+        ledger.finish(ended, &mut context);
         self.write_settlements(Side::Client, None, end, shared);
 
         let Tracker {
@@ -73,7 +81,7 @@ impl Tracker {
         let summary = &mut shared.summary;
         summary.totals.add(&connection.totals);
         summary.partly_seen |= connection.opening.mid_stream || lacks_bytes;
-        summary.still_open += u64::from(ended.is_none());
+        summary.still_open += u64::from(ended == Ended::No);
         summary.closed_cleanly += u64::from(judge.has_ended_cleanly(&connection));
 
         connection.heartbeat_verdict = judge.heartbeat_verdict(&connection);
@@ -83,18 +91,23 @@ impl Tracker {
         shared.sink.record(&Record::Connection(&connection));
     }
 
+    /// Reports the end of the connection, or of the input, to both judges.
     fn report_end(&mut self, stamp: Stamp, shared: &mut Shared<'_>) {
         let connection = &self.connection;
+        let is_tail_unread = self.is_tail_unread[Side::Client] || self.is_tail_unread[Side::Server];
         self.judge.observe(Observation::Ended(ConnectionEnd {
             connection,
             stamp,
             login: self.login,
-            is_tail_read: self.epoch.is_two_sided() && self.tail_unread == Sides([false; 2]),
+            is_tail_read: self.epoch.is_two_sided() && !is_tail_unread,
             last_data: self.liveness.last_data(),
-            last_client_data: self.liveness.last_life(Side::Client),
-            last_pause: self.liveness.pause_before,
+            last_client_data: self.liveness.last_data_from(Side::Client),
+            last_pause: self.liveness.last_pause,
         }));
-        if let Some((proxy, since)) = self.proxied.filter(|_| connection.is_repeat) {
+
+        if let Some((proxy, since)) = self.proxied
+            && connection.is_repeat
+        {
             shared.judge.observe(CaptureObservation::Proxied {
                 connection,
                 proxy,

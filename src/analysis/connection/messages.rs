@@ -1,13 +1,16 @@
-//! Books a connection's messages, and writes their records.
+//! Handles a connection's messages, and writes their records.
 
 use std::rc::Rc;
 
-use super::ledger::Context;
-use super::{Shared, Tracker};
+use super::ledger::MessageFacts;
+use super::shared::Shared;
+use super::tracker::Tracker;
 use crate::analysis::correlate::rpc::SeenMessage;
 use crate::analysis::observation::{At, Observation};
 use crate::content;
-use crate::model::{Fault, Kind, Message, MessageNotes, Origin, Record, Sharing, Side, Stamp};
+use crate::model::{
+    Fault, Kind, Message, MessageNotes, Origin, Published, Record, Sharing, Side, Stamp,
+};
 
 impl Tracker {
     pub fn message(
@@ -20,62 +23,33 @@ impl Tracker {
         if self.connection.is_repeat {
             return;
         }
-        let id = shared.next_message();
-        self.connection.totals.count(
-            message.kind,
-            message.body.size.saturating_sub(message.body.missing),
-        );
-        let facts = self
-            .ledger
-            .message(message, id, context!(self, shared, from, stamp));
+        let id = shared.next_message_id();
+        let captured_size = message.body.size.saturating_sub(message.body.missing);
+        self.connection.totals.count(message.kind, captured_size);
+
+        let (ledger, mut context) = self.ledger_and_context(from, stamp, shared);
+        let facts = ledger.add_message(message, id, &mut context);
         if message.body.missing > 0 {
-            // A hole at its end shows only when its sender goes on, perhaps after it was settled.
-            self.epoch.loss();
+            // A hole at the end of a message shows only when its sender goes on. By then the
+            // message may have been settled, so its entry must not count as unsettled.
+            self.epoch.note_loss();
         }
-        let subscription = facts
-            .subscription
-            .as_ref()
-            .and_then(|subscription| subscription.queue.as_deref());
-        let queue = message.queue.or(subscription).or_else(|| {
-            message
-                .route
-                .queue()
-                .filter(|_| facts.subscription.is_some())
-        });
+
+        let published = match &facts.history {
+            Some(history) if message.kind != Kind::Publish => shared.journeys.published(history),
+            _ => None,
+        };
         let notes = MessageNotes {
             id,
             protocol: self.connection.opening.protocol,
-            queue,
-            subscription,
-            published: facts
-                .history
-                .filter(|_| message.kind != Kind::Publish)
-                .and_then(|history| shared.journeys.published(&history)),
+            queue: source_queue(message, &facts),
+            subscription: facts.subscribed_queue(),
+            published,
             acks: facts.acks,
             window: facts.window,
         };
-        let at = At {
-            channel: message.channel,
-            ..At::side(from, stamp)
-        };
-        if message.kind == Kind::Return && message.sharing != Sharing::Copies {
-            self.judge.observe(Observation::Returned {
-                message,
-                published: notes.published,
-                at,
-            });
-        }
-        if let Some(death) = message
-            .death
-            .as_ref()
-            .filter(|_| message.kind != Kind::Publish)
-        {
-            self.judge.observe(Observation::DeadLettered(death, at));
-        }
-        if let Some(limit) = content::limit_in_sight(&message.body) {
-            self.judge
-                .observe(Observation::Fault(at, Fault::Limit(limit)));
-        }
+        self.report_message(message, published, from, stamp);
+
         let origin = Origin {
             connection: &self.connection,
             from,
@@ -85,23 +59,62 @@ impl Tracker {
         shared
             .sink
             .record(&Record::Message(Some(origin), message, &notes));
-        if shared.calls.is_concerned(message) {
+
+        if shared.calls.is_relevant(message) {
+            let seen = SeenMessage {
+                origin,
+                message,
+                notes: &notes,
+                vhost: self.ledger.vhost,
+            };
             let snapshot = || {
                 self.snapshot
                     .get_or_insert_with(|| Rc::new(origin.connection.clone()))
                     .clone()
             };
-            shared.calls.see(
-                &SeenMessage {
-                    origin,
-                    message,
-                    notes: &notes,
-                    vhost: self.ledger.vhost,
-                },
-                snapshot,
-                &mut shared.judge,
-                shared.sink,
-            );
+            shared
+                .calls
+                .observe(&seen, snapshot, &mut shared.judge, shared.sink);
         }
+    }
+
+    /// Reports to the judge a message that was returned, was dead-lettered or exceeds a limit.
+    fn report_message(
+        &mut self,
+        message: &Message<'_>,
+        published: Option<Published>,
+        from: Side,
+        stamp: Stamp,
+    ) {
+        let at = || At::channel(from, message.channel, stamp);
+        // A returned copy does not show that no queue took the message.
+        if message.kind == Kind::Return && message.sharing != Sharing::Copies {
+            self.judge.observe(Observation::Returned {
+                message,
+                published,
+                at: at(),
+            });
+        }
+        if let Some(death) = &message.death
+            && message.kind != Kind::Publish
+        {
+            self.judge.observe(Observation::DeadLettered(death, at()));
+        }
+        if let Some(limit) = content::limit_in_sight(&message.body) {
+            self.judge
+                .observe(Observation::Fault(at(), Fault::Limit(limit)));
+        }
+    }
+}
+
+/// Returns the queue that a message was taken from. The message itself may name it, or its
+/// subscription does, or the route of a delivery does if no exchange lies in between.
+fn source_queue<'a>(message: &Message<'a>, facts: &'a MessageFacts) -> Option<&'a [u8]> {
+    let named_queue = message.queue.or(facts.subscribed_queue());
+    let is_delivery = facts.subscription.is_some();
+    if named_queue.is_none() && is_delivery {
+        message.route.queue()
+    } else {
+        named_queue
     }
 }

@@ -5,70 +5,110 @@ use std::collections::BTreeMap;
 use crate::limits;
 use crate::model::{Command, Request, Scope, Side, Stamp, Turn};
 
+/// The requests that have not been answered.
 #[derive(Default)]
 pub struct Requests {
-    /// By sender, key and order of arrival.
-    waiting: BTreeMap<(Side, u64, u64), (Scope, Request)>,
+    waiting: BTreeMap<RequestKey, Waiting>,
+    /// How many requests there have been.
     count: u64,
-    /// Requests were forgotten at the limit.
-    pub overflowed: bool,
+    /// Whether requests have been forgotten at the limit.
+    has_overflowed: bool,
+}
+
+/// The requests that one reply could answer are neighbours in the order of keys, the oldest first.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct RequestKey {
+    sender: Side,
+    /// The number that the decoder gives both a request and its reply.
+    pairing_key: u64,
+    /// The place of the request among all on the connection.
+    sequence: u64,
+}
+
+struct Waiting {
+    scope: Scope,
+    request: Request,
 }
 
 impl Requests {
-    /// The request that this command answers.
+    /// Returns the request that the command answers, or remembers the command if it is a request.
     pub fn pair(&mut self, from: Side, stamp: Stamp, command: &Command<'_>) -> Option<Request> {
         match command.turn {
             Turn::Tells => None,
-            Turn::Asks(key) => {
-                if self.waiting.len() == limits::REQUESTS.max {
-                    self.forget();
-                    self.overflowed = true;
-                }
-                self.count += 1;
-                let request = Request {
-                    method: command.method,
-                    stamp,
-                };
-                self.waiting
-                    .insert((from, key, self.count), (command.scope, request));
+            Turn::Asks(pairing_key) => {
+                self.add(from, pairing_key, stamp, command);
                 None
             }
-            Turn::Answers(key) => {
-                let alike = (!from, key, 0)..=(!from, key, u64::MAX);
-                let oldest = self.waiting.extract_if(alike, |_, _| true).next();
-                // An emptied map keeps its node, a tenth of what an open connection weighs.
-                if self.waiting.is_empty() {
-                    self.forget();
-                }
-                oldest.map(|(_, (_, request))| request)
-            }
+            Turn::Answers(pairing_key) => self.take_oldest(!from, pairing_key),
         }
     }
 
-    /// The client's oldest unanswered request of that method, in that scope if one is given.
-    pub fn unanswered(&self, scope: Option<Scope>, method: &str) -> Option<Request> {
-        let fits = |(from, ..): &(Side, u64, u64), (within, request): &(Scope, Request)| {
-            *from == Side::Client
-                && request.method == method
-                && scope.is_none_or(|scope| scope == *within)
+    fn add(&mut self, sender: Side, pairing_key: u64, stamp: Stamp, command: &Command<'_>) {
+        if self.waiting.len() == limits::REQUESTS.max {
+            self.forget_all();
+            self.has_overflowed = true;
+        }
+        self.count += 1;
+        let key = RequestKey {
+            sender,
+            pairing_key,
+            sequence: self.count,
         };
+        let request = Request {
+            method: command.method,
+            stamp,
+        };
+        let scope = command.scope;
+        self.waiting.insert(key, Waiting { scope, request });
+    }
+
+    fn take_oldest(&mut self, sender: Side, pairing_key: u64) -> Option<Request> {
+        let key_at = |sequence| RequestKey {
+            sender,
+            pairing_key,
+            sequence,
+        };
+        let candidates = key_at(0)..=key_at(u64::MAX);
+        let oldest = self.waiting.extract_if(candidates, |_, _| true).next();
+        // An emptied map keeps its node until it is cleared, and that node is a tenth of the memory
+        // that an open connection takes.
+        if self.waiting.is_empty() {
+            self.waiting.clear();
+        }
+        oldest.map(|(_, waiting)| waiting.request)
+    }
+
+    /// Returns whether requests have been forgotten at the limit since the last call.
+    pub fn take_overflow(&mut self) -> bool {
+        std::mem::take(&mut self.has_overflowed)
+    }
+
+    /// Returns an unanswered request of the client with this method, and in this scope if one is
+    /// given. Among those with the same pairing key, it is the oldest.
+    pub fn find_unanswered(&self, scope: Option<Scope>, method: &str) -> Option<Request> {
         self.waiting
             .iter()
             .take(limits::REQUESTS_SEARCHED)
-            .find(|(key, value)| fits(key, value))
-            .map(|(_, (_, request))| *request)
+            .find(|(key, waiting)| {
+                key.sender == Side::Client
+                    && waiting.request.method == method
+                    && scope.is_none_or(|scope| scope == waiting.scope)
+            })
+            .map(|(_, waiting)| waiting.request)
     }
 
-    /// A closed scope's requests will not be answered, and must not take the replies of its successor.
+    /// Forgets the requests of a channel that has closed. They will not be answered, and must not
+    /// take the replies on the next channel with the same number. If there are too many requests
+    /// to search, all are forgotten.
     pub fn forget_scope(&mut self, scope: Scope) {
-        match self.waiting.len() {
-            ..=limits::REQUESTS_SEARCHED => self.waiting.retain(|_, (within, _)| *within != scope),
-            _ => self.forget(),
+        if self.waiting.len() <= limits::REQUESTS_SEARCHED {
+            self.waiting.retain(|_, waiting| waiting.scope != scope);
+        } else {
+            self.forget_all();
         }
     }
 
-    /// Once a reply is lost, later ones would be paired with the wrong request.
-    pub fn forget(&mut self) {
+    pub fn forget_all(&mut self) {
         self.waiting.clear();
     }
 }

@@ -8,14 +8,17 @@ use crate::model::{Connection, Finding, MessageId, Record, Severity, Sink, Summa
 
 pub struct Shared<'a> {
     pub sink: &'a mut dyn Sink,
+    /// The totals so far. A connection is added to them when it ends.
     pub summary: Summary,
     pub journeys: Journeys,
     pub calls: Calls,
+    /// The judge of the capture as a whole. Each connection also has a judge of its own.
     pub judge: CaptureJudge,
     pub(super) budgets: Budgets,
-    /// The messages that the current command has settled. It is reused, so that settling allocates nothing.
+    /// The messages that the current command has settled. The list is used again for each command,
+    /// so that settling allocates nothing.
     pub(super) settled: Vec<Settled>,
-    last_message: MessageId,
+    last_message_id: MessageId,
 }
 
 impl<'a> Shared<'a> {
@@ -28,13 +31,13 @@ impl<'a> Shared<'a> {
             judge: CaptureJudge::default(),
             budgets: Budgets::default(),
             settled: Vec::new(),
-            last_message: MessageId(0),
+            last_message_id: MessageId(0),
         }
     }
 
-    pub fn next_message(&mut self) -> MessageId {
-        self.last_message.0 += 1;
-        self.last_message
+    pub fn next_message_id(&mut self) -> MessageId {
+        self.last_message_id.0 += 1;
+        self.last_message_id
     }
 
     /// Writes a final finding, and counts it for the summary.

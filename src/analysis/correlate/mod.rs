@@ -1,7 +1,12 @@
-//! What spans connections: which publish a delivery goes back to, which reply answers which call, and
-//! which two connections are the legs of one through a proxy.
+//! Links what happens on different connections.
+//!
+//! - [`journeys`] finds the publish that a delivery goes back to.
+//! - [`rpc`] finds the call that a reply answers.
+//! - [`legs`] finds two connections that are the same one, seen on both sides of a proxy.
 
+pub mod identity;
 pub mod journeys;
 pub mod legs;
+pub mod publishes;
 pub mod rpc;
 pub mod vhost;

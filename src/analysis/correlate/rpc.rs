@@ -1,4 +1,11 @@
 //! Pairs RPC calls with their replies, on whichever connections those are seen.
+//!
+//! A call is a message with a reply address. Its reply is a message to that address which quotes
+//! the call's correlation id. A reply that quotes nothing is taken to answer the oldest call.
+//!
+//! A capture at the broker holds each of the two twice, as a publish and as a delivery. A call
+//! starts when its request is first seen. One that was seen as a publish ends when the reply is
+//! delivered, and the reply's publish stands in for that if the capture lacks it.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
@@ -8,47 +15,84 @@ use foldhash::HashMap;
 use super::vhost::Vhost;
 use crate::analysis::findings::CaptureJudge;
 use crate::analysis::findings::thresholds::CALL_LIFETIME;
-use crate::analysis::names::{hash, kept};
+use crate::analysis::names::{hash, truncated};
 use crate::analysis::observation::{CaptureObservation, UnansweredCall};
 use crate::limits;
-use crate::model::*;
+use crate::model::{
+    Connection, DIRECT_REPLY_TO, Kind, Message, MessageId, MessageNotes, Origin, PairedBy, Record,
+    ReplyWanted, Route, Rpc, Side, Sink, Span, Stamp,
+};
 
-/// Hashes of the reply address and the correlation id, and the request.
-type Key = (u64, u64, MessageId);
+/// The bounds for a search over all requests.
+const FIRST_ID: MessageId = MessageId(0);
+const LAST_ID: MessageId = MessageId(u64::MAX);
 
+/// Identifies a call. The calls that a reply could answer are neighbours in the order of keys.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct CallKey {
+    /// A hash of the reply address.
+    address: u64,
+    /// A hash of the id that the reply will quote.
+    correlation: u64,
+    request: MessageId,
+}
+
+/// The calls that have not ended yet.
 #[derive(Default)]
 pub struct Calls {
-    waiting: BTreeMap<Key, Call>,
-    /// The keys of `waiting`, the oldest first.
-    order: BTreeMap<MessageId, Key>,
-    /// Each address's calls that have had no reply, the oldest first.
+    waiting: BTreeMap<CallKey, Call>,
+    /// The keys of `waiting` by their requests, which puts the oldest first.
+    by_request: BTreeMap<MessageId, CallKey>,
+    /// The reply address and the request of each call that has had no reply.
     unreplied: BTreeSet<(u64, MessageId)>,
-    /// The calls whose replies have been published and not yet delivered, by those replies.
-    published_replies: HashMap<MessageId, Key>,
-    /// The addresses to which replies have been seen, each within its virtual host, and how they were paired.
-    answered: HashMap<u64, PairedBy>,
-    /// A reply could have been among bytes lost before this packet.
-    pub last_loss: u64,
-    pub forgot_some: bool,
+    /// The replies that have been published but not yet delivered, and their calls.
+    published_replies: HashMap<MessageId, CallKey>,
+    /// How the replies to each address have been paired. The key is the address mixed with its
+    /// virtual host, and an address that has had no reply is absent.
+    pairings: HashMap<u64, PairedBy>,
+    /// The number of the latest packet at which bytes went unread. They may have held the reply to
+    /// any call before it.
+    last_loss: u64,
+    /// Whether a call that might still have had a reply was ended for lack of room.
+    pub is_approximate: bool,
 }
 
-pub struct Call {
-    pub connection: Rc<Connection>,
-    pub from: Side,
-    pub channel: Option<u16>,
-    pub stamp: Stamp,
-    pub correlation_id: Option<Box<[u8]>>,
-    pub exchange: Option<Box<[u8]>>,
-    pub key: Box<[u8]>,
-    pub reply_to: Box<[u8]>,
+struct Call {
+    connection: Rc<Connection>,
+    /// The side that sent the request, which is the broker if only its delivery was seen.
+    from: Side,
+    channel: Option<u16>,
+    stamp: Stamp,
+    correlation_id: Option<Box<[u8]>>,
+    exchange: Option<Box<[u8]>>,
+    routing_key: Box<[u8]>,
+    reply_to: Box<[u8]>,
     vhost: Vhost,
     reply_wanted: ReplyWanted,
-    two_sided: bool,
-    /// The reply's publish, which stands in if its delivery is not seen.
-    replied: Option<(MessageId, Stamp, PairedBy)>,
+    /// Whether the capture holds the direction of the connection in which the reply would go.
+    is_two_sided: bool,
+    /// The reply. While the call waits, this is only the reply's publish.
+    reply: Option<Reply>,
 }
 
-/// A message, and what is known of it.
+impl Call {
+    /// Returns where the request went.
+    fn route(&self) -> Route<'_> {
+        Route {
+            exchange: self.exchange.as_deref(),
+            key: &self.routing_key,
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Reply {
+    id: MessageId,
+    stamp: Stamp,
+    paired_by: PairedBy,
+}
+
+/// A message, and what the rest of the analysis knows of it.
 pub struct SeenMessage<'a> {
     pub origin: Origin<'a>,
     pub message: &'a Message<'a>,
@@ -57,185 +101,206 @@ pub struct SeenMessage<'a> {
 }
 
 impl SeenMessage<'_> {
-    /// A direct reply goes to a channel, whatever the address that it is given on the way.
-    fn own_channel(&self) -> u64 {
+    /// Returns the address that stands for the message's channel. A direct reply goes to the
+    /// channel that made the call, whatever address the broker gives it on the way.
+    fn channel_address(&self) -> u64 {
         hash((self.origin.connection.number, self.message.scope))
     }
 }
 
 impl Calls {
-    pub fn is_concerned(&self, message: &Message<'_>) -> bool {
+    /// Returns whether the message can be a call or a reply, and so has to be observed.
+    pub fn is_relevant(&self, message: &Message<'_>) -> bool {
         message.kind != Kind::Return && (message.reply_to.is_some() || !self.waiting.is_empty())
     }
 
-    /// `snapshot` gives a copy of the connection, since a call can outlive it.
-    pub fn see(
+    /// Notes that some bytes of some connection went unread.
+    pub fn note_loss(&mut self, stamp: Stamp) {
+        self.last_loss = self.last_loss.max(stamp.packet);
+    }
+
+    /// Takes a message as a reply or as a new call, if it is either. `snapshot` returns a copy of
+    /// the message's connection, which a call can outlive.
+    pub fn observe(
         &mut self,
-        it: &SeenMessage<'_>,
+        seen: &SeenMessage<'_>,
         snapshot: impl FnOnce() -> Rc<Connection>,
         judge: &mut CaptureJudge,
         sink: &mut dyn Sink,
     ) {
-        let &SeenMessage {
+        self.expire(seen.origin.stamp, CALL_LIFETIME, judge, sink);
+        match self.call_answered_by(seen) {
+            Some(key) => self.add_reply(key, seen, sink),
+            None => self.add_if_call(seen, snapshot),
+        }
+    }
+
+    fn add_if_call(&mut self, seen: &SeenMessage<'_>, snapshot: impl FnOnce() -> Rc<Connection>) {
+        let SeenMessage {
             origin,
             message,
             notes,
             vhost,
-        } = it;
-        self.expire(origin.stamp, CALL_LIFETIME, judge, sink);
-        if self.take_as_reply(it, sink) {
+        } = *seen;
+        let reply_to = message.reply_to.unwrap_or_default();
+        if reply_to.is_empty() || message.reply_wanted == ReplyWanted::No {
             return;
         }
-        let Some(reply_to @ [_, ..]) = message
-            .reply_to
-            .filter(|_| message.reply_wanted != ReplyWanted::No)
-        else {
-            return;
-        };
         let address = if reply_to == DIRECT_REPLY_TO {
-            it.own_channel()
+            seen.channel_address()
         } else {
             hash(reply_to)
         };
         // JMS replies quote the request's message id.
         let correlation = hash(message.correlation_id.or(message.message_id));
-        let is_known = || {
-            notes.published.is_some()
+
+        // A delivery starts a call only if the request has not been seen before.
+        let is_seen_again = message.kind != Kind::Publish
+            && (notes.published.is_some()
                 || message.redelivered
-                || self.quoted(address, correlation, vhost).is_some()
-        };
-        if message.kind != Kind::Publish && is_known() {
+                || self
+                    .find_by_correlation(address, correlation, vhost)
+                    .is_some());
+        if is_seen_again {
             return;
         }
+
+        let key = CallKey {
+            address,
+            correlation,
+            request: notes.id,
+        };
         let call = Call {
             connection: snapshot(),
             from: origin.from,
             channel: origin.channel,
             stamp: origin.stamp,
-            correlation_id: message.correlation_id.map(|id| kept(id).into()),
-            exchange: message.route.exchange.map(|name| kept(name).into()),
-            key: kept(message.route.key).into(),
-            reply_to: kept(reply_to).into(),
+            correlation_id: message.correlation_id.map(|id| truncated(id).into()),
+            exchange: message.route.exchange.map(|name| truncated(name).into()),
+            routing_key: truncated(message.route.key).into(),
+            reply_to: truncated(reply_to).into(),
             vhost,
             reply_wanted: message.reply_wanted,
-            two_sided: origin.connection.peers[!origin.from].captured,
-            replied: None,
+            is_two_sided: origin.connection.peers[!origin.from].captured,
+            reply: None,
         };
-        self.waiting.insert((address, correlation, notes.id), call);
-        self.order
-            .insert(notes.id, (address, correlation, notes.id));
-        self.unreplied.insert((address, notes.id));
+        self.waiting.insert(key, call);
+        self.by_request.insert(key.request, key);
+        self.unreplied.insert((address, key.request));
     }
 
-    /// The first of these calls that a reply in this virtual host can answer.
-    fn first_within(&self, keys: impl Iterator<Item = Key>, vhost: Vhost) -> Option<Key> {
-        keys.take(limits::TWINS_SEARCHED)
-            .find(|key| self.waiting[key].vhost.may_be(vhost))
-    }
+    /// Returns the waiting call to which this message is the reply.
+    fn call_answered_by(&self, seen: &SeenMessage<'_>) -> Option<CallKey> {
+        let SeenMessage { message, notes, .. } = seen;
+        let is_direct_reply =
+            message.kind != Kind::Publish && message.route.key.starts_with(DIRECT_REPLY_TO);
+        // A reply address can name a channel, a routing key or a queue.
+        let addresses = [
+            is_direct_reply.then(|| seen.channel_address()),
+            Some(hash(message.route.key)),
+            notes.queue.map(hash),
+        ];
+        let find_call = |address| match message.correlation_id {
+            Some(_) => self.find_by_correlation(address, hash(message.correlation_id), seen.vhost),
+            // A message that quotes nothing and itself asks for a reply is taken for a request.
+            None if message.reply_to.is_some() => None,
+            None => self.find_by_order(address, seen),
+        };
+        let key = addresses.into_iter().flatten().find_map(find_call)?;
 
-    /// The oldest call with this correlation id.
-    fn quoted(&self, address: u64, correlation: u64, vhost: Vhost) -> Option<Key> {
-        let calls =
-            (address, correlation, MessageId(0))..=(address, correlation, MessageId(u64::MAX));
-        self.first_within(self.waiting.range(calls).map(|(key, _)| *key), vhost)
-    }
-
-    /// The call whose turn it is. If the reply's publish was seen, that has taken its turn already.
-    fn next_in_turn(&self, address: u64, it: &SeenMessage<'_>) -> Option<Key> {
-        if let Some(key) = it
-            .notes
+        // A request that names its own queue for replies is not its own reply.
+        let is_the_request = notes
             .published
-            .and_then(|published| self.published_replies.get(&published.id))
+            .is_some_and(|published| published.id == key.request);
+        (!is_the_request).then_some(key)
+    }
+
+    /// Returns the oldest call with this reply address and correlation id.
+    fn find_by_correlation(&self, address: u64, correlation: u64, vhost: Vhost) -> Option<CallKey> {
+        let key_for = |request| CallKey {
+            address,
+            correlation,
+            request,
+        };
+        let calls = self.waiting.range(key_for(FIRST_ID)..=key_for(LAST_ID));
+        self.first_in_vhost(calls.map(|(key, _)| *key), vhost)
+    }
+
+    /// Returns the call for a reply that quotes nothing, which is the oldest without a reply.
+    fn find_by_order(&self, address: u64, seen: &SeenMessage<'_>) -> Option<CallKey> {
+        // If the reply's publish was seen, it has been paired already.
+        if let Some(published) = seen.notes.published
+            && let Some(key) = self.published_replies.get(&published.id)
         {
             return Some(*key);
         }
         let calls = self
             .unreplied
-            .range((address, MessageId(0))..=(address, MessageId(u64::MAX)));
-        self.first_within(calls.map(|(_, request)| self.order[request]), it.vhost)
+            .range((address, FIRST_ID)..=(address, LAST_ID));
+        self.first_in_vhost(
+            calls.map(|(_, request)| self.by_request[request]),
+            seen.vhost,
+        )
     }
 
-    fn call_answered_by(&self, it: &SeenMessage<'_>) -> Option<Key> {
-        let SeenMessage { message, notes, .. } = it;
-        let is_direct =
-            message.kind != Kind::Publish && message.route.key.starts_with(DIRECT_REPLY_TO);
-        let addresses = [
-            is_direct.then(|| it.own_channel()),
-            Some(hash(message.route.key)),
-            notes.queue.map(hash),
-        ];
-        let key =
-            addresses
-                .into_iter()
-                .flatten()
-                .find_map(|address| match message.correlation_id {
-                    Some(_) => self.quoted(address, hash(message.correlation_id), it.vhost),
-                    // A message that itself asks for a reply is taken for a request.
-                    None if message.reply_to.is_some() => None,
-                    None => self.next_in_turn(address, it),
-                })?;
-        // A request that names its own queue for replies is not its own reply.
-        notes
-            .published
-            .is_none_or(|published| published.id != key.2)
-            .then_some(key)
+    /// Returns the first of these calls that a reply in this virtual host can answer.
+    fn first_in_vhost(&self, keys: impl Iterator<Item = CallKey>, vhost: Vhost) -> Option<CallKey> {
+        keys.take(limits::TWINS_SEARCHED)
+            .find(|key| self.waiting[key].vhost.may_be(vhost))
     }
 
-    fn take_as_reply(&mut self, it: &SeenMessage<'_>, sink: &mut dyn Sink) -> bool {
-        let Some(key) = self.call_answered_by(it) else {
-            return false;
-        };
+    /// Gives a call its reply, and ends the call unless the reply's delivery is still to come.
+    fn add_reply(&mut self, key: CallKey, seen: &SeenMessage<'_>, sink: &mut dyn Sink) {
         let Some(call) = self.waiting.get_mut(&key) else {
-            return false;
+            return;
         };
-        if self.answered.len() == limits::ADDRESSES {
-            self.answered.clear();
+        let paired_by = match seen.message.correlation_id {
+            Some(_) => PairedBy::CorrelationId,
+            None => PairedBy::Order,
+        };
+        self.unreplied.remove(&(key.address, key.request));
+
+        // An address counts as paired by correlation id only while all of its replies are.
+        if self.pairings.len() == limits::ADDRESSES {
+            self.pairings.clear();
         }
-        let paired_by = if it.message.correlation_id.is_some() {
-            PairedBy::CorrelationId
-        } else {
-            PairedBy::Order
-        };
-        let pairing = self
-            .answered
-            .entry(call.vhost.mix(key.0))
-            .or_insert(paired_by);
-        *pairing = if *pairing == paired_by {
-            paired_by
-        } else {
-            PairedBy::Order
-        };
-        self.unreplied.remove(&(key.0, key.2));
-        let reply = Some((it.notes.id, it.origin.stamp, paired_by));
-        if it.message.kind == Kind::Publish && call.from == Side::Client {
-            if call.replied.is_none() {
-                call.replied = reply;
-                self.published_replies.insert(it.notes.id, key);
-            }
-        } else {
-            if let Some((published, ..)) = std::mem::replace(&mut call.replied, reply) {
-                self.published_replies.remove(&published);
-            }
-            self.conclude(key, sink);
+        let address = call.vhost.mix(key.address);
+        let pairing = self.pairings.entry(address).or_insert(paired_by);
+        if paired_by == PairedBy::Order {
+            *pairing = PairedBy::Order;
         }
-        true
+
+        let reply = Reply {
+            id: seen.notes.id,
+            stamp: seen.origin.stamp,
+            paired_by,
+        };
+        let awaits_delivery = seen.message.kind == Kind::Publish && call.from == Side::Client;
+        if !awaits_delivery {
+            if let Some(published) = call.reply.replace(reply) {
+                self.published_replies.remove(&published.id);
+            }
+            self.end_call(key, sink);
+        } else if call.reply.is_none() {
+            call.reply = Some(reply);
+            self.published_replies.insert(reply.id, key);
+        }
     }
 
-    fn conclude(&mut self, key: Key, sink: &mut dyn Sink) {
-        self.order.remove(&key.2);
-        self.unreplied.remove(&(key.0, key.2));
+    /// Forgets a call, and writes its record.
+    fn end_call(&mut self, key: CallKey, sink: &mut dyn Sink) {
+        self.by_request.remove(&key.request);
+        self.unreplied.remove(&(key.address, key.request));
         let Some(call) = self.waiting.remove(&key) else {
             return;
         };
-        match call.replied {
-            Some((reply, ..)) => drop(self.published_replies.remove(&reply)),
-            None if call.reply_wanted == ReplyWanted::Perhaps
-                && self.pairing(key, &call).is_none() =>
-            {
-                return;
-            }
-            None => {}
+        if let Some(reply) = call.reply {
+            self.published_replies.remove(&reply.id);
+        } else if call.reply_wanted == ReplyWanted::Perhaps && self.pairing(key, &call).is_none() {
+            // Its framework gives every message a reply address, and nobody uses this one.
+            return;
         }
+
         let origin = Origin {
             connection: &call.connection,
             from: call.from,
@@ -243,28 +308,27 @@ impl Calls {
             stamp: call.stamp,
         };
         let rpc = Rpc {
-            request: (key.2, call.stamp),
-            reply: call.replied.map(|(id, stamp, _)| (id, stamp)),
-            paired_by: call.replied.map(|(.., paired_by)| paired_by),
+            request: (key.request, call.stamp),
+            reply: call.reply.map(|reply| (reply.id, reply.stamp)),
+            paired_by: call.reply.map(|reply| reply.paired_by),
             correlation_id: call.correlation_id.as_deref(),
-            route: Route {
-                exchange: call.exchange.as_deref(),
-                key: &call.key,
-            },
+            route: call.route(),
             reply_to: &call.reply_to,
         };
         sink.record(&Record::Rpc(origin, &rpc));
     }
 
-    /// How replies to the call's address have been paired. Returns `None` if none has been seen.
-    fn pairing(&self, key: Key, call: &Call) -> Option<PairedBy> {
-        self.answered.get(&call.vhost.mix(key.0)).copied()
+    /// Returns how replies to the call's address have been paired, or `None` if none has been seen.
+    fn pairing(&self, key: CallKey, call: &Call) -> Option<PairedBy> {
+        self.pairings.get(&call.vhost.mix(key.address)).copied()
     }
 
+    /// Ends every call, because the input has ended.
     pub fn expire_all(&mut self, end: Stamp, judge: &mut CaptureJudge, sink: &mut dyn Sink) {
         self.expire(end, Span::ZERO, judge, sink);
     }
 
+    /// Ends the calls that have waited for `lifetime`, and the oldest others if there are too many.
     fn expire(
         &mut self,
         now: Stamp,
@@ -272,42 +336,41 @@ impl Calls {
         judge: &mut CaptureJudge,
         sink: &mut dyn Sink,
     ) {
-        while let Some((_, &key)) = self.order.first_key_value() {
-            if now.since(self.waiting[&key].stamp) >= lifetime {
+        while let Some((_, &key)) = self.by_request.first_key_value() {
+            let call = &self.waiting[&key];
+            if now.since(call.stamp) >= lifetime {
                 self.report_if_unanswered(key, now, judge);
             } else if self.waiting.len() >= limits::RPC_CALLS {
-                self.forgot_some |= self.pairing(key, &self.waiting[&key]).is_some();
+                self.is_approximate |= self.pairing(key, call).is_some();
             } else {
                 return;
             }
-            self.conclude(key, sink);
+            self.end_call(key, sink);
         }
     }
 
-    pub fn suspect(&self, now: Stamp, judge: &mut CaptureJudge) {
-        self.order
-            .values()
-            .take(limits::CALLS_REVIEWED)
-            .for_each(|&key| self.report_if_unanswered(key, now, judge));
+    /// Reports those of the oldest calls that have had no reply so far. They go on waiting.
+    pub fn report_unanswered(&self, now: Stamp, judge: &mut CaptureJudge) {
+        for &key in self.by_request.values().take(limits::CALLS_REVIEWED) {
+            self.report_if_unanswered(key, now, judge);
+        }
     }
 
-    fn report_if_unanswered(&self, key: Key, now: Stamp, judge: &mut CaptureJudge) {
+    fn report_if_unanswered(&self, key: CallKey, now: Stamp, judge: &mut CaptureJudge) {
         let call = &self.waiting[&key];
-        // Where replies name no call, nobody can tell which call lacks one.
-        let would_be_seen = call.two_sided
+        // A missing reply proves something only if the capture shows other replies to this address,
+        // those name their calls, and no bytes have been lost since the call.
+        let would_be_seen = call.is_two_sided
             && self.pairing(key, call) == Some(PairedBy::CorrelationId)
             && self.last_loss < call.stamp.packet;
-        if call.replied.is_none() && would_be_seen {
+        if call.reply.is_none() && would_be_seen {
             judge.observe(CaptureObservation::Unanswered(UnansweredCall {
                 connection: &call.connection,
                 from: call.from,
                 channel: call.channel,
                 stamp: call.stamp,
                 correlation_id: call.correlation_id.as_deref(),
-                route: Route {
-                    exchange: call.exchange.as_deref(),
-                    key: &call.key,
-                },
+                route: call.route(),
                 reply_to: &call.reply_to,
                 waited: now.since(call.stamp),
             }));

@@ -1,8 +1,11 @@
-//! What each kind of refusal means, and what to do about it.
+//! What each kind of refusal or obstacle means, and what to do about it.
 
-use crate::model::Trouble;
+use super::wording::NO_CAUSE;
+use crate::model::{Remedy, Trouble};
 
-/// The likely cause, which may be empty, and the advice.
+pub const LOGIN_ADVICE: &str = "Check the user name and the password or token, and that this user may log in from this host. The broker's log has the details.";
+
+/// Returns the likely cause of a refusal, which may be [`NO_CAUSE`], and the advice.
 pub fn explain(trouble: Trouble) -> (&'static str, &'static str) {
     match trouble {
         Trouble::NotFound => (
@@ -98,8 +101,41 @@ pub fn explain(trouble: Trouble) -> (&'static str, &'static str) {
             "Do not share a channel between threads or use it after it has closed, and update the library.",
         ),
         Trouble::None | Trouble::Other => (
-            "",
+            NO_CAUSE,
             "The log of the side that sent this error has the details for that moment.",
         ),
+    }
+}
+
+/// Returns the advice for an encrypted connection that cannot be read.
+pub fn advice_on_tls(remedy: Remedy) -> &'static str {
+    match remedy {
+        Remedy::LogKeys => {
+            "Have the client log its keys, capture from before it connects, and pass --keylog FILE. Python: set SSLKEYLOGFILE \
+             (or SSLContext.keylog_filename). Node.js: --tls-keylog=FILE. Go: tls.Config.KeyLogWriter. Java: the extract-tls-secrets agent."
+        }
+        Remedy::CheckKeyLog => {
+            "Pass the key log as the client wrote it: a line that was cut or edited gives wrong keys."
+        }
+        Remedy::CheckListener => {
+            "Check that the broker has TLS on this port and is not overloaded, and that the capture has both directions."
+        }
+        Remedy::CheckCertificates => {
+            "Check the certificate that the alert's sender was given, or asked for: its dates, its names, and whether \
+             the sender trusts its CA. The sender's log has the details."
+        }
+        Remedy::CheckSettings => {
+            "Compare the TLS settings of client and broker: versions, cipher suites, server name and client certificates. \
+             The log of the alert's sender has the details."
+        }
+        Remedy::ChangeCipher => {
+            "Have the client use TLS 1.3, or TLS 1.2 with an AES-GCM or ChaCha20 suite, and capture again with its key log."
+        }
+        Remedy::UseTlsPort => {
+            "Have the client start with TLS (amqps://, usually port 5671), and capture again with its key log."
+        }
+        Remedy::CaptureAgain => {
+            "Capture again with whole packets (-s 0), a larger buffer (-B) and a filter for this client alone."
+        }
     }
 }

@@ -1,15 +1,16 @@
 //! Judges the capture as a whole, and what outlives a connection.
 
 use super::log::FindingLog;
-use super::usage::Churn;
+use super::usage::ConnectionChurn;
 use super::{capture, delivery, wire};
 use crate::analysis::observation::{At, CaptureObservation};
 use crate::model::{Code, Connection, Finding, Sink};
 
+/// Turns the observations that belong to no single connection into findings.
 #[derive(Default)]
 pub struct CaptureJudge {
     log: FindingLog,
-    churn: Churn,
+    churn: ConnectionChurn,
 }
 
 impl CaptureJudge {
@@ -41,14 +42,18 @@ impl CaptureJudge {
         }
     }
 
-    /// Writes, as ongoing, its own findings and those of `provisional` that have not been announced yet.
+    /// Writes, as ongoing, the findings that have not been announced yet.
+    ///
+    /// `provisional` is a second judge, which has observed what would happen if the input ended
+    /// now. Its findings are announced too, and then dropped with it.
     pub fn announce(&mut self, provisional: CaptureJudge, sink: &mut dyn Sink) {
         self.log.announce(&provisional.log, None, sink);
     }
 
-    /// Hands over the findings, causes first. `connections` is how many the capture has held.
+    /// Passes the final findings to `write`, with causes ahead of their consequences.
+    /// `connections` is how many connections the capture has held.
     pub fn conclude(mut self, connections: u64, write: impl FnMut(Option<&Connection>, &Finding)) {
-        // Without a connection, the clock has timed nothing.
+        // Without a connection nothing has been timed, so a jump of the clock has done no harm.
         if connections == 0 {
             self.log.keep_only(|code| code != Code::ClockJump);
         }

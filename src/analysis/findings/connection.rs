@@ -1,138 +1,32 @@
-//! Connections and channels that were refused, closed, dropped or held up.
+//! Findings about connections that were dropped without a goodbye, or were held up.
 
-use super::advice::explain;
-use super::log::{Alarm, FindingLog, Tally, words};
-use super::phrases::quote;
+use super::advice::LOGIN_ADVICE;
+use super::log::FindingLog;
+use super::phrases::of_user;
 use super::thresholds::{MIDDLEBOX_IDLE, NOTABLE_PAUSE, SHORTEST_DROP, ZERO_WINDOW};
-use crate::analysis::observation::{At, ConnectionEnd, Login, Period, Refusal};
-use crate::limits;
-use crate::model::*;
+use super::wire::BROKEN_FRAMING;
+use super::wording::{Tally, Wording};
+use crate::analysis::observation::{At, ConnectionEnd, Pause, Period};
+use crate::model::{Code, Connection, End, Ending, Side, Span, Stamp, View};
 
-const LOGIN_ADVICE: &str = "Check the user name and the password or token, and that this user may log in from this host. The broker's log has the details.";
-
-fn of_user(connection: &Connection) -> String {
-    connection
-        .user
-        .get()
-        .map(|user| format!(" of user \"{user}\""))
-        .unwrap_or_default()
+/// Returns words such as "the broker sends TCP RST".
+fn describe_tcp_close(ending: &Ending) -> String {
+    let flag = if ending.end == End::Reset {
+        "RST"
+    } else {
+        "FIN"
+    };
+    format!("the {} sends TCP {flag}", ending.by.noun())
 }
 
-pub fn refused(log: &mut FindingLog, code: Code, refusal: &Refusal<'_>) -> Alarm {
-    let Refusal {
-        connection,
-        from,
-        stamp,
-        command,
-        reason,
-        request,
-        ..
-    } = *refusal;
-    let offer = match refusal.login {
-        Login::Offered(stamp) => Some(stamp),
-        _ => None,
-    };
-    let channel = command.channel.filter(|_| code == Code::ChannelError);
-    let culprit = reason.culprit.or(request.map(|request| request.method));
-    let earlier = match (code, reason.trouble) {
-        (Code::ChannelError, Trouble::UnknownTag | Trouble::Precondition) => {
-            log.first_of(&[Code::UnknownDeliveryTag], channel)
-        }
-        (_, Trouble::Protocol) => log.first_of(
-            &[
-                Code::Malformed,
-                Code::InterleavedFrames,
-                Code::FrameTooLarge,
-            ],
-            None,
-        ),
-        _ => None,
-    };
-    let wording = || {
-        let closes = command
-            .effects
-            .iter()
-            .any(|effect| matches!(effect, Effect::ChannelClosed(_) | Effect::Goodbye(_)));
-        let because = culprit
-            .map(|method| format!(" because of {method}"))
-            .unwrap_or_default();
-        let act = match (code, channel, culprit) {
-            (Code::AuthFailed, ..) => format!("refused the login{}", of_user(connection)),
-            (Code::ConnectionError, ..) if closes => format!("closed the connection{because}"),
-            (Code::ConnectionError, ..) => "reported an error on the connection".into(),
-            (_, Some(channel), _) if closes => format!("closed channel {channel}{because}"),
-            (_, _, Some(method)) => format!("refused {method}"),
-            _ => format!("reported an error in {}", command.method),
-        };
-        let said = quote(&reason);
-        let (cause, advice) = match (code, earlier) {
-            (Code::AuthFailed, _)
-                if matches!(reason.trouble, Trouble::AccessRefused | Trouble::Other) =>
-            {
-                ("", LOGIN_ADVICE)
-            }
-            (_, Some(_)) => ("", "Mend the fault that led to it, and this goes too."),
-            _ => explain(reason.trouble),
-        };
-        move |tally: &Tally| {
-            let summary = format!("The {} {act}{}: {said}", from.noun(), tally.repeats());
-            words(summary, cause, advice, Some(View::Timeline))
-        }
-    };
-    // Texts that differ only in their numbers have one cause.
-    let gist: Vec<u8> = reason
-        .text
-        .iter()
-        .take(limits::NAME)
-        .copied()
-        .filter(|byte| !byte.is_ascii_digit())
-        .collect();
-    let finding = log.entry(
-        code,
-        (reason.code, reason.condition, gist),
-        At::channel(from, channel, stamp),
-        wording,
-    );
-    finding.once().after(earlier);
-    match (request, offer) {
-        (Some(request), _) => finding.proof(
-            request.stamp,
-            format_args!("the {} sends {}", (!from).noun(), request.method),
-        ),
-        (None, offer) => finding.proof(
-            offer.filter(|_| code == Code::AuthFailed),
-            "the client logs in",
-        ),
-    };
-    finding.proof(
-        stamp,
-        format_args!("the {} sends {}", from.noun(), command.method),
-    );
-    (
-        code,
-        culprit.map_or_else(|| code.to_string(), |method| format!("caused by {method}")),
-    )
-}
-
-fn tcp_close(ending: &Ending) -> String {
-    format!(
-        "the {} sends TCP {}",
-        ending.by.noun(),
-        if ending.end == End::Reset {
-            "RST"
-        } else {
-            "FIN"
-        }
-    )
-}
-
-/// RabbitMQ refuses a login this way, unless the client has asked to be told.
+/// Fires `auth-failed` when the broker closes TCP in answer to the login in packet `offer`.
+/// RabbitMQ refuses a login this way, unless the client has asked to be told why.
 pub fn dropped_at_login(
     log: &mut FindingLog,
     connection: &Connection,
     offer: Stamp,
     ending: &Ending,
-) -> Code {
+) {
     let summary = format!(
         "The broker hung up {} after the login{}, without an answer.",
         ending.stamp.since(offer),
@@ -141,60 +35,35 @@ pub fn dropped_at_login(
     let cause =
         "That is how a broker refuses a login when the client has not asked to be told why.";
     let wording =
-        move |_: &Tally| words(summary.clone(), cause, LOGIN_ADVICE, Some(View::Timeline));
-    let finding = log.entry(
-        Code::AuthFailed,
-        (),
-        At::side(ending.by, ending.stamp),
-        || wording,
-    );
-    finding
-        .proof(offer, "the client logs in")
-        .proof(ending.stamp, tcp_close(ending))
-        .code
+        move |_: &Tally| Wording::new(summary.clone(), cause, LOGIN_ADVICE, Some(View::Timeline));
+    let at = At::side(ending.by, ending.stamp);
+    log.find_or_open(Code::AuthFailed, (), at, || wording)
+        .add_evidence(offer, "the client logs in")
+        .add_evidence(ending.stamp, describe_tcp_close(ending));
 }
 
-pub fn abrupt(log: &mut FindingLog, end: &ConnectionEnd<'_>, ending: &Ending) -> Code {
-    let ConnectionEnd {
-        connection,
-        last_data,
-        last_pause: pause_before,
-        ..
-    } = *end;
-    let quiet = ending.stamp.since(last_data);
-    let pause_before = pause_before.filter(|pause_before| {
-        pause_before.broken_by != ending.by
-            && pause_before.length > quiet
-            && pause_before.length >= NOTABLE_PAUSE
+/// Fires `abrupt-disconnect`. The judge calls this when a FIN or RST comes without a goodbye, and
+/// no other finding explains that.
+pub fn abrupt_disconnect(log: &mut FindingLog, end: &ConnectionEnd<'_>, ending: &Ending) {
+    // A middlebox that has forgotten an idle connection answers the next data with a close. The
+    // idle time that matters is then the pause before that data, and not the moment after it.
+    let since_last_data = ending.stamp.since(end.last_data);
+    let pause = end.last_pause.filter(|pause| {
+        pause.broken_by != ending.by
+            && pause.length > since_last_data
+            && pause.length >= NOTABLE_PAUSE
     });
-    let idle = pause_before.map_or(quiet, |pause_before| pause_before.length);
-    let closer = ending.by.noun();
-    let verb = if ending.end == End::Reset {
-        "reset"
-    } else {
-        "closed"
-    };
-    let summary = match pause_before {
-        Some(pause_before) => format!(
-            "The {closer} {verb} the connection with no goodbye, when the {} sent data after {idle} of idleness.",
-            pause_before.broken_by.noun()
-        ),
-        None => {
-            format!(
-                "The {closer} {verb} the connection with no goodbye, after it had been idle for {idle}."
-            )
-        }
-    };
-    let kept_busy = connection
-        .heartbeat()
-        .is_some_and(|timeout| timeout > Span::ZERO && timeout < idle);
-    let client_heard = end.last_client_data;
-    let client_silence = ending.stamp.since(client_heard);
-    let may_be_heartbeats = ending.by == Side::Server
-        && connection.heartbeat().is_none()
-        && client_silence >= SHORTEST_DROP;
+    let idle = pause.map_or(since_last_data, |pause| pause.length);
+    let summary = summarize_disconnect(ending, pause, idle);
+
+    let timeout = end.connection.heartbeat();
+    // With a shorter heartbeat timeout, a healthy connection would never have been idle so long.
+    let had_shorter_timeout = timeout.is_some_and(|timeout| timeout > Span::ZERO && timeout < idle);
+    let client_silence = ending.stamp.since(end.last_client_data);
+    let may_be_heartbeats =
+        ending.by == Side::Server && timeout.is_none() && client_silence >= SHORTEST_DROP;
     let (cause, advice) = match ending.by {
-        _ if idle >= MIDDLEBOX_IDLE && !kept_busy => (
+        _ if idle >= MIDDLEBOX_IDLE && !had_shorter_timeout => (
             "A load balancer, NAT or firewall probably dropped the idle connection, and spoke in that side's name.",
             "Set a heartbeat timeout below the idle timeout of whatever lies in between.",
         ),
@@ -211,54 +80,63 @@ pub fn abrupt(log: &mut FindingLog, end: &ConnectionEnd<'_>, ending: &Ending) ->
             "Check the broker's log for that moment, and any proxy or load balancer in front of it.",
         ),
     };
-    let earlier = log.first_of(
-        &[
-            Code::Malformed,
-            Code::InterleavedFrames,
-            Code::FrameTooLarge,
-        ],
-        None,
-    );
-    let wording = move |_: &Tally| words(summary.clone(), cause, advice, Some(View::Timeline));
-    let finding = log.entry(
-        Code::AbruptDisconnect,
-        (),
-        At::side(ending.by, ending.stamp),
-        || wording,
-    );
-    match pause_before {
-        Some(pause_before) => finding.proof(
-            pause_before.broken_at,
-            format_args!(
-                "the {} sends data, which is not answered",
-                pause_before.broken_by.noun()
-            ),
-        ),
-        None => finding.proof(last_data, "the last data"),
-    };
+    let earlier_finding = log.first_found(BROKEN_FRAMING, None);
+    let wording =
+        move |_: &Tally| Wording::new(summary.clone(), cause, advice, Some(View::Timeline));
+    let at = At::side(ending.by, ending.stamp);
+    let finding = log.find_or_open(Code::AbruptDisconnect, (), at, || wording);
+    finding.follows_from(earlier_finding);
+
+    if let Some(pause) = pause {
+        let sender = pause.broken_by.noun();
+        finding.add_evidence(
+            pause.broken_at,
+            format_args!("the {sender} sends data, which is not answered"),
+        );
+    } else {
+        finding.add_evidence(end.last_data, "the last data");
+    }
     if may_be_heartbeats {
-        finding.proof(
-            client_heard,
+        finding.add_evidence(
+            end.last_client_data,
             format_args!("the client sends nothing for {client_silence} from here"),
         );
     }
-    finding
-        .after(earlier)
-        .proof(ending.stamp, tcp_close(ending))
-        .code
+    finding.add_evidence(ending.stamp, describe_tcp_close(ending));
 }
 
+/// Returns the summary of an abrupt disconnect. `pause` is given if the close has answered the
+/// first data after the idle time.
+fn summarize_disconnect(ending: &Ending, pause: Option<Pause>, idle: Span) -> String {
+    let closer = ending.by.noun();
+    let verb = if ending.end == End::Reset {
+        "reset"
+    } else {
+        "closed"
+    };
+    match pause {
+        Some(pause) => format!(
+            "The {closer} {verb} the connection with no goodbye, when the {} sent data after {idle} of idleness.",
+            pause.broken_by.noun()
+        ),
+        None => format!(
+            "The {closer} {verb} the connection with no goodbye, after it had been idle for {idle}."
+        ),
+    }
+}
+
+/// Fires `connection-blocked` when the broker has blocked a publisher, however briefly.
 pub fn blocked(log: &mut FindingLog, reason: &str, period: Period) {
     let since = period.since;
-    let wording = || {
+    let prepare_wording = || {
         let reason = reason.to_owned();
         move |tally: &Tally| {
             let duration = if tally.longest == Span::ZERO {
                 "and has not unblocked it".into()
             } else {
-                tally.duration()
+                tally.for_how_long()
             };
-            words(
+            Wording::new(
                 format!("The broker blocked this publisher {duration}: {reason}"),
                 "A memory or disk alarm. Until it clears, the broker reads nothing from any connection that publishes.",
                 "Drain long queues, free disk space or raise the limit. Consume on a connection of its own, so that acks still get through.",
@@ -266,19 +144,20 @@ pub fn blocked(log: &mut FindingLog, reason: &str, period: Period) {
             )
         }
     };
-    let finding = log.entry(
+    let finding = log.find_or_open(
         Code::ConnectionBlocked,
         reason,
         At::side(Side::Server, since),
-        wording,
+        prepare_wording,
     );
     finding
-        .once()
-        .lasting(period.length(), period.ended)
-        .proof(since, "the broker blocks the connection");
-    finding.proof(period.end(), "the broker unblocks it");
+        .count_one()
+        .record_duration(period.length(), period.ended)
+        .add_evidence(since, "the broker blocks the connection");
+    finding.add_evidence(period.end(), "the broker unblocks it");
 }
 
+/// Fires `zero-window` when a side's TCP receive window has been zero for [`ZERO_WINDOW`].
 pub fn zero_window(log: &mut FindingLog, side: Side, period: Period) {
     let since = period.since;
     if period.length() < ZERO_WINDOW {
@@ -298,17 +177,17 @@ pub fn zero_window(log: &mut FindingLog, side: Side, period: Period) {
         let summary = format!(
             "The {}'s TCP receive window was zero {}, so the {} could send nothing.",
             side.noun(),
-            tally.duration(),
+            tally.for_how_long(),
             (!side).noun()
         );
-        words(summary, cause, advice, Some(View::Timeline))
+        Wording::new(summary, cause, advice, Some(View::Timeline))
     };
-    let finding = log.entry(Code::ZeroWindow, side, At::side(side, since), || wording);
+    let finding = log.find_or_open(Code::ZeroWindow, side, At::side(side, since), || wording);
     finding
-        .once()
-        .lasting(period.length(), period.ended)
-        .after((side == Side::Server).then_some(Code::ConnectionBlocked));
+        .count_one()
+        .record_duration(period.length(), period.ended)
+        .follows_from((side == Side::Server).then_some(Code::ConnectionBlocked));
     finding
-        .proof(since, "the window falls to zero")
-        .proof(period.end(), "it opens again");
+        .add_evidence(since, "the window falls to zero")
+        .add_evidence(period.end(), "it opens again");
 }

@@ -1,62 +1,66 @@
-//! Consumers that are starved, flooded, cancelled or stuck, and calls that go unanswered.
+//! Findings about consumers that are stalled, flooded or cancelled, about messages that come back,
+//! and about calls that go unanswered.
 
-use super::log::{Alarm, FindingLog, Tally, words};
-use super::phrases::{counted, destination, named};
+use super::log::{Alarm, FindingLog};
+use super::phrases::{counted, destination, from_queue, quoted};
 use super::thresholds::{FLOOD, LOOP, UNANSWERED_AFTER};
+use super::wording::{NO_CAUSE, Tally, Wording};
 use crate::analysis::names::text;
 use crate::analysis::observation::{At, ConsumerRef, Ended, Fullness, Period, UnansweredCall};
-use crate::model::*;
+use crate::model::{Code, Count, Death, Message, Side, Stamp, View};
 
-/// As in `consumer "worker" of "jobs"`, without the first word.
-fn consumer(tag: Option<&[u8]>, queue: Option<&[u8]>) -> String {
-    named(tag.unwrap_or_default())
-        + &queue
-            .map(|queue| format!(" of {}", named(queue)))
-            .unwrap_or_default()
+/// A `redelivery-loop` finding cites this many deliveries.
+const DELIVERIES_CITED: usize = 3;
+
+/// Returns a consumer's tag and, if that is known, its queue, as in `"worker" of "jobs"`.
+fn describe_consumer(consumer: ConsumerRef<'_>) -> String {
+    let tag = quoted(consumer.tag.unwrap_or_default());
+    match consumer.queue {
+        Some(queue) => format!("{tag} of {}", quoted(queue)),
+        None => tag,
+    }
 }
 
-fn consumer_of(subscription: ConsumerRef<'_>) -> String {
-    consumer(subscription.tag, subscription.queue)
-}
-
+/// Fires `prefetch-stall` when a consumer could be sent nothing and has settled nothing. Only
+/// stalls that have reached [`STALL`](super::thresholds::STALL) are observed.
 pub fn prefetch_stall(
     log: &mut FindingLog,
-    subscription: ConsumerRef<'_>,
+    consumer: ConsumerRef<'_>,
     fullness: Fullness,
     period: Period,
 ) {
     let since = period.since;
-    if period.ended == Ended::No && log.has(Code::HeartbeatMissed, Side::Client) {
-        // A client that sends nothing at all is one story, which that finding tells.
+    if period.ended == Ended::No && log.has_about(Code::HeartbeatMissed, Side::Client) {
+        // The client sends nothing at all, so that finding already explains the stall.
         return;
     }
-    let wording = || {
-        let consumer = consumer_of(subscription);
+    let prepare_wording = || {
+        let consumer = describe_consumer(consumer);
         move |tally: &Tally| match fullness {
-            Fullness::Prefetch(limit) => words(
+            Fullness::Prefetch(limit) => Wording::new(
                 format!(
                     "Consumer {consumer} could be sent nothing {}: its prefetch of {} was full, and it settled nothing.",
-                    tally.duration(),
+                    tally.for_how_long(),
                     Count(limit.into())
                 ),
                 "The handler is slow or stuck, or it waits for a batch that is larger than the prefetch.",
                 "Ack each message when it is done, keep batches below the prefetch, or add consumers.",
                 Some(View::Timeline),
             ),
-            Fullness::Uncommitted(limit) => words(
+            Fullness::Uncommitted(limit) => Wording::new(
                 format!(
                     "Consumer {consumer} could be sent nothing {}: its prefetch of {} was full, and its acks waited for a commit.",
-                    tally.duration(),
+                    tally.for_how_long(),
                     Count(limit.into())
                 ),
                 "An ack in a transaction makes no room until tx.commit.",
                 "Commit before the prefetch is full, or use the channel without transactions.",
                 Some(View::Timeline),
             ),
-            Fullness::NoCredit => words(
+            Fullness::NoCredit => Wording::new(
                 format!(
                     "Consumer {consumer} could be sent nothing {}: its link had no credit, and it settled nothing.",
-                    tally.duration()
+                    tally.for_how_long()
                 ),
                 "The receiver is busy or stuck, or it does not renew its credit.",
                 "Grant more credit as messages are handled, or let the library keep a credit window.",
@@ -64,34 +68,37 @@ pub fn prefetch_stall(
             ),
         }
     };
-    let finding = log.entry(
+    let finding = log.find_or_open(
         Code::PrefetchStall,
-        subscription.queue.or(subscription.tag),
-        At::channel(Side::Client, subscription.channel, since),
-        wording,
+        consumer.queue.or(consumer.tag),
+        At::channel(Side::Client, consumer.channel, since),
+        prepare_wording,
     );
-    finding.once().lasting(period.length(), period.ended);
     finding
-        .proof(since, "the window is full")
-        .proof(period.end(), "the consumer makes room");
+        .count_one()
+        .record_duration(period.length(), period.ended);
+    finding
+        .add_evidence(since, "the window is full")
+        .add_evidence(period.end(), "the consumer makes room");
 }
 
+/// Fires `unlimited-prefetch` when a consumer without a prefetch limit holds [`FLOOD`] deliveries.
 pub fn unlimited_prefetch(
     log: &mut FindingLog,
-    subscription: ConsumerRef<'_>,
+    consumer: ConsumerRef<'_>,
     stamp: Stamp,
     unacked: u32,
 ) {
     if unacked < FLOOD {
         return;
     }
-    let wording = || {
-        let consumer = consumer_of(subscription);
+    let prepare_wording = || {
+        let consumer = describe_consumer(consumer);
         move |tally: &Tally| {
-            words(
+            Wording::new(
                 format!(
                     "Consumer {consumer} set no prefetch limit, and held {} unacknowledged deliveries at once.",
-                    Count(tally.amount)
+                    Count(tally.peak)
                 ),
                 "Unless the broker has a limit of its own (2,000 for a quorum queue, or default_consumer_prefetch), it pushes the whole queue. That fills the consumer's memory and leaves others idle.",
                 "Set a prefetch (basic.qos) before consuming; 10 to 300 suits most work.",
@@ -99,31 +106,32 @@ pub fn unlimited_prefetch(
             )
         }
     };
-    let finding = log.entry(
+    let finding = log.find_or_open(
         Code::UnlimitedPrefetch,
-        subscription.queue,
-        At::channel(Side::Client, subscription.channel, stamp),
-        wording,
+        consumer.queue,
+        At::channel(Side::Client, consumer.channel, stamp),
+        prepare_wording,
     );
     if finding.evidence.is_empty() {
-        finding.proof(subscription.subscribed, "it subscribes with no limit set");
-        finding.proof(
+        finding.add_evidence(consumer.subscribed, "it subscribes with no limit set");
+        finding.add_evidence(
             stamp,
             format_args!("{} deliveries are outstanding", Count(unacked.into())),
         );
     }
-    finding.peak(unacked.into());
+    finding.record_peak(unacked.into());
 }
 
-pub fn cancelled(log: &mut FindingLog, subscription: ConsumerRef<'_>, stamp: Stamp) -> Alarm {
-    let ConsumerRef { queue, channel, .. } = subscription;
-    let wording = || {
-        let consumer = consumer_of(subscription);
+/// Fires `consumer-cancelled` when the broker cancels a consumer that has not asked for that.
+pub fn cancelled(log: &mut FindingLog, consumer: ConsumerRef<'_>, stamp: Stamp) -> Alarm {
+    let ConsumerRef { queue, channel, .. } = consumer;
+    let prepare_wording = || {
+        let consumer = describe_consumer(consumer);
         move |tally: &Tally| {
-            words(
+            Wording::new(
                 format!(
                     "The broker cancelled consumer {consumer}{}. The connection stays open, but it gets no more messages.",
-                    tally.repeats()
+                    tally.times_if_repeated()
                 ),
                 "Its queue was deleted or its node went down, or it held a delivery beyond the broker's timeout.",
                 "Handle the cancellation in the client: declare the queue if need be, and subscribe again.",
@@ -131,52 +139,49 @@ pub fn cancelled(log: &mut FindingLog, subscription: ConsumerRef<'_>, stamp: Sta
             )
         }
     };
-    let finding = log.entry(
+    let finding = log.find_or_open(
         Code::ConsumerCancelled,
         queue,
         At::channel(Side::Server, channel, stamp),
-        wording,
+        prepare_wording,
     );
     finding
-        .once()
-        .proof(subscription.subscribed, "it subscribes")
-        .proof(stamp, "the broker cancels it");
-    (Code::ConsumerCancelled, "cancelled by the broker".into())
+        .count_one()
+        .add_evidence(consumer.subscribed, "it subscribes")
+        .add_evidence(stamp, "the broker cancels it");
+    Alarm::new(Code::ConsumerCancelled, "cancelled by the broker")
 }
 
+/// Fires `redelivery-loop` when one message has been delivered [`LOOP`] times from one queue.
 pub fn redelivery_loop(
     log: &mut FindingLog,
     message: &Message<'_>,
-    subscription: ConsumerRef<'_>,
+    consumer: ConsumerRef<'_>,
     deliveries: u32,
     stamp: Stamp,
 ) {
     if deliveries < LOOP {
         return;
     }
-    let wording = || {
-        let which = message.message_id.map_or_else(
-            || format!("a message with key {}", named(message.route.key)),
-            |id| format!("message {}", named(id)),
-        );
-        let source = subscription
-            .queue
-            .as_ref()
-            .map(|queue| format!(" from {}", named(queue)))
-            .unwrap_or_default();
+    let prepare_wording = || {
+        let which = match message.message_id {
+            Some(id) => format!("message {}", quoted(id)),
+            None => format!("a message with key {}", quoted(message.route.key)),
+        };
+        let source = from_queue(consumer.queue);
         move |tally: &Tally| {
             let summary = match tally.count {
                 ..=1 => format!(
                     "The broker delivered {which}{source} {} times.",
-                    Count(tally.amount)
+                    Count(tally.peak)
                 ),
                 count => format!(
                     "The broker delivered {} messages{source} up to {} times each, first {which}.",
                     Count(count),
-                    Count(tally.amount)
+                    Count(tally.peak)
                 ),
             };
-            words(
+            Wording::new(
                 summary,
                 "The consumer fails on it and puts it back, so it comes again at once.",
                 "Reject it without requeue, to a dead-letter exchange, or set a delivery limit on the queue.",
@@ -184,26 +189,30 @@ pub fn redelivery_loop(
             )
         }
     };
-    let finding = log.entry(
+    let finding = log.find_or_open(
         Code::RedeliveryLoop,
-        subscription.queue,
-        At::channel(Side::Server, subscription.channel, stamp),
-        wording,
+        consumer.queue,
+        At::channel(Side::Server, consumer.channel, stamp),
+        prepare_wording,
     );
-    finding
-        .times((deliveries == LOOP).into())
-        .peak(deliveries.into());
-    if finding.evidence.len() < 3 {
-        finding.proof(
+    // The count is one of messages, so each is counted only when it reaches the threshold.
+    if deliveries == LOOP {
+        finding.count_one();
+    }
+    finding.record_peak(deliveries.into());
+    if finding.evidence.len() < DELIVERIES_CITED {
+        finding.add_evidence(
             stamp,
-            format_args!("delivery number {} of the same message", deliveries),
+            format_args!("delivery number {deliveries} of the same message"),
         );
     }
 }
 
+/// Fires `dead-lettered` when a delivery's headers show that it has been dead-lettered.
 pub fn dead_lettered(log: &mut FindingLog, death: &Death<'_>, at: At) {
-    let wording = || {
-        let (queue, reason) = (named(death.queue), text(death.reason));
+    let prepare_wording = || {
+        let queue = quoted(death.queue);
+        let reason = text(death.reason);
         let (cause, advice) = match death.reason {
             b"expired" => (
                 "Their time to live ran out before a consumer took them.",
@@ -221,32 +230,34 @@ pub fn dead_lettered(log: &mut FindingLog, death: &Death<'_>, at: At) {
                 "They were redelivered more often than the queue allows.",
                 "Find out why the consumer fails on them.",
             ),
-            _ => ("", "The messages' x-death header has the details."),
+            _ => (NO_CAUSE, "The messages' x-death header has the details."),
         };
         move |tally: &Tally| {
             let summary = format!(
                 "{} had been dead-lettered from {queue}, with reason {reason}.",
-                tally.of("delivery", "deliveries")
+                tally.counted("delivery", "deliveries")
             );
-            words(summary, cause, advice, Some(View::Messages))
+            Wording::new(summary, cause, advice, Some(View::Messages))
         }
     };
-    log.entry(Code::DeadLettered, (death.queue, death.reason), at, wording)
-        .once()
-        .proof(at.stamp, "a dead-lettered message is delivered");
+    let key = (death.queue, death.reason);
+    log.find_or_open(Code::DeadLettered, key, at, prepare_wording)
+        .count_one()
+        .add_evidence(at.stamp, "a dead-lettered message is delivered");
 }
 
+/// Fires `rpc-unanswered` when a call has had no reply for [`UNANSWERED_AFTER`].
 pub fn rpc_unanswered(log: &mut FindingLog, call: UnansweredCall<'_>) {
     if call.waited < UNANSWERED_AFTER {
         return;
     }
     let id = call
         .correlation_id
-        .as_ref()
-        .map(|id| format!(" {}", named(id)))
+        .map(|id| format!(" {}", quoted(id)))
         .unwrap_or_default();
-    let wording = || {
-        let (target, address) = (destination(call.route), named(call.reply_to));
+    let prepare_wording = || {
+        let target = destination(call.route);
+        let address = quoted(call.reply_to);
         let id = id.clone();
         move |tally: &Tally| {
             let calls = if tally.count == 1 {
@@ -254,7 +265,7 @@ pub fn rpc_unanswered(log: &mut FindingLog, call: UnansweredCall<'_>) {
             } else {
                 counted(tally.count, "call", "calls")
             };
-            words(
+            Wording::new(
                 format!(
                     "{calls} to {target} got no reply in {}, although other replies to {address} were seen.",
                     tally.longest
@@ -265,17 +276,17 @@ pub fn rpc_unanswered(log: &mut FindingLog, call: UnansweredCall<'_>) {
             )
         }
     };
-    let finding = log.entry(
+    let finding = log.find_or_open(
         Code::RpcUnanswered,
         (call.connection.number, call.route.key),
         At::channel(call.from, call.channel, call.stamp),
-        wording,
+        prepare_wording,
     );
     finding
         .connection
         .get_or_insert_with(|| call.connection.clone());
     finding
-        .once()
-        .lasting(call.waited, Ended::No)
-        .proof(call.stamp, format_args!("call{id} is made"));
+        .count_one()
+        .record_duration(call.waited, Ended::No)
+        .add_evidence(call.stamp, format_args!("call{id} is made"));
 }

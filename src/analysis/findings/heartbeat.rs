@@ -1,139 +1,158 @@
-//! Sides that fell silent.
+//! Findings about sides that fell silent, and about heartbeats that are off.
 
-use super::log::{FindingLog, Tally, words};
+use super::credibility::Credibility;
+use super::log::{FindingLog, OpenFinding};
 use super::phrases::counted;
 use super::thresholds::{GAP_FACTOR, MISSED_FACTOR};
+use super::wording::{Tally, Wording};
 use crate::analysis::observation::{At, Awaited, Ended, Host, LastSent, Silence};
-use crate::model::*;
+use crate::model::{
+    Code, Connection, Fact, HeartbeatVerdict, LateSides, Peer, Side, SilenceEnd, Source, Span, View,
+};
 
-/// Returns whether the silence is a finding. What followed from it is told here, and not again.
+/// Fires `heartbeat-missed` when a side has been silent for [`MISSED_FACTOR`] timeouts, and returns
+/// whether it has fired.
+///
+/// This finding also covers the disconnect and the unacked delivery that follow from the silence.
+/// `unacked` is the oldest delivery that the client has not acknowledged.
 pub fn missed(
     log: &mut FindingLog,
     silence: &Silence,
     connection: &Connection,
     unacked: Option<Awaited<'_>>,
 ) -> bool {
-    let Silence {
-        side,
-        gap,
-        until,
-        host,
-        last_sent,
-    } = *silence;
+    let Silence { side, gap, .. } = *silence;
     if gap.length < gap.timeout.times(MISSED_FACTOR) {
         return false;
     }
-    let (silent, other) = (side.noun(), (!side).noun());
-    let closer = connection
-        .ending
-        .as_ref()
-        .map_or(other, |ending| ending.by.noun());
-    let sequel = match gap.ended_by {
+
+    // A client is probably busy with a delivery that came just as it fell silent.
+    let busy_with = unacked.filter(|delivery| {
+        side == Side::Client && delivery.sent.time.minus(gap.since.time).abs() < gap.timeout
+    });
+    let closer = connection.ending.as_ref().map_or(!side, |ending| ending.by);
+
+    let prepare_wording = || {
+        let silent = side.noun();
+        let sequel = describe_end(gap.ended_by, closer);
+        let (cause, advice) = diagnose(side, silence.host, busy_with.map(|delivery| delivery.tag));
+        let source = if connection.peers[side].has_timeout_from_flag() {
+            ", as given by --heartbeat"
+        } else {
+            ""
+        };
+        move |tally: &Tally| {
+            let summary = format!(
+                "The {silent} sent nothing {} (timeout {}{source}){sequel}.",
+                tally.for_how_long(),
+                gap.timeout
+            );
+            Wording::new(summary, cause.clone(), advice, Some(View::Heartbeats))
+        }
+    };
+    let has_resumed = gap.ended_by == SilenceEnd::Traffic;
+    let key = (side, gap.tcp_alive, has_resumed);
+    let at = At::side(side, silence.until);
+    let finding = log.find_or_open(Code::HeartbeatMissed, key, at, prepare_wording);
+    finding.count_one().record_duration(gap.length, Ended::Yes);
+    add_silence_evidence(finding, silence, busy_with, closer);
+    true
+}
+
+/// Returns the end of a sentence about a silence. `closer` is the side that ended the connection.
+fn describe_end(end: SilenceEnd, closer: Side) -> String {
+    let closer = closer.noun();
+    match end {
         SilenceEnd::Traffic => ", and then went on".into(),
         SilenceEnd::Fin => format!(", then the {closer} closed the connection"),
         SilenceEnd::Reset => format!(", then the {closer} reset the connection"),
         SilenceEnd::CaptureEnd => ", and was still silent when the capture ended".into(),
         SilenceEnd::Ongoing => ", and is still silent".into(),
-    };
-    // A delivery that came just as it fell silent is likely what it is busy with.
-    let in_hand = unacked.filter(|entry| {
-        side == Side::Client && entry.sent.time.0.abs_diff(gap.since.time.0) < gap.timeout.0 as u64
-    });
-    let (cause, advice) = diagnose(side, host, in_hand.map(|entry| entry.tag));
-    let source = if connection.peers[side].has_timeout_from_flag() {
-        ", as given by --heartbeat"
-    } else {
-        ""
-    };
-    let wording = move |tally: &Tally| {
-        let summary = format!(
-            "The {silent} sent nothing {} (timeout {}{source}){sequel}.",
-            tally.duration(),
-            gap.timeout
-        );
-        words(summary, cause.clone(), advice, Some(View::Heartbeats))
-    };
-    let kind = (
-        side,
-        gap.tcp_alive,
-        matches!(gap.ended_by, SilenceEnd::Traffic),
-    );
-    let finding = log.entry(Code::HeartbeatMissed, kind, At::side(side, until), || {
-        wording
-    });
-    finding.once().lasting(gap.length, Ended::Yes);
-    let last_command = last_sent.map(|last| match last {
-        LastSent::Command(method) => method,
-        LastSent::Heartbeat => "a heartbeat",
-    });
-    match last_command {
-        Some(command) => finding.proof(
-            gap.since,
-            format_args!("the {silent}'s last bytes, with {command}"),
-        ),
-        None => finding.proof(
-            gap.since,
-            format_args!("the {silent}'s silence is counted from here"),
-        ),
-    };
-    if let Some(entry) = in_hand {
-        finding.proof(
-            entry.sent,
-            format_args!("the broker delivers tag {}, which is not acked", entry.tag),
-        );
     }
-    match host {
-        Host::Acknowledging(last, _) => finding.proof(
-            last,
-            format_args!("the {silent}'s host still acknowledges data"),
-        ),
-        Host::Unreachable(first, _) => {
-            finding.proof(first, format_args!("the {other} starts to retransmit"))
-        }
-        Host::Unknown => finding,
-    };
-    match gap.ended_by {
-        SilenceEnd::Traffic => finding.proof(until, format_args!("the {silent} sends again")),
-        SilenceEnd::Fin => finding.proof(until, format_args!("the {closer} sends TCP FIN")),
-        SilenceEnd::Reset => finding.proof(until, format_args!("the {closer} sends TCP RST")),
-        SilenceEnd::CaptureEnd | SilenceEnd::Ongoing => finding,
-    };
-    true
 }
 
-fn diagnose(side: Side, host: Host, tag_in_hand: Option<u64>) -> (String, &'static str) {
-    let (silent, other) = (side.noun(), (!side).noun());
-    match (host, side) {
-        (Host::Acknowledging(_, count), _) => {
+/// Cites the start of a silence, what happened during it, and its end.
+fn add_silence_evidence(
+    finding: &mut OpenFinding,
+    silence: &Silence,
+    busy_with: Option<Awaited<'_>>,
+    closer: Side,
+) {
+    let silent = silence.side.noun();
+    let other = (!silence.side).noun();
+    let closer = closer.noun();
+
+    let start = match silence.last_sent {
+        Some(LastSent::Command(method)) => format!("the {silent}'s last bytes, with {method}"),
+        Some(LastSent::Heartbeat) => format!("the {silent}'s last bytes, with a heartbeat"),
+        None => format!("the {silent}'s silence is counted from here"),
+    };
+    finding.add_evidence(silence.gap.since, start);
+
+    if let Some(Awaited { sent, tag, .. }) = busy_with {
+        finding.add_evidence(
+            sent,
+            format_args!("the broker delivers tag {tag}, which is not acked"),
+        );
+    }
+    match silence.host {
+        Host::Acknowledging { last, .. } => {
+            finding.add_evidence(
+                last,
+                format_args!("the {silent}'s host still acknowledges data"),
+            );
+        }
+        Host::Unreachable { first, .. } => {
+            finding.add_evidence(first, format_args!("the {other} starts to retransmit"));
+        }
+        Host::Unknown => {}
+    }
+
+    let end = match silence.gap.ended_by {
+        SilenceEnd::Traffic => format!("the {silent} sends again"),
+        SilenceEnd::Fin => format!("the {closer} sends TCP FIN"),
+        SilenceEnd::Reset => format!("the {closer} sends TCP RST"),
+        SilenceEnd::CaptureEnd | SilenceEnd::Ongoing => return,
+    };
+    finding.add_evidence(silence.until, end);
+}
+
+/// Returns the likely cause of a silence and the advice. What TCP shows of the silent side's host
+/// tells a stalled process from a lost path.
+fn diagnose(side: Side, host: Host, busy_with_tag: Option<u64>) -> (String, &'static str) {
+    let silent = side.noun();
+    let other = (!side).noun();
+    match host {
+        Host::Acknowledging { count, .. } => {
             let acknowledged = counted(count.into(), "segment", "segments");
             let stalled = format!(
                 "The {silent}'s process stalled. It is not the network: its host acknowledged {acknowledged} meanwhile."
             );
-            match (side, tag_in_hand) {
+            match (side, busy_with_tag) {
                 (Side::Server, _) => (
                     stalled,
                     "Check the broker's log and host for that moment: a frozen VM or container, swapping, a long garbage collection.",
                 ),
-                (_, Some(tag)) => (
+                (Side::Client, Some(tag)) => (
                     format!(
                         "{stalled} Most likely the handler for tag {tag} blocks the thread that sends heartbeats."
                     ),
                     "Move long work off the connection's I/O thread, or raise the heartbeat timeout above the longest pause.",
                 ),
-                (_, None) => (
+                (Side::Client, None) => (
                     stalled,
                     "Look for blocking work on the connection's I/O thread, a paused process or a long garbage collection.",
                 ),
             }
         }
-        (Host::Unreachable(_, count), _) => (
+        Host::Unreachable { count, .. } => (
             format!(
                 "The path or the {silent}'s host was lost: the {other} retransmitted {} and got no acknowledgement.",
                 counted(count.into(), "time", "times")
             ),
             "Check the firewalls, NAT and load balancers between the two, and whether the host went down. A capture at the other end tells which.",
         ),
-        (Host::Unknown, _) => (
+        Host::Unknown => (
             format!(
                 "The capture shows no data sent to the {silent} and acknowledged meanwhile, so a stalled process cannot be told from a lost path."
             ),
@@ -142,45 +161,62 @@ fn diagnose(side: Side, host: Host, tag_in_hand: Option<u64>) -> (String, &'stat
     }
 }
 
-/// Sums up a connection that has ended. `has_missed` is whether it has a `heartbeat-missed` finding.
-pub fn verdict(connection: &Connection, has_missed: bool) -> HeartbeatVerdict {
-    let peers = &connection.peers.0;
-    let late_sides = match peers.each_ref().map(|peer| peer.heartbeat_gaps > 0) {
-        [true, true] => Some(LateSides::Both),
-        [true, false] => Some(LateSides::One(Side::Client)),
-        [false, true] => Some(LateSides::One(Side::Server)),
-        [false, false] => None,
-    };
-    // A long silence is no gap if loss or the other side could explain it. But it is no proof of health.
-    let has_excused_silence = |peer: &Peer| {
-        peer.binding_timeout()
-            .is_some_and(|timeout| peer.longest_silence > timeout.times(GAP_FACTOR))
-    };
-    match (late_sides, connection.heartbeat()) {
-        (Some(sides), _) if has_missed => HeartbeatVerdict::TimedOut(sides),
-        (Some(sides), _) => HeartbeatVerdict::Late(sides),
-        (None, None) => HeartbeatVerdict::NotJudged,
-        (None, Some(Span::ZERO)) => HeartbeatVerdict::Disabled,
-        _ if peers.iter().any(has_excused_silence) => HeartbeatVerdict::NotJudged,
-        _ if peers.iter().all(|peer| peer.heartbeats == 0) => HeartbeatVerdict::NoneDue,
-        _ => HeartbeatVerdict::Kept,
-    }
-}
-
-/// It is a finding if the wire shows both sides' timeouts to be off.
-pub fn agreed(log: &mut FindingLog, connection: &Connection, method: &'static str, at: At) {
+/// Fires `heartbeat-disabled` when the wire shows the timeouts of both sides to be zero. `method`
+/// is the command that has just set one of them.
+pub fn disabled(log: &mut FindingLog, connection: &Connection, method: &'static str, at: At) {
     let off = Fact::new(Some(Span::ZERO), Source::Wire);
     if connection.peers.0.iter().any(|peer| peer.timeout != off) {
         return;
     }
     let wording = |_: &Tally| {
-        words(
+        Wording::new(
             "Heartbeats are off on this connection.".into(),
             "A dead peer goes unnoticed until TCP gives up, and a firewall or load balancer may drop the connection while it is idle.",
             "Set a heartbeat timeout in the client, below the idle timeout of anything in between; 30 or 60 s is usual.",
             Some(View::Heartbeats),
         )
     };
-    log.entry(Code::HeartbeatDisabled, (), at, || wording)
-        .proof(at.stamp, format_args!("{method} leaves the timeout at 0"));
+    log.find_or_open(Code::HeartbeatDisabled, (), at, || wording)
+        .add_evidence(at.stamp, format_args!("{method} leaves the timeout at 0"));
+}
+
+/// Sums up the heartbeats of a connection that has ended.
+pub fn verdict(
+    log: &FindingLog,
+    connection: &Connection,
+    credibility: Credibility,
+) -> HeartbeatVerdict {
+    if let Some(sides) = late_sides(connection) {
+        return if log.has(Code::HeartbeatMissed) && !credibility.is_doubtful() {
+            HeartbeatVerdict::TimedOut(sides)
+        } else {
+            HeartbeatVerdict::Late(sides)
+        };
+    }
+
+    // A long silence is not a gap if lost packets or the other side could explain it. But then
+    // nothing proves that the heartbeats were kept.
+    let has_excused_silence = |peer: &Peer| {
+        peer.binding_timeout()
+            .is_some_and(|timeout| peer.longest_silence > timeout.times(GAP_FACTOR))
+    };
+    let peers = &connection.peers.0;
+    match connection.heartbeat() {
+        None => HeartbeatVerdict::NotJudged,
+        Some(Span::ZERO) => HeartbeatVerdict::Disabled,
+        Some(_) if peers.iter().any(has_excused_silence) => HeartbeatVerdict::NotJudged,
+        Some(_) if peers.iter().all(|peer| peer.heartbeats == 0) => HeartbeatVerdict::NoneDue,
+        Some(_) => HeartbeatVerdict::Kept,
+    }
+}
+
+/// Returns the sides that have had a heartbeat gap.
+fn late_sides(connection: &Connection) -> Option<LateSides> {
+    let is_late = |side: Side| connection.peers[side].heartbeat_gaps > 0;
+    match (is_late(Side::Client), is_late(Side::Server)) {
+        (true, true) => Some(LateSides::Both),
+        (true, false) => Some(LateSides::One(Side::Client)),
+        (false, true) => Some(LateSides::One(Side::Server)),
+        (false, false) => None,
+    }
 }

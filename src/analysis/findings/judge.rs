@@ -2,10 +2,10 @@
 
 use super::credibility::Credibility;
 use super::log::{Alarm, FindingLog};
-use super::phrases::quote;
+use super::phrases::describe_reason;
 use super::thresholds::DROPPED_AFTER_AN_ERROR;
-use super::usage::{Burst, Polls};
-use super::{connection, delivery, heartbeat, settling, usage, wire};
+use super::usage::{Polls, ShortLives};
+use super::{connection, delivery, heartbeat, publishing, refusal, settling, usage, wire};
 use crate::analysis::names::text;
 use crate::analysis::observation::{
     ConnectionEnd, Ended, Login, Observation, Period, Refusal, RefusalKind,
@@ -15,6 +15,7 @@ use crate::model::{
     SilenceEnd, Sink, Stamp, Trouble,
 };
 
+/// Turns the observations of one connection into findings.
 #[derive(Default)]
 pub struct Judge {
     log: FindingLog,
@@ -25,12 +26,28 @@ pub struct Judge {
     failure: Option<Code>,
     /// When the broker reported an error, if it has done no work since.
     error_reported: Option<Stamp>,
-    /// Since when the broker has blocked the connection, and the reason that it gave.
-    blocked: Option<(Stamp, String)>,
+    block: Option<Block>,
     /// The reason for the return whose message is still to come.
     return_reason: Option<String>,
     polls: Polls,
-    short_lived_channels: Burst,
+    short_lived_channels: ShortLives,
+}
+
+/// The broker has blocked the connection, and has not unblocked it yet.
+struct Block {
+    since: Stamp,
+    reason: String,
+}
+
+impl Block {
+    fn report(&self, log: &mut FindingLog, until: Stamp, ended: Ended) {
+        let period = Period {
+            since: self.since,
+            until,
+            ended,
+        };
+        connection::blocked(log, &self.reason, period);
+    }
 }
 
 impl Judge {
@@ -41,11 +58,12 @@ impl Judge {
         }
     }
 
+    /// Passes an observation to the finding that it may fire.
     pub fn observe(&mut self, observation: Observation<'_>) {
         let log = &mut self.log;
         match observation {
-            Observation::FrameRead => self.credibility.read(),
-            Observation::Unread => self.credibility.unread(),
+            Observation::FrameRead => self.credibility.note_frame(),
+            Observation::Unread => self.credibility.note_unread_bytes(),
             Observation::Fault(at, fault) => {
                 if let Fault::Mismatch { .. } = fault {
                     self.failure = Some(Code::ProtocolMismatch);
@@ -59,7 +77,7 @@ impl Judge {
                 connection,
                 method,
                 at,
-            } => heartbeat::agreed(log, connection, method, at),
+            } => heartbeat::disabled(log, connection, method, at),
             Observation::Silence {
                 connection,
                 silence,
@@ -73,25 +91,20 @@ impl Judge {
             }
             Observation::ZeroWindow(side, period) => connection::zero_window(log, side, period),
             Observation::Blocked { reason, stamp } => {
-                self.blocked.get_or_insert_with(|| (stamp, text(reason)));
-                self.alarm = Some((Code::ConnectionBlocked, "publishing stops".into()));
+                self.block.get_or_insert_with(|| Block {
+                    since: stamp,
+                    reason: text(reason),
+                });
+                self.alarm = Some(Alarm::new(Code::ConnectionBlocked, "publishing stops"));
             }
             Observation::Unblocked(until) => {
-                if let Some((since, reason)) = self.blocked.take() {
-                    connection::blocked(
-                        log,
-                        &reason,
-                        Period {
-                            since,
-                            until,
-                            ended: Ended::Yes,
-                        },
-                    );
+                if let Some(block) = self.block.take() {
+                    block.report(log, until, Ended::Yes);
                 }
             }
 
             Observation::ChannelClosed { opened, closed } => {
-                usage::channel_closed(log, &mut self.short_lived_channels, opened, closed)
+                usage::channel_churn(log, &mut self.short_lived_channels, opened, closed)
             }
             Observation::OpenChannels(channels) => usage::channel_leak(log, channels),
 
@@ -122,16 +135,16 @@ impl Judge {
             } => self.polls.empty_get(log, queue, channel, stamp),
 
             Observation::ReturnReason(reason) => {
-                self.return_reason = Some(quote(&reason));
-                self.alarm = Some((Code::Unroutable, "no queue took it".into()));
+                self.return_reason = Some(describe_reason(&reason));
+                self.alarm = Some(Alarm::new(Code::Unroutable, "no queue took it"));
             }
             Observation::Returned {
                 message,
                 published,
                 at,
-            } => settling::returned(log, message, self.return_reason.take(), published, at),
+            } => publishing::returned(log, message, self.return_reason.take(), published, at),
             Observation::PublishesRefused(refused) => {
-                self.alarm = settling::refused_publish(log, refused)
+                self.alarm = publishing::refused(log, refused)
             }
 
             Observation::Unsettled {
@@ -162,6 +175,7 @@ impl Judge {
         self.alarm.take()
     }
 
+    /// Chooses the code for a refusal, and notes whether it explains the connection's end.
     fn refusal(&mut self, refusal: &Refusal<'_>) {
         let denies_login = refusal.login != Login::Accepted
             && refusal.from == Side::Server
@@ -174,7 +188,7 @@ impl Judge {
             RefusalKind::Goodbye | RefusalKind::Report => Code::ConnectionError,
             RefusalKind::Channel => Code::ChannelError,
         };
-        self.alarm = Some(connection::refused(&mut self.log, code, refusal));
+        self.alarm = Some(refusal::refused(&mut self.log, code, refusal));
         match refusal.kind {
             RefusalKind::Login | RefusalKind::Goodbye => self.failure = self.failure.or(Some(code)),
             RefusalKind::Report => self.error_reported = Some(refusal.stamp),
@@ -182,14 +196,10 @@ impl Judge {
         }
     }
 
+    /// Judges how the connection has ended, or what still held when the input ended.
     fn ended(&mut self, end: &ConnectionEnd<'_>) {
-        if let Some((since, reason)) = &self.blocked {
-            let period = Period {
-                since: *since,
-                until: end.stamp,
-                ended: Ended::No,
-            };
-            connection::blocked(&mut self.log, reason, period);
+        if let Some(block) = &self.block {
+            block.report(&mut self.log, end.stamp, Ended::No);
         }
         let Some(ending) = &end.connection.ending else {
             return;
@@ -208,19 +218,22 @@ impl Judge {
             && ending.end != End::Closed
             && self.failure.is_none()
         {
-            self.failure = Some(match end.login {
-                Login::Offered(offer) if ending.by == Side::Server => {
-                    connection::dropped_at_login(&mut self.log, end.connection, offer, ending)
-                }
-                _ => connection::abrupt(&mut self.log, end, ending),
-            });
+            if let Login::Offered(offer) = end.login
+                && ending.by == Side::Server
+            {
+                connection::dropped_at_login(&mut self.log, end.connection, offer, ending);
+                self.failure = Some(Code::AuthFailed);
+            } else {
+                connection::abrupt_disconnect(&mut self.log, end, ending);
+                self.failure = Some(Code::AbruptDisconnect);
+            }
         }
     }
 
     /// Writes, as ongoing, the findings that have not been announced yet.
     ///
-    /// `provisional` is a second judge, which has observed what would happen if the input ended now.
-    /// Its findings are announced too, and then dropped with it.
+    /// `provisional` is a second judge, which has observed what would happen if the input ended
+    /// now. Its findings are announced too, and then dropped with it.
     pub fn announce(
         &mut self,
         mut provisional: Judge,
@@ -230,15 +243,10 @@ impl Judge {
         if self.credibility.is_doubtful() {
             return;
         }
-        if let Some((since, reason)) = &self.blocked
+        if let Some(block) = &self.block
             && !self.log.was_announced(Code::ConnectionBlocked)
         {
-            let period = Period {
-                since: *since,
-                until: connection.last,
-                ended: Ended::No,
-            };
-            connection::blocked(&mut provisional.log, reason, period);
+            block.report(&mut provisional.log, connection.last, Ended::No);
         }
         if connection.is_repeat {
             self.log.keep_only(can_differ_between_legs);
@@ -258,12 +266,10 @@ impl Judge {
     }
 
     pub fn heartbeat_verdict(&self, connection: &Connection) -> HeartbeatVerdict {
-        let has_missed = !self.credibility.is_doubtful()
-            && self.log.first_of(&[Code::HeartbeatMissed], None).is_some();
-        heartbeat::verdict(connection, has_missed)
+        heartbeat::verdict(&self.log, connection, self.credibility)
     }
 
-    /// Hands over the connection's findings, causes first.
+    /// Passes the final findings to `write`, with causes ahead of their consequences.
     pub fn conclude(
         mut self,
         connection: &Connection,

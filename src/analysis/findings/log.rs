@@ -1,145 +1,176 @@
-//! The findings that are still open.
+//! Collects findings until their connection or the capture ends.
 //!
-//! The repeats of one cause are added up in one [`OpenFinding`], which is put into words only when it
-//! is written.
+//! The same trouble can occur a million times, and the user wants to read about it once. So all
+//! occurrences with the same code and key are added up in one [`OpenFinding`], which is put into
+//! words only when it is written.
+//!
+//! # Adding a finding
+//!
+//! Add its [`Code`], and describe it in docs/findings.md. Then write a function like this one in
+//! the file for its family, and call it from the judge that receives the observation:
+//!
+//! ```text
+//! /// Fires `slow-queue` when a message has waited in a queue for [`SLOW`].
+//! pub fn slow_queue(log: &mut FindingLog, queue: &[u8], waited: Span, at: At) {
+//!     if waited < SLOW {
+//!         return;
+//!     }
+//!     let prepare_wording = || {
+//!         let queue = quoted(queue);
+//!         move |tally: &Tally| {
+//!             Wording::new(
+//!                 format!("Messages waited in {queue} {}.", tally.for_how_long()),
+//!                 "The consumers cannot keep up.",
+//!                 "Add consumers.",
+//!                 Some(View::Journeys),
+//!             )
+//!         }
+//!     };
+//!     log.find_or_open(Code::SlowQueue, queue, at, prepare_wording)
+//!         .count_one()
+//!         .record_duration(waited, Ended::Yes)
+//!         .add_evidence(at.stamp, "a message is delivered late");
+//! }
+//! ```
+//!
+//! The key, which is `queue` here, gives each queue a finding of its own. With `()` as its key,
+//! a code has a single finding.
+//!
+//! There are two closures because the names and the numbers are known at different times:
+//!
+//! 1. The outer one, `prepare_wording`, runs at the first occurrence only. It copies the names that
+//!    the sentences quote, since those borrow from a read buffer that will be reused. So the later
+//!    occurrences pay for no copy.
+//! 2. The inner one, the wording, is stored with the finding. It runs when the finding is written,
+//!    and takes its numbers from the [`Tally`] of all occurrences.
+//!
+//! A finding that has nothing to copy defines only the inner closure, and passes `|| wording`.
 
 use std::fmt::Display;
 use std::hash::Hash;
 use std::rc::Rc;
 
-use super::phrases::counted;
+use super::wording::{Tally, Wording};
 use crate::analysis::names::hash;
 use crate::analysis::observation::{At, Ended};
 use crate::limits;
-use crate::model::*;
+use crate::model::{Code, Connection, Count, Evidence, Finding, Record, Side, Sink, Span, Stamp};
 
+/// How many packets a finding cites at most.
 const EVIDENCE_KEPT: usize = 5;
+/// How many findings one log announces early at most. That is room for every key of every code.
+const MAX_ANNOUNCED: usize = 64 * limits::CAUSES_OF_A_FINDING;
 
-/// A finding that points at a command, and a few words on why.
-pub type Alarm = (Code, String);
+/// Marks a command in the views as the one that a finding is about.
+pub struct Alarm {
+    pub code: Code,
+    /// A few words on why, such as "no queue took it".
+    pub note: String,
+}
 
+impl Alarm {
+    pub fn new(code: Code, note: impl Into<String>) -> Alarm {
+        Alarm {
+            code,
+            note: note.into(),
+        }
+    }
+}
+
+/// The findings of one connection, or of the capture as a whole.
 #[derive(Default)]
 pub struct FindingLog {
+    /// The findings, in the order of their first occurrences.
     open: Vec<OpenFinding>,
-    /// How many of them have been looked at for an announcement.
-    seen: usize,
+    /// How many at the start of `open` have already been considered for an announcement.
+    considered: usize,
+    /// The code and key of each finding that has been announced as ongoing.
     announced: Vec<(Code, u64)>,
 }
 
+/// A finding that can still have more occurrences.
 pub struct OpenFinding {
-    pub code: Code,
-    cause: u64,
+    code: Code,
+    /// A hash of what tells it apart from other findings with the same code.
+    key: u64,
+    /// Where it first occurred.
     pub at: At,
     pub tally: Tally,
     pub evidence: Vec<Evidence>,
     caused_by: Option<Code>,
-    /// For a finding that outlives its connection.
+    /// The connection that it is about. Only a finding that outlives its connection sets this.
     pub connection: Option<Rc<Connection>>,
-    words: Box<dyn Fn(&Tally) -> Wording>,
-}
-
-/// What a finding's repeats add up to.
-#[derive(Clone, Copy, Default)]
-pub struct Tally {
-    pub count: u64,
-    /// A sum or a peak, depending on the finding.
-    pub amount: u64,
-    pub longest: Span,
-    /// The latest repeat had not ended.
-    pub unfinished: bool,
-}
-
-pub struct Wording {
-    summary: String,
-    cause: Option<String>,
-    advice: String,
-    see: Option<View>,
-}
-
-pub fn words(
-    summary: String,
-    cause: impl Into<String>,
-    advice: impl Into<String>,
-    see: Option<View>,
-) -> Wording {
-    Wording {
-        summary,
-        cause: Some(cause.into()).filter(|cause| !cause.is_empty()),
-        advice: advice.into(),
-        see,
-    }
+    wording: Box<dyn Fn(&Tally) -> Wording>,
 }
 
 impl FindingLog {
-    /// Returns the open finding for this code and cause. Only for a new one is `wording` called, to copy the names it needs.
-    pub fn entry<W: Fn(&Tally) -> Wording + 'static>(
+    /// Returns the finding with this code and key, so that the caller can add an occurrence to it.
+    ///
+    /// `at` and `prepare_wording` are used only if the finding is new. Once a code has as many keys
+    /// as the limit allows, all further keys share one more finding.
+    pub fn find_or_open<W: Fn(&Tally) -> Wording + 'static>(
         &mut self,
         code: Code,
-        cause: impl Hash,
+        key: impl Hash,
         at: At,
-        wording: impl FnOnce() -> W,
+        prepare_wording: impl FnOnce() -> W,
     ) -> &mut OpenFinding {
-        let cause = hash(cause);
-        let of_code = || {
-            self.open
-                .iter()
-                .enumerate()
-                .filter(|(_, finding)| finding.code == code)
-        };
-        let known = of_code()
-            .find(|(_, finding)| finding.cause == cause)
-            .or_else(|| of_code().nth(limits::CAUSES_OF_A_FINDING));
-        if let Some((index, _)) = known {
-            return &mut self.open[index];
+        let key = hash(key);
+        let mut other_keys = 0;
+        for (index, finding) in self.open.iter().enumerate() {
+            if finding.code != code {
+                continue;
+            }
+            let is_shared_by_further_keys = other_keys == limits::CAUSES_OF_A_FINDING;
+            if finding.key == key || is_shared_by_further_keys {
+                return &mut self.open[index];
+            }
+            other_keys += 1;
         }
-        let words: Box<dyn Fn(&Tally) -> Wording> =
-            match of_code().count() < limits::CAUSES_OF_A_FINDING {
-                true => Box::new(wording()),
-                false => {
-                    let wording = wording();
-                    Box::new(move |tally| {
-                        let first = wording(&Tally { count: 1, ..*tally });
-                        Wording {
-                            summary: format!(
-                                "{} more with other causes. The first: {}",
-                                Count(tally.count),
-                                first.summary
-                            ),
-                            ..first
-                        }
-                    })
-                }
-            };
+
+        let wording = prepare_wording();
+        let wording: Box<dyn Fn(&Tally) -> Wording> = if other_keys < limits::CAUSES_OF_A_FINDING {
+            Box::new(wording)
+        } else {
+            Box::new(move |tally| word_further_keys(&wording, tally))
+        };
         self.open.push_mut(OpenFinding {
             code,
-            cause,
+            key,
             at,
             tally: Tally::default(),
             evidence: Vec::new(),
             caused_by: None,
             connection: None,
-            words,
+            wording,
         })
     }
 
-    /// The first of these codes that has been found.
-    pub fn first_of(&self, codes: &[Code], channel: Option<u16>) -> Option<Code> {
-        let fits = |finding: &&OpenFinding| {
-            codes.contains(&finding.code) && (channel.is_none() || finding.at.channel == channel)
-        };
-        self.open.iter().find(fits).map(|finding| finding.code)
-    }
-
-    pub fn has(&self, code: Code, from: Side) -> bool {
+    /// Returns whichever of these codes was found first. If a channel is given, only the findings
+    /// on that channel count.
+    pub fn first_found(&self, codes: &[Code], channel: Option<u16>) -> Option<Code> {
         self.open
             .iter()
-            .any(|finding| finding.code == code && finding.at.from == Some(from))
+            .filter(|finding| channel.is_none() || finding.at.channel == channel)
+            .map(|finding| finding.code)
+            .find(|code| codes.contains(code))
     }
 
-    /// Forgets the findings of every other code.
+    pub fn has(&self, code: Code) -> bool {
+        self.open.iter().any(|finding| finding.code == code)
+    }
+
+    /// Returns whether a finding with this code is about this side.
+    pub fn has_about(&self, code: Code, side: Side) -> bool {
+        self.open
+            .iter()
+            .any(|finding| finding.code == code && finding.at.from == Some(side))
+    }
+
+    /// Forgets the findings whose codes `is_kept` rejects.
     pub fn keep_only(&mut self, is_kept: impl Fn(Code) -> bool) {
         self.open.retain(|finding| is_kept(finding.code));
-        self.seen = 0;
+        self.considered = 0;
     }
 
     pub fn was_announced(&self, code: Code) -> bool {
@@ -148,31 +179,30 @@ impl FindingLog {
             .any(|(announced, _)| *announced == code)
     }
 
-    /// Writes, as ongoing, each of its own findings and of `suspicions` that has not been announced before.
+    /// Writes, as ongoing, each finding of this log and of `provisional` that has not been
+    /// announced before.
     pub fn announce(
         &mut self,
-        suspicions: &FindingLog,
+        provisional: &FindingLog,
         connection: Option<&Connection>,
         sink: &mut dyn Sink,
     ) {
-        for finding in self.open[self.seen..].iter().chain(&suspicions.open) {
-            if !self.announced.contains(&(finding.code, finding.cause))
-                && self.announced.len() < 64 * limits::CAUSES_OF_A_FINDING
-            {
-                self.announced.push((finding.code, finding.cause));
-                sink.record(&Record::Finding(
-                    finding.connection.as_deref().or(connection),
-                    &Finding {
-                        ongoing: true,
-                        ..finding.to_record()
-                    },
-                ));
+        for finding in self.open[self.considered..].iter().chain(&provisional.open) {
+            let identity = (finding.code, finding.key);
+            if self.announced.contains(&identity) || self.announced.len() >= MAX_ANNOUNCED {
+                continue;
             }
+            self.announced.push(identity);
+
+            let mut record = finding.to_record();
+            record.ongoing = true;
+            let connection = finding.connection.as_deref().or(connection);
+            sink.record(&Record::Finding(connection, &record));
         }
-        self.seen = self.open.len();
+        self.considered = self.open.len();
     }
 
-    /// Hands over the findings, causes first.
+    /// Passes the final findings to `write`, with causes ahead of their consequences.
     pub fn conclude(
         mut self,
         connection: Option<&Connection>,
@@ -181,115 +211,103 @@ impl FindingLog {
         self.open.sort_by_key(|finding| finding.code);
         for finding in &self.open {
             let mut record = finding.to_record();
-            record
-                .caused_by
-                .take_if(|cause| self.first_of(&[*cause], None).is_none());
+            record.caused_by = record.caused_by.filter(|&cause| self.has(cause));
             write(finding.connection.as_deref().or(connection), &record);
         }
     }
 }
 
+/// Words the finding that all keys beyond the limit share. `wording` is that of the first of them.
+fn word_further_keys(wording: impl Fn(&Tally) -> Wording, tally: &Tally) -> Wording {
+    let first = wording(&Tally { count: 1, ..*tally });
+    Wording {
+        summary: format!(
+            "{} more with other causes. The first: {}",
+            Count(tally.count),
+            first.summary
+        ),
+        ..first
+    }
+}
+
 impl OpenFinding {
-    pub fn times(&mut self, count: u64) -> &mut Self {
-        self.tally.count += count;
+    /// Counts one more occurrence. A finding that never counts is written with a count of 1.
+    pub fn count_one(&mut self) -> &mut Self {
+        self.count_many(1)
+    }
+
+    pub fn count_many(&mut self, occurrences: u64) -> &mut Self {
+        self.tally.count += occurrences;
         self
     }
 
-    pub fn once(&mut self) -> &mut Self {
-        self.times(1)
-    }
-
-    pub fn lasting(&mut self, length: Span, ended: Ended) -> &mut Self {
-        (self.tally.longest, self.tally.unfinished) =
-            (self.tally.longest.max(length), ended == Ended::No);
+    /// Records how long an occurrence has lasted, for [`Tally::longest`].
+    pub fn record_duration(&mut self, duration: Span, ended: Ended) -> &mut Self {
+        self.tally.longest = self.tally.longest.max(duration);
+        self.tally.is_unfinished = ended == Ended::No;
         self
     }
 
-    pub fn peak(&mut self, amount: u64) -> &mut Self {
-        self.tally.amount = self.tally.amount.max(amount);
+    /// Records a value for [`Tally::peak`].
+    pub fn record_peak(&mut self, value: u64) -> &mut Self {
+        self.tally.peak = self.tally.peak.max(value);
         self
     }
 
-    pub fn after(&mut self, cause: Option<Code>) -> &mut Self {
+    /// Adds a value to [`Tally::sum`].
+    pub fn add_to_sum(&mut self, value: u64) -> &mut Self {
+        self.tally.sum = self.tally.sum.saturating_add(value);
+        self
+    }
+
+    /// Names the finding that has led to this one, unless one is named already.
+    ///
+    /// That finding need not exist yet. If it never does, the final record leaves the link out.
+    pub fn follows_from(&mut self, cause: Option<Code>) -> &mut Self {
         self.caused_by = self.caused_by.or(cause);
         self
     }
 
-    pub fn proof(&mut self, stamp: impl Into<Option<Stamp>>, what: impl Display) -> &mut Self {
-        if let Some(stamp) = stamp.into().filter(|_| self.evidence.len() < EVIDENCE_KEPT) {
-            let evidence = Evidence {
-                stamp,
-                what: what.to_string(),
-            };
-            if !self
+    /// Cites a packet, and says what it shows. Does nothing if `stamp` is `None`, if the same has
+    /// been cited before, or if there is enough evidence. Pass `format_args!` as `what`, so that
+    /// the text is not built once there is enough.
+    pub fn add_evidence(
+        &mut self,
+        stamp: impl Into<Option<Stamp>>,
+        what: impl Display,
+    ) -> &mut Self {
+        if let Some(stamp) = stamp.into()
+            && self.evidence.len() < EVIDENCE_KEPT
+        {
+            let what = what.to_string();
+            let is_cited = self
                 .evidence
                 .iter()
-                .any(|known| known.stamp == stamp && known.what == evidence.what)
-            {
-                self.evidence.push(evidence);
+                .any(|cited| cited.stamp == stamp && cited.what == what);
+            if !is_cited {
+                self.evidence.push(Evidence { stamp, what });
             }
         }
         self
     }
 
     fn to_record(&self) -> Finding {
-        let Wording {
-            summary,
-            cause,
-            advice,
-            see,
-        } = (self.words)(&self.tally);
-        let OpenFinding {
-            code,
-            at:
-                At {
-                    stamp,
-                    from,
-                    channel,
-                },
-            caused_by,
-            ..
-        } = *self;
+        let wording = (self.wording)(&self.tally);
         let mut evidence = self.evidence.clone();
         evidence.sort_by_key(|evidence| evidence.stamp.packet);
         Finding {
-            code,
-            summary,
+            code: self.code,
+            summary: wording.summary,
             evidence,
-            cause,
-            advice,
+            cause: wording.cause,
+            advice: wording.advice,
             count: self.tally.count.max(1),
-            stamp,
-            from,
-            channel,
-            see,
-            caused_by,
+            stamp: self.at.stamp,
+            from: self.at.from,
+            channel: self.at.channel,
+            see: wording.see,
+            caused_by: self.caused_by,
             ongoing: false,
-        }
-    }
-}
-
-impl Tally {
-    /// As in "1 delivery" or "3 deliveries".
-    pub fn of(&self, one: &str, many: &str) -> String {
-        counted(self.count, one, many)
-    }
-
-    /// Nothing for one, or else as in " (3 times)".
-    pub fn repeats(&self) -> String {
-        if self.count > 1 {
-            format!(" ({} times)", Count(self.count))
-        } else {
-            String::new()
-        }
-    }
-
-    /// As in "for 3 s" or "4 times, for up to 3 s".
-    pub fn duration(&self) -> String {
-        match (self.count, self.unfinished) {
-            (..=1, false) => format!("for {}", self.longest),
-            (..=1, true) => format!("for at least {}", self.longest),
-            (count, _) => format!("{} times, for up to {}", Count(count), self.longest),
         }
     }
 }

@@ -1,8 +1,9 @@
 //! Decides what is a problem, and says so in words. The rest of the analysis only keeps the facts.
 //!
-//! A [`Judge`] receives the observations of one connection, and a [`CaptureJudge`] those of the whole
-//! capture. Each passes an observation to the file for its family of findings. That file compares it
-//! with the [`thresholds`], and adds it to a log in which the repeats of one cause are one finding.
+//! A [`Judge`] receives the observations of one connection, and a [`CaptureJudge`] those of the
+//! whole capture. Each passes an observation to the file for its family of findings. That file
+//! compares it with the [`thresholds`], and adds it to a [`log`] in which the repeats of one cause
+//! are one finding. To add a finding, start with the explanation in [`log`].
 
 mod advice;
 mod capture;
@@ -14,10 +15,13 @@ mod heartbeat;
 mod judge;
 mod log;
 mod phrases;
+mod publishing;
+mod refusal;
 mod settling;
 pub mod thresholds;
 mod usage;
 mod wire;
+mod wording;
 
 pub use capture_judge::CaptureJudge;
 pub use judge::Judge;

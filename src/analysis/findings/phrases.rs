@@ -1,48 +1,74 @@
 //! Pieces of sentences that several findings use.
 
 use crate::analysis::names::text;
-use crate::model::{Count, Reason, Route};
+use crate::model::{Connection, Count, Reason, Route};
 
-/// As in "1 packet" or "3 packets".
-pub fn counted(count: u64, one: &str, many: &str) -> String {
-    format!("{} {}", Count(count), if count == 1 { one } else { many })
+/// Returns a count with its noun, as in "1 packet" or "3 packets".
+pub fn counted(count: u64, singular: &str, plural: &str) -> String {
+    let noun = if count == 1 { singular } else { plural };
+    format!("{} {noun}", Count(count))
 }
 
-pub fn named(name: &[u8]) -> String {
+/// Returns a name from the wire in double quotes.
+pub fn quoted(name: &[u8]) -> String {
     format!("\"{}\"", text(name))
 }
 
-/// As in ` on channel 3`, where the protocol has channels.
+/// Returns words such as ` on channel 3`, or an empty string if the protocol has no channels.
 pub fn on_channel(channel: Option<u16>) -> String {
     channel
         .map(|channel| format!(" on channel {channel}"))
         .unwrap_or_default()
 }
 
-/// As in `404 NOT_FOUND - no queue 'x'`.
-pub fn quote(reason: &Reason<'_>) -> String {
+/// Returns words such as ` from "jobs"`, or an empty string if the queue is not known.
+pub fn from_queue(queue: Option<&[u8]>) -> String {
+    queue
+        .map(|queue| format!(" from {}", quoted(queue)))
+        .unwrap_or_default()
+}
+
+/// Returns words such as ` of user "guest"`, or an empty string if the user is not known.
+pub fn of_user(connection: &Connection) -> String {
+    connection
+        .user
+        .get()
+        .map(|user| format!(" of user \"{user}\""))
+        .unwrap_or_default()
+}
+
+/// Returns the code, condition and text of a refusal, as in `404 NOT_FOUND - no queue 'x'`.
+pub fn describe_reason(reason: &Reason<'_>) -> String {
+    // RabbitMQ's texts begin with the condition, which is then not repeated.
     let condition = reason
         .condition
         .filter(|condition| !reason.text.starts_with(condition))
         .map(text);
-    let head = [reason.code.map(|code| code.to_string()), condition.clone()]
-        .into_iter()
-        .flatten()
-        .collect::<Vec<_>>()
-        .join(" ");
-    match (text(reason.text.trim_ascii()), condition) {
-        (said, _) if said.is_empty() && head.is_empty() => "no reason given".into(),
-        (said, _) if said.is_empty() || head.is_empty() => head + &said,
-        (said, Some(_)) => format!("{head} - {said}"),
-        (said, None) => format!("{head} {said}"),
+    let prefix = match (reason.code, &condition) {
+        (Some(code), Some(condition)) => format!("{code} {condition}"),
+        (Some(code), None) => code.to_string(),
+        (None, Some(condition)) => condition.clone(),
+        (None, None) => String::new(),
+    };
+    let explanation = text(reason.text.trim_ascii());
+
+    if prefix.is_empty() && explanation.is_empty() {
+        "no reason given".into()
+    } else if prefix.is_empty() || explanation.is_empty() {
+        prefix + &explanation
+    } else if condition.is_some() {
+        format!("{prefix} - {explanation}")
+    } else {
+        format!("{prefix} {explanation}")
     }
 }
 
-/// As in `exchange "orders" with key "eu"`.
+/// Returns where a message was published to, as in `exchange "orders" with key "eu"`.
 pub fn destination(route: Route<'_>) -> String {
+    let key = quoted(route.key);
     match route.exchange {
-        None => named(route.key),
-        Some([]) => format!("the default exchange with key {}", named(route.key)),
-        Some(exchange) => format!("exchange {} with key {}", named(exchange), named(route.key)),
+        None => key,
+        Some([]) => format!("the default exchange with key {key}"),
+        Some(exchange) => format!("exchange {} with key {key}", quoted(exchange)),
     }
 }

@@ -1,4 +1,4 @@
-//! Every number that separates trouble from normal behaviour. docs/findings.md gives them to users.
+//! Every number that separates trouble from normal behaviour. docs/findings.md lists them.
 
 use crate::model::Span;
 
@@ -9,11 +9,11 @@ use crate::model::Span;
 pub const GAP_FACTOR: f64 = 1.5;
 /// A silence of this many timeouts is a finding, because a peer may drop the connection for it.
 pub const MISSED_FACTOR: f64 = 2.0;
-/// Every peer hangs up after three timeouts at the latest. So if a connection outlasts a pause of this
-/// many, it is the capture's clock that has jumped.
+/// Every peer hangs up after three timeouts at the latest. So if a connection outlasts a pause of
+/// this many, it is the capture's clock that has jumped.
 pub const IMPOSSIBLE_FACTOR: f64 = 10.0;
-/// A TCP acknowledgement within this part of a timeout belongs to the exchange before a silence, and
-/// does not show that the silent side's host is alive.
+/// A TCP acknowledgement within this part of a timeout belongs to the exchange before a silence,
+/// and does not show that the silent side's host is alive.
 pub const PROMPT_ACK_FACTOR: f64 = 0.25;
 
 // Connections
@@ -55,7 +55,9 @@ pub const CALL_LIFETIME: Span = Span::seconds(600);
 pub const SHORT_LIFE: Span = Span::seconds(5);
 /// Short lives are churn if enough of them begin within this time.
 pub const BURST_WITHIN: Span = Span::seconds(60);
+/// This many short-lived connections from one host are enough.
 pub const CONNECTION_BURST: usize = 20;
+/// This many short-lived channels on one connection are enough.
 pub const CHANNEL_BURST: usize = 50;
 /// This many open channels on one connection are a leak, if most of them are idle.
 pub const LEAK: usize = 100;
@@ -68,5 +70,5 @@ pub const EMPTY_GETS: u64 = 50;
 pub const FORWARDING: Span = Span::seconds(1);
 /// How many equal commands, in both directions, show two connections to be legs of one.
 pub const LEG_EVIDENCE: u8 = 6;
-/// The same, where the back leg starts at the address at which the front leg ends.
+/// How many are needed if the back leg starts at the address at which the front leg ends.
 pub const LEG_EVIDENCE_IF_ADJACENT: u8 = 2;

@@ -1,51 +1,68 @@
-//! Ways of using a broker that work, but cost it dearly.
+//! Findings about ways of using a broker that work, but cost it dearly.
 
 use std::collections::VecDeque;
 use std::net::IpAddr;
 
 use foldhash::HashMap;
 
-use super::log::{FindingLog, Tally, words};
-use super::phrases::{named, on_channel};
+use super::log::FindingLog;
+use super::phrases::{on_channel, quoted};
 use super::thresholds::{
     BURST_WITHIN, CHANNEL_BURST, CONNECTION_BURST, EMPTY_GETS, LEAK, SHORT_LIFE,
 };
+use super::wording::{Tally, Wording};
 use crate::analysis::observation::{At, Ended, OpenChannels};
 use crate::limits;
-use crate::model::*;
+use crate::model::{Code, Connection, Count, Opening, Side, Stamp, View};
 
-/// Counts short lives that come close together.
+/// Watches the lifetimes of connections or channels for a burst of short ones.
 #[derive(Default)]
-pub struct Burst {
-    /// When the latest ones began.
+pub struct ShortLives {
+    /// When the latest short lives began. It holds as many as make a burst.
     recent: VecDeque<Stamp>,
-    /// How many of those are part of no burst yet.
+    /// How many of those have not been counted as part of a burst.
     uncounted: usize,
 }
 
-impl Burst {
-    /// With `size` within a minute, gives the first of them, and how many were not counted before.
-    fn add(&mut self, began: Stamp, ended: Stamp, size: usize) -> Option<(Stamp, u64)> {
+/// Enough short lives within [`BURST_WITHIN`] to be churn.
+struct Burst {
+    /// When the first of them began.
+    start: Stamp,
+    /// How many of them were not part of an earlier burst.
+    new_lives: u64,
+}
+
+impl ShortLives {
+    /// Notes a life that has ended. Returns a burst if it is the last of `burst_size` short lives
+    /// that began close together.
+    fn add(&mut self, began: Stamp, ended: Stamp, burst_size: usize) -> Option<Burst> {
         if ended.since(began) >= SHORT_LIFE {
             return None;
         }
-        if self.recent.len() == size {
+        if self.recent.len() == burst_size {
             self.recent.pop_front();
         }
         self.recent.push_back(began);
-        self.uncounted = size.min(self.uncounted + 1);
-        let first = *self
-            .recent
-            .front()
-            .filter(|first| self.recent.len() == size && began.since(**first) <= BURST_WITHIN)?;
-        Some((first, std::mem::take(&mut self.uncounted) as u64))
+        self.uncounted = burst_size.min(self.uncounted + 1);
+
+        let start = *self.recent.front()?;
+        if self.recent.len() < burst_size || began.since(start) > BURST_WITHIN {
+            return None;
+        }
+        let new_lives = std::mem::take(&mut self.uncounted) as u64;
+        Some(Burst { start, new_lives })
     }
 }
 
+/// The short-lived connections of each client host.
 #[derive(Default)]
-pub struct Churn(HashMap<IpAddr, Burst>);
+pub struct ConnectionChurn {
+    by_host: HashMap<IpAddr, ShortLives>,
+}
 
-impl Churn {
+impl ConnectionChurn {
+    /// Fires `connection-churn` when one host has made [`CONNECTION_BURST`] short-lived connections
+    /// within [`BURST_WITHIN`].
     pub fn connection_ended(&mut self, log: &mut FindingLog, connection: &Connection, end: Stamp) {
         let Opening {
             client,
@@ -56,20 +73,17 @@ impl Churn {
         if mid_stream || end.since(started) >= SHORT_LIFE {
             return;
         }
-        if self.0.len() == limits::ADDRESSES {
-            self.0.clear();
+        if self.by_host.len() == limits::ADDRESSES {
+            self.by_host.clear();
         }
         let host = client.ip();
-        let Some((first, count)) =
-            self.0
-                .entry(host)
-                .or_default()
-                .add(started, end, CONNECTION_BURST)
-        else {
+        let short_lives = self.by_host.entry(host).or_default();
+        let Some(burst) = short_lives.add(started, end, CONNECTION_BURST) else {
             return;
         };
+
         let wording = move |tally: &Tally| {
-            words(
+            Wording::new(
                 format!(
                     "Host {host} made {} connections that each lasted under {SHORT_LIFE}, within {}.",
                     Count(tally.count),
@@ -80,32 +94,33 @@ impl Churn {
                 Some(View::Connections),
             )
         };
-        let finding = log.entry(
-            Code::ConnectionChurn,
-            host,
-            At::side(Side::Client, first),
-            || wording,
-        );
-        let since = finding.at.stamp.unwrap_or(first);
-        if finding
-            .times(count)
-            .lasting(end.since(since), Ended::Yes)
-            .evidence
-            .is_empty()
-        {
+        let at = At::side(Side::Client, burst.start);
+        let finding = log.find_or_open(Code::ConnectionChurn, host, at, || wording);
+        let since = finding.at.stamp.unwrap_or(burst.start);
+        finding
+            .count_many(burst.new_lives)
+            .record_duration(end.since(since), Ended::Yes);
+        if finding.evidence.is_empty() {
             finding
-                .proof(first, "the first of them opens")
-                .proof(started, format_args!("number {CONNECTION_BURST} opens"));
+                .add_evidence(burst.start, "the first of them opens")
+                .add_evidence(started, format_args!("number {CONNECTION_BURST} opens"));
         }
     }
 }
 
-pub fn channel_closed(log: &mut FindingLog, burst: &mut Burst, opened: Stamp, closed: Stamp) {
-    let Some((first, count)) = burst.add(opened, closed, CHANNEL_BURST) else {
+/// Fires `channel-churn` when one connection has opened [`CHANNEL_BURST`] short-lived channels
+/// within [`BURST_WITHIN`]. `opened` and `closed` belong to the channel that has just closed.
+pub fn channel_churn(
+    log: &mut FindingLog,
+    short_lives: &mut ShortLives,
+    opened: Stamp,
+    closed: Stamp,
+) {
+    let Some(burst) = short_lives.add(opened, closed, CHANNEL_BURST) else {
         return;
     };
     let wording = |tally: &Tally| {
-        words(
+        Wording::new(
             format!(
                 "The client opened {} channels that each lasted under {SHORT_LIFE}, within {}.",
                 Count(tally.count),
@@ -116,70 +131,64 @@ pub fn channel_closed(log: &mut FindingLog, burst: &mut Burst, opened: Stamp, cl
             Some(View::Timeline),
         )
     };
-    let finding = log.entry(
-        Code::ChannelChurn,
-        (),
-        At::side(Side::Client, first),
-        || wording,
-    );
-    let since = finding.at.stamp.unwrap_or(first);
-    if finding
-        .times(count)
-        .lasting(closed.since(since), Ended::Yes)
-        .evidence
-        .is_empty()
-    {
+    let at = At::side(Side::Client, burst.start);
+    let finding = log.find_or_open(Code::ChannelChurn, (), at, || wording);
+    let since = finding.at.stamp.unwrap_or(burst.start);
+    finding
+        .count_many(burst.new_lives)
+        .record_duration(closed.since(since), Ended::Yes);
+    if finding.evidence.is_empty() {
         finding
-            .proof(first, "the first of them opens")
-            .proof(opened, format_args!("number {CHANNEL_BURST} opens"));
+            .add_evidence(burst.start, "the first of them opens")
+            .add_evidence(opened, format_args!("number {CHANNEL_BURST} opens"));
     }
 }
 
+/// Fires `channel-leak` when [`LEAK`] channels are open at once, and most of them are idle.
 pub fn channel_leak(log: &mut FindingLog, channels: OpenChannels) {
     let OpenChannels {
         count: open,
         idle,
-        first_and_last,
+        first,
+        last,
         now,
     } = channels;
     if open < LEAK || idle <= open / 2 {
         return;
     }
     let wording = move |tally: &Tally| {
-        let idle = if tally.amount == open as u64 {
+        // `idle` was counted at the first occurrence, so it does not fit a later, higher peak.
+        let idle = if tally.peak == open as u64 {
             Count(idle as u64).to_string()
         } else {
             "most".into()
         };
-        words(
+        Wording::new(
             format!(
                 "The client had {} channels open at once, {idle} of them with no consumer and nothing outstanding.",
-                Count(tally.amount)
+                Count(tally.peak)
             ),
             "It opens channels and does not close them. Each takes memory in the broker, until channel_max ends the connection.",
             "Reuse channels, or close each one when its work is done, on error paths too.",
             Some(View::Timeline),
         )
     };
-    let finding = log
-        .entry(Code::ChannelLeak, (), At::side(Side::Client, now), || {
-            wording
-        })
-        .peak(open as u64);
-    for (stamp, channel) in first_and_last.into_iter().flatten() {
-        finding.proof(
-            stamp,
-            format_args!(
-                "a channel opens{} and stays open",
-                channel
-                    .map(|number| format!(" as number {number}"))
-                    .unwrap_or_default()
-            ),
+    let at = At::side(Side::Client, now);
+    let finding = log.find_or_open(Code::ChannelLeak, (), at, || wording);
+    finding.record_peak(open as u64);
+    for opening in [first, last].into_iter().flatten() {
+        let as_number = opening
+            .channel
+            .map(|number| format!(" as number {number}"))
+            .unwrap_or_default();
+        finding.add_evidence(
+            opening.stamp,
+            format_args!("a channel opens{as_number} and stays open"),
         );
     }
 }
 
-/// One connection's gets that found nothing.
+/// Counts the gets on one connection that found nothing.
 #[derive(Default)]
 pub struct Polls {
     first: Option<Stamp>,
@@ -187,6 +196,7 @@ pub struct Polls {
 }
 
 impl Polls {
+    /// Fires `polling` when [`EMPTY_GETS`] gets have found nothing.
     pub fn empty_get(
         &mut self,
         log: &mut FindingLog,
@@ -199,13 +209,13 @@ impl Polls {
         if self.count < EMPTY_GETS {
             return;
         }
-        let wording = || {
-            let source = queue.map_or_else(
-                || on_channel(channel),
-                |queue| format!(", for instance from {}", named(queue)),
-            );
+        let prepare_wording = || {
+            let source = match queue {
+                Some(queue) => format!(", for instance from {}", quoted(queue)),
+                None => on_channel(channel),
+            };
             move |tally: &Tally| {
-                words(
+                Wording::new(
                     format!(
                         "The client asked for a message and got none {} times in {}{source}.",
                         Count(tally.count),
@@ -217,21 +227,18 @@ impl Polls {
                 )
             }
         };
-        let finding = log.entry(
+        let finding = log.find_or_open(
             Code::Polling,
             (),
             At::channel(Side::Client, channel, first),
-            wording,
+            prepare_wording,
         );
         finding.tally.count = self.count;
-        if finding
-            .lasting(stamp.since(first), Ended::Yes)
-            .evidence
-            .is_empty()
-        {
+        finding.record_duration(stamp.since(first), Ended::Yes);
+        if finding.evidence.is_empty() {
             finding
-                .proof(first, "the first empty answer")
-                .proof(stamp, format_args!("empty answer number {EMPTY_GETS}"));
+                .add_evidence(first, "the first empty answer")
+                .add_evidence(stamp, format_args!("empty answer number {EMPTY_GETS}"));
         }
     }
 }

@@ -1,323 +1,196 @@
-//! One channel's consumers, deliveries and publishes.
+//! One channel's unsettled deliveries and publishes, and the window that its consumers share.
+//!
+//! A channel is whatever numbers its deliveries on its own: a 0-9-1 channel, a 1.0 session, or the
+//! whole connection in a protocol that has neither. The *settler* of a message is the side that has
+//! to settle it, which is the client for a delivery and the broker for a publish.
 
 use std::collections::VecDeque;
 use std::ops::RangeInclusive;
-use std::rc::Rc;
 
-use foldhash::HashMap;
-
-use super::outstanding::{Entry, Outstanding};
-use super::subscription::Subscription;
-use super::{Budgets, Context, Epoch, Settled};
-use crate::analysis::correlate::journeys::QueueKey;
-use crate::analysis::names::kept;
-use crate::analysis::observation::Ended;
+use super::consumers::Consumers;
+use super::context::{Budgets, Context};
+use super::entry::{Entry, Settled};
+use super::outstanding::{EVERY_TAG, Outstanding};
+use super::subscription::Start;
+use crate::analysis::connection::epoch::Epoch;
+use crate::analysis::names::truncated;
+use crate::analysis::observation::{Ended, Fate, Observation};
 use crate::limits;
-use crate::model::*;
+use crate::model::{Prefetch, Request, Scope, Side, Sides, Stamp, Window};
 use crate::util::budget::Share;
+use crate::util::recent::RecentMap;
+
+/// The channels of one connection.
+pub type Channels = RecentMap<Scope, Channel>;
 
 pub struct Channel {
     pub number: Option<u16>,
-    pub opened: Option<(Stamp, Epoch)>,
+    /// When it opened, if that was captured.
+    pub opened: Option<Start>,
+    /// Which sides have sent a close, or the answer to one.
     pub closed_by: Sides<bool>,
-    /// It was closed with an error.
+    /// Whether it was closed with an error.
     pub has_failed: bool,
-    pub has_consumed: bool,
-    /// By the side that is to settle them.
+    pub consumers: Consumers,
+    /// The unsettled messages, by their settler.
     pub outstanding: Sides<Outstanding>,
-    pub highest_delivery: u64,
-    /// Tags that were delivered and owe no ack: the latest one.
-    pub auto_acked: Option<(u64, Stamp)>,
-    pub last_publish: Option<Request>,
-    pub recent_settlements: VecDeque<(RangeInclusive<u64>, Stamp, Epoch)>,
     /// The client's settlements that the broker can still refuse, the oldest first.
     pub proposals: Vec<Settled>,
-    /// Entries were dropped for lack of room.
-    pub overflowed: bool,
-    shared_prefetch: Prefetch,
-    /// Deliveries of that epoch that are unsettled.
-    unacked: (u32, Epoch),
-    /// In the order of their arrival.
-    subscriptions: Vec<Rc<Subscription>>,
-    consumers: HashMap<Box<[u8]>, Rc<Subscription>>,
-    gets: HashMap<Box<[u8]>, Rc<Subscription>>,
-    latest_subscription: Option<Rc<Subscription>>,
-    cancelled: usize,
-    subscription_count: Share,
-    _room: Share,
+    /// Whether unsettled messages have been forgotten for lack of room.
+    pub has_overflowed: bool,
+    /// The latest publish command, which an error from the broker may blame.
+    pub last_publish: Option<Request>,
+
+    // The next three serve to explain an ack for a tag that is not outstanding.
+    pub highest_delivery_tag: u64,
+    /// The tag and the packet of the latest delivery that needed no ack.
+    pub last_auto_acked: Option<(u64, Stamp)>,
+    /// What the client has settled lately, the oldest first.
+    pub recent_settlements: VecDeque<RecentSettlement>,
+
+    /// How many deliveries of `unacked_epoch` count against the shared prefetch.
+    unacked: u32,
+    unacked_epoch: Epoch,
+    /// Holds the channel's place in a budget for all connections, until the channel is dropped.
+    _budget_share: Share,
+}
+
+/// Consecutive tags that one command of the client has settled.
+pub struct RecentSettlement {
+    pub tags: RangeInclusive<u64>,
+    pub stamp: Stamp,
+    pub epoch: Epoch,
+}
+
+/// Whether the capture is likely to show a message's settlement.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Expectation {
+    Expected,
+    /// The message may need no settlement, or the capture may lack the settler's direction.
+    InDoubt,
 }
 
 impl Channel {
-    /// Returns `None` if there is no room for another.
+    /// Returns `None` if there is no room for another channel.
     pub fn new(number: Option<u16>, budgets: &Budgets) -> Option<Self> {
-        let mut room = budgets.channels.share();
-        room.grow(1).ok()?;
+        let mut budget_share = budgets.channels.share();
+        budget_share.grow(1).ok()?;
         Some(Channel {
             number,
             opened: None,
             closed_by: Sides::default(),
             has_failed: false,
-            has_consumed: false,
+            consumers: Consumers::new(number, budgets),
             outstanding: Sides::from_fn(|_| Outstanding::new(budgets.outstanding.share())),
-            highest_delivery: 0,
-            auto_acked: None,
-            last_publish: None,
-            recent_settlements: VecDeque::new(),
             proposals: Vec::new(),
-            overflowed: false,
-            shared_prefetch: Prefetch::Unlimited,
-            unacked: Default::default(),
-            subscriptions: Vec::new(),
-            consumers: HashMap::default(),
-            gets: HashMap::default(),
-            latest_subscription: None,
-            cancelled: 0,
-            subscription_count: budgets.consumers.share(),
-            _room: room,
+            has_overflowed: false,
+            last_publish: None,
+            highest_delivery_tag: 0,
+            last_auto_acked: None,
+            recent_settlements: VecDeque::new(),
+            unacked: 0,
+            unacked_epoch: Epoch::ONE_SIDED,
+            _budget_share: budget_share,
         })
     }
 
     pub fn is_closing(&self) -> bool {
-        self.closed_by.0.contains(&true)
+        self.closed_by[Side::Client] || self.closed_by[Side::Server]
     }
 
+    /// Returns whether its opening was captured, and neither side has closed it since.
+    pub fn is_known_to_be_open(&self) -> bool {
+        self.opened.is_some() && !self.is_closing()
+    }
+
+    /// Returns whether it has never had a consumer, and has nothing outstanding.
     pub fn is_idle(&self) -> bool {
-        !self.has_consumed
-            && self
-                .outstanding
-                .0
-                .iter()
-                .all(|outstanding| outstanding.len() == 0)
+        !self.consumers.has_had_any
+            && self.outstanding[Side::Client].len() == 0
+            && self.outstanding[Side::Server].len() == 0
     }
 
-    /// Returns whether all that ever happened on it has been seen.
+    /// Returns whether all that has ever happened on it has been seen and kept.
     pub fn is_fully_known(&self, epoch: Epoch) -> bool {
-        self.opened.is_some_and(|(_, opened)| opened == epoch)
-            && epoch.is_two_sided()
-            && !self.overflowed
+        !self.has_overflowed
+            && self
+                .opened
+                .is_some_and(|opened| epoch.has_seen_all_since(opened.epoch))
     }
 
+    /// Returns the prefetch that its consumers share, and how many deliveries count against it.
     pub fn shared_window(&self, epoch: Epoch) -> Window {
         Window {
-            unacked: if self.unacked.1 == epoch {
-                self.unacked.0
+            unacked: if self.unacked_epoch == epoch {
+                self.unacked
             } else {
                 0
             },
-            prefetch: self.shared_prefetch,
+            prefetch: self.consumers.shared_prefetch,
         }
     }
 
-    pub fn set_shared_prefetch(&mut self, prefetch: Prefetch, context: &mut Context<'_>) {
-        if std::mem::replace(&mut self.shared_prefetch, prefetch) != prefetch {
-            self.end_shared_stall(context);
-        }
+    fn adjust_shared_unacked(&mut self, change: i32, epoch: Epoch) {
+        let unacked = self.shared_window(epoch).unacked;
+        self.unacked = unacked.saturating_add_signed(change);
+        self.unacked_epoch = epoch;
     }
 
-    /// A full shared window is put down to the consumer that got the last delivery.
-    fn end_shared_stall(&self, context: &mut Context<'_>) {
-        if let Some(subscription) = self
-            .latest_subscription
-            .as_ref()
-            .filter(|subscription| subscription.state.borrow().prefetch() == Prefetch::Unlimited)
-        {
-            subscription.end_stall(context.stamp, context.epoch, Ended::Yes, context.judge);
-        }
-    }
-
-    pub fn consumer(&self, tag: &[u8]) -> Option<&Rc<Subscription>> {
-        self.consumers.get(kept(tag))
-    }
-
-    pub fn subscriptions(&self) -> &[Rc<Subscription>] {
-        &self.subscriptions
-    }
-
-    pub fn subscribe(
-        &mut self,
-        tag: Option<&[u8]>,
-        queue: Fact<Box<[u8]>>,
-        seen: Option<(Stamp, Epoch)>,
-        context: &mut Context<'_>,
-    ) -> Rc<Subscription> {
-        let own = |name: &[u8]| kept(name).into();
-        let subscription = Rc::new(Subscription {
-            tag: tag.map(own),
-
-            channel: self.number,
-            shared_queue_key: queue.as_deref().map(QueueKey::of),
-            queue,
-            own_queue_key: QueueKey::of((context.connection.number, self.number, tag)),
-            subscribed: seen,
-            state: Default::default(),
-        });
-        self.has_consumed |= tag.is_some();
-        match self.subscription_count.grow(1) {
-            Err(limit) => context.limit_reached(limit),
-            Ok(()) => {
-                let (names, name) = if tag.is_some() {
-                    (&mut self.consumers, tag)
-                } else {
-                    (&mut self.gets, subscription.queue.as_deref())
-                };
-                if let Some(replaced) =
-                    names.insert(own(name.unwrap_or_default()), subscription.clone())
-                {
-                    replaced.state.borrow_mut().cancel();
-                }
-                self.subscriptions.push(subscription.clone());
-            }
-        }
-        subscription
-    }
-
-    /// Where this delivery comes from.
-    pub fn subscription_of(
-        &mut self,
-        message: &Message<'_>,
-        context: &mut Context<'_>,
-    ) -> Rc<Subscription> {
-        let is_latest = |subscription: &&Rc<Subscription>| {
-            subscription
-                .tag
-                .as_deref()
-                .zip(message.consumer)
-                .is_some_and(|(tag, named)| tag == named)
-        };
-        if let Some(subscription) = self
-            .latest_subscription
-            .as_ref()
-            .filter(is_latest)
-            .filter(|subscription| subscription.state.borrow().is_active())
-        {
-            return subscription.clone();
-        }
-        self.look_up_subscription(message, context)
-    }
-
-    fn look_up_subscription(
-        &mut self,
-        message: &Message<'_>,
-        context: &mut Context<'_>,
-    ) -> Rc<Subscription> {
-        let known = match message.consumer {
-            Some(tag) => self.consumer(tag),
-            None => self.gets.get(kept(message.queue.unwrap_or_default())),
-        };
-        let subscription = known.cloned().unwrap_or_else(|| {
-            self.subscribe(
-                message.consumer,
-                queue_on_the_wire(message.queue),
-                None,
-                context,
-            )
-        });
-        self.latest_subscription.insert(subscription).clone()
-    }
-
-    pub fn cancel(&mut self, subscription: &Subscription, context: &mut Context<'_>) {
-        subscription.state.borrow_mut().cancel();
-        subscription.end_stall(context.stamp, context.epoch, Ended::No, context.judge);
-        self.cancelled += 1;
-        if self.cancelled > limits::CANCELLED_KEPT.max(self.subscriptions.len() / 2) {
-            (self.cancelled, self.latest_subscription) = (0, None);
-            self.consumers
-                .retain(|_, subscription| subscription.state.borrow().is_active());
-            self.retire(
-                |subscription| {
-                    !subscription.state.borrow().is_active() && Rc::strong_count(subscription) == 1
-                },
-                context,
-            );
-        }
-    }
-
-    /// Writes the records of these consumers, and forgets them.
-    pub fn retire(
-        &mut self,
-        mut which: impl FnMut(&Rc<Subscription>) -> bool,
-        context: &mut Context<'_>,
-    ) {
-        for subscription in self
-            .subscriptions
-            .extract_if(.., |subscription| which(subscription))
-        {
-            self.subscription_count.shrink(1);
-            if let Some(consumer) = subscription.report(self.shared_prefetch) {
-                let origin = Origin {
-                    connection: context.connection,
-                    from: Side::Client,
-                    channel: subscription.channel,
-                    stamp: context.stamp,
-                };
-                context.sink.record(&Record::Consumer(origin, &consumer));
-            }
-        }
-    }
-
-    /// `settler` is to settle this. Unless that is `expected` to be seen, few such entries are kept.
+    /// Records a message that `settler` still has to settle. If the settlement is in doubt, only
+    /// the latest entries are kept.
     pub fn await_settlement(
         &mut self,
         settler: Side,
         entry: Entry,
-        expected: bool,
+        expectation: Expectation,
         context: &mut Context<'_>,
     ) {
-        if !expected && self.outstanding[settler].len() >= limits::OUTSTANDING_IN_DOUBT {
+        if expectation == Expectation::InDoubt
+            && self.outstanding[settler].len() >= limits::OUTSTANDING_IN_DOUBT
+        {
             self.forget_oldest(settler, context.epoch);
         }
-        let counted = entry.fills_window(context.epoch);
-        match self.outstanding[settler].insert(entry) {
-            Ok(()) if counted => self.count_shared(1, context.epoch),
-            Ok(()) => {}
-            Err(limit) => {
-                self.overflowed = true;
-                context.limit_reached(limit);
-            }
+        let fills_window = entry.fills_shared_window(context.epoch);
+        if let Err(limit) = self.outstanding[settler].insert(entry) {
+            self.has_overflowed = true;
+            context.report_limit(limit);
+        } else if fills_window {
+            self.adjust_shared_unacked(1, context.epoch);
         }
-    }
-
-    fn count_shared(&mut self, change: i32, epoch: Epoch) {
-        self.unacked = (
-            self.shared_window(epoch)
-                .unacked
-                .saturating_add_signed(change),
-            epoch,
-        );
     }
 
     fn forget_oldest(&mut self, settler: Side, epoch: Epoch) {
         if let Some(oldest) = self.outstanding[settler].remove_oldest() {
-            self.overflowed = true;
-            self.count_shared(oldest.uncount(epoch), epoch);
+            self.has_overflowed = true;
+            self.adjust_shared_unacked(oldest.uncount(epoch), epoch);
         }
     }
 
-    /// Hands over the entries in this range, of one consumer or of all.
-    pub fn take(
+    /// Removes the entries with these tags, takes them off the counts of unacked deliveries, and
+    /// passes each to `receive`. If a `consumer` tag is given, only its deliveries are removed.
+    pub fn remove_entries(
         &mut self,
         settler: Side,
         tags: &RangeInclusive<u64>,
         consumer: Option<&[u8]>,
         epoch: Epoch,
-        mut take: impl FnMut(Entry),
+        mut receive: impl FnMut(Entry),
     ) {
-        let wanted = |entry: &Entry| {
-            consumer.is_none()
-                || entry
-                    .subscription
-                    .as_ref()
-                    .is_some_and(|subscription| subscription.tag.as_deref() == consumer.map(kept))
+        let is_wanted = |entry: &Entry| match (consumer, &entry.subscription) {
+            (None, _) => true,
+            (Some(tag), Some(subscription)) => subscription.tag.as_deref() == Some(truncated(tag)),
+            (Some(_), None) => false,
         };
         let mut change = 0;
-        self.outstanding[settler].remove(tags, wanted, |entry| {
+        self.outstanding[settler].remove(tags, is_wanted, |entry| {
             change += entry.uncount(epoch);
-            take(entry);
+            receive(entry);
         });
-        self.count_shared(change, epoch);
+        self.adjust_shared_unacked(change, epoch);
     }
 
-    /// These messages are outstanding no more, although nobody has settled them. Deliveries may come again.
+    /// Removes messages that are no longer outstanding although nobody has settled them. The
+    /// deliveries among them may come again.
     pub fn give_back(
         &mut self,
         settler: Side,
@@ -326,52 +199,81 @@ impl Channel {
         context: &mut Context<'_>,
     ) {
         let mut entries = Vec::new();
-        self.take(settler, tags, consumer, context.epoch, |entry| {
+        self.remove_entries(settler, tags, consumer, context.epoch, |entry| {
             entries.push(entry)
         });
         for entry in &entries {
             entry.requeue(context.journeys);
-            entry.subscription.iter().for_each(|subscription| {
-                subscription.end_stall(context.stamp, context.epoch, Ended::Yes, context.judge)
+            if let Some(subscription) = &entry.subscription {
+                subscription.end_stall(context.stamp, context.epoch, Ended::Yes, context.judge);
+            }
+        }
+    }
+
+    /// Removes all that `settler` owes, because it will never settle it. If a `fate` is given, each
+    /// message is reported to the judge with it.
+    pub fn abandon(&mut self, settler: Side, fate: Option<Fate>, context: &mut Context<'_>) {
+        if settler == Side::Client {
+            for subscription in self.consumers.all() {
+                subscription.cancel();
+                subscription.end_stall(context.stamp, context.epoch, Ended::No, context.judge);
+            }
+        }
+
+        let mut entries = Vec::new();
+        self.remove_entries(settler, &EVERY_TAG, None, context.epoch, |entry| {
+            entries.push(entry)
+        });
+        for entry in &entries {
+            entry.requeue(context.journeys);
+            if let Some(fate) = fate
+                && entry.is_certainly_unsettled(context.epoch)
+            {
+                context.judge.observe(Observation::Unsettled {
+                    message: entry.as_awaited(),
+                    channel: self.number,
+                    now: context.stamp,
+                    fate,
+                });
+            }
+        }
+    }
+
+    /// Counts a delivery against its windows again (1) when its ack waits for a commit, or takes it
+    /// off (-1) when the transaction ends.
+    pub fn adjust_uncommitted(&mut self, entry: &Entry, change: i32, epoch: Epoch) {
+        if let Some(subscription) = entry.counting_subscription(epoch) {
+            subscription.adjust_uncommitted(change, epoch);
+        }
+        if entry.fills_shared_window(epoch) {
+            self.adjust_shared_unacked(change, epoch);
+        }
+    }
+
+    /// Remembers which deliveries the client has just settled, in case it settles one again.
+    pub fn remember_settled(&mut self, settled: &[Settled], context: &mut Context<'_>) {
+        for run in settled.chunk_by(|previous, next| previous.entry.tag + 1 == next.entry.tag) {
+            if self.recent_settlements.len() == limits::SETTLEMENTS_KEPT {
+                self.recent_settlements.pop_front();
+            }
+            self.recent_settlements.push_back(RecentSettlement {
+                tags: run[0].entry.tag..=run[run.len() - 1].entry.tag,
+                stamp: context.stamp,
+                epoch: context.epoch,
             });
         }
     }
 
-    /// A delivery whose ack waits for a commit still fills the window.
-    pub fn count_uncommitted(&mut self, entry: &Entry, change: i32, epoch: Epoch) {
-        if let Some(subscription) = entry.subscription.as_ref().filter(|_| entry.epoch == epoch) {
-            subscription.count_uncommitted(change, epoch);
-            self.count_shared(change * i32::from(entry.fills_window(epoch)), epoch);
-        }
-    }
-
-    /// The client has settled these deliveries.
-    pub fn note_settled(&mut self, settled: &[Settled], context: &mut Context<'_>) {
-        for run in settled.chunk_by(|a, b| a.entry.tag + 1 == b.entry.tag) {
-            if self.recent_settlements.len() == limits::SETTLEMENTS_KEPT {
-                self.recent_settlements.pop_front();
-            }
-            let tags = run[0].entry.tag..=run[run.len() - 1].entry.tag;
-            self.recent_settlements
-                .push_back((tags, context.stamp, context.epoch));
-        }
-    }
-
-    /// These deliveries no longer fill their windows.
+    /// Notes that these settlements have made room in their windows, which ends any stall.
     pub fn make_room(&mut self, settled: &[Settled], context: &mut Context<'_>) {
-        for subscription in settled
-            .iter()
-            .filter_map(|it| it.entry.subscription.as_ref())
-        {
-            subscription.state.borrow_mut().note_settlement();
-            subscription.end_stall(context.stamp, context.epoch, Ended::Yes, context.judge);
+        for Settled { entry, .. } in settled {
+            if let Some(subscription) = &entry.subscription {
+                subscription.state.borrow_mut().note_settlement();
+                subscription.end_stall(context.stamp, context.epoch, Ended::Yes, context.judge);
+            }
         }
-        if self.shared_prefetch != Prefetch::Unlimited {
-            self.end_shared_stall(context);
+        if self.consumers.shared_prefetch != Prefetch::Unlimited {
+            self.consumers.end_shared_stall(context);
         }
     }
-}
-
-pub fn queue_on_the_wire(name: Option<&[u8]>) -> Fact<Box<[u8]>> {
-    Fact::new(name.map(|name| kept(name).into()), Source::Wire)
 }

@@ -1,222 +1,196 @@
-//! Subscriptions, their deliveries, and deliveries that go back unsettled.
+//! Handles a channel's deliveries, and the commands that start, steer and end its consumers.
 
-use std::ops::RangeInclusive;
-
-use super::channel::{Channel, queue_on_the_wire};
-use super::subscription::{Status, SubscriptionState};
-use super::{CommandResult, Context, Entry, MessageFacts};
-use crate::analysis::correlate::journeys::{Exit, QueueKey};
+use super::channel::{Channel, Expectation};
+use super::consumers::queue_from_wire;
+use super::context::Context;
+use super::entry::Entry;
+use super::outstanding::EVERY_TAG;
+use super::results::{CommandResult, MessageFacts};
+use super::subscription::{Start, Status, Subscription, SubscriptionState};
+use crate::analysis::correlate::identity::{QueueKey, SourceQueue};
+use crate::analysis::correlate::journeys::GivenBack;
 use crate::analysis::correlate::vhost::Vhost;
-use crate::analysis::observation::{ConsumerRef, Ended, Fate, Observation};
-use crate::model::*;
+use crate::analysis::observation::{ConsumerRef, Ended, Observation};
+use crate::model::{Acks, Effect, Message, MessageId, Outstanding, Receipt, Sharing, Side, Source};
 
-pub(super) const EVERY_TAG: RangeInclusive<u64> = 0..=u64::MAX;
-
-pub(super) fn deliver(
-    channel: &mut Channel,
-    message: &Message<'_>,
-    id: MessageId,
-    vhost: Vhost,
-    facts: &mut MessageFacts,
-    context: &mut Context<'_>,
-) {
-    let subscription = channel.subscription_of(message, context);
-    let (sharing, status) = {
-        let state = &mut *subscription.state.borrow_mut();
+impl Channel {
+    /// Handles a message that the broker has sent to a consumer, or in answer to a get.
+    pub fn add_delivery(
+        &mut self,
+        message: &Message<'_>,
+        id: MessageId,
+        vhost: Vhost,
+        context: &mut Context<'_>,
+    ) -> MessageFacts {
+        let subscription = self.consumers.receiver_of(message, context);
+        let mut state = subscription.state.borrow_mut();
         state.sharing = state.sharing.max(message.sharing);
-        (state.sharing, state.status)
-    };
-    let (queue_key, queue_key_is_certain) = match (
-        sharing,
-        subscription.shared_queue_key,
-        message.route.exchange,
-    ) {
-        (Sharing::Queue, Some(queue_key), _) => (queue_key, true),
-        // The default exchange names the queue, even where the subscription was not seen.
-        (Sharing::Queue, None, Some([])) => (QueueKey::of(message.route.key), true),
-        (Sharing::Queue, ..) => (subscription.own_queue_key, false),
-        // Each subscriber has a copy of its own, as if it had a queue.
-        (Sharing::Copies | Sharing::Stream, ..) => (subscription.own_queue_key, true),
-    };
-    facts.history = context
-        .journeys
-        .deliver(message, queue_key, queue_key_is_certain, vhost);
-    if let Some(history) = facts.history.filter(|history| history.deliveries > 1) {
-        context.judge.observe(Observation::Redelivered {
-            consumer: subscription.as_consumer(),
-            message,
-            deliveries: history.deliveries,
-            stamp: context.stamp,
-        });
-    }
-    let (tag, acks) = match message.receipt {
-        _ if status == Status::Gone => {
-            facts
-                .history
-                .into_iter()
-                .for_each(|history| context.journeys.give_back(history, Exit::Requeued));
-            (None, Acks::Automatic)
-        }
-        Receipt::None => (None, Acks::Automatic),
-        Receipt::Owed(tag) => {
-            subscription
-                .state
-                .borrow_mut()
-                .acks
-                .learn(Acks::Manual, Source::Wire);
-            (Some(tag), Acks::Manual)
-        }
-        Receipt::Possible(tag) => (Some(tag), subscription.state.borrow().acks()),
-    };
-    channel.highest_delivery = channel.highest_delivery.max(tag.unwrap_or(0));
-    match tag {
-        Some(tag) if acks == Acks::Automatic => channel.auto_acked = Some((tag, context.stamp)),
-        Some(tag) => {
-            let history = facts.history;
-            let entry = Entry {
-                tag,
-                id,
-                stamp: context.stamp,
-                epoch: context.epoch,
-                history,
-                subscription: Some(subscription.clone()),
-            };
-            channel.await_settlement(
-                Side::Client,
-                entry,
-                matches!(acks, Acks::Manual | Acks::Batched) && context.epoch.is_two_sided(),
-                context,
-            );
-        }
-        None => {}
-    }
-    let shared = channel.shared_window(context.epoch);
-    subscription.deliver(
-        acks != Acks::Automatic,
-        shared,
-        context.stamp,
-        context.epoch,
-        context.judge,
-    );
-    (facts.acks, facts.window) = (acks, subscription.window(shared, context.epoch));
-    facts.subscription = Some(subscription);
-}
+        let source = source_queue(&subscription, state.sharing, message);
+        let is_consumer_gone = state.status == Status::Gone;
+        let (tag, acks) = match message.receipt {
+            _ if is_consumer_gone => (None, Acks::Automatic),
+            Receipt::None => (None, Acks::Automatic),
+            Receipt::Owed(tag) => {
+                state.acks.learn(Acks::Manual, Source::Wire);
+                (Some(tag), Acks::Manual)
+            }
+            Receipt::Possible(tag) => (Some(tag), state.acks()),
+        };
+        drop(state);
 
-pub(super) fn consumer_effect(
-    channel: &mut Channel,
-    effect: &Effect<'_>,
-    result: &mut CommandResult,
-    context: &mut Context<'_>,
-) {
-    match *effect {
-        Effect::SharedPrefetch(prefetch) => channel.set_shared_prefetch(prefetch, context),
-        Effect::Subscribed {
-            consumer,
-            queue,
-            sharing,
-            acks,
-            prefetch,
-        } => {
-            let subscription = channel.subscribe(
-                Some(consumer),
-                queue_on_the_wire(queue),
-                Some((context.stamp, context.epoch)),
-                context,
-            );
-            subscription
-                .state
-                .replace(SubscriptionState::new(sharing, acks, prefetch));
-            result.window =
-                subscription.window(channel.shared_window(context.epoch), context.epoch);
+        let history = context.journeys.deliver(message, source, vhost);
+        if let Some(history) = history {
+            if history.deliveries > 1 {
+                context.judge.observe(Observation::Redelivered {
+                    consumer: subscription.as_consumer(),
+                    message,
+                    deliveries: history.deliveries,
+                    stamp: context.stamp,
+                });
+            }
+            // The delivery has crossed its consumer's departure, so the broker takes it back.
+            if is_consumer_gone {
+                context.journeys.give_back(history, GivenBack::Requeued);
+            }
         }
-        Effect::Unsubscribed {
-            consumer,
-            outstanding,
-        } => {
-            let subscription = channel.consumer(consumer).cloned();
-            if context.from == Side::Server
-                && subscription
-                    .as_ref()
-                    .is_none_or(|subscription| subscription.state.borrow().is_active())
-            {
-                let known = subscription
-                    .as_deref()
-                    .map(|subscription| subscription.as_consumer());
-                let unknown = ConsumerRef {
-                    tag: Some(consumer),
-                    queue: None,
-                    channel: channel.number,
-                    subscribed: None,
+
+        if let Some(tag) = tag {
+            self.highest_delivery_tag = self.highest_delivery_tag.max(tag);
+            if acks == Acks::Automatic {
+                self.last_auto_acked = Some((tag, context.stamp));
+            } else {
+                let entry = Entry {
+                    tag,
+                    id,
+                    stamp: context.stamp,
+                    epoch: context.epoch,
+                    history,
+                    subscription: Some(subscription.clone()),
                 };
-                context.judge.observe(Observation::Cancelled(
-                    known.unwrap_or(unknown),
-                    context.stamp,
-                ));
+                let expectation = if acks != Acks::Unknown && context.epoch.is_two_sided() {
+                    Expectation::Expected
+                } else {
+                    Expectation::InDoubt
+                };
+                self.await_settlement(Side::Client, entry, expectation, context);
             }
-            let Some(subscription) = subscription else {
-                return;
+        }
+
+        let shared = self.shared_window(context.epoch);
+        subscription.count_delivery(acks, shared, context.stamp, context.epoch, context.judge);
+        MessageFacts {
+            history,
+            acks,
+            window: subscription.window(shared, context.epoch),
+            subscription: Some(subscription),
+        }
+    }
+
+    /// Applies an effect that concerns this channel's consumers or their deliveries.
+    pub fn apply(
+        &mut self,
+        effect: &Effect<'_>,
+        result: &mut CommandResult,
+        context: &mut Context<'_>,
+    ) {
+        let Context { stamp, epoch, .. } = *context;
+        match *effect {
+            Effect::SharedPrefetch(prefetch) => {
+                self.consumers.set_shared_prefetch(prefetch, context)
+            }
+            Effect::Subscribed {
+                consumer,
+                queue,
+                sharing,
+                acks,
+                prefetch,
+            } => {
+                let queue = queue_from_wire(queue);
+                let start = Some(Start { stamp, epoch });
+                let subscription = self
+                    .consumers
+                    .subscribe(Some(consumer), queue, start, context);
+                *subscription.state.borrow_mut() = SubscriptionState::new(sharing, acks, prefetch);
+                result.window = subscription.window(self.shared_window(epoch), epoch);
+            }
+            Effect::Unsubscribed {
+                consumer,
+                outstanding,
+            } => self.unsubscribe(consumer, outstanding, context),
+            Effect::Credit { consumer, credit } => {
+                if let Some(subscription) = self.consumers.get(consumer) {
+                    subscription.set_credit(credit, stamp, epoch, context.judge);
+                }
+            }
+            Effect::Resized { consumer, prefetch } => {
+                if let Some(subscription) = self.consumers.get(consumer) {
+                    subscription
+                        .state
+                        .borrow_mut()
+                        .prefetch
+                        .learn(prefetch, Source::Wire);
+                    subscription.end_stall(stamp, epoch, Ended::Yes, context.judge);
+                }
+            }
+            Effect::Widened { consumer, by } => {
+                if let Some(subscription) = self.consumers.get(consumer) {
+                    subscription.state.borrow_mut().exempt_from_prefetch(by);
+                    subscription.end_stall(stamp, epoch, Ended::Yes, context.judge);
+                }
+            }
+            Effect::Recovered => self.give_back(Side::Client, &EVERY_TAG, None, context),
+            Effect::Concluded {
+                ref tags,
+                receiver,
+                refusal,
+            } => self.conclude(tags, receiver, refusal, context),
+            _ => {}
+        }
+    }
+
+    /// Ends the consumer with this tag. `outstanding` says what becomes of its deliveries.
+    fn unsubscribe(&mut self, tag: &[u8], outstanding: Outstanding, context: &mut Context<'_>) {
+        let subscription = self.consumers.get(tag).cloned();
+        // If the client has ended the consumer already, the broker only answers that.
+        let was_active = subscription.as_deref().is_none_or(Subscription::is_active);
+        if context.from == Side::Server && was_active {
+            let consumer = match &subscription {
+                Some(subscription) => subscription.as_consumer(),
+                None => ConsumerRef {
+                    tag: Some(tag),
+                    queue: None,
+                    channel: self.number,
+                    subscribed: None,
+                },
             };
-            channel.cancel(&subscription, context);
-            if outstanding == Outstanding::Requeued {
-                subscription.state.borrow_mut().status = Status::Gone;
-                channel.give_back(Side::Client, &EVERY_TAG, Some(consumer), context);
-            }
+            context
+                .judge
+                .observe(Observation::Cancelled(consumer, context.stamp));
         }
-        Effect::Credit { consumer, credit } => {
-            if let Some(subscription) = channel.consumer(consumer) {
-                subscription.grant(credit, context.stamp, context.epoch, context.judge);
-            }
+
+        let Some(subscription) = subscription else {
+            return;
+        };
+        self.consumers.cancel(&subscription, context);
+        if outstanding == Outstanding::Requeued {
+            subscription.state.borrow_mut().status = Status::Gone;
+            self.give_back(Side::Client, &EVERY_TAG, Some(tag), context);
         }
-        Effect::Resized { consumer, prefetch }
-            if let Some(subscription) = channel.consumer(consumer) =>
-        {
-            subscription
-                .state
-                .borrow_mut()
-                .prefetch
-                .learn(prefetch, Source::Wire);
-            subscription.end_stall(context.stamp, context.epoch, Ended::Yes, context.judge);
-        }
-        Effect::Widened { consumer, by } if let Some(subscription) = channel.consumer(consumer) => {
-            subscription.state.borrow_mut().widen(by);
-            subscription.end_stall(context.stamp, context.epoch, Ended::Yes, context.judge);
-        }
-        Effect::Recovered => channel.give_back(Side::Client, &EVERY_TAG, None, context),
-        Effect::Concluded {
-            ref tags,
-            receiver,
-            refusal,
-        } => channel.conclude(tags, receiver, refusal, context),
-        _ => {}
     }
 }
 
-/// `settler` will never settle what it owes. With no `fate`, that is not worth a finding.
-pub(super) fn abandon(
-    channel: &mut Channel,
-    settler: Side,
-    fate: Option<Fate>,
-    context: &mut Context<'_>,
-) {
-    if settler == Side::Client {
-        for subscription in channel.subscriptions() {
-            subscription.state.borrow_mut().cancel();
-            subscription.end_stall(context.stamp, context.epoch, Ended::No, context.judge);
-        }
-    }
-    let mut entries = Vec::new();
-    channel.take(settler, &EVERY_TAG, None, context.epoch, |entry| {
-        entries.push(entry)
-    });
-    for entry in &entries {
-        entry.requeue(context.journeys);
-        if let Some(fate) = fate.filter(|_| entry.is_certain(context.epoch)) {
-            context.judge.observe(Observation::Unsettled {
-                message: entry.awaited(),
-                channel: channel.number,
-                now: context.stamp,
-                fate,
-            });
-        }
+/// Returns the queue that a delivery comes from, for the matching with its publish.
+fn source_queue(
+    subscription: &Subscription,
+    sharing: Sharing,
+    message: &Message<'_>,
+) -> SourceQueue {
+    match (sharing, subscription.queue_key, message.route.exchange) {
+        (Sharing::Queue, Some(queue_key), _) => SourceQueue::Known(queue_key),
+        // With the default exchange, the routing key is the name of the queue.
+        (Sharing::Queue, None, Some([])) => SourceQueue::Known(QueueKey::of(message.route.key)),
+        (Sharing::Queue, None, _) => SourceQueue::Unknown(subscription.private_key),
+        // Each subscriber gets every message, as if it had a queue of its own.
+        (Sharing::Copies | Sharing::Stream, ..) => SourceQueue::Known(subscription.private_key),
     }
 }

@@ -1,85 +1,33 @@
 //! The messages of one channel and direction that wait to be settled.
+//!
+//! Tags rise, and most messages are settled in the order in which they were sent. So the entries
+//! are kept in a queue, which usually grows at the back and shrinks at the front. An entry that is
+//! settled out of turn leaves an empty slot, so that the others need not move.
 
 use std::collections::VecDeque;
 use std::ops::RangeInclusive;
-use std::rc::Rc;
 
-use super::Epoch;
-use super::subscription::Subscription;
-use crate::analysis::correlate::journeys::{DeliveryHistory, Exit, Journeys};
-use crate::analysis::observation::Awaited;
+use super::entry::Entry;
 use crate::limits::Limit;
-use crate::model::{MessageId, Stamp};
 use crate::util::budget::Share;
 
-#[derive(Clone)]
-pub struct Entry {
-    pub tag: u64,
-    pub id: MessageId,
-    pub stamp: Stamp,
-    /// If it is not the current one, the settlement may have been lost.
-    pub epoch: Epoch,
-    pub history: Option<DeliveryHistory>,
-    /// For a delivery.
-    pub subscription: Option<Rc<Subscription>>,
+pub const EVERY_TAG: RangeInclusive<u64> = 0..=u64::MAX;
+
+/// The empty slots are removed when they outnumber the full ones by more than this.
+const SPARE_EMPTY_SLOTS: usize = 64;
+/// An emptied queue keeps its memory only if it has room for no more slots than this.
+const CAPACITY_KEPT: usize = 1024;
+
+struct Slot {
+    /// An empty slot keeps its tag, so that the queue can still be searched.
+    tag: u64,
+    entry: Option<Entry>,
 }
 
-impl Entry {
-    pub fn awaited(&self) -> Awaited<'_> {
-        Awaited {
-            id: self.id,
-            tag: self.tag,
-            sent: self.stamp,
-            consumer: self.subscription.as_deref().map(Subscription::as_consumer),
-        }
-    }
-    /// A delivery to a consumer that subscribed before the capture began may need no ack.
-    pub fn is_owed(&self) -> bool {
-        self.subscription
-            .as_ref()
-            .is_none_or(|subscription| subscription.state.borrow().owes_acks())
-    }
-
-    /// Returns whether it counts against its channel's prefetch, which a get does not.
-    pub fn fills_window(&self, epoch: Epoch) -> bool {
-        self.epoch == epoch
-            && self
-                .subscription
-                .as_ref()
-                .is_some_and(|subscription| subscription.tag.is_some())
-    }
-
-    /// Returns whether a settlement would have been seen.
-    pub fn is_certain(&self, epoch: Epoch) -> bool {
-        self.epoch == epoch && epoch.is_two_sided() && self.is_owed()
-    }
-
-    /// It is outstanding no more. Returns the change to its channel's count of unsettled deliveries.
-    pub fn uncount(&self, epoch: Epoch) -> i32 {
-        let Some(subscription) = self.subscription.as_ref().filter(|_| self.epoch == epoch) else {
-            return 0;
-        };
-        subscription.count(-1, epoch);
-        -i32::from(self.fills_window(epoch))
-    }
-
-    pub fn requeue(&self, journeys: &mut Journeys) {
-        self.leave(Exit::Requeued, journeys);
-    }
-
-    /// A delivery has left its consumer, and may be seen again.
-    pub fn leave(&self, exit: Exit, journeys: &mut Journeys) {
-        if let Some(history) = self.history.filter(|_| self.subscription.is_some()) {
-            journeys.give_back(history, exit);
-        }
-    }
-}
-
-type Slot = (u64, Option<Entry>);
-
-/// In the order of their tags. One that is settled out of turn leaves its slot empty. The first never is.
 pub struct Outstanding {
+    /// The slots in the order of their tags. The first one is never empty.
     slots: VecDeque<Slot>,
+    /// The number of entries, which is charged to a budget for all connections.
     count: Share,
 }
 
@@ -95,126 +43,130 @@ impl Outstanding {
         self.count.size()
     }
 
+    /// Returns the entries in the order of their tags.
     pub fn iter(&self) -> impl Iterator<Item = &Entry> {
-        self.slots.iter().filter_map(|(_, entry)| entry.as_ref())
+        self.slots.iter().filter_map(|slot| slot.entry.as_ref())
     }
 
-    /// The index of the first tag that is not below this one.
+    /// Returns the index of the first slot whose tag is not below this one.
     fn index_of(&self, tag: u64) -> usize {
+        // Tags are usually consecutive, and then the distance from the first is the index.
         let guess = self
             .slots
             .front()
-            .map_or(0, |(first, _)| tag.saturating_sub(*first) as usize);
-        match self.slots.get(guess) {
-            Some((found, _)) if guess == 0 || *found == tag && self.slots[guess - 1].0 < tag => {
-                guess
-            }
-            _ => self.slots.partition_point(|(found, _)| *found < tag),
+            .map_or(0, |first| tag.saturating_sub(first.tag) as usize);
+        let is_first_with_tag = |slot: &Slot| slot.tag == tag && self.slots[guess - 1].tag < tag;
+        if guess == 0 || self.slots.get(guess).is_some_and(is_first_with_tag) {
+            guess
+        } else {
+            self.slots.partition_point(|slot| slot.tag < tag)
         }
     }
 
     pub fn get(&self, tag: u64) -> Option<&Entry> {
-        match self.slots.front()? {
-            (first, slot) if *first == tag => slot.as_ref(),
-            _ => self
-                .slots
-                .get(self.index_of(tag))?
-                .1
-                .as_ref()
-                .filter(|entry| entry.tag == tag),
+        let first = self.slots.front()?;
+        if first.tag == tag {
+            return first.entry.as_ref();
         }
+        let slot = self.slots.get(self.index_of(tag))?;
+        slot.entry.as_ref().filter(|entry| entry.tag == tag)
     }
 
+    /// Adds an entry, or returns the limit that leaves no room for it.
     pub fn insert(&mut self, entry: Entry) -> Result<(), &'static Limit> {
         self.count.grow(1)?;
         // The messages of a batch come in one packet, and share a tag.
-        let is_batched = |last: &Entry| last.tag == entry.tag && last.stamp == entry.stamp;
-        if self
-            .slots
-            .back()
-            .is_none_or(|(last, slot)| *last < entry.tag || slot.as_ref().is_some_and(is_batched))
-        {
-            self.slots.push_back((entry.tag, Some(entry)));
+        let is_same_batch = |last: &Entry| last.tag == entry.tag && last.stamp == entry.stamp;
+        let belongs_at_back = self.slots.back().is_none_or(|last| {
+            last.tag < entry.tag || last.entry.as_ref().is_some_and(is_same_batch)
+        });
+        if belongs_at_back {
+            self.slots.push_back(Slot {
+                tag: entry.tag,
+                entry: Some(entry),
+            });
         } else {
             self.insert_out_of_turn(entry);
         }
         Ok(())
     }
 
+    /// Adds an entry whose tag is not above the last one. It replaces an entry with the same tag.
     fn insert_out_of_turn(&mut self, entry: Entry) {
-        let index = self.index_of(entry.tag);
-        match &mut self.slots[index] {
-            (tag, slot) if *tag == entry.tag => {
-                self.count.shrink(slot.replace(entry).is_some().into())
-            }
-            _ => self.slots.insert(index, (entry.tag, Some(entry))),
+        let tag = entry.tag;
+        let index = self.index_of(tag);
+        if self.slots[index].tag != tag {
+            let entry = Some(entry);
+            self.slots.insert(index, Slot { tag, entry });
+        } else if self.slots[index].entry.replace(entry).is_some() {
+            self.count.shrink(1);
         }
     }
 
-    /// Hands over the entries in this range that `wanted` accepts.
+    /// Removes the entries with these tags that `is_wanted` accepts, and passes each to `receive`.
     pub fn remove(
         &mut self,
         tags: &RangeInclusive<u64>,
-        wanted: impl Fn(&Entry) -> bool,
-        mut take: impl FnMut(Entry),
+        is_wanted: impl Fn(&Entry) -> bool,
+        mut receive: impl FnMut(Entry),
     ) {
-        let is_due = |(tag, slot): &mut Slot| {
-            slot.as_ref()
-                .is_none_or(|it| tags.contains(tag) && wanted(it))
+        // Slots at the front are dropped, along with the empty ones that follow them.
+        let can_drop = |slot: &mut Slot| match &slot.entry {
+            Some(entry) => tags.contains(&slot.tag) && is_wanted(entry),
+            None => true,
         };
-        while let Some((_, slot)) = self.slots.pop_front_if(is_due) {
-            if let Some(entry) = slot {
+        while let Some(slot) = self.slots.pop_front_if(can_drop) {
+            if let Some(entry) = slot.entry {
                 self.count.shrink(1);
-                take(entry);
+                receive(entry);
             }
         }
+
         if self
             .slots
             .front()
-            .is_some_and(|(first, _)| first < tags.end())
+            .is_some_and(|first| first.tag < *tags.end())
         {
-            self.remove_out_of_turn(tags, &wanted, &mut take);
+            self.remove_out_of_turn(tags, &is_wanted, &mut receive);
         }
-        self.tidy();
+        self.compact();
     }
 
+    /// Does the work of [`remove`](Self::remove) behind an entry that stays, by emptying slots.
     fn remove_out_of_turn(
         &mut self,
         tags: &RangeInclusive<u64>,
-        wanted: &dyn Fn(&Entry) -> bool,
-        take: &mut dyn FnMut(Entry),
+        is_wanted: &dyn Fn(&Entry) -> bool,
+        receive: &mut dyn FnMut(Entry),
     ) {
         let start = self.index_of(*tags.start());
-        for (_, slot) in self
-            .slots
-            .range_mut(start..)
-            .take_while(|(tag, _)| tag <= tags.end())
-        {
-            if let Some(entry) = slot.take_if(|entry| wanted(entry)) {
+        for slot in self.slots.range_mut(start..) {
+            if slot.tag > *tags.end() {
+                break;
+            }
+            if let Some(entry) = slot.entry.take_if(|entry| is_wanted(entry)) {
                 self.count.shrink(1);
-                take(entry);
+                receive(entry);
             }
         }
     }
 
     pub fn remove_oldest(&mut self) -> Option<Entry> {
-        let oldest = self.slots.pop_front()?.1?;
+        let oldest = self.slots.pop_front()?.entry?;
         self.count.shrink(1);
-        while self
-            .slots
-            .pop_front_if(|(_, slot)| slot.is_none())
-            .is_some()
-        {}
-        self.tidy();
+        while self.slots.front().is_some_and(|slot| slot.entry.is_none()) {
+            self.slots.pop_front();
+        }
+        self.compact();
         Some(oldest)
     }
 
-    /// Keeps the empty slots from outnumbering the rest.
-    fn tidy(&mut self) {
-        if self.slots.len() > 2 * self.len() + 64 {
-            self.slots.retain(|(_, slot)| slot.is_some());
+    /// Frees the memory of empty slots, which the budget does not count.
+    fn compact(&mut self) {
+        if self.slots.len() > 2 * self.len() + SPARE_EMPTY_SLOTS {
+            self.slots.retain(|slot| slot.entry.is_some());
         }
-        if self.slots.is_empty() && self.slots.capacity() > 1024 {
+        if self.slots.is_empty() && self.slots.capacity() > CAPACITY_KEPT {
             self.slots = VecDeque::new();
         }
     }

@@ -1,65 +1,21 @@
-//! Acks and confirms.
-
-use std::ops::RangeInclusive;
+//! Handles the client's acks and rejections of deliveries, and the broker's confirms of publishes.
 
 use super::channel::Channel;
-use super::{CommandResult, Context, Entry, Epoch, Ledger};
-use crate::analysis::correlate::journeys::{Exit, Journeys};
+use super::connection_ledger::Ledger;
+use super::context::Context;
+use super::entry::Settled;
+use super::results::CommandResult;
+use crate::analysis::connection::epoch::Epoch;
 use crate::analysis::findings::thresholds::OVERDUE;
-use crate::analysis::observation::{
-    BadTag, Fate, Observation, RefusedPublishes, RefusedSettlement,
+use crate::analysis::observation::{BadTag, ChannelStamp, Fate, Observation, RefusedPublishes};
+use crate::limits;
+use crate::model::{
+    Command, Effect, Outcome, Scope, Settle, Side, Strictness, TakesEffect, Transaction, Window,
 };
 
-use crate::limits;
-use crate::model::*;
-
-pub struct Settled {
-    pub entry: Entry,
-    pub outcome: Outcome,
-    pub requeue: Option<bool>,
-    /// The channel and the packet in which the client proposed it, if it took effect only later.
-    pub proposed: Option<(Option<u16>, Stamp)>,
-}
-
-impl Settled {
-    pub(super) fn take_effect(&self, journeys: &mut Journeys) {
-        match (&self.entry.subscription, self.outcome) {
-            (Some(subscription), Outcome::Ack) => subscription.state.borrow_mut().acked += 1,
-            // One that is not requeued can still come back, through a dead-letter exchange.
-            (Some(_), _) if self.requeue == Some(false) => {
-                self.entry.leave(Exit::Rejected, journeys)
-            }
-            (Some(_), _) => self.entry.requeue(journeys),
-            (None, _) => {}
-        }
-    }
-
-    pub fn record(&self) -> Settlement<'_> {
-        let Settled {
-            entry,
-            outcome,
-            requeue,
-            ..
-        } = self;
-        let (queue, consumer) = entry
-            .subscription
-            .as_ref()
-            .map_or((None, None), |subscription| {
-                (subscription.queue.as_deref(), subscription.tag.as_deref())
-            });
-        Settlement {
-            message: entry.id,
-            sent: entry.stamp,
-            tag: entry.tag,
-            outcome: *outcome,
-            requeue: *requeue,
-            queue,
-            consumer,
-        }
-    }
-}
-
 impl Ledger {
+    /// Settles the messages that a command names, or reports that it names a tag which is not
+    /// outstanding. The settlements that take effect at once are added to `context.settled`.
     pub fn settle(
         &mut self,
         command: &Command<'_>,
@@ -67,84 +23,82 @@ impl Ledger {
         result: &mut CommandResult,
         context: &mut Context<'_>,
     ) {
-        let (scope, settler, last) = (command.scope, context.from, *settle.tags.end());
-        if settler == Side::Client && self.is_ignored(scope) {
+        let is_from_client = context.from == Side::Client;
+        if is_from_client && self.is_discarded_by_broker(command.scope) {
             return;
         }
-        let Some(channel) = self.channel(scope, command.channel, context.budgets) else {
+        let Some(channel) = self.channel(command.scope, command.channel, context.budgets) else {
             return;
         };
-        result.approximate |= channel.overflowed;
-        if settler == Side::Client
-            && settle.strictness == Strictness::Strict
-            && channel.outstanding[settler].get(last).is_none()
-        {
-            return self.settle_unknown(command, settle, result, context);
-        }
-        self.settle_known(command, settle, result, context);
-    }
+        result.is_approximate |= channel.has_overflowed;
 
-    fn settle_unknown(
-        &mut self,
-        command: &Command<'_>,
-        settle: &Settle<'_>,
-        result: &mut CommandResult,
-        context: &mut Context<'_>,
-    ) {
+        // A strict broker settles nothing unless the last tag of the range is outstanding.
         let tag = *settle.tags.end();
-        let Some(why) = self.explain_unknown(command.scope, tag, context.epoch) else {
-            return self.settle_known(command, settle, result, context);
-        };
-        context.judge.observe(Observation::UnknownTag {
-            command,
-            tag,
-            why,
-            stamp: context.stamp,
-        });
+        if is_from_client
+            && settle.strictness == Strictness::Strict
+            && channel.outstanding[Side::Client].get(tag).is_none()
+            && let Some(why) = self.explain_unknown_tag(command.scope, tag, context.epoch)
+        {
+            context.judge.observe(Observation::UnknownTag {
+                command,
+                tag,
+                why,
+                stamp: context.stamp,
+            });
+            return;
+        }
+        self.settle_entries(command, settle, result, context);
     }
 
-    /// Returns `None` where the capture may simply lack the delivery.
-    fn explain_unknown(&self, scope: Scope, tag: u64, epoch: Epoch) -> Option<BadTag> {
-        let channel = self
-            .channels
-            .get(scope)
-            .filter(|channel| !channel.is_closing())?;
+    /// Returns why a tag is not outstanding, or `None` if the capture may simply lack its delivery.
+    fn explain_unknown_tag(&self, scope: Scope, tag: u64, epoch: Epoch) -> Option<BadTag> {
+        let channel = self.channels.get(scope)?;
+        if channel.is_closing() {
+            return None;
+        }
         let earlier = channel
             .recent_settlements
             .iter()
-            .rev()
-            .find(|(tags, _, then)| tags.contains(&tag) && *then == epoch);
-        if let Some((_, stamp, _)) = earlier {
-            return Some(BadTag::Settled(*stamp));
+            .rfind(|earlier| earlier.tags.contains(&tag) && earlier.epoch == epoch);
+        if let Some(earlier) = earlier {
+            return Some(BadTag::Settled(earlier.stamp));
         }
-        let elsewhere = || {
-            let holders = self
-                .channels
-                .iter()
-                .take(limits::CHANNELS_SEARCHED)
-                .filter_map(|(scope, other)| {
-                    Some((
-                        scope,
-                        other.number?,
-                        other.outstanding[Side::Client].get(tag)?.stamp,
-                    ))
-                });
-            holders
-                .min()
-                .map(|(_, number, stamp)| BadTag::Elsewhere(number, stamp))
-        };
-        channel
-            .is_fully_known(epoch)
-            .then(|| match channel.auto_acked {
-                Some((latest, stamp)) if latest >= tag && channel.recent_settlements.is_empty() => {
-                    BadTag::NoAckOwed((latest == tag).then_some(stamp))
-                }
-                _ if (1..=channel.highest_delivery).contains(&tag) => BadTag::Spent,
-                _ => elsewhere().unwrap_or(BadTag::NeverDelivered),
-            })
+
+        // The other explanations rest on the absence of a delivery.
+        if !channel.is_fully_known(epoch) {
+            return None;
+        }
+        if let Some((latest_tag, delivered)) = channel.last_auto_acked
+            && latest_tag >= tag
+            && channel.recent_settlements.is_empty()
+        {
+            return Some(BadTag::NoAckOwed((latest_tag == tag).then_some(delivered)));
+        }
+        if (1..=channel.highest_delivery_tag).contains(&tag) {
+            return Some(BadTag::NoLongerOutstanding);
+        }
+        Some(
+            self.find_on_other_channel(tag)
+                .unwrap_or(BadTag::NeverDelivered),
+        )
     }
 
-    fn settle_known(
+    /// Looks for a channel on which this delivery tag is outstanding, and prefers the lowest.
+    fn find_on_other_channel(&self, tag: u64) -> Option<BadTag> {
+        let searched = self.channels.iter().take(limits::CHANNELS_SEARCHED);
+        let holders = searched.filter_map(|(scope, channel)| {
+            let elsewhere = BadTag::Elsewhere {
+                channel: channel.number?,
+                delivered: channel.outstanding[Side::Client].get(tag)?.stamp,
+            };
+            Some((scope, elsewhere))
+        });
+        let (_, elsewhere) = holders.min_by_key(|(scope, _)| *scope)?;
+        Some(elsewhere)
+    }
+
+    /// Settles those of the named messages that are outstanding.
+    fn settle_entries(
         &mut self,
         command: &Command<'_>,
         settle: &Settle<'_>,
@@ -154,17 +108,22 @@ impl Ledger {
         let Some(channel) = self.channels.get_mut(command.scope) else {
             return;
         };
-        if !channel.proposals.is_empty() && context.from == Side::Client {
+        let settler = context.from;
+        if !channel.proposals.is_empty() && settler == Side::Client {
             channel.accept_proposals(&settle.tags, context);
         }
-        let (start, mut all) = (context.settled.len(), std::mem::take(context.settled));
-        channel.take(
-            context.from,
+
+        // The list is moved out of the context for a while, so that both can be borrowed at once.
+        // It may already hold settlements from other effects of the same command.
+        let mut list = std::mem::take(context.settled);
+        let first_new = list.len();
+        channel.remove_entries(
+            settler,
             &settle.tags,
             settle.consumer,
             context.epoch,
             |entry| {
-                all.push(Settled {
+                list.push(Settled {
                     entry,
                     outcome: settle.outcome,
                     requeue: settle.requeue,
@@ -172,144 +131,109 @@ impl Ledger {
                 })
             },
         );
-        let settled = &all[start..];
-        if context.from == Side::Client {
-            channel.note_settled(settled, context);
-            match settle.takes_effect {
-                TakesEffect::AtCommit(Transaction::OfChannel(_)) => settled
-                    .iter()
-                    .for_each(|it| channel.count_uncommitted(&it.entry, 1, context.epoch)),
-                _ => channel.make_room(settled, context),
-            }
-            let subscription = settled.last().and_then(|it| it.entry.subscription.as_ref());
-            result.window = subscription.and_then(|subscription| {
-                subscription.window(channel.shared_window(context.epoch), context.epoch)
-            });
+        let settled = &list[first_new..];
+
+        if settler == Side::Client {
+            channel.remember_settled(settled, context);
+            result.window = update_windows(channel, settled, settle.takes_effect, context);
         } else if settle.outcome != Outcome::Confirm {
-            refuse(command, settle, settled, context);
+            report_refused_publishes(command, settle, settled, context);
         }
-        for Settled { entry, .. } in settled {
-            if context.stamp.since(entry.stamp) >= OVERDUE
-                && entry.epoch == context.epoch
-                && entry.is_owed()
-            {
-                context.judge.observe(Observation::Unsettled {
-                    message: entry.awaited(),
-                    channel: command.channel,
-                    now: context.stamp,
-                    fate: Fate::SettledLate,
-                });
-            }
-        }
+        report_late(settled, command.channel, context);
+
+        // A settlement that takes effect only later leaves the list, and waits elsewhere.
         match settle.takes_effect {
-            TakesEffect::AtCommit(transaction) => all.drain(start..).for_each(|it| {
-                self.transactions
-                    .settle(transaction, command.scope, it, context)
-            }),
-            TakesEffect::WhenConcluded => {
-                let proposed = Some((command.channel, context.stamp));
-                channel
-                    .proposals
-                    .extend(all.drain(start..).map(|it| Settled { proposed, ..it }));
+            TakesEffect::AtOnce => {
+                for settled in settled {
+                    settled.take_effect(context.journeys);
+                }
             }
-            TakesEffect::AtOnce => settled
-                .iter()
-                .for_each(|it| it.take_effect(context.journeys)),
+            TakesEffect::AtCommit(transaction) => {
+                for settled in list.drain(first_new..) {
+                    self.transactions
+                        .add_settlement(transaction, command.scope, settled, context);
+                }
+            }
+            TakesEffect::WhenConcluded => {
+                for mut proposal in list.drain(first_new..) {
+                    proposal.proposed = Some(ChannelStamp {
+                        stamp: context.stamp,
+                        channel: command.channel,
+                    });
+                    channel.proposals.push(proposal);
+                }
+            }
         }
-        *context.settled = all;
+        *context.settled = list;
         channel.limit_proposals(context);
     }
 }
 
-impl Channel {
-    /// These messages need no more settling. The proposals for them stand, unless the broker refuses them.
-    pub fn conclude(
-        &mut self,
-        tags: &RangeInclusive<u64>,
-        receiver: Side,
-        refusal: Option<Reason<'_>>,
-        context: &mut Context<'_>,
-    ) {
-        if receiver == Side::Client {
-            for proposal in self.take_proposals(tags) {
-                // A broker may echo a rejection, which then refuses nothing.
-                match refusal.filter(|it| {
-                    proposal.outcome != Outcome::Reject || it.trouble == Trouble::LockLost
-                }) {
-                    Some(reason) => {
-                        proposal.entry.requeue(context.journeys);
-                        context
-                            .judge
-                            .observe(Observation::SettlementRefused(RefusedSettlement {
-                                message: proposal.entry.awaited(),
-                                outcome: proposal.outcome,
-                                proposed: proposal.proposed,
-                                reason,
-                                stamp: context.stamp,
-                            }));
-                    }
-                    None => accept(proposal, context),
-                }
-            }
+/// Updates the prefetch windows after the client has settled these deliveries. Returns the window
+/// of the last one's consumer, if that is known exactly.
+fn update_windows(
+    channel: &mut Channel,
+    settled: &[Settled],
+    takes_effect: TakesEffect,
+    context: &mut Context<'_>,
+) -> Option<Window> {
+    if let TakesEffect::AtCommit(Transaction::OfChannel(_)) = takes_effect {
+        // An ack in a channel's transaction makes no room until the commit.
+        for Settled { entry, .. } in settled {
+            channel.adjust_uncommitted(entry, 1, context.epoch);
         }
-        self.give_back(receiver, tags, None, context);
+    } else {
+        channel.make_room(settled, context);
     }
+    let subscription = settled.last()?.entry.subscription.as_ref()?;
+    subscription.window(channel.shared_window(context.epoch), context.epoch)
+}
 
-    /// Nothing has refused the proposals for these tags.
-    pub fn accept_proposals(&mut self, tags: &RangeInclusive<u64>, context: &mut Context<'_>) {
-        self.take_proposals(tags)
-            .into_iter()
-            .for_each(|proposal| accept(proposal, context));
-    }
-
-    fn take_proposals(&mut self, tags: &RangeInclusive<u64>) -> Vec<Settled> {
-        self.proposals
-            .extract_if(.., |proposal| tags.contains(&proposal.entry.tag))
-            .collect()
-    }
-
-    /// A broker that leaves this many proposals unanswered does not answer them at all.
-    fn limit_proposals(&mut self, context: &mut Context<'_>) {
-        if self.proposals.len() > limits::PROPOSALS {
-            self.proposals
-                .drain(..self.proposals.len() - limits::PROPOSALS / 2)
-                .for_each(|it| accept(it, context));
+/// Reports the messages that had waited too long for this settlement.
+fn report_late(settled: &[Settled], channel: Option<u16>, context: &mut Context<'_>) {
+    for Settled { entry, .. } in settled {
+        if context.stamp.since(entry.stamp) >= OVERDUE
+            && entry.epoch == context.epoch
+            && entry.needs_settlement()
+        {
+            context.judge.observe(Observation::Unsettled {
+                message: entry.as_awaited(),
+                channel,
+                now: context.stamp,
+                fate: Fate::SettledLate,
+            });
         }
     }
 }
 
-fn accept(proposal: Settled, context: &mut Context<'_>) {
-    proposal.take_effect(context.journeys);
-    context.settled.push(proposal);
-}
-
-/// The broker has not taken these publishes.
-fn refuse(
+/// Tells the journeys and the judge that the broker has not taken these publishes.
+fn report_refused_publishes(
     command: &Command<'_>,
     settle: &Settle<'_>,
-    settled: &[Settled],
+    publishes: &[Settled],
     context: &mut Context<'_>,
 ) {
-    for serial in settled
-        .iter()
-        .filter_map(|publish| publish.entry.history?.publish)
-    {
-        context.journeys.doubt(serial);
+    for Settled { entry, .. } in publishes {
+        if let Some(serial) = entry.history.and_then(|history| history.publish) {
+            context.journeys.nack(serial);
+        }
     }
-    // A command that is a refusal in itself has its finding.
-    if !command
+
+    // A command that is a refusal in itself already has a finding.
+    let is_refusal = command
         .effects
         .iter()
-        .any(|effect| matches!(effect, Effect::Refused(_)))
-    {
+        .any(|effect| matches!(effect, Effect::Refused(_)));
+    if !is_refusal {
+        let refused = RefusedPublishes {
+            settle,
+            count: publishes.len(),
+            first: publishes.first().map(|publish| publish.entry.as_awaited()),
+            channel: command.channel,
+            stamp: context.stamp,
+        };
         context
             .judge
-            .observe(Observation::PublishesRefused(RefusedPublishes {
-                settle,
-                count: settled.len(),
-                first: settled.first().map(|publish| publish.entry.awaited()),
-                channel: command.channel,
-                stamp: context.stamp,
-            }));
+            .observe(Observation::PublishesRefused(refused));
     }
 }

@@ -1,49 +1,74 @@
-//! Where deliveries come from: a consumer, or a channel's gets from one queue.
+//! One consumer: what it has subscribed to, how full its prefetch window is, and whether it stalls.
+//!
+//! A channel's gets from one queue are treated as a consumer without a tag.
 
 use std::cell::RefCell;
 
-use super::Epoch;
-use crate::analysis::correlate::journeys::QueueKey;
+use crate::analysis::connection::epoch::Epoch;
+use crate::analysis::correlate::identity::QueueKey;
 use crate::analysis::findings::Judge;
 use crate::analysis::findings::thresholds::STALL;
 use crate::analysis::observation::{ConsumerRef, Ended, Fullness, Observation, Period};
-use crate::model::*;
+use crate::model::{Acks, Consumer, Fact, Prefetch, Sharing, Source, Span, Stamp, Window};
 
+/// A consumer. Its channel and each of its unsettled deliveries share it.
 pub struct Subscription {
-    /// Gets have none.
+    /// The consumer tag. Gets have none.
     pub tag: Option<Box<[u8]>>,
     pub queue: Fact<Box<[u8]>>,
     pub channel: Option<u16>,
-    /// That of its queue, if the queue is known.
-    pub shared_queue_key: Option<QueueKey>,
-    pub own_queue_key: QueueKey,
-    /// The packet and epoch in which it subscribed.
-    pub subscribed: Option<(Stamp, Epoch)>,
+    /// The key of its queue, if the queue is known.
+    pub queue_key: Option<QueueKey>,
+    /// A key of its own, for when its queue is not known or each consumer gets its own copies.
+    pub private_key: QueueKey,
+    /// When it subscribed, if that was captured.
+    pub subscribed: Option<Start>,
     pub state: RefCell<SubscriptionState>,
 }
 
+/// When a consumer subscribed or a channel opened.
+#[derive(Clone, Copy)]
+pub struct Start {
+    pub stamp: Stamp,
+    pub epoch: Epoch,
+}
+
+/// The part of a consumer that changes.
 #[derive(Default)]
 pub struct SubscriptionState {
     pub acks: Fact<Acks>,
     pub prefetch: Fact<Prefetch>,
     pub sharing: Sharing,
     pub status: Status,
-    pub deliveries: u64,
+    deliveries: u64,
     pub acked: u64,
-    credit: Option<u32>,
-    paused: bool,
-    /// Of the deliveries in `epoch`, so never more than the truth.
-    unacked: u32,
-    /// How many of those do not count against the prefetch.
-    widened: u32,
-
-    epoch: Epoch,
+    /// The highest value that `unacked` has had.
     max_unacked: u32,
-    /// Since when it can be sent nothing, and has settled nothing.
-    full: Option<(Stamp, Fullness)>,
+    /// The total time that it has spent in stalls.
     stalled: Span,
+    /// Whether it has taken back its credit on purpose, which is no stall.
+    is_paused: bool,
+    /// How many unacked deliveries the consumer has exempted from its prefetch.
+    exempt: u32,
+
+    /// The epoch to which the next three fields belong. A loss resets them.
+    epoch: Epoch,
+    /// How many deliveries of this epoch are unsettled. The true number is never lower.
+    unacked: u32,
+    /// How many more messages it may be sent, in a protocol that counts credit.
+    credit: Option<u32>,
+    /// Set while it can be sent nothing.
+    full: Option<Full>,
 }
 
+/// A time in which a consumer can be sent nothing and settles nothing. A long one is a stall.
+#[derive(Clone, Copy)]
+struct Full {
+    since: Stamp,
+    why: Fullness,
+}
+
+/// A consumer's status only ever moves down this list.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Status {
     #[default]
@@ -55,10 +80,10 @@ pub enum Status {
 }
 
 impl SubscriptionState {
-    /// The state of a consumer whose subscription is in the capture.
+    /// Returns the state of a consumer whose subscription is in the capture.
     pub fn new(sharing: Sharing, acks: Acks, prefetch: Prefetch) -> Self {
-        let acks = Some(acks).filter(|&acks| acks != Acks::Unknown);
-        let prefetch = Some(prefetch).filter(|&prefetch| prefetch != Prefetch::Unknown);
+        let acks = (acks != Acks::Unknown).then_some(acks);
+        let prefetch = (prefetch != Prefetch::Unknown).then_some(prefetch);
         SubscriptionState {
             sharing,
             acks: Fact::new(acks, Source::Wire),
@@ -75,40 +100,43 @@ impl SubscriptionState {
         self.prefetch.value().unwrap_or(Prefetch::Unknown)
     }
 
-    pub fn is_active(&self) -> bool {
-        self.status == Status::Active
-    }
-
-    pub fn cancel(&mut self) {
-        self.status = self.status.max(Status::Cancelled);
-    }
-
     /// Returns whether the broker keeps each delivery until it is settled.
     pub fn owes_acks(&self) -> bool {
         self.acks() == Acks::Manual && self.sharing != Sharing::Stream
     }
 
-    /// One of its deliveries has been settled, so it does acknowledge.
+    /// Notes that one of its deliveries has been settled, which shows that it does acknowledge.
     pub fn note_settlement(&mut self) {
-        self.widened = self.widened.saturating_sub(1);
+        self.exempt = self.exempt.saturating_sub(1);
         self.acks.learn(Acks::Manual, Source::Inferred);
     }
 
-    pub fn widen(&mut self, by: u32) {
-        self.widened = self.widened.saturating_add(by).min(self.unacked);
+    /// Lets this many more deliveries stay unsettled without counting against the prefetch.
+    pub fn exempt_from_prefetch(&mut self, deliveries: u32) {
+        self.exempt = self.exempt.saturating_add(deliveries).min(self.unacked);
     }
 
-    fn enter(&mut self, epoch: Epoch) {
+    /// Forgets what was counted in an earlier epoch, since lost bytes may have changed it.
+    fn enter_epoch(&mut self, epoch: Epoch) {
         if self.epoch != epoch {
-            (self.epoch, self.unacked, self.full, self.credit) = (epoch, 0, None, None);
+            self.epoch = epoch;
+            self.unacked = 0;
+            self.credit = None;
+            self.full = None;
         }
     }
 
+    /// Returns why its own credit or prefetch allows no further delivery, or `None` if it has room
+    /// or wants no messages.
     fn fullness(&self) -> Option<Fullness> {
-        match (self.credit, self.prefetch()) {
-            _ if !self.is_active() || self.paused => None,
-            (Some(0), _) => Some(Fullness::NoCredit),
-            (_, Prefetch::Limit(limit)) if self.unacked.saturating_sub(self.widened) >= limit => {
+        if self.status != Status::Active || self.is_paused {
+            return None;
+        }
+        if self.credit == Some(0) {
+            return Some(Fullness::NoCredit);
+        }
+        match self.prefetch() {
+            Prefetch::Limit(limit) if self.unacked.saturating_sub(self.exempt) >= limit => {
                 Some(Fullness::Prefetch(limit))
             }
             _ => None,
@@ -117,44 +145,61 @@ impl SubscriptionState {
 }
 
 impl Subscription {
+    /// Describes the consumer for the findings.
     pub fn as_consumer(&self) -> ConsumerRef<'_> {
         ConsumerRef {
             tag: self.tag.as_deref(),
             queue: self.queue.as_deref(),
             channel: self.channel,
-            subscribed: self.subscribed.map(|(stamp, _)| stamp),
+            subscribed: self.subscribed.map(|start| start.stamp),
         }
     }
-    /// `shared` is the channel's own limit, and how many of its deliveries are unsettled.
-    pub fn deliver(
+
+    pub fn is_active(&self) -> bool {
+        self.state.borrow().status == Status::Active
+    }
+
+    pub fn cancel(&self) {
+        let mut state = self.state.borrow_mut();
+        state.status = state.status.max(Status::Cancelled);
+    }
+
+    /// Counts a delivery, and notes whether it has filled the window.
+    ///
+    /// `acks` says how this delivery is settled. `shared` is the window that the channel's
+    /// consumers share, with this delivery in it.
+    pub fn count_delivery(
         &self,
-        awaited: bool,
+        acks: Acks,
         shared: Window,
         stamp: Stamp,
         epoch: Epoch,
         judge: &mut Judge,
     ) {
-        let state = &mut *self.state.borrow_mut();
-        state.enter(epoch);
+        let mut state = self.state.borrow_mut();
+        state.enter_epoch(epoch);
         state.deliveries += 1;
         state.credit = state.credit.map(|credit| credit.saturating_sub(1));
-        if awaited {
+        let awaits_ack = acks != Acks::Automatic;
+        if awaits_ack {
             state.unacked += 1;
             state.max_unacked = state.max_unacked.max(state.unacked);
         }
-        let shared_limit = match shared.prefetch {
-            Prefetch::Limit(limit) if awaited && self.tag.is_some() && shared.unacked >= limit => {
+
+        let shared_fullness = match shared.prefetch {
+            Prefetch::Limit(limit)
+                if awaits_ack && self.tag.is_some() && shared.unacked >= limit =>
+            {
                 Some(Fullness::Prefetch(limit))
             }
             _ => None,
         };
-        state.full = state
-            .fullness()
-            .or(shared_limit)
-            .map(|fullness| (stamp, fullness));
-        let unlimited =
+        let fullness = state.fullness().or(shared_fullness);
+        state.full = fullness.map(|why| Full { since: stamp, why });
+
+        let is_unlimited =
             state.prefetch() == Prefetch::Unlimited && shared.prefetch == Prefetch::Unlimited;
-        if awaited && unlimited && state.unacked == state.max_unacked {
+        if awaits_ack && is_unlimited && state.unacked == state.max_unacked {
             judge.observe(Observation::UnlimitedPeak {
                 consumer: self.as_consumer(),
                 unacked: state.unacked,
@@ -163,102 +208,110 @@ impl Subscription {
         }
     }
 
-    /// A delivery of the current epoch is outstanding no more, or again.
-    pub fn count(&self, change: i32, epoch: Epoch) {
-        let state = &mut *self.state.borrow_mut();
-        state.enter(epoch);
+    /// Changes the count of unacked deliveries: by -1 when one of the current epoch is no longer
+    /// outstanding, and by 1 when it is outstanding again.
+    pub fn adjust_unacked(&self, change: i32, epoch: Epoch) {
+        let mut state = self.state.borrow_mut();
+        state.enter_epoch(epoch);
         state.unacked = state.unacked.saturating_add_signed(change);
     }
 
-    /// The same for a delivery whose ack waits for a commit.
-    pub fn count_uncommitted(&self, change: i32, epoch: Epoch) {
-        self.count(change, epoch);
-        let state = &mut *self.state.borrow_mut();
-        if let Some((since, Fullness::Prefetch(limit))) = state.full {
-            state.full = Some((since, Fullness::Uncommitted(limit)));
+    /// Changes that count for a delivery whose ack is part of a transaction. If the prefetch is
+    /// full, the missing commit is to blame from now on.
+    pub fn adjust_uncommitted(&self, change: i32, epoch: Epoch) {
+        self.adjust_unacked(change, epoch);
+        if let Some(full) = &mut self.state.borrow_mut().full
+            && let Fullness::Prefetch(limit) = full.why
+        {
+            full.why = Fullness::Uncommitted(limit);
         }
     }
 
-    pub fn grant(&self, credit: u32, stamp: Stamp, epoch: Epoch, judge: &mut Judge) {
+    /// Sets how many more messages the consumer may be sent.
+    pub fn set_credit(&self, credit: u32, stamp: Stamp, epoch: Epoch, judge: &mut Judge) {
         let mut state = self.state.borrow_mut();
-        state.enter(epoch);
+        state.enter_epoch(epoch);
+        let previous = state.credit.replace(credit);
         // A consumer that takes back the credit that it has left is paused, and not stalled.
-        state.paused = credit == 0 && (state.paused || state.credit > Some(0));
-        let is_changed = state.credit.replace(credit) != Some(credit);
+        let had_credit = previous.is_some_and(|credit| credit > 0);
+        state.is_paused = credit == 0 && (state.is_paused || had_credit);
         drop(state);
-        if is_changed {
+
+        if previous != Some(credit) {
             self.end_stall(stamp, epoch, Ended::Yes, judge);
         }
     }
 
-    /// The consumer has done something, or ended, and so has any stall.
+    /// Reports the current stall, if there is one, and starts timing anew.
+    ///
+    /// `ended` is `Yes` if the consumer has done something, and `No` if the stall is only cut short
+    /// by the end of the consumer or of the capture.
     pub fn end_stall(&self, stamp: Stamp, epoch: Epoch, ended: Ended, judge: &mut Judge) {
-        let stalled = self.suspect_stall(stamp, epoch, ended, judge);
-        let state = &mut *self.state.borrow_mut();
-        state.enter(epoch);
-        state.stalled += stalled;
-        state.full = state.fullness().map(|fullness| (stamp, fullness));
+        let length = self.report_stall(stamp, epoch, ended, judge);
+        let mut state = self.state.borrow_mut();
+        state.enter_epoch(epoch);
+        state.stalled += length;
+        state.full = state.fullness().map(|why| Full { since: stamp, why });
     }
 
-    /// Files a stall if there is one, and returns its length.
-    pub fn suspect_stall(&self, now: Stamp, epoch: Epoch, ended: Ended, judge: &mut Judge) -> Span {
+    /// Reports a stall if the window has been full for [`STALL`] and nothing was lost meanwhile.
+    /// Returns its length, or zero if there is none.
+    pub fn report_stall(&self, now: Stamp, epoch: Epoch, ended: Ended, judge: &mut Judge) -> Span {
         let state = self.state.borrow();
-        match state.full {
-            Some((since, fullness))
-                if now.since(since) >= STALL && state.epoch == epoch && epoch.is_two_sided() =>
-            {
-                let period = Period {
-                    since,
-                    until: now,
-                    ended,
-                };
-                judge.observe(Observation::Stall(self.as_consumer(), fullness, period));
-                now.since(since)
-            }
-            _ => Span::ZERO,
+        let Some(Full { since, why }) = state.full else {
+            return Span::ZERO;
+        };
+        let length = now.since(since);
+        if length < STALL || !epoch.has_seen_all_since(state.epoch) {
+            return Span::ZERO;
         }
+        let period = Period {
+            since,
+            until: now,
+            ended,
+        };
+        judge.observe(Observation::Stall(self.as_consumer(), why, period));
+        length
     }
 
-    /// Only where every delivery and settlement of the consumer has been seen.
+    /// Returns the window that limits the consumer, which is its own or the channel's `shared` one.
+    /// Returns `None` if it does not acknowledge, or if the capture lacks a part of its life.
     pub fn window(&self, shared: Window, epoch: Epoch) -> Option<Window> {
         let state = self.state.borrow();
-        let exact = self
-            .subscribed
-            .is_some_and(|(_, subscribed)| subscribed == epoch)
-            && epoch.is_two_sided();
-        (exact && state.acks() != Acks::Automatic).then(|| {
-            match (state.prefetch(), shared.prefetch) {
-                (Prefetch::Unlimited, Prefetch::Limit(_)) => shared,
-                (prefetch, _) => Window {
-                    unacked: state.unacked,
-                    prefetch,
-                },
-            }
+        if !epoch.has_seen_all_since(self.subscribed?.epoch) || state.acks() == Acks::Automatic {
+            return None;
+        }
+        Some(match (state.prefetch(), shared.prefetch) {
+            (Prefetch::Unlimited, Prefetch::Limit(_)) => shared,
+            (prefetch, _) => Window {
+                unacked: state.unacked,
+                prefetch,
+            },
         })
     }
 
-    /// Returns `None` for gets.
-    pub fn report(&self, shared: Prefetch) -> Option<Consumer> {
+    /// Returns the consumer's record, or `None` for gets. `shared` is the channel's prefetch.
+    pub fn to_record(&self, shared: Prefetch) -> Option<Consumer> {
         let state = self.state.borrow();
-        let limited_by_channel =
-            state.prefetch() == Prefetch::Unlimited && state.acks() != Acks::Automatic;
+        let acks = state.acks();
+        let prefetch = match (state.prefetch(), shared) {
+            (Prefetch::Unlimited, Prefetch::Limit(_)) if acks != Acks::Automatic => shared,
+            (own, _) => own,
+        };
+        // A consumer that is not known to acknowledge may never have owed anything.
+        let max_unacked = if acks == Acks::Unknown {
+            0
+        } else {
+            state.max_unacked
+        };
         Some(Consumer {
             tag: self.tag.clone()?,
             queue: self.queue.get().cloned(),
-            acks: state.acks(),
-            prefetch: if limited_by_channel && matches!(shared, Prefetch::Limit(_)) {
-                shared
-            } else {
-                state.prefetch()
-            },
+            acks,
+            prefetch,
             deliveries: state.deliveries,
             acked: state.acked,
-            // A consumer that is not known to acknowledge may owe nothing.
-            max_unacked: if state.acks() == Acks::Unknown {
-                0
-            } else {
-                state.max_unacked
-            },
+            max_unacked,
             stalled: state.stalled,
         })
     }

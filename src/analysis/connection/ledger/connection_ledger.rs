@@ -1,0 +1,318 @@
+//! The ledger of one connection. It opens and closes channels, and passes each message and effect
+//! to the channel or transaction that it belongs to.
+
+use super::channel::{Channel, Channels, Expectation};
+use super::context::{Budgets, Context};
+use super::entry::Entry;
+use super::outstanding::EVERY_TAG;
+use super::results::{CommandResult, MessageFacts};
+use super::subscription::Start;
+use super::transactions::Transactions;
+use crate::analysis::correlate::identity::{QueueKey, SourceQueue};
+use crate::analysis::correlate::vhost::Vhost;
+use crate::analysis::observation::{Awaited, Ended, Fate, Observation};
+use crate::analysis::seed::ConsumerSeed;
+use crate::model::{
+    Acks, Command, Effect, Kind, Message, MessageId, Reason, Receipt, Request, Scope, Sharing,
+    Side, Stamp, Trouble,
+};
+
+/// A check for leaked channels visits them all. So it is repeated only when their number has grown
+/// by one in this many.
+const LEAK_CHECK_GROWTH: usize = 8;
+
+#[derive(Default)]
+pub struct Ledger {
+    pub(super) channels: Channels,
+    pub(super) transactions: Transactions,
+    pub vhost: Vhost,
+    /// Whether the broker has closed the connection with an error. It then reads nothing more but
+    /// the answer to that.
+    pub is_closed_by_error: bool,
+    /// How many channels there were at the last check for a leak.
+    channels_at_leak_check: usize,
+}
+
+/// Returns whether the reason for a close is an error, and not that of an orderly close.
+pub fn is_error(reason: &Reason<'_>) -> bool {
+    reason.trouble != Trouble::None
+}
+
+impl Ledger {
+    /// Returns the channel of this scope, and adds it if it is new. Returns `None` if there is no
+    /// room for another channel, which the decoder has then reported.
+    pub(super) fn channel(
+        &mut self,
+        scope: Scope,
+        number: Option<u16>,
+        budgets: &Budgets,
+    ) -> Option<&mut Channel> {
+        self.channels
+            .get_or_make(scope, move || Channel::new(number, budgets))
+    }
+
+    /// Adds a consumer that subscribed before the capture began.
+    pub fn seed(&mut self, seed: &ConsumerSeed, context: &mut Context<'_>) {
+        if let Some(channel) = self.channel(seed.scope, seed.channel, context.budgets) {
+            let queue = seed.queue.clone();
+            let subscription = channel
+                .consumers
+                .subscribe(Some(&seed.tag), queue, None, context);
+            let mut state = subscription.state.borrow_mut();
+            state.acks = seed.acks;
+            state.prefetch = seed.prefetch;
+        }
+    }
+
+    /// Forgets all channels and transactions, without a finding or a record.
+    pub fn forget(&mut self) {
+        *self = Ledger {
+            vhost: self.vhost,
+            ..Ledger::default()
+        };
+    }
+
+    /// Returns whether the broker discards what the client sends in this scope. It does so once it
+    /// has closed the channel or the connection with an error.
+    pub(super) fn is_discarded_by_broker(&mut self, scope: Scope) -> bool {
+        // `get_mut` is the faster lookup, because it tries the latest channel first.
+        self.is_closed_by_error
+            || self
+                .channels
+                .get_mut(scope)
+                .is_some_and(|channel| channel.closed_by[Side::Server] && channel.has_failed)
+    }
+
+    /// Remembers a publish command, in case an error from the broker blames it.
+    pub fn note_publish_command(&mut self, command: &Command<'_>, stamp: Stamp, budgets: &Budgets) {
+        if let Some(channel) = self.channel(command.scope, command.channel, budgets) {
+            channel.last_publish = Some(Request {
+                method: command.method,
+                stamp,
+            });
+        }
+    }
+
+    /// Returns the latest publish command in this scope, or on any channel if none is given.
+    pub fn last_publish(&self, scope: Option<Scope>) -> Option<Request> {
+        match scope {
+            Some(scope) => self.channels.get(scope)?.last_publish,
+            None => self
+                .channels
+                .values()
+                .filter_map(|channel| channel.last_publish)
+                .max_by_key(|publish| publish.stamp),
+        }
+    }
+
+    /// Returns the oldest delivery for which the client owes an ack.
+    pub fn oldest_delivery(&self) -> Option<Awaited<'_>> {
+        self.channels
+            .sorted()
+            .filter_map(|channel| channel.outstanding[Side::Client].iter().next())
+            .filter(|entry| entry.needs_settlement())
+            .min_by_key(|entry| entry.stamp)
+            .map(Entry::as_awaited)
+    }
+
+    /// Follows a message on its journey, and enters it as outstanding if it has to be settled.
+    pub fn add_message(
+        &mut self,
+        message: &Message<'_>,
+        id: MessageId,
+        context: &mut Context<'_>,
+    ) -> MessageFacts {
+        let vhost = self.vhost;
+        match message.kind {
+            Kind::Publish => self.add_publish(message, id, context),
+            Kind::Return => {
+                let source = SourceQueue::Known(if message.sharing == Sharing::Copies {
+                    QueueKey::RETURNED_COPIES
+                } else {
+                    QueueKey::RETURNS
+                });
+                let history = context.journeys.deliver(message, source, vhost);
+                MessageFacts::without_consumer(history, Acks::Automatic)
+            }
+            Kind::Deliver | Kind::Get | Kind::Stored => {
+                match self.channel(message.scope, message.channel, context.budgets) {
+                    Some(channel) => channel.add_delivery(message, id, vhost, context),
+                    None => MessageFacts::without_consumer(None, Acks::Automatic),
+                }
+            }
+        }
+    }
+
+    fn add_publish(
+        &mut self,
+        message: &Message<'_>,
+        id: MessageId,
+        context: &mut Context<'_>,
+    ) -> MessageFacts {
+        let history = context
+            .journeys
+            .publish(message, id, context.stamp, self.vhost);
+        if let Some(serial) = history.and_then(|history| history.publish) {
+            if self.is_discarded_by_broker(message.scope) {
+                context.journeys.void(serial);
+            } else if let Some(transaction) = message.transaction {
+                self.transactions.add_publish(transaction, serial, context);
+            }
+        }
+
+        let mut acks = Acks::Automatic;
+        if let Receipt::Owed(tag) | Receipt::Possible(tag) = message.receipt
+            && let Some(channel) = self.channel(message.scope, message.channel, context.budgets)
+        {
+            let entry = Entry {
+                tag,
+                id,
+                stamp: context.stamp,
+                epoch: context.epoch,
+                history,
+                subscription: None,
+            };
+            let expectation = if context.epoch.is_two_sided() {
+                Expectation::Expected
+            } else {
+                Expectation::InDoubt
+            };
+            channel.await_settlement(Side::Server, entry, expectation, context);
+            acks = Acks::Manual;
+        }
+        MessageFacts::without_consumer(history, acks)
+    }
+
+    /// Applies any effect but a settlement, which goes to [`settle`](Self::settle).
+    pub fn apply(
+        &mut self,
+        command: &Command<'_>,
+        effect: &Effect<'_>,
+        result: &mut CommandResult,
+        context: &mut Context<'_>,
+    ) {
+        let channels = &mut self.channels;
+        match *effect {
+            Effect::Committing(transaction) => self.transactions.note_commit_request(transaction),
+            Effect::Committed(transaction) => {
+                self.transactions.commit(transaction, channels, context)
+            }
+            Effect::RolledBack(transaction) => {
+                self.transactions.roll_back(transaction, channels, context)
+            }
+            Effect::ChannelOpened => self.open_channel(command, context),
+            Effect::ChannelClosed(reason) => self.close_channel(command.scope, reason, context),
+            _ => {
+                if let Some(channel) = self.channel(command.scope, command.channel, context.budgets)
+                {
+                    channel.apply(effect, result, context);
+                }
+            }
+        }
+    }
+
+    fn open_channel(&mut self, command: &Command<'_>, context: &mut Context<'_>) {
+        // In a protocol where both sides open a channel, the broker only answers the client.
+        let known = self.channels.get(command.scope);
+        if context.from == Side::Server && known.is_some_and(Channel::is_known_to_be_open) {
+            return;
+        }
+        // An earlier channel is still here if the capture lacks its close.
+        self.remove_channel(command.scope, context);
+        if let Some(channel) = self.channel(command.scope, command.channel, context.budgets) {
+            channel.opened = Some(Start {
+                stamp: context.stamp,
+                epoch: context.epoch,
+            });
+        }
+    }
+
+    /// Handles a close, or the answer to one. The side that sends it will settle nothing more, but
+    /// the other side may until it answers.
+    fn close_channel(
+        &mut self,
+        scope: Scope,
+        reason: Option<Reason<'_>>,
+        context: &mut Context<'_>,
+    ) {
+        // The number of open channels is at a peak just before one of them closes.
+        let checked = self.channels_at_leak_check;
+        if self.channels.len() > checked + checked / LEAK_CHECK_GROWTH {
+            self.channels_at_leak_check = self.channels.len();
+            self.report_open_channels(context.stamp, context.judge);
+        }
+
+        let Some(channel) = self.channels.get_mut(scope) else {
+            return;
+        };
+        if !channel.is_closing()
+            && let Some(opened) = channel.opened
+        {
+            context.judge.observe(Observation::ChannelClosed {
+                opened: opened.stamp,
+                closed: context.stamp,
+            });
+        }
+
+        let is_failure = reason.as_ref().is_some_and(is_error);
+        channel.has_failed |= is_failure;
+        channel.closed_by[context.from] = true;
+        if context.from == Side::Server && is_failure {
+            // The broker has failed before it could accept the client's proposed outcomes.
+            for proposal in channel.proposals.drain(..) {
+                proposal.entry.requeue(context.journeys);
+            }
+        }
+
+        let fate = if channel.has_failed {
+            Fate::ChannelFailed
+        } else {
+            Fate::ChannelClosed
+        };
+        channel.abandon(context.from, Some(fate), context);
+        if channel.closed_by[!context.from] {
+            // Publishes may have crossed the broker's close, and those will not be confirmed.
+            channel.abandon(Side::Server, Some(fate), context);
+            self.transactions.abandon(scope, Some(fate), context);
+            self.remove_channel(scope, context);
+        }
+    }
+
+    /// Forgets a channel, and writes the records of its consumers. Whatever is still unsettled on
+    /// it is not reported to the judge.
+    fn remove_channel(&mut self, scope: Scope, context: &mut Context<'_>) {
+        if let Some(mut channel) = self.channels.remove(scope) {
+            self.transactions.abandon(scope, None, context);
+            channel.accept_proposals(&EVERY_TAG, context);
+            channel.abandon(Side::Client, None, context);
+            channel.consumers.retire_all(context);
+        }
+    }
+
+    /// Reports what is left, and writes the records of all consumers.
+    ///
+    /// If the connection has `ended`, its unsettled messages will never be settled. If only the
+    /// input has, they may just be in flight, so only the overdue ones are reported.
+    pub fn finish(&mut self, ended: Ended, context: &mut Context<'_>) {
+        self.report_open_channels(context.stamp, context.judge);
+        if ended == Ended::No {
+            self.report_overdue(context.stamp, context.epoch, context.judge);
+        }
+
+        let mut channels = std::mem::take(&mut self.channels).into_entries();
+        channels.sort_unstable_by_key(|(scope, _)| *scope);
+        for (scope, channel) in &mut channels {
+            channel.accept_proposals(&EVERY_TAG, context);
+            for subscription in channel.consumers.all() {
+                subscription.end_stall(context.stamp, context.epoch, Ended::No, context.judge);
+            }
+            if ended == Ended::Yes {
+                let fate = Some(Fate::ConnectionEnded);
+                channel.abandon(Side::Client, fate, context);
+                channel.abandon(Side::Server, fate, context);
+                self.transactions.abandon(*scope, fate, context);
+            }
+            channel.consumers.retire_all(context);
+        }
+    }
+}

@@ -1,0 +1,208 @@
+//! The consumers of one channel, and how a delivery finds the one that it belongs to.
+
+use std::rc::Rc;
+
+use foldhash::HashMap;
+
+use super::context::{Budgets, Context};
+use super::subscription::{Start, Subscription};
+use crate::analysis::correlate::identity::QueueKey;
+use crate::analysis::names::truncated;
+use crate::analysis::observation::Ended;
+use crate::limits;
+use crate::model::{Fact, Message, Origin, Prefetch, Record, Side, Source};
+use crate::util::budget::Share;
+
+pub struct Consumers {
+    channel: Option<u16>,
+    /// Every subscription whose record has not been written, in the order of their arrival.
+    all: Vec<Rc<Subscription>>,
+    /// The length of `all`, which is charged to a budget for all connections.
+    count: Share,
+    by_tag: HashMap<Box<[u8]>, Rc<Subscription>>,
+    /// The subscriptions that stand for gets, by their queues.
+    gets_by_queue: HashMap<Box<[u8]>, Rc<Subscription>>,
+    /// The subscription that had the latest delivery.
+    pub latest: Option<Rc<Subscription>>,
+    /// How many have been cancelled since the cancelled ones were last retired.
+    cancelled: usize,
+    /// Whether the channel has ever had a consumer. Gets do not count.
+    pub has_had_any: bool,
+    /// The limit that all of them share, as set by `basic.qos` with its global flag.
+    pub shared_prefetch: Prefetch,
+}
+
+impl Consumers {
+    pub fn new(channel: Option<u16>, budgets: &Budgets) -> Self {
+        Consumers {
+            channel,
+            all: Vec::new(),
+            count: budgets.consumers.share(),
+            by_tag: HashMap::default(),
+            gets_by_queue: HashMap::default(),
+            latest: None,
+            cancelled: 0,
+            has_had_any: false,
+            shared_prefetch: Prefetch::Unlimited,
+        }
+    }
+
+    pub fn get(&self, tag: &[u8]) -> Option<&Rc<Subscription>> {
+        self.by_tag.get(truncated(tag))
+    }
+
+    pub fn all(&self) -> &[Rc<Subscription>] {
+        &self.all
+    }
+
+    /// Adds a consumer, or without a `tag` the gets from a queue. It replaces and cancels one with
+    /// the same name. If there is no room for it, it is returned but not kept.
+    pub fn subscribe(
+        &mut self,
+        tag: Option<&[u8]>,
+        queue: Fact<Box<[u8]>>,
+        subscribed: Option<Start>,
+        context: &mut Context<'_>,
+    ) -> Rc<Subscription> {
+        let subscription = Rc::new(Subscription {
+            tag: tag.map(|tag| truncated(tag).into()),
+            channel: self.channel,
+            queue_key: queue.as_deref().map(QueueKey::of),
+            queue,
+            private_key: QueueKey::of((context.connection.number, self.channel, tag)),
+            subscribed,
+            state: Default::default(),
+        });
+        self.has_had_any |= tag.is_some();
+        if let Err(limit) = self.count.grow(1) {
+            context.report_limit(limit);
+            return subscription;
+        }
+
+        let (table, name) = match tag {
+            Some(tag) => (&mut self.by_tag, tag),
+            None => (
+                &mut self.gets_by_queue,
+                subscription.queue.as_deref().unwrap_or_default(),
+            ),
+        };
+        if let Some(replaced) = table.insert(truncated(name).into(), subscription.clone()) {
+            replaced.cancel();
+        }
+        self.all.push(subscription.clone());
+        subscription
+    }
+
+    /// Returns the subscription that a delivery belongs to.
+    pub fn receiver_of(
+        &mut self,
+        message: &Message<'_>,
+        context: &mut Context<'_>,
+    ) -> Rc<Subscription> {
+        // Deliveries come in runs to one consumer, which then need no lookup.
+        if let Some(latest) = &self.latest
+            && message.consumer.is_some()
+            && latest.tag.as_deref() == message.consumer
+            && latest.is_active()
+        {
+            return latest.clone();
+        }
+        let subscription = self.find_or_add(message, context);
+        self.latest = Some(subscription.clone());
+        subscription
+    }
+
+    /// Looks up the subscription that a delivery names. One is added for the first get from a
+    /// queue, and for a consumer whose subscription was not captured.
+    fn find_or_add(
+        &mut self,
+        message: &Message<'_>,
+        context: &mut Context<'_>,
+    ) -> Rc<Subscription> {
+        let known = match message.consumer {
+            Some(tag) => self.get(tag),
+            None => self
+                .gets_by_queue
+                .get(truncated(message.queue.unwrap_or_default())),
+        };
+        match known {
+            Some(subscription) => subscription.clone(),
+            None => self.subscribe(
+                message.consumer,
+                queue_from_wire(message.queue),
+                None,
+                context,
+            ),
+        }
+    }
+
+    /// Cancels a consumer. Deliveries can cross a cancel, so it is kept until many others have
+    /// been cancelled too.
+    pub fn cancel(&mut self, subscription: &Subscription, context: &mut Context<'_>) {
+        subscription.cancel();
+        subscription.end_stall(context.stamp, context.epoch, Ended::No, context.judge);
+        self.cancelled += 1;
+        if self.cancelled > limits::CANCELLED_KEPT.max(self.all.len() / 2) {
+            self.retire_cancelled(context);
+        }
+    }
+
+    /// Retires the cancelled consumers that have no unsettled deliveries.
+    fn retire_cancelled(&mut self, context: &mut Context<'_>) {
+        self.cancelled = 0;
+        self.latest = None;
+        self.by_tag
+            .retain(|_, subscription| subscription.is_active());
+        // Each unsettled delivery holds a reference, so an unused consumer has only that in `all`.
+        let is_unused = |subscription: &Rc<Subscription>| {
+            !subscription.is_active() && Rc::strong_count(subscription) == 1
+        };
+        self.retire(is_unused, context);
+    }
+
+    /// Writes the records of all consumers, because their channel has ended.
+    pub fn retire_all(&mut self, context: &mut Context<'_>) {
+        self.retire(|_| true, context);
+    }
+
+    /// Writes the records of the consumers that `is_done` accepts, and forgets them.
+    fn retire(&mut self, is_done: impl Fn(&Rc<Subscription>) -> bool, context: &mut Context<'_>) {
+        for subscription in self
+            .all
+            .extract_if(.., |subscription| is_done(subscription))
+        {
+            self.count.shrink(1);
+            if let Some(consumer) = subscription.to_record(self.shared_prefetch) {
+                let origin = Origin {
+                    connection: context.connection,
+                    from: Side::Client,
+                    channel: subscription.channel,
+                    stamp: context.stamp,
+                };
+                context.sink.record(&Record::Consumer(origin, &consumer));
+            }
+        }
+    }
+
+    pub fn set_shared_prefetch(&mut self, prefetch: Prefetch, context: &mut Context<'_>) {
+        if self.shared_prefetch != prefetch {
+            self.shared_prefetch = prefetch;
+            self.end_shared_stall(context);
+        }
+    }
+
+    /// Ends a stall that the shared window has caused. Such a stall is put down to the consumer
+    /// that had the latest delivery, unless that one has a prefetch of its own.
+    pub fn end_shared_stall(&self, context: &mut Context<'_>) {
+        if let Some(latest) = &self.latest
+            && latest.state.borrow().prefetch() == Prefetch::Unlimited
+        {
+            latest.end_stall(context.stamp, context.epoch, Ended::Yes, context.judge);
+        }
+    }
+}
+
+/// Returns the name of a queue as a fact that the capture has shown.
+pub fn queue_from_wire(name: Option<&[u8]>) -> Fact<Box<[u8]>> {
+    Fact::new(name.map(|name| truncated(name).into()), Source::Wire)
+}

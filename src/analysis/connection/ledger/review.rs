@@ -1,0 +1,73 @@
+//! Reports trouble that no single command brings to light, because it consists of waiting: overdue
+//! messages, stalled consumers and channels that stay open. Nothing here changes the ledger.
+
+use super::connection_ledger::Ledger;
+use crate::analysis::connection::epoch::Epoch;
+use crate::analysis::findings::Judge;
+use crate::analysis::findings::thresholds::{LEAK, OVERDUE};
+use crate::analysis::observation::{ChannelStamp, Ended, Fate, Observation, OpenChannels};
+use crate::model::{Side, Stamp};
+
+impl Ledger {
+    /// Reports all that would be found if the input ended now.
+    pub fn review(&self, now: Stamp, epoch: Epoch, judge: &mut Judge) {
+        self.report_open_channels(now, judge);
+        self.report_overdue(now, epoch, judge);
+        for channel in self.channels.sorted() {
+            for subscription in channel.consumers.all() {
+                subscription.report_stall(now, epoch, Ended::No, judge);
+            }
+        }
+    }
+
+    /// Reports the messages that have waited too long for their settlement or its commit.
+    pub(super) fn report_overdue(&self, now: Stamp, epoch: Epoch, judge: &mut Judge) {
+        self.transactions.report_overdue(now, epoch, judge);
+        for channel in self.channels.sorted() {
+            if channel.is_closing() {
+                continue;
+            }
+            for settler in Side::BOTH {
+                let overdue = channel.outstanding[settler]
+                    .iter()
+                    .take_while(|entry| now.since(entry.stamp) >= OVERDUE)
+                    .filter(|entry| entry.is_certainly_unsettled(epoch));
+                for entry in overdue {
+                    judge.observe(Observation::Unsettled {
+                        message: entry.as_awaited(),
+                        channel: channel.number,
+                        now,
+                        fate: Fate::StillWaiting,
+                    });
+                }
+            }
+        }
+    }
+
+    /// Reports the open channels, if there may be enough of them for a leak.
+    pub(super) fn report_open_channels(&self, now: Stamp, judge: &mut Judge) {
+        if self.channels.len() < LEAK {
+            return;
+        }
+        let open = || {
+            self.channels
+                .values()
+                .filter(|channel| channel.is_known_to_be_open())
+        };
+        let openings = || {
+            open().filter_map(|channel| {
+                Some(ChannelStamp {
+                    stamp: channel.opened?.stamp,
+                    channel: channel.number,
+                })
+            })
+        };
+        judge.observe(Observation::OpenChannels(OpenChannels {
+            count: open().count(),
+            idle: open().filter(|channel| channel.is_idle()).count(),
+            first: openings().min(),
+            last: openings().max(),
+            now,
+        }));
+    }
+}

@@ -1,0 +1,245 @@
+//! The state of one connection, and how TCP signals, heartbeats and losses change it.
+
+use std::net::SocketAddr;
+use std::rc::Rc;
+
+use super::epoch::Epoch;
+use super::ledger::{Context, Ledger};
+use super::liveness::Liveness;
+use super::requests::Requests;
+use super::shared::Shared;
+use crate::analysis::correlate::vhost::Vhost;
+use crate::analysis::findings::Judge;
+use crate::analysis::observation::{At, CaptureObservation, Login, Observation, Silence};
+use crate::analysis::seed::Seed;
+use crate::model::{
+    Connection, End, Ending, Event, Fault, HeartbeatRule, Origin, Record, Side, Sides, Signal,
+    SilenceEnd, Sink, Span, Stamp, Time,
+};
+
+/// Follows one connection from its first packet to its last.
+pub struct Tracker {
+    /// What the records say about the connection.
+    pub connection: Connection,
+    pub(super) ledger: Ledger,
+    pub(super) liveness: Liveness,
+    pub(super) requests: Requests,
+    pub(super) judge: Judge,
+    pub(super) epoch: Epoch,
+    pub(super) login: Login,
+    /// Whether the last thing from each side went unread. It may then have been a goodbye.
+    pub(super) is_tail_unread: Sides<bool>,
+    /// Whether a FIN or an RST has been seen.
+    pub(super) has_tcp_ended: bool,
+    /// Whether the connection has also been captured under other addresses.
+    is_translated: bool,
+    /// The proxy of which the connection was first taken for a repeating leg, and when.
+    pub(super) proxied: Option<(SocketAddr, Stamp)>,
+    /// A copy of the connection for its RPC calls, which can outlive it. The first call makes it.
+    pub(super) snapshot: Option<Rc<Connection>>,
+}
+
+impl Tracker {
+    pub fn new(connection: Connection) -> Self {
+        let opening = &connection.opening;
+        // A connection that is already in use must have logged in.
+        let login = if opening.mid_stream {
+            Login::Accepted
+        } else {
+            Login::NotSeen
+        };
+        Tracker {
+            ledger: Ledger::default(),
+            liveness: Liveness::new(opening.started),
+            requests: Requests::default(),
+            judge: Judge::new(opening),
+            epoch: Epoch::ONE_SIDED,
+            login,
+            is_tail_unread: Sides::default(),
+            has_tcp_ended: false,
+            is_translated: false,
+            proxied: None,
+            snapshot: None,
+            connection,
+        }
+    }
+
+    /// Takes in what is known before the first command.
+    pub fn seed(&mut self, seed: &Seed, shared: &mut Shared<'_>) {
+        let connection = &mut self.connection;
+        connection.peers[Side::Client].name = seed.name.clone();
+        connection.vhost = seed.vhost.clone();
+        connection.user = seed.user.clone();
+        connection.frame_max = seed.frame_max;
+        if connection.opening.protocol.heartbeats != HeartbeatRule::Never {
+            for peer in &mut connection.peers.0 {
+                peer.timeout = seed.timeout;
+            }
+        }
+
+        let started = connection.opening.started;
+        let (ledger, mut context) = self.ledger_and_context(Side::Client, started, shared);
+        if let Some(vhost) = seed.vhost.get() {
+            ledger.vhost = Vhost::named(vhost.as_bytes());
+        }
+        for consumer in &seed.consumers {
+            ledger.seed(consumer, &mut context);
+        }
+    }
+
+    /// Borrows the ledger, and beside it all that it needs to handle one event.
+    pub(super) fn ledger_and_context<'a>(
+        &'a mut self,
+        from: Side,
+        stamp: Stamp,
+        shared: &'a mut Shared<'_>,
+    ) -> (&'a mut Ledger, Context<'a>) {
+        let context = Context {
+            connection: &self.connection,
+            from,
+            stamp,
+            epoch: self.epoch,
+            judge: &mut self.judge,
+            journeys: &mut shared.journeys,
+            budgets: &shared.budgets,
+            sink: shared.sink,
+            settled: &mut shared.settled,
+        };
+        (&mut self.ledger, context)
+    }
+
+    pub(super) fn origin(&self, from: Side, channel: Option<u16>, stamp: Stamp) -> Origin<'_> {
+        Origin {
+            connection: &self.connection,
+            from,
+            channel,
+            stamp,
+        }
+    }
+
+    /// Handles what a decoder reports besides commands and messages.
+    pub fn observe(&mut self, from: Side, stamp: Stamp, event: Event<'_>, shared: &mut Shared<'_>) {
+        match event {
+            Event::Frame(frame) => {
+                let origin = self.origin(from, frame.channel, stamp);
+                shared.sink.record(&Record::Frame(origin, frame));
+            }
+            Event::Heartbeat => {
+                self.judge.observe(Observation::FrameRead);
+                self.is_tail_unread[from] = false;
+                self.liveness.heartbeat(from, stamp, &mut self.connection);
+            }
+            Event::Unread => {
+                self.judge.observe(Observation::Unread);
+                self.is_tail_unread[from] = true;
+                self.epoch.note_loss();
+                // If a reply was lost, later ones would be paired with the wrong requests.
+                self.requests.forget_all();
+                self.liveness.excuse(from, stamp);
+                shared.calls.note_loss(stamp);
+            }
+            Event::Fault(fault) => {
+                if let Fault::Gap(gap) = fault {
+                    self.connection.peers[from].missing += gap.bytes;
+                }
+                self.judge
+                    .observe(Observation::Fault(At::side(from, stamp), fault));
+            }
+        }
+    }
+
+    /// Handles what one side's TCP has done.
+    pub fn signal(&mut self, from: Side, stamp: Stamp, signal: Signal, shared: &mut Shared<'_>) {
+        let connection = &mut self.connection;
+        connection.last = connection.last.max(stamp);
+        if !connection.peers[from].captured {
+            connection.peers[from].captured = true;
+            if connection.peers[!from].captured {
+                self.epoch.note_both_sides_seen();
+            }
+        }
+
+        let ended_gap = self
+            .liveness
+            .signal(from, stamp, signal, connection, &mut self.judge);
+        if let Some(silence) = ended_gap {
+            self.report_gap(&silence, shared.sink);
+        }
+
+        match signal {
+            Signal::Fin => self.end_tcp(from, stamp, End::Fin, SilenceEnd::Fin, shared.sink),
+            Signal::Reset => self.end_tcp(from, stamp, End::Reset, SilenceEnd::Reset, shared.sink),
+            Signal::Translated if !self.is_translated => {
+                self.is_translated = true;
+                let translated = CaptureObservation::Translated(&self.connection, stamp);
+                shared.judge.observe(translated);
+            }
+            _ => {}
+        }
+    }
+
+    /// Marks the connection as a leg that repeats another through this proxy. Its messages are
+    /// counted on the other leg from now on.
+    pub fn stop_counting(&mut self, proxy: SocketAddr, stamp: Stamp) {
+        self.connection.is_repeat = true;
+        self.ledger.forget();
+        self.requests.forget_all();
+        self.proxied.get_or_insert((proxy, stamp));
+    }
+
+    /// Undoes [`stop_counting`](Self::stop_counting), because this is no repeat after all.
+    pub fn resume_counting(&mut self) {
+        self.connection.is_repeat = false;
+    }
+
+    /// Returns whether this connection would have sent heartbeats during such a pause.
+    pub fn rules_out_pause(&self, start: Time, pause: Span) -> bool {
+        self.liveness
+            .rules_out_pause(start, pause, &self.connection)
+    }
+
+    /// Handles a FIN or an RST. Only the first counts, and an earlier goodbye remains the ending.
+    fn end_tcp(
+        &mut self,
+        from: Side,
+        stamp: Stamp,
+        end: End,
+        silence_end: SilenceEnd,
+        sink: &mut dyn Sink,
+    ) {
+        if self.has_tcp_ended {
+            return;
+        }
+        self.has_tcp_ended = true;
+        self.connection.ending.get_or_insert(Ending {
+            end,
+            by: from,
+            stamp,
+            reply_code: None,
+            reply_text: None,
+            failed: false,
+        });
+        self.end_silences(stamp, silence_end, sink);
+    }
+
+    /// Stops watching for silences, and reports the heartbeat gaps that were still running.
+    pub(super) fn end_silences(&mut self, stamp: Stamp, end: SilenceEnd, sink: &mut dyn Sink) {
+        let gaps = self
+            .liveness
+            .stop(stamp, end, &mut self.connection, &mut self.judge);
+        for silence in &gaps {
+            self.report_gap(silence, sink);
+        }
+    }
+
+    /// Writes the record of a heartbeat gap, and reports it to the judge.
+    fn report_gap(&mut self, silence: &Silence, sink: &mut dyn Sink) {
+        let origin = self.origin(silence.side, None, silence.until);
+        sink.record(&Record::HeartbeatGap(origin, &silence.gap));
+        self.judge.observe(Observation::Silence {
+            connection: &self.connection,
+            silence,
+            unacked: self.ledger.oldest_delivery(),
+        });
+    }
+}

@@ -1,0 +1,70 @@
+//! The hashes by which a message and a queue are recognised when they are seen again.
+
+use std::hash::Hash;
+
+use super::vhost::Vhost;
+use crate::analysis::names::hash;
+use crate::model::{MatchedBy, Message};
+
+/// A hash of what a message is known by: its message id, or else its body, routing key and
+/// correlation id.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Identity(u64);
+
+impl Identity {
+    /// Returns the message's identity and what it was made from, or `None` if the message has
+    /// neither an id nor a whole body.
+    pub fn of(message: &Message<'_>) -> Option<(Identity, MatchedBy)> {
+        if let Some(id) = message.message_id
+            && !id.is_empty()
+        {
+            return Some((Identity(hash(id)), MatchedBy::MessageId));
+        }
+        if !message.body.is_whole() {
+            return None;
+        }
+        // Dead-lettering can change the routing key, so the one of the first publish is used.
+        let original_route = message.death.and_then(|death| death.route);
+        let routing_key = original_route.unwrap_or(message.route).key;
+        let content = (message.body.bytes, routing_key, message.correlation_id);
+        Some((Identity(hash(content)), MatchedBy::Content))
+    }
+
+    /// Returns an identity that equal messages share only within this virtual host.
+    pub fn within(self, vhost: Vhost) -> Identity {
+        Identity(vhost.mix(self.0))
+    }
+}
+
+/// A hash of the queue or subscription that a copy of a message goes through.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct QueueKey(u32);
+
+impl QueueKey {
+    /// Messages that the broker returns to their publisher are treated as coming from this queue.
+    pub const RETURNS: QueueKey = QueueKey(0);
+    /// Takes the place of `RETURNS` for a message that a real queue may have taken as well.
+    pub const RETURNED_COPIES: QueueKey = QueueKey(1);
+
+    pub fn of(name: impl Hash) -> QueueKey {
+        QueueKey(hash(name) as u32)
+    }
+}
+
+/// The queue that a delivery comes from, as far as the capture shows it.
+#[derive(Clone, Copy)]
+pub enum SourceQueue {
+    /// Deliveries with another key come from another queue.
+    Known(QueueKey),
+    /// The key stands for a consumer whose queue is not known. So deliveries with another key may
+    /// come from the same queue.
+    Unknown(QueueKey),
+}
+
+impl SourceQueue {
+    pub fn key(self) -> QueueKey {
+        match self {
+            SourceQueue::Known(key) | SourceQueue::Unknown(key) => key,
+        }
+    }
+}
