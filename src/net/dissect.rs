@@ -1,11 +1,10 @@
-//! Peels a packet down to its TCP segment.
+//! Strips a packet's link, tunnel and IP headers, down to its TCP segment.
 
 use std::net::IpAddr;
 
-use etherparse::{IpNumber, LaxIpSlice, LenSource, TcpOptionElement, TcpSlice};
+use etherparse::{IpNumber, Ipv6Header, LaxIpSlice, LenSource, TcpOptionElement, TcpSlice};
 
-use super::copies::{Copies, Traits};
-
+use super::copies::{Copies, IpFields};
 use super::fragments::Fragments;
 use super::link::{self, CUT, Layer};
 use super::segment::{Control, Endpoint, Header, Segment, Seq, flow_hash};
@@ -14,36 +13,43 @@ use crate::capture::Packet;
 use crate::limits::{self, Limit};
 use crate::model::{Other, Stamp};
 
+/// Finds the segments in packets. It must be given all packets in order, since it joins IP
+/// fragments and recognises copies.
 #[derive(Default)]
 pub struct Dissector {
     fragments: Fragments,
     copies: Copies,
 }
 
-/// What IP carried.
+/// The payload of an IP packet, or of several fragments that have been joined.
 #[derive(Clone, Copy)]
 pub struct Datagram<'a> {
-    pub addresses: (IpAddr, IpAddr),
+    pub source: IpAddr,
+    pub destination: IpAddr,
     pub protocol: IpNumber,
     pub payload: &'a [u8],
+    /// How many more bytes of payload the snap length cut off.
     pub cut: u32,
 }
 
-/// One packet on its way down.
+/// The state of one packet while its layers are stripped.
 struct Descent<F> {
     stamp: Stamp,
-    /// Bytes that the snap length cut off.
+    /// How many bytes the snap length cut off the packet.
     cut: u32,
     interface: u32,
+    /// How many more layers may be stripped, which bounds the work for a crafted packet.
     layers_left: usize,
     deliver: F,
 }
 
+/// Is called with the packet's TCP segment, at most once.
 trait Deliver: FnMut(&Segment<'_>) {}
 impl<F: FnMut(&Segment<'_>)> Deliver for F {}
 
 impl Dissector {
-    /// Calls `deliver` with the TCP segment that the packet holds or completes, or says what it is instead.
+    /// Calls `deliver` with the TCP segment that the packet holds or completes. Returns what the
+    /// packet is instead, if it is not TCP. For a fragment that completes nothing, it does neither.
     pub fn dissect(
         &mut self,
         packet: &Packet<'_>,
@@ -63,11 +69,13 @@ impl Dissector {
         self.peel(layer, &mut descent).map_err(Other::Packets)
     }
 
-    /// The limit that has made it drop fragments since the last call.
+    /// Returns the limit that has made it drop fragments since the last call, if any has.
     pub fn take_limit(&mut self) -> Option<&'static Limit> {
-        self.fragments.overflowed.take()
+        self.fragments.limit_reached.take()
     }
 
+    /// Strips layers until it reaches TCP. If it reaches something else, it returns the name of
+    /// that.
     fn peel(
         &mut self,
         mut layer: Layer<'_>,
@@ -87,7 +95,8 @@ impl Dissector {
                         return self.defragment(ip, descent);
                     }
                     Ok((ip, _)) => {
-                        match self.open(ip, Datagram::of(ip, data.len(), descent.cut), descent) {
+                        let datagram = Datagram::of(ip, data.len(), descent.cut);
+                        match self.open(ip, datagram, descent) {
                             Some(inner) => inner,
                             None => return Ok(()),
                         }
@@ -98,6 +107,7 @@ impl Dissector {
         Err("too deeply tunnelled")
     }
 
+    /// Stores a fragment, and goes on into its datagram if that is now complete.
     fn defragment(
         &mut self,
         ip: &LaxIpSlice<'_>,
@@ -106,21 +116,21 @@ impl Dissector {
         let Some((protocol, payload)) = self.fragments.add(ip, descent.stamp.time) else {
             return Ok(());
         };
-        let addresses = (ip.source_addr(), ip.destination_addr());
-        let inner = self.open(
-            ip,
-            Datagram {
-                addresses,
-                protocol,
-                payload: &payload,
-                cut: 0,
-            },
-            descent,
-        );
-        inner.map_or(Ok(()), |inner| self.peel(inner, descent))
+        let datagram = Datagram {
+            source: ip.source_addr(),
+            destination: ip.destination_addr(),
+            protocol,
+            payload: &payload,
+            cut: 0,
+        };
+        match self.open(ip, datagram, descent) {
+            Some(inner) => self.peel(inner, descent),
+            None => Ok(()),
+        }
     }
 
-    /// Delivers TCP. Anything else is a further layer.
+    /// Delivers the datagram's segment and returns `None` if it is TCP. Otherwise returns the next
+    /// layer.
     fn open<'a>(
         &mut self,
         ip: &LaxIpSlice<'_>,
@@ -133,42 +143,51 @@ impl Dissector {
         let Some(mut segment) = datagram.tcp(descent.stamp) else {
             return Some(CUT);
         };
-        let (hop_limit, ip_id) = match ip {
-            LaxIpSlice::Ipv4(ip) => (ip.header().ttl(), ip.header().identification()),
-            LaxIpSlice::Ipv6(ip) => (ip.header().hop_limit(), 0),
-        };
-        let traits = Traits {
-            hop_limit,
-            ip_id,
-            length: segment.length(),
+        let payload_length = segment.length();
+        let ip_fields = match ip {
+            LaxIpSlice::Ipv4(ip) => IpFields {
+                hop_limit: ip.header().ttl(),
+                id: ip.header().identification(),
+                payload_length,
+            },
+            LaxIpSlice::Ipv6(ip) => IpFields {
+                hop_limit: ip.header().hop_limit(),
+                id: 0,
+                payload_length,
+            },
         };
         segment.header.interface = descent.interface;
-        self.copies.identify(&mut segment.header, traits);
+        self.copies.identify(&mut segment.header, ip_fields);
         (descent.deliver)(&segment);
         None
     }
 }
 
 impl<'a> Datagram<'a> {
+    /// `captured` is how many bytes of the IP packet were captured, and `packet_cut` is how many
+    /// the snap length cut off the whole packet.
     pub fn of(ip: &LaxIpSlice<'a>, captured: usize, packet_cut: u32) -> Self {
         let payload = ip.payload();
-        let cut = match ip {
-            _ if payload.len_source != LenSource::Slice => 0,
-            // Segmentation offload leaves the length at zero.
-            _ if !payload.incomplete => packet_cut,
-            LaxIpSlice::Ipv4(ip) => u32::from(ip.header().total_len()) - captured as u32,
-            LaxIpSlice::Ipv6(ip) => u32::from(ip.header().payload_length()) + 40 - captured as u32,
+        let cut = if payload.len_source != LenSource::Slice {
+            // The IP header gives the length, and that much was captured.
+            0
+        } else if !payload.incomplete {
+            // Segmentation offload leaves the header's length at zero, so only the capture knows
+            // it.
+            packet_cut
+        } else {
+            total_length(ip) - captured as u32
         };
-        let addresses = (ip.source_addr(), ip.destination_addr());
         Datagram {
-            addresses,
+            source: ip.source_addr(),
+            destination: ip.destination_addr(),
             protocol: payload.ip_number,
             payload: payload.payload,
             cut,
         }
     }
 
-    /// What it holds, if that is not TCP.
+    /// Returns the layer within a datagram that is not TCP.
     pub fn inner(self) -> Layer<'a> {
         let layer = match self.protocol {
             IpNumber::UDP => tunnel::udp(self.payload),
@@ -182,33 +201,31 @@ impl<'a> Datagram<'a> {
         layer.unwrap_or(CUT)
     }
 
+    /// Reads the payload as TCP. Returns `None` if the TCP header is cut short or damaged.
     pub fn tcp(&self, stamp: Stamp) -> Option<Segment<'a>> {
         let tcp = TcpSlice::from_slice(self.payload).ok()?;
-        let control = match tcp {
-            _ if tcp.rst() => Control::Reset,
-            _ if tcp.syn() => Control::Syn,
-            _ if tcp.fin() => Control::Fin,
-            _ => Control::None,
+        let control = if tcp.rst() {
+            Control::Reset
+        } else if tcp.syn() {
+            Control::Syn
+        } else if tcp.fin() {
+            Control::Fin
+        } else {
+            Control::None
         };
-        let source = Endpoint::new(self.addresses.0, tcp.source_port());
-        let destination = Endpoint::new(self.addresses.1, tcp.destination_port());
+        let source = Endpoint::new(self.source, tcp.source_port());
+        let destination = Endpoint::new(self.destination, tcp.destination_port());
         let header = Header {
             stamp,
             source,
             destination,
-            flow: flow_hash(source, destination),
+            flow_hash: flow_hash(source, destination),
             seq: Seq(tcp.sequence_number()).plus((control == Control::Syn).into()),
             ack: tcp.ack().then(|| Seq(tcp.acknowledgment_number())),
             control,
             window: tcp.window_size(),
             cut: self.cut,
-            clock: tcp
-                .options_iterator()
-                .map_while(Result::ok)
-                .find_map(|option| match option {
-                    TcpOptionElement::Timestamp(clock, _) => Some(clock),
-                    _ => None,
-                }),
+            ts_val: ts_val(&tcp),
             interface: 0,
             is_copy: false,
             is_translated: false,
@@ -218,4 +235,21 @@ impl<'a> Datagram<'a> {
             payload: tcp.payload(),
         })
     }
+}
+
+/// Returns the length of an IP packet with its header, as that header gives it.
+fn total_length(ip: &LaxIpSlice<'_>) -> u32 {
+    match ip {
+        LaxIpSlice::Ipv4(ip) => u32::from(ip.header().total_len()),
+        LaxIpSlice::Ipv6(ip) => u32::from(ip.header().payload_length()) + Ipv6Header::LEN as u32,
+    }
+}
+
+/// Returns the sender's clock from the timestamp option, if the segment has one.
+fn ts_val(tcp: &TcpSlice<'_>) -> Option<u32> {
+    let mut options = tcp.options_iterator().map_while(Result::ok);
+    options.find_map(|option| match option {
+        TcpOptionElement::Timestamp(value, _echo) => Some(value),
+        _ => None,
+    })
 }

@@ -1,4 +1,5 @@
-//! A batch's segments, worked out apart from the rest so that another thread can do it.
+//! The result of dissecting a batch. It borrows nothing, so that one thread can dissect packets
+//! while another reassembles them.
 
 use std::ops::Range;
 
@@ -10,28 +11,31 @@ use crate::model::{Other, Stamp};
 
 /// What one packet turned out to be.
 pub enum Dissected {
-    /// With the place of its payload in the batch.
+    /// A TCP segment, with the range of its payload in the batch's buffer.
     Segment(Header, Range<u32>),
-    /// It completed a fragmented segment.
+    /// An IP fragment that completed a TCP segment, with that segment's header and payload.
     Joined(Header, Box<[u8]>),
-    /// Perhaps another datagram's fragments were dropped to make room for it.
+    /// An IP fragment that completed nothing. The limit is set if another datagram's fragments were
+    /// dropped to make room.
     Fragment(Stamp, Option<&'static Limit>),
+    /// A packet that holds no TCP.
     Other(Stamp, Other),
 }
 
 impl Dissector {
-    /// One for each packet.
+    /// Returns one result for each packet of the batch, in the same order.
     pub fn dissect_all(&mut self, batch: &Batch) -> Vec<Dissected> {
         let mut all = Vec::with_capacity(batch.packets().len());
-        for (index, packet) in batch.packets().enumerate() {
-            match self.dissect(&packet, &mut |segment| {
+        for packet in batch.packets() {
+            let count_before = all.len();
+            let outcome = self.dissect(&packet, &mut |segment| {
                 all.push(Dissected::of(segment, batch.bytes()))
-            }) {
-                Err(other) => all.push(Dissected::Other(packet.stamp, other)),
-                Ok(()) if all.len() == index => {
-                    all.push(Dissected::Fragment(packet.stamp, self.take_limit()))
-                }
-                Ok(()) => {}
+            });
+            if let Err(other) = outcome {
+                all.push(Dissected::Other(packet.stamp, other));
+            } else if all.len() == count_before {
+                // Only a fragment is neither delivered nor refused.
+                all.push(Dissected::Fragment(packet.stamp, self.take_limit()));
             }
         }
         all
@@ -39,11 +43,14 @@ impl Dissector {
 }
 
 impl Dissected {
+    /// Refers to the payload if it lies in the `batch` buffer. One that was joined from fragments
+    /// does not, and is copied.
     fn of(&Segment { header, payload }: &Segment<'_>, batch: &[u8]) -> Self {
-        match payload
-            .first()
-            .map_or(Some(0), |first| batch.element_offset(first))
-        {
+        let start_in_batch = match payload.first() {
+            Some(first) => batch.element_offset(first),
+            None => Some(0),
+        };
+        match start_in_batch {
             Some(start) => Dissected::Segment(header, start as u32..(start + payload.len()) as u32),
             None => Dissected::Joined(header, payload.into()),
         }

@@ -1,102 +1,102 @@
-//! One TCP connection: its two streams, and what passes between them.
+//! One TCP connection: hands each segment to its sender's stream, and each acknowledgement to the
+//! other stream.
 
 use super::lookahead::Awaited;
 use super::segment::{Control, Endpoint, Header, Segment, Seq};
 use super::sender_clock::SenderClock;
-use super::stream::{Start, Stream};
+use super::stream::{EventHandler, Start, Stream};
 use crate::limits;
-use crate::model::{FlowId, Placement, Side, Sides, Signal, Span, Stamp, Time};
-use crate::model::{Interest, Listener, StreamEvent};
+use crate::model::{
+    FlowId, Interest, Listener, Placement, Side, Sides, Signal, Span, Stamp, StreamEvent, Time,
+};
 use crate::util::budget::Budget;
 
-/// After a reset, the other side's last segments may still be on their way.
+/// How long a connection stays open after a reset, since the other side's last segments may still
+/// be on their way.
 pub const LINGER: Span = Span::millis(100);
 /// How long a hole may wait for a retransmission, which Linux sends at least every 120 s.
 const HOLE_LIFETIME: Span = Span::seconds(125);
-/// Where the receiver's acknowledgements are not captured, a hole is most likely the capture's.
+/// How long a hole may wait if the receiver's acknowledgements are not captured. It is then most
+/// likely the capture that lost the bytes, so no retransmission will come.
 const ONE_SIDED_HOLE_LIFETIME: Span = Span::seconds(3);
 
-pub struct Flow<C> {
+/// One TCP connection, whose events go to a listener of type `L`.
+pub struct Flow<L: Listener> {
     client: Endpoint,
     server: Endpoint,
+    /// Its key in the table of flows, which is the `flow_hash` of its segments.
     pub hash: u64,
+    /// The stamp of its first segment.
     pub first: Stamp,
+    /// The stamp of its latest segment.
     pub last: Stamp,
+    /// What each side sends. A stream begins with that side's first segment.
     streams: Sides<Option<Stream>>,
+    /// Whether each side has last advertised a zero window.
     window_closed: Sides<bool>,
     clocks: Sides<SenderClock>,
-    /// Where the client's stream starts, if only the SYN-ACK said so.
+    /// Where the client's stream starts, if the capture begins with the SYN-ACK.
     client_origin: Option<Seq>,
-    pub reset: bool,
-    /// Gone once it has ended. The flow stays a while, so that stray packets start no new one.
-    conversation: Option<C>,
+    pub is_reset: bool,
+    /// The listener's state, or `None` once the connection has ended. The flow stays in the table
+    /// for a while longer, so that late packets do not start a new one.
+    conversation: Option<L::Conversation>,
 }
 
-/// How a segment goes on from the last of its connection.
+/// How a segment follows on from the previous one of its connection.
 pub enum Continuity {
     /// Something is missing between them.
     Broken,
-    /// With how much less time has passed by the sender's own clock than by the capture's, if it has one.
+    /// Nothing is missing. If the sender has a clock (TCP timestamps), this says how much less time
+    /// has passed by that clock than by the capture's.
     Unbroken(Option<Span>),
 }
 
-/// A stream's first segment fixes where it starts, so without a SYN it waits for any earlier ones.
-pub fn own_start(Segment { header, .. }: &Segment<'_>) -> Option<Awaited> {
-    let Header {
-        source,
-        destination,
-        seq: before,
-        ..
-    } = *header;
-    matches!(header.control, Control::None | Control::Fin).then_some(Awaited {
-        source,
-        destination,
-        before,
-    })
-}
-
-impl<C> Flow<C> {
-    pub fn new(client: Endpoint, first: &Header, conversation: C) -> Self {
+impl<L: Listener> Flow<L> {
+    pub fn new(client: Endpoint, first: &Header, conversation: L::Conversation) -> Self {
+        let server = if client == first.source {
+            first.destination
+        } else {
+            first.source
+        };
         Flow {
             client,
-            server: if client == first.source {
-                first.destination
-            } else {
-                first.source
-            },
-            hash: first.flow,
+            server,
+            hash: first.flow_hash,
             first: first.stamp,
             last: first.stamp,
             streams: Sides::default(),
             window_closed: Sides::default(),
             clocks: Sides::default(),
             client_origin: first.ack.filter(|_| first.control == Control::Syn),
-            reset: false,
+            is_reset: false,
             conversation: Some(conversation),
         }
     }
 
-    pub fn carries(
-        &self,
-        Header {
-            source,
-            destination,
-            ..
-        }: &Header,
-    ) -> bool {
-        (source, destination) == (&self.client, &self.server)
-            || (source, destination) == (&self.server, &self.client)
+    pub fn id(&self) -> FlowId {
+        FlowId(self.first.packet)
+    }
+
+    /// Returns whether the header has this connection's endpoints, in either direction.
+    pub fn carries(&self, header: &Header) -> bool {
+        (header.source == self.client && header.destination == self.server)
+            || (header.source == self.server && header.destination == self.client)
     }
 
     pub fn has_hole(&self) -> bool {
-        self.streams
-            .0
-            .iter()
-            .flatten()
-            .any(|stream| stream.waiting_since().is_some())
+        let mut streams = self.streams.0.iter().flatten();
+        streams.any(|stream| stream.waiting_since().is_some())
     }
 
-    fn side_of(&self, header: &Header) -> Side {
+    /// Returns how much the listener wants this connection's bytes.
+    pub fn interest(&self) -> Interest {
+        self.conversation
+            .as_ref()
+            .map_or(Interest::None, L::interest)
+    }
+
+    fn sender_of(&self, header: &Header) -> Side {
         if header.source == self.client {
             Side::Client
         } else {
@@ -104,38 +104,40 @@ impl<C> Flow<C> {
         }
     }
 
-    pub fn interest<L: Listener<Conversation = C>>(&self) -> Interest {
-        self.conversation
-            .as_ref()
-            .map_or(Interest::None, L::interest)
-    }
-
-    /// Whether the segment belongs to a new connection between the same ports.
+    /// Returns whether the segment belongs to a new connection between the same ports.
     pub fn is_replaced_by(&self, Segment { header, payload }: &Segment<'_>) -> bool {
-        let over = self.reset || self.conversation.is_none();
-        let Some(stream) = &self.streams[self.side_of(header)] else {
-            return over && header.control == Control::Syn;
+        let is_over = self.is_reset || self.conversation.is_none();
+        let Some(stream) = &self.streams[self.sender_of(header)] else {
+            // This side has sent nothing yet, so in an open connection a SYN is its handshake.
+            return is_over && header.control == Control::Syn;
         };
         match header.control {
+            // The sender has chosen another initial sequence number.
             Control::Syn if stream.origin() != header.seq => true,
+            // The same SYN again is a new attempt only if the last one ended a while ago.
             Control::Syn => {
-                over && header.stamp.since(self.last) > LINGER && !stream.has_had(header)
+                is_over
+                    && header.stamp.since(self.last) > LINGER
+                    && !stream.is_captured_again(header)
             }
-            // Its SYN was lost.
+            // Payload far outside any window is from a new connection whose SYN the capture lacks.
             _ => {
-                over && !payload.is_empty()
+                is_over
+                    && !payload.is_empty()
                     && stream.distance_to(header.seq).abs() > limits::BEHIND_A_HOLE.max as i64
             }
         }
     }
 
-    pub fn awaited<L: Listener<Conversation = C>>(&self, segment: &Segment<'_>) -> Option<Awaited> {
+    /// Returns the bytes that may have been sent before this segment, but have not been captured
+    /// yet.
+    pub fn awaited(&self, segment: &Segment<'_>) -> Option<Awaited> {
         let header = &segment.header;
-        let side = self.side_of(header);
+        let side = self.sender_of(header);
         let awaited = match (&self.streams[side], &self.streams[!side], header.ack) {
-            (None, ..) => own_start(segment),
+            (None, ..) => Awaited::before_first_segment(header),
             (_, Some(peer), Some(ack))
-                if peer.is_surprised_by(ack) && header.control != Control::Reset =>
+                if peer.acks_unseen_bytes(ack) && header.control != Control::Reset =>
             {
                 Some(Awaited {
                     source: header.destination,
@@ -145,92 +147,100 @@ impl<C> Flow<C> {
             }
             _ => None,
         };
-        awaited.filter(|_| self.interest::<L>() > Interest::None)
+        awaited.filter(|_| self.interest() > Interest::None)
     }
 
-    /// TCP's header prediction: takes the segment if it is the next one and says nothing else, as most do.
-    pub fn receive_predicted<L: Listener<Conversation = C>>(
+    pub fn continuity(&self, header: &Header) -> Continuity {
+        let side = self.sender_of(header);
+        if let Some(own) = &self.streams[side]
+            && let Some(peer) = &self.streams[!side]
+            && let Some(ack) = header.ack
+            && own.expects(header.seq)
+            && !peer.acks_unseen_bytes(ack)
+            && header.control == Control::None
+        {
+            Continuity::Unbroken(self.clocks[side].lag(header))
+        } else {
+            Continuity::Broken
+        }
+    }
+
+    /// A fast path for [`receive`](Self::receive), like TCP's header prediction. Most segments are
+    /// next in their stream and bring nothing but payload and an acknowledgement, so they need no
+    /// reassembly. For any other segment, this does nothing and returns `false`.
+    pub fn receive_predicted(
         &mut self,
         Segment { header, payload }: &Segment<'_>,
         listener: &mut L,
     ) -> bool {
-        let (side, stamp) = (self.side_of(header), header.stamp);
-        let (Some(conversation), (Some(own), Some(peer)), Some(ack)) =
-            (&mut self.conversation, self.streams.split(side), header.ack)
-        else {
+        let side = self.sender_of(header);
+        let stamp = header.stamp;
+        let Some(conversation) = &mut self.conversation else {
             return false;
         };
-        let is_plain = header.control == Control::None
+        let (Some(own), Some(peer)) = self.streams.split(side) else {
+            return false;
+        };
+        let Some(ack) = header.ack else {
+            return false;
+        };
+        let is_plain_segment = header.control == Control::None
             && header.cut == 0
             && header.window > 0
             && !header.is_translated;
-        let is_calm =
-            !self.reset && !self.window_closed[side] && L::interest(conversation) > Interest::None;
-        if !(is_plain && is_calm && own.expects(header.seq)) || peer.is_surprised_by(ack) {
+        let is_steady_flow = !self.is_reset
+            && !self.window_closed[side]
+            && L::interest(conversation) > Interest::None;
+        if !(is_plain_segment && is_steady_flow && own.expects(header.seq))
+            || peer.acks_unseen_bytes(ack)
+        {
             return false;
         }
+
         self.last = stamp;
         self.clocks[side].read(header);
-        let (flow, offset) = (FlowId(self.first.packet), Some(own.offset_of(header.seq)));
         listener.placed(Placement {
             packet: stamp.packet,
-            flow,
+            flow: FlowId(self.first.packet),
             from: side,
-            offset,
+            offset: Some(own.offset_of(header.seq)),
         });
         if !payload.is_empty() {
             own.advance(payload.len(), header);
             listener.on_event(conversation, side, stamp, StreamEvent::Signal(Signal::Data));
             listener.on_event(conversation, side, stamp, StreamEvent::Bytes(payload));
         }
-        if peer.note(ack) {
-            listener.on_event(
-                conversation,
-                side,
-                stamp,
-                StreamEvent::Signal(Signal::Acknowledgement),
-            );
+        if peer.record_ack(ack) {
+            let event = StreamEvent::Signal(Signal::Acknowledgement);
+            listener.on_event(conversation, side, stamp, event);
         }
         true
     }
 
-    pub fn continuity(&self, header: &Header) -> Continuity {
-        let side = self.side_of(header);
-        match (&self.streams[side], &self.streams[!side], header.ack) {
-            (Some(own), Some(peer), Some(ack))
-                if own.expects(header.seq)
-                    && !peer.is_surprised_by(ack)
-                    && header.control == Control::None =>
-            {
-                Continuity::Unbroken(self.clocks[side].lag(header))
-            }
-            _ => Continuity::Broken,
+    /// Takes any segment of this connection. Segments that wait behind a hole are charged to
+    /// `budget`.
+    pub fn receive(&mut self, segment: &Segment<'_>, listener: &mut L, budget: &Budget) {
+        let header = &segment.header;
+        self.last = header.stamp;
+        listener.placed(self.placement(header));
+        if header.control == Control::Reset {
+            self.receive_reset(header, listener);
+        } else if self.interest() > Interest::None {
+            self.reassemble(segment, listener, budget);
         }
     }
 
-    pub fn id(&self) -> FlowId {
-        FlowId(self.first.packet)
-    }
-
-    /// Where the stream of this segment starts, if a SYN or a SYN-ACK says so.
-    fn known_start(&self, header: &Header) -> Option<Seq> {
-        match header.control {
-            Control::Syn => Some(header.seq),
-            _ => self
-                .client_origin
-                .filter(|_| self.side_of(header) == Side::Client),
-        }
-    }
-
-    fn placement<L: Listener<Conversation = C>>(&self, header: &Header) -> Placement {
-        let from = self.side_of(header);
-        let offset = match &self.streams[from] {
-            _ if header.control == Control::Reset || self.interest::<L>() == Interest::None => None,
-            Some(stream) => Some(stream.offset_of(header.seq)),
-            None => Some(
-                self.known_start(header)
-                    .map_or(0, |start| header.seq.after(start)),
-            ),
+    /// Returns where the segment lies in its stream, for those who save packets.
+    fn placement(&self, header: &Header) -> Placement {
+        let from = self.sender_of(header);
+        let offset = if header.control == Control::Reset || self.interest() == Interest::None {
+            None
+        } else if let Some(stream) = &self.streams[from] {
+            Some(stream.offset_of(header.seq))
+        } else {
+            // The segment is about to begin its stream.
+            let origin = self.handshake_origin(header).unwrap_or(header.seq);
+            Some(header.seq.after(origin))
         };
         Placement {
             packet: header.stamp.packet,
@@ -240,87 +250,96 @@ impl<C> Flow<C> {
         }
     }
 
-    pub fn receive<L: Listener<Conversation = C>>(
-        &mut self,
-        segment: &Segment<'_>,
-        listener: &mut L,
-        budget: &Budget,
-    ) {
-        let header = &segment.header;
-        let (side, stamp) = (self.side_of(header), header.stamp);
-        self.last = stamp;
-        listener.placed(self.placement::<L>(header));
-        let start = self.known_start(header);
+    /// Returns where the stream of this segment starts, if a SYN or a SYN-ACK says so.
+    fn handshake_origin(&self, header: &Header) -> Option<Seq> {
+        if header.control == Control::Syn {
+            Some(header.seq)
+        } else if self.sender_of(header) == Side::Client {
+            self.client_origin
+        } else {
+            None
+        }
+    }
+
+    /// Reports the connection's first reset. The table of flows ends the connection after
+    /// [`LINGER`].
+    fn receive_reset(&mut self, header: &Header, listener: &mut L) {
+        let side = self.sender_of(header);
         let Some(conversation) = &mut self.conversation else {
             return;
         };
-        if header.control == Control::Reset {
-            if !std::mem::replace(&mut self.reset, true) {
-                // Its numbers say how much each side had sent, which may be more than the capture shows.
-                for (sender, sent) in [(side, Some(header.seq)), (!side, header.ack)] {
-                    if self.streams[sender]
-                        .as_mut()
-                        .zip(sent)
-                        .is_some_and(|(stream, sent)| stream.ends_at(sent))
-                    {
-                        listener.on_event(conversation, sender, stamp, StreamEvent::Unseen);
-                    }
-                }
-                listener.on_event(
-                    conversation,
-                    side,
-                    stamp,
-                    StreamEvent::Signal(Signal::Reset),
-                );
+        if self.is_reset {
+            return;
+        }
+        self.is_reset = true;
+
+        // A reset's numbers say how much each side had sent, which may be more than was captured.
+        for (sender, end) in [(side, Some(header.seq)), (!side, header.ack)] {
+            if let Some(stream) = &mut self.streams[sender]
+                && let Some(end) = end
+                && stream.reset_at(end)
+            {
+                listener.on_event(conversation, sender, header.stamp, StreamEvent::Unseen);
             }
-            return;
         }
-        if L::interest(conversation) == Interest::None {
+        let event = StreamEvent::Signal(Signal::Reset);
+        listener.on_event(conversation, side, header.stamp, event);
+    }
+
+    /// Applies a segment that is not a reset to both streams, and reports what follows from it.
+    fn reassemble(&mut self, segment: &Segment<'_>, listener: &mut L, budget: &Budget) {
+        let header = &segment.header;
+        let side = self.sender_of(header);
+        let stamp = header.stamp;
+        let handshake_origin = self.handshake_origin(header);
+        let Some(conversation) = &mut self.conversation else {
             return;
-        }
+        };
+
         if header.is_translated {
-            listener.on_event(
-                conversation,
-                side,
-                stamp,
-                StreamEvent::Signal(Signal::Translated),
-            );
+            let event = StreamEvent::Signal(Signal::Translated);
+            listener.on_event(conversation, side, stamp, event);
         }
         self.clocks[side].read(header);
         let (own, peer) = self.streams.split(side);
-        let own = own.get_or_insert_with(|| {
-            let Some(origin) = start else {
-                return Stream::new(header.seq, Start::Missed, budget);
-            };
-            listener.on_event(conversation, side, stamp, StreamEvent::Start);
-            Stream::new(origin, Start::Seen, budget)
+        let own = own.get_or_insert_with(|| match handshake_origin {
+            Some(origin) => {
+                listener.on_event(conversation, side, stamp, StreamEvent::Start);
+                Stream::new(origin, Start::Seen, budget)
+            }
+            None => Stream::new(header.seq, Start::Missed, budget),
         });
-        // What the segment acknowledges happened before it, and the act of acknowledging with it.
-        let acknowledged = header.ack.zip(peer.as_mut()).is_some_and(|(ack, peer)| {
-            peer.acknowledge(ack, stamp, &mut |stamp, event: StreamEvent<'_>| {
-                listener.on_event(conversation, !side, stamp, event)
-            })
-        });
-        let mut on_event =
-            |stamp, event: StreamEvent<'_>| listener.on_event(conversation, side, stamp, event);
-        let outcome = own.receive(segment, &mut on_event);
-        if acknowledged {
-            on_event(stamp, StreamEvent::Signal(Signal::Acknowledgement));
+
+        // The bytes that the segment acknowledges were sent before it, so their events come first.
+        // The acknowledgement itself is reported with the segment.
+        let mut ack_advanced = false;
+        if let Some(ack) = header.ack
+            && let Some(peer) = peer
+        {
+            ack_advanced =
+                peer.acknowledge(ack, stamp, &mut events_of(!side, listener, conversation));
         }
-        if self.window_closed[side] != (header.window == 0)
+        let outcome = own.receive(segment, &mut events_of(side, listener, conversation));
+        if ack_advanced {
+            let event = StreamEvent::Signal(Signal::Acknowledgement);
+            listener.on_event(conversation, side, stamp, event);
+        }
+
+        // A copy may show a window that has changed since, so it does not count.
+        let is_closed = header.window == 0;
+        if is_closed != self.window_closed[side]
             && header.control == Control::None
             && !header.is_copy
         {
-            self.window_closed[side] = header.window == 0;
-            on_event(
-                stamp,
-                StreamEvent::Signal(if header.window == 0 {
-                    Signal::WindowClosed
-                } else {
-                    Signal::WindowOpened
-                }),
-            );
+            self.window_closed[side] = is_closed;
+            let signal = if is_closed {
+                Signal::WindowClosed
+            } else {
+                Signal::WindowOpened
+            };
+            listener.on_event(conversation, side, stamp, StreamEvent::Signal(signal));
         }
+
         if let Err(limit) = outcome
             && L::interest(conversation) == Interest::Broker
         {
@@ -331,11 +350,8 @@ impl<C> Flow<C> {
         }
     }
 
-    pub fn give_up_old_holes<L: Listener<Conversation = C>>(
-        &mut self,
-        now: Time,
-        listener: &mut L,
-    ) {
+    /// Gives up the holes that have waited too long for a retransmission.
+    pub fn give_up_old_holes(&mut self, now: Time, listener: &mut L) {
         let Some(conversation) = &mut self.conversation else {
             return;
         };
@@ -348,18 +364,16 @@ impl<C> Flow<C> {
             } else {
                 ONE_SIDED_HOLE_LIFETIME
             };
-            while stream
-                .waiting_since()
-                .is_some_and(|since| now.since(since) > lifetime)
+            while let Some(since) = stream.waiting_since()
+                && now.since(since) > lifetime
             {
-                stream.give_up_oldest_hole(&mut |stamp, event: StreamEvent<'_>| {
-                    listener.on_event(conversation, side, stamp, event)
-                });
+                stream.give_up_first_hole(&mut events_of(side, listener, conversation));
             }
         }
     }
 
-    pub fn note_drops<L: Listener<Conversation = C>>(&mut self, now: Stamp, listener: &mut L) {
+    /// Reports that either side may have sent bytes in packets that the capture dropped.
+    pub fn note_drops(&mut self, now: Stamp, listener: &mut L) {
         let Some(conversation) = &mut self.conversation else {
             return;
         };
@@ -368,23 +382,32 @@ impl<C> Flow<C> {
         }
     }
 
-    pub fn flush<L: Listener<Conversation = C>>(&mut self, listener: &mut L) {
+    /// Gives up all holes and passes on what waits behind them, but leaves the connection open.
+    pub fn flush(&mut self, listener: &mut L) {
         let Some(conversation) = &mut self.conversation else {
             return;
         };
         for side in Side::BOTH {
             if let Some(stream) = &mut self.streams[side] {
-                stream.finish(self.last, &mut |stamp, event: StreamEvent<'_>| {
-                    listener.on_event(conversation, side, stamp, event)
-                });
+                stream.finish(self.last, &mut events_of(side, listener, conversation));
             }
         }
     }
 
-    pub fn end<L: Listener<Conversation = C>>(&mut self, listener: &mut L) {
+    /// Flushes the connection and reports its end. A second call does nothing.
+    pub fn end(&mut self, listener: &mut L) {
         self.flush(listener);
         if let Some(conversation) = self.conversation.take() {
             listener.end(conversation);
         }
     }
+}
+
+/// Returns a handler that gives the events of one side's stream to the listener.
+fn events_of<L: Listener>(
+    side: Side,
+    listener: &mut L,
+    conversation: &mut L::Conversation,
+) -> impl EventHandler {
+    move |stamp, event: StreamEvent<'_>| listener.on_event(conversation, side, stamp, event)
 }

@@ -1,201 +1,236 @@
-//! The table of TCP connections, from their first packets to their ends.
+//! The table of TCP connections. It finds each segment's connection, and begins and ends
+//! connections.
 
 use std::collections::VecDeque;
 
 use hashbrown::HashTable;
 
-use super::flow::{Continuity, Flow, LINGER, own_start};
+use super::flow::{Continuity, Flow, LINGER};
 use super::lookahead::{Awaited, Lookahead};
 use super::segment::{Control, Header, Segment};
 use crate::limits;
-use crate::model::{Ends, Interest, Listener, Roles};
-use crate::model::{FlowId, Sides, Span, Stamp, Time};
+use crate::model::{Ends, FlowId, Interest, Listener, Roles, Sides, Span, Stamp, Time};
 use crate::util::budget::Budget;
 
 /// How long an idle connection is remembered, unless it is a broker's and open.
 const IDLE_LIFETIME: Span = Span::seconds(120);
+/// The least time between two sweeps for old holes and idle connections.
 const SWEEP_INTERVAL: Span = Span::seconds(1);
 
+/// Turns segments into the byte streams of their connections, which it gives to `listener`.
 pub struct Flows<L: Listener> {
     pub listener: L,
-    table: HashTable<Box<Flow<L::Conversation>>>,
+    table: HashTable<Box<Flow<L>>>,
+    /// The segments that are held back in case the capture has them out of order.
     lookahead: Lookahead,
-    /// Connections that were reset, and when their time is up.
+    /// For each connection that was reset, when it is to be ended, and the header of the reset.
     lingering: VecDeque<(Time, Header)>,
+    /// The memory for segments that wait behind holes.
     budget: Budget,
     next_sweep: Time,
     segments_since_sweep: usize,
 }
 
+/// Whether a segment may be held back for others that should have come before it.
+#[derive(Clone, Copy, PartialEq)]
+enum Waiting {
+    Allowed,
+    Forbidden,
+}
+
+#[derive(PartialEq)]
+enum Acceptance {
+    Accepted,
+    /// The segment has not been used, and belongs in the look-ahead queue.
+    MustWait,
+}
+
 impl<L: Listener> Flows<L> {
     pub fn new(listener: L, budget: Budget) -> Self {
-        let (table, (lookahead, lingering, next_sweep)) = (HashTable::new(), Default::default());
         Flows {
             listener,
-            table,
-            lookahead,
-            lingering,
+            table: HashTable::new(),
+            lookahead: Lookahead::default(),
+            lingering: VecDeque::new(),
             budget,
-            next_sweep,
+            next_sweep: Time::default(),
             segments_since_sweep: 0,
         }
     }
 
+    /// Takes the capture's next segment.
     pub fn receive(&mut self, segment: &Segment<'_>) {
-        if !self.lookahead.is_empty() || self.accept(segment, Patience::Wait).is_err() {
-            self.hold(segment);
+        if !self.lookahead.is_empty() {
+            // While one segment waits, all queue behind it, which keeps the order between
+            // connections.
+            self.lookahead.push(segment);
+            if self.lookahead.front_has_waited_enough() {
+                self.release(Waiting::Allowed);
+            }
+        } else if self.accept(segment, Waiting::Allowed) == Acceptance::MustWait {
+            self.lookahead.push(segment);
         }
     }
 
-    fn hold(&mut self, segment: &Segment<'_>) {
-        let is_behind_others = !self.lookahead.is_empty();
-        self.lookahead.push(segment);
-        if is_behind_others && self.lookahead.has_waited() {
-            self.release(Patience::Wait);
-        }
-    }
-
-    /// Time passes without packets. `now` is known where the source is current.
+    /// Lets time pass without packets. `now` is known if the source is a capture that is running.
     pub fn tick(&mut self, now: Option<Time>) {
         self.lookahead.tick();
-        self.release(Patience::Wait);
-        if let Some(now) = now.filter(|_| self.lookahead.is_empty()) {
+        self.release(Waiting::Allowed);
+        if let Some(now) = now
+            && self.lookahead.is_empty()
+        {
+            // On a quiet network, a sweep must not wait for more segments.
             self.segments_since_sweep = self.table.len();
             self.expire(now);
         }
     }
 
-    /// The capture dropped packets before `now`, and they may have been anyone's.
+    /// Reports that the capture dropped packets before `now`, which may have been any connection's.
     pub fn note_drops(&mut self, now: Stamp) {
-        for flow in in_order(self.table.iter_mut()) {
+        for flow in oldest_first(self.table.iter_mut()) {
             flow.note_drops(now, &mut self.listener);
         }
     }
 
-    /// The connection that now runs between the addresses of this header.
+    /// Returns the connection that now runs between the endpoints of this header.
     pub fn flow_of(&self, header: &Header) -> Option<FlowId> {
-        self.table
-            .find(header.flow, |flow| flow.carries(header))
-            .map(|flow| flow.id())
+        self.find(header).map(Flow::id)
     }
 
-    /// Returns `None` if the segment is not from a broker's connection.
+    /// Returns how a segment follows on from the last of its connection, or `None` if that is not a
+    /// broker's connection.
     pub fn continuity(&self, header: &Header) -> Option<Continuity> {
-        let flow = self.table.find(header.flow, |flow| flow.carries(header))?;
-        (flow.interest::<L>() == Interest::Broker).then(|| flow.continuity(header))
+        let flow = self.find(header)?;
+        (flow.interest() == Interest::Broker).then(|| flow.continuity(header))
     }
 
-    /// No segment that is still to come belongs before those that have come.
+    /// Empties the look-ahead queue. Call it when no segment that is still to come can belong
+    /// before those that have come.
     pub fn stop_waiting(&mut self) {
-        self.release(Patience::None);
+        self.release(Waiting::Forbidden);
     }
 
     /// Passes on all that waits. Connections that are still open stay so.
     pub fn flush(&mut self) {
         self.stop_waiting();
         self.end_lingering(Time(i64::MAX));
-        for flow in in_order(self.table.iter_mut()) {
+        for flow in oldest_first(self.table.iter_mut()) {
             flow.flush(&mut self.listener);
         }
     }
 
+    /// Ends every connection.
     pub fn finish(&mut self) {
-        for flow in in_order(self.table.iter_mut()) {
+        for flow in oldest_first(self.table.iter_mut()) {
             flow.end(&mut self.listener);
         }
     }
 
-    fn release(&mut self, patience: Patience) {
+    fn find(&self, header: &Header) -> Option<&Flow<L>> {
+        let flow = self
+            .table
+            .find(header.flow_hash, |flow| flow.carries(header))?;
+        Some(flow)
+    }
+
+    /// Accepts the segments of the look-ahead queue, up to the first that still has reason to wait.
+    fn release(&mut self, waiting: Waiting) {
         while let Some(front) = self.lookahead.front() {
-            let may_wait = patience == Patience::Wait && !self.lookahead.has_waited();
+            let may_wait = waiting == Waiting::Allowed && !self.lookahead.front_has_waited_enough();
             if may_wait && self.awaited(&front).is_some() {
                 return;
             }
-            let Some(held) = self.lookahead.pop() else {
+            let Some(queued) = self.lookahead.pop() else {
                 return;
             };
-            self.accept_in_turn(&held.segment());
+            self.accept_after_awaited(&queued.segment());
         }
     }
 
-    /// Accepts a segment after those in the queue that should have come before it.
-    fn accept_in_turn(&mut self, segment: &Segment<'_>) {
-        while let Some(earlier) = self
-            .awaited(segment)
-            .and_then(|awaited| self.lookahead.take(&awaited))
+    /// Accepts a segment, after those in the queue that should have come before it. They may in
+    /// turn await others.
+    fn accept_after_awaited(&mut self, segment: &Segment<'_>) {
+        while let Some(awaited) = self.awaited(segment)
+            && let Some(earlier) = self.lookahead.take(&awaited)
         {
-            self.accept_in_turn(&earlier.segment());
+            self.accept_after_awaited(&earlier.segment());
         }
-        self.accept(segment, Patience::None).ok();
+        self.accept(segment, Waiting::Forbidden);
     }
 
+    /// Returns the bytes that may have been sent before this segment, but have not been accepted
+    /// yet.
     fn awaited(&self, segment: &Segment<'_>) -> Option<Awaited> {
-        match self
-            .table
-            .find(segment.header.flow, |flow| flow.carries(&segment.header))
-        {
-            Some(flow) => flow.awaited::<L>(segment),
-            None => own_start(segment),
+        match self.find(&segment.header) {
+            Some(flow) => flow.awaited(segment),
+            None => Awaited::before_first_segment(&segment.header),
         }
     }
 
-    /// Fails if the segment should wait.
-    fn accept(&mut self, segment: &Segment<'_>, patience: Patience) -> Result<(), Awaited> {
+    /// Gives a segment to its connection, unless it may and must wait.
+    fn accept(&mut self, segment: &Segment<'_>, waiting: Waiting) -> Acceptance {
         let header = &segment.header;
         self.expire(header.stamp.time);
-        let known = self
+        if let Some(flow) = self
             .table
-            .find_mut(header.flow, |flow| flow.carries(header));
-        match known.is_some_and(|flow| flow.receive_predicted(segment, &mut self.listener)) {
-            true => Ok(()),
-            false => self.accept_unpredicted(segment, patience),
+            .find_mut(header.flow_hash, |flow| flow.carries(header))
+            && flow.receive_predicted(segment, &mut self.listener)
+        {
+            return Acceptance::Accepted;
         }
+        self.accept_unpredicted(segment, waiting)
     }
 
-    fn accept_unpredicted(
-        &mut self,
-        segment: &Segment<'_>,
-        patience: Patience,
-    ) -> Result<(), Awaited> {
+    /// Handles a segment that may begin or reset a connection, or that needs reassembly.
+    fn accept_unpredicted(&mut self, segment: &Segment<'_>, waiting: Waiting) -> Acceptance {
         let header = &segment.header;
-        let flow = match self
+        let may_wait = waiting == Waiting::Allowed;
+        let known = self
             .table
-            .find_mut(header.flow, |flow| flow.carries(header))
-        {
+            .find_mut(header.flow_hash, |flow| flow.carries(header));
+        let flow = match known {
             Some(flow) if !flow.is_replaced_by(segment) => {
-                patience.wait_if(|| flow.awaited::<L>(segment))?;
+                if may_wait && flow.awaited(segment).is_some() {
+                    return Acceptance::MustWait;
+                }
                 flow
             }
             _ => {
-                patience.wait_if(|| own_start(segment))?;
+                if may_wait && Awaited::before_first_segment(header).is_some() {
+                    return Acceptance::MustWait;
+                }
                 let flow = self.begin(header);
                 self.table
-                    .insert_unique(header.flow, flow, |flow| flow.hash)
+                    .insert_unique(header.flow_hash, flow, |flow| flow.hash)
                     .into_mut()
             }
         };
-        if header.control == Control::Reset && !flow.reset {
-            self.lingering
-                .push_back((header.stamp.time + LINGER, *header));
+
+        if header.control == Control::Reset && !flow.is_reset {
+            let deadline = header.stamp.time + LINGER;
+            self.lingering.push_back((deadline, *header));
         }
         flow.receive(segment, &mut self.listener, &self.budget);
-        Ok(())
+        Acceptance::Accepted
     }
 
-    fn begin(&mut self, header: &Header) -> Box<Flow<L::Conversation>> {
-        if let Ok(replaced) = self
+    /// Begins a connection and makes room for it in the table. An earlier connection between the
+    /// same endpoints ends.
+    fn begin(&mut self, header: &Header) -> Box<Flow<L>> {
+        if let Ok(entry) = self
             .table
-            .find_entry(header.flow, |flow| flow.carries(header))
+            .find_entry(header.flow_hash, |flow| flow.carries(header))
         {
-            replaced.remove().0.end(&mut self.listener);
+            let (mut replaced, _) = entry.remove();
+            replaced.end(&mut self.listener);
         }
         if self.table.len() >= limits::FLOWS.max {
             self.evict(header.stamp);
         }
-        let (lower, higher) = (
-            header.source.min(header.destination),
-            header.source.max(header.destination),
-        );
+
+        // Endpoints are ordered by port first.
+        let lower = header.source.min(header.destination);
+        let higher = header.source.max(header.destination);
         let (roles, client, server) = match (header.control, header.ack) {
             (Control::Syn, None) => (Roles::Handshake, header.source, header.destination),
             (Control::Syn, Some(_)) => (Roles::Handshake, header.destination, header.source),
@@ -212,24 +247,27 @@ impl<L: Listener> Flows<L> {
         Box::new(Flow::new(client, header, self.listener.begin(ends)))
     }
 
-    /// Drops a quarter of the table: the least interesting, and of those the longest idle.
+    /// Drops a quarter of the table: the least interesting flows, and of those the longest idle.
     fn evict(&mut self, stamp: Stamp) {
-        let rank = |flow: &Flow<L::Conversation>| (flow.interest::<L>(), flow.last.packet);
+        let rank = |flow: &Flow<L>| (flow.interest(), flow.last.packet);
         let mut ranks: Vec<_> = self.table.iter().map(|flow| rank(flow)).collect();
-        let cutoff = *ranks.select_nth_unstable(limits::FLOWS.max / 4).1;
-        if cutoff.0 > Interest::None {
+        let (_, &mut cutoff, _) = ranks.select_nth_unstable(limits::FLOWS.max / 4);
+        let (highest_interest_dropped, _) = cutoff;
+        if highest_interest_dropped > Interest::None {
             self.listener.limit_reached(stamp, &limits::FLOWS);
         }
         self.drop_where(|flow| rank(flow) <= cutoff);
     }
 
-    fn drop_where(&mut self, mut unwanted: impl FnMut(&Flow<L::Conversation>) -> bool) {
-        let mut dropped: Vec<_> = self.table.extract_if(|flow| unwanted(flow)).collect();
-        for flow in in_order(&mut dropped) {
+    /// Ends the unwanted flows, and removes them from the table.
+    fn drop_where(&mut self, mut is_unwanted: impl FnMut(&Flow<L>) -> bool) {
+        let mut dropped: Vec<_> = self.table.extract_if(|flow| is_unwanted(flow)).collect();
+        for flow in oldest_first(&mut dropped) {
             flow.end(&mut self.listener);
         }
     }
 
+    /// Applies the timeouts that are due. It is called for each segment, and on ticks.
     fn expire(&mut self, now: Time) {
         if !self.lingering.is_empty() {
             self.end_lingering(now);
@@ -241,52 +279,41 @@ impl<L: Listener> Flows<L> {
         }
     }
 
+    /// Ends the connections that were reset at least [`LINGER`] ago.
     fn end_lingering(&mut self, now: Time) {
         while let Some((_, reset)) = self
             .lingering
             .pop_front_if(|(deadline, _)| *deadline <= now)
         {
-            if let Some(flow) = self
-                .table
-                .find_mut(reset.flow, |flow| flow.reset && flow.carries(&reset))
-            {
+            // A new connection between the same endpoints may have taken its place.
+            let found = self.table.find_mut(reset.flow_hash, |flow| {
+                flow.is_reset && flow.carries(&reset)
+            });
+            if let Some(flow) = found {
                 flow.end(&mut self.listener);
             }
         }
     }
 
+    /// Gives up old holes, and forgets idle connections.
     fn sweep(&mut self, now: Time) {
-        (self.next_sweep, self.segments_since_sweep) = (now + SWEEP_INTERVAL, 0);
-        for flow in in_order(self.table.iter_mut().filter(|flow| flow.has_hole())) {
+        self.next_sweep = now + SWEEP_INTERVAL;
+        self.segments_since_sweep = 0;
+        for flow in oldest_first(self.table.iter_mut().filter(|flow| flow.has_hole())) {
             flow.give_up_old_holes(now, &mut self.listener);
         }
         self.drop_where(|flow| {
-            now.since(flow.last.time) > IDLE_LIFETIME && flow.interest::<L>() < Interest::Broker
+            now.since(flow.last.time) > IDLE_LIFETIME && flow.interest() < Interest::Broker
         });
     }
 }
 
-/// The same input must give the same output, whatever the order of the table.
-fn in_order<'a, C: 'a>(
-    flows: impl IntoIterator<Item = &'a mut Box<Flow<C>>>,
-) -> Vec<&'a mut Box<Flow<C>>> {
+/// Sorts flows by their first packets. The table's order differs from run to run, but the same
+/// input must give the same output.
+fn oldest_first<'a, L: Listener + 'a>(
+    flows: impl IntoIterator<Item = &'a mut Box<Flow<L>>>,
+) -> Vec<&'a mut Box<Flow<L>>> {
     let mut flows: Vec<_> = flows.into_iter().collect();
     flows.sort_by_key(|flow| flow.first.packet);
     flows
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Patience {
-    Wait,
-    None,
-}
-
-impl Patience {
-    fn wait_if(self, awaited: impl FnOnce() -> Option<Awaited>) -> Result<(), Awaited> {
-        if self == Patience::Wait {
-            awaited().map_or(Ok(()), Err)
-        } else {
-            Ok(())
-        }
-    }
 }

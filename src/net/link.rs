@@ -1,15 +1,19 @@
-//! Link layers: each function strips one header and says what follows it.
+//! Link layers. Each function strips one header and returns the layer that follows it, or `None` if
+//! the header is cut short.
 
 use etherparse::{EtherType, Ethernet2Slice, SingleVlanSlice};
 
 use crate::capture::LinkType;
 
+/// The rest of a packet, and the kind of header that it starts with.
 #[derive(Clone, Copy)]
 pub enum Layer<'a> {
     Ethernet(&'a [u8]),
+    /// The payload of a header that named it with this EtherType.
     Typed(EtherType, &'a [u8]),
+    /// IPv4 or IPv6.
     Ip(&'a [u8]),
-    /// The end of the way, and its name.
+    /// Something that cannot hold TCP, with the name under which the summary counts it.
     Other(&'static str),
 }
 
@@ -22,6 +26,7 @@ impl<'a> Layer<'a> {
     }
 }
 
+/// A packet that ends inside a header, or whose header makes no sense.
 pub const CUT: Layer = Layer::Other("cut or damaged");
 pub const NOT_IP: Layer = Layer::Other("non-IP");
 
@@ -33,80 +38,114 @@ const BRIDGED_ETHERNET: EtherType = EtherType(0x6558);
 const PPP: EtherType = EtherType(0x880b);
 const PPPOE: EtherType = EtherType(0x8864);
 
-/// Returns `None` if we do not know the link type.
+/// The shape of a header that names its payload with an EtherType.
+pub struct TypedHeader {
+    pub ether_type_at: usize,
+    pub length: usize,
+}
+
+const LINUX_SLL_HEADER: TypedHeader = TypedHeader {
+    ether_type_at: 14,
+    length: 16,
+};
+const LINUX_SLL2_HEADER: TypedHeader = TypedHeader {
+    ether_type_at: 0,
+    length: 20,
+};
+const CISCO_HDLC_HEADER: TypedHeader = TypedHeader {
+    ether_type_at: 2,
+    length: 4,
+};
+
+const LOOPBACK_HEADER_LENGTH: usize = 4;
+const ERSPAN_II_HEADER_LENGTH: usize = 8;
+const PPPOE_HEADER_LENGTH: usize = 6;
+
+/// Returns the first layer of a packet, or `None` if we do not know the link type.
 pub fn outermost(link: LinkType, data: &[u8]) -> Option<Layer<'_>> {
     match link {
         LinkType::ETHERNET => Some(Layer::Ethernet(data)),
-        LinkType::PKTAP | LinkType::PKTAP_ON_MACOS => {
-            pktap(data).map_or(Some(CUT), |(link, data)| plain_link(link, data))
-        }
+        LinkType::PKTAP | LinkType::PKTAP_ON_MACOS => match pktap(data) {
+            Some((real_link, packet)) => plain_link(real_link, packet),
+            None => Some(CUT),
+        },
         _ => plain_link(link, data),
     }
 }
 
+/// Does the same for a link type that does not wrap another.
 fn plain_link(link: LinkType, data: &[u8]) -> Option<Layer<'_>> {
     let layer = match link {
         LinkType::ETHERNET => Some(Layer::Ethernet(data)),
-        // Its address family differs between systems, and IP's version says the same.
-        LinkType::NULL | LinkType::LOOP => data.get(4..).map(Layer::Ip),
+        // The header is an address family, whose numbers differ between systems. It is skipped,
+        // since IP's version field says the same.
+        LinkType::NULL | LinkType::LOOP => data.get(LOOPBACK_HEADER_LENGTH..).map(Layer::Ip),
         LinkType::RAW
         | LinkType::RAW_ON_MOST_SYSTEMS
         | LinkType::RAW_ON_OPENBSD
         | LinkType::IPV4
         | LinkType::IPV6 => Some(Layer::Ip(data)),
-        LinkType::LINUX_SLL => typed(data, 14, 16),
-        LinkType::LINUX_SLL2 => typed(data, 0, 20),
+        LinkType::LINUX_SLL => after_header(data, LINUX_SLL_HEADER),
+        LinkType::LINUX_SLL2 => after_header(data, LINUX_SLL2_HEADER),
         LinkType::NFLOG => nflog(data),
-        LinkType::PFLOG => data
-            .first()
-            .and_then(|&length| data.get(usize::from(length).next_multiple_of(4)..))
-            .map(Layer::Ip),
+        LinkType::PFLOG => pflog(data),
         LinkType::PPP | LinkType::PPP_HDLC => Some(Layer::Typed(PPP, data)),
         LinkType::PPP_WITH_DIRECTION => data.get(1..).map(|data| Layer::Typed(PPP, data)),
         LinkType::PPP_ETHER => Some(Layer::Typed(PPPOE, data)),
-        LinkType::CISCO_HDLC => typed(data, 2, 4),
+        LinkType::CISCO_HDLC => after_header(data, CISCO_HDLC_HEADER),
         _ => return None,
     };
     Some(layer.unwrap_or(CUT))
 }
 
-pub fn word(data: &[u8], at: usize) -> Option<u16> {
-    data.get(at..)?
-        .first_chunk()
-        .copied()
-        .map(u16::from_be_bytes)
+/// Reads a big-endian number.
+fn u16_at(data: &[u8], at: usize) -> Option<u16> {
+    let bytes = data.get(at..)?.first_chunk()?;
+    Some(u16::from_be_bytes(*bytes))
 }
 
-/// A header of `length` bytes with an EtherType at `at`.
-pub fn typed(data: &[u8], at: usize, length: usize) -> Option<Layer<'_>> {
-    Some(Layer::Typed(
-        EtherType(word(data, at)?),
-        data.get(length..)?,
-    ))
+/// Strips a header of this shape.
+pub fn after_header(data: &[u8], header: TypedHeader) -> Option<Layer<'_>> {
+    let ether_type = EtherType(u16_at(data, header.ether_type_at)?);
+    Some(Layer::Typed(ether_type, data.get(header.length..)?))
 }
 
-/// macOS puts a header before each packet, with its own length and the packet's real link type.
+/// The log of BSD's packet filter starts with the length of its header, without the padding.
+fn pflog(data: &[u8]) -> Option<Layer<'_>> {
+    let length = usize::from(*data.first()?).next_multiple_of(4);
+    data.get(length..).map(Layer::Ip)
+}
+
+/// Strips the PKTAP header that macOS puts before each packet, and returns the real link type too.
 fn pktap(data: &[u8]) -> Option<(LinkType, &[u8])> {
-    let [length, _, link] = data.as_chunks().0.first_chunk()?.map(u32::from_le_bytes);
+    let (words, _) = data.as_chunks();
+    let [length, _record_type, link] = words.first_chunk()?.map(u32::from_le_bytes);
     Some((LinkType(link), data.get(length as usize..)?))
 }
 
-/// NFLOG's attributes are in the capturing host's byte order, which a small type number gives away.
+/// Finds the packet among the attributes of Linux's netfilter log. They are in the byte order of
+/// the capturing host, which the first one gives away, since type numbers are small.
 fn nflog(data: &[u8]) -> Option<Layer<'_>> {
-    const PAYLOAD: u16 = 9;
-    let mut rest = data.get(4..)?;
-    let little_endian = word(rest, 2)? > 0xff;
-    let host = |word: u16| {
-        if little_endian {
-            word.swap_bytes()
+    const HEADER_LENGTH: usize = 4;
+    /// Each attribute starts with its length and its type, of two bytes each.
+    const ATTRIBUTE_HEADER_LENGTH: usize = 4;
+    const NFULA_PAYLOAD: u16 = 9;
+
+    let mut rest = data.get(HEADER_LENGTH..)?;
+    let is_little_endian = u16_at(rest, 2)? > 0xff;
+    let in_host_order = |value: u16| {
+        if is_little_endian {
+            value.swap_bytes()
         } else {
-            word
+            value
         }
     };
     loop {
-        let length = usize::from(host(word(rest, 0)?)).max(4);
-        if host(word(rest, 2)?) == PAYLOAD {
-            return Some(Layer::Ip(&rest[4..length.min(rest.len())]));
+        let length = usize::from(in_host_order(u16_at(rest, 0)?)).max(ATTRIBUTE_HEADER_LENGTH);
+        let attribute_type = in_host_order(u16_at(rest, 2)?);
+        if attribute_type == NFULA_PAYLOAD {
+            let end = length.min(rest.len());
+            return Some(Layer::Ip(&rest[ATTRIBUTE_HEADER_LENGTH..end]));
         }
         rest = rest.get(length.next_multiple_of(4)..)?;
     }
@@ -117,6 +156,7 @@ pub fn ethernet(data: &[u8]) -> Option<Layer<'_>> {
     Some(Layer::Typed(frame.ether_type(), frame.payload_slice()))
 }
 
+/// Strips the header that this EtherType announces.
 pub fn by_ether_type(ether_type: EtherType, data: &[u8]) -> Option<Layer<'_>> {
     Some(match ether_type {
         EtherType::IPV4 | EtherType::IPV6 => Layer::Ip(data),
@@ -127,37 +167,49 @@ pub fn by_ether_type(ether_type: EtherType, data: &[u8]) -> Option<Layer<'_>> {
             Layer::Typed(tag.ether_type(), tag.payload_slice())
         }
         BRIDGED_ETHERNET => Layer::Ethernet(data),
-        ERSPAN_II => Layer::Ethernet(data.get(8..)?),
-        // Its last bit announces a platform header.
-        ERSPAN_III => Layer::Ethernet(data.get(12 + 8 * usize::from(data.get(11)? & 1)..)?),
+        ERSPAN_II => Layer::Ethernet(data.get(ERSPAN_II_HEADER_LENGTH..)?),
+        ERSPAN_III => erspan_iii(data)?,
         MPLS | MPLS_MULTICAST => mpls(data)?,
-        PPPOE => Layer::Typed(PPP, data.get(6..)?),
+        PPPOE => Layer::Typed(PPP, data.get(PPPOE_HEADER_LENGTH..)?),
         PPP => ppp(data),
         EtherType::ARP => Layer::Other("ARP"),
         _ => NOT_IP,
     })
 }
 
-/// Nothing says what follows the last label, so its first four bits must.
+fn erspan_iii(data: &[u8]) -> Option<Layer<'_>> {
+    const HEADER_LENGTH: usize = 12;
+    const PLATFORM_HEADER_LENGTH: usize = 8;
+    // The header's last bit announces a platform-specific header.
+    let has_platform_header = data.get(HEADER_LENGTH - 1)? & 1 == 1;
+    let length = HEADER_LENGTH + PLATFORM_HEADER_LENGTH * usize::from(has_platform_header);
+    data.get(length..).map(Layer::Ethernet)
+}
+
+/// Strips a stack of MPLS labels. They do not say what follows them, so that is guessed from its
+/// first four bits, where IP has its version.
 fn mpls(data: &[u8]) -> Option<Layer<'_>> {
-    let labels = 1 + data
-        .as_chunks::<4>()
-        .0
-        .iter()
-        .position(|label| label[2] & 1 == 1)?;
-    let inner = &data[4 * labels..];
+    const LABEL_LENGTH: usize = 4;
+    let is_bottom_of_stack = |label: &[u8; LABEL_LENGTH]| label[2] & 1 == 1;
+    let (labels, _) = data.as_chunks();
+    let count = 1 + labels.iter().position(is_bottom_of_stack)?;
+    let inner = &data[LABEL_LENGTH * count..];
     Some(match inner.first()? >> 4 {
         4 | 6 => Layer::Ip(inner),
-        // The control word of a pseudowire.
+        // A pseudowire puts a control word of four bytes before the frame.
         0 => Layer::Ethernet(inner.get(4..)?),
         _ => Layer::Ethernet(inner),
     })
 }
 
-/// The address and control bytes can be left out, and so can a protocol's leading zero.
+/// Strips a PPP header. It can leave out the address and control bytes, and the leading zero of the
+/// protocol number.
 fn ppp(data: &[u8]) -> Layer<'_> {
-    match data.strip_prefix(&[0xff, 0x03]).unwrap_or(data) {
-        [0x00, 0x21 | 0x57, ip @ ..] | [0x21 | 0x57, ip @ ..] => Layer::Ip(ip),
+    const ADDRESS_AND_CONTROL: [u8; 2] = [0xff, 0x03];
+    const IPV4: u8 = 0x21;
+    const IPV6: u8 = 0x57;
+    match data.strip_prefix(&ADDRESS_AND_CONTROL).unwrap_or(data) {
+        [0x00, IPV4 | IPV6, ip @ ..] | [IPV4 | IPV6, ip @ ..] => Layer::Ip(ip),
         [0x02, 0x81, labels @ ..] => Layer::Typed(MPLS, labels),
         _ => NOT_IP,
     }

@@ -1,4 +1,4 @@
-//! Where in a packet its headers end and its payload lies, for those who want to overwrite the payload.
+//! Finds where a packet's headers end and its payload lies, so that `-w` can overwrite the payload.
 
 use std::net::IpAddr;
 use std::ops::Range;
@@ -7,13 +7,14 @@ use etherparse::checksum::Sum16BitWords;
 use etherparse::{EtherType, IpNumber, LaxIpSlice};
 
 use super::dissect::Datagram;
-use super::fragments;
+use super::fragments::{DatagramKey, FragmentHeader};
 use super::link::{self, Layer};
 use super::segment::Header;
 use crate::capture::LinkType;
 use crate::limits;
 use crate::model::Stamp;
 
+/// The parts of a packet, as offsets from its first byte.
 #[derive(Clone)]
 pub struct Layout {
     pub content: Content,
@@ -21,10 +22,11 @@ pub struct Layout {
     pub payload: Range<usize>,
     /// Padding, a frame check sequence, or whatever else a device has put behind the payload.
     trailer: Range<usize>,
-    /// Where the checksums lie that cover the payload.
+    /// The offsets of the checksums that cover the payload. Each tunnel can add one.
     checksums: Vec<usize>,
 }
 
+/// What a packet's innermost header is.
 #[derive(Clone)]
 pub enum Content {
     Tcp(Tcp),
@@ -36,27 +38,45 @@ pub enum Content {
 
 #[derive(Clone)]
 pub struct Tcp {
-    /// Where its header starts.
+    /// The offset of the TCP header in the packet.
     start: usize,
-    addresses: (IpAddr, IpAddr),
-    /// The snap length has cut nothing off.
+    source: IpAddr,
+    destination: IpAddr,
+    /// Whether the snap length has cut nothing off, so that the checksum can be computed.
     is_whole: bool,
 }
 
+/// An IP fragment that was captured whole.
 #[derive(Clone)]
 pub struct Fragment {
-    /// The same for all fragments of a datagram.
-    pub key: (IpAddr, IpAddr, u32),
+    /// The key is the same for all fragments of a datagram.
+    pub key: DatagramKey,
     protocol: IpNumber,
-    /// In the datagram.
+    /// Where the fragment's payload lies in the datagram.
     pub offset: usize,
     pub is_last: bool,
 }
 
-const TCP_CHECKSUM: usize = 16;
+// Where each header has its checksum.
+const TCP_CHECKSUM_AT: usize = 16;
+const UDP_CHECKSUM_AT: usize = 6;
+const GRE_CHECKSUM_AT: usize = 4;
+const ICMP_CHECKSUM_AT: usize = 2;
+
+// The lengths of headers.
+const TCP_WITHOUT_OPTIONS: usize = 20;
+const UDP_HEADER: usize = 8;
+const GRE_HEADER: usize = 4;
+const GRE_HEADER_WITH_CHECKSUM: usize = 8;
+const ICMP_HEADER: usize = 8;
+const ESP_HEADER: usize = 8;
+const ARP_PACKET: usize = 28;
+const FRAME_CHECK_SEQUENCE: usize = 4;
+
+const GRE_HAS_CHECKSUM: u8 = 0x80;
 
 impl Layout {
-    /// `length` is the packet's on the wire.
+    /// Finds the layout of a captured packet. `length` is its length on the wire.
     pub fn of_packet(link: LinkType, packet: &[u8], length: u32) -> Layout {
         let mut search = Search::new(packet, length.saturating_sub(packet.len() as u32));
         if let Some(layer) = link::outermost(link, packet) {
@@ -69,11 +89,12 @@ impl Layout {
         search.finish()
     }
 
-    /// `payload` has been put together from this fragment and others.
+    /// Finds the layout of a datagram's `payload`, which was joined from this fragment and others.
     pub fn of_datagram(Fragment { key, protocol, .. }: &Fragment, payload: &[u8]) -> Layout {
         let mut search = Search::new(payload, 0);
         let datagram = Datagram {
-            addresses: (key.0, key.1),
+            source: key.source,
+            destination: key.destination,
             protocol: *protocol,
             payload,
             cut: 0,
@@ -84,66 +105,71 @@ impl Layout {
         search.finish()
     }
 
-    /// Zeroes a trailer that is longer than a frame check sequence. It can hold old memory, or a load balancer's TLS keys.
+    /// Zeroes a trailer that is longer than a frame check sequence. It can hold old memory, or a
+    /// load balancer's TLS keys.
     pub fn clear_trailer(&self, packet: &mut [u8]) {
-        if self.trailer.len() > 4 {
+        if self.trailer.len() > FRAME_CHECK_SEQUENCE {
             packet[self.trailer.clone()].fill(0);
         }
     }
 
-    /// After a change to the payload, leaves no checksum that tells of the old bytes: one would let
-    /// a reader test guesses at them. TCP's is made right where the segment is whole.
+    /// Call this after a change to the payload. It zeroes every checksum of the old bytes, since
+    /// one would let a reader test guesses at them. TCP's is computed anew if the segment is whole.
     pub fn renew_checksums(&self, packet: &mut [u8]) {
         for &at in &self.checksums {
-            packet
-                .iter_mut()
-                .skip(at)
-                .take(2)
-                .for_each(|byte| *byte = 0);
+            // The packet may be cut short inside the checksum.
+            for byte in packet.iter_mut().skip(at).take(2) {
+                *byte = 0;
+            }
         }
         packet[self.trailer.clone()].fill(0);
-        let Content::Tcp(Tcp {
-            start,
-            addresses,
-            is_whole: true,
-        }) = self.content
-        else {
-            return;
-        };
-        let segment = &packet[start..self.payload.end];
-        let sum =
-            [addresses.0, addresses.1]
-                .iter()
-                .fold(Sum16BitWords::new(), |mut sum, address| match address {
-                    IpAddr::V4(address) => sum.add_4bytes(address.octets()),
-                    IpAddr::V6(address) => sum.add_16bytes(address.octets()),
-                });
-        let length = (segment.len() as u32).to_be_bytes();
-        let sum = sum
-            .add_2bytes([0, IpNumber::TCP.0])
-            .add_4bytes(length)
-            .add_slice(segment);
-        packet[start + TCP_CHECKSUM..][..2].copy_from_slice(&sum.ones_complement().to_ne_bytes());
+        if let Content::Tcp(tcp) = &self.content
+            && tcp.is_whole
+        {
+            let segment = &mut packet[tcp.start..self.payload.end];
+            let checksum = tcp.checksum(segment);
+            segment[TCP_CHECKSUM_AT..][..2].copy_from_slice(&checksum);
+        }
     }
 }
 
-/// Goes down through the layers. A tunnel's headers count as read only when an IP header follows them,
-/// since any payload on a tunnel's port would pass for them.
+impl Tcp {
+    /// Computes the checksum of a segment whose checksum field is zero, with IP's pseudo-header.
+    fn checksum(&self, segment: &[u8]) -> [u8; 2] {
+        let mut sum = Sum16BitWords::new();
+        for address in [self.source, self.destination] {
+            sum = match address {
+                IpAddr::V4(address) => sum.add_4bytes(address.octets()),
+                IpAddr::V6(address) => sum.add_16bytes(address.octets()),
+            };
+        }
+        sum.add_2bytes([0, IpNumber::TCP.0])
+            .add_4bytes((segment.len() as u32).to_be_bytes())
+            .add_slice(segment)
+            .ones_complement()
+            .to_ne_bytes()
+    }
+}
+
+/// Works out a layout by going down through a packet's layers. A tunnel's headers count as read
+/// only when an IP header follows them, since any payload on a tunnel's port would pass for them.
 struct Search<'a> {
     bytes: &'a [u8],
+    /// How many bytes the snap length cut off the packet.
     cut: u32,
     layout: Layout,
+    /// Whether an IP header has been passed, so that further link headers are a tunnel's.
     is_inside_ip: bool,
+    /// Whether the search has entered the packet that an ICMP error quotes.
     is_quoted: bool,
 }
 
 impl<'a> Search<'a> {
     fn new(bytes: &'a [u8], cut: u32) -> Self {
-        let (payload, trailer) = (0..bytes.len(), bytes.len()..bytes.len());
         let layout = Layout {
             content: Content::Other,
-            payload,
-            trailer,
+            payload: 0..bytes.len(),
+            trailer: bytes.len()..bytes.len(),
             checksums: Vec::new(),
         };
         Search {
@@ -160,21 +186,24 @@ impl<'a> Search<'a> {
         self.layout
     }
 
-    /// `part` is a slice of the packet, and may be empty.
+    /// Returns where `part` lies in the packet. It must be a slice of the packet, and may be empty.
     fn range_of(&self, part: &[u8]) -> Range<usize> {
         let start = part.as_ptr().addr() - self.bytes.as_ptr().addr();
         start..start + part.len()
     }
 
     fn descend(&mut self, mut layer: Layer<'a>) {
-        const ARP: usize = 28;
         for _ in 0..limits::LAYERS {
-            if let Some(data) = layer.data().filter(|_| !self.is_inside_ip) {
+            if !self.is_inside_ip
+                && let Some(data) = layer.data()
+            {
                 self.layout.payload = self.range_of(data);
             }
             let inner = match layer {
                 Layer::Typed(EtherType::ARP, data) if !self.is_inside_ip => {
-                    self.layout.payload = self.range_of(&data[data.len().min(ARP)..][..0]);
+                    // ARP is all header, and whatever follows it is a trailer.
+                    let end = self.range_of(data).start + data.len().min(ARP_PACKET);
+                    self.layout.payload = end..end;
                     None
                 }
                 Layer::Ethernet(data) => link::ethernet(data),
@@ -187,67 +216,87 @@ impl<'a> Search<'a> {
         }
     }
 
+    /// Reads an IP header and the one after it. Returns the layer within those, if there is one.
     fn ip(&mut self, data: &'a [u8]) -> Option<Layer<'a>> {
         let (ip, _) = LaxIpSlice::from_slice(data).ok()?;
 
         let datagram = Datagram::of(&ip, data.len(), self.cut);
-        let Some((id, offset, more)) =
-            fragments::position(&ip).filter(|_| ip.is_fragmenting_payload())
-        else {
-            return self.open(datagram);
+        let header = match FragmentHeader::of(&ip) {
+            Some(header) if ip.is_fragmenting_payload() => header,
+            _ => return self.open(datagram),
         };
+
+        // A fragment cannot be read on its own, so all that follows its IP header is payload.
         self.layout.payload = self.range_of(datagram.payload);
         if !self.is_quoted && !ip.payload().incomplete {
             self.layout.content = Content::Fragment(Fragment {
-                key: (datagram.addresses.0, datagram.addresses.1, id),
+                key: header.key,
                 protocol: datagram.protocol,
-                offset: offset.byte_offset().into(),
-                is_last: !more,
+                offset: header.offset.byte_offset().into(),
+                is_last: !header.more_fragments,
             });
         }
         None
     }
 
-    /// Returns the layer within the datagram, if there is one.
+    /// Reads the header that starts a datagram. Returns the layer within it, if there is one.
     fn open(&mut self, datagram: Datagram<'a>) -> Option<Layer<'a>> {
         self.is_inside_ip = true;
         let Range { start, end } = self.range_of(datagram.payload);
-        let mut inner = None;
-        let (header, checksum) = match (datagram.protocol, datagram.payload) {
-            (IpNumber::TCP, _) => (self.tcp(datagram, start), Some(TCP_CHECKSUM)),
-            // An ICMP error quotes the packet that caused it.
-            (IpNumber::ICMP, [3..=5 | 11 | 12, _, _, _, _, _, _, _, quote @ ..])
-            | (IpNumber::IPV6_ICMP, [1..=4, _, _, _, _, _, _, _, quote @ ..]) => {
-                self.is_quoted = true;
-                inner = Some(Layer::Ip(quote));
-                (8, Some(2))
+        let (header_length, checksum_at) = match (datagram.protocol, datagram.payload) {
+            (IpNumber::TCP, _) => (self.tcp(datagram, start), Some(TCP_CHECKSUM_AT)),
+            (IpNumber::ICMP | IpNumber::IPV6_ICMP, _) => (ICMP_HEADER, Some(ICMP_CHECKSUM_AT)),
+            (IpNumber::UDP, _) => (UDP_HEADER, Some(UDP_CHECKSUM_AT)),
+            (IpNumber::GRE, [flags, ..]) if flags & GRE_HAS_CHECKSUM != 0 => {
+                (GRE_HEADER_WITH_CHECKSUM, Some(GRE_CHECKSUM_AT))
             }
-            (IpNumber::ICMP | IpNumber::IPV6_ICMP, _) => (8, Some(2)),
-            (IpNumber::UDP, _) => (8, Some(6)),
-            (IpNumber::GRE, [0x80..=0xff, ..]) => (8, Some(4)),
-            (IpNumber::GRE, _) => (4, None),
-            (IpNumber::ENCAPSULATING_SECURITY_PAYLOAD, _) => (8, None),
+            (IpNumber::GRE, _) => (GRE_HEADER, None),
+            (IpNumber::ENCAPSULATING_SECURITY_PAYLOAD, _) => (ESP_HEADER, None),
             _ => (0, None),
         };
-        self.layout.payload = end.min(start + header)..end;
-        self.layout.checksums.extend(checksum.map(|at| start + at));
-        inner.or_else(|| (datagram.protocol != IpNumber::TCP).then(|| datagram.inner()))
+        self.layout.payload = end.min(start + header_length)..end;
+        if let Some(at) = checksum_at {
+            self.layout.checksums.push(start + at);
+        }
+
+        if let Some(quoted) = quoted_packet(datagram) {
+            self.is_quoted = true;
+            Some(Layer::Ip(quoted))
+        } else if datagram.protocol == IpNumber::TCP {
+            None
+        } else {
+            Some(datagram.inner())
+        }
     }
 
-    /// Returns the length of the TCP header.
+    /// Records the segment that starts at the offset `start`, and returns the length of its header.
     fn tcp(&mut self, datagram: Datagram<'a>, start: usize) -> usize {
-        const WITHOUT_OPTIONS: usize = 20;
         let Some(segment) = datagram.tcp(Stamp::default()) else {
-            return WITHOUT_OPTIONS;
+            return TCP_WITHOUT_OPTIONS;
         };
-        self.layout.content = match self.is_quoted {
-            true => Content::Quote(segment.header),
-            false => Content::Tcp(Tcp {
+        self.layout.content = if self.is_quoted {
+            Content::Quote(segment.header)
+        } else {
+            Content::Tcp(Tcp {
                 start,
-                addresses: datagram.addresses,
+                source: datagram.source,
+                destination: datagram.destination,
                 is_whole: datagram.cut == 0,
-            }),
+            })
         };
         datagram.payload.len() - segment.payload.len()
     }
+}
+
+/// If the datagram is an ICMP error, returns the start of the packet that caused it.
+fn quoted_packet(datagram: Datagram<'_>) -> Option<&[u8]> {
+    let (&[icmp_type, ..], quoted) = datagram.payload.split_first_chunk::<ICMP_HEADER>()?;
+    let is_error = match datagram.protocol {
+        // Destination unreachable, source quench, redirect, time exceeded and parameter problem.
+        IpNumber::ICMP => matches!(icmp_type, 3..=5 | 11 | 12),
+        // Destination unreachable, packet too big, time exceeded and parameter problem.
+        IpNumber::IPV6_ICMP => matches!(icmp_type, 1..=4),
+        _ => false,
+    };
+    is_error.then_some(quoted)
 }

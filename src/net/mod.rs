@@ -1,7 +1,7 @@
 //! From packets to the byte streams of TCP connections.
 //!
-//! [`Dissector`] strips links and tunnels. [`Flows`] puts segments in order and gives each connection's
-//! bytes, gaps and TCP signals to a [`Listener`](crate::model::Listener).
+//! [`Dissector`] strips links and tunnels. [`Flows`] puts segments in order and gives each
+//! connection's bytes, gaps and TCP signals to a [`Listener`](crate::model::Listener).
 
 mod copies;
 mod dissect;
@@ -12,11 +12,9 @@ mod fragments;
 mod link;
 pub mod locate;
 mod lookahead;
-
 mod segment;
 mod sender_clock;
 mod stream;
-
 mod tunnel;
 
 pub use dissect::Dissector;

@@ -1,4 +1,4 @@
-//! A TCP segment, and its sequence numbers.
+//! A TCP segment, with its endpoints and sequence numbers.
 
 use std::hash::BuildHasher;
 use std::net::{IpAddr, Ipv6Addr, SocketAddr};
@@ -8,12 +8,16 @@ use foldhash::fast::RandomState;
 
 use crate::model::Stamp;
 
+/// `::ffff:0:0/96`, under which IPv6 embeds IPv4 addresses.
+const IPV4_MAPPED_PREFIX: u128 = 0xffff << 32;
+
 /// A sequence number. It wraps, so two can be subtracted but not compared.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Seq(pub u32);
 
 impl Seq {
-    /// Negative if `other` comes later.
+    /// Returns how far this number comes after `other`, which is negative if `other` is the later
+    /// one.
     pub fn after(self, other: Seq) -> i64 {
         (self.0.wrapping_sub(other.0) as i32).into()
     }
@@ -23,81 +27,86 @@ impl Seq {
     }
 }
 
-/// An IPv4 address is held mapped into IPv6, so that both hash and compare as plain numbers.
+/// An IP address and a port. An IPv4 address is held mapped into IPv6, so that both kinds hash and
+/// compare as plain numbers. Endpoints are ordered by port first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Endpoint {
     pub port: u16,
-    pub address: [u64; 2],
+    address_high: u64,
+    address_low: u64,
 }
 
 impl Endpoint {
     pub fn new(address: IpAddr, port: u16) -> Self {
         let bits = match address {
-            IpAddr::V4(address) => 0xffff << 32 | u128::from(address.to_bits()),
+            IpAddr::V4(address) => IPV4_MAPPED_PREFIX | u128::from(address.to_bits()),
             IpAddr::V6(address) => address.to_bits(),
         };
         Endpoint {
             port,
-            address: [(bits >> 64) as u64, bits as u64],
+            address_high: (bits >> 64) as u64,
+            address_low: bits as u64,
         }
     }
 
-    /// It differs from run to run, so that no sender can make connections collide.
-    pub fn digest(&self) -> u64 {
+    /// Returns a hash that differs from run to run, so that no sender can make connections collide.
+    fn digest(&self) -> u64 {
         static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::default);
-        HASHER.hash_one((self.address[0], self.address[1], self.port))
+        HASHER.hash_one((self.address_high, self.address_low, self.port))
     }
 }
 
 impl From<Endpoint> for SocketAddr {
-    fn from(
-        Endpoint {
-            port,
-            address: [high, low],
-        }: Endpoint,
-    ) -> SocketAddr {
-        SocketAddr::new(
-            Ipv6Addr::from_bits(u128::from(high) << 64 | u128::from(low)).to_canonical(),
-            port,
-        )
+    fn from(endpoint: Endpoint) -> SocketAddr {
+        let bits = u128::from(endpoint.address_high) << 64 | u128::from(endpoint.address_low);
+        SocketAddr::new(Ipv6Addr::from_bits(bits).to_canonical(), endpoint.port)
     }
 }
 
+/// What a segment's headers say, and where and when it was captured.
 #[derive(Clone, Copy, Debug)]
 pub struct Header {
     pub stamp: Stamp,
     pub source: Endpoint,
     pub destination: Endpoint,
-    /// A hash of both, the same in either direction.
-    pub flow: u64,
-    /// Of the payload's first byte, so one more than a SYN's own.
+    /// A hash of both endpoints, which is the same in either direction.
+    pub flow_hash: u64,
+    /// The sequence number of the payload's first byte. For a SYN, that is one more than on the
+    /// wire.
     pub seq: Seq,
+    /// The acknowledgement number, if the ACK flag is set.
     pub ack: Option<Seq>,
     pub control: Control,
+    /// The receive window, without its scale factor.
     pub window: u16,
-    /// Payload bytes that the snap length cut off.
+    /// How many bytes of payload the snap length cut off.
     pub cut: u32,
-    /// The sender's own clock, from TCP's timestamp option.
-    pub clock: Option<u32>,
-    /// Where it was captured. Each file has numbers of its own.
+    /// The sender's own clock: the TSval of TCP's timestamp option.
+    pub ts_val: Option<u32>,
+    /// The interface on which it was captured. Each file has numbers of its own.
     pub interface: u32,
-    /// The capture has held the very same packet before.
+    /// Whether the capture has held the very same packet before.
     pub is_copy: bool,
-    /// It was captured under other addresses than these.
+    /// Whether it was captured under other addresses than these, because of NAT.
     pub is_translated: bool,
 }
 
 impl Header {
+    /// Replaces the endpoints with those under which the connection was first seen.
     pub fn translate(&mut self, source: Endpoint, destination: Endpoint) {
-        (self.source, self.destination, self.is_translated) = (source, destination, true);
-        self.flow = flow_hash(source, destination);
+        self.source = source;
+        self.destination = destination;
+        self.is_translated = true;
+        self.flow_hash = flow_hash(source, destination);
     }
 }
 
+/// Hashes a connection's endpoints. Their order does not matter.
 pub fn flow_hash(one: Endpoint, other: Endpoint) -> u64 {
     one.digest().wrapping_add(other.digest())
 }
 
+/// The flag with which a segment opens or closes its connection, if any.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Control {
     None,
@@ -109,11 +118,12 @@ pub enum Control {
 #[derive(Clone, Copy)]
 pub struct Segment<'a> {
     pub header: Header,
+    /// The part of the payload that was captured.
     pub payload: &'a [u8],
 }
 
 impl Segment<'_> {
-    /// The payload's length on the wire.
+    /// Returns the payload's length on the wire.
     pub fn length(&self) -> u64 {
         self.payload.len() as u64 + u64::from(self.header.cut)
     }
