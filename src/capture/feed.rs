@@ -1,4 +1,5 @@
-//! Carries batches from a source, adds the ticks that a pipe lacks, and ends when told to.
+//! Carries a source's batches to the pipeline. It adds ticks to a pipe, so that time passes without
+//! packets, and ends on request.
 
 use std::sync::atomic::AtomicU64;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
@@ -10,34 +11,43 @@ use super::stop::now;
 use super::{Batch, Stop};
 use crate::model::{Span, Time};
 
-/// The reorder look-ahead holds a segment for up to two, which counts towards a record's delay.
+/// The time between ticks. The look-ahead for reordered segments holds one for up to two ticks,
+/// which adds to a record's delay.
 pub(super) const TICK: Duration = Duration::from_millis(40);
-/// A pipe whose packets are older than this is a recording, so its pauses mean nothing.
-const CURRENT: Span = Span::seconds(5);
+/// A pipe counts as current while its packets are younger than this. Otherwise it is playing a
+/// recording, and its pauses mean nothing.
+const CURRENT_AGE: Span = Span::seconds(5);
 /// tcpdump leaves packets in the kernel for this long, even with -U.
 const WRITER_DELAY: Span = Span::seconds(1);
-/// The Ctrl-C that stops us also stops the writer of a pipe, which then sends what it still holds.
-const LAST_WORDS: Duration = Duration::from_millis(500);
+/// How long a pipe is still read after a stop. The Ctrl-C that stops us also stops the pipe's
+/// writer, which then sends what it still holds.
+const STOP_GRACE: Duration = Duration::from_millis(500);
+/// How many inputs a source's thread may be ahead of the feed's reader.
+const CHANNEL_CAPACITY: usize = 8;
 
 /// How a source's packets relate to the clock.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Pace {
+    /// The packets are from the past, and are read as fast as possible.
     File,
-    /// Perhaps from a capture that is running.
+    /// The packets may come from a capture that is running, or from a recording.
     Pipe,
-    /// From an interface. The source ticks, and heeds a [`Stop`], by itself.
+    /// The packets come from an interface. That source sends its own ticks, and obeys a [`Stop`].
     Live,
 }
 
+/// One item of a [`Feed`].
 pub enum Input {
     Batch(Batch),
     /// A file of a MetaQ broker, which holds messages and no packets.
     Stored(super::StoredPath),
     /// The writer of a pipe is holding packets back, so its silence is not the network's.
     Withheld,
-    /// Time has passed. Where the source is current, no packet from before this time is still to come.
+    /// Time has passed. If the source is a running capture, this has a time, and no packet from
+    /// before it is still to come.
     Tick(Option<Time>),
-    /// How many packets a live capture had dropped by that time. It comes ahead of those around them.
+    /// How many packets a live capture had dropped in all, and by what time. This comes ahead of
+    /// the packets among which the drops occurred.
     Dropped(u64, Time),
 }
 
@@ -48,64 +58,73 @@ pub struct Progress {
     pub read: Arc<AtomicU64>,
 }
 
+/// An iterator over the inputs from files, a pipe or an interface.
 pub struct Feed {
     pub pace: Pace,
+    /// Set if the size of the input is known.
     pub progress: Option<Progress>,
     /// The time of the first packet, once it has been handed over.
     pub started: Arc<OnceLock<Time>>,
-    /// Gone once the feed has been cut short.
+    /// The source, or `None` once the feed has been cut short.
     inputs: Option<Inputs>,
     pub stop: Stop,
-    /// When a pipe that was told to stop is given up.
+    /// When to give up reading a pipe, once a stop has been requested.
     deadline: Option<Instant>,
+    /// How many more packets may be handed over.
     packets_left: u64,
     next_tick: Instant,
+    /// Set while a pipe's packets are current.
     clock: Option<PipeClock>,
-    /// Its packets have been current at some time.
+    /// Whether a pipe's packets have been current at any time.
     was_current: bool,
 }
 
 enum Inputs {
-    /// From a source that never keeps us waiting.
+    /// A source that never blocks, and is read on the feed's own thread.
     Ready(Box<dyn Iterator<Item = Input> + Send>),
-    /// From a source on a thread of its own.
+    /// A source that runs on a thread of its own.
     Sent(Receiver<Input>),
 }
 
 impl Inputs {
-    fn next(&mut self, patience: Duration) -> Result<Input, RecvTimeoutError> {
+    fn next(&mut self, timeout: Duration) -> Result<Input, RecvTimeoutError> {
         match self {
             Inputs::Ready(inputs) => inputs.next().ok_or(RecvTimeoutError::Disconnected),
-            Inputs::Sent(inputs) => inputs.recv_timeout(patience),
+            Inputs::Sent(inputs) => inputs.recv_timeout(timeout),
         }
     }
 }
 
-/// The time in a pipe whose packets are current.
+/// Estimates the capture's time in a pipe whose packets are current.
 struct PipeClock {
+    /// The time of the latest packet.
     latest: Time,
-    /// Only the time spent waiting for the pipe counts. While we are busy or blocked, it may be filling.
+    /// How long we have waited for the pipe since then. Other time does not count, since the pipe
+    /// may be filling while we are busy or blocked.
     waited: Span,
 }
 
 impl PipeClock {
+    /// Returns a time before which the writer has no more packets to send.
     fn time(&self) -> Time {
         self.latest + Span(self.waited.0 - WRITER_DELAY.0).max(Span::ZERO)
     }
 }
 
 impl Feed {
-    /// Runs `source` on a thread. Its `send` gives nothing once the feed is dropped.
+    /// Runs `source` on a thread, and gives it a function that sends an input. That function
+    /// returns `None` once the feed has been dropped.
     pub fn spawn(
         pace: Pace,
         source: impl FnOnce(&dyn Fn(Input) -> Option<()>) + Send + 'static,
     ) -> Feed {
-        let (sender, inputs) = mpsc::sync_channel(8);
+        let (sender, inputs) = mpsc::sync_channel(CHANNEL_CAPACITY);
         thread::spawn(move || source(&|input| sender.send(input).ok()));
         Feed::new(pace, Inputs::Sent(inputs))
     }
 
-    /// Reads on the thread that asks, whose cache then holds the packets.
+    /// Makes a feed that reads on the caller's thread, so that the packets are in that core's
+    /// cache.
     pub fn of_files(inputs: impl Iterator<Item = Input> + Send + 'static) -> Feed {
         Feed::new(Pace::File, Inputs::Ready(Box::new(inputs)))
     }
@@ -130,7 +149,7 @@ impl Feed {
         self.pace == Pace::Live || self.was_current
     }
 
-    /// Ends when told to, or after so many packets.
+    /// Makes the feed end when `stop` is requested, or after this many packets.
     pub fn until(self, stop: Stop, packets: Option<u64>) -> Feed {
         Feed {
             stop,
@@ -149,12 +168,14 @@ impl Feed {
         Some(Input::Batch(Batch::of_warnings(warnings)))
     }
 
+    /// Returns the pipe's next input, or a tick if that is due first.
     fn next_of_pipe(&mut self) -> Option<Input> {
         let started = Instant::now();
-        if self.stop.requested().is_some()
-            && started >= *self.deadline.get_or_insert(started + LAST_WORDS)
-        {
-            return None;
+        if self.stop.requested().is_some() {
+            let deadline = *self.deadline.get_or_insert(started + STOP_GRACE);
+            if started >= deadline {
+                return None;
+            }
         }
         let inputs = self.inputs.as_mut()?;
         let Some(wait) = self.next_tick.checked_duration_since(started) else {
@@ -180,27 +201,34 @@ impl Feed {
         Input::Tick(self.clock.as_ref().map(PipeClock::time))
     }
 
+    /// Restarts the pipe's clock from a batch's last packet, or stops it if the pipe is not
+    /// current.
     fn set_clock(&mut self, input: &Input) {
         match input {
             Input::Batch(batch) => {
                 let Some(latest) = batch.packets.last().map(|packet| packet.stamp.time) else {
                     return;
                 };
-                self.clock = (now().since(latest) < CURRENT).then_some(PipeClock {
-                    latest,
-                    waited: Span::ZERO,
-                });
-                self.was_current |= self.clock.is_some();
+                if now().since(latest) < CURRENT_AGE {
+                    self.clock = Some(PipeClock {
+                        latest,
+                        waited: Span::ZERO,
+                    });
+                    self.was_current = true;
+                } else {
+                    self.clock = None;
+                }
             }
             Input::Withheld => self.clock = None,
             Input::Stored(_) | Input::Tick(_) | Input::Dropped(..) => {}
         }
     }
 
-    fn count(&mut self, batch: &mut Batch) {
-        batch
-            .packets
-            .truncate(usize::try_from(self.packets_left).unwrap_or(usize::MAX));
+    /// Cuts the batch to the packets that are still wanted, and ends the feed after the last of
+    /// them.
+    fn apply_packet_limit(&mut self, batch: &mut Batch) {
+        let allowed = usize::try_from(self.packets_left).unwrap_or(usize::MAX);
+        batch.packets.truncate(allowed);
         self.packets_left -= batch.packets.len() as u64;
         if self.packets_left == 0 {
             self.inputs = None;
@@ -218,7 +246,7 @@ impl Iterator for Feed {
             Pace::Live => self.inputs.as_mut()?.next(Duration::MAX).ok()?,
         };
         if let Input::Batch(batch) = &mut input {
-            self.count(batch);
+            self.apply_packet_limit(batch);
             if let Some(first) = batch.packets.first() {
                 self.started.get_or_init(|| first.stamp.time);
             }
@@ -227,7 +255,8 @@ impl Iterator for Feed {
     }
 }
 
-/// Gives up on `open` soon after a stop. Opening a pipe waits for its first bytes, perhaps for ever.
+/// Runs `open` on a thread, and returns `None` if it has not finished soon after a stop. Opening a
+/// pipe waits for its first bytes, perhaps for ever.
 pub fn unless_stopped<T: Send + 'static>(
     stop: &Stop,
     open: impl FnOnce() -> T + Send + 'static,
@@ -240,5 +269,5 @@ pub fn unless_stopped<T: Send + 'static>(
             outcome => return outcome.ok(),
         }
     }
-    opened.recv_timeout(LAST_WORDS).ok()
+    opened.recv_timeout(STOP_GRACE).ok()
 }

@@ -11,26 +11,27 @@ use crate::limits;
 
 pub struct KeyLogFile {
     path: PathBuf,
-    /// How much of it has been passed on for good.
+    /// The offset after the last whole line that has been read, at which the next read starts.
     position: u64,
     /// Its length when it was last read.
     length: u64,
-    /// Text that has yet to be passed on.
-    fresh: Vec<Bytes>,
+    /// Text that has been read, and that [`Keyed`] has yet to pass on.
+    pending: Vec<Bytes>,
 }
 
 impl KeyLogFile {
-    /// Reads nothing yet.
+    /// Does not open the file yet, since it may appear later.
     pub fn new(path: &Path) -> Self {
         KeyLogFile {
             path: path.into(),
             position: 0,
             length: 0,
-            fresh: vec![Bytes::new()],
+            // Even an empty entry shows the decryptor that a key log was given.
+            pending: vec![Bytes::new()],
         }
     }
 
-    /// Returns the text that has been added since the last call.
+    /// Returns the text that has been added since the last call, and queues it to be passed on.
     pub fn read(&mut self) -> io::Result<Bytes> {
         let mut file = File::open(&self.path)?;
         if self.position > 0 {
@@ -45,26 +46,29 @@ impl KeyLogFile {
                 limits::KEY_LOG
             )));
         }
-        // A last line may be whole without its line end, or half written, so it is read again.
         self.length = self.position + bytes.len() as u64;
-        self.position += memchr::memrchr(b'\n', &bytes).map_or(0, |end| end as u64 + 1);
-        Ok(self
-            .fresh
-            .push_mut(encoding_rs::UTF_8.decode(&bytes).0.into_owned().into())
-            .clone())
+        // A last line without a line end may be whole or half written. So it is passed on now, and
+        // read again the next time.
+        if let Some(last_line_end) = memchr::memrchr(b'\n', &bytes) {
+            self.position += last_line_end as u64 + 1;
+        }
+
+        // If the text starts with a byte order mark, this decodes UTF-16 too.
+        let (text, _, _) = encoding_rs::UTF_8.decode(&bytes);
+        let text = Bytes::from(text.into_owned());
+        self.pending.push(text.clone());
+        Ok(text)
     }
 
-    /// A log that is absent or unreadable for now may be there the next time.
+    /// Reads the log again if its length has changed. Errors are ignored, since a log that is
+    /// absent or unreadable now may be there the next time.
     fn follow(&mut self) {
-        let Some(metadata) = self
-            .path
-            .metadata()
-            .ok()
-            .filter(|metadata| metadata.is_file())
-        else {
-            return;
+        let metadata = match self.path.metadata() {
+            Ok(metadata) if metadata.is_file() => metadata,
+            _ => return,
         };
         if metadata.len() < self.length {
+            // The log has been truncated or replaced.
             self.position = 0;
         }
         if metadata.len() != self.length {
@@ -73,11 +77,12 @@ impl KeyLogFile {
     }
 }
 
-/// A feed with a log's secrets ahead of the packets that need them.
+/// A feed into which a key log's new lines are inserted, ahead of the packets that need them.
 pub struct Keyed {
     pub feed: Feed,
     log: Option<KeyLogFile>,
-    /// What the feed gave last, while the log's latest lines go ahead of it.
+    /// The feed's latest result, kept while the log's new lines go first. `Some(None)` is the
+    /// feed's end.
     overtaken: Option<Option<Input>>,
 }
 
@@ -101,17 +106,17 @@ impl Iterator for Keyed {
         if let Some(input) = self.overtaken.take() {
             return input;
         }
+        // The log is read after the packets, so that it has every secret that was logged before
+        // them.
         let input = self.feed.next();
         log.follow();
-        if log.fresh.is_empty() {
+        if log.pending.is_empty() {
             return input;
         }
         self.overtaken = Some(input);
-        let (key_logs, keys_may_follow) =
-            (std::mem::take(&mut log.fresh), self.feed.pace != Pace::File);
         Some(Input::Batch(Batch {
-            key_logs,
-            keys_may_follow,
+            key_logs: std::mem::take(&mut log.pending),
+            keys_may_follow: self.feed.pace != Pace::File,
             ..Batch::default()
         }))
     }

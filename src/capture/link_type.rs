@@ -1,4 +1,4 @@
-//! What a packet starts with.
+//! Link types, which say what kind of header a captured packet starts with.
 
 /// One of the numbers at <https://www.tcpdump.org/linktypes.html>.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,7 +26,7 @@ impl LinkType {
     pub const PKTAP: LinkType = LinkType(258);
     pub const LINUX_SLL2: LinkType = LinkType(276);
 
-    /// The name of a type that we do not read, if it is a common one.
+    /// Returns the name of a type that we do not read, if it is a common one.
     pub fn name(self) -> Option<&'static str> {
         Some(match self.0 {
             6 => "Token Ring",

@@ -1,115 +1,123 @@
 //! Reads several captures as one, in the order of their packets' times.
+//!
+//! A file is opened only when the others have reached its first packet. So a series of rotated
+//! files is read one at a time, and its batches are passed on without being copied.
 
 use std::collections::VecDeque;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
-use super::file::{Part, name_of};
-use super::{Batch, Input, Placed, Reader};
+use super::part::{Part, TIME_SAMPLE, with_named_warnings};
+use super::{Batch, Input, OpenError, PacketEntry, Reader};
 use crate::limits;
 use crate::model::{Span, Stamp, Time};
 
-/// How many packets are asked what time it is in a file. One alone can have a wrong stamp.
-pub const SAMPLE: usize = 3;
-/// A last packet that is further ahead of the one before it has a wrong stamp, most likely.
-const STRAY: Span = Span::seconds(3000);
+/// If the last packet of a batch is further ahead of the one before it, its time is most likely
+/// wrong.
+const OUTLIER_DISTANCE: Span = Span::seconds(3000);
 /// A merged batch is handed over at this size.
 const BATCH_BYTES: usize = 256 * 1024;
 
+/// Yields the packets of all files, numbered as if they were one capture.
 pub struct Merge {
-    /// In the order of their first packets. Each is opened when its time has come.
+    /// The files that are not needed yet, in the order of their first packets.
     unopened: VecDeque<Part>,
     open: Vec<OpenPart>,
-    /// The number of the last packet that was handed over.
-    numbered: u64,
-    /// The latest batch stopped inside a packet.
-    withheld: bool,
+    /// The number, in the merged capture, of the last packet that was handed over.
+    last_number: u64,
+    /// Set if the latest batch stopped inside a packet, so that `Input::Withheld` must follow it.
+    is_withheld: bool,
+    /// How many bytes of the files have been read.
     progress: Arc<AtomicU64>,
 }
 
+/// A file that is being read.
 struct OpenPart {
     path: PathBuf,
-    /// What has been read and not yet handed over.
+    /// The batches that have been read and not yet handed over.
     batches: VecDeque<Batch>,
-    /// How many packets of the first batch have been.
+    /// How many packets of the first batch have been handed over.
     taken: usize,
     reader: Reader<'static>,
-    /// Its own number for the last packet that was handed over.
-    numbered: u64,
-    /// Is added to its interfaces' numbers, to tell them from those of other files.
+    /// The number, in this file, of the last packet that was handed over.
+    last_number: u64,
+    /// This is added to the numbers of its interfaces, to keep them apart from those of other
+    /// files.
     first_interface: u32,
 }
 
 impl Merge {
+    /// `parts` must be in the order of their first packets.
     pub fn new(parts: Vec<Part>, progress: Arc<AtomicU64>) -> Self {
         Merge {
             unopened: parts.into(),
             open: Vec::new(),
-            numbered: 0,
-            withheld: false,
+            last_number: 0,
+            is_withheld: false,
             progress,
         }
     }
 
-    /// Returns whether the next file starts before this time.
-    fn is_due(&self, time: Option<Time>) -> bool {
+    /// Returns whether the next unopened file starts before this time, and there is room to open
+    /// it.
+    fn must_open_before(&self, time: Option<Time>) -> bool {
         self.open.len() < limits::MERGED_FILES
             && self.unopened.front().is_some_and(|part| part.starts < time)
     }
 
-    fn open_next(&mut self) -> Result<(), String> {
+    fn open_next(&mut self) -> Result<(), OpenError> {
         let Some(part) = self.unopened.pop_front() else {
             return Ok(());
         };
         let path = part.path.clone();
-        let (batches, reader) = part
-            .open(&self.progress)
-            .map_err(|error| error.to_string())?;
-        // Its place among the files, counted from the end.
-        let first_interface =
-            (self.unopened.len() % limits::MERGED_FILES * limits::INTERFACES.max) as u32;
+        let (batches, reader) = part.open(&self.progress)?;
+        // Each file gets a range of interface numbers by its place in the list, counted from the
+        // end.
+        let place = self.unopened.len() % limits::MERGED_FILES;
         self.open.push(OpenPart {
             path,
             batches: batches.into(),
             taken: 0,
             reader,
-            numbered: 0,
-            first_interface,
+            last_number: 0,
+            first_interface: (place * limits::INTERFACES.max) as u32,
         });
         Ok(())
     }
 
-    /// The only open file's next batch as it is, if no other file starts within it.
+    /// Returns the next batch without copying it, if only one file is open and no other starts
+    /// within that batch.
     fn whole_batch(&mut self) -> Option<Batch> {
         let [part] = &self.open[..] else { return None };
-        let packets = &part.batches.front().filter(|_| part.taken == 0)?.packets;
-        if self.is_due(packets.last().map(|packet| packet.stamp.time)) {
+        let last_packet = part.batches.front()?.packets.last();
+        if part.taken > 0 || self.must_open_before(last_packet.map(|packet| packet.stamp.time)) {
             return None;
         }
+
         let part = &mut self.open[0];
         let mut batch = part.batches.pop_front()?;
-        batch
-            .packets
-            .iter_mut()
-            .for_each(|packet| *packet = part.renumber(packet, &mut self.numbered));
-        self.withheld = part.reader.is_mid_packet();
+        for packet in &mut batch.packets {
+            *packet = part.renumber(packet, &mut self.last_number);
+        }
+        self.is_withheld = part.reader.is_mid_packet();
         Some(batch)
     }
 
-    /// Copies packets from the open files, the earliest first, until one must be read on or another opened.
+    /// Copies packets from the open files, the earliest first. It stops when the batch is full,
+    /// when a file has used up its batch, or when another file must be opened.
     fn interleaved_batch(&mut self) -> Batch {
-        let (mut merged, mut buffer) = (Batch::default(), Vec::new());
-        for batch in self
-            .open
-            .iter_mut()
-            .filter_map(|part| part.batches.front_mut())
-        {
-            merged.key_logs.append(&mut batch.key_logs);
-            merged.warnings.append(&mut batch.warnings);
+        let mut merged = Batch::default();
+        for part in &mut self.open {
+            if let Some(batch) = part.batches.front_mut() {
+                merged.key_logs.append(&mut batch.key_logs);
+                merged.warnings.append(&mut batch.warnings);
+            }
         }
-        while let Some((time, index)) = self.open.iter().map(OpenPart::time).zip(0..).min() {
-            if self.is_due(time) || buffer.len() >= BATCH_BYTES {
+
+        let mut buffer = Vec::new();
+        while let Some((time, index)) = self.earliest_part() {
+            if self.must_open_before(time) || buffer.len() >= BATCH_BYTES {
                 break;
             }
             let part = &mut self.open[index];
@@ -119,22 +127,25 @@ impl Merge {
             if let Some(packet) = batch.packets.get(part.taken) {
                 let data = buffer.len()..buffer.len() + packet.data.len();
                 buffer.extend_from_slice(&batch.buffer[packet.data.clone()]);
-                merged.packets.push(Placed {
-                    data,
-                    ..part.renumber(packet, &mut self.numbered)
-                });
+                let renumbered = part.renumber(packet, &mut self.last_number);
+                merged.packets.push(PacketEntry { data, ..renumbered });
             }
             part.taken += 1;
             if part.taken >= batch.packets.len() {
+                // Which packet is next is not known until this file has been read further.
                 part.taken = 0;
                 break;
             }
             part.batches.push_front(batch);
         }
-        Batch {
-            buffer: buffer.into(),
-            ..merged
-        }
+        merged.buffer = buffer.into();
+        merged
+    }
+
+    /// Returns the time and the index of the open file whose turn it is. One whose next batch has
+    /// no packets has no time, and goes first.
+    fn earliest_part(&self) -> Option<(Option<Time>, usize)> {
+        self.open.iter().map(OpenPart::next_time).zip(0..).min()
     }
 }
 
@@ -142,72 +153,74 @@ impl Iterator for Merge {
     type Item = Input;
 
     fn next(&mut self) -> Option<Input> {
-        if std::mem::take(&mut self.withheld) {
+        if std::mem::take(&mut self.is_withheld) {
             return Some(Input::Withheld);
         }
+
+        // Close the files that have ended, and open all that start before the next packet.
         loop {
-            self.open.retain_mut(OpenPart::read_on);
-            match self.open.iter().map(OpenPart::time).min() {
+            self.open.retain_mut(OpenPart::refill);
+            match self.earliest_part() {
                 None if self.unopened.is_empty() => return None,
-                Some(time) if !self.is_due(time) => break,
+                Some((time, _)) if !self.must_open_before(time) => break,
                 _ => {}
             }
-            if let Err(warning) = self.open_next() {
-                return Some(Input::Batch(Batch::of_warnings(vec![warning])));
+            if let Err(error) = self.open_next() {
+                return Some(Input::Batch(Batch::of_warnings(vec![error.to_string()])));
             }
         }
-        Some(Input::Batch(
-            self.whole_batch()
-                .unwrap_or_else(|| self.interleaved_batch()),
-        ))
+
+        let batch = self
+            .whole_batch()
+            .unwrap_or_else(|| self.interleaved_batch());
+        Some(Input::Batch(batch))
     }
 }
 
 impl OpenPart {
-    /// Makes sure that it has a batch, and returns whether the file had one.
-    fn read_on(&mut self) -> bool {
-        if self.batches.is_empty() {
+    /// Reads a batch if none is left. Returns `false` if the file has ended.
+    fn refill(&mut self) -> bool {
+        if self.batches.is_empty()
+            && let Some(batch) = self.reader.next()
+        {
             self.batches
-                .extend(self.reader.next().map(|batch| named(batch, &self.path)));
+                .push_back(with_named_warnings(batch, &self.path));
         }
         !self.batches.is_empty()
     }
 
-    /// The time of its next packet. Returns `None` if its next batch has none.
-    fn time(&self) -> Option<Time> {
+    /// Returns the time at which its next packet is merged, or `None` if its next batch has no
+    /// packets.
+    ///
+    /// One packet with a time far in the future must not hold back the rest of its file. So this is
+    /// the earliest time of the next few packets.
+    fn next_time(&self) -> Option<Time> {
         let (taken, left) = self.batches.front()?.packets.split_at(self.taken);
-        let time = left
-            .iter()
-            .take(SAMPLE)
-            .map(|packet| packet.stamp.time)
-            .min()?;
-        let before = taken.last().map(|packet| packet.stamp.time);
-        before
-            .filter(|&before| left.len() == 1 && time.since(before) > STRAY)
-            .or(Some(time))
+        let sample = left.iter().take(TIME_SAMPLE);
+        let time = sample.map(|packet| packet.stamp.time).min()?;
+        // A batch's last packet has no later ones to correct it, so the one before it does.
+        if left.len() == 1
+            && let Some(previous) = taken.last()
+            && time.since(previous.stamp.time) > OUTLIER_DISTANCE
+        {
+            return Some(previous.stamp.time);
+        }
+        Some(time)
     }
 
-    /// Numbers the packet on from the last of any file. Wireshark also numbers some blocks that hold no packet, so a skipped number stays skipped.
-    fn renumber(&mut self, packet: &Placed, numbered: &mut u64) -> Placed {
-        *numbered +=
-            packet.stamp.packet - std::mem::replace(&mut self.numbered, packet.stamp.packet);
-        let stamp = Stamp {
-            packet: *numbered,
-            ..packet.stamp
-        };
-        Placed {
-            stamp,
+    /// Gives the packet its number and its interface in the merged capture. Wireshark also numbers
+    /// some blocks that hold no packet, so a number that the file skips is skipped here too.
+    fn renumber(&mut self, packet: &PacketEntry, last_merged_number: &mut u64) -> PacketEntry {
+        *last_merged_number += packet.stamp.packet - self.last_number;
+        self.last_number = packet.stamp.packet;
+        PacketEntry {
+            stamp: Stamp {
+                packet: *last_merged_number,
+                ..packet.stamp
+            },
             interface: self.first_interface + packet.interface,
             data: packet.data.clone(),
             ..*packet
         }
     }
-}
-
-/// Puts the file's name before its warnings.
-pub fn named(mut batch: Batch, path: &std::path::Path) -> Batch {
-    for warning in &mut batch.warnings {
-        *warning = format!("{}: {warning}", name_of(path));
-    }
-    batch
 }

@@ -2,12 +2,15 @@
 //!
 //! A source hands over [`Batch`]es through a [`Feed`].
 
+mod block;
 mod feed;
 mod file;
 mod key_log;
 mod link_type;
 pub mod live;
+mod magic;
 mod merge;
+mod part;
 mod pcap_format;
 mod pcapng_format;
 mod reader;
@@ -19,9 +22,10 @@ use std::ops::Range;
 
 use bytes::Bytes;
 pub use feed::{Feed, Input, Pace, Progress, unless_stopped};
-pub use file::{Files, OpenError};
+pub use file::Files;
 pub use key_log::{KeyLogFile, Keyed};
 pub use link_type::LinkType;
+pub use part::OpenError;
 pub use reader::Reader;
 pub use stop::Stop;
 pub use stored::StoredPath;
@@ -32,8 +36,9 @@ use crate::model::Stamp;
 pub struct Packet<'a> {
     pub stamp: Stamp,
     pub link: LinkType,
-    /// Its number within a pcapng section.
+    /// The number of the interface that captured it. Only pcapng and merged files have several.
     pub interface: u32,
+    /// The bytes that were captured, from the link header on.
     pub data: &'a [u8],
     /// Its length on the wire, before the snap length cut it.
     pub length: u32,
@@ -43,17 +48,17 @@ pub struct Packet<'a> {
 #[derive(Default)]
 pub struct Batch {
     buffer: Bytes,
-    packets: Vec<Placed>,
+    packets: Vec<PacketEntry>,
     /// TLS key logs that the file held among these packets.
     pub key_logs: Vec<Bytes>,
-    /// They come from a log that is being followed, so more may come.
+    /// Whether `key_logs` come from a log that is still being written, so that more may come.
     pub keys_may_follow: bool,
-    /// Damage to the file that was passed over.
+    /// Problems with the input that did not end the run, such as damage that was skipped.
     pub warnings: Vec<String>,
 }
 
-/// A packet whose data is a range of some buffer.
-struct Placed {
+/// A [`Packet`] as a batch stores it, with its data as a range of the batch's buffer.
+struct PacketEntry {
     stamp: Stamp,
     link: LinkType,
     interface: u32,
@@ -68,6 +73,7 @@ impl Batch {
             ..Batch::default()
         }
     }
+
     fn of_warnings(warnings: Vec<String>) -> Batch {
         Batch {
             warnings,
@@ -76,24 +82,16 @@ impl Batch {
     }
 
     pub fn packets(&self) -> impl ExactSizeIterator<Item = Packet<'_>> {
-        self.packets.iter().map(
-            |Placed {
-                 stamp,
-                 link,
-                 interface,
-                 data,
-                 length,
-             }| Packet {
-                stamp: *stamp,
-                link: *link,
-                interface: *interface,
-                data: &self.buffer[data.clone()],
-                length: *length,
-            },
-        )
+        self.packets.iter().map(|entry| Packet {
+            stamp: entry.stamp,
+            link: entry.link,
+            interface: entry.interface,
+            data: &self.buffer[entry.data.clone()],
+            length: entry.length,
+        })
     }
 
-    /// The buffer that holds all its packets.
+    /// Returns the buffer that holds all its packets.
     pub fn bytes(&self) -> &[u8] {
         &self.buffer
     }

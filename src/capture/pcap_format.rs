@@ -1,112 +1,160 @@
-//! The classic pcap format: one header, then packets.
+//! Parses the classic pcap format: a file header, then a record for each packet.
 
 use pcap_parser::{
     PcapHeader, nom, parse_pcap_frame, parse_pcap_frame_be, parse_pcap_frame_modified,
 };
 
 use super::LinkType;
-use super::reader::{Block, Obstacle};
+use super::block::{Block, BlockError};
 use crate::limits;
 use crate::model::Time;
 
-const RECORD_HEADER: usize = 16;
-/// libpcap's own, for every link type that carries IP.
+const RECORD_HEADER_LENGTH: usize = 16;
+/// libpcap's largest snap length, for every link type that carries IP.
 const LARGEST_SNAP_LENGTH: u32 = 262_144;
+/// No packet that we can use is shorter than an IPv4 header.
+const SHORTEST_PACKET: u32 = 20;
+/// A captured length may exceed the original length by this much without raising suspicion.
+const LENGTH_TOLERANCE: u32 = 64;
+/// Bytes that may or may not be a record header count as one only if their time is within this many
+/// seconds of the neighbouring record's.
+const NEIGHBOUR_SECONDS: u32 = 3600;
+const NANOS_PER_SECOND: i64 = 1_000_000_000;
 
 #[derive(Default)]
 pub struct Pcap {
+    /// The file header, once it has been read.
     header: Option<PcapHeader>,
-    last_second: Option<u32>,
+    /// The time of the latest packet, in seconds since 1970.
+    last_seconds: Option<u32>,
 }
 
-/// A packet header's seconds, fraction, captured length and original length.
-fn words(header: &PcapHeader, bytes: &[u8]) -> Option<[u32; 4]> {
-    let words = bytes.as_chunks().0.first_chunk()?.map(u32::from_le_bytes);
-    Some(if header.is_bigendian() {
-        words.map(u32::swap_bytes)
-    } else {
-        words
-    })
+/// The header before each packet.
+struct RecordHeader {
+    seconds: u32,
+    /// Microseconds or nanoseconds, as the file header says.
+    fraction: u32,
+    captured_length: u32,
+    original_length: u32,
+}
+
+impl RecordHeader {
+    /// Returns `None` if there are too few bytes.
+    fn read(file: &PcapHeader, bytes: &[u8]) -> Option<RecordHeader> {
+        let (words, _) = bytes.as_chunks();
+        let mut words = words.first_chunk()?.map(u32::from_le_bytes);
+        if file.is_bigendian() {
+            words = words.map(u32::swap_bytes);
+        }
+        let [seconds, fraction, captured_length, original_length] = words;
+        Some(RecordHeader {
+            seconds,
+            fraction,
+            captured_length,
+            original_length,
+        })
+    }
+
+    /// Returns whether the captured length cannot be true. `bytes` start with this header.
+    fn has_impossible_length(&self, file: &PcapHeader, bytes: &[u8]) -> bool {
+        if self.captured_length as usize > limits::CAPTURE_BLOCK.max {
+            return true;
+        }
+        let exceeds_original = self.original_length > 0
+            && self.captured_length > self.original_length.saturating_add(LENGTH_TOLERANCE);
+        if !exceeds_original {
+            return false;
+        }
+
+        // Some writers get the original length wrong. So this is damage only if the captured length
+        // is too large for libpcap, or does not lead to another record.
+        let next = bytes
+            .get(RECORD_HEADER_LENGTH + self.captured_length as usize..)
+            .and_then(|rest| RecordHeader::read(file, rest));
+        self.captured_length > LARGEST_SNAP_LENGTH
+            || next.is_some_and(|next| !next.is_near(self.seconds))
+    }
+
+    fn is_near(&self, seconds: u32) -> bool {
+        self.seconds.abs_diff(seconds) < NEIGHBOUR_SECONDS
+    }
 }
 
 impl Pcap {
-    fn start<'a>(&mut self, bytes: &'a [u8]) -> Result<(usize, Block<'a>), Obstacle> {
+    /// Reads the file header or the record that starts `bytes`, and returns its length too.
+    pub fn block<'a>(&mut self, bytes: &'a [u8]) -> Result<(usize, Block<'a>), BlockError> {
+        let Some(file) = &self.header else {
+            return self.file_header(bytes);
+        };
+        let record = RecordHeader::read(file, bytes).ok_or(BlockError::Incomplete)?;
+        if record.seconds == file.magic_number || record.seconds == file.magic_number.swap_bytes() {
+            // This is another file header, so two files have been joined with `cat`.
+            return self.file_header(bytes);
+        }
+        if record.has_impossible_length(file, bytes) {
+            return Err(BlockError::Damaged("a packet's length is impossible"));
+        }
+
+        let parsed = if file.is_modified_format() {
+            parse_pcap_frame_modified(bytes)
+        } else if file.is_bigendian() {
+            parse_pcap_frame_be(bytes)
+        } else {
+            parse_pcap_frame(bytes)
+        };
+        let (rest, packet) = parsed.map_err(|_| BlockError::Incomplete)?;
+        let size = bytes.len() - rest.len();
+        if packet.data.is_empty() && record.seconds == 0 {
+            // A crash leaves a file's tail as zeros.
+            return Ok((size, Block::Other));
+        }
+
+        self.last_seconds = Some(record.seconds);
+        let nanos = i64::from(record.seconds) * NANOS_PER_SECOND
+            + i64::from(packet.ts_usec) * nanos_per_fraction(file);
+        let block = Block::Packet {
+            time: Some(Time(nanos)),
+            // The upper bits of this field describe the frame check sequence.
+            link: LinkType(file.network.0 as u32 & 0xffff),
+            interface: 0,
+            data: packet.data,
+            length: record.original_length,
+        };
+        Ok((size, block))
+    }
+
+    fn file_header<'a>(&mut self, bytes: &'a [u8]) -> Result<(usize, Block<'a>), BlockError> {
         self.header = None;
         let (rest, header) =
             pcap_parser::parse_pcap_header(bytes).map_err(|error| match error {
-                nom::Err::Incomplete(_) => Obstacle::Incomplete,
-                _ => Obstacle::Damaged("its header is of no known pcap version"),
+                nom::Err::Incomplete(_) => BlockError::Incomplete,
+                _ => BlockError::Damaged("its header is of no known pcap version"),
             })?;
         self.header = Some(header);
         Ok((bytes.len() - rest.len(), Block::Other))
     }
 
-    pub fn block<'a>(&mut self, bytes: &'a [u8]) -> Result<(usize, Block<'a>), Obstacle> {
-        let Some(header) = &self.header else {
-            return self.start(bytes);
-        };
-        let [second, _, captured, length] = words(header, bytes).ok_or(Obstacle::Incomplete)?;
-        if second == header.magic_number || second == header.magic_number.swap_bytes() {
-            // `cat` has joined two files.
-            return self.start(bytes);
-        }
-        // Some writers get the original length wrong. That is damage only if no packet follows.
-        let is_followed = || {
-            let next = bytes
-                .get(RECORD_HEADER + captured as usize..)
-                .and_then(|next| words(header, next));
-            captured <= LARGEST_SNAP_LENGTH
-                && next.is_none_or(|[next, ..]| next.abs_diff(second) < 3600)
-        };
-        let outgrown = captured > length.saturating_add(64) && length > 0 && !is_followed();
-        if captured as usize > limits::CAPTURE_BLOCK.max || outgrown {
-            return Err(Obstacle::Damaged("a packet's length is impossible"));
-        }
-        let parsed = match header {
-            _ if header.is_modified_format() => parse_pcap_frame_modified(bytes),
-            _ if header.is_bigendian() => parse_pcap_frame_be(bytes),
-            _ => parse_pcap_frame(bytes),
-        };
-        let (rest, packet) = parsed.map_err(|_| Obstacle::Incomplete)?;
-        let block = if packet.data.is_empty() && second == 0 {
-            // A crash leaves a file's tail as zeros.
-            Block::Other
-        } else {
-            self.last_second = Some(second);
-            let unit = if header.is_nanosecond_precision() {
-                1
-            } else {
-                1000
-            };
-            let time = Time(i64::from(second) * 1_000_000_000 + i64::from(packet.ts_usec) * unit);
-            // The upper bits describe the frame check sequence.
-            let link = LinkType(header.network.0 as u32 & 0xffff);
-            Block::Packet {
-                time: Some(time),
-                link,
-                interface: 0,
-                data: packet.data,
-                length,
-            }
-        };
-        Ok((bytes.len() - rest.len(), block))
-    }
-
-    pub fn resumes(&self, bytes: &[u8]) -> bool {
-        let Some(header) = &self.header else {
+    /// Returns whether `bytes` plausibly start with a record, so that reading can resume there.
+    pub fn looks_like_packet(&self, bytes: &[u8]) -> bool {
+        let Some(file) = &self.header else {
             return false;
         };
-        let whole_second = if header.is_nanosecond_precision() {
-            1_000_000_000
-        } else {
-            1_000_000
+        let Some(record) = RecordHeader::read(file, bytes) else {
+            return false;
         };
-        words(header, bytes).is_some_and(|[second, fraction, captured, length]| {
-            self.last_second
-                .is_none_or(|last| last.abs_diff(second) < 3600)
-                && fraction < whole_second
-                && (20..=LARGEST_SNAP_LENGTH).contains(&length)
-                && (captured == length || captured == header.snaplen)
-        })
+        self.last_seconds.is_none_or(|last| record.is_near(last))
+            && i64::from(record.fraction) * nanos_per_fraction(file) < NANOS_PER_SECOND
+            && (SHORTEST_PACKET..=LARGEST_SNAP_LENGTH).contains(&record.original_length)
+            && (record.captured_length == record.original_length
+                || record.captured_length == file.snaplen)
+    }
+}
+
+/// Returns the unit in which the file gives fractions of a second.
+fn nanos_per_fraction(file: &PcapHeader) -> i64 {
+    if file.is_nanosecond_precision() {
+        1
+    } else {
+        1000
     }
 }

@@ -1,113 +1,86 @@
-//! Streams one capture, plain or compressed, as batches.
+//! Reads one capture, plain or compressed, as a series of batches. It skips over damage.
 
-use std::io::{self, Cursor, ErrorKind, Read};
+use std::io::{self, Read};
 
 use bytes::Bytes;
-use flate2::read::MultiGzDecoder;
 
+use super::block::{Block, BlockError};
+use super::magic::{self, FileType, Source};
 use super::pcap_format::Pcap;
 use super::pcapng_format::Pcapng;
 use super::window::Window;
-use super::{Batch, LinkType, Placed};
-use crate::model::{Stamp, Time};
+use super::{Batch, PacketEntry};
+use crate::model::Stamp;
 
-/// No capture is shorter.
-const HEADER: usize = 24;
+/// How many bytes it takes to recognise the start of a packet in either format.
+const SIGNATURE_LENGTH: usize = 28;
+/// A guess at the size of a packet with its record header, by which a batch reserves room.
+const TYPICAL_RECORD: usize = 256;
 
+/// The parser for the capture's format.
 enum Format {
     Pcap(Pcap),
     Pcapng(Pcapng),
 }
 
 impl Format {
-    /// Reads the block that starts `bytes`, and returns its length.
-    fn block<'a>(&mut self, bytes: &'a [u8]) -> Result<(usize, Block<'a>), Obstacle> {
+    /// Reads the block that starts `bytes`, and returns its length too.
+    fn block<'a>(&mut self, bytes: &'a [u8]) -> Result<(usize, Block<'a>), BlockError> {
         match self {
             Format::Pcap(pcap) => pcap.block(bytes),
             Format::Pcapng(pcapng) => pcapng.block(bytes),
         }
     }
 
-    /// Returns whether a packet plausibly starts here. It is shown [`SIGNATURE`] bytes.
-    fn resumes(&self, bytes: &[u8]) -> bool {
-        match self {
-            Format::Pcap(pcap) => pcap.resumes(bytes),
-            Format::Pcapng(pcapng) => pcapng.resumes(bytes),
-        }
+    /// Returns the offset of the first place in `bytes` at which a packet plausibly starts.
+    fn find_packet(&self, bytes: &[u8]) -> Option<usize> {
+        bytes
+            .windows(SIGNATURE_LENGTH)
+            .position(|start| match self {
+                Format::Pcap(pcap) => pcap.looks_like_packet(start),
+                Format::Pcapng(pcapng) => pcapng.looks_like_packet(start),
+            })
     }
 }
 
-const SIGNATURE: usize = 28;
-
-pub(super) enum Block<'a> {
-    /// Some blocks have no time.
-    Packet {
-        time: Option<Time>,
-        link: LinkType,
-        interface: u32,
-        data: &'a [u8],
-        length: u32,
-    },
-    KeyLog(&'a [u8]),
-    /// No packet, but Wireshark gives it a number.
-    Numbered,
-    Other,
-}
-
-pub(super) enum Obstacle {
-    Incomplete,
-    Damaged(&'static str),
-}
-
+/// An iterator over the batches of one capture.
 pub struct Reader<'a> {
-    source: Box<dyn Read + Send + 'a>,
+    source: Source<'a>,
     format: Format,
     window: Window,
-    /// Of the window, in the decompressed file.
+    /// The offset of the window's first byte in the decompressed file.
     offset: u64,
+    /// The number and the time of the latest packet.
     last: Stamp,
     state: State,
-    damages: u64,
+    /// How many times it has met damage.
+    damaged_places: u64,
 }
 
 #[derive(Clone, Copy, PartialEq)]
 enum State {
     Reading,
-    /// Looking for the next packet after damage.
+    /// The reader is looking for the next packet after damage.
     Searching,
     Ended,
 }
 
 impl<'a> Reader<'a> {
-    /// Fails with what the input is instead, if it is no capture.
+    /// Fails if the input is no capture, with an error that says what it is instead.
     pub fn new(source: impl Read + Send + 'a) -> io::Result<Self> {
-        let (magic, source) = peek(Box::new(source))?;
-        let (magic, source) = match magic[..] {
-            [0x1f, 0x8b, ..] => peek(Box::new(MultiGzDecoder::new(source)))?,
-            // The second form is a skippable frame, with which pzstd starts.
-            [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
-                peek(Box::new(zstd::Decoder::new(source)?))?
-            }
-            _ => (magic, source),
+        let (file_type, source) = magic::identify(Box::new(source))?;
+        let format = match file_type {
+            FileType::Pcap => Format::Pcap(Pcap::default()),
+            FileType::Pcapng => Format::Pcapng(Pcapng::default()),
         };
-        let format = match magic[..] {
-            [0x0a, 0x0d, 0x0d, 0x0a, ..] if magic.len() == HEADER => {
-                Format::Pcapng(Pcapng::default())
-            }
-            [0xa1, 0xb2, ..] | [_, _, 0xb2, 0xa1, ..] if magic.len() == HEADER => {
-                Format::Pcap(Pcap::default())
-            }
-            _ => return Err(io::Error::new(ErrorKind::InvalidData, describe(&magic))),
-        };
-        let (window, last) = Default::default();
         Ok(Reader {
             source,
             format,
-            window,
+            window: Window::default(),
             offset: 0,
-            last,
+            last: Stamp::default(),
             state: State::Reading,
-            damages: 0,
+            damaged_places: 0,
         })
     }
 
@@ -116,42 +89,41 @@ impl<'a> Reader<'a> {
         !self.window.is_empty()
     }
 
+    /// Makes a batch of all whole blocks in the window, and removes them from it.
     fn parse(&mut self) -> Batch {
         let unread = &self.window[..];
         let mut batch = Batch {
-            packets: Vec::with_capacity(unread.len() / 256),
+            packets: Vec::with_capacity(unread.len() / TYPICAL_RECORD),
             ..Batch::default()
         };
         let mut at = 0;
         loop {
             if self.state == State::Searching {
                 let rest = &unread[at..];
-                let Some(skipped) = rest
-                    .windows(SIGNATURE)
-                    .position(|bytes| self.format.resumes(bytes))
-                else {
-                    at += rest.len().saturating_sub(SIGNATURE);
+                let Some(skipped) = self.format.find_packet(rest) else {
+                    // The last few bytes are kept, since a packet may start in them.
+                    at += rest.len().saturating_sub(SIGNATURE_LENGTH);
                     break;
                 };
                 at += skipped;
                 self.state = State::Reading;
             }
+
             let (size, block) = match self.format.block(&unread[at..]) {
                 Ok(found) => found,
-                Err(Obstacle::Incomplete) => break,
-                Err(Obstacle::Damaged(what)) => {
-                    self.damages += 1;
-                    if self.damages == 1 {
-                        let (offset, packet) = (self.offset + at as u64, self.last.packet);
-                        batch.warnings.push(format!(
-                            "damaged at byte {offset}, after packet {packet}: {what}; going on from the next intact packet"
-                        ));
+                Err(BlockError::Incomplete) => break,
+                Err(BlockError::Damaged(what)) => {
+                    self.damaged_places += 1;
+                    // Only the first damage is described. The end of the file reports the total.
+                    if self.damaged_places == 1 {
+                        batch.warnings.push(self.damage_warning(at, what));
                     }
                     self.state = State::Searching;
                     at += 1;
                     continue;
                 }
             };
+
             match block {
                 Block::Packet {
                     time,
@@ -161,12 +133,13 @@ impl<'a> Reader<'a> {
                     length,
                 } => {
                     let stamp = Stamp::new(self.last.packet + 1, time.unwrap_or(self.last.time));
+                    // An empty packet has no place in the window, and needs none.
                     let start = data
                         .first()
                         .and_then(|first| unread.element_offset(first))
                         .unwrap_or(0);
                     let data = start..start + data.len();
-                    batch.packets.push(Placed {
+                    batch.packets.push(PacketEntry {
                         stamp,
                         link,
                         interface,
@@ -181,6 +154,7 @@ impl<'a> Reader<'a> {
             }
             at += size;
         }
+
         self.offset += at as u64;
         if batch.packets.is_empty() {
             self.window.discard(at);
@@ -190,6 +164,17 @@ impl<'a> Reader<'a> {
         batch
     }
 
+    /// Describes damage at the offset `at` in the window.
+    fn damage_warning(&self, at: usize, what: &str) -> String {
+        let offset = self.offset + at as u64;
+        let packet = self.last.packet;
+        format!(
+            "damaged at byte {offset}, after packet {packet}: {what}; \
+             going on from the next intact packet"
+        )
+    }
+
+    /// Ends the reading, and returns a batch with any warnings about how the file ended.
     fn end(&mut self, error: Option<io::Error>) -> Batch {
         let packet = self.last.packet;
         let cut = match error {
@@ -200,8 +185,8 @@ impl<'a> Reader<'a> {
                 self.window.len()
             )),
         };
-        let damage =
-            (self.damages > 1).then(|| format!("damaged in {} places in all", self.damages));
+        let damage = (self.damaged_places > 1)
+            .then(|| format!("damaged in {} places in all", self.damaged_places));
         self.state = State::Ended;
         Batch::of_warnings(damage.into_iter().chain(cut).collect())
     }
@@ -213,8 +198,9 @@ impl Iterator for Reader<'_> {
     fn next(&mut self) -> Option<Batch> {
         while self.state != State::Ended {
             let batch = match self.window.fill(&mut self.source) {
-                Ok(1..) => self.parse(),
-                ended => self.end(ended.err()),
+                Ok(0) => self.end(None),
+                Ok(_) => self.parse(),
+                Err(error) => self.end(Some(error)),
             };
             if !batch.is_empty() {
                 return Some(batch);
@@ -222,67 +208,4 @@ impl Iterator for Reader<'_> {
         }
         None
     }
-}
-
-type Source<'a> = Box<dyn Read + Send + 'a>;
-
-/// The first bytes, and a source that still starts with them.
-fn peek(mut source: Source<'_>) -> io::Result<(Vec<u8>, Source<'_>)> {
-    let mut magic = Vec::new();
-    source
-        .by_ref()
-        .take(HEADER as u64)
-        .read_to_end(&mut magic)?;
-    Ok((
-        magic.clone(),
-        Box::new(Read::chain(Cursor::new(magic), source)),
-    ))
-}
-
-/// ETL has no magic number. It starts with the size of its buffers, and how much of the first is used.
-fn is_event_trace(start: &[u8]) -> bool {
-    let sizes = start
-        .as_chunks()
-        .0
-        .first_chunk()
-        .map(|words| words.map(u32::from_le_bytes));
-    sizes.is_some_and(|[size, used]| {
-        size.is_multiple_of(1024) && size <= 1 << 24 && (72..=size).contains(&used)
-    })
-}
-
-fn describe(start: &[u8]) -> String {
-    let magic = &start[..start.len().min(4)];
-    let instead = match magic {
-        [] => return "it is empty".into(),
-        [0x0a, 0x0d, 0x0d, 0x0a] | [0xa1, 0xb2, ..] | [_, _, 0xb2, 0xa1] => {
-            return "it ends inside its file header".into();
-        }
-        [b'P', b'K', ..] => "a zip archive; unpack it first",
-        [0xfd, b'7', b'z', b'X'] => "compressed with xz; pipe it in from xzcat",
-        [b'B', b'Z', b'h', _] => "compressed with bzip2; pipe it in from bzcat",
-        [0x04, 0x22, 0x4d, 0x18] => "compressed with lz4; pipe it in from lz4cat",
-        b"GMBU" | b"RTSS" => {
-            "a Network Monitor capture; convert it with: editcap -F pcapng FILE out.pcapng"
-        }
-        b"snoo" => "a snoop capture; convert it with: editcap -F pcapng FILE out.pcapng",
-        _ if is_event_trace(start) => {
-            "a Windows event trace (ETL); convert it with: etl2pcapng FILE out.pcapng, or for pktmon's with: pktmon etl2pcap FILE"
-        }
-        [0xff, 0xfe, ..] => {
-            "UTF-16 text, which PowerShell's > makes of any output; capture with -w FILE"
-        }
-        _ if start
-            .iter()
-            .all(|byte| byte.is_ascii_graphic() || byte.is_ascii_whitespace()) =>
-        {
-            "text; tcpdump writes packets only with -w FILE or -w -"
-        }
-        _ => {
-            return format!(
-                "it is no pcap or pcapng (it starts {magic:02x?}); editcap converts other formats"
-            );
-        }
-    };
-    format!("it is no pcap or pcapng, but seems to be {instead}")
 }

@@ -5,6 +5,7 @@ use std::time::SystemTime;
 
 use crate::model::Time;
 
+/// Its clones share the request.
 #[derive(Clone, Default)]
 pub struct Stop(Arc<OnceLock<Time>>);
 
@@ -13,16 +14,14 @@ impl Stop {
         self.0.get_or_init(now);
     }
 
-    /// When it was first requested. What had been captured by then is still to be read.
+    /// Returns when a stop was first requested. What had been captured by then is still to be read.
     pub fn requested(&self) -> Option<Time> {
         self.0.get().copied()
     }
 }
 
+/// Reads the system's clock.
 pub(super) fn now() -> Time {
-    Time(
-        SystemTime::UNIX_EPOCH
-            .elapsed()
-            .map_or(0, |elapsed| elapsed.as_nanos() as i64),
-    )
+    let since_1970 = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+    Time(since_1970.as_nanos() as i64)
 }

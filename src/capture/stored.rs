@@ -6,18 +6,22 @@ use std::path::{Path, PathBuf};
 
 use crate::protocol::{self, Store};
 
-/// A broker's data folder holds a folder for each partition, which holds the files.
-const DEPTH: usize = 2;
+/// How many levels of folders are searched. A broker's data folder holds a folder for each
+/// partition, which holds the files.
+const FOLDER_DEPTH: usize = 2;
 
+/// A file in which a broker keeps messages.
 pub struct StoredPath {
     pub path: PathBuf,
+    /// The file's format, and how to read it.
     pub store: Store,
 }
 
-/// Returns the stored files that a path stands for, in order. If there are none, it may be a capture.
+/// Returns the stored files that a path stands for, in order. If there are none, it may be a
+/// capture.
 pub fn list(path: &Path, warnings: &mut Vec<String>) -> io::Result<Vec<StoredPath>> {
     let mut found = Vec::new();
-    collect(path, DEPTH, &mut found, warnings)?;
+    collect(path, FOLDER_DEPTH, &mut found, warnings)?;
     if found.is_empty() && path.is_dir() {
         let kinds: Vec<_> = protocol::stores()
             .map(|store| format!("{} ({})", store.title, store.suffixes[0]))
@@ -30,10 +34,12 @@ pub fn list(path: &Path, warnings: &mut Vec<String>) -> io::Result<Vec<StoredPat
     Ok(found)
 }
 
+/// Returns the format whose suffix this name has.
 fn store_by_name(name: &str) -> Option<Store> {
     protocol::stores().find(|store| store.suffixes.iter().any(|suffix| name.ends_with(suffix)))
 }
 
+/// Adds the stored files at `path` to `found`, descending at most `depth` levels of folders.
 fn collect(
     path: &Path,
     depth: usize,
@@ -41,7 +47,9 @@ fn collect(
     warnings: &mut Vec<String>,
 ) -> io::Result<()> {
     let name = path.to_string_lossy();
-    if let Some(store) = store_by_name(&name).filter(|_| path.is_file()) {
+    if let Some(store) = store_by_name(&name)
+        && path.is_file()
+    {
         found.push(StoredPath {
             path: path.into(),
             store,
@@ -58,7 +66,8 @@ fn collect(
     Ok(())
 }
 
-/// Sorts partitions by their numbers, so that `orders-2` comes before `orders-10`.
+/// Lists a folder by topic and then by partition number, so that `orders-2` comes before
+/// `orders-10`.
 fn sorted_entries(folder: &Path) -> io::Result<Vec<PathBuf>> {
     let entries = folder.read_dir()?.map(|entry| Ok(entry?.path()));
     let mut entries = entries.collect::<io::Result<Vec<_>>>()?;

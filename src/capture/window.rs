@@ -6,17 +6,20 @@ use std::ops::Deref;
 
 use bytes::{Bytes, BytesMut};
 
-/// Small enough to stay in a core's cache.
+/// How much is read at a time. It is small enough to stay in a core's cache.
 const CHUNK: usize = 256 * 1024;
-/// About as many as can be on their way through the pipeline.
-const LOANS: usize = 16;
+/// How many lent buffers are tracked. About that many batches can be on their way through the
+/// pipeline.
+const MOST_LENT: usize = 16;
 
-/// Buffers are used again once their batch is done with, because a new one has to be zeroed.
+/// A read buffer that is lent to a batch, so that packets are not copied. It is used again once
+/// that batch has been dropped, because a new buffer would have to be zeroed.
 #[derive(Default)]
 pub struct Window {
     buffer: BytesMut,
+    /// How many bytes at the start of `buffer` hold data.
     filled: usize,
-    /// The oldest first.
+    /// The buffers that batches may still be using, the oldest first.
     lent: VecDeque<Bytes>,
 }
 
@@ -28,12 +31,17 @@ impl Window {
         }
         loop {
             match source.read(&mut self.buffer[self.filled..]) {
+                Ok(count) => {
+                    self.filled += count;
+                    return Ok(count);
+                }
                 Err(error) if error.kind() == ErrorKind::Interrupted => {}
-                read => return read.inspect(|count| self.filled += count),
+                Err(error) => return Err(error),
             }
         }
     }
 
+    /// Drops the first `count` bytes.
     pub fn discard(&mut self, count: usize) {
         if count > 0 {
             self.buffer.copy_within(count..self.filled, 0);
@@ -41,24 +49,31 @@ impl Window {
         }
     }
 
-    /// Takes out the first `count` bytes.
+    /// Takes out the first `count` bytes without copying them. The rest moves to another buffer.
     pub fn lend(&mut self, count: usize) -> Bytes {
         let full = std::mem::take(&mut self.buffer).freeze();
         let rest = &full[count..self.filled];
-        let is_crowded = self.lent.len() == LOANS;
-        let returned = self
-            .lent
-            .pop_front_if(|oldest| oldest.is_unique() || is_crowded);
-        self.buffer = returned
-            .and_then(|it| it.try_into_mut().ok())
-            .unwrap_or_default();
+
+        self.buffer = self.reclaim().unwrap_or_default();
         self.buffer.resize(rest.len().max(CHUNK), 0);
         self.buffer[..rest.len()].copy_from_slice(rest);
         self.filled = rest.len();
-        // One that grew for a huge record is not worth keeping.
-        self.lent
-            .extend((full.len() <= 2 * CHUNK).then(|| full.clone()));
+
+        // A buffer that grew for a huge record is not worth keeping.
+        if full.len() <= 2 * CHUNK {
+            self.lent.push_back(full.clone());
+        }
         full.slice(..count)
+    }
+
+    /// Takes back the oldest lent buffer, if its batch has been dropped. If it has not, and no more
+    /// can be tracked, that buffer is forgotten.
+    fn reclaim(&mut self) -> Option<BytesMut> {
+        let is_full = self.lent.len() == MOST_LENT;
+        let oldest = self
+            .lent
+            .pop_front_if(|oldest| oldest.is_unique() || is_full)?;
+        oldest.try_into_mut().ok()
     }
 }
 
@@ -77,23 +92,25 @@ mod tests {
     #[test]
     fn a_loan_keeps_its_bytes_while_other_buffers_are_used_again() {
         let file: Vec<u8> = (0..10_000_000u32).map(|at| (at % 251) as u8).collect();
-        let (mut window, mut source) = (Window::default(), &file[..]);
-        let (mut offset, mut kept) = (0, Vec::new());
+        let mut source = &file[..];
+        let mut window = Window::default();
+        let mut offset = 0;
+        let mut kept = Vec::new();
         for turn in 0.. {
             if window.fill(&mut source).unwrap() == 0 {
                 break;
             }
             let loan = window.lend(window.len() - 100);
             assert!(loan == file[offset..][..loan.len()]);
-            kept.extend((turn % 7 == 3).then(|| (offset, loan.clone())));
+            if turn % 7 == 3 {
+                kept.push((offset, loan.clone()));
+            }
             offset += loan.len();
         }
         assert_eq!(window[..], file[offset..]);
-        assert!(
-            kept.len() > 2
-                && kept
-                    .iter()
-                    .all(|(offset, loan)| *loan == file[*offset..][..loan.len()])
-        );
+        assert!(kept.len() > 2);
+        for (offset, loan) in kept {
+            assert!(loan == file[offset..][..loan.len()]);
+        }
     }
 }

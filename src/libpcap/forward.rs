@@ -1,5 +1,6 @@
 //! Stands in for libpcap when linking, and loads the real one when a capture starts.
 //!
+//! This defines each C function that the pcap crate calls, and forwards it to the loaded library.
 //! So one binary builds and reads files without libpcap, and captures wherever tcpdump can.
 
 use std::ffi::{c_char, c_int, c_uint, c_void};
@@ -7,7 +8,7 @@ use std::sync::LazyLock;
 
 use libloading::Library;
 
-/// Upstream's name, and Debian's.
+/// The library's file name as upstream builds it, and as Debian does.
 const NAMES: [&str; 2] = ["libpcap.so.1", "libpcap.so.0.8"];
 
 static LIBRARY: LazyLock<Option<Library>> = LazyLock::new(|| {
@@ -17,13 +18,16 @@ static LIBRARY: LazyLock<Option<Library>> = LazyLock::new(|| {
         .find_map(|name| unsafe { Library::new(name) }.ok())
 });
 
-/// Must hold before any use of the pcap crate.
+/// Loads libpcap on the first call, and returns whether that worked. The pcap crate must not be
+/// used unless it did.
 pub fn is_loaded() -> bool {
     LIBRARY.is_some()
 }
 
+/// A pointer to one of libpcap's own types, which is only passed through.
 type Pointer = *mut c_void;
 
+/// Defines C functions that call libpcap's functions of the same names.
 macro_rules! forward {
     ($(fn $name:ident($($argument:ident: $type:ty),*) $(-> $result:ty)?;)*) => {$(
         #[unsafe(no_mangle)]

@@ -1,4 +1,4 @@
-//! Interfaces and their packets, through the pcap crate.
+//! Implements live capture with libpcap, through the pcap crate. Only the binary has this module.
 
 #[cfg(target_os = "linux")]
 mod forward;
@@ -12,7 +12,7 @@ pub struct Libpcap;
 
 impl Sniffer for Libpcap {
     fn interfaces(&self) -> Result<Vec<Interface>, LiveError> {
-        load()?;
+        require_library()?;
         let devices = Device::list().map_err(|error| LiveError::List(cause(error)))?;
         let interface = |device: Device| Interface {
             name: device.name,
@@ -28,8 +28,8 @@ impl Sniffer for Libpcap {
     }
 
     fn open(&self, name: &str, mode: Mode) -> Result<Box<dyn LiveHandle>, LiveError> {
-        load()?;
-        // Not in immediate mode, where a stalled reader loses all but a few packets.
+        require_library()?;
+        // Immediate mode stays off, because in it a stalled reader loses all but a few packets.
         let open = || {
             Capture::from_device(name)?
                 .snaplen(live::SNAP_LENGTH)
@@ -43,19 +43,21 @@ impl Sniffer for Libpcap {
             name: name.into(),
             cause: cause(error),
         })?;
-        Ok(Box::new(Open(capture)))
+        Ok(Box::new(Handle(capture)))
     }
 }
 
-struct Open(Capture<Active>);
+/// An interface that is open for capture.
+struct Handle(Capture<Active>);
 
-impl LiveHandle for Open {
+impl LiveHandle for Handle {
     fn link_type(&self) -> u32 {
         self.0.get_datalink().0 as u32
     }
 
     fn filter(&mut self, program: &str) -> Result<(), String> {
-        self.0.filter(program, true).map_err(cause)
+        let optimise = true;
+        self.0.filter(program, optimise).map_err(cause)
     }
 
     fn next(&mut self) -> Result<Option<Sniffed<'_>>, String> {
@@ -75,7 +77,8 @@ impl LiveHandle for Open {
     }
 }
 
-fn load() -> Result<(), LiveError> {
+/// Fails if libpcap is not installed. Only Linux loads it at run time; elsewhere it is linked.
+fn require_library() -> Result<(), LiveError> {
     #[cfg(target_os = "linux")]
     if !forward::is_loaded() {
         return Err(LiveError::NoLibpcap);
@@ -83,6 +86,7 @@ fn load() -> Result<(), LiveError> {
     Ok(())
 }
 
+/// Returns libpcap's own message, without the prefix that the pcap crate adds.
 fn cause(error: Error) -> String {
     match error {
         Error::PcapError(text) => text,
