@@ -1,12 +1,18 @@
-//! Takes the jumps out of a capture's clock, so that they pass for no silence and no latency.
+//! Takes the jumps out of a capture's clock, so that they are not mistaken for silence or latency.
+//!
+//! A jump is a step of the clock during which no time has passed, as when NTP sets it or a packet
+//! has a corrupt timestamp. Steady time is the captured time less the sum of all jumps so far,
+//! which is called the skew.
 
 use crate::model::{Span, Stamp, Time};
 
-/// Packets from several interfaces can be this far out of order.
+/// Packets from several interfaces can be this far out of order, so a smaller step is never a jump.
 const DISORDER: Span = Span::seconds(2);
-/// A shorter pause can be a queue on the path, whatever the connections show.
+/// A lasting step forward must be this long to count as a jump. A shorter one can be the delay in a
+/// queue on the path, whatever the connections show.
 const SHORTEST_JUMP: Span = Span::seconds(30);
-/// No capture pauses for ten years, but many a clock starts in 1970.
+/// A longer step is always a jump. No capture pauses for ten years, but many a clock starts in
+/// 1970.
 const LONGEST_PAUSE: Span = Span::seconds(10 * 365 * 24 * 3600);
 
 #[derive(Default)]
@@ -19,64 +25,91 @@ pub struct Clock {
     earlier_skew: Option<Span>,
 }
 
-/// What the capture shows of the time around a packet. It is asked only when the clock takes a large step.
-pub trait Witness {
-    /// The captured times of the next few packets.
-    fn following(&self) -> impl Iterator<Item = Time>;
-    /// How much of this pause cannot have passed, going by the connections that went through it.
-    fn excess(&mut self, before: Time, pause: Span) -> Option<Span>;
+/// What the rest of the capture shows about a packet's time. [`Clock::read`] consults it only when
+/// the capture's clock takes a large step forward, to tell a jump from a real pause.
+pub trait Evidence {
+    /// Returns the captured times of the next few packets. If one goes back, the step was a jump.
+    fn following_times(&self) -> impl Iterator<Item = Time>;
+
+    /// Returns how much of the pause from `start` on cannot really have passed, going by the
+    /// connections that lived through it. That much is taken for a jump. `None` leaves the pause as
+    /// it is.
+    fn jump_within(&mut self, start: Time, pause: Span) -> Option<Span>;
 }
 
 impl Clock {
-    /// Returns the packet's stamp in steady time, and the length of the jump if the clock has just made one.
-    pub fn read(&mut self, captured: Stamp, witness: &mut impl Witness) -> (Stamp, Option<Span>) {
+    /// Returns the packet's stamp in steady time, and the length of the jump if the capture's clock
+    /// has just made one. It must be given every packet, in order.
+    pub fn read(&mut self, captured: Stamp, evidence: &mut impl Evidence) -> (Stamp, Option<Span>) {
         let latest = *self.latest.get_or_insert(captured.time);
         let step = self.steady(captured.time).minus(latest);
         let jump = if step.abs() < DISORDER {
             None
         } else {
-            self.explain(latest, step, witness)
+            self.adjust_to_step(latest, step, evidence)
         };
+
         let time = self.steady(captured.time);
         self.latest = Some(latest.max(time));
-        (
-            Stamp {
-                time,
-                skew: self.skew,
-                ..captured
-            },
-            jump,
-        )
+        let stamp = Stamp {
+            time,
+            skew: self.skew,
+            ..captured
+        };
+        (stamp, jump)
     }
 
+    /// Converts a time by the capture's clock to steady time.
     pub fn steady(&self, captured: Time) -> Time {
         captured + -self.skew
     }
 
-    fn explain(&mut self, latest: Time, step: Span, witness: &mut impl Witness) -> Option<Span> {
-        // After a stray packet, the clock goes on from where it was.
-        let step_by = |skew: Span| step + self.skew + -skew;
-        if let Some(earlier) = self
-            .earlier_skew
-            .filter(|&skew| -DISORDER < step_by(skew) && step_by(skew) < step.abs())
-        {
-            (self.skew, self.earlier_skew) = (earlier, None);
-            return None;
+    /// Adjusts the skew after a large step from the `latest` time. Returns the jump, if it is a new
+    /// one.
+    fn adjust_to_step(
+        &mut self,
+        latest: Time,
+        step: Span,
+        evidence: &mut impl Evidence,
+    ) -> Option<Span> {
+        // After a few packets with wrong times, the capture's clock returns to where it was. That
+        // shows as a step which the earlier skew makes smaller, without making it go backwards.
+        if let Some(earlier_skew) = self.earlier_skew {
+            let step_with_earlier_skew = step + self.skew + -earlier_skew;
+            if -DISORDER < step_with_earlier_skew && step_with_earlier_skew < step.abs() {
+                self.skew = earlier_skew;
+                self.earlier_skew = None;
+                return None;
+            }
         }
-        let comes_back = |time: Time| self.steady(time).minus(latest).abs() < step.times(0.5);
-        let jump = match step < Span::ZERO
-            || step > LONGEST_PAUSE
-            || witness.following().any(comes_back)
-        {
-            true => step,
-            false if step < SHORTEST_JUMP => return None,
-            false => witness
-                .excess(latest, step)
-                .filter(|&excess| excess >= SHORTEST_JUMP)?,
-        };
+
+        let jump = self.jump_in_step(latest, step, evidence)?;
         self.earlier_skew = Some(self.skew);
         self.skew += jump;
         Some(jump)
+    }
+
+    /// Returns how much of a large step is a jump, or `None` if it is a real pause.
+    fn jump_in_step(&self, latest: Time, step: Span, evidence: &mut impl Evidence) -> Option<Span> {
+        // Time does not run backwards, and no pause is that long.
+        if step < Span::ZERO || step > LONGEST_PAUSE {
+            return Some(step);
+        }
+
+        // If one of the next packets is back near the time before the step, this one's time is
+        // wrong.
+        let is_back = |time: Time| self.steady(time).minus(latest).abs() < step.times(0.5);
+        if evidence.following_times().any(is_back) {
+            return Some(step);
+        }
+
+        // The clock stays at its new time, so only the connections can tell a jump from a pause.
+        if step < SHORTEST_JUMP {
+            return None;
+        }
+        evidence
+            .jump_within(latest, step)
+            .filter(|&jump| jump >= SHORTEST_JUMP)
     }
 }
 
@@ -84,50 +117,60 @@ impl Clock {
 mod tests {
     use super::*;
 
+    /// The times of the next packets in seconds, and no connections.
     struct Following<'a>(&'a [i64]);
 
-    impl Witness for Following<'_> {
-        fn following(&self) -> impl Iterator<Item = Time> {
-            self.0.iter().map(|&seconds| Time(Span::seconds(seconds).0))
+    impl Evidence for Following<'_> {
+        fn following_times(&self) -> impl Iterator<Item = Time> {
+            self.0.iter().copied().map(time_at)
         }
 
-        fn excess(&mut self, _: Time, _: Span) -> Option<Span> {
+        fn jump_within(&mut self, _: Time, _: Span) -> Option<Span> {
             None
         }
     }
 
-    /// The seconds since the first packet, and the number of jumps.
+    fn time_at(seconds: i64) -> Time {
+        Time(Span::seconds(seconds).0)
+    }
+
+    /// Reads packets with these captured times. Returns each one's steady time in seconds since the
+    /// first, and the number of jumps.
     fn steadied(seconds: &[i64]) -> (Vec<i64>, usize) {
-        let (mut clock, mut jumps) = (Clock::default(), 0);
-        let times = (0..seconds.len()).map(|index| {
-            let captured = Stamp {
-                time: Time(Span::seconds(seconds[index]).0),
-                ..Stamp::default()
-            };
+        let mut clock = Clock::default();
+        let mut times = Vec::new();
+        let mut jumps = 0;
+        for (index, &second) in seconds.iter().enumerate() {
+            let captured = Stamp::new(0, time_at(second));
             let (stamp, jump) = clock.read(captured, &mut Following(&seconds[index + 1..]));
             assert_eq!(stamp.captured(), captured.time);
             jumps += usize::from(jump.is_some());
-            stamp.time.0 / Span::seconds(1).0 - seconds[0]
-        });
-        (times.collect(), jumps)
+            times.push(stamp.time.0 / Span::seconds(1).0 - seconds[0]);
+        }
+        (times, jumps)
     }
 
     #[test]
     fn a_jump_takes_no_time_and_a_pause_keeps_its_length() {
         const NOW: i64 = 1_700_000_000;
+        // A real pause.
         assert_eq!(
             steadied(&[NOW, NOW + 1, NOW + 900, NOW + 901]),
             (vec![0, 1, 900, 901], 0)
         );
+        // One packet from 1970.
         assert_eq!(
             steadied(&[NOW, NOW + 1, 0, NOW + 5, NOW + 6]),
             (vec![0, 1, 1, 5, 6], 1)
         );
+        // One packet from the future.
         assert_eq!(
             steadied(&[NOW, NOW + 1, NOW + 3600, NOW + 5]),
             (vec![0, 1, 1, 5], 1)
         );
+        // A clock that is set for the first time.
         assert_eq!(steadied(&[0, NOW, NOW + 7]), (vec![0, 0, 7], 1));
+        // A clock that is put back for good.
         assert_eq!(
             steadied(&[NOW, NOW - 3600, NOW - 3590, NOW - 3500]),
             (vec![0, 0, 10, 100], 1)

@@ -1,4 +1,5 @@
-//! Wires the stages together: packets go in, and records come out. It does no I/O and reads no clock.
+//! Wires the stages together: packets go in, and records come out. It does no I/O and reads no
+//! clock.
 
 mod clock;
 mod engine;
@@ -11,36 +12,42 @@ use self::engine::Engine;
 use self::surroundings::Surroundings;
 use crate::analysis::Analysis;
 use crate::capture::Batch;
-
-use crate::model::*;
+use crate::model::{
+    CaptureCounts, Clearance, ClearanceLog, Disclosure, Fault, FlowId, Observer, Sink, Span, Stamp,
+    Summary, Time,
+};
 use crate::net::{Dissected, Flows, Header, Segment};
-
 use crate::util::budget::Budget;
 
 /// Reassembles packets into streams for the engine, and keeps the capture's time.
 pub struct Pipeline<'a> {
+    /// The TCP connections. They own the engine, which is their listener.
     flows: Flows<Engine<'a>>,
+    /// Set if packets are being saved. The engine logs there which of their bytes may be.
     clearances: Option<ClearanceLog>,
     disclosure: Disclosure,
     counts: CaptureCounts,
+    /// The stamp of the latest packet, in steady time.
     latest: Stamp,
     clock: Clock,
-    /// The time of the last tick that had one. A capture that has gone quiet lasts until then.
+    /// The time of the last tick that had one.
     last_tick: Option<Time>,
-    blindness: Option<Blindness>,
+    /// Set until the packets have passed the last time at which a live capture dropped some.
+    drop_period: Option<DropPeriod>,
 }
 
 /// A stretch of the capture in which packets were dropped.
 #[derive(Default)]
-struct Blindness {
+struct DropPeriod {
+    /// The drops occurred no later than this.
     until: Time,
-    /// Silences have been excused up to here.
-    excused: Time,
+    /// When the connections were last told about the drops.
+    last_reported: Time,
 }
 
-impl Blindness {
-    /// Less than any heartbeat gap.
-    const STEP: Span = Span::millis(500);
+impl DropPeriod {
+    /// This is shorter than any gap between heartbeats that would make a finding.
+    const REPORT_INTERVAL: Span = Span::millis(500);
 }
 
 impl<'a> Pipeline<'a> {
@@ -57,12 +64,13 @@ impl<'a> Pipeline<'a> {
             latest: Stamp::default(),
             clock: Clock::default(),
             last_tick: None,
-            blindness: None,
+            drop_period: None,
         }
     }
 
-    /// `dissected` is what one `Dissector`, given every batch, makes of this one.
-    /// `upcoming` is the same for the next batch, if that is at hand. Only its times are looked at.
+    /// Processes a batch of packets. `dissected` is its result from a `Dissector` that has been
+    /// given every batch. `upcoming` is the same for the next batch, or empty if that has not been
+    /// read yet. Only its times are used, to recognise a jump of the clock.
     pub fn batch(&mut self, batch: &Batch, dissected: &[Dissected], upcoming: &[Dissected]) {
         if batch.keys_may_follow {
             self.engine().expect_more_keys();
@@ -70,6 +78,7 @@ impl<'a> Pipeline<'a> {
         for lines in &batch.key_logs {
             self.engine().add_keys(lines);
         }
+
         for (index, packet) in dissected.iter().enumerate() {
             let mut surroundings = Surroundings {
                 packets: &dissected[index..],
@@ -82,13 +91,15 @@ impl<'a> Pipeline<'a> {
             }
             self.latest = stamp;
             self.counts.count(stamp);
-            if self.blindness.is_some() {
-                self.excuse_silences(stamp);
+            if self.drop_period.is_some() {
+                self.report_drops(stamp);
             }
             self.receive(packet, stamp, batch);
         }
     }
 
+    /// Gives a TCP segment to its connection, and counts any other packet. `stamp` is in steady
+    /// time.
     fn receive(&mut self, packet: &Dissected, stamp: Stamp, batch: &Batch) {
         let (header, payload) = match packet {
             Dissected::Segment(header, range) => (
@@ -111,7 +122,7 @@ impl<'a> Pipeline<'a> {
         self.flows.receive(&Segment { header, payload });
     }
 
-    /// Time has passed in a live capture or a pipe. `now` is known where its packets are current.
+    /// Lets time pass in a live capture or a pipe. `now` is known if the capture is running.
     pub fn tick(&mut self, now: Option<Time>) {
         let now = now.map(|now| self.clock.steady(now));
         self.flows.tick(now);
@@ -121,29 +132,33 @@ impl<'a> Pipeline<'a> {
                 time,
                 ..self.latest
             };
-            self.excuse_silences(now);
+            self.report_drops(now);
             self.last_tick = Some(time);
             self.analysis().tick(now);
         }
     }
 
-    /// By that time, a live capture had dropped so many packets in all.
+    /// Records that a live capture had dropped `total` packets by the time `by`.
     pub fn dropped(&mut self, total: u64, by: Time) {
         self.counts.dropped = Some(total);
         if total > 0 {
-            self.blindness.get_or_insert_default().until = self.clock.steady(by);
+            self.drop_period.get_or_insert_default().until = self.clock.steady(by);
         }
     }
 
-    /// The kernel does not say whose packets it dropped, or when, so anyone may have spoken in them.
-    fn excuse_silences(&mut self, now: Stamp) {
-        let Some(Blindness { until, excused }) = &mut self.blindness else {
+    /// During a period of drops, tells every connection at intervals that it may have sent unseen
+    /// bytes, so that its silence is not held against it. The kernel does not say whose packets it
+    /// dropped, or when.
+    fn report_drops(&mut self, now: Stamp) {
+        let Some(period) = &mut self.drop_period else {
             return;
         };
-        let is_over = now.time > *until;
-        if is_over || now.time.since(*excused) > Blindness::STEP {
-            *excused = now.time;
-            self.blindness.take_if(|_| is_over);
+        if now.time > period.until {
+            // One last report covers the end of the period.
+            self.drop_period = None;
+            self.flows.note_drops(now);
+        } else if now.time.since(period.last_reported) > DropPeriod::REPORT_INTERVAL {
+            period.last_reported = now.time;
             self.flows.note_drops(now);
         }
     }
@@ -164,7 +179,7 @@ impl<'a> Pipeline<'a> {
         self.disclosure
     }
 
-    /// What has been cleared for saving since the last call.
+    /// Returns what has been cleared for saving since the last call.
     pub fn take_clearances(&self) -> Vec<Clearance> {
         self.clearances
             .as_ref()
@@ -172,31 +187,39 @@ impl<'a> Pipeline<'a> {
             .unwrap_or_default()
     }
 
+    /// Returns the connection that now runs between the endpoints of this header.
     pub fn flow_of(&self, header: &Header) -> Option<FlowId> {
         self.flows.flow_of(header)
     }
 
+    /// Ends the connections, and writes the last findings and the summary.
     pub fn finish(mut self) -> Summary {
         self.end_connections();
         self.conclude()
     }
 
-    /// The input has ended, and so does every connection that is still open.
+    /// Ends every connection that is still open, because the input has ended.
     pub fn end_connections(&mut self) {
         self.engine().stop_waiting();
         self.flows.flush();
-        if let Some((_, last)) = &mut self.counts.period {
-            last.time = self.last_tick.unwrap_or(last.time).max(last.time);
-        }
-        let end = Stamp {
-            time: self.counts.period.map_or(Time(0), |(_, last)| last.time),
+
+        // A capture that had gone quiet lasts until its last tick.
+        let mut end = Stamp {
+            time: Time(0),
             ..self.latest
         };
+        if let Some((_, last)) = &mut self.counts.period {
+            if let Some(tick) = self.last_tick {
+                last.time = last.time.max(tick);
+            }
+            end.time = last.time;
+        }
         self.analysis().input_ends(end);
         self.flows.finish();
     }
 
-    /// Writes the last findings and the summary. It follows [`end_connections`](Self::end_connections).
+    /// Writes the last findings and the summary. Call it after
+    /// [`end_connections`](Self::end_connections).
     pub fn conclude(self) -> Summary {
         self.flows.listener.conclude(self.counts)
     }

@@ -1,6 +1,7 @@
-//! Answers the clock's questions about a packet from the packets and connections around it.
+//! Finds the evidence for or against a jump of the capture's clock, in the packets and connections
+//! around it.
 
-use super::clock::Witness;
+use super::clock::Evidence;
 use super::engine::Engine;
 use crate::limits;
 use crate::model::{Span, Time};
@@ -8,13 +9,15 @@ use crate::net::{Continuity, Dissected, Flows};
 
 /// A packet with those after it, and the connections as they were before it.
 pub struct Surroundings<'a, 's> {
+    /// The packet in question, and the rest of its batch.
     pub packets: &'a [Dissected],
+    /// The next batch, if it has been read already.
     pub upcoming: &'a [Dissected],
     pub flows: &'a mut Flows<Engine<'s>>,
 }
 
-impl Witness for Surroundings<'_, '_> {
-    fn following(&self) -> impl Iterator<Item = Time> {
+impl Evidence for Surroundings<'_, '_> {
+    fn following_times(&self) -> impl Iterator<Item = Time> {
         self.packets
             .iter()
             .chain(self.upcoming)
@@ -23,9 +26,9 @@ impl Witness for Surroundings<'_, '_> {
             .map(|packet| packet.stamp().time)
     }
 
-    /// A connection must go on with nothing missing. Then either its sender's own clock, or the heartbeats
-    /// that both sides left out without harm, show that the time has not passed.
-    fn excess(&mut self, before: Time, pause: Span) -> Option<Span> {
+    /// The first of the next packets that is from a broker's connection decides.
+    fn jump_within(&mut self, start: Time, pause: Span) -> Option<Span> {
+        // The connections must have had every packet from before the pause.
         self.flows.stop_waiting();
         let mut headers = self
             .packets
@@ -33,16 +36,20 @@ impl Witness for Surroundings<'_, '_> {
             .take(limits::CLOCK_LOOKAHEAD)
             .filter_map(Dissected::header);
         match headers.find_map(|header| self.flows.continuity(header))? {
+            // Packets are missing, so the capture may well have been paused.
             Continuity::Broken => None,
+            // The sender's own clock shows how much of the pause has not passed. Its rate is only
+            // an estimate, so that must be most of the pause.
             Continuity::Unbroken(Some(lag)) => {
-                Some(lag.min(pause)).filter(|&lag| lag > pause.times(0.5))
+                let jump = lag.min(pause);
+                (jump > pause.times(0.5)).then_some(jump)
             }
-            Continuity::Unbroken(None) => self
-                .flows
-                .listener
-                .analysis()
-                .rules_out_pause(before, pause)
-                .then_some(pause),
+            // The sender has no clock. But if both sides of a connection would have sent many
+            // heartbeats in such a pause, it cannot have happened.
+            Continuity::Unbroken(None) => {
+                let analysis = self.flows.listener.analysis();
+                analysis.rules_out_pause(start, pause).then_some(pause)
+            }
         }
     }
 }
