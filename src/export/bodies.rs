@@ -1,7 +1,6 @@
 //! Saves message bodies, each as a file.
 
 use std::fmt;
-
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
@@ -10,11 +9,13 @@ use crate::console::Printable;
 use crate::content::{self, Format};
 use crate::model::{Body, FileFailure, Message, MessageId};
 
+/// A folder for bodies, with counts of what has been saved in it.
 pub struct BodyFolder {
     folder: PathBuf,
     saved: u64,
     decompressed: u64,
     incomplete: u64,
+    /// How many files got a number in their name, because the plain name was taken.
     renamed: u64,
 }
 
@@ -30,30 +31,32 @@ impl BodyFolder {
         })
     }
 
-    /// Returns the path of the file, or of the decompressed one if there are two.
+    /// Saves a message's body. Returns the path of the file, or of the decompressed one if there
+    /// are two.
     pub fn save(&mut self, id: MessageId, message: &Message<'_>) -> io::Result<PathBuf> {
-        let (body, stem) = (&message.body, format!("{:06}-{}", id.0, message.kind));
-        let path;
-        if !body.is_whole() {
-            path = self.create(&stem, "incomplete.bin", body.bytes)?;
+        let body = &message.body;
+        let stem = format!("{:06}-{}", id.0, message.kind);
+        let path = if !body.is_whole() {
+            let path = self.create(&stem, "incomplete.bin", body.bytes)?;
             self.incomplete += 1;
+            path
         } else if let Ok(Some(plain)) = content::decompress(body) {
+            // A compressed body is saved twice: as it was sent, and decompressed.
             let extension = extension(body, &plain);
-            self.create(
-                &stem,
-                &format!("{extension}.{}", compressed_extension(body.bytes)),
-                body.bytes,
-            )?;
-            path = self.create(&stem, extension, &plain)?;
+            let as_sent = format!("{extension}.{}", compressed_extension(body.bytes));
+            self.create(&stem, &as_sent, body.bytes)?;
+            let path = self.create(&stem, extension, &plain)?;
             self.decompressed += 1;
+            path
         } else {
-            path = self.create(&stem, extension(body, body.bytes), body.bytes)?;
-        }
+            self.create(&stem, extension(body, body.bytes), body.bytes)?
+        };
         self.saved += 1;
         Ok(path)
     }
 
-    /// A file gets its name only once it is whole. A name that is taken gets a number.
+    /// Writes a file, which gets its name only once it is whole. If that name is taken, a number is
+    /// added to it.
     fn create(&mut self, stem: &str, extension: &str, bytes: &[u8]) -> io::Result<PathBuf> {
         let mut path = self.folder.join(format!("{stem}.{extension}"));
         let failure = |path: &Path, error: io::Error| {
@@ -81,6 +84,7 @@ impl BodyFolder {
     }
 }
 
+/// Chooses a file extension by the body's format. `plain` holds its bytes, decompressed.
 fn extension(body: &Body<'_>, plain: &[u8]) -> &'static str {
     let format = content::decode(body)
         .ok()
@@ -94,6 +98,7 @@ fn extension(body: &Body<'_>, plain: &[u8]) -> &'static str {
     }
 }
 
+/// Chooses the extension of a compressed body by its magic number.
 fn compressed_extension(bytes: &[u8]) -> &'static str {
     match bytes {
         [0x1f, 0x8b, ..] => "gz",
@@ -102,7 +107,7 @@ fn compressed_extension(bytes: &[u8]) -> &'static str {
     }
 }
 
-/// What has been saved.
+/// Says what has been saved, for the line that ends the run.
 impl fmt::Display for BodyFolder {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let noun = if self.saved == 1 { "body" } else { "bodies" };
@@ -117,9 +122,11 @@ impl fmt::Display for BodyFolder {
             (self.incomplete, "incomplete"),
             (self.renamed, "numbered, because the name was taken"),
         ];
-        remarks
-            .iter()
-            .filter(|(count, _)| *count > 0)
-            .try_for_each(|(count, remark)| write!(f, "; {count} {remark}"))
+        for (count, remark) in remarks {
+            if count > 0 {
+                write!(f, "; {count} {remark}")?;
+            }
+        }
+        Ok(())
     }
 }

@@ -1,4 +1,5 @@
-//! Which connections are saved.
+//! Decides which connections `-w` saves. A connection is saved whole if any of its records is
+//! selected.
 
 use std::cell::RefCell;
 use std::io;
@@ -6,13 +7,14 @@ use std::rc::Rc;
 
 use foldhash::HashSet;
 
-use super::queue::Owner;
-use super::streams::Streams;
+use super::queued_packet::Owner;
+use super::streams::ClearedStreams;
 use crate::filter::{Conn, Selection};
 use crate::limits;
 use crate::model::{Detail, FlowId, Purpose, Record, Sink, Urgency};
 
-/// Clones share what has been chosen.
+/// The connections to save. Its clones share them, so that a [`Chooser`] can add to them while the
+/// packets are being written.
 #[derive(Clone)]
 pub struct Choice {
     rule: Rule,
@@ -23,18 +25,22 @@ pub struct Choice {
 struct Flows {
     chosen: HashSet<FlowId>,
     /// The open connections that are known not to be the one that `--conn` names.
-    passed_over: HashSet<FlowId>,
+    ruled_out: HashSet<FlowId>,
 }
 
+/// When the connections are chosen.
 #[derive(Clone, Copy, PartialEq)]
 enum Rule {
+    /// There is no selection, so every packet is saved, even one of no connection.
     Everything,
-    /// All are chosen in a first pass.
-    Beforehand,
-    /// Each is chosen by the time that its client has logged in.
-    OnTheWay,
+    /// A first pass over the files chooses the connections, and a second pass saves their packets.
+    InFirstPass,
+    /// The input can be read only once, and `--conn` is the only selection. Each connection's
+    /// packets wait until its client has logged in.
+    DuringLogin,
 }
 
+/// Whether a packet is to be saved.
 #[derive(Clone, Copy)]
 pub enum Verdict {
     Selected,
@@ -45,15 +51,15 @@ pub enum Verdict {
 impl Choice {
     /// Returns `None` if the selection needs a second pass, and the input allows none.
     pub fn new(selection: &Selection, input_is_file: bool) -> Option<Choice> {
-        let rule = match selection {
-            _ if selection.is_everything() => Rule::Everything,
-            _ if input_is_file => Rule::Beforehand,
-            Selection {
-                filter: None,
-                channel: None,
-                ..
-            } => Rule::OnTheWay,
-            _ => return None,
+        let rule = if selection.is_everything() {
+            Rule::Everything
+        } else if input_is_file {
+            Rule::InFirstPass
+        } else if selection.filter.is_none() && selection.channel.is_none() {
+            Rule::DuringLogin
+        } else {
+            // A filter or a channel can match at any time, long after the first packets have gone.
+            return None;
         };
         Some(Choice {
             rule,
@@ -66,22 +72,24 @@ impl Choice {
     }
 
     pub fn needs_second_pass(&self) -> bool {
-        self.rule == Rule::Beforehand
+        self.rule == Rule::InFirstPass
     }
 
-    /// How many have been chosen.
+    /// Returns how many connections have been chosen, or `None` if everything is saved.
     pub(super) fn count(&self) -> Option<usize> {
         (!self.is_everything()).then(|| self.flows.borrow().chosen.len())
     }
 
-    pub(super) fn verdict(&self, owner: Owner, streams: &Streams) -> Verdict {
+    /// Returns whether a packet with this owner is to be saved, as far as is known now.
+    pub(super) fn verdict(&self, owner: Owner, streams: &ClearedStreams) -> Verdict {
         let flows = self.flows.borrow();
         match (self.rule, owner) {
             (Rule::Everything, _) => Verdict::Selected,
             (_, Owner::NotYetKnown) => Verdict::Undecided,
             (_, Owner::Flow(flow)) if flows.chosen.contains(&flow) => Verdict::Selected,
-            (Rule::OnTheWay, Owner::Flow(flow))
-                if streams.is_open(flow) && !flows.passed_over.contains(&flow) =>
+            // The connection's login may be still to come.
+            (Rule::DuringLogin, Owner::Flow(flow))
+                if streams.is_open(flow) && !flows.ruled_out.contains(&flow) =>
             {
                 Verdict::Undecided
             }
@@ -89,22 +97,43 @@ impl Choice {
         }
     }
 
+    /// Forgets that a connection was ruled out, since its end now says the same.
     pub(super) fn ended(&self, flow: FlowId) {
-        self.flows.borrow_mut().passed_over.remove(&flow);
+        self.flows.borrow_mut().ruled_out.remove(&flow);
     }
 }
 
-/// Chooses each connection of which a record is selected, and passes all records on.
+/// A sink that chooses each connection of which a record is selected, and passes all records on.
 pub struct Chooser<'a> {
     pub choice: Choice,
     pub selection: &'a Selection,
-    /// How much `next` wants. Frames are always tested against the selection, but passed on only if it wants them.
+    /// How much `next` wants. Frames are always tested against the selection, but passed on only if
+    /// it wants them.
     pub detail: Detail,
     pub next: &'a mut dyn Sink,
 }
 
 impl Chooser<'_> {
-    /// Returns whether a connection that has not matched by this record never will.
+    /// Chooses the record's connection if the record is selected, or rules it out if none can be.
+    fn consider(&self, record: &Record<'_>) {
+        let Some(connection) = record.connection() else {
+            return;
+        };
+        let flow = FlowId(connection.opening.started.packet);
+        let mut flows = self.choice.flows.borrow_mut();
+        // The set may grow to one more than the limit, which is how `flush` notices.
+        if flows.chosen.contains(&flow) || flows.chosen.len() > limits::CHOSEN.max {
+            return;
+        }
+        if self.selection.selects(record) {
+            flows.chosen.insert(flow);
+        } else if self.choice.rule == Rule::DuringLogin && self.rules_out(record) {
+            flows.ruled_out.insert(flow);
+        }
+    }
+
+    /// Returns whether a connection that `--conn` has not matched by this record never will. Its
+    /// number is known from the start, and its name is given during the login or not at all.
     fn rules_out(&self, record: &Record<'_>) -> bool {
         let Record::Command(origin, command, _) = record else {
             return false;
@@ -118,20 +147,7 @@ impl Chooser<'_> {
 
 impl Sink for Chooser<'_> {
     fn record(&mut self, record: &Record<'_>) {
-        if let Some(connection) = record.connection() {
-            let flow = FlowId(connection.opening.started.packet);
-            let Flows {
-                chosen,
-                passed_over,
-            } = &mut *self.choice.flows.borrow_mut();
-            if !chosen.contains(&flow) && chosen.len() <= limits::CHOSEN.max {
-                if self.selection.selects(record) {
-                    chosen.insert(flow);
-                } else if self.choice.rule == Rule::OnTheWay && self.rules_out(record) {
-                    passed_over.insert(flow);
-                }
-            }
-        }
+        self.consider(record);
         if self.detail == Detail::Frames || !matches!(record, Record::Frame(..)) {
             self.next.record(record);
         }

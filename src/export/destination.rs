@@ -14,13 +14,14 @@ use crate::console::Outlet;
 /// Which existing files may be replaced.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Overwrite {
-    /// Those that are empty, and those that we wrote.
+    /// Only files that are empty, or that we wrote.
     Ours,
     Any,
 }
 
 #[derive(Debug)]
 pub enum DestinationError {
+    /// The file has data that another program wrote.
     NotOurs,
     Io(io::Error),
 }
@@ -31,22 +32,37 @@ impl From<io::Error> for DestinationError {
     }
 }
 
-/// A new capture is written under a temporary name, and deleted unless it is [installed](Self::install).
+/// A new capture is written under a temporary name, and deleted unless it is
+/// [installed](Self::install).
 #[derive(Default)]
 pub struct Destination {
-    /// The temporary name and the final one.
-    staged: Option<(TempPath, PathBuf)>,
-    has_old_content: bool,
+    /// This is `None` once the file has its final name, or if the output is written in place.
+    staged: Option<Staged>,
+}
+
+/// A file that still has its temporary name.
+struct Staged {
+    temporary: TempPath,
+    path: PathBuf,
+    previous: Previous,
+}
+
+/// What is under the final name until the new capture takes it.
+#[derive(PartialEq)]
+enum Previous {
+    Nothing,
+    FileWithData,
 }
 
 impl Destination {
+    /// Opens the output for `path`, and leaves an existing capture untouched for now.
     pub fn open(
         path: &Path,
         overwrite: Overwrite,
     ) -> Result<(Destination, Output), DestinationError> {
         let existing = match path.metadata() {
             Err(error) if error.kind() == ErrorKind::NotFound => {
-                return Self::staged(link_target(path), false);
+                return Self::staged(link_target(path), Previous::Nothing);
             }
             existing => existing?,
         };
@@ -56,53 +72,62 @@ impl Destination {
         {
             return Err(DestinationError::NotOurs);
         }
+
         // A rename could replace a read-only file, so the permission is checked by opening it.
         let file = File::options().write(true).open(path)?;
-        match (existing.is_file(), holds_data(&existing)) {
-            (true, true) => Self::staged(path.canonicalize()?, true),
-            (true, false) => {
-                private::restrict(&file);
-                Ok((Destination::default(), Output::File(file)))
-            }
-            (false, _) => Ok((Destination::default(), Output::Stream(Outlet::of(file)))),
+        if !existing.is_file() {
+            // A named pipe or a device is written as it is.
+            Ok((Destination::default(), Output::Stream(Outlet::of(file))))
+        } else if holds_data(&existing) {
+            Self::staged(path.canonicalize()?, Previous::FileWithData)
+        } else {
+            // An empty file has nothing to lose, so it is written in place.
+            private::restrict(&file);
+            Ok((Destination::default(), Output::File(file)))
         }
     }
 
+    /// Creates a temporary file in the folder of `path`, which will later take that name.
     fn staged(
         path: PathBuf,
-        has_old_content: bool,
+        previous: Previous,
     ) -> Result<(Destination, Output), DestinationError> {
         let folder = std::path::absolute(&path)?.with_file_name("");
         let (file, temporary) = private::temporary_file(&folder)?.into_parts();
-        Ok((
-            Destination {
-                staged: Some((temporary, path)),
-                has_old_content,
-            },
-            Output::File(file),
-        ))
+        let staged = Some(Staged {
+            temporary,
+            path,
+            previous,
+        });
+        Ok((Destination { staged }, Output::File(file)))
     }
 
     /// Returns whether installing the new capture would destroy an old one.
     pub fn would_replace(&self) -> bool {
-        self.has_old_content && self.staged.is_some()
+        self.staged
+            .as_ref()
+            .is_some_and(|staged| staged.previous == Previous::FileWithData)
     }
 
     /// Gives the new capture its final name. Writing can go on.
     pub fn install(&mut self) -> io::Result<()> {
-        self.staged.take().map_or(Ok(()), |(temporary, path)| {
-            temporary.persist(path).map_err(|it| it.error)
-        })
+        if let Some(staged) = self.staged.take() {
+            staged.temporary.persist(staged.path)?;
+        }
+        Ok(())
     }
 }
 
+/// Returns whether writing to this file would destroy something.
 fn holds_data(metadata: &Metadata) -> bool {
-    metadata.is_file() && metadata.len() > 0 || metadata.file_type().is_block_device()
+    (metadata.is_file() && metadata.len() > 0) || metadata.file_type().is_block_device()
 }
 
-/// Where a symbolic link to a file that does not exist yet points, or else the path itself.
+/// Follows symbolic links to a file that does not exist yet, which `canonicalize` cannot do. A path
+/// that is no link is returned as it is.
 fn link_target(path: &Path) -> PathBuf {
-    path.read_link().map_or(path.into(), |target| {
-        link_target(&path.with_file_name(target))
-    })
+    match path.read_link() {
+        Ok(target) => link_target(&path.with_file_name(target)),
+        Err(_) => path.into(),
+    }
 }

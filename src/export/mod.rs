@@ -1,7 +1,9 @@
-//! Files to take away: packets as pcapng, and message bodies.
+//! Saves packets as pcapng (`-w`), and message bodies as files (`--save-bodies`).
 //!
-//! A packet's payload is saved only as far as a decoder has cleared it. Packets wait in a `queue` until
-//! `streams` has heard the verdict on their bytes, and then go to the `pcapng` file at the `destination`.
+//! A packet's payload is saved only as far as a decoder has *cleared* it, which means that it has
+//! read those bytes and has put masks on the credentials or bodies among them. Every other byte is
+//! overwritten. Packets wait in the `queue` until `streams` knows the masks for their bytes, and
+//! then go to the `pcapng` file at the `destination`.
 
 mod bodies;
 mod choice;
@@ -11,6 +13,7 @@ mod packets;
 mod pcapng;
 mod private;
 mod queue;
+mod queued_packet;
 mod streams;
 mod totals;
 

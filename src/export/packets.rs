@@ -1,4 +1,14 @@
 //! Saves packets, with only as much of their payload as the decoders have cleared.
+//!
+//! A packet with a TCP segment goes through four steps:
+//!
+//! - It is *added* to the queue, just after the pipeline has been given it.
+//! - It is *placed*, when TCP reassembly says where in which stream its payload lies.
+//! - It is *resolved*, when the decoders are past that payload, so that its masks are final.
+//! - It is *released*, when it has reached the front of the queue.
+//!
+//! Any other packet is resolved at once, with all of its payload hidden. IP fragments are joined
+//! first, and resolved together.
 
 use std::io;
 use std::time::Instant;
@@ -6,10 +16,11 @@ use std::time::Instant;
 use foldhash::HashMap;
 
 use super::choice::Choice;
-use super::datagrams::{Datagram, Datagrams};
-use super::pcapng::{Output, Pcapng};
-use super::queue::{Held, Owner, Queue, overwrite};
-use super::streams::{Payload, Streams};
+use super::datagrams::{Datagram, Datagrams, Piece};
+use super::pcapng::{Output, PcapngWriter};
+use super::queue::Queue;
+use super::queued_packet::{Owner, QueuedPacket, StreamPlace, overwrite};
+use super::streams::{ClearedStreams, PlacedPayload};
 use super::totals::Totals;
 use crate::capture::{Batch, Packet};
 use crate::model::{Clearance, Disclosure, FlowId, Mask, Placement, Sensitive, Time};
@@ -18,55 +29,67 @@ use crate::net::locate::{Content, Layout};
 use crate::pipeline::Pipeline;
 use crate::stream::KeyLog;
 
+/// Writes the capture that `-w` asks for. Its methods know a packet by its number in the input.
 pub struct Packets {
     queue: Queue,
-    streams: Streams,
+    streams: ClearedStreams,
+    /// The IP datagrams that still lack a fragment.
     incomplete: Datagrams,
-    /// Fragmented TCP segments that wait for their masks, by the number of the packet that completed them.
-    joined: HashMap<u64, (Datagram, Layout)>,
+    /// The fragmented TCP segments that wait for their masks, each by the number of the packet that
+    /// completed it.
+    joined: HashMap<u64, JoinedSegment>,
     choice: Choice,
     disclosure: Disclosure,
 }
 
+/// A complete datagram that holds a TCP segment.
+struct JoinedSegment {
+    datagram: Datagram,
+    layout: Layout,
+}
+
 impl Packets {
     pub fn new(output: Output, choice: Choice, disclosure: Disclosure) -> io::Result<Self> {
-        let queue = Queue::new(Pcapng::new(output)?);
-        let (streams, incomplete, joined) = Default::default();
         Ok(Packets {
-            queue,
-            streams,
-            incomplete,
-            joined,
+            queue: Queue::new(PcapngWriter::new(output)?),
+            streams: ClearedStreams::default(),
+            incomplete: Datagrams::default(),
+            joined: HashMap::default(),
             choice,
             disclosure,
         })
     }
 
+    /// Returns how many packets have been written so far.
     pub fn saved(&self) -> u64 {
         self.queue.totals.packets
     }
 
-    /// Takes a batch that the pipeline has just been given.
+    /// Queues the packets of a batch that the pipeline has just been given.
     pub fn add(
         &mut self,
         batch: &Batch,
         dissected: &[Dissected],
         pipeline: &Pipeline<'_>,
     ) -> io::Result<()> {
-        for lines in batch
-            .key_logs
-            .iter()
-            .filter(|lines| KeyLog::has_secrets(lines))
-        {
-            self.queue.totals.had_keys = true;
-            if !self.disclosure.hides(Sensitive::Undecoded) {
-                self.queue.file.key_log(lines)?;
-            }
+        for lines in &batch.key_logs {
+            self.add_key_log(lines)?;
         }
         let now = Instant::now();
         for (packet, dissected) in batch.packets().zip(dissected) {
             self.give_up_datagrams(packet.stamp.time)?;
             self.add_packet(&packet, dissected, now, pipeline)?;
+        }
+        Ok(())
+    }
+
+    /// TLS secrets unlock all that was sent, so they are saved only if nothing is to be hidden.
+    fn add_key_log(&mut self, lines: &[u8]) -> io::Result<()> {
+        if KeyLog::has_secrets(lines) {
+            self.queue.totals.had_keys = true;
+            if !self.hides_undecoded() {
+                self.queue.file.key_log(lines)?;
+            }
         }
         Ok(())
     }
@@ -78,14 +101,15 @@ impl Packets {
         now: Instant,
         pipeline: &Pipeline<'_>,
     ) -> io::Result<()> {
-        let (number, layout) = (
-            packet.stamp.packet,
-            Layout::of_packet(packet.link, packet.data, packet.length),
-        );
-        let (content, payload) = (layout.content.clone(), &packet.data[layout.payload.clone()]);
+        let number = packet.stamp.packet;
+        let layout = Layout::of_packet(packet.link, packet.data, packet.length);
+        let content = layout.content.clone();
+        let payload = &packet.data[layout.payload.clone()];
         self.queue
-            .push(Held::new(packet, layout, now, self.disclosure));
+            .push(QueuedPacket::new(packet, layout, now, self.disclosure));
+
         match (content, dissected) {
+            // The pipeline has been given this very payload, so its placement will follow.
             (Content::Tcp(_), Dissected::Segment(_, decoded)) if decoded.len() == payload.len() => {
                 Ok(())
             }
@@ -98,29 +122,35 @@ impl Packets {
                     None => Ok(()),
                 }
             }
-            (Content::Quote(header), _) => self.hide_all(number, pipeline.flow_of(&header)),
-            _ => self.hide_all(number, None),
+            // An ICMP error is saved with the connection whose segment it quotes.
+            (Content::Quote(header), _) => self.hide_payload(number, pipeline.flow_of(&header)),
+            _ => self.hide_payload(number, None),
         }
     }
 
+    /// Takes a datagram whose last fragment has come. `dissected` is what the pipeline made of that
+    /// fragment.
     fn add_datagram(&mut self, datagram: Datagram, dissected: &Dissected) -> io::Result<()> {
         let layout = Layout::of_datagram(&datagram.first, &datagram.bytes);
-        // Overlapping fragments can be joined in more than one way, and only the decoder's way gets cleared.
-        let decoded = match dissected {
-            Dissected::Joined(_, payload) => Some(&payload[..]),
-            Dissected::Segment(_, payload) if payload.is_empty() => Some(&[][..]),
-            _ => None,
+        let payload = &datagram.bytes[layout.payload.clone()];
+        // Overlapping fragments can be joined in more than one way. The clearances apply only if
+        // the decoders were given the same bytes.
+        let is_what_was_decoded = match dissected {
+            Dissected::Joined(_, decoded) => **decoded == *payload,
+            // A joined segment without payload has nothing to own, and so takes this form.
+            Dissected::Segment(_, decoded) => decoded.is_empty() && payload.is_empty(),
+            Dissected::Fragment(..) | Dissected::Other(..) => false,
         };
-        if matches!(layout.content, Content::Tcp(_))
-            && decoded == Some(&datagram.bytes[layout.payload.clone()])
-        {
+        if matches!(layout.content, Content::Tcp(_)) && is_what_was_decoded {
             self.joined
-                .insert(dissected.stamp().packet, (datagram, layout));
-            return Ok(());
+                .insert(dissected.stamp().packet, JoinedSegment { datagram, layout });
+            Ok(())
+        } else {
+            self.hide_datagram(datagram)
         }
-        self.hide_datagram(datagram)
     }
 
+    /// Resolves the fragments of the datagrams that will never be complete.
     fn give_up_datagrams(&mut self, now: Time) -> io::Result<()> {
         while let Some(datagram) = self.incomplete.pop_expired(now) {
             self.hide_datagram(datagram)?;
@@ -128,174 +158,193 @@ impl Packets {
         Ok(())
     }
 
-    /// No decoder will see this datagram, so only its headers are kept.
+    /// Resolves a datagram that no decoder will see, so that only its headers are kept.
     fn hide_datagram(&mut self, datagram: Datagram) -> io::Result<()> {
-        let mut layout =
-            Layout::of_datagram(&datagram.first, &datagram.bytes[..datagram.unbroken()]);
+        // Headers are read only up to the first missing fragment. All that follows them is payload.
+        let readable = &datagram.bytes[..datagram.unbroken_length()];
+        let mut layout = Layout::of_datagram(&datagram.first, readable);
         layout.payload.end = datagram.bytes.len();
         layout.content = Content::Other;
-        datagram
-            .pieces
-            .iter()
-            .for_each(|&(packet, _)| self.set_owner(packet, None));
-        let masks = self.undecoded(layout.payload.len());
+
+        for piece in &datagram.pieces {
+            self.set_owner(piece.packet, None);
+        }
+        let masks = self.masks_for_undecoded(layout.payload.len());
         self.resolve_fragments(datagram, &layout, masks)
     }
 
-    /// No decoder will see this packet's payload.
-    fn hide_all(&mut self, packet: u64, flow: Option<FlowId>) -> io::Result<()> {
+    /// Resolves a packet whose payload no decoder will see. `flow` is its connection, if it has
+    /// one.
+    fn hide_payload(&mut self, packet: u64, flow: Option<FlowId>) -> io::Result<()> {
         self.set_owner(packet, flow);
         let length = self.payload_length(packet).unwrap_or(0);
-        self.resolve(packet, self.undecoded(length))
+        self.resolve(packet, self.masks_for_undecoded(length))
     }
 
-    fn undecoded(&self, length: usize) -> Vec<Mask> {
-        Vec::from_iter(
-            self.disclosure
-                .hides(Sensitive::Undecoded)
-                .then(|| Mask::new(Sensitive::Undecoded, 0..length)),
-        )
+    /// Returns `false` only if the user has asked to keep everything.
+    fn hides_undecoded(&self) -> bool {
+        self.disclosure.hides(Sensitive::Undecoded)
     }
 
+    fn masks_for_undecoded(&self, length: usize) -> Vec<Mask> {
+        if self.hides_undecoded() {
+            vec![Mask::new(Sensitive::Undecoded, 0..length)]
+        } else {
+            Vec::new()
+        }
+    }
+
+    /// Records the connection of a packet, and of the other fragments if it completed a segment.
     fn set_owner(&mut self, packet: u64, flow: Option<FlowId>) {
-        let fragments = self
-            .joined
-            .get(&packet)
-            .into_iter()
-            .flat_map(|(datagram, _)| &datagram.pieces);
-        for number in fragments.map(|&(number, _)| number).chain([packet]) {
-            if let Some(held) = self.queue.get(number) {
-                held.owner = flow.map_or(Owner::None, Owner::Flow);
+        let pieces = match self.joined.get(&packet) {
+            Some(joined) => &joined.datagram.pieces[..],
+            None => &[],
+        };
+        for number in pieces.iter().map(|piece| piece.packet).chain([packet]) {
+            if let Some(queued) = self.queue.get(number) {
+                queued.owner = flow.map_or(Owner::None, Owner::Flow);
             }
         }
     }
 
-    /// The length of the TCP payload that this packet holds or completes. Returns `None` once the packet has been written for good, or dropped.
+    /// Returns the length of the payload that this packet holds or completes, or `None` once the
+    /// packet has been written for good or left out.
     fn payload_length(&mut self, packet: u64) -> Option<usize> {
-        let joined = self
-            .joined
-            .get(&packet)
-            .map(|(_, layout)| layout.payload.len());
-        joined.or_else(|| self.queue.get(packet).map(|held| held.payload().len()))
+        match self.joined.get(&packet) {
+            Some(joined) => Some(joined.layout.payload.len()),
+            None => Some(self.queue.get(packet)?.payload().len()),
+        }
     }
 
-    /// Applies what the pipeline has cleared since the last call, and writes the packets that need not wait.
-    /// `now` is set in a running capture.
+    /// Applies what the pipeline has cleared since the last call, and writes the packets that need
+    /// not wait. `now` is set in a running capture.
     pub fn catch_up(&mut self, pipeline: &Pipeline<'_>, now: Option<Instant>) -> io::Result<()> {
         let mut resolved = Vec::new();
+        let mut on_resolved = |packet, masks| resolved.push((packet, masks));
         for clearance in pipeline.take_clearances() {
-            let mut resolve = |packet, masks| resolved.push((packet, masks));
             match clearance {
                 Clearance::Placed(placement) => self.place(placement)?,
                 Clearance::Origin(flow, side, offset) => {
-                    self.streams.open(flow, side).set_origin(offset)
+                    self.streams.open(flow, side).set_origin(offset);
                 }
                 Clearance::Cleared(flow, side, range, masks) => {
-                    self.streams.open(flow, side).clear(range, masks)
+                    self.streams.open(flow, side).clear(range, masks);
                 }
                 Clearance::Decided(flow, side, offset) => {
-                    self.streams.open(flow, side).decide(offset, resolve)
+                    self.streams
+                        .open(flow, side)
+                        .decide(offset, &mut on_resolved);
                 }
                 Clearance::Ended(flow) => {
                     self.choice.ended(flow);
-                    for mut stream in self
-                        .streams
-                        .remove(flow)
-                        .into_iter()
-                        .flat_map(|streams| streams.0)
-                    {
-                        stream.decide(u64::MAX, &mut resolve);
-                    }
+                    self.streams.end(flow, &mut on_resolved);
                 }
             }
         }
-        resolved
-            .into_iter()
-            .try_for_each(|(packet, masks)| self.resolve(packet, masks))?;
+        for (packet, masks) in resolved {
+            self.resolve(packet, masks)?;
+        }
         self.queue.release(&mut self.streams, &self.choice, now)
     }
 
-    fn place(
-        &mut self,
-        Placement {
+    /// Resolves a segment whose place in its stream is now known, or makes it wait for the
+    /// decoders.
+    fn place(&mut self, placement: Placement) -> io::Result<()> {
+        let Placement {
             packet,
             flow,
             from,
             offset,
-        }: Placement,
-    ) -> io::Result<()> {
+        } = placement;
         let is_joined = self.joined.contains_key(&packet);
-        if !is_joined
-            && !self
-                .queue
-                .get(packet)
-                .is_some_and(|held| held.awaits_placement())
-        {
+        let awaits_placement = self
+            .queue
+            .get(packet)
+            .is_some_and(|queued| queued.awaits_placement());
+        if !is_joined && !awaits_placement {
+            // The packet has been resolved in another way, or has left the queue.
             return Ok(());
         }
+
         let (Some(start), Some(length)) = (offset, self.payload_length(packet)) else {
-            return self.hide_all(packet, Some(flow));
+            // The segment is a reset, or its connection is not being decoded.
+            return self.hide_payload(packet, Some(flow));
         };
         self.set_owner(packet, Some(flow));
+        let needs_masks = length > 0 && self.hides_undecoded();
+        // Even a segment that needs no masks opens its stream, which marks the connection as open.
         let stream = self.streams.open(flow, from);
-        if length == 0 || !self.disclosure.hides(Sensitive::Undecoded) {
+        if !needs_masks {
             return self.resolve(packet, Vec::new());
         }
-        let payload = Payload {
+
+        let payload = PlacedPayload {
             packet,
             range: start..start + length as i64,
         };
         if let Some(masks) = stream.place(&payload) {
+            // The decoders are past these bytes already, as with a retransmission.
             return self.resolve(packet, masks);
         }
-        if let Some(held) = self.queue.get(packet).filter(|_| !is_joined) {
-            held.waits_in = Some((flow, from, payload));
+        // A fragment's payload is not the segment's, so it cannot take provisional masks from
+        // there.
+        if !is_joined && let Some(queued) = self.queue.get(packet) {
+            queued.waits_in = Some(StreamPlace {
+                flow,
+                from,
+                payload,
+            });
         }
         Ok(())
     }
 
+    /// Gives a packet its final masks. If it completed a segment, they go to all the fragments.
     fn resolve(&mut self, packet: u64, masks: Vec<Mask>) -> io::Result<()> {
         match self.joined.remove(&packet) {
-            Some((datagram, layout)) => self.resolve_fragments(datagram, &layout, masks),
+            Some(joined) => self.resolve_fragments(joined.datagram, &joined.layout, masks),
             None => self.queue.resolve(packet, masks),
         }
     }
 
-    /// Masks a datagram, and hands each fragment its part.
+    /// Masks a datagram as a whole, and hands each fragment its part.
     fn resolve_fragments(
         &mut self,
         mut datagram: Datagram,
         layout: &Layout,
         masks: Vec<Mask>,
     ) -> io::Result<()> {
-        if !self.disclosure.hides(Sensitive::Undecoded) {
-            return datagram
-                .pieces
-                .iter()
-                .try_for_each(|&(packet, _)| self.queue.resolve(packet, Vec::new()));
+        if !self.hides_undecoded() {
+            for piece in datagram.pieces {
+                self.queue.resolve(piece.packet, Vec::new())?;
+            }
+            return Ok(());
         }
+
         layout.clear_trailer(&mut datagram.bytes);
         overwrite(&mut datagram.bytes, layout, &masks);
-        for (packet, piece) in datagram.pieces {
-            let Some(held) = self.queue.get(packet) else {
+        for Piece { packet, range } in datagram.pieces {
+            let Some(queued) = self.queue.get(packet) else {
                 continue;
             };
-            let masked = &datagram.bytes[piece.clone()];
-            let mut own = Vec::from_iter(masks.iter().filter_map(|it| {
-                it.clone()
-                    .shifted(layout.payload.start)
-                    .within(piece.clone())
-            }));
-            if own.is_empty() && held.payload() != masked {
-                // It holds a checksum that has been renewed, or it disagrees with another fragment.
-                own.push(Mask::replacing(
-                    masks.first().map_or(Sensitive::Undecoded, |it| it.kind),
-                    0,
-                    masked,
-                ));
+            let masked = &datagram.bytes[range.clone()];
+            // The masks count from the segment's payload, but the fragment's must count from its
+            // own.
+            let mut own_masks: Vec<_> = masks
+                .iter()
+                .filter_map(|mask| {
+                    mask.clone()
+                        .shifted(layout.payload.start)
+                        .within(range.clone())
+                })
+                .collect();
+            if own_masks.is_empty() && queued.payload() != masked {
+                // The fragment changes although no mask covers it. It holds a checksum that has
+                // been renewed, or it disagrees with another fragment.
+                let kind = masks.first().map_or(Sensitive::Undecoded, |mask| mask.kind);
+                own_masks.push(Mask::replacing(kind, 0, masked));
             }
-            held.payload_mut().copy_from_slice(masked);
-            self.queue.resolve(packet, own)?;
+            queued.payload_mut().copy_from_slice(masked);
+            self.queue.resolve(packet, own_masks)?;
         }
         Ok(())
     }
@@ -308,12 +357,12 @@ impl Packets {
     pub fn finish(mut self, pipeline: &Pipeline<'_>) -> io::Result<Totals> {
         self.catch_up(pipeline, None)?;
         self.give_up_datagrams(Time(i64::MAX))?;
-        self.queue
-            .unresolved()
-            .into_iter()
-            .try_for_each(|packet| self.hide_all(packet, None))?;
+        for packet in self.queue.unresolved() {
+            self.hide_payload(packet, None)?;
+        }
         self.queue.release(&mut self.streams, &self.choice, None)?;
         self.queue.file.finish()?;
+
         let mut totals = self.queue.totals;
         totals.disclosure = self.disclosure;
         totals.connections = self.choice.count();

@@ -1,4 +1,4 @@
-//! Writes pcapng.
+//! Writes a pcapng file, little-endian and with one section.
 
 use std::fs::File;
 use std::io::{self, Read, Write};
@@ -15,21 +15,30 @@ const INTERFACE: u32 = 1;
 const ENHANCED_PACKET: u32 = 6;
 const DECRYPTION_SECRETS: u32 = 10;
 
+const SHB_USERAPPL: u16 = 4;
+const IF_TSRESOL: u16 = 9;
+const END_OF_OPTIONS: u32 = 0;
+
+/// Each block has its type and its length before its body, and its length again behind it.
+const BLOCK_FRAME_LENGTH: usize = 12;
+
 /// The section header names the application, which is how we know our own files.
 const APPLICATION: &str = concat!(env!("CARGO_PKG_NAME"), " ");
-const BUFFER: usize = 256 * 1024;
+/// The buffer is written out when it has this many bytes.
+const FLUSH_AT: usize = 256 * 1024;
 
 pub enum Output {
-    /// What has been written to it can be corrected.
+    /// A regular file, in which what has been written can be corrected.
     File(File),
+    /// A pipe or a device, which can only be appended to.
     Stream(Outlet),
 }
 
-pub struct Pcapng {
+pub struct PcapngWriter {
     output: Output,
     /// Whole blocks that have not been written yet.
     buffer: Vec<u8>,
-    /// How many bytes have been.
+    /// How many bytes have been written to the output, which is where `buffer` will go.
     written: u64,
     /// Our number for each of the input's interfaces, by link type and number.
     interfaces: HashMap<(u32, u32), u32>,
@@ -37,8 +46,11 @@ pub struct Pcapng {
 
 /// Returns whether we wrote this file.
 pub fn is_ours(file: impl Read) -> bool {
+    /// Our own section header is far shorter than this.
+    const LONGEST_HEADER: u64 = 1024;
+
     let mut start = Vec::new();
-    file.take(1024).read_to_end(&mut start).ok();
+    file.take(LONGEST_HEADER).read_to_end(&mut start).ok();
     let Ok((_, Block::SectionHeader(header))) = pcap_parser::parse_block_le(&start) else {
         return false;
     };
@@ -47,39 +59,51 @@ pub fn is_ours(file: impl Read) -> bool {
         .is_some_and(|name| name.is_ok_and(|name| name.starts_with(APPLICATION)))
 }
 
-impl Pcapng {
+impl PcapngWriter {
+    /// Starts the file with its section header.
     pub fn new(output: Output) -> io::Result<Self> {
-        const USER_APPLICATION: u32 = 4;
-        let mut file = Pcapng {
+        let mut file = PcapngWriter {
             output,
             buffer: Vec::new(),
             written: 0,
             interfaces: HashMap::default(),
         };
-        let mut options = [APPLICATION, env!("CARGO_PKG_VERSION")]
-            .concat()
-            .into_bytes();
-        let option = (options.len() as u32) << 16 | USER_APPLICATION;
-        // Padding, and the zero word that ends the options.
-        options.resize(options.len().next_multiple_of(4) + 4, 0);
-        // The byte order, version 1.0, and a length that is not known.
-        file.block(
-            SECTION_HEADER,
-            &[0x1a2b_3c4d, 1, u32::MAX, u32::MAX, option],
-            &options,
-        )?;
+        file.section_header()?;
         file.flush()?;
         Ok(file)
+    }
+
+    fn section_header(&mut self) -> io::Result<()> {
+        const BYTE_ORDER_MAGIC: u32 = 0x1a2b_3c4d;
+        const VERSION_1_0: u32 = 1;
+        /// Both words of the section's length have this value.
+        const UNKNOWN_LENGTH: u32 = u32::MAX;
+
+        let application = [APPLICATION, env!("CARGO_PKG_VERSION")].concat();
+        let option = option_header(SHB_USERAPPL, application.len());
+        let fields = [
+            BYTE_ORDER_MAGIC,
+            VERSION_1_0,
+            UNKNOWN_LENGTH,
+            UNKNOWN_LENGTH,
+            option,
+        ];
+        let mut rest = application.into_bytes();
+        rest.resize(rest.len().next_multiple_of(4), 0);
+        rest.extend(END_OF_OPTIONS.to_le_bytes());
+        self.block(SECTION_HEADER, &fields, &rest)?;
+        Ok(())
     }
 
     pub fn can_rewrite(&self) -> bool {
         matches!(self.output, Output::File(_))
     }
 
-    /// Returns the position of the packet's bytes in the file.
+    /// Writes a packet, and returns the position of its bytes in the file.
     pub fn packet(&mut self, packet: &Packet<'_>) -> io::Result<u64> {
         let interface = self.interface(packet.link, packet.interface)?;
-        let (nanos, captured) = (packet.stamp.time.0.max(0) as u64, packet.data.len() as u32);
+        let nanos = packet.stamp.time.0.max(0) as u64;
+        let captured = packet.data.len() as u32;
         let fields = [
             interface,
             (nanos >> 32) as u32,
@@ -93,6 +117,7 @@ impl Pcapng {
     /// Replaces the bytes of an earlier packet, if the output [allows that](Self::can_rewrite).
     pub fn rewrite(&mut self, position: u64, data: &[u8]) -> io::Result<()> {
         match (position.checked_sub(self.written), &self.output) {
+            // The packet is still in the buffer.
             (Some(start), _) => self.buffer[start as usize..][..data.len()].copy_from_slice(data),
             (None, Output::File(file)) => file.write_all_at(data, position)?,
             (None, Output::Stream(_)) => return Err(io::ErrorKind::NotSeekable.into()),
@@ -100,29 +125,36 @@ impl Pcapng {
         Ok(())
     }
 
+    /// Embeds the lines of a TLS key log.
     pub fn key_log(&mut self, mut lines: &[u8]) -> io::Result<()> {
-        // Readers cap the size of a block, and take each block's lines by themselves.
-        const BLOCK: usize = 1 << 20;
+        // Readers cap the size of a block, and parse each block by itself. So a long log is split,
+        // at the ends of lines.
+        const LONGEST_BLOCK: usize = 1 << 20;
+        const TLS_KEY_LOG: u32 = u32::from_be_bytes(*b"TLSK");
+
         while !lines.is_empty() {
-            let room = &lines[..lines.len().min(BLOCK)];
-            let line_end = memchr::memrchr(b'\n', room).filter(|_| room.len() < lines.len());
-            let (block, rest) = lines.split_at(line_end.map_or(room.len(), |end| end + 1));
-            self.block(
-                DECRYPTION_SECRETS,
-                &[u32::from_be_bytes(*b"TLSK"), block.len() as u32],
-                block,
-            )?;
+            let length = if lines.len() <= LONGEST_BLOCK {
+                lines.len()
+            } else {
+                memchr::memrchr(b'\n', &lines[..LONGEST_BLOCK]).map_or(LONGEST_BLOCK, |end| end + 1)
+            };
+            let (block, rest) = lines.split_at(length);
+            self.block(DECRYPTION_SECRETS, &[TLS_KEY_LOG, length as u32], block)?;
             lines = rest;
         }
         Ok(())
     }
 
-    /// If the disk is full, the file ends with the last block that was written whole.
+    /// Writes the buffer out. If that fails, as on a full disk, a file is cut back so that it ends
+    /// with a whole block.
     pub fn flush(&mut self) -> io::Result<()> {
         match &mut self.output {
-            Output::File(file) => file
-                .write_all(&self.buffer)
-                .inspect_err(|_| _ = file.set_len(self.written))?,
+            Output::File(file) => {
+                if let Err(error) = file.write_all(&self.buffer) {
+                    file.set_len(self.written).ok();
+                    return Err(error);
+                }
+            }
             Output::Stream(stream) => stream.write_all(&self.buffer)?,
         }
         self.written += self.buffer.len() as u64;
@@ -130,10 +162,10 @@ impl Pcapng {
         Ok(())
     }
 
-    /// Returns once everything is on the disk, or with the reader.
+    /// Ends the file, and returns once everything is on the disk or with the pipe's reader.
     pub fn finish(&mut self) -> io::Result<()> {
         if self.interfaces.is_empty() {
-            // libpcap refuses a file without one.
+            // libpcap refuses a file without an interface.
             self.interface(LinkType::ETHERNET, 0)?;
         }
         self.flush()?;
@@ -143,23 +175,36 @@ impl Pcapng {
         }
     }
 
+    /// Returns our number for an interface of the input. The first time, it also writes its
+    /// description.
     fn interface(&mut self, link: LinkType, original: u32) -> io::Result<u32> {
+        const NO_SNAP_LENGTH: u32 = 0;
+        /// Timestamps count in units of 10^-9 seconds.
+        const NANOSECONDS: u32 = 9;
+
         let next = self.interfaces.len() as u32;
         let number = *self.interfaces.entry((link.0, original)).or_insert(next);
         if number == next {
-            // No snap length, and one option: if_tsresol, for nanoseconds.
-            self.block(INTERFACE, &[link.0 & 0xffff, 0, 0x0001_0009, 9, 0], &[])?;
+            let fields = [
+                link.0 & 0xffff,
+                NO_SNAP_LENGTH,
+                option_header(IF_TSRESOL, 1),
+                NANOSECONDS,
+                END_OF_OPTIONS,
+            ];
+            self.block(INTERFACE, &fields, &[])?;
         }
         Ok(number)
     }
 
-    /// Returns the position of `data` in the file.
+    /// Writes a block whose body is `fields` and then `data`. Returns the position of `data` in the
+    /// file.
     fn block(&mut self, block_type: u32, fields: &[u32], data: &[u8]) -> io::Result<u64> {
-        if self.buffer.len() >= BUFFER {
+        if self.buffer.len() >= FLUSH_AT {
             self.flush()?;
         }
         let padded = data.len().next_multiple_of(4);
-        let length = (12 + size_of_val(fields) + padded) as u32;
+        let length = (BLOCK_FRAME_LENGTH + size_of_val(fields) + padded) as u32;
         self.buffer.extend(
             [block_type, length]
                 .iter()
@@ -172,4 +217,9 @@ impl Pcapng {
         self.buffer.extend(length.to_le_bytes());
         Ok(self.written + start as u64)
     }
+}
+
+/// Returns the word that starts an option: its code, and the length of its value.
+fn option_header(code: u16, length: usize) -> u32 {
+    (length as u32) << 16 | u32::from(code)
 }

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use tempfile::NamedTempFile;
 
-/// A file that is deleted unless it is given its final name in the same folder.
+/// Creates a private file that is deleted unless it is given its final name in the same folder.
 pub fn temporary_file(folder: &Path) -> io::Result<NamedTempFile> {
     let created = tempfile::Builder::new()
         .prefix(".amqp-inspect-")
@@ -19,7 +19,8 @@ pub fn temporary_file(folder: &Path) -> io::Result<NamedTempFile> {
     Ok(file)
 }
 
-/// Some file systems have no owners or modes, and a file must be saved there all the same.
+/// Makes a file private. Errors are ignored, because some file systems have no owners or modes, and
+/// a file must be saved there all the same.
 pub fn restrict(file: &File) {
     file.set_permissions(Permissions::from_mode(0o600)).ok();
     if let Some((user, group)) = invoking_user() {
@@ -27,29 +28,29 @@ pub fn restrict(file: &File) {
     }
 }
 
-/// Creates the folder and those above it, as far as they are missing.
+/// Creates the folder and those above it as private folders, as far as they are missing.
 pub fn create_folders(folder: &Path) -> io::Result<()> {
-    let missing = Vec::from_iter(
-        folder
-            .ancestors()
-            .take_while(|it| !it.as_os_str().is_empty() && !it.is_dir()),
-    );
+    let missing: Vec<_> = folder
+        .ancestors()
+        .take_while(|ancestor| !ancestor.as_os_str().is_empty() && !ancestor.is_dir())
+        .collect();
     DirBuilder::new()
         .recursive(true)
         .mode(0o700)
         .create(folder)?;
     if let Some((user, group)) = invoking_user() {
-        missing
-            .iter()
-            .for_each(|folder| _ = lchown(folder, Some(user), Some(group)));
+        for created in missing {
+            lchown(created, Some(user), Some(group)).ok();
+        }
     }
     Ok(())
 }
 
-/// The user and group ids of whoever ran sudo.
+/// Returns the user and group ids of whoever ran sudo, if we are root because of that.
 fn invoking_user() -> Option<(u32, u32)> {
+    if !rustix::process::geteuid().is_root() {
+        return None;
+    }
     let id = |name| std::env::var(name).ok()?.parse().ok();
-    id("SUDO_UID")
-        .zip(id("SUDO_GID"))
-        .filter(|_| rustix::process::geteuid().is_root())
+    Some((id("SUDO_UID")?, id("SUDO_GID")?))
 }

@@ -1,4 +1,4 @@
-//! What a saved capture holds and lacks, for the closing line.
+//! Counts what a saved capture holds and what was hidden in it, for the line that ends a `-w` run.
 
 use std::fmt;
 
@@ -7,11 +7,14 @@ use crate::model::{Bodies, Count, Disclosure, Mask, Secrets, Sensitive};
 #[derive(Default)]
 pub struct Totals {
     pub disclosure: Disclosure,
+    /// How many packets were saved.
     pub packets: u64,
-    /// Set if only some connections were selected.
+    /// How many connections were saved, if only some were selected.
     pub connections: Option<usize>,
-    /// The input came with TLS secrets.
+    /// Whether the input came with TLS secrets.
     pub had_keys: bool,
+    /// In how many packets credentials were overwritten. The next two count bodies and undecoded
+    /// bytes in the same way.
     packets_with_credentials: u64,
     packets_with_bodies: u64,
     packets_undecoded: u64,
@@ -24,8 +27,8 @@ impl Totals {
         let bytes = |kind| {
             masks
                 .iter()
-                .filter(|it| it.kind == kind)
-                .map(|it| it.range.len() as u64)
+                .filter(|mask| mask.kind == kind)
+                .map(|mask| mask.range.len() as u64)
                 .sum::<u64>()
         };
         self.packets_with_credentials += u64::from(bytes(Sensitive::Credential) > 0);
@@ -35,29 +38,38 @@ impl Totals {
     }
 }
 
+/// Formats a count with its noun, such as "1 packet" or "2 packets".
 fn counted(count: u64, noun: &str) -> String {
-    format!(
-        "{} {noun}{}",
-        Count(count),
-        if count == 1 { "" } else { "s" }
-    )
+    let plural = if count == 1 { "" } else { "s" };
+    format!("{} {noun}{plural}", Count(count))
 }
 
 impl fmt::Display for Totals {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let Disclosure { secrets, bodies } = self.disclosure;
+        self.write_saved(f)?;
+        self.write_hidden(f)?;
+        self.write_hint(f)
+    }
+}
+
+impl Totals {
+    /// Says what the file holds.
+    fn write_saved(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "saved {}", counted(self.packets, "packet"))?;
         if let Some(connections) = self.connections {
             write!(f, " of {}", counted(connections as u64, "connection"))?;
         }
-        if secrets == Secrets::Shown {
-            let has_keys = self.had_keys && bodies == Bodies::Shown;
-            write!(
-                f,
-                ", with credentials{}",
-                if has_keys { " and all TLS secrets" } else { "" }
-            )?;
+        if self.disclosure.secrets == Secrets::Shown {
+            write!(f, ", with credentials")?;
+            if self.had_keys && self.disclosure.bodies == Bodies::Shown {
+                write!(f, " and all TLS secrets")?;
+            }
         }
+        Ok(())
+    }
+
+    /// Says what was overwritten or left out.
+    fn write_hidden(&self, f: &mut fmt::Formatter) -> fmt::Result {
         for (what, packets) in [
             ("credentials", self.packets_with_credentials),
             ("bodies", self.packets_with_bodies),
@@ -67,10 +79,8 @@ impl fmt::Display for Totals {
             }
         }
         if self.packets_undecoded > 0 {
-            let (bytes, packets) = (
-                counted(self.bytes_undecoded, "byte"),
-                counted(self.packets_undecoded, "packet"),
-            );
+            let bytes = counted(self.bytes_undecoded, "byte");
+            let packets = counted(self.packets_undecoded, "packet");
             write!(f, "; {bytes} of undecoded payload overwritten in {packets}")?;
         }
         if self.had_keys && self.disclosure.hides(Sensitive::Undecoded) {
@@ -79,16 +89,20 @@ impl fmt::Display for Totals {
                 "; TLS secrets left out, since they unlock all that was sent"
             )?;
         }
-        let has_hidden =
-            self.had_keys || self.packets_with_credentials + self.packets_undecoded > 0;
-        match (secrets, bodies) {
-            (Secrets::Masked, Bodies::Shown) if has_hidden => {
-                write!(f, " (--show-secrets keeps everything)")
-            }
-            (_, Bodies::SizeOnly) if has_hidden => {
+        Ok(())
+    }
+
+    /// Says how to keep everything, if more than bodies was hidden.
+    fn write_hint(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        if !self.had_keys && self.packets_with_credentials + self.packets_undecoded == 0 {
+            return Ok(());
+        }
+        match (self.disclosure.secrets, self.disclosure.bodies) {
+            (Secrets::Shown, Bodies::Shown) => Ok(()),
+            (Secrets::Masked, Bodies::Shown) => write!(f, " (--show-secrets keeps everything)"),
+            (_, Bodies::SizeOnly) => {
                 write!(f, " (--show-secrets without --no-body keeps everything)")
             }
-            _ => Ok(()),
         }
     }
 }
