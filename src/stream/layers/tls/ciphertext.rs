@@ -1,29 +1,34 @@
-//! Tells which bytes of a stream are TLS records, so that they can be saved without being decrypted.
+//! Works out which bytes of a stream are TLS records, so that `-w` can save them without decrypting
+//! them. Anything else in the stream could be a secret in the clear.
 
 use std::ops::Range;
 
-use super::record::{self, HEADER};
+use super::record::{self, HEADER_LENGTH};
 
 /// Follows the record headers of one direction.
 pub struct Ciphertext {
     /// The offset of the next byte to come.
     offset: u64,
-    /// Every byte before this offset has been judged.
+    /// Every byte before this offset has been cleared for saving, or never will be.
     decided: u64,
-    /// Where the next header starts, unless the place is lost. Only a new segment can then start one.
+    /// The offset of the next header, or `None` if the place is lost. A header is then looked for
+    /// only at the start of a segment.
     next_header: Option<u64>,
-    /// The start of that header, if a segment ended inside it.
-    partial: Vec<u8>,
+    /// The first bytes of that header, if a segment ended inside it.
+    partial_header: Vec<u8>,
     trust: Trust,
 }
 
+/// How sure we are that the current bytes are TLS.
 #[derive(Clone, Copy, PartialEq)]
 enum Trust {
-    /// Five bytes can pass for a header by chance, so a record counts only when its end confirms it.
+    /// Nothing is cleared. Five bytes can pass for a header by chance, so a record counts only when
+    /// its end confirms it.
     None,
     /// Records have followed one another.
     Proven,
-    /// They did, until a hole took a header. The bytes in hand are most likely the middle of a record.
+    /// Records followed one another until a hole took a header. The current bytes are most likely
+    /// the middle of a record.
     AfterHole,
 }
 
@@ -33,11 +38,12 @@ impl Ciphertext {
             offset,
             decided: offset,
             next_header: None,
-            partial: Vec::new(),
+            partial_header: Vec::new(),
             trust: Trust::None,
         }
     }
 
+    /// Returns the offset before which nothing more will be cleared.
     pub fn decided(&self) -> u64 {
         self.decided
     }
@@ -46,30 +52,40 @@ impl Ciphertext {
     pub fn feed(&mut self, bytes: &[u8], mut clear: impl FnMut(Range<u64>)) {
         let start = self.offset;
         self.offset += bytes.len() as u64;
+
+        // Walk from header to header. If the place is lost, the segment's first byte is tried as
+        // one.
         let mut header = self.next_header.unwrap_or(start);
         let mut follows_record = self.next_header.is_some();
         while header < self.offset {
             let rest = &bytes[header.saturating_sub(start) as usize..];
-            self.partial
-                .extend(rest.iter().take(HEADER - self.partial.len()));
-            let Some(&complete) = self.partial.first_chunk() else {
+            self.partial_header
+                .extend(rest.iter().take(HEADER_LENGTH - self.partial_header.len()));
+            let Some(&complete) = self.partial_header.first_chunk() else {
+                // The segment ends inside the header.
                 break;
             };
-            self.partial.clear();
+            self.partial_header.clear();
             let Some(length) = record::length(complete) else {
-                return self.lose_place(header, clear);
+                self.lose_place(header, clear);
+                return;
             };
             if follows_record {
+                // A valid header stands where one was expected.
                 self.trust = Trust::Proven;
             }
             header += length as u64;
             follows_record = true;
         }
+
         if !follows_record && self.trust != Trust::None {
-            self.partial.clear();
+            // After a hole, a segment that is too short for a header is taken for the middle of a
+            // record.
+            self.partial_header.clear();
         }
-        self.next_header = (follows_record || !self.partial.is_empty()).then_some(header);
+        self.next_header = (follows_record || !self.partial_header.is_empty()).then_some(header);
         if header == self.offset && follows_record {
+            // A record that ends exactly with its segment is confirmed too.
             self.trust = Trust::Proven;
         }
         if self.trust != Trust::None {
@@ -78,11 +94,13 @@ impl Ciphertext {
         }
     }
 
-    /// No header stands at `expected`.
+    /// Deals with a segment that has no valid header at the offset `expected`.
     fn lose_place(&mut self, expected: u64, mut clear: impl FnMut(Range<u64>)) {
         match self.trust {
             Trust::None => {}
+            // No header was to be expected, since the segment starts in the middle of a record.
             Trust::AfterHole => clear(self.decided..self.offset),
+            // The records end here, and what follows may be plain text.
             Trust::Proven => {
                 clear(self.decided..expected);
                 self.trust = Trust::None;
@@ -92,12 +110,13 @@ impl Ciphertext {
         self.next_header = None;
     }
 
-    /// The capture lacks the next bytes.
+    /// Takes note that the capture lacks the next `length` bytes.
     pub fn gap(&mut self, length: u64) {
         self.offset += length;
+        // A gap that lies within one record does not lose the place.
         if self.next_header.is_none_or(|header| header < self.offset) {
             self.next_header = None;
-            self.partial.clear();
+            self.partial_header.clear();
             self.decided = self.offset;
             if self.trust == Trust::Proven {
                 self.trust = Trust::AfterHole;
@@ -112,9 +131,10 @@ mod tests {
 
     const RECORD: &[u8] = b"\x17\x03\x03\x00\x05hello";
 
-    /// The offsets that are cleared. `None` stands for a hole of seven bytes.
+    /// Returns the offsets that are cleared. `None` stands for a hole of seven bytes.
     fn cleared(segments: &[Option<&[u8]>]) -> Vec<u64> {
-        let (mut ciphertext, mut offsets) = (Ciphertext::new(0), Vec::new());
+        let mut ciphertext = Ciphertext::new(0);
+        let mut offsets = Vec::new();
         for segment in segments {
             match segment {
                 Some(bytes) => ciphertext.feed(bytes, |range| offsets.extend(range)),

@@ -7,25 +7,38 @@ use super::obstacle::Obstacle;
 use crate::model::{Gap, Side, Sides, StreamEvent};
 use crate::util::budget::{Budget, Buffer};
 
-/// What all connections share.
+/// What all TLS connections share.
 #[derive(Default)]
 pub struct Decryptor {
     pub log: KeyLog,
+    /// The buffer into which each record is decrypted.
     plain: Vec<u8>,
 }
 
 pub struct Connection {
     pub handshake: Handshake,
-    /// With the start of its next record. One that has met an obstacle is gone.
-    directions: Sides<Option<(Direction, Buffer)>>,
+    /// A side that has met an obstacle is `None`.
+    senders: Sides<Option<Sender>>,
+}
+
+/// The state of what one side sends.
+struct Sender {
+    direction: Direction,
+    /// The bytes that have not been read yet, which mostly are the start of a record.
+    held: Buffer,
 }
 
 impl Connection {
     pub fn new(budget: &Budget) -> Self {
-        let directions = Sides::from_fn(|_| Some((Direction::default(), budget.buffer())));
+        let sender = |_| {
+            Some(Sender {
+                direction: Direction::default(),
+                held: budget.buffer(),
+            })
+        };
         Connection {
             handshake: Handshake::default(),
-            directions,
+            senders: Sides::from_fn(sender),
         }
     }
 
@@ -38,7 +51,7 @@ impl Connection {
         Decryptor { log, plain }: &mut Decryptor,
         on_event: &mut dyn FnMut(&Handshake, StreamEvent<'_>),
     ) -> Result<(), Obstacle> {
-        let Some((direction, held)) = &mut self.directions[from] else {
+        let Some(Sender { direction, held }) = &mut self.senders[from] else {
             on_event(&self.handshake, StreamEvent::Unseen);
             return Ok(());
         };
@@ -49,23 +62,31 @@ impl Connection {
             plain,
             on_event,
         };
-        let outcome = held
-            .append(bytes)
-            .map_err(Obstacle::Limit)
-            .and_then(|()| direction.read(held, reading));
-        outcome
-            .map(|done| held.advance(done))
-            .inspect_err(|_| self.directions[from] = None)
+        let outcome = match held.append(bytes) {
+            Ok(()) => direction.read(held, reading),
+            Err(limit) => Err(Obstacle::Limit(limit)),
+        };
+        match outcome {
+            Ok(done) => {
+                held.advance(done);
+                Ok(())
+            }
+            Err(obstacle) => {
+                self.senders[from] = None;
+                Err(obstacle)
+            }
+        }
     }
 
     /// Returns whether the last bytes fed have stopped at a record whose secret may yet be logged.
     /// Feeding the side again, if only with nothing, goes on from there.
     pub fn take_stall(&mut self, from: Side) -> bool {
-        self.directions[from]
+        self.senders[from]
             .as_mut()
-            .is_some_and(|(direction, _)| std::mem::take(&mut direction.stalled))
+            .is_some_and(|sender| std::mem::take(&mut sender.direction.stalled))
     }
 
+    /// Returns whether the side's data needs a secret that the log lacks, but may yet get.
     pub fn awaits_secret(&self, from: Side, log: &KeyLog) -> bool {
         self.handshake.awaits_secret(from, log)
     }
@@ -75,9 +96,10 @@ impl Connection {
         self.handshake.overdue = true;
     }
 
-    /// The record in hand is lost with the gap, since only a whole one can be authenticated.
+    /// Takes note that the capture lacks the side's next bytes. An unfinished record is lost with
+    /// them, since only a whole one can be authenticated.
     pub fn gap(&mut self, from: Side, gap: Gap) {
-        if let Some((direction, held)) = &mut self.directions[from] {
+        if let Some(Sender { direction, held }) = &mut self.senders[from] {
             direction.lose(Gap {
                 bytes: gap.bytes + held.len() as u64,
                 ..gap
@@ -86,32 +108,27 @@ impl Connection {
         }
     }
 
-    /// The gap that ends the side's stream.
+    /// Returns the gap that ends the side's stream, if no record has been decrypted since bytes
+    /// were lost.
     pub fn take_loss(&mut self, from: Side) -> Option<Gap> {
-        self.directions[from].as_mut()?.0.take_loss()
+        self.senders[from].as_mut()?.direction.take_loss()
     }
 
-    /// Why a connection that ends here has shown no plaintext, unless it simply carried none.
+    /// Returns why a connection that ends here has shown no plaintext, or `None` if it simply
+    /// carried none.
     pub fn obstacle(&self, decryptor: &Decryptor) -> Option<Obstacle> {
-        if self.handshake.is_unanswered()
-            && self.directions[Side::Server]
-                .as_ref()?
-                .0
-                .obstacle()
-                .is_none()
-        {
-            return Some(Obstacle::Unanswered);
+        if self.handshake.is_unanswered() {
+            // If the server's side has failed, that has been reported. If it has lost bytes, they
+            // may have held the answer.
+            let server = self.senders[Side::Server].as_ref()?;
+            if server.direction.obstacle().is_none() {
+                return Some(Obstacle::Unanswered);
+            }
         }
-        let damage = || {
-            self.directions
-                .0
-                .iter()
-                .flatten()
-                .find_map(|(direction, _)| direction.obstacle())
-        };
-        self.handshake
-            .keys(Side::Client, &decryptor.log)
-            .err()
-            .or_else(damage)
+        if let Err(obstacle) = self.handshake.keys(Side::Client, &decryptor.log) {
+            return Some(obstacle);
+        }
+        let mut senders = self.senders.0.iter().flatten();
+        senders.find_map(|sender| sender.direction.obstacle())
     }
 }

@@ -1,24 +1,31 @@
 //! Reads the records of one direction, and finds its place again after a hole.
 
+use super::cipher::{Key, Opened};
 use super::handshake::{Handshake, Keys};
 use super::keylog::KeyLog;
 use super::obstacle::Obstacle;
-use super::record::*;
+use super::record::{ALERT, APPLICATION_DATA, CHANGE_CIPHER_SPEC, HANDSHAKE, Parsed, Record};
 use crate::limits;
 use crate::model::{Gap, GapCause, Side, StreamEvent};
 
+/// The fixed cost of one attempt to decrypt a record, expressed in bytes.
+const COST_OF_AN_ATTEMPT: u64 = 256;
+
 #[derive(Default)]
 pub struct Direction {
-    /// TLS 1.2 protects every record after a ChangeCipherSpec.
+    /// Whether records of every content type are encrypted, as in TLS 1.2 after a ChangeCipherSpec.
+    /// TLS 1.3 disguises all its encrypted records as application data.
     protected: bool,
+    /// The keys are derived when the first encrypted record comes.
     keys: Option<Keys>,
-    /// The traffic key has opened a record.
+    /// Whether the traffic key has decrypted a record, which proves that it is right.
     proven: bool,
-    /// The bytes on the wire that have gone unread since the last record that was.
+    /// The bytes on the wire that were missing or unreadable since the last record that was
+    /// decrypted.
     lost: Option<Gap>,
-    /// Records in a row that no key opened.
+    /// How many records in a row no key has decrypted.
     failures: usize,
-    /// It has stopped at a record whose secret may yet be logged.
+    /// Set when reading has stopped at a record whose secret may yet be logged.
     pub stalled: bool,
 }
 
@@ -27,6 +34,7 @@ pub struct Reading<'a> {
     pub from: Side,
     pub handshake: &'a mut Handshake,
     pub log: &'a KeyLog,
+    /// The buffer into which a record is decrypted.
     pub plain: &'a mut Vec<u8>,
     pub on_event: &'a mut dyn FnMut(&Handshake, StreamEvent<'_>),
 }
@@ -36,55 +44,77 @@ impl Direction {
     pub fn read(&mut self, bytes: &[u8], reading: &mut Reading<'_>) -> Result<usize, Obstacle> {
         let mut done = 0;
         loop {
-            let read = match Record::cut(&bytes[done..]) {
-                Cut::Incomplete => return Ok(done),
-                Cut::Whole(record) if self.must_wait(&record, reading) => {
+            match Record::parse(&bytes[done..]) {
+                Parsed::Incomplete => return Ok(done),
+                Parsed::Whole(record) if self.must_wait(&record, reading) => {
                     self.stalled = true;
                     return Ok(done);
                 }
-                Cut::Whole(record) => self.record(&record, reading)?.then(|| record.length()),
-                Cut::NoRecord => None,
-            };
-            done += read.unwrap_or_else(|| {
-                let rest = &bytes[done + 1..];
-                let skipped = 1 + memchr::memchr(APPLICATION_DATA, rest).unwrap_or(rest.len());
-                self.lose(Gap {
-                    bytes: skipped as u64,
-                    cause: GapCause::Dropped,
-                });
-                skipped
-            });
+                Parsed::Whole(record) => {
+                    if self.read_record(&record, reading)? {
+                        done += record.length();
+                    } else {
+                        // It may have been ciphertext that looks like a header, so its length
+                        // cannot be trusted.
+                        done += self.skip_to_next_candidate(&bytes[done..]);
+                    }
+                }
+                Parsed::NoRecord => done += self.skip_to_next_candidate(&bytes[done..]),
+            }
         }
     }
 
+    /// Counts the bytes as lost up to the next that could start a data record, and returns how many
+    /// those are. It skips at least one.
+    fn skip_to_next_candidate(&mut self, bytes: &[u8]) -> usize {
+        let rest = &bytes[1..];
+        let skipped = 1 + memchr::memchr(APPLICATION_DATA, rest).unwrap_or(rest.len());
+        self.lose(Gap {
+            bytes: skipped as u64,
+            cause: GapCause::Dropped,
+        });
+        skipped
+    }
+
+    /// Returns whether this record is encrypted with a secret that the log lacks, but may yet get.
     fn must_wait(&self, record: &Record<'_>, reading: &Reading<'_>) -> bool {
         self.keys.is_none()
             && (self.protected || record.content_type() == APPLICATION_DATA)
             && reading.handshake.awaits_secret(reading.from, reading.log)
     }
 
+    /// Adds to the bytes that have been lost. The first loss gives the cause.
     pub fn lose(&mut self, gap: Gap) {
-        self.lost.get_or_insert(Gap { bytes: 0, ..gap }).bytes += gap.bytes;
+        match &mut self.lost {
+            Some(lost) => lost.bytes += gap.bytes,
+            None => self.lost = Some(gap),
+        }
     }
 
-    /// What has been lost with no record after it to tell how much plaintext that was.
+    /// Returns the bytes that were lost with no record after them to show how much plaintext they
+    /// held.
     pub fn take_loss(&mut self) -> Option<Gap> {
         self.lost.take()
     }
 
-    /// Returns whether it was a record that could be read.
-    fn record(&mut self, record: &Record<'_>, reading: &mut Reading<'_>) -> Result<bool, Obstacle> {
+    /// Passes on a record's data, or acts on its other content. Returns `false` if it cannot be
+    /// read.
+    fn read_record(
+        &mut self,
+        record: &Record<'_>,
+        reading: &mut Reading<'_>,
+    ) -> Result<bool, Obstacle> {
         let content_type = record.content_type();
         if !self.protected && content_type != APPLICATION_DATA {
-            // The hole may have held the ChangeCipherSpec.
+            // The record seems to be in the clear, but a hole may have held the ChangeCipherSpec.
             if self.lost.is_some() {
                 return Ok(false);
             }
-            return self
-                .control(content_type, record.body, reading)
-                .map(|()| true);
+            self.read_control(content_type, record.body, reading)?;
+            return Ok(true);
         }
-        let Some(content_type) = self.open(record, reading)? else {
+
+        let Some(content_type) = self.decrypt(record, reading)? else {
             return Ok(false);
         };
         self.protected = !reading.handshake.is_tls13();
@@ -92,13 +122,14 @@ impl Direction {
         match content_type {
             APPLICATION_DATA if plain.is_empty() => {}
             APPLICATION_DATA => (reading.on_event)(reading.handshake, StreamEvent::Bytes(&plain)),
-            _ => self.control(content_type, &plain, reading)?,
+            _ => self.read_control(content_type, &plain, reading)?,
         }
         *reading.plain = plain;
         Ok(true)
     }
 
-    fn control(
+    /// Acts on the content of a record that is not application data.
+    fn read_control(
         &mut self,
         content_type: u8,
         content: &[u8],
@@ -106,82 +137,96 @@ impl Direction {
     ) -> Result<(), Obstacle> {
         const FATAL: u8 = 2;
         const KEY_UPDATE: u8 = 24;
-        let tls13 = reading.handshake.is_tls13();
+
+        let is_tls13 = reading.handshake.is_tls13();
         match (content_type, content, &mut self.keys) {
-            // A second one completes a renegotiation.
-            (CHANGE_CIPHER_SPEC, ..) if !tls13 => (self.protected, self.keys) = (true, None),
+            // TLS 1.3 sends this only for show. A second one in TLS 1.2 completes a renegotiation,
+            // so the keys are derived anew.
+            (CHANGE_CIPHER_SPEC, ..) if !is_tls13 => {
+                self.protected = true;
+                self.keys = None;
+            }
             (ALERT, &[FATAL, code], _) => {
                 return Err(Obstacle::Alert(reading.handshake.role(reading.from), code));
             }
-            (HANDSHAKE, [.., KEY_UPDATE, 0, 0, 1, 0 | 1], Some(Keys { traffic, .. })) if tls13 => {
-                *traffic = traffic.as_ref().and_then(|key| key.updated())
+            // A KeyUpdate ends its record. Its body is one byte, which says whether the peer must
+            // update too.
+            (HANDSHAKE, [.., KEY_UPDATE, 0, 0, 1, 0 | 1], Some(keys)) if is_tls13 => {
+                keys.traffic = keys.traffic.as_ref().and_then(Key::updated);
             }
-            (HANDSHAKE, ..) => reading.handshake.on_event(reading.from, content),
+            (HANDSHAKE, ..) => reading.handshake.read_record(reading.from, content),
             _ => {}
         }
         Ok(())
     }
 
-    /// Leaves the content in `reading.plain` and gives its type, if a key opens the record.
-    fn open(
+    /// Decrypts a record into `reading.plain`, and returns its content type. Returns `None` if no
+    /// key fits but a later record may be readable, and fails if there is no such hope.
+    fn decrypt(
         &mut self,
         record: &Record<'_>,
         reading: &mut Reading<'_>,
     ) -> Result<Option<u8>, Obstacle> {
         let keys = match &mut self.keys {
             Some(keys) => keys,
-            none => none.insert(reading.handshake.keys(reading.from, reading.log)?),
+            None => self
+                .keys
+                .insert(reading.handshake.keys(reading.from, reading.log)?),
         };
-        let lost = self.lost.map_or(0, |gap| gap.bytes);
-        // Only the right sequence number authenticates a record, so after a hole we try each that fits.
-        let most_skipped = |overhead: u64| {
-            (lost / overhead).min(limits::TLS_SEARCH / (record.length() as u64 + 256))
-        };
+        let is_tls13 = reading.handshake.is_tls13();
+        let lost_bytes = self.lost.map_or(0, |gap| gap.bytes);
 
         if let Some(key) = &mut keys.traffic {
-            let (expected, overhead) = (key.sequence, key.overhead());
-            let opened = match key.open(record, most_skipped(overhead), reading.plain) {
-                Some(content_type) => Some((content_type, key.sequence - 1 - expected)),
-                // The hole may have held a KeyUpdate.
-                None => key.updated().filter(|_| lost > 0).and_then(|mut updated| {
-                    let content_type =
-                        updated.open(record, most_skipped(overhead), reading.plain)?;
-                    *key = updated;
-                    Some((content_type, key.sequence))
-                }),
-            };
-            if let Some((content_type, skipped)) = opened {
-                // The first record under a TLS 1.2 key ends the handshake, and holds no data.
-                let finished = u64::from(expected == 0 && !reading.handshake.is_tls13());
-                if let Some(gap) = self.lost.take().filter(|_| skipped > finished) {
-                    let bytes = gap.bytes.saturating_sub(skipped * overhead).max(1);
+            // The first record under a TLS 1.2 key is the handshake's Finished, which holds no
+            // data.
+            let records_without_data = u64::from(key.sequence == 0 && !is_tls13);
+            if let Some(opened) = open_traffic(key, record, lost_bytes, reading.plain) {
+                if let Some(gap) = self.lost.take()
+                    && opened.skipped > records_without_data
+                {
+                    // The plaintext that was lost is the lost bytes less each lost record's
+                    // overhead.
+                    let bytes = gap
+                        .bytes
+                        .saturating_sub(opened.skipped * key.overhead())
+                        .max(1);
                     (reading.on_event)(reading.handshake, StreamEvent::Gap(Gap { bytes, ..gap }));
                 }
-                (keys.handshake, self.proven, self.failures) = (None, true, 0);
-                return Ok(Some(content_type));
+                keys.handshake = None;
+                self.proven = true;
+                self.failures = 0;
+                return Ok(Some(opened.content_type));
             }
         }
+
         if let Some(key) = &mut keys.handshake
-            && let Some(content_type) =
-                key.open(record, most_skipped(key.overhead()), reading.plain)
+            && let Some(opened) =
+                key.open(record, most_skipped(key, record, lost_bytes), reading.plain)
         {
-            (self.lost, self.failures) = (None, 0);
-            return Ok(Some(content_type));
+            // The handshake is still going on, so whatever was lost held no data.
+            self.lost = None;
+            self.failures = 0;
+            return Ok(Some(opened.content_type));
         }
 
-        // Without a handshake key, the handshake's own records are bound to fail.
-        let excused =
-            self.proven || lost > 0 || reading.handshake.is_tls13() && keys.handshake.is_none();
+        if keys.traffic.is_none() {
+            return Err(Obstacle::NotInKeyLog);
+        }
+        // A failure does not show the key to be wrong if it has worked before, or after a hole. And
+        // without a handshake key, the records of a TLS 1.3 handshake are bound to fail.
+        let is_explained = self.proven || lost_bytes > 0 || (is_tls13 && keys.handshake.is_none());
         self.failures += 1;
-        match keys.traffic {
-            None => Err(Obstacle::NotInKeyLog),
-            Some(_) if excused && self.failures < limits::TLS_FAILURES => Ok(None),
-            Some(_) if self.proven => Err(Obstacle::PlaceLost),
-            Some(_) => Err(Obstacle::WrongSecrets),
+        if is_explained && self.failures < limits::TLS_FAILURES {
+            Ok(None)
+        } else if self.proven {
+            Err(Obstacle::PlaceLost)
+        } else {
+            Err(Obstacle::WrongSecrets)
         }
     }
 
-    /// Why it has shown nothing, if its records were at fault.
+    /// Returns why this direction has shown no plaintext, if lost or unreadable records are the
+    /// reason.
     pub fn obstacle(&self) -> Option<Obstacle> {
         match self.lost {
             Some(_) if self.failures > 0 && !self.proven => Some(Obstacle::WrongSecrets),
@@ -189,4 +234,36 @@ impl Direction {
             None => None,
         }
     }
+}
+
+/// Decrypts a record with the traffic key. After a hole, which may have held a KeyUpdate, it also
+/// tries the next key, and replaces `key` if that works.
+fn open_traffic(
+    key: &mut Key,
+    record: &Record<'_>,
+    lost_bytes: u64,
+    plain: &mut Vec<u8>,
+) -> Option<Opened> {
+    let most_skipped = most_skipped(key, record, lost_bytes);
+    if let Some(opened) = key.open(record, most_skipped, plain) {
+        return Some(opened);
+    }
+    if lost_bytes == 0 {
+        return None;
+    }
+    let mut updated = key.updated()?;
+    let mut opened = updated.open(record, most_skipped, plain)?;
+    *key = updated;
+    // The record with the KeyUpdate was lost too.
+    opened.skipped += 1;
+    Some(opened)
+}
+
+/// Returns how many records may have been lost before this one. Only the right sequence number
+/// authenticates a record, so each count must be tried. It is as many as fit in the lost bytes,
+/// within a limit on the work.
+fn most_skipped(key: &Key, record: &Record<'_>, lost_bytes: u64) -> u64 {
+    let fitting = lost_bytes / key.overhead();
+    let affordable = limits::TLS_SEARCH / (record.length() as u64 + COST_OF_AN_ATTEMPT);
+    fitting.min(affordable)
 }

@@ -1,42 +1,45 @@
 //! What the two sides agreed on, and the keys that follow from it.
 
 use super::cipher::{Key, Suite};
-use super::hello::{Hello, TLS_1_2, TLS_1_3};
+use super::hello::{Hello, SSL_3_0, TLS_1_0, TLS_1_1, TLS_1_2, TLS_1_3};
 use super::keylog::{KeyLog, Label};
 use super::obstacle::Obstacle;
 use crate::model::{Side, Sides};
 
 #[derive(Default)]
 pub struct Handshake {
-    /// By role.
+    /// The hello of each role, as the hellos themselves show the roles.
     hellos: Sides<Option<Hello>>,
-    /// The hellos showed that TCP's guess at the roles was wrong.
+    /// Whether the hellos showed that TCP's guess at the roles was wrong.
     reversed: bool,
-    /// It has waited long enough for its secrets.
+    /// Whether the connection has waited long enough for its secrets to be logged.
     pub(super) overdue: bool,
 }
 
 /// One direction's keys.
 pub struct Keys {
-    /// Of TLS 1.3, where it shows why a handshake failed.
+    /// The key for the rest of a TLS 1.3 handshake. It reveals the alert with which a handshake
+    /// fails.
     pub handshake: Option<Key>,
-    /// A handshake that fails logs none.
+    /// The key for the data. A handshake that fails logs no secret for it.
     pub traffic: Option<Key>,
 }
 
 impl Handshake {
-    pub(super) fn on_event(&mut self, from: Side, record: &[u8]) {
+    /// Takes the content of a handshake record, and keeps the hello that starts it, if one does.
+    pub(super) fn read_record(&mut self, from: Side, record: &[u8]) {
         if let Some((role, hello)) = Hello::read(record) {
             self.reversed = role != from;
             self.hellos[role] = Some(hello);
         }
     }
 
-    /// The role of what TCP took for that side.
+    /// Returns the real role of the end that TCP took for this side.
     pub fn role(&self, side: Side) -> Side {
         if self.reversed { !side } else { side }
     }
 
+    /// Returns whether the capture holds the client's hello.
     pub fn was_seen(&self) -> bool {
         self.hellos[Side::Client].is_some()
     }
@@ -47,15 +50,15 @@ impl Handshake {
             .is_some_and(|hello| hello.version == TLS_1_3)
     }
 
-    /// Plain "TLS" if the server's hello does not tell.
+    /// Returns the name of the version, or plain "TLS" if no server's hello gives one.
     pub fn version(&self) -> &'static str {
         match self.hellos[Side::Server]
             .as_ref()
             .map(|hello| hello.version)
         {
-            Some(0x0300) => "SSL 3.0",
-            Some(0x0301) => "TLS 1.0",
-            Some(0x0302) => "TLS 1.1",
+            Some(SSL_3_0) => "SSL 3.0",
+            Some(TLS_1_0) => "TLS 1.0",
+            Some(TLS_1_1) => "TLS 1.1",
             Some(TLS_1_2) => "TLS 1.2",
             Some(TLS_1_3) => "TLS 1.3",
             _ => "TLS",
@@ -73,20 +76,21 @@ impl Handshake {
     }
 
     pub(super) fn is_unanswered(&self) -> bool {
-        matches!(self.hellos.0, [Some(_), None])
+        self.hellos[Side::Client].is_some() && self.hellos[Side::Server].is_none()
     }
 
     /// Returns whether all that keeps us from the side's data is a secret that may yet be logged.
     pub(super) fn awaits_secret(&self, from: Side, log: &KeyLog) -> bool {
-        let is_lacking = |keys| {
-            matches!(
-                keys,
-                Ok(Keys { traffic: None, .. }) | Err(Obstacle::NotInKeyLog)
-            )
-        };
-        log.may_grow && !self.overdue && is_lacking(self.keys(from, log))
+        if !log.may_grow || self.overdue {
+            return false;
+        }
+        match self.keys(from, log) {
+            Ok(keys) => keys.traffic.is_none(),
+            Err(obstacle) => obstacle == Obstacle::NotInKeyLog,
+        }
     }
 
+    /// Derives the keys for what this side sends, or says why there are none.
     pub(super) fn keys(&self, from: Side, log: &KeyLog) -> Result<Keys, Obstacle> {
         let [Some(client), Some(server)] = &self.hellos.0 else {
             return Err(Obstacle::HandshakeMissed);
@@ -96,7 +100,9 @@ impl Handshake {
         }
         let suite =
             Suite::find(server.version, server.suite).ok_or(Obstacle::Suite(server.suite))?;
-        let (role, secret) = (self.role(from), |label| log.get(&client.random, label));
+
+        let role = self.role(from);
+        let secret = |label| log.get(&client.random, label);
         let keys = if self.is_tls13() {
             let key = |label| Key::tls13(suite, secret(label)?);
             Keys {
@@ -111,16 +117,13 @@ impl Handshake {
                 traffic: secret(Label::Master).and_then(key),
             }
         };
-        match keys {
-            Keys {
-                handshake: None,
-                traffic: None,
-            } if log.was_given() => Err(Obstacle::NotInKeyLog),
-            Keys {
-                handshake: None,
-                traffic: None,
-            } => Err(Obstacle::NoKeyLog),
-            keys => Ok(keys),
+
+        if keys.handshake.is_some() || keys.traffic.is_some() {
+            Ok(keys)
+        } else if log.was_given() {
+            Err(Obstacle::NotInKeyLog)
+        } else {
+            Err(Obstacle::NoKeyLog)
         }
     }
 }

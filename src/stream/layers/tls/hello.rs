@@ -1,75 +1,110 @@
-//! What the two hellos say in the clear.
+//! Reads the ClientHello and the ServerHello, which are sent in the clear.
 
 use super::keylog::Random;
 use crate::model::Side;
 use crate::util::cursor::{Cursor, Read};
 
+pub const SSL_3_0: u16 = 0x0300;
+pub const TLS_1_0: u16 = 0x0301;
+pub const TLS_1_1: u16 = 0x0302;
 pub const TLS_1_2: u16 = 0x0303;
 pub const TLS_1_3: u16 = 0x0304;
+
+// The types of handshake messages.
+const CLIENT_HELLO: u8 = 1;
+const SERVER_HELLO: u8 = 2;
+
+// The types of extensions.
+const SERVER_NAME: u16 = 0;
+const ALPN: u16 = 16;
+const SUPPORTED_VERSIONS: u16 = 43;
+
+/// DNS allows no longer name.
+const LONGEST_HOST_NAME: usize = 255;
 
 #[derive(Default)]
 pub struct Hello {
     pub random: Random,
-    /// Of a server's hello, the version and the cipher suite that it chose.
+    /// In a server's hello, the version that it chose.
     pub version: u16,
+    /// In a server's hello, the cipher suite that it chose.
     pub suite: u16,
+    /// The host that the client asked for (SNI).
     pub server_name: Option<String>,
-    /// ALPN names AMQP.
+    /// The unparsed list of application protocols (ALPN), which may name a broker's.
     pub alpn: Vec<u8>,
 }
 
 impl Hello {
-    /// The hello that starts a handshake record, and the role of its sender. A HelloRetryRequest
-    /// passes for a server's hello, and the real one then replaces it.
+    /// Returns the hello that starts a handshake record's content, and the role of its sender. A
+    /// HelloRetryRequest passes for a server's hello, and the real one then replaces it.
     pub fn read(record: &[u8]) -> Option<(Side, Hello)> {
-        let (role, length, minor, rest) = match *record {
-            [1, 0, high, low, 3, minor @ 0..=3, ref rest @ ..] => {
-                (Side::Client, [high, low], minor, rest)
-            }
-            [2, 0, high, low, 3, minor @ 0..=3, ref rest @ ..] => {
-                (Side::Server, [high, low], minor, rest)
-            }
+        // The message's length has three bytes, but no hello needs the first.
+        let [message_type, 0, high, low, ref rest @ ..] = *record else {
+            return None;
+        };
+        let role = match message_type {
+            CLIENT_HELLO => Side::Client,
+            SERVER_HELLO => Side::Server,
             _ => return None,
         };
-        let length = usize::from(u16::from_be_bytes(length)).checked_sub(2)?;
+        let length = usize::from(u16::from_be_bytes([high, low]));
         let mut cursor = Cursor::new(rest.get(..length).unwrap_or(rest));
-        let version = u16::from_be_bytes([3, minor]);
+
+        // TLS 1.3 says 1.2 here, and gives its real version in an extension.
+        let version = cursor.u16().ok()?;
+        if !(SSL_3_0..=TLS_1_2).contains(&version) {
+            return None;
+        }
         let mut hello = Hello {
             random: cursor.array().ok()?,
             version,
             ..Hello::default()
         };
-        // Extensions are optional, and a long hello may go on in another record.
-        hello.read_choices(role, cursor).ok();
+        // Running out of bytes is no error: extensions are optional, and a long hello may go on in
+        // another record.
+        hello.read_after_random(role, cursor).ok();
         Some((role, hello))
     }
 
-    fn read_choices(&mut self, role: Side, mut cursor: Cursor<'_>) -> Read<()> {
-        let _session = short(&mut cursor)?;
+    /// Reads the cipher suite and the extensions, until the bytes run out.
+    fn read_after_random(&mut self, role: Side, mut cursor: Cursor<'_>) -> Read<()> {
+        let _session_id = vector_u8(&mut cursor)?;
         if role == Side::Client {
-            let (_suites, _compressions) = (long(&mut cursor)?, short(&mut cursor)?);
+            let _offered_suites = vector_u16(&mut cursor)?;
+            let _offered_compressions = vector_u8(&mut cursor)?;
         } else {
             self.suite = cursor.u16()?;
             let _compression = cursor.u8()?;
         }
-        let _length = cursor.u16()?;
+
+        let _extensions_length = cursor.u16()?;
         loop {
-            match (cursor.u16()?, long(&mut cursor)?.rest()) {
-                (0, [_, _, 0, _, _, name @ ..]) if name.len() <= 255 => {
-                    self.server_name = Some(String::from_utf8_lossy(name).into())
+            let extension_type = cursor.u16()?;
+            let content = vector_u16(&mut cursor)?.rest();
+            match (extension_type, content) {
+                // The name follows the list's length, the type 0 for a host name, and its own
+                // length.
+                (SERVER_NAME, [_, _, 0, _, _, name @ ..]) if name.len() <= LONGEST_HOST_NAME => {
+                    self.server_name = Some(String::from_utf8_lossy(name).into());
                 }
-                (16, protocols) => self.alpn = protocols.into(),
-                (43, &[major, minor]) => self.version = u16::from_be_bytes([major, minor]),
+                (ALPN, protocols) => self.alpn = protocols.into(),
+                // Only the server's form has exactly one version. The client's is a list.
+                (SUPPORTED_VERSIONS, &[major, minor]) => {
+                    self.version = u16::from_be_bytes([major, minor])
+                }
                 _ => {}
             }
         }
     }
 }
 
-fn short<'a>(cursor: &mut Cursor<'a>) -> Read<Cursor<'a>> {
+/// Reads a vector whose length comes before it in one byte.
+fn vector_u8<'a>(cursor: &mut Cursor<'a>) -> Read<Cursor<'a>> {
     cursor.u8().and_then(|length| cursor.within(length.into()))
 }
 
-fn long<'a>(cursor: &mut Cursor<'a>) -> Read<Cursor<'a>> {
+/// Reads a vector whose length comes before it in two bytes.
+fn vector_u16<'a>(cursor: &mut Cursor<'a>) -> Read<Cursor<'a>> {
     cursor.u16().and_then(|length| cursor.within(length.into()))
 }

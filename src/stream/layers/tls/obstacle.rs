@@ -7,19 +7,27 @@ use crate::model::{Remedy, Side};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Obstacle {
+    /// The capture lacks one of the hellos.
     HandshakeMissed,
+    /// The client's hello got no answer.
     Unanswered,
+    /// The client or the server sent a fatal alert with this code.
     Alert(Side, u8),
+    /// The version is older than TLS 1.2.
     OldVersion,
+    /// The server chose this cipher suite, which we cannot decrypt.
     Suite(u16),
     NoKeyLog,
     NotInKeyLog,
+    /// The key log has secrets for the session, but they have decrypted none of its data.
     WrongSecrets,
+    /// No record could be decrypted after lost or damaged bytes.
     PlaceLost,
     Limit(&'static Limit),
 }
 
 impl Obstacle {
+    /// Returns what the user is advised to do about it.
     pub fn remedy(self) -> Remedy {
         match self {
             Obstacle::HandshakeMissed | Obstacle::NoKeyLog | Obstacle::NotInKeyLog => {
@@ -27,7 +35,7 @@ impl Obstacle {
             }
             Obstacle::WrongSecrets => Remedy::CheckKeyLog,
             Obstacle::Unanswered => Remedy::CheckListener,
-            Obstacle::Alert(_, 42..=46 | 48 | 116) => Remedy::CheckCertificates,
+            Obstacle::Alert(_, code) if is_about_certificates(code) => Remedy::CheckCertificates,
             Obstacle::Alert(..) => Remedy::CheckSettings,
             Obstacle::OldVersion | Obstacle::Suite(_) => Remedy::ChangeCipher,
             Obstacle::PlaceLost | Obstacle::Limit(_) => Remedy::CaptureAgain,
@@ -45,7 +53,10 @@ impl fmt::Display for Obstacle {
             }
             Obstacle::Alert(side, code) => {
                 write!(f, "the {} ended it with TLS alert {code}", side.noun())?;
-                alert_name(code).map_or(Ok(()), |name| write!(f, " ({name})"))
+                if let Some(name) = alert_name(code) {
+                    write!(f, " ({name})")?;
+                }
+                Ok(())
             }
             Obstacle::OldVersion => f.write_str("only TLS 1.2 and 1.3 can be decrypted"),
             Obstacle::Suite(code) => {
@@ -67,7 +78,7 @@ impl fmt::Display for Obstacle {
     }
 }
 
-/// The alerts with which handshakes fail in practice (RFC 8446, section 6).
+/// Names the alerts with which handshakes fail in practice (RFC 8446, section 6).
 fn alert_name(code: u8) -> Option<&'static str> {
     Some(match code {
         40 => "handshake_failure",
@@ -86,4 +97,9 @@ fn alert_name(code: u8) -> Option<&'static str> {
         120 => "no_application_protocol",
         _ => return None,
     })
+}
+
+/// Returns whether this is `unknown_ca`, or one of the alerts with `certificate` in its name.
+fn is_about_certificates(alert: u8) -> bool {
+    matches!(alert, 42..=46 | 48 | 116)
 }
