@@ -246,6 +246,17 @@ fn connection_blocked_excuses_the_silent_client() {
 }
 
 #[test]
+fn a_block_that_ends_in_the_same_packet_is_not_called_unfinished() {
+    let block = method(0, 10, 60, &[&short("low on disk")]);
+    let unblock = method(0, 10, 61, &[]);
+    let finding = finds(
+        open().broker(&[block, unblock].concat()),
+        &["connection-blocked"],
+    );
+    says(&finding, "summary", "for 0 s: low on disk");
+}
+
+#[test]
 fn zero_window_counts_from_one_second() {
     for (seconds, codes) in [(1.1, &["zero-window"][..]), (0.9, &[])] {
         let mut script = open();

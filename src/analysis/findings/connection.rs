@@ -131,7 +131,7 @@ pub fn blocked(log: &mut FindingLog, reason: &str, period: Period) {
     let prepare_wording = || {
         let reason = reason.to_owned();
         move |tally: &Tally| {
-            let duration = if tally.longest == Span::ZERO {
+            let duration = if tally.is_unfinished && tally.longest == Span::ZERO {
                 "and has not unblocked it".into()
             } else {
                 tally.for_how_long()

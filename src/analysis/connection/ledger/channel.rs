@@ -252,7 +252,9 @@ impl Channel {
 
     /// Remembers which deliveries the client has just settled, in case it settles one again.
     pub fn remember_settled(&mut self, settled: &[Settled], context: &mut Context<'_>) {
-        for run in settled.chunk_by(|previous, next| previous.entry.tag + 1 == next.entry.tag) {
+        for run in settled
+            .chunk_by(|previous, next| previous.entry.tag.checked_add(1) == Some(next.entry.tag))
+        {
             if self.recent_settlements.len() == limits::SETTLEMENTS_KEPT {
                 self.recent_settlements.pop_front();
             }

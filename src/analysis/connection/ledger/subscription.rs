@@ -121,6 +121,7 @@ impl SubscriptionState {
         if self.epoch != epoch {
             self.epoch = epoch;
             self.unacked = 0;
+            self.exempt = 0;
             self.credit = None;
             self.full = None;
         }

@@ -16,6 +16,8 @@ pub struct Ciphertext {
     next_header: Option<u64>,
     /// The first bytes of that header, if a segment ended inside it.
     partial_header: Vec<u8>,
+    /// That header follows a record, and is not just where a segment happened to start.
+    header_follows_record: bool,
     trust: Trust,
 }
 
@@ -39,6 +41,7 @@ impl Ciphertext {
             decided: offset,
             next_header: None,
             partial_header: Vec::new(),
+            header_follows_record: false,
             trust: Trust::None,
         }
     }
@@ -56,7 +59,7 @@ impl Ciphertext {
         // Walk from header to header. If the place is lost, the segment's first byte is tried as
         // one.
         let mut header = self.next_header.unwrap_or(start);
-        let mut follows_record = self.next_header.is_some();
+        let mut follows_record = self.next_header.is_some() && self.header_follows_record;
         while header < self.offset {
             let rest = &bytes[header.saturating_sub(start) as usize..];
             self.partial_header
@@ -84,6 +87,7 @@ impl Ciphertext {
             self.partial_header.clear();
         }
         self.next_header = (follows_record || !self.partial_header.is_empty()).then_some(header);
+        self.header_follows_record = follows_record;
         if header == self.offset && follows_record {
             // A record that ends exactly with its segment is confirmed too.
             self.trust = Trust::Proven;
@@ -163,6 +167,9 @@ mod tests {
             cleared(&[Some(b"\x17\x03\x03\x00\x05password=secret")]),
             [0u64; 0]
         );
+        let split_header: [Option<&[u8]>; 2] =
+            [Some(b"\x17\x03"), Some(b"\x03\x00\x50password=secret")];
+        assert_eq!(cleared(&split_header), [0u64; 0]);
     }
 
     #[test]
