@@ -5,35 +5,38 @@ use std::net::{IpAddr, SocketAddr};
 
 use ipnet::IpNet;
 
+/// The set of socket addresses that a literal in a filter stands for.
 #[derive(Clone, Copy, Debug)]
-pub enum Addresses {
+pub enum AddressPattern {
     Socket(SocketAddr),
-    /// With any port. A host is a network of one.
+    /// Any port on any host of a network. A single host is a network of one.
     Network(IpNet),
+    /// This port on any host.
     Port(u16),
 }
 
-impl Addresses {
-    pub fn parse(text: &str) -> Option<Addresses> {
-        let host = text
-            .trim_start_matches('[')
-            .trim_end_matches(']')
-            .parse::<IpAddr>();
-        let network = host
-            .map(|host| host.to_canonical().into())
-            .or_else(|_| text.parse());
-        (network.ok().map(Addresses::Network))
-            .or_else(|| text.parse().ok().map(Addresses::Socket))
-            .or_else(|| text.strip_prefix(':')?.parse().ok().map(Addresses::Port))
+impl AddressPattern {
+    pub fn parse(text: &str) -> Option<AddressPattern> {
+        let without_brackets = text.trim_start_matches('[').trim_end_matches(']');
+        if let Ok(host) = without_brackets.parse::<IpAddr>() {
+            Some(AddressPattern::Network(host.to_canonical().into()))
+        } else if let Ok(network) = text.parse() {
+            Some(AddressPattern::Network(network))
+        } else if let Ok(socket) = text.parse() {
+            Some(AddressPattern::Socket(socket))
+        } else {
+            let port = text.strip_prefix(':')?.parse().ok()?;
+            Some(AddressPattern::Port(port))
+        }
     }
 
-    /// Whether that address is below these, among them or above them.
-    pub fn place_of(self, address: SocketAddr) -> Ordering {
+    /// Returns whether `address` is below this set, in it (`Equal`) or above it.
+    pub fn order_of(self, address: SocketAddr) -> Ordering {
         match self {
-            Addresses::Socket(own) => address.cmp(&own),
-            Addresses::Network(network) if network.contains(&address.ip()) => Ordering::Equal,
-            Addresses::Network(network) => address.ip().cmp(&network.network()),
-            Addresses::Port(port) => address.port().cmp(&port),
+            AddressPattern::Socket(socket) => address.cmp(&socket),
+            AddressPattern::Network(network) if network.contains(&address.ip()) => Ordering::Equal,
+            AddressPattern::Network(network) => address.ip().cmp(&network.network()),
+            AddressPattern::Port(port) => address.port().cmp(&port),
         }
     }
 }

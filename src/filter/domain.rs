@@ -1,16 +1,26 @@
-//! What each field can hold, so that a value which it cannot hold is an error and not an empty result.
+//! The values that each field can hold, which are its domain.
+//!
+//! A filter that compares a field with any other value is an error, and not an empty result.
 
 use jiff::tz::TimeZone;
 
-use super::address::Addresses;
-use super::compare::{Literal, Sense};
+use super::address::AddressPattern;
+use super::literal::{Literal, LiteralKind};
 use super::path::Path;
-use super::time::Moment;
-use super::vocabulary::{self, vocabularies};
-use crate::content::{Format, jms::MessageType};
-use crate::model::*;
+use super::time::TimePattern;
+use super::vocabulary::{self, edit_distance, vocabularies};
+use crate::content::Format;
+use crate::content::jms::MessageType;
+use crate::model::{
+    Code, End, Entity, FrameType, Holds, Kind, MatchedBy, Named, Outcome, PairedBy, Protocol,
+    Severity, Side, SilenceEnd, TallyType, lossy,
+};
 use crate::protocol::DESCRIPTORS;
 
+/// An error lists the words that a field can hold only if there are at most this many.
+const MAX_LISTED_WORDS: usize = 14;
+
+/// The values of `type`, apart from those of statistics, topology and the summary.
 const RECORD_TYPES: [&str; 9] = [
     "frame",
     "command",
@@ -22,30 +32,32 @@ const RECORD_TYPES: [&str; 9] = [
     "finding",
     "connection",
 ];
+/// The values of `kind` in a row of statistics.
 const STAT_KINDS: [&str; 6] = ["rate", "latency", "size", "exchange", "route", "queue"];
 
-/// What a filter does with a value.
+/// What a filter does with a literal.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Use {
-    /// The field is to be equal to it, or not.
-    Match,
-    /// The field is to be below or above it.
+pub enum LiteralUse {
+    /// It follows `==` or `!=`, or is in a set.
+    Equality,
+    /// It follows `<`, `<=`, `>` or `>=`.
     Bound,
 }
 
 enum Domain {
     Anything,
     Number,
-    Flag,
+    Boolean,
+    /// The field holds one of these words.
     Words(Vec<&'static str>),
     Severity,
     Time,
-    /// Seconds since 1970.
+    /// The field holds seconds since 1970.
     UnixTime,
     Address,
 }
 
-/// Keeps the first of each word, because protocols share some.
+/// Returns the domain of these words without duplicates, since protocols share some words.
 fn words(words: impl IntoIterator<Item = &'static str>) -> Domain {
     let mut distinct = Vec::new();
     for word in words {
@@ -56,8 +68,8 @@ fn words(words: impl IntoIterator<Item = &'static str>) -> Domain {
     Domain::Words(distinct)
 }
 
-fn domain(path: &Path) -> Domain {
-    let Ok(field) = vocabulary::follow(path) else {
+fn domain_of(path: &Path) -> Domain {
+    let Ok(field) = vocabulary::field_at(path) else {
         return Domain::Anything;
     };
     match field.names[..] {
@@ -95,67 +107,78 @@ fn domain(path: &Path) -> Domain {
         ["source_type" | "destination_type"] => words(Entity::names()),
         ["body", "format"] => words(Format::names()),
         ["jms", "message_type"] => words(MessageType::names()),
-
         _ => match field.holds {
             Holds::Number => Domain::Number,
-            Holds::Flag => Domain::Flag,
+            Holds::Flag => Domain::Boolean,
             Holds::Text | Holds::Fields | Holds::Table => Domain::Anything,
         },
     }
 }
 
-/// Gives the literal the sense that these fields give it, or says what they hold instead.
+/// Reads the literal as a value of the field at the first of the `paths` that can hold it.
+///
+/// If none can, the error says what the field holds instead. Any field can be compared with `null`.
 pub fn interpret(
     paths: &[Path],
     literal: Literal,
-    used: Use,
-    zone: &TimeZone,
+    usage: LiteralUse,
+    default_zone: &TimeZone,
 ) -> Result<Literal, String> {
-    let (domains, text): (Vec<_>, _) = (paths.iter().map(domain).collect(), lossy(&literal.text));
-    let sense = |domain: &Domain| match domain {
-        Domain::Anything => Some(Sense::Plain),
-        Domain::Number | Domain::UnixTime if literal.is_number() => Some(Sense::Plain),
+    for path in paths {
+        if let Some(kind) = kind_in_domain(&literal, &domain_of(path), usage, default_zone) {
+            return Ok(literal.with_kind(kind));
+        }
+    }
+    if literal.text == b"null" {
+        return Ok(literal);
+    }
+    Err(describe_mismatch(
+        &domain_of(&paths[0]),
+        &lossy(&literal.text),
+    ))
+}
+
+/// Returns how the literal is compared in this domain, or `None` if it does not belong there.
+fn kind_in_domain(
+    literal: &Literal,
+    domain: &Domain,
+    usage: LiteralUse,
+    default_zone: &TimeZone,
+) -> Option<LiteralKind> {
+    let text = &*lossy(&literal.text);
+    match domain {
+        Domain::Anything => Some(LiteralKind::Plain),
+        Domain::Number | Domain::UnixTime if literal.is_number() => Some(LiteralKind::Plain),
         Domain::Number => None,
-        Domain::Flag => matches!(&*text, "true" | "false").then_some(Sense::Plain),
-        Domain::Words(words) => {
-            (used == Use::Bound || words.contains(&&*text)).then_some(Sense::Plain)
+        Domain::Boolean => matches!(text, "true" | "false").then_some(LiteralKind::Plain),
+        // Words are ordered by their bytes, so any text can be a bound.
+        Domain::Words(_) if usage == LiteralUse::Bound => Some(LiteralKind::Plain),
+        Domain::Words(words) => words.contains(&text).then_some(LiteralKind::Plain),
+        Domain::Severity => Severity::named(text).map(LiteralKind::Severity),
+        Domain::Time | Domain::UnixTime => {
+            // `== 16:20` holds for that whole minute, but `> 16:20` compares with its start.
+            let time = TimePattern::parse(text, default_zone)?;
+            match usage {
+                LiteralUse::Equality => Some(LiteralKind::Time(time)),
+                LiteralUse::Bound => Some(LiteralKind::Time(time.first_instant())),
+            }
         }
-        Domain::Severity => Severity::named(&text).map(Sense::Severity),
-        Domain::Time | Domain::UnixTime =>
-        // A time is equal to all of its last digit's unit, but earlier or later than its start alone.
-        {
-            Moment::parse(&text, zone).map(|moment| {
-                Sense::Time(if used == Use::Bound {
-                    moment.instant()
-                } else {
-                    moment
-                })
-            })
-        }
-        Domain::Address => Addresses::parse(&text).map(Sense::Addresses),
-    };
-    match domains.iter().find_map(sense) {
-        Some(sense) => Ok(literal.meaning(sense)),
-        None if text == "null" => Ok(literal),
-        None => Err(describe(&domains[0], &text)),
+        Domain::Address => AddressPattern::parse(text).map(LiteralKind::Address),
     }
 }
 
-fn describe(domain: &Domain, given: &str) -> String {
-    /// More words than this are not listed.
-    const LISTED: usize = 14;
+/// Words the error for a value that is not in the field's domain.
+fn describe_mismatch(domain: &Domain, given: &str) -> String {
     let holds: String = match domain {
         Domain::Anything | Domain::Number => "a number, with no unit".into(),
-        Domain::Flag => "true or false".into(),
-        Domain::Words(words) if words.len() <= LISTED => format!("one of: {}", words.join(", ")),
+        Domain::Boolean => "true or false".into(),
+        Domain::Words(words) if words.len() <= MAX_LISTED_WORDS => {
+            format!("one of: {}", words.join(", "))
+        }
         Domain::Words(words) => {
-            let nearest = words.iter().min_by_key(|word| {
-                strsim::osa_distance(&word.to_lowercase(), &given.to_lowercase())
-            });
-            return format!(
-                "\"{given}\" is no value of this field; the nearest is \"{}\"",
-                nearest.unwrap_or(&"")
-            );
+            let nearest = words.iter().min_by_key(|word| edit_distance(word, given));
+            let nearest = nearest.copied().unwrap_or_default();
+            return format!("\"{given}\" is no value of this field; the nearest is \"{nearest}\"");
         }
         Domain::Severity => "one of: info, warning, error".into(),
         Domain::Time => {

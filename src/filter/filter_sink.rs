@@ -1,273 +1,234 @@
 //! Passes on the selected records, and those without which a view of them would mislead.
+//!
+//! For example, a selected message brings its settlement along. docs/filters.md lists all such
+//! cases under "What comes along".
 
-use std::collections::{BTreeMap, VecDeque};
 use std::io;
 
 use foldhash::HashSet;
 
+use super::expression::Truth;
 use super::handshakes::Handshakes;
-use super::selection::Conn;
-use super::{Selection, Verdict};
+use super::message_set::MessageSet;
+use super::selection::{Conn, Selection};
+use super::unmatched_conn::UnmatchedConn;
 use crate::limits::SELECTED_MESSAGES;
-use crate::model::*;
+use crate::model::{Connection, MessageId, MessageNotes, Record, Rpc, Sink, Urgency, View, Views};
 use crate::schema::definitions::{CONNECTION, FINDING, IDENTITY};
 
-/// How many connections a warning lists.
-const LISTED: usize = 20;
-
-/// What the records are for, which decides what comes along with those that match.
+/// The output that the records are for. It decides what comes along with those that match.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Audience {
+pub enum OutputKind {
+    /// JSON Lines, with the views that `--show` names.
     Json(Views),
+    /// The text views that `--show` names.
     Text(Views),
-    /// The default report, whose verdict rests on all findings and connections.
+    /// The default report, whose conclusion rests on all findings and connections.
     Report,
+}
+
+impl OutputKind {
+    fn shows_journeys(self) -> bool {
+        match self {
+            OutputKind::Json(views) | OutputKind::Text(views) => views.has(View::Journeys),
+            OutputKind::Report => false,
+        }
+    }
+
+    /// Returns whether a journey is followed beyond `--conn` and `--channel`. One that was cut off
+    /// there would look like a message that nobody received.
+    fn follows_journeys_anywhere(self) -> bool {
+        match self {
+            OutputKind::Text(views) => views.has(View::Journeys) && !views.has(View::Messages),
+            OutputKind::Json(_) | OutputKind::Report => false,
+        }
+    }
 }
 
 pub struct FilterSink<'a> {
     selection: &'a Selection,
-    audience: Audience,
-    sink: &'a mut dyn Sink,
-    messages: MessageSet,
-    /// The open connections of which something was shown.
-    shown: HashSet<u64>,
+    output: OutputKind,
+    next: &'a mut dyn Sink,
+    /// The messages whose settlements and RPC calls are passed on.
+    selected_messages: MessageSet,
+    /// The numbers of the open connections of which a text view has shown a record.
+    shown_connections: HashSet<u64>,
+    /// For `--conn NAME`, the records of connections that have not given their name yet.
     handshakes: Handshakes,
-    /// The first few connections, for as long as `--conn` has matched none.
-    others: Option<BTreeMap<u64, String>>,
-    connections: u64,
+    /// It becomes `None` as soon as `--conn` matches a connection.
+    unmatched_conn: Option<UnmatchedConn>,
     /// Some record has matched the whole selection.
     has_matched: bool,
 }
 
 impl<'a> FilterSink<'a> {
-    pub fn new(selection: &'a Selection, audience: Audience, sink: &'a mut dyn Sink) -> Self {
+    pub fn new(selection: &'a Selection, output: OutputKind, next: &'a mut dyn Sink) -> Self {
         FilterSink {
             selection,
-            audience,
-            sink,
-            messages: MessageSet::default(),
-            shown: HashSet::default(),
+            output,
+            next,
+            selected_messages: MessageSet::default(),
+            shown_connections: HashSet::default(),
             handshakes: Handshakes::default(),
-            others: Some(BTreeMap::new()),
-            connections: 0,
-            has_matched: selection.is_everything(),
+            unmatched_conn: Some(UnmatchedConn::default()),
+            has_matched: false,
         }
     }
 
-    /// For standard error, once the input has ended.
-    pub fn warnings(&self) -> impl Iterator<Item = String> {
-        let unmatched =
-            self.selection
-                .conn
-                .as_ref()
-                .zip(self.others.as_ref())
-                .map(|(conn, others)| {
-                    let mut lines = format!(
-                        "--conn {conn} matches none of the {} connections",
-                        self.connections
-                    );
-                    lines.extend(
-                        others
-                            .iter()
-                            .map(|(number, label)| format!("\n  {number}  {label}")),
-                    );
-                    if self.connections > others.len() as u64 {
-                        lines += "\n  --show connections lists them all";
-                    }
-                    lines
-                });
-        // A view that is merely empty looks like a fault. A program that reads JSON can count for itself.
-        let is_empty = !self.has_matched && !matches!(self.audience, Audience::Json(_));
-        let unmatched =
-            unmatched.or_else(|| is_empty.then(|| "no record matches the selection".into()));
-        let forgot = self.messages.forgot.then(|| {
-            format!("some journeys are incomplete: they are longer than the limit of {SELECTED_MESSAGES}")
-        });
-        unmatched.into_iter().chain(forgot)
+    /// Returns the warnings for standard error. They are complete once the input has ended.
+    pub fn warnings(&self) -> Vec<String> {
+        let mut warnings = Vec::new();
+        if let Some(conn) = &self.selection.conn
+            && let Some(unmatched) = &self.unmatched_conn
+        {
+            warnings.push(unmatched.warning(conn));
+        } else if !self.has_matched && !matches!(self.output, OutputKind::Json(_)) {
+            // An empty view looks like a fault, but a program that reads JSON can count for itself.
+            warnings.push("no record matches the selection".into());
+        }
+        if self.selected_messages.was_asked_about_forgotten() {
+            warnings.push(format!(
+                "some journeys are incomplete: they are longer than the limit of {SELECTED_MESSAGES}"
+            ));
+        }
+        warnings
     }
 
-    /// Looks out for the connection of `--conn`, whose name comes only after its first records.
-    fn seek(&mut self, conn: &Conn, connection: &Connection, record: &Record<'_>) {
-        if conn.is(connection) {
-            self.others = None;
-            let handshakes = self.handshakes.take(connection);
-            if !handshakes.is_empty() {
-                // The connection had no name yet, so these are chosen by its number.
-                let by_number = Selection {
-                    conn: Some(Conn::Number(connection.number)),
-                    ..self.selection.clone()
-                };
-                for kept in handshakes {
-                    kept.replay(|record| {
-                        let is_selected = by_number.selects(record);
-                        self.has_matched |= is_selected;
-                        self.pass_on_if(is_selected, record);
-                    });
-                }
-            }
+    /// Looks for the connection that `--conn` names. A client gives its name only after the first
+    /// records of its connection, so those are kept until then.
+    fn look_for_conn(&mut self, conn: &Conn, connection: &Connection, record: &Record<'_>) {
+        if conn.matches(connection) {
+            self.unmatched_conn = None;
+            self.replay_handshake(connection);
         } else if let Record::Connection(_) = record {
-            self.handshakes.take(connection);
-            self.connections += 1;
-            if let Some(others) = &mut self.others {
-                // The debug form of a string escapes what a terminal would obey.
-                let name = connection
-                    .name()
-                    .map(|name| format!("  {name:.100?}"))
-                    .unwrap_or_default();
-                others.insert(
-                    connection.number,
-                    format!("{}{name}", connection.opening.client),
-                );
-                if others.len() > LISTED {
-                    others.pop_last();
-                }
+            // The connection has ended without a match.
+            self.handshakes.discard(connection);
+            if let Some(unmatched) = &mut self.unmatched_conn {
+                unmatched.add(connection);
             }
         } else if matches!(conn, Conn::Name(_)) && connection.name().is_none() {
             self.handshakes.keep(record);
         }
     }
 
-    fn pass_on(&mut self, record: &Record<'_>) {
-        let passes = self.passes(record);
-        self.pass_on_if(passes, record);
-    }
-
-    fn pass_on_if(&mut self, passes: bool, record: &Record<'_>) {
-        if passes {
-            self.has_matched = self.has_matched || self.selection.selects(record);
-            if let (Audience::Text(_), Some(origin)) = (self.audience, record.origin()) {
-                self.shown.insert(origin.connection.number);
-            }
-            self.sink.record(record);
+    /// Passes on the selected records from before the connection had its name.
+    fn replay_handshake(&mut self, connection: &Connection) {
+        let handshake = self.handshakes.take(connection);
+        if handshake.is_empty() {
+            return;
+        }
+        // These records lack the name, so they are selected by the connection's number.
+        let by_number = Selection {
+            conn: Some(Conn::Number(connection.number)),
+            ..self.selection.clone()
+        };
+        for kept in handshake {
+            kept.replay(|record| {
+                if by_number.selects(record) {
+                    self.has_matched = true;
+                    self.pass_on(record);
+                }
+            });
         }
     }
 
+    fn pass_on(&mut self, record: &Record<'_>) {
+        if let OutputKind::Text(_) = self.output
+            && let Some(origin) = record.origin()
+        {
+            self.shown_connections.insert(origin.connection.number);
+        }
+        self.next.record(record);
+    }
+
+    /// Returns whether the record matches, or comes along with one that did.
     fn passes(&mut self, record: &Record<'_>) -> bool {
         let selection = self.selection;
-        match (*record, self.audience) {
+        match (*record, self.output) {
             (Record::Summary(_), _) => true,
-            (Record::Message(_, _, notes), audience) => {
-                let selected = selection.selects(record);
-                let follows = !selected
-                    && matches!(audience, Audience::Json(views) | Audience::Text(views) if views.has(View::Journeys))
-                    && notes
-                        .published
-                        .is_some_and(|publish| self.follows(publish.id, record));
-                if selected || follows {
-                    self.messages.insert(notes.id);
-                }
-                // The journeys of JSON have no message records, so there it only makes way for settlements.
-                selected || follows && matches!(audience, Audience::Text(_))
-            }
-            (Record::Settlement(_, it), _) => {
-                self.follows(it.message, record) || selection.selects(record)
+            (Record::Message(_, _, notes), _) => self.message_passes(record, notes),
+            (Record::Settlement(_, settlement), _) => {
+                self.comes_along_with(settlement.message, record) || selection.selects(record)
             }
             (Record::Rpc(_, rpc), _) => {
-                [rpc.request]
-                    .into_iter()
-                    .chain(rpc.reply)
-                    .any(|(id, _)| self.follows(id, record))
-                    || selection.selects(record)
+                self.rpc_comes_along(rpc, record) || selection.selects(record)
             }
-            (Record::Finding(..), Audience::Report) => {
-                selection.judge(record, &[IDENTITY, FINDING]) > Verdict::No
+            // The report rests on these two, so only a test of their own fields hides them.
+            (Record::Finding(..), OutputKind::Report) => {
+                selection.evaluate(record, &[IDENTITY, FINDING]) != Truth::False
             }
-            (Record::HeartbeatGap(..), Audience::Report) => {
-                selection.judge(record, &[IDENTITY]) > Verdict::No
+            (Record::HeartbeatGap(..), OutputKind::Report) => {
+                selection.evaluate(record, &[IDENTITY]) != Truth::False
             }
-            (Record::Connection(connection), Audience::Report | Audience::Text(_)) => {
-                let was_shown = self.shown.remove(&connection.number);
-                match selection.judge(record, &[IDENTITY, CONNECTION]) {
-                    Verdict::Moot => {
-                        self.audience == Audience::Report || was_shown || selection.selects(record)
-                    }
-                    verdict => verdict == Verdict::Yes,
-                }
+            (Record::Connection(connection), OutputKind::Report | OutputKind::Text(_)) => {
+                self.connection_passes(record, connection)
             }
             _ => selection.selects(record),
         }
     }
 
-    /// Returns whether the record goes with a message that was selected.
-    fn follows(&mut self, message: MessageId, record: &Record<'_>) -> bool {
-        // A journey cut off at the edge of `--conn` would look like a message that nobody received.
-        let may_leave = matches!(self.audience, Audience::Text(views) if views.has(View::Journeys) && !views.has(View::Messages));
-        (may_leave || self.selection.place(record) == Verdict::Yes)
-            && self.messages.contains(message)
+    /// A message passes if it matches, or if it continues the journey of a selected publish.
+    fn message_passes(&mut self, record: &Record<'_>, notes: &MessageNotes<'_>) -> bool {
+        if self.selection.selects(record) {
+            self.selected_messages.insert(notes.id);
+            return true;
+        }
+        if self.output.shows_journeys()
+            && let Some(publish) = notes.published
+            && self.comes_along_with(publish.id, record)
+        {
+            self.selected_messages.insert(notes.id);
+            // Journeys in JSON have no message records, so there only its settlements pass.
+            return matches!(self.output, OutputKind::Text(_));
+        }
+        false
     }
-}
 
-impl FilterSink<'_> {
-    /// For a selection of everything.
-    pub fn bypass(&mut self) -> &mut dyn Sink {
-        self.sink
+    fn rpc_comes_along(&mut self, rpc: &Rpc<'_>, record: &Record<'_>) -> bool {
+        let (request, _) = rpc.request;
+        self.comes_along_with(request, record)
+            || rpc
+                .reply
+                .is_some_and(|(reply, _)| self.comes_along_with(reply, record))
+    }
+
+    /// Decides on a connection's own record, which comes when it ends, for the text outputs.
+    fn connection_passes(&mut self, record: &Record<'_>, connection: &Connection) -> bool {
+        let was_shown = self.shown_connections.remove(&connection.number);
+        match self.selection.evaluate(record, &[IDENTITY, CONNECTION]) {
+            Truth::True => true,
+            Truth::False => false,
+            // The selection is about other records. The report keeps every connection then, and
+            // the other views keep those on which something matched.
+            Truth::NotApplicable => {
+                self.output == OutputKind::Report || was_shown || self.selection.selects(record)
+            }
+        }
+    }
+
+    /// Returns whether `record`, which refers to `message`, passes because that was selected.
+    fn comes_along_with(&mut self, message: MessageId, record: &Record<'_>) -> bool {
+        let is_in_reach = self.output.follows_journeys_anywhere()
+            || self.selection.evaluate_conn_and_channel(record) == Truth::True;
+        is_in_reach && self.selected_messages.contains(message)
     }
 }
 
 impl Sink for FilterSink<'_> {
     fn record(&mut self, record: &Record<'_>) {
-        if let (Some(conn), Some(connection)) = (&self.selection.conn, record.connection()) {
-            self.seek(conn, connection, record);
+        if let Some(conn) = &self.selection.conn
+            && let Some(connection) = record.connection()
+        {
+            self.look_for_conn(conn, connection, record);
         }
-        self.pass_on(record);
+        if self.passes(record) {
+            // A record that only comes along does not count as a match.
+            self.has_matched = self.has_matched || self.selection.selects(record);
+            self.pass_on(record);
+        }
     }
 
     fn flush(&mut self, urgency: Urgency) -> io::Result<()> {
-        self.sink.flush(urgency)
-    }
-}
-
-/// One bit for each of the latest messages. Their ids only rise.
-#[derive(Default)]
-struct MessageSet {
-    words: VecDeque<u64>,
-    /// How many words went before these.
-    dropped: u64,
-    /// It was asked about a message that it no longer covers.
-    forgot: bool,
-}
-
-impl MessageSet {
-    fn insert(&mut self, MessageId(id): MessageId) {
-        while self.dropped + self.words.len() as u64 <= id / 64 {
-            if self.words.len() == SELECTED_MESSAGES.max / 64 {
-                self.words.pop_front();
-                self.dropped += 1;
-            }
-            self.words.push_back(0);
-        }
-        if let Some(word) = self.word(id) {
-            *word |= 1 << (id % 64);
-        }
-    }
-
-    fn contains(&mut self, MessageId(id): MessageId) -> bool {
-        self.forgot |= id / 64 < self.dropped;
-        self.word(id)
-            .is_some_and(|word| *word >> (id % 64) & 1 == 1)
-    }
-
-    fn word(&mut self, id: u64) -> Option<&mut u64> {
-        self.words
-            .get_mut((id / 64).checked_sub(self.dropped)? as usize)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_set_of_messages_slides_and_says_when_that_mattered() {
-        let (mut set, far) = (MessageSet::default(), SELECTED_MESSAGES.max as u64 + 70);
-        [3, 200, far]
-            .into_iter()
-            .for_each(|id| set.insert(MessageId(id)));
-        assert_eq!(
-            [199, 200, far, far + 64].map(|id| set.contains(MessageId(id))),
-            [false, true, true, false]
-        );
-        assert!(!set.forgot && set.words.len() == SELECTED_MESSAGES.max / 64);
-        assert!(!set.contains(MessageId(3)) && set.forgot);
+        self.next.flush(urgency)
     }
 }

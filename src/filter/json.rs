@@ -1,16 +1,18 @@
-//! Shows JSON text as values, one level at a time and without building a tree.
+//! Presents JSON text as values, one level at a time and without building a tree.
 
 use std::borrow::Cow;
 use std::fmt;
 
 use serde::Deserializer;
-use serde::de::{MapAccess, SeqAccess};
+use serde::de::{self, MapAccess, SeqAccess};
 use serde_json::value::RawValue;
 
 use crate::model::{Field, Fields, Put, Value, Visitor};
 
-/// Tests the outermost value. A number stays a `Value::Json`, so that it loses no digit.
-pub fn open(json: &str, test: &mut dyn FnMut(Value<'_>) -> bool) -> bool {
+/// Parses the top level of the JSON text, and returns the result of `test` for that value.
+///
+/// The members of an object or an array stay JSON text. So does a number, which keeps every digit.
+pub fn test_top_level(json: &str, test: &mut dyn FnMut(Value<'_>) -> bool) -> bool {
     let json = json.trim_ascii();
     match json.as_bytes().first() {
         Some(b'{') => test(Value::Map(&Container(json))),
@@ -23,27 +25,33 @@ pub fn open(json: &str, test: &mut dyn FnMut(Value<'_>) -> bool) -> bool {
     }
 }
 
+/// Returns the content of a JSON string. It is copied only if it has escapes.
 fn unquote(string: &str) -> Cow<'_, str> {
-    match string.contains('\\') {
-        true => Cow::Owned(serde_json::from_str(string).unwrap_or_default()),
-        false => Cow::Borrowed(string.trim_matches('"')),
+    if string.contains('\\') {
+        Cow::Owned(serde_json::from_str(string).unwrap_or_default())
+    } else {
+        Cow::Borrowed(string.trim_matches('"'))
     }
 }
 
+/// The text of a JSON object or array, whose members are its fields.
 struct Container<'a>(&'a str);
 
 impl Fields for Container<'_> {
     fn walk(&self, visitor: &mut dyn Visitor) {
-        // The text was checked when it became a `Value::Json`.
+        // This cannot fail, because the text was checked when it became a `Value::Json`.
         serde_json::Deserializer::from_str(self.0)
-            .deserialize_any(Entries(visitor))
+            .deserialize_any(MemberForwarder { visitor })
             .ok();
     }
 }
 
-struct Entries<'a>(&'a mut dyn Visitor);
+/// A serde visitor that passes each member of an object or array to a visitor of fields.
+struct MemberForwarder<'a> {
+    visitor: &'a mut dyn Visitor,
+}
 
-impl<'de> serde::de::Visitor<'de> for Entries<'_> {
+impl<'de> de::Visitor<'de> for MemberForwarder<'_> {
     type Value = ();
 
     fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
@@ -52,15 +60,16 @@ impl<'de> serde::de::Visitor<'de> for Entries<'_> {
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
         while let Some((key, value)) = map.next_entry::<&RawValue, &RawValue>()? {
-            self.0
-                .field(Field::new(&*unquote(key.get()), Value::Json(value.get())));
+            let name = unquote(key.get());
+            self.visitor
+                .field(Field::new(&*name, Value::Json(value.get())));
         }
         Ok(())
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
         while let Some(item) = items.next_element::<&RawValue>()? {
-            self.0.put("", Value::Json(item.get()));
+            self.visitor.put("", Value::Json(item.get()));
         }
         Ok(())
     }

@@ -1,62 +1,64 @@
 //! Chooses the records to show. It runs after the analysis, so it never changes a diagnosis.
 //!
 //! A [`Filter`] is an expression over the fields in `schema`, and docs/filters.md is its manual.
-//! A [`Selection`] adds `--conn` and `--channel`, and a [`FilterSink`] applies one on the way to a sink.
+//! A [`Selection`] combines a filter with `--conn` and `--channel`. A [`FilterSink`] applies a
+//! selection to the records on their way to another sink.
 
 mod address;
-mod compare;
+mod condition;
 mod domain;
+mod expression;
 mod filter_sink;
 mod handshakes;
 mod json;
+mod literal;
+mod message_set;
 mod parse;
 mod path;
+mod scanner;
 mod selection;
+mod syntax_error;
+#[cfg(test)]
+mod tests;
 mod time;
+mod unmatched_conn;
 mod vocabulary;
 
 use std::str::FromStr;
 
 use jiff::tz::TimeZone;
 
-pub use filter_sink::{Audience, FilterSink};
-pub use parse::SyntaxError;
+pub use filter_sink::{FilterSink, OutputKind};
 pub use selection::{Conn, Selection};
+pub use syntax_error::SyntaxError;
 
-use self::compare::Condition;
-use self::path::Path;
+use self::expression::{Expression, Truth};
 use crate::model::Fields;
-use crate::schema::definitions::Definitions;
 
-/// An empty one matches everything.
+/// A display filter, as given to `-Y`. An empty filter matches everything.
 #[derive(Clone, Debug)]
 pub struct Filter {
-    /// As it was typed.
+    /// The filter as it was typed.
     pub text: String,
     expression: Expression,
 }
 
-#[derive(Clone, Debug)]
-enum Expression {
-    All(Vec<Expression>),
-    Any(Vec<Expression>),
-    Not(Box<Expression>),
-    /// A name without its prefix can stand for several paths, and one that passes is enough.
-    Test(Vec<Path>, Condition),
-}
+impl Filter {
+    /// Parses a filter. A time in it that names no zone is taken to be in `zone`.
+    pub fn parse(text: &str, zone: &TimeZone) -> Result<Filter, SyntaxError> {
+        Ok(Filter {
+            text: text.into(),
+            expression: parse::parse_expression(text, zone)?,
+        })
+    }
 
-/// The order makes "and" the least of its parts, and "or" the greatest.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Verdict {
-    No,
-    /// The question is about another type of record.
-    Moot,
-    Yes,
-}
+    /// Parses the filter again with another default zone. If that fails, it stays as it is.
+    pub fn in_zone(self, zone: &TimeZone) -> Filter {
+        Filter::parse(&self.text, zone).unwrap_or(self)
+    }
 
-impl From<bool> for Verdict {
-    fn from(holds: bool) -> Verdict {
-        if holds { Verdict::Yes } else { Verdict::No }
+    pub fn matches(&self, record: &dyn Fields) -> bool {
+        self.expression.evaluate(record, None) == Truth::True
     }
 }
 
@@ -67,65 +69,3 @@ impl FromStr for Filter {
         Filter::parse(text, &TimeZone::UTC)
     }
 }
-
-impl Filter {
-    /// `zone` is that of the times in `text` which name none.
-    pub fn parse(text: &str, zone: &TimeZone) -> Result<Filter, SyntaxError> {
-        Ok(Filter {
-            text: text.into(),
-            expression: parse::expression(text, zone)?,
-        })
-    }
-
-    pub fn in_zone(self, zone: &TimeZone) -> Filter {
-        Filter::parse(&self.text, zone).unwrap_or(self)
-    }
-
-    pub fn matches(&self, record: &dyn Fields) -> bool {
-        self.expression.judge(record, None) == Verdict::Yes
-    }
-
-    /// Tests of any other field than those in `topics` are moot.
-    fn judge(&self, record: &dyn Fields, topics: &[Definitions]) -> Verdict {
-        self.expression.judge(record, Some(topics))
-    }
-}
-
-impl Expression {
-    fn judge(&self, record: &dyn Fields, topics: Option<&[Definitions]>) -> Verdict {
-        let join =
-            |parts: &[Expression], neutral, decisive, pick: fn(Verdict, Verdict) -> Verdict| {
-                let step = |so_far, part: &Expression| {
-                    if so_far == decisive {
-                        so_far
-                    } else {
-                        pick(so_far, part.judge(record, topics))
-                    }
-                };
-                parts.iter().fold(neutral, step)
-            };
-        match self {
-            Expression::All(parts) => join(parts, Verdict::Yes, Verdict::No, Verdict::min),
-            Expression::Any(parts) => join(parts, Verdict::No, Verdict::Yes, Verdict::max),
-            Expression::Not(inner) => match inner.judge(record, topics) {
-                Verdict::Moot => Verdict::Moot,
-                verdict => (verdict == Verdict::No).into(),
-            },
-            Expression::Test(paths, condition) => {
-                let is_among = |path: &Path, topics: &[Definitions]| {
-                    let mut fields = topics.iter().copied().flatten();
-                    fields.any(|field| field.name.as_bytes() == &*path[0].name)
-                };
-                match topics {
-                    Some(topics) if !paths.iter().all(|path| is_among(path, topics)) => {
-                        Verdict::Moot
-                    }
-                    _ => path::any(record, paths, condition).into(),
-                }
-            }
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests;

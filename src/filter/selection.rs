@@ -1,12 +1,12 @@
-//! The flags that choose records.
+//! The flags that choose records: `-Y`, `--conn` and `--channel`.
 
 use std::convert::Infallible;
 use std::fmt;
 use std::str::FromStr;
 
-use super::{Filter, Verdict};
-use crate::model::Bodies;
-use crate::model::{Connection, Record};
+use super::Filter;
+use super::expression::Truth;
+use crate::model::{Bodies, Connection, Record};
 use crate::schema::Described;
 use crate::schema::definitions::Definitions;
 
@@ -27,53 +27,66 @@ pub struct Selection {
 }
 
 impl Selection {
+    /// Returns whether none of the flags was given.
     pub fn is_everything(&self) -> bool {
         self.filter.is_none() && self.conn.is_none() && self.channel.is_none()
     }
 
-    /// Returns whether the record matches by its own fields.
+    /// Returns whether the record satisfies all the flags by its own fields.
     pub fn selects(&self, record: &Record<'_>) -> bool {
-        self.place(record) == Verdict::Yes
-            && self
-                .filter
-                .as_ref()
-                .is_none_or(|filter| filter.matches(&Described(*record, Bodies::Shown)))
+        let filter = self.filter.as_ref();
+        self.evaluate_conn_and_channel(record) == Truth::True
+            && filter.is_none_or(|filter| filter.matches(&fields_of(record)))
     }
 
-    /// What does not bear on the `topics` of this type of record is moot.
-    pub(super) fn judge(&self, record: &Record<'_>, topics: &[Definitions]) -> Verdict {
-        let fields = Described(*record, Bodies::Shown);
-        self.place(record).min(
-            self.filter
-                .as_ref()
-                .map_or(Verdict::Yes, |it| it.judge(&fields, topics)),
-        )
+    /// Like [`selects`](Self::selects), but a test of a field that is not among `applicable`
+    /// neither selects the record nor rules it out.
+    pub(super) fn evaluate(&self, record: &Record<'_>, applicable: &[Definitions]) -> Truth {
+        let by_filter = match &self.filter {
+            Some(filter) => filter
+                .expression
+                .evaluate(&fields_of(record), Some(applicable)),
+            None => Truth::True,
+        };
+        self.evaluate_conn_and_channel(record).min(by_filter)
     }
 
-    /// The verdict of `--conn` and `--channel`, which is moot where the record has neither.
-    pub(super) fn place(&self, record: &Record<'_>) -> Verdict {
-        let verdict = |holds: Option<bool>| holds.map_or(Verdict::Moot, Verdict::from);
-        let conn = self
-            .conn
-            .as_ref()
-            .map(|conn| verdict(record.connection().map(|it| conn.is(it))));
-        let channel = self
-            .channel
-            .map(|channel| verdict(record.channel().map(|it| it == channel)));
-        conn.unwrap_or(Verdict::Yes)
-            .min(channel.unwrap_or(Verdict::Yes))
+    /// Tests `--conn` and `--channel`. They do not apply to a record that has no connection or no
+    /// channel.
+    pub(super) fn evaluate_conn_and_channel(&self, record: &Record<'_>) -> Truth {
+        let by_conn = match &self.conn {
+            None => Truth::True,
+            Some(conn) => match record.connection() {
+                Some(connection) => conn.matches(connection).into(),
+                None => Truth::NotApplicable,
+            },
+        };
+        let by_channel = match self.channel {
+            None => Truth::True,
+            Some(wanted) => match record.channel() {
+                Some(channel) => (channel == wanted).into(),
+                None => Truth::NotApplicable,
+            },
+        };
+        by_conn.min(by_channel)
     }
 }
 
+/// Returns the fields that a filter sees. They include the body even with `--no-body`.
+fn fields_of<'a>(record: &Record<'a>) -> Described<'a> {
+    Described(*record, Bodies::Shown)
+}
+
+/// The value of `--conn`.
 #[derive(Clone, Debug)]
 pub enum Conn {
     Number(u64),
-    /// Several connections can share one.
+    /// The name that the client gave. Several connections can have the same.
     Name(String),
 }
 
 impl Conn {
-    pub fn is(&self, connection: &Connection) -> bool {
+    pub fn matches(&self, connection: &Connection) -> bool {
         match self {
             Conn::Number(number) => connection.number == *number,
             Conn::Name(name) => connection.name() == Some(name),
@@ -85,9 +98,10 @@ impl FromStr for Conn {
     type Err = Infallible;
 
     fn from_str(text: &str) -> Result<Conn, Infallible> {
-        Ok(text
-            .parse()
-            .map_or_else(|_| Conn::Name(text.into()), Conn::Number))
+        match text.parse() {
+            Ok(number) => Ok(Conn::Number(number)),
+            Err(_) => Ok(Conn::Name(text.into())),
+        }
     }
 }
 

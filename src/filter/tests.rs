@@ -1,47 +1,64 @@
+//! Parses filters, and runs them on one sample message.
+
+use std::cell::Cell;
+
 use proptest::prelude::*;
 
 use super::*;
 use crate::model::{Put, Value, Visitor};
+use crate::seeded;
 
-fn message(v: &mut dyn Visitor) {
-    let headers = |v: &mut dyn Visitor| {
-        v.put("big", u64::MAX);
-        v.put("odd", (1i64 << 53) + 1);
-        v.put("tenth", 0.1f32);
-        v.put("none", Value::Null);
-        v.put("raw", Value::Bytes(b"\xff\x00"));
-        v.put(
+/// Walks the fields of a message that has a value of each awkward kind.
+fn sample_message(visitor: &mut dyn Visitor) {
+    let headers = |visitor: &mut dyn Visitor| {
+        visitor.put("big", u64::MAX);
+        visitor.put("odd", (1i64 << 53) + 1);
+        visitor.put("tenth", 0.1f32);
+        visitor.put("none", Value::Null);
+        visitor.put("raw", Value::Bytes(b"\xff\x00"));
+        visitor.put(
             "x-death",
             Value::Json(r#"[{"count": 2, "keys": ["a", "b"]}, {"count": 7}]"#),
         );
     };
-    let properties = |v: &mut dyn Visitor| {
-        v.put("type", "order");
-        v.put("expiration", "300000");
-        v.put("headers", Value::Map(&headers));
+    let properties = |visitor: &mut dyn Visitor| {
+        visitor.put("type", "order");
+        visitor.put("expiration", "300000");
+        visitor.put("headers", Value::Map(&headers));
     };
-    let body = |v: &mut dyn Visitor| {
-        v.put("base64", Value::Base64(b"\xffPNG"));
-        v.put("format", "json");
-        v.put(
+    let body = |visitor: &mut dyn Visitor| {
+        visitor.put("base64", Value::Base64(b"\xffPNG"));
+        visitor.put("format", "json");
+        visitor.put(
             "value",
             Value::Json(r#" {"id": 9007199254740993, "caf\u00e9": "a\"b", "n": {"ok": true}} "#),
         );
     };
-    v.put("type", "message");
-    v.put(
+    visitor.put("type", "message");
+    visitor.put(
         "envelope",
-        Value::Map(&|v: &mut dyn Visitor| v.put("routing_key", "order.created")),
+        Value::Map(&|visitor: &mut dyn Visitor| visitor.put("routing_key", "order.created")),
     );
-    v.put("properties", Value::Map(&properties));
-    v.put("body", Value::Map(&body));
+    visitor.put("properties", Value::Map(&properties));
+    visitor.put("body", Value::Map(&body));
+}
+
+fn matches_sample(filter: &str) -> bool {
+    let parsed: Filter = filter.parse().unwrap_or_else(|error| panic!("{error}"));
+    parsed.matches(&sample_message)
 }
 
 #[track_caller]
-fn check(expected: bool, filters: &str) {
+fn assert_each_line_matches(filters: &str) {
     for filter in filters.lines() {
-        let parsed: Filter = filter.parse().unwrap_or_else(|error| panic!("{error}"));
-        assert_eq!(parsed.matches(&message), expected, "{filter}");
+        assert!(matches_sample(filter), "{filter}");
+    }
+}
+
+#[track_caller]
+fn assert_no_line_matches(filters: &str) {
+    for filter in filters.lines() {
+        assert!(!matches_sample(filter), "{filter}");
     }
 }
 
@@ -50,9 +67,8 @@ fn error(filter: &str) -> String {
 }
 
 #[test]
-fn these_match() {
-    check(
-        true,
+fn filters_that_match_the_sample() {
+    assert_each_line_matches(
         r#"
         routing_key == order.created && envelope.routing_key eq 'order.created'
         routing_key matches "^ORDER\.\w+$" and routing_key ~ "r\\.c" AND routing_key contains "r.c"
@@ -73,9 +89,8 @@ fn these_match() {
 }
 
 #[test]
-fn these_do_not() {
-    check(
-        false,
+fn filters_that_do_not_match_the_sample() {
+    assert_no_line_matches(
         r#"queue != "a"
         queue not in {a}
         (routing_key || queue) && queue
@@ -127,32 +142,31 @@ fn an_error_points_at_its_place() {
 #[test]
 fn a_body_is_decoded_only_if_it_is_named() {
     let decodes = |filter: &str| {
-        let decoded = std::cell::Cell::new(false);
-        let body = |v: &mut dyn Visitor| decoded.set(v.wants("value"));
+        let decoded = Cell::new(false);
+        let body = |visitor: &mut dyn Visitor| decoded.set(visitor.wants("value"));
         filter
             .parse::<Filter>()
             .unwrap()
-            .matches(&|v: &mut dyn Visitor| v.put("body", Value::Map(&body)));
+            .matches(&|visitor: &mut dyn Visitor| visitor.put("body", Value::Map(&body)));
         decoded.get()
     };
-    assert_eq!(
-        ["body", "body.size > 1", "queue && body.value"].map(decodes),
-        [false; 3]
-    );
+    assert!(!decodes("body"));
+    assert!(!decodes("body.size > 1"));
+    assert!(!decodes("queue && body.value"));
     assert!(decodes("body.value.a"));
 }
 
 proptest! {
-    #![proptest_config(crate::seeded(512))]
+    #![proptest_config(seeded(512))]
     #[test]
-    fn any_text_is_a_filter_or_has_a_caret(
+    fn any_text_parses_or_gives_an_error_with_a_caret(
         text in r#"(headers|body|\.|\[|\]|\(|\)|\{|\}|"|r|\\|x|é|1|\.\.| in | not |==|!|&&| matches |,| ){0,12}"#
     ) {
         match text.parse::<Filter>() {
-            Ok(filter) if text.trim().is_empty() => prop_assert!(filter.matches(&message)),
+            Ok(filter) if text.trim().is_empty() => prop_assert!(filter.matches(&sample_message)),
             Ok(filter) => {
                 let opposite: Filter = format!("!({text})").parse()?;
-                prop_assert_ne!(filter.matches(&message), opposite.matches(&message));
+                prop_assert_ne!(filter.matches(&sample_message), opposite.matches(&sample_message));
             }
             Err(error) => prop_assert!(error.to_string().ends_with('^')),
         }

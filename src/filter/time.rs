@@ -1,134 +1,159 @@
-//! Times as people type them: as the report or a log prints them, with or without a day and a zone.
+//! Times as people type them or as a log prints them, with or without a date and a zone.
 
 use std::cmp::Ordering;
 use std::sync::LazyLock;
 
-use jiff::civil::{Date, Time};
+use jiff::civil::{Date, DateTime, Time};
 use jiff::fmt::temporal::DateTimeParser;
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 use regex::Regex;
 
-static FORM: LazyLock<Regex> = LazyLock::new(|| {
-    let (day, clock) = (
-        "[0-9]{4}-[0-9]{2}-[0-9]{2}",
-        "[0-9]{1,2}(?::[0-9]{2}){0,2}(?:[.,][0-9]{1,9})?",
-    );
-    Regex::new(&format!("^({day})?(?:[Tt ]?({clock}))? ?([A-Za-z+-].*)?$"))
-        .expect("the pattern is valid")
+const HOURS_PER_DAY: i64 = 24;
+/// How many decimals of a second a nanosecond has.
+const NANOSECOND_DECIMALS: u32 = 9;
+
+/// Splits a text into a date, a time of day and a zone. Each of them is optional.
+static TIME_SYNTAX: LazyLock<Regex> = LazyLock::new(|| {
+    let date = "(?<date>[0-9]{4}-[0-9]{2}-[0-9]{2})";
+    let clock = "(?<clock>[0-9]{1,2}(?::[0-9]{2}){0,2}(?:[.,][0-9]{1,9})?)";
+    let zone = "(?<zone>[A-Za-z+-].*)";
+    Regex::new(&format!("^{date}?(?:[Tt ]?{clock})? ?{zone}?$")).expect("the pattern is valid")
 });
 
-/// A moment, or a time of day on any day.
+/// The period that a time in a filter stands for. `16:20` is that whole minute, on any day.
 #[derive(Clone, Debug)]
-pub struct Moment {
+pub struct TimePattern {
     start: Start,
-    /// The month, day, minute, second or fraction that its last digit stands for.
+    /// The unit of the last digit: a month, a day, an hour, a minute, a second or a part of one.
     length: SignedDuration,
 }
 
 #[derive(Clone, Debug)]
 enum Start {
-    At(Timestamp),
+    Once(Timestamp),
+    /// No date was given, so the period starts at this time on every day.
     Daily(Time, TimeZone),
 }
 
-impl Moment {
-    /// `zone` holds where the text names none.
-    pub fn parse(text: &str, zone: &TimeZone) -> Option<Moment> {
-        if let Ok(first) = Date::strptime("%Y-%m-%d", format!("{text}-01")) {
-            let length = SignedDuration::from_hours(24 * i64::from(first.days_in_month()));
-            return Some(Moment {
-                start: Start::At(zone.to_timestamp(first.into()).ok()?),
-                length,
+impl TimePattern {
+    /// Parses a time. If the text names no zone, it is taken to be in `default_zone`.
+    pub fn parse(text: &str, default_zone: &TimeZone) -> Option<TimePattern> {
+        // A text such as `2020-01` is a whole month.
+        if let Ok(first_day) = Date::strptime("%Y-%m-%d", format!("{text}-01")) {
+            let days = i64::from(first_day.days_in_month());
+            return Some(TimePattern {
+                start: Start::Once(default_zone.to_timestamp(first_day.into()).ok()?),
+                length: SignedDuration::from_hours(days * HOURS_PER_DAY),
             });
         }
-        let parts = FORM.captures(text.trim())?;
-        let [day, clock, named_zone] =
-            [1, 2, 3].map(|index| parts.get(index).map(|part| part.as_str()));
-        let (time, length) = clock.map_or(
-            Some((Time::midnight(), SignedDuration::from_hours(24))),
-            time_of_day,
-        )?;
-        let civil = match day {
-            Some(day) => Some(day.parse::<Date>().ok()?.to_datetime(time)),
-            None => clock.filter(|clock| clock.contains(':')).map(|_| None)?,
+
+        let parts = TIME_SYNTAX.captures(text.trim())?;
+        let part = |name| parts.name(name).map(|part| part.as_str());
+        let (time, length) = match part("clock") {
+            Some(clock) => (parse_time_of_day(clock)?, unit_of_last_digit(clock)),
+            None => (Time::midnight(), SignedDuration::from_hours(HOURS_PER_DAY)),
         };
-        let zone = match named_zone {
-            None => zone.clone(),
-            Some(name) => zone_named(name).or_else(|| {
-                // The report calls the local zone by its abbreviation, such as CET.
-                let local = TimeZone::system()
-                    .to_timestamp(civil?)
-                    .ok()?
-                    .to_zoned_datetime(TimeZone::system());
-                (local.strftime("%Z").to_string() == name).then(TimeZone::system)
-            })?,
+        let date_time = match part("date") {
+            Some(date) => Some(date.parse::<Date>().ok()?.to_datetime(time)),
+            None if part("clock").is_some_and(|clock| clock.contains(':')) => None,
+            // A bare number is not taken for an hour.
+            None => return None,
         };
-        let start = match civil {
-            Some(civil) => Start::At(zone.to_timestamp(civil).ok()?),
+        let zone = match part("zone") {
+            Some(name) => parse_zone(name).or_else(|| system_zone_if_called(name, date_time?))?,
+            None => default_zone.clone(),
+        };
+        let start = match date_time {
+            Some(date_time) => Start::Once(zone.to_timestamp(date_time).ok()?),
             None => Start::Daily(time, zone),
         };
-        Some(Moment { start, length })
+        Some(TimePattern { start, length })
     }
 
-    /// Returns whether a range from this time of day to that one runs through midnight.
-    pub fn wraps_to(&self, end: &Moment) -> bool {
-        matches!((&self.start, &end.start), (Start::Daily(start, _), Start::Daily(last, _)) if start.duration_since(*last) >= end.length)
+    /// Returns whether a range from this time of day to `end` runs through midnight.
+    pub fn crosses_midnight_to(&self, end: &TimePattern) -> bool {
+        match (&self.start, &end.start) {
+            (Start::Daily(own_start, _), Start::Daily(end_start, _)) => {
+                own_start.duration_since(*end_start) >= end.length
+            }
+            _ => false,
+        }
     }
 
-    /// Only its very start.
-    pub fn instant(self) -> Moment {
-        Moment {
+    /// Shortens the period to the nanosecond with which it starts.
+    pub fn first_instant(self) -> TimePattern {
+        TimePattern {
             length: SignedDuration::from_nanos(1),
             ..self
         }
     }
 
-    /// Whether that time is before this moment, within it or after it.
-    pub fn place_of(&self, time: Timestamp) -> Ordering {
-        let after_start = match &self.start {
-            Start::At(start) => time.duration_since(*start),
+    /// Returns whether `time` is before this period, within it (`Equal`) or after it.
+    pub fn order_of(&self, time: Timestamp) -> Ordering {
+        let since_start = match &self.start {
+            Start::Once(start) => time.duration_since(*start),
             Start::Daily(start, zone) => zone.to_datetime(time).time().duration_since(*start),
         };
-        match after_start {
-            _ if after_start.is_negative() => Ordering::Less,
-            _ if after_start < self.length => Ordering::Equal,
-            _ => Ordering::Greater,
+        if since_start.is_negative() {
+            Ordering::Less
+        } else if since_start < self.length {
+            Ordering::Equal
+        } else {
+            Ordering::Greater
         }
     }
 }
 
-/// With the length of its last digit's unit.
-fn time_of_day(clock: &str) -> Option<(Time, SignedDuration)> {
-    let hour_digits = clock.find(':').unwrap_or(clock.len());
-    let time = format!("{}{clock}", if hour_digits == 1 { "0" } else { "" })
-        .parse()
-        .ok()?;
-    let length = match (clock.split_once(['.', ',']), clock.matches(':').count()) {
-        (Some((_, fraction)), _) => {
-            SignedDuration::from_nanos(10i64.pow(9 - fraction.len() as u32))
-        }
-        (None, 0) => SignedDuration::from_hours(1),
-        (None, 1) => SignedDuration::from_mins(1),
-        (None, _) => SignedDuration::from_secs(1),
-    };
-    Some((time, length))
+fn parse_time_of_day(clock: &str) -> Option<Time> {
+    with_two_digit_hour(clock).parse().ok()
 }
 
-/// `UTC`, an offset such as `+01:00` or `UTC+1`, or a name such as `Europe/Paris`.
-fn zone_named(name: &str) -> Option<TimeZone> {
+/// Turns `4:30` into `04:30`, because jiff requires two digits.
+fn with_two_digit_hour(clock: &str) -> String {
+    let hour_digits = clock.find(':').unwrap_or(clock.len());
+    if hour_digits == 1 {
+        format!("0{clock}")
+    } else {
+        clock.into()
+    }
+}
+
+fn unit_of_last_digit(clock: &str) -> SignedDuration {
+    if let Some((_, decimals)) = clock.split_once(['.', ',']) {
+        let missing_decimals = NANOSECOND_DECIMALS - decimals.len() as u32;
+        return SignedDuration::from_nanos(10i64.pow(missing_decimals));
+    }
+    match clock.matches(':').count() {
+        0 => SignedDuration::from_hours(1),
+        1 => SignedDuration::from_mins(1),
+        _ => SignedDuration::from_secs(1),
+    }
+}
+
+/// Parses `UTC`, an offset such as `+01:00` or `UTC+1`, or a name such as `Europe/Paris`.
+fn parse_zone(name: &str) -> Option<TimeZone> {
     let offset = ["UTC", "GMT", "Z", "z"]
         .iter()
         .find_map(|utc| name.strip_prefix(utc))
         .unwrap_or(name)
         .trim();
-    let offset = match offset.split_at_checked(1) {
-        None => return Some(TimeZone::UTC),
-        Some((sign @ ("+" | "-"), hours)) if hours.find(':').unwrap_or(hours.len()) == 1 => {
-            format!("{sign}0{hours}")
+    match offset.split_at_checked(1) {
+        None => Some(TimeZone::UTC),
+        Some((sign @ ("+" | "-"), clock)) => {
+            let offset = format!("{sign}{}", with_two_digit_hour(clock));
+            DateTimeParser::new().parse_time_zone(offset).ok()
         }
-        Some(("+" | "-", _)) => offset.into(),
-        Some(_) => return TimeZone::get(name).ok(),
-    };
-    DateTimeParser::new().parse_time_zone(offset).ok()
+        Some(_) => TimeZone::get(name).ok(),
+    }
+}
+
+/// Returns the system's zone if it has this abbreviation, such as CET, at that local time.
+///
+/// The report prints local times with that abbreviation, and they can be pasted into a filter.
+fn system_zone_if_called(abbreviation: &str, date_time: DateTime) -> Option<TimeZone> {
+    let zone = TimeZone::system();
+    let timestamp = zone.to_timestamp(date_time).ok()?;
+    let local = timestamp.to_zoned_datetime(zone.clone());
+    (local.strftime("%Z").to_string() == abbreviation).then_some(zone)
 }

@@ -1,27 +1,28 @@
-//! Checks the names in a filter, so that a slip of the finger is an error and not an empty result.
+//! Checks the field names in a filter, so that a typo is an error and not an empty result.
 //!
 //! The names come from `schema` and from the protocols' descriptors.
 
 use std::sync::LazyLock;
 
-use super::path::{Path, Step};
+use super::path::{self, Path, Step};
 use crate::model::{FieldDefinition, Holds, lossy};
 use crate::protocol::{DESCRIPTORS, Vocabulary};
 use crate::schema::definitions::{NESTED, TOP_LEVEL};
 
 /// The fields that can stand at one place in a record. Several protocols may define the same name.
-struct Table {
+struct FieldTable {
+    /// The names that lead to that place. There are none for the top level.
     path: &'static [&'static str],
     fields: Vec<FieldDefinition>,
 }
 
-static TABLES: LazyLock<Vec<Table>> = LazyLock::new(|| {
-    let of_protocols = |path, fields: fn(Vocabulary) -> Vec<FieldDefinition>| Table {
+static TABLES: LazyLock<Vec<FieldTable>> = LazyLock::new(|| {
+    let of_protocols = |path, fields: fn(Vocabulary) -> Vec<FieldDefinition>| FieldTable {
         path,
         fields: vocabularies().flat_map(fields).collect(),
     };
     let mut tables = vec![
-        Table {
+        FieldTable {
             path: &[],
             fields: TOP_LEVEL.concat(),
         },
@@ -32,7 +33,7 @@ static TABLES: LazyLock<Vec<Table>> = LazyLock::new(|| {
             commands.flat_map(|command| command.arguments).collect()
         }),
     ];
-    tables.extend(NESTED.iter().map(|&(path, fields)| Table {
+    tables.extend(NESTED.iter().map(|&(path, fields)| FieldTable {
         path,
         fields: fields.to_vec(),
     }));
@@ -40,18 +41,19 @@ static TABLES: LazyLock<Vec<Table>> = LazyLock::new(|| {
 });
 
 /// The tables whose fields may be named without their prefix.
-const IMPLIED: [&str; 3] = ["envelope", "properties", "args"];
+const OPTIONAL_PREFIXES: [&str; 3] = ["envelope", "properties", "args"];
 
-/// What Wireshark's fields for the layers below a broker's protocol start with.
+/// The prefixes of Wireshark's fields for the layers below a broker's protocol.
 const WIRESHARK_LAYERS: [&str; 4] = ["tcp", "ip", "ipv6", "frame"];
 
+/// Returns the names that each protocol defines.
 pub fn vocabularies() -> impl Iterator<Item = Vocabulary> {
     DESCRIPTORS
         .iter()
         .map(|descriptor| (descriptor.vocabulary)())
 }
 
-/// Looks up a field of the table at `path`. Where its definitions differ, the result allows them all.
+/// Looks up a field of the table at `path`. If its definitions differ, the result allows them all.
 fn look_up(path: &[&str], name: &[u8]) -> Option<FieldDefinition> {
     let Some(table) = TABLES.iter().find(|table| table.path == path) else {
         // JSON spells any value that is not text as `{"base64": ...}`.
@@ -77,13 +79,13 @@ fn look_up(path: &[&str], name: &[u8]) -> Option<FieldDefinition> {
 
 /// The field that a path leads to.
 pub struct KnownField {
-    /// The names on the way, without list indexes. They stop at a table that can hold any key.
+    /// The names in the path, without list indexes. They end at a table that can hold any key.
     pub names: Vec<&'static str>,
     pub holds: Holds,
 }
 
-/// Follows a whole path. The error is the index of the first step that leads nowhere.
-pub fn follow(path: &[Step]) -> Result<KnownField, usize> {
+/// Looks up a full path. The error is the index of the first step that leads nowhere.
+pub fn field_at(path: &[Step]) -> Result<KnownField, usize> {
     let mut known = KnownField {
         names: Vec::new(),
         holds: Holds::Fields,
@@ -92,7 +94,8 @@ pub fn follow(path: &[Step]) -> Result<KnownField, usize> {
         if known.holds == Holds::Table {
             break;
         }
-        if !step.name.iter().all(u8::is_ascii_digit) {
+        let is_list_index = step.name.iter().all(u8::is_ascii_digit);
+        if !is_list_index {
             let field = look_up(&known.names, &step.name).ok_or(index)?;
             known.names.push(field.name);
             known.holds = field.holds;
@@ -101,32 +104,34 @@ pub fn follow(path: &[Step]) -> Result<KnownField, usize> {
     Ok(known)
 }
 
+/// The error for a path that leads to no field.
 pub struct UnknownField {
     /// The index of the first step of the path that leads nowhere.
     pub step: usize,
     pub problem: String,
 }
 
-/// Returns the whole paths that a path in a filter can mean.
+/// Returns the full paths that a path in a filter can mean, since its prefix may be left out.
 pub fn resolve(path: &[Step]) -> Result<Vec<Path>, UnknownField> {
     let mut candidates = vec![path.to_vec()];
     // These two are fields of the record. The tables have fields of the same names, which mean
     // something else.
     if !matches!(&*path[0].name, b"type" | b"properties") {
-        candidates.extend(IMPLIED.map(|prefix| [&[Step::new(prefix)], path].concat()));
+        candidates.extend(OPTIONAL_PREFIXES.map(|prefix| [&[Step::new(prefix)], path].concat()));
     }
 
     let mut paths = Vec::new();
+    // If no candidate is valid, the error is about the one that got furthest.
     let mut furthest = 0;
     for candidate in candidates {
         let prefix_length = candidate.len() - path.len();
-        match follow(&candidate) {
+        match field_at(&candidate) {
             Ok(_) => paths.push(candidate),
             Err(step) => furthest = furthest.max(step - prefix_length),
         }
     }
     // The statistics list a delivery under the queue that its consumer subscribed to.
-    if matches!(path, [only] if *only.name == *b"queue") {
+    if path::is_only(path, "queue") {
         paths.push(vec![Step::new("subscription")]);
     }
     if paths.is_empty() {
@@ -138,14 +143,14 @@ pub fn resolve(path: &[Step]) -> Result<Vec<Path>, UnknownField> {
     Ok(paths)
 }
 
-/// The fields that a search of `body` looks at.
+/// Returns the paths that a search of `body` looks at.
 pub fn body_content() -> Vec<Path> {
     ["text", "base64", "value"]
         .map(|part| vec![Step::new("body"), Step::new(part)])
         .into()
 }
 
-/// Names the nearest field, whether the last name was misspelt or belongs in another table.
+/// Words the error for a path whose last name is unknown.
 fn describe_unknown(path: &[Step]) -> String {
     let steps: Vec<_> = path.iter().map(|step| lossy(&step.name)).collect();
     let typed = steps.join(".");
@@ -160,17 +165,36 @@ fn describe_unknown(path: &[Step]) -> String {
         );
     }
 
+    let nearest = nearest_field(&typed, &steps[steps.len() - 1], steps.len());
+    format!("unknown field \"{typed}\"; the nearest is \"{nearest}\"")
+}
+
+/// Returns the known path that is most like the typed one, whether its last name was misspelt or
+/// belongs in another table.
+fn nearest_field(typed_path: &str, last_name: &str, step_count: usize) -> String {
     let candidates = TABLES.iter().flat_map(|table| {
-        let is_implied = steps.len() == 1 && table.path.iter().all(|name| IMPLIED.contains(name));
-        let prefix = if is_implied { &[] } else { table.path };
+        // A name that was typed without a prefix is suggested without one, if it needs none.
+        let is_optional = table
+            .path
+            .iter()
+            .all(|name| OPTIONAL_PREFIXES.contains(name));
+        let prefix = if step_count == 1 && is_optional {
+            &[]
+        } else {
+            table.path
+        };
         let names = table.fields.iter().map(|field| field.name);
         names.map(move |name| (name, [prefix, &[name]].concat().join(".")))
     });
-    let distance = |a: &str, b: &str| strsim::osa_distance(&a.to_lowercase(), &b.to_lowercase());
-    let last = &steps[steps.len() - 1];
-    // A likeness of the last name alone counts for less than one of the whole path.
-    let nearest = candidates
-        .min_by_key(|(name, full)| distance(full, &typed).min(distance(name, last) * 2 + 1));
-    let (_, nearest) = nearest.unwrap_or_default();
-    format!("unknown field \"{typed}\"; the nearest is \"{nearest}\"")
+    let nearest = candidates.min_by_key(|(name, path)| {
+        // A likeness of the last name alone counts for less than one of the whole path.
+        let by_last_name = edit_distance(name, last_name) * 2 + 1;
+        edit_distance(path, typed_path).min(by_last_name)
+    });
+    nearest.map(|(_, path)| path).unwrap_or_default()
+}
+
+/// Returns how many typos lie between two words, ignoring case.
+pub fn edit_distance(one: &str, other: &str) -> usize {
+    strsim::osa_distance(&one.to_lowercase(), &other.to_lowercase())
 }

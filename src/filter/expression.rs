@@ -1,0 +1,84 @@
+//! The syntax tree of a filter, and its evaluation.
+
+use super::condition::Condition;
+use super::path::{self, Path};
+use crate::model::Fields;
+use crate::schema::definitions::Definitions;
+
+#[derive(Clone, Debug)]
+pub enum Expression {
+    And(Vec<Expression>),
+    Or(Vec<Expression>),
+    Not(Box<Expression>),
+    /// A test of one field. A name without its prefix can stand for several paths, and the test
+    /// passes if the value at any of them meets the condition.
+    Test(Vec<Path>, Condition),
+}
+
+/// The result of an expression, in three-valued logic.
+///
+/// The values are ordered so that "and" is the minimum of its operands, and "or" the maximum.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Truth {
+    False,
+    /// The test is about another type of record, as `routing_key == "a"` is for a finding. So it
+    /// neither selects this record nor rules it out.
+    NotApplicable,
+    True,
+}
+
+impl From<bool> for Truth {
+    fn from(holds: bool) -> Truth {
+        if holds { Truth::True } else { Truth::False }
+    }
+}
+
+impl Expression {
+    /// Evaluates the operands from left to right, and stops as soon as the result is known.
+    ///
+    /// If `applicable` lists fields, a test of any other field is [`Truth::NotApplicable`]. If it
+    /// is `None`, every test is either true or false.
+    pub fn evaluate(&self, record: &dyn Fields, applicable: Option<&[Definitions]>) -> Truth {
+        match self {
+            Expression::And(operands) => {
+                let mut result = Truth::True;
+                for operand in operands {
+                    result = result.min(operand.evaluate(record, applicable));
+                    if result == Truth::False {
+                        break;
+                    }
+                }
+                result
+            }
+            Expression::Or(operands) => {
+                let mut result = Truth::False;
+                for operand in operands {
+                    result = result.max(operand.evaluate(record, applicable));
+                    if result == Truth::True {
+                        break;
+                    }
+                }
+                result
+            }
+            Expression::Not(operand) => match operand.evaluate(record, applicable) {
+                Truth::False => Truth::True,
+                Truth::NotApplicable => Truth::NotApplicable,
+                Truth::True => Truth::False,
+            },
+            Expression::Test(paths, condition) => {
+                if let Some(fields) = applicable
+                    && !paths.iter().all(|path| starts_with_any(path, fields))
+                {
+                    return Truth::NotApplicable;
+                }
+                path::any_value_meets(record, paths, condition).into()
+            }
+        }
+    }
+}
+
+/// Returns whether the first step of the path is one of these fields.
+fn starts_with_any(path: &Path, fields: &[Definitions]) -> bool {
+    let mut fields = fields.iter().copied().flatten();
+    fields.any(|field| field.name.as_bytes() == &*path[0].name)
+}
