@@ -1,23 +1,27 @@
-//! What is being browsed and how: the state that keys change and that the screen shows.
+//! The state of the TUI: the records that can be browsed, and how they are being shown.
+//!
+//! It needs no terminal. `keys` and `actions` change it, and `screen` draws it.
 
 use std::io;
 use std::time::Instant;
 
 use ratatui::layout::Rect;
 
-use super::bytes::Bytes;
-use super::detail::Detail;
+use super::bytes_pane::BytesPane;
+use super::detail_pane::DetailPane;
 use super::history::{History, Recorder, RowId};
-use super::list::List;
+use super::list_pane::ListPane;
+use super::outline::outline;
 use super::prompt::Prompt;
 use super::reports::Reports;
-use super::tabs::{Sheet, Tab};
-use super::tree;
+use super::tabs::Tab;
+use super::text_pane::TextPane;
 use crate::limits::HistoryLimit;
 use crate::model::{Record, Sink, Urgency};
 use crate::render::text::kit::{Ink, Style, Text, text};
 use crate::render::text::warning;
 
+/// One of the three panes of the Commands tab.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum Pane {
     #[default]
@@ -27,65 +31,94 @@ pub enum Pane {
 }
 
 impl Pane {
-    pub const ALL: [Pane; 3] = [Pane::List, Pane::Detail, Pane::Bytes];
+    pub fn next(self) -> Pane {
+        match self {
+            Pane::List => Pane::Detail,
+            Pane::Detail => Pane::Bytes,
+            Pane::Bytes => Pane::List,
+        }
+    }
+
+    pub fn previous(self) -> Pane {
+        match self {
+            Pane::List => Pane::Bytes,
+            Pane::Detail => Pane::List,
+            Pane::Bytes => Pane::Detail,
+        }
+    }
 }
 
 /// How far the input has come.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Intake {
-    /// The share of a file that has been read.
+pub enum InputState {
+    /// Files are being read, and this fraction of them is done.
     Loading(f64),
+    /// A pipe or a live capture is being read.
     Streaming,
     Ended,
 }
 
 pub struct Browser {
     pub style: Style,
+    /// Turns records into the rows of the list, and owns their history.
     pub recorder: Recorder,
+    /// Collects what the other tabs show.
     pub reports: Reports,
-    pub intake: Intake,
-    pub dropped: u64,
+    pub input_state: InputState,
+    /// How many packets a live capture had no room for.
+    pub dropped_packets: u64,
     pub view: ViewState,
-    pub quit: bool,
+    pub wants_to_quit: bool,
 }
 
+/// The part of the state that the user controls.
 #[derive(Default)]
 pub struct ViewState {
     pub tab: Tab,
     pub focus: Pane,
-    pub zoomed: bool,
-    pub list: List,
-    pub detail: Detail,
-    pub bytes: Bytes,
-    pub sheet: Sheet,
+    /// The focused pane fills the screen.
+    pub is_zoomed: bool,
+    pub list: ListPane,
+    pub detail: DetailPane,
+    pub bytes: BytesPane,
+    /// The pane of every tab but Commands.
+    pub text: TextPane,
+    /// The filter that is being typed.
     pub prompt: Option<Prompt>,
-    /// Shown in place of the hints until the next key.
+    /// A message that is shown in place of the key hints until the next key.
     pub notice: Option<Text>,
-    /// The rows from which links were followed.
-    pub trail: Vec<RowId>,
-    /// Where the bar of tabs and the insides of the panes were drawn, for the mouse.
-    pub bar: Rect,
-    pub areas: [Rect; 3],
-    /// The row in the detail pane, with what can still change of it.
-    shown: Option<(RowId, bool, Option<RowId>)>,
+    /// The rows from which links were followed. Backspace returns to the last.
+    pub back_stack: Vec<RowId>,
+    /// Where the tab bar was last drawn, for the mouse.
+    pub tab_bar_area: Rect,
+    /// Where the inside of each visible pane was last drawn, for the mouse.
+    pub pane_areas: Vec<(Pane, Rect)>,
+    /// The row that the detail and bytes panes hold.
+    loaded: Option<RowVersion>,
+}
+
+/// A row with all that can still change of it. If this differs, the row must be loaded again.
+#[derive(Clone, Copy, PartialEq)]
+struct RowVersion {
+    id: RowId,
+    has_message: bool,
+    latest_linked_row: Option<RowId>,
 }
 
 impl Browser {
-    pub fn new(style: Style, intake: Intake, limit: HistoryLimit) -> io::Result<Browser> {
-        let (recorder, reports) = (
-            Recorder::new(History::new(limit)?, style.bodies),
-            Reports::new(&style, limit.rows),
-        );
+    pub fn new(style: Style, input_state: InputState, limit: HistoryLimit) -> io::Result<Browser> {
+        let recorder = Recorder::new(History::new(limit)?, style.bodies);
+        let reports = Reports::new(&style, limit.rows);
         let mut view = ViewState::default();
-        view.list.follows = intake == Intake::Streaming;
+        view.list.follows_tail = input_state == InputState::Streaming;
         Ok(Browser {
             style,
             recorder,
             reports,
-            intake,
-            dropped: 0,
+            input_state,
+            dropped_packets: 0,
             view,
-            quit: false,
+            wants_to_quit: false,
         })
     }
 
@@ -93,43 +126,56 @@ impl Browser {
         &self.recorder.history
     }
 
-    pub fn selected(&self) -> Option<RowId> {
-        self.view.list.selected(self.history())
+    pub fn selected_row(&self) -> Option<RowId> {
+        self.view.list.selected_row(self.history())
     }
 
-    /// Gives the filter time until the deadline, and tells whether it needs more.
-    pub fn search(&mut self, deadline: Instant) -> bool {
-        self.view
-            .list
-            .rows
-            .catch_up(&mut self.recorder.history, deadline);
-        self.view.list.rows.progress(self.history()).is_some()
+    /// Lets the filter test the rows that it has not seen yet, until the deadline.
+    pub fn search_until(&mut self, deadline: Instant) {
+        let history = &mut self.recorder.history;
+        self.view.list.rows.catch_up(history, deadline);
     }
 
-    /// Brings the detail and the bytes in line with the selection.
+    /// Returns whether the filter has rows left to test.
+    pub fn is_searching(&self) -> bool {
+        let rows = &self.view.list.rows;
+        rows.search_progress(self.history()).is_some()
+    }
+
+    /// Adds a warning below the notice that is being shown.
+    pub fn add_warning(&mut self, warning: &str) {
+        for line in warning.lines() {
+            let line = text!(Ink::Warning, "{line}");
+            let earlier = self.view.notice.take();
+            self.view.notice = Some(Text::join(earlier.into_iter().chain([line]), "\n"));
+        }
+    }
+
+    /// Loads the selected row into the detail and bytes panes, unless they hold it already.
     pub fn load_selection(&mut self) {
         let history = &self.recorder.history;
-        let state = self.selected().map(|id| {
-            (
-                id,
-                history.row(id).is_some_and(|row| row.has_message()),
-                history.links(id).next().map(|it| it.0),
-            )
+        let selected = self.selected_row();
+        let version = selected.map(|id| RowVersion {
+            id,
+            has_message: history.row(id).is_some_and(|row| row.has_message()),
+            latest_linked_row: history.links(id).next().map(|(other, _)| other),
         });
-        let before = std::mem::replace(&mut self.view.shown, state);
-        if before == state {
+        if version == self.view.loaded {
             return;
         }
-        let loaded = state.and_then(|(id, ..)| Some((id, history.load(id)?)));
-        let items = loaded
-            .as_ref()
-            .map(|(id, loaded)| tree::outline(*id, loaded, history, &self.style));
-        self.view.detail.show(items.unwrap_or_default());
-        self.view.bytes.show(
-            loaded
-                .as_ref()
-                .map_or(&[], |(_, loaded)| loaded.fullest().wire()),
-        );
+        self.view.loaded = version;
+
+        if let Some(id) = selected
+            && let Some(row) = history.load(id)
+        {
+            self.view
+                .detail
+                .show(outline(id, &row, history, &self.style));
+            self.view.bytes.show(row.message_or_record().wire());
+        } else {
+            self.view.detail.show(Vec::new());
+            self.view.bytes.show(&[]);
+        }
     }
 }
 
@@ -138,17 +184,19 @@ impl Sink for Browser {
         self.recorder.record(record);
         self.reports.record(record);
         if let Record::Summary(summary) = record {
-            self.intake = Intake::Ended;
-            self.view.sheet.expire();
+            self.input_state = InputState::Ended;
+            self.view.text.invalidate();
             if let Some(warning) = warning(summary, true) {
-                self.view.notice = Some(text!(Ink::Warning, "warning: ").append(&warning).clone());
+                let mut notice = text!(Ink::Warning, "warning: ");
+                notice.append(&warning);
+                self.view.notice = Some(notice);
             }
         }
     }
 
     fn flush(&mut self, urgency: Urgency) -> io::Result<()> {
-        self.recorder
-            .flush(urgency)
-            .and(self.reports.flush(urgency))
+        let recorder_result = self.recorder.flush(urgency);
+        let reports_result = self.reports.flush(urgency);
+        recorder_result.and(reports_result)
     }
 }

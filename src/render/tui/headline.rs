@@ -1,52 +1,55 @@
-//! What the list says of a record.
+//! The one line of text with which the list describes a record.
 
-use crate::model::*;
+use crate::model::{Bodies, Body, Message, MessageNotes, Receipt, Record};
 use crate::render::text::kit::units::Size;
 use crate::render::text::kit::{Ink, Text, describe};
 use crate::render::text::{connections, heartbeats, messages};
+use crate::views::connections::Close;
+use crate::views::heartbeats::GapRow;
 
-/// In bytes. The list is rarely wider than this, and the detail pane has the rest.
-const ARGUMENTS: usize = 160;
-const PREVIEW: usize = 80;
+/// The most bytes of a command's arguments that are shown. The list is rarely wider than this, and
+/// the detail pane has the rest.
+const MAX_ARGUMENT_BYTES: usize = 160;
+/// The most bytes of a message's body that are shown.
+const MAX_PREVIEW_BYTES: usize = 80;
 
 #[derive(Default)]
 pub struct Headline {
+    /// What the record is, such as `basic.publish`.
     pub label: Text,
+    /// A command's arguments, a message's route and body, or a finding's summary.
     pub details: Text,
-    /// A command's reply time and alarm, which stay when its message takes the place of its details.
+    /// A command's reply time and alarm. They stay when its message replaces its details.
     pub remark: Text,
 }
 
 impl Headline {
-    /// Writes in place, so that a record costs no allocation.
+    /// Overwrites this headline with that of the record. Reusing it saves allocations.
     pub fn describe(&mut self, record: &Record<'_>, bodies: Bodies) {
         let Headline {
             label,
             details,
             remark,
         } = self;
-        [&mut *label, details, remark]
-            .into_iter()
-            .for_each(Text::clear);
+        label.clear();
+        details.clear();
+        remark.clear();
+
         match *record {
             Record::Command(origin, command, notes) => {
                 label
                     .ink(command.purpose.into())
                     .put(command.method)
                     .ink(Ink::Plain);
-                describe::arguments(
-                    details,
-                    origin.connection.opening.protocol,
-                    command,
-                    ARGUMENTS,
-                );
+                let protocol = origin.connection.opening.protocol;
+                describe::arguments(details, protocol, command, MAX_ARGUMENT_BYTES);
                 describe::notes(remark, origin.stamp, notes);
             }
             Record::Message(_, message, notes) => {
                 label.append(&messages::kind(message.kind));
                 describe_message(details, message, notes);
                 if bodies == Bodies::Shown {
-                    preview(details, message);
+                    preview_body(details, &message.body);
                 }
             }
             Record::Finding(_, finding) => {
@@ -57,24 +60,20 @@ impl Headline {
             }
             Record::HeartbeatGap(origin, gap) => {
                 label.paint(Ink::Warning, "heartbeat gap");
-                details.put(" ").append(&heartbeats::silence(
-                    &crate::views::heartbeats::GapRow::of(&origin, gap),
-                ));
+                let silence = heartbeats::silence(&GapRow::of(&origin, gap));
+                details.put(" ").append(&silence);
             }
             Record::Connection(connection) => {
                 label.paint(Ink::Dim, "connection");
-                details
-                    .put(" ")
-                    .append(&connections::close(crate::views::connections::Close::of(
-                        connection,
-                    )));
+                let ending = connections::close(Close::of(connection));
+                details.put(" ").append(&ending);
             }
             _ => {}
         }
     }
 
-    /// A command's headline, joined with that of its message.
-    pub fn carrying(self, message: Headline) -> Headline {
+    /// Combines a command's headline with that of the message that it carries.
+    pub fn with_message(self, message: Headline) -> Headline {
         Headline {
             details: message.details,
             ..self
@@ -91,18 +90,21 @@ fn describe_message(text: &mut Text, message: &Message<'_>, notes: &MessageNotes
         text.ink(Ink::Dim).put(" tag=").ink(Ink::Plain).number(tag);
     }
     text.put(" ").append(&describe::route(message.route));
-    text.put(if message.redelivered {
-        " redelivered "
-    } else {
-        " "
-    })
-    .paint(Ink::Dim, Size(message.body.size));
+    if message.redelivered {
+        text.put(" redelivered");
+    }
+    text.put(" ").paint(Ink::Dim, Size(message.body.size));
 }
 
-fn preview(text: &mut Text, message: &Message<'_>) {
-    let start = &message.body.bytes[..message.body.bytes.len().min(PREVIEW)];
-    let is_text = str::from_utf8(start).map_or_else(|error| error.error_len().is_none(), |_| true);
-    if is_text && message.body.value.is_none() && !start.contains(&0) {
-        text.put(" ").wire_within(message.body.bytes, PREVIEW);
+/// Appends the start of the body if that is text.
+fn preview_body(text: &mut Text, body: &Body<'_>) {
+    let start = &body.bytes[..body.bytes.len().min(MAX_PREVIEW_BYTES)];
+    let is_utf8 = match str::from_utf8(start) {
+        Ok(_) => true,
+        // An error without a length is only a last character that was cut in two.
+        Err(error) => error.error_len().is_none(),
+    };
+    if is_utf8 && body.value.is_none() && !start.contains(&0) {
+        text.put(" ").wire_within(body.bytes, MAX_PREVIEW_BYTES);
     }
 }

@@ -1,8 +1,15 @@
-//! The keys.
+//! The help on keys: the table in the Keys tab, and the line of hints at the bottom of the screen.
 
+use super::browser::{InputState, Pane};
+use super::tabs::Tab;
 use crate::render::text::kit::{Ink, Text, text};
 
-const KEYS: [(&str, &str); 16] = [
+/// The name of a key, and what it does.
+type KeyHelp = (&'static str, &'static str);
+
+const KEY_COLUMN_WIDTH: usize = 17;
+
+const KEYS: [KeyHelp; 16] = [
     ("Up Down  j k", "move; so does the mouse wheel"),
     ("PgUp PgDn  b f", "move by a page"),
     ("Home End  g G", "go to the first or the last"),
@@ -30,27 +37,61 @@ const KEYS: [(&str, &str); 16] = [
     ("q  Ctrl-C", "quit"),
 ];
 
-pub fn lines() -> Vec<Text> {
-    KEYS.iter()
-        .map(|(keys, what)| text!(Ink::Accent, " {keys:17}").put(what).clone())
-        .collect()
+const LIST_HINTS: &[KeyHelp] = &[
+    ("/", "filter"),
+    ("n", "finding"),
+    ("Enter", "follow link"),
+    ("Tab", "pane"),
+    ("s", "save body"),
+    ("t", "timeline"),
+    ("z", "zoom"),
+];
+const DETAIL_HINTS: &[KeyHelp] = &[
+    ("Enter", "follow link or fold"),
+    ("Tab", "pane"),
+    ("z", "zoom"),
+];
+const BYTES_HINTS: &[KeyHelp] = &[("Tab", "pane"), ("z", "zoom"), ("s", "save body")];
+const TEXT_TAB_HINTS: &[KeyHelp] = &[("Esc", "back"), ("Tab", "next tab"), ("n", "finding")];
+const PAUSE_HINT: KeyHelp = ("Space", "pause");
+/// These end every line of hints.
+const PERMANENT_HINTS: &[KeyHelp] = &[("?", "help"), ("q", "quit")];
+
+/// Returns the lines of the Keys tab.
+pub fn key_table() -> Vec<Text> {
+    let mut lines = Vec::new();
+    for (keys, action) in KEYS {
+        let mut line = text!(Ink::Accent, " {keys:KEY_COLUMN_WIDTH$}");
+        line.put(action);
+        lines.push(line);
+    }
+    lines
 }
 
-/// As many of the hints as fit, and always the last two.
-pub fn hints(hints: &[(&'static str, &'static str)], width: usize) -> Text {
-    let hint = |&(key, what): &(_, &'static str)| text!(Ink::Accent, " {key} ").put(what).clone();
-    let line = |count| {
-        Text::join(
-            hints[..count]
-                .iter()
-                .chain(&[("?", "help"), ("q", "quit")])
-                .map(hint),
-            " ",
-        )
+/// Returns a line with as many of the hints for this tab and pane as fit into `width`.
+pub fn hint_line(tab: Tab, focus: Pane, input_state: InputState, width: usize) -> Text {
+    let mut hints = match (tab, focus) {
+        (Tab::Commands, Pane::List) if input_state == InputState::Streaming => {
+            [&[PAUSE_HINT], LIST_HINTS].concat()
+        }
+        (Tab::Commands, Pane::List) => LIST_HINTS.to_vec(),
+        (Tab::Commands, Pane::Detail) => DETAIL_HINTS.to_vec(),
+        (Tab::Commands, Pane::Bytes) => BYTES_HINTS.to_vec(),
+        _ => TEXT_TAB_HINTS.to_vec(),
     };
-    (0..=hints.len())
-        .rev()
-        .map(line)
-        .find(|line| line.width() <= width)
-        .unwrap_or_default()
+    loop {
+        let line = Text::join(hints.iter().chain(PERMANENT_HINTS).map(hint_text), " ");
+        if line.width() <= width {
+            return line;
+        }
+        if hints.pop().is_none() {
+            return Text::default();
+        }
+    }
+}
+
+fn hint_text(&(key, action): &KeyHelp) -> Text {
+    let mut text = text!(Ink::Accent, " {key} ");
+    text.put(action);
+    text
 }

@@ -1,6 +1,5 @@
-//! What the keys and the mouse do.
+//! Maps the keys and the mouse to actions.
 
-use std::ops::Bound::{Excluded, Unbounded};
 use std::path::Path;
 
 use ratatui::crossterm::event::KeyCode::{self, Char};
@@ -9,245 +8,151 @@ use ratatui::crossterm::event::{
 };
 use ratatui::layout::Position;
 
-use super::browser::{Browser, Intake, Pane};
-use super::history::RowId;
-use super::motion::Motion;
-use super::prompt::Prompt;
+use super::actions::Direction;
+use super::browser::{Browser, InputState, Pane};
 use super::rows::Rows;
-use super::tabs::{Sheet, Tab};
-use crate::export::BodyFolder;
-use crate::model::{Bodies, Fields, Kind, Message, MessageId, Named};
-use crate::render::text::kit::{Ink, Text, text};
+use super::tabs::Tab;
+use super::viewport::Motion;
 
-const WHEEL: isize = 3;
+/// How many lines one notch of the mouse wheel moves.
+const WHEEL_LINES: isize = 3;
 
 impl Browser {
     pub fn handle(&mut self, event: Event) {
         match event {
-            Event::Key(key) if key.is_press() => {
-                self.view.notice = None;
-                match (key.code, key.modifiers.contains(KeyModifiers::CONTROL)) {
-                    (Char('c'), true) => self.quit = self.view.prompt.take().is_none(),
-                    _ if self.view.prompt.is_some() => self.type_filter(key),
-                    (Char('f' | 'b') | KeyCode::Home | KeyCode::End, _) | (_, false) => {
-                        self.key(key.code)
-                    }
-                    _ => {}
-                }
-            }
-            Event::Mouse(mouse) => self.mouse(mouse),
+            Event::Key(key) if key.is_press() => self.handle_key(key),
+            Event::Mouse(mouse) => self.handle_mouse(mouse),
             _ => {}
         }
     }
 
-    fn key(&mut self, code: KeyCode) {
-        let (pane, in_list) = (self.view.focus, self.view.tab == Tab::Commands);
+    fn handle_key(&mut self, key: KeyEvent) {
+        self.view.notice = None;
+        let has_control = key.modifiers.contains(KeyModifiers::CONTROL);
+        if has_control && key.code == Char('c') {
+            // Ctrl-C closes the prompt if that is open, and otherwise quits.
+            self.wants_to_quit = self.view.prompt.is_none();
+            self.view.prompt = None;
+        } else if self.view.prompt.is_some() {
+            self.handle_key_in_prompt(key);
+        } else if !has_control || works_with_control(key.code) {
+            self.handle_key_in_any_tab(key.code);
+        }
+    }
+
+    fn handle_key_in_any_tab(&mut self, code: KeyCode) {
+        let focus = self.view.focus;
+        let tab = self.view.tab;
         match code {
-            Char('q') => self.quit = true,
-            KeyCode::Up | Char('k') => self.go(pane, Motion::Lines(-1)),
-            KeyCode::Down | Char('j') => self.go(pane, Motion::Lines(1)),
-            KeyCode::PageUp | Char('b') => self.go(pane, Motion::Pages(-1)),
-            KeyCode::PageDown | Char('f') => self.go(pane, Motion::Pages(1)),
-            KeyCode::Home | Char('g') => self.go(pane, Motion::First),
-            KeyCode::End | Char('G') => self.go(pane, Motion::Last),
-            Char(digit @ '1'..='6') => self.open(Tab::IN_BAR[digit as usize - '1' as usize]),
-            Char('t') if self.view.tab != Tab::Timeline => self.open(Tab::Timeline),
-            Char('?') if self.view.tab != Tab::Help => self.open(Tab::Help),
-            Char('/') => {
-                self.open(Tab::Commands);
-                self.view.prompt = Some(Prompt::new(
-                    self.view.list.rows.filter().unwrap_or_default().into(),
-                ));
-            }
-            Char('n') => self.next_finding(true),
-            Char('N') => self.next_finding(false),
-            Char(' ' | 'p') if self.intake == Intake::Streaming => match self.view.list.follows {
-                true => self.view.list.go(Motion::Lines(0), &self.recorder.history),
-                false => self.view.list.follows = true,
-            },
-            KeyCode::Tab | KeyCode::BackTab | KeyCode::Left | KeyCode::Right if !in_list => {
-                let step = if matches!(code, KeyCode::Tab | KeyCode::Right) {
-                    1
-                } else {
-                    Tab::IN_BAR.len() - 1
-                };
-                self.open(Tab::IN_BAR[(self.view.tab as usize + step) % Tab::IN_BAR.len()]);
-            }
-            KeyCode::Esc | KeyCode::Enter | Char('t' | '?') if !in_list => self.open(Tab::Commands),
-            _ if in_list => self.key_in_panes(code),
+            Char('q') => self.wants_to_quit = true,
+            KeyCode::Up | Char('k') => self.move_in(focus, Motion::Lines(-1)),
+            KeyCode::Down | Char('j') => self.move_in(focus, Motion::Lines(1)),
+            KeyCode::PageUp | Char('b') => self.move_in(focus, Motion::Pages(-1)),
+            KeyCode::PageDown | Char('f') => self.move_in(focus, Motion::Pages(1)),
+            KeyCode::Home | Char('g') => self.move_in(focus, Motion::First),
+            KeyCode::End | Char('G') => self.move_in(focus, Motion::Last),
+            Char(digit @ '1'..='6') => self.open_tab(Tab::IN_BAR[digit as usize - '1' as usize]),
+            Char('t') if tab != Tab::Timeline => self.open_tab(Tab::Timeline),
+            Char('?') if tab != Tab::Help => self.open_tab(Tab::Help),
+            Char('/') => self.open_prompt(),
+            Char('n') => self.go_to_finding(Direction::Next),
+            Char('N') => self.go_to_finding(Direction::Previous),
+            Char(' ' | 'p') if self.input_state == InputState::Streaming => self.toggle_pause(),
+            _ if tab == Tab::Commands => self.handle_key_in_panes(code),
+            _ => self.handle_key_in_text_tab(code),
+        }
+    }
+
+    fn handle_key_in_text_tab(&mut self, code: KeyCode) {
+        match code {
+            KeyCode::Tab | KeyCode::Right => self.open_tab(self.view.tab.next()),
+            KeyCode::BackTab | KeyCode::Left => self.open_tab(self.view.tab.previous()),
+            KeyCode::Esc | KeyCode::Enter | Char('t' | '?') => self.open_tab(Tab::Commands),
             _ => {}
         }
     }
 
-    fn key_in_panes(&mut self, code: KeyCode) {
+    fn handle_key_in_panes(&mut self, code: KeyCode) {
+        // An earlier key may have moved the selection since the screen was drawn.
         self.load_selection();
         let view = &mut self.view;
         match (code, view.focus) {
-            (KeyCode::Tab, focus) => view.focus = Pane::ALL[(focus as usize + 1) % 3],
-            (KeyCode::BackTab, focus) => view.focus = Pane::ALL[(focus as usize + 2) % 3],
-            (Char('z'), _) => view.zoomed = !view.zoomed,
-            (KeyCode::Esc, _) if view.zoomed => view.zoomed = false,
-            (KeyCode::Esc, _) => self.show(Rows::All),
+            (KeyCode::Tab, focus) => view.focus = focus.next(),
+            (KeyCode::BackTab, focus) => view.focus = focus.previous(),
+            (Char('z'), _) => view.is_zoomed = !view.is_zoomed,
+            (KeyCode::Esc, _) if view.is_zoomed => view.is_zoomed = false,
+            (KeyCode::Esc, _) => self.set_rows(Rows::All),
             (KeyCode::Left | Char('h'), Pane::Detail) => view.detail.fold(),
             (KeyCode::Right | Char('l'), Pane::Detail) => view.detail.unfold(),
-            (KeyCode::Enter, Pane::Detail) => match view.detail.link() {
-                Some(row) => self.jump(row),
-                None => view.detail.toggle(),
+            (KeyCode::Enter, Pane::Detail) => match view.detail.selected_link() {
+                Some(row) => self.jump_to(row),
+                None => view.detail.toggle_fold(),
             },
             (KeyCode::Enter, _) => match view.detail.first_link() {
-                Some(row) => self.jump(row),
-                None => self.say("Nothing in the capture is linked with this row."),
+                Some(row) => self.jump_to(row),
+                None => self.show_notice("Nothing in the capture is linked with this row."),
             },
-            (KeyCode::Backspace, _) => view
-                .trail
-                .pop()
-                .into_iter()
-                .for_each(|row| self.select(row)),
+            (KeyCode::Backspace, _) => self.jump_back(),
             (Char('s'), _) => self.save_body(Path::new(".")),
             _ => {}
         }
-        // Whoever turns to the detail wants it to hold still.
+        // The row must not change while the user reads its detail or its bytes.
         if self.view.focus != Pane::List {
-            self.view.list.go(Motion::Lines(0), &self.recorder.history);
+            self.pause();
         }
     }
 
-    fn type_filter(&mut self, key: KeyEvent) {
-        let Some(mut prompt) = self.view.prompt.take() else {
+    fn handle_key_in_prompt(&mut self, key: KeyEvent) {
+        let Some(prompt) = &mut self.view.prompt else {
             return;
         };
         match key.code {
-            KeyCode::Esc => return,
-            KeyCode::Enter if prompt.text().trim().is_empty() => return self.show(Rows::All),
+            KeyCode::Esc => self.view.prompt = None,
+            KeyCode::Enter if prompt.text().trim().is_empty() => {
+                self.view.prompt = None;
+                self.set_rows(Rows::All);
+            }
             KeyCode::Enter => {
+                // After a syntax error, the prompt stays open and shows it.
                 if let Some(filter) = prompt.parse(&self.style.clock.zone) {
-                    return self.show(Rows::matching(filter));
+                    self.view.prompt = None;
+                    self.set_rows(Rows::matching(filter));
                 }
             }
             _ => prompt.edit(key),
         }
-        self.view.prompt = Some(prompt);
     }
 
-    fn mouse(
-        &mut self,
-        MouseEvent {
-            kind, column, row, ..
-        }: MouseEvent,
-    ) {
-        let at = Position::new(column, row);
-        let pane = Pane::ALL
-            .into_iter()
-            .find(|&pane| self.view.areas[pane as usize].contains(at));
-        match (kind, pane) {
-            (MouseEventKind::ScrollUp, _) => {
-                self.go(pane.unwrap_or(self.view.focus), Motion::Lines(-WHEEL))
-            }
-            (MouseEventKind::ScrollDown, _) => {
-                self.go(pane.unwrap_or(self.view.focus), Motion::Lines(WHEEL))
-            }
-            (MouseEventKind::Down(MouseButton::Left), Some(pane)) => {
-                let line = usize::from(row - self.view.areas[pane as usize].y);
-                self.view.focus = pane;
-                match pane {
-                    Pane::List => self.view.list.click(line, &self.recorder.history),
-                    Pane::Detail => self.view.detail.click(line),
-                    Pane::Bytes => {}
+    fn handle_mouse(&mut self, mouse: MouseEvent) {
+        let position = Position::new(mouse.column, mouse.row);
+        let mut pane_areas = self.view.pane_areas.iter().copied();
+        let under_pointer = pane_areas.find(|(_, area)| area.contains(position));
+        let wheel_target = under_pointer.map_or(self.view.focus, |(pane, _)| pane);
+        match mouse.kind {
+            MouseEventKind::ScrollUp => self.move_in(wheel_target, Motion::Lines(-WHEEL_LINES)),
+            MouseEventKind::ScrollDown => self.move_in(wheel_target, Motion::Lines(WHEEL_LINES)),
+            MouseEventKind::Down(MouseButton::Left) => {
+                if let Some((pane, area)) = under_pointer {
+                    self.click_pane(pane, usize::from(position.y - area.y));
+                } else if let Some(tab) = Tab::at(position, self.view.tab_bar_area) {
+                    self.open_tab(tab);
                 }
-            }
-            (MouseEventKind::Down(MouseButton::Left), None) => {
-                let clicked = Tab::places(self.view.bar).find(|(.., place)| place.contains(at));
-                clicked.into_iter().for_each(|(tab, ..)| self.open(tab));
             }
             _ => {}
         }
     }
 
-    fn go(&mut self, pane: Pane, motion: Motion) {
-        let view = &mut self.view;
+    fn click_pane(&mut self, pane: Pane, line: usize) {
+        self.view.focus = pane;
         match pane {
-            _ if view.tab != Tab::Commands => view.sheet.go(motion),
-            Pane::List if motion == Motion::Last && self.intake != Intake::Ended => {
-                view.list.follows = true
-            }
-            Pane::List => view.list.go(motion, &self.recorder.history),
-            Pane::Detail => view.detail.go(motion),
-            Pane::Bytes => view.bytes.go(motion),
+            Pane::List => self.view.list.click(line, &self.recorder.history),
+            Pane::Detail => self.view.detail.click(line),
+            Pane::Bytes => {}
         }
     }
+}
 
-    fn open(&mut self, tab: Tab) {
-        if tab == Tab::Timeline {
-            // The channel must not change under the reader's eyes.
-            self.view.list.go(Motion::Lines(0), &self.recorder.history);
-        }
-        (self.view.tab, self.view.sheet) = (tab, Sheet::default());
-    }
-
-    fn show(&mut self, rows: Rows) {
-        if let Some(row) = self.selected().filter(|_| !self.view.list.follows) {
-            self.view.list.select(row);
-        }
-        self.view.list.rows = rows;
-    }
-
-    fn select(&mut self, row: RowId) {
-        if self.history().row(row).is_none() {
-            return self.say("That row is older than the history.");
-        }
-        if self.view.list.rows.include(row, &self.recorder.history) {
-            self.say("This row is shown although the filter does not match it.");
-        }
-        self.view.list.select(row);
-        self.view.detail.go(Motion::First);
-        self.open(Tab::Commands);
-    }
-
-    fn jump(&mut self, row: RowId) {
-        self.view.trail.extend(self.selected());
-        self.select(row);
-    }
-
-    /// After the last comes the first.
-    fn next_finding(&mut self, onwards: bool) {
-        let (stops, here) = (&self.history().findings, self.selected().unwrap_or(0));
-        let next = match onwards {
-            true => stops
-                .range((Excluded(here), Unbounded))
-                .next()
-                .or(stops.first()),
-            false => stops.range(..here).next_back().or(stops.last()),
-        };
-        match next {
-            Some(&row) => self.jump(row),
-            None if self.intake == Intake::Ended => self.say("No findings."),
-            None => self.say("No findings so far."),
-        }
-    }
-
-    pub fn save_body(&mut self, folder: &Path) {
-        if self.style.bodies == Bodies::SizeOnly {
-            return self.say("--no-body leaves bodies out, so there is none to save.");
-        }
-        let saved = self
-            .selected()
-            .and_then(|id| self.history().load(id))
-            .and_then(|loaded| {
-                let fields: &dyn Fields = loaded.fullest();
-                let id = MessageId(fields.get("id", |id| id.as_int())?? as u64);
-                let kind = Kind::named(&fields.text("kind")?)?;
-                loaded
-                    .fullest()
-                    .with_body(|body| BodyFolder::new(folder)?.save(id, &Message::new(kind, body)))
-            });
-        self.view.notice = Some(match saved {
-            Some(Ok(path)) => text!(Ink::Good, "Saved {}", path.display()),
-            Some(Err(error)) => text!(Ink::Error, "Cannot save the body: {error}"),
-            None => "This row has no message, so there is no body to save.".into(),
-        });
-    }
-
-    fn say(&mut self, notice: &'static str) {
-        self.view.notice = Some(Text::from(notice));
-    }
+/// Returns whether the key does the same with Ctrl held down. Other keys do nothing then.
+fn works_with_control(code: KeyCode) -> bool {
+    matches!(code, Char('f' | 'b') | KeyCode::Home | KeyCode::End)
 }

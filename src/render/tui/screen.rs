@@ -1,211 +1,221 @@
-//! Lays out the panes, and says around them how things stand.
+//! Draws the whole screen: the tab bar, the panes with their titles and captions, and the footer.
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
 
-use super::browser::{Browser, Intake, Pane};
-use super::canvas::Canvas;
+use super::browser::{Browser, InputState, Pane};
+use super::canvas::{Canvas, Focus};
 use super::help;
 use super::tabs::Tab;
 use crate::model::Severity;
 use crate::render::text::kit::units::{Count, Counted};
 use crate::render::text::kit::{Ink, Style, Text, describe, text};
 
-/// Below this, the panes would hold nothing.
-const SMALLEST: (u16, u16) = (40, 12);
-/// From this width on, the bytes get 16 to a line.
-const WIDE: u16 = 150;
-const NOTICE_LINES: usize = 4;
+/// On a smaller screen than this, the panes would hold nothing.
+const MIN_WIDTH: u16 = 40;
+const MIN_HEIGHT: u16 = 12;
+/// From this width on, the bytes pane gets room for 16 bytes on a line and not just 8.
+const WIDE_SCREEN: u16 = 150;
+/// The columns that the two sides of a pane's frame take.
+const FRAME_COLUMNS: u16 = 2;
+const MAX_NOTICE_LINES: usize = 4;
+/// The most columns that the input's name takes in the title.
+const MAX_NAME_WIDTH: usize = 28;
 
 impl Browser {
     pub fn draw(&mut self, buffer: &mut Buffer) {
-        let (area, style) = (buffer.area, self.style.clone());
+        let area = buffer.area;
+        let style = self.style.clone();
         let canvas = &mut Canvas {
             buffer,
             style: &style,
         };
-        if area.width < SMALLEST.0 || area.height < SMALLEST.1 {
-            return canvas.line(
-                area,
-                0,
-                &text!("Needs {}×{}; q quits", SMALLEST.0, SMALLEST.1),
-            );
+        if area.width < MIN_WIDTH || area.height < MIN_HEIGHT {
+            canvas.line(area, 0, &text!("Needs {MIN_WIDTH}×{MIN_HEIGHT}; q quits"));
+            return;
         }
-        let width = usize::from(area.width);
-        let footer = match (&self.view.prompt, &self.view.notice) {
-            (Some(prompt), _) => prompt.remarks(width),
-            (None, Some(notice)) => notice.wrap_within(width, NOTICE_LINES),
-            (None, None) => vec![help::hints(self.hints(), width)],
-        };
-        let footer_height = footer.len() as u16 + u16::from(self.view.prompt.is_some());
-        let [bar, middle, bottom] =
-            Layout::vertical([Length(1), Fill(1), Length(footer_height)]).areas(area);
-        (self.view.bar, self.view.areas) = (bar, Default::default());
-        self.view.tab.draw_bar(canvas, bar);
+
+        let footer_lines = self.footer_lines(area.width.into());
+        let [tab_bar, content, footer, prompt_line] = Layout::vertical([
+            Length(1),
+            Fill(1),
+            Length(footer_lines.len() as u16),
+            Length(self.view.prompt.is_some().into()),
+        ])
+        .areas(area);
+
+        self.view.tab_bar_area = tab_bar;
+        self.view.tab.draw_bar(canvas, tab_bar);
+
+        self.view.pane_areas.clear();
         match self.view.tab {
-            Tab::Commands => self.draw_panes(canvas, middle),
-            tab => self.draw_sheet(canvas, middle, tab),
+            Tab::Commands => self.draw_panes(canvas, content),
+            tab => self.draw_text_tab(canvas, content, tab),
         }
-        footer
-            .iter()
-            .enumerate()
-            .for_each(|(line, text)| canvas.line(bottom, line, text));
+
+        for (line, text) in footer_lines.iter().enumerate() {
+            canvas.line(footer, line, text);
+        }
         if let Some(prompt) = &self.view.prompt {
-            prompt.draw(
-                canvas,
-                Rect {
-                    y: bottom.bottom() - 1,
-                    height: 1,
-                    ..bottom
-                },
-            );
+            prompt.draw(canvas, prompt_line);
         }
     }
 
+    /// Returns the lines below the panes: help for the prompt, or a notice, or else key hints.
+    fn footer_lines(&self, width: usize) -> Vec<Text> {
+        if let Some(prompt) = &self.view.prompt {
+            prompt.error_or_example(width)
+        } else if let Some(notice) = &self.view.notice {
+            notice.wrap_within(width, MAX_NOTICE_LINES)
+        } else {
+            let view = &self.view;
+            vec![help::hint_line(
+                view.tab,
+                view.focus,
+                self.input_state,
+                width,
+            )]
+        }
+    }
+
+    /// Draws the list above the detail and the bytes, or only the focused pane if it is zoomed.
     fn draw_panes(&mut self, canvas: &mut Canvas<'_>, area: Rect) {
         self.load_selection();
-        let [list, below] = Layout::vertical([Fill(1), Fill(1)]).areas(area);
-        let bytes = self
-            .view
-            .bytes
-            .width(if area.width >= WIDE { 16 } else { 8 }) as u16
-            + 2;
-        let [detail, bytes] =
-            Layout::horizontal([Fill(1), Length(bytes.min(area.width * 3 / 5))]).areas(below);
-        for (pane, own) in Pane::ALL.into_iter().zip([list, detail, bytes]) {
-            let focused = pane == self.view.focus;
-            if self.view.zoomed && !focused {
-                continue;
+        if self.view.is_zoomed {
+            self.draw_pane(canvas, area, self.view.focus);
+            return;
+        }
+
+        let bytes_per_line = if area.width >= WIDE_SCREEN { 16 } else { 8 };
+        let wanted_width = self.view.bytes.line_width(bytes_per_line) as u16 + FRAME_COLUMNS;
+        // The detail keeps at least two fifths of the width.
+        let bytes_width = wanted_width.min(area.width * 3 / 5);
+
+        let [list, lower_half] = Layout::vertical([Fill(1), Fill(1)]).areas(area);
+        let [detail, bytes] = Layout::horizontal([Fill(1), Length(bytes_width)]).areas(lower_half);
+        self.draw_pane(canvas, list, Pane::List);
+        self.draw_pane(canvas, detail, Pane::Detail);
+        self.draw_pane(canvas, bytes, Pane::Bytes);
+    }
+
+    /// Draws one pane with its frame.
+    fn draw_pane(&mut self, canvas: &mut Canvas<'_>, area: Rect, pane: Pane) {
+        let focus = if pane == self.view.focus {
+            Focus::Focused
+        } else {
+            Focus::Unfocused
+        };
+        let title = match pane {
+            Pane::List => self.title(),
+            Pane::Detail => "Detail".into(),
+            Pane::Bytes => "Bytes".into(),
+        };
+        let inside = canvas.frame(area, &title, focus);
+        self.view.pane_areas.push((pane, inside));
+
+        let view = &mut self.view;
+        match pane {
+            Pane::List => {
+                view.list
+                    .draw(canvas, inside, &self.recorder.history, focus);
+                canvas.caption(area, &self.filter_caption(), &self.position_caption());
             }
-            let outer = if self.view.zoomed { area } else { own };
-            let inner = match pane {
-                Pane::List => canvas.frame(outer, &self.title(), focused),
-                Pane::Detail => canvas.frame(outer, &"Detail".into(), focused),
-                Pane::Bytes => canvas.frame(outer, &"Bytes".into(), focused),
-            };
-            match pane {
-                Pane::List => {
-                    self.view
-                        .list
-                        .draw(canvas, inner, &self.recorder.history, focused);
-                    canvas.caption(outer, &self.filter(), &self.place());
-                }
-                Pane::Detail => self.view.detail.draw(canvas, inner, focused),
-                Pane::Bytes => self.view.bytes.draw(canvas, inner, self.view.detail.span()),
-            }
-            self.view.areas[pane as usize] = inner;
+            Pane::Detail => view.detail.draw(canvas, inside, focus),
+            Pane::Bytes => view.bytes.draw(canvas, inside, view.detail.selected_span()),
         }
     }
 
-    /// It has no sides, so that a table has the whole width.
-    fn draw_sheet(&mut self, canvas: &mut Canvas<'_>, area: Rect, tab: Tab) {
-        let [top, inner] = Layout::vertical([Length(1), Fill(1)]).areas(area);
-        let (history, style) = (
-            &self.recorder.history,
-            Style {
-                width: area.width.into(),
-                ..self.style.clone()
-            },
-        );
-        let selected = self.selected().and_then(|row| history.command_near(row));
-        self.view.sheet.update(tab, &self.reports, selected, style);
-        self.view.sheet.draw(canvas, inner);
-        canvas.line(top, 0, &Text::of(Ink::Dim, "─".repeat(top.width.into())));
-        canvas.caption(top, &self.title(), &self.view.sheet.place());
+    /// Draws a tab's text view under a rule. It has no frame, so that a table gets the whole width.
+    fn draw_text_tab(&mut self, canvas: &mut Canvas<'_>, area: Rect, tab: Tab) {
+        let [rule, below] = Layout::vertical([Length(1), Fill(1)]).areas(area);
+        let style = Style {
+            width: area.width.into(),
+            ..self.style.clone()
+        };
+        let history = &self.recorder.history;
+        let command = self
+            .selected_row()
+            .and_then(|row| history.command_near(row));
+        self.view.text.update(tab, &self.reports, command, style);
+        self.view.text.draw(canvas, below);
+
+        canvas.line(rule, 0, &Text::of(Ink::Dim, "─".repeat(rule.width.into())));
+        canvas.caption(rule, &self.title(), &self.view.text.position_caption());
     }
 
-    /// The input, how far it has come, and what is wrong in it.
+    /// Returns the input's name, how far it has been read, and how much is wrong in it.
     fn title(&self) -> Text {
-        let name = &self.style.input.name;
-        let name = Text::from_wire(name.rsplit('/').next().unwrap_or(name))
-            .clip(28)
-            .in_ink(Ink::Strong);
-        let intake = match self.intake {
-            Intake::Loading(share) => text!(Ink::Accent, "loading {:.0}%", (share * 100.0).floor()),
-            Intake::Streaming if self.view.list.follows => Text::of(Ink::Good, "following"),
-            Intake::Streaming => Text::of(Ink::Warning, "paused, still capturing"),
-            Intake::Ended => Text::default(),
-        };
-        let findings = [Severity::Error, Severity::Warning].map(|severity| {
-            match self.reports.count(severity) {
-                0 => Text::default(),
-                count => {
-                    text!(
-                        severity.into(),
-                        "{} {}",
-                        describe::sign(severity),
-                        Counted(count, severity.name())
-                    )
-                }
+        let path = &self.style.input.name;
+        let file_name = path.rsplit('/').next().unwrap_or(path);
+        let name = Text::from_wire(file_name).clip(MAX_NAME_WIDTH);
+        let mut parts = vec![name.in_ink(Ink::Strong)];
+
+        match self.input_state {
+            InputState::Loading(fraction) => {
+                parts.push(text!(Ink::Accent, "loading {:.0}%", percent(fraction)));
             }
-        });
-        let dropped =
-            (self.dropped > 0).then(|| text!(Ink::Warning, "{} dropped", Count(self.dropped)));
-        Text::join(
-            [name, intake].into_iter().chain(findings).chain(dropped),
-            " ─ ",
-        )
-    }
-
-    fn filter(&self) -> Text {
-        self.view
-            .list
-            .rows
-            .filter()
-            .map(|it| text!(Ink::Accent, "filter: {it}"))
-            .unwrap_or_default()
-    }
-
-    /// Where the selection is among the rows, and what limits them.
-    fn place(&self) -> Text {
-        let (list, history) = (&self.view.list, self.history());
-        let place = match list.rows.count(history) as u64 {
-            0 => "no rows".into(),
-            count => text!(
-                "{} of {}",
-                Count(list.index(history) as u64 + 1),
-                Count(count)
-            ),
-        };
-        let search = list
-            .rows
-            .progress(history)
-            .map(|share| text!("searched {:.0}%", (share * 100.0).floor()));
-        let bound = match history.ids().start {
-            0 if self.intake != Intake::Streaming || list.rows.filter().is_some() => {
-                Text::default()
+            InputState::Streaming if self.view.list.follows_tail => {
+                parts.push(Text::of(Ink::Good, "following"));
             }
-            0 => text!(
-                Ink::Dim,
-                "keeps the latest {}",
-                Count(history.limit.rows as u64)
-            ),
-            forgotten => text!(Ink::Warning, "{} older forgotten", Count(forgotten)),
-        };
-        Text::join([place, search.unwrap_or_default(), bound], ", ")
+            InputState::Streaming => parts.push(Text::of(Ink::Warning, "paused, still capturing")),
+            InputState::Ended => {}
+        }
+        for severity in [Severity::Error, Severity::Warning] {
+            let count = self.reports.count(severity);
+            if count > 0 {
+                let sign = describe::sign(severity);
+                let findings = Counted(count, severity.name());
+                parts.push(text!(severity.into(), "{sign} {findings}"));
+            }
+        }
+        if self.dropped_packets > 0 {
+            parts.push(text!(
+                Ink::Warning,
+                "{} dropped",
+                Count(self.dropped_packets)
+            ));
+        }
+        Text::join(parts, " ─ ")
     }
 
-    fn hints(&self) -> &'static [(&'static str, &'static str)] {
-        const LIST: [(&str, &str); 8] = [
-            ("Space", "pause"),
-            ("/", "filter"),
-            ("n", "finding"),
-            ("Enter", "follow link"),
-            ("Tab", "pane"),
-            ("s", "save body"),
-            ("t", "timeline"),
-            ("z", "zoom"),
-        ];
-        match (self.view.tab, self.view.focus) {
-            (Tab::Commands, Pane::List) => &LIST[usize::from(self.intake != Intake::Streaming)..],
-            (Tab::Commands, Pane::Detail) => &[
-                ("Enter", "follow link or fold"),
-                ("Tab", "pane"),
-                ("z", "zoom"),
-            ],
-            (Tab::Commands, Pane::Bytes) => &[("Tab", "pane"), ("z", "zoom"), ("s", "save body")],
-            _ => &[("Esc", "back"), ("Tab", "next tab"), ("n", "finding")],
+    fn filter_caption(&self) -> Text {
+        match self.view.list.rows.filter_text() {
+            Some(filter) => text!(Ink::Accent, "filter: {filter}"),
+            None => Text::default(),
         }
     }
+
+    /// Returns where the selection is among the rows, and why there may be rows missing.
+    fn position_caption(&self) -> Text {
+        let list = &self.view.list;
+        let history = self.history();
+        let mut parts = Vec::new();
+
+        let count = list.rows.count(history) as u64;
+        if count == 0 {
+            parts.push("no rows".into());
+        } else {
+            let position = list.selected_index(history) as u64 + 1;
+            parts.push(text!("{} of {}", Count(position), Count(count)));
+        }
+
+        if let Some(fraction) = list.rows.search_progress(history) {
+            parts.push(text!("searched {:.0}%", percent(fraction)));
+        }
+
+        let forgotten = history.ids().start;
+        if forgotten > 0 {
+            parts.push(text!(Ink::Warning, "{} older forgotten", Count(forgotten)));
+        } else if self.input_state == InputState::Streaming && list.rows.filter_text().is_none() {
+            let limit = Count(history.limit.rows as u64);
+            parts.push(text!(Ink::Dim, "keeps the latest {limit}"));
+        }
+        Text::join(parts, ", ")
+    }
+}
+
+/// Rounds down, so that unfinished work never shows as 100%.
+fn percent(fraction: f64) -> f64 {
+    (fraction * 100.0).floor()
 }

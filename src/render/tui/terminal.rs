@@ -1,9 +1,10 @@
-//! Takes over the terminal, and gives it back on every way out.
+//! Takes over the terminal, and restores it however the TUI ends: by a key, a signal or a panic.
 
 use std::fs::File;
 use std::io::{self, BufWriter, IsTerminal, Write};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::{env, panic};
 
 use ratatui::backend::CrosstermBackend;
 use ratatui::crossterm::event::DisableMouseCapture;
@@ -15,8 +16,10 @@ use signal_hook::consts::SIGQUIT;
 use super::events::Events;
 use crate::console::{self, Outlet, STDOUT};
 
-/// Reports buttons and the wheel. crossterm's own command also asks for every motion, which floods ssh.
-const REPORT_MOUSE: &str = "\x1b[?1000h\x1b[?1006h";
+/// Asks the terminal to report the mouse's buttons and wheel. crossterm's own command also asks for
+/// every motion, which floods an ssh session.
+const ENABLE_MOUSE_BUTTONS: &str = "\x1b[?1000h\x1b[?1006h";
+const OUTPUT_BUFFER_SIZE: usize = 64 * 1024;
 
 #[derive(Debug, thiserror::Error)]
 #[error(
@@ -24,71 +27,78 @@ const REPORT_MOUSE: &str = "\x1b[?1000h\x1b[?1006h";
 )]
 pub struct NoTerminal(&'static str);
 
-/// Where standard input carries the capture, keys come from the controlling terminal.
-pub fn check() -> Result<(), NoTerminal> {
-    Err(NoTerminal(match std::env::var("TERM") {
-        _ if !io::stdout().is_terminal() => "standard output is a file or a pipe",
-        _ if !io::stdin().is_terminal() && File::open("/dev/tty").is_err() => {
-            "there is none to read keys from"
-        }
-        Ok(name) if name == "dumb" => "TERM is dumb",
-        _ => return Ok(()),
-    }))
+/// Checks that there is a terminal in which the TUI can run.
+pub fn check_terminal() -> Result<(), NoTerminal> {
+    if !io::stdout().is_terminal() {
+        return Err(NoTerminal("standard output is a file or a pipe"));
+    }
+    // If standard input carries the capture, keys come from the controlling terminal.
+    if !io::stdin().is_terminal() && File::open("/dev/tty").is_err() {
+        return Err(NoTerminal("there is none to read keys from"));
+    }
+    if env::var("TERM").is_ok_and(|name| name == "dumb") {
+        return Err(NoTerminal("TERM is dumb"));
+    }
+    Ok(())
 }
 
-/// Set while the terminal is ours.
-static TAKEN: AtomicBool = AtomicBool::new(false);
+/// Whether the terminal has yet to be restored. It is global so that the panic hook can see it.
+static IS_ACQUIRED: AtomicBool = AtomicBool::new(false);
 
+/// The terminal in raw mode, on its alternate screen. Dropping this restores it.
 pub struct Terminal {
     pub screen: ratatui::Terminal<CrosstermBackend<BufWriter<Outlet>>>,
     pub events: Events,
-    quit_signalled: Arc<AtomicBool>,
-    /// How many of the held notices have been shown.
+    got_sigquit: Arc<AtomicBool>,
+    /// How many of the notices that the console holds back have been shown in the TUI.
     notices_shown: usize,
 }
 
 impl Terminal {
-    pub fn take() -> io::Result<Terminal> {
-        let quit_signalled = Arc::default();
-        signal_hook::flag::register(SIGQUIT, Arc::clone(&quit_signalled))?;
-        let report = std::panic::take_hook();
-        std::panic::set_hook(Box::new(move |panic| {
-            restore(&mut io::stdout());
-            report(panic);
-        }));
-        let screen = ratatui::Terminal::new(CrosstermBackend::new(BufWriter::with_capacity(
-            1 << 16,
-            STDOUT.clone(),
-        )))?;
-        TAKEN.store(true, Ordering::Relaxed);
-        // A notice would tear the screen, and vanish with it.
-        console::hold();
+    pub fn acquire() -> io::Result<Terminal> {
+        let got_sigquit = Arc::default();
+        signal_hook::flag::register(SIGQUIT, Arc::clone(&got_sigquit))?;
+        restore_on_panic();
+
+        let output = BufWriter::with_capacity(OUTPUT_BUFFER_SIZE, STDOUT.clone());
+        let screen = ratatui::Terminal::new(CrosstermBackend::new(output))?;
+        IS_ACQUIRED.store(true, Ordering::Relaxed);
+        // A notice on standard error would tear the screen, and vanish with it.
+        console::hold_notices();
+
+        // The value is made first, so that it restores the terminal if one of the next steps fails.
         let terminal = Terminal {
             screen,
             events: Events::start(),
-            quit_signalled,
+            got_sigquit,
             notices_shown: 0,
         };
         terminal::enable_raw_mode()?;
-        execute!(STDOUT.clone(), EnterAlternateScreen, Print(REPORT_MOUSE))?;
+        execute!(
+            STDOUT.clone(),
+            EnterAlternateScreen,
+            Print(ENABLE_MOUSE_BUTTONS)
+        )?;
         Ok(terminal)
     }
 
-    /// By a signal or, in a build that unwinds, by a panic on another thread.
-    pub fn is_wanted_back(&self) -> bool {
+    /// Returns whether the TUI has to end because of a signal or, in a build that unwinds, because
+    /// a panic on another thread has restored the terminal.
+    pub fn must_be_released(&self) -> bool {
         console::is_signalled()
-            || self.quit_signalled.load(Ordering::Relaxed)
-            || !TAKEN.load(Ordering::Relaxed)
+            || self.got_sigquit.load(Ordering::Relaxed)
+            || !IS_ACQUIRED.load(Ordering::Relaxed)
     }
 
-    /// Returns whether it has shown the last frame. More frames would only pile up behind a stalled terminal.
-    pub fn is_ready(&self) -> bool {
+    /// Returns whether the terminal has taken all that was drawn. If it has stalled, drawing more
+    /// would only add to the backlog.
+    pub fn has_caught_up(&self) -> bool {
         STDOUT.backlog() == 0
     }
 
-    /// The notices since the last call.
+    /// Returns the notices that have been held back since the last call.
     pub fn new_notices(&mut self) -> Vec<String> {
-        let notices = console::held_since(self.notices_shown);
+        let notices = console::held_notices(self.notices_shown);
         self.notices_shown += notices.len();
         notices
     }
@@ -100,12 +110,22 @@ impl Drop for Terminal {
         self.screen.show_cursor().ok();
         restore(&mut STDOUT.clone());
         STDOUT.drain().ok();
-        console::release();
+        console::release_notices();
     }
 }
 
+/// Restores the terminal before a panic's message is printed, so that the message can be read.
+fn restore_on_panic() {
+    let previous_hook = panic::take_hook();
+    panic::set_hook(Box::new(move |info| {
+        restore(&mut io::stdout());
+        previous_hook(info);
+    }));
+}
+
+/// Returns the terminal to its normal state, unless that has been done already.
 fn restore(output: &mut impl Write) {
-    if TAKEN.swap(false, Ordering::Relaxed) {
+    if IS_ACQUIRED.swap(false, Ordering::Relaxed) {
         execute!(
             output,
             DisableMouseCapture,

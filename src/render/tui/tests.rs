@@ -1,5 +1,6 @@
-//! Real captures, keys and the screens that they lead to.
+//! Browses the sample captures with scripted keys, and checks the screens that they lead to.
 
+use std::fs::{self, File};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -12,63 +13,55 @@ use ratatui::layout::Rect;
 use ratatui::style::Modifier;
 use unicode_width::UnicodeWidthStr;
 
-use super::browser::{Browser, Intake};
+use super::browser::{Browser, InputState};
 use crate::capture::Reader;
 use crate::limits::{HISTORY_OF_A_FILE, HistoryLimit};
-use crate::model::Bodies;
-use crate::model::{Detail, Record, Sink, Urgency};
+use crate::model::{Bodies, Detail, Record, Sink, Urgency};
+use crate::net::Dissector;
 use crate::pipeline::{Pipeline, Settings};
-use crate::render::text::kit::{Clock, Extent, Input, Style};
+use crate::render::text::kit::{Clock, Input, Style};
+use crate::views::Extent;
 
 /// A browser on a screen of 80 by 24.
-struct Rig {
+struct Harness {
     browser: Browser,
     screen: Buffer,
 }
 
-/// Takes a turn after every record, as a slow stream would have it, and never hears of the end.
-impl Sink for Rig {
+/// Acts as a slow stream that never ends: it redraws after every record, and drops the summary.
+impl Sink for Harness {
     fn record(&mut self, record: &Record<'_>) {
         if !matches!(record, Record::Summary(_)) {
             self.browser.record(record);
-            self.turn();
+            self.redraw();
         }
     }
 }
 
-fn batches(capture: &str) -> Reader<'static> {
-    let path = format!("{}/captures/{capture}.pcap", env!("CARGO_MANIFEST_DIR"));
-    Reader::new(std::fs::File::open(path).unwrap()).unwrap()
+fn open_capture(name: &str) -> Reader<'static> {
+    let path = format!("{}/captures/{name}.pcap", env!("CARGO_MANIFEST_DIR"));
+    Reader::new(File::open(path).unwrap()).unwrap()
 }
 
-fn read(capture: &str, sink: &mut dyn Sink) {
-    let mut pipeline = Pipeline::new(
-        Settings {
-            detail: Detail::Bytes,
-            ..Settings::default()
-        },
-        sink,
-    );
-    batches(capture).for_each(|batch| {
-        pipeline.batch(
-            &batch,
-            &crate::net::Dissector::default().dissect_all(&batch),
-            &[],
-        )
-    });
+/// Passes all records of a sample capture to the sink.
+fn analyse(capture: &str, sink: &mut dyn Sink) {
+    let settings = Settings {
+        detail: Detail::Bytes,
+        ..Settings::default()
+    };
+    let mut pipeline = Pipeline::new(settings, sink);
+    let mut dissector = Dissector::default();
+    for batch in open_capture(capture) {
+        pipeline.batch(&batch, &dissector.dissect_all(&batch), &[]);
+    }
     pipeline.finish();
 }
 
-impl Rig {
-    fn new(capture: &str, intake: Intake, limit: HistoryLimit) -> Rig {
-        let start = batches(capture)
-            .next()
-            .unwrap()
-            .packets()
-            .next()
-            .unwrap()
-            .stamp
-            .time;
+impl Harness {
+    /// Returns a browser that is set up for the capture, but has no records yet.
+    fn new(capture: &str, input_state: InputState, limit: HistoryLimit) -> Harness {
+        let first_batch = open_capture(capture).next().unwrap();
+        let start = first_batch.packets().next().unwrap().stamp.time;
         let style = Style {
             width: 80,
             height: None,
@@ -82,28 +75,32 @@ impl Rig {
                 invocation: None,
             }),
         };
-        Rig {
-            browser: Browser::new(style, intake, limit).unwrap(),
+        Harness {
+            browser: Browser::new(style, input_state, limit).unwrap(),
             screen: Buffer::empty(Rect::new(0, 0, 80, 24)),
         }
     }
 
-    fn on(capture: &str) -> Rig {
-        let mut rig = Rig::new(capture, Intake::Loading(0.0), HISTORY_OF_A_FILE);
-        read(capture, &mut rig.browser);
-        rig.turn();
-        rig
+    /// Returns a browser that has read the whole capture.
+    fn loaded(capture: &str) -> Harness {
+        let mut tui = Harness::new(capture, InputState::Loading(0.0), HISTORY_OF_A_FILE);
+        analyse(capture, &mut tui.browser);
+        tui.redraw();
+        tui
     }
 
-    fn turn(&mut self) {
+    /// Lets the filter finish, and draws the screen.
+    fn redraw(&mut self) {
         self.browser.flush(Urgency::Now).unwrap();
-        while self.browser.search(Instant::now() + Duration::from_secs(1)) {}
+        let deadline = Instant::now() + Duration::from_secs(60);
+        self.browser.search_until(deadline);
+        assert!(!self.browser.is_searching());
         self.screen.reset();
         self.browser.draw(&mut self.screen);
     }
 
-    /// Control characters stand for Enter, Tab, Backspace and Esc.
-    fn keys(&mut self, keys: &str) -> &mut Rig {
+    /// Presses a key for each character. Control characters are Enter, Tab, Backspace and Esc.
+    fn keys(&mut self, keys: &str) -> &mut Harness {
         for key in keys.chars() {
             let code = match key {
                 '\n' => KeyCode::Enter,
@@ -113,29 +110,33 @@ impl Rig {
                 _ => KeyCode::Char(key),
             };
             self.browser.handle(Event::Key(code.into()));
-            self.turn();
+            self.redraw();
         }
         self
     }
 
-    fn mouse(&mut self, kind: MouseEventKind, column: u16, row: u16) -> &mut Rig {
+    fn mouse(&mut self, kind: MouseEventKind, column: u16, row: u16) -> &mut Harness {
         self.browser.handle(Event::Mouse(MouseEvent {
             kind,
             column,
             row,
             modifiers: KeyModifiers::NONE,
         }));
-        self.turn();
+        self.redraw();
         self
     }
 
-    /// The screen, with brackets around what is in reverse video.
+    /// Returns the screen as text, with brackets around what is in reverse video.
     fn text(&self) -> String {
         let mut text = String::new();
         for line in self.screen.content.chunks(self.screen.area.width.into()) {
-            let (mut reversed, mut covered) = (false, 0);
+            let mut reversed = false;
+            let mut previous_width = 0;
             for cell in line {
-                if std::mem::replace(&mut covered, cell.symbol().width()) == 2 {
+                // A wide character covers the cell after its own.
+                let is_covered = previous_width == 2;
+                previous_width = cell.symbol().width();
+                if is_covered {
                     continue;
                 }
                 if reversed != cell.modifier.contains(Modifier::REVERSED) {
@@ -149,7 +150,7 @@ impl Rig {
         text
     }
 
-    /// The list's line with the selection, its words one space apart.
+    /// Returns the selected line of the list, with its words one space apart.
     fn selection(&self) -> String {
         let text = self.text().replace(['[', ']'], "");
         let line = text
@@ -160,7 +161,7 @@ impl Rig {
     }
 
     #[track_caller]
-    fn shows(&mut self, words: &str) -> &mut Rig {
+    fn shows(&mut self, words: &str) -> &mut Harness {
         assert!(
             self.text().contains(words),
             "no {words:?} in\n{}",
@@ -170,7 +171,7 @@ impl Rig {
     }
 
     #[track_caller]
-    fn is_on(&mut self, words: &str) -> &mut Rig {
+    fn has_selected(&mut self, words: &str) -> &mut Harness {
         assert!(
             self.selection().contains(words),
             "{words:?} is not selected in\n{}",
@@ -182,34 +183,34 @@ impl Rig {
 
 #[test]
 fn a_finding_leads_to_its_command_and_a_field_to_its_bytes() {
-    assert_snapshot!(Rig::on("double-ack").keys("n\tjj").text());
+    assert_snapshot!(Harness::loaded("double-ack").keys("n\tjj").text());
 }
 
 #[test]
 fn a_message_is_a_tree_that_folds() {
-    let mut rig = Rig::on("properties");
-    assert_snapshot!(rig.keys("/kind == \"deliver\"\n\tz").text());
-    assert_snapshot!(rig.keys("jjjhjh").text());
-    rig.keys("l").shows("delivery_mode 2 (persistent)");
+    let mut tui = Harness::loaded("properties");
+    assert_snapshot!(tui.keys("/kind == \"deliver\"\n\tz").text());
+    assert_snapshot!(tui.keys("jjjhjh").text());
+    tui.keys("l").shows("delivery_mode 2 (persistent)");
 }
 
 #[test]
 fn credentials_are_masked_in_the_tree_and_in_the_bytes() {
-    let mut rig = Rig::on("hello");
-    rig.keys("j\tzG").shows("response ********");
-    assert_snapshot!(rig.keys("\tG").text());
+    let mut tui = Harness::loaded("hello");
+    tui.keys("j\tzG").shows("response ********");
+    assert_snapshot!(tui.keys("\tG").text());
 }
 
 #[test]
 fn a_filter_s_error_is_shown_in_place_and_can_be_mended() {
-    let mut rig = Rig::on("double-ack");
-    assert_snapshot!(rig.keys("/metod == \"basic.ack\"\n").text());
-    rig.keys("\x1b/method == \"basic.ack\"\n")
+    let mut tui = Harness::loaded("double-ack");
+    assert_snapshot!(tui.keys("/metod == \"basic.ack\"\n").text());
+    tui.keys("\x1b/method == \"basic.ack\"\n")
         .shows("1 of 3")
-        .is_on("23 ")
+        .has_selected("23 ")
         .keys("j\x1b")
-        .is_on("24 ");
-    rig.shows("of 29")
+        .has_selected("24 ");
+    tui.shows("of 29")
         .keys("/channel == 7\n")
         .shows("no rows")
         .keys("jG\n\tst\x1b")
@@ -218,63 +219,63 @@ fn a_filter_s_error_is_shown_in_place_and_can_be_mended() {
 
 #[test]
 fn keys_and_the_mouse_move_the_selection() {
-    let mut rig = Rig::on("double-ack");
-    rig.keys("jjk")
+    let mut tui = Harness::loaded("double-ack");
+    tui.keys("jjk")
         .shows(" 2 of 29")
         .keys("f")
         .shows("10 of 29")
         .keys("G")
         .shows("29 of 29");
-    rig.keys("b").shows("21 of 29").keys("g").shows(" 1 of 29");
-    rig.mouse(MouseEventKind::ScrollDown, 5, 5)
+    tui.keys("b").shows("21 of 29").keys("g").shows(" 1 of 29");
+    tui.mouse(MouseEventKind::ScrollDown, 5, 5)
         .shows(" 4 of 29");
-    rig.mouse(MouseEventKind::Down(MouseButton::Left), 5, 9)
+    tui.mouse(MouseEventKind::Down(MouseButton::Left), 5, 9)
         .shows(" 7 of 29");
-    rig.mouse(MouseEventKind::Down(MouseButton::Left), 30, 0)
+    tui.mouse(MouseEventKind::Down(MouseButton::Left), 30, 0)
         .shows("[ 3 Connections ]");
-    assert!(rig.keys("q").browser.quit);
+    assert!(tui.keys("q").browser.wants_to_quit);
 }
 
 #[test]
 fn links_lead_from_a_publish_to_its_ack_and_back() {
-    let mut rig = Rig::on("fanout-topic");
-    assert_snapshot!(rig.keys("/message_id == \"story-1\"\n").text());
-    rig.keys("\n")
-        .is_on("81 ")
-        .is_on("basic.deliver")
+    let mut tui = Harness::loaded("fanout-topic");
+    assert_snapshot!(tui.keys("/message_id == \"story-1\"\n").text());
+    tui.keys("\n")
+        .has_selected("81 ")
+        .has_selected("basic.deliver")
         .keys("\n")
-        .is_on("119 ")
-        .is_on("basic.ack");
-    rig.shows("although the filter")
+        .has_selected("119 ")
+        .has_selected("basic.ack");
+    tui.shows("although the filter")
         .keys("\x08\x08")
-        .is_on("80 ")
+        .has_selected("80 ")
         .keys("\tj\n")
-        .is_on("82 ");
+        .has_selected("82 ");
 }
 
 #[test]
 fn links_lead_from_a_request_to_its_reply() {
-    Rig::on("hello")
+    Harness::loaded("hello")
         .keys("/method == \"queue.declare\"\n\n")
-        .is_on("queue.declare-ok");
-    let mut rig = Rig::on("rpc");
-    rig.keys("/correlation_id == \"req-1\"\n")
+        .has_selected("queue.declare-ok");
+    let mut tui = Harness::loaded("rpc");
+    tui.keys("/correlation_id == \"req-1\"\n")
         .shows("→ RPC reply")
         .keys("\n")
-        .is_on("basic.deliver");
+        .has_selected("basic.deliver");
 }
 
 #[test]
 fn the_tabs_draw_the_text_views() {
-    let mut rig = Rig::on("heartbeat-client-blocked");
-    rig.keys("2")
+    let mut tui = Harness::loaded("heartbeat-client-blocked");
+    tui.keys("2")
         .shows("✖ heartbeat-missed")
         .keys("\t")
         .shows("report-worker");
-    rig.keys("5").shows("▓▓▓").keys("6").shows("Statistics");
-    assert_snapshot!(rig.keys("?").text());
-    let mut rig = Rig::on("prefetch-stall");
-    let timeline = rig.keys("/packet == 58\nt").shows("conn 2/1").text();
+    tui.keys("5").shows("▓▓▓").keys("6").shows("Statistics");
+    assert_snapshot!(tui.keys("?").text());
+    let mut tui = Harness::loaded("prefetch-stall");
+    let timeline = tui.keys("/packet == 58\nt").shows("conn 2/1").text();
     assert!(
         timeline.lines().any(|line| line.starts_with("[    58")) && !timeline.contains("conn 1")
     );
@@ -282,64 +283,65 @@ fn the_tabs_draw_the_text_views() {
 
 #[test]
 fn a_body_is_saved_as_it_was_sent() {
-    let (mut rig, folder) = (Rig::on("hello"), tempfile::tempdir().unwrap());
-    rig.keys("s")
+    let mut tui = Harness::loaded("hello");
+    let folder = tempfile::tempdir().unwrap();
+    tui.keys("s")
         .shows("no body to save")
         .keys("/id == 12\n")
         .browser
         .save_body(folder.path());
     assert_eq!(
-        std::fs::read(folder.path().join("000012-deliver.txt")).unwrap(),
+        fs::read(folder.path().join("000012-deliver.txt")).unwrap(),
         b"hello rabbitmq~1"
     );
 }
 
 #[test]
 fn a_stream_is_followed_or_paused_within_a_bounded_history() {
-    let mut rig = Rig::new(
+    let mut tui = Harness::new(
         "double-ack",
-        Intake::Streaming,
+        InputState::Streaming,
         HistoryLimit {
             rows: 40,
             bytes: 1 << 20,
         },
     );
-    read("double-ack", &mut rig);
-    rig.shows("following")
+    analyse("double-ack", &mut tui);
+    tui.shows("following")
         .shows("29 of 29, keeps the latest 40")
         .keys(" ");
-    read("wrong-password", &mut rig);
-    rig.shows("paused")
+    analyse("wrong-password", &mut tui);
+    tui.shows("paused")
         .shows("29 of 34")
         .keys(" ")
         .shows("34 of 34");
-    read("hello", &mut rig);
-    assert_snapshot!(rig.text());
+    analyse("hello", &mut tui);
+    assert_snapshot!(tui.text());
 }
 
 #[test]
 fn a_filter_sees_a_message_that_completes_after_its_command_was_listed() {
-    let mut rig = Rig::new("hello", Intake::Streaming, HISTORY_OF_A_FILE);
-    rig.keys("/method == \"basic.publish\" && body.text != \"hello rabbitmq~0\"\n");
-    read("hello", &mut rig);
-    rig.shows("9 of 9");
+    let mut tui = Harness::new("hello", InputState::Streaming, HISTORY_OF_A_FILE);
+    tui.keys("/method == \"basic.publish\" && body.text != \"hello rabbitmq~0\"\n");
+    analyse("hello", &mut tui);
+    tui.shows("9 of 9");
 }
 
 #[test]
 fn every_pane_and_tab_is_drawn_at_any_size_and_in_ascii() {
-    let mut rig = Rig::on("double-ack");
-    rig.browser.style.ascii = true;
+    let mut tui = Harness::loaded("double-ack");
+    tui.browser.style.ascii = true;
     for (width, height) in [(0, 0), (1, 1), (39, 30), (40, 12), (61, 13), (200, 60)] {
-        rig.screen = Buffer::empty(Rect::new(0, 0, width, height));
+        tui.screen = Buffer::empty(Rect::new(0, 0, width, height));
         for key in "n\tjf\tGz\tz/(((\n\x1b23456?1".chars() {
-            rig.keys(&key.to_string());
+            tui.keys(&key.to_string());
             assert!(
-                rig.screen
+                tui.screen
                     .content
                     .iter()
                     .all(|cell| cell.symbol().is_ascii()),
                 "{}",
-                rig.text()
+                tui.text()
             );
         }
     }

@@ -1,24 +1,36 @@
-//! One record in the spool: its headline, its masked bytes, its fields, and its body still undecoded.
+//! The format in which one record is kept in the spool.
+//!
+//! An entry has these sections. Each but the last starts with its size.
+//!
+//! 1. The headline, which is all that the list has to read.
+//! 2. The record's bytes from the wire, with credentials masked.
+//! 3. Its fields without the body, in the encoding of `render::packed`.
+//! 4. The body of a message, which is decoded only when it is looked at. Other records have none.
 
 use bytes::{Buf, BufMut};
 
-use crate::model::*;
-use crate::render::packed::*;
+use crate::model::{Bodies, Body, Field, Fields, Put, Record, Value, Visitor, Wire, lossy};
+use crate::render::packed::{
+    Packed, SECTION_HEAD, put_bytes, put_field, put_section, put_span, take_bytes, take_size,
+    take_span,
+};
 use crate::render::text::kit::Text;
 use crate::render::tui::headline::Headline;
 use crate::schema;
 
+/// Appends the entry of a record to `out`.
 pub fn write(out: &mut Vec<u8>, record: &Record<'_>, headline: &Headline, bodies: Bodies) {
-    put_section(out, |out| {
-        for text in [&headline.label, &headline.details, &headline.remark] {
-            put_bytes(out, text.marked().as_bytes());
-        }
-    });
     let (wire, body) = match record {
         Record::Command(_, command, _) => (command.wire, None),
         Record::Message(_, message, _) => (message.wire, Some(&message.body)),
         _ => (Wire::default(), None),
     };
+
+    put_section(out, |out| {
+        for text in [&headline.label, &headline.details, &headline.remark] {
+            put_bytes(out, text.marked().as_bytes());
+        }
+    });
     put_bytes(out, &wire.masked());
     put_section(out, |out| {
         put_field(out, wire, Field::new("type", record.type_name()));
@@ -28,18 +40,20 @@ pub fn write(out: &mut Vec<u8>, record: &Record<'_>, headline: &Headline, bodies
             }
         });
     });
-    match (body, bodies) {
-        (None, _) => {}
-        (Some(body), Bodies::Shown) => write_body(out, wire, body),
-        (Some(body), Bodies::SizeOnly) => write_body(
-            out,
-            wire,
-            &Body {
+
+    let Some(body) = body else {
+        return;
+    };
+    match bodies {
+        Bodies::Shown => write_body(out, wire, body),
+        Bodies::SizeOnly => {
+            let without_content = Body {
                 bytes: &[],
                 value: None,
                 ..*body
-            },
-        ),
+            };
+            write_body(out, wire, &without_content);
+        }
     }
 }
 
@@ -47,11 +61,20 @@ fn write_body(out: &mut Vec<u8>, wire: Wire<'_>, body: &Body<'_>) {
     out.put_u64(body.size);
     out.put_u64(body.missing);
     out.push(body.truncated.into());
-    let in_wire = wire
+
+    // Content that lies in one piece in the wire's bytes is stored as a span of them, and any other
+    // as a copy. Both forms are written, and the one that is not used is empty.
+    let lies_in_wire = wire
         .span_of(body.bytes)
         .is_some_and(|span| span.len() == body.bytes.len());
-    put_span(out, wire, if in_wire { body.bytes } else { &[] });
-    put_bytes(out, if in_wire { &[] } else { body.bytes });
+    if lies_in_wire {
+        put_span(out, wire, body.bytes);
+        put_bytes(out, &[]);
+    } else {
+        put_span(out, wire, &[]);
+        put_bytes(out, body.bytes);
+    }
+
     put_bytes(out, body.content_type.unwrap_or_default());
     put_bytes(out, body.content_encoding.unwrap_or_default());
     if let Some(value) = body.value {
@@ -59,82 +82,114 @@ fn write_body(out: &mut Vec<u8>, wire: Wire<'_>, body: &Body<'_>) {
     }
 }
 
-/// `start` gives so many of an entry's first bytes. The list reads no more than it must.
-pub fn headline(start: impl Fn(usize) -> Option<Vec<u8>>) -> Option<Headline> {
-    let section = start(SECTION_HEAD + take_size(&mut &start(SECTION_HEAD)?[..]))?;
-    let texts = &mut &section[SECTION_HEAD..];
-    let [label, details, remark] =
-        std::array::from_fn(|_| Text::from_marked(lossy(take_bytes(texts))));
+/// Reads only the headline of an entry. `read_start` returns that many of the entry's first bytes.
+pub fn read_headline(read_start: impl Fn(usize) -> Option<Vec<u8>>) -> Option<Headline> {
+    let head = read_start(SECTION_HEAD)?;
+    let size = take_size(&mut &head[..]);
+    let section = read_start(SECTION_HEAD + size)?;
+
+    let mut rest = &section[SECTION_HEAD..];
+    let mut take_text = || Text::from_marked(lossy(take_bytes(&mut rest)));
     Some(Headline {
-        label,
-        details,
-        remark,
+        label: take_text(),
+        details: take_text(),
+        remark: take_text(),
     })
 }
 
+/// The bytes of a whole entry, as read from the spool.
 pub struct Entry(pub Vec<u8>);
 
+struct Sections<'a> {
+    wire: &'a [u8],
+    fields: &'a [u8],
+    body: &'a [u8],
+}
+
 impl Entry {
-    /// Its wire, its fields and its body.
-    fn sections(&self) -> [&[u8]; 3] {
+    fn sections(&self) -> Sections<'_> {
         let mut rest = &self.0[..];
-        let [_headline, wire, fields] = std::array::from_fn(|_| take_bytes(&mut rest));
-        [wire, fields, rest]
+        let _headline = take_bytes(&mut rest);
+        let wire = take_bytes(&mut rest);
+        let fields = take_bytes(&mut rest);
+        Sections {
+            wire,
+            fields,
+            body: rest,
+        }
     }
 
+    /// Returns the record's bytes, with credentials masked.
     pub fn wire(&self) -> &[u8] {
-        self.sections()[0]
+        self.sections().wire
     }
 
     pub fn walk_without_body(&self, visitor: &mut dyn Visitor) {
-        let [wire, encoded, _] = self.sections();
-        Packed { encoded, wire }.walk(visitor);
+        let sections = self.sections();
+        let fields = Packed {
+            encoded: sections.fields,
+            wire: sections.wire,
+        };
+        fields.walk(visitor);
     }
 
-    /// Returns nothing unless it is a message.
+    /// Lends the message's body to `read`. Returns `None` if the record is not a message.
     pub fn with_body<T>(&self, read: impl FnOnce(Body<'_>) -> T) -> Option<T> {
-        let [wire, _, mut rest] = self.sections();
-        let input = Some(&mut rest).filter(|rest| !rest.is_empty())?;
-        let (size, missing, truncated) = (input.get_u64(), input.get_u64(), input.get_u8() == 1);
-        let (in_wire, apart) = (take_span(input, wire), take_bytes(input));
-        let [content_type, content_encoding] =
-            std::array::from_fn(|_| Some(take_bytes(input)).filter(|it| !it.is_empty()));
-        let bytes = if apart.is_empty() { in_wire } else { apart };
+        let sections = self.sections();
+        let wire = sections.wire;
+        let mut rest = sections.body;
+        if rest.is_empty() {
+            return None;
+        }
+
+        let size = rest.get_u64();
+        let missing = rest.get_u64();
+        let truncated = rest.get_u8() == 1;
+        let in_wire = take_span(&mut rest, wire);
+        let copied = take_bytes(&mut rest);
+        let content_type = take_optional_bytes(&mut rest);
+        let content_encoding = take_optional_bytes(&mut rest);
         let body = Body {
             size,
-            bytes,
+            bytes: if copied.is_empty() { in_wire } else { copied },
             missing,
             truncated,
             content_type,
             content_encoding,
             value: None,
         };
-        let value: &dyn Fields = &Packed {
+        if rest.is_empty() {
+            return Some(read(body));
+        }
+
+        // What remains is the value that the protocol itself had decoded.
+        let remaining: &dyn Fields = &Packed {
             encoded: rest,
             wire,
         };
-        match rest {
-            [] => Some(read(body)),
-            _ => value.get("value", |value| {
-                read(Body {
-                    value: Some(value),
-                    ..body
-                })
-            }),
-        }
+        remaining.get("value", |value| {
+            read(Body {
+                value: Some(value),
+                ..body
+            })
+        })
     }
 }
 
-/// The record's `type` and details, as JSON has them.
+/// Reads bytes for which an empty string stands for `None`.
+fn take_optional_bytes<'a>(input: &mut &'a [u8]) -> Option<&'a [u8]> {
+    let bytes = take_bytes(input);
+    (!bytes.is_empty()).then_some(bytes)
+}
+
+/// Walks the record's `type` and its own fields, as JSON has them.
 impl Fields for Entry {
     fn walk(&self, visitor: &mut dyn Visitor) {
         self.walk_without_body(visitor);
         if visitor.wants("body") {
             self.with_body(|body| {
-                visitor.put(
-                    "body",
-                    Value::Map(&|v: &mut dyn Visitor| schema::body(&body, Bodies::Shown, v)),
-                );
+                let fields = |inner: &mut dyn Visitor| schema::body(&body, Bodies::Shown, inner);
+                visitor.put("body", Value::Map(&fields));
             });
         }
     }

@@ -1,261 +1,181 @@
-//! The rows that can be browsed. Records are borrowed, so this keeps what it needs of them: a small
-//! index in memory, and the rest in a temporary file.
+//! The rows that can be browsed.
+//!
+//! A record is only lent to a sink, so the history keeps a copy of what it needs: a small index in
+//! memory, and the rest in a temporary file, the spool. At its limit it forgets the oldest rows.
 
 mod entry;
 mod links;
 mod recorder;
+mod row;
 mod spool;
 
-use std::cell::RefCell;
 use std::collections::{BTreeSet, VecDeque};
 use std::io;
 use std::ops::Range;
-use std::rc::Rc;
 
 pub use entry::Entry;
 pub use links::Relation;
 pub use recorder::Recorder;
+pub use row::{Identity, LoadedRow, Row, RowId};
 
-use self::links::{LinkId, Links};
+use self::links::{LinkEnd, Links};
 use self::spool::{Place, Spool};
 use super::headline::Headline;
 use crate::limits::HistoryLimit;
-use crate::model::*;
-use crate::render::packed::Packed;
-use crate::render::text::kit::in_temporary_file;
-use crate::schema;
+use crate::views::in_temporary_file;
 
-/// Counts all rows so far, forgotten ones too.
-pub type RowId = u64;
-
-/// A command with the message that it carries, or any other single record.
-pub struct Row {
-    pub stamp: Option<Stamp>,
-    pub identity: Option<Rc<Identity>>,
-    pub from: Option<Side>,
-    pub channel: Option<u16>,
-    /// The timeline that it is part of, where that is not the connection's own.
-    pub scope: Option<Scope>,
-    /// Of the gravest finding that points at it.
-    pub mark: Option<Severity>,
-    record: Place,
-    /// With the packet that completed it.
-    message: Option<(Place, u64)>,
-    /// The highest packet number up to this row, by which rows can be searched.
-    reached: u64,
-    latest_link: Option<LinkId>,
-}
-
-impl Row {
-    pub fn connection(&self) -> Option<u64> {
-        self.identity.as_ref().map(|identity| identity.number)
-    }
-
-    pub fn has_message(&self) -> bool {
-        self.message.is_some()
-    }
-
-    /// The packet of its record, and that of its message if that is another.
-    pub fn packets(&self) -> impl Iterator<Item = u64> + use<> {
-        let own = self.stamp.map(|stamp| stamp.packet);
-        own.into_iter().chain(
-            self.message
-                .map(|(_, packet)| packet)
-                .filter(|&packet| Some(packet) != own),
-        )
-    }
-}
-
-/// The fields that the rows of one connection share. They change when the client gives its name.
-pub struct Identity {
-    pub number: u64,
-    encoded: RefCell<Vec<u8>>,
-}
-
-impl Fields for Identity {
-    fn walk(&self, visitor: &mut dyn Visitor) {
-        Packed {
-            encoded: &self.encoded.borrow(),
-            wire: &[],
-        }
-        .walk(visitor);
-    }
-}
-
-/// A row with all that the spool holds of it.
-pub struct Loaded<'a> {
-    pub row: &'a Row,
-    pub record: Entry,
-    pub message: Option<Entry>,
-}
-
-impl Loaded<'_> {
-    /// The message if there is one, whose bytes include its command's.
-    pub fn fullest(&self) -> &Entry {
-        self.message.as_ref().unwrap_or(&self.record)
-    }
-
-    /// The fields that say when and where.
-    pub fn walk_origin(&self, visitor: &mut dyn Visitor) {
-        if let Some(stamp) = self.row.stamp {
-            schema::moment(stamp, visitor);
-        }
-        self.row
-            .packets()
-            .skip(1)
-            .for_each(|packet| visitor.put("packet", packet));
-        if let Some(identity) = &self.row.identity {
-            identity.walk(visitor);
-        }
-    }
-}
-
-/// A filter sees a command's fields and its message's together.
-impl Fields for Loaded<'_> {
-    fn walk(&self, visitor: &mut dyn Visitor) {
-        self.walk_origin(visitor);
-        [&self.record]
-            .into_iter()
-            .chain(&self.message)
-            .for_each(|entry| entry.walk(visitor));
-    }
-}
+/// How many rows back [`History::command_near`] looks.
+const MAX_COMMAND_DISTANCE: usize = 100_000;
+/// Reordering and interleaving move a row from its packet's place by far fewer rows than this.
+const MAX_ROW_DISPLACEMENT: usize = 64;
+/// The average that is kept: a message has a publish and a settlement, and may answer a call.
+const LINKS_PER_ROW: usize = 3;
 
 pub struct History {
     pub limit: HistoryLimit,
     rows: VecDeque<Row>,
-    first: RowId,
+    /// The id of the oldest row that is still kept.
+    first_id: RowId,
     links: Links,
     spool: Spool,
     /// For each finding, the row that shows it best.
     pub findings: BTreeSet<RowId>,
-    /// Rows that got their message only after a flush, so that a filter may have misjudged them.
+    /// The rows that got their message only after a flush. A filter must test them again.
     pub amended: Vec<RowId>,
 }
 
 impl History {
     pub fn new(limit: HistoryLimit) -> io::Result<History> {
-        let spool = Spool::new(limit.bytes).map_err(in_temporary_file)?;
-        let (rows, links, findings, amended) = Default::default();
         Ok(History {
             limit,
-            rows,
-            first: 0,
-            links,
-            spool,
-            findings,
-            amended,
+            rows: VecDeque::new(),
+            first_id: 0,
+            links: Links::default(),
+            spool: Spool::new(limit.bytes).map_err(in_temporary_file)?,
+            findings: BTreeSet::new(),
+            amended: Vec::new(),
         })
     }
 
-    /// The rows that are still kept.
+    /// Returns the ids of the rows that are still kept.
     pub fn ids(&self) -> Range<RowId> {
-        self.first..self.first + self.rows.len() as u64
+        self.first_id..self.first_id + self.rows.len() as u64
     }
 
+    /// Returns `None` if the row has been forgotten.
     pub fn row(&self, id: RowId) -> Option<&Row> {
-        self.rows.get(id.checked_sub(self.first)? as usize)
+        self.rows.get(id.checked_sub(self.first_id)? as usize)
     }
 
     fn row_mut(&mut self, id: RowId) -> Option<&mut Row> {
-        self.rows.get_mut(id.checked_sub(self.first)? as usize)
+        self.rows.get_mut(id.checked_sub(self.first_id)? as usize)
     }
 
-    /// The row if it is a command. A finding or an ending stands for its channel's command before it.
+    /// Returns the row itself if it is a command. For another row, such as a finding, it returns
+    /// the last command before it on the same connection and channel.
     pub fn command_near(&self, id: RowId) -> Option<&Row> {
-        const REACH: usize = 100_000;
-        let own = self.row(id)?;
-        (self.first..=id)
+        let start = self.row(id)?;
+        let is_related_command = |row: &&Row| {
+            row.from.is_some()
+                && row.connection() == start.connection()
+                && (start.channel.is_none() || row.channel == start.channel)
+                && row.stamp <= start.stamp
+        };
+        (self.first_id..=id)
             .rev()
-            .take(REACH)
+            .take(MAX_COMMAND_DISTANCE)
             .filter_map(|id| self.row(id))
-            .find(|row| {
-                let same_channel = own.channel.is_none() || row.channel == own.channel;
-                row.from.is_some()
-                    && row.connection() == own.connection()
-                    && same_channel
-                    && row.stamp <= own.stamp
-            })
+            .find(is_related_command)
     }
 
+    /// Reads the row's line for the list. Returns `None` if it is forgotten or cannot be read.
     pub fn headline(&self, id: RowId) -> Option<Headline> {
-        let read = |place| entry::headline(|size| self.spool.read(place, size).ok());
         let row = self.row(id)?;
-        let own = read(row.record)?;
-        Some(match row.message {
-            Some((message, _)) => own.carrying(read(message)?),
-            None => own,
-        })
+        let headline = self.read_headline(row.record)?;
+        match row.message {
+            Some((place, _)) => Some(headline.with_message(self.read_headline(place)?)),
+            None => Some(headline),
+        }
     }
 
-    pub fn load(&self, id: RowId) -> Option<Loaded<'_>> {
-        let read = |place| self.spool.read(place, usize::MAX).map(Entry);
+    fn read_headline(&self, place: Place) -> Option<Headline> {
+        entry::read_headline(|size| self.spool.read(place, size).ok())
+    }
+
+    /// Reads the whole row. Returns `None` if it is forgotten or cannot be read.
+    pub fn load(&self, id: RowId) -> Option<LoadedRow<'_>> {
         let row = self.row(id)?;
-        let message = row.message.map(|(place, _)| read(place)).transpose().ok()?;
-        Some(Loaded {
+        let message = match row.message {
+            Some((place, _)) => Some(self.read_entry(place)?),
+            None => None,
+        };
+        Some(LoadedRow {
             row,
-            record: read(row.record).ok()?,
+            record: self.read_entry(row.record)?,
             message,
         })
     }
 
-    /// The latest link first.
-    pub fn links(&self, id: RowId) -> impl Iterator<Item = (RowId, Relation)> {
-        let latest = self.row(id).and_then(|row| row.latest_link);
-        self.links
-            .of(id, latest)
-            .filter(|&(other, _)| other >= self.first)
+    fn read_entry(&self, place: Place) -> Option<Entry> {
+        self.spool.read(place, place.size).ok().map(Entry)
     }
 
+    /// Returns the kept rows that this row is linked with, starting with the latest link.
+    pub fn links(&self, id: RowId) -> impl Iterator<Item = (RowId, Relation)> {
+        let latest_link = self.row(id).and_then(|row| row.latest_link);
+        self.links
+            .chain(id, latest_link)
+            .filter(|&(other, _)| other >= self.first_id)
+    }
+
+    /// Links two rows, unless they are the same or one has been forgotten.
     fn link(&mut self, earlier: RowId, later: RowId, relation: Relation) {
-        let (Some(one), Some(other)) = (self.row(earlier), self.row(later)) else {
-            return;
-        };
-        if earlier != later {
-            let link = self.links.add(
-                [earlier, later],
-                [one.latest_link, other.latest_link],
-                relation,
-            );
+        if earlier != later
+            && let Some(earlier_end) = self.new_link_end(earlier)
+            && let Some(later_end) = self.new_link_end(later)
+        {
+            let link = self.links.add(earlier_end, later_end, relation);
             for id in [earlier, later] {
-                self.row_mut(id)
-                    .into_iter()
-                    .for_each(|row| row.latest_link = Some(link));
+                if let Some(row) = self.row_mut(id) {
+                    row.latest_link = Some(link);
+                }
             }
         }
     }
 
-    /// The rows that a packet completed. Reordering and interleaving move a row by far less than `SLACK`.
-    fn in_packet(&self, packet: u64) -> impl Iterator<Item = (RowId, &Row)> {
-        const SLACK: usize = 64;
-        let start = self
-            .rows
-            .partition_point(|row| row.reached < packet)
-            .saturating_sub(SLACK);
-        let end = self
-            .rows
-            .len()
-            .min(self.rows.partition_point(|row| row.reached <= packet) + SLACK);
-        let near = (self.first + start as u64..).zip(self.rows.range(start..end));
-        near.filter(move |(_, row)| row.packets().any(|own| own == packet))
+    fn new_link_end(&self, id: RowId) -> Option<LinkEnd> {
+        Some(LinkEnd {
+            row: id,
+            previous_link: self.row(id)?.latest_link,
+        })
     }
 
-    /// Writes what waits, and forgets the oldest rows where that passes the limit.
+    /// Returns the rows whose record or message was completed by this packet.
+    fn in_packet(&self, packet: u64) -> impl Iterator<Item = (RowId, &Row)> {
+        // Rows are only roughly in the order of their packets, so their neighbours are checked too.
+        let start = self.rows.partition_point(|row| row.reached < packet);
+        let end = self.rows.partition_point(|row| row.reached <= packet);
+        let start = start.saturating_sub(MAX_ROW_DISPLACEMENT);
+        let end = self.rows.len().min(end + MAX_ROW_DISPLACEMENT);
+
+        let ids = self.first_id + start as u64..;
+        ids.zip(self.rows.range(start..end))
+            .filter(move |(_, row)| row.packets().any(|own| own == packet))
+    }
+
+    /// Writes new entries to the spool's file. Then it forgets the rows that this has overwritten,
+    /// and the oldest rows and links beyond the limit.
     fn settle(&mut self) -> io::Result<()> {
         let spilled = self.spool.spill().map_err(in_temporary_file);
-        let is_lost =
-            |row: &Row, kept: usize| kept > self.limit.rows || !self.spool.holds(row.record);
-        while self
-            .rows
-            .front()
-            .is_some_and(|row| is_lost(row, self.rows.len()))
+        while let Some(oldest) = self.rows.front()
+            && (self.rows.len() > self.limit.rows || !self.spool.holds(oldest.record))
         {
             self.rows.pop_front();
-            self.findings.remove(&self.first);
-            self.first += 1;
+            self.findings.remove(&self.first_id);
+            self.first_id += 1;
         }
-        // A message has a publish and a settlement, and may answer a call.
-        self.links.forget(self.first, 3 * self.limit.rows);
+        let max_links = LINKS_PER_ROW * self.limit.rows;
+        self.links.forget_oldest(self.first_id, max_links);
         spilled
     }
 }
