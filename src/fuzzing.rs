@@ -1,28 +1,33 @@
-//! The entry point for .fuzz/: the whole pipeline, every view, filters and `-w`.
+//! The entry point for the fuzzer in .fuzz/. It runs the pipeline, every view, filters and `-w`.
 
 use std::io;
 
-use crate::analysis;
+use crate::analysis::{self, Seed};
 use crate::capture::Reader;
 use crate::export::{Choice, Output, Packets};
-use crate::filter::{Audience, FilterSink, Selection};
-use crate::model::Bodies;
-use crate::model::{Detail, Disclosure, Fact, Observer, Record, Sink, Source, Span, View, Views};
+use crate::filter::{FilterSink, OutputKind, Selection};
+use crate::model::{
+    Bodies, Detail, Disclosure, Fact, Observer, Record, Sink, Source, Span, View, Views,
+};
 use crate::net::Dissector;
 use crate::pipeline::{Pipeline, Settings};
 use crate::protocol::{self, StoredFile};
 use crate::render::JsonLines;
 use crate::render::text::Screen;
-use crate::render::text::kit::{Clock, Extent, Page, Style};
+use crate::render::text::kit::{Clock, Page, Style};
+use crate::views::Extent;
 use crate::views::tally::Tallying;
 
-/// It reaches into every kind of value that comes from the wire.
-const FILTER: &str = r#"headers contains "a" || body.value.n > 1 || body matches "^.b" || jms.body == 2 || args contains "c""#;
+/// A filter that looks into every kind of value that comes from the wire.
+const DEFAULT_FILTER: &str = r#"headers contains "a" || body.value.n > 1 || body matches "^.b" || jms.body == 2 || args contains "c""#;
 
-/// Anything that is no capture is read as a MetaQ segment. Any text is also tried as a filter.
+/// Runs one input of the fuzzer.
+///
+/// An input that is no capture is read as a MetaQ segment. Every input is also tried as a filter.
 pub fn run(input: &[u8]) {
-    let variant = input.iter().fold(0u8, |sum, byte| sum.wrapping_add(*byte));
-    let bodies = if variant & 4 == 0 {
+    // The checksum picks the options, so that one input always runs in the same way.
+    let checksum = input.iter().fold(0u8, |sum, byte| sum.wrapping_add(*byte));
+    let bodies = if checksum & 4 == 0 {
         Bodies::Shown
     } else {
         Bodies::SizeOnly
@@ -31,55 +36,20 @@ pub fn run(input: &[u8]) {
         bodies,
         ..Disclosure::default()
     };
-    let filter = String::from_utf8_lossy(input)
-        .parse()
-        .or_else(|_| FILTER.parse())
-        .expect("our own filter is sound");
-    let selection = Selection {
-        filter: Some(filter),
-        ..Selection::default()
+
+    // Tables are slow to draw, so each input gets only one of three ways to show text.
+    let all_views = Views::from_iter([View::All]);
+    let text = match checksum % 4 {
+        0 => text_sink(Some(all_views), Extent::Complete),
+        1 => text_sink(Some(all_views), Extent::Full),
+        _ => text_sink(None, Extent::Complete),
     };
-    let all = Views::from_iter([View::All]);
-    let screen = |views, extent| {
-        let (clock, input) = (Clock::new(None, Default::default()), Default::default());
-        let style = Style {
-            width: 80,
-            height: Some(24),
-            colour: true,
-            ascii: false,
-            extent,
-            bodies: Bodies::Shown,
-            clock,
-            input,
-        };
-        Screen::new(Page::stream(style, io::sink()), views, true).expect("a temporary file")
-    };
-    // Tables are slow to draw, so each input gets one of three ways to show text.
-    let text = match variant % 4 {
-        0 => screen(Some(all), Extent::Complete),
-        1 => screen(Some(all), Extent::Full),
-        _ => screen(None, Extent::Complete),
-    };
-    let json = || Tallying::new(all, JsonLines::new(io::sink(), all, Bodies::Shown));
-    let mut filtered = json();
-    let mut sink = Both(
-        Both(text, json()),
-        FilterSink::new(&selection, Audience::Json(all), &mut filtered),
-    );
-    let analysis = analysis::Settings {
-        seed: analysis::Seed {
-            timeout: Fact::new(Some(Span::seconds(1)), Source::Flag),
-            ..analysis::Seed::default()
-        },
-        announce: true,
-    };
-    let settings = Settings {
-        disclosure,
-        detail: Detail::Frames,
-        analysis,
-        ..Settings::default()
-    };
-    let mut pipeline = Pipeline::new(settings.saving(), &mut sink);
+    let selection = selection_from(input);
+    let mut filtered_json = json_sink(all_views);
+    let filtered = FilterSink::new(&selection, OutputKind::Json(all_views), &mut filtered_json);
+    let mut sink = Tee(Tee(text, json_sink(all_views)), filtered);
+
+    let mut pipeline = Pipeline::new(settings(disclosure).saving(), &mut sink);
     match Reader::new(input) {
         Ok(reader) => read_and_save(reader, &mut pipeline).expect("a temporary file has room"),
         Err(_) => read_stored(input, disclosure, pipeline.analysis()).expect("memory can be read"),
@@ -87,6 +57,54 @@ pub fn run(input: &[u8]) {
     pipeline.conclude();
 }
 
+/// Uses the input as the filter if it parses as one, and otherwise [`DEFAULT_FILTER`].
+fn selection_from(input: &[u8]) -> Selection {
+    let filter = String::from_utf8_lossy(input)
+        .parse()
+        .or_else(|_| DEFAULT_FILTER.parse())
+        .expect("the default filter is valid");
+    Selection {
+        filter: Some(filter),
+        ..Selection::default()
+    }
+}
+
+fn text_sink(views: Option<Views>, extent: Extent) -> impl Sink {
+    let style = Style {
+        width: 80,
+        height: Some(24),
+        colour: true,
+        ascii: false,
+        extent,
+        bodies: Bodies::Shown,
+        clock: Clock::new(None, Default::default()),
+        input: Default::default(),
+    };
+    Screen::new(Page::stream(style, io::sink()), views, true).expect("a temporary file")
+}
+
+fn json_sink(views: Views) -> impl Sink {
+    Tallying::new(views, JsonLines::new(io::sink(), views, Bodies::Shown))
+}
+
+/// Returns settings that run as much code as they can: frames are reported, heartbeats are checked
+/// on every connection, and findings are announced early.
+fn settings(disclosure: Disclosure) -> Settings {
+    Settings {
+        disclosure,
+        detail: Detail::Frames,
+        analysis: analysis::Settings {
+            seed: Seed {
+                timeout: Fact::new(Some(Span::seconds(1)), Source::Flag),
+                ..Seed::default()
+            },
+            announce: true,
+        },
+        ..Settings::default()
+    }
+}
+
+/// Analyses a capture while saving it as `-w` does, and checks that no packet is lost.
 fn read_and_save(reader: Reader<'_>, pipeline: &mut Pipeline<'_>) -> io::Result<()> {
     let everything = Choice::new(&Selection::default(), true).expect("everything can be chosen");
     let mut packets = Packets::new(
@@ -106,6 +124,7 @@ fn read_and_save(reader: Reader<'_>, pipeline: &mut Pipeline<'_>) -> io::Result<
     Ok(())
 }
 
+/// Reads the input as a stored file of each broker that has such files.
 fn read_stored(
     input: &[u8],
     disclosure: Disclosure,
@@ -126,9 +145,10 @@ fn read_stored(
     Ok(())
 }
 
-struct Both<A, B>(A, B);
+/// Passes each record to two sinks.
+struct Tee<A, B>(A, B);
 
-impl<A: Sink, B: Sink> Sink for Both<A, B> {
+impl<A: Sink, B: Sink> Sink for Tee<A, B> {
     fn record(&mut self, record: &Record<'_>) {
         self.0.record(record);
         self.1.record(record);
@@ -144,6 +164,8 @@ fn the_fuzzers_finds_and_seeds_run_to_their_end() {
     let inputs: Vec<_> = files
         .filter_map(|entry| std::fs::read(entry.unwrap().path()).ok())
         .collect();
-    inputs.iter().for_each(|input| run(input));
+    for input in &inputs {
+        run(input);
+    }
     assert!(inputs.len() > 20);
 }

@@ -1,7 +1,15 @@
-//! The binary alone knows libpcap, so a program that uses the library links without it.
+//! The `amqp-inspect` program.
+//!
+//! Only this binary uses libpcap, so a program that uses the library links without it.
 
 mod libpcap;
 
-fn main() -> std::process::ExitCode {
-    amqp_inspect::cli::main(&libpcap::Libpcap)
+use std::process::ExitCode;
+
+use amqp_inspect::cli;
+
+use crate::libpcap::Libpcap;
+
+fn main() -> ExitCode {
+    cli::main(&Libpcap)
 }

@@ -1,17 +1,25 @@
-//! The flags. Help, completions and the man page all come from here.
+//! The flags of the program. The help, the completions and the man page are all made from them.
+//!
+//! clap prints the doc comments of flags, and of the structs that hold them, as help.
 
+use std::ops::Range;
 use std::path::PathBuf;
 
+use clap::error::{ContextKind, ContextValue};
 use clap::{ArgAction, Parser, ValueEnum};
 
 use super::key_log::KeyLogFlag;
 use super::manual::Document;
-use super::output::OutputArgs;
-use super::save::SaveArgs;
-use super::source::SourceArgs;
+use super::output_args::OutputArgs;
+use super::save_args::SaveArgs;
+use super::source_args::SourceArgs;
 use super::tshark_flags::TsharkFlags;
+use crate::console::{self, Printable};
 use crate::filter::Selection;
-use crate::model::{Severity, Span};
+use crate::model::Span;
+
+/// The values that `--heartbeat` accepts.
+const HEARTBEAT_SECONDS: Range<f64> = 0.0..1e9;
 
 pub const EXAMPLES: &str = "\
 Examples:
@@ -52,7 +60,7 @@ pub struct Args {
     pub source: SourceArgs,
 
     /// The heartbeat timeout of connections whose start was not captured
-    #[arg(long, value_name = "SECONDS", value_parser = seconds, help_heading = "Input")]
+    #[arg(long, value_name = "SECONDS", value_parser = parse_seconds, help_heading = "Input")]
     pub heartbeat: Option<Span>,
 
     #[command(flatten)]
@@ -91,28 +99,44 @@ pub struct Args {
     version: (),
 }
 
+impl Args {
+    /// Returns the files to read: those named directly, and then those after `-r`.
+    pub fn input_paths(&self) -> Vec<PathBuf> {
+        self.files.iter().chain(&self.read).cloned().collect()
+    }
+}
+
+/// The lowest severity of a finding that makes the exit status 1.
 #[derive(Clone, Copy, ValueEnum)]
 pub enum FailOn {
     Warning,
     Error,
 }
 
-impl From<FailOn> for Severity {
-    fn from(fail_on: FailOn) -> Severity {
-        match fail_on {
-            FailOn::Warning => Severity::Warning,
-            FailOn::Error => Severity::Error,
-        }
+/// Parses `60` or `60s`.
+fn parse_seconds(text: &str) -> Result<Span, &'static str> {
+    match text.trim_end_matches('s').parse::<f64>() {
+        Ok(seconds) if HEARTBEAT_SECONDS.contains(&seconds) => Ok(Span::seconds(1).times(seconds)),
+        _ => Err("expected a number of seconds, such as 60"),
     }
 }
 
-fn seconds(text: &str) -> Result<Span, &'static str> {
-    let seconds = text
-        .trim_end_matches('s')
-        .parse::<f64>()
-        .ok()
-        .filter(|seconds| (0.0..1e9).contains(seconds));
-    seconds
-        .map(|seconds| Span::seconds(1).times(seconds))
-        .ok_or("expected a number of seconds, such as 60")
+/// Escapes the control characters of the arguments that a usage error quotes.
+///
+/// A file's name can be mistaken for a flag or a value, and clap would print it as it is.
+pub fn escape_arguments(mut error: clap::Error) -> clap::Error {
+    let mut escaped = Vec::new();
+    for (kind, value) in error.context() {
+        if let ContextValue::String(text) = value
+            && text.contains(console::is_unprintable)
+        {
+            escaped.push((kind, Printable(text).to_string()));
+        }
+    }
+    for (kind, text) in escaped {
+        error.insert(kind, ContextValue::String(text));
+        // clap's tip would repeat the argument without escapes.
+        error.remove(ContextKind::Suggested);
+    }
+    error
 }

@@ -1,15 +1,17 @@
-//! Saves the body of each message on its way to the view.
+//! The sink behind `--save-bodies`, which saves the body of each message on its way to the view.
 
-use std::io;
+use std::{io, mem};
 
-use crate::console;
+use crate::console::{self, STDOUT};
 use crate::export::BodyFolder;
 use crate::model::{Record, Sink, Urgency};
 
 pub struct BodySaver<S> {
     folder: BodyFolder,
     next: S,
-    outcome: io::Result<()>,
+    /// Why a body could not be saved. No more are saved until a flush has returned this error.
+    error: Option<io::Error>,
+    /// The summary has arrived, so the next flush reports what was saved.
     has_ended: bool,
 }
 
@@ -18,7 +20,7 @@ impl<S> BodySaver<S> {
         BodySaver {
             folder,
             next,
-            outcome: Ok(()),
+            error: None,
             has_ended: false,
         }
     }
@@ -26,20 +28,25 @@ impl<S> BodySaver<S> {
 
 impl<S: Sink> Sink for BodySaver<S> {
     fn record(&mut self, record: &Record<'_>) {
-        if let (Record::Message(_, message, notes), Ok(())) = (record, &self.outcome) {
-            self.outcome = self.folder.save(notes.id, message).map(drop);
+        if let Record::Message(_, message, notes) = record
+            && self.error.is_none()
+        {
+            self.error = self.folder.save(notes.id, message).err();
         }
         self.has_ended = matches!(record, Record::Summary(_));
         self.next.record(record);
     }
 
     fn flush(&mut self, urgency: Urgency) -> io::Result<()> {
-        let shown = self.next.flush(urgency);
-        std::mem::replace(&mut self.outcome, Ok(()))?;
-        if std::mem::take(&mut self.has_ended) {
-            console::STDOUT.drain().ok();
+        let flushed = self.next.flush(urgency);
+        if let Some(error) = self.error.take() {
+            return Err(error);
+        }
+        if mem::take(&mut self.has_ended) {
+            // On a terminal, the notice belongs after the report.
+            STDOUT.drain().ok();
             console::say(&self.folder);
         }
-        shown
+        flushed
     }
 }

@@ -1,11 +1,12 @@
-//! The loop that carries a feed's packets through the pipeline.
+//! The main loop, which passes the inputs of a feed through the pipeline.
 
+use std::io;
 use std::sync::mpsc::{self, Receiver};
 use std::thread;
 use std::time::Instant;
 
-use super::Failure;
-use super::export::{Ending, Export};
+use super::failure::Failure;
+use super::packet_saver::{Ending, PacketSaver};
 use super::stored;
 use crate::capture::{Input, Keyed, Pace, Stop};
 use crate::console;
@@ -13,94 +14,103 @@ use crate::model::{Sink, Summary, Urgency};
 use crate::net::{Dissected, Dissector};
 use crate::pipeline::{Pipeline, Settings};
 
-/// An input that is ready for the pipeline.
-pub struct Ready {
+/// How many inputs may wait between the thread that reads and the pipeline.
+const QUEUE_LENGTH: usize = 8;
+/// While a running capture is saved, a longer queue lets it go on as the view catches up.
+const QUEUE_LENGTH_WHILE_SAVING: usize = 256;
+
+/// An input whose packet headers have been parsed, so that it is ready for the pipeline.
+pub struct DissectedInput {
     pub input: Input,
-    /// One for each packet of a batch.
+    /// The headers of each packet, if the input is a batch.
     pub dissected: Vec<Dissected>,
-    /// When it was read, if it comes from a capture that is running now and would lose packets by waiting.
-    pub read_live: Option<Instant>,
+    /// When the input was read. It is set only for a capture that is running now, which would
+    /// lose packets if it had to wait.
+    pub read_at: Option<Instant>,
 }
 
-/// Runs the pipeline until the feed ends or the sink fails. `watch` may look at it before each flush.
+/// Runs the pipeline until the feed ends or the sink fails.
+///
+/// `before_flush` is called after each input, just before the sink is flushed.
 pub fn drive(
     inputs: Keyed,
     settings: Settings,
     sink: &mut dyn Sink,
-    mut export: Option<Export>,
-    watch: &dyn Fn(&mut Pipeline<'_>),
+    mut saver: Option<PacketSaver>,
+    before_flush: &dyn Fn(&mut Pipeline<'_>),
 ) -> Result<Summary, Failure> {
-    let (pace, stop) = (inputs.feed.pace, inputs.feed.stop.clone());
-    let urgency = if pace == Pace::File {
+    let is_file = inputs.feed.pace == Pace::File;
+    let stop = inputs.feed.stop.clone();
+    let urgency = if is_file {
         Urgency::Later
     } else {
         Urgency::Now
     };
-    let mut pipeline = Pipeline::new(settings, sink);
-    // While a running capture is saved, a longer queue lets it go on as the display catches up.
-    let queue = if export.is_some() && pace != Pace::File {
-        256
+    let queue_length = if saver.is_some() && !is_file {
+        QUEUE_LENGTH_WHILE_SAVING
     } else {
-        8
+        QUEUE_LENGTH
     };
-    let mut outcome = Ok(());
-    let mut inputs = dissect_ahead(inputs, queue).into_iter().peekable();
-    while let Some(ready) = inputs.next() {
+
+    let mut pipeline = Pipeline::new(settings, sink);
+    let mut inputs = dissect_ahead(inputs, queue_length).into_iter().peekable();
+    let mut sink_result = Ok(());
+    while sink_result.is_ok()
+        && let Some(current) = inputs.next()
+    {
         // A running capture cannot wait for its next packets.
-        let upcoming = if pace == Pace::File {
-            inputs.peek()
-        } else {
-            None
-        };
-        export
-            .iter()
-            .for_each(|export| export.note_delay(ready.read_live));
-        outcome = take(&ready, upcoming, &mut pipeline, &stop);
-        export
-            .as_mut()
-            .map_or(Ok(()), |export| export.take(&ready, &pipeline))?;
-        watch(&mut pipeline);
-        outcome = outcome.and_then(|()| pipeline.analysis().sink().flush(urgency));
-        if outcome.is_err() {
-            break;
+        let upcoming = if is_file { inputs.peek() } else { None };
+        if let Some(saver) = &saver {
+            saver.note_delay(current.read_at);
+        }
+        sink_result = process(&current, upcoming, &mut pipeline, &stop);
+        if let Some(saver) = &mut saver {
+            saver.save(&current, &pipeline)?;
+        }
+        before_flush(&mut pipeline);
+        if sink_result.is_ok() {
+            sink_result = pipeline.analysis().sink().flush(urgency);
         }
     }
-    let ending = if outcome.is_ok() && stop.requested().is_none() {
+
+    let Some(mut saver) = saver else {
+        sink_result?;
+        let summary = pipeline.finish();
+        sink.flush(Urgency::Now)?;
+        return Ok(summary);
+    };
+
+    // The packet file is completed even if the sink has failed. That is done before the report is
+    // written, because the report can wait a long time for its reader.
+    let ending = if sink_result.is_ok() && stop.requested().is_none() {
         Ending::Complete
     } else {
         Ending::CutShort
     };
-    if export.is_none() {
-        outcome?;
-        outcome = Ok(());
-    }
-    // The file is finished before the report is written, since that can wait long for its reader.
     pipeline.end_connections();
-    export
-        .as_mut()
-        .map_or(Ok(()), |export| export.end_first_pass(&pipeline))?;
+    saver.end_first_pass(&pipeline)?;
     let summary = pipeline.conclude();
-    let outcome = outcome.and(sink.flush(Urgency::Now));
-    export.map_or(Ok(()), |export| {
-        export.finish(summary.capture.packets, ending)
-    })?;
-    Ok(outcome.map(|()| summary)?)
+    let flushed = sink.flush(Urgency::Now);
+    saver.finish(summary.capture.packets, ending)?;
+    sink_result?;
+    flushed?;
+    Ok(summary)
 }
 
-fn take(
-    ready: &Ready,
-    upcoming: Option<&Ready>,
+/// Passes one input to the pipeline. It fails only if the sink does.
+fn process(
+    current: &DissectedInput,
+    upcoming: Option<&DissectedInput>,
     pipeline: &mut Pipeline<'_>,
     stop: &Stop,
-) -> std::io::Result<()> {
-    match &ready.input {
+) -> io::Result<()> {
+    match &current.input {
         Input::Batch(batch) => {
-            pipeline.batch(
-                batch,
-                &ready.dissected,
-                upcoming.map_or(&[], |it| &it.dissected),
-            );
-            batch.warnings.iter().for_each(console::warn);
+            let upcoming = upcoming.map_or(&[][..], |next| &next.dissected);
+            pipeline.batch(batch, &current.dissected, upcoming);
+            for warning in &batch.warnings {
+                console::warn(warning);
+            }
         }
         Input::Stored(path) => stored::read(path, pipeline, stop)?,
         Input::Tick(now) => pipeline.tick(*now),
@@ -110,26 +120,23 @@ fn take(
     Ok(())
 }
 
-/// Files and headers need no state of ours to be read, so another core can do that.
-fn dissect_ahead(mut inputs: Keyed, queue: usize) -> Receiver<Ready> {
-    let (sender, receiver) = mpsc::sync_channel(queue);
+/// Reads the inputs and parses their packet headers on another thread. That work needs none of the
+/// pipeline's state, so a second core can do it.
+fn dissect_ahead(mut inputs: Keyed, queue_length: usize) -> Receiver<DissectedInput> {
+    let (sender, receiver) = mpsc::sync_channel(queue_length);
     thread::spawn(move || {
         let mut dissector = Dissector::default();
         while let Some(input) = inputs.next() {
-            let dissected = if let Input::Batch(batch) = &input {
-                dissector.dissect_all(batch)
-            } else {
-                Vec::new()
+            let dissected = match &input {
+                Input::Batch(batch) => dissector.dissect_all(batch),
+                _ => Vec::new(),
             };
-            let read_live = inputs.feed.is_running().then(Instant::now);
-            if sender
-                .send(Ready {
-                    input,
-                    dissected,
-                    read_live,
-                })
-                .is_err()
-            {
+            let ready = DissectedInput {
+                input,
+                dissected,
+                read_at: inputs.feed.is_running().then(Instant::now),
+            };
+            if sender.send(ready).is_err() {
                 return;
             }
         }

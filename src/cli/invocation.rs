@@ -1,55 +1,58 @@
-//! Names the input, and spells the command that would read it again.
+//! Describes the input for the report: its name, and the command that would read it again.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::args::Args;
 use crate::render::text::kit::Input;
 
-pub fn input(args: &Args) -> Input {
-    let paths: Vec<_> = args.files.iter().chain(&args.read).collect();
+/// The characters besides letters and digits that a shell takes literally.
+const SHELL_SAFE_PUNCTUATION: &str = "_-+./:@%,";
+
+pub fn describe_input(args: &Args) -> Input {
+    let paths = args.input_paths();
     let name = match &paths[..] {
         [] => args.source.interface.clone().unwrap_or_default(),
         [only] if only.as_os_str() == "-" => "standard input".into(),
         [only] => only.display().to_string(),
         [first, rest @ ..] => format!("{} and {} more", first.display(), rest.len()),
     };
-    // These decide which connections are found, and so their numbers, or what is said of them.
-    let mut words: Vec<_> = paths.iter().map(|path| argument(path)).collect();
-    words.extend(
-        args.source
-            .ports
-            .iter()
-            .map(|port| format!("--port {port}")),
-    );
-    words.extend(
-        args.heartbeat
-            .map(|timeout| format!("--heartbeat {}", timeout.as_seconds())),
-    );
-    words.extend(
-        args.key_log
-            .path()
-            .map(|path| format!("--keylog {}", argument(path))),
-    );
     let can_be_read_again =
         !paths.is_empty() && paths.iter().all(|path| path.is_file() || path.is_dir());
     Input {
         name,
-        invocation: can_be_read_again.then(|| format!("amqp-inspect {}", words.join(" "))),
+        invocation: can_be_read_again.then(|| command_line(args, &paths)),
     }
 }
 
-/// A path as one word for a shell, which cannot be taken for a flag.
-fn argument(path: &Path) -> String {
-    let path = path.display().to_string();
-    let path = if path.starts_with('-') {
-        format!("./{path}")
+/// Returns a command that reads the same files with the same results.
+///
+/// It repeats only the flags that decide which connections are found, and so their numbers, or
+/// what is found about them.
+fn command_line(args: &Args, paths: &[PathBuf]) -> String {
+    let mut words: Vec<_> = paths.iter().map(|path| shell_word(path)).collect();
+    for port in &args.source.ports {
+        words.push(format!("--port {port}"));
+    }
+    if let Some(timeout) = args.heartbeat {
+        words.push(format!("--heartbeat {}", timeout.as_seconds()));
+    }
+    if let Some(path) = args.key_log.path() {
+        words.push(format!("--keylog {}", shell_word(path)));
+    }
+    format!("amqp-inspect {}", words.join(" "))
+}
+
+/// Writes a path as one word for a shell, in a form that cannot be mistaken for a flag.
+fn shell_word(path: &Path) -> String {
+    let mut word = path.display().to_string();
+    if word.starts_with('-') {
+        word.insert_str(0, "./");
+    }
+    let is_safe =
+        |character: char| character.is_alphanumeric() || SHELL_SAFE_PUNCTUATION.contains(character);
+    if word.chars().all(is_safe) {
+        word
     } else {
-        path
-    };
-    let is_plain = |character: char| character.is_alphanumeric() || "_-+./:@%,".contains(character);
-    if path.chars().all(is_plain) {
-        path
-    } else {
-        format!("'{}'", path.replace('\'', r"'\''"))
+        format!("'{}'", word.replace('\'', r"'\''"))
     }
 }

@@ -1,7 +1,9 @@
-//! `--keylog`.
+//! The flag `--keylog`, and the warnings about a key log that cannot be of use.
 
 use std::io::{self, ErrorKind};
 use std::path::PathBuf;
+
+use memchr::memmem;
 
 use crate::capture::{Feed, KeyLogFile, Keyed, Pace};
 use crate::console::{self, Printable};
@@ -26,39 +28,42 @@ impl KeyLogFlag {
         self.keylog.as_ref()
     }
 
-    /// Has the feed bring the log's secrets ahead of the packets.
+    /// Wraps the feed so that it delivers the key log's secrets ahead of the packets.
     pub fn attach(&self, feed: Feed) -> Result<Keyed, KeyLogError> {
         let Some(path) = self.path() else {
             return Ok(Keyed::new(feed, None));
         };
-        let (mut log, may_grow) = (KeyLogFile::new(path), feed.pace != Pace::File);
-        let complaint = match log.read() {
-            Ok(text) if KeyLog::has_secrets(&text) => None,
-            Ok(text) if text.trim_ascii().is_empty() || text.starts_with(b"#") && may_grow => {
-                (!may_grow).then_some("is empty; the client must be started with key logging on")
-            }
-            Ok(text) if memchr::memmem::find(&text, b"-----BEGIN").is_some() => {
-                Some("is a PEM key or certificate, not the session secrets that a client logs")
-            }
-            Ok(_) => Some(
-                "has no line with a TLS secret, such as CLIENT_RANDOM <64 hex digits> <96 hex digits>",
-            ),
-            Err(cause) if may_grow && cause.kind() == ErrorKind::NotFound => {
+        let mut log = KeyLogFile::new(path);
+        let problem = match log.read() {
+            Ok(text) => problem_with_content(&text, feed.pace),
+            Err(cause) if feed.pace != Pace::File && cause.kind() == ErrorKind::NotFound => {
                 Some("does not exist; it will be read if it appears")
             }
             Err(cause) => {
-                return Err(KeyLogError {
-                    path: path.clone(),
-                    cause,
-                });
+                let path = path.clone();
+                return Err(KeyLogError { path, cause });
             }
         };
-        if let Some(complaint) = complaint {
-            console::warn(format_args!(
-                "the key log {} {complaint}",
-                Printable(path.display())
-            ));
+        if let Some(problem) = problem {
+            let path = Printable(path.display());
+            console::warn(format_args!("the key log {path} {problem}"));
         }
         Ok(Keyed::new(feed, Some(log)))
+    }
+}
+
+/// Returns what is wrong with a key log that holds this text, as the end of a sentence.
+fn problem_with_content(text: &[u8], pace: Pace) -> Option<&'static str> {
+    let is_empty = text.trim_ascii().is_empty();
+    // During a running capture, the client may not have logged its first secret yet.
+    let may_get_secrets = pace != Pace::File && (is_empty || text.starts_with(b"#"));
+    if KeyLog::has_secrets(text) || may_get_secrets {
+        None
+    } else if is_empty {
+        Some("is empty; the client must be started with key logging on")
+    } else if memmem::find(text, b"-----BEGIN").is_some() {
+        Some("is a PEM key or certificate, not the session secrets that a client logs")
+    } else {
+        Some("has no line with a TLS secret, such as CLIENT_RANDOM <64 hex digits> <96 hex digits>")
     }
 }

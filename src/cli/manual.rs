@@ -1,4 +1,4 @@
-//! The man page and shell completions, made from the flags' definitions.
+//! Writes the man page and the shell completions from the definitions of the flags.
 
 use std::io::{self, Write};
 
@@ -16,6 +16,7 @@ const SEE_ALSO: &str = "\
 See also:
   tshark(1), tcpdump(8), and the manual in /usr/share/doc/amqp-inspect";
 
+/// What `--generate` can print.
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Document {
     Man,
@@ -25,13 +26,16 @@ pub enum Document {
 }
 
 pub fn write(document: Document, output: &mut impl Write) -> io::Result<()> {
-    let shell = match document {
-        Document::Man => return man_page(output),
-        Document::Bash => Shell::Bash,
-        Document::Zsh => Shell::Zsh,
-        Document::Fish => Shell::Fish,
-    };
-    // clap_complete panics if it cannot write.
+    match document {
+        Document::Man => write_man_page(output),
+        Document::Bash => write_completions(Shell::Bash, output),
+        Document::Zsh => write_completions(Shell::Zsh, output),
+        Document::Fish => write_completions(Shell::Fish, output),
+    }
+}
+
+fn write_completions(shell: Shell, output: &mut impl Write) -> io::Result<()> {
+    // clap_complete panics if it cannot write, so it writes to memory.
     let mut script = Vec::new();
     clap_complete::generate(
         shell,
@@ -42,19 +46,20 @@ pub fn write(document: Document, output: &mut impl Write) -> io::Result<()> {
     output.write_all(&script)
 }
 
-fn man_page(output: &mut impl Write) -> io::Result<()> {
+fn write_man_page(output: &mut impl Write) -> io::Result<()> {
     let man = clap_mangen::Man::new(Args::command());
     man.render_title(output)?;
     man.render_name_section(output)?;
-    section(SYNOPSIS, output)?;
+    write_man_section(SYNOPSIS, output)?;
     man.render_options_section(output)?;
-    [EXAMPLES, EXIT_STATUS, SEE_ALSO]
-        .into_iter()
-        .try_for_each(|text| section(text, output))
+    write_man_section(EXAMPLES, output)?;
+    write_man_section(EXIT_STATUS, output)?;
+    write_man_section(SEE_ALSO, output)
 }
 
-/// A heading with a colon, and indented lines that must not be reflowed.
-fn section(text: &str, output: &mut impl Write) -> io::Result<()> {
+/// Converts a section of the help to roff. The text is a heading with a colon, followed by indented
+/// lines that must not be reflowed.
+fn write_man_section(text: &str, output: &mut impl Write) -> io::Result<()> {
     let (heading, lines) = text.split_once(":\n  ").unwrap_or_default();
     let lines = lines
         .replace("\n  ", "\n")

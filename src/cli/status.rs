@@ -1,4 +1,4 @@
-//! What goes to standard error beside the output: a progress bar, and a warning about unread traffic.
+//! What standard error shows beside the output: a progress bar, and a warning about unread traffic.
 
 use std::io;
 use std::sync::atomic::Ordering;
@@ -7,67 +7,78 @@ use std::time::{Duration, Instant};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::capture::Progress;
+use crate::console;
 use crate::model::{Record, Sink, Summary, Urgency};
 use crate::render::text;
 
-/// Most files are done sooner, and a bar would only flicker.
-const PATIENCE: Duration = Duration::from_millis(400);
+/// How long a run goes without a progress bar. Most files are done sooner, so a bar would flicker.
+const PROGRESS_BAR_DELAY: Duration = Duration::from_millis(400);
 
-pub struct Status<S> {
-    sink: S,
-    progress: Option<(Progress, Instant)>,
-    /// It draws nothing unless standard error is a terminal.
+/// Where the user learns that the input held no broker traffic.
+#[derive(Clone, Copy, PartialEq)]
+pub enum NoTrafficNotice {
+    /// The output has a summary that says so.
+    InOutput,
+    OnStandardError,
+}
+
+/// A sink in front of the view, which passes every record on and writes to standard error.
+pub struct StatusSink<S> {
+    view: S,
+    /// How much of the input has been read. It is `None` if no bar is wanted.
+    progress: Option<Progress>,
+    started: Instant,
+    /// The bar, once it has appeared. It draws nothing unless standard error is a terminal.
     bar: Option<ProgressBar>,
-    /// The output has no summary that would say so.
-    warns: bool,
+    no_traffic_notice: NoTrafficNotice,
 }
 
-impl<S: Sink> Status<S> {
-    pub fn new(sink: S, progress: Option<Progress>, warns: bool) -> Self {
-        Status {
-            sink,
-            progress: progress.map(|it| (it, Instant::now())),
+impl<S: Sink> StatusSink<S> {
+    pub fn new(view: S, progress: Option<Progress>, no_traffic_notice: NoTrafficNotice) -> Self {
+        StatusSink {
+            view,
+            progress,
+            started: Instant::now(),
             bar: None,
-            warns,
+            no_traffic_notice,
         }
     }
 
-    fn conclude(&mut self, summary: &Summary) {
-        (self.progress, self.bar) = (None, None);
-        if let Some(warning) = text::warning(summary, self.warns) {
-            crate::console::warn(warning.plain());
+    /// Removes the progress bar, and warns of traffic that was not read.
+    fn finish(&mut self, summary: &Summary) {
+        self.progress = None;
+        self.bar = None;
+        let warns_if_empty = self.no_traffic_notice == NoTrafficNotice::OnStandardError;
+        if let Some(warning) = text::warning(summary, warns_if_empty) {
+            console::warn(warning.plain());
         }
-        self.sink.record(&Record::Summary(summary));
     }
 }
 
-impl<S: Sink> Sink for Status<S> {
+impl<S: Sink> Sink for StatusSink<S> {
     fn record(&mut self, record: &Record<'_>) {
-        match record {
-            Record::Summary(summary) => self.conclude(summary),
-            _ => self.sink.record(record),
+        if let Record::Summary(summary) = record {
+            self.finish(summary);
         }
+        self.view.record(record);
     }
 
     fn flush(&mut self, urgency: Urgency) -> io::Result<()> {
-        if let Some((progress, _)) = self
-            .progress
-            .as_ref()
-            .filter(|(_, since)| since.elapsed() > PATIENCE)
+        if let Some(progress) = &self.progress
+            && self.started.elapsed() > PROGRESS_BAR_DELAY
         {
-            let bar = self.bar.get_or_insert_with(|| {
-                let style = ProgressStyle::with_template(
-                    "[{wide_bar}] {bytes} of {total_bytes}, {eta} left",
-                );
-                let style = style
-                    .unwrap_or_else(|_| ProgressStyle::default_bar())
-                    .progress_chars("=> ");
-                ProgressBar::new(progress.size)
-                    .with_style(style)
-                    .with_elapsed(PATIENCE)
-            });
+            let bar = self.bar.get_or_insert_with(|| progress_bar(progress.size));
             bar.set_position(progress.read.load(Ordering::Relaxed));
         }
-        self.sink.flush(urgency)
+        self.view.flush(urgency)
     }
+}
+
+fn progress_bar(total_bytes: u64) -> ProgressBar {
+    let style = ProgressStyle::with_template("[{wide_bar}] {bytes} of {total_bytes}, {eta} left")
+        .unwrap_or_else(|_| ProgressStyle::default_bar())
+        .progress_chars("=> ");
+    ProgressBar::new(total_bytes)
+        .with_style(style)
+        .with_elapsed(PROGRESS_BAR_DELAY)
 }

@@ -1,7 +1,7 @@
-//! Carries the messages of a broker's stored file to the analysis.
+//! Reads a file in which a broker stores messages, and passes them to the analysis.
 
 use std::fs::File;
-use std::io;
+use std::{io, path};
 
 use crate::capture::{Stop, StoredPath};
 use crate::console;
@@ -9,41 +9,50 @@ use crate::model::{Disclosure, Urgency};
 use crate::pipeline::Pipeline;
 use crate::protocol::{StoreReader, StoredFile};
 
-/// How many bytes are read between two looks at the output and at Ctrl-C.
-const STRIDE: u64 = 256 * 1024;
+/// How many bytes are read before the output is flushed and Ctrl-C is checked again.
+const BYTES_PER_STEP: u64 = 256 * 1024;
 
-/// Fails only if the output does. A running broker can delete a file at any time, so one that cannot
-/// be read gets a warning.
+/// Reads one stored file, and fails only if the sink does.
+///
+/// A running broker can delete a file at any time, so one that cannot be read only gets a warning.
 pub fn read(stored: &StoredPath, pipeline: &mut Pipeline<'_>, stop: &Stop) -> io::Result<()> {
-    let mut opened = open(stored, pipeline.disclosure());
+    let mut reader = match open(stored, pipeline.disclosure()) {
+        Ok(reader) => reader,
+        Err(cause) => {
+            warn_unreadable(stored, &cause);
+            return Ok(());
+        }
+    };
     let analysis = pipeline.analysis();
-    while let Ok(reader) = &mut opened
-        && !reader.is_read()
-    {
+    while !reader.is_read() {
         let advanced = match stop.requested() {
-            None => reader.advance(STRIDE, analysis),
+            None => reader.advance(BYTES_PER_STEP, analysis),
             Some(_) => Err(io::Error::other("interrupted")),
         };
-        opened = advanced.and(opened);
         analysis.sink().flush(Urgency::Later)?;
-    }
-    if let Err(cause) = opened {
-        console::warn(format_args!(
-            "cannot read all of {:?}: {cause}",
-            stored.path
-        ));
+        if let Err(cause) = advanced {
+            warn_unreadable(stored, &cause);
+            break;
+        }
     }
     Ok(())
 }
 
+fn warn_unreadable(stored: &StoredPath, cause: &io::Error) {
+    console::warn(format_args!(
+        "cannot read all of {:?}: {cause}",
+        stored.path
+    ));
+}
+
 fn open(stored: &StoredPath, disclosure: Disclosure) -> io::Result<Box<dyn StoreReader>> {
-    let path = &stored.path;
-    let folder = std::path::absolute(path)?
+    // The reader needs the folder's real name, which a relative path may not contain.
+    let folder = path::absolute(&stored.path)?
         .with_file_name("")
         .canonicalize()?;
     let file = StoredFile {
-        content: Box::new(File::open(path)?),
-        path,
+        content: Box::new(File::open(&stored.path)?),
+        path: &stored.path,
         folder: &folder.file_name().unwrap_or_default().to_string_lossy(),
     };
     (stored.store.open)(file, disclosure)

@@ -1,32 +1,34 @@
-//! The flags that users of tshark and tcpdump type by habit. They work, or name our equivalent.
+//! The flags that users of tshark and tcpdump type by habit.
+//!
+//! A few of them work as hidden flags. For the others, the usage error names our equivalent.
 
 use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{ArgAction, Error};
 
-use super::output::OutputArgs;
-use crate::console::{self, Printable};
+use super::output_args::OutputArgs;
 use crate::model::View;
 
 #[derive(clap::Args)]
 pub struct TsharkFlags {
     /// We never resolve names, and always flush a running capture's lines.
     #[arg(short = 'n', short_aliases = ['l', 'U'], action = ArgAction::Count, hide = true)]
-    _already_so: u8,
+    _no_effect: u8,
 
-    #[arg(short = 'T', value_name = "FORMAT", value_parser = format, hide = true, conflicts_with = "tui")]
+    #[arg(short = 'T', value_name = "FORMAT", value_parser = parse_format, hide = true, conflicts_with = "tui")]
     format: Option<Format>,
 
     #[arg(short = 'V', hide = true, conflicts_with = "tui")]
     details: bool,
 }
 
+/// The values of `-T` that have an equivalent here.
 #[derive(Clone, Copy, PartialEq)]
 enum Format {
     Text,
     Json,
 }
 
-fn format(name: &str) -> Result<Format, &'static str> {
+fn parse_format(name: &str) -> Result<Format, &'static str> {
     match name {
         "text" => Ok(Format::Text),
         "json" | "ek" => Ok(Format::Json),
@@ -35,6 +37,7 @@ fn format(name: &str) -> Result<Format, &'static str> {
 }
 
 impl TsharkFlags {
+    /// Turns `-T json` into `--json`, and `-V` into `--show messages`.
     pub fn apply(&self, output: &mut OutputArgs) {
         output.json |= self.format == Some(Format::Json);
         if self.details && !output.json {
@@ -43,56 +46,44 @@ impl TsharkFlags {
     }
 }
 
-/// A file's name can be mistaken for a flag or a value, which clap would print as it is.
-pub fn escape_arguments(mut error: Error) -> Error {
-    let escaped = Vec::from_iter(error.context().filter_map(|(kind, value)| match value {
-        ContextValue::String(text) if text.contains(console::is_unprintable) => {
-            Some((kind, Printable(text).to_string()))
+/// Replaces clap's tip in a usage error, if the error comes from a habit that we know.
+pub fn add_tip(mut error: Error) -> Error {
+    let Some(ContextValue::String(flag)) = error.get(ContextKind::InvalidArg) else {
+        return error;
+    };
+    let tip = match error.kind() {
+        // tcpdump takes its filter as plain arguments, which are files to us.
+        ErrorKind::ArgumentConflict if flag == "--interface <IFACE>" => {
+            Some("a capture filter goes after -f, as in -f 'port 5672'")
         }
+        ErrorKind::UnknownArgument => tip_for_unknown_flag(flag),
         _ => None,
-    }));
-    for (kind, text) in escaped {
-        error.insert(kind, ContextValue::String(text));
-        // The tip repeats the argument.
-        error.remove(ContextKind::Suggested);
+    };
+    if let Some(tip) = tip {
+        let tips = ContextValue::StyledStrs(vec![tip.into()]);
+        error.insert(ContextKind::Suggested, tips);
     }
     error
 }
 
-/// Replaces clap's tip where we know what was meant.
-pub fn explain(mut error: Error) -> Error {
-    let Some(ContextValue::String(flag)) = error.get(ContextKind::InvalidArg) else {
-        return error;
-    };
-    let tip = match (error.kind(), flag.as_str()) {
-        (ErrorKind::ArgumentConflict, "--interface <IFACE>") => {
-            "a capture filter goes after -f, as in -f 'port 5672'"
+fn tip_for_unknown_flag(flag: &str) -> Option<&'static str> {
+    let tip = match flag {
+        "-x" | "-X" => "--show frames --full prints each frame's bytes",
+        "-A" | "-v" | "-O" => {
+            "--show messages prints each message with its body, and --full cuts nothing"
         }
-        (ErrorKind::UnknownArgument, flag) => match flag {
-            "-x" | "-X" => "--show frames --full prints each frame's bytes",
-            "-A" | "-v" | "-O" => {
-                "--show messages prints each message with its body, and --full cuts nothing"
-            }
-            "-q" => "--show summary prints only the verdict",
-            "-z" => {
-                "--show findings, connections or stats prints what -z expert, conv or io,stat would"
-            }
-            "-e" | "-E" | "-j" | "-J" => "use --json, and pick fields with jq",
-            "-R" | "-2" => "-Y is the display filter, and needs no second pass",
-            "-d" => {
-                "protocols are recognised by content on any port, and --port names the broker's"
-            }
-            "-a" | "-G" => "--duration and -c stop a capture",
-            "-t" => "--time chooses relative, utc or local times",
-            "-s" | "-B" => "live captures always keep whole packets, in a buffer of 64 MiB",
-            "-o" => "--keylog FILE gives TLS secrets",
-            _ => return error,
-        },
-        _ => return error,
+        "-q" => "--show summary prints only the verdict",
+        "-z" => {
+            "--show findings, connections or stats prints what -z expert, conv or io,stat would"
+        }
+        "-e" | "-E" | "-j" | "-J" => "use --json, and pick fields with jq",
+        "-R" | "-2" => "-Y is the display filter, and needs no second pass",
+        "-d" => "protocols are recognised by content on any port, and --port names the broker's",
+        "-a" | "-G" => "--duration and -c stop a capture",
+        "-t" => "--time chooses relative, utc or local times",
+        "-s" | "-B" => "live captures always keep whole packets, in a buffer of 64 MiB",
+        "-o" => "--keylog FILE gives TLS secrets",
+        _ => return None,
     };
-    error.insert(
-        ContextKind::Suggested,
-        ContextValue::StyledStrs(vec![tip.into()]),
-    );
-    error
+    Some(tip)
 }

@@ -4,10 +4,13 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::time::Duration;
 
+use jiff::SignedDuration;
+
 use super::interrupt;
 use crate::capture::live::{Interface, Live, LiveError, Mode, Selection, Sniffer};
 use crate::capture::{Feed, Files, OpenError, Pace, Stop, unless_stopped};
 use crate::console::{self, Printable};
+use crate::protocol::DEFAULT_PORT;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Input")]
@@ -37,7 +40,7 @@ pub struct SourceArgs {
     pub count: Option<u64>,
 
     /// Stop a live capture or a pipe after this long, such as 30s or 5m
-    #[arg(long, value_name = "TIME", value_parser = duration)]
+    #[arg(long, value_name = "TIME", value_parser = parse_duration)]
     pub duration: Option<Duration>,
 }
 
@@ -50,7 +53,7 @@ pub enum SourceError {
     #[error(
         "nothing to read\nName a capture file, - for standard input, or an interface with -i; see --help."
     )]
-    Nothing,
+    NoInput,
     #[error(
         "-f filters a live capture, so it needs -i\nTo filter a file or a pipe, use -Y or --conn."
     )]
@@ -60,24 +63,30 @@ pub enum SourceError {
 }
 
 impl SourceArgs {
-    /// From here on, Ctrl-C ends the feed and not the process.
+    /// Opens the interface, or else the files. From here on, Ctrl-C ends the feed and not the
+    /// process.
     pub fn open(&self, paths: Vec<PathBuf>, sniffer: &dyn Sniffer) -> Result<Feed, SourceError> {
         let stop = Stop::default();
-        interrupt::on_signal(stop.clone());
+        interrupt::stop_on_signal(stop.clone());
         let feed = match &self.interface {
-            Some(name) => self.listen(name, sniffer, &stop)?,
-            None => self.read(paths, &stop)?,
+            Some(name) => self.open_interface(name, sniffer, &stop)?,
+            None => self.open_files(paths, &stop)?,
         };
         Ok(feed.until(stop, self.count))
     }
 
-    fn listen(&self, name: &str, sniffer: &dyn Sniffer, stop: &Stop) -> Result<Feed, LiveError> {
+    fn open_interface(
+        &self,
+        name: &str,
+        sniffer: &dyn Sniffer,
+        stop: &Stop,
+    ) -> Result<Feed, LiveError> {
         let selection = match (&self.capture_filter, &self.ports[..]) {
             (Some(program), _) => Selection::Bpf(program),
-            (None, []) => Selection::Ports(&[crate::protocol::DEFAULT_PORT]),
+            (None, []) => Selection::Ports(&[DEFAULT_PORT]),
             (None, ports) => Selection::Ports(ports),
         };
-        // Linux's `any` has no promiscuous mode, and the pcap crate makes an error of asking for it.
+        // Linux's `any` has no promiscuous mode, and the pcap crate fails if it is asked for.
         let mode = if self.no_promiscuous_mode || name == "any" {
             Mode::OwnTraffic
         } else {
@@ -90,76 +99,74 @@ impl SourceArgs {
             ""
         };
         console::say(format_args!("listening on {name} for {selection}{remark}"));
-        self.watch(stop);
+        self.limit_endless_input(stop);
         Ok(live.feed(stop.clone()))
     }
 
-    fn read(&self, paths: Vec<PathBuf>, stop: &Stop) -> Result<Feed, SourceError> {
-        let all_files = paths.iter().all(|path| path.is_file());
-        match self {
-            _ if paths.is_empty() => return Err(SourceError::Nothing),
-            SourceArgs {
-                capture_filter: Some(_),
-                ..
-            } => return Err(SourceError::FilterWithoutInterface),
-            SourceArgs {
-                duration: Some(_), ..
-            } if all_files => return Err(SourceError::DurationOfFile),
-            _ if all_files => {}
-            _ => self.watch(stop),
+    /// Opens files, folders and pipes.
+    fn open_files(&self, paths: Vec<PathBuf>, stop: &Stop) -> Result<Feed, SourceError> {
+        if paths.is_empty() {
+            return Err(SourceError::NoInput);
         }
-        Ok(match unless_stopped(stop, move || Files::open(&paths)) {
-            Some(files) => files?.feed(),
-            None => Feed::spawn(Pace::Pipe, |_| {}),
-        })
+        if self.capture_filter.is_some() {
+            return Err(SourceError::FilterWithoutInterface);
+        }
+        let are_regular_files = paths.iter().all(|path| path.is_file());
+        if !are_regular_files {
+            self.limit_endless_input(stop);
+        } else if self.duration.is_some() {
+            return Err(SourceError::DurationOfFile);
+        }
+
+        match unless_stopped(stop, move || Files::open(&paths)) {
+            Some(files) => Ok(files?.feed()),
+            // The run was stopped before a pipe had sent anything, so the feed is empty.
+            None => Ok(Feed::spawn(Pace::Pipe, |_| {})),
+        }
     }
 
-    /// An input with no end of its own needs others.
-    fn watch(&self, stop: &Stop) {
-        interrupt::on_reader_gone(stop.clone());
+    /// Stops an input that may never end when `--duration` is over or nobody reads the output.
+    fn limit_endless_input(&self, stop: &Stop) {
+        interrupt::stop_when_stdout_closes(stop.clone());
         if let Some(duration) = self.duration {
-            interrupt::after(duration, stop.clone());
+            interrupt::stop_after(duration, stop.clone());
         }
     }
 }
 
+/// Writes the list for `-D`, with one line for each interface.
 pub fn write_interfaces(interfaces: &[Interface], output: &mut impl Write) -> io::Result<()> {
-    let width = interfaces
+    let name_width = interfaces
         .iter()
         .map(|interface| interface.name.len())
         .max()
         .unwrap_or(0);
-    for Interface {
-        name,
-        description,
-        addresses,
-        up,
-    } in interfaces
-    {
-        let addresses = addresses.iter().map(ToString::to_string);
-        let notes: Vec<_> = addresses
-            .chain(description.clone())
-            .chain((!up).then(|| "down".into()))
+    for interface in interfaces {
+        let mut notes: Vec<_> = interface
+            .addresses
+            .iter()
+            .map(ToString::to_string)
             .collect();
-        writeln!(
-            output,
-            "{}",
-            Printable(format!("{name:width$}  {}", notes.join(", ")).trim_end())
-        )?;
+        notes.extend(interface.description.clone());
+        if !interface.up {
+            notes.push("down".into());
+        }
+        let line = format!("{:name_width$}  {}", interface.name, notes.join(", "));
+        writeln!(output, "{}", Printable(line.trim_end()))?;
     }
     Ok(())
 }
 
-/// A bare number is seconds.
-fn duration(text: &str) -> Result<Duration, &'static str> {
-    let parsed = match text.parse::<f64>() {
-        Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
-        Err(_) => text
-            .parse::<jiff::SignedDuration>()
-            .ok()
-            .and_then(|signed| signed.try_into().ok()),
+/// Parses a length of time above zero, such as `5m`. A number without a unit is in seconds.
+fn parse_duration(text: &str) -> Result<Duration, &'static str> {
+    let duration = if let Ok(seconds) = text.parse::<f64>() {
+        Duration::try_from_secs_f64(seconds).ok()
+    } else if let Ok(signed) = text.parse::<SignedDuration>() {
+        Duration::try_from(signed).ok()
+    } else {
+        None
     };
-    parsed
+    duration
         .filter(|duration| !duration.is_zero())
         .ok_or("expected a length of time, such as 30s, 5m or 1h30m")
 }

@@ -1,4 +1,4 @@
-//! Lets flags take the names of views, and gives each its line in the help.
+//! Lets `--show` take the names of views, and gives each view its line in the help.
 
 use clap::ValueEnum;
 use clap::builder::PossibleValue;

@@ -1,0 +1,190 @@
+//! The flags that choose what is shown and how, and the sink that they call for.
+
+use std::sync::Arc;
+use std::{env, io};
+
+use anstream::AutoStream;
+use clap::ColorChoice;
+use rustix::termios::tcgetwinsize;
+
+use super::same_file::stream_metadata;
+use super::status::{NoTrafficNotice, StatusSink};
+use crate::capture::{Feed, Pace, Progress};
+use crate::console::STDOUT;
+use crate::filter::OutputKind;
+use crate::model::{Bodies, Detail, Sink, View, Views};
+use crate::render::text::Screen;
+use crate::render::text::kit::{Clock, Input, Page, Style, Times};
+use crate::render::{DEFAULT_JSON_VIEWS, JsonLines};
+use crate::views::Extent;
+use crate::views::tally::Tallying;
+
+/// The width of text that goes to a file or a pager, in columns.
+const PIPED_WIDTH: usize = 132;
+const MIN_WIDTH: usize = 40;
+const MAX_WIDTH: usize = 1000;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Output")]
+pub struct OutputArgs {
+    /// Complete views in place of the report, separated by commas
+    #[arg(long, value_name = "VIEW", value_delimiter = ',')]
+    pub show: Vec<View>,
+
+    /// JSON Lines, for jq
+    #[arg(long)]
+    pub json: bool,
+
+    /// Browse interactively, in a list, a detail tree and bytes
+    #[arg(long, conflicts_with_all = ["show", "json"])]
+    pub tui: bool,
+
+    /// Cut no value and fold no run
+    #[arg(long)]
+    pub full: bool,
+
+    /// Leave bodies out of every view, and overwrite them in the packets that -w saves
+    #[arg(long)]
+    pub no_body: bool,
+
+    /// How to show times [default: relative in timelines, otherwise utc]
+    #[arg(long, value_name = "KIND")]
+    pub time: Option<Times>,
+
+    /// When to use colour. NO_COLOR is honoured
+    #[arg(long, value_name = "WHEN", default_value_t)]
+    pub color: ColorChoice,
+
+    /// Draw lines, arrows and charts in ASCII
+    #[arg(long)]
+    pub ascii: bool,
+}
+
+impl OutputArgs {
+    /// Returns the views after `--show`, or `None` if that flag was not given.
+    fn named_views(&self) -> Option<Views> {
+        (!self.show.is_empty()).then(|| self.show.iter().copied().collect())
+    }
+
+    pub fn kind(&self) -> OutputKind {
+        match self.named_views() {
+            views if self.json => OutputKind::Json(views.unwrap_or_default()),
+            Some(views) => OutputKind::Text(views),
+            None => OutputKind::Report,
+        }
+    }
+
+    /// Returns how much the decoders have to report for this output.
+    pub fn detail(&self) -> Detail {
+        match self.named_views() {
+            Some(views) if views.has(View::Frames) => Detail::Frames,
+            _ if self.tui => Detail::Bytes,
+            _ => Detail::Commands,
+        }
+    }
+
+    pub fn bodies(&self) -> Bodies {
+        if self.no_body {
+            Bodies::SizeOnly
+        } else {
+            Bodies::Shown
+        }
+    }
+
+    /// Returns how text is to be drawn, given the flags, the environment and the terminal.
+    pub fn style(&self, input: Input, feed: &Feed) -> Style {
+        let terminal_size = tcgetwinsize(io::stdout()).ok();
+        let terminal_width = terminal_size.map(|size| usize::from(size.ws_col));
+        let terminal_height = terminal_size.map(|size| usize::from(size.ws_row));
+        let width = width_from_environment()
+            .or(terminal_width)
+            .filter(|&width| width > 0)
+            .unwrap_or(PIPED_WIDTH);
+        let extent = if self.full {
+            Extent::Full
+        } else {
+            Extent::Complete
+        };
+        Style {
+            width: width.clamp(MIN_WIDTH, MAX_WIDTH),
+            height: terminal_height.filter(|&height| height > 0),
+            colour: self.uses_colour(),
+            ascii: self.ascii,
+            extent,
+            bodies: self.bodies(),
+            clock: Clock::new(self.time, feed.started.clone()),
+            input: Arc::new(input),
+        }
+    }
+
+    fn uses_colour(&self) -> bool {
+        match self.color {
+            ColorChoice::Always => true,
+            ColorChoice::Never => false,
+            ColorChoice::Auto => AutoStream::choice(&io::stdout()) != anstream::ColorChoice::Never,
+        }
+    }
+
+    /// Returns the sink that writes JSON or text to standard output.
+    pub fn sink(&self, input: Input, feed: &Feed) -> io::Result<Box<dyn Sink>> {
+        if self.json {
+            Ok(self.json_sink(feed))
+        } else {
+            self.text_sink(input, feed)
+        }
+    }
+
+    fn json_sink(&self, feed: &Feed) -> Box<dyn Sink> {
+        let views = self
+            .named_views()
+            .unwrap_or_else(|| Views::from_iter(DEFAULT_JSON_VIEWS));
+        let json = Tallying::new(views, JsonLines::new(STDOUT.clone(), views, self.bodies()));
+        let progress = progress_while_streaming(feed);
+        Box::new(StatusSink::new(
+            json,
+            progress,
+            NoTrafficNotice::OnStandardError,
+        ))
+    }
+
+    fn text_sink(&self, input: Input, feed: &Feed) -> io::Result<Box<dyn Sink>> {
+        let views = self.named_views();
+        let page = Page::stream(self.style(input, feed), STDOUT.clone());
+        let is_watching = feed.pace != Pace::File;
+        let screen = Screen::new(page, views, is_watching)?;
+
+        let progress = if screen.streams() {
+            progress_while_streaming(feed)
+        } else {
+            feed.progress.clone()
+        };
+        let has_summary = views.is_none_or(|views| views.has(View::Summary));
+        let no_traffic_notice = if has_summary {
+            NoTrafficNotice::InOutput
+        } else {
+            NoTrafficNotice::OnStandardError
+        };
+        Ok(Box::new(StatusSink::new(
+            screen,
+            progress,
+            no_traffic_notice,
+        )))
+    }
+}
+
+fn width_from_environment() -> Option<usize> {
+    env::var("COLUMNS").ok()?.parse().ok()
+}
+
+/// Returns the progress to show beside output that is written while the input is read.
+///
+/// It is `None` unless that output goes to a file. Lines that reach the terminal, directly or
+/// through a pipe, would tear the progress bar.
+fn progress_while_streaming(feed: &Feed) -> Option<Progress> {
+    let goes_to_file = stream_metadata(io::stdout()).is_ok_and(|metadata| metadata.is_file());
+    if goes_to_file {
+        feed.progress.clone()
+    } else {
+        None
+    }
+}

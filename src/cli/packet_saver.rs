@@ -1,0 +1,245 @@
+//! Writes the `-w` file during a run, and puts it in place at the end.
+//!
+//! Usually packets are saved in the same pass that analyses them. But a selection saves whole
+//! connections, and any record of a connection can select it. So with a selection, files are read
+//! twice: the first pass chooses the connections, and the second saves their packets.
+
+use std::path::PathBuf;
+use std::rc::Rc;
+use std::time::Instant;
+use std::{io, iter, mem};
+
+use bytes::Bytes;
+
+use super::drive::DissectedInput;
+use super::save_error::{SaveError, cannot_write};
+use super::view_guard::CaptureDelay;
+use crate::capture::{Batch, Files, Input, Pace, Stop};
+use crate::console::{self, Printable, STDOUT};
+use crate::export::{Choice, Destination, Output, Packets, Totals};
+use crate::model::{Record, Sink};
+use crate::net::Dissector;
+use crate::pipeline::{Pipeline, Settings};
+
+pub struct PacketSaver {
+    /// The name after `-w`, for messages.
+    path: PathBuf,
+    /// Gives the file its final name. Until it is installed, an old file of that name is intact.
+    destination: Destination,
+    stage: Stage,
+    /// Which connections are saved.
+    choice: Choice,
+    source: PacketSource,
+    /// The TLS secrets that the first pass has collected for the second.
+    key_logs: Vec<Bytes>,
+    delay: Rc<CaptureDelay>,
+}
+
+/// Where the packets come from, with all that a second pass needs to read them again.
+pub struct PacketSource {
+    pub pace: Pace,
+    pub paths: Vec<PathBuf>,
+    pub settings: Settings,
+}
+
+enum Stage {
+    Writing(Box<Packets>),
+    Written(Totals),
+}
+
+/// Whether the input was read to its end.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Ending {
+    Complete,
+    CutShort,
+}
+
+impl PacketSaver {
+    /// Starts the file. `destination` and `output` are the result of opening `path`.
+    pub fn new(
+        path: PathBuf,
+        mut destination: Destination,
+        output: Output,
+        choice: Choice,
+        source: PacketSource,
+    ) -> Result<PacketSaver, SaveError> {
+        let packets = Packets::new(output, choice.clone(), source.settings.disclosure)
+            .map_err(cannot_write(&path))?;
+        // The file of a running capture appears at once, unless that would destroy an old one.
+        if source.pace != Pace::File && !destination.would_replace() {
+            destination.install().map_err(cannot_write(&path))?;
+        }
+        Ok(PacketSaver {
+            path,
+            destination,
+            stage: Stage::Writing(Box::new(packets)),
+            choice,
+            source,
+            key_logs: Vec::new(),
+            delay: Rc::default(),
+        })
+    }
+
+    pub fn saves_in_first_pass(&self) -> bool {
+        !self.choice.needs_second_pass()
+    }
+
+    /// Returns a handle through which connections are chosen for saving.
+    pub fn choice(&self) -> Choice {
+        self.choice.clone()
+    }
+
+    /// Returns the delay that [`note_delay`](Self::note_delay) keeps up to date.
+    pub fn delay(&self) -> Rc<CaptureDelay> {
+        Rc::clone(&self.delay)
+    }
+
+    /// Notes how long the next input has waited, so that the view can skip records to catch up.
+    pub fn note_delay(&self, read_at: Option<Instant>) {
+        self.delay.set(read_at.map(|read_at| read_at.elapsed()));
+    }
+
+    /// Must be called with each input, after the pipeline has processed it.
+    pub fn save(
+        &mut self,
+        current: &DissectedInput,
+        pipeline: &Pipeline<'_>,
+    ) -> Result<(), SaveError> {
+        if self.saves_in_first_pass() {
+            self.write_input(current, pipeline)
+                .map_err(cannot_write(&self.path))?;
+        } else if let Input::Batch(batch) = &current.input {
+            self.key_logs.extend_from_slice(&batch.key_logs);
+        }
+        Ok(())
+    }
+
+    fn write_input(&mut self, current: &DissectedInput, pipeline: &Pipeline<'_>) -> io::Result<()> {
+        let Stage::Writing(packets) = &mut self.stage else {
+            return Ok(());
+        };
+        if let Input::Batch(batch) = &current.input {
+            packets.add(batch, &current.dissected, pipeline)?;
+        }
+        let now = (self.source.pace != Pace::File).then(Instant::now);
+        packets.catch_up(pipeline, now)?;
+
+        if let Input::Tick(_) = current.input {
+            packets.flush()?;
+            // A running capture may never end, so it replaces an old file once it has a packet.
+            if packets.saved() > 0 {
+                self.destination.install()?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Writes the last packets, unless a second pass is to save them. The pipeline must have ended
+    /// its connections.
+    pub fn end_first_pass(&mut self, pipeline: &Pipeline<'_>) -> Result<(), SaveError> {
+        self.delay.set(None);
+        if !self.saves_in_first_pass() {
+            return Ok(());
+        }
+        self.close(pipeline).map_err(cannot_write(&self.path))?;
+
+        let has_packets = matches!(&self.stage, Stage::Written(totals) if totals.packets > 0);
+        if has_packets && self.source.pace != Pace::File {
+            self.destination
+                .install()
+                .map_err(cannot_write(&self.path))?;
+        }
+        Ok(())
+    }
+
+    /// Writes the packets that still wait, and moves on to [`Stage::Written`].
+    fn close(&mut self, pipeline: &Pipeline<'_>) -> io::Result<()> {
+        let stage = mem::replace(&mut self.stage, Stage::Written(Totals::default()));
+        if let Stage::Writing(packets) = stage {
+            self.stage = Stage::Written(packets.finish(pipeline)?);
+        }
+        Ok(())
+    }
+
+    /// Runs the second pass if there is one, gives the file its name, and reports what it holds.
+    ///
+    /// An old file is not replaced by an empty one, or by a part of an input file.
+    pub fn finish(mut self, packets_analysed: u64, ending: Ending) -> Result<(), SaveError> {
+        let is_partial = self.source.pace == Pace::File && ending == Ending::CutShort;
+        if is_partial && self.destination.would_replace() {
+            return Err(SaveError::OldFileKept {
+                path: self.path,
+                reason: "the input was not read to its end",
+            });
+        }
+        if !self.saves_in_first_pass() {
+            self.second_pass(packets_analysed)?;
+        }
+
+        let Stage::Written(totals) = &self.stage else {
+            return Ok(());
+        };
+        if totals.packets == 0 && self.destination.would_replace() {
+            return Err(SaveError::OldFileKept {
+                path: self.path,
+                reason: "there was no packet to save",
+            });
+        }
+        self.destination
+            .install()
+            .map_err(cannot_write(&self.path))?;
+
+        // On a terminal, the notice belongs after the report.
+        STDOUT.drain().ok();
+        console::say(format_args!("{}: {totals}", Printable(self.path.display())));
+        Ok(())
+    }
+
+    /// Reads the files again and saves the chosen connections. It stops where the first pass did,
+    /// because that may have been cut short, or a file may have grown since.
+    fn second_pass(&mut self, packets_analysed: u64) -> Result<(), SaveError> {
+        let feed = if packets_analysed > 0 {
+            let feed = Files::open(&self.source.paths)?.feed();
+            Some(feed.until(Stop::default(), Some(packets_analysed)))
+        } else {
+            None
+        };
+        let batches = feed.into_iter().flatten().filter_map(|input| match input {
+            Input::Batch(batch) => Some(batch),
+            _ => None,
+        });
+        self.save_batches(batches).map_err(cannot_write(&self.path))
+    }
+
+    fn save_batches(&mut self, batches: impl Iterator<Item = Batch>) -> io::Result<()> {
+        let Stage::Writing(packets) = &mut self.stage else {
+            return Ok(());
+        };
+        let mut sink = DiscardSink;
+        let mut pipeline = Pipeline::new(self.source.settings.clone().saving(), &mut sink);
+        let mut dissector = Dissector::default();
+
+        // The first pass has collected every TLS secret. They all come first, so that this pass
+        // finds the same connections.
+        let secrets = Batch::of_key_logs(mem::take(&mut self.key_logs));
+        let batches_without_secrets = batches.map(|mut batch| {
+            batch.key_logs.clear();
+            batch
+        });
+        for batch in iter::once(secrets).chain(batches_without_secrets) {
+            let dissected = dissector.dissect_all(&batch);
+            pipeline.batch(&batch, &dissected, &[]);
+            packets.add(&batch, &dissected, &pipeline)?;
+            packets.catch_up(&pipeline, None)?;
+        }
+        pipeline.end_connections();
+        self.close(&pipeline)
+    }
+}
+
+/// Takes the records of the second pass, which the first has shown already.
+struct DiscardSink;
+
+impl Sink for DiscardSink {
+    fn record(&mut self, _: &Record<'_>) {}
+}

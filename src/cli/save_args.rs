@@ -1,0 +1,111 @@
+//! The flags `-w` and `--save-bodies`: checks what they ask for, and sets up the savers.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use super::args::Args;
+use super::body_saver::BodySaver;
+use super::packet_saver::{PacketSaver, PacketSource};
+use super::same_file::{is_standard_output, overwrites};
+use super::save_error::{SaveError, cannot_write};
+use super::view_guard::ViewGuard;
+use crate::capture::Pace;
+use crate::console::{Outlet, STDOUT};
+use crate::export::{BodyFolder, Choice, Destination, DestinationError, Output, Overwrite};
+use crate::model::Sink;
+use crate::pipeline::Settings;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Saving")]
+pub struct SaveArgs {
+    /// Save the packets, or those of the selected connections, as pcapng without credentials or undecoded payload
+    #[arg(short = 'w', value_name = "FILE")]
+    write: Option<PathBuf>,
+
+    /// Let -w replace a file that amqp-inspect did not write
+    #[arg(long)]
+    force: bool,
+
+    /// Save the body of each selected message as a file in this folder
+    #[arg(long, value_name = "DIR")]
+    save_bodies: Option<PathBuf>,
+}
+
+impl SaveArgs {
+    pub fn saves_anything(&self) -> bool {
+        self.write.is_some() || self.save_bodies.is_some()
+    }
+
+    /// Opens the file that `-w` names. Returns `None` if that flag was not given.
+    pub fn packet_saver(
+        &self,
+        args: &Args,
+        settings: &Settings,
+        pace: Pace,
+    ) -> Result<Option<PacketSaver>, SaveError> {
+        let Some(path) = &self.write else {
+            return Ok(None);
+        };
+        let choice =
+            Choice::new(&args.selection, pace == Pace::File).ok_or(SaveError::NeedsTwoPasses)?;
+
+        let paths = args.input_paths();
+        let mut files_read = paths.iter().chain(args.key_log.path());
+        if files_read.any(|input| overwrites(path, input)) {
+            return Err(SaveError::IsInput(path.clone()));
+        }
+
+        let (destination, output) = self.open_packet_file(path)?;
+        let source = PacketSource {
+            pace,
+            paths,
+            settings: settings.clone(),
+        };
+        PacketSaver::new(path.clone(), destination, output, choice, source).map(Some)
+    }
+
+    fn open_packet_file(&self, path: &Path) -> Result<(Destination, Output), SaveError> {
+        if is_standard_output(path) {
+            if STDOUT.is_terminal() {
+                return Err(SaveError::Terminal);
+            }
+            let output = Output::Stream(Outlet::of(io::stdout()));
+            return Ok((Destination::default(), output));
+        }
+        let overwrite = if self.force {
+            Overwrite::Any
+        } else {
+            Overwrite::Ours
+        };
+        Destination::open(path, overwrite).map_err(|error| match error {
+            DestinationError::NotOurs => SaveError::NotOurs(path.into()),
+            DestinationError::Io(cause) => cannot_write(path)(cause),
+        })
+    }
+
+    /// Puts the sinks that saving needs in front of the view: one that saves bodies, and one that
+    /// keeps the run going if the view is slow or fails.
+    pub fn wrap_view(
+        &self,
+        view: Box<dyn Sink>,
+        packet_saver: Option<&PacketSaver>,
+    ) -> Result<Box<dyn Sink>, SaveError> {
+        if !self.saves_anything() {
+            return Ok(view);
+        }
+        let stdout_carries_packets = self.write.as_deref().is_some_and(is_standard_output);
+        let view = if stdout_carries_packets {
+            None
+        } else {
+            Some(view)
+        };
+        let delay = packet_saver.map(PacketSaver::delay).unwrap_or_default();
+        let guard = ViewGuard::new(view, delay);
+
+        let Some(path) = &self.save_bodies else {
+            return Ok(Box::new(guard));
+        };
+        let folder = BodyFolder::new(path).map_err(cannot_write(path))?;
+        Ok(Box::new(BodySaver::new(folder, guard)))
+    }
+}
