@@ -215,7 +215,7 @@ pub const LEG_EVENTS: usize = 64;
 pub const LEG_DIGESTS: usize = 65_536;
 /// How many connections are remembered for each hash. Clients that start together send the same
 /// commands.
-pub const LEG_CARRIERS: usize = 32;
+pub const LEG_SIGHTINGS: usize = 32;
 /// Hosts that are watched for churn, and reply addresses that are remembered.
 pub const ADDRESSES: usize = 65_536;
 /// Findings of one code on one connection. Further causes are counted together.

@@ -111,11 +111,11 @@ impl<'a> Analysis<'a> {
     }
 
     /// Returns the connections that have not ended yet.
-    pub fn open_connections(&self) -> impl Iterator<Item = &Connection> {
+    pub fn open_connections(&mut self) -> impl Iterator<Item = &Connection> {
         self.trackers
-            .iter()
+            .iter_mut()
             .flatten()
-            .map(|tracker| &tracker.connection)
+            .map(|tracker| tracker.judged_connection())
     }
 
     /// Writes the findings about the capture as a whole, and then the summary, which it also

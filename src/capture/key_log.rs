@@ -15,7 +15,7 @@ pub struct KeyLogFile {
     position: u64,
     /// Its length when it was last read.
     length: u64,
-    /// Text that has been read, and that [`Keyed`] has yet to pass on.
+    /// Text that has been read, and that [`FeedWithKeyLog`] has yet to pass on.
     pending: Vec<Bytes>,
 }
 
@@ -78,7 +78,7 @@ impl KeyLogFile {
 }
 
 /// A feed into which a key log's new lines are inserted, ahead of the packets that need them.
-pub struct Keyed {
+pub struct FeedWithKeyLog {
     pub feed: Feed,
     log: Option<KeyLogFile>,
     /// The feed's latest result, kept while the log's new lines go first. `Some(None)` is the
@@ -86,9 +86,9 @@ pub struct Keyed {
     overtaken: Option<Option<Input>>,
 }
 
-impl Keyed {
+impl FeedWithKeyLog {
     pub fn new(feed: Feed, log: Option<KeyLogFile>) -> Self {
-        Keyed {
+        FeedWithKeyLog {
             feed,
             log,
             overtaken: None,
@@ -96,7 +96,7 @@ impl Keyed {
     }
 }
 
-impl Iterator for Keyed {
+impl Iterator for FeedWithKeyLog {
     type Item = Input;
 
     fn next(&mut self) -> Option<Input> {

@@ -23,7 +23,7 @@ use std::ops::Range;
 use bytes::Bytes;
 pub use feed::{Feed, Input, Pace, Progress, unless_stopped};
 pub use file::Files;
-pub use key_log::{KeyLogFile, Keyed};
+pub use key_log::{FeedWithKeyLog, KeyLogFile};
 pub use link_type::LinkType;
 pub use part::OpenError;
 pub use reader::Reader;

@@ -8,7 +8,7 @@ use std::time::Instant;
 use super::failure::Failure;
 use super::packet_saver::{Ending, PacketSaver};
 use super::stored;
-use crate::capture::{Input, Keyed, Pace, Stop};
+use crate::capture::{FeedWithKeyLog, Input, Pace, Stop};
 use crate::console;
 use crate::model::{Sink, Summary, Urgency};
 use crate::net::{Dissected, Dissector};
@@ -33,7 +33,7 @@ pub struct DissectedInput {
 ///
 /// `before_flush` is called after each input, just before the sink is flushed.
 pub fn drive(
-    inputs: Keyed,
+    inputs: FeedWithKeyLog,
     settings: Settings,
     sink: &mut dyn Sink,
     mut saver: Option<PacketSaver>,
@@ -122,7 +122,7 @@ fn process(
 
 /// Reads the inputs and parses their packet headers on another thread. That work needs none of the
 /// pipeline's state, so a second core can do it.
-fn dissect_ahead(mut inputs: Keyed, queue_length: usize) -> Receiver<DissectedInput> {
+fn dissect_ahead(mut inputs: FeedWithKeyLog, queue_length: usize) -> Receiver<DissectedInput> {
     let (sender, receiver) = mpsc::sync_channel(queue_length);
     thread::spawn(move || {
         let mut dissector = Dissector::default();

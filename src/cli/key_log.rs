@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use memchr::memmem;
 
-use crate::capture::{Feed, KeyLogFile, Keyed, Pace};
+use crate::capture::{Feed, FeedWithKeyLog, KeyLogFile, Pace};
 use crate::console::{self, Printable};
 use crate::stream::KeyLog;
 
@@ -29,9 +29,9 @@ impl KeyLogFlag {
     }
 
     /// Wraps the feed so that it delivers the key log's secrets ahead of the packets.
-    pub fn attach(&self, feed: Feed) -> Result<Keyed, KeyLogError> {
+    pub fn attach(&self, feed: Feed) -> Result<FeedWithKeyLog, KeyLogError> {
         let Some(path) = self.path() else {
-            return Ok(Keyed::new(feed, None));
+            return Ok(FeedWithKeyLog::new(feed, None));
         };
         let mut log = KeyLogFile::new(path);
         let problem = match log.read() {
@@ -48,7 +48,7 @@ impl KeyLogFlag {
             let path = Printable(path.display());
             console::warn(format_args!("the key log {path} {problem}"));
         }
-        Ok(Keyed::new(feed, Some(log)))
+        Ok(FeedWithKeyLog::new(feed, Some(log)))
     }
 }
 

@@ -20,7 +20,7 @@ use super::source_args::{self, SourceError};
 use super::{invocation, manual};
 use crate::analysis::{self, Seed};
 use crate::capture::live::Sniffer;
-use crate::capture::{Feed, Keyed, Pace};
+use crate::capture::{Feed, FeedWithKeyLog, Pace};
 use crate::console;
 use crate::export::Chooser;
 use crate::filter::{FilterSink, Selection};
@@ -128,7 +128,7 @@ fn update_tui(tui: &Tui, pipeline: &mut Pipeline<'_>, selection: &Selection) {
 /// Like [`drive`], but applies the selection to the records and to the packets that are saved.
 fn drive_filtered(
     args: &Args,
-    inputs: Keyed,
+    inputs: FeedWithKeyLog,
     settings: Settings,
     sink: &mut dyn Sink,
     saver: Option<PacketSaver>,

@@ -65,7 +65,7 @@ fn read_capped(decoder: impl Read) -> io::Result<Vec<u8>> {
 
 /// Returns the limit on inflated bodies if this body says that it exceeds it. gzip states the
 /// inflated size in its last four bytes, and zstd can state it in its header.
-pub fn limit_in_sight(body: &Body<'_>) -> Option<&'static Limit> {
+pub fn exceeded_limit(body: &Body<'_>) -> Option<&'static Limit> {
     let (compression, _) = compression(body)?;
     let size = match compression {
         Compression::Gzip if body.bytes.starts_with(GZIP_MAGIC) => {

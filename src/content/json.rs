@@ -9,7 +9,7 @@ use super::{Decoded, Format};
 use crate::limits::{Limit, NESTING};
 use crate::model::{Node, Value};
 
-/// The number of bytes at the start of a body that [`limit_in_sight`] looks at.
+/// The number of bytes at the start of a body that [`exceeded_limit`] looks at.
 const CHECKED_PREFIX: usize = 1024;
 
 const HIGH_SURROGATES: Range<u16> = 0xd800..0xdc00;
@@ -33,7 +33,7 @@ pub fn read(text: Cow<'_, str>) -> Result<Decoded<'_>, String> {
 }
 
 /// Returns the limit on nesting if the body looks like JSON and its first bytes already exceed it.
-pub fn limit_in_sight(bytes: &[u8]) -> Option<&'static Limit> {
+pub fn exceeded_limit(bytes: &[u8]) -> Option<&'static Limit> {
     let start = &bytes[..bytes.len().min(CHECKED_PREFIX)];
     (matches!(start, [b'{' | b'[', ..]) && is_too_deep(start)).then_some(&NESTING)
 }

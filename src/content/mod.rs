@@ -15,7 +15,7 @@ use encoding_rs::Encoding;
 use crate::limits::Limit;
 use crate::model::{Body, Mask, Node, Value, named};
 
-/// [`limit_in_sight`] passes over bodies below this size. They cannot inflate as far as the limit,
+/// [`exceeded_limit`] passes over bodies below this size. They cannot inflate as far as the limit,
 /// and a look at each of them would slow down every capture.
 const SMALLEST_CHECKED_BODY: usize = 4096;
 
@@ -108,11 +108,11 @@ pub fn decode<'a>(body: &Body<'a>) -> Result<Option<Decoded<'a>>, String> {
 }
 
 /// Returns a limit that [`decode`] would reach, if that can be seen cheaply and without decoding.
-pub fn limit_in_sight(body: &Body<'_>) -> Option<&'static Limit> {
+pub fn exceeded_limit(body: &Body<'_>) -> Option<&'static Limit> {
     if body.bytes.len() < SMALLEST_CHECKED_BODY || !body.is_whole() {
         return None;
     }
-    compression::limit_in_sight(body).or_else(|| json::limit_in_sight(body.bytes))
+    compression::exceeded_limit(body).or_else(|| json::exceeded_limit(body.bytes))
 }
 
 /// Returns the content type without its parameters. It is empty if the body has no content type.

@@ -9,7 +9,7 @@ use std::io::{self, Write};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Serializer;
-use serde_json::ser::Formatter;
+use serde_json::ser::{CompactFormatter, Formatter};
 
 use self::formatter::OneSafeLine;
 use crate::limits;
@@ -62,37 +62,103 @@ pub fn write<W: Write>(output: &mut W, value: Value<'_>) -> io::Result<()> {
 fn write_array<W: Write>(output: &mut W, items: &dyn Fields) -> io::Result<()> {
     let mut json = OneSafeLine;
     json.begin_array(output)?;
-    try_each(items, |item, is_first| {
-        json.begin_array_value(output, is_first)?;
-        write(output, item.value)
-    })?;
+    let mut outcome = Ok(());
+    let mut is_first = true;
+    items.each(|item| {
+        if outcome.is_ok() {
+            outcome = json
+                .begin_array_value(output, is_first)
+                .and_then(|()| write(output, item.value));
+        }
+        is_first = false;
+    });
+    outcome?;
     json.end_array(output)
 }
 
 fn write_object<W: Write>(output: &mut W, fields: &dyn Fields) -> io::Result<()> {
-    let mut json = OneSafeLine;
-    json.begin_object(output)?;
-    try_each(fields, |field, is_first| {
-        json.begin_object_key(output, is_first)?;
-        if is_plain(field.name) {
-            write_plain(output, field.name)?;
-        } else {
-            serialize(&mut *output, &String::from_utf8_lossy(field.name))?;
+    let mut object = Object::begin(output)?;
+    fields.walk(&mut object);
+    object.end()
+}
+
+/// Writes the fields that it is shown as the members of an object.
+pub struct Object<'a, W> {
+    output: &'a mut W,
+    is_empty: bool,
+    /// A visitor cannot fail, so the first failure is kept for [`end`](Self::end).
+    failure: Option<io::Error>,
+}
+
+impl<'a, W: Write> Object<'a, W> {
+    pub fn begin(output: &'a mut W) -> io::Result<Self> {
+        CompactFormatter.begin_object(output)?;
+        Ok(Object {
+            output,
+            is_empty: true,
+            failure: None,
+        })
+    }
+
+    /// Writes members on their own, for another object to [`append`](Self::append) after its first.
+    pub fn continued(output: &'a mut W) -> Self {
+        Object {
+            output,
+            is_empty: false,
+            failure: None,
         }
-        json.begin_object_value(output)?;
-        write(output, field.value)
-    })?;
-    json.end_object(output)
+    }
+
+    pub fn append(&mut self, members: &[u8]) -> io::Result<()> {
+        self.output.write_all(members)
+    }
+
+    pub fn end(self) -> io::Result<()> {
+        match self.failure {
+            Some(error) => Err(error),
+            None => CompactFormatter.end_object(self.output),
+        }
+    }
+
+    fn write_member(&mut self, field: &Field<'_>) -> io::Result<()> {
+        CompactFormatter.begin_object_key(self.output, self.is_empty)?;
+        self.is_empty = false;
+        if is_plain(field.name) {
+            write_plain(self.output, field.name)?;
+        } else {
+            serialize(&mut *self.output, &String::from_utf8_lossy(field.name))?;
+        }
+        CompactFormatter.begin_object_value(self.output)?;
+        write(self.output, field.value)
+    }
+}
+
+impl<W: Write> Visitor for Object<'_, W> {
+    fn field(&mut self, field: Field<'_>) {
+        if self.failure.is_none()
+            && let Err(error) = self.write_member(&field)
+        {
+            self.failure = Some(error);
+        }
+    }
 }
 
 /// Writes any string, with the escapes that it needs.
 fn serialize(output: impl Write, text: &str) -> io::Result<()> {
-    let mut serializer = serde_json::Serializer::with_formatter(output, OneSafeLine);
-    Ok(serializer.serialize_str(text)?)
+    // Only text beyond printable ASCII can hold a character that `OneSafeLine` has to escape.
+    let is_printable_ascii = text
+        .bytes()
+        .fold(true, |so_far, byte| so_far & (b' '..=b'~').contains(&byte));
+    if is_printable_ascii {
+        serde_json::to_writer(output, text)?;
+    } else {
+        serde_json::Serializer::with_formatter(output, OneSafeLine).serialize_str(text)?;
+    }
+    Ok(())
 }
 
-/// Returns whether the text is printable ASCII that needs no escape, as nearly all keys and names are.
-/// Sending those through [`serialize`] too would make `--json` take about half as long again.
+/// Returns whether the text is printable ASCII that needs no escape, as nearly all keys and names
+/// are. If those went through [`serialize`] too, `--json` would take 40% longer.
 fn is_plain(text: &[u8]) -> bool {
     const IS_PLAIN: [bool; 256] = {
         let mut table = [false; 256];
@@ -103,8 +169,7 @@ fn is_plain(text: &[u8]) -> bool {
         }
         table
     };
-    text.iter()
-        .fold(true, |so_far, &byte| so_far & IS_PLAIN[usize::from(byte)])
+    text.iter().all(|&byte| IS_PLAIN[usize::from(byte)])
 }
 
 fn write_plain<W: Write>(output: &mut W, text: &[u8]) -> io::Result<()> {
@@ -120,24 +185,6 @@ fn name_of_non_finite(number: f64) -> &'static str {
         f64::NEG_INFINITY => "-Infinity",
         _ => "NaN",
     }
-}
-
-/// Calls `visit` with each field and whether it is the first, until that fails.
-fn try_each(
-    fields: &dyn Fields,
-    mut visit: impl FnMut(Field<'_>, bool) -> io::Result<()>,
-) -> io::Result<()> {
-    let mut failure = None;
-    let mut is_first = true;
-    fields.each(|field| {
-        if failure.is_none()
-            && let Err(error) = visit(field, is_first)
-        {
-            failure = Some(error);
-        }
-        is_first = false;
-    });
-    failure.map_or(Ok(()), Err)
 }
 
 #[cfg(test)]

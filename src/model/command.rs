@@ -82,7 +82,8 @@ pub enum Purpose {
 /// other side that has the same key.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Turn {
-    Tells,
+    /// It expects no reply, and is none.
+    OneWay,
     Asks(u64),
     Answers(u64),
 }
@@ -156,8 +157,9 @@ pub enum Effect<'a> {
         consumer: &'a [u8],
         prefetch: Prefetch,
     },
-    /// This many more of the consumer's deliveries stay unsettled, but no longer count against its prefetch.
-    Widened {
+    /// This many more of the consumer's deliveries stay unsettled, but no longer count against its
+    /// prefetch.
+    Exempted {
         consumer: &'a [u8],
         by: u32,
     },

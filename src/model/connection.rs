@@ -24,7 +24,7 @@ pub struct Connection {
     pub totals: Totals,
     /// What each side did when, for the heartbeat chart.
     pub strip: Strip,
-    /// The findings set this when the connection's record is about to be written.
+    /// The findings set this whenever the connection is about to be shown.
     pub heartbeat_verdict: HeartbeatVerdict,
 }
 

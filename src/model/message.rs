@@ -86,10 +86,10 @@ impl<'a> Message<'a> {
 /// Where a message was published to.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Route<'a> {
-    /// It is set only where the protocol has exchanges. An empty name is the default exchange.
-    pub exchange: Option<&'a [u8]>,
     /// The routing key, address or topic. If there is no exchange, an empty key is an unknown one.
     pub key: &'a [u8],
+    /// It is set only where the protocol has exchanges. An empty name is the default exchange.
+    pub exchange: Option<&'a [u8]>,
 }
 
 impl<'a> Route<'a> {

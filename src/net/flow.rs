@@ -165,9 +165,12 @@ impl<L: Listener> Flow<L> {
         }
     }
 
-    /// A fast path for [`receive`](Self::receive), like TCP's header prediction. Most segments are
-    /// next in their stream and bring nothing but payload and an acknowledgement, so they need no
-    /// reassembly. For any other segment, this does nothing and returns `false`.
+    /// A fast path for [`receive`](Self::receive), like TCP's header prediction. Without it the
+    /// report takes 12% longer.
+    ///
+    /// Most segments are next in their stream and bring nothing but payload and an acknowledgement,
+    /// so they need no reassembly. For any other segment, this does nothing and returns `false`.
+    #[inline(always)]
     pub fn receive_predicted(
         &mut self,
         Segment { header, payload }: &Segment<'_>,

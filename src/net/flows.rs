@@ -59,6 +59,7 @@ impl<L: Listener> Flows<L> {
     }
 
     /// Takes the capture's next segment.
+    #[inline(always)]
     pub fn receive(&mut self, segment: &Segment<'_>) {
         if !self.lookahead.is_empty() {
             // While one segment waits, all queue behind it, which keeps the order between
@@ -168,6 +169,7 @@ impl<L: Listener> Flows<L> {
     }
 
     /// Gives a segment to its connection, unless it may and must wait.
+    #[inline(always)]
     fn accept(&mut self, segment: &Segment<'_>, waiting: Waiting) -> Acceptance {
         let header = &segment.header;
         self.expire(header.stamp.time);

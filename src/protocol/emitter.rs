@@ -19,7 +19,7 @@ use crate::util::cursor::{Flaw, Problem};
 /// decoder gives *masks*, which are the ranges within them that hold credentials or bodies. Bytes
 /// that are never cleared are overwritten, so what we could not decode cannot leak.
 /// [`frame`](Self::frame) clears a whole frame. [`clear`](Self::clear),
-/// [`clear_head`](Self::clear_head) and [`log_cleared`](Self::log_cleared) are for other cases.
+/// [`clear_unmasked`](Self::clear_unmasked) and [`log_cleared`](Self::log_cleared) are for other cases.
 pub struct Emitter<'a> {
     /// The side that sent the current frame.
     pub from: Side,
@@ -121,7 +121,7 @@ impl<'a> Emitter<'a> {
 
     /// Lets the first bytes of the current frame be saved without masks. `head` must say no more
     /// than what kind of frame it is.
-    pub fn clear_head(&mut self, head: &[u8]) {
+    pub fn clear_unmasked(&mut self, head: &[u8]) {
         self.log_cleared(self.offset, head.len(), &[]);
     }
 
@@ -135,6 +135,7 @@ impl<'a> Emitter<'a> {
 
     /// Reports a whole frame, and [clears](Self::clear) it except for what `hide` masks. `bytes`
     /// are the frame with its header, and `size` is the size of its payload.
+    #[inline(always)]
     pub fn frame(
         &mut self,
         frame_type: FrameType,
@@ -159,38 +160,45 @@ impl<'a> Emitter<'a> {
 
     /// Reports the command of the current frame. The arguments that the protocol's descriptor
     /// lists as credentials are masked here, and the frame's masks are put on the command's bytes.
+    #[inline(always)]
     pub fn command(&mut self, command: Command<'_>) {
         let credentials = self.context.credentials;
-        let is_of_command = |credential: &Credential| credential.method == command.method;
-        let secrets = self.secrets();
-        let masked = |visitor: &mut dyn Visitor| {
-            command.args.each(|mut field| {
-                let is_credential = credentials.iter().any(|credential| {
-                    is_of_command(credential) && credential.argument.as_bytes() == field.name
-                });
-                if is_credential {
-                    field.value = secrets.guard(field.value);
-                }
-                visitor.field(field);
-            })
-        };
-
-        let has_credential = credentials.iter().any(is_of_command);
-        let command = Command {
-            args: if has_credential {
-                &masked
-            } else {
-                command.args
-            },
-            wire: command.wire.hiding(self.masks.as_deref()),
-            ..command
-        };
-        self.observer
-            .command(self.handle, self.from, self.stamp, &command);
+        let masks = self.masks.as_deref();
+        let is_of_command = |credential: &&Credential| credential.method == command.method;
+        if credentials
+            .iter()
+            .any(|credential| is_of_command(&credential))
+        {
+            let secrets = self.secrets();
+            let masked = |visitor: &mut dyn Visitor| {
+                command.args.each(|mut field| {
+                    let mut listed = credentials.iter().filter(is_of_command);
+                    if listed.any(|credential| credential.argument.as_bytes() == field.name) {
+                        field.value = secrets.guard(field.value);
+                    }
+                    visitor.field(field);
+                })
+            };
+            let command = Command {
+                args: &masked,
+                wire: command.wire.hiding(masks),
+                ..command
+            };
+            self.observer
+                .command(self.handle, self.from, self.stamp, &command);
+        } else {
+            let command = Command {
+                wire: command.wire.hiding(masks),
+                ..command
+            };
+            self.observer
+                .command(self.handle, self.from, self.stamp, &command);
+        }
     }
 
     /// Reports a message. A message can span frames, so the decoder itself must have put the masks
     /// on `message.wire`.
+    #[inline(always)]
     pub fn message(&mut self, message: &Message<'_>) {
         self.observer
             .message(self.handle, self.from, self.stamp, message);

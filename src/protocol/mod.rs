@@ -9,7 +9,7 @@
 //!   holds to an [`Emitter`].
 //!
 //! To add a protocol, read the documentation of those types in that order. `metaq` is the smallest
-//! example, and docs/architecture.md lists the places outside this module that name a protocol.
+//! example, and docs/architecture.md lists the steps.
 
 mod amqp091;
 mod amqp10;

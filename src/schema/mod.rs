@@ -22,13 +22,18 @@ impl Fields for Described<'_> {
     fn walk(&self, visitor: &mut dyn Visitor) {
         let Described(record, bodies) = self;
         visitor.put("type", record.type_name());
-        if let Some(stamp) = stamp_of(record) {
-            moment(stamp, visitor);
-        }
-        if let Some(connection) = record.connection() {
-            identity(connection, visitor);
-        }
+        context(record, visitor);
         details(record, *bodies, visitor);
+    }
+}
+
+/// Shows the fields that say when and on which connection a record arose.
+pub fn context(record: &Record<'_>, visitor: &mut dyn Visitor) {
+    if let Some(stamp) = stamp_of(record) {
+        moment(stamp, visitor);
+    }
+    if let Some(connection) = record.connection() {
+        identity(connection, visitor);
     }
 }
 

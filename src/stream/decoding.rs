@@ -102,7 +102,7 @@ impl<O: Observer> Sessions<O> {
 
         if let Stage::Foreign(name) = buffer.stage_to_plain_peer() {
             out.start_frame(buffer.offset);
-            out.clear_head(harmless_start(buffer));
+            out.clear_unmasked(harmless_start(buffer));
             let peer = &recogniser.buffers[found.side];
             let fault = Fault::Mismatch {
                 sent: name.unwrap_or("bytes of no known protocol"),
@@ -129,6 +129,7 @@ impl<O: Observer> Sessions<O> {
         }
     }
 
+    #[inline(always)]
     pub(super) fn decode(
         &mut self,
         decoding: &mut Decoding,

@@ -85,6 +85,7 @@ impl<O: Observer> Sessions<O> {
     }
 
     /// Passes an event to a session, which may then become one of a later stage.
+    #[inline(always)]
     pub(super) fn route(
         &mut self,
         session: &mut Session,
@@ -272,6 +273,7 @@ impl<O: Observer> Listener for Sessions<O> {
         (ends.flow(), Session::Unknown(ends, Box::new(recogniser)))
     }
 
+    #[inline(always)]
     fn on_event(
         &mut self,
         (flow, session): &mut Self::Conversation,

@@ -55,12 +55,14 @@ impl<K: Copy + Ord + Hash, V> RecentMap<K, V> {
         Some(&self.entries[self.place_of(key)?].1)
     }
 
+    #[inline(always)]
     pub fn get_mut(&mut self, key: K) -> Option<&mut V> {
         self.get_or_make(key, || None)
     }
 
     /// Returns the key's value, after calling `make` if there is none. Returns `None` if `make`
     /// does.
+    #[inline(always)]
     pub fn get_or_make(&mut self, key: K, make: impl FnOnce() -> Option<V>) -> Option<&mut V> {
         if self.is_latest(key) {
             return Some(&mut self.entries[self.latest].1);

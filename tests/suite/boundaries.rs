@@ -66,6 +66,7 @@ fn data_flows_one_way() {
         ),
         ("net", "analysis|protocol|stream"),
         ("analysis", "filter|net|protocol|render|stream"),
+        ("views", "analysis|protocol|render"),
         ("analysis/correlate", "analysis::connection"),
         (
             "analysis/findings",

@@ -7,11 +7,11 @@ use super::tracker::Tracker;
 use crate::analysis::observation::{At, Observation};
 use crate::limits;
 use crate::model::{
-    Command, CommandNotes, Effect, Fault, Outcome, Purpose, Record, Request, Settlement, Side,
-    Stamp, Turn,
+    Command, CommandNotes, Effect, Fault, Outcome, Purpose, Record, Request, Side, Stamp, Turn,
 };
 
 impl Tracker {
+    #[inline(always)]
     pub fn command(
         &mut self,
         from: Side,
@@ -73,22 +73,14 @@ impl Tracker {
     }
 
     /// Writes the record of a command, and then one for each message that it has settled.
+    #[inline(always)]
     fn write_command(
         &mut self,
         sent: SentCommand<'_>,
         result: CommandResult,
         shared: &mut Shared<'_>,
     ) {
-        // Most commands settle one message or none, and then nothing is allocated.
-        let single: [Settlement<'_>; 1];
-        let collected: Vec<Settlement<'_>>;
-        let settled: &[Settlement<'_>] = if let [only] = shared.settled.as_slice() {
-            single = [only.to_record()];
-            &single
-        } else {
-            collected = shared.settled.iter().map(Settled::to_record).collect();
-            &collected
-        };
+        let settled: &Vec<_> = &shared.settled.iter().map(Settled::to_record).collect();
 
         let alarm = self.judge.take_alarm();
         let notes = CommandNotes {
@@ -111,6 +103,7 @@ impl Tracker {
 
     /// Writes and counts the settlements that have just taken effect. One that the client proposed
     /// earlier is dated by the packet that proposed it.
+    #[inline(always)]
     pub(super) fn write_settlements(
         &mut self,
         from: Side,

@@ -127,6 +127,7 @@ impl Liveness {
     }
 
     /// Handles what one side's TCP has done. Returns the heartbeat gap that this ends, if any.
+    #[inline(always)]
     pub fn signal(
         &mut self,
         from: Side,
@@ -154,6 +155,7 @@ impl Liveness {
     }
 
     /// New bytes end their sender's silence. Returns that silence if it was a gap.
+    #[inline(always)]
     fn data(&mut self, from: Side, stamp: Stamp, connection: &mut Connection) -> Option<Silence> {
         let length = stamp.since(self.last_data());
         if self
@@ -279,6 +281,7 @@ impl Liveness {
     }
 
     /// Adds a silence that has ended to the connection's figures. Returns it if it was a gap.
+    #[inline(always)]
     fn end_silence(
         &self,
         side: Side,

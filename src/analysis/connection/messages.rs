@@ -13,6 +13,7 @@ use crate::model::{
 };
 
 impl Tracker {
+    #[inline(always)]
     pub fn message(
         &mut self,
         from: Side,
@@ -100,7 +101,7 @@ impl Tracker {
         {
             self.judge.observe(Observation::DeadLettered(death, at()));
         }
-        if let Some(limit) = content::limit_in_sight(&message.body) {
+        if let Some(limit) = content::exceeded_limit(&message.body) {
             self.judge
                 .observe(Observation::Fault(at(), Fault::Limit(limit)));
         }

@@ -34,7 +34,7 @@ impl Requests {
     /// Returns the request that the command answers, or remembers the command if it is a request.
     pub fn pair(&mut self, from: Side, stamp: Stamp, command: &Command<'_>) -> Option<Request> {
         match command.turn {
-            Turn::Tells => None,
+            Turn::OneWay => None,
             Turn::Asks(pairing_key) => {
                 self.add(from, pairing_key, stamp, command);
                 None

@@ -149,6 +149,7 @@ impl Tracker {
     }
 
     /// Handles what one side's TCP has done.
+    #[inline(always)]
     pub fn signal(&mut self, from: Side, stamp: Stamp, signal: Signal, shared: &mut Shared<'_>) {
         let connection = &mut self.connection;
         connection.last = connection.last.max(stamp);
@@ -190,6 +191,12 @@ impl Tracker {
     /// Undoes [`stop_counting`](Self::stop_counting), because this is no repeat after all.
     pub fn resume_counting(&mut self) {
         self.connection.is_repeat = false;
+    }
+
+    /// Returns the connection, with the verdict on its heartbeats so far.
+    pub fn judged_connection(&mut self) -> &Connection {
+        self.connection.heartbeat_verdict = self.judge.heartbeat_verdict(&self.connection);
+        &self.connection
     }
 
     /// Returns whether this connection would have sent heartbeats during such a pause.

@@ -338,7 +338,7 @@ impl Sightings {
             .entry(digest)
             .or_insert_with(|| Vec::with_capacity(1));
         sightings.retain(|earlier| earlier.number != sighting.number);
-        if sightings.len() == limits::LEG_CARRIERS {
+        if sightings.len() == limits::LEG_SIGHTINGS {
             sightings.remove(0);
         }
         sightings.push(sighting);

@@ -47,10 +47,14 @@ pub struct MethodCall<'a> {
 impl<'a> MethodCall<'a> {
     /// Reads a method frame's payload. If the version is unknown, a payload that is not flawless
     /// 0-9-1 is tried as 0-8.
+    #[inline(always)]
     pub fn read(payload: Cursor<'a>, version: Option<Version>) -> Read<Self> {
+        if let Some(version) = version {
+            return MethodCall::read_as(payload, version);
+        }
         let is_flawless = |call: &MethodCall<'_>| call.minor_flaw.is_none();
-        let call = MethodCall::read_as(payload, version.unwrap_or(Version::V091));
-        if version.is_some() || call.as_ref().is_ok_and(is_flawless) {
+        let call = MethodCall::read_as(payload, Version::V091);
+        if call.as_ref().is_ok_and(is_flawless) {
             return call;
         }
         match MethodCall::read_as(payload, Version::V08) {
@@ -59,6 +63,7 @@ impl<'a> MethodCall<'a> {
         }
     }
 
+    #[inline(always)]
     fn read_as(payload: Cursor<'a>, version: Version) -> Read<Self> {
         let mut cursor = payload;
         let class_id = cursor.u16()?;
@@ -169,6 +174,7 @@ impl Fields for ArgFields<'_> {
 
 /// Calls `visit` with each argument's index, its value, and a cursor at its first byte. Returns a
 /// cursor behind the last argument.
+#[inline(always)]
 fn each_arg<'a>(
     method: &Method,
     cursor: Cursor<'a>,
@@ -209,6 +215,7 @@ struct ArgReader<'a> {
 }
 
 impl<'a> ArgReader<'a> {
+    #[inline(always)]
     fn read(&mut self, arg_type: Type) -> Read<Arg<'a>> {
         // Only a bit can continue in the octet of the argument before it.
         if arg_type != Type::Bit || self.bits_left == 0 {

@@ -91,21 +91,28 @@ impl<'a> ContentHeader<'a> {
 
     /// Reads the properties whose flags are set. Returns `false` at the first that does not fit,
     /// and leaves the cursor at its start.
+    #[inline(always)]
     fn read_properties(&mut self, flags: u16, payload: &mut Cursor<'a>) -> bool {
-        for (index, &(_, property_type)) in PROPERTIES.iter().enumerate() {
-            if flags & (FIRST_PROPERTY_FLAG >> index) != 0 {
-                let mut rest = *payload;
-                let Ok(value) = read_value(property_type, &mut rest) else {
-                    return false;
-                };
-                self.properties[index] = Some(value);
-                *payload = rest;
-            }
+        let mut flags_left = flags;
+        while flags_left != 0 {
+            let index = flags_left.leading_zeros() as usize;
+            flags_left ^= FIRST_PROPERTY_FLAG >> index;
+            // The last two flags stand for no property.
+            let Some(&(_, property_type)) = PROPERTIES.get(index) else {
+                break;
+            };
+            let mut rest = *payload;
+            let Ok(value) = read_value(property_type, &mut rest) else {
+                return false;
+            };
+            self.properties[index] = Some(value);
+            *payload = rest;
         }
         true
     }
 
     /// Notes what an entry of the `headers` table says about the message.
+    #[inline(always)]
     fn note_header(&mut self, entry: &Entry<'_>) {
         match entry.name {
             b"x-death" => self.dead_lettered = true,
@@ -196,6 +203,7 @@ const fn prefix_size(property_type: Type) -> usize {
     }
 }
 
+#[inline(always)]
 fn read_value<'a>(property_type: Type, cursor: &mut Cursor<'a>) -> Read<&'a [u8]> {
     let size = match property_type {
         Type::ShortStr => cursor.u8()?.into(),

@@ -36,6 +36,7 @@ impl MethodEmitter<'_, '_> {
 
     /// Emits a method that is followed by content. The message is emitted too if all of it has
     /// arrived, and is left to the assembly otherwise.
+    #[inline(always)]
     pub fn emit_with_content(&mut self, effects: &[Effect<'_>], envelope: &Envelope<'_>) {
         self.emit_command(effects);
 
@@ -58,6 +59,7 @@ impl MethodEmitter<'_, '_> {
         assembly.add_method(&self.frame, Some(envelope), self.out);
     }
 
+    #[inline(always)]
     fn emit_command(&mut self, effects: &[Effect<'_>]) {
         let channel = self.frame.head.channel;
         self.out.command(Command {
@@ -78,7 +80,7 @@ impl MethodEmitter<'_, '_> {
         match self.call.method.answers {
             Some(request) => Turn::Answers(key(request)),
             None if self.call.awaits_reply() => Turn::Asks(key(self.call.method.id)),
-            None => Turn::Tells,
+            None => Turn::OneWay,
         }
     }
 }

@@ -81,6 +81,7 @@ macro_rules! methods {
                 }
             }
 
+            #[inline(always)]
             pub fn method(self) -> &'static Method {
                 &METHODS[self as usize]
             }

@@ -114,7 +114,7 @@ impl Amqp091 {
             }
             _ => return Step::Broken(NOT_A_FRAME),
         }
-        out.clear_head(&bytes[..PROTOCOL_HEADER_SIZE]);
+        out.clear_unmasked(&bytes[..PROTOCOL_HEADER_SIZE]);
         Step::Took(PROTOCOL_HEADER_SIZE)
     }
 
@@ -239,12 +239,12 @@ impl Decoder for Amqp091 {
             if self.is_worth_waiting_for(head, bytes) {
                 return Step::Needs(head.frame_length());
             }
-            out.clear_head(&bytes[..HEAD_SIZE]);
+            out.clear_unmasked(&bytes[..HEAD_SIZE]);
             let flaw = Flaw::expected("a frame size within frame_max", SIZE_POSITION);
             return Step::Broken(flaw);
         };
         if !bytes.ends_with(&[FRAME_END]) {
-            out.clear_head(&bytes[..HEAD_SIZE]);
+            out.clear_unmasked(&bytes[..HEAD_SIZE]);
             let flaw = Flaw::expected("the end marker 0xCE of a frame", bytes.len() - 1);
             return Step::Broken(flaw);
         }
@@ -285,16 +285,16 @@ impl Decoder for Amqp091 {
                     assembly.add_body(captured, head.payload_size, missing, out);
                 }
             }
-            FrameKind::Heartbeat => out.clear_head(&frame.start[..HEAD_SIZE]),
+            FrameKind::Heartbeat => out.clear_unmasked(&frame.start[..HEAD_SIZE]),
             FrameKind::Method | FrameKind::Header => {
-                out.clear_head(&frame.start[..frame.start.len().min(HEAD_AND_IDS_SIZE)]);
+                out.clear_unmasked(&frame.start[..frame.start.len().min(HEAD_AND_IDS_SIZE)]);
                 self.skip_frame(head, out);
             }
         }
     }
 
     fn unfinished(&mut self, start: &[u8], out: &mut Emitter<'_>) {
-        out.clear_head(&start[..start.len().min(HEAD_SIZE)]);
+        out.clear_unmasked(&start[..start.len().min(HEAD_SIZE)]);
     }
 
     fn lost(&mut self, missing: u64, out: &mut Emitter<'_>) -> u64 {

@@ -47,6 +47,7 @@ impl<'a> Container<'a> {
 
     /// Reads the next entry, or returns `None` at the end. After an error, the rest of this
     /// container cannot be read.
+    #[inline(always)]
     fn next_entry(&mut self) -> Read<Option<Entry<'a>>> {
         let cursor = &mut self.entries;
         if cursor.is_empty() {
@@ -83,6 +84,7 @@ impl<'a> Container<'a> {
     }
 
     /// Like [`check`](Self::check), but also calls `visit` with each entry of the outermost level.
+    #[inline(always)]
     pub fn check_with(mut self, mut visit: impl FnMut(&Entry<'a>)) -> Read<()> {
         while let Some(entry) = self.next_entry()? {
             visit(&entry);

@@ -42,7 +42,7 @@ impl Connection {
     ) {
         let from = out.from;
         let layer = Layer::of(bytes);
-        out.clear_head(&bytes[..PROTOCOL_HEADER_SIZE]);
+        out.clear_unmasked(&bytes[..PROTOCOL_HEADER_SIZE]);
         self.layers[from] = layer;
 
         // After a loss, a header of version 1.0 may be the second one, which follows SASL.
@@ -109,7 +109,7 @@ impl Connection {
                     out,
                 );
             }
-            _ => emit(performative, Turn::Tells, &[], out),
+            _ => emit(performative, Turn::OneWay, &[], out),
         }
     }
 
@@ -180,7 +180,7 @@ impl Connection {
         let turn = match from {
             Side::Client if !self.opened[Side::Server] => Turn::Asks(key),
             Side::Server if self.opened[Side::Client] => Turn::Answers(key),
-            _ => Turn::Tells,
+            _ => Turn::OneWay,
         };
         emit(performative, turn, &effects, out);
     }

@@ -109,7 +109,7 @@ impl Links {
         let key = turn_key(CompositeId::Attach, subject_in_session(scope, pair.key));
         let command = command.with_turn(if link.is_refused {
             // The detach that follows counts as the answer, because it gives the reason.
-            Turn::Tells
+            Turn::OneWay
         } else if is_answer {
             Turn::Answers(key)
         } else {
@@ -238,7 +238,7 @@ fn detach_turn(pair: &Pair<Link>, scope: Scope, from: Side) -> Turn {
     if pair.state.is_refused {
         match from {
             Side::Server => Turn::Answers(turn_key(CompositeId::Attach, subject)),
-            Side::Client => Turn::Tells,
+            Side::Client => Turn::OneWay,
         }
     } else if pair.left[!from] {
         Turn::Answers(turn_key(CompositeId::Detach, subject))

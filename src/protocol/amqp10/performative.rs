@@ -45,7 +45,7 @@ impl<'a> CommandInfo<'a> {
         CommandInfo {
             scope,
             purpose,
-            turn: Turn::Tells,
+            turn: Turn::OneWay,
             effects: &[],
         }
     }

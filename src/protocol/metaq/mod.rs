@@ -178,7 +178,7 @@ impl Decoder for MetaQ {
 
     fn unfinished(&mut self, start: &[u8], out: &mut Emitter<'_>) {
         // These bytes are the start of a line, so they hold no part of a body.
-        out.clear_head(start);
+        out.clear_unmasked(start);
     }
 
     fn first_kept(&self, from: Side) -> Option<u64> {

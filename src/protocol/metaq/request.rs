@@ -16,11 +16,11 @@ impl MetaQ {
 
         // A quit and the END of a transaction get no reply.
         if verb == Verb::Quit {
-            frame.emit_command(verb.purpose(), Turn::Tells, &[Effect::Goodbye(None)], out);
+            frame.emit_command(verb.purpose(), Turn::OneWay, &[Effect::Goodbye(None)], out);
             return;
         }
         if verb == Verb::Transaction && line.word(Arg::Type) == Some(b"END") {
-            frame.emit_command(verb.purpose(), Turn::Tells, &[], out);
+            frame.emit_command(verb.purpose(), Turn::OneWay, &[], out);
             return;
         }
 

@@ -124,7 +124,7 @@ impl OpenWire {
         let length = match head::frame_length(head) {
             Some(length) => length,
             None if head == NULL_FRAME => {
-                out.clear_head(head);
+                out.clear_unmasked(head);
                 return Step::Took(HEAD_LENGTH);
             }
             None => return Step::Broken(Flaw::expected("the size and the type of a command", 0)),
@@ -276,7 +276,7 @@ impl Decoder for OpenWire {
     fn damaged(&mut self, frame: &Damaged<'_>, out: &mut Emitter<'_>) {
         self.check_size(frame.length - SIZE_LENGTH, out);
         if !self.salvage_message(frame, out) {
-            out.clear_head(head::of(frame.start));
+            out.clear_unmasked(head::of(frame.start));
             self.forget_cache(out.from);
         }
         // We give up waiting for a hole's bytes late, so the answer to even a salvaged message may
@@ -286,7 +286,7 @@ impl Decoder for OpenWire {
 
     fn unfinished(&mut self, start: &[u8], out: &mut Emitter<'_>) {
         if self.conversation.negotiation.size_prefix != SizePrefix::Absent {
-            out.clear_head(head::of(start));
+            out.clear_unmasked(head::of(start));
         } else if let Err(ParseError::Incomplete { read, .. }) = self.parse(start, None, out.from) {
             out.clear(start, read, |masks| {
                 masks::command(start, &self.tokens, ContentLoss::NONE, masks)

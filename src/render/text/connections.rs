@@ -2,10 +2,11 @@
 
 use super::kit::describe::{self, NAME};
 use super::kit::units::Count;
-use super::kit::{Column, Extent, Ink, Page, Style, Text, text};
+use super::kit::{Column, Ink, Page, Style, Text, text};
 use super::report::budget;
 use super::{Panel, roster, summary};
 use crate::model::{Side, View};
+use crate::views::Extent;
 use crate::views::connections::{Broker, Close, ConnectionRow, Connections, Traffic};
 
 const COLUMNS: [Column; 12] = [

@@ -3,9 +3,10 @@
 use std::io;
 
 use super::kit::units::Count;
-use super::kit::{Column, Extent, Grid, Page, Text, text};
+use super::kit::{Column, Grid, Page, Text, text};
 use crate::limits;
 use crate::model::View;
+use crate::views::Extent;
 
 /// In the report, a cell is cut after this many lines.
 const BRIEF_ROW_HEIGHT: usize = 2;

@@ -113,7 +113,10 @@ impl Tui {
         let mut event_loop = self.event_loop.borrow_mut();
         event_loop.browser.dropped_packets = dropped_packets.unwrap_or(0);
         if Instant::now() >= event_loop.next_tab_refresh {
-            event_loop.browser.reports.glimpse(open_connections);
+            event_loop
+                .browser
+                .reports
+                .update_open_connections(open_connections);
             event_loop.browser.view.text.invalidate();
             event_loop.next_tab_refresh = Instant::now() + TAB_REFRESH_INTERVAL;
         }

@@ -1,97 +1,118 @@
-//! Keeps, within bounds, what the text views need in order to draw the tabs at any moment.
+//! Keeps, within bounds, the records from which the TUI's tabs can be drawn at any moment.
+//!
+//! The views for findings, connections and heartbeats expect each connection to end once. A tab must
+//! show open connections too, so it gets a new view each time, and the kept records are replayed to it.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::io;
 
 use super::history::Row;
 use crate::limits::{BROWSED_CONNECTIONS, BROWSED_GAPS};
-use crate::model::*;
+use crate::model::{Connection, Finding, Origin, Record, Severity, Sink, Urgency, View};
 use crate::render::text::kit::units::{Count, Counted};
 use crate::render::text::kit::{Ink, Page, Style, Text, text};
 use crate::render::text::timeline::draw_around;
 use crate::render::text::{Panel, panel};
+use crate::views::heartbeats::GapRow;
+use crate::views::stats::Stats;
+use crate::views::summary::Overview;
 use crate::views::timeline::{ChannelKey, Timeline};
 
-/// A connection with its findings and silences. Findings that belong to none have one too.
+pub struct Reports {
+    style: Style,
+    /// The open connections that have a finding or a heartbeat gap, by their numbers. The findings that
+    /// belong to no connection are under `None`.
+    open: BTreeMap<Option<u64>, ConnectionReport>,
+    /// The first few of the other open connections, as they were at the latest update.
+    open_without_report: Vec<Connection>,
+    /// The latest connections that ended with no warning or error.
+    ended_well: VecDeque<ConnectionReport>,
+    /// The latest that ended with one.
+    ended_in_trouble: VecDeque<ConnectionReport>,
+    /// How many connections there have been.
+    connections: u64,
+    finding_counts: BTreeMap<Severity, u64>,
+    overview: Overview,
+    stats: Stats,
+    timeline: Timeline,
+    /// The timeline before `timeline`. It is dropped when the history has forgotten its commands.
+    older_timeline: Timeline,
+    commands_in_timeline: usize,
+    /// How many rows the history keeps.
+    history_rows: usize,
+}
+
+/// A connection with its findings and its heartbeat gaps.
 #[derive(Default)]
 struct ConnectionReport {
     connection: Option<Connection>,
     findings: Vec<Finding>,
-    gaps: VecDeque<(Side, Stamp, HeartbeatGap)>,
-}
-
-pub struct Reports {
-    style: Style,
-    /// Only those that have a finding or a silence.
-    open: BTreeMap<Option<u64>, ConnectionReport>,
-    /// The first few of all that are open, as they were at the latest glimpse.
-    glimpsed: Vec<Connection>,
-    /// The latest that ended without findings, and the latest that ended with some.
-    ended: [VecDeque<ConnectionReport>; 2],
-    connections: u64,
-    /// Findings by their severity.
-    counts: BTreeMap<Severity, u64>,
-    verdict: Option<Box<dyn Panel>>,
-    statistics: Option<Box<dyn Panel>>,
-    /// The older is dropped once the newer has as many commands as the history has rows.
-    timelines: [Timeline; 2],
-    commands: usize,
-    rows: usize,
+    gaps: VecDeque<GapRow>,
 }
 
 impl Reports {
-    pub fn new(style: &Style, rows: usize) -> Reports {
+    pub fn new(style: &Style, history_rows: usize) -> Reports {
         Reports {
             style: style.clone(),
             open: BTreeMap::new(),
-            glimpsed: Vec::new(),
-            ended: Default::default(),
+            open_without_report: Vec::new(),
+            ended_well: VecDeque::new(),
+            ended_in_trouble: VecDeque::new(),
             connections: 0,
-            counts: BTreeMap::new(),
-            verdict: panel(View::Summary, style),
-            statistics: panel(View::Stats, style),
-            timelines: [Timeline::new(style.extent), Timeline::new(style.extent)],
-            commands: 0,
-            rows,
+            finding_counts: BTreeMap::new(),
+            overview: Overview::default(),
+            stats: Stats::default(),
+            timeline: Timeline::new(style.extent),
+            older_timeline: Timeline::new(style.extent),
+            commands_in_timeline: 0,
+            history_rows,
         }
     }
 
-    /// A connection's own record comes only when it ends.
-    pub fn glimpse<'a>(&mut self, open: impl Iterator<Item = &'a Connection>) {
-        self.glimpsed.clear();
+    /// Takes the present state of the open connections, whose own records come only when they end.
+    pub fn update_open_connections<'a>(&mut self, open: impl Iterator<Item = &'a Connection>) {
+        self.open_without_report.clear();
         for connection in open {
-            match self.open.get_mut(&Some(connection.number)) {
-                Some(report) => report.connection = Some(connection.clone()),
-                None if self.glimpsed.len() < BROWSED_CONNECTIONS => {
-                    self.glimpsed.push(connection.clone())
-                }
-                None => {}
+            if let Some(report) = self.open.get_mut(&Some(connection.number)) {
+                report.connection = Some(connection.clone());
+            } else if self.open_without_report.len() < BROWSED_CONNECTIONS {
+                self.open_without_report.push(connection.clone());
             }
         }
     }
 
+    /// Returns how many findings there are of this severity.
     pub fn count(&self, severity: Severity) -> u64 {
-        self.counts.get(&severity).copied().unwrap_or(0)
+        self.finding_counts.get(&severity).copied().unwrap_or(0)
     }
 
-    fn report(&mut self, connection: Option<&Connection>) -> &mut ConnectionReport {
-        let report = self.open.entry(connection.map(|it| it.number)).or_default();
+    /// Returns a connection's report. It may have ended, since an RPC call can outlive its connection.
+    fn report_of(&mut self, connection: Option<&Connection>) -> &mut ConnectionReport {
+        let number = connection.map(|connection| connection.number);
+        let mut ended = self.ended_well.iter_mut().chain(&mut self.ended_in_trouble);
+        if let Some(report) = ended.find(|report| report.number() == number) {
+            return report;
+        }
+        let report = self.open.entry(number).or_default();
         report.connection = connection.cloned();
         report
     }
 
-    /// An announcement gives way to its successor.
+    /// A finding replaces its own early announcement.
     fn add_finding(&mut self, connection: Option<&Connection>, finding: &Finding) {
-        let findings = &mut self.report(connection).findings;
-        let announced = findings
-            .iter()
-            .position(|it| it.ongoing && it.code == finding.code);
-        match announced {
-            Some(index) => findings[index] = finding.clone(),
-            None if findings.len() < BROWSED_GAPS => findings.push(finding.clone()),
-            None => {}
+        let findings = &mut self.report_of(connection).findings;
+        let is_announcement = |known: &&mut Finding| known.ongoing && known.code == finding.code;
+        if let Some(announcement) = findings.iter_mut().find(is_announcement) {
+            *announcement = finding.clone();
+            return;
         }
-        *self.counts.entry(finding.code.severity()).or_default() += u64::from(announced.is_none());
+        if findings.len() < BROWSED_GAPS {
+            findings.push(finding.clone());
+        }
+        *self
+            .finding_counts
+            .entry(finding.code.severity())
+            .or_default() += 1;
     }
 
     fn end(&mut self, connection: &Connection) {
@@ -100,50 +121,42 @@ impl Reports {
             .remove(&Some(connection.number))
             .unwrap_or_default();
         report.connection = Some(connection.clone());
-        self.glimpsed
+        self.open_without_report
             .retain(|open| open.number != connection.number);
-        // What was announced and not confirmed has passed.
-        for passed in report.findings.extract_if(.., |finding| finding.ongoing) {
-            *self.counts.entry(passed.code.severity()).or_default() -= 1;
+        // An announcement that no final finding has replaced did not hold in the end.
+        for withdrawn in report.findings.extract_if(.., |finding| finding.ongoing) {
+            *self
+                .finding_counts
+                .entry(withdrawn.code.severity())
+                .or_default() -= 1;
         }
-        let is_troubled = report
+
+        let is_in_trouble = report
             .findings
             .iter()
             .any(|finding| finding.code.severity() > Severity::Info);
-        let ended = &mut self.ended[usize::from(is_troubled)];
-        ended.drain(..ended.len().saturating_sub(BROWSED_CONNECTIONS - 1));
-        ended.push_back(report);
+        let ended = if is_in_trouble {
+            &mut self.ended_in_trouble
+        } else {
+            &mut self.ended_well
+        };
+        push_within(ended, report, BROWSED_CONNECTIONS);
     }
 
-    /// Draws the findings, the connections, the heartbeats or the statistics.
+    /// Draws the tab for the findings, the connections, the heartbeats or the statistics.
     pub fn draw(&self, view: View, page: &mut Page) {
-        let standing = match view {
-            View::Findings => &self.verdict,
-            View::Stats => return self.statistics.iter().for_each(|panel| panel.draw(page)),
-            _ => &None,
-        };
-        standing.iter().for_each(|panel| panel.draw(page));
+        match view {
+            View::Stats => {
+                self.stats.draw(page);
+                return;
+            }
+            View::Findings => self.overview.draw(page),
+            _ => {}
+        }
         let Some(mut panel) = panel(view, &self.style) else {
             return;
         };
-        let mut shown = 0;
-        for report in self
-            .ended
-            .iter()
-            .flatten()
-            .chain(self.open.values().take(BROWSED_CONNECTIONS))
-        {
-            report.replay(&mut *panel);
-            shown += u64::from(report.connection.is_some());
-        }
-        for connection in self
-            .glimpsed
-            .iter()
-            .filter(|it| !self.open.contains_key(&Some(it.number)))
-        {
-            panel.record(&Record::Connection(connection));
-            shown += 1;
-        }
+        let shown = self.replay(&mut *panel);
         if self.connections > shown.max(BROWSED_CONNECTIONS as u64) {
             let all = Counted(self.connections, "connection");
             page.note(&text!(
@@ -155,81 +168,106 @@ impl Reports {
         panel.draw(page);
     }
 
-    /// The part of the row's timeline that lies around it.
+    /// Gives the kept records to a view, and returns how many connections they cover.
+    fn replay(&self, view: &mut dyn Sink) -> u64 {
+        let ended = self.ended_well.iter().chain(&self.ended_in_trouble);
+        let mut connections = 0;
+        for report in ended.chain(self.open.values().take(BROWSED_CONNECTIONS)) {
+            report.replay(view);
+            connections += u64::from(report.connection.is_some());
+        }
+        for connection in &self.open_without_report {
+            if !self.open.contains_key(&Some(connection.number)) {
+                view.record(&Record::Connection(connection));
+                connections += 1;
+            }
+        }
+        connections
+    }
+
+    /// Draws the timeline of the row's channel, around that row.
     pub fn draw_timeline(&self, row: Option<&Row>, page: &mut Page) {
-        if let Some((row, (connection, stamp))) =
-            row.and_then(|row| Some((row, row.connection().zip(row.stamp)?)))
+        if let Some(row) = row
+            && let Some(connection) = row.connection()
+            && let Some(stamp) = row.stamp
         {
             let channel = ChannelKey {
                 connection,
                 scope: row.scope,
             };
-            for timeline in &self.timelines {
+            for timeline in [&self.older_timeline, &self.timeline] {
                 draw_around(timeline, channel, stamp.packet, page);
             }
         }
         if page.height() == 0 {
-            page.line(&Text::of(
-                Ink::Dim,
-                "Select a command in the list to see the timeline of its channel.",
-            ));
+            let hint = "Select a command in the list to see the timeline of its channel.";
+            page.line(&Text::of(Ink::Dim, hint));
         }
     }
 }
 
 impl ConnectionReport {
-    /// In the order in which the analysis gives records.
-    fn replay(&self, sink: &mut dyn Sink) {
+    fn number(&self) -> Option<u64> {
+        self.connection.as_ref().map(|connection| connection.number)
+    }
+
+    /// Gives its records in the order in which the analysis does.
+    fn replay(&self, view: &mut dyn Sink) {
         let connection = self.connection.as_ref();
-        for (connection, (from, stamp, gap)) in connection.into_iter().cycle().zip(&self.gaps) {
-            sink.record(&Record::HeartbeatGap(
-                Origin {
+        if let Some(connection) = connection {
+            for row in &self.gaps {
+                let origin = Origin {
                     connection,
-                    from: *from,
+                    from: row.side,
                     channel: None,
-                    stamp: *stamp,
-                },
-                gap,
-            ));
+                    stamp: row.until,
+                };
+                view.record(&Record::HeartbeatGap(origin, &row.gap));
+            }
         }
-        self.findings
-            .iter()
-            .for_each(|finding| sink.record(&Record::Finding(connection, finding)));
-        connection
-            .into_iter()
-            .for_each(|connection| sink.record(&Record::Connection(connection)));
+        for finding in &self.findings {
+            view.record(&Record::Finding(connection, finding));
+        }
+        if let Some(connection) = connection {
+            view.record(&Record::Connection(connection));
+        }
     }
 }
 
 impl Sink for Reports {
     fn record(&mut self, record: &Record<'_>) {
-        self.connections = self
-            .connections
-            .max(record.connection().map_or(0, |it| it.number));
+        if let Some(connection) = record.connection() {
+            self.connections = self.connections.max(connection.number);
+        }
         match *record {
-            Record::Command(..) => self.commands += 1,
+            Record::Command(..) => self.commands_in_timeline += 1,
             Record::Finding(connection, finding) => self.add_finding(connection, finding),
             Record::HeartbeatGap(origin, gap) => {
-                let gaps = &mut self.report(Some(origin.connection)).gaps;
-                gaps.drain(..gaps.len().saturating_sub(BROWSED_GAPS - 1));
-                gaps.push_back((origin.from, origin.stamp, *gap));
+                let gaps = &mut self.report_of(Some(origin.connection)).gaps;
+                push_within(gaps, GapRow::of(&origin, gap), BROWSED_GAPS);
             }
             Record::Connection(connection) => self.end(connection),
             _ => {}
         }
-        self.timelines[1].record(record);
-        self.verdict
-            .iter_mut()
-            .chain(&mut self.statistics)
-            .for_each(|panel| panel.record(record));
+        self.timeline.record(record);
+        self.overview.record(record);
+        self.stats.record(record);
     }
 
     fn flush(&mut self, urgency: Urgency) -> io::Result<()> {
-        if self.commands > self.rows {
-            self.timelines.swap(0, 1);
-            self.timelines[1] = Timeline::new(self.style.extent);
-            self.commands = 0;
+        if self.commands_in_timeline > self.history_rows {
+            let fresh = Timeline::new(self.style.extent);
+            self.older_timeline = std::mem::replace(&mut self.timeline, fresh);
+            self.commands_in_timeline = 0;
         }
-        self.timelines[1].flush(urgency)
+        self.timeline.flush(urgency)
     }
+}
+
+/// Adds an item, and drops the oldest if there would be more than `most`.
+fn push_within<T>(items: &mut VecDeque<T>, item: T, most: usize) {
+    if items.len() == most {
+        items.pop_front();
+    }
+    items.push_back(item);
 }

@@ -282,6 +282,13 @@ fn the_tabs_draw_the_text_views() {
 }
 
 #[test]
+fn a_finding_that_outlives_its_connection_does_not_list_it_twice() {
+    let heartbeats = Harness::loaded("rpc").keys("5").text();
+    let rows = heartbeats.lines().filter(|line| line.contains("│    2 ┆"));
+    assert_eq!(rows.count(), 1, "{heartbeats}");
+}
+
+#[test]
 fn a_body_is_saved_as_it_was_sent() {
     let mut tui = Harness::loaded("hello");
     let folder = tempfile::tempdir().unwrap();

@@ -75,6 +75,7 @@ impl FrameCursor {
 
     /// Decodes all the whole frames in `bytes`, which start at the cursor. Moves past the bytes
     /// that it is done with, and returns how many those are.
+    #[inline(always)]
     pub fn read_frames(
         &mut self,
         bytes: &[u8],
@@ -151,7 +152,7 @@ impl FrameCursor {
             && let Some(sent) = foreign::name(bytes)
         {
             // The peer has opened with another protocol that we can name.
-            out.clear_head(foreign::signature(bytes));
+            out.clear_unmasked(foreign::signature(bytes));
             out.fault(Fault::Mismatch {
                 sent,
                 expected: self.protocol.title,

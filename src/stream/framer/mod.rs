@@ -72,6 +72,7 @@ impl Framer {
     }
 
     /// Takes the stream's next bytes, and decodes the frames that they complete.
+    #[inline(always)]
     pub fn feed(&mut self, mut bytes: &[u8], decoder: &mut dyn Decoder, out: &mut Emitter<'_>) {
         while !bytes.is_empty() {
             // A step that uses no bytes has made the frame a damaged one, so the next will use

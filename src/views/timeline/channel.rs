@@ -81,6 +81,7 @@ impl ChannelTimeline {
     }
 
     /// Adds a command: as the reply to a step, as one more of a step, or as a new step.
+    #[inline(always)]
     pub fn command(
         &mut self,
         origin: &Origin<'_>,

@@ -103,6 +103,7 @@ impl Timeline {
     }
 
     /// Adds a command. The report calls this directly, and others through [`Sink::record`].
+    #[inline(always)]
     pub fn command(
         &mut self,
         origin: &Origin<'_>,
@@ -131,6 +132,7 @@ impl Timeline {
     }
 
     /// Adds a message to the step of the command that carried it.
+    #[inline(always)]
     pub fn message(
         &mut self,
         origin: &Origin<'_>,

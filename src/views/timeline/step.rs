@@ -107,6 +107,7 @@ impl Step {
         }
     }
 
+    #[inline(always)]
     pub fn add_command(&mut self, stamp: Stamp, notes: &CommandNotes<'_>) {
         self.count += 1;
         self.last = stamp;
@@ -142,6 +143,7 @@ impl Step {
     }
 
     /// Adds a message that one of its commands carried.
+    #[inline(always)]
     pub fn add_message(&mut self, message: &Message<'_>, notes: &MessageNotes<'_>) {
         self.messages
             .get_or_insert_with(|| CarriedMessages::starting_with(message, notes))

@@ -138,6 +138,7 @@ impl Channel {
 
     /// Records a message that `settler` still has to settle. If the settlement is in doubt, only
     /// the latest entries are kept.
+    #[inline(always)]
     pub fn await_settlement(
         &mut self,
         settler: Side,

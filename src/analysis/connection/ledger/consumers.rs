@@ -99,14 +99,6 @@ impl Consumers {
         message: &Message<'_>,
         context: &mut Context<'_>,
     ) -> Rc<Subscription> {
-        // Deliveries come in runs to one consumer, which then need no lookup.
-        if let Some(latest) = &self.latest
-            && message.consumer.is_some()
-            && latest.tag.as_deref() == message.consumer
-            && latest.is_active()
-        {
-            return latest.clone();
-        }
         let subscription = self.find_or_add(message, context);
         self.latest = Some(subscription.clone());
         subscription

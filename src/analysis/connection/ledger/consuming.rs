@@ -132,7 +132,7 @@ impl Channel {
                     subscription.end_stall(stamp, epoch, Ended::Yes, context.judge);
                 }
             }
-            Effect::Widened { consumer, by } => {
+            Effect::Exempted { consumer, by } => {
                 if let Some(subscription) = self.consumers.get(consumer) {
                     subscription.state.borrow_mut().exempt_from_prefetch(by);
                     subscription.end_stall(stamp, epoch, Ended::Yes, context.judge);

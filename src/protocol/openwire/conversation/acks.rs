@@ -59,7 +59,7 @@ impl Conversation {
             Some(POISON_ACK | EXPIRED_ACK) => self.settle(received, Outcome::Reject, extent),
             Some(DELIVERED_ACK) if let Some(consumer) = get!(ack, ACK.consumer_id).id() => {
                 let by = count.try_into().unwrap_or(0);
-                received.emit(Purpose::Flow, &[Effect::Widened { consumer, by }]);
+                received.emit(Purpose::Flow, &[Effect::Exempted { consumer, by }]);
             }
             _ => received.emit(Purpose::Flow, &[]),
         }

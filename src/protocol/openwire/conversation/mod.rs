@@ -68,7 +68,7 @@ impl Received<'_, '_> {
             channel: None,
             scope: Scope::default(),
             purpose,
-            turn: turn.unwrap_or(Turn::Tells),
+            turn: turn.unwrap_or(Turn::OneWay),
             effects,
             wire: self.frame.wire,
         });

@@ -11,7 +11,6 @@ pub mod tree;
 pub mod units;
 pub mod value;
 
-pub use crate::views::{Extent, in_temporary_file};
 pub use ink::Ink;
 pub use page::Page;
 pub use style::{Clock, Input, Stamper, Style, Times};

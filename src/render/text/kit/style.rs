@@ -115,7 +115,8 @@ impl Clock {
     }
 }
 
-/// Writes a [`Clock::moment`] to the microsecond, and works out the costly part only once a second.
+/// Writes a [`Clock::moment`] to the microsecond, and formats the part before the point only once
+/// for each second. Without that, `--show commands` takes 16% longer.
 #[derive(Default)]
 pub struct Stamper {
     second: Option<Time>,

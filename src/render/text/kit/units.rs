@@ -6,7 +6,8 @@ use super::Text;
 pub use crate::model::Count;
 use crate::model::Span;
 
-/// Writes a span as it would format itself, and the short ones that fill a listing far faster.
+/// Writes a span as it would format itself. The short ones that fill a listing are written without
+/// floating point, or `--show commands` would take 16% longer.
 pub fn span(text: &mut Text, span: Span) -> &mut Text {
     match u32::try_from(span.0) {
         Ok(nanos @ 1..100_000) => text.put("0.").digits(3, (nanos + 500) / 1000).put(" ms"),

@@ -153,8 +153,10 @@ impl History {
     /// Returns the rows whose record or message was completed by this packet.
     fn in_packet(&self, packet: u64) -> impl Iterator<Item = (RowId, &Row)> {
         // Rows are only roughly in the order of their packets, so their neighbours are checked too.
-        let start = self.rows.partition_point(|row| row.reached < packet);
-        let end = self.rows.partition_point(|row| row.reached <= packet);
+        let start = self.rows.partition_point(|row| row.highest_packet < packet);
+        let end = self
+            .rows
+            .partition_point(|row| row.highest_packet <= packet);
         let start = start.saturating_sub(MAX_ROW_DISPLACEMENT);
         let end = self.rows.len().min(end + MAX_ROW_DISPLACEMENT);
 
@@ -165,7 +167,7 @@ impl History {
 
     /// Writes new entries to the spool's file. Then it forgets the rows that this has overwritten,
     /// and the oldest rows and links beyond the limit.
-    fn settle(&mut self) -> io::Result<()> {
+    fn spill_and_trim(&mut self) -> io::Result<()> {
         let spilled = self.spool.spill().map_err(in_temporary_file);
         while let Some(oldest) = self.rows.front()
             && (self.rows.len() > self.limit.rows || !self.spool.holds(oldest.record))

@@ -9,66 +9,90 @@ use foldhash::HashMap;
 use super::spool::Place;
 use super::{History, Identity, Relation, Row, RowId, entry};
 use crate::limits;
-use crate::model::*;
+use crate::model::{
+    Bodies, Command, CommandNotes, Connection, Effect, Field, Finding, MessageId, Origin, Purpose,
+    Record, Severity, Side, Sink, Turn, Urgency, Wire,
+};
+use crate::render::packed;
 use crate::render::tui::headline::Headline;
 use crate::schema;
 use crate::views::timeline;
 
 pub struct Recorder {
     pub history: History,
-    open: HashMap<u64, Open>,
-    /// In the order of their ids.
+    /// The open connections, by their numbers.
+    open: HashMap<u64, OpenConnection>,
+    /// The row of each message, in the order of their ids.
     messages: VecDeque<(MessageId, RowId)>,
-    /// Unanswered requests, by their packet, connection, sender and key.
-    requests: BTreeSet<((u64, u64, Side, u64), RowId)>,
-    /// The first row since the last flush. Nobody has seen those from here on.
+    /// The requests that have had no reply yet, each with its row.
+    requests: BTreeSet<(RequestKey, RowId)>,
+    /// The first row since the last flush. The user has not seen it or any later one.
     unseen: RowId,
+    /// It is reused for each record, to save allocations.
     headline: Headline,
     bodies: Bodies,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct RequestKey {
+    packet: u64,
+    connection: u64,
+    from: Side,
+    /// The key of the command's [`Turn`].
+    turn: u64,
+}
+
 /// What is remembered of a connection until it ends.
-struct Open {
+struct OpenConnection {
     identity: Rc<Identity>,
-    named: bool,
+    /// Whether `identity` holds the connection's name.
+    has_name: bool,
     /// The latest command of each side and channel, if its message may yet follow.
     carriers: HashMap<(Side, Option<u16>), RowId>,
 }
 
 impl Recorder {
     pub fn new(history: History, bodies: Bodies) -> Recorder {
-        let (open, messages, requests, headline) = Default::default();
         Recorder {
             history,
-            open,
-            messages,
-            requests,
+            open: HashMap::default(),
+            messages: VecDeque::new(),
+            requests: BTreeSet::new(),
             unseen: 0,
-            headline,
+            headline: Headline::default(),
             bodies,
         }
     }
 
-    fn open(&mut self, connection: &Connection) -> &mut Open {
-        let named = connection.name().is_some();
-        let open = self.open.entry(connection.number).or_insert_with(|| Open {
-            identity: Rc::new(Identity {
-                number: connection.number,
-                encoded: Default::default(),
-            }),
-            named: !named,
-            carriers: HashMap::default(),
-        });
-        if std::mem::replace(&mut open.named, named) != named {
+    /// Returns what is remembered of a connection. When it gets its name, its earlier rows get it too.
+    fn open(&mut self, connection: &Connection) -> &mut OpenConnection {
+        let has_name = connection.name().is_some();
+        let packed_identity = || {
             let mut encoded = Vec::new();
-            schema::identity(connection, &mut |it: Field<'_>| {
-                crate::render::packed::put_field(&mut encoded, Wire::default(), it)
+            schema::identity(connection, &mut |field: Field<'_>| {
+                packed::put_field(&mut encoded, Wire::default(), field)
             });
-            open.identity.encoded.replace(encoded);
+            encoded
+        };
+        let open = self
+            .open
+            .entry(connection.number)
+            .or_insert_with(|| OpenConnection {
+                identity: Rc::new(Identity {
+                    number: connection.number,
+                    encoded: packed_identity().into(),
+                }),
+                has_name,
+                carriers: HashMap::default(),
+            });
+        if open.has_name != has_name {
+            open.has_name = has_name;
+            open.identity.encoded.replace(packed_identity());
         }
         open
     }
 
+    /// Writes a record to the history's file, and returns where it lies.
     fn store(&mut self, record: &Record<'_>) -> Place {
         self.headline.describe(record, self.bodies);
         self.history
@@ -78,7 +102,7 @@ impl Recorder {
 
     fn add_row(&mut self, record: &Record<'_>, mark: Option<Severity>) -> RowId {
         let stamp = schema::stamp_of(record);
-        let before = self.history.rows.back().map_or(0, |row| row.reached);
+        let before = self.history.rows.back().map_or(0, |row| row.highest_packet);
         let row = Row {
             stamp,
             identity: record
@@ -99,14 +123,15 @@ impl Recorder {
             mark,
             record: self.store(record),
             message: None,
-            reached: before.max(stamp.map_or(0, |stamp| stamp.packet)),
+            highest_packet: before.max(stamp.map_or(0, |stamp| stamp.packet)),
             latest_link: None,
         };
         self.history.rows.push_back(row);
         self.history.ids().end - 1
     }
 
-    fn command(
+    /// Links a command's row to its request and to the messages that it settles.
+    fn link_command(
         &mut self,
         row: RowId,
         origin: Origin<'_>,
@@ -120,24 +145,36 @@ impl Recorder {
                 .any(|effect| matches!(effect, Effect::Returned(_)))
         };
         let carriers = &mut self.open(origin.connection).carriers;
-        match matches!(command.purpose, Purpose::Publish | Purpose::Deliver) || returns() {
-            true => carriers.insert((origin.from, origin.channel), row),
-            false => carriers.remove(&(origin.from, origin.channel)),
-        };
+        if matches!(command.purpose, Purpose::Publish | Purpose::Deliver) || returns() {
+            carriers.insert((origin.from, origin.channel), row);
+        } else {
+            carriers.remove(&(origin.from, origin.channel));
+        }
+
         let connection = origin.connection.number;
         match (command.turn, notes.request) {
-            (Turn::Asks(key), _) => {
-                self.requests
-                    .insert(((origin.stamp.packet, connection, origin.from, key), row));
+            (Turn::Asks(turn), _) => {
+                let asked = RequestKey {
+                    packet: origin.stamp.packet,
+                    connection,
+                    from: origin.from,
+                    turn,
+                };
+                self.requests.insert((asked, row));
                 if self.requests.len() > limits::BROWSED_REQUESTS {
                     self.requests.pop_first();
                 }
             }
-            (Turn::Answers(key), Some(request)) => {
-                let asked = (request.stamp.packet, connection, !origin.from, key);
-                if let Some(&oldest) = self.requests.range((asked, 0)..(asked, row)).next() {
-                    self.requests.remove(&oldest);
-                    self.history.link(oldest.1, row, Relation::Reply);
+            (Turn::Answers(turn), Some(request)) => {
+                let asked = RequestKey {
+                    packet: request.stamp.packet,
+                    connection,
+                    from: !origin.from,
+                    turn,
+                };
+                if let Some(&(_, oldest)) = self.requests.range((asked, 0)..(asked, row)).next() {
+                    self.requests.remove(&(asked, oldest));
+                    self.history.link(oldest, row, Relation::Reply);
                 }
             }
             _ => {}
@@ -164,13 +201,12 @@ impl Recorder {
             return self.add_row(record, None);
         };
         let message = Some((self.store(record), packet));
-        self.history
-            .row_mut(id)
-            .into_iter()
-            .for_each(|row| row.message = message);
-        self.history
-            .amended
-            .extend((id < self.unseen).then_some(id));
+        if let Some(row) = self.history.row_mut(id) {
+            row.message = message;
+        }
+        if id < self.unseen {
+            self.history.amended.extend([id]);
+        }
         id
     }
 
@@ -188,9 +224,11 @@ impl Recorder {
         }
     }
 
-    /// Marks the rows in its evidence. The one at which it first held, if any, is where `n` stops.
-    fn finding(&mut self, own: RowId, connection: Option<&Connection>, finding: &Finding) {
-        let (mut stop, severity) = (own, Some(finding.code.severity()));
+    /// Marks the rows in a finding's evidence, and links them to its `own` row. The `n` key stops at the
+    /// row at which the finding first held, or else at its own.
+    fn link_finding(&mut self, own: RowId, connection: Option<&Connection>, finding: &Finding) {
+        let mut stop = own;
+        let severity = Some(finding.code.severity());
         let packets: BTreeSet<_> = finding
             .evidence
             .iter()
@@ -199,7 +237,8 @@ impl Recorder {
         for packet in packets {
             let concerned = self.history.in_packet(packet).filter(|(_, row)| {
                 row.from.is_some()
-                    && connection.is_none_or(|it| row.connection() == Some(it.number))
+                    && connection
+                        .is_none_or(|connection| row.connection() == Some(connection.number))
             });
             // A packet can hold many commands. One with an alarm, or on the channel, is the one meant.
             let closeness = |row: &Row| (row.channel == finding.channel, row.mark.is_some());
@@ -210,10 +249,9 @@ impl Recorder {
                 .rev()
                 .filter(|&(closeness, _)| Some(closeness) == closest)
             {
-                self.history
-                    .row_mut(id)
-                    .into_iter()
-                    .for_each(|row| row.mark = row.mark.max(severity));
+                if let Some(row) = self.history.row_mut(id) {
+                    row.mark = row.mark.max(severity);
+                }
                 self.history.link(id, own, Relation::Finding);
                 if finding.stamp.is_some_and(|held| packet <= held.packet) {
                     stop = id;
@@ -229,7 +267,7 @@ impl Sink for Recorder {
         match *record {
             Record::Command(origin, command, notes) => {
                 let row = self.add_row(record, notes.alarm.map(|(code, _)| code.severity()));
-                self.command(row, origin, command, notes);
+                self.link_command(row, origin, command, notes);
             }
             Record::Message(_, _, notes) => {
                 let row = self.place_message(record);
@@ -245,9 +283,11 @@ impl Sink for Recorder {
             }
             Record::Finding(connection, finding) => {
                 let row = self.add_row(record, Some(finding.code.severity()));
-                self.finding(row, connection, finding);
+                self.link_finding(row, connection, finding);
             }
-            Record::HeartbeatGap(..) => _ = self.add_row(record, None),
+            Record::HeartbeatGap(..) => {
+                self.add_row(record, None);
+            }
             Record::Connection(connection) => {
                 self.add_row(record, None);
                 self.open.remove(&connection.number);
@@ -257,7 +297,7 @@ impl Sink for Recorder {
     }
 
     fn flush(&mut self, _: Urgency) -> io::Result<()> {
-        let settled = self.history.settle();
+        let outcome = self.history.spill_and_trim();
         let kept = self.history.ids();
         while self
             .messages
@@ -265,6 +305,6 @@ impl Sink for Recorder {
             .is_some()
         {}
         self.unseen = kept.end;
-        settled
+        outcome
     }
 }

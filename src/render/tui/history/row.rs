@@ -31,7 +31,7 @@ pub struct Row {
     pub(super) message: Option<(Place, u64)>,
     /// The highest packet number of any row up to this one. Unlike the rows' own packet numbers it
     /// never falls, so it allows a binary search.
-    pub(super) reached: u64,
+    pub(super) highest_packet: u64,
     /// The start of the chain of this row's links.
     pub(super) latest_link: Option<LinkId>,
 }
