@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::address::Broker;
+use super::delivery::{Delivery, DeliveryInfo, PayloadExtent};
 use super::masks::PayloadScan;
-use super::message::{Delivery, DeliveryInfo, PayloadExtent};
 use super::sections::Sections;
 use super::session::Sessions;
 use crate::limits::{self, Limit};

@@ -1,8 +1,8 @@
 //! Works out a message's body from its body sections, or from bytes that form no section.
 
 use super::composites::CompositeId;
+use super::delivery::Delivery;
 use super::format_code::{DESCRIBED, SMALL_ULONG};
-use super::message::Delivery;
 use super::sections::Sections;
 use super::show::Origin;
 use crate::model::{

@@ -6,11 +6,10 @@ use std::collections::VecDeque;
 use std::ops::RangeInclusive;
 
 use super::composites::{CompositeId, fields};
+use super::delivery::{Delivery, Transfer};
 use super::limits::COORDINATOR_REQUESTS;
-use super::message::Delivery;
 use super::performative::{CommandInfo, Performative, subject_in_session, turn_key};
 use super::show::Origin;
-use super::transfer::Transfer;
 use super::types::RawValue;
 use crate::model::{
     Effect, Fault, Outcome, Purpose, Scope, Settle, Side, Transaction, Turn, Visitor,

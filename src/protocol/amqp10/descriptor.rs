@@ -1,8 +1,8 @@
 //! What the rest of the program knows about AMQP 1.0.
 
 use super::composites::CompositeId;
-use super::frame::{self, FrameKind};
-use super::{Amqp10, management, message, sections};
+use super::frame::FrameKind;
+use super::{Amqp10, management, message, probe, sections};
 use crate::model::{
     ArgumentRole, ConsumerIdentity, FrameType, GoodbyeRule, HeartbeatRule, Named, Protocol,
     Routing, Tags,
@@ -27,8 +27,8 @@ pub const DESCRIPTOR: Descriptor = Descriptor {
     alpn: Some("amqp"),
     wireshark_prefix: Some("amqp"),
     beginning: Beginning::Greeting,
-    greets: frame::probe_opening,
-    finds: frame::find_frame,
+    greets: probe::probe_opening,
+    finds: probe::find_frame,
     earlier_bytes: EarlierBytes::Useless,
     decoder: |context| Box::new(Amqp10::new(context)),
     credentials: &[

@@ -3,8 +3,8 @@
 use super::address::{Address, Broker};
 use super::composites::{CompositeId, fields};
 use super::coverage::Coverage;
-use super::management;
-use super::session::serial_difference;
+use super::management_node;
+use super::serial::serial_difference;
 use super::types::RawValue;
 use crate::limits::Limit;
 use crate::model::{Acks, Effect, Fault, Prefetch, Sharing, Side};
@@ -95,7 +95,7 @@ impl Link {
     /// Returns whether the link carries requests to the broker itself or their answers, instead of
     /// an application's messages.
     pub fn is_for_the_broker(&self) -> bool {
-        self.is_coordinator || self.address().is_some_and(management::is_node)
+        self.is_coordinator || self.address().is_some_and(management_node::is_node)
     }
 
     /// The queue that the link reads from, given its parsed address. Returns `None` for a topic or

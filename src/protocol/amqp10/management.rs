@@ -7,11 +7,14 @@ use std::collections::VecDeque;
 use std::hash::BuildHasher;
 
 use super::composites::{CompositeId, fields};
+use super::delivery::Delivery;
 use super::error::trouble_of;
 use super::id_text::IdText;
 use super::limits::MANAGEMENT_REQUESTS;
 use super::link::Link;
-use super::message::Delivery;
+use super::management_node::{
+    RABBITMQ_NODE, announces_token, is_azure_operation, is_node, looks_like_management,
+};
 use super::performative::{CommandInfo, Performative, turn_key};
 use super::resource;
 use super::sections::Sections;
@@ -27,15 +30,6 @@ use crate::util::budget::Buffer;
 
 /// The arguments that a transfer gains when it carries a request to the broker, or a response.
 pub const TRANSFER_ARGUMENTS: &[FieldDefinition] = definitions![request: Table, response: Table];
-
-/// The node of claims-based security, to which Azure's clients send their tokens.
-const SECURITY_NODE: &[u8] = b"$cbs";
-/// The address to which RabbitMQ's clients send their requests.
-pub const RABBITMQ_NODE: &[u8] = b"/management";
-/// The `reply-to` of every request to that address.
-const RABBITMQ_REPLY_TO: &[u8] = b"$me";
-/// The resource at which a RabbitMQ client renews its token.
-const TOKEN_RESOURCE: &[u8] = b"/auth/tokens";
 
 // The HTTP status codes that responses use.
 const BAD_REQUEST: i64 = 400;
@@ -189,34 +183,6 @@ impl Fields for Content<'_> {
     }
 }
 
-/// Returns whether an address is that of a management node. RabbitMQ has one such address. Azure
-/// has one for tokens, and one under each queue.
-pub fn is_node(address: &[u8]) -> bool {
-    matches!(address, RABBITMQ_NODE | SECURITY_NODE) || address.ends_with(b"$management")
-}
-
-/// Returns whether a section is like that of a management request or response. This works even if
-/// the link's attach was missed.
-pub fn looks_like_management(id: CompositeId, section: RawValue<'_>) -> bool {
-    match id {
-        CompositeId::Properties => {
-            let properties: fields::Properties = section.fields();
-            properties.reply_to.bytes() == Some(RABBITMQ_REPLY_TO)
-        }
-        CompositeId::ApplicationProperties => {
-            let [operation, statuses @ ..] =
-                section.lookup(["operation", "http:response", "status-code", "statusCode"]);
-            operation.bytes().is_some_and(is_azure_operation)
-                || statuses.iter().any(|status| !status.is_null())
-        }
-        _ => false,
-    }
-}
-
-fn is_azure_operation(operation: &[u8]) -> bool {
-    operation == b"put-token" || operation.starts_with(b"com.microsoft:")
-}
-
 fn operation<'a>(request: &Sections<'a>) -> Option<&'a [u8]> {
     let [operation] = request.application_properties.lookup(["operation"]);
     operation.bytes()
@@ -288,28 +254,5 @@ fn refusal_effect<'a>(
         Some(Effect::LoginRefused(reason))
     } else {
         Some(Effect::Refused(reason))
-    }
-}
-
-/// Returns whether every body that a client sends to this address is a credential.
-pub fn takes_tokens(address: Option<&[u8]>) -> bool {
-    matches!(address, Some(SECURITY_NODE | TOKEN_RESOURCE))
-}
-
-/// Returns whether a section says that the message's body is a credential. This works even if the
-/// link's attach was missed.
-pub fn announces_token(id: CompositeId, section: RawValue<'_>) -> bool {
-    let is_token_operation =
-        |name: RawValue<'_>| matches!(name.bytes(), Some(b"put-token" | b"set-token"));
-    match id {
-        CompositeId::Properties => {
-            let fields::Properties { to, subject, .. } = section.fields();
-            takes_tokens(to.bytes()) || is_token_operation(subject)
-        }
-        CompositeId::ApplicationProperties => {
-            let [operation] = section.lookup(["operation"]);
-            is_token_operation(operation)
-        }
-        _ => false,
     }
 }

@@ -1,5 +1,5 @@
-//! Finds the credentials, bodies and unreadable bytes in a performative and in a message's
-//! payload, so that they can be masked.
+//! Finds the credentials, bodies and unreadable bytes in a message's payload, so that they can be
+//! masked.
 //!
 //! A frame is shown and saved before the rest of its message has arrived. So unlike the decoder,
 //! this reads values that are cut off. That is enough, because a name always comes before the
@@ -9,50 +9,14 @@ use std::ops::Range;
 
 use super::checker::Checker;
 use super::composites::CompositeId;
-use super::frame::{FrameHead, HEAD_SIZE};
 use super::link::Link;
-use super::management;
-use super::message::{BATCH_FORMAT, STANDARD_FORMAT};
-use super::performative::Performative;
+use super::management_node;
+use super::sections::{BATCH_FORMAT, STANDARD_FORMAT};
 use super::types::Constructor;
 use super::value_masks::MaskFinder;
 use crate::limits;
 use crate::model::{Mask, Masks, Sensitive};
 use crate::util::cursor::{Cursor, Flaw, Problem, Read};
-
-/// Masks everything in a frame except for a transfer's payload.
-pub fn hide_in_performative(performative: &Performative<'_>, masks: &mut Masks<'_>) {
-    let head = performative.head;
-    let end = performative.payload.position();
-    let mut finder = MaskFinder::default();
-    let mut body = head.body_in(performative.frame);
-    let searched =
-        Constructor::read(&mut body, 0).and_then(|list| finder.search(list, &mut body, end));
-    for mask in finder.found {
-        masks.add(mask);
-    }
-
-    let undecoded = match searched {
-        Ok(()) => head.extended_header(),
-        Err(_) => HEAD_SIZE..end,
-    };
-    masks.hide_range(Sensitive::Undecoded, undecoded);
-    if performative.id != CompositeId::Transfer {
-        masks.hide_range(Sensitive::Undecoded, end..head.frame_length);
-    }
-}
-
-/// Masks a frame whose performative cannot be read, except for the descriptor that names it.
-/// `captured` is the frame up to its first hole.
-pub fn hide_unreadable(head: FrameHead, captured: &[u8], masks: &mut Masks<'_>) {
-    masks.hide_range(Sensitive::Undecoded, head.extended_header());
-    let mut body = head.body_in(captured);
-    let readable_end = match Constructor::read(&mut body, 0) {
-        Ok(constructor) if constructor.composite_id().is_some() => body.position(),
-        _ => head.body_start,
-    };
-    masks.hide_range(Sensitive::Undecoded, readable_end..head.frame_length);
-}
 
 /// Follows one message's sections through its transfers, to mask them. All of its positions count
 /// from the start of the payload.
@@ -83,7 +47,7 @@ pub struct PayloadScan {
 impl PayloadScan {
     /// Starts the scan of a delivery with this `message-format`.
     pub fn new(format: u32, link: &Link) -> Self {
-        let content_kind = if management::takes_tokens(link.client_target()) {
+        let content_kind = if management_node::takes_tokens(link.client_target()) {
             Sensitive::Credential
         } else {
             Sensitive::Body
@@ -97,7 +61,8 @@ impl PayloadScan {
             section_frames: 0,
             carried_masks: Vec::new(),
             is_lost: false,
-            body_kind: (link.address() != Some(management::RABBITMQ_NODE)).then_some(content_kind),
+            body_kind: (link.address() != Some(management_node::RABBITMQ_NODE))
+                .then_some(content_kind),
             is_management: link.is_for_the_broker(),
             unread_kind: if has_sections {
                 Sensitive::Undecoded
@@ -218,10 +183,10 @@ impl PayloadScan {
         let mut search_cursor = cursor;
         finder.search(constructor, &mut search_cursor, usize::MAX)?;
         let section = Checker::default().read_value(constructor, &mut cursor)?;
-        if management::announces_token(id, section) {
+        if management_node::announces_token(id, section) {
             self.body_kind = Some(Sensitive::Credential);
         }
-        self.is_management |= management::looks_like_management(id, section);
+        self.is_management |= management_node::looks_like_management(id, section);
         Ok(cursor.position())
     }
 }

@@ -1,19 +1,16 @@
 //! Emits a delivery as a message, or as several if it is a batch.
 
-use super::address::{Address, Broker};
+use super::address::Address;
 use super::body::{self, with_content};
 use super::composites::{CompositeId, fields};
+use super::delivery::{Delivery, PayloadExtent};
 use super::id_text::IdText;
 use super::jms::{JmsAnnotations, JmsMessage};
-use super::link::Link;
-use super::management;
-use super::masks::PayloadScan;
-use super::sections::{BodySections, Sections};
+use super::sections::{BATCH_FORMAT, BodySections, STANDARD_FORMAT, Sections};
 use super::types::RawValue;
 use crate::model::{
-    Body, Death, Detail, Disclosure, FieldDefinition, Guarded, Kind, Mask, Masks, Message, Put,
-    Receipt, ReplyWanted, Route, Scope, Secrets, Sharing, Side, Transaction, Value, Visitor, Wire,
-    definitions,
+    Body, Death, FieldDefinition, Guarded, Kind, Message, Put, Receipt, ReplyWanted, Route,
+    Secrets, Sharing, Side, Value, Visitor, Wire, definitions,
 };
 use crate::protocol::Emitter;
 
@@ -21,65 +18,6 @@ use crate::protocol::Emitter;
 pub const ENVELOPE: &[FieldDefinition] = definitions![
     address: Text, delivery_id: Number, settled: Flag, message_format: Number,
 ];
-
-/// The `message-format` of a message that is made of the specification's sections.
-pub const STANDARD_FORMAT: u32 = 0;
-/// The `message-format` of Azure's batches, in which each data section holds a whole message.
-pub const BATCH_FORMAT: u32 = 0x8001_3700;
-
-/// What a delivery's transfers say about it.
-#[derive(Clone, Copy)]
-pub struct DeliveryInfo {
-    pub delivery_id: Option<u32>,
-    /// The delivery-id, widened so that it never wraps. This is not the `delivery-tag` field.
-    pub tag: Option<u64>,
-    /// The `message-format`.
-    pub format: u32,
-    /// Whether the sender has settled it, so that no disposition will follow.
-    pub settled: bool,
-    pub transaction: Option<Transaction>,
-}
-
-impl DeliveryInfo {
-    /// The tag, if the receiver still has to settle the delivery.
-    pub fn unsettled_tag(&self) -> Option<u64> {
-        if self.settled { None } else { self.tag }
-    }
-}
-
-/// How much of a payload went by, and how much of that could not be kept.
-#[derive(Clone, Copy, Default)]
-pub struct PayloadExtent {
-    /// How many bytes went by, whether or not they were kept.
-    pub length: usize,
-    /// How many of those bytes the capture lacks.
-    pub missing: u64,
-    /// Whether one of our limits cut the payload short.
-    pub truncated: bool,
-    /// Whether the delivery's last transfer was never seen.
-    pub unfinished: bool,
-}
-
-impl PayloadExtent {
-    pub fn whole(payload: &[u8]) -> Self {
-        PayloadExtent {
-            length: payload.len(),
-            ..PayloadExtent::default()
-        }
-    }
-}
-
-/// A delivery of which no more transfers will come.
-pub struct Delivery<'a> {
-    pub info: DeliveryInfo,
-    /// The payload of all its transfers, up to the first hole or limit.
-    pub payload: &'a [u8],
-    pub extent: PayloadExtent,
-    pub channel: u16,
-    pub scope: Scope,
-    pub link: &'a Link,
-    pub broker: Broker,
-}
 
 /// The message annotations that the decoder acts on. Those that are absent are null.
 struct Annotations<'a> {
@@ -130,38 +68,6 @@ impl<'a> Annotations<'a> {
 }
 
 impl Delivery<'_> {
-    /// The masks of the whole payload, or `None` if no output shows or saves bytes.
-    pub fn masks(&self, out: &Emitter<'_>) -> Option<Vec<Mask>> {
-        (out.context.detail > Detail::Commands).then(|| self.masks_under(out.context.disclosure))
-    }
-
-    /// The masks that `disclosure` calls for in the whole payload.
-    pub fn masks_under(&self, disclosure: Disclosure) -> Vec<Mask> {
-        let mut masks = Masks::new(self.payload, disclosure);
-        let mut scan = PayloadScan::new(self.info.format, self.link);
-        scan.hide(self.payload, 0..self.payload.len(), &mut masks);
-        masks.into_list()
-    }
-
-    /// The same delivery, with its payload read as the sections of one standard message.
-    pub fn in_standard_format(&self) -> Self {
-        let info = DeliveryInfo {
-            format: STANDARD_FORMAT,
-            ..self.info
-        };
-        Delivery { info, ..*self }
-    }
-
-    /// Returns whether the body is a security token.
-    pub fn carries_token(&self, sections: &Sections<'_>) -> bool {
-        management::takes_tokens(self.link.client_target())
-            || management::announces_token(CompositeId::Properties, sections.properties)
-            || management::announces_token(
-                CompositeId::ApplicationProperties,
-                sections.application_properties,
-            )
-    }
-
     /// Emits the message or the batch that `sections` were read from.
     pub fn emit(&self, sections: &Sections<'_>, wire: Wire<'_>, out: &mut Emitter<'_>) {
         match &sections.body {

@@ -12,6 +12,7 @@ mod connection;
 mod coordinator;
 mod coverage;
 mod decimal;
+mod delivery;
 mod descriptor;
 mod disposition;
 mod error;
@@ -23,12 +24,15 @@ mod limits;
 mod link;
 mod links;
 mod management;
+mod management_node;
 mod masks;
 mod message;
 mod paired;
 mod performative;
+mod probe;
 mod resource;
 mod sections;
+mod serial;
 mod session;
 mod show;
 mod transfer;
@@ -41,12 +45,11 @@ use self::assembly::Assemblies;
 use self::composites::{CompositeId, fields};
 use self::connection::Connection;
 use self::coverage::Coverage;
+use self::delivery::{PayloadExtent, Transfer};
 use self::frame::{FrameHead, FrameKind, HEAD_SIZE, Layer, PROTOCOL_HEADER_SIZE};
 use self::links::ClientState;
-use self::message::PayloadExtent;
 use self::performative::{CommandInfo, Performative};
 use self::session::Sessions;
-use self::transfer::Transfer;
 use super::{Context, Damaged, Decoder, Emitter, Probe, Search, Step};
 use crate::limits::Limit;
 use crate::model::{Bulk, Fault, Purpose, Scope, Sensitive, Side, Sides};
@@ -112,7 +115,7 @@ impl Amqp10 {
             }
             Err(flaw) => {
                 head.emit(bytes, out, |masks| {
-                    masks::hide_unreadable(head, bytes, masks)
+                    performative::hide_unreadable(head, bytes, masks)
                 });
                 out.flaw(*flaw);
                 out.unread();
@@ -258,7 +261,7 @@ impl Decoder for Amqp10 {
         if Layer::of(bytes).is_some() {
             Search::Found { at: 0, from: None }
         } else {
-            frame::find_frame(bytes)
+            probe::find_frame(bytes)
         }
     }
 
@@ -289,7 +292,7 @@ impl Decoder for Amqp10 {
             }
             _ => {
                 out.clear(frame.start, frame.length, |masks| {
-                    masks::hide_unreadable(head, frame.start, masks)
+                    performative::hide_unreadable(head, frame.start, masks)
                 });
                 out.unread();
                 // A flow or a disposition does not change how later frames are read.

@@ -1,15 +1,15 @@
-//! Reads the performative that starts a frame's body, and emits it as a command.
+//! Reads the performative that starts a frame's body, masks it, and emits it as a command.
 
 use std::ops::Range;
 
 use super::checker::Checker;
 use super::composites::{CompositeId, MAX_FIELDS, NamedFields, fields};
-use super::frame::{FrameHead, FrameKind};
-use super::masks;
+use super::frame::{FrameHead, FrameKind, HEAD_SIZE};
 use super::types::{Constructor, RawValue};
+use super::value_masks::MaskFinder;
 use crate::model::{
-    Command, Effect, Fields, Guarded, Masks, NO_FIELDS, Purpose, Scope, Turn, Visitor, Wire,
-    WireType,
+    Command, Effect, Fields, Guarded, Masks, NO_FIELDS, Purpose, Scope, Sensitive, Turn, Visitor,
+    Wire, WireType,
 };
 use crate::protocol::Emitter;
 use crate::util::cursor::{Cursor, Flaw, Read};
@@ -174,7 +174,7 @@ impl<'a> Performative<'a> {
     /// masked here, and `hide` adds the masks for a credential or a payload.
     pub fn emit_frame(&self, out: &mut Emitter<'_>, hide: impl FnOnce(&mut Masks<'_>)) {
         let hide = |masks: &mut Masks<'_>| {
-            masks::hide_in_performative(self, masks);
+            hide_in_performative(self, masks);
             hide(masks);
         };
         if self.frame.len() == self.head.frame_length {
@@ -221,4 +221,38 @@ fn identify(head: FrameHead, constructor: Constructor<'_>) -> Read<CompositeId> 
         (_, Some(id)) if is_list && id.is_performative() => Ok(id),
         _ => Err(Flaw::expected("a performative", head.body_start)),
     }
+}
+
+/// Masks everything in a frame except for a transfer's payload.
+fn hide_in_performative(performative: &Performative<'_>, masks: &mut Masks<'_>) {
+    let head = performative.head;
+    let end = performative.payload.position();
+    let mut finder = MaskFinder::default();
+    let mut body = head.body_in(performative.frame);
+    let searched =
+        Constructor::read(&mut body, 0).and_then(|list| finder.search(list, &mut body, end));
+    for mask in finder.found {
+        masks.add(mask);
+    }
+
+    let undecoded = match searched {
+        Ok(()) => head.extended_header(),
+        Err(_) => HEAD_SIZE..end,
+    };
+    masks.hide_range(Sensitive::Undecoded, undecoded);
+    if performative.id != CompositeId::Transfer {
+        masks.hide_range(Sensitive::Undecoded, end..head.frame_length);
+    }
+}
+
+/// Masks a frame whose performative cannot be read, except for the descriptor that names it.
+/// `captured` is the frame up to its first hole.
+pub fn hide_unreadable(head: FrameHead, captured: &[u8], masks: &mut Masks<'_>) {
+    masks.hide_range(Sensitive::Undecoded, head.extended_header());
+    let mut body = head.body_in(captured);
+    let readable_end = match Constructor::read(&mut body, 0) {
+        Ok(constructor) if constructor.composite_id().is_some() => body.position(),
+        _ => head.body_start,
+    };
+    masks.hide_range(Sensitive::Undecoded, readable_end..head.frame_length);
 }

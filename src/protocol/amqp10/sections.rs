@@ -9,6 +9,11 @@ use super::types::{Constructor, RawValue};
 use crate::model::{FieldDefinition, Visitor, WireType, definitions};
 use crate::util::cursor::{Cursor, Flaw, Read};
 
+/// The `message-format` of a message that is made of the specification's sections.
+pub const STANDARD_FORMAT: u32 = 0;
+/// The `message-format` of Azure's batches, in which each data section holds a whole message.
+pub const BATCH_FORMAT: u32 = 0x8001_3700;
+
 /// The sections that are maps, by the names under which they are shown among a message's
 /// properties. The application properties are called `headers`, as in AMQP 0-9-1.
 pub const MAP_SECTIONS: &[FieldDefinition] = definitions![

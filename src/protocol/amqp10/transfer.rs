@@ -1,30 +1,20 @@
 //! Interprets a `transfer`: finds the delivery that it starts or continues, and emits that
 //! delivery once it is complete.
 
-use super::address::Broker;
 use super::assembly::{Assemblies, Assembly, LinkKey};
 use super::composites::{CompositeId, fields};
 use super::coordinator::transaction_of;
-use super::coverage::Coverage;
+use super::delivery::{Delivery, DeliveryInfo, Transfer};
 use super::link::Link;
 use super::masks::PayloadScan;
-use super::message::{Delivery, DeliveryInfo, PayloadExtent, STANDARD_FORMAT};
-use super::performative::{CommandInfo, Performative};
-use super::sections::Sections;
-use super::session::{DeliveryIds, Session};
+use super::performative::CommandInfo;
+use super::sections::{STANDARD_FORMAT, Sections};
+use super::serial::DeliveryIds;
+use super::session::Session;
 use crate::limits::Limit;
 use crate::model::{Purpose, Sensitive, Side, Wire};
 use crate::protocol::Emitter;
 use crate::util::cursor::{Flaw, Problem};
-
-/// A transfer, with what is needed from its connection to interpret it.
-pub struct Transfer<'a> {
-    pub performative: &'a Performative<'a>,
-    /// How much of this transfer's payload the capture holds.
-    pub extent: PayloadExtent,
-    pub coverage: &'a Coverage,
-    pub broker: Broker,
-}
 
 impl<'a> Transfer<'a> {
     /// Emits the transfer's frame and its command, and the message that it completes. Returns an
