@@ -9,7 +9,6 @@ use clap::error::{ContextKind, ContextValue};
 use clap::{ArgAction, Parser, ValueEnum};
 
 use super::key_log::KeyLogFlag;
-use super::manual::Document;
 use super::output_args::OutputArgs;
 use super::save_args::SaveArgs;
 use super::source_args::SourceArgs;
@@ -111,6 +110,15 @@ impl Args {
 pub enum FailOn {
     Warning,
     Error,
+}
+
+/// What `--generate` can print.
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Document {
+    Man,
+    Bash,
+    Zsh,
+    Fish,
 }
 
 /// Parses `60` or `60s`.

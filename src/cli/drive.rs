@@ -1,33 +1,20 @@
 //! The main loop, which passes the inputs of a feed through the pipeline.
 
 use std::io;
-use std::sync::mpsc::{self, Receiver};
-use std::thread;
-use std::time::Instant;
 
 use super::failure::Failure;
 use super::packet_saver::{Ending, PacketSaver};
+use super::read_ahead::{DissectedInput, dissect_ahead};
 use super::stored;
 use crate::capture::{FeedWithKeyLog, Input, Pace, Stop};
 use crate::console;
 use crate::model::{Sink, Summary, Urgency};
-use crate::net::{Dissected, Dissector};
 use crate::pipeline::{Pipeline, Settings};
 
 /// How many inputs may wait between the thread that reads and the pipeline.
 const QUEUE_LENGTH: usize = 8;
 /// While a running capture is saved, a longer queue lets it go on as the view catches up.
 const QUEUE_LENGTH_WHILE_SAVING: usize = 256;
-
-/// An input whose packet headers have been parsed, so that it is ready for the pipeline.
-pub struct DissectedInput {
-    pub input: Input,
-    /// The headers of each packet, if the input is a batch.
-    pub dissected: Vec<Dissected>,
-    /// When the input was read. It is set only for a capture that is running now, which would
-    /// lose packets if it had to wait.
-    pub read_at: Option<Instant>,
-}
 
 /// Runs the pipeline until the feed ends or the sink fails.
 ///
@@ -118,28 +105,4 @@ fn process(
         Input::Withheld => {}
     }
     Ok(())
-}
-
-/// Reads the inputs and parses their packet headers on another thread. That work needs none of the
-/// pipeline's state, so a second core can do it.
-fn dissect_ahead(mut inputs: FeedWithKeyLog, queue_length: usize) -> Receiver<DissectedInput> {
-    let (sender, receiver) = mpsc::sync_channel(queue_length);
-    thread::spawn(move || {
-        let mut dissector = Dissector::default();
-        while let Some(input) = inputs.next() {
-            let dissected = match &input {
-                Input::Batch(batch) => dissector.dissect_all(batch),
-                _ => Vec::new(),
-            };
-            let ready = DissectedInput {
-                input,
-                dissected,
-                read_at: inputs.feed.is_running().then(Instant::now),
-            };
-            if sender.send(ready).is_err() {
-                return;
-            }
-        }
-    });
-    receiver
 }

@@ -2,10 +2,10 @@
 
 use std::io::{self, Write};
 
-use clap::{CommandFactory, ValueEnum};
+use clap::CommandFactory;
 use clap_complete::Shell;
 
-use super::args::{Args, EXAMPLES, EXIT_STATUS};
+use super::args::{Args, Document, EXAMPLES, EXIT_STATUS};
 
 const SYNOPSIS: &str = "\
 Synopsis:
@@ -15,15 +15,6 @@ Synopsis:
 const SEE_ALSO: &str = "\
 See also:
   tshark(1), tcpdump(8), and the manual in /usr/share/doc/amqp-inspect";
-
-/// What `--generate` can print.
-#[derive(Clone, Copy, ValueEnum)]
-pub enum Document {
-    Man,
-    Bash,
-    Zsh,
-    Fish,
-}
 
 pub fn write(document: Document, output: &mut impl Write) -> io::Result<()> {
     match document {

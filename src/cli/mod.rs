@@ -10,6 +10,7 @@ mod key_log;
 mod manual;
 mod output_args;
 mod packet_saver;
+mod read_ahead;
 mod run;
 mod same_file;
 mod save_args;

@@ -11,7 +11,7 @@ use std::{io, iter, mem};
 
 use bytes::Bytes;
 
-use super::drive::DissectedInput;
+use super::read_ahead::DissectedInput;
 use super::save_error::{SaveError, cannot_write};
 use super::view_guard::CaptureDelay;
 use crate::capture::{Batch, Files, Input, Pace, Stop};

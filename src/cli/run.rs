@@ -15,14 +15,16 @@ use std::io;
 use super::args::Args;
 use super::drive::drive;
 use super::failure::Failure;
-use super::packet_saver::PacketSaver;
+use super::packet_saver::{PacketSaver, PacketSource};
+use super::same_file::overwrites;
+use super::save_error::SaveError;
 use super::source_args::{self, SourceError};
 use super::{invocation, manual};
 use crate::analysis::{self, Seed};
 use crate::capture::live::Sniffer;
 use crate::capture::{Feed, FeedWithKeyLog, Pace};
 use crate::console;
-use crate::export::Chooser;
+use crate::export::{Choice, Chooser};
 use crate::filter::{FilterSink, Selection};
 use crate::model::{Detail, Disclosure, Fact, Secrets, Sink, Source, Summary};
 use crate::pipeline::{Pipeline, Settings};
@@ -51,7 +53,7 @@ fn inspect(args: &Args, sniffer: &dyn Sniffer) -> Result<Summary, Failure> {
     let inputs = args.key_log.attach(feed)?;
 
     let mut settings = pipeline_settings(args, pace);
-    let saver = args.save.packet_saver(args, &settings, pace)?;
+    let saver = open_packet_saver(args, &settings, pace)?;
     if saver.as_ref().is_some_and(PacketSaver::saves_in_first_pass) {
         settings = settings.saving();
     }
@@ -97,6 +99,33 @@ fn pipeline_settings(args: &Args, pace: Pace) -> Settings {
             announce: pace != Pace::File,
         },
     }
+}
+
+/// Opens the file that `-w` names. Returns `None` if that flag was not given.
+fn open_packet_saver(
+    args: &Args,
+    settings: &Settings,
+    pace: Pace,
+) -> Result<Option<PacketSaver>, SaveError> {
+    let Some(path) = &args.save.write else {
+        return Ok(None);
+    };
+    let choice =
+        Choice::new(&args.selection, pace == Pace::File).ok_or(SaveError::NeedsTwoPasses)?;
+
+    let paths = args.input_paths();
+    let mut files_read = paths.iter().chain(args.key_log.path());
+    if files_read.any(|input| overwrites(path, input)) {
+        return Err(SaveError::IsInput(path.clone()));
+    }
+
+    let (destination, output) = args.save.open_packet_file(path)?;
+    let source = PacketSource {
+        pace,
+        paths,
+        settings: settings.clone(),
+    };
+    PacketSaver::new(path.clone(), destination, output, choice, source).map(Some)
 }
 
 /// Returns the sink that shows the records. If that is the TUI, a handle to it comes too.

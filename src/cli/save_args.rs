@@ -1,26 +1,23 @@
-//! The flags `-w` and `--save-bodies`: checks what they ask for, and sets up the savers.
+//! The flags `-w` and `--save-bodies`: opens what they name, and sets up the sinks that they need.
 
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::args::Args;
 use super::body_saver::BodySaver;
-use super::packet_saver::{PacketSaver, PacketSource};
-use super::same_file::{is_standard_output, overwrites};
+use super::packet_saver::PacketSaver;
+use super::same_file::is_standard_output;
 use super::save_error::{SaveError, cannot_write};
 use super::view_guard::ViewGuard;
-use crate::capture::Pace;
 use crate::console::{Outlet, STDOUT};
-use crate::export::{BodyFolder, Choice, Destination, DestinationError, Output, Overwrite};
+use crate::export::{BodyFolder, Destination, DestinationError, Output, Overwrite};
 use crate::model::Sink;
-use crate::pipeline::Settings;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Saving")]
 pub struct SaveArgs {
     /// Save the packets, or those of the selected connections, as pcapng without credentials or undecoded payload
     #[arg(short = 'w', value_name = "FILE")]
-    write: Option<PathBuf>,
+    pub write: Option<PathBuf>,
 
     /// Let -w replace a file that amqp-inspect did not write
     #[arg(long)]
@@ -36,35 +33,7 @@ impl SaveArgs {
         self.write.is_some() || self.save_bodies.is_some()
     }
 
-    /// Opens the file that `-w` names. Returns `None` if that flag was not given.
-    pub fn packet_saver(
-        &self,
-        args: &Args,
-        settings: &Settings,
-        pace: Pace,
-    ) -> Result<Option<PacketSaver>, SaveError> {
-        let Some(path) = &self.write else {
-            return Ok(None);
-        };
-        let choice =
-            Choice::new(&args.selection, pace == Pace::File).ok_or(SaveError::NeedsTwoPasses)?;
-
-        let paths = args.input_paths();
-        let mut files_read = paths.iter().chain(args.key_log.path());
-        if files_read.any(|input| overwrites(path, input)) {
-            return Err(SaveError::IsInput(path.clone()));
-        }
-
-        let (destination, output) = self.open_packet_file(path)?;
-        let source = PacketSource {
-            pace,
-            paths,
-            settings: settings.clone(),
-        };
-        PacketSaver::new(path.clone(), destination, output, choice, source).map(Some)
-    }
-
-    fn open_packet_file(&self, path: &Path) -> Result<(Destination, Output), SaveError> {
+    pub fn open_packet_file(&self, path: &Path) -> Result<(Destination, Output), SaveError> {
         if is_standard_output(path) {
             if STDOUT.is_terminal() {
                 return Err(SaveError::Terminal);

@@ -9,9 +9,8 @@ use regex::bytes::Regex;
 
 use super::json::test_top_level;
 use super::literal::{Literal, LiteralRange};
-use super::path::any_field;
 use crate::json;
-use crate::model::Value;
+use crate::model::{Field, Fields, Value};
 
 #[derive(Clone, Debug)]
 pub enum Condition {
@@ -99,4 +98,11 @@ impl Condition {
             },
         }
     }
+}
+
+/// Returns whether any field passes the test. The fields after the first that does are not tested.
+pub fn any_field(fields: &dyn Fields, mut test: impl FnMut(Field<'_>) -> bool) -> bool {
+    let mut found = false;
+    fields.each(|field| found = found || test(field));
+    found
 }

@@ -1,6 +1,6 @@
 //! Follows a path, such as `body.value.items[0]`, into a record. Nothing off the path is decoded.
 
-use super::condition::Condition;
+use super::condition::{Condition, any_field};
 use super::json::test_top_level;
 use crate::model::{Field, Fields, Value, Visitor};
 
@@ -109,11 +109,4 @@ fn meets_at(value: Value<'_>, path: &[Step], condition: &Condition) -> bool {
         }
         _ => false,
     }
-}
-
-/// Returns whether any field passes the test. The fields after the first that does are not tested.
-pub fn any_field(fields: &dyn Fields, mut test: impl FnMut(Field<'_>) -> bool) -> bool {
-    let mut found = false;
-    fields.each(|field| found = found || test(field));
-    found
 }

@@ -1,35 +1,9 @@
 //! Reads the payload of a method frame: which method it is, and the values of its arguments.
 
-use super::methods::{MAX_ARGS, Method, MethodId, Type, Version};
+use super::methods::{Arg, MAX_ARGS, Method, MethodId, NamedArgs, Type, Version};
 use super::table::{Container, TABLE_PREFIX_SIZE};
 use crate::model::{Field, Fields, Guarded, Secrets, Value, Visitor};
 use crate::util::cursor::{Cursor, Flaw, Read};
-
-/// The value of one argument. Its type decides which of the two fields is used.
-#[derive(Clone, Copy, Default)]
-pub struct Arg<'a> {
-    /// The value of a number or a bit.
-    pub number: u64,
-    /// The content of a string or a table, without its length prefix.
-    pub bytes: &'a [u8],
-}
-
-impl<'a> Arg<'a> {
-    /// Returns whether a bit argument is set.
-    pub fn is_set(self) -> bool {
-        self.number != 0
-    }
-
-    pub fn table(self) -> Container<'a> {
-        Container::table(Cursor::new(self.bytes))
-    }
-}
-
-/// A struct that gives one method's arguments their names from the specification.
-pub trait NamedArgs<'a> {
-    /// [`MethodCall::args`] calls this with the arguments in the order of the wire.
-    fn from_args(args: &[Arg<'a>; MAX_ARGS]) -> Self;
-}
 
 /// A method as it was sent, with the values of its arguments.
 pub struct MethodCall<'a> {

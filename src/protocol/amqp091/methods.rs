@@ -1,7 +1,8 @@
 //! The methods of AMQP 0-9-1 and RabbitMQ's extensions, and how 0-8 and 0-9 differ.
 
-use super::arguments::{Arg, NamedArgs};
+use super::table::Container;
 use crate::model::{Purpose, Side};
+use crate::util::cursor::Cursor;
 
 pub const CONNECTION_CLASS: u16 = 10;
 const CHANNEL_CLASS: u16 = 20;
@@ -31,6 +32,32 @@ pub struct Method {
     pub args: &'static [(&'static str, Type)],
     /// The request that this method is a reply to.
     pub answers: Option<MethodId>,
+}
+
+/// The value of one argument. Its type decides which of the two fields is used.
+#[derive(Clone, Copy, Default)]
+pub struct Arg<'a> {
+    /// The value of a number or a bit.
+    pub number: u64,
+    /// The content of a string or a table, without its length prefix.
+    pub bytes: &'a [u8],
+}
+
+impl<'a> Arg<'a> {
+    /// Returns whether a bit argument is set.
+    pub fn is_set(self) -> bool {
+        self.number != 0
+    }
+
+    pub fn table(self) -> Container<'a> {
+        Container::table(Cursor::new(self.bytes))
+    }
+}
+
+/// A struct that gives one method's arguments their names from the specification.
+pub trait NamedArgs<'a> {
+    /// `MethodCall::args` calls this with the arguments in the order of the wire.
+    fn from_args(args: &[Arg<'a>; MAX_ARGS]) -> Self;
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
