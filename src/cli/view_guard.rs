@@ -50,7 +50,7 @@ fn allowed_backlog() -> usize {
 /// A sink in front of the view. It skips records while the view lags behind a running capture, and
 /// holds back an error of the view until the run has ended.
 pub struct ViewGuard {
-    /// The view, unless it has failed or standard output carries the packets.
+    /// The view. It is `None` if it has failed, or if `-w -` writes packets to standard output.
     view: Option<Box<dyn Sink>>,
     /// Why the view failed.
     failure: Option<io::Error>,

@@ -119,7 +119,7 @@ impl KeptRecord {
         };
         // The bytes were masked when they were copied, so nothing is left to hide.
         let parts = [&self.wire[..]];
-        let wire = Wire::new(&parts).hiding(Some(&[]));
+        let wire = Wire::new(&parts).with_masks(Some(&[]));
 
         match &self.content {
             &Content::Frame { frame_type, size } => {

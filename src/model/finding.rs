@@ -25,7 +25,8 @@ named! {
         HeartbeatMissed = "heartbeat-missed",
         UnknownDeliveryTag = "unknown-delivery-tag",
         SettlementRefused = "settlement-refused",
-ConnectionError = "connection-error",
+        ConnectionError = "connection-error",
+        /// This is the last of the errors.
         ChannelError = "channel-error",
         ConnectionBlocked = "connection-blocked",
         ZeroWindow = "zero-window",
@@ -44,12 +45,13 @@ ConnectionError = "connection-error",
         ChannelLeak = "channel-leak",
         Encrypted = "encrypted",
         CaptureGap = "capture-gap",
-ClockJump = "clock-jump",
+        ClockJump = "clock-jump",
+        /// This is the last of the warnings.
         LimitReached = "limit-reached",
         DeadLettered = "dead-lettered",
         Polling = "polling",
         HeartbeatDisabled = "heartbeat-disabled",
-SeenTwice = "seen-twice",
+        SeenTwice = "seen-twice",
     }
 }
 

@@ -203,7 +203,7 @@ impl<'a> Wire<'a> {
     }
 
     /// Sets the masks, whose ranges count from the start of the first part.
-    pub fn hiding(self, masks: Option<&'a [Mask]>) -> Self {
+    pub fn with_masks(self, masks: Option<&'a [Mask]>) -> Self {
         Self { masks, ..self }
     }
 

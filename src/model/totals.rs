@@ -12,8 +12,9 @@ pub struct Totals {
     /// Messages that were delivered to a consumer, or in answer to a get.
     pub delivered: u64,
     pub returned: u64,
+    /// Messages that were read from a broker's own files.
     pub stored: u64,
-    /// Publishes that the broker took.
+    /// Publishes that the broker confirmed.
     pub confirmed: u64,
     /// Deliveries that the consumer acknowledged.
     pub acked: u64,

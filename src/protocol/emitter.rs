@@ -151,7 +151,7 @@ impl<'a> Emitter<'a> {
                 frame_type,
                 channel,
                 size,
-                wire: Wire::new(&parts).hiding(self.masks.as_deref()),
+                wire: Wire::new(&parts).with_masks(self.masks.as_deref()),
             };
             self.observer
                 .observe(self.handle, self.from, self.stamp, Event::Frame(&frame));
@@ -181,14 +181,14 @@ impl<'a> Emitter<'a> {
             };
             let command = Command {
                 args: &masked,
-                wire: command.wire.hiding(masks),
+                wire: command.wire.with_masks(masks),
                 ..command
             };
             self.observer
                 .command(self.handle, self.from, self.stamp, &command);
         } else {
             let command = Command {
-                wire: command.wire.hiding(masks),
+                wire: command.wire.with_masks(masks),
                 ..command
             };
             self.observer

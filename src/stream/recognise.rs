@@ -49,22 +49,31 @@ impl Recogniser {
     /// Makes the recogniser for the stream inside a layer. A side that the layer does not touch moves
     /// there as it is.
     pub fn split_off_inside(&mut self, kind: &'static LayerKind, budget: &Budget) -> Recogniser {
+        let is_untouched = Sides::from_fn(|side| {
+            kind.form == Form::Header && self.buffers[side].stage != Stage::Layer(kind)
+        });
         let buffers = Sides::from_fn(|side| {
             let fresh = ProbeBuffer::new(budget);
-            let is_untouched =
-                kind.form == Form::Header && self.buffers[side].stage != Stage::Layer(kind);
-            if is_untouched {
+            if is_untouched[side] {
                 std::mem::replace(&mut self.buffers[side], fresh)
             } else {
                 fresh
             }
         });
+        // Records hold a new stream, which may start with a header of its own.
+        let mut layers = self.layers.clone();
+        if kind.form == Form::Records {
+            layers.retain(|outer| outer.form == Form::Records);
+        }
+        layers.push(kind);
         Recogniser {
             buffers,
-            layers: [&self.layers[..], &[kind]].concat(),
+            layers,
             wrapping: self.wrapping,
             hang_up: None,
-            candidate: None,
+            candidate: self
+                .candidate
+                .filter(|candidate| is_untouched[candidate.recognition.side]),
         }
     }
 
@@ -194,5 +203,51 @@ impl Recogniser {
             );
             replayed[side] = end;
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const PROXY_HEADER: &[u8] = b"PROXY TCP4 192.0.2.7 10.0.0.2 1234 5672\r\n";
+    const TLS_RECORD: &[u8] = b"\x17\x03\x03\x00\x05hello";
+
+    /// Feeds the client's first bytes, and returns the recogniser inside the layer that they show.
+    fn enter(recogniser: &mut Recogniser, bytes: &[u8], title: &str) -> Recogniser {
+        recogniser.feed(Side::Client, Stamp::default(), bytes, Roles::Guess);
+        let kind = recogniser.certain_layer().expect(title);
+        assert_eq!(kind.title, title);
+        recogniser.split_off_inside(kind, &Budget::default())
+    }
+
+    #[test]
+    fn tls_may_hold_a_second_proxy_header_but_no_more_tls() {
+        let mut outermost = Recogniser::new(Roles::Guess, &Budget::default());
+        let mut after_header = enter(&mut outermost, PROXY_HEADER, "PROXY");
+        let mut plaintext = enter(&mut after_header, TLS_RECORD, "TLS");
+        let mut innermost = enter(&mut plaintext, PROXY_HEADER, "PROXY");
+        innermost.feed(Side::Client, Stamp::default(), TLS_RECORD, Roles::Guess);
+        assert!(innermost.possible_layer().is_none());
+    }
+
+    #[test]
+    fn a_find_on_one_side_outlasts_a_header_on_the_other() {
+        let mut outer = Recogniser::new(Roles::Guess, &Budget::default());
+        let recognition = Recognition {
+            descriptor: &crate::protocol::DESCRIPTORS[0],
+            side: Side::Server,
+            role: None,
+            is_greeting: true,
+        };
+        outer.candidate = Some(Candidate {
+            recognition,
+            segments: 1,
+        });
+        assert!(
+            enter(&mut outer, PROXY_HEADER, "PROXY")
+                .best_guess()
+                .is_some()
+        );
     }
 }

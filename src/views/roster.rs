@@ -51,7 +51,7 @@ impl<R: Ord, T: Clone + Serialize + DeserializeOwned> Roster<R, T> {
     }
 
     /// Returns how many rows a brief roster has to choose from, or `None` if it is complete.
-    pub fn candidates(&self) -> Option<usize> {
+    pub fn rows_for_the_report(&self) -> Option<usize> {
         match &self.kept {
             Kept::Best(best) => Some(best.iter().len()),
             Kept::All(_) => None,

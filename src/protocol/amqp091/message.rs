@@ -172,7 +172,7 @@ impl<'a> Envelope<'a> {
             properties: &|visitor: &mut dyn Visitor| header.walk(disclosure, visitor),
             body,
             jms: jms.as_ref().map(|jms| jms as &dyn Fields),
-            wire: Wire::new(&wire).hiding(masks.as_deref()),
+            wire: Wire::new(&wire).with_masks(masks.as_deref()),
             scope: Scope(channel.into()),
             route: Route {
                 exchange: Some(self.exchange),
@@ -213,5 +213,5 @@ fn without_jms_credentials(body: &[u8], secrets: Secrets) -> Option<Vec<u8>> {
         return None;
     }
     let masks = jms::Credentials::in_body(body).masks;
-    (!masks.is_empty()).then(|| Wire::new(&[body]).hiding(Some(&masks)).masked())
+    (!masks.is_empty()).then(|| Wire::new(&[body]).with_masks(Some(&masks)).masked())
 }

@@ -139,7 +139,7 @@ impl Assemblies {
                 };
                 let masks = delivery.masks(out);
                 let parts = [delivery.payload];
-                let wire = Wire::new(&parts).hiding(masks.as_deref());
+                let wire = Wire::new(&parts).with_masks(masks.as_deref());
                 delivery.emit(&Sections::read(delivery.payload), wire, out);
             }
         }

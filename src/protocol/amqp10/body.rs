@@ -57,7 +57,9 @@ pub fn unread_bytes(delivery: &Delivery<'_>, sections: &Sections<'_>, secrets: S
     if !sections.unread.windows(3).any(starts_map_section) {
         masks.retain(|mask| mask.kind == Sensitive::Credential);
     }
-    let mut masked = Wire::new(&[delivery.payload]).hiding(Some(&masks)).masked();
+    let mut masked = Wire::new(&[delivery.payload])
+        .with_masks(Some(&masks))
+        .masked();
     masked.split_off(delivery.payload.len() - sections.unread.len())
 }
 

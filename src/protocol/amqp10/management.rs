@@ -92,7 +92,8 @@ impl ManagementRequests {
                 out.fault(Fault::Limit(limit));
             }
             if operation(sections) == Some(b"com.microsoft:update-disposition") {
-                // This settles deliveries by their lock tokens, which we do not follow.
+                // This settles deliveries by their lock tokens, which we do not follow. Calling it
+                // unread keeps a finding from arguing that those deliveries got no ack.
                 out.unread();
             }
             transfer.emit_with(&args, command.with_turn(Turn::Asks(key)), out);
@@ -157,7 +158,9 @@ impl<'a> Content<'a> {
         let masks = delivery.masks_under(disclosure);
         Content {
             sections,
-            masked_payload: Wire::new(&[delivery.payload]).hiding(Some(&masks)).masked(),
+            masked_payload: Wire::new(&[delivery.payload])
+                .with_masks(Some(&masks))
+                .masked(),
             // RabbitMQ's bodies are only arguments, so they are shown even if bodies are not.
             shows_body: disclosure.bodies == Bodies::Shown
                 || delivery.link.address() == Some(RABBITMQ_NODE),

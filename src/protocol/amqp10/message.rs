@@ -88,7 +88,7 @@ impl Delivery<'_> {
             };
             let masks = message.in_standard_format().masks(out);
             let parts = [message.payload];
-            let wire = Wire::new(&parts).hiding(masks.as_deref());
+            let wire = Wire::new(&parts).with_masks(masks.as_deref());
             message.emit_message(&Sections::read(message.payload), wire, out);
         }
         if self.payload.len() < self.extent.length || self.extent.unfinished {

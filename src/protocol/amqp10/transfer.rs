@@ -224,7 +224,11 @@ impl<'a> Transfer<'a> {
             Some(_) => (delivery.payload, delivery.masks(out)),
             None => (self.performative.frame, out.frame_masks()),
         };
-        delivery.emit(sections, Wire::new(&[bytes]).hiding(masks.as_deref()), out);
+        delivery.emit(
+            sections,
+            Wire::new(&[bytes]).with_masks(masks.as_deref()),
+            out,
+        );
     }
 }
 

@@ -101,7 +101,7 @@ impl MetaQ {
                     .parse(Kind::Deliver, Location::default())
                 {
                     out.message(&Message {
-                        wire: Wire::new(&[bytes]).hiding(masks.as_deref()),
+                        wire: Wire::new(&[bytes]).with_masks(masks.as_deref()),
                         ..record.message()
                     });
                 }

@@ -170,7 +170,7 @@ fn emit_records(
                 consumer: first_location.group,
                 queue: fetch.map(|fetch| &*fetch.queue),
                 redelivered,
-                wire: Wire::new(&[captured]).hiding(masks.as_deref()),
+                wire: Wire::new(&[captured]).with_masks(masks.as_deref()),
                 ..record.message()
             });
             record.report_damage(at + HEADER_SIZE, out);

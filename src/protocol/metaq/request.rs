@@ -62,7 +62,7 @@ impl MetaQ {
         out.message(&Message {
             receipt: Receipt::Owed(tag),
             transaction: transaction(line),
-            wire: Wire::new(&[frame.bytes]).hiding(masks.as_deref()),
+            wire: Wire::new(&[frame.bytes]).with_masks(masks.as_deref()),
             ..put.message()
         });
         put.report_damage(line.size, out);

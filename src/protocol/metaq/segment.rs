@@ -137,7 +137,7 @@ impl<R: Read + Seek> Segment<R> {
             let masks = masks.into_list();
             let parts = [bytes];
             let message = Message {
-                wire: Wire::new(&parts).hiding(Some(&masks)),
+                wire: Wire::new(&parts).with_masks(Some(&masks)),
                 ..record.message()
             };
             observer.stored(DESCRIPTOR.protocol, &message);

@@ -222,7 +222,7 @@ impl OpenWire {
         let masks = out.frame_masks();
         let frame = RawFrame {
             bytes: frame,
-            wire: Wire::new(&parts).hiding(masks.as_deref()),
+            wire: Wire::new(&parts).with_masks(masks.as_deref()),
             content: parsed.content(),
             loss,
         };

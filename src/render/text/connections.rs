@@ -3,12 +3,16 @@
 use super::kit::describe::{self, NAME};
 use super::kit::units::Count;
 use super::kit::{Column, Ink, Page, Style, Text, text};
-use super::report::budget;
+use super::report::max_lines;
 use super::{Panel, roster, summary};
 use crate::model::{Side, View};
 use crate::views::Extent;
 use crate::views::connections::{Broker, Close, ConnectionRow, Connections, Traffic};
 
+/// Times are shown to the millisecond.
+const DECIMALS: usize = 3;
+
+/// A narrow terminal drops the spare columns, the lowest number first.
 const COLUMNS: [Column; 12] = [
     Column::right("Conn"),
     Column::left("Name"),
@@ -26,9 +30,10 @@ const COLUMNS: [Column; 12] = [
 
 impl Panel for Connections {
     fn draw(&self, page: &mut Page) {
-        match (&self.broker, self.roster.candidates()) {
+        match (&self.broker, self.roster.rows_for_the_report()) {
+            // The report shows as many of its rows as fit in its share of the lines.
             (Some(broker), Some(most)) => {
-                page.fit(budget::CONNECTIONS, most, |page, count| {
+                page.fit(max_lines::CONNECTIONS, most, |page, count| {
                     draw_rows(self, broker, page, count)
                 });
             }
@@ -93,7 +98,7 @@ fn cells(view: &Connections, row: &ConnectionRow, style: &Style) -> [Text; COLUM
     };
     let started = match row.started {
         _ if style.extent == Extent::Brief => Text::default(),
-        Some(started) => style.clock.moment(started, 3),
+        Some(started) => style.clock.moment(started, DECIMALS),
         None => "earlier".into(),
     };
     let at_least = if row.started.is_none() { ">" } else { "" };
@@ -117,7 +122,7 @@ fn cells(view: &Connections, row: &ConnectionRow, style: &Style) -> [Text; COLUM
 
 fn name(name: &Option<String>, room: usize) -> Text {
     let name = name.as_deref().unwrap_or_default();
-    Text::build(|text| text.wire_within(name.as_bytes(), room))
+    Text::build(|text| text.wire_up_to(name.as_bytes(), room))
 }
 
 fn traffic(traffic: &Traffic) -> Text {

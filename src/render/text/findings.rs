@@ -4,7 +4,7 @@ use super::Panel;
 use super::kit::describe::{self, NAME};
 use super::kit::units::Count;
 use super::kit::{Ink, Page, Text, text};
-use super::report::budget;
+use super::report::max_lines;
 use crate::model::{Code, Finding};
 use crate::views::Extent;
 use crate::views::findings::{CodeGroup, Detail, Findings, Story, StoryConnection};
@@ -46,7 +46,7 @@ fn draw_all(findings: &Findings, page: &mut Page) {
 /// Each code gets at least one line. The rest of the budget goes to the first codes, which are
 /// shown in as much detail as fits.
 fn draw_within_budget(findings: &Findings, page: &mut Page) {
-    let last_line = page.height() + budget::FINDINGS - CLOSING_NOTE_HEIGHT;
+    let last_line = page.height() + max_lines::FINDINGS - CLOSING_NOTE_HEIGHT;
     let mut has_left_out = false;
     for (index, (&code, group)) in findings.by_code.iter().enumerate() {
         // A line is set aside for each later code, and one for the blank line after this one.
@@ -101,7 +101,7 @@ fn headline(story: &Story) -> Text {
     if let Some(connection) = &story.connection {
         headline
             .put(SPACING)
-            .append(&describe::channel_as_title(&connection.client));
+            .append(&describe::channel_as_title(&connection.label));
     }
     headline
 }
@@ -172,7 +172,7 @@ fn addresses_and_library(connection: &StoryConnection) -> Text {
         connection.broker_address
     );
     let library = connection.library.as_deref().unwrap_or_default();
-    let library = Text::build(|text| text.wire_within(library.as_bytes(), NAME));
+    let library = Text::build(|text| text.wire_up_to(library.as_bytes(), NAME));
     Text::join([addresses, library], SPACING).in_ink(Ink::Dim)
 }
 

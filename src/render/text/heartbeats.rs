@@ -3,7 +3,7 @@
 use super::kit::describe::{self, NAME};
 use super::kit::units::{Count, Spread};
 use super::kit::{Column, Ink, Page, Text, text, value};
-use super::report::budget;
+use super::report::max_lines;
 use super::{Panel, roster};
 use crate::model::{HeartbeatVerdict, LateSides, Mark, Severity, Side, SilenceEnd, View};
 use crate::views::heartbeats::{Chart, GapRow, HeartbeatRow, Heartbeats, SideRow, Timeout};
@@ -37,12 +37,12 @@ const LEGEND: [(Mark, &str); 7] = [
 
 impl Panel for Heartbeats {
     fn draw(&self, page: &mut Page) {
-        match self.roster.candidates() {
+        match self.roster.rows_for_the_report() {
             // The report has one chart, unless a narrow terminal leaves room for the table alone.
             Some(most) => {
                 for charts in [1, 0] {
                     let draw = |page: &mut Page, rows| draw_some(self, page, rows, charts);
-                    if page.fit(budget::HEARTBEATS, most, draw).is_some() {
+                    if page.fit(max_lines::HEARTBEATS, most, draw).is_some() {
                         break;
                     }
                 }

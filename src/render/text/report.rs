@@ -15,7 +15,7 @@ use crate::views::timeline::Timeline;
 
 /// The most lines that each section may take. The summary takes at most 16 more, so the whole
 /// report stays under 150.
-pub mod budget {
+pub mod max_lines {
     pub const FINDINGS: usize = 38;
     pub const CONNECTIONS: usize = 16;
     pub const MESSAGES: usize = 32;

@@ -235,7 +235,7 @@ impl Cells {
     }
 
     fn name(self, name: &[u8]) -> Text {
-        Text::build(|text| text.wire_within(name, self.name_room))
+        Text::build(|text| text.wire_up_to(name, self.name_room))
     }
 
     fn name_or(self, name: &[u8], if_empty: &'static str) -> Text {

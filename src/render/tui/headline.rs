@@ -105,6 +105,6 @@ fn preview_body(text: &mut Text, body: &Body<'_>) {
         Err(error) => error.error_len().is_none(),
     };
     if is_utf8 && body.value.is_none() && !start.contains(&0) {
-        text.put(" ").wire_within(body.bytes, MAX_PREVIEW_BYTES);
+        text.put(" ").wire_up_to(body.bytes, MAX_PREVIEW_BYTES);
     }
 }

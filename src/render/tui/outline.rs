@@ -135,7 +135,7 @@ impl Builder<'_> {
         }
         let mut name = Text::default();
         name.ink(Ink::Accent)
-            .wire_within(field.name, describe::NAME)
+            .wire_up_to(field.name, describe::NAME)
             .ink(Ink::Plain);
         self.items.push(Item {
             depth,
@@ -167,7 +167,7 @@ impl Builder<'_> {
             // Its members get items of their own.
             Value::List(members) | Value::Map(members) if !describe::is_empty(members) => {}
             Value::Text(content) if !content.is_empty() => {
-                text.wire_within(content, DETAIL_VALUE);
+                text.wire_up_to(content, DETAIL_VALUE);
             }
             other => value::inline(&mut text, other, DETAIL_VALUE),
         }

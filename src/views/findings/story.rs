@@ -25,7 +25,7 @@ pub struct Story {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct StoryConnection {
     /// The connection's number and name, and the finding's channel.
-    pub client: ChannelLabel,
+    pub label: ChannelLabel,
     pub client_address: SocketAddr,
     pub broker_address: SocketAddr,
     pub library: Option<String>,
@@ -63,7 +63,7 @@ impl Story {
         Story {
             finding: finding.clone(),
             connection: connection.map(|connection| StoryConnection {
-                client: ChannelLabel::new(connection, finding.channel),
+                label: ChannelLabel::new(connection, finding.channel),
                 client_address: connection.opening.client,
                 broker_address: connection.opening.server,
                 library: short_library(connection),
@@ -88,7 +88,7 @@ impl Story {
         let connection = match (view, &self.connection) {
             // Where a message goes is not a matter of one connection.
             (View::Journeys | View::Topology, _) | (_, None) => None,
-            (_, Some(connection)) => Some(connection.client.connection),
+            (_, Some(connection)) => Some(connection.label.connection),
         };
         Some(NextStep { view, connection })
     }

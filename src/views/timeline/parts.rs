@@ -1,7 +1,10 @@
 //! The parts in which a timeline is stored, and how they are put together into rows.
 //!
-//! A channel's steps are stored as they finish, but its name and its findings are known only when
-//! its connection ends. So the two are stored apart, and merged when they are read.
+//! A step is one command with its reply, or a run of like commands folded together. An annotation
+//! is a note among the steps, such as a finding.
+//!
+//! A channel's steps are stored as they finish, but its name and its annotations are known only
+//! when its connection ends. So the two are stored apart, and merged when they are read.
 
 use std::collections::VecDeque;
 
@@ -14,14 +17,15 @@ use crate::views::ChannelLabel;
 pub enum Part {
     Header {
         channel: ChannelLabel,
-        /// They are in the order of their packets.
+        /// The annotations, sorted by their packets.
         annotations: Vec<Annotation>,
     },
     /// A block of consecutive rows, each of which is a [`Row::Step`] or a [`Row::Omitted`].
     Steps(Vec<Row>),
 }
 
-/// As part of a spool's key, this puts a channel's header ahead of its steps.
+/// Parts are read back in the order of their keys. This part of the key puts a channel's header
+/// ahead of its steps.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum PartKind {
     Header,

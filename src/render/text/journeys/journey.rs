@@ -89,7 +89,7 @@ fn previews(message: &MessageSummary) -> impl Iterator<Item = Text> {
     let body = message.body.as_ref().map(|body| match body {
         BodyPreview::Structured(node) => titled("body ", node),
         BodyPreview::Text(bytes) => {
-            Text::build(|text| text.put("body ").wire_within(bytes, PREVIEW_ROOM))
+            Text::build(|text| text.put("body ").wire_up_to(bytes, PREVIEW_ROOM))
         }
     });
     headers.into_iter().chain(body)
@@ -132,7 +132,7 @@ fn event(event: &Event, style: &Style) -> Text {
         }
         Event::Return { reason } => {
             let reason = reason.as_deref().unwrap_or_default();
-            let reason = Text::build(|text| text.wire_within(reason, NAME));
+            let reason = Text::build(|text| text.wire_up_to(reason, NAME));
             Text::join(["returned".into(), reason], ": ").in_ink(Ink::Warning)
         }
         Event::Settlement {

@@ -49,5 +49,5 @@ fn duration(span: Span) -> Text {
 
 /// Formats a message id, a queue's name or a reply address.
 fn name(name: &[u8], style: &Style) -> Text {
-    Text::build(|text| text.wire_within(name, name_room(style.extent)))
+    Text::build(|text| text.wire_up_to(name, name_room(style.extent)))
 }

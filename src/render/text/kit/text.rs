@@ -132,7 +132,7 @@ impl Text {
 
     /// Like [`wire`](Self::wire), but appends no more than `limit` bytes, and an ellipsis if there
     /// are more.
-    pub fn wire_within(&mut self, bytes: &[u8], limit: usize) -> &mut Self {
+    pub fn wire_up_to(&mut self, bytes: &[u8], limit: usize) -> &mut Self {
         if bytes.len() <= limit {
             return self.wire(bytes);
         }

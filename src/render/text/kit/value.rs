@@ -20,8 +20,8 @@ pub fn inline(text: &mut Text, value: Value<'_>, room: usize) {
         {
             quoted(text, string, room)
         }
-        Value::Text(string) => text.wire_within(string, room),
-        Value::Json(json) => text.wire_within(json.as_bytes(), room),
+        Value::Text(string) => text.wire_up_to(string, room),
+        Value::Json(json) => text.wire_up_to(json.as_bytes(), room),
         Value::Bytes(bytes) | Value::Base64(bytes) => hex(text, bytes, room / 2),
         Value::List(fields) => entries(text.put("["), fields, room).put("]"),
         Value::Map(fields) => entries(text.put("{"), fields, room).put("}"),
@@ -29,7 +29,7 @@ pub fn inline(text: &mut Text, value: Value<'_>, room: usize) {
 }
 
 pub fn quoted<'t>(text: &'t mut Text, string: &[u8], room: usize) -> &'t mut Text {
-    text.put("\"").wire_within(string, room).put("\"")
+    text.put("\"").wire_up_to(string, room).put("\"")
 }
 
 fn hex<'t>(text: &'t mut Text, bytes: &[u8], count: usize) -> &'t mut Text {
@@ -52,7 +52,7 @@ fn entries<'t>(text: &'t mut Text, fields: &dyn Fields, room: usize) -> &'t mut 
         }
         text.put(if used == 0 { "" } else { ", " });
         if !field.name.is_empty() {
-            text.wire_within(field.name, room.max(super::describe::NAME))
+            text.wire_up_to(field.name, room.max(super::describe::NAME))
                 .put("=");
         }
         inline(text, field.value, (room - used).max(SHORTEST));

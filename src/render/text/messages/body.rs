@@ -123,12 +123,12 @@ fn on_one_line(content: &Content<'_>) -> Text {
     match content.form {
         Form::Binary => value::inline(&mut line, Value::Bytes(&content.bytes), BRIEF_HEX_DIGITS),
         Form::Text => {
-            line.wire_within(&content.bytes, BRIEF_BYTES);
+            line.wire_up_to(&content.bytes, BRIEF_BYTES);
         }
         Form::Json => {
             let json_lines = content.bytes.split(|&byte| byte == b'\n');
             let unindented: Vec<_> = json_lines.map(<[u8]>::trim_ascii).collect();
-            line.wire_within(&unindented.join(&b' '), BRIEF_BYTES);
+            line.wire_up_to(&unindented.join(&b' '), BRIEF_BYTES);
         }
     }
     line

@@ -6,7 +6,7 @@ use crate::model::{Side, Sides};
 use crate::render::text::Panel;
 use crate::render::text::kit::units::{Count, Counted};
 use crate::render::text::kit::{Column, Grid, Ink, Page, Style, Text, describe, text};
-use crate::render::text::report::budget;
+use crate::render::text::report::max_lines;
 use crate::views::messages::{RouteSamples, Sample, Samples, Section};
 
 /// The columns hold a line's section, its name, the client's value and the broker's value.
@@ -41,14 +41,18 @@ impl Panel for Samples {
         if routes.is_empty() {
             return;
         }
-        let whole_tables = page.fit(budget::MESSAGES, routes.len(), |page, count| {
+        let whole_tables = page.fit(max_lines::MESSAGES, routes.len(), |page, count| {
             draw_routes(self, &routes[..count], usize::MAX, page);
         });
         // If not even one table fits, the busiest route is shown with as many fields as do.
         if whole_tables.is_none() {
-            page.fit(budget::MESSAGES, budget::MESSAGES, |page, max_fields| {
-                draw_routes(self, &routes[..1], max_fields, page);
-            });
+            page.fit(
+                max_lines::MESSAGES,
+                max_lines::MESSAGES,
+                |page, max_fields| {
+                    draw_routes(self, &routes[..1], max_fields, page);
+                },
+            );
         }
     }
 }

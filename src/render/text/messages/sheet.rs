@@ -74,7 +74,7 @@ pub fn title(heading: &Heading, clock: &Clock) -> Text {
 pub fn name(row: &Row, extent: Extent) -> Text {
     let mut name = Text::default();
     name.spaces(INDENT * row.depth.min(MAX_INDENTED_LEVELS));
-    name.wire_within(&row.name, extent.room(VALUE_BYTES));
+    name.wire_up_to(&row.name, extent.room(VALUE_BYTES));
     name
 }
 
@@ -110,7 +110,7 @@ impl<'a> ValueCells<'a> {
                         value::quoted(&mut cell, string, room);
                     }
                     Value::Text(string) => {
-                        cell.wire_within(string, room);
+                        cell.wire_up_to(string, room);
                     }
                     other => value::inline(&mut cell, other, room),
                 }

@@ -57,14 +57,14 @@ fn word(argument: &KeyArgument) -> Text {
     match argument {
         KeyArgument::Reason(explanation) => describe::explanation(explanation, REASON_ROOM),
         KeyArgument::Software(software) => describe::product(software),
-        KeyArgument::MainSubject(subject) => Text::build(|text| text.wire_within(subject, NAME)),
+        KeyArgument::MainSubject(subject) => Text::build(|text| text.wire_up_to(subject, NAME)),
         KeyArgument::Subject(subject) => name_and_value(subject, NAME),
         KeyArgument::Setting(setting) => name_and_value(setting, SETTING_ROOM),
         KeyArgument::Whole(argument) => name_and_value(argument, usize::MAX),
         KeyArgument::Flag(name) => Text::from_wire(name),
         KeyArgument::Identifier { name, start, end } => {
             let mut text = Text::default();
-            describe::name_and_equals(&mut text, name).wire_within(start, NAME);
+            describe::name_and_equals(&mut text, name).wire_up_to(start, NAME);
             if let Some(end) = end {
                 text.put("…").wire(end);
             }

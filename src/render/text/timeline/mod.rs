@@ -8,7 +8,7 @@ use self::sheet::Sheet;
 use super::Panel;
 use super::kit::units::Count;
 use super::kit::{Page, Text, text};
-use super::report::budget;
+use super::report::max_lines;
 use crate::views::timeline::{ChannelKey, Highlights, Row, Timeline};
 
 /// The report would rather drop a channel than show fewer steps than this of each.
@@ -32,9 +32,10 @@ impl Panel for Timeline {
 fn draw_within_budget(view: &Timeline, highlights: &Highlights<'_>, page: &mut Page) {
     for channels in (1..=highlights.candidates()).rev() {
         let fewest_steps = if channels == 1 { 1 } else { FEWEST_STEPS };
-        let most_steps = highlights
-            .most_steps(channels)
-            .clamp(fewest_steps, fewest_steps.max(budget::TIMELINE / channels));
+        let most_steps = highlights.most_steps(channels).clamp(
+            fewest_steps,
+            fewest_steps.max(max_lines::TIMELINE / channels),
+        );
         let over = if view.is_partial { "over " } else { "" };
         let remark = text!(
             "{channels} of {over}{}, logins included; all with --show timeline",
@@ -47,7 +48,7 @@ fn draw_within_budget(view: &Timeline, highlights: &Highlights<'_>, page: &mut P
             page.heading("Timeline", &remark);
             draw_rows(page, &highlights.rows(channels, fewest_steps + size - 1));
         };
-        if page.fit(budget::TIMELINE, sizes, draw).is_some() {
+        if page.fit(max_lines::TIMELINE, sizes, draw).is_some() {
             break;
         }
     }

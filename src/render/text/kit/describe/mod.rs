@@ -72,7 +72,7 @@ pub fn channel_as_client(label: &ChannelLabel) -> Text {
 /// As in `news / news.sport`. The default exchange is left out.
 pub fn route(route: Route<'_>) -> Text {
     let names = [route.exchange.unwrap_or_default(), route.key];
-    let parts = names.map(|name| Text::build(|text| text.wire_within(name, NAME)));
+    let parts = names.map(|name| Text::build(|text| text.wire_up_to(name, NAME)));
     Text::join(parts, " / ")
 }
 
