@@ -7,7 +7,8 @@ mod formatter;
 
 use std::io::{self, Write};
 
-use base64::prelude::{BASE64_STANDARD, Engine};
+use base64::display::Base64Display;
+use base64::prelude::BASE64_STANDARD;
 use serde::Serializer;
 use serde_json::ser::{CompactFormatter, Formatter};
 
@@ -52,7 +53,11 @@ pub fn write<W: Write>(output: &mut W, value: Value<'_>) -> io::Result<()> {
             let wrapper = |visitor: &mut dyn Visitor| visitor.put("base64", Value::Base64(bytes));
             write_object(output, &wrapper)
         }
-        Value::Base64(bytes) => write_plain(output, BASE64_STANDARD.encode(bytes).as_bytes()),
+        Value::Base64(bytes) => {
+            json.begin_string(output)?;
+            write!(output, "{}", Base64Display::new(bytes, &BASE64_STANDARD))?;
+            json.end_string(output)
+        }
         Value::Json(text) => json.write_raw_fragment(output, text),
         Value::List(items) => write_array(output, items),
         Value::Map(fields) => write_object(output, fields),

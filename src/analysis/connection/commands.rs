@@ -80,12 +80,12 @@ impl Tracker {
         result: CommandResult,
         shared: &mut Shared<'_>,
     ) {
-        let settled: &Vec<_> = &shared.settled.iter().map(Settled::to_record).collect();
+        let settled: Vec<_> = shared.settled.iter().map(Settled::to_record).collect();
 
         let alarm = self.judge.take_alarm();
         let notes = CommandNotes {
             request: sent.request,
-            settled,
+            settled: &settled,
             window: result.window,
             alarm: alarm
                 .as_ref()

@@ -79,7 +79,7 @@ fn remark(samples: &Samples, routes: &[&RouteSamples]) -> Text {
     if samples.has_more_routes_than(routes.len()) {
         remark.show(format_args!(", from {} of the routes", routes.len()));
     } else {
-        remark.put(", the first in each direction of each route");
+        remark.put(", one each way on each route");
     }
     remark.put("; all with --show messages");
     remark
