@@ -99,6 +99,7 @@ fn settings(disclosure: Disclosure) -> Settings {
                 ..Seed::default()
             },
             announce: true,
+            broker_state: None,
         },
         ..Settings::default()
     }

@@ -17,6 +17,8 @@ mod seed;
 pub use seed::ConsumerSeed;
 pub use seed::Seed;
 
+use std::sync::Arc;
+
 use self::connection::{Shared, Tracker};
 use self::correlate::legs::{Carried, Discovery, Legs};
 use self::findings::CaptureJudge;
@@ -24,8 +26,9 @@ use self::names::hash;
 use self::observation::CaptureObservation;
 
 use crate::model::{
-    Acks, CaptureCounts, Command, Connection, Event, Fault, Handle, Message, MessageNotes,
-    Observer, Opening, Protocol, Purpose, Record, Side, Signal, Sink, Span, Stamp, Summary, Time,
+    Acks, Attempt, BrokerState, CaptureCounts, Command, Connection, Event, Fault, Handle, Message,
+    MessageNotes, Observer, Opening, Protocol, Purpose, Record, Side, Signal, Sink, Span, Stamp,
+    Summary, Time,
 };
 
 /// How often a running capture is reviewed for trouble that is still going on.
@@ -39,6 +42,7 @@ const CONNECTIONS_PER_EVENT: usize = 4;
 pub struct Settings {
     /// What is known of every connection before its first command.
     pub seed: Seed,
+    pub broker_state: Option<Arc<BrokerState>>,
     /// Whether findings and silences are announced as soon as they hold, as in a live capture.
     pub announce: bool,
 }
@@ -206,6 +210,8 @@ impl<'a> Analysis<'a> {
 }
 
 impl Observer for Analysis<'_> {
+    fn attempt(&mut self, _attempt: Attempt) {}
+
     fn open(&mut self, opening: Opening) -> Handle {
         self.note_protocol(opening.protocol);
         self.shared.summary.connections += 1;

@@ -97,6 +97,7 @@ fn pipeline_settings(args: &Args, pace: Pace) -> Settings {
                 ..Seed::default()
             },
             announce: pace != Pace::File,
+            broker_state: None,
         },
     }
 }

@@ -87,6 +87,8 @@ pub struct Peer {
     pub heartbeats: u64,
     /// The shortest and longest time between two heartbeats with nothing else between them.
     pub heartbeat_interval: Option<(Span, Span)>,
+    /// The time between its heartbeats, once they have shown a regular one.
+    pub regular_interval: Option<Span>,
     pub longest_silence: Span,
     /// How many of its silences were long enough for a `heartbeat_gap` record.
     pub heartbeat_gaps: u64,

@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Fields, Reason, Side, Span, Transaction, named};
+use super::{Fields, Reason, Side, Source, Span, Transaction, named};
 
 /// What a command changes. The analysis knows no protocol, and works from these alone. An effect
 /// has the sender and the scope of its command.
@@ -32,6 +32,8 @@ pub enum Effect<'a> {
         side: Side,
         timeout: Span,
     },
+    /// The broker proposes this heartbeat timeout, which the client may change.
+    HeartbeatOffered(Span),
     /// No heartbeat is due until this much time has passed.
     HeartbeatDeferred(Span),
     /// The broker accepted the connection.
@@ -45,6 +47,10 @@ pub enum Effect<'a> {
         reason: &'a [u8],
     },
     Unblocked,
+    /// The broker's flow control allows the client to publish nothing more here.
+    PublishingHeld(Hold<'a>),
+    /// The client may publish here again, or has closed what was held.
+    PublishingResumed(Hold<'a>),
 
     ChannelOpened,
     ChannelClosed(Option<Reason<'a>>),
@@ -94,6 +100,11 @@ pub enum Effect<'a> {
         receiver: Side,
         refusal: Option<Reason<'a>>,
     },
+    /// The consumer has failed on these deliveries, and its library hands them to it again without
+    /// the broker.
+    Retried {
+        tags: RangeInclusive<u64>,
+    },
     /// Every outstanding delivery goes back to its queue.
     Recovered,
     /// The client asks for a commit, which the broker is yet to answer.
@@ -104,6 +115,18 @@ pub enum Effect<'a> {
     Returned(Reason<'a>),
 
     Topology(Change<'a>),
+}
+
+/// The part of a scope that flow control keeps from publishing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Hold<'a> {
+    /// A sending link has no credit. `address` is where it sends to.
+    Link {
+        handle: u32,
+        address: Option<&'a [u8]>,
+    },
+    /// The broker's window for the whole session is zero.
+    Session,
 }
 
 /// How a consumer acknowledges its deliveries.
@@ -162,6 +185,8 @@ pub struct Settle<'a> {
     pub strictness: Strictness,
     /// Why a publish was not taken.
     pub reason: Option<Reason<'a>>,
+    /// Whether the wire gives `tags`, or the decoder has inferred them.
+    pub pairing: Source,
 }
 
 impl Settle<'_> {
@@ -174,6 +199,7 @@ impl Settle<'_> {
             takes_effect: TakesEffect::AtOnce,
             strictness: Strictness::Lenient,
             reason: None,
+            pairing: Source::Wire,
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::net::SocketAddr;
 
-use super::{Command, Frame, Message, Protocol, Side, Stamp};
+use super::{Attempt, Command, Frame, Message, Protocol, Side, Stamp};
 use crate::limits::Limit;
 use crate::util::cursor::Problem;
 
@@ -12,6 +12,8 @@ use crate::util::cursor::Problem;
 /// that take its handle are called in the order in which things happened. `from` is the side that
 /// sent something, and `stamp` is the packet that completed it.
 pub trait Observer {
+    /// Called for each step of a TCP handshake, whatever its port. An attempt has no handle.
+    fn attempt(&mut self, attempt: Attempt);
     /// Called when a connection's protocol has been recognised.
     fn open(&mut self, opening: Opening) -> Handle;
     /// Called for what TCP does. [`Signal::Data`] comes before anything that is decoded from the

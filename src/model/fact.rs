@@ -2,15 +2,20 @@
 
 use serde::{Deserialize, Serialize};
 
-/// Where a fact came from. The more trustworthy sources come later.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub enum Source {
-    /// We concluded it from how the peers behave.
-    Inferred,
-    /// The user gave it on the command line.
-    Flag,
-    /// A command in the capture states it.
-    Wire,
+use super::named;
+
+named! {
+    /// Where a fact came from. The more trustworthy sources come later.
+    Source {
+        /// We concluded it from how the peers behave.
+        Inferred = "inferred",
+        /// The user gave it on the command line.
+        Flag = "flag",
+        /// The broker's own listing gives it.
+        BrokerState = "broker-state",
+        /// A command in the capture states it.
+        Wire = "wire",
+    }
 }
 
 /// Something that is known about a connection or a consumer. By default it is unknown.

@@ -1,5 +1,7 @@
 //! What went wrong. docs/findings.md explains each code.
 
+use std::net::SocketAddr;
+
 use serde::{Deserialize, Serialize};
 
 use super::{Side, Stamp, View, named};
@@ -16,27 +18,45 @@ named! {
     /// The kinds of finding. Their order is that of the output: the errors, the warnings, and then
     /// the rest, with causes before their likely consequences.
     Code {
+        BrokerDown = "broker-down",
+        ConnectionRefused = "connection-refused",
+        TlsHandshakeFailed = "tls-handshake-failed",
+        HandshakeUnanswered = "handshake-unanswered",
         ProtocolMismatch = "protocol-mismatch",
         Malformed = "malformed",
         InterleavedFrames = "interleaved-frames",
         FrameTooLarge = "frame-too-large",
         ChecksumMismatch = "checksum-mismatch",
+        FrameCutShort = "frame-cut-short",
         AuthFailed = "auth-failed",
+        PeerUnreachable = "peer-unreachable",
         HeartbeatMissed = "heartbeat-missed",
+        ConnectTimeout = "connect-timeout",
         UnknownDeliveryTag = "unknown-delivery-tag",
         SettlementRefused = "settlement-refused",
         ConnectionError = "connection-error",
-        /// This is the last of the errors.
         ChannelError = "channel-error",
+        /// This is the last of the errors.
+        PublishLost = "publish-lost",
         ConnectionBlocked = "connection-blocked",
         ZeroWindow = "zero-window",
+        PacketLoss = "packet-loss",
         AbruptDisconnect = "abrupt-disconnect",
         ConsumerCancelled = "consumer-cancelled",
+        ConsumerNotRestored = "consumer-not-restored",
         Unroutable = "unroutable",
+        SilentlyDropped = "silently-dropped",
         PublishNacked = "publish-nacked",
         RedeliveryLoop = "redelivery-loop",
         PrefetchStall = "prefetch-stall",
+        ConsumerStalled = "consumer-stalled",
         UnlimitedPrefetch = "unlimited-prefetch",
+        BacklogGrowing = "backlog-growing",
+        NoCredit = "no-credit",
+        SendStalled = "send-stalled",
+        NagleDelay = "nagle-delay",
+        RequestUnanswered = "request-unanswered",
+        SlowReply = "slow-reply",
         Unconfirmed = "unconfirmed",
         Unacked = "unacked",
         RpcUnanswered = "rpc-unanswered",
@@ -49,6 +69,7 @@ named! {
         /// This is the last of the warnings.
         LimitReached = "limit-reached",
         DeadLettered = "dead-lettered",
+        PrefetchTooLow = "prefetch-too-low",
         Polling = "polling",
         HeartbeatDisabled = "heartbeat-disabled",
         SeenTwice = "seen-twice",
@@ -58,7 +79,7 @@ named! {
 impl Code {
     pub fn severity(self) -> Severity {
         match self {
-            code if code <= Code::ChannelError => Severity::Error,
+            code if code <= Code::PublishLost => Severity::Error,
             code if code <= Code::LimitReached => Severity::Warning,
             _ => Severity::Info,
         }
@@ -85,9 +106,12 @@ pub struct Finding {
     /// The side that it is about.
     pub from: Option<Side>,
     pub channel: Option<u16>,
+    /// The broker that it is about, if it belongs to no connection.
+    pub server: Option<SocketAddr>,
     /// The view that shows more.
     pub see: Option<View>,
-    /// The finding on the same connection that this one follows from.
+    /// The finding that this one follows from. That is one on the same connection, or the
+    /// `broker-down` of the same broker.
     pub caused_by: Option<Code>,
     /// It is an early announcement, and will be written again when it is complete.
     pub ongoing: bool,
@@ -98,4 +122,17 @@ pub struct Finding {
 pub struct Evidence {
     pub stamp: Stamp,
     pub what: String,
+}
+
+/// Something that the capture could not show, so that the lack of a finding proves nothing.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Unjudged {
+    /// A phrase such as "the heartbeats of 3 connections". It can quote wire text.
+    pub what: String,
+    /// How many connections it concerns.
+    pub connections: u64,
+    /// How to have it judged, in a sentence.
+    pub advice: String,
+    /// The commands that do what `advice` says. `CAPTURE` stands for this run's input.
+    pub commands: Vec<String>,
 }

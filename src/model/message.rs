@@ -1,6 +1,6 @@
 //! A whole message, whichever protocol carried it.
 
-use super::{Fields, NO_FIELDS, Scope, Sharing, Transaction, Value, Wire, named};
+use super::{Fields, NO_FIELDS, Scope, Sharing, Time, Transaction, Value, Wire, named};
 
 named! {
     /// How a message travelled.
@@ -53,6 +53,10 @@ pub struct Message<'a> {
     /// The transaction in which it was published.
     pub transaction: Option<Transaction>,
     pub death: Option<Death<'a>>,
+    /// When it was made, by its own timestamp and its publisher's clock.
+    pub created: Option<Time>,
+    /// What its publisher calls itself, as in its `app_id`. Only a publish has it.
+    pub publisher: Option<&'a [u8]>,
 }
 
 impl<'a> Message<'a> {
@@ -79,6 +83,8 @@ impl<'a> Message<'a> {
             receipt: Receipt::None,
             transaction: None,
             death: None,
+            created: None,
+            publisher: None,
         }
     }
 }
@@ -116,7 +122,7 @@ pub enum Receipt {
     /// No settlement is owed.
     None,
     Owed(u64),
-    /// A settlement is owed if its consumer acknowledges at all.
+    /// A settlement is owed if its consumer acknowledges, or its channel confirms, at all.
     Possible(u64),
 }
 

@@ -3,6 +3,8 @@
 //! A source of streams gives [`StreamEvent`]s to a [`Listener`]. The decoders report commands and
 //! messages to an [`Observer`]. The analysis turns those into [`Record`]s for a [`Sink`].
 
+mod attempt;
+mod broker_state;
 mod clearance;
 mod command;
 mod connection;
@@ -29,6 +31,8 @@ mod totals;
 mod value;
 mod view;
 
+pub use attempt::*;
+pub use broker_state::*;
 pub use clearance::*;
 pub use command::*;
 pub use connection::*;

@@ -68,10 +68,19 @@ pub enum GoodbyeRule {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum HeartbeatRule {
     /// They agree on it when the connection opens.
-    Negotiated,
+    Negotiated(Cadence),
     Never,
     /// They may have, but we cannot read it.
     Unreadable,
+}
+
+/// How often an idle side sends a heartbeat. A timeout that was not captured is inferred from this.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cadence {
+    /// Both sides have one timeout, in which the broker sends this many. Clients differ.
+    Shared { broker_beats: u8 },
+    /// Each side has a timeout of its own, in which it sends this many.
+    PerSide { beats: u8 },
 }
 
 /// How a message gets from its publisher to its consumers.

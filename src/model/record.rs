@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Acks, Code, Command, Connection, Fields, Finding, Frame, Message, Outcome, Prefetch, Protocol,
-    Route, Side, Span, Stamp, Totals, named,
+    Route, Side, Source, Span, Stamp, Totals, Unjudged, named,
 };
 
 /// Receives records. Filters, views and the JSON writer implement it.
@@ -200,6 +200,9 @@ pub struct Settlement<'a> {
     pub requeue: Option<bool>,
     pub queue: Option<&'a [u8]>,
     pub consumer: Option<&'a [u8]>,
+    /// How it was paired with its message. That is inferred for a confirm whose numbering began
+    /// before the capture.
+    pub pairing: Source,
 }
 
 /// A message that asked for a reply, and the reply if one was seen.
@@ -260,6 +263,15 @@ pub struct Consumer {
     pub max_unacked: u32,
     /// The time spent in prefetch stalls.
     pub stalled: Span,
+    pub sources: ConsumerSources,
+}
+
+/// Where a consumer's settings came from. A setting that is unknown has no source.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct ConsumerSources {
+    pub queue: Option<Source>,
+    pub acks: Option<Source>,
+    pub prefetch: Option<Source>,
 }
 
 /// The totals of the whole run.
@@ -280,6 +292,9 @@ pub struct Summary {
     pub infos: u64,
     /// Messages stopped waiting for their match, so journeys and latencies cover only a part.
     pub approximate: bool,
+    /// How many connections were already open when the capture began.
+    pub mid_stream: u64,
+    pub unjudged: Vec<Unjudged>,
 }
 
 /// What the input held, broker traffic or not.

@@ -18,6 +18,8 @@ pub struct Totals {
     pub confirmed: u64,
     /// Deliveries that the consumer acknowledged.
     pub acked: u64,
+    /// Deliveries that the consumer rejected without requeue.
+    pub rejected: u64,
     /// The bytes of all bodies, without those that the capture lacks.
     pub body_bytes: u64,
 }
@@ -47,6 +49,7 @@ impl Totals {
         self.stored += other.stored;
         self.confirmed += other.confirmed;
         self.acked += other.acked;
+        self.rejected += other.rejected;
         self.body_bytes = self.body_bytes.saturating_add(other.body_bytes);
     }
 }

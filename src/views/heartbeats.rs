@@ -144,7 +144,7 @@ impl Timeout {
     fn of(connection: &Connection) -> Timeout {
         let is_one_sided = connection.peers.0.iter().any(|peer| !peer.captured);
         let may_be_unseen = match connection.opening.protocol.heartbeats {
-            HeartbeatRule::Negotiated => connection.opening.mid_stream || is_one_sided,
+            HeartbeatRule::Negotiated(_) => connection.opening.mid_stream || is_one_sided,
             HeartbeatRule::Never => false,
             HeartbeatRule::Unreadable => true,
         };

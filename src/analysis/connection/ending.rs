@@ -47,6 +47,7 @@ impl Tracker {
             }
         }
         self.liveness.report_zero_windows(now, &mut provisional);
+        self.path.report(now, connection, &mut provisional);
         if connection.ending.is_none() {
             self.ledger.review(now, self.epoch, &mut provisional);
         }
@@ -65,6 +66,7 @@ impl Tracker {
         if !self.has_tcp_ended {
             self.end_silences(end, SilenceEnd::CaptureEnd, shared.sink);
         }
+        self.path.report(end, &self.connection, &mut self.judge);
         // The end is judged first, because it may explain the messages that are left unsettled.
         self.report_end(end, shared);
 

@@ -21,6 +21,7 @@ impl Tracker {
         message: &Message<'_>,
         shared: &mut Shared<'_>,
     ) {
+        self.path.message(from, stamp, &mut self.judge);
         if self.connection.is_repeat {
             return;
         }

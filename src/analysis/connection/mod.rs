@@ -14,6 +14,7 @@ mod epoch;
 mod ledger;
 mod liveness;
 mod messages;
+mod path;
 mod requests;
 mod shared;
 mod tracker;

@@ -6,6 +6,7 @@ use std::rc::Rc;
 use super::epoch::Epoch;
 use super::ledger::{Context, Ledger};
 use super::liveness::Liveness;
+use super::path::Path;
 use super::requests::Requests;
 use super::shared::Shared;
 use crate::analysis::correlate::vhost::Vhost;
@@ -23,6 +24,7 @@ pub struct Tracker {
     pub connection: Connection,
     pub(super) ledger: Ledger,
     pub(super) liveness: Liveness,
+    pub(super) path: Path,
     pub(super) requests: Requests,
     pub(super) judge: Judge,
     pub(super) epoch: Epoch,
@@ -51,6 +53,7 @@ impl Tracker {
         Tracker {
             ledger: Ledger::default(),
             liveness: Liveness::new(opening.started),
+            path: Path::default(),
             requests: Requests::default(),
             judge: Judge::new(opening),
             epoch: Epoch::ONE_SIDED,
@@ -119,6 +122,7 @@ impl Tracker {
 
     /// Handles what a decoder reports besides commands and messages.
     pub fn observe(&mut self, from: Side, stamp: Stamp, event: Event<'_>, shared: &mut Shared<'_>) {
+        self.path.event(from, stamp, &event);
         match event {
             Event::Frame(frame) => {
                 let origin = self.origin(from, frame.channel, stamp);
@@ -145,6 +149,8 @@ impl Tracker {
                 self.judge
                     .observe(Observation::Fault(At::side(from, stamp), fault));
             }
+            #[allow(unreachable_patterns)]
+            _ => {}
         }
     }
 
@@ -160,6 +166,7 @@ impl Tracker {
             }
         }
 
+        self.path.signal(from, stamp, signal, &mut self.judge);
         let ended_gap = self
             .liveness
             .signal(from, stamp, signal, connection, &mut self.judge);

@@ -5,7 +5,7 @@ use super::log::{Alarm, FindingLog};
 use super::phrases::describe_reason;
 use super::thresholds::DROPPED_AFTER_AN_ERROR;
 use super::usage::{Polls, ShortLives};
-use super::{connection, delivery, heartbeat, publishing, refusal, settling, usage, wire};
+use super::{connection, delivery, heartbeat, path, publishing, refusal, settling, usage, wire};
 use crate::analysis::names::text;
 use crate::analysis::observation::{
     ConnectionEnd, Ended, Login, Observation, Period, Refusal, RefusalKind,
@@ -89,6 +89,7 @@ impl Judge {
                     self.failure.get_or_insert(Code::HeartbeatMissed);
                 }
             }
+            Observation::Path(observation) => path::observe(log, observation),
             Observation::ZeroWindow(side, period) => connection::zero_window(log, side, period),
             Observation::Blocked { reason, stamp } => {
                 self.block.get_or_insert_with(|| Block {

@@ -305,6 +305,7 @@ impl OpenFinding {
             stamp: self.at.stamp,
             from: self.at.from,
             channel: self.at.channel,
+            server: None,
             see: wording.see,
             caused_by: self.caused_by,
             ongoing: false,

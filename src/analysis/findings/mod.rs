@@ -14,6 +14,7 @@ mod delivery;
 mod heartbeat;
 mod judge;
 mod log;
+mod path;
 mod phrases;
 mod publishing;
 mod refusal;

@@ -5,8 +5,8 @@ use super::header::PROPERTIES;
 use super::methods::{METHODS, Type};
 use super::{Amqp091, message};
 use crate::model::{
-    ArgumentRole, ConsumerIdentity, FieldDefinition, FrameType, GoodbyeRule, HeartbeatRule, Holds,
-    Named, Protocol, Routing, Tags,
+    ArgumentRole, Cadence, ConsumerIdentity, FieldDefinition, FrameType, GoodbyeRule,
+    HeartbeatRule, Holds, Named, Protocol, Routing, Tags,
 };
 use crate::protocol::{
     Beginning, CommandDefinition, Credential, Descriptor, EarlierBytes, Vocabulary,
@@ -17,7 +17,7 @@ pub const DESCRIPTOR: Descriptor = Descriptor {
         name: "amqp-0-9-1",
         title: "AMQP 0-9-1",
         goodbye: GoodbyeRule::Expected,
-        heartbeats: HeartbeatRule::Negotiated,
+        heartbeats: HeartbeatRule::Negotiated(Cadence::Shared { broker_beats: 2 }),
         routing: Routing::Exchanges,
         tags: Tags::OnTheWire,
         consumer_identity: ConsumerIdentity::ChannelTagAndQueue,

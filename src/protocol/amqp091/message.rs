@@ -166,6 +166,8 @@ impl<'a> Envelope<'a> {
         };
 
         out.message(&Message {
+            created: None,
+            publisher: None,
             kind: self.kind,
             channel: Some(channel),
             envelope: self,

@@ -4,8 +4,8 @@ use super::composites::CompositeId;
 use super::frame::FrameKind;
 use super::{Amqp10, management, message, probe, sections};
 use crate::model::{
-    ArgumentRole, ConsumerIdentity, FrameType, GoodbyeRule, HeartbeatRule, Named, Protocol,
-    Routing, Tags,
+    ArgumentRole, Cadence, ConsumerIdentity, FrameType, GoodbyeRule, HeartbeatRule, Named,
+    Protocol, Routing, Tags,
 };
 use crate::protocol::{
     Beginning, CommandDefinition, Credential, Descriptor, EarlierBytes, Vocabulary,
@@ -16,7 +16,7 @@ pub const DESCRIPTOR: Descriptor = Descriptor {
         name: "amqp-1.0",
         title: "AMQP 1.0",
         goodbye: GoodbyeRule::Expected,
-        heartbeats: HeartbeatRule::Negotiated,
+        heartbeats: HeartbeatRule::Negotiated(Cadence::PerSide { beats: 2 }),
         routing: Routing::Addresses,
         tags: Tags::OnTheWire,
         consumer_identity: ConsumerIdentity::TagAndQueue,

@@ -156,6 +156,8 @@ impl Delivery<'_> {
                 secrets,
             };
             out.message(&Message {
+                created: None,
+                publisher: None,
                 kind,
                 channel: Some(self.channel),
                 envelope: &|visitor: &mut dyn Visitor| self.walk_envelope(visitor),

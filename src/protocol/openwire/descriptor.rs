@@ -3,8 +3,8 @@
 use super::layout::{Category, FieldKind, Layout};
 use super::{OpenWire, message, search, table};
 use crate::model::{
-    ArgumentRole, ConsumerIdentity, FieldDefinition, FrameType, GoodbyeRule, HeartbeatRule, Holds,
-    Protocol, Routing, Tags,
+    ArgumentRole, Cadence, ConsumerIdentity, FieldDefinition, FrameType, GoodbyeRule,
+    HeartbeatRule, Holds, Protocol, Routing, Tags,
 };
 use crate::protocol::{
     Beginning, CommandDefinition, Credential, Descriptor, EarlierBytes, Vocabulary,
@@ -15,7 +15,7 @@ pub const DESCRIPTOR: Descriptor = Descriptor {
         name: "openwire",
         title: "OpenWire",
         goodbye: GoodbyeRule::Expected,
-        heartbeats: HeartbeatRule::Negotiated,
+        heartbeats: HeartbeatRule::Negotiated(Cadence::Shared { broker_beats: 3 }),
         routing: Routing::Addresses,
         tags: Tags::NumberedByUs,
         consumer_identity: ConsumerIdentity::Tag,

@@ -164,21 +164,27 @@ impl Ledger {
         if let Receipt::Owed(tag) | Receipt::Possible(tag) = message.receipt
             && let Some(channel) = self.channel(message.scope, message.channel, context.budgets)
         {
+            let is_owed = matches!(message.receipt, Receipt::Owed(_));
+            let epoch = if is_owed {
+                context.epoch
+            } else {
+                Default::default()
+            };
             let entry = Entry {
                 tag,
                 id,
                 stamp: context.stamp,
-                epoch: context.epoch,
+                epoch,
                 history,
                 subscription: None,
             };
-            let expectation = if context.epoch.is_two_sided() {
+            let expectation = if epoch.is_two_sided() {
                 Expectation::Expected
             } else {
                 Expectation::InDoubt
             };
             channel.await_settlement(Side::Server, entry, expectation, context);
-            acks = Acks::Manual;
+            acks = if is_owed { Acks::Manual } else { Acks::Unknown };
         }
         MessageFacts::without_consumer(history, acks)
     }

@@ -6,7 +6,7 @@ use super::subscription::Subscription;
 use crate::analysis::connection::epoch::Epoch;
 use crate::analysis::correlate::journeys::{DeliveryHistory, GivenBack, Journeys};
 use crate::analysis::observation::{Awaited, ChannelStamp};
-use crate::model::{MessageId, Outcome, Settlement, Stamp};
+use crate::model::{MessageId, Outcome, Settlement, Source, Stamp};
 
 /// A delivery that waits for its ack, or a publish that waits for its confirm.
 pub struct Entry {
@@ -89,7 +89,8 @@ impl Entry {
 pub struct Settled {
     pub(super) entry: Entry,
     pub outcome: Outcome,
-    pub(super) requeue: Option<bool>,
+    pub requeue: Option<bool>,
+    pub(super) pairing: Source,
     /// Where the client proposed the outcome, if it took effect only later.
     pub proposed: Option<ChannelStamp>,
 }
@@ -117,6 +118,7 @@ impl Settled {
             tag: self.entry.tag,
             outcome: self.outcome,
             requeue: self.requeue,
+            pairing: self.pairing,
             queue: subscription.and_then(|subscription| subscription.queue.as_deref()),
             consumer: subscription.and_then(|subscription| subscription.tag.as_deref()),
         }

@@ -127,6 +127,7 @@ impl Ledger {
                     entry,
                     outcome: settle.outcome,
                     requeue: settle.requeue,
+                    pairing: settle.pairing,
                     proposed: None,
                 })
             },

@@ -9,7 +9,9 @@ use crate::analysis::correlate::identity::QueueKey;
 use crate::analysis::findings::Judge;
 use crate::analysis::findings::thresholds::STALL;
 use crate::analysis::observation::{ConsumerRef, Ended, Fullness, Observation, Period};
-use crate::model::{Acks, Consumer, Fact, Prefetch, Sharing, Source, Span, Stamp, Window};
+use crate::model::{
+    Acks, Consumer, ConsumerSources, Fact, Prefetch, Sharing, Source, Span, Stamp, Window,
+};
 
 /// A consumer. Its channel and each of its unsettled deliveries share it.
 pub struct Subscription {
@@ -314,6 +316,11 @@ impl Subscription {
             acked: state.acked,
             max_unacked,
             stalled: state.stalled,
+            sources: ConsumerSources {
+                queue: self.queue.source(),
+                acks: state.acks.source(),
+                prefetch: state.prefetch.source(),
+            },
         })
     }
 }

@@ -3,6 +3,10 @@
 //! An observation states what happened. It does not say whether that is a problem, and it holds no
 //! sentence. It is plain data, so the findings need not know how the state is kept.
 
+mod path;
+
+pub use path::*;
+
 use std::net::SocketAddr;
 use std::rc::Rc;
 
@@ -37,6 +41,7 @@ pub enum Observation<'a> {
         /// The oldest delivery that the client has not acknowledged.
         unacked: Option<Awaited<'a>>,
     },
+    Path(PathObservation),
     /// The side's TCP receive window was zero.
     ZeroWindow(Side, Period),
     /// The broker has stopped reading from this publisher.
