@@ -4,7 +4,7 @@
 
 use std::net::SocketAddr;
 
-use super::{FlowId, Gap, Placement, Side, Sides, Signal, Stamp};
+use super::{Attempt, FlowId, Gap, Placement, Side, Sides, Signal, Stamp};
 use crate::limits::Limit;
 
 /// Receives the connections of a source.
@@ -19,6 +19,9 @@ pub trait Listener {
     /// Returns whether a broker is expected on this port. A source asks when it cannot otherwise tell
     /// which end is the server.
     fn serves(&self, port: u16) -> bool;
+
+    /// Called by a source that sees TCP handshakes, for each step that one takes.
+    fn attempt(&mut self, attempt: Attempt);
 
     fn begin(&mut self, ends: Ends) -> Self::Conversation;
 

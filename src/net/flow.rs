@@ -1,13 +1,15 @@
 //! One TCP connection: hands each segment to its sender's stream, and each acknowledgement to the
 //! other stream.
 
+use super::handshake::Handshake;
 use super::lookahead::Awaited;
 use super::segment::{Control, Endpoint, Header, Segment, Seq};
 use super::sender_clock::SenderClock;
 use super::stream::{EventHandler, Start, Stream};
 use crate::limits;
 use crate::model::{
-    FlowId, Interest, Listener, Placement, Side, Sides, Signal, Span, Stamp, StreamEvent, Time,
+    Attempt, FlowId, Interest, Listener, Placement, Side, Sides, Signal, Span, Stamp, StreamEvent,
+    Time,
 };
 use crate::util::budget::Budget;
 
@@ -30,6 +32,7 @@ pub struct Flow<L: Listener> {
     pub first: Stamp,
     /// The stamp of its latest segment.
     pub last: Stamp,
+    handshake: Handshake,
     /// What each side sends. A stream begins with that side's first segment.
     streams: Sides<Option<Stream>>,
     /// Whether each side has last advertised a zero window.
@@ -65,6 +68,7 @@ impl<L: Listener> Flow<L> {
             hash: first.flow_hash,
             first: first.stamp,
             last: first.stamp,
+            handshake: Handshake::default(),
             streams: Sides::default(),
             window_closed: Sides::default(),
             clocks: Sides::default(),
@@ -226,6 +230,16 @@ impl<L: Listener> Flow<L> {
         let header = &segment.header;
         self.last = header.stamp;
         listener.placed(self.placement(header));
+        if let Some(step) = self.handshake.follow(segment) {
+            listener.attempt(Attempt {
+                client: step.client.into(),
+                server: step.server.into(),
+                on_broker_port: listener.serves(step.server.port),
+                started: step.started,
+                stamp: header.stamp,
+                progress: step.progress,
+            });
+        }
         if header.control == Control::Reset {
             self.receive_reset(header, listener);
         } else if self.interest() > Interest::None {

@@ -9,6 +9,7 @@ mod dissected;
 mod flow;
 mod flows;
 mod fragments;
+mod handshake;
 mod link;
 pub mod locate;
 mod lookahead;

@@ -10,8 +10,8 @@ use super::recognise::Recogniser;
 use super::sealed::Sealed;
 use crate::limits::{AWAITING_SECRETS, Limit};
 use crate::model::{
-    Clearance, ClearanceLog, Ends, Fault, FlowId, FlowLog, Handle, Interest, Listener, Observer,
-    Other, Placement, Side, Signal, Stamp, StreamEvent,
+    Attempt, Clearance, ClearanceLog, Ends, Fault, FlowId, FlowLog, Handle, Interest, Listener,
+    Observer, Other, Placement, Side, Signal, Stamp, StreamEvent,
 };
 use crate::protocol::{Context, DESCRIPTORS, EarlierBytes};
 use crate::util::budget::Budget;
@@ -266,6 +266,10 @@ impl<O: Observer> Listener for Sessions<O> {
         } else {
             self.ports.contains(&port)
         }
+    }
+
+    fn attempt(&mut self, attempt: Attempt) {
+        self.observer.attempt(attempt);
     }
 
     fn begin(&mut self, ends: Ends) -> Self::Conversation {
