@@ -1,5 +1,7 @@
 //! A whole message, whichever protocol carried it.
 
+use std::ops::Range;
+
 use super::{Fields, NO_FIELDS, Scope, Sharing, Time, Transaction, Value, Wire, named};
 
 named! {
@@ -55,7 +57,7 @@ pub struct Message<'a> {
     pub death: Option<Death<'a>>,
     /// When it was made, by its own timestamp and its publisher's clock.
     pub created: Option<Time>,
-    /// What its publisher calls itself, as in its `app_id`. Only a publish has it.
+    /// What its publisher calls itself, as in its `app_id`. Only the first few publishes have it.
     pub publisher: Option<&'a [u8]>,
 }
 
@@ -86,6 +88,43 @@ impl<'a> Message<'a> {
             created: None,
             publisher: None,
         }
+    }
+}
+
+/// Reads a message's timestamp. Clients do not keep to their protocol's unit, so the size of the
+/// number decides between seconds, milliseconds, microseconds and nanoseconds. Returns `None`
+/// unless one of them gives a time between the years 2001 and 2100.
+pub fn creation_time(since_1970: i64) -> Option<Time> {
+    const PLAUSIBLE_NANOSECONDS: Range<i64> = 1_000_000_000_000_000_000..4_100_000_000_000_000_000;
+    [1_000_000_000, 1_000_000, 1_000, 1]
+        .into_iter()
+        .filter_map(|unit| since_1970.checked_mul(unit))
+        .find(|nanoseconds| PLAUSIBLE_NANOSECONDS.contains(nanoseconds))
+        .map(Time)
+}
+
+/// The headers in which JMS, NServiceBus, Rebus and Qpid name the service that sends a message.
+pub const PUBLISHER_HEADERS: [&str; 4] = [
+    "JMSXAppID",
+    "NServiceBus.OriginatingEndpoint",
+    "rbs2-sender-address",
+    "x-amqp-0-10.app-id",
+];
+
+/// Picks the publishes that are searched for the name of their publisher. One name is enough, so
+/// the search ends after the first few.
+#[derive(Default)]
+pub struct PublisherSearch {
+    publishes: u8,
+}
+
+impl PublisherSearch {
+    const PUBLISHES_SEARCHED: u8 = 4;
+
+    /// Counts a publish, and returns whether it is to be searched.
+    pub fn includes_next(&mut self) -> bool {
+        self.publishes = self.publishes.saturating_add(1);
+        self.publishes <= Self::PUBLISHES_SEARCHED
     }
 }
 
@@ -164,5 +203,26 @@ impl<'a> Body<'a> {
 
     pub fn is_whole(&self) -> bool {
         self.missing == 0 && !self.truncated
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_timestamp_is_read_in_whichever_unit_it_has() {
+        let expected = Some(Time(1_798_518_970_000_000_000));
+        for per_second in [1, 1_000, 1_000_000, 1_000_000_000] {
+            assert_eq!(creation_time(1_798_518_970 * per_second), expected);
+        }
+    }
+
+    #[test]
+    fn an_absurd_timestamp_is_no_time() {
+        // The fourth is a count of .NET's ticks, which start in the year 1.
+        for number in [0, -1, 86_400, 639_000_000_000_000_000, i64::MAX, i64::MIN] {
+            assert_eq!(creation_time(number), None, "{number}");
+        }
     }
 }

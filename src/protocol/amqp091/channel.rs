@@ -10,8 +10,8 @@ use super::requests::Requests;
 use super::{reply, topology};
 use crate::limits::Limit;
 use crate::model::{
-    Acks, DIRECT_REPLY_TO, Effect, Kind, Outstanding, Prefetch, Receipt, Scope, Secrets, Sharing,
-    Side, TakesEffect, Transaction, Trouble,
+    Acks, DIRECT_REPLY_TO, Effect, Kind, Outstanding, Prefetch, PublisherSearch, Receipt, Scope,
+    Secrets, Sharing, Side, TakesEffect, Transaction, Trouble,
 };
 use crate::protocol::Context;
 use crate::util::cursor::Cursor;
@@ -28,6 +28,7 @@ pub struct Channel {
     /// The queue that was declared last, which an empty queue name stands for.
     last_queue: Option<Box<[u8]>>,
     requests: Requests,
+    publisher_search: PublisherSearch,
 }
 
 /// The state of publisher confirms. A confirm names a publish by its sequence number, which is not
@@ -52,6 +53,7 @@ impl Channel {
             prefetch: Prefetch::Unknown,
             last_queue: None,
             requests: Requests::new(&context.bytes),
+            publisher_search: PublisherSearch::default(),
         }
     }
 
@@ -101,6 +103,7 @@ impl Channel {
             self.confirms = Confirms::Next(sequence_number + 1);
         }
         envelope.info.transaction = self.transactional.then_some(self.transaction());
+        envelope.info.seeks_publisher = self.publisher_search.includes_next();
         out.emit_with_content(&[], &envelope);
     }
 

@@ -100,7 +100,10 @@ pub fn emit_stateless(call: &MethodCall<'_>, secrets: Secrets, out: &mut MethodE
             out.emit(&effects);
         }
         // The broker goes on to tune the connection only if the login has succeeded.
-        MethodId::Tune => out.emit(&[Effect::LoginAccepted]),
+        MethodId::Tune => {
+            let timeout = Span::seconds(call.args::<args::Tune>().heartbeat.number as i64);
+            out.emit(&[Effect::LoginAccepted, Effect::HeartbeatOffered(timeout)]);
+        }
         MethodId::TuneOk => {
             let tune_ok: args::TuneOk = call.args();
             let timeout = Span::seconds(tune_ok.heartbeat.number as i64);

@@ -3,13 +3,16 @@
 use super::methods::{BASIC_CLASS, Type};
 use super::table::{Container, Entry, TABLE_PREFIX_SIZE};
 use crate::model::{
-    Death, Disclosure, Field, Fields, Guarded, ReplyWanted, Route, Secrets, Sensitive, Value,
-    Visitor, WireType,
+    Death, Disclosure, Field, Fields, Guarded, PUBLISHER_HEADERS, ReplyWanted, Route, Secrets,
+    Sensitive, Time, Value, Visitor, WireType, creation_time,
 };
 use crate::util::cursor::{Cursor, Flaw, Read};
 
 /// The flag of the first property. Each further property has the next lower bit.
 const FIRST_PROPERTY_FLAG: u16 = 0x8000;
+
+/// The headers that show that a message has been in a queue before.
+const FORWARDING_HEADERS: [&str; 3] = ["x-death", "x-shovelled", "x-received-from"];
 
 /// Defines [`Property`] and [`PROPERTIES`]. Each row has a variant, a name and a type.
 macro_rules! properties {
@@ -55,6 +58,8 @@ pub struct ContentHeader<'a> {
     /// Whether there is an `x-stream-offset` header, which a delivery from a stream has.
     pub from_stream: bool,
     pub reply_wanted: ReplyWanted,
+    /// The `timestamp_in_ms` header, which RabbitMQ can be set to add to each publish.
+    timestamp_in_ms: Option<i64>,
 }
 
 impl<'a> ContentHeader<'a> {
@@ -118,6 +123,7 @@ impl<'a> ContentHeader<'a> {
             b"x-death" => self.dead_lettered = true,
             b"JMSDeliveryMode" => self.mentions_jms = true,
             b"x-stream-offset" => self.from_stream = true,
+            b"timestamp_in_ms" => self.timestamp_in_ms = entry.integer(),
             // Celery and NServiceBus give every message a reply address.
             b"task" | b"NServiceBus.MessageIntent" => {
                 self.reply_wanted = self.reply_wanted.max(ReplyWanted::Perhaps);
@@ -144,6 +150,33 @@ impl<'a> ContentHeader<'a> {
 
     pub fn headers(&self) -> Option<Container<'a>> {
         Some(Container::table(Cursor::new(self.get(Property::Headers)?)))
+    }
+
+    /// When the message was made. The header is preferred, because the property has only seconds.
+    pub fn created(&self) -> Option<Time> {
+        let property = || Cursor::new(self.get(Property::Timestamp)?).i64().ok();
+        creation_time(self.timestamp_in_ms.or_else(property)?)
+    }
+
+    /// What the client that publishes this message to `exchange` calls itself.
+    pub fn publisher(&self, exchange: &[u8]) -> Option<&'a [u8]> {
+        let find = |name| self.headers()?.find(name);
+        // A message that is only passed on still has the name of its first publisher.
+        if FORWARDING_HEADERS
+            .into_iter()
+            .any(|name| find(name).is_some())
+        {
+            return None;
+        }
+        // Celery's headers have names that others could use for something else.
+        let celery_header = match exchange {
+            b"celeryev" => Some("hostname"),
+            _ => find("task").map(|_| "origin"),
+        };
+        let headers = PUBLISHER_HEADERS.into_iter().chain(celery_header);
+        let in_headers = headers.filter_map(|name| find(name)?.text());
+        let mut names = self.get(Property::AppId).into_iter().chain(in_headers);
+        names.find(|name| !name.is_empty())
     }
 
     /// Reads the `x-death` header, in which RabbitMQ lists a message's deaths, the newest first.

@@ -38,6 +38,8 @@ pub struct DeliveryInfo {
     pub receipt: Receipt,
     pub transaction: Option<Transaction>,
     pub sharing: Sharing,
+    /// Whether to search the message for the name of its publisher.
+    pub seeks_publisher: bool,
 }
 
 impl DeliveryInfo {
@@ -48,6 +50,7 @@ impl DeliveryInfo {
         receipt: Receipt::None,
         transaction: None,
         sharing: Sharing::Queue,
+        seeks_publisher: false,
     };
 }
 
@@ -165,9 +168,13 @@ impl<'a> Envelope<'a> {
             self.info.sharing
         };
 
+        let publisher = if self.info.seeks_publisher {
+            header.publisher(self.exchange)
+        } else {
+            None
+        };
+
         out.message(&Message {
-            created: None,
-            publisher: None,
             kind: self.kind,
             channel: Some(channel),
             envelope: self,
@@ -191,6 +198,8 @@ impl<'a> Envelope<'a> {
             receipt: self.info.receipt,
             transaction: self.info.transaction,
             death: header.death(),
+            created: header.created(),
+            publisher,
         });
     }
 }

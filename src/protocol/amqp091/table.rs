@@ -11,7 +11,6 @@ const TABLE: u8 = b'F';
 const ARRAY: u8 = b'A';
 const STRING: u8 = b'S';
 const BOOLEAN: u8 = b't';
-const INTEGERS: &[u8] = b"bBsUuIilL";
 
 /// A table or an array, without its length prefix.
 #[derive(Clone, Copy)]
@@ -160,14 +159,25 @@ impl<'a> Entry<'a> {
         (self.type_letter == STRING).then(|| self.data.rest())
     }
 
-    /// The value, if it is a boolean or an integer whose bits, read as unsigned, fit a `u32`.
+    /// The value, if it is a boolean, an integer or a timestamp.
+    pub fn integer(&self) -> Option<i64> {
+        let mut data = self.data;
+        let number = match self.type_letter {
+            BOOLEAN | b'B' => data.u8().map(i64::from),
+            b'b' => data.i8().map(i64::from),
+            b's' | b'U' => data.i16().map(i64::from),
+            b'u' => data.u16().map(i64::from),
+            b'I' => data.i32().map(i64::from),
+            b'i' => data.u32().map(i64::from),
+            b'l' | b'L' | b'T' => data.i64(),
+            _ => return None,
+        };
+        number.ok()
+    }
+
+    /// The value, if it is an integer that fits a `u32`.
     pub fn as_u32(&self) -> Option<u32> {
-        if self.type_letter != BOOLEAN && !INTEGERS.contains(&self.type_letter) {
-            return None;
-        }
-        let bytes = self.data.rest().iter();
-        let number = bytes.fold(0u64, |number, &byte| number << 8 | u64::from(byte));
-        number.try_into().ok()
+        self.integer()?.try_into().ok()
     }
 
     /// Shows the entry to a visitor. `wire` is its whole encoding, with its name.

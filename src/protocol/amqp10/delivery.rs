@@ -24,6 +24,8 @@ pub struct DeliveryInfo {
     /// Whether the sender has settled it, so that no disposition will follow.
     pub settled: bool,
     pub transaction: Option<Transaction>,
+    /// Whether to search the message for the name of its publisher.
+    pub seeks_publisher: bool,
 }
 
 impl DeliveryInfo {

@@ -7,7 +7,7 @@ use super::management_node;
 use super::serial::serial_difference;
 use super::types::RawValue;
 use crate::limits::Limit;
-use crate::model::{Acks, Effect, Fault, Prefetch, Sharing, Side};
+use crate::model::{Acks, Effect, Fault, Prefetch, PublisherSearch, Sharing, Side};
 use crate::protocol::Emitter;
 use crate::util::budget::Buffer;
 
@@ -28,6 +28,7 @@ pub struct Link {
     pub is_refused: bool,
     /// Whether the link has been reported as a consumer, and not yet as cancelled.
     pub is_subscribed: bool,
+    pub publisher_search: PublisherSearch,
     /// A copy of the connection's coverage from when the link was first seen.
     pub coverage_at_start: Coverage,
     /// The sender's count of losses at the latest moment that was known to lie between deliveries.
@@ -57,6 +58,7 @@ impl Link {
             sharing: Sharing::Queue,
             is_refused: false,
             is_subscribed: false,
+            publisher_search: PublisherSearch::default(),
             coverage_at_start: coverage,
             losses_at_boundary: None,
             delivery_count: None,

@@ -9,8 +9,8 @@ use super::jms::{JmsAnnotations, JmsMessage};
 use super::sections::{BATCH_FORMAT, BodySections, STANDARD_FORMAT, Sections};
 use super::types::RawValue;
 use crate::model::{
-    Body, Death, FieldDefinition, Guarded, Kind, Message, Put, Receipt, ReplyWanted, Route,
-    Secrets, Sharing, Side, Value, Visitor, Wire, definitions,
+    Body, Death, FieldDefinition, Guarded, Kind, Message, PUBLISHER_HEADERS, Put, Receipt,
+    ReplyWanted, Route, Secrets, Sharing, Side, Value, Visitor, Wire, creation_time, definitions,
 };
 use crate::protocol::Emitter;
 
@@ -156,8 +156,6 @@ impl Delivery<'_> {
                 secrets,
             };
             out.message(&Message {
-                created: None,
-                publisher: None,
                 kind,
                 channel: Some(self.channel),
                 envelope: &|visitor: &mut dyn Visitor| self.walk_envelope(visitor),
@@ -181,8 +179,22 @@ impl Delivery<'_> {
                     .map_or(Receipt::None, Receipt::Owed),
                 transaction: self.info.transaction,
                 death: death(annotations.deaths),
+                created: properties.creation_time.signed().and_then(creation_time),
+                publisher: self.publisher(sections),
             });
         });
+    }
+
+    /// What the message's publisher calls itself. The standard has no field for that.
+    fn publisher<'a>(&self, sections: &Sections<'a>) -> Option<&'a [u8]> {
+        if !self.info.seeks_publisher {
+            return None;
+        }
+        let names = sections.application_properties.lookup(PUBLISHER_HEADERS);
+        names
+            .iter()
+            .filter_map(RawValue::bytes)
+            .find(|name| !name.is_empty())
     }
 
     fn walk_envelope(&self, visitor: &mut dyn Visitor) {

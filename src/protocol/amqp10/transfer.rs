@@ -122,7 +122,11 @@ impl<'a> Transfer<'a> {
 
     /// Handles a transfer that continues no known delivery. Returns `None` if it does not start
     /// one either, because the start of its delivery was missed.
-    fn begin_delivery(&self, link: &Link, delivery_ids: &mut DeliveryIds) -> Option<DeliveryInfo> {
+    fn begin_delivery(
+        &self,
+        link: &mut Link,
+        delivery_ids: &mut DeliveryIds,
+    ) -> Option<DeliveryInfo> {
         let transfer = self.fields();
         let delivery_id = transfer.delivery_id.uint();
         let has_new_id = delivery_id.is_some_and(|id| delivery_ids.is_new(id));
@@ -135,12 +139,13 @@ impl<'a> Transfer<'a> {
         if is_start || has_new_id {
             tag = delivery_id.map(|id| delivery_ids.begin(id));
         }
-        is_start.then_some(DeliveryInfo {
+        is_start.then(|| DeliveryInfo {
             delivery_id,
             tag,
             format: transfer.message_format.uint().unwrap_or(STANDARD_FORMAT),
             settled: false,
             transaction: None,
+            seeks_publisher: link.sender == Side::Client && link.publisher_search.includes_next(),
         })
     }
 

@@ -10,8 +10,8 @@ use crate::content::java;
 use crate::content::jms::{Headers, MessageType};
 use crate::limits::INFLATED;
 use crate::model::{
-    Body, Death, Fault, FieldDefinition, Kind, Message, Put, Receipt, Route, Sharing, Transaction,
-    Visitor, Wire, definitions,
+    Body, Death, Fault, FieldDefinition, Kind, Message, PUBLISHER_HEADERS, Put, Receipt, Route,
+    Sharing, Transaction, Visitor, Wire, creation_time, definitions,
 };
 use crate::protocol::Emitter;
 use crate::util::cursor::Flaw;
@@ -53,6 +53,8 @@ pub struct Envelope<'a> {
     /// The tag that we gave it, if its receiver is to settle it.
     pub receipt: Receipt,
     pub transaction: Option<Transaction>,
+    /// Whether to search the message for the name of its publisher.
+    pub seeks_publisher: bool,
 }
 
 /// The bytes that a command was read from.
@@ -144,8 +146,34 @@ pub fn emit(
         receipt: envelope.receipt,
         transaction: envelope.transaction,
         death,
+        created: headers.timestamp.and_then(creation_time),
+        publisher: envelope
+            .seeks_publisher
+            .then(|| publisher(message))
+            .flatten(),
         ..Message::new(envelope.kind, body)
     });
+}
+
+/// What a message's publisher calls itself. If no property says, this is the id of its connection,
+/// which has the name of its host in it.
+fn publisher(message: Object<'_>) -> Option<&[u8]> {
+    let properties = get!(message, MESSAGE.properties)
+        .bytes()
+        .unwrap_or_default();
+    let mut name = None;
+    // Any flaw is reported by `check_properties`.
+    let _ = Primitives::map(properties).for_each(|entry| {
+        if PUBLISHER_HEADERS
+            .iter()
+            .any(|header| header.as_bytes() == entry.name)
+        {
+            name = name.or(entry.text().filter(|text| !text.is_empty()));
+        }
+    });
+    // A producer's id is its connection's, followed by the numbers of its session and of itself.
+    let producer = get!(message, MESSAGE.producer_id).id();
+    name.or_else(|| producer?.rsplitn(3, |&byte| byte == b':').nth(2))
 }
 
 /// Decodes the message's content. Returns `None` if not even the size of its body is known.

@@ -28,9 +28,13 @@ pub fn greeting(received: &mut Received<'_, '_>, negotiation: &mut Negotiation) 
         product,
         version,
     }];
+    let offer = Offer::of(info);
+    if result.is_ok() && received.out.from == Side::Server {
+        effects.push(Effect::HeartbeatOffered(offer.max_inactivity));
+    }
     if let Err(flaw) = result {
         received.out.flaw(received.frame.locate(option_bytes, flaw));
-    } else if let Some(agreement) = negotiation.add_offer(received.out.from, Offer::of(info)) {
+    } else if let Some(agreement) = negotiation.add_offer(received.out.from, offer) {
         for side in Side::BOTH {
             let timeout = agreement.max_inactivity;
             effects.push(Effect::HeartbeatAgreed { side, timeout });

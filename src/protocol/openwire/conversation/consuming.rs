@@ -93,6 +93,7 @@ impl Conversation {
             queue: get!(dispatch, DISPATCH.destination).id(),
             receipt,
             transaction: None,
+            seeks_publisher: false,
         };
         message::emit(message, envelope, &received.frame, received.out);
     }

@@ -22,7 +22,7 @@ use super::negotiation::Negotiation;
 use super::object::{FieldValue, Object};
 use super::table::{COMMAND, MESSAGE, RESPONSE};
 use crate::model::{
-    Command, Effect, Kind, Purpose, Receipt, Scope, Side, Sides, Transaction, Turn,
+    Command, Effect, Kind, PublisherSearch, Purpose, Receipt, Scope, Side, Sides, Transaction, Turn,
 };
 use crate::protocol::Emitter;
 use crate::util::budget::Budget;
@@ -42,6 +42,7 @@ pub struct Conversation {
     pulls_without_waiting: bool,
     /// Whether any command from each side has been seen.
     has_sent: Sides<bool>,
+    publisher_search: PublisherSearch,
 }
 
 /// A command that has been read and is yet to be reported, with the emitter to report it to.
@@ -97,6 +98,7 @@ impl Conversation {
             last_publish_tag: 0,
             pulls_without_waiting: false,
             has_sent: Sides::default(),
+            publisher_search: PublisherSearch::default(),
         }
     }
 
@@ -110,7 +112,7 @@ impl Conversation {
         };
 
         match (received.command.layout.category, from) {
-            (Category::Message, _) => publish(received, receipt),
+            (Category::Message, _) => publish(received, receipt, &mut self.publisher_search),
             (Category::Dispatch, _) => self.dispatch(received),
             (Category::Ack, Side::Client) => self.ack(received),
             (Category::Response | Category::Exception, Side::Server) => self.response(received),
@@ -155,7 +157,7 @@ impl Conversation {
 }
 
 /// Reports a command that is itself a message. `receipt` has its tag if it asks for a response.
-fn publish(received: &mut Received<'_, '_>, receipt: Receipt) {
+fn publish(received: &mut Received<'_, '_>, receipt: Receipt, search: &mut PublisherSearch) {
     let message = received.command;
     received.emit(Purpose::Publish, &[]);
     let envelope = Envelope {
@@ -164,6 +166,7 @@ fn publish(received: &mut Received<'_, '_>, receipt: Receipt) {
         queue: None,
         receipt,
         transaction: transaction_of(get!(message, MESSAGE.transaction_id)),
+        seeks_publisher: received.out.from == Side::Client && search.includes_next(),
     };
     message::emit(message, envelope, &received.frame, received.out);
 }
