@@ -218,6 +218,17 @@ pub const LEG_DIGESTS: usize = 65_536;
 pub const LEG_SIGHTINGS: usize = 32;
 /// Hosts that are watched for churn, and reply addresses that are remembered.
 pub const ADDRESSES: usize = 65_536;
+/// How many routes, queues, brokers, clients and attempts to connect are each watched at once. A
+/// route takes about 1 KiB.
+pub const WATCHED: usize = 4096;
+/// How many of a broker's latest lost connections are compared, and how many outages are kept.
+pub const LOSSES_KEPT: usize = 256;
+/// How many lost connections wait for their aftermath, in about 2 KiB each.
+pub const LOST_CONNECTIONS: usize = 4096;
+/// The links and sessions of one connection whose lack of credit is timed.
+pub const HOLDS: usize = 1024;
+/// How many publishes are kept for their confirms on a channel that is not known to have any.
+pub const PUBLISHES_IN_DOUBT: usize = 256;
 /// Findings of one code on one connection. Further causes are counted together.
 pub const CAUSES_OF_A_FINDING: usize = 16;
 /// What is kept of a connection's client or server properties. Real ones take 600 bytes.

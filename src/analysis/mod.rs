@@ -13,17 +13,14 @@ mod names;
 mod observation;
 mod seed;
 
-#[cfg(test)]
-pub use seed::ConsumerSeed;
-pub use seed::Seed;
-
 use std::sync::Arc;
 
-use self::connection::{Shared, Tracker};
+use self::connection::{LostConnections, Shared, Tracker};
 use self::correlate::legs::{Carried, Discovery, Legs};
 use self::findings::CaptureJudge;
 use self::names::hash;
 use self::observation::CaptureObservation;
+pub use self::seed::Seed;
 
 use crate::model::{
     Acks, Attempt, BrokerState, CaptureCounts, Command, Connection, Event, Fault, Handle, Message,
@@ -40,7 +37,6 @@ const CONNECTIONS_PER_EVENT: usize = 4;
 
 #[derive(Clone, Default)]
 pub struct Settings {
-    /// What is known of every connection before its first command.
     pub seed: Seed,
     pub broker_state: Option<Arc<BrokerState>>,
     /// Whether findings and silences are announced as soon as they hold, as in a live capture.
@@ -54,6 +50,7 @@ pub struct Analysis<'a> {
     trackers: Vec<Option<Box<Tracker>>>,
     /// The handles of closed connections, which new ones use again.
     free_handles: Vec<Handle>,
+    lost: LostConnections,
     legs: Legs,
     shared: Shared<'a>,
     next_review: Time,
@@ -65,11 +62,13 @@ pub struct Analysis<'a> {
 impl<'a> Analysis<'a> {
     pub fn new(settings: Settings, sink: &'a mut dyn Sink) -> Self {
         Analysis {
+            shared: Shared::new(sink, settings.broker_state.clone()),
+            lost: LostConnections::default(),
             settings,
             trackers: Vec::new(),
             free_handles: Vec::new(),
             legs: Legs::default(),
-            shared: Shared::new(sink),
+
             next_review: Time::default(),
             events_since_review: 0,
             input_end: None,
@@ -82,6 +81,7 @@ impl<'a> Analysis<'a> {
 
     /// Called as time passes in a running capture, so that trouble is announced without traffic.
     pub fn tick(&mut self, now: Stamp) {
+        self.lost.conclude_due(now, &mut self.shared);
         if self.settings.announce && now.time >= self.next_review {
             for tracker in self.trackers.iter_mut().flatten() {
                 tracker.announce_silences(now, self.shared.sink);
@@ -114,12 +114,13 @@ impl<'a> Analysis<'a> {
         shared.calls.expire_all(end, &mut shared.judge, shared.sink);
     }
 
-    /// Returns the connections that have not ended yet.
+    /// Returns the connections whose records have not been written yet.
     pub fn open_connections(&mut self) -> impl Iterator<Item = &Connection> {
         self.trackers
             .iter_mut()
             .flatten()
             .map(|tracker| tracker.judged_connection())
+            .chain(self.lost.connections())
     }
 
     /// Writes the findings about the capture as a whole, and then the summary, which it also
@@ -128,15 +129,19 @@ impl<'a> Analysis<'a> {
         let shared = &mut self.shared;
         let end = self.input_end.unwrap_or_default();
         shared.calls.expire_all(end, &mut shared.judge, shared.sink);
+        shared.brokers.finish();
+        self.lost.conclude_all(end, shared);
+        let mut judge = std::mem::take(&mut shared.judge);
+        shared.report_across_connections(end, &mut judge);
         if let Some(dropped) = capture.dropped
             && dropped > 0
         {
-            shared.judge.observe(CaptureObservation::Dropped(dropped));
+            judge.observe(CaptureObservation::Dropped(dropped));
         }
-        let judge = std::mem::take(&mut shared.judge);
-        judge.conclude(shared.summary.connections, |connection, finding| {
-            shared.write_finding(connection, finding)
-        });
+        shared.summary.unjudged = judge
+            .conclude(shared.summary.connections, |connection, finding| {
+                shared.write_finding(connection, finding)
+            });
 
         shared.summary.capture = capture;
         shared.summary.approximate |= shared.journeys.is_approximate || shared.calls.is_approximate;
@@ -152,9 +157,11 @@ impl<'a> Analysis<'a> {
 
         let shared = &mut self.shared;
         for tracker in self.trackers.iter_mut().flatten() {
-            tracker.review(now, shared.sink);
+            tracker.review(now, &shared.clients, shared.sink);
         }
-        let mut provisional = CaptureJudge::default();
+        let mut provisional = CaptureJudge::provisional();
+        shared.brokers.count_old_failures(now);
+        shared.report_across_connections(now, &mut provisional);
         shared.calls.report_unanswered(now, &mut provisional);
         shared.judge.announce(provisional, shared.sink);
     }
@@ -210,7 +217,12 @@ impl<'a> Analysis<'a> {
 }
 
 impl Observer for Analysis<'_> {
-    fn attempt(&mut self, _attempt: Attempt) {}
+    fn attempt(&mut self, attempt: Attempt) {
+        self.shared.brokers.attempt(attempt);
+        if self.settings.announce && attempt.stamp.time >= self.next_review {
+            self.review(attempt.stamp);
+        }
+    }
 
     fn open(&mut self, opening: Opening) -> Handle {
         self.note_protocol(opening.protocol);
@@ -221,8 +233,12 @@ impl Observer for Analysis<'_> {
             Handle(self.trackers.len() - 1)
         });
         self.legs.open(handle, &connection);
-        let mut tracker = Tracker::new(connection);
-        tracker.seed(&self.settings.seed, &mut self.shared);
+        let broker = self
+            .shared
+            .brokers
+            .at(connection.opening.server, connection.opening.started);
+        let mut tracker = Tracker::new(connection, broker);
+        tracker.seed(self.settings.seed.timeout.value(), &mut self.shared);
         self.trackers[handle.0] = Some(Box::new(tracker));
         handle
     }
@@ -240,6 +256,7 @@ impl Observer for Analysis<'_> {
     }
 
     fn signal(&mut self, handle: Handle, from: Side, stamp: Stamp, signal: Signal) {
+        self.lost.conclude_due(stamp, &mut self.shared);
         if let Some(tracker) = &mut self.trackers[handle.0] {
             tracker.signal(from, stamp, signal, &mut self.shared);
         }
@@ -275,7 +292,16 @@ impl Observer for Analysis<'_> {
         if let Some(tracker) = self.trackers[handle.0].take() {
             self.free_handles.push(handle);
             self.legs.close(handle);
-            tracker.close(self.input_end, &mut self.shared);
+            let mut ended = tracker.close(self.input_end, &mut self.shared);
+            if ended.judge.awaits_aftermath() {
+                if self.settings.announce && self.input_end.is_none() {
+                    ended.announce(&mut self.shared);
+                }
+                self.lost.add(ended, &mut self.shared);
+            } else {
+                let end = ended.end;
+                ended.conclude(end, &mut self.shared);
+            }
         }
         // The end of a connection can fire a finding about the whole capture, such as churn.
         if self.settings.announce && self.input_end.is_none() {

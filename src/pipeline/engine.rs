@@ -61,8 +61,7 @@ impl<'a> Engine<'a> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::analysis::{ConsumerSeed, Seed};
-    use crate::model::{Acks, Fact, Prefetch, Scope, Source};
+
     use crate::model::{
         Bodies, Ends, Listener, Record, Roles, Side, Sides, Signal, Stamp, StreamEvent, Value,
     };
@@ -129,33 +128,5 @@ mod tests {
         assert_eq!(connection["client"], "192.0.2.7:1234");
         assert_eq!(connection["from_client"]["missing"], 0);
         assert_eq!(connection["from_client"].get("retransmissions"), None);
-    }
-
-    #[test]
-    fn seeded_facts_describe_a_connection_whose_opening_was_missed() {
-        let mut settings = Settings::default();
-        settings.analysis.seed = Seed {
-            vhost: Fact::new(Some("shop".into()), Source::Flag),
-            consumers: vec![ConsumerSeed {
-                scope: Scope(1),
-                channel: Some(1),
-                tag: b"c".as_slice().into(),
-                queue: Fact::new(Some(b"jobs".as_slice().into()), Source::Flag),
-                acks: Fact::new(Some(Acks::Manual), Source::Flag),
-                prefetch: Fact::new(Some(Prefetch::Limit(7)), Source::Flag),
-            }],
-            ..Seed::default()
-        };
-        let deliver = b"\x01\0\x01\0\0\0\x13\0\x3c\0\x3c\x01c\0\0\0\0\0\0\0\x09\0\x01x\x01k\xce";
-        let empty_body = b"\x02\0\x01\0\0\0\x0e\0\x3c\0\0\0\0\0\0\0\0\0\0\0\0\xce";
-        let frames = [&deliver[..], empty_body].concat();
-        let records = records_of(settings, Side::Server, &[StreamEvent::Bytes(&frames)]);
-
-        let message = first_of(&records, "message");
-        assert_eq!(message["vhost"], "shop");
-        assert_eq!(message["queue"], "jobs");
-        let consumer = first_of(&records, "consumer");
-        assert_eq!(consumer["prefetch"], 7);
-        assert_eq!(consumer["max_unacked"], 1);
     }
 }

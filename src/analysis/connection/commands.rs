@@ -4,7 +4,7 @@ use super::effects::{Concerns, SentCommand};
 use super::ledger::{CommandResult, Settled};
 use super::shared::Shared;
 use super::tracker::Tracker;
-use crate::analysis::observation::{At, Observation};
+use crate::analysis::observation::{At, Awaiting, Observation};
 use crate::limits;
 use crate::model::{
     Command, CommandNotes, Effect, Fault, Outcome, Purpose, Record, Request, Side, Stamp, Turn,
@@ -43,15 +43,31 @@ impl Tracker {
             command,
             request: self.pair_with_request(from, stamp, command),
         };
+        if let Some(request) = sent.request
+            && from == Side::Server
+            && is_prompt(command)
+        {
+            self.report_wait(
+                Awaiting::Reply(request.method),
+                command.channel,
+                request.stamp,
+                stamp,
+            );
+        }
         let mut result = CommandResult::default();
         for effect in command.effects {
             if let Effect::Settled(settle) = effect {
                 let (ledger, mut context) = self.ledger_and_context(from, stamp, shared);
                 ledger.settle(command, settle, &mut result, &mut context);
-            } else if self.apply(sent, effect) == Concerns::Ledger {
+            } else if self.apply(sent, effect, shared) == Concerns::Ledger {
                 let (ledger, mut context) = self.ledger_and_context(from, stamp, shared);
                 ledger.apply(command, effect, &mut result, &mut context);
             }
+        }
+        if from == Side::Server
+            && let Some(oldest) = shared.settled.first().and_then(Settled::published)
+        {
+            self.report_wait(Awaiting::Confirm, command.channel, oldest, stamp);
         }
         self.write_command(sent, result, shared);
     }
@@ -115,6 +131,7 @@ impl Tracker {
         for settled in &shared.settled {
             self.connection.totals.acked += u64::from(settled.outcome == Outcome::Ack);
             self.connection.totals.confirmed += u64::from(settled.outcome == Outcome::Confirm);
+            self.connection.totals.rejected += u64::from(settled.is_final_rejection());
             let origin = match settled.proposed {
                 Some(proposed) => self.origin(Side::Client, proposed.channel, proposed.stamp),
                 None => self.origin(from, channel, stamp),
@@ -125,4 +142,14 @@ impl Tracker {
         }
         shared.settled.clear();
     }
+}
+
+/// Returns whether a reply is one that should come at once. A confirm is timed by the ledger, and
+/// a request for messages may wait until there are some.
+fn is_prompt(reply: &Command<'_>) -> bool {
+    let is_confirm = reply
+        .effects
+        .iter()
+        .any(|effect| matches!(effect, Effect::Settled(_)));
+    matches!(reply.purpose, Purpose::Connection | Purpose::Control) && !is_confirm
 }

@@ -3,13 +3,16 @@
 use std::rc::Rc;
 
 use super::ledger::is_error;
+use super::shared::Shared;
 use super::tracker::Tracker;
+use crate::analysis::correlate::broker::Manner;
 use crate::analysis::correlate::vhost::Vhost;
 use crate::analysis::names::text;
 use crate::analysis::observation::{At, Login, Observation, Refusal, RefusalKind};
 use crate::limits;
 use crate::model::{
-    Command, Effect, End, Ending, Fact, Reason, Request, Scope, Side, Source, Stamp, Table, Turn,
+    Command, Effect, End, Ending, Fact, Reason, Request, Scope, Side, Source, Span, Stamp, Table,
+    Trouble, Turn,
 };
 
 /// A command, with who sent it and when.
@@ -32,7 +35,12 @@ pub enum Concerns {
 impl Tracker {
     /// Applies the part of an effect that concerns the connection as a whole, and returns whether
     /// the caller has to pass it on to the ledger.
-    pub(super) fn apply(&mut self, sent: SentCommand<'_>, effect: &Effect<'_>) -> Concerns {
+    pub(super) fn apply(
+        &mut self,
+        sent: SentCommand<'_>,
+        effect: &Effect<'_>,
+        shared: &mut Shared<'_>,
+    ) -> Concerns {
         let SentCommand {
             from,
             stamp,
@@ -68,7 +76,9 @@ impl Tracker {
                 }
                 self.login = Login::Offered(stamp);
             }
-            Effect::LoginAccepted | Effect::Established => self.login = Login::Accepted,
+            Effect::LoginAccepted if self.login == Login::Established => {}
+            Effect::LoginAccepted => self.login = Login::Accepted,
+            Effect::Established => self.login = Login::Established,
             Effect::LoginRefused(reason) => self.report_refusal(RefusalKind::Login, sent, reason),
             Effect::VirtualHost(vhost) => {
                 connection.vhost.learn(text(vhost), Source::Wire);
@@ -84,25 +94,45 @@ impl Tracker {
                     at: At::side(from, stamp),
                 });
             }
-            Effect::Goodbye(reason) => self.goodbye(sent, reason),
+            Effect::HeartbeatOffered(timeout) => self
+                .judge
+                .observe(Observation::HeartbeatOffered(timeout, stamp)),
+            Effect::Goodbye(reason) => self.goodbye(sent, reason, shared),
             Effect::ErrorReported(reason) => self.report_refusal(RefusalKind::Report, sent, reason),
             Effect::Blocked { reason } => {
                 self.liveness.block_client(stamp);
                 self.judge.observe(Observation::Blocked { reason, stamp });
             }
             Effect::Unblocked => {
+                let was_unseen = connection.opening.mid_stream && !self.liveness.has_been_blocked;
+                let since = was_unseen.then_some(connection.opening.started);
                 self.liveness.unblock_client(stamp);
-                self.judge.observe(Observation::Unblocked(stamp));
+                self.judge.observe(Observation::Unblocked { stamp, since });
+            }
+            Effect::PublishingHeld(hold) => self.holds.begin(hold, command, stamp, self.epoch),
+            Effect::PublishingResumed(hold) => {
+                self.holds
+                    .end(hold, command.scope, stamp, self.epoch, &mut self.judge)
             }
             Effect::Refused(reason) => self.report_refusal(RefusalKind::Channel, sent, reason),
             Effect::Returned(reason) => self.judge.observe(Observation::ReturnReason(reason)),
-            Effect::EmptyGet { queue } => self.judge.observe(Observation::EmptyGet {
-                queue,
-                channel: command.channel,
-                stamp,
-            }),
-            // The topology is added up from the records, after the filter.
-            Effect::Topology(_) => {}
+            Effect::EmptyGet { queue } => {
+                shared.clients.note_consumer(connection);
+                self.judge.observe(Observation::EmptyGet {
+                    queue,
+                    channel: command.channel,
+                    stamp,
+                })
+            }
+            // The topology itself is added up from the records, after the filter.
+            Effect::Topology(change) => {
+                shared.routes.note_change(&change);
+                self.ledger.note_change(&change, stamp);
+            }
+            Effect::Subscribed { .. } => {
+                shared.clients.note_consumer(connection);
+                return Concerns::Ledger;
+            }
             Effect::ChannelOpened => {
                 connection.totals.channels += u64::from(from == Side::Client);
                 return Concerns::Ledger;
@@ -111,6 +141,8 @@ impl Tracker {
                 if let Some(error) = reason.filter(is_error) {
                     self.report_closing_error(RefusalKind::Channel, sent, error);
                 }
+                self.holds
+                    .close(command.scope, stamp, self.epoch, &mut self.judge);
                 if matches!(command.turn, Turn::Answers(_)) {
                     self.requests.forget_scope(command.scope);
                 }
@@ -122,7 +154,12 @@ impl Tracker {
     }
 
     /// Handles the protocol's own close of the connection, or the answer to it.
-    fn goodbye(&mut self, sent: SentCommand<'_>, reason: Option<Reason<'_>>) {
+    fn goodbye(
+        &mut self,
+        sent: SentCommand<'_>,
+        reason: Option<Reason<'_>>,
+        shared: &mut Shared<'_>,
+    ) {
         let SentCommand {
             from,
             stamp,
@@ -134,6 +171,12 @@ impl Tracker {
         if let Some(error) = error {
             self.report_closing_error(RefusalKind::Goodbye, sent, error);
             self.ledger.is_closed_by_error |= from == Side::Server;
+            if from == Side::Server
+                && error.trouble == Trouble::Forced
+                && self.connection.ending.is_none()
+            {
+                self.lose(from, stamp, Manner::Orderly, Span::ZERO, shared);
+            }
         }
 
         // The first goodbye is the one that counts, unless only a later one carries an error.
@@ -182,6 +225,7 @@ impl Tracker {
             reason,
             request,
             login: self.login,
+            oldest_delivery: self.ledger.oldest_delivery(scope),
         }));
     }
     /// Returns the command that an error blames by its method. That is an unanswered request, or

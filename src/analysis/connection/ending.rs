@@ -1,17 +1,124 @@
-//! Writes a connection's last records when it ends, and announces early what they will hold while
-//! a capture runs.
+//! Handles the end of a connection, and announces early what its last records will hold while a
+//! capture runs.
 
+use super::lost::EndedConnection;
 use super::shared::Shared;
 use super::tracker::Tracker;
+use crate::analysis::correlate::broker::{Loss, Manner};
+use crate::analysis::correlate::clients::Clients;
 use crate::analysis::findings::Judge;
-use crate::analysis::observation::{CaptureObservation, ConnectionEnd, Ended, Observation};
-use crate::model::{Record, Side, SilenceEnd, Sink, Stamp};
+use crate::analysis::findings::thresholds::{SHORTEST_DROP, SHORTEST_ROUND_IDLE};
+use crate::analysis::observation::{
+    Awaiting, CaptureObservation, Comeback, ConnectionEnd, Ended, Failure, Failures, HangUp,
+    Listing, Login, Observation, Period,
+};
+use crate::model::{
+    Code, Connection, End, Ending, GoodbyeRule, Record, Side, Sides, SilenceEnd, Sink, Span, Stamp,
+};
 
 impl Tracker {
+    /// Handles a FIN or an RST. Only the first counts, and an earlier goodbye remains the ending.
+    pub(super) fn end_tcp(&mut self, from: Side, stamp: Stamp, end: End, shared: &mut Shared<'_>) {
+        if self.has_tcp_ended {
+            return;
+        }
+        self.has_tcp_ended = true;
+        if self.connection.ending.is_none() {
+            self.connection.ending = Some(Ending {
+                end,
+                by: from,
+                stamp,
+                reply_code: None,
+                reply_text: None,
+                failed: false,
+            });
+            self.hang_up(from, stamp, shared);
+        }
+        let silence_end = if end == End::Reset {
+            SilenceEnd::Reset
+        } else {
+            SilenceEnd::Fin
+        };
+        self.end_silences(stamp, silence_end, shared.sink);
+    }
+
+    /// Notes the state of the connection at a TCP close that no goodbye has come before.
+    fn hang_up(&mut self, from: Side, stamp: Stamp, shared: &mut Shared<'_>) {
+        let quiet = self.liveness.quiet(from, stamp);
+        self.hang_up = Some(HangUp {
+            login: self.login,
+            quiet,
+            unanswered: self
+                .requests
+                .unanswered(from)
+                .next()
+                .map(|waiting| waiting.request),
+            last_publish: self.last_publish,
+        });
+
+        let connection = &self.connection;
+        if self.login == Login::Established
+            && connection.opening.protocol.goodbye != GoodbyeRule::Optional
+        {
+            let usual_silence = connection.peers[Side::Client]
+                .binding_timeout()
+                .unwrap_or(SHORTEST_DROP);
+            let is_sudden = stamp.since(quiet.last_data[Side::Client]) < usual_silence
+                && quiet.idle
+                    < SHORTEST_DROP
+                        .max(usual_silence.times(0.5))
+                        .min(SHORTEST_ROUND_IDLE)
+                && connection.opening.protocol.goodbye == GoodbyeRule::Expected;
+            let manner = if is_sudden {
+                Manner::Sudden
+            } else {
+                Manner::AfterSilence
+            };
+            self.lose(from, stamp, manner, quiet.idle, shared);
+        } else if from == Side::Server && self.is_unanswered() {
+            let failure = Failures::one(
+                Failure::HungUp,
+                connection.opening.client.ip(),
+                stamp,
+                stamp,
+            );
+            self.broker.borrow_mut().fail(failure);
+        }
+    }
+
+    /// Tells those who compare connections that this one has been lost.
+    pub(super) fn lose(
+        &mut self,
+        by: Side,
+        stamp: Stamp,
+        manner: Manner,
+        idle: Span,
+        shared: &mut Shared<'_>,
+    ) {
+        let connection = &self.connection;
+        self.broker.borrow_mut().lose(Loss {
+            number: connection.number,
+            client: connection.opening.client.ip(),
+            by,
+            stamp,
+            manner,
+            idle,
+            survivor: None,
+        });
+        if let Some(consumer) = self.ledger.active_consumer() {
+            shared.clients.lose(connection, consumer.queue(), stamp);
+        }
+    }
+
+    /// Returns whether the connection opened during the capture, and the server has sent no byte.
+    fn is_unanswered(&self) -> bool {
+        !self.connection.opening.mid_stream && self.liveness.first_data[Side::Server].is_none()
+    }
+
     /// Announces the findings that have arisen since the last call.
     pub fn announce(&mut self, sink: &mut dyn Sink) {
         self.judge
-            .announce(Judge::default(), &self.connection, sink);
+            .announce(self.judge.provisional(), &self.connection, sink);
     }
 
     /// Writes a record for each heartbeat gap that has begun since the last call.
@@ -30,15 +137,15 @@ impl Tracker {
     }
 
     /// Announces what would be found if the input ended now. That changes no final finding.
-    pub fn review(&mut self, now: Stamp, sink: &mut dyn Sink) {
+    pub fn review(&mut self, now: Stamp, clients: &Clients, sink: &mut dyn Sink) {
         let connection = &self.connection;
-        let mut provisional = Judge::default();
+        let mut provisional = self.judge.provisional();
         for side in Side::BOTH {
             if let Some(silence) = &self
                 .liveness
                 .gap(side, now, SilenceEnd::Ongoing, connection)
             {
-                let unacked = self.ledger.oldest_delivery();
+                let unacked = self.ledger.oldest_delivery(None);
                 provisional.observe(Observation::Silence {
                     connection,
                     silence,
@@ -50,12 +157,82 @@ impl Tracker {
         self.path.report(now, connection, &mut provisional);
         if connection.ending.is_none() {
             self.ledger.review(now, self.epoch, &mut provisional);
+            self.report_waiting(now, clients, &mut provisional);
         }
         self.judge.announce(provisional, connection, sink);
     }
 
-    /// Writes the connection's last records. `input_end` is set if the input has ended.
-    pub fn close(mut self: Box<Self>, input_end: Option<Stamp>, shared: &mut Shared<'_>) {
+    /// Reports what the client still waits for from the broker, and what it has yet to do itself.
+    fn report_waiting(&self, now: Stamp, clients: &Clients, judge: &mut Judge) {
+        let connection = &self.connection;
+        if !self.epoch.is_two_sided() {
+            return;
+        }
+        if self.is_unanswered() {
+            if let Some(greeting) = self.liveness.first_data[Side::Client]
+                && connection.opening.protocol.goodbye != GoodbyeRule::Optional
+                && !self.is_tail_unread[Side::Server]
+            {
+                judge.observe(Observation::GreetingUnanswered {
+                    connection,
+                    greeting,
+                    now,
+                });
+            }
+            return;
+        }
+
+        self.holds.report(now, self.epoch, judge);
+        for waiting in self.requests.unanswered(Side::Client) {
+            if waiting.expects_prompt_reply && !self.ledger.is_closed_by_broker(waiting.scope) {
+                let period = Period {
+                    since: waiting.request.stamp,
+                    until: now,
+                    ended: Ended::No,
+                };
+                judge.observe(Observation::Waited(self.waited(
+                    Awaiting::Reply(waiting.request.method),
+                    waiting.channel,
+                    period,
+                )));
+            }
+        }
+
+        if let Some(lost) = clients.lost_by(connection)
+            && self.login == Login::Established
+            && connection.totals.channels > 0
+            && connection.totals.delivered == 0
+            && connection.peers[Side::Client].missing == 0
+        {
+            let queue = lost.queue.as_deref();
+            let declared = self
+                .ledger
+                .declared
+                .filter(|declared| queue.is_none_or(|queue| declared.is_of(queue)));
+            // An unnamed connection that publishes, or declares nothing, may be another program's.
+            if lost.is_named || (declared.is_some() && connection.totals.published == 0) {
+                judge.observe(Observation::Comeback(Comeback {
+                    lost: (lost.number, lost.stamp),
+                    queue,
+                    period: Period {
+                        since: connection.opening.started,
+                        until: now,
+                        ended: Ended::No,
+                    },
+                    ready: declared
+                        .filter(|_| queue.is_some())
+                        .map(|declared| (declared.ready, declared.stamp)),
+                }));
+            }
+        }
+    }
+
+    /// Judges the connection for the last time. `input_end` is set if the input has ended.
+    pub fn close(
+        mut self: Box<Self>,
+        input_end: Option<Stamp>,
+        shared: &mut Shared<'_>,
+    ) -> EndedConnection {
         let own_end = self.connection.ending.as_ref().map(|ending| ending.stamp);
         let end = own_end.or(input_end).unwrap_or(self.connection.last);
         let ended = if own_end.is_some() {
@@ -66,45 +243,65 @@ impl Tracker {
         if !self.has_tcp_ended {
             self.end_silences(end, SilenceEnd::CaptureEnd, shared.sink);
         }
-        self.path.report(end, &self.connection, &mut self.judge);
+        let mut judge = std::mem::take(&mut self.judge);
+        self.path.report(end, &self.connection, &mut judge);
+        self.report_waiting(end, &shared.clients, &mut judge);
+        self.judge = judge;
         // The end is judged first, because it may explain the messages that are left unsettled.
         self.report_end(end, shared);
 
+        let unknown = self.ledger.unknown_consumers(end, self.epoch);
         let (ledger, mut context) = self.ledger_and_context(Side::Client, end, shared);
         ledger.finish(ended, &mut context);
         self.write_settlements(Side::Client, None, end, shared);
 
         let Tracker {
             mut connection,
-            judge,
+            mut judge,
+            broker,
+            mut listing,
             ..
         } = *self;
+        judge.finish();
+        if listing == Listing::Blocked && judge.has_found(Code::ConnectionBlocked) {
+            listing = Listing::Listed;
+        }
+        shared.judge.observe(CaptureObservation::Coverage {
+            connection: &connection,
+            consumers: unknown,
+            listing,
+        });
+
         let lacks_bytes = connection.peers.0.iter().any(|peer| peer.missing > 0);
         let summary = &mut shared.summary;
         summary.totals.add(&connection.totals);
         summary.partly_seen |= connection.opening.mid_stream || lacks_bytes;
+        summary.mid_stream += u64::from(connection.opening.mid_stream);
         summary.still_open += u64::from(ended == Ended::No);
         summary.closed_cleanly += u64::from(judge.has_ended_cleanly(&connection));
 
         connection.heartbeat_verdict = judge.heartbeat_verdict(&connection);
-        judge.conclude(&connection, |connection, finding| {
-            shared.write_finding(connection, finding)
-        });
-        shared.sink.record(&Record::Connection(&connection));
+        // The connections that outlast the input stay open for those that are judged after them.
+        if input_end.is_none() {
+            broker.borrow_mut().open -= 1;
+        }
+        EndedConnection {
+            connection,
+            judge,
+            broker,
+            end,
+        }
     }
 
     /// Reports the end of the connection, or of the input, to both judges.
     fn report_end(&mut self, stamp: Stamp, shared: &mut Shared<'_>) {
         let connection = &self.connection;
-        let is_tail_unread = self.is_tail_unread[Side::Client] || self.is_tail_unread[Side::Server];
+        let is_tail_read = self.epoch.is_two_sided() && self.is_tail_unread == Sides([false; 2]);
+        let hang_up = self.hang_up.filter(|_| is_tail_read);
         self.judge.observe(Observation::Ended(ConnectionEnd {
             connection,
             stamp,
-            login: self.login,
-            is_tail_read: self.epoch.is_two_sided() && !is_tail_unread,
-            last_data: self.liveness.last_data(),
-            last_client_data: self.liveness.last_data_from(Side::Client),
-            last_pause: self.liveness.last_pause,
+            hang_up,
         }));
 
         if let Some((proxy, since)) = self.proxied
@@ -115,10 +312,25 @@ impl Tracker {
                 proxy,
                 since,
             });
-        } else if connection.ending.is_some() {
+        } else if connection.ending.is_some()
+            && self
+                .hang_up
+                .is_none_or(|hang_up| !is_probe(hang_up, connection))
+        {
             shared
                 .judge
                 .observe(CaptureObservation::ConnectionEnded(connection, stamp));
         }
     }
+}
+
+/// Returns whether the client left before logging in, as a health check does.
+fn is_probe(hang_up: HangUp, connection: &Connection) -> bool {
+    let is_by_client = connection
+        .ending
+        .as_ref()
+        .is_some_and(|ending| ending.by == Side::Client);
+    is_by_client
+        && hang_up.login == Login::NotSeen
+        && connection.opening.protocol.goodbye == GoodbyeRule::Expected
 }

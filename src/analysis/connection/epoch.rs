@@ -31,6 +31,16 @@ impl Epoch {
         self == earlier && self.is_two_sided()
     }
 
+    /// Returns the first epoch with both sides in place of the one before it. That suits what is
+    /// known to have held when the capture began.
+    pub fn or_first(self) -> Epoch {
+        if self.is_two_sided() {
+            self
+        } else {
+            Epoch::FIRST_TWO_SIDED
+        }
+    }
+
     pub fn note_both_sides_seen(&mut self) {
         if !self.is_two_sided() {
             *self = Epoch::FIRST_TWO_SIDED;

@@ -3,19 +3,28 @@
 //! A *silence* is the time since a side's last sign of life. It becomes a heartbeat *gap* when it
 //! exceeds the side's timeout by [`GAP_FACTOR`], unless the side has an excuse for it.
 
+use super::cadence::{self, Beats};
 use crate::analysis::findings::Judge;
-use crate::analysis::findings::thresholds::{GAP_FACTOR, IMPOSSIBLE_FACTOR, PROMPT_ACK_FACTOR};
-use crate::analysis::observation::{Ended, Host, LastSent, Observation, Pause, Period, Silence};
+use crate::analysis::findings::thresholds::{
+    GAP_FACTOR, GIVE_UP_FACTOR, IMPOSSIBLE_FACTOR, NOTABLE_PAUSE, PROMPT_ACK_FACTOR,
+};
+use crate::analysis::observation::{
+    Ended, Host, LastSent, Observation, Pause, Period, Quiet, Silence,
+};
 use crate::model::{
-    Command, Connection, HeartbeatGap, Mark, Purpose, Side, Sides, Signal, SilenceEnd, Span, Stamp,
-    Time,
+    Command, Connection, End, HeartbeatGap, Mark, Purpose, Side, Sides, Signal, SilenceEnd, Span,
+    Stamp, Time,
 };
 
 pub struct Liveness {
     sides: Sides<SideActivity>,
     /// The longest pause that the side which sent the latest data has broken since the other side
     /// last sent any.
-    pub last_pause: Option<Pause>,
+    last_pause: Option<Pause>,
+    /// The packet with each side's first data.
+    pub first_data: Sides<Option<Stamp>>,
+    /// Whether the capture has shown the broker to block or unblock the client.
+    pub has_been_blocked: bool,
     /// No heartbeat is due before this time.
     heartbeats_due_from: Time,
 }
@@ -24,8 +33,9 @@ pub struct Liveness {
 struct SideActivity {
     /// The side's last sign of life, from which its current silence is counted.
     silent_since: Stamp,
-    /// Its latest heartbeat, unless it has sent something else since.
-    last_heartbeat: Option<Stamp>,
+    beats: Beats,
+    /// How many heartbeats the other side has sent during the current silence.
+    unanswered_beats: u32,
     last_sent: Option<LastSent>,
     /// What TCP has shown of this side's host during the current silence.
     host: Host,
@@ -50,6 +60,7 @@ impl SideActivity {
         self.silent_since = stamp.max(self.silent_since);
         self.host = Host::Unknown;
         self.is_announced = false;
+        self.unanswered_beats = 0;
     }
 }
 
@@ -61,57 +72,69 @@ impl Liveness {
                 ..SideActivity::default()
             }),
             last_pause: None,
+            first_data: Sides::default(),
+            has_been_blocked: false,
             heartbeats_due_from: started.time,
         }
     }
 
     /// Returns the last sign of life from either side.
-    pub fn last_data(&self) -> Stamp {
-        self.last_data_from(Side::Client)
-            .max(self.last_data_from(Side::Server))
+    fn last_data(&self) -> Stamp {
+        self.sides[Side::Client]
+            .silent_since
+            .max(self.sides[Side::Server].silent_since)
     }
 
-    /// Returns the last sign of life from this side.
-    pub fn last_data_from(&self, side: Side) -> Stamp {
-        self.sides[side].silent_since
+    /// Returns who had sent what before this side hung up in this packet.
+    pub fn quiet(&self, closer: Side, stamp: Stamp) -> Quiet {
+        // A middlebox that has forgotten an idle connection answers the next data with a close. The
+        // idle time that matters is then the pause before that data, and not the moment after it.
+        let since_last_data = stamp.since(self.last_data());
+        let pause = self.last_pause.filter(|pause| {
+            pause.broken_by != closer
+                && pause.length > since_last_data
+                && pause.length >= NOTABLE_PAUSE
+        });
+        Quiet {
+            last_data: Sides::from_fn(|side| self.sides[side].silent_since),
+            idle: pause.map_or(since_last_data, |pause| pause.length),
+            pause,
+            unanswered_beats: self.sides[!closer].unanswered_beats,
+        }
     }
 
     pub fn command(&mut self, from: Side, command: &Command<'_>) {
         self.sides[from].last_sent = Some(LastSent::Command(command.method));
         if command.purpose != Purpose::KeepAlive {
-            self.sides[from].last_heartbeat = None;
+            self.sides[from].beats.interrupt();
         }
     }
 
-    /// Counts a heartbeat, and measures the interval if it directly follows another.
     pub fn heartbeat(&mut self, from: Side, stamp: Stamp, connection: &mut Connection) {
-        let activity = &mut self.sides[from];
-        let peer = &mut connection.peers[from];
-        if let Some(previous) = activity.last_heartbeat.replace(stamp) {
-            let interval = stamp.since(previous);
-            let (shortest, longest) = peer.heartbeat_interval.unwrap_or((interval, interval));
-            peer.heartbeat_interval = Some((shortest.min(interval), longest.max(interval)));
-        }
-        activity.last_sent = Some(LastSent::Heartbeat);
-        peer.heartbeats += 1;
+        let (sender, receiver) = self.sides.split(from);
+        sender.beats.add(from, stamp, connection);
+        sender.last_sent = Some(LastSent::Heartbeat);
+        receiver.unanswered_beats = receiver.unanswered_beats.saturating_add(1);
         connection.strip.mark(from, stamp.time, Mark::Heartbeat);
     }
 
     /// Drops the side's current silence without judging it. This is for signs of life that cannot
     /// be timed, such as bytes that the capture has lost.
     pub fn excuse(&mut self, side: Side, stamp: Stamp) {
-        self.sides[side].last_heartbeat = None;
+        self.sides[side].beats = Beats::default();
         self.sides[side].restart_silence(stamp);
     }
 
     /// Excuses the client until it is unblocked. A broker does not read from a client that it has
     /// blocked, and does not expect its heartbeats.
     pub fn block_client(&mut self, stamp: Stamp) {
+        self.has_been_blocked = true;
         self.sides[Side::Client].is_blocked = true;
         self.excuse(Side::Client, stamp);
     }
 
     pub fn unblock_client(&mut self, stamp: Stamp) {
+        self.has_been_blocked = true;
         self.sides[Side::Client].is_blocked = false;
         self.excuse(Side::Client, stamp);
     }
@@ -168,10 +191,27 @@ impl Liveness {
                 broken_at: stamp,
             });
         }
+        if length >= NOTABLE_PAUSE {
+            self.note_mutual_silence(stamp, connection);
+        }
+        self.first_data[from].get_or_insert(stamp);
         connection.strip.mark(from, stamp.time, Mark::Traffic);
         let gap = self.end_silence(from, stamp, SilenceEnd::Traffic, connection);
         self.sides[from].restart_silence(stamp);
         gap
+    }
+
+    /// Lets a time in which neither side has sent anything, although both could, tell on their timeout.
+    fn note_mutual_silence(&self, until: Stamp, connection: &mut Connection) {
+        if let Some(length) = self.mutual_silence(until, connection) {
+            cadence::note_mutual_silence(length, connection);
+        }
+    }
+
+    fn mutual_silence(&self, until: Stamp, connection: &Connection) -> Option<Span> {
+        let [client, server] =
+            Side::BOTH.map(|side| self.unexcused_silence(side, until, connection));
+        Some(client?.min(server?))
     }
 
     /// An acknowledgement shows that the sender's host is alive, but not that its process is.
@@ -179,7 +219,9 @@ impl Liveness {
         let (sender, receiver) = self.sides.split(from);
         receiver.is_retransmitting = false;
 
-        let timeout = connection.peers[from].timeout.value().unwrap_or_default();
+        let timeout = connection.peers[from]
+            .binding_timeout()
+            .unwrap_or(NOTABLE_PAUSE);
         if stamp.since(sender.silent_since) > timeout.times(PROMPT_ACK_FACTOR) {
             let count = match sender.host {
                 Host::Acknowledging { count, .. } => count.saturating_add(1),
@@ -228,6 +270,7 @@ impl Liveness {
         judge: &mut Judge,
     ) -> Vec<Silence> {
         self.report_zero_windows(stamp, judge);
+        self.note_mutual_silence(stamp, connection);
         let mut gaps = Vec::new();
         for side in Side::BOTH {
             gaps.extend(self.end_silence(side, stamp, end, connection));
@@ -293,7 +336,7 @@ impl Liveness {
         let peer = &mut connection.peers[side];
         peer.longest_silence = peer.longest_silence.max(length);
         // This runs for every packet with data, and nearly all of those stop here.
-        if length <= peer.binding_timeout()? {
+        if length <= cadence::timeout_of(side, connection)? {
             return None;
         }
 
@@ -325,11 +368,25 @@ impl Liveness {
         ended_by: SilenceEnd,
         connection: &Connection,
     ) -> Option<Silence> {
-        let timeout = connection.peers[side].binding_timeout()?;
+        let timeout = cadence::timeout_of(side, connection)?;
         let length = self.unexcused_silence(side, until, connection)?;
-        let length_while_due = length.min(until.time.since(self.heartbeats_due_from));
-        if length_while_due <= timeout.times(GAP_FACTOR) {
+        let is_given_up = self.is_given_up(side, until, timeout, connection);
+        let factor = if is_given_up {
+            GIVE_UP_FACTOR
+        } else {
+            GAP_FACTOR
+        };
+        if length.min(until.time.since(self.heartbeats_due_from)) <= timeout.times(factor) {
             return None;
+        }
+        // A timeout from outside the capture binds only a connection that evidently has one.
+        if cadence::is_given(&connection.peers[side].timeout) && !is_given_up {
+            let is_mutual = self
+                .mutual_silence(until, connection)
+                .is_some_and(|both| both > timeout);
+            if is_mutual || !cadence::has_had_heartbeats(connection) {
+                return None;
+            }
         }
 
         let activity = &self.sides[side];
@@ -350,7 +407,28 @@ impl Liveness {
             until,
             host: activity.host,
             last_sent: activity.last_sent,
+            is_given_up,
         })
+    }
+
+    /// Returns whether the other side, which has itself kept to the timeout, hangs up on this one in
+    /// this packet.
+    fn is_given_up(
+        &self,
+        side: Side,
+        stamp: Stamp,
+        timeout: Span,
+        connection: &Connection,
+    ) -> bool {
+        let hangs_up = connection.ending.as_ref().is_some_and(|ending| {
+            ending.stamp == stamp && ending.by != side && ending.end != End::Closed
+        });
+        // A rough timeout may be too short for the broker, but a client beats well within it.
+        let is_timeout_sure =
+            side == Side::Client || connection.peers[side].binding_timeout().is_some();
+        hangs_up
+            && is_timeout_sure
+            && stamp.since(self.sides[!side].silent_since) <= timeout.times(GIVE_UP_FACTOR)
     }
 }
 

@@ -1,6 +1,6 @@
 //! Handles a connection's messages, and writes their records.
 
-use std::rc::Rc;
+use super::flow::snapshot;
 
 use super::ledger::MessageFacts;
 use super::shared::Shared;
@@ -51,6 +51,11 @@ impl Tracker {
             window: facts.window,
         };
         self.report_message(message, published, from, stamp);
+        if message.kind == Kind::Publish {
+            self.count_publish(message, stamp, shared);
+        } else {
+            self.count_delivery(message, &facts, published, stamp, shared);
+        }
 
         let origin = Origin {
             connection: &self.connection,
@@ -69,11 +74,7 @@ impl Tracker {
                 notes: &notes,
                 vhost: self.ledger.vhost,
             };
-            let snapshot = || {
-                self.snapshot
-                    .get_or_insert_with(|| Rc::new(origin.connection.clone()))
-                    .clone()
-            };
+            let snapshot = || snapshot(&mut self.snapshot, origin.connection);
             shared
                 .calls
                 .observe(&seen, snapshot, &mut shared.judge, shared.sink);

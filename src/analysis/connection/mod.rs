@@ -1,23 +1,33 @@
 //! Keeps the state of each connection, and writes its records.
 //!
-//! A [`Tracker`] follows one connection. Its methods are spread over [`tracker`], [`commands`],
-//! [`effects`], [`messages`] and [`ending`]. It passes each event to the parts that it concerns:
+//! A [`Tracker`] follows one connection. Its methods are spread over [`tracker`], [`seeding`],
+//! [`commands`], [`effects`], [`messages`], [`flow`] and [`ending`]. It passes each event to the parts
+//! that it concerns:
 //!
 //! - [`ledger`] keeps the channels, consumers, unsettled messages and transactions.
-//! - [`liveness`] watches for silences and zero windows.
-//! - [`requests`] pairs replies with their requests.
+//! - [`liveness`] watches for silences and zero windows, and [`cadence`] infers their timeouts.
+//! - [`path`] watches for losses and delays in TCP.
+//! - [`requests`] pairs replies with their requests, and [`holds`] times the waits for credit.
+//!
+//! A connection that has ended badly waits in [`lost`] until its cause can be weighed.
 
+mod cadence;
 mod commands;
 mod effects;
 mod ending;
 mod epoch;
+mod flow;
+mod holds;
 mod ledger;
 mod liveness;
+mod lost;
 mod messages;
 mod path;
 mod requests;
+mod seeding;
 mod shared;
 mod tracker;
 
+pub use lost::LostConnections;
 pub use shared::Shared;
 pub use tracker::Tracker;

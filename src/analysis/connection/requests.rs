@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::limits;
-use crate::model::{Command, Request, Scope, Side, Stamp, Turn};
+use crate::model::{Command, Purpose, Request, Scope, Side, Stamp, Turn};
 
 /// The requests that have not been answered.
 #[derive(Default)]
@@ -25,9 +25,13 @@ struct RequestKey {
     sequence: u64,
 }
 
-struct Waiting {
-    scope: Scope,
-    request: Request,
+pub struct Waiting {
+    pub scope: Scope,
+    pub channel: Option<u16>,
+    pub request: Request,
+    /// Whether its reply should come at once. A confirm is timed by the ledger, and a request for
+    /// messages may wait until there are some.
+    pub expects_prompt_reply: bool,
 }
 
 impl Requests {
@@ -58,8 +62,13 @@ impl Requests {
             method: command.method,
             stamp,
         };
-        let scope = command.scope;
-        self.waiting.insert(key, Waiting { scope, request });
+        let waiting = Waiting {
+            scope: command.scope,
+            channel: command.channel,
+            request,
+            expects_prompt_reply: matches!(command.purpose, Purpose::Connection | Purpose::Control),
+        };
+        self.waiting.insert(key, waiting);
     }
 
     fn take_oldest(&mut self, sender: Side, pairing_key: u64) -> Option<Request> {
@@ -86,15 +95,19 @@ impl Requests {
     /// Returns an unanswered request of the client with this method, and in this scope if one is
     /// given. Among those with the same pairing key, it is the oldest.
     pub fn find_unanswered(&self, scope: Option<Scope>, method: &str) -> Option<Request> {
-        self.waiting
-            .iter()
-            .take(limits::REQUESTS_SEARCHED)
-            .find(|(key, waiting)| {
-                key.sender == Side::Client
-                    && waiting.request.method == method
-                    && scope.is_none_or(|scope| scope == waiting.scope)
+        self.unanswered(Side::Client)
+            .find(|waiting| {
+                waiting.request.method == method && scope.is_none_or(|scope| scope == waiting.scope)
             })
-            .map(|(_, waiting)| waiting.request)
+            .map(|waiting| waiting.request)
+    }
+
+    /// Returns the requests of this side that have had no reply, or some of them if there are many.
+    pub fn unanswered(&self, sender: Side) -> impl Iterator<Item = &Waiting> {
+        let searched = self.waiting.iter().take(limits::REQUESTS_SEARCHED);
+        searched
+            .filter(move |(key, _)| key.sender == sender)
+            .map(|(_, waiting)| waiting)
     }
 
     /// Forgets the requests of a channel that has closed. They will not be answered, and must not

@@ -1,10 +1,19 @@
 //! What the trackers of all connections share.
 
+use std::sync::Arc;
+
 use super::ledger::{Budgets, Settled};
+use crate::analysis::correlate::backlog::Backlogs;
+use crate::analysis::correlate::brokers::Brokers;
+use crate::analysis::correlate::clients::Clients;
 use crate::analysis::correlate::journeys::Journeys;
+use crate::analysis::correlate::routes::Routes;
 use crate::analysis::correlate::rpc::Calls;
 use crate::analysis::findings::CaptureJudge;
-use crate::model::{Connection, Finding, MessageId, Record, Severity, Sink, Summary};
+use crate::analysis::observation::CaptureObservation;
+use crate::model::{
+    BrokerState, Connection, Finding, MessageId, Record, Severity, Sink, Stamp, Summary,
+};
 
 pub struct Shared<'a> {
     pub sink: &'a mut dyn Sink,
@@ -12,6 +21,11 @@ pub struct Shared<'a> {
     pub summary: Summary,
     pub journeys: Journeys,
     pub calls: Calls,
+    pub routes: Routes,
+    pub backlogs: Backlogs,
+    pub brokers: Brokers,
+    pub clients: Clients,
+    pub broker_state: Option<Arc<BrokerState>>,
     /// The judge of the capture as a whole. Each connection also has a judge of its own.
     pub judge: CaptureJudge,
     pub(super) budgets: Budgets,
@@ -22,12 +36,17 @@ pub struct Shared<'a> {
 }
 
 impl<'a> Shared<'a> {
-    pub fn new(sink: &'a mut dyn Sink) -> Self {
+    pub fn new(sink: &'a mut dyn Sink, broker_state: Option<Arc<BrokerState>>) -> Self {
         Shared {
             sink,
             summary: Summary::default(),
             journeys: Journeys::default(),
             calls: Calls::default(),
+            routes: Routes::default(),
+            backlogs: Backlogs::default(),
+            brokers: Brokers::default(),
+            clients: Clients::default(),
+            broker_state,
             judge: CaptureJudge::default(),
             budgets: Budgets::default(),
             settled: Vec::new(),
@@ -38,6 +57,18 @@ impl<'a> Shared<'a> {
     pub fn next_message_id(&mut self) -> MessageId {
         self.last_message_id.0 += 1;
         self.last_message_id
+    }
+
+    /// Reports to `judge` what the brokers, the queues and the routes show so far.
+    pub fn report_across_connections(&self, now: Stamp, judge: &mut CaptureJudge) {
+        self.brokers.report(now, judge);
+        self.backlogs.report(judge);
+        // Where a delivery names another route than its publish, only the journeys link the two.
+        if self.journeys.has_undelivered() {
+            self.routes.each_undelivered(|publishes| {
+                judge.observe(CaptureObservation::Undelivered(publishes, now))
+            });
+        }
     }
 
     /// Writes a final finding, and counts it for the summary.

@@ -4,18 +4,23 @@ use std::net::SocketAddr;
 use std::rc::Rc;
 
 use super::epoch::Epoch;
+use super::holds::Holds;
 use super::ledger::{Context, Ledger};
 use super::liveness::Liveness;
 use super::path::Path;
 use super::requests::Requests;
 use super::shared::Shared;
-use crate::analysis::correlate::vhost::Vhost;
+use crate::analysis::correlate::brokers::SharedBroker;
 use crate::analysis::findings::Judge;
-use crate::analysis::observation::{At, CaptureObservation, Login, Observation, Silence};
-use crate::analysis::seed::Seed;
+use crate::analysis::findings::thresholds::SLOW;
+use crate::analysis::observation::{
+    At, Awaiting, CaptureObservation, Ended, HangUp, Listing, Login, Observation, Period, Silence,
+    Waited,
+};
+
 use crate::model::{
-    Connection, End, Ending, Event, Fault, HeartbeatRule, Origin, Record, Side, Sides, Signal,
-    SilenceEnd, Sink, Span, Stamp, Time,
+    Connection, End, Event, Fault, Origin, Record, Side, Sides, Signal, SilenceEnd, Sink, Span,
+    Stamp, Time,
 };
 
 /// Follows one connection from its first packet to its last.
@@ -26,7 +31,14 @@ pub struct Tracker {
     pub(super) liveness: Liveness,
     pub(super) path: Path,
     pub(super) requests: Requests,
+    pub(super) holds: Holds,
     pub(super) judge: Judge,
+    /// What all connections to the same address show.
+    pub(super) broker: SharedBroker,
+    pub(super) listing: Listing,
+    pub(super) last_publish: Option<Stamp>,
+    /// The state of the connection at a FIN or an RST that came with no goodbye.
+    pub(super) hang_up: Option<HangUp>,
     pub(super) epoch: Epoch,
     pub(super) login: Login,
     /// Whether the last thing from each side went unread. It may then have been a goodbye.
@@ -37,16 +49,17 @@ pub struct Tracker {
     is_translated: bool,
     /// The proxy of which the connection was first taken for a repeating leg, and when.
     pub(super) proxied: Option<(SocketAddr, Stamp)>,
-    /// A copy of the connection for its RPC calls, which can outlive it. The first call makes it.
+    /// A copy of the connection for its RPC calls, routes and queues, which can outlive it.
     pub(super) snapshot: Option<Rc<Connection>>,
 }
 
 impl Tracker {
-    pub fn new(connection: Connection) -> Self {
+    pub fn new(connection: Connection, broker: SharedBroker) -> Self {
+        broker.borrow_mut().open += 1;
         let opening = &connection.opening;
         // A connection that is already in use must have logged in.
         let login = if opening.mid_stream {
-            Login::Accepted
+            Login::Established
         } else {
             Login::NotSeen
         };
@@ -55,7 +68,12 @@ impl Tracker {
             liveness: Liveness::new(opening.started),
             path: Path::default(),
             requests: Requests::default(),
+            holds: Holds::default(),
             judge: Judge::new(opening),
+            broker,
+            listing: Listing::NotAsked,
+            last_publish: None,
+            hang_up: None,
             epoch: Epoch::ONE_SIDED,
             login,
             is_tail_unread: Sides::default(),
@@ -64,29 +82,6 @@ impl Tracker {
             proxied: None,
             snapshot: None,
             connection,
-        }
-    }
-
-    /// Takes in what is known before the first command.
-    pub fn seed(&mut self, seed: &Seed, shared: &mut Shared<'_>) {
-        let connection = &mut self.connection;
-        connection.peers[Side::Client].name = seed.name.clone();
-        connection.vhost = seed.vhost.clone();
-        connection.user = seed.user.clone();
-        connection.frame_max = seed.frame_max;
-        if connection.opening.protocol.heartbeats != HeartbeatRule::Never {
-            for peer in &mut connection.peers.0 {
-                peer.timeout = seed.timeout;
-            }
-        }
-
-        let started = connection.opening.started;
-        let (ledger, mut context) = self.ledger_and_context(Side::Client, started, shared);
-        if let Some(vhost) = seed.vhost.get() {
-            ledger.vhost = Vhost::named(vhost.as_bytes());
-        }
-        for consumer in &seed.consumers {
-            ledger.seed(consumer, &mut context);
         }
     }
 
@@ -167,6 +162,15 @@ impl Tracker {
         }
 
         self.path.signal(from, stamp, signal, &mut self.judge);
+        if signal == Signal::Data && from == Side::Server {
+            self.broker
+                .borrow_mut()
+                .sent(stamp, connection.opening.started);
+            if self.liveness.first_data[from].is_none() {
+                self.report_slow_greeting(stamp);
+            }
+        }
+        let connection = &mut self.connection;
         let ended_gap = self
             .liveness
             .signal(from, stamp, signal, connection, &mut self.judge);
@@ -175,14 +179,62 @@ impl Tracker {
         }
 
         match signal {
-            Signal::Fin => self.end_tcp(from, stamp, End::Fin, SilenceEnd::Fin, shared.sink),
-            Signal::Reset => self.end_tcp(from, stamp, End::Reset, SilenceEnd::Reset, shared.sink),
+            Signal::Fin => self.end_tcp(from, stamp, End::Fin, shared),
+            Signal::Reset => self.end_tcp(from, stamp, End::Reset, shared),
             Signal::Translated if !self.is_translated => {
                 self.is_translated = true;
                 let translated = CaptureObservation::Translated(&self.connection, stamp);
                 shared.judge.observe(translated);
             }
             _ => {}
+        }
+    }
+
+    /// Reports how long the client has waited for the broker's first bytes, which are in this packet.
+    fn report_slow_greeting(&mut self, answer: Stamp) {
+        if let Some(greeting) = self.liveness.first_data[Side::Client]
+            && !self.connection.opening.mid_stream
+            && self.login == Login::NotSeen
+        {
+            self.report_wait(Awaiting::Greeting, None, greeting, answer);
+        }
+    }
+
+    /// Reports a wait for the broker that has just ended, if it was long.
+    pub(super) fn report_wait(
+        &mut self,
+        awaiting: Awaiting,
+        channel: Option<u16>,
+        since: Stamp,
+        until: Stamp,
+    ) {
+        if until.since(since) >= SLOW {
+            let waited = self.waited(
+                awaiting,
+                channel,
+                Period {
+                    since,
+                    until,
+                    ended: Ended::Yes,
+                },
+            );
+            self.judge.observe(Observation::Waited(waited));
+        }
+    }
+
+    /// Describes a wait for the broker, with what the broker did meanwhile.
+    pub(super) fn waited(
+        &self,
+        awaiting: Awaiting,
+        channel: Option<u16>,
+        period: Period,
+    ) -> Waited {
+        let meanwhile = self.broker.borrow().meanwhile(period.since, period.until);
+        Waited {
+            awaiting,
+            channel,
+            period,
+            meanwhile,
         }
     }
 
@@ -212,30 +264,6 @@ impl Tracker {
             .rules_out_pause(start, pause, &self.connection)
     }
 
-    /// Handles a FIN or an RST. Only the first counts, and an earlier goodbye remains the ending.
-    fn end_tcp(
-        &mut self,
-        from: Side,
-        stamp: Stamp,
-        end: End,
-        silence_end: SilenceEnd,
-        sink: &mut dyn Sink,
-    ) {
-        if self.has_tcp_ended {
-            return;
-        }
-        self.has_tcp_ended = true;
-        self.connection.ending.get_or_insert(Ending {
-            end,
-            by: from,
-            stamp,
-            reply_code: None,
-            reply_text: None,
-            failed: false,
-        });
-        self.end_silences(stamp, silence_end, sink);
-    }
-
     /// Stops watching for silences, and reports the heartbeat gaps that were still running.
     pub(super) fn end_silences(&mut self, stamp: Stamp, end: SilenceEnd, sink: &mut dyn Sink) {
         let gaps = self
@@ -253,7 +281,7 @@ impl Tracker {
         self.judge.observe(Observation::Silence {
             connection: &self.connection,
             silence,
-            unacked: self.ledger.oldest_delivery(),
+            unacked: self.ledger.oldest_delivery(None),
         });
     }
 }

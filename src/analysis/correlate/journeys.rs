@@ -24,7 +24,7 @@ pub struct DeliveryHistory {
     identity: Identity,
     /// The publish that it goes back to, if that was found.
     pub publish: Option<Serial>,
-    queue: QueueKey,
+    pub queue: QueueKey,
     /// How often it has been seen delivered from this queue.
     pub deliveries: u32,
     /// How often it had been dead-lettered for a rejection.
@@ -179,6 +179,22 @@ impl Journeys {
     /// Returns the publish that a message goes back to, if it was found and is still remembered.
     pub fn published(&self, history: &DeliveryHistory) -> Option<Published> {
         self.publishes.published(history.publish?)
+    }
+
+    /// Returns whether the capture is known to hold no publish of a delivered message, and no equal
+    /// one.
+    pub fn lacks_publish(&self, history: &DeliveryHistory) -> bool {
+        let vhosts = [history.vhost, Vhost::UNKNOWN]
+            .into_iter()
+            .chain(self.vhosts.iter().copied());
+        let mut identities = vhosts.map(|vhost| history.identity.within(vhost));
+        !self.publishes.has_forgotten_undelivered
+            && !identities.any(|identity| self.publishes.contains(identity))
+    }
+
+    /// Returns whether some publish is still waiting for its first delivery.
+    pub fn has_undelivered(&self) -> bool {
+        self.publishes.has_undelivered()
     }
 
     /// Returns where else to look for a publish that the delivery's `own` virtual host lacks.

@@ -109,6 +109,14 @@ impl Publishes {
         self.twins.contains_key(&identity)
     }
 
+    pub fn has_undelivered(&self) -> bool {
+        self.has_forgotten_undelivered
+            || self
+                .kept
+                .iter()
+                .any(|publish| publish.state == State::Waiting)
+    }
+
     /// Returns what records say about a publish, or `None` if it has been forgotten.
     pub fn published(&self, serial: Serial) -> Option<Published> {
         let publish = self.get(serial)?;

@@ -1,19 +1,31 @@
 //! Judges the capture as a whole, and what outlives a connection.
 
 use super::log::FindingLog;
+use super::unjudged::BlindSpots;
 use super::usage::ConnectionChurn;
-use super::{capture, delivery, wire};
+use super::{capture, connecting, delivery, queues, wire};
 use crate::analysis::observation::{At, CaptureObservation};
-use crate::model::{Code, Connection, Finding, Sink};
+use crate::model::{Code, Connection, Finding, Sink, Unjudged};
 
 /// Turns the observations that belong to no single connection into findings.
 #[derive(Default)]
 pub struct CaptureJudge {
     log: FindingLog,
     churn: ConnectionChurn,
+    blind_spots: BlindSpots,
+    /// Whether the capture is still running, so that what has not happened yet still may.
+    is_provisional: bool,
 }
 
 impl CaptureJudge {
+    /// Returns a judge for what would be found if the input ended now.
+    pub fn provisional() -> Self {
+        CaptureJudge {
+            is_provisional: true,
+            ..CaptureJudge::default()
+        }
+    }
+
     pub fn observe(&mut self, observation: CaptureObservation<'_>) {
         let log = &mut self.log;
         match observation {
@@ -39,6 +51,25 @@ impl CaptureJudge {
                 self.churn.connection_ended(log, connection, stamp)
             }
             CaptureObservation::Unanswered(call) => delivery::rpc_unanswered(log, call),
+            CaptureObservation::Outage(outage, now) => {
+                connecting::broker_down(log, outage, self.is_provisional.then_some(now))
+            }
+            CaptureObservation::FailedAttempts(attempts) => {
+                connecting::failed_attempts(log, attempts)
+            }
+            CaptureObservation::Backlog(backlog, ended) => queues::backlog(log, backlog, ended),
+            CaptureObservation::Undelivered(publishes, now) => {
+                if !queues::silently_dropped(log, &publishes) && !self.is_provisional {
+                    self.blind_spots.add_undelivered(&publishes, now);
+                }
+            }
+            CaptureObservation::Coverage {
+                connection,
+                consumers,
+                listing,
+            } => self
+                .blind_spots
+                .add_connection(connection, consumers, listing),
         }
     }
 
@@ -51,12 +82,17 @@ impl CaptureJudge {
     }
 
     /// Passes the final findings to `write`, with causes ahead of their consequences.
-    /// `connections` is how many connections the capture has held.
-    pub fn conclude(mut self, connections: u64, write: impl FnMut(Option<&Connection>, &Finding)) {
+    /// `connections` is how many connections the capture has held. Returns what could not be judged.
+    pub fn conclude(
+        mut self,
+        connections: u64,
+        write: impl FnMut(Option<&Connection>, &Finding),
+    ) -> Vec<Unjudged> {
         // Without a connection nothing has been timed, so a jump of the clock has done no harm.
         if connections == 0 {
             self.log.keep_only(|code| code != Code::ClockJump);
         }
         self.log.conclude(None, write);
+        self.blind_spots.into_list()
     }
 }

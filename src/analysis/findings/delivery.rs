@@ -1,8 +1,8 @@
 //! Findings about consumers that are stalled, flooded or cancelled, about messages that come back,
 //! and about calls that go unanswered.
 
-use super::log::{Alarm, FindingLog};
-use super::phrases::{counted, destination, from_queue, quoted};
+use super::log::{Alarm, FindingLog, OpenFinding};
+use super::phrases::{counted, describe_consumer, destination, from_queue, quoted};
 use super::thresholds::{FLOOD, LOOP, UNANSWERED_AFTER};
 use super::wording::{NO_CAUSE, Tally, Wording};
 use crate::analysis::names::text;
@@ -12,27 +12,19 @@ use crate::model::{Code, Count, Death, Message, Side, Stamp, View};
 /// A `redelivery-loop` finding cites this many deliveries.
 const DELIVERIES_CITED: usize = 3;
 
-/// Returns a consumer's tag and, if that is known, its queue, as in `"worker" of "jobs"`.
-fn describe_consumer(consumer: ConsumerRef<'_>) -> String {
-    let tag = quoted(consumer.tag.unwrap_or_default());
-    match consumer.queue {
-        Some(queue) => format!("{tag} of {}", quoted(queue)),
-        None => tag,
-    }
-}
-
 /// Fires `prefetch-stall` when a consumer could be sent nothing and has settled nothing. Only
-/// stalls that have reached [`STALL`](super::thresholds::STALL) are observed.
-pub fn prefetch_stall(
-    log: &mut FindingLog,
+/// stalls that have reached [`STALL`](super::thresholds::STALL) are observed. Returns the finding,
+/// unless another explains the stall.
+pub fn prefetch_stall<'l>(
+    log: &'l mut FindingLog,
     consumer: ConsumerRef<'_>,
     fullness: Fullness,
     period: Period,
-) {
+) -> Option<&'l mut OpenFinding> {
     let since = period.since;
     if period.ended == Ended::No && log.has_about(Code::HeartbeatMissed, Side::Client) {
         // The client sends nothing at all, so that finding already explains the stall.
-        return;
+        return None;
     }
     let prepare_wording = || {
         let consumer = describe_consumer(consumer);
@@ -45,6 +37,16 @@ pub fn prefetch_stall(
                 ),
                 "The handler is slow or stuck, or it waits for a batch that is larger than the prefetch.",
                 "Ack each message when it is done, keep batches below the prefetch, or add consumers.",
+                Some(View::Timeline),
+            ),
+            Fullness::Listed(limit) => Wording::new(
+                format!(
+                    "Consumer {consumer} could be sent nothing {}: its prefetch of {} was full, by the broker's state, and it settled nothing while messages waited.",
+                    tally.for_how_long(),
+                    Count(limit.into())
+                ),
+                "The handler is slow or stuck, or it waits for a batch that is larger than the prefetch.",
+                "Take a thread dump of the consumer, and look at what its handler waits for. Keep batches below the prefetch.",
                 Some(View::Timeline),
             ),
             Fullness::Uncommitted(limit) => Wording::new(
@@ -80,6 +82,7 @@ pub fn prefetch_stall(
     finding
         .add_evidence(since, "the window is full")
         .add_evidence(period.end(), "the consumer makes room");
+    Some(finding)
 }
 
 /// Fires `unlimited-prefetch` when a consumer without a prefetch limit holds [`FLOOD`] deliveries.
@@ -153,9 +156,10 @@ pub fn cancelled(log: &mut FindingLog, consumer: ConsumerRef<'_>, stamp: Stamp) 
 }
 
 /// Fires `redelivery-loop` when one message has been delivered [`LOOP`] times from one queue.
+/// There is no `message` if the client's library has redelivered it without the broker.
 pub fn redelivery_loop(
     log: &mut FindingLog,
-    message: &Message<'_>,
+    message: Option<&Message<'_>>,
     consumer: ConsumerRef<'_>,
     deliveries: u32,
     stamp: Stamp,
@@ -164,19 +168,28 @@ pub fn redelivery_loop(
         return;
     }
     let prepare_wording = || {
-        let which = match message.message_id {
-            Some(id) => format!("message {}", quoted(id)),
-            None => format!("a message with key {}", quoted(message.route.key)),
+        let which = match message {
+            Some(Message {
+                message_id: Some(id),
+                ..
+            }) => format!("message {}", quoted(id)),
+            Some(message) => format!("a message with key {}", quoted(message.route.key)),
+            None => "one message".into(),
+        };
+        let deliverer = if message.is_some() {
+            "The broker"
+        } else {
+            "The client's library"
         };
         let source = from_queue(consumer.queue);
         move |tally: &Tally| {
             let summary = match tally.count {
                 ..=1 => format!(
-                    "The broker delivered {which}{source} {} times.",
+                    "{deliverer} delivered {which}{source} {} times.",
                     Count(tally.peak)
                 ),
                 count => format!(
-                    "The broker delivered {} messages{source} up to {} times each, first {which}.",
+                    "{deliverer} delivered {} messages{source} up to {} times each, first {which}.",
                     Count(count),
                     Count(tally.peak)
                 ),

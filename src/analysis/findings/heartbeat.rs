@@ -7,11 +7,12 @@ use super::thresholds::{GAP_FACTOR, MISSED_FACTOR};
 use super::wording::{Tally, Wording};
 use crate::analysis::observation::{At, Awaited, Ended, Host, LastSent, Silence};
 use crate::model::{
-    Code, Connection, Fact, HeartbeatVerdict, LateSides, Peer, Side, SilenceEnd, Source, Span, View,
+    Code, Connection, Fact, HeartbeatVerdict, LateSides, Peer, Side, SilenceEnd, Source, Span,
+    Stamp, View,
 };
 
-/// Fires `heartbeat-missed` when a side has been silent for [`MISSED_FACTOR`] timeouts, and returns
-/// whether it has fired.
+/// Fires `heartbeat-missed` when a side has been silent for [`MISSED_FACTOR`] timeouts, or the other
+/// side has given up on it sooner. Returns whether it has fired.
 ///
 /// This finding also covers the disconnect and the unacked delivery that follow from the silence.
 /// `unacked` is the oldest delivery that the client has not acknowledged.
@@ -22,7 +23,7 @@ pub fn missed(
     unacked: Option<Awaited<'_>>,
 ) -> bool {
     let Silence { side, gap, .. } = *silence;
-    if gap.length < gap.timeout.times(MISSED_FACTOR) {
+    if gap.length < gap.timeout.times(MISSED_FACTOR) && !silence.is_given_up {
         return false;
     }
 
@@ -36,10 +37,12 @@ pub fn missed(
         let silent = side.noun();
         let sequel = describe_end(gap.ended_by, closer);
         let (cause, advice) = diagnose(side, silence.host, busy_with.map(|delivery| delivery.tag));
-        let source = if connection.peers[side].has_timeout_from_flag() {
-            ", as given by --heartbeat"
-        } else {
-            ""
+        let source = match connection.peers[side].timeout.source() {
+            Some(Source::Wire) => "",
+            Some(Source::BrokerState) => ", by the broker's state",
+            Some(Source::Flag) => ", as given by --heartbeat",
+            Some(Source::Inferred) => ", inferred from regular heartbeats",
+            None => ", roughly, going by the client's heartbeats",
         };
         move |tally: &Tally| {
             let summary = format!(
@@ -161,23 +164,62 @@ fn diagnose(side: Side, host: Host, busy_with_tag: Option<u64>) -> (String, &'st
     }
 }
 
-/// Fires `heartbeat-disabled` when the wire shows the timeouts of both sides to be zero. `method`
-/// is the command that has just set one of them.
-pub fn disabled(log: &mut FindingLog, connection: &Connection, method: &'static str, at: At) {
+/// Fires `heartbeat-disabled` when the timeouts of both sides are zero. `method` is the command that
+/// has just set one of them, and `offer` the timeout that the broker had proposed.
+pub fn disabled(
+    log: &mut FindingLog,
+    connection: &Connection,
+    method: &'static str,
+    offer: Option<(Span, Stamp)>,
+    at: At,
+) {
     let off = Fact::new(Some(Span::ZERO), Source::Wire);
     if connection.peers.0.iter().any(|peer| peer.timeout != off) {
         return;
     }
-    let wording = |_: &Tally| {
+    let summary = match offer {
+        Some((Span::ZERO, _)) => "Heartbeats are off on this connection: the broker proposed none, and the client asked for none.".into(),
+        Some((timeout, _)) => format!("Heartbeats are off on this connection: the broker proposed a timeout of {timeout}, and the client declined it."),
+        None => "Heartbeats are off on this connection.".into(),
+    };
+    let finding = open_disabled(log, summary, at);
+    if let Some((timeout, stamp)) = offer {
+        finding.add_evidence(stamp, format_args!("the broker proposes {timeout}"));
+    }
+    finding.add_evidence(at.stamp, format_args!("{method} leaves the timeout at 0"));
+}
+
+/// Fires `heartbeat-disabled` for a connection that has ended, if its handshake was not captured
+/// but its heartbeats are known to be off.
+pub fn disabled_before_the_capture(log: &mut FindingLog, connection: &Connection) {
+    let timeout = connection.peers[Side::Client].timeout;
+    let summary = match timeout.source() {
+        _ if connection.heartbeat() != Some(Span::ZERO) => return,
+        Some(Source::BrokerState) => {
+            "Heartbeats are off on this connection, by the broker's state."
+        }
+        Some(Source::Inferred) => {
+            "Heartbeats seem to be off on this connection: neither side sent one in a long silence."
+        }
+        _ => return,
+    };
+    open_disabled(
+        log,
+        summary.into(),
+        At::side(Side::Client, connection.opening.started),
+    );
+}
+
+fn open_disabled(log: &mut FindingLog, summary: String, at: At) -> &mut OpenFinding {
+    let wording = move |_: &Tally| {
         Wording::new(
-            "Heartbeats are off on this connection.".into(),
+            summary.clone(),
             "A dead peer goes unnoticed until TCP gives up, and a firewall or load balancer may drop the connection while it is idle.",
             "Set a heartbeat timeout in the client, below the idle timeout of anything in between; 30 or 60 s is usual.",
             Some(View::Heartbeats),
         )
     };
     log.find_or_open(Code::HeartbeatDisabled, (), at, || wording)
-        .add_evidence(at.stamp, format_args!("{method} leaves the timeout at 0"));
 }
 
 /// Sums up the heartbeats of a connection that has ended.

@@ -1,32 +1,54 @@
 //! Judges one connection.
 
 use super::credibility::Credibility;
+use super::disconnect::{self, Disconnect};
 use super::log::{Alarm, FindingLog};
 use super::phrases::describe_reason;
 use super::thresholds::DROPPED_AFTER_AN_ERROR;
 use super::usage::{Polls, ShortLives};
-use super::{connection, delivery, heartbeat, path, publishing, refusal, settling, usage, wire};
+use super::{
+    connecting, connection, consumers, delivery, heartbeat, path, publishing, refusal, settling,
+    usage, waiting, wire,
+};
 use crate::analysis::names::text;
 use crate::analysis::observation::{
-    ConnectionEnd, Ended, Login, Observation, Period, Refusal, RefusalKind,
+    Aftermath, Closed, ConnectionEnd, Ended, HangUp, Login, Observation, Period, Refusal,
+    RefusalKind,
 };
 use crate::model::{
     Code, Connection, End, Fault, Finding, GoodbyeRule, HeartbeatVerdict, Opening, Side,
-    SilenceEnd, Sink, Stamp, Trouble,
+    SilenceEnd, Sink, Span, Stamp, Tags, Trouble,
 };
+
+/// The findings about a connection's end that an outage of its broker explains.
+const PART_OF_AN_OUTAGE: &[Code] = &[
+    Code::ConnectionError,
+    Code::HandshakeUnanswered,
+    Code::FrameCutShort,
+];
+/// Takes the place of the reason for a block that began before the capture.
+const UNSEEN_ALARM: &str = "an alarm that began before the capture";
 
 /// Turns the observations of one connection into findings.
 #[derive(Default)]
 pub struct Judge {
     log: FindingLog,
     credibility: Credibility,
+    /// Where the protocol's tags come from. It is `None` only in a default judge.
+    tags: Option<Tags>,
     /// The finding that points at the current command.
     alarm: Option<Alarm>,
     /// The finding that explains the connection's end.
     failure: Option<Code>,
     /// When the broker reported an error, if it has done no work since.
     error_reported: Option<Stamp>,
+    /// An abrupt end, whose cause is weighed once its aftermath is known.
+    hang_up: Option<HangUp>,
+    /// The heartbeat timeout that the broker has proposed, and the packet in which it did.
+    heartbeat_offer: Option<(Span, Stamp)>,
     block: Option<Block>,
+    /// The alarm that blocks the connection by the broker's state, until the wire says more.
+    listed_alarm: Option<String>,
     /// The reason for the return whose message is still to come.
     return_reason: Option<String>,
     polls: Polls,
@@ -54,6 +76,15 @@ impl Judge {
     pub fn new(opening: &Opening) -> Self {
         Judge {
             credibility: Credibility::of(opening),
+            tags: Some(opening.protocol.tags),
+            ..Judge::default()
+        }
+    }
+
+    /// Returns a second judge, to observe what would happen if the input ended now.
+    pub fn provisional(&self) -> Judge {
+        Judge {
+            tags: self.tags,
             ..Judge::default()
         }
     }
@@ -77,7 +108,10 @@ impl Judge {
                 connection,
                 method,
                 at,
-            } => heartbeat::disabled(log, connection, method, at),
+            } => heartbeat::disabled(log, connection, method, self.heartbeat_offer, at),
+            Observation::HeartbeatOffered(timeout, stamp) => {
+                self.heartbeat_offer = Some((timeout, stamp))
+            }
             Observation::Silence {
                 connection,
                 silence,
@@ -92,15 +126,43 @@ impl Judge {
             Observation::Path(observation) => path::observe(log, observation),
             Observation::ZeroWindow(side, period) => connection::zero_window(log, side, period),
             Observation::Blocked { reason, stamp } => {
+                self.listed_alarm = None;
                 self.block.get_or_insert_with(|| Block {
                     since: stamp,
                     reason: text(reason),
                 });
                 self.alarm = Some(Alarm::new(Code::ConnectionBlocked, "publishing stops"));
             }
-            Observation::Unblocked(until) => {
-                if let Some(block) = self.block.take() {
-                    block.report(log, until, Ended::Yes);
+            Observation::Unblocked { stamp, since } => {
+                let reason = self
+                    .listed_alarm
+                    .take()
+                    .unwrap_or_else(|| UNSEEN_ALARM.into());
+                let block = self
+                    .block
+                    .take()
+                    .or(since.map(|since| Block { since, reason }));
+                if let Some(block) = block {
+                    block.report(log, stamp, Ended::Yes);
+                }
+            }
+            Observation::ListedAsBlocked { alarms } => {
+                let alarm = alarms.first().map_or("a resource alarm", String::as_str);
+                self.listed_alarm = Some(format!("{alarm}, by the broker's state"));
+            }
+            Observation::Held {
+                hold,
+                channel,
+                period,
+            } => waiting::held(log, hold, channel, period),
+            Observation::Waited(waited) => waiting::waited(log, waited),
+            Observation::GreetingUnanswered {
+                connection,
+                greeting,
+                now,
+            } => {
+                if connecting::greeting_unanswered(log, connection, greeting, now) {
+                    self.failure.get_or_insert(Code::HandshakeUnanswered);
                 }
             }
 
@@ -110,8 +172,11 @@ impl Judge {
             Observation::OpenChannels(channels) => usage::channel_leak(log, channels),
 
             Observation::Stall(consumer, fullness, period) => {
-                delivery::prefetch_stall(log, consumer, fullness, period)
+                delivery::prefetch_stall(log, consumer, fullness, period);
             }
+            Observation::Idle(idle) => consumers::idle(log, idle),
+            Observation::Starved(starvation) => consumers::starved(log, starvation),
+            Observation::Comeback(comeback) => consumers::not_restored(log, comeback),
             Observation::UnlimitedPeak {
                 consumer,
                 unacked,
@@ -144,6 +209,13 @@ impl Judge {
                 published,
                 at,
             } => publishing::returned(log, message, self.return_reason.take(), published, at),
+            Observation::PublishDiscarded { route, closed, at } => {
+                let cause = match closed {
+                    Closed::Channel => Code::ChannelError,
+                    Closed::Connection => self.failure.unwrap_or(Code::AbruptDisconnect),
+                };
+                publishing::lost(log, route, closed, cause, at)
+            }
             Observation::PublishesRefused(refused) => {
                 self.alarm = publishing::refused(log, refused)
             }
@@ -153,7 +225,10 @@ impl Judge {
                 channel,
                 now,
                 fate,
-            } => settling::unsettled(log, message, channel, now, fate, self.failure),
+            } => {
+                let tags = self.tags.unwrap_or(Tags::NumberedByUs);
+                settling::unsettled(log, message, channel, now, fate, self.failure, tags)
+            }
             Observation::Uncommitted { message, now, fate } => {
                 settling::uncommitted(log, message, now, fate, self.failure)
             }
@@ -178,7 +253,7 @@ impl Judge {
 
     /// Chooses the code for a refusal, and notes whether it explains the connection's end.
     fn refusal(&mut self, refusal: &Refusal<'_>) {
-        let denies_login = refusal.login != Login::Accepted
+        let denies_login = matches!(refusal.login, Login::NotSeen | Login::Offered(_))
             && refusal.from == Side::Server
             && refusal.reason.trouble == Trouble::AccessRefused;
         let code = match refusal.kind {
@@ -202,6 +277,7 @@ impl Judge {
         if let Some(block) = &self.block {
             block.report(&mut self.log, end.stamp, Ended::No);
         }
+        heartbeat::disabled_before_the_capture(&mut self.log, end.connection);
         let Some(ending) = &end.connection.ending else {
             return;
         };
@@ -214,21 +290,90 @@ impl Judge {
 
         // A TCP close without a goodbye is a finding, unless another finding explains it.
         let expects_goodbye = end.connection.opening.protocol.goodbye == GoodbyeRule::Expected;
-        if expects_goodbye
-            && end.is_tail_read
-            && ending.end != End::Closed
-            && self.failure.is_none()
-        {
-            if let Login::Offered(offer) = end.login
-                && ending.by == Side::Server
-            {
-                connection::dropped_at_login(&mut self.log, end.connection, offer, ending);
+        let Some(hang_up) = end
+            .hang_up
+            .filter(|_| expects_goodbye && self.failure.is_none())
+        else {
+            return;
+        };
+        match (hang_up.login, ending.by) {
+            // A health check leaves before it logs in.
+            (Login::NotSeen, Side::Client) if !self.log.has_errors() => {}
+            (Login::Offered(offer), Side::Server) => {
+                disconnect::dropped_at_login(&mut self.log, end.connection, offer, ending);
                 self.failure = Some(Code::AuthFailed);
-            } else {
-                connection::abrupt_disconnect(&mut self.log, end, ending);
+            }
+            _ => {
+                self.hang_up = Some(hang_up);
                 self.failure = Some(Code::AbruptDisconnect);
             }
         }
+    }
+
+    /// Called when all of the connection has been observed.
+    pub fn finish(&mut self) {
+        if let Some((reason, period)) = self.listed_block(&self.log) {
+            connection::blocked(&mut self.log, &reason, period);
+        }
+    }
+
+    /// Returns the block that the broker's state lists, if a wait in this log bears it out. The
+    /// state alone may be out of date.
+    fn listed_block(&self, log: &FindingLog) -> Option<(String, Period)> {
+        let reason = self.listed_alarm.clone()?;
+        let wait =
+            log.first_unfinished(&[Code::Unconfirmed, Code::ZeroWindow, Code::RequestUnanswered])?;
+        let since = wait.evidence.first()?.stamp;
+        let until = Stamp {
+            time: since.time + wait.tally.longest,
+            ..since
+        };
+        Some((
+            reason,
+            Period {
+                since,
+                until,
+                ended: Ended::No,
+            },
+        ))
+    }
+
+    pub fn has_found(&self, code: Code) -> bool {
+        self.log.has(code)
+    }
+
+    /// Returns whether the cause of the connection's end depends on what happens after it.
+    pub fn awaits_aftermath(&self) -> bool {
+        self.hang_up.is_some()
+            || self
+                .failure
+                .is_some_and(|code| PART_OF_AN_OUTAGE.contains(&code))
+    }
+
+    /// Gives a `provisional` judge the abrupt end, with the aftermath so far.
+    pub fn explain_end_to(
+        &self,
+        provisional: &mut Judge,
+        connection: &Connection,
+        aftermath: Aftermath,
+    ) {
+        if let Some(disconnect) = self.disconnect(connection, aftermath) {
+            disconnect.fire(&mut provisional.log);
+        }
+    }
+
+    fn disconnect<'c>(
+        &self,
+        connection: &'c Connection,
+        aftermath: Aftermath,
+    ) -> Option<Disconnect<'c>> {
+        Some(Disconnect {
+            connection,
+            ending: connection.ending.as_ref()?,
+            hang_up: self.hang_up?,
+            aftermath,
+            earlier_finding: disconnect::earlier_finding(&self.log),
+        })
     }
 
     /// Writes, as ongoing, the findings that have not been announced yet.
@@ -248,6 +393,9 @@ impl Judge {
             && !self.log.was_announced(Code::ConnectionBlocked)
         {
             block.report(&mut provisional.log, connection.last, Ended::No);
+        }
+        if let Some((reason, period)) = self.listed_block(&provisional.log) {
+            connection::blocked(&mut provisional.log, &reason, period);
         }
         if connection.is_repeat {
             self.log.keep_only(can_differ_between_legs);
@@ -274,8 +422,15 @@ impl Judge {
     pub fn conclude(
         mut self,
         connection: &Connection,
+        aftermath: Aftermath,
         write: impl FnMut(Option<&Connection>, &Finding),
     ) {
+        if let Some(disconnect) = self.disconnect(connection, aftermath) {
+            disconnect.fire(&mut self.log);
+        }
+        if aftermath.outage.as_ref().is_some_and(connecting::is_down) {
+            self.log.put_down_to(PART_OF_AN_OUTAGE, Code::BrokerDown);
+        }
         if self.credibility.is_doubtful() {
             self.log.keep_only(|code| code == Code::CaptureGap);
         } else if connection.is_repeat {
@@ -291,6 +446,9 @@ fn can_differ_between_legs(code: Code) -> bool {
         code,
         Code::HeartbeatMissed
             | Code::ZeroWindow
+            | Code::PeerUnreachable
+            | Code::PacketLoss
+            | Code::NagleDelay
             | Code::AbruptDisconnect
             | Code::CaptureGap
             | Code::LimitReached

@@ -50,11 +50,14 @@ use std::fmt::Display;
 use std::hash::Hash;
 use std::rc::Rc;
 
+use super::precedence::replaced_by;
 use super::wording::{Tally, Wording};
 use crate::analysis::names::hash;
 use crate::analysis::observation::{At, Ended};
 use crate::limits;
-use crate::model::{Code, Connection, Count, Evidence, Finding, Record, Side, Sink, Span, Stamp};
+use crate::model::{
+    Code, Connection, Count, Evidence, Finding, Record, Severity, Side, Sink, Span, Stamp,
+};
 
 /// How many packets a finding cites at most.
 const EVIDENCE_KEPT: usize = 5;
@@ -156,8 +159,37 @@ impl FindingLog {
             .find(|code| codes.contains(code))
     }
 
+    pub fn has_errors(&self) -> bool {
+        self.open
+            .iter()
+            .any(|finding| finding.code.severity() == Severity::Error)
+    }
+
     pub fn has(&self, code: Code) -> bool {
         self.open.iter().any(|finding| finding.code == code)
+    }
+
+    /// Returns the first finding with one of these codes that was still going on when it was recorded.
+    pub fn first_unfinished(&self, codes: &[Code]) -> Option<&OpenFinding> {
+        self.open
+            .iter()
+            .find(|finding| finding.tally.is_unfinished && codes.contains(&finding.code))
+    }
+
+    /// Names `cause` as the cause of the findings with these codes.
+    pub fn put_down_to(&mut self, codes: &[Code], cause: Code) {
+        for finding in self
+            .open
+            .iter_mut()
+            .filter(|finding| codes.contains(&finding.code))
+        {
+            finding.follows_from(Some(cause));
+        }
+    }
+
+    /// Returns whether another finding says all that one with this code would.
+    fn replaces(&self, code: Code) -> bool {
+        replaced_by(code).iter().any(|&other| self.has(other))
     }
 
     /// Returns whether a finding with this code is about this side.
@@ -189,7 +221,11 @@ impl FindingLog {
     ) {
         for finding in self.open[self.considered..].iter().chain(&provisional.open) {
             let identity = (finding.code, finding.key);
-            if self.announced.contains(&identity) || self.announced.len() >= MAX_ANNOUNCED {
+            let is_redundant = self.replaces(finding.code) || provisional.replaces(finding.code);
+            if is_redundant
+                || self.announced.contains(&identity)
+                || self.announced.len() >= MAX_ANNOUNCED
+            {
                 continue;
             }
             self.announced.push(identity);
@@ -209,9 +245,12 @@ impl FindingLog {
         mut write: impl FnMut(Option<&Connection>, &Finding),
     ) {
         self.open.sort_by_key(|finding| finding.code);
-        for finding in &self.open {
+        // An outage is a finding of the whole capture, and so is in another log.
+        let is_written =
+            |code| code == Code::BrokerDown || (self.has(code) && !self.replaces(code));
+        for finding in self.open.iter().filter(|finding| is_written(finding.code)) {
             let mut record = finding.to_record();
-            record.caused_by = record.caused_by.filter(|&cause| self.has(cause));
+            record.caused_by = record.caused_by.filter(|&cause| is_written(cause));
             write(finding.connection.as_deref().or(connection), &record);
         }
     }
@@ -305,7 +344,7 @@ impl OpenFinding {
             stamp: self.at.stamp,
             from: self.at.from,
             channel: self.at.channel,
-            server: None,
+            server: self.at.server,
             see: wording.see,
             caused_by: self.caused_by,
             ongoing: false,

@@ -8,19 +8,26 @@
 mod advice;
 mod capture;
 mod capture_judge;
+mod connecting;
 mod connection;
+mod consumers;
 mod credibility;
 mod delivery;
+mod disconnect;
 mod heartbeat;
 mod judge;
 mod log;
 mod path;
 mod phrases;
+mod precedence;
 mod publishing;
+mod queues;
 mod refusal;
 mod settling;
 pub mod thresholds;
+mod unjudged;
 mod usage;
+mod waiting;
 mod wire;
 mod wording;
 

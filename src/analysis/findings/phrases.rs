@@ -1,7 +1,8 @@
 //! Pieces of sentences that several findings use.
 
 use crate::analysis::names::text;
-use crate::model::{Connection, Count, Reason, Route};
+use crate::analysis::observation::ConsumerRef;
+use crate::model::{Connection, Count, End, Ending, Reason, Route};
 
 /// Returns a count with its noun, as in "1 packet" or "3 packets".
 pub fn counted(count: u64, singular: &str, plural: &str) -> String {
@@ -71,4 +72,23 @@ pub fn destination(route: Route<'_>) -> String {
         Some([]) => format!("the default exchange with key {key}"),
         Some(exchange) => format!("exchange {} with key {key}", quoted(exchange)),
     }
+}
+
+/// Returns a consumer's tag and, if that is known, its queue, as in `"worker" of "jobs"`.
+pub fn describe_consumer(consumer: ConsumerRef<'_>) -> String {
+    let tag = quoted(consumer.tag.unwrap_or_default());
+    match consumer.queue {
+        Some(queue) => format!("{tag} of {}", quoted(queue)),
+        None => tag,
+    }
+}
+
+/// Returns words such as "the broker sends TCP RST".
+pub fn describe_tcp_close(ending: &Ending) -> String {
+    let flag = if ending.end == End::Reset {
+        "RST"
+    } else {
+        "FIN"
+    };
+    format!("the {} sends TCP {flag}", ending.by.noun())
 }

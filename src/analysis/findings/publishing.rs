@@ -1,11 +1,13 @@
-//! Findings about publishes that the broker returned or refused.
+//! Findings about publishes that the broker returned, refused or discarded.
 
 use super::advice::explain;
 use super::log::{Alarm, FindingLog};
 use super::phrases::{describe_reason, destination, on_channel, quoted};
 use super::wording::{NO_CAUSE, Tally, Wording};
-use crate::analysis::observation::{At, RefusedPublishes};
-use crate::model::{Code, DIRECT_REPLY_TO, Message, Outcome, Published, Side, Trouble, View};
+use crate::analysis::observation::{At, Closed, RefusedPublishes};
+use crate::model::{
+    Code, DIRECT_REPLY_TO, Message, Outcome, Published, Route, Side, Trouble, View,
+};
 
 /// A finding cites the packets of this many messages, to show that the trouble repeats.
 const MESSAGES_CITED: u64 = 2;
@@ -124,4 +126,41 @@ pub fn refused(log: &mut FindingLog, refused: RefusedPublishes<'_>) -> Option<Al
         .count_many(count.max(1) as u64)
         .add_evidence(stamp, "the broker does not take it");
     Some(Alarm::new(code, format!("the broker {verb} it")))
+}
+
+/// Fires `publish-lost` for a publish without confirms to a channel or connection that the broker
+/// has closed. `cause` is the finding about that close.
+pub fn lost(log: &mut FindingLog, route: Route<'_>, closed: Closed, cause: Code, at: At) {
+    let prepare_wording = || {
+        let target = destination(route);
+        let place = match closed {
+            Closed::Channel => format!("channel {}", at.channel.unwrap_or_default()),
+            Closed::Connection => "the connection".into(),
+        };
+        move |tally: &Tally| {
+            let (were, first) = if tally.count == 1 {
+                ("was", "It")
+            } else {
+                ("were", "The first")
+            };
+            Wording::new(
+                format!(
+                    "{} {were} discarded, because the broker had already closed {place}. {first} went to {target}.",
+                    tally.counted("publish", "publishes")
+                ),
+                "The client had not yet read the close. With no confirms, nothing tells it which messages were lost.",
+                "Turn publisher confirms on, and handle the close: open a new channel and publish them again.",
+                Some(View::Timeline),
+            )
+        }
+    };
+    let key = (closed == Closed::Channel).then_some(at.channel);
+    let finding = log.find_or_open(Code::PublishLost, key, at, prepare_wording);
+    finding.count_one().follows_from(Some(cause));
+    if finding.tally.count <= MESSAGES_CITED {
+        finding.add_evidence(
+            at.stamp,
+            format_args!("published with key {}", quoted(route.key)),
+        );
+    }
 }

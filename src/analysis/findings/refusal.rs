@@ -2,7 +2,7 @@
 
 use super::advice::{LOGIN_ADVICE, explain};
 use super::log::{Alarm, FindingLog};
-use super::phrases::{describe_reason, of_user};
+use super::phrases::{describe_reason, from_queue, of_user};
 use super::wire::BROKEN_FRAMING;
 use super::wording::{NO_CAUSE, Tally, Wording};
 use crate::analysis::names::truncated;
@@ -45,10 +45,22 @@ pub fn refused(log: &mut FindingLog, code: Code, refusal: &Refusal<'_>) -> Alarm
         } else {
             explain(reason.trouble)
         };
+        let cause = match (reason.trouble, refusal.oldest_delivery) {
+            (Trouble::AckTimeout, Some(oldest)) => format!(
+                "{cause} The oldest in the capture is tag {}{}, delivered {} earlier.",
+                oldest.tag,
+                from_queue(oldest.queue()),
+                stamp.since(oldest.sent)
+            ),
+            (Trouble::AckTimeout, None) if refusal.connection.opening.mid_stream => {
+                format!("{cause} It was delivered before the capture began.")
+            }
+            _ => cause.into(),
+        };
         move |tally: &Tally| {
             let times = tally.times_if_repeated();
             let summary = format!("The {} {action}{times}: {reason_text}", from.noun());
-            Wording::new(summary, cause, advice, Some(View::Timeline))
+            Wording::new(summary, cause.clone(), advice, Some(View::Timeline))
         }
     };
     // Texts that differ only in their numbers make one finding.
@@ -59,6 +71,15 @@ pub fn refused(log: &mut FindingLog, code: Code, refusal: &Refusal<'_>) -> Alarm
     let finding = log.find_or_open(code, key, at, prepare_wording);
     finding.count_one().follows_from(earlier_finding);
 
+    if let Some(oldest) = refusal
+        .oldest_delivery
+        .filter(|_| reason.trouble == Trouble::AckTimeout)
+    {
+        finding.add_evidence(
+            oldest.sent,
+            format_args!("tag {} is delivered, and never acked", oldest.tag),
+        );
+    }
     if let Some(request) = request {
         finding.add_evidence(
             request.stamp,

@@ -5,7 +5,7 @@ use super::log::{Alarm, FindingLog};
 use super::phrases::{describe_reason, from_queue, on_channel};
 use super::wording::{Tally, Wording};
 use crate::analysis::observation::{At, Awaited, BadTag, Ended, Fate, RefusedSettlement};
-use crate::model::{Code, Command, Side, Stamp, View};
+use crate::model::{Code, Command, Side, Stamp, Tags, View};
 
 /// A finding about unsettled messages cites the packets of this many of them.
 const MESSAGES_CITED: u64 = 3;
@@ -30,8 +30,8 @@ fn cause_of_closing(fate: Fate, failure: Option<Code>) -> Option<Code> {
     }
 }
 
-/// Fires `unacked` for a delivery, or `unconfirmed` for a publish, when it has waited for
-/// [`OVERDUE`](super::thresholds::OVERDUE) or its channel or connection has ended first.
+/// Fires `unacked` for a delivery, or `unconfirmed` for a publish, when it has waited too long or
+/// its channel or connection has ended first.
 pub fn unsettled(
     log: &mut FindingLog,
     message: Awaited<'_>,
@@ -39,13 +39,15 @@ pub fn unsettled(
     now: Stamp,
     fate: Fate,
     failure: Option<Code>,
+    tags: Tags,
 ) {
     let is_delivery = message.consumer.is_some();
     let closing = describe_closing(fate);
     let earlier_finding = if closing.is_some() {
         cause_of_closing(fate, failure)
     } else if is_delivery {
-        Some(Code::PrefetchStall)
+        log.first_found(&[Code::ConsumerStalled], None)
+            .or(Some(Code::PrefetchStall))
     } else {
         Some(Code::ConnectionBlocked)
     };
@@ -62,7 +64,18 @@ pub fn unsettled(
     let queue = message.queue();
     let prepare_wording = || {
         let source = from_queue(queue);
-        move |tally: &Tally| word_unsettled(tally, code, &source, closing)
+        let age = now.since(message.sent);
+        // A timeout is about one delivery, so the finding for a failed channel names the first.
+        let first = (is_delivery && tags == Tags::OnTheWire && fate == Fate::ChannelFailed)
+            .then_some(message.tag);
+        move |tally: &Tally| {
+            let mut wording = word_unsettled(tally, code, &source, closing);
+            if let Some(tag) = first {
+                let subject = if tally.count == 1 { "It" } else { "The oldest" };
+                wording.summary += &format!(" {subject} is tag {tag}, delivered {age} earlier.");
+            }
+            wording
+        }
     };
     let ended = if fate == Fate::SettledLate {
         Ended::Yes

@@ -16,7 +16,59 @@ pub const IMPOSSIBLE_FACTOR: f64 = 10.0;
 /// and does not show that the silent side's host is alive.
 pub const PROMPT_ACK_FACTOR: f64 = 0.25;
 
+/// A side that hangs up after the other has been silent for this many timeouts has given up on it.
+/// Some do so just after one timeout.
+pub const GIVE_UP_FACTOR: f64 = 1.05;
+/// Two intervals between heartbeats are the same if they differ by no more than this part.
+pub const BEAT_JITTER: f64 = 0.1;
+/// Heartbeats that come closer together than this have been held up, and show no interval.
+pub const SHORTEST_INTERVAL: Span = Span::millis(200);
+/// If neither side sends anything for this long, heartbeats are off. The longest timeout that a
+/// broker has proposed by default is 600 s, with a heartbeat every 300 s.
+pub const LONGEST_INTERVAL: Span = Span::seconds(330);
+/// Most clients send this many heartbeats in a timeout. Others send from one to four, so a silence
+/// of [`MISSED_FACTOR`] times what this gives is longer than any of their timeouts.
+pub const CLIENT_BEATS: f64 = 2.0;
+
+// Connecting
+
+/// A client that is refused on one address of a host tries the next within this time.
+pub const FALLBACK: Span = Span::millis(500);
+/// A repeated SYN that has had no answer for this long is a failed attempt.
+pub const SYN_UNANSWERED: Span = Span::seconds(2);
+/// A client that has not repeated its SYN for this long has given up. Linux waits 64 s at most.
+pub const SYN_LIFETIME: Span = Span::seconds(70);
+/// A client that leaves sooner than this after its greeting has not waited for an answer.
+pub const GAVE_UP: Span = Span::seconds(1);
+/// RabbitMQ from 4.1 refuses a smaller `frame_max`.
+pub const SMALLEST_FRAME_MAX: u32 = 8192;
+
+// Outages
+
+/// Connections that end within this time have ended at the same moment.
+pub const TOGETHER: Span = Span::millis(250);
+/// A broker that is being stopped closes its next connection within this time.
+pub const SHUTDOWN: Span = Span::seconds(5);
+/// A failed attempt belongs to an outage if it comes within this time of the last lost connection.
+pub const RECONNECT_WITHIN: Span = Span::seconds(60);
+/// A running capture waits this long for a reconnect, before it announces an outage without one.
+pub const NO_RECONNECT: Span = Span::seconds(10);
+/// The cause of a lost connection is chosen this long after its end.
+pub const HINDSIGHT: Span = Span::seconds(30);
+
 // Connections
+
+/// What was sent less than this long ago may still be on its way, or in a queue that keeps up.
+pub const IN_FLIGHT: Span = Span::seconds(1);
+/// A greeting, a reply, a confirm or credit that takes this long is slow.
+pub const SLOW: Span = Span::seconds(5);
+/// Two idle times are the same if they differ by no more than this part.
+pub const SAME_IDLE: f64 = 0.02;
+/// A shorter idle time is not compared with those of other connections.
+pub const SHORTEST_IDLE_TIMEOUT: Span = Span::seconds(3);
+/// An idle time this close to a multiple of 5 s suggests a timer, if it is long enough.
+pub const ROUND_IDLE: Span = Span::millis(100);
+pub const SHORTEST_ROUND_IDLE: Span = Span::seconds(10);
 
 /// A receive window that is zero for less than this is ordinary flow control.
 pub const ZERO_WINDOW: Span = Span::seconds(1);
@@ -37,10 +89,50 @@ pub const FRAMES_AS_PROOF: u8 = 8;
 pub const STALL: Span = Span::seconds(5);
 /// A consumer with no prefetch limit is flooded when it holds this many deliveries.
 pub const FLOOD: u32 = 100;
-/// A message that waits this long for its ack or its confirm is overdue.
+/// A message that waits this long for its ack or its confirm is overdue. A confirm that has still
+/// not come is overdue once it is [`SLOW`].
 pub const OVERDUE: Span = Span::seconds(30);
 /// A message that is delivered this many times from one queue is in a loop.
 pub const LOOP: u32 = 5;
+
+/// A client that has reconnected consumes again within this time.
+pub const RESTORED_WITHIN: Span = Span::seconds(15);
+/// A consumer's pause is a stall only if it is this many times as long as its longest before.
+pub const UNUSUAL_FACTOR: f64 = 2.0;
+/// This many undelivered publishes show that work waits for a consumer.
+pub const WAITING_MESSAGES: u64 = 3;
+/// Consumers that have taken this part of a route's publishes have no rivals outside the capture.
+pub const NEARLY_ALL: f64 = 0.9;
+/// A delivery that comes within this time of an ack may have waited for it.
+pub const REFILL: Span = Span::millis(250);
+/// This many such deliveries in a row show the size of a window.
+pub const REFILLS_AS_PROOF: u32 = 5;
+/// A consumer that takes this many deliveries over this time, and acks none, seems to need no acks.
+pub const AUTOMATIC_DELIVERIES: u64 = 20;
+pub const AUTOMATIC_AFTER: Span = Span::seconds(10);
+/// A prefetch is too low if the consumer has waited this often, this long on average, and for this
+/// part of its time.
+pub const STARVED_WAITS: u64 = 50;
+pub const STARVED_WAIT: Span = Span::millis(5);
+pub const STARVED_SHARE: f64 = 0.5;
+
+// Queues
+
+/// Publishes that go on for this long are no burst, as long as they do go on.
+pub const STEADY: Span = Span::seconds(10);
+/// Publishes that went on for this long were no burst, even if they have stopped.
+pub const LONGEST_BURST: Span = Span::seconds(60);
+/// Publishes are ahead of deliveries if there are this many times as many.
+pub const AHEAD_FACTOR: f64 = 1.2;
+/// A backlog grows if its wait has risen this many times, and by this much in all.
+pub const BACKLOG_RISES: u32 = 4;
+pub const BACKLOG_GROWTH: Span = Span::seconds(5);
+/// This many deliveries in a row from before the capture show a backlog.
+pub const OLD_DELIVERIES: u64 = 10;
+/// Fewer publishes than this may have gone to a queue that the broker's state has just missed.
+pub const DROPPED_PUBLISHES: u64 = 2;
+/// Fewer publishes without a delivery than this are not worth a word in the verdict.
+pub const UNDELIVERED_PUBLISHES: u64 = 5;
 
 // RPC
 

@@ -3,15 +3,21 @@
 //! An observation states what happened. It does not say whether that is a problem, and it holds no
 //! sentence. It is plain data, so the findings need not know how the state is kept.
 
+mod brokers;
+mod ending;
+mod flow;
 mod path;
 
+pub use brokers::*;
+pub use ending::*;
+pub use flow::*;
 pub use path::*;
 
 use std::net::SocketAddr;
 use std::rc::Rc;
 
 use crate::model::{
-    Command, Connection, Death, Fault, HeartbeatGap, Message, MessageId, Outcome, Published,
+    Command, Connection, Death, Fault, HeartbeatGap, Hold, Message, MessageId, Outcome, Published,
     Reason, Request, Route, Settle, Side, Span, Stamp,
 };
 
@@ -34,6 +40,8 @@ pub enum Observation<'a> {
         method: &'static str,
         at: At,
     },
+    /// The broker has proposed this heartbeat timeout.
+    HeartbeatOffered(Span, Stamp),
     /// A side was silent for long enough to make a heartbeat gap.
     Silence {
         connection: &'a Connection,
@@ -49,7 +57,28 @@ pub enum Observation<'a> {
         reason: &'a [u8],
         stamp: Stamp,
     },
-    Unblocked(Stamp),
+    /// `since` is the connection's first packet, if the block can have begun before the capture.
+    Unblocked {
+        stamp: Stamp,
+        since: Option<Stamp>,
+    },
+    /// The broker's state lists the connection as blocked.
+    ListedAsBlocked {
+        alarms: &'a [String],
+    },
+    /// The broker's flow control has kept the client from publishing.
+    Held {
+        hold: Hold<'a>,
+        channel: Option<u16>,
+        period: Period,
+    },
+    Waited(Waited),
+    /// The server has sent no byte since the client's first ones, in packet `greeting`.
+    GreetingUnanswered {
+        connection: &'a Connection,
+        greeting: Stamp,
+        now: Stamp,
+    },
 
     /// A channel whose opening was captured has been closed.
     ChannelClosed {
@@ -61,6 +90,9 @@ pub enum Observation<'a> {
 
     /// A consumer could be sent nothing, and settled nothing.
     Stall(ConsumerRef<'a>, Fullness, Period),
+    Idle(Idle<'a>),
+    Starved(Starvation<'a>),
+    Comeback(Comeback<'a>),
     /// A consumer with no prefetch limit holds more deliveries than it ever has.
     UnlimitedPeak {
         consumer: ConsumerRef<'a>,
@@ -72,7 +104,8 @@ pub enum Observation<'a> {
     /// A message has been delivered from one queue this many times, and more than once.
     Redelivered {
         consumer: ConsumerRef<'a>,
-        message: &'a Message<'a>,
+        /// It is `None` if the client's library has redelivered it without the broker.
+        message: Option<&'a Message<'a>>,
         deliveries: u32,
         stamp: Stamp,
     },
@@ -94,6 +127,12 @@ pub enum Observation<'a> {
         at: At,
     },
     PublishesRefused(RefusedPublishes<'a>),
+    /// The client has published, without confirms, to what the broker had closed.
+    PublishDiscarded {
+        route: Route<'a>,
+        closed: Closed,
+        at: At,
+    },
 
     /// A message has waited long for its settlement, or can no longer get one.
     Unsettled {
@@ -139,6 +178,19 @@ pub enum CaptureObservation<'a> {
     ConnectionEnded(&'a Connection, Stamp),
     /// An RPC call has had no reply so far, and one would have been seen.
     Unanswered(UnansweredCall<'a>),
+    /// Connections have ended together. The stamp is the present time.
+    Outage(Outage, Stamp),
+    FailedAttempts(FailedAttempts),
+    /// `Ended` says whether the queue's wait has stopped rising.
+    Backlog(Backlog<'a>, Ended),
+    /// The stamp is the present time.
+    Undelivered(Undelivered<'a>, Stamp),
+    /// A connection has been judged, as far as the capture allowed.
+    Coverage {
+        connection: &'a Connection,
+        consumers: UnknownConsumers,
+        listing: Listing,
+    },
 }
 
 /// Where something happened, as far as that is known.
@@ -147,6 +199,8 @@ pub struct At {
     pub stamp: Option<Stamp>,
     pub from: Option<Side>,
     pub channel: Option<u16>,
+    /// The broker, for what belongs to no connection.
+    pub server: Option<SocketAddr>,
 }
 
 impl At {
@@ -166,6 +220,7 @@ impl At {
             stamp: Some(stamp),
             from: Some(from),
             channel,
+            server: None,
         }
     }
 }
@@ -215,6 +270,8 @@ pub struct Refusal<'a> {
     /// The command that was refused.
     pub request: Option<Request>,
     pub login: Login,
+    /// The oldest delivery that the client has not acknowledged, on what is refused.
+    pub oldest_delivery: Option<Awaited<'a>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -236,6 +293,32 @@ pub enum Login {
     /// The client has sent its credentials in this packet, and has had no answer.
     Offered(Stamp),
     Accepted,
+    /// The rest of the handshake is done too.
+    Established,
+}
+
+/// The client has waited for the broker.
+pub struct Waited {
+    pub awaiting: Awaiting,
+    pub channel: Option<u16>,
+    pub period: Period,
+    pub meanwhile: Meanwhile,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Awaiting {
+    /// The answer to its first bytes.
+    Greeting,
+    /// The reply to this method.
+    Reply(&'static str),
+    Confirm,
+}
+
+/// What the broker has closed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Closed {
+    Channel,
+    Connection,
 }
 
 /// A heartbeat gap, and what is needed to explain it.
@@ -246,6 +329,8 @@ pub struct Silence {
     pub host: Host,
     /// The last thing that the side sent.
     pub last_sent: Option<LastSent>,
+    /// Whether the other side has ended it by hanging up, with no goodbye.
+    pub is_given_up: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -293,6 +378,8 @@ pub struct ConsumerRef<'a> {
 pub enum Fullness {
     /// It holds as many deliveries as this prefetch allows.
     Prefetch(u32),
+    /// The same, where the prefetch comes from the broker's state.
+    Listed(u32),
     /// This prefetch is full although it has sent acks, because those wait for a commit.
     Uncommitted(u32),
     /// Its link has used up the credit that it granted.
@@ -362,30 +449,6 @@ pub struct RefusedSettlement<'a> {
     pub proposed: Option<ChannelStamp>,
     pub reason: Reason<'a>,
     pub stamp: Stamp,
-}
-
-/// What is needed to judge how a connection has ended.
-pub struct ConnectionEnd<'a> {
-    /// It has no `ending` if it has outlasted the input.
-    pub connection: &'a Connection,
-    /// When it or the input ended.
-    pub stamp: Stamp,
-    pub login: Login,
-    /// Both sides were captured, and the last thing that each sent was read.
-    pub is_tail_read: bool,
-    /// When either side last sent data.
-    pub last_data: Stamp,
-    /// When the client last sent data.
-    pub last_client_data: Stamp,
-    pub last_pause: Option<Pause>,
-}
-
-/// A time in which neither side sent data, and after which only one of them has.
-#[derive(Clone, Copy)]
-pub struct Pause {
-    pub length: Span,
-    pub broken_by: Side,
-    pub broken_at: Stamp,
 }
 
 /// The request of an RPC call, and how long it has waited for its reply.

@@ -31,6 +31,12 @@ pub struct Channel {
     pub closed_by: Sides<bool>,
     /// Whether it was closed with an error.
     pub has_failed: bool,
+    /// The epoch in which it was last closed. In a later one, it may have been opened again unseen.
+    pub closed_in: Epoch,
+    /// Whether the broker is known to confirm its publishes.
+    pub has_confirms: bool,
+    /// Whether its consumers have counts from the broker's state, which nothing has contradicted.
+    pub has_listed_counts: bool,
     pub consumers: Consumers,
     /// The unsettled messages, by their settler.
     pub outstanding: Sides<Outstanding>,
@@ -80,6 +86,9 @@ impl Channel {
             opened: None,
             closed_by: Sides::default(),
             has_failed: false,
+            closed_in: Epoch::ONE_SIDED,
+            has_confirms: false,
+            has_listed_counts: false,
             consumers: Consumers::new(number, budgets),
             outstanding: Sides::from_fn(|_| Outstanding::new(budgets.outstanding.share())),
             proposals: Vec::new(),
@@ -92,6 +101,17 @@ impl Channel {
             unacked_epoch: Epoch::ONE_SIDED,
             _budget_share: budget_share,
         })
+    }
+
+    /// Forgets the counts from the broker's state, because the channel has moved on since.
+    pub fn outdate_listed_counts(&mut self) {
+        if std::mem::take(&mut self.has_listed_counts) {
+            for subscription in self.consumers.all() {
+                if let Some(listed) = &mut subscription.state.borrow_mut().listed {
+                    listed.unacked = 0;
+                }
+            }
+        }
     }
 
     pub fn is_closing(&self) -> bool {
@@ -271,7 +291,7 @@ impl Channel {
     pub fn make_room(&mut self, settled: &[Settled], context: &mut Context<'_>) {
         for Settled { entry, .. } in settled {
             if let Some(subscription) = &entry.subscription {
-                subscription.state.borrow_mut().note_settlement();
+                subscription.note_settlement(context.stamp, context.epoch, context.judge);
                 subscription.end_stall(context.stamp, context.epoch, Ended::Yes, context.judge);
             }
         }

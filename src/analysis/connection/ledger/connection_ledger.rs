@@ -6,15 +6,17 @@ use super::context::{Budgets, Context};
 use super::entry::Entry;
 use super::outstanding::EVERY_TAG;
 use super::results::{CommandResult, MessageFacts};
-use super::subscription::Start;
+use super::subscription::{Start, Subscription};
 use super::transactions::Transactions;
+use crate::analysis::connection::epoch::Epoch;
 use crate::analysis::correlate::identity::{QueueKey, SourceQueue};
 use crate::analysis::correlate::vhost::Vhost;
-use crate::analysis::observation::{Awaited, Ended, Fate, Observation};
-use crate::analysis::seed::ConsumerSeed;
+use crate::analysis::observation::{At, Awaited, Closed, Ended, Fate, Observation};
+use crate::limits;
+
 use crate::model::{
-    Acks, Command, Effect, Kind, Message, MessageId, Reason, Receipt, Request, Scope, Sharing,
-    Side, Stamp, Trouble,
+    Acks, Change, Command, Effect, End, Kind, Message, MessageId, Reason, Receipt, Request, Scope,
+    Sharing, Side, Stamp, Trouble,
 };
 
 /// A check for leaked channels visits them all. So it is repeated only when their number has grown
@@ -29,8 +31,24 @@ pub struct Ledger {
     /// Whether the broker has closed the connection with an error. It then reads nothing more but
     /// the answer to that.
     pub is_closed_by_error: bool,
+    /// The latest queue for which the broker has said how many messages it holds.
+    pub declared: Option<Declared>,
     /// How many channels there were at the last check for a leak.
     channels_at_leak_check: usize,
+}
+
+/// A queue that the client has declared, and how many messages waited in it then.
+#[derive(Clone, Copy)]
+pub struct Declared {
+    queue: QueueKey,
+    pub ready: u32,
+    pub stamp: Stamp,
+}
+
+impl Declared {
+    pub fn is_of(&self, queue: &[u8]) -> bool {
+        self.queue == QueueKey::of(queue)
+    }
 }
 
 /// Returns whether the reason for a close is an error, and not that of an orderly close.
@@ -51,16 +69,31 @@ impl Ledger {
             .get_or_make(scope, move || Channel::new(number, budgets))
     }
 
-    /// Adds a consumer that subscribed before the capture began.
-    pub fn seed(&mut self, seed: &ConsumerSeed, context: &mut Context<'_>) {
-        if let Some(channel) = self.channel(seed.scope, seed.channel, context.budgets) {
-            let queue = seed.queue.clone();
-            let subscription = channel
-                .consumers
-                .subscribe(Some(&seed.tag), queue, None, context);
-            let mut state = subscription.state.borrow_mut();
-            state.acks = seed.acks;
-            state.prefetch = seed.prefetch;
+    pub(super) fn subscriptions(&self) -> impl Iterator<Item = &Subscription> {
+        let channels = self.channels.sorted();
+        channels
+            .flat_map(|channel| channel.consumers.all())
+            .map(|subscription| &**subscription)
+    }
+
+    /// Returns one of the consumers that have not been cancelled.
+    pub fn active_consumer(&self) -> Option<&Subscription> {
+        self.subscriptions()
+            .find(|subscription| subscription.tag.is_some() && subscription.is_active())
+    }
+
+    pub fn note_change(&mut self, change: &Change<'_>, stamp: Stamp) {
+        if let Change::Queue {
+            name,
+            ready: Some(ready),
+            ..
+        } = *change
+        {
+            self.declared = Some(Declared {
+                queue: QueueKey::of(name),
+                ready,
+                stamp,
+            });
         }
     }
 
@@ -81,6 +114,15 @@ impl Ledger {
                 .channels
                 .get_mut(scope)
                 .is_some_and(|channel| channel.closed_by[Side::Server] && channel.has_failed)
+    }
+
+    /// Returns whether the broker has closed this scope or the connection, with an error or not.
+    pub fn is_closed_by_broker(&self, scope: Scope) -> bool {
+        self.is_closed_by_error
+            || self
+                .channels
+                .get(scope)
+                .is_some_and(|channel| channel.closed_by[Side::Server])
     }
 
     /// Remembers a publish command, in case an error from the broker blames it.
@@ -105,13 +147,14 @@ impl Ledger {
         }
     }
 
-    /// Returns the oldest delivery for which the client owes an ack.
-    pub fn oldest_delivery(&self) -> Option<Awaited<'_>> {
+    /// Returns the oldest delivery for which the client owes an ack, in this scope if one is given.
+    pub fn oldest_delivery(&self, scope: Option<Scope>) -> Option<Awaited<'_>> {
         self.channels
-            .sorted()
-            .filter_map(|channel| channel.outstanding[Side::Client].iter().next())
+            .iter()
+            .filter(|(own, _)| scope.is_none_or(|scope| scope == *own))
+            .filter_map(|(_, channel)| channel.outstanding[Side::Client].iter().next())
             .filter(|entry| entry.needs_settlement())
-            .min_by_key(|entry| entry.stamp)
+            .min_by_key(|entry| (entry.stamp, entry.id))
             .map(Entry::as_awaited)
     }
 
@@ -152,8 +195,12 @@ impl Ledger {
         let history = context
             .journeys
             .publish(message, id, context.stamp, self.vhost);
+        let is_discarded = self.is_discarded_by_broker(message.scope);
+        if is_discarded || context.connection.ending.is_some() {
+            self.report_if_lost(message, context);
+        }
         if let Some(serial) = history.and_then(|history| history.publish) {
-            if self.is_discarded_by_broker(message.scope) {
+            if is_discarded {
                 context.journeys.void(serial);
             } else if let Some(transaction) = message.transaction {
                 self.transactions.add_publish(transaction, serial, context);
@@ -164,12 +211,16 @@ impl Ledger {
         if let Receipt::Owed(tag) | Receipt::Possible(tag) = message.receipt
             && let Some(channel) = self.channel(message.scope, message.channel, context.budgets)
         {
-            let is_owed = matches!(message.receipt, Receipt::Owed(_));
+            // Until the broker is seen to confirm, the lack of a confirm proves nothing.
+            let is_owed = channel.has_confirms || matches!(message.receipt, Receipt::Owed(_));
             let epoch = if is_owed {
                 context.epoch
             } else {
-                Default::default()
+                Epoch::ONE_SIDED
             };
+            if !is_owed && channel.outstanding[Side::Server].len() >= limits::PUBLISHES_IN_DOUBT {
+                channel.outstanding[Side::Server].remove_oldest();
+            }
             let entry = Entry {
                 tag,
                 id,
@@ -187,6 +238,35 @@ impl Ledger {
             acks = if is_owed { Acks::Manual } else { Acks::Unknown };
         }
         MessageFacts::without_consumer(history, acks)
+    }
+
+    /// Reports a publish to a channel or connection that the broker has closed, unless the client
+    /// will learn of the loss from a missing confirm or a failed commit.
+    fn report_if_lost(&self, message: &Message<'_>, context: &mut Context<'_>) {
+        let channel = self.channels.get(message.scope);
+        let has_confirms = matches!(message.receipt, Receipt::Owed(_))
+            || channel.is_some_and(|channel| channel.has_confirms);
+        if has_confirms || message.transaction.is_some() {
+            return;
+        }
+        let has_hung_up = context.connection.ending.as_ref().is_some_and(|ending| {
+            ending.by == Side::Server && ending.end != End::Closed && ending.stamp < context.stamp
+        });
+        let closed = if self.is_closed_by_error || has_hung_up {
+            Closed::Connection
+        } else if channel
+            .is_some_and(|channel| channel.has_failed && channel.closed_in == context.epoch)
+        {
+            Closed::Channel
+        } else {
+            return;
+        };
+        let at = At::channel(Side::Client, message.channel, context.stamp);
+        context.judge.observe(Observation::PublishDiscarded {
+            route: message.route,
+            closed,
+            at,
+        });
     }
 
     /// Applies any effect but a settlement, which goes to [`settle`](Self::settle).
@@ -212,6 +292,19 @@ impl Ledger {
                 if let Some(channel) = self.channel(command.scope, command.channel, context.budgets)
                 {
                     channel.apply(effect, result, context);
+                }
+                if let Effect::Subscribed {
+                    consumer,
+                    queue: Some(queue),
+                    ..
+                } = *effect
+                    && let Some(declared) = self.declared.filter(|declared| declared.is_of(queue))
+                    && let Some(subscription) = self
+                        .channels
+                        .get(command.scope)
+                        .and_then(|channel| channel.consumers.get(consumer))
+                {
+                    subscription.state.borrow_mut().pace.ready = declared.ready.into();
                 }
             }
         }
@@ -263,6 +356,7 @@ impl Ledger {
         let is_failure = reason.as_ref().is_some_and(is_error);
         channel.has_failed |= is_failure;
         channel.closed_by[context.from] = true;
+        channel.closed_in = context.epoch;
         if context.from == Side::Server && is_failure {
             // The broker has failed before it could accept the client's proposed outcomes.
             for proposal in channel.proposals.drain(..) {
@@ -301,6 +395,9 @@ impl Ledger {
     /// input has, they may just be in flight, so only the overdue ones are reported.
     pub fn finish(&mut self, ended: Ended, context: &mut Context<'_>) {
         self.report_open_channels(context.stamp, context.judge);
+        for subscription in self.subscriptions() {
+            subscription.report_idle(context.stamp, context.epoch, context.judge);
+        }
         if ended == Ended::No {
             self.report_overdue(context.stamp, context.epoch, context.judge);
         }

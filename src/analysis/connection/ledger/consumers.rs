@@ -1,5 +1,6 @@
 //! The consumers of one channel, and how a delivery finds the one that it belongs to.
 
+use std::cell::OnceCell;
 use std::rc::Rc;
 
 use foldhash::HashMap;
@@ -28,6 +29,8 @@ pub struct Consumers {
     cancelled: usize,
     /// Whether the channel has ever had a consumer. Gets do not count.
     pub has_had_any: bool,
+    /// Whether the client has settled anything on the channel, even a delivery from before the capture.
+    pub has_acknowledged: bool,
     /// The limit that all of them share, as set by `basic.qos` with its global flag.
     pub shared_prefetch: Prefetch,
 }
@@ -43,6 +46,7 @@ impl Consumers {
             latest: None,
             cancelled: 0,
             has_had_any: false,
+            has_acknowledged: false,
             shared_prefetch: Prefetch::Unlimited,
         }
     }
@@ -69,6 +73,7 @@ impl Consumers {
             channel: self.channel,
             queue_key: queue.as_deref().map(QueueKey::of),
             queue,
+            inferred_queue: OnceCell::new(),
             private_key: QueueKey::of((context.connection.number, self.channel, tag)),
             subscribed,
             state: Default::default(),
@@ -91,6 +96,10 @@ impl Consumers {
         }
         self.all.push(subscription.clone());
         subscription
+    }
+
+    pub fn note_acknowledgement(&mut self) {
+        self.has_acknowledged = true;
     }
 
     /// Returns the subscription that a delivery belongs to.
@@ -164,7 +173,10 @@ impl Consumers {
             .extract_if(.., |subscription| is_done(subscription))
         {
             self.count.shrink(1);
-            if let Some(consumer) = subscription.to_record(self.shared_prefetch) {
+            subscription.report_starvation(context.judge);
+            if let Some(consumer) =
+                subscription.to_record(self.shared_prefetch, self.has_acknowledged)
+            {
                 let origin = Origin {
                     connection: context.connection,
                     from: Side::Client,

@@ -1,5 +1,7 @@
 //! Handles a channel's deliveries, and the commands that start, steer and end its consumers.
 
+use std::ops::RangeInclusive;
+
 use super::channel::{Channel, Expectation};
 use super::consumers::queue_from_wire;
 use super::context::Context;
@@ -10,6 +12,7 @@ use super::subscription::{Start, Status, Subscription, SubscriptionState};
 use crate::analysis::correlate::identity::{QueueKey, SourceQueue};
 use crate::analysis::correlate::journeys::GivenBack;
 use crate::analysis::correlate::vhost::Vhost;
+use crate::analysis::names::truncated;
 use crate::analysis::observation::{ConsumerRef, Ended, Observation};
 use crate::model::{Acks, Effect, Message, MessageId, Outstanding, Receipt, Sharing, Side, Source};
 
@@ -23,6 +26,14 @@ impl Channel {
         context: &mut Context<'_>,
     ) -> MessageFacts {
         let subscription = self.consumers.receiver_of(message, context);
+        self.outdate_listed_counts();
+        if subscription.queue.get().is_none()
+            && let Some(queue) = message.route.queue()
+        {
+            subscription
+                .inferred_queue
+                .get_or_init(|| truncated(queue).into());
+        }
         let mut state = subscription.state.borrow_mut();
         state.sharing = state.sharing.max(message.sharing);
         let source = source_queue(&subscription, state.sharing, message);
@@ -43,7 +54,7 @@ impl Channel {
             if history.deliveries > 1 {
                 context.judge.observe(Observation::Redelivered {
                     consumer: subscription.as_consumer(),
-                    message,
+                    message: Some(message),
                     deliveries: history.deliveries,
                     stamp: context.stamp,
                 });
@@ -138,6 +149,7 @@ impl Channel {
                     subscription.end_stall(stamp, epoch, Ended::Yes, context.judge);
                 }
             }
+            Effect::Retried { ref tags } => self.retry(tags, context),
             Effect::Recovered => self.give_back(Side::Client, &EVERY_TAG, None, context),
             Effect::Concluded {
                 ref tags,
@@ -145,6 +157,21 @@ impl Channel {
                 refusal,
             } => self.conclude(tags, receiver, refusal, context),
             _ => {}
+        }
+    }
+
+    /// Counts one more delivery of these messages, which the client's library makes itself.
+    fn retry(&mut self, tags: &RangeInclusive<u64>, context: &mut Context<'_>) {
+        for entry in self.outstanding[Side::Client].range_mut(tags) {
+            if let (Some(history), Some(subscription)) = (&mut entry.history, &entry.subscription) {
+                history.deliveries = history.deliveries.saturating_add(1);
+                context.judge.observe(Observation::Redelivered {
+                    consumer: subscription.as_consumer(),
+                    message: None,
+                    deliveries: history.deliveries,
+                    stamp: context.stamp,
+                });
+            }
         }
     }
 

@@ -89,7 +89,7 @@ impl Entry {
 pub struct Settled {
     pub(super) entry: Entry,
     pub outcome: Outcome,
-    pub requeue: Option<bool>,
+    pub(super) requeue: Option<bool>,
     pub(super) pairing: Source,
     /// Where the client proposed the outcome, if it took effect only later.
     pub proposed: Option<ChannelStamp>,
@@ -108,6 +108,20 @@ impl Settled {
         } else {
             self.entry.requeue(journeys);
         }
+    }
+
+    /// Returns the packet of the publish that this confirms, if it is a confirm.
+    pub fn published(&self) -> Option<Stamp> {
+        self.entry
+            .subscription
+            .is_none()
+            .then_some(self.entry.stamp)
+    }
+
+    /// Returns whether a consumer has rejected a delivery, and the broker will not requeue it.
+    pub fn is_final_rejection(&self) -> bool {
+        let is_rejection = matches!(self.outcome, Outcome::Nack | Outcome::Reject);
+        is_rejection && self.requeue != Some(true)
     }
 
     pub fn to_record(&self) -> Settlement<'_> {

@@ -12,7 +12,8 @@
 //!
 //! [`connection_ledger`] opens and closes channels and adds messages, with the help of
 //! [`consuming`]. [`settling`] and [`proposals`] take messages off again, and [`review`] reports
-//! what is left.
+//! what is left. For a consumer that subscribed before the capture, [`listed`] enters what the broker's
+//! state says, and [`inference`] judges by its [`pace`].
 
 mod channel;
 mod connection_ledger;
@@ -20,7 +21,10 @@ mod consumers;
 mod consuming;
 mod context;
 mod entry;
+mod inference;
+mod listed;
 mod outstanding;
+mod pace;
 mod proposals;
 mod results;
 mod review;

@@ -72,6 +72,16 @@ impl Outstanding {
         slot.entry.as_ref().filter(|entry| entry.tag == tag)
     }
 
+    /// Returns the entries with these tags, to be changed.
+    pub fn range_mut(&mut self, tags: &RangeInclusive<u64>) -> impl Iterator<Item = &mut Entry> {
+        let (start, last) = (self.index_of(*tags.start()), *tags.end());
+        let slots = self
+            .slots
+            .range_mut(start..)
+            .take_while(move |slot| slot.tag <= last);
+        slots.filter_map(|slot| slot.entry.as_mut())
+    }
+
     /// Adds an entry, or returns the limit that leaves no room for it.
     pub fn insert(&mut self, entry: Entry) -> Result<(), &'static Limit> {
         self.count.grow(1)?;

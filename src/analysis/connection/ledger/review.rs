@@ -4,20 +4,31 @@
 use super::connection_ledger::Ledger;
 use crate::analysis::connection::epoch::Epoch;
 use crate::analysis::findings::Judge;
-use crate::analysis::findings::thresholds::{LEAK, OVERDUE};
-use crate::analysis::observation::{ChannelStamp, Ended, Fate, Observation, OpenChannels};
+use crate::analysis::findings::thresholds::{LEAK, OVERDUE, SLOW};
+use crate::analysis::observation::{
+    ChannelStamp, Ended, Fate, Observation, OpenChannels, UnknownConsumers,
+};
 use crate::model::{Side, Stamp};
 
 impl Ledger {
     /// Reports all that would be found if the input ended now.
     pub fn review(&self, now: Stamp, epoch: Epoch, judge: &mut Judge) {
         self.report_open_channels(now, judge);
-        self.report_overdue(now, epoch, judge);
-        for channel in self.channels.sorted() {
-            for subscription in channel.consumers.all() {
-                subscription.report_stall(now, epoch, Ended::No, judge);
-            }
+        for subscription in self.subscriptions() {
+            subscription.report_stall(now, epoch, Ended::No, judge);
+            subscription.report_idle(now, epoch, judge);
+            subscription.report_starvation(judge);
         }
+        self.report_overdue(now, epoch, judge);
+    }
+
+    /// Returns what the capture has not shown of the consumers.
+    pub fn unknown_consumers(&self, now: Stamp, epoch: Epoch) -> UnknownConsumers {
+        let mut unknown = UnknownConsumers::default();
+        for subscription in self.subscriptions() {
+            subscription.add_unknowns(now, epoch, &mut unknown);
+        }
+        unknown
     }
 
     /// Reports the messages that have waited too long for their settlement or its commit.
@@ -28,9 +39,14 @@ impl Ledger {
                 continue;
             }
             for settler in Side::BOTH {
+                let allowed = if settler == Side::Server {
+                    SLOW
+                } else {
+                    OVERDUE
+                };
                 let overdue = channel.outstanding[settler]
                     .iter()
-                    .take_while(|entry| now.since(entry.stamp) >= OVERDUE)
+                    .take_while(|entry| now.since(entry.stamp) >= allowed)
                     .filter(|entry| entry.is_certainly_unsettled(epoch));
                 for entry in overdue {
                     judge.observe(Observation::Unsettled {

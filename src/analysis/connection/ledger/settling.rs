@@ -31,6 +31,12 @@ impl Ledger {
             return;
         };
         result.is_approximate |= channel.has_overflowed;
+        if is_from_client {
+            channel.outdate_listed_counts();
+            channel.consumers.note_acknowledgement();
+        } else {
+            channel.has_confirms = true;
+        }
 
         // A strict broker settles nothing unless the last tag of the range is outstanding.
         let tag = *settle.tags.end();

@@ -2,7 +2,10 @@
 //!
 //! A channel's gets from one queue are treated as a consumer without a tag.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
+
+use super::listed::ListedCounts;
+use super::pace::Pace;
 
 use crate::analysis::connection::epoch::Epoch;
 use crate::analysis::correlate::identity::QueueKey;
@@ -18,6 +21,8 @@ pub struct Subscription {
     /// The consumer tag. Gets have none.
     pub tag: Option<Box<[u8]>>,
     pub queue: Fact<Box<[u8]>>,
+    /// If `queue` is unknown, the queue that its deliveries name by their route.
+    pub inferred_queue: OnceCell<Box<[u8]>>,
     pub channel: Option<u16>,
     /// The key of its queue, if the queue is known.
     pub queue_key: Option<QueueKey>,
@@ -42,23 +47,26 @@ pub struct SubscriptionState {
     pub prefetch: Fact<Prefetch>,
     pub sharing: Sharing,
     pub status: Status,
-    deliveries: u64,
+    pub pace: Pace,
+    /// What the broker's state counts for it.
+    pub listed: Option<ListedCounts>,
+    pub deliveries: u64,
     pub acked: u64,
     /// The highest value that `unacked` has had.
-    max_unacked: u32,
+    pub max_unacked: u32,
     /// The total time that it has spent in stalls.
     stalled: Span,
     /// Whether it has taken back its credit on purpose, which is no stall.
     is_paused: bool,
     /// How many unacked deliveries the consumer has exempted from its prefetch.
-    exempt: u32,
+    pub exempt: u32,
 
     /// The epoch to which the next three fields belong. A loss resets them.
-    epoch: Epoch,
+    pub epoch: Epoch,
     /// How many deliveries of this epoch are unsettled. The true number is never lower.
-    unacked: u32,
+    pub unacked: u32,
     /// How many more messages it may be sent, in a protocol that counts credit.
-    credit: Option<u32>,
+    pub credit: Option<u32>,
     /// Set while it can be sent nothing.
     full: Option<Full>,
 }
@@ -107,12 +115,6 @@ impl SubscriptionState {
         self.acks() == Acks::Manual && self.sharing != Sharing::Stream
     }
 
-    /// Notes that one of its deliveries has been settled, which shows that it does acknowledge.
-    pub fn note_settlement(&mut self) {
-        self.exempt = self.exempt.saturating_sub(1);
-        self.acks.learn(Acks::Manual, Source::Inferred);
-    }
-
     /// Lets this many more deliveries stay unsettled without counting against the prefetch.
     pub fn exempt_from_prefetch(&mut self, deliveries: u32) {
         self.exempt = self.exempt.saturating_add(deliveries).min(self.unacked);
@@ -138,6 +140,10 @@ impl SubscriptionState {
         if self.credit == Some(0) {
             return Some(Fullness::NoCredit);
         }
+        // A prefetch that the wire has not stated is weighed with the consumer's pace instead.
+        if self.prefetch.source() != Some(Source::Wire) {
+            return None;
+        }
         match self.prefetch() {
             Prefetch::Limit(limit) if self.unacked.saturating_sub(self.exempt) >= limit => {
                 Some(Fullness::Prefetch(limit))
@@ -148,11 +154,18 @@ impl SubscriptionState {
 }
 
 impl Subscription {
+    /// Returns its queue, whether that is known or inferred.
+    pub fn queue(&self) -> Option<&[u8]> {
+        self.queue
+            .as_deref()
+            .or(self.inferred_queue.get().map(Box::as_ref))
+    }
+
     /// Describes the consumer for the findings.
     pub fn as_consumer(&self) -> ConsumerRef<'_> {
         ConsumerRef {
             tag: self.tag.as_deref(),
-            queue: self.queue.as_deref(),
+            queue: self.queue(),
             channel: self.channel,
             subscribed: self.subscribed.map(|start| start.stamp),
         }
@@ -187,6 +200,13 @@ impl Subscription {
         if awaits_ack {
             state.unacked += 1;
             state.max_unacked = state.max_unacked.max(state.unacked);
+        }
+        // It holds more than a prefetch that the wire has not stated, so that prefetch is wrong.
+        if let Prefetch::Limit(limit) = state.prefetch()
+            && state.unacked > limit
+            && state.prefetch.source() != Some(Source::Wire)
+        {
+            state.prefetch = Fact::default();
         }
 
         let shared_fullness = match shared.prefetch {
@@ -293,23 +313,28 @@ impl Subscription {
         })
     }
 
-    /// Returns the consumer's record, or `None` for gets. `shared` is the channel's prefetch.
-    pub fn to_record(&self, shared: Prefetch) -> Option<Consumer> {
+    /// Returns the consumer's record, or `None` for gets. `shared` is the channel's prefetch, and
+    /// `has_acks` says whether anything has been settled on that channel.
+    pub fn to_record(&self, shared: Prefetch, has_acks: bool) -> Option<Consumer> {
         let state = self.state.borrow();
-        let acks = state.acks();
+        let mut ack_mode = state.acks;
+        if !has_acks && state.seems_automatic() {
+            ack_mode.learn(Acks::Automatic, Source::Inferred);
+        }
+        let acks = ack_mode.value().unwrap_or_default();
         let prefetch = match (state.prefetch(), shared) {
             (Prefetch::Unlimited, Prefetch::Limit(_)) if acks != Acks::Automatic => shared,
             (own, _) => own,
         };
         // A consumer that is not known to acknowledge may never have owed anything.
-        let max_unacked = if acks == Acks::Unknown {
+        let max_unacked = if state.acks() == Acks::Unknown {
             0
         } else {
             state.max_unacked
         };
         Some(Consumer {
             tag: self.tag.clone()?,
-            queue: self.queue.get().cloned(),
+            queue: self.queue().map(Box::from),
             acks,
             prefetch,
             deliveries: state.deliveries,
@@ -317,8 +342,11 @@ impl Subscription {
             max_unacked,
             stalled: state.stalled,
             sources: ConsumerSources {
-                queue: self.queue.source(),
-                acks: state.acks.source(),
+                queue: self
+                    .queue
+                    .source()
+                    .or(self.inferred_queue.get().map(|_| Source::Inferred)),
+                acks: ack_mode.source(),
                 prefetch: state.prefetch.source(),
             },
         })

@@ -1,0 +1,169 @@
+//! Passes a connection's messages to the counts of routes and the waits of queues.
+
+use std::rc::Rc;
+
+use super::ledger::MessageFacts;
+use super::shared::Shared;
+use super::tracker::Tracker;
+use crate::analysis::correlate::backlog::{Arrival, Past};
+use crate::analysis::correlate::routes::{FirstPublish, ListedRoute};
+use crate::analysis::findings::thresholds::IN_FLIGHT;
+use crate::analysis::names::text;
+use crate::analysis::observation::{Wait, WaitStart};
+use crate::model::{
+    BrokerState, Connection, Kind, Message, Published, Routed, Sharing, Side, Source, Stamp, Value,
+};
+
+impl Tracker {
+    pub(super) fn count_publish(
+        &mut self,
+        message: &Message<'_>,
+        stamp: Stamp,
+        shared: &mut Shared<'_>,
+    ) {
+        self.last_publish = Some(stamp);
+        if let Some(publisher) = message.publisher
+            && self.connection.name().is_none()
+        {
+            self.connection.peers[Side::Client]
+                .name
+                .learn(text(publisher), Source::Inferred);
+        }
+        if self.ledger.is_closed_by_broker(message.scope) {
+            return;
+        }
+
+        let Some(route) = shared.routes.find(message.route, self.ledger.vhost, stamp) else {
+            return;
+        };
+        route.borrow_mut().publish(stamp, || {
+            let state = shared
+                .broker_state
+                .as_deref()
+                .filter(|_| self.broker.borrow().is_listed);
+            FirstPublish {
+                listed: state.map_or(ListedRoute::Unknown, |state| {
+                    look_up(message, &self.connection, state)
+                }),
+                connection: snapshot(&mut self.snapshot, &self.connection),
+                channel: message.channel,
+                stamp,
+            }
+        });
+    }
+
+    /// Counts a delivery or a return. `published` is the publish that it goes back to.
+    pub(super) fn count_delivery(
+        &mut self,
+        message: &Message<'_>,
+        facts: &MessageFacts,
+        published: Option<Published>,
+        stamp: Stamp,
+        shared: &mut Shared<'_>,
+    ) {
+        let vhost = self.ledger.vhost;
+        // A dead-lettered message was published by another route than the one that it now names.
+        if let Some(first_route) = message.death.and_then(|death| death.route)
+            && first_route != message.route
+            && let Some(route) = shared.routes.find(first_route, vhost, stamp)
+        {
+            route.borrow_mut().counts.taken += 1;
+        }
+
+        let is_first_delivery = !message.redelivered && message.death.is_none();
+        let route = shared.routes.find(message.route, vhost, stamp);
+        let mut is_route_seen = false;
+        if let Some(route) = route {
+            let mut traffic = route.borrow_mut();
+            traffic.counts.taken += u64::from(!message.redelivered || traffic.counts.taken == 0);
+            is_route_seen = traffic.published_by(stamp.time + -IN_FLIGHT) > 0;
+        }
+        let Some(subscription) = facts
+            .subscription
+            .as_ref()
+            .filter(|_| message.kind != Kind::Return)
+        else {
+            return;
+        };
+
+        let wait = |length, measured_from| {
+            Past::Waited(Wait {
+                delivered: stamp,
+                length,
+                measured_from,
+            })
+        };
+        let past = match (published, message.created) {
+            _ if !is_first_delivery => Past::Unknown,
+            (Some(published), _) => wait(stamp.since(published.stamp), WaitStart::Publish),
+            (None, Some(created)) => wait(stamp.captured().minus(created), WaitStart::Timestamp),
+            (None, None)
+                if is_route_seen
+                    && facts
+                        .history
+                        .is_some_and(|history| shared.journeys.lacks_publish(&history)) =>
+            {
+                Past::PublishNotSeen
+            }
+            (None, None) => Past::Unknown,
+        };
+        subscription.note_arrival(stamp, past, route);
+
+        // A stream's reader chooses where it starts, so the age of what it reads says little.
+        if let Some(route) = route
+            && subscription.state.borrow().sharing != Sharing::Stream
+        {
+            let queue = subscription.queue.as_deref().or(message.route.queue());
+            let arrival = Arrival {
+                source: facts
+                    .history
+                    .map_or(subscription.private_key, |history| history.queue),
+                queue,
+                channel: message.channel,
+                stamp,
+                route,
+                past,
+            };
+            let snapshot = || snapshot(&mut self.snapshot, &self.connection);
+            shared
+                .backlogs
+                .deliver(&arrival, snapshot, &mut shared.judge);
+        }
+    }
+}
+
+/// Returns a copy of the connection for whatever can outlive it. The first call makes the copy.
+pub(super) fn snapshot(
+    kept: &mut Option<Rc<Connection>>,
+    connection: &Connection,
+) -> Rc<Connection> {
+    kept.get_or_insert_with(|| Rc::new(connection.clone()))
+        .clone()
+}
+
+/// Returns what the broker's state says of a publish's route.
+fn look_up(message: &Message<'_>, connection: &Connection, state: &BrokerState) -> ListedRoute {
+    let Some(exchange) = message.route.exchange else {
+        return ListedRoute::Unknown;
+    };
+    let is_mandatory = message
+        .envelope
+        .get("mandatory", |value| matches!(value, Value::Bool(true)))
+        == Some(true);
+    let may_be_a_reply =
+        exchange.is_empty() && message.correlation_id.is_some() && message.reply_to.is_none();
+    match state.route(connection.vhost.as_deref(), exchange, message.route.key) {
+        Routed::Queues(queues)
+            if queues
+                .iter()
+                .all(|queue| queue.is_stream || queue.consumers > Some(0)) =>
+        {
+            ListedRoute::Consumed
+        }
+        // A mandatory message that is not returned was routed, whatever the state says. And a reply
+        // goes to its caller's queue, which may have come and gone since the state was taken.
+        Routed::Nowhere(_) if is_mandatory || may_be_a_reply => ListedRoute::Unknown,
+        Routed::Nowhere(dead_end) => ListedRoute::Nowhere(dead_end),
+        Routed::Queues(_) | Routed::Unknown => ListedRoute::Unknown,
+    }
+}

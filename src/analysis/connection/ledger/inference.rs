@@ -1,0 +1,184 @@
+//! Judges a consumer by its [`Pace`](super::pace::Pace), where its settings alone do not suffice.
+
+use super::subscription::{Status, Subscription, SubscriptionState};
+use crate::analysis::connection::epoch::Epoch;
+use crate::analysis::correlate::backlog::Past;
+use crate::analysis::correlate::routes::SharedRoute;
+use crate::analysis::findings::Judge;
+use crate::analysis::findings::thresholds::{
+    AUTOMATIC_AFTER, AUTOMATIC_DELIVERIES, STALL, UNUSUAL_FACTOR,
+};
+use crate::analysis::observation::{
+    Ended, Holder, Idle, Observation, Period, Starvation, UnknownConsumers, Work,
+};
+use crate::model::{Acks, Prefetch, Source, Stamp};
+
+impl Subscription {
+    /// Notes what is known of the past of its latest delivery, and the route by which that came.
+    pub fn note_arrival(&self, stamp: Stamp, past: Past, route: Option<&SharedRoute>) {
+        let state = &mut *self.state.borrow_mut();
+        state.pace.deliver(stamp, state.unacked, past);
+        if let Some(route) = route {
+            state.pace.feed(route, past);
+        }
+        if let Some(window) = state.pace.refilled_window()
+            && window == state.max_unacked
+            && state.credit.is_none()
+        {
+            state
+                .prefetch
+                .learn(Prefetch::Limit(window), Source::Inferred);
+        }
+    }
+
+    /// Notes that it has settled one delivery, which is no longer counted as unacked.
+    pub fn note_settlement(&self, stamp: Stamp, epoch: Epoch, judge: &mut Judge) {
+        let state = &mut *self.state.borrow_mut();
+        state.acks.learn(Acks::Manual, Source::Inferred);
+        state.exempt = state.exempt.saturating_sub(1);
+
+        let pause = stamp.since(state.pace.last_active);
+        if state.pace.usual_pause.is_none_or(|usual| pause > usual) {
+            // The first pause only shows what is usual for this consumer.
+            let is_stall = state
+                .pace
+                .usual_pause
+                .is_some_and(|usual| pause > usual.times(UNUSUAL_FACTOR))
+                && self.report_pause(state, state.unacked + 1, stamp, Ended::Yes, epoch, judge);
+            if !is_stall {
+                state.pace.usual_pause = Some(pause);
+            }
+        }
+        state.pace.settle(stamp, state.unacked);
+    }
+
+    /// Reports the consumer if it holds deliveries, and has done nothing for a while.
+    pub fn report_idle(&self, now: Stamp, epoch: Epoch, judge: &mut Judge) {
+        let state = self.state.borrow();
+        self.report_pause(&state, state.held(), now, Ended::No, epoch, judge);
+    }
+
+    /// Reports a pause in which the consumer held this many deliveries, unless it is short or its
+    /// window is judged by the wire. Returns whether messages are known to have waited meanwhile.
+    fn report_pause(
+        &self,
+        state: &SubscriptionState,
+        held: u32,
+        now: Stamp,
+        ended: Ended,
+        epoch: Epoch,
+        judge: &mut Judge,
+    ) -> bool {
+        if !self.has_paused(state, held, now, epoch) {
+            return false;
+        }
+        let listed_prefetch = match (state.prefetch(), state.prefetch.source()) {
+            (Prefetch::Limit(limit), Some(Source::BrokerState)) => Some(limit),
+            _ => None,
+        };
+        let work = state.work(now);
+        judge.observe(Observation::Idle(Idle {
+            consumer: self.as_consumer(),
+            period: Period {
+                since: state.pace.last_active,
+                until: now,
+                ended,
+            },
+            held,
+            listed_prefetch,
+            usual_pause: state.pace.usual_pause,
+            work,
+        }));
+        work.is_some()
+    }
+
+    fn has_paused(&self, state: &SubscriptionState, held: u32, now: Stamp, epoch: Epoch) -> bool {
+        now.since(state.pace.last_active) >= STALL
+            && held > 0
+            && self.tag.is_some()
+            && state.status == Status::Active
+            && state.owes_acks()
+            && !state.is_window_on_the_wire()
+            && state.prefetch() != Prefetch::Unlimited
+            && epoch.has_seen_all_since(state.epoch.or_first())
+    }
+
+    /// Reports how long the consumer has waited for deliveries that its prefetch kept back.
+    pub fn report_starvation(&self, judge: &mut Judge) {
+        let state = self.state.borrow();
+        let (waits, waited) = state.pace.starved;
+        if let Prefetch::Limit(prefetch) = state.prefetch()
+            && let Some((since, until)) = state.pace.deliveries
+            && waits > 0
+        {
+            judge.observe(Observation::Starved(Starvation {
+                consumer: self.as_consumer(),
+                prefetch,
+                waits,
+                waited,
+                period: Period {
+                    since,
+                    until,
+                    ended: Ended::No,
+                },
+            }));
+        }
+    }
+
+    /// Adds what the capture has not shown of this consumer.
+    pub fn add_unknowns(&self, now: Stamp, epoch: Epoch, unknown: &mut UnknownConsumers) {
+        let state = self.state.borrow();
+        let is_listed = state.prefetch.source() == Some(Source::BrokerState);
+        let is_known =
+            is_listed || state.is_window_on_the_wire() || state.acks() == Acks::Automatic;
+        let Some(tag) = &self.tag else { return };
+        if is_known || self.subscribed.is_some() {
+            return;
+        }
+        unknown.without_window += 1;
+
+        let length = now.since(state.pace.last_active);
+        if self.has_paused(&state, state.held(), now, epoch)
+            && state.work(now).is_none()
+            && !state.pace.is_route_seen()
+            && unknown
+                .holder
+                .as_ref()
+                .is_none_or(|other| other.length < length)
+        {
+            unknown.holder = Some(Holder {
+                tag: tag.clone(),
+                held: state.held(),
+                length,
+            });
+        }
+    }
+}
+
+impl SubscriptionState {
+    /// Returns how many deliveries it holds at the least.
+    fn held(&self) -> u32 {
+        self.listed
+            .map_or(self.unacked, |listed| listed.unacked.max(self.unacked))
+    }
+
+    fn is_window_on_the_wire(&self) -> bool {
+        self.credit.is_some() || self.prefetch.source() == Some(Source::Wire)
+    }
+
+    fn work(&self, now: Stamp) -> Option<Work> {
+        let listed = self.listed.filter(|listed| listed.ready > 0);
+        self.pace
+            .work(now)
+            .or(listed.map(|listed| Work::Listed(listed.ready)))
+    }
+
+    /// Returns whether it has taken so many deliveries for so long without an ack that it most
+    /// likely needs none.
+    pub(super) fn seems_automatic(&self) -> bool {
+        let lasted = self.pace.deliveries.map(|(first, last)| last.since(first));
+        self.acks() == Acks::Unknown
+            && self.deliveries >= AUTOMATIC_DELIVERIES
+            && lasted >= Some(AUTOMATIC_AFTER)
+    }
+}

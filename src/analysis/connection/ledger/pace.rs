@@ -1,0 +1,192 @@
+//! The rhythm of one consumer's deliveries and acks, and what it shows of a consumer whose
+//! subscription was not captured: its window, and whether messages wait for it.
+
+use std::rc::Rc;
+
+use crate::analysis::correlate::backlog::Past;
+use crate::analysis::correlate::routes::{Counts, SharedRoute};
+use crate::analysis::findings::thresholds::{
+    IN_FLIGHT, NEARLY_ALL, REFILL, REFILLS_AS_PROOF, WAITING_MESSAGES,
+};
+use crate::analysis::observation::{WaitStart, Work};
+use crate::model::{Span, Stamp};
+
+#[derive(Default)]
+pub struct Pace {
+    /// The packets of its first and its latest delivery.
+    pub deliveries: Option<(Stamp, Stamp)>,
+    /// The packet of its latest delivery or settlement.
+    pub last_active: Stamp,
+    /// Its longest time so far from one of those to a settlement, not counting a stall.
+    pub usual_pause: Option<Span>,
+    /// Its latest settlement, unless it has had a delivery since.
+    settled: Option<LastSettlement>,
+    /// Whether it has ever settled several deliveries at once.
+    settles_in_batches: bool,
+    /// How many deliveries in a row have promptly followed a settlement, and left it with the
+    /// same number unsettled. The second value is that number.
+    refills: (u32, u32),
+    /// How many messages its queue is known to have held for it when it subscribed.
+    pub ready: u64,
+    /// How often it had nothing to do while a message was on the way, and for how long in all.
+    pub starved: (u64, Span),
+    feed: Option<Feed>,
+}
+
+#[derive(Clone, Copy)]
+struct LastSettlement {
+    stamp: Stamp,
+    /// The time since the consumer's previous delivery or settlement.
+    pause: Span,
+    has_emptied_window: bool,
+}
+
+/// The route of a consumer's latest delivery.
+struct Feed {
+    route: SharedRoute,
+    /// The route's counts just after that delivery.
+    counts: Counts,
+    /// How many deliveries in a row this consumer has had by the route.
+    deliveries: u64,
+    /// Whether that message had waited in its queue, so that later ones were behind it.
+    had_waited: bool,
+}
+
+impl Pace {
+    /// Notes a settlement, after which the consumer holds `unacked` deliveries.
+    pub fn settle(&mut self, stamp: Stamp, unacked: u32) {
+        let pause = match self.settled {
+            Some(same_command) if same_command.stamp == stamp => {
+                self.settles_in_batches = true;
+                same_command.pause
+            }
+            _ => stamp.since(self.last_active),
+        };
+        self.settled = Some(LastSettlement {
+            stamp,
+            pause,
+            has_emptied_window: unacked == 0,
+        });
+        self.last_active = stamp;
+    }
+
+    /// Notes a delivery, after which the consumer holds `unacked` of them.
+    pub fn deliver(&mut self, stamp: Stamp, unacked: u32, past: Past) {
+        let first = self.deliveries.map_or(stamp, |(first, _)| first);
+        self.deliveries = Some((first, stamp));
+        self.last_active = stamp;
+        let is_from_backlog = self.ready > 0;
+        self.ready = self.ready.saturating_sub(1);
+
+        let Some(settled) = self.settled.take() else {
+            // A window cannot be smaller than what the consumer holds.
+            if unacked > self.refills.1 {
+                self.refills = (0, unacked);
+            }
+            return;
+        };
+        let gap = stamp.since(settled.stamp);
+        // Whether the message was already in its queue at the settlement, if that is known.
+        let was_queued = match past {
+            Past::Waited(wait) if wait.measured_from == WaitStart::Publish => {
+                Some(wait.length > gap)
+            }
+            _ => is_from_backlog.then_some(true),
+        };
+
+        if was_queued == Some(true) && settled.has_emptied_window {
+            self.starved.0 += 1;
+            self.starved.1 += gap;
+        }
+        let is_prompt = gap <= REFILL && gap <= settled.pause.times(0.25);
+        let (count, level) = self.refills;
+        self.refills = match was_queued.unwrap_or(is_prompt) {
+            true if unacked == level => (count.saturating_add(1), level),
+            true => (1, unacked),
+            false => (0, unacked),
+        };
+    }
+
+    /// Returns the window that its latest deliveries show, if they have been paced by its acks.
+    pub fn refilled_window(&self) -> Option<u32> {
+        let (count, level) = self.refills;
+        (count >= REFILLS_AS_PROOF).then_some(level)
+    }
+
+    /// Notes the route by which its latest delivery has come.
+    pub fn feed(&mut self, route: &SharedRoute, past: Past) {
+        let counts = route.borrow().counts;
+        let had_waited = match past {
+            Past::Waited(wait) => {
+                wait.measured_from == WaitStart::Publish && wait.length > IN_FLIGHT
+            }
+            Past::PublishNotSeen => true,
+            Past::Unknown => false,
+        };
+        match &mut self.feed {
+            Some(feed) if Rc::ptr_eq(&feed.route, route) => {
+                feed.counts = counts;
+                feed.deliveries += 1;
+                feed.had_waited = had_waited;
+            }
+            _ => {
+                self.feed = Some(Feed {
+                    route: route.clone(),
+                    counts,
+                    deliveries: 1,
+                    had_waited,
+                })
+            }
+        }
+    }
+
+    /// Returns what shows that messages have waited for the consumer since its last activity.
+    pub fn work(&self, now: Stamp) -> Option<Work> {
+        let is_refilled = self.settled.is_none() && self.refilled_window().is_some();
+        self.published_work(now)
+            .or(is_refilled.then_some(Work::Refilled))
+    }
+
+    /// Returns whether the capture holds the publishes to its route, and so would show its work.
+    pub fn is_route_seen(&self) -> bool {
+        self.feed
+            .as_ref()
+            .is_some_and(|feed| feed.counts.published > 0 && feed.is_keeping_up())
+    }
+
+    fn published_work(&self, now: Stamp) -> Option<Work> {
+        let feed = self.feed.as_ref()?;
+        let route = feed.route.borrow();
+        let last = route.last_publish()?;
+        let published = route.published_by(now.time + -IN_FLIGHT);
+        let published_since = published.saturating_sub(feed.counts.published);
+        let taken_since = route.counts.taken - feed.counts.taken;
+
+        let has_had_all = feed.deliveries >= WAITING_MESSAGES
+            && feed.deliveries as f64 >= feed.counts.published as f64 * NEARLY_ALL;
+        let count = if has_had_all
+            && feed.counts.taken > feed.counts.published + feed.deliveries / 2
+        {
+            // The route also feeds other queues, whose deliveries take nothing from this one.
+            published_since
+        } else if feed.had_waited && !self.settles_in_batches {
+            published
+                .saturating_sub(route.counts.taken)
+                .max(published_since.saturating_sub(taken_since))
+        } else if feed.had_waited || (feed.is_keeping_up() && feed.counts.taken >= WAITING_MESSAGES)
+        {
+            published_since.saturating_sub(taken_since)
+        } else {
+            // Consumers outside the capture have been taking a share, and may have taken these.
+            0
+        };
+        (count >= WAITING_MESSAGES).then_some(Work::Published { count, last })
+    }
+}
+
+impl Feed {
+    /// Returns whether the consumers in the capture had taken nearly all that was published.
+    fn is_keeping_up(&self) -> bool {
+        self.counts.taken as f64 >= self.counts.published as f64 * NEARLY_ALL
+    }
+}

@@ -1,0 +1,197 @@
+//! Follows how long each queue's messages have waited when they are delivered.
+//!
+//! A queue delivers in order, so a wait that keeps rising means that the queue grows. Unlike a
+//! comparison of rates, that holds whether or not the capture has all of the queue's consumers.
+
+use std::rc::Rc;
+
+use super::active::ActiveMap;
+use super::identity::QueueKey;
+use super::routes::SharedRoute;
+use crate::analysis::findings::CaptureJudge;
+use crate::analysis::findings::thresholds::STEADY;
+use crate::analysis::names::truncated;
+use crate::analysis::observation::{
+    Backlog, CaptureObservation, Ended, Period, Wait, WaitStart, Waits,
+};
+use crate::model::{Connection, Span, Stamp};
+
+/// The shortest wait in each interval of this length stands for the queue. That leaves out the
+/// messages that a priority or a delay has held back.
+const INTERVAL: Span = Span::seconds(2);
+
+#[derive(Default)]
+pub struct Backlogs {
+    queues: ActiveMap<QueueKey, Queue>,
+}
+
+/// The first delivery of a message, and what is known of its past.
+pub struct Arrival<'a> {
+    /// The queue, or the consumer if its queue is not known.
+    pub source: QueueKey,
+    pub queue: Option<&'a [u8]>,
+    pub channel: Option<u16>,
+    pub stamp: Stamp,
+    pub route: &'a SharedRoute,
+    pub past: Past,
+}
+
+#[derive(Clone, Copy)]
+pub enum Past {
+    Waited(Wait),
+    /// The capture holds publishes to its route, but not its own.
+    PublishNotSeen,
+    Unknown,
+}
+
+struct Queue {
+    name: Option<Box<[u8]>>,
+    connection: Rc<Connection>,
+    channel: Option<u16>,
+    /// The route of the latest delivery.
+    route: SharedRoute,
+    /// The start of the current interval, and the shortest wait in it so far.
+    interval: Option<(Stamp, Wait)>,
+    rise: Option<Rise>,
+    /// The latest deliveries in a row whose publishes were not seen, and the time that they span.
+    unmatched: Option<(u64, Period)>,
+}
+
+/// A stretch of time in which the wait has not fallen.
+#[derive(Clone, Copy)]
+struct Rise {
+    first: Wait,
+    /// The longest wait, which is the latest that was a rise.
+    last: Wait,
+    rises: u32,
+}
+
+impl Backlogs {
+    /// `snapshot` returns a copy of the consumer's connection, which the queue can outlive.
+    pub fn deliver(
+        &mut self,
+        arrival: &Arrival<'_>,
+        snapshot: impl FnOnce() -> Rc<Connection>,
+        judge: &mut CaptureJudge,
+    ) {
+        let make = || Queue {
+            name: arrival.queue.map(|name| truncated(name).into()),
+            connection: snapshot(),
+            channel: arrival.channel,
+            route: arrival.route.clone(),
+            interval: None,
+            rise: None,
+            unmatched: None,
+        };
+        let stamp = arrival.stamp;
+        let Some(queue) = self.queues.get_or_add(arrival.source, stamp.time, make) else {
+            return;
+        };
+        if !Rc::ptr_eq(&queue.route, arrival.route) {
+            queue.route = arrival.route.clone();
+        }
+        match arrival.past {
+            Past::Waited(wait) => {
+                queue.unmatched = None;
+                queue.add_wait(wait, judge);
+            }
+            Past::PublishNotSeen => {
+                let just_now = Period {
+                    since: stamp,
+                    until: stamp,
+                    ended: Ended::No,
+                };
+                let (deliveries, period) = queue.unmatched.get_or_insert((0, just_now));
+                *deliveries += 1;
+                period.until = stamp;
+            }
+            Past::Unknown => {}
+        }
+    }
+
+    /// Reports the queues that show signs of growing now. Nothing is changed.
+    pub fn report(&self, judge: &mut CaptureJudge) {
+        let mut growing: Vec<_> = self
+            .queues
+            .values()
+            .filter_map(|queue| Some((queue, queue.waits()?)))
+            .collect();
+        growing.sort_by_key(|(queue, _)| (queue.connection.number, queue.channel, &queue.name));
+        for (queue, waits) in growing {
+            queue.report(waits, Ended::No, judge);
+        }
+    }
+}
+
+impl Queue {
+    fn add_wait(&mut self, wait: Wait, judge: &mut CaptureJudge) {
+        let (start, shortest) = self.interval.get_or_insert((wait.delivered, wait));
+        if wait.delivered.since(*start) < INTERVAL {
+            // A wait that was measured from the publish is the more exact.
+            let rank = |wait: Wait| (wait.measured_from != WaitStart::Publish, wait.length);
+            if rank(wait) < rank(*shortest) {
+                *shortest = wait;
+            }
+            return;
+        }
+        let shortest = *shortest;
+        self.interval = Some((wait.delivered, wait));
+        self.end_interval(shortest, judge);
+    }
+
+    /// Continues the current rise with an interval's wait, or starts a new one.
+    fn end_interval(&mut self, wait: Wait, judge: &mut CaptureJudge) {
+        let fresh = Rise {
+            first: wait,
+            last: wait,
+            rises: 0,
+        };
+        let rise = self.rise.get_or_insert(fresh);
+        let change = wait.length + -rise.last.length;
+        let precision = match wait.measured_from {
+            WaitStart::Publish => Span::millis(100),
+            WaitStart::Timestamp => Span::seconds(1),
+        };
+        let is_comparable = wait.measured_from == rise.last.measured_from;
+        let has_levelled = wait.delivered.since(rise.last.delivered) > STEADY.times(3.0);
+
+        if is_comparable && change > precision {
+            rise.last = wait;
+            rise.rises += 1;
+        } else if !is_comparable || has_levelled || change < -precision {
+            let Rise { first, last, rises } = std::mem::replace(rise, fresh);
+            if rises > 0 {
+                self.report(Waits::Rising { first, last, rises }, Ended::Yes, judge);
+            }
+        }
+    }
+
+    fn waits(&self) -> Option<Waits> {
+        match (self.rise, self.unmatched) {
+            (Some(Rise { first, last, rises }), _) if rises > 0 => {
+                Some(Waits::Rising { first, last, rises })
+            }
+            (None, Some((deliveries, period))) => {
+                Some(Waits::BeforeTheCapture { deliveries, period })
+            }
+            _ => None,
+        }
+    }
+
+    fn report(&self, waits: Waits, ended: Ended, judge: &mut CaptureJudge) {
+        let until = match waits {
+            Waits::Rising { last, .. } => last.delivered,
+            Waits::BeforeTheCapture { period, .. } => period.until,
+        };
+        let traffic = self.route.borrow();
+        let backlog = Backlog {
+            connection: &self.connection,
+            channel: self.channel,
+            queue: self.name.as_deref(),
+            route: traffic.route(),
+            publishing: traffic.publishing(until),
+            waits,
+        };
+        judge.observe(CaptureObservation::Backlog(backlog, ended));
+    }
+}

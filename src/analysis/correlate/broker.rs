@@ -1,0 +1,251 @@
+//! What all connections to one address show about the broker behind it.
+//!
+//! One connection cannot tell a broker that died from a proxy that cut it off. The others can: they
+//! end at the same moment, or they carry on.
+
+use std::collections::VecDeque;
+use std::net::{IpAddr, SocketAddr};
+
+use crate::analysis::findings::thresholds::{
+    NOTABLE_PAUSE, RECONNECT_WITHIN, SAME_IDLE, SHORTEST_IDLE_TIMEOUT, SHUTDOWN, TOGETHER,
+};
+use crate::analysis::observation::{Aftermath, Failure, Failures, Meanwhile, Outage, Service};
+use crate::limits;
+use crate::model::{Side, Span, Stamp};
+
+/// A pause of the broker explains a wait if it covers this much of it.
+const MOST_OF_A_WAIT: f64 = 0.8;
+
+pub struct Broker {
+    pub address: SocketAddr,
+    /// How many connections to it are open.
+    pub open: u64,
+    /// Whether the broker's state lists one of them, and so describes this broker.
+    pub is_listed: bool,
+    pub(super) refused: Option<Failures>,
+    pub(super) timed_out: Option<Failures>,
+    /// What it has done since the first failed attempt.
+    pub(super) service: Service,
+    pub(super) last_sent: Option<Stamp>,
+    /// The start and the end of the latest time in which it sent nothing on any connection.
+    last_pause: Option<(Stamp, Stamp)>,
+    /// The latest connections that were lost, the oldest first.
+    losses: VecDeque<Loss>,
+    /// The outage that is going on, or that may be beginning.
+    outage: Option<Outage>,
+    past_outages: VecDeque<Outage>,
+}
+
+/// A connection that ended without a goodbye, or that the broker was forced to close.
+#[derive(Clone, Copy)]
+pub struct Loss {
+    pub number: u64,
+    pub client: IpAddr,
+    pub by: Side,
+    pub stamp: Stamp,
+    pub manner: Manner,
+    /// How long neither side had sent data.
+    pub idle: Span,
+    /// A later packet in which the broker served a connection that had been open at the time.
+    pub survivor: Option<Stamp>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Manner {
+    /// The broker said goodbye.
+    Orderly,
+    /// The client had just sent data, or was keeping to its heartbeats.
+    Sudden,
+    /// The client had been silent, so a timeout may explain the end.
+    AfterSilence,
+}
+
+impl Broker {
+    pub fn new(address: SocketAddr) -> Self {
+        Broker {
+            address,
+            open: 0,
+            is_listed: false,
+            refused: None,
+            timed_out: None,
+            service: Service::NotSeen,
+            last_sent: None,
+            last_pause: None,
+            losses: VecDeque::new(),
+            outage: None,
+            past_outages: VecDeque::new(),
+        }
+    }
+
+    /// Notes that the broker has sent data on a connection which began in packet `opened`.
+    pub fn sent(&mut self, stamp: Stamp, opened: Stamp) {
+        if let Some(last) = self.last_sent.replace(stamp)
+            && stamp.since(last) >= NOTABLE_PAUSE
+        {
+            self.last_pause = Some((last, stamp));
+        }
+        if !self.losses.is_empty() || self.refused.is_some() || self.timed_out.is_some() {
+            self.note_service(stamp, opened);
+        }
+    }
+
+    /// Weighs data from the broker as evidence about the losses and failures before it.
+    fn note_service(&mut self, stamp: Stamp, opened: Stamp) {
+        let survived = self.losses.iter_mut().rev();
+        for loss in survived.take_while(|loss| loss.survivor.is_none() && opened < loss.stamp) {
+            if stamp.since(loss.stamp) > TOGETHER {
+                loss.survivor = Some(stamp);
+            }
+        }
+
+        if let Some(outage) = self.outage {
+            if opened > outage.last_end {
+                self.end_outage(Some(stamp));
+            } else if stamp.since(outage.last_end) > SHUTDOWN {
+                self.outage = None;
+            }
+        }
+
+        let last_failure = [self.refused, self.timed_out].map(|failures| Some(failures?.last));
+        if let Some(last_failure) = last_failure.into_iter().flatten().max()
+            && let Service::NotSeen = self.service
+        {
+            if opened > last_failure {
+                self.service = Service::Later(stamp);
+            } else if self.outage.is_none() {
+                self.service = Service::ToOthers(stamp);
+            }
+        }
+    }
+
+    pub fn lose(&mut self, loss: Loss) {
+        if self.losses.len() == limits::LOSSES_KEPT {
+            self.losses.pop_front();
+        }
+        self.losses.push_back(loss);
+        if loss.by == Side::Client {
+            return;
+        }
+
+        let is_separate = |outage: Outage| {
+            outage.failures.is_none() && loss.stamp.since(outage.last_end) > SHUTDOWN
+        };
+        if self.outage.is_some_and(is_separate) {
+            self.outage = None;
+        }
+        let outage = self.outage.get_or_insert(Outage {
+            server: self.address,
+            first_end: loss.stamp,
+            last_end: loss.stamp,
+            connections: 0,
+            orderly: 0,
+            sudden: 0,
+            failures: None,
+            back: None,
+        });
+        outage.last_end = loss.stamp;
+        outage.connections += 1;
+        outage.orderly += u64::from(loss.manner == Manner::Orderly);
+        outage.sudden += u64::from(loss.manner == Manner::Sudden);
+    }
+
+    /// Counts attempts to connect that have failed.
+    pub fn fail(&mut self, failures: Failures) {
+        match failures.how {
+            Failure::Refused => failures.add_to(&mut self.refused),
+            Failure::TimedOut => failures.add_to(&mut self.timed_out),
+            // That attempt was a connection, and has a finding of its own.
+            Failure::HungUp => {}
+        }
+        if let Service::Later(_) = self.service {
+            self.service = Service::NotSeen;
+        }
+        if let Some(outage) = &mut self.outage {
+            add_failures(outage, failures);
+        }
+    }
+
+    /// Closes the current outage. If no attempt has failed, there was none.
+    fn end_outage(&mut self, back: Option<Stamp>) {
+        if let Some(outage) = self.outage.take()
+            && outage.failures.is_some()
+        {
+            if self.past_outages.len() == limits::LOSSES_KEPT {
+                self.past_outages.pop_front();
+            }
+            self.past_outages.push_back(Outage { back, ..outage });
+        }
+    }
+
+    /// Returns all outages, the oldest first. `waiting` are the attempts whose SYNs have had no
+    /// answer so far, which count for the current one.
+    pub(super) fn outages(&self, waiting: Option<Failures>) -> impl Iterator<Item = Outage> {
+        let mut current = self.outage;
+        if let Some(outage) = &mut current
+            && let Some(waiting) = waiting
+        {
+            add_failures(outage, waiting);
+        }
+        self.past_outages.iter().copied().chain(current)
+    }
+
+    /// Returns what else happened around the end of connection `number` in packet `end`.
+    pub(super) fn aftermath(
+        &self,
+        number: u64,
+        end: Stamp,
+        waiting: Option<Failures>,
+    ) -> Aftermath {
+        let covers = |outage: &Outage| {
+            let last = outage
+                .failures
+                .map_or(outage.last_end, |failures| failures.last);
+            (outage.first_end..=last.max(outage.last_end)).contains(&end)
+        };
+        let mut aftermath = Aftermath {
+            outage: self.outages(waiting).find(covers),
+            ..Aftermath::default()
+        };
+        let Some(own) = self.losses.iter().find(|loss| loss.number == number) else {
+            return aftermath;
+        };
+
+        aftermath.survivor = own.survivor;
+        for other in &self.losses {
+            if other.number == number || other.by != own.by {
+                continue;
+            }
+            if other.stamp.time.minus(own.stamp.time).abs() <= TOGETHER {
+                let is_same_host = own.by == Side::Server || other.client == own.client;
+                aftermath.ended_together += u64::from(is_same_host);
+            } else if own.idle >= SHORTEST_IDLE_TIMEOUT {
+                let difference = (other.idle + -own.idle).abs();
+                aftermath.same_idle += u64::from(difference <= own.idle.times(SAME_IDLE));
+            }
+        }
+        aftermath
+    }
+
+    /// Returns what the broker did between two packets. The later is its latest, or is yet to come.
+    pub fn meanwhile(&self, since: Stamp, until: Stamp) -> Meanwhile {
+        let current_pause = (self.last_sent.unwrap_or(since), until);
+        let overlap = |(start, end): (Stamp, Stamp)| end.since(start.max(since));
+        let length = overlap(current_pause).max(self.last_pause.map_or(Span::ZERO, overlap));
+        if length >= until.since(since).times(MOST_OF_A_WAIT) {
+            Meanwhile::Silent {
+                length,
+                connections: self.open,
+            }
+        } else {
+            Meanwhile::Active
+        }
+    }
+}
+
+/// Counts failed attempts for an outage, if they came soon enough after its start to belong to it.
+fn add_failures(outage: &mut Outage, failures: Failures) {
+    let is_soon = failures.first.since(outage.last_end) <= RECONNECT_WITHIN;
+    if failures.last > outage.first_end && (is_soon || outage.failures.is_some()) {
+        failures.add_to(&mut outage.failures);
+    }
+}

@@ -1,0 +1,187 @@
+//! Keeps a [`Broker`] for each address that clients connect to, and follows their attempts to do so.
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, VecDeque};
+use std::net::SocketAddr;
+use std::rc::Rc;
+
+use super::active::ActiveMap;
+use super::broker::Broker;
+use crate::analysis::findings::CaptureJudge;
+use crate::analysis::findings::thresholds::{FALLBACK, SYN_LIFETIME, SYN_UNANSWERED};
+use crate::analysis::observation::{
+    Aftermath, CaptureObservation, FailedAttempts, Failure, Failures, Service,
+};
+use crate::limits;
+use crate::model::{Attempt, Progress, Stamp};
+
+/// A broker, which each of its open connections shares.
+pub type SharedBroker = Rc<RefCell<Broker>>;
+
+#[derive(Default)]
+pub struct Brokers {
+    by_address: ActiveMap<SocketAddr, SharedBroker>,
+    /// The latest repeat of each SYN that has had no answer, by the packet of its first sending.
+    waiting: BTreeMap<Stamp, Attempt>,
+    /// The latest refusals, the oldest first. They count once the client has had the time to try
+    /// another address of the same host.
+    refusals: VecDeque<Attempt>,
+}
+
+impl Brokers {
+    /// Returns the broker at this address. If there is no room for it, it is returned but not kept.
+    pub fn at(&mut self, address: SocketAddr, now: Stamp) -> SharedBroker {
+        let make = || Rc::new(RefCell::new(Broker::new(address)));
+        let kept = self.by_address.get_or_add(address, now.time, make);
+        kept.map_or_else(make, |broker| broker.clone())
+    }
+
+    pub fn attempt(&mut self, attempt: Attempt) {
+        if !attempt.on_broker_port && self.by_address.get(&attempt.server).is_none() {
+            return;
+        }
+        self.count_old_failures(attempt.stamp);
+        self.waiting.remove(&attempt.started);
+        match attempt.progress {
+            Progress::Repeated => {
+                self.waiting.insert(attempt.started, attempt);
+            }
+            Progress::Refused => self.refusals.push_back(attempt),
+            Progress::Accepted => {
+                for refusal in std::mem::take(&mut self.refusals) {
+                    if refusal.server == attempt.server {
+                        // It has to be counted before the broker answers this connection.
+                        self.count(refusal);
+                    } else if !is_fallback(&refusal, &attempt) {
+                        self.refusals.push_back(refusal);
+                    }
+                }
+            }
+        }
+    }
+
+    /// Counts the refusals that no fallback has followed, and the SYNs whose clients have given up.
+    pub fn count_old_failures(&mut self, now: Stamp) {
+        while let Some(&refusal) = self.refusals.front()
+            && (now.since(refusal.stamp) > FALLBACK || self.refusals.len() >= limits::WATCHED)
+        {
+            self.refusals.pop_front();
+            self.count(refusal);
+        }
+        while let Some((_, &oldest)) = self.waiting.first_key_value()
+            && (now.since(oldest.stamp) > SYN_LIFETIME || self.waiting.len() >= limits::WATCHED)
+        {
+            self.waiting.pop_first();
+            self.count(oldest);
+        }
+    }
+
+    /// Counts the latest refusals too, because the input has ended.
+    pub fn finish(&mut self) {
+        for refusal in std::mem::take(&mut self.refusals) {
+            self.count(refusal);
+        }
+    }
+
+    fn count(&mut self, attempt: Attempt) {
+        self.at(attempt.server, attempt.stamp)
+            .borrow_mut()
+            .fail(as_failure(&attempt));
+    }
+
+    /// Returns, for each server, the attempts that have waited long for an answer to their SYNs.
+    fn unanswered(&self, now: Stamp) -> BTreeMap<SocketAddr, Option<Failures>> {
+        let mut by_server = BTreeMap::new();
+        for attempt in self.waiting.values() {
+            if now.since(attempt.started) >= SYN_UNANSWERED {
+                as_failure(attempt).add_to(by_server.entry(attempt.server).or_default());
+            }
+        }
+        by_server
+    }
+
+    /// Returns what else happened around the end of one of this broker's connections.
+    pub fn aftermath(&self, broker: &Broker, number: u64, end: Stamp, now: Stamp) -> Aftermath {
+        let waiting = self.unanswered(now).remove(&broker.address).flatten();
+        broker.aftermath(number, end, waiting)
+    }
+
+    /// Reports the outages and the failed attempts so far. Nothing is changed.
+    pub fn report(&self, now: Stamp, judge: &mut CaptureJudge) {
+        let mut unanswered = self.unanswered(now);
+        for broker in self.by_address.values() {
+            unanswered.entry(broker.borrow().address).or_default();
+        }
+        for (server, waiting) in unanswered {
+            match self.by_address.get(&server) {
+                Some(broker) => self.report_broker(&broker.borrow(), waiting, now, judge),
+                None => self.report_broker(&Broker::new(server), waiting, now, judge),
+            }
+        }
+    }
+
+    fn report_broker(
+        &self,
+        broker: &Broker,
+        waiting: Option<Failures>,
+        now: Stamp,
+        judge: &mut CaptureJudge,
+    ) {
+        for outage in broker.outages(waiting) {
+            judge.observe(CaptureObservation::Outage(outage, now));
+        }
+
+        let mut timed_out = broker.timed_out;
+        if let Some(waiting) = waiting {
+            waiting.add_to(&mut timed_out);
+        }
+        for failures in [broker.refused, timed_out].into_iter().flatten() {
+            let mut outages = broker.outages(waiting);
+            judge.observe(CaptureObservation::FailedAttempts(FailedAttempts {
+                server: broker.address,
+                failures,
+                service: self.service(broker, failures),
+                outage: outages.find(|outage| outage.failures.is_some()),
+            }));
+        }
+    }
+
+    /// Returns what shows that a broker runs at the address of these failures, or on its host.
+    fn service(&self, broker: &Broker, failures: Failures) -> Service {
+        match (broker.service, broker.last_sent) {
+            // The broker has not been told of SYNs that still wait.
+            (Service::NotSeen, Some(sent))
+                if failures.how == Failure::TimedOut && sent > failures.last =>
+            {
+                Service::ToOthers(sent)
+            }
+            (Service::NotSeen, None) => {
+                let others = self.by_address.values().map(|other| other.borrow());
+                let serving = others.filter(|other| {
+                    other.address.ip() == broker.address.ip() && other.last_sent.is_some()
+                });
+                let port = serving.map(|other| other.address.port()).min();
+                port.map_or(Service::NotSeen, Service::OnPort)
+            }
+            (service, _) => service,
+        }
+    }
+}
+
+fn as_failure(attempt: &Attempt) -> Failures {
+    let (how, first) = match attempt.progress {
+        Progress::Refused => (Failure::Refused, attempt.stamp),
+        Progress::Repeated | Progress::Accepted => (Failure::TimedOut, attempt.started),
+    };
+    Failures::one(how, attempt.client.ip(), first, attempt.stamp)
+}
+
+/// Returns whether the `accepted` attempt went to another address of the host that refused, as
+/// when `localhost` is tried as `::1` and then as `127.0.0.1`.
+fn is_fallback(refusal: &Attempt, accepted: &Attempt) -> bool {
+    let first = refusal.server;
+    let second = accepted.server;
+    let is_same_host = first.is_ipv6() != second.is_ipv6()
+        || (first.ip().is_loopback() && second.ip().is_loopback());
+    first.port() == second.port() && is_same_host
+}

@@ -1,0 +1,225 @@
+//! Counts the publishes to each route, and the deliveries that came by it.
+//!
+//! A route is an exchange with a routing key, or an address. It is the one thing that a publish and
+//! a delivery both name, so it shows how much waits in a queue even if the queue is not known.
+
+use std::cell::RefCell;
+use std::collections::VecDeque;
+use std::rc::Rc;
+
+use foldhash::HashSet;
+
+use super::active::ActiveMap;
+use super::vhost::Vhost;
+use crate::analysis::findings::thresholds::{AHEAD_FACTOR, STALL, STEADY};
+use crate::analysis::names::{hash, truncated};
+use crate::analysis::observation::{Publishing, Undelivered};
+use crate::limits;
+use crate::model::{Change, Connection, DeadEnd, Route, Span, Stamp, Time};
+
+/// The counts of a route are sampled at this interval, and this many samples are kept.
+const SAMPLE_INTERVAL: Span = Span::seconds(1);
+const SAMPLES_KEPT: usize = 32;
+/// With fewer publishes than this, the capture does not show the rate of a route.
+const PUBLISHES_FOR_A_RATE: u64 = 10;
+
+/// A route, which the consumers that it feeds share.
+pub type SharedRoute = Rc<RefCell<RouteTraffic>>;
+
+#[derive(Default)]
+pub struct Routes {
+    by_hash: ActiveMap<u64, SharedRoute>,
+    /// The hashes of the names and keys in the capture's own declarations and bindings. The broker's
+    /// state may be out of date about those.
+    declared: HashSet<u64>,
+}
+
+pub struct RouteTraffic {
+    exchange: Option<Box<[u8]>>,
+    key: Box<[u8]>,
+    vhost: Vhost,
+    /// Whether several virtual hosts use the route, so that its counts prove nothing.
+    is_ambiguous: bool,
+    pub counts: Counts,
+    /// The counts after some of the latest publishes, the oldest first.
+    samples: VecDeque<(Time, Counts)>,
+    first_publish: Option<FirstPublish>,
+    last_publish: Stamp,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Counts {
+    pub published: u64,
+    /// The messages that were delivered for the first time, or returned.
+    pub taken: u64,
+}
+
+pub struct FirstPublish {
+    pub connection: Rc<Connection>,
+    pub channel: Option<u16>,
+    pub stamp: Stamp,
+    pub listed: ListedRoute,
+}
+
+/// What the broker's state says of a route.
+pub enum ListedRoute {
+    Unknown,
+    /// It leads only to queues that have consumers, and to streams.
+    Consumed,
+    Nowhere(DeadEnd),
+}
+
+impl Routes {
+    /// Returns the traffic of a route, or `None` if there is no room to watch it.
+    pub fn find(&mut self, route: Route<'_>, vhost: Vhost, now: Stamp) -> Option<&SharedRoute> {
+        let make = || Rc::new(RefCell::new(RouteTraffic::new(route)));
+        let shared = self
+            .by_hash
+            .get_or_add(hash((route.exchange, route.key)), now.time, make)?;
+        let mut traffic = shared.borrow_mut();
+        if vhost != traffic.vhost && vhost != Vhost::UNKNOWN {
+            traffic.is_ambiguous |= traffic.vhost != Vhost::UNKNOWN;
+            traffic.vhost = vhost;
+        }
+        drop(traffic);
+        Some(shared)
+    }
+
+    pub fn note_change(&mut self, change: &Change<'_>) {
+        let names = match *change {
+            Change::Queue { name, .. } | Change::Deleted(_, name) => [name, name],
+            Change::Bound(binding) | Change::Unbound(binding) => {
+                [binding.source, binding.routing_key]
+            }
+            Change::Exchange { .. } => return,
+        };
+        if self.declared.len() < limits::ADDRESSES {
+            self.declared.extend(names.map(hash));
+        }
+    }
+
+    /// Passes on the routes of which nothing has been delivered, in the order of their first use.
+    /// Those that the broker's state shows to have consumers are left out.
+    pub fn each_undelivered(&self, mut receive: impl FnMut(Undelivered<'_>)) {
+        let routes = self.by_hash.values().map(|route| route.borrow());
+        let mut routes: Vec<_> = routes.filter(|route| route.counts.taken == 0).collect();
+        routes.sort_by_key(|route| {
+            (
+                route.first_publish.as_ref().map(|first| first.stamp),
+                route.key.clone(),
+            )
+        });
+
+        for traffic in &routes {
+            let Some(first) = &traffic.first_publish else {
+                continue;
+            };
+            let dead_end = match &first.listed {
+                ListedRoute::Consumed => continue,
+                ListedRoute::Nowhere(dead_end) if self.is_as_listed(traffic) => Some(dead_end),
+                ListedRoute::Nowhere(_) | ListedRoute::Unknown => None,
+            };
+            receive(Undelivered {
+                connection: &first.connection,
+                channel: first.channel,
+                route: traffic.route(),
+                count: traffic.counts.published,
+                first: first.stamp,
+                last: traffic.last_publish,
+                dead_end,
+            });
+        }
+    }
+
+    /// Returns whether nothing in the capture suggests that the route has changed.
+    fn is_as_listed(&self, traffic: &RouteTraffic) -> bool {
+        let Route { exchange, key } = traffic.route();
+        let is_declared = |name: &[u8]| !name.is_empty() && self.declared.contains(&hash(name));
+        let knows_all_changes = self.declared.len() < limits::ADDRESSES;
+        knows_all_changes
+            && !traffic.is_ambiguous
+            && !is_declared(key)
+            && !exchange.is_some_and(is_declared)
+    }
+}
+
+impl RouteTraffic {
+    fn new(route: Route<'_>) -> Self {
+        RouteTraffic {
+            exchange: route.exchange.map(|name| truncated(name).into()),
+            key: truncated(route.key).into(),
+            vhost: Vhost::UNKNOWN,
+            is_ambiguous: false,
+            counts: Counts::default(),
+            samples: VecDeque::new(),
+            first_publish: None,
+            last_publish: Stamp::default(),
+        }
+    }
+
+    pub fn route(&self) -> Route<'_> {
+        Route {
+            exchange: self.exchange.as_deref(),
+            key: &self.key,
+        }
+    }
+
+    /// Counts a publish. `describe` is called only for the first.
+    pub fn publish(&mut self, stamp: Stamp, describe: impl FnOnce() -> FirstPublish) {
+        self.first_publish.get_or_insert_with(describe);
+        self.last_publish = stamp;
+        self.counts.published += 1;
+        if self
+            .samples
+            .back()
+            .is_none_or(|&(time, _)| stamp.time.since(time) >= SAMPLE_INTERVAL)
+        {
+            if self.samples.len() == SAMPLES_KEPT {
+                self.samples.pop_front();
+            }
+            self.samples.push_back((stamp.time, self.counts));
+        }
+    }
+
+    /// Returns the packet of the latest publish, if the route has had one.
+    pub fn last_publish(&self) -> Option<Stamp> {
+        (self.counts.published > 0 && !self.is_ambiguous).then_some(self.last_publish)
+    }
+
+    /// Returns how many publishes there had been by that time, or fewer.
+    pub fn published_by(&self, time: Time) -> u64 {
+        if self.last_publish.time <= time {
+            return self.counts.published;
+        }
+        let sample = self.samples.iter().rfind(|(sampled, _)| *sampled <= time);
+        sample.map_or(0, |(_, counts)| counts.published)
+    }
+
+    /// Compares the latest publishes with the deliveries of the same time.
+    pub fn publishing(&self, now: Stamp) -> Publishing {
+        if self.counts.published < PUBLISHES_FOR_A_RATE || self.is_ambiguous {
+            return Publishing::NotSeen;
+        }
+        if now.since(self.last_publish) > STALL {
+            return Publishing::Stopped;
+        }
+
+        // A burst is ahead in only one of the two halves.
+        let (start, first) = self.samples[0];
+        let within = self.last_publish.time.since(start);
+        let halfway = start + within.times(0.5);
+        let middle = self.samples.iter().rfind(|(time, _)| *time <= halfway);
+        let middle = middle.map_or(first, |&(_, counts)| counts);
+        let is_ahead = |from: Counts, to: Counts| {
+            (to.published - from.published) as f64 > (to.taken - from.taken) as f64 * AHEAD_FACTOR
+        };
+        if within < STEADY || !is_ahead(first, middle) || !is_ahead(middle, self.counts) {
+            return Publishing::Matched;
+        }
+        Publishing::Ahead {
+            published: self.counts.published - first.published,
+            delivered: self.counts.taken - first.taken,
+            within,
+        }
+    }
+}

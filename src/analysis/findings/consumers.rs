@@ -1,0 +1,178 @@
+//! Findings about consumers that stop working, wait for the network, or do not come back.
+
+use super::delivery::prefetch_stall;
+use super::log::FindingLog;
+use super::phrases::{counted, describe_consumer, from_queue};
+use super::thresholds::{
+    RESTORED_WITHIN, STARVED_SHARE, STARVED_WAIT, STARVED_WAITS, UNUSUAL_FACTOR,
+};
+use super::wording::{Tally, Wording};
+use crate::analysis::observation::{At, Comeback, Fullness, Idle, Starvation, Work};
+use crate::model::{Code, Count, Side, View};
+
+/// Fires `consumer-stalled` when a consumer has paused while work waited for it, or
+/// `prefetch-stall` if the broker's state shows that its window was full.
+pub fn idle(log: &mut FindingLog, idle: Idle<'_>) {
+    let Idle {
+        consumer,
+        period,
+        held,
+        ..
+    } = idle;
+    // A consumer whose every task takes this long is slow, and not stuck.
+    if idle
+        .usual_pause
+        .is_some_and(|usual| period.length() <= usual.times(UNUSUAL_FACTOR))
+    {
+        return;
+    }
+    let Some(work) = idle.work else { return };
+    let (waiting, last_publish) = match work {
+        Work::Published { count, last } => (
+            format!(
+                "{} published for it were not delivered",
+                counted(count, "message", "messages")
+            ),
+            Some(last),
+        ),
+        Work::Refilled => (
+            "its queue had more: until then, each of its acks had brought a delivery at once"
+                .into(),
+            None,
+        ),
+        Work::Listed(ready) => (
+            format!(
+                "the broker's state lists {} in its queue",
+                counted(ready, "message", "messages")
+            ),
+            None,
+        ),
+    };
+
+    if let Some(limit) = idle.listed_prefetch {
+        if held >= limit
+            && let Some(finding) = prefetch_stall(log, consumer, Fullness::Listed(limit), period)
+        {
+            finding.add_evidence(last_publish, &waiting);
+        }
+        // The deliveries that it took before the capture are not counted, and may fill the rest.
+        if held >= limit || matches!(work, Work::Listed(_)) {
+            return;
+        }
+    } else if matches!(work, Work::Listed(_)) {
+        return;
+    }
+
+    let prepare_wording = || {
+        let consumer = describe_consumer(consumer);
+        let deliveries = counted(held.into(), "delivery", "deliveries");
+        move |tally: &Tally| {
+            Wording::new(
+                format!(
+                    "Consumer {consumer} held {deliveries} and did nothing {}, while {waiting}.",
+                    tally.for_how_long()
+                ),
+                "Its handler is stuck, or waits for a batch that is larger than its prefetch. That its window is full is inferred, since the broker sends it nothing more.",
+                "Take a thread dump of the consumer, and look at what its handler waits for. Give the handler's own calls a timeout.",
+                Some(View::Timeline),
+            )
+        }
+    };
+    let at = At::channel(Side::Client, consumer.channel, period.since);
+    log.find_or_open(
+        Code::ConsumerStalled,
+        consumer.queue.or(consumer.tag),
+        at,
+        prepare_wording,
+    )
+    .count_one()
+    .record_duration(period.length(), period.ended)
+    .add_evidence(period.since, "its last delivery or ack")
+    .add_evidence(last_publish, "the latest publish that waits for it")
+    .add_evidence(period.end(), "it settles a delivery");
+}
+
+/// Fires `prefetch-too-low` when a consumer has spent most of its time waiting for its next message.
+pub fn starved(log: &mut FindingLog, starvation: Starvation<'_>) {
+    let Starvation {
+        consumer,
+        prefetch,
+        waits,
+        waited,
+        period,
+    } = starvation;
+    let mean_wait = waited.times(1.0 / waits as f64);
+    if waits < STARVED_WAITS
+        || mean_wait < STARVED_WAIT
+        || waited < period.length().times(STARVED_SHARE)
+    {
+        return;
+    }
+    let percent = 100.0 * waited.as_seconds() / period.length().as_seconds();
+    let summary = format!(
+        "Consumer {} was idle for {percent:.0}% of its time although its queue had more. With a prefetch of {}, it waited {mean_wait} after its acks for the next delivery.",
+        describe_consumer(consumer),
+        Count(prefetch.into())
+    );
+    let wording = move |_: &Tally| {
+        Wording::new(
+            summary.clone(),
+            "The broker sends the next message only when an ack arrives, so each costs a round trip.",
+            "Raise the prefetch above the round trip divided by the time that one message takes.",
+            Some(View::Stats),
+        )
+    };
+    let at = At::channel(Side::Client, consumer.channel, period.since);
+    log.find_or_open(
+        Code::PrefetchTooLow,
+        consumer.queue.or(consumer.tag),
+        at,
+        || wording,
+    )
+    .count_many(waits)
+    .add_evidence(period.since, "its first delivery")
+    .add_evidence(period.until, "its last delivery");
+}
+
+/// Fires `consumer-not-restored` when a client has been back for [`RESTORED_WITHIN`] without
+/// consuming.
+pub fn not_restored(log: &mut FindingLog, comeback: Comeback<'_>) {
+    let Comeback {
+        lost: (lost_number, lost_at),
+        queue,
+        period,
+        ready,
+    } = comeback;
+    if period.length() < RESTORED_WITHIN {
+        return;
+    }
+    let waiting = match ready {
+        Some((count @ 1.., _)) => format!(
+            " {} waited there.",
+            counted(count.into(), "message", "messages")
+        ),
+        _ => String::new(),
+    };
+    let summary = format!(
+        "The client lost connection {lost_number}, on which it consumed{}. It came back, but had not consumed again after {}.{waiting}",
+        from_queue(queue),
+        period.length()
+    );
+    let wording = move |_: &Tally| {
+        Wording::new(
+            summary.clone(),
+            "Its reconnect restores the connection but not its consumers. That both connections are one client's is inferred from its host and its name.",
+            "Subscribe again after each reconnect, or turn on the library's topology recovery.",
+            Some(View::Timeline),
+        )
+    };
+    log.find_or_open(
+        Code::ConsumerNotRestored,
+        (),
+        At::side(Side::Client, period.since),
+        || wording,
+    )
+    .add_evidence(lost_at, format_args!("connection {lost_number} is lost"))
+    .add_evidence(period.since, "the client connects again")
+    .add_evidence(ready.map(|(_, stamp)| stamp), "it declares the queue");
+}

@@ -1,0 +1,330 @@
+//! Findings about connections that were closed with no goodbye, and the weighing of their causes.
+//!
+//! A FIN or an RST names a side, but a proxy or a firewall can send one in that side's name. So the
+//! cause is chosen from the rest of the evidence. Where that does not decide, the finding gives the
+//! candidates, and says what would tell them apart.
+
+use super::advice::LOGIN_ADVICE;
+use super::connecting::is_down;
+use super::log::{FindingLog, OpenFinding};
+use super::phrases::{counted, describe_tcp_close, of_user};
+use super::thresholds::{
+    IN_FLIGHT, MIDDLEBOX_IDLE, ROUND_IDLE, SHORTEST_DROP, SHORTEST_ROUND_IDLE, SLOW,
+    SMALLEST_FRAME_MAX, TOGETHER,
+};
+use super::wire::BROKEN_FRAMING;
+use super::wording::{NO_CAUSE, Tally, Wording};
+use crate::analysis::observation::{Aftermath, At, HangUp, Login};
+use crate::model::{Code, Connection, End, Ending, Request, Side, Span, Stamp, View};
+
+/// What the evidence points to.
+#[derive(Clone, Copy)]
+enum Cause {
+    /// Another finding explains it.
+    Finding(Code),
+    /// The client left this request of the handshake unanswered.
+    HandshakeTimeout(Request),
+    /// The broker hung up after a `frame_max` that it does not allow.
+    SmallFrameMax(u32),
+    /// The broker hung up at some other step of the handshake.
+    HandshakeRefused,
+    /// This many other connections have ended after the same idle time.
+    RecurringIdleTimeout(u64),
+    /// The idle time is one that people choose for a timeout, or is long enough for one.
+    LikelyIdleTimeout,
+    /// The broker hung up on a client that had been silent for this long.
+    SilentClient(Span),
+    /// The closer's host ended this many other connections at the same moment.
+    EndedTogether(u64),
+    /// The broker went on serving others.
+    OnlyThisConnection,
+    /// The client left right after the publish in this packet.
+    LeftAfterPublish(Stamp),
+    Undecided,
+}
+
+/// Fires `auth-failed` when the broker closes TCP in answer to the login in packet `offer`.
+/// RabbitMQ refuses a login this way, unless the client has asked to be told why.
+pub fn dropped_at_login(
+    log: &mut FindingLog,
+    connection: &Connection,
+    offer: Stamp,
+    ending: &Ending,
+) {
+    let summary = format!(
+        "The broker hung up {} after the login{}, without an answer.",
+        ending.stamp.since(offer),
+        of_user(connection)
+    );
+    let cause =
+        "That is how a broker refuses a login when the client has not asked to be told why.";
+    let wording =
+        move |_: &Tally| Wording::new(summary.clone(), cause, LOGIN_ADVICE, Some(View::Timeline));
+    let at = At::side(ending.by, ending.stamp);
+    log.find_or_open(Code::AuthFailed, (), at, || wording)
+        .add_evidence(offer, "the client logs in")
+        .add_evidence(ending.stamp, describe_tcp_close(ending));
+}
+
+/// Returns the finding of this connection that has led to its abrupt end, if there is one.
+pub fn earlier_finding(log: &FindingLog) -> Option<Code> {
+    let earlier = log.first_found(BROKEN_FRAMING, None);
+    earlier.or_else(|| log.first_found(&[Code::FrameCutShort, Code::PeerUnreachable], None))
+}
+
+/// A FIN or an RST that came with no goodbye, and all the evidence about it.
+pub struct Disconnect<'a> {
+    pub connection: &'a Connection,
+    pub ending: &'a Ending,
+    pub hang_up: HangUp,
+    pub aftermath: Aftermath,
+    pub earlier_finding: Option<Code>,
+}
+
+impl Disconnect<'_> {
+    /// Fires `abrupt-disconnect`.
+    pub fn fire(&self, log: &mut FindingLog) {
+        let cause = self.weigh();
+        let summary = self.summarize(cause);
+        let (reason, advice) = self.explain(cause);
+        let wording = move |_: &Tally| {
+            Wording::new(
+                summary.clone(),
+                reason.clone(),
+                advice,
+                Some(View::Timeline),
+            )
+        };
+        let at = At::side(self.ending.by, self.ending.stamp);
+        let finding = log.find_or_open(Code::AbruptDisconnect, (), at, || wording);
+        if let Cause::Finding(code) = cause {
+            finding.follows_from(Some(code));
+        }
+        self.cite(cause, finding);
+    }
+
+    /// Chooses the cause. The stronger evidence comes first.
+    fn weigh(&self) -> Cause {
+        let HangUp { login, quiet, .. } = self.hang_up;
+        let by_broker = self.ending.by == Side::Server;
+        if let Some(code) = self
+            .earlier_finding
+            .filter(|&code| code != Code::FrameCutShort)
+        {
+            return Cause::Finding(code);
+        }
+        if by_broker && self.aftermath.outage.as_ref().is_some_and(is_down) {
+            return Cause::Finding(Code::BrokerDown);
+        }
+        if by_broker && login != Login::Established {
+            return self.weigh_handshake();
+        }
+        if self.aftermath.same_idle > 0 {
+            return Cause::RecurringIdleTimeout(self.aftermath.same_idle);
+        }
+
+        let timeout = self.connection.heartbeat();
+        let client_silence = self.ending.stamp.since(quiet.last_data[Side::Client]);
+        let was_client_silent = by_broker && timeout.is_none() && client_silence >= SHORTEST_DROP;
+        if was_client_silent && quiet.unanswered_beats > 1 {
+            return Cause::SilentClient(client_silence);
+        }
+        // With a shorter heartbeat timeout, a healthy connection would never have been idle so long.
+        let had_shorter_timeout =
+            timeout.is_some_and(|timeout| timeout > Span::ZERO && timeout < quiet.idle);
+        if (quiet.idle >= MIDDLEBOX_IDLE || is_round(quiet.idle))
+            && !had_shorter_timeout
+            && quiet.unanswered_beats == 0
+        {
+            return Cause::LikelyIdleTimeout;
+        }
+
+        let just_published = self
+            .hang_up
+            .last_publish
+            .filter(|&publish| self.ending.stamp.since(publish) <= TOGETHER);
+        match just_published {
+            _ if self.aftermath.ended_together > 0 => {
+                Cause::EndedTogether(self.aftermath.ended_together)
+            }
+            _ if was_client_silent => Cause::SilentClient(client_silence),
+            _ if by_broker && self.aftermath.survivor.is_some() => Cause::OnlyThisConnection,
+            Some(publish) if !by_broker => Cause::LeftAfterPublish(publish),
+            _ => Cause::Undecided,
+        }
+    }
+
+    fn weigh_handshake(&self) -> Cause {
+        let ignored = self
+            .hang_up
+            .unanswered
+            .filter(|request| self.ending.stamp.since(request.stamp) >= SLOW);
+        match (ignored, self.connection.frame_max.value()) {
+            (Some(request), _) => Cause::HandshakeTimeout(request),
+            (None, Some(frame_max @ 1..SMALLEST_FRAME_MAX)) => Cause::SmallFrameMax(frame_max),
+            (None, _) => Cause::HandshakeRefused,
+        }
+    }
+
+    fn summarize(&self, cause: Cause) -> String {
+        let quiet = self.hang_up.quiet;
+        let idle = quiet.idle;
+        let circumstance = match (cause, quiet.pause) {
+            (Cause::HandshakeTimeout(request), _) => format!(
+                "after the client had left {} unanswered for {}",
+                request.method,
+                self.ending.stamp.since(request.stamp)
+            ),
+            (Cause::SmallFrameMax(_) | Cause::HandshakeRefused, _) => {
+                format!("during the handshake, {idle} after the last data")
+            }
+            (Cause::SilentClient(silence), _) => {
+                format!("after the client had sent nothing for {silence}")
+            }
+            (Cause::LeftAfterPublish(publish), _) => {
+                format!("{} after a publish", self.ending.stamp.since(publish))
+            }
+            (_, Some(pause)) => format!(
+                "when the {} sent data after {idle} of idleness",
+                pause.broken_by.noun()
+            ),
+            (_, None) if idle < IN_FLIGHT => format!("{idle} after the last data"),
+            (_, None) => format!("after it had been idle for {idle}"),
+        };
+        let verb = if self.ending.end == End::Reset {
+            "reset"
+        } else {
+            "closed"
+        };
+        format!(
+            "The {} {verb} the connection with no goodbye, {circumstance}.",
+            self.ending.by.noun()
+        )
+    }
+
+    /// Returns the cause in words, and the advice.
+    fn explain(&self, cause: Cause) -> (String, &'static str) {
+        const BEAT_MORE_OFTEN: &str = "Set the heartbeat timeout below the idle timeout of whatever lies in between, or raise that timeout.";
+        let closer = self.ending.by.noun();
+        let heartbeats = match self.connection.heartbeat() {
+            Some(Span::ZERO) => " Heartbeats are off, so nothing kept it busy.".into(),
+            Some(timeout) => {
+                format!(" With a timeout of {timeout}, heartbeats came too rarely to keep it busy.")
+            }
+            None => String::new(),
+        };
+        let broker_lives = if self.aftermath.survivor.is_some() {
+            " The broker went on serving other connections."
+        } else {
+            ""
+        };
+
+        match (cause, self.ending.by) {
+            (Cause::Finding(_), _) => (NO_CAUSE.into(), "Mend the fault that led to it, and this goes too."),
+            (Cause::HandshakeTimeout(_), _) => (
+                "The broker timed the handshake out. The client stalled while it opened the connection, or is a probe that never logs in.".into(),
+                "Check what the client was doing at that moment. A broker allows 10 s for the handshake by default (handshake_timeout).",
+            ),
+            (Cause::SmallFrameMax(frame_max), _) => (
+                format!("Most likely the broker refused the frame_max of {frame_max} that the client chose. From 4.1, RabbitMQ needs at least {SMALLEST_FRAME_MAX}, and hangs up without a word."),
+                "Set frame_max to 131072 in the client, or update its library (amqplib before 0.10.7 asks for 4096).",
+            ),
+            (Cause::HandshakeRefused, _) => (
+                format!("Either the broker refused something in the handshake, such as the tuning or the virtual host, or a proxy in between gave up.{broker_lives}"),
+                "The broker's log for that moment says what it refused. If it shows no such connection, check the proxy.",
+            ),
+            (Cause::RecurringIdleTimeout(others), _) => (
+                format!(
+                    "An idle timeout: {} ended after the same idle time. A load balancer, NAT or firewall closes it in the {closer}'s name.{heartbeats}",
+                    counted(others, "other connection", "other connections")
+                ),
+                BEAT_MORE_OFTEN,
+            ),
+            (Cause::LikelyIdleTimeout, _) => (
+                format!("Probably the idle timeout of a load balancer, NAT or firewall, which closes it in the {closer}'s name. The same idle time on another connection would prove it.{heartbeats}"),
+                BEAT_MORE_OFTEN,
+            ),
+            (Cause::SilentClient(_), _) if self.hang_up.quiet.unanswered_beats > 1 => (
+                format!("Probably the broker dropped the client for missed heartbeats: it went on sending its own while the client sent nothing. The timeout is not known.{broker_lives}"),
+                "Look for blocking work on the client's I/O thread, or a paused process. The broker's log says \"missed heartbeats\" if so.",
+            ),
+            (Cause::SilentClient(_), _) => (
+                format!("Not visible from here, since the heartbeat timeout is not known. Either the client had stalled and was dropped for missed heartbeats, or the connection was ended from the broker's side or by something in between.{broker_lives}"),
+                "The broker's log for that moment tells which. With --heartbeat or --broker-state, the client's silence is judged.",
+            ),
+            (Cause::EndedTogether(others), Side::Client) => (
+                format!(
+                    "Its host dropped {} at the same moment, so a whole process ended there: the client, or a proxy if that is the host's job.",
+                    counted(others, "other connection", "other connections")
+                ),
+                "Check that host for an exit, an out-of-memory kill or a deployment, and close connections on shutdown.",
+            ),
+            (Cause::EndedTogether(others), Side::Server) => (
+                format!(
+                    "{} to that address ended at the same moment, and no new one failed. That fits a proxy that was reloaded, or a broker that was back before the clients tried again.{broker_lives}",
+                    counted(others, "other connection", "other connections")
+                ),
+                "Check the uptime of the broker, and of any proxy in front of it.",
+            ),
+            (Cause::OnlyThisConnection, _) => (
+                "The broker went on serving other connections, so it did not go down. Either it dropped this one alone, or a proxy in between did.".into(),
+                "The broker's log for that moment tells which. If it says that the client closed the connection, it was the proxy.",
+            ),
+            (Cause::LeftAfterPublish(_), _) => (
+                "The client exited or closed its socket without closing the connection. What it published last may be lost, unless the broker had confirmed it.".into(),
+                "Wait for confirms, and close the connection before the client exits.",
+            ),
+            (Cause::Undecided, Side::Client) => (
+                "Not visible from here. Either the client exited or was killed, or a proxy in between closed the connection.".into(),
+                "Check the client's log and exit status at that time (an out-of-memory kill, a deployment). A capture on the client's host would show which.",
+            ),
+            (Cause::Undecided, Side::Server) => (
+                "Not visible from here: no other connection shows whether the broker went on. Either it ended the connection, or a proxy in between did.".into(),
+                "Check the broker's log and uptime at that time. A capture on the broker's host would show which.",
+            ),
+        }
+    }
+
+    fn cite(&self, cause: Cause, finding: &mut OpenFinding) {
+        let quiet = self.hang_up.quiet;
+        match (cause, quiet.pause) {
+            (Cause::HandshakeTimeout(request), _) => finding.add_evidence(
+                request.stamp,
+                format_args!("the broker sends {}", request.method),
+            ),
+            (Cause::LeftAfterPublish(publish), _) => {
+                finding.add_evidence(publish, "the last publish")
+            }
+            (_, Some(pause)) => finding.add_evidence(
+                pause.broken_at,
+                format_args!(
+                    "the {} sends data, which is not answered",
+                    pause.broken_by.noun()
+                ),
+            ),
+            (_, None) => {
+                let last_data = quiet.last_data[Side::Client].max(quiet.last_data[Side::Server]);
+                finding.add_evidence(last_data, "the last data")
+            }
+        };
+        if let Cause::SilentClient(silence) = cause {
+            finding.add_evidence(
+                quiet.last_data[Side::Client],
+                format_args!("the client sends nothing for {silence} from here"),
+            );
+        }
+        finding.add_evidence(self.ending.stamp, describe_tcp_close(self.ending));
+        if self.ending.by == Side::Server {
+            finding.add_evidence(
+                self.aftermath.survivor,
+                "the broker serves another connection",
+            );
+        }
+    }
+}
+
+/// Returns whether an idle time is as good as a multiple of 5 s, which chance seldom gives.
+fn is_round(idle: Span) -> bool {
+    let nearest = Span::seconds((idle.as_seconds() / 5.0).round() as i64 * 5);
+    nearest >= SHORTEST_ROUND_IDLE && (idle + -nearest).abs() <= ROUND_IDLE
+}

@@ -1,0 +1,33 @@
+//! Which findings say all that another on the same connection would say, so that it is left out.
+
+use crate::model::Code;
+
+/// Returns the findings that make this one redundant.
+pub fn replaced_by(code: Code) -> &'static [Code] {
+    match code {
+        Code::RequestUnanswered | Code::SlowReply => &[
+            Code::ConnectionBlocked,
+            Code::ZeroWindow,
+            Code::HeartbeatMissed,
+            Code::PeerUnreachable,
+            Code::PacketLoss,
+            Code::SendStalled,
+            Code::NoCredit,
+            Code::HandshakeUnanswered,
+            Code::TlsHandshakeFailed,
+        ],
+        Code::HandshakeUnanswered => &[
+            Code::TlsHandshakeFailed,
+            Code::ProtocolMismatch,
+            Code::PeerUnreachable,
+        ],
+        Code::ConsumerStalled => &[
+            Code::HeartbeatMissed,
+            Code::PeerUnreachable,
+            Code::ZeroWindow,
+        ],
+        Code::PeerUnreachable => &[Code::HeartbeatMissed],
+        Code::NoCredit => &[Code::ConnectionBlocked],
+        _ => &[],
+    }
+}

@@ -1,0 +1,252 @@
+//! Adds up what the capture could not show, so that the lack of findings is not taken for health.
+
+use std::collections::BTreeSet;
+use std::net::IpAddr;
+
+use super::phrases::{counted, destination, quoted};
+use super::thresholds::{IN_FLIGHT, UNDELIVERED_PUBLISHES};
+use crate::analysis::observation::{Holder, Listing, Undelivered, UnknownConsumers};
+use crate::model::{Connection, HeartbeatRule, Routing, Side, Stamp, Unjudged};
+
+/// How many routes the item about undelivered publishes names.
+const ROUTES_NAMED: usize = 2;
+
+#[derive(Default)]
+pub struct BlindSpots {
+    /// The host of the first broker whose state would help.
+    broker_host: Option<IpAddr>,
+    /// Whether a state was given, so that asking for one is no advice.
+    has_state: bool,
+    one_sided: u64,
+    unreadable: u64,
+    unknown_timeouts: u64,
+    /// The consumers whose windows are unknown, and the connections that they are on.
+    unknown_windows: (u64, u64),
+    /// The connections that were already open, and on which nothing was delivered or published.
+    quiet: u64,
+    /// The consumer that has held deliveries the longest, and the number of its connection.
+    holder: Option<(Holder, u64)>,
+    unlisted: u64,
+    listed_as_blocked: u64,
+    undelivered: UndeliveredRoutes,
+}
+
+#[derive(Default)]
+struct UndeliveredRoutes {
+    publishes: u64,
+    routes: u64,
+    named: Vec<String>,
+    connections: BTreeSet<u64>,
+}
+
+impl BlindSpots {
+    pub fn add_connection(
+        &mut self,
+        connection: &Connection,
+        consumers: UnknownConsumers,
+        listing: Listing,
+    ) {
+        let opening = &connection.opening;
+        if connection.is_repeat {
+            return;
+        }
+        self.has_state |= listing != Listing::NotAsked;
+        self.unlisted += u64::from(listing == Listing::Absent);
+        self.listed_as_blocked += u64::from(listing == Listing::Blocked);
+        if opening.protocol.heartbeats == HeartbeatRule::Unreadable {
+            self.unreadable += 1;
+            return;
+        }
+        if Side::BOTH
+            .iter()
+            .any(|&side| !connection.peers[side].captured)
+        {
+            self.one_sided += 1;
+            return;
+        }
+        if !opening.mid_stream {
+            return;
+        }
+
+        if opening.protocol.routing == Routing::Exchanges {
+            self.broker_host.get_or_insert(opening.server.ip());
+        }
+        let has_heartbeats = opening.protocol.heartbeats != HeartbeatRule::Never;
+        self.unknown_timeouts += u64::from(has_heartbeats && connection.heartbeat().is_none());
+        let is_listed = matches!(listing, Listing::Listed | Listing::Blocked);
+        self.quiet += u64::from(!is_listed && connection.totals.messages() == 0);
+        if consumers.without_window > 0 {
+            self.unknown_windows.0 += consumers.without_window;
+            self.unknown_windows.1 += 1;
+        }
+        if let Some(holder) = consumers.holder
+            && self
+                .holder
+                .as_ref()
+                .is_none_or(|(longest, _)| longest.length < holder.length)
+        {
+            self.holder = Some((holder, connection.number));
+        }
+    }
+
+    /// Adds publishes that have had no delivery by the `end` of the capture.
+    pub fn add_undelivered(&mut self, publishes: &Undelivered<'_>, end: Stamp) {
+        if end.since(publishes.first) < IN_FLIGHT {
+            return;
+        }
+        let opening = &publishes.connection.opening;
+        if opening.protocol.routing == Routing::Exchanges {
+            self.broker_host.get_or_insert(opening.server.ip());
+        }
+        let undelivered = &mut self.undelivered;
+        undelivered.publishes += publishes.count;
+        undelivered.routes += 1;
+        undelivered.connections.insert(publishes.connection.number);
+        if undelivered.named.len() < ROUTES_NAMED {
+            undelivered.named.push(destination(publishes.route));
+        }
+    }
+
+    /// Returns the items for the summary, the most telling first.
+    pub fn into_list(self) -> Vec<Unjudged> {
+        let connections = |count| counted(count, "connection", "connections");
+        let mut list = Vec::new();
+
+        if let Some((holder, number)) = &self.holder {
+            let what = format!(
+                "whether messages wait for consumer {} on connection {number}, which has held {} for {}",
+                quoted(&holder.tag),
+                counted(holder.held.into(), "delivery", "deliveries"),
+                holder.length
+            );
+            list.push(self.needs_state(what, 1));
+        }
+        if self.listed_as_blocked > 0 {
+            let what = format!(
+                "whether an alarm still blocks {}, as the broker's state says",
+                connections(self.listed_as_blocked)
+            );
+            list.push(item(
+                what,
+                self.listed_as_blocked,
+                "Check the broker's alarms: rabbitmq-diagnostics alarms.",
+            ));
+        }
+        if self.undelivered.publishes >= UNDELIVERED_PUBLISHES {
+            list.push(self.undelivered_item());
+        }
+        if self.unlisted > 0 {
+            list.push(item(
+                format!("the settings of {} that the broker's state does not list", connections(self.unlisted)),
+                self.unlisted,
+                "The state has other addresses than the capture. A proxy or an address translation is the usual reason: capture where the broker sees those addresses, and take the state at the same time.",
+            ));
+        }
+        if self.quiet > 0 {
+            let what = format!(
+                "whether a consumer is stuck on {} that carried no message",
+                connections(self.quiet)
+            );
+            list.push(self.needs_state(what, self.quiet));
+        }
+        if let (consumers @ 1.., on_connections) = self.unknown_windows {
+            let what = format!(
+                "the prefetch windows of {}",
+                counted(consumers, "consumer", "consumers")
+            );
+            list.push(self.needs_state(what, on_connections));
+        }
+        if self.unknown_timeouts > 0 {
+            let what = format!("the heartbeats of {}", connections(self.unknown_timeouts));
+            list.push(match self.state_host() {
+                Some(_) => self.needs_state(what, self.unknown_timeouts),
+                None => item(what, self.unknown_timeouts, "Give the timeout with --heartbeat, or capture until they have been idle for longer than it."),
+            });
+        }
+        if self.one_sided > 0 {
+            list.push(item(
+                format!("the replies, acks and silences of {}, of which only one direction was captured", connections(self.one_sided)),
+                self.one_sided,
+                "Capture both directions: filter by port, and not by source or destination.",
+            ));
+        }
+        if self.unreadable > 0 {
+            list.push(item(
+                format!(
+                    "the commands and messages of {} that could not be read",
+                    connections(self.unreadable)
+                ),
+                self.unreadable,
+                "Capture from before the client connects. For TLS, pass its key log with --keylog.",
+            ));
+        }
+        list
+    }
+
+    fn undelivered_item(&self) -> Unjudged {
+        let UndeliveredRoutes {
+            publishes,
+            routes,
+            named,
+            connections,
+        } = &self.undelivered;
+        let mut targets = named.join(" and ");
+        if *routes > named.len() as u64 {
+            targets = format!(
+                "{} and {}",
+                named.join(", "),
+                counted(routes - named.len() as u64, "other route", "other routes")
+            );
+        }
+        let what = format!(
+            "what became of {} to {targets}, of which the capture holds no delivery",
+            counted(*publishes, "publish", "publishes")
+        );
+        match self.state_host() {
+            Some(_) => self.needs_state(what, connections.len() as u64),
+            None => item(
+                what,
+                connections.len() as u64,
+                "Check whether their queues have consumers, and capture at the broker to see those too.",
+            ),
+        }
+    }
+
+    /// Returns the host whose state is worth asking for.
+    fn state_host(&self) -> Option<IpAddr> {
+        self.broker_host.filter(|_| !self.has_state)
+    }
+
+    fn needs_state(&self, what: String, connections: u64) -> Unjudged {
+        let Some(host) = self.state_host() else {
+            return item(
+                what,
+                connections,
+                "Capture from before the clients connect.",
+            );
+        };
+        let management = std::net::SocketAddr::new(host, 15672);
+        Unjudged {
+            commands: vec![
+                format!(
+                    "curl -u USER 'http://{management}/api/{{connections,channels,consumers,queues,bindings,exchanges,nodes}}' > state.json"
+                ),
+                "amqp-inspect CAPTURE --broker-state state.json".into(),
+            ],
+            ..item(
+                what,
+                connections,
+                "Add the broker's state, while the connections are still open.",
+            )
+        }
+    }
+}
+
+fn item(what: String, connections: u64, advice: &str) -> Unjudged {
+    Unjudged {
+        what,
+        connections,
+        advice: advice.into(),
+        commands: Vec::new(),
+    }
+}

@@ -1,0 +1,73 @@
+//! How a connection has ended, and what the capture could not show of it.
+
+use super::Login;
+use crate::model::{Connection, Request, Side, Sides, Span, Stamp};
+
+/// What is needed to judge how a connection has ended.
+pub struct ConnectionEnd<'a> {
+    /// It has no `ending` if it has outlasted the input.
+    pub connection: &'a Connection,
+    /// When it or the input ended.
+    pub stamp: Stamp,
+    /// How TCP was closed, if that was captured and no goodbye can have gone unread before it.
+    pub hang_up: Option<HangUp>,
+}
+
+/// The state of a connection at its first FIN or RST.
+#[derive(Clone, Copy)]
+pub struct HangUp {
+    pub login: Login,
+    pub quiet: Quiet,
+    /// A request of the side that hung up, which the other had not answered.
+    pub unanswered: Option<Request>,
+    /// The client's latest publish.
+    pub last_publish: Option<Stamp>,
+}
+
+/// Who had sent what, and when, before a hang-up.
+#[derive(Clone, Copy)]
+pub struct Quiet {
+    /// When each side last sent data.
+    pub last_data: Sides<Stamp>,
+    /// How long neither side had sent data.
+    pub idle: Span,
+    /// Set if the hang-up has answered the first data after that idle time.
+    pub pause: Option<Pause>,
+    /// How many heartbeats the side that hung up had sent since the other's last data.
+    pub unanswered_beats: u32,
+}
+
+/// A time in which neither side sent data, and after which only one of them has.
+#[derive(Clone, Copy)]
+pub struct Pause {
+    pub length: Span,
+    pub broken_by: Side,
+    pub broken_at: Stamp,
+}
+
+/// What is not known of a connection's consumers, because they subscribed before the capture.
+#[derive(Clone, Default)]
+pub struct UnknownConsumers {
+    /// How many have a window that is unknown, or only inferred.
+    pub without_window: u64,
+    /// The one that has held deliveries the longest with no sign of whether more wait for it.
+    pub holder: Option<Holder>,
+}
+
+#[derive(Clone)]
+pub struct Holder {
+    pub tag: Box<[u8]>,
+    pub held: u32,
+    pub length: Span,
+}
+
+/// Whether the broker's state describes a connection.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Listing {
+    /// No state was given, or the connection opened during the capture and needs none.
+    NotAsked,
+    Absent,
+    Listed,
+    /// It is listed as blocked by an alarm, and the capture has not shown whether that is so.
+    Blocked,
+}
