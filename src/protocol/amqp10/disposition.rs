@@ -4,6 +4,7 @@ use std::ops::RangeInclusive;
 
 use super::composites::{CompositeId, fields};
 use super::coordinator::{self, transaction_of};
+use super::coverage::Coverage;
 use super::error::reason_of;
 use super::performative::{CommandInfo, Performative};
 use super::session::Session;
@@ -12,7 +13,12 @@ use crate::model::{Effect, Outcome, Purpose, Reason, Settle, Side, TakesEffect};
 use crate::protocol::Emitter;
 
 /// Emits a disposition with its effects.
-pub fn interpret(performative: &Performative<'_>, session: &mut Session, out: &mut Emitter<'_>) {
+pub fn interpret(
+    performative: &Performative<'_>,
+    session: &mut Session,
+    coverage: &Coverage,
+    out: &mut Emitter<'_>,
+) {
     let from = out.from;
     let command = CommandInfo::new(session.scope, Purpose::Settle);
     let disposition: fields::Disposition = performative.fields();
@@ -29,6 +35,12 @@ pub fn interpret(performative: &Performative<'_>, session: &mut Session, out: &m
         performative.emit(command, out);
         return;
     };
+
+    // A delivery that was never sent here is among lost frames, or is one of another session, to
+    // which the other side's channel really belongs.
+    if coverage.losses[!receiver] > 0 && session.delivery_ids[!receiver].is_ahead(first) {
+        out.unread();
+    }
 
     let outcome = if from == receiver {
         settlement(tags.clone(), state, from)

@@ -21,3 +21,6 @@ pub const MANAGEMENT_REQUESTS: Limit = limit(
     4096,
     "unanswered management requests on one AMQP 1.0 session",
 );
+/// If attaches or begins were missed, the two sides' numbers are matched only among this many
+/// links or sessions. That bounds the work for one frame, and few connections have more.
+pub const LINKS_COMPARED: usize = 64;

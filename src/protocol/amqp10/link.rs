@@ -3,11 +3,11 @@
 use super::address::{Address, Broker};
 use super::composites::{CompositeId, fields};
 use super::coverage::Coverage;
+use super::credit::{Credit, Grant};
 use super::management_node;
-use super::serial::serial_difference;
 use super::types::RawValue;
 use crate::limits::Limit;
-use crate::model::{Acks, Effect, Fault, Prefetch, PublisherSearch, Sharing, Side};
+use crate::model::{Acks, Effect, Fault, Hold, Prefetch, PublisherSearch, Sharing, Side};
 use crate::protocol::Emitter;
 use crate::util::budget::Buffer;
 
@@ -19,6 +19,10 @@ pub struct Link {
     pub sender: Side,
     /// The name is `None` if both attaches were missed. Nothing else from them is known then.
     name: Option<Buffer>,
+    /// The sender's handle, once the sender has used it.
+    pub sender_handle: u32,
+    /// What a consumer is called if its link's name is unknown.
+    stand_in_name: Box<[u8]>,
     /// The address of the broker's end: the target of a publisher, or the source of a consumer.
     address: Option<Buffer>,
     /// Whether the broker's end is a transaction coordinator.
@@ -28,41 +32,51 @@ pub struct Link {
     pub is_refused: bool,
     /// Whether the link has been reported as a consumer, and not yet as cancelled.
     pub is_subscribed: bool,
+    /// Whether either side has detached it.
+    pub is_detached: bool,
+    /// Whether the link has been reported as a publisher that has no credit.
+    is_held: bool,
     pub publisher_search: PublisherSearch,
     /// A copy of the connection's coverage from when the link was first seen.
     pub coverage_at_start: Coverage,
     /// The sender's count of losses at the latest moment that was known to lie between deliveries.
     losses_at_boundary: Option<u64>,
-    delivery_count: Option<DeliveryCount>,
-    /// The credit that the client granted before the broker's attach.
-    early_credit: Option<u32>,
-}
-
-/// The sender's `delivery-count`, which we advance with each delivery that we see.
-#[derive(Clone, Copy)]
-struct DeliveryCount {
-    count: u32,
-    /// The sender's count of losses when it last stated the number. After a further loss, the
-    /// number may be too low.
-    losses: u64,
+    /// How many deliveries have been seen on it. The number wraps.
+    pub deliveries: u32,
+    pub credit: Credit,
+    /// A copy of the connection's coverage from when the receiver last granted credit.
+    coverage_at_grant: Coverage,
 }
 
 impl Link {
-    /// A link whose attach was missed.
-    pub fn nameless(sender: Side, coverage: Coverage) -> Self {
+    fn new(sender: Side, coverage: Coverage) -> Self {
         Link {
             sender,
             name: None,
+            sender_handle: 0,
+            stand_in_name: Box::default(),
             address: None,
             is_coordinator: false,
             sharing: Sharing::Queue,
             is_refused: false,
             is_subscribed: false,
+            is_detached: false,
+            is_held: false,
             publisher_search: PublisherSearch::default(),
             coverage_at_start: coverage,
             losses_at_boundary: None,
-            delivery_count: None,
-            early_credit: None,
+            deliveries: 0,
+            credit: Credit::default(),
+            coverage_at_grant: coverage,
+        }
+    }
+
+    /// A link whose attach was missed, and which is known only by its sender's handle.
+    pub fn nameless(sender: Side, handle: u32, coverage: Coverage) -> Self {
+        Link {
+            sender_handle: handle,
+            stand_in_name: format!("handle {handle}").into_bytes().into(),
+            ..Link::new(sender, coverage)
         }
     }
 
@@ -74,12 +88,17 @@ impl Link {
     ) -> Result<Self, &'static Limit> {
         Ok(Link {
             name: Some(copy(name, out)?),
-            ..Link::nameless(sender, coverage)
+            ..Link::new(sender, coverage)
         })
     }
 
     pub fn name(&self) -> Option<&[u8]> {
         self.name.as_deref()
+    }
+
+    /// The tag of the consumer that receives on this link.
+    pub fn consumer(&self) -> &[u8] {
+        self.name().unwrap_or(&self.stand_in_name)
     }
 
     pub fn address(&self) -> Option<&[u8]> {
@@ -140,10 +159,18 @@ impl Link {
         }
 
         if out.from == self.sender {
-            let losses = coverage.losses[self.sender];
-            let initial_count = attach.initial_delivery_count.uint();
-            self.losses_at_boundary = Some(losses);
-            self.delivery_count = initial_count.map(|count| DeliveryCount { count, losses });
+            self.sender_handle = attach.handle.uint().unwrap_or(0);
+            self.losses_at_boundary = Some(coverage.losses[self.sender]);
+            if let Some(count) = attach.initial_delivery_count.uint() {
+                self.credit.set_delivery_count(count);
+            }
+        } else if out.from == Side::Server {
+            // A publisher starts with no credit.
+            let nothing = Grant {
+                delivery_count: None,
+                link_credit: 0,
+            };
+            self.grant(nothing, coverage);
         }
     }
 
@@ -169,47 +196,39 @@ impl Link {
             },
             prefetch: Prefetch::Unknown,
         }];
-        if let Some(credit) = self.early_credit {
+        // The client may have granted credit before the broker's attach.
+        if let Some(credit) = self.credit.left() {
             effects.push(Effect::Credit { consumer, credit });
         }
         effects
     }
 
-    /// Notes a flow for this link. Returns its effect if it grants credit to a consumer.
-    pub fn note_flow(
-        &mut self,
-        flow: &fields::Flow<'_>,
-        from: Side,
-        coverage: &Coverage,
-    ) -> Option<Effect<'_>> {
-        if from == self.sender {
-            if let Some(count) = flow.delivery_count.uint() {
-                let losses = coverage.losses[from];
-                self.delivery_count = Some(DeliveryCount { count, losses });
-            }
-            // Credit that a sender drains away for lack of messages leaves nobody waiting.
-            return None;
-        }
-        if !self.is_subscribed {
-            self.early_credit = flow.link_credit.uint();
-            return None;
-        }
-        // The grant counts from the deliveries that the receiver has seen, so those that are
-        // still in flight have already used some of it.
-        let in_flight = self.in_flight(flow.delivery_count.uint(), coverage);
-        Some(Effect::Credit {
-            credit: flow.link_credit.uint()?.saturating_sub(in_flight),
-            consumer: self.name()?,
-        })
+    /// Notes a flow from the link's receiver, and returns how much of its credit is left.
+    pub fn grant(&mut self, grant: Grant, coverage: &Coverage) -> u32 {
+        self.coverage_at_grant = *coverage;
+        self.credit.grant(grant)
     }
 
-    /// How many deliveries have been sent beyond the receiver's count, or 0 if that is unknown.
-    fn in_flight(&self, receiver_count: Option<u32>, coverage: &Coverage) -> u32 {
-        match (self.delivery_count, receiver_count) {
-            (Some(sent), Some(received)) if sent.losses == coverage.losses[self.sender] => {
-                serial_difference(sent.count, received).max(0) as u32
-            }
-            _ => 0,
+    /// Notes whether the client has no credit to publish on this link. Returns whether that is a
+    /// change, which [`hold_effect`](Self::hold_effect) then describes.
+    pub fn update_hold(&mut self, coverage: &Coverage) -> bool {
+        let is_held = self.sender == Side::Client
+            && self.credit.left() == Some(0)
+            && coverage.is_whole_since(&self.coverage_at_grant, Side::Server)
+            && !self.is_detached
+            && !self.is_for_the_broker();
+        std::mem::replace(&mut self.is_held, is_held) != is_held
+    }
+
+    pub fn hold_effect(&self) -> Effect<'_> {
+        let hold = Hold::Link {
+            handle: self.sender_handle,
+            address: self.address(),
+        };
+        if self.is_held {
+            Effect::PublishingHeld(hold)
+        } else {
+            Effect::PublishingResumed(hold)
         }
     }
 
@@ -222,9 +241,8 @@ impl Link {
     /// Notes the last transfer of a delivery.
     pub fn end_delivery(&mut self, coverage: &Coverage) {
         self.losses_at_boundary = Some(coverage.losses[self.sender]);
-        if let Some(sent) = &mut self.delivery_count {
-            sent.count = sent.count.wrapping_add(1);
-        }
+        self.deliveries = self.deliveries.wrapping_add(1);
+        self.credit.end_delivery();
     }
 }
 

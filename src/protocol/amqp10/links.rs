@@ -1,4 +1,4 @@
-//! The links of a session, and the performatives that change them: `attach`, `flow` and `detach`.
+//! The links of a session, and the performatives that add and remove them: `attach` and `detach`.
 
 use std::hash::BuildHasher;
 
@@ -7,10 +7,13 @@ use foldhash::HashMap;
 use super::address::Broker;
 use super::composites::{CompositeId, fields};
 use super::coverage::Coverage;
+use super::credit::Grant;
 use super::error::reason_of;
+use super::limits::LINKS_COMPARED;
 use super::link::Link;
 use super::paired::{Key, Pair, PairedTable};
 use super::performative::{CommandInfo, Performative, subject_in_session, turn_key};
+use super::strays::{Candidate, StrayFlow, StrayFlows};
 use crate::limits::Limit;
 use crate::model::{Effect, Fault, Outstanding, Purpose, Scope, Side, Turn};
 use crate::protocol::Emitter;
@@ -23,6 +26,7 @@ pub struct Links {
     table: PairedTable<Link>,
     /// The links that only one side has attached, by a hash of their name and their sender.
     half_attached: HashMap<u64, Key>,
+    stray_flows: StrayFlows,
 }
 
 /// Whether the client has already ended the session or closed the connection.
@@ -38,6 +42,7 @@ impl Links {
             scope,
             table: PairedTable::new(budget),
             half_attached: HashMap::default(),
+            stray_flows: StrayFlows::default(),
         }
     }
 
@@ -54,12 +59,7 @@ impl Links {
         coverage: &Coverage,
     ) -> Option<&mut Pair<Link>> {
         let pair = self.table.find(from, handle)?;
-        let at_start = &pair.state.coverage_at_start;
-        // If the peer has detached, this side's own detach may be among its lost frames.
-        let has_lost_frames = at_start.losses[from] != coverage.losses[from];
-        let may_have_detached = pair.left[from] || (pair.left[!from] && has_lost_frames);
-        let both_lost_frames = at_start.two_sided_losses != coverage.two_sided_losses;
-        (!may_have_detached && !both_lost_frames).then_some(pair)
+        is_current(pair, from, coverage).then_some(pair)
     }
 
     /// The link on which `from` sends a transfer. If its attach was missed, a nameless link is
@@ -76,7 +76,7 @@ impl Links {
             let key = pair.key;
             return Ok(&mut self.table.entry(key).state);
         }
-        let create = |_| Link::nameless(from, *coverage);
+        let create = |_| Link::nameless(from, handle, *coverage);
         Ok(&mut self.table.join(from, handle, None, create)?.state)
     }
 
@@ -112,6 +112,9 @@ impl Links {
             Turn::OneWay
         } else if is_answer {
             Turn::Answers(key)
+        } else if from == Side::Server && coverage.losses[Side::Client] > 0 {
+            // This most likely answers an attach that was missed.
+            Turn::OneWay
         } else {
             Turn::Asks(key)
         });
@@ -128,7 +131,9 @@ impl Links {
             let effects = link.subscription_effects(&attach, source.as_ref());
             performative.emit(command.with_effects(&effects), out);
         } else {
-            performative.emit(command, out);
+            let is_attached = is_answer && !link.is_refused;
+            let hold = (is_attached && link.update_hold(coverage)).then(|| link.hold_effect());
+            performative.emit(command.with_effects(hold.as_slice()), out);
         }
     }
 
@@ -142,6 +147,7 @@ impl Links {
     ) -> Result<&mut Pair<Link>, &'static Limit> {
         let from = out.from;
         let handle = attach.handle.uint().unwrap_or(0);
+        self.stray_flows.forget(from, handle);
         // A role of true stands for the receiver.
         let sender = if attach.role.is_true() { !from } else { from };
 
@@ -165,22 +171,41 @@ impl Links {
         Ok(pair)
     }
 
-    pub fn flow(
+    /// The link that a flow's handle stands for. If its attach was missed, this flow may be the one
+    /// that shows which link that is. The credit that was left before it is then returned too.
+    pub fn of_flow(
         &mut self,
-        performative: &Performative<'_>,
+        from: Side,
+        handle: u32,
+        grant: Option<Grant>,
         coverage: &Coverage,
-        out: &mut Emitter<'_>,
-    ) {
-        let command = CommandInfo::new(self.scope, Purpose::Flow);
-        let flow: fields::Flow = performative.fields();
-        // A flow without a handle concerns only the session's windows.
-        let mut effect = None;
-        if let Some(handle) = flow.handle.uint()
-            && let Some(pair) = self.find_current(out.from, handle, coverage)
-        {
-            effect = pair.state.note_flow(&flow, out.from, coverage);
+    ) -> Option<(&mut Link, Option<u32>)> {
+        if let Some(pair) = self.find_current(from, handle, coverage) {
+            let key = pair.key;
+            return Some((&mut self.table.entry(key).state, None));
         }
-        performative.emit(command.with_effects(effect.as_slice()), out);
+        let flow = StrayFlow {
+            grant: grant?,
+            candidates: self.candidates(!from, coverage)?,
+        };
+        let found = self.stray_flows.identify(from, handle, flow)?;
+        let link = &mut self.table.join_existing(from, handle, found.key).state;
+        link.is_subscribed = link.sender == Side::Server && !link.is_for_the_broker();
+        Some((link, Some(found.credit_left)))
+    }
+
+    /// The links on which this side sends, and whose receiver's handle is unknown. Returns `None`
+    /// if the session has too many links to compare.
+    fn candidates(&self, sender: Side, coverage: &Coverage) -> Option<Vec<Candidate>> {
+        let links = self.table.joined_only_by(sender, LINKS_COMPARED)?;
+        let candidates = links
+            .filter(|pair| pair.state.sender == sender && is_current(pair, sender, coverage))
+            .map(|pair| Candidate {
+                key: pair.key,
+                handle: pair.state.sender_handle,
+                deliveries: pair.state.deliveries,
+            });
+        Some(candidates.collect())
     }
 
     pub fn detach(
@@ -197,8 +222,10 @@ impl Links {
         let refusal = reason_of(detach.error);
         let mut effects = Vec::from_iter(refusal.map(Effect::Refused));
 
+        self.stray_flows.forget(from, handle);
         let pair = self.table.find(from, handle);
-        let Some(pair) = pair.filter(|pair| pair.state.name().is_some()) else {
+        let Some(pair) = pair.filter(|pair| pair.state.name().is_some() || pair.joined[!from])
+        else {
             // The attach was missed, so the peer's detach cannot be matched with this one.
             performative.emit(command.with_effects(&effects), out);
             self.table.remove(from, handle);
@@ -211,25 +238,45 @@ impl Links {
             && pair.joined[!from]
             && client == ClientState::Staying
             && coverage.is_whole_since(&pair.state.coverage_at_start, !from);
-        if pair.state.is_subscribed && (from == Side::Client || is_cancelled_by_broker) {
-            pair.state.is_subscribed = false;
-            effects.extend(pair.state.name().map(|consumer| Effect::Unsubscribed {
-                consumer,
-                outstanding: Outstanding::Requeued,
-            }));
+        let ends_consumer =
+            pair.state.is_subscribed && (from == Side::Client || is_cancelled_by_broker);
+        pair.state.is_subscribed &= !ends_consumer;
+        pair.state.is_detached = true;
+        if pair.state.update_hold(coverage) {
+            effects.push(pair.state.hold_effect());
         }
-        let command = command.with_turn(detach_turn(pair, self.scope, from));
-        performative.emit(command.with_effects(&effects), out);
+        if ends_consumer {
+            effects.push(Effect::Unsubscribed {
+                consumer: pair.state.consumer(),
+                outstanding: Outstanding::Requeued,
+            });
+        }
+        let can_match_answer = pair.joined[!from] || coverage.losses[!from] == 0;
+        let turn = if can_match_answer {
+            detach_turn(pair, self.scope, from)
+        } else {
+            Turn::OneWay
+        };
+        performative.emit(command.with_turn(turn).with_effects(&effects), out);
 
         // Keep the link for the peer's detach only if that can be seen and matched with it.
-        let is_answer_expected =
-            coverage.has_sent[!from] && (pair.joined[!from] || coverage.losses[!from] == 0);
-        if is_answer_expected {
+        if coverage.has_sent[!from] && can_match_answer {
             self.table.leave(from, handle);
         } else {
             self.table.remove(from, handle);
         }
     }
+}
+
+/// Returns whether a side's handle still stands for this link. Lost frames may have given it to
+/// another.
+fn is_current(pair: &Pair<Link>, side: Side, coverage: &Coverage) -> bool {
+    let at_start = &pair.state.coverage_at_start;
+    // If the peer has detached, this side's own detach may be among its lost frames.
+    let has_lost_frames = at_start.losses[side] != coverage.losses[side];
+    let may_have_detached = pair.left[side] || (pair.left[!side] && has_lost_frames);
+    let both_lost_frames = at_start.two_sided_losses != coverage.two_sided_losses;
+    !may_have_detached && !both_lost_frames
 }
 
 /// Pairs a detach with the peer's detach, or with the attach that it refuses.

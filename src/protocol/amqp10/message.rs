@@ -124,7 +124,7 @@ impl Delivery<'_> {
         let mut consumer = None;
         let mut queue = None;
         if kind == Kind::Deliver {
-            consumer = self.link.name();
+            consumer = Some(self.link.consumer());
             queue = self.link.queue(link_address.as_ref());
         }
         let sharing = if annotations.stream_offset.is_null() {

@@ -1,7 +1,7 @@
 //! AMQP 1.0, with its SASL layer, and the JMS mapping that Qpid JMS follows.
 //!
 //! This file splits a connection's bytes into frames, and hands each performative to the part
-//! that it concerns: `connection`, `session`, `links`, `disposition` or `transfer`.
+//! that it concerns: `connection`, `session`, `links`, `flow`, `disposition` or `transfer`.
 
 mod address;
 mod assembly;
@@ -11,11 +11,13 @@ mod composites;
 mod connection;
 mod coordinator;
 mod coverage;
+mod credit;
 mod decimal;
 mod delivery;
 mod descriptor;
 mod disposition;
 mod error;
+mod flow;
 mod format_code;
 mod frame;
 mod id_text;
@@ -35,6 +37,7 @@ mod sections;
 mod serial;
 mod session;
 mod show;
+mod strays;
 mod transfer;
 mod types;
 mod value_masks;
@@ -174,7 +177,17 @@ impl Amqp10 {
         let broker = self.connection.broker;
         let coverage = &self.coverage;
         let assemblies = &mut self.assemblies[from];
+
         let pair = self.sessions.find_or_create(performative, out)?;
+        let may_answer_elsewhere = !pair.joined[!from]
+            && coverage.losses[!from] > 0
+            && matches!(
+                performative.id,
+                CompositeId::Disposition
+                    | CompositeId::Attach
+                    | CompositeId::Detach
+                    | CompositeId::End
+            );
         let session = &mut pair.state;
 
         match performative.id {
@@ -187,8 +200,10 @@ impl Amqp10 {
                 };
                 transfer.interpret(session, assemblies, out)?;
             }
-            CompositeId::Disposition => disposition::interpret(performative, session, out),
-            CompositeId::Flow => session.links.flow(performative, coverage, out),
+            CompositeId::Disposition => {
+                disposition::interpret(performative, session, coverage, out)
+            }
+            CompositeId::Flow => flow::interpret(performative, session, coverage, out),
             CompositeId::Attach => {
                 let attach: fields::Attach = performative.fields();
                 assemblies.abandon(channel, attach.handle.uint());
@@ -214,6 +229,10 @@ impl Amqp10 {
                 pair.emit_end(performative, out);
                 self.sessions.end(channel, from, coverage);
             }
+        }
+        // No finding may then argue that a delivery or a request has had no answer.
+        if may_answer_elsewhere && self.sessions.may_be_split(from, channel) {
+            out.unread();
         }
         Ok(())
     }

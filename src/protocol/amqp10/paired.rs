@@ -96,6 +96,27 @@ impl<T> PairedTable<T> {
         Ok(pair)
     }
 
+    /// The entries that only this side has given a number, in no order. Returns `None` if there
+    /// are more than `most` entries to look through.
+    pub fn joined_only_by(
+        &self,
+        side: Side,
+        most: usize,
+    ) -> Option<impl Iterator<Item = &Pair<T>>> {
+        let is_alone = move |pair: &&Pair<T>| !pair.joined[!side];
+        (self.len() <= most).then(|| self.entries.values().filter(is_alone))
+    }
+
+    /// Makes `number` this side's number for an entry that only the other side has joined.
+    pub fn join_existing(&mut self, side: Side, number: u32, key: Key) -> &mut Pair<T> {
+        self.release(side, number);
+        self.keys[side].insert(number, key);
+        let pair = self.entry(key);
+        pair.joined[side] = true;
+        pair.numbers[side] = Some(number);
+        pair
+    }
+
     /// Notes that a side has ended or detached an entry. The entry is removed once both have.
     pub fn leave(&mut self, side: Side, number: u32) {
         let Some(pair) = self.find(side, number) else {

@@ -16,6 +16,11 @@ impl DeliveryIds {
             .is_none_or(|latest| serial_difference(id, latest as u32) > 0)
     }
 
+    /// Returns whether deliveries have been seen, and this id comes after all of them.
+    pub fn is_ahead(&self, id: u32) -> bool {
+        self.latest_tag.is_some() && self.is_new(id)
+    }
+
     /// Notes that the delivery with this id begins, and returns its tag.
     pub fn begin(&mut self, id: u32) -> u64 {
         let tag = match self.latest_tag {

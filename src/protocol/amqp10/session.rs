@@ -4,13 +4,15 @@ use super::composites::{CompositeId, fields};
 use super::coordinator::CoordinatorRequests;
 use super::coverage::Coverage;
 use super::error::reason_of;
+use super::limits::LINKS_COMPARED;
 use super::links::Links;
 use super::management::ManagementRequests;
 use super::paired::{Key, Pair, PairedTable};
 use super::performative::{CommandInfo, Performative, turn_key};
 use super::serial::DeliveryIds;
+use super::types::RawValue;
 use crate::limits::Limit;
-use crate::model::{Effect, Purpose, Scope, Side, Sides, Turn};
+use crate::model::{Effect, Hold, Purpose, Scope, Side, Sides, Turn};
 use crate::protocol::Emitter;
 use crate::util::budget::Budget;
 
@@ -26,6 +28,8 @@ pub struct Session {
     pub delivery_ids: Sides<DeliveryIds>,
     pub coordinator_requests: CoordinatorRequests,
     pub management_requests: ManagementRequests,
+    /// Whether the broker's incoming window is zero, so that the client can send no transfer.
+    is_held: bool,
 }
 
 impl Session {
@@ -37,7 +41,22 @@ impl Session {
             delivery_ids: Sides::default(),
             coordinator_requests: CoordinatorRequests::default(),
             management_requests: ManagementRequests::default(),
+            is_held: false,
         }
+    }
+
+    /// Notes the incoming window in a begin or a flow. Returns an effect if the broker has shut
+    /// its window, or opened it again.
+    pub fn note_window(&mut self, from: Side, window: RawValue<'_>) -> Option<Effect<'static>> {
+        if from == Side::Client || self.is_held == (window.uint() == Some(0)) {
+            return None;
+        }
+        self.is_held = !self.is_held;
+        Some(if self.is_held {
+            Effect::PublishingHeld(Hold::Session)
+        } else {
+            Effect::PublishingResumed(Hold::Session)
+        })
     }
 }
 
@@ -78,6 +97,17 @@ impl Sessions {
         self.table.join(from, channel, partner, create)
     }
 
+    /// Returns whether a channel may be this side's end of a session that we know only by the other
+    /// side's channel. Its frames may then answer that session's without our noticing.
+    pub fn may_be_split(&mut self, from: Side, channel: u16) -> bool {
+        let pair = self.table.find(from, channel.into());
+        pair.is_some_and(|pair| !pair.joined[!from])
+            && self
+                .table
+                .joined_only_by(!from, LINKS_COMPARED)
+                .is_none_or(|mut others| others.next().is_some())
+    }
+
     /// Notes a side's `end`. The session stays for the answer, if the capture can show one.
     pub fn end(&mut self, channel: u16, from: Side, coverage: &Coverage) {
         if coverage.has_sent[!from] {
@@ -89,7 +119,7 @@ impl Sessions {
 }
 
 impl Pair<Session> {
-    pub fn emit_begin(&self, performative: &Performative<'_>, out: &mut Emitter<'_>) {
+    pub fn emit_begin(&mut self, performative: &Performative<'_>, out: &mut Emitter<'_>) {
         let begin: fields::Begin = performative.fields();
         let key = turn_key(CompositeId::Begin, self.key.into());
         let turn = if begin.remote_channel.is_null() {
@@ -98,9 +128,11 @@ impl Pair<Session> {
             Turn::Answers(key)
         };
         // Only the first of a session's two begins opens it.
-        let effect = (!self.joined[!out.from]).then_some(Effect::ChannelOpened);
+        let mut effects =
+            Vec::from_iter((!self.joined[!out.from]).then_some(Effect::ChannelOpened));
+        effects.extend(self.state.note_window(out.from, begin.incoming_window));
         let command = CommandInfo::new(self.state.scope, Purpose::Control).with_turn(turn);
-        performative.emit(command.with_effects(effect.as_slice()), out);
+        performative.emit(command.with_effects(&effects), out);
     }
 
     pub fn emit_end(&self, performative: &Performative<'_>, out: &mut Emitter<'_>) {

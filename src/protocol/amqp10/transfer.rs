@@ -57,12 +57,15 @@ impl<'a> Transfer<'a> {
         }
         if has_more && let Some(assembly) = assembly {
             assemblies.insert(key, assembly);
+            link.credit.continue_delivery();
             self.performative.emit(command, out);
             return Ok(());
         }
 
         // This is the delivery's last transfer.
         link.end_delivery(self.coverage);
+        let hold = link.update_hold(self.coverage).then(|| link.hold_effect());
+        let command = command.with_effects(hold.as_slice());
         let Some(info) = info else {
             self.performative.emit(command, out);
             out.unread();
