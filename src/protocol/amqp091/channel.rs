@@ -1,7 +1,10 @@
 //! The state of one channel, and the effects that its methods have in that state.
 
+use std::ops::RangeInclusive;
+
 use super::arguments::MethodCall;
 use super::broker::Broker;
+use super::confirms::Confirms;
 use super::effects::{close_reason, emit_stateless, settlement};
 use super::message::Envelope;
 use super::method_emitter::MethodEmitter;
@@ -10,8 +13,8 @@ use super::requests::Requests;
 use super::{reply, topology};
 use crate::limits::Limit;
 use crate::model::{
-    Acks, DIRECT_REPLY_TO, Effect, Kind, Outstanding, Prefetch, PublisherSearch, Receipt, Scope,
-    Secrets, Sharing, Side, TakesEffect, Transaction, Trouble,
+    Acks, DIRECT_REPLY_TO, Effect, Hold, Kind, Outstanding, Prefetch, PublisherSearch, Receipt,
+    Scope, Secrets, Sharing, Side, TakesEffect, Transaction, Trouble,
 };
 use crate::protocol::Context;
 use crate::util::cursor::Cursor;
@@ -23,6 +26,8 @@ pub struct Channel {
     confirms: Confirms,
     /// Whether the client has been seen to use transactions on this channel.
     transactional: bool,
+    /// Whether the broker has stopped the client's publishing with `channel.flow`.
+    is_held: bool,
     /// The prefetch of the consumers that start from now on.
     prefetch: Prefetch,
     /// The queue that was declared last, which an empty queue name stands for.
@@ -31,24 +36,14 @@ pub struct Channel {
     publisher_search: PublisherSearch,
 }
 
-/// The state of publisher confirms. A confirm names a publish by its sequence number, which is not
-/// on the wire, so the publishes have to be counted.
-#[derive(Clone, Copy, PartialEq)]
-enum Confirms {
-    Off,
-    /// Confirms are on, and the next publish gets this number.
-    Next(u64),
-    /// Confirms are on, but some publishes were missed, so the count is unknown.
-    Uncounted,
-}
-
 impl Channel {
     pub fn new(number: u16, broker: Broker, context: &Context) -> Self {
         Channel {
             number,
             broker,
             secrets: context.disclosure.secrets,
-            confirms: Confirms::Off,
+            confirms: Confirms::UNKNOWN,
+            is_held: false,
             transactional: false,
             prefetch: Prefetch::Unknown,
             last_queue: None,
@@ -63,9 +58,7 @@ impl Channel {
         if side == Side::Client {
             self.prefetch = Prefetch::Unknown;
             self.last_queue = None;
-            if self.confirms != Confirms::Off {
-                self.confirms = Confirms::Uncounted;
-            }
+            self.confirms.note_loss();
         }
     }
 
@@ -98,11 +91,12 @@ impl Channel {
 
     fn publish(&mut self, publish: args::Publish<'_>, out: &mut MethodEmitter<'_, '_>) {
         let mut envelope = Envelope::new(Kind::Publish, publish.exchange, publish.routing_key);
-        if let Confirms::Next(sequence_number) = self.confirms {
-            envelope.info.receipt = Receipt::Owed(sequence_number);
-            self.confirms = Confirms::Next(sequence_number + 1);
+        // A channel cannot have both transactions and confirms.
+        if self.transactional {
+            envelope.info.transaction = Some(self.transaction());
+        } else {
+            envelope.info.receipt = self.confirms.publish();
         }
-        envelope.info.transaction = self.transactional.then_some(self.transaction());
         envelope.info.seeks_publisher = self.publisher_search.includes_next();
         out.emit_with_content(&[], &envelope);
     }
@@ -120,12 +114,15 @@ impl Channel {
     }
 
     fn settle(&mut self, call: &MethodCall<'_>, from: Side, out: &mut MethodEmitter<'_, '_>) {
-        // A confirm shows that `confirm.select` was missed, and with it the start of the count.
-        if from == Side::Server && self.confirms == Confirms::Off {
-            self.confirms = Confirms::Uncounted;
-        }
         let mut settle = settlement(call, from);
-        if from == Side::Client && self.transactional {
+        if from == Side::Server {
+            let pairing = self.confirms.confirm(*settle.tags.end());
+            settle.pairing = pairing.source;
+            if let Some(tags) = pairing.given_up {
+                out.emit(&[give_up(tags), Effect::Settled(settle)]);
+                return;
+            }
+        } else if self.transactional {
             settle.takes_effect = TakesEffect::AtCommit(self.transaction());
         }
         out.emit(&[Effect::Settled(settle)]);
@@ -142,10 +139,7 @@ impl Channel {
                 out.emit(&[Effect::ChannelOpened]);
             }
             MethodId::Qos => self.qos(call.args(), out),
-            MethodId::ConfirmSelect if self.confirms == Confirms::Off => {
-                self.confirms = Confirms::Next(1);
-                out.emit(&[]);
-            }
+            MethodId::ConfirmSelect => out.emit(self.confirms.select().map(give_up).as_slice()),
             // A rollback or a commit shows that `tx.select` was sent, even if it was missed.
             MethodId::TxSelect | MethodId::TxRollback => {
                 self.transactional = true;
@@ -166,7 +160,8 @@ impl Channel {
 
     /// Returns to the state of a channel that has just been opened.
     fn reset(&mut self) {
-        self.confirms = Confirms::Off;
+        self.confirms = Confirms::OFF;
+        self.is_held = false;
         self.transactional = false;
         self.prefetch = Prefetch::Unlimited;
         self.last_queue = None;
@@ -202,6 +197,7 @@ impl Channel {
                 out.emit(&[Effect::EmptyGet { queue }]);
             }
             MethodId::Cancel => cancel(call.args(), out),
+            MethodId::Flow => self.flow(call.args(), out),
             MethodId::TxCommitOk => out.emit(&[Effect::Committed(self.transaction())]),
             MethodId::TxRollbackOk => out.emit(&[Effect::RolledBack(self.transaction())]),
             MethodId::ChannelClose => {
@@ -220,6 +216,16 @@ impl Channel {
                 Some(request) => self.apply_request(request, Some(call), out),
                 None => emit_stateless(call, self.secrets, out),
             },
+        }
+    }
+
+    /// Interprets the broker's `channel.flow`, which stops or restarts the client's publishing.
+    fn flow(&mut self, flow: args::Flow<'_>, out: &mut MethodEmitter<'_, '_>) {
+        let was_held = std::mem::replace(&mut self.is_held, !flow.active.is_set());
+        match (was_held, self.is_held) {
+            (false, true) => out.emit(&[Effect::PublishingHeld(Hold::Session)]),
+            (true, false) => out.emit(&[Effect::PublishingResumed(Hold::Session)]),
+            _ => out.emit(&[]),
         }
     }
 
@@ -348,6 +354,15 @@ fn cancel(cancel: args::Cancel<'_>, out: &mut MethodEmitter<'_, '_>) {
         consumer: cancel.consumer_tag.bytes,
         outstanding: Outstanding::Kept,
     }]);
+}
+
+/// The effect that ends the wait for these publishes' confirms.
+fn give_up(tags: RangeInclusive<u64>) -> Effect<'static> {
+    Effect::Concluded {
+        tags,
+        receiver: Side::Server,
+        refusal: None,
+    }
 }
 
 /// Decodes the payload of a request that was kept until its reply.

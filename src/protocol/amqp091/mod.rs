@@ -8,6 +8,7 @@ mod assembly;
 mod broker;
 mod channel;
 mod command;
+mod confirms;
 mod descriptor;
 mod effects;
 mod frame;

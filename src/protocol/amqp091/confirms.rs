@@ -1,0 +1,169 @@
+//! Numbers a channel's publishes as the broker does, so that its confirms can be paired with them.
+//!
+//! A confirm names a publish by a number that the publish does not carry, so the publishes have to
+//! be counted from `confirm.select`. If that was missed, the confirms show where the count stands.
+//! None can come before its publish, so a tag beyond our count raises the count to that tag. The
+//! count is thus never too high, and it is exact from the first time that the broker has confirmed
+//! the latest publish. We take that to have happened once the tags have caught up with the count
+//! several times without passing it.
+
+use std::cmp::Ordering;
+use std::ops::RangeInclusive;
+
+use crate::model::{Receipt, Source};
+
+/// How often the tags must reach the count if the publisher waits for each confirm.
+const MATCHES_IF_WAITING: u32 = 2;
+/// How often they must if it does not, and the same number may have been in flight by chance.
+const MATCHES_IF_PIPELINED: u32 = 3;
+
+pub struct Confirms {
+    count: Count,
+    /// The number of the latest publish, or the least that it can be.
+    latest: u64,
+    /// The numbers up to this one are exact, whatever has been lost since.
+    exact_up_to: u64,
+    /// How many confirms have named the latest publish since the count was last in doubt.
+    matches: u32,
+    matches_needed: u32,
+    publishes_since_confirm: u64,
+}
+
+/// How the count of publishes is known.
+#[derive(Clone, Copy, PartialEq)]
+enum Count {
+    /// The channel was opened in the capture, and has not selected confirms.
+    Off,
+    Exact,
+    /// `confirm.select` was seen, but it may have repeated one from before the capture.
+    Assumed,
+    /// The channel's opening was missed, and nothing has shown yet whether it has confirms.
+    Unknown,
+    Inferred,
+    /// Publishes may have been lost, or the channel opened anew, and no confirm has reached the
+    /// count since.
+    Lost,
+}
+
+/// How a confirm is to be paired.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Pairing {
+    /// The publishes that it may be for, but whose numbers cannot be trusted. They must wait no
+    /// longer, and get no latency.
+    pub given_up: Option<RangeInclusive<u64>>,
+    /// Where the numbers of the others come from.
+    pub source: Source,
+}
+
+impl Confirms {
+    pub const OFF: Confirms = Confirms {
+        count: Count::Off,
+        latest: 0,
+        exact_up_to: 0,
+        matches: 0,
+        matches_needed: MATCHES_IF_WAITING,
+        publishes_since_confirm: 0,
+    };
+    pub const UNKNOWN: Confirms = Confirms {
+        count: Count::Unknown,
+        ..Confirms::OFF
+    };
+
+    /// Notes a `confirm.select`. Returns the numbers of earlier publishes that it makes void.
+    pub fn select(&mut self) -> Option<RangeInclusive<u64>> {
+        let count = match self.count {
+            Count::Off => Count::Exact,
+            Count::Unknown => Count::Assumed,
+            _ => return None,
+        };
+        let earlier = (self.latest > 0).then_some(1..=self.latest);
+        *self = Confirms {
+            count,
+            ..Confirms::OFF
+        };
+        earlier
+    }
+
+    /// Counts a publish, and returns its number.
+    pub fn publish(&mut self) -> Receipt {
+        if self.count == Count::Off {
+            return Receipt::None;
+        }
+        self.latest = self.latest.saturating_add(1);
+        self.publishes_since_confirm += 1;
+        match self.count {
+            Count::Exact => {
+                self.exact_up_to = self.latest;
+                Receipt::Owed(self.latest)
+            }
+            Count::Assumed => Receipt::Owed(self.latest),
+            Count::Unknown | Count::Inferred => Receipt::Possible(self.latest),
+            Count::Off | Count::Lost => Receipt::None,
+        }
+    }
+
+    /// Notes that some of the client's frames were lost.
+    pub fn note_loss(&mut self) {
+        if self.count == Count::Assumed {
+            self.exact_up_to = self.latest;
+        }
+        if !matches!(self.count, Count::Off | Count::Unknown) {
+            self.count = Count::Lost;
+            self.matches = 0;
+        }
+    }
+
+    /// Notes the broker's ack or nack of the publishes up to `tag`, or of that one alone.
+    pub fn confirm(&mut self, tag: u64) -> Pairing {
+        const FROM_WIRE: Pairing = Pairing {
+            given_up: None,
+            source: Source::Wire,
+        };
+        // The largest tag stands for whatever is outstanding, and says nothing about the count.
+        let place = if tag == u64::MAX {
+            Ordering::Less
+        } else {
+            tag.cmp(&self.latest)
+        };
+        let is_counted = matches!(self.count, Count::Exact | Count::Assumed);
+        if tag <= self.exact_up_to || (is_counted && place != Ordering::Greater) {
+            return FROM_WIRE;
+        }
+
+        if std::mem::take(&mut self.publishes_since_confirm) != 1 {
+            self.matches_needed = self.matches_needed.max(MATCHES_IF_PIPELINED);
+        }
+        match place {
+            Ordering::Greater => self.raise_to(tag),
+            Ordering::Equal => self.matches = self.matches.saturating_add(1),
+            Ordering::Less => {}
+        }
+        if self.matches > 0 || self.count != Count::Lost {
+            self.count = Count::Inferred;
+        }
+        if self.is_trusted() {
+            Pairing {
+                given_up: None,
+                source: Source::Inferred,
+            }
+        } else {
+            Pairing {
+                given_up: Some(self.exact_up_to + 1..=tag),
+                ..FROM_WIRE
+            }
+        }
+    }
+
+    fn raise_to(&mut self, tag: u64) {
+        // A count that was trusted has proved too low, so this publisher's needs more evidence.
+        if self.is_trusted() {
+            self.matches_needed = self.matches_needed.saturating_mul(4);
+        }
+        self.latest = tag;
+        self.matches = 1;
+    }
+
+    fn is_trusted(&self) -> bool {
+        self.matches >= self.matches_needed
+    }
+}
