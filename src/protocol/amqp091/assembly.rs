@@ -114,8 +114,14 @@ impl Assembly {
         out: &mut Emitter<'_>,
     ) {
         if matches!(self.expected, Expected::Header | Expected::Body) {
+            // The content that follows may belong to either method. That makes no difference if
+            // the two are the same, and the first has had none.
+            let is_repeat = self.expected == Expected::Header
+                && self.kept[..self.layout.method_end] == *frame.bytes;
             self.unexpected_frame("a method", out);
-            return;
+            if !is_repeat {
+                return;
+            }
         }
         self.expected = Expected::Method;
         let Some(envelope) = envelope else { return };

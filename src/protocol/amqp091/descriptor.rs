@@ -45,6 +45,10 @@ pub const DESCRIPTOR: Descriptor = Descriptor {
             argument: "response",
         },
         Credential {
+            method: "connection.secure",
+            argument: "challenge",
+        },
+        Credential {
             method: "connection.secure-ok",
             argument: "response",
         },

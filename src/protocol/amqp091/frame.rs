@@ -40,6 +40,8 @@ pub const PROTOCOL_HEADER_SIZE: usize = 8;
 
 pub const NOT_A_FRAME: Flaw = Flaw::expected("a frame type of 1, 2, 3 or 8", 0);
 
+pub const SECOND_PROTOCOL_HEADER: Flaw = Flaw::expected("a frame, not a second protocol header", 0);
+
 /// How many frames in a row a search checks. A body can hold bytes that look like a frame, but
 /// what follows them soon gives that away.
 const FRAMES_TO_CHECK: usize = 64;

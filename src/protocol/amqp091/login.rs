@@ -1,4 +1,4 @@
-//! Finds the user and the credential in what a client sends to log in.
+//! Finds the user and the credential in the methods of a login.
 
 use super::arguments::MethodCall;
 use super::methods::{MethodId, args};
@@ -8,6 +8,8 @@ use crate::protocol::sasl::Login;
 pub fn of<'a>(call: &MethodCall<'a>) -> Option<Login<'a>> {
     let credential = match call.method.id {
         MethodId::StartOk => return Some(of_start_ok(call.args())),
+        // A challenge can be derived from the password, as SCRAM's last one is.
+        MethodId::Secure => call.args::<args::Secure>().challenge,
         MethodId::SecureOk => call.args::<args::SecureOk>().response,
         MethodId::UpdateSecret => call.args::<args::UpdateSecret>().new_secret,
         _ => return None,

@@ -32,7 +32,7 @@ use self::broker::Broker;
 use self::channel::Channel;
 use self::frame::{
     FRAME_END, Frame, FrameHead, FrameKind, HEAD_AND_IDS_SIZE, HEAD_SIZE, NOT_A_FRAME,
-    PROTOCOL_HEADER_SIZE, SIZE_POSITION,
+    PROTOCOL_HEADER_SIZE, SECOND_PROTOCOL_HEADER, SIZE_POSITION,
 };
 use self::methods::Version;
 use super::{Context, Damaged, Decoder, Emitter, Search, Step, foreign};
@@ -88,9 +88,14 @@ impl Amqp091 {
         if bytes.len() < PROTOCOL_HEADER_SIZE {
             return Step::AtLeast(PROTOCOL_HEADER_SIZE);
         }
-        // A protocol header never follows a frame. Bodies and the name AMQPLAIN can look like one.
-        if self.has_sent_frame[out.from] {
-            return Step::Broken(NOT_A_FRAME);
+        // Bodies and the name AMQPLAIN can start like a protocol header, but have no version.
+        let has_begun = self.has_sent_frame[out.from]
+            || (out.from == Side::Client && self.requested_protocol.is_some());
+        if has_begun {
+            return Step::Broken(match frame::version_of(bytes) {
+                Some(_) => SECOND_PROTOCOL_HEADER,
+                None => NOT_A_FRAME,
+            });
         }
 
         let name = foreign::name(bytes);

@@ -13,6 +13,7 @@ use crate::model::{
 };
 use crate::protocol::sasl::Login;
 use crate::protocol::{Emitter, foreign};
+use crate::util::cursor::Flaw;
 
 /// What the two sides have said about the connection as a whole.
 #[derive(Default)]
@@ -23,8 +24,8 @@ pub struct Connection {
     pub layers: Sides<Option<Layer>>,
     /// Whether the client chose the mechanism PLAIN, whose password can also follow a challenge.
     uses_plain: bool,
-    /// Whether each side has sent its `open`.
-    opened: Sides<bool>,
+    /// Whether each side has sent its `open`, or a frame that can only follow that.
+    pub opened: Sides<bool>,
     /// Whether each side has sent its `close`.
     pub closed: Sides<bool>,
     /// The largest frame that each side accepts.
@@ -43,6 +44,10 @@ impl Connection {
         let from = out.from;
         let layer = Layer::of(bytes);
         out.clear_unmasked(&bytes[..PROTOCOL_HEADER_SIZE]);
+        if self.opened[from] {
+            out.flaw(Flaw::expected("a frame, not a second protocol header", 0));
+            return;
+        }
         self.layers[from] = layer;
 
         // After a loss, a header of version 1.0 may be the second one, which follows SASL.
@@ -71,7 +76,7 @@ impl Connection {
         }
     }
 
-    /// Returns the user and the credential in a client's SASL frame, or `None` for any other frame.
+    /// Returns the user and the credential in a SASL frame, or `None` if it holds no credential.
     pub fn login<'a>(&self, performative: &Performative<'a>) -> Option<Login<'a>> {
         match performative.id {
             CompositeId::SaslInit => {
@@ -82,6 +87,15 @@ impl Connection {
                 let fields::SaslResponse { response } = performative.fields();
                 let mechanism: &[u8] = if self.uses_plain { b"PLAIN" } else { b"" };
                 Some(Login::of(mechanism, response.data))
+            }
+            // The broker's part can be derived from the password, as it is in SCRAM.
+            CompositeId::SaslChallenge => {
+                let fields::SaslChallenge { challenge } = performative.fields();
+                Some(Login::of(b"", challenge.data))
+            }
+            CompositeId::SaslOutcome => {
+                let outcome: fields::SaslOutcome = performative.fields();
+                Some(Login::of(b"", outcome.additional_data.data))
             }
             _ => None,
         }

@@ -23,6 +23,7 @@ pub struct CoordinatorRequests {
     waiting: VecDeque<Request>,
 }
 
+#[derive(Clone, Copy)]
 pub struct Request {
     /// The tag of the delivery that carried the request.
     tag: u64,
@@ -71,24 +72,32 @@ impl CoordinatorRequests {
         transfer.performative.emit_with(&extra_args, command, out);
     }
 
-    /// Removes and returns the oldest request that a disposition of these tags answers.
-    pub fn take(&mut self, tags: &RangeInclusive<u64>) -> Option<Request> {
-        let is_answered = |request: &Request| tags.contains(&request.tag);
-        let position = self.waiting.iter().position(is_answered)?;
-        self.waiting.remove(position)
+    /// Removes and returns the requests that a disposition of these tags answers, the oldest first.
+    pub fn take(&mut self, tags: &RangeInclusive<u64>) -> Vec<Request> {
+        let mut answered = Vec::new();
+        self.waiting.retain(|request| {
+            let is_answered = tags.contains(&request.tag);
+            answered.extend(is_answered.then_some(*request));
+            !is_answered
+        });
+        answered
     }
 }
 
-/// Emits the disposition with which the coordinator answers `request`.
+/// Emits the disposition with which the coordinator answers `oldest`, and any `later` requests.
 pub fn emit_answer(
     disposition: &Performative<'_>,
-    request: Request,
+    oldest: &Request,
+    later: &[Request],
     settle: Settle<'_>,
     scope: Scope,
     out: &mut Emitter<'_>,
 ) {
     let mut effects = Vec::new();
-    if let Some(transaction) = request.commits {
+    for transaction in std::iter::once(oldest)
+        .chain(later)
+        .filter_map(|request| request.commits)
+    {
         effects.push(match settle.outcome {
             Outcome::Confirm => Effect::Committed(transaction),
             _ => Effect::RolledBack(transaction),
@@ -96,12 +105,16 @@ pub fn emit_answer(
     }
     effects.extend(settle.reason.map(Effect::Refused));
     // The range can also cover the publishes around the request.
-    if settle.tags != (request.tag..=request.tag) {
+    if settle.tags != (oldest.tag..=oldest.tag) {
         effects.push(Effect::Settled(settle));
     }
-    let turn = Turn::Answers(request_key(scope, request.tag));
+    let turn = Turn::Answers(request_key(scope, oldest.tag));
     let command = CommandInfo::new(scope, Purpose::Control).with_turn(turn);
     disposition.emit(command.with_effects(&effects), out);
+    // A command answers only one request, and the others must not count as unanswered.
+    if !later.is_empty() {
+        out.unread();
+    }
 }
 
 /// The key that pairs the transfer of a request with the disposition that answers it.

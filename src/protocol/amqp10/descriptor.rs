@@ -40,6 +40,14 @@ pub const DESCRIPTOR: Descriptor = Descriptor {
             method: "sasl-response",
             argument: "response",
         },
+        Credential {
+            method: "sasl-challenge",
+            argument: "challenge",
+        },
+        Credential {
+            method: "sasl-outcome",
+            argument: "additional_data",
+        },
     ],
     vocabulary,
     store: None,

@@ -70,9 +70,9 @@ pub fn interpret(
     }
 
     if from == Side::Server
-        && let Some(request) = session.coordinator_requests.take(&settle.tags)
+        && let [oldest, later @ ..] = &session.coordinator_requests.take(&settle.tags)[..]
     {
-        coordinator::emit_answer(performative, request, settle, session.scope, out);
+        coordinator::emit_answer(performative, oldest, later, settle, session.scope, out);
     } else if state.composite_id() == Some(CompositeId::Declared) {
         // This answers a declare that was missed, and so confirms no message.
         performative.emit(command, out);

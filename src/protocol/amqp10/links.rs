@@ -112,6 +112,8 @@ impl Links {
             Turn::OneWay
         } else if is_answer {
             Turn::Answers(key)
+        } else if waits_for_any_session(attach.source.fields()) {
+            Turn::OneWay
         } else if from == Side::Server && coverage.losses[Side::Client] > 0 {
             // This most likely answers an attach that was missed.
             Turn::OneWay
@@ -277,6 +279,16 @@ fn is_current(pair: &Pair<Link>, side: Side, coverage: &Coverage) -> bool {
     let may_have_detached = pair.left[side] || (pair.left[!side] && has_lost_frames);
     let both_lost_frames = at_start.two_sided_losses != coverage.two_sided_losses;
     !may_have_detached && !both_lost_frames
+}
+
+/// Returns whether a source asks Azure Service Bus for the next session that has messages. The
+/// attach is then a long poll, which is answered only when there is one.
+fn waits_for_any_session(source: fields::Source<'_>) -> bool {
+    let mut filters = source.filter.elements();
+    filters.any(|key| key.bytes() == Some(b"com.microsoft:session-filter"))
+        && filters
+            .next()
+            .is_some_and(|session| session.strip_descriptor().is_null())
 }
 
 /// Pairs a detach with the peer's detach, or with the attach that it refuses.

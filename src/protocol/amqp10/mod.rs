@@ -175,6 +175,7 @@ impl Amqp10 {
         let from = out.from;
         let channel = performative.head.channel;
         let broker = self.connection.broker;
+        self.connection.opened[from] = true;
         let coverage = &self.coverage;
         let assemblies = &mut self.assemblies[from];
 

@@ -35,3 +35,6 @@ pub const QUEUE_NAME: Limit = limit(
     512,
     "bytes in the name of an OpenWire queue that is added or removed",
 );
+/// A redelivered ack is reported for this many of its messages. The oldest show a loop as well as
+/// all of them would.
+pub const RETRIES_REPORTED: usize = 64;

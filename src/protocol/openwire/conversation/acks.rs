@@ -8,7 +8,7 @@ use super::{Conversation, Received, transaction_of};
 use crate::model::{Acks, Effect, Fault, Outcome, Purpose, Settle, Side, TakesEffect, Transaction};
 use crate::protocol::Emitter;
 use crate::protocol::openwire::layout::get;
-use crate::protocol::openwire::limits::UNANSWERED;
+use crate::protocol::openwire::limits::{RETRIES_REPORTED, UNANSWERED};
 use crate::protocol::openwire::object::Object;
 use crate::protocol::openwire::table::{ACK, TRANSACTION};
 
@@ -18,6 +18,8 @@ const DELIVERED_ACK: i64 = 0;
 /// The messages could not be processed, and are to be dead-lettered.
 const POISON_ACK: i64 = 1;
 const STANDARD_ACK: i64 = 2;
+/// The application has failed on the messages, and the client will hand them to it again.
+const REDELIVERED_ACK: i64 = 3;
 const INDIVIDUAL_ACK: i64 = 4;
 /// The message did not match a durable subscription's selector.
 const UNMATCHED_ACK: i64 = 5;
@@ -41,6 +43,16 @@ enum Extent {
     Range,
 }
 
+impl Extent {
+    /// The range of tags that an ack of this extent covers, given the tag of its last message.
+    fn tags(self, last_tag: u64, ack: Object<'_>, consumer: &Consumer) -> RangeInclusive<u64> {
+        match self {
+            Extent::LastOnly => last_tag..=last_tag,
+            Extent::Range => tags_up_to(last_tag, ack, consumer),
+        }
+    }
+}
+
 impl Conversation {
     /// Reports a client's `MessageAck`.
     pub(super) fn ack(&mut self, received: &mut Received<'_, '_>) {
@@ -57,6 +69,7 @@ impl Conversation {
                 self.settle(received, Outcome::Ack, Extent::LastOnly)
             }
             Some(POISON_ACK | EXPIRED_ACK) => self.settle(received, Outcome::Reject, extent),
+            Some(REDELIVERED_ACK) => self.retry(received, extent),
             Some(DELIVERED_ACK) if let Some(consumer) = get!(ack, ACK.consumer_id).id() => {
                 let by = count.try_into().unwrap_or(0);
                 received.emit(Purpose::Flow, &[Effect::Exempted { consumer, by }]);
@@ -77,10 +90,7 @@ impl Conversation {
             return;
         };
 
-        let tags = match extent {
-            Extent::LastOnly => last_tag..=last_tag,
-            Extent::Range => tags_up_to(last_tag, ack, consumer),
-        };
+        let tags = extent.tags(last_tag, ack, consumer);
         let transaction = transaction_of(get!(ack, ACK.transaction_id));
         let settled = |tags, consumer| {
             Effect::Settled(Settle {
@@ -116,6 +126,24 @@ impl Conversation {
             consumer.forget(tags.clone());
         }
         received.emit(Purpose::Settle, &[settled(tags, Some(&name))]);
+    }
+
+    /// Reports a redelivered ack. Each dispatch gets an effect of its own, because those of other
+    /// consumers may lie between them.
+    fn retry(&mut self, received: &mut Received<'_, '_>, extent: Extent) {
+        let ack = received.command;
+        let consumer_id = get!(ack, ACK.consumer_id).id();
+        let last_key = MessageKey::of(get!(ack, ACK.last_message_id));
+        let found = last_key.and_then(|key| self.consumers.find_dispatch(consumer_id, key));
+        let mut effects = Vec::new();
+        if let Some((consumer, last_tag)) = found {
+            let tags = consumer.tags_in(extent.tags(last_tag, ack, consumer));
+            effects.extend(
+                tags.take(RETRIES_REPORTED)
+                    .map(|tag| Effect::Retried { tags: tag..=tag }),
+            );
+        }
+        received.emit(Purpose::Flow, &effects);
     }
 
     /// Reports what follows from an ack whose last message matches no dispatch that we remember.

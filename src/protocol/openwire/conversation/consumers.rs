@@ -294,6 +294,11 @@ impl Consumer {
         self.tag_by_key.get(&key).copied()
     }
 
+    /// Returns the tags of its unsettled dispatches in this range.
+    pub fn tags_in(&self, tags: RangeInclusive<u64>) -> impl Iterator<Item = u64> {
+        self.key_by_tag.range(tags).map(|(&tag, _)| tag)
+    }
+
     /// Remembers a dispatch, and forgets the oldest if there are `capacity` of them already.
     fn remember(
         &mut self,
