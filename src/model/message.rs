@@ -103,12 +103,11 @@ pub fn creation_time(since_1970: i64) -> Option<Time> {
         .map(Time)
 }
 
-/// The headers in which JMS, NServiceBus, Rebus and Qpid name the service that sends a message.
-pub const PUBLISHER_HEADERS: [&str; 4] = [
+/// The headers in which JMS, NServiceBus and Rebus name the service that sends a message.
+pub const PUBLISHER_HEADERS: [&str; 3] = [
     "JMSXAppID",
     "NServiceBus.OriginatingEndpoint",
     "rbs2-sender-address",
-    "x-amqp-0-10.app-id",
 ];
 
 /// Picks the publishes that are searched for the name of their publisher. One name is enough, so

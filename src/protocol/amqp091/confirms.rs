@@ -71,12 +71,11 @@ impl Confirms {
 
     /// Notes a `confirm.select`. Returns the numbers of earlier publishes that it makes void.
     pub fn select(&mut self) -> Option<RangeInclusive<u64>> {
-        let count = match self.count {
-            Count::Off => Count::Exact,
-            Count::Unknown => Count::Assumed,
+        let (count, earlier) = match self.count {
+            Count::Off => (Count::Exact, None),
+            Count::Unknown => (Count::Assumed, Some(1..=u64::MAX)),
             _ => return None,
         };
-        let earlier = (self.latest > 0).then_some(1..=self.latest);
         *self = Confirms {
             count,
             ..Confirms::OFF
@@ -107,10 +106,13 @@ impl Confirms {
         if self.count == Count::Assumed {
             self.exact_up_to = self.latest;
         }
-        if !matches!(self.count, Count::Off | Count::Unknown) {
-            self.count = Count::Lost;
-            self.matches = 0;
+        match self.count {
+            Count::Off => {}
+            // The broker's count may have begun among the lost frames.
+            Count::Unknown => self.latest = 0,
+            _ => self.count = Count::Lost,
         }
+        self.matches = 0;
     }
 
     /// Notes the broker's ack or nack of the publishes up to `tag`, or of that one alone.
