@@ -13,7 +13,7 @@ use crate::content::Format;
 use crate::content::jms::MessageType;
 use crate::model::{
     Code, End, Entity, FrameType, Holds, Kind, MatchedBy, Named, Outcome, PairedBy, Protocol,
-    Severity, Side, SilenceEnd, TallyType, lossy,
+    Severity, Side, SilenceEnd, Source, TallyType, lossy,
 };
 use crate::protocol::DESCRIPTORS;
 
@@ -105,6 +105,7 @@ fn domain_of(path: &Path) -> Domain {
         ["end"] => words(End::names().chain(["open"])),
         ["ended_by"] => words(Side::names().chain(SilenceEnd::names())),
         ["source_type" | "destination_type"] => words(Entity::names()),
+        ["sources", _] => words(Source::names()),
         ["body", "format"] => words(Format::names()),
         ["jms", "message_type"] => words(MessageType::names()),
         _ => match field.holds {

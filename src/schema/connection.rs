@@ -1,7 +1,7 @@
 //! The fields of a connection, and of the summary that adds all connections up.
 
-use super::rfc3339;
-use crate::model::{Connection, Put, Side, Summary, Totals, Value, Visitor};
+use super::{rfc3339, sources};
+use crate::model::{Connection, Put, Side, Source, Summary, Totals, Unjudged, Value, Visitor};
 
 pub fn connection(connection: &Connection, visitor: &mut dyn Visitor) {
     let Connection {
@@ -19,12 +19,7 @@ pub fn connection(connection: &Connection, visitor: &mut dyn Visitor) {
     visitor.put_some("tls", opening.tls);
     visitor.put_some("vhost", connection.vhost.get());
     visitor.put_some("user", connection.user.get());
-    visitor.put_some(
-        "heartbeat",
-        connection
-            .heartbeat()
-            .filter(|_| !peers[Side::Client].has_timeout_from_flag()),
-    );
+    visitor.put_some("heartbeat", connection.heartbeat());
     visitor.put_some("frame_max", connection.frame_max.value());
     visitor.put_some(
         "client_properties",
@@ -39,6 +34,16 @@ pub fn connection(connection: &Connection, visitor: &mut dyn Visitor) {
             .properties
             .as_deref()
             .map(|table| Value::Map(table)),
+    );
+    sources(
+        &[
+            ("conn_name", peers[Side::Client].name.source()),
+            ("vhost", connection.vhost.source()),
+            ("user", connection.user.source()),
+            ("heartbeat", heartbeat_source(connection)),
+            ("frame_max", connection.frame_max.source()),
+        ],
+        visitor,
     );
     visitor.put("mid_stream", opening.mid_stream);
     visitor.put_some("seen_twice", connection.is_repeat.then_some(true));
@@ -57,6 +62,7 @@ pub fn connection(connection: &Connection, visitor: &mut dyn Visitor) {
         let peer = &peers[side];
         let liveness = |visitor: &mut dyn Visitor| {
             visitor.put("heartbeats", peer.heartbeats);
+            visitor.put_some("heartbeat_interval", peer.regular_interval);
             visitor.put("longest_silence", peer.longest_silence);
             if opening.sees_tcp {
                 visitor.put("retransmissions", peer.retransmissions);
@@ -67,6 +73,15 @@ pub fn connection(connection: &Connection, visitor: &mut dyn Visitor) {
     }
 }
 
+/// Returns where the timeout that [`Connection::heartbeat`] gives came from.
+pub fn heartbeat_source(connection: &Connection) -> Option<Source> {
+    let timeouts = connection.peers.0.iter().map(|peer| peer.timeout);
+    timeouts
+        .filter(|timeout| timeout.value() == connection.heartbeat())
+        .filter_map(|timeout| timeout.source())
+        .max()
+}
+
 fn totals(totals: &Totals, visitor: &mut dyn Visitor) {
     visitor.put("commands", totals.commands);
     visitor.put("published", totals.published);
@@ -74,6 +89,7 @@ fn totals(totals: &Totals, visitor: &mut dyn Visitor) {
     visitor.put("returned", totals.returned);
     visitor.put("confirmed", totals.confirmed);
     visitor.put("acked", totals.acked);
+    visitor.put("rejected", totals.rejected);
     visitor.put("body_bytes", totals.body_bytes);
 }
 
@@ -99,4 +115,23 @@ pub fn summary(summary: &Summary, visitor: &mut dyn Visitor) {
     visitor.put_some("dropped", summary.capture.dropped);
     totals(&summary.totals, visitor);
     visitor.put_some("approximate", summary.approximate.then_some(true));
+    if !summary.unjudged.is_empty() {
+        let entries = |list: &mut dyn Visitor| {
+            for entry in &summary.unjudged {
+                list.put(
+                    "",
+                    Value::Map(&|visitor: &mut dyn Visitor| unjudged(entry, visitor)),
+                );
+            }
+        };
+        visitor.put("unjudged", Value::List(&entries));
+    }
+}
+
+/// Each command follows the advice on a line of its own.
+fn unjudged(unjudged: &Unjudged, visitor: &mut dyn Visitor) {
+    let lines = [std::slice::from_ref(&unjudged.advice), &unjudged.commands].concat();
+    visitor.put("what", &unjudged.what);
+    visitor.put("connections", unjudged.connections);
+    visitor.put("advice", &lines.join("\n"));
 }

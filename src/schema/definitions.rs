@@ -19,9 +19,12 @@ pub const FINDING: Definitions = definitions![
 pub const CONNECTION: Definitions = definitions![
     started: Text, seconds: Number, proxy: Text, tls: Text, vhost: Text, user: Text,
     heartbeat: Number, frame_max: Number, client_properties: Table, server_properties: Table,
+    sources: Fields,
     mid_stream: Flag, seen_twice: Flag, end: Text, ended_by: Text, reply_code: Number,
     reply_text: Text, messages: Number, commands: Number, published: Number, delivered: Number,
-    returned: Number, confirmed: Number, acked: Number, body_bytes: Number, from_client: Fields,
+    returned: Number, confirmed: Number, acked: Number,
+    rejected: Number,
+    body_bytes: Number, from_client: Fields,
     from_server: Fields,
 ];
 
@@ -54,12 +57,14 @@ const HEARTBEAT_GAP: Definitions = definitions![
 ];
 
 const CONSUMER: Definitions = definitions![
+    ack_mode: Text,
     prefetch: Number, deliveries: Number, max_unacked: Number, stalled_seconds: Number,
 ];
 
 const SUMMARY: Definitions = definitions![
     connections: Number, findings: Number, errors: Number, warnings: Number, dropped: Number,
     approximate: Flag,
+    unjudged: Fields,
 ];
 
 /// A statistic counts `redelivered`, but a filter means the flag of a message by that name.
@@ -68,7 +73,8 @@ const STAT: Definitions = definitions![
     step_seconds: Number, series: Number, p50_ms: Number, p90_ms: Number, p99_ms: Number,
     max_ms: Number, p50_bytes: Number, p90_bytes: Number, p99_bytes: Number, max_bytes: Number,
     max_packet: Number, left_out: Number, waiting: Number, longest_waiting_ms: Number,
-    exchange: Text, routing_key: Text, address: Text, redelivered: Flag, rejected: Number,
+    exchange: Text, routing_key: Text, address: Text, redelivered: Flag,
+    inferred: Number,
     stored: Number,
 ];
 
@@ -116,8 +122,23 @@ const JMS_HEADERS: Definitions = definitions![
 const EVIDENCE: Definitions = definitions![packet: Number, what: Text];
 
 const LIVENESS: Definitions = definitions![
-    heartbeats: Number, longest_silence: Number, retransmissions: Number, missing: Number,
+    heartbeats: Number,
+    heartbeat_interval: Number, longest_silence: Number, retransmissions: Number, missing: Number,
 ];
+
+const SOURCES: Definitions = definitions![
+    conn_name: Text,
+    vhost: Text,
+    user: Text,
+    heartbeat: Text,
+    frame_max: Text,
+    queue: Text,
+    ack_mode: Text,
+    prefetch: Text,
+    message: Text,
+];
+
+const UNJUDGED: Definitions = definitions![what: Text, connections: Number, advice: Text];
 
 /// The tables inside a record, each with the path to it. The protocols define three more:
 /// `envelope`, `properties` and `args`.
@@ -128,4 +149,6 @@ pub const NESTED: &[(&[&str], Definitions)] = &[
     (&["evidence"], EVIDENCE),
     (&["from_client"], LIVENESS),
     (&["from_server"], LIVENESS),
+    (&["sources"], SOURCES),
+    (&["unjudged"], UNJUDGED),
 ];

@@ -7,12 +7,13 @@ mod time;
 
 use self::connection::{connection, summary};
 
+pub use self::connection::heartbeat_source;
 pub use self::message::body;
 use self::message::message;
 pub use self::time::{moment, rfc3339};
 use crate::model::{
-    Bodies, Code, Connection, Evidence, Fields, Finding, PairedBy, Prefetch, Put, Record, Side,
-    SilenceEnd, Stamp, Value, Visitor,
+    Acks, Bodies, Code, Connection, Consumer, Evidence, Fields, Finding, PairedBy, Prefetch, Put,
+    Record, Side, SilenceEnd, Source, Stamp, Value, Visitor,
 };
 
 /// Shows a record as [`Fields`], with or without its body.
@@ -86,6 +87,7 @@ pub fn details(record: &Record<'_>, bodies: Bodies, visitor: &mut dyn Visitor) {
             visitor.put_some("requeue", settlement.requeue);
             visitor.put_some("queue", settlement.queue);
             visitor.put_some("consumer_tag", settlement.consumer);
+            sources(&[("message", Some(settlement.pairing))], visitor);
         }
         Record::Rpc(_, rpc) => {
             let (request, requested) = rpc.request;
@@ -110,22 +112,64 @@ pub fn details(record: &Record<'_>, bodies: Bodies, visitor: &mut dyn Visitor) {
                 end => visitor.put("ended_by", end.name()),
             }
         }
-        Record::Consumer(_, consumer) => {
-            visitor.put("consumer_tag", &*consumer.tag);
-            visitor.put_some("queue", consumer.queue.as_deref());
-            if let Prefetch::Limit(limit) = consumer.prefetch {
-                visitor.put("prefetch", limit);
+        Record::Consumer(_, ended) => consumer(ended, visitor),
+        Record::Finding(connection, found) => {
+            // A connection's identity has already named its server.
+            if let (None, Some(server)) = (connection, found.server) {
+                visitor.put("server", &server.to_string());
             }
-            visitor.put("deliveries", consumer.deliveries);
-            visitor.put("acked", consumer.acked);
-            visitor.put("max_unacked", consumer.max_unacked);
-            visitor.put("stalled_seconds", consumer.stalled);
+            finding(found, visitor);
         }
-        Record::Finding(_, found) => finding(found, visitor),
         Record::Connection(ended) => connection(ended, visitor),
         Record::Tally(_, fields) => fields.each(|field| visitor.field(field)),
         Record::Summary(totals) => summary(totals, visitor),
     }
+}
+
+/// Shows `sources`, which names each of these fields that is known, but not from the wire.
+fn sources(fields: &[(&str, Option<Source>)], visitor: &mut dyn Visitor) {
+    let not_from_wire = || {
+        fields.iter().filter_map(|&(name, source)| {
+            Some((name, source.filter(|&source| source != Source::Wire)?))
+        })
+    };
+    let entries = |visitor: &mut dyn Visitor| {
+        for (name, source) in not_from_wire() {
+            visitor.put(name, source.name());
+        }
+    };
+    if not_from_wire().next().is_some() {
+        visitor.put("sources", Value::Map(&entries));
+    }
+}
+
+fn consumer(consumer: &Consumer, visitor: &mut dyn Visitor) {
+    let ack_mode = match consumer.acks {
+        Acks::Automatic => Some("auto"),
+        Acks::Manual => Some("manual"),
+        Acks::Batched => Some("batched"),
+        Acks::Unknown => None,
+    };
+    let prefetch = match consumer.prefetch {
+        Prefetch::Limit(limit) => Some(limit),
+        Prefetch::Unlimited | Prefetch::Unknown => None,
+    };
+    visitor.put("consumer_tag", &*consumer.tag);
+    visitor.put_some("queue", consumer.queue.as_deref());
+    visitor.put_some("ack_mode", ack_mode);
+    visitor.put_some("prefetch", prefetch);
+    sources(
+        &[
+            ("queue", consumer.sources.queue),
+            ("ack_mode", ack_mode.and(consumer.sources.acks)),
+            ("prefetch", prefetch.and(consumer.sources.prefetch)),
+        ],
+        visitor,
+    );
+    visitor.put("deliveries", consumer.deliveries);
+    visitor.put("acked", consumer.acked);
+    visitor.put("max_unacked", consumer.max_unacked);
+    visitor.put("stalled_seconds", consumer.stalled);
 }
 
 fn finding(finding: &Finding, visitor: &mut dyn Visitor) {

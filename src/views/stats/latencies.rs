@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use super::ages::Ages;
 use super::undelivered::Undelivered;
 use super::{Axis, Distribution};
 use crate::model::{
-    Acks, Kind, Message, MessageNotes, Outcome, Rpc, Settlement, Span, Stamp, named,
+    Acks, Kind, Message, MessageNotes, Outcome, Rpc, Settlement, Source, Span, Stamp, named,
 };
 
 named! {
@@ -15,6 +16,8 @@ named! {
         Confirm = "confirm",
         /// From a publish to its first delivery from each queue.
         Delivery = "delivery",
+        /// From a message's own timestamp to its delivery.
+        Age = "age",
         /// From a delivery to its ack.
         Ack = "ack",
         /// From a delivery to any settlement other than an ack.
@@ -29,6 +32,9 @@ pub struct Latencies {
     /// The waits in nanoseconds. A kind that was never measured has no entry.
     pub measured: BTreeMap<Latency, Distribution>,
     pub unanswered_calls: u64,
+    /// How many of the measured confirms were paired with their publishes by inference.
+    pub inferred_confirms: u64,
+    pub ages: Ages,
     /// The number of first deliveries whose publishes the capture does not hold.
     unmatched_deliveries: u64,
     undelivered: Undelivered,
@@ -64,6 +70,12 @@ impl Latencies {
             }
         }
 
+        if let Some(stamp) = stamp
+            && let Some(age) = self.ages.add(message, stamp)
+        {
+            self.add_wait(Latency::Age, age, stamp);
+        }
+
         let settlements_due = u64::from(notes.acks == Acks::Manual);
         if message.kind == Kind::Publish
             && let Some(stamp) = stamp
@@ -80,7 +92,10 @@ impl Latencies {
 
     pub(super) fn add_settlement(&mut self, settlement: &Settlement<'_>, stamp: Stamp) {
         let latency = match settlement.outcome {
-            Outcome::Confirm => Latency::Confirm,
+            Outcome::Confirm => {
+                self.inferred_confirms += u64::from(settlement.pairing == Source::Inferred);
+                Latency::Confirm
+            }
             Outcome::Ack => Latency::Ack,
             Outcome::Nack | Outcome::Reject | Outcome::Release | Outcome::Modify => Latency::Reject,
             // A publish that the broker refused awaits neither a confirm nor a delivery.
@@ -102,7 +117,10 @@ impl Latencies {
     }
 
     fn measure(&mut self, latency: Latency, start: Stamp, end: Stamp) {
-        let Span(nanos) = end.since(start);
+        self.add_wait(latency, end.since(start), end);
+    }
+
+    fn add_wait(&mut self, latency: Latency, Span(nanos): Span, end: Stamp) {
         let distribution = self.measured.entry(latency).or_default();
         distribution.add(nanos.unsigned_abs(), Some(end));
     }
@@ -114,6 +132,7 @@ impl Latencies {
         match latency {
             Latency::Confirm => self.confirms_due.saturating_sub(measured(Latency::Confirm)),
             Latency::Delivery => self.unmatched_deliveries,
+            Latency::Age => self.ages.from_the_future,
             Latency::Ack => {
                 let settled = measured(Latency::Ack) + measured(Latency::Reject);
                 self.acks_due.saturating_sub(settled)

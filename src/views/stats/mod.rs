@@ -4,6 +4,7 @@
 //! This file adds up the records. `rows` chooses what a person is shown, and `records` gives the
 //! same figures to JSON output.
 
+mod ages;
 mod distribution;
 mod groups;
 mod latencies;
@@ -14,6 +15,7 @@ mod undelivered;
 
 use std::collections::BTreeMap;
 
+pub use self::ages::ClockDoubt;
 pub use self::distribution::Distribution;
 use self::groups::Groups;
 pub use self::groups::{Group, Grouping};

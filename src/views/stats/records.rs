@@ -61,6 +61,9 @@ impl Stats {
         if left_out > 0 {
             visitor.put("left_out", left_out);
         }
+        if latency == Latency::Confirm && self.latencies.inferred_confirms > 0 {
+            visitor.put("inferred", self.latencies.inferred_confirms);
+        }
         if latency == Latency::Delivery
             && let Some(waiting) = self.latencies.still_waiting(self.axis)
         {

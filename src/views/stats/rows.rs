@@ -83,7 +83,7 @@ impl Stats {
                 Latency::Confirm => left_out.push(LeftOut::UnconfirmedPublishes(count)),
                 Latency::Delivery => left_out.push(LeftOut::DeliveriesWithoutPublish(count)),
                 Latency::Ack => left_out.push(LeftOut::UnsettledDeliveries(count)),
-                Latency::Reject | Latency::Rpc => {}
+                Latency::Age | Latency::Reject | Latency::Rpc => {}
             }
         }
         if latencies.measured.contains_key(&Latency::Delivery)

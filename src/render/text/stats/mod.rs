@@ -7,7 +7,9 @@ use super::Panel;
 use super::kit::units::{Count, Counted, Size};
 use super::kit::{Column, Grid, Ink, Page, Style, Text, text};
 use crate::model::Span;
-use crate::views::stats::{Axis, Distribution, Grouping, Latency, LeftOut, SECOND, Stats};
+use crate::views::stats::{
+    Axis, ClockDoubt, Distribution, Grouping, Latency, LeftOut, SECOND, Stats,
+};
 use crate::views::tally::Activity;
 
 const RATE_COLUMNS: [Column; 5] = [
@@ -65,10 +67,13 @@ fn describe_axis(axis: &Axis, style: &Style) -> Text {
 }
 
 fn draw_latencies(stats: &Stats, page: &mut Page) {
+    let inferred = stats.latencies.inferred_confirms;
     let mut grid = distribution_grid("Between");
     for (latency, waits) in &stats.latencies.measured {
         let name = match latency {
+            Latency::Confirm if inferred > 0 => "~publish → confirm",
             Latency::Confirm => "publish → confirm",
+            Latency::Age => "age at delivery",
             Latency::Delivery => "publish → delivery",
             Latency::Ack => "delivery → ack",
             Latency::Reject => "delivery → reject",
@@ -79,10 +84,22 @@ fn draw_latencies(stats: &Stats, page: &mut Page) {
     }
 
     let left_out = stats.left_out_of_latencies();
-    if !grid.is_empty() || !left_out.is_empty() {
+    let doubts = stats.latencies.ages.doubts();
+    if !grid.is_empty() || !left_out.is_empty() || !doubts.is_empty() {
         let remark = "as seen at the point of capture; percentiles within 0.1%";
         page.heading("Latency", &remark.into());
         page.grid(&grid);
+    }
+    if inferred > 0 {
+        page.note(&text!("~ The numbering of confirms began before the capture, so the publish was inferred for {}.", Counted(inferred, "confirm")));
+    }
+    if stats.latencies.measured.contains_key(&Latency::Age) {
+        page.note(
+            &"An age goes by the message's own timestamp, and so by its publisher's clock.".into(),
+        );
+    }
+    for doubt in doubts {
+        page.note(&doubt_note(doubt));
     }
     for messages in left_out {
         page.note(&left_out_note(messages));
@@ -90,6 +107,21 @@ fn draw_latencies(stats: &Stats, page: &mut Page) {
     if stats.has_unmatched_messages {
         let note = "≈ Some messages waited too long for their match, so these cover only a part.";
         page.note(&note.into());
+    }
+}
+
+fn doubt_note(doubt: ClockDoubt) -> Text {
+    match doubt {
+        ClockDoubt::WholeSeconds => {
+            "Timestamps are in whole seconds, so an age can be up to 1 s too high.".into()
+        }
+        ClockDoubt::Ahead { deliveries, by } => text!(
+            "Left out of the ages: {} stamped up to {by} in the future. The clocks disagree.",
+            Counted(deliveries, "message")
+        ),
+        ClockDoubt::OldWhenPublished(age) => text!(
+            "Every publish was already {age} old or more: it was sent late, or its publisher's clock is behind."
+        ),
     }
 }
 
