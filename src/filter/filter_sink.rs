@@ -13,7 +13,9 @@ use super::message_set::MessageSet;
 use super::selection::{Conn, Selection};
 use super::unmatched_conn::UnmatchedConn;
 use crate::limits::SELECTED_MESSAGES;
-use crate::model::{Connection, MessageId, MessageNotes, Record, Rpc, Sink, Urgency, View, Views};
+use crate::model::{
+    Connection, MessageId, MessageNotes, Record, Rpc, Side, Sink, Source, Urgency, View, Views,
+};
 use crate::schema::definitions::{CONNECTION, FINDING, IDENTITY};
 
 /// The output that the records are for. It decides what comes along with those that match.
@@ -57,6 +59,8 @@ pub struct FilterSink<'a> {
     handshakes: Handshakes,
     /// It becomes `None` as soon as `--conn` matches a connection.
     unmatched_conn: Option<UnmatchedConn>,
+    /// The number of the first connection that `--conn` matched by an inferred name.
+    named_late: Option<u64>,
     /// Some record has matched the whole selection.
     has_matched: bool,
 }
@@ -71,6 +75,7 @@ impl<'a> FilterSink<'a> {
             shown_connections: HashSet::default(),
             handshakes: Handshakes::default(),
             unmatched_conn: Some(UnmatchedConn::default()),
+            named_late: None,
             has_matched: false,
         }
     }
@@ -86,6 +91,9 @@ impl<'a> FilterSink<'a> {
             // An empty view looks like a fault, but a program that reads JSON can count for itself.
             warnings.push("no record matches the selection".into());
         }
+        if let Some(number) = self.named_late {
+            warnings.push(format!("the name of connection {number} was inferred from a publish; --conn {number} also selects what came before it"));
+        }
         if self.selected_messages.was_asked_about_forgotten() {
             warnings.push(format!(
                 "some journeys are incomplete: they are longer than the limit of {SELECTED_MESSAGES}"
@@ -100,6 +108,10 @@ impl<'a> FilterSink<'a> {
         if conn.matches(connection) {
             self.unmatched_conn = None;
             self.replay_handshake(connection);
+            let source = connection.peers[Side::Client].name.source();
+            if matches!(conn, Conn::Name(_)) && source == Some(Source::Inferred) {
+                self.named_late.get_or_insert(connection.number);
+            }
         } else if let Record::Connection(_) = record {
             // The connection has ended without a match.
             self.handshakes.discard(connection);

@@ -81,7 +81,7 @@ fn fields_of<'a>(record: &Record<'a>) -> Described<'a> {
 #[derive(Clone, Debug)]
 pub enum Conn {
     Number(u64),
-    /// The name that the client gave. Several connections can have the same.
+    /// The name that the client gave, or that was inferred. Several connections can have the same.
     Name(String),
 }
 

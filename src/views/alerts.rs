@@ -1,5 +1,7 @@
 //! Picks out the findings and heartbeat gaps that are news to someone who watches a capture run.
 
+use std::net::SocketAddr;
+
 use foldhash::HashSet;
 
 use super::heartbeats::GapRow;
@@ -8,9 +10,9 @@ use crate::model::{Code, Connection, Finding, Record, View, Views};
 pub struct Alerts {
     /// An alert is raised only if the view that it belongs to is among these.
     views: Views,
-    /// The ongoing findings that have had their alert, by connection number and code. Each comes
-    /// again when it is complete, which is then no news.
-    announced: HashSet<(Option<u64>, Code)>,
+    /// The ongoing findings that have had their alert, by connection number, broker and code. Each
+    /// comes again when it is complete, which is then no news.
+    announced: HashSet<(Option<u64>, Option<SocketAddr>, Code)>,
 }
 
 pub enum Alert<'a> {
@@ -36,7 +38,11 @@ impl Alerts {
                 Some(Alert::HeartbeatGap(origin.connection.number, row))
             }
             Record::Finding(connection, finding) if self.views.has(View::Findings) => {
-                let key = (connection.map(|connection| connection.number), finding.code);
+                let key = (
+                    connection.map(|connection| connection.number),
+                    finding.server,
+                    finding.code,
+                );
                 if finding.ongoing {
                     self.announced.insert(key);
                 } else if self.announced.remove(&key) {

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::wire_excerpt;
 use crate::limits;
-use crate::model::{Connection, Origin};
+use crate::model::{Connection, Origin, Side, Source};
 
 /// One channel of one connection, or the whole connection.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -12,8 +12,9 @@ pub struct ChannelLabel {
     /// The number of the connection.
     pub connection: u64,
     pub channel: Option<u16>,
-    /// The name that the client gave the connection.
+    /// The name of the connection.
     pub name: Option<Box<[u8]>>,
+    pub is_name_inferred: bool,
 }
 
 impl ChannelLabel {
@@ -23,6 +24,15 @@ impl ChannelLabel {
             connection: connection.number,
             channel,
             name: name.map(|name| wire_excerpt::bytes(name, limits::NAME)),
+            is_name_inferred: connection.peers[Side::Client].name.source()
+                == Some(Source::Inferred),
+        }
+    }
+
+    /// Takes the connection's name, which it can get long after it opened.
+    pub fn update(&mut self, connection: &Connection) {
+        if self.name.is_none() && connection.name().is_some() {
+            *self = ChannelLabel::new(connection, self.channel);
         }
     }
 

@@ -1,14 +1,16 @@
-//! Who connected, and how it ended.
+//! Who connected, what they did, and how it ended.
 
 use std::io;
 use std::net::SocketAddr;
 
 use serde::{Deserialize, Serialize};
 
+use super::heartbeats::Timeout;
+use super::workload::{Workload, Workloads};
 use super::{Extent, Roster};
 use crate::model::{
-    Connection, End, GoodbyeRule, Protocol, Record, Severity, Side, Sides, Sink, Span, Stamp,
-    Totals, Urgency,
+    Connection, End, GoodbyeRule, Protocol, Record, Severity, Side, Sides, Sink, Source, Span,
+    Stamp, Totals, Urgency,
 };
 
 /// The report never has room for more rows than this.
@@ -22,6 +24,15 @@ pub struct Connections {
     pub broker: Option<Broker>,
     pub has_several_brokers: bool,
     pub has_several_protocols: bool,
+    /// Some connection began before the capture.
+    pub has_mid_stream: bool,
+    /// Some connection's heartbeat timeout is known.
+    pub has_timeouts: bool,
+    /// Some connection has ended.
+    pub has_endings: bool,
+    /// How many connections have something from the broker's own listing.
+    pub listed: u64,
+    pub workloads: Workloads,
     first_protocol: Option<&'static Protocol>,
     /// A connection's number and its worst finding. Its findings come just before its own record.
     worst_finding: Option<(u64, Severity)>,
@@ -39,6 +50,7 @@ pub struct ConnectionRow {
     /// The severity of its worst finding, if that is a warning or an error.
     pub trouble: Option<Severity>,
     pub name: Option<String>,
+    pub is_name_inferred: bool,
     pub client: SocketAddr,
     pub proxy: Option<SocketAddr>,
     pub server: SocketAddr,
@@ -53,12 +65,16 @@ pub struct ConnectionRow {
     pub lasted: Span,
     /// It is `None` if the connection is encrypted, so that nothing could be counted.
     pub traffic: Option<Traffic>,
+    pub timeout: Timeout,
     pub close: Close,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Traffic {
     pub totals: Totals,
+    pub workload: Workload,
+    /// How many heartbeats both sides have sent.
+    pub heartbeats: u64,
     /// Whether the capture holds packets from each side.
     pub captured: Sides<bool>,
     /// Its messages are counted on the other leg of a proxy.
@@ -95,6 +111,11 @@ impl Connections {
             broker: None,
             has_several_brokers: false,
             has_several_protocols: false,
+            has_mid_stream: false,
+            has_timeouts: false,
+            has_endings: false,
+            listed: 0,
+            workloads: Workloads::default(),
             first_protocol: None,
             worst_finding: None,
         }
@@ -116,13 +137,19 @@ impl Connections {
         self.has_several_protocols |=
             *self.first_protocol.get_or_insert(opening.protocol) != opening.protocol;
 
+        self.has_mid_stream |= opening.mid_stream;
+        self.has_timeouts |= connection.heartbeat().is_some();
+        self.has_endings |= connection.ending.is_some();
+        self.listed += u64::from(is_listed(connection));
+
+        let workload = self.workloads.take(connection.number);
         let trouble = self
             .worst_finding_of(connection)
             .filter(|&severity| severity > Severity::Info);
         let rank = (trouble, connection.totals.messages());
         let extent = self.extent;
         self.roster.offer(connection.number, rank, || {
-            ConnectionRow::of(connection, trouble, extent)
+            ConnectionRow::of(connection, workload, trouble, extent)
         });
     }
 
@@ -141,7 +168,7 @@ impl Sink for Connections {
                     Some((connection.number, earlier.max(finding.code.severity())));
             }
             Record::Connection(connection) => self.add(connection),
-            _ => {}
+            _ => self.workloads.record(record),
         }
     }
 
@@ -151,13 +178,29 @@ impl Sink for Connections {
 }
 
 impl ConnectionRow {
-    fn of(connection: &Connection, trouble: Option<Severity>, extent: Extent) -> Self {
+    /// Returns whether it shows anything that was inferred.
+    pub fn has_inferred(&self) -> bool {
+        let mut queues = self
+            .traffic
+            .iter()
+            .flat_map(|traffic| &traffic.workload.queues.named);
+        self.is_name_inferred || self.timeout.is_inferred() || queues.any(|queue| queue.is_inferred)
+    }
+
+    fn of(
+        connection: &Connection,
+        workload: Workload,
+        trouble: Option<Severity>,
+        extent: Extent,
+    ) -> Self {
         let opening = &connection.opening;
         let is_readable = !opening.protocol.is_encrypted();
         ConnectionRow {
             number: connection.number,
             trouble,
             name: connection.name().map(String::from),
+            is_name_inferred: connection.peers[Side::Client].name.source()
+                == Some(Source::Inferred),
             client: opening.client,
             proxy: opening.proxy,
             server: opening.server,
@@ -173,9 +216,12 @@ impl ConnectionRow {
             lasted: connection.lasted(),
             traffic: is_readable.then(|| Traffic {
                 totals: connection.totals,
+                workload,
+                heartbeats: connection.peers.0.iter().map(|peer| peer.heartbeats).sum(),
                 captured: Sides::from_fn(|side| connection.peers[side].captured),
                 is_repeat: connection.is_repeat,
             }),
+            timeout: Timeout::of(connection),
             close: Close::of(connection),
         }
     }
@@ -198,6 +244,18 @@ impl Close {
             End::Reset => Close::Reset { by, is_abrupt },
         }
     }
+}
+
+/// Returns whether the broker's own listing has told us something about the connection.
+fn is_listed(connection: &Connection) -> bool {
+    let client = &connection.peers[Side::Client];
+    let sources = [
+        client.name.source(),
+        client.timeout.source(),
+        connection.user.source(),
+        connection.vhost.source(),
+    ];
+    sources.contains(&Some(Source::BrokerState))
 }
 
 /// Returns the name and version of the client's library, without the words that all libraries have.

@@ -5,11 +5,12 @@ use std::io;
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
-use super::{Extent, Roster};
+use super::{ChannelLabel, Extent, Roster};
 use crate::model::{
     Connection, HeartbeatGap, HeartbeatRule, HeartbeatVerdict, Mark, Origin, Peer, Record, Side,
-    Sides, SilenceEnd, Sink, Span, Stamp, Urgency,
+    Sides, SilenceEnd, Sink, Source, Span, Stamp, Urgency,
 };
+use crate::schema::heartbeat_source;
 
 /// The report never has room for more rows than this.
 const BRIEF_ROWS: usize = 4;
@@ -19,6 +20,7 @@ pub struct Heartbeats {
     pub roster: Roster<Rank, HeartbeatRow>,
     /// Some connection's timeout is [`Timeout::Unknown`].
     pub has_unknown_timeouts: bool,
+    pub has_inferred_timeouts: bool,
     /// The gaps of the connections that are still open, by their numbers.
     gaps: HashMap<u64, Vec<GapRow>>,
 }
@@ -33,8 +35,7 @@ pub struct Rank {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct HeartbeatRow {
-    pub number: u64,
-    pub name: Option<String>,
+    pub connection: ChannelLabel,
     pub timeout: Timeout,
     /// A side that was not captured is `None`.
     pub sides: Sides<Option<SideRow>>,
@@ -50,10 +51,8 @@ pub enum Timeout {
     /// The peers may have agreed on one where the capture does not show it.
     Unknown,
     NeverAgreed,
-    Off,
-    Agreed(Span),
-    /// It comes from `--heartbeat`.
-    Given(Span),
+    /// Zero means that heartbeats are off.
+    Known(Span, Source),
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -81,6 +80,7 @@ pub struct GapRow {
     /// The packet that ended the silence or the capture.
     pub until: Stamp,
     pub gap: HeartbeatGap,
+    pub is_timeout_inferred: bool,
 }
 
 impl Heartbeats {
@@ -89,6 +89,7 @@ impl Heartbeats {
             extent,
             roster: Roster::new(extent, BRIEF_ROWS),
             has_unknown_timeouts: false,
+            has_inferred_timeouts: false,
             gaps: HashMap::default(),
         }
     }
@@ -96,6 +97,7 @@ impl Heartbeats {
     fn add(&mut self, connection: &Connection) {
         let timeout = Timeout::of(connection);
         self.has_unknown_timeouts |= timeout == Timeout::Unknown;
+        self.has_inferred_timeouts |= timeout.is_inferred();
         let has_gaps = connection
             .peers
             .0
@@ -109,8 +111,7 @@ impl Heartbeats {
         let has_chart = has_gaps || self.extent > Extent::Brief;
         let gaps = self.gaps.remove(&connection.number).unwrap_or_default();
         self.roster.offer(connection.number, rank, || HeartbeatRow {
-            number: connection.number,
-            name: connection.name().map(String::from),
+            connection: ChannelLabel::new(connection, None),
             timeout,
             sides: Sides::from_fn(|side| SideRow::of(connection, &connection.peers[side])),
             verdict: connection.heartbeat_verdict,
@@ -141,22 +142,22 @@ impl Sink for Heartbeats {
 }
 
 impl Timeout {
-    fn of(connection: &Connection) -> Timeout {
+    pub fn of(connection: &Connection) -> Timeout {
         let is_one_sided = connection.peers.0.iter().any(|peer| !peer.captured);
         let may_be_unseen = match connection.opening.protocol.heartbeats {
             HeartbeatRule::Negotiated(_) => connection.opening.mid_stream || is_one_sided,
             HeartbeatRule::Never => false,
             HeartbeatRule::Unreadable => true,
         };
-        match connection.heartbeat() {
+        match connection.heartbeat().zip(heartbeat_source(connection)) {
             None if may_be_unseen => Timeout::Unknown,
             None => Timeout::NeverAgreed,
-            Some(Span::ZERO) => Timeout::Off,
-            Some(timeout) if connection.peers[Side::Client].has_timeout_from_flag() => {
-                Timeout::Given(timeout)
-            }
-            Some(timeout) => Timeout::Agreed(timeout),
+            Some((timeout, source)) => Timeout::Known(timeout, source),
         }
+    }
+
+    pub fn is_inferred(self) -> bool {
+        matches!(self, Timeout::Known(_, Source::Inferred))
     }
 }
 
@@ -213,6 +214,8 @@ impl GapRow {
             side: origin.from,
             until: origin.stamp,
             gap: *gap,
+            is_timeout_inferred: origin.connection.peers[origin.from].timeout.source()
+                == Some(Source::Inferred),
         }
     }
 }

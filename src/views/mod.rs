@@ -23,6 +23,7 @@ mod temporary_file;
 pub mod timeline;
 pub mod topology;
 pub mod wire_excerpt;
+pub mod workload;
 
 pub use best::Best;
 pub use channel_label::ChannelLabel;

@@ -3,15 +3,33 @@
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
+use super::ChannelLabel;
 use super::tally::Activity;
-use crate::model::{Code, GoodbyeRule, Other, Protocol, Record, Severity, Sink, Summary, Totals};
+use super::workload::Places;
+use crate::model::{
+    Code, GoodbyeRule, Origin, Other, Outcome, Protocol, Record, Settlement, Severity, Side, Sink,
+    Summary, Totals,
+};
 
 #[derive(Default)]
 pub struct Overview {
     /// It is `None` until the capture has ended.
     pub summary: Option<Summary>,
-    /// The codes of all errors and warnings. Causes come before their likely consequences.
-    pub trouble: BTreeSet<Code>,
+    pub trouble: Trouble,
+    pub rejections: Rejections,
+}
+
+/// The code of each error and warning, with the code that it follows from.
+#[derive(Default)]
+pub struct Trouble(BTreeSet<(Code, Option<Code>)>);
+
+/// Where deliveries were rejected without requeue.
+#[derive(Default)]
+pub struct Rejections {
+    pub queues: Places,
+    /// The connection that rejected the first. It stands in for queues that are unknown.
+    pub first_consumer: Option<ChannelLabel>,
+    pub has_other_consumers: bool,
 }
 
 impl Sink for Overview {
@@ -20,18 +38,86 @@ impl Sink for Overview {
             Record::Finding(_, finding)
                 if finding.code.severity() > Severity::Info && !finding.ongoing =>
             {
-                self.trouble.insert(finding.code);
+                self.trouble.0.insert((finding.code, finding.caused_by));
             }
+            Record::Settlement(origin, settlement) => self.rejections.add(origin, settlement),
             Record::Summary(summary) => self.summary = Some(Summary::clone(summary)),
             _ => {}
         }
     }
 }
 
+impl Trouble {
+    /// Returns the codes of the root causes, and those that only ever follow from another.
+    pub fn causes_and_consequences(&self) -> (Vec<Code>, Vec<Code>) {
+        let codes: BTreeSet<_> = self.0.iter().map(|&(code, _)| code).collect();
+        let is_root = |code: &Code| {
+            let mut causes = self.0.iter().filter(|(other, _)| other == code);
+            causes.any(|(_, cause)| {
+                cause.is_none_or(|cause| cause == *code || !codes.contains(&cause))
+            })
+        };
+        match codes.iter().copied().partition::<Vec<_>, _>(is_root) {
+            // Codes can follow from each other in a loop.
+            (roots, rest) if roots.is_empty() => (rest, roots),
+            parts => parts,
+        }
+    }
+}
+
+impl Rejections {
+    /// Takes any settlement. The report calls this directly.
+    pub fn add(&mut self, origin: &Origin<'_>, settlement: &Settlement<'_>) {
+        if settlement.requeue != Some(false)
+            || settlement.outcome == Outcome::Ack
+            || origin.from != Side::Client
+        {
+            return;
+        }
+        self.queues.add(settlement.queue.unwrap_or_default(), 1);
+        let first = self
+            .first_consumer
+            .get_or_insert_with(|| ChannelLabel::new(origin.connection, None));
+        self.has_other_consumers |= first.connection != origin.connection.number;
+    }
+}
+
+/// One way to have more judged.
+pub struct NextStep<'a> {
+    pub advice: &'a str,
+    pub commands: Vec<&'a str>,
+}
+
+/// Returns the advice on all that was not judged, with no sentence and no command given twice.
+pub fn next_steps(summary: &Summary) -> Vec<NextStep<'_>> {
+    let mut steps: Vec<NextStep<'_>> = Vec::new();
+    for unjudged in &summary.unjudged {
+        if steps.iter().all(|step| step.advice != unjudged.advice) {
+            steps.push(NextStep {
+                advice: &unjudged.advice,
+                commands: Vec::new(),
+            });
+        }
+        for command in &unjudged.commands {
+            let is_new = steps
+                .iter()
+                .all(|step| !step.commands.contains(&command.as_str()));
+            if is_new
+                && let Some(step) = steps.iter_mut().find(|step| step.advice == unjudged.advice)
+            {
+                step.commands.push(command);
+            }
+        }
+    }
+    steps
+}
+
 #[derive(Clone, Copy)]
 pub enum Verdict {
-    /// There is broker traffic, and no error or warning.
+    /// There is broker traffic, all of it could be judged, and there is no error or warning.
     Healthy,
+    /// There is no error or warning, but the capture could hide one.
+    Inconclusive,
     /// There is no error or warning, but also nothing to judge.
     NoBrokerTraffic,
     /// There are findings, of which the worst has this severity.
@@ -44,16 +130,19 @@ impl Verdict {
             Verdict::Trouble(Severity::Error)
         } else if summary.warnings > 0 {
             Verdict::Trouble(Severity::Warning)
-        } else if has_broker_traffic(summary) {
+        } else if !has_broker_traffic(summary) {
+            Verdict::NoBrokerTraffic
+        } else if summary.unjudged.is_empty() {
             Verdict::Healthy
         } else {
-            Verdict::NoBrokerTraffic
+            Verdict::Inconclusive
         }
     }
 }
 
+/// An error with no connection is about attempts to reach a broker, which count as its traffic.
 pub fn has_broker_traffic(summary: &Summary) -> bool {
-    summary.connections > 0 || summary.totals.messages() > 0
+    summary.errors > 0 || summary.connections > 0 || summary.totals.messages() > 0
 }
 
 /// Returns whether some connection was encrypted, so that its messages could not be counted.

@@ -1,7 +1,7 @@
 //! Writes a line for each alert, for someone who watches a capture run.
 
 use super::commands::Margin;
-use super::kit::{Clock, Page};
+use super::kit::{Clock, Ink, Page};
 use super::{Listing, findings, heartbeats};
 use crate::model::{Record, Views};
 use crate::views::alerts::{Alert, Alerts};
@@ -26,6 +26,7 @@ impl Listing for AlertListing {
         let Some(alert) = self.alerts.check(record) else {
             return;
         };
+        let clock = page.style.clock.clone();
         page.write(|line| match alert {
             Alert::HeartbeatGap(connection, gap) => {
                 self.margin.write(line, gap.until, connection, None);
@@ -35,10 +36,15 @@ impl Listing for AlertListing {
                 if let Some(connection) = connection {
                     self.margin
                         .write(line, connection.last, connection.number, finding.channel);
+                } else if let Some(stamp) = finding.stamp {
+                    line.append(&clock.moment(stamp, 6).in_ink(Ink::Dim))
+                        .put("  ");
                 }
-                line.append(&findings::title(finding))
-                    .put("  ")
-                    .show(&finding.summary);
+                line.append(&findings::title(finding)).put("  ");
+                if let Some(server) = finding.server {
+                    line.show(server).put("  ");
+                }
+                line.show(&finding.summary);
             }
         });
     }

@@ -1,32 +1,39 @@
 //! Draws the connections view as a table.
 
 use super::kit::describe::{self, NAME};
-use super::kit::units::Count;
+use super::kit::units::Counted;
 use super::kit::{Column, Ink, Page, Style, Text, text};
 use super::report::max_lines;
-use super::{Panel, roster, summary};
-use crate::model::{Side, View};
+use super::{Panel, heartbeats, roster, workload};
+use crate::model::View;
 use crate::views::Extent;
-use crate::views::connections::{Broker, Close, ConnectionRow, Connections, Traffic};
+use crate::views::connections::{Broker, Close, ConnectionRow, Connections};
 
 /// Times are shown to the millisecond.
 const DECIMALS: usize = 3;
 
+const COLUMN_COUNT: usize = 13;
+
 /// A narrow terminal drops the spare columns, the lowest number first.
-const COLUMNS: [Column; 12] = [
-    Column::right("Conn"),
-    Column::left("Name"),
-    Column::left("Client"),
-    Column::left("Broker").spare(6),
-    Column::left("Protocol").spare(3),
-    Column::left("Library").spare(1),
-    Column::left("User").spare(4),
-    Column::left("Vhost").spare(2),
-    Column::left("Started").spare(0),
-    Column::left("Messages"),
-    Column::right("Lasted").spare(5),
-    Column::left("End"),
-];
+fn columns(view: &Connections) -> [Column; COLUMN_COUNT] {
+    // A timeout that the peers agreed on in the capture is less of a surprise.
+    let heartbeat_rank = if view.has_mid_stream { 8 } else { 1 };
+    [
+        Column::right("Conn"),
+        Column::left("Name"),
+        Column::left("Client").unbroken(),
+        Column::left("Broker").unbroken().spare(7),
+        Column::left("Protocol").spare(4),
+        Column::left("Library").spare(2),
+        Column::left("User").spare(5),
+        Column::left("Vhost").spare(3),
+        Column::left("Started").spare(0),
+        Column::left("Does"),
+        Column::right("Heartbeat").spare(heartbeat_rank),
+        Column::right("Lasted").spare(6),
+        Column::left("End"),
+    ]
+}
 
 impl Panel for Connections {
     fn draw(&self, page: &mut Page) {
@@ -59,6 +66,22 @@ fn draw_rows(view: &Connections, broker: &Broker, page: &mut Page, count: usize)
             remark.put(" (").append(&software).put(")");
         }
     }
+    if view
+        .roster
+        .rows(count)
+        .flatten()
+        .any(|row| row.has_inferred())
+    {
+        remark
+            .separate("; ")
+            .put("~ marks what was inferred from the traffic");
+    }
+    if view.listed > 0 {
+        remark.separate("; ").show(format_args!(
+            "the broker's state filled in {}",
+            Counted(view.listed, "connection")
+        ));
+    }
     page.heading("Connections", &remark);
 
     let style = page.style.clone();
@@ -67,11 +90,11 @@ fn draw_rows(view: &Connections, broker: &Broker, page: &mut Page, count: usize)
         .rows(count)
         .map(|row| Ok(cells(view, &row?, &style)));
     let hidden = view.roster.total.saturating_sub(count as u64);
-    roster::draw_table(page, View::Connections, &COLUMNS, rows, hidden);
+    roster::draw_table(page, View::Connections, &columns(view), rows, hidden);
 }
 
 /// A column whose cells are all empty is left out of the table.
-fn cells(view: &Connections, row: &ConnectionRow, style: &Style) -> [Text; COLUMNS.len()] {
+fn cells(view: &Connections, row: &ConnectionRow, style: &Style) -> [Text; COLUMN_COUNT] {
     let room = style.extent.room(NAME);
     let number = match row.trouble {
         Some(severity) => text!(
@@ -101,10 +124,23 @@ fn cells(view: &Connections, row: &ConnectionRow, style: &Style) -> [Text; COLUM
         Some(started) => style.clock.moment(started, DECIMALS),
         None => "earlier".into(),
     };
+    let does = match &row.traffic {
+        Some(traffic) => workload::describe(traffic, room),
+        None => Text::of(Ink::Dim, "encrypted"),
+    };
+    let heartbeat = view.has_timeouts.then(|| heartbeats::timeout(row.timeout));
+    // In the report, the totals have said so if all are still open.
+    let end = (view.has_endings || style.extent > Extent::Brief).then(|| close(row.close));
     let at_least = if row.started.is_none() { ">" } else { "" };
     [
         number,
-        name(&row.name, room),
+        Text::join(
+            [
+                describe::mark(row.is_name_inferred).into(),
+                name(&row.name, room),
+            ],
+            "",
+        ),
         client,
         broker,
         protocol,
@@ -112,37 +148,16 @@ fn cells(view: &Connections, row: &ConnectionRow, style: &Style) -> [Text; COLUM
         name(&row.user, room),
         name(&row.vhost, room),
         started,
-        row.traffic
-            .as_ref()
-            .map_or(Text::of(Ink::Dim, "encrypted"), traffic),
+        does,
+        heartbeat.unwrap_or_default(),
         text!("{at_least}{}", row.lasted),
-        close(row.close),
+        end.unwrap_or_default(),
     ]
 }
 
 fn name(name: &Option<String>, room: usize) -> Text {
     let name = name.as_deref().unwrap_or_default();
     Text::build(|text| text.wire_up_to(name.as_bytes(), room))
-}
-
-fn traffic(traffic: &Traffic) -> Text {
-    let mut lines = Vec::new();
-    for (count, what) in summary::message_counts(&traffic.totals) {
-        lines.push(text!("{} {what}", Count(count)));
-    }
-    for side in Side::BOTH {
-        if !traffic.captured[side] {
-            lines.push(text!(Ink::Dim, "{} not captured", side.noun()));
-        }
-    }
-    if traffic.is_repeat {
-        lines.push(Text::of(Ink::Dim, "seen twice"));
-    }
-    if lines.is_empty() {
-        Text::of(Ink::Dim, "none")
-    } else {
-        Text::join(lines, "\n")
-    }
 }
 
 /// As in "closed by client" or "reset by broker".

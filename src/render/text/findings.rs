@@ -1,16 +1,25 @@
 //! Draws the findings view: each story as a few paragraphs.
 
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
 use super::Panel;
 use super::kit::describe::{self, NAME};
 use super::kit::units::Count;
 use super::kit::{Ink, Page, Text, text};
 use super::report::max_lines;
 use crate::model::{Code, Finding};
-use crate::views::Extent;
-use crate::views::findings::{CodeGroup, Detail, Findings, Story, StoryConnection};
+use crate::views::findings::{
+    CodeGroup, Consequence, Detail, Diagnosis, Findings, Story, StoryConnection,
+};
+use crate::views::{ChannelLabel, Extent};
 
 /// In the report, a paragraph is cut after this many lines.
 const BRIEF_PARAGRAPH_HEIGHT: usize = 4;
+/// The report tells this many consequences under one cause.
+const BRIEF_CONSEQUENCES: usize = 4;
+/// A list of connections takes no further one once it is this wide.
+const LIST_WIDTH: usize = 90;
 /// The report's closing note needs this many lines, with the blank one above it.
 const CLOSING_NOTE_HEIGHT: usize = 2;
 /// This separates the parts of a line, and indents the paragraphs of a story.
@@ -20,7 +29,7 @@ impl Panel for Findings {
     fn draw(&self, page: &mut Page) {
         if self.extent == Extent::Brief {
             draw_within_budget(self, page);
-        } else if self.is_empty() {
+        } else if self.stories().next().is_none() {
             page.note(&"No findings.".into());
         } else {
             draw_all(self, page);
@@ -39,7 +48,7 @@ fn draw_all(findings: &Findings, page: &mut Page) {
         } else if listed.detail == Detail::Evidence {
             page.gap();
         }
-        draw_story(&listed.story, listed.detail, usize::MAX, page);
+        draw_story(&listed.story, listed.detail, page);
     });
 }
 
@@ -48,39 +57,151 @@ fn draw_all(findings: &Findings, page: &mut Page) {
 fn draw_within_budget(findings: &Findings, page: &mut Page) {
     let last_line = page.height() + max_lines::FINDINGS - CLOSING_NOTE_HEIGHT;
     let mut has_left_out = false;
-    for (index, (&code, group)) in findings.by_code.iter().enumerate() {
+    for (index, group) in findings.by_code.values().enumerate() {
         // A line is set aside for each later code, and one for the blank line after this one.
         let reserved = findings.by_code.len() - index;
         let height = last_line.saturating_sub(page.height() + reserved);
 
-        let details = group.first[0].report_details();
-        let levels_shown = page.fit(height, details.len(), |page, levels| {
-            draw_group(code, group, details[levels - 1], page);
+        // Each level adds detail to the first diagnosis, and then one more diagnosis is told.
+        let first = &group.diagnoses[0];
+        let details = first.story().report_details();
+        let most = details.len() + group.diagnoses.len() - 1;
+        let levels_shown = page.fit(height, most, |page, levels| {
+            let detail = details[levels.min(details.len()) - 1];
+            draw_group(
+                group,
+                detail,
+                1 + levels.saturating_sub(details.len()),
+                page,
+            );
         });
         match levels_shown {
             Some(_) => page.gap(),
-            None => page.clipped(&one_line(&group.first[0])),
+            None => page.clipped(&one_line(first)),
         }
-        has_left_out |= levels_shown != Some(details.len()) || group.count > 1;
+        has_left_out |= levels_shown != Some(most) || !group.is_single();
     }
     if has_left_out {
         page.note(&"--show findings tells each of these at length.".into());
     }
 }
 
-/// Draws a code's first story in this much detail, and the others that were kept on a line each.
-fn draw_group(code: Code, group: &CodeGroup, detail: Detail, page: &mut Page) {
-    draw_story(&group.first[0], detail, BRIEF_PARAGRAPH_HEIGHT, page);
-    for story in &group.first[1..] {
-        page.clipped(&one_line(story));
+/// Tells a code's first diagnosis in this much detail, and up to `told` of them with their advice.
+/// The others get a line each.
+fn draw_group(group: &CodeGroup, detail: Detail, told: usize, page: &mut Page) {
+    for (index, diagnosis) in group.diagnoses.iter().enumerate() {
+        if index == 0 {
+            draw_diagnosis(diagnosis, detail, page);
+        } else if index < told {
+            page.gap();
+            draw_diagnosis(diagnosis, Detail::Advice, page);
+        } else {
+            page.clipped(&one_line(diagnosis));
+        }
     }
-    let more = group.count - group.first.len() as u64;
-    if more > 0 {
+    if group.left_out > 0 {
+        let code = group.diagnoses[0].story().finding.code;
         page.paragraph(
             SPACING,
-            &text!(Ink::Dim, "and {} more of {code}", Count(more)),
+            &text!(Ink::Dim, "and {} more of {code}", Count(group.left_out)),
         );
     }
+}
+
+/// Tells one story for all, and says where else the same happened.
+fn draw_diagnosis(diagnosis: &Diagnosis, detail: Detail, page: &mut Page) {
+    let height = BRIEF_PARAGRAPH_HEIGHT;
+    let story = diagnosis.story();
+    draw_what_happened(story, detail, height, page);
+    draw_consequences_briefly(story, page);
+
+    for (index, case) in diagnosis.cases.iter().enumerate() {
+        let mut parts = Vec::new();
+        if index > 0 {
+            parts.extend([
+                subject(&case.story),
+                text!("{}", case.story.finding.summary),
+            ]);
+        }
+        if case.others > 0 {
+            let mut alike = Text::from(if index > 0 { "Likewise on " } else { "on " });
+            alike.append(&connection_list(case.named.iter(), case.others));
+            parts.push(alike);
+        }
+        if !parts.is_empty() {
+            page.paragraph_within(height, label("Also"), &Text::join(parts, SPACING));
+        }
+    }
+    let elsewhere = diagnosis.led_to_elsewhere();
+    if !elsewhere.is_empty() {
+        let text = Text::join(["where it led to".into(), code_counts(&elsewhere)], " ");
+        page.paragraph_within(height, label(""), &text);
+    }
+    draw_what_to_do(story, detail, height, page);
+}
+
+/// What followed on the story's own connection is told, and what followed an outage is counted.
+fn draw_consequences_briefly(story: &Story, page: &mut Page) {
+    let height = BRIEF_PARAGRAPH_HEIGHT;
+    let told = if story.connection.is_some() {
+        BRIEF_CONSEQUENCES
+    } else {
+        0
+    };
+    for consequence in story.consequences.iter().take(told) {
+        draw_consequence(consequence, height, page);
+    }
+    let more = story.consequences.len().saturating_sub(told) as u64;
+    if more == 0 {
+        return;
+    }
+    if told > 0 {
+        let text = text!("{} more, which --show findings lists", Count(more));
+        page.paragraph_within(height, label("Led to"), &text);
+        return;
+    }
+
+    let mut counts = BTreeMap::new();
+    story.count_consequences(&mut counts);
+    page.paragraph_within(height, label("Led to"), &code_counts(&counts));
+    let affected = story.affected_connections();
+    if !affected.is_empty() {
+        let list = connection_list(affected.iter(), affected.len() as u64);
+        page.paragraph_within(height, label("On"), &list);
+    }
+}
+
+/// As in "3 × abrupt-disconnect, connection-refused". The most frequent comes first.
+fn code_counts(counts: &BTreeMap<Code, u64>) -> Text {
+    let mut counts: Vec<_> = counts.iter().collect();
+    counts.sort_by_key(|&(_, &count)| Reverse(count));
+    let parts = counts.into_iter().map(|(code, &count)| {
+        let times = if count > 1 {
+            text!("{} ×", Count(count))
+        } else {
+            Text::default()
+        };
+        Text::join([times, Text::of(code.severity().into(), code)], " ")
+    });
+    Text::join(parts, ", ")
+}
+
+/// As in `conn 2 "billing", 3, 5/1 and 16 more`, out of `total`.
+fn connection_list<'a>(labels: impl Iterator<Item = &'a ChannelLabel>, total: u64) -> Text {
+    let mut list = Text::from("conn ");
+    let mut listed = 0;
+    for label in labels {
+        if list.width() > LIST_WIDTH {
+            break;
+        }
+        list.put(if listed > 0 { ", " } else { "" })
+            .append(&describe::channel(label));
+        listed += 1;
+    }
+    if total > listed {
+        list.show(format_args!(" and {} more", Count(total - listed)));
+    }
+    list
 }
 
 /// As in `✖ unknown-delivery-tag ×2`.
@@ -95,46 +216,64 @@ pub fn title(finding: &Finding) -> Text {
     title
 }
 
-/// Returns a story's title and its connection.
-fn headline(story: &Story) -> Text {
-    let mut headline = title(&story.finding);
-    if let Some(connection) = &story.connection {
-        headline
-            .put(SPACING)
-            .append(&describe::channel_as_title(&connection.label));
+/// Returns the connection or the broker that a story is about. It is empty if there is neither.
+fn subject(story: &Story) -> Text {
+    match (&story.connection, story.finding.server) {
+        (Some(connection), _) => describe::channel_as_title(&connection.label),
+        (None, Some(server)) => text!("{server}"),
+        (None, None) => Text::default(),
     }
-    headline
 }
 
-fn one_line(story: &Story) -> Text {
-    Text::join(
-        [headline(story), text!("{}", story.finding.summary)],
-        SPACING,
-    )
+fn headline(story: &Story) -> Text {
+    Text::join([title(&story.finding), subject(story)], SPACING)
+}
+
+fn one_line(diagnosis: &Diagnosis) -> Text {
+    let story = diagnosis.story();
+    let mut headline = headline(story);
+    if let others @ 1.. = diagnosis.count() - 1 {
+        headline.show(format_args!(" and {} more", Count(others)));
+    }
+    Text::join([headline, text!("{}", story.finding.summary)], SPACING)
+}
+
+fn draw_story(story: &Story, detail: Detail, page: &mut Page) {
+    draw_what_happened(story, detail, usize::MAX, page);
+    for consequence in &story.consequences {
+        draw_consequence(consequence, usize::MAX, page);
+    }
+    draw_what_to_do(story, detail, usize::MAX, page);
 }
 
 /// Each paragraph gets at most `height` lines.
-fn draw_story(story: &Story, detail: Detail, height: usize, page: &mut Page) {
-    let finding = &story.finding;
+fn draw_what_happened(story: &Story, detail: Detail, height: usize, page: &mut Page) {
     draw_headline(story, height, page);
-    page.paragraph_within(height, SPACING, &Text::of(Ink::Strong, &finding.summary));
+    page.paragraph_within(
+        height,
+        SPACING,
+        &Text::of(Ink::Strong, &story.finding.summary),
+    );
     if detail >= Detail::Evidence {
-        draw_evidence(finding, height, page);
+        draw_evidence(&story.finding, height, page);
     }
+}
 
-    for consequence in &story.consequences {
-        let text = Text::join(
-            [title(consequence), text!("{}", consequence.summary)],
-            SPACING,
-        );
-        page.paragraph_within(height, label("Led to"), &text);
-    }
-    if story.omitted_consequences > 0 {
-        let more = Count(story.omitted_consequences);
-        let text = text!("{more} more, which --show findings lists");
-        page.paragraph_within(height, label("Led to"), &text);
-    }
+fn draw_consequence(consequence: &Consequence, height: usize, page: &mut Page) {
+    let Consequence { finding, elsewhere } = consequence;
+    let place = elsewhere
+        .as_ref()
+        .map(describe::channel_as_title)
+        .unwrap_or_default();
+    let text = Text::join(
+        [title(finding), place, text!("{}", finding.summary)],
+        SPACING,
+    );
+    page.paragraph_within(height, label("Led to"), &text);
+}
 
+fn draw_what_to_do(story: &Story, detail: Detail, height: usize, page: &mut Page) {
+    let finding = &story.finding;
     if detail >= Detail::Advice {
         if let Some(cause) = &finding.cause {
             page.paragraph_within(height, label("Cause"), &text!("{cause}"));
@@ -196,8 +335,7 @@ fn draw_next_step(story: &Story, page: &mut Page) {
     let Some(step) = story.next_step() else {
         return;
     };
-    let invocation = page.style.input.invocation.as_deref();
-    let program = invocation.unwrap_or("amqp-inspect FILE");
+    let program = page.style.input.command();
     let mut command = text!("{program} --show {}", step.view);
     if let Some(number) = step.connection {
         command.put(" --conn ").number(number);

@@ -1,11 +1,13 @@
 //! Draws the heartbeats view: a table, and a strip chart for each connection.
 
-use super::kit::describe::{self, NAME};
+use super::kit::describe;
 use super::kit::units::{Count, Spread};
-use super::kit::{Column, Ink, Page, Text, text, value};
+use super::kit::{Column, Ink, Page, Text, text};
 use super::report::max_lines;
 use super::{Panel, roster};
-use crate::model::{HeartbeatVerdict, LateSides, Mark, Severity, Side, SilenceEnd, View};
+use crate::model::{
+    HeartbeatVerdict, LateSides, Mark, Severity, Side, SilenceEnd, Source, Span, View,
+};
 use crate::views::heartbeats::{Chart, GapRow, HeartbeatRow, Heartbeats, SideRow, Timeout};
 
 const COLUMNS: [Column; 7] = [
@@ -57,12 +59,14 @@ impl Panel for Heartbeats {
 
 /// Draws a table of at most `rows` connections, and charts for at most `charts` of them.
 fn draw_some(view: &Heartbeats, page: &mut Page, rows: usize, charts: usize) {
-    let remark = if view.has_unknown_timeouts {
-        "a gap is the longest silence; --heartbeat SECONDS supplies an unknown timeout"
-    } else {
-        "a gap is the longest silence"
-    };
-    page.heading("Heartbeats", &remark.into());
+    let mut remark = Text::from("a gap is the longest silence");
+    if view.has_inferred_timeouts {
+        remark.put("; ~ marks a timeout that was inferred");
+    }
+    if view.has_unknown_timeouts {
+        remark.put("; --heartbeat SECONDS supplies an unknown timeout");
+    }
+    page.heading("Heartbeats", &remark);
     let table = view.roster.rows(rows).map(|row| Ok(cells(&row?)));
     let hidden = view.roster.total.saturating_sub(rows as u64);
     roster::draw_table(page, View::Heartbeats, &COLUMNS, table, hidden);
@@ -103,8 +107,10 @@ pub fn silence(row: &GapRow) -> Text {
         gap.length
     );
     text.show(format_args!(
-        " (timeout {}) from pkt {}",
-        gap.timeout, gap.since.packet
+        " (timeout {}{}) from pkt {}",
+        describe::mark(row.is_timeout_inferred),
+        gap.timeout,
+        gap.since.packet
     ));
     match gap.ended_by {
         SilenceEnd::Traffic => text.put(" to pkt ").number(row.until.packet),
@@ -133,23 +139,25 @@ fn cells(row: &HeartbeatRow) -> [Text; COLUMNS.len()] {
     };
     let [client, broker] = &row.sides.0;
     [
-        text!("{}", row.number),
+        text!("{}", row.connection.connection),
         timeout(row.timeout),
         beats(client),
         longest_silence(client),
         beats(broker),
         longest_silence(broker),
-        verdict(row.verdict, severity),
+        verdict(row, severity),
     ]
 }
 
-fn timeout(timeout: Timeout) -> Text {
+/// As in "60 s", "~10 s" or "off".
+pub fn timeout(timeout: Timeout) -> Text {
+    let mark = describe::mark(timeout.is_inferred());
     match timeout {
         Timeout::Unknown => "unknown".into(),
         Timeout::NeverAgreed => "none".into(),
-        Timeout::Off => "off".into(),
-        Timeout::Agreed(timeout) => text!("{timeout}"),
-        Timeout::Given(timeout) => text!("{timeout}, given"),
+        Timeout::Known(Span::ZERO, _) => text!("{mark}off"),
+        Timeout::Known(timeout, Source::Flag) => text!("{timeout}, given"),
+        Timeout::Known(timeout, _) => text!("{mark}{timeout}"),
     }
 }
 
@@ -166,7 +174,7 @@ fn beats(side: &Option<SideRow>) -> Text {
     }
 }
 
-fn verdict(verdict: HeartbeatVerdict, severity: Severity) -> Text {
+fn verdict(row: &HeartbeatRow, severity: Severity) -> Text {
     let trouble = |sides, how| {
         let who = match sides {
             LateSides::One(side) => Side::noun(side),
@@ -174,7 +182,8 @@ fn verdict(verdict: HeartbeatVerdict, severity: Severity) -> Text {
         };
         text!(severity.into(), "{} {who} {how}", describe::sign(severity))
     };
-    match verdict {
+    match row.verdict {
+        HeartbeatVerdict::Disabled if row.timeout.is_inferred() => "~disabled".into(),
         HeartbeatVerdict::NotJudged => Text::of(Ink::Dim, "not judged"),
         HeartbeatVerdict::Disabled => "disabled".into(),
         HeartbeatVerdict::NoneDue => Text::of(Ink::Good, "ok, none was due"),
@@ -185,11 +194,7 @@ fn verdict(verdict: HeartbeatVerdict, severity: Severity) -> Text {
 }
 
 fn draw_chart(page: &mut Page, row: &HeartbeatRow, chart: &Chart) {
-    let mut title = text!("conn {}", row.number);
-    if let Some(name) = &row.name {
-        value::quoted(title.put(" "), name.as_bytes(), NAME);
-    }
-    let mut title = title.in_ink(Ink::Strong);
+    let mut title = describe::channel_as_title(&row.connection).in_ink(Ink::Strong);
     let origin = Text::join(
         ["0 is".into(), page.style.clock.moment(chart.started, 3)],
         " ",

@@ -19,6 +19,8 @@ mod stats;
 mod summary;
 pub(super) mod timeline;
 mod topology;
+mod unjudged;
+mod workload;
 
 pub use screen::Screen;
 pub use summary::warning;

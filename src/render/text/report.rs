@@ -3,7 +3,7 @@
 
 use super::Panel;
 use super::kit::{Page, Style};
-use super::summary::repeat_verdict;
+use super::summary::{draw_unjudged_after_findings, repeat_verdict};
 use crate::model::{Record, Sink, View};
 use crate::views::Extent;
 use crate::views::connections::Connections;
@@ -71,9 +71,14 @@ impl Sink for Report {
                 self.messages.message(origin.as_ref(), message, notes);
                 if let Some(origin) = origin {
                     self.timeline.message(origin, message, notes);
+                    self.connections
+                        .workloads
+                        .message(origin.connection.number, message, notes);
                 }
             }
-            Record::Settlement(..) => {}
+            Record::Settlement(origin, settlement) => {
+                self.overview.rejections.add(origin, settlement)
+            }
             _ => {
                 self.overview.record(record);
                 self.findings.record(record);
@@ -88,15 +93,18 @@ impl Sink for Report {
 impl Panel for Report {
     fn draw(&self, page: &mut Page) {
         page.style.extent = Extent::Brief;
-        let sections: [&dyn Panel; 6] = [
-            &self.overview,
-            &self.findings,
+        let sections: [&dyn Panel; 4] = [
             &self.connections,
             &self.messages,
             &self.timeline,
             &self.heartbeats,
         ];
         let top = page.height();
+        self.overview.draw(page);
+        page.gap();
+        self.findings.draw(page);
+        page.gap();
+        draw_unjudged_after_findings(&self.overview, page);
         for section in sections {
             page.gap();
             section.draw(page);

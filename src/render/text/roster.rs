@@ -9,7 +9,7 @@ use crate::model::View;
 use crate::views::Extent;
 
 /// In the report, a cell is cut after this many lines.
-const BRIEF_ROW_HEIGHT: usize = 2;
+const BRIEF_ROW_HEIGHT: usize = 4;
 
 /// `hidden` is the number of connections that have no row, and `view` is the view that has them all.
 pub fn draw_table<const N: usize>(

@@ -1,15 +1,14 @@
 //! Draws the summary view: the verdict, the totals, and the traffic that was not decoded.
 
-use std::collections::BTreeSet;
-
-use super::Panel;
 use super::kit::units::{Count, Counted, Size};
 use super::kit::{Ink, Page, Style, Text, describe, text};
+use super::{Panel, unjudged, workload};
 use crate::capture::LinkType;
-use crate::model::{Code, Other, Severity, Summary, Totals};
+use crate::model::{Other, Severity, Summary};
+use crate::views::Extent;
 use crate::views::summary::{
-    self, FinalState, Overview, Settled, Verdict, final_states, has_broker_traffic,
-    has_encrypted_traffic, has_unsupported_traffic, undecoded_traffic,
+    self, FinalState, Overview, Rejections, Settled, Trouble, Verdict, final_states,
+    has_broker_traffic, has_encrypted_traffic, has_unsupported_traffic, undecoded_traffic,
 };
 use crate::views::tally::Activity;
 
@@ -37,6 +36,10 @@ impl Panel for Overview {
             );
             page.paragraph_within(height::TOTALS, INDENT, &totals);
         }
+        if let rejected @ 1.. = summary.totals.rejected {
+            let sentence = rejections_sentence(rejected, &self.rejections);
+            page.paragraph_within(height::TOTALS, INDENT, &sentence);
+        }
         let capture = describe_capture(summary, &page.style).in_ink(Ink::Dim);
         page.paragraph_within(height::CAPTURE, INDENT, &capture);
 
@@ -50,7 +53,24 @@ impl Panel for Overview {
         if let Some(undecoded) = describe_undecoded(summary) {
             page.paragraph_within(height::UNDECODED, INDENT, &undecoded);
         }
+        if !defers_unjudged(summary, page) {
+            unjudged::draw(summary, page);
+        }
     }
+}
+
+/// Draws what was not judged, for a report that has shown its findings.
+pub fn draw_unjudged_after_findings(overview: &Overview, page: &mut Page) {
+    if let Some(summary) = &overview.summary
+        && defers_unjudged(summary, page)
+    {
+        unjudged::draw_briefly(summary, page);
+    }
+}
+
+/// In the report, nothing comes between the verdict and the findings that need not.
+fn defers_unjudged(summary: &Summary, page: &Page) -> bool {
+    page.style.extent == Extent::Brief && matches!(Verdict::of(summary), Verdict::Trouble(_))
 }
 
 /// Draws the verdict again, for the end of a report whose start has scrolled out of sight.
@@ -58,10 +78,10 @@ pub fn repeat_verdict(overview: &Overview, page: &mut Page) {
     let Some(summary) = &overview.summary else {
         return;
     };
-    let pointer = if overview.trouble.is_empty() {
-        ""
-    } else {
-        " See above, or --show findings."
+    let pointer = match Verdict::of(summary) {
+        Verdict::Trouble(_) => " See above, or --show findings.",
+        Verdict::Inconclusive => " See above, or --show summary.",
+        Verdict::Healthy | Verdict::NoBrokerTraffic => "",
     };
     draw_verdict(
         summary,
@@ -72,12 +92,19 @@ pub fn repeat_verdict(overview: &Overview, page: &mut Page) {
 }
 
 /// `remark` follows the verdict in the same paragraph.
-fn draw_verdict(summary: &Summary, trouble: &BTreeSet<Code>, remark: &Text, page: &mut Page) {
+fn draw_verdict(summary: &Summary, trouble: &Trouble, remark: &Text, page: &mut Page) {
     let sign_of = |severity: Severity| Text::of(severity.into(), describe::sign(severity));
     let (mut sign, mut sentence) = match Verdict::of(summary) {
         Verdict::Healthy => (
             Text::of(Ink::Good, "✔"),
             Text::of(Ink::Good, "No errors or warnings."),
+        ),
+        Verdict::Inconclusive => (
+            Text::of(Ink::Strong, "◐"),
+            Text::of(
+                Ink::Strong,
+                "Nothing wrong in what this capture shows, but it cannot show everything.",
+            ),
         ),
         Verdict::NoBrokerTraffic => (
             sign_of(Severity::Warning),
@@ -93,8 +120,8 @@ fn draw_verdict(summary: &Summary, trouble: &BTreeSet<Code>, remark: &Text, page
     page.paragraph_within(height::VERDICT, sign, &sentence);
 }
 
-/// As in "1 error, 2 warnings: channel-error, unacked."
-fn trouble_sentence(summary: &Summary, severity: Severity, codes: &BTreeSet<Code>) -> Text {
+/// As in "1 error, 2 warnings: channel-error. Led to unacked."
+fn trouble_sentence(summary: &Summary, severity: Severity, trouble: &Trouble) -> Text {
     let mut counts = Vec::new();
     for (count, noun) in [(summary.errors, "error"), (summary.warnings, "warning")] {
         if count > 0 {
@@ -102,21 +129,55 @@ fn trouble_sentence(summary: &Summary, severity: Severity, codes: &BTreeSet<Code
         }
     }
     let mut sentence = Text::join(counts, ", ").in_ink(severity.into());
-    for (index, code) in codes.iter().take(MAX_NAMED).enumerate() {
-        sentence
-            .put(if index == 0 { ": " } else { ", " })
-            .show(code);
-    }
-    if codes.len() > MAX_NAMED {
-        sentence.put(" and more");
+    let (causes, consequences) = trouble.causes_and_consequences();
+    for (lead, codes, ink) in [
+        (": ", causes, Ink::Strong),
+        (". Led to ", consequences, Ink::Plain),
+    ] {
+        for (index, code) in codes.iter().take(MAX_NAMED).enumerate() {
+            sentence
+                .put(if index == 0 { lead } else { ", " })
+                .paint(ink, code);
+        }
+        if codes.len() > MAX_NAMED {
+            sentence.put(" and more");
+        }
     }
     sentence.put(".");
     sentence
 }
 
-/// Returns each number of messages that is not zero, with the word that follows it.
-pub fn message_counts(totals: &Totals) -> impl Iterator<Item = (u64, &'static str)> {
-    summary::message_counts(totals).map(|(activity, count)| (count, activity.name()))
+/// As in "12 deliveries from jobs were rejected without requeue, ...".
+fn rejections_sentence(count: u64, rejections: &Rejections) -> Text {
+    let (noun, verb) = if count == 1 {
+        ("delivery", "was")
+    } else {
+        ("deliveries", "were")
+    };
+    let mut origin = workload::places("from", &rejections.queues, count, describe::NAME);
+    if let (true, Some(first)) = (origin.is_empty(), &rejections.first_consumer) {
+        let others = if rejections.has_other_consumers {
+            "and others"
+        } else {
+            ""
+        };
+        origin = Text::join(
+            [
+                "to".into(),
+                describe::channel_as_title(first),
+                others.into(),
+            ],
+            " ",
+        );
+    }
+    let parts = [
+        text!(Ink::Warning, "{} {noun}", Count(count)),
+        origin,
+        text!(Ink::Warning, "{verb} rejected without requeue"),
+    ];
+    let mut sentence = Text::join(parts, " ");
+    sentence.put(". A broker dead-letters or drops those.");
+    sentence
 }
 
 /// As in "10 published (10 confirmed), 8 delivered, 288 B of bodies."
@@ -125,6 +186,8 @@ fn messages_sentence(summary: &Summary) -> Text {
     if totals.messages() == 0 {
         return if has_encrypted_traffic(summary) {
             "No messages could be read.".into()
+        } else if summary.connections == 0 && summary.capture.packets > 0 {
+            "No connection was made.".into()
         } else {
             "No messages.".into()
         };
@@ -163,17 +226,24 @@ fn connections_sentence(summary: &Summary) -> Text {
         FinalState::StillOpen => "still open",
     };
     let connections = Counted(summary.connections, "connection");
-    match final_states(summary)[..] {
-        [] => Text::default(),
-        [(state, _)] => text!("{connections}, {}.", words(state)),
+    let mut sentence = match final_states(summary)[..] {
+        [] => return Text::default(),
+        [(state, _)] => text!("{connections}, {}", words(state)),
         ref states => {
             let counts: Vec<_> = states
                 .iter()
                 .map(|&(state, count)| format!("{} {}", Count(count), words(state)))
                 .collect();
-            text!("{connections}: {}.", counts.join(", "))
+            text!("{connections}: {}", counts.join(", "))
         }
-    }
+    };
+    match (summary.mid_stream, summary.connections) {
+        (0, _) => sentence.put("."),
+        (1, 1) => sentence.put("; it began before the capture."),
+        (some, all) if some == all => sentence.put("; all began before the capture."),
+        (some, _) => sentence.show(format_args!("; {} began before the capture.", Count(some))),
+    };
+    sentence
 }
 
 /// Returns the name of the input, its protocols, and how many packets it holds from when.

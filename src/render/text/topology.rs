@@ -290,7 +290,8 @@ fn route_traffic(route: &RouteRow<'_>) -> Text {
 fn publisher(client: &ChannelLabel) -> Text {
     match &client.name {
         Some(name) if name.len() <= describe::CLIENT_NAME => {
-            Text::build(|text| value::quoted(text, name, name.len()))
+            let mark = describe::mark(client.is_name_inferred);
+            Text::build(|text| value::quoted(text.put(mark), name, name.len()))
         }
         _ => text!("conn {}", client.connection),
     }
@@ -308,10 +309,11 @@ fn consumer_lines(consumers: &Listed<&Ranked<ConsumerStats>>) -> Vec<Vec<Text>> 
 fn consumer_line(ranked: &Ranked<ConsumerStats>) -> Vec<Text> {
     let consumer = &ranked.item;
     let polls = if consumer.polls { "polls" } else { "" };
+    let mark = describe::mark(consumer.is_flow_control_inferred());
     let flow_control = match consumer.flow_control() {
-        FlowControl::AutoAck => "auto-ack".into(),
-        FlowControl::Prefetch(limit) => text!("prefetch {}", Count(limit)),
-        FlowControl::Unlimited => "no prefetch limit".into(),
+        FlowControl::AutoAck => text!("{mark}auto-ack"),
+        FlowControl::Prefetch(limit) => text!("prefetch {mark}{}", Count(limit)),
+        FlowControl::Unlimited => text!("{mark}no prefetch limit"),
         FlowControl::Unknown => Text::default(),
     };
     let prefix = if ranked.is_approximate() { "≈" } else { "" };

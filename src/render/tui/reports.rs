@@ -13,10 +13,12 @@ use crate::render::text::kit::units::{Count, Counted};
 use crate::render::text::kit::{Ink, Page, Style, Text, text};
 use crate::render::text::timeline::draw_around;
 use crate::render::text::{Panel, panel};
+use crate::views::connections::Connections;
 use crate::views::heartbeats::GapRow;
 use crate::views::stats::Stats;
 use crate::views::summary::Overview;
 use crate::views::timeline::{ChannelKey, Timeline};
+use crate::views::workload::Workloads;
 
 pub struct Reports {
     style: Style,
@@ -32,6 +34,8 @@ pub struct Reports {
     /// How many connections there have been.
     connections: u64,
     finding_counts: BTreeMap<Severity, u64>,
+    /// Those of the open connections, and of the ended ones that are kept.
+    workloads: Workloads,
     overview: Overview,
     stats: Stats,
     timeline: Timeline,
@@ -60,6 +64,7 @@ impl Reports {
             ended_in_trouble: VecDeque::new(),
             connections: 0,
             finding_counts: BTreeMap::new(),
+            workloads: Workloads::default(),
             overview: Overview::default(),
             stats: Stats::default(),
             timeline: Timeline::new(style.extent),
@@ -101,7 +106,9 @@ impl Reports {
     /// A finding replaces its own early announcement.
     fn add_finding(&mut self, connection: Option<&Connection>, finding: &Finding) {
         let findings = &mut self.report_of(connection).findings;
-        let is_announcement = |known: &&mut Finding| known.ongoing && known.code == finding.code;
+        let is_announcement = |known: &&mut Finding| {
+            known.ongoing && (known.code, known.server) == (finding.code, finding.server)
+        };
         if let Some(announcement) = findings.iter_mut().find(is_announcement) {
             *announcement = finding.clone();
             return;
@@ -140,7 +147,10 @@ impl Reports {
         } else {
             &mut self.ended_well
         };
-        push_within(ended, report, BROWSED_CONNECTIONS);
+        let dropped = push_within(ended, report, BROWSED_CONNECTIONS);
+        if let Some(number) = dropped.and_then(|report| report.number()) {
+            self.workloads.take(number);
+        }
     }
 
     /// Draws the tab for the findings, the connections, the heartbeats or the statistics.
@@ -153,7 +163,7 @@ impl Reports {
             View::Findings => self.overview.draw(page),
             _ => {}
         }
-        let Some(mut panel) = panel(view, &self.style) else {
+        let Some(mut panel) = self.new_panel(view) else {
             return;
         };
         let shown = self.replay(&mut *panel);
@@ -166,6 +176,16 @@ impl Reports {
         }
         page.gap();
         panel.draw(page);
+    }
+
+    /// Messages are not replayed, so the connections get what was counted of them.
+    fn new_panel(&self, view: View) -> Option<Box<dyn Panel>> {
+        if view != View::Connections {
+            return panel(view, &self.style);
+        }
+        let mut connections = Connections::new(self.style.extent);
+        connections.workloads = self.workloads.clone();
+        Some(Box::new(connections))
     }
 
     /// Gives the kept records to a view, and returns how many connections they cover.
@@ -250,6 +270,7 @@ impl Sink for Reports {
             _ => {}
         }
         self.timeline.record(record);
+        self.workloads.record(record);
         self.overview.record(record);
         self.stats.record(record);
     }
@@ -264,10 +285,12 @@ impl Sink for Reports {
     }
 }
 
-/// Adds an item, and drops the oldest if there would be more than `most`.
-fn push_within<T>(items: &mut VecDeque<T>, item: T, most: usize) {
-    if items.len() == most {
-        items.pop_front();
-    }
+/// Adds an item, and takes out the oldest if there would be more than `most`.
+fn push_within<T>(items: &mut VecDeque<T>, item: T, most: usize) -> Option<T> {
     items.push_back(item);
+    if items.len() > most {
+        items.pop_front()
+    } else {
+        None
+    }
 }

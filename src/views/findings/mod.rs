@@ -3,26 +3,37 @@
 //! A finding and those that follow from it are shown together, as one [`Story`].
 
 mod causes;
+mod diagnosis;
+mod outages;
 mod story;
 
 use std::collections::BTreeMap;
 use std::io;
+use std::net::SocketAddr;
 
 use self::causes::group_by_cause;
-pub use self::story::{Detail, Story, StoryConnection};
+pub use self::diagnosis::{CodeGroup, Diagnosis};
+use self::outages::{concerns_outage, fold_into_outages};
+pub use self::story::{Consequence, Detail, Story, StoryConnection};
 use super::Extent;
 use super::spool::Spool;
 use crate::model::{Code, Connection, Finding, Record, Sink, Urgency};
 
-/// The report keeps this many stories of each code. The complete view shows as many in detail.
+/// The complete view shows this many stories of each code in detail.
 const STORIES_PER_CODE: usize = 3;
+/// This many stories can wait to be put with their outage, and as many outages besides. Any more
+/// stand alone.
+const OUTAGE_STORIES: usize = 8192;
 
 pub struct Findings {
     pub extent: Extent,
     batch: Option<Batch>,
     /// The findings that have been announced and are not yet complete. The report keeps none.
     ongoing: BTreeMap<OngoingKey, Story>,
-    /// The stories of each code. Causes come before their likely consequences.
+    /// The outages and what follows from them. They wait for the end, when each can be put with the
+    /// outage that is nearest in time.
+    of_outages: Vec<Story>,
+    /// The report's stories of each code. Causes come before their likely consequences.
     pub by_code: BTreeMap<Code, CodeGroup>,
     /// It holds all finished stories, unless the extent is brief.
     spool: Spool<Code, Story>,
@@ -38,17 +49,9 @@ struct Batch {
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct OngoingKey {
     connection: Option<u64>,
+    server: Option<SocketAddr>,
     code: Code,
     channel: Option<u16>,
-}
-
-/// The stories whose first finding has the same code.
-#[derive(Default)]
-pub struct CodeGroup {
-    /// In the report, it holds the first few and is never empty. Otherwise they are in the spool.
-    pub first: Vec<Story>,
-    /// The number of all of its stories.
-    pub count: u64,
 }
 
 /// A story in the complete view.
@@ -65,26 +68,19 @@ impl Findings {
             extent,
             batch: None,
             ongoing: BTreeMap::new(),
+            of_outages: Vec::new(),
             by_code: BTreeMap::new(),
             spool: Spool::default(),
         }
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.by_code.is_empty() && self.ongoing.is_empty() && self.batch.is_none()
     }
 
     /// Returns all stories so far in the order of their codes, including the unfinished ones.
     /// It is for the complete view: the report has its stories in [`by_code`](Self::by_code).
     pub fn stories(&self) -> impl Iterator<Item = io::Result<ListedStory>> {
         let mut unfinished: Vec<_> = self.ongoing.values().cloned().collect();
-        if let Some(batch) = &self.batch {
-            for (cause, consequences) in group_by_cause(&batch.findings) {
-                let connection = batch.connection.as_ref();
-                unfinished.push(Story::new(connection, cause, &consequences, self.extent));
-            }
-        }
-        let unfinished = unfinished
+        unfinished.extend(self.of_outages.iter().cloned());
+        unfinished.extend(self.batch.iter().flat_map(Batch::stories));
+        let unfinished = fold_into_outages(unfinished)
             .into_iter()
             .map(|story| (story.finding.code, story))
             .collect();
@@ -119,11 +115,12 @@ impl Findings {
         }
         let key = OngoingKey {
             connection: number_of(connection),
+            server: finding.server,
             code: finding.code,
             channel: finding.channel,
         };
         self.ongoing
-            .insert(key, Story::new(connection, finding, &[], self.extent));
+            .insert(key, Story::new(connection, finding, &[]));
     }
 
     fn add_complete(&mut self, connection: Option<&Connection>, finding: &Finding) {
@@ -137,6 +134,7 @@ impl Findings {
         // The finding replaces the announcements of its code on all channels of its connection.
         let key = |channel| OngoingKey {
             connection: number,
+            server: finding.server,
             code: finding.code,
             channel,
         };
@@ -158,20 +156,39 @@ impl Findings {
 
     /// Turns the waiting findings into stories.
     fn finish_batch(&mut self) {
-        let Some(batch) = self.batch.take() else {
-            return;
-        };
-        let connection = batch.connection.as_ref();
-        for (cause, consequences) in group_by_cause(&batch.findings) {
-            let story = || Story::new(connection, cause, &consequences, self.extent);
-            let group = self.by_code.entry(cause.code).or_default();
-            group.count += 1;
-            if self.extent > Extent::Brief {
-                self.spool.put(cause.code, &story());
-            } else if group.first.len() < STORIES_PER_CODE {
-                group.first.push(story());
+        for story in self.batch.take().iter().flat_map(Batch::stories) {
+            let has_room = self.of_outages.len() < OUTAGE_STORIES
+                || story.finding.code == Code::BrokerDown
+                    && self.of_outages.len() < 2 * OUTAGE_STORIES;
+            if has_room && concerns_outage(&story) {
+                self.of_outages.push(story);
+            } else {
+                self.keep(story);
             }
         }
+    }
+
+    fn finish(&mut self) {
+        self.finish_batch();
+        for story in fold_into_outages(std::mem::take(&mut self.of_outages)) {
+            self.keep(story);
+        }
+    }
+
+    fn keep(&mut self, story: Story) {
+        let code = story.finding.code;
+        if self.extent == Extent::Brief {
+            self.by_code.entry(code).or_default().add(story);
+        } else {
+            self.spool.put(code, &story);
+        }
+    }
+}
+
+impl Batch {
+    fn stories(&self) -> impl Iterator<Item = Story> {
+        group_by_cause(&self.findings)
+            .map(|(cause, consequences)| Story::new(self.connection.as_ref(), cause, &consequences))
     }
 }
 
@@ -182,7 +199,8 @@ impl Sink for Findings {
                 self.add_ongoing(connection, finding);
             }
             Record::Finding(connection, finding) => self.add_complete(connection, finding),
-            Record::Connection(_) | Record::Summary(_) => self.finish_batch(),
+            Record::Connection(_) => self.finish_batch(),
+            Record::Summary(_) => self.finish(),
             _ => {}
         }
     }

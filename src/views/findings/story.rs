@@ -1,25 +1,28 @@
 //! A finding, the connection that it is about, and the findings that follow from it.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::SocketAddr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::{Connection, Finding, Severity, View};
+use crate::model::{Code, Connection, Finding, Severity, View};
 use crate::views::ChannelLabel;
-use crate::views::Extent;
-use crate::views::connections::short_library;
 
-/// The report lists this many consequences under one cause.
-const BRIEF_CONSEQUENCES: usize = 4;
+use crate::views::connections::short_library;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Story {
     pub finding: Finding,
-    /// It is `None` if the finding is about the capture as a whole.
+    /// It is `None` if the finding is about a broker, or about the capture as a whole.
     pub connection: Option<StoryConnection>,
-    pub consequences: Vec<Finding>,
-    /// How many further consequences the report leaves out.
-    pub omitted_consequences: u64,
+    pub consequences: Vec<Consequence>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Consequence {
+    pub finding: Finding,
+    /// Its connection, if that is not the story's own.
+    pub elsewhere: Option<ChannelLabel>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -54,11 +57,10 @@ impl Story {
         connection: Option<&Connection>,
         finding: &Finding,
         consequences: &[&Finding],
-        extent: Extent,
     ) -> Story {
-        let listed = match extent {
-            Extent::Brief => consequences.len().min(BRIEF_CONSEQUENCES),
-            Extent::Complete | Extent::Full => consequences.len(),
+        let on_same_connection = |&finding: &&Finding| Consequence {
+            finding: finding.clone(),
+            elsewhere: None,
         };
         Story {
             finding: finding.clone(),
@@ -68,9 +70,53 @@ impl Story {
                 broker_address: connection.opening.server,
                 library: short_library(connection),
             }),
-            consequences: consequences[..listed].iter().copied().cloned().collect(),
-            omitted_consequences: (consequences.len() - listed) as u64,
+            consequences: consequences.iter().map(on_same_connection).collect(),
         }
+    }
+
+    /// Returns the broker that it is about, if any.
+    pub(super) fn server(&self) -> Option<SocketAddr> {
+        self.connection
+            .as_ref()
+            .map(|connection| connection.broker_address)
+            .or(self.finding.server)
+    }
+
+    /// Makes all of another story's findings its own consequences.
+    pub(super) fn absorb(&mut self, other: Story) {
+        let label = other.connection.map(|connection| connection.label);
+        let consequences = other
+            .consequences
+            .into_iter()
+            .map(|consequence| consequence.finding);
+        for finding in std::iter::once(other.finding).chain(consequences) {
+            let elsewhere = label.clone().map(|label| ChannelLabel {
+                channel: finding.channel,
+                ..label
+            });
+            self.consequences.push(Consequence { finding, elsewhere });
+        }
+    }
+
+    /// Adds one to the count of each consequence's code.
+    pub fn count_consequences(&self, counts: &mut BTreeMap<Code, u64>) {
+        for consequence in &self.consequences {
+            *counts.entry(consequence.finding.code).or_default() += 1;
+        }
+    }
+
+    /// Returns the other connections on which it had consequences, in order.
+    pub fn affected_connections(&self) -> BTreeSet<ChannelLabel> {
+        let labels = self
+            .consequences
+            .iter()
+            .filter_map(|consequence| consequence.elsewhere.clone());
+        labels
+            .map(|label| ChannelLabel {
+                channel: None,
+                ..label
+            })
+            .collect()
     }
 
     /// Returns the levels of detail at which the report may show it, the least first.

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use super::{Activity, Busiest, Counts, Name, Ranked, capped, capped_copy, vhost_of};
 use crate::model::{
-    Acks, Command, Consumer, ConsumerIdentity, Effect, Kind, Message, MessageNotes, Origin,
-    Outcome, Prefetch, Record, Settlement, Span,
+    Acks, Command, Consumer, ConsumerIdentity, ConsumerSources, Effect, Kind, Message,
+    MessageNotes, Origin, Outcome, Prefetch, Record, Settlement, Source, Span,
 };
 use crate::views::ChannelLabel;
 
@@ -20,6 +20,7 @@ pub struct ConsumerStats {
     pub queue: Option<Name>,
     acks: Acks,
     prefetch: Prefetch,
+    sources: ConsumerSources,
     pub counts: Counts,
     /// The longest time from a delivery to its ack.
     pub slowest_ack: Option<Span>,
@@ -40,6 +41,23 @@ pub enum FlowControl {
 }
 
 impl ConsumerStats {
+    pub fn is_queue_inferred(&self) -> bool {
+        self.sources.queue == Some(Source::Inferred)
+    }
+
+    pub fn is_flow_control_inferred(&self) -> bool {
+        let source = match self.flow_control() {
+            FlowControl::AutoAck => self.sources.acks,
+            FlowControl::Prefetch(_) | FlowControl::Unlimited => self.sources.prefetch,
+            FlowControl::Unknown => None,
+        };
+        source == Some(Source::Inferred) && !self.polls
+    }
+
+    /// Returns whether its name, its queue or its flow control was inferred.
+    pub fn has_inferred(&self) -> bool {
+        self.client.is_name_inferred || self.is_queue_inferred() || self.is_flow_control_inferred()
+    }
     pub fn flow_control(&self) -> FlowControl {
         match (self.acks, self.prefetch) {
             (Acks::Automatic, _) => FlowControl::AutoAck,
@@ -100,6 +118,7 @@ impl Consumers {
                 consumer.polls = false;
                 consumer.acks = acks;
                 consumer.prefetch = prefetch;
+                consumer.sources.acks = Some(Source::Wire);
                 return Some(consumer);
             }
         }
@@ -145,7 +164,12 @@ impl Consumers {
     /// Adds what the analysis knows about a consumer that has ended.
     fn add_ended(&mut self, origin: &Origin<'_>, ended: &Consumer) -> &mut ConsumerStats {
         let consumer = self.count(origin, Some(&ended.tag), ended.queue.as_deref(), 0);
+        consumer.acks = ended.acks;
         consumer.prefetch = ended.prefetch;
+        consumer.sources = ended.sources;
+        if consumer.queue.is_none() {
+            consumer.queue = ended.queue.as_deref().map(capped_copy);
+        }
         if ended.acks == Acks::Manual {
             consumer.max_unacked = consumer.max_unacked.max(Some(ended.max_unacked));
         }
@@ -166,6 +190,8 @@ impl Consumers {
             match (origin.connection.opening.protocol.consumer_identity, tag) {
                 (ConsumerIdentity::TagAndQueue, _) => (None, queue),
                 (ConsumerIdentity::Tag, Some(_)) => (None, None),
+                // The queue of a consumer that began before the capture can become known at any time.
+                (_, Some(_)) if origin.connection.opening.mid_stream => (origin.channel, None),
                 _ => (origin.channel, queue),
             };
         let identity = (
@@ -174,7 +200,7 @@ impl Consumers {
             tag.map(capped),
             identifying_queue.map(capped),
         );
-        self.busiest.count(identity, messages, || ConsumerStats {
+        let consumer = self.busiest.count(identity, messages, || ConsumerStats {
             client: ChannelLabel::of(origin),
             vhost: vhost_of(Some(origin)).map(capped_copy),
             tag: tag.map(capped_copy),
@@ -182,11 +208,22 @@ impl Consumers {
             queue: queue.map(capped_copy),
             acks: Acks::Unknown,
             prefetch: Prefetch::Unknown,
+            // Until its own record says otherwise, only a captured subscription makes these a fact.
+            sources: ConsumerSources {
+                acks: origin
+                    .connection
+                    .opening
+                    .mid_stream
+                    .then_some(Source::Inferred),
+                ..ConsumerSources::default()
+            },
             counts: Counts::default(),
             slowest_ack: None,
             max_unacked: None,
             stalled: Span::ZERO,
-        })
+        });
+        consumer.client.update(origin.connection);
+        consumer
     }
 
     /// Returns all consumers, the busiest first.

@@ -75,11 +75,6 @@ impl ChannelTimeline {
         }
     }
 
-    /// Takes the connection's name, which may have come after the timeline's first command.
-    pub fn update_label(&mut self, connection: &Connection) {
-        self.label = ChannelLabel::new(connection, self.label.channel);
-    }
-
     /// Adds a command: as the reply to a step, as one more of a step, or as a new step.
     #[inline(always)]
     pub fn command(

@@ -55,6 +55,8 @@ pub struct Timeline {
     closed_count: u64,
     /// The report had no room to follow some channels, so there were more than it has counted.
     pub is_partial: bool,
+    /// Some timeline is that of a login, and not of a channel.
+    pub has_logins: bool,
     /// Findings, with their connections' numbers. They wait for the connection's own record.
     pending_findings: Vec<(u64, Finding)>,
     /// The closed timelines that the report may show.
@@ -71,6 +73,7 @@ impl Timeline {
             open_count: 0,
             closed_count: 0,
             is_partial: false,
+            has_logins: false,
             pending_findings: Vec::new(),
             best: Best::new(MOST_CHANNELS),
             spool: Spool::default(),
@@ -143,6 +146,7 @@ impl Timeline {
         if let Some(timelines) = self.open.get_mut(origin.connection.number)
             && let Some(timeline) = timelines.get_mut(scope)
         {
+            timeline.label.update(origin.connection);
             timeline.message(origin.from, message, notes);
         }
     }
@@ -161,6 +165,7 @@ impl Timeline {
             return;
         }
 
+        self.has_logins |= command.purpose == Purpose::Connection && !connection.opening.mid_stream;
         let channel = key.scope.and(origin.channel);
         let mut timeline = ChannelTimeline::new(connection, channel, self.extent);
         let opens_channel = |effect: &Effect<'_>| matches!(effect, Effect::ChannelOpened);
@@ -213,7 +218,7 @@ impl Timeline {
                 connection: connection.number,
                 scope,
             };
-            timeline.update_label(connection);
+            timeline.label.update(connection);
             if self.extent == Extent::Brief {
                 let rank = Rank::of(key, &timeline);
                 self.best.offer(rank, || (key, timeline));

@@ -284,10 +284,7 @@ impl<'a> TreeBuilder<'a, '_> {
         }
     }
 
-    /// A queue that the capture does not show is given the consumers whose queue is unknown.
     fn consumers_of(&self, queue: &'a [u8]) -> &[&'a Ranked<ConsumerStats>] {
-        let is_seen = self.vhost.queues.contains_key(queue);
-        let queue = if is_seen { queue } else { &[] };
         self.consumers_by_queue
             .get(&(self.vhost_name, queue))
             .map_or(&[], Vec::as_slice)

@@ -32,6 +32,13 @@ pub struct Input {
     pub invocation: Option<String>,
 }
 
+impl Input {
+    /// Returns the start of a command that the user can run next.
+    pub fn command(&self) -> &str {
+        self.invocation.as_deref().unwrap_or("amqp-inspect FILE")
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub enum Times {
     /// Seconds since the first packet

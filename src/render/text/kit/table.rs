@@ -9,6 +9,8 @@ use super::{Ink, Text};
 const MARGIN: usize = 3;
 /// A column is narrowed below this width only when no spare column is left to drop.
 const READABLE: usize = 22;
+/// An unbroken column keeps its width while the others can have this much.
+const CRAMPED: usize = 10;
 /// The widest character takes this many columns.
 const NARROWEST: usize = 2;
 
@@ -19,6 +21,7 @@ pub struct Column {
     /// If it is spare, its place in the order in which columns are dropped from a table that is too
     /// wide.
     spare: Option<u8>,
+    is_unbroken: bool,
 }
 
 impl Column {
@@ -27,6 +30,7 @@ impl Column {
             title,
             alignment: CellAlignment::Left,
             spare: None,
+            is_unbroken: false,
         }
     }
 
@@ -34,6 +38,14 @@ impl Column {
         Column {
             alignment: CellAlignment::Right,
             ..Column::left(title)
+        }
+    }
+
+    /// Marks it as a column of words, such as addresses, that are hard to read when wrapped.
+    pub const fn unbroken(self) -> Column {
+        Column {
+            is_unbroken: true,
+            ..self
         }
     }
 
@@ -142,12 +154,24 @@ impl Grid {
             let Some((_, at)) = spare.min() else { break };
             shown.remove(at);
         }
-        let fits = |&cap: &usize| table_width(&shown, cap) <= width;
-        let cap = (NARROWEST..width).rev().find(fits).unwrap_or(NARROWEST);
-        for column in &mut shown {
-            column.width = column.width.min(cap);
-        }
-        shown
+        // A table that is too wide even so has to break its unbroken columns too.
+        let narrowed = |cap: usize, floor: usize| -> Vec<Measured> {
+            let narrow = |column: &Measured| {
+                let is_unbroken = self.columns[column.index].is_unbroken;
+                let cap = if is_unbroken { cap.max(floor) } else { cap };
+                Measured {
+                    index: column.index,
+                    width: column.width.min(cap),
+                }
+            };
+            shown.iter().map(narrow).collect()
+        };
+        let sparing = (CRAMPED..width).rev().map(|cap| narrowed(cap, READABLE));
+        let even = (NARROWEST..width).rev().map(|cap| narrowed(cap, 0));
+        sparing
+            .chain(even)
+            .find(|layout| table_width(layout, usize::MAX) <= width)
+            .unwrap_or_else(|| narrowed(NARROWEST, 0))
     }
 
     /// Returns the table's lines, with dim borders.

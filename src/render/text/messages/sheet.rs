@@ -114,7 +114,10 @@ impl<'a> ValueCells<'a> {
                     }
                     other => value::inline(&mut cell, other, room),
                 }
-                self.has_long_values |= cell.size() > room;
+                self.has_long_values |= match node.value() {
+                    Value::Text(string) => string.len() > room,
+                    _ => cell.plain().contains(LEFT_OUT),
+                };
 
                 let field = Field {
                     wire_type: row.wire_type,

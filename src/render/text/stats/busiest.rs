@@ -82,13 +82,22 @@ pub fn draw_consumers(stats: &Stats, page: &mut Page) {
         grid.row(consumer_cells(ranked, page.style.extent));
     }
     draw_table("Busiest consumers", &grid, &ranking, page);
+    if ranking.rows.iter().any(|ranked| ranked.item.has_inferred()) {
+        page.note(&"~ marks what was inferred from the traffic.".into());
+    }
 }
 
 fn consumer_cells(ranked: &Ranked<ConsumerStats>, extent: Extent) -> Vec<Text> {
     let consumer = &ranked.item;
     let mut cells = vec![
         describe::channel_as_client(&consumer.client),
-        name(consumer.queue.as_deref(), extent),
+        Text::join(
+            [
+                describe::mark(consumer.is_queue_inferred()).into(),
+                name(consumer.queue.as_deref(), extent),
+            ],
+            "",
+        ),
     ];
     for (activity, _) in COUNT_COLUMNS {
         cells.push(match consumer.counts[activity] {
@@ -98,11 +107,12 @@ fn consumer_cells(ranked: &Ranked<ConsumerStats>, extent: Extent) -> Vec<Text> {
         });
     }
 
+    let mark = describe::mark(consumer.is_flow_control_inferred());
     let prefetch = match consumer.flow_control() {
         _ if consumer.polls => Text::of(Ink::Dim, "polls"),
-        FlowControl::AutoAck => Text::of(Ink::Dim, "auto-ack"),
-        FlowControl::Prefetch(limit) => number(limit),
-        FlowControl::Unlimited => "no limit".into(),
+        FlowControl::AutoAck => text!(Ink::Dim, "{mark}auto-ack"),
+        FlowControl::Prefetch(limit) => text!("{mark}{}", Count(limit)),
+        FlowControl::Unlimited => text!("{mark}no limit"),
         FlowControl::Unknown => Text::default(),
     };
     let max_unacked = consumer.max_unacked.map(|most| number(most.into()));

@@ -37,8 +37,13 @@ fn draw_within_budget(view: &Timeline, highlights: &Highlights<'_>, page: &mut P
             fewest_steps.max(max_lines::TIMELINE / channels),
         );
         let over = if view.is_partial { "over " } else { "" };
+        let logins = if view.has_logins {
+            ", logins included"
+        } else {
+            ""
+        };
         let remark = text!(
-            "{channels} of {over}{}, logins included; all with --show timeline",
+            "{channels} of {over}{}{logins}; all with --show timeline",
             Count(view.total())
         );
 

@@ -40,12 +40,22 @@ pub fn place(text: &mut Text, connection: u64, channel: Option<u16>) -> &mut Tex
     }
 }
 
+/// Returns what goes before a value, to tell an inferred one from a fact.
+pub const fn mark(is_inferred: bool) -> &'static str {
+    if is_inferred { "~" } else { "" }
+}
+
 /// As in `conn 2/1 "thumbnailer"`.
 pub fn channel_as_title(label: &ChannelLabel) -> Text {
-    let mut text = Text::from("conn ");
+    Text::join(["conn".into(), channel(label)], " ")
+}
+
+/// As in `2/1 "thumbnailer"`.
+pub fn channel(label: &ChannelLabel) -> Text {
+    let mut text = Text::default();
     place(&mut text, label.connection, label.channel);
     if let Some(name) = &label.name {
-        value::quoted(text.put(" "), name, NAME);
+        value::quoted(text.put(" ").put(mark(label.is_name_inferred)), name, NAME);
     }
     text
 }
@@ -59,7 +69,7 @@ pub fn channel_as_client(label: &ChannelLabel) -> Text {
         } else {
             CLIENT_NAME
         };
-        value::quoted(&mut text, name, room).put(" ");
+        value::quoted(text.put(mark(label.is_name_inferred)), name, room).put(" ");
     }
     // Only after a name, and with a channel, is it plain what the numbers mean.
     if label.name.is_none() || label.channel.is_none() {
