@@ -123,16 +123,20 @@ fn draw_diagnosis(diagnosis: &Diagnosis, detail: Detail, page: &mut Page) {
                 text!("{}", case.story.finding.summary),
             ]);
         }
-        if case.others > 0 {
+        if case.alike.count > 0 {
             let mut alike = Text::from(if index > 0 { "Likewise on " } else { "on " });
-            alike.append(&connection_list(case.named.iter(), case.others));
+            alike.append(&connection_list(case.alike.named.iter(), case.alike.count));
             parts.push(alike);
         }
         if !parts.is_empty() {
             page.paragraph_within(height, label("Also"), &Text::join(parts, SPACING));
         }
     }
-    let elsewhere = diagnosis.led_to_elsewhere();
+    if diagnosis.rest.count > 0 {
+let list = connection_list(diagnosis.rest.named.iter(), diagnosis.rest.count);
+page.paragraph_within(height, label("Also"), &Text::join(["with other details, on".into(), list], " "));
+}
+let elsewhere = diagnosis.led_to_elsewhere();
     if !elsewhere.is_empty() {
         let text = Text::join(["where it led to".into(), code_counts(&elsewhere)], " ");
         page.paragraph_within(height, label(""), &text);

@@ -32,32 +32,34 @@ pub struct CodeGroup {
 pub struct Diagnosis {
     /// The first is told in full. It is never empty.
     pub cases: Vec<Case>,
+    /// The stories of any further cases.
+    pub rest: Untold,
 }
 
-/// Stories that differ only in their connections and their numbers.
+/// Stories that differ only in their connections, consumers and numbers.
 pub struct Case {
     /// The one that stands for all.
     pub story: Story,
-    /// The first few connections of the others.
+    pub alike: Untold,
+}
+
+/// What is kept of stories that are only counted.
+#[derive(Default)]
+pub struct Untold {
+    pub count: u64,
+    /// The first few of their connections.
     pub named: Vec<ChannelLabel>,
-    /// How many others there are.
-    pub others: u64,
-    /// How often the others led to each code.
+    /// How often they led to each code.
     led_to: BTreeMap<Code, u64>,
 }
 
 impl CodeGroup {
     pub(super) fn add(&mut self, story: Story) {
         let has_room = self.diagnoses.len() < DIAGNOSES_PER_CODE;
-        let same = self
-            .diagnoses
-            .iter_mut()
-            .find(|diagnosis| diagnosis.story().finding.advice == story.finding.advice);
+        let same = self.diagnoses.iter_mut().find(|diagnosis| is_same_diagnosis(diagnosis.story(), &story));
         match same {
-            Some(diagnosis) => self.left_out += u64::from(!diagnosis.add(story)),
-            None if has_room => self.diagnoses.push(Diagnosis {
-                cases: vec![Case::new(story)],
-            }),
+            Some(diagnosis) => diagnosis.add(story),
+            None if has_room => self.diagnoses.push(Diagnosis { cases: vec![Case::new(story)], rest: Untold::default() }),
             None => self.left_out += 1,
         }
     }
@@ -76,109 +78,107 @@ impl Diagnosis {
 
     /// Returns how many stories it holds.
     pub fn count(&self) -> u64 {
-        self.cases.iter().map(|case| 1 + case.others).sum()
+        self.cases.len() as u64 + self.untold().map(|untold| untold.count).sum::<u64>()
     }
 
     /// Returns how often the stories that are not told in full led to each code.
     pub fn led_to_elsewhere(&self) -> BTreeMap<Code, u64> {
         let mut counts = BTreeMap::new();
-        for (index, case) in self.cases.iter().enumerate() {
-            for (&code, count) in &case.led_to {
-                *counts.entry(code).or_default() += count;
-            }
-            if index > 0 {
-                case.story.count_consequences(&mut counts);
-            }
+        for (&code, count) in self.untold().flat_map(|untold| &untold.led_to) {
+            *counts.entry(code).or_default() += count;
+        }
+        for case in &self.cases[1..] {
+            case.story.count_consequences(&mut counts);
         }
         counts
     }
 
-    /// Returns false if there is no room for the story.
-    fn add(&mut self, story: Story) -> bool {
+    fn untold(&self) -> impl Iterator<Item = &Untold> {
+        self.cases.iter().map(|case| &case.alike).chain([&self.rest])
+    }
+
+    fn add(&mut self, mut story: Story) {
         // A later finding can know more, such as that the same idle time has recurred.
-        let is_better_informed = length_of_cause(&story) > length_of_cause(self.story());
-        let index = match self
-            .cases
-            .iter()
-            .position(|case| is_same_case(&case.story, &story))
-        {
+        let takes_the_lead = length_of_cause(&story) > length_of_cause(self.story());
+        let summary = gist(&story.finding.summary);
+        let same = self.cases.iter().position(|case| gist(&case.story.finding.summary) == summary);
+        let index = match same {
             Some(index) => {
-                self.cases[index].add(story, is_better_informed);
+                let case = &mut self.cases[index];
+                if takes_the_lead {
+                    std::mem::swap(&mut case.story, &mut story);
+                }
+                case.alike.add(story);
                 index
             }
-            None if self.cases.len() == CASES_PER_DIAGNOSIS => return false,
+            None if self.cases.len() == CASES_PER_DIAGNOSIS => return self.rest.add(story),
             None => {
                 self.cases.push(Case::new(story));
                 self.cases.len() - 1
             }
         };
-        if is_better_informed {
+        if takes_the_lead {
             self.cases[..=index].rotate_right(1);
         }
-        true
     }
 }
 
 impl Case {
     fn new(story: Story) -> Case {
-        Case {
-            story,
-            named: Vec::new(),
-            others: 0,
-            led_to: BTreeMap::new(),
-        }
-    }
-
-    fn add(&mut self, mut other: Story, takes_the_lead: bool) {
-        if takes_the_lead {
-            std::mem::swap(&mut self.story, &mut other);
-        }
-        self.others += 1;
-        other.count_consequences(&mut self.led_to);
-        if let Some(connection) = other.connection {
-            self.named.push(connection.label);
-            self.named.sort();
-            self.named.truncate(NAMED_CONNECTIONS);
-        }
+        Case { story, alike: Untold::default() }
     }
 }
 
-/// A finding that belongs to no connection, such as an outage, is always a case of its own.
-fn is_same_case(one: &Story, other: &Story) -> bool {
-    one.connection.is_some()
-        && other.connection.is_some()
-        && without_numbers(&one.finding.summary).eq(without_numbers(&other.finding.summary))
+impl Untold {
+    fn add(&mut self, story: Story) {
+        self.count += 1;
+        story.count_consequences(&mut self.led_to);
+        self.named.extend(story.connection.map(|connection| connection.label));
+        self.named.sort();
+        self.named.truncate(NAMED_CONNECTIONS);
+    }
+}
+
+/// A finding that belongs to no connection, such as an outage, is an incident of its own.
+fn is_same_diagnosis(one: &Story, other: &Story) -> bool {
+    one.connection.is_some() && other.connection.is_some() && one.finding.advice == other.finding.advice
 }
 
 fn length_of_cause(story: &Story) -> usize {
-    without_numbers(story.finding.cause.as_deref().unwrap_or_default()).count()
+    gist(story.finding.cause.as_deref().unwrap_or_default()).len()
 }
 
-/// Returns the words of a sentence, without its numbers and their units. A name with a digit in it
-/// stays, and so does a number in quotes.
-fn without_numbers(sentence: &str) -> impl Iterator<Item = &str> {
-    let is_number = |word: &str| {
-        word.chars()
-            .all(|character| character.is_ascii_digit() || ",.%".contains(character))
-    };
-    sentence
-        .split_whitespace()
-        .map(|word| word.trim_matches(['(', ')', ',', '.', ';', ':']))
-        .filter(move |word| !is_number(word) && !UNITS.contains(word))
+/// Returns the words of a sentence without its numbers and their units, and without the tag in a
+/// consumer's `"tag" of "queue"`. A name stays even if it has digits.
+fn gist(sentence: &str) -> Vec<&str> {
+    let is_number = |word: &str| word.chars().all(|character| character.is_ascii_digit() || ",.%".contains(character));
+    let is_quoted = |word: &str| word.starts_with('"');
+    let mut words = Vec::new();
+    for word in sentence.split_whitespace() {
+        let word = word.trim_matches(['(', ')', ',', '.', ';', ':']);
+        if matches!(words[..], [.., tag, "of"] if is_quoted(tag) && is_quoted(word)) {
+            words.truncate(words.len() - 2);
+        }
+        if !is_number(word) && !UNITS.contains(&word) {
+            words.push(word);
+        }
+    }
+    words
 }
 
 #[cfg(test)]
 mod tests {
-    use super::without_numbers;
+    use super::gist;
 
     #[test]
-    fn only_numbers_are_left_out_of_a_comparison() {
-        let are_alike = |one, other| without_numbers(one).eq(without_numbers(other));
-        assert!(are_alike(
-            "idle for 950 ms (2 times).",
-            "idle for 1.20 s (1,200 times)."
-        ));
-        assert!(!are_alike("held from \"jobs-1\"", "held from \"jobs-2\""));
-        assert!(!are_alike("no queue '1'", "no queue '2'"));
+    fn numbers_and_consumer_tags_do_not_tell_cases_apart() {
+        assert_eq!(gist("idle for 950 ms (2 times)."), gist("idle for 1.20 s (1,200 times)."));
+        assert_eq!(gist(r#"Consumer "a" of "jobs" waits"#), gist(r#"Consumer "b" of "jobs" waits"#));
+    }
+
+    #[test]
+    fn queues_tell_cases_apart() {
+        assert_ne!(gist(r#"Consumer "a" of "jobs-1""#), gist(r#"Consumer "a" of "jobs-2""#));
+        assert_ne!(gist("no queue '1'"), gist("no queue '2'"));
     }
 }
