@@ -24,6 +24,8 @@ pub struct Workload {
     /// The exchanges through which deliveries came whose queue is unknown.
     pub exchanges: Places,
     pub has_consumers: bool,
+    /// How many deliveries the consumers of the named queues had in all.
+    consumed_from_named: u64,
 }
 
 /// The first few of the places that some messages went to or came from.
@@ -31,8 +33,8 @@ pub struct Workload {
 pub struct Places {
     pub named: Vec<Place>,
     /// How many of the messages belong to the named places.
-    pub messages: u64,
-    pub has_more: bool,
+    messages: u64,
+    has_more: bool,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -68,6 +70,9 @@ impl Workloads {
             && let Some(place) = workload.queues.add(queue, 0)
         {
             place.is_inferred |= consumer.sources.queue == Some(Source::Inferred);
+            // A consumer's queue can become known after its first deliveries.
+            workload.consumed_from_named += consumer.deliveries;
+            workload.queues.messages = workload.queues.messages.max(workload.consumed_from_named);
         }
     }
 

@@ -225,7 +225,7 @@ fn colour_is_for_terminals_and_changes_nothing_else() {
 
 #[test]
 fn a_terminal_that_is_too_short_for_the_report_ends_with_the_verdict() {
-    let verdict = "✖ 2 errors: unknown-delivery-tag, channel-error.";
+    let verdict = "✖ 2 errors: unknown-delivery-tag. Led to channel-error.";
     let [short, tall] = [24, 200].map(|rows| on_terminal(rows, "captures/double-ack.pcap"));
     assert_eq!(
         short.lines().last(),

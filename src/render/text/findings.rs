@@ -133,10 +133,14 @@ fn draw_diagnosis(diagnosis: &Diagnosis, detail: Detail, page: &mut Page) {
         }
     }
     if diagnosis.rest.count > 0 {
-let list = connection_list(diagnosis.rest.named.iter(), diagnosis.rest.count);
-page.paragraph_within(height, label("Also"), &Text::join(["with other details, on".into(), list], " "));
-}
-let elsewhere = diagnosis.led_to_elsewhere();
+        let list = connection_list(diagnosis.rest.named.iter(), diagnosis.rest.count);
+        page.paragraph_within(
+            height,
+            label("Also"),
+            &Text::join(["with other details, on".into(), list], " "),
+        );
+    }
+    let elsewhere = diagnosis.led_to_elsewhere();
     if !elsewhere.is_empty() {
         let text = Text::join(["where it led to".into(), code_counts(&elsewhere)], " ");
         page.paragraph_within(height, label(""), &text);

@@ -26,13 +26,7 @@ pub fn describe(traffic: &Traffic, room: usize) -> Text {
         let origins = if workload.queues.named.is_empty() {
             places("via", &workload.exchanges, totals.delivered, room)
         } else {
-            // A consumer's queue can become known after its first deliveries.
-            places(
-                "from",
-                &workload.queues,
-                totals.delivered.saturating_sub(workload.exchanges.messages),
-                room,
-            )
+            places("from", &workload.queues, totals.delivered, room)
         };
         lines.push(Text::join(
             [text!("consumes {}", Count(totals.delivered)), origins],

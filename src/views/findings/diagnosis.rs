@@ -56,10 +56,16 @@ pub struct Untold {
 impl CodeGroup {
     pub(super) fn add(&mut self, story: Story) {
         let has_room = self.diagnoses.len() < DIAGNOSES_PER_CODE;
-        let same = self.diagnoses.iter_mut().find(|diagnosis| is_same_diagnosis(diagnosis.story(), &story));
+        let same = self
+            .diagnoses
+            .iter_mut()
+            .find(|diagnosis| is_same_diagnosis(diagnosis.story(), &story));
         match same {
             Some(diagnosis) => diagnosis.add(story),
-            None if has_room => self.diagnoses.push(Diagnosis { cases: vec![Case::new(story)], rest: Untold::default() }),
+            None if has_room => self.diagnoses.push(Diagnosis {
+                cases: vec![Case::new(story)],
+                rest: Untold::default(),
+            }),
             None => self.left_out += 1,
         }
     }
@@ -94,14 +100,20 @@ impl Diagnosis {
     }
 
     fn untold(&self) -> impl Iterator<Item = &Untold> {
-        self.cases.iter().map(|case| &case.alike).chain([&self.rest])
+        self.cases
+            .iter()
+            .map(|case| &case.alike)
+            .chain([&self.rest])
     }
 
     fn add(&mut self, mut story: Story) {
         // A later finding can know more, such as that the same idle time has recurred.
         let takes_the_lead = length_of_cause(&story) > length_of_cause(self.story());
         let summary = gist(&story.finding.summary);
-        let same = self.cases.iter().position(|case| gist(&case.story.finding.summary) == summary);
+        let same = self
+            .cases
+            .iter()
+            .position(|case| gist(&case.story.finding.summary) == summary);
         let index = match same {
             Some(index) => {
                 let case = &mut self.cases[index];
@@ -125,7 +137,10 @@ impl Diagnosis {
 
 impl Case {
     fn new(story: Story) -> Case {
-        Case { story, alike: Untold::default() }
+        Case {
+            story,
+            alike: Untold::default(),
+        }
     }
 }
 
@@ -133,7 +148,8 @@ impl Untold {
     fn add(&mut self, story: Story) {
         self.count += 1;
         story.count_consequences(&mut self.led_to);
-        self.named.extend(story.connection.map(|connection| connection.label));
+        self.named
+            .extend(story.connection.map(|connection| connection.label));
         self.named.sort();
         self.named.truncate(NAMED_CONNECTIONS);
     }
@@ -141,7 +157,9 @@ impl Untold {
 
 /// A finding that belongs to no connection, such as an outage, is an incident of its own.
 fn is_same_diagnosis(one: &Story, other: &Story) -> bool {
-    one.connection.is_some() && other.connection.is_some() && one.finding.advice == other.finding.advice
+    one.connection.is_some()
+        && other.connection.is_some()
+        && one.finding.advice == other.finding.advice
 }
 
 fn length_of_cause(story: &Story) -> usize {
@@ -151,7 +169,10 @@ fn length_of_cause(story: &Story) -> usize {
 /// Returns the words of a sentence without its numbers and their units, and without the tag in a
 /// consumer's `"tag" of "queue"`. A name stays even if it has digits.
 fn gist(sentence: &str) -> Vec<&str> {
-    let is_number = |word: &str| word.chars().all(|character| character.is_ascii_digit() || ",.%".contains(character));
+    let is_number = |word: &str| {
+        word.chars()
+            .all(|character| character.is_ascii_digit() || ",.%".contains(character))
+    };
     let is_quoted = |word: &str| word.starts_with('"');
     let mut words = Vec::new();
     for word in sentence.split_whitespace() {
@@ -172,13 +193,22 @@ mod tests {
 
     #[test]
     fn numbers_and_consumer_tags_do_not_tell_cases_apart() {
-        assert_eq!(gist("idle for 950 ms (2 times)."), gist("idle for 1.20 s (1,200 times)."));
-        assert_eq!(gist(r#"Consumer "a" of "jobs" waits"#), gist(r#"Consumer "b" of "jobs" waits"#));
+        assert_eq!(
+            gist("idle for 950 ms (2 times)."),
+            gist("idle for 1.20 s (1,200 times).")
+        );
+        assert_eq!(
+            gist(r#"Consumer "a" of "jobs" waits"#),
+            gist(r#"Consumer "b" of "jobs" waits"#)
+        );
     }
 
     #[test]
     fn queues_tell_cases_apart() {
-        assert_ne!(gist(r#"Consumer "a" of "jobs-1""#), gist(r#"Consumer "a" of "jobs-2""#));
+        assert_ne!(
+            gist(r#"Consumer "a" of "jobs-1""#),
+            gist(r#"Consumer "a" of "jobs-2""#)
+        );
         assert_ne!(gist("no queue '1'"), gist("no queue '2'"));
     }
 }
