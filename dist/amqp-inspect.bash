@@ -23,7 +23,7 @@ _amqp__inspect() {
 
     case "${cmd}" in
         amqp__inspect)
-            opts="-r -i -D -f -p -c -Y -w -n -T -V -h --interface --list-interfaces --port --duration --heartbeat --keylog --filter --conn --channel --show --json --tui --full --no-body --time --color --ascii --force --save-bodies --show-secrets --fail-on --generate --help --version"
+            opts="-r -i -D -f -p -c -Y -w -n -T -V -h --interface --list-interfaces --port --duration --heartbeat --broker-state --keylog --filter --conn --channel --show --json --tui --full --no-body --time --color --ascii --force --save-bodies --show-secrets --fail-on --generate --help --version"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -58,6 +58,10 @@ _amqp__inspect() {
                     return 0
                     ;;
                 --heartbeat)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --broker-state)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;

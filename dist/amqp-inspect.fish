@@ -5,6 +5,7 @@ complete -c amqp-inspect -s f -d 'A live capture filter in tcpdump\'s syntax, in
 complete -c amqp-inspect -s c -d 'Stop after N packets' -r
 complete -c amqp-inspect -l duration -d 'Stop a live capture or a pipe after this long, such as 30s or 5m' -r
 complete -c amqp-inspect -l heartbeat -d 'The heartbeat timeout of connections whose start was not captured' -r
+complete -c amqp-inspect -l broker-state -d 'RabbitMQ\'s own listing as JSON, for connections whose start was not captured; repeatable' -r -F
 complete -c amqp-inspect -l keylog -d 'TLS secrets in the SSLKEYLOGFILE format. It may grow during a live capture' -r -F
 complete -c amqp-inspect -s Y -l filter -d 'Display filter, such as \'routing_key matches "^order" && body.value.amount > 299\'' -r
 complete -c amqp-inspect -l conn -d 'Only this connection, by its number or the name that its client gave it' -r

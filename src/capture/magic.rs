@@ -86,6 +86,9 @@ fn describe(start: &[u8]) -> String {
         _ if is_event_trace(start) => {
             "a Windows event trace (ETL); convert it with: etl2pcapng FILE out.pcapng, or for pktmon's with: pktmon etl2pcap FILE"
         }
+        [b'[', b'{' | b']' | b'\n' | b'\r', ..] => {
+            "JSON; if it is the broker's listing, put --broker-state before it"
+        }
         [0xff, 0xfe, ..] => {
             "UTF-16 text, which PowerShell's > makes of any output; capture with -w FILE"
         }

@@ -1,8 +1,9 @@
-//! Packets from files, pipes and interfaces.
+//! Packets from files, pipes and interfaces, and the key log and broker's state that go with them.
 //!
 //! A source hands over [`Batch`]es through a [`Feed`].
 
 mod block;
+mod broker_state;
 mod feed;
 mod file;
 mod key_log;
@@ -20,6 +21,7 @@ mod window;
 
 use std::ops::Range;
 
+pub use broker_state::{BrokerStateError, read_broker_state};
 use bytes::Bytes;
 pub use feed::{Feed, Input, Pace, Progress, unless_stopped};
 pub use file::Files;

@@ -15,7 +15,7 @@ use super::source_args::SourceArgs;
 use super::tshark_flags::TsharkFlags;
 use crate::console::{self, Printable};
 use crate::filter::Selection;
-use crate::model::Span;
+use crate::model::{Secrets, Span};
 
 /// The values that `--heartbeat` accepts.
 const HEARTBEAT_SECONDS: Range<f64> = 0.0..1e9;
@@ -62,6 +62,15 @@ pub struct Args {
     #[arg(long, value_name = "SECONDS", value_parser = parse_seconds, help_heading = "Input")]
     pub heartbeat: Option<Span>,
 
+    /// RabbitMQ's own listing as JSON, for connections whose start was not captured; repeatable
+    ///
+    /// It gives their names, timeouts, queues and prefetch, and the bindings and alarms. Save it
+    /// while the capture runs, from rabbitmqctl --formatter json or with:
+    ///
+    /// curl -u USER 'http://HOST:15672/api/{connections,channels,consumers,queues,bindings,exchanges,nodes}'
+    #[arg(long, value_name = "FILE", help_heading = "Input")]
+    pub broker_state: Vec<PathBuf>,
+
     #[command(flatten)]
     pub key_log: KeyLogFlag,
 
@@ -102,6 +111,14 @@ impl Args {
     /// Returns the files to read: those named directly, and then those after `-r`.
     pub fn input_paths(&self) -> Vec<PathBuf> {
         self.files.iter().chain(&self.read).cloned().collect()
+    }
+
+    pub fn secrets(&self) -> Secrets {
+        if self.show_secrets {
+            Secrets::Shown
+        } else {
+            Secrets::Masked
+        }
     }
 }
 

@@ -5,6 +5,7 @@ use std::io;
 use super::key_log::KeyLogError;
 use super::save_error::SaveError;
 use super::source_args::SourceError;
+use crate::capture::BrokerStateError;
 use crate::model::FileFailure;
 use crate::render::tui::NoTerminal;
 
@@ -14,6 +15,8 @@ pub enum Failure {
     Source(#[from] SourceError),
     #[error(transparent)]
     KeyLog(#[from] KeyLogError),
+    #[error(transparent)]
+    BrokerState(#[from] BrokerStateError),
     #[error(transparent)]
     Save(#[from] SaveError),
     #[error(transparent)]

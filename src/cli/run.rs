@@ -11,6 +11,7 @@
 //! | the view | | Writes text or JSON, or draws the TUI |
 
 use std::io;
+use std::sync::Arc;
 
 use super::args::Args;
 use super::drive::drive;
@@ -22,11 +23,11 @@ use super::source_args::{self, SourceError};
 use super::{invocation, manual};
 use crate::analysis::{self, Seed};
 use crate::capture::live::Sniffer;
-use crate::capture::{Feed, FeedWithKeyLog, Pace};
+use crate::capture::{Feed, FeedWithKeyLog, Pace, read_broker_state};
 use crate::console;
 use crate::export::{Choice, Chooser};
 use crate::filter::{FilterSink, Selection};
-use crate::model::{Detail, Disclosure, Fact, Secrets, Sink, Source, Summary};
+use crate::model::{BrokerState, Detail, Disclosure, Fact, Sink, Source, Summary};
 use crate::pipeline::{Pipeline, Settings};
 use crate::render::tui::{self, Saving, Tui};
 
@@ -48,11 +49,16 @@ fn inspect(args: &Args, sniffer: &dyn Sniffer) -> Result<Summary, Failure> {
     if args.output.tui {
         tui::check_terminal()?;
     }
+    // The state is read first, so that no live packets are dropped meanwhile.
+    let broker_state = match &args.broker_state[..] {
+        [] => None,
+        paths => Some(read_broker_state(paths, args.secrets())?),
+    };
     let feed = args.source.open(args.input_paths(), sniffer)?;
     let pace = feed.pace;
     let inputs = args.key_log.attach(feed)?;
 
-    let mut settings = pipeline_settings(args, pace);
+    let mut settings = pipeline_settings(args, pace, broker_state);
     let saver = open_packet_saver(args, &settings, pace)?;
     if saver.as_ref().is_some_and(PacketSaver::saves_in_first_pass) {
         settings = settings.saving();
@@ -77,16 +83,11 @@ fn inspect(args: &Args, sniffer: &dyn Sniffer) -> Result<Summary, Failure> {
     Ok(summary)
 }
 
-fn pipeline_settings(args: &Args, pace: Pace) -> Settings {
-    let secrets = if args.show_secrets {
-        Secrets::Shown
-    } else {
-        Secrets::Masked
-    };
+fn pipeline_settings(args: &Args, pace: Pace, broker_state: Option<BrokerState>) -> Settings {
     Settings {
         ports: args.source.ports.clone(),
         disclosure: Disclosure {
-            secrets,
+            secrets: args.secrets(),
             bodies: args.output.bodies(),
         },
         detail: args.output.detail(),
@@ -97,7 +98,7 @@ fn pipeline_settings(args: &Args, pace: Pace) -> Settings {
                 ..Seed::default()
             },
             announce: pace != Pace::File,
-            broker_state: None,
+            broker_state: broker_state.map(Arc::new),
         },
     }
 }
@@ -115,7 +116,10 @@ fn open_packet_saver(
         Choice::new(&args.selection, pace == Pace::File).ok_or(SaveError::NeedsTwoPasses)?;
 
     let paths = args.input_paths();
-    let mut files_read = paths.iter().chain(args.key_log.path());
+    let mut files_read = paths
+        .iter()
+        .chain(args.key_log.path())
+        .chain(&args.broker_state);
     if files_read.any(|input| overwrites(path, input)) {
         return Err(SaveError::IsInput(path.clone()));
     }
