@@ -2,13 +2,11 @@
 
 use std::io;
 
-use crate::analysis::{self, Seed};
+use crate::analysis;
 use crate::capture::Reader;
 use crate::export::{Choice, Output, Packets};
 use crate::filter::{FilterSink, OutputKind, Selection};
-use crate::model::{
-    Bodies, Detail, Disclosure, Fact, Observer, Record, Sink, Source, Span, View, Views,
-};
+use crate::model::{Bodies, Detail, Disclosure, Observer, Record, Sink, Span, View, Views};
 use crate::net::Dissector;
 use crate::pipeline::{Pipeline, Settings};
 use crate::protocol::{self, StoredFile};
@@ -94,10 +92,7 @@ fn settings(disclosure: Disclosure) -> Settings {
         disclosure,
         detail: Detail::Frames,
         analysis: analysis::Settings {
-            seed: Seed {
-                timeout: Fact::new(Some(Span::seconds(1)), Source::Flag),
-                ..Seed::default()
-            },
+            heartbeat: Some(Span::seconds(1)),
             announce: true,
             broker_state: None,
         },

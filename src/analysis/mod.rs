@@ -11,7 +11,6 @@ mod correlate;
 mod findings;
 mod names;
 mod observation;
-mod seed;
 
 use std::sync::Arc;
 
@@ -20,7 +19,6 @@ use self::correlate::legs::{Carried, Discovery, Legs};
 use self::findings::CaptureJudge;
 use self::names::hash;
 use self::observation::CaptureObservation;
-pub use self::seed::Seed;
 
 use crate::model::{
     Acks, Attempt, BrokerState, CaptureCounts, Command, Connection, Event, Fault, Handle, Message,
@@ -37,7 +35,8 @@ const CONNECTIONS_PER_EVENT: usize = 4;
 
 #[derive(Clone, Default)]
 pub struct Settings {
-    pub seed: Seed,
+    /// The heartbeat timeout of the connections whose handshakes the capture lacks.
+    pub heartbeat: Option<Span>,
     pub broker_state: Option<Arc<BrokerState>>,
     /// Whether findings and silences are announced as soon as they hold, as in a live capture.
     pub announce: bool,
@@ -238,7 +237,7 @@ impl Observer for Analysis<'_> {
             .brokers
             .at(connection.opening.server, connection.opening.started);
         let mut tracker = Tracker::new(connection, broker);
-        tracker.seed(self.settings.seed.timeout.value(), &mut self.shared);
+        tracker.seed(self.settings.heartbeat, &mut self.shared);
         self.trackers[handle.0] = Some(Box::new(tracker));
         handle
     }

@@ -21,13 +21,13 @@ use super::same_file::overwrites;
 use super::save_error::SaveError;
 use super::source_args::{self, SourceError};
 use super::{invocation, manual};
-use crate::analysis::{self, Seed};
+use crate::analysis;
 use crate::capture::live::Sniffer;
 use crate::capture::{Feed, FeedWithKeyLog, Pace, read_broker_state};
 use crate::console;
 use crate::export::{Choice, Chooser};
 use crate::filter::{FilterSink, Selection};
-use crate::model::{BrokerState, Detail, Disclosure, Fact, Sink, Source, Summary};
+use crate::model::{BrokerState, Detail, Disclosure, Sink, Summary};
 use crate::pipeline::{Pipeline, Settings};
 use crate::render::tui::{self, Saving, Tui};
 
@@ -93,10 +93,7 @@ fn pipeline_settings(args: &Args, pace: Pace, broker_state: Option<BrokerState>)
         detail: args.output.detail(),
         clearances: None,
         analysis: analysis::Settings {
-            seed: Seed {
-                timeout: Fact::new(args.heartbeat, Source::Flag),
-                ..Seed::default()
-            },
+            heartbeat: args.heartbeat,
             announce: pace != Pace::File,
             broker_state: broker_state.map(Arc::new),
         },

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Fact, Opening, Side, Sides, Source, Span, Stamp, Strip, Table, Totals, named};
+use super::{Fact, Opening, Side, Sides, Span, Stamp, Strip, Table, Totals, named};
 
 #[derive(Clone, Debug)]
 pub struct Connection {
@@ -101,11 +101,6 @@ impl Peer {
     /// Returns its timeout, if that is known and not zero.
     pub fn binding_timeout(&self) -> Option<Span> {
         self.timeout.value().filter(|&timeout| timeout > Span::ZERO)
-    }
-
-    /// Returns whether its timeout comes from `--heartbeat`.
-    pub fn has_timeout_from_flag(&self) -> bool {
-        self.timeout.source() == Some(Source::Flag)
     }
 }
 

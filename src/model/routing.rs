@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
-use super::{ListedQueue, topic_matches};
+use super::{ListedQueue, Message, Value, topic_matches};
 
 /// Where a publish goes.
 #[derive(Debug)]
@@ -66,6 +66,25 @@ pub enum Alternate {
 pub enum Destination {
     Queue(String),
     Exchange(String),
+}
+
+/// Returns whether a listing that leads a publish's routing key nowhere shows that the message is lost.
+pub fn can_vanish(message: &Message<'_>) -> bool {
+    // A mandatory message is returned instead. If it is not, the listing is out of date.
+    let is_mandatory = message
+        .envelope
+        .get("mandatory", |flag| matches!(flag, Value::Bool(true)));
+    let has_more_keys = message.properties.get("headers", |headers| match headers {
+        Value::Map(headers) => ["CC", "BCC"]
+            .iter()
+            .any(|name| headers.get(name, |_| ()).is_some()),
+        _ => false,
+    });
+    // A reply goes to its caller's queue, which may have come and gone since the listing was taken.
+    let may_be_a_reply = message.route.queue().is_some()
+        && message.correlation_id.is_some()
+        && message.reply_to.is_none();
+    is_mandatory != Some(true) && has_more_keys != Some(true) && !may_be_a_reply
 }
 
 /// Returns whether the broker chose the name, as it does for a temporary queue and for direct

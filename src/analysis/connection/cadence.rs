@@ -4,7 +4,7 @@
 //! is given for all connections and the second may be out of date.
 
 use crate::analysis::findings::thresholds::{
-    BEAT_JITTER, CLIENT_BEATS, LONGEST_INTERVAL, SHORTEST_INTERVAL,
+    BEAT_JITTER, BROKER_TIMER, CLIENT_BEATS, LONGEST_INTERVAL, SHORTEST_INTERVAL,
 };
 use crate::model::{Cadence, Connection, Fact, HeartbeatRule, Side, Source, Span, Stamp};
 
@@ -47,11 +47,16 @@ impl Beats {
             || (from == Side::Client && peer.regular_interval.is_none_or(|known| interval < known));
         if may_be_regular && interval >= SHORTEST_INTERVAL {
             let previous_interval = self.previous_interval.replace(interval);
-            if previous_interval.is_some_and(|previous| is_close(previous, interval)) {
+            let is_regular = previous_interval.is_some_and(|previous| is_close(previous, interval));
+            if is_regular {
                 peer.regular_interval = Some(rounded(interval));
-                if !is_interrupted {
-                    infer_timeout(from, interval, connection);
-                }
+            }
+            // A broker's timer is so exact that one round interval is enough.
+            let is_timed = from == Side::Server
+                && previous_interval.is_none()
+                && (interval + -half_seconds(interval)).abs() <= BROKER_TIMER;
+            if !is_interrupted && (is_regular || is_timed) {
+                infer_timeout(from, interval, connection);
             }
         }
     }
@@ -142,10 +147,13 @@ fn is_close(one: Span, other: Span) -> bool {
 /// Returns the nearest half second if that is close, as people choose such values, and else the
 /// nearest millisecond.
 fn rounded(span: Span) -> Span {
-    let half_seconds = Span::millis((span.as_seconds() * 2.0).round() as i64 * 500);
-    if is_close(span, half_seconds) {
-        half_seconds
+    if is_close(span, half_seconds(span)) {
+        half_seconds(span)
     } else {
         Span::millis(span.as_millis().round() as i64)
     }
+}
+
+fn half_seconds(span: Span) -> Span {
+    Span::millis((span.as_seconds() * 2.0).round() as i64 * 500)
 }

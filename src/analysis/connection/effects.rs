@@ -104,7 +104,10 @@ impl Tracker {
                 self.judge.observe(Observation::Blocked { reason, stamp });
             }
             Effect::Unblocked => {
-                let was_unseen = connection.opening.mid_stream && !self.liveness.has_been_blocked;
+                // AMQP 0-8 has the same method for its answer to a close, which is then unread.
+                let was_unseen = connection.opening.mid_stream
+                    && !self.liveness.has_been_blocked
+                    && !self.is_tail_unread[Side::Client];
                 let since = was_unseen.then_some(connection.opening.started);
                 self.liveness.unblock_client(stamp);
                 self.judge.observe(Observation::Unblocked { stamp, since });

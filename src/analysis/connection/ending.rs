@@ -45,7 +45,16 @@ impl Tracker {
     /// Notes the state of the connection at a TCP close that no goodbye has come before.
     fn hang_up(&mut self, from: Side, stamp: Stamp, shared: &mut Shared<'_>) {
         let quiet = self.liveness.quiet(from, stamp);
+        let request = self
+            .requests
+            .unanswered(Side::Client)
+            .find(|waiting| waiting.expects_prompt_reply);
+        let awaited = self
+            .ledger
+            .oldest_unconfirmed(self.epoch)
+            .or(request.map(|waiting| waiting.request.stamp));
         self.hang_up = Some(HangUp {
+            awaited_since: awaited.map(|since| since.max(quiet.last_data[Side::Server])),
             login: self.login,
             quiet,
             unanswered: self
@@ -146,7 +155,9 @@ impl Tracker {
                 .gap(side, now, SilenceEnd::Ongoing, connection)
             {
                 let unacked = self.ledger.oldest_delivery(None);
+                let meanwhile = self.broker.borrow().meanwhile(silence.gap.since, now);
                 provisional.observe(Observation::Silence {
+                    meanwhile,
                     connection,
                     silence,
                     unacked,
@@ -209,8 +220,15 @@ impl Tracker {
                 .ledger
                 .declared
                 .filter(|declared| queue.is_none_or(|queue| declared.is_of(queue)));
-            // An unnamed connection that publishes, or declares nothing, may be another program's.
-            if lost.is_named || (declared.is_some() && connection.totals.published == 0) {
+            // A connection with no name may be another program's, if its host has lost several.
+            let is_only_loss = self
+                .broker
+                .borrow()
+                .losses_of(connection.opening.client.ip())
+                == 1;
+            let is_same_client = lost.is_named
+                || (connection.totals.published == 0 && (declared.is_some() || is_only_loss));
+            if is_same_client {
                 judge.observe(Observation::Comeback(Comeback {
                     lost: (lost.number, lost.stamp),
                     queue,

@@ -11,7 +11,8 @@ use crate::analysis::findings::thresholds::IN_FLIGHT;
 use crate::analysis::names::text;
 use crate::analysis::observation::{Wait, WaitStart};
 use crate::model::{
-    BrokerState, Connection, Kind, Message, Published, Routed, Sharing, Side, Source, Stamp, Value,
+    BrokerState, Connection, Kind, Message, Published, Routed, Sharing, Side, Source, Stamp,
+    can_vanish,
 };
 
 impl Tracker {
@@ -146,12 +147,6 @@ fn look_up(message: &Message<'_>, connection: &Connection, state: &BrokerState) 
     let Some(exchange) = message.route.exchange else {
         return ListedRoute::Unknown;
     };
-    let is_mandatory = message
-        .envelope
-        .get("mandatory", |value| matches!(value, Value::Bool(true)))
-        == Some(true);
-    let may_be_a_reply =
-        exchange.is_empty() && message.correlation_id.is_some() && message.reply_to.is_none();
     match state.route(connection.vhost.as_deref(), exchange, message.route.key) {
         Routed::Queues(queues)
             if queues
@@ -160,10 +155,7 @@ fn look_up(message: &Message<'_>, connection: &Connection, state: &BrokerState) 
         {
             ListedRoute::Consumed
         }
-        // A mandatory message that is not returned was routed, whatever the state says. And a reply
-        // goes to its caller's queue, which may have come and gone since the state was taken.
-        Routed::Nowhere(_) if is_mandatory || may_be_a_reply => ListedRoute::Unknown,
-        Routed::Nowhere(dead_end) => ListedRoute::Nowhere(dead_end),
-        Routed::Queues(_) | Routed::Unknown => ListedRoute::Unknown,
+        Routed::Nowhere(dead_end) if can_vanish(message) => ListedRoute::Nowhere(dead_end),
+        Routed::Nowhere(_) | Routed::Queues(_) | Routed::Unknown => ListedRoute::Unknown,
     }
 }

@@ -278,7 +278,12 @@ impl Tracker {
     fn report_gap(&mut self, silence: &Silence, sink: &mut dyn Sink) {
         let origin = self.origin(silence.side, None, silence.until);
         sink.record(&Record::HeartbeatGap(origin, &silence.gap));
+        let meanwhile = self
+            .broker
+            .borrow()
+            .meanwhile(silence.gap.since, silence.until);
         self.judge.observe(Observation::Silence {
+            meanwhile,
             connection: &self.connection,
             silence,
             unacked: self.ledger.oldest_delivery(None),

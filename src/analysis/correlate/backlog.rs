@@ -64,6 +64,8 @@ struct Rise {
     /// The longest wait, which is the latest that was a rise.
     last: Wait,
     rises: u32,
+    /// The wait in the latest interval.
+    latest: Wait,
 }
 
 impl Backlogs {
@@ -145,6 +147,7 @@ impl Queue {
             first: wait,
             last: wait,
             rises: 0,
+            latest: wait,
         };
         let rise = self.rise.get_or_insert(fresh);
         let change = wait.length + -rise.last.length;
@@ -155,11 +158,18 @@ impl Queue {
         let is_comparable = wait.measured_from == rise.last.measured_from;
         let has_levelled = wait.delivered.since(rise.last.delivered) > STEADY.times(3.0);
 
+        let previous = std::mem::replace(&mut rise.latest, wait);
         if is_comparable && change > precision {
+            // The time in which the wait was level is no part of the rise.
+            if rise.rises == 0 {
+                rise.first = previous;
+            }
             rise.last = wait;
             rise.rises += 1;
         } else if !is_comparable || has_levelled || change < -precision {
-            let Rise { first, last, rises } = std::mem::replace(rise, fresh);
+            let Rise {
+                first, last, rises, ..
+            } = std::mem::replace(rise, fresh);
             if rises > 0 {
                 self.report(Waits::Rising { first, last, rises }, Ended::Yes, judge);
             }
@@ -168,9 +178,12 @@ impl Queue {
 
     fn waits(&self) -> Option<Waits> {
         match (self.rise, self.unmatched) {
-            (Some(Rise { first, last, rises }), _) if rises > 0 => {
-                Some(Waits::Rising { first, last, rises })
-            }
+            (
+                Some(Rise {
+                    first, last, rises, ..
+                }),
+                _,
+            ) if rises > 0 => Some(Waits::Rising { first, last, rises }),
             (None, Some((deliveries, period))) => {
                 Some(Waits::BeforeTheCapture { deliveries, period })
             }

@@ -149,6 +149,14 @@ impl Broker {
         outage.sudden += u64::from(loss.manner == Manner::Sudden);
     }
 
+    /// Returns how many of the latest lost connections were this host's.
+    pub fn losses_of(&self, host: IpAddr) -> usize {
+        self.losses
+            .iter()
+            .filter(|loss| loss.client == host)
+            .count()
+    }
+
     /// Counts attempts to connect that have failed.
     pub fn fail(&mut self, failures: Failures) {
         match failures.how {

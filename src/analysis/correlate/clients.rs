@@ -5,6 +5,7 @@
 //! host and the name that it gives its connections, or else by its host alone.
 
 use super::active::ActiveMap;
+use crate::analysis::findings::thresholds::RECONNECT_WITHIN;
 use crate::analysis::names::hash;
 use crate::model::{Connection, Side, Source, Stamp};
 
@@ -52,7 +53,11 @@ impl Clients {
         // A connection that was already open has a name, but the capture does not hold it.
         let lost = by_name.or_else(|| self.lost.get(&key(connection, None)))?;
         let opening = &connection.opening;
-        (opening.started > lost.stamp && opening.server.port() == lost.port).then_some(lost)
+        let is_soon = opening.started.since(lost.stamp) <= RECONNECT_WITHIN;
+        (opening.started > lost.stamp
+            && (is_soon || lost.is_named)
+            && opening.server.port() == lost.port)
+            .then_some(lost)
     }
 }
 

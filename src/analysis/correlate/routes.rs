@@ -38,7 +38,8 @@ pub struct RouteTraffic {
     exchange: Option<Box<[u8]>>,
     key: Box<[u8]>,
     vhost: Vhost,
-    /// Whether several virtual hosts use the route, so that its counts prove nothing.
+    /// Whether it stands for several routes, because its name is unknown or several virtual hosts
+    /// use it, so that its counts prove nothing.
     is_ambiguous: bool,
     pub counts: Counts,
     /// The counts after some of the latest publishes, the oldest first.
@@ -102,7 +103,9 @@ impl Routes {
     /// Those that the broker's state shows to have consumers are left out.
     pub fn each_undelivered(&self, mut receive: impl FnMut(Undelivered<'_>)) {
         let routes = self.by_hash.values().map(|route| route.borrow());
-        let mut routes: Vec<_> = routes.filter(|route| route.counts.taken == 0).collect();
+        let mut routes: Vec<_> = routes
+            .filter(|route| route.counts.taken == 0 && route.route() != Route::default())
+            .collect();
         routes.sort_by_key(|route| {
             (
                 route.first_publish.as_ref().map(|first| first.stamp),
@@ -149,7 +152,7 @@ impl RouteTraffic {
             exchange: route.exchange.map(|name| truncated(name).into()),
             key: truncated(route.key).into(),
             vhost: Vhost::UNKNOWN,
-            is_ambiguous: false,
+            is_ambiguous: route == Route::default(),
             counts: Counts::default(),
             samples: VecDeque::new(),
             first_publish: None,
@@ -201,25 +204,36 @@ impl RouteTraffic {
             return Publishing::NotSeen;
         }
         if now.since(self.last_publish) > STALL {
-            return Publishing::Stopped;
+            return Publishing::Over;
         }
+        let recent_start = self.last_publish.time + -STEADY;
+        let recent = self
+            .samples
+            .iter()
+            .rposition(|(time, _)| *time <= recent_start);
+        match self.ahead_since(0).or_else(|| self.ahead_since(recent?)) {
+            Some(ahead) => ahead,
+            None if self.counts.taken > self.counts.published => Publishing::Copied,
+            None => Publishing::Over,
+        }
+    }
 
-        // A burst is ahead in only one of the two halves.
-        let (start, first) = self.samples[0];
+    /// Returns the counts since this sample, if the publishes have been steadily ahead since.
+    fn ahead_since(&self, sample: usize) -> Option<Publishing> {
+        let (start, first) = self.samples[sample];
         let within = self.last_publish.time.since(start);
         let halfway = start + within.times(0.5);
-        let middle = self.samples.iter().rfind(|(time, _)| *time <= halfway);
-        let middle = middle.map_or(first, |&(_, counts)| counts);
+        let &(_, middle) = self.samples.iter().rfind(|(time, _)| *time <= halfway)?;
+        // A burst is ahead in only one of the two halves.
         let is_ahead = |from: Counts, to: Counts| {
             (to.published - from.published) as f64 > (to.taken - from.taken) as f64 * AHEAD_FACTOR
         };
-        if within < STEADY || !is_ahead(first, middle) || !is_ahead(middle, self.counts) {
-            return Publishing::Matched;
-        }
-        Publishing::Ahead {
-            published: self.counts.published - first.published,
-            delivered: self.counts.taken - first.taken,
-            within,
-        }
+        (within >= STEADY && is_ahead(first, middle) && is_ahead(middle, self.counts)).then_some(
+            Publishing::Ahead {
+                published: self.counts.published - first.published,
+                delivered: self.counts.taken - first.taken,
+                within,
+            },
+        )
     }
 }

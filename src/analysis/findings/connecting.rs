@@ -3,7 +3,7 @@
 use super::log::FindingLog;
 use super::phrases::describe_tcp_close;
 use super::thresholds::{GAVE_UP, NO_RECONNECT, SLOW, TOGETHER};
-use super::wording::{Tally, Wording};
+use super::wording::{NO_CAUSE, Tally, Wording};
 use crate::analysis::observation::{At, FailedAttempts, Failure, Outage, Service};
 use crate::model::{Code, Connection, Side, Stamp, View};
 
@@ -11,7 +11,7 @@ use crate::model::{Code, Connection, Side, Stamp, View};
 pub fn is_down(outage: &Outage) -> bool {
     match outage.failures {
         // One lost connection and a path that swallows SYNs may be a lost path and nothing more.
-        Some(failures) => failures.how == Failure::Refused || outage.connections > 1,
+        Some(failures) => failures.how != Failure::TimedOut || outage.connections > 1,
         None => outage.sudden > 1 && outage.last_end.since(outage.first_end) <= TOGETHER,
     }
 }
@@ -124,6 +124,7 @@ pub fn failed_attempts(log: &mut FindingLog, attempts: FailedAttempts) {
         outage,
     } = attempts;
     let is_refused = failures.how == Failure::Refused;
+    let is_in_outage = outage.as_ref().is_some_and(is_down);
     let wording = move |tally: &Tally| {
         let others = if failures.has_several_clients {
             " and others"
@@ -143,7 +144,9 @@ pub fn failed_attempts(log: &mut FindingLog, attempts: FailedAttempts) {
         if tally.count > 1 || !is_refused {
             summary += &format!(" in {}", failures.last.since(failures.first));
         }
-        let (cause, advice) = if is_refused {
+        let (cause, advice) = if is_in_outage {
+            (NO_CAUSE.into(), "Bring the broker back, and this goes too.")
+        } else if is_refused {
             explain_refusal(service)
         } else {
             explain_timeout(service)
@@ -163,7 +166,7 @@ pub fn failed_attempts(log: &mut FindingLog, attempts: FailedAttempts) {
     let finding = log.find_or_open(code, server, at, || wording);
     finding
         .count_many(failures.count)
-        .follows_from(outage.filter(is_down).map(|_| Code::BrokerDown));
+        .follows_from(is_in_outage.then_some(Code::BrokerDown));
     if is_refused {
         finding.add_evidence(failures.first, "a reset answers the SYN");
         finding.add_evidence(

@@ -40,6 +40,7 @@ pub fn idle(log: &mut FindingLog, idle: Idle<'_>) {
                 .into(),
             None,
         ),
+        Work::InItsWindow => ("the deliveries in its window waited".into(), None),
         Work::Listed(ready) => (
             format!(
                 "the broker's state lists {} in its queue",

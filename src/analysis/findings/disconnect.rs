@@ -34,6 +34,8 @@ enum Cause {
     LikelyIdleTimeout,
     /// The broker hung up on a client that had been silent for this long.
     SilentClient(Span),
+    /// The client hung up after it had waited this long for the broker to send anything.
+    SilentBroker(Span),
     /// The closer's host ended this many other connections at the same moment.
     EndedTogether(u64),
     /// The broker went on serving others.
@@ -123,6 +125,13 @@ impl Disconnect<'_> {
             return Cause::RecurringIdleTimeout(self.aftermath.same_idle);
         }
 
+        if !by_broker
+            && let Some(since) = self.hang_up.awaited_since
+            && self.ending.stamp.since(since) >= SHORTEST_DROP
+        {
+            return Cause::SilentBroker(self.ending.stamp.since(since));
+        }
+
         let timeout = self.connection.heartbeat();
         let client_silence = self.ending.stamp.since(quiet.last_data[Side::Client]);
         let was_client_silent = by_broker && timeout.is_none() && client_silence >= SHORTEST_DROP;
@@ -181,6 +190,9 @@ impl Disconnect<'_> {
             (Cause::SilentClient(silence), _) => {
                 format!("after the client had sent nothing for {silence}")
             }
+            (Cause::SilentBroker(silence), _) => {
+                format!("after it had waited {silence} for an answer, with nothing from the broker")
+            }
             (Cause::LeftAfterPublish(publish), _) => {
                 format!("{} after a publish", self.ending.stamp.since(publish))
             }
@@ -227,7 +239,7 @@ impl Disconnect<'_> {
             ),
             (Cause::SmallFrameMax(frame_max), _) => (
                 format!("Most likely the broker refused the frame_max of {frame_max} that the client chose. From 4.1, RabbitMQ needs at least {SMALLEST_FRAME_MAX}, and hangs up without a word."),
-                "Set frame_max to 131072 in the client, or update its library (amqplib before 0.10.7 asks for 4096).",
+                "Set frame_max to 131072 in the client, or update its library: some old ones ask for 4096 by default.",
             ),
             (Cause::HandshakeRefused, _) => (
                 format!("Either the broker refused something in the handshake, such as the tuning or the virtual host, or a proxy in between gave up.{broker_lives}"),
@@ -251,6 +263,10 @@ impl Disconnect<'_> {
             (Cause::SilentClient(_), _) => (
                 format!("Not visible from here, since the heartbeat timeout is not known. Either the client had stalled and was dropped for missed heartbeats, or the connection was ended from the broker's side or by something in between.{broker_lives}"),
                 "The broker's log for that moment tells which. With --heartbeat or --broker-state, the client's silence is judged.",
+            ),
+            (Cause::SilentBroker(_), _) => (
+                "Probably the client gave up on the broker, which had stopped answering.".into(),
+                "Check the broker's log and host for that moment, and the path to it. The client's log should show a timeout.",
             ),
             (Cause::EndedTogether(others), Side::Client) => (
                 format!(
@@ -292,6 +308,9 @@ impl Disconnect<'_> {
                 request.stamp,
                 format_args!("the broker sends {}", request.method),
             ),
+            (Cause::SilentBroker(_), _) => {
+                finding.add_evidence(self.hang_up.awaited_since, "the client waits from here")
+            }
             (Cause::LeftAfterPublish(publish), _) => {
                 finding.add_evidence(publish, "the last publish")
             }

@@ -5,7 +5,7 @@ use super::log::{FindingLog, OpenFinding};
 use super::phrases::counted;
 use super::thresholds::{GAP_FACTOR, MISSED_FACTOR};
 use super::wording::{Tally, Wording};
-use crate::analysis::observation::{At, Awaited, Ended, Host, LastSent, Silence};
+use crate::analysis::observation::{At, Awaited, Ended, Host, LastSent, Meanwhile, Silence};
 use crate::model::{
     Code, Connection, Fact, HeartbeatVerdict, LateSides, Peer, Side, SilenceEnd, Source, Span,
     Stamp, View,
@@ -21,6 +21,7 @@ pub fn missed(
     silence: &Silence,
     connection: &Connection,
     unacked: Option<Awaited<'_>>,
+    meanwhile: Meanwhile,
 ) -> bool {
     let Silence { side, gap, .. } = *silence;
     if gap.length < gap.timeout.times(MISSED_FACTOR) && !silence.is_given_up {
@@ -36,7 +37,13 @@ pub fn missed(
     let prepare_wording = || {
         let silent = side.noun();
         let sequel = describe_end(gap.ended_by, closer);
-        let (cause, advice) = diagnose(side, silence.host, busy_with.map(|delivery| delivery.tag));
+        let (cause, advice) = match (side, meanwhile, silence.host) {
+            (Side::Server, Meanwhile::Active, Host::Acknowledging { .. } | Host::Unknown) => (
+                "The broker served other connections meanwhile, so it had not stalled as a whole. Either a proxy stopped passing this one on, or the broker's process for it is stuck.".into(),
+                "Check any proxy in front of the broker, and the broker's log for this connection.",
+            ),
+            _ => diagnose(side, silence.host, busy_with.map(|delivery| delivery.tag)),
+        };
         let source = match connection.peers[side].timeout.source() {
             Some(Source::Wire) => "",
             Some(Source::BrokerState) => ", by the broker's state",

@@ -116,8 +116,9 @@ impl Judge {
                 connection,
                 silence,
                 unacked,
+                meanwhile,
             } => {
-                let is_missed = heartbeat::missed(log, silence, connection, unacked);
+                let is_missed = heartbeat::missed(log, silence, connection, unacked, meanwhile);
                 if is_missed && matches!(silence.gap.ended_by, SilenceEnd::Fin | SilenceEnd::Reset)
                 {
                     self.failure.get_or_insert(Code::HeartbeatMissed);

@@ -9,7 +9,7 @@ use super::wording::{Tally, Wording};
 use crate::analysis::observation::{
     At, Backlog, Ended, Publishing, Undelivered, Wait, WaitStart, Waits,
 };
-use crate::model::{Code, Count, DeadEnd, Side, View};
+use crate::model::{Code, Count, DeadEnd, Route, Side, Span, View};
 
 /// Fires `backlog-growing`. `ended` says whether the wait has stopped rising.
 pub fn backlog(log: &mut FindingLog, backlog: Backlog<'_>, ended: Ended) {
@@ -26,6 +26,7 @@ pub fn backlog(log: &mut FindingLog, backlog: Backlog<'_>, ended: Ended) {
     let prepare_wording = || {
         let subject = match queue {
             Some(queue) => format!("Queue {}", quoted(queue)),
+            None if route == Route::default() => "A queue whose name was not captured".into(),
             None => format!("The queue behind {}", destination(route)),
         };
         let rates = match publishing {
@@ -78,7 +79,7 @@ pub fn backlog(log: &mut FindingLog, backlog: Backlog<'_>, ended: Ended) {
         for wait in [first, last] {
             finding.add_evidence(
                 wait.delivered,
-                format_args!("a delivery is {} old", wait.length.max(Default::default())),
+                format_args!("a delivery is {} old", wait.length.max(Span::ZERO)),
             );
         }
     } else {
@@ -102,8 +103,8 @@ fn is_growing(backlog: &Backlog<'_>, ended: Ended) -> bool {
             let is_steady = match backlog.publishing {
                 _ if ended == Ended::Yes => false,
                 Publishing::Ahead { .. } => true,
-                Publishing::NotSeen | Publishing::Matched => published_over >= STEADY,
-                Publishing::Stopped => false,
+                Publishing::NotSeen | Publishing::Copied => published_over >= STEADY,
+                Publishing::Over => false,
             };
             rises >= BACKLOG_RISES
                 && growth >= BACKLOG_GROWTH
@@ -127,7 +128,7 @@ fn describe_waits(waits: Waits) -> String {
                     last.length
                 ),
                 // The publisher's clock is ahead of the capture's, so only the change means anything.
-                WaitStart::Timestamp if from < Default::default() => {
+                WaitStart::Timestamp if from < Span::ZERO => {
                     format!(
                         "by their timestamps, its deliveries grew {} older within {within}",
                         last.length + -from

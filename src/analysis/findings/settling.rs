@@ -46,10 +46,11 @@ pub fn unsettled(
     let earlier_finding = if closing.is_some() {
         cause_of_closing(fate, failure)
     } else if is_delivery {
-        log.first_found(&[Code::ConsumerStalled], None)
+        log.first_found(&[Code::ConsumerStalled, Code::PeerUnreachable], None)
             .or(Some(Code::PrefetchStall))
     } else {
-        Some(Code::ConnectionBlocked)
+        log.first_found(&[Code::HeartbeatMissed, Code::PeerUnreachable], None)
+            .or(Some(Code::ConnectionBlocked))
     };
     if is_delivery && earlier_finding == Some(Code::HeartbeatMissed) {
         // That finding already names the delivery.

@@ -21,6 +21,8 @@ pub const PROMPT_ACK_FACTOR: f64 = 0.25;
 pub const GIVE_UP_FACTOR: f64 = 1.05;
 /// Two intervals between heartbeats are the same if they differ by no more than this part.
 pub const BEAT_JITTER: f64 = 0.1;
+/// A broker's interval is within this of a whole number of half seconds.
+pub const BROKER_TIMER: Span = Span::millis(25);
 /// Heartbeats that come closer together than this have been held up, and show no interval.
 pub const SHORTEST_INTERVAL: Span = Span::millis(200);
 /// If neither side sends anything for this long, heartbeats are off. The longest timeout that a

@@ -114,7 +114,7 @@ impl BlindSpots {
 
         if let Some((holder, number)) = &self.holder {
             let what = format!(
-                "whether messages wait for consumer {} on connection {number}, which has held {} for {}",
+                "whether consumer {} on connection {number} is stuck, as it has held {} for {}",
                 quoted(&holder.tag),
                 counted(holder.held.into(), "delivery", "deliveries"),
                 holder.length

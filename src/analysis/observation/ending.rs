@@ -20,6 +20,8 @@ pub struct HangUp {
     pub quiet: Quiet,
     /// A request of the side that hung up, which the other had not answered.
     pub unanswered: Option<Request>,
+    /// Since when the client had waited for a confirm or a reply, with nothing from the broker.
+    pub awaited_since: Option<Stamp>,
     /// The client's latest publish.
     pub last_publish: Option<Stamp>,
 }

@@ -28,6 +28,8 @@ pub enum Work {
     Refilled,
     /// The broker's state lists this many in its queue.
     Listed(u64),
+    /// The capture shows it to have been sent a full window of several, which wait in the client.
+    InItsWindow,
 }
 
 /// A consumer that has often had nothing to do while its next message was on the way.
@@ -58,9 +60,10 @@ pub struct Backlog<'a> {
 #[derive(Clone, Copy)]
 pub enum Publishing {
     NotSeen,
-    Stopped,
-    /// They go on, and so far as the route shows, the deliveries keep up.
-    Matched,
+    /// They have stopped, or have fallen back to what the consumers take.
+    Over,
+    /// The route feeds several queues, so its deliveries say nothing of any one of them.
+    Copied,
     /// They have steadily outnumbered the deliveries, by these counts in this time.
     Ahead {
         published: u64,

@@ -48,6 +48,8 @@ pub enum Observation<'a> {
         silence: &'a Silence,
         /// The oldest delivery that the client has not acknowledged.
         unacked: Option<Awaited<'a>>,
+        /// What the broker did on all of its connections during the silence.
+        meanwhile: Meanwhile,
     },
     Path(PathObservation),
     /// The side's TCP receive window was zero.

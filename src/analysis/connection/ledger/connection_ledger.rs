@@ -56,6 +56,14 @@ pub fn is_error(reason: &Reason<'_>) -> bool {
     reason.trouble != Trouble::None
 }
 
+/// Returns whether the broker's side has closed TCP, with no goodbye.
+fn has_broker_hung_up(context: &Context<'_>) -> bool {
+    let ending = context.connection.ending.as_ref();
+    ending.is_some_and(|ending| {
+        ending.by == Side::Server && ending.end != End::Closed && ending.stamp <= context.stamp
+    })
+}
+
 impl Ledger {
     /// Returns the channel of this scope, and adds it if it is new. Returns `None` if there is no
     /// room for another channel, which the decoder has then reported.
@@ -158,6 +166,17 @@ impl Ledger {
             .map(Entry::as_awaited)
     }
 
+    /// Returns the packet of the oldest publish that certainly waits for its confirm.
+    pub fn oldest_unconfirmed(&self, epoch: Epoch) -> Option<Stamp> {
+        let oldest_of = |channel: &Channel| {
+            let mut publishes = channel.outstanding[Side::Server].iter();
+            publishes
+                .find(|entry| entry.is_certainly_unsettled(epoch))
+                .map(|entry| entry.stamp)
+        };
+        self.channels.values().filter_map(oldest_of).min()
+    }
+
     /// Follows a message on its journey, and enters it as outstanding if it has to be settled.
     pub fn add_message(
         &mut self,
@@ -249,10 +268,7 @@ impl Ledger {
         if has_confirms || message.transaction.is_some() {
             return;
         }
-        let has_hung_up = context.connection.ending.as_ref().is_some_and(|ending| {
-            ending.by == Side::Server && ending.end != End::Closed && ending.stamp < context.stamp
-        });
-        let closed = if self.is_closed_by_error || has_hung_up {
+        let closed = if self.is_closed_by_error || has_broker_hung_up(context) {
             Closed::Connection
         } else if channel
             .is_some_and(|channel| channel.has_failed && channel.closed_in == context.epoch)
@@ -395,8 +411,11 @@ impl Ledger {
     /// input has, they may just be in flight, so only the overdue ones are reported.
     pub fn finish(&mut self, ended: Ended, context: &mut Context<'_>) {
         self.report_open_channels(context.stamp, context.judge);
-        for subscription in self.subscriptions() {
-            subscription.report_idle(context.stamp, context.epoch, context.judge);
+        // If the broker has hung up, the client was more likely stalled or cut off as a whole.
+        if !has_broker_hung_up(context) {
+            for subscription in self.subscriptions() {
+                subscription.report_idle(context.stamp, context.epoch, context.judge);
+            }
         }
         if ended == Ended::No {
             self.report_overdue(context.stamp, context.epoch, context.judge);

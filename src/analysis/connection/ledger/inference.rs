@@ -76,7 +76,11 @@ impl Subscription {
             (Prefetch::Limit(limit), Some(Source::BrokerState)) => Some(limit),
             _ => None,
         };
-        let work = state.work(now);
+        let counted = state.unacked + u32::from(ended == Ended::Yes);
+        let is_seen_full = listed_prefetch.is_some_and(|limit| limit > 1 && counted >= limit);
+        let work = state
+            .work(now)
+            .or(is_seen_full.then_some(Work::InItsWindow));
         judge.observe(Observation::Idle(Idle {
             consumer: self.as_consumer(),
             period: Period {
@@ -140,7 +144,11 @@ impl Subscription {
         let length = now.since(state.pace.last_active);
         if self.has_paused(&state, state.held(), now, epoch)
             && state.work(now).is_none()
-            && !state.pace.is_route_seen()
+            && !state.pace.has_no_work()
+            && state
+                .pace
+                .usual_pause
+                .is_none_or(|usual| length > usual.times(UNUSUAL_FACTOR))
             && unknown
                 .holder
                 .as_ref()

@@ -147,11 +147,13 @@ impl Pace {
             .or(is_refilled.then_some(Work::Refilled))
     }
 
-    /// Returns whether the capture holds the publishes to its route, and so would show its work.
-    pub fn is_route_seen(&self) -> bool {
-        self.feed
-            .as_ref()
-            .is_some_and(|feed| feed.counts.published > 0 && feed.is_keeping_up())
+    /// Returns whether the capture shows that nothing has been published for it since its latest
+    /// delivery.
+    pub fn has_no_work(&self) -> bool {
+        self.feed.as_ref().is_some_and(|feed| {
+            let published = feed.route.borrow().counts.published;
+            published > 0 && published == feed.counts.published && feed.is_keeping_up()
+        })
     }
 
     fn published_work(&self, now: Stamp) -> Option<Work> {
