@@ -389,6 +389,7 @@ fn a_delivery_is_matched_with_its_publish_by_rabbitmqs_route() {
 fn it_is_recognised_on_any_port_in_mid_stream_and_from_one_side() {
     let mut capture = Capture::default();
     let mut talk = Talk {
+        broker_channel_offset: 10,
         conn: capture.join(9000),
         capture,
         channel: 0,

@@ -643,3 +643,63 @@ fn a_dispatch_that_crosses_its_consumers_removal_is_owed_no_ack() {
     talk.close();
     assert_eq!(column(&talk, "finding", "code"), json!([]));
 }
+
+#[test]
+fn a_second_protocol_header_is_named() {
+    let mut script = Script::open(60);
+    script.client(b"AMQP\0\0\x09\x01");
+    let mut talk = amqp10::Talk::begun();
+    talk.send(Client, amqp10::HEADER);
+    for records in [script.capture.records(), talk.capture.records()] {
+        let findings = of_type(&records, "finding");
+        let malformed = findings
+            .iter()
+            .find(|it| it["code"] == "malformed")
+            .unwrap();
+        assert!(
+            malformed["summary"]
+                .to_string()
+                .contains("second protocol header")
+        );
+    }
+}
+
+#[test]
+fn content_after_two_publishes_is_kept_only_if_they_are_the_same() {
+    for (first_key, expected) in [("logs", json!(["logs"])), ("other", json!([]))] {
+        let mut script = Script::open(60);
+        script
+            .client(&publish_method(1, first_key))
+            .publish("logs", "x");
+        assert_eq!(script.column("message", "/envelope/routing_key"), expected);
+        assert_eq!(codes(&script), json!(["interleaved-frames"]));
+    }
+}
+
+#[test]
+fn the_brokers_part_of_a_login_is_masked() {
+    let signature = b"v=server-signature";
+    let mut script = Script::greeted();
+    script.broker(&method(0, 10, 20, &[&long(signature)]));
+    let mut talk = amqp10::Talk::connect();
+    talk.send(Client, amqp10::SASL_HEADER)
+        .send(Broker, amqp10::SASL_HEADER)
+        .send(Broker, &amqp10::sasl(0x42, &[amqp10::binary(signature)]))
+        .send(
+            Broker,
+            &amqp10::sasl(0x44, &[vec![0x50, 0], amqp10::binary(signature)]),
+        );
+
+    assert_eq!(script.column("command", "/args/challenge")[2], "********");
+    assert_eq!(
+        talk.select("command", &["/args/challenge", "/args/additional_data"]),
+        json!([["********", null], [null, "********"]])
+    );
+    for capture in [&script.capture, &talk.capture] {
+        let (input, saved) = (capture.file(), tempfile::tempdir().unwrap());
+        let path = saved.path().join("saved.pcapng");
+        crate::support::text(&[input.path().to_str().unwrap(), "-w", path.to_str().unwrap()]);
+        let bytes = std::fs::read(path).unwrap();
+        assert!(!bytes.windows(signature.len()).any(|part| part == signature));
+    }
+}

@@ -118,8 +118,10 @@ pub fn terminus(code: u8, address: &str) -> Bytes {
 pub struct Talk {
     pub capture: Capture,
     pub conn: Conn,
-    /// The client's. The broker's is ten more, as are its handles.
+    /// The client's. The broker's handles are ten more than the client's.
     pub channel: u16,
+    /// By how much the broker's channel is higher than the client's.
+    pub broker_channel_offset: u16,
 }
 
 fn own(side: Side, number: u32) -> u32 {
@@ -133,6 +135,18 @@ impl Talk {
             conn: capture.connect(5672),
             capture,
             channel: 0,
+            broker_channel_offset: 10,
+        }
+    }
+
+    /// The capture starts with the connection long open.
+    pub fn joined() -> Talk {
+        let mut capture = Capture::default();
+        Talk {
+            conn: capture.join(5672),
+            capture,
+            channel: 0,
+            broker_channel_offset: 10,
         }
     }
 
@@ -162,7 +176,12 @@ impl Talk {
     }
 
     pub fn frame(&mut self, from: Side, body: &[u8]) -> &mut Self {
-        self.send(from, &frame(own(from, self.channel.into()) as u16, body))
+        let offset = if from == Client {
+            0
+        } else {
+            self.broker_channel_offset
+        };
+        self.send(from, &frame(self.channel + offset, body))
     }
 
     pub fn say(&mut self, from: Side, code: u8, fields: &[Bytes]) -> &mut Self {

@@ -272,3 +272,81 @@ fn walk_headers(table: &[u8], disclosure: Disclosure, visitor: &mut dyn Visitor)
 pub fn quotes_body(header_name: &[u8]) -> bool {
     matches!(header_name, b"argsrepr" | b"kwargsrepr")
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn entry(name: &str, type_letter: u8, value: &[u8]) -> Vec<u8> {
+        [&[name.len() as u8], name.as_bytes(), &[type_letter], value].concat()
+    }
+
+    fn sized(bytes: &[u8]) -> Vec<u8> {
+        [&(bytes.len() as u32).to_be_bytes(), bytes].concat()
+    }
+
+    fn text(name: &str, text: &str) -> Vec<u8> {
+        entry(name, b'S', &sized(text.as_bytes()))
+    }
+
+    /// Calls `check` with a content header that has only these headers.
+    fn with_headers(entries: &[Vec<u8>], check: impl FnOnce(ContentHeader<'_>)) {
+        let payload = [
+            &[0, 60][..],
+            &[0; 10],
+            &[0x20, 0],
+            &sized(&entries.concat()),
+        ]
+        .concat();
+        let mut header = ContentHeader::default();
+        assert_eq!(header.read(Cursor::new(&payload)), Ok(None));
+        check(header);
+    }
+
+    #[test]
+    fn celerys_headers_name_the_publisher_only_on_its_own_messages() {
+        let (origin, hostname) = (text("origin", "gen1@web"), text("hostname", "worker@h1"));
+        for (entries, exchange, expected) in [
+            (
+                vec![text("task", "add"), origin.clone()],
+                "",
+                Some("gen1@web"),
+            ),
+            (vec![hostname.clone()], "celeryev", Some("worker@h1")),
+            (vec![origin, hostname], "logs", None),
+            (vec![text("JMSXAppID", "shop")], "", Some("shop")),
+            (
+                vec![text("JMSXAppID", "shop"), text("x-shovelled", "")],
+                "",
+                None,
+            ),
+        ] {
+            with_headers(&entries, |header| {
+                assert_eq!(
+                    header.publisher(exchange.as_bytes()),
+                    expected.map(str::as_bytes)
+                );
+            });
+        }
+    }
+
+    #[test]
+    fn the_brokers_timestamp_keeps_its_milliseconds() {
+        let stamped = entry("timestamp_in_ms", b'l', &1_798_518_970_123i64.to_be_bytes());
+        with_headers(&[stamped], |header| {
+            assert_eq!(header.created(), Some(Time(1_798_518_970_123_000_000)));
+        });
+    }
+
+    #[test]
+    fn a_negative_count_stands_for_one_death() {
+        for (count, expected) in [(50i32, 50), (-1, 1)] {
+            let count = entry("count", b'I', &count.to_be_bytes());
+            let death = [text("reason", "rejected"), text("queue", "jobs"), count].concat();
+            let deaths = [vec![b'F'], sized(&death)].concat();
+            with_headers(&[entry("x-death", b'A', &sized(&deaths))], |header| {
+                assert_eq!(header.death().map(|death| death.rejections), Some(expected));
+            });
+        }
+    }
+}
