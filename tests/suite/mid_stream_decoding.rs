@@ -42,7 +42,7 @@ fn a_pipelined_publisher_is_paired_once_the_confirms_have_caught_up() {
         .confirm(99)
         .confirm(100)
         .confirm(101);
-    for first in [102, 104, 106] {
+    for first in [102, 104, 106, 108, 110] {
         script
             .publish("jobs", "x")
             .wait(1.0)
@@ -56,10 +56,10 @@ fn a_pipelined_publisher_is_paired_once_the_confirms_have_caught_up() {
         .wait(1.0)
         .publish("b", "x")
         .wait(1.0);
-    script.confirm(109).wait(1.0).confirm(108);
+    script.confirm(113).wait(1.0).confirm(112);
     assert_eq!(
         confirmed(&script),
-        [(4, 2), (5, 1), (6, 2), (7, 1), (9, 1), (8, 3)]
+        [(8, 2), (9, 1), (10, 2), (11, 1), (13, 1), (12, 3)]
     );
     assert_eq!(findings_later(&mut script), json!([]));
 }
@@ -73,10 +73,10 @@ fn confirms_are_paired_again_after_lost_publishes() {
         .publish("jobs", "x")
         .wait(2.0)
         .broker(&ack(1, 4, true));
-    script.repeat(3, |it, number| round_trip(it, 4 + number));
+    script.repeat(5, |it, number| round_trip(it, 4 + number));
     let pairs = confirmed(&script);
     assert_eq!(pairs[0].0, 1);
-    assert_eq!(pairs[pairs.len() - 2..], [(4, 1), (5, 1)]);
+    assert_eq!(pairs[pairs.len() - 2..], [(6, 1), (7, 1)]);
     assert_eq!(findings_later(&mut script), json!(["capture-gap"]));
 }
 

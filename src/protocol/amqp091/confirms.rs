@@ -15,7 +15,7 @@ use crate::model::{Receipt, Source};
 /// How often the tags must reach the count if the publisher waits for each confirm.
 const MATCHES_IF_WAITING: u32 = 2;
 /// How often they must if it does not, and the same number may have been in flight by chance.
-const MATCHES_IF_PIPELINED: u32 = 3;
+const MATCHES_IF_PIPELINED: u32 = 5;
 
 pub struct Confirms {
     count: Count,
