@@ -26,6 +26,8 @@ pub struct Connections {
     pub has_several_protocols: bool,
     /// Some connection began before the capture.
     pub has_mid_stream: bool,
+    /// Some connection began in the capture.
+    pub has_starts: bool,
     /// Some connection's heartbeat timeout is known.
     pub has_timeouts: bool,
     /// Some connection has ended.
@@ -112,6 +114,7 @@ impl Connections {
             has_several_brokers: false,
             has_several_protocols: false,
             has_mid_stream: false,
+            has_starts: false,
             has_timeouts: false,
             has_endings: false,
             listed: 0,
@@ -138,6 +141,7 @@ impl Connections {
             *self.first_protocol.get_or_insert(opening.protocol) != opening.protocol;
 
         self.has_mid_stream |= opening.mid_stream;
+        self.has_starts |= !opening.mid_stream;
         self.has_timeouts |= connection.heartbeat().is_some();
         self.has_endings |= connection.ending.is_some();
         self.listed += u64::from(is_listed(connection));

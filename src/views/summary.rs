@@ -7,7 +7,7 @@ use super::ChannelLabel;
 use super::tally::Activity;
 use super::workload::Places;
 use crate::model::{
-    Code, GoodbyeRule, Origin, Other, Outcome, Protocol, Record, Settlement, Severity, Side, Sink,
+    Code, GoodbyeRule, Origin, Other, Outcome, Protocol, Record, Settlement, Severity, Sink,
     Summary, Totals,
 };
 
@@ -68,10 +68,8 @@ impl Trouble {
 impl Rejections {
     /// Takes any settlement. The report calls this directly.
     pub fn add(&mut self, origin: &Origin<'_>, settlement: &Settlement<'_>) {
-        if settlement.requeue != Some(false)
-            || settlement.outcome == Outcome::Ack
-            || origin.from != Side::Client
-        {
+        let is_rejection = matches!(settlement.outcome, Outcome::Nack | Outcome::Reject);
+        if !is_rejection || settlement.requeue == Some(true) {
             return;
         }
         self.queues.add(settlement.queue.unwrap_or_default(), 1);

@@ -484,3 +484,28 @@ fn only_a_value_that_was_cut_is_called_long() {
     assert_times(&with_header(&"x".repeat(400)), "long values", 0);
     assert_times(&with_header(&"x".repeat(401)), "long values", 1);
 }
+
+#[test]
+fn the_best_informed_finding_tells_the_story() {
+    let mut script = Script::open(0);
+    for _ in 0..2 {
+        let idle = script.capture.join(5672);
+        script
+            .on(idle)
+            .publish("orders", "x")
+            .wait(60.0)
+            .tcp(Side::Client, Flag::Fin)
+            .tcp(Side::Broker, Flag::Fin)
+            .wait(40.0);
+    }
+    let findings = script.records("finding");
+    let causes: Vec<_> = findings
+        .iter()
+        .filter(|finding| finding["code"] == "abrupt-disconnect")
+        .map(|finding| finding["cause"].as_str().unwrap())
+        .collect();
+    assert_ne!(causes[0], causes[1]);
+    let report = shown(&script, &[]);
+    assert_times(&report, "\n⚠ abrupt-disconnect", 1);
+    assert_has(&report, causes[1]);
+}

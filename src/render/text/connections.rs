@@ -131,7 +131,12 @@ fn cells(view: &Connections, row: &ConnectionRow, style: &Style) -> [Text; COLUM
     let heartbeat = view.has_timeouts.then(|| heartbeats::timeout(row.timeout));
     // In the report, the totals have said so if all are still open.
     let end = (view.has_endings || style.extent > Extent::Brief).then(|| close(row.close));
-    let at_least = if row.started.is_none() { ">" } else { "" };
+    let lasted = match row.started {
+        Some(_) => text!("{}", row.lasted),
+        // It would only repeat the length of the capture.
+        None if !view.has_starts && style.extent == Extent::Brief => Text::default(),
+        None => text!(">{}", row.lasted),
+    };
     [
         number,
         Text::join(
@@ -150,7 +155,7 @@ fn cells(view: &Connections, row: &ConnectionRow, style: &Style) -> [Text; COLUM
         started,
         does,
         heartbeat.unwrap_or_default(),
-        text!("{at_least}{}", row.lasted),
+        lasted,
         end.unwrap_or_default(),
     ]
 }

@@ -108,7 +108,8 @@ impl Diagnosis {
 
     fn add(&mut self, mut story: Story) {
         // A later finding can know more, such as that the same idle time has recurred.
-        let takes_the_lead = length_of_cause(&story) > length_of_cause(self.story());
+        let cause = gist_of_cause(&story);
+        let takes_the_lead = cause.is_some() && cause != gist_of_cause(self.story());
         let summary = gist(&story.finding.summary);
         let same = self
             .cases
@@ -162,8 +163,8 @@ fn is_same_diagnosis(one: &Story, other: &Story) -> bool {
         && one.finding.advice == other.finding.advice
 }
 
-fn length_of_cause(story: &Story) -> usize {
-    gist(story.finding.cause.as_deref().unwrap_or_default()).len()
+fn gist_of_cause(story: &Story) -> Option<Vec<&str>> {
+    story.finding.cause.as_deref().map(gist)
 }
 
 /// Returns the words of a sentence without its numbers and their units, and without the tag in a
