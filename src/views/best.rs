@@ -26,6 +26,12 @@ impl<R: Ord, T> Best<R, T> {
         }
     }
 
+    /// Takes out the first item that is wanted, with its rank.
+    pub fn take(&mut self, is_wanted: impl Fn(&T) -> bool) -> Option<(R, T)> {
+        let position = self.kept.iter().position(|(_, item)| is_wanted(item))?;
+        Some(self.kept.remove(position))
+    }
+
     /// Returns the items, the highest rank first.
     pub fn iter(&self) -> impl ExactSizeIterator<Item = &T> {
         self.kept.iter().map(|(_, item)| item)

@@ -1,5 +1,6 @@
 //! Who connected, what they did, and how it ended.
 
+use std::collections::BTreeMap;
 use std::io;
 use std::net::SocketAddr;
 
@@ -9,12 +10,16 @@ use super::heartbeats::Timeout;
 use super::workload::{Workload, Workloads};
 use super::{Extent, Roster};
 use crate::model::{
-    Connection, End, GoodbyeRule, Protocol, Record, Severity, Side, Sides, Sink, Source, Span,
-    Stamp, Totals, Urgency,
+    Connection, End, Finding, GoodbyeRule, Protocol, Record, Severity, Side, Sides, Sink, Source,
+    Span, Stamp, Totals, Urgency,
 };
 
 /// The report never has room for more rows than this.
 const BRIEF_ROWS: usize = 16;
+/// It keeps this many to choose from, since a late finding can raise a row's rank.
+const BRIEF_CANDIDATES: usize = 256;
+/// This many rows can be marked by findings that came after their connections had ended.
+const MARKED_LATE: usize = 4096;
 
 pub struct Connections {
     extent: Extent,
@@ -36,8 +41,11 @@ pub struct Connections {
     pub listed: u64,
     pub workloads: Workloads,
     first_protocol: Option<&'static Protocol>,
-    /// A connection's number and its worst finding. Its findings come just before its own record.
-    worst_finding: Option<(u64, Severity)>,
+    /// The worst finding of each connection whose row does not hold it yet.
+    trouble: BTreeMap<u64, Severity>,
+    /// The latest connection with an ongoing finding, and the worst of those. The TUI gives them
+    /// just before the connection's own record.
+    announced: Option<(u64, Severity)>,
 }
 
 pub struct Broker {
@@ -109,7 +117,7 @@ impl Connections {
     pub fn new(extent: Extent) -> Self {
         Connections {
             extent,
-            roster: Roster::new(extent, BRIEF_ROWS),
+            roster: Roster::new(extent, BRIEF_CANDIDATES),
             broker: None,
             has_several_brokers: false,
             has_several_protocols: false,
@@ -120,7 +128,8 @@ impl Connections {
             listed: 0,
             workloads: Workloads::default(),
             first_protocol: None,
-            worst_finding: None,
+            trouble: BTreeMap::new(),
+            announced: None,
         }
     }
 
@@ -147,9 +156,14 @@ impl Connections {
         self.listed += u64::from(is_listed(connection));
 
         let workload = self.workloads.take(connection.number);
+        let announced = self
+            .announced
+            .take()
+            .filter(|&(number, _)| number == connection.number);
         let trouble = self
-            .worst_finding_of(connection)
-            .filter(|&severity| severity > Severity::Info);
+            .trouble
+            .remove(&connection.number)
+            .max(announced.map(|(_, severity)| severity));
         let rank = (trouble, connection.totals.messages());
         let extent = self.extent;
         self.roster.offer(connection.number, rank, || {
@@ -157,19 +171,47 @@ impl Connections {
         });
     }
 
-    fn worst_finding_of(&self, connection: &Connection) -> Option<Severity> {
-        let (number, severity) = self.worst_finding?;
-        (number == connection.number).then_some(severity)
+    /// Takes an error or a warning. Most come just before their connection's own record, but one
+    /// that compares connections can come long after it.
+    fn add_trouble(&mut self, number: u64, finding: &Finding) {
+        let severity = finding.code.severity();
+        if finding.ongoing {
+            let earlier = self.announced.filter(|&(other, _)| other == number);
+            self.announced = earlier.max(Some((number, severity)));
+        } else {
+            if self.trouble.len() > MARKED_LATE {
+                self.trouble.pop_first();
+            }
+            let worst = self.trouble.entry(number).or_insert(severity);
+            *worst = severity.max(*worst);
+            self.roster.rerank(number, |(trouble, _)| {
+                *trouble = Some(severity).max(*trouble)
+            });
+        }
+    }
+
+    /// Returns rows in the order of their connections: the best `count` if it is brief, or else all.
+    pub fn rows(&self, count: usize) -> impl Iterator<Item = io::Result<ConnectionRow>> {
+        self.roster.rows(count).map(|row| {
+            let mut row = row?;
+            row.trouble = row.trouble.max(self.trouble.get(&row.number).copied());
+            Ok(row)
+        })
+    }
+
+    /// Returns the most rows that the report may show, or `None` if the view is complete.
+    pub fn rows_for_the_report(&self) -> Option<usize> {
+        Some(self.roster.rows_for_the_report()?.min(BRIEF_ROWS))
     }
 }
 
 impl Sink for Connections {
     fn record(&mut self, record: &Record<'_>) {
         match record {
-            Record::Finding(Some(connection), finding) => {
-                let earlier = self.worst_finding_of(connection).unwrap_or(Severity::Info);
-                self.worst_finding =
-                    Some((connection.number, earlier.max(finding.code.severity())));
+            Record::Finding(Some(connection), finding)
+                if finding.code.severity() > Severity::Info =>
+            {
+                self.add_trouble(connection.number, finding);
             }
             Record::Connection(connection) => self.add(connection),
             _ => self.workloads.record(record),

@@ -42,6 +42,16 @@ impl<R: Ord, T: Clone + Serialize + DeserializeOwned> Roster<R, T> {
         }
     }
 
+    /// Changes the rank of a connection, if a brief roster has kept its row.
+    pub fn rerank(&mut self, number: u64, change: impl FnOnce(&mut R)) {
+        if let Kept::Best(best) = &mut self.kept
+            && let Some((mut rank, item)) = best.take(|(kept, _)| *kept == number)
+        {
+            change(&mut rank.0);
+            best.offer(rank, || item);
+        }
+    }
+
     /// Returns an error if a row could not be kept.
     pub fn check(&mut self) -> io::Result<()> {
         match &mut self.kept {

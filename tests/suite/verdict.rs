@@ -509,3 +509,31 @@ fn the_best_informed_finding_tells_the_story() {
     assert_times(&report, "\n⚠ abrupt-disconnect", 1);
     assert_has(&report, causes[1]);
 }
+
+#[test]
+fn a_finding_that_comes_after_its_connection_still_marks_its_row() {
+    let mut script = Script::open(0);
+    script.qos(1, false).consume("jobs");
+    let consumer = script.conn;
+    // Busier connections would otherwise take all the rows of the report.
+    for _ in 0..30 {
+        script
+            .reconnect()
+            .repeat(50, |script, _| script.publish("other", "x"));
+    }
+    script.on(consumer).channel = 1;
+    for tag in 1..=30 {
+        deliver_stamped(script.wait(2.0), tag, START);
+        script.ack(tag);
+    }
+    let records = script.capture.records();
+    let position = |key: &str, value: &str| {
+        records
+            .iter()
+            .position(|record| record[key] == value)
+            .unwrap()
+    };
+    assert!(position("type", "connection") < position("code", "backlog-growing"));
+    assert_has(&shown(&script, &[]), "│ ⚠ 1 ┆");
+    assert_has(&shown(&script, &["--show", "connections"]), "│ ⚠ 1 ┆");
+}

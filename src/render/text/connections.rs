@@ -37,7 +37,7 @@ fn columns(view: &Connections) -> [Column; COLUMN_COUNT] {
 
 impl Panel for Connections {
     fn draw(&self, page: &mut Page) {
-        match (&self.broker, self.roster.rows_for_the_report()) {
+        match (&self.broker, self.rows_for_the_report()) {
             // The report shows as many of its rows as fit in its share of the lines.
             (Some(broker), Some(most)) => {
                 page.fit(max_lines::CONNECTIONS, most, |page, count| {
@@ -66,12 +66,7 @@ fn draw_rows(view: &Connections, broker: &Broker, page: &mut Page, count: usize)
             remark.put(" (").append(&software).put(")");
         }
     }
-    if view
-        .roster
-        .rows(count)
-        .flatten()
-        .any(|row| row.has_inferred())
-    {
+    if view.rows(count).flatten().any(|row| row.has_inferred()) {
         remark
             .separate("; ")
             .put("~ marks what was inferred from the traffic");
@@ -85,10 +80,7 @@ fn draw_rows(view: &Connections, broker: &Broker, page: &mut Page, count: usize)
     page.heading("Connections", &remark);
 
     let style = page.style.clone();
-    let rows = view
-        .roster
-        .rows(count)
-        .map(|row| Ok(cells(view, &row?, &style)));
+    let rows = view.rows(count).map(|row| Ok(cells(view, &row?, &style)));
     let hidden = view.roster.total.saturating_sub(count as u64);
     roster::draw_table(page, View::Connections, &columns(view), rows, hidden);
 }

@@ -13,11 +13,11 @@ use crate::views::messages::Samples;
 use crate::views::summary::Overview;
 use crate::views::timeline::Timeline;
 
-/// The most lines that each section may take. The summary takes at most 16 more, so the whole
-/// report stays under 150.
+/// The most lines that each section may take. The summary takes about 16 more, so the whole
+/// report stays within about 150.
 pub mod max_lines {
     pub const FINDINGS: usize = 38;
-    pub const CONNECTIONS: usize = 16;
+    pub const CONNECTIONS: usize = 22;
     pub const MESSAGES: usize = 32;
     pub const TIMELINE: usize = 30;
     pub const HEARTBEATS: usize = 15;

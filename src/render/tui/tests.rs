@@ -353,3 +353,10 @@ fn every_pane_and_tab_is_drawn_at_any_size_and_in_ascii() {
         }
     }
 }
+
+#[test]
+fn the_connections_tab_says_what_each_does() {
+    let mut tui = Harness::loaded("hello");
+    tui.keys("3").shows("publishes 10 to");
+    tui.shows("consumes 10 from");
+}
