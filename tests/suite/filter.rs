@@ -429,7 +429,8 @@ fn a_connection_is_shown_alike_by_its_name_and_by_its_number() {
         let records = json(&[&sample, "--show", "connections"]);
         let names: Vec<_> = of_type(&records, "connection")
             .into_iter()
-            .filter(|it| it["conn_name"].is_string())
+            // An inferred name comes too late to select a connection's start.
+            .filter(|it| it["conn_name"].is_string() && it["sources"]["conn_name"].is_null())
             .collect();
         let Some(it) = names.iter().find(|it| {
             names

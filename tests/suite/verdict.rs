@@ -523,8 +523,8 @@ fn a_finding_that_comes_after_its_connection_still_marks_its_row() {
     }
     script.on(consumer).channel = 1;
     for tag in 1..=30 {
-        deliver_stamped(script.wait(2.0), tag, START);
-        script.ack(tag);
+        deliver_stamped(&mut script, tag, START - 30 + tag);
+        script.wait(2.0).ack(tag);
     }
     let records = script.capture.records();
     let position = |key: &str, value: &str| {

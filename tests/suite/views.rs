@@ -186,7 +186,12 @@ fn everything_but_a_command_to_copy_fits_the_terminal() {
             let output =
                 at_width(width, &[capture]) + &at_width(width, &[capture, "--show", views]);
             let mut border = 0;
-            for line in output.lines().filter(|line| !line.starts_with("  Next")) {
+            let is_command = |line: &str| {
+                ["Next ", "curl ", "amqp-inspect "]
+                    .iter()
+                    .any(|word| line.trim_start().starts_with(word))
+            };
+            for line in output.lines().filter(|line| !is_command(line)) {
                 assert!(line.width() <= width, "{width}: {line}");
                 border = if line.starts_with('┌') {
                     line.width()
@@ -378,7 +383,9 @@ fn an_unknown_timeout_is_not_judged() {
     let mut script = Script::joined(5672);
     script
         .publish("jobs", "job")
-        .repeat(4, |it, _| it.wait(30.0).client(HEARTBEAT).broker(HEARTBEAT));
+        // The client's beats alone do not give the timeout away.
+        .repeat(4, |it, _| it.wait(30.0).client(HEARTBEAT))
+        .broker(HEARTBEAT);
     let unknown = shown(&script, &["--show", "heartbeats"]);
     assert!(
         ["every 30.0 s", "not judged", "--heartbeat"]
