@@ -484,3 +484,56 @@ fn only_a_value_that_was_cut_is_called_long() {
     assert_times(&with_header(&"x".repeat(400)), "long values", 0);
     assert_times(&with_header(&"x".repeat(401)), "long values", 1);
 }
+
+#[test]
+fn the_best_informed_finding_tells_the_story() {
+    let mut script = Script::open(0);
+    for _ in 0..2 {
+        let idle = script.capture.join(5672);
+        script
+            .on(idle)
+            .publish("orders", "x")
+            .wait(60.0)
+            .tcp(Side::Client, Flag::Fin)
+            .tcp(Side::Broker, Flag::Fin)
+            .wait(40.0);
+    }
+    let findings = script.records("finding");
+    let causes: Vec<_> = findings
+        .iter()
+        .filter(|finding| finding["code"] == "abrupt-disconnect")
+        .map(|finding| finding["cause"].as_str().unwrap())
+        .collect();
+    assert_ne!(causes[0], causes[1]);
+    let report = shown(&script, &[]);
+    assert_times(&report, "\n⚠ abrupt-disconnect", 1);
+    assert_has(&report, causes[1]);
+}
+
+#[test]
+fn a_finding_that_comes_after_its_connection_still_marks_its_row() {
+    let mut script = Script::open(0);
+    script.qos(1, false).consume("jobs");
+    let consumer = script.conn;
+    // Busier connections would otherwise take all the rows of the report.
+    for _ in 0..30 {
+        script
+            .reconnect()
+            .repeat(50, |script, _| script.publish("other", "x"));
+    }
+    script.on(consumer).channel = 1;
+    for tag in 1..=30 {
+        deliver_stamped(&mut script, tag, START - 30 + tag);
+        script.wait(2.0).ack(tag);
+    }
+    let records = script.capture.records();
+    let position = |key: &str, value: &str| {
+        records
+            .iter()
+            .position(|record| record[key] == value)
+            .unwrap()
+    };
+    assert!(position("type", "connection") < position("code", "backlog-growing"));
+    assert_has(&shown(&script, &[]), "│ ⚠ 1 ┆");
+    assert_has(&shown(&script, &["--show", "connections"]), "│ ⚠ 1 ┆");
+}
