@@ -227,8 +227,7 @@ pub const LOSSES_KEPT: usize = 256;
 pub const LOST_CONNECTIONS: usize = 4096;
 /// The links and sessions of one connection whose lack of credit is timed.
 pub const HOLDS: usize = 1024;
-/// How many publishes are kept for their confirms on a channel that is not known to have any.
-pub const PUBLISHES_IN_DOUBT: usize = 256;
+
 /// Findings of one code on one connection. Further causes are counted together.
 pub const CAUSES_OF_A_FINDING: usize = 16;
 /// What is kept of a connection's client or server properties. Real ones take 600 bytes.

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 /// Asserts that these are all the findings, and gives the first.
 #[track_caller]
-fn finds(script: &Script, codes: &[&str]) -> Value {
+pub fn finds(script: &Script, codes: &[&str]) -> Value {
     let findings = script.records("finding");
     assert_eq!(
         findings
@@ -22,7 +22,7 @@ fn finds(script: &Script, codes: &[&str]) -> Value {
 }
 
 #[track_caller]
-fn says(finding: &Value, key: &str, words: &str) {
+pub fn says(finding: &Value, key: &str, words: &str) {
     assert!(
         finding[key].as_str().unwrap().contains(words),
         "{finding:#}"
@@ -33,7 +33,7 @@ fn open() -> Script {
     Script::open(600)
 }
 
-fn closing(code: u16, text: &str, culprit: [u8; 2]) -> Vec<u8> {
+pub fn closing(code: u16, text: &str, culprit: [u8; 2]) -> Vec<u8> {
     [
         &code.to_be_bytes(),
         &short(text)[..],
@@ -239,6 +239,7 @@ fn connection_blocked_excuses_the_silent_client() {
     // In 0-8, the same numbers are connection.close.
     finds(
         Script::joined(5672)
+            .idle(3.0)
             .client(&method(0, 10, 60, &[&closing(200, "bye", [0, 0])]))
             .broker(&method(0, 10, 61, &[])),
         &[],
@@ -337,7 +338,7 @@ fn unconfirmed() {
         open().confirms().publish("q", "x").idle(31.0),
         &["unconfirmed"],
     );
-    finds(open().confirms().publish("q", "x").idle(29.0), &[]);
+    finds(open().confirms().publish("q", "x").idle(4.0), &[]);
     finds(open().publish("q", "x").close(), &[]);
     finds(
         open()

@@ -3,18 +3,21 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod already_open;
 mod amqp10;
 mod amqp10_findings;
 mod boundaries;
 mod broker_rules;
 mod broker_state;
 mod capture_points;
+mod connecting;
 mod decoding;
 mod encoder;
 mod ending;
 mod export;
 mod filter;
 mod findings;
+mod flow;
 mod input;
 mod jms;
 mod journeys;
@@ -36,3 +39,4 @@ mod tui;
 mod usage;
 mod verdict;
 mod views;
+mod waiting;

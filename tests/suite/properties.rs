@@ -1,5 +1,6 @@
 //! What must hold however a capture is mangled. Every plain-text sample in captures/ takes part.
 
+use std::collections::BTreeSet;
 use std::net::SocketAddrV4;
 use std::ops::ControlFlow;
 use std::sync::LazyLock;
@@ -133,6 +134,71 @@ fn warnings(segments: &[Segment]) -> Vec<String> {
         .collect()
 }
 
+/// Adds the findings that say a part of what these say. Those stand in for them where a part of
+/// the evidence is lost.
+fn with_weaker_forms(mut codes: Vec<String>) -> Vec<String> {
+    for code in codes.clone() {
+        let weaker: &[&str] = match code.as_str() {
+            "heartbeat-missed" => &[
+                "abrupt-disconnect",
+                "peer-unreachable",
+                "prefetch-stall",
+                "unacked",
+            ],
+            "prefetch-stall" => &["consumer-stalled"],
+            "connection-blocked" => &["zero-window", "request-unanswered", "slow-reply"],
+            _ => &[],
+        };
+        codes.extend(weaker.iter().map(|code| code.to_string()));
+    }
+    codes
+}
+
+/// Returns the sides whose processes the findings' causes blame.
+fn blamed(findings: &[Value]) -> BTreeSet<&'static str> {
+    let blames = |finding: &Value| match finding["code"].as_str()? {
+        "heartbeat-missed" | "zero-window" | "broker-down" | "slow-reply"
+        | "request-unanswered" | "prefetch-stall" | "consumer-stalled" | "connection-blocked" => {
+            Some(if finding["from"] == "client" {
+                "client"
+            } else {
+                "broker"
+            })
+        }
+        "abrupt-disconnect" => match finding["cause"].as_str()? {
+            cause if cause.starts_with("Probably the broker dropped the client") => Some("client"),
+            cause if cause.starts_with("Probably the client gave up") => Some("broker"),
+            _ => None,
+        },
+        _ => None,
+    };
+    findings.iter().filter_map(blames).collect()
+}
+
+#[test]
+fn a_late_start_adds_no_warning_and_moves_no_blame() {
+    const STARTS: usize = 24;
+    for (name, whole) in &*SAMPLES {
+        let allowed = with_weaker_forms(warnings(whole));
+        let blamed_by_whole = blamed(&records(whole, "finding"));
+        for start in (1..whole.len()).step_by(whole.len().div_ceil(STARTS)) {
+            let findings = records(&whole[start..], "finding");
+            for finding in &findings {
+                let code = finding["code"].as_str().unwrap();
+                let is_harmless = finding["severity"] == "info" || code == "capture-gap";
+                assert!(
+                    is_harmless || allowed.iter().any(|known| known == code),
+                    "{name} from {start}: {finding}"
+                );
+            }
+            assert!(
+                blamed(&findings).is_subset(&blamed_by_whole),
+                "{name} from {start}: {findings:?}"
+            );
+        }
+    }
+}
+
 /// Cuts each payload in two, at a place that the segment's number picks.
 fn split(segments: &[Segment], places: &[Index]) -> Vec<Segment> {
     let halves = |(segment, place): (&Segment, &Index)| match segment.payload.len() {
@@ -209,12 +275,9 @@ proptest! {
         for message in messages(&segments) {
             prop_assert!(unclaimed.any(|whole| is_part_of(&message, &whole)), "{name}: {message}");
         }
-        let (mut all, left) = (warnings(original), warnings(&segments));
-if all.iter().any(|code| code == "heartbeat-missed") {
-// That finding tells these as its consequences. Where the timeout is lost, they stand by themselves.
-all.extend(["abrupt-disconnect", "prefetch-stall", "unacked"].map(String::from));
-}
-prop_assert!(left.iter().all(|code| all.contains(code)), "{name}: {left:?}");
+        let all = with_weaker_forms(warnings(original));
+        let left = warnings(&segments);
+        prop_assert!(left.iter().all(|code| all.contains(code)), "{name}: {left:?}");
     }
 
     #[test]

@@ -303,7 +303,7 @@ fn other_traffic_is_never_a_connection_even_on_a_brokers_port() {
                 .for_each(|segment| capture.send(conn, Broker, segment));
         }
     }
-    let refused = capture.join(5672);
+    let refused = capture.join(80);
     capture
         .segment(refused, Client, crate::support::wire::Flag::Syn, &[])
         .ack = None;

@@ -12,7 +12,6 @@ use crate::analysis::connection::epoch::Epoch;
 use crate::analysis::correlate::identity::{QueueKey, SourceQueue};
 use crate::analysis::correlate::vhost::Vhost;
 use crate::analysis::observation::{At, Awaited, Closed, Ended, Fate, Observation};
-use crate::limits;
 
 use crate::model::{
     Acks, Change, Command, Effect, End, Kind, Message, MessageId, Reason, Receipt, Request, Scope,
@@ -231,30 +230,24 @@ impl Ledger {
             && let Some(channel) = self.channel(message.scope, message.channel, context.budgets)
         {
             // Until the broker is seen to confirm, the lack of a confirm proves nothing.
-            let is_owed = channel.has_confirms || matches!(message.receipt, Receipt::Owed(_));
-            let epoch = if is_owed {
-                context.epoch
-            } else {
-                Epoch::ONE_SIDED
-            };
-            if !is_owed && channel.outstanding[Side::Server].len() >= limits::PUBLISHES_IN_DOUBT {
-                channel.outstanding[Side::Server].remove_oldest();
+            acks = Acks::Unknown;
+            if channel.has_confirms || matches!(message.receipt, Receipt::Owed(_)) {
+                let entry = Entry {
+                    tag,
+                    id,
+                    stamp: context.stamp,
+                    epoch: context.epoch,
+                    history,
+                    subscription: None,
+                };
+                let expectation = if context.epoch.is_two_sided() {
+                    Expectation::Expected
+                } else {
+                    Expectation::InDoubt
+                };
+                channel.await_settlement(Side::Server, entry, expectation, context);
+                acks = Acks::Manual;
             }
-            let entry = Entry {
-                tag,
-                id,
-                stamp: context.stamp,
-                epoch,
-                history,
-                subscription: None,
-            };
-            let expectation = if epoch.is_two_sided() {
-                Expectation::Expected
-            } else {
-                Expectation::InDoubt
-            };
-            channel.await_settlement(Side::Server, entry, expectation, context);
-            acks = if is_owed { Acks::Manual } else { Acks::Unknown };
         }
         MessageFacts::without_consumer(history, acks)
     }
