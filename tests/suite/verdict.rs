@@ -6,8 +6,8 @@ use crate::support::amqp091::{
     HEARTBEAT, Properties, Script, content, deliver_method, frame, method, publish_method, short,
     text_entry,
 };
-use crate::support::wire::{Capture, Flag, Side};
-use crate::support::{amqp_inspect, of_type};
+use crate::support::wire::{Capture, Flag, Side, file};
+use crate::support::{amqp_inspect, of_type, parse};
 
 /// The second at which a scripted capture begins.
 const START: u64 = 1_700_000_000;
@@ -373,10 +373,7 @@ fn only_what_the_wire_lacks_has_a_source() {
             "sources.heartbeat == \"flag\"",
         ],
     );
-    assert_eq!(
-        of_type(&crate::support::parse(&given), "connection")[0]["heartbeat"],
-        30.0
-    );
+    assert_eq!(of_type(&parse(&given), "connection")[0]["heartbeat"], 30.0);
 }
 
 #[test]
@@ -536,4 +533,22 @@ fn a_finding_that_comes_after_its_connection_still_marks_its_row() {
     assert!(position("type", "connection") < position("code", "backlog-growing"));
     assert_has(&shown(&script, &[]), "│ ⚠ 1 ┆");
     assert_has(&shown(&script, &["--show", "connections"]), "│ ⚠ 1 ┆");
+}
+
+#[test]
+fn what_the_brokers_state_gives_is_no_inference() {
+    let mut script = Script::joined(5672);
+    script.publish("orders", "x");
+    let state = file(br#"[{"name": "10.1.0.1:40000 -> 10.0.0.1:5672", "user": "shop", "vhost": "/", "timeout": 60,
+        "client_properties": {"connection_name": "checkout"}}]"#);
+    let flag = ["--broker-state", state.path().to_str().unwrap()];
+    let report = shown(&script, &flag);
+    assert_has(&report, "the broker's state filled in 1 connection");
+    assert_has(&report, "┆ checkout ┆");
+    assert_times(&report, "~", 0);
+    let records = parse(&shown(&script, &[&flag[..], &["--json"]].concat()));
+    assert_eq!(
+        of_type(&records, "connection")[0]["sources"]["user"],
+        "broker-state"
+    );
 }

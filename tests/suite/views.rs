@@ -383,9 +383,8 @@ fn an_unknown_timeout_is_not_judged() {
     let mut script = Script::joined(5672);
     script
         .publish("jobs", "job")
-        // The client's beats alone do not give the timeout away.
-        .repeat(4, |it, _| it.wait(30.0).client(HEARTBEAT))
-        .broker(HEARTBEAT);
+        // One interval is too few to infer the timeout from.
+        .repeat(2, |it, _| it.wait(30.0).client(HEARTBEAT).broker(HEARTBEAT));
     let unknown = shown(&script, &["--show", "heartbeats"]);
     assert!(
         ["every 30.0 s", "not judged", "--heartbeat"]
@@ -393,7 +392,11 @@ fn an_unknown_timeout_is_not_judged() {
             .all(|it| unknown.contains(it)),
         "{unknown}"
     );
-    assert!(shown(&script, &["--show", "heartbeats", "--heartbeat", "10"]).contains("timed out"));
+    let given = shown(&script, &["--show", "heartbeats", "--heartbeat", "60"]);
+    assert!(
+        given.contains("60 s, given") && given.contains("┆ ok") && !given.contains("--heartbeat"),
+        "{given}"
+    );
 }
 
 #[test]
