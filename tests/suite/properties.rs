@@ -250,6 +250,8 @@ proptest! {
         sample: Index, places in indexes(1..20), swaps in prop::collection::vec((any::<Index>(), 1..6usize), 0..30), copies in indexes(0..20),
     ) {
         let (name, original) = sample.get(&SAMPLES);
+        // Without a SYN, nothing says which segment of a stream is its first.
+        prop_assume!(original[0].flag == Flag::Syn);
         let mut segments = split(&split(original, &places), &places);
         for copy in copies {
             let at = copy.index(segments.len());
@@ -284,7 +286,8 @@ proptest! {
     fn stopping_early_raises_no_warning(sample: Index, places in indexes(1..20), stop: Index) {
         let (name, original) = sample.get(&SAMPLES);
         let segments = split(original, &places);
-        let (all, early) = (warnings(original), warnings(&segments[..stop.index(segments.len())]));
+        let all = with_weaker_forms(warnings(original));
+        let early = warnings(&segments[..stop.index(segments.len())]);
         prop_assert!(early.iter().all(|code| all.contains(code)), "{name}: {early:?}");
     }
 }

@@ -104,10 +104,10 @@ impl Tracker {
                 self.judge.observe(Observation::Blocked { reason, stamp });
             }
             Effect::Unblocked => {
-                // AMQP 0-8 has the same method for its answer to a close, which is then unread.
+                // An old version of the protocol answers a close with the same method.
                 let was_unseen = connection.opening.mid_stream
                     && !self.liveness.has_been_blocked
-                    && !self.is_tail_unread[Side::Client];
+                    && connection.ending.is_none();
                 let since = was_unseen.then_some(connection.opening.started);
                 self.liveness.unblock_client(stamp);
                 self.judge.observe(Observation::Unblocked { stamp, since });

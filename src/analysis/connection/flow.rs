@@ -29,6 +29,7 @@ impl Tracker {
             self.connection.peers[Side::Client]
                 .name
                 .learn(text(publisher), Source::Inferred);
+            self.snapshot = None;
         }
         if self.ledger.is_closed_by_broker(message.scope) {
             return;

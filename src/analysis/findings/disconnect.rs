@@ -253,7 +253,7 @@ impl Disconnect<'_> {
                 BEAT_MORE_OFTEN,
             ),
             (Cause::LikelyIdleTimeout, _) => (
-                format!("Probably the idle timeout of a load balancer, NAT or firewall, which closes it in the {closer}'s name. The same idle time on another connection would prove it.{heartbeats}"),
+                format!("Probably the idle timeout of a load balancer, NAT or firewall, which closes it in the {closer}'s name. If it ends after the same idle time again, that is proof.{heartbeats}"),
                 BEAT_MORE_OFTEN,
             ),
             (Cause::SilentClient(_), _) if self.hang_up.quiet.unanswered_beats > 1 => (

@@ -184,7 +184,7 @@ pub fn uncommitted(
     );
     finding
         .count_one()
-        .follows_from(cause_of_closing(fate, failure))
+        .follows_from(cause_of_closing(fate, failure).or(Some(Code::PrefetchStall)))
         .record_duration(now.since(message.sent), Ended::No);
     if finding.tally.count <= MESSAGES_CITED {
         finding.add_evidence(
