@@ -1,5 +1,6 @@
 //! What TCP and the decoders report about a broker's connection.
 
+use std::fmt;
 use std::net::SocketAddr;
 
 use super::{Attempt, Command, Frame, Message, Protocol, Side, Stamp};
@@ -76,6 +77,21 @@ pub enum Event<'a> {
     /// Something that this side sent could not be read. So if the side is not seen to do a thing,
     /// that proves nothing.
     Unread,
+    /// The side's latest bytes have stopped inside a frame.
+    InsideFrame(PartialFrame),
+    /// The side's bytes no longer stop inside a frame.
+    BetweenFrames,
+}
+
+/// A frame of which a side has sent only the start.
+#[derive(Clone, Copy, Debug)]
+pub struct PartialFrame {
+    /// How many of its bytes have been sent.
+    pub sent: usize,
+    /// Its whole length, if those bytes give it.
+    pub length: Option<usize>,
+    /// How many bytes came in the latest piece of the stream, which is mostly a TCP segment.
+    pub last_piece: usize,
 }
 
 /// What one side's TCP did.
@@ -162,6 +178,7 @@ pub enum Fault {
         obstacle: String,
         remedy: Remedy,
     },
+    TlsFailed(TlsFailure),
     /// One of our own caps was reached.
     Limit(&'static Limit),
 }
@@ -177,15 +194,87 @@ pub enum Bulk {
     Message,
 }
 
-/// What would make an encrypted connection readable, or make it work at all.
+/// What would make an encrypted connection readable.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Remedy {
     LogKeys,
     CheckKeyLog,
-    CheckListener,
-    CheckCertificates,
+
     CheckSettings,
     ChangeCipher,
     UseTlsPort,
     CaptureAgain,
+}
+
+/// A TLS handshake that one side has broken off.
+#[derive(Clone, Debug, PartialEq)]
+pub struct TlsFailure {
+    pub version: &'static str,
+    pub server_name: Option<String>,
+    pub stage: TlsStage,
+    pub abort: TlsAbort,
+}
+
+/// The latest step of a TLS handshake that shows without keys.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TlsStage {
+    ClientHello,
+    ServerHello,
+    /// The client was asked for a certificate, and has sent an empty list.
+    NoClientCertificate,
+    ClientCertificate,
+    /// The client has sent its part of a TLS 1.3 handshake, which hides any certificate.
+    ClientFinished,
+}
+
+/// How a side has broken off a TLS handshake.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TlsAbort {
+    Alert(TlsAlert),
+    /// It sent an encrypted record with the length of an alert.
+    EncryptedAlert,
+    /// It closed or reset TCP.
+    HangUp,
+}
+
+/// The code of a fatal TLS alert (RFC 8446, section 6).
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct TlsAlert(pub u8);
+
+impl TlsAlert {
+    /// Names the alerts with which handshakes fail in practice.
+    pub fn name(self) -> Option<&'static str> {
+        Some(match self.0 {
+            10 => "unexpected_message",
+            20 => "bad_record_mac",
+            40 => "handshake_failure",
+            42 => "bad_certificate",
+            43 => "unsupported_certificate",
+            44 => "certificate_revoked",
+            45 => "certificate_expired",
+            46 => "certificate_unknown",
+            47 => "illegal_parameter",
+            48 => "unknown_ca",
+            49 => "access_denied",
+            50 => "decode_error",
+            51 => "decrypt_error",
+            70 => "protocol_version",
+            71 => "insufficient_security",
+            80 => "internal_error",
+            112 => "unrecognized_name",
+            116 => "certificate_required",
+            120 => "no_application_protocol",
+            _ => return None,
+        })
+    }
+}
+
+impl fmt::Display for TlsAlert {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "TLS alert {}", self.0)?;
+        match self.name() {
+            Some(name) => write!(f, " ({name})"),
+            None => Ok(()),
+        }
+    }
 }

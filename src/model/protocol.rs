@@ -36,6 +36,19 @@ impl Protocol {
         short_names: &[],
     };
 
+    /// Stands for a connection on a broker's port whose TCP is in trouble, and whose bytes have shown
+    /// no protocol.
+    pub const UNRECOGNISED: &Protocol = &Protocol {
+        name: "tcp",
+        title: "TCP",
+        ..*Protocol::ENCRYPTED
+    };
+
+    /// Returns whether a decoder reads the connection's bytes.
+    pub fn is_decoded(&self) -> bool {
+        self.goodbye != GoodbyeRule::Unreadable
+    }
+
     pub fn is_encrypted(&self) -> bool {
         self == Protocol::ENCRYPTED
     }

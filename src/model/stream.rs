@@ -4,7 +4,7 @@
 
 use std::net::SocketAddr;
 
-use super::{Attempt, FlowId, Gap, Placement, Side, Sides, Signal, Stamp};
+use super::{Attempt, FlowId, Gap, Placement, Side, Sides, Signal, Stamp, Time};
 use crate::limits::Limit;
 
 /// Receives the connections of a source.
@@ -32,6 +32,9 @@ pub trait Listener {
         stamp: Stamp,
         event: StreamEvent<'_>,
     );
+
+    /// Called about once a second for each connection of a running capture.
+    fn review(&mut self, conversation: &mut Self::Conversation, now: Time);
 
     /// Called when the connection has ended, or the input has.
     fn end(&mut self, conversation: Self::Conversation);

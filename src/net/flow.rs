@@ -389,6 +389,13 @@ impl<L: Listener> Flow<L> {
         }
     }
 
+    /// Tells the listener that time has passed in a running capture.
+    pub fn review(&mut self, now: Time, listener: &mut L) {
+        if let Some(conversation) = &mut self.conversation {
+            listener.review(conversation, now);
+        }
+    }
+
     /// Reports that either side may have sent bytes in packets that the capture dropped.
     pub fn note_drops(&mut self, now: Stamp, listener: &mut L) {
         let Some(conversation) = &mut self.conversation else {

@@ -28,6 +28,7 @@ pub struct Flows<L: Listener> {
     /// The memory for segments that wait behind holes.
     budget: Budget,
     next_sweep: Time,
+    next_review: Time,
     segments_since_sweep: usize,
 }
 
@@ -54,6 +55,7 @@ impl<L: Listener> Flows<L> {
             lingering: VecDeque::new(),
             budget,
             next_sweep: Time::default(),
+            next_review: Time::default(),
             segments_since_sweep: 0,
         }
     }
@@ -83,6 +85,14 @@ impl<L: Listener> Flows<L> {
             // On a quiet network, a sweep must not wait for more segments.
             self.segments_since_sweep = self.table.len();
             self.expire(now);
+        }
+        if let Some(now) = now
+            && now >= self.next_review
+        {
+            self.next_review = now + SWEEP_INTERVAL;
+            for flow in oldest_first(self.table.iter_mut()) {
+                flow.review(now, &mut self.listener);
+            }
         }
     }
 

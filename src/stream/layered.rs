@@ -9,7 +9,7 @@ use super::layers::{
 use super::recognise::Recogniser;
 use super::session::{Session, Sessions};
 use crate::model::{
-    Ends, Event, Interest, Listener, Observer, Other, Side, Sides, Stamp, StreamEvent,
+    Ends, Event, Fault, Interest, Listener, Observer, Other, Side, Sides, Stamp, StreamEvent,
 };
 
 /// A layered connection is shared between its TCP connection and, while its layer waits, the list of
@@ -165,24 +165,32 @@ impl<O: Observer> Inner for InnerSession<'_, O> {
         self.session.interest() != Interest::None
     }
 
-    fn give_up(&mut self, from: Side, stamp: Stamp, unreadable: Unreadable) -> Afterwards {
+    fn give_up(&mut self, unreadable: Unreadable) -> Afterwards {
+        if self.session.handle().is_some() {
+            return Afterwards::KeepReading;
+        }
         let server = self.ends.addresses[!unreadable.client];
-        let (handle, afterwards) = if let Some(handle) = self.session.handle() {
-            (handle, Afterwards::KeepReading)
-        } else if unreadable.names_broker || self.sessions.serves(server.port()) {
-            let sealed = self
-                .sessions
-                .open_sealed(self.ends, self.outer, &unreadable);
-            *self.session = Session::Sealed(sealed);
-            (sealed.handle, Afterwards::PassThrough)
-        } else {
-            *self.session = Session::Other(Other::Connections(self.title));
-            return Afterwards::PassThrough;
+        let is_brokers = unreadable.names_broker || self.sessions.serves(server.port());
+        *self.session = match &*self.session {
+            Session::Unknown(_, recogniser) if is_brokers => {
+                let unreadable = Unreadable {
+                    wrapping: unreadable.wrapping.within(self.outer),
+                    ..unreadable
+                };
+                Session::Sealed(
+                    self.sessions
+                        .open_sealed(self.ends, recogniser, &unreadable),
+                )
+            }
+            _ => Session::Other(Other::Connections(self.title)),
         };
-        let role = from.role_if_client_is(unreadable.client);
-        self.sessions
-            .observer
-            .observe(handle, role, stamp, Event::Fault(unreadable.fault));
-        afterwards
+        Afterwards::PassThrough
+    }
+
+    fn fault(&mut self, role: Side, stamp: Stamp, fault: Fault) {
+        if let Some(handle) = self.session.handle() {
+            let observer = &mut self.sessions.observer;
+            observer.observe(handle, role, stamp, Event::Fault(fault));
+        }
     }
 }

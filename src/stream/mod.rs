@@ -9,6 +9,7 @@
 
 mod decoding;
 mod framer;
+mod journal;
 mod layered;
 mod layers;
 mod probe_buffer;

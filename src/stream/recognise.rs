@@ -1,7 +1,9 @@
 //! Tells by content which protocol or layer a connection speaks, and keeps its bytes until that is known.
 
+use super::journal::Journal;
 use super::layers::{Form, LAYERS, LayerKind, Wrapping};
 use super::probe_buffer::{ProbeBuffer, Recognition, Stage};
+use super::sealed::Sealed;
 use crate::limits::HINDSIGHT;
 use crate::model::{Gap, Roles, Side, Sides, Signal, Stamp, StreamEvent};
 use crate::protocol::Probe;
@@ -16,8 +18,10 @@ pub struct Recogniser {
     layers: Vec<&'static LayerKind>,
     /// What those layers say about the connection.
     pub wrapping: Wrapping,
-    /// The first FIN or reset, which can come before the bytes that show the protocol.
-    hang_up: Option<(Side, Stamp, Signal)>,
+    roles: Roles,
+    pub journal: Journal,
+    /// Set if a running capture has reported the connection's trouble without knowing its protocol.
+    pub stand_in: Option<Sealed>,
     candidate: Option<Candidate>,
 }
 
@@ -41,7 +45,9 @@ impl Recogniser {
             buffers,
             layers: Vec::new(),
             wrapping: Wrapping::default(),
-            hang_up: None,
+            roles,
+            journal: Journal::default(),
+            stand_in: None,
             candidate: None,
         }
     }
@@ -70,7 +76,9 @@ impl Recogniser {
             buffers,
             layers,
             wrapping: self.wrapping,
-            hang_up: None,
+            roles: self.roles,
+            journal: Journal::default(),
+            stand_in: None,
             candidate: self
                 .candidate
                 .filter(|candidate| is_untouched[candidate.recognition.side]),
@@ -83,13 +91,7 @@ impl Recogniser {
     }
 
     /// Adds a segment, and returns the protocol once that is clear.
-    pub fn feed(
-        &mut self,
-        side: Side,
-        stamp: Stamp,
-        bytes: &[u8],
-        roles: Roles,
-    ) -> Option<Recognition> {
+    pub fn feed(&mut self, side: Side, stamp: Stamp, bytes: &[u8]) -> Option<Recognition> {
         let mut possible_layers = LAYERS.iter().filter(|kind| !self.layers.contains(kind));
         let buffer = &mut self.buffers[side];
         if buffer.stage == Stage::Searching
@@ -118,17 +120,13 @@ impl Recogniser {
             recognition,
             segments,
         });
-        let knows_roles = roles != Roles::Guess || recognition.role.is_some();
+        let knows_roles = self.roles != Roles::Guess || recognition.role.is_some();
         (knows_roles || segments >= SEGMENTS_TO_LEARN_ROLES).then_some(recognition)
     }
 
     pub fn gap(&mut self, side: Side, stamp: Stamp, gap: Gap) {
         self.drop_candidate_of(side);
         self.buffers[side].lose(stamp, gap);
-    }
-
-    pub fn hang_up(&mut self, side: Side, stamp: Stamp, signal: Signal) {
-        self.hang_up.get_or_insert((side, stamp, signal));
     }
 
     fn drop_candidate_of(&mut self, side: Side) {
@@ -170,40 +168,58 @@ impl Recogniser {
         (!Side::BOTH.into_iter().any(is_unanswered)).then_some(kind)
     }
 
-    /// Replays the segments that were kept and the hang-up, in the order in which they came.
-    pub fn replay(&self, mut on_event: impl FnMut(Side, Stamp, StreamEvent<'_>)) {
-        let mut hang_up = self.hang_up;
-        let mut segments = Sides::from_fn(|side| self.buffers[side].segments.iter().peekable());
-        let mut replayed = Sides([0, 0]);
-        loop {
-            let next = Side::BOTH
-                .into_iter()
-                .filter_map(|side| {
-                    segments[side]
-                        .peek()
-                        .map(|&&(end, stamp)| (stamp, side, end))
-                })
-                .min();
-            let is_due = |stamp: Stamp| next.is_none_or(|(next_stamp, ..)| stamp < next_stamp);
-            if let Some((side, stamp, signal)) = hang_up.take_if(|(_, stamp, _)| is_due(*stamp)) {
-                on_event(side, stamp, StreamEvent::Signal(signal));
-            }
-            let Some((stamp, side, end)) = next else {
-                return;
-            };
-            segments[side].next();
+    /// Returns since when TCP has been in trouble, if only the port shows that this is a broker's
+    /// connection.
+    pub fn troubled_since(&self) -> Option<Stamp> {
+        let is_foreign = self.buffers.0.iter().any(ProbeBuffer::is_foreign);
+        self.journal
+            .troubled_since
+            .filter(|_| self.roles == Roles::Port && !is_foreign)
+    }
 
+    /// Replays the segments and the signals that were kept, in the order in which they came.
+    pub fn replay(&self, mut on_event: impl FnMut(Side, Stamp, StreamEvent<'_>)) {
+        let mut segments = Vec::new();
+        for side in Side::BOTH {
             let buffer = &self.buffers[side];
-            let end = (end - buffer.offset) as usize;
+            let mut start = 0;
+            for &(end, stamp) in &buffer.segments {
+                let end = (end - buffer.offset) as usize;
+                segments.push((stamp, side, &buffer.bytes[start..end]));
+                start = end;
+            }
+        }
+        segments.sort_by_key(|&(stamp, ..)| stamp);
+
+        let mut entries = self.journal.entries().into_iter().peekable();
+        for (stamp, side, bytes) in segments {
+            while let Some(entry) = entries.next_if(|entry| entry.stamp < stamp) {
+                on_event(entry.from, entry.stamp, StreamEvent::Signal(entry.signal));
+            }
+            // Each segment is announced once, whether or not the journal still has its signal.
+            while let Some(entry) =
+                entries.next_if(|entry| entry.stamp == stamp && precedes_bytes(entry.signal))
+            {
+                if entry.signal != Signal::Data {
+                    on_event(entry.from, stamp, StreamEvent::Signal(entry.signal));
+                }
+            }
             on_event(side, stamp, StreamEvent::Signal(Signal::Data));
-            on_event(
-                side,
-                stamp,
-                StreamEvent::Bytes(&buffer.bytes[replayed[side]..end]),
-            );
-            replayed[side] = end;
+            on_event(side, stamp, StreamEvent::Bytes(bytes));
+        }
+        for entry in entries {
+            on_event(entry.from, entry.stamp, StreamEvent::Signal(entry.signal));
         }
     }
+}
+
+/// Returns whether a segment gives this signal before its bytes, and not after them.
+fn precedes_bytes(signal: Signal) -> bool {
+    use Signal::{Data, DataAhead, Repeat, Retransmission, Translated};
+    matches!(
+        signal,
+        Translated | Data | DataAhead | Retransmission | Repeat
+    )
 }
 
 #[cfg(test)]
@@ -215,7 +231,7 @@ mod tests {
 
     /// Feeds the client's first bytes, and returns the recogniser inside the layer that they show.
     fn enter(recogniser: &mut Recogniser, bytes: &[u8], title: &str) -> Recogniser {
-        recogniser.feed(Side::Client, Stamp::default(), bytes, Roles::Guess);
+        recogniser.feed(Side::Client, Stamp::default(), bytes);
         let kind = recogniser.certain_layer().expect(title);
         assert_eq!(kind.title, title);
         recogniser.split_off_inside(kind, &Budget::default())
@@ -227,7 +243,7 @@ mod tests {
         let mut after_header = enter(&mut outermost, PROXY_HEADER, "PROXY");
         let mut plaintext = enter(&mut after_header, TLS_RECORD, "TLS");
         let mut innermost = enter(&mut plaintext, PROXY_HEADER, "PROXY");
-        innermost.feed(Side::Client, Stamp::default(), TLS_RECORD, Roles::Guess);
+        innermost.feed(Side::Client, Stamp::default(), TLS_RECORD);
         assert!(innermost.possible_layer().is_none());
     }
 

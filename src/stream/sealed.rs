@@ -1,9 +1,11 @@
-//! A broker's connection that cannot be decrypted. Only what its TCP does can be reported.
+//! A broker's connection that cannot be read, because it is encrypted or has shown no frame. Only
+//! what its TCP does can be reported.
 
 use super::layers::{Unreadable, Wrapping};
+use super::recognise::Recogniser;
 use super::session::Sessions;
 use crate::model::{
-    Ends, Event, Fault, Handle, Observer, Opening, Protocol, Side, Signal, Stamp, StreamEvent,
+    Ends, Event, Fault, Handle, Observer, Opening, Protocol, Side, Stamp, StreamEvent,
 };
 
 #[derive(Clone, Copy)]
@@ -14,17 +16,18 @@ pub struct Sealed {
 }
 
 impl<O: Observer> Sessions<O> {
-    /// Reports a new connection, and the last time that each side showed life before now.
+    /// Reports a new connection, and what its TCP has done so far.
     pub(super) fn open_sealed(
         &mut self,
         ends: &Ends,
-        outer: Wrapping,
+        recogniser: &Recogniser,
         unreadable: &Unreadable,
     ) -> Sealed {
-        let client = unreadable.client;
-        let wrapping = unreadable.wrapping.within(outer);
+        let Unreadable {
+            client, wrapping, ..
+        } = *unreadable;
         let handle = self.observer.open(Opening {
-            protocol: Protocol::ENCRYPTED,
+            protocol: unreadable.protocol,
             client: wrapping.real_client.unwrap_or(ends.addresses[client]),
             server: ends.addresses[!client],
             proxy: wrapping.real_client.map(|_| ends.addresses[client]),
@@ -34,15 +37,21 @@ impl<O: Observer> Sessions<O> {
             on_broker_port: true,
             sees_tcp: ends.sees_tcp,
         });
-        let mut last_sent =
-            Side::BOTH.map(|side| (unreadable.last_sent[side], side.role_if_client_is(client)));
-        last_sent.sort();
-        for (stamp, role) in last_sent {
-            if let Some(stamp) = stamp {
-                self.observer.signal(handle, role, stamp, Signal::Data);
-            }
-        }
-        Sealed { handle, client }
+        let sealed = Sealed { handle, client };
+        recogniser.replay(|from, stamp, event| self.report_sealed(sealed, from, stamp, event));
+        sealed
+    }
+
+    /// Reports a connection of which only the port shows that it is a broker's.
+    pub(super) fn open_unrecognised(&mut self, ends: &Ends, recogniser: &Recogniser) -> Sealed {
+        let unreadable = Unreadable {
+            protocol: Protocol::UNRECOGNISED,
+            wrapping: Wrapping::default(),
+            client: Side::Client,
+            mid_stream: true,
+            names_broker: false,
+        };
+        self.open_sealed(ends, recogniser, &unreadable)
     }
 
     pub(super) fn report_sealed(

@@ -11,10 +11,13 @@ use super::sealed::Sealed;
 use crate::limits::{AWAITING_SECRETS, Limit};
 use crate::model::{
     Attempt, Clearance, ClearanceLog, Ends, Fault, FlowId, FlowLog, Handle, Interest, Listener,
-    Observer, Other, Placement, Side, Signal, Stamp, StreamEvent,
+    Observer, Other, Placement, Side, Signal, Span, Stamp, StreamEvent, Time,
 };
 use crate::protocol::{Context, DESCRIPTORS, EarlierBytes};
 use crate::util::budget::Budget;
+
+/// How long a running capture waits for a connection in trouble to show its protocol.
+const PATIENCE: Span = Span::seconds(2);
 
 /// Reads the connections of one source, and reports what they hold to an observer.
 pub struct Sessions<O> {
@@ -36,7 +39,7 @@ pub enum Session {
     Unknown(Ends, Box<Recogniser>),
     Layered(SharedLayered),
     Broker(Box<Decoding>),
-    /// It is a broker's, but cannot be decrypted.
+    /// It is a broker's, but cannot be read.
     Sealed(Sealed),
     /// It is not a broker's.
     Other(Other),
@@ -96,7 +99,11 @@ impl<O: Observer> Sessions<O> {
         match session {
             Session::Unknown(ends, recogniser) => {
                 if let Some(next) = self.recognise(ends, recogniser, from, stamp, event) {
+                    self.close_stand_in(recogniser);
                     *session = next;
+                } else if let Some(stand_in) = recogniser.stand_in {
+                    self.report_sealed(stand_in, from, stamp, event);
+                    recogniser.journal.forget();
                 }
             }
             Session::Layered(layered) => self.pass_to_layer(layered, from, stamp, event),
@@ -121,7 +128,7 @@ impl<O: Observer> Sessions<O> {
             StreamEvent::Gap(_) | StreamEvent::Signal(Signal::Fin | Signal::Reset)
         );
         let recognition = match event {
-            StreamEvent::Bytes(bytes) => recogniser.feed(from, stamp, bytes, ends.roles),
+            StreamEvent::Bytes(bytes) => recogniser.feed(from, stamp, bytes),
             _ if breaks_off => recogniser.best_guess(),
             _ => None,
         };
@@ -159,9 +166,7 @@ impl<O: Observer> Sessions<O> {
                 let refused = Other::Refused(ends.addresses[from].port());
                 return has_sent_nothing.then_some(Session::Other(refused));
             }
-            StreamEvent::Signal(signal @ (Signal::Fin | Signal::Reset)) => {
-                recogniser.hang_up(from, stamp, signal)
-            }
+            StreamEvent::Signal(signal) => recogniser.journal.add(from, stamp, signal),
             _ => {}
         }
         let are_both_foreign = Side::BOTH.iter().all(|&side| {
@@ -197,8 +202,19 @@ impl<O: Observer> Sessions<O> {
             Session::Broker(self.open_decoding(ends, recogniser, recognition))
         } else if let Some(kind) = recogniser.possible_layer() {
             Session::Layered(self.open_layer(ends, recogniser, kind))
+        } else if let Some(stand_in) = recogniser.stand_in.take() {
+            Session::Sealed(stand_in)
+        } else if recogniser.troubled_since().is_some() && recogniser.wrapping.tls.is_none() {
+            Session::Sealed(self.open_unrecognised(ends, recogniser))
         } else {
             Session::Other(describe(ends, recogniser))
+        }
+    }
+
+    /// Ends the connection that has stood in for one whose protocol is now known.
+    fn close_stand_in(&mut self, recogniser: &mut Recogniser) {
+        if let Some(stand_in) = recogniser.stand_in.take() {
+            self.observer.close(stand_in.handle);
         }
     }
 
@@ -208,6 +224,7 @@ impl<O: Observer> Sessions<O> {
             Session::Unknown(ends, mut recogniser) => {
                 let guess = recogniser.best_guess();
                 let session = self.take_over(&ends, &mut recogniser, guess);
+                self.close_stand_in(&mut recogniser);
                 self.finish(session)
             }
             Session::Layered(layered) => self.close_layer(layered),
@@ -302,6 +319,17 @@ impl<O: Observer> Listener for Sessions<O> {
         }
     }
 
+    fn review(&mut self, (_, session): &mut Self::Conversation, now: Time) {
+        if let Session::Unknown(ends, recogniser) = session
+            && recogniser.stand_in.is_none()
+            && let Some(since) = recogniser.troubled_since()
+            && now.since(since.time) >= PATIENCE
+        {
+            recogniser.stand_in = Some(self.open_unrecognised(ends, recogniser));
+            recogniser.journal.forget();
+        }
+    }
+
     fn end(&mut self, (flow, session): Self::Conversation) {
         let other = self.finish(session);
         self.count_ended(flow, other);
@@ -335,6 +363,10 @@ impl Session {
 
     pub(super) fn interest(&self) -> Interest {
         match self {
+            // Window probes and retransmissions can be minutes apart, and must not be forgotten.
+            Session::Unknown(_, recogniser) if recogniser.troubled_since().is_some() => {
+                Interest::Broker
+            }
             Session::Unknown(..) => Interest::Undecided,
             Session::Layered(layered) => layered.borrow().interest(),
             Session::Broker(_) | Session::Sealed(_) => Interest::Broker,

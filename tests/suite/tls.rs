@@ -189,16 +189,144 @@ fn what_cannot_be_read_says_why() {
         ("1.2-chacha20", &["--keylog", wrong], &["do not decrypt"]),
         ("1.3-key-updates", &["--keylog", wrong], &["do not decrypt"]),
         ("1.2-cbc", &["--keylog", KEYS], &["0xc023", "use TLS 1.3"]),
-        (
-            "1.3-untrusted",
-            &["--keylog", KEYS],
-            &["unknown_ca", "trusts its CA"],
-        ),
     ] {
         let finding = encrypted(&read(&capture(5671, &session(name)), args));
         assert!(
             words.iter().all(|word| finding.contains(word)),
             "{name}: {finding}"
+        );
+    }
+}
+
+/// Asserts that the handshake has failed and nothing else is found, and that the finding holds these words.
+#[track_caller]
+fn assert_fails(records: &[Value], words: &[&str]) {
+    assert_eq!(codes(records), ["tls-handshake-failed"]);
+    let finding = of_type(records, "finding")[0].to_string();
+    assert!(words.iter().all(|word| finding.contains(word)), "{finding}");
+}
+
+/// The first `count` writes of a session, and then these.
+fn broken_off(name: &str, count: usize, then: &[(Side, Vec<u8>)]) -> Capture {
+    capture(5671, &[&session(name)[..count], then].concat())
+}
+
+fn record(content_type: u8, body: &[u8]) -> Vec<u8> {
+    [&[content_type, 3, 3, 0, body.len() as u8], body].concat()
+}
+
+#[test]
+fn an_alert_in_the_handshake_is_explained() {
+    let alert = |from, code| (from, record(21, &[2, code]));
+    let no_certificate = (Side::Client, record(22, &[11, 0, 0, 3, 0, 0, 0]));
+    for (count, then, words) in [
+        (
+            1,
+            vec![alert(Side::Broker, 70)],
+            ["protocol_version", "no TLS version in common"],
+        ),
+        (
+            1,
+            vec![alert(Side::Broker, 40)],
+            ["handshake_failure", "cipher suite"],
+        ),
+        (
+            2,
+            vec![alert(Side::Client, 48)],
+            ["The client ended", "client does not trust"],
+        ),
+        (
+            2,
+            vec![no_certificate, alert(Side::Broker, 40)],
+            ["no certificate", "requires a client"],
+        ),
+        // The client's Finished is encrypted, but the answer to it is not.
+        (
+            3,
+            vec![alert(Side::Broker, 48)],
+            ["The broker ended", "broker does not trust"],
+        ),
+    ] {
+        for args in [&[][..], &["--keylog", KEYS]] {
+            assert_fails(
+                &read(&broken_off("1.2-chacha20", count, &then), args),
+                &words,
+            );
+        }
+    }
+    let untrusted = capture(5671, &session("1.3-untrusted"));
+    assert_fails(
+        &read(&untrusted, &["--keylog", KEYS]),
+        &["unknown_ca", "mq.example.com"],
+    );
+}
+
+#[test]
+fn an_encrypted_alert_is_a_failure_only_inside_the_handshake() {
+    let after = |count, from| {
+        let alert = (from, record(23, &[7; 19]));
+        read(&broken_off("1.3-key-updates", count, &[alert]), &[])
+    };
+    assert_fails(
+        &after(2, Side::Client),
+        &["size of an alert", "broker's certificate"],
+    );
+    assert_fails(
+        &after(3, Side::Broker),
+        &["size of an alert", "client certificate"],
+    );
+    for (count, from) in [(3, Side::Client), (8, Side::Client), (8, Side::Broker)] {
+        assert_eq!(codes(&after(count, from)), ["encrypted"]);
+    }
+}
+
+#[test]
+fn a_reset_is_a_failure_only_inside_the_handshake() {
+    let reset_after = |name, count: usize, from| {
+        let mut capture = Capture::default();
+        let conn = capture.connect(5671);
+        for (from, bytes) in &session(name)[..count] {
+            capture.send(conn, *from, bytes);
+        }
+        capture.segment(conn, from, Flag::Reset, &[]);
+        read(&capture, &[])
+    };
+    for name in ["1.2-chacha20", "1.3-key-updates"] {
+        assert_fails(
+            &reset_after(name, 2, Side::Client),
+            &["The client ended", "TCP close"],
+        );
+        assert_fails(&reset_after(name, 3, Side::Broker), &["The broker ended"]);
+        assert_eq!(codes(&reset_after(name, 3, Side::Client)), ["encrypted"]);
+        assert_eq!(codes(&reset_after(name, 8, Side::Broker)), ["encrypted"]);
+    }
+}
+
+#[test]
+fn a_hello_without_an_answer_is_a_connection_that_is_not_called_encrypted() {
+    let hello = session("1.3-resumed").remove(0).1;
+    for (before, after) in [
+        (None, None),
+        (None, Some(Flag::Reset)),
+        (Some(Flag::Fin), None),
+    ] {
+        let mut capture = Capture::default();
+        let conn = capture.connect(5671);
+        before.map(|flag| capture.segment(conn, Side::Broker, flag, &[]));
+        capture.send(conn, Side::Client, &hello);
+        capture.wait(10.0);
+        after.map(|flag| capture.segment(conn, Side::Broker, flag, &[]));
+        let records = read(&capture, &[]);
+        let connection = of_type(&records, "connection")[0];
+        assert_eq!(connection["mid_stream"], false);
+        assert_eq!(
+            connection["ended_by"] == "server",
+            before.or(after).is_some()
+        );
+        let codes = codes(&records);
+        assert!(
+            codes.iter().all(|code| *code == "handshake-unanswered"),
+            "{codes:?}"
         );
     }
 }

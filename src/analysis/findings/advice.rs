@@ -117,13 +117,6 @@ pub fn advice_on_tls(remedy: Remedy) -> &'static str {
         Remedy::CheckKeyLog => {
             "Pass the key log as the client wrote it: a line that was cut or edited gives wrong keys."
         }
-        Remedy::CheckListener => {
-            "Check that the broker has TLS on this port and is not overloaded, and that the capture has both directions."
-        }
-        Remedy::CheckCertificates => {
-            "Check the certificate that the alert's sender was given, or asked for: its dates, its names, and whether \
-             the sender trusts its CA. The sender's log has the details."
-        }
         Remedy::CheckSettings => {
             "Compare the TLS settings of client and broker: versions, cipher suites, server name and client certificates. \
              The log of the alert's sender has the details."

@@ -19,6 +19,13 @@ impl Stream {
         let now = header.stamp.time;
 
         if length == 0 {
+            // Its sequence number can show that bytes were lost on their way here. One number more
+            // than expected may be a FIN.
+            let known = self.sent.max(self.acked).max(self.claimed);
+            if end > known + 1 {
+                self.claimed = end;
+                return Some(Signal::DataAhead);
+            }
             // An empty keepalive probe has the sequence number of the last byte sent. Any other
             // empty segment is a plain acknowledgement.
             return (start + 1 == self.sent as i64).then_some(Signal::Keepalive);

@@ -39,6 +39,8 @@ pub struct Stream {
     position: u64,
     /// The end of the furthest payload that has been captured.
     sent: u64,
+    /// The furthest offset at which a segment without payload has shown the sender to be.
+    claimed: u64,
     /// When the sender last sent new bytes, or retransmitted after a timeout.
     last_sent: Time,
     /// The interface on which the latest new bytes were captured.
@@ -87,6 +89,7 @@ impl Stream {
             start,
             position: 0,
             sent: 0,
+            claimed: 0,
             last_sent: Time(0),
             interface: None,
             acked: 0,

@@ -15,7 +15,7 @@ use std::ops::Range;
 
 use self::cursor::{FrameCursor, State};
 use crate::limits::{self, Limit};
-use crate::model::{Fault, Gap, GapCause, Protocol};
+use crate::model::{Event, Fault, Gap, GapCause, PartialFrame, Protocol};
 use crate::protocol::{Damaged, Decoder, Emitter};
 use crate::util::budget::Buffer;
 
@@ -74,6 +74,8 @@ impl Framer {
     /// Takes the stream's next bytes, and decodes the frames that they complete.
     #[inline(always)]
     pub fn feed(&mut self, mut bytes: &[u8], decoder: &mut dyn Decoder, out: &mut Emitter<'_>) {
+        let was_inside_frame = self.is_inside_frame();
+        let last_piece = bytes.len();
         while !bytes.is_empty() {
             // A step that uses no bytes has made the frame a damaged one, so the next will use
             // some.
@@ -94,6 +96,24 @@ impl Framer {
             };
             bytes = &bytes[used..];
         }
+
+        if self.is_inside_frame() {
+            out.event(Event::InsideFrame(PartialFrame {
+                sent: self.held.len(),
+                length: match self.cursor.state {
+                    State::Exactly(length) => Some(length),
+                    _ => None,
+                },
+                last_piece,
+            }));
+        } else if was_inside_frame {
+            out.event(Event::BetweenFrames);
+        }
+    }
+
+    /// Returns whether the held bytes are all that has been sent of a frame.
+    fn is_inside_frame(&self) -> bool {
+        !self.held.is_empty() && self.damaged.is_none() && !self.cursor.is_searching()
     }
 
     /// Decodes frames where they lie, and holds the start of an unfinished one. Nothing may be held

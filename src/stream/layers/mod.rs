@@ -9,7 +9,7 @@ use std::net::SocketAddr;
 use std::rc::Rc;
 
 use self::tls::Decryptor;
-use crate::model::{Fault, FlowLog, Side, Sides, Stamp, StreamEvent};
+use crate::model::{Fault, FlowLog, Protocol, Side, Sides, Stamp, StreamEvent};
 use crate::protocol::Probe;
 use crate::util::budget::Budget;
 
@@ -110,8 +110,11 @@ pub trait Inner {
     /// Returns false once the stream has turned out not to be a broker's.
     fn is_wanted(&self) -> bool;
 
-    /// Reports that the layer cannot read what the side sends.
-    fn give_up(&mut self, from: Side, stamp: Stamp, unreadable: Unreadable) -> Afterwards;
+    /// Says that the layer cannot read what a side sends.
+    fn give_up(&mut self, unreadable: Unreadable) -> Afterwards;
+
+    /// Reports a fault of the client or the server, if the connection is a broker's.
+    fn fault(&mut self, role: Side, stamp: Stamp, fault: Fault);
 }
 
 /// What the layers around a stream say about its connection.
@@ -133,9 +136,10 @@ impl Wrapping {
     }
 }
 
-/// Why a layer cannot be read, and what it shows of the connection all the same.
+/// What is known of a connection that cannot be read.
 pub struct Unreadable {
-    pub fault: Fault,
+    /// What stands for its protocol.
+    pub protocol: &'static Protocol,
     pub wrapping: Wrapping,
     /// The side of the outer stream that the layer has shown to be the client.
     pub client: Side,
@@ -143,8 +147,6 @@ pub struct Unreadable {
     pub mid_stream: bool,
     /// The handshake asked for a broker's protocol.
     pub names_broker: bool,
-    /// When each side last sent bytes.
-    pub last_sent: Sides<Option<Stamp>>,
 }
 
 /// What a layer is to do after it has given up on one side.

@@ -4,9 +4,11 @@ use super::cipher::{Key, Opened};
 use super::handshake::{Handshake, Keys};
 use super::keylog::KeyLog;
 use super::obstacle::Obstacle;
-use super::record::{ALERT, APPLICATION_DATA, CHANGE_CIPHER_SPEC, HANDSHAKE, Parsed, Record};
+use super::record::{
+    ALERT, APPLICATION_DATA, CHANGE_CIPHER_SPEC, FATAL, HANDSHAKE, Parsed, Record,
+};
 use crate::limits;
-use crate::model::{Gap, GapCause, Side, StreamEvent};
+use crate::model::{Gap, GapCause, Side, StreamEvent, TlsAlert};
 
 /// The fixed cost of one attempt to decrypt a record, expressed in bytes.
 const COST_OF_AN_ATTEMPT: u64 = 256;
@@ -135,7 +137,6 @@ impl Direction {
         content: &[u8],
         reading: &mut Reading<'_>,
     ) -> Result<(), Obstacle> {
-        const FATAL: u8 = 2;
         const KEY_UPDATE: u8 = 24;
 
         let is_tls13 = reading.handshake.is_tls13();
@@ -147,7 +148,8 @@ impl Direction {
                 self.keys = None;
             }
             (ALERT, &[FATAL, code], _) => {
-                return Err(Obstacle::Alert(reading.handshake.role(reading.from), code));
+                let role = reading.handshake.role(reading.from);
+                return Err(Obstacle::Alert(role, TlsAlert(code)));
             }
             // A KeyUpdate ends its record. Its body is one byte, which says whether the peer must
             // update too.

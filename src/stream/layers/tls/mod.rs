@@ -11,6 +11,7 @@ mod direction;
 mod handshake;
 mod hello;
 mod keylog;
+mod negotiation;
 mod obstacle;
 mod record;
 
@@ -24,10 +25,13 @@ use self::backlog::Backlog;
 use self::ciphertext::Ciphertext;
 use self::connection::Connection;
 use self::handshake::Handshake;
+use self::negotiation::{Negotiation, Outcome};
 use self::obstacle::Obstacle;
 use super::{Afterwards, Form, Inner, Layer, LayerKind, LayerStart, Retry, Unreadable, Wrapping};
 use crate::limits::TICKS_FOR_A_SECRET;
-use crate::model::{Fault, FlowLog, Side, Sides, Signal, Stamp, StreamEvent};
+use crate::model::{
+    Fault, FlowLog, Protocol, Side, Sides, Signal, Stamp, StreamEvent, TlsAbort, TlsFailure,
+};
 use crate::protocol::{DESCRIPTORS, Probe};
 use crate::util::budget::Budget;
 
@@ -50,6 +54,11 @@ struct Tls {
     connection: Connection,
     decryptor: Rc<RefCell<Decryptor>>,
     phase: Phase,
+    negotiation: Negotiation,
+    /// Whether the server has sent any plaintext.
+    has_server_spoken: bool,
+    /// What has made the layer give up on the client or the server, until that has been reported.
+    unexplained: Option<(Side, Stamp, Obstacle)>,
     started: Stamp,
     last_sent: Sides<Option<Stamp>>,
     /// Set while a key log that is still growing lacks this connection's secret.
@@ -104,6 +113,8 @@ impl Layer for Tls {
         for side in Side::BOTH {
             self.end_side(side, self.last_sent[side].unwrap_or(self.started), inner);
         }
+        self.negotiation.stop();
+        self.explain(inner);
     }
 
     fn decided(&self, from: Side) -> u64 {
@@ -121,6 +132,9 @@ impl Tls {
             connection: Connection::new(&start.resources.buffers),
             decryptor: start.resources.decryptor.clone(),
             phase: Phase::Handshake,
+            negotiation: Negotiation::new(&start.resources.buffers),
+            has_server_spoken: false,
+            unexplained: None,
             started: start.started,
             last_sent: Sides::default(),
             wait: None,
@@ -180,7 +194,13 @@ impl Tls {
 
     fn read(&mut self, from: Side, stamp: Stamp, event: StreamEvent<'_>, inner: &mut dyn Inner) {
         if let StreamEvent::Signal(Signal::Fin | Signal::Reset) = event {
-            self.end_side(from, stamp, inner);
+            let role = self.connection.handshake.role(from);
+            self.negotiation.hang_up(role, stamp);
+            // A server can hang up before the client has even sent its hello.
+            if self.last_sent != Sides([None; 2]) {
+                self.end_side(from, stamp, inner);
+            }
+            self.explain(inner);
         }
         if !inner.is_wanted() {
             return;
@@ -188,7 +208,9 @@ impl Tls {
         match (self.phase, event) {
             // These two describe the outer stream alone.
             (_, StreamEvent::Start | StreamEvent::Origin(_)) => {}
-            (Phase::Abandoned, _) => inner.receive(from, stamp, event),
+            (Phase::Abandoned, _) | (_, StreamEvent::Signal(_)) => {
+                inner.receive(from, stamp, event)
+            }
             (_, StreamEvent::Bytes(bytes)) => self.decrypt(from, stamp, bytes, inner),
             // How much plaintext a gap held is known only when the next record has been decrypted.
             (phase, StreamEvent::Gap(gap)) => {
@@ -197,9 +219,19 @@ impl Tls {
                     inner.receive(from, stamp, StreamEvent::Unseen);
                 }
             }
-            (Phase::Plaintext, _) => inner.receive(from, stamp, event),
-            (Phase::Handshake, _) => {}
+            (Phase::Plaintext, StreamEvent::Unseen) => inner.receive(from, stamp, event),
+            (Phase::Handshake, StreamEvent::Unseen) => {}
         }
+
+        match event {
+            StreamEvent::Bytes(bytes) => {
+                let handshake = &self.connection.handshake;
+                self.negotiation.feed(from, stamp, bytes, handshake);
+            }
+            StreamEvent::Gap(_) | StreamEvent::Unseen => self.negotiation.stop(),
+            _ => {}
+        }
+        self.explain(inner);
     }
 
     fn decrypt(&mut self, from: Side, stamp: Stamp, bytes: &[u8], inner: &mut dyn Inner) {
@@ -213,6 +245,7 @@ impl Tls {
                     inner.receive(side, stamp, StreamEvent::Start);
                 }
             }
+            self.has_server_spoken |= handshake.role(from) == Side::Server;
             inner.receive(from, stamp, event);
         };
         let outcome =
@@ -228,6 +261,12 @@ impl Tls {
         match self.phase {
             Phase::Handshake => {
                 let obstacle = self.connection.obstacle(&self.decryptor.borrow());
+                // A handshake that is broken off can have logged all the secrets that it needed.
+                let is_broken_off = matches!(
+                    self.negotiation.outcome,
+                    Some(Outcome::Failed(_, _, TlsAbort::HangUp))
+                );
+                let obstacle = obstacle.or(is_broken_off.then_some(Obstacle::HandshakeMissed));
                 if let Some(obstacle) = obstacle {
                     self.give_up(from, stamp, obstacle, inner);
                 }
@@ -244,21 +283,62 @@ impl Tls {
     fn give_up(&mut self, from: Side, stamp: Stamp, obstacle: Obstacle, inner: &mut dyn Inner) {
         let handshake = &self.connection.handshake;
         let mut broker_protocols = DESCRIPTORS.iter().filter_map(|descriptor| descriptor.alpn);
-        let unreadable = Unreadable {
-            fault: Fault::Encrypted {
-                version: handshake.version(),
-                server_name: handshake.server_name().map(String::from),
-                obstacle: obstacle.to_string(),
-                remedy: obstacle.remedy(),
-            },
+        let afterwards = inner.give_up(Unreadable {
+            protocol: Protocol::ENCRYPTED,
             wrapping: wrapping(handshake),
             client: handshake.role(Side::Client),
             mid_stream: !handshake.was_seen(),
             names_broker: broker_protocols.any(|name| handshake.names_protocol(name)),
-            last_sent: self.last_sent,
-        };
-        if inner.give_up(from, stamp, unreadable) == Afterwards::PassThrough {
+        });
+        if afterwards == Afterwards::PassThrough {
             self.phase = Phase::Abandoned;
+        }
+
+        match obstacle {
+            // The analysis sees for itself that the server has sent nothing.
+            Obstacle::Unanswered => return,
+            // In TLS 1.3, the client sends data before it learns that the server refuses it.
+            Obstacle::Alert(role, alert) if handshake.was_seen() && !self.has_server_spoken => {
+                let abort = TlsAbort::Alert(alert);
+                self.negotiation.outcome = Some(Outcome::Failed(role, stamp, abort));
+            }
+            _ if afterwards == Afterwards::KeepReading => {
+                self.negotiation.outcome = Some(Outcome::NoFailure);
+            }
+            _ => {}
+        }
+        self.unexplained = Some((handshake.role(from), stamp, obstacle));
+    }
+
+    /// Says why the layer has given up, as soon as it is known whether the handshake has failed.
+    fn explain(&mut self, inner: &mut dyn Inner) {
+        let Some(outcome) = self.negotiation.outcome else {
+            return;
+        };
+        let Some((role, stamp, obstacle)) = self.unexplained.take() else {
+            return;
+        };
+        let version = self.connection.handshake.version();
+        let server_name = self.connection.handshake.server_name().map(String::from);
+        match outcome {
+            Outcome::Failed(role, stamp, abort) => {
+                let failure = TlsFailure {
+                    version,
+                    server_name,
+                    stage: self.negotiation.stage,
+                    abort,
+                };
+                inner.fault(role, stamp, Fault::TlsFailed(failure));
+            }
+            Outcome::NoFailure => {
+                let fault = Fault::Encrypted {
+                    version,
+                    server_name,
+                    obstacle: obstacle.to_string(),
+                    remedy: obstacle.remedy(),
+                };
+                inner.fault(role, stamp, fault);
+            }
         }
     }
 }

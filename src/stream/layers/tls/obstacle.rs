@@ -3,7 +3,7 @@
 use std::fmt;
 
 use crate::limits::Limit;
-use crate::model::{Remedy, Side};
+use crate::model::{Remedy, Side, TlsAlert};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Obstacle {
@@ -11,8 +11,8 @@ pub enum Obstacle {
     HandshakeMissed,
     /// The client's hello got no answer.
     Unanswered,
-    /// The client or the server sent a fatal alert with this code.
-    Alert(Side, u8),
+    /// The client or the server sent a fatal alert.
+    Alert(Side, TlsAlert),
     /// The version is older than TLS 1.2.
     OldVersion,
     /// The server chose this cipher suite, which we cannot decrypt.
@@ -34,9 +34,7 @@ impl Obstacle {
                 Remedy::LogKeys
             }
             Obstacle::WrongSecrets => Remedy::CheckKeyLog,
-            Obstacle::Unanswered => Remedy::CheckListener,
-            Obstacle::Alert(_, code) if is_about_certificates(code) => Remedy::CheckCertificates,
-            Obstacle::Alert(..) => Remedy::CheckSettings,
+            Obstacle::Unanswered | Obstacle::Alert(..) => Remedy::CheckSettings,
             Obstacle::OldVersion | Obstacle::Suite(_) => Remedy::ChangeCipher,
             Obstacle::PlaceLost | Obstacle::Limit(_) => Remedy::CaptureAgain,
         }
@@ -51,13 +49,7 @@ impl fmt::Display for Obstacle {
             Obstacle::Unanswered => {
                 f.write_str("the capture holds no answer to the client's TLS hello")
             }
-            Obstacle::Alert(side, code) => {
-                write!(f, "the {} ended it with TLS alert {code}", side.noun())?;
-                if let Some(name) = alert_name(code) {
-                    write!(f, " ({name})")?;
-                }
-                Ok(())
-            }
+            Obstacle::Alert(side, alert) => write!(f, "the {} ended it with {alert}", side.noun()),
             Obstacle::OldVersion => f.write_str("only TLS 1.2 and 1.3 can be decrypted"),
             Obstacle::Suite(code) => {
                 write!(
@@ -76,30 +68,4 @@ impl fmt::Display for Obstacle {
             Obstacle::Limit(limit) => write!(f, "of the limit of {limit}"),
         }
     }
-}
-
-/// Names the alerts with which handshakes fail in practice (RFC 8446, section 6).
-fn alert_name(code: u8) -> Option<&'static str> {
-    Some(match code {
-        40 => "handshake_failure",
-        42 => "bad_certificate",
-        43 => "unsupported_certificate",
-        44 => "certificate_revoked",
-        45 => "certificate_expired",
-        46 => "certificate_unknown",
-        48 => "unknown_ca",
-        49 => "access_denied",
-        70 => "protocol_version",
-        71 => "insufficient_security",
-        80 => "internal_error",
-        112 => "unrecognized_name",
-        116 => "certificate_required",
-        120 => "no_application_protocol",
-        _ => return None,
-    })
-}
-
-/// Returns whether this is `unknown_ca`, or one of the alerts with `certificate` in its name.
-fn is_about_certificates(alert: u8) -> bool {
-    matches!(alert, 42..=46 | 48 | 116)
 }

@@ -11,6 +11,9 @@ pub const ALERT: u8 = 21;
 pub const HANDSHAKE: u8 = 22;
 pub const APPLICATION_DATA: u8 = 23;
 
+/// The level of an alert that ends the connection.
+pub const FATAL: u8 = 2;
+
 pub struct Record<'a> {
     pub header: &'a [u8; HEADER_LENGTH],
     pub body: &'a [u8],

@@ -1,12 +1,12 @@
 //! Findings about senders that broke the protocol, and about bytes that could not be read.
 
-use super::advice::advice_on_tls;
+mod tls;
 use super::log::FindingLog;
 use super::phrases::{counted, on_channel};
 use super::wording::{NO_CAUSE, Tally, Wording};
 use crate::analysis::observation::At;
 use crate::limits::Limit;
-use crate::model::{Bulk, Code, Count, Fault, Gap, GapCause, Remedy, Side, View};
+use crate::model::{Bulk, Code, Count, Fault, Gap, GapCause, Side, View};
 use crate::util::cursor::Problem;
 
 /// The findings after which a receiver is likely to close the connection.
@@ -53,7 +53,8 @@ pub fn fault(log: &mut FindingLog, at: At, fault: Fault) {
             server_name,
             obstacle,
             remedy,
-        } => encrypted(log, at, version, server_name, obstacle, remedy),
+        } => tls::encrypted(log, at, version, server_name, obstacle, remedy),
+        Fault::TlsFailed(failure) => tls::handshake_failed(log, at, &failure),
     }
 }
 
@@ -111,14 +112,25 @@ fn interleaved(
     found: &'static str,
 ) {
     let sender = sender_noun(at);
+    let (cause, advice) = if (expected, found) == ("a content header", "a method") {
+        (
+            "A message lacks its header frame. Either the library failed to encode its properties or headers after it had sent the method, and the program went on, or a second thread wrote to the channel in between.",
+            "Look in the sender's log for an encoding error, such as a header value of an unsupported type, and stop using a channel after one. Give each thread a channel of its own.",
+        )
+    } else {
+        (
+            "Two threads publish on one channel, so the frames of their messages get mixed.",
+            "Give each thread a channel of its own, or hold a lock for the whole publish.",
+        )
+    };
     let wording = move |tally: &Tally| {
         Wording::new(
             format!(
                 "The {sender} sent {found} on channel {channel} where {expected} was due, at byte {offset} of its stream{}.",
                 tally.times_if_repeated()
             ),
-            "Two threads publish on one channel, so the frames of their messages get mixed.",
-            "Give each thread a channel of its own, or hold a lock for the whole publish.",
+            cause,
+            advice,
             Some(View::Frames),
         )
     };
@@ -199,33 +211,6 @@ fn checksum_mismatch(log: &mut FindingLog, at: At, place: &str, stated: u32, com
     log.find_or_open(Code::ChecksumMismatch, at.from, at, prepare_wording)
         .count_one()
         .add_evidence(at.stamp, &detail);
-}
-
-/// Fires `encrypted` when a connection uses TLS that cannot be decrypted.
-fn encrypted(
-    log: &mut FindingLog,
-    at: At,
-    version: &'static str,
-    server_name: Option<String>,
-    obstacle: String,
-    remedy: Remedy,
-) {
-    let to_server = server_name
-        .map(|name| format!(" to \"{name}\""))
-        .unwrap_or_default();
-    let wording = move |_: &Tally| {
-        Wording::new(
-            format!(
-                "The connection{to_server} is encrypted with {version}. It cannot be read because {obstacle}."
-            ),
-            NO_CAUSE,
-            advice_on_tls(remedy),
-            Some(View::Heartbeats),
-        )
-    };
-    log.find_or_open(Code::Encrypted, (), at, || wording)
-        .count_one()
-        .add_evidence(at.stamp, "encrypted from here on");
 }
 
 /// Fires `protocol-mismatch` when a side opens with a protocol that the other does not speak.

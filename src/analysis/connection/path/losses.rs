@@ -1,0 +1,151 @@
+//! Follows one side's retransmissions, and measures the time that they cost.
+//!
+//! Timeouts in a row are an *outage*. A long one means that the other side is unreachable. Many
+//! short ones that come close together are *loss*.
+
+use super::observe;
+use crate::analysis::findings::Judge;
+use crate::analysis::observation::{Loss, Outage, PathObservation, SegmentCounts};
+use crate::model::{Side, Span, Stamp};
+
+/// A shorter wait ends with a tail-loss probe or a fast retransmission, which healthy links have
+/// too. Linux's retransmission timer runs for 200 ms at the least.
+const SHORTEST_HOLDUP: Span = Span::millis(190);
+/// An outage of this length is no longer mere loss.
+const LONG_OUTAGE: Span = Span::seconds(5);
+/// Holdups belong to one stretch of loss if they are no further apart than this.
+const LOSS_MEMORY: Span = Span::seconds(20);
+
+#[derive(Default)]
+pub struct Losses {
+    /// The side's latest new data, or the other side's latest answer.
+    last_progress: Stamp,
+    /// Whether the capture holds any acknowledgement from the other side.
+    sees_acks: bool,
+    /// The latest sign that something was lost.
+    last_sign: Option<Stamp>,
+    /// The segments since the latest holdup.
+    segments: SegmentCounts,
+    outage: Option<Outage>,
+    loss: Option<Loss>,
+}
+
+impl Losses {
+    pub fn is_retransmitting(&self) -> bool {
+        self.outage.is_some()
+    }
+
+    /// Returns whether something was lost shortly before this packet, or since.
+    pub fn is_recent_at(&self, stamp: Stamp) -> bool {
+        self.last_sign
+            .is_some_and(|sign| stamp.since(sign) < LOSS_MEMORY)
+    }
+
+    #[inline(always)]
+    pub fn data(&mut self, side: Side, stamp: Stamp, judge: &mut Judge) {
+        // In a one-sided capture, only new data shows that the side has been answered.
+        if self.outage.is_some() && !self.sees_acks {
+            self.end_outage(side, None, judge);
+        }
+        self.segments.sent += 1;
+        self.last_progress = stamp;
+    }
+
+    pub fn hole(&mut self, stamp: Stamp) {
+        self.last_sign = Some(stamp);
+    }
+
+    pub fn repeat(&mut self, stamp: Stamp) {
+        self.last_sign = Some(stamp);
+        self.segments.sent += 1;
+        self.segments.resent += 1;
+    }
+
+    pub fn timeout(&mut self, stamp: Stamp) {
+        self.repeat(stamp);
+        let outage = self.outage.get_or_insert(Outage {
+            since: self.last_progress,
+            first_timeout: stamp,
+            last_timeout: stamp,
+            timeouts: 0,
+            peer_heard: None,
+            recovered: None,
+        });
+        outage.last_timeout = stamp;
+        outage.timeouts += 1;
+    }
+
+    /// Notes a packet from the other side that may not acknowledge anything new.
+    pub fn peer_heard(&mut self, stamp: Stamp) {
+        if let Some(outage) = &mut self.outage {
+            outage.peer_heard = Some(stamp);
+        }
+    }
+
+    #[inline(always)]
+    pub fn acknowledged(&mut self, side: Side, stamp: Stamp, judge: &mut Judge) {
+        if self.outage.is_some() {
+            self.end_outage(side, Some(stamp), judge);
+        }
+        self.sees_acks = true;
+        self.last_progress = stamp;
+    }
+
+    fn end_outage(&mut self, side: Side, recovered: Option<Stamp>, judge: &mut Judge) {
+        let Some(mut outage) = self.outage.take() else {
+            return;
+        };
+        outage.recovered = recovered;
+        // A packet that brings the acknowledgement does not show that the other side was heard before.
+        outage
+            .peer_heard
+            .take_if(|heard| *heard > outage.last_timeout);
+        if outage.length() >= LONG_OUTAGE {
+            self.segments = SegmentCounts::default();
+            observe(judge, PathObservation::Unacknowledged(side, outage));
+        } else if outage.length() >= SHORTEST_HOLDUP {
+            self.add_holdup(side, &outage, judge);
+        }
+    }
+
+    fn add_holdup(&mut self, side: Side, outage: &Outage, judge: &mut Judge) {
+        let is_over = |loss: &mut Loss| outage.since.since(loss.last_timeout) > LOSS_MEMORY;
+        if let Some(earlier) = self.loss.take_if(is_over) {
+            observe(judge, PathObservation::Loss(side, earlier));
+        }
+        let segments = std::mem::take(&mut self.segments);
+        match &mut self.loss {
+            Some(loss) => {
+                loss.last_timeout = outage.last_timeout;
+                loss.holdups += 1;
+                loss.time_lost += outage.length();
+                loss.segments.sent += segments.sent;
+                loss.segments.resent += segments.resent;
+            }
+            None => {
+                self.loss = Some(Loss {
+                    first_timeout: outage.first_timeout,
+                    last_timeout: outage.last_timeout,
+                    holdups: 1,
+                    time_lost: outage.length(),
+                    segments: SegmentCounts {
+                        sent: outage.timeouts + 1,
+                        resent: outage.timeouts,
+                    },
+                });
+            }
+        }
+    }
+
+    /// Reports the outage and the loss that are still going on.
+    pub fn report(&self, side: Side, judge: &mut Judge) {
+        if let Some(outage) = self.outage
+            && outage.length() >= LONG_OUTAGE
+        {
+            observe(judge, PathObservation::Unacknowledged(side, outage));
+        }
+        if let Some(loss) = self.loss {
+            observe(judge, PathObservation::Loss(side, loss));
+        }
+    }
+}

@@ -1,0 +1,178 @@
+//! Watches what the path does to a connection: losses, and the waits that they and TCP cause.
+
+mod losses;
+mod pieces;
+
+use self::losses::Losses;
+use self::pieces::Pieces;
+use crate::analysis::findings::Judge;
+use crate::analysis::observation::{Cut, Observation, PathObservation};
+use crate::model::{Command, Connection, End, Event, Side, Sides, Signal, Span, Stamp};
+
+#[derive(Default)]
+pub struct Path {
+    senders: Sides<Sender>,
+}
+
+/// The state of what one side sends.
+#[derive(Default)]
+struct Sender {
+    flight: Flight,
+    losses: Losses,
+    pieces: Pieces,
+    cut: Option<Cut>,
+}
+
+/// What has become of a side's latest data.
+#[derive(Default)]
+struct Flight {
+    last_data: Stamp,
+    /// How many segments it had then sent since an acknowledgement.
+    segments: u32,
+    /// The other side's latest acknowledgement or opening of its window, if one has come since.
+    cleared: Option<Stamp>,
+    /// The other side's receive window is zero.
+    is_shut_out: bool,
+    /// When the side itself last acknowledged something.
+    last_ack_sent: Stamp,
+    /// The least time that it has taken to do so, which includes the trip from the point of capture
+    /// to the side and back.
+    quickest_ack: Option<Span>,
+}
+
+impl Path {
+    #[inline(always)]
+    pub fn signal(&mut self, from: Side, stamp: Stamp, signal: Signal, judge: &mut Judge) {
+        let (own, peer) = self.senders.split(from);
+        match signal {
+            Signal::Data | Signal::DataAhead => {
+                if signal == Signal::DataAhead {
+                    own.losses.hole(stamp);
+                }
+                if own.pieces.is_unfinished() && own.is_free_to_send() {
+                    own.pieces.resume(from, stamp, &own.flight, judge);
+                }
+                own.losses.data(from, stamp, judge);
+                own.flight.data(stamp);
+                peer.losses.peer_heard(stamp);
+            }
+            Signal::Acknowledgement => {
+                let delay = stamp.since(peer.flight.last_data);
+                let quickest = own.flight.quickest_ack.get_or_insert(delay);
+                *quickest = delay.min(*quickest);
+                own.flight.last_ack_sent = stamp;
+                peer.flight.cleared = Some(stamp);
+                peer.losses.acknowledged(!from, stamp, judge);
+            }
+            // What is sent into a zero window only probes it.
+            Signal::Retransmission | Signal::Repeat if own.flight.is_shut_out => {}
+            Signal::Retransmission => {
+                own.losses.timeout(stamp);
+                peer.losses.peer_heard(stamp);
+            }
+            Signal::Repeat => {
+                own.losses.repeat(stamp);
+                peer.losses.peer_heard(stamp);
+            }
+            Signal::WindowClosed => {
+                peer.flight.is_shut_out = true;
+                peer.losses.acknowledged(!from, stamp, judge);
+            }
+            Signal::WindowOpened => {
+                peer.flight.is_shut_out = false;
+                peer.flight.cleared = Some(stamp);
+                peer.flight.segments = 0;
+                peer.losses.acknowledged(!from, stamp, judge);
+            }
+            Signal::Fin | Signal::Reset => {
+                own.note_cut(stamp);
+                // The decoder is about to report what is left, which completes nothing.
+                for side in Side::BOTH {
+                    self.report_pause(side, stamp, judge);
+                    self.senders[side].pieces.stop();
+                }
+            }
+            Signal::Keepalive | Signal::Translated => {}
+        }
+    }
+
+    pub fn event(&mut self, from: Side, _stamp: Stamp, event: &Event<'_>) {
+        let pieces = &mut self.senders[from].pieces;
+        match event {
+            Event::InsideFrame(frame) => pieces.inside_frame(*frame),
+            Event::BetweenFrames => pieces.between_frames(),
+            Event::Heartbeat => pieces.heartbeat(),
+            Event::Unread | Event::Fault(_) => pieces.lose_track(),
+            _ => {}
+        }
+    }
+
+    #[inline(always)]
+    pub fn command(&mut self, from: Side, _stamp: Stamp, command: &Command<'_>) {
+        self.senders[from].pieces.command(command.purpose);
+    }
+
+    #[inline(always)]
+    pub fn message(&mut self, from: Side, _stamp: Stamp, judge: &mut Judge) {
+        self.senders[from].pieces.message(from, judge);
+    }
+
+    /// Reports what still holds at `now`, when the connection ends or is reviewed.
+    pub fn report(&self, now: Stamp, connection: &Connection, judge: &mut Judge) {
+        for side in Side::BOTH {
+            let sender = &self.senders[side];
+            sender.losses.report(side, judge);
+            sender.pieces.report(side, judge);
+            self.report_pause(side, now, judge);
+        }
+        // A side need not finish its frame once there has been a goodbye, or the other has hung up.
+        if let Some(ending) = &connection.ending
+            && ending.end != End::Closed
+            && let Some(cut) = self.senders[ending.by].cut
+        {
+            observe(judge, PathObservation::CutShort(ending.by, cut));
+        }
+    }
+
+    fn report_pause(&self, side: Side, now: Stamp, judge: &mut Judge) {
+        let sender = &self.senders[side];
+        if sender.is_free_to_send() {
+            sender.pieces.report_pause(side, now, &sender.flight, judge);
+        }
+    }
+}
+
+impl Sender {
+    /// Returns whether neither the other side's window nor a loss can be holding the side up.
+    fn is_free_to_send(&self) -> bool {
+        !self.flight.is_shut_out && !self.losses.is_recent_at(self.flight.last_data)
+    }
+
+    /// Notes whether the side's stream ends inside a frame that it could have finished.
+    fn note_cut(&mut self, end: Stamp) {
+        if let Some(frame) = self.pieces.partial_frame()
+            && !self.flight.is_shut_out
+            && !self.losses.is_retransmitting()
+        {
+            self.cut = Some(Cut {
+                frame,
+                last_data: self.flight.last_data,
+                end,
+            });
+        }
+    }
+}
+
+impl Flight {
+    fn data(&mut self, stamp: Stamp) {
+        if self.cleared.take().is_some() {
+            self.segments = 0;
+        }
+        self.segments = self.segments.saturating_add(1);
+        self.last_data = stamp;
+    }
+}
+
+fn observe(judge: &mut Judge, observation: PathObservation) {
+    judge.observe(Observation::Path(observation));
+}

@@ -1,0 +1,188 @@
+//! Follows the frames and messages that one side sends in pieces, and the waits between the pieces.
+
+use super::{Flight, observe};
+use crate::analysis::findings::Judge;
+use crate::analysis::observation::{AckWait, AckWaits, Ended, PathObservation, Period, SendPause};
+use crate::model::{PartialFrame, Purpose, Side, Span, Stamp};
+
+/// A side that sends nothing for this long inside a message has stalled.
+const SEND_STALL: Span = Span::seconds(3);
+/// Linux delays an acknowledgement by 40 ms, and others by more.
+const SHORTEST_DELAYED_ACK: Span = Span::millis(30);
+/// TCP allows an acknowledgement to be delayed by 500 ms at the most.
+const LONGEST_DELAYED_ACK: Span = Span::millis(600);
+/// Bytes that only waited for an acknowledgement leave this soon after it has arrived.
+const RELEASE: Span = Span::millis(5);
+/// Nagle's algorithm holds bytes back behind a segment that is not full. One of this size may be.
+const FULL_SEGMENT: usize = 1200;
+/// Waits for acknowledgements are the rule if no more commands than this come between two.
+const COMMANDS_BETWEEN_WAITS: u32 = 10;
+
+#[derive(Default)]
+pub struct Pieces {
+    track: Track,
+    /// The frame inside which the side's bytes stop.
+    frame: Option<PartialFrame>,
+    /// The side's latest command may be followed by a message.
+    expects_message: bool,
+    /// A wait after such a command. It counts only if the message does follow.
+    unproven: Option<Wait>,
+    ack_waits: Option<AckWaits>,
+    /// The longest run of waits that has ended.
+    earlier_ack_waits: Option<AckWaits>,
+    commands_since_ack_wait: u32,
+}
+
+/// Whether it is certain where the side's frames start.
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Track {
+    /// No frame has been read yet, or none since bytes went unread.
+    #[default]
+    Lost,
+    Kept,
+    /// TCP has ended, so nothing is due any more.
+    Ended,
+}
+
+#[derive(Clone, Copy)]
+enum Wait {
+    ForAck(AckWait),
+    Pause(SendPause),
+}
+
+impl Pieces {
+    pub fn is_unfinished(&self) -> bool {
+        self.frame.is_some() || self.expects_message
+    }
+
+    pub fn partial_frame(&self) -> Option<PartialFrame> {
+        self.frame
+    }
+
+    pub fn inside_frame(&mut self, frame: PartialFrame) {
+        self.frame = Some(frame).filter(|_| self.track == Track::Kept);
+    }
+
+    pub fn between_frames(&mut self) {
+        self.frame = None;
+    }
+
+    pub fn heartbeat(&mut self) {
+        self.set_track(Track::Kept);
+    }
+
+    #[inline(always)]
+    pub fn command(&mut self, purpose: Purpose) {
+        self.set_track(Track::Kept);
+        self.expects_message = matches!(purpose, Purpose::Publish | Purpose::Deliver);
+        self.commands_since_ack_wait = self.commands_since_ack_wait.saturating_add(1);
+    }
+
+    #[inline(always)]
+    pub fn message(&mut self, side: Side, judge: &mut Judge) {
+        self.expects_message = false;
+        if let Some(wait) = self.unproven.take() {
+            self.count(side, wait, judge);
+        }
+    }
+
+    pub fn lose_track(&mut self) {
+        self.set_track(Track::Lost);
+    }
+
+    pub fn stop(&mut self) {
+        self.set_track(Track::Ended);
+    }
+
+    /// Forgets what was unfinished.
+    fn set_track(&mut self, track: Track) {
+        if self.track != Track::Ended {
+            self.track = track;
+        }
+        self.frame = None;
+        self.expects_message = false;
+        self.unproven = None;
+    }
+
+    /// Takes the next piece of something unfinished, and measures the wait before it.
+    pub fn resume(&mut self, side: Side, stamp: Stamp, flight: &Flight, judge: &mut Judge) {
+        let pause = pause(flight, stamp, Ended::Yes).map(Wait::Pause);
+        let Some(wait) = pause.or_else(|| self.ack_wait(flight, stamp).map(Wait::ForAck)) else {
+            return;
+        };
+        if self.frame.is_some() {
+            self.count(side, wait, judge);
+        } else {
+            self.unproven.get_or_insert(wait);
+        }
+    }
+
+    /// Returns the wait, if one small segment was acknowledged late and the rest followed at once.
+    fn ack_wait(&self, flight: &Flight, stamp: Stamp) -> Option<AckWait> {
+        let acknowledged = flight.cleared?;
+        let delay = acknowledged.since(flight.last_data);
+        let is_small = self
+            .frame
+            .is_none_or(|frame| frame.last_piece < FULL_SEGMENT);
+        let is_released =
+            stamp.since(acknowledged) <= flight.quickest_ack.unwrap_or_default() + RELEASE;
+        let is_delayed = (SHORTEST_DELAYED_ACK..=LONGEST_DELAYED_ACK).contains(&delay);
+        (flight.segments == 1 && is_small && is_delayed && is_released).then_some(AckWait {
+            start_sent: flight.last_data,
+            acknowledged,
+            rest_sent: stamp,
+        })
+    }
+
+    fn count(&mut self, side: Side, wait: Wait, judge: &mut Judge) {
+        let wait = match wait {
+            Wait::Pause(pause) => return observe(judge, PathObservation::Paused(side, pause)),
+            Wait::ForAck(wait) => wait,
+        };
+        if std::mem::take(&mut self.commands_since_ack_wait) > COMMANDS_BETWEEN_WAITS {
+            self.earlier_ack_waits = self.longest_run();
+            self.ack_waits = None;
+        }
+        let waits = self.ack_waits.get_or_insert(AckWaits {
+            first: wait,
+            count: 0,
+            total: Span::ZERO,
+        });
+        waits.count += 1;
+        waits.total += wait.rest_sent.since(wait.start_sent);
+    }
+
+    fn longest_run(&self) -> Option<AckWaits> {
+        let runs = self.earlier_ack_waits.into_iter().chain(self.ack_waits);
+        runs.max_by_key(|waits| waits.count)
+    }
+
+    pub fn report(&self, side: Side, judge: &mut Judge) {
+        if let Some(waits) = self.longest_run() {
+            observe(judge, PathObservation::HeldForAcks(side, waits));
+        }
+    }
+
+    /// Reports a pause inside a frame that is still going on.
+    pub fn report_pause(&self, side: Side, now: Stamp, flight: &Flight, judge: &mut Judge) {
+        if self.frame.is_some()
+            && let Some(pause) = pause(flight, now, Ended::No)
+        {
+            observe(judge, PathObservation::Paused(side, pause));
+        }
+    }
+}
+
+/// Returns the time for which the side has been free to send more, if that is long.
+fn pause(flight: &Flight, until: Stamp, ended: Ended) -> Option<SendPause> {
+    let since = flight.cleared?;
+    (until.since(since) >= SEND_STALL).then(|| SendPause {
+        last_data: flight.last_data,
+        period: Period {
+            since,
+            until,
+            ended,
+        },
+        host_heard: Some(flight.last_ack_sent).filter(|ack| ack.since(since) >= SEND_STALL),
+    })
+}

@@ -1,0 +1,108 @@
+//! Keeps what TCP does on a connection until there is an observer to tell.
+
+use std::collections::VecDeque;
+
+use crate::model::{Side, Sides, Signal, Stamp};
+
+/// How many of the latest signals are kept. Linux retransmits 15 times before it gives up.
+const SIGNALS_KEPT: usize = 48;
+
+#[derive(Clone, Copy)]
+pub struct Entry {
+    pub from: Side,
+    pub stamp: Stamp,
+    pub signal: Signal,
+}
+
+#[derive(Default)]
+pub struct Journal {
+    latest: VecDeque<Entry>,
+    /// What still matters of each side's older signals.
+    older: Sides<Older>,
+    /// How many timeouts in a row each side has had.
+    timeouts: Sides<u8>,
+    has_hung_up: bool,
+    /// When a side first had a zero window, or first retransmitted again and again.
+    pub troubled_since: Option<Stamp>,
+}
+
+#[derive(Default)]
+struct Older {
+    last_data: Option<Stamp>,
+    window_closed: Option<Stamp>,
+    hang_up: Option<(Stamp, Signal)>,
+}
+
+impl Journal {
+    pub fn add(&mut self, from: Side, stamp: Stamp, signal: Signal) {
+        match signal {
+            Signal::Retransmission => self.timeouts[from] = self.timeouts[from].saturating_add(1),
+            Signal::Acknowledgement => self.timeouts[!from] = 0,
+            Signal::Fin | Signal::Reset => self.has_hung_up = true,
+            _ => {}
+        }
+        if (signal == Signal::WindowClosed || self.timeouts[from] > 1) && !self.has_hung_up {
+            self.troubled_since.get_or_insert(stamp);
+        }
+
+        if self.latest.len() == SIGNALS_KEPT {
+            self.retire_oldest();
+        }
+        self.latest.push_back(Entry {
+            from,
+            stamp,
+            signal,
+        });
+    }
+
+    fn retire_oldest(&mut self) {
+        let Some(entry) = self.latest.pop_front() else {
+            return;
+        };
+        let older = &mut self.older[entry.from];
+        match entry.signal {
+            Signal::Data | Signal::DataAhead => older.last_data = Some(entry.stamp),
+            Signal::WindowClosed => older.window_closed = Some(entry.stamp),
+            Signal::WindowOpened => older.window_closed = None,
+            Signal::Fin | Signal::Reset => {
+                older.hang_up.get_or_insert((entry.stamp, entry.signal));
+            }
+            _ => {}
+        }
+    }
+
+    /// Forgets the signals so far, except for a window that is still zero.
+    pub fn forget(&mut self) {
+        while !self.latest.is_empty() {
+            self.retire_oldest();
+        }
+        for older in &mut self.older.0 {
+            older.hang_up = None;
+        }
+    }
+
+    /// Returns the signals in the order of their packets.
+    pub fn entries(&self) -> Vec<Entry> {
+        let mut entries = Vec::new();
+        for from in Side::BOTH {
+            let older = &self.older[from];
+            let signals = [
+                // The data before this is forgotten, so the time up to it is no silence.
+                older.last_data.map(|stamp| (stamp, Signal::DataAhead)),
+                older.last_data.map(|stamp| (stamp, Signal::Data)),
+                older
+                    .window_closed
+                    .map(|stamp| (stamp, Signal::WindowClosed)),
+                older.hang_up,
+            ];
+            entries.extend(signals.into_iter().flatten().map(|(stamp, signal)| Entry {
+                from,
+                stamp,
+                signal,
+            }));
+        }
+        entries.extend(&self.latest);
+        entries.sort_by_key(|entry| entry.stamp);
+        entries
+    }
+}

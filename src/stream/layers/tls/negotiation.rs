@@ -1,0 +1,171 @@
+//! Tells whether a handshake succeeds, from what its records show without keys.
+//!
+//! TLS 1.2 sends its handshake and the alerts that end it in the clear. TLS 1.3 encrypts all that
+//! follows the two hellos, but an alert still shows by its length.
+
+use super::handshake::Handshake;
+use super::record::{
+    ALERT, APPLICATION_DATA, CHANGE_CIPHER_SPEC, FATAL, HANDSHAKE, Parsed, Record,
+};
+use crate::model::{Side, Sides, Span, Stamp, TlsAbort, TlsAlert, TlsStage};
+use crate::util::budget::{Budget, Buffer};
+
+/// The body of an encrypted TLS 1.3 alert: two bytes, the content type, and the tag.
+const ENCRYPTED_ALERT_LENGTH: usize = 2 + 1 + 16;
+/// A TLS 1.3 server that refuses the client does so at once. If it closes later than this after the
+/// client's part of the handshake, it has some other reason.
+const PROMPT_REFUSAL: Span = Span::seconds(2);
+
+const CERTIFICATE: u8 = 11;
+/// A Certificate message of this length holds only the length of an empty list.
+const NO_CERTIFICATES_LENGTH: usize = 3;
+
+pub struct Negotiation {
+    pub stage: TlsStage,
+    /// This is `None` while the handshake goes on.
+    pub outcome: Option<Outcome>,
+    /// The start of each side's unfinished record.
+    held: Sides<Buffer>,
+    /// How many bytes of a handshake message go on in the client's next record.
+    message_left: usize,
+    /// Whether each role has switched to encrypted records, in TLS 1.2.
+    has_switched: Sides<bool>,
+    /// When the client sent its first encrypted record, in TLS 1.3.
+    client_finished: Option<Stamp>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Outcome {
+    /// It has succeeded, or the capture cannot show that it has not.
+    NoFailure,
+    /// The client or the server has broken it off.
+    Failed(Side, Stamp, TlsAbort),
+}
+
+impl Negotiation {
+    pub fn new(budget: &Budget) -> Self {
+        Negotiation {
+            stage: TlsStage::ClientHello,
+            outcome: None,
+            held: Sides::from_fn(|_| budget.buffer()),
+            message_left: 0,
+            has_switched: Sides::default(),
+            client_finished: None,
+        }
+    }
+
+    /// Takes a side's next bytes. `handshake` must have read them already.
+    pub fn feed(&mut self, from: Side, stamp: Stamp, bytes: &[u8], handshake: &Handshake) {
+        if self.outcome.is_some() {
+            return;
+        }
+        let empty = self.held[from].sibling();
+        let mut held = std::mem::replace(&mut self.held[from], empty);
+        if held.append(bytes).is_err() {
+            self.stop();
+        }
+        while self.outcome.is_none() {
+            match Record::parse(&held) {
+                Parsed::Whole(record) if handshake.was_seen() => {
+                    let length = record.length();
+                    self.outcome = self.read(handshake.role(from), stamp, &record, handshake);
+                    held.advance(length);
+                }
+                Parsed::Whole(_) | Parsed::NoRecord => self.stop(),
+                Parsed::Incomplete => {
+                    self.held[from] = held;
+                    return;
+                }
+            }
+        }
+    }
+
+    /// Stops following the handshake, because the capture lacks some of it or has ended.
+    pub fn stop(&mut self) {
+        self.outcome.get_or_insert(Outcome::NoFailure);
+    }
+
+    /// Takes a FIN or a reset from the client or the server.
+    pub fn hang_up(&mut self, role: Side, stamp: Stamp) {
+        // A hello that gets no answer at all is a matter of the port, and not of TLS.
+        if self.outcome.is_none() && self.stage != TlsStage::ClientHello {
+            self.outcome = Some(self.broken_off(role, stamp, TlsAbort::HangUp));
+        }
+    }
+
+    fn read(
+        &mut self,
+        role: Side,
+        stamp: Stamp,
+        record: &Record<'_>,
+        handshake: &Handshake,
+    ) -> Option<Outcome> {
+        match (record.content_type(), record.body) {
+            (ALERT, &[FATAL, code]) => {
+                let alert = TlsAbort::Alert(TlsAlert(code));
+                return Some(Outcome::Failed(role, stamp, alert));
+            }
+            (APPLICATION_DATA, _) if handshake.is_tls13() => {
+                return self.read_encrypted(role, stamp, record);
+            }
+            (APPLICATION_DATA, _) => return Some(Outcome::NoFailure),
+            (CHANGE_CIPHER_SPEC, _) if !handshake.is_tls13() => self.has_switched[role] = true,
+            (HANDSHAKE, _) if role == Side::Server && self.stage == TlsStage::ClientHello => {
+                self.stage = TlsStage::ServerHello;
+            }
+            (HANDSHAKE, messages) if role == Side::Client && !self.has_switched[role] => {
+                self.find_certificate(messages);
+            }
+            _ => {}
+        }
+        (self.has_switched == Sides([true; 2])).then_some(Outcome::NoFailure)
+    }
+
+    /// Notes whether the client's handshake messages give a certificate, or decline to.
+    fn find_certificate(&mut self, mut messages: &[u8]) {
+        loop {
+            let skipped = self.message_left.min(messages.len());
+            self.message_left -= skipped;
+            let [kind, high, middle, low, ref rest @ ..] = messages[skipped..] else {
+                return;
+            };
+            self.message_left = u32::from_be_bytes([0, high, middle, low]) as usize;
+            messages = rest;
+            match (kind, self.message_left) {
+                (CERTIFICATE, NO_CERTIFICATES_LENGTH) => self.stage = TlsStage::NoClientCertificate,
+                (CERTIFICATE, _) => self.stage = TlsStage::ClientCertificate,
+                _ => {}
+            }
+        }
+    }
+
+    /// Takes an encrypted record of TLS 1.3.
+    fn read_encrypted(&mut self, role: Side, stamp: Stamp, record: &Record<'_>) -> Option<Outcome> {
+        if record.body.len() == ENCRYPTED_ALERT_LENGTH {
+            return Some(self.broken_off(role, stamp, TlsAbort::EncryptedAlert));
+        }
+        if role == Side::Client {
+            self.stage = TlsStage::ClientFinished;
+            self.client_finished.get_or_insert(stamp);
+            return None;
+        }
+        // A server that goes on after the client's part has accepted it.
+        self.client_finished.map(|_| Outcome::NoFailure)
+    }
+
+    /// Judges an end that may be an ordinary one, since a close is an alert too.
+    fn broken_off(&self, role: Side, stamp: Stamp, abort: TlsAbort) -> Outcome {
+        let is_failure = match role {
+            // A client that has done its part and leaves is what a health check looks like.
+            Side::Client => self.client_finished.is_none() && !self.has_switched[Side::Client],
+            Side::Server => self
+                .client_finished
+                .is_none_or(|finished| stamp.since(finished) < PROMPT_REFUSAL),
+        };
+        if is_failure {
+            Outcome::Failed(role, stamp, abort)
+        } else {
+            Outcome::NoFailure
+        }
+    }
+}
