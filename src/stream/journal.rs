@@ -81,7 +81,7 @@ impl Journal {
         }
     }
 
-    /// Returns the signals in the order of their packets.
+    /// Returns the signals in the order in which they came.
     pub fn entries(&self) -> Vec<Entry> {
         let mut entries = Vec::new();
         for from in Side::BOTH {
@@ -101,8 +101,8 @@ impl Journal {
                 signal,
             }));
         }
-        entries.extend(&self.latest);
         entries.sort_by_key(|entry| entry.stamp);
+        entries.extend(&self.latest);
         entries
     }
 }

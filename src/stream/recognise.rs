@@ -177,22 +177,32 @@ impl Recogniser {
             .filter(|_| self.roles == Roles::Port && !is_foreign)
     }
 
+    /// Returns the segments that were kept. Those of one side stay in the order of its stream, even
+    /// if they were captured in another.
+    fn segments(&self) -> impl Iterator<Item = (Stamp, Side, &[u8])> {
+        let mut segments = Sides::from_fn(|side| self.buffers[side].segments.iter().peekable());
+        let mut starts = Sides([0, 0]);
+        std::iter::from_fn(move || {
+            let (stamp, side, end) = Side::BOTH
+                .into_iter()
+                .filter_map(|side| {
+                    segments[side]
+                        .peek()
+                        .map(|&&(end, stamp)| (stamp, side, end))
+                })
+                .min()?;
+            segments[side].next();
+            let buffer = &self.buffers[side];
+            let end = (end - buffer.offset) as usize;
+            let start = std::mem::replace(&mut starts[side], end);
+            Some((stamp, side, &buffer.bytes[start..end]))
+        })
+    }
+
     /// Replays the segments and the signals that were kept, in the order in which they came.
     pub fn replay(&self, mut on_event: impl FnMut(Side, Stamp, StreamEvent<'_>)) {
-        let mut segments = Vec::new();
-        for side in Side::BOTH {
-            let buffer = &self.buffers[side];
-            let mut start = 0;
-            for &(end, stamp) in &buffer.segments {
-                let end = (end - buffer.offset) as usize;
-                segments.push((stamp, side, &buffer.bytes[start..end]));
-                start = end;
-            }
-        }
-        segments.sort_by_key(|&(stamp, ..)| stamp);
-
         let mut entries = self.journal.entries().into_iter().peekable();
-        for (stamp, side, bytes) in segments {
+        for (stamp, side, bytes) in self.segments() {
             while let Some(entry) = entries.next_if(|entry| entry.stamp < stamp) {
                 on_event(entry.from, entry.stamp, StreamEvent::Signal(entry.signal));
             }
