@@ -4,7 +4,7 @@ use super::log::FindingLog;
 use super::phrases::counted;
 use super::wording::{Tally, Wording};
 use crate::analysis::observation::{
-    AckWaits, At, Cut, Ended, Loss, Outage, PathObservation, SendPause,
+    AckWaits, At, Blackout, Cut, Ended, Loss, PathObservation, SendPause,
 };
 use crate::model::{Code, Count, Side, Span, View};
 
@@ -21,7 +21,7 @@ const ACK_WAITS: u64 = 10;
 
 pub fn observe(log: &mut FindingLog, observation: PathObservation) {
     match observation {
-        PathObservation::Unacknowledged(side, outage) => peer_unreachable(log, side, outage),
+        PathObservation::Unacknowledged(side, blackout) => peer_unreachable(log, side, blackout),
         PathObservation::Loss(side, loss) => packet_loss(log, side, loss),
         PathObservation::CutShort(side, cut) => frame_cut_short(log, side, cut),
         PathObservation::HeldForAcks(side, waits) => nagle_delay(log, side, waits),
@@ -30,15 +30,15 @@ pub fn observe(log: &mut FindingLog, observation: PathObservation) {
 }
 
 /// Fires `peer-unreachable` when `side` has retransmitted for seconds. It is about the other side.
-fn peer_unreachable(log: &mut FindingLog, side: Side, outage: Outage) {
-    if outage.timeouts < TIMEOUTS_IN_A_ROW {
+fn peer_unreachable(log: &mut FindingLog, side: Side, blackout: Blackout) {
+    if blackout.timeouts < TIMEOUTS_IN_A_ROW {
         return;
     }
     let (sender, peer) = (side.noun(), (!side).noun());
     // A packet that was already on its way when the path failed says nothing.
-    let peer_heard = outage
+    let peer_heard = blackout
         .peer_heard
-        .filter(|heard| heard.since(outage.first_timeout) >= Span::seconds(1));
+        .filter(|heard| heard.since(blackout.first_timeout) >= Span::seconds(1));
     let (cause, advice) = if peer_heard.is_some() {
         (
             format!(
@@ -46,7 +46,7 @@ fn peer_unreachable(log: &mut FindingLog, side: Side, outage: Outage) {
             ),
             "Check the firewalls and routes in each direction, and the MTU of any tunnel on the way. A capture at the other end shows what arrives.",
         )
-    } else if outage.recovered.is_some() {
+    } else if blackout.recovered.is_some() {
         (
             format!(
                 "The network was cut for a while, or the {peer}'s whole host was paused. A process that merely hangs would still have its TCP acknowledge."
@@ -69,25 +69,25 @@ fn peer_unreachable(log: &mut FindingLog, side: Side, outage: Outage) {
         );
         Wording::new(summary, cause.clone(), advice, Some(View::Heartbeats))
     };
-    let (until, ended) = match outage.recovered {
+    let (until, ended) = match blackout.recovered {
         Some(recovered) => (recovered, Ended::Yes),
-        None => (outage.last_timeout, Ended::No),
+        None => (blackout.last_timeout, Ended::No),
     };
-    let at = At::side(!side, outage.first_timeout);
+    let at = At::side(!side, blackout.first_timeout);
     log.find_or_open(Code::PeerUnreachable, side, at, || wording)
         .count_one()
-        .add_to_sum(outage.timeouts)
-        .record_duration(until.since(outage.since), ended)
+        .add_to_sum(blackout.timeouts)
+        .record_duration(until.since(blackout.since), ended)
         .add_evidence(
-            outage.first_timeout,
+            blackout.first_timeout,
             format_args!("the {sender} sends data again"),
         )
         .add_evidence(
             peer_heard,
             format_args!("a packet from the {peer} still arrives"),
         )
-        .add_evidence(outage.last_timeout, "the last retransmission")
-        .add_evidence(outage.recovered, format_args!("the {peer} answers again"));
+        .add_evidence(blackout.last_timeout, "the last retransmission")
+        .add_evidence(blackout.recovered, format_args!("the {peer} answers again"));
 }
 
 /// Fires `packet-loss` when retransmissions have cost a side time again and again.

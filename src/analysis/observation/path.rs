@@ -5,7 +5,7 @@ use crate::model::{PartialFrame, Side, Span, Stamp};
 
 /// Something that has happened to what a side sends.
 pub enum PathObservation {
-    Unacknowledged(Side, Outage),
+    Unacknowledged(Side, Blackout),
     Loss(Side, Loss),
     /// The side's stream has ended inside a frame.
     CutShort(Side, Cut),
@@ -15,7 +15,7 @@ pub enum PathObservation {
 
 /// A side's timeouts in a row, with no acknowledgement between them.
 #[derive(Clone, Copy)]
-pub struct Outage {
+pub struct Blackout {
     /// The last packet before the first timeout.
     pub since: Stamp,
     pub first_timeout: Stamp,
@@ -27,7 +27,7 @@ pub struct Outage {
     pub recovered: Option<Stamp>,
 }
 
-impl Outage {
+impl Blackout {
     pub fn length(&self) -> Span {
         self.last_timeout.since(self.since)
     }

@@ -1,18 +1,18 @@
 //! Follows one side's retransmissions, and measures the time that they cost.
 //!
-//! Timeouts in a row are an *outage*. A long one means that the other side is unreachable. Many
+//! Timeouts in a row are a *blackout*. A long one means that the other side is unreachable. Many
 //! short ones that come close together are *loss*.
 
 use super::observe;
 use crate::analysis::findings::Judge;
-use crate::analysis::observation::{Loss, Outage, PathObservation, SegmentCounts};
+use crate::analysis::observation::{Blackout, Loss, PathObservation, SegmentCounts};
 use crate::model::{Side, Span, Stamp};
 
 /// A shorter wait ends with a tail-loss probe or a fast retransmission, which healthy links have
 /// too. Linux's retransmission timer runs for 200 ms at the least.
 const SHORTEST_HOLDUP: Span = Span::millis(190);
-/// An outage of this length is no longer mere loss.
-const LONG_OUTAGE: Span = Span::seconds(5);
+/// A blackout of this length is no longer mere loss.
+const LONG_BLACKOUT: Span = Span::seconds(5);
 /// Holdups belong to one stretch of loss if they are no further apart than this.
 const LOSS_MEMORY: Span = Span::seconds(20);
 
@@ -26,13 +26,13 @@ pub struct Losses {
     last_sign: Option<Stamp>,
     /// The segments since the latest holdup.
     segments: SegmentCounts,
-    outage: Option<Outage>,
+    blackout: Option<Blackout>,
     loss: Option<Loss>,
 }
 
 impl Losses {
     pub fn is_retransmitting(&self) -> bool {
-        self.outage.is_some()
+        self.blackout.is_some()
     }
 
     /// Returns whether something was lost shortly before this packet, or since.
@@ -44,8 +44,8 @@ impl Losses {
     #[inline(always)]
     pub fn data(&mut self, side: Side, stamp: Stamp, judge: &mut Judge) {
         // In a one-sided capture, only new data shows that the side has been answered.
-        if self.outage.is_some() && !self.sees_acks {
-            self.end_outage(side, None, judge);
+        if self.blackout.is_some() && !self.sees_acks {
+            self.end_blackout(side, None, judge);
         }
         self.segments.sent += 1;
         self.last_progress = stamp;
@@ -63,7 +63,7 @@ impl Losses {
 
     pub fn timeout(&mut self, stamp: Stamp) {
         self.repeat(stamp);
-        let outage = self.outage.get_or_insert(Outage {
+        let blackout = self.blackout.get_or_insert(Blackout {
             since: self.last_progress,
             first_timeout: stamp,
             last_timeout: stamp,
@@ -71,78 +71,78 @@ impl Losses {
             peer_heard: None,
             recovered: None,
         });
-        outage.last_timeout = stamp;
-        outage.timeouts += 1;
+        blackout.last_timeout = stamp;
+        blackout.timeouts += 1;
     }
 
     /// Notes a packet from the other side that may not acknowledge anything new.
     pub fn peer_heard(&mut self, stamp: Stamp) {
-        if let Some(outage) = &mut self.outage {
-            outage.peer_heard = Some(stamp);
+        if let Some(blackout) = &mut self.blackout {
+            blackout.peer_heard = Some(stamp);
         }
     }
 
     #[inline(always)]
     pub fn acknowledged(&mut self, side: Side, stamp: Stamp, judge: &mut Judge) {
-        if self.outage.is_some() {
-            self.end_outage(side, Some(stamp), judge);
+        if self.blackout.is_some() {
+            self.end_blackout(side, Some(stamp), judge);
         }
         self.sees_acks = true;
         self.last_progress = stamp;
     }
 
-    fn end_outage(&mut self, side: Side, recovered: Option<Stamp>, judge: &mut Judge) {
-        let Some(mut outage) = self.outage.take() else {
+    fn end_blackout(&mut self, side: Side, recovered: Option<Stamp>, judge: &mut Judge) {
+        let Some(mut blackout) = self.blackout.take() else {
             return;
         };
-        outage.recovered = recovered;
+        blackout.recovered = recovered;
         // A packet that brings the acknowledgement does not show that the other side was heard before.
-        outage
+        blackout
             .peer_heard
-            .take_if(|heard| *heard > outage.last_timeout);
-        if outage.length() >= LONG_OUTAGE {
+            .take_if(|heard| *heard > blackout.last_timeout);
+        if blackout.length() >= LONG_BLACKOUT {
             self.segments = SegmentCounts::default();
-            observe(judge, PathObservation::Unacknowledged(side, outage));
-        } else if outage.length() >= SHORTEST_HOLDUP {
-            self.add_holdup(side, &outage, judge);
+            observe(judge, PathObservation::Unacknowledged(side, blackout));
+        } else if blackout.length() >= SHORTEST_HOLDUP {
+            self.add_holdup(side, &blackout, judge);
         }
     }
 
-    fn add_holdup(&mut self, side: Side, outage: &Outage, judge: &mut Judge) {
-        let is_over = |loss: &mut Loss| outage.since.since(loss.last_timeout) > LOSS_MEMORY;
+    fn add_holdup(&mut self, side: Side, blackout: &Blackout, judge: &mut Judge) {
+        let is_over = |loss: &mut Loss| blackout.since.since(loss.last_timeout) > LOSS_MEMORY;
         if let Some(earlier) = self.loss.take_if(is_over) {
             observe(judge, PathObservation::Loss(side, earlier));
         }
         let segments = std::mem::take(&mut self.segments);
         match &mut self.loss {
             Some(loss) => {
-                loss.last_timeout = outage.last_timeout;
+                loss.last_timeout = blackout.last_timeout;
                 loss.holdups += 1;
-                loss.time_lost += outage.length();
+                loss.time_lost += blackout.length();
                 loss.segments.sent += segments.sent;
                 loss.segments.resent += segments.resent;
             }
             None => {
                 self.loss = Some(Loss {
-                    first_timeout: outage.first_timeout,
-                    last_timeout: outage.last_timeout,
+                    first_timeout: blackout.first_timeout,
+                    last_timeout: blackout.last_timeout,
                     holdups: 1,
-                    time_lost: outage.length(),
+                    time_lost: blackout.length(),
                     segments: SegmentCounts {
-                        sent: outage.timeouts + 1,
-                        resent: outage.timeouts,
+                        sent: blackout.timeouts + 1,
+                        resent: blackout.timeouts,
                     },
                 });
             }
         }
     }
 
-    /// Reports the outage and the loss that are still going on.
+    /// Reports the blackout and the loss that are still going on.
     pub fn report(&self, side: Side, judge: &mut Judge) {
-        if let Some(outage) = self.outage
-            && outage.length() >= LONG_OUTAGE
+        if let Some(blackout) = self.blackout
+            && blackout.length() >= LONG_BLACKOUT
         {
-            observe(judge, PathObservation::Unacknowledged(side, outage));
+            observe(judge, PathObservation::Unacknowledged(side, blackout));
         }
         if let Some(loss) = self.loss {
             observe(judge, PathObservation::Loss(side, loss));
