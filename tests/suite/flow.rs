@@ -248,3 +248,18 @@ fn a_prefetch_is_too_low_if_the_consumer_mostly_waits_for_the_network() {
         &[],
     );
 }
+
+#[test]
+fn deliveries_that_wait_for_their_turn_are_not_overdue() {
+    for (order, codes) in [([1, 2, 3, 4], &[][..]), ([2, 3, 4, 1], &["unacked"])] {
+        let mut script = Script::open(600);
+        script
+            .qos(10, false)
+            .consume("jobs")
+            .repeat(4, |it, tag| it.deliver("jobs", tag, "x"));
+        for tag in order {
+            script.idle(12.0).ack(tag);
+        }
+        finds(&script, codes);
+    }
+}

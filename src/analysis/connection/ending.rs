@@ -155,7 +155,7 @@ impl Tracker {
                 .gap(side, now, SilenceEnd::Ongoing, connection)
             {
                 let unacked = self.ledger.oldest_delivery(None);
-                let meanwhile = self.broker.borrow().meanwhile(silence.gap.since, now);
+                let meanwhile = self.meanwhile(silence);
                 provisional.observe(Observation::Silence {
                     meanwhile,
                     connection,
@@ -268,7 +268,11 @@ impl Tracker {
         // The end is judged first, because it may explain the messages that are left unsettled.
         self.report_end(end, shared);
 
-        let unknown = self.ledger.unknown_consumers(end, self.epoch);
+        let mut unknown = self.ledger.unknown_consumers(end, self.epoch);
+        if ended == Ended::Yes {
+            // The end of the connection says more than a consumer's pause before it.
+            unknown.holder = None;
+        }
         let (ledger, mut context) = self.ledger_and_context(Side::Client, end, shared);
         ledger.finish(ended, &mut context);
         self.write_settlements(Side::Client, None, end, shared);

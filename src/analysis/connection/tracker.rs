@@ -14,7 +14,7 @@ use crate::analysis::correlate::brokers::SharedBroker;
 use crate::analysis::findings::Judge;
 use crate::analysis::findings::thresholds::SLOW;
 use crate::analysis::observation::{
-    At, Awaiting, CaptureObservation, Ended, HangUp, Listing, Login, Observation, Period, Silence,
+    At, Awaiting, CaptureObservation, Ended, HangUp, Listing, Login, Meanwhile, Observation, Period, Silence,
     Waited,
 };
 
@@ -144,8 +144,8 @@ impl Tracker {
                 self.judge
                     .observe(Observation::Fault(At::side(from, stamp), fault));
             }
-            #[allow(unreachable_patterns)]
-            _ => {}
+            // Only the path is concerned with how frames are cut into segments.
+            Event::InsideFrame(_) | Event::BetweenFrames => {}
         }
     }
 
@@ -274,14 +274,18 @@ impl Tracker {
         }
     }
 
+    /// Returns what the broker did on all of its connections, from when a silent side was overdue.
+    pub(super) fn meanwhile(&self, silence: &Silence) -> Meanwhile {
+        let since = silence.gap.since;
+        let overdue = Stamp { time: since.time + silence.gap.timeout, ..since };
+        self.broker.borrow().meanwhile(overdue, silence.until)
+    }
+
     /// Writes the record of a heartbeat gap, and reports it to the judge.
     fn report_gap(&mut self, silence: &Silence, sink: &mut dyn Sink) {
         let origin = self.origin(silence.side, None, silence.until);
         sink.record(&Record::HeartbeatGap(origin, &silence.gap));
-        let meanwhile = self
-            .broker
-            .borrow()
-            .meanwhile(silence.gap.since, silence.until);
+        let meanwhile = self.meanwhile(silence);
         self.judge.observe(Observation::Silence {
             meanwhile,
             connection: &self.connection,

@@ -178,7 +178,17 @@ impl Disconnect<'_> {
     fn summarize(&self, cause: Cause) -> String {
         let quiet = self.hang_up.quiet;
         let idle = quiet.idle;
+        let verb = if self.ending.end == End::Reset {
+            "reset"
+        } else {
+            "closed"
+        };
+        let hang_up = format!(
+            "The {} {verb} the connection with no goodbye",
+            self.ending.by.noun()
+        );
         let circumstance = match (cause, quiet.pause) {
+            (Cause::Finding(_), _) => return hang_up + ".",
             (Cause::HandshakeTimeout(request), _) => format!(
                 "after the client had left {} unanswered for {}",
                 request.method,
@@ -203,15 +213,7 @@ impl Disconnect<'_> {
             (_, None) if idle < IN_FLIGHT => format!("{idle} after the last data"),
             (_, None) => format!("after it had been idle for {idle}"),
         };
-        let verb = if self.ending.end == End::Reset {
-            "reset"
-        } else {
-            "closed"
-        };
-        format!(
-            "The {} {verb} the connection with no goodbye, {circumstance}.",
-            self.ending.by.noun()
-        )
+        format!("{hang_up}, {circumstance}.")
     }
 
     /// Returns the cause in words, and the advice.

@@ -11,6 +11,8 @@ use crate::model::{
     Stamp, View,
 };
 
+const STALLED_CLIENT_ADVICE: &str = "Move long work off the connection's I/O thread. If there is none, look for a paused process or a long garbage collection.";
+
 /// Fires `heartbeat-missed` when a side has been silent for [`MISSED_FACTOR`] timeouts, or the other
 /// side has given up on it sooner. Returns whether it has fired.
 ///
@@ -147,12 +149,9 @@ fn diagnose(side: Side, host: Host, busy_with_tag: Option<u64>) -> (String, &'st
                     format!(
                         "{stalled} Most likely the handler for tag {tag} blocks the thread that sends heartbeats."
                     ),
-                    "Move long work off the connection's I/O thread, or raise the heartbeat timeout above the longest pause.",
+                    STALLED_CLIENT_ADVICE,
                 ),
-                (Side::Client, None) => (
-                    stalled,
-                    "Look for blocking work on the connection's I/O thread, a paused process or a long garbage collection.",
-                ),
+                (Side::Client, None) => (stalled, STALLED_CLIENT_ADVICE),
             }
         }
         Host::Unreachable { count, .. } => (

@@ -291,7 +291,12 @@ impl Channel {
     pub fn make_room(&mut self, settled: &[Settled], context: &mut Context<'_>) {
         for Settled { entry, .. } in settled {
             if let Some(subscription) = &entry.subscription {
-                subscription.note_settlement(context.stamp, context.epoch, context.judge);
+                subscription.note_settlement(
+                    entry.tag,
+                    context.stamp,
+                    context.epoch,
+                    context.judge,
+                );
                 subscription.end_stall(context.stamp, context.epoch, Ended::Yes, context.judge);
             }
         }

@@ -6,7 +6,7 @@ use super::subscription::Subscription;
 use crate::analysis::connection::epoch::Epoch;
 use crate::analysis::correlate::journeys::{DeliveryHistory, GivenBack, Journeys};
 use crate::analysis::observation::{Awaited, ChannelStamp};
-use crate::model::{MessageId, Outcome, Settlement, Source, Stamp};
+use crate::model::{MessageId, Outcome, Settlement, Source, Span, Stamp};
 
 /// A delivery that waits for its ack, or a publish that waits for its confirm.
 pub struct Entry {
@@ -38,6 +38,21 @@ impl Entry {
         self.subscription
             .as_ref()
             .is_none_or(|subscription| subscription.state.borrow().owes_acks())
+    }
+
+    /// Returns how long it has waited for its settlement, not counting the time in which its
+    /// consumer was working through earlier deliveries.
+    pub fn neglected_for(&self, now: Stamp) -> Span {
+        match &self.subscription {
+            Some(subscription) => now.since(
+                subscription
+                    .state
+                    .borrow()
+                    .pace
+                    .turn_of(self.tag, self.stamp),
+            ),
+            None => now.since(self.stamp),
+        }
     }
 
     /// Returns whether it needs a settlement, and the capture would have shown one.

@@ -32,7 +32,7 @@ impl Subscription {
     }
 
     /// Notes that it has settled one delivery, which is no longer counted as unacked.
-    pub fn note_settlement(&self, stamp: Stamp, epoch: Epoch, judge: &mut Judge) {
+    pub fn note_settlement(&self, tag: u64, stamp: Stamp, epoch: Epoch, judge: &mut Judge) {
         let state = &mut *self.state.borrow_mut();
         state.acks.learn(Acks::Manual, Source::Inferred);
         state.exempt = state.exempt.saturating_sub(1);
@@ -49,7 +49,7 @@ impl Subscription {
                 state.pace.usual_pause = Some(pause);
             }
         }
-        state.pace.settle(stamp, state.unacked);
+        state.pace.settle(tag, stamp, state.unacked);
     }
 
     /// Reports the consumer if it holds deliveries, and has done nothing for a while.

@@ -21,6 +21,8 @@ pub struct Pace {
     pub usual_pause: Option<Span>,
     /// Its latest settlement, unless it has had a delivery since.
     settled: Option<LastSettlement>,
+    /// The highest tag that it has settled, and the packet of its latest settlement.
+    progress: Option<(u64, Stamp)>,
     /// Whether it has ever settled several deliveries at once.
     settles_in_batches: bool,
     /// How many deliveries in a row have promptly followed a settlement, and left it with the
@@ -53,8 +55,21 @@ struct Feed {
 }
 
 impl Pace {
-    /// Notes a settlement, after which the consumer holds `unacked` deliveries.
-    pub fn settle(&mut self, stamp: Stamp, unacked: u32) {
+    /// Returns since when the consumer has been free to handle a delivery that was `sent` with this
+    /// tag. While it settles earlier ones, the delivery only waits for its turn.
+    pub fn turn_of(&self, tag: u64, sent: Stamp) -> Stamp {
+        match self.progress {
+            Some((highest, settled)) if highest < tag => sent.max(settled),
+            _ => sent,
+        }
+    }
+
+    /// Notes the settlement of this tag, after which the consumer holds `unacked` deliveries.
+    pub fn settle(&mut self, tag: u64, stamp: Stamp, unacked: u32) {
+        self.progress = Some((
+            self.progress.map_or(tag, |(highest, _)| highest.max(tag)),
+            stamp,
+        ));
         let pause = match self.settled {
             Some(same_command) if same_command.stamp == stamp => {
                 self.settles_in_batches = true;

@@ -47,7 +47,9 @@ impl Ledger {
                 let overdue = channel.outstanding[settler]
                     .iter()
                     .take_while(|entry| now.since(entry.stamp) >= allowed)
-                    .filter(|entry| entry.is_certainly_unsettled(epoch));
+                    .filter(|entry| {
+                        entry.is_certainly_unsettled(epoch) && entry.neglected_for(now) >= allowed
+                    });
                 for entry in overdue {
                     judge.observe(Observation::Unsettled {
                         message: entry.as_awaited(),

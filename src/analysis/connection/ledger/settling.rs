@@ -140,14 +140,13 @@ impl Ledger {
         );
         let settled = &list[first_new..];
 
+        report_late(settled, command.channel, context);
         if settler == Side::Client {
             channel.remember_settled(settled, context);
             result.window = update_windows(channel, settled, settle.takes_effect, context);
         } else if settle.outcome != Outcome::Confirm {
             report_refused_publishes(command, settle, settled, context);
         }
-        report_late(settled, command.channel, context);
-
         // A settlement that takes effect only later leaves the list, and waits elsewhere.
         match settle.takes_effect {
             TakesEffect::AtOnce => {
@@ -202,6 +201,7 @@ fn report_late(settled: &[Settled], channel: Option<u16>, context: &mut Context<
         if context.stamp.since(entry.stamp) >= OVERDUE
             && entry.epoch == context.epoch
             && entry.needs_settlement()
+            && entry.neglected_for(context.stamp) >= OVERDUE
         {
             context.judge.observe(Observation::Unsettled {
                 message: entry.as_awaited(),
