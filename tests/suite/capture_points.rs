@@ -391,7 +391,10 @@ fn a_senders_own_clock_tells_a_jump_from_a_pause() {
         .deliver("jobs", 4, "x");
     let jump_at = script.capture.segments.len();
     let segments = &script.ack(4).capture.segments;
-    for (ticks_pass, expected) in [(true, "unacked"), (false, "clock-jump")] {
+    for (ticks_pass, expected) in [
+        (true, json!(["unacked", "heartbeat-disabled"])),
+        (false, json!(["clock-jump"])),
+    ] {
         let packets = segments.iter().enumerate().map(|(index, it)| {
             let captured = it.micros + if index >= jump_at { 600_000_000 } else { 0 };
             let ticks = if ticks_pass { captured } else { it.micros } / 1000;
@@ -399,7 +402,7 @@ fn a_senders_own_clock_tells_a_jump_from_a_pause() {
         });
         assert_eq!(
             column(&read(&[pcap(101, packets)]), "finding", "/code"),
-            json!([expected])
+            expected
         );
     }
 }
@@ -459,7 +462,7 @@ fn an_unreadable_connection_is_not_said_to_have_closed_cleanly() {
     });
     capture.segment(conn, Broker, Flag::Reset, &[]);
     let summary = text(&[capture.file().path().to_str().unwrap(), "--show", "summary"]);
-    assert!(summary.contains("1 connection, ended."), "{summary}");
+    assert!(summary.contains("1 connection, ended;"), "{summary}");
 }
 
 #[test]

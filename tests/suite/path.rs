@@ -1,9 +1,14 @@
 //! What TCP shows: each finding about the path, and the healthy traffic that looks like it.
 
+use std::io::Write;
+use std::process::Command;
+use std::time::UNIX_EPOCH;
+
 use serde_json::{Value, json};
 
 use crate::support::amqp091::*;
 use crate::support::of_type;
+use crate::support::running::{BINARY, Running};
 use crate::support::wire::Flag;
 use crate::support::wire::Side::{self, Broker, Client};
 
@@ -285,6 +290,20 @@ fn trouble_on_a_brokers_port_needs_no_decoded_byte() {
     let segment = send(&mut script, Client, b"the middle of a body");
     retransmit(&mut script, segment, &BACKOFF);
     assert_finds(&script, "peer-unreachable", &["6 retransmissions"]);
+}
+
+#[test]
+fn a_running_capture_announces_trouble_without_waiting_for_a_frame() {
+    let mut script = Script::joined(5672);
+    // Scripts begin at this time, and a pipe counts as running if its packets are recent.
+    script.wait(UNIX_EPOCH.elapsed().unwrap().as_secs_f64() - 1.7e9);
+    close_window(script.tcp(Client, Flag::Ack), Broker);
+    let mut running = Running::start(Command::new(BINARY).args(["-", "--json"]));
+    let mut pipe = running.0.stdin.take().unwrap();
+    pipe.write_all(&script.capture.pcap()).unwrap();
+    let first = running.output().records().next().unwrap();
+    assert_eq!(first["code"], "zero-window");
+    assert_eq!(first["ongoing"], true);
 }
 
 #[test]
