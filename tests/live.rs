@@ -7,13 +7,14 @@
 
 mod support;
 
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, Command, Stdio};
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
 use serde_json::{Value, json};
 use support::of_type;
 use support::running::{BINARY, Running};
+use tempfile::NamedTempFile;
 
 const SCRIPTS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/live");
 
@@ -21,6 +22,7 @@ struct Broker {
     /// The script cleans up when its input ends, which is when this process does.
     _script: Child,
     namespace_of: String,
+    home: String,
 }
 
 /// One test at a time has the broker, so that each capture holds only its own traffic.
@@ -32,13 +34,17 @@ fn broker() -> MutexGuard<'static, Broker> {
             .stdin(Stdio::piped())
             .stdout(Stdio::piped());
         let mut script = command.spawn().unwrap();
-        let ready = BufReader::new(script.stdout.take().unwrap()).lines().next();
-        let namespace_of = ready
-            .expect("the broker needs root and rabbitmq-server")
-            .unwrap();
+        let mut lines = BufReader::new(script.stdout.take().unwrap()).lines();
+        let mut next_line = || {
+            lines
+                .next()
+                .expect("the broker needs root and rabbitmq-server")
+                .unwrap()
+        };
         Mutex::new(Broker {
             _script: script,
-            namespace_of,
+            namespace_of: next_line(),
+            home: next_line(),
         })
     });
     BROKER.lock().unwrap_or_else(PoisonError::into_inner)
@@ -71,6 +77,25 @@ impl Broker {
         assert!(client.status().success());
     }
 
+    /// Returns once it is consuming.
+    fn stalling_client(&self, prefetch: usize) -> Running {
+        let mut client = self.client(&["stall", &prefetch.to_string()]);
+        assert_eq!(client.output().next().unwrap(), "consuming");
+        client
+    }
+
+    /// Asks rabbitmqctl, which does not lag behind the broker as the management API does.
+    fn state(&self) -> NamedTempFile {
+        let mut script = self.start(&["bash", &format!("{SCRIPTS}/state.sh"), &self.home]);
+        let mut file = NamedTempFile::new().unwrap();
+        for line in script.output() {
+            writeln!(file, "{line}").unwrap();
+        }
+        let errors: Vec<_> = script.errors().collect();
+        assert!(script.status().success(), "{errors:?}");
+        file
+    }
+
     fn refusal(&self, command: &[&str]) -> String {
         let mut run = self.start(command);
         assert_eq!(run.status().code(), Some(2));
@@ -82,6 +107,32 @@ fn rest(mut sniffer: Running) -> Vec<Value> {
     let records = sniffer.output().records().collect();
     assert!(sniffer.status().success());
     records
+}
+
+/// Attaches to clients that are already running, and lets the consumer hang after some acks.
+/// Returns the first finding, which comes while the capture runs, and the consumer's record.
+fn watch_a_stall(broker: &Broker, mut client: Running, flags: &[&str]) -> (Value, Value) {
+    let mut sniffer = broker.sniff(&[&["-i", "lo", "--json"], flags].concat());
+    let mut output = sniffer.output();
+    let mut records = output.records().inspect(|record| {
+        assert_ne!(record["method"], "basic.consume");
+    });
+    let is_finding = |record: &Value| record["type"] == "finding";
+
+    let mut acks = records
+        .by_ref()
+        .inspect(|record| assert!(!is_finding(record), "{record}"))
+        .filter(|record| record["method"] == "basic.ack");
+    acks.nth(20).unwrap();
+    drop(client.0.stdin.take());
+    let finding = records.find(is_finding).unwrap();
+    assert_eq!(finding["ongoing"], true, "{finding}");
+    assert_eq!(finding["severity"], "warning", "{finding}");
+
+    sniffer.signal(libc::SIGINT);
+    let consumer = records.find(|record| record["type"] == "consumer").unwrap();
+    assert_eq!(finding["client"], consumer["client"]);
+    (finding, consumer)
 }
 
 fn assert_healthy(records: &[Value]) {
@@ -166,6 +217,34 @@ fn a_silence_is_announced_while_it_lasts() {
         .find(|record| record["code"] == "heartbeat-missed")
         .unwrap();
     assert_eq!(finding["ongoing"], true);
+}
+
+#[test]
+#[ignore = "needs root and RabbitMQ"]
+fn a_consumer_that_was_already_running_is_seen_to_stall() {
+    let broker = broker();
+    let client = broker.stalling_client(7);
+    let (finding, consumer) = watch_a_stall(&broker, client, &[]);
+    assert_eq!(finding["code"], "consumer-stalled");
+    assert_eq!(consumer["max_unacked"], 7);
+}
+
+#[test]
+#[ignore = "needs root and RabbitMQ"]
+fn the_brokers_state_names_a_stalled_consumer_and_its_window() {
+    let broker = broker();
+    let client = broker.stalling_client(7);
+    let state = broker.state();
+    let flags = ["--broker-state", state.path().to_str().unwrap()];
+    let (finding, consumer) = watch_a_stall(&broker, client, &flags);
+    assert_eq!(finding["code"], "prefetch-stall");
+    assert_eq!(finding["conn_name"], "billing");
+    let summary = finding["summary"].as_str().unwrap();
+    assert!(summary.contains("\"invoices\""), "{summary}");
+    assert!(summary.contains("prefetch of 7"), "{summary}");
+    assert_eq!(consumer["queue"], "invoices");
+    assert_eq!(consumer["prefetch"], 7);
+    assert_eq!(consumer["sources"]["prefetch"], "broker-state");
 }
 
 #[test]

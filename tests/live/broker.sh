@@ -1,6 +1,7 @@
 #!/bin/bash
 # Runs Debian's RabbitMQ in namespaces of its own, with private folders, until standard input ends.
-# Once it listens on 5672, prints the id of a process for `nsenter --net --target`. Needs root.
+# Once it listens on 5672, prints two lines: the id of a process for `nsenter --net --target`,
+# and the home folder in which rabbitmqctl finds the broker's cookie. Needs root.
 set -euo pipefail
 
 if [[ ${1:-} != inside ]]; then
@@ -28,4 +29,5 @@ until [[ $(ss -Hltn 'sport = 5672') ]]; do
     sleep 0.2
 done
 echo "$3"
+echo "$folder"
 cat >/dev/null

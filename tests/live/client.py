@@ -1,6 +1,7 @@
 """The client of tests/live.rs: the name of a function below, and its arguments."""
 
 import json
+import select
 import sys
 
 import pika
@@ -67,4 +68,23 @@ def flood(seconds):
         connection.sleep(0.01)
 
 
-{"exchange": exchange, "hang": hang, "beat": beat, "flood": flood}[sys.argv[1]](*sys.argv[2:])
+def stall(prefetch):
+    """Publishes on one connection and consumes on another. It acks only until standard input ends."""
+    consumer, producer = connect("billing"), connect("shop")
+    incoming, outgoing = consumer.channel(), producer.channel()
+
+    def handle(channel, method, _properties, _body):
+        has_input_ended, _, _ = select.select([sys.stdin], [], [], 0)
+        if not has_input_ended:
+            channel.basic_ack(method.delivery_tag)
+
+    incoming.queue_declare("invoices", exclusive=True)
+    incoming.basic_qos(prefetch_count=int(prefetch))
+    incoming.basic_consume("invoices", handle)
+    print("consuming", flush=True)
+    while True:
+        outgoing.basic_publish("", "invoices", "an invoice")
+        consumer.sleep(0.05)
+
+
+{"exchange": exchange, "hang": hang, "beat": beat, "flood": flood, "stall": stall}[sys.argv[1]](*sys.argv[2:])
