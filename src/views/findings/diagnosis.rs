@@ -1,0 +1,215 @@
+//! Merges the stories that have one diagnosis, so that the report tells it once.
+//!
+//! Findings with the same code and the same advice have the same diagnosis. Among them, those whose
+//! summaries differ in more than their numbers are about different queues or errors. Each such
+//! *case* keeps its own summary, so that none hides another.
+
+use std::collections::BTreeMap;
+
+use super::story::Story;
+use crate::model::Code;
+use crate::views::ChannelLabel;
+
+/// The report tells this many diagnoses of one code.
+const DIAGNOSES_PER_CODE: usize = 3;
+/// It tells this many cases of one diagnosis.
+const CASES_PER_DIAGNOSIS: usize = 4;
+/// It names this many further connections of one case.
+const NAMED_CONNECTIONS: usize = 8;
+
+/// The words that go with a number, and change with it.
+const UNITS: [&str; 7] = ["ms", "s", "min", "h", "B", "KiB", "MiB"];
+
+/// What the report keeps of the stories whose first finding has the same code.
+#[derive(Default)]
+pub struct CodeGroup {
+    /// It is never empty.
+    pub diagnoses: Vec<Diagnosis>,
+    /// How many stories found no room in them.
+    pub left_out: u64,
+}
+
+pub struct Diagnosis {
+    /// The first is told in full. It is never empty.
+    pub cases: Vec<Case>,
+    /// The stories of any further cases.
+    pub rest: Untold,
+}
+
+/// Stories that differ only in their connections, consumers and numbers.
+pub struct Case {
+    /// The one that stands for all.
+    pub story: Story,
+    pub alike: Untold,
+}
+
+/// What is kept of stories that are only counted.
+#[derive(Default)]
+pub struct Untold {
+    pub count: u64,
+    /// The first few of their connections.
+    pub named: Vec<ChannelLabel>,
+    /// How often they led to each code.
+    led_to: BTreeMap<Code, u64>,
+}
+
+impl CodeGroup {
+    pub(super) fn add(&mut self, story: Story) {
+        let has_room = self.diagnoses.len() < DIAGNOSES_PER_CODE;
+        let same = self
+            .diagnoses
+            .iter_mut()
+            .find(|diagnosis| is_same_diagnosis(diagnosis.story(), &story));
+        match same {
+            Some(diagnosis) => diagnosis.add(story),
+            None if has_room => self.diagnoses.push(Diagnosis {
+                cases: vec![Case::new(story)],
+                rest: Untold::default(),
+            }),
+            None => self.left_out += 1,
+        }
+    }
+
+    /// Returns whether the group is one story and no more.
+    pub fn is_single(&self) -> bool {
+        matches!(&self.diagnoses[..], [only] if only.count() == 1)
+    }
+}
+
+impl Diagnosis {
+    /// Returns the story that is told in full.
+    pub fn story(&self) -> &Story {
+        &self.cases[0].story
+    }
+
+    /// Returns how many stories it holds.
+    pub fn count(&self) -> u64 {
+        self.cases.len() as u64 + self.untold().map(|untold| untold.count).sum::<u64>()
+    }
+
+    /// Returns how often the stories that are not told in full led to each code.
+    pub fn led_to_elsewhere(&self) -> BTreeMap<Code, u64> {
+        let mut counts = BTreeMap::new();
+        for (&code, count) in self.untold().flat_map(|untold| &untold.led_to) {
+            *counts.entry(code).or_default() += count;
+        }
+        for case in &self.cases[1..] {
+            case.story.count_consequences(&mut counts);
+        }
+        counts
+    }
+
+    fn untold(&self) -> impl Iterator<Item = &Untold> {
+        self.cases
+            .iter()
+            .map(|case| &case.alike)
+            .chain([&self.rest])
+    }
+
+    fn add(&mut self, mut story: Story) {
+        // A later finding can know more, such as that the same idle time has recurred.
+        let cause = gist_of_cause(&story);
+        let takes_the_lead = cause.is_some() && cause != gist_of_cause(self.story());
+        let summary = gist(&story.finding.summary);
+        let same = self
+            .cases
+            .iter()
+            .position(|case| gist(&case.story.finding.summary) == summary);
+        let index = match same {
+            Some(index) => {
+                let case = &mut self.cases[index];
+                if takes_the_lead {
+                    std::mem::swap(&mut case.story, &mut story);
+                }
+                case.alike.add(story);
+                index
+            }
+            None if self.cases.len() == CASES_PER_DIAGNOSIS => return self.rest.add(story),
+            None => {
+                self.cases.push(Case::new(story));
+                self.cases.len() - 1
+            }
+        };
+        if takes_the_lead {
+            self.cases[..=index].rotate_right(1);
+        }
+    }
+}
+
+impl Case {
+    fn new(story: Story) -> Case {
+        Case {
+            story,
+            alike: Untold::default(),
+        }
+    }
+}
+
+impl Untold {
+    fn add(&mut self, story: Story) {
+        self.count += 1;
+        story.count_consequences(&mut self.led_to);
+        self.named
+            .extend(story.connection.map(|connection| connection.label));
+        self.named.sort();
+        self.named.truncate(NAMED_CONNECTIONS);
+    }
+}
+
+/// A finding that belongs to no connection, such as an outage, is an incident of its own.
+fn is_same_diagnosis(one: &Story, other: &Story) -> bool {
+    one.connection.is_some()
+        && other.connection.is_some()
+        && one.finding.advice == other.finding.advice
+}
+
+fn gist_of_cause(story: &Story) -> Option<Vec<&str>> {
+    story.finding.cause.as_deref().map(gist)
+}
+
+/// Returns the words of a sentence without its numbers and their units, and without the tag in a
+/// consumer's `"tag" of "queue"`. A name stays even if it has digits.
+fn gist(sentence: &str) -> Vec<&str> {
+    let is_number = |word: &str| {
+        word.chars()
+            .all(|character| character.is_ascii_digit() || ",.%".contains(character))
+    };
+    let is_quoted = |word: &str| word.starts_with('"');
+    let mut words = Vec::new();
+    for word in sentence.split_whitespace() {
+        let word = word.trim_matches(['(', ')', ',', '.', ';', ':']);
+        if matches!(words[..], [.., tag, "of"] if is_quoted(tag) && is_quoted(word)) {
+            words.truncate(words.len() - 2);
+        }
+        if !is_number(word) && !UNITS.contains(&word) {
+            words.push(word);
+        }
+    }
+    words
+}
+
+#[cfg(test)]
+mod tests {
+    use super::gist;
+
+    #[test]
+    fn numbers_and_consumer_tags_do_not_tell_cases_apart() {
+        assert_eq!(
+            gist("idle for 950 ms (2 times)."),
+            gist("idle for 1.20 s (1,200 times).")
+        );
+        assert_eq!(
+            gist(r#"Consumer "a" of "jobs" waits"#),
+            gist(r#"Consumer "b" of "jobs" waits"#)
+        );
+    }
+
+    #[test]
+    fn queues_tell_cases_apart() {
+        assert_ne!(
+            gist(r#"Consumer "a" of "jobs-1""#),
+            gist(r#"Consumer "a" of "jobs-2""#)
+        );
+        assert_ne!(gist("no queue '1'"), gist("no queue '2'"));
+    }
+}
