@@ -112,7 +112,7 @@ fn rest(mut sniffer: Running) -> Vec<Value> {
 /// Attaches to clients that are already running, and lets the consumer hang after some acks.
 /// Returns the first finding, which comes while the capture runs, and the consumer's record.
 fn watch_a_stall(broker: &Broker, mut client: Running, flags: &[&str]) -> (Value, Value) {
-    let mut sniffer = broker.sniff(&[&["-i", "lo", "--json"], flags].concat());
+    let mut sniffer = broker.sniff(&[&["-i", "lo", "--json", "--show", "all"], flags].concat());
     let mut output = sniffer.output();
     let mut records = output.records().inspect(|record| {
         assert_ne!(record["method"], "basic.consume");
