@@ -88,7 +88,7 @@ fn domain_of(path: &Path) -> Domain {
             let decoded = DESCRIPTORS
                 .iter()
                 .map(|descriptor| descriptor.protocol.name);
-            words(decoded.chain([Protocol::ENCRYPTED.name]))
+            words(decoded.chain([Protocol::ENCRYPTED.name, Protocol::UNRECOGNISED.name]))
         }
         ["frame_type"] => {
             let types = vocabularies().flat_map(|vocabulary| vocabulary.frame_types);

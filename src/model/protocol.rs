@@ -49,10 +49,6 @@ impl Protocol {
         self.goodbye != GoodbyeRule::Unreadable
     }
 
-    pub fn is_encrypted(&self) -> bool {
-        self == Protocol::ENCRYPTED
-    }
-
     pub fn short_name(&self, argument: &[u8]) -> Option<&'static str> {
         let mut names = self.short_names.iter();
         let (_, short) = names.find(|(name, _)| name.as_bytes() == argument)?;

@@ -240,7 +240,7 @@ impl ConnectionRow {
         extent: Extent,
     ) -> Self {
         let opening = &connection.opening;
-        let is_readable = !opening.protocol.is_encrypted();
+        let is_readable = opening.protocol.is_decoded();
         ConnectionRow {
             number: connection.number,
             trouble,

@@ -163,7 +163,7 @@ impl Timeout {
 
 impl SideRow {
     fn of(connection: &Connection, peer: &Peer) -> Option<SideRow> {
-        let is_readable = !connection.opening.protocol.is_encrypted();
+        let is_readable = connection.opening.protocol.is_decoded();
         peer.captured.then_some(SideRow {
             heartbeats: is_readable.then_some(peer.heartbeats),
             interval: peer.heartbeat_interval,

@@ -99,6 +99,9 @@ impl Judge {
                 if let Fault::Mismatch { .. } = fault {
                     self.failure = Some(Code::ProtocolMismatch);
                 }
+                if let Fault::TlsFailed(_) = fault {
+                    self.failure = Some(Code::TlsHandshakeFailed);
+                }
                 wire::fault(log, at, fault);
             }
 
