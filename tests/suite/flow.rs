@@ -263,3 +263,28 @@ fn deliveries_that_wait_for_their_turn_are_not_overdue() {
         finds(&script, codes);
     }
 }
+
+#[test]
+fn deliveries_pile_up_in_a_consumer_with_a_large_window() {
+    let mut queue = Queue::new();
+    queue
+        .work_and_take_three()
+        .repeat(30, |it| it.publish(1).deliver().wait(0.3));
+    says(
+        &finds(&queue.script, &["consumer-stalled"]),
+        "summary",
+        "kept sending it more",
+    );
+
+    // A batch acker fills its batch more slowly when less is published.
+    let mut queue = Queue::new();
+    queue.repeat(3, |it| {
+        it.repeat(50, |it| it.publish(1).deliver().wait(0.01)).ack()
+    });
+    finds(
+        &queue
+            .repeat(49, |it| it.publish(1).deliver().wait(0.3))
+            .script,
+        &[],
+    );
+}

@@ -1,7 +1,7 @@
 //! Keeps the state of each connection, and writes its records.
 //!
 //! A [`Tracker`] follows one connection. Its methods are spread over [`tracker`], [`seeding`],
-//! [`commands`], [`effects`], [`messages`], [`flow`] and [`ending`]. It passes each event to the parts
+//! [`commands`], [`effects`], [`messages`], [`flow`], [`review`] and [`ending`]. It passes each event to the parts
 //! that it concerns:
 //!
 //! - [`ledger`] keeps the channels, consumers, unsettled messages and transactions.
@@ -24,6 +24,7 @@ mod lost;
 mod messages;
 mod path;
 mod requests;
+mod review;
 mod seeding;
 mod shared;
 mod tracker;

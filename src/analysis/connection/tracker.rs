@@ -14,8 +14,8 @@ use crate::analysis::correlate::brokers::SharedBroker;
 use crate::analysis::findings::Judge;
 use crate::analysis::findings::thresholds::SLOW;
 use crate::analysis::observation::{
-    At, Awaiting, CaptureObservation, Ended, HangUp, Listing, Login, Meanwhile, Observation, Period, Silence,
-    Waited,
+    At, Awaiting, CaptureObservation, Ended, HangUp, Listing, Login, Meanwhile, Observation,
+    Period, Silence, Waited,
 };
 
 use crate::model::{
@@ -277,7 +277,10 @@ impl Tracker {
     /// Returns what the broker did on all of its connections, from when a silent side was overdue.
     pub(super) fn meanwhile(&self, silence: &Silence) -> Meanwhile {
         let since = silence.gap.since;
-        let overdue = Stamp { time: since.time + silence.gap.timeout, ..since };
+        let overdue = Stamp {
+            time: since.time + silence.gap.timeout,
+            ..since
+        };
         self.broker.borrow().meanwhile(overdue, silence.until)
     }
 

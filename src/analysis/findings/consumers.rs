@@ -40,6 +40,7 @@ pub fn idle(log: &mut FindingLog, idle: Idle<'_>) {
                 .into(),
             None,
         ),
+        Work::PilingUp => ("the broker kept sending it more".into(), None),
         Work::InItsWindow => ("the deliveries in its window waited".into(), None),
         Work::Listed(ready) => (
             format!(
@@ -64,6 +65,14 @@ pub fn idle(log: &mut FindingLog, idle: Idle<'_>) {
         return;
     }
 
+    let cause = match work {
+        Work::PilingUp => {
+            "Its handler is stuck, or has stopped acknowledging. Its window is large, so the messages wait in the consumer and not in the queue."
+        }
+        _ => {
+            "Its handler is stuck, or waits for a batch that is larger than its prefetch. That its window is full is inferred, since the broker sends it nothing more."
+        }
+    };
     let prepare_wording = || {
         let consumer = describe_consumer(consumer);
         let deliveries = counted(held.into(), "delivery", "deliveries");
@@ -73,7 +82,7 @@ pub fn idle(log: &mut FindingLog, idle: Idle<'_>) {
                     "Consumer {consumer} held {deliveries} and did nothing {}, while {waiting}.",
                     tally.for_how_long()
                 ),
-                "Its handler is stuck, or waits for a batch that is larger than its prefetch. That its window is full is inferred, since the broker sends it nothing more.",
+                cause,
                 "Take a thread dump of the consumer, and look at what its handler waits for. Give the handler's own calls a timeout.",
                 Some(View::Timeline),
             )
@@ -88,7 +97,7 @@ pub fn idle(log: &mut FindingLog, idle: Idle<'_>) {
     )
     .count_one()
     .record_duration(period.length(), period.ended)
-    .add_evidence(period.since, "its last delivery or ack")
+    .add_evidence(period.since, "it settles nothing from here")
     .add_evidence(last_publish, "the latest publish that waits for it")
     .add_evidence(period.end(), "it settles a delivery");
 }

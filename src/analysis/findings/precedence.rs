@@ -22,6 +22,7 @@ pub fn replaced_by(code: Code) -> &'static [Code] {
             Code::PeerUnreachable,
         ],
         Code::ConsumerStalled => &[
+            Code::PrefetchStall,
             Code::HeartbeatMissed,
             Code::PeerUnreachable,
             Code::ZeroWindow,

@@ -101,6 +101,11 @@ pub const LOOP: u32 = 5;
 pub const RESTORED_WITHIN: Span = Span::seconds(15);
 /// A consumer's pause is a stall only if it is this many times as long as its longest before.
 pub const UNUSUAL_FACTOR: f64 = 2.0;
+/// Deliveries pile up in a consumer that holds this many, and this many times the most that it held
+/// at any of its settlements, of which there must have been this many.
+pub const PILE: u32 = 20;
+pub const PILE_FACTOR: u32 = 3;
+pub const SETTLEMENTS_AS_HABIT: u64 = 10;
 /// This many undelivered publishes show that work waits for a consumer.
 pub const WAITING_MESSAGES: u64 = 3;
 /// Consumers that have taken this part of a route's publishes have no rivals outside the capture.

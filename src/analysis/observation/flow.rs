@@ -5,8 +5,8 @@ use std::rc::Rc;
 use super::{ConsumerRef, Period};
 use crate::model::{Connection, DeadEnd, Route, Span, Stamp};
 
-/// A consumer that has held deliveries without settling any, and whose subscription was not
-/// captured.
+/// A consumer that has held deliveries without settling any, and whose window the wire has not
+/// shown to be full.
 pub struct Idle<'a> {
     pub consumer: ConsumerRef<'a>,
     pub period: Period,
@@ -30,6 +30,8 @@ pub enum Work {
     Listed(u64),
     /// The capture shows it to have been sent a full window of several, which wait in the client.
     InItsWindow,
+    /// The broker goes on delivering, and it holds far more than it used to.
+    PilingUp,
 }
 
 /// A consumer that has often had nothing to do while its next message was on the way.

@@ -55,7 +55,27 @@ impl Subscription {
     /// Reports the consumer if it holds deliveries, and has done nothing for a while.
     pub fn report_idle(&self, now: Stamp, epoch: Epoch, judge: &mut Judge) {
         let state = self.state.borrow();
-        self.report_pause(&state, state.held(), now, Ended::No, epoch, judge);
+        if self.report_pause(&state, state.held(), now, Ended::No, epoch, judge) {
+            return;
+        }
+        // With a large window, the deliveries go on although the consumer has stopped.
+        if let Some(since) = state.pace.piling_up_since(state.unacked)
+            && now.since(since) >= STALL
+            && self.is_expected_to_settle(&state, epoch)
+        {
+            judge.observe(Observation::Idle(Idle {
+                consumer: self.as_consumer(),
+                period: Period {
+                    since,
+                    until: now,
+                    ended: Ended::No,
+                },
+                held: state.unacked,
+                listed_prefetch: None,
+                usual_pause: state.pace.usual_pause,
+                work: Some(Work::PilingUp),
+            }));
+        }
     }
 
     /// Reports a pause in which the consumer held this many deliveries, unless it is short or its
@@ -99,11 +119,16 @@ impl Subscription {
     fn has_paused(&self, state: &SubscriptionState, held: u32, now: Stamp, epoch: Epoch) -> bool {
         now.since(state.pace.last_active) >= STALL
             && held > 0
-            && self.tag.is_some()
-            && state.status == Status::Active
-            && state.owes_acks()
+            && self.is_expected_to_settle(state, epoch)
             && !state.is_window_on_the_wire()
             && state.prefetch() != Prefetch::Unlimited
+    }
+
+    /// Returns whether it owes acks, and the capture would show them.
+    fn is_expected_to_settle(&self, state: &SubscriptionState, epoch: Epoch) -> bool {
+        self.tag.is_some()
+            && state.status == Status::Active
+            && state.owes_acks()
             && epoch.has_seen_all_since(state.epoch.or_first())
     }
 

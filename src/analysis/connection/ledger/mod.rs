@@ -11,7 +11,7 @@
 //! - Each consumer is a [`subscription`], and each of those messages an [`entry`].
 //!
 //! [`connection_ledger`] opens and closes channels and adds messages, with the help of
-//! [`consuming`]. [`settling`] and [`proposals`] take messages off again, and [`review`] reports
+//! [`consuming`] and [`publishing`]. [`settling`] and [`proposals`] take messages off again, and [`review`] reports
 //! what is left. For a consumer that subscribed before the capture, [`listed`] enters what the broker's
 //! state says, and [`inference`] judges by its [`pace`].
 
@@ -26,6 +26,7 @@ mod listed;
 mod outstanding;
 mod pace;
 mod proposals;
+mod publishing;
 mod results;
 mod review;
 mod settling;

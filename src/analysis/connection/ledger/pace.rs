@@ -6,7 +6,8 @@ use std::rc::Rc;
 use crate::analysis::correlate::backlog::Past;
 use crate::analysis::correlate::routes::{Counts, SharedRoute};
 use crate::analysis::findings::thresholds::{
-    IN_FLIGHT, NEARLY_ALL, REFILL, REFILLS_AS_PROOF, WAITING_MESSAGES,
+    IN_FLIGHT, NEARLY_ALL, PILE, PILE_FACTOR, REFILL, REFILLS_AS_PROOF, SETTLEMENTS_AS_HABIT,
+    WAITING_MESSAGES,
 };
 use crate::analysis::observation::{WaitStart, Work};
 use crate::model::{Span, Stamp};
@@ -23,6 +24,11 @@ pub struct Pace {
     settled: Option<LastSettlement>,
     /// The highest tag that it has settled, and the packet of its latest settlement.
     progress: Option<(u64, Stamp)>,
+    /// Since when it has held deliveries and settled none.
+    holding_since: Option<Stamp>,
+    /// How many settlements it has made, and the most deliveries that it held at one of them.
+    settlements: u64,
+    most_held: u32,
     /// Whether it has ever settled several deliveries at once.
     settles_in_batches: bool,
     /// How many deliveries in a row have promptly followed a settlement, and left it with the
@@ -70,6 +76,9 @@ impl Pace {
             self.progress.map_or(tag, |(highest, _)| highest.max(tag)),
             stamp,
         ));
+        self.holding_since = (unacked > 0).then_some(stamp);
+        self.settlements += 1;
+        self.most_held = self.most_held.max(unacked + 1);
         let pause = match self.settled {
             Some(same_command) if same_command.stamp == stamp => {
                 self.settles_in_batches = true;
@@ -90,6 +99,7 @@ impl Pace {
         let first = self.deliveries.map_or(stamp, |(first, _)| first);
         self.deliveries = Some((first, stamp));
         self.last_active = stamp;
+        self.holding_since.get_or_insert(stamp);
         let is_from_backlog = self.ready > 0;
         self.ready = self.ready.saturating_sub(1);
 
@@ -120,6 +130,14 @@ impl Pace {
             true => (1, unacked),
             false => (0, unacked),
         };
+    }
+
+    /// Returns since when deliveries have piled up, if a consumer that used to settle them holds
+    /// far more than it ever did.
+    pub fn piling_up_since(&self, held: u32) -> Option<Stamp> {
+        let is_unusual = held >= PILE.max(self.most_held.saturating_mul(PILE_FACTOR));
+        self.holding_since
+            .filter(|_| is_unusual && self.settlements >= SETTLEMENTS_AS_HABIT)
     }
 
     /// Returns the window that its latest deliveries show, if they have been paced by its acks.

@@ -1,0 +1,131 @@
+//! Reports the trouble on a connection that consists of waiting, and so has no packet of its own.
+//! A running capture reviews its connections at intervals, and any capture does at their ends.
+
+use super::tracker::Tracker;
+use crate::analysis::correlate::clients::Clients;
+use crate::analysis::findings::Judge;
+use crate::analysis::observation::{Awaiting, Comeback, Ended, Login, Observation, Period};
+use crate::model::{GoodbyeRule, Record, Side, SilenceEnd, Sink, Stamp};
+
+impl Tracker {
+    /// Announces the findings that have arisen since the last call.
+    pub fn announce(&mut self, sink: &mut dyn Sink) {
+        self.judge
+            .announce(self.judge.provisional(), &self.connection, sink);
+    }
+
+    /// Writes a record for each heartbeat gap that has begun since the last call.
+    pub fn announce_silences(&mut self, now: Stamp, sink: &mut dyn Sink) {
+        for side in Side::BOTH {
+            if let Some(silence) = self
+                .liveness
+                .take_unannounced_gap(side, now, &self.connection)
+            {
+                sink.record(&Record::HeartbeatGap(
+                    self.origin(side, None, now),
+                    &silence.gap,
+                ));
+            }
+        }
+    }
+
+    /// Announces what would be found if the input ended now. That changes no final finding.
+    pub fn review(&mut self, now: Stamp, clients: &Clients, sink: &mut dyn Sink) {
+        let connection = &self.connection;
+        let mut provisional = self.judge.provisional();
+        for side in Side::BOTH {
+            if let Some(silence) = &self
+                .liveness
+                .gap(side, now, SilenceEnd::Ongoing, connection)
+            {
+                let unacked = self.ledger.oldest_delivery(None);
+                let meanwhile = self.meanwhile(silence);
+                provisional.observe(Observation::Silence {
+                    meanwhile,
+                    connection,
+                    silence,
+                    unacked,
+                });
+            }
+        }
+        self.liveness.report_zero_windows(now, &mut provisional);
+        self.path.report(now, connection, &mut provisional);
+        if connection.ending.is_none() {
+            self.ledger.review(now, self.epoch, &mut provisional);
+            self.report_waiting(now, clients, &mut provisional);
+        }
+        self.judge.announce(provisional, connection, sink);
+    }
+
+    /// Reports what the client still waits for from the broker, and what it has yet to do itself.
+    pub(super) fn report_waiting(&self, now: Stamp, clients: &Clients, judge: &mut Judge) {
+        let connection = &self.connection;
+        if !self.epoch.is_two_sided() {
+            return;
+        }
+        if self.is_unanswered() {
+            if let Some(greeting) = self.liveness.first_data[Side::Client]
+                && connection.opening.protocol.goodbye != GoodbyeRule::Optional
+                && !self.is_tail_unread[Side::Server]
+            {
+                judge.observe(Observation::GreetingUnanswered {
+                    connection,
+                    greeting,
+                    now,
+                });
+            }
+            return;
+        }
+
+        self.holds.report(now, self.epoch, judge);
+        for waiting in self.requests.unanswered(Side::Client) {
+            if waiting.expects_prompt_reply && !self.ledger.is_closed_by_broker(waiting.scope) {
+                let period = Period {
+                    since: waiting.request.stamp,
+                    until: now,
+                    ended: Ended::No,
+                };
+                judge.observe(Observation::Waited(self.waited(
+                    Awaiting::Reply(waiting.request.method),
+                    waiting.channel,
+                    period,
+                )));
+            }
+        }
+
+        if let Some(lost) = clients.lost_by(connection)
+            && self.login == Login::Established
+            && connection.totals.channels > 0
+            && connection.totals.delivered == 0
+            && connection.peers[Side::Client].missing == 0
+        {
+            let queue = lost.queue.as_deref();
+            let declared = self
+                .ledger
+                .declared
+                .filter(|declared| queue.is_none_or(|queue| declared.is_of(queue)));
+            // A connection with no name may be another program's, if its host has lost several.
+            let is_only_loss = self
+                .broker
+                .borrow()
+                .losses_of(connection.opening.client.ip())
+                == 1;
+            let is_same_client = lost.is_named
+                || (connection.totals.published == 0 && (declared.is_some() || is_only_loss));
+            if is_same_client {
+                judge.observe(Observation::Comeback(Comeback {
+                    lost: (lost.number, lost.stamp),
+                    queue,
+                    period: Period {
+                        since: connection.opening.started,
+                        until: now,
+                        ended: Ended::No,
+                    },
+                    ready: declared
+                        .filter(|_| queue.is_some())
+                        .map(|declared| (declared.ready, declared.stamp)),
+                }));
+            }
+        }
+    }
+}
