@@ -205,6 +205,8 @@ pub const REQUESTS_SEARCHED: usize = 256;
 pub const CHANNELS_SEARCHED: usize = 2048;
 /// A channel's latest settlements are remembered, to name the first of two acks.
 pub const SETTLEMENTS_KEPT: usize = 64;
+/// How many of a channel's consumers count as active when it settles a delivery that was not captured.
+pub const CONSUMERS_SEARCHED: usize = 64;
 /// Deliveries can cross a cancel, so a cancelled consumer stays until its channel has this many.
 pub const CANCELLED_KEPT: usize = 64;
 /// How many of a connection's first commands and messages are compared with other connections', to

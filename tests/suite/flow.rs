@@ -288,3 +288,12 @@ fn deliveries_pile_up_in_a_consumer_with_a_large_window() {
         &[],
     );
 }
+
+#[test]
+fn a_delivery_waits_its_turn_behind_those_from_before_the_capture() {
+    let mut script = Script::joined(5672);
+    script
+        .deliver("jobs", 4, "x")
+        .repeat(4, |it, tag| it.idle(12.0).ack(tag));
+    finds(&script, &[]);
+}

@@ -383,8 +383,10 @@ fn an_unknown_timeout_is_not_judged() {
     let mut script = Script::joined(5672);
     script
         .publish("jobs", "job")
-        // One interval is too few to infer the timeout from.
-        .repeat(2, |it, _| it.wait(30.0).client(HEARTBEAT).broker(HEARTBEAT));
+        // The timeout is inferred only from the broker's heartbeats, and it sends just one.
+        .idle(30.0)
+        .wait(30.0)
+        .client(HEARTBEAT);
     let unknown = shown(&script, &["--show", "heartbeats"]);
     assert!(
         ["every 30.0 s", "not judged", "--heartbeat"]

@@ -2,22 +2,12 @@
 
 use super::log::FindingLog;
 use super::phrases::counted;
+use super::thresholds::{ACK_WAITS, LOSS_HOLDUPS, LOSS_PERCENT, LOSS_TIME, TIMEOUTS_IN_A_ROW};
 use super::wording::{Tally, Wording};
 use crate::analysis::observation::{
     AckWaits, At, Blackout, Cut, Ended, Loss, PathObservation, SendPause,
 };
 use crate::model::{Code, Count, Side, Span, View};
-
-/// A peer is unreachable only after this many retransmissions in a row.
-const TIMEOUTS_IN_A_ROW: u64 = 2;
-/// Loss matters if it has held a side up this often,
-const LOSS_HOLDUPS: u64 = 3;
-/// has cost this much time,
-const LOSS_TIME: Span = Span::seconds(1);
-/// and has made the side send this percentage of its segments again.
-const LOSS_PERCENT: f64 = 1.0;
-/// This many waits for a delayed acknowledgement are no coincidence.
-const ACK_WAITS: u64 = 10;
 
 pub fn observe(log: &mut FindingLog, observation: PathObservation) {
     match observation {

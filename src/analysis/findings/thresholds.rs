@@ -85,6 +85,38 @@ pub const DROPPED_AFTER_AN_ERROR: Span = Span::seconds(5);
 /// This many frames in a row show that a connection speaks the protocol that it was taken for.
 pub const FRAMES_AS_PROOF: u8 = 8;
 
+// The path
+
+/// A peer is unreachable only after this many retransmissions in a row.
+pub const TIMEOUTS_IN_A_ROW: u64 = 2;
+/// Loss matters if it has held a side up this often,
+pub const LOSS_HOLDUPS: u64 = 3;
+/// has cost this much time,
+pub const LOSS_TIME: Span = Span::seconds(1);
+/// and has made the side send this percentage of its segments again.
+pub const LOSS_PERCENT: f64 = 1.0;
+/// This many waits for a delayed acknowledgement are no coincidence.
+pub const ACK_WAITS: u64 = 10;
+/// A shorter wait ends with a tail-loss probe or a fast retransmission, which healthy links have
+/// too. Linux's retransmission timer runs for 200 ms at the least.
+pub const SHORTEST_HOLDUP: Span = Span::millis(190);
+/// A blackout of this length is no longer mere loss.
+pub const LONG_BLACKOUT: Span = Span::seconds(5);
+/// Holdups belong to one stretch of loss if they are no further apart than this.
+pub const LOSS_MEMORY: Span = Span::seconds(20);
+/// A side that sends nothing for this long inside a message has stalled.
+pub const SEND_STALL: Span = Span::seconds(3);
+/// Linux delays an acknowledgement by 40 ms, and others by more.
+pub const SHORTEST_DELAYED_ACK: Span = Span::millis(30);
+/// TCP allows an acknowledgement to be delayed by 500 ms at the most.
+pub const LONGEST_DELAYED_ACK: Span = Span::millis(600);
+/// Bytes that only waited for an acknowledgement leave this soon after it has arrived.
+pub const RELEASE: Span = Span::millis(5);
+/// Nagle's algorithm holds bytes back behind a segment that is not full. One of this size may be.
+pub const FULL_SEGMENT: usize = 1200;
+/// Waits for acknowledgements are the rule if no more commands than this come between two.
+pub const COMMANDS_BETWEEN_WAITS: u32 = 10;
+
 // Consumers and publishers
 
 /// A consumer that can be sent nothing for this long has stalled.

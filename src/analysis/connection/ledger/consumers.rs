@@ -11,7 +11,7 @@ use crate::analysis::correlate::identity::QueueKey;
 use crate::analysis::names::truncated;
 use crate::analysis::observation::Ended;
 use crate::limits;
-use crate::model::{Fact, Message, Origin, Prefetch, Record, Side, Source};
+use crate::model::{Fact, Message, Origin, Prefetch, Record, Side, Source, Stamp};
 use crate::util::budget::Share;
 
 pub struct Consumers {
@@ -98,8 +98,13 @@ impl Consumers {
         subscription
     }
 
-    pub fn note_acknowledgement(&mut self) {
-        self.has_acknowledged = true;
+    /// Notes the settlement of a delivery that the capture lacks. It may have been any consumer's,
+    /// so none of them is idle.
+    pub fn note_unseen_settled(&self, tag: u64, stamp: Stamp) {
+        for subscription in self.all.iter().take(limits::CONSUMERS_SEARCHED) {
+            let state = &mut *subscription.state.borrow_mut();
+            state.pace.settle(tag, stamp, state.unacked);
+        }
     }
 
     /// Returns the subscription that a delivery belongs to.

@@ -29,6 +29,8 @@ pub struct Pace {
     /// How many settlements it has made, and the most deliveries that it held at one of them.
     settlements: u64,
     most_held: u32,
+    /// How many it held after its latest delivery.
+    held: u32,
     /// Whether it has ever settled several deliveries at once.
     settles_in_batches: bool,
     /// How many deliveries in a row have promptly followed a settlement, and left it with the
@@ -78,7 +80,7 @@ impl Pace {
         ));
         self.holding_since = (unacked > 0).then_some(stamp);
         self.settlements += 1;
-        self.most_held = self.most_held.max(unacked + 1);
+        self.most_held = self.most_held.max(self.held);
         let pause = match self.settled {
             Some(same_command) if same_command.stamp == stamp => {
                 self.settles_in_batches = true;
@@ -100,6 +102,7 @@ impl Pace {
         self.deliveries = Some((first, stamp));
         self.last_active = stamp;
         self.holding_since.get_or_insert(stamp);
+        self.held = unacked;
         let is_from_backlog = self.ready > 0;
         self.ready = self.ready.saturating_sub(1);
 

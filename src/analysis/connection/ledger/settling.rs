@@ -33,7 +33,7 @@ impl Ledger {
         result.is_approximate |= channel.has_overflowed;
         if is_from_client {
             channel.outdate_listed_counts();
-            channel.consumers.note_acknowledgement();
+            channel.consumers.has_acknowledged = true;
         } else {
             channel.has_confirms = true;
         }
@@ -142,6 +142,11 @@ impl Ledger {
 
         report_late(settled, command.channel, context);
         if settler == Side::Client {
+            if settled.is_empty() {
+                channel
+                    .consumers
+                    .note_unseen_settled(*settle.tags.end(), context.stamp);
+            }
             channel.remember_settled(settled, context);
             result.window = update_windows(channel, settled, settle.takes_effect, context);
         } else if settle.outcome != Outcome::Confirm {

@@ -5,16 +5,9 @@
 
 use super::observe;
 use crate::analysis::findings::Judge;
+use crate::analysis::findings::thresholds::{LONG_BLACKOUT, LOSS_MEMORY, SHORTEST_HOLDUP};
 use crate::analysis::observation::{Blackout, Loss, PathObservation, SegmentCounts};
-use crate::model::{Side, Span, Stamp};
-
-/// A shorter wait ends with a tail-loss probe or a fast retransmission, which healthy links have
-/// too. Linux's retransmission timer runs for 200 ms at the least.
-const SHORTEST_HOLDUP: Span = Span::millis(190);
-/// A blackout of this length is no longer mere loss.
-const LONG_BLACKOUT: Span = Span::seconds(5);
-/// Holdups belong to one stretch of loss if they are no further apart than this.
-const LOSS_MEMORY: Span = Span::seconds(20);
+use crate::model::{Side, Stamp};
 
 #[derive(Default)]
 pub struct Losses {

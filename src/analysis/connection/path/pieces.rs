@@ -2,21 +2,12 @@
 
 use super::{Flight, observe};
 use crate::analysis::findings::Judge;
+use crate::analysis::findings::thresholds::{
+    COMMANDS_BETWEEN_WAITS, FULL_SEGMENT, LONGEST_DELAYED_ACK, RELEASE, SEND_STALL,
+    SHORTEST_DELAYED_ACK,
+};
 use crate::analysis::observation::{AckWait, AckWaits, Ended, PathObservation, Period, SendPause};
 use crate::model::{PartialFrame, Purpose, Side, Span, Stamp};
-
-/// A side that sends nothing for this long inside a message has stalled.
-const SEND_STALL: Span = Span::seconds(3);
-/// Linux delays an acknowledgement by 40 ms, and others by more.
-const SHORTEST_DELAYED_ACK: Span = Span::millis(30);
-/// TCP allows an acknowledgement to be delayed by 500 ms at the most.
-const LONGEST_DELAYED_ACK: Span = Span::millis(600);
-/// Bytes that only waited for an acknowledgement leave this soon after it has arrived.
-const RELEASE: Span = Span::millis(5);
-/// Nagle's algorithm holds bytes back behind a segment that is not full. One of this size may be.
-const FULL_SEGMENT: usize = 1200;
-/// Waits for acknowledgements are the rule if no more commands than this come between two.
-const COMMANDS_BETWEEN_WAITS: u32 = 10;
 
 #[derive(Default)]
 pub struct Pieces {
