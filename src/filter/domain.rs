@@ -33,7 +33,9 @@ const RECORD_TYPES: [&str; 9] = [
     "connection",
 ];
 /// The values of `kind` in a row of statistics.
-const STAT_KINDS: [&str; 6] = ["rate", "latency", "size", "exchange", "route", "queue"];
+const STAT_KINDS: [&str; 7] = [
+    "rate", "latency", "size", "exchange", "route", "queue", "group",
+];
 
 /// What a filter does with a literal.
 #[derive(Clone, Copy, PartialEq)]

@@ -71,8 +71,19 @@ impl Expression {
                 {
                     return Truth::NotApplicable;
                 }
-                path::any_value_meets(record, paths, condition).into()
+                path::any_value_in(record, paths, &mut |value| condition.holds(value)).into()
             }
+        }
+    }
+
+    /// Returns whether `is_wanted` holds for any test in the expression.
+    pub fn any_test(&self, is_wanted: &dyn Fn(&[Path], &Condition) -> bool) -> bool {
+        match self {
+            Expression::And(operands) | Expression::Or(operands) => {
+                operands.iter().any(|operand| operand.any_test(is_wanted))
+            }
+            Expression::Not(operand) => operand.any_test(is_wanted),
+            Expression::Test(paths, condition) => is_wanted(paths, condition),
         }
     }
 }

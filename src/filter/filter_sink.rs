@@ -7,21 +7,23 @@ use std::io;
 
 use foldhash::HashSet;
 
+use super::conn::{Conn, Conns};
+use super::conn_search::ConnSearch;
 use super::expression::Truth;
 use super::handshakes::Handshakes;
 use super::message_set::MessageSet;
-use super::selection::{Conn, Selection};
-use super::unmatched_conn::UnmatchedConn;
+use super::missed_messages::MissedMessages;
+use super::selection::Selection;
 use crate::limits::SELECTED_MESSAGES;
 use crate::model::{
-    Connection, MessageId, MessageNotes, Record, Rpc, Side, Sink, Source, Urgency, View, Views,
+    Connection, MessageId, MessageNotes, Record, Side, Sink, Source, Urgency, View, Views,
 };
 use crate::schema::definitions::{CONNECTION, FINDING, IDENTITY};
 
 /// The output that the records are for. It decides what comes along with those that match.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum OutputKind {
-    /// JSON Lines, with the views that `--show` names.
+    /// JSON Lines or columns, with the records of these views.
     Json(Views),
     /// The text views that `--show` names.
     Text(Views),
@@ -30,19 +32,10 @@ pub enum OutputKind {
 }
 
 impl OutputKind {
-    fn shows_journeys(self) -> bool {
+    fn shows(self, view: View) -> bool {
         match self {
-            OutputKind::Json(views) | OutputKind::Text(views) => views.has(View::Journeys),
-            OutputKind::Report => false,
-        }
-    }
-
-    /// Returns whether a journey is followed beyond `--conn` and `--channel`. One that was cut off
-    /// there would look like a message that nobody received.
-    fn follows_journeys_anywhere(self) -> bool {
-        match self {
-            OutputKind::Text(views) => views.has(View::Journeys) && !views.has(View::Messages),
-            OutputKind::Json(_) | OutputKind::Report => false,
+            OutputKind::Json(views) | OutputKind::Text(views) => views.has(view),
+            OutputKind::Report => view == View::Messages,
         }
     }
 }
@@ -53,44 +46,55 @@ pub struct FilterSink<'a> {
     next: &'a mut dyn Sink,
     /// The messages whose settlements and RPC calls are passed on.
     selected_messages: MessageSet,
+    /// It is set if the output shows messages, and the filter is about what became of them.
+    missed_messages: Option<MissedMessages>,
     /// The numbers of the open connections of which a text view has shown a record.
     shown_connections: HashSet<u64>,
     /// For `--conn NAME`, the records of connections that have not given their name yet.
     handshakes: Handshakes,
-    /// It becomes `None` as soon as `--conn` matches a connection.
-    unmatched_conn: Option<UnmatchedConn>,
+    conn_search: Option<ConnSearch<'a>>,
     /// The number of the first connection that `--conn` matched by an inferred name.
     named_late: Option<u64>,
     /// Some record has matched the whole selection.
     has_matched: bool,
+    /// The summary has arrived.
+    has_ended: bool,
 }
 
 impl<'a> FilterSink<'a> {
     pub fn new(selection: &'a Selection, output: OutputKind, next: &'a mut dyn Sink) -> Self {
+        let can_miss_messages =
+            output.shows(View::Messages) && selection.asks_about(View::Journeys);
         FilterSink {
             selection,
             output,
             next,
             selected_messages: MessageSet::default(),
+            missed_messages: can_miss_messages.then(MissedMessages::default),
             shown_connections: HashSet::default(),
             handshakes: Handshakes::default(),
-            unmatched_conn: Some(UnmatchedConn::default()),
+            conn_search: selection.conn.as_ref().map(ConnSearch::new),
             named_late: None,
             has_matched: false,
+            has_ended: false,
         }
     }
 
-    /// Returns the warnings for standard error. They are complete once the input has ended.
+    /// Returns the warnings for standard error. There are none if the run has ended early.
     pub fn warnings(&self) -> Vec<String> {
-        let mut warnings = Vec::new();
-        if let Some(conn) = &self.selection.conn
-            && let Some(unmatched) = &self.unmatched_conn
-        {
-            warnings.push(unmatched.warning(conn));
-        } else if !self.has_matched && !matches!(self.output, OutputKind::Json(_)) {
+        if !self.has_ended {
+            return Vec::new();
+        }
+        let mut warnings = Vec::from_iter(self.conn_search.as_ref().and_then(ConnSearch::warning));
+        if warnings.is_empty() && !self.has_matched && !matches!(self.output, OutputKind::Json(_)) {
             // An empty view looks like a fault, but a program that reads JSON can count for itself.
             warnings.push("no record matches the selection".into());
         }
+        warnings.extend(
+            self.missed_messages
+                .as_ref()
+                .and_then(MissedMessages::advice),
+        );
         if let Some(number) = self.named_late {
             warnings.push(format!("the name of connection {number} was inferred from a publish; --conn {number} also selects what came before it"));
         }
@@ -102,23 +106,27 @@ impl<'a> FilterSink<'a> {
         warnings
     }
 
-    /// Looks for the connection that `--conn` names. A client gives its name only after the first
+    /// Looks for the connections that `--conn` names. A client gives its name only after the first
     /// records of its connection, so those are kept until then.
-    fn look_for_conn(&mut self, conn: &Conn, connection: &Connection, record: &Record<'_>) {
-        if conn.matches(connection) {
-            self.unmatched_conn = None;
+    fn look_for_conn(&mut self, conns: &Conns, connection: &Connection, record: &Record<'_>) {
+        if let (Record::Connection(_), Some(search)) = (record, &mut self.conn_search) {
+            search.add(connection);
+        }
+        if conns.matches(connection) {
             self.replay_handshake(connection);
-            let source = connection.peers[Side::Client].name.source();
-            if matches!(conn, Conn::Name(_)) && source == Some(Source::Inferred) {
+            let is_inferred =
+                connection.peers[Side::Client].name.source() == Some(Source::Inferred);
+            if is_inferred
+                && !conns
+                    .all()
+                    .any(|conn| *conn == Conn::Number(connection.number))
+            {
                 self.named_late.get_or_insert(connection.number);
             }
         } else if let Record::Connection(_) = record {
             // The connection has ended without a match.
             self.handshakes.discard(connection);
-            if let Some(unmatched) = &mut self.unmatched_conn {
-                unmatched.add(connection);
-            }
-        } else if matches!(conn, Conn::Name(_)) && connection.name().is_none() {
+        } else if conns.has_names() && connection.name().is_none() {
             self.handshakes.keep(record);
         }
     }
@@ -131,7 +139,7 @@ impl<'a> FilterSink<'a> {
         }
         // These records lack the name, so they are selected by the connection's number.
         let by_number = Selection {
-            conn: Some(Conn::Number(connection.number)),
+            conn: Some(Conn::Number(connection.number).into()),
             ..self.selection.clone()
         };
         for kept in handshake {
@@ -160,11 +168,9 @@ impl<'a> FilterSink<'a> {
             (Record::Summary(_), _) => true,
             (Record::Message(_, _, notes), _) => self.message_passes(record, notes),
             (Record::Settlement(_, settlement), _) => {
-                self.comes_along_with(settlement.message, record) || selection.selects(record)
+                self.sequel_passes(record, [settlement.message].into_iter())
             }
-            (Record::Rpc(_, rpc), _) => {
-                self.rpc_comes_along(rpc, record) || selection.selects(record)
-            }
+            (Record::Rpc(_, rpc), _) => self.sequel_passes(record, rpc.messages()),
             // The report rests on these two, so only a test of their own fields hides them.
             (Record::Finding(..), OutputKind::Report) => {
                 selection.evaluate(record, &[IDENTITY, FINDING]) != Truth::False
@@ -185,7 +191,7 @@ impl<'a> FilterSink<'a> {
             self.selected_messages.insert(notes.id);
             return true;
         }
-        if self.output.shows_journeys()
+        if self.output.shows(View::Journeys)
             && let Some(publish) = notes.published
             && self.comes_along_with(publish.id, record)
         {
@@ -196,12 +202,23 @@ impl<'a> FilterSink<'a> {
         false
     }
 
-    fn rpc_comes_along(&mut self, rpc: &Rpc<'_>, record: &Record<'_>) -> bool {
-        let (request, _) = rpc.request;
-        self.comes_along_with(request, record)
-            || rpc
-                .reply
-                .is_some_and(|(reply, _)| self.comes_along_with(reply, record))
+    /// A settlement or a call passes if one of the `messages` that it is about did, or if it matches.
+    fn sequel_passes(
+        &mut self,
+        record: &Record<'_>,
+        messages: impl Iterator<Item = MessageId> + Clone,
+    ) -> bool {
+        if messages
+            .clone()
+            .any(|message| self.comes_along_with(message, record))
+        {
+            return true;
+        }
+        let is_selected = self.selection.selects(record);
+        if is_selected && let Some(missed) = &mut self.missed_messages {
+            messages.for_each(|message| missed.add(message));
+        }
+        is_selected
     }
 
     /// Decides on a connection's own record, which comes when it ends, for the text outputs.
@@ -219,9 +236,14 @@ impl<'a> FilterSink<'a> {
     }
 
     /// Returns whether `record`, which refers to `message`, passes because that was selected.
-    fn comes_along_with(&mut self, message: MessageId, record: &Record<'_>) -> bool {
-        let is_in_reach = self.output.follows_journeys_anywhere()
-            || self.selection.evaluate_conn_and_channel(record) == Truth::True;
+    fn comes_along_with(&self, message: MessageId, record: &Record<'_>) -> bool {
+        // In text, the call of a selected reply is listed wherever it was made.
+        let is_listed_call = matches!(
+            (record, self.output),
+            (Record::Rpc(..), OutputKind::Text(_))
+        ) && self.output.shows(View::Journeys);
+        let is_in_reach =
+            is_listed_call || self.selection.evaluate_conn_and_channel(record) == Truth::True;
         is_in_reach && self.selected_messages.contains(message)
     }
 }
@@ -233,10 +255,13 @@ impl Sink for FilterSink<'_> {
         {
             self.look_for_conn(conn, connection, record);
         }
+        self.has_ended = matches!(record, Record::Summary(_));
         if self.passes(record) {
             // A record that only comes along does not count as a match.
             self.has_matched = self.has_matched || self.selection.selects(record);
             self.pass_on(record);
+        } else {
+            self.next.unselected(record);
         }
     }
 

@@ -1,5 +1,6 @@
 //! A set of message ids in bounded memory.
 
+use std::cell::Cell;
 use std::collections::VecDeque;
 
 use crate::limits::SELECTED_MESSAGES;
@@ -14,7 +15,7 @@ pub struct MessageSet {
     words: VecDeque<u64>,
     /// How many words have been dropped from the front.
     forgotten_words: u64,
-    was_asked_about_forgotten: bool,
+    was_asked_about_forgotten: Cell<bool>,
 }
 
 impl MessageSet {
@@ -33,10 +34,10 @@ impl MessageSet {
     }
 
     /// Returns `false` for a message that is too old to be covered, and notes that this happened.
-    pub fn contains(&mut self, message: MessageId) -> bool {
+    pub fn contains(&self, message: MessageId) -> bool {
         let (word_number, mask) = locate(message);
         let Some(index) = word_number.checked_sub(self.forgotten_words) else {
-            self.was_asked_about_forgotten = true;
+            self.was_asked_about_forgotten.set(true);
             return false;
         };
         let word = self.words.get(index as usize);
@@ -45,7 +46,7 @@ impl MessageSet {
 
     /// Returns whether [`contains`](Self::contains) may ever have given a wrong answer.
     pub fn was_asked_about_forgotten(&self) -> bool {
-        self.was_asked_about_forgotten
+        self.was_asked_about_forgotten.get()
     }
 }
 

@@ -2,38 +2,59 @@
 //!
 //! A [`Filter`] is an expression over the fields in `schema`, and docs/filters.md is its manual.
 //! A [`Selection`] combines a filter with `--conn` and `--channel`. A [`FilterSink`] applies a
-//! selection to the records on their way to another sink.
+//! selection to the records on their way to another sink, and a [`RangeSink`] does the same for a
+//! [`TimeRange`]. A [`FieldReader`] gives the values of the fields that a filter could name.
 
 mod address;
 mod condition;
+mod conn;
+mod conn_search;
 mod domain;
 mod expression;
+mod field;
 mod filter_sink;
 mod handshakes;
 mod json;
 mod literal;
 mod message_set;
+mod missed_messages;
 mod parse;
 mod path;
+mod range;
+mod range_sink;
 mod scanner;
 mod selection;
+mod subject;
 mod syntax_error;
 #[cfg(test)]
 mod tests;
 mod time;
-mod unmatched_conn;
+
 mod vocabulary;
 
 use std::str::FromStr;
 
 use jiff::tz::TimeZone;
 
+pub use field::{Cell, CellContent, FieldName, FieldReader, Occurrence};
 pub use filter_sink::{FilterSink, OutputKind};
-pub use selection::{Conn, Selection};
+pub use message_set::MessageSet;
+pub use range::{Bound, TimeRange};
+pub use range_sink::RangeSink;
+pub use selection::Selection;
 pub use syntax_error::SyntaxError;
 
 use self::expression::{Expression, Truth};
-use crate::model::Fields;
+use crate::model::{Bodies, Fields, Record, Visitor};
+use crate::schema::{self, Described};
+
+/// Returns all the fields that can be named, including those that JSON has only with `--full`.
+fn fields_of(record: &Record<'_>, bodies: Bodies) -> impl Fields {
+    move |visitor: &mut dyn Visitor| {
+        Described(*record, bodies).walk(visitor);
+        schema::header_types(record, visitor);
+    }
+}
 
 /// A display filter, as given to `-Y`. An empty filter matches everything.
 #[derive(Clone, Debug)]

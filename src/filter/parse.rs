@@ -54,6 +54,21 @@ pub fn parse_expression(text: &str, default_zone: &TimeZone) -> Result<Expressio
     Ok(expression)
 }
 
+/// Parses the name of one field, and returns the paths that it can mean.
+pub fn parse_field(text: &str) -> Result<Vec<Path>, SyntaxError> {
+    let mut parser = Parser {
+        scanner: Scanner::new(text),
+        default_zone: &TimeZone::UTC,
+    };
+    let (_, paths) = parser.field()?;
+    if !parser.scanner.peek().is_empty() {
+        return Err(parser
+            .scanner
+            .expected("the name of one field, and nothing after it"));
+    }
+    Ok(paths)
+}
+
 struct Parser<'a> {
     scanner: Scanner<'a>,
     default_zone: &'a TimeZone,
@@ -94,12 +109,18 @@ impl Parser<'_> {
         }
     }
 
-    fn test(&mut self) -> Result<Expression, SyntaxError> {
+    /// Returns a path as it was typed, and the full paths that it can mean.
+    fn field(&mut self) -> Result<(Path, Vec<Path>), SyntaxError> {
         let (typed_path, spans) = self.path()?;
         let paths = vocabulary::resolve(&typed_path).map_err(|unknown| {
             let span = spans[unknown.step].clone();
             self.scanner.error(span, unknown.problem)
         })?;
+        Ok((typed_path, paths))
+    }
+
+    fn test(&mut self) -> Result<Expression, SyntaxError> {
+        let (typed_path, paths) = self.field()?;
         let condition = self.condition(&paths)?;
 
         // A search of `body` looks at its content, and not at fields such as its format.

@@ -1,6 +1,6 @@
 //! Follows a path, such as `body.value.items[0]`, into a record. Nothing off the path is decoded.
 
-use super::condition::{Condition, any_field};
+use super::condition::any_field;
 use super::json::test_top_level;
 use crate::model::{Field, Fields, Value, Visitor};
 
@@ -30,15 +30,19 @@ pub fn is_only(path: &[Step], name: &str) -> bool {
     matches!(path, [step] if *step.name == *name.as_bytes())
 }
 
-/// Returns whether a value at one of the paths meets the condition.
-pub fn any_value_meets(
+/// Decides whether a value is the one that is looked for.
+type Test<'a> = dyn FnMut(Value<'_>) -> bool + 'a;
+
+/// Returns whether a value at one of the paths passes the test. None is tested after the first
+/// that does.
+pub fn any_value_in(
     fields: &dyn Fields,
     paths: &[impl AsRef<[Step]>],
-    condition: &Condition,
+    test: &mut Test<'_>,
 ) -> bool {
     let mut search = Search {
         paths,
-        condition,
+        test,
         found: false,
     };
     fields.walk(&mut search);
@@ -46,66 +50,63 @@ pub fn any_value_meets(
 }
 
 /// Visits the fields of one map, and descends into those with which a path starts.
-struct Search<'a, P> {
+struct Search<'a, 't, P> {
     paths: &'a [P],
-    condition: &'a Condition,
-    /// A value has met the condition, so the remaining fields are skipped.
+    test: &'a mut Test<'t>,
+    /// A value has passed the test, so the remaining fields are skipped.
     found: bool,
 }
 
-impl<P: AsRef<[Step]>> Search<'_, P> {
-    /// Returns the rest of each path that starts with this name.
-    fn paths_below(&self, name: &[u8]) -> impl Iterator<Item = &[Step]> {
-        self.paths
-            .iter()
-            .filter_map(|path| path.as_ref().split_first())
-            .filter(move |(first, _)| *first.name == *name)
-            .map(|(_, rest)| rest)
-    }
+/// Returns the rest of each path that starts with this name.
+fn paths_below<'a>(
+    paths: &'a [impl AsRef<[Step]>],
+    name: &[u8],
+) -> impl Iterator<Item = &'a [Step]> {
+    paths
+        .iter()
+        .filter_map(|path| path.as_ref().split_first())
+        .filter(move |(first, _)| *first.name == *name)
+        .map(|(_, rest)| rest)
 }
 
-impl<P: AsRef<[Step]>> Visitor for Search<'_, P> {
+impl<P: AsRef<[Step]>> Visitor for Search<'_, '_, P> {
     fn field(&mut self, field: Field<'_>) {
-        if self.found {
-            return;
-        }
-        let found = self
-            .paths_below(field.name)
-            .any(|rest| meets_at(field.value, rest, self.condition));
-        self.found = found;
+        self.found = self.found
+            || paths_below(self.paths, field.name)
+                .any(|rest| any_value_at(field.value, rest, self.test));
     }
 
     fn wants(&self, name: &str) -> bool {
-        !self.found && self.paths_below(name.as_bytes()).next().is_some()
+        !self.found && paths_below(self.paths, name.as_bytes()).next().is_some()
     }
 }
 
-/// Returns whether what lies at `path` inside `value` meets the condition.
-fn meets_at(value: Value<'_>, path: &[Step], condition: &Condition) -> bool {
+/// Returns whether something that lies at `path` inside `value` passes the test.
+pub fn any_value_at(value: Value<'_>, path: &[Step], test: &mut Test<'_>) -> bool {
     let Some((step, rest)) = path.split_first() else {
-        return condition.holds(value);
+        return test(value);
     };
     match value {
-        Value::Map(fields) => any_value_meets(fields, &[path], condition),
+        Value::Map(fields) => any_value_in(fields, &[path], test),
         Value::List(items) => match step.index {
             Some(index) => {
                 let mut indexes = 0..;
                 any_field(items, |item| {
-                    indexes.next() == Some(index) && meets_at(item.value, rest, condition)
+                    indexes.next() == Some(index) && any_value_at(item.value, rest, test)
                 })
             }
             // Without an index, the step applies to each item.
-            None => any_field(items, |item| meets_at(item.value, path, condition)),
+            None => any_field(items, |item| any_value_at(item.value, path, test)),
         },
         Value::Json(text) => test_top_level(text, &mut |parsed| match parsed {
             // Only a number is still JSON text after parsing, and there is nothing inside it.
             Value::Json(_) => false,
-            _ => meets_at(parsed, path, condition),
+            _ => any_value_at(parsed, path, test),
         }),
         Value::Text(text) if str::from_utf8(text).is_ok() => false,
         // JSON shows bytes, and text that is not UTF-8, as an object with the one key `base64`.
         Value::Text(bytes) | Value::Bytes(bytes) => {
-            *step.name == *b"base64" && meets_at(Value::Base64(bytes), rest, condition)
+            *step.name == *b"base64" && any_value_at(Value::Base64(bytes), rest, test)
         }
         _ => false,
     }

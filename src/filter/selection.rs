@@ -1,13 +1,9 @@
 //! The flags that choose records: `-Y`, `--conn` and `--channel`.
 
-use std::convert::Infallible;
-use std::fmt;
-use std::str::FromStr;
-
-use super::Filter;
+use super::conn::Conns;
 use super::expression::Truth;
-use crate::model::{Bodies, Connection, Record};
-use crate::schema::Described;
+use super::{Filter, fields_of};
+use crate::model::{Bodies, Record, View};
 use crate::schema::definitions::Definitions;
 
 #[derive(Clone, Debug, Default, clap::Args)]
@@ -17,9 +13,9 @@ pub struct Selection {
     #[arg(short = 'Y', long, value_name = "EXPR", help_heading = "Selection")]
     pub filter: Option<Filter>,
 
-    /// Only this connection, by its number or the name that its client gave it
+    /// Only these connections, by their numbers or the names that their clients gave them, as in 1,2
     #[arg(long, value_name = "N|NAME", help_heading = "Selection")]
-    pub conn: Option<Conn>,
+    pub conn: Option<Conns>,
 
     /// Only this channel
     #[arg(long, value_name = "N", help_heading = "Selection")]
@@ -32,11 +28,19 @@ impl Selection {
         self.filter.is_none() && self.conn.is_none() && self.channel.is_none()
     }
 
-    /// Returns whether the record satisfies all the flags by its own fields.
+    /// Returns whether the filter names the records of this view.
+    pub fn asks_about(&self, view: View) -> bool {
+        self.filter
+            .as_ref()
+            .is_some_and(|filter| filter.asks_about(view))
+    }
+
+    /// Returns whether the record satisfies all the flags by its own fields. A filter sees the body
+    /// even with `--no-body`.
     pub fn selects(&self, record: &Record<'_>) -> bool {
         let filter = self.filter.as_ref();
         self.evaluate_conn_and_channel(record) == Truth::True
-            && filter.is_none_or(|filter| filter.matches(&fields_of(record)))
+            && filter.is_none_or(|filter| filter.matches(&fields_of(record, Bodies::Shown)))
     }
 
     /// Like [`selects`](Self::selects), but a test of a field that is not among `applicable`
@@ -45,7 +49,7 @@ impl Selection {
         let by_filter = match &self.filter {
             Some(filter) => filter
                 .expression
-                .evaluate(&fields_of(record), Some(applicable)),
+                .evaluate(&fields_of(record, Bodies::Shown), Some(applicable)),
             None => Truth::True,
         };
         self.evaluate_conn_and_channel(record).min(by_filter)
@@ -69,47 +73,5 @@ impl Selection {
             },
         };
         by_conn.min(by_channel)
-    }
-}
-
-/// Returns the fields that a filter sees. They include the body even with `--no-body`.
-fn fields_of<'a>(record: &Record<'a>) -> Described<'a> {
-    Described(*record, Bodies::Shown)
-}
-
-/// The value of `--conn`.
-#[derive(Clone, Debug)]
-pub enum Conn {
-    Number(u64),
-    /// The name that the client gave, or that was inferred. Several connections can have the same.
-    Name(String),
-}
-
-impl Conn {
-    pub fn matches(&self, connection: &Connection) -> bool {
-        match self {
-            Conn::Number(number) => connection.number == *number,
-            Conn::Name(name) => connection.name() == Some(name),
-        }
-    }
-}
-
-impl FromStr for Conn {
-    type Err = Infallible;
-
-    fn from_str(text: &str) -> Result<Conn, Infallible> {
-        match text.parse() {
-            Ok(number) => Ok(Conn::Number(number)),
-            Err(_) => Ok(Conn::Name(text.into())),
-        }
-    }
-}
-
-impl fmt::Display for Conn {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Conn::Number(number) => write!(f, "{number}"),
-            Conn::Name(name) => write!(f, "{name:?}"),
-        }
     }
 }

@@ -9,6 +9,8 @@ use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 use regex::Regex;
 
+use crate::model;
+
 const HOURS_PER_DAY: i64 = 24;
 /// How many decimals of a second a nanosecond has.
 const NANOSECOND_DECIMALS: u32 = 9;
@@ -81,6 +83,27 @@ impl TimePattern {
         }
     }
 
+    /// Returns when the period starts, or `None` if it has no date.
+    pub fn date_and_time(&self) -> Option<model::Time> {
+        match self.start {
+            Start::Once(start) => Some(capture_time(start)),
+            Start::Daily(..) => None,
+        }
+    }
+
+    /// Returns when the period starts on the day that is this many days after that of `reference`.
+    pub fn days_after(&self, reference: model::Time, days: i64) -> model::Time {
+        match &self.start {
+            Start::Once(start) => capture_time(*start),
+            Start::Daily(time, zone) => {
+                let today = zone.to_datetime(reference.timestamp()).date();
+                let day = today.saturating_add(SignedDuration::from_hours(days * HOURS_PER_DAY));
+                zone.to_timestamp(day.to_datetime(*time))
+                    .map_or(reference, capture_time)
+            }
+        }
+    }
+
     /// Shortens the period to the nanosecond with which it starts.
     pub fn first_instant(self) -> TimePattern {
         TimePattern {
@@ -103,6 +126,11 @@ impl TimePattern {
             Ordering::Greater
         }
     }
+}
+
+/// A time beyond those that a capture can have becomes the nearest that it can.
+fn capture_time(time: Timestamp) -> model::Time {
+    model::Time(time.as_nanosecond().clamp(i64::MIN.into(), i64::MAX.into()) as i64)
 }
 
 fn parse_time_of_day(clock: &str) -> Option<Time> {

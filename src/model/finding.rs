@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Side, Stamp, View, named};
+use super::{Side, Stamp, Time, View, named};
 
 named! {
     Severity {
@@ -103,6 +103,8 @@ pub struct Finding {
     pub count: u64,
     /// The packet at which it first held.
     pub stamp: Option<Stamp>,
+    /// The captured time by which it no longer held. It is `None` if the capture does not show one.
+    pub over_by: Option<Time>,
     /// The side that it is about.
     pub from: Option<Side>,
     pub channel: Option<u16>,

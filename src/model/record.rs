@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Acks, Code, Command, Connection, Fields, Finding, Frame, Message, Outcome, Prefetch, Protocol,
-    Route, Side, Source, Span, Stamp, Totals, Unjudged, named,
+    RangeSummary, Route, Side, Source, Span, Stamp, Totals, Unjudged, named,
 };
 
 /// Receives records. Filters, views and the JSON writer implement it.
@@ -15,6 +15,11 @@ pub trait Sink {
     /// Called for each record, in the order in which they are completed. The summary is the last. A
     /// sink that cannot write keeps the error for [`flush`](Self::flush).
     fn record(&mut self, record: &Record<'_>);
+
+    /// Called in place of [`record`](Self::record) for one that the selection leaves out. Journeys
+    /// and groups need these for the message behind a selected settlement, so a sink in front of a
+    /// view must pass them on.
+    fn unselected(&mut self, _record: &Record<'_>) {}
 
     /// Called between batches of packets and after the summary. An error ends the run.
     fn flush(&mut self, _urgency: Urgency) -> io::Result<()> {
@@ -217,6 +222,16 @@ pub struct Rpc<'a> {
     pub reply_to: &'a [u8],
 }
 
+impl Rpc<'_> {
+    /// Returns the request, and the reply if there is one.
+    pub fn messages(&self) -> impl Iterator<Item = MessageId> + Clone + use<> {
+        [self.request]
+            .into_iter()
+            .chain(self.reply)
+            .map(|(id, _)| id)
+    }
+}
+
 named! {
 /// How a reply was paired with its call.
 PairedBy {
@@ -295,6 +310,8 @@ pub struct Summary {
     /// How many connections were already open when the capture began.
     pub mid_stream: u64,
     pub unjudged: Vec<Unjudged>,
+    /// It is set if the views show only a time range.
+    pub range: Option<RangeSummary>,
 }
 
 /// What the input held, broker traffic or not.

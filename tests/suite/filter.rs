@@ -454,3 +454,82 @@ fn a_connection_is_shown_alike_by_its_name_and_by_its_number() {
     }
     assert!(compared > 5);
 }
+
+#[test]
+fn conn_takes_a_list_and_a_name_with_a_comma() {
+    use amqp091::{Script, long, method, short, text_entry};
+    let mut script = Script::joined(5672);
+    for name in ["eu,west", "mail", "mail,2", "pdf"] {
+        let offer = [&[0, 9], &long(b"")[..], &long(b"PLAIN"), &long(b"en_US")];
+        let properties = long(&text_entry("connection_name", name));
+        let login = [
+            &properties[..],
+            &short("PLAIN"),
+            &long(b""),
+            &short("en_US"),
+        ];
+        script.conn = script.capture.connect(5672);
+        script
+            .client(b"AMQP\0\0\x09\x01")
+            .broker(&method(0, 10, 10, &offer));
+        script.client(&method(0, 10, 11, &login)).log_in(60, "/");
+    }
+    let file = script.capture.file();
+    let capture = file.path().to_str().unwrap();
+    for (conns, expected, warning) in [
+        ("1,4", "1 4", ""),
+        ("pdf, 2", "2 4", ""),
+        ("eu,west", "1", ""),
+        (r"mail\,2,pdf", "3 4", ""),
+        ("mail,2", "2 3", "both a name and a list"),
+        ("1,9", "1", "--conn 9 matches none of the 4"),
+    ] {
+        let args = [
+            capture,
+            "--conn",
+            conns,
+            "-Y",
+            "method == connection.start",
+            "-e",
+            "conn",
+        ];
+        assert_eq!(
+            Vec::from_iter(text(&args).lines()).join(" "),
+            expected,
+            "{conns}"
+        );
+        let said = stderr(&args, 0);
+        assert!(
+            said.contains(warning) && said.is_empty() == warning.is_empty(),
+            "{conns}: {said}"
+        );
+    }
+}
+
+#[test]
+fn a_filter_on_settlements_names_the_filter_that_shows_their_messages() {
+    let mut script = amqp091::Script::open(60);
+    script
+        .consume("q")
+        .deliver("q", 1, "good")
+        .ack(1)
+        .deliver("q", 2, "bad")
+        .requeue(2);
+    let file = script.capture.file();
+    let args = |filter| {
+        [
+            file.path().to_str().unwrap(),
+            "--show",
+            "messages",
+            "-Y",
+            filter,
+        ]
+    };
+    let advice = stderr(&args("outcome == reject"), 0);
+    let messages = text(&args(advice.split('\'').nth(1).unwrap()));
+    assert!(
+        messages.contains("bad") && !messages.contains("good"),
+        "{messages}"
+    );
+    assert_eq!(stderr(&args("from == client"), 0), "");
+}

@@ -184,3 +184,71 @@ fn a_reply_is_not_paired_with_a_request_whose_own_reply_was_lost() {
         json!([null, null])
     );
 }
+
+/// Returns the journeys in text, for a capture that comes through a pipe.
+fn journeys(script: &Script, filter: &str) -> String {
+    let mut command = crate::support::amqp_inspect();
+    let run = command
+        .args(["-", "--show", "journeys", "-Y", filter])
+        .write_stdin(script.capture.pcap());
+    String::from_utf8(run.assert().success().get_output().stdout.clone()).unwrap()
+}
+
+#[test]
+fn a_settlement_selects_its_whole_journey() {
+    let mut script = Script::open(60);
+    script.consume("q").confirms();
+    for (tag, id) in (1..).zip(["fine", "bad", "slow"]) {
+        script
+            .publish_with("q", with_id(id), b"x")
+            .confirm(tag)
+            .deliver_with("q", tag, with_id(id), "x");
+    }
+    script
+        .ack(1)
+        .requeue(2)
+        .deliver_with("q", 4, with_id("bad"), "x")
+        .ack(4)
+        .wait(6.0)
+        .ack(3);
+
+    let rejected = journeys(&script, "outcome == reject");
+    for part in [
+        "1 message published",
+        "\nbad ",
+        "confirmed",
+        "rejected in",
+        "acked in",
+    ] {
+        assert!(rejected.contains(part), "{part}: {rejected}");
+    }
+    assert!(
+        !rejected.contains("fine") && !rejected.contains("slow"),
+        "{rejected}"
+    );
+    let slow = journeys(&script, "latency_ms > 5000");
+    assert!(
+        slow.contains("\nslow ") && slow.contains("confirmed") && !slow.contains("bad"),
+        "{slow}"
+    );
+}
+
+#[test]
+fn a_slow_message_is_shown_although_its_journey_has_left_the_window() {
+    let mut script = Script::open(0);
+    script
+        .consume("q")
+        .publish_with("q", with_id("slow"), b"x")
+        .deliver_with("q", 1, with_id("slow"), "x");
+    let others = publish(1, "other", Properties::default(), b"").repeat(1000);
+    script
+        .repeat(101, |it, _| it.client(&others))
+        .wait(6.0)
+        .ack(1);
+    let output = journeys(&script, "latency_ms > 5000");
+    assert!(
+        output.contains("\nslow ") && output.contains("(continued)") && output.contains("acked by"),
+        "{output}"
+    );
+    assert!(output.lines().count() < 10, "{output}");
+}

@@ -408,7 +408,17 @@ fn redeliveries_stay_together_where_the_publish_was_not_captured() {
         "-Y",
         "kind == deliver",
     ]);
-    assert_eq!(output.matches("(publish not selected)").count(), 2);
+    assert_eq!(
+        output,
+        text(&[
+            "captures/poison-loop.pcap",
+            "--show",
+            "journeys",
+            "-Y",
+            "outcome != confirm"
+        ])
+    );
+    assert!(output.contains("2 messages published"), "{output}");
 
     let (mut script, properties) = (
         Script::open(0),

@@ -36,7 +36,7 @@ fn habits_work_or_name_our_equivalent() {
         text(&["-nr", hello, "-V"]),
         text(&[hello, "--show", "messages"])
     );
-    assert!(refusal(&[hello, "-T", "fields"]).contains("jq"));
+    assert!(refusal(&[hello, "-T", "pdml"]).contains("fields, json or text"));
     assert!(refusal(&[hello, "-x"]).contains("--show frames --full"));
     assert!(refusal(&[hello, "-Y", "tcp.port == 5672"]).contains("not Wireshark's"));
     assert!(refusal(&["-i", "none0", "port", "5672"]).contains("-f 'port 5672'"));

@@ -27,14 +27,15 @@ const CHART_WIDTH: usize = 64;
 /// The times on a chart's axis are at least this many columns apart.
 const TICK_DISTANCE: f64 = 8.0;
 
-const LEGEND: [(Mark, &str); 7] = [
-    (Mark::Heartbeat, "heartbeat"),
-    (Mark::Traffic, "data"),
-    (Mark::Silent, "silent"),
-    (Mark::Overdue, "overdue"),
-    (Mark::Retransmission, "resent"),
-    (Mark::Fin, "FIN"),
-    (Mark::Reset, "reset"),
+const LEGEND: [(Option<Mark>, &str); 8] = [
+    (Some(Mark::Heartbeat), "heartbeat"),
+    (Some(Mark::Traffic), "data"),
+    (None, "idle"),
+    (Some(Mark::Silent), "silent"),
+    (Some(Mark::Overdue), "overdue"),
+    (Some(Mark::Retransmission), "resent"),
+    (Some(Mark::Fin), "FIN"),
+    (Some(Mark::Reset), "reset"),
 ];
 
 impl Panel for Heartbeats {
@@ -87,13 +88,16 @@ fn draw_some(view: &Heartbeats, page: &mut Page, rows: usize, charts: usize) {
         }
     });
     if has_charts {
-        let legend = LEGEND.map(|(mark, meaning)| {
-            Text::join([glyph(Some(mark)), Text::of(Ink::Dim, meaning)], " ")
-        });
-        page.paragraph(
-            Text::build(|lead| lead.spaces(LABEL_WIDTH)),
-            &Text::join(legend, "  "),
-        );
+        let legend = LEGEND
+            .map(|(mark, meaning)| Text::join([glyph(mark), Text::of(Ink::Dim, meaning)], " "));
+        // It gives up some of its indent to stay on one line.
+        let legend = Text::join(legend, "  ");
+        let indent = page
+            .style
+            .width
+            .saturating_sub(legend.width())
+            .min(LABEL_WIDTH);
+        page.paragraph(Text::build(|lead| lead.spaces(indent)), &legend);
     }
 }
 

@@ -12,6 +12,7 @@ pub(super) mod heartbeats;
 mod journeys;
 pub mod kit;
 pub(super) mod messages;
+mod range;
 mod report;
 mod roster;
 mod screen;
@@ -22,6 +23,7 @@ mod topology;
 mod unjudged;
 mod workload;
 
+pub use range::range_warning;
 pub use screen::Screen;
 pub use summary::warning;
 

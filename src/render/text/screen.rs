@@ -76,6 +76,11 @@ impl Screen {
         })
     }
 
+    /// Adds a panel that is drawn after those of the views.
+    pub fn add_panel(&mut self, panel: impl Panel + 'static) {
+        self.panels.push(Box::new(panel));
+    }
+
     /// Returns whether it writes anything before the input ends.
     pub fn streams(&self) -> bool {
         !self.streaming.is_empty()
@@ -113,6 +118,12 @@ impl Sink for Screen {
             && let Err(error) = self.finish()
         {
             self.page.fail(error);
+        }
+    }
+
+    fn unselected(&mut self, record: &Record<'_>) {
+        for panel in &mut self.panels {
+            panel.unselected(record);
         }
     }
 

@@ -43,6 +43,9 @@ impl Panel for Overview {
         let capture = describe_capture(summary, &page.style).in_ink(Ink::Dim);
         page.paragraph_within(height::CAPTURE, INDENT, &capture);
 
+        if let Some(range) = &summary.range {
+            page.paragraph(INDENT, &super::range::describe(range, &page.style.clock));
+        }
         if let Some(dropped @ 1..) = summary.capture.dropped {
             let packets = Counted(dropped, "packet");
             page.paragraph(

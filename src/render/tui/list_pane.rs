@@ -12,7 +12,8 @@ const HEADER_LINES: usize = 1;
 /// The columns for the selection's `>` and a finding's sign.
 const MARGIN_WIDTH: usize = 2;
 const MIN_PACKET_WIDTH: usize = 4;
-const TIME_DECIMALS: usize = 6;
+/// Times look as they do in the evidence of a finding.
+const TIME_DECIMALS: usize = 3;
 /// The columns for the arrow that shows a command's direction, and a space.
 const ARROW_WIDTH: usize = 3;
 /// The columns for a command's name. A longer name pushes its details to the right.
@@ -143,9 +144,9 @@ impl Cells {
             cells.sign = Text::of(severity.into(), describe::sign(severity));
         }
         if let Some(stamp) = row.stamp {
-            let elapsed = clock.elapsed(stamp, TIME_DECIMALS).plain();
+            let time = clock.moment(stamp, TIME_DECIMALS).plain();
             cells.packet = Text::of(Ink::Dim, stamp.packet);
-            cells.time = Text::of(Ink::Dim, elapsed.trim());
+            cells.time = Text::of(Ink::Dim, time.trim());
         }
         if let Some(number) = row.connection() {
             describe::place(&mut cells.conn_and_channel, number, row.channel);

@@ -41,11 +41,7 @@ pub enum Start {
     PublishedBy(ChannelLabel),
     /// The capture does not hold the publish.
     PublishNotSeen,
-    /// A filter left out the publish.
-    PublishNotSelected,
-    /// A filter left out the message that was settled.
-    MessageNotSelected,
-    /// It continues a journey that had left the window.
+    /// It continues a journey that had left the window, or whose start the display skipped.
     Continued,
 }
 
@@ -83,6 +79,7 @@ pub struct Step {
 #[derive(Clone, Serialize, Deserialize)]
 pub enum Event {
     Delivery {
+        id: MessageId,
         queue: Option<Box<[u8]>>,
         consumer: ChannelLabel,
         dead_lettering: Option<Box<DeadLettering>>,
@@ -171,6 +168,24 @@ impl Journey {
         1 + self.steps.len()
     }
 
+    /// Returns our ids for the message that it starts with, and for each delivery.
+    pub(super) fn messages(&self) -> impl Iterator<Item = MessageId> {
+        let deliveries = self.steps.iter().filter_map(|step| match step.event {
+            Event::Delivery { id, .. } => Some(id),
+            _ => None,
+        });
+        [self.id].into_iter().chain(deliveries)
+    }
+
+    /// Returns whether a confirm, a delivery or a settlement is still to be expected.
+    pub(super) fn is_unfinished(&self) -> bool {
+        let is_unsettled = |step: &Step| {
+            matches!(step.event, Event::Delivery { acks, .. } if acks != Acks::Automatic)
+                && step.settled.is_none()
+        };
+        self.awaits_confirm || self.awaits_delivery() || self.steps.iter().any(is_unsettled)
+    }
+
     /// Returns whether the message was published, and then neither delivered, returned nor refused.
     pub fn awaits_delivery(&self) -> bool {
         let is_acceptance =
@@ -237,6 +252,7 @@ impl Step {
             reason: name_excerpt(death.reason, extent),
         });
         let event = Event::Delivery {
+            id: notes.id,
             queue: notes.queue.map(|queue| name_excerpt(queue, extent)),
             consumer: ChannelLabel::of(origin),
             dead_lettering: dead_lettering.map(Box::new),

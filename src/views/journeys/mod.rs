@@ -2,6 +2,9 @@
 //!
 //! The latest journeys are held in a window, since any of them can still get another step. Older
 //! ones go to a spool, and a later step of one of those starts a new journey that continues it.
+//!
+//! Any step can select a journey, such as the reject at its end. So journeys are built from all
+//! records, and those with no selected record are dropped when they can get none.
 
 mod calls;
 mod journey;
@@ -19,6 +22,7 @@ pub use self::journey::{
 use super::Extent;
 use super::spool::Spool;
 use super::wire_excerpt::{self, NAME};
+use crate::filter::MessageSet;
 use crate::limits;
 use crate::model::{
     Bodies, Command, Effect, Kind, Message, MessageId, MessageNotes, Origin, Record, Settlement,
@@ -40,15 +44,18 @@ pub struct Journeys {
     index: HashMap<Key, Position>,
     /// How many journeys have left the window. This is also the number of its first.
     evicted: u64,
-    /// The highest message id with which one of those began.
-    latest_evicted: MessageId,
+
     /// The journeys that have left the window and are not yet in the spool, and their lines.
     block: Vec<Journey>,
     block_lines: usize,
     spool: Spool<u64, Vec<Journey>>,
     pending_return: Option<PendingReturn>,
-    /// How many messages were published.
-    pub publishes: u64,
+    /// The messages whose journeys are shown.
+    selected: MessageSet,
+    /// Some record was not selected.
+    pub is_narrowed: bool,
+    /// How many messages were published, selected or not.
+    publishes: u64,
     /// Some messages waited too long for their match, so their journeys are in parts.
     pub is_approximate: bool,
     pub calls: Calls,
@@ -101,11 +108,13 @@ impl Journeys {
             window_lines: 0,
             index: HashMap::default(),
             evicted: 0,
-            latest_evicted: MessageId(0),
+
             block: Vec::new(),
             block_lines: 0,
             spool: Spool::default(),
             pending_return: None,
+            selected: MessageSet::default(),
+            is_narrowed: false,
             publishes: 0,
             is_approximate: false,
             calls: Calls::new(extent),
@@ -113,15 +122,63 @@ impl Journeys {
     }
 
     /// Returns how many journeys have begun.
-    pub fn total(&self) -> u64 {
+    fn total(&self) -> u64 {
         self.evicted + self.window.len() as u64
     }
 
-    /// Returns all journeys, in the order in which they began.
+    /// Returns how many of the selected journeys start with a publish.
+    pub fn publishes(&self) -> u64 {
+        if !self.is_narrowed {
+            return self.publishes;
+        }
+        let journeys = self.rows().flatten();
+        journeys
+            .filter(|journey| matches!(journey.start, Start::PublishedBy(_)))
+            .count() as u64
+    }
+
+    /// Returns the selected journeys, in the order in which they began.
     pub fn rows(&self) -> impl Iterator<Item = io::Result<Journey>> {
         let open = self.window.iter().map(|open| &open.journey);
-        let in_memory = self.block.iter().chain(open);
-        rows_in_blocks(&self.spool).chain(in_memory.cloned().map(Ok))
+        let in_memory = self
+            .block
+            .iter()
+            .chain(open)
+            .filter(|journey| self.is_selected(journey));
+        rows_in_blocks(&self.spool)
+            .filter(|row| {
+                row.as_ref()
+                    .map_or(true, |journey| self.is_selected(journey))
+            })
+            .chain(in_memory.cloned().map(Ok))
+    }
+
+    fn is_selected(&self, journey: &Journey) -> bool {
+        !self.is_narrowed || journey.messages().any(|id| self.selected.contains(id))
+    }
+
+    /// Selects a message, and the journey that it is part of. That may have earlier parts.
+    fn select(&mut self, message: MessageId) {
+        self.selected.insert(message);
+        if let Some(&position) = self.index.get(&Key::Message(message)) {
+            let first = self.open_journey(position.journey).journey.id;
+            self.selected.insert(first);
+        }
+    }
+
+    /// Adds a record to its journey, whether it is selected or not.
+    fn add(&mut self, record: &Record<'_>) {
+        match *record {
+            Record::Command(origin, command, _) => self.add_command(&origin, command),
+            Record::Message(Some(origin), message, notes) if message.kind == Kind::Publish => {
+                self.add_publish(&origin, message, notes);
+            }
+            Record::Message(Some(origin), message, notes) => {
+                self.add_arrival(&origin, message, notes);
+            }
+            Record::Settlement(origin, settlement) => self.add_settlement(&origin, settlement),
+            _ => {}
+        }
     }
 
     /// Remembers the reason for a return, which only the command gives and not its message.
@@ -203,8 +260,7 @@ impl Journeys {
 
         let start = match notes.published {
             None => Start::PublishNotSeen,
-            Some(published) if published.id <= self.latest_evicted => Start::Continued,
-            Some(_) => Start::PublishNotSelected,
+            Some(_) => Start::Continued,
         };
         let summary = MessageSummary::of(message, self.extent, self.bodies);
         self.begin(Journey::from_arrival(origin, summary, notes, start), key)
@@ -226,14 +282,10 @@ impl Journeys {
         // Otherwise it answers a publish, or a delivery that is not in the window.
         let number = match position {
             Some(position) => position.journey,
-            None => {
-                let start = if self.evicted > 0 {
-                    Start::Continued
-                } else {
-                    Start::MessageNotSelected
-                };
-                self.begin(Journey::from_settlement(settlement, start), Some(key))
-            }
+            None => self.begin(
+                Journey::from_settlement(settlement, Start::Continued),
+                Some(key),
+            ),
         };
         self.open_journey(number).journey.awaits_confirm = false;
         self.add_step(number, Step::of_settlement(origin, settlement));
@@ -289,8 +341,10 @@ impl Journeys {
             }
         }
         self.evicted += 1;
-        self.latest_evicted = self.latest_evicted.max(journey.id);
         self.window_lines -= journey.lines();
+        if !self.is_selected(&journey) && !journey.is_unfinished() {
+            return;
+        }
 
         journey.may_continue = true;
         self.block_lines += journey.lines();
@@ -304,17 +358,21 @@ impl Journeys {
 }
 
 impl Sink for Journeys {
+    fn unselected(&mut self, record: &Record<'_>) {
+        self.is_narrowed = true;
+        self.add(record);
+        self.make_room();
+    }
+
     fn record(&mut self, record: &Record<'_>) {
+        self.add(record);
         match *record {
-            Record::Command(origin, command, _) => self.add_command(&origin, command),
-            Record::Message(Some(origin), message, notes) if message.kind == Kind::Publish => {
-                self.add_publish(&origin, message, notes);
+            Record::Message(_, _, notes) => self.select(notes.id),
+            Record::Settlement(_, settlement) => self.select(settlement.message),
+            Record::Rpc(origin, rpc) => {
+                self.calls.add(&origin, rpc);
+                rpc.messages().for_each(|message| self.select(message));
             }
-            Record::Message(Some(origin), message, notes) => {
-                self.add_arrival(&origin, message, notes);
-            }
-            Record::Settlement(origin, settlement) => self.add_settlement(&origin, settlement),
-            Record::Rpc(origin, rpc) => self.calls.add(&origin, rpc),
             Record::Summary(summary) => self.is_approximate = summary.approximate,
             _ => {}
         }

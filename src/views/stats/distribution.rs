@@ -6,6 +6,8 @@ use crate::model::Stamp;
 
 /// This many make the percentiles right to 0.1%.
 const SIGNIFICANT_DIGITS: u8 = 3;
+/// This many make them right to 1%, in an eighth of the memory.
+const COARSE_DIGITS: u8 = 2;
 /// The histogram can grow to hold any value up to this.
 const LARGEST_VALUE: u64 = u64::MAX / 4;
 
@@ -21,17 +23,24 @@ pub struct Distribution {
 
 impl Default for Distribution {
     fn default() -> Self {
+        Distribution::with_digits(SIGNIFICANT_DIGITS)
+    }
+}
+
+impl Distribution {
+    /// Makes one whose percentiles are right to 1%, for a view that needs many.
+    pub(super) fn coarse() -> Self {
+        Distribution::with_digits(COARSE_DIGITS)
+    }
+
+    fn with_digits(digits: u8) -> Self {
         Distribution {
-            histogram: Histogram::new(SIGNIFICANT_DIGITS)
-                .expect("a histogram can have three significant digits"),
+            histogram: Histogram::new(digits).expect("a histogram can have up to five digits"),
             total: 0,
             max: 0,
             max_packet: None,
         }
     }
-}
-
-impl Distribution {
     pub(super) fn add(&mut self, value: u64, stamp: Option<Stamp>) {
         if value > self.max || self.histogram.is_empty() {
             self.max = value;

@@ -27,6 +27,26 @@ named! {
     }
 }
 
+impl Latency {
+    /// Returns the wait that a settlement ends, or `None` if the broker refused a publish.
+    pub(super) fn ended_by(outcome: Outcome) -> Option<Latency> {
+        match outcome {
+            Outcome::Confirm => Some(Latency::Confirm),
+            Outcome::Ack => Some(Latency::Ack),
+            Outcome::Nack | Outcome::Reject | Outcome::Release | Outcome::Modify => {
+                Some(Latency::Reject)
+            }
+            Outcome::ConfirmNack | Outcome::ConfirmUnroutable => None,
+        }
+    }
+}
+
+pub(super) fn is_first_delivery(message: &Message<'_>) -> bool {
+    matches!(message.kind, Kind::Deliver | Kind::Get)
+        && !message.redelivered
+        && message.death.is_none()
+}
+
 #[derive(Default)]
 pub struct Latencies {
     /// The waits in nanoseconds. A kind that was never measured has no entry.
@@ -60,10 +80,7 @@ impl Latencies {
         notes: &MessageNotes<'_>,
         stamp: Option<Stamp>,
     ) {
-        let is_first_delivery = matches!(message.kind, Kind::Deliver | Kind::Get)
-            && !message.redelivered
-            && message.death.is_none();
-        if is_first_delivery {
+        if is_first_delivery(message) {
             match notes.published.zip(stamp) {
                 Some((publish, stamp)) => self.measure(Latency::Delivery, publish.stamp, stamp),
                 None => self.unmatched_deliveries += 1,
@@ -91,20 +108,15 @@ impl Latencies {
     }
 
     pub(super) fn add_settlement(&mut self, settlement: &Settlement<'_>, stamp: Stamp) {
-        let latency = match settlement.outcome {
-            Outcome::Confirm => {
-                self.inferred_confirms += u64::from(settlement.pairing == Source::Inferred);
-                Latency::Confirm
-            }
-            Outcome::Ack => Latency::Ack,
-            Outcome::Nack | Outcome::Reject | Outcome::Release | Outcome::Modify => Latency::Reject,
+        let Some(latency) = Latency::ended_by(settlement.outcome) else {
             // A publish that the broker refused awaits neither a confirm nor a delivery.
-            Outcome::ConfirmNack | Outcome::ConfirmUnroutable => {
-                self.undelivered.remove(settlement.message);
-                self.confirms_due = self.confirms_due.saturating_sub(1);
-                return;
-            }
+            self.undelivered.remove(settlement.message);
+            self.confirms_due = self.confirms_due.saturating_sub(1);
+            return;
         };
+        if latency == Latency::Confirm {
+            self.inferred_confirms += u64::from(settlement.pairing == Source::Inferred);
+        }
         self.measure(latency, settlement.sent, stamp);
     }
 

@@ -5,6 +5,7 @@
 //! same figures to JSON output.
 
 mod ages;
+mod breakdown;
 mod distribution;
 mod groups;
 mod latencies;
@@ -16,6 +17,7 @@ mod undelivered;
 use std::collections::BTreeMap;
 
 pub use self::ages::ClockDoubt;
+pub use self::breakdown::{Breakdown, BreakingDown, Share, SharedValue};
 pub use self::distribution::Distribution;
 use self::groups::Groups;
 pub use self::groups::{Group, Grouping};
@@ -28,7 +30,7 @@ use crate::model::{Record, Sink, Summary};
 
 #[derive(Default)]
 pub struct Stats {
-    /// It runs from the first selected record to the end of the capture.
+    /// It runs from the first selected record to the end of the capture or the time range.
     pub axis: Option<Axis>,
     counts: Counts,
     /// The index is an [`Activity`].
@@ -38,6 +40,8 @@ pub struct Stats {
     pub sizes: BTreeMap<Activity, Distribution>,
     /// The analysis stopped waiting for the match of some messages, so the latencies lack them.
     pub has_unmatched_messages: bool,
+    /// The records are those of a time range, so a wait may end outside it.
+    pub is_of_range: bool,
     consumers: Consumers,
     groups: Groups,
 }
@@ -46,7 +50,12 @@ impl Sink for Stats {
     fn record(&mut self, record: &Record<'_>) {
         let origin = record.origin();
         let stamp = origin.map(|origin| origin.stamp);
-        let bucket = stamp.map(|stamp| {
+        // These three sum up a time, which can reach beyond the range that was asked for.
+        let is_event = !matches!(
+            record,
+            Record::Consumer(..) | Record::HeartbeatGap(..) | Record::Rpc(..)
+        );
+        let bucket = stamp.filter(|_| is_event).map(|stamp| {
             let axis = self.axis.get_or_insert(Axis::new(stamp));
             axis.extend_to(stamp.time)
         });
@@ -87,10 +96,14 @@ impl Sink for Stats {
 impl Stats {
     fn finish(&mut self, summary: &Summary) {
         self.has_unmatched_messages = summary.approximate;
+        self.is_of_range = summary.range.is_some();
         if let Some(axis) = &mut self.axis
             && let Some((_, last_packet)) = summary.capture.period
         {
-            axis.extend_to(last_packet.time);
+            let until = summary.range.and_then(|range| range.period.until);
+            // The axis is in steady time, and the range in captured time.
+            let until = until.map(|until| until + -axis.start.skew);
+            axis.extend_to(until.map_or(last_packet.time, |until| until.min(last_packet.time)));
         }
     }
 

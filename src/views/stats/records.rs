@@ -51,11 +51,7 @@ impl Stats {
 
     fn put_latency(&self, visitor: &mut dyn Visitor, latency: Latency, waits: &Distribution) {
         visitor.put("name", latency.name());
-        visitor.put("count", waits.count());
-        for (name, percent) in LATENCY_FIELDS {
-            visitor.put(name, waits.percentile(percent) as f64 / NANOS_PER_MILLI);
-        }
-        visitor.put_some("max_packet", waits.max_packet);
+        put_waits(visitor, waits);
 
         let left_out = self.latencies.left_out(latency);
         if left_out > 0 {
@@ -98,12 +94,20 @@ impl Stats {
 }
 
 /// Emits one `stat` record, whose fields after `kind` come from `put_fields`.
-fn emit(sink: &mut dyn Sink, kind: &str, put_fields: impl Fn(&mut dyn Visitor)) {
+pub(super) fn emit(sink: &mut dyn Sink, kind: &str, put_fields: impl Fn(&mut dyn Visitor)) {
     let fields = |visitor: &mut dyn Visitor| {
         visitor.put("kind", kind);
         put_fields(visitor);
     };
     sink.record(&Record::Tally(TallyType::Stat, &fields));
+}
+
+pub(super) fn put_waits(visitor: &mut dyn Visitor, waits: &Distribution) {
+    visitor.put("count", waits.count());
+    for (name, percent) in LATENCY_FIELDS {
+        visitor.put(name, waits.percentile(percent) as f64 / NANOS_PER_MILLI);
+    }
+    visitor.put_some("max_packet", waits.max_packet);
 }
 
 fn put_sizes(visitor: &mut dyn Visitor, activity: Activity, sizes: &Distribution) {

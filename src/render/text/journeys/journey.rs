@@ -56,8 +56,7 @@ fn root_cells(journey: &Journey, style: &Style) -> Vec<Text> {
     let late_start = match journey.start {
         Start::PublishedBy(_) => None,
         Start::PublishNotSeen => Some("publish not seen"),
-        Start::PublishNotSelected => Some("publish not selected"),
-        Start::MessageNotSelected => Some("message not selected"),
+
         Start::Continued => Some("continued"),
     };
     if let Some(why) = late_start {

@@ -17,8 +17,10 @@ const MOST_TENTHS: i64 = 100_000;
 
 impl Panel for Journeys {
     fn draw(&self, page: &mut Page) {
-        let remark = match self.publishes {
-            0 if self.total() == 0 => "no messages on their way".into(),
+        let is_empty = self.rows().next().is_none();
+        let remark = match self.publishes() {
+            0 if is_empty && self.is_narrowed => "none is selected".into(),
+            0 if is_empty => "no messages on their way".into(),
             0 => "+ is the time since a journey's first line".into(),
             count => text!(
                 "{} published; + is the time since a journey's first line",

@@ -1,5 +1,6 @@
 //! Draws the statistics view: tables of rates, latencies and sizes, and of who is busiest.
 
+mod breakdown;
 mod busiest;
 mod sparkline;
 
@@ -68,16 +69,11 @@ fn describe_axis(axis: &Axis, style: &Style) -> Text {
 
 fn draw_latencies(stats: &Stats, page: &mut Page) {
     let inferred = stats.latencies.inferred_confirms;
-    let mut grid = distribution_grid("Between");
+    let mut grid = Grid::new(&distribution_columns("Between"));
     for (latency, waits) in &stats.latencies.measured {
         let name = match latency {
             Latency::Confirm if inferred > 0 => "~publish → confirm",
-            Latency::Confirm => "publish → confirm",
-            Latency::Age => "age at delivery",
-            Latency::Delivery => "publish → delivery",
-            Latency::Ack => "delivery → ack",
-            Latency::Reject => "delivery → reject",
-            Latency::Rpc => "RPC call → reply",
+            _ => latency_name(*latency),
         };
         let span = |nanos| text!("{}", Span(nanos as i64));
         grid.row(distribution_cells(name.into(), waits, span));
@@ -102,11 +98,27 @@ fn draw_latencies(stats: &Stats, page: &mut Page) {
         page.note(&doubt_note(doubt));
     }
     for messages in left_out {
-        page.note(&left_out_note(messages));
+        let scope = if stats.is_of_range {
+            "the time range"
+        } else {
+            "the capture"
+        };
+        page.note(&left_out_note(messages, scope));
     }
     if stats.has_unmatched_messages {
         let note = "≈ Some messages waited too long for their match, so these cover only a part.";
         page.note(&note.into());
+    }
+}
+
+fn latency_name(latency: Latency) -> &'static str {
+    match latency {
+        Latency::Confirm => "publish → confirm",
+        Latency::Age => "age at delivery",
+        Latency::Delivery => "publish → delivery",
+        Latency::Ack => "delivery → ack",
+        Latency::Reject => "delivery → reject",
+        Latency::Rpc => "RPC call → reply",
     }
 }
 
@@ -125,7 +137,8 @@ fn doubt_note(doubt: ClockDoubt) -> Text {
     }
 }
 
-fn left_out_note(left_out: LeftOut) -> Text {
+/// `scope` names what the statistics are about.
+fn left_out_note(left_out: LeftOut, scope: &str) -> Text {
     let counted = |count, one, several| {
         let noun = if count == 1 { one } else { several };
         format!("{} {noun}", Count(count))
@@ -133,9 +146,7 @@ fn left_out_note(left_out: LeftOut) -> Text {
     let publishes = |count| counted(count, "publish", "publishes");
     let deliveries = |count| counted(count, "delivery", "deliveries");
     let lacking = |messages: String, missing: &str| {
-        text!(
-            "Left out: {messages} with no {missing} in the capture, which may have waited longer."
-        )
+        text!("Left out: {messages} with no {missing} in {scope}, which may have waited longer.")
     };
     match left_out {
         LeftOut::UnconfirmedPublishes(count) => lacking(publishes(count), "confirm"),
@@ -145,7 +156,7 @@ fn left_out_note(left_out: LeftOut) -> Text {
             count,
             longest_wait,
         } => text!(
-            "Left out: {} with no delivery in the capture, the oldest {} before its end.",
+            "Left out: {} with no delivery in {scope}, the oldest {} before its end.",
             publishes(count),
             longest_wait
         ),
@@ -158,7 +169,7 @@ fn left_out_note(left_out: LeftOut) -> Text {
 
 fn draw_sizes(stats: &Stats, page: &mut Page) {
     let size = |bytes| text!("{}", Size(bytes));
-    let mut grid = distribution_grid("Messages");
+    let mut grid = Grid::new(&distribution_columns("Messages"));
     for (&activity, sizes) in &stats.sizes {
         let mut cells = distribution_cells(Text::of(ink_of(activity), activity), sizes, size);
         cells.push(size(sizes.total));
@@ -171,8 +182,8 @@ fn draw_sizes(stats: &Stats, page: &mut Page) {
 }
 
 /// `title` heads the first column, which says what each row measures.
-fn distribution_grid(title: &'static str) -> Grid {
-    Grid::new(&[
+fn distribution_columns(title: &'static str) -> [Column; 8] {
+    [
         Column::left(title),
         Column::right("Count"),
         Column::right("p50"),
@@ -181,7 +192,7 @@ fn distribution_grid(title: &'static str) -> Grid {
         Column::right("Max"),
         Column::right("Max in pkt").spare(1),
         Column::right("Total").spare(2),
-    ])
+    ]
 }
 
 /// Returns a row's cells without the total, which means nothing for a latency.

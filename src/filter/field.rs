@@ -1,0 +1,193 @@
+//! Reads the values of named fields out of a record, for `-e` and `--group-by`.
+
+use std::io::Write;
+use std::str::FromStr;
+
+use base64::display::Base64Display;
+use base64::prelude::BASE64_STANDARD;
+
+use super::condition::any_field;
+use super::json::test_top_level;
+use super::path::{self, Path, Step};
+use super::syntax_error::SyntaxError;
+use super::{fields_of, parse};
+use crate::json;
+use crate::model::{Bodies, Field, Fields, Record, Value, Visitor};
+
+/// A field, named as a filter would name it.
+#[derive(Clone, Debug)]
+pub struct FieldName {
+    /// The name as it was typed.
+    pub text: String,
+    /// A name without its prefix can stand for several paths.
+    pub(super) paths: Vec<Path>,
+}
+
+impl FromStr for FieldName {
+    type Err = SyntaxError;
+
+    fn from_str(text: &str) -> Result<FieldName, SyntaxError> {
+        Ok(FieldName {
+            text: text.into(),
+            paths: parse::parse_field(text)?,
+        })
+    }
+}
+
+/// Which of a field's values are kept if it has several, as a list does.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Occurrence {
+    First,
+    Last,
+    /// All of them, with this character between them.
+    All(u8),
+}
+
+impl Default for Occurrence {
+    fn default() -> Self {
+        Occurrence::All(b',')
+    }
+}
+
+/// What one field of one record holds.
+#[derive(Default)]
+pub struct Cell {
+    /// Text from the wire is as it came, so it is not safe for a terminal.
+    pub text: Vec<u8>,
+    pub content: CellContent,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub enum CellContent {
+    /// The record does not have the field.
+    #[default]
+    Absent,
+    /// One number, boolean, null or table, as JSON spells it.
+    Json,
+    /// A string, bytes in hexadecimal, or several values.
+    Text,
+}
+
+/// Fills a cell for each of some fields, in one walk of a record that decodes nothing else.
+pub struct FieldReader {
+    /// Each path, with the index of its cell.
+    paths: Vec<(Path, usize)>,
+    cells: Vec<Cell>,
+    occurrence: Occurrence,
+    bodies: Bodies,
+}
+
+impl FieldReader {
+    pub fn new(fields: &[FieldName], occurrence: Occurrence, bodies: Bodies) -> Self {
+        let mut paths = Vec::new();
+        for (index, field) in fields.iter().enumerate() {
+            paths.extend(field.paths.iter().map(|path| (path.clone(), index)));
+        }
+        FieldReader {
+            paths,
+            cells: fields.iter().map(|_| Cell::default()).collect(),
+            occurrence,
+            bodies,
+        }
+    }
+
+    /// Returns the cells in the order of the fields.
+    pub fn read(&mut self, record: &Record<'_>) -> &[Cell] {
+        for cell in &mut self.cells {
+            cell.text.clear();
+            cell.content = CellContent::Absent;
+        }
+        fields_of(record, self.bodies).walk(self);
+        &self.cells
+    }
+}
+
+impl Visitor for FieldReader {
+    fn field(&mut self, field: Field<'_>) {
+        for (path, index) in &self.paths {
+            if *path[0].name != *field.name {
+                continue;
+            }
+            // Of the paths that a name stands for, the first with a value fills the cell.
+            let cell = &mut self.cells[*index];
+            if cell.content == CellContent::Absent {
+                cell.fill(field.value, &path[1..], self.occurrence);
+            }
+        }
+    }
+
+    fn wants(&self, name: &str) -> bool {
+        let mut paths = self.paths.iter();
+        paths.any(|(path, _)| *path[0].name == *name.as_bytes())
+    }
+}
+
+impl Cell {
+    /// Adds every value that lies at `path` inside `value`.
+    fn fill(&mut self, value: Value<'_>, path: &[Step], occurrence: Occurrence) {
+        path::any_value_at(value, path, &mut |found| {
+            self.add(found, occurrence);
+            false
+        });
+    }
+
+    /// A flat list gives its items one by one. Any other list stays whole, as JSON.
+    fn add(&mut self, value: Value<'_>, occurrence: Occurrence) {
+        match value {
+            Value::Json(text) => {
+                test_top_level(text, &mut |parsed| {
+                    match parsed {
+                        Value::Json(_) => self.add_one(parsed, occurrence),
+                        _ => self.add(parsed, occurrence),
+                    }
+                    true
+                });
+            }
+            Value::List(items) if is_flat(items) => {
+                items.each(|item| self.add(item.value, occurrence));
+            }
+            _ => self.add_one(value, occurrence),
+        }
+    }
+
+    fn add_one(&mut self, value: Value<'_>, occurrence: Occurrence) {
+        match occurrence {
+            _ if self.content == CellContent::Absent => {}
+            Occurrence::First => return,
+            Occurrence::Last => self.text.clear(),
+            Occurrence::All(between) => self.text.push(between),
+        }
+        let is_alone = self.text.is_empty();
+        let content = write_value(&mut self.text, value);
+        self.content = if is_alone { content } else { CellContent::Text };
+    }
+}
+
+/// Returns whether a list has items, and none of them is a table or a list.
+fn is_flat(items: &dyn Fields) -> bool {
+    let is_nested = |item: Field<'_>| match item.value {
+        Value::Json(text) => text.trim_start().starts_with(['{', '[']),
+        value => matches!(value, Value::Map(_) | Value::List(_)),
+    };
+    any_field(items, |_| true) && !any_field(items, is_nested)
+}
+
+/// A vector takes every write, so the results are dropped.
+fn write_value(text: &mut Vec<u8>, value: Value<'_>) -> CellContent {
+    match value {
+        Value::Text(bytes) => text.extend_from_slice(bytes),
+        Value::Bytes(bytes) => bytes.iter().for_each(|byte| _ = write!(text, "{byte:02x}")),
+        Value::Base64(bytes) => _ = write!(text, "{}", Base64Display::new(bytes, &BASE64_STANDARD)),
+        Value::Float(number) if !number.is_finite() => {
+            return write_value(text, Value::Double(number.into()));
+        }
+        Value::Double(number) if !number.is_finite() => {
+            text.extend(json::to_string(value).trim_matches('"').bytes());
+        }
+        _ => {
+            _ = json::write(text, value);
+            return CellContent::Json;
+        }
+    }
+    CellContent::Text
+}
