@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use super::stop::now;
 use super::{Batch, Stop};
-use crate::model::{Span, Time};
+use crate::model::{RelayFailure, Span, Time};
 
 /// The time between ticks. The look-ahead for reordered segments holds one for up to two ticks,
 /// which adds to a record's delay.
@@ -32,7 +32,8 @@ pub enum Pace {
     File,
     /// The packets may come from a capture that is running, or from a recording.
     Pipe,
-    /// The packets come from an interface. That source sends its own ticks, and obeys a [`Stop`].
+    /// The packets come from an interface or the relay. That source sends its own ticks, and obeys
+    /// a [`Stop`].
     Live,
 }
 
@@ -49,6 +50,8 @@ pub enum Input {
     /// How many packets a live capture had dropped in all, and by what time. This comes ahead of
     /// the packets among which the drops occurred.
     Dropped(u64, Time),
+    /// The relay could not serve a client.
+    RelayFailure(Box<RelayFailure>),
 }
 
 /// How many bytes of the files have been read.
@@ -80,7 +83,7 @@ pub struct Feed {
 }
 
 enum Inputs {
-    /// A source that never blocks, and is read on the feed's own thread.
+    /// A source that needs no timeout, and is read on the feed's own thread.
     Ready(Box<dyn Iterator<Item = Input> + Send>),
     /// A source that runs on a thread of its own.
     Sent(Receiver<Input>),
@@ -127,6 +130,11 @@ impl Feed {
     /// cache.
     pub fn of_files(inputs: impl Iterator<Item = Input> + Send + 'static) -> Feed {
         Feed::new(Pace::File, Inputs::Ready(Box::new(inputs)))
+    }
+
+    /// Makes a feed for a running source that has a thread and a queue of its own.
+    pub fn of_live(inputs: impl Iterator<Item = Input> + Send + 'static) -> Feed {
+        Feed::new(Pace::Live, Inputs::Ready(Box::new(inputs)))
     }
 
     fn new(pace: Pace, inputs: Inputs) -> Feed {
@@ -220,7 +228,7 @@ impl Feed {
                 }
             }
             Input::Withheld => self.clock = None,
-            Input::Stored(_) | Input::Tick(_) | Input::Dropped(..) => {}
+            Input::Stored(_) | Input::Tick(_) | Input::Dropped(..) | Input::RelayFailure(_) => {}
         }
     }
 

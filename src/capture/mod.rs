@@ -1,4 +1,4 @@
-//! Packets from files, pipes and interfaces, and the key log and broker's state that go with them.
+//! Packets from files, pipes, interfaces and the relay, and the key log and broker's state that go with them.
 //!
 //! A source hands over [`Batch`]es through a [`Feed`].
 
@@ -9,12 +9,14 @@ mod file;
 mod key_log;
 mod link_type;
 pub mod live;
+pub mod made_up;
 mod magic;
 mod merge;
 mod part;
 mod pcap_format;
 mod pcapng_format;
 mod reader;
+pub mod relay;
 mod stop;
 mod stored;
 mod window;

@@ -2,12 +2,14 @@
 //!
 //! clap prints the doc comments of flags, and of the structs that hold them, as help.
 
+use std::ffi::OsString;
 use std::ops::Range;
 use std::path::PathBuf;
 
 use clap::error::{ContextKind, ContextValue};
 use clap::{ArgAction, Parser, ValueEnum};
 
+use super::gate::GateArgs;
 use super::key_log::KeyLogFlag;
 use super::output_args::OutputArgs;
 use super::save_args::SaveArgs;
@@ -28,13 +30,15 @@ Examples:
   amqp-inspect capture.pcap --json | jq .         JSON Lines
   amqp-inspect capture.pcap --tui                 browse it
   sudo amqp-inspect -i eth0                       watch port 5672 live
+  amqp-inspect --listen 5673 --upstream mq:5672   relay, without root or TLS keys
   ssh mq tcpdump -U -w - port 5672 | amqp-inspect -";
 
 pub const EXIT_STATUS: &str = "\
 Exit status:
   0  The input was read, however damaged
   1  There was a finding that --fail-on names
-  2  Nothing could be done";
+  2  Nothing could be done, or --fail-on had no broker traffic to check
+If the COMMAND after -- fails, its status is ours.";
 
 #[derive(Parser)]
 #[command(
@@ -50,6 +54,10 @@ pub struct Args {
     /// Also MetaQ segment files (.meta) and their folders
     #[arg(value_name = "FILE")]
     pub files: Vec<PathBuf>,
+
+    /// With --listen or -i: run this once we are ready, without a shell, and stop when it ends
+    #[arg(last = true, value_name = "COMMAND")]
+    pub command: Vec<OsString>,
 
     /// The same as FILE
     #[arg(short = 'r', value_name = "FILE", help_heading = "Input")]
@@ -87,9 +95,8 @@ pub struct Args {
     #[arg(long, help_heading = "Output")]
     pub show_secrets: bool,
 
-    /// Exit with 1 if there is a finding of this severity or above
-    #[arg(long, value_name = "SEVERITY", help_heading = "Output")]
-    pub fail_on: Option<FailOn>,
+    #[command(flatten)]
+    pub gate: GateArgs,
 
     #[command(flatten)]
     pub tshark_flags: TsharkFlags,
@@ -120,13 +127,6 @@ impl Args {
             Secrets::Masked
         }
     }
-}
-
-/// The lowest severity of a finding that makes the exit status 1.
-#[derive(Clone, Copy, ValueEnum)]
-pub enum FailOn {
-    Warning,
-    Error,
 }
 
 /// What `--generate` can print.

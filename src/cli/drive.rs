@@ -3,12 +3,13 @@
 use std::io;
 
 use super::failure::Failure;
+use super::gate::{Gate, GateSink};
 use super::packet_saver::{Ending, PacketSaver};
 use super::read_ahead::{DissectedInput, dissect_ahead};
 use super::stored;
 use crate::capture::{FeedWithKeyLog, Input, Pace, Stop};
 use crate::console;
-use crate::model::{Sink, Summary, Urgency};
+use crate::model::{Fault, Observer, Sink, Urgency};
 use crate::pipeline::{Pipeline, Settings};
 
 /// How many inputs may wait between the thread that reads and the pipeline.
@@ -22,10 +23,15 @@ const QUEUE_LENGTH_WHILE_SAVING: usize = 256;
 pub fn drive(
     inputs: FeedWithKeyLog,
     settings: Settings,
+    gate: Option<&mut Gate>,
     sink: &mut dyn Sink,
     mut saver: Option<PacketSaver>,
     before_flush: &dyn Fn(&mut Pipeline<'_>),
-) -> Result<Summary, Failure> {
+) -> Result<(), Failure> {
+    let sink: &mut dyn Sink = match gate {
+        Some(gate) => &mut GateSink { gate, next: sink },
+        None => sink,
+    };
     let is_file = inputs.feed.pace == Pace::File;
     let stop = inputs.feed.stop.clone();
     let urgency = if is_file {
@@ -62,9 +68,8 @@ pub fn drive(
 
     let Some(mut saver) = saver else {
         sink_result?;
-        let summary = pipeline.finish();
-        sink.flush(Urgency::Now)?;
-        return Ok(summary);
+        pipeline.finish();
+        return Ok(sink.flush(Urgency::Now)?);
     };
 
     // The packet file is completed even if the sink has failed. That is done before the report is
@@ -80,8 +85,7 @@ pub fn drive(
     let flushed = sink.flush(Urgency::Now);
     saver.finish(summary.capture.packets, ending)?;
     sink_result?;
-    flushed?;
-    Ok(summary)
+    Ok(flushed?)
 }
 
 /// Passes one input to the pipeline. It fails only if the sink does.
@@ -102,6 +106,9 @@ fn process(
         Input::Stored(path) => stored::read(path, pipeline, stop)?,
         Input::Tick(now) => pipeline.tick(*now),
         Input::Dropped(total, by) => pipeline.dropped(*total, *by),
+        Input::RelayFailure(failure) => pipeline
+            .analysis()
+            .fault(None, Fault::Relay(failure.clone())),
         Input::Withheld => {}
     }
     Ok(())

@@ -2,6 +2,7 @@
 
 use std::io;
 
+use super::command::CommandError;
 use super::key_log::KeyLogError;
 use super::save_error::SaveError;
 use super::source_args::SourceError;
@@ -21,6 +22,12 @@ pub enum Failure {
     Save(#[from] SaveError),
     #[error(transparent)]
     NoTerminal(#[from] NoTerminal),
+    #[error(transparent)]
+    Command(#[from] CommandError),
+    #[error(
+        "--tui and a command after -- cannot share the terminal\nRun the command in another one."
+    )]
+    CommandWithTui,
     /// A sink could not write.
     #[error("{}", describe_sink_error(.0))]
     Output(#[from] io::Error),

@@ -11,17 +11,29 @@ const SHELL_SAFE_PUNCTUATION: &str = "_-+./:@%,";
 pub fn describe_input(args: &Args) -> Input {
     let paths = args.input_paths();
     let name = match &paths[..] {
-        [] => args.source.interface.clone().unwrap_or_default(),
+        [] => match args.source.relay.target() {
+            Some(target) => format!("relay to {target}"),
+            None => args.source.interface.clone().unwrap_or_default(),
+        },
         [only] if only.as_os_str() == "-" => "standard input".into(),
         [only] => only.display().to_string(),
         [first, rest @ ..] => format!("{} and {} more", first.display(), rest.len()),
     };
     let can_be_read_again =
         !paths.is_empty() && paths.iter().all(|path| path.is_file() || path.is_dir());
-    Input {
-        name,
-        invocation: can_be_read_again.then(|| command_line(args, &paths)),
-    }
+    let relay_flags = args.source.relay.flags();
+    let invocation = match &args.save.write {
+        _ if can_be_read_again => Some(command_line(args, &paths)),
+        // The saved file has the same connections and packets, unless some were left out.
+        Some(saved)
+            if saved.is_file() && args.selection.is_everything() && args.source.is_live() =>
+        {
+            Some(command_line(args, std::slice::from_ref(saved)))
+        }
+        _ if !relay_flags.is_empty() => Some(format!("amqp-inspect {}", relay_flags.join(" "))),
+        _ => None,
+    };
+    Input { name, invocation }
 }
 
 /// Returns a command that reads the same files with the same results.
@@ -43,7 +55,7 @@ fn command_line(args: &Args, paths: &[PathBuf]) -> String {
 }
 
 /// Writes a path as one word for a shell, in a form that cannot be mistaken for a flag.
-fn shell_word(path: &Path) -> String {
+pub fn shell_word(path: &Path) -> String {
     let mut word = path.display().to_string();
     if word.starts_with('-') {
         word.insert_str(0, "./");

@@ -2,8 +2,10 @@
 
 mod args;
 mod body_saver;
+mod command;
 mod drive;
 mod failure;
+mod gate;
 mod interrupt;
 mod invocation;
 mod key_log;
@@ -11,6 +13,7 @@ mod manual;
 mod output_args;
 mod packet_saver;
 mod read_ahead;
+mod relay_args;
 mod run;
 mod same_file;
 mod save_args;
@@ -28,11 +31,14 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
-use self::args::{Args, EXAMPLES, FailOn};
+use self::args::{Args, EXAMPLES};
+use self::command::RunningCommand;
 use self::failure::Failure;
+use self::gate::Rejection;
+use self::run::Checks;
 pub use crate::capture::live;
 use crate::console::{self, STDOUT};
-use crate::model::Summary;
+
 use crate::render::text::kit::Times;
 
 /// The exit status if there was a finding that `--fail-on` names.
@@ -49,16 +55,22 @@ pub fn main(sniffer: &dyn live::Sniffer) -> ExitCode {
     }
 
     let args = parse_args();
-    let outcome = run::run(&args, sniffer);
-    let drained = drain_stdout();
-
-    let status = match (outcome, drained) {
-        (Ok(summary), Ok(())) => status_of_findings(&summary, args.fail_on),
-        (Ok(_), Err(error)) => report(Failure::Output(error)),
-        (Err(failure), _) => report(failure),
+    let mut checks = Checks {
+        gate: args.gate.gate(),
+        command: None,
     };
+    let outcome = run::run(&args, sniffer, &mut checks);
+    let drained = drain_stdout().map_err(Failure::Output);
+
+    // Everything that has gone wrong is reported, but only one thing gives the exit status.
+    let own_failure = outcome.and(drained).err().and_then(report);
+    let rejection = checks
+        .gate
+        .and_then(|gate| gate.rejection())
+        .map(report_rejection);
+    let command_failure = checks.command.and_then(RunningCommand::finish);
     console::drain_notices();
-    status
+    ExitCode::from(own_failure.or(command_failure).or(rejection).unwrap_or(0))
 }
 
 fn print_short_help() {
@@ -77,6 +89,11 @@ fn parse_args() -> Args {
         args::escape_arguments(error).exit()
     });
     args.tshark_flags.apply(&mut args.output);
+
+    // Without a running source there is no command, and `--` only ends the flags.
+    if !args.source.is_live() {
+        args.files.extend(args.command.drain(..).map(Into::into));
+    }
 
     // clap has parsed the filter without knowing `--time`, which gives the zone of its times.
     if let Some(filter) = args.selection.filter.take() {
@@ -101,27 +118,28 @@ fn drain_stdout() -> io::Result<()> {
     }
 }
 
-fn status_of_findings(summary: &Summary, fail_on: Option<FailOn>) -> ExitCode {
-    let failing_findings = match fail_on {
-        Some(FailOn::Error) => summary.errors,
-        Some(FailOn::Warning) => summary.errors + summary.warnings,
-        None => 0,
-    };
-    if failing_findings > 0 {
-        ExitCode::from(EXIT_FINDINGS)
-    } else {
-        ExitCode::SUCCESS
+/// Says why a run fails its gate, and returns the exit status for that.
+fn report_rejection(rejection: Rejection) -> u8 {
+    match rejection {
+        Rejection::Findings(notice) => {
+            console::say(notice);
+            EXIT_FINDINGS
+        }
+        Rejection::NoTraffic => {
+            console::say("--fail-on has nothing to check, because there was no broker traffic");
+            EXIT_FAILURE
+        }
     }
 }
 
 /// Prints the failure, and returns the exit status for it.
-fn report(failure: Failure) -> ExitCode {
+fn report(failure: Failure) -> Option<u8> {
     match failure {
         // A reader such as `head` has closed the pipe because it has all that it wants.
-        Failure::Output(error) if error.kind() == ErrorKind::BrokenPipe => ExitCode::SUCCESS,
+        Failure::Output(error) if error.kind() == ErrorKind::BrokenPipe => None,
         failure => {
             console::say(failure);
-            ExitCode::from(EXIT_FAILURE)
+            Some(EXIT_FAILURE)
         }
     }
 }

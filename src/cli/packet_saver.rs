@@ -40,6 +40,8 @@ pub struct PacketSource {
     pub pace: Pace,
     pub paths: Vec<PathBuf>,
     pub settings: Settings,
+    /// What the file is to say about its packets.
+    pub comment: Option<&'static str>,
 }
 
 enum Stage {
@@ -63,8 +65,13 @@ impl PacketSaver {
         choice: Choice,
         source: PacketSource,
     ) -> Result<PacketSaver, SaveError> {
-        let packets = Packets::new(output, choice.clone(), source.settings.disclosure)
-            .map_err(cannot_write(&path))?;
+        let packets = Packets::new(
+            output,
+            source.comment,
+            choice.clone(),
+            source.settings.disclosure,
+        )
+        .map_err(cannot_write(&path))?;
         // The file of a running capture appears at once, unless that would destroy an old one.
         if source.pace != Pace::File && !destination.would_replace() {
             destination.install().map_err(cannot_write(&path))?;

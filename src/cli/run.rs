@@ -4,6 +4,7 @@
 //!
 //! | Sink | Present with | Job |
 //! |---|---|---|
+//! | `GateSink` | `--fail-on` | Notes the findings that fail the run |
 //! | `Chooser` | `-w` and a selection | Notes the connections whose packets are to be saved |
 //! | `FilterSink` | a selection | Drops the records that are not selected |
 //! | `BodySaver` | `--save-bodies` | Saves each message's body |
@@ -11,11 +12,14 @@
 //! | the view | | Writes text or JSON, or draws the TUI |
 
 use std::io;
+use std::process::Stdio;
 use std::sync::Arc;
 
 use super::args::Args;
+use super::command::RunningCommand;
 use super::drive::drive;
 use super::failure::Failure;
+use super::gate::Gate;
 use super::packet_saver::{PacketSaver, PacketSource};
 use super::same_file::overwrites;
 use super::save_error::SaveError;
@@ -23,30 +27,40 @@ use super::source_args::{self, SourceError};
 use super::{invocation, manual};
 use crate::analysis;
 use crate::capture::live::Sniffer;
-use crate::capture::{Feed, FeedWithKeyLog, Pace, read_broker_state};
+use crate::capture::{Feed, FeedWithKeyLog, Pace, made_up, read_broker_state};
 use crate::console;
 use crate::export::{Choice, Chooser};
 use crate::filter::{FilterSink, Selection};
-use crate::model::{BrokerState, Detail, Disclosure, Sink, Summary};
+use crate::model::{BrokerState, Detail, Disclosure, Sink};
 use crate::pipeline::{Pipeline, Settings};
 use crate::render::tui::{self, Saving, Tui};
 
-/// Does what the flags ask for. The summary is empty if that involves no input.
-pub fn run(args: &Args, sniffer: &dyn Sniffer) -> Result<Summary, Failure> {
+/// What decides the exit status, besides a failure of the run itself.
+pub struct Checks {
+    pub gate: Option<Gate>,
+    /// The run sets this when it starts the command after `--`.
+    pub command: Option<RunningCommand>,
+}
+
+/// Does what the flags ask for.
+pub fn run(args: &Args, sniffer: &dyn Sniffer, checks: &mut Checks) -> Result<(), Failure> {
     if let Some(document) = args.generate {
         manual::write(document, &mut io::stdout())?;
-        return Ok(Summary::default());
+        return Ok(());
     }
     if args.source.list_interfaces {
         let interfaces = sniffer.interfaces().map_err(SourceError::Live)?;
         source_args::write_interfaces(&interfaces, &mut io::stdout())?;
-        return Ok(Summary::default());
+        return Ok(());
     }
-    inspect(args, sniffer)
+    inspect(args, sniffer, checks)
 }
 
-fn inspect(args: &Args, sniffer: &dyn Sniffer) -> Result<Summary, Failure> {
+fn inspect(args: &Args, sniffer: &dyn Sniffer, checks: &mut Checks) -> Result<(), Failure> {
     if args.output.tui {
+        if !args.command.is_empty() {
+            return Err(Failure::CommandWithTui);
+        }
         tui::check_terminal()?;
     }
     // The state is read first, so that no live packets are dropped meanwhile.
@@ -54,7 +68,7 @@ fn inspect(args: &Args, sniffer: &dyn Sniffer) -> Result<Summary, Failure> {
         [] => None,
         paths => Some(read_broker_state(paths, args.secrets())?),
     };
-    let feed = args.source.open(args.input_paths(), sniffer)?;
+    let (feed, relay) = args.source.open(args.input_paths(), sniffer)?;
     let pace = feed.pace;
     let inputs = args.key_log.attach(feed)?;
 
@@ -72,20 +86,41 @@ fn inspect(args: &Args, sniffer: &dyn Sniffer) -> Result<Summary, Failure> {
         }
     };
 
-    let summary = if args.selection.is_everything() {
-        drive(inputs, settings, &mut *sink, saver, &before_flush)?
+    let stop = inputs.feed.stop.clone();
+    checks.command = RunningCommand::start(&args.command, output_for_command(args), relay, stop)?;
+
+    let gate = checks.gate.as_mut();
+    if args.selection.is_everything() {
+        drive(inputs, settings, gate, &mut *sink, saver, &before_flush)?;
     } else {
-        drive_filtered(args, inputs, settings, &mut *sink, saver, &before_flush)?
-    };
+        drive_filtered(
+            args,
+            inputs,
+            settings,
+            gate,
+            &mut *sink,
+            saver,
+            &before_flush,
+        )?;
+    }
     if let Some(tui) = tui {
         tui.browse()?;
     }
-    Ok(summary)
+    Ok(())
+}
+
+/// Keeps the command's output out of ours, if a program is to read that.
+fn output_for_command(args: &Args) -> Stdio {
+    if args.output.json || args.save.writes_to_stdout() {
+        io::stderr().into()
+    } else {
+        Stdio::inherit()
+    }
 }
 
 fn pipeline_settings(args: &Args, pace: Pace, broker_state: Option<BrokerState>) -> Settings {
     Settings {
-        ports: args.source.ports.clone(),
+        ports: args.source.broker_ports(),
         disclosure: Disclosure {
             secrets: args.secrets(),
             bodies: args.output.bodies(),
@@ -113,11 +148,13 @@ fn open_packet_saver(
         Choice::new(&args.selection, pace == Pace::File).ok_or(SaveError::NeedsTwoPasses)?;
 
     let paths = args.input_paths();
-    let mut files_read = paths
+    let is_input = paths
         .iter()
         .chain(args.key_log.path())
-        .chain(&args.broker_state);
-    if files_read.any(|input| overwrites(path, input)) {
+        .chain(&args.broker_state)
+        .chain(args.source.relay.files())
+        .any(|input| overwrites(path, input));
+    if is_input {
         return Err(SaveError::IsInput(path.clone()));
     }
 
@@ -126,6 +163,7 @@ fn open_packet_saver(
         pace,
         paths,
         settings: settings.clone(),
+        comment: args.source.relay.listen.map(|_| made_up::COMMENT),
     };
     PacketSaver::new(path.clone(), destination, output, choice, source).map(Some)
 }
@@ -161,13 +199,21 @@ fn drive_filtered(
     args: &Args,
     inputs: FeedWithKeyLog,
     settings: Settings,
+    gate: Option<&mut Gate>,
     sink: &mut dyn Sink,
     saver: Option<PacketSaver>,
     before_flush: &dyn Fn(&mut Pipeline<'_>),
-) -> Result<Summary, Failure> {
+) -> Result<(), Failure> {
     let mut filter_sink = FilterSink::new(&args.selection, args.output.kind(), sink);
-    let summary = match saver.as_ref().map(PacketSaver::choice) {
-        None => drive(inputs, settings, &mut filter_sink, saver, before_flush)?,
+    match saver.as_ref().map(PacketSaver::choice) {
+        None => drive(
+            inputs,
+            settings,
+            gate,
+            &mut filter_sink,
+            saver,
+            before_flush,
+        )?,
         Some(choice) => {
             let mut chooser = Chooser {
                 choice,
@@ -180,11 +226,11 @@ fn drive_filtered(
                 detail: Detail::Frames,
                 ..settings
             };
-            drive(inputs, settings, &mut chooser, saver, before_flush)?
+            drive(inputs, settings, gate, &mut chooser, saver, before_flush)?
         }
-    };
+    }
     for warning in filter_sink.warnings() {
         console::warn(warning);
     }
-    Ok(summary)
+    Ok(())
 }

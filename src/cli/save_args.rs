@@ -33,6 +33,10 @@ impl SaveArgs {
         self.write.is_some() || self.save_bodies.is_some()
     }
 
+    pub fn writes_to_stdout(&self) -> bool {
+        self.write.as_deref().is_some_and(is_standard_output)
+    }
+
     pub fn open_packet_file(&self, path: &Path) -> Result<(Destination, Output), SaveError> {
         if is_standard_output(path) {
             if STDOUT.is_terminal() {
@@ -62,8 +66,7 @@ impl SaveArgs {
         if !self.saves_anything() {
             return Ok(view);
         }
-        let stdout_carries_packets = self.write.as_deref().is_some_and(is_standard_output);
-        let view = if stdout_carries_packets {
+        let view = if self.writes_to_stdout() {
             None
         } else {
             Some(view)

@@ -7,7 +7,9 @@ use std::time::Duration;
 use jiff::SignedDuration;
 
 use super::interrupt;
+use super::relay_args::RelayArgs;
 use crate::capture::live::{Interface, Live, LiveError, Mode, Selection, Sniffer};
+use crate::capture::relay::{Relay, RelayError, Target, TargetError, TlsError};
 use crate::capture::{Feed, Files, OpenError, Pace, Stop, unless_stopped};
 use crate::console::{self, Printable};
 use crate::protocol::DEFAULT_PORT;
@@ -39,9 +41,12 @@ pub struct SourceArgs {
     #[arg(short = 'c', value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
     pub count: Option<u64>,
 
-    /// Stop a live capture or a pipe after this long, such as 30s or 5m
+    /// Stop a live capture, a relay or a pipe after this long, such as 30s or 5m
     #[arg(long, value_name = "TIME", value_parser = parse_duration)]
     pub duration: Option<Duration>,
+
+    #[command(flatten)]
+    pub relay: RelayArgs,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -50,8 +55,18 @@ pub enum SourceError {
     File(#[from] OpenError),
     #[error(transparent)]
     Live(#[from] LiveError),
+    #[error(transparent)]
+    Relay(#[from] RelayError),
+    #[error(transparent)]
+    Target(#[from] TargetError),
+    #[error(transparent)]
+    Tls(#[from] TlsError),
     #[error(
-        "nothing to read\nName a capture file, - for standard input, or an interface with -i; see --help."
+        "the flags for TLS towards the broker do not apply, since --upstream is in the clear\nFor TLS, write it as tls://{0}."
+    )]
+    TlsFlagsWithoutTls(Target),
+    #[error(
+        "nothing to read\nName a capture file, - for standard input, an interface with -i, or a relay with --listen; see --help."
     )]
     NoInput,
     #[error(
@@ -63,16 +78,37 @@ pub enum SourceError {
 }
 
 impl SourceArgs {
-    /// Opens the interface, or else the files. From here on, Ctrl-C ends the feed and not the
+    /// Returns whether the source is an interface or the relay.
+    pub fn is_live(&self) -> bool {
+        self.interface.is_some() || self.relay.listen.is_some()
+    }
+
+    /// Returns the ports on which a broker is expected. If there are none, the defaults count.
+    pub fn broker_ports(&self) -> Vec<u16> {
+        self.relay
+            .target()
+            .map_or_else(|| self.ports.clone(), |target| vec![target.port])
+    }
+
+    /// Opens the relay, the interface or the files. From here on, Ctrl-C ends the feed and not the
     /// process.
-    pub fn open(&self, paths: Vec<PathBuf>, sniffer: &dyn Sniffer) -> Result<Feed, SourceError> {
+    pub fn open(
+        &self,
+        paths: Vec<PathBuf>,
+        sniffer: &dyn Sniffer,
+    ) -> Result<(Feed, Option<Relay>), SourceError> {
         let stop = Stop::default();
         interrupt::stop_on_signal(stop.clone());
-        let feed = match &self.interface {
-            Some(name) => self.open_interface(name, sniffer, &stop)?,
-            None => self.open_files(paths, &stop)?,
+        let (feed, relay) = match (self.relay.listen, &self.interface) {
+            (Some(address), _) => {
+                let (relay, feed) = self.relay.start(address, &stop)?;
+                self.limit_endless_input(&stop);
+                (feed, Some(relay))
+            }
+            (None, Some(name)) => (self.open_interface(name, sniffer, &stop)?, None),
+            (None, None) => (self.open_files(paths, &stop)?, None),
         };
-        Ok(feed.until(stop, self.count))
+        Ok((feed.until(stop, self.count), relay))
     }
 
     fn open_interface(

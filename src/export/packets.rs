@@ -49,9 +49,15 @@ struct JoinedSegment {
 }
 
 impl Packets {
-    pub fn new(output: Output, choice: Choice, disclosure: Disclosure) -> io::Result<Self> {
+    /// `comment` is for the file as a whole.
+    pub fn new(
+        output: Output,
+        comment: Option<&str>,
+        choice: Choice,
+        disclosure: Disclosure,
+    ) -> io::Result<Self> {
         Ok(Packets {
-            queue: Queue::new(PcapngWriter::new(output)?),
+            queue: Queue::new(PcapngWriter::new(output, comment)?),
             streams: ClearedStreams::default(),
             incomplete: Datagrams::default(),
             joined: HashMap::default(),

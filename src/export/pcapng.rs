@@ -15,6 +15,7 @@ const INTERFACE: u32 = 1;
 const ENHANCED_PACKET: u32 = 6;
 const DECRYPTION_SECRETS: u32 = 10;
 
+const OPT_COMMENT: u16 = 1;
 const SHB_USERAPPL: u16 = 4;
 const IF_TSRESOL: u16 = 9;
 const END_OF_OPTIONS: u32 = 0;
@@ -61,37 +62,38 @@ pub fn is_ours(file: impl Read) -> bool {
 
 impl PcapngWriter {
     /// Starts the file with its section header.
-    pub fn new(output: Output) -> io::Result<Self> {
+    pub fn new(output: Output, comment: Option<&str>) -> io::Result<Self> {
         let mut file = PcapngWriter {
             output,
             buffer: Vec::new(),
             written: 0,
             interfaces: HashMap::default(),
         };
-        file.section_header()?;
+        file.section_header(comment)?;
         file.flush()?;
         Ok(file)
     }
 
-    fn section_header(&mut self) -> io::Result<()> {
+    fn section_header(&mut self, comment: Option<&str>) -> io::Result<()> {
         const BYTE_ORDER_MAGIC: u32 = 0x1a2b_3c4d;
         const VERSION_1_0: u32 = 1;
         /// Both words of the section's length have this value.
         const UNKNOWN_LENGTH: u32 = u32::MAX;
 
         let application = [APPLICATION, env!("CARGO_PKG_VERSION")].concat();
-        let option = option_header(SHB_USERAPPL, application.len());
+
         let fields = [
             BYTE_ORDER_MAGIC,
             VERSION_1_0,
             UNKNOWN_LENGTH,
             UNKNOWN_LENGTH,
-            option,
         ];
-        let mut rest = application.into_bytes();
-        rest.resize(rest.len().next_multiple_of(4), 0);
-        rest.extend(END_OF_OPTIONS.to_le_bytes());
-        self.block(SECTION_HEADER, &fields, &rest)?;
+        let mut options = text_option(SHB_USERAPPL, &application);
+        if let Some(comment) = comment {
+            options.extend(text_option(OPT_COMMENT, comment));
+        }
+        options.extend(END_OF_OPTIONS.to_le_bytes());
+        self.block(SECTION_HEADER, &fields, &options)?;
         Ok(())
     }
 
@@ -217,6 +219,16 @@ impl PcapngWriter {
         self.buffer.extend(length.to_le_bytes());
         Ok(self.written + start as u64)
     }
+}
+
+fn text_option(code: u16, text: &str) -> Vec<u8> {
+    let mut option = [
+        &option_header(code, text.len()).to_le_bytes(),
+        text.as_bytes(),
+    ]
+    .concat();
+    option.resize(option.len().next_multiple_of(4), 0);
+    option
 }
 
 /// Returns the word that starts an option: its code, and the length of its value.

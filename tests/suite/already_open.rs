@@ -25,7 +25,15 @@ fn with_state(script: &Script, listings: &[Value]) -> Vec<Value> {
             .collect::<String>()
             .as_bytes(),
     );
-    run(script, &["--show", "all", "--broker-state", state.path().to_str().unwrap()])
+    run(
+        script,
+        &[
+            "--show",
+            "all",
+            "--broker-state",
+            state.path().to_str().unwrap(),
+        ],
+    )
 }
 
 fn codes(records: &[Value]) -> Vec<&str> {

@@ -31,6 +31,7 @@ mod openwire_findings;
 mod path;
 mod properties;
 mod recovery;
+mod relay;
 mod saving;
 mod secrets;
 mod stats;

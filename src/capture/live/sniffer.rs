@@ -54,7 +54,7 @@ pub struct Sniffed<'a> {
 pub enum LiveError {
     #[error(
         "live capture needs libpcap, which is not installed\n\
-         Install it with `apt install libpcap0.8` or `dnf install libpcap`. Files and pipes work without it."
+         Install it with `apt install libpcap0.8` or `dnf install libpcap`. Files, pipes and the relay (--listen) work without it."
     )]
     NoLibpcap,
     #[error("cannot list the interfaces: {0}")]
@@ -67,7 +67,8 @@ pub enum LiveError {
     Down(String),
     #[error(
         "no permission to capture on {0}\n\
-         Run it with sudo, or on Linux allow it once: sudo setcap cap_net_raw=ep \"$(command -v amqp-inspect)\""
+         Run it with sudo, or on Linux allow it once: sudo setcap cap_net_raw=ep \"$(command -v amqp-inspect)\"\n\
+         Without root, put a relay between the client and the broker: --listen 5673 --upstream HOST:5672"
     )]
     Permission(String),
     #[error(

@@ -1,0 +1,317 @@
+//! The relay's thread: accepts clients, and hands each event of a socket to its dial or its link.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::{self, ErrorKind};
+use std::mem;
+use std::net::SocketAddr;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::{Duration, Instant};
+
+use mio::event::Event;
+use mio::net::{TcpListener, TcpStream};
+use mio::{Events, Interest, Poll, Token, Waker};
+
+use super::dial::{Dial, DialError};
+use super::leg::Leg;
+use super::link::{Link, Turn};
+use super::recorder::Recorder;
+use super::resolver::{Lookup, Resolver};
+use super::transcript::Transcript;
+use super::{ListenTls, Settings};
+use crate::capture::Stop;
+use crate::capture::feed::TICK;
+use crate::model::{DialStep, HandshakeProblem, RelayProblem, Side, Sides};
+
+const LISTENER: Token = Token(usize::MAX);
+const RESOLVER: Token = Token(usize::MAX - 1);
+const EVENTS_PER_POLL: usize = 1024;
+/// The most that is read at once, and so the most that a link holds for a slow reader.
+const READ_SIZE: usize = 32 * 1024;
+/// A client that closes its half sooner than this has said all that it has to say, and that is still
+/// passed on. One that does so later, with the broker not reached yet, has given up.
+const GIVING_UP: Duration = Duration::from_secs(1);
+
+/// Clients are numbered as they come. Each number has two tokens, one for each side's socket.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct ClientId(usize);
+
+impl ClientId {
+    fn token(self, side: Side) -> Token {
+        Token(2 * self.0 + usize::from(side == Side::Server))
+    }
+
+    fn of(Token(token): Token) -> (ClientId, Side) {
+        (ClientId(token / 2), Side::BOTH[token % 2])
+    }
+}
+
+/// A client for which the broker has not been reached yet. Its bytes wait in the kernel.
+struct Waiting {
+    socket: TcpStream,
+    address: SocketAddr,
+    accepted: Instant,
+    dial: Dial,
+}
+
+pub struct EventLoop {
+    poll: Poll,
+    listener: TcpListener,
+    settings: Settings,
+    resolver: Resolver,
+    recorder: Recorder,
+    next_id: ClientId,
+    waiting: BTreeMap<ClientId, Waiting>,
+    links: BTreeMap<ClientId, Link>,
+    /// The links that are due for a turn.
+    due: BTreeSet<ClientId>,
+    /// Whether the last attempt to accept has failed, so that no event will come for that client.
+    is_accept_failing: bool,
+    buffer: Box<[u8]>,
+}
+
+impl EventLoop {
+    pub fn new(
+        mut listener: TcpListener,
+        settings: Settings,
+        lookup: Lookup,
+        recorder: Recorder,
+    ) -> io::Result<EventLoop> {
+        let poll = Poll::new()?;
+        poll.registry()
+            .register(&mut listener, LISTENER, Interest::READABLE)?;
+        let waker = Waker::new(poll.registry(), RESOLVER)?;
+        Ok(EventLoop {
+            poll,
+            listener,
+            resolver: Resolver::new(lookup, settings.upstream.clone(), waker),
+            settings,
+            recorder,
+            next_id: ClientId(0),
+            waiting: BTreeMap::new(),
+            links: BTreeMap::new(),
+            due: BTreeSet::new(),
+            is_accept_failing: false,
+            buffer: vec![0; READ_SIZE].into(),
+        })
+    }
+
+    /// Runs until the stop, and keeps `clients` up to date. All connections are then closed.
+    pub fn run(mut self, stop: &Stop, clients: &AtomicUsize) {
+        let mut events = Events::with_capacity(EVENTS_PER_POLL);
+        let mut next_tick = Instant::now();
+        loop {
+            let is_last_round = stop.requested().is_some();
+            let timeout = if self.due.is_empty() && !is_last_round {
+                next_tick.saturating_duration_since(Instant::now())
+            } else {
+                Duration::ZERO
+            };
+            // Only a signal makes it fail, and there are no events then.
+            self.poll.poll(&mut events, Some(timeout)).ok();
+            for event in &events {
+                self.handle(event);
+            }
+            self.give_turns();
+            clients.store(self.clients(), Ordering::Relaxed);
+
+            if is_last_round {
+                return self.finish();
+            }
+            if Instant::now() >= next_tick {
+                next_tick = Instant::now() + TICK;
+                self.tick();
+            }
+        }
+    }
+
+    fn clients(&self) -> usize {
+        self.waiting.len() + self.links.len()
+    }
+
+    fn handle(&mut self, event: &Event) {
+        match event.token() {
+            LISTENER => self.accept_all(),
+            RESOLVER => self.connect_all(),
+            token => {
+                let (id, side) = ClientId::of(token);
+                if let Some(link) = self.links.get_mut(&id) {
+                    link.note(side, event);
+                    self.due.insert(id);
+                } else if side == Side::Server {
+                    self.advance_dial(id);
+                } else {
+                    self.check_patience(id, event);
+                }
+            }
+        }
+    }
+
+    fn give_turns(&mut self) {
+        self.due.retain(|id| {
+            let Some(link) = self.links.get_mut(id) else {
+                return false;
+            };
+            let turn = link.take_turn(&mut self.buffer, &mut self.recorder);
+            if turn == Turn::Closed {
+                self.links.remove(id);
+            }
+            turn == Turn::Unfinished
+        });
+    }
+
+    fn tick(&mut self) {
+        if self.is_accept_failing {
+            self.accept_all();
+        }
+        for link in self.links.values_mut() {
+            link.tick(&mut self.recorder);
+        }
+        self.recorder.tick();
+    }
+
+    fn finish(mut self) {
+        for Waiting { dial, .. } in self.waiting.values() {
+            self.recorder.failure(dial.address, dial.unanswered());
+        }
+        for link in self.links.values_mut() {
+            link.finish(&mut self.recorder);
+        }
+        self.recorder.finish();
+    }
+
+    fn accept_all(&mut self) {
+        let was_failing = mem::take(&mut self.is_accept_failing);
+        loop {
+            let accepted = self.listener.accept();
+            match accepted.and_then(|(socket, address)| self.admit(socket, address)) {
+                Ok(()) => {}
+                Err(error) if error.kind() == ErrorKind::WouldBlock => return,
+                // That client has gone already.
+                Err(error) if error.kind() == ErrorKind::ConnectionAborted => {}
+                Err(error) => {
+                    if !was_failing {
+                        self.recorder
+                            .failure(None, RelayProblem::CannotAccept(error.to_string()));
+                    }
+                    self.is_accept_failing = true;
+                    return;
+                }
+            }
+        }
+    }
+
+    fn admit(&mut self, mut socket: TcpStream, address: SocketAddr) -> io::Result<()> {
+        let max_clients = self.settings.max_clients;
+        if self.clients() >= max_clients {
+            self.recorder
+                .failure(None, RelayProblem::TooManyClients(max_clients));
+            return Ok(());
+        }
+        let id = self.next_id;
+        self.next_id.0 += 1;
+        let interest = Interest::READABLE | Interest::WRITABLE;
+        self.poll
+            .registry()
+            .register(&mut socket, id.token(Side::Client), interest)?;
+        let client = Waiting {
+            socket,
+            address: SocketAddr::new(address.ip().to_canonical(), address.port()),
+            accepted: Instant::now(),
+            dial: Dial::new(id.token(Side::Server)),
+        };
+        self.waiting.insert(id, client);
+        self.resolver.ask();
+        Ok(())
+    }
+
+    /// Starts to connect for each client that has waited for the broker's addresses.
+    fn connect_all(&mut self) {
+        let Some(answer) = self.resolver.take_answer() else {
+            return;
+        };
+        self.waiting.retain(|_, client| {
+            if client.dial.step() != DialStep::Lookup {
+                return true;
+            }
+            let started = client.dial.connect(&answer, self.poll.registry());
+            started
+                .map_err(|error| client.record_failure(error, &mut self.recorder))
+                .is_ok()
+        });
+    }
+
+    fn advance_dial(&mut self, id: ClientId) {
+        let Some(mut client) = self.waiting.remove(&id) else {
+            return;
+        };
+        match client
+            .dial
+            .advance(self.settings.upstream_tls.as_ref(), self.poll.registry())
+        {
+            Ok(Some(broker)) => self.link(id, client, broker),
+            Ok(None) => {
+                self.waiting.insert(id, client);
+            }
+            Err(error) => client.record_failure(error, &mut self.recorder),
+        }
+    }
+
+    fn link(&mut self, id: ClientId, client: Waiting, broker: Leg) {
+        let Some(addresses) = client.addresses() else {
+            return;
+        };
+        match self
+            .settings
+            .listen_tls
+            .as_ref()
+            .map(ListenTls::accept)
+            .transpose()
+        {
+            Ok(tls) => {
+                let legs = Sides([Leg::new(client.socket, tls), broker]);
+                self.links
+                    .insert(id, Link::new(legs, addresses, &mut self.recorder));
+                self.due.insert(id);
+            }
+            Err(error) => {
+                let problem = HandshakeProblem::Other(error.to_string());
+                self.recorder.failure(
+                    client.dial.address,
+                    RelayProblem::Handshake(Side::Client, problem),
+                );
+            }
+        }
+    }
+
+    /// Stops dialling for a client that has given up. The relay itself never does.
+    fn check_patience(&mut self, id: ClientId, event: &Event) {
+        let has_given_up =
+            |client: &Waiting| event.is_read_closed() && client.accepted.elapsed() >= GIVING_UP;
+        if self
+            .waiting
+            .get(&id)
+            .is_some_and(|client| event.is_error() || has_given_up(client))
+            && let Some(Waiting { dial, .. }) = self.waiting.remove(&id)
+        {
+            self.recorder.failure(dial.address, dial.unanswered());
+        }
+    }
+}
+
+impl Waiting {
+    fn addresses(&self) -> Option<Sides<SocketAddr>> {
+        Some(Sides([self.address, self.dial.address?]))
+    }
+
+    /// A refusal is recorded as its packets, so that the analysis can tell an outage from it.
+    fn record_failure(&self, error: DialError, recorder: &mut Recorder) {
+        match error {
+            DialError::Refused => {
+                if let Some(addresses) = self.addresses() {
+                    Transcript::refusal(addresses, recorder);
+                }
+            }
+            DialError::Other(problem) => recorder.failure(self.dial.address, problem),
+        }
+    }
+}

@@ -1,0 +1,185 @@
+//! A relay between clients and one broker, which sees their traffic without capturing it.
+//!
+//! One thread runs the `event_loop`. For each client it `dial`s the broker, and then a `link` copies
+//! bytes between the two `leg`s. The link's `transcript` describes what has passed as
+//! [made-up packets](super::made_up), and the `recorder` queues those for the analysis.
+//!
+//! The traffic comes first: that thread never waits for anything but its sockets. If the analysis
+//! falls too far behind, the recorder skips packets, as a kernel does for a slow capture.
+
+mod dial;
+mod event_loop;
+mod handshake_error;
+mod leg;
+mod link;
+mod recorder;
+mod resolver;
+mod target;
+mod tls;
+mod transcript;
+mod verifier;
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::{io, thread};
+
+use mio::net::TcpListener;
+use socket2::{Domain, Socket, Type};
+pub use target::{Target, TargetError};
+pub use tls::{Identity, ListenTls, TlsError, Trust, UpstreamTls};
+
+use self::event_loop::EventLoop;
+use self::recorder::Recorder;
+use self::resolver::Lookup;
+use super::{Feed, Stop};
+
+/// How many clients may wait to be accepted. A fleet of them often connects at the same moment.
+const LISTEN_BACKLOG: i32 = 4096;
+
+pub struct Settings {
+    pub listen: SocketAddr,
+    pub listen_tls: Option<ListenTls>,
+    pub upstream: Target,
+    pub upstream_tls: Option<UpstreamTls>,
+    pub max_clients: usize,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum RelayError {
+    #[error("cannot listen on {0}: {1}\nChoose another port or address with --listen.")]
+    Listen(SocketAddr, io::Error),
+    #[error(
+        "the upstream {0} is the relay itself\nGive --listen another port than the broker's, and point the client at that."
+    )]
+    Loop(Target),
+    #[error("cannot start the relay: {0}")]
+    Start(#[from] io::Error),
+}
+
+/// A relay that is running.
+#[derive(Clone)]
+pub struct Relay {
+    /// Where it listens, with the port that the system has chosen if 0 was asked for.
+    pub address: SocketAddr,
+    clients: Arc<AtomicUsize>,
+}
+
+impl Relay {
+    /// Listens, and serves clients on a thread of its own until `stop` is requested.
+    pub fn start(settings: Settings, stop: Stop) -> Result<(Relay, Feed), RelayError> {
+        Relay::start_with(resolver::ask_the_system, settings, stop)
+    }
+
+    fn start_with(
+        lookup: Lookup,
+        settings: Settings,
+        stop: Stop,
+    ) -> Result<(Relay, Feed), RelayError> {
+        if leads_back(lookup, &settings) {
+            return Err(RelayError::Loop(settings.upstream));
+        }
+        let listener =
+            listen(settings.listen).map_err(|cause| RelayError::Listen(settings.listen, cause))?;
+        let relay = Relay {
+            address: listener.local_addr()?,
+            clients: Arc::default(),
+        };
+        let (recorder, inputs) = Recorder::new(settings.upstream.to_string());
+        let event_loop = EventLoop::new(listener, settings, lookup, recorder)?;
+        let clients = Arc::clone(&relay.clients);
+        thread::spawn(move || event_loop.run(&stop, &clients));
+        Ok((relay, Feed::of_live(inputs)))
+    }
+
+    pub fn has_clients(&self) -> bool {
+        self.clients.load(Ordering::Relaxed) > 0
+    }
+}
+
+/// Returns whether the relay would connect to itself, again and again.
+fn leads_back(
+    lookup: Lookup,
+    Settings {
+        listen, upstream, ..
+    }: &Settings,
+) -> bool {
+    let is_ours = |address: &SocketAddr| {
+        let is_local = || std::net::UdpSocket::bind((address.ip(), 0)).is_ok();
+        address.ip() == listen.ip() || (listen.ip().is_unspecified() && is_local())
+    };
+    upstream.port == listen.port()
+        && lookup(upstream).is_ok_and(|addresses| addresses.iter().any(is_ours))
+}
+
+fn listen(address: SocketAddr) -> io::Result<TcpListener> {
+    let socket = Socket::new(Domain::for_address(address), Type::STREAM, None)?;
+    // This frees the port of a run that has just ended. On Windows, it would share one that is in use.
+    socket.set_reuse_address(!cfg!(windows))?;
+    socket.bind(&address.into())?;
+    socket.listen(LISTEN_BACKLOG)?;
+    socket.set_nonblocking(true)?;
+    Ok(TcpListener::from_std(socket.into()))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Read;
+    use std::net::{TcpListener, TcpStream};
+
+    use super::*;
+    use crate::capture::Input;
+    use crate::model::RelayProblem;
+
+    fn relay_to(upstream: &str, lookup: Lookup) -> (Relay, Feed, Stop) {
+        let settings = Settings {
+            listen: "127.0.0.1:0".parse().unwrap(),
+            listen_tls: None,
+            upstream: upstream.parse().unwrap(),
+            upstream_tls: None,
+            max_clients: 10,
+        };
+        let stop = Stop::default();
+        let (relay, feed) = Relay::start_with(lookup, settings, stop.clone()).unwrap();
+        (relay, feed, stop)
+    }
+
+    fn problems(feed: Feed) -> Vec<RelayProblem> {
+        feed.filter_map(|input| match input {
+            Input::RelayFailure(failure) => Some(failure.problem),
+            _ => None,
+        })
+        .collect()
+    }
+
+    #[test]
+    fn a_name_that_does_not_resolve_is_reported_for_each_client() {
+        let (relay, feed, stop) =
+            relay_to("mq.invalid:5672", |_| Err(io::Error::other("not known")));
+        for _ in 0..2 {
+            let mut client = TcpStream::connect(relay.address).unwrap();
+            assert_eq!(client.read(&mut [0]).unwrap(), 0);
+        }
+        stop.request();
+        assert_eq!(
+            problems(feed),
+            vec![RelayProblem::NoSuchHost("not known".into()); 2]
+        );
+    }
+
+    #[test]
+    fn an_address_that_refuses_is_no_failure_if_the_next_one_accepts() {
+        let broker = TcpListener::bind("127.0.0.1:0").unwrap();
+        let upstream = format!("mq.invalid:{}", broker.local_addr().unwrap().port());
+        let (relay, feed, stop) = relay_to(&upstream, |target| {
+            // Nothing can listen on port 0.
+            Ok([0, target.port]
+                .map(|port| ([127, 0, 0, 1], port).into())
+                .into())
+        });
+        let _client = TcpStream::connect(relay.address).unwrap();
+        let _accepted = broker.accept().unwrap();
+        stop.request();
+        assert_eq!(problems(feed), []);
+    }
+}

@@ -1,0 +1,152 @@
+//! Queues the relay's packets for the analysis, and never waits for it.
+
+use std::mem;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::mpsc::{self, Sender};
+
+use crate::capture::made_up::Segment;
+use crate::capture::stop::now;
+use crate::capture::{Batch, Input, LinkType, PacketEntry};
+use crate::limits::MIB;
+use crate::model::{RelayFailure, RelayProblem, Stamp, Time};
+
+/// How much memory may wait for the analysis.
+const MAX_QUEUED: usize = 32 * MIB;
+/// Once the queue has been full, packets are skipped until it is down to this. One long gap costs
+/// the analysis fewer messages than many short ones.
+const RESUME_AT: usize = MAX_QUEUED / 2;
+/// A batch is sent on at this size, and otherwise with the next tick.
+const BATCH_BYTES: usize = 256 * 1024;
+/// About how much memory an input takes besides its packets.
+const INPUT_OVERHEAD: usize = 512;
+
+pub struct Recorder {
+    /// The broker's host and port, for failures.
+    upstream: String,
+    /// Each input goes with the memory that it takes.
+    queue: Sender<(Input, usize)>,
+    queued: Arc<AtomicUsize>,
+    is_full: bool,
+    /// The packets of the next batch.
+    buffer: Vec<u8>,
+    packets: Vec<PacketEntry>,
+    last_packet: u64,
+    skipped: u64,
+    /// The total of skipped packets that was last reported.
+    reported: Option<u64>,
+}
+
+impl Recorder {
+    /// Also returns the other end of the queue, which ends when the recorder is dropped.
+    pub fn new(upstream: String) -> (Recorder, impl Iterator<Item = Input> + Send + use<>) {
+        let (queue, receiver) = mpsc::channel();
+        let queued = Arc::new(AtomicUsize::new(0));
+        let recorder = Recorder {
+            upstream,
+            queue,
+            queued: Arc::clone(&queued),
+            is_full: false,
+            buffer: Vec::new(),
+            packets: Vec::new(),
+            last_packet: 0,
+            skipped: 0,
+            reported: None,
+        };
+        let inputs = receiver.into_iter().map(move |(input, size)| {
+            queued.fetch_sub(size, Ordering::Relaxed);
+            input
+        });
+        (recorder, inputs)
+    }
+
+    pub fn has_room(&mut self) -> bool {
+        let limit = if self.is_full { RESUME_AT } else { MAX_QUEUED };
+        self.is_full = self.queued.load(Ordering::Relaxed) > limit;
+        !self.is_full
+    }
+
+    /// Counts a packet that there was no room for.
+    pub fn skip(&mut self) {
+        self.skipped += 1;
+    }
+
+    /// Queues a packet. It is for the caller to ask whether there is room.
+    pub fn packet(&mut self, time: Time, segment: &Segment<'_>) {
+        let start = self.buffer.len();
+        segment.write(&mut self.buffer);
+        self.last_packet += 1;
+        self.packets.push(PacketEntry {
+            stamp: Stamp::new(self.last_packet, time),
+            link: LinkType::RAW,
+            interface: 0,
+            data: start..self.buffer.len(),
+            length: (self.buffer.len() - start) as u32,
+        });
+        if self.buffer.len() >= BATCH_BYTES {
+            self.send_batch();
+        }
+    }
+
+    /// `address` is the broker's, if it is known.
+    pub fn failure(&mut self, address: Option<SocketAddr>, problem: RelayProblem) {
+        if !self.has_room() {
+            return self.skip();
+        }
+        let failure = RelayFailure {
+            upstream: self.upstream.clone(),
+            address,
+            problem,
+        };
+        self.send(Input::RelayFailure(Box::new(failure)), 0);
+    }
+
+    /// Sends the packets so far. Time stands still for the analysis while packets are skipped.
+    pub fn tick(&mut self) {
+        self.send_batch();
+        if self.has_room() {
+            self.send_tick();
+        }
+    }
+
+    pub fn finish(mut self) {
+        self.send_batch();
+        self.send_tick();
+    }
+
+    fn send_tick(&mut self) {
+        self.report_skipped();
+        self.send(Input::Tick(Some(now())), 0);
+    }
+
+    fn send_batch(&mut self) {
+        if self.packets.is_empty() {
+            return;
+        }
+        self.report_skipped();
+        // The buffer is copied and used again, so that a batch takes no more memory than it needs.
+        let batch = Batch {
+            buffer: self.buffer.clone().into(),
+            packets: mem::take(&mut self.packets),
+            ..Batch::default()
+        };
+        self.buffer.clear();
+        let size = batch.buffer.len() + batch.packets.capacity() * size_of::<PacketEntry>();
+        self.send(Input::Batch(batch), size);
+    }
+
+    /// This has to come ahead of any later time, or what was skipped would be taken for a silence.
+    fn report_skipped(&mut self) {
+        if self.reported.replace(self.skipped) != Some(self.skipped) {
+            self.send(Input::Dropped(self.skipped, now()), 0);
+        }
+    }
+
+    fn send(&self, input: Input, size: usize) {
+        let size = size + INPUT_OVERHEAD;
+        self.queued.fetch_add(size, Ordering::Relaxed);
+        // If the analysis has ended, the traffic still goes on until the stop.
+        self.queue.send((input, size)).ok();
+    }
+}

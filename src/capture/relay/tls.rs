@@ -1,0 +1,172 @@
+//! Reads certificates and keys, and sets up TLS towards the broker and towards the clients.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use rustls::crypto::CryptoProvider;
+use rustls::pki_types::pem::{self, PemObject};
+use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
+use rustls::{
+    ClientConfig, ClientConnection, Connection, InconsistentKeys, RootCertStore, ServerConfig,
+    ServerConnection,
+};
+
+use super::verifier::Verifier;
+
+/// Who vouches for the broker's certificate.
+#[derive(Clone, Copy)]
+pub enum Trust<'a> {
+    System,
+    /// The certificates in this PEM file, and no others.
+    File(&'a Path),
+    /// The certificate is not checked.
+    Anyone,
+}
+
+/// The PEM files with a chain of certificates and its private key.
+#[derive(Clone, Copy)]
+pub struct Identity<'a> {
+    pub certificate: &'a Path,
+    pub key: &'a Path,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum TlsError {
+    #[error("cannot read {0:?}: {1}")]
+    Read(PathBuf, std::io::Error),
+    #[error(
+        "{0:?} holds no certificate in PEM form\nConvert DER with openssl x509 -inform der, and PKCS#12 with openssl pkcs12 -nokeys."
+    )]
+    NoCertificate(PathBuf),
+    #[error(
+        "{0:?} holds no private key in PEM form without a passphrase\nRemove a passphrase with openssl pkey, and convert PKCS#12 with openssl pkcs12 -nocerts -nodes."
+    )]
+    NoKey(PathBuf),
+    #[error("the key in {key:?} is not that of the first certificate in {certificate:?}")]
+    WrongKey { certificate: PathBuf, key: PathBuf },
+    #[error("cannot use the certificate in {0:?}: {1}")]
+    Unusable(PathBuf, rustls::Error),
+    #[error(
+        "this system has no root certificates\nInstall them (the package ca-certificates), or name the broker's authority with --upstream-ca."
+    )]
+    NoSystemRoots,
+    #[error("{0:?} cannot be the name in a certificate\nGive that name with --upstream-name.")]
+    Name(String),
+    #[error("cannot set up TLS: {0}")]
+    Setup(#[from] rustls::Error),
+}
+
+#[expect(
+    deprecated,
+    reason = "ring has no post-quantum key exchange, but needs only a C compiler, and decryption uses it too"
+)]
+pub(super) fn provider() -> Arc<CryptoProvider> {
+    Arc::new(rustls::crypto::ring::default_provider())
+}
+
+pub struct UpstreamTls {
+    config: Arc<ClientConfig>,
+    name: ServerName<'static>,
+}
+
+impl UpstreamTls {
+    /// `name` is sent as SNI, and the broker's certificate must be for it.
+    pub fn new(
+        name: &str,
+        trust: Trust<'_>,
+        identity: Option<Identity<'_>>,
+    ) -> Result<Self, TlsError> {
+        let name =
+            ServerName::try_from(name.to_owned()).map_err(|_| TlsError::Name(name.into()))?;
+        let builder = ClientConfig::builder_with_provider(provider())
+            .with_safe_default_protocol_versions()?
+            .dangerous()
+            .with_custom_certificate_verifier(Arc::new(verifier(trust)?));
+        let config = match identity {
+            Some(identity) => {
+                identity.load(|chain, key| builder.with_client_auth_cert(chain, key))?
+            }
+            None => builder.with_no_client_auth(),
+        };
+        Ok(UpstreamTls {
+            config: Arc::new(config),
+            name,
+        })
+    }
+
+    pub(super) fn connect(&self) -> Result<Connection, rustls::Error> {
+        ClientConnection::new(Arc::clone(&self.config), self.name.clone()).map(Connection::from)
+    }
+}
+
+pub struct ListenTls(Arc<ServerConfig>);
+
+impl ListenTls {
+    pub fn new(identity: Identity<'_>) -> Result<Self, TlsError> {
+        let builder = ServerConfig::builder_with_provider(provider())
+            .with_safe_default_protocol_versions()?
+            .with_no_client_auth();
+        let config = identity.load(|chain, key| builder.with_single_cert(chain, key))?;
+        Ok(ListenTls(Arc::new(config)))
+    }
+
+    pub(super) fn accept(&self) -> Result<Connection, rustls::Error> {
+        ServerConnection::new(Arc::clone(&self.0)).map(Connection::from)
+    }
+}
+
+impl Identity<'_> {
+    /// Reads both files, and has `configure` put them to use.
+    fn load<T>(
+        self,
+        configure: impl FnOnce(
+            Vec<CertificateDer<'static>>,
+            PrivateKeyDer<'static>,
+        ) -> Result<T, rustls::Error>,
+    ) -> Result<T, TlsError> {
+        let chain = read_certificates(self.certificate)?;
+        let key = PrivateKeyDer::from_pem_file(self.key)
+            .map_err(|error| explain(error, self.key, TlsError::NoKey))?;
+        configure(chain, key).map_err(|error| match error {
+            rustls::Error::InconsistentKeys(InconsistentKeys::KeyMismatch) => TlsError::WrongKey {
+                certificate: self.certificate.into(),
+                key: self.key.into(),
+            },
+            error => TlsError::Unusable(self.certificate.into(), error),
+        })
+    }
+}
+
+fn verifier(trust: Trust<'_>) -> Result<Verifier, TlsError> {
+    let mut roots = RootCertStore::empty();
+    match trust {
+        Trust::Anyone => Ok(Verifier::accepting_all()),
+        Trust::System => {
+            roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
+            Verifier::new(roots, Vec::new()).ok_or(TlsError::NoSystemRoots)
+        }
+        Trust::File(path) => {
+            let certificates = read_certificates(path)?;
+            roots.add_parsable_certificates(certificates.iter().cloned());
+            Verifier::new(roots, certificates).ok_or_else(|| TlsError::NoCertificate(path.into()))
+        }
+    }
+}
+
+fn read_certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>, TlsError> {
+    let certificates: Vec<_> = CertificateDer::pem_file_iter(path)
+        .and_then(Iterator::collect)
+        .map_err(|error| explain(error, path, TlsError::NoCertificate))?;
+    if certificates.is_empty() {
+        return Err(TlsError::NoCertificate(path.into()));
+    }
+    Ok(certificates)
+}
+
+/// `lacking` makes the error for a file that can be read, but does not hold what is wanted.
+fn explain(error: pem::Error, path: &Path, lacking: fn(PathBuf) -> TlsError) -> TlsError {
+    match error {
+        pem::Error::Io(cause) => TlsError::Read(path.into(), cause),
+        _ => lacking(path.into()),
+    }
+}

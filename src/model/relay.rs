@@ -1,0 +1,60 @@
+//! What keeps the relay from serving a client.
+
+use std::net::SocketAddr;
+
+use super::{Side, Span, Time, TlsAlert};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct RelayFailure {
+    /// The broker's host and port, as the user gave them.
+    pub upstream: String,
+    /// The address that the host stands for, once one has been chosen.
+    pub address: Option<SocketAddr>,
+    pub problem: RelayProblem,
+}
+
+/// A `String` in it is the system's own description of the error.
+#[derive(Clone, Debug, PartialEq)]
+pub enum RelayProblem {
+    NoSuchHost(String),
+    /// Connecting failed, and neither by a refusal nor for lack of an answer.
+    Unreachable(String),
+    /// The relay had waited this long when the system, the client or the run gave up.
+    Unanswered(DialStep, Span),
+    /// The TLS handshake with this side failed.
+    Handshake(Side, HandshakeProblem),
+    /// This side sent something that TLS does not allow, after the handshake.
+    TlsBroken(Side, String),
+    /// The connection to this side failed, and not by a reset.
+    Lost(Side, String),
+    /// A client was turned away, because this many were connected.
+    TooManyClients(usize),
+    CannotAccept(String),
+}
+
+/// The steps by which the relay connects to the broker.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DialStep {
+    Lookup,
+    Connect,
+    Handshake,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum HandshakeProblem {
+    /// No authority that the relay trusts has signed the certificate.
+    Untrusted,
+    ExpiredAt(Time),
+    NotValidUntil(Time),
+    WrongName {
+        expected: String,
+        presented: Vec<String>,
+    },
+    /// The certificate is unacceptable for another reason.
+    BadCertificate(String),
+    Alert(TlsAlert),
+    /// The peer's bytes are not TLS.
+    NotTls,
+    HangUp,
+    Other(String),
+}
