@@ -111,7 +111,8 @@ pub fn explain(trouble: Trouble) -> (&'static str, &'static str) {
 pub fn advice_on_tls(remedy: Remedy) -> &'static str {
     match remedy {
         Remedy::LogKeys => {
-            "Have the client log its keys, capture from before it connects, and pass --keylog FILE. Python: set SSLKEYLOGFILE \
+            "Point the client at a relay, which needs no keys: --listen 5673 --upstream amqps://HOST. \
+             Or have the client log its keys, capture from before it connects, and pass --keylog FILE. Python: set SSLKEYLOGFILE \
              (or SSLContext.keylog_filename). Node.js: --tls-keylog=FILE. Go: tls.Config.KeyLogWriter. Java: the extract-tls-secrets agent."
         }
         Remedy::CheckKeyLog => {

@@ -14,6 +14,9 @@ use crate::views::tally::Activity;
 
 /// A sentence names at most this many codes, or kinds of undecoded traffic.
 const MAX_NAMED: usize = 4;
+/// The advice for a capture in which nothing came.
+const SILENT_PORT: &str = "Port 5672 is silent if the clients use TLS, or are not on this interface. \
+    A relay sees any client that is pointed at it: --listen 5673 --upstream amqps://HOST";
 const INDENT: &str = "  ";
 
 /// The most lines that each paragraph may take.
@@ -275,7 +278,7 @@ fn describe_undecoded(summary: &Summary) -> Option<Text> {
     let traffic = undecoded_traffic(summary);
     let Some(&(likeliest, _)) = traffic.first() else {
         let is_empty = summary.capture.packets == 0 && !has_broker_traffic(summary);
-        return is_empty.then(|| "The input holds no packets.".into());
+        return is_empty.then(|| text!("The input holds no packets. {SILENT_PORT}"));
     };
 
     let mut text = Text::from(if has_broker_traffic(summary) {
