@@ -105,6 +105,7 @@ fn read_and_save(reader: Reader<'_>, pipeline: &mut Pipeline<'_>) -> io::Result<
     let everything = Choice::new(&Selection::default(), true).expect("everything can be chosen");
     let mut packets = Packets::new(
         Output::File(tempfile::tempfile()?),
+        None,
         everything,
         pipeline.disclosure(),
     )?;

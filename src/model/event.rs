@@ -3,7 +3,7 @@
 use std::fmt;
 use std::net::SocketAddr;
 
-use super::{Attempt, Command, Frame, Message, Protocol, Side, Stamp};
+use super::{Attempt, Command, Frame, Message, Protocol, RelayFailure, Side, Stamp};
 use crate::limits::Limit;
 use crate::util::cursor::Problem;
 
@@ -179,6 +179,7 @@ pub enum Fault {
         remedy: Remedy,
     },
     TlsFailed(TlsFailure),
+    Relay(Box<RelayFailure>),
     /// One of our own caps was reached.
     Limit(&'static Limit),
 }

@@ -20,6 +20,7 @@ named! {
     Code {
         BrokerDown = "broker-down",
         ConnectionRefused = "connection-refused",
+        UpstreamUnreachable = "upstream-unreachable",
         TlsHandshakeFailed = "tls-handshake-failed",
         HandshakeUnanswered = "handshake-unanswered",
         ProtocolMismatch = "protocol-mismatch",

@@ -9,7 +9,7 @@ use super::fragments::Fragments;
 use super::link::{self, CUT, Layer};
 use super::segment::{Control, Endpoint, Header, Segment, Seq, flow_hash};
 use super::tunnel;
-use crate::capture::Packet;
+use crate::capture::{Packet, made_up};
 use crate::limits::{self, Limit};
 use crate::model::{Other, Stamp};
 
@@ -213,8 +213,11 @@ impl<'a> Datagram<'a> {
         } else {
             Control::None
         };
-        let source = Endpoint::new(self.source, tcp.source_port());
-        let destination = Endpoint::new(self.destination, tcp.destination_port());
+        let marked_ports = made_up::marked_ports(tcp.options());
+        let [source_port, destination_port] =
+            marked_ports.unwrap_or([tcp.source_port(), tcp.destination_port()]);
+        let source = Endpoint::new(self.source, source_port);
+        let destination = Endpoint::new(self.destination, destination_port);
         let header = Header {
             stamp,
             source,
@@ -229,6 +232,7 @@ impl<'a> Datagram<'a> {
             interface: 0,
             is_copy: false,
             is_translated: false,
+            is_made_up: marked_ports.is_some(),
         };
         Some(Segment {
             header,

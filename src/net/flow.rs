@@ -217,7 +217,7 @@ impl<L: Listener> Flow<L> {
             listener.on_event(conversation, side, stamp, StreamEvent::Signal(Signal::Data));
             listener.on_event(conversation, side, stamp, StreamEvent::Bytes(payload));
         }
-        if peer.record_ack(ack) {
+        if peer.record_ack(ack) && !header.is_made_up {
             let event = StreamEvent::Signal(Signal::Acknowledgement);
             listener.on_event(conversation, side, stamp, event);
         }
@@ -234,7 +234,7 @@ impl<L: Listener> Flow<L> {
             listener.attempt(Attempt {
                 client: step.client.into(),
                 server: step.server.into(),
-                on_broker_port: listener.serves(step.server.port),
+                on_broker_port: header.is_made_up || listener.serves(step.server.port),
                 started: step.started,
                 stamp: header.stamp,
                 progress: step.progress,
@@ -337,7 +337,7 @@ impl<L: Listener> Flow<L> {
                 peer.acknowledge(ack, stamp, &mut events_of(!side, listener, conversation));
         }
         let outcome = own.receive(segment, &mut events_of(side, listener, conversation));
-        if ack_advanced {
+        if ack_advanced && !header.is_made_up {
             let event = StreamEvent::Signal(Signal::Acknowledgement);
             listener.on_event(conversation, side, stamp, event);
         }

@@ -254,7 +254,7 @@ impl<L: Listener> Flows<L> {
             addresses: Sides([client.into(), server.into()]),
             roles,
             started: header.stamp,
-            sees_tcp: true,
+            sees_tcp: !header.is_made_up,
         };
         Box::new(Flow::new(client, header, self.listener.begin(ends)))
     }

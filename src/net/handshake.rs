@@ -122,6 +122,7 @@ mod tests {
             interface: 0,
             is_copy: false,
             is_translated: false,
+            is_made_up: false,
         }
     }
 

@@ -89,6 +89,8 @@ pub struct Header {
     pub is_copy: bool,
     /// Whether it was captured under other addresses than these, because of NAT.
     pub is_translated: bool,
+    /// Whether the relay has made it up, so that it shows nothing of the network.
+    pub is_made_up: bool,
 }
 
 impl Header {

@@ -22,6 +22,7 @@ mod openwire;
 mod probe;
 mod refusal;
 mod sasl;
+pub mod url;
 
 pub use decoder::{Context, Damaged, Decoder, Step};
 pub use descriptor::{

@@ -23,6 +23,7 @@ mod precedence;
 mod publishing;
 mod queues;
 mod refusal;
+mod relay;
 mod settling;
 pub mod thresholds;
 mod unjudged;

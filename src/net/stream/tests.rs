@@ -21,6 +21,7 @@ fn header_with(seq: Seq) -> Header {
         interface: 0,
         is_copy: false,
         is_translated: false,
+        is_made_up: false,
     }
 }
 

@@ -20,6 +20,7 @@ pub const BROKEN_FRAMING: &[Code] = &[
 pub fn fault(log: &mut FindingLog, at: At, fault: Fault) {
     match fault {
         Fault::Gap(gap) => capture_gap(log, at, gap),
+        Fault::Relay(failure) => super::relay::failure(log, &failure),
         Fault::Limit(limit) => limit_reached(log, at, limit),
         Fault::Malformed {
             offset,
