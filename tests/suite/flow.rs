@@ -248,3 +248,52 @@ fn a_prefetch_is_too_low_if_the_consumer_mostly_waits_for_the_network() {
         &[],
     );
 }
+
+#[test]
+fn deliveries_that_wait_for_their_turn_are_not_overdue() {
+    for (order, codes) in [([1, 2, 3, 4], &[][..]), ([2, 3, 4, 1], &["unacked"])] {
+        let mut script = Script::open(600);
+        script
+            .qos(10, false)
+            .consume("jobs")
+            .repeat(4, |it, tag| it.deliver("jobs", tag, "x"));
+        for tag in order {
+            script.idle(12.0).ack(tag);
+        }
+        finds(&script, codes);
+    }
+}
+
+#[test]
+fn deliveries_pile_up_in_a_consumer_with_a_large_window() {
+    let mut queue = Queue::new();
+    queue
+        .work_and_take_three()
+        .repeat(30, |it| it.publish(1).deliver().wait(0.3));
+    says(
+        &finds(&queue.script, &["consumer-stalled"]),
+        "summary",
+        "kept sending it more",
+    );
+
+    // A batch acker fills its batch more slowly when less is published.
+    let mut queue = Queue::new();
+    queue.repeat(3, |it| {
+        it.repeat(50, |it| it.publish(1).deliver().wait(0.01)).ack()
+    });
+    finds(
+        &queue
+            .repeat(49, |it| it.publish(1).deliver().wait(0.3))
+            .script,
+        &[],
+    );
+}
+
+#[test]
+fn a_delivery_waits_its_turn_behind_those_from_before_the_capture() {
+    let mut script = Script::joined(5672);
+    script
+        .deliver("jobs", 4, "x")
+        .repeat(4, |it, tag| it.idle(12.0).ack(tag));
+    finds(&script, &[]);
+}

@@ -6,7 +6,8 @@ use std::rc::Rc;
 use crate::analysis::correlate::backlog::Past;
 use crate::analysis::correlate::routes::{Counts, SharedRoute};
 use crate::analysis::findings::thresholds::{
-    IN_FLIGHT, NEARLY_ALL, REFILL, REFILLS_AS_PROOF, WAITING_MESSAGES,
+    IN_FLIGHT, NEARLY_ALL, PILE, PILE_FACTOR, REFILL, REFILLS_AS_PROOF, SETTLEMENTS_AS_HABIT,
+    WAITING_MESSAGES,
 };
 use crate::analysis::observation::{WaitStart, Work};
 use crate::model::{Span, Stamp};
@@ -21,6 +22,15 @@ pub struct Pace {
     pub usual_pause: Option<Span>,
     /// Its latest settlement, unless it has had a delivery since.
     settled: Option<LastSettlement>,
+    /// The highest tag that it has settled, and the packet of its latest settlement.
+    progress: Option<(u64, Stamp)>,
+    /// Since when it has held deliveries and settled none.
+    holding_since: Option<Stamp>,
+    /// How many settlements it has made, and the most deliveries that it held at one of them.
+    settlements: u64,
+    most_held: u32,
+    /// How many it held after its latest delivery.
+    held: u32,
     /// Whether it has ever settled several deliveries at once.
     settles_in_batches: bool,
     /// How many deliveries in a row have promptly followed a settlement, and left it with the
@@ -53,8 +63,24 @@ struct Feed {
 }
 
 impl Pace {
-    /// Notes a settlement, after which the consumer holds `unacked` deliveries.
-    pub fn settle(&mut self, stamp: Stamp, unacked: u32) {
+    /// Returns since when the consumer has been free to handle a delivery that was `sent` with this
+    /// tag. While it settles earlier ones, the delivery only waits for its turn.
+    pub fn turn_of(&self, tag: u64, sent: Stamp) -> Stamp {
+        match self.progress {
+            Some((highest, settled)) if highest < tag => sent.max(settled),
+            _ => sent,
+        }
+    }
+
+    /// Notes the settlement of this tag, after which the consumer holds `unacked` deliveries.
+    pub fn settle(&mut self, tag: u64, stamp: Stamp, unacked: u32) {
+        self.progress = Some((
+            self.progress.map_or(tag, |(highest, _)| highest.max(tag)),
+            stamp,
+        ));
+        self.holding_since = (unacked > 0).then_some(stamp);
+        self.settlements += 1;
+        self.most_held = self.most_held.max(self.held);
         let pause = match self.settled {
             Some(same_command) if same_command.stamp == stamp => {
                 self.settles_in_batches = true;
@@ -75,6 +101,8 @@ impl Pace {
         let first = self.deliveries.map_or(stamp, |(first, _)| first);
         self.deliveries = Some((first, stamp));
         self.last_active = stamp;
+        self.holding_since.get_or_insert(stamp);
+        self.held = unacked;
         let is_from_backlog = self.ready > 0;
         self.ready = self.ready.saturating_sub(1);
 
@@ -105,6 +133,14 @@ impl Pace {
             true => (1, unacked),
             false => (0, unacked),
         };
+    }
+
+    /// Returns since when deliveries have piled up, if a consumer that used to settle them holds
+    /// far more than it ever did.
+    pub fn piling_up_since(&self, held: u32) -> Option<Stamp> {
+        let is_unusual = held >= PILE.max(self.most_held.saturating_mul(PILE_FACTOR));
+        self.holding_since
+            .filter(|_| is_unusual && self.settlements >= SETTLEMENTS_AS_HABIT)
     }
 
     /// Returns the window that its latest deliveries show, if they have been paced by its acks.
