@@ -23,7 +23,7 @@ _amqp__inspect() {
 
     case "${cmd}" in
         amqp__inspect)
-            opts="-r -i -D -f -p -c -Y -w -n -T -V -h --interface --list-interfaces --port --duration --heartbeat --broker-state --keylog --filter --conn --channel --show --json --tui --full --no-body --time --color --ascii --force --save-bodies --show-secrets --fail-on --generate --help --version"
+            opts="-r -i -D -f -p -c -Y -w -n -T -V -h --interface --list-interfaces --port --duration --listen --upstream --upstream-ca --upstream-name --upstream-cert --upstream-key --upstream-insecure --listen-cert --listen-key --max-connections --heartbeat --broker-state --keylog --filter --conn --channel --show --json --tui --full --no-body --time --color --ascii --force --save-bodies --show-secrets --fail-on --allow --generate --help --version"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -54,6 +54,42 @@ _amqp__inspect() {
                     return 0
                     ;;
                 --duration)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --listen)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --upstream)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --upstream-ca)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --upstream-name)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --upstream-cert)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --upstream-key)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --listen-cert)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --listen-key)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --max-connections)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -107,6 +143,10 @@ _amqp__inspect() {
                     ;;
                 --fail-on)
                     COMPREPLY=($(compgen -W "warning error" -- "${cur}"))
+                    return 0
+                    ;;
+                --allow)
+                    COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
                 -T)

@@ -3,7 +3,16 @@ complete -c amqp-inspect -s i -l interface -d 'Capture live on this interface, o
 complete -c amqp-inspect -l port -d 'The broker\'s port; repeatable. Live, the default is 5672. Files are recognised on any port' -r
 complete -c amqp-inspect -s f -d 'A live capture filter in tcpdump\'s syntax, in place of the one made from --port' -r
 complete -c amqp-inspect -s c -d 'Stop after N packets' -r
-complete -c amqp-inspect -l duration -d 'Stop a live capture or a pipe after this long, such as 30s or 5m' -r
+complete -c amqp-inspect -l duration -d 'Stop a live capture, a relay or a pipe after this long, such as 30s or 5m' -r
+complete -c amqp-inspect -l listen -d 'Take clients on this port and pass them on to --upstream, with no root and no key log. ADDR is 127.0.0.1 unless given' -r
+complete -c amqp-inspect -l upstream -d 'The broker: HOST:PORT, amqp://HOST[:PORT], or with TLS amqps://HOST[:PORT] or tls://HOST:PORT' -r
+complete -c amqp-inspect -l upstream-ca -d 'Trust the authorities in this PEM file, in place of the system\'s' -r -F
+complete -c amqp-inspect -l upstream-name -d 'The name to ask the broker for and to expect in its certificate, if not the host\'s' -r
+complete -c amqp-inspect -l upstream-cert -d 'A client certificate to show the broker, as PEM' -r -F
+complete -c amqp-inspect -l upstream-key -d 'The private key of --upstream-cert' -r -F
+complete -c amqp-inspect -l listen-cert -d 'Speak TLS to the clients, with this certificate as PEM' -r -F
+complete -c amqp-inspect -l listen-key -d 'The private key of --listen-cert' -r -F
+complete -c amqp-inspect -l max-connections -d 'Turn away clients beyond this many at once' -r
 complete -c amqp-inspect -l heartbeat -d 'The heartbeat timeout of connections whose start was not captured' -r
 complete -c amqp-inspect -l broker-state -d 'RabbitMQ\'s own listing as JSON, for connections whose start was not captured; repeatable' -r -F
 complete -c amqp-inspect -l keylog -d 'TLS secrets in the SSLKEYLOGFILE format. It may grow during a live capture' -r -F
@@ -30,8 +39,9 @@ always\t''
 never\t''"
 complete -c amqp-inspect -s w -d 'Save the packets, or those of the selected connections, as pcapng without credentials or undecoded payload' -r -F
 complete -c amqp-inspect -l save-bodies -d 'Save the body of each selected message as a file in this folder' -r -F
-complete -c amqp-inspect -l fail-on -d 'Exit with 1 if there is a finding of this severity or above' -r -f -a "warning\t''
+complete -c amqp-inspect -l fail-on -d 'Exit with 1 if there is a finding of this severity or above, and with 2 if there is no broker traffic' -r -f -a "warning\t''
 error\t''"
+complete -c amqp-inspect -l allow -d 'Findings that do not count for --fail-on, separated by commas. They are still shown' -r
 complete -c amqp-inspect -s T -r
 complete -c amqp-inspect -l generate -d 'Print the man page, or the completions for a shell' -r -f -a "man\t''
 bash\t''
@@ -39,6 +49,7 @@ zsh\t''
 fish\t''"
 complete -c amqp-inspect -s D -l list-interfaces -d 'List the interfaces'
 complete -c amqp-inspect -s p -d 'Capture live without putting the interface into promiscuous mode'
+complete -c amqp-inspect -l upstream-insecure -d 'Do not verify the broker\'s certificate'
 complete -c amqp-inspect -l json -d 'JSON Lines, for jq'
 complete -c amqp-inspect -l tui -d 'Browse interactively, in a list, a detail tree and bytes'
 complete -c amqp-inspect -l full -d 'Cut no value and fold no run'

@@ -5,6 +5,8 @@
 
 #![cfg(target_os = "linux")]
 
+#[path = "live/relay.rs"]
+mod relay;
 mod support;
 
 use std::io::{BufRead, BufReader, Write};
@@ -27,9 +29,15 @@ struct Broker {
 
 /// One test at a time has the broker, so that each capture holds only its own traffic.
 fn broker() -> MutexGuard<'static, Broker> {
-    static BROKER: LazyLock<Mutex<Broker>> = LazyLock::new(|| {
+    static BROKER: LazyLock<Mutex<Broker>> = LazyLock::new(|| Mutex::new(Broker::new("")));
+    BROKER.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Broker {
+    fn new(configuration: &str) -> Broker {
         let mut command = Command::new("bash");
         command
+            .env("RABBITMQ_CONF", configuration)
             .arg(format!("{SCRIPTS}/broker.sh"))
             .stdin(Stdio::piped())
             .stdout(Stdio::piped());
@@ -41,16 +49,12 @@ fn broker() -> MutexGuard<'static, Broker> {
                 .expect("the broker needs root and rabbitmq-server")
                 .unwrap()
         };
-        Mutex::new(Broker {
+        Broker {
             _script: script,
             namespace_of: next_line(),
             home: next_line(),
-        })
-    });
-    BROKER.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-impl Broker {
+        }
+    }
     fn start(&self, command: &[&str]) -> Running {
         Running::start(
             Command::new("nsenter")

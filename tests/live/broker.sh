@@ -1,7 +1,8 @@
 #!/bin/bash
 # Runs Debian's RabbitMQ in namespaces of its own, with private folders, until standard input ends.
-# Once it listens on 5672, prints two lines: the id of a process for `nsenter --net --target`,
-# and the home folder in which rabbitmqctl finds the broker's cookie. Needs root.
+# RABBITMQ_CONF may hold its configuration. Once it listens on 5672 or 5671, prints two lines: the id
+# of a process for `nsenter --net --target`, and the home folder in which rabbitmqctl finds the
+# broker's cookie. Needs root.
 set -euo pipefail
 
 if [[ ${1:-} != inside ]]; then
@@ -17,10 +18,11 @@ ip link set lo up
 export HOME=$folder RABBITMQ_NODENAME=rabbit@localhost RABBITMQ_MNESIA_BASE=$folder/data \
     RABBITMQ_LOG_BASE=$folder/log RABBITMQ_CONFIG_FILE=$folder/rabbitmq RABBITMQ_CONF_ENV_FILE=$folder/env \
     RABBITMQ_ENABLED_PLUGINS_FILE=$folder/plugins
+echo "${RABBITMQ_CONF:-}" >"$folder/rabbitmq.conf"
 /usr/lib/rabbitmq/bin/rabbitmq-server >"$folder/output" 2>&1 </dev/null &
 broker=$!
 
-until [[ $(ss -Hltn 'sport = 5672') ]]; do
+until [[ $(ss -Hltn 'sport = 5672 or sport = 5671') ]]; do
     if ! kill -0 $broker 2>/dev/null || ((SECONDS > 300)); then
         echo "RabbitMQ did not start:" >&2
         cat "$folder/output" >&2

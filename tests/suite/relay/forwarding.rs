@@ -155,7 +155,12 @@ fn an_output_that_nobody_reads_slows_nothing_and_what_was_skipped_is_counted() {
     let mut output = relay.process.output();
     let is_later = |record: &Value| record["body"]["text"] == "later";
     let mut records: Vec<_> = thread::scope(|scope| {
-        let reader = scope.spawn(|| output.records().take_while(|record| !is_later(record)).collect());
+        let reader = scope.spawn(|| {
+            output
+                .records()
+                .take_while(|record| !is_later(record))
+                .collect()
+        });
         while !reader.is_finished() {
             pass(&mut client, &mut broker, &self::message(b"later"));
             thread::sleep(Duration::from_millis(50));
