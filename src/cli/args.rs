@@ -30,7 +30,7 @@ Examples:
   amqp-inspect capture.pcap --json | jq .         JSON Lines
   amqp-inspect capture.pcap --tui                 browse it
   sudo amqp-inspect -i eth0                       watch port 5672 live
-  amqp-inspect --listen 5673 --upstream mq:5672   relay, without root or TLS keys
+  amqp-inspect --listen 5673 --upstream mq:5672   relay: no root, no TLS keys
   ssh mq tcpdump -U -w - port 5672 | amqp-inspect -";
 
 pub const EXIT_STATUS: &str = "\

@@ -33,7 +33,11 @@ pub fn describe_input(args: &Args) -> Input {
         _ if !relay_flags.is_empty() => Some(format!("amqp-inspect {}", relay_flags.join(" "))),
         _ => None,
     };
-    Input { name, invocation }
+    Input {
+        name,
+        invocation,
+        is_relay: !relay_flags.is_empty(),
+    }
 }
 
 /// Returns a command that reads the same files with the same results.

@@ -128,13 +128,13 @@ impl OutputArgs {
     /// Returns the sink that writes JSON or text to standard output.
     pub fn sink(&self, input: Input, feed: &Feed) -> io::Result<Box<dyn Sink>> {
         if self.json {
-            Ok(self.json_sink(feed))
+            Ok(self.json_sink(input, feed))
         } else {
             self.text_sink(input, feed)
         }
     }
 
-    fn json_sink(&self, feed: &Feed) -> Box<dyn Sink> {
+    fn json_sink(&self, input: Input, feed: &Feed) -> Box<dyn Sink> {
         let views = self
             .named_views()
             .unwrap_or_else(|| Views::from_iter(DEFAULT_JSON_VIEWS));
@@ -142,6 +142,7 @@ impl OutputArgs {
         let progress = progress_while_streaming(feed);
         Box::new(StatusSink::new(
             json,
+            Arc::new(input),
             progress,
             NoTrafficNotice::OnStandardError,
         ))
@@ -150,6 +151,7 @@ impl OutputArgs {
     fn text_sink(&self, input: Input, feed: &Feed) -> io::Result<Box<dyn Sink>> {
         let views = self.named_views();
         let page = Page::stream(self.style(input, feed), STDOUT.clone());
+        let input = Arc::clone(&page.style.input);
         let is_watching = feed.pace != Pace::File;
         let screen = Screen::new(page, views, is_watching)?;
 
@@ -166,6 +168,7 @@ impl OutputArgs {
         };
         Ok(Box::new(StatusSink::new(
             screen,
+            input,
             progress,
             no_traffic_notice,
         )))

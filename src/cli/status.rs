@@ -1,6 +1,7 @@
 //! What standard error shows beside the output: a progress bar, and a warning about unread traffic.
 
 use std::io;
+use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
@@ -9,7 +10,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use crate::capture::Progress;
 use crate::console;
 use crate::model::{Record, Sink, Summary, Urgency};
-use crate::render::text;
+use crate::render::text::{self, kit::Input};
 
 /// How long a run goes without a progress bar. Most files are done sooner, so a bar would flicker.
 const PROGRESS_BAR_DELAY: Duration = Duration::from_millis(400);
@@ -25,6 +26,7 @@ pub enum NoTrafficNotice {
 /// A sink in front of the view, which passes every record on and writes to standard error.
 pub struct StatusSink<S> {
     view: S,
+    input: Arc<Input>,
     /// How much of the input has been read. It is `None` if no bar is wanted.
     progress: Option<Progress>,
     started: Instant,
@@ -34,9 +36,15 @@ pub struct StatusSink<S> {
 }
 
 impl<S: Sink> StatusSink<S> {
-    pub fn new(view: S, progress: Option<Progress>, no_traffic_notice: NoTrafficNotice) -> Self {
+    pub fn new(
+        view: S,
+        input: Arc<Input>,
+        progress: Option<Progress>,
+        no_traffic_notice: NoTrafficNotice,
+    ) -> Self {
         StatusSink {
             view,
+            input,
             progress,
             started: Instant::now(),
             bar: None,
@@ -49,7 +57,7 @@ impl<S: Sink> StatusSink<S> {
         self.progress = None;
         self.bar = None;
         let warns_if_empty = self.no_traffic_notice == NoTrafficNotice::OnStandardError;
-        if let Some(warning) = text::warning(summary, warns_if_empty) {
+        if let Some(warning) = text::warning(summary, &self.input, warns_if_empty) {
             console::warn(warning.plain());
         }
     }

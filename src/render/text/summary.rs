@@ -1,7 +1,7 @@
 //! Draws the summary view: the verdict, the totals, and the traffic that was not decoded.
 
 use super::kit::units::{Count, Counted, Size};
-use super::kit::{Ink, Page, Style, Text, describe, text};
+use super::kit::{Ink, Input, Page, Style, Text, describe, text};
 use super::{Panel, unjudged, workload};
 use crate::capture::LinkType;
 use crate::model::{Other, Severity, Summary};
@@ -14,9 +14,11 @@ use crate::views::tally::Activity;
 
 /// A sentence names at most this many codes, or kinds of undecoded traffic.
 const MAX_NAMED: usize = 4;
-/// The advice for a capture in which nothing came.
-const SILENT_PORT: &str = "Port 5672 is silent if the clients use TLS, or are not on this interface. \
-    A relay sees any client that is pointed at it: --listen 5673 --upstream amqps://HOST";
+const SILENT_PORT: &str = "The input holds no packets. Port 5672 is silent if the clients use TLS, \
+    or are not on this interface. A relay sees any client that is pointed at it: \
+    --listen 5673 --upstream amqps://HOST";
+const UNUSED_RELAY: &str =
+    "No client has come through the relay. Point it at the address of --listen.";
 const INDENT: &str = "  ";
 
 /// The most lines that each paragraph may take.
@@ -53,7 +55,7 @@ impl Panel for Overview {
                 &text!(Ink::Warning, "The capture dropped {packets}."),
             );
         }
-        if let Some(undecoded) = describe_undecoded(summary) {
+        if let Some(undecoded) = describe_undecoded(summary, &page.style.input) {
             page.paragraph_within(height::UNDECODED, INDENT, &undecoded);
         }
         if !defers_unjudged(summary, page) {
@@ -274,11 +276,18 @@ fn describe_capture(summary: &Summary, style: &Style) -> Text {
 
 /// Lists the undecoded traffic that could be what the user is looking for, with advice on the
 /// likeliest kind. Returns `None` if there is nothing to say.
-fn describe_undecoded(summary: &Summary) -> Option<Text> {
+fn describe_undecoded(summary: &Summary, input: &Input) -> Option<Text> {
     let traffic = undecoded_traffic(summary);
     let Some(&(likeliest, _)) = traffic.first() else {
         let is_empty = summary.capture.packets == 0 && !has_broker_traffic(summary);
-        return is_empty.then(|| text!("The input holds no packets. {SILENT_PORT}"));
+        return is_empty.then(|| {
+            if input.is_relay {
+                UNUSED_RELAY
+            } else {
+                SILENT_PORT
+            }
+            .into()
+        });
     };
 
     let mut text = Text::from(if has_broker_traffic(summary) {
@@ -301,6 +310,9 @@ fn describe_undecoded(summary: &Summary) -> Option<Text> {
             ". If they carry IP, convert the file with: tshark -r FILE -U IP -w out.pcapng"
         }
         Other::Refused(_) => ". Check that the broker is running and listens there.",
+        Other::Port(_) if input.is_relay => {
+            ". Check that --upstream has the broker's messaging port."
+        }
         Other::Port(_) | Other::Packets(_) => ". Check the interface and the port of the capture.",
         Other::Connections(_) => ".",
     });
@@ -324,13 +336,13 @@ fn describe_traffic(kind: Other, count: u64) -> Text {
 
 /// Returns a warning for standard error if the capture holds traffic that we do not support.
 /// With `warns_if_empty`, it also returns one if the capture holds no broker traffic.
-pub fn warning(summary: &Summary, warns_if_empty: bool) -> Option<Text> {
+pub fn warning(summary: &Summary, input: &Input, warns_if_empty: bool) -> Option<Text> {
     let is_empty = !has_broker_traffic(summary);
     let is_due = has_unsupported_traffic(summary) || (is_empty && warns_if_empty);
     if !is_due {
         return None;
     }
     let lead = if is_empty { "no broker traffic." } else { "" };
-    let undecoded = describe_undecoded(summary).unwrap_or_default();
+    let undecoded = describe_undecoded(summary, input).unwrap_or_default();
     Some(Text::join([lead.into(), undecoded], " "))
 }

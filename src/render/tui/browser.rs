@@ -186,7 +186,7 @@ impl Sink for Browser {
         if let Record::Summary(summary) = record {
             self.input_state = InputState::Ended;
             self.view.text.invalidate();
-            if let Some(warning) = warning(summary, true) {
+            if let Some(warning) = warning(summary, &self.style.input, true) {
                 let mut notice = text!(Ink::Warning, "warning: ");
                 notice.append(&warning);
                 self.view.notice = Some(notice);

@@ -72,7 +72,7 @@ impl Harness {
             clock: Clock::new(None, Arc::new(start.into())),
             input: Arc::new(Input {
                 name: capture.into(),
-                invocation: None,
+                ..Input::default()
             }),
         };
         Harness {

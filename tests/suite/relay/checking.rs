@@ -92,6 +92,7 @@ fn flags_that_cannot_work_are_refused_with_the_reason() {
 #[test]
 fn only_a_risk_gets_a_warning() {
     assert!(!idle_relay("", &["--", "true"], 0).contains("warning"));
+    assert!(idle_relay("", &["--json", "--", "true"], 0).contains("No client has come"));
     assert!(
         idle_relay("tls://", &["--upstream-insecure", "--", "true"], 0).contains("is not verified")
     );

@@ -30,6 +30,7 @@ pub struct Input {
     pub name: String,
     /// The shell command that would read it again, if it can be read again.
     pub invocation: Option<String>,
+    pub is_relay: bool,
 }
 
 impl Input {
