@@ -8,7 +8,7 @@ mod support;
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream};
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::sync::Arc;
 use std::time::Instant;
 use std::{fs, thread};
@@ -18,6 +18,7 @@ use rustls::pki_types::pem::PemObject;
 use rustls::{ServerConfig, ServerConnection, StreamOwned};
 use support::amqp091::{Properties, ack, method, publish};
 use support::running::{BINARY, Running};
+use tempfile::NamedTempFile;
 
 const ROUNDS: usize = 7;
 const MESSAGES: usize = 256_000;
@@ -63,6 +64,8 @@ struct Proxy {
     process: Running,
     address: SocketAddr,
     broker: TcpListener,
+    /// Its standard output. A pipe that nobody reads would let the analysis rest.
+    output: NamedTempFile,
 }
 
 impl Proxy {
@@ -94,7 +97,14 @@ impl Proxy {
     /// Both programs say on standard error where they listen.
     fn start(command: impl FnOnce(SocketAddr) -> Command) -> io::Result<Proxy> {
         let broker = TcpListener::bind("127.0.0.1:0")?;
-        let mut process = Running::start(&mut command(broker.local_addr()?));
+        let output = NamedTempFile::new()?;
+        let mut command = command(broker.local_addr()?);
+        let mut process = Running(
+            command
+                .stdout(output.reopen()?)
+                .stderr(Stdio::piped())
+                .spawn()?,
+        );
         let notices = BufReader::new(process.0.stderr.as_mut().unwrap());
         let mut lines = notices.lines().map_while(Result::ok);
         let address = lines.find_map(|line| line.split(' ').find_map(|word| word.parse().ok()));
@@ -103,6 +113,7 @@ impl Proxy {
             process,
             address,
             broker,
+            output,
         })
     }
 
@@ -126,9 +137,9 @@ impl Proxy {
 
     /// Stops the relay, and returns whether its analysis has had to skip anything.
     fn has_skipped(mut self) -> bool {
-        let output = self.process.output();
         self.process.signal(libc::SIGINT);
-        let report = output.collect::<Vec<_>>().join(" ");
+        assert!(self.process.status().success());
+        let report = fs::read_to_string(&self.output).unwrap();
         assert!(report.contains(" published"), "{report}");
         report.contains("capture-gap")
     }
