@@ -223,10 +223,12 @@ pub const ADDRESSES: usize = 65_536;
 /// How many routes, queues, brokers, clients and attempts to connect are each watched at once. A
 /// route takes about 1 KiB.
 pub const WATCHED: usize = 4096;
-/// How many of a broker's latest lost connections are compared, and how many outages are kept.
-pub const LOSSES_KEPT: usize = 256;
-/// How many lost connections wait for their aftermath, in about 2 KiB each.
-pub const LOST_CONNECTIONS: usize = 4096;
+/// With how many of its broker's other lost connections one is compared.
+pub const LOSSES_COMPARED: usize = 256;
+pub const OUTAGES_KEPT: usize = 256;
+/// How many lost connections wait for their aftermath, in about 2 KiB each, which is less than they
+/// took while they were open.
+pub const LOST_CONNECTIONS: usize = 32_768;
 /// The links and sessions of one connection whose lack of credit is timed.
 pub const HOLDS: usize = 1024;
 

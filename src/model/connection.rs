@@ -55,6 +55,13 @@ impl Connection {
         self.peers[Side::Client].name.as_deref()
     }
 
+    /// Returns whether the broker's side has closed TCP, with no goodbye.
+    pub fn has_broker_hung_up(&self) -> bool {
+        self.ending
+            .as_ref()
+            .is_some_and(|ending| ending.by == Side::Server && ending.end != End::Closed)
+    }
+
     pub fn lasted(&self) -> Span {
         self.last.since(self.opening.started)
     }

@@ -165,7 +165,7 @@ fn the_state_turns_a_stalled_consumer_into_a_full_window() {
 #[test]
 fn a_window_that_filled_before_the_capture_needs_the_state_and_no_ack() {
     let mut queue = Queue::new();
-    queue.script.on(queue.consumer).idle(10.0);
+    queue.script.on(queue.consumer).idle(20.0);
     finds(&queue.script, &[]);
     assert!(unjudged(&run(&queue.script, &[])).contains("whether a consumer is stuck"));
     assert_eq!(
@@ -228,4 +228,23 @@ fn a_state_that_lists_none_of_the_connections_is_said_to() {
     let records = with_state(script.idle(0.0).idle(10.0), &consumer_state(3, 50));
     assert_eq!(codes(&records), [""; 0]);
     assert!(unjudged(&records).contains("does not list"));
+}
+
+#[test]
+fn a_state_from_before_a_hang_gives_no_all_clear() {
+    let mut queue = Queue::new();
+    queue.repeat(20, |it| it.publish(1).wait(1.0));
+    let records = with_state(&queue.script, &consumer_state(0, 0));
+    assert_eq!(codes(&records), [""; 0]);
+    assert!(unjudged(&records).contains("20 publishes"));
+
+    let records = with_state(
+        &queue.deliver().deliver().wait(1.0).publish(1).script,
+        &consumer_state(0, 0),
+    );
+    assert!(
+        unjudged(&records).contains("18 publishes"),
+        "{}",
+        unjudged(&records)
+    );
 }

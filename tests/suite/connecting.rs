@@ -307,3 +307,60 @@ fn a_client_comes_back_without_its_consumer() {
         &["abrupt-disconnect"],
     );
 }
+
+#[test]
+fn a_broker_that_serves_one_connection_throughout_is_not_down() {
+    let (mut script, [first, second, survivor]) = three_in_use();
+    script
+        .on(first)
+        .tcp(Broker, Reset)
+        .on(second)
+        .tcp(Broker, Reset);
+    finds(&script, &["abrupt-disconnect"; 2]);
+    refuse(&mut script, 5672).reconnect().on(survivor).idle(1.0);
+    finds(
+        &script,
+        &[
+            "abrupt-disconnect",
+            "abrupt-disconnect",
+            "connection-refused",
+        ],
+    );
+}
+
+#[test]
+fn a_crash_explains_thousands_of_connections() {
+    let mut script = Script::joined(5672);
+    let conns: Vec<_> = (0..1000).map(|_| script.capture.join(5672)).collect();
+    for &conn in &conns {
+        script.on(conn).idle(0.0).idle(0.0);
+    }
+    for &conn in &conns {
+        script.on(conn).wait(0.001).tcp(Broker, Reset);
+    }
+    let causes = script.column("finding", "/caused_by");
+    let explained = causes
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|cause| *cause == "broker-down");
+    assert_eq!(explained.count(), conns.len());
+}
+
+#[test]
+fn a_client_that_was_silent_before_the_capture_began_is_still_the_suspect() {
+    let mut script = Script::joined(5672);
+    script
+        .broker(HEARTBEAT)
+        .wait(3.0)
+        .broker(HEARTBEAT)
+        .wait(2.9)
+        .tcp(Broker, Reset);
+    let finding = finds(&script, &["abrupt-disconnect"]);
+    says(
+        &finding,
+        "summary",
+        "the client had sent nothing for at least 5.9",
+    );
+    says(&finding, "cause", "missed heartbeats");
+}

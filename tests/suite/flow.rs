@@ -297,3 +297,41 @@ fn a_delivery_waits_its_turn_behind_those_from_before_the_capture() {
         .repeat(4, |it, tag| it.idle(12.0).ack(tag));
     finds(&script, &[]);
 }
+
+#[test]
+fn a_backlog_stays_found_when_the_captures_own_publishes_begin_to_arrive() {
+    let mut queue = Queue::new();
+    queue.published = 50;
+    queue.repeat(40, |it| it.publish(2).deliver().wait(0.5).ack());
+    for _ in 0..6 {
+        queue.repeat(6, |it| it.publish(2).deliver().wait(0.5).ack());
+        finds(&queue.script, &["backlog-growing"]);
+    }
+}
+
+#[test]
+fn one_longer_task_that_ends_is_no_stall() {
+    let mut queue = Queue::new();
+    queue.publish(20).wait(2.0).deliver();
+    for seconds in [1.0, 2.0, 1.5, 6.0, 1.0] {
+        queue.wait(seconds).ack().deliver();
+    }
+    finds(&queue.script, &[]);
+}
+
+#[test]
+fn forgotten_acks_are_told_from_a_stuck_handler() {
+    let mut queue = Queue::new();
+    for tag in 1..=12 {
+        queue.publish(1).deliver().wait(0.1);
+        if tag % 4 != 0 {
+            queue.script.ack(tag);
+        }
+    }
+    queue.repeat(10, |it| it.publish(1).wait(1.0));
+    says(
+        &finds(&queue.script, &["consumer-stalled"]),
+        "cause",
+        "forgets the ack",
+    );
+}

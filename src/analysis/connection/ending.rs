@@ -4,7 +4,7 @@ use super::lost::EndedConnection;
 use super::shared::Shared;
 use super::tracker::Tracker;
 use crate::analysis::correlate::broker::{Loss, Manner};
-use crate::analysis::findings::thresholds::{SHORTEST_DROP, SHORTEST_ROUND_IDLE};
+use crate::analysis::findings::thresholds::SHORTEST_DROP;
 use crate::analysis::observation::{
     CaptureObservation, ConnectionEnd, Ended, Failure, Failures, HangUp, Listing, Login,
     Observation,
@@ -63,22 +63,21 @@ impl Tracker {
         });
 
         let connection = &self.connection;
+        // If one side was not captured, it may have said goodbye.
         if self.login == Login::Established
+            && self.epoch.is_two_sided()
             && connection.opening.protocol.goodbye != GoodbyeRule::Optional
         {
-            let usual_silence = connection.peers[Side::Client]
-                .binding_timeout()
-                .unwrap_or(SHORTEST_DROP);
-            let is_sudden = stamp.since(quiet.last_data[Side::Client]) < usual_silence
-                && quiet.idle
-                    < SHORTEST_DROP
-                        .max(usual_silence.times(0.5))
-                        .min(SHORTEST_ROUND_IDLE)
-                && connection.opening.protocol.goodbye == GoodbyeRule::Expected;
-            let manner = if is_sudden {
-                Manner::Sudden
+            let has_stopped_answering =
+                quiet.unanswered_beats > 1 || self.liveness.is_retransmitting(Side::Server);
+            let manner = if has_stopped_answering
+                || connection.opening.protocol.goodbye == GoodbyeRule::Unreadable
+            {
+                Manner::ClientSilent
+            } else if stamp.since(quiet.last_data[Side::Client]) < SHORTEST_DROP {
+                Manner::InUse
             } else {
-                Manner::AfterSilence
+                Manner::Idle
             };
             self.lose(from, stamp, manner, quiet.idle, shared);
         } else if from == Side::Server && self.is_unanswered() {
@@ -145,8 +144,8 @@ impl Tracker {
         self.report_end(end, shared);
 
         let mut unknown = self.ledger.unknown_consumers(end, self.epoch);
-        if ended == Ended::Yes {
-            // The end of the connection says more than a consumer's pause before it.
+        if ended == Ended::Yes || self.judge.explains_delays() {
+            // That says more than a consumer's pause does.
             unknown.holder = None;
         }
         let (ledger, mut context) = self.ledger_and_context(Side::Client, end, shared);
@@ -168,6 +167,7 @@ impl Tracker {
             connection: &connection,
             consumers: unknown,
             listing,
+            explains_delays: judge.explains_delays(),
         });
 
         let lacks_bytes = connection.peers.0.iter().any(|peer| peer.missing > 0);

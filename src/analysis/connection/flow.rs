@@ -7,9 +7,9 @@ use super::shared::Shared;
 use super::tracker::Tracker;
 use crate::analysis::correlate::backlog::{Arrival, Past};
 use crate::analysis::correlate::routes::{FirstPublish, ListedRoute};
-use crate::analysis::findings::thresholds::IN_FLIGHT;
+use crate::analysis::findings::thresholds::{IN_FLIGHT, SLOW};
 use crate::analysis::names::text;
-use crate::analysis::observation::{Wait, WaitStart};
+use crate::analysis::observation::{CaptureObservation, Meanwhile, Wait, WaitStart};
 use crate::model::{
     BrokerState, Connection, Kind, Message, Published, Routed, Sharing, Side, Source, Stamp,
     can_vanish,
@@ -78,7 +78,10 @@ impl Tracker {
         if let Some(route) = route {
             let mut traffic = route.borrow_mut();
             traffic.counts.taken += u64::from(!message.redelivered || traffic.counts.taken == 0);
-            is_route_seen = traffic.published_by(stamp.time + -IN_FLIGHT) > 0;
+            // Another broker may have a route of the same name.
+            is_route_seen = published.is_none()
+                && traffic.is_published_to(self.connection.opening.server)
+                && traffic.published_by(stamp.time + -IN_FLIGHT) > 0;
         }
         let Some(subscription) = facts
             .subscription
@@ -110,6 +113,18 @@ impl Tracker {
             (None, None) => Past::Unknown,
         };
         subscription.note_arrival(stamp, past, route);
+        if let Some(published) = published
+            && is_first_delivery
+            && stamp.since(published.stamp) >= SLOW
+            && let Meanwhile::Silent {
+                length,
+                connections: 3..,
+            } = self.broker.borrow().meanwhile(published.stamp, stamp)
+        {
+            shared
+                .judge
+                .observe(CaptureObservation::BrokerPaused(length));
+        }
 
         // A stream's reader chooses where it starts, so the age of what it reads says little.
         if let Some(route) = route
@@ -121,6 +136,12 @@ impl Tracker {
                     .history
                     .map_or(subscription.private_key, |history| history.queue),
                 queue,
+                consumer: subscription.private_key,
+                listed_consumers: subscription
+                    .state
+                    .borrow()
+                    .listed
+                    .and_then(|listed| listed.consumers),
                 channel: message.channel,
                 stamp,
                 route,
@@ -149,12 +170,8 @@ fn look_up(message: &Message<'_>, connection: &Connection, state: &BrokerState) 
         return ListedRoute::Unknown;
     };
     match state.route(connection.vhost.as_deref(), exchange, message.route.key) {
-        Routed::Queues(queues)
-            if queues
-                .iter()
-                .all(|queue| queue.is_stream || queue.consumers > Some(0)) =>
-        {
-            ListedRoute::Consumed
+        Routed::Queues(queues) if queues.iter().all(|queue| queue.is_stream) => {
+            ListedRoute::Streams
         }
         Routed::Nowhere(dead_end) if can_vanish(message) => ListedRoute::Nowhere(dead_end),
         Routed::Nowhere(_) | Routed::Queues(_) | Routed::Unknown => ListedRoute::Unknown,

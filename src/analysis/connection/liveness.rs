@@ -85,6 +85,10 @@ impl Liveness {
             .max(self.sides[Side::Server].silent_since)
     }
 
+    pub fn is_retransmitting(&self, side: Side) -> bool {
+        self.sides[side].is_retransmitting
+    }
+
     /// Returns who had sent what before this side hung up in this packet.
     pub fn quiet(&self, closer: Side, stamp: Stamp) -> Quiet {
         // A middlebox that has forgotten an idle connection answers the next data with a close. The
@@ -100,6 +104,7 @@ impl Liveness {
             idle: pause.map_or(since_last_data, |pause| pause.length),
             pause,
             unanswered_beats: self.sides[!closer].unanswered_beats,
+            is_client_mute: self.first_data[Side::Client].is_none(),
         }
     }
 
@@ -384,7 +389,10 @@ impl Liveness {
             let is_mutual = self
                 .mutual_silence(until, connection)
                 .is_some_and(|both| both > timeout);
-            if is_mutual || !cadence::has_had_heartbeats(connection) {
+            if is_mutual
+                || !connection.peers[!side].captured
+                || !cadence::has_had_heartbeats(connection)
+            {
                 return None;
             }
         }

@@ -4,7 +4,10 @@
 use super::tracker::Tracker;
 use crate::analysis::correlate::clients::Clients;
 use crate::analysis::findings::Judge;
-use crate::analysis::observation::{Awaiting, Comeback, Ended, Login, Observation, Period};
+use crate::analysis::findings::thresholds::PROMPT_RECONNECT;
+use crate::analysis::observation::{
+    Awaiting, Comeback, Ended, Login, Meanwhile, Observation, Period,
+};
 use crate::model::{GoodbyeRule, Record, Side, SilenceEnd, Sink, Stamp};
 
 impl Tracker {
@@ -51,8 +54,8 @@ impl Tracker {
         self.liveness.report_zero_windows(now, &mut provisional);
         self.path.report(now, connection, &mut provisional);
         if connection.ending.is_none() {
-            self.ledger.review(now, self.epoch, &mut provisional);
             self.report_waiting(now, clients, &mut provisional);
+            self.ledger.review(now, self.epoch, &mut provisional);
         }
         self.judge.announce(provisional, connection, sink);
     }
@@ -77,7 +80,38 @@ impl Tracker {
             return;
         }
 
+        // A client that is cut off, or that the broker has dropped, has not stalled in one consumer.
+        if !self.liveness.is_retransmitting(Side::Server) && !connection.has_broker_hung_up() {
+            self.ledger.report_idle(now, self.epoch, judge);
+        }
+        self.report_replies_due(now, judge);
+        if let Some(comeback) = self.comeback(now, clients) {
+            judge.observe(Observation::Comeback(comeback));
+        }
+    }
+
+    fn report_replies_due(&self, now: Stamp, judge: &mut Judge) {
         self.holds.report(now, self.epoch, judge);
+        // A missing confirm has a finding of its own, which cannot say that the whole broker is silent.
+        if let Some(since) = self.ledger.oldest_unconfirmed(self.epoch)
+            && self.connection.ending.is_none()
+        {
+            let waited = self.waited(
+                Awaiting::Confirm,
+                None,
+                Period {
+                    since,
+                    until: now,
+                    ended: Ended::No,
+                },
+            );
+            if let Meanwhile::Silent {
+                connections: 2.., ..
+            } = waited.meanwhile
+            {
+                judge.observe(Observation::Waited(waited));
+            }
+        }
         for waiting in self.requests.unanswered(Side::Client) {
             if waiting.expects_prompt_reply && !self.ledger.is_closed_by_broker(waiting.scope) {
                 let period = Period {
@@ -92,40 +126,48 @@ impl Tracker {
                 )));
             }
         }
+    }
 
-        if let Some(lost) = clients.lost_by(connection)
-            && self.login == Login::Established
-            && connection.totals.channels > 0
-            && connection.totals.delivered == 0
-            && connection.peers[Side::Client].missing == 0
+    /// Describes the connection if it has no consumer, and seems to replace a lost one that had.
+    fn comeback<'c>(&self, now: Stamp, clients: &'c Clients) -> Option<Comeback<'c>> {
+        let connection = &self.connection;
+        let lost = clients.lost_by(connection)?;
+        let is_in_use = self.login == Login::Established && connection.totals.channels > 0;
+        if !is_in_use
+            || connection.totals.delivered > 0
+            || connection.peers[Side::Client].missing > 0
         {
-            let queue = lost.queue.as_deref();
-            let declared = self
-                .ledger
-                .declared
-                .filter(|declared| queue.is_none_or(|queue| declared.is_of(queue)));
-            // A connection with no name may be another program's, if its host has lost several.
-            let is_only_loss = self
+            return None;
+        }
+
+        let queue = lost.queue.as_deref();
+        let declared = self
+            .ledger
+            .declared
+            .filter(|declared| queue.is_none_or(|queue| declared.is_of(queue)));
+        // A connection with no name may be another program's. It counts if it declares the same
+        // queue, or promptly follows the only connection that its host has lost.
+        let opened = connection.opening.started;
+        let follows_only_loss = opened.since(lost.stamp) <= PROMPT_RECONNECT
+            && self
                 .broker
                 .borrow()
                 .losses_of(connection.opening.client.ip())
                 == 1;
-            let is_same_client = lost.is_named
-                || (connection.totals.published == 0 && (declared.is_some() || is_only_loss));
-            if is_same_client {
-                judge.observe(Observation::Comeback(Comeback {
-                    lost: (lost.number, lost.stamp),
-                    queue,
-                    period: Period {
-                        since: connection.opening.started,
-                        until: now,
-                        ended: Ended::No,
-                    },
-                    ready: declared
-                        .filter(|_| queue.is_some())
-                        .map(|declared| (declared.ready, declared.stamp)),
-                }));
-            }
-        }
+        let is_same_client = lost.is_named
+            || (connection.totals.published == 0 && (declared.is_some() || follows_only_loss));
+        is_same_client.then(|| Comeback {
+            lost: (lost.number, lost.stamp),
+            is_named: lost.is_named,
+            queue,
+            period: Period {
+                since: opened,
+                until: now,
+                ended: Ended::No,
+            },
+            ready: declared
+                .filter(|_| queue.is_some())
+                .map(|declared| (declared.ready, declared.stamp)),
+        })
     }
 }

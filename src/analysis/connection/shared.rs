@@ -65,7 +65,7 @@ impl<'a> Shared<'a> {
         self.backlogs.report(judge);
         // Where a delivery names another route than its publish, only the journeys link the two.
         if self.journeys.has_undelivered() {
-            self.routes.each_undelivered(|publishes| {
+            self.routes.each_undelivered(now, |publishes| {
                 judge.observe(CaptureObservation::Undelivered(publishes, now))
             });
         }

@@ -3,13 +3,14 @@
 //! A queue delivers in order, so a wait that keeps rising means that the queue grows. Unlike a
 //! comparison of rates, that holds whether or not the capture has all of the queue's consumers.
 
+use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use super::active::ActiveMap;
 use super::identity::QueueKey;
 use super::routes::SharedRoute;
 use crate::analysis::findings::CaptureJudge;
-use crate::analysis::findings::thresholds::STEADY;
+use crate::analysis::findings::thresholds::{SAME_CLOCK, STEADY};
 use crate::analysis::names::truncated;
 use crate::analysis::observation::{
     Backlog, CaptureObservation, Ended, Period, Wait, WaitStart, Waits,
@@ -30,6 +31,9 @@ pub struct Arrival<'a> {
     /// The queue, or the consumer if its queue is not known.
     pub source: QueueKey,
     pub queue: Option<&'a [u8]>,
+    pub consumer: QueueKey,
+    /// How many consumers the broker's state lists for the queue.
+    pub listed_consumers: Option<u32>,
     pub channel: Option<u16>,
     pub stamp: Stamp,
     pub route: &'a SharedRoute,
@@ -50,6 +54,11 @@ struct Queue {
     channel: Option<u16>,
     /// The route of the latest delivery.
     route: SharedRoute,
+    /// The packet of the latest delivery.
+    latest: Stamp,
+    listed_consumers: Option<u32>,
+    /// The consumers that have had deliveries, until there are as many as are listed.
+    consumers: BTreeSet<QueueKey>,
     /// The start of the current interval, and the shortest wait in it so far.
     interval: Option<(Stamp, Wait)>,
     rise: Option<Rise>,
@@ -81,6 +90,9 @@ impl Backlogs {
             connection: snapshot(),
             channel: arrival.channel,
             route: arrival.route.clone(),
+            latest: arrival.stamp,
+            listed_consumers: arrival.listed_consumers,
+            consumers: BTreeSet::new(),
             interval: None,
             rise: None,
             unmatched: None,
@@ -92,9 +104,16 @@ impl Backlogs {
         if !Rc::ptr_eq(&queue.route, arrival.route) {
             queue.route = arrival.route.clone();
         }
+        queue.latest = stamp;
+        if queue.has_unseen_consumers() {
+            queue.consumers.insert(arrival.consumer);
+        }
         match arrival.past {
             Past::Waited(wait) => {
-                queue.unmatched = None;
+                // A long wait only confirms that the queue was as deep as it seemed.
+                if wait.length < STEADY {
+                    queue.unmatched = None;
+                }
                 queue.add_wait(wait, judge);
             }
             Past::PublishNotSeen => {
@@ -116,7 +135,7 @@ impl Backlogs {
         let mut growing: Vec<_> = self
             .queues
             .values()
-            .filter_map(|queue| Some((queue, queue.waits()?)))
+            .flat_map(|queue| queue.signs().map(move |waits| (queue, waits)))
             .collect();
         growing.sort_by_key(|(queue, _)| (queue.connection.number, queue.channel, &queue.name));
         for (queue, waits) in growing {
@@ -151,11 +170,13 @@ impl Queue {
         };
         let rise = self.rise.get_or_insert(fresh);
         let change = wait.length + -rise.last.length;
-        let precision = match wait.measured_from {
+        let precision = |wait: Wait| match wait.measured_from {
             WaitStart::Publish => Span::millis(100),
             WaitStart::Timestamp => Span::seconds(1),
         };
-        let is_comparable = wait.measured_from == rise.last.measured_from;
+        let is_comparable =
+            wait.measured_from == rise.last.measured_from || change.abs() <= SAME_CLOCK;
+        let precision = precision(wait).max(precision(rise.last));
         let has_levelled = wait.delivered.since(rise.last.delivered) > STEADY.times(3.0);
 
         let previous = std::mem::replace(&mut rise.latest, wait);
@@ -176,33 +197,34 @@ impl Queue {
         }
     }
 
-    fn waits(&self) -> Option<Waits> {
-        match (self.rise, self.unmatched) {
-            (
-                Some(Rise {
-                    first, last, rises, ..
-                }),
-                _,
-            ) if rises > 0 => Some(Waits::Rising { first, last, rises }),
-            (None, Some((deliveries, period))) => {
-                Some(Waits::BeforeTheCapture { deliveries, period })
-            }
-            _ => None,
-        }
+    fn has_unseen_consumers(&self) -> bool {
+        self.listed_consumers
+            .is_some_and(|listed| self.consumers.len() < listed as usize)
+    }
+
+    /// Returns the signs that the queue grows, the stronger first.
+    fn signs(&self) -> impl Iterator<Item = Waits> {
+        let rising = self.rise.filter(|rise| rise.rises > 0);
+        let rising = rising.map(
+            |Rise {
+                 first, last, rises, ..
+             }| Waits::Rising { first, last, rises },
+        );
+        let old = self
+            .unmatched
+            .map(|(deliveries, period)| Waits::BeforeTheCapture { deliveries, period });
+        rising.into_iter().chain(old)
     }
 
     fn report(&self, waits: Waits, ended: Ended, judge: &mut CaptureJudge) {
-        let until = match waits {
-            Waits::Rising { last, .. } => last.delivered,
-            Waits::BeforeTheCapture { period, .. } => period.until,
-        };
         let traffic = self.route.borrow();
         let backlog = Backlog {
             connection: &self.connection,
             channel: self.channel,
             queue: self.name.as_deref(),
             route: traffic.route(),
-            publishing: traffic.publishing(until),
+            publishing: traffic.publishing(self.latest),
+            has_unseen_consumers: self.has_unseen_consumers(),
             waits,
         };
         judge.observe(CaptureObservation::Backlog(backlog, ended));

@@ -7,7 +7,8 @@ use std::collections::VecDeque;
 use std::net::{IpAddr, SocketAddr};
 
 use crate::analysis::findings::thresholds::{
-    NOTABLE_PAUSE, RECONNECT_WITHIN, SAME_IDLE, SHORTEST_IDLE_TIMEOUT, SHUTDOWN, TOGETHER,
+    HINDSIGHT, NOTABLE_PAUSE, RECONNECT_WITHIN, SAME_IDLE, SHORTEST_IDLE_TIMEOUT, SHUTDOWN,
+    TOGETHER,
 };
 use crate::analysis::observation::{Aftermath, Failure, Failures, Meanwhile, Outage, Service};
 use crate::limits;
@@ -54,10 +55,12 @@ pub struct Loss {
 pub enum Manner {
     /// The broker said goodbye.
     Orderly,
-    /// The client had just sent data, or was keeping to its heartbeats.
-    Sudden,
-    /// The client had been silent, so a timeout may explain the end.
-    AfterSilence,
+    /// It was cut while data flowed.
+    InUse,
+    /// It was cut while neither side had anything to send.
+    Idle,
+    /// It was cut after the client had stopped answering, so a timeout may explain the end.
+    ClientSilent,
 }
 
 impl Broker {
@@ -98,12 +101,19 @@ impl Broker {
             }
         }
 
-        if let Some(outage) = self.outage {
-            if opened > outage.last_end {
-                self.end_outage(Some(stamp));
-            } else if stamp.since(outage.last_end) > SHUTDOWN {
-                self.outage = None;
-            }
+        // A connection that lives through an outage shows that there was none.
+        let is_refuted = |outage: &mut Outage| {
+            let closing_time = if outage.orderly > 0 {
+                SHUTDOWN
+            } else {
+                TOGETHER
+            };
+            opened < outage.last_end && stamp.since(outage.last_end) > closing_time
+        };
+        self.outage.take_if(is_refuted);
+        self.past_outages.pop_back_if(is_refuted);
+        if self.outage.is_some_and(|outage| opened > outage.last_end) {
+            self.end_outage(Some(stamp));
         }
 
         let last_failure = [self.refused, self.timed_out].map(|failures| Some(failures?.last));
@@ -111,15 +121,20 @@ impl Broker {
             && let Service::NotSeen = self.service
         {
             if opened > last_failure {
-                self.service = Service::Later(stamp);
+                self.service = Service::NewConnection(stamp);
             } else if self.outage.is_none() {
-                self.service = Service::ToOthers(stamp);
+                self.service = Service::OpenConnection(stamp);
             }
         }
     }
 
     pub fn lose(&mut self, loss: Loss) {
-        if self.losses.len() == limits::LOSSES_KEPT {
+        // A loss is kept at least until its connection has been judged.
+        while let Some(oldest) = self.losses.front()
+            && self.losses.len() >= limits::LOSSES_COMPARED
+            && (self.losses.len() > limits::LOST_CONNECTIONS
+                || loss.stamp.since(oldest.stamp) > HINDSIGHT.times(2.0))
+        {
             self.losses.pop_front();
         }
         self.losses.push_back(loss);
@@ -139,20 +154,28 @@ impl Broker {
             last_end: loss.stamp,
             connections: 0,
             orderly: 0,
-            sudden: 0,
+            in_use: 0,
+            idle: 0,
+            open_before: self.open,
+            client: loss.client,
+            has_several_clients: false,
             failures: None,
             back: None,
         });
         outage.last_end = loss.stamp;
         outage.connections += 1;
         outage.orderly += u64::from(loss.manner == Manner::Orderly);
-        outage.sudden += u64::from(loss.manner == Manner::Sudden);
+        outage.in_use += u64::from(loss.manner == Manner::InUse);
+        outage.idle += u64::from(loss.manner == Manner::Idle);
+        outage.has_several_clients |= loss.client != outage.client;
     }
 
     /// Returns how many of the latest lost connections were this host's.
     pub fn losses_of(&self, host: IpAddr) -> usize {
         self.losses
             .iter()
+            .rev()
+            .take(limits::LOSSES_COMPARED)
             .filter(|loss| loss.client == host)
             .count()
     }
@@ -165,7 +188,7 @@ impl Broker {
             // That attempt was a connection, and has a finding of its own.
             Failure::HungUp => {}
         }
-        if let Service::Later(_) = self.service {
+        if let Service::NewConnection(_) = self.service {
             self.service = Service::NotSeen;
         }
         if let Some(outage) = &mut self.outage {
@@ -178,7 +201,7 @@ impl Broker {
         if let Some(outage) = self.outage.take()
             && outage.failures.is_some()
         {
-            if self.past_outages.len() == limits::LOSSES_KEPT {
+            if self.past_outages.len() == limits::OUTAGES_KEPT {
                 self.past_outages.pop_front();
             }
             self.past_outages.push_back(Outage { back, ..outage });
@@ -214,12 +237,18 @@ impl Broker {
             outage: self.outages(waiting).find(covers),
             ..Aftermath::default()
         };
-        let Some(own) = self.losses.iter().find(|loss| loss.number == number) else {
+        let place = self.losses.partition_point(|loss| loss.stamp < end);
+        let nearby = || {
+            self.losses
+                .range(place.saturating_sub(limits::LOSSES_COMPARED / 2)..)
+                .take(limits::LOSSES_COMPARED)
+        };
+        let Some(own) = nearby().find(|loss| loss.number == number) else {
             return aftermath;
         };
 
         aftermath.survivor = own.survivor;
-        for other in &self.losses {
+        for other in nearby() {
             if other.number == number || other.by != own.by {
                 continue;
             }

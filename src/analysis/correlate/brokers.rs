@@ -102,7 +102,13 @@ impl Brokers {
 
     /// Returns what else happened around the end of one of this broker's connections.
     pub fn aftermath(&self, broker: &Broker, number: u64, end: Stamp, now: Stamp) -> Aftermath {
-        let waiting = self.unanswered(now).remove(&broker.address).flatten();
+        // One attempt is enough to show whether there is an outage.
+        let is_unanswered = |attempt: &&Attempt| {
+            attempt.server == broker.address
+                && attempt.stamp > end
+                && now.since(attempt.started) >= SYN_UNANSWERED
+        };
+        let waiting = self.waiting.values().find(is_unanswered).map(as_failure);
         broker.aftermath(number, end, waiting)
     }
 
@@ -153,7 +159,7 @@ impl Brokers {
             (Service::NotSeen, Some(sent))
                 if failures.how == Failure::TimedOut && sent > failures.last =>
             {
-                Service::ToOthers(sent)
+                Service::OpenConnection(sent)
             }
             (Service::NotSeen, None) => {
                 let others = self.by_address.values().map(|other| other.borrow());
@@ -161,7 +167,7 @@ impl Brokers {
                     other.address.ip() == broker.address.ip() && other.last_sent.is_some()
                 });
                 let port = serving.map(|other| other.address.port()).min();
-                port.map_or(Service::NotSeen, Service::OnPort)
+                port.map_or(Service::NotSeen, Service::OtherPort)
             }
             (service, _) => service,
         }
@@ -181,6 +187,7 @@ fn as_failure(attempt: &Attempt) -> Failures {
 fn is_fallback(refusal: &Attempt, accepted: &Attempt) -> bool {
     let first = refusal.server;
     let second = accepted.server;
+    // Only its timing shows that an attempt in another address family is the same client's.
     let is_same_host = first.is_ipv6() != second.is_ipv6()
         || (first.ip().is_loopback() && second.ip().is_loopback());
     first.port() == second.port() && is_same_host

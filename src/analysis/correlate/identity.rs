@@ -37,7 +37,7 @@ impl Identity {
 }
 
 /// A hash of the queue or subscription that a copy of a message goes through.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct QueueKey(u32);
 
 impl QueueKey {

@@ -5,13 +5,14 @@
 
 use std::cell::RefCell;
 use std::collections::VecDeque;
+use std::net::SocketAddr;
 use std::rc::Rc;
 
 use foldhash::HashSet;
 
 use super::active::ActiveMap;
 use super::vhost::Vhost;
-use crate::analysis::findings::thresholds::{AHEAD_FACTOR, STALL, STEADY};
+use crate::analysis::findings::thresholds::{AHEAD_FACTOR, IN_FLIGHT, NEARLY_ALL, STALL, STEADY};
 use crate::analysis::names::{hash, truncated};
 use crate::analysis::observation::{Publishing, Undelivered};
 use crate::limits;
@@ -65,8 +66,8 @@ pub struct FirstPublish {
 /// What the broker's state says of a route.
 pub enum ListedRoute {
     Unknown,
-    /// It leads only to queues that have consumers, and to streams.
-    Consumed,
+    /// It leads only to streams, whose messages need not be read.
+    Streams,
     Nowhere(DeadEnd),
 }
 
@@ -99,12 +100,12 @@ impl Routes {
         }
     }
 
-    /// Passes on the routes of which nothing has been delivered, in the order of their first use.
-    /// Those that the broker's state shows to have consumers are left out.
-    pub fn each_undelivered(&self, mut receive: impl FnMut(Undelivered<'_>)) {
+    /// Passes on the routes whose deliveries are well behind their publishes, in the order of their
+    /// first use.
+    pub fn each_undelivered(&self, now: Stamp, mut receive: impl FnMut(Undelivered<'_>)) {
         let routes = self.by_hash.values().map(|route| route.borrow());
         let mut routes: Vec<_> = routes
-            .filter(|route| route.counts.taken == 0 && route.route() != Route::default())
+            .filter(|route| route.undelivered(now) > 0 && route.route() != Route::default())
             .collect();
         routes.sort_by_key(|route| {
             (
@@ -118,15 +119,20 @@ impl Routes {
                 continue;
             };
             let dead_end = match &first.listed {
-                ListedRoute::Consumed => continue,
-                ListedRoute::Nowhere(dead_end) if self.is_as_listed(traffic) => Some(dead_end),
+                ListedRoute::Streams => continue,
+                ListedRoute::Nowhere(dead_end)
+                    if traffic.counts.taken == 0 && self.is_as_listed(traffic) =>
+                {
+                    Some(dead_end)
+                }
                 ListedRoute::Nowhere(_) | ListedRoute::Unknown => None,
             };
             receive(Undelivered {
                 connection: &first.connection,
                 channel: first.channel,
                 route: traffic.route(),
-                count: traffic.counts.published,
+                count: traffic.undelivered(now),
+                is_partial: traffic.counts.taken > 0,
                 first: first.stamp,
                 last: traffic.last_publish,
                 dead_end,
@@ -189,6 +195,24 @@ impl RouteTraffic {
         (self.counts.published > 0 && !self.is_ambiguous).then_some(self.last_publish)
     }
 
+    /// Returns whether its first publish went to this address, as far as the capture shows.
+    pub fn is_published_to(&self, server: SocketAddr) -> bool {
+        self.first_publish
+            .as_ref()
+            .is_some_and(|first| first.connection.opening.server == server)
+    }
+
+    /// Returns by how many the deliveries are behind the publishes, unless they nearly keep up.
+    fn undelivered(&self, now: Stamp) -> u64 {
+        let Counts { published, taken } = self.counts;
+        let due = self.published_by(now.time + -IN_FLIGHT);
+        match taken {
+            0 => published,
+            _ if taken as f64 >= due as f64 * NEARLY_ALL => 0,
+            _ => due - taken,
+        }
+    }
+
     /// Returns how many publishes there had been by that time, or fewer.
     pub fn published_by(&self, time: Time) -> u64 {
         if self.last_publish.time <= time {
@@ -204,7 +228,7 @@ impl RouteTraffic {
             return Publishing::NotSeen;
         }
         if now.since(self.last_publish) > STALL {
-            return Publishing::Over;
+            return Publishing::NotAhead;
         }
         let recent_start = self.last_publish.time + -STEADY;
         let recent = self
@@ -213,8 +237,8 @@ impl RouteTraffic {
             .rposition(|(time, _)| *time <= recent_start);
         match self.ahead_since(0).or_else(|| self.ahead_since(recent?)) {
             Some(ahead) => ahead,
-            None if self.counts.taken > self.counts.published => Publishing::Copied,
-            None => Publishing::Over,
+            None if self.counts.taken > self.counts.published => Publishing::FannedOut,
+            None => Publishing::NotAhead,
         }
     }
 

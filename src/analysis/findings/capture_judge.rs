@@ -67,9 +67,13 @@ impl CaptureJudge {
                 connection,
                 consumers,
                 listing,
-            } => self
-                .blind_spots
-                .add_connection(connection, consumers, listing),
+                explains_delays,
+            } => {
+                self.blind_spots.are_delays_explained |= explains_delays;
+                self.blind_spots
+                    .add_connection(connection, consumers, listing)
+            }
+            CaptureObservation::BrokerPaused(length) => self.blind_spots.add_pause(length),
         }
     }
 
@@ -92,6 +96,10 @@ impl CaptureJudge {
         if connections == 0 {
             self.log.keep_only(|code| code != Code::ClockJump);
         }
+        self.blind_spots.are_delays_explained |= self
+            .log
+            .first_found(&[Code::BacklogGrowing, Code::BrokerDown], None)
+            .is_some();
         self.log.conclude(None, write);
         self.blind_spots.into_list()
     }

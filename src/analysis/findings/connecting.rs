@@ -2,17 +2,28 @@
 
 use super::log::FindingLog;
 use super::phrases::describe_tcp_close;
-use super::thresholds::{GAVE_UP, NO_RECONNECT, SLOW, TOGETHER};
+use super::thresholds::{CRASH, GAVE_UP, NO_RECONNECT, SLOW};
 use super::wording::{NO_CAUSE, Tally, Wording};
 use crate::analysis::observation::{At, FailedAttempts, Failure, Outage, Service};
-use crate::model::{Code, Connection, Side, Stamp, View};
+use crate::model::{Code, Connection, Count, Side, Stamp, View};
 
 /// Returns whether connections that ended together show the broker to have gone away.
 pub fn is_down(outage: &Outage) -> bool {
     match outage.failures {
         // One lost connection and a path that swallows SYNs may be a lost path and nothing more.
         Some(failures) => failures.how != Failure::TimedOut || outage.connections > 1,
-        None => outage.sudden > 1 && outage.last_end.since(outage.first_end) <= TOGETHER,
+        // One host's idle connections also end together when an idle timeout cuts them.
+        None => {
+            let unprompted = outage.in_use
+                + if outage.has_several_clients {
+                    outage.idle
+                } else {
+                    0
+                };
+            unprompted > 1
+                && outage.connections >= outage.open_before
+                && outage.last_end.since(outage.first_end) <= CRASH
+        }
     }
 }
 
@@ -41,7 +52,8 @@ pub fn broker_down(log: &mut FindingLog, outage: Outage, running_at: Option<Stam
         count => finding.add_evidence(
             outage.first_end,
             format_args!(
-                "{count} connections are {how} within {}",
+                "{} connections are {how} within {}",
+                Count(count),
                 outage.last_end.since(outage.first_end)
             ),
         ),
@@ -57,7 +69,7 @@ pub fn broker_down(log: &mut FindingLog, outage: Outage, running_at: Option<Stam
             count => finding
                 .add_evidence(
                     failures.first,
-                    format_args!("the first of {count} reconnects {fate}"),
+                    format_args!("the first of {} reconnects {fate}", Count(count)),
                 )
                 .add_evidence(failures.last, "the last of them fails"),
         };
@@ -75,8 +87,8 @@ fn word_outage(outage: &Outage, is_orderly: bool) -> Wording {
     let Some(failures) = outage.failures else {
         return Wording::new(
             format!(
-                "All {} connections to {server} that were in use were cut at once, with no goodbye.",
-                outage.connections
+                "Every connection to {server}, {} in all, was cut at once with no goodbye.",
+                Count(outage.connections)
             ),
             "What listens at that address died, be it the broker or a proxy in front of it. The capture holds no reconnect, so it does not show for how long.",
             "Check whether the broker is running, and its host's log for a kill or an out-of-memory event.",
@@ -104,7 +116,7 @@ fn word_outage(outage: &Outage, is_orderly: bool) -> Wording {
             "Check the broker's log and its host's for a crash, a kill or an out-of-memory event.",
         ),
         Failure::HungUp => (
-            "A proxy at that address has lost the broker behind it: it still accepts connections, and then drops them.",
+            "Most likely that address is a proxy's, and it has lost the broker behind it: it still accepts connections, and then drops them.",
             "Check the proxy's backends, and the log of the broker behind it for a crash or a restart.",
         ),
         Failure::TimedOut => (
@@ -179,11 +191,13 @@ pub fn failed_attempts(log: &mut FindingLog, attempts: FailedAttempts) {
             .add_evidence(failures.last, "a SYN is repeated for the last time");
     }
     match service {
-        Service::ToOthers(stamp) => {
+        Service::OpenConnection(stamp) => {
             finding.add_evidence(stamp, "the broker serves a connection that was open")
         }
-        Service::Later(stamp) => finding.add_evidence(stamp, "the broker answers a new connection"),
-        Service::NotSeen | Service::OnPort(_) => finding,
+        Service::NewConnection(stamp) => {
+            finding.add_evidence(stamp, "the broker answers a new connection")
+        }
+        Service::NotSeen | Service::OtherPort(_) => finding,
     };
 }
 
@@ -193,15 +207,15 @@ fn explain_refusal(service: Service) -> (String, &'static str) {
             "Nothing listens on that port, or a firewall rejects it: the broker is not running, listens on another address, or the client has the wrong one.".into(),
             "Check that the broker runs and where it listens (ss -ltn on its host), and compare that with the client's settings.",
         ),
-        Service::OnPort(port) => (
+        Service::OtherPort(port) => (
             format!("The client probably has the wrong port: that host serves a broker's clients on port {port}."),
             "Correct the port in the client, or enable a listener on this one.",
         ),
-        Service::ToOthers(_) => (
+        Service::OpenConnection(_) => (
             "The broker is running, since it went on serving open connections. It has stopped listening, as in maintenance mode, or a firewall rejects new connections.".into(),
             "Check the broker's listeners and whether the node is being drained, and then the firewall.",
         ),
-        Service::Later(_) => (
+        Service::NewConnection(_) => (
             "The broker was not listening yet, and took a connection later.".into(),
             "Check when the broker started. Clients that start with it should retry with a back-off.",
         ),
@@ -214,11 +228,11 @@ fn explain_timeout(service: Service) -> (String, &'static str) {
             "Not even a reset came back. A firewall drops the packets, the address is wrong, or the host is down.".into(),
             "Check the address, and the firewall or security group for this port. A capture on the broker's host shows whether the SYNs arrive.",
         ),
-        Service::OnPort(port) => (
+        Service::OtherPort(port) => (
             format!("The host is up, since it serves a broker's clients on port {port}. A firewall drops packets to this port."),
             "Open the port in the firewall or security group, or correct it in the client.",
         ),
-        Service::ToOthers(_) | Service::Later(_) => (
+        Service::OpenConnection(_) | Service::NewConnection(_) => (
             "The broker is up, since it served other connections. A firewall drops these attempts, or the broker's listen queue was full.".into(),
             "Check the firewall's rules for this client, and the broker's host for listen queue overflows (netstat -s).",
         ),

@@ -61,7 +61,7 @@ pub fn zero_window(log: &mut FindingLog, side: Side, period: Period) {
             tally.for_how_long(),
             (!side).noun()
         );
-        Wording::new(summary, cause, advice, Some(View::Timeline))
+        Wording::new(summary, cause, advice, Some(View::Heartbeats))
     };
     let finding = log.find_or_open(Code::ZeroWindow, side, At::side(side, since), || wording);
     finding

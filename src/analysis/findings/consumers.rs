@@ -4,10 +4,10 @@ use super::delivery::prefetch_stall;
 use super::log::FindingLog;
 use super::phrases::{counted, describe_consumer, from_queue};
 use super::thresholds::{
-    RESTORED_WITHIN, STARVED_SHARE, STARVED_WAIT, STARVED_WAITS, UNUSUAL_FACTOR,
+    FIRST_STALL, RESTORED_WITHIN, STARVED_SHARE, STARVED_WAIT, STARVED_WAITS, UNUSUAL_FACTOR,
 };
 use super::wording::{Tally, Wording};
-use crate::analysis::observation::{At, Comeback, Fullness, Idle, Starvation, Work};
+use crate::analysis::observation::{At, Comeback, Ended, Fullness, Idle, Starvation, Work};
 use crate::model::{Code, Count, Side, View};
 
 /// Fires `consumer-stalled` when a consumer has paused while work waited for it, or
@@ -20,13 +20,18 @@ pub fn idle(log: &mut FindingLog, idle: Idle<'_>) {
         ..
     } = idle;
     // A consumer whose every task takes this long is slow, and not stuck.
-    if idle
-        .usual_pause
-        .is_some_and(|usual| period.length() <= usual.times(UNUSUAL_FACTOR))
+    if period.length()
+        < idle
+            .usual_pause
+            .map_or(FIRST_STALL, |usual| usual.times(UNUSUAL_FACTOR))
     {
         return;
     }
     let Some(work) = idle.work else { return };
+    let fullness = |limit| match work {
+        Work::Listed(_) => Fullness::OnlyListed(limit),
+        _ => Fullness::Listed(limit),
+    };
     let (waiting, last_publish) = match work {
         Work::Published { count, last } => (
             format!(
@@ -53,7 +58,7 @@ pub fn idle(log: &mut FindingLog, idle: Idle<'_>) {
 
     if let Some(limit) = idle.listed_prefetch {
         if held >= limit
-            && let Some(finding) = prefetch_stall(log, consumer, Fullness::Listed(limit), period)
+            && let Some(finding) = prefetch_stall(log, consumer, fullness(limit), period)
         {
             finding.add_evidence(last_publish, &waiting);
         }
@@ -66,11 +71,17 @@ pub fn idle(log: &mut FindingLog, idle: Idle<'_>) {
     }
 
     let cause = match work {
+        _ if period.ended == Ended::Yes => {
+            "One delivery took its handler far longer than the others, and the rest waited behind it."
+        }
+        _ if idle.has_skipped => {
+            "It acked later deliveries and not these, so some path through its handler forgets the ack, or hangs. They have now filled its window."
+        }
         Work::PilingUp => {
             "Its handler is stuck, or has stopped acknowledging. Its window is large, so the messages wait in the consumer and not in the queue."
         }
         _ => {
-            "Its handler is stuck, or waits for a batch that is larger than its prefetch. That its window is full is inferred, since the broker sends it nothing more."
+            "Its handler is stuck, or waits for a batch that is larger than its prefetch. The broker sends it nothing more, so its window must be full."
         }
     };
     let prepare_wording = || {
@@ -149,6 +160,7 @@ pub fn starved(log: &mut FindingLog, starvation: Starvation<'_>) {
 pub fn not_restored(log: &mut FindingLog, comeback: Comeback<'_>) {
     let Comeback {
         lost: (lost_number, lost_at),
+        is_named,
         queue,
         period,
         ready,
@@ -171,7 +183,11 @@ pub fn not_restored(log: &mut FindingLog, comeback: Comeback<'_>) {
     let wording = move |_: &Tally| {
         Wording::new(
             summary.clone(),
-            "Its reconnect restores the connection but not its consumers. That both connections are one client's is inferred from its host and its name.",
+            if is_named {
+                "Its reconnect restores the connection but not its consumers."
+            } else {
+                "Probably its reconnect restores the connection but not its consumers. The two connections come from one host, but no name proves that they are one client's."
+            },
             "Subscribe again after each reconnect, or turn on the library's topology recovery.",
             Some(View::Timeline),
         )

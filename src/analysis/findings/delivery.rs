@@ -49,6 +49,16 @@ pub fn prefetch_stall<'l>(
                 "Take a thread dump of the consumer, and look at what its handler waits for. Keep batches below the prefetch.",
                 Some(View::Timeline),
             ),
+            Fullness::OnlyListed(limit) => Wording::new(
+                format!(
+                    "Consumer {consumer} settled nothing {}. By the broker's state, its prefetch of {} is full and messages wait for it.",
+                    tally.for_how_long(),
+                    Count(limit.into())
+                ),
+                "The handler is slow or stuck, provided that the state was taken during the capture.",
+                "Take a thread dump of the consumer, and look at what its handler waits for. Keep batches below the prefetch.",
+                Some(View::Timeline),
+            ),
             Fullness::Uncommitted(limit) => Wording::new(
                 format!(
                     "Consumer {consumer} could be sent nothing {}: its prefetch of {} was full, and its acks waited for a commit.",

@@ -134,7 +134,10 @@ impl Disconnect<'_> {
 
         let timeout = self.connection.heartbeat();
         let client_silence = self.ending.stamp.since(quiet.last_data[Side::Client]);
-        let was_client_silent = by_broker && timeout.is_none() && client_silence >= SHORTEST_DROP;
+        // A silence whose start and whose timeout are both known has been judged already.
+        let may_be_overdue =
+            timeout.is_none_or(|timeout| timeout > Span::ZERO && quiet.is_client_mute);
+        let was_client_silent = by_broker && may_be_overdue && client_silence >= SHORTEST_DROP;
         if was_client_silent && quiet.unanswered_beats > 1 {
             return Cause::SilentClient(client_silence);
         }
@@ -198,7 +201,12 @@ impl Disconnect<'_> {
                 format!("during the handshake, {idle} after the last data")
             }
             (Cause::SilentClient(silence), _) => {
-                format!("after the client had sent nothing for {silence}")
+                let at_least = if quiet.is_client_mute {
+                    "at least "
+                } else {
+                    ""
+                };
+                format!("after the client had sent nothing for {at_least}{silence}")
             }
             (Cause::SilentBroker(silence), _) => {
                 format!("after it had waited {silence} for an answer, with nothing from the broker")
@@ -247,7 +255,14 @@ impl Disconnect<'_> {
                 format!("Either the broker refused something in the handshake, such as the tuning or the virtual host, or a proxy in between gave up.{broker_lives}"),
                 "The broker's log for that moment says what it refused. If it shows no such connection, check the proxy.",
             ),
-            (Cause::RecurringIdleTimeout(others), _) => (
+            (Cause::RecurringIdleTimeout(others), Side::Client) => (
+                format!(
+                    "A timer: {} ended after the same idle time. That is the idle timeout of a proxy or firewall, which closes it in the client's name, unless the program itself exits after a fixed wait.{heartbeats}",
+                    counted(others, "other connection", "other connections")
+                ),
+                BEAT_MORE_OFTEN,
+            ),
+            (Cause::RecurringIdleTimeout(others), Side::Server) => (
                 format!(
                     "An idle timeout: {} ended after the same idle time. A load balancer, NAT or firewall closes it in the {closer}'s name.{heartbeats}",
                     counted(others, "other connection", "other connections")
@@ -259,12 +274,12 @@ impl Disconnect<'_> {
                 BEAT_MORE_OFTEN,
             ),
             (Cause::SilentClient(_), _) if self.hang_up.quiet.unanswered_beats > 1 => (
-                format!("Probably the broker dropped the client for missed heartbeats: it went on sending its own while the client sent nothing. The timeout is not known.{broker_lives}"),
+                format!("Probably the broker dropped the client for missed heartbeats: it went on sending its own while the client sent nothing.{broker_lives}"),
                 "Look for blocking work on the client's I/O thread, or a paused process. The broker's log says \"missed heartbeats\" if so.",
             ),
             (Cause::SilentClient(_), _) => (
-                format!("Not visible from here, since the heartbeat timeout is not known. Either the client had stalled and was dropped for missed heartbeats, or the connection was ended from the broker's side or by something in between.{broker_lives}"),
-                "The broker's log for that moment tells which. With --heartbeat or --broker-state, the client's silence is judged.",
+                format!("Not visible from here. Either the client had stalled and was dropped for missed heartbeats, or the connection was ended from the broker's side or by something in between.{broker_lives}"),
+                "The broker's log for that moment tells which: it says \"missed heartbeats\" in the first case.",
             ),
             (Cause::SilentBroker(_), _) => (
                 "Probably the client gave up on the broker, which had stopped answering.".into(),
@@ -272,17 +287,21 @@ impl Disconnect<'_> {
             ),
             (Cause::EndedTogether(others), Side::Client) => (
                 format!(
-                    "Its host dropped {} at the same moment, so a whole process ended there: the client, or a proxy if that is the host's job.",
+                    "Its host dropped at least {} at the same moment, so a whole process ended there: the client, or a proxy if that is the host's job.",
                     counted(others, "other connection", "other connections")
                 ),
                 "Check that host for an exit, an out-of-memory kill or a deployment, and close connections on shutdown.",
             ),
             (Cause::EndedTogether(others), Side::Server) => (
                 format!(
-                    "{} to that address ended at the same moment, and no new one failed. That fits a proxy that was reloaded, or a broker that was back before the clients tried again.{broker_lives}",
-                    counted(others, "other connection", "other connections")
-                ),
-                "Check the uptime of the broker, and of any proxy in front of it.",
+                    "At least {} to that address ended at the same moment, and no new one failed. {}",
+                    counted(others, "other connection", "other connections"),
+                    if self.aftermath.survivor.is_some() {
+                        "The broker went on serving others, so a proxy or a firewall has probably cut these."
+                    } else {
+                        "A proxy was reloaded, or the broker went down and no client tried to connect meanwhile."
+                    }
+                ), "Check the uptime of the broker, and of any proxy in front of it.",
             ),
             (Cause::OnlyThisConnection, _) => (
                 "The broker went on serving other connections, so it did not go down. Either it dropped this one alone, or a proxy in between did.".into(),

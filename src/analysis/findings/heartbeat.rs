@@ -30,9 +30,13 @@ pub fn missed(
         return false;
     }
 
-    // A client is probably busy with a delivery that came just as it fell silent.
+    // A client is probably busy with a delivery that came just as it fell silent, before its next
+    // heartbeat was due.
+    let next_beat = connection.peers[side]
+        .regular_interval
+        .unwrap_or(gap.timeout);
     let busy_with = unacked.filter(|delivery| {
-        side == Side::Client && delivery.sent.time.minus(gap.since.time).abs() < gap.timeout
+        side == Side::Client && delivery.sent.time.minus(gap.since.time).abs() < next_beat
     });
     let closer = connection.ending.as_ref().map_or(!side, |ending| ending.by);
 

@@ -101,6 +101,8 @@ pub struct OpenFinding {
     pub tally: Tally,
     pub evidence: Vec<Evidence>,
     caused_by: Option<Code>,
+    /// Whether it has too few occurrences so far to be written.
+    pub is_tentative: bool,
     /// The connection that it is about. Only a finding that outlives its connection sets this.
     pub connection: Option<Rc<Connection>>,
     wording: Box<dyn Fn(&Tally) -> Wording>,
@@ -144,6 +146,7 @@ impl FindingLog {
             tally: Tally::default(),
             evidence: Vec::new(),
             caused_by: None,
+            is_tentative: false,
             connection: None,
             wording,
         })
@@ -223,6 +226,7 @@ impl FindingLog {
             let identity = (finding.code, finding.key);
             let is_redundant = self.replaces(finding.code) || provisional.replaces(finding.code);
             if is_redundant
+                || finding.is_tentative
                 || self.announced.contains(&identity)
                 || self.announced.len() >= MAX_ANNOUNCED
             {
@@ -235,7 +239,10 @@ impl FindingLog {
             let connection = finding.connection.as_deref().or(connection);
             sink.record(&Record::Finding(connection, &record));
         }
-        self.considered = self.open.len();
+        let first_tentative = self.open[self.considered..]
+            .iter()
+            .position(|finding| finding.is_tentative);
+        self.considered = first_tentative.map_or(self.open.len(), |index| self.considered + index);
     }
 
     /// Passes the final findings to `write`, with causes ahead of their consequences.
@@ -248,9 +255,21 @@ impl FindingLog {
         // An outage is a finding of the whole capture, and so is in another log.
         let is_written =
             |code| code == Code::BrokerDown || (self.has(code) && !self.replaces(code));
-        for finding in self.open.iter().filter(|finding| is_written(finding.code)) {
+        for finding in self
+            .open
+            .iter()
+            .filter(|finding| is_written(finding.code) && !finding.is_tentative)
+        {
             let mut record = finding.to_record();
-            record.caused_by = record.caused_by.filter(|&cause| is_written(cause));
+            // A cause that another finding has replaced leaves its place to that one.
+            record.caused_by = record.caused_by.and_then(|cause| {
+                let replacements = replaced_by(cause).iter().filter(|_| self.has(cause));
+                [cause]
+                    .iter()
+                    .chain(replacements)
+                    .copied()
+                    .find(|&code| is_written(code))
+            });
             write(finding.connection.as_deref().or(connection), &record);
         }
     }

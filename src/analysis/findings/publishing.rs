@@ -1,7 +1,7 @@
 //! Findings about publishes that the broker returned, refused or discarded.
 
 use super::advice::explain;
-use super::log::{Alarm, FindingLog};
+use super::log::{Alarm, FindingLog, OpenFinding};
 use super::phrases::{describe_reason, destination, on_channel, quoted};
 use super::wording::{NO_CAUSE, Tally, Wording};
 use crate::analysis::observation::{At, Closed, RefusedPublishes};
@@ -130,7 +130,13 @@ pub fn refused(log: &mut FindingLog, refused: RefusedPublishes<'_>) -> Option<Al
 
 /// Fires `publish-lost` for a publish without confirms to a channel or connection that the broker
 /// has closed. `cause` is the finding about that close.
-pub fn lost(log: &mut FindingLog, route: Route<'_>, closed: Closed, cause: Code, at: At) {
+pub fn lost<'l>(
+    log: &'l mut FindingLog,
+    route: Route<'_>,
+    closed: Closed,
+    cause: Code,
+    at: At,
+) -> &'l mut OpenFinding {
     let prepare_wording = || {
         let target = destination(route);
         let place = match closed {
@@ -163,4 +169,5 @@ pub fn lost(log: &mut FindingLog, route: Route<'_>, closed: Closed, cause: Code,
             format_args!("published with key {}", quoted(route.key)),
         );
     }
+    finding
 }

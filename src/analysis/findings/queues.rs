@@ -3,7 +3,8 @@
 use super::log::FindingLog;
 use super::phrases::{counted, destination, quoted};
 use super::thresholds::{
-    BACKLOG_GROWTH, BACKLOG_RISES, DROPPED_PUBLISHES, LONGEST_BURST, OLD_DELIVERIES, STEADY,
+    BACKLOG_GROWTH, BACKLOG_RISES, DROPPED_PUBLISHES, FAR_AHEAD_FACTOR, LONGEST_BURST,
+    OLD_DELIVERIES, STEADY,
 };
 use super::wording::{Tally, Wording};
 use crate::analysis::observation::{
@@ -48,6 +49,9 @@ pub fn backlog(log: &mut FindingLog, backlog: Backlog<'_>, ended: Ended) {
             describe_waits(waits)
         );
         let cause = match waits {
+            Waits::Rising { .. } if matches!(publishing, Publishing::NotSeen) => {
+                "Its consumers take the messages more slowly than they were published. The capture holds none of the publishes, so it does not show whether those go on."
+            }
             Waits::Rising { .. } => "Its consumers take fewer messages than are published.",
             Waits::BeforeTheCapture { .. } => {
                 "Its consumers take fewer messages than are published, unless others outside this capture take the rest."
@@ -92,10 +96,20 @@ pub fn backlog(log: &mut FindingLog, backlog: Backlog<'_>, ended: Ended) {
 /// Tells a queue that keeps growing from one that works off a burst. In both the wait rises, but in
 /// the second all the messages were published at about the same time.
 fn is_growing(backlog: &Backlog<'_>, ended: Ended) -> bool {
-    let is_ahead = matches!(backlog.publishing, Publishing::Ahead { .. });
     match backlog.waits {
         Waits::BeforeTheCapture { deliveries, period } => {
-            is_ahead && deliveries >= OLD_DELIVERIES && period.length() >= STEADY
+            let is_far_ahead = match backlog.publishing {
+                Publishing::Ahead {
+                    published,
+                    delivered,
+                    ..
+                } => published as f64 >= delivered as f64 * FAR_AHEAD_FACTOR,
+                _ => false,
+            };
+            is_far_ahead
+                && !backlog.has_unseen_consumers
+                && deliveries >= OLD_DELIVERIES
+                && period.length() >= STEADY
         }
         Waits::Rising { first, last, rises } => {
             let growth = last.length + -first.length;
@@ -103,8 +117,8 @@ fn is_growing(backlog: &Backlog<'_>, ended: Ended) -> bool {
             let is_steady = match backlog.publishing {
                 _ if ended == Ended::Yes => false,
                 Publishing::Ahead { .. } => true,
-                Publishing::NotSeen | Publishing::Copied => published_over >= STEADY,
-                Publishing::Over => false,
+                Publishing::NotSeen | Publishing::FannedOut => published_over >= STEADY,
+                Publishing::NotAhead => false,
             };
             rises >= BACKLOG_RISES
                 && growth >= BACKLOG_GROWTH

@@ -49,8 +49,16 @@ pub fn unsettled(
         log.first_found(&[Code::ConsumerStalled, Code::PeerUnreachable], None)
             .or(Some(Code::PrefetchStall))
     } else {
-        log.first_found(&[Code::HeartbeatMissed, Code::PeerUnreachable], None)
-            .or(Some(Code::ConnectionBlocked))
+        log.first_found(
+            &[
+                Code::ConnectionBlocked,
+                Code::HeartbeatMissed,
+                Code::PeerUnreachable,
+                Code::RequestUnanswered,
+            ],
+            None,
+        )
+        .or(Some(Code::ConnectionBlocked))
     };
     if is_delivery && earlier_finding == Some(Code::HeartbeatMissed) {
         // That finding already names the delivery.

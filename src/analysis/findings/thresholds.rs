@@ -49,6 +49,8 @@ pub const SMALLEST_FRAME_MAX: u32 = 8192;
 
 /// Connections that end within this time have ended at the same moment.
 pub const TOGETHER: Span = Span::millis(250);
+/// The host of a process that has died closes all of its connections within this time.
+pub const CRASH: Span = Span::seconds(2);
 /// A broker that is being stopped closes its next connection within this time.
 pub const SHUTDOWN: Span = Span::seconds(5);
 /// A failed attempt belongs to an outage if it comes within this time of the last lost connection.
@@ -67,7 +69,7 @@ pub const SLOW: Span = Span::seconds(5);
 /// Two idle times are the same if they differ by no more than this part.
 pub const SAME_IDLE: f64 = 0.02;
 /// A shorter idle time is not compared with those of other connections.
-pub const SHORTEST_IDLE_TIMEOUT: Span = Span::seconds(3);
+pub const SHORTEST_IDLE_TIMEOUT: Span = Span::seconds(5);
 /// An idle time this close to a multiple of 5 s suggests a timer, if it is long enough.
 pub const ROUND_IDLE: Span = Span::millis(100);
 pub const SHORTEST_ROUND_IDLE: Span = Span::seconds(10);
@@ -133,6 +135,14 @@ pub const LOOP: u32 = 5;
 pub const RESTORED_WITHIN: Span = Span::seconds(15);
 /// A consumer's pause is a stall only if it is this many times as long as its longest before.
 pub const UNUSUAL_FACTOR: f64 = 2.0;
+/// The same for a pause that it has ended by itself, as a long task does.
+pub const UNUSUAL_IF_ENDED: f64 = 5.0;
+/// If it has had no pause to compare with, this one must be this long.
+pub const FIRST_STALL: Span = Span::seconds(15);
+/// A client with no name and no declaration is taken for one that was lost only within this time.
+pub const PROMPT_RECONNECT: Span = Span::seconds(10);
+/// Fewer publishes than this can cross the broker's close on their way.
+pub const CROSSING_PUBLISHES: u64 = 10;
 /// Deliveries pile up in a consumer that holds this many, and this many times the most that it held
 /// at any of its settlements, of which there must have been this many.
 pub const PILE: u32 = 20;
@@ -166,8 +176,12 @@ pub const AHEAD_FACTOR: f64 = 1.2;
 /// A backlog grows if its wait has risen this many times, and by this much in all.
 pub const BACKLOG_RISES: u32 = 4;
 pub const BACKLOG_GROWTH: Span = Span::seconds(5);
-/// This many deliveries in a row from before the capture show a backlog.
+/// This many deliveries in a row from before the capture show a backlog. It is taken to grow if there
+/// are this many times as many publishes, since other consumers may take some of them.
 pub const OLD_DELIVERIES: u64 = 10;
+pub const FAR_AHEAD_FACTOR: f64 = 1.75;
+/// A publisher's clock agrees with the capture's if a timestamp gives the same wait to within this.
+pub const SAME_CLOCK: Span = Span::seconds(4);
 /// Fewer publishes than this may have gone to a queue that the broker's state has just missed.
 pub const DROPPED_PUBLISHES: u64 = 2;
 /// Fewer publishes without a delivery than this are not worth a word in the verdict.

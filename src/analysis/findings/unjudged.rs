@@ -6,7 +6,7 @@ use std::net::IpAddr;
 use super::phrases::{counted, destination, quoted};
 use super::thresholds::{IN_FLIGHT, UNDELIVERED_PUBLISHES};
 use crate::analysis::observation::{Holder, Listing, Undelivered, UnknownConsumers};
-use crate::model::{Connection, HeartbeatRule, Routing, Side, Stamp, Unjudged};
+use crate::model::{Connection, HeartbeatRule, Routing, Side, Span, Stamp, Unjudged};
 
 /// How many routes the item about undelivered publishes names.
 const ROUTES_NAMED: usize = 2;
@@ -22,13 +22,20 @@ pub struct BlindSpots {
     unknown_timeouts: u64,
     /// The consumers whose windows are unknown, and the connections that they are on.
     unknown_windows: (u64, u64),
-    /// The connections that were already open, and on which nothing was delivered or published.
+    /// The connections that were already open, and on which nothing was delivered.
     quiet: u64,
     /// The consumer that has held deliveries the longest, and the number of its connection.
     holder: Option<(Holder, u64)>,
     unlisted: u64,
     listed_as_blocked: u64,
+    /// The routes of which nothing was delivered.
     undelivered: UndeliveredRoutes,
+    /// The routes of which only a part was.
+    behind: UndeliveredRoutes,
+    /// The longest time in which the broker sent nothing while a message waited.
+    pause: Option<Span>,
+    /// Whether some finding says why messages are held up.
+    pub are_delays_explained: bool,
 }
 
 #[derive(Default)]
@@ -74,7 +81,7 @@ impl BlindSpots {
         let has_heartbeats = opening.protocol.heartbeats != HeartbeatRule::Never;
         self.unknown_timeouts += u64::from(has_heartbeats && connection.heartbeat().is_none());
         let is_listed = matches!(listing, Listing::Listed | Listing::Blocked);
-        self.quiet += u64::from(!is_listed && connection.totals.messages() == 0);
+        self.quiet += u64::from(!is_listed && connection.totals.delivered == 0);
         if consumers.without_window > 0 {
             self.unknown_windows.0 += consumers.without_window;
             self.unknown_windows.1 += 1;
@@ -98,13 +105,21 @@ impl BlindSpots {
         if opening.protocol.routing == Routing::Exchanges {
             self.broker_host.get_or_insert(opening.server.ip());
         }
-        let undelivered = &mut self.undelivered;
+        let undelivered = if publishes.is_partial {
+            &mut self.behind
+        } else {
+            &mut self.undelivered
+        };
         undelivered.publishes += publishes.count;
         undelivered.routes += 1;
         undelivered.connections.insert(publishes.connection.number);
         if undelivered.named.len() < ROUTES_NAMED {
             undelivered.named.push(destination(publishes.route));
         }
+    }
+
+    pub fn add_pause(&mut self, length: Span) {
+        self.pause = self.pause.max(Some(length));
     }
 
     /// Returns the items for the summary, the most telling first.
@@ -133,7 +148,18 @@ impl BlindSpots {
             ));
         }
         if self.undelivered.publishes >= UNDELIVERED_PUBLISHES {
-            list.push(self.undelivered_item());
+            list.push(
+                self.undelivered_item(&self.undelivered, "of which the capture holds no delivery"),
+            );
+        }
+        if self.behind.publishes >= UNDELIVERED_PUBLISHES && !self.are_delays_explained {
+            list.push(self.undelivered_item(&self.behind, "beyond those that were delivered"));
+        }
+        if let Some(length) = self.pause.filter(|_| !self.are_delays_explained) {
+            let what = format!(
+                "why the broker sent nothing on any connection for {length}, while a message waited"
+            );
+            list.push(item(what, 1, "Check the broker's host for a pause at that time, unless the message was delayed on purpose."));
         }
         if self.unlisted > 0 {
             list.push(item(
@@ -144,7 +170,7 @@ impl BlindSpots {
         }
         if self.quiet > 0 {
             let what = format!(
-                "whether a consumer is stuck on {} that carried no message",
+                "whether a consumer is stuck on {} with no delivery",
                 connections(self.quiet)
             );
             list.push(self.needs_state(what, self.quiet));
@@ -183,13 +209,13 @@ impl BlindSpots {
         list
     }
 
-    fn undelivered_item(&self) -> Unjudged {
+    fn undelivered_item(&self, undelivered: &UndeliveredRoutes, which: &str) -> Unjudged {
         let UndeliveredRoutes {
             publishes,
             routes,
             named,
             connections,
-        } = &self.undelivered;
+        } = undelivered;
         let mut targets = named.join(" and ");
         if *routes > named.len() as u64 {
             targets = format!(
@@ -199,7 +225,7 @@ impl BlindSpots {
             );
         }
         let what = format!(
-            "what became of {} to {targets}, of which the capture holds no delivery",
+            "what became of {} to {targets}, {which}",
             counted(*publishes, "publish", "publishes")
         );
         match self.state_host() {
@@ -207,7 +233,7 @@ impl BlindSpots {
             None => item(
                 what,
                 connections.len() as u64,
-                "Check whether their queues have consumers, and capture at the broker to see those too.",
+                "See whether their queues grow, and whether their consumers are full: rabbitmqctl list_queues name messages_ready messages_unacknowledged consumers, or the broker's console.",
             ),
         }
     }
@@ -219,11 +245,12 @@ impl BlindSpots {
 
     fn needs_state(&self, what: String, connections: u64) -> Unjudged {
         let Some(host) = self.state_host() else {
-            return item(
-                what,
-                connections,
-                "Capture from before the clients connect.",
-            );
+            let advice = if self.has_state {
+                "Take the broker's state again and capture for longer, or from before the clients connect."
+            } else {
+                "Capture from before the clients connect."
+            };
+            return item(what, connections, advice);
         };
         let management = std::net::SocketAddr::new(host, 15672);
         Unjudged {

@@ -16,7 +16,8 @@ pub fn waited(log: &mut FindingLog, waited: Waited) {
         period,
         meanwhile,
     } = waited;
-    let is_unconfirmed = awaiting == Awaiting::Confirm && period.length() >= OVERDUE;
+    let is_unconfirmed =
+        awaiting == Awaiting::Confirm && period.ended == Ended::Yes && period.length() >= OVERDUE;
     if period.length() < SLOW || is_unconfirmed {
         return;
     }
@@ -46,7 +47,7 @@ pub fn waited(log: &mut FindingLog, waited: Waited) {
                     format!("The broker took {up_to}{longest} to {verb} {request}{times}.")
                 }
                 _ => {
-                    format!("The broker had not answered {request} after {up_to}{longest}{times}.")
+                    format!("The broker had not {verb}ed {request} after {up_to}{longest}{times}.")
                 }
             };
             Wording::new(summary, cause.clone(), advice, Some(View::Timeline))

@@ -65,11 +65,11 @@ pub struct FailedAttempts {
 pub enum Service {
     NotSeen,
     /// In this packet, after the first failure, it served a connection that was already open.
-    ToOthers(Stamp),
+    OpenConnection(Stamp),
     /// In this packet, after the last failure, it served a new connection.
-    Later(Stamp),
+    NewConnection(Stamp),
     /// Its host serves a broker's clients on this other port.
-    OnPort(u16),
+    OtherPort(u16),
 }
 
 /// Connections that ended from the broker's side together, after which it served no other that
@@ -82,8 +82,14 @@ pub struct Outage {
     pub connections: u64,
     /// How many of them the broker closed with a goodbye.
     pub orderly: u64,
-    /// How many of them were cut while in use, so that no timeout explains their end.
-    pub sudden: u64,
+    /// How many of them were cut while in use, and how many while idle. The rest had a silent client.
+    pub in_use: u64,
+    pub idle: u64,
+    /// How many connections to the broker were open when the first of them ended.
+    pub open_before: u64,
+    /// The host of the first of them.
+    pub client: IpAddr,
+    pub has_several_clients: bool,
     /// The attempts to connect again that have failed.
     pub failures: Option<Failures>,
     /// The packet in which the broker first served a new connection.

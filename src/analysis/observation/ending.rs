@@ -37,6 +37,8 @@ pub struct Quiet {
     pub pause: Option<Pause>,
     /// How many heartbeats the side that hung up had sent since the other's last data.
     pub unanswered_beats: u32,
+    /// Whether the capture holds no data from the client, whose silence may then be much longer.
+    pub is_client_mute: bool,
 }
 
 /// A time in which neither side sent data, and after which only one of them has.

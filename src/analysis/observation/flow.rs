@@ -16,6 +16,8 @@ pub struct Idle<'a> {
     pub listed_prefetch: Option<u32>,
     /// Its longest earlier pause with deliveries in hand.
     pub usual_pause: Option<Span>,
+    /// Whether it has settled later deliveries than the oldest that it holds.
+    pub has_skipped: bool,
     pub work: Option<Work>,
 }
 
@@ -56,16 +58,18 @@ pub struct Backlog<'a> {
     pub route: Route<'a>,
     pub publishing: Publishing,
     pub waits: Waits,
+    /// Whether the broker's state lists more consumers of the queue than the capture shows.
+    pub has_unseen_consumers: bool,
 }
 
 /// What the capture shows of the publishes to a route.
 #[derive(Clone, Copy)]
 pub enum Publishing {
     NotSeen,
-    /// They have stopped, or have fallen back to what the consumers take.
-    Over,
+    /// They have stopped, or are no more than the consumers take.
+    NotAhead,
     /// The route feeds several queues, so its deliveries say nothing of any one of them.
-    Copied,
+    FannedOut,
     /// They have steadily outnumbered the deliveries, by these counts in this time.
     Ahead {
         published: u64,
@@ -99,13 +103,15 @@ pub enum WaitStart {
     Timestamp,
 }
 
-/// The publishes to a route of which the capture holds no delivery and no return.
+/// The publishes to a route for which the capture holds no delivery and no return.
 pub struct Undelivered<'a> {
     /// The connection that made the first of them.
     pub connection: &'a Rc<Connection>,
     pub channel: Option<u16>,
     pub route: Route<'a>,
     pub count: u64,
+    /// Whether other publishes to the route have been delivered.
+    pub is_partial: bool,
     pub first: Stamp,
     pub last: Stamp,
     /// Why no queue takes them, if the broker's state shows that none does.
@@ -116,6 +122,8 @@ pub struct Undelivered<'a> {
 pub struct Comeback<'a> {
     /// The number of the lost connection, and the packet that ended it.
     pub lost: (u64, Stamp),
+    /// Whether both connections have the same name, and not only the same host.
+    pub is_named: bool,
     /// A queue that it consumed from there.
     pub queue: Option<&'a [u8]>,
     /// The time for which the new connection has been open, with no consumer.

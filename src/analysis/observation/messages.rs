@@ -22,6 +22,8 @@ pub enum Fullness {
     Prefetch(u32),
     /// The same, where the prefetch comes from the broker's state.
     Listed(u32),
+    /// The same, where the messages that wait are known only from that state too.
+    OnlyListed(u32),
     /// This prefetch is full although it has sent acks, because those wait for a commit.
     Uncommitted(u32),
     /// Its link has used up the credit that it granted.

@@ -136,6 +136,8 @@ pub enum Observation<'a> {
     PublishDiscarded {
         route: Route<'a>,
         closed: Closed,
+        /// Whether the capture is too short to show that the channel has no confirms.
+        may_have_confirms: bool,
         at: At,
     },
 
@@ -195,7 +197,11 @@ pub enum CaptureObservation<'a> {
         connection: &'a Connection,
         consumers: UnknownConsumers,
         listing: Listing,
+        /// Whether it has a finding that says why messages are held up.
+        explains_delays: bool,
     },
+    /// The broker has sent nothing to anyone for this long, while a message waited for its delivery.
+    BrokerPaused(Span),
 }
 
 /// Where something happened, as far as that is known.

@@ -4,8 +4,6 @@ use super::kit::{Ink, Page, Text, text};
 use crate::model::Summary;
 use crate::views::summary::next_steps;
 
-/// Beside findings, the list of what was not judged is cut after this many lines.
-const BRIEF_HEIGHT: usize = 2;
 /// Otherwise, each paragraph is cut after this many.
 const PARAGRAPH_HEIGHT: usize = 4;
 
@@ -32,19 +30,19 @@ pub fn draw(summary: &Summary, page: &mut Page) {
 
 /// Draws only what was not judged, for a report whose findings matter more.
 pub fn draw_briefly(summary: &Summary, page: &mut Page) {
-    if summary.unjudged.is_empty() {
+    let Some((first, others)) = summary.unjudged.split_first() else {
         return;
-    }
-    let subjects = summary
-        .unjudged
-        .iter()
-        .map(|unjudged| text!("{}", unjudged.what));
+    };
+    let subjects = match others.len() {
+        0 => text!("{}", first.what),
+        more => text!("{}; and {more} more", first.what),
+    };
     let lead = Text::of(Ink::Dim, "◐ Not judged  ");
     let indent = Text::build(|text| text.spaces(lead.width()));
-    page.paragraph_within(BRIEF_HEIGHT, lead, &Text::join(subjects, "; "));
+    page.paragraph(lead, &subjects);
     page.paragraph(
         indent,
-        &Text::of(Ink::Dim, "--show summary says what would show it."),
+        &Text::of(Ink::Dim, "--show summary says how to find out."),
     );
 }
 

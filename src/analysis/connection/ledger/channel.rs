@@ -44,6 +44,7 @@ pub struct Channel {
     pub proposals: Vec<Settled>,
     /// Whether unsettled messages have been forgotten for lack of room.
     pub has_overflowed: bool,
+    pub first_publish: Option<Stamp>,
     /// The latest publish command, which an error from the broker may blame.
     pub last_publish: Option<Request>,
 
@@ -93,6 +94,7 @@ impl Channel {
             outstanding: Sides::from_fn(|_| Outstanding::new(budgets.outstanding.share())),
             proposals: Vec::new(),
             has_overflowed: false,
+            first_publish: None,
             last_publish: None,
             highest_delivery_tag: 0,
             last_auto_acked: None,

@@ -13,8 +13,8 @@ use crate::analysis::correlate::vhost::Vhost;
 use crate::analysis::observation::{Awaited, Ended, Fate, Observation};
 
 use crate::model::{
-    Acks, Change, Command, Effect, End, Kind, Message, MessageId, Reason, Scope, Sharing, Side,
-    Stamp, Trouble,
+    Acks, Change, Command, Effect, Kind, Message, MessageId, Reason, Scope, Sharing, Side, Stamp,
+    Trouble,
 };
 
 /// A check for leaked channels visits them all. So it is repeated only when their number has grown
@@ -52,14 +52,6 @@ impl Declared {
 /// Returns whether the reason for a close is an error, and not that of an orderly close.
 pub fn is_error(reason: &Reason<'_>) -> bool {
     reason.trouble != Trouble::None
-}
-
-/// Returns whether the broker's side has closed TCP, with no goodbye.
-pub(super) fn has_broker_hung_up(context: &Context<'_>) -> bool {
-    let ending = context.connection.ending.as_ref();
-    ending.is_some_and(|ending| {
-        ending.by == Side::Server && ending.end != End::Closed && ending.stamp <= context.stamp
-    })
 }
 
 impl Ledger {
@@ -296,12 +288,7 @@ impl Ledger {
     /// input has, they may just be in flight, so only the overdue ones are reported.
     pub fn finish(&mut self, ended: Ended, context: &mut Context<'_>) {
         self.report_open_channels(context.stamp, context.judge);
-        // If the broker has hung up, the client was more likely stalled or cut off as a whole.
-        if !has_broker_hung_up(context) {
-            for subscription in self.subscriptions() {
-                subscription.report_idle(context.stamp, context.epoch, context.judge);
-            }
-        }
+
         if ended == Ended::No {
             self.report_overdue(context.stamp, context.epoch, context.judge);
         }

@@ -1,12 +1,13 @@
-//! Judges a consumer by its [`Pace`](super::pace::Pace), where its settings alone do not suffice.
+//! Judges a consumer by its [`Pace`], where its settings alone do not suffice.
 
+use super::pace::Pace;
 use super::subscription::{Status, Subscription, SubscriptionState};
 use crate::analysis::connection::epoch::Epoch;
 use crate::analysis::correlate::backlog::Past;
 use crate::analysis::correlate::routes::SharedRoute;
 use crate::analysis::findings::Judge;
 use crate::analysis::findings::thresholds::{
-    AUTOMATIC_AFTER, AUTOMATIC_DELIVERIES, STALL, UNUSUAL_FACTOR,
+    AUTOMATIC_AFTER, AUTOMATIC_DELIVERIES, STALL, UNUSUAL_FACTOR, UNUSUAL_IF_ENDED,
 };
 use crate::analysis::observation::{
     Ended, Holder, Idle, Observation, Period, Starvation, UnknownConsumers, Work,
@@ -40,88 +41,96 @@ impl Subscription {
         let pause = stamp.since(state.pace.last_active);
         if state.pace.usual_pause.is_none_or(|usual| pause > usual) {
             // The first pause only shows what is usual for this consumer.
-            let is_stall = state
+            let is_unusual = state
                 .pace
                 .usual_pause
-                .is_some_and(|usual| pause > usual.times(UNUSUAL_FACTOR))
-                && self.report_pause(state, state.unacked + 1, stamp, Ended::Yes, epoch, judge);
-            if !is_stall {
-                state.pace.usual_pause = Some(pause);
+                .is_some_and(|usual| pause > usual.times(UNUSUAL_IF_ENDED));
+            let stall = self
+                .pause(state, stamp, Ended::Yes, epoch)
+                .filter(|idle| is_unusual && idle.work.is_some());
+            match stall {
+                Some(idle) => judge.observe(Observation::Idle(idle)),
+                None => state.pace.usual_pause = Some(pause),
             }
         }
         state.pace.settle(tag, stamp, state.unacked);
     }
 
-    /// Reports the consumer if it holds deliveries, and has done nothing for a while.
-    pub fn report_idle(&self, now: Stamp, epoch: Epoch, judge: &mut Judge) {
+    /// Reports the consumer if it holds deliveries, and has done nothing for a while. `oldest` is the
+    /// tag of its channel's oldest unsettled delivery, if that is this consumer's.
+    pub fn report_idle(&self, oldest: Option<u64>, now: Stamp, epoch: Epoch, judge: &mut Judge) {
         let state = self.state.borrow();
-        if self.report_pause(&state, state.held(), now, Ended::No, epoch, judge) {
-            return;
-        }
-        // With a large window, the deliveries go on although the consumer has stopped.
-        if let Some(since) = state.pace.piling_up_since(state.unacked)
-            && now.since(since) >= STALL
-            && self.is_expected_to_settle(&state, epoch)
-        {
-            judge.observe(Observation::Idle(Idle {
-                consumer: self.as_consumer(),
-                period: Period {
-                    since,
-                    until: now,
-                    ended: Ended::No,
-                },
-                held: state.unacked,
-                listed_prefetch: None,
-                usual_pause: state.pace.usual_pause,
-                work: Some(Work::PilingUp),
-            }));
+        let pause = self
+            .pause(&state, now, Ended::No, epoch)
+            .filter(|idle| idle.work.is_some());
+        if let Some(mut idle) = pause.or_else(|| self.pile(&state, now, epoch)) {
+            idle.has_skipped = oldest.is_some_and(|tag| state.pace.has_passed(tag));
+            judge.observe(Observation::Idle(idle));
         }
     }
 
-    /// Reports a pause in which the consumer held this many deliveries, unless it is short or its
-    /// window is judged by the wire. Returns whether messages are known to have waited meanwhile.
-    fn report_pause(
+    /// Describes the time since the consumer's last delivery or settlement. Returns `None` if that is
+    /// short, if the consumer holds nothing, or if its window is judged by the wire.
+    fn pause(
         &self,
         state: &SubscriptionState,
-        held: u32,
         now: Stamp,
         ended: Ended,
         epoch: Epoch,
-        judge: &mut Judge,
-    ) -> bool {
-        if !self.has_paused(state, held, now, epoch) {
-            return false;
+    ) -> Option<Idle<'_>> {
+        // The delivery whose settlement ends the pause has already been taken off the count.
+        let counted = state.unacked + u32::from(ended == Ended::Yes);
+        let held = state.held().max(counted);
+        let can_be_full = !state.is_window_on_the_wire() && state.prefetch() != Prefetch::Unlimited;
+        let period = Period {
+            since: state.pace.last_active,
+            until: now,
+            ended,
+        };
+        if period.length() < STALL
+            || held == 0
+            || !can_be_full
+            || !self.is_expected_to_settle(state, epoch)
+        {
+            return None;
         }
+
         let listed_prefetch = match (state.prefetch(), state.prefetch.source()) {
             (Prefetch::Limit(limit), Some(Source::BrokerState)) => Some(limit),
             _ => None,
         };
-        let counted = state.unacked + u32::from(ended == Ended::Yes);
         let is_seen_full = listed_prefetch.is_some_and(|limit| limit > 1 && counted >= limit);
-        let work = state
-            .work(now)
-            .or(is_seen_full.then_some(Work::InItsWindow));
-        judge.observe(Observation::Idle(Idle {
+        Some(Idle {
             consumer: self.as_consumer(),
-            period: Period {
-                since: state.pace.last_active,
-                until: now,
-                ended,
-            },
+            period,
             held,
             listed_prefetch,
             usual_pause: state.pace.usual_pause,
-            work,
-        }));
-        work.is_some()
+            has_skipped: false,
+            work: state
+                .pace
+                .work(now)
+                .or(is_seen_full.then_some(Work::InItsWindow))
+                .or(state.listed_work()),
+        })
     }
 
-    fn has_paused(&self, state: &SubscriptionState, held: u32, now: Stamp, epoch: Epoch) -> bool {
-        now.since(state.pace.last_active) >= STALL
-            && held > 0
-            && self.is_expected_to_settle(state, epoch)
-            && !state.is_window_on_the_wire()
-            && state.prefetch() != Prefetch::Unlimited
+    /// Describes a consumer with a large window, whose deliveries go on although it has stopped.
+    fn pile(&self, state: &SubscriptionState, now: Stamp, epoch: Epoch) -> Option<Idle<'_>> {
+        let since = state.pace.piling_up_since(state.unacked)?;
+        (now.since(since) >= STALL && self.is_expected_to_settle(state, epoch)).then(|| Idle {
+            consumer: self.as_consumer(),
+            period: Period {
+                since,
+                until: now,
+                ended: Ended::No,
+            },
+            held: state.unacked,
+            listed_prefetch: None,
+            usual_pause: state.pace.usual_pause,
+            has_skipped: false,
+            work: Some(Work::PilingUp),
+        })
     }
 
     /// Returns whether it owes acks, and the capture would show them.
@@ -135,7 +144,7 @@ impl Subscription {
     /// Reports how long the consumer has waited for deliveries that its prefetch kept back.
     pub fn report_starvation(&self, judge: &mut Judge) {
         let state = self.state.borrow();
-        let (waits, waited) = state.pace.starved;
+        let Pace { waits, waited, .. } = state.pace;
         if let Prefetch::Limit(prefetch) = state.prefetch()
             && let Some((since, until)) = state.pace.deliveries
             && waits > 0
@@ -161,15 +170,18 @@ impl Subscription {
         let is_known =
             is_listed || state.is_window_on_the_wire() || state.acks() == Acks::Automatic;
         let Some(tag) = &self.tag else { return };
-        if is_known || self.subscribed.is_some() {
+        if self.subscribed.is_some() {
             return;
         }
-        unknown.without_window += 1;
+        unknown.without_window += u64::from(!is_known);
 
-        let length = now.since(state.pace.last_active);
-        if self.has_paused(&state, state.held(), now, epoch)
-            && state.work(now).is_none()
-            && !state.pace.has_no_work()
+        let length = now.since(state.pace.holding_since.unwrap_or(state.pace.last_active));
+        // One long task with nothing behind it holds nobody up.
+        let is_harmless = state.held() == 1 && state.pace.has_no_work();
+        if length >= STALL
+            && state.held() > 0
+            && !is_harmless
+            && self.is_expected_to_settle(&state, epoch)
             && state
                 .pace
                 .usual_pause
@@ -199,11 +211,10 @@ impl SubscriptionState {
         self.credit.is_some() || self.prefetch.source() == Some(Source::Wire)
     }
 
-    fn work(&self, now: Stamp) -> Option<Work> {
-        let listed = self.listed.filter(|listed| listed.ready > 0);
-        self.pace
-            .work(now)
-            .or(listed.map(|listed| Work::Listed(listed.ready)))
+    fn listed_work(&self) -> Option<Work> {
+        self.listed
+            .filter(|listed| listed.ready > 0)
+            .map(|listed| Work::Listed(listed.ready))
     }
 
     /// Returns whether it has taken so many deliveries for so long without an ack that it most

@@ -12,6 +12,8 @@ pub struct ListedCounts {
     pub unacked: u32,
     /// How many messages waited in its queue.
     pub ready: u64,
+    /// How many consumers its queue had.
+    pub consumers: Option<u32>,
 }
 
 impl Ledger {
@@ -56,6 +58,7 @@ impl Ledger {
                     .unacked
                     .unwrap_or(0)
                     .saturating_sub(room_of_others(listed, &consumer.tag)),
+                consumers: queue.and_then(|queue| queue.consumers),
                 ready: queue.and_then(|queue| queue.ready).unwrap_or(0),
             });
         }

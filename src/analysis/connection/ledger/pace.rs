@@ -25,7 +25,7 @@ pub struct Pace {
     /// The highest tag that it has settled, and the packet of its latest settlement.
     progress: Option<(u64, Stamp)>,
     /// Since when it has held deliveries and settled none.
-    holding_since: Option<Stamp>,
+    pub holding_since: Option<Stamp>,
     /// How many settlements it has made, and the most deliveries that it held at one of them.
     settlements: u64,
     most_held: u32,
@@ -33,14 +33,22 @@ pub struct Pace {
     held: u32,
     /// Whether it has ever settled several deliveries at once.
     settles_in_batches: bool,
-    /// How many deliveries in a row have promptly followed a settlement, and left it with the
-    /// same number unsettled. The second value is that number.
-    refills: (u32, u32),
+    refills: Refills,
     /// How many messages its queue is known to have held for it when it subscribed.
     pub ready: u64,
-    /// How often it had nothing to do while a message was on the way, and for how long in all.
-    pub starved: (u64, Span),
+    /// How often it had nothing to do while a message was on the way.
+    pub waits: u64,
+    /// How long those waits were in all.
+    pub waited: Span,
     feed: Option<Feed>,
+}
+
+/// The latest deliveries in a row that have each promptly followed a settlement.
+#[derive(Clone, Copy, Default)]
+struct Refills {
+    count: u32,
+    /// How many deliveries the consumer held after each of them.
+    level: u32,
 }
 
 #[derive(Clone, Copy)]
@@ -70,6 +78,11 @@ impl Pace {
             Some((highest, settled)) if highest < tag => sent.max(settled),
             _ => sent,
         }
+    }
+
+    /// Returns whether it has settled a later delivery than the one with this tag.
+    pub fn has_passed(&self, tag: u64) -> bool {
+        self.progress.is_some_and(|(highest, _)| highest > tag)
     }
 
     /// Notes the settlement of this tag, after which the consumer holds `unacked` deliveries.
@@ -108,8 +121,11 @@ impl Pace {
 
         let Some(settled) = self.settled.take() else {
             // A window cannot be smaller than what the consumer holds.
-            if unacked > self.refills.1 {
-                self.refills = (0, unacked);
+            if unacked > self.refills.level {
+                self.refills = Refills {
+                    count: 0,
+                    level: unacked,
+                };
             }
             return;
         };
@@ -123,15 +139,23 @@ impl Pace {
         };
 
         if was_queued == Some(true) && settled.has_emptied_window {
-            self.starved.0 += 1;
-            self.starved.1 += gap;
+            self.waits += 1;
+            self.waited += gap;
         }
         let is_prompt = gap <= REFILL && gap <= settled.pause.times(0.25);
-        let (count, level) = self.refills;
-        self.refills = match was_queued.unwrap_or(is_prompt) {
-            true if unacked == level => (count.saturating_add(1), level),
-            true => (1, unacked),
-            false => (0, unacked),
+        let earlier = if unacked == self.refills.level {
+            self.refills.count
+        } else {
+            0
+        };
+        let count = if was_queued.unwrap_or(is_prompt) {
+            earlier.saturating_add(1)
+        } else {
+            0
+        };
+        self.refills = Refills {
+            count,
+            level: unacked,
         };
     }
 
@@ -145,7 +169,7 @@ impl Pace {
 
     /// Returns the window that its latest deliveries show, if they have been paced by its acks.
     pub fn refilled_window(&self) -> Option<u32> {
-        let (count, level) = self.refills;
+        let Refills { count, level } = self.refills;
         (count >= REFILLS_AS_PROOF).then_some(level)
     }
 

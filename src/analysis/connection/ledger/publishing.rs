@@ -1,11 +1,12 @@
 //! Handles a connection's publishes, which wait for their confirms or may have been lost.
 
 use super::channel::{Channel, Expectation};
-use super::connection_ledger::{Ledger, has_broker_hung_up};
+use super::connection_ledger::Ledger;
 use super::context::{Budgets, Context};
 use super::entry::Entry;
 use super::results::MessageFacts;
 use crate::analysis::connection::epoch::Epoch;
+use crate::analysis::findings::thresholds::IN_FLIGHT;
 use crate::analysis::observation::{At, Closed, Observation};
 use crate::model::{Acks, Command, Message, MessageId, Receipt, Request, Scope, Side, Stamp};
 
@@ -67,7 +68,7 @@ impl Ledger {
         if has_confirms || message.transaction.is_some() {
             return;
         }
-        let closed = if self.is_closed_by_error || has_broker_hung_up(context) {
+        let closed = if self.is_closed_by_error || context.connection.has_broker_hung_up() {
             Closed::Connection
         } else if channel
             .is_some_and(|channel| channel.has_failed && channel.closed_in == context.epoch)
@@ -76,10 +77,15 @@ impl Ledger {
         } else {
             return;
         };
+        // A channel that was already open may have confirms, of which none has come yet.
+        let first_publish = channel.and_then(|channel| channel.first_publish);
+        let may_have_confirms = message.receipt != Receipt::None
+            && first_publish.is_none_or(|first| context.stamp.since(first) < IN_FLIGHT);
         let at = At::channel(Side::Client, message.channel, context.stamp);
         context.judge.observe(Observation::PublishDiscarded {
             route: message.route,
             closed,
+            may_have_confirms,
             at,
         });
     }
@@ -87,6 +93,7 @@ impl Ledger {
     /// Remembers a publish command, in case an error from the broker blames it.
     pub fn note_publish_command(&mut self, command: &Command<'_>, stamp: Stamp, budgets: &Budgets) {
         if let Some(channel) = self.channel(command.scope, command.channel, budgets) {
+            channel.first_publish.get_or_insert(stamp);
             channel.last_publish = Some(Request {
                 method: command.method,
                 stamp,

@@ -1,7 +1,10 @@
 //! Reports trouble that no single command brings to light, because it consists of waiting: overdue
 //! messages, stalled consumers and channels that stay open. Nothing here changes the ledger.
 
+use std::rc::Rc;
+
 use super::connection_ledger::Ledger;
+use super::entry::Entry;
 use crate::analysis::connection::epoch::Epoch;
 use crate::analysis::findings::Judge;
 use crate::analysis::findings::thresholds::{LEAK, OVERDUE, SLOW};
@@ -16,10 +19,31 @@ impl Ledger {
         self.report_open_channels(now, judge);
         for subscription in self.subscriptions() {
             subscription.report_stall(now, epoch, Ended::No, judge);
-            subscription.report_idle(now, epoch, judge);
+
             subscription.report_starvation(judge);
         }
         self.report_overdue(now, epoch, judge);
+    }
+
+    /// Reports the consumers that hold deliveries and do nothing.
+    pub fn report_idle(&self, now: Stamp, epoch: Epoch, judge: &mut Judge) {
+        for channel in self.channels.sorted() {
+            let oldest = channel.outstanding[Side::Client].iter().next();
+            for subscription in channel.consumers.all() {
+                let is_own = |entry: &&Entry| {
+                    entry
+                        .subscription
+                        .as_ref()
+                        .is_some_and(|own| Rc::ptr_eq(own, subscription))
+                };
+                subscription.report_idle(
+                    oldest.filter(is_own).map(|entry| entry.tag),
+                    now,
+                    epoch,
+                    judge,
+                );
+            }
+        }
     }
 
     /// Returns what the capture has not shown of the consumers.

@@ -84,6 +84,22 @@ impl Judge {
         ))
     }
 
+    /// Returns whether some finding says why messages are held up.
+    pub fn explains_delays(&self) -> bool {
+        use Code::*;
+        let codes = [
+            PrefetchStall,
+            ConsumerStalled,
+            UnlimitedPrefetch,
+            ConnectionBlocked,
+            HeartbeatMissed,
+            PeerUnreachable,
+            SlowReply,
+            RequestUnanswered,
+        ];
+        self.log.first_found(&codes, None).is_some()
+    }
+
     pub fn has_found(&self, code: Code) -> bool {
         self.log.has(code)
     }

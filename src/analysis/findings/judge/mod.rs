@@ -5,6 +5,7 @@ mod conclusion;
 use super::credibility::Credibility;
 use super::log::{Alarm, FindingLog};
 use super::phrases::describe_reason;
+use super::thresholds::CROSSING_PUBLISHES;
 use super::usage::{Polls, ShortLives};
 use super::{
     connecting, connection, consumers, delivery, heartbeat, path, publishing, refusal, settling,
@@ -203,12 +204,20 @@ impl Judge {
                 published,
                 at,
             } => publishing::returned(log, message, self.return_reason.take(), published, at),
-            Observation::PublishDiscarded { route, closed, at } => {
+            Observation::PublishDiscarded {
+                route,
+                closed,
+                may_have_confirms,
+                at,
+            } => {
                 let cause = match closed {
                     Closed::Channel => Code::ChannelError,
                     Closed::Connection => self.failure.unwrap_or(Code::AbruptDisconnect),
                 };
-                publishing::lost(log, route, closed, cause, at)
+                let finding = publishing::lost(log, route, closed, cause, at);
+                // So few may only have crossed the close, and a missing confirm would tell the client.
+                finding.is_tentative =
+                    may_have_confirms && finding.tally.count < CROSSING_PUBLISHES;
             }
             Observation::PublishesRefused(refused) => {
                 self.alarm = publishing::refused(log, refused)

@@ -92,7 +92,7 @@ fn malformed(log: &mut FindingLog, at: At, offset: u64, problem: Problem) {
                 "The {sender} broke the protocol at byte {offset} of its stream: {problem}{}.",
                 tally.times_if_repeated()
             ),
-            "TCP lost nothing there, so it is the sender's fault: often two threads that write to one socket, or a proxy that alters bytes.",
+            "TCP lost nothing there, so it is the sender's fault: often two threads or two sessions that write to one socket, or a proxy that alters bytes.",
             "Make sure that one thread at a time writes to the connection, and update the library.",
             Some(View::Frames),
         )
