@@ -33,6 +33,7 @@ mod path;
 mod properties;
 mod ranges;
 mod recovery;
+mod relay;
 mod saving;
 mod secrets;
 mod stats;

@@ -20,6 +20,7 @@ pub const BROKEN_FRAMING: &[Code] = &[
 pub fn fault(log: &mut FindingLog, at: At, fault: Fault) {
     match fault {
         Fault::Gap(gap) => capture_gap(log, at, gap),
+        Fault::Relay(failure) => super::relay::failure(log, &failure),
         Fault::Limit(limit) => limit_reached(log, at, limit),
         Fault::Malformed {
             offset,
@@ -92,7 +93,7 @@ fn malformed(log: &mut FindingLog, at: At, offset: u64, problem: Problem) {
                 "The {sender} broke the protocol at byte {offset} of its stream: {problem}{}.",
                 tally.times_if_repeated()
             ),
-            "TCP lost nothing there, so it is the sender's fault: often two threads that write to one socket, or a proxy that alters bytes.",
+            "TCP lost nothing there, so it is the sender's fault: often two threads or two sessions that write to one socket, or a proxy that alters bytes.",
             "Make sure that one thread at a time writes to the connection, and update the library.",
             Some(View::Frames),
         )
