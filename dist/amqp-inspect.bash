@@ -23,7 +23,7 @@ _amqp__inspect() {
 
     case "${cmd}" in
         amqp__inspect)
-            opts="-r -i -D -f -p -c -Y -w -n -T -V -h --interface --list-interfaces --port --duration --listen --upstream --upstream-ca --upstream-name --upstream-cert --upstream-key --upstream-insecure --listen-cert --listen-key --max-connections --heartbeat --broker-state --keylog --filter --conn --channel --show --json --tui --full --no-body --time --color --ascii --force --save-bodies --show-secrets --fail-on --allow --generate --help --version"
+            opts="-r -i -D -f -p -c -Y -e -E -w -n -T -V -h --interface --list-interfaces --port --duration --listen --upstream --upstream-ca --upstream-name --upstream-cert --upstream-key --upstream-insecure --listen-cert --listen-key --max-connections --heartbeat --broker-state --keylog --filter --conn --channel --since --until --show --group-by --json --tui --full --no-body --time --color --ascii --csv --force --save-bodies --show-secrets --fail-on --allow --generate --help --version"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -121,8 +121,20 @@ _amqp__inspect() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --since)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --until)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --show)
                     COMPREPLY=($(compgen -W "summary findings connections messages timeline heartbeats commands frames journeys stats topology all" -- "${cur}"))
+                    return 0
+                    ;;
+                --group-by)
+                    COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
                 --time)
@@ -131,6 +143,14 @@ _amqp__inspect() {
                     ;;
                 --color)
                     COMPREPLY=($(compgen -W "auto always never" -- "${cur}"))
+                    return 0
+                    ;;
+                -e)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -E)
+                    COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
                 -w)

@@ -17,8 +17,10 @@ complete -c amqp-inspect -l heartbeat -d 'The heartbeat timeout of connections w
 complete -c amqp-inspect -l broker-state -d 'RabbitMQ\'s own listing as JSON, for connections whose start was not captured; repeatable' -r -F
 complete -c amqp-inspect -l keylog -d 'TLS secrets in the SSLKEYLOGFILE format. It may grow during a live capture' -r -F
 complete -c amqp-inspect -s Y -l filter -d 'Display filter, such as \'routing_key matches "^order" && body.value.amount > 299\'' -r
-complete -c amqp-inspect -l conn -d 'Only this connection, by its number or the name that its client gave it' -r
+complete -c amqp-inspect -l conn -d 'Only these connections, by their numbers or the names that their clients gave them, as in 1,2' -r
 complete -c amqp-inspect -l channel -d 'Only this channel' -r
+complete -c amqp-inspect -l since -d 'Only from this time on: \'2026-01-31 16:20:05\', 16:20, or 90s after the first packet' -r
+complete -c amqp-inspect -l until -d 'Only up to this time, which is written as for --since' -r
 complete -c amqp-inspect -l show -d 'Complete views in place of the report, separated by commas' -r -f -a "summary\t'The verdict and totals'
 findings\t'What went wrong, the evidence, what to do'
 connections\t'Who connected, and how it ended'
@@ -31,12 +33,15 @@ journeys\t'Each publish with its confirm, deliveries and acks; RPC calls'
 stats\t'Rates, sizes, latencies, busiest routes, consumers'
 topology\t'Exchanges, bindings, queues and consumers'
 all\t'All of them'"
+complete -c amqp-inspect -l group-by -d 'Statistics for each value of a field, such as headers.task' -r
 complete -c amqp-inspect -l time -d 'How to show times [default: relative in timelines, otherwise utc]' -r -f -a "relative\t'Seconds since the first packet'
 utc\t''
 local\t''"
 complete -c amqp-inspect -l color -d 'When to use colour. NO_COLOR is honoured' -r -f -a "auto\t''
 always\t''
 never\t''"
+complete -c amqp-inspect -s e -d 'Print this field in a column, as tshark\'s -T fields does; repeatable' -r
+complete -c amqp-inspect -s E -d 'As in tshark: header=y, separator=C, quote=d|s|n, occurrence=f|l|a, aggregator=C or bom=y' -r
 complete -c amqp-inspect -s w -d 'Save the packets, or those of the selected connections, as pcapng without credentials or undecoded payload' -r -F
 complete -c amqp-inspect -l save-bodies -d 'Save the body of each selected message as a file in this folder' -r -F
 complete -c amqp-inspect -l fail-on -d 'Exit with 1 if there is a finding of this severity or above, and with 2 if there is no broker traffic' -r -f -a "warning\t''
@@ -55,6 +60,7 @@ complete -c amqp-inspect -l tui -d 'Browse interactively, in a list, a detail tr
 complete -c amqp-inspect -l full -d 'Cut no value and fold no run'
 complete -c amqp-inspect -l no-body -d 'Leave bodies out of every view, and overwrite them in the packets that -w saves'
 complete -c amqp-inspect -l ascii -d 'Draw lines, arrows and charts in ASCII'
+complete -c amqp-inspect -l csv -d 'Print the columns as CSV, with a header'
 complete -c amqp-inspect -l force -d 'Let -w replace a file that amqp-inspect did not write'
 complete -c amqp-inspect -l show-secrets -d 'Print and save credentials, which are otherwise masked'
 complete -c amqp-inspect -s n -d 'We never resolve names, and always flush a running capture\'s lines'

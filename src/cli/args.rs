@@ -12,6 +12,7 @@ use clap::{ArgAction, Parser, ValueEnum};
 use super::gate::GateArgs;
 use super::key_log::KeyLogFlag;
 use super::output_args::OutputArgs;
+use super::range_args::RangeArgs;
 use super::save_args::SaveArgs;
 use super::source_args::SourceArgs;
 use super::tshark_flags::TsharkFlags;
@@ -84,6 +85,9 @@ pub struct Args {
 
     #[command(flatten)]
     pub selection: Selection,
+
+    #[command(flatten)]
+    pub range: RangeArgs,
 
     #[command(flatten)]
     pub output: OutputArgs,

@@ -37,6 +37,10 @@ impl<S: Sink> Sink for BodySaver<S> {
         self.next.record(record);
     }
 
+    fn unselected(&mut self, record: &Record<'_>) {
+        self.next.unselected(record);
+    }
+
     fn flush(&mut self, urgency: Urgency) -> io::Result<()> {
         let flushed = self.next.flush(urgency);
         if let Some(error) = self.error.take() {

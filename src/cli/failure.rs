@@ -28,6 +28,8 @@ pub enum Failure {
         "--tui and a command after -- cannot share the terminal\nRun the command in another one."
     )]
     CommandWithTui,
+    #[error("--until is earlier than --since\nAn offset counts from the first packet for both.")]
+    ReversedRange,
     /// A sink could not write.
     #[error("{}", describe_sink_error(.0))]
     Output(#[from] io::Error),

@@ -2,6 +2,7 @@
 
 mod args;
 mod body_saver;
+mod column_args;
 mod command;
 mod drive;
 mod failure;
@@ -12,6 +13,7 @@ mod key_log;
 mod manual;
 mod output_args;
 mod packet_saver;
+mod range_args;
 mod read_ahead;
 mod relay_args;
 mod run;
@@ -88,7 +90,10 @@ fn parse_args() -> Args {
         let error = tshark_flags::add_tip(error);
         args::escape_arguments(error).exit()
     });
-    args.tshark_flags.apply(&mut args.output);
+    args.tshark_flags
+        .apply(&mut args.output)
+        .unwrap_or_else(|error| error.exit());
+    column_args::imply_views(&mut args.output, &args.selection);
 
     // Without a running source there is no command, and `--` only ends the flags.
     if !args.source.is_live() {

@@ -7,16 +7,18 @@ use anstream::AutoStream;
 use clap::ColorChoice;
 use rustix::termios::tcgetwinsize;
 
+use super::column_args::ColumnArgs;
 use super::same_file::stream_metadata;
 use super::status::{NoTrafficNotice, StatusSink};
 use crate::capture::{Feed, Pace, Progress};
 use crate::console::STDOUT;
-use crate::filter::OutputKind;
+use crate::filter::{FieldName, OutputKind};
 use crate::model::{Bodies, Detail, Sink, View, Views};
 use crate::render::text::Screen;
 use crate::render::text::kit::{Clock, Input, Page, Style, Times};
-use crate::render::{DEFAULT_JSON_VIEWS, JsonLines};
+use crate::render::{Columns, DEFAULT_JSON_VIEWS, JsonLines};
 use crate::views::Extent;
+use crate::views::stats::{Breakdown, BreakingDown};
 use crate::views::tally::Tallying;
 
 /// The width of text that goes to a file or a pager, in columns.
@@ -30,6 +32,10 @@ pub struct OutputArgs {
     /// Complete views in place of the report, separated by commas
     #[arg(long, value_name = "VIEW", value_delimiter = ',')]
     pub show: Vec<View>,
+
+    /// Statistics for each value of a field, such as headers.task
+    #[arg(long, value_name = "FIELD", conflicts_with = "tui")]
+    pub group_by: Option<FieldName>,
 
     /// JSON Lines, for jq
     #[arg(long)]
@@ -58,6 +64,9 @@ pub struct OutputArgs {
     /// Draw lines, arrows and charts in ASCII
     #[arg(long)]
     pub ascii: bool,
+
+    #[command(flatten)]
+    pub columns: ColumnArgs,
 }
 
 impl OutputArgs {
@@ -66,9 +75,25 @@ impl OutputArgs {
         (!self.show.is_empty()).then(|| self.show.iter().copied().collect())
     }
 
+    /// Returns the views whose records are written as JSON or as columns.
+    fn record_views(&self) -> Views {
+        self.named_views()
+            .unwrap_or_else(|| Views::from_iter(DEFAULT_JSON_VIEWS))
+    }
+
+    /// Returns whether the output is for a program to read.
+    pub fn is_for_programs(&self) -> bool {
+        self.json || self.columns.are_wanted()
+    }
+
     pub fn kind(&self) -> OutputKind {
         match self.named_views() {
-            views if self.json => OutputKind::Json(views.unwrap_or_default()),
+            _ if self.json => OutputKind::Json(self.record_views()),
+            _ if self.columns.are_wanted() => {
+                // Columns with no field of a message lose nothing if a filter passes one over.
+                let matters = |&view: &View| view != View::Messages || self.columns.ask_about(view);
+                OutputKind::Json(self.show.iter().copied().filter(matters).collect())
+            }
             Some(views) => OutputKind::Text(views),
             None => OutputKind::Report,
         }
@@ -91,6 +116,18 @@ impl OutputArgs {
         }
     }
 
+    fn extent(&self) -> Extent {
+        if self.full {
+            Extent::Full
+        } else {
+            Extent::Complete
+        }
+    }
+
+    fn breakdown(&self) -> Option<Breakdown> {
+        Some(Breakdown::new(self.group_by.clone()?, self.bodies()))
+    }
+
     /// Returns how text is to be drawn, given the flags, the environment and the terminal.
     pub fn style(&self, input: Input, feed: &Feed) -> Style {
         let terminal_size = tcgetwinsize(io::stdout()).ok();
@@ -100,19 +137,16 @@ impl OutputArgs {
             .or(terminal_width)
             .filter(|&width| width > 0)
             .unwrap_or(PIPED_WIDTH);
-        let extent = if self.full {
-            Extent::Full
-        } else {
-            Extent::Complete
-        };
+        // All tabs of the TUI show times alike, its timeline too.
+        let times = self.time.or(self.tui.then_some(Times::Utc));
         Style {
             width: width.clamp(MIN_WIDTH, MAX_WIDTH),
             height: terminal_height.filter(|&height| height > 0),
             colour: self.uses_colour(),
             ascii: self.ascii,
-            extent,
+            extent: self.extent(),
             bodies: self.bodies(),
-            clock: Clock::new(self.time, feed.started.clone()),
+            clock: Clock::new(times, feed.started.clone()),
             input: Arc::new(input),
         }
     }
@@ -125,27 +159,40 @@ impl OutputArgs {
         }
     }
 
-    /// Returns the sink that writes JSON or text to standard output.
+    /// Returns the sink that writes JSON, columns or text to standard output.
     pub fn sink(&self, input: Input, feed: &Feed) -> io::Result<Box<dyn Sink>> {
+        let (views, bodies) = (self.record_views(), self.bodies());
         if self.json {
-            Ok(self.json_sink(input, feed))
+            let json = JsonLines::new(STDOUT.clone(), views, bodies).with_extent(self.extent());
+            Ok(self.record_sink(json, input, feed))
+        } else if self.columns.are_wanted() {
+            let (fields, layout) = (&self.columns.fields, self.columns.layout());
+            let columns = Columns::new(STDOUT.clone(), fields, layout, views, bodies)?;
+            Ok(self.record_sink(columns, input, feed))
         } else {
             self.text_sink(input, feed)
         }
     }
 
-    fn json_sink(&self, input: Input, feed: &Feed) -> Box<dyn Sink> {
-        let views = self
-            .named_views()
-            .unwrap_or_else(|| Views::from_iter(DEFAULT_JSON_VIEWS));
-        let json = Tallying::new(views, JsonLines::new(STDOUT.clone(), views, self.bodies()));
+    /// Gives a sink that writes a line for each record the statistics and the topology too.
+    fn record_sink(&self, sink: impl Sink + 'static, input: Input, feed: &Feed) -> Box<dyn Sink> {
+        let sink = Tallying::new(self.record_views(), sink);
         let progress = progress_while_streaming(feed);
-        Box::new(StatusSink::new(
-            json,
+        let sink = StatusSink::new(
+            sink,
             Arc::new(input),
             progress,
             NoTrafficNotice::OnStandardError,
-        ))
+        );
+        match self.breakdown() {
+            // In columns, other rows could not be told from those of the groups.
+            Some(breakdown) => Box::new(BreakingDown {
+                breakdown,
+                passes_all: self.json,
+                sink,
+            }),
+            None => Box::new(sink),
+        }
     }
 
     fn text_sink(&self, input: Input, feed: &Feed) -> io::Result<Box<dyn Sink>> {
@@ -153,7 +200,10 @@ impl OutputArgs {
         let page = Page::stream(self.style(input, feed), STDOUT.clone());
         let input = Arc::clone(&page.style.input);
         let is_watching = feed.pace != Pace::File;
-        let screen = Screen::new(page, views, is_watching)?;
+        let mut screen = Screen::new(page, views, is_watching)?;
+        if let Some(breakdown) = self.breakdown() {
+            screen.add_panel(breakdown);
+        }
 
         let progress = if screen.streams() {
             progress_while_streaming(feed)

@@ -192,6 +192,9 @@ impl PacketSaver {
                 reason: "there was no packet to save",
             });
         }
+        if self.choice.lacks_conn() {
+            return Err(SaveError::NoSuchConnection(self.path));
+        }
         self.destination
             .install()
             .map_err(cannot_write(&self.path))?;

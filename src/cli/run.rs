@@ -7,6 +7,7 @@
 //! | `GateSink` | `--fail-on` | Notes the findings that fail the run |
 //! | `Chooser` | `-w` and a selection | Notes the connections whose packets are to be saved |
 //! | `FilterSink` | a selection | Drops the records that are not selected |
+//! | `RangeSink` | `--since` or `--until` | Drops the records that lie outside the time range |
 //! | `BodySaver` | `--save-bodies` | Saves each message's body |
 //! | `ViewGuard` | `-w` or `--save-bodies` | Keeps a slow or broken view from stopping the saving |
 //! | the view | | Writes text or JSON, or draws the TUI |
@@ -24,13 +25,13 @@ use super::packet_saver::{PacketSaver, PacketSource};
 use super::same_file::overwrites;
 use super::save_error::SaveError;
 use super::source_args::{self, SourceError};
-use super::{invocation, manual};
+use super::{invocation, manual, range_args};
 use crate::analysis;
 use crate::capture::live::Sniffer;
 use crate::capture::{Feed, FeedWithKeyLog, Pace, made_up, read_broker_state};
 use crate::console;
 use crate::export::{Choice, Chooser};
-use crate::filter::{FilterSink, Selection};
+use crate::filter::{FilterSink, Selection, TimeRange};
 use crate::model::{BrokerState, Detail, Disclosure, Sink};
 use crate::pipeline::{Pipeline, Settings};
 use crate::render::tui::{self, Saving, Tui};
@@ -73,13 +74,15 @@ fn inspect(args: &Args, sniffer: &dyn Sniffer, checks: &mut Checks) -> Result<()
     let inputs = args.key_log.attach(feed)?;
 
     let mut settings = pipeline_settings(args, pace, broker_state);
-    let saver = open_packet_saver(args, &settings, pace)?;
+    let range = range_args::time_range(args, &inputs.feed)?;
+    let saver = open_packet_saver(args, &settings, pace, range.clone())?;
     if saver.as_ref().is_some_and(PacketSaver::saves_in_first_pass) {
         settings = settings.saving();
     }
 
     let (view, tui) = open_view(args, &inputs.feed)?;
-    let mut sink = args.save.wrap_view(view, saver.as_ref())?;
+    let view = args.save.wrap_view(view, saver.as_ref())?;
+    let mut sink = range_args::narrow(view, range, args);
     let before_flush = |pipeline: &mut Pipeline<'_>| {
         if let Some(tui) = &tui {
             update_tui(tui, pipeline, &args.selection);
@@ -111,7 +114,7 @@ fn inspect(args: &Args, sniffer: &dyn Sniffer, checks: &mut Checks) -> Result<()
 
 /// Keeps the command's output out of ours, if a program is to read that.
 fn output_for_command(args: &Args) -> Stdio {
-    if args.output.json || args.save.writes_to_stdout() {
+    if args.output.is_for_programs() || args.save.writes_to_stdout() {
         io::stderr().into()
     } else {
         Stdio::inherit()
@@ -140,12 +143,14 @@ fn open_packet_saver(
     args: &Args,
     settings: &Settings,
     pace: Pace,
+    range: Option<Arc<TimeRange>>,
 ) -> Result<Option<PacketSaver>, SaveError> {
     let Some(path) = &args.save.write else {
         return Ok(None);
     };
-    let choice =
-        Choice::new(&args.selection, pace == Pace::File).ok_or(SaveError::NeedsTwoPasses)?;
+    let choice = Choice::new(&args.selection, pace == Pace::File)
+        .ok_or(SaveError::NeedsTwoPasses)?
+        .within(range);
 
     let paths = args.input_paths();
     let is_input = paths
@@ -205,7 +210,7 @@ fn drive_filtered(
     before_flush: &dyn Fn(&mut Pipeline<'_>),
 ) -> Result<(), Failure> {
     let mut filter_sink = FilterSink::new(&args.selection, args.output.kind(), sink);
-    match saver.as_ref().map(PacketSaver::choice) {
+    let outcome = match saver.as_ref().map(PacketSaver::choice) {
         None => drive(
             inputs,
             settings,
@@ -213,7 +218,7 @@ fn drive_filtered(
             &mut filter_sink,
             saver,
             before_flush,
-        )?,
+        ),
         Some(choice) => {
             let mut chooser = Chooser {
                 choice,
@@ -226,11 +231,12 @@ fn drive_filtered(
                 detail: Detail::Frames,
                 ..settings
             };
-            drive(inputs, settings, gate, &mut chooser, saver, before_flush)?
+            drive(inputs, settings, gate, &mut chooser, saver, before_flush)
         }
-    }
+    };
+    // The warnings also explain why `-w` has found nothing to save.
     for warning in filter_sink.warnings() {
         console::warn(warning);
     }
-    Ok(())
+    outcome
 }

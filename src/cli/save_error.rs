@@ -18,6 +18,8 @@ pub enum SaveError {
     NotOurs(PathBuf),
     #[error("{} was left as it is, because {reason}", Printable(.path.display()))]
     OldFileKept { path: PathBuf, reason: &'static str },
+    #[error("nothing was saved to {}, because --conn matches no connection", Printable(.0.display()))]
+    NoSuchConnection(PathBuf),
     #[error("-w - would write pcapng to the terminal\nName a file, or pipe it to a program.")]
     Terminal,
     #[error(

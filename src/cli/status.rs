@@ -71,6 +71,10 @@ impl<S: Sink> Sink for StatusSink<S> {
         self.view.record(record);
     }
 
+    fn unselected(&mut self, record: &Record<'_>) {
+        self.view.unselected(record);
+    }
+
     fn flush(&mut self, urgency: Urgency) -> io::Result<()> {
         if let Some(progress) = &self.progress
             && self.started.elapsed() > PROGRESS_BAR_DELAY

@@ -26,23 +26,32 @@ pub struct TsharkFlags {
 enum Format {
     Text,
     Json,
+    /// `-e` asks for columns by itself.
+    Fields,
 }
 
 fn parse_format(name: &str) -> Result<Format, &'static str> {
     match name {
         "text" => Ok(Format::Text),
         "json" | "ek" => Ok(Format::Json),
-        _ => Err("use --json, and pick fields with jq"),
+        "fields" => Ok(Format::Fields),
+        _ => Err("expected fields, json or text"),
     }
 }
 
 impl TsharkFlags {
     /// Turns `-T json` into `--json`, and `-V` into `--show messages`.
-    pub fn apply(&self, output: &mut OutputArgs) {
+    pub fn apply(&self, output: &mut OutputArgs) -> Result<(), Error> {
+        if self.format.is_some_and(|format| format != Format::Fields) && output.columns.are_wanted()
+        {
+            let problem = "-e goes with -T fields or --csv; pick fields out of JSON with jq\n";
+            return Err(Error::raw(ErrorKind::ArgumentConflict, problem));
+        }
         output.json |= self.format == Some(Format::Json);
         if self.details && !output.json {
             output.show.push(View::Messages);
         }
+        Ok(())
     }
 }
 
@@ -76,7 +85,7 @@ fn tip_for_unknown_flag(flag: &str) -> Option<&'static str> {
         "-z" => {
             "--show findings, connections or stats prints what -z expert, conv or io,stat would"
         }
-        "-e" | "-E" | "-j" | "-J" => "use --json, and pick fields with jq",
+        "-j" | "-J" => "-e prints a field, and jq picks fields out of --json",
         "-R" | "-2" => "-Y is the display filter, and needs no second pass",
         "-d" => "protocols are recognised by content on any port, and --port names the broker's",
         "-a" | "-G" => "--duration and -c stop a capture",

@@ -143,6 +143,14 @@ impl Sink for ViewGuard {
         }
     }
 
+    fn unselected(&mut self, record: &Record<'_>) {
+        if !self.must_skip(record)
+            && let Some(view) = &mut self.view
+        {
+            view.unselected(record);
+        }
+    }
+
     fn flush(&mut self, urgency: Urgency) -> io::Result<()> {
         if let Some(view) = &mut self.view
             && let Err(error) = view.flush(urgency)

@@ -4,14 +4,15 @@
 use std::cell::RefCell;
 use std::io;
 use std::rc::Rc;
+use std::sync::Arc;
 
 use foldhash::HashSet;
 
 use super::queued_packet::Owner;
 use super::streams::ClearedStreams;
-use crate::filter::{Conn, Selection};
+use crate::filter::{Selection, TimeRange};
 use crate::limits;
-use crate::model::{Detail, FlowId, Purpose, Record, Sink, Urgency};
+use crate::model::{Detail, FlowId, Purpose, Record, Sink, Time, Urgency};
 
 /// The connections to save. Its clones share them, so that a [`Chooser`] can add to them while the
 /// packets are being written.
@@ -19,6 +20,7 @@ use crate::model::{Detail, FlowId, Purpose, Record, Sink, Urgency};
 pub struct Choice {
     rule: Rule,
     flows: Rc<RefCell<Flows>>,
+    range: Option<Arc<TimeRange>>,
 }
 
 #[derive(Default)]
@@ -26,6 +28,8 @@ struct Flows {
     chosen: HashSet<FlowId>,
     /// The open connections that are known not to be the one that `--conn` names.
     ruled_out: HashSet<FlowId>,
+    /// `--conn` was given, and has matched no connection so far.
+    lacks_conn: bool,
 }
 
 /// When the connections are chosen.
@@ -63,12 +67,23 @@ impl Choice {
         };
         Some(Choice {
             rule,
-            flows: Rc::default(),
+            flows: Rc::new(RefCell::new(Flows {
+                lacks_conn: selection.conn.is_some(),
+                ..Flows::default()
+            })),
+            range: None,
         })
     }
 
-    pub fn is_everything(&self) -> bool {
-        self.rule == Rule::Everything
+    /// Leaves out the packets that lie outside the range. The decoders still read them, so the
+    /// others get the same masks as without it.
+    pub fn within(self, range: Option<Arc<TimeRange>>) -> Choice {
+        Choice { range, ..self }
+    }
+
+    /// Returns whether `--conn` names only connections that are not there.
+    pub fn lacks_conn(&self) -> bool {
+        self.flows.borrow().lacks_conn
     }
 
     pub fn needs_second_pass(&self) -> bool {
@@ -77,11 +92,18 @@ impl Choice {
 
     /// Returns how many connections have been chosen, or `None` if everything is saved.
     pub(super) fn count(&self) -> Option<usize> {
-        (!self.is_everything()).then(|| self.flows.borrow().chosen.len())
+        (self.rule != Rule::Everything).then(|| self.flows.borrow().chosen.len())
     }
 
-    /// Returns whether a packet with this owner is to be saved, as far as is known now.
-    pub(super) fn verdict(&self, owner: Owner, streams: &ClearedStreams) -> Verdict {
+    /// Returns whether a packet with this owner and time is to be saved, as far as is known now.
+    pub(super) fn verdict(&self, owner: Owner, time: Time, streams: &ClearedStreams) -> Verdict {
+        if self
+            .range
+            .as_ref()
+            .is_some_and(|range| !range.contains(time))
+        {
+            return Verdict::LeftOut;
+        }
         let flows = self.flows.borrow();
         match (self.rule, owner) {
             (Rule::Everything, _) => Verdict::Selected,
@@ -121,11 +143,25 @@ impl Chooser<'_> {
         };
         let flow = FlowId(connection.opening.started.packet);
         let mut flows = self.choice.flows.borrow_mut();
+        if self
+            .selection
+            .conn
+            .as_ref()
+            .is_some_and(|conns| conns.matches(connection))
+        {
+            flows.lacks_conn = false;
+        }
         // The set may grow to one more than the limit, which is how `flush` notices.
         if flows.chosen.contains(&flow) || flows.chosen.len() > limits::CHOSEN.max {
             return;
         }
-        if self.selection.selects(record) {
+        // A running capture must choose a connection at its login, which may precede the range.
+        let range = self
+            .choice
+            .range
+            .as_ref()
+            .filter(|_| self.choice.needs_second_pass());
+        if range.is_none_or(|range| range.includes(record)) && self.selection.selects(record) {
             flows.chosen.insert(flow);
         } else if self.choice.rule == Rule::DuringLogin && self.rules_out(record) {
             flows.ruled_out.insert(flow);
@@ -139,7 +175,10 @@ impl Chooser<'_> {
             return false;
         };
         let is_past_login = !matches!(command.purpose, Purpose::Connection | Purpose::KeepAlive);
-        matches!(self.selection.conn, Some(Conn::Number(_)))
+        self.selection
+            .conn
+            .as_ref()
+            .is_some_and(|conns| !conns.has_names())
             || origin.connection.name().is_some()
             || is_past_login
     }

@@ -121,7 +121,7 @@ impl Queue {
                 self.unwritten_bytes <= limit.bytes
                     && now.is_none_or(|now| now - packet.queued_at < limit.time)
             };
-            let verdict = choice.verdict(packet.owner, streams);
+            let verdict = choice.verdict(packet.owner, packet.time(), streams);
             let must_wait = match verdict {
                 Verdict::Undecided => may_wait(&WAIT_FOR_SELECTION),
                 Verdict::Selected => packet.masks.is_none() && may_wait(&wait_for_masks),

@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use super::streams::{ClearedStreams, PlacedPayload};
 use crate::capture::Packet;
-use crate::model::{Disclosure, FlowId, Mask, Sensitive, Side};
+use crate::model::{Disclosure, FlowId, Mask, Sensitive, Side, Time};
 use crate::net::locate::{Content, Layout};
 
 pub struct QueuedPacket {
@@ -60,6 +60,10 @@ impl QueuedPacket {
     /// Returns its number in the capture.
     pub fn number(&self) -> u64 {
         self.metadata.stamp.packet
+    }
+
+    pub fn time(&self) -> Time {
+        self.metadata.stamp.captured()
     }
 
     /// Returns the packet with these bytes, ready to be written.

@@ -149,7 +149,7 @@ fn a_finding_is_shown_while_it_holds_and_the_verdict_stays_whole() {
 
     let (report, _) = run(&script, &["--since", "100s", "--fail-on", "warning"], 1);
     assert!(
-        report.contains("1 warning") && report.contains("1 finding of the verdict"),
+        report.contains("1 warning") && report.contains("lies outside"),
         "{report}"
     );
     assert!(
