@@ -256,8 +256,8 @@ fn capture_gap(log: &mut FindingLog, at: At, gap: Gap) {
         match gap.cause {
             GapCause::Dropped => Wording::new(
                 summary,
-                "The capture dropped packets. This is no fault of the client or the broker.",
-                "Capture with a larger buffer and a narrow filter, to a local disk: tcpdump -B 65536 -w FILE port 5672.",
+                "The capture dropped packets, or the relay forwarded bytes that the analysis had no room for. This is no fault of the client or the broker.",
+                "Capture with a larger buffer and a narrow filter, to a local disk: tcpdump -B 65536 -w FILE port 5672. With the relay, print less (--show findings).",
                 Some(View::Messages),
             ),
             GapCause::SnapLength => Wording::new(
@@ -292,7 +292,7 @@ pub fn dropped(log: &mut FindingLog, packets: u64) {
                 tally.counted("packet", "packets")
             ),
             "Packets came faster than they could be analysed and printed.",
-            "Print less (--show findings), narrow the filter with -f, or capture to a file with tcpdump and read that.",
+            "Print less (--show findings), and keep the output flowing. On an interface, narrow the filter with -f, or capture to a file with tcpdump and read that.",
             None,
         )
     };
