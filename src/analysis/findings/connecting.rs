@@ -283,12 +283,12 @@ pub fn greeting_unanswered(
         )
     } else if has_hung_up {
         (
-            "Most likely a proxy with no broker behind it. A port that expects another protocol or a PROXY header, or a broker at its connection limit, also hangs up like this.".into(),
+            "Most likely a proxy with no broker behind it. A port that expects TLS, another protocol or a PROXY header, or a broker at its connection limit, also hangs up like this.".into(),
             "Check the proxy's backends and their health checks. If there is no proxy, the broker's log says why it hung up.",
         )
     } else {
         (
-            "The host accepts connections, but the process behind the port does not read them: a frozen or overloaded broker, or a proxy that waits for one.".into(),
+            "The host accepted the connection, but nothing behind the port has answered. Most likely the broker is frozen or overloaded, or a proxy waits for one.".into(),
             "Check whether the broker responds on its own host, and the backends of any proxy in front of it.",
         )
     };

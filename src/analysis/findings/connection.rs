@@ -2,7 +2,7 @@
 
 use super::log::FindingLog;
 use super::thresholds::ZERO_WINDOW;
-use super::wording::{Tally, Wording};
+use super::wording::{Tally, Vantage, Wording};
 use crate::analysis::observation::{At, Period};
 use crate::model::{Code, Side, Span, View};
 
@@ -39,7 +39,7 @@ pub fn blocked(log: &mut FindingLog, reason: &str, period: Period) {
 }
 
 /// Fires `zero-window` when a side's TCP receive window has been zero for [`ZERO_WINDOW`].
-pub fn zero_window(log: &mut FindingLog, side: Side, period: Period) {
+pub fn zero_window(log: &mut FindingLog, side: Side, period: Period, vantage: Vantage) {
     let since = period.since;
     if period.length() < ZERO_WINDOW {
         return;
@@ -55,6 +55,17 @@ pub fn zero_window(log: &mut FindingLog, side: Side, period: Period) {
         ),
     };
     let wording = move |tally: &Tally| {
+        if vantage == Vantage::Relay {
+            let summary = format!(
+                "The {} took no bytes from the relay {}, so the {} could send nothing.",
+                side.noun(),
+                tally.for_how_long(),
+                (!side).noun()
+            );
+            let cause =
+                format!("{cause} Or the path to it was lost, which looks the same to the relay.");
+            return Wording::new(summary, cause, advice, Some(View::Heartbeats));
+        }
         let summary = format!(
             "The {}'s TCP receive window was zero {}, so the {} could send nothing.",
             side.noun(),
@@ -69,6 +80,6 @@ pub fn zero_window(log: &mut FindingLog, side: Side, period: Period) {
         .record_duration(period.length(), period.ended)
         .follows_from((side == Side::Server).then_some(Code::ConnectionBlocked));
     finding
-        .add_evidence(since, "the window falls to zero")
-        .add_evidence(period.end(), "it opens again");
+        .add_evidence(since, format_args!("the {} takes no more", side.noun()))
+        .add_evidence(period.end(), "it has room again");
 }

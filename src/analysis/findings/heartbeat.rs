@@ -4,7 +4,7 @@ use super::credibility::Credibility;
 use super::log::{FindingLog, OpenFinding};
 use super::phrases::counted;
 use super::thresholds::{GAP_FACTOR, MISSED_FACTOR};
-use super::wording::{Tally, Wording};
+use super::wording::{Tally, Vantage, Wording};
 use crate::analysis::observation::{At, Awaited, Ended, Host, LastSent, Meanwhile, Silence};
 use crate::model::{
     Code, Connection, Fact, HeartbeatVerdict, LateSides, Peer, Side, SilenceEnd, Source, Span,
@@ -47,6 +47,10 @@ pub fn missed(
             (Side::Server, Meanwhile::Active, Host::Acknowledging { .. } | Host::Unknown) => (
                 "The broker served other connections meanwhile, so it had not stalled as a whole. Either a proxy stopped passing this one on, or the broker's process for it is stuck.".into(),
                 "Check any proxy in front of the broker, and the broker's log for this connection.",
+            ),
+            _ if Vantage::of(&connection.opening) == Vantage::Relay => (
+                format!("Either the {silent}'s process stalled, or the path to it was lost. The relay sees no TCP acknowledgements, so it cannot tell which."),
+                "Check that process for a pause at that moment. A packet capture tells the two apart.",
             ),
             _ => diagnose(side, silence.host, busy_with.map(|delivery| delivery.tag)),
         };

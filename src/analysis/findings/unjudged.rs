@@ -64,9 +64,11 @@ impl BlindSpots {
             self.unreadable += 1;
             return;
         }
-        if Side::BOTH
-            .iter()
-            .any(|&side| !connection.peers[side].captured)
+        // The relay has both directions, even of a side that sends nothing.
+        if opening.sees_tcp
+            && Side::BOTH
+                .iter()
+                .any(|&side| !connection.peers[side].captured)
         {
             self.one_sided += 1;
             return;
@@ -101,8 +103,9 @@ impl BlindSpots {
         if end.since(publishes.first) < IN_FLIGHT {
             return;
         }
+        // The broker lists a relayed connection under the relay's address, so its state would not help.
         let opening = &publishes.connection.opening;
-        if opening.protocol.routing == Routing::Exchanges {
+        if opening.protocol.routing == Routing::Exchanges && opening.sees_tcp {
             self.broker_host.get_or_insert(opening.server.ip());
         }
         let undelivered = if publishes.is_partial {

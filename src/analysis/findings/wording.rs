@@ -1,10 +1,29 @@
 //! The sentences of a finding, and the numbers that go into them.
 
 use super::phrases::counted;
-use crate::model::{Count, Span, View};
+use crate::model::{Count, Opening, Span, View};
 
 /// Takes the place of the likely cause in a finding that cannot name one.
 pub const NO_CAUSE: &str = "";
+
+/// From where a connection was seen, which limits what a finding may claim.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Vantage {
+    #[default]
+    Packets,
+    /// The relay has the bytes, but none of TCP's acknowledgements and windows.
+    Relay,
+}
+
+impl Vantage {
+    pub fn of(opening: &Opening) -> Vantage {
+        if opening.sees_tcp {
+            Vantage::Packets
+        } else {
+            Vantage::Relay
+        }
+    }
+}
 
 /// What a finding says to the user.
 pub struct Wording {

@@ -7,6 +7,7 @@ use super::log::{Alarm, FindingLog};
 use super::phrases::describe_reason;
 use super::thresholds::CROSSING_PUBLISHES;
 use super::usage::{Polls, ShortLives};
+use super::wording::Vantage;
 use super::{
     connecting, connection, consumers, delivery, heartbeat, path, publishing, refusal, settling,
     usage, waiting, wire,
@@ -27,6 +28,7 @@ pub struct Judge {
     credibility: Credibility,
     /// Where the protocol's tags come from. It is `None` only in a default judge.
     tags: Option<Tags>,
+    vantage: Vantage,
     /// The finding that points at the current command.
     alarm: Option<Alarm>,
     /// The finding that explains the connection's end.
@@ -68,6 +70,7 @@ impl Judge {
         Judge {
             credibility: Credibility::of(opening),
             tags: Some(opening.protocol.tags),
+            vantage: Vantage::of(opening),
             ..Judge::default()
         }
     }
@@ -76,6 +79,7 @@ impl Judge {
     pub fn provisional(&self) -> Judge {
         Judge {
             tags: self.tags,
+            vantage: self.vantage,
             ..Judge::default()
         }
     }
@@ -119,7 +123,9 @@ impl Judge {
                 }
             }
             Observation::Path(observation) => path::observe(log, observation),
-            Observation::ZeroWindow(side, period) => connection::zero_window(log, side, period),
+            Observation::ZeroWindow(side, period) => {
+                connection::zero_window(log, side, period, self.vantage)
+            }
             Observation::Blocked { reason, stamp } => {
                 self.listed_alarm = None;
                 self.block.get_or_insert_with(|| Block {

@@ -233,7 +233,7 @@ fn mismatch(log: &mut FindingLog, at: At, sent: &'static str, expected: &'static
         ),
         ("TLS", _) => (
             "The port expects TLS, and the client uses none.",
-            "Turn TLS on in the client (amqps://), or connect to the plain port (usually 5672).",
+            "Turn TLS on (amqps://) in the client, or in --upstream if it goes through the relay. Or connect to the plain port (usually 5672).",
         ),
         _ => (
             "The two do not speak the same protocol or version on this port.",
