@@ -255,6 +255,10 @@ pub const SAMPLE_DECODED: usize = MIB;
 /// How many exchanges, routes, queues or consumers are counted at once, in about 1 KiB each. One
 /// with more than a 4,096th of all messages is sure to be among them.
 pub const RANKED: usize = 8192;
+/// How many values `--group-by` counts each on its own, in up to 100 KiB each.
+pub const GROUPED_VALUES: usize = 1000;
+/// How many messages `--group-by` remembers until they are settled, in about 32 bytes each.
+pub const GROUPED_UNSETTLED: usize = 500_000;
 /// Publishes whose wait for a delivery the statistics follow.
 pub const UNDELIVERED: usize = PUBLISHES_WAITING;
 /// Room for about 25,000 queues with a binding each.

@@ -3,8 +3,9 @@
 use std::io::{self, BufWriter, Write};
 
 use crate::json::Object;
-use crate::model::{Bodies, Put, Record, Sink, Stamp, TallyType, Urgency, View, Views};
+use crate::model::{Bodies, Put, Record, Sink, Stamp, Urgency, View, Views};
 use crate::schema;
+use crate::views::Extent;
 
 const BUFFER_SIZE: usize = 64 * 1024;
 
@@ -22,6 +23,7 @@ pub struct JsonLines<W: Write> {
     output: BufWriter<W>,
     views: Views,
     bodies: Bodies,
+    extent: Extent,
     context: Context,
     /// The first failure to write since the last flush.
     outcome: io::Result<()>,
@@ -61,25 +63,15 @@ impl<W: Write> JsonLines<W> {
             output: BufWriter::with_capacity(BUFFER_SIZE, output),
             views,
             bodies,
+            extent: Extent::Complete,
             context: Context::default(),
             outcome: Ok(()),
         }
     }
 
-    fn shows(&self, record: &Record<'_>) -> bool {
-        let has = |view| self.views.has(view);
-        match record {
-            Record::Frame(..) => has(View::Frames),
-            Record::Command(..) => has(View::Commands) || has(View::Timeline),
-            Record::Message(..) => has(View::Messages),
-            Record::Settlement(..) | Record::Rpc(..) => has(View::Journeys),
-            Record::HeartbeatGap(..) => has(View::Heartbeats),
-            Record::Consumer(..) | Record::Tally(TallyType::Stat, _) => has(View::Stats),
-            Record::Tally(..) => has(View::Topology),
-            Record::Finding(..) => has(View::Findings),
-            Record::Connection(_) => has(View::Connections),
-            Record::Summary(_) => has(View::Summary),
-        }
+    /// Adds `header_types` to each message if the extent is full.
+    pub fn with_extent(self, extent: Extent) -> Self {
+        JsonLines { extent, ..self }
     }
 
     /// Writes the same three parts as [`schema::Described`] has.
@@ -88,6 +80,9 @@ impl<W: Write> JsonLines<W> {
         object.put("type", record.type_name());
         object.append(self.context.members_for(record))?;
         schema::details(record, self.bodies, &mut object);
+        if self.extent == Extent::Full {
+            schema::header_types(record, &mut object);
+        }
         object.end()?;
         self.output.write_all(b"\n")
     }
@@ -95,7 +90,7 @@ impl<W: Write> JsonLines<W> {
 
 impl<W: Write> Sink for JsonLines<W> {
     fn record(&mut self, record: &Record<'_>) {
-        if self.outcome.is_ok() && self.shows(record) {
+        if self.outcome.is_ok() && self.views.include(record) {
             self.outcome = self.write_line(record);
         }
     }

@@ -115,6 +115,9 @@ pub fn summary(summary: &Summary, visitor: &mut dyn Visitor) {
     visitor.put_some("dropped", summary.capture.dropped);
     totals(&summary.totals, visitor);
     visitor.put_some("approximate", summary.approximate.then_some(true));
+    if let Some(range) = &summary.range {
+        super::range::range(range, visitor);
+    }
     if !summary.unjudged.is_empty() {
         let entries = |list: &mut dyn Visitor| {
             for entry in &summary.unjudged {

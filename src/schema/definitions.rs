@@ -43,7 +43,7 @@ const COMMAND: Definitions = definitions![
 const MESSAGE: Definitions = definitions![
     id: Number, kind: Text, queue: Text, subscription: Text, consumer_tag: Text,
     published_as: Number, matched_by: Text, envelope: Fields, properties: Fields, body: Fields,
-    jms: Fields,
+    jms: Fields, header_types: Table,
 ];
 
 const SETTLEMENT: Definitions = definitions![message: Number, outcome: Text, requeue: Flag];
@@ -64,7 +64,7 @@ const CONSUMER: Definitions = definitions![
 const SUMMARY: Definitions = definitions![
     connections: Number, findings: Number, errors: Number, warnings: Number, dropped: Number,
     approximate: Flag,
-    unjudged: Fields,
+    unjudged: Fields, range: Fields,
 ];
 
 /// A statistic counts `redelivered`, but a filter means the flag of a message by that name.
@@ -75,7 +75,8 @@ const STAT: Definitions = definitions![
     max_packet: Number, left_out: Number, waiting: Number, longest_waiting_ms: Number,
     exchange: Text, routing_key: Text, address: Text, redelivered: Flag,
     inferred: Number,
-    stored: Number,
+    stored: Number, refused: Number,
+    field: Text, value: Table, other_values: Flag, latencies: Table,
 ];
 
 const TOPOLOGY: Definitions = definitions![
@@ -140,6 +141,11 @@ const SOURCES: Definitions = definitions![
 
 const UNJUDGED: Definitions = definitions![what: Text, connections: Number, advice: Text];
 
+const RANGE: Definitions = definitions![
+    since: Text, until: Text, messages: Number, published: Number, delivered: Number,
+    trouble_outside: Number,
+];
+
 /// The tables inside a record, each with the path to it. The protocols define three more:
 /// `envelope`, `properties` and `args`.
 pub const NESTED: &[(&[&str], Definitions)] = &[
@@ -151,4 +157,5 @@ pub const NESTED: &[(&[&str], Definitions)] = &[
     (&["from_server"], LIVENESS),
     (&["sources"], SOURCES),
     (&["unjudged"], UNJUDGED),
+    (&["range"], RANGE),
 ];

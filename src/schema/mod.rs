@@ -2,12 +2,15 @@
 
 mod connection;
 pub mod definitions;
+mod header_types;
 mod message;
+mod range;
 mod time;
 
 use self::connection::{connection, summary};
 
 pub use self::connection::heartbeat_source;
+pub use self::header_types::header_types;
 pub use self::message::body;
 use self::message::message;
 pub use self::time::{moment, rfc3339};

@@ -98,6 +98,9 @@ pub struct OpenFinding {
     key: u64,
     /// Where it first occurred.
     pub at: At,
+    /// The packet of its latest occurrence, and how many have been reported one by one.
+    latest: Option<Stamp>,
+    reports: u64,
     pub tally: Tally,
     pub evidence: Vec<Evidence>,
     caused_by: Option<Code>,
@@ -128,7 +131,10 @@ impl FindingLog {
             }
             let is_shared_by_further_keys = other_keys == limits::CAUSES_OF_A_FINDING;
             if finding.key == key || is_shared_by_further_keys {
-                return &mut self.open[index];
+                let finding = &mut self.open[index];
+                finding.latest = finding.latest.max(at.stamp);
+                finding.reports += 1;
+                return finding;
             }
             other_keys += 1;
         }
@@ -143,6 +149,8 @@ impl FindingLog {
             code,
             key,
             at,
+            latest: at.stamp,
+            reports: 1,
             tally: Tally::default(),
             evidence: Vec::new(),
             caused_by: None,
@@ -353,6 +361,9 @@ impl OpenFinding {
         let wording = (self.wording)(&self.tally);
         let mut evidence = self.evidence.clone();
         evidence.sort_by_key(|evidence| evidence.stamp.packet);
+        // Occurrences that were counted in bulk have left no times.
+        let has_ended = !self.tally.is_unfinished && self.tally.count <= self.reports;
+        let latest = self.latest.filter(|_| has_ended);
         Finding {
             code: self.code,
             summary: wording.summary,
@@ -361,6 +372,7 @@ impl OpenFinding {
             advice: wording.advice,
             count: self.tally.count.max(1),
             stamp: self.at.stamp,
+            over_by: latest.map(|latest| latest.captured() + self.tally.longest),
             from: self.at.from,
             channel: self.at.channel,
             server: self.at.server,
