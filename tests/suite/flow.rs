@@ -335,3 +335,12 @@ fn forgotten_acks_are_told_from_a_stuck_handler() {
         "forgets the ack",
     );
 }
+
+#[test]
+fn a_settlement_has_the_inferred_queue_of_its_delivery() {
+    let mut queue = Queue::new();
+    assert_eq!(
+        queue.deliver().ack().script.column("settlement", "/queue"),
+        json!(["jobs"])
+    );
+}

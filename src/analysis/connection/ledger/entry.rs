@@ -148,7 +148,7 @@ impl Settled {
             outcome: self.outcome,
             requeue: self.requeue,
             pairing: self.pairing,
-            queue: subscription.and_then(|subscription| subscription.queue.as_deref()),
+            queue: subscription.and_then(Subscription::queue),
             consumer: subscription.and_then(|subscription| subscription.tag.as_deref()),
         }
     }
