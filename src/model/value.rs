@@ -3,7 +3,7 @@
 //! A table is a [`Fields`]: something that can show its entries to a [`Visitor`]. A decoder's tables
 //! read the wire's bytes as they go, so nothing is allocated, and nothing is done if nobody asks.
 
-use super::{Span, Time, named};
+use super::{Secrets, Span, Time, named};
 
 #[derive(Clone, Copy)]
 pub enum Value<'a> {
@@ -96,6 +96,46 @@ pub trait Fields {
     /// Shows each field to the visitor, in the order of the wire. It may be called any number of
     /// times.
     fn walk(&self, visitor: &mut dyn Visitor);
+
+    /// Returns the same fields in a form that can be copied cheaply, if they have one.
+    fn encoded(&self) -> Option<Encoded<'_>> {
+        None
+    }
+}
+
+/// Fields that are decoded from nothing but one run of bytes. So another thread can decode a copy.
+#[derive(Clone, Copy)]
+pub struct Encoded<'a> {
+    /// These are not masked, so they are only to be copied and walked.
+    pub bytes: &'a [u8],
+    pub encoding: &'static dyn Encoding,
+    pub secrets: Secrets,
+}
+
+/// How some fields are laid out in bytes.
+pub trait Encoding: Sync {
+    /// Shows each field in `bytes` to the visitor.
+    fn decode(&self, bytes: &[u8], secrets: Secrets, visitor: &mut dyn Visitor);
+}
+
+impl Encoded<'_> {
+    pub fn with_bytes(self, bytes: &[u8]) -> Encoded<'_> {
+        Encoded {
+            bytes,
+            encoding: self.encoding,
+            secrets: self.secrets,
+        }
+    }
+}
+
+impl Fields for Encoded<'_> {
+    fn walk(&self, visitor: &mut dyn Visitor) {
+        self.encoding.decode(self.bytes, self.secrets, visitor);
+    }
+
+    fn encoded(&self) -> Option<Encoded<'_>> {
+        Some(*self)
+    }
 }
 
 /// Looks at fields one by one. Any `FnMut(Field)` is one.
@@ -122,13 +162,26 @@ impl<F: FnMut(Field<'_>)> Visitor for F {
     }
 }
 
+/// This lets code that is generic over its visitor be given any one.
+impl Visitor for &mut dyn Visitor {
+    fn field(&mut self, field: Field<'_>) {
+        (**self).field(field);
+    }
+
+    fn wants(&self, name: &str) -> bool {
+        (**self).wants(name)
+    }
+}
+
 /// Shorthand for showing plain fields to a visitor.
 pub trait Put: Visitor {
+    #[inline(always)]
     fn put<'a>(&mut self, name: &'a str, value: impl Into<Value<'a>>) {
         self.field(Field::new(name, value));
     }
 
     /// Shows the field only if it has a value.
+    #[inline(always)]
     fn put_some<'a>(&mut self, name: &'a str, value: Option<impl Into<Value<'a>>>) {
         if let Some(value) = value {
             self.put(name, value);

@@ -68,6 +68,7 @@ impl<'a> Emitter<'a> {
 
     /// Ends the current frame, which has this length, and makes the next one current. A decoder
     /// calls this only between frames that it decodes in one call.
+    #[inline]
     pub fn end_frame(&mut self, length: usize) {
         self.offset += length as u64;
         self.frames_read += 1;
@@ -92,19 +93,23 @@ impl<'a> Emitter<'a> {
 
     /// Returns the masks that `hide` puts on `bytes`, and clears nothing. If no output shows or
     /// saves bytes, this returns `None` without calling `hide`.
+    #[inline]
     pub fn masks_for(&self, bytes: &[u8], hide: impl FnOnce(&mut Masks<'_>)) -> Option<Vec<Mask>> {
-        if !self.needs_masks() {
-            return None;
-        }
+        self.needs_masks().then(|| self.collect_masks(bytes, hide))
+    }
+
+    #[cold]
+    fn collect_masks(&self, bytes: &[u8], hide: impl FnOnce(&mut Masks<'_>)) -> Vec<Mask> {
         let mut masks = Masks::new(bytes, self.context.disclosure);
         hide(&mut masks);
-        Some(masks.into_list())
+        masks.into_list()
     }
 
     /// Lets the first `length` bytes of the current frame be shown and saved, except for those
     /// that `hide` masks. `start` holds as many of them as were captured in one piece.
     ///
     /// Call this before reporting the frame's command or message, since those use the masks.
+    #[inline(always)]
     pub fn clear(&mut self, start: &[u8], length: usize, hide: impl FnOnce(&mut Masks<'_>)) {
         if let Some(masks) = self.masks_for(start, hide) {
             self.log_cleared(self.offset, length, &masks);
@@ -161,39 +166,45 @@ impl<'a> Emitter<'a> {
     /// Reports the command of the current frame. The arguments that the protocol's descriptor
     /// lists as credentials are masked here, and the frame's masks are put on the command's bytes.
     #[inline(always)]
-    pub fn command(&mut self, command: Command<'_>) {
-        let credentials = self.context.credentials;
-        let masks = self.masks.as_deref();
-        let is_of_command = |credential: &&Credential| credential.method == command.method;
-        if credentials
-            .iter()
-            .any(|credential| is_of_command(&credential))
+    pub fn command(&mut self, mut command: Command<'_>) {
+        let mut credentials = self.context.credentials.iter();
+        if self.masks.is_some() || credentials.any(|credential| credential.method == command.method)
         {
-            let secrets = self.secrets();
-            let masked = |visitor: &mut dyn Visitor| {
-                command.args.each(|mut field| {
-                    let mut listed = credentials.iter().filter(is_of_command);
-                    if listed.any(|credential| credential.argument.as_bytes() == field.name) {
-                        field.value = secrets.guard(field.value);
-                    }
-                    visitor.field(field);
-                })
-            };
-            let command = Command {
-                args: &masked,
-                wire: command.wire.with_masks(masks),
-                ..command
-            };
-            self.observer
-                .command(self.handle, self.from, self.stamp, &command);
+            self.masked_command(&command);
         } else {
-            let command = Command {
-                wire: command.wire.with_masks(masks),
-                ..command
-            };
+            command.wire = command.wire.with_masks(None);
             self.observer
                 .command(self.handle, self.from, self.stamp, &command);
         }
+    }
+
+    #[cold]
+    fn masked_command(&mut self, command: &Command<'_>) {
+        let secrets = self.secrets();
+        let credentials = self.context.credentials.iter();
+        let credentials = credentials.filter(|credential| credential.method == command.method);
+        let masked = |visitor: &mut dyn Visitor| {
+            command.args.each(|mut field| {
+                let is_field =
+                    |credential: &Credential| credential.argument.as_bytes() == field.name;
+                if credentials.clone().any(is_field) {
+                    field.value = secrets.guard(field.value);
+                }
+                visitor.field(field);
+            })
+        };
+        let has_credentials = credentials.clone().next().is_some();
+        let command = Command {
+            args: if has_credentials {
+                &masked
+            } else {
+                command.args
+            },
+            wire: command.wire.with_masks(self.masks.as_deref()),
+            ..*command
+        };
+        self.observer
+            .command(self.handle, self.from, self.stamp, &command);
     }
 
     /// Reports a message. A message can span frames, so the decoder itself must have put the masks

@@ -104,6 +104,7 @@ impl<'a> Cursor<'a> {
         }
     }
 
+    #[cold]
     pub fn flaw(&self, problem: Problem) -> Flaw {
         Flaw {
             at: self.position(),

@@ -74,6 +74,7 @@ impl<K: Copy + Ord + Hash, V> RecentMap<K, V> {
         Some(&mut self.entries[place].1)
     }
 
+    #[cold]
     fn push(&mut self, key: K, make: impl FnOnce() -> Option<V>) -> Option<&mut V> {
         let value = make()?;
         if self.entries.len() >= Self::FEW {

@@ -1,15 +1,14 @@
 //! Reads the payload of a method frame: which method it is, and the values of its arguments.
 
-use super::methods::{Arg, MAX_ARGS, Method, MethodId, NamedArgs, Type, Version};
+use super::methods::{Arg, Method, MethodId, NamedArgs, Type, Version};
 use super::table::{Container, TABLE_PREFIX_SIZE};
-use crate::model::{Field, Fields, Guarded, Secrets, Value, Visitor};
+use crate::model::{Encoded, Encoding, Field, Guarded, Secrets, Value, Visitor};
 use crate::util::cursor::{Cursor, Flaw, Read};
 
-/// A method as it was sent, with the values of its arguments.
+/// A method as it was sent. Its arguments have been checked, and are read when they are asked for.
 pub struct MethodCall<'a> {
     pub method: &'static Method,
-    /// The arguments in the order of the method's definition, including the reserved ones.
-    args: [Arg<'a>; MAX_ARGS],
+
     /// A flaw that left the arguments readable.
     pub minor_flaw: Option<Flaw>,
     /// The whole payload of the frame.
@@ -23,9 +22,13 @@ impl<'a> MethodCall<'a> {
     /// 0-9-1 is tried as 0-8.
     #[inline(always)]
     pub fn read(payload: Cursor<'a>, version: Option<Version>) -> Read<Self> {
-        if let Some(version) = version {
-            return MethodCall::read_as(payload, version);
+        match version {
+            Some(version) => MethodCall::read_as(payload, version),
+            None => MethodCall::read_as_any_version(payload),
         }
+    }
+
+    fn read_as_any_version(payload: Cursor<'a>) -> Read<Self> {
         let is_flawless = |call: &MethodCall<'_>| call.minor_flaw.is_none();
         let call = MethodCall::read_as(payload, Version::V091);
         if call.as_ref().is_ok_and(is_flawless) {
@@ -47,19 +50,11 @@ impl<'a> MethodCall<'a> {
             return Err(Flaw::expected("a known class and method", at));
         };
 
-        let mut args = [Arg::default(); MAX_ARGS];
+        let rest = (method.skip_args)(cursor)?;
         let mut minor_flaw = None;
-        let rest = each_arg(method, cursor, |index, arg, start| {
-            args[index] = arg;
-            let (_, arg_type) = method.args[index];
-            if arg_type == Type::Table
-                && minor_flaw.is_none()
-                && let Err(flaw) = arg.table().check()
-            {
-                let at = start.position() + TABLE_PREFIX_SIZE + flaw.at;
-                minor_flaw = Some(Flaw { at, ..flaw });
-            }
-        })?;
+        if method.has_table {
+            minor_flaw = first_flaw_in_tables(method, cursor);
+        }
         if !rest.is_empty() && minor_flaw.is_none() {
             minor_flaw = Some(Flaw::expected(
                 "the frame to end after the method's arguments",
@@ -69,7 +64,6 @@ impl<'a> MethodCall<'a> {
 
         Ok(MethodCall {
             method,
-            args,
             minor_flaw,
             payload: payload.rest(),
             encoded_args: cursor.rest(),
@@ -77,56 +71,67 @@ impl<'a> MethodCall<'a> {
     }
 
     /// The arguments by name. The caller picks the struct that belongs to this method.
+    #[inline(always)]
     pub fn args<T: NamedArgs<'a>>(&self) -> T {
-        T::from_args(&self.args)
+        T::read(Cursor::new(self.encoded_args)).unwrap_or_default()
     }
 
-    /// The arguments that are tables.
-    pub fn tables(&self) -> impl Iterator<Item = Container<'a>> {
-        let args = self.method.args.iter().zip(self.args);
-        args.filter(|((_, arg_type), _)| *arg_type == Type::Table)
-            .map(|(_, arg)| arg.table())
+    /// Calls `visit` with each argument that is a table.
+    pub fn each_table(&self, mut visit: impl FnMut(Container<'a>)) {
+        each_arg(
+            self.method,
+            Cursor::new(self.encoded_args),
+            |_, arg_type, arg, _| {
+                if arg_type == Type::Table {
+                    visit(arg.table());
+                }
+            },
+        );
     }
 
     /// The bytes after the last argument. A correct frame has none.
     pub fn trailing_bytes(&self) -> &'a [u8] {
-        each_arg(self.method, Cursor::new(self.encoded_args), |_, _, _| {})
+        (self.method.skip_args)(Cursor::new(self.encoded_args))
             .map_or(self.encoded_args, |rest| rest.rest())
     }
 
     /// Returns whether this is a request whose sender waits for a reply.
+    #[inline]
     pub fn awaits_reply(&self) -> bool {
-        let mut args = self.method.args.iter().zip(&self.args);
-        self.method.id.is_request()
-            && !args.any(|(&(name, _), arg)| name == "no_wait" && arg.is_set())
+        self.method.id.is_request() && !self.has_no_wait()
+    }
+
+    fn has_no_wait(&self) -> bool {
+        let mut has_no_wait = false;
+        each_arg(
+            self.method,
+            Cursor::new(self.encoded_args),
+            |name, _, arg, _| {
+                has_no_wait |= name == "no_wait" && arg.is_set();
+            },
+        );
+        has_no_wait
     }
 
     /// The arguments as the views read them.
-    pub fn as_fields(&self, secrets: Secrets) -> ArgFields<'a> {
-        ArgFields {
-            method: self.method,
-            encoded_args: self.encoded_args,
+    pub fn as_fields(&self, secrets: Secrets) -> Encoded<'a> {
+        Encoded {
+            bytes: self.encoded_args,
+            encoding: self.method,
             secrets,
         }
     }
 }
 
 /// Shows a method's arguments to a visitor, except for the reserved ones.
-pub struct ArgFields<'a> {
-    method: &'static Method,
-    encoded_args: &'a [u8],
-    secrets: Secrets,
-}
-
-impl Fields for ArgFields<'_> {
-    fn walk(&self, visitor: &mut dyn Visitor) {
-        let show = |index: usize, arg: Arg<'_>, mut start: Cursor<'_>| {
-            let (name, arg_type) = self.method.args[index];
+impl Encoding for Method {
+    fn decode(&self, encoded_args: &[u8], secrets: Secrets, visitor: &mut dyn Visitor) {
+        let show = |name: &str, arg_type, arg: Arg<'_>, mut start: Cursor<'_>| {
             if name.is_empty() {
                 return;
             }
             let table = arg.table();
-            let guarded = Guarded(&table, self.secrets);
+            let guarded = Guarded(&table, secrets);
             // The fixed size is that of a number, or of the length prefix of a string or a table.
             let (value, fixed_size) = match arg_type {
                 Type::Bit => (arg.is_set().into(), 1),
@@ -141,33 +146,39 @@ impl Fields for ArgFields<'_> {
             let wire = start.take(fixed_size + arg.bytes.len()).unwrap_or_default();
             visitor.field(Field::new(name, value).at(wire));
         };
-        // The arguments were checked when the frame was read.
-        each_arg(self.method, Cursor::new(self.encoded_args), show).ok();
+        each_arg(self, Cursor::new(encoded_args), show);
     }
 }
 
-/// Calls `visit` with each argument's index, its value, and a cursor at its first byte. Returns a
-/// cursor behind the last argument.
-#[inline(always)]
+fn first_flaw_in_tables(method: &Method, args: Cursor<'_>) -> Option<Flaw> {
+    let mut first = None;
+    each_arg(method, args, |_, arg_type, arg, start| {
+        if arg_type == Type::Table
+            && first.is_none()
+            && let Err(flaw) = arg.table().check()
+        {
+            let at = start.position() + TABLE_PREFIX_SIZE + flaw.at;
+            first = Some(Flaw { at, ..flaw });
+        }
+    });
+    first
+}
+
+/// Calls `visit` with each argument's name, type and value, and a cursor at its first byte. The
+/// arguments must have been checked.
 fn each_arg<'a>(
     method: &Method,
-    cursor: Cursor<'a>,
-    mut visit: impl FnMut(usize, Arg<'a>, Cursor<'a>),
-) -> Read<Cursor<'a>> {
-    let mut reader = ArgReader {
-        cursor,
-        start: cursor,
-        bits: 0,
-        bits_left: 0,
-    };
-    for (index, &(_, arg_type)) in method.args.iter().enumerate() {
-        if reader.cursor.is_empty() && is_absent_in_0_8(method.id, arg_type) {
-            continue;
+    args: Cursor<'a>,
+    mut visit: impl FnMut(&'static str, Type, Arg<'a>, Cursor<'a>),
+) {
+    let mut reader = ArgReader::new(method.id, args);
+    for &(name, arg_type) in method.args {
+        if !reader.lacks(arg_type)
+            && let Ok(arg) = reader.read(arg_type)
+        {
+            visit(name, arg_type, arg, reader.start);
         }
-        let arg = reader.read(arg_type)?;
-        visit(index, arg, reader.start);
     }
-    Ok(reader.cursor)
 }
 
 /// AMQP 0-8 lacks the reserved argument of `channel.open-ok`, and the table of `basic.consume`.
@@ -179,8 +190,9 @@ fn is_absent_in_0_8(method: MethodId, arg_type: Type) -> bool {
 }
 
 /// Reads one argument after the other. Neighbouring bit arguments share an octet.
-struct ArgReader<'a> {
-    cursor: Cursor<'a>,
+pub struct ArgReader<'a> {
+    method: MethodId,
+    pub cursor: Cursor<'a>,
     /// Where the latest argument starts. For a bit, that is the octet which holds it.
     start: Cursor<'a>,
     /// The bits of the shared octet that have not been read, with the next one lowest.
@@ -189,8 +201,27 @@ struct ArgReader<'a> {
 }
 
 impl<'a> ArgReader<'a> {
+    pub fn new(method: MethodId, args: Cursor<'a>) -> Self {
+        ArgReader {
+            method,
+            cursor: args,
+            start: args,
+            bits: 0,
+            bits_left: 0,
+        }
+    }
+
+    /// Returns whether the next argument, which has this type, is rightly absent.
+    fn lacks(&self, arg_type: Type) -> bool {
+        self.cursor.is_empty() && is_absent_in_0_8(self.method, arg_type)
+    }
+
+    /// Reads the next argument. One that is rightly absent is empty.
     #[inline(always)]
-    fn read(&mut self, arg_type: Type) -> Read<Arg<'a>> {
+    pub fn read(&mut self, arg_type: Type) -> Read<Arg<'a>> {
+        if self.lacks(arg_type) {
+            return Ok(Arg::default());
+        }
         // Only a bit can continue in the octet of the argument before it.
         if arg_type != Type::Bit || self.bits_left == 0 {
             self.bits_left = 0;
@@ -215,6 +246,7 @@ impl<'a> ArgReader<'a> {
         Ok(arg)
     }
 
+    #[inline]
     fn read_bit(&mut self) -> Read<u8> {
         if self.bits_left == 0 {
             self.bits = self.cursor.u8()?;

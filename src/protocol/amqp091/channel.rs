@@ -129,6 +129,7 @@ impl Channel {
     }
 
     /// Interprets a client's method that neither carries nor settles a message.
+    #[cold]
     fn client_method(&mut self, call: &MethodCall<'_>, out: &mut MethodEmitter<'_, '_>) {
         if call.awaits_reply() {
             self.requests.add(call.method.id, call.payload);
@@ -183,6 +184,7 @@ impl Channel {
     }
 
     /// Interprets any other method of the broker's. `request` is what it answers, if that was seen.
+    #[cold]
     fn broker_method(
         &mut self,
         call: &MethodCall<'_>,

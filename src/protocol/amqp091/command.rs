@@ -12,6 +12,7 @@ use crate::protocol::Emitter;
 impl Amqp091 {
     /// Reads a method frame, and the content frames of its message if they start `following`.
     /// Returns the length of the last frame that was read, which the caller still has to end.
+    #[inline(always)]
     pub(super) fn read_method(
         &mut self,
         frame: Frame<'_>,
@@ -44,6 +45,7 @@ impl Amqp091 {
     }
 
     /// Applies the methods that change how later frames are read.
+    #[inline(always)]
     fn update_connection(&mut self, call: &MethodCall<'_>, channel: u16, out: &mut Emitter<'_>) {
         match call.method.id {
             MethodId::Start => {
@@ -70,6 +72,7 @@ impl Amqp091 {
 
     /// Lets the method's channel emit it with its effects. Returns the length of the last frame
     /// that was read.
+    #[inline(always)]
     fn interpret_on_channel(
         &mut self,
         call: &MethodCall<'_>,

@@ -14,16 +14,29 @@ const FIRST_PROPERTY_FLAG: u16 = 0x8000;
 /// The headers that show that a message has been in a queue before.
 const FORWARDING_HEADERS: [&str; 3] = ["x-death", "x-shovelled", "x-received-from"];
 
-/// Defines [`Property`] and [`PROPERTIES`]. Each row has a variant, a name and a type.
+/// Defines [`Property`], [`PROPERTIES`] and the code that reads them. Each row has a variant, a
+/// name and a type.
 macro_rules! properties {
     ($($property:ident $name:literal $type:ident;)*) => {
         /// A property's index in [`PROPERTIES`].
         #[derive(Clone, Copy)]
-        #[expect(dead_code, reason = "the decoder looks only some of them up by name")]
         pub enum Property { $($property,)* }
 
         /// The name and type of each property, in the order of their flags and of their values.
         pub const PROPERTIES: [(&str, Type); 14] = [$(($name, Type::$type),)*];
+
+        impl<'a> ContentHeader<'a> {
+            /// Reads the properties whose flags are set. At the first that does not fit, it fails
+            /// and leaves the cursor at its start.
+            #[inline(always)]
+            fn read_properties(&mut self, flags: u16, payload: &mut Cursor<'a>) -> Read<()> {
+                $(if flags & FIRST_PROPERTY_FLAG >> Property::$property as u16 != 0 {
+                    let value = read_value(Type::$type, payload)?;
+                    self.properties[Property::$property as usize] = Some(value);
+                })*
+                Ok(())
+            }
+        }
     };
 }
 
@@ -76,7 +89,7 @@ impl<'a> ContentHeader<'a> {
         let flags = payload.u16()?;
         self.body_size = body_size;
         self.encoded_properties = payload.rest();
-        let all_fit = self.read_properties(flags, &mut payload);
+        let all_fit = self.read_properties(flags, &mut payload).is_ok();
 
         if let Some(headers) = self.get(Property::Headers) {
             let headers = Container::table(payload.over(headers));
@@ -92,28 +105,6 @@ impl<'a> ContentHeader<'a> {
             return Ok(None);
         };
         Ok(Some(Flaw::expected(expected, payload.position())))
-    }
-
-    /// Reads the properties whose flags are set. Returns `false` at the first that does not fit,
-    /// and leaves the cursor at its start.
-    #[inline(always)]
-    fn read_properties(&mut self, flags: u16, payload: &mut Cursor<'a>) -> bool {
-        let mut flags_left = flags;
-        while flags_left != 0 {
-            let index = flags_left.leading_zeros() as usize;
-            flags_left ^= FIRST_PROPERTY_FLAG >> index;
-            // The last two flags stand for no property.
-            let Some(&(_, property_type)) = PROPERTIES.get(index) else {
-                break;
-            };
-            let mut rest = *payload;
-            let Ok(value) = read_value(property_type, &mut rest) else {
-                return false;
-            };
-            self.properties[index] = Some(value);
-            *payload = rest;
-        }
-        true
     }
 
     /// Notes what an entry of the `headers` table says about the message.
@@ -153,6 +144,7 @@ impl<'a> ContentHeader<'a> {
     }
 
     /// When the message was made. The header is preferred, because the property has only seconds.
+    #[inline]
     pub fn created(&self) -> Option<Time> {
         let property = || Cursor::new(self.get(Property::Timestamp)?).i64().ok();
         creation_time(self.timestamp_in_ms.or_else(property)?)
@@ -236,16 +228,20 @@ const fn prefix_size(property_type: Type) -> usize {
     }
 }
 
+/// Reads a property's value. If that does not fit, the cursor stays at its start.
 #[inline(always)]
 fn read_value<'a>(property_type: Type, cursor: &mut Cursor<'a>) -> Read<&'a [u8]> {
+    let mut rest = *cursor;
     let size = match property_type {
-        Type::ShortStr => cursor.u8()?.into(),
-        Type::Table => cursor.u32()? as usize,
+        Type::ShortStr => rest.u8()?.into(),
+        Type::Table => rest.u32()? as usize,
         Type::Octet => 1,
         // The only other type among the properties is that of the timestamp.
         _ => 8,
     };
-    cursor.take(size)
+    let value = rest.take(size)?;
+    *cursor = rest;
+    Ok(value)
 }
 
 /// Where a message had been published to before this entry of `x-death` was made.

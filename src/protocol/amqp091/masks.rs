@@ -15,9 +15,7 @@ pub fn hide_in_method(frame: &[u8], call: Option<&MethodCall<'_>>, masks: &mut M
         masks.hide_range(Sensitive::Undecoded, behind_ids(frame));
         return;
     };
-    for table in call.tables() {
-        table.hide_credentials(masks);
-    }
+    call.each_table(|table| table.hide_credentials(masks));
     let trailing = call.trailing_bytes();
     match login::of(call) {
         None => masks.hide(Sensitive::Undecoded, trailing),

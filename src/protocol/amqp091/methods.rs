@@ -1,8 +1,9 @@
 //! The methods of AMQP 0-9-1 and RabbitMQ's extensions, and how 0-8 and 0-9 differ.
 
+use super::arguments::ArgReader;
 use super::table::Container;
 use crate::model::{Purpose, Side};
-use crate::util::cursor::Cursor;
+use crate::util::cursor::{Cursor, Read};
 
 pub const CONNECTION_CLASS: u16 = 10;
 const CHANNEL_CLASS: u16 = 20;
@@ -30,6 +31,10 @@ pub struct Method {
     pub purpose: Purpose,
     /// The name and type of each argument, in order. A reserved argument has an empty name.
     pub args: &'static [(&'static str, Type)],
+    /// Checks that the arguments fit, and returns a cursor behind them.
+    pub skip_args: fn(Cursor<'_>) -> Read<Cursor<'_>>,
+    /// Whether one of the arguments is a table.
+    pub has_table: bool,
     /// The request that this method is a reply to.
     pub answers: Option<MethodId>,
 }
@@ -55,9 +60,8 @@ impl<'a> Arg<'a> {
 }
 
 /// A struct that gives one method's arguments their names from the specification.
-pub trait NamedArgs<'a> {
-    /// `MethodCall::args` calls this with the arguments in the order of the wire.
-    fn from_args(args: &[Arg<'a>; MAX_ARGS]) -> Self;
+pub trait NamedArgs<'a>: Default {
+    fn read(args: Cursor<'a>) -> Read<Self>;
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -89,18 +93,26 @@ macro_rules! methods {
             sender: $sender,
             purpose: Purpose::$purpose,
             args: &[$((argument_name(stringify!($arg)), Type::$type)),*],
+            skip_args: |args| {
+                #[allow(unused_mut, reason = "some methods have no arguments")]
+                let mut reader = ArgReader::new(MethodId::$id, args);
+                $(reader.read(Type::$type)?;)*
+                Ok(reader.cursor)
+            },
+            has_table: $(matches!(Type::$type, Type::Table) ||)* false,
             answers: methods!(@answers $($request)?),
         },)*];
 
         /// A struct for each method that has arguments, with a field for each of them.
         #[allow(dead_code, reason = "the decoder acts on only some of the arguments")]
         pub mod args {
-            use super::{Arg, NamedArgs};
+            use super::{Arg, ArgReader, Cursor, MethodId, NamedArgs, Read, Type};
 
-            $(methods!(@struct $id $($arg)*);)*
+            $(methods!(@struct $id $($arg: $type)*);)*
         }
 
         impl MethodId {
+            #[inline(always)]
             fn from_wire(class_id: u16, method_id: u16) -> Option<MethodId> {
                 match (class_id, method_id) {
                     $(($class_id, $method_id) => Some(MethodId::$id),)*
@@ -124,21 +136,19 @@ macro_rules! methods {
     (@answers) => { None };
     (@answers $request:ident) => { Some(MethodId::$request) };
     (@struct $id:ident) => {};
-    (@struct $id:ident $($arg:ident)+) => {
-        #[derive(Clone, Copy)]
+    (@struct $id:ident $($arg:ident: $type:ident)+) => {
+        #[derive(Clone, Copy, Default)]
         pub struct $id<'a> { $(pub $arg: Arg<'a>,)+ }
 
         impl<'a> NamedArgs<'a> for $id<'a> {
-            fn from_args(args: &[Arg<'a>; super::MAX_ARGS]) -> Self {
-                let &[$($arg,)+ ..] = args;
-                $id { $($arg,)+ }
+            #[inline]
+            fn read(args: Cursor<'a>) -> Read<Self> {
+                let mut reader = ArgReader::new(MethodId::$id, args);
+                Ok($id { $($arg: reader.read(Type::$type)?,)+ })
             }
         }
     };
 }
-
-/// The most arguments that a method has, which is the number for `exchange.declare`.
-pub const MAX_ARGS: usize = 9;
 
 /// The name under which an argument is shown, given its identifier in the table.
 const fn argument_name(identifier: &'static str) -> &'static str {
@@ -273,6 +283,7 @@ methods! {
 
 impl Version {
     /// The method that these ids stand for in this version.
+    #[inline(always)]
     pub fn method(self, class_id: u16, method_id: u16) -> Option<&'static Method> {
         use Version::{V08, V09};
         let id = match (self, class_id, method_id) {

@@ -84,6 +84,7 @@ impl Amqp091 {
     }
 
     /// Reads bytes that start with the `A` of `AMQP`, and so may be a protocol header.
+    #[cold]
     fn read_protocol_header(&mut self, bytes: &[u8], out: &mut Emitter<'_>) -> Step {
         if bytes.len() < PROTOCOL_HEADER_SIZE {
             return Step::AtLeast(PROTOCOL_HEADER_SIZE);
@@ -125,6 +126,7 @@ impl Amqp091 {
     }
 
     /// Finds or creates a channel. At the limit on channels, it reports that and returns `None`.
+    #[inline(always)]
     fn channel_entry(&mut self, number: u16, out: &mut Emitter<'_>) -> Option<&mut ChannelEntry> {
         self.channels.get_or_make(number, || {
             if let Err(limit) = self.channel_allowance.grow(1) {
@@ -147,6 +149,7 @@ impl Amqp091 {
     }
 
     /// Reads a heartbeat, or a content frame that was not decoded together with its method.
+    #[cold]
     fn read_content_or_heartbeat(&mut self, frame: Frame<'_>, out: &mut Emitter<'_>) {
         let head = frame.head;
         let payload = frame.payload().rest();
@@ -174,6 +177,7 @@ impl Amqp091 {
     }
 
     /// Passes over a frame whose bounds are known, but which could not be read.
+    #[cold]
     fn skip_frame(&mut self, head: FrameHead, out: &mut Emitter<'_>) {
         out.unread();
         if let Some(assembly) = self.assembly(head.channel, out) {
@@ -211,6 +215,7 @@ impl Amqp091 {
 
     /// Returns whether to wait for the rest of the frame that starts `bytes`. A wrong size would
     /// swallow the frames behind it, so a size beyond `frame_max` needs further evidence.
+    #[cold]
     fn is_worth_waiting_for(&self, head: FrameHead, bytes: &[u8]) -> bool {
         if head.frame_length() <= self.frame_max.unwrap_or(DEFAULT_FRAME_MAX) as usize {
             true
@@ -233,6 +238,7 @@ impl Amqp091 {
 }
 
 impl Decoder for Amqp091 {
+    #[inline(always)]
     fn read(&mut self, bytes: &[u8], out: &mut Emitter<'_>) -> Step {
         let Some(head) = FrameHead::read(bytes) else {
             return match bytes {

@@ -25,9 +25,7 @@ pub fn emit_change(
     };
     // The only table of a request to bind or unbind holds the arguments of the binding.
     let binding_arguments = |visitor: &mut dyn Visitor| {
-        for table in request.tables() {
-            Guarded(&table, secrets).walk(visitor);
-        }
+        request.each_table(|table| Guarded(&table, secrets).walk(visitor));
     };
     let change = change_of(request, reply, channel, &settings, &binding_arguments);
     out.emit(change.map(Effect::Topology).as_slice());
@@ -88,17 +86,23 @@ fn exchange_binding<'a>(request: &MethodCall<'a>, arguments: &'a dyn Fields) -> 
     }
 }
 
-/// The binding in a `queue.bind`, or in a `queue.unbind`, which starts with the same arguments.
+/// The binding in a `queue.bind`, or in a `queue.unbind`.
 fn queue_binding<'a>(
     request: &MethodCall<'a>,
     channel: &'a Channel,
     arguments: &'a dyn Fields,
 ) -> Option<Binding<'a>> {
-    let bind: args::QueueBind = request.args();
+    let (queue, exchange, routing_key) = if request.method.id == MethodId::QueueBind {
+        let bind: args::QueueBind = request.args();
+        (bind.queue, bind.exchange, bind.routing_key)
+    } else {
+        let unbind: args::QueueUnbind = request.args();
+        (unbind.queue, unbind.exchange, unbind.routing_key)
+    };
     Some(Binding {
-        source: bind.exchange.bytes,
-        destination: (Entity::Queue, channel.resolve_queue(bind.queue.bytes)?),
-        routing_key: bind.routing_key.bytes,
+        source: exchange.bytes,
+        destination: (Entity::Queue, channel.resolve_queue(queue.bytes)?),
+        routing_key: routing_key.bytes,
         arguments,
     })
 }

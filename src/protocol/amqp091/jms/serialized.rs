@@ -36,6 +36,7 @@ pub mod tag {
 }
 
 /// Returns whether the body starts with the name of one of the client's message classes.
+#[inline]
 pub fn is_serialized(body: &[u8]) -> bool {
     // The skipped bytes are the length of the block and the length of the name.
     match body.strip_prefix(java::MAGIC) {
