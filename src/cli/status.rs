@@ -53,6 +53,8 @@ impl<S: Sink> StatusSink<S> {
     }
 
     /// Removes the progress bar, and warns of traffic that was not read.
+    #[cold]
+    #[inline(never)]
     fn finish(&mut self, summary: &Summary) {
         self.progress = None;
         self.bar = None;

@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 use std::fmt;
-use std::ops::{Add, AddAssign, Neg};
+use std::ops::{Add, AddAssign, Neg, Sub};
 
 use serde::{Deserialize, Serialize};
 
@@ -29,12 +29,13 @@ impl Time {
     /// Returns the time since `earlier`. It is never negative, although a capture's clock can step
     /// back.
     pub fn since(self, earlier: Time) -> Span {
-        Span(self.0.saturating_sub(earlier.0).max(0))
+        self.minus(earlier).max(Span::ZERO)
     }
 
     /// Returns the difference, which is negative if `other` is the later.
     pub fn minus(self, other: Time) -> Span {
-        Span(self.0.saturating_sub(other.0))
+        let difference = self.0.checked_sub(other.0);
+        Span(difference.unwrap_or_else(|| nearest_limit(self.0)))
     }
 
     pub fn timestamp(self) -> jiff::Timestamp {
@@ -71,6 +72,11 @@ impl PartialOrd for Stamp {
     fn partial_cmp(&self, other: &Stamp) -> Option<Ordering> {
         Some(self.cmp(other))
     }
+
+    /// `max` calls this for every packet, and it is quicker than to make an `Ordering`.
+    fn lt(&self, other: &Stamp) -> bool {
+        (self.packet, self.time) < (other.packet, other.time)
+    }
 }
 
 impl Span {
@@ -105,7 +111,29 @@ impl Add<Span> for Time {
     type Output = Time;
 
     fn add(self, span: Span) -> Time {
-        Time(self.0.saturating_add(span.0))
+        let sum = self.0.checked_add(span.0);
+        Time(sum.unwrap_or_else(|| nearest_limit(self.0)))
+    }
+}
+
+impl Sub<Span> for Time {
+    type Output = Time;
+
+    fn sub(self, span: Span) -> Time {
+        let difference = self.0.checked_sub(span.0);
+        Time(difference.unwrap_or_else(|| nearest_limit(self.0)))
+    }
+}
+
+/// Returns what a sum or a difference saturates to if it overflows, given its first operand. Times
+/// all but never overflow, so this costs less than `saturating_add`, which always works it out.
+#[cold]
+#[inline(never)]
+fn nearest_limit(first_operand: i64) -> i64 {
+    if first_operand < 0 {
+        i64::MIN
+    } else {
+        i64::MAX
     }
 }
 

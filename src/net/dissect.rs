@@ -131,6 +131,7 @@ impl Dissector {
 
     /// Delivers the datagram's segment and returns `None` if it is TCP. Otherwise returns the next
     /// layer.
+    #[inline(always)]
     fn open<'a>(
         &mut self,
         ip: &LaxIpSlice<'_>,
@@ -202,6 +203,7 @@ impl<'a> Datagram<'a> {
     }
 
     /// Reads the payload as TCP. Returns `None` if the TCP header is cut short or damaged.
+    #[inline(always)]
     pub fn tcp(&self, stamp: Stamp) -> Option<Segment<'a>> {
         let tcp = TcpSlice::from_slice(self.payload).ok()?;
         let control = if tcp.rst() {

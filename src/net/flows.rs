@@ -194,6 +194,7 @@ impl<L: Listener> Flows<L> {
     }
 
     /// Handles a segment that may begin or reset a connection, or that needs reassembly.
+    #[cold]
     fn accept_unpredicted(&mut self, segment: &Segment<'_>, waiting: Waiting) -> Acceptance {
         let header = &segment.header;
         let may_wait = waiting == Waiting::Allowed;
@@ -280,6 +281,7 @@ impl<L: Listener> Flows<L> {
     }
 
     /// Applies the timeouts that are due. It is called for each segment, and on ticks.
+    #[inline]
     fn expire(&mut self, now: Time) {
         if !self.lingering.is_empty() {
             self.end_lingering(now);
@@ -292,6 +294,7 @@ impl<L: Listener> Flows<L> {
     }
 
     /// Ends the connections that were reset at least [`LINGER`] ago.
+    #[cold]
     fn end_lingering(&mut self, now: Time) {
         while let Some((_, reset)) = self
             .lingering
@@ -308,6 +311,7 @@ impl<L: Listener> Flows<L> {
     }
 
     /// Gives up old holes, and forgets idle connections.
+    #[cold]
     fn sweep(&mut self, now: Time) {
         self.next_sweep = now + SWEEP_INTERVAL;
         self.segments_since_sweep = 0;

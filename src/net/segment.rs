@@ -104,6 +104,7 @@ impl Header {
 }
 
 /// Hashes a connection's endpoints. Their order does not matter.
+#[inline]
 pub fn flow_hash(one: Endpoint, other: Endpoint) -> u64 {
     one.digest().wrapping_add(other.digest())
 }

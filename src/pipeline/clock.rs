@@ -40,6 +40,7 @@ pub trait Evidence {
 impl Clock {
     /// Returns the packet's stamp in steady time, and the length of the jump if the capture's clock
     /// has just made one. It must be given every packet, in order.
+    #[inline]
     pub fn read(&mut self, captured: Stamp, evidence: &mut impl Evidence) -> (Stamp, Option<Span>) {
         let latest = *self.latest.get_or_insert(captured.time);
         let step = self.steady(captured.time).minus(latest);
@@ -61,11 +62,12 @@ impl Clock {
 
     /// Converts a time by the capture's clock to steady time.
     pub fn steady(&self, captured: Time) -> Time {
-        captured + -self.skew
+        captured - self.skew
     }
 
     /// Adjusts the skew after a large step from the `latest` time. Returns the jump, if it is a new
     /// one.
+    #[cold]
     fn adjust_to_step(
         &mut self,
         latest: Time,

@@ -128,6 +128,7 @@ impl FrameCursor {
 
     /// Returns how many of the first bytes start no frame. If one starts after them, the search
     /// ends.
+    #[cold]
     fn search(&mut self, bytes: &[u8], decoder: &mut dyn Decoder, out: &mut Emitter<'_>) -> usize {
         let skipped = match decoder.resume(out.from, bytes) {
             Search::Found { at, .. } => {
@@ -141,6 +142,7 @@ impl FrameCursor {
     }
 
     /// Reports that no frame starts `bytes`, and begins a search after the first of them.
+    #[cold]
     fn skip_broken_byte(
         &mut self,
         flaw: Flaw,

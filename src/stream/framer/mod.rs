@@ -118,6 +118,7 @@ impl Framer {
 
     /// Decodes frames where they lie, and holds the start of an unfinished one. Nothing may be held
     /// yet. Returns how many bytes it used.
+    #[inline(always)]
     fn read_in_place(
         &mut self,
         bytes: &[u8],
@@ -138,6 +139,7 @@ impl Framer {
 
     /// Adds to the held bytes, and decodes them if there are now enough. Returns how many bytes it
     /// used.
+    #[cold]
     fn read_with_held(
         &mut self,
         bytes: &[u8],
@@ -153,6 +155,7 @@ impl Framer {
     }
 
     /// Copies as much of `bytes` as the current frame needs, and returns how many bytes it used.
+    #[cold]
     fn hold(&mut self, bytes: &[u8], decoder: &mut dyn Decoder, out: &mut Emitter<'_>) -> usize {
         let wanted = match self.cursor.state {
             // The frames behind this one can be read in place.
@@ -259,6 +262,7 @@ impl Framer {
 
     /// Once all of the damaged frame has gone by, gives the decoder what was kept of it, and moves
     /// on to the next frame.
+    #[cold]
     fn end_damaged_frame_if_passed(&mut self, decoder: &mut dyn Decoder, out: &mut Emitter<'_>) {
         let Some(frame) = self.damaged.take_if(|frame| frame.passed == frame.length) else {
             return;

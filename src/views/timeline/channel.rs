@@ -127,12 +127,14 @@ impl ChannelTimeline {
     }
 
     /// Adds a message to the step of the command that carried it.
+    #[inline(always)]
     pub fn message(&mut self, from: Side, message: &Message<'_>, notes: &MessageNotes<'_>) {
         if let Some(step) = self.carriers[from].and_then(|index| self.steps.get_mut(index)) {
             step.add_message(message, notes);
         }
     }
 
+    #[inline(always)]
     fn count_in_step(
         &mut self,
         index: usize,
@@ -170,6 +172,7 @@ impl ChannelTimeline {
         pause.0 / 2 > older.min(newer).0
     }
 
+    #[inline]
     fn prominence(&self, fold_key: FoldKey, purpose: Purpose) -> Prominence {
         // A refusal that recurs is part of the flow, and must stay below the message it refuses.
         let is_recurring_refusal = || {
@@ -191,7 +194,23 @@ impl ChannelTimeline {
     }
 
     /// Returns the index of the step to count a command in, or `None` if it needs a new one.
+    #[inline(always)]
     fn step_to_fold_into(&mut self, fold_key: FoldKey, prominence: Prominence) -> Option<usize> {
+        if prominence == Prominence::StandsOut {
+            return self.step_that_it_repeats(fold_key);
+        }
+        let run_start = self.steps.len().saturating_sub(self.run_length);
+        for (index, step) in self.steps[run_start..].iter().enumerate().rev() {
+            if step.fold_key == fold_key {
+                return Some(run_start + index);
+            }
+        }
+        None
+    }
+
+    /// Returns the index of the step to count a command in that stands out.
+    #[cold]
+    fn step_that_it_repeats(&mut self, fold_key: FoldKey) -> Option<usize> {
         let mut like_steps = self
             .recent_steps()
             .rev()
@@ -199,9 +218,6 @@ impl ChannelTimeline {
         let latest = like_steps.next()?;
         let distance = self.steps.len() - latest;
         let is_in_run = distance <= self.run_length;
-        if prominence == Prominence::Routine {
-            return is_in_run.then_some(latest);
-        }
 
         // A command that stands out is folded if it repeats at once, or is part of a known loop.
         if is_in_run && (distance == 1 || self.is_looping) {

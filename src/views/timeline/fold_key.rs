@@ -29,6 +29,7 @@ pub struct Problems {
 }
 
 impl Problems {
+    #[inline]
     pub fn of(command: &Command<'_>, notes: &CommandNotes<'_>) -> Self {
         Problems {
             is_failure: reason_of(command).is_some_and(|reason| reason.trouble != Trouble::None),

@@ -152,6 +152,7 @@ impl Timeline {
     }
 
     /// Starts a timeline with this command, unless the report has no room for another.
+    #[cold]
     fn start(
         &mut self,
         key: ChannelKey,
