@@ -2,6 +2,7 @@
 
 mod json_lines;
 mod packed;
+mod worker;
 
 pub mod text;
 pub mod tui;

@@ -457,6 +457,27 @@ fn a_pipe_gets_commands_and_findings_as_they_happen_and_then_the_report() {
     );
 }
 
+/// A file's lines are formatted in batches on another thread, and a pipe's as they come.
+#[test]
+fn a_file_and_a_pipe_list_the_same_commands() {
+    let mut script = Script::open(60);
+    script.qos(10, false).consume("jobs");
+    for tag in 1..=5000 {
+        script
+            .publish("jobs", "job")
+            .deliver("jobs", tag, "job")
+            .ack(tag);
+    }
+    script.close();
+    for flags in [&["--color", "never"][..], &["--color", "always", "--full"]] {
+        let args = [&["--show", "commands"], flags].concat();
+        let of_file = shown(&script, &args);
+        let (of_pipe, _) = piped(script.capture.pcap(), &args);
+        assert_eq!(of_file.matches("basic.deliver").count(), 5000);
+        assert!(of_file == of_pipe, "{flags:?}");
+    }
+}
+
 #[test]
 fn listings_of_a_file_follow_each_other_whole() {
     let view = |views| text(&["captures/rpc.pcap", "--show", views]);

@@ -54,7 +54,7 @@ impl Screen {
         let mut listings: Vec<_> = LISTINGS
             .into_iter()
             .filter(stands_alone)
-            .filter_map(|view| listing(view, style))
+            .filter_map(|view| listing(view, style, is_watching))
             .collect();
         let mut deferred = Vec::new();
         if is_watching {
@@ -82,6 +82,7 @@ impl Screen {
     }
 
     /// Draws the panels, and then adds what the deferred listings have written.
+    #[cold]
     fn finish(&mut self) -> io::Result<()> {
         for panel in &self.panels {
             self.page.gap();

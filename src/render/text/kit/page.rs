@@ -62,14 +62,36 @@ impl Page {
 
     /// Adds one line of any length, which `line` writes straight into the page's buffer.
     pub fn write(&mut self, line: impl FnOnce(&mut Text)) {
+        self.start_line();
+        line(&mut self.text);
+        self.text.end_line();
+        self.count_lines(1);
+    }
+
+    /// Takes `count` lines out of a text, each of which has been [ended](Text::end_line).
+    pub fn take_lines(&mut self, lines: &mut Text, count: usize) {
+        if count == 0 {
+            return;
+        }
+        self.start_line();
+        if self.text.size() == 0 {
+            std::mem::swap(&mut self.text.marked, &mut lines.marked);
+        } else {
+            self.text.marked.append(&mut lines.marked);
+        }
+        self.count_lines(count);
+    }
+
+    fn start_line(&mut self) {
         if std::mem::take(&mut self.gap) {
             self.text.put("\n");
             self.height += 1;
         }
-        line(&mut self.text);
-        while self.text.marked.pop_if(|last| *last == b' ').is_some() {}
-        self.text.put("\n");
-        self.height += 1;
+    }
+
+    /// Counts lines that have been added, and passes the text on if there is enough of it.
+    fn count_lines(&mut self, count: usize) {
+        self.height += count;
         if self.text.size() >= PIECE {
             self.pass_on();
         }

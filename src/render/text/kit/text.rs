@@ -78,10 +78,12 @@ impl Text {
     }
 
     /// Appends words of our own, which need no escaping.
+    #[inline]
     pub fn put(&mut self, words: &'static str) -> &mut Self {
         self.push(words.as_bytes())
     }
 
+    #[inline]
     fn push(&mut self, safe: &[u8]) -> &mut Self {
         self.marked.extend_from_slice(safe);
         self
@@ -106,6 +108,7 @@ impl Text {
 
     /// Appends bytes from the wire, with anything escaped that a terminal would obey or that is not
     /// UTF-8.
+    #[inline]
     pub fn wire(&mut self, bytes: impl AsRef<[u8]>) -> &mut Self {
         let bytes = bytes.as_ref();
         if is_printable_ascii(bytes) {
@@ -160,6 +163,7 @@ impl Text {
         self
     }
 
+    #[inline]
     pub fn number(&mut self, number: impl itoa::Integer) -> &mut Self {
         self.push(itoa::Buffer::new().format(number).as_bytes())
     }
@@ -172,6 +176,7 @@ impl Text {
     }
 
     /// Appends a number as `count` digits, with zeros in front.
+    #[inline]
     pub fn digits(&mut self, count: usize, number: u32) -> &mut Self {
         // A leading 1, which is then left off, keeps the zeros.
         let mut buffer = itoa::Buffer::new();
@@ -179,6 +184,7 @@ impl Text {
         self.push(&digits.as_bytes()[1..=count])
     }
 
+    #[inline]
     pub fn spaces(&mut self, count: usize) -> &mut Self {
         self.marked.resize(self.size() + count, b' ');
         self
@@ -238,6 +244,18 @@ impl Text {
 
     pub fn clear(&mut self) {
         self.marked.clear();
+    }
+
+    /// Empties it, to be used again for an output with or without colour.
+    pub fn reset(&mut self, colour: bool) {
+        self.clear();
+        self.colourless = !colour;
+    }
+
+    /// Ends a line, without any spaces at its end.
+    pub fn end_line(&mut self) {
+        while self.marked.pop_if(|last| *last == b' ').is_some() {}
+        self.put("\n");
     }
 
     /// Returns the text with its marks, which [`from_marked`](Self::from_marked) turns back into a

@@ -3,7 +3,7 @@
 //! [`views::arguments`](crate::views::arguments) decides which of them are worth showing.
 
 use super::{NAME, alarm};
-use crate::model::{Command, CommandNotes, Field, Protocol, Reason, Stamp, Value};
+use crate::model::{Command, CommandNotes, Field, Protocol, Reason, Span, Stamp, Value};
 use crate::render::text::kit::{Ink, Text, text, units, value};
 use crate::views::arguments::{Explanation, ListedArguments, Software, shown_name};
 
@@ -97,20 +97,43 @@ fn argument(text: &mut Text, protocol: &Protocol, field: &Field<'_>, room_left: 
 
 /// Writes how long a reply or a settlement took, and then the alarm. Each starts with a space.
 pub fn notes(text: &mut Text, stamp: Stamp, notes: &CommandNotes<'_>) {
-    let waiting_since = match notes.request {
-        Some(request) => Some(request.stamp),
-        None => notes.settled.first().map(|oldest| oldest.sent),
-    };
-    if let Some(since) = waiting_since {
-        text.ink(Ink::Dim).put(" (");
-        units::span(text, stamp.since(since));
-        if notes.settled.len() > 1 {
-            text.put(", ").number(notes.settled.len()).put(" messages");
-        }
-        text.put(")").ink(Ink::Plain);
+    if let Some(wait) = Wait::of(stamp, notes) {
+        wait.write(text);
     }
     if let Some(finding) = notes.alarm {
         alarm(text.put("  "), finding);
+    }
+}
+
+/// How long a request had waited for a command, or the oldest of the messages that it settles.
+#[derive(Clone, Copy)]
+pub struct Wait {
+    length: Span,
+    settled_messages: usize,
+}
+
+impl Wait {
+    pub fn of(stamp: Stamp, notes: &CommandNotes<'_>) -> Option<Wait> {
+        let since = match notes.request {
+            Some(request) => request.stamp,
+            None => notes.settled.first()?.sent,
+        };
+        Some(Wait {
+            length: stamp.since(since),
+            settled_messages: notes.settled.len(),
+        })
+    }
+
+    /// As in ` (8.1 ms, 14 messages)`.
+    pub fn write(self, text: &mut Text) {
+        text.ink(Ink::Dim).put(" (");
+        units::span(text, self.length);
+        if self.settled_messages > 1 {
+            text.put(", ")
+                .number(self.settled_messages)
+                .put(" messages");
+        }
+        text.put(")").ink(Ink::Plain);
     }
 }
 

@@ -2,7 +2,7 @@
 
 mod command;
 
-pub use self::command::{arguments, explanation, method, name_and_equals, notes, product};
+pub use self::command::{Wait, arguments, explanation, method, name_and_equals, notes, product};
 use super::{Text, text, value};
 use crate::model::{Code, Route, Severity, Side};
 pub use crate::views::arguments::is_empty;

@@ -1,8 +1,11 @@
 //! The commands listing, which writes one line for each command as it comes.
 
+mod batched;
+
+pub use self::batched::BatchedCommands;
 use super::Listing;
 use super::kit::{Clock, Ink, Page, Stamper, Text, describe};
-use crate::model::{Origin, Record, Stamp};
+use crate::model::{Command, CommandNotes, Origin, Protocol, Record, Stamp};
 
 const PACKET_WIDTH: usize = 6;
 /// The width of the connection and channel, with the spaces on both sides of them.
@@ -54,6 +57,7 @@ impl Margin {
     }
 }
 
+/// Writes each line at once, so that other listings can write theirs in between.
 pub struct Commands(pub Margin);
 
 impl Listing for Commands {
@@ -64,11 +68,36 @@ impl Listing for Commands {
         let Commands(margin) = self;
         let room = page.style.extent.room(ARGUMENTS_ROOM);
         page.write(|text| {
-            margin.with_arrow(text, origin);
-            describe::method(text, command);
-            text.spaces(METHOD_WIDTH.saturating_sub(command.method.len()));
-            describe::arguments(text, origin.connection.opening.protocol, command, room);
-            describe::notes(text, origin.stamp, notes);
+            write_command(
+                margin.with_arrow(text, origin),
+                origin,
+                command,
+                notes,
+                room,
+            )
         });
     }
+}
+
+/// Writes what a command's line has after its margin.
+fn write_command(
+    text: &mut Text,
+    origin: &Origin<'_>,
+    command: &Command<'_>,
+    notes: &CommandNotes<'_>,
+    room: usize,
+) {
+    write_method_and_arguments(text, origin.connection.opening.protocol, command, room);
+    describe::notes(text, origin.stamp, notes);
+}
+
+fn write_method_and_arguments(
+    text: &mut Text,
+    protocol: &Protocol,
+    command: &Command<'_>,
+    room: usize,
+) {
+    describe::method(text, command);
+    text.spaces(METHOD_WIDTH.saturating_sub(command.method.len()));
+    describe::arguments(text, protocol, command, room);
 }
