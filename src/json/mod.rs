@@ -34,6 +34,13 @@ pub fn key_text(key: Value<'_>) -> Vec<u8> {
 
 /// Writes a value as JSON on one line, without a line end.
 pub fn write<W: Write>(output: &mut W, value: Value<'_>) -> io::Result<()> {
+    write_inline(output, value)
+}
+
+/// Like [`write`], but inlined into the schema. There a field's name and the type of its value are
+/// mostly constants, so that the tests of both fall away.
+#[inline(always)]
+fn write_inline<W: Write>(output: &mut W, value: Value<'_>) -> io::Result<()> {
     let mut json = OneSafeLine;
     match value {
         Value::Null => json.write_null(output),
@@ -45,23 +52,31 @@ pub fn write<W: Write>(output: &mut W, value: Value<'_>) -> io::Result<()> {
         Value::Float(number) => serialize(output, name_of_non_finite(number.into())),
         Value::Double(number) => serialize(output, name_of_non_finite(number)),
         Value::Text(text) if is_plain(text) => write_plain(output, text),
-        Value::Text(bytes) => match str::from_utf8(bytes) {
-            Ok(text) => serialize(output, text),
-            Err(_) => write(output, Value::Bytes(bytes)),
-        },
-        Value::Bytes(bytes) => {
-            let wrapper = |visitor: &mut dyn Visitor| visitor.put("base64", Value::Base64(bytes));
-            write_object(output, &wrapper)
-        }
-        Value::Base64(bytes) => {
-            json.begin_string(output)?;
-            write!(output, "{}", Base64Display::new(bytes, &BASE64_STANDARD))?;
-            json.end_string(output)
-        }
+        Value::Text(bytes) => write_text(output, bytes),
+        Value::Bytes(bytes) => write_bytes(output, bytes),
+        Value::Base64(bytes) => write_base64(output, bytes),
         Value::Json(text) => json.write_raw_fragment(output, text),
         Value::List(items) => write_array(output, items),
         Value::Map(fields) => write_object(output, fields),
     }
+}
+
+fn write_text<W: Write>(output: &mut W, bytes: &[u8]) -> io::Result<()> {
+    match str::from_utf8(bytes) {
+        Ok(text) => serialize(output, text),
+        Err(_) => write_bytes(output, bytes),
+    }
+}
+
+fn write_bytes<W: Write>(output: &mut W, bytes: &[u8]) -> io::Result<()> {
+    let wrapper = |visitor: &mut dyn Visitor| visitor.put("base64", Value::Base64(bytes));
+    write_object(output, &wrapper)
+}
+
+fn write_base64<W: Write>(output: &mut W, bytes: &[u8]) -> io::Result<()> {
+    OneSafeLine.begin_string(output)?;
+    write!(output, "{}", Base64Display::new(bytes, &BASE64_STANDARD))?;
+    OneSafeLine.end_string(output)
 }
 
 fn write_array<W: Write>(output: &mut W, items: &dyn Fields) -> io::Result<()> {
@@ -125,20 +140,36 @@ impl<'a, W: Write> Object<'a, W> {
         }
     }
 
-    fn write_member(&mut self, field: &Field<'_>) -> io::Result<()> {
-        CompactFormatter.begin_object_key(self.output, self.is_empty)?;
-        self.is_empty = false;
-        if is_plain(field.name) {
-            write_plain(self.output, field.name)?;
-        } else {
-            serialize(&mut *self.output, &String::from_utf8_lossy(field.name))?;
+    /// Writes a member whose value `write_value` writes.
+    pub fn member_with(&mut self, name: &[u8], write_value: impl FnOnce(&mut W)) {
+        match self.write_name(name) {
+            Ok(()) => write_value(self.output),
+            Err(error) => self.failure = Some(error),
         }
-        CompactFormatter.begin_object_value(self.output)?;
-        write(self.output, field.value)
+    }
+
+    #[inline(always)]
+    fn write_name(&mut self, name: &[u8]) -> io::Result<()> {
+        let output = &mut *self.output;
+        CompactFormatter.begin_object_key(output, self.is_empty)?;
+        self.is_empty = false;
+        if is_plain(name) {
+            write_plain(output, name)?;
+        } else {
+            serialize_name(&mut *output, name)?;
+        }
+        CompactFormatter.begin_object_value(output)
+    }
+
+    #[inline(always)]
+    fn write_member(&mut self, field: &Field<'_>) -> io::Result<()> {
+        self.write_name(field.name)?;
+        write_inline(self.output, field.value)
     }
 }
 
 impl<W: Write> Visitor for Object<'_, W> {
+    #[inline(always)]
     fn field(&mut self, field: Field<'_>) {
         if self.failure.is_none()
             && let Err(error) = self.write_member(&field)
@@ -146,6 +177,11 @@ impl<W: Write> Visitor for Object<'_, W> {
             self.failure = Some(error);
         }
     }
+}
+
+#[cold]
+fn serialize_name(output: impl Write, name: &[u8]) -> io::Result<()> {
+    serialize(output, &String::from_utf8_lossy(name))
 }
 
 /// Writes any string, with the escapes that it needs.
@@ -164,6 +200,7 @@ fn serialize(output: impl Write, text: &str) -> io::Result<()> {
 
 /// Returns whether the text is printable ASCII that needs no escape, as nearly all keys and names
 /// are. If those went through [`serialize`] too, `--json` would take 40% longer.
+#[inline(always)]
 fn is_plain(text: &[u8]) -> bool {
     const IS_PLAIN: [bool; 256] = {
         let mut table = [false; 256];
@@ -174,9 +211,19 @@ fn is_plain(text: &[u8]) -> bool {
         }
         table
     };
-    text.iter().all(|&byte| IS_PLAIN[usize::from(byte)])
+    let is_plain = |&byte: &u8| IS_PLAIN[usize::from(byte)];
+    // Four bytes are tested with one branch.
+    let are_plain = |four: &[u8; 4]| {
+        four.iter()
+            .fold(true, |so_far, byte| so_far & is_plain(byte))
+    };
+    match text.last_chunk() {
+        Some(last) => text.as_chunks().0.iter().all(are_plain) && are_plain(last),
+        None => text.iter().all(is_plain),
+    }
 }
 
+#[inline(always)]
 fn write_plain<W: Write>(output: &mut W, text: &[u8]) -> io::Result<()> {
     OneSafeLine.begin_string(output)?;
     output.write_all(text)?;

@@ -9,7 +9,7 @@ pub fn message(
     message: &Message<'_>,
     notes: &MessageNotes<'_>,
     bodies: Bodies,
-    visitor: &mut dyn Visitor,
+    visitor: &mut impl Visitor,
 ) {
     if origin.is_none() {
         visitor.put("protocol", notes.protocol.name);

@@ -20,21 +20,16 @@ use crate::model::{
 pub struct Described<'a>(pub Record<'a>, pub Bodies);
 
 impl Fields for Described<'_> {
-    fn walk(&self, visitor: &mut dyn Visitor) {
+    fn walk(&self, mut visitor: &mut dyn Visitor) {
         let Described(record, bodies) = self;
         visitor.put("type", record.type_name());
-        context(record, visitor);
-        details(record, *bodies, visitor);
-    }
-}
-
-/// Shows the fields that say when and on which connection a record arose.
-pub fn context(record: &Record<'_>, visitor: &mut dyn Visitor) {
-    if let Some(stamp) = stamp_of(record) {
-        moment(stamp, visitor);
-    }
-    if let Some(connection) = record.connection() {
-        identity(connection, visitor);
+        if let Some(stamp) = stamp_of(record) {
+            moment(stamp, visitor);
+        }
+        if let Some(connection) = record.connection() {
+            identity(connection, visitor);
+        }
+        details(record, *bodies, &mut visitor);
     }
 }
 
@@ -58,7 +53,7 @@ pub fn identity(connection: &Connection, visitor: &mut dyn Visitor) {
 }
 
 /// Shows the fields that follow [`moment`] and [`identity`].
-pub fn details(record: &Record<'_>, bodies: Bodies, visitor: &mut dyn Visitor) {
+pub fn details(record: &Record<'_>, bodies: Bodies, visitor: &mut impl Visitor) {
     if let Some(origin) = record.origin() {
         visitor.put("from", origin.from.name());
         visitor.put_some("channel", origin.channel);

@@ -5,7 +5,7 @@ use crate::model::{Put, Stamp, Time, Value, Visitor};
 const NANOS_PER_SECOND: u64 = 1_000_000_000;
 
 /// Shows the fields that all records of one packet share.
-pub fn moment(stamp: Stamp, visitor: &mut dyn Visitor) {
+pub fn moment(stamp: Stamp, visitor: &mut (impl Visitor + ?Sized)) {
     if visitor.wants("time") {
         visitor.put("time", &rfc3339(stamp.captured()));
     }
