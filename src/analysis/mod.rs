@@ -149,6 +149,7 @@ impl<'a> Analysis<'a> {
     }
 
     /// Announces what would be found if the input ended now. It changes no final finding.
+    #[cold]
     fn review(&mut self, now: Stamp) {
         let stretch = 1.0 + self.trackers.len() as f64 / CONNECTIONS_PER_REVIEW_INTERVAL;
         self.next_review = now.time + REVIEW_INTERVAL.times(stretch);
@@ -167,6 +168,7 @@ impl<'a> Analysis<'a> {
 
     /// Announces the findings that the latest event on this connection has led to, and reviews all
     /// connections if that is due.
+    #[inline]
     fn announce(&mut self, handle: Handle, stamp: Stamp) {
         if !self.settings.announce {
             return;

@@ -42,6 +42,7 @@ impl Strip {
         Span(1 << self.scale)
     }
 
+    #[inline(always)]
     pub fn mark(&mut self, side: Side, time: Time, mark: Mark) {
         let index = self.cell_at(time);
         let cell = &mut self.cells[side][index];
@@ -67,6 +68,7 @@ impl Strip {
     }
 
     /// Doubles the width of a cell, by merging each pair.
+    #[cold]
     fn widen(&mut self) {
         self.scale += 1;
         for cells in &mut self.cells.0 {

@@ -26,6 +26,7 @@ const LONGEST_WHOLE_IDENTIFIER: usize = 22;
 const IDENTIFIER_END: usize = 8;
 
 /// Returns why a command closes, refuses or returns something, if it says so.
+#[inline]
 pub fn reason_of<'a>(command: &Command<'a>) -> Option<Reason<'a>> {
     command.effects.iter().find_map(|effect| match effect {
         Effect::Goodbye(reason) | Effect::ChannelClosed(reason) => *reason,
@@ -147,6 +148,7 @@ impl<'a> ListedArguments<'a> {
     }
 
     /// Returns whether one of the command's arguments is worth showing.
+    #[inline]
     pub fn includes(&self, argument: &Field<'_>) -> bool {
         let has_role = |role| (self.protocol.argument_role)(argument.name) == role;
         match argument.value {

@@ -45,6 +45,7 @@ pub struct Place {
 
 impl Workloads {
     /// The report calls this directly, and others through [`Sink::record`].
+    #[inline]
     pub fn message(&mut self, connection: u64, message: &Message<'_>, notes: &MessageNotes<'_>) {
         let Some(workload) = self.entry(connection) else {
             return;
@@ -113,6 +114,7 @@ impl Clone for Workloads {
 impl Places {
     /// Counts messages for a place, and returns it if it is among the named. An empty name is an
     /// unknown one.
+    #[inline]
     pub fn add(&mut self, name: &[u8], messages: u64) -> Option<&mut Place> {
         let name = capped(name);
         let index = match self.named.iter().position(|place| *place.name == *name) {

@@ -87,6 +87,7 @@ fn infer_timeout(from: Side, interval: Span, connection: &mut Connection) {
 ///
 /// A broker that is busy sends no heartbeats, and one that then freezes never does. In that case
 /// the client's heartbeats give a rough timeout, which is used for judging and is not recorded.
+#[inline]
 pub fn timeout_of(side: Side, connection: &Connection) -> Option<Span> {
     let timeout = connection.peers[side]
         .timeout

@@ -73,6 +73,7 @@ impl Tracker {
     }
 
     /// Returns the request that the command answers, or remembers the command if it is a request.
+    #[inline]
     fn pair_with_request(
         &mut self,
         from: Side,
@@ -97,12 +98,17 @@ impl Tracker {
         result: CommandResult,
         shared: &mut Shared<'_>,
     ) {
-        let settled: Vec<_> = shared.settled.iter().map(Settled::to_record).collect();
+        // Most commands settle one message or none, and those need no allocation.
+        let settled: &[_] = match &shared.settled[..] {
+            [] => &[],
+            [only] => &[only.to_record()],
+            several => &several.iter().map(Settled::to_record).collect::<Vec<_>>(),
+        };
 
         let alarm = self.judge.take_alarm();
         let notes = CommandNotes {
             request: sent.request,
-            settled: &settled,
+            settled,
             window: result.window,
             alarm: alarm
                 .as_ref()

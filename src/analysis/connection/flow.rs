@@ -16,6 +16,7 @@ use crate::model::{
 };
 
 impl Tracker {
+    #[inline]
     pub(super) fn count_publish(
         &mut self,
         message: &Message<'_>,
@@ -55,6 +56,7 @@ impl Tracker {
     }
 
     /// Counts a delivery or a return. `published` is the publish that it goes back to.
+    #[inline]
     pub(super) fn count_delivery(
         &mut self,
         message: &Message<'_>,

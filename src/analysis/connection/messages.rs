@@ -82,6 +82,7 @@ impl Tracker {
     }
 
     /// Reports to the judge a message that was returned, was dead-lettered or exceeds a limit.
+    #[inline]
     fn report_message(
         &mut self,
         message: &Message<'_>,

@@ -36,6 +36,7 @@ pub struct Waiting {
 
 impl Requests {
     /// Returns the request that the command answers, or remembers the command if it is a request.
+    #[inline(always)]
     pub fn pair(&mut self, from: Side, stamp: Stamp, command: &Command<'_>) -> Option<Request> {
         match command.turn {
             Turn::OneWay => None,
@@ -47,6 +48,7 @@ impl Requests {
         }
     }
 
+    #[cold]
     fn add(&mut self, sender: Side, pairing_key: u64, stamp: Stamp, command: &Command<'_>) {
         if self.waiting.len() == limits::REQUESTS.max {
             self.forget_all();
@@ -71,6 +73,7 @@ impl Requests {
         self.waiting.insert(key, waiting);
     }
 
+    #[cold]
     fn take_oldest(&mut self, sender: Side, pairing_key: u64) -> Option<Request> {
         let key_at = |sequence| RequestKey {
             sender,

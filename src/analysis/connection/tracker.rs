@@ -285,6 +285,7 @@ impl Tracker {
     }
 
     /// Writes the record of a heartbeat gap, and reports it to the judge.
+    #[cold]
     fn report_gap(&mut self, silence: &Silence, sink: &mut dyn Sink) {
         let origin = self.origin(silence.side, None, silence.until);
         sink.record(&Record::HeartbeatGap(origin, &silence.gap));

@@ -37,6 +37,7 @@ impl<K: Hash + Eq, V> ActiveMap<K, V> {
     }
 
     /// Returns the value of this key, and makes it if it is new. Returns `None` if there is no room.
+    #[inline]
     pub fn get_or_add(&mut self, key: K, now: Time, make: impl FnOnce() -> V) -> Option<&mut V> {
         if self.entries.len() >= limits::WATCHED && !self.entries.contains_key(&key) {
             self.sweep(now);
@@ -54,6 +55,7 @@ impl<K: Hash + Eq, V> ActiveMap<K, V> {
         self.entries.values().map(|(value, _)| value)
     }
 
+    #[cold]
     fn sweep(&mut self, now: Time) {
         if now >= self.next_sweep {
             self.next_sweep = now + SWEEP_INTERVAL;

@@ -14,6 +14,7 @@ pub struct Identity(u64);
 impl Identity {
     /// Returns the message's identity and what it was made from, or `None` if the message has
     /// neither an id nor a whole body.
+    #[inline]
     pub fn of(message: &Message<'_>) -> Option<(Identity, MatchedBy)> {
         if let Some(id) = message.message_id
             && !id.is_empty()

@@ -59,6 +59,15 @@ impl Report {
             heartbeats: Heartbeats::new(style.extent),
         }
     }
+
+    #[cold]
+    fn rare_record(&mut self, record: &Record<'_>) {
+        self.overview.record(record);
+        self.findings.record(record);
+        self.connections.record(record);
+        self.timeline.record(record);
+        self.heartbeats.record(record);
+    }
 }
 
 impl Sink for Report {
@@ -79,13 +88,7 @@ impl Sink for Report {
             Record::Settlement(origin, settlement) => {
                 self.overview.rejections.add(origin, settlement)
             }
-            _ => {
-                self.overview.record(record);
-                self.findings.record(record);
-                self.connections.record(record);
-                self.timeline.record(record);
-                self.heartbeats.record(record);
-            }
+            _ => self.rare_record(record),
         }
     }
 }

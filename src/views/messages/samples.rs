@@ -50,6 +50,7 @@ impl Samples {
         }
     }
 
+    #[inline(always)]
     pub fn message(
         &mut self,
         origin: Option<&Origin<'_>>,

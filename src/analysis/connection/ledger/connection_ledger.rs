@@ -57,6 +57,7 @@ pub fn is_error(reason: &Reason<'_>) -> bool {
 impl Ledger {
     /// Returns the channel of this scope, and adds it if it is new. Returns `None` if there is no
     /// room for another channel, which the decoder has then reported.
+    #[inline(always)]
     pub(super) fn channel(
         &mut self,
         scope: Scope,
@@ -105,6 +106,7 @@ impl Ledger {
 
     /// Returns whether the broker discards what the client sends in this scope. It does so once it
     /// has closed the channel or the connection with an error.
+    #[inline]
     pub(super) fn is_discarded_by_broker(&mut self, scope: Scope) -> bool {
         // `get_mut` is the faster lookup, because it tries the latest channel first.
         self.is_closed_by_error
@@ -135,6 +137,7 @@ impl Ledger {
     }
 
     /// Follows a message on its journey, and enters it as outstanding if it has to be settled.
+    #[inline]
     pub fn add_message(
         &mut self,
         message: &Message<'_>,

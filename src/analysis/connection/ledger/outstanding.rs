@@ -83,6 +83,7 @@ impl Outstanding {
     }
 
     /// Adds an entry, or returns the limit that leaves no room for it.
+    #[inline(always)]
     pub fn insert(&mut self, entry: Entry) -> Result<(), &'static Limit> {
         self.count.grow(1)?;
         // The messages of a batch come in one packet, and share a tag.
@@ -102,6 +103,7 @@ impl Outstanding {
     }
 
     /// Adds an entry whose tag is not above the last one. It replaces an entry with the same tag.
+    #[cold]
     fn insert_out_of_turn(&mut self, entry: Entry) {
         let tag = entry.tag;
         let index = self.index_of(tag);
@@ -172,6 +174,7 @@ impl Outstanding {
     }
 
     /// Frees the memory of empty slots, which the budget does not count.
+    #[inline]
     fn compact(&mut self) {
         if self.slots.len() > 2 * self.len() + SPARE_EMPTY_SLOTS {
             self.slots.retain(|slot| slot.entry.is_some());

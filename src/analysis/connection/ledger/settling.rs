@@ -57,6 +57,7 @@ impl Ledger {
     }
 
     /// Returns why a tag is not outstanding, or `None` if the capture may simply lack its delivery.
+    #[cold]
     fn explain_unknown_tag(&self, scope: Scope, tag: u64, epoch: Epoch) -> Option<BadTag> {
         let channel = self.channels.get(scope)?;
         if channel.is_closing() {
@@ -182,6 +183,7 @@ impl Ledger {
 
 /// Updates the prefetch windows after the client has settled these deliveries. Returns the window
 /// of the last one's consumer, if that is known exactly.
+#[inline]
 fn update_windows(
     channel: &mut Channel,
     settled: &[Settled],
@@ -201,6 +203,7 @@ fn update_windows(
 }
 
 /// Reports the messages that had waited too long for this settlement.
+#[inline]
 fn report_late(settled: &[Settled], channel: Option<u16>, context: &mut Context<'_>) {
     for Settled { entry, .. } in settled {
         if context.stamp.since(entry.stamp) >= OVERDUE
@@ -219,6 +222,7 @@ fn report_late(settled: &[Settled], channel: Option<u16>, context: &mut Context<
 }
 
 /// Tells the journeys and the judge that the broker has not taken these publishes.
+#[cold]
 fn report_refused_publishes(
     command: &Command<'_>,
     settle: &Settle<'_>,
