@@ -8,10 +8,9 @@ use std::io::{self, Write};
 use self::context::Context;
 use self::draft::Drafter;
 use crate::json::Object;
-use crate::model::{
-    Bodies, Body, Field, Put, Record, Sink, TallyType, Urgency, Value, View, Views, Visitor,
-};
+use crate::model::{Bodies, Body, Field, Put, Record, Sink, Urgency, Value, View, Views, Visitor};
 use crate::schema;
+use crate::views::Extent;
 
 /// What `--json` shows when no view is named.
 pub const DEFAULT_JSON_VIEWS: [View; 6] = [
@@ -27,6 +26,7 @@ pub struct JsonLines {
     output: Drafter,
     views: Views,
     bodies: Bodies,
+    extent: Extent,
     context: Context,
 }
 
@@ -36,24 +36,14 @@ impl JsonLines {
             output: Drafter::new(output),
             views,
             bodies,
+            extent: Extent::Complete,
             context: Context::default(),
         }
     }
 
-    fn shows(&self, record: &Record<'_>) -> bool {
-        let has = |view| self.views.has(view);
-        match record {
-            Record::Frame(..) => has(View::Frames),
-            Record::Command(..) => has(View::Commands) || has(View::Timeline),
-            Record::Message(..) => has(View::Messages),
-            Record::Settlement(..) | Record::Rpc(..) => has(View::Journeys),
-            Record::HeartbeatGap(..) => has(View::Heartbeats),
-            Record::Consumer(..) | Record::Tally(TallyType::Stat, _) => has(View::Stats),
-            Record::Tally(..) => has(View::Topology),
-            Record::Finding(..) => has(View::Findings),
-            Record::Connection(_) => has(View::Connections),
-            Record::Summary(_) => has(View::Summary),
-        }
+    /// Adds `header_types` to each message if the extent is full.
+    pub fn with_extent(self, extent: Extent) -> Self {
+        JsonLines { extent, ..self }
     }
 
     /// Writes the same parts as [`schema::Described`] has.
@@ -76,6 +66,9 @@ impl JsonLines {
             body: body.filter(|body| Drafter::can_leave(body)),
         };
         schema::details(record, self.bodies, &mut line);
+        if self.extent == Extent::Full {
+            schema::header_types(record, &mut line.object);
+        }
         line.object.end()?;
         self.output.write_all(b"\n")
     }
@@ -83,7 +76,7 @@ impl JsonLines {
 
 impl Sink for JsonLines {
     fn record(&mut self, record: &Record<'_>) {
-        if self.shows(record) {
+        if self.views.include(record) {
             // A drafter takes every write.
             self.write_line(record).ok();
         }
