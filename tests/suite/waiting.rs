@@ -157,3 +157,22 @@ fn a_message_that_the_library_retries_is_in_a_loop() {
     };
     says(finding, "summary", "from \"queue://jobs\" 7 times");
 }
+
+#[test]
+fn a_consumer_that_was_already_attached_may_detach_with_deliveries_in_hand() {
+    let mut talk = Talk::joined();
+    talk.broker_channel_offset = 0;
+    talk.transfer(Broker, 0, 0, &amqp10::message("a", b"x"))
+        .settle(Client, 0, amqp10::ACCEPTED);
+    talk.transfer(Broker, 0, 1, &amqp10::message("b", b"x"));
+    let mut leaving = Talk {
+        capture: talk.capture.clone(),
+        ..talk
+    };
+    assert_eq!(talk.close().findings(), ["unacked"]);
+    leaving
+        .detach(Client, 0, amqp10::null())
+        .detach(Broker, 0, amqp10::null())
+        .close();
+    assert_eq!(leaving.findings(), [""; 0]);
+}

@@ -231,6 +231,10 @@ impl Links {
             // The attach was missed, so the peer's detach cannot be matched with this one.
             performative.emit(command.with_effects(&effects), out);
             self.table.remove(from, handle);
+            // Nor is it known which unsettled deliveries go back with the link.
+            if from == Side::Client {
+                out.unread();
+            }
             return;
         };
 
@@ -260,6 +264,10 @@ impl Links {
             Turn::OneWay
         };
         performative.emit(command.with_turn(turn).with_effects(&effects), out);
+        // It may be a consumer whose attach was lost, and whose unsettled deliveries now go back.
+        if from == Side::Client && !ends_consumer && coverage.losses[from] > 0 {
+            out.unread();
+        }
 
         // Keep the link for the peer's detach only if that can be seen and matched with it.
         if coverage.has_sent[!from] && can_match_answer {
