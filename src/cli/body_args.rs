@@ -1,0 +1,48 @@
+//! The flags that tell how to read bodies: `--proto`, `--proto-type` and `--decode-with`.
+
+use std::path::PathBuf;
+
+use clap::builder::NonEmptyStringValueParser;
+
+use crate::console::{self, Printable};
+use crate::content::{Decoders, ExternalDecoder, Schema, SchemaError};
+use crate::model::Bodies;
+
+#[derive(clap::Args)]
+pub struct BodyArgs {
+    /// A .proto file or descriptor set for protobuf bodies, or a folder with their imports; repeatable
+    #[arg(long, value_name = "FILE", help_heading = "Bodies")]
+    pub proto: Vec<PathBuf>,
+
+    /// The protobuf type of messages that do not name their own, such as shop.Order
+    #[arg(long, value_name = "NAME", requires = "proto", help_heading = "Bodies")]
+    proto_type: Option<String>,
+
+    /// A shell command for bodies in other formats. It reads one body, and prints JSON or text
+    #[arg(long, value_name = "COMMAND", value_parser = NonEmptyStringValueParser::new(), help_heading = "Bodies")]
+    decode_with: Option<String>,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{}", Printable(.0))]
+pub struct BodyArgsError(#[from] SchemaError);
+
+impl BodyArgs {
+    /// Loads the schema, and makes it and the decoder known to whatever reads a body in this run.
+    pub fn install(&self, bodies: Bodies) -> Result<(), BodyArgsError> {
+        let schema = match &self.proto[..] {
+            [] => None,
+            paths => Some(Schema::load(paths, self.proto_type.as_deref())?),
+        };
+        let external = match (&self.decode_with, bodies) {
+            (None, _) => None,
+            (Some(command), Bodies::Shown) => Some(ExternalDecoder::new(command.clone())),
+            (Some(_), Bodies::SizeOnly) => {
+                console::warn("--decode-with is not run, because of --no-body");
+                None
+            }
+        };
+        Decoders { schema, external }.install();
+        Ok(())
+    }
+}

@@ -1,0 +1,111 @@
+//! Finds the encodings around a body, by its labels or else by their magic numbers, and undoes them.
+
+use encoding_rs::Encoding;
+
+use super::codec::Codec;
+use super::labels::{self, MediaType, starts_as_text};
+use super::limits::LAYERS;
+use crate::limits::{INFLATED, Limit};
+use crate::model::Body;
+
+/// These say that a body has no encoding.
+const NO_ENCODING: [&str; 8] = [
+    "", "identity", "none", "binary", "raw", "7bit", "8bit", "false",
+];
+
+/// A body without the encodings that were around it.
+pub struct Unwrapped {
+    pub bytes: Vec<u8>,
+    /// The encoding in which it was sent.
+    pub outermost: Codec,
+}
+
+/// Returns `None` if the body has no encoding that we know. The error is a sentence for the user.
+pub fn unwrap(body: &Body<'_>) -> Result<Option<Unwrapped>, String> {
+    let mut layers = Layers {
+        sent: body.bytes,
+        unwrapped: None,
+        count: 0,
+    };
+    // Encodings are listed in the order in which they were applied.
+    let listed = labels::content_encodings(body).filter_map(Codec::for_label);
+    let mut is_decompressed = false;
+    for codec in listed.rev() {
+        layers.undo(codec)?;
+        is_decompressed |= codec != Codec::Base64;
+    }
+    // Most bodies are text, and this spares them the search of their headers.
+    if starts_as_text(layers.bytes()) {
+        return Ok(layers.unwrapped);
+    }
+
+    if !is_decompressed && let Some(codec) = named_elsewhere(body) {
+        layers.undo(codec)?;
+    }
+    while let Some(codec) = Codec::by_magic(layers.bytes()) {
+        match layers.undo(codec) {
+            // Its two bytes of magic were there by chance.
+            Err(_) if codec == Codec::Deflate => break,
+            undone => undone?,
+        }
+    }
+    Ok(layers.unwrapped)
+}
+
+/// Returns the compression that Celery's header names, or a content type like `application/gzip`.
+fn named_elsewhere(body: &Body<'_>) -> Option<Codec> {
+    labels::compression_header(body)
+        .and_then(|header| Codec::for_label(header.as_bytes()))
+        .or_else(|| Codec::for_label(MediaType::of(body).0))
+}
+
+struct Layers<'a> {
+    sent: &'a [u8],
+    unwrapped: Option<Unwrapped>,
+    count: usize,
+}
+
+impl Layers<'_> {
+    fn bytes(&self) -> &[u8] {
+        self.unwrapped
+            .as_ref()
+            .map_or(self.sent, |unwrapped| &unwrapped.bytes)
+    }
+
+    fn undo(&mut self, codec: Codec) -> Result<(), String> {
+        if self.count == LAYERS.max {
+            return Err(format!("more than the limit of {LAYERS}"));
+        }
+        let bytes = codec.undo(self.bytes())?;
+        let outermost = self.unwrapped.take().map_or(codec, |outer| outer.outermost);
+        self.unwrapped = Some(Unwrapped { bytes, outermost });
+        self.count += 1;
+        Ok(())
+    }
+}
+
+/// Returns a sentence that names an encoding of the body which we cannot undo, if it has one.
+pub fn unsupported(body: &Body<'_>) -> Option<String> {
+    let header = labels::compression_header(body);
+    let is_unknown = |label: &&[u8]| {
+        let is_label = |word: &str| label.eq_ignore_ascii_case(word.as_bytes());
+        Codec::for_label(label).is_none()
+            && Encoding::for_label(label).is_none()
+            && !NO_ENCODING.into_iter().any(is_label)
+    };
+    let label = labels::content_encodings(body)
+        .find(is_unknown)
+        .or(header.as_ref().map(String::as_bytes).filter(is_unknown))?;
+    Some(format!(
+        "the encoding {} is not supported",
+        labels::quoted(label)
+    ))
+}
+
+/// Returns the limit on inflated bodies if this body says that it exceeds it.
+pub fn exceeded_limit(body: &Body<'_>) -> Option<&'static Limit> {
+    let codec = labels::content_encodings(body)
+        .rev()
+        .find_map(Codec::for_label)?;
+    (codec.stated_size(body.bytes)? > INFLATED.max as u64).then_some(&INFLATED)
+}

@@ -1,0 +1,65 @@
+//! Reads Python's pickle as data. Nothing is imported and nothing is called: where Python would
+//! call a class or a function, we note its name and its arguments.
+//!
+//! `machine` builds the graph of objects, and `tree` unfolds that graph into values. `library` knows
+//! what the standard library's own classes stand for.
+
+mod library;
+mod literal;
+mod machine;
+mod opcode;
+mod tree;
+
+use std::borrow::Cow;
+
+use super::limits::explain;
+use crate::model::Node;
+
+/// An object's index among those of its pickle.
+type Id = usize;
+
+enum Object<'a> {
+    /// `None`, a boolean or a number.
+    Scalar(Node),
+    /// The bytes of an integer of more than 128 bits.
+    Huge(&'a [u8]),
+    Text(Cow<'a, [u8]>),
+    Bytes(&'a [u8]),
+    /// A list, a tuple or a set.
+    List(Vec<Id>),
+    /// Keys and values take turns.
+    Dict(Vec<Id>),
+    /// A class or a function.
+    Global {
+        module: Id,
+        name: Id,
+    },
+    Instance(Box<Instance>),
+}
+
+/// What Python would get from calling `class`, and what the pickle then does to the result.
+#[derive(Default)]
+struct Instance {
+    class: Id,
+    /// The tuple of its arguments.
+    args: Id,
+    kwargs: Option<Id>,
+    state: Option<Id>,
+    /// What was appended to it.
+    items: Vec<Id>,
+    /// The keys and values that were set in it, in turns.
+    entries: Vec<Id>,
+}
+
+/// Reads a body that is one pickle, of any protocol. The error is a sentence for the user.
+pub fn read(bytes: &[u8]) -> Result<Node, String> {
+    machine::run(bytes)
+        .and_then(|(objects, root)| tree::unfold(&objects, root, bytes.len()))
+        .map_err(|flaw| explain("pickle", flaw))
+}
+
+/// Reads an unlabelled body if it is a valid pickle of a protocol that announces itself.
+pub fn guess(bytes: &[u8]) -> Option<Node> {
+    let is_announced = matches!(bytes, [opcode::PROTO, 2..=5, .., opcode::STOP]);
+    is_announced.then(|| read(bytes).ok())?
+}

@@ -1,0 +1,72 @@
+//! Reads Protocol Buffers, with or without their schema.
+//!
+//! `schema` loads the user's files, and `wire` splits a message into its fields. `typed` gives those
+//! their names and types, and `untyped` shows them by number. The crate's own dynamic messages are
+//! not used, because nothing caps how many values they make of a body.
+
+mod schema;
+mod typed;
+mod untyped;
+mod wire;
+
+use prost_reflect::MessageDescriptor;
+
+pub use self::schema::{Schema, SchemaError};
+pub use self::untyped::guess;
+use super::limits::{Budget, explain};
+use super::{decoders, labels};
+use crate::model::{Body, Node};
+use crate::util::cursor::Cursor;
+
+/// The parameters in which a content type names the type of message.
+const TYPE_PARAMETERS: [&str; 3] = ["messageType", "proto", "type"];
+
+/// Reads a body that is labelled as protobuf. The error is a sentence for the user.
+pub fn read(body: &Body<'_>, bytes: &[u8]) -> Result<Node, String> {
+    match message_type(body)? {
+        Some(message_type) => read_as(&message_type, bytes),
+        None => untyped::message(Cursor::new(bytes), 0, &mut Budget::default())
+            .map_err(|flaw| explain("protobuf", flaw)),
+    }
+}
+
+/// Reads a body whose content type names no format, if the user's schema has a type for it.
+pub fn read_unlabelled(body: &Body<'_>, bytes: &[u8]) -> Result<Option<Node>, String> {
+    let Ok(Some(message_type)) = message_type(body) else {
+        return Ok(None);
+    };
+    if !labels::is_plain_text(bytes) {
+        return read_as(&message_type, bytes).map(Some);
+    }
+    // Text can parse by chance. A message that is also text starts with a string in field 1, whose
+    // tag is a line feed.
+    let starts_with_string = bytes.starts_with(b"\n");
+    Ok(starts_with_string
+        .then(|| read_as(&message_type, bytes).ok())
+        .flatten())
+}
+
+fn read_as(message_type: &MessageDescriptor, bytes: &[u8]) -> Result<Node, String> {
+    let parts = [Cursor::new(bytes)];
+    typed::message(message_type, &parts, 0, &mut Budget::default()).map_err(|flaw| {
+        let format = format!("protobuf of type {}", message_type.full_name());
+        explain(&format, flaw)
+    })
+}
+
+/// Returns the type that the content type names, or else the message's own `type`, or else the user.
+fn message_type(body: &Body<'_>) -> Result<Option<MessageDescriptor>, String> {
+    let Some(schema) = decoders::schema() else {
+        return Ok(None);
+    };
+    let mut parameters = TYPE_PARAMETERS.into_iter();
+    if let Some(name) = parameters.find_map(|parameter| labels::parameter(body, parameter)) {
+        let undefined = || {
+            let name = labels::quoted(name.as_bytes());
+            format!("no file of --proto defines the type {name}")
+        };
+        return schema.find(name).map(Some).ok_or_else(undefined);
+    }
+    let named = labels::message_type(body).and_then(|name| schema.find(&name));
+    Ok(named.or_else(|| schema.default_type()))
+}
