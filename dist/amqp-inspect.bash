@@ -23,7 +23,7 @@ _amqp__inspect() {
 
     case "${cmd}" in
         amqp__inspect)
-            opts="-r -i -D -f -p -c -Y -w -n -T -V -h --interface --list-interfaces --port --duration --listen --upstream --upstream-ca --upstream-name --upstream-cert --upstream-key --upstream-insecure --listen-cert --listen-key --max-connections --heartbeat --broker-state --keylog --filter --conn --channel --show --json --tui --full --no-body --time --color --ascii --force --save-bodies --show-secrets --fail-on --allow --generate --help --version"
+            opts="-r -i -D -f -p -c -Y -w -n -T -V -h --interface --list-interfaces --port --duration --listen --upstream --upstream-ca --upstream-name --upstream-cert --upstream-key --upstream-insecure --listen-cert --listen-key --max-connections --heartbeat --broker-state --keylog --filter --conn --channel --show --json --tui --full --no-body --time --color --ascii --force --save-bodies --proto --proto-type --decode-with --show-secrets --fail-on --allow --generate --help --version"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -138,6 +138,18 @@ _amqp__inspect() {
                     return 0
                     ;;
                 --save-bodies)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --proto)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --proto-type)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --decode-with)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;

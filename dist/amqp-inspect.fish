@@ -39,6 +39,9 @@ always\t''
 never\t''"
 complete -c amqp-inspect -s w -d 'Save the packets, or those of the selected connections, as pcapng without credentials or undecoded payload' -r -F
 complete -c amqp-inspect -l save-bodies -d 'Save the body of each selected message as a file in this folder' -r -F
+complete -c amqp-inspect -l proto -d 'A .proto file or descriptor set for protobuf bodies, or a folder with their imports; repeatable' -r -F
+complete -c amqp-inspect -l proto-type -d 'The protobuf type of messages that do not name their own, such as shop.Order' -r
+complete -c amqp-inspect -l decode-with -d 'A shell command for bodies in other formats. It reads one body, and prints JSON or text' -r
 complete -c amqp-inspect -l fail-on -d 'Exit with 1 if there is a finding of this severity or above, and with 2 if there is no broker traffic' -r -f -a "warning\t''
 error\t''"
 complete -c amqp-inspect -l allow -d 'Findings that do not count for --fail-on, separated by commas. They are still shown' -r

@@ -9,6 +9,7 @@ use std::path::PathBuf;
 use clap::error::{ContextKind, ContextValue};
 use clap::{ArgAction, Parser, ValueEnum};
 
+use super::body_args::BodyArgs;
 use super::gate::GateArgs;
 use super::key_log::KeyLogFlag;
 use super::output_args::OutputArgs;
@@ -90,6 +91,9 @@ pub struct Args {
 
     #[command(flatten)]
     pub save: SaveArgs,
+
+    #[command(flatten)]
+    pub bodies: BodyArgs,
 
     /// Print and save credentials, which are otherwise masked
     #[arg(long, help_heading = "Output")]

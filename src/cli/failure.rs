@@ -2,6 +2,7 @@
 
 use std::io;
 
+use super::body_args::BodyArgsError;
 use super::command::CommandError;
 use super::key_log::KeyLogError;
 use super::save_error::SaveError;
@@ -18,6 +19,8 @@ pub enum Failure {
     KeyLog(#[from] KeyLogError),
     #[error(transparent)]
     BrokerState(#[from] BrokerStateError),
+    #[error(transparent)]
+    Bodies(#[from] BodyArgsError),
     #[error(transparent)]
     Save(#[from] SaveError),
     #[error(transparent)]

@@ -1,6 +1,7 @@
 //! The command line: parses the flags, starts a run, and turns its result into an exit status.
 
 mod args;
+mod body_args;
 mod body_saver;
 mod command;
 mod drive;

@@ -63,6 +63,7 @@ fn inspect(args: &Args, sniffer: &dyn Sniffer, checks: &mut Checks) -> Result<()
         }
         tui::check_terminal()?;
     }
+    args.bodies.install(args.output.bodies())?;
     // The state is read first, so that no live packets are dropped meanwhile.
     let broker_state = match &args.broker_state[..] {
         [] => None,
@@ -151,6 +152,7 @@ fn open_packet_saver(
     let is_input = paths
         .iter()
         .chain(args.key_log.path())
+        .chain(&args.bodies.proto)
         .chain(&args.broker_state)
         .chain(args.source.relay.files())
         .any(|input| overwrites(path, input));

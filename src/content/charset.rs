@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use encoding_rs::Encoding;
 
-use super::content_encodings;
+use super::labels::{content_encodings, parameter};
 use crate::model::Body;
 
 /// Returns the character set that the content type names, or else the one that the content
@@ -15,14 +15,7 @@ pub fn of(body: &Body<'_>) -> Option<&'static Encoding> {
 
 /// Returns the character set in a content type such as `text/plain; charset=ISO-8859-1`.
 pub fn in_content_type(body: &Body<'_>) -> Option<&'static Encoding> {
-    let mut parameters = body.content_type?.split(|&byte| byte == b';').skip(1);
-    parameters.find_map(|parameter| {
-        let (name, label) = str::from_utf8(parameter).ok()?.split_once('=')?;
-        if !name.trim().eq_ignore_ascii_case("charset") {
-            return None;
-        }
-        Encoding::for_label(label.trim_matches(['"', ' ']).as_bytes())
-    })
+    Encoding::for_label(parameter(body, "charset")?.as_bytes())
 }
 
 /// Converts text from `charset`, which is UTF-8 by default. The error is a sentence for the user.

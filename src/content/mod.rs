@@ -1,19 +1,31 @@
-//! Decodes a message's body for display: undoes its compression, then reads it by its content type.
+//! Decodes a message's body for display: `layers` undoes its compression, and `reading` chooses the
+//! format in which the result is read.
 
 mod binary;
 mod charset;
-mod compression;
+mod cloud_events;
+mod codec;
+mod decoders;
+mod external;
 pub mod java;
 pub mod jms;
 mod json;
+mod labels;
+mod layers;
+mod limits;
+mod pickle;
+mod protobuf;
+mod reading;
+mod xml;
 
 use std::borrow::Cow;
 
-pub use compression::decompress;
-use encoding_rs::Encoding;
-
+pub use self::decoders::Decoders;
+pub use self::external::ExternalDecoder;
+pub use self::layers::unwrap;
+pub use self::protobuf::{Schema, SchemaError};
 use crate::limits::Limit;
-use crate::model::{Body, Mask, Node, Value, named};
+use crate::model::{Body, Node, Value, named};
 
 /// [`exceeded_limit`] passes over bodies below this size. They cannot inflate as far as the limit,
 /// and a look at each of them would slow down every capture.
@@ -26,6 +38,11 @@ named! {
         MessagePack = "msgpack",
         Cbor = "cbor",
         Java = "java",
+        Xml = "xml",
+        Pickle = "pickle",
+        Protobuf = "protobuf",
+        /// The user's own decoder has read it.
+        External = "external",
         Text = "text",
         /// The body was decompressed, and the result is in no format that we know.
         Bytes = "bytes",
@@ -38,6 +55,8 @@ named! {
 pub struct Decoded<'a> {
     pub format: Format,
     content: Content<'a>,
+    /// The text of an XML document, which people read more easily than its value.
+    xml: Option<Cow<'a, str>>,
 }
 
 enum Content<'a> {
@@ -54,10 +73,16 @@ impl<'a> Decoded<'a> {
         }
     }
 
+    /// Returns the document with each element on a line of its own, if the body is XML.
+    pub fn indented_xml(&self) -> Option<Vec<u8>> {
+        self.xml.as_deref().map(xml::indent)
+    }
+
     fn borrowed(format: Format, value: Value<'a>) -> Self {
         Decoded {
             format,
             content: Content::Borrowed(value),
+            xml: None,
         }
     }
 
@@ -65,6 +90,7 @@ impl<'a> Decoded<'a> {
         Decoded {
             format,
             content: Content::Owned(node),
+            xml: None,
         }
     }
 }
@@ -77,33 +103,15 @@ pub fn decode<'a>(body: &Body<'a>) -> Result<Option<Decoded<'a>>, String> {
     if let Some(value) = body.value {
         return Ok(Some(Decoded::borrowed(Format::Amqp, value)));
     }
-    if !body.is_whole() || body.bytes.is_empty() || Mask::is_filler(body.bytes) {
-        return Ok(None);
-    }
+    let decoded = reading::read(body, decoders::external())?;
+    Ok(decoded.map(cloud_events::with_data))
+}
 
-    let bytes = decompress(body)?.map_or(Cow::Borrowed(body.bytes), Cow::Owned);
-    let media_type = media_type(body);
-    let ends_with = |suffix: &str| ends_with_ignoring_case(media_type, suffix);
-    let is_text = media_type
-        .get(..5)
-        .is_some_and(|start| start.eq_ignore_ascii_case(b"text/"));
-    if ends_with("/json") || ends_with("+json") || ends_with("/x-json") {
-        let text = charset::decode(bytes, charset::of(body))?;
-        json::read(text).map(Some)
-    } else if ends_with("msgpack") || ends_with("messagepack") {
-        let node = binary::message_pack(&bytes)?;
-        Ok(Some(Decoded::owned(Format::MessagePack, node)))
-    } else if ends_with("/cbor") || ends_with("+cbor") {
-        Ok(Some(Decoded::owned(Format::Cbor, binary::cbor(&bytes)?)))
-    } else if ends_with("/x-java-serialized-object") {
-        Ok(Some(Decoded::owned(Format::Java, java::read(&bytes)?)))
-    } else if media_type.is_empty() {
-        decode_untyped(bytes, charset::of(body))
-    } else if ends_with("xml") || is_text {
-        decode_plain(bytes, charset::of(body))
-    } else {
-        // The type may be binary, so a character set counts only if the type itself names it.
-        decode_plain(bytes, charset::in_content_type(body))
+/// Returns the format in which we can read a body ourselves, without the user's decoder.
+pub fn format_of(body: &Body<'_>) -> Option<Format> {
+    match body.value {
+        Some(_) => Some(Format::Amqp),
+        None => Some(reading::read(body, None).ok()??.format),
     }
 }
 
@@ -112,60 +120,10 @@ pub fn exceeded_limit(body: &Body<'_>) -> Option<&'static Limit> {
     if body.bytes.len() < SMALLEST_CHECKED_BODY || !body.is_whole() {
         return None;
     }
-    compression::exceeded_limit(body).or_else(|| json::exceeded_limit(body.bytes))
+    layers::exceeded_limit(body).or_else(|| json::exceeded_limit(body.bytes))
 }
 
-/// Returns the content type without its parameters. It is empty if the body has no content type.
-fn media_type<'a>(body: &Body<'a>) -> &'a [u8] {
-    let content_type = body.content_type.unwrap_or_default();
-    let mut parts = content_type.split(|&byte| byte == b';');
-    parts.next().unwrap_or_default().trim_ascii()
-}
-
-fn ends_with_ignoring_case(text: &[u8], suffix: &str) -> bool {
-    text.len()
-        .checked_sub(suffix.len())
-        .is_some_and(|at| text[at..].eq_ignore_ascii_case(suffix.as_bytes()))
-}
-
-/// Returns the words of `content_encoding`. There can be several: Spring writes `gzip:UTF-8`.
-fn content_encodings<'a>(body: &Body<'a>) -> impl Iterator<Item = &'a [u8]> {
-    body.content_encoding
-        .into_iter()
-        .flat_map(|words| words.split(|byte| b":,".contains(byte)))
-        .map(<[u8]>::trim_ascii)
-}
-
-/// Decodes a body that has no content type. It is read as JSON if it is a valid object or array.
-fn decode_untyped<'a>(
-    bytes: Cow<'a, [u8]>,
-    charset: Option<&'static Encoding>,
-) -> Result<Option<Decoded<'a>>, String> {
-    let looks_like_json = matches!(bytes.trim_ascii_start(), [b'{' | b'[', ..]);
-    if looks_like_json
-        && let Ok(json) = charset::decode(bytes.clone(), charset).and_then(json::read)
-    {
-        return Ok(Some(json));
-    }
-    decode_plain(bytes, charset)
-}
-
-/// Decodes a body that has no structure. That adds something to the raw bytes only if they were
-/// compressed, in which case `bytes` are owned, or if they are in a named character set.
-fn decode_plain<'a>(
-    bytes: Cow<'a, [u8]>,
-    charset: Option<&'static Encoding>,
-) -> Result<Option<Decoded<'a>>, String> {
-    let decoded = match (bytes, charset) {
-        (Cow::Borrowed(_), None) => return Ok(None),
-        (Cow::Owned(bytes), None) if str::from_utf8(&bytes).is_ok() => {
-            Decoded::owned(Format::Text, Node::text(bytes))
-        }
-        (Cow::Owned(bytes), None) => Decoded::owned(Format::Bytes, Node::Bytes(bytes.into())),
-        (bytes, Some(_)) => match charset::decode(bytes, charset)? {
-            Cow::Borrowed(text) => Decoded::borrowed(Format::Text, text.into()),
-            Cow::Owned(text) => Decoded::owned(Format::Text, Node::text(text)),
-        },
-    };
-    Ok(Some(decoded))
+/// Returns the value of something that may be repeated: a list, unless it is there just once.
+fn one_or_list(nodes: Vec<Node>) -> Node {
+    <[Node; 1]>::try_from(nodes).map_or_else(Node::list, |[only]| only)
 }

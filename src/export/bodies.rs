@@ -40,12 +40,12 @@ impl BodyFolder {
             let path = self.create(&stem, "incomplete.bin", body.bytes)?;
             self.incomplete += 1;
             path
-        } else if let Ok(Some(plain)) = content::decompress(body) {
+        } else if let Ok(Some(plain)) = content::unwrap(body) {
             // A compressed body is saved twice: as it was sent, and decompressed.
-            let extension = extension(body, &plain);
-            let as_sent = format!("{extension}.{}", compressed_extension(body.bytes));
+            let extension = extension(body, &plain.bytes);
+            let as_sent = format!("{extension}.{}", plain.outermost.extension(body.bytes));
             self.create(&stem, &as_sent, body.bytes)?;
-            let path = self.create(&stem, extension, &plain)?;
+            let path = self.create(&stem, extension, &plain.bytes)?;
             self.decompressed += 1;
             path
         } else {
@@ -86,24 +86,11 @@ impl BodyFolder {
 
 /// Chooses a file extension by the body's format. `plain` holds its bytes, decompressed.
 fn extension(body: &Body<'_>, plain: &[u8]) -> &'static str {
-    let format = content::decode(body)
-        .ok()
-        .flatten()
-        .map(|decoded| decoded.format);
-    match format {
+    match content::format_of(body) {
         Some(Format::Text) => "txt",
         Some(Format::Bytes) | None if str::from_utf8(plain).is_ok() => "txt",
         Some(Format::Bytes) | None => "bin",
         Some(format) => format.name(),
-    }
-}
-
-/// Chooses the extension of a compressed body by its magic number.
-fn compressed_extension(bytes: &[u8]) -> &'static str {
-    match bytes {
-        [0x1f, 0x8b, ..] => "gz",
-        [0x28, 0xb5, ..] => "zst",
-        _ => "zlib",
     }
 }
 

@@ -187,6 +187,8 @@ pub struct Body<'a> {
     pub truncated: bool,
     pub content_type: Option<&'a [u8]>,
     pub content_encoding: Option<&'a [u8]>,
+    /// The message's properties, which can name the body's compression or its type.
+    pub properties: Option<&'a dyn Fields>,
     /// Set where the protocol itself gives the body a structure, which `bytes` then encode.
     pub value: Option<Value<'a>>,
 }

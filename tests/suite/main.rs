@@ -6,6 +6,7 @@ mod support;
 mod already_open;
 mod amqp10;
 mod amqp10_findings;
+mod bodies;
 mod boundaries;
 mod broker_rules;
 mod broker_state;

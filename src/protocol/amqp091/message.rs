@@ -147,10 +147,12 @@ impl<'a> Envelope<'a> {
         let header = content.header;
         let disclosure = out.context.disclosure;
         let masked_body = without_jms_credentials(content.body.bytes, disclosure.secrets);
+        let properties = |visitor: &mut dyn Visitor| header.walk(disclosure, visitor);
         let body = Body {
             bytes: masked_body.as_deref().unwrap_or(content.body.bytes),
             content_type: header.get(Property::ContentType),
             content_encoding: header.get(Property::ContentEncoding),
+            properties: Some(&properties),
             ..content.body
         };
         let wire = [method_frame, content.header_frame, body.bytes];
@@ -178,7 +180,7 @@ impl<'a> Envelope<'a> {
             kind: self.kind,
             channel: Some(channel),
             envelope: self,
-            properties: &|visitor: &mut dyn Visitor| header.walk(disclosure, visitor),
+            properties: &properties,
             body,
             jms: jms.as_ref().map(|jms| jms as &dyn Fields),
             wire: Wire::new(&wire).with_masks(masks.as_deref()),

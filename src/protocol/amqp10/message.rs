@@ -136,11 +136,13 @@ impl Delivery<'_> {
         let mut correlation_id_text = IdText::default();
 
         let unread_bytes = body::unread_bytes(self, sections, secrets);
+        let all_properties = |visitor: &mut dyn Visitor| sections.walk(visitor);
         let body = Body {
             missing,
             truncated: self.extent.truncated,
             content_type: properties.content_type.bytes(),
             content_encoding: properties.content_encoding.bytes(),
+            properties: Some(&all_properties),
             ..Body::whole(&unread_bytes)
         };
         with_content(body, sections, out, |mut body, out| {
@@ -159,7 +161,7 @@ impl Delivery<'_> {
                 kind,
                 channel: Some(self.channel),
                 envelope: &|visitor: &mut dyn Visitor| self.walk_envelope(visitor),
-                properties: &Guarded(&|visitor: &mut dyn Visitor| sections.walk(visitor), secrets),
+                properties: &Guarded(&all_properties, secrets),
                 body,
                 jms: annotations.jms.is_any_set().then_some(&jms),
                 wire,

@@ -1,8 +1,8 @@
-//! Decides how a message's body is shown: as text, as JSON or as bytes.
+//! Decides how a message's body is shown: as text, as JSON, as XML or as bytes.
 
 use std::borrow::Cow;
 
-use crate::content::{self, Format};
+use crate::content::{self, Decoded, Format};
 use crate::model::{Bodies, Body, Message, Value};
 use crate::views::Extent;
 use crate::{json, limits};
@@ -53,13 +53,16 @@ pub enum Form {
     /// It need not be valid UTF-8 throughout.
     Text,
     Json,
+    /// It is indented already.
+    Xml,
     Binary,
 }
 
 impl ShownBody<'_> {
     /// Calls `show` with the whole of a message's body, as its sheet shows it.
     pub fn in_full(message: &Message<'_>, mut show: impl FnMut(&ShownBody<'_>)) {
-        let show_jms = |value: Value<'_>| show(&ShownBody::of_jms(&message.body, value));
+        let show_jms =
+            |value: Value<'_>| ShownBody::of_jms(&message.body, value, Extent::Full, &mut show);
         let has_jms_body = message
             .jms
             .and_then(|jms| jms.get("body", show_jms))
@@ -84,11 +87,7 @@ impl ShownBody<'_> {
             return show(&ShownBody::undecoded(body, None));
         }
         match content::decode(body) {
-            Ok(Some(decoded)) => show(&ShownBody {
-                format: Some(BodyFormat::Decoded(decoded.format)),
-                content: Some(Content::of_value(decoded.value())),
-                ..ShownBody::without_content(body)
-            }),
+            Ok(Some(decoded)) => show(&ShownBody::decoded(body, &decoded)),
             Ok(None) => show(&ShownBody::undecoded(body, None)),
             Err(error) => show(&ShownBody::undecoded(body, Some(error))),
         }
@@ -120,10 +119,51 @@ impl ShownBody<'_> {
 }
 
 impl<'a> ShownBody<'a> {
-    /// `value` is what the message's JMS view makes of the body.
-    pub(super) fn of_jms(body: &Body<'_>, value: Value<'a>) -> Self {
-        ShownBody {
+    /// Calls `show` with `value`, which is what the message's JMS view makes of the body. The
+    /// content of a text or bytes message is decoded further if it is in one of our formats.
+    pub(super) fn of_jms<T>(
+        body: &Body<'_>,
+        value: Value<'_>,
+        extent: Extent,
+        show: impl FnOnce(&ShownBody<'_>) -> T,
+    ) -> T {
+        let mut error = None;
+        if let Value::Text(bytes) | Value::Bytes(bytes) = value
+            && (extent > Extent::Brief || bytes.len() <= limits::SAMPLE_DECODED)
+        {
+            let content = Body {
+                bytes,
+                value: None,
+                ..*body
+            };
+            match content::decode(&content) {
+                Ok(Some(decoded))
+                    if decoded.format != Format::Text || value.as_text().is_none() =>
+                {
+                    return show(&ShownBody::decoded(body, &decoded));
+                }
+                Ok(_) => {}
+                Err(cause) => error = Some(cause),
+            }
+        }
+        show(&ShownBody {
+            error,
             content: Some(Content::of_value(value)),
+            ..ShownBody::without_content(body)
+        })
+    }
+
+    fn decoded(body: &Body<'_>, decoded: &'a Decoded<'_>) -> Self {
+        let content = match decoded.indented_xml() {
+            Some(xml) => Content {
+                form: Form::Xml,
+                bytes: Cow::Owned(xml),
+            },
+            None => Content::of_value(decoded.value()),
+        };
+        ShownBody {
+            format: Some(BodyFormat::Decoded(decoded.format)),
+            content: Some(content),
             ..ShownBody::without_content(body)
         }
     }
@@ -144,7 +184,7 @@ impl<'a> ShownBody<'a> {
         let format = match content.form {
             _ if body.bytes.is_empty() => None,
             Form::Binary => Some(BodyFormat::Binary),
-            Form::Text | Form::Json => Some(BodyFormat::Text),
+            Form::Text | Form::Json | Form::Xml => Some(BodyFormat::Text),
         };
         ShownBody {
             format,

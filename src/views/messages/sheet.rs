@@ -102,7 +102,12 @@ impl Sheet {
                 if field.name != b"body" {
                     builder.add_jms_field(field);
                 } else if bodies == Bodies::Shown {
-                    jms_body = Some(use_body(&ShownBody::of_jms(&message.body, field.value)));
+                    jms_body = Some(ShownBody::of_jms(
+                        &message.body,
+                        field.value,
+                        extent,
+                        &use_body,
+                    ));
                 }
             });
         }

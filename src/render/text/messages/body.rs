@@ -34,6 +34,7 @@ pub fn label(body: &ShownBody<'_>) -> Text {
     if let Some(format) = body.format {
         label.put(", ").put(match format {
             BodyFormat::Decoded(Format::Json) => "JSON",
+            BodyFormat::Decoded(Format::Xml) => "XML",
             BodyFormat::Decoded(format) => format.name(),
             BodyFormat::Text => "text",
             BodyFormat::Binary => "binary",
@@ -125,9 +126,9 @@ fn on_one_line(content: &Content<'_>) -> Text {
         Form::Text => {
             line.wire_up_to(&content.bytes, BRIEF_BYTES);
         }
-        Form::Json => {
-            let json_lines = content.bytes.split(|&byte| byte == b'\n');
-            let unindented: Vec<_> = json_lines.map(<[u8]>::trim_ascii).collect();
+        Form::Json | Form::Xml => {
+            let lines = content.bytes.split(|&byte| byte == b'\n');
+            let unindented: Vec<_> = lines.map(<[u8]>::trim_ascii).collect();
             line.wire_up_to(&unindented.join(&b' '), BRIEF_BYTES);
         }
     }
@@ -138,7 +139,7 @@ fn on_one_line(content: &Content<'_>) -> Text {
 fn on_several_lines(content: &Content<'_>, style: &Style) -> Text {
     let mut lines_left = style.extent.room(match content.form {
         Form::Binary => CELL_HEX_LINES,
-        Form::Text | Form::Json => CELL_LINES,
+        Form::Text | Form::Json | Form::Xml => CELL_LINES,
     });
     let hex_width = if style.width >= WIDE_PAGE {
         WIDE_HEX

@@ -1,4 +1,4 @@
-//! Lays out a body's content in lines: text as it is, JSON indented, and anything else as hex.
+//! Lays out a body's content in lines: text and XML as they are, JSON indented, and anything else as hex.
 
 use std::ops::ControlFlow::{self, Continue};
 
@@ -26,7 +26,7 @@ pub fn for_each_line(
     let bytes = &*content.bytes;
     match content.form {
         Form::Json => indent_json(bytes, emit)?,
-        Form::Text => {
+        Form::Text | Form::Xml => {
             for line in bytes.split(|&byte| byte == b'\n').flat_map(pieces) {
                 emit(&Text::from_wire(line))?;
             }

@@ -149,6 +149,13 @@ impl Entry {
         let copied = take_bytes(&mut rest);
         let content_type = take_optional_bytes(&mut rest);
         let content_encoding = take_optional_bytes(&mut rest);
+        let properties = |visitor: &mut dyn Visitor| {
+            self.walk_without_body(&mut |field: Field<'_>| {
+                if let (b"properties", Value::Map(properties)) = (field.name, field.value) {
+                    properties.walk(visitor);
+                }
+            });
+        };
         let body = Body {
             size,
             bytes: if copied.is_empty() { in_wire } else { copied },
@@ -156,6 +163,7 @@ impl Entry {
             truncated,
             content_type,
             content_encoding,
+            properties: Some(&properties),
             value: None,
         };
         if rest.is_empty() {
