@@ -13,6 +13,7 @@ use super::body_args::BodyArgs;
 use super::gate::GateArgs;
 use super::key_log::KeyLogFlag;
 use super::output_args::OutputArgs;
+use super::range_args::RangeArgs;
 use super::save_args::SaveArgs;
 use super::source_args::SourceArgs;
 use super::tshark_flags::TsharkFlags;
@@ -85,6 +86,9 @@ pub struct Args {
 
     #[command(flatten)]
     pub selection: Selection,
+
+    #[command(flatten)]
+    pub range: RangeArgs,
 
     #[command(flatten)]
     pub output: OutputArgs,
