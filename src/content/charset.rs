@@ -20,13 +20,13 @@ pub fn in_content_type(body: &Body<'_>) -> Option<&'static Encoding> {
 
 /// Converts text from `charset`, which is UTF-8 by default. The error is a sentence for the user.
 pub fn decode<'a>(
-    bytes: Cow<'a, [u8]>,
+    bytes: &Cow<'a, [u8]>,
     charset: Option<&'static Encoding>,
 ) -> Result<Cow<'a, str>, String> {
     let charset = charset.unwrap_or(encoding_rs::UTF_8);
     match bytes {
         Cow::Borrowed(bytes) => decode_slice(bytes, charset),
-        Cow::Owned(bytes) => Ok(Cow::Owned(decode_slice(&bytes, charset)?.into_owned())),
+        Cow::Owned(bytes) => Ok(Cow::Owned(decode_slice(bytes, charset)?.into_owned())),
     }
 }
 

@@ -9,7 +9,7 @@ use brotli_decompressor::BrotliDecoderParameter;
 use flate2::bufread::{DeflateDecoder, MultiGzDecoder, ZlibDecoder};
 use lz4_flex::block::DecompressError;
 
-use crate::limits::INFLATED;
+use super::limits::{Failure, Room};
 use crate::model::named;
 use crate::util::cursor::Cursor;
 
@@ -109,27 +109,27 @@ impl Codec {
         }
     }
 
-    /// Returns the content of the encoded bytes. The error is a sentence for the user.
-    pub fn undo(self, bytes: &[u8]) -> Result<Vec<u8>, String> {
+    /// Returns the content of the encoded bytes.
+    pub fn undo(self, bytes: &[u8], room: &mut Room) -> Result<Vec<u8>, Failure> {
         let content = match self {
             // What Celery calls gzip is a zlib stream.
             Codec::Gzip | Codec::Deflate if has_zlib_header(bytes) => {
-                read_capped(ZlibDecoder::new(bytes))
+                read_capped(ZlibDecoder::new(bytes), room)
             }
-            Codec::Gzip => read_capped(MultiGzDecoder::new(bytes)),
+            Codec::Gzip => read_capped(MultiGzDecoder::new(bytes), room),
             // .NET's `DeflateStream` writes no header.
-            Codec::Deflate => read_capped(DeflateDecoder::new(bytes)),
-            Codec::Zstd => zstd::Decoder::with_buffer(bytes).and_then(read_capped),
-            Codec::Snappy => snappy(bytes),
-            Codec::Lz4 => lz4(bytes),
-            Codec::Bzip2 => read_capped(bzip2::bufread::MultiBzDecoder::new(bytes)),
-            Codec::Brotli => brotli(bytes),
-            Codec::Xz => xz(bytes),
-            Codec::Base64 => base64(bytes),
+            Codec::Deflate => read_capped(DeflateDecoder::new(bytes), room),
+            Codec::Zstd => zstd::Decoder::with_buffer(bytes).and_then(|it| read_capped(it, room)),
+            Codec::Snappy => snappy(bytes, room),
+            Codec::Lz4 => lz4(bytes, room),
+            Codec::Bzip2 => read_capped(bzip2::bufread::MultiBzDecoder::new(bytes), room),
+            Codec::Brotli => brotli(bytes, room),
+            Codec::Xz => xz(bytes, room),
+            Codec::Base64 => base64(bytes, room),
         };
         content.map_err(|error| match error.kind() {
-            io::ErrorKind::FileTooLarge => format!("more than the limit of {INFLATED}"),
-            _ => format!("not valid {self}: {error}"),
+            io::ErrorKind::FileTooLarge => Failure::beyond(room.limit),
+            _ => Failure::Invalid(format!("not valid {self}: {error}")),
         })
     }
 }
@@ -148,28 +148,19 @@ fn has_zlib_header(bytes: &[u8]) -> bool {
     })
 }
 
-fn check_size(size: usize) -> io::Result<()> {
-    if size > INFLATED.max {
-        return Err(io::ErrorKind::FileTooLarge.into());
-    }
-    Ok(())
-}
-
-fn read_capped(decoder: impl Read) -> io::Result<Vec<u8>> {
+fn read_capped(decoder: impl Read, room: &mut Room) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    decoder
-        .take(INFLATED.max as u64 + 1)
-        .read_to_end(&mut bytes)?;
-    check_size(bytes.len())?;
-    Ok(bytes)
+    let outcome = decoder.take(room.left() as u64 + 1).read_to_end(&mut bytes);
+    room.take(bytes.len())?;
+    outcome.map(|_| bytes)
 }
 
-fn snappy(bytes: &[u8]) -> io::Result<Vec<u8>> {
+fn snappy(bytes: &[u8], room: &mut Room) -> io::Result<Vec<u8>> {
     if bytes.starts_with(SNAPPY_FRAMED_MAGIC) {
-        return read_capped(snap::read::FrameDecoder::new(bytes));
+        return read_capped(snap::read::FrameDecoder::new(bytes), room);
     }
     let Some(stream) = bytes.strip_prefix(SNAPPY_JAVA_MAGIC) else {
-        return snappy_block(bytes);
+        return snappy_block(bytes, room);
     };
     let cut = |_| io::Error::from(io::ErrorKind::UnexpectedEof);
     let mut stream = Cursor::new(stream);
@@ -177,71 +168,77 @@ fn snappy(bytes: &[u8]) -> io::Result<Vec<u8>> {
     let mut content = Vec::new();
     while !stream.is_empty() {
         let block = stream.u32().and_then(|size| stream.take(size as usize));
-        content.append(&mut snappy_block(block.map_err(cut)?)?);
-        check_size(content.len())?;
+        content.append(&mut snappy_block(block.map_err(cut)?, room)?);
     }
     Ok(content)
 }
 
 /// The crate allocates the size that a block states, so that is checked first.
-fn snappy_block(block: &[u8]) -> io::Result<Vec<u8>> {
+fn snappy_block(block: &[u8], room: &mut Room) -> io::Result<Vec<u8>> {
     let size = snap::raw::decompress_len(block)?;
     if size / BEST_BLOCK_RATIO > block.len() {
         return Err(io::Error::other("it states a size that it cannot hold"));
     }
-    check_size(size)?;
+    room.take(size)?;
     Ok(snap::raw::Decoder::new().decompress_vec(block)?)
 }
 
 /// Reads lz4 frames, or else a block. Python's and Rust's libraries put a block's size before it.
-fn lz4(bytes: &[u8]) -> io::Result<Vec<u8>> {
+fn lz4(bytes: &[u8], room: &mut Room) -> io::Result<Vec<u8>> {
     if bytes.starts_with(LZ4_MAGIC) {
         // The decoder stops at the end of each frame.
         let mut decoder = lz4_flex::frame::FrameDecoder::new(bytes);
         let mut content = Vec::new();
         while !decoder.get_ref().is_empty() {
-            content.append(&mut read_capped(&mut decoder)?);
-            check_size(content.len())?;
+            content.append(&mut read_capped(&mut decoder, room)?);
         }
         return Ok(content);
     }
+    let content = lz4_block(bytes, room.left())?;
+    room.take(content.len())?;
+    Ok(content)
+}
+
+fn lz4_block(bytes: &[u8], allowed: usize) -> io::Result<Vec<u8>> {
     let largest = bytes.len().saturating_mul(BEST_BLOCK_RATIO);
     if let Some((size, block)) = bytes.split_first_chunk()
         && let size = u32::from_le_bytes(*size) as usize
-        && size <= largest.min(INFLATED.max)
+        && size <= largest.min(allowed)
         && let Ok(content) = lz4_flex::block::decompress(block, size)
         && content.len() == size
     {
         return Ok(content);
     }
-    lz4_flex::block::decompress(bytes, largest.min(INFLATED.max)).map_err(|error| match error {
-        DecompressError::OutputTooSmall { .. } if largest > INFLATED.max => {
+    lz4_flex::block::decompress(bytes, largest.min(allowed)).map_err(|error| match error {
+        DecompressError::OutputTooSmall { .. } if largest > allowed => {
             io::ErrorKind::FileTooLarge.into()
         }
         _ => io::Error::other(error),
     })
 }
 
-fn brotli(bytes: &[u8]) -> io::Result<Vec<u8>> {
+fn brotli(bytes: &[u8], room: &mut Room) -> io::Result<Vec<u8>> {
     const BUFFER_SIZE: usize = 4096;
     let mut decoder = brotli_decompressor::Decompressor::new(bytes, BUFFER_SIZE);
     // A large window is no part of RFC 7932, and would let a few bytes ask for a gigabyte.
     decoder.set_parameter(BrotliDecoderParameter::BROTLI_DECODER_PARAM_LARGE_WINDOW, 0);
-    read_capped(decoder)
+    read_capped(decoder, room)
 }
 
 /// Reads xz, or else the older `.lzma`. The crate's dictionary grows with the output, whatever size
 /// the header states, so it needs no limit of its own.
-fn xz(bytes: &[u8]) -> io::Result<Vec<u8>> {
+fn xz(bytes: &[u8], room: &mut Room) -> io::Result<Vec<u8>> {
     if bytes.starts_with(XZ_MAGIC) {
-        read_capped(lzma_rust2::XzReader::new(bytes, true))
+        read_capped(lzma_rust2::XzReader::new(bytes, true), room)
     } else {
-        lzma_rust2::LzmaReader::new_mem_limit(bytes, u32::MAX, None).and_then(read_capped)
+        lzma_rust2::LzmaReader::new_mem_limit(bytes, u32::MAX, None)
+            .and_then(|it| read_capped(it, room))
     }
 }
 
 /// Reads either alphabet, with or without padding and line breaks.
-fn base64(text: &[u8]) -> io::Result<Vec<u8>> {
+fn base64(text: &[u8], room: &mut Room) -> io::Result<Vec<u8>> {
+    room.take(base64::decoded_len_estimate(text.len()))?;
     let alphabet = match memchr::memchr2(b'-', b'_', text) {
         Some(_) => &base64::alphabet::URL_SAFE,
         None => &base64::alphabet::STANDARD,

@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use serde::de::IgnoredAny;
 
+use super::limits::Failure;
 use super::{Decoded, Format};
 use crate::limits::{Limit, NESTING};
 use crate::model::{Node, Value};
@@ -16,15 +17,17 @@ const HIGH_SURROGATES: Range<u16> = 0xd800..0xdc00;
 const LOW_SURROGATES: Range<u16> = 0xdc00..0xe000;
 const UNICODE_ESCAPE_LENGTH: usize = r"\uXXXX".len();
 
-/// Checks that `text` is JSON that we can pass on. The error is a sentence for the user.
-pub fn read(text: Cow<'_, str>) -> Result<Decoded<'_>, String> {
-    if is_too_deep(text.as_bytes()) {
-        return Err(format!("more than the limit of {NESTING}"));
+/// Checks that `text` is JSON that we can pass on.
+pub fn read(text: Cow<'_, str>) -> Result<Decoded<'_>, Failure> {
+    if is_deeper_than(NESTING.max, text.as_bytes()) {
+        return Err(Failure::beyond(&NESTING));
     }
     serde_json::from_str::<IgnoredAny>(&text)
-        .map_err(|error| format!("not valid JSON: {error}"))?;
+        .map_err(|error| Failure::Invalid(format!("not valid JSON: {error}")))?;
     if has_lone_surrogate(&text) {
-        return Err("not valid JSON: an escape holds half a surrogate pair".into());
+        return Err(Failure::Invalid(
+            "not valid JSON: an escape holds half a surrogate pair".into(),
+        ));
     }
     Ok(match text {
         Cow::Borrowed(text) => Decoded::borrowed(Format::Json, Value::Json(text)),
@@ -35,15 +38,13 @@ pub fn read(text: Cow<'_, str>) -> Result<Decoded<'_>, String> {
 /// Returns the limit on nesting if the body looks like JSON and its first bytes already exceed it.
 pub fn exceeded_limit(bytes: &[u8]) -> Option<&'static Limit> {
     let start = &bytes[..bytes.len().min(CHECKED_PREFIX)];
-    (matches!(start, [b'{' | b'[', ..]) && is_too_deep(start)).then_some(&NESTING)
+    (matches!(start, [b'{' | b'[', ..]) && is_deeper_than(NESTING.max, start)).then_some(&NESTING)
 }
 
-fn is_too_deep(json: &[u8]) -> bool {
+pub fn is_deeper_than(levels: usize, json: &[u8]) -> bool {
     // Most bodies are too short or have too few brackets, which is much quicker to find out.
-    let may_be_too_deep = json.len() > 2 * NESTING.max
-        && memchr::memchr2_iter(b'[', b'{', json)
-            .nth(NESTING.max)
-            .is_some();
+    let may_be_too_deep =
+        json.len() > 2 * levels && memchr::memchr2_iter(b'[', b'{', json).nth(levels).is_some();
     if !may_be_too_deep {
         return false;
     }
@@ -60,7 +61,7 @@ fn is_too_deep(json: &[u8]) -> bool {
             b']' | b'}' if !in_string => depth = depth.saturating_sub(1),
             _ => {}
         }
-        if depth > NESTING.max {
+        if depth > levels {
             return true;
         }
     }

@@ -4,7 +4,7 @@ use encoding_rs::Encoding;
 
 use super::codec::Codec;
 use super::labels::{self, MediaType, starts_as_text};
-use super::limits::LAYERS;
+use super::limits::{Failure, LAYERS, Room};
 use crate::limits::{INFLATED, Limit};
 use crate::model::Body;
 
@@ -22,7 +22,13 @@ pub struct Unwrapped {
 
 /// Returns `None` if the body has no encoding that we know. The error is a sentence for the user.
 pub fn unwrap(body: &Body<'_>) -> Result<Option<Unwrapped>, String> {
+    unwrap_within(body, &mut Room::new(&INFLATED))
+}
+
+/// Does the same, and takes what each encoding yields out of `room`.
+pub fn unwrap_within(body: &Body<'_>, room: &mut Room) -> Result<Option<Unwrapped>, String> {
     let mut layers = Layers {
+        room,
         sent: body.bytes,
         unwrapped: None,
         count: 0,
@@ -60,6 +66,7 @@ fn named_elsewhere(body: &Body<'_>) -> Option<Codec> {
 }
 
 struct Layers<'a> {
+    room: &'a mut Room,
     sent: &'a [u8],
     unwrapped: Option<Unwrapped>,
     count: usize,
@@ -72,11 +79,12 @@ impl Layers<'_> {
             .map_or(self.sent, |unwrapped| &unwrapped.bytes)
     }
 
-    fn undo(&mut self, codec: Codec) -> Result<(), String> {
+    fn undo(&mut self, codec: Codec) -> Result<(), Failure> {
         if self.count == LAYERS.max {
-            return Err(format!("more than the limit of {LAYERS}"));
+            return Err(Failure::beyond(&LAYERS));
         }
-        let bytes = codec.undo(self.bytes())?;
+        let encoded = self.unwrapped.as_ref().map_or(self.sent, |it| &it.bytes);
+        let bytes = codec.undo(encoded, self.room)?;
         let outermost = self.unwrapped.take().map_or(codec, |outer| outer.outermost);
         self.unwrapped = Some(Unwrapped { bytes, outermost });
         self.count += 1;

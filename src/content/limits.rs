@@ -1,5 +1,6 @@
 //! The caps that only some body formats need, and a count of what one body has decoded to.
 
+use std::io;
 use std::time::Duration;
 
 use crate::limits::{INFLATED, Limit, MIB, VALUES, limit};
@@ -9,6 +10,10 @@ use crate::util::cursor::{Flaw, Problem, Read};
 pub const LAYERS: Limit = limit(4, "encodings around one body");
 /// What the values of one body may add up to. Shared references can repeat a long string.
 pub const OUTPUT: Limit = limit(INFLATED.max, "of output from one body");
+/// A document is held several times over: as text, as a value, and indented.
+pub const XML_DOCUMENT: Limit = limit(32 * MIB, "in one XML document");
+/// What the data of all the events in a body may add up to: decoded, decompressed, and as JSON.
+pub const EVENT_DATA: Limit = limit(16 * MIB, "of data in the CloudEvents of one body");
 /// Far more than any schema, so that a device or a capture given by mistake is not read whole.
 pub const SCHEMA_FILE: Limit = limit(32 * MIB, "in one schema");
 
@@ -18,6 +23,52 @@ pub const DECODER_TIME: Duration = Duration::from_secs(5);
 pub const DECODER_OVERRUNS: u32 = 3;
 /// This much of a decoder's answers is kept, so that a delivery gets the answer for its publish.
 pub const DECODER_ANSWERS: usize = 32 * MIB;
+
+/// Why a body could not be read. Each holds a sentence for the user.
+pub enum Failure {
+    /// It is not what it was taken for.
+    Invalid(String),
+    /// It may be valid, but goes beyond one of our caps.
+    Beyond(String),
+}
+
+impl Failure {
+    pub fn beyond(limit: &Limit) -> Self {
+        Failure::Beyond(format!("more than the limit of {limit}"))
+    }
+}
+
+impl From<Failure> for String {
+    fn from((Failure::Invalid(sentence) | Failure::Beyond(sentence)): Failure) -> String {
+        sentence
+    }
+}
+
+/// The bytes that may still be made of one body. Those of a step that fails are used up too.
+pub struct Room {
+    pub limit: &'static Limit,
+    left: usize,
+}
+
+impl Room {
+    pub fn new(limit: &'static Limit) -> Self {
+        Room {
+            limit,
+            left: limit.max,
+        }
+    }
+
+    pub fn left(&self) -> usize {
+        self.left
+    }
+
+    /// Fails with `FileTooLarge` if fewer bytes are left, and then leaves none.
+    pub fn take(&mut self, size: usize) -> io::Result<()> {
+        let left = self.left.checked_sub(size);
+        self.left = left.unwrap_or(0);
+        left.map(drop).ok_or(io::ErrorKind::FileTooLarge.into())
+    }
+}
 
 /// Counts the values that are made of one body, and their size, against the caps.
 #[derive(Default)]
@@ -55,10 +106,10 @@ pub fn beyond(limit: &'static Limit) -> Flaw {
     }
 }
 
-/// Turns a flaw in a body of this format into a sentence for the user.
-pub fn explain(format: &str, Flaw { at, problem }: Flaw) -> String {
+/// Puts a flaw in a body of this format into words.
+pub fn explain(format: &str, Flaw { at, problem }: Flaw) -> Failure {
     match problem {
-        Problem::Beyond(_) => problem.to_string(),
-        _ => format!("not valid {format}: at byte {at}, {problem}"),
+        Problem::Beyond(limit) => Failure::beyond(limit),
+        _ => Failure::Invalid(format!("not valid {format}: at byte {at}, {problem}")),
     }
 }

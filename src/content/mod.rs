@@ -23,8 +23,9 @@ use std::borrow::Cow;
 pub use self::decoders::Decoders;
 pub use self::external::ExternalDecoder;
 pub use self::layers::unwrap;
+use self::limits::Room;
 pub use self::protobuf::{Schema, SchemaError};
-use crate::limits::Limit;
+use crate::limits::{INFLATED, Limit};
 use crate::model::{Body, Node, Value, named};
 
 /// [`exceeded_limit`] passes over bodies below this size. They cannot inflate as far as the limit,
@@ -103,7 +104,7 @@ pub fn decode<'a>(body: &Body<'a>) -> Result<Option<Decoded<'a>>, String> {
     if let Some(value) = body.value {
         return Ok(Some(Decoded::borrowed(Format::Amqp, value)));
     }
-    let decoded = reading::read(body, decoders::external())?;
+    let decoded = reading::read(body, decoders::external(), &mut Room::new(&INFLATED))?;
     Ok(decoded.map(cloud_events::with_data))
 }
 
@@ -111,7 +112,11 @@ pub fn decode<'a>(body: &Body<'a>) -> Result<Option<Decoded<'a>>, String> {
 pub fn format_of(body: &Body<'_>) -> Option<Format> {
     match body.value {
         Some(_) => Some(Format::Amqp),
-        None => Some(reading::read(body, None).ok()??.format),
+        None => Some(
+            reading::read(body, None, &mut Room::new(&INFLATED))
+                .ok()??
+                .format,
+        ),
     }
 }
 

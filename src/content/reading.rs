@@ -8,6 +8,7 @@ use encoding_rs::Encoding;
 use super::codec::Codec;
 use super::external::ExternalDecoder;
 use super::labels::{MediaType, is_plain_text};
+use super::limits::{Failure, Room, XML_DOCUMENT};
 use super::{Decoded, Format, binary, charset, java, json, layers, pickle, protobuf, xml};
 use crate::model::{Body, Mask, Node};
 
@@ -28,12 +29,17 @@ const MEDIA_TYPES: [(Format, &[&str]); 7] = [
     ),
 ];
 
-/// Reads a body's bytes, and hands them to the `external` decoder if we cannot.
-pub fn read<'a>(body: &Body<'a>, external: Option<&ExternalDecoder>) -> Reading<'a> {
+/// Reads a body's bytes, and hands them to the `external` decoder if we cannot. What its encodings
+/// yield is taken out of `room`.
+pub fn read<'a>(
+    body: &Body<'a>,
+    external: Option<&ExternalDecoder>,
+    room: &mut Room,
+) -> Reading<'a> {
     if !body.is_whole() || body.bytes.is_empty() || Mask::is_filler(body.bytes) {
         return Ok(None);
     }
-    let bytes = match (layers::unwrap(body), external) {
+    let bytes = match (layers::unwrap_within(body, room), external) {
         (Ok(Some(unwrapped)), _) => Cow::Owned(unwrapped.bytes),
         (Ok(None), _) => Cow::Borrowed(body.bytes),
         (Err(_), Some(external)) => return external.decode(body.bytes).map(Some),
@@ -62,13 +68,18 @@ fn structured<'a>(
         .into_iter()
         .find(|(_, endings)| media_type.ends_with_any(endings))
         .map(|(format, _)| format);
-    let as_json = || json::read(charset::decode(bytes.clone(), charset::of(body))?);
+    let text_in = |charset| charset::decode(bytes, charset).map_err(Failure::Invalid);
+    let as_json = || json::read(text_in(charset::of(body))?);
     let as_xml = || {
-        let charset = charset::of(body).or_else(|| xml::declared_charset(bytes));
-        xml::read(charset::decode(bytes.clone(), charset)?)
+        if bytes.len() > XML_DOCUMENT.max {
+            return Err(Failure::beyond(&XML_DOCUMENT));
+        }
+        xml::read(text_in(
+            charset::of(body).or_else(|| xml::declared_charset(bytes)),
+        )?)
     };
     if declared == Some(Format::Json) {
-        return as_json().map(Some);
+        return Ok(Some(as_json()?));
     }
 
     // An object or an array is JSON whatever its label. A bare number or string may be just text.
@@ -80,7 +91,7 @@ fn structured<'a>(
     }
 
     let (format, node) = match declared {
-        Some(Format::Xml) => return as_xml().map(Some),
+        Some(Format::Xml) => return Ok(Some(as_xml()?)),
         Some(format @ Format::MessagePack) => (format, binary::message_pack(bytes)?),
         Some(format @ Format::Cbor) => (format, binary::cbor(bytes)?),
         Some(format @ Format::Java) => (format, java::read(bytes)?),
@@ -135,7 +146,7 @@ fn unstructured<'a>(
         charset::in_content_type(body)
     };
     if charset.is_some() {
-        let text = charset::decode(bytes, charset).map_err(|error| blame_encoding(body, error))?;
+        let text = charset::decode(&bytes, charset).map_err(|error| blame_encoding(body, error))?;
         return Ok(Some(match text {
             Cow::Borrowed(text) => Decoded::borrowed(Format::Text, text.into()),
             Cow::Owned(text) => Decoded::owned(Format::Text, Node::text(text)),

@@ -13,7 +13,7 @@ use quick_xml::escape::resolve_predefined_entity;
 use quick_xml::events::{BytesStart, Event};
 use quick_xml::{Reader, Writer, XmlVersion};
 
-use super::limits::Budget;
+use super::limits::{Budget, Failure, explain};
 use super::{Decoded, Format};
 use crate::limits::NESTING;
 use crate::model::{Node, Table};
@@ -31,8 +31,8 @@ pub fn declared_charset(bytes: &[u8]) -> Option<&'static Encoding> {
     Encoding::for_label(declaration.encoding()?.ok()?.as_bytes())
 }
 
-/// Reads a document that has one root element. The error is a sentence for the user.
-pub fn read(text: Cow<'_, str>) -> Result<Decoded<'_>, String> {
+/// Reads a document that has one root element.
+pub fn read(text: Cow<'_, str>) -> Result<Decoded<'_>, Failure> {
     let mut tree = Tree::default();
     let mut reader = Reader::from_str(&text);
     reader.config_mut().expand_empty_elements = true;
@@ -78,8 +78,8 @@ fn is_text(event: &Event<'_>) -> bool {
 }
 
 /// The crate's errors quote names from the document, which can have any length.
-fn invalid(cause: impl Display) -> String {
-    format!("not valid XML: {:.200}", cause.to_string())
+fn invalid(cause: impl Display) -> Failure {
+    Failure::Invalid(format!("not valid XML: {:.200}", cause.to_string()))
 }
 
 #[derive(Default)]
@@ -101,7 +101,7 @@ struct Element {
 }
 
 impl Tree {
-    fn add(&mut self, event: Event<'_>) -> Result<(), String> {
+    fn add(&mut self, event: Event<'_>) -> Result<(), Failure> {
         match event {
             Event::Start(tag) => self.start(&tag)?,
             Event::End(_) => {
@@ -128,10 +128,10 @@ impl Tree {
         Ok(())
     }
 
-    fn start(&mut self, tag: &BytesStart<'_>) -> Result<(), String> {
+    fn start(&mut self, tag: &BytesStart<'_>) -> Result<(), Failure> {
         // An element can take two levels of the value: its own map, and a list of its namesakes.
         if 2 * (self.open.len() + 1) > NESTING.max {
-            return Err(format!("more than the limit of {NESTING}"));
+            return Err(Failure::beyond(&NESTING));
         }
         self.count(tag.len())?;
         let mut element = Element {
@@ -154,12 +154,12 @@ impl Tree {
         self.open.last_mut().unwrap_or(&mut self.document)
     }
 
-    fn count(&mut self, size: usize) -> Result<(), String> {
+    fn count(&mut self, size: usize) -> Result<(), Failure> {
         let counted = self.budget.spend(size);
-        counted.map_err(|flaw| flaw.problem.to_string())
+        counted.map_err(|flaw| explain("XML", flaw))
     }
 
-    fn finish(self) -> Result<Node, String> {
+    fn finish(self) -> Result<Node, Failure> {
         if let Some(element) = self.open.last() {
             return Err(invalid(format_args!("<{}> is not closed", element.name)));
         }

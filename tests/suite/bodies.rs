@@ -360,6 +360,60 @@ fn the_data_of_a_cloud_event_is_decoded() {
     assert_eq!(body("", "", other.to_string().as_bytes())["value"], other);
 }
 
+fn event_with(data: &[u8]) -> Value {
+    json!({"specversion": "1.0", "data_base64": BASE64_STANDARD.encode(data)})
+}
+
+/// Returns zstd frames that hold this many mebibytes of one byte.
+fn mebibytes_of(byte: u8, count: usize) -> Vec<u8> {
+    zstd::encode_all(&vec![byte; 1 << 20][..], 1)
+        .unwrap()
+        .repeat(count)
+}
+
+#[test]
+fn each_event_of_a_batch_gets_its_data() {
+    let plain = json!({"specversion": "1.0", "data": 1});
+    let batch = json!([event_with(ORDER), plain, event_with(b"hi")]);
+    let events = body("", "", format!("{batch:#}").as_bytes())["value"].take();
+    assert_eq!(events[0]["data"], order());
+    assert_eq!(events[1], plain);
+    assert_eq!(events[2]["data"], "hi");
+}
+
+#[test]
+fn the_events_of_a_body_share_one_limit() {
+    let too_much = "more than the limit of 16 MiB of data in the CloudEvents of one body";
+    let opened = |events: Value| body("", "", events.to_string().as_bytes())["value"].take();
+    // The first is too large to decompress, and the second to write as JSON.
+    for size in [140, 14] {
+        let event = opened(event_with(&mebibytes_of(0, size)));
+        assert_eq!(event["decode_error"], too_much);
+    }
+
+    let large = mebibytes_of(0, 10);
+    let cut = event_with(&large[..large.len() - 1]);
+    let events = opened(json!([cut, cut, cut]));
+    assert_eq!(events[1]["decode_error"], too_much);
+    assert_eq!(events[2], cut);
+
+    let deep = "[".repeat(100) + &"]".repeat(100);
+    assert_eq!(
+        opened(event_with(deep.as_bytes()))["decode_error"],
+        TOO_DEEP
+    );
+}
+
+#[test]
+fn a_huge_xml_document_is_refused() {
+    let tag = |tag: &str| zstd::encode_all(tag.as_bytes(), 1).unwrap();
+    let xml = [tag("<a>"), mebibytes_of(b'x', 33), tag("</a>")].concat();
+    assert_eq!(
+        body("text/xml", "", &xml)["decode_error"],
+        "more than the limit of 32 MiB in one XML document"
+    );
+}
+
 #[test]
 fn the_labels_of_amqp_1_0_count_too_and_jms_text_is_decoded() {
     use crate::support::amqp10::*;

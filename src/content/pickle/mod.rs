@@ -12,7 +12,7 @@ mod tree;
 
 use std::borrow::Cow;
 
-use super::limits::explain;
+use super::limits::{Failure, explain};
 use crate::model::Node;
 
 /// An object's index among those of its pickle.
@@ -51,8 +51,8 @@ struct Instance {
     entries: Vec<Id>,
 }
 
-/// Reads a body that is one pickle, of any protocol. The error is a sentence for the user.
-pub fn read(bytes: &[u8]) -> Result<Node, String> {
+/// Reads a body that is one pickle, of any protocol.
+pub fn read(bytes: &[u8]) -> Result<Node, Failure> {
     machine::run(bytes)
         .and_then(|(objects, root)| tree::unfold(&objects, root, bytes.len()))
         .map_err(|flaw| explain("pickle", flaw))

@@ -13,7 +13,7 @@ use prost_reflect::MessageDescriptor;
 
 pub use self::schema::{Schema, SchemaError};
 pub use self::untyped::guess;
-use super::limits::{Budget, explain};
+use super::limits::{Budget, Failure, explain};
 use super::{decoders, labels};
 use crate::model::{Body, Node};
 use crate::util::cursor::Cursor;
@@ -23,11 +23,12 @@ const TYPE_PARAMETERS: [&str; 3] = ["messageType", "proto", "type"];
 
 /// Reads a body that is labelled as protobuf. The error is a sentence for the user.
 pub fn read(body: &Body<'_>, bytes: &[u8]) -> Result<Node, String> {
-    match message_type(body)? {
+    let node = match message_type(body)? {
         Some(message_type) => read_as(&message_type, bytes),
         None => untyped::message(Cursor::new(bytes), 0, &mut Budget::default())
             .map_err(|flaw| explain("protobuf", flaw)),
-    }
+    };
+    Ok(node?)
 }
 
 /// Reads a body whose content type names no format, if the user's schema has a type for it.
@@ -36,7 +37,7 @@ pub fn read_unlabelled(body: &Body<'_>, bytes: &[u8]) -> Result<Option<Node>, St
         return Ok(None);
     };
     if !labels::is_plain_text(bytes) {
-        return read_as(&message_type, bytes).map(Some);
+        return Ok(Some(read_as(&message_type, bytes)?));
     }
     // Text can parse by chance. A message that is also text starts with a string in field 1, whose
     // tag is a line feed.
@@ -46,7 +47,7 @@ pub fn read_unlabelled(body: &Body<'_>, bytes: &[u8]) -> Result<Option<Node>, St
         .flatten())
 }
 
-fn read_as(message_type: &MessageDescriptor, bytes: &[u8]) -> Result<Node, String> {
+fn read_as(message_type: &MessageDescriptor, bytes: &[u8]) -> Result<Node, Failure> {
     let parts = [Cursor::new(bytes)];
     typed::message(message_type, &parts, 0, &mut Budget::default()).map_err(|flaw| {
         let format = format!("protobuf of type {}", message_type.full_name());
