@@ -35,6 +35,11 @@ pub fn read(text: Cow<'_, str>) -> Result<Decoded<'_>, Failure> {
     })
 }
 
+/// Returns whether bytes follow the grammar of JSON, at any depth.
+pub fn is_well_formed(bytes: &[u8]) -> bool {
+    serde_json::from_slice::<IgnoredAny>(bytes).is_ok()
+}
+
 /// Returns the limit on nesting if the body looks like JSON and its first bytes already exceed it.
 pub fn exceeded_limit(bytes: &[u8]) -> Option<&'static Limit> {
     let start = &bytes[..bytes.len().min(CHECKED_PREFIX)];

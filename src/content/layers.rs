@@ -3,6 +3,7 @@
 use encoding_rs::Encoding;
 
 use super::codec::Codec;
+use super::json;
 use super::labels::{self, MediaType, starts_as_text};
 use super::limits::{Failure, LAYERS, Room};
 use crate::limits::{INFLATED, Limit};
@@ -37,7 +38,7 @@ pub fn unwrap_within(body: &Body<'_>, room: &mut Room) -> Result<Option<Unwrappe
     let listed = labels::content_encodings(body).filter_map(Codec::for_label);
     let mut is_decompressed = false;
     for codec in listed.rev() {
-        layers.undo(codec)?;
+        layers.undo_labelled(codec)?;
         is_decompressed |= codec != Codec::Base64;
     }
     // Most bodies are text, and this spares them the search of their headers.
@@ -46,7 +47,7 @@ pub fn unwrap_within(body: &Body<'_>, room: &mut Room) -> Result<Option<Unwrappe
     }
 
     if !is_decompressed && let Some(codec) = named_elsewhere(body) {
-        layers.undo(codec)?;
+        layers.undo_labelled(codec)?;
     }
     while let Some(codec) = Codec::by_magic(layers.bytes()) {
         match layers.undo(codec) {
@@ -77,6 +78,21 @@ impl Layers<'_> {
         self.unwrapped
             .as_ref()
             .map_or(self.sent, |unwrapped| &unwrapped.bytes)
+    }
+
+    /// A label that does not fit gives way to another magic number, and to plain JSON.
+    fn undo_labelled(&mut self, label: Codec) -> Result<(), Failure> {
+        let outcome = self.undo(label);
+        if !matches!(outcome, Err(Failure::Invalid(_))) {
+            return outcome;
+        }
+        match Codec::by_magic(self.bytes()).filter(|&codec| codec != label) {
+            // Its two bytes of magic can be there by chance.
+            Some(Codec::Deflate) => self.undo(Codec::Deflate).or(outcome),
+            Some(codec) => self.undo(codec),
+            None if json::is_well_formed(self.bytes()) => Ok(()),
+            None => outcome,
+        }
     }
 
     fn undo(&mut self, codec: Codec) -> Result<(), Failure> {

@@ -119,6 +119,23 @@ fn compression_with_a_magic_number_needs_no_label() {
 }
 
 #[test]
+fn a_wrong_encoding_gives_way_to_json_and_to_a_magic_number() {
+    let labels = ["base64", "br", "snappy", "lz4", "xz", "bzip2"];
+    let mut bodies = labels
+        .map(|label| ("application/json", label, ORDER))
+        .to_vec();
+    let with_magic = samples("encoded-(snappy-|lz4$|bzip2|xz)", &[]);
+    let mut compressed: Vec<_> = with_magic.iter().map(bytes_of).collect();
+    compressed.push(zstd::encode_all(ORDER, 1).unwrap());
+    bodies.extend(compressed.iter().map(|it| ("", "gzip", &it[..])));
+    let results = decoded(&bodies, &[]);
+    assert_eq!(results.len(), 12);
+    for result in results {
+        assert_eq!(result["value"], order(), "{result}");
+    }
+}
+
+#[test]
 fn every_frame_of_an_lz4_body_is_read() {
     let frames = ORDER.chunks(10).flat_map(|piece| {
         let mut encoder = lz4_flex::frame::FrameEncoder::new(Vec::new());
