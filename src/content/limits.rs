@@ -44,6 +44,16 @@ impl From<Failure> for String {
     }
 }
 
+/// Takes the outcome of reading a body in a format that no label names. If it is not valid, the
+/// guess was wrong, which is no error.
+pub fn guessed<T>(outcome: Result<T, Failure>) -> Result<Option<T>, String> {
+    match outcome {
+        Ok(value) => Ok(Some(value)),
+        Err(Failure::Invalid(_)) => Ok(None),
+        Err(Failure::Beyond(sentence)) => Err(sentence),
+    }
+}
+
 /// The bytes that may still be made of one body. Those of a step that fails are used up too.
 pub struct Room {
     pub limit: &'static Limit,

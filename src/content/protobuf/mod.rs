@@ -13,7 +13,7 @@ use prost_reflect::MessageDescriptor;
 
 pub use self::schema::{Schema, SchemaError};
 pub use self::untyped::guess;
-use super::limits::{Budget, Failure, explain};
+use super::limits::{Budget, Failure, explain, guessed};
 use super::{decoders, labels};
 use crate::model::{Body, Node};
 use crate::util::cursor::Cursor;
@@ -31,20 +31,23 @@ pub fn read(body: &Body<'_>, bytes: &[u8]) -> Result<Node, String> {
     Ok(node?)
 }
 
-/// Reads a body whose content type names no format, if the user's schema has a type for it.
+/// Reads a body whose content type names no format, if the user's schema has a type for it, and it
+/// is a valid message with at least one field of that type.
 pub fn read_unlabelled(body: &Body<'_>, bytes: &[u8]) -> Result<Option<Node>, String> {
     let Ok(Some(message_type)) = message_type(body) else {
         return Ok(None);
     };
-    if !labels::is_plain_text(bytes) {
-        return Ok(Some(read_as(&message_type, bytes)?));
-    }
     // Text can parse by chance. A message that is also text starts with a string in field 1, whose
     // tag is a line feed.
-    let starts_with_string = bytes.starts_with(b"\n");
-    Ok(starts_with_string
-        .then(|| read_as(&message_type, bytes).ok())
-        .flatten())
+    if labels::is_plain_text(bytes) && !bytes.starts_with(b"\n") {
+        return Ok(None);
+    }
+    let is_known = |&number: &u32| message_type.get_field(number).is_some();
+    let fields = wire::split(&[Cursor::new(bytes)], &mut Budget::default());
+    if fields.is_ok_and(|fields| !fields.keys().any(is_known)) {
+        return Ok(None);
+    }
+    guessed(read_as(&message_type, bytes))
 }
 
 fn read_as(message_type: &MessageDescriptor, bytes: &[u8]) -> Result<Node, Failure> {
@@ -68,6 +71,15 @@ fn message_type(body: &Body<'_>) -> Result<Option<MessageDescriptor>, String> {
         };
         return schema.find(name).map(Some).ok_or_else(undefined);
     }
-    let named = labels::message_type(body).and_then(|name| schema.find(&name));
-    Ok(named.or_else(|| schema.default_type()))
+    Ok(match labels::message_type(body) {
+        Some(name) if is_full_name(&name) => schema.find(&name),
+        Some(name) => schema.find(&name).or_else(|| schema.default_type()),
+        None => schema.default_type(),
+    })
+}
+
+/// Tells the name of a type, such as `billing.Invoice`, from that of an event, such as `order.paid`.
+fn is_full_name(name: &str) -> bool {
+    name.rsplit_once('.')
+        .is_some_and(|(_, last)| last.starts_with(|first: char| first.is_ascii_uppercase()))
 }

@@ -68,9 +68,24 @@ fn a_schema_leaves_other_bodies_alone() {
     let bodies = [
         ("", "", &b"hi"[..]),
         ("", "", ORDER),
+        ("", "", b"\x89PNG\r\n\x1a\n\0\0"),
+        ("", "", b"\x78\x07"),
+        ("", "", b"\x08\x01"),
         ("image/png", "", b"\x28\x01"),
     ];
     assert_eq!(decoded(&bodies, &AS_ORDER), decoded(&bodies, &[]));
+}
+
+#[test]
+fn the_flag_is_not_for_a_message_that_names_another_type() {
+    let data = |name: &str| {
+        let mut event = event_with(b"\x0a\x03bob");
+        event["type"] = name.into();
+        event["datacontenttype"] = PROTOBUF.into();
+        decoded(&[("", "", event.to_string().as_bytes())], &AS_ORDER)[0]["value"]["data"].take()
+    };
+    assert_eq!(data("billing.Invoice"), json!({"1": "bob"}));
+    assert_eq!(data("order.paid")["order_id"], "bob");
 }
 
 #[test]
