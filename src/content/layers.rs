@@ -52,7 +52,7 @@ pub fn unwrap_within(body: &Body<'_>, room: &mut Room) -> Result<Option<Unwrappe
     while let Some(codec) = Codec::by_magic(layers.bytes()) {
         match layers.undo(codec) {
             // Its two bytes of magic were there by chance.
-            Err(_) if codec == Codec::Deflate => break,
+            Err(Failure::Invalid(_)) if codec == Codec::Deflate => break,
             undone => undone?,
         }
     }

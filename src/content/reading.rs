@@ -8,7 +8,7 @@ use encoding_rs::Encoding;
 use super::codec::Codec;
 use super::external::ExternalDecoder;
 use super::labels::{MediaType, is_plain_text};
-use super::limits::{Failure, Room, XML_DOCUMENT};
+use super::limits::{Failure, Room, XML_DOCUMENT, guessed};
 use super::{Decoded, Format, binary, charset, java, json, layers, pickle, protobuf, xml};
 use crate::model::{Body, Mask, Node};
 
@@ -84,10 +84,12 @@ fn structured<'a>(
 
     // An object or an array is JSON whatever its label. A bare number or string may be just text.
     let first = first_character(bytes);
-    if let Some(b'{' | b'[') = first
-        && let Ok(json) = as_json()
-    {
-        return Ok(Some(json));
+    if let Some(b'{' | b'[') = first {
+        match as_json() {
+            Ok(json) => return Ok(Some(json)),
+            Err(Failure::Beyond(sentence)) if json::is_well_formed(bytes) => return Err(sentence),
+            Err(_) => {}
+        }
     }
 
     let (format, node) = match declared {
@@ -100,10 +102,10 @@ fn structured<'a>(
         _ if !leaves_format_open(media_type) => return Ok(None),
         _ => {
             if first == Some(b'<')
-                && let Ok(xml) = as_xml()
+                && let Some(xml) = guessed(as_xml())?
             {
                 return Ok(Some(xml));
-            } else if let Some(node) = pickle::guess(bytes) {
+            } else if let Some(node) = pickle::guess(bytes)? {
                 (Format::Pickle, node)
             } else if let Some(node) = protobuf::read_unlabelled(body, bytes)? {
                 (Format::Protobuf, node)

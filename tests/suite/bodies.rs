@@ -215,6 +215,21 @@ fn a_bomb_stops_at_the_limit() {
 }
 
 #[test]
+fn a_body_beyond_a_limit_says_so_without_a_label() {
+    let json = "[".repeat(150) + &"]".repeat(150);
+    let xml = "<a>".repeat(60) + &"</a>".repeat(60);
+    let pickle = [&b"\x80\x02N"[..], &b"\x85".repeat(150), b"."].concat();
+    for bytes in [json.as_bytes(), xml.as_bytes(), &pickle] {
+        assert_eq!(body("", "", bytes)["decode_error"], TOO_DEEP);
+    }
+    let only_brackets = "[".repeat(300);
+    assert_eq!(
+        body("", "", only_brackets.as_bytes()).get("decode_error"),
+        None
+    );
+}
+
+#[test]
 fn a_size_that_is_only_claimed_is_not_believed() {
     assert_eq!(
         body("", "snappy", b"\xff\xff\xff\xff\x0f\0x")["decode_error"],

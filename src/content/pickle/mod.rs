@@ -12,7 +12,7 @@ mod tree;
 
 use std::borrow::Cow;
 
-use super::limits::{Failure, explain};
+use super::limits::{Failure, explain, guessed};
 use crate::model::Node;
 
 /// An object's index among those of its pickle.
@@ -59,7 +59,11 @@ pub fn read(bytes: &[u8]) -> Result<Node, Failure> {
 }
 
 /// Reads an unlabelled body if it is a valid pickle of a protocol that announces itself.
-pub fn guess(bytes: &[u8]) -> Option<Node> {
+pub fn guess(bytes: &[u8]) -> Result<Option<Node>, String> {
     let is_announced = matches!(bytes, [opcode::PROTO, 2..=5, .., opcode::STOP]);
-    is_announced.then(|| read(bytes).ok())?
+    if is_announced {
+        guessed(read(bytes))
+    } else {
+        Ok(None)
+    }
 }
