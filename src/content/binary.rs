@@ -27,11 +27,14 @@ pub fn cbor(bytes: &[u8]) -> Result<Node, String> {
 struct CountingReader<'a> {
     bytes: &'a [u8],
     reads: usize,
+    /// The parser has asked for bytes after the last.
+    has_run_out: bool,
 }
 
 impl Read for CountingReader<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         self.reads += 1;
+        self.has_run_out |= self.bytes.is_empty() && !buffer.is_empty();
         if self.reads > VALUES.max {
             Ok(0)
         } else {
@@ -46,10 +49,17 @@ fn read_whole<T, E: std::fmt::Display>(
     bytes: &[u8],
     parse: impl FnOnce(&mut CountingReader<'_>) -> Result<T, E>,
 ) -> Result<T, String> {
-    let mut input = CountingReader { bytes, reads: 0 };
+    let mut input = CountingReader {
+        bytes,
+        reads: 0,
+        has_run_out: false,
+    };
     let parsed = parse(&mut input);
     if input.reads > VALUES.max {
         return Err(format!("more than the limit of {VALUES}"));
+    }
+    if parsed.is_err() && input.has_run_out {
+        return Err(format!("not valid {format}: it is cut short"));
     }
     let value = parsed.map_err(|error| format!("not valid {format}: {error}"))?;
     let unread = input.bytes.len();

@@ -129,7 +129,15 @@ impl Codec {
         };
         content.map_err(|error| match error.kind() {
             io::ErrorKind::FileTooLarge => Failure::beyond(room.limit),
-            _ => Failure::Invalid(format!("not valid {self}: {error}")),
+            io::ErrorKind::UnexpectedEof => {
+                Failure::Invalid(format!("not valid {self}: it is cut short"))
+            }
+            _ => {
+                // Some crates start their errors with the name of the codec.
+                let cause = error.to_string();
+                let cause = cause.trim_start_matches(&format!("{self}: "));
+                Failure::Invalid(format!("not valid {self}: {cause}"))
+            }
         })
     }
 }

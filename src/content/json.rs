@@ -22,8 +22,7 @@ pub fn read(text: Cow<'_, str>) -> Result<Decoded<'_>, Failure> {
     if is_deeper_than(NESTING.max, text.as_bytes()) {
         return Err(Failure::beyond(&NESTING));
     }
-    serde_json::from_str::<IgnoredAny>(&text)
-        .map_err(|error| Failure::Invalid(format!("not valid JSON: {error}")))?;
+    serde_json::from_str::<IgnoredAny>(&text).map_err(|error| explain(&text, &error))?;
     if has_lone_surrogate(&text) {
         return Err(Failure::Invalid(
             "not valid JSON: an escape holds half a surrogate pair".into(),
@@ -32,6 +31,23 @@ pub fn read(text: Cow<'_, str>) -> Result<Decoded<'_>, Failure> {
     Ok(match text {
         Cow::Borrowed(text) => Decoded::borrowed(Format::Json, Value::Json(text)),
         Cow::Owned(text) => Decoded::owned(Format::Json, Node::Json(text.into())),
+    })
+}
+
+/// Names the cause if it is one of the numbers that Python writes although JSON has none such.
+fn explain(text: &str, error: &serde_json::Error) -> Failure {
+    let (line, column) = (error.line(), error.column());
+    let rest = (text.split('\n').nth(line.saturating_sub(1)))
+        .and_then(|line| line.get(column.saturating_sub(1)..))
+        .unwrap_or_default();
+    let word = ["NaN", "Infinity"]
+        .into_iter()
+        .find(|word| rest.starts_with(word));
+    Failure::Invalid(match word {
+        Some(word) => format!(
+            "not valid JSON: {word} at line {line} column {column} is no JSON number, though Python writes it"
+        ),
+        None => format!("not valid JSON: {error}"),
     })
 }
 

@@ -192,6 +192,41 @@ fn a_damaged_encoding_gives_an_error() {
 }
 
 #[test]
+fn an_error_names_its_cause_once_and_in_plain_words() {
+    let cut = &gzip(ORDER)[..20];
+    let cases: [(Labelled<'_>, &str); 8] = [
+        (("", "gzip", cut), "gzip: it is cut short"),
+        (
+            ("a/msgpack", "", b"\x92\x01"),
+            "MessagePack: it is cut short",
+        ),
+        (("a/cbor", "", b"\x82\x01"), "CBOR: it is cut short"),
+        (("", "snappy", b"\x05\xff\xff"), "snappy: corrupt input"),
+        (
+            ("", "bzip2", b"\xff\xff\xff\xff"),
+            "bzip2: bz2 header missing",
+        ),
+        (
+            ("a/json", "", br#"{"a": NaN}"#),
+            "JSON: NaN at line 1 column 7 is no JSON number",
+        ),
+        (
+            ("a/json", "", b"[1,\n-Infinity]"),
+            "JSON: Infinity at line 2 column 2 is no JSON number",
+        ),
+        (
+            ("a/json", "", br#"["\ud83d"]"#),
+            "JSON: an escape holds half a surrogate pair",
+        ),
+    ];
+    let results = decoded(&cases.map(|(body, _)| body), &[]);
+    for (index, (_, cause)) in cases.iter().enumerate() {
+        let error = results[index]["decode_error"].as_str().unwrap();
+        assert!(error.starts_with(&format!("not valid {cause}")), "{error}");
+    }
+}
+
+#[test]
 fn a_bomb_stops_at_the_limit() {
     for message in samples("bomb", &[]) {
         assert_eq!(message["body"]["decode_error"], TOO_LARGE);

@@ -82,14 +82,14 @@ impl ExternalDecoder {
 impl State {
     /// Gives the decoder up if it would only waste time on more bodies. Returns the failure in words.
     fn note(&mut self, failure: &Failure) -> String {
-        let sentence = format!("--decode-with {failure}");
+        let sentence = format!("the decoder {failure}");
         match failure {
             Failure::NotFound(_) => self.given_up = Some(sentence.clone()),
             Failure::TooSlow(_) | Failure::TooMuchOutput => {
                 self.overruns += 1;
                 if self.overruns == DECODER_OVERRUNS {
                     self.given_up = Some(format!(
-                        "--decode-with was given up after {DECODER_OVERRUNS} earlier bodies; for the last it {failure}"
+                        "the decoder was given up after {DECODER_OVERRUNS} earlier bodies; for the last it {failure}"
                     ));
                 }
             }

@@ -86,10 +86,10 @@ fn a_failure_is_a_decode_error() {
     };
     assert_eq!(
         error(r"printf 'Traceback\nbad key\n  at x\n' >&2; exit 3"),
-        "--decode-with failed (exit status: 3): bad key"
+        "the decoder failed (exit status: 3): bad key"
     );
-    assert_eq!(error("true"), "--decode-with printed nothing");
-    assert!(error("./no-such-decoder").starts_with("--decode-with could not be run: "));
+    assert_eq!(error("true"), "the decoder printed nothing");
+    assert!(error("./no-such-decoder").starts_with("the decoder could not be run: "));
     assert!(error("cat /dev/zero").contains("more than the limit of 144 MiB"));
 }
 
@@ -102,7 +102,7 @@ fn a_decoder_that_hangs_is_given_up() {
     assert!(start.elapsed() < Duration::from_secs(60));
     assert_eq!(
         results[2]["decode_error"],
-        "--decode-with did not finish within 5 s"
+        "the decoder did not finish within 5 s"
     );
     for result in &results[3..] {
         assert!(
