@@ -153,8 +153,8 @@ pub const KEY: usize = 4096;
 pub const JAVA_OUTPUT: Limit = limit(BODY.max, "of output from one serialized Java object");
 /// 718 bytes of shared references can describe 2^30 values. Once the output is this large, in all or
 /// for each byte of the stream, an object that has been shown is only referred to.
-pub const JAVA_REPEATS: usize = 16 * MIB;
-pub const JAVA_REPEATS_PER_BYTE: usize = 256;
+pub const SHARED_REPEATS: usize = 16 * MIB;
+pub const SHARED_REPEATS_PER_BYTE: usize = 256;
 /// The bytes of a Java number that is written in decimal, which takes quadratic time. This many
 /// hold an RSA-4096 modulus.
 pub const JAVA_NUMBER: usize = 512;

@@ -2,8 +2,9 @@
 
 use std::io::{self, Read};
 
+use super::keys::map;
 use crate::limits::{NESTING, VALUES};
-use crate::model::{Node, Table};
+use crate::model::Node;
 
 /// Decodes a body that is one MessagePack value. The error is a sentence for the user.
 pub fn message_pack(bytes: &[u8]) -> Result<Node, String> {
@@ -69,15 +70,6 @@ fn read_whole<T, E: std::fmt::Display>(
         ));
     }
     Ok(value)
-}
-
-/// Builds a map. Both formats allow any value as a key, so each key is turned into text.
-fn map(entries: impl IntoIterator<Item = (Node, Node)>) -> Node {
-    let mut table = Table::default();
-    for (key, node) in entries {
-        table.push(crate::json::key_text(key.value()), node);
-    }
-    Node::Map(table)
 }
 
 /// Builds the map that shows a MessagePack extension or a CBOR tag: `{name: tag, "value": value}`.

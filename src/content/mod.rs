@@ -10,6 +10,7 @@ mod external;
 pub mod java;
 pub mod jms;
 mod json;
+mod keys;
 mod labels;
 mod layers;
 mod limits;

@@ -9,7 +9,7 @@ use foldhash::HashSet;
 use super::library::{self, Meaning};
 use super::stream::{ClassData, Item, Object, ObjectId};
 use super::{character, utf8};
-use crate::limits::{JAVA_OUTPUT, JAVA_REPEATS, JAVA_REPEATS_PER_BYTE, NESTING, VALUES};
+use crate::limits::{JAVA_OUTPUT, NESTING, SHARED_REPEATS, SHARED_REPEATS_PER_BYTE, VALUES};
 use crate::model::{Entry, Node, Table, WireType};
 use crate::util::cursor::{Flaw, Problem, Read};
 
@@ -54,8 +54,8 @@ type TypedNode = (Node, Option<WireType>);
 impl Progress {
     pub fn new(stream_size: usize) -> Self {
         let repeat_until = stream_size
-            .saturating_mul(JAVA_REPEATS_PER_BYTE)
-            .min(JAVA_REPEATS);
+            .saturating_mul(SHARED_REPEATS_PER_BYTE)
+            .min(SHARED_REPEATS);
         Progress {
             visits: Vec::new(),
             values: 0,

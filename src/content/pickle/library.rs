@@ -64,7 +64,11 @@ impl<'g> Graph<'g> {
             (("_codecs", "encode"), _) => Meaning::Bytes(latin1(self.latin1_text(instance)?)),
             (("collections", "OrderedDict"), _) if has_content_in_args => return None,
             (("collections", "OrderedDict" | "defaultdict"), _) => Meaning::Dict(&instance.entries),
-            (("collections", "deque"), []) => Meaning::List(&instance.items),
+            // Older Pythons pass the items as an argument, and newer ones append them.
+            (("collections", "deque"), &[content, ..]) if instance.items.is_empty() => {
+                Meaning::Wrapped(content)
+            }
+            (("collections", "deque"), _) => Meaning::List(&instance.items),
             _ => return None,
         })
     }

@@ -6,8 +6,9 @@
 
 use super::library::{Graph, Meaning};
 use super::{Id, Instance, Object};
+use crate::content::keys;
 use crate::content::limits::{Budget, beyond};
-use crate::limits::{JAVA_REPEATS, JAVA_REPEATS_PER_BYTE, NESTING};
+use crate::limits::{NESTING, SHARED_REPEATS, SHARED_REPEATS_PER_BYTE};
 use crate::model::{Node, Table};
 use crate::util::cursor::Read;
 
@@ -20,8 +21,8 @@ pub fn unfold<'g>(objects: &'g [Object<'g>], root: Id, pickle_size: usize) -> Re
         visits: vec![Visit::Unseen; objects.len()],
         budget: Budget::default(),
         repeat_until: pickle_size
-            .saturating_mul(JAVA_REPEATS_PER_BYTE)
-            .min(JAVA_REPEATS),
+            .saturating_mul(SHARED_REPEATS_PER_BYTE)
+            .min(SHARED_REPEATS),
     };
     builder.value(root, 0)
 }
@@ -109,12 +110,10 @@ impl<'g> TreeBuilder<'g> {
 
     fn dict(&mut self, keys_and_values: &[Id], depth: usize) -> Read<Node> {
         let (pairs, _) = keys_and_values.as_chunks();
-        let mut table = Table::default();
-        for &[key, value] in pairs {
-            let name = crate::json::key_text(self.value(key, depth + 1)?.value());
-            table.push(name, self.value(value, depth + 1)?);
-        }
-        Ok(Node::Map(table))
+        let entries = pairs
+            .iter()
+            .map(|&[key, value]| Ok((self.value(key, depth + 1)?, self.value(value, depth + 1)?)));
+        Ok(keys::map(entries.collect::<Read<Vec<_>>>()?))
     }
 
     /// Shows an object as a map of its `class` and of whatever the pickle gives to build it.

@@ -40,6 +40,24 @@ fn the_strings_of_python_2_are_text() {
 }
 
 #[test]
+fn a_deque_with_a_largest_length_is_an_array() {
+    for pickle in [
+        &b"ccollections\ndeque\n)K\x03\x86RK\x01a."[..],
+        b"ccollections\ndeque\n]K\x01aK\x03\x86R.",
+    ] {
+        assert_eq!(unpickled(pickle)["value"], json!([1]));
+    }
+}
+
+#[test]
+fn keys_that_look_alike_stay_apart() {
+    let expected = json!({"1 (entry 1)": "x", "1": "y"});
+    assert_eq!(unpickled(b"(K\x01Vx\nV1\nVy\nd.")["value"], expected);
+    let message_pack = b"\x82\x01\xa1x\xa11\xa1y";
+    assert_eq!(body("a/msgpack", "", message_pack)["value"], expected);
+}
+
+#[test]
 fn a_call_is_shown_and_not_made() {
     assert_eq!(
         unpickled(b"cos\nsystem\n(Vecho hi\ntR.")["value"],
