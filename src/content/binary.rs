@@ -2,8 +2,9 @@
 
 use std::io::{self, Read};
 
+use super::keys::map;
 use crate::limits::{NESTING, VALUES};
-use crate::model::{Node, Table};
+use crate::model::Node;
 
 /// Decodes a body that is one MessagePack value. The error is a sentence for the user.
 pub fn message_pack(bytes: &[u8]) -> Result<Node, String> {
@@ -27,11 +28,14 @@ pub fn cbor(bytes: &[u8]) -> Result<Node, String> {
 struct CountingReader<'a> {
     bytes: &'a [u8],
     reads: usize,
+    /// The parser has asked for bytes after the last.
+    has_run_out: bool,
 }
 
 impl Read for CountingReader<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         self.reads += 1;
+        self.has_run_out |= self.bytes.is_empty() && !buffer.is_empty();
         if self.reads > VALUES.max {
             Ok(0)
         } else {
@@ -46,10 +50,17 @@ fn read_whole<T, E: std::fmt::Display>(
     bytes: &[u8],
     parse: impl FnOnce(&mut CountingReader<'_>) -> Result<T, E>,
 ) -> Result<T, String> {
-    let mut input = CountingReader { bytes, reads: 0 };
+    let mut input = CountingReader {
+        bytes,
+        reads: 0,
+        has_run_out: false,
+    };
     let parsed = parse(&mut input);
     if input.reads > VALUES.max {
         return Err(format!("more than the limit of {VALUES}"));
+    }
+    if parsed.is_err() && input.has_run_out {
+        return Err(format!("not valid {format}: it is cut short"));
     }
     let value = parsed.map_err(|error| format!("not valid {format}: {error}"))?;
     let unread = input.bytes.len();
@@ -59,15 +70,6 @@ fn read_whole<T, E: std::fmt::Display>(
         ));
     }
     Ok(value)
-}
-
-/// Builds a map. Both formats allow any value as a key, so each key is turned into text.
-fn map(entries: impl IntoIterator<Item = (Node, Node)>) -> Node {
-    let mut table = Table::default();
-    for (key, node) in entries {
-        table.push(crate::json::key_text(key.value()), node);
-    }
-    Node::Map(table)
 }
 
 /// Builds the map that shows a MessagePack extension or a CBOR tag: `{name: tag, "value": value}`.

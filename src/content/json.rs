@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use serde::de::IgnoredAny;
 
+use super::limits::Failure;
 use super::{Decoded, Format};
 use crate::limits::{Limit, NESTING};
 use crate::model::{Node, Value};
@@ -16,15 +17,16 @@ const HIGH_SURROGATES: Range<u16> = 0xd800..0xdc00;
 const LOW_SURROGATES: Range<u16> = 0xdc00..0xe000;
 const UNICODE_ESCAPE_LENGTH: usize = r"\uXXXX".len();
 
-/// Checks that `text` is JSON that we can pass on. The error is a sentence for the user.
-pub fn read(text: Cow<'_, str>) -> Result<Decoded<'_>, String> {
-    if is_too_deep(text.as_bytes()) {
-        return Err(format!("more than the limit of {NESTING}"));
+/// Checks that `text` is JSON that we can pass on.
+pub fn read(text: Cow<'_, str>) -> Result<Decoded<'_>, Failure> {
+    if is_deeper_than(NESTING.max, text.as_bytes()) {
+        return Err(Failure::beyond(&NESTING));
     }
-    serde_json::from_str::<IgnoredAny>(&text)
-        .map_err(|error| format!("not valid JSON: {error}"))?;
+    serde_json::from_str::<IgnoredAny>(&text).map_err(|error| explain(&text, &error))?;
     if has_lone_surrogate(&text) {
-        return Err("not valid JSON: an escape holds half a surrogate pair".into());
+        return Err(Failure::Invalid(
+            "not valid JSON: an escape holds half a surrogate pair".into(),
+        ));
     }
     Ok(match text {
         Cow::Borrowed(text) => Decoded::borrowed(Format::Json, Value::Json(text)),
@@ -32,18 +34,38 @@ pub fn read(text: Cow<'_, str>) -> Result<Decoded<'_>, String> {
     })
 }
 
+/// Names the cause if it is one of the numbers that Python writes although JSON has none such.
+fn explain(text: &str, error: &serde_json::Error) -> Failure {
+    let (line, column) = (error.line(), error.column());
+    let rest = (text.split('\n').nth(line.saturating_sub(1)))
+        .and_then(|line| line.get(column.saturating_sub(1)..))
+        .unwrap_or_default();
+    let word = ["NaN", "Infinity"]
+        .into_iter()
+        .find(|word| rest.starts_with(word));
+    Failure::Invalid(match word {
+        Some(word) => format!(
+            "not valid JSON: {word} at line {line} column {column} is no JSON number, though Python writes it"
+        ),
+        None => format!("not valid JSON: {error}"),
+    })
+}
+
+/// Returns whether bytes follow the grammar of JSON, at any depth.
+pub fn is_well_formed(bytes: &[u8]) -> bool {
+    serde_json::from_slice::<IgnoredAny>(bytes).is_ok()
+}
+
 /// Returns the limit on nesting if the body looks like JSON and its first bytes already exceed it.
 pub fn exceeded_limit(bytes: &[u8]) -> Option<&'static Limit> {
     let start = &bytes[..bytes.len().min(CHECKED_PREFIX)];
-    (matches!(start, [b'{' | b'[', ..]) && is_too_deep(start)).then_some(&NESTING)
+    (matches!(start, [b'{' | b'[', ..]) && is_deeper_than(NESTING.max, start)).then_some(&NESTING)
 }
 
-fn is_too_deep(json: &[u8]) -> bool {
+pub fn is_deeper_than(levels: usize, json: &[u8]) -> bool {
     // Most bodies are too short or have too few brackets, which is much quicker to find out.
-    let may_be_too_deep = json.len() > 2 * NESTING.max
-        && memchr::memchr2_iter(b'[', b'{', json)
-            .nth(NESTING.max)
-            .is_some();
+    let may_be_too_deep =
+        json.len() > 2 * levels && memchr::memchr2_iter(b'[', b'{', json).nth(levels).is_some();
     if !may_be_too_deep {
         return false;
     }
@@ -60,7 +82,7 @@ fn is_too_deep(json: &[u8]) -> bool {
             b']' | b'}' if !in_string => depth = depth.saturating_sub(1),
             _ => {}
         }
-        if depth > NESTING.max {
+        if depth > levels {
             return true;
         }
     }
