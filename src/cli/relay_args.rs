@@ -1,8 +1,11 @@
 //! The flags of the relay: checks them, starts it, and says what it exposes.
 
+use std::ffi::OsStr;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 
+use clap::builder::TypedValueParser;
+use clap::error::ErrorKind;
 use rustix::process::{Resource, getrlimit, setrlimit};
 
 use super::invocation::shell_word;
@@ -19,7 +22,7 @@ const OTHER_FILES: u64 = 64;
 pub struct RelayArgs {
     /// Take clients on this port and pass them on to --upstream, with no root and no key log.
     /// ADDR is 127.0.0.1 unless given
-    #[arg(long, value_name = "[ADDR:]PORT", value_parser = parse_listen, requires = "upstream", conflicts_with_all = ["files", "read", "interface", "capture_filter", "ports"])]
+    #[arg(long, value_name = "[ADDR:]PORT", value_parser = ListenParser, requires = "upstream", conflicts_with_all = ["files", "read", "interface", "capture_filter", "ports"])]
     pub listen: Option<SocketAddr>,
 
     // This is parsed later, because clap would quote a URL with its password.
@@ -36,7 +39,7 @@ pub struct RelayArgs {
     upstream_name: Option<String>,
 
     /// A client certificate to show the broker, as PEM
-    #[arg(long, value_name = "FILE", requires_all = ["listen", "upstream_key"])]
+    #[arg(long, value_name = "FILE", requires = "listen")]
     upstream_cert: Option<PathBuf>,
 
     /// The private key of --upstream-cert
@@ -48,7 +51,7 @@ pub struct RelayArgs {
     upstream_insecure: bool,
 
     /// Speak TLS to the clients, with this certificate as PEM
-    #[arg(long, value_name = "FILE", requires_all = ["listen", "listen_key"])]
+    #[arg(long, value_name = "FILE", requires = "listen")]
     listen_cert: Option<PathBuf>,
 
     /// The private key of --listen-cert
@@ -175,10 +178,11 @@ impl RelayArgs {
     }
 }
 
+/// Without a file for the key, it is looked for in the certificate's.
 fn identity<'a>(certificate: Option<&'a Path>, key: Option<&'a Path>) -> Option<Identity<'a>> {
     Some(Identity {
         certificate: certificate?,
-        key: key?,
+        key: key.or(certificate)?,
     })
 }
 
@@ -192,9 +196,31 @@ fn allow_open_files(wanted: u64) {
     }
 }
 
-fn parse_listen(text: &str) -> Result<SocketAddr, &'static str> {
-    match text.strip_prefix("localhost:").unwrap_or(text).parse::<u16>() {
-        Ok(port) => Ok((Ipv4Addr::LOCALHOST, port).into()),
-        Err(_) => text.parse().map_err(|_| "expected a port or an IP address and a port, such as 5673, 0.0.0.0:5673 or [::1]:5673"),
+/// Its error does not quote the value, as clap's would. That may be a URL with a password.
+#[derive(Clone)]
+struct ListenParser;
+
+impl TypedValueParser for ListenParser {
+    type Value = SocketAddr;
+
+    fn parse_ref(
+        &self,
+        command: &clap::Command,
+        _: Option<&clap::Arg>,
+        value: &OsStr,
+    ) -> Result<SocketAddr, clap::Error> {
+        const EXPECTED: &str = "--listen takes a port, or an IP address and a port, such as 5673, \
+            0.0.0.0:5673 or [::1]:5673\nThe broker's address goes in --upstream.\n";
+        let text = value.to_string_lossy();
+        match text
+            .strip_prefix("localhost:")
+            .unwrap_or(&text)
+            .parse::<u16>()
+        {
+            Ok(port) => Ok((Ipv4Addr::LOCALHOST, port).into()),
+            Err(_) => text.parse().map_err(|_| {
+                clap::Error::raw(ErrorKind::ValueValidation, EXPECTED).with_cmd(command)
+            }),
+        }
     }
 }

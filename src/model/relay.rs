@@ -11,15 +11,27 @@ pub struct RelayFailure {
     /// The address that the host stands for, once one has been chosen.
     pub address: Option<SocketAddr>,
     pub problem: RelayProblem,
+    /// How often it has happened. It is 0 if this only says that a known wait has grown longer.
+    pub count: u64,
+    pub credentials: UpstreamCredentials,
+}
+
+/// What the user has given the relay for TLS with the broker. The advice depends on it.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct UpstreamCredentials {
+    pub has_authority: bool,
+    pub has_certificate: bool,
 }
 
 /// A `String` in it is the system's own description of the error.
 #[derive(Clone, Debug, PartialEq)]
 pub enum RelayProblem {
     NoSuchHost(String),
+    /// It is reported this way only if there is no room for its packets.
+    Refused,
     /// Connecting failed, and neither by a refusal nor for lack of an answer.
     Unreachable(String),
-    /// The relay had waited this long when the system, the client or the run gave up.
+    /// The relay has waited this long for an answer.
     Unanswered(DialStep, Span),
     /// The TLS handshake with this side failed.
     Handshake(Side, HandshakeProblem),
@@ -27,6 +39,8 @@ pub enum RelayProblem {
     TlsBroken(Side, String),
     /// The connection to this side failed, and not by a reset.
     Lost(Side, String),
+    /// The relay closed its connections while at least this many bytes were waiting for this side.
+    Undelivered(Side, u64),
     /// A client was turned away, because this many were connected.
     TooManyClients(usize),
     CannotAccept(String),
@@ -38,6 +52,11 @@ pub enum DialStep {
     Lookup,
     Connect,
     Handshake,
+}
+
+impl DialStep {
+    /// A step that takes this long is a finding.
+    pub const OVERDUE: Span = Span::seconds(2);
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -3,11 +3,12 @@
 //! They cite no packet, since the relay makes none up for a connection that never came about.
 
 use super::log::FindingLog;
-use super::thresholds::SYN_UNANSWERED;
+
 use super::wording::{NO_CAUSE, Tally, Wording};
 use crate::analysis::observation::{At, Ended};
 use crate::model::{
     Code, Count, DialStep, HandshakeProblem, RelayFailure, RelayProblem, Side, Time, TlsAlert,
+    UpstreamCredentials,
 };
 
 /// How many of a certificate's names are quoted.
@@ -23,7 +24,8 @@ struct Explanation {
 /// Fires the finding that names the cause of a failure.
 pub fn failure(log: &mut FindingLog, failure: &RelayFailure) {
     let (code, side) = match failure.problem {
-        RelayProblem::Unanswered(_, waited) if waited < SYN_UNANSWERED => return,
+        RelayProblem::Unanswered(_, waited) if waited < DialStep::OVERDUE => return,
+        RelayProblem::Refused => (Code::ConnectionRefused, Side::Server),
         RelayProblem::NoSuchHost(_)
         | RelayProblem::Unreachable(_)
         | RelayProblem::Unanswered(DialStep::Lookup, _) => {
@@ -34,7 +36,9 @@ pub fn failure(log: &mut FindingLog, failure: &RelayFailure) {
             (Code::HandshakeUnanswered, Side::Server)
         }
         RelayProblem::Handshake(side, _) => (Code::TlsHandshakeFailed, side),
-        RelayProblem::TlsBroken(side, _) => (Code::ConnectionError, side),
+        RelayProblem::TlsBroken(side, _) | RelayProblem::Undelivered(side, _) => {
+            (Code::ConnectionError, side)
+        }
         RelayProblem::Lost(side, _) => (Code::PeerUnreachable, side),
         RelayProblem::TooManyClients(_) | RelayProblem::CannotAccept(_) => {
             (Code::LimitReached, Side::Client)
@@ -65,7 +69,9 @@ pub fn failure(log: &mut FindingLog, failure: &RelayFailure) {
         from: Some(side),
         ..At::default()
     };
-    let finding = log.find_or_open(code, key, at, || wording).count_one();
+    let finding = log
+        .find_or_open(code, key, at, || wording)
+        .count_many(failure.count);
     if let RelayProblem::Unanswered(_, waited) = failure.problem {
         finding.record_duration(waited, Ended::Yes);
     }
@@ -81,7 +87,10 @@ fn because(what: String, cause: &'static str, advice: &'static str) -> Explanati
 
 fn explain(
     RelayFailure {
-        upstream, problem, ..
+        upstream,
+        problem,
+        credentials,
+        ..
     }: &RelayFailure,
 ) -> Explanation {
     let peer = |side| {
@@ -96,6 +105,20 @@ fn explain(
             format!("The relay could not resolve the host name of {upstream}: {reason}"),
             "There is no such host, or only another network's name servers know it, or no name server answers.",
             "Check the name in --upstream, and whether it needs a VPN or is known only inside a cluster.",
+        ),
+        RelayProblem::Refused => because(
+            format!("{upstream} refused the relay's attempt to connect"),
+            "Nothing listens on that port, or a firewall rejects the connection.",
+            "Check that the broker is running, and the port in --upstream.",
+        ),
+        RelayProblem::Undelivered(side, bytes) => because(
+            format!(
+                "The relay dropped at least {} bytes that were waiting for {}",
+                Count(*bytes),
+                peer(*side)
+            ),
+            "That side had not taken them when the run ended, or when another client needed the place. The relay has reset those connections.",
+            "Look for why that side was not reading or not reached. Messages in those bytes have not arrived.",
         ),
         RelayProblem::Unreachable(reason) => because(
             format!("The relay could not connect to {upstream}: {reason}"),
@@ -119,7 +142,7 @@ fn explain(
         ),
         RelayProblem::Handshake(side, problem) => {
             let reason = match side {
-                Side::Server => explain_broker_handshake(problem),
+                Side::Server => explain_broker_handshake(problem, *credentials),
                 Side::Client => explain_client_handshake(problem),
             };
             Explanation {
@@ -163,9 +186,18 @@ fn explain(
     }
 }
 
-fn explain_broker_handshake(problem: &HandshakeProblem) -> Explanation {
+fn explain_broker_handshake(
+    problem: &HandshakeProblem,
+    credentials: UpstreamCredentials,
+) -> Explanation {
     let date = |time: &Time| time.timestamp().strftime("%F %T UTC").to_string();
     match problem {
+        HandshakeProblem::Untrusted if credentials.has_authority => because(
+            "its certificate is not trusted, since no authority in --upstream-ca has issued it"
+                .into(),
+            "That file holds another authority, or the broker does not send its intermediate certificates.",
+            "Compare the issuer that openssl s_client -showcerts prints with the subjects in that file, and add what it lacks.",
+        ),
         HandshakeProblem::Untrusted => because(
             "its certificate is not trusted, since its issuer is unknown".into(),
             "It is self-signed or from a private authority, or the broker does not send its intermediate certificates.",
@@ -212,14 +244,27 @@ fn explain_broker_handshake(problem: &HandshakeProblem) -> Explanation {
             NO_CAUSE,
             "Look at it with openssl s_client. It must be an X.509 v3 certificate for a server.",
         ),
+        HandshakeProblem::Alert(alert)
+            if is_about_certificate(*alert) && credentials.has_certificate =>
+        {
+            because(
+                format!("the broker sent {alert}"),
+                "The broker does not accept the certificate in --upstream-cert.",
+                "Check that the broker trusts its issuer, that it is within its dates and meant for a client, and that the file holds its intermediate certificates.",
+            )
+        }
         HandshakeProblem::Alert(alert) if is_about_certificate(*alert) => because(
             format!("the broker sent {alert}"),
-            "The broker wants a client certificate, and the relay has none that it accepts.",
+            "The broker wants a client certificate, and the relay has none.",
             "Give the client's certificate and key to the relay, with --upstream-cert and --upstream-key.",
         ),
         HandshakeProblem::Alert(alert) => because(
             format!("the broker sent {alert}"),
-            "The broker wants a client certificate or another server name, or has no version and cipher in common with the relay.",
+            if credentials.has_certificate {
+                "The broker refuses the certificate in --upstream-cert, wants another server name, has a P-521 key, or has no version and cipher in common with the relay."
+            } else {
+                "The broker wants a client certificate or another server name, has a P-521 key, or has no version and cipher in common with the relay."
+            },
             "Check --upstream-cert and --upstream-name. The relay offers TLS 1.2 and 1.3 with AES-GCM and ChaCha20. The broker's log has the details.",
         ),
         HandshakeProblem::NotTls => because(

@@ -1,4 +1,4 @@
-//! Connects to the broker for one client: each of its addresses in turn, and then TLS.
+//! Connects to the broker for one client: to whichever of its addresses answers first, and then TLS.
 
 use std::io::{self, ErrorKind};
 use std::net::SocketAddr;
@@ -10,53 +10,97 @@ use mio::{Interest, Registry, Token};
 use super::UpstreamTls;
 use super::handshake_error::handshake_problem;
 use super::leg::Leg;
+use super::recorder::Recorder;
 use crate::capture::stop::now;
-use crate::model::{DialStep, RelayProblem, Side, Time};
+use crate::model::{DialStep, RelayProblem, Side, Span, Time};
+
+/// How long an address may go without an answer before the next one is tried beside it.
+const HEAD_START: Span = Span::millis(250);
 
 pub struct Dial {
-    /// The token for the events of the broker's socket.
+    /// The token for the events of all its sockets.
     token: Token,
-    state: State,
+    step: DialStep,
     /// When the current step began.
     since: Time,
-    /// The address that is being tried.
-    pub address: Option<SocketAddr>,
+    /// Whether the wait in the current step has been reported.
+    is_announced: bool,
     untried: vec::IntoIter<SocketAddr>,
+    /// The connections that have had no answer yet, oldest first.
+    attempts: Vec<Attempt>,
+    /// The most telling failure of an address so far.
+    failure: Option<DialError>,
+    /// The connection that has been accepted, during its TLS handshake.
+    accepted: Option<(SocketAddr, Leg)>,
 }
 
-enum State {
-    LookingUp,
-    Connecting(TcpStream),
-    Handshaking(Leg),
+struct Attempt {
+    address: SocketAddr,
+    socket: TcpStream,
+    started: Time,
 }
 
-pub enum DialError {
-    Refused,
-    Other(RelayProblem),
+pub struct DialError {
+    pub address: Option<SocketAddr>,
+    pub problem: RelayProblem,
+}
+
+impl DialError {
+    /// A refusal shows that the host is there. An address without a route says least, since a name
+    /// often has an IPv6 address that this host cannot use.
+    fn weight(&self) -> u8 {
+        match self.problem {
+            RelayProblem::Refused => 2,
+            RelayProblem::Unanswered(..) => 1,
+            _ => 0,
+        }
+    }
 }
 
 impl Dial {
     pub fn new(token: Token) -> Dial {
         Dial {
             token,
-            state: State::LookingUp,
+            step: DialStep::Lookup,
             since: now(),
-            address: None,
+            is_announced: false,
             untried: vec::IntoIter::default(),
+            attempts: Vec::new(),
+            failure: None,
+            accepted: None,
         }
     }
 
     pub fn step(&self) -> DialStep {
-        match self.state {
-            State::LookingUp => DialStep::Lookup,
-            State::Connecting(_) => DialStep::Connect,
-            State::Handshaking(_) => DialStep::Handshake,
+        self.step
+    }
+
+    fn begin(&mut self, step: DialStep) {
+        (self.step, self.since, self.is_announced) = (step, now(), false);
+    }
+
+    /// Reports a wait once it has become long. The dial goes on.
+    pub fn announce_if_overdue(&mut self, recorder: &mut Recorder) {
+        if !self.is_announced && now().since(self.since) >= DialStep::OVERDUE {
+            self.record_wait(recorder);
+            self.is_announced = true;
         }
     }
 
-    /// Describes the current wait, for when it is given up.
-    pub fn unanswered(&self) -> RelayProblem {
-        RelayProblem::Unanswered(self.step(), now().since(self.since))
+    /// Reports how long the current step has had no answer.
+    pub fn record_wait(&self, recorder: &mut Recorder) {
+        let accepted = self.accepted.as_ref().map(|(address, _)| *address);
+        let error = DialError {
+            address: accepted.or(self.attempts.first().map(|attempt| attempt.address)),
+            problem: RelayProblem::Unanswered(self.step, now().since(self.since)),
+        };
+        self.record(error, recorder);
+    }
+
+    /// A wait that has been announced is not counted again.
+    pub fn record(&self, DialError { address, problem }: DialError, recorder: &mut Recorder) {
+        let is_repeat = self.is_announced && matches!(problem, RelayProblem::Unanswered(..));
+        recorder.failures(u64::from(!is_repeat), address, problem);
     }
 
     /// Takes the answer to the lookup, and starts to connect.
@@ -65,88 +109,126 @@ impl Dial {
         answer: &io::Result<Vec<SocketAddr>>,
         registry: &Registry,
     ) -> Result<(), DialError> {
-        let no_such_host = |reason| DialError::Other(RelayProblem::NoSuchHost(reason));
-        let addresses = answer
-            .as_ref()
-            .map_err(|error| no_such_host(error.to_string()))?;
+        let addresses = answer.as_ref().map_err(no_such_host)?;
         self.untried = addresses.clone().into_iter();
-        self.try_next(no_such_host("it has no address".into()), registry)
+        self.begin(DialStep::Connect);
+        self.try_next(registry)
     }
 
-    /// Starts to connect to the next address. `failure` is returned if none is left.
-    fn try_next(&mut self, mut failure: DialError, registry: &Registry) -> Result<(), DialError> {
-        while let Some(address) = self.untried.next() {
-            self.address = Some(address);
-            self.since = now();
-            let connecting = TcpStream::connect(address).and_then(|mut socket| {
-                registry.register(
-                    &mut socket,
-                    self.token,
-                    Interest::READABLE | Interest::WRITABLE,
-                )?;
-                Ok(socket)
-            });
-            match connecting {
-                Ok(socket) => {
-                    self.state = State::Connecting(socket);
-                    return Ok(());
-                }
-                Err(error) => failure = self.explain(&error),
-            }
-        }
-        Err(failure)
-    }
-
-    fn explain(&self, error: &io::Error) -> DialError {
-        match error.kind() {
-            ErrorKind::ConnectionRefused => DialError::Refused,
-            ErrorKind::TimedOut => DialError::Other(RelayProblem::Unanswered(
-                DialStep::Connect,
-                now().since(self.since),
-            )),
-            _ => DialError::Other(RelayProblem::Unreachable(error.to_string())),
-        }
-    }
-
-    /// Goes on after an event on the broker's socket. Returns the leg once it is ready for traffic.
+    /// Goes on after an event or a tick. Returns the broker's address and leg once they are ready.
     pub fn advance(
         &mut self,
         tls: Option<&UpstreamTls>,
         registry: &Registry,
-    ) -> Result<Option<Leg>, DialError> {
-        let failed_handshake = |error| {
-            DialError::Other(RelayProblem::Handshake(
-                Side::Server,
-                handshake_problem(&error),
-            ))
-        };
-        let mut leg = match mem::replace(&mut self.state, State::LookingUp) {
-            State::LookingUp => return Ok(None),
-            State::Connecting(socket) => {
-                if let Some(error) = socket.take_error().unwrap_or_else(Some) {
-                    return self.try_next(self.explain(&error), registry).map(|()| None);
-                }
-                if socket.peer_addr().is_err() {
-                    self.state = State::Connecting(socket);
-                    return Ok(None);
-                }
-                self.since = now();
-                let session = tls.map(UpstreamTls::connect).transpose();
-                Leg::new(
-                    socket,
-                    session
-                        .map_err(io::Error::other)
-                        .map_err(failed_handshake)?,
-                )
+    ) -> Result<Option<(SocketAddr, Leg)>, DialError> {
+        if self.step == DialStep::Connect {
+            match self.take_connected() {
+                Some(attempt) => self.start_handshake(attempt, tls)?,
+                None => self.try_next(registry)?,
             }
-            State::Handshaking(leg) => leg,
-        };
-
-        leg.wake();
-        if leg.shake_hands().map_err(failed_handshake)? {
-            return Ok(Some(leg));
         }
-        self.state = State::Handshaking(leg);
-        Ok(None)
+        let Some((address, leg)) = &mut self.accepted else {
+            return Ok(None);
+        };
+        leg.wake();
+        let is_ready = leg
+            .shake_hands()
+            .map_err(|error| failed_handshake(*address, &error))?;
+        Ok(self.accepted.take_if(|_| is_ready))
+    }
+
+    /// Tries further addresses until one has its head start. Fails if all of them have failed.
+    fn try_next(&mut self, registry: &Registry) -> Result<(), DialError> {
+        let is_overtaken = |attempt: &Attempt| now().since(attempt.started) >= HEAD_START;
+        while self.attempts.last().is_none_or(is_overtaken)
+            && let Some(address) = self.untried.next()
+        {
+            let connecting = TcpStream::connect(address).and_then(|mut socket| {
+                let interest = Interest::READABLE | Interest::WRITABLE;
+                registry.register(&mut socket, self.token, interest)?;
+                Ok(socket)
+            });
+            match connecting {
+                Ok(socket) => self.attempts.push(Attempt {
+                    address,
+                    socket,
+                    started: now(),
+                }),
+                Err(error) => self.note_failure(address, &error),
+            }
+        }
+        if self.attempts.is_empty() {
+            return Err(self
+                .failure
+                .take()
+                .unwrap_or_else(|| no_such_host("it has no address")));
+        }
+        Ok(())
+    }
+
+    /// Drops the attempts that have failed. If one has connected, returns it and drops all others.
+    fn take_connected(&mut self) -> Option<Attempt> {
+        for attempt in mem::take(&mut self.attempts) {
+            if let Some(error) = attempt.socket.take_error().unwrap_or_else(Some) {
+                self.note_failure(attempt.address, &error);
+            } else if attempt.socket.peer_addr().is_ok() {
+                self.attempts.clear();
+                return Some(attempt);
+            } else {
+                self.attempts.push(attempt);
+            }
+        }
+        None
+    }
+
+    fn note_failure(&mut self, address: SocketAddr, error: &io::Error) {
+        let problem = match error.kind() {
+            ErrorKind::ConnectionRefused => RelayProblem::Refused,
+            ErrorKind::TimedOut => {
+                RelayProblem::Unanswered(DialStep::Connect, now().since(self.since))
+            }
+            _ => RelayProblem::Unreachable(error.to_string()),
+        };
+        let failure = DialError {
+            address: Some(address),
+            problem,
+        };
+        if self
+            .failure
+            .as_ref()
+            .is_none_or(|kept| kept.weight() < failure.weight())
+        {
+            self.failure = Some(failure);
+        }
+    }
+
+    fn start_handshake(
+        &mut self,
+        Attempt {
+            address, socket, ..
+        }: Attempt,
+        tls: Option<&UpstreamTls>,
+    ) -> Result<(), DialError> {
+        let session = tls
+            .map(UpstreamTls::connect)
+            .transpose()
+            .map_err(|error| failed_handshake(address, &io::Error::other(error)))?;
+        self.accepted = Some((address, Leg::new(socket, session)));
+        self.begin(DialStep::Handshake);
+        Ok(())
+    }
+}
+
+fn no_such_host(reason: impl ToString) -> DialError {
+    DialError {
+        address: None,
+        problem: RelayProblem::NoSuchHost(reason.to_string()),
+    }
+}
+
+fn failed_handshake(address: SocketAddr, error: &io::Error) -> DialError {
+    DialError {
+        address: Some(address),
+        problem: RelayProblem::Handshake(Side::Server, handshake_problem(error)),
     }
 }

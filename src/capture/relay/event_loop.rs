@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, ErrorKind};
 use std::mem;
 use std::net::SocketAddr;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use mio::event::Event;
@@ -17,7 +17,7 @@ use super::link::{Link, Turn};
 use super::recorder::Recorder;
 use super::resolver::{Lookup, Resolver};
 use super::transcript::Transcript;
-use super::{ListenTls, Settings};
+use super::{ListenTls, Load, Settings};
 use crate::capture::Stop;
 use crate::capture::feed::TICK;
 use crate::model::{DialStep, HandshakeProblem, RelayProblem, Side, Sides};
@@ -27,9 +27,6 @@ const RESOLVER: Token = Token(usize::MAX - 1);
 const EVENTS_PER_POLL: usize = 1024;
 /// The most that is read at once, and so the most that a link holds for a slow reader.
 const READ_SIZE: usize = 32 * 1024;
-/// A client that closes its half sooner than this has said all that it has to say, and that is still
-/// passed on. One that does so later, with the broker not reached yet, has given up.
-const GIVING_UP: Duration = Duration::from_secs(1);
 
 /// Clients are numbered as they come. Each number has two tokens, one for each side's socket.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -49,7 +46,9 @@ impl ClientId {
 struct Waiting {
     socket: TcpStream,
     address: SocketAddr,
-    accepted: Instant,
+    /// Whether it has closed its half or reset. What it has sent is still passed on, unless another
+    /// client needs its place first.
+    has_left: bool,
     dial: Dial,
 }
 
@@ -95,8 +94,8 @@ impl EventLoop {
         })
     }
 
-    /// Runs until the stop, and keeps `clients` up to date. All connections are then closed.
-    pub fn run(mut self, stop: &Stop, clients: &AtomicUsize) {
+    /// Runs until the stop, and keeps `load` up to date. All connections are then closed.
+    pub fn run(mut self, stop: &Stop, load: &Load) {
         let mut events = Events::with_capacity(EVENTS_PER_POLL);
         let mut next_tick = Instant::now();
         loop {
@@ -112,7 +111,7 @@ impl EventLoop {
                 self.handle(event);
             }
             self.give_turns();
-            clients.store(self.clients(), Ordering::Relaxed);
+            load.clients.store(self.clients(), Ordering::Relaxed);
 
             if is_last_round {
                 return self.finish();
@@ -120,6 +119,8 @@ impl EventLoop {
             if Instant::now() >= next_tick {
                 next_tick = Instant::now() + TICK;
                 self.tick();
+                let holds_bytes = self.links.values().any(Link::holds_bytes_for_broker);
+                load.holds_bytes.store(holds_bytes, Ordering::Relaxed);
             }
         }
     }
@@ -139,8 +140,8 @@ impl EventLoop {
                     self.due.insert(id);
                 } else if side == Side::Server {
                     self.advance_dial(id);
-                } else {
-                    self.check_patience(id, event);
+                } else if let Some(client) = self.waiting.get_mut(&id) {
+                    client.has_left |= event.is_read_closed() || event.is_error();
                 }
             }
         }
@@ -161,7 +162,11 @@ impl EventLoop {
 
     fn tick(&mut self) {
         if self.is_accept_failing {
+            self.make_room();
             self.accept_all();
+        }
+        for id in Vec::from_iter(self.waiting.keys().copied()) {
+            self.advance_dial(id);
         }
         for link in self.links.values_mut() {
             link.tick(&mut self.recorder);
@@ -170,13 +175,50 @@ impl EventLoop {
     }
 
     fn finish(mut self) {
-        for Waiting { dial, .. } in self.waiting.values() {
-            self.recorder.failure(dial.address, dial.unanswered());
+        let mut undelivered = Sides([0; 2]);
+        for client in mem::take(&mut self.waiting).into_values() {
+            undelivered[Side::Server] += self.abandon(client);
         }
-        for link in self.links.values_mut() {
-            link.finish(&mut self.recorder);
+        for mut link in mem::take(&mut self.links).into_values() {
+            let bytes = link.finish(&mut self.recorder);
+            for side in Side::BOTH {
+                undelivered[side] += bytes[side];
+            }
+        }
+        for side in Side::BOTH {
+            self.record_undelivered(side, undelivered[side]);
         }
         self.recorder.finish();
+    }
+
+    /// Gives a dial up, and returns how many bytes the broker loses by that.
+    fn abandon(&mut self, client: Waiting) -> u64 {
+        client.dial.record_wait(&mut self.recorder);
+        match self.settings.listen_tls {
+            // The client has sent only the start of its handshake with the relay.
+            Some(_) => 0,
+            // Closing a socket with unread bytes resets it.
+            None => Leg::new(client.socket, None).unread(),
+        }
+    }
+
+    fn record_undelivered(&mut self, side: Side, bytes: u64) {
+        if bytes > 0 {
+            self.recorder
+                .failure(None, RelayProblem::Undelivered(side, bytes));
+        }
+    }
+
+    /// Stops dialling for the oldest client that has left, if there is one.
+    fn make_room(&mut self) {
+        let oldest = self
+            .waiting
+            .extract_if(.., |_, client| client.has_left)
+            .next();
+        if let Some((_, client)) = oldest {
+            let bytes = self.abandon(client);
+            self.record_undelivered(Side::Server, bytes);
+        }
     }
 
     fn accept_all(&mut self) {
@@ -203,6 +245,9 @@ impl EventLoop {
     fn admit(&mut self, mut socket: TcpStream, address: SocketAddr) -> io::Result<()> {
         let max_clients = self.settings.max_clients;
         if self.clients() >= max_clients {
+            self.make_room();
+        }
+        if self.clients() >= max_clients {
             self.recorder
                 .failure(None, RelayProblem::TooManyClients(max_clients));
             return Ok(());
@@ -216,7 +261,7 @@ impl EventLoop {
         let client = Waiting {
             socket,
             address: SocketAddr::new(address.ip().to_canonical(), address.port()),
-            accepted: Instant::now(),
+            has_left: false,
             dial: Dial::new(id.token(Side::Server)),
         };
         self.waiting.insert(id, client);
@@ -248,18 +293,17 @@ impl EventLoop {
             .dial
             .advance(self.settings.upstream_tls.as_ref(), self.poll.registry())
         {
-            Ok(Some(broker)) => self.link(id, client, broker),
+            Ok(Some((address, broker))) => self.link(id, client, address, broker),
             Ok(None) => {
+                client.dial.announce_if_overdue(&mut self.recorder);
                 self.waiting.insert(id, client);
             }
             Err(error) => client.record_failure(error, &mut self.recorder),
         }
     }
 
-    fn link(&mut self, id: ClientId, client: Waiting, broker: Leg) {
-        let Some(addresses) = client.addresses() else {
-            return;
-        };
+    fn link(&mut self, id: ClientId, client: Waiting, address: SocketAddr, broker: Leg) {
+        let addresses = Sides([client.address, address]);
         match self
             .settings
             .listen_tls
@@ -276,42 +320,22 @@ impl EventLoop {
             Err(error) => {
                 let problem = HandshakeProblem::Other(error.to_string());
                 self.recorder.failure(
-                    client.dial.address,
+                    Some(address),
                     RelayProblem::Handshake(Side::Client, problem),
                 );
             }
         }
     }
-
-    /// Stops dialling for a client that has given up. The relay itself never does.
-    fn check_patience(&mut self, id: ClientId, event: &Event) {
-        let has_given_up =
-            |client: &Waiting| event.is_read_closed() && client.accepted.elapsed() >= GIVING_UP;
-        if self
-            .waiting
-            .get(&id)
-            .is_some_and(|client| event.is_error() || has_given_up(client))
-            && let Some(Waiting { dial, .. }) = self.waiting.remove(&id)
-        {
-            self.recorder.failure(dial.address, dial.unanswered());
-        }
-    }
 }
 
 impl Waiting {
-    fn addresses(&self) -> Option<Sides<SocketAddr>> {
-        Some(Sides([self.address, self.dial.address?]))
-    }
-
     /// A refusal is recorded as its packets, so that the analysis can tell an outage from it.
     fn record_failure(&self, error: DialError, recorder: &mut Recorder) {
-        match error {
-            DialError::Refused => {
-                if let Some(addresses) = self.addresses() {
-                    Transcript::refusal(addresses, recorder);
-                }
+        match (&error.problem, error.address) {
+            (RelayProblem::Refused, Some(broker)) => {
+                Transcript::refusal(Sides([self.address, broker]), recorder)
             }
-            DialError::Other(problem) => recorder.failure(self.dial.address, problem),
+            _ => self.dial.record(error, recorder),
         }
     }
 }

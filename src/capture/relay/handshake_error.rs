@@ -47,8 +47,25 @@ fn certificate_problem(error: &CertificateError) -> HandshakeProblem {
                 .map(|name| bare_name(name).into())
                 .collect(),
         },
-        CertificateError::Other(other) => HandshakeProblem::BadCertificate(other.to_string()),
-        error => HandshakeProblem::BadCertificate(error.to_string()),
+        error => HandshakeProblem::BadCertificate(describe_flaw(error)),
+    }
+}
+
+/// Says what is wrong with a certificate itself, in plain words for the flaws that are common.
+pub fn describe_flaw(error: &CertificateError) -> String {
+    match error {
+        CertificateError::UnsupportedSignatureAlgorithmContext { .. }
+        | CertificateError::UnsupportedSignatureAlgorithmForPublicKeyContext { .. } => {
+            "it is signed in a way that the relay cannot check, such as with SHA-1 or a P-521 key".into()
+        }
+        CertificateError::BadEncoding => "it is damaged".into(),
+        CertificateError::Other(other) => match other.0.downcast_ref() {
+            Some(webpki::Error::UnsupportedCertVersion) => {
+                "it is X.509 version 1, so issue it again as version 3, with an extension such as subjectAltName".into()
+            }
+            _ => other.to_string(),
+        },
+        error => error.to_string(),
     }
 }
 

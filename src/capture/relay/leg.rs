@@ -1,6 +1,7 @@
 //! The relay's connection to a client or to the broker, with or without TLS. Nothing here blocks.
 
 use std::io::{self, ErrorKind, Read, Write};
+use std::mem;
 use std::net::Shutdown;
 use std::time::Duration;
 
@@ -71,6 +72,11 @@ impl Leg {
         !self.unsent.is_empty() || self.tls.as_ref().is_some_and(|tls| tls.wants_write())
     }
 
+    /// Returns whether reading has stopped before the socket was empty.
+    pub fn is_readable(&self) -> bool {
+        self.input == Input::Ready
+    }
+
     /// Returns whether the peer has closed its half.
     pub fn has_ended(&self) -> bool {
         self.input == Input::Ended
@@ -125,15 +131,18 @@ impl Leg {
     }
 
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        while let Some(tls) = &mut self.tls {
+        loop {
+            let Some(tls) = &mut self.tls else {
+                return self.socket.read(buffer);
+            };
             match tls.reader().read(buffer) {
+                // rustls has no clear bytes until it gets more records.
                 Err(error) if error.kind() == ErrorKind::WouldBlock => self.receive_records()?,
                 // Many peers close without TLS's goodbye. A broker's protocol has one of its own.
                 Err(error) if error.kind() == ErrorKind::UnexpectedEof => return Ok(0),
                 outcome => return outcome,
             };
         }
-        self.socket.read(buffer)
     }
 
     /// Gives rustls what the socket has, and sends its answer. Returns how many bytes there were.
@@ -188,6 +197,22 @@ impl Leg {
             self.socket.shutdown(Shutdown::Write)?;
         }
         Ok(())
+    }
+
+    /// Throws away what is waiting to be sent, and returns its size.
+    pub fn discard_unsent(&mut self) -> u64 {
+        let mut size = mem::take(&mut self.unsent).len();
+        if let Some(tls) = &mut self.tls {
+            while let Ok(length @ 1..) = tls.write_tls(&mut io::sink()) {
+                size += length;
+            }
+        }
+        size as u64
+    }
+
+    /// Returns how many bytes have arrived and have not been read.
+    pub fn unread(&self) -> u64 {
+        rustix::io::ioctl_fionread(&self.socket).unwrap_or(0)
     }
 
     /// Makes the peer get a reset when the leg is dropped.

@@ -26,7 +26,7 @@ pub struct Link {
     broken: Option<Broken>,
 }
 
-/// How a link's turn has ended.
+/// How a link's turn has ended. The order matters: of its two directions, the later variant counts.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Turn {
     /// It has to wait for an event.
@@ -84,9 +84,25 @@ impl Link {
         self.record_windows(recorder);
     }
 
-    /// Records what is still held, because the run ends.
-    pub fn finish(&mut self, recorder: &mut Recorder) {
+    /// Returns whether the client has sent bytes that the broker has had no room for.
+    pub fn holds_bytes_for_broker(&self) -> bool {
+        self.legs[Side::Server].is_backed_up()
+    }
+
+    /// Ends the link, because the run ends. Returns how many bytes each side has not been given.
+    /// If there are any, both sides are reset, so that neither takes the stream for complete.
+    pub fn finish(&mut self, recorder: &mut Recorder) -> Sides<u64> {
         self.transcript.release(recorder);
+        let mut undelivered = Sides([0; 2]);
+        for side in Side::BOTH {
+            if self.legs[side].is_backed_up() || self.legs[!side].is_readable() {
+                undelivered[side] = self.legs[side].discard_unsent() + self.legs[!side].unread();
+            }
+            if undelivered[side] > 0 {
+                self.legs.0.iter().for_each(Leg::reset);
+            }
+        }
+        undelivered
     }
 
     fn copy_both_ways(

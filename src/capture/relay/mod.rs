@@ -19,9 +19,9 @@ mod tls;
 mod transcript;
 mod verifier;
 
-use std::net::SocketAddr;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::{io, thread};
 
 use mio::net::TcpListener;
@@ -62,7 +62,14 @@ pub enum RelayError {
 pub struct Relay {
     /// Where it listens, with the port that the system has chosen if 0 was asked for.
     pub address: SocketAddr,
-    clients: Arc<AtomicUsize>,
+    load: Arc<Load>,
+}
+
+/// What the relay's thread tells the others about its connections.
+#[derive(Default)]
+struct Load {
+    clients: AtomicUsize,
+    holds_bytes: AtomicBool,
 }
 
 impl Relay {
@@ -83,17 +90,40 @@ impl Relay {
             listen(settings.listen).map_err(|cause| RelayError::Listen(settings.listen, cause))?;
         let relay = Relay {
             address: listener.local_addr()?,
-            clients: Arc::default(),
+            load: Arc::default(),
         };
-        let (recorder, inputs) = Recorder::new(settings.upstream.to_string());
+        let credentials = settings.upstream_tls.as_ref().map(|tls| tls.credentials);
+        let (recorder, inputs) = Recorder::new(
+            settings.upstream.to_string(),
+            credentials.unwrap_or_default(),
+        );
         let event_loop = EventLoop::new(listener, settings, lookup, recorder)?;
-        let clients = Arc::clone(&relay.clients);
-        thread::spawn(move || event_loop.run(&stop, &clients));
+        let load = Arc::clone(&relay.load);
+        thread::spawn(move || event_loop.run(&stop, &load));
         Ok((relay, Feed::of_live(inputs)))
     }
 
     pub fn has_clients(&self) -> bool {
-        self.clients.load(Ordering::Relaxed) > 0
+        self.load.clients.load(Ordering::Relaxed) > 0
+    }
+
+    /// Returns whether a client has sent bytes that the broker has had no room for.
+    pub fn holds_bytes(&self) -> bool {
+        self.load.holds_bytes.load(Ordering::Relaxed)
+    }
+
+    /// Returns the address by which a client on this host reaches the relay.
+    pub fn local_address(&self) -> SocketAddr {
+        SocketAddr::new(destination(self.address.ip()), self.address.port())
+    }
+}
+
+/// Returns where a connection to this address goes. For a wildcard, that is loopback.
+fn destination(address: IpAddr) -> IpAddr {
+    match address.to_canonical() {
+        IpAddr::V4(Ipv4Addr::UNSPECIFIED) => Ipv4Addr::LOCALHOST.into(),
+        IpAddr::V6(Ipv6Addr::UNSPECIFIED) => Ipv6Addr::LOCALHOST.into(),
+        address => address,
     }
 }
 
@@ -106,7 +136,8 @@ fn leads_back(
 ) -> bool {
     let is_ours = |address: &SocketAddr| {
         let is_local = || std::net::UdpSocket::bind((address.ip(), 0)).is_ok();
-        address.ip() == listen.ip() || (listen.ip().is_unspecified() && is_local())
+        destination(address.ip()) == listen.ip().to_canonical()
+            || (listen.ip().is_unspecified() && is_local())
     };
     upstream.port == listen.port()
         && lookup(upstream).is_ok_and(|addresses| addresses.iter().any(is_ours))
@@ -153,6 +184,17 @@ mod tests {
     }
 
     #[test]
+    fn a_wildcard_is_reached_by_loopback() {
+        for (address, local) in [("0.0.0.0:1", "127.0.0.1:1"), ("[::]:1", "[::1]:1")] {
+            let relay = Relay {
+                address: address.parse().unwrap(),
+                load: Arc::default(),
+            };
+            assert_eq!(relay.local_address().to_string(), local);
+        }
+    }
+
+    #[test]
     fn a_name_that_does_not_resolve_is_reported_for_each_client() {
         let (relay, feed, stop) =
             relay_to("mq.invalid:5672", |_| Err(io::Error::other("not known")));
@@ -165,6 +207,42 @@ mod tests {
             problems(feed),
             vec![RelayProblem::NoSuchHost("not known".into()); 2]
         );
+    }
+
+    #[test]
+    fn a_refusal_is_not_hidden_by_an_address_that_cannot_be_used() {
+        let (relay, mut feed, stop) = relay_to("mq.invalid:1", |_| {
+            // Nothing can listen on port 0. A link-local address without its interface is refused
+            // by the system before any packet is sent.
+            Ok(["127.0.0.1:0", "[fe80::1]:0"]
+                .map(|text| text.parse().unwrap())
+                .into())
+        });
+        let mut client = TcpStream::connect(relay.address).unwrap();
+        assert_eq!(client.read(&mut [0]).unwrap(), 0);
+        stop.request();
+        assert!(feed.any(|input| matches!(input, Input::Batch(batch) if batch.packets.len() == 2)));
+    }
+
+    #[test]
+    #[cfg(target_os = "linux")]
+    fn an_address_that_hangs_does_not_hold_up_the_next() {
+        let broker = TcpListener::bind("127.0.0.1:0").unwrap();
+        let port = broker.local_addr().unwrap().port();
+        // Linux ignores a SYN while the listener's queue is full.
+        let deaf = TcpListener::bind(("127.0.0.2", port)).unwrap();
+        socket2::SockRef::from(&deaf).listen(0).unwrap();
+        let _queued = TcpStream::connect(("127.0.0.2", port)).unwrap();
+        let (relay, _feed, stop) = relay_to(&format!("mq.invalid:{port}"), |target| {
+            Ok([2, 1]
+                .map(|host| ([127, 0, 0, host], target.port).into())
+                .into())
+        });
+        let started = std::time::Instant::now();
+        let _client = TcpStream::connect(relay.address).unwrap();
+        broker.accept().unwrap();
+        stop.request();
+        assert!(started.elapsed().as_secs() < 20);
     }
 
     #[test]

@@ -10,7 +10,7 @@ use crate::capture::made_up::Segment;
 use crate::capture::stop::now;
 use crate::capture::{Batch, Input, LinkType, PacketEntry};
 use crate::limits::MIB;
-use crate::model::{RelayFailure, RelayProblem, Stamp, Time};
+use crate::model::{DialStep, RelayFailure, RelayProblem, Stamp, Time, UpstreamCredentials};
 
 /// How much memory may wait for the analysis.
 const MAX_QUEUED: usize = 32 * MIB;
@@ -25,6 +25,9 @@ const INPUT_OVERHEAD: usize = 512;
 pub struct Recorder {
     /// The broker's host and port, for failures.
     upstream: String,
+    credentials: UpstreamCredentials,
+    /// The failures that wait for room in the queue. Those that are alike share an entry.
+    deferred: Vec<RelayFailure>,
     /// Each input goes with the memory that it takes.
     queue: Sender<(Input, usize)>,
     queued: Arc<AtomicUsize>,
@@ -40,11 +43,16 @@ pub struct Recorder {
 
 impl Recorder {
     /// Also returns the other end of the queue, which ends when the recorder is dropped.
-    pub fn new(upstream: String) -> (Recorder, impl Iterator<Item = Input> + Send + use<>) {
+    pub fn new(
+        upstream: String,
+        credentials: UpstreamCredentials,
+    ) -> (Recorder, impl Iterator<Item = Input> + Send + use<>) {
         let (queue, receiver) = mpsc::channel();
         let queued = Arc::new(AtomicUsize::new(0));
         let recorder = Recorder {
             upstream,
+            credentials,
+            deferred: Vec::new(),
             queue,
             queued: Arc::clone(&queued),
             is_full: false,
@@ -91,15 +99,47 @@ impl Recorder {
 
     /// `address` is the broker's, if it is known.
     pub fn failure(&mut self, address: Option<SocketAddr>, problem: RelayProblem) {
-        if !self.has_room() {
-            return self.skip();
-        }
-        let failure = RelayFailure {
-            upstream: self.upstream.clone(),
-            address,
-            problem,
+        self.failures(1, address, problem);
+    }
+
+    /// A failure is never skipped, since `--fail-on` must see it.
+    pub fn failures(&mut self, count: u64, address: Option<SocketAddr>, problem: RelayProblem) {
+        let is_alike = |known: &RelayFailure| match (&known.problem, &problem) {
+            (RelayProblem::Unanswered(known, so_far), RelayProblem::Unanswered(step, waited)) => {
+                known == step && (*so_far < DialStep::OVERDUE) == (*waited < DialStep::OVERDUE)
+            }
+            (known, problem) => known == problem,
         };
-        self.send(Input::RelayFailure(Box::new(failure)), 0);
+        match self
+            .deferred
+            .iter_mut()
+            .find(|known| known.address == address && is_alike(known))
+        {
+            Some(known) => {
+                known.count += count;
+                if let (RelayProblem::Unanswered(_, longest), RelayProblem::Unanswered(_, waited)) =
+                    (&mut known.problem, problem)
+                {
+                    *longest = waited.max(*longest);
+                }
+            }
+            None => self.deferred.push(RelayFailure {
+                upstream: self.upstream.clone(),
+                address,
+                problem,
+                count,
+                credentials: self.credentials,
+            }),
+        }
+        if self.has_room() {
+            self.send_failures();
+        }
+    }
+
+    fn send_failures(&mut self) {
+        for failure in mem::take(&mut self.deferred) {
+            self.send(Input::RelayFailure(Box::new(failure)), 0);
+        }
     }
 
     /// Sends the packets so far. Time stands still for the analysis while packets are skipped.
@@ -116,6 +156,7 @@ impl Recorder {
     }
 
     fn send_tick(&mut self) {
+        self.send_failures();
         self.report_skipped();
         self.send(Input::Tick(Some(now())), 0);
     }
@@ -148,5 +189,26 @@ impl Recorder {
         self.queued.fetch_add(size, Ordering::Relaxed);
         // If the analysis has ended, the traffic still goes on until the stop.
         self.queue.send((input, size)).ok();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn failures_are_counted_and_not_skipped_while_the_queue_is_full() {
+        let (mut recorder, inputs) = Recorder::new("mq:5672".into(), Default::default());
+        recorder.send(Input::Withheld, MAX_QUEUED);
+        for _ in 0..1000 {
+            recorder.failure(None, RelayProblem::Refused);
+        }
+        recorder.finish();
+        let counts = inputs.filter_map(|input| match input {
+            Input::RelayFailure(failure) => Some(failure.count),
+            Input::Dropped(skipped, _) => Some(skipped),
+            _ => None,
+        });
+        assert_eq!(counts.collect::<Vec<_>>(), [1000, 0]);
     }
 }

@@ -112,6 +112,9 @@ mod tests {
         for (text, address, uses_tls) in [
             ("mq:61616", "mq:61616", false),
             ("amqp://mq", "mq:5672", false),
+            ("tcp://mq:61616", "mq:61616", false),
+            ("ssl://mq:61617", "mq:61617", true),
+            ("amqp+ssl://mq", "mq:5671", true),
             ("AMQPS://mq.example.com/", "mq.example.com:5671", true),
             ("amqps://[::1]", "[::1]:5671", true),
             ("tls://[::1]:61617", "[::1]:61617", true),

@@ -1,17 +1,25 @@
 //! Reads certificates and keys, and sets up TLS towards the broker and towards the clients.
 
+use std::fs::File;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use rustls::crypto::CryptoProvider;
-use rustls::pki_types::pem::{self, PemObject};
+use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
 use rustls::{
     ClientConfig, ClientConnection, Connection, InconsistentKeys, RootCertStore, ServerConfig,
     ServerConnection,
 };
 
+use super::handshake_error::describe_flaw;
 use super::verifier::Verifier;
+use crate::limits::MIB;
+use crate::model::UpstreamCredentials;
+
+/// No more is read of a PEM file. A bundle of all public authorities is a twentieth of this.
+const MAX_PEM_SIZE: u64 = 4 * MIB as u64;
 
 /// Who vouches for the broker's certificate.
 #[derive(Clone, Copy)]
@@ -33,7 +41,17 @@ pub struct Identity<'a> {
 #[derive(Debug, thiserror::Error)]
 pub enum TlsError {
     #[error("cannot read {0:?}: {1}")]
-    Read(PathBuf, std::io::Error),
+    Read(PathBuf, io::Error),
+    #[error("{0:?} is too large to be a certificate or a key")]
+    TooLarge(PathBuf),
+    #[error(
+        "{0:?} is PEM, but damaged\nCheck that it was copied whole, with each BEGIN and END on a line of its own."
+    )]
+    Damaged(PathBuf),
+    #[error(
+        "cannot use the key in {0:?}\nIt must be RSA of 2,048 to 4,096 bits, ECDSA on P-256 or P-384, or Ed25519. P-521 is not supported."
+    )]
+    UnsupportedKey(PathBuf),
     #[error(
         "{0:?} holds no certificate in PEM form\nConvert DER with openssl x509 -inform der, and PKCS#12 with openssl pkcs12 -nokeys."
     )]
@@ -45,7 +63,7 @@ pub enum TlsError {
     #[error("the key in {key:?} is not that of the first certificate in {certificate:?}")]
     WrongKey { certificate: PathBuf, key: PathBuf },
     #[error("cannot use the certificate in {0:?}: {1}")]
-    Unusable(PathBuf, rustls::Error),
+    Unusable(PathBuf, String),
     #[error(
         "this system has no root certificates\nInstall them (the package ca-certificates), or name the broker's authority with --upstream-ca."
     )]
@@ -67,6 +85,7 @@ pub(super) fn provider() -> Arc<CryptoProvider> {
 pub struct UpstreamTls {
     config: Arc<ClientConfig>,
     name: ServerName<'static>,
+    pub(super) credentials: UpstreamCredentials,
 }
 
 impl UpstreamTls {
@@ -91,6 +110,10 @@ impl UpstreamTls {
         Ok(UpstreamTls {
             config: Arc::new(config),
             name,
+            credentials: UpstreamCredentials {
+                has_authority: matches!(trust, Trust::File(_)),
+                has_certificate: identity.is_some(),
+            },
         })
     }
 
@@ -125,14 +148,26 @@ impl Identity<'_> {
         ) -> Result<T, rustls::Error>,
     ) -> Result<T, TlsError> {
         let chain = read_certificates(self.certificate)?;
-        let key = PrivateKeyDer::from_pem_file(self.key)
-            .map_err(|error| explain(error, self.key, TlsError::NoKey))?;
+        let key = read_pem::<PrivateKeyDer>(self.key)?
+            .into_iter()
+            .next()
+            .ok_or_else(|| TlsError::NoKey(self.key.into()))?;
+        if provider()
+            .key_provider
+            .load_private_key(key.clone_key())
+            .is_err()
+        {
+            return Err(TlsError::UnsupportedKey(self.key.into()));
+        }
         configure(chain, key).map_err(|error| match error {
             rustls::Error::InconsistentKeys(InconsistentKeys::KeyMismatch) => TlsError::WrongKey {
                 certificate: self.certificate.into(),
                 key: self.key.into(),
             },
-            error => TlsError::Unusable(self.certificate.into(), error),
+            rustls::Error::InvalidCertificate(flaw) => {
+                TlsError::Unusable(self.certificate.into(), describe_flaw(&flaw))
+            }
+            error => TlsError::Unusable(self.certificate.into(), error.to_string()),
         })
     }
 }
@@ -154,19 +189,30 @@ fn verifier(trust: Trust<'_>) -> Result<Verifier, TlsError> {
 }
 
 fn read_certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>, TlsError> {
-    let certificates: Vec<_> = CertificateDer::pem_file_iter(path)
-        .and_then(Iterator::collect)
-        .map_err(|error| explain(error, path, TlsError::NoCertificate))?;
+    let certificates = read_pem(path)?;
     if certificates.is_empty() {
         return Err(TlsError::NoCertificate(path.into()));
     }
     Ok(certificates)
 }
 
-/// `lacking` makes the error for a file that can be read, but does not hold what is wanted.
-fn explain(error: pem::Error, path: &Path, lacking: fn(PathBuf) -> TlsError) -> TlsError {
-    match error {
-        pem::Error::Io(cause) => TlsError::Read(path.into(), cause),
-        _ => lacking(path.into()),
+/// Returns all that a PEM file holds of one kind. Indentation, as from a YAML file, is ignored.
+fn read_pem<T: PemObject>(path: &Path) -> Result<Vec<T>, TlsError> {
+    let mut bytes = Vec::new();
+    File::open(path)
+        .and_then(|file| file.take(MAX_PEM_SIZE + 1).read_to_end(&mut bytes))
+        .map_err(|cause| TlsError::Read(path.into(), cause))?;
+    if bytes.len() as u64 > MAX_PEM_SIZE {
+        return Err(TlsError::TooLarge(path.into()));
     }
+    // If the text starts with a byte order mark, this decodes UTF-16 too.
+    let (text, _, _) = encoding_rs::UTF_8.decode(&bytes);
+    // Files that were joined into a bundle can each have had a byte order mark.
+    let lines: Vec<_> = text
+        .split(['\n', '\r', '\u{feff}'])
+        .map(str::trim)
+        .collect();
+    T::pem_slice_iter(lines.join("\n").as_bytes())
+        .collect::<Result<_, _>>()
+        .map_err(|_| TlsError::Damaged(path.into()))
 }

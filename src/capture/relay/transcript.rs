@@ -10,7 +10,7 @@ use std::net::SocketAddr;
 use super::recorder::Recorder;
 use crate::capture::made_up::{Flag, MAX_PAYLOAD, Segment};
 use crate::capture::stop::now;
-use crate::model::{Side, Sides, Span, Time};
+use crate::model::{RelayProblem, Side, Sides, Span, Time};
 
 /// How long a transcript is held back at most. A broker refuses a certificate within a round trip.
 const LONGEST_HOLD: Span = Span::millis(500);
@@ -61,7 +61,7 @@ impl Transcript {
     /// Records an attempt to connect that the broker's host has refused.
     pub fn refusal(addresses: Sides<SocketAddr>, recorder: &mut Recorder) {
         if !recorder.has_room() {
-            return recorder.skip();
+            return recorder.failure(Some(addresses[Side::Server]), RelayProblem::Refused);
         }
         let transcript = Transcript::new(addresses);
         recorder.packet(transcript.started, &transcript.syn(Side::Client));
@@ -83,7 +83,7 @@ impl Transcript {
         if let State::Held(bytes, time) = &mut self.state {
             let (bytes, time) = (mem::take(bytes), *time);
             self.state = State::Unopened;
-            self.open(recorder);
+            self.record_handshake(recorder);
             self.record_bytes(Side::Client, &bytes, backdated(time), recorder);
         }
     }
@@ -92,7 +92,7 @@ impl Transcript {
         if self.is_held() && now().since(self.started) > LONGEST_HOLD {
             self.release(recorder);
         }
-        self.open(recorder);
+        self.record_handshake(recorder);
     }
 
     pub fn bytes(&mut self, from: Side, bytes: &[u8], recorder: &mut Recorder) {
@@ -110,7 +110,11 @@ impl Transcript {
 
     /// Records a change in whether a side takes more bytes. Without room, a later call does.
     pub fn window(&mut self, side: Side, is_closed: bool, recorder: &mut Recorder) {
-        if self.is_window_closed[side] != is_closed && self.open(recorder) && recorder.has_room() {
+        if self.is_window_closed[side] == is_closed {
+            return;
+        }
+        self.record_handshake(recorder);
+        if self.is_open() && recorder.has_room() {
             self.is_window_closed[side] = is_closed;
             recorder.packet(now(), &self.segment(side, Flag::None));
         }
@@ -128,7 +132,8 @@ impl Transcript {
     /// An end needs no room, since the analysis would keep the connection for ever without it.
     fn record_end(&mut self, from: Side, flag: Flag, recorder: &mut Recorder) {
         self.release(recorder);
-        if self.open(recorder) {
+        self.record_handshake(recorder);
+        if self.is_open() {
             self.close_gap(from, now(), recorder);
             recorder.packet(now(), &self.segment(from, flag));
         } else {
@@ -136,8 +141,8 @@ impl Transcript {
         }
     }
 
-    /// Records TCP's handshake if that is still to do and there is room. Returns whether it is done.
-    fn open(&mut self, recorder: &mut Recorder) -> bool {
+    /// Records TCP's handshake if that is still to do and there is room.
+    fn record_handshake(&mut self, recorder: &mut Recorder) {
         if matches!(self.state, State::Unopened) && recorder.has_room() {
             self.state = State::Open;
             let time = backdated(self.started);
@@ -151,11 +156,15 @@ impl Transcript {
             };
             recorder.packet(time, &ack);
         }
+    }
+
+    fn is_open(&self) -> bool {
         matches!(self.state, State::Open)
     }
 
     fn record_bytes(&mut self, from: Side, bytes: &[u8], time: Time, recorder: &mut Recorder) {
-        let is_open = self.open(recorder);
+        self.record_handshake(recorder);
+        let is_open = self.is_open();
         let kept = if is_open && recorder.has_room() {
             bytes.len()
         } else if is_open && self.skipped[from] >= LONGEST_GAP {

@@ -45,4 +45,8 @@ issue future key.pem 2119 2120 "$by_ca" $local_names
 issue elsewhere key.pem 2020 2120 "$by_ca" subjectAltName=DNS:mq.invalid
 issue self-signed key.pem 2020 2120 "-selfsign -keyfile key.pem" $authority $local_names
 issue self-signed-expired key.pem 2020 2021 "-selfsign -keyfile key.pem" $authority $local_names
-chmod 644 ./*.pem ca.key
+# Without an extension, OpenSSL 3.0 makes a certificate of version 1.
+openssl req -new -key key.pem -subj /CN=v1 |
+    openssl x509 -req -CA ca.pem -CAkey ca.key -set_serial 9 -days 36500 -out version-1.pem
+openssl genpkey -algorithm EC -pkeyopt ec_paramgen_curve:P-521 -out p521.key
+chmod 644 ./*.pem ./*.key

@@ -36,6 +36,15 @@ fn a_password_in_the_url_is_refused_and_not_repeated() {
 }
 
 #[test]
+fn a_password_in_the_listening_address_is_not_repeated() {
+    let refusal = notices(&["--listen", "amqps://app:hunter2@mq.invalid"], 2);
+    assert!(
+        refusal.contains("--listen takes a port") && !refusal.contains("hunter2"),
+        "{refusal}"
+    );
+}
+
+#[test]
 fn flags_that_cannot_work_are_refused_with_the_reason() {
     for (scheme, flags, reason) in [
         ("", "--upstream-ca ca.pem", "--upstream is in the clear"),
@@ -46,7 +55,21 @@ fn flags_that_cannot_work_are_refused_with_the_reason() {
             "cannot read \"absent.pem\"",
         ),
         ("tls://", "--upstream-ca key.pem", "holds no certificate"),
-        ("tls://", "--upstream-cert client.pem", "--upstream-key"),
+        (
+            "tls://",
+            "--upstream-cert client.pem",
+            "holds no private key",
+        ),
+        (
+            "tls://",
+            "--upstream-cert client.pem --upstream-key p521.key",
+            "P-521 is not supported",
+        ),
+        (
+            "tls://",
+            "--upstream-cert version-1.pem --upstream-key key.pem",
+            "X.509 version 1",
+        ),
         (
             "",
             "--listen-cert broker.pem --listen-key broker.pem",
@@ -87,12 +110,15 @@ fn flags_that_cannot_work_are_refused_with_the_reason() {
     };
     assert!(relay(&taken).contains("is the relay itself"));
     assert!(relay(&broker).contains("cannot listen on"));
+    let wildcard = taken.address().replace("127.0.0.1", "0.0.0.0");
+    let refusal = notices(&["--listen", &taken.address(), "--upstream", &wildcard], 2);
+    assert!(refusal.contains("is the relay itself"));
 }
 
 #[test]
 fn only_a_risk_gets_a_warning() {
     assert!(!idle_relay("", &["--", "true"], 0).contains("warning"));
-    assert!(idle_relay("", &["--json", "--", "true"], 0).contains("No client has come"));
+    assert!(idle_relay("", &["--json", "--", "true"], 0).contains("No traffic has passed"));
     assert!(
         idle_relay("tls://", &["--upstream-insecure", "--", "true"], 0).contains("is not verified")
     );

@@ -9,8 +9,8 @@ use serde_json::Value;
 use socket2::{Domain, SockRef, Socket, Type};
 
 use super::{
-    Broker, GREETING, PASSWORD, Relay, codes, expect, expect_hang_up, findings, log_in,
-    only_finding, pass, say_goodbye,
+    Broker, PASSWORD, Relay, codes, expect, expect_hang_up, findings, log_in, only_finding, pass,
+    say_goodbye,
 };
 use crate::support::amqp091::{HEARTBEAT, Properties, publish};
 use crate::support::{json, of_type, text};
@@ -253,19 +253,23 @@ fn a_refusal_closes_the_client_and_the_relay_goes_on() {
 
 #[test]
 #[cfg(target_os = "linux")]
-fn a_client_that_gives_up_waiting_for_the_broker_is_a_timeout() {
+fn a_broker_that_does_not_answer_is_announced_while_the_client_waits() {
     // Linux ignores a SYN while the listener's queue is full.
     let broker = Broker::new();
     SockRef::from(&broker.0).listen(0).unwrap();
     let _queued = TcpStream::connect(broker.address()).unwrap();
 
-    let relay = Relay::start(&broker.address(), &["--json"]);
-    let mut client = relay.connect();
-    client.write_all(GREETING).unwrap();
-    thread::sleep(Duration::from_millis(2500));
-    client.shutdown(Shutdown::Write).unwrap();
-    expect_hang_up(&mut client);
-    only_finding(&relay.stop(), "connect-timeout", "got no answer in");
+    let mut relay = Relay::start(&broker.address(), &["--json"]);
+    let _client = relay.connect();
+    let mut output = relay.process.output();
+    let announcement = output.records().next().unwrap();
+    assert_eq!(announcement["code"], "connect-timeout");
+    relay.process.signal(libc::SIGINT);
+    let records: Vec<_> = output.records().collect();
+    assert_eq!(
+        only_finding(&records, "connect-timeout", "got no answer in")["count"],
+        1
+    );
 }
 
 #[test]

@@ -151,17 +151,45 @@ fn both_versions_of_tls_are_read_without_keys() {
 
 #[test]
 fn an_untrusted_certificate_fails_unless_it_is_named_or_checks_are_off() {
-    let finding =
-        presenting("broker").fails(&["--upstream-ca", "self-signed.pem"], "is not trusted");
+    let finding = presenting("broker").fails(
+        &["--upstream-ca", "self-signed.pem"],
+        "no authority in --upstream-ca",
+    );
     assert!(
         finding["advice"]
             .as_str()
             .unwrap()
-            .contains("--upstream-ca")
+            .starts_with("Compare the issuer")
     );
     presenting("self-signed").fails(&TRUSTING, "is not trusted");
     presenting("self-signed").serves(&["--upstream-ca", "self-signed.pem"]);
     presenting("self-signed-expired").serves(&["--upstream-insecure"]);
+}
+
+#[test]
+fn one_file_can_hold_a_certificate_and_its_key_however_an_editor_has_saved_it() {
+    let both = concat!(
+        include_str!("../../data/relay/client.pem"),
+        include_str!("../../data/relay/key.pem")
+    );
+    let marked = format!("\u{feff}{both}");
+    let utf16 = marked.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let indented = format!("  {}", both.replace('\n', "\r\n  "));
+    for bytes in [marked.into_bytes(), utf16, indented.into_bytes()] {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, bytes).unwrap();
+        let broker = TlsBroker {
+            wants_certificate: true,
+            ..presenting("broker")
+        };
+        broker.serves(
+            &[
+                &TRUSTING[..],
+                &["--upstream-cert", file.path().to_str().unwrap()],
+            ]
+            .concat(),
+        );
+    }
 }
 
 #[test]
@@ -199,6 +227,19 @@ fn a_broker_that_wants_a_client_certificate_gets_it_or_is_quoted() {
             ..presenting("broker")
         };
         broker.serves(&[&TRUSTING[..], &WITH_CERTIFICATE].concat());
+        let unknown = [
+            "--upstream-cert",
+            "self-signed.pem",
+            "--upstream-key",
+            "key.pem",
+        ];
+        let finding = broker.fails(&[&TRUSTING[..], &unknown].concat(), "the broker sent");
+        assert!(
+            finding["cause"]
+                .as_str()
+                .unwrap()
+                .contains("does not accept the certificate in")
+        );
         let finding = broker.fails(&TRUSTING, "certificate_required");
         assert!(
             finding["advice"]
