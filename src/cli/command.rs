@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::io;
 use std::os::unix::process::ExitStatusExt;
 use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
@@ -12,16 +13,19 @@ use rustix::process::{Pid, Signal, kill_process};
 use crate::capture::Stop;
 use crate::capture::relay::Relay;
 use crate::console;
+use crate::model::{Record, Sink, Urgency};
+
+/// The command's process. It is global because the handler of signals needs it.
+static CHILD: Mutex<Option<Child>> = Mutex::new(None);
 
 /// The variable that tells the command where the relay listens.
 const LISTEN_VARIABLE: &str = "AMQP_INSPECT_LISTEN";
 const POLL_INTERVAL: Duration = Duration::from_millis(10);
 /// How long the run goes on after the command, for its last packets and the answers to them.
 const AFTERMATH: Duration = Duration::from_millis(200);
-/// How much longer the relay waits for its connections to close, with what they still carry.
+/// How long the relay then waits for its connections to close, once it holds no more of their bytes.
 const RELAY_DRAIN: Duration = Duration::from_secs(5);
-/// If the run ends first, the command gets this long to end by itself, as it will after Ctrl-C.
-const BEFORE_SIGTERM: Duration = Duration::from_secs(1);
+/// If the run ends first, the command gets SIGTERM, and this long to obey it.
 const BEFORE_SIGKILL: Duration = Duration::from_secs(5);
 /// A shell reports a process that a signal has ended as this plus the signal's number.
 const SIGNAL_STATUS: i32 = 128;
@@ -55,15 +59,17 @@ impl RunningCommand {
         let mut command = Command::new(program);
         command.args(arguments).stdout(output);
         if let Some(relay) = &relay {
-            command.env(LISTEN_VARIABLE, relay.address.to_string());
+            command.env(LISTEN_VARIABLE, relay.local_address().to_string());
         }
-        let child = command.spawn().map_err(|cause| CommandError {
+        // The lock is taken first, so that no signal finds the command started but unknown.
+        let mut child = child();
+        *child = Some(command.spawn().map_err(|cause| CommandError {
             program: program.clone(),
             cause,
-        })?;
+        })?);
         let supervisor = thread::spawn({
             let stop = stop.clone();
-            move || supervise(child, relay.as_ref(), &stop)
+            move || supervise(relay.as_ref(), &stop)
         });
         Ok(Some(RunningCommand { supervisor, stop }))
     }
@@ -90,29 +96,86 @@ impl RunningCommand {
     }
 }
 
-/// Waits for the command or the run to end, and then ends the other.
-fn supervise(mut child: Child, relay: Option<&Relay>, stop: &Stop) -> io::Result<ExitStatus> {
-    let is_stopped = || stop.requested().is_some();
-    wait_until(Duration::MAX, || has_ended(&mut child) || is_stopped());
+/// A view that is dropped when its reader goes away, as `head` does. The command still needs the
+/// relay then, and `--fail-on` still has to see the rest.
+pub struct DispensableView(pub Option<Box<dyn Sink>>);
 
-    if !wait_until(BEFORE_SIGTERM, || has_ended(&mut child)) {
+impl Sink for DispensableView {
+    fn record(&mut self, record: &Record<'_>) {
+        if let Some(view) = &mut self.0 {
+            view.record(record);
+        }
+    }
+
+    fn flush(&mut self, urgency: Urgency) -> io::Result<()> {
+        match self.0.as_mut().map_or(Ok(()), |view| view.flush(urgency)) {
+            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => {
+                self.0 = None;
+                Ok(())
+            }
+            flushed => flushed,
+        }
+    }
+}
+
+fn child() -> MutexGuard<'static, Option<Child>> {
+    CHILD.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+pub fn is_running() -> bool {
+    child().as_mut().is_some_and(is_alive)
+}
+
+/// Sends a signal to the command, if it is running.
+pub fn send(signal: Signal) {
+    if let Some(child) = child().as_mut()
+        && is_alive(child)
+    {
+        kill_process(Pid::from_child(child), signal).ok();
+    }
+}
+
+fn is_alive(child: &mut Child) -> bool {
+    matches!(child.try_wait(), Ok(None))
+}
+
+/// Waits for the command or the run to end, and then ends the other.
+fn supervise(relay: Option<&Relay>, stop: &Stop) -> io::Result<ExitStatus> {
+    let is_stopped = || stop.requested().is_some();
+    wait_until(Duration::MAX, || !is_running() || is_stopped());
+
+    if is_running() {
         console::say("the run has ended before the command, which is therefore terminated");
-        kill_process(Pid::from_child(&child), Signal::TERM).ok();
-        if !wait_until(BEFORE_SIGKILL, || has_ended(&mut child)) {
-            child.kill().ok();
+        send(Signal::TERM);
+        if !wait_until(BEFORE_SIGKILL, || !is_running()) {
+            send(Signal::KILL);
         }
     }
 
     wait_until(AFTERMATH, is_stopped);
-    wait_until(RELAY_DRAIN, || {
-        is_stopped() || !relay.is_some_and(Relay::has_clients)
-    });
+    if let Some(relay) = relay {
+        drain(relay, stop);
+    }
     stop.request();
-    child.wait()
+    let child = child().take();
+    child.ok_or(io::ErrorKind::NotFound)?.wait()
 }
 
-fn has_ended(child: &mut Child) -> bool {
-    !matches!(child.try_wait(), Ok(None))
+/// Waits until the relay has passed on the command's last bytes, however slow the broker is.
+fn drain(relay: &Relay, stop: &Stop) {
+    let is_over = || stop.requested().is_some() || !relay.has_clients();
+    if wait_until(RELAY_DRAIN, is_over) {
+        return;
+    }
+    if relay.holds_bytes() {
+        console::say(
+            "the command has ended, but the broker has yet to take its last bytes; Ctrl-C drops them",
+        );
+    }
+    while !is_over() && relay.holds_bytes() {
+        wait_until(Duration::MAX, || is_over() || !relay.holds_bytes());
+        wait_until(RELAY_DRAIN, || is_over() || relay.holds_bytes());
+    }
 }
 
 /// Returns whether the condition has come true within the time.

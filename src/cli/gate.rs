@@ -6,6 +6,7 @@ use std::io;
 
 use clap::ValueEnum;
 
+use super::interrupt;
 use crate::console::Printable;
 use crate::model::{Code, Count, Finding, Named, Record, Severity, Sink, Urgency};
 
@@ -40,6 +41,8 @@ impl GateArgs {
             allowed: self.allow.clone(),
             failing: BTreeMap::new(),
             lacks_traffic: false,
+            is_cut_short: false,
+            has_summary: false,
         })
     }
 }
@@ -61,12 +64,16 @@ pub struct Gate {
     /// For each code that fails the run, the summary of its first finding and how many there are.
     failing: BTreeMap<Code, (String, u64)>,
     lacks_traffic: bool,
+    /// Whether the run has ended early because nobody read its output any more.
+    is_cut_short: bool,
+    has_summary: bool,
 }
 
 pub enum Rejection {
     /// It holds the notice that names them.
     Findings(String),
     NoTraffic,
+    CutShort,
 }
 
 impl Gate {
@@ -85,6 +92,9 @@ impl Gate {
 
     /// Returns why the run fails, if it does.
     pub fn rejection(&self) -> Option<Rejection> {
+        if self.failing.is_empty() && self.is_cut_short {
+            return Some(Rejection::CutShort);
+        }
         if self.failing.is_empty() {
             return self.lacks_traffic.then_some(Rejection::NoTraffic);
         }
@@ -110,6 +120,8 @@ impl Sink for GateSink<'_> {
         match record {
             Record::Finding(_, finding) => self.gate.note(finding),
             Record::Summary(summary) => {
+                self.gate.has_summary = true;
+                self.gate.is_cut_short |= interrupt::has_reader_stopped_run();
                 self.gate.lacks_traffic = summary.connections == 0 && summary.totals.messages() == 0
             }
             _ => {}
@@ -118,6 +130,9 @@ impl Sink for GateSink<'_> {
     }
 
     fn flush(&mut self, urgency: Urgency) -> io::Result<()> {
-        self.next.flush(urgency)
+        self.next.flush(urgency).inspect_err(|error| {
+            self.gate.is_cut_short |=
+                error.kind() == io::ErrorKind::BrokenPipe && !self.gate.has_summary;
+        })
     }
 }

@@ -1,6 +1,7 @@
 //! The relay, between sockets of the test's own on loopback. None of this needs root.
 
 mod checking;
+mod ending;
 mod forwarding;
 mod tls;
 
