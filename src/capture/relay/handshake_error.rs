@@ -58,6 +58,7 @@ pub fn describe_flaw(error: &CertificateError) -> String {
         | CertificateError::UnsupportedSignatureAlgorithmForPublicKeyContext { .. } => {
             "it is signed in a way that the relay cannot check, such as with SHA-1 or a P-521 key".into()
         }
+        CertificateError::Expired => "it expires before it becomes valid".into(),
         CertificateError::BadEncoding => "it is damaged".into(),
         CertificateError::Other(other) => match other.0.downcast_ref() {
             Some(webpki::Error::UnsupportedCertVersion) => {

@@ -214,5 +214,12 @@ fn read_pem<T: PemObject>(path: &Path) -> Result<Vec<T>, TlsError> {
         .collect();
     T::pem_slice_iter(lines.join("\n").as_bytes())
         .collect::<Result<_, _>>()
-        .map_err(|_| TlsError::Damaged(path.into()))
+        .map_err(|_| {
+            // The older form of a key with a passphrase has this header, which the parser rejects.
+            if text.contains("Proc-Type: 4,ENCRYPTED") {
+                TlsError::NoKey(path.into())
+            } else {
+                TlsError::Damaged(path.into())
+            }
+        })
 }

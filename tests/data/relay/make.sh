@@ -49,4 +49,5 @@ issue self-signed-expired key.pem 2020 2021 "-selfsign -keyfile key.pem" $author
 openssl req -new -key key.pem -subj /CN=v1 |
     openssl x509 -req -CA ca.pem -CAkey ca.key -set_serial 9 -days 36500 -out version-1.pem
 openssl genpkey -algorithm EC -pkeyopt ec_paramgen_curve:P-521 -out p521.key
+openssl ec -in key.pem -aes128 -passout pass:test -out locked.key
 chmod 644 ./*.pem ./*.key

@@ -80,6 +80,11 @@ fn flags_that_cannot_work_are_refused_with_the_reason() {
             "--listen-cert broker.pem --listen-key ca.key",
             "is not that of the first certificate",
         ),
+        (
+            "",
+            "--listen-cert broker.pem --listen-key locked.key",
+            "without a passphrase",
+        ),
         ("", "--allow unacked", "--fail-on"),
         (
             "",
