@@ -107,6 +107,12 @@ impl Sink for DispensableView {
         }
     }
 
+    fn unselected(&mut self, record: &Record<'_>) {
+        if let Some(view) = &mut self.0 {
+            view.unselected(record);
+        }
+    }
+
     fn flush(&mut self, urgency: Urgency) -> io::Result<()> {
         match self.0.as_mut().map_or(Ok(()), |view| view.flush(urgency)) {
             Err(error) if error.kind() == io::ErrorKind::BrokenPipe => {

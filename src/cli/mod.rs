@@ -101,6 +101,8 @@ fn parse_args() -> Args {
         args.files.extend(args.command.drain(..).map(Into::into));
     }
 
+    args.source.has_command = !args.command.is_empty();
+
     // clap has parsed the filter without knowing `--time`, which gives the zone of its times.
     if let Some(filter) = args.selection.filter.take() {
         let zone = Times::zone(args.output.time);
@@ -130,6 +132,12 @@ fn report_rejection(rejection: Rejection) -> u8 {
         Rejection::Findings(notice) => {
             console::say(notice);
             EXIT_FINDINGS
+        }
+        Rejection::CutShort => {
+            console::say(
+                "--fail-on has not checked everything, because the reader of the output went away",
+            );
+            EXIT_FAILURE
         }
         Rejection::NoTraffic => {
             console::say("--fail-on has nothing to check, because there was no broker traffic");

@@ -17,7 +17,7 @@ use std::process::Stdio;
 use std::sync::Arc;
 
 use super::args::Args;
-use super::command::RunningCommand;
+use super::command::{DispensableView, RunningCommand};
 use super::drive::drive;
 use super::failure::Failure;
 use super::gate::Gate;
@@ -81,7 +81,10 @@ fn inspect(args: &Args, sniffer: &dyn Sniffer, checks: &mut Checks) -> Result<()
         settings = settings.saving();
     }
 
-    let (view, tui) = open_view(args, &inputs.feed)?;
+    let (mut view, tui) = open_view(args, &inputs.feed)?;
+    if args.source.has_command {
+        view = Box::new(DispensableView(Some(view)));
+    }
     let view = args.save.wrap_view(view, saver.as_ref())?;
     let mut sink = range_args::narrow(view, range, args);
     let before_flush = |pipeline: &mut Pipeline<'_>| {

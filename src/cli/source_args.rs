@@ -17,6 +17,10 @@ use crate::protocol::DEFAULT_PORT;
 #[derive(clap::Args)]
 #[command(next_help_heading = "Input")]
 pub struct SourceArgs {
+    /// Whether there is a command after `--`. The run then lasts as long as that, read or not.
+    #[arg(skip)]
+    pub has_command: bool,
+
     /// Capture live on this interface, or on `any`
     #[arg(short = 'i', long, value_name = "IFACE", conflicts_with_all = ["files", "read"])]
     pub interface: Option<String>,
@@ -163,7 +167,9 @@ impl SourceArgs {
 
     /// Stops an input that may never end when `--duration` is over or nobody reads the output.
     fn limit_endless_input(&self, stop: &Stop) {
-        interrupt::stop_when_stdout_closes(stop.clone());
+        if !self.has_command {
+            interrupt::stop_when_stdout_closes(stop.clone());
+        }
         if let Some(duration) = self.duration {
             interrupt::stop_after(duration, stop.clone());
         }

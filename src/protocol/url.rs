@@ -22,6 +22,21 @@ pub const SCHEMES: &[Scheme] = &[
         uses_tls: true,
     },
     Scheme {
+        name: "amqp+ssl",
+        port: Some(AMQPS_PORT),
+        uses_tls: true,
+    },
+    Scheme {
+        name: "tcp",
+        port: None,
+        uses_tls: false,
+    },
+    Scheme {
+        name: "ssl",
+        port: None,
+        uses_tls: true,
+    },
+    Scheme {
         name: "tls",
         port: None,
         uses_tls: true,

@@ -18,7 +18,7 @@ const SILENT_PORT: &str = "The input holds no packets. Port 5672 is silent if th
     or are not on this interface. A relay sees any client that is pointed at it: \
     --listen 5673 --upstream amqps://HOST";
 const UNUSED_RELAY: &str =
-    "No client has come through the relay. Point it at the address of --listen.";
+    "No traffic has passed through the relay. Clients must connect to the address of --listen.";
 const INDENT: &str = "  ";
 
 /// The most lines that each paragraph may take.

@@ -109,11 +109,10 @@ fn a_reader_that_stalls_holds_up_only_its_sender_which_is_not_blamed() {
     let listener = Broker::new();
     let relay = Relay::start(&listener.address(), &["--json", "--show", "findings"]);
     let (mut client, mut broker) = (relay.connect(), listener.accept());
-    log_in(&mut client, &mut broker, 1);
-
     let stream = (0..=255_u8)
         .flat_map(|fill| message(&[b'a' + fill % 26; 100_000]))
         .collect::<Vec<_>>();
+    log_in(&mut client, &mut broker, 1);
     client
         .set_write_timeout(Some(Duration::from_millis(300)))
         .unwrap();
@@ -136,9 +135,17 @@ fn a_reader_that_stalls_holds_up_only_its_sender_which_is_not_blamed() {
     client.set_write_timeout(None).unwrap();
     thread::scope(|scope| {
         scope.spawn(|| (&client).write_all(&stream[sent..]).unwrap());
-        expect(&mut broker, &stream);
+        // The broker keeps to its heartbeats, however long a busy machine takes over the rest.
+        for part in stream.chunks(1 << 20) {
+            expect(&mut broker, part);
+            broker.write_all(HEARTBEAT).unwrap();
+        }
     });
-    only_finding(&relay.stop(), "zero-window", "The broker's");
+    only_finding(
+        &relay.stop(),
+        "zero-window",
+        "The broker took no bytes from the relay",
+    );
 }
 
 #[test]
@@ -204,7 +211,7 @@ fn a_silence_is_found_but_the_network_is_not_ruled_out_nor_in_the_saved_file() {
         finding["cause"]
             .as_str()
             .unwrap()
-            .contains("cannot be told from a lost path")
+            .contains("it cannot tell which")
     );
     assert_eq!(findings(&read_back), [finding]);
     assert_eq!(of_type(&read_back, "message"), of_type(&live, "message"));
