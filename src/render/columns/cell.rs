@@ -15,20 +15,48 @@ pub enum Escapes {
     WithinQuotes,
 }
 
-/// Appends a cell to `output`. An apostrophe goes in front of one that could start a formula.
-pub fn write_safely(output: &mut Vec<u8>, cell: &[u8], escapes: Escapes) {
+#[derive(Clone, Copy)]
+pub struct Dialect {
+    pub escapes: Escapes,
+    pub separator: u8,
+}
+
+impl Dialect {
+    /// Returns whether a spreadsheet could start a cell after this character. Excel splits CSV at
+    /// commas or at semicolons, as its locale says. If it picks the wrong one, it also overlooks
+    /// our quotes, so they are no protection.
+    fn may_split_at(self, character: char) -> bool {
+        match character {
+            ';' => true,
+            ',' => !matches!(self.separator, b',' | b'\t'),
+            '\t' | '\n' => self.escapes == Escapes::WithinQuotes,
+            _ => false,
+        }
+    }
+}
+
+/// Appends a cell to `output`. An apostrophe goes in front of whatever could start a formula.
+pub fn write_safely(output: &mut Vec<u8>, cell: &[u8], dialect: Dialect) {
+    let escapes = dialect.escapes;
     if could_start_formula(cell, escapes) {
         output.push(b'\'');
     }
-    if cell
-        .iter()
-        .all(|&byte| matches!(byte, b' '..=b'~') && byte != b'\\')
-    {
+    if cell.iter().all(|&byte| {
+        matches!(byte, b' '..=b'~') && byte != b'\\' && !dialect.may_split_at(byte.into())
+    }) {
         return output.extend_from_slice(cell);
     }
+    let is_numbers = cell.split(|&byte| byte == b',').all(is_number);
+    // Only blanks and quotes have come since a place where the cell could be split.
+    let mut is_after_split = false;
     // A vector takes every write.
     for chunk in cell.utf8_chunks() {
         for character in chunk.valid().chars() {
+            if is_after_split && !is_numbers && FORMULA_SIGNS.contains(&character) {
+                output.push(b'\'');
+            }
+            is_after_split = dialect.may_split_at(character)
+                || (is_after_split && (character.is_whitespace() || character == '"'));
             let mut bytes = [0; 4];
             let bytes = character.encode_utf8(&mut bytes).as_bytes();
             match (character, escapes) {
@@ -52,12 +80,12 @@ fn could_start_formula(cell: &[u8], escapes: Escapes) -> bool {
         .trim_start_matches(|character: char| character.is_whitespace() || character == '\u{feff}');
     // Where we add no quotes, it would take off the cell's own, and read on past the cell's end.
     let opens_quotes = escapes == Escapes::OneLine && start.starts_with('"');
-    opens_quotes || (start.starts_with(FORMULA_SIGNS) && !is_negative_number(cell))
+    opens_quotes || (start.starts_with(FORMULA_SIGNS) && !is_number(cell))
 }
 
-fn is_negative_number(cell: &[u8]) -> bool {
+fn is_number(cell: &[u8]) -> bool {
     // Rust would also parse words, such as `-inf`.
-    matches!(cell, [b'-', b'0'..=b'9', ..])
+    matches!(cell, [b'0'..=b'9', ..] | [b'-', b'0'..=b'9', ..])
         && str::from_utf8(cell).is_ok_and(|text| text.parse::<f64>().is_ok())
 }
 
@@ -66,9 +94,28 @@ mod tests {
     use super::*;
 
     fn written(cell: &[u8], escapes: Escapes) -> String {
+        written_between(b',', cell, escapes)
+    }
+
+    fn written_between(separator: u8, cell: &[u8], escapes: Escapes) -> String {
         let mut output = Vec::new();
-        write_safely(&mut output, cell, escapes);
+        write_safely(&mut output, cell, Dialect { escapes, separator });
         String::from_utf8(output).unwrap()
+    }
+
+    #[test]
+    fn no_formula_starts_where_another_locale_would_split_the_cell() {
+        for (separator, cell, expected) in [
+            (b',', "a;=1+1", "a;'=1+1"),
+            (b',', "a; \"@x;-1", "a; \"'@x;'-1"),
+            (b',', "a\n=1\t+1", "a\n'=1\t'+1"),
+            (b',', "text/plain; a=1,-b", "text/plain; a=1,-b"),
+            (b';', "a,=1+1", "a,'=1+1"),
+            (b';', "1,-2", "1,-2"),
+        ] {
+            let written = written_between(separator, cell.as_bytes(), Escapes::WithinQuotes);
+            assert_eq!(written, expected);
+        }
     }
 
     #[test]
@@ -93,7 +140,7 @@ mod tests {
             assert_eq!(written(harmless.as_bytes(), Escapes::OneLine), harmless);
         }
         assert_eq!(written(b"\"=1\"", Escapes::OneLine), "'\"=1\"");
-        assert_eq!(written(b"\t=1", Escapes::WithinQuotes), "'\t=1");
+        assert_eq!(written(b"\t=1", Escapes::WithinQuotes), "'\t'=1");
     }
 
     #[test]

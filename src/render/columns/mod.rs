@@ -6,7 +6,7 @@ use std::io::{self, BufWriter, Write};
 
 use csv::{ByteRecord, QuoteStyle, WriterBuilder};
 
-use self::cell::{Escapes, write_safely};
+use self::cell::{Dialect, Escapes, write_safely};
 use crate::filter::{CellContent, FieldName, FieldReader, Occurrence};
 use crate::model::{Bodies, Record, Sink, Urgency, Views};
 
@@ -86,6 +86,7 @@ impl<W: Write> Sink for Columns<W> {
 
 struct Rows<W: Write> {
     output: Output<W>,
+    dialect: Dialect,
     /// It is reused, so that a row allocates nothing.
     buffer: Vec<u8>,
 }
@@ -110,8 +111,16 @@ impl<W: Write> Rows<W> {
             }
             Output::Csv(Box::new(builder.from_writer(output)), ByteRecord::new())
         };
+        let escapes = match output {
+            Output::Tabs(_) => Escapes::OneLine,
+            Output::Csv(..) => Escapes::WithinQuotes,
+        };
         Rows {
             output,
+            dialect: Dialect {
+                escapes,
+                separator: layout.separator,
+            },
             buffer: Vec::new(),
         }
     }
@@ -122,7 +131,7 @@ impl<W: Write> Rows<W> {
             Output::Tabs(output) => {
                 buffer.clear();
                 for cell in cells {
-                    write_safely(buffer, cell, Escapes::OneLine);
+                    write_safely(buffer, cell, self.dialect);
                     buffer.push(b'\t');
                 }
                 buffer.pop();
@@ -133,7 +142,7 @@ impl<W: Write> Rows<W> {
                 row.clear();
                 for cell in cells {
                     buffer.clear();
-                    write_safely(buffer, cell, Escapes::WithinQuotes);
+                    write_safely(buffer, cell, self.dialect);
                     row.push_field(buffer);
                 }
                 output.write_byte_record(row).map_err(to_io_error)
