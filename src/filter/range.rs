@@ -17,7 +17,8 @@ const HALF_A_DAY: Span = Span::seconds(12 * 60 * 60);
 /// One end of a range, as it was typed.
 #[derive(Clone, Debug)]
 pub enum Bound {
-    At(Time),
+    /// A time, and how long its last unit goes on after it.
+    At(Time, Span),
     TimeOfDay(TimePattern),
     AfterFirstPacket(Span),
 }
@@ -26,11 +27,10 @@ impl Bound {
     /// Parses a time as a filter does, or else an offset.
     pub fn parse(text: &str, zone: &TimeZone) -> Option<Bound> {
         if let Some(pattern) = TimePattern::parse(text, zone) {
-            return Some(
-                pattern
-                    .date_and_time()
-                    .map_or(Bound::TimeOfDay(pattern), Bound::At),
-            );
+            return Some(match pattern.date_and_time() {
+                Some(time) => Bound::At(time, pattern.span()),
+                None => Bound::TimeOfDay(pattern),
+            });
         }
         let is_bare_number = text.parse::<f64>().is_ok();
         let unit = if is_bare_number { "s" } else { "" };
@@ -41,9 +41,21 @@ impl Bound {
             .filter(|_| !text.contains(':'))?;
         match Span(duration.as_nanos().try_into().ok()?) {
             span if span < Span::ZERO => None,
-            span if is_bare_number && span >= LEAST_UNIX_TIME => Some(Bound::At(Time(span.0))),
+            span if is_bare_number && span >= LEAST_UNIX_TIME => {
+                Some(Bound::At(Time(span.0), Span::ZERO))
+            }
             span => Some(Bound::AfterFirstPacket(span)),
         }
+    }
+
+    /// Returns the last moment that it stands for, given the first. `16:20` is that whole minute.
+    fn last_moment(&self, first: Time) -> Time {
+        let rest = match self {
+            Bound::At(_, rest) => *rest,
+            Bound::TimeOfDay(pattern) => pattern.span(),
+            Bound::AfterFirstPacket(_) => Span::ZERO,
+        };
+        Time(first.0.saturating_add(rest.0))
     }
 
     /// A time of day is on the day of `reference`. If it has passed by then, it is on the next day
@@ -55,7 +67,7 @@ impl Bound {
         prefers_next_day: impl Fn(Time, Time) -> bool,
     ) -> Time {
         match self {
-            Bound::At(time) => *time,
+            Bound::At(time, _) => *time,
             Bound::AfterFirstPacket(offset) => first_packet + *offset,
             Bound::TimeOfDay(pattern) => {
                 let [same_day, next_day] = [0, 1].map(|days| pattern.days_after(reference, days));
@@ -93,7 +105,9 @@ impl TimeRange {
         find_end: FindEnd,
     ) -> Option<TimeRange> {
         let is_reversed = match (&since, &until) {
-            (Some(Bound::At(since)), Some(Bound::At(until))) => since > until,
+            (Some(Bound::At(since, _)), Some(bound @ Bound::At(until, _))) => {
+                *since > bound.last_moment(*until)
+            }
             (Some(Bound::AfterFirstPacket(since)), Some(Bound::AfterFirstPacket(until))) => {
                 since > until
             }
@@ -123,11 +137,14 @@ impl TimeRange {
             })
         };
         let since = self.since.as_ref().map(from_first_packet);
-        let until = self.until.as_ref().map(|bound| match since {
-            None => from_first_packet(bound),
-            Some(since) => bound.resolve(first_packet, since, |same_day, next_day| {
-                since.since(same_day) > HALF_A_DAY || lasts_until(next_day) == Some(true)
-            }),
+        let until = self.until.as_ref().map(|bound| {
+            let first_moment = match since {
+                None => from_first_packet(bound),
+                Some(since) => bound.resolve(first_packet, since, |same_day, next_day| {
+                    since.since(same_day) > HALF_A_DAY || lasts_until(next_day) == Some(true)
+                }),
+            };
+            bound.last_moment(first_moment)
         });
         Period { since, until }
     }

@@ -104,6 +104,11 @@ impl TimePattern {
         }
     }
 
+    /// Returns the time from the period's first nanosecond to its last.
+    pub fn span(&self) -> model::Span {
+        model::Span(self.length.as_nanos() as i64 - 1)
+    }
+
     /// Shortens the period to the nanosecond with which it starts.
     pub fn first_instant(self) -> TimePattern {
         TimePattern {
