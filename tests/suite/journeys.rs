@@ -234,6 +234,26 @@ fn a_settlement_selects_its_whole_journey() {
 }
 
 #[test]
+fn a_journey_shows_the_start_of_the_decoded_body() {
+    let mut script = Script::open(60);
+    for (content_type, body) in [
+        ("application/msgpack", &b"\x81\xa1n\x07"[..]),
+        ("application/x-protobuf", b"\x08\x2a"),
+        ("application/x-python-serialize", b"\x80\x02]K\x05a."),
+    ] {
+        let properties = Properties {
+            content_type: Some(content_type),
+            ..Properties::default()
+        };
+        script.publish_with("q", properties, body);
+    }
+    let output = journeys(&script, "kind == publish");
+    for preview in ["body {n=7}", "body {1=42}", "body [5]"] {
+        assert!(output.contains(preview), "{preview}: {output}");
+    }
+}
+
+#[test]
 fn a_slow_message_is_shown_although_its_journey_has_left_the_window() {
     let mut script = Script::open(0);
     script

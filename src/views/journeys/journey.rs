@@ -4,6 +4,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::body::KeptBody;
 use super::name_excerpt;
 use crate::model::{
     Acks, Bodies, MatchedBy, Message, MessageId, MessageNotes, Node, Origin, Outcome, Record,
@@ -56,15 +57,7 @@ pub struct MessageSummary {
     /// The start of its headers and of its body, in [`PREVIEW_ROOM`] each. They are kept only if it
     /// has no id to be known by, or if the extent is full.
     pub headers: Option<Node>,
-    pub body: Option<BodyPreview>,
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-pub enum BodyPreview {
-    /// The protocol itself gives the body a structure.
-    Structured(Node),
-    /// The body is UTF-8.
-    Text(Box<[u8]>),
+    pub body: Option<KeptBody>,
 }
 
 /// Something that happened to the message.
@@ -207,7 +200,7 @@ impl MessageSummary {
         if message.message_id.is_none() || extent == Extent::Full {
             summary.headers = headers_preview(message);
             if bodies == Bodies::Shown {
-                summary.body = body_preview(message);
+                summary.body = KeptBody::of(&message.body);
             }
         }
         summary
@@ -219,17 +212,6 @@ fn headers_preview(message: &Message<'_>) -> Option<Node> {
         let has_entries = matches!(headers, Value::Map(fields) if !arguments::is_empty(fields));
         has_entries.then(|| wire_excerpt::value(headers, PREVIEW_ROOM))
     })?
-}
-
-/// Returns `None` for a body that is empty or binary.
-fn body_preview(message: &Message<'_>) -> Option<BodyPreview> {
-    if let Some(value) = message.body.value {
-        let excerpt = wire_excerpt::value(value, PREVIEW_ROOM);
-        return Some(BodyPreview::Structured(excerpt));
-    }
-    let bytes = message.body.bytes;
-    let is_text = !bytes.is_empty() && str::from_utf8(bytes).is_ok();
-    is_text.then(|| BodyPreview::Text(wire_excerpt::bytes(bytes, PREVIEW_ROOM)))
 }
 
 impl Step {

@@ -6,6 +6,7 @@
 //! Any step can select a journey, such as the reject at its end. So journeys are built from all
 //! records, and those with no selected record are dropped when they can get none.
 
+mod body;
 mod calls;
 mod journey;
 
@@ -15,9 +16,10 @@ use std::io;
 
 use foldhash::HashMap;
 
+pub use self::body::BodyPreview;
 pub use self::calls::{CallReply, CallRow, Calls};
 pub use self::journey::{
-    BodyPreview, DeadLettering, Event, Journey, MessageSummary, PREVIEW_ROOM, Settled, Start, Step,
+    DeadLettering, Event, Journey, MessageSummary, PREVIEW_ROOM, Settled, Start, Step,
 };
 use super::Extent;
 use super::spool::Spool;
@@ -34,7 +36,7 @@ const BLOCK_LINES: usize = 1000;
 
 /// Journeys are numbered from 0 in the order in which they begin.
 pub struct Journeys {
-    extent: Extent,
+    pub extent: Extent,
     bodies: Bodies,
     /// The journeys that can still grow, the oldest first.
     window: VecDeque<OpenJourney>,

@@ -85,7 +85,8 @@ fn previews(message: &MessageSummary) -> impl Iterator<Item = Text> {
     };
     let headers = message.headers.as_ref();
     let headers = headers.map(|headers| titled("headers ", headers));
-    let body = message.body.as_ref().map(|body| match body {
+    let body = message.body.as_ref().and_then(|body| body.preview());
+    let body = body.as_ref().map(|body| match body {
         BodyPreview::Structured(node) => titled("body ", node),
         BodyPreview::Text(bytes) => {
             Text::build(|text| text.put("body ").wire_up_to(bytes, PREVIEW_ROOM))

@@ -7,8 +7,11 @@ use super::Panel;
 use super::kit::units::{Count, Counted};
 use super::kit::{Page, Style, Text, text};
 use crate::model::Span;
+use crate::views::Extent;
 use crate::views::journeys::{Journeys, name_room};
 
+/// The report shows this many journeys.
+const BRIEF_JOURNEYS: usize = 10;
 const TIME_DECIMALS: usize = 3;
 /// A tenth of a millisecond, in nanoseconds.
 const TENTH: i64 = 100_000;
@@ -28,13 +31,26 @@ impl Panel for Journeys {
             ),
         };
         page.heading("Journeys", &remark);
-        page.each(self.rows(), |page, row| journey::draw(page, &row));
+        let is_brief = self.extent == Extent::Brief;
+        let mut rows = self.rows();
+        let room = if is_brief { BRIEF_JOURNEYS } else { usize::MAX };
+        page.each(rows.by_ref().take(room), |page, row| {
+            journey::draw(page, &row)
+        });
+        if let more @ 1.. = rows.count() as u64 {
+            page.note(&text!(
+                "{} more; --show journeys lists them all.",
+                Count(more)
+            ));
+        }
         if self.is_approximate {
             let note =
                 "≈ Some messages waited too long for their match, so their journeys are in parts.";
             page.note(&note.into());
         }
-        calls::draw(page, &self.calls);
+        if !is_brief {
+            calls::draw(page, &self.calls);
+        }
     }
 }
 
