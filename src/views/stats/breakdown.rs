@@ -34,6 +34,8 @@ pub struct Breakdown {
     unsettled: BTreeMap<MessageId, usize>,
     /// How many settlements are in no share, because their messages were forgotten at a limit.
     pub stray_settlements: u64,
+    /// Some message or settlement was not selected.
+    pub is_narrowed: bool,
 }
 
 /// The messages and settlements that have one value.
@@ -120,6 +122,7 @@ impl Breakdown {
             },
             unsettled: BTreeMap::new(),
             stray_settlements: 0,
+            is_narrowed: false,
         }
     }
 
@@ -202,6 +205,7 @@ impl Sink for Breakdown {
 
     /// A settlement can be selected without its message, and still counts under that one's value.
     fn unselected(&mut self, record: &Record<'_>) {
+        self.is_narrowed |= matches!(record, Record::Message(..) | Record::Settlement(..));
         match *record {
             Record::Message(_, _, notes) if notes.acks != Acks::Automatic => {
                 let share = self.share_of(record, Standing::Unselected);

@@ -6,8 +6,8 @@
 
 mod ages;
 mod breakdown;
+mod destinations;
 mod distribution;
-mod groups;
 mod latencies;
 mod rate;
 mod records;
@@ -18,9 +18,9 @@ use std::collections::BTreeMap;
 
 pub use self::ages::ClockDoubt;
 pub use self::breakdown::{Breakdown, BreakingDown, Share, SharedValue};
+use self::destinations::Destinations;
+pub use self::destinations::{Destination, DestinationKind};
 pub use self::distribution::Distribution;
-use self::groups::Groups;
-pub use self::groups::{Group, Grouping};
 pub use self::latencies::{Latencies, Latency};
 use self::rate::Rate;
 pub use self::rate::{Axis, MAX_STEPS, SECOND, Series};
@@ -43,7 +43,7 @@ pub struct Stats {
     /// The records are those of a time range, so a wait may end outside it.
     pub is_of_range: bool,
     consumers: Consumers,
-    groups: Groups,
+    destinations: Destinations,
 }
 
 impl Sink for Stats {
@@ -73,7 +73,7 @@ impl Sink for Stats {
         match *record {
             Record::Message(_, message, notes) => {
                 let queue = notes.subscription.or(notes.queue);
-                self.groups
+                self.destinations
                     .add_message(record, vhost, message.route, queue, bucket);
                 // A redelivery counts under its first activity, which is `Delivered`.
                 let sizes = self.sizes.entry(activities[0]).or_default();
@@ -82,7 +82,7 @@ impl Sink for Stats {
             }
             Record::Settlement(origin, settlement) => {
                 if let Some(queue) = consumer.and_then(|consumer| consumer.queue.as_deref()) {
-                    self.groups.add_settlement(record, vhost, queue);
+                    self.destinations.add_settlement(record, vhost, queue);
                 }
                 self.latencies.add_settlement(settlement, origin.stamp);
             }
@@ -109,14 +109,14 @@ impl Stats {
 
     /// Returns whether there were too many exchanges, routes or queues to count each.
     pub fn has_evicted_groups(&self) -> bool {
-        Grouping::ALL
+        DestinationKind::ALL
             .into_iter()
-            .any(|grouping| self.groups.evicted_at_most(grouping).is_some())
+            .any(|kind| self.destinations.evicted_at_most(kind).is_some())
     }
 
-    /// Returns a group's messages over time, or `None` if none of them had a time.
-    pub fn series_of(&self, group: &Group) -> Option<Series> {
-        group.rate.series(self.axis)
+    /// Returns a destination's messages over time, or `None` if none of them had a time.
+    pub fn series_of(&self, destination: &Destination) -> Option<Series> {
+        destination.rate.series(self.axis)
     }
 
     fn series_of_activity(&self, activity: Activity) -> Option<Series> {

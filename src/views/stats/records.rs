@@ -1,6 +1,6 @@
 //! Gives the statistics as `stat` records. docs/json.md describes their fields.
 
-use super::{Distribution, Group, Grouping, Latency, Series, Stats};
+use super::{Destination, DestinationKind, Distribution, Latency, Series, Stats};
 use crate::model::{Put, Record, Sink, TallyType, Value, Visitor};
 use crate::schema::rfc3339;
 use crate::views::tally::{Activity, Ranked};
@@ -22,7 +22,7 @@ const SIZE_FIELDS: [(&str, u8); 4] = [
 ];
 
 impl Stats {
-    /// Emits a record for each rate, latency, size and group.
+    /// Emits a record for each rate, latency, size and destination.
     pub fn emit_records(&self, sink: &mut dyn Sink) {
         for (activity, count) in self.counts.nonzero(&Activity::ALL) {
             emit(sink, "rate", |visitor| {
@@ -39,11 +39,11 @@ impl Stats {
         for (&activity, sizes) in &self.sizes {
             emit(sink, "size", |visitor| put_sizes(visitor, activity, sizes));
         }
-        for grouping in Grouping::ALL {
-            for (index, ranked) in self.groups.ranking(grouping).into_iter().enumerate() {
-                emit(sink, grouping.name(), |visitor| {
+        for kind in DestinationKind::ALL {
+            for (index, ranked) in self.destinations.ranking(kind).into_iter().enumerate() {
+                emit(sink, kind.name(), |visitor| {
                     visitor.put("rank", index + 1);
-                    self.put_group(visitor, grouping, ranked);
+                    self.put_destination(visitor, kind, ranked);
                 });
             }
         }
@@ -68,28 +68,33 @@ impl Stats {
         }
     }
 
-    fn put_group(&self, visitor: &mut dyn Visitor, grouping: Grouping, ranked: &Ranked<Group>) {
-        let group = &ranked.item;
-        visitor.put_some("vhost", group.vhost.as_deref());
-        visitor.put_some("exchange", group.exchange.as_deref());
-        let name_field = match (grouping, &group.exchange) {
-            (Grouping::Route, Some(_)) => "routing_key",
-            (Grouping::Route, None) => "address",
-            _ => grouping.name(),
+    fn put_destination(
+        &self,
+        visitor: &mut dyn Visitor,
+        kind: DestinationKind,
+        ranked: &Ranked<Destination>,
+    ) {
+        let destination = &ranked.item;
+        visitor.put_some("vhost", destination.vhost.as_deref());
+        visitor.put_some("exchange", destination.exchange.as_deref());
+        let name_field = match (kind, &destination.exchange) {
+            (DestinationKind::Route, Some(_)) => "routing_key",
+            (DestinationKind::Route, None) => "address",
+            _ => kind.name(),
         };
-        visitor.put(name_field, &*group.name);
+        visitor.put(name_field, &*destination.name);
 
         visitor.put("count", ranked.messages);
         if ranked.is_approximate() {
             visitor.put("approximate", true);
             visitor.put("count_at_most", ranked.messages + ranked.missed);
         }
-        let usual = match grouping {
-            Grouping::Exchange | Grouping::Route => &Activity::OF_EXCHANGES,
-            Grouping::Queue => &Activity::OF_QUEUES,
+        let usual = match kind {
+            DestinationKind::Exchange | DestinationKind::Route => &Activity::OF_EXCHANGES,
+            DestinationKind::Queue => &Activity::OF_QUEUES,
         };
-        group.counts.put_fields(visitor, usual);
-        put_series(visitor, self.series_of(group));
+        destination.counts.put_fields(visitor, usual);
+        put_series(visitor, self.series_of(destination));
     }
 }
 

@@ -1,6 +1,6 @@
 //! Chooses the rows of the statistics that a person is shown, and the caveats that go with them.
 
-use super::{Group, Grouping, Latency, SECOND, Series, Stats};
+use super::{Destination, DestinationKind, Latency, SECOND, Series, Stats};
 use crate::model::Span;
 use crate::views::Extent;
 use crate::views::tally::{Activity, ConsumerStats, Ranked};
@@ -43,8 +43,8 @@ pub struct Ranking<'a, T> {
 }
 
 /// The busiest exchanges, routes or queues.
-pub struct GroupTable<'a> {
-    pub ranking: Ranking<'a, Group>,
+pub struct DestinationTable<'a> {
+    pub ranking: Ranking<'a, Destination>,
     /// Some route goes through an exchange. Otherwise the routes are addresses and topics.
     pub has_exchanges: bool,
     pub has_several_vhosts: bool,
@@ -100,14 +100,18 @@ impl Stats {
         left_out
     }
 
-    pub fn busiest_groups(&self, grouping: Grouping, extent: Extent) -> GroupTable<'_> {
-        let all = self.groups.ranking(grouping);
+    pub fn busiest_destinations(
+        &self,
+        kind: DestinationKind,
+        extent: Extent,
+    ) -> DestinationTable<'_> {
+        let all = self.destinations.ranking(kind);
         let has_exchanges = all.iter().any(|ranked| ranked.item.exchange.is_some());
         let mut vhosts = all.iter().filter_map(|ranked| ranked.item.vhost.as_ref());
         let first_vhost = vhosts.next();
         let has_several_vhosts = vhosts.any(|vhost| Some(vhost) != first_vhost);
-        GroupTable {
-            ranking: Ranking::new(all, self.groups.evicted_at_most(grouping), extent),
+        DestinationTable {
+            ranking: Ranking::new(all, self.destinations.evicted_at_most(kind), extent),
             has_exchanges,
             has_several_vhosts,
         }

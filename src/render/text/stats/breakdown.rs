@@ -5,6 +5,7 @@ use crate::limits::GROUPED_VALUES;
 use crate::model::Span;
 use crate::render::text::Panel;
 use crate::render::text::kit::units::{Count, Counted, Size};
+use crate::render::text::kit::value::quoted;
 use crate::render::text::kit::{Column, Grid, Ink, Page, Text, describe, text};
 use crate::views::Extent;
 use crate::views::stats::{Breakdown, Share, SharedValue};
@@ -35,7 +36,12 @@ impl Panel for Breakdown {
             .partition(|share| share.has_value());
         let values = shares.len();
         if values == 0 && !self.has_too_many_values() {
-            let remark = Text::join(["no message or settlement has".into(), field], " ");
+            let lack = if self.is_narrowed {
+                "no selected message or settlement has"
+            } else {
+                "no message or settlement has"
+            };
+            let remark = Text::join([lack.into(), field], " ");
             return page.heading("Groups", &remark);
         }
         shares.truncate(page.style.extent.room(VALUE_ROWS));
@@ -121,6 +127,10 @@ fn label(share: &Share, extent: Extent) -> Text {
     let from_wire = |bytes| Text::build(|text| text.wire_up_to(bytes, extent.room(describe::NAME)));
     match &share.value {
         SharedValue::Text(text) if text.is_empty() => Text::of(Ink::Dim, "(empty)"),
+        // The quotes tell it from the words in parentheses that stand for no value.
+        SharedValue::Text(value) if value.starts_with(b"(") => {
+            Text::build(|text| quoted(text, value, extent.room(describe::NAME)))
+        }
         SharedValue::Text(text) => from_wire(&text[..]),
         SharedValue::Json(json) => from_wire(json.as_bytes()),
         SharedValue::Absent => Text::of(Ink::Dim, "(none)"),

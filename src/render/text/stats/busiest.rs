@@ -5,7 +5,7 @@ use crate::model::Span;
 use crate::render::text::kit::units::{Count, Counted, Size};
 use crate::render::text::kit::{Column, Grid, Ink, Page, Text, describe, text};
 use crate::views::Extent;
-use crate::views::stats::{Group, Grouping, Ranking, Stats};
+use crate::views::stats::{Destination, DestinationKind, Ranking, Stats};
 use crate::views::tally::{Activity, ConsumerStats, FlowControl, Ranked};
 
 /// The columns of counts that all of these tables have. Those that stay empty are not drawn.
@@ -22,14 +22,14 @@ const COUNT_COLUMNS: [(Activity, Column); 7] = [
 /// Without `--full`, a consumer tag is cut to this many columns.
 const TAG_WIDTH: usize = 20;
 
-pub fn draw_groups(stats: &Stats, grouping: Grouping, page: &mut Page) {
+pub fn draw_destinations(stats: &Stats, kind: DestinationKind, page: &mut Page) {
     let extent = page.style.extent;
-    let table = stats.busiest_groups(grouping, extent);
-    let (heading, title) = match grouping {
-        Grouping::Exchange => ("Busiest exchanges", "Exchange"),
-        Grouping::Route if table.has_exchanges => ("Busiest routing keys", "Exchange / key"),
-        Grouping::Route => ("Busiest addresses and topics", "Address"),
-        Grouping::Queue => ("Busiest queues", "Queue"),
+    let table = stats.busiest_destinations(kind, extent);
+    let (heading, title) = match kind {
+        DestinationKind::Exchange => ("Busiest exchanges", "Exchange"),
+        DestinationKind::Route if table.has_exchanges => ("Busiest routing keys", "Exchange / key"),
+        DestinationKind::Route => ("Busiest addresses and topics", "Address"),
+        DestinationKind::Queue => ("Busiest queues", "Queue"),
     };
     let mut columns = vec![Column::left("Vhost"), Column::left(title)];
     columns.extend(COUNT_COLUMNS.map(|(_, column)| column));
@@ -38,17 +38,17 @@ pub fn draw_groups(stats: &Stats, grouping: Grouping, page: &mut Page) {
 
     let mut grid = Grid::new(&columns);
     for ranked in &table.ranking.rows {
-        let group = &ranked.item;
-        let vhost = match &group.vhost {
+        let destination = &ranked.item;
+        let vhost = match &destination.vhost {
             Some(vhost) if table.has_several_vhosts => Text::from_wire(vhost),
             _ => Text::default(),
         };
-        let count = |(activity, _)| count_cell(group.counts[activity], ranked);
-        let mut cells = vec![vhost, group_name(group, grouping, extent)];
+        let count = |(activity, _)| count_cell(destination.counts[activity], ranked);
+        let mut cells = vec![vhost, destination_name(destination, kind, extent)];
         cells.extend(COUNT_COLUMNS.map(count));
-        cells.push(text!("{}", Size(group.counts.body_bytes)));
+        cells.push(text!("{}", Size(destination.counts.body_bytes)));
         cells.push(sparkline::draw(
-            stats.series_of(group).as_ref(),
+            stats.series_of(destination).as_ref(),
             page.style.width,
         ));
         grid.row(cells);
@@ -56,13 +56,16 @@ pub fn draw_groups(stats: &Stats, grouping: Grouping, page: &mut Page) {
     draw_table(heading, &grid, &table.ranking, page);
 }
 
-fn group_name(group: &Group, grouping: Grouping, extent: Extent) -> Text {
-    let own_name = match (grouping, &*group.name) {
-        (Grouping::Exchange, []) => Text::of(Ink::Dim, "(default)"),
+fn destination_name(destination: &Destination, kind: DestinationKind, extent: Extent) -> Text {
+    let own_name = match (kind, &*destination.name) {
+        (DestinationKind::Exchange, []) => Text::of(Ink::Dim, "(default)"),
         (_, []) => Text::of(Ink::Dim, "(no key)"),
         (_, own_name) => name(Some(own_name), extent),
     };
-    Text::join([name(group.exchange.as_deref(), extent), own_name], " / ")
+    Text::join(
+        [name(destination.exchange.as_deref(), extent), own_name],
+        " / ",
+    )
 }
 
 pub fn draw_consumers(stats: &Stats, page: &mut Page) {

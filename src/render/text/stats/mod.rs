@@ -9,7 +9,7 @@ use super::kit::units::{Count, Counted, Size};
 use super::kit::{Column, Grid, Ink, Page, Style, Text, text};
 use crate::model::Span;
 use crate::views::stats::{
-    Axis, ClockDoubt, Distribution, Grouping, Latency, LeftOut, SECOND, Stats,
+    Axis, ClockDoubt, DestinationKind, Distribution, Latency, LeftOut, SECOND, Stats,
 };
 use crate::views::tally::Activity;
 
@@ -26,8 +26,8 @@ impl Panel for Stats {
         draw_rates(self, page);
         draw_latencies(self, page);
         draw_sizes(self, page);
-        for grouping in Grouping::ALL {
-            busiest::draw_groups(self, grouping, page);
+        for kind in DestinationKind::ALL {
+            busiest::draw_destinations(self, kind, page);
         }
         busiest::draw_consumers(self, page);
     }
