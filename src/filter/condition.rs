@@ -9,6 +9,7 @@ use regex::bytes::Regex;
 
 use super::json::test_top_level;
 use super::literal::{Literal, LiteralRange};
+use super::path::{self, Path};
 use crate::json;
 use crate::model::{Field, Fields, Value};
 
@@ -52,6 +53,11 @@ impl Condition {
     /// Returns whether this is `contains` or `matches`, which search all the content of a value.
     pub fn is_search(&self) -> bool {
         matches!(self, Condition::Contains(..) | Condition::Matches(_))
+    }
+
+    /// Returns whether the value at any of the record's `paths` meets the condition.
+    pub fn holds_in(&self, record: &dyn Fields, paths: &[Path]) -> bool {
+        path::any_value_in(record, paths, &mut |value| self.holds(value))
     }
 
     /// Returns whether the value meets the condition.

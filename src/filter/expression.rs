@@ -1,7 +1,7 @@
 //! The syntax tree of a filter, and its evaluation.
 
 use super::condition::Condition;
-use super::path::{self, Path};
+use super::path::Path;
 use crate::model::Fields;
 use crate::schema::definitions::Definitions;
 
@@ -34,16 +34,29 @@ impl From<bool> for Truth {
 }
 
 impl Expression {
-    /// Evaluates the operands from left to right, and stops as soon as the result is known.
-    ///
     /// If `applicable` lists fields, a test of any other field is [`Truth::NotApplicable`]. If it
     /// is `None`, every test is either true or false.
     pub fn evaluate(&self, record: &dyn Fields, applicable: Option<&[Definitions]>) -> Truth {
+        self.combine(&mut |paths, condition| {
+            if let Some(fields) = applicable
+                && !paths.iter().all(|path| starts_with_any(path, fields))
+            {
+                return Truth::NotApplicable;
+            }
+            condition.holds_in(record, paths).into()
+        })
+    }
+
+    /// Asks `test` about each test from left to right, and stops as soon as the result is known.
+    pub fn combine<'a>(
+        &'a self,
+        test: &mut impl FnMut(&'a [Path], &'a Condition) -> Truth,
+    ) -> Truth {
         match self {
             Expression::And(operands) => {
                 let mut result = Truth::True;
                 for operand in operands {
-                    result = result.min(operand.evaluate(record, applicable));
+                    result = result.min(operand.combine(test));
                     if result == Truth::False {
                         break;
                     }
@@ -53,26 +66,19 @@ impl Expression {
             Expression::Or(operands) => {
                 let mut result = Truth::False;
                 for operand in operands {
-                    result = result.max(operand.evaluate(record, applicable));
+                    result = result.max(operand.combine(test));
                     if result == Truth::True {
                         break;
                     }
                 }
                 result
             }
-            Expression::Not(operand) => match operand.evaluate(record, applicable) {
+            Expression::Not(operand) => match operand.combine(test) {
                 Truth::False => Truth::True,
                 Truth::NotApplicable => Truth::NotApplicable,
                 Truth::True => Truth::False,
             },
-            Expression::Test(paths, condition) => {
-                if let Some(fields) = applicable
-                    && !paths.iter().all(|path| starts_with_any(path, fields))
-                {
-                    return Truth::NotApplicable;
-                }
-                path::any_value_in(record, paths, &mut |value| condition.holds(value)).into()
-            }
+            Expression::Test(paths, condition) => test(paths, condition),
         }
     }
 

@@ -11,6 +11,7 @@ use super::conn::{Conn, Conns};
 use super::conn_search::ConnSearch;
 use super::expression::Truth;
 use super::handshakes::Handshakes;
+use super::matcher::Matcher;
 use super::message_set::MessageSet;
 use super::missed_messages::MissedMessages;
 use super::selection::Selection;
@@ -42,11 +43,12 @@ impl OutputKind {
 
 pub struct FilterSink<'a> {
     selection: &'a Selection,
+    matcher: Matcher<'a>,
     output: OutputKind,
     next: &'a mut dyn Sink,
     /// The messages whose settlements and RPC calls are passed on.
     selected_messages: MessageSet,
-    /// It is set if the output shows messages, and the filter is about what became of them.
+    /// It is set if the output lists messages, and the filter is about what became of them.
     missed_messages: Option<MissedMessages>,
     /// The numbers of the open connections of which a text view has shown a record.
     shown_connections: HashSet<u64>,
@@ -67,6 +69,7 @@ impl<'a> FilterSink<'a> {
             output.shows(View::Messages) && selection.asks_about(View::Journeys);
         FilterSink {
             selection,
+            matcher: Matcher::new(selection),
             output,
             next,
             selected_messages: MessageSet::default(),
@@ -95,10 +98,11 @@ impl<'a> FilterSink<'a> {
                 .as_ref()
                 .and_then(MissedMessages::advice),
         );
+        warnings.extend(self.matcher.undecoded.warning());
         if let Some(number) = self.named_late {
             warnings.push(format!("the name of connection {number} was inferred from a publish; --conn {number} also selects what came before it"));
         }
-        if self.selected_messages.was_asked_about_forgotten() {
+        if self.selected_messages.was_asked_about_forgotten() || self.matcher.has_forgotten() {
             warnings.push(format!(
                 "some journeys are incomplete: they are longer than the limit of {SELECTED_MESSAGES}"
             ));
@@ -162,15 +166,15 @@ impl<'a> FilterSink<'a> {
     }
 
     /// Returns whether the record matches, or comes along with one that did.
-    fn passes(&mut self, record: &Record<'_>) -> bool {
+    fn passes(&mut self, record: &Record<'_>, is_match: bool) -> bool {
         let selection = self.selection;
         match (*record, self.output) {
             (Record::Summary(_), _) => true,
-            (Record::Message(_, _, notes), _) => self.message_passes(record, notes),
+            (Record::Message(_, _, notes), _) => self.message_passes(record, notes, is_match),
             (Record::Settlement(_, settlement), _) => {
-                self.sequel_passes(record, [settlement.message].into_iter())
+                self.sequel_passes(record, [settlement.message].into_iter(), is_match)
             }
-            (Record::Rpc(_, rpc), _) => self.sequel_passes(record, rpc.messages()),
+            (Record::Rpc(_, rpc), _) => self.sequel_passes(record, rpc.messages(), is_match),
             // The report rests on these two, so only a test of their own fields hides them.
             (Record::Finding(..), OutputKind::Report) => {
                 selection.evaluate(record, &[IDENTITY, FINDING]) != Truth::False
@@ -179,15 +183,20 @@ impl<'a> FilterSink<'a> {
                 selection.evaluate(record, &[IDENTITY]) != Truth::False
             }
             (Record::Connection(connection), OutputKind::Report | OutputKind::Text(_)) => {
-                self.connection_passes(record, connection)
+                self.connection_passes(record, connection, is_match)
             }
-            _ => selection.selects(record),
+            _ => is_match,
         }
     }
 
     /// A message passes if it matches, or if it continues the journey of a selected publish.
-    fn message_passes(&mut self, record: &Record<'_>, notes: &MessageNotes<'_>) -> bool {
-        if self.selection.selects(record) {
+    fn message_passes(
+        &mut self,
+        record: &Record<'_>,
+        notes: &MessageNotes<'_>,
+        is_match: bool,
+    ) -> bool {
+        if is_match {
             self.selected_messages.insert(notes.id);
             return true;
         }
@@ -207,6 +216,7 @@ impl<'a> FilterSink<'a> {
         &mut self,
         record: &Record<'_>,
         messages: impl Iterator<Item = MessageId> + Clone,
+        is_match: bool,
     ) -> bool {
         if messages
             .clone()
@@ -214,24 +224,26 @@ impl<'a> FilterSink<'a> {
         {
             return true;
         }
-        let is_selected = self.selection.selects(record);
-        if is_selected && let Some(missed) = &mut self.missed_messages {
+        if is_match && let Some(missed) = &mut self.missed_messages {
             messages.for_each(|message| missed.add(message));
         }
-        is_selected
+        is_match
     }
 
     /// Decides on a connection's own record, which comes when it ends, for the text outputs.
-    fn connection_passes(&mut self, record: &Record<'_>, connection: &Connection) -> bool {
+    fn connection_passes(
+        &mut self,
+        record: &Record<'_>,
+        connection: &Connection,
+        is_match: bool,
+    ) -> bool {
         let was_shown = self.shown_connections.remove(&connection.number);
         match self.selection.evaluate(record, &[IDENTITY, CONNECTION]) {
             Truth::True => true,
             Truth::False => false,
             // The selection is about other records. The report keeps every connection then, and
             // the other views keep those on which something matched.
-            Truth::NotApplicable => {
-                self.output == OutputKind::Report || was_shown || self.selection.selects(record)
-            }
+            Truth::NotApplicable => self.output == OutputKind::Report || was_shown || is_match,
         }
     }
 
@@ -256,9 +268,9 @@ impl Sink for FilterSink<'_> {
             self.look_for_conn(conn, connection, record);
         }
         self.has_ended = matches!(record, Record::Summary(_));
-        if self.passes(record) {
-            // A record that only comes along does not count as a match.
-            self.has_matched = self.has_matched || self.selection.selects(record);
+        let is_match = self.matcher.selects(record);
+        self.has_matched |= is_match;
+        if self.passes(record, is_match) {
             self.pass_on(record);
         } else {
             self.next.unselected(record);

@@ -16,6 +16,7 @@ mod filter_sink;
 mod handshakes;
 mod json;
 mod literal;
+mod matcher;
 mod message_set;
 mod missed_messages;
 mod parse;
@@ -29,6 +30,7 @@ mod syntax_error;
 #[cfg(test)]
 mod tests;
 mod time;
+mod undecoded;
 
 mod vocabulary;
 
@@ -38,6 +40,7 @@ use jiff::tz::TimeZone;
 
 pub use field::{Cell, CellContent, FieldName, FieldReader, Occurrence};
 pub use filter_sink::{FilterSink, OutputKind};
+pub use matcher::Matcher;
 pub use message_set::MessageSet;
 pub use range::{Bound, TimeRange};
 pub use range_sink::RangeSink;

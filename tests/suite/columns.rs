@@ -238,6 +238,69 @@ fn a_group_has_its_messages_and_their_settlements() {
 }
 
 #[test]
+fn a_settlement_is_tested_together_with_its_message() {
+    let script = tasks();
+    for (filter, settled) in [
+        ("outcome==reject&&headers.task==pdf", "4\n"),
+        ("headers.task==mail&&outcome==reject", ""),
+        ("outcome&&!(headers.task==pdf)", "2\n6\n"),
+        ("latency_ms>900&&queue==q&&body.text==x&&id>2", "6\n"),
+        ("requeue==true&&routing_key==q", "4\n"),
+        ("outcome==ack&&(id==2||headers.task==pdf)", "2\n"),
+    ] {
+        let flags = format!("--show journeys -e message -Y {filter}");
+        assert_eq!(piped(&script, &flags), settled, "{filter}");
+    }
+    let groups = |filter| piped(&script, &format!("--group-by routing_key -Y {filter}"));
+    assert!(groups("outcome==reject&&headers.task==pdf").contains("by routing_key"));
+    assert!(groups("outcome==reject&&headers.task==mail").contains("no selected message"));
+}
+
+#[test]
+fn a_filter_warns_of_the_bodies_that_it_could_not_decode() {
+    let warnings = |body, filter| {
+        let mut command = amqp_inspect();
+        let run = command
+            .args(["-", "--json", "-Y", filter])
+            .write_stdin(publishing_json(body).capture.pcap());
+        String::from_utf8(run.assert().success().get_output().stderr.clone()).unwrap()
+    };
+    let warning = warnings("{", "body.value.a == 1 || body.value.b == 1");
+    assert!(
+        warning.contains("1 body could not be decoded")
+            && warning.contains("message 1: not valid JSON"),
+        "{warning}"
+    );
+    assert_eq!(
+        warnings("{", "routing_key == other && body.value.a == 1"),
+        ""
+    );
+    assert_eq!(
+        warnings(
+            r#"{"decode_error": "x", "missing": 1}"#,
+            "body.value.a == 1"
+        ),
+        ""
+    );
+}
+
+#[test]
+fn a_value_does_not_pass_for_an_absent_one() {
+    let headers = text_entry("task", "(none)");
+    let properties = Properties {
+        headers: Some(&headers),
+        ..Properties::default()
+    };
+    let mut script = Script::open(60);
+    script.publish_with("q", properties, b"x").publish("q", "x");
+    let output = piped(&script, "--group-by headers.task");
+    assert!(
+        output.contains(" \"(none)\" ") && output.contains(" (none) "),
+        "{output}"
+    );
+}
+
+#[test]
 fn values_beyond_the_limit_are_counted_together() {
     let mut script = Script::open(60);
     script.repeat(1200, |it, _| it.publish("q", "x"));
