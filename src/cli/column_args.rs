@@ -116,11 +116,13 @@ impl ColumnArgs {
     }
 }
 
-/// Adds to `--show` the views that `--group-by` and `-e` call for.
+/// Adds to `--show` the views that `--group-by` and `-e` call for, and to the report those that
+/// the filter does.
 pub fn imply_views(output: &mut OutputArgs, selection: &Selection) {
     if output.group_by.is_some() {
         output.show.push(View::Stats);
     } else if output.columns.are_wanted() && output.show.is_empty() {
         output.show = output.columns.default_views(selection);
     }
+    output.report_has_journeys = output.show.is_empty() && selection.asks_about(View::Journeys);
 }

@@ -18,6 +18,7 @@ use crate::render::text::Screen;
 use crate::render::text::kit::{Clock, Input, Page, Style, Times};
 use crate::render::{Columns, DEFAULT_JSON_VIEWS, JsonLines};
 use crate::views::Extent;
+use crate::views::journeys::Journeys;
 use crate::views::stats::{Breakdown, BreakingDown};
 use crate::views::tally::Tallying;
 
@@ -67,6 +68,10 @@ pub struct OutputArgs {
 
     #[command(flatten)]
     pub columns: ColumnArgs,
+
+    /// No view is named, and the filter is about what became of messages.
+    #[arg(skip)]
+    pub report_has_journeys: bool,
 }
 
 impl OutputArgs {
@@ -202,7 +207,15 @@ impl OutputArgs {
         let is_watching = feed.pace != Pace::File;
         let mut screen = Screen::new(page, views, is_watching)?;
         if let Some(breakdown) = self.breakdown() {
-            screen.add_panel(breakdown);
+            screen.add_first_panel(breakdown);
+        }
+        if self.report_has_journeys {
+            let extent = if self.full {
+                Extent::Full
+            } else {
+                Extent::Brief
+            };
+            screen.add_panel(Journeys::new(extent, self.bodies()));
         }
 
         let progress = if screen.streams() {

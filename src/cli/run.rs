@@ -31,7 +31,7 @@ use crate::capture::live::Sniffer;
 use crate::capture::{Feed, FeedWithKeyLog, Pace, made_up, read_broker_state};
 use crate::console;
 use crate::export::{Choice, Chooser};
-use crate::filter::{FilterSink, Selection, TimeRange};
+use crate::filter::{FilterSink, Matcher, Selection, TimeRange};
 use crate::model::{BrokerState, Detail, Disclosure, Sink};
 use crate::pipeline::{Pipeline, Settings};
 use crate::render::tui::{self, Saving, Tui};
@@ -228,6 +228,7 @@ fn drive_filtered(
             let mut chooser = Chooser {
                 choice,
                 selection: &args.selection,
+                matcher: Matcher::new(&args.selection),
                 detail: settings.detail,
                 next: &mut filter_sink,
             };

@@ -10,7 +10,7 @@ use foldhash::HashSet;
 
 use super::queued_packet::Owner;
 use super::streams::ClearedStreams;
-use crate::filter::{Selection, TimeRange};
+use crate::filter::{Matcher, Selection, TimeRange};
 use crate::limits;
 use crate::model::{Detail, FlowId, Purpose, Record, Sink, Time, Urgency};
 
@@ -129,6 +129,7 @@ impl Choice {
 pub struct Chooser<'a> {
     pub choice: Choice,
     pub selection: &'a Selection,
+    pub matcher: Matcher<'a>,
     /// How much `next` wants. Frames are always tested against the selection, but passed on only if
     /// it wants them.
     pub detail: Detail,
@@ -137,7 +138,7 @@ pub struct Chooser<'a> {
 
 impl Chooser<'_> {
     /// Chooses the record's connection if the record is selected, or rules it out if none can be.
-    fn consider(&self, record: &Record<'_>) {
+    fn consider(&mut self, record: &Record<'_>) {
         let Some(connection) = record.connection() else {
             return;
         };
@@ -161,7 +162,7 @@ impl Chooser<'_> {
             .range
             .as_ref()
             .filter(|_| self.choice.needs_second_pass());
-        if range.is_none_or(|range| range.includes(record)) && self.selection.selects(record) {
+        if self.matcher.selects(record) && range.is_none_or(|range| range.includes(record)) {
             flows.chosen.insert(flow);
         } else if self.choice.rule == Rule::DuringLogin && self.rules_out(record) {
             flows.ruled_out.insert(flow);

@@ -65,8 +65,10 @@ pub struct FilterSink<'a> {
 
 impl<'a> FilterSink<'a> {
     pub fn new(selection: &'a Selection, output: OutputKind, next: &'a mut dyn Sink) -> Self {
-        let can_miss_messages =
-            output.shows(View::Messages) && selection.asks_about(View::Journeys);
+        // For such a filter, the report shows the journeys.
+        let can_miss_messages = output != OutputKind::Report
+            && output.shows(View::Messages)
+            && selection.asks_about(View::Journeys);
         FilterSink {
             selection,
             matcher: Matcher::new(selection),

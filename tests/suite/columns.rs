@@ -230,7 +230,7 @@ fn a_group_has_its_messages_and_their_settlements() {
         "ack\t2\nreject\t0\n"
     );
     let output = piped(&script, "--group-by headers.task");
-    insta::assert_snapshot!(output[output.find("Groups").unwrap()..]);
+    insta::assert_snapshot!(output[..output.find("\nRates").unwrap()]);
     assert!(
         piped(&script, "--group-by headers.tusk")
             .contains("no message or settlement has headers.tusk")
@@ -308,4 +308,38 @@ fn values_beyond_the_limit_are_counted_together() {
     assert_eq!(rows.lines().count(), 1001);
     assert!(rows.starts_with("1\t\t1\n") && rows.ends_with("\ttrue\t200\n"));
     assert!(piped(&script, "--group-by id").contains("25 of 1,000 values"));
+}
+
+#[test]
+fn the_groups_come_first() {
+    assert!(piped(&tasks(), "--group-by headers.task").starts_with("Groups"));
+}
+
+#[test]
+fn the_report_has_the_first_journeys_that_an_outcome_selects() {
+    let mut script = Script::open(60);
+    script
+        .consume("q")
+        .repeat(12, |it, tag| it.deliver("q", tag, "x").requeue(tag));
+    let report = piped(&script, "-Y outcome==reject");
+    assert_eq!(report.matches("rejected in").count(), 10, "{report}");
+    assert!(report.contains("2 more; --show journeys"), "{report}");
+    let full = piped(&script, "-Y outcome==reject --full");
+    assert_eq!(full.matches("rejected in").count(), 12, "{full}");
+    assert!(!piped(&script, "-Y kind==deliver").contains("Journeys"));
+}
+
+#[test]
+fn a_settlement_and_its_message_together_choose_what_is_saved() {
+    let (file, folder) = (tasks().capture.file(), tempfile::tempdir().unwrap());
+    let saved = folder.path().join("rejected.pcapng");
+    let [file, saved] = [file.path(), &saved].map(|path| path.to_str().unwrap());
+    text(&[
+        file,
+        "-Y",
+        "outcome == reject && headers.task == pdf",
+        "-w",
+        saved,
+    ]);
+    assert_eq!(of_type(&json(&[saved]), "message").len(), 7);
 }

@@ -81,6 +81,11 @@ impl Screen {
         self.panels.push(Box::new(panel));
     }
 
+    /// Adds a panel that is drawn before those of the views.
+    pub fn add_first_panel(&mut self, panel: impl Panel + 'static) {
+        self.panels.insert(0, Box::new(panel));
+    }
+
     /// Returns whether it writes anything before the input ends.
     pub fn streams(&self) -> bool {
         !self.streaming.is_empty()

@@ -108,7 +108,7 @@ impl Stats {
     }
 
     /// Returns whether there were too many exchanges, routes or queues to count each.
-    pub fn has_evicted_groups(&self) -> bool {
+    pub fn has_evicted_destinations(&self) -> bool {
         DestinationKind::ALL
             .into_iter()
             .any(|kind| self.destinations.evicted_at_most(kind).is_some())

@@ -28,7 +28,7 @@ impl<S: Sink> Tallying<S> {
     fn finish(&mut self, mut summary: Summary) {
         if let Some(stats) = &self.stats {
             stats.emit_records(&mut self.sink);
-            summary.approximate |= stats.has_evicted_groups();
+            summary.approximate |= stats.has_evicted_destinations();
         }
         if let Some(topology) = &self.topology {
             topology.emit_records(&mut self.sink);
