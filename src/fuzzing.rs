@@ -3,7 +3,7 @@
 use std::io;
 
 use crate::analysis;
-use crate::capture::Reader;
+use crate::capture::{Present, Reader};
 use crate::export::{Choice, Output, Packets};
 use crate::filter::{FilterSink, OutputKind, Selection};
 use crate::model::{Bodies, Detail, Disclosure, Observer, Record, Sink, Span, View, Views};
@@ -78,7 +78,8 @@ fn text_sink(views: Option<Views>, extent: Extent) -> impl Sink {
         clock: Clock::new(None, Default::default()),
         input: Default::default(),
     };
-    Screen::new(Page::stream(style, io::sink()), views, true).expect("a temporary file")
+    let present = Present::default();
+    Screen::new(Page::stream(style, io::sink()), views, Some(&present)).expect("a temporary file")
 }
 
 fn json_sink(views: Views) -> impl Sink {

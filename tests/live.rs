@@ -382,3 +382,16 @@ fn each_refusal_says_what_to_do() {
         assert!(message.contains(advice), "{message}");
     }
 }
+
+#[test]
+#[ignore = "needs root and RabbitMQ"]
+fn trailing_words_are_a_capture_filter_and_a_command_can_follow() {
+    let broker = broker();
+    let client = format!("{SCRIPTS}/client.py");
+    let command = ["--", "/usr/bin/python3", &client, "beat", "0.1"];
+    for (port, connections) in [("5672", 1), ("5673", 0)] {
+        let flags = ["-i", "lo", "--json", "tcp", "port", port];
+        let records = rest(broker.sniff(&[&flags[..], &command].concat()));
+        assert_eq!(of_type(&records, "connection").len(), connections);
+    }
+}

@@ -8,7 +8,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use super::stop::now;
-use super::{Batch, Stop};
+use super::{Batch, Present, Stop};
 use crate::model::{RelayFailure, Span, Time};
 
 /// The time between ticks. The look-ahead for reordered segments holds one for up to two ticks,
@@ -68,6 +68,8 @@ pub struct Feed {
     pub progress: Option<Progress>,
     /// The time of the first packet, once it has been handed over.
     pub started: Arc<OnceLock<Time>>,
+    /// Whoever takes the inputs sets this to the time of each tick, once that has been processed.
+    pub present: Present,
     /// The source, or `None` once the feed has been cut short.
     inputs: Option<Inputs>,
     pub stop: Stop,
@@ -142,6 +144,7 @@ impl Feed {
             pace,
             progress: None,
             started: Arc::default(),
+            present: Present::default(),
             inputs: Some(inputs),
             stop: Stop::default(),
             deadline: None,

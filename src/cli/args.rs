@@ -51,7 +51,7 @@ If the COMMAND after -- fails, its status is ours.";
 #[command(after_help = EXAMPLES, after_long_help = format!("{EXAMPLES}\n\n{EXIT_STATUS}"))]
 pub struct Args {
     /// pcap or pcapng, plain, gzip or zstd; - is standard input. Several files are one capture.
-    /// Also MetaQ segment files (.meta) and their folders
+    /// Also MetaQ segment files (.meta) and their folders. With -i, these words are a capture filter
     #[arg(value_name = "FILE")]
     pub files: Vec<PathBuf>,
 

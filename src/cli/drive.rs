@@ -34,6 +34,7 @@ pub fn drive(
     };
     let is_file = inputs.feed.pace == Pace::File;
     let stop = inputs.feed.stop.clone();
+    let present = inputs.feed.present.clone();
     let urgency = if is_file {
         Urgency::Later
     } else {
@@ -59,6 +60,9 @@ pub fn drive(
         sink_result = process(&current, upcoming, &mut pipeline, &stop);
         if let Some(saver) = &mut saver {
             saver.save(&current, &pipeline)?;
+        }
+        if let Input::Tick(Some(now)) = current.input {
+            present.set(now);
         }
         before_flush(&mut pipeline);
         if sink_result.is_ok() {

@@ -1,14 +1,18 @@
 //! Describes the input for the report: its name, and the command that would read it again.
 
 use std::path::{Path, PathBuf};
+use std::{env, fs};
 
 use super::args::Args;
+use crate::export::RingFiles;
 use crate::render::text::kit::Input;
+use crate::render::text::{Finds, Rerun};
 
 /// The characters besides letters and digits that a shell takes literally.
 const SHELL_SAFE_PUNCTUATION: &str = "_-+./:@%,";
 
-pub fn describe_input(args: &Args) -> Input {
+/// `ring` has the files of `-w`, if `-b` rotates them.
+pub fn describe_input(args: &Args, ring: Option<RingFiles>) -> Input {
     let paths = args.input_paths();
     let name = match &paths[..] {
         [] => match args.source.relay.target() {
@@ -19,43 +23,119 @@ pub fn describe_input(args: &Args) -> Input {
         [only] => only.display().to_string(),
         [first, rest @ ..] => format!("{} and {} more", first.display(), rest.len()),
     };
-    let can_be_read_again =
-        !paths.is_empty() && paths.iter().all(|path| path.is_file() || path.is_dir());
-    let relay_flags = args.source.relay.flags();
-    let invocation = match &args.save.write {
-        _ if can_be_read_again => Some(command_line(args, &paths)),
-        // The saved file has the same connections and packets, unless some were left out.
-        Some(saved)
-            if saved.is_file() && args.selection.is_everything() && args.source.is_live() =>
-        {
-            Some(command_line(args, std::slice::from_ref(saved)))
-        }
-        _ if !relay_flags.is_empty() => Some(format!("amqp-inspect {}", relay_flags.join(" "))),
-        _ => None,
-    };
     Input {
         name,
-        invocation,
-        is_relay: !relay_flags.is_empty(),
+        rerun: rerun(args, ring),
+        is_relay: args.source.relay.target().is_some(),
     }
 }
 
-/// Returns a command that reads the same files with the same results.
-///
-/// It repeats only the flags that decide which connections are found, and so their numbers, or
-/// what is found about them.
-fn command_line(args: &Args, paths: &[PathBuf]) -> String {
-    let mut words: Vec<_> = paths.iter().map(|path| shell_word(path)).collect();
-    for port in &args.source.ports {
-        words.push(format!("--port {port}"));
+/// Prefers the files that were read, then those that were saved, and then a new capture.
+fn rerun(args: &Args, ring: Option<RingFiles>) -> Option<Rerun> {
+    let paths = args.input_paths();
+    if !paths.is_empty() && paths.iter().all(|path| path.is_file() || path.is_dir()) {
+        return Some(reading(args, Finds::All, move || shell_words(&paths)));
     }
+
+    let saves_all = args.selection.is_everything() && !args.save.rotation.deletes_files();
+    let finds = if saves_all { Finds::All } else { Finds::Some };
+    if let Some(ring) = ring {
+        return Some(reading(args, finds, move || ring_words(&ring)));
+    }
+    let saved = args.save.write.clone();
+    if let Some(saved) = saved.filter(|path| path.is_file() && !args.save.writes_to_stdout()) {
+        return Some(reading(args, finds, move || shell_word(&saved)));
+    }
+    capturing(args)
+}
+
+/// Returns a command that reads the files that `files` names.
+fn reading(args: &Args, finds: Finds, files: impl Fn() -> String + Send + Sync + 'static) -> Rerun {
+    let flags = port_flags(&args.source.broker_ports()) + &analysis_flags(args);
+    let key_log = args.key_log.path().cloned();
+    let command = move || {
+        // A running capture goes on without its key log, but files are not read without it.
+        let key_log = key_log.iter().filter(|path| path.exists());
+        let key_log = path_flags("--keylog", key_log);
+        format!("amqp-inspect {}{flags}{key_log}", files())
+    };
+    Rerun {
+        command: Box::new(command),
+        finds,
+    }
+}
+
+/// Returns a command that starts the same capture or relay. There is none for a pipe.
+fn capturing(args: &Args) -> Option<Rerun> {
+    let source = &args.source;
+    let mut command = match &source.interface {
+        Some(name) => {
+            let is_under_sudo = env::var_os("SUDO_UID").is_some();
+            let sudo = if is_under_sudo { "sudo " } else { "" };
+            format!("{sudo}amqp-inspect -i {}", quoted(name))
+        }
+        None if source.is_live() => format!("amqp-inspect {}", source.relay.flags().join(" ")),
+        None => return None,
+    };
+    if source.no_promiscuous_mode {
+        command += " -p";
+    }
+    if let Some(filter) = &source.capture_filter {
+        command += &format!(" -f {}", quoted(filter));
+    }
+    command += &port_flags(&source.ports);
+    command += &analysis_flags(args);
+    command += &path_flags("--keylog", args.key_log.path());
+    Some(Rerun {
+        command: Box::new(move || command.clone()),
+        finds: Finds::NewTraffic,
+    })
+}
+
+/// Returns the flags that decide what is found about the connections, each after a space.
+fn analysis_flags(args: &Args) -> String {
+    let mut flags = String::new();
     if let Some(timeout) = args.heartbeat {
-        words.push(format!("--heartbeat {}", timeout.as_seconds()));
+        flags += &format!(" --heartbeat {}", timeout.as_seconds());
     }
-    if let Some(path) = args.key_log.path() {
-        words.push(format!("--keylog {}", shell_word(path)));
+    // A state that came through a pipe cannot be read again.
+    let states = args.broker_state.iter().filter(|path| path.is_file());
+    flags + &path_flags("--broker-state", states)
+}
+
+fn port_flags(ports: &[u16]) -> String {
+    ports.iter().map(|port| format!(" --port {port}")).collect()
+}
+
+fn path_flags<'a>(flag: &str, paths: impl IntoIterator<Item = &'a PathBuf>) -> String {
+    let words = paths.into_iter().map(|path| shell_word(path));
+    words.map(|word| format!(" {flag} {word}")).collect()
+}
+
+/// Names the files of a rotation with a pattern, unless that would match other files too.
+fn ring_words(ring: &RingFiles) -> String {
+    let mut paths = ring.paths();
+    paths.retain(|path| path.is_file());
+    let (prefix, suffix) = ring.affixes();
+    let (prefix, suffix) = (PathBuf::from(prefix), suffix.to_string_lossy());
+
+    let start = prefix.file_name().unwrap_or_default().to_string_lossy();
+    let entries = fs::read_dir(prefix.with_file_name(".")).into_iter();
+    let matches = entries.flatten().flatten().filter(|entry| {
+        let name = entry.file_name();
+        let name = name.to_string_lossy();
+        name.starts_with(&*start) && name.ends_with(&*suffix)
+    });
+    if paths.len() > 1 && matches.count() == paths.len() {
+        format!("{}*{}", shell_word(&prefix), quoted(&suffix))
+    } else {
+        shell_words(&paths)
     }
-    format!("amqp-inspect {}", words.join(" "))
+}
+
+fn shell_words(paths: &[PathBuf]) -> String {
+    let words: Vec<_> = paths.iter().map(|path| shell_word(path)).collect();
+    words.join(" ")
 }
 
 /// Writes a path as one word for a shell, in a form that cannot be mistaken for a flag.
@@ -64,10 +144,15 @@ pub fn shell_word(path: &Path) -> String {
     if word.starts_with('-') {
         word.insert_str(0, "./");
     }
+    quoted(&word)
+}
+
+/// Puts a word in quotes, unless a shell takes it literally without them.
+fn quoted(word: &str) -> String {
     let is_safe =
         |character: char| character.is_alphanumeric() || SHELL_SAFE_PUNCTUATION.contains(character);
     if word.chars().all(is_safe) {
-        word
+        word.into()
     } else {
         format!("'{}'", word.replace('\'', r"'\''"))
     }

@@ -14,6 +14,7 @@ mod output_args;
 mod packet_saver;
 mod read_ahead;
 mod relay_args;
+mod rotation_args;
 mod run;
 mod same_file;
 mod save_args;
@@ -21,6 +22,7 @@ mod save_error;
 mod source_args;
 mod status;
 mod stored;
+mod trailing_filter;
 mod tshark_flags;
 mod view_guard;
 mod view_names;
@@ -89,6 +91,8 @@ fn parse_args() -> Args {
         args::escape_arguments(error).exit()
     });
     args.tshark_flags.apply(&mut args.output);
+
+    trailing_filter::apply(&mut args).unwrap_or_else(|error| error.exit());
 
     // Without a running source there is no command, and `--` only ends the flags.
     if !args.source.is_live() {

@@ -152,8 +152,8 @@ impl OutputArgs {
         let views = self.named_views();
         let page = Page::stream(self.style(input, feed), STDOUT.clone());
         let input = Arc::clone(&page.style.input);
-        let is_watching = feed.pace != Pace::File;
-        let screen = Screen::new(page, views, is_watching)?;
+        let present = (feed.pace != Pace::File).then_some(&feed.present);
+        let screen = Screen::new(page, views, present)?;
 
         let progress = if screen.streams() {
             progress_while_streaming(feed)

@@ -16,7 +16,7 @@ use super::save_error::{SaveError, cannot_write};
 use super::view_guard::CaptureDelay;
 use crate::capture::{Batch, Files, Input, Pace, Stop};
 use crate::console::{self, Printable, STDOUT};
-use crate::export::{Choice, Destination, Output, Packets, Totals};
+use crate::export::{Choice, Destination, Output, Packets, RingFiles, Totals};
 use crate::model::{Record, Sink};
 use crate::net::Dissector;
 use crate::pipeline::{Pipeline, Settings};
@@ -26,6 +26,8 @@ pub struct PacketSaver {
     path: PathBuf,
     /// Gives the file its final name. Until it is installed, an old file of that name is intact.
     destination: Destination,
+    /// The files so far, if `-b` rotates them.
+    ring: Option<RingFiles>,
     stage: Stage,
     /// Which connections are saved.
     choice: Choice,
@@ -65,6 +67,11 @@ impl PacketSaver {
         choice: Choice,
         source: PacketSource,
     ) -> Result<PacketSaver, SaveError> {
+        let ring = match &output {
+            Output::Ring(ring) => Some(ring.files()),
+            Output::File(_) | Output::Stream(_) => None,
+        };
+        let path = ring.as_ref().map_or(path, |ring| ring.name_with("*"));
         let packets = Packets::new(
             output,
             source.comment,
@@ -79,12 +86,17 @@ impl PacketSaver {
         Ok(PacketSaver {
             path,
             destination,
+            ring,
             stage: Stage::Writing(Box::new(packets)),
             choice,
             source,
             key_logs: Vec::new(),
             delay: Rc::default(),
         })
+    }
+
+    pub fn ring(&self) -> Option<RingFiles> {
+        self.ring.clone()
     }
 
     pub fn saves_in_first_pass(&self) -> bool {

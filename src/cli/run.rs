@@ -78,7 +78,7 @@ fn inspect(args: &Args, sniffer: &dyn Sniffer, checks: &mut Checks) -> Result<()
         settings = settings.saving();
     }
 
-    let (view, tui) = open_view(args, &inputs.feed)?;
+    let (view, tui) = open_view(args, &inputs.feed, saver.as_ref())?;
     let mut sink = args.save.wrap_view(view, saver.as_ref())?;
     let before_flush = |pipeline: &mut Pipeline<'_>| {
         if let Some(tui) = &tui {
@@ -169,8 +169,12 @@ fn open_packet_saver(
 }
 
 /// Returns the sink that shows the records. If that is the TUI, a handle to it comes too.
-fn open_view(args: &Args, feed: &Feed) -> io::Result<(Box<dyn Sink>, Option<Tui>)> {
-    let input = invocation::describe_input(args);
+fn open_view(
+    args: &Args,
+    feed: &Feed,
+    saver: Option<&PacketSaver>,
+) -> io::Result<(Box<dyn Sink>, Option<Tui>)> {
+    let input = invocation::describe_input(args, saver.and_then(PacketSaver::ring));
     if !args.output.tui {
         return Ok((args.output.sink(input, feed)?, None));
     }

@@ -5,11 +5,12 @@ use std::path::{Path, PathBuf};
 
 use super::body_saver::BodySaver;
 use super::packet_saver::PacketSaver;
+use super::rotation_args::RotationArgs;
 use super::same_file::is_standard_output;
 use super::save_error::{SaveError, cannot_write};
 use super::view_guard::ViewGuard;
 use crate::console::{Outlet, STDOUT};
-use crate::export::{BodyFolder, Destination, DestinationError, Output, Overwrite};
+use crate::export::{BodyFolder, Destination, DestinationError, Output, Overwrite, Ring};
 use crate::model::Sink;
 
 #[derive(clap::Args)]
@@ -18,6 +19,9 @@ pub struct SaveArgs {
     /// Save the packets, or those of the selected connections, as pcapng without credentials or undecoded payload
     #[arg(short = 'w', value_name = "FILE")]
     pub write: Option<PathBuf>,
+
+    #[command(flatten)]
+    pub rotation: RotationArgs,
 
     /// Let -w replace a file that amqp-inspect did not write
     #[arg(long)]
@@ -38,6 +42,13 @@ impl SaveArgs {
     }
 
     pub fn open_packet_file(&self, path: &Path) -> Result<(Destination, Output), SaveError> {
+        if let Some(rotation) = self.rotation.rotation()? {
+            if is_standard_output(path) || (path.exists() && !path.is_file()) {
+                return Err(SaveError::CannotRotate(path.into()));
+            }
+            let ring = Ring::start(path, rotation).map_err(cannot_write(path))?;
+            return Ok((Destination::default(), Output::Ring(ring)));
+        }
         if is_standard_output(path) {
             if STDOUT.is_terminal() {
                 return Err(SaveError::Terminal);

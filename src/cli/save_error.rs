@@ -25,6 +25,12 @@ pub enum SaveError {
          a live capture does not allow\nSave everything with -w first and filter that file, or use --conn."
     )]
     NeedsTwoPasses,
+    #[error(
+        "-b files:N does not say when to start a new file\nAdd -b filesize:KB, -b duration:SECONDS or -b packets:N."
+    )]
+    NeverRotates,
+    #[error("-b rotates files, and -w {} is not one\nName a file, such as mq.pcapng.", Printable(.0.display()))]
+    CannotRotate(PathBuf),
     #[error("cannot write {}: {cause}", Printable(.path.display()))]
     Write { path: PathBuf, cause: io::Error },
     /// The input could not be opened for the second pass.

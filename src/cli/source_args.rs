@@ -18,7 +18,7 @@ use crate::protocol::DEFAULT_PORT;
 #[command(next_help_heading = "Input")]
 pub struct SourceArgs {
     /// Capture live on this interface, or on `any`
-    #[arg(short = 'i', long, value_name = "IFACE", conflicts_with_all = ["files", "read"])]
+    #[arg(short = 'i', long, value_name = "IFACE", conflicts_with = "read")]
     pub interface: Option<String>,
 
     /// List the interfaces

@@ -52,10 +52,10 @@ pub fn add_tip(mut error: Error) -> Error {
         return error;
     };
     let tip = match error.kind() {
-        // tcpdump takes its filter as plain arguments, which are files to us.
-        ErrorKind::ArgumentConflict if flag == "--interface <IFACE>" => {
-            Some("a capture filter goes after -f, as in -f 'port 5672'")
-        }
+        // tcpdump takes its filter as plain arguments, which are files to us unless there is -i.
+        ErrorKind::ArgumentConflict if is_file_with_relay(&error) => Some(
+            "the relay takes no file and no capture filter; -Y narrows what it shows, and a command goes after --",
+        ),
         ErrorKind::UnknownArgument => tip_for_unknown_flag(flag),
         _ => None,
     };
@@ -64,6 +64,14 @@ pub fn add_tip(mut error: Error) -> Error {
         error.insert(ContextKind::Suggested, tips);
     }
     error
+}
+
+fn is_file_with_relay(error: &Error) -> bool {
+    let names = |start: &str| {
+        let mut arguments = error.context();
+        arguments.any(|(_, argument)| argument.to_string().starts_with(start))
+    };
+    names("--listen ") && names("[FILE]")
 }
 
 fn tip_for_unknown_flag(flag: &str) -> Option<&'static str> {
@@ -79,7 +87,8 @@ fn tip_for_unknown_flag(flag: &str) -> Option<&'static str> {
         "-e" | "-E" | "-j" | "-J" => "use --json, and pick fields with jq",
         "-R" | "-2" => "-Y is the display filter, and needs no second pass",
         "-d" => "protocols are recognised by content on any port, and --port names the broker's",
-        "-a" | "-G" => "--duration and -c stop a capture",
+        "-a" => "--duration and -c stop a capture",
+        "-C" | "-G" | "-W" => "-b filesize:KB, -b duration:SECONDS and -b files:N rotate -w",
         "-t" => "--time chooses relative, utc or local times",
         "-s" | "-B" => "live captures always keep whole packets, in a buffer of 64 MiB",
         "-o" => "--keylog FILE gives TLS secrets",

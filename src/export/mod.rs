@@ -3,7 +3,7 @@
 //! A packet's payload is saved only as far as a decoder has *cleared* it, which means that it has
 //! read those bytes and has put masks on the credentials or bodies among them. Every other byte is
 //! overwritten. Packets wait in the `queue` until `streams` knows the masks for their bytes, and
-//! then go to the `pcapng` file at the `destination`.
+//! then go to the `pcapng` file at the `destination`, or to those of a `ring`.
 
 mod bodies;
 mod choice;
@@ -14,6 +14,7 @@ mod pcapng;
 mod private;
 mod queue;
 mod queued_packet;
+mod ring;
 mod streams;
 mod totals;
 
@@ -22,4 +23,5 @@ pub use choice::{Choice, Chooser};
 pub use destination::{Destination, DestinationError, Overwrite};
 pub use packets::Packets;
 pub use pcapng::Output;
+pub use ring::{Ring, RingFiles, Rotation};
 pub use totals::Totals;

@@ -52,7 +52,7 @@ impl Packets {
     /// `comment` is for the file as a whole.
     pub fn new(
         output: Output,
-        comment: Option<&str>,
+        comment: Option<&'static str>,
         choice: Choice,
         disclosure: Disclosure,
     ) -> io::Result<Self> {
@@ -370,6 +370,7 @@ impl Packets {
         self.queue.file.finish()?;
 
         let mut totals = self.queue.totals;
+        totals.files = self.queue.file.file_counts();
         totals.disclosure = self.disclosure;
         totals.connections = self.choice.count();
         Ok(totals)

@@ -1,14 +1,18 @@
-//! Writes a pcapng file, little-endian and with one section.
+//! Writes a pcapng file, little-endian and with one section. In a rotation, each file is one of these.
 
 use std::fs::File;
 use std::io::{self, Read, Write};
+use std::mem;
 use std::os::unix::fs::FileExt;
+use std::rc::Rc;
 
 use foldhash::HashMap;
 use pcap_parser::Block;
 
+use super::ring::{FileCounts, Ring};
 use crate::capture::{LinkType, Packet};
 use crate::console::Outlet;
+use crate::limits;
 
 const SECTION_HEADER: u32 = 0x0a0d_0d0a;
 const INTERFACE: u32 = 1;
@@ -33,10 +37,22 @@ pub enum Output {
     File(File),
     /// A pipe or a device, which can only be appended to.
     Stream(Outlet),
+    /// Regular files, one after the other.
+    Ring(Ring),
+}
+
+/// Where the bytes of a packet lie.
+pub struct Position {
+    offset: u64,
+    /// In a rotation, this keeps the packet's file open after the next has begun.
+    file: Option<Rc<File>>,
 }
 
 pub struct PcapngWriter {
     output: Output,
+    comment: Option<&'static str>,
+    /// The TLS secrets so far, which each file of a rotation repeats.
+    key_log: Vec<u8>,
     /// Whole blocks that have not been written yet.
     buffer: Vec<u8>,
     /// How many bytes have been written to the output, which is where `buffer` will go.
@@ -62,19 +78,21 @@ pub fn is_ours(file: impl Read) -> bool {
 
 impl PcapngWriter {
     /// Starts the file with its section header.
-    pub fn new(output: Output, comment: Option<&str>) -> io::Result<Self> {
+    pub fn new(output: Output, comment: Option<&'static str>) -> io::Result<Self> {
         let mut file = PcapngWriter {
             output,
+            comment,
+            key_log: Vec::new(),
             buffer: Vec::new(),
             written: 0,
             interfaces: HashMap::default(),
         };
-        file.section_header(comment)?;
+        file.section_header()?;
         file.flush()?;
         Ok(file)
     }
 
-    fn section_header(&mut self, comment: Option<&str>) -> io::Result<()> {
+    fn section_header(&mut self) -> io::Result<()> {
         const BYTE_ORDER_MAGIC: u32 = 0x1a2b_3c4d;
         const VERSION_1_0: u32 = 1;
         /// Both words of the section's length have this value.
@@ -89,7 +107,7 @@ impl PcapngWriter {
             UNKNOWN_LENGTH,
         ];
         let mut options = text_option(SHB_USERAPPL, &application);
-        if let Some(comment) = comment {
+        if let Some(comment) = self.comment {
             options.extend(text_option(OPT_COMMENT, comment));
         }
         options.extend(END_OF_OPTIONS.to_le_bytes());
@@ -98,11 +116,56 @@ impl PcapngWriter {
     }
 
     pub fn can_rewrite(&self) -> bool {
-        matches!(self.output, Output::File(_))
+        match &self.output {
+            Output::File(_) => true,
+            Output::Stream(_) => false,
+            Output::Ring(ring) => ring.can_hold_open(),
+        }
     }
 
-    /// Writes a packet, and returns the position of its bytes in the file.
-    pub fn packet(&mut self, packet: &Packet<'_>) -> io::Result<u64> {
+    /// Returns `None` unless the output is a rotation.
+    pub fn file_counts(&self) -> Option<FileCounts> {
+        match &self.output {
+            Output::Ring(ring) => Some(ring.counts()),
+            Output::File(_) | Output::Stream(_) => None,
+        }
+    }
+
+    /// Writes a packet, and returns the position of its bytes.
+    pub fn packet(&mut self, packet: &Packet<'_>) -> io::Result<Position> {
+        if matches!(&self.output, Output::Ring(ring) if ring.is_full(packet.stamp.time)) {
+            self.start_next_file()?;
+        }
+        let size_before = self.size();
+        let offset = self.packet_block(packet)?;
+        let added = self.size() - size_before;
+        let mut file = None;
+        if let Output::Ring(ring) = &mut self.output {
+            ring.count(packet.stamp.time, added);
+            file = Some(Rc::clone(ring.current()));
+        }
+        Ok(Position { offset, file })
+    }
+
+    fn size(&self) -> u64 {
+        self.written + self.buffer.len() as u64
+    }
+
+    /// Ends a file of a rotation, and gives the next all that a reader needs to open it alone.
+    fn start_next_file(&mut self) -> io::Result<()> {
+        self.flush()?;
+        if let Output::Ring(ring) = &mut self.output {
+            ring.rotate()?;
+        }
+        self.written = 0;
+        self.interfaces.clear();
+        self.section_header()?;
+        let secrets = mem::take(&mut self.key_log);
+        self.key_log(&secrets)?;
+        self.flush()
+    }
+
+    fn packet_block(&mut self, packet: &Packet<'_>) -> io::Result<u64> {
         let interface = self.interface(packet.link, packet.interface)?;
         let nanos = packet.stamp.time.0.max(0) as u64;
         let captured = packet.data.len() as u32;
@@ -117,11 +180,18 @@ impl PcapngWriter {
     }
 
     /// Replaces the bytes of an earlier packet, if the output [allows that](Self::can_rewrite).
-    pub fn rewrite(&mut self, position: u64, data: &[u8]) -> io::Result<()> {
-        match (position.checked_sub(self.written), &self.output) {
+    pub fn rewrite(&mut self, position: &Position, data: &[u8]) -> io::Result<()> {
+        let offset = position.offset;
+        if let (Some(file), Output::Ring(ring)) = (&position.file, &self.output)
+            && !Rc::ptr_eq(file, ring.current())
+        {
+            return file.write_all_at(data, offset);
+        }
+        match (offset.checked_sub(self.written), &self.output) {
             // The packet is still in the buffer.
             (Some(start), _) => self.buffer[start as usize..][..data.len()].copy_from_slice(data),
-            (None, Output::File(file)) => file.write_all_at(data, position)?,
+            (None, Output::File(file)) => file.write_all_at(data, offset)?,
+            (None, Output::Ring(ring)) => ring.current().write_all_at(data, offset)?,
             (None, Output::Stream(_)) => return Err(io::ErrorKind::NotSeekable.into()),
         }
         Ok(())
@@ -133,6 +203,14 @@ impl PcapngWriter {
         // at the ends of lines.
         const LONGEST_BLOCK: usize = 1 << 20;
         const TLS_KEY_LOG: u32 = u32::from_be_bytes(*b"TLSK");
+
+        let has_room = self.key_log.len() + lines.len() <= limits::KEY_LOG.max;
+        if matches!(self.output, Output::Ring(_)) && has_room {
+            self.key_log.extend_from_slice(lines);
+            if self.key_log.last().is_some_and(|&last| last != b'\n') {
+                self.key_log.push(b'\n');
+            }
+        }
 
         while !lines.is_empty() {
             let length = if lines.len() <= LONGEST_BLOCK {
@@ -150,13 +228,14 @@ impl PcapngWriter {
     /// Writes the buffer out. If that fails, as on a full disk, a file is cut back so that it ends
     /// with a whole block.
     pub fn flush(&mut self) -> io::Result<()> {
+        let append = |mut file: &File| {
+            file.write_all(&self.buffer).inspect_err(|_| {
+                file.set_len(self.written).ok();
+            })
+        };
         match &mut self.output {
-            Output::File(file) => {
-                if let Err(error) = file.write_all(&self.buffer) {
-                    file.set_len(self.written).ok();
-                    return Err(error);
-                }
-            }
+            Output::File(file) => append(file)?,
+            Output::Ring(ring) => append(ring.current())?,
             Output::Stream(stream) => stream.write_all(&self.buffer)?,
         }
         self.written += self.buffer.len() as u64;
@@ -173,6 +252,7 @@ impl PcapngWriter {
         self.flush()?;
         match &self.output {
             Output::File(file) => file.sync_data(),
+            Output::Ring(ring) => ring.current().sync_data(),
             Output::Stream(stream) => stream.drain(),
         }
     }

@@ -10,7 +10,7 @@ use std::io;
 use std::time::{Duration, Instant};
 
 use super::choice::{Choice, Verdict};
-use super::pcapng::PcapngWriter;
+use super::pcapng::{PcapngWriter, Position};
 use super::queued_packet::{QueuedPacket, overwrite};
 use super::streams::ClearedStreams;
 use super::totals::Totals;
@@ -56,7 +56,7 @@ pub struct Queue {
 struct Provisional {
     packet: QueuedPacket,
     /// Where its bytes lie in the file.
-    position: u64,
+    position: Position,
 }
 
 impl Queue {
@@ -97,7 +97,7 @@ impl Queue {
             self.provisional_bytes -= packet.footprint();
             overwrite(&mut packet.data, &packet.layout, &masks);
             self.totals.count(&masks);
-            self.file.rewrite(position, &packet.data)?;
+            self.file.rewrite(&position, &packet.data)?;
         }
         Ok(())
     }

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use super::ring::FileCounts;
 use crate::model::{Bodies, Count, Disclosure, Mask, Secrets, Sensitive};
 
 #[derive(Default)]
@@ -11,6 +12,8 @@ pub struct Totals {
     pub packets: u64,
     /// How many connections were saved, if only some were selected.
     pub connections: Option<usize>,
+    /// Set if the packets were spread over the files of a rotation.
+    pub files: Option<FileCounts>,
     /// Whether the input came with TLS secrets.
     pub had_keys: bool,
     /// In how many packets credentials were overwritten. The next two count bodies and undecoded
@@ -58,6 +61,12 @@ impl Totals {
         write!(f, "saved {}", counted(self.packets, "packet"))?;
         if let Some(connections) = self.connections {
             write!(f, " of {}", counted(connections as u64, "connection"))?;
+        }
+        if let Some(FileCounts { written, kept }) = self.files {
+            write!(f, " in {}", counted(written, "file"))?;
+            if kept < written {
+                write!(f, ", and kept the newest {}", counted(kept, "file"))?;
+            }
         }
         if self.disclosure.secrets == Secrets::Shown {
             write!(f, ", with credentials")?;

@@ -39,7 +39,27 @@ fn habits_work_or_name_our_equivalent() {
     assert!(refusal(&[hello, "-T", "fields"]).contains("jq"));
     assert!(refusal(&[hello, "-x"]).contains("--show frames --full"));
     assert!(refusal(&[hello, "-Y", "tcp.port == 5672"]).contains("not Wireshark's"));
-    assert!(refusal(&["-i", "none0", "port", "5672"]).contains("-f 'port 5672'"));
+}
+
+#[test]
+fn a_trailing_capture_filter_that_cannot_apply_gets_a_tip() {
+    let hello = "captures/hello.pcap";
+    for (args, tip) in [
+        (&["-r", hello, "port", "5672"][..], "'port 5672' is no file"),
+        (&[hello, "(tcp port 5672)"], "a capture filter needs -i"),
+        (&["-i", "none0", hello], "cannot be used with a file"),
+        (
+            &["-i", "none0", "-f", "port", "5672"],
+            "whole filter in quotes",
+        ),
+        (
+            &["--listen", "0", "--upstream", "127.0.0.1:0", "port", "5672"],
+            "no capture filter",
+        ),
+    ] {
+        let said = refusal(args);
+        assert!(said.contains(tip), "{said}");
+    }
 }
 
 #[test]

@@ -8,9 +8,9 @@ const PACKET_WIDTH: usize = 6;
 /// The width of the connection and channel, with the spaces on both sides of them.
 const PLACE_WIDTH: usize = 8;
 /// A longer method pushes its arguments to the right.
-const METHOD_WIDTH: usize = 18;
+pub const METHOD_WIDTH: usize = 18;
 /// The arguments are cut after about this many bytes, unless `--full` is given.
-const ARGUMENTS_ROOM: usize = 240;
+pub const ARGUMENTS_ROOM: usize = 240;
 
 /// Writes the columns that the lines of all listings start with.
 pub struct Margin {

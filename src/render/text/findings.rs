@@ -3,11 +3,11 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use super::Panel;
 use super::kit::describe::{self, NAME};
 use super::kit::units::Count;
 use super::kit::{Ink, Page, Text, text};
 use super::report::max_lines;
+use super::{Panel, rerun};
 use crate::model::{Code, Finding};
 use crate::views::findings::{
     CodeGroup, Consequence, Detail, Diagnosis, Findings, Story, StoryConnection,
@@ -343,12 +343,13 @@ fn draw_next_step(story: &Story, page: &mut Page) {
     let Some(step) = story.next_step() else {
         return;
     };
-    let program = page.style.input.command();
-    let mut command = text!("{program} --show {}", step.view);
-    if let Some(number) = step.connection {
-        command.put(" --conn ").number(number);
+    let input = &page.style.input;
+    let mut flags = format!("--show {}", step.view);
+    if let Some((number, connection)) = step.connection.zip(story.connection.as_ref()) {
+        flags += &rerun::selecting(input, number, &connection.client_address);
     }
-    page.line(label("Next").append(&command.in_ink(Ink::Accent)));
+    let command = rerun::with_flags(input, flags);
+    page.line(label("Next").append(&command));
 }
 
 /// Returns the word that leads a paragraph, indented and padded so that all paragraphs line up.

@@ -5,8 +5,10 @@ use std::io::{self, Seek};
 
 use super::alerts::AlertListing;
 use super::kit::{Page, Style};
+use super::live::{RateListing, Watch};
 use super::report::Report;
 use super::{LISTINGS, Listing, PANELS, Panel, listing, panel};
+use crate::capture::Present;
 use crate::model::{Record, Sink, Urgency, View, Views};
 use crate::views::{Extent, TemporaryFile, in_temporary_file};
 
@@ -29,10 +31,11 @@ struct DeferredListing {
 }
 
 impl Screen {
-    /// With no views `named`, it shows the report. If someone `is_watching` a capture run, all
-    /// listings write at once, with alerts between their lines.
-    pub fn new(page: Page, named: Option<Views>, is_watching: bool) -> io::Result<Screen> {
+    /// With no views `named`, it shows the report. A capture that someone may be watching as it
+    /// runs has a `present`. All listings then write at once, with alerts between their lines.
+    pub fn new(page: Page, named: Option<Views>, present: Option<&Present>) -> io::Result<Screen> {
         let style = &page.style;
+        let is_watching = present.is_some();
         let views = named.unwrap_or_else(|| {
             let commands = is_watching.then_some(View::Commands);
             Report::VIEWS.into_iter().chain(commands).collect()
@@ -54,11 +57,18 @@ impl Screen {
         let mut listings: Vec<_> = LISTINGS
             .into_iter()
             .filter(stands_alone)
-            .filter_map(|view| listing(view, style))
+            .filter_map(|view| listing(view, style, is_watching))
             .collect();
         let mut deferred = Vec::new();
-        if is_watching {
-            listings.push(Box::new(AlertListing::new(views, &style.clock)));
+        if let Some(present) = present.cloned() {
+            if has_report && style.height.is_some() {
+                listings = vec![Box::new(Watch::new(views, present, &style.clock))];
+            } else {
+                listings.push(Box::new(AlertListing::new(views, &style.clock)));
+                if views.has(View::Stats) {
+                    listings.push(Box::new(RateListing::new(present)));
+                }
+            }
         } else {
             // Only the first listing can write at once. If the summary is shown, even that one
             // waits, so that the verdict is at the top.
@@ -83,6 +93,10 @@ impl Screen {
 
     /// Draws the panels, and then adds what the deferred listings have written.
     fn finish(&mut self) -> io::Result<()> {
+        // A listing that goes by the clock must not write below the panels.
+        for mut listing in self.streaming.drain(..) {
+            listing.settle(&mut self.page);
+        }
         for panel in &self.panels {
             self.page.gap();
             panel.draw(&mut self.page);

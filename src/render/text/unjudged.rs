@@ -1,6 +1,7 @@
 //! Draws what a capture could not show, and how to have it judged.
 
 use super::kit::{Ink, Page, Text, text};
+use super::rerun;
 use crate::model::Summary;
 use crate::views::summary::next_steps;
 
@@ -22,8 +23,11 @@ pub fn draw(summary: &Summary, page: &mut Page) {
         page.paragraph_within(height, lead(&mut label), &text!("{}", step.advice));
         for command in step.commands {
             // A command is never wrapped, so that it can be copied.
-            let command = command.replace("amqp-inspect CAPTURE", page.style.input.command());
-            page.line(lead(&mut label).append(&Text::of(Ink::Accent, command)));
+            let command = match command.strip_prefix("amqp-inspect CAPTURE ") {
+                Some(flags) => rerun::with_flags(&page.style.input, flags),
+                None => Text::of(Ink::Accent, command),
+            };
+            page.line(lead(&mut label).append(&command));
         }
     }
 }

@@ -32,7 +32,7 @@ impl Default for Distribution {
 }
 
 impl Distribution {
-    pub(super) fn add(&mut self, value: u64, stamp: Option<Stamp>) {
+    pub fn add(&mut self, value: u64, stamp: Option<Stamp>) {
         if value > self.max || self.histogram.is_empty() {
             self.max = value;
             self.max_packet = stamp.map(|stamp| stamp.packet);

@@ -7,6 +7,7 @@ use jiff::tz::TimeZone;
 
 use super::Text;
 use crate::model::{Bodies, Stamp, Time};
+use crate::render::text::Rerun;
 use crate::views::Extent;
 
 #[derive(Clone)]
@@ -28,16 +29,9 @@ pub struct Style {
 pub struct Input {
     /// Its name in the summary.
     pub name: String,
-    /// The shell command that would read it again, if it can be read again.
-    pub invocation: Option<String>,
+    /// It is `None` for a pipe that is not saved.
+    pub rerun: Option<Rerun>,
     pub is_relay: bool,
-}
-
-impl Input {
-    /// Returns the start of a command that the user can run next.
-    pub fn command(&self) -> &str {
-        self.invocation.as_deref().unwrap_or("amqp-inspect FILE")
-    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
