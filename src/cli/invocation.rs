@@ -37,7 +37,9 @@ fn rerun(args: &Args, ring: Option<RingFiles>) -> Option<Rerun> {
         return Some(reading(args, Finds::All, move || shell_words(&paths)));
     }
 
-    let saves_all = args.selection.is_everything() && !args.save.rotation.deletes_files();
+    let saves_all = args.selection.is_everything()
+        && args.range.is_everything()
+        && !args.save.rotation.deletes_files();
     let finds = if saves_all { Finds::All } else { Finds::Some };
     if let Some(ring) = ring {
         return Some(reading(args, finds, move || ring_words(&ring)));

@@ -13,6 +13,7 @@ mod journeys;
 pub mod kit;
 mod live;
 pub(super) mod messages;
+mod range;
 mod report;
 mod rerun;
 mod roster;
@@ -24,6 +25,7 @@ mod topology;
 mod unjudged;
 mod workload;
 
+pub use range::range_warning;
 pub use rerun::{Finds, Rerun};
 pub use screen::Screen;
 pub use summary::warning;
