@@ -5,6 +5,7 @@ use std::process::Command;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use crate::support::amqp091::{Properties, Script, method, short};
+use crate::support::planted::{BODY, SECRET, has_trace};
 use crate::support::running::{BINARY, Running};
 use crate::support::wire::pcap;
 use crate::support::*;
@@ -152,6 +153,20 @@ fn a_listed_message_shows_its_size_id_and_body_within_the_width() {
     assert!(line("--no-body").ends_with("jobs 214 B id=…1c0000beef"));
     // This filter selects the message, and not its command.
     assert!(line("-Y 'body.size > 100'").contains("─▶ publish jobs 214 B"));
+}
+
+#[test]
+fn a_listed_message_shows_no_credential_and_no_body_that_is_left_out() {
+    for (name, capture) in planted::conversations() {
+        let listed = |flags: &[&str]| {
+            let mut run = amqp_inspect();
+            let run = run.arg("-").args(flags).env("COLUMNS", "1000");
+            run.write_stdin(capture.pcap()).output().unwrap().stdout
+        };
+        let lines = listed(&[]);
+        assert!(!lines.is_empty() && !has_trace(&lines, SECRET), "{name}");
+        assert!(!has_trace(&listed(&["--no-body"]), BODY), "{name}");
+    }
 }
 
 #[test]

@@ -88,15 +88,12 @@ pub fn panel(view: View, style: &Style) -> Option<Box<dyn Panel>> {
     })
 }
 
-/// Returns a new listing for a view, or `None` if the view is not a listing. If someone
-/// `is_watching` a capture run, all listings share one page.
-fn listing(view: View, style: &Style, is_watching: bool) -> Option<Box<dyn Listing>> {
+/// Returns a new listing for a view, or `None` if the view is not a listing.
+fn listing(view: View, style: &Style) -> Option<Box<dyn Listing>> {
     let margin = commands::Margin::new(&style.clock);
     Some(match view {
         View::Frames => Box::new(frames::Frames::new(margin)),
-        View::Commands if is_watching || style.height.is_some() => {
-            Box::new(live::CommandLines::new(live::Layout::Whole, &style.clock))
-        }
+
         View::Commands => Box::new(commands::Commands(margin)),
         View::Messages => Box::new(messages::MessageListing::default()),
         _ => return None,

@@ -5,7 +5,7 @@ use std::io::{self, Seek};
 
 use super::alerts::AlertListing;
 use super::kit::{Page, Style};
-use super::live::{RateListing, Watch};
+use super::live::{CommandLines, Layout, RateListing, Watch};
 use super::report::Report;
 use super::{LISTINGS, Listing, PANELS, Panel, listing, panel};
 use crate::capture::Present;
@@ -54,10 +54,18 @@ impl Screen {
             panels.push(Box::new(Report::new(style)));
         }
 
+        // To show messages takes far longer, so `--show commands` does that only on a terminal.
+        let shows_messages = named.is_none() || style.height.is_some();
         let mut listings: Vec<_> = LISTINGS
             .into_iter()
             .filter(stands_alone)
-            .filter_map(|view| listing(view, style, is_watching))
+            .filter_map(|view| -> Option<Box<dyn Listing>> {
+                if view == View::Commands && shows_messages {
+                    Some(Box::new(CommandLines::new(Layout::Whole, &style.clock)))
+                } else {
+                    listing(view, style)
+                }
+            })
             .collect();
         let mut deferred = Vec::new();
         if let Some(present) = present.cloned() {
