@@ -346,7 +346,7 @@ fn draw_next_step(story: &Story, page: &mut Page) {
     let input = &page.style.input;
     let mut flags = format!("--show {}", step.view);
     if let Some((number, connection)) = step.connection.zip(story.connection.as_ref()) {
-        flags += &rerun::selecting(input, number, &connection.client_address);
+        flags += &rerun::selecting(input, number, connection.client_address);
     }
     let command = rerun::with_flags(input, flags);
     page.line(label("Next").append(&command));
