@@ -3,6 +3,7 @@
 mod columns;
 mod json_lines;
 mod packed;
+mod worker;
 
 pub mod text;
 pub mod tui;

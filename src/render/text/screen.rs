@@ -63,7 +63,7 @@ impl Screen {
                 if view == View::Commands && shows_messages {
                     Some(Box::new(CommandLines::new(Layout::Whole, &style.clock)))
                 } else {
-                    listing(view, style)
+                    listing(view, style, is_watching)
                 }
             })
             .collect();
@@ -105,6 +105,7 @@ impl Screen {
     }
 
     /// Draws the panels, and then adds what the deferred listings have written.
+    #[cold]
     fn finish(&mut self) -> io::Result<()> {
         // A listing that goes by the clock must not write below the panels.
         for mut listing in self.streaming.drain(..) {
