@@ -9,9 +9,9 @@ complete -c amqp-inspect -l upstream -d 'The broker: HOST:PORT, amqp://HOST[:POR
 complete -c amqp-inspect -l upstream-ca -d 'Trust the authorities in this PEM file, in place of the system\'s' -r -F
 complete -c amqp-inspect -l upstream-name -d 'The name to ask the broker for and to expect in its certificate, if not the host\'s' -r
 complete -c amqp-inspect -l upstream-cert -d 'A client certificate to show the broker, as PEM' -r -F
-complete -c amqp-inspect -l upstream-key -d 'The private key of --upstream-cert' -r -F
+complete -c amqp-inspect -l upstream-key -d 'The private key of --upstream-cert, if that file lacks it' -r -F
 complete -c amqp-inspect -l listen-cert -d 'Speak TLS to the clients, with this certificate as PEM' -r -F
-complete -c amqp-inspect -l listen-key -d 'The private key of --listen-cert' -r -F
+complete -c amqp-inspect -l listen-key -d 'The private key of --listen-cert, if that file lacks it' -r -F
 complete -c amqp-inspect -l max-connections -d 'Turn away clients beyond this many at once' -r
 complete -c amqp-inspect -l heartbeat -d 'The heartbeat timeout of connections whose start was not captured' -r
 complete -c amqp-inspect -l broker-state -d 'RabbitMQ\'s own listing as JSON, for connections whose start was not captured; repeatable' -r -F
@@ -43,6 +43,7 @@ never\t''"
 complete -c amqp-inspect -s e -d 'Print this field in a column, as tshark\'s -T fields does; repeatable' -r
 complete -c amqp-inspect -s E -d 'As in tshark: header=y, separator=C, quote=d|s|n, occurrence=f|l|a, aggregator=C or bom=y' -r
 complete -c amqp-inspect -s w -d 'Save the packets, or those of the selected connections, as pcapng without credentials or undecoded payload' -r -F
+complete -c amqp-inspect -s b -d 'Rotate -w: a new file after filesize:KB, duration:SECONDS or packets:N; files:N keeps the newest; repeatable' -r
 complete -c amqp-inspect -l save-bodies -d 'Save the body of each selected message as a file in this folder' -r -F
 complete -c amqp-inspect -l proto -d 'A .proto file or descriptor set for protobuf bodies, or a folder with their imports; repeatable' -r -F
 complete -c amqp-inspect -l proto-type -d 'The protobuf type of messages that do not name their own, such as shop.Order' -r

@@ -16,11 +16,11 @@ pub struct BodyArgs {
 
     /// The protobuf type of messages that do not name their own, such as shop.Order
     #[arg(long, value_name = "NAME", requires = "proto", help_heading = "Bodies")]
-    proto_type: Option<String>,
+    pub proto_type: Option<String>,
 
     /// A shell command for bodies in other formats. It reads one body, and prints JSON or text
     #[arg(long, value_name = "COMMAND", value_parser = NonEmptyStringValueParser::new(), help_heading = "Bodies")]
-    decode_with: Option<String>,
+    pub decode_with: Option<String>,
 }
 
 #[derive(Debug, thiserror::Error)]

@@ -17,6 +17,7 @@ mod packet_saver;
 mod range_args;
 mod read_ahead;
 mod relay_args;
+mod rotation_args;
 mod run;
 mod same_file;
 mod save_args;
@@ -24,6 +25,7 @@ mod save_error;
 mod source_args;
 mod status;
 mod stored;
+mod trailing_filter;
 mod tshark_flags;
 mod view_guard;
 mod view_names;
@@ -95,6 +97,8 @@ fn parse_args() -> Args {
         .apply(&mut args.output)
         .unwrap_or_else(|error| error.exit());
     column_args::imply_views(&mut args.output, &args.selection);
+
+    trailing_filter::apply(&mut args).unwrap_or_else(|error| error.exit());
 
     // Without a running source there is no command, and `--` only ends the flags.
     if !args.source.is_live() {

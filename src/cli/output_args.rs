@@ -204,8 +204,8 @@ impl OutputArgs {
         let views = self.named_views();
         let page = Page::stream(self.style(input, feed), STDOUT.clone());
         let input = Arc::clone(&page.style.input);
-        let is_watching = feed.pace != Pace::File;
-        let mut screen = Screen::new(page, views, is_watching)?;
+        let present = (feed.pace != Pace::File).then_some(&feed.present);
+        let mut screen = Screen::new(page, views, present)?;
         if let Some(breakdown) = self.breakdown() {
             screen.add_first_panel(breakdown);
         }

@@ -30,6 +30,12 @@ pub struct RangeArgs {
     until: Option<String>,
 }
 
+impl RangeArgs {
+    pub fn is_everything(&self) -> bool {
+        self.since.is_none() && self.until.is_none()
+    }
+}
+
 /// Keeps a time as text, because its zone depends on `--time`.
 fn check_time(text: &str) -> Result<String, &'static str> {
     Bound::parse(text, &TimeZone::UTC)

@@ -42,7 +42,7 @@ pub struct RelayArgs {
     #[arg(long, value_name = "FILE", requires = "listen")]
     upstream_cert: Option<PathBuf>,
 
-    /// The private key of --upstream-cert
+    /// The private key of --upstream-cert, if that file lacks it
     #[arg(long, value_name = "FILE", requires = "upstream_cert")]
     upstream_key: Option<PathBuf>,
 
@@ -54,7 +54,7 @@ pub struct RelayArgs {
     #[arg(long, value_name = "FILE", requires = "listen")]
     listen_cert: Option<PathBuf>,
 
-    /// The private key of --listen-cert
+    /// The private key of --listen-cert, if that file lacks it
     #[arg(long, value_name = "FILE", requires = "listen_cert")]
     listen_key: Option<PathBuf>,
 

@@ -81,7 +81,7 @@ fn inspect(args: &Args, sniffer: &dyn Sniffer, checks: &mut Checks) -> Result<()
         settings = settings.saving();
     }
 
-    let (mut view, tui) = open_view(args, &inputs.feed)?;
+    let (mut view, tui) = open_view(args, &inputs.feed, saver.as_ref())?;
     if args.source.has_command {
         view = Box::new(DispensableView(Some(view)));
     }
@@ -179,8 +179,12 @@ fn open_packet_saver(
 }
 
 /// Returns the sink that shows the records. If that is the TUI, a handle to it comes too.
-fn open_view(args: &Args, feed: &Feed) -> io::Result<(Box<dyn Sink>, Option<Tui>)> {
-    let input = invocation::describe_input(args);
+fn open_view(
+    args: &Args,
+    feed: &Feed,
+    saver: Option<&PacketSaver>,
+) -> io::Result<(Box<dyn Sink>, Option<Tui>)> {
+    let input = invocation::describe_input(args, saver.and_then(PacketSaver::ring));
     if !args.output.tui {
         return Ok((args.output.sink(input, feed)?, None));
     }

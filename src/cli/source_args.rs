@@ -22,7 +22,7 @@ pub struct SourceArgs {
     pub has_command: bool,
 
     /// Capture live on this interface, or on `any`
-    #[arg(short = 'i', long, value_name = "IFACE", conflicts_with_all = ["files", "read"])]
+    #[arg(short = 'i', long, value_name = "IFACE", conflicts_with = "read")]
     pub interface: Option<String>,
 
     /// List the interfaces

@@ -11,9 +11,11 @@ mod frames;
 pub(super) mod heartbeats;
 mod journeys;
 pub mod kit;
+mod live;
 pub(super) mod messages;
 mod range;
 mod report;
+mod rerun;
 mod roster;
 mod screen;
 mod stats;
@@ -24,6 +26,7 @@ mod unjudged;
 mod workload;
 
 pub use range::range_warning;
+pub use rerun::{Finds, Rerun};
 pub use screen::Screen;
 pub use summary::warning;
 

@@ -41,7 +41,8 @@ impl Distribution {
             max_packet: None,
         }
     }
-    pub(super) fn add(&mut self, value: u64, stamp: Option<Stamp>) {
+
+    pub fn add(&mut self, value: u64, stamp: Option<Stamp>) {
         if value > self.max || self.histogram.is_empty() {
             self.max = value;
             self.max_packet = stamp.map(|stamp| stamp.packet);
