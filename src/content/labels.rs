@@ -1,6 +1,7 @@
 //! What a message says about its body: in its content type, its content encoding and its headers.
 
-use crate::model::{Body, Value, lossy};
+use crate::limits;
+use crate::model::{Body, Node, Table, Value, lossy};
 
 /// A content type without its parameters. It is empty if the body has no content type.
 #[derive(Clone, Copy)]
@@ -65,6 +66,22 @@ pub fn message_type(body: &Body<'_>) -> Option<String> {
     ["type", "subject"]
         .into_iter()
         .find_map(|name| properties.text(name))
+}
+
+/// Copies those of a body's properties that the two functions above read, for a body that is
+/// decoded after its message has gone.
+pub fn copy_labels(body: &Body<'_>) -> Table {
+    let text = |label: String| Node::text(&label.as_bytes()[..label.len().min(limits::NAME)]);
+    let mut labels = Table::default();
+    if let Some(name) = message_type(body) {
+        labels.push("type", text(name));
+    }
+    if let Some(compression) = compression_header(body) {
+        let mut headers = Table::default();
+        headers.push("compression", text(compression));
+        labels.push("headers", Node::Map(headers));
+    }
+    labels
 }
 
 /// Quotes a label from the wire in a sentence, and cuts one that is too long to be a name.

@@ -23,6 +23,7 @@ use std::borrow::Cow;
 
 pub use self::decoders::Decoders;
 pub use self::external::ExternalDecoder;
+pub use self::labels::copy_labels;
 pub use self::layers::unwrap;
 use self::limits::Room;
 pub use self::protobuf::{Schema, SchemaError};
@@ -107,6 +108,12 @@ pub fn decode<'a>(body: &Body<'a>) -> Result<Option<Decoded<'a>>, String> {
     }
     let decoded = reading::read(body, decoders::external(), &mut Room::new(&INFLATED))?;
     Ok(decoded.map(cloud_events::with_data))
+}
+
+/// Returns whether a body says that it is JSON and begins like it, so that no property of its
+/// message can change how it is read.
+pub fn is_declared_json(body: &Body<'_>) -> bool {
+    body.content_type == Some(b"application/json") && matches!(body.bytes, [b'{' | b'[', ..])
 }
 
 /// Returns the format in which we can read a body ourselves, without the user's decoder.

@@ -76,7 +76,11 @@ fn check(example: &Example) -> Result<(), String> {
     let errors = String::from_utf8_lossy(&run.stderr);
 
     let fails_its_gate = command.contains("--fail-on") && run.status.code() == Some(1);
-    if !(run.status.success() || fails_its_gate) || errors.contains("warning:") {
+    // Some samples hold broken bodies on purpose, and a filter on bodies says so.
+    let warns = errors
+        .lines()
+        .any(|line| line.contains("warning:") && !line.contains("could not be decoded"));
+    if !(run.status.success() || fails_its_gate) || warns {
         Err(format!("ends with {}: {errors}", run.status))
     } else if output.is_empty() && errors.is_empty() && !command.contains('>') {
         Err("prints nothing".into())

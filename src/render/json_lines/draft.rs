@@ -8,9 +8,9 @@ use std::io::{self, BufWriter, Write};
 use std::mem;
 use std::ops::Range;
 
-use crate::model::{Bodies, Body, Encoded, Value, Visitor};
+use crate::model::{Bodies, Body, Encoded, Table, Value, Visitor};
 use crate::render::worker::Worker;
-use crate::{json, schema};
+use crate::{content, json, schema};
 
 /// A draft is handed over when its JSON, or the bytes for its blanks, reach this size.
 const DRAFT_SIZE: usize = 128 * 1024;
@@ -45,6 +45,7 @@ enum Blank {
         bytes: Range<usize>,
         content_type: Option<Range<usize>>,
         content_encoding: Option<Range<usize>>,
+        labels: Table,
     },
 }
 
@@ -86,6 +87,11 @@ impl Drafter {
             bytes: keep(body.bytes),
             content_type: body.content_type.map(&mut keep),
             content_encoding: body.content_encoding.map(&mut keep),
+            labels: if content::is_declared_json(body) {
+                Table::default()
+            } else {
+                content::copy_labels(body)
+            },
         };
         self.leave(blank);
     }
@@ -205,12 +211,17 @@ impl Draft {
                 bytes,
                 content_type,
                 content_encoding,
+                labels,
             } => {
                 let body = Body {
                     size: *size,
                     content_type: content_type.as_ref().map(kept),
                     content_encoding: content_encoding.as_ref().map(kept),
-                    ..Body::whole(kept(bytes))
+                    properties: Some(labels),
+                    bytes: kept(bytes),
+                    missing: 0,
+                    truncated: false,
+                    value: None,
                 };
                 let fields =
                     |visitor: &mut dyn Visitor| schema::body(&body, Bodies::Shown, visitor);

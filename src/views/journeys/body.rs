@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::PREVIEW_ROOM;
 use crate::content;
-use crate::model::{Body, Fields, Node, Table, Value};
-use crate::views::wire_excerpt::{self, NAME};
+use crate::model::{Body, Node, Table, Value};
+use crate::views::wire_excerpt;
 
 /// The size of the largest body that is kept as it came.
 const MAX_KEPT: usize = 512;
@@ -48,7 +48,7 @@ impl KeptBody {
             bytes: body.bytes.into(),
             content_type: body.content_type.map(excerpt),
             content_encoding: body.content_encoding.map(excerpt),
-            properties: body.properties.map(labels_among).unwrap_or_default(),
+            properties: content::copy_labels(body),
         })))
     }
 
@@ -87,22 +87,4 @@ fn is_readable(body: &Body<'_>) -> bool {
     body.value.is_none()
         && matches!(body.bytes, [b'{' | b'[' | b'<', ..])
         && str::from_utf8(body.bytes).is_ok()
-}
-
-/// Copies the properties that [`content::decode`] reads.
-fn labels_among(properties: &dyn Fields) -> Table {
-    let mut labels = Table::default();
-    properties.each(|field| match (field.name, field.value) {
-        (b"type", value) => labels.push("type", wire_excerpt::value(value, NAME)),
-        (b"subject", value) => labels.push("subject", wire_excerpt::value(value, NAME)),
-        (b"headers", Value::Map(headers)) => headers.each(|header| {
-            if header.name == b"compression" {
-                let mut kept = Table::default();
-                kept.push("compression", wire_excerpt::value(header.value, NAME));
-                labels.push("headers", Node::Map(kept));
-            }
-        }),
-        _ => {}
-    });
-    labels
 }
