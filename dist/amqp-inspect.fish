@@ -1,6 +1,6 @@
 complete -c amqp-inspect -s r -d 'The same as FILE' -r -F
 complete -c amqp-inspect -s i -l interface -d 'Capture live on this interface, or on `any`' -r
-complete -c amqp-inspect -l port -d 'The broker\'s port; repeatable. Live, the default is 5672. Files are recognised on any port' -r
+complete -c amqp-inspect -l port -d 'The broker\'s port, or `all`; repeatable. Live, the default is 5672. Files are recognised on any port' -r
 complete -c amqp-inspect -s f -d 'A live capture filter in tcpdump\'s syntax, in place of the one made from --port' -r
 complete -c amqp-inspect -s c -d 'Stop after N packets' -r
 complete -c amqp-inspect -l duration -d 'Stop a live capture, a relay or a pipe after this long, such as 30s or 5m' -r

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use super::args::Args;
+use super::source_args::Port;
 use crate::export::RingFiles;
 use crate::render::text::kit::Input;
 use crate::render::text::{Finds, Rerun};
@@ -53,7 +54,7 @@ fn rerun(args: &Args, ring: Option<RingFiles>) -> Option<Rerun> {
 
 /// Returns a command that reads the files that `files` names.
 fn reading(args: &Args, finds: Finds, files: impl Fn() -> String + Send + Sync + 'static) -> Rerun {
-    let flags = port_flags(&args.source.broker_ports()) + &analysis_flags(args);
+    let flags = port_flags(&args.source.ports_to_repeat()) + &analysis_flags(args);
     let key_log = args.key_log.path().cloned();
     let command = move || {
         // A running capture goes on without its key log, but files are not read without it.
@@ -114,7 +115,7 @@ fn text_flag(flag: &str, value: &Option<String>) -> String {
         .unwrap_or_default()
 }
 
-fn port_flags(ports: &[u16]) -> String {
+fn port_flags(ports: &[Port]) -> String {
     ports.iter().map(|port| format!(" --port {port}")).collect()
 }
 

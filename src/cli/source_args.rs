@@ -1,5 +1,7 @@
 //! The flags that choose where packets come from and when they end.
 
+use std::collections::BTreeSet;
+use std::fmt;
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::time::Duration;
@@ -12,7 +14,7 @@ use crate::capture::live::{Interface, Live, LiveError, Mode, Selection, Sniffer}
 use crate::capture::relay::{Relay, RelayError, Target, TargetError, TlsError};
 use crate::capture::{Feed, Files, OpenError, Pace, Stop, unless_stopped};
 use crate::console::{self, Printable};
-use crate::protocol::DEFAULT_PORT;
+use crate::protocol::{DEFAULT_PORT, default_ports};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Input")]
@@ -29,9 +31,9 @@ pub struct SourceArgs {
     #[arg(short = 'D', long)]
     pub list_interfaces: bool,
 
-    /// The broker's port; repeatable. Live, the default is 5672. Files are recognised on any port
-    #[arg(long = "port", value_name = "N")]
-    pub ports: Vec<u16>,
+    /// The broker's port, or `all`; repeatable. Live, the default is 5672. Files are recognised on any port
+    #[arg(long = "port", value_name = "N", value_parser = parse_port)]
+    pub ports: Vec<Port>,
 
     /// A live capture filter in tcpdump's syntax, in place of the one made from --port
     #[arg(short = 'f', value_name = "BPF")]
@@ -51,6 +53,23 @@ pub struct SourceArgs {
 
     #[command(flatten)]
     pub relay: RelayArgs,
+}
+
+/// A value of `--port`.
+#[derive(Clone, Copy)]
+pub enum Port {
+    Number(u16),
+    /// The default ports of every protocol.
+    All,
+}
+
+impl fmt::Display for Port {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Port::Number(number) => number.fmt(f),
+            Port::All => f.write_str("all"),
+        }
+    }
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -87,11 +106,24 @@ impl SourceArgs {
         self.interface.is_some() || self.relay.listen.is_some()
     }
 
+    /// Returns what `--port` would have to say to read a saved capture as this source is read.
+    pub fn ports_to_repeat(&self) -> Vec<Port> {
+        match self.relay.target() {
+            Some(target) => vec![Port::Number(target.port)],
+            None => self.ports.clone(),
+        }
+    }
+
     /// Returns the ports on which a broker is expected. If there are none, the defaults count.
     pub fn broker_ports(&self) -> Vec<u16> {
-        self.relay
-            .target()
-            .map_or_else(|| self.ports.clone(), |target| vec![target.port])
+        let mut numbers = BTreeSet::new();
+        for port in self.ports_to_repeat() {
+            match port {
+                Port::Number(number) => numbers.extend([number]),
+                Port::All => numbers.extend(default_ports()),
+            }
+        }
+        numbers.into_iter().collect()
     }
 
     /// Opens the relay, the interface or the files. From here on, Ctrl-C ends the feed and not the
@@ -121,7 +153,8 @@ impl SourceArgs {
         sniffer: &dyn Sniffer,
         stop: &Stop,
     ) -> Result<Feed, LiveError> {
-        let selection = match (&self.capture_filter, &self.ports[..]) {
+        let ports = self.broker_ports();
+        let selection = match (&self.capture_filter, &ports[..]) {
             (Some(program), _) => Selection::Bpf(program),
             (None, []) => Selection::Ports(&[DEFAULT_PORT]),
             (None, ports) => Selection::Ports(ports),
@@ -197,6 +230,16 @@ pub fn write_interfaces(interfaces: &[Interface], output: &mut impl Write) -> io
         writeln!(output, "{}", Printable(line.trim_end()))?;
     }
     Ok(())
+}
+
+fn parse_port(text: &str) -> Result<Port, &'static str> {
+    match text {
+        "all" => Ok(Port::All),
+        _ => text
+            .parse()
+            .map(Port::Number)
+            .or(Err("expected a port from 0 to 65535, or `all`")),
+    }
 }
 
 /// Parses a length of time above zero, such as `5m`. A number without a unit is in seconds.

@@ -15,6 +15,7 @@ mod amqp091;
 mod amqp10;
 mod decoder;
 mod descriptor;
+mod destination;
 mod emitter;
 pub mod foreign;
 mod metaq;
@@ -42,6 +43,14 @@ pub const DESCRIPTORS: &[Descriptor] = &[
 
 /// The port that a live capture watches when the user names none.
 pub const DEFAULT_PORT: u16 = amqp091::DESCRIPTOR.ports[0];
+
+/// Returns the ports on which brokers listen by default. A port can come more than once.
+pub fn default_ports() -> impl Iterator<Item = u16> {
+    DESCRIPTORS
+        .iter()
+        .flat_map(|descriptor| descriptor.ports)
+        .copied()
+}
 
 /// Returns the kinds of file, written by brokers, from which we can read messages.
 pub fn stores() -> impl Iterator<Item = Store> {
