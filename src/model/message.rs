@@ -38,6 +38,8 @@ pub struct Message<'a> {
     pub scope: Scope,
     /// Where it was published to, as far as the message tells.
     pub route: Route<'a>,
+    /// The same as [`common_route`](Self::common_route), where that is not `route`.
+    pub translated_route: Option<Route<'a>>,
     /// The tag of the consumer that it is delivered to.
     pub consumer: Option<&'a [u8]>,
     /// The queue that it was taken from, if its consumer's subscription does not say.
@@ -45,6 +47,7 @@ pub struct Message<'a> {
     /// How its source shares messages, as far as the message itself shows. A returned message that
     /// is a copy may have been delivered too.
     pub sharing: Sharing,
+    pub ids: Ids,
     pub message_id: Option<&'a [u8]>,
     pub correlation_id: Option<&'a [u8]>,
     /// The routing key or address that a reply would be sent to.
@@ -74,9 +77,11 @@ impl<'a> Message<'a> {
             wire: Wire::default(),
             scope: Scope::default(),
             route: Route::default(),
+            translated_route: None,
             consumer: None,
             queue: None,
             sharing: Sharing::Queue,
+            ids: Ids::Kept,
             message_id: None,
             correlation_id: None,
             reply_to: None,
@@ -88,6 +93,12 @@ impl<'a> Message<'a> {
             created: None,
             publisher: None,
         }
+    }
+
+    /// Returns the route in the terms that all of a broker's protocols have in common, which are
+    /// RabbitMQ's. It matches a publish with a delivery in another protocol, and is never shown.
+    pub fn common_route(&self) -> Route<'a> {
+        self.translated_route.unwrap_or(self.route)
     }
 }
 
@@ -137,10 +148,35 @@ pub struct Route<'a> {
 }
 
 impl<'a> Route<'a> {
+    /// Returns the route that leads straight to a queue.
+    pub fn to_queue(name: &'a [u8]) -> Self {
+        Route {
+            exchange: Some(b""),
+            key: name,
+        }
+    }
+
+    /// Returns the route of a topic, whose levels are separated by dots.
+    pub fn to_topic(name: &'a [u8]) -> Self {
+        Route {
+            exchange: Some(b"amq.topic"),
+            key: name,
+        }
+    }
+
     /// Returns the queue that the key names, if no exchange lies between.
     pub fn queue(self) -> Option<&'a [u8]> {
         (self.exchange.is_none_or(<[u8]>::is_empty) && !self.key.is_empty()).then_some(self.key)
     }
+}
+
+/// Whether the protocol keeps the message id and the correlation id that a publisher has set.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ids {
+    Kept,
+    /// It has no place for them, or brokers put their own there. So a delivery may lack the ids of
+    /// its publish, and a publish may be delivered in another protocol with an id that it never had.
+    Lost,
 }
 
 /// Whether a message's reply address means that it expects a reply. Some frameworks put an address

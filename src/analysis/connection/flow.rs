@@ -36,10 +36,13 @@ impl Tracker {
             return;
         }
 
-        let Some(route) = shared.routes.find(message.route, self.ledger.vhost, stamp) else {
+        let Some(route) = shared
+            .routes
+            .find(message.common_route(), self.ledger.vhost, stamp)
+        else {
             return;
         };
-        route.borrow_mut().publish(stamp, || {
+        route.borrow_mut().publish(message.route, stamp, || {
             let state = shared
                 .broker_state
                 .as_deref()
@@ -68,14 +71,14 @@ impl Tracker {
         let vhost = self.ledger.vhost;
         // A dead-lettered message was published by another route than the one that it now names.
         if let Some(first_route) = message.death.and_then(|death| death.route)
-            && first_route != message.route
+            && first_route != message.common_route()
             && let Some(route) = shared.routes.find(first_route, vhost, stamp)
         {
             route.borrow_mut().counts.taken += 1;
         }
 
         let is_first_delivery = !message.redelivered && message.death.is_none();
-        let route = shared.routes.find(message.route, vhost, stamp);
+        let route = shared.routes.find(message.common_route(), vhost, stamp);
         let mut is_route_seen = false;
         if let Some(route) = route {
             let mut traffic = route.borrow_mut();

@@ -21,14 +21,18 @@ impl Identity {
         {
             return Some((Identity(hash(id)), MatchedBy::MessageId));
         }
-        if !message.body.is_whole() {
-            return None;
-        }
+        let content = Identity::of_content(message)?;
+        let identity = Identity(hash((content, message.correlation_id)));
+        Some((identity, MatchedBy::Content))
+    }
+
+    /// Returns the identity of a message's body and routing key, or `None` if the body is not whole.
+    pub fn of_content(message: &Message<'_>) -> Option<Identity> {
         // Dead-lettering can change the routing key, so the one of the first publish is used.
         let original_route = message.death.and_then(|death| death.route);
-        let routing_key = original_route.unwrap_or(message.route).key;
-        let content = (message.body.bytes, routing_key, message.correlation_id);
-        Some((Identity(hash(content)), MatchedBy::Content))
+        let routing_key = original_route.unwrap_or(message.common_route()).key;
+        let is_whole = message.body.is_whole();
+        is_whole.then(|| Identity(hash((message.body.bytes, routing_key))))
     }
 
     /// Returns an identity that equal messages share only within this virtual host.

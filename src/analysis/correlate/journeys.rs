@@ -5,7 +5,8 @@
 //!
 //! 1. If it shows that it has been delivered before, it continues the history of an equal delivery
 //!    that a consumer gave back. This is how redeliveries are counted.
-//! 2. Otherwise it starts a history, and claims one of the [`Publishes`] with its identity.
+//! 2. Otherwise it starts a history, and claims one of the [`Publishes`] with its identity, or
+//!    failing that, with its content.
 
 use std::collections::hash_map::Entry;
 use std::collections::{BTreeSet, VecDeque};
@@ -13,7 +14,8 @@ use std::collections::{BTreeSet, VecDeque};
 use foldhash::HashMap;
 
 use super::identity::{Identity, QueueKey, SourceQueue};
-use super::publishes::{Publishes, Serial, State};
+use super::publishes::{Publishes, Sought, State};
+use super::twins::Serial;
 use super::vhost::Vhost;
 use crate::limits;
 use crate::model::{MatchedBy, Message, MessageId, Published, Stamp};
@@ -24,6 +26,7 @@ pub struct DeliveryHistory {
     identity: Identity,
     /// The publish that it goes back to, if that was found.
     pub publish: Option<Serial>,
+    matched_by: MatchedBy,
     pub queue: QueueKey,
     /// How often it has been seen delivered from this queue.
     pub deliveries: u32,
@@ -84,11 +87,12 @@ impl Journeys {
             self.vhosts.insert(vhost);
         }
 
-        let identity = identity.within(vhost);
-        let serial = self.publishes.add(identity, matched_by, message, id, stamp);
+        let known_by = (identity, matched_by);
+        let serial = self.publishes.add(known_by, message, vhost, id, stamp);
         Some(DeliveryHistory {
-            identity,
+            identity: identity.within(vhost),
             publish: Some(serial),
+            matched_by,
             // A publish has no queue yet, and is never given back, so this key is not used.
             queue: QueueKey::RETURNS,
             deliveries: 0,
@@ -152,15 +156,16 @@ impl Journeys {
             });
         }
 
-        let mut publish = self
-            .publishes
-            .claim(identity.within(vhost), matched_by, message, source);
-        if publish.is_none()
-            && let Some(other_vhost) = self.other_vhost(identity, vhost)
-        {
-            let identity = identity.within(other_vhost);
-            publish = self.publishes.claim(identity, matched_by, message, source);
-        }
+        let sought = Sought {
+            message,
+            identity,
+            matched_by,
+            source,
+        };
+        let (publish, matched_by) = match self.claim(sought, vhost) {
+            None => (self.claim_by_content(sought, vhost), MatchedBy::Content),
+            found => (found, matched_by),
+        };
         match publish {
             Some(serial) if queue == QueueKey::RETURNS => self.void(serial),
             Some(serial) => self.publishes.set_state(serial, State::Delivered),
@@ -169,6 +174,7 @@ impl Journeys {
         Some(DeliveryHistory {
             identity,
             publish,
+            matched_by,
             queue,
             deliveries: 1,
             rejections,
@@ -176,9 +182,32 @@ impl Journeys {
         })
     }
 
+    /// Claims a publish with the delivery's identity.
+    fn claim(&mut self, sought: Sought<'_, '_>, vhost: Vhost) -> Option<Serial> {
+        self.publishes.claim(sought, vhost).or_else(|| {
+            let other_vhost = self.other_vhost(sought.identity, vhost)?;
+            self.publishes.claim(sought, other_vhost)
+        })
+    }
+
+    /// Claims a publish whose ids the delivery lacks, or to which the broker has added one.
+    fn claim_by_content(&mut self, sought: Sought<'_, '_>, vhost: Vhost) -> Option<Serial> {
+        let content = self.publishes.crossing_content(sought.message)?;
+        self.publishes
+            .claim_by_content(sought, content, vhost)
+            .or_else(|| {
+                let other_vhost = self.other_vhost(content, vhost)?;
+                self.publishes
+                    .claim_by_content(sought, content, other_vhost)
+            })
+    }
+
     /// Returns the publish that a message goes back to, if it was found and is still remembered.
     pub fn published(&self, history: &DeliveryHistory) -> Option<Published> {
-        self.publishes.published(history.publish?)
+        Some(Published {
+            matched_by: history.matched_by,
+            ..self.publishes.published(history.publish?)?
+        })
     }
 
     /// Returns whether the capture is known to hold no publish of a delivered message, and no equal

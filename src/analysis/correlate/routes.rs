@@ -36,6 +36,7 @@ pub struct Routes {
 }
 
 pub struct RouteTraffic {
+    /// The exchange and the key, as the first publish named them.
     exchange: Option<Box<[u8]>>,
     key: Box<[u8]>,
     vhost: Vhost,
@@ -72,13 +73,16 @@ pub enum ListedRoute {
 }
 
 impl Routes {
-    /// Returns the traffic of a route, or `None` if there is no room to watch it.
+    /// Returns the traffic of a [common route](crate::model::Message::common_route), or `None` if there is no room to watch it.
     pub fn find(&mut self, route: Route<'_>, vhost: Vhost, now: Stamp) -> Option<&SharedRoute> {
         let make = || Rc::new(RefCell::new(RouteTraffic::new(route)));
-        let shared = self
-            .by_hash
-            .get_or_add(hash((route.exchange, route.key)), now.time, make)?;
+        let shared = self.by_hash.get_or_add(
+            hash((route.exchange.unwrap_or_default(), route.key)),
+            now.time,
+            make,
+        )?;
         let mut traffic = shared.borrow_mut();
+        traffic.is_ambiguous |= route == Route::default();
         if vhost != traffic.vhost && vhost != Vhost::UNKNOWN {
             traffic.is_ambiguous |= traffic.vhost != Vhost::UNKNOWN;
             traffic.vhost = vhost;
@@ -158,7 +162,7 @@ impl RouteTraffic {
             exchange: route.exchange.map(|name| truncated(name).into()),
             key: truncated(route.key).into(),
             vhost: Vhost::UNKNOWN,
-            is_ambiguous: route == Route::default(),
+            is_ambiguous: false,
             counts: Counts::default(),
             samples: VecDeque::new(),
             first_publish: None,
@@ -173,9 +177,18 @@ impl RouteTraffic {
         }
     }
 
-    /// Counts a publish. `describe` is called only for the first.
-    pub fn publish(&mut self, stamp: Stamp, describe: impl FnOnce() -> FirstPublish) {
-        self.first_publish.get_or_insert_with(describe);
+    /// Counts a publish that names the route in this way. `describe` is called only for the first.
+    pub fn publish(
+        &mut self,
+        named: Route<'_>,
+        stamp: Stamp,
+        describe: impl FnOnce() -> FirstPublish,
+    ) {
+        if self.first_publish.is_none() {
+            self.first_publish = Some(describe());
+            self.exchange = named.exchange.map(|name| truncated(name).into());
+            self.key = truncated(named.key).into();
+        }
         self.last_publish = stamp;
         self.counts.published += 1;
         if self

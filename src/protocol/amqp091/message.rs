@@ -7,8 +7,8 @@ use super::masks::{self, BodyPart, BodyScan};
 use super::methods::Arg;
 use crate::limits;
 use crate::model::{
-    Body, Field, FieldDefinition, Fields, Kind, Mask, Message, Put, Receipt, Route, Scope, Secrets,
-    Sensitive, Sharing, Transaction, Visitor, Wire, definitions,
+    Body, Field, FieldDefinition, Fields, Ids, Kind, Mask, Message, Put, Receipt, Route, Scope,
+    Secrets, Sensitive, Sharing, Transaction, Visitor, Wire, definitions,
 };
 use crate::protocol::Emitter;
 
@@ -189,9 +189,11 @@ impl<'a> Envelope<'a> {
                 exchange: Some(self.exchange),
                 key: self.routing_key,
             },
+            translated_route: None,
             consumer: self.consumer,
             queue: self.queue,
             sharing,
+            ids: Ids::Kept,
             reply_wanted: header.reply_wanted,
             message_id: header.get(Property::MessageId),
             correlation_id: header.get(Property::CorrelationId),

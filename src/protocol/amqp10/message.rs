@@ -9,10 +9,11 @@ use super::jms::{JmsAnnotations, JmsMessage};
 use super::sections::{BATCH_FORMAT, BodySections, STANDARD_FORMAT, Sections};
 use super::types::RawValue;
 use crate::model::{
-    Body, Death, FieldDefinition, Guarded, Kind, Message, PUBLISHER_HEADERS, Put, Receipt,
+    Body, Death, FieldDefinition, Guarded, Ids, Kind, Message, PUBLISHER_HEADERS, Put, Receipt,
     ReplyWanted, Route, Secrets, Sharing, Side, Value, Visitor, Wire, creation_time, definitions,
 };
 use crate::protocol::Emitter;
+use crate::protocol::destination;
 
 /// The fields of a message's envelope.
 pub const ENVELOPE: &[FieldDefinition] = definitions![
@@ -167,9 +168,11 @@ impl Delivery<'_> {
                 wire,
                 scope: self.scope,
                 route,
+                translated_route: destination::common_route(route.key),
                 consumer,
                 queue,
                 sharing,
+                ids: Ids::Kept,
                 reply_wanted: ReplyWanted::Yes,
                 message_id: message_id_text.format(properties.message_id),
                 correlation_id: correlation_id_text.format(properties.correlation_id),

@@ -14,6 +14,7 @@ use crate::model::{
     Sharing, Transaction, Visitor, Wire, creation_time, definitions,
 };
 use crate::protocol::Emitter;
+use crate::protocol::destination;
 use crate::util::cursor::Flaw;
 
 /// The fields that are shown as a message's envelope.
@@ -136,6 +137,7 @@ pub fn emit(
             exchange: None,
             key: headers.destination.unwrap_or_default(),
         },
+        translated_route: headers.destination.and_then(destination::common_route),
         consumer: envelope.consumer,
         queue: envelope.queue,
         sharing: envelope.queue.map_or(Sharing::Queue, sharing),

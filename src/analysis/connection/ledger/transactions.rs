@@ -7,7 +7,7 @@ use super::channel::{Channels, Expectation};
 use super::context::Context;
 use super::entry::Settled;
 use crate::analysis::connection::epoch::Epoch;
-use crate::analysis::correlate::publishes::Serial;
+use crate::analysis::correlate::twins::Serial;
 use crate::analysis::findings::Judge;
 use crate::analysis::findings::thresholds::OVERDUE;
 use crate::analysis::observation::{Fate, Observation};
