@@ -12,10 +12,10 @@ use crate::views::connections::{Broker, Close, ConnectionRow, Connections};
 /// Times are shown to the millisecond.
 const DECIMALS: usize = 3;
 
-const COLUMN_COUNT: usize = 13;
+pub const COLUMN_COUNT: usize = 13;
 
 /// A narrow terminal drops the spare columns, the lowest number first.
-fn columns(view: &Connections) -> [Column; COLUMN_COUNT] {
+pub fn columns(view: &Connections) -> [Column; COLUMN_COUNT] {
     // A timeout that the peers agreed on in the capture is less of a surprise.
     let heartbeat_rank = if view.has_mid_stream { 8 } else { 1 };
     [
@@ -52,8 +52,8 @@ impl Panel for Connections {
     }
 }
 
-/// Draws the heading, and a table of at most `count` connections.
-fn draw_rows(view: &Connections, broker: &Broker, page: &mut Page, count: usize) {
+/// Says what holds for all of the best `count` connections.
+pub fn remark(view: &Connections, broker: &Broker, count: usize) -> Text {
     // A broker that all connections share goes in the heading, and not in a column.
     let mut remark = Text::default();
     if !view.has_several_brokers {
@@ -77,7 +77,12 @@ fn draw_rows(view: &Connections, broker: &Broker, page: &mut Page, count: usize)
             Counted(view.listed, "connection")
         ));
     }
-    page.heading("Connections", &remark);
+    remark
+}
+
+/// Draws the heading, and a table of at most `count` connections.
+fn draw_rows(view: &Connections, broker: &Broker, page: &mut Page, count: usize) {
+    page.heading("Connections", &remark(view, broker, count));
 
     let style = page.style.clone();
     let rows = view.rows(count).map(|row| Ok(cells(view, &row?, &style)));
@@ -86,7 +91,7 @@ fn draw_rows(view: &Connections, broker: &Broker, page: &mut Page, count: usize)
 }
 
 /// A column whose cells are all empty is left out of the table.
-fn cells(view: &Connections, row: &ConnectionRow, style: &Style) -> [Text; COLUMN_COUNT] {
+pub fn cells(view: &Connections, row: &ConnectionRow, style: &Style) -> [Text; COLUMN_COUNT] {
     let room = style.extent.room(NAME);
     let number = match row.trouble {
         Some(severity) => text!(

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use super::kit::describe::{self, NAME};
 use super::kit::units::Count;
-use super::kit::{Ink, Page, Text, text};
+use super::kit::{Ink, Input, Page, Text, text};
 use super::report::max_lines;
 use super::{Panel, rerun};
 use crate::model::{Code, Finding};
@@ -180,7 +180,7 @@ fn draw_consequences_briefly(story: &Story, page: &mut Page) {
 }
 
 /// As in "3 × abrupt-disconnect, connection-refused". The most frequent comes first.
-fn code_counts(counts: &BTreeMap<Code, u64>) -> Text {
+pub fn code_counts(counts: &BTreeMap<Code, u64>) -> Text {
     let mut counts: Vec<_> = counts.iter().collect();
     counts.sort_by_key(|&(_, &count)| Reverse(count));
     let parts = counts.into_iter().map(|(code, &count)| {
@@ -225,7 +225,7 @@ pub fn title(finding: &Finding) -> Text {
 }
 
 /// Returns the connection or the broker that a story is about. It is empty if there is neither.
-fn subject(story: &Story) -> Text {
+pub fn subject(story: &Story) -> Text {
     match (&story.connection, story.finding.server) {
         (Some(connection), _) => describe::channel_as_title(&connection.label),
         (None, Some(server)) => text!("{server}"),
@@ -312,7 +312,7 @@ fn draw_headline(story: &Story, height: usize, page: &mut Page) {
     }
 }
 
-fn addresses_and_library(connection: &StoryConnection) -> Text {
+pub fn addresses_and_library(connection: &StoryConnection) -> Text {
     let addresses = text!(
         "{} → {}",
         connection.client_address,
@@ -340,16 +340,19 @@ fn draw_evidence(finding: &Finding, height: usize, page: &mut Page) {
 
 /// Draws the command that shows more. It is never wrapped, so that it can be copied.
 fn draw_next_step(story: &Story, page: &mut Page) {
-    let Some(step) = story.next_step() else {
-        return;
-    };
-    let input = &page.style.input;
+    if let Some(command) = next_command(story, &page.style.input) {
+        page.line(label("Next").append(&command));
+    }
+}
+
+/// Returns the command that shows more about a story.
+pub fn next_command(story: &Story, input: &Input) -> Option<Text> {
+    let step = story.next_step()?;
     let mut flags = format!("--show {}", step.view);
     if let Some((number, connection)) = step.connection.zip(story.connection.as_ref()) {
         flags += &rerun::selecting(input, number, connection.client_address);
     }
-    let command = rerun::with_flags(input, flags);
-    page.line(label("Next").append(&command));
+    Some(rerun::with_flags(input, flags))
 }
 
 /// Returns the word that leads a paragraph, indented and padded so that all paragraphs line up.

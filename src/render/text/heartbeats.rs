@@ -10,7 +10,7 @@ use crate::model::{
 };
 use crate::views::heartbeats::{Chart, GapRow, HeartbeatRow, Heartbeats, SideRow, Timeout};
 
-const COLUMNS: [Column; 7] = [
+pub const COLUMNS: [Column; 7] = [
     Column::right("Conn"),
     Column::right("Timeout"),
     Column::left("Client beats").spare(1),
@@ -27,7 +27,7 @@ const CHART_WIDTH: usize = 64;
 /// The times on a chart's axis are at least this many columns apart.
 const TICK_DISTANCE: f64 = 8.0;
 
-const LEGEND: [(Option<Mark>, &str); 8] = [
+pub const LEGEND: [(Option<Mark>, &str); 8] = [
     (Some(Mark::Heartbeat), "heartbeat"),
     (Some(Mark::Traffic), "data"),
     (None, "idle"),
@@ -58,8 +58,8 @@ impl Panel for Heartbeats {
     }
 }
 
-/// Draws a table of at most `rows` connections, and charts for at most `charts` of them.
-fn draw_some(view: &Heartbeats, page: &mut Page, rows: usize, charts: usize) {
+/// Says how to read the table.
+pub fn remark(view: &Heartbeats) -> Text {
     let mut remark = Text::from("a gap is the longest silence");
     if view.has_inferred_timeouts {
         remark.put("; ~ marks a timeout that was inferred");
@@ -67,7 +67,12 @@ fn draw_some(view: &Heartbeats, page: &mut Page, rows: usize, charts: usize) {
     if view.has_unknown_timeouts {
         remark.put("; --heartbeat SECONDS supplies an unknown timeout");
     }
-    page.heading("Heartbeats", &remark);
+    remark
+}
+
+/// Draws a table of at most `rows` connections, and charts for at most `charts` of them.
+fn draw_some(view: &Heartbeats, page: &mut Page, rows: usize, charts: usize) {
+    page.heading("Heartbeats", &remark(view));
     let table = view.roster.rows(rows).map(|row| Ok(cells(&row?)));
     let hidden = view.roster.total.saturating_sub(rows as u64);
     roster::draw_table(page, View::Heartbeats, &COLUMNS, table, hidden);
@@ -131,7 +136,7 @@ pub fn silence(row: &GapRow) -> Text {
     text
 }
 
-fn cells(row: &HeartbeatRow) -> [Text; COLUMNS.len()] {
+pub fn cells(row: &HeartbeatRow) -> [Text; COLUMNS.len()] {
     let severity = match row.verdict {
         HeartbeatVerdict::TimedOut(_) => Severity::Error,
         _ => Severity::Warning,

@@ -2,27 +2,29 @@
 //!
 //! A [`Listing`] writes as records come. A [`Panel`] is a view from [`crate::views`], which
 //! collects the records and is drawn when asked. [`Screen`] puts the chosen ones on one output.
+//!
+//! The TUI and the HTML page take their words from these modules, so that all three say the same.
 
 mod alerts;
 mod commands;
 pub(super) mod connections;
-mod findings;
+pub(super) mod findings;
 mod frames;
 pub(super) mod heartbeats;
 mod journeys;
 pub mod kit;
 mod live;
 pub(super) mod messages;
-mod range;
+pub(super) mod range;
 mod report;
 mod rerun;
 mod roster;
 mod screen;
-mod stats;
-mod summary;
+pub(super) mod stats;
+pub(super) mod summary;
 pub(super) mod timeline;
-mod topology;
-mod unjudged;
+pub(super) mod topology;
+pub(super) mod unjudged;
 mod workload;
 
 pub use range::range_warning;

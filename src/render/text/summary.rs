@@ -52,11 +52,7 @@ impl Panel for Overview {
             page.paragraph(INDENT, &super::range::describe(range, &page.style.clock));
         }
         if let Some(dropped @ 1..) = summary.capture.dropped {
-            let packets = Counted(dropped, "packet");
-            page.paragraph(
-                INDENT,
-                &text!(Ink::Warning, "The capture dropped {packets}."),
-            );
+            page.paragraph(INDENT, &dropped_sentence(dropped));
         }
         if let Some(undecoded) = describe_undecoded(summary, &page.style.input) {
             page.paragraph_within(height::UNDECODED, INDENT, &undecoded);
@@ -101,8 +97,16 @@ pub fn repeat_verdict(overview: &Overview, page: &mut Page) {
 
 /// `remark` follows the verdict in the same paragraph.
 fn draw_verdict(summary: &Summary, trouble: &Trouble, remark: &Text, page: &mut Page) {
+    let (mut sign, mut sentence) = verdict(summary, trouble);
+    sign.put(" ");
+    sentence.append(remark);
+    page.paragraph_within(height::VERDICT, sign, &sentence);
+}
+
+/// Returns the verdict's sign, and its sentence.
+pub fn verdict(summary: &Summary, trouble: &Trouble) -> (Text, Text) {
     let sign_of = |severity: Severity| Text::of(severity.into(), describe::sign(severity));
-    let (mut sign, mut sentence) = match Verdict::of(summary) {
+    match Verdict::of(summary) {
         Verdict::Healthy => (
             Text::of(Ink::Good, "✔"),
             Text::of(Ink::Good, "No errors or warnings."),
@@ -122,10 +126,7 @@ fn draw_verdict(summary: &Summary, trouble: &Trouble, remark: &Text, page: &mut 
             sign_of(severity),
             trouble_sentence(summary, severity, trouble),
         ),
-    };
-    sign.put(" ");
-    sentence.append(remark);
-    page.paragraph_within(height::VERDICT, sign, &sentence);
+    }
 }
 
 /// As in "1 error, 2 warnings: channel-error. Led to unacked."
@@ -155,8 +156,13 @@ fn trouble_sentence(summary: &Summary, severity: Severity, trouble: &Trouble) ->
     sentence
 }
 
+pub fn dropped_sentence(dropped: u64) -> Text {
+    let packets = Counted(dropped, "packet");
+    text!(Ink::Warning, "The capture dropped {packets}.")
+}
+
 /// As in "12 deliveries from jobs were rejected without requeue, ...".
-fn rejections_sentence(count: u64, rejections: &Rejections) -> Text {
+pub fn rejections_sentence(count: u64, rejections: &Rejections) -> Text {
     let (noun, verb) = if count == 1 {
         ("delivery", "was")
     } else {
@@ -189,7 +195,7 @@ fn rejections_sentence(count: u64, rejections: &Rejections) -> Text {
 }
 
 /// As in "10 published (10 confirmed), 8 delivered, 288 B of bodies."
-fn messages_sentence(summary: &Summary) -> Text {
+pub fn messages_sentence(summary: &Summary) -> Text {
     let totals = &summary.totals;
     if totals.messages() == 0 {
         return if has_encrypted_traffic(summary) {
@@ -226,7 +232,7 @@ fn count_with_settled(summary: &Summary, activity: Activity, count: u64) -> Text
 }
 
 /// As in "3 connections: 2 closed cleanly, 1 still open." It is empty if there were none.
-fn connections_sentence(summary: &Summary) -> Text {
+pub fn connections_sentence(summary: &Summary) -> Text {
     let words = |state| match state {
         FinalState::ClosedCleanly => "closed cleanly",
         FinalState::NotClosedCleanly => "not closed cleanly",
@@ -255,7 +261,7 @@ fn connections_sentence(summary: &Summary) -> Text {
 }
 
 /// Returns the name of the input, its protocols, and how many packets it holds from when.
-fn describe_capture(summary: &Summary, style: &Style) -> Text {
+pub fn describe_capture(summary: &Summary, style: &Style) -> Text {
     let capture = &summary.capture;
     let protocols = summary
         .protocols
@@ -279,7 +285,7 @@ fn describe_capture(summary: &Summary, style: &Style) -> Text {
 
 /// Lists the undecoded traffic that could be what the user is looking for, with advice on the
 /// likeliest kind. Returns `None` if there is nothing to say.
-fn describe_undecoded(summary: &Summary, input: &Input) -> Option<Text> {
+pub fn describe_undecoded(summary: &Summary, input: &Input) -> Option<Text> {
     let traffic = undecoded_traffic(summary);
     let Some(&(likeliest, _)) = traffic.first() else {
         let is_empty = summary.capture.packets == 0 && !has_broker_traffic(summary);

@@ -121,9 +121,9 @@ fn draw_branches(parent: &Tree<'_>, stem: &str, cells: Cells, page: &mut Page) {
 
 /// Makes the cells that hold names or values from the wire.
 #[derive(Clone, Copy)]
-struct Cells {
+pub struct Cells {
     /// Each name or value is cut after this many bytes.
-    name_room: usize,
+    pub name_room: usize,
 }
 
 impl Cells {
@@ -152,7 +152,7 @@ impl Cells {
     }
 
     /// As in `(topic, durable, x-message-ttl=500)`.
-    fn settings(self, resource: &Resource) -> Text {
+    pub fn settings(self, resource: &Resource) -> Text {
         let settings = resource
             .notable_settings()
             .into_iter()
@@ -187,13 +187,7 @@ impl Cells {
 
     /// As in `order.*  ─▶ orders  ─▶ 2 consumers  3 delivered`.
     fn route(self, route: &RouteRow<'_>) -> Vec<Text> {
-        let mut line = vec![match &route.via {
-            Via::Bindings(bindings) => self.bindings(bindings),
-            Via::QueueName { .. } => Text::of(Ink::Dim, "(by name)"),
-            Via::Observed(keys) => {
-                Text::join([Text::of(Ink::Accent, "observed"), self.keys(keys)], " ")
-            }
-        }];
+        let mut line = vec![self.via(&route.via)];
         match &route.destination {
             Destination::Exchange { name, .. } => {
                 let name = self.name(name).in_ink(Ink::Strong);
@@ -212,6 +206,17 @@ impl Cells {
         }
         line.push(route_traffic(route));
         line
+    }
+
+    /// Says what makes messages take a route.
+    pub fn via(self, via: &Via<'_>) -> Text {
+        match via {
+            Via::Bindings(bindings) => self.bindings(bindings),
+            Via::QueueName { .. } => Text::of(Ink::Dim, "(by name)"),
+            Via::Observed(keys) => {
+                Text::join([Text::of(Ink::Accent, "observed"), self.keys(keys)], " ")
+            }
+        }
     }
 
     fn bindings(self, bindings: &Listed<BindingRow<'_>>) -> Text {
@@ -238,7 +243,7 @@ impl Cells {
         Text::build(|text| text.wire_up_to(name, self.name_room))
     }
 
-    fn name_or(self, name: &[u8], if_empty: &'static str) -> Text {
+    pub fn name_or(self, name: &[u8], if_empty: &'static str) -> Text {
         if name.is_empty() {
             if_empty.into()
         } else {
@@ -246,7 +251,7 @@ impl Cells {
         }
     }
 
-    fn queue_name(self, name: &[u8]) -> Text {
+    pub fn queue_name(self, name: &[u8]) -> Text {
         self.name_or(name, "(name not captured)")
     }
 
@@ -264,7 +269,7 @@ fn arrow_to(target: Text) -> Text {
 }
 
 /// As in "3 published, 2 delivered".
-fn route_traffic(route: &RouteRow<'_>) -> Text {
+pub fn route_traffic(route: &RouteRow<'_>) -> Text {
     let mut parts = Vec::new();
     if let Via::QueueName {
         published: published @ 1..,
@@ -306,7 +311,7 @@ fn consumer_lines(consumers: &Listed<&Ranked<ConsumerStats>>) -> Vec<Vec<Text>> 
 }
 
 /// As in `"worker" 2/1  prefetch 10  3 delivered, 2 acked`.
-fn consumer_line(ranked: &Ranked<ConsumerStats>) -> Vec<Text> {
+pub fn consumer_line(ranked: &Ranked<ConsumerStats>) -> Vec<Text> {
     let consumer = &ranked.item;
     let polls = if consumer.polls { "polls" } else { "" };
     let mark = describe::mark(consumer.is_flow_control_inferred());
@@ -329,7 +334,7 @@ fn consumer_line(ranked: &Ranked<ConsumerStats>) -> Vec<Text> {
 }
 
 /// As in "3 delivered, 2 acked". `prefix` goes before each number.
-fn counts(counts: impl Iterator<Item = (Activity, u64)>, prefix: &str) -> Text {
+pub fn counts(counts: impl Iterator<Item = (Activity, u64)>, prefix: &str) -> Text {
     let parts = counts.map(|(activity, count)| text!("{prefix}{} {activity}", Count(count)));
     Text::join(parts, ", ")
 }

@@ -1,6 +1,6 @@
 //! Draws what a capture could not show, and how to have it judged.
 
-use super::kit::{Ink, Page, Text, text};
+use super::kit::{Ink, Input, Page, Text, text};
 use super::rerun;
 use crate::model::Summary;
 use crate::views::summary::next_steps;
@@ -23,12 +23,17 @@ pub fn draw(summary: &Summary, page: &mut Page) {
         page.paragraph_within(height, lead(&mut label), &text!("{}", step.advice));
         for command in step.commands {
             // A command is never wrapped, so that it can be copied.
-            let command = match command.strip_prefix("amqp-inspect CAPTURE ") {
-                Some(flags) => rerun::with_flags(&page.style.input, flags),
-                None => Text::of(Ink::Accent, command),
-            };
+            let command = for_input(command, &page.style.input);
             page.line(lead(&mut label).append(&command));
         }
+    }
+}
+
+/// Puts this run's input into a suggested command.
+pub fn for_input(command: &str, input: &Input) -> Text {
+    match command.strip_prefix("amqp-inspect CAPTURE ") {
+        Some(flags) => rerun::with_flags(input, flags),
+        None => Text::of(Ink::Accent, command),
     }
 }
 

@@ -71,6 +71,11 @@ impl Clock {
         }
     }
 
+    /// Returns whether the user chose seconds into the capture for all times.
+    pub fn is_relative(&self) -> bool {
+        self.times == Some(Times::Relative)
+    }
+
     /// Returns when the capture began. If that has not been set, `time` is the first to be shown,
     /// and stands for it.
     fn start_at(&self, time: Time) -> Time {

@@ -16,12 +16,12 @@ const NARROWEST: usize = 2;
 
 #[derive(Clone, Copy)]
 pub struct Column {
-    title: &'static str,
+    pub title: &'static str,
     alignment: CellAlignment,
     /// If it is spare, its place in the order in which columns are dropped from a table that is too
     /// wide.
     spare: Option<u8>,
-    is_unbroken: bool,
+    pub is_unbroken: bool,
 }
 
 impl Column {
@@ -39,6 +39,10 @@ impl Column {
             alignment: CellAlignment::Right,
             ..Column::left(title)
         }
+    }
+
+    pub fn is_right_aligned(&self) -> bool {
+        self.alignment == CellAlignment::Right
     }
 
     /// Marks it as a column of words, such as addresses, that are hard to read when wrapped.
@@ -111,6 +115,18 @@ impl Grid {
 
     pub fn clear(&mut self) {
         self.rows.clear();
+    }
+
+    pub fn rows(&self) -> &[Vec<Text>] {
+        &self.rows
+    }
+
+    /// Returns the columns that are not empty, each with its index in a row.
+    pub fn filled_columns(&self) -> Vec<(usize, Column)> {
+        let filled = self.columns_with_content().into_iter();
+        filled
+            .map(|column| (column.index, self.columns[column.index]))
+            .collect()
     }
 
     /// Returns the titles of the columns for which `width` has no room.

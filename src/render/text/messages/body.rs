@@ -108,11 +108,11 @@ fn lines_within(body: &ShownBody<'_>, mut room: usize) -> Vec<Text> {
     lines
 }
 
-fn left_out() -> Text {
+pub fn left_out() -> Text {
     Text::of(Ink::Dim, "left out by --no-body")
 }
 
-fn error(body: &ShownBody<'_>) -> Option<Text> {
+pub fn error(body: &ShownBody<'_>) -> Option<Text> {
     body.error
         .as_ref()
         .map(|error| Text::of(Ink::Warning, error))

@@ -1,9 +1,9 @@
 //! Draws the messages view: a table for each message, with its Envelope, properties and body.
 
-mod body;
-mod body_lines;
+pub mod body;
+pub mod body_lines;
 mod samples;
-mod sheet;
+pub mod sheet;
 
 pub use self::body::lines as body_lines;
 use self::sheet::SectionGrid;

@@ -68,7 +68,7 @@ fn destination_name(destination: &Destination, kind: DestinationKind, extent: Ex
     )
 }
 
-pub fn draw_consumers(stats: &Stats, page: &mut Page) {
+pub fn consumer_grid(ranking: &Ranking<'_, ConsumerStats>, extent: Extent) -> Grid {
     let mut columns = vec![Column::left("Consumer"), Column::left("Queue")];
     columns.extend(COUNT_COLUMNS.map(|(_, column)| column));
     columns.extend([
@@ -79,11 +79,16 @@ pub fn draw_consumers(stats: &Stats, page: &mut Page) {
         Column::left("Tag").spare(0),
     ]);
 
-    let ranking = stats.busiest_consumers(page.style.extent);
     let mut grid = Grid::new(&columns);
     for ranked in &ranking.rows {
-        grid.row(consumer_cells(ranked, page.style.extent));
+        grid.row(consumer_cells(ranked, extent));
     }
+    grid
+}
+
+pub fn draw_consumers(stats: &Stats, page: &mut Page) {
+    let ranking = stats.busiest_consumers(page.style.extent);
+    let grid = consumer_grid(&ranking, page.style.extent);
     draw_table("Busiest consumers", &grid, &ranking, page);
     if ranking.rows.iter().any(|ranked| ranked.item.has_inferred()) {
         page.note(&"~ marks what was inferred from the traffic.".into());

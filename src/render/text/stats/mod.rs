@@ -1,7 +1,7 @@
 //! Draws the statistics view: tables of rates, latencies and sizes, and of who is busiest.
 
 mod breakdown;
-mod busiest;
+pub mod busiest;
 mod sparkline;
 
 use super::Panel;
@@ -12,6 +12,8 @@ use crate::views::stats::{
     Axis, ClockDoubt, DestinationKind, Distribution, Latency, LeftOut, SECOND, Stats,
 };
 use crate::views::tally::Activity;
+
+pub const LATENCY_REMARK: &str = "as seen at the point of capture; percentiles within 0.1%";
 
 const RATE_COLUMNS: [Column; 5] = [
     Column::left("Messages"),
@@ -68,6 +70,20 @@ fn describe_axis(axis: &Axis, style: &Style) -> Text {
 }
 
 fn draw_latencies(stats: &Stats, page: &mut Page) {
+    let (grid, notes) = (latency_grid(stats), latency_notes(stats));
+    if !grid.is_empty()
+        || !stats.left_out_of_latencies().is_empty()
+        || !stats.latencies.ages.doubts().is_empty()
+    {
+        page.heading("Latency", &LATENCY_REMARK.into());
+        page.grid(&grid);
+    }
+    for note in &notes {
+        page.note(note);
+    }
+}
+
+pub fn latency_grid(stats: &Stats) -> Grid {
     let inferred = stats.latencies.inferred_confirms;
     let mut grid = Grid::new(&distribution_columns("Between"));
     for (latency, waits) in &stats.latencies.measured {
@@ -79,39 +95,40 @@ fn draw_latencies(stats: &Stats, page: &mut Page) {
         grid.row(distribution_cells(name.into(), waits, span));
     }
 
-    let left_out = stats.left_out_of_latencies();
-    let doubts = stats.latencies.ages.doubts();
-    if !grid.is_empty() || !left_out.is_empty() || !doubts.is_empty() {
-        let remark = "as seen at the point of capture; percentiles within 0.1%";
-        page.heading("Latency", &remark.into());
-        page.grid(&grid);
-    }
-    if inferred > 0 {
-        page.note(&text!("~ The numbering of confirms began before the capture, so the publish was inferred for {}.", Counted(inferred, "confirm")));
+    grid
+}
+
+/// Returns what the latencies leave out, and why they may be off.
+pub fn latency_notes(stats: &Stats) -> Vec<Text> {
+    let mut notes = Vec::new();
+    if let inferred @ 1.. = stats.latencies.inferred_confirms {
+        notes.push(text!(
+            "~ The numbering of confirms began before the capture, so the publish was inferred for {}.",
+            Counted(inferred, "confirm")
+        ));
     }
     if stats.latencies.measured.contains_key(&Latency::Age) {
-        page.note(
-            &"An age goes by the message's own timestamp, and so by its publisher's clock.".into(),
+        notes.push(
+            "An age goes by the message's own timestamp, and so by its publisher's clock.".into(),
         );
     }
-    for doubt in doubts {
-        page.note(&doubt_note(doubt));
-    }
-    for messages in left_out {
-        let scope = if stats.is_of_range {
-            "the time range"
-        } else {
-            "the capture"
-        };
-        page.note(&left_out_note(messages, scope));
+    notes.extend(stats.latencies.ages.doubts().into_iter().map(doubt_note));
+    let scope = if stats.is_of_range {
+        "the time range"
+    } else {
+        "the capture"
+    };
+    for messages in stats.left_out_of_latencies() {
+        notes.push(left_out_note(messages, scope));
     }
     if stats.has_unmatched_messages {
         let note = "≈ Some messages waited too long for their match, so these cover only a part.";
-        page.note(&note.into());
+        notes.push(note.into());
     }
+    notes
 }
 
-fn latency_name(latency: Latency) -> &'static str {
+pub fn latency_name(latency: Latency) -> &'static str {
     match latency {
         Latency::Confirm => "publish → confirm",
         Latency::Age => "age at delivery",
@@ -213,7 +230,7 @@ fn distribution_cells(
     ]
 }
 
-fn ink_of(activity: Activity) -> Ink {
+pub fn ink_of(activity: Activity) -> Ink {
     match activity {
         Activity::Published | Activity::Stored => Ink::Publish,
         Activity::Delivered => Ink::Deliver,
@@ -229,12 +246,12 @@ fn number(count: u64) -> Text {
 }
 
 /// Writes a span that is a whole number of milliseconds without a decimal, as in "5 ms".
-fn round_span(span: Span) -> String {
+pub fn round_span(span: Span) -> String {
     span.to_string().replace(".0 ", " ")
 }
 
 /// The lower a rate is, the more decimals it gets.
-fn per_second(rate: Option<f64>) -> Text {
+pub fn per_second(rate: Option<f64>) -> Text {
     match rate {
         None => Text::default(),
         Some(..0.005) => "<0.01".into(),

@@ -1,8 +1,8 @@
 //! Draws the timeline view: all of it, the report's share of it, or an excerpt for the TUI.
 
 mod arguments;
-mod sheet;
-mod step;
+pub mod sheet;
+pub mod step;
 
 use self::sheet::Sheet;
 use super::Panel;

@@ -74,7 +74,7 @@ impl Sheet {
     }
 }
 
-fn annotation_text(annotation: &Annotation) -> Text {
+pub fn annotation_text(annotation: &Annotation) -> Text {
     match &annotation.kind {
         AnnotationKind::StartMayBeMissing => Text::of(Ink::Dim, "⋮ any earlier commands"),
         AnnotationKind::Finding(finding) => {
