@@ -26,6 +26,10 @@ impl<R: Ord, T> Best<R, T> {
         }
     }
 
+    pub fn capacity(&self) -> usize {
+        self.capacity
+    }
+
     /// Takes out the first item that is wanted, with its rank.
     pub fn take(&mut self, is_wanted: impl Fn(&T) -> bool) -> Option<(R, T)> {
         let position = self.kept.iter().position(|(_, item)| is_wanted(item))?;

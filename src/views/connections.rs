@@ -114,6 +114,14 @@ pub enum Close {
 }
 
 impl Connections {
+    /// Makes a complete view of only the `count` connections that matter most.
+    pub fn of_best(count: usize) -> Self {
+        Connections {
+            roster: Roster::new(Extent::Brief, count),
+            ..Connections::new(Extent::Complete)
+        }
+    }
+
     pub fn new(extent: Extent) -> Self {
         Connections {
             extent,

@@ -84,6 +84,14 @@ pub struct GapRow {
 }
 
 impl Heartbeats {
+    /// Makes a complete view of only the `count` connections that matter most.
+    pub fn of_best(count: usize) -> Self {
+        Heartbeats {
+            roster: Roster::new(Extent::Brief, count),
+            ..Heartbeats::new(Extent::Complete)
+        }
+    }
+
     pub fn new(extent: Extent) -> Self {
         Heartbeats {
             extent,

@@ -17,6 +17,7 @@ pub mod messages;
 pub mod readability;
 mod roster;
 pub mod seconds;
+pub mod sequence;
 pub mod spool;
 pub mod stats;
 pub mod summary;
@@ -24,6 +25,7 @@ pub mod tally;
 mod temporary_file;
 pub mod timeline;
 pub mod topology;
+pub mod trends;
 pub mod wire_excerpt;
 pub mod workload;
 

@@ -4,6 +4,7 @@
 
 mod causes;
 mod diagnosis;
+mod leading;
 mod outages;
 mod story;
 
@@ -13,6 +14,7 @@ use std::net::SocketAddr;
 
 use self::causes::group_by_cause;
 pub use self::diagnosis::{CodeGroup, Diagnosis};
+
 use self::outages::{concerns_outage, fold_into_outages};
 pub use self::story::{Consequence, Detail, Story, StoryConnection};
 use super::Extent;

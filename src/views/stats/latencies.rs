@@ -29,7 +29,7 @@ named! {
 
 impl Latency {
     /// Returns the wait that a settlement ends, or `None` if the broker refused a publish.
-    pub(super) fn ended_by(outcome: Outcome) -> Option<Latency> {
+    pub fn ended_by(outcome: Outcome) -> Option<Latency> {
         match outcome {
             Outcome::Confirm => Some(Latency::Confirm),
             Outcome::Ack => Some(Latency::Ack),
@@ -41,7 +41,7 @@ impl Latency {
     }
 }
 
-pub(super) fn is_first_delivery(message: &Message<'_>) -> bool {
+pub fn is_first_delivery(message: &Message<'_>) -> bool {
     matches!(message.kind, Kind::Deliver | Kind::Get)
         && !message.redelivered
         && message.death.is_none()

@@ -6,6 +6,7 @@
 
 mod ages;
 mod breakdown;
+mod buckets;
 mod destinations;
 mod distribution;
 mod latencies;
@@ -18,10 +19,13 @@ use std::collections::BTreeMap;
 
 pub use self::ages::ClockDoubt;
 pub use self::breakdown::{Breakdown, BreakingDown, Share, SharedValue};
+pub(super) use self::buckets::{Buckets, Merge};
 use self::destinations::Destinations;
 pub use self::destinations::{Destination, DestinationKind};
 pub use self::distribution::Distribution;
+pub(super) use self::latencies::is_first_delivery;
 pub use self::latencies::{Latencies, Latency};
+pub(super) use self::rate::Bucket;
 use self::rate::Rate;
 pub use self::rate::{Axis, MAX_STEPS, SECOND, Series};
 pub use self::rows::{LeftOut, Ranking};

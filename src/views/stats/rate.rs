@@ -2,6 +2,7 @@
 //!
 //! Events are counted in *buckets*. A series is given in *steps*, each of one to three buckets.
 
+use super::Buckets;
 use crate::model::{Span, Stamp, Time};
 
 /// The most steps that a series has.
@@ -18,7 +19,8 @@ const WIDENING_FACTORS: [i64; 17] = [5, 2, 5, 2, 5, 2, 5, 2, 3, 2, 5, 2, 3, 2, 3
 pub struct Axis {
     pub start: Stamp,
     pub length: Span,
-    bucket_width: Span,
+    pub bucket_width: Span,
+    max_buckets: usize,
     /// How often the buckets have been widened.
     widenings: usize,
 }
@@ -26,26 +28,31 @@ pub struct Axis {
 /// The bucket into which a moment falls, at the width that buckets had then.
 #[derive(Clone, Copy)]
 pub struct Bucket {
-    index: usize,
-    width: Span,
+    pub(super) index: usize,
+    pub(super) width: Span,
 }
 
 impl Axis {
     pub(super) fn new(start: Stamp) -> Axis {
+        Axis::with_buckets(start, MAX_BUCKETS)
+    }
+
+    pub fn with_buckets(start: Stamp, max_buckets: usize) -> Axis {
         Axis {
             start,
             length: Span::ZERO,
             bucket_width: Span::millis(1),
+            max_buckets,
             widenings: 0,
         }
     }
 
     /// Makes the axis long enough to hold `time`, and returns that time's bucket.
     /// A time before the start counts as the start.
-    pub(super) fn extend_to(&mut self, time: Time) -> Bucket {
+    pub fn extend_to(&mut self, time: Time) -> Bucket {
         let offset = time.since(self.start.time);
         self.length = self.length.max(offset);
-        while offset.0 / self.bucket_width.0 >= MAX_BUCKETS as i64 {
+        while offset.0 / self.bucket_width.0 >= self.max_buckets as i64 {
             self.bucket_width.0 *= WIDENING_FACTORS.get(self.widenings).unwrap_or(&2);
             self.widenings += 1;
         }
@@ -72,34 +79,15 @@ impl Axis {
     }
 }
 
-/// The counts of one kind of event. Its buckets catch up with the axis's width only when it next
-/// counts an event, so an idle rate costs no time.
+/// The counts of one kind of event.
 #[derive(Default)]
 pub struct Rate {
-    buckets: Vec<u64>,
-    /// It is zero until the first event.
-    bucket_width: Span,
+    buckets: Buckets<u64>,
 }
 
 impl Rate {
     pub fn count(&mut self, bucket: Bucket) {
-        if self.bucket_width != bucket.width {
-            self.buckets = self.merged_to(bucket.width);
-            self.bucket_width = bucket.width;
-        }
-        if self.buckets.len() <= bucket.index {
-            self.buckets.resize(bucket.index + 1, 0);
-        }
-        self.buckets[bucket.index] += 1;
-    }
-
-    /// Returns the counts in wider buckets. `width` is a multiple of the present width.
-    fn merged_to(&self, width: Span) -> Vec<u64> {
-        let factor = width.0.checked_div(self.bucket_width.0).unwrap_or(1);
-        self.buckets
-            .chunks(factor as usize)
-            .map(|buckets| buckets.iter().sum())
-            .collect()
+        self.buckets.add(bucket, 1);
     }
 
     /// Returns the count in each of the axis's steps, or `None` if nothing has been counted.
@@ -108,7 +96,7 @@ impl Rate {
         if self.buckets.is_empty() {
             return None;
         }
-        let mut counts = self.merged_to(axis.step());
+        let mut counts = self.buckets.merged_to(axis.step());
         counts.resize(axis.step_count(), 0);
         Some(Series {
             axis,
@@ -119,12 +107,13 @@ impl Rate {
 
     /// Returns the most events in any one second, or `None` if a bucket is longer than that.
     fn busiest_second(&self) -> Option<u64> {
-        let buckets_per_second = SECOND.0.checked_div(self.bucket_width.0)? as usize;
+        let buckets_per_second = SECOND.0.checked_div(self.buckets.width.0)? as usize;
         if buckets_per_second == 0 {
             return None;
         }
-        self.buckets
-            .windows(buckets_per_second.min(self.buckets.len()))
+        let counts = &self.buckets.values;
+        counts
+            .windows(buckets_per_second.min(counts.len()))
             .map(|second| second.iter().sum())
             .max()
     }

@@ -55,7 +55,7 @@ impl Timeline {
             .iter()
             .filter(|(_, timeline)| timeline.is_beyond_login || timeline.worst_finding.is_some())
             .count();
-        channels.truncate(of_interest.clamp(1, MOST_CHANNELS));
+        channels.truncate(of_interest.clamp(1, self.best.capacity()));
         Some(Highlights { channels })
     }
 }

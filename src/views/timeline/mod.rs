@@ -66,6 +66,14 @@ pub struct Timeline {
 }
 
 impl Timeline {
+    /// Makes a brief view whose highlights have up to `count` channels.
+    pub fn of_best(count: usize) -> Self {
+        Timeline {
+            best: Best::new(count),
+            ..Timeline::new(Extent::Brief)
+        }
+    }
+
     pub fn new(extent: Extent) -> Self {
         Timeline {
             extent,

@@ -1,0 +1,305 @@
+//! Follows each queue's publishes minus its first deliveries.
+//!
+//! That is the change in its backlog since the capture began, and not its length. A publish counts
+//! for a queue that its route names, and for each queue from which a delivery came by that route.
+//! Where the capture does not name a delivery's queue, the route stands for the queue behind it,
+//! as long as one consumer takes all its deliveries. Two may each have a queue of their own.
+//! A queue is left out unless the capture has both its publishers and a consumer.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, VecDeque};
+use std::hash::{BuildHasher, Hash};
+
+use foldhash::quality::FixedState;
+use foldhash::{HashMap, HashSet};
+
+use super::{Selected, Steps, When};
+use crate::model::{
+    Command, Consumer, Effect, Kind, Message, MessageId, MessageNotes, Origin, Route, Sharing,
+};
+use crate::views::stats::{Axis, Buckets, is_first_delivery};
+use crate::views::tally::{Name, capped_copy, vhost_of};
+use crate::views::wire_excerpt::RouteExcerpt;
+
+/// This many routes are followed, and as many queues.
+const FOLLOWED: usize = 512;
+/// A delivery is known for a copy if the original is among this many before it.
+const REMEMBERED_DELIVERIES: usize = 65_536;
+
+#[derive(Default)]
+pub struct Backlogs {
+    /// The keys of both are hashes. They leave out the vhost, which a connection need not show.
+    routes: HashMap<u64, RouteFlow>,
+    queues: HashMap<u64, QueueFlow>,
+    recent: RecentDeliveries,
+}
+
+pub enum QueueName {
+    Known(Name),
+    /// The capture shows only the route that leads to it.
+    Behind(RouteExcerpt),
+}
+
+/// Each is the key of a queue, and a publish that was delivered from it.
+#[derive(Default)]
+struct RecentDeliveries {
+    in_order: VecDeque<(u64, MessageId)>,
+    all: HashSet<(u64, MessageId)>,
+}
+
+impl RecentDeliveries {
+    /// Returns whether the delivery is new.
+    fn insert(&mut self, delivery: (u64, MessageId)) -> bool {
+        if self.in_order.len() == REMEMBERED_DELIVERIES
+            && let Some(oldest) = self.in_order.pop_front()
+        {
+            self.all.remove(&oldest);
+        }
+        self.in_order.push_back(delivery);
+        self.all.insert(delivery)
+    }
+}
+
+pub struct QueueTrend<'a> {
+    pub queue: &'a QueueName,
+    /// The publishes minus the deliveries, at the end of each step.
+    pub change: Steps<i64>,
+}
+
+impl QueueTrend<'_> {
+    /// Returns how far it ever was from where it began.
+    pub fn greatest_change(&self) -> u64 {
+        let changes = self.change.values.iter();
+        changes.map(|it| it.unsigned_abs()).max().unwrap_or(0)
+    }
+}
+
+#[derive(Default)]
+struct RouteFlow {
+    published: Buckets<u64>,
+    returned: Buckets<u64>,
+    /// If both are set, an unknown queue may be one of the known ones, so neither count is right.
+    leads_to_known: bool,
+    leads_to_unknown: bool,
+    evidence: Evidence,
+}
+
+struct QueueFlow {
+    name: QueueName,
+    delivered: Buckets<u64>,
+    /// The routes by which its deliveries came.
+    routes: HashSet<u64>,
+    /// If its name is unknown, this is a hash of the first consumer that took from it.
+    consumer: Option<u64>,
+
+    evidence: Evidence,
+}
+
+/// Whether the counts of a route or a queue mean what a chart would say.
+#[derive(Default)]
+struct Evidence {
+    /// A hash of the vhost, once a connection has shown it.
+    vhost: Option<u64>,
+    /// Messages are copied, or cannot be told apart from those of another queue.
+    is_unclear: bool,
+    is_selected: bool,
+}
+
+impl Evidence {
+    fn note(&mut self, origin: &Origin<'_>, selected: Selected) {
+        if let Some(vhost) = vhost_of(Some(origin)).map(hash) {
+            self.is_unclear |= *self.vhost.get_or_insert(vhost) != vhost;
+        }
+        self.is_selected |= selected == Selected::Yes;
+    }
+}
+
+impl Backlogs {
+    pub(super) fn message(
+        &mut self,
+        origin: &Origin<'_>,
+        message: &Message<'_>,
+        notes: &MessageNotes<'_>,
+        when: When,
+        selected: Selected,
+    ) {
+        let When::Within(bucket) = when else { return };
+        let has_route = message.route != Route::default();
+        let route = route_key(message.route);
+        if matches!(message.kind, Kind::Publish | Kind::Return) {
+            let Some(flow) = self.route(route) else {
+                return;
+            };
+            flow.evidence.note(origin, selected);
+            if message.kind == Kind::Publish {
+                flow.published.add(bucket, 1);
+            } else {
+                flow.returned.add(bucket, 1);
+            }
+            return;
+        }
+        if !is_first_delivery(message) {
+            return;
+        }
+
+        let name = notes.queue.or(notes.subscription);
+        if let Some(flow) = self.route(route) {
+            flow.leads_to_known |= name.is_some();
+            flow.leads_to_unknown |= name.is_none();
+        }
+        let key = name.map_or(route, hash);
+        let is_copy = (notes.published).is_some_and(|it| !self.recent.insert((key, it.id)));
+        let make_name = || match name {
+            Some(name) => QueueName::Known(capped_copy(name)),
+            None => QueueName::Behind(RouteExcerpt::of(message.route)),
+        };
+        let Some(queue) = self.queue(key, make_name) else {
+            return;
+        };
+        queue.evidence.note(origin, selected);
+        queue.delivered.add(bucket, 1);
+        queue.evidence.is_unclear |=
+            is_copy || message.sharing != Sharing::Queue || queue.routes.len() == FOLLOWED;
+        if name.is_none() {
+            let consumer = hash((origin.connection.number, origin.channel, message.consumer));
+            let is_only_consumer = *queue.consumer.get_or_insert(consumer) == consumer;
+            queue.evidence.is_unclear |= !has_route || !is_only_consumer;
+        }
+        if has_route && !queue.evidence.is_unclear {
+            queue.routes.insert(route);
+        }
+    }
+
+    /// A source that gives each of its consumers every message has no one backlog.
+    pub(super) fn command(&mut self, origin: &Origin<'_>, command: &Command<'_>) {
+        for effect in command.effects {
+            if let Effect::Subscribed {
+                queue: Some(name),
+                sharing,
+                ..
+            } = *effect
+                && let Some(queue) = self.known_queue(name)
+            {
+                queue.evidence.note(origin, Selected::No);
+                queue.evidence.is_unclear |= sharing != Sharing::Queue;
+            }
+        }
+    }
+
+    /// A consumer that got nothing still shows that its queue is read here.
+    pub(super) fn consumer(
+        &mut self,
+        origin: &Origin<'_>,
+        consumer: &Consumer,
+        selected: Selected,
+    ) {
+        if let Some(queue) = consumer
+            .queue
+            .as_deref()
+            .and_then(|name| self.known_queue(name))
+        {
+            queue.evidence.note(origin, selected);
+        }
+    }
+
+    fn route(&mut self, key: u64) -> Option<&mut RouteFlow> {
+        let is_followed = self.routes.len() < FOLLOWED || self.routes.contains_key(&key);
+        is_followed.then(|| self.routes.entry(key).or_default())
+    }
+
+    fn known_queue(&mut self, name: &[u8]) -> Option<&mut QueueFlow> {
+        self.queue(hash(name), || QueueName::Known(capped_copy(name)))
+    }
+
+    fn queue(&mut self, key: u64, name: impl FnOnce() -> QueueName) -> Option<&mut QueueFlow> {
+        let is_followed = self.queues.len() < FOLLOWED || self.queues.contains_key(&key);
+        is_followed.then(|| {
+            self.queues.entry(key).or_insert_with(|| QueueFlow {
+                name: name(),
+                delivered: Buckets::default(),
+                routes: HashSet::default(),
+                consumer: None,
+                evidence: Evidence::default(),
+            })
+        })
+    }
+
+    pub(super) fn trends(&self, axis: Axis) -> Vec<QueueTrend<'_>> {
+        // The order of a hash map would differ from run to run.
+        let queues = BTreeMap::from_iter(&self.queues);
+        let mut trends: Vec<_> = queues
+            .into_iter()
+            .filter_map(|(&key, queue)| self.trend(key, queue, axis))
+            .collect();
+        trends.sort_by_cached_key(|trend| Reverse(trend.greatest_change()));
+        trends
+    }
+
+    /// Returns `None` if the capture does not show what goes into the queue.
+    fn trend<'a>(&self, key: u64, queue: &'a QueueFlow, axis: Axis) -> Option<QueueTrend<'a>> {
+        // The route that names a queue has the queue's own key.
+        let by_name = self
+            .routes
+            .get(&key)
+            .filter(|_| !queue.routes.contains(&key));
+        // If deliveries came by that route, they were counted under another name for the queue.
+        if by_name.is_some_and(|route| route.leads_to_known || route.leads_to_unknown) {
+            return None;
+        }
+        let taken = queue.routes.iter().map(|route| self.routes.get(route));
+        let routes: Vec<_> = taken.chain(by_name.map(Some)).collect::<Option<_>>()?;
+
+        let is_clear = |route: &&RouteFlow| {
+            let vhosts = route.evidence.vhost.zip(queue.evidence.vhost);
+            let is_ambiguous = route.leads_to_known && route.leads_to_unknown;
+            !route.evidence.is_unclear
+                && !is_ambiguous
+                && !route.published.is_empty()
+                && vhosts.is_none_or(|(one, other)| one == other)
+        };
+        let is_selected =
+            queue.evidence.is_selected || routes.iter().any(|route| route.evidence.is_selected);
+        if routes.is_empty()
+            || queue.evidence.is_unclear
+            || !routes.iter().all(is_clear)
+            || !is_selected
+        {
+            return None;
+        }
+
+        let width = axis.bucket_width;
+        let mut values = vec![0; (axis.length.0 / width.0) as usize + 1];
+        let mut add = |counts: &Buckets<u64>, sign: i64| {
+            for (value, count) in values.iter_mut().zip(counts.merged_to(width)) {
+                *value += sign * count as i64;
+            }
+        };
+        add(&queue.delivered, -1);
+        for route in routes {
+            add(&route.published, 1);
+            add(&route.returned, -1);
+        }
+        for index in 1..values.len() {
+            values[index] += values[index - 1];
+        }
+        Some(QueueTrend {
+            queue: &queue.name,
+            change: Steps {
+                start: axis.start.time,
+                width,
+                values,
+            },
+        })
+    }
+}
+
+fn route_key(route: Route<'_>) -> u64 {
+    match route.queue() {
+        Some(queue) => hash(queue),
+        None => hash((route.exchange, route.key)),
+    }
+}
+
+fn hash(value: impl Hash) -> u64 {
+    FixedState::default().hash_one(value)
+}
