@@ -1,5 +1,6 @@
 //! The flags that choose what is shown and how, and the sink that they call for.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::{env, io};
 
@@ -41,6 +42,10 @@ pub struct OutputArgs {
     /// JSON Lines, for jq
     #[arg(long)]
     pub json: bool,
+
+    /// Also write the report as one self-contained page, with charts and diagrams
+    #[arg(long, value_name = "FILE", conflicts_with = "tui")]
+    pub html: Option<PathBuf>,
 
     /// Browse interactively, in a list, a detail tree and bytes
     #[arg(long, conflicts_with_all = ["show", "json"])]

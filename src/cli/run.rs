@@ -6,14 +6,17 @@
 //! |---|---|---|
 //! | `GateSink` | `--fail-on` | Notes the findings that fail the run |
 //! | `Chooser` | `-w` and a selection | Notes the connections whose packets are to be saved |
+//! | `Beside` | `--html` | Gives the records to the page too, which has a filter and a range of its own |
 //! | `FilterSink` | a selection | Drops the records that are not selected |
 //! | `RangeSink` | `--since` or `--until` | Drops the records that lie outside the time range |
 //! | `BodySaver` | `--save-bodies` | Saves each message's body |
-//! | `ViewGuard` | `-w` or `--save-bodies` | Keeps a slow or broken view from stopping the saving |
+//! | `ViewGuard` | `-w`, `--save-bodies` or `--html` | Keeps a slow or broken view from stopping the saving |
 //! | the view | | Writes text or JSON, or draws the TUI |
 
 use std::io;
+use std::path::Path;
 use std::process::Stdio;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use super::args::Args;
@@ -21,17 +24,19 @@ use super::command::{DispensableView, RunningCommand};
 use super::drive::drive;
 use super::failure::Failure;
 use super::gate::Gate;
+use super::html_file::{self, Beside};
 use super::packet_saver::{PacketSaver, PacketSource};
 use super::same_file::overwrites;
 use super::save_error::SaveError;
 use super::source_args::{self, SourceError};
+use super::view_guard::ViewGuard;
 use super::{invocation, manual, range_args};
 use crate::analysis;
 use crate::capture::live::Sniffer;
 use crate::capture::{Feed, FeedWithKeyLog, Pace, made_up, read_broker_state};
 use crate::console;
 use crate::export::{Choice, Chooser};
-use crate::filter::{FilterSink, Matcher, Selection, TimeRange};
+use crate::filter::{FilterSink, Matcher, OutputKind, Selection, TimeRange};
 use crate::model::{BrokerState, Detail, Disclosure, Sink};
 use crate::pipeline::{Pipeline, Settings};
 use crate::render::tui::{self, Saving, Tui};
@@ -41,6 +46,13 @@ pub struct Checks {
     pub gate: Option<Gate>,
     /// The run sets this when it starts the command after `--`.
     pub command: Option<RunningCommand>,
+}
+
+/// Where the selected records go.
+struct Outputs {
+    view: Box<dyn Sink>,
+    /// It writes the file that `--html` names.
+    page: Option<Box<dyn Sink>>,
 }
 
 /// Does what the flags ask for.
@@ -76,6 +88,7 @@ fn inspect(args: &Args, sniffer: &dyn Sniffer, checks: &mut Checks) -> Result<()
 
     let mut settings = pipeline_settings(args, pace, broker_state);
     let range = range_args::time_range(args, &inputs.feed)?;
+    let page_file = html_file::open(args, |path| is_input(args, path))?;
     let saver = open_packet_saver(args, &settings, pace, range.clone())?;
     if saver.as_ref().is_some_and(PacketSaver::saves_in_first_pass) {
         settings = settings.saving();
@@ -85,8 +98,16 @@ fn inspect(args: &Args, sniffer: &dyn Sniffer, checks: &mut Checks) -> Result<()
     if args.source.has_command {
         view = Box::new(DispensableView(Some(view)));
     }
+    if page_file.is_some() && !args.save.saves_anything() {
+        view = Box::new(ViewGuard::new(Some(view), Rc::default()));
+    }
     let view = args.save.wrap_view(view, saver.as_ref())?;
-    let mut sink = range_args::narrow(view, range, args);
+    let page = page_file.map(|file| {
+        let input = invocation::describe_input(args, saver.as_ref().and_then(PacketSaver::ring));
+        file.into_sink(args, args.output.style(input, &inputs.feed), range.clone())
+    });
+    let view = range_args::narrow(view, range, args);
+    let mut outputs = Outputs { view, page };
     let before_flush = |pipeline: &mut Pipeline<'_>| {
         if let Some(tui) = &tui {
             update_tui(tui, pipeline, &args.selection);
@@ -98,17 +119,10 @@ fn inspect(args: &Args, sniffer: &dyn Sniffer, checks: &mut Checks) -> Result<()
 
     let gate = checks.gate.as_mut();
     if args.selection.is_everything() {
-        drive(inputs, settings, gate, &mut *sink, saver, &before_flush)?;
+        let mut sink = Beside::new(&mut *outputs.view, outputs.page.as_deref_mut());
+        drive(inputs, settings, gate, &mut sink, saver, &before_flush)?;
     } else {
-        drive_filtered(
-            args,
-            inputs,
-            settings,
-            gate,
-            &mut *sink,
-            saver,
-            &before_flush,
-        )?;
+        drive_filtered(args, inputs, settings, gate, outputs, saver, &before_flush)?;
     }
     if let Some(tui) = tui {
         tui.browse()?;
@@ -142,6 +156,17 @@ fn pipeline_settings(args: &Args, pace: Pace, broker_state: Option<BrokerState>)
     }
 }
 
+/// Returns whether writing to this path would overwrite something that the run reads.
+fn is_input(args: &Args, path: &Path) -> bool {
+    args.input_paths()
+        .iter()
+        .chain(args.key_log.path())
+        .chain(&args.bodies.proto)
+        .chain(&args.broker_state)
+        .chain(args.source.relay.files())
+        .any(|input| overwrites(path, input))
+}
+
 /// Opens the file that `-w` names. Returns `None` if that flag was not given.
 fn open_packet_saver(
     args: &Args,
@@ -156,22 +181,14 @@ fn open_packet_saver(
         .ok_or(SaveError::NeedsTwoPasses)?
         .within(range);
 
-    let paths = args.input_paths();
-    let is_input = paths
-        .iter()
-        .chain(args.key_log.path())
-        .chain(&args.bodies.proto)
-        .chain(&args.broker_state)
-        .chain(args.source.relay.files())
-        .any(|input| overwrites(path, input));
-    if is_input {
+    if is_input(args, path) {
         return Err(SaveError::IsInput(path.clone()));
     }
 
     let (destination, output) = args.save.open_packet_file(path)?;
     let source = PacketSource {
         pace,
-        paths,
+        paths: args.input_paths(),
         settings: settings.clone(),
         comment: args.source.relay.listen.map(|_| made_up::COMMENT),
     };
@@ -214,27 +231,24 @@ fn drive_filtered(
     inputs: FeedWithKeyLog,
     settings: Settings,
     gate: Option<&mut Gate>,
-    sink: &mut dyn Sink,
+    mut outputs: Outputs,
     saver: Option<PacketSaver>,
     before_flush: &dyn Fn(&mut Pipeline<'_>),
 ) -> Result<(), Failure> {
-    let mut filter_sink = FilterSink::new(&args.selection, args.output.kind(), sink);
+    let mut filter_sink = FilterSink::new(&args.selection, args.output.kind(), &mut *outputs.view);
+    // The page is a report, whatever goes to standard output.
+    let mut page = (outputs.page.as_deref_mut())
+        .map(|page| FilterSink::new(&args.selection, OutputKind::Report, page));
+    let mut sink = Beside::new(&mut filter_sink, page.as_mut());
     let outcome = match saver.as_ref().map(PacketSaver::choice) {
-        None => drive(
-            inputs,
-            settings,
-            gate,
-            &mut filter_sink,
-            saver,
-            before_flush,
-        ),
+        None => drive(inputs, settings, gate, &mut sink, saver, before_flush),
         Some(choice) => {
             let mut chooser = Chooser {
                 choice,
                 selection: &args.selection,
                 matcher: Matcher::new(&args.selection),
                 detail: settings.detail,
-                next: &mut filter_sink,
+                next: &mut sink,
             };
             // A frame that matches selects its connection, even if the view shows no frames.
             let settings = Settings {

@@ -5,6 +5,7 @@ mod json_lines;
 mod packed;
 mod worker;
 
+pub mod html;
 pub mod text;
 pub mod tui;
 

@@ -1,0 +1,175 @@
+//! `--html`: opens the file before the run, and writes the page to it when the input has ended.
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::args::Args;
+use super::same_file::{is_standard_output, overwrites};
+use crate::console::Printable;
+use crate::export::{Destination, DestinationError, Output, Overwrite};
+use crate::filter::{RangeSink, TimeRange};
+use crate::model::{FileFailure, Record, Sink, Urgency};
+use crate::render::html::{self, HtmlReport};
+use crate::render::text::kit::Style;
+
+/// The file that `--html` names. An older page stays as it is until the new one is whole.
+pub struct HtmlFile {
+    path: PathBuf,
+    destination: Destination,
+    output: Output,
+}
+
+/// Returns `None` if the flag was not given.
+pub fn open(args: &Args, is_input: impl Fn(&Path) -> bool) -> io::Result<Option<HtmlFile>> {
+    let Some(path) = &args.output.html else {
+        return Ok(None);
+    };
+    let refusal = |why| FileFailure::error(format!("--html {} {why}", Printable(path.display())));
+    if is_input(path) {
+        return Err(refusal("would overwrite an input\nChoose another name."));
+    }
+    if is_standard_output(path) && path != Path::new("/dev/null") {
+        return Err(refusal(
+            "is standard output, which has the report\nName a file, such as report.html.",
+        ));
+    }
+    if (args.save.write.as_ref()).is_some_and(|packets| is_same_place(path, packets)) {
+        return Err(refusal("is also the file of -w\nChoose another name."));
+    }
+
+    let overwrite = if args.save.force {
+        Overwrite::Any
+    } else {
+        Overwrite::StartingWith(html::SIGNATURE.as_bytes())
+    };
+    // Such a path would fail only at the end, when the page is given its name.
+    if path.as_os_str().as_encoded_bytes().ends_with(b"/") {
+        return Err(refusal("is a folder\nName a file, such as report.html."));
+    }
+    let (destination, output) =
+        Destination::open(path, overwrite).map_err(|error| match error {
+            DestinationError::NotOurs => refusal(
+                "would replace a file that is not a page from amqp-inspect\n\
+             The name after --html is the output. Choose another, or add --force.",
+            ),
+            DestinationError::Io(cause) => cannot_write(path, &cause),
+        })?;
+    Ok(Some(HtmlFile {
+        path: path.clone(),
+        destination,
+        output,
+    }))
+}
+
+/// Returns whether two paths lead to one file, which need not exist yet.
+fn is_same_place(one: &Path, other: &Path) -> bool {
+    let place = |path: &Path| {
+        let folder = std::path::absolute(path)
+            .ok()?
+            .parent()?
+            .canonicalize()
+            .ok()?;
+        Some(folder.join(path.file_name()?))
+    };
+    overwrites(one, other) || (place(one).is_some() && place(one) == place(other))
+}
+
+fn cannot_write(path: &Path, cause: &io::Error) -> io::Error {
+    FileFailure::error(format!(
+        "cannot write {}: {cause}",
+        Printable(path.display())
+    ))
+}
+
+impl HtmlFile {
+    /// Returns the sink that collects the records in the range, and writes the page at their end.
+    pub fn into_sink(
+        self,
+        args: &Args,
+        style: Style,
+        range: Option<Arc<TimeRange>>,
+    ) -> Box<dyn Sink> {
+        let selection = args.selection.clone();
+        let sink = Box::new(PageWriter {
+            report: HtmlReport::new(style, selection, range.clone(), args.secrets()),
+            file: Some(self),
+            failure: None,
+        });
+        match range {
+            Some(range) => Box::new(RangeSink::new(range, sink)),
+            None => sink,
+        }
+    }
+
+    fn write(mut self, page: &str) -> io::Result<()> {
+        let written = match &mut self.output {
+            Output::File(file) => file.write_all(page.as_bytes()),
+            Output::Stream(outlet) => {
+                (outlet.write_all(page.as_bytes())).and_then(|()| outlet.drain())
+            }
+            Output::Ring(_) => Err(io::ErrorKind::Unsupported.into()),
+        };
+        written
+            .and_then(|()| self.destination.install())
+            .map_err(|cause| cannot_write(&self.path, &cause))
+    }
+}
+
+struct PageWriter {
+    report: HtmlReport,
+    /// It is `None` once the page has been written.
+    file: Option<HtmlFile>,
+    failure: Option<io::Error>,
+}
+
+impl Sink for PageWriter {
+    fn record(&mut self, record: &Record<'_>) {
+        self.report.record(record);
+        if let Record::Summary(summary) = record
+            && let Some(file) = self.file.take()
+        {
+            let page = self.report.draw(summary);
+            self.failure = page.and_then(|page| file.write(&page)).err();
+        }
+    }
+
+    fn unselected(&mut self, record: &Record<'_>) {
+        self.report.unselected(record);
+    }
+
+    fn flush(&mut self, urgency: Urgency) -> io::Result<()> {
+        self.report.flush(urgency)?;
+        self.failure.take().map_or(Ok(()), Err)
+    }
+}
+
+/// Gives each record to the page, if there is one, and to the view. The page comes first, so that
+/// it is written even while a pager holds up the report.
+pub struct Beside<'a, P: ?Sized> {
+    view: &'a mut dyn Sink,
+    page: Option<&'a mut P>,
+}
+
+impl<'a, P: Sink + ?Sized> Beside<'a, P> {
+    pub fn new(view: &'a mut dyn Sink, page: Option<&'a mut P>) -> Self {
+        Beside { view, page }
+    }
+}
+
+impl<P: Sink + ?Sized> Sink for Beside<'_, P> {
+    fn record(&mut self, record: &Record<'_>) {
+        if let Some(page) = &mut self.page {
+            page.record(record);
+        }
+        self.view.record(record);
+    }
+
+    fn flush(&mut self, urgency: Urgency) -> io::Result<()> {
+        let page_result = self
+            .page
+            .as_mut()
+            .map_or(Ok(()), |page| page.flush(urgency));
+        page_result.and(self.view.flush(urgency))
+    }
+}
