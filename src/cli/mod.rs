@@ -8,6 +8,7 @@ mod command;
 mod drive;
 mod failure;
 mod gate;
+mod html_file;
 mod interrupt;
 mod invocation;
 mod key_log;

@@ -23,9 +23,9 @@ pub struct SaveArgs {
     #[command(flatten)]
     pub rotation: RotationArgs,
 
-    /// Let -w replace a file that amqp-inspect did not write
+    /// Let -w or --html replace a file that amqp-inspect did not write
     #[arg(long)]
-    force: bool,
+    pub force: bool,
 
     /// Save the body of each selected message as a file in this folder
     #[arg(long, value_name = "DIR")]

@@ -1,7 +1,7 @@
-//! The file that `-w` names: whether it may be replaced, and when.
+//! The file that `-w` or `--html` names: whether it may be replaced, and when.
 
 use std::fs::{File, Metadata};
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, Read};
 use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
@@ -16,7 +16,22 @@ use crate::console::Outlet;
 pub enum Overwrite {
     /// Only files that are empty, or that we wrote.
     Ours,
+    /// Only files that are empty, or that start with these bytes.
+    StartingWith(&'static [u8]),
     Any,
+}
+
+impl Overwrite {
+    fn allows(self, path: &Path) -> io::Result<bool> {
+        Ok(match self {
+            Overwrite::Ours => pcapng::is_ours(File::open(path)?),
+            Overwrite::StartingWith(signature) => {
+                let mut start = vec![0; signature.len()];
+                File::open(path)?.read_exact(&mut start).is_ok() && start == signature
+            }
+            Overwrite::Any => true,
+        })
+    }
 }
 
 #[derive(Debug)]
@@ -66,10 +81,7 @@ impl Destination {
             }
             existing => existing?,
         };
-        if holds_data(&existing)
-            && overwrite == Overwrite::Ours
-            && !pcapng::is_ours(File::open(path)?)
-        {
+        if holds_data(&existing) && !overwrite.allows(path)? {
             return Err(DestinationError::NotOurs);
         }
 

@@ -79,6 +79,12 @@ impl Conn {
     }
 }
 
+impl fmt::Display for Conns {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.whole.fmt(f)
+    }
+}
+
 impl fmt::Display for Conn {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {

@@ -21,6 +21,8 @@ mod export;
 mod filter;
 mod findings;
 mod flow;
+mod html;
+mod html_browser;
 mod input;
 mod jms;
 mod journeys;
