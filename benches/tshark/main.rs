@@ -8,6 +8,7 @@ mod measure;
 mod support;
 
 use std::io;
+use std::path::Path;
 
 use comfy_table::{Table, presets};
 use inputs::Input;
@@ -18,6 +19,7 @@ fn main() -> io::Result<()> {
     let folder = folder.path();
     let load = inputs::real_load(folder, 20)?;
     beside_tshark(&load);
+    other_views(&load, &folder.join("page.html"));
 
     let [amqp_091, amqp_10, open_wire, meta_q] = inputs::protocols(folder)?;
     shapes([
@@ -45,10 +47,21 @@ fn main() -> io::Result<()> {
 }
 
 fn beside_tshark(input: &Input) {
-    let pairs: [(&[&str], &[&str]); 3] = [
+    let our_fields = ["-T", "fields", "-e", "routing_key", "-e", "message_id"];
+    let their_fields = [
+        "-T",
+        "fields",
+        "-e",
+        "amqp.method.arguments.routing_key",
+        "-e",
+        "amqp.method.properties.message_id",
+    ];
+    let pairs: [(&[&str], &[&str]); 5] = [
         (&[], &["-q", "-z", "expert"]),
         (&["--show", "commands"], &[]),
         (&["--json"], &["-T", "ek", "-J", "amqp", "-Y", "amqp"]),
+        (&["--show", "messages"], &["-O", "amqp", "-Y", "amqp"]),
+        (&our_fields, &their_fields),
     ];
     let name = |flags: &[&str], otherwise: &str| {
         if flags.is_empty() {
@@ -101,6 +114,32 @@ fn beside_tshark(input: &Input) {
             "Best against best",
         ],
         pairs.map(row),
+    );
+}
+
+/// Measures the views that tshark has nothing like, against our own report.
+fn other_views(input: &Input, page: &Path) {
+    let page = page.to_str().unwrap();
+    let views: [(&str, &[&str]); 9] = [
+        ("the report", &[]),
+        ("`--show journeys`", &["--show", "journeys"]),
+        ("`--show timeline`", &["--show", "timeline"]),
+        ("`--show heartbeats`", &["--show", "heartbeats"]),
+        ("`--show stats`", &["--show", "stats"]),
+        ("`--show topology`", &["--show", "topology"]),
+        ("`--show frames`", &["--show", "frames"]),
+        ("`--html`", &["--html", page]),
+        ("`--redact`", &["--redact"]),
+    ];
+    let costs = measure(views.map(|(_, flags)| ours(flags, input)));
+    let costs = costs.map(|cost| cost.expect("amqp-inspect failed"));
+    let row = |((name, _), cost): (&(&str, _), Cost)| {
+        let slowdown = format!("{:.1}", cost.seconds / costs[0].seconds);
+        vec![name.to_string(), millis(cost), memory(cost), slowdown]
+    };
+    table(
+        &["View", "Time", "Memory", "Times the report"],
+        views.iter().zip(costs).map(row),
     );
 }
 

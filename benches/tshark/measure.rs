@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use crate::inputs::Input;
 
-const ROUNDS: usize = 5;
+const ROUNDS: usize = 3;
 
 /// A program, its flags, and the file that follows them.
 pub struct Job<'a> {
