@@ -8,7 +8,7 @@ use super::{Ink, Text};
 impl Text {
     /// Returns how many columns its widest line takes.
     pub fn width(&self) -> usize {
-        self.marked().split('\n').map(str::width).max().unwrap_or(0)
+        self.marked().split('\n').map(line_width).max().unwrap_or(0)
     }
 
     pub fn pad_to(&mut self, width: usize) -> &mut Self {
@@ -18,7 +18,7 @@ impl Text {
     /// Returns its first line within `width`, with an ellipsis if anything is left out.
     pub fn clip(&self, width: usize) -> Text {
         let line = self.marked().lines().next().unwrap_or_default();
-        if line.len() == self.size() && line.width() <= width {
+        if line.len() == self.size() && line_width(line) <= width {
             return self.clone();
         }
         let mut clipped = Text::from_marked(&line[..fitting(line, width.saturating_sub(1))]);
@@ -33,24 +33,26 @@ impl Text {
 
     /// Returns the first `count` wrapped lines.
     fn wrap_first(&self, width: usize, count: usize) -> Vec<Text> {
-        let mut lines = Vec::new();
-        // An ink that holds at a break goes on in the next line.
-        let mut ink = Ink::Plain;
-        for mut rest in self.marked().split('\n') {
-            loop {
-                let (line, after) = split_line(rest, width);
-                lines.push(Text::inked(ink, line.as_bytes()));
-                ink = last_ink(line).unwrap_or(ink);
-                rest = after;
-                if lines.len() == count {
-                    return lines;
-                }
-                if rest.is_empty() {
-                    break;
-                }
-            }
-        }
+        let lines = self.wrapped(width).take(count);
         lines
+            .map(|(ink, line)| Text::inked(ink, line.as_bytes()))
+            .collect()
+    }
+
+    /// Returns the wrapped lines with their marks, and the ink that holds at the start of each.
+    pub(super) fn wrapped(&self, width: usize) -> impl Iterator<Item = (Ink, &str)> {
+        let mut paragraphs = self.marked().split('\n');
+        let mut previous = "";
+        let mut rest = "";
+        let mut ink = Ink::Plain;
+        std::iter::from_fn(move || {
+            if rest.is_empty() {
+                rest = paragraphs.next()?;
+            }
+            ink = last_ink(previous).unwrap_or(ink);
+            (previous, rest) = split_line(rest, width);
+            Some((ink, previous))
+        })
     }
 
     /// Wraps it into at most `height` lines. The last ends in an ellipsis if there were more.
@@ -66,8 +68,28 @@ impl Text {
     }
 }
 
+/// Returns how many columns one line takes. Most lines hold only ASCII and marks, and need no table
+/// of widths.
+pub(super) fn line_width(line: &str) -> usize {
+    if line.is_ascii() {
+        return line.len();
+    }
+    let mut width = 0;
+    for character in line.chars() {
+        if character.is_ascii() {
+            width += 1;
+        } else if !is_mark(character) {
+            return line.width();
+        }
+    }
+    width
+}
+
 /// Splits off as much of a line as fits in `width` columns, and returns it and the rest.
 fn split_line(text: &str, width: usize) -> (&str, &str) {
+    if text.len() <= width || line_width(text) <= width {
+        return (text, "");
+    }
     // At least one character is taken, even if it is too wide.
     let first = text
         .char_indices()

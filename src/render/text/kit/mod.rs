@@ -1,6 +1,7 @@
 //! What the text renderer draws with: safe text, pages, tables, trees, and the words for values.
 
 pub mod describe;
+mod direct_table;
 mod fit;
 mod ink;
 mod page;

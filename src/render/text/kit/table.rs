@@ -1,10 +1,11 @@
 //! Tables that fit the terminal.
 
 use comfy_table::presets::UTF8_FULL_CONDENSED;
-use comfy_table::{Cell, CellAlignment, Table};
+use comfy_table::{Cell, CellAlignment, Table, TableStyle};
 
 use super::{Ink, Text};
 
+pub(super) const STYLE: TableStyle = UTF8_FULL_CONDENSED;
 /// The width of a border and of the padding on both sides of a cell.
 const MARGIN: usize = 3;
 /// A column is narrowed below this width only when no spare column is left to drop.
@@ -162,7 +163,7 @@ impl Grid {
 
     /// Chooses the columns to show in `width`. Spare ones are dropped until the rest can be read, and
     /// then the widest are narrowed.
-    fn layout(&self, width: usize) -> Vec<Measured> {
+    pub(super) fn layout(&self, width: usize) -> Vec<Measured> {
         let mut shown = self.columns_with_content();
         while table_width(&shown, READABLE) > width {
             let ranks = shown.iter().map(|column| self.columns[column.index].spare);
@@ -182,8 +183,12 @@ impl Grid {
             };
             shown.iter().map(narrow).collect()
         };
-        let sparing = (CRAMPED..width).rev().map(|cap| narrowed(cap, READABLE));
-        let even = (NARROWEST..width).rev().map(|cap| narrowed(cap, 0));
+        let widest = shown.iter().map(|column| column.width).max().unwrap_or(0);
+        let highest_cap = widest.max(CRAMPED).min(width.saturating_sub(1));
+        let sparing = (CRAMPED..=highest_cap)
+            .rev()
+            .map(|cap| narrowed(cap, READABLE));
+        let even = (NARROWEST..=highest_cap).rev().map(|cap| narrowed(cap, 0));
         sparing
             .chain(even)
             .find(|layout| table_width(layout, usize::MAX) <= width)
@@ -200,7 +205,7 @@ impl Grid {
                 .collect()
         };
         let mut table = Table::new();
-        table.load_style(UTF8_FULL_CONDENSED);
+        table.load_style(STYLE);
         if self.titles.iter().any(|title| !title.is_empty()) {
             table.set_header(cells(&self.titles));
         }
@@ -230,9 +235,9 @@ impl Grid {
 }
 
 /// A column of a grid, and the width of its content.
-struct Measured {
-    index: usize,
-    width: usize,
+pub(super) struct Measured {
+    pub index: usize,
+    pub width: usize,
 }
 
 /// Returns the width of a table in which no column is wider than `cap`.

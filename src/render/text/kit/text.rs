@@ -84,7 +84,7 @@ impl Text {
     }
 
     #[inline]
-    fn push(&mut self, safe: &[u8]) -> &mut Self {
+    pub(super) fn push(&mut self, safe: &[u8]) -> &mut Self {
         self.marked.extend_from_slice(safe);
         self
     }

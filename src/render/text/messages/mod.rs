@@ -69,7 +69,7 @@ fn draw_message(
 
     page.gap();
     page.paragraph("", &sheet::title(&sheet.heading, &page.style.clock));
-    page.grid(&table.grid);
+    page.untitled_grid(&table.grid);
     if body_follows {
         ShownBody::in_full(message, |shown| body::draw_all(shown, page));
     }
