@@ -11,7 +11,8 @@ use super::save_error::{SaveError, cannot_write};
 use super::view_guard::ViewGuard;
 use crate::console::{Outlet, STDOUT};
 use crate::export::{BodyFolder, Destination, DestinationError, Output, Overwrite, Ring};
-use crate::model::Sink;
+use crate::model::{Sink, Values};
+use crate::pipeline::Redactor;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Saving")]
@@ -30,9 +31,24 @@ pub struct SaveArgs {
     /// Save the body of each selected message as a file in this folder
     #[arg(long, value_name = "DIR")]
     save_bodies: Option<PathBuf>,
+
+    /// Replace bodies, and the values of the application's headers and properties, in every output
+    ///
+    /// Equal values get equal pseudonyms, so a saved capture gives the same journeys and findings.
+    /// Addresses, users, and the names of queues and routes remain.
+    #[arg(long)]
+    redact: bool,
 }
 
 impl SaveArgs {
+    pub fn values(&self) -> Values {
+        if self.redact {
+            Values::Redacted
+        } else {
+            Values::Shown
+        }
+    }
+
     pub fn saves_anything(&self) -> bool {
         self.write.is_some() || self.save_bodies.is_some()
     }
@@ -65,6 +81,14 @@ impl SaveArgs {
             DestinationError::NotOurs => SaveError::NotOurs(path.into()),
             DestinationError::Io(cause) => cannot_write(path)(cause),
         })
+    }
+
+    /// Puts the sink for `--redact` in front of all outputs, if that flag was given.
+    pub fn redact(&self, outputs: Box<dyn Sink>) -> Box<dyn Sink> {
+        match self.values() {
+            Values::Redacted => Box::new(Redactor(outputs)),
+            Values::Shown => outputs,
+        }
     }
 
     /// Puts the sinks that saving needs in front of the view: one that saves bodies, and one that

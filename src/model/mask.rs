@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use super::Value;
+use super::pseudonym::{self, BodyPseudonym, Scalar};
+use super::{Value, is_structural_header};
 
 /// Whether credentials are shown.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -33,11 +34,22 @@ pub enum Bodies {
     SizeOnly,
 }
 
+/// Whether the application's data is shown: its bodies, and the values of its headers and
+/// properties.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Values {
+    #[default]
+    Shown,
+    /// Each is replaced by its [`pseudonym`].
+    Redacted,
+}
+
 /// What the user allows to be shown and saved.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Disclosure {
     pub secrets: Secrets,
     pub bodies: Bodies,
+    pub values: Values,
 }
 
 /// The kinds of bytes that a [`Disclosure`] can keep back.
@@ -45,15 +57,22 @@ pub struct Disclosure {
 pub enum Sensitive {
     Credential,
     Body,
-    /// No decoder could read these bytes, so they may be a credential or a body.
+    /// The value of one of the application's headers or properties.
+    Value,
+    /// No decoder could read these bytes, so they may be any of the others.
     Undecoded,
 }
 
 impl Disclosure {
+    pub fn redacts(self) -> bool {
+        self.values == Values::Redacted
+    }
+
     pub fn hides(self, kind: Sensitive) -> bool {
         match kind {
             Sensitive::Credential => self.secrets == Secrets::Masked,
-            Sensitive::Body => self.bodies == Bodies::SizeOnly,
+            Sensitive::Body => self.bodies == Bodies::SizeOnly || self.redacts(),
+            Sensitive::Value => self.redacts(),
             Sensitive::Undecoded => {
                 self.hides(Sensitive::Credential) || self.hides(Sensitive::Body)
             }
@@ -159,9 +178,42 @@ impl<'a> Masks<'a> {
         self.add(Mask::new(kind, range));
     }
 
-    /// Hides `part`, which must be a slice of the frame.
+    /// Hides `part`, which must be a slice of the frame. Under `--redact`, a body becomes its
+    /// pseudonym, so `part` should be all of it.
     pub fn hide(&mut self, kind: Sensitive, part: &[u8]) {
-        self.hide_range(kind, self.range_of(part));
+        let range = self.range_of(part);
+        self.hide_range(kind, range.clone());
+        if kind == Sensitive::Body && self.disclosure.redacts() {
+            self.sign_body(&mut BodyPseudonym::new(part.len() as u64), part, range.end);
+        }
+    }
+
+    /// Writes the share of a body's pseudonym that falls on its next `part`, which ends at `end` in
+    /// the frame. The part must already be hidden.
+    pub fn sign_body(&mut self, body: &mut BodyPseudonym, part: &[u8], end: usize) {
+        let replacement = body.next_part(part);
+        if let Some(start) = end.checked_sub(replacement.len()) {
+            self.add(Mask::replacing(Sensitive::Body, start, &replacement));
+        }
+    }
+
+    /// Under `--redact`, replaces a value of the application's by its pseudonym. `value` must be a
+    /// slice of the frame, without any length or type.
+    pub fn hide_value(&mut self, scalar: Scalar, value: &[u8]) {
+        if self.disclosure.redacts() {
+            self.add(Mask {
+                range: self.range_of(value),
+                kind: Sensitive::Value,
+                prefix: pseudonym::encoded(scalar, value).into(),
+            });
+        }
+    }
+
+    /// Does the same for the value of a header, unless its name shows that it is structure.
+    pub fn hide_header(&mut self, name: &[u8], scalar: Scalar, value: &[u8]) {
+        if self.disclosure.redacts() && !is_structural_header(name) {
+            self.hide_value(scalar, value);
+        }
     }
 
     /// Returns where a slice of the frame lies in it. For any other slice it returns the whole
@@ -176,7 +228,10 @@ impl<'a> Masks<'a> {
         }
     }
 
-    pub fn into_list(self) -> Vec<Mask> {
+    /// Returns the masks in the order in which to apply them. Those of values come first, so that
+    /// a credential among the values is left with no pseudonym.
+    pub fn into_list(mut self) -> Vec<Mask> {
+        self.list.sort_by_key(|mask| mask.kind != Sensitive::Value);
         self.list
     }
 }

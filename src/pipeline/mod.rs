@@ -3,9 +3,11 @@
 
 mod clock;
 mod engine;
+mod redactor;
 mod surroundings;
 
 pub use engine::Settings;
+pub use redactor::Redactor;
 
 use self::clock::Clock;
 use self::engine::Engine;

@@ -3,7 +3,7 @@
 use std::io::{self, Read, Seek};
 use std::path::Path;
 
-use super::{Context, Decoder, Probe, Search};
+use super::{Context, DESCRIPTORS, Decoder, Probe, Search};
 use crate::model::{Disclosure, FieldDefinition, FrameType, Observer, Protocol};
 
 /// Describes one protocol: its names, how to recognise it, and how to decode it.
@@ -41,6 +41,8 @@ pub struct Descriptor {
     /// The arguments that hold a credential.
     /// [`Emitter::command`](super::Emitter::command) masks their values.
     pub credentials: &'static [Credential],
+    /// The fields that `--redact` leaves as they are.
+    pub structure: Structure,
     /// Lists the names that the decoder can put into records, against which filters are checked.
     pub vocabulary: fn() -> Vocabulary,
     /// The format in which the protocol's brokers keep messages on disk, if we can read it.
@@ -70,6 +72,32 @@ pub enum EarlierBytes {
 pub struct Credential {
     pub method: &'static str,
     pub argument: &'static str,
+}
+
+/// Says which fields are the protocol's own, and not the application's data. `--redact` shows every
+/// other field of a message as a pseudonym. An envelope always stays.
+pub struct Structure {
+    /// The properties that stay. In any other that is a table, only the
+    /// [structural headers](crate::model::is_structural_header) stay.
+    pub properties: &'static [&'static str],
+    /// The arguments that stay in a command whose purpose is to publish or to deliver.
+    pub message_arguments: &'static [&'static str],
+    /// Says whether a field of this method quotes the application's data, as a selector does. It
+    /// is asked at any depth of what would otherwise stay. For a property, the method is empty.
+    pub quotes_data: fn(method: &str, name: &[u8]) -> bool,
+}
+
+/// Returns a protocol's [`Structure`]. One without a descriptor has none.
+pub fn structure_of(protocol: &Protocol) -> &'static Structure {
+    const NONE: &Structure = &Structure {
+        properties: &[],
+        message_arguments: &[],
+        quotes_data: |_, _| true,
+    };
+    DESCRIPTORS
+        .iter()
+        .find(|descriptor| descriptor.protocol.name == protocol.name)
+        .map_or(NONE, |descriptor| &descriptor.structure)
 }
 
 /// The names that a decoder can put into records. A filter may use these and no others.

@@ -3,7 +3,7 @@
 use super::{Context, Credential};
 use crate::model::{
     Command, Detail, Event, Fault, Frame, FrameType, Handle, Mask, Masks, Message, Observer,
-    Secrets, Side, Stamp, Visitor, Wire,
+    Secrets, Side, Stamp, Visitor, Wire, pseudonym,
 };
 use crate::util::cursor::{Flaw, Problem};
 
@@ -211,8 +211,28 @@ impl<'a> Emitter<'a> {
     /// on `message.wire`.
     #[inline(always)]
     pub fn message(&mut self, message: &Message<'_>) {
+        if self.context.disclosure.redacts() {
+            self.message_with_pseudonyms(message);
+        } else {
+            self.observer
+                .message(self.handle, self.from, self.stamp, message);
+        }
+    }
+
+    /// Gives the analysis pseudonyms for the values that it can quote in a finding or in a name.
+    #[cold]
+    fn message_with_pseudonyms(&mut self, message: &Message<'_>) {
+        let message_id = message.message_id.map(pseudonym::text);
+        let correlation_id = message.correlation_id.map(pseudonym::text);
+        let publisher = message.publisher.map(pseudonym::text);
+        let message = Message {
+            message_id: message_id.as_deref(),
+            correlation_id: correlation_id.as_deref(),
+            publisher: publisher.as_deref(),
+            ..*message
+        };
         self.observer
-            .message(self.handle, self.from, self.stamp, message);
+            .message(self.handle, self.from, self.stamp, &message);
     }
 
     /// Returns the masks of the current frame, for a message that lies in that frame alone.

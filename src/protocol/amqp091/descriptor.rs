@@ -9,7 +9,7 @@ use crate::model::{
     HeartbeatRule, Holds, Named, Protocol, Routing, Tags,
 };
 use crate::protocol::{
-    Beginning, CommandDefinition, Credential, Descriptor, EarlierBytes, Vocabulary,
+    Beginning, CommandDefinition, Credential, Descriptor, EarlierBytes, Structure, Vocabulary,
 };
 
 pub const DESCRIPTOR: Descriptor = Descriptor {
@@ -57,8 +57,36 @@ pub const DESCRIPTOR: Descriptor = Descriptor {
             argument: "new_secret",
         },
     ],
+    structure: STRUCTURE,
     vocabulary,
     store: None,
+};
+
+pub const STRUCTURE: Structure = Structure {
+    properties: &[
+        "content_type",
+        "content_encoding",
+        "delivery_mode",
+        "priority",
+        "reply_to",
+        "expiration",
+        "timestamp",
+        "user_id",
+    ],
+    message_arguments: &[
+        "exchange",
+        "routing_key",
+        "mandatory",
+        "immediate",
+        "consumer_tag",
+        "delivery_tag",
+        "redelivered",
+        "message_count",
+        "reply_code",
+        "reply_text",
+    ],
+    // A binding's arguments are the values of the headers that it matches, or a JMS selector.
+    quotes_data: |method, name| method.ends_with("bind") && name == b"arguments",
 };
 
 /// Says what the argument of this name is for, which decides how the views show it.

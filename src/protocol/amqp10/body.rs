@@ -5,9 +5,7 @@ use super::delivery::Delivery;
 use super::format_code::{DESCRIBED, SMALL_ULONG};
 use super::sections::Sections;
 use super::show::Origin;
-use crate::model::{
-    Bodies, Body, Disclosure, Fault, Fields, Secrets, Sensitive, Value, Visitor, Wire,
-};
+use crate::model::{Body, Disclosure, Fault, Fields, Secrets, Sensitive, Value, Visitor, Wire};
 use crate::protocol::Emitter;
 use crate::util::cursor::Problem;
 
@@ -50,7 +48,7 @@ pub fn unread_bytes(delivery: &Delivery<'_>, sections: &Sections<'_>, secrets: S
     }
     let mut masks = delivery.in_standard_format().masks_under(Disclosure {
         secrets,
-        bodies: Bodies::Shown,
+        ..Disclosure::default()
     });
     // Bytes that are no message at all are in the sender's own format, and can be shown. Bytes
     // with a map section among them may hold any header, so what is unreadable stays masked.

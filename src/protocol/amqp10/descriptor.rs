@@ -8,7 +8,7 @@ use crate::model::{
     Protocol, Routing, Tags,
 };
 use crate::protocol::{
-    Beginning, CommandDefinition, Credential, Descriptor, EarlierBytes, Vocabulary,
+    Beginning, CommandDefinition, Credential, Descriptor, EarlierBytes, Structure, Vocabulary,
 };
 
 pub const DESCRIPTOR: Descriptor = Descriptor {
@@ -49,8 +49,46 @@ pub const DESCRIPTOR: Descriptor = Descriptor {
             argument: "additional_data",
         },
     ],
+    structure: STRUCTURE,
     vocabulary,
     store: None,
+};
+
+pub const STRUCTURE: Structure = Structure {
+    properties: &[
+        "durable",
+        "priority",
+        "ttl",
+        "first_acquirer",
+        "delivery_count",
+        "user_id",
+        "to",
+        "reply_to",
+        "content_type",
+        "content_encoding",
+        "absolute_expiry_time",
+        "creation_time",
+        "group_sequence",
+    ],
+    message_arguments: &[
+        "handle",
+        "delivery_id",
+        "delivery_tag",
+        "message_format",
+        "settled",
+        "more",
+        "rcv_settle_mode",
+        "state",
+        "resume",
+        "aborted",
+        "batchable",
+    ],
+    quotes_data: |method, name| {
+        matches!(
+            (method, name),
+            ("attach", b"filter") | (_, b"message_annotations")
+        )
+    },
 };
 
 /// Says what the field of this name is for, which decides how the views show it.

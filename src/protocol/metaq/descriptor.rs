@@ -7,7 +7,9 @@ use crate::model::{
     ArgumentRole, ConsumerIdentity, FieldDefinition, FrameType, GoodbyeRule, HeartbeatRule, Holds,
     Named, Protocol, Routing, Tags, definitions,
 };
-use crate::protocol::{Beginning, CommandDefinition, Descriptor, EarlierBytes, Store, Vocabulary};
+use crate::protocol::{
+    Beginning, CommandDefinition, Descriptor, EarlierBytes, Store, Structure, Vocabulary,
+};
 
 pub const DESCRIPTOR: Descriptor = Descriptor {
     protocol: &Protocol {
@@ -31,6 +33,20 @@ pub const DESCRIPTOR: Descriptor = Descriptor {
     decoder: |context| Box::new(MetaQ::new(context)),
     // MetaQ has no login.
     credentials: &[],
+    // A checksum is left out, because it would let a reader test guesses at a body.
+    structure: Structure {
+        properties: &["message_id", "flag", "checksum_ok"],
+        message_arguments: &[
+            "topic",
+            "partition",
+            "length",
+            "flag",
+            "message_id",
+            "transaction_key",
+            "opaque",
+        ],
+        quotes_data: |_, _| false,
+    },
     vocabulary,
     store: Some(Store {
         title: "MetaQ segment",
