@@ -6,7 +6,7 @@ use clap::builder::NonEmptyStringValueParser;
 
 use crate::console::{self, Printable};
 use crate::content::{Decoders, ExternalDecoder, Schema, SchemaError};
-use crate::model::Bodies;
+use crate::model::{Bodies, Values};
 
 #[derive(clap::Args)]
 pub struct BodyArgs {
@@ -29,13 +29,17 @@ pub struct BodyArgsError(#[from] SchemaError);
 
 impl BodyArgs {
     /// Loads the schema, and makes it and the decoder known to whatever reads a body in this run.
-    pub fn install(&self, bodies: Bodies) -> Result<(), BodyArgsError> {
+    pub fn install(&self, bodies: Bodies, values: Values) -> Result<(), BodyArgsError> {
         let schema = match &self.proto[..] {
             [] => None,
             paths => Some(Schema::load(paths, self.proto_type.as_deref())?),
         };
         let external = match (&self.decode_with, bodies) {
             (None, _) => None,
+            (Some(_), _) if values == Values::Redacted => {
+                console::warn("--decode-with is not run, because of --redact");
+                None
+            }
             (Some(command), Bodies::Shown) => Some(ExternalDecoder::new(command.clone())),
             (Some(_), Bodies::SizeOnly) => {
                 console::warn("--decode-with is not run, because of --no-body");

@@ -1,9 +1,10 @@
 //! Writes the `-w` file during a run, and puts it in place at the end.
 //!
-//! Usually packets are saved in the same pass that analyses them. But a selection saves whole
-//! connections, and any record of a connection can select it. So with a selection, files are read
-//! twice: the first pass chooses the connections, and the second saves their packets.
+//! The packets of a pipe or a live capture are saved in the same pass that analyses them. Files are
+//! read twice. The first pass collects the findings, which become comments on earlier packets, and
+//! chooses the connections that a selection asks for. The second pass saves the packets.
 
+use std::cell::RefCell;
 use std::path::PathBuf;
 use std::rc::Rc;
 use std::time::Instant;
@@ -16,7 +17,7 @@ use super::save_error::{SaveError, cannot_write};
 use super::view_guard::CaptureDelay;
 use crate::capture::{Batch, Files, Input, Pace, Stop};
 use crate::console::{self, Printable, STDOUT};
-use crate::export::{Choice, Destination, Output, Packets, RingFiles, Totals};
+use crate::export::{Choice, Comments, Destination, Output, Packets, RingFiles, Totals};
 use crate::model::{Record, Sink};
 use crate::net::Dissector;
 use crate::pipeline::{Pipeline, Settings};
@@ -34,6 +35,8 @@ pub struct PacketSaver {
     source: PacketSource,
     /// The TLS secrets that the first pass has collected for the second.
     key_logs: Vec<Bytes>,
+    /// The findings that the first pass has collected for the second.
+    comments: Rc<RefCell<Comments>>,
     delay: Rc<CaptureDelay>,
 }
 
@@ -91,6 +94,7 @@ impl PacketSaver {
             choice,
             source,
             key_logs: Vec::new(),
+            comments: Rc::default(),
             delay: Rc::default(),
         })
     }
@@ -100,7 +104,12 @@ impl PacketSaver {
     }
 
     pub fn saves_in_first_pass(&self) -> bool {
-        !self.choice.needs_second_pass()
+        self.source.pace != Pace::File
+    }
+
+    /// Returns a handle through which findings are collected, if they can become comments.
+    pub fn comments(&self) -> Option<Rc<RefCell<Comments>>> {
+        (!self.saves_in_first_pass()).then(|| Rc::clone(&self.comments))
     }
 
     /// Returns a handle through which connections are chosen for saving.
@@ -140,8 +149,7 @@ impl PacketSaver {
         if let Input::Batch(batch) = &current.input {
             packets.add(batch, &current.dissected, pipeline)?;
         }
-        let now = (self.source.pace != Pace::File).then(Instant::now);
-        packets.catch_up(pipeline, now)?;
+        packets.catch_up(pipeline, Some(Instant::now()))?;
 
         if let Input::Tick(_) = current.input {
             packets.flush()?;
@@ -163,7 +171,7 @@ impl PacketSaver {
         self.close(pipeline).map_err(cannot_write(&self.path))?;
 
         let has_packets = matches!(&self.stage, Stage::Written(totals) if totals.packets > 0);
-        if has_packets && self.source.pace != Pace::File {
+        if has_packets {
             self.destination
                 .install()
                 .map_err(cannot_write(&self.path))?;
@@ -237,6 +245,7 @@ impl PacketSaver {
         let Stage::Writing(packets) = &mut self.stage else {
             return Ok(());
         };
+        packets.annotate(self.comments.take());
         let mut sink = DiscardSink;
         let mut pipeline = Pipeline::new(self.source.settings.clone().saving(), &mut sink);
         let mut dissector = Dissector::default();

@@ -9,7 +9,7 @@ use super::rotation_args::RotationArgs;
 use super::same_file::is_standard_output;
 use super::save_error::{SaveError, cannot_write};
 use super::view_guard::ViewGuard;
-use crate::console::{Outlet, STDOUT};
+use crate::console::{self, Outlet, STDOUT};
 use crate::export::{BodyFolder, Destination, DestinationError, Output, Overwrite, Ring};
 use crate::model::{Sink, Values};
 use crate::pipeline::Redactor;
@@ -88,6 +88,18 @@ impl SaveArgs {
         match self.values() {
             Values::Redacted => Box::new(Redactor(outputs)),
             Values::Shown => outputs,
+        }
+    }
+
+    /// Ends a run with `--redact` by saying what its outputs still give away.
+    pub fn say_what_remains(&self) {
+        if self.redact {
+            // On a terminal, the notice belongs after the report.
+            STDOUT.drain().ok();
+            console::say(
+                "redacted bodies and the application's values; what remains: addresses, users, the \
+                 names of queues, routes, clients and headers, and the texts of errors",
+            );
         }
     }
 

@@ -10,6 +10,7 @@ use super::external::ExternalDecoder;
 use super::labels::{MediaType, is_plain_text};
 use super::limits::{Failure, Room, XML_DOCUMENT, guessed};
 use super::{Decoded, Format, binary, charset, java, json, layers, pickle, protobuf, xml};
+use crate::model::pseudonym::is_pseudonym;
 use crate::model::{Body, Mask, Node};
 
 /// `None` means that decoding adds nothing to the raw bytes. The error is a sentence for the user.
@@ -36,7 +37,8 @@ pub fn read<'a>(
     external: Option<&ExternalDecoder>,
     room: &mut Room,
 ) -> Reading<'a> {
-    if !body.is_whole() || body.bytes.is_empty() || Mask::is_filler(body.bytes) {
+    let was_masked = Mask::is_filler(body.bytes) || is_pseudonym(body.bytes);
+    if !body.is_whole() || body.bytes.is_empty() || was_masked {
         return Ok(None);
     }
     let bytes = match (layers::unwrap_within(body, room), external) {

@@ -86,8 +86,12 @@ impl Choice {
         self.flows.borrow().lacks_conn
     }
 
-    pub fn needs_second_pass(&self) -> bool {
+    fn needs_second_pass(&self) -> bool {
         self.rule == Rule::InFirstPass
+    }
+
+    pub(super) fn takes_every_packet(&self) -> bool {
+        self.rule == Rule::Everything && self.range.is_none()
     }
 
     /// Returns how many connections have been chosen, or `None` if everything is saved.

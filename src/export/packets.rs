@@ -16,6 +16,7 @@ use std::time::Instant;
 use foldhash::HashMap;
 
 use super::choice::Choice;
+use super::comments::{Comments, Numbering};
 use super::datagrams::{Datagram, Datagrams, Piece};
 use super::pcapng::{Output, PcapngWriter};
 use super::queue::Queue;
@@ -28,6 +29,10 @@ use crate::net::Dissected;
 use crate::net::locate::{Content, Layout};
 use crate::pipeline::Pipeline;
 use crate::stream::KeyLog;
+
+/// Tells the reader of a file that was saved with `--redact` what not to believe.
+const REDACTED: &str = "This capture is redacted. The bodies of messages, and the values of the \
+    application's headers and properties, are pseudonyms of the same size.";
 
 /// Writes the capture that `-w` asks for. Its methods know a packet by its number in the input.
 pub struct Packets {
@@ -56,14 +61,26 @@ impl Packets {
         choice: Choice,
         disclosure: Disclosure,
     ) -> io::Result<Self> {
+        let redacted = disclosure.redacts().then_some(REDACTED);
+        let comments = comment.into_iter().chain(redacted).collect();
         Ok(Packets {
-            queue: Queue::new(PcapngWriter::new(output, comment)?),
+            queue: Queue::new(PcapngWriter::new(output, comments)?),
             streams: ClearedStreams::default(),
             incomplete: Datagrams::default(),
             joined: HashMap::default(),
             choice,
             disclosure,
         })
+    }
+
+    /// Sets the comments for the packets that are yet to be written.
+    pub fn annotate(&mut self, mut comments: Comments) {
+        let is_one_file = self.queue.file.file_counts().is_none();
+        if is_one_file && self.choice.takes_every_packet() {
+            comments.numbering = Numbering::Same;
+        }
+        self.queue.totals.findings_left_out = comments.left_out;
+        self.queue.comments = comments;
     }
 
     /// Returns how many packets have been written so far.

@@ -50,7 +50,8 @@ pub struct Position {
 
 pub struct PcapngWriter {
     output: Output,
-    comment: Option<&'static str>,
+    /// What each file says about itself.
+    comments: Vec<&'static str>,
     /// The TLS secrets so far, which each file of a rotation repeats.
     key_log: Vec<u8>,
     /// Whole blocks that have not been written yet.
@@ -78,10 +79,10 @@ pub fn is_ours(file: impl Read) -> bool {
 
 impl PcapngWriter {
     /// Starts the file with its section header.
-    pub fn new(output: Output, comment: Option<&'static str>) -> io::Result<Self> {
+    pub fn new(output: Output, comments: Vec<&'static str>) -> io::Result<Self> {
         let mut file = PcapngWriter {
             output,
-            comment,
+            comments,
             key_log: Vec::new(),
             buffer: Vec::new(),
             written: 0,
@@ -107,11 +108,10 @@ impl PcapngWriter {
             UNKNOWN_LENGTH,
         ];
         let mut options = text_option(SHB_USERAPPL, &application);
-        if let Some(comment) = self.comment {
+        for comment in &self.comments {
             options.extend(text_option(OPT_COMMENT, comment));
         }
-        options.extend(END_OF_OPTIONS.to_le_bytes());
-        self.block(SECTION_HEADER, &fields, &options)?;
+        self.block(SECTION_HEADER, &fields, &[], &options)?;
         Ok(())
     }
 
@@ -132,12 +132,12 @@ impl PcapngWriter {
     }
 
     /// Writes a packet, and returns the position of its bytes.
-    pub fn packet(&mut self, packet: &Packet<'_>) -> io::Result<Position> {
+    pub fn packet(&mut self, packet: &Packet<'_>, comments: &[String]) -> io::Result<Position> {
         if matches!(&self.output, Output::Ring(ring) if ring.is_full(packet.stamp.time)) {
             self.start_next_file()?;
         }
         let size_before = self.size();
-        let offset = self.packet_block(packet)?;
+        let offset = self.packet_block(packet, comments)?;
         let added = self.size() - size_before;
         let mut file = None;
         if let Output::Ring(ring) = &mut self.output {
@@ -165,7 +165,7 @@ impl PcapngWriter {
         self.flush()
     }
 
-    fn packet_block(&mut self, packet: &Packet<'_>) -> io::Result<u64> {
+    fn packet_block(&mut self, packet: &Packet<'_>, comments: &[String]) -> io::Result<u64> {
         let interface = self.interface(packet.link, packet.interface)?;
         let nanos = packet.stamp.time.0.max(0) as u64;
         let captured = packet.data.len() as u32;
@@ -176,7 +176,15 @@ impl PcapngWriter {
             captured,
             packet.length.max(captured),
         ];
-        self.block(ENHANCED_PACKET, &fields, packet.data)
+        let options = comments
+            .iter()
+            .flat_map(|comment| text_option(OPT_COMMENT, comment));
+        self.block(
+            ENHANCED_PACKET,
+            &fields,
+            packet.data,
+            &Vec::from_iter(options),
+        )
     }
 
     /// Replaces the bytes of an earlier packet, if the output [allows that](Self::can_rewrite).
@@ -219,7 +227,12 @@ impl PcapngWriter {
                 memchr::memrchr(b'\n', &lines[..LONGEST_BLOCK]).map_or(LONGEST_BLOCK, |end| end + 1)
             };
             let (block, rest) = lines.split_at(length);
-            self.block(DECRYPTION_SECRETS, &[TLS_KEY_LOG, length as u32], block)?;
+            self.block(
+                DECRYPTION_SECRETS,
+                &[TLS_KEY_LOG, length as u32],
+                block,
+                &[],
+            )?;
             lines = rest;
         }
         Ok(())
@@ -274,19 +287,30 @@ impl PcapngWriter {
                 NANOSECONDS,
                 END_OF_OPTIONS,
             ];
-            self.block(INTERFACE, &fields, &[])?;
+            self.block(INTERFACE, &fields, &[], &[])?;
         }
         Ok(number)
     }
 
-    /// Writes a block whose body is `fields` and then `data`. Returns the position of `data` in the
-    /// file.
-    fn block(&mut self, block_type: u32, fields: &[u32], data: &[u8]) -> io::Result<u64> {
+    /// Writes a block whose body is `fields`, `data` and any `options`, which it ends. Returns the
+    /// position of `data` in the file.
+    fn block(
+        &mut self,
+        block_type: u32,
+        fields: &[u32],
+        data: &[u8],
+        options: &[u8],
+    ) -> io::Result<u64> {
         if self.buffer.len() >= FLUSH_AT {
             self.flush()?;
         }
         let padded = data.len().next_multiple_of(4);
-        let length = (BLOCK_FRAME_LENGTH + size_of_val(fields) + padded) as u32;
+        let end_of_options: &[u8] = match options {
+            [] => &[],
+            _ => &END_OF_OPTIONS.to_le_bytes(),
+        };
+        let body_length = size_of_val(fields) + padded + options.len() + end_of_options.len();
+        let length = (BLOCK_FRAME_LENGTH + body_length) as u32;
         self.buffer.extend(
             [block_type, length]
                 .iter()
@@ -296,6 +320,8 @@ impl PcapngWriter {
         let start = self.buffer.len();
         self.buffer.extend_from_slice(data);
         self.buffer.resize(start + padded, 0);
+        self.buffer.extend_from_slice(options);
+        self.buffer.extend_from_slice(end_of_options);
         self.buffer.extend(length.to_le_bytes());
         Ok(self.written + start as u64)
     }

@@ -10,10 +10,12 @@ use std::io;
 use std::time::{Duration, Instant};
 
 use super::choice::{Choice, Verdict};
+use super::comments::Comments;
 use super::pcapng::{PcapngWriter, Position};
 use super::queued_packet::{QueuedPacket, overwrite};
 use super::streams::ClearedStreams;
 use super::totals::Totals;
+use crate::capture::Packet;
 use crate::limits;
 use crate::model::Mask;
 
@@ -44,6 +46,7 @@ const WAIT_FOR_SELECTION: WaitLimit = WaitLimit {
 pub struct Queue {
     pub file: PcapngWriter,
     pub totals: Totals,
+    pub comments: Comments,
     /// The packets that have not been written, by their numbers.
     unwritten: BTreeMap<u64, QueuedPacket>,
     unwritten_bytes: usize,
@@ -64,6 +67,7 @@ impl Queue {
         Queue {
             file,
             totals: Totals::default(),
+            comments: Comments::default(),
             unwritten: BTreeMap::new(),
             unwritten_bytes: 0,
             provisional: BTreeMap::new(),
@@ -149,8 +153,15 @@ impl Queue {
         };
         overwrite(&mut packet.data, &packet.layout, masks);
         self.totals.count(masks);
-        self.file.packet(&packet.with_data(&packet.data))?;
+        self.append(&packet.with_data(&packet.data))?;
         Ok(())
+    }
+
+    /// Adds a masked packet to the file, with its comments.
+    fn append(&mut self, packet: &Packet<'_>) -> io::Result<Position> {
+        let comments = self.comments.on(packet.stamp.packet);
+        self.totals.packets_with_comments += u64::from(!comments.is_empty());
+        self.file.packet(packet, &comments)
     }
 
     /// Writes a packet that cannot wait any longer for its final masks.
@@ -166,7 +177,7 @@ impl Queue {
 
         if self.file.can_rewrite() && self.provisional_bytes < limits::AWAITING_REWRITE {
             // The original bytes are kept, so that `resolve` can write them with their final masks.
-            let position = self.file.packet(&masked)?;
+            let position = self.append(&masked)?;
             self.provisional_bytes += packet.footprint();
             self.provisional
                 .insert(packet.number(), Provisional { packet, position });
@@ -183,7 +194,7 @@ impl Queue {
         }
         packet.withdraw(streams);
         self.totals.count(&masks);
-        self.file.packet(&masked)?;
+        self.append(&masked)?;
         Ok(())
     }
 

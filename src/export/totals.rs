@@ -16,9 +16,13 @@ pub struct Totals {
     pub files: Option<FileCounts>,
     /// Whether the input came with TLS secrets.
     pub had_keys: bool,
-    /// In how many packets credentials were overwritten. The next two count bodies and undecoded
-    /// bytes in the same way.
+    pub packets_with_comments: u64,
+    /// How many findings a limit has kept off some or all of their packets.
+    pub findings_left_out: u64,
+    /// In how many packets credentials were overwritten. The next three count values, bodies and
+    /// undecoded bytes in the same way.
     packets_with_credentials: u64,
+    packets_with_values: u64,
     packets_with_bodies: u64,
     packets_undecoded: u64,
     bytes_undecoded: u64,
@@ -35,6 +39,7 @@ impl Totals {
                 .sum::<u64>()
         };
         self.packets_with_credentials += u64::from(bytes(Sensitive::Credential) > 0);
+        self.packets_with_values += u64::from(bytes(Sensitive::Value) > 0);
         self.packets_with_bodies += u64::from(bytes(Sensitive::Body) > 0);
         self.packets_undecoded += u64::from(bytes(Sensitive::Undecoded) > 0);
         self.bytes_undecoded += bytes(Sensitive::Undecoded);
@@ -70,9 +75,20 @@ impl Totals {
         }
         if self.disclosure.secrets == Secrets::Shown {
             write!(f, ", with credentials")?;
-            if self.had_keys && self.disclosure.bodies == Bodies::Shown {
+            if self.had_keys && !self.disclosure.hides(Sensitive::Undecoded) {
                 write!(f, " and all TLS secrets")?;
             }
+        }
+        if self.packets_with_comments > 0 {
+            let packets = counted(self.packets_with_comments, "packet");
+            write!(f, "; findings are comments on {packets}")?;
+        }
+        if self.findings_left_out > 0 {
+            write!(
+                f,
+                "; no room for {}",
+                counted(self.findings_left_out, "more finding")
+            )?;
         }
         Ok(())
     }
@@ -81,6 +97,7 @@ impl Totals {
     fn write_hidden(&self, f: &mut fmt::Formatter) -> fmt::Result {
         for (what, packets) in [
             ("credentials", self.packets_with_credentials),
+            ("values", self.packets_with_values),
             ("bodies", self.packets_with_bodies),
         ] {
             if packets > 0 {
@@ -101,9 +118,10 @@ impl Totals {
         Ok(())
     }
 
-    /// Says how to keep everything, if more than bodies was hidden.
+    /// Says how to keep everything, if more was hidden than the user asked for.
     fn write_hint(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        if !self.had_keys && self.packets_with_credentials + self.packets_undecoded == 0 {
+        let hid_more = self.had_keys || self.packets_with_credentials + self.packets_undecoded > 0;
+        if !hid_more || self.disclosure.redacts() {
             return Ok(());
         }
         match (self.disclosure.secrets, self.disclosure.bodies) {

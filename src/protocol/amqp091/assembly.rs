@@ -181,6 +181,7 @@ impl Assembly {
             return;
         }
         let part = BodyPart {
+            body_size: self.body_size,
             earlier: self.is_body_unbroken().then_some(&self.body[..]),
             captured,
             payload,

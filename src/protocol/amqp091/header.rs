@@ -3,8 +3,8 @@
 use super::methods::{BASIC_CLASS, Type};
 use super::table::{Container, Entry, TABLE_PREFIX_SIZE};
 use crate::model::{
-    Death, Disclosure, Field, Fields, Guarded, PUBLISHER_HEADERS, ReplyWanted, Route, Secrets,
-    Sensitive, Time, Value, Visitor, WireType, creation_time,
+    Bodies, Death, Disclosure, Field, Fields, Guarded, PUBLISHER_HEADERS, ReplyWanted, Route,
+    Secrets, Time, Value, Visitor, WireType, creation_time,
 };
 use crate::util::cursor::{Cursor, Flaw, Read};
 
@@ -126,6 +126,13 @@ impl<'a> ContentHeader<'a> {
 
     pub fn get(&self, property: Property) -> Option<&'a [u8]> {
         self.properties[property as usize]
+    }
+
+    /// The name and the value of each property that is set and holds a string.
+    pub fn strings(&self) -> impl Iterator<Item = (&'static str, &'a [u8])> {
+        let all = PROPERTIES.into_iter().zip(self.properties);
+        all.filter(|((_, property_type), _)| *property_type == Type::ShortStr)
+            .filter_map(|((name, _), value)| Some((name, value?)))
     }
 
     /// The bytes after the last property that fits. A correct frame has none.
@@ -257,7 +264,7 @@ fn route_before(death: Container<'_>) -> Option<Route<'_>> {
 /// quote a body.
 fn walk_headers(table: &[u8], disclosure: Disclosure, visitor: &mut dyn Visitor) {
     Container::table(Cursor::new(table)).walk(&mut |mut field: Field<'_>| {
-        if disclosure.hides(Sensitive::Body) && quotes_body(field.name) {
+        if disclosure.bodies == Bodies::SizeOnly && quotes_body(field.name) {
             field.value = Value::Text(Secrets::MASK);
         }
         visitor.field(field);

@@ -1,13 +1,16 @@
-//! Finds the credentials, bodies and unreadable bytes in a frame, so that they can be masked.
+//! Finds the credentials, values, bodies and unreadable bytes in a frame, so that they can be masked.
 
 use std::ops::Range;
 
 use super::arguments::MethodCall;
+use super::descriptor::STRUCTURE;
 use super::frame::{self, HEAD_AND_IDS_SIZE};
 use super::header::{ContentHeader, quotes_body};
+use super::table::Container;
 use super::{jms, login};
 use crate::limits;
-use crate::model::{Masks, Sensitive};
+use crate::model::pseudonym::{BodyPseudonym, Scalar};
+use crate::model::{Bodies, Masks, Sensitive, is_structural_header};
 
 /// Masks a method frame. `call` is `None` if the frame's arguments cannot be read.
 pub fn hide_in_method(frame: &[u8], call: Option<&MethodCall<'_>>, masks: &mut Masks<'_>) {
@@ -16,6 +19,9 @@ pub fn hide_in_method(frame: &[u8], call: Option<&MethodCall<'_>>, masks: &mut M
         return;
     };
     call.each_table(|table| table.hide_credentials(masks));
+    if masks.disclosure.redacts() && (STRUCTURE.quotes_data)(call.method.name, b"arguments") {
+        call.each_table(|table| redact_headers(table, masks));
+    }
     let trailing = call.trailing_bytes();
     match login::of(call) {
         None => masks.hide(Sensitive::Undecoded, trailing),
@@ -34,13 +40,37 @@ pub fn hide_in_header(frame: &[u8], masks: &mut Masks<'_>) {
     }
     if let Some(headers) = header.headers() {
         headers.hide_credentials(masks);
-        if masks.disclosure.hides(Sensitive::Body) {
+        if masks.disclosure.bodies == Bodies::SizeOnly {
             for entry in headers.entries().filter(|entry| quotes_body(entry.name)) {
                 masks.hide(Sensitive::Body, entry.text().unwrap_or_default());
             }
         }
     }
+    if masks.disclosure.redacts() {
+        redact_properties(&header, masks);
+    }
     masks.hide(Sensitive::Undecoded, header.trailing_bytes());
+}
+
+fn redact_properties(header: &ContentHeader<'_>, masks: &mut Masks<'_>) {
+    for (name, value) in header.strings() {
+        if !STRUCTURE.properties.contains(&name) {
+            masks.hide_value(Scalar::Text, value);
+        }
+    }
+    if let Some(headers) = header.headers() {
+        redact_headers(headers, masks);
+    }
+}
+
+fn redact_headers(headers: Container<'_>, masks: &mut Masks<'_>) {
+    for entry in headers.entries() {
+        // This is how RabbitMQ's JMS client marks a plain body as text.
+        let names_jms_class = entry.name == b"JMSType" && entry.text() == Some(b"TextMessage");
+        if !is_structural_header(entry.name) && !names_jms_class {
+            entry.hide_values(masks);
+        }
+    }
 }
 
 /// The part of a frame between the two ids that start its payload and its end marker.
@@ -50,8 +80,9 @@ fn behind_ids(frame: &[u8]) -> Range<usize> {
 
 /// Follows one body through its frames, to mask it. RabbitMQ's JMS client writes a message's
 /// properties at the start of its body, and a credential among them can span frames.
-#[derive(Clone, Copy)]
 pub enum BodyScan {
+    /// All of the body is being replaced by this pseudonym.
+    Redacting(Box<BodyPseudonym>),
     /// JMS properties may still be to come.
     Searching { frames_passed: usize },
     /// No JMS property can follow, so the rest is the application's own data.
@@ -62,6 +93,8 @@ pub enum BodyScan {
 
 /// One frame's part of a body.
 pub struct BodyPart<'a> {
+    /// The size of the whole body.
+    pub body_size: u64,
     /// The body before this frame, or `None` if some of it is missing.
     pub earlier: Option<&'a [u8]>,
     /// The frame's payload, up to the first hole.
@@ -77,13 +110,17 @@ impl BodyScan {
 
     /// Masks the next frame of the body.
     pub fn hide(&mut self, part: &BodyPart<'_>, masks: &mut Masks<'_>) {
-        if masks.disclosure.hides(Sensitive::Body) {
+        if masks.disclosure.bodies == Bodies::SizeOnly {
             masks.hide_range(Sensitive::Body, part.payload.clone());
             return;
         }
-        match (*self, part.earlier) {
+        if masks.disclosure.redacts() {
+            self.redact(part, masks);
+            return;
+        }
+        match (&*self, part.earlier) {
             (BodyScan::Done, _) => {}
-            (BodyScan::Searching { frames_passed }, Some(earlier))
+            (&BodyScan::Searching { frames_passed }, Some(earlier))
                 if frames_passed < limits::SECTION_FRAMES =>
             {
                 let is_done = hide_jms_credentials(earlier, part, masks);
@@ -103,6 +140,23 @@ impl BodyScan {
                 masks.hide_range(Sensitive::Undecoded, part.payload.clone());
                 *self = BodyScan::Lost;
             }
+        }
+    }
+
+    /// Replaces the next frame of the body by its share of the pseudonym. From a hole on, there is
+    /// only filler.
+    fn redact(&mut self, part: &BodyPart<'_>, masks: &mut Masks<'_>) {
+        if part.captured.len() as u64 == part.body_size && jms::redact(part.captured, masks) {
+            return;
+        }
+        masks.hide_range(Sensitive::Body, part.payload.clone());
+        if part.captured.len() < part.payload.len() {
+            *self = BodyScan::Lost;
+        } else if let BodyScan::Searching { .. } = self {
+            *self = BodyScan::Redacting(Box::new(BodyPseudonym::new(part.body_size)));
+        }
+        if let BodyScan::Redacting(pseudonym) = self {
+            masks.sign_body(pseudonym, part.captured, part.payload.end);
         }
     }
 }

@@ -117,6 +117,7 @@ impl<'a> Envelope<'a> {
         out.end_frame(header_frame.bytes.len());
         body_frame.emit(out, |masks| {
             let part = BodyPart {
+                body_size: header.body_size,
                 earlier: Some(&[]),
                 captured: body,
                 payload: HEAD_SIZE..HEAD_SIZE + body.len(),

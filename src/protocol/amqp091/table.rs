@@ -1,5 +1,6 @@
 //! Field tables and arrays, with the type letters that RabbitMQ uses.
 
+use crate::model::pseudonym::Scalar;
 use crate::model::{Field, Fields, Masks, Sensitive, Value, Visitor, WireType, names_credential};
 use crate::util::cursor::{Cursor, Flaw, Problem, Read};
 
@@ -151,6 +152,25 @@ impl<'a> Entry<'a> {
             entries: self.data,
             is_table: self.type_letter == TABLE,
             depth: self.depth + 1,
+        }
+    }
+
+    /// Replaces the value, or each value that is nested in it, by its pseudonym.
+    pub fn hide_values(&self, masks: &mut Masks<'_>) {
+        let data = self.data.rest();
+        match self.type_letter {
+            TABLE | ARRAY => {
+                for entry in self.nested().entries() {
+                    entry.hide_values(masks);
+                }
+            }
+            BOOLEAN => masks.hide_value(Scalar::Boolean, data),
+            b'b' | b's' | b'U' | b'I' | b'l' | b'L' => masks.hide_value(Scalar::Signed, data),
+            b'B' | b'u' | b'i' | b'T' => masks.hide_value(Scalar::Unsigned, data),
+            b'f' | b'd' => masks.hide_value(Scalar::Float, data),
+            // A decimal keeps its scale, which comes first.
+            b'D' => masks.hide_value(Scalar::Signed, &data[1..]),
+            _ => masks.hide_value(Scalar::Text, data),
         }
     }
 

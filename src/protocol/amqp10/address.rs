@@ -62,6 +62,12 @@ impl<'a> Address<'a> {
         }
     }
 
+    /// Returns whether a message to this address takes its routing key from its subject.
+    pub fn routes_by_subject(text: &[u8]) -> bool {
+        let key_with = |subject| Address::parse(text, subject, Broker::Other).key;
+        key_with(Some(b"subject")) != key_with(None)
+    }
+
     pub fn route(&self) -> Route<'_> {
         Route {
             exchange: self.exchange.as_deref(),

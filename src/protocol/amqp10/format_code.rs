@@ -9,6 +9,7 @@ use crate::util::cursor::{Cursor, Flaw, Read};
 pub const DESCRIBED: u8 = 0x00;
 pub const NULL: u8 = 0x40;
 pub const TRUE: u8 = 0x41;
+pub const FALSE: u8 = 0x42;
 pub const SMALL_ULONG: u8 = 0x53;
 /// The binary whose size takes one byte.
 pub const VBIN8: u8 = 0xa0;

@@ -22,8 +22,8 @@ use super::show::Origin;
 use super::types::RawValue;
 use crate::limits::Limit;
 use crate::model::{
-    Bodies, Disclosure, Effect, Fault, Field, FieldDefinition, Fields, Purpose, Put, Reason,
-    Secrets, Side, Trouble, Turn, Value, Visitor, Wire, definitions,
+    Disclosure, Effect, Fault, Field, FieldDefinition, Fields, Purpose, Put, Reason, Secrets,
+    Sensitive, Side, Trouble, Turn, Value, Visitor, Wire, definitions,
 };
 use crate::protocol::{Emitter, refusal};
 use crate::util::budget::Buffer;
@@ -162,7 +162,7 @@ impl<'a> Content<'a> {
                 .with_masks(Some(&masks))
                 .masked(),
             // RabbitMQ's bodies are only arguments, so they are shown even if bodies are not.
-            shows_body: disclosure.bodies == Bodies::Shown
+            shows_body: !disclosure.hides(Sensitive::Body)
                 || delivery.link.address() == Some(RABBITMQ_NODE),
             hides_token: disclosure.secrets == Secrets::Masked && delivery.carries_token(sections),
         }

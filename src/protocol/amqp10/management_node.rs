@@ -37,6 +37,15 @@ pub fn looks_like_management(id: CompositeId, section: RawValue<'_>) -> bool {
     }
 }
 
+/// Returns whether a subject is like those of RabbitMQ's requests and responses, which are HTTP's
+/// methods and status codes.
+pub fn is_http_subject(subject: &[u8]) -> bool {
+    matches!(
+        subject,
+        b"GET" | b"PUT" | b"POST" | b"DELETE" | [b'2' | b'4' | b'5', b'0', b'0'..=b'9']
+    )
+}
+
 pub fn is_azure_operation(operation: &[u8]) -> bool {
     operation == b"put-token" || operation.starts_with(b"com.microsoft:")
 }

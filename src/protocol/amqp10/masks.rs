@@ -11,11 +11,13 @@ use super::checker::Checker;
 use super::composites::CompositeId;
 use super::link::Link;
 use super::management_node;
+use super::redaction::Redaction;
 use super::sections::{BATCH_FORMAT, STANDARD_FORMAT};
 use super::types::Constructor;
 use super::value_masks::MaskFinder;
 use crate::limits;
-use crate::model::{Mask, Masks, Sensitive};
+use crate::model::pseudonym::BodyPseudonym;
+use crate::model::{Disclosure, Mask, Masks, Sensitive};
 use crate::util::cursor::{Cursor, Flaw, Problem, Read};
 
 /// Follows one message's sections through its transfers, to mask them. All of its positions count
@@ -42,6 +44,10 @@ pub struct PayloadScan {
     unread_kind: Sensitive,
     /// In a batch, where the current message ends. It is `None` for any other format.
     batched_message_end: Option<usize>,
+    /// How `--redact` treats the values. It is `None` for a request to the broker or its response.
+    redaction: Option<Redaction>,
+    /// Under `--redact`, the body sections that have not ended, each with its pseudonym.
+    bodies: Vec<(Range<usize>, BodyPseudonym)>,
 }
 
 impl PayloadScan {
@@ -70,6 +76,8 @@ impl PayloadScan {
                 content_kind
             },
             batched_message_end: (format == BATCH_FORMAT).then_some(0),
+            redaction: (!link.is_for_the_broker()).then(|| Redaction::on_link(link.address())),
+            bodies: Vec::new(),
         }
     }
 
@@ -83,7 +91,7 @@ impl PayloadScan {
         // Skip what belongs to a body section, whose mask is known from its size alone.
         if !self.is_lost && self.section_start < captured_end {
             let skipped = self.section_start.saturating_sub(part.start);
-            self.read_sections(&captured[skipped..], &mut found);
+            self.read_sections(&captured[skipped..], masks.disclosure, &mut found);
         }
 
         // Give up if a section that has yet to be read has a hole, or spans too many transfers.
@@ -97,6 +105,10 @@ impl PayloadScan {
         for mask in found.iter().filter_map(|mask| mask.within(part.clone())) {
             masks.add(mask.shifted(in_frame.start));
         }
+        self.sign_bodies(captured, in_frame.start, masks);
+        self.bodies
+            .retain(|(body, _)| body.end > part.end && !has_hole);
+
         // Carry over the masks that reach beyond this part. Those of an unfinished section need
         // not be kept, because they are found again with the next transfer.
         found.retain(|mask| {
@@ -104,6 +116,26 @@ impl PayloadScan {
         });
         self.carried_masks = found;
         self.passed = part.end;
+    }
+
+    /// Writes the share of each body's pseudonym that falls on the next bytes of the payload. They
+    /// start at `frame_offset` in their frame.
+    fn sign_bodies(&mut self, captured: &[u8], frame_offset: usize, masks: &mut Masks<'_>) {
+        for (body, pseudonym) in &mut self.bodies {
+            let index_of = |at: usize| at.saturating_sub(self.passed).min(captured.len());
+            let (start, end) = (index_of(body.start), index_of(body.end));
+            masks.sign_body(pseudonym, &captured[start..end], frame_offset + end);
+        }
+    }
+
+    /// Begins the pseudonym of a body in the current section, unless that section is being read again.
+    fn begin_body(&mut self, in_section: Range<usize>) {
+        let body = self.section_start + in_section.start..self.section_start + in_section.end;
+        let is_known = self.bodies.last().is_some_and(|(last, _)| *last == body);
+        if !is_known && !body.is_empty() && body.start >= self.passed {
+            let pseudonym = BodyPseudonym::new(body.len() as u64);
+            self.bodies.push((body, pseudonym));
+        }
     }
 
     /// Stops following the sections, and masks everything from `start` on.
@@ -115,7 +147,7 @@ impl PayloadScan {
 
     /// Reads the unfinished section and those behind it as far as `new_bytes` go, and adds their
     /// masks to `found`.
-    fn read_sections(&mut self, new_bytes: &[u8], found: &mut Vec<Mask>) {
+    fn read_sections(&mut self, new_bytes: &[u8], disclosure: Disclosure, found: &mut Vec<Mask>) {
         let joined;
         let mut bytes = if self.section_bytes.is_empty() {
             new_bytes
@@ -124,8 +156,14 @@ impl PayloadScan {
             &joined
         };
         while !bytes.is_empty() {
-            let mut finder = MaskFinder::default();
+            let mut finder = MaskFinder {
+                redaction: self.redaction.filter(|_| disclosure.redacts()),
+                ..MaskFinder::default()
+            };
             let length = self.read_section(bytes, &mut finder);
+            if let Some(body) = finder.body.filter(|_| disclosure.redacts()) {
+                self.begin_body(body);
+            }
             for mask in finder.found {
                 found.push(mask.shifted(self.section_start));
             }

@@ -32,6 +32,7 @@ mod message;
 mod paired;
 mod performative;
 mod probe;
+mod redaction;
 mod resource;
 mod sections;
 mod serial;

@@ -5,6 +5,7 @@ use std::ops::Range;
 use super::checker::Checker;
 use super::composites::{CompositeId, MAX_FIELDS, NamedFields, fields};
 use super::frame::{FrameHead, FrameKind, HEAD_SIZE};
+use super::redaction::Redaction;
 use super::types::{Constructor, RawValue};
 use super::value_masks::MaskFinder;
 use crate::model::{
@@ -227,7 +228,10 @@ fn identify(head: FrameHead, constructor: Constructor<'_>) -> Read<CompositeId> 
 fn hide_in_performative(performative: &Performative<'_>, masks: &mut Masks<'_>) {
     let head = performative.head;
     let end = performative.payload.position();
-    let mut finder = MaskFinder::default();
+    let mut finder = MaskFinder {
+        redaction: masks.disclosure.redacts().then(Redaction::default),
+        ..MaskFinder::default()
+    };
     let mut body = head.body_in(performative.frame);
     let searched =
         Constructor::read(&mut body, 0).and_then(|list| finder.search(list, &mut body, end));

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::composites::CompositeId;
 use super::format_code::{self, NULL, VBIN8, WIDE};
+use super::redaction::{self, Owner, Redaction};
 use super::types::Constructor;
 use crate::model::{Mask, Sensitive, WireType, names_credential};
 use crate::util::cursor::{Cursor, Flaw, Problem, Read};
@@ -15,6 +16,10 @@ pub struct MaskFinder {
     /// Whether to mask the values under the key `message` too. Azure's management bodies hold
     /// whole messages there as plain bytes, which are not searched for credentials.
     pub hides_embedded_messages: bool,
+    /// This is set if the application's values are to get pseudonyms.
+    pub redaction: Option<Redaction>,
+    /// Where the bytes lie that [`hide_body`](Self::hide_body) has left for a body's pseudonym.
+    pub body: Option<Range<usize>>,
 }
 
 /// What a value's containers impose on it.
@@ -25,6 +30,7 @@ struct Surroundings {
     end: usize,
     /// Whether its key, or the key of one of its containers, names a credential.
     is_credential: bool,
+    owner: Owner,
 }
 
 impl MaskFinder {
@@ -40,6 +46,7 @@ impl MaskFinder {
             depth: 0,
             end,
             is_credential: false,
+            owner: Owner::Protocol,
         };
         self.search_value(constructor, cursor, outermost)?;
         Ok(())
@@ -76,6 +83,9 @@ impl MaskFinder {
             }
         } else if surroundings.is_credential && !constructor.is(WireType::Boolean) {
             self.hide(Sensitive::Credential, start..end);
+        } else if surroundings.owner != Owner::Protocol {
+            self.found
+                .push(redaction::mask(constructor, data.rest(), start..end));
         }
         Ok(data.rest())
     }
@@ -96,17 +106,26 @@ impl MaskFinder {
         }
 
         let mut follows_credential_key = false;
+        let mut previous: &[u8] = &[];
         for index in 0..count {
             let is_key = compound.is(WireType::Map) && index % 2 == 0;
             let start = data.position();
             let element = Constructor::of_element(shared, &mut data, depth)?;
+            let owner = match &self.redaction {
+                Some(redaction) if !is_key => {
+                    redaction.owner(compound, surroundings.owner, index, previous, data)
+                }
+                _ => Owner::Protocol,
+            };
             let of_element = Surroundings {
+                owner,
                 depth,
                 end,
                 is_credential: !is_key && (surroundings.is_credential || follows_credential_key),
             };
             let bytes = self.search_value(element, &mut data, of_element)?;
             follows_credential_key = is_key && self.is_credential_key(bytes);
+            previous = bytes;
             if data.position() == start {
                 // The elements of this array take no bytes, however many it claims.
                 break;
@@ -162,6 +181,9 @@ impl MaskFinder {
         if section == CompositeId::AmqpSequence {
             // A sequence has to remain a list.
             mask.prefix = filler_list_start(code, size).into();
+        }
+        if kind == Sensitive::Body {
+            self.body = Some(mask.range.start + mask.prefix.len()..end);
         }
         self.found.push(mask);
         Ok(end)

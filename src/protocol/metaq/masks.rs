@@ -1,4 +1,4 @@
-//! Masks the bodies in a command, for when the user wants them hidden. MetaQ has no credentials.
+//! Masks the bodies and attributes in a command, if the user wants that. MetaQ has no credentials.
 //!
 //! A checksum would let a reader test guesses at a body, so it is replaced together with the body.
 //! A checksum that was wrong stays wrong, so that a saved capture shows the same faults.
@@ -8,7 +8,8 @@ use std::ops::Range;
 use super::frame::Frame;
 use super::line::{Arg, Verb};
 use super::record::{CHECKSUM_OFFSET, HEADER_SIZE, Header, UNCHECKED, body_start, checksum};
-use crate::model::{Body, Mask, Masks, Sensitive};
+use crate::model::pseudonym::Scalar;
+use crate::model::{Body, Disclosure, Mask, Masks, Sensitive};
 
 pub fn command(frame: &Frame<'_>, masks: &mut Masks<'_>) {
     if !masks.disclosure.hides(Sensitive::Body) {
@@ -26,8 +27,9 @@ fn put(frame: &Frame<'_>, masks: &mut Masks<'_>) {
     let line = &frame.line;
     let data = frame.data();
     let flag = line.number(Arg::Flag).unwrap_or(0) as i32;
-    let body = line.size + body_start(flag, &data)..line.frame_size();
-    masks.hide_range(Sensitive::Body, body);
+    for mask in data_masks(flag, &data, masks.disclosure) {
+        masks.add(mask.shifted(line.size));
+    }
 
     let (Some(word), Some(stated)) = (line.word(Arg::Checksum), line.number(Arg::Checksum)) else {
         return;
@@ -68,12 +70,11 @@ pub fn record(header: Header, data: &Body<'_>, data_range: Range<usize>, masks: 
     if !masks.disclosure.hides(Sensitive::Body) {
         return;
     }
-    let body_mask = Mask::new(
-        Sensitive::Body,
-        body_start(header.flag, data)..data_range.len(),
-    );
     let mut masked_data = data.bytes.to_vec();
-    body_mask.apply(&mut masked_data);
+    for mask in data_masks(header.flag, data, masks.disclosure) {
+        mask.apply(&mut masked_data);
+        masks.add(mask.shifted(data_range.start));
+    }
 
     // Flipping one bit keeps a wrong checksum wrong.
     let was_wrong = checksum(data.bytes) != header.checksum;
@@ -84,5 +85,21 @@ pub fn record(header: Header, data: &Body<'_>, data_range: Range<usize>, masks: 
         checksum_start,
         &new_checksum.to_be_bytes(),
     ));
-    masks.add(body_mask.shifted(data_range.start));
+}
+
+/// Returns the masks for a message's attribute and body, counted from the start of its data.
+fn data_masks(flag: i32, data: &Body<'_>, disclosure: Disclosure) -> Vec<Mask> {
+    let mut masks = Masks::new(data.bytes, disclosure);
+    let body = body_start(flag, data)..data.size as usize;
+    // The attribute follows its length. This range is empty if there is none.
+    let attribute = size_of::<u32>().min(body.start)..body.start;
+    match data.bytes.get(attribute.clone()) {
+        Some(whole) => masks.hide_value(Scalar::Text, whole),
+        None => masks.hide_range(Sensitive::Value, attribute),
+    }
+    match data.bytes.get(body.clone()) {
+        Some(whole) => masks.hide(Sensitive::Body, whole),
+        None => masks.hide_range(Sensitive::Body, body),
+    }
+    masks.into_list()
 }

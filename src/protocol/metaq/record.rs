@@ -5,8 +5,8 @@
 //! checksum. In a value or a file, a [`Header`] gives them, and with the data it makes a *record*.
 
 use crate::model::{
-    Body, Fault, Field, FieldDefinition, Fields, Kind, Message, Put, Route, Visitor, definitions,
-    lossy,
+    Body, Disclosure, Fault, Field, FieldDefinition, Fields, Kind, Message, Put, Route, Values,
+    Visitor, definitions, lossy, pseudonym,
 };
 use crate::protocol::Emitter;
 use crate::util::cursor::{Cursor, Flaw};
@@ -222,20 +222,25 @@ impl ParsedMessage<'_> {
     }
 
     /// Returns the fault to report if the data does not have the checksum that was stated.
-    pub fn checksum_fault(&self) -> Option<Fault> {
+    pub fn checksum_fault(&self, disclosure: Disclosure) -> Option<Fault> {
+        // A checksum would let a reader test guesses at the body.
+        let shown = |checksum: u32| match disclosure.values {
+            Values::Shown => checksum,
+            Values::Redacted => pseudonym::integer(checksum.into()) as u32,
+        };
         let stated = self.raw.checksum? as u32;
         let computed = self.computed_checksum?;
         (stated != computed).then(|| Fault::Checksum {
             place: self.location.describe(self.kind, self.raw.id),
-            stated,
-            computed,
+            stated: shown(stated),
+            computed: shown(computed),
         })
     }
 
     /// Reports a wrong checksum, or else a flaw in the attribute. `data_start` is the offset of the
     /// message's data in the current frame.
     pub fn report_damage(&self, data_start: usize, out: &mut Emitter<'_>) {
-        if let Some(fault) = self.checksum_fault() {
+        if let Some(fault) = self.checksum_fault(out.context.disclosure) {
             out.fault(fault);
         } else if let Some(flaw) = self.flaw {
             out.flaw(Flaw {

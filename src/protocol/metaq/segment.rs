@@ -142,7 +142,7 @@ impl<R: Read + Seek> Segment<R> {
             };
             observer.stored(DESCRIPTOR.protocol, &message);
 
-            if let Some(fault) = record.checksum_fault() {
+            if let Some(fault) = record.checksum_fault(self.disclosure) {
                 observer.fault(None, fault);
             } else if let Some(flaw) = record.flaw {
                 let offset = self.position + (HEADER_SIZE + flaw.at) as u64;

@@ -7,6 +7,7 @@ use super::primitives::Primitives;
 use super::table::MESSAGE;
 use crate::content::java;
 use crate::content::jms::{Headers, Jms, MessageType};
+use crate::model::pseudonym::is_pseudonym;
 use crate::model::{Field, Fields, Mask, Node, Secrets, Value, Visitor, WireType};
 use crate::util::cursor::Flaw;
 
@@ -102,7 +103,7 @@ fn with_decoded_body(
         MessageType::Text => show(Ok(Some(Value::Text(bytes)))),
         MessageType::Bytes | MessageType::Plain => show(Ok(Some(Value::Bytes(bytes)))),
         // The body was masked when the capture was saved, so it is no fault that it has no form.
-        _ if Mask::is_filler(bytes) => show(Ok(None)),
+        _ if Mask::is_filler(bytes) || is_pseudonym(bytes) => show(Ok(None)),
         MessageType::Map => {
             let map = Primitives::map(bytes);
             match map.check() {

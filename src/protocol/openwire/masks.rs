@@ -1,4 +1,4 @@
-//! Masks the credentials and the bodies in a command.
+//! Masks the credentials, the application's values and the bodies in a command.
 
 use std::io::Write;
 
@@ -6,14 +6,16 @@ use flate2::Compression;
 use flate2::write::ZlibEncoder;
 
 use super::body::{ContentLoss, LENGTH_PREFIX, Payload};
+use super::descriptor::STRUCTURE;
 use super::jms;
-use super::layout::get;
-use super::object::ParsedFrame;
+use super::layout::{Category, FieldKind, get};
+use super::object::{Object, ParsedFrame};
 use super::primitives::Primitives;
 use super::table::MESSAGE;
 use super::tokens::Tokens;
 use crate::content::jms::MessageType;
 use crate::limits::INFLATED;
+use crate::model::pseudonym::{self, Scalar};
 use crate::model::{Mask, Masks, Secrets, Sensitive};
 
 /// U+0000 in modified UTF-8, which is one byte longer than in UTF-8.
@@ -34,24 +36,67 @@ pub fn command(frame: &[u8], tokens: &Tokens, loss: ContentLoss, masks: &mut Mas
     if !masks.disclosure.hides(Sensitive::Body) {
         return;
     }
+    let parsed = ParsedFrame {
+        frame,
+        tokens,
+        secrets: Secrets::Masked,
+    };
+    if masks.disclosure.redacts() {
+        parsed.objects().for_each(|object| redact(object, masks));
+    }
     for content in &tokens.attached_contents {
         masks.hide_range(Sensitive::Body, content.clone());
     }
     if let Some(content) = tokens.content.clone() {
-        let parsed = ParsedFrame {
-            frame,
-            tokens,
-            secrets: Secrets::Masked,
-        };
-        let prefix = masked_content_prefix(&parsed, loss)
+        let mut prefix = masked_content_prefix(&parsed, loss)
             .filter(|prefix| prefix.len() <= content.len())
             .unwrap_or_default();
+        if masks.disclosure.redacts()
+            && let Some(pseudonym) = body_pseudonym(&parsed, loss)
+        {
+            let room = content.len() - prefix.len();
+            prefix.extend(&pseudonym[pseudonym.len().saturating_sub(room)..]);
+        }
         masks.add(Mask {
             range: content,
             kind: Sensitive::Body,
             prefix: prefix.into(),
         });
     }
+}
+
+/// Replaces the application's values among an object's own fields.
+fn redact(object: Object<'_>, masks: &mut Masks<'_>) {
+    let layout = object.layout;
+    for (index, spec) in layout.fields.iter().enumerate() {
+        let Some(bytes) = object.field(index).bytes() else {
+            continue;
+        };
+        if matches!(spec.kind, FieldKind::Primitives) && layout.category == Category::Message {
+            Primitives::map(bytes).redact(masks);
+        } else if (STRUCTURE.quotes_data)(layout.name, spec.name.as_bytes()) {
+            masks.hide_value(Scalar::Text, bytes);
+        }
+    }
+}
+
+/// Returns the pseudonym of a body that is whole and not compressed. A compressed content may have
+/// no room for one, and its message is known by its id anyway.
+fn body_pseudonym(parsed: &ParsedFrame<'_>, loss: ContentLoss) -> Option<Vec<u8>> {
+    let message = parsed.command()?.message()?;
+    if loss.cut > 0 || get!(message, MESSAGE.compressed).flag()? {
+        return None;
+    }
+    let payload = Payload::decode(
+        parsed.content()?,
+        jms::message_type(message),
+        Some(false),
+        loss,
+    )?;
+    payload
+        .error
+        .is_none()
+        .then(|| pseudonym::body(payload.body().bytes))
 }
 
 /// Returns the bytes with which the masked content must start, so that it still decodes to a body

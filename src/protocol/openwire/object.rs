@@ -50,6 +50,19 @@ impl<'a> ParsedFrame<'a> {
         .object()
     }
 
+    /// Returns the command and every structure within it.
+    pub fn objects(&'a self) -> impl Iterator<Item = Object<'a>> {
+        let value_of = |&token| FieldValue {
+            token,
+            parsed: self,
+        };
+        self.tokens
+            .list
+            .iter()
+            .map(value_of)
+            .filter_map(FieldValue::object)
+    }
+
     /// Returns as much of the message's content as the frame holds, if reading got that far.
     pub fn content(&self) -> Option<&'a [u8]> {
         let content = self.tokens.content.as_ref()?;

@@ -3,7 +3,11 @@
 //! are encoded in this way.
 
 use crate::content::java;
-use crate::model::{Field, Fields, Masks, Sensitive, Value, Visitor, WireType, names_credential};
+use crate::model::pseudonym::Scalar;
+use crate::model::{
+    Field, Fields, Masks, Sensitive, Value, Visitor, WireType, is_structural_header,
+    names_credential,
+};
 use crate::util::cursor::{Cursor, Flaw, Read};
 
 // The tags.
@@ -107,6 +111,15 @@ impl<'a> Primitives<'a> {
         self.hide_where(masks, |entry| names_credential(entry.name));
     }
 
+    /// Replaces the values of a message's properties by their pseudonyms, up to the first flaw.
+    pub fn redact(self, masks: &mut Masks<'_>) {
+        let _flaw = self.for_each(|entry| {
+            if !is_structural_header(entry.name) {
+                entry.hide_values(masks);
+            }
+        });
+    }
+
     fn hide_where(self, masks: &mut Masks<'_>, is_credential: fn(&Entry<'_>) -> bool) {
         let bytes = self.cursor.rest();
         // The count comes first.
@@ -190,6 +203,19 @@ impl<'a> Entry<'a> {
     /// the entry was read, so here it only has to count as nested.
     fn nested(&self) -> Primitives<'a> {
         Primitives::nested(Cursor::new(self.data), self.tag, 1)
+    }
+
+    fn hide_values(&self, masks: &mut Masks<'_>) {
+        match self.tag {
+            MAP | LIST => {
+                let _checked = self.nested().for_each(|entry| entry.hide_values(masks));
+            }
+            BOOLEAN => masks.hide_value(Scalar::Boolean, self.data),
+            BYTE | SHORT | INT | LONG => masks.hide_value(Scalar::Signed, self.data),
+            CHAR => masks.hide_value(Scalar::Unsigned, self.data),
+            FLOAT | DOUBLE => masks.hide_value(Scalar::Float, self.data),
+            _ => masks.hide_value(Scalar::Text, self.data),
+        }
     }
 
     fn show(&self, visitor: &mut dyn Visitor) -> Read<()> {

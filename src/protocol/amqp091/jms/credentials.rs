@@ -1,6 +1,6 @@
 //! Finds the credentials among the properties of a JMS message that is serialized into a body.
 
-use super::serialized::{read_map, read_value, tag};
+use super::serialized::{read_map, read_scalar_head, read_value, tag};
 use crate::content::java::Input;
 use crate::model::{Mask, Sensitive, Table, names_credential};
 use crate::util::cursor::Read;
@@ -46,9 +46,8 @@ fn find_credentials(body: &[u8], masks: &mut Vec<Mask>) -> Read<()> {
     for _ in 0..property_count {
         let name = input.utf()?;
         let [tag] = input.array()?;
-        if names_credential(&name)
-            && let Some(size) = read_value_size(&mut input, tag)?
-        {
+        if names_credential(&name) && !matches!(tag, tag::BOOLEAN | tag::OBJECT) {
+            let (_, size) = read_scalar_head(&mut input, tag)?;
             // A value can span several blocks, and the headers between them must stay readable.
             input.pieces(size, |piece| {
                 let start = piece
@@ -62,18 +61,4 @@ fn find_credentials(body: &[u8], masks: &mut Vec<Mask>) -> Read<()> {
         }
     }
     Ok(())
-}
-
-/// Returns the size of the value that follows `tag`, and moves past its length if it has one.
-/// Returns `None` for the types that are not masked, which are nulls, booleans and objects.
-fn read_value_size(input: &mut Input<'_>, tag: u8) -> Read<Option<usize>> {
-    Ok(match tag {
-        tag::BYTE => Some(1),
-        tag::SHORT | tag::CHAR => Some(2),
-        tag::INT | tag::FLOAT => Some(4),
-        tag::LONG | tag::DOUBLE => Some(8),
-        tag::STRING => Some(u16::from_be_bytes(input.array()?).into()),
-        tag::BYTES => Some(u32::from_be_bytes(input.array()?) as usize),
-        _ => None,
-    })
 }

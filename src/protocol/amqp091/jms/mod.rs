@@ -4,9 +4,11 @@
 //! the JMS headers among the AMQP headers.
 
 mod credentials;
+mod redaction;
 mod serialized;
 
 pub use credentials::Credentials;
+pub use redaction::redact;
 pub use serialized::{SIGNATURE_SIZE, is_serialized};
 
 use self::serialized::SerializedMessage;

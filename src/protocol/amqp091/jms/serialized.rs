@@ -6,6 +6,7 @@
 use crate::content::java::{self, Input};
 use crate::content::jms::MessageType;
 use crate::limits::VALUES;
+use crate::model::pseudonym::Scalar;
 use crate::model::{Entry, Node, Table, Value, WireType};
 use crate::util::cursor::{Flaw, Problem, Read};
 
@@ -156,6 +157,24 @@ pub fn read_value(input: &mut Input<'_>, tag: u8, name: &[u8], table: &mut Table
     };
     table.0.push(entry);
     Ok(())
+}
+
+/// Returns how the value that follows `tag` is encoded, and its size. It moves past any length.
+pub fn read_scalar_head(input: &mut Input<'_>, tag: u8) -> Read<(Scalar, usize)> {
+    Ok(match tag {
+        tag::NULL => (Scalar::Text, 0),
+        tag::BOOLEAN => (Scalar::Boolean, 1),
+        tag::BYTE => (Scalar::Signed, 1),
+        tag::SHORT => (Scalar::Signed, 2),
+        tag::CHAR => (Scalar::Unsigned, 2),
+        tag::INT => (Scalar::Signed, 4),
+        tag::LONG => (Scalar::Signed, 8),
+        tag::FLOAT => (Scalar::Float, 4),
+        tag::DOUBLE => (Scalar::Float, 8),
+        tag::STRING => (Scalar::Text, u16::from_be_bytes(input.array()?).into()),
+        tag::BYTES => (Scalar::Text, u32::from_be_bytes(input.array()?) as usize),
+        _ => return Err(input.flaw("a value that is no object")),
+    })
 }
 
 fn read_primitive(input: &mut Input<'_>, tag: u8) -> Read<(Node, WireType)> {

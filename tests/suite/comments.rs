@@ -1,0 +1,111 @@
+//! `-w` from a file puts each finding as a comment on the packets that it cites.
+
+use std::collections::BTreeSet;
+use std::fs;
+
+use pcap_parser::{Block, OptionCode};
+
+use crate::support::amqp091::Script;
+use crate::support::{amqp_inspect, json, of_type};
+
+const DOUBLE_ACK: &str = "captures/double-ack.pcap";
+
+/// Each comment in a pcapng file, with the number of its packet.
+fn comments(mut file: &[u8]) -> Vec<(u64, String)> {
+    let mut found = Vec::new();
+    let mut number = 0;
+    while !file.is_empty() {
+        let (rest, block) = pcap_parser::parse_block_le(file).unwrap();
+        if let Block::EnhancedPacket(packet) = block {
+            number += 1;
+            for option in packet
+                .options
+                .iter()
+                .filter(|it| it.code == OptionCode::Comment)
+            {
+                let text = option.value[..option.len.into()].to_vec();
+                found.push((number, String::from_utf8(text).unwrap()));
+            }
+        }
+        file = rest;
+    }
+    found
+}
+
+fn piped(args: &[&str]) -> Vec<(u64, String)> {
+    let run = amqp_inspect()
+        .args(args)
+        .args(["-w", "-"])
+        .assert()
+        .success();
+    comments(&run.get_output().stdout)
+}
+
+#[test]
+fn each_finding_is_on_exactly_the_packets_that_it_cites() {
+    // The backlog is concluded only at the end, and the outage belongs to no connection.
+    for capture in [
+        DOUBLE_ACK,
+        "captures/backlog.pcap",
+        "captures/broker-restart.pcap",
+    ] {
+        let mut expected = BTreeSet::new();
+        for finding in of_type(&json(&[capture]), "finding") {
+            let [severity, code, summary] =
+                ["severity", "code", "summary"].map(|name| finding[name].as_str().unwrap());
+            for packet in finding["packets"].as_array().unwrap() {
+                expected.insert((
+                    packet.as_u64().unwrap(),
+                    format!("{severity} {code}: {summary}"),
+                ));
+            }
+        }
+        let without_evidence = |(packet, comment): (u64, String)| {
+            (packet, comment.split(" Here: ").next().unwrap().to_string())
+        };
+        let found = BTreeSet::from_iter(piped(&[capture]).into_iter().map(without_evidence));
+        assert!(!found.is_empty(), "{capture}");
+        assert_eq!(found, expected, "{capture}");
+    }
+}
+
+#[test]
+fn a_file_with_other_numbers_gets_comments_without_numbers() {
+    let numbered = regex::Regex::new(r"packet \d").unwrap();
+    let whole = piped(&[DOUBLE_ACK]);
+    assert!(whole.iter().any(|(_, comment)| numbered.is_match(comment)));
+
+    let folder = tempfile::tempdir().unwrap();
+    let mut rotate = amqp_inspect();
+    rotate.args([DOUBLE_ACK, "-b", "packets:5", "-w"]);
+    rotate
+        .arg(folder.path().join("part.pcapng"))
+        .assert()
+        .success();
+    let files = fs::read_dir(folder.path()).unwrap();
+    let rotated = files.flat_map(|file| comments(&fs::read(file.unwrap().path()).unwrap()));
+
+    let selected = piped(&[DOUBLE_ACK, "-Y", r#"method == "basic.ack""#]);
+    for found in [rotated.collect(), selected] {
+        assert_eq!(found.len(), whole.len());
+        assert!(!found.iter().any(|(_, comment)| numbered.is_match(comment)));
+        assert!(
+            found
+                .iter()
+                .any(|(_, comment)| comment.contains("in this packet"))
+        );
+    }
+}
+
+#[test]
+fn wire_text_in_a_comment_is_escaped() {
+    let mut script = Script::open(60);
+    script.consume("jobs\x1b[2J");
+    for tag in 1..=30 {
+        script.redeliver("jobs\x1b[2J", tag, "poison").requeue(tag);
+    }
+    let file = script.capture.file();
+    let found = piped(&[file.path().to_str().unwrap()]);
+    assert!(found.iter().any(|(_, comment)| comment.contains("[2J")));
+    assert!(!found.iter().any(|(_, comment)| comment.contains('\x1b')));
+}
