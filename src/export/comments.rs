@@ -84,12 +84,12 @@ impl Comments {
             .filter(|evidence| evidence.stamp.packet == packet);
         let here: Vec<&str> = cited.map(|evidence| evidence.what.as_str()).collect();
         if !here.is_empty() {
-            text += &format!(" Here: {}.", here.join("; ").trim_end_matches('.'));
+            text += &format!(" | Here: {}", here.join("; "));
         }
         if let Some(cause) = &finding.cause {
-            text += &format!(" Likely cause: {cause}");
+            text += &format!(" | Cause: {cause}");
         }
-        text += &format!(" Advice: {}", finding.advice);
+        text += &format!(" | Do: {}", finding.advice);
 
         if self.numbering == Numbering::Changed {
             text = without_numbers(&text, packet);

@@ -12,7 +12,7 @@ use crate::support::amqp091::{
     Properties, Script, deliver_method, frame, header, publish_method, short, text_entry,
 };
 use crate::support::planted::{self, BODY, SECRET, has_trace};
-use crate::support::{amqp_inspect, json, of_type, text};
+use crate::support::{amqp_inspect, json, of_type, text, wire};
 
 /// Shorter values can occur in a file by chance.
 const SHORTEST_SOUGHT: usize = 6;
@@ -70,7 +70,7 @@ fn diagnosis(args: &[&str]) -> Vec<Value> {
         .collect()
 }
 
-/// Adds the strings and numbers in a value that are long enough to be searched for.
+/// Adds the strings in a value that are long enough to be searched for.
 fn collect(value: &Value, found: &mut BTreeSet<String>) {
     match value {
         Value::Array(items) => items.iter().for_each(|item| collect(item, found)),
@@ -98,6 +98,10 @@ fn application_values(capture: &str) -> BTreeSet<String> {
     let mut values = BTreeSet::new();
     let mut structure = String::new();
     for mut record in json(&[capture, "--show", "commands,messages"]) {
+        if record["protocol"] == "metaq" {
+            // The broker makes up these ids.
+            structure += &record["properties"]["message_id"].to_string();
+        }
         for place in PLACES.split_whitespace() {
             let Some(mut value) = record.pointer_mut(place).map(Value::take) else {
                 continue;
@@ -263,6 +267,68 @@ fn a_value_has_one_pseudonym_in_a_run_and_another_in_the_next() {
         assert_ne!(shown[0][name], next_run[0][name]);
         assert_ne!(shown[0][name], original[0][name]);
     }
+}
+
+#[test]
+fn a_damaged_message_is_read_as_before() {
+    // A snap length takes the flag that says whether an OpenWire message is compressed.
+    for capture in [
+        "tests/data/openwire/compressed.pcap",
+        "captures/jms-qpid.pcap",
+    ] {
+        let whole = fs::read(capture).unwrap();
+        let (head, mut packets) = whole.split_at(24);
+        let mut cut = head.to_vec();
+        while let Some((header, rest)) = packets.split_first_chunk::<16>() {
+            let length = u32::from_le_bytes(header[8..12].try_into().unwrap());
+            let kept = length.min(200);
+            cut.extend(
+                [
+                    &header[..8],
+                    &kept.to_le_bytes(),
+                    &header[12..],
+                    &rest[..kept as usize],
+                ]
+                .concat(),
+            );
+            packets = &rest[length as usize..];
+        }
+        let cut = wire::file(&cut);
+        let redacted = saved(&[path_of(&cut)]);
+        assert!(
+            diagnosis(&[path_of(&redacted)]) == diagnosis(&[path_of(&cut)]),
+            "{capture}"
+        );
+        let outputs = outputs(path_of(&cut), &[]);
+        for value in application_values(capture) {
+            assert!(
+                memmem::find(&outputs, value.as_bytes()).is_none(),
+                "{value}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_serialized_jms_message_keeps_its_view() {
+    let views = |capture: &str| -> Vec<Value> {
+        let records = json(&[capture]);
+        let small = of_type(&records, "message")
+            .into_iter()
+            .filter(|it| it["body"]["size"].as_u64() < Some(4000));
+        let view = |jms: &Value| {
+            json!([
+                jms["message_type"],
+                jms["headers"]["JMSDestination"],
+                jms["property_types"]
+            ])
+        };
+        small.map(|message| view(&message["jms"])).collect()
+    };
+    let capture = "captures/jms-rabbitmq.pcap";
+    let redacted = saved(&[capture]);
+    assert_eq!(views(path_of(&redacted)), views(capture));
+    assert!(!text(&[path_of(&redacted), "--json"]).contains("not valid Java"));
 }
 
 #[test]

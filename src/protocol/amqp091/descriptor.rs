@@ -86,7 +86,10 @@ pub const STRUCTURE: Structure = Structure {
         "reply_text",
     ],
     // A binding's arguments are the values of the headers that it matches, or a JMS selector.
-    quotes_data: |method, name| method.ends_with("bind") && name == b"arguments",
+    quotes_data: |method, name| match name {
+        b"arguments" => method.ends_with("bind"),
+        _ => name == b"x-stream-filter",
+    },
 };
 
 /// Says what the argument of this name is for, which decides how the views show it.

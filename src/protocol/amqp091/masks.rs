@@ -19,8 +19,8 @@ pub fn hide_in_method(frame: &[u8], call: Option<&MethodCall<'_>>, masks: &mut M
         return;
     };
     call.each_table(|table| table.hide_credentials(masks));
-    if masks.disclosure.redacts() && (STRUCTURE.quotes_data)(call.method.name, b"arguments") {
-        call.each_table(|table| redact_headers(table, masks));
+    if masks.disclosure.redacts() {
+        call.each_table(|table| redact_arguments(call.method.name, table, masks));
     }
     let trailing = call.trailing_bytes();
     match login::of(call) {
@@ -50,6 +50,17 @@ pub fn hide_in_header(frame: &[u8], masks: &mut Masks<'_>) {
         redact_properties(&header, masks);
     }
     masks.hide(Sensitive::Undecoded, header.trailing_bytes());
+}
+
+/// Replaces the application's values in the table of a method, if that quotes any.
+fn redact_arguments(method: &str, arguments: Container<'_>, masks: &mut Masks<'_>) {
+    let quotes_data = |name| (STRUCTURE.quotes_data)(method, name);
+    if quotes_data(b"arguments") {
+        redact_headers(arguments, masks);
+    }
+    for entry in arguments.entries().filter(|entry| quotes_data(entry.name)) {
+        entry.hide_values(masks);
+    }
 }
 
 fn redact_properties(header: &ContentHeader<'_>, masks: &mut Masks<'_>) {

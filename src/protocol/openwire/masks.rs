@@ -20,6 +20,8 @@ use crate::model::{Mask, Masks, Secrets, Sensitive};
 
 /// U+0000 in modified UTF-8, which is one byte longer than in UTF-8.
 const MODIFIED_NUL: &[u8] = b"\xc0\x80";
+/// The two bytes that start a zlib stream with the default settings.
+const ZLIB_HEADER: &[u8] = b"\x78\x9c";
 /// The length that stands for a null text.
 const NULL_LENGTH: i32 = -1;
 
@@ -102,13 +104,21 @@ fn body_pseudonym(parsed: &ParsedFrame<'_>, loss: ContentLoss) -> Option<Vec<u8>
 /// Returns the bytes with which the masked content must start, so that it still decodes to a body
 /// of the same size. The rest of the content is overwritten with filler.
 ///
-/// Returns `None` if filler alone does that, or if the content cannot be decoded anyway.
+/// Returns `None` if filler alone does that, or if the content is not valid anyway.
 fn masked_content_prefix(parsed: &ParsedFrame<'_>, loss: ContentLoss) -> Option<Vec<u8>> {
     let message = parsed.command()?.message()?;
     let message_type = jms::message_type(message);
     let compressed = get!(message, MESSAGE.compressed).flag();
     let content = parsed.content()?;
-    let payload = Payload::decode(content, message_type, compressed, loss)?;
+    let Some(payload) = Payload::decode(content, message_type, compressed, loss) else {
+        // Filler alone would pass for a body that is not compressed, whose size is then known.
+        let before_stream = if message_type == MessageType::Bytes {
+            LENGTH_PREFIX
+        } else {
+            0
+        };
+        return Some([&vec![Mask::FILL; before_stream], ZLIB_HEADER].concat());
+    };
     let body_size = payload.body().size as usize;
     if payload.error.is_some() || body_size > INFLATED.max {
         return None;

@@ -16,7 +16,7 @@ use super::header::{ContentHeader, Property};
 use super::table::Container;
 use crate::content::java;
 use crate::content::jms::{Headers, Jms, MessageType};
-use crate::model::{Body, Fields, Node, Secrets, Value, Visitor};
+use crate::model::{Body, Fields, Mask, Node, Secrets, Value, Visitor};
 
 /// The JMS headers that the client always puts among the AMQP headers.
 const REQUIRED_HEADERS: [&str; 4] = [
@@ -146,7 +146,8 @@ impl<'a> JmsMessage<'a> {
         let decoded_body = message
             .read_up_to_body(self.body.bytes)
             .and_then(|mut input| {
-                if wants_body {
+                // A body that was masked when the capture was saved has no form to decode.
+                if wants_body && !Mask::is_filler(&self.body.bytes[input.position()..]) {
                     message.read_body(&mut input)
                 } else {
                     Ok(Node::Null)

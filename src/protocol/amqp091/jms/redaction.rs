@@ -37,7 +37,8 @@ pub fn redact(body: &[u8], masks: &mut Masks<'_>) -> bool {
     for mask in found {
         masks.add(mask);
     }
-    masks.hide(Sensitive::Body, &body[jms_body_start..]);
+    // The internal id tells one message from another, so the JMS body needs no pseudonym.
+    masks.hide_range(Sensitive::Body, masks.range_of(&body[jms_body_start..]));
     true
 }
 
