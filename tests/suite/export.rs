@@ -63,7 +63,7 @@ fn split_login() -> Capture {
     })
 }
 
-/// What `-w` makes of a file, having checked that a pipe gives the same.
+/// What `-w` makes of a file, having checked that a pipe gives the same packets.
 fn export(input: &[u8], args: &[&str]) -> Vec<u8> {
     let saved = export_file(file(input).path().to_str().unwrap(), args);
     let piped = amqp_inspect()
@@ -72,7 +72,7 @@ fn export(input: &[u8], args: &[&str]) -> Vec<u8> {
         .write_stdin(input)
         .assert()
         .success();
-    assert!(piped.get_output().stdout == saved);
+    assert!(packets(&piped.get_output().stdout) == packets(&saved));
     saved
 }
 

@@ -269,6 +269,50 @@ fn a_value_has_one_pseudonym_in_a_run_and_another_in_the_next() {
     }
 }
 
+/// Adds each number in a value that is too large to be its own pseudonym by chance, and each `true`.
+fn collect_scalars(value: &Value, found: &mut BTreeSet<String>) {
+    match value {
+        Value::Array(items) => items.iter().for_each(|item| collect_scalars(item, found)),
+        Value::Object(entries) => {
+            let data = entries.iter().filter(|(name, _)| {
+                !name.starts_with("x-")
+                    && !name.starts_with("JMS")
+                    && *name != "descriptor"
+                    && *name != "originalExpiration"
+            });
+            data.for_each(|(_, entry)| collect_scalars(entry, found));
+        }
+        Value::Number(number) if number.is_f64() || number.as_f64().unwrap().abs() > 65_536.0 => {
+            found.insert(number.to_string());
+        }
+        Value::Bool(true) => found.extend(["true".into()]),
+        _ => {}
+    }
+}
+
+#[test]
+fn numbers_and_booleans_are_replaced_in_each_protocol() {
+    let scalars = |args: &[&str]| {
+        let mut found = BTreeSet::new();
+        for message in of_type(&json(args), "message") {
+            collect_scalars(&message["properties"]["headers"], &mut found);
+            collect_scalars(&message["jms"]["properties"], &mut found);
+        }
+        found
+    };
+    for name in ["properties", "jms-qpid", "jms-openwire", "jms-rabbitmq"] {
+        let capture = format!("captures/{name}.pcap");
+        let original = scalars(&[&capture]);
+        assert!(original.len() > 2, "{name}");
+        for redacted in [
+            scalars(&[&capture, "--redact"]),
+            scalars(&[path_of(&saved(&[&capture]))]),
+        ] {
+            assert_eq!(original.intersection(&redacted).next(), None, "{name}");
+        }
+    }
+}
+
 #[test]
 fn a_damaged_message_is_read_as_before() {
     // A snap length takes the flag that says whether an OpenWire message is compressed.

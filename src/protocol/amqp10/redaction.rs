@@ -21,23 +21,30 @@ pub enum Owner {
     Application,
 }
 
-/// What a message's link says about its subject, which is otherwise the application's.
+/// Decides the owners of the values on one link.
+#[derive(Clone, Copy, Default)]
+pub struct Redaction {
+    subject: Subject,
+}
+
+/// What a link says about the subjects of its messages.
 #[derive(Clone, Copy, Default, PartialEq)]
-pub enum Redaction {
+enum Subject {
     #[default]
-    SubjectIsData,
-    SubjectIsRoutingKey,
+    Data,
+    RoutingKey,
     /// The link has no known address, so the message's own fields must tell.
-    SubjectInDoubt,
+    InDoubt,
 }
 
 impl Redaction {
     pub fn on_link(address: Option<&[u8]>) -> Redaction {
-        match address.map(Address::routes_by_subject) {
-            Some(true) => Redaction::SubjectIsRoutingKey,
-            Some(false) => Redaction::SubjectIsData,
-            None => Redaction::SubjectInDoubt,
-        }
+        let subject = match address.map(Address::routes_by_subject) {
+            Some(true) => Subject::RoutingKey,
+            Some(false) => Subject::Data,
+            None => Subject::InDoubt,
+        };
+        Redaction { subject }
     }
 
     /// Returns the owner of the element with this index in a list, a map or an array. `previous` is
@@ -81,8 +88,8 @@ impl Redaction {
     }
 
     fn keeps_subject(self, to: &[u8], mut subject: Cursor<'_>) -> bool {
-        if self != Redaction::SubjectInDoubt {
-            return self == Redaction::SubjectIsRoutingKey;
+        if self.subject != Subject::InDoubt {
+            return self.subject == Subject::RoutingKey;
         }
         // The subject of a management request is so short that its size takes one byte.
         let text = subject.u8().and_then(|size| subject.take(size.into()));
