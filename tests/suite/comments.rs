@@ -61,7 +61,7 @@ fn each_finding_is_on_exactly_the_packets_that_it_cites() {
             }
         }
         let without_evidence = |(packet, comment): (u64, String)| {
-            (packet, comment.split(" Here: ").next().unwrap().to_string())
+            (packet, comment.split(" | ").next().unwrap().to_string())
         };
         let found = BTreeSet::from_iter(piped(&[capture]).into_iter().map(without_evidence));
         assert!(!found.is_empty(), "{capture}");
