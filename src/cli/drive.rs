@@ -9,6 +9,7 @@ use super::read_ahead::{DissectedInput, dissect_ahead};
 use super::stored;
 use crate::capture::{FeedWithKeyLog, Input, Pace, Stop};
 use crate::console;
+use crate::export::Commenter;
 use crate::model::{Fault, Observer, Sink, Urgency};
 use crate::pipeline::{Pipeline, Settings};
 
@@ -30,6 +31,13 @@ pub fn drive(
 ) -> Result<(), Failure> {
     let sink: &mut dyn Sink = match gate {
         Some(gate) => &mut GateSink { gate, next: sink },
+        None => sink,
+    };
+    let sink: &mut dyn Sink = match saver.as_ref().and_then(PacketSaver::comments) {
+        Some(comments) => &mut Commenter {
+            comments,
+            next: sink,
+        },
         None => sink,
     };
     let is_file = inputs.feed.pace == Pace::File;

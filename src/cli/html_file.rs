@@ -91,11 +91,11 @@ impl HtmlFile {
         range: Option<Arc<TimeRange>>,
     ) -> Box<dyn Sink> {
         let selection = args.selection.clone();
-        let sink = Box::new(PageWriter {
+        let sink = args.save.redact(Box::new(PageWriter {
             report: HtmlReport::new(style, selection, range.clone(), args.secrets()),
             file: Some(self),
             failure: None,
-        });
+        }));
         match range {
             Some(range) => Box::new(RangeSink::new(range, sink)),
             None => sink,

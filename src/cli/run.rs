@@ -4,11 +4,13 @@
 //!
 //! | Sink | Present with | Job |
 //! |---|---|---|
+//! | `Commenter` | `-w` from files | Collects the findings, which become comments on packets |
 //! | `GateSink` | `--fail-on` | Notes the findings that fail the run |
 //! | `Chooser` | `-w` and a selection | Notes the connections whose packets are to be saved |
 //! | `Beside` | `--html` | Gives the records to the page too, which has a filter and a range of its own |
 //! | `FilterSink` | a selection | Drops the records that are not selected |
 //! | `RangeSink` | `--since` or `--until` | Drops the records that lie outside the time range |
+//! | `Redactor` | `--redact` | Replaces the application's data by pseudonyms |
 //! | `BodySaver` | `--save-bodies` | Saves each message's body |
 //! | `ViewGuard` | `-w`, `--save-bodies` or `--html` | Keeps a slow or broken view from stopping the saving |
 //! | the view | | Writes text or JSON, or draws the TUI |
@@ -76,7 +78,8 @@ fn inspect(args: &Args, sniffer: &dyn Sniffer, checks: &mut Checks) -> Result<()
         }
         tui::check_terminal()?;
     }
-    args.bodies.install(args.output.bodies())?;
+    args.bodies
+        .install(args.output.bodies(), args.save.values())?;
     // The state is read first, so that no live packets are dropped meanwhile.
     let broker_state = match &args.broker_state[..] {
         [] => None,
@@ -106,7 +109,7 @@ fn inspect(args: &Args, sniffer: &dyn Sniffer, checks: &mut Checks) -> Result<()
         let input = invocation::describe_input(args, saver.as_ref().and_then(PacketSaver::ring));
         file.into_sink(args, args.output.style(input, &inputs.feed), range.clone())
     });
-    let view = range_args::narrow(view, range, args);
+    let view = range_args::narrow(args.save.redact(view), range, args);
     let mut outputs = Outputs { view, page };
     let before_flush = |pipeline: &mut Pipeline<'_>| {
         if let Some(tui) = &tui {
@@ -127,6 +130,7 @@ fn inspect(args: &Args, sniffer: &dyn Sniffer, checks: &mut Checks) -> Result<()
     if let Some(tui) = tui {
         tui.browse()?;
     }
+    args.save.say_what_remains();
     Ok(())
 }
 
@@ -145,6 +149,7 @@ fn pipeline_settings(args: &Args, pace: Pace, broker_state: Option<BrokerState>)
         disclosure: Disclosure {
             secrets: args.secrets(),
             bodies: args.output.bodies(),
+            values: args.save.values(),
         },
         detail: args.output.detail(),
         clearances: None,

@@ -26,9 +26,10 @@ mod sasl;
 pub mod url;
 
 pub use decoder::{Context, Damaged, Decoder, Step};
+pub use descriptor::structure_of;
 pub use descriptor::{
     Beginning, CommandDefinition, Credential, Descriptor, EarlierBytes, Store, StoreReader,
-    StoredFile, Vocabulary,
+    StoredFile, Structure, Vocabulary,
 };
 pub use emitter::Emitter;
 pub use probe::{Probe, Search};
