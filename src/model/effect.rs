@@ -24,6 +24,16 @@ pub enum Effect<'a> {
     },
     LoginAccepted,
     LoginRefused(Reason<'a>),
+    /// The connection is to use the session that the broker keeps for this client id. Only one
+    /// connection can, so the broker ends any other that has the same id.
+    SessionClaimed {
+        client_id: &'a [u8],
+        lifetime: Lifetime,
+    },
+    /// The broker has kept the session from an earlier connection, with its subscriptions.
+    SessionResumed,
+    /// The broker says that it ends the connection because another has claimed its session.
+    SessionTakenOver,
     VirtualHost(&'a [u8]),
     /// The peers have agreed on the size of the largest frame.
     FrameMax(u32),
@@ -116,6 +126,18 @@ pub enum Effect<'a> {
 
     Topology(Change<'a>),
 }
+
+/// How long a broker keeps a client's session.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Lifetime {
+    OneConnection,
+    /// The client's next connection is sent again what this one has left unsettled.
+    Persistent,
+}
+
+/// Stands for the consumer of a delivery that names none, if the capture lacks the subscription
+/// that it matches. It may stand for several, so it has no one queue.
+pub const UNKNOWN_SUBSCRIPTION: &[u8] = b"(unknown subscription)";
 
 /// The part of a scope that flow control keeps from publishing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -42,6 +42,7 @@ named! {
         ConnectionBlocked = "connection-blocked",
         ZeroWindow = "zero-window",
         PacketLoss = "packet-loss",
+        SessionTakenOver = "session-taken-over",
         AbruptDisconnect = "abrupt-disconnect",
         ConsumerCancelled = "consumer-cancelled",
         ConsumerNotRestored = "consumer-not-restored",

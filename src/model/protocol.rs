@@ -5,6 +5,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::{Code, Trouble};
+
 #[derive(Debug)]
 pub struct Protocol {
     /// The name in JSON and in filters.
@@ -20,6 +22,8 @@ pub struct Protocol {
     pub argument_role: fn(name: &[u8]) -> ArgumentRole,
     /// Arguments that views show under a shorter name, as `(name, short name)`.
     pub short_names: &'static [(&'static str, &'static str)],
+    /// Takes the place of the findings' own advice, where that does not fit the protocol.
+    pub advice: &'static [Advice],
 }
 
 impl Protocol {
@@ -34,6 +38,7 @@ impl Protocol {
         consumer_identity: ConsumerIdentity::ChannelTagAndQueue,
         argument_role: |_| ArgumentRole::Detail,
         short_names: &[],
+        advice: &[],
     };
 
     /// Stands for a connection on a broker's port whose TCP is in trouble, and whose bytes have shown
@@ -47,6 +52,17 @@ impl Protocol {
     /// Returns whether a decoder reads the connection's bytes.
     pub fn is_decoded(&self) -> bool {
         self.goodbye != GoodbyeRule::Unreadable
+    }
+
+    /// Returns whether only the client owes heartbeats, and the broker answers each.
+    pub fn has_pings(&self) -> bool {
+        self.heartbeats == HeartbeatRule::Negotiated(Cadence::ClientOnly)
+    }
+
+    pub fn advice_on(&self, situation: Situation) -> Option<&'static Advice> {
+        self.advice
+            .iter()
+            .find(|advice| advice.situation == situation)
     }
 
     pub fn short_name(&self, argument: &[u8]) -> Option<&'static str> {
@@ -90,6 +106,8 @@ pub enum Cadence {
     Shared { broker_beats: u8 },
     /// Each side has a timeout of its own, in which it sends this many.
     PerSide { beats: u8 },
+    /// Only the client has a timeout, in which it sends one. The broker answers each.
+    ClientOnly,
 }
 
 /// How a message gets from its publisher to its consumers.
@@ -138,4 +156,60 @@ pub enum ArgumentRole {
     Obsolete,
     /// It is none of the above.
     Detail,
+}
+
+/// What a finding is to say about one situation, in a protocol's own words.
+#[derive(Debug)]
+pub struct Advice {
+    pub situation: Situation,
+    /// The likely cause. If it is `None`, the finding keeps its own.
+    pub cause: Option<&'static str>,
+    /// What to change.
+    pub remedy: &'static str,
+}
+
+impl Advice {
+    pub const fn new(situation: Situation, remedy: &'static str) -> Advice {
+        Advice {
+            situation,
+            cause: None,
+            remedy,
+        }
+    }
+
+    pub const fn because(self, cause: &'static str) -> Advice {
+        Advice {
+            cause: Some(cause),
+            ..self
+        }
+    }
+}
+
+/// What a piece of advice is about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Situation {
+    /// Any finding with this code that is none of the cases below.
+    Finding(Code),
+    /// A side has refused something for this reason, which was not a login.
+    Refusal(Trouble),
+    /// Deliveries were `unacked` when their channel or connection ended.
+    UnackedAtEnd,
+    /// Publishes were `unconfirmed` when their channel or connection ended.
+    UnconfirmedAtEnd,
+    /// The client has a `zero-window`.
+    ClientNotReading,
+    /// The broker has a `zero-window`.
+    BrokerNotReading,
+    /// The client's process has missed its heartbeats, although its host was alive.
+    ClientStalled,
+    /// The broker was slow to answer one request, and went on with other work.
+    BrokerBusy,
+    /// The broker's side has hung up, and nothing shows why.
+    DroppedByBroker,
+    /// The broker's side has hung up on a silent client, whose timeout is not known.
+    DroppedForSilence,
+    /// The client has hung up right after a publish.
+    LeftAfterPublish,
+    /// The capture holds no delivery of some publishes. That is no finding, and has no cause.
+    Undelivered,
 }

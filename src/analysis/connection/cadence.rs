@@ -68,6 +68,7 @@ fn infer_timeout(from: Side, interval: Span, connection: &mut Connection) {
             (broker_beats, &Side::BOTH)
         }
         HeartbeatRule::Negotiated(Cadence::PerSide { beats }) => (beats, &[from]),
+        HeartbeatRule::Negotiated(Cadence::ClientOnly) if from == Side::Client => (1, &[from]),
         _ => return,
     };
     let inferred = rounded(interval.times(beats.into()));
@@ -115,6 +116,10 @@ pub fn has_had_heartbeats(connection: &Connection) -> bool {
 /// Learns from a time in which neither side has sent anything. With heartbeats on, one side at
 /// least would have.
 pub fn note_mutual_silence(length: Span, connection: &mut Connection) {
+    // A broker that only answers pings falls silent with its client, whatever the timeout is.
+    if connection.opening.protocol.has_pings() {
+        return;
+    }
     let timeout = connection.peers[Side::Client].timeout;
     let is_refuted = match timeout.value() {
         Some(Span::ZERO) => false,

@@ -2,12 +2,14 @@
 
 use super::effects::{Concerns, SentCommand};
 use super::ledger::{CommandResult, Settled};
+use super::requests::expects_prompt_reply;
 use super::shared::Shared;
 use super::tracker::Tracker;
 use crate::analysis::observation::{At, Awaiting, Observation};
 use crate::limits;
 use crate::model::{
-    Command, CommandNotes, Effect, Fault, Outcome, Purpose, Record, Request, Side, Stamp, Turn,
+    Command, CommandNotes, Effect, Fault, Outcome, Protocol, Purpose, Record, Request, Side, Stamp,
+    Turn,
 };
 
 impl Tracker {
@@ -45,7 +47,7 @@ impl Tracker {
         };
         if let Some(request) = sent.request
             && from == Side::Server
-            && is_prompt(command)
+            && is_prompt(command, self.connection.opening.protocol)
         {
             self.report_wait(
                 Awaiting::Reply(request.method),
@@ -150,12 +152,11 @@ impl Tracker {
     }
 }
 
-/// Returns whether a reply is one that should come at once. A confirm is timed by the ledger, and
-/// a request for messages may wait until there are some.
-fn is_prompt(reply: &Command<'_>) -> bool {
+/// Returns whether a reply is one that should come at once.
+fn is_prompt(reply: &Command<'_>, protocol: &Protocol) -> bool {
     let is_confirm = reply
         .effects
         .iter()
         .any(|effect| matches!(effect, Effect::Settled(_)));
-    matches!(reply.purpose, Purpose::Connection | Purpose::Control) && !is_confirm
+    expects_prompt_reply(reply.purpose, protocol) && !is_confirm
 }

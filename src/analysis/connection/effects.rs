@@ -8,7 +8,7 @@ use super::tracker::Tracker;
 use crate::analysis::correlate::broker::Manner;
 use crate::analysis::correlate::vhost::Vhost;
 use crate::analysis::names::text;
-use crate::analysis::observation::{At, Login, Observation, Refusal, RefusalKind};
+use crate::analysis::observation::{At, Login, Observation, Proof, Refusal, RefusalKind};
 use crate::limits;
 use crate::model::{
     Command, Effect, End, Ending, Fact, Reason, Request, Scope, Side, Source, Span, Stamp, Table,
@@ -78,8 +78,21 @@ impl Tracker {
             }
             Effect::LoginAccepted if self.login == Login::Established => {}
             Effect::LoginAccepted => self.login = Login::Accepted,
-            Effect::Established => self.login = Login::Established,
-            Effect::LoginRefused(reason) => self.report_refusal(RefusalKind::Login, sent, reason),
+            Effect::Established => {
+                self.login = Login::Established;
+                self.decide_claim(stamp, shared);
+            }
+            Effect::LoginRefused(reason) => {
+                self.decide_claim(stamp, shared);
+                self.report_refusal(RefusalKind::Login, sent, reason);
+            }
+            Effect::SessionClaimed {
+                client_id,
+                lifetime,
+            } => self.claim_session(client_id, lifetime, stamp, shared),
+            // Its subscriptions are back without a command.
+            Effect::SessionResumed => shared.clients.note_consumer(connection),
+            Effect::SessionTakenOver => self.report_takeover(Proof::Stated, stamp, shared),
             Effect::VirtualHost(vhost) => {
                 connection.vhost.learn(text(vhost), Source::Wire);
                 self.ledger.vhost = Vhost::named(vhost);
@@ -170,8 +183,14 @@ impl Tracker {
             ..
         } = sent;
         self.liveness.goodbye(from);
+        if self.login != Login::Established {
+            self.decide_claim(stamp, shared);
+        }
         let error = reason.filter(is_error);
         if let Some(error) = error {
+            if from == Side::Server && error.trouble == Trouble::Silence {
+                self.liveness.is_client_timed_out = true;
+            }
             self.report_closing_error(RefusalKind::Goodbye, sent, error);
             self.ledger.is_closed_by_error |= from == Side::Server;
             if from == Side::Server

@@ -1,13 +1,14 @@
 //! Handles the end of a connection, and judges it for the last time.
 
 use super::lost::EndedConnection;
+use super::requests::expects_prompt_reply;
 use super::shared::Shared;
 use super::tracker::Tracker;
 use crate::analysis::correlate::broker::{Loss, Manner};
 use crate::analysis::findings::thresholds::SHORTEST_DROP;
 use crate::analysis::observation::{
     CaptureObservation, ConnectionEnd, Ended, Failure, Failures, HangUp, Listing, Login,
-    Observation,
+    Observation, Proof,
 };
 use crate::model::{
     Code, Connection, End, Ending, GoodbyeRule, Side, Sides, SilenceEnd, Span, Stamp,
@@ -41,11 +42,23 @@ impl Tracker {
 
     /// Notes the state of the connection at a TCP close that no goodbye has come before.
     fn hang_up(&mut self, from: Side, stamp: Stamp, shared: &mut Shared<'_>) {
+        let is_by_broker = from == Side::Server;
+        let may_be_taken_over = is_by_broker && self.login == Login::Established;
+        // A takeover is not a loss: it says nothing about the broker's health.
+        if may_be_taken_over && self.rival(stamp, shared).is_some() {
+            return self.report_takeover(Proof::Timing, stamp, shared);
+        }
+        let possible_rival = shared
+            .sessions
+            .possible_rival(&self.connection, stamp)
+            .filter(|_| may_be_taken_over && self.connection.opening.mid_stream);
+
         let quiet = self.liveness.quiet(from, stamp);
+        let protocol = self.connection.opening.protocol;
         let request = self
             .requests
             .unanswered(Side::Client)
-            .find(|waiting| waiting.expects_prompt_reply);
+            .find(|waiting| expects_prompt_reply(waiting.purpose, protocol));
         let awaited = self
             .ledger
             .oldest_unconfirmed(self.epoch)
@@ -60,6 +73,7 @@ impl Tracker {
                 .next()
                 .map(|waiting| waiting.request),
             last_publish: self.last_publish,
+            possible_rival,
         });
 
         let connection = &self.connection;
@@ -80,7 +94,7 @@ impl Tracker {
                 Manner::Idle
             };
             self.lose(from, stamp, manner, quiet.idle, shared);
-        } else if from == Side::Server && self.is_unanswered() {
+        } else if is_by_broker && self.is_unanswered() {
             let failure = Failures::one(
                 Failure::HungUp,
                 connection.opening.client.ip(),

@@ -6,7 +6,8 @@
 use super::cadence::{self, Beats};
 use crate::analysis::findings::Judge;
 use crate::analysis::findings::thresholds::{
-    GAP_FACTOR, GIVE_UP_FACTOR, IMPOSSIBLE_FACTOR, NOTABLE_PAUSE, PROMPT_ACK_FACTOR,
+    GAP_FACTOR, GIVE_UP_FACTOR, IMPOSSIBLE_FACTOR, NOTABLE_PAUSE, PING_GIVE_UP_FACTOR,
+    PROMPT_ACK_FACTOR,
 };
 use crate::analysis::observation::{
     Ended, Host, LastSent, Observation, Pause, Period, Quiet, Silence,
@@ -25,6 +26,8 @@ pub struct Liveness {
     pub first_data: Sides<Option<Stamp>>,
     /// Whether the capture has shown the broker to block or unblock the client.
     pub has_been_blocked: bool,
+    /// Whether the broker has given the client's silence as the reason for its goodbye.
+    pub is_client_timed_out: bool,
     /// No heartbeat is due before this time.
     heartbeats_due_from: Time,
 }
@@ -74,6 +77,7 @@ impl Liveness {
             last_pause: None,
             first_data: Sides::default(),
             has_been_blocked: false,
+            is_client_timed_out: false,
             heartbeats_due_from: started.time,
         }
     }
@@ -431,6 +435,12 @@ impl Liveness {
         let hangs_up = connection.ending.as_ref().is_some_and(|ending| {
             ending.stamp == stamp && ending.by != side && ending.end != End::Closed
         });
+        // A broker that only answers pings is as silent as its client, so that shows nothing.
+        if connection.opening.protocol.has_pings() {
+            let silence = stamp.since(self.sides[side].silent_since);
+            return self.is_client_timed_out
+                || (hangs_up && silence >= timeout.times(PING_GIVE_UP_FACTOR));
+        }
         // A rough timeout may be too short for the broker, but a client beats well within it.
         let is_timeout_sure =
             side == Side::Client || connection.peers[side].binding_timeout().is_some();

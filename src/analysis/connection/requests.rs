@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::limits;
-use crate::model::{Command, Purpose, Request, Scope, Side, Stamp, Turn};
+use crate::model::{Command, Protocol, Purpose, Request, Scope, Side, Stamp, Turn};
 
 /// The requests that have not been answered.
 #[derive(Default)]
@@ -29,9 +29,17 @@ pub struct Waiting {
     pub scope: Scope,
     pub channel: Option<u16>,
     pub request: Request,
-    /// Whether its reply should come at once. A confirm is timed by the ledger, and a request for
-    /// messages may wait until there are some.
-    pub expects_prompt_reply: bool,
+    pub purpose: Purpose,
+}
+
+/// Returns whether the broker should answer such a request at once. A confirm is timed by the
+/// ledger, and a request for messages may wait until there are some.
+pub fn expects_prompt_reply(purpose: Purpose, protocol: &Protocol) -> bool {
+    match purpose {
+        Purpose::Connection | Purpose::Control => true,
+        Purpose::KeepAlive => protocol.has_pings(),
+        Purpose::Publish | Purpose::Deliver | Purpose::Settle | Purpose::Flow => false,
+    }
 }
 
 impl Requests {
@@ -68,7 +76,7 @@ impl Requests {
             scope: command.scope,
             channel: command.channel,
             request,
-            expects_prompt_reply: matches!(command.purpose, Purpose::Connection | Purpose::Control),
+            purpose: command.purpose,
         };
         self.waiting.insert(key, waiting);
     }

@@ -1,6 +1,7 @@
 //! Reports the trouble on a connection that consists of waiting, and so has no packet of its own.
 //! A running capture reviews its connections at intervals, and any capture does at their ends.
 
+use super::requests::expects_prompt_reply;
 use super::tracker::Tracker;
 use crate::analysis::correlate::clients::Clients;
 use crate::analysis::findings::Judge;
@@ -8,7 +9,7 @@ use crate::analysis::findings::thresholds::PROMPT_RECONNECT;
 use crate::analysis::observation::{
     Awaiting, Comeback, Ended, Login, Meanwhile, Observation, Period,
 };
-use crate::model::{GoodbyeRule, Record, Side, SilenceEnd, Sink, Stamp};
+use crate::model::{GoodbyeRule, Purpose, Record, Request, Side, SilenceEnd, Sink, Stamp};
 
 impl Tracker {
     /// Announces the findings that have arisen since the last call.
@@ -112,13 +113,22 @@ impl Tracker {
                 judge.observe(Observation::Waited(waited));
             }
         }
+        let since = |request: Request| Period {
+            since: request.stamp,
+            until: now,
+            ended: Ended::No,
+        };
+        for waiting in self.requests.unanswered(Side::Server) {
+            if waiting.purpose == Purpose::Settle {
+                let request = waiting.request;
+                judge.observe(Observation::DeliveryUnfinished(request, since(request)));
+            }
+        }
         for waiting in self.requests.unanswered(Side::Client) {
-            if waiting.expects_prompt_reply && !self.ledger.is_closed_by_broker(waiting.scope) {
-                let period = Period {
-                    since: waiting.request.stamp,
-                    until: now,
-                    ended: Ended::No,
-                };
+            if expects_prompt_reply(waiting.purpose, self.connection.opening.protocol)
+                && !self.ledger.is_closed_by_broker(waiting.scope)
+            {
+                let period = since(waiting.request);
                 judge.observe(Observation::Waited(self.waited(
                     Awaiting::Reply(waiting.request.method),
                     waiting.channel,
@@ -132,7 +142,8 @@ impl Tracker {
     fn comeback<'c>(&self, now: Stamp, clients: &'c Clients) -> Option<Comeback<'c>> {
         let connection = &self.connection;
         let lost = clients.lost_by(connection)?;
-        let is_in_use = self.login == Login::Established && connection.totals.channels > 0;
+        let is_in_use = self.login == Login::Established
+            && (connection.totals.channels > 0 || self.session.is_some());
         if !is_in_use
             || connection.totals.delivered > 0
             || connection.peers[Side::Client].missing > 0

@@ -15,7 +15,10 @@ impl Tracker {
     /// Takes in what is known before the first command. `timeout` comes from `--heartbeat`.
     pub fn seed(&mut self, timeout: Option<Span>, shared: &mut Shared<'_>) {
         let connection = &mut self.connection;
-        if connection.opening.protocol.heartbeats != HeartbeatRule::Never {
+        let protocol = connection.opening.protocol;
+        if protocol.has_pings() {
+            connection.peers[Side::Client].timeout = Fact::new(timeout, Source::Flag);
+        } else if protocol.heartbeats != HeartbeatRule::Never {
             for peer in &mut connection.peers.0 {
                 peer.timeout = Fact::new(timeout, Source::Flag);
             }
@@ -51,7 +54,9 @@ impl Tracker {
 
         // Where each side has a timeout of its own, the broker lists the one that it enforces.
         let bound_sides: &[Side] = match connection.opening.protocol.heartbeats {
-            HeartbeatRule::Negotiated(Cadence::PerSide { .. }) => &[Side::Client],
+            HeartbeatRule::Negotiated(Cadence::PerSide { .. } | Cadence::ClientOnly) => {
+                &[Side::Client]
+            }
             HeartbeatRule::Negotiated(Cadence::Shared { .. }) | HeartbeatRule::Unreadable => {
                 &Side::BOTH
             }

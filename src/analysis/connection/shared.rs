@@ -9,6 +9,7 @@ use crate::analysis::correlate::clients::Clients;
 use crate::analysis::correlate::journeys::Journeys;
 use crate::analysis::correlate::routes::Routes;
 use crate::analysis::correlate::rpc::Calls;
+use crate::analysis::correlate::sessions::Sessions;
 use crate::analysis::findings::CaptureJudge;
 use crate::analysis::observation::CaptureObservation;
 use crate::model::{
@@ -25,6 +26,7 @@ pub struct Shared<'a> {
     pub backlogs: Backlogs,
     pub brokers: Brokers,
     pub clients: Clients,
+    pub sessions: Sessions,
     pub broker_state: Option<Arc<BrokerState>>,
     /// The judge of the capture as a whole. Each connection also has a judge of its own.
     pub judge: CaptureJudge,
@@ -46,6 +48,7 @@ impl<'a> Shared<'a> {
             backlogs: Backlogs::default(),
             brokers: Brokers::default(),
             clients: Clients::default(),
+            sessions: Sessions::default(),
             broker_state,
             judge: CaptureJudge::default(),
             budgets: Budgets::default(),

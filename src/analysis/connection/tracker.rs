@@ -9,6 +9,7 @@ use super::ledger::{Context, Ledger};
 use super::liveness::Liveness;
 use super::path::Path;
 use super::requests::Requests;
+use super::session::Session;
 use super::shared::Shared;
 use crate::analysis::correlate::brokers::SharedBroker;
 use crate::analysis::findings::Judge;
@@ -41,6 +42,8 @@ pub struct Tracker {
     pub(super) hang_up: Option<HangUp>,
     pub(super) epoch: Epoch,
     pub(super) login: Login,
+    /// The session that it has claimed, in a protocol that has them.
+    pub(super) session: Option<Session>,
     /// Whether the last thing from each side went unread. It may then have been a goodbye.
     pub(super) is_tail_unread: Sides<bool>,
     /// Whether a FIN or an RST has been seen.
@@ -76,6 +79,7 @@ impl Tracker {
             hang_up: None,
             epoch: Epoch::ONE_SIDED,
             login,
+            session: None,
             is_tail_unread: Sides::default(),
             has_tcp_ended: false,
             is_translated: false,
@@ -94,6 +98,7 @@ impl Tracker {
     ) -> (&'a mut Ledger, Context<'a>) {
         let context = Context {
             connection: &self.connection,
+            persistent_session: self.session.and_then(Session::key_if_persistent),
             from,
             stamp,
             epoch: self.epoch,

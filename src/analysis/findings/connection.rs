@@ -4,7 +4,7 @@ use super::log::FindingLog;
 use super::thresholds::ZERO_WINDOW;
 use super::wording::{Tally, Vantage, Wording};
 use crate::analysis::observation::{At, Period};
-use crate::model::{Code, Side, Span, View};
+use crate::model::{Code, Side, Situation, Span, View};
 
 /// Fires `connection-blocked` when the broker has blocked a publisher, however briefly.
 pub fn blocked(log: &mut FindingLog, reason: &str, period: Period) {
@@ -44,12 +44,14 @@ pub fn zero_window(log: &mut FindingLog, side: Side, period: Period, vantage: Va
     if period.length() < ZERO_WINDOW {
         return;
     }
-    let (cause, advice) = match side {
+    let (situation, cause, advice) = match side {
         Side::Server => (
+            Situation::BrokerNotReading,
             "The broker stopped reading: a resource alarm, or flow control because queues cannot keep up.",
             "Check the broker's alarms and the load on the queues that this client publishes to.",
         ),
         Side::Client => (
+            Situation::ClientNotReading,
             "The client stopped reading its socket, usually because a handler blocks its I/O thread.",
             "Set a prefetch limit, and move long work off the connection's I/O thread.",
         ),
@@ -72,7 +74,7 @@ pub fn zero_window(log: &mut FindingLog, side: Side, period: Period, vantage: Va
             tally.for_how_long(),
             (!side).noun()
         );
-        Wording::new(summary, cause, advice, Some(View::Heartbeats))
+        Wording::new(summary, cause, advice, Some(View::Heartbeats)).about(situation)
     };
     let finding = log.find_or_open(Code::ZeroWindow, side, At::side(side, since), || wording);
     finding

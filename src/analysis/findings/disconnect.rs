@@ -14,8 +14,8 @@ use super::thresholds::{
 };
 use super::wire::BROKEN_FRAMING;
 use super::wording::{NO_CAUSE, Tally, Wording};
-use crate::analysis::observation::{Aftermath, At, HangUp, Login};
-use crate::model::{Code, Connection, End, Ending, Request, Side, Span, Stamp, View};
+use crate::analysis::observation::{Aftermath, At, HangUp, Login, Rival};
+use crate::model::{Code, Connection, End, Ending, Request, Side, Situation, Span, Stamp, View};
 
 /// What the evidence points to.
 #[derive(Clone, Copy)]
@@ -28,6 +28,8 @@ enum Cause {
     SmallFrameMax(u32),
     /// The broker hung up at some other step of the handshake.
     HandshakeRefused,
+    /// The broker hung up just as this connection logged in, perhaps with the same client id.
+    PossibleTakeover(Rival),
     /// This many other connections have ended after the same idle time.
     RecurringIdleTimeout(u64),
     /// The idle time is one that people choose for a timeout, or is long enough for one.
@@ -89,6 +91,14 @@ impl Disconnect<'_> {
         let cause = self.weigh();
         let summary = self.summarize(cause);
         let (reason, advice) = self.explain(cause);
+        let situation = match (cause, self.ending.by) {
+            (Cause::OnlyThisConnection | Cause::Undecided, Side::Server) => {
+                Some(Situation::DroppedByBroker)
+            }
+            (Cause::SilentClient(_), _) => Some(Situation::DroppedForSilence),
+            (Cause::LeftAfterPublish(_), _) => Some(Situation::LeftAfterPublish),
+            _ => None,
+        };
         let wording = move |_: &Tally| {
             Wording::new(
                 summary.clone(),
@@ -96,6 +106,7 @@ impl Disconnect<'_> {
                 advice,
                 Some(View::Timeline),
             )
+            .about(situation)
         };
         let at = At::side(self.ending.by, self.ending.stamp);
         let finding = log.find_or_open(Code::AbruptDisconnect, (), at, || wording);
@@ -120,6 +131,11 @@ impl Disconnect<'_> {
         }
         if by_broker && login != Login::Established {
             return self.weigh_handshake();
+        }
+        if let Some(rival) = self.hang_up.possible_rival
+            && self.aftermath.ended_together == 0
+        {
+            return Cause::PossibleTakeover(rival);
         }
         if self.aftermath.same_idle > 0 {
             return Cause::RecurringIdleTimeout(self.aftermath.same_idle);
@@ -211,6 +227,11 @@ impl Disconnect<'_> {
             (Cause::SilentBroker(silence), _) => {
                 format!("after it had waited {silence} for an answer, with nothing from the broker")
             }
+            (Cause::PossibleTakeover(rival), _) => format!(
+                "{} after connection {} had logged in",
+                self.ending.stamp.since(rival.claimed),
+                rival.number
+            ),
             (Cause::LeftAfterPublish(publish), _) => {
                 format!("{} after a publish", self.ending.stamp.since(publish))
             }
@@ -254,6 +275,10 @@ impl Disconnect<'_> {
             (Cause::HandshakeRefused, _) => (
                 format!("Either the broker refused something in the handshake, such as the tuning or the virtual host, or a proxy in between gave up.{broker_lives}"),
                 "The broker's log for that moment says what it refused. If it shows no such connection, check the proxy.",
+            ),
+            (Cause::PossibleTakeover(_), _) => (
+                "Perhaps that connection has the same client id, and has taken the session over. This one's id was not captured, so only the timing suggests it.".into(),
+                "The broker's log for that moment tells. If so, give each instance a client id of its own.",
             ),
             (Cause::RecurringIdleTimeout(others), Side::Client) => (
                 format!(
@@ -328,6 +353,10 @@ impl Disconnect<'_> {
             (Cause::HandshakeTimeout(request), _) => finding.add_evidence(
                 request.stamp,
                 format_args!("the broker sends {}", request.method),
+            ),
+            (Cause::PossibleTakeover(rival), _) => finding.add_evidence(
+                rival.claimed,
+                format_args!("connection {} logs in", rival.number),
             ),
             (Cause::SilentBroker(_), _) => {
                 finding.add_evidence(self.hang_up.awaited_since, "the client waits from here")

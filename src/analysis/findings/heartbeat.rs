@@ -7,8 +7,8 @@ use super::thresholds::{GAP_FACTOR, MISSED_FACTOR};
 use super::wording::{Tally, Vantage, Wording};
 use crate::analysis::observation::{At, Awaited, Ended, Host, LastSent, Meanwhile, Silence};
 use crate::model::{
-    Code, Connection, Fact, HeartbeatVerdict, LateSides, Peer, Side, SilenceEnd, Source, Span,
-    Stamp, View,
+    Code, Connection, Fact, HeartbeatVerdict, LateSides, Peer, Side, SilenceEnd, Situation, Source,
+    Span, Stamp, Tags, View,
 };
 
 const STALLED_CLIENT_ADVICE: &str = "Move long work off the connection's I/O thread. If there is none, look for a paused process or a long garbage collection.";
@@ -38,6 +38,10 @@ pub fn missed(
     let busy_with = unacked.filter(|delivery| {
         side == Side::Client && delivery.sent.time.minus(gap.since.time).abs() < next_beat
     });
+    let busy_with = busy_with.map(|delivery| match connection.opening.protocol.tags {
+        Tags::OnTheWire => (delivery.sent, format!("tag {}", delivery.tag)),
+        Tags::NumberedByUs => (delivery.sent, format!("message {}", delivery.id.0)),
+    });
     let closer = connection.ending.as_ref().map_or(!side, |ending| ending.by);
 
     let prepare_wording = || {
@@ -52,8 +56,9 @@ pub fn missed(
                 format!("Either the {silent}'s process stalled, or the path to it was lost. The relay sees no TCP acknowledgements, so it cannot tell which."),
                 "Check that process for a pause at that moment. A packet capture tells the two apart.",
             ),
-            _ => diagnose(side, silence.host, busy_with.map(|delivery| delivery.tag)),
+            _ => diagnose(side, silence.host, busy_with.as_ref().map(|(_, name)| &**name)),
         };
+        let situation = (advice == STALLED_CLIENT_ADVICE).then_some(Situation::ClientStalled);
         let source = match connection.peers[side].timeout.source() {
             Some(Source::Wire) => "",
             Some(Source::BrokerState) => ", by the broker's state",
@@ -67,7 +72,7 @@ pub fn missed(
                 tally.for_how_long(),
                 gap.timeout
             );
-            Wording::new(summary, cause.clone(), advice, Some(View::Heartbeats))
+            Wording::new(summary, cause.clone(), advice, Some(View::Heartbeats)).about(situation)
         }
     };
     let has_resumed = gap.ended_by == SilenceEnd::Traffic;
@@ -95,7 +100,7 @@ fn describe_end(end: SilenceEnd, closer: Side) -> String {
 fn add_silence_evidence(
     finding: &mut OpenFinding,
     silence: &Silence,
-    busy_with: Option<Awaited<'_>>,
+    busy_with: Option<(Stamp, String)>,
     closer: Side,
 ) {
     let silent = silence.side.noun();
@@ -109,10 +114,10 @@ fn add_silence_evidence(
     };
     finding.add_evidence(silence.gap.since, start);
 
-    if let Some(Awaited { sent, tag, .. }) = busy_with {
+    if let Some((sent, delivery)) = busy_with {
         finding.add_evidence(
             sent,
-            format_args!("the broker delivers tag {tag}, which is not acked"),
+            format_args!("the broker delivers {delivery}, which is not acked"),
         );
     }
     match silence.host {
@@ -139,7 +144,7 @@ fn add_silence_evidence(
 
 /// Returns the likely cause of a silence and the advice. What TCP shows of the silent side's host
 /// tells a stalled process from a lost path.
-fn diagnose(side: Side, host: Host, busy_with_tag: Option<u64>) -> (String, &'static str) {
+fn diagnose(side: Side, host: Host, busy_with: Option<&str>) -> (String, &'static str) {
     let silent = side.noun();
     let other = (!side).noun();
     match host {
@@ -148,14 +153,14 @@ fn diagnose(side: Side, host: Host, busy_with_tag: Option<u64>) -> (String, &'st
             let stalled = format!(
                 "The {silent}'s process stalled. It is not the network: its host acknowledged {acknowledged} meanwhile."
             );
-            match (side, busy_with_tag) {
+            match (side, busy_with) {
                 (Side::Server, _) => (
                     stalled,
                     "Check the broker's log and host for that moment: a frozen VM or container, swapping, a long garbage collection.",
                 ),
-                (Side::Client, Some(tag)) => (
+                (Side::Client, Some(delivery)) => (
                     format!(
-                        "{stalled} Most likely the handler for tag {tag} blocks the thread that sends heartbeats."
+                        "{stalled} Most likely the handler for {delivery} blocks the thread that sends heartbeats."
                     ),
                     STALLED_CLIENT_ADVICE,
                 ),

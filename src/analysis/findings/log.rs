@@ -242,9 +242,9 @@ impl FindingLog {
             }
             self.announced.push(identity);
 
-            let mut record = finding.to_record();
-            record.ongoing = true;
             let connection = finding.connection.as_deref().or(connection);
+            let mut record = finding.to_record(connection);
+            record.ongoing = true;
             sink.record(&Record::Finding(connection, &record));
         }
         let first_tentative = self.open[self.considered..]
@@ -268,7 +268,8 @@ impl FindingLog {
             .iter()
             .filter(|finding| is_written(finding.code) && !finding.is_tentative)
         {
-            let mut record = finding.to_record();
+            let connection = finding.connection.as_deref().or(connection);
+            let mut record = finding.to_record(connection);
             // A cause that another finding has replaced leaves its place to that one.
             record.caused_by = record.caused_by.and_then(|cause| {
                 let replacements = replaced_by(cause).iter().filter(|_| self.has(cause));
@@ -278,7 +279,7 @@ impl FindingLog {
                     .copied()
                     .find(|&code| is_written(code))
             });
-            write(finding.connection.as_deref().or(connection), &record);
+            write(connection, &record);
         }
     }
 }
@@ -357,8 +358,11 @@ impl OpenFinding {
         self
     }
 
-    fn to_record(&self) -> Finding {
-        let wording = (self.wording)(&self.tally);
+    fn to_record(&self, connection: Option<&Connection>) -> Finding {
+        let mut wording = (self.wording)(&self.tally);
+        if let Some(connection) = connection {
+            wording.adapt_to(connection.opening.protocol, self.code);
+        }
         let mut evidence = self.evidence.clone();
         evidence.sort_by_key(|evidence| evidence.stamp.packet);
         // Occurrences that were counted in bulk have left no times.

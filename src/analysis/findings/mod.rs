@@ -25,6 +25,7 @@ mod queues;
 mod refusal;
 mod relay;
 mod settling;
+mod takeover;
 pub mod thresholds;
 mod unjudged;
 mod usage;

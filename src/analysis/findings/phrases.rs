@@ -74,10 +74,10 @@ pub fn destination(route: Route<'_>) -> String {
     }
 }
 
-/// Returns a consumer's tag and, if that is known, its queue, as in `"worker" of "jobs"`.
+/// Returns a consumer's tag and, if that is known and differs, its queue, as in `"worker" of "jobs"`.
 pub fn describe_consumer(consumer: ConsumerRef<'_>) -> String {
     let tag = quoted(consumer.tag.unwrap_or_default());
-    match consumer.queue {
+    match consumer.queue.filter(|&queue| Some(queue) != consumer.tag) {
         Some(queue) => format!("{tag} of {}", quoted(queue)),
         None => tag,
     }

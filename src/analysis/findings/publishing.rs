@@ -6,7 +6,7 @@ use super::phrases::{describe_reason, destination, on_channel, quoted};
 use super::wording::{NO_CAUSE, Tally, Wording};
 use crate::analysis::observation::{At, Closed, RefusedPublishes};
 use crate::model::{
-    Code, DIRECT_REPLY_TO, Message, Outcome, Published, Route, Side, Trouble, View,
+    Code, DIRECT_REPLY_TO, Message, Outcome, Published, Route, Side, Situation, Trouble, View,
 };
 
 /// A finding cites the packets of this many messages, to show that the trouble repeats.
@@ -99,13 +99,17 @@ pub fn refused(log: &mut FindingLog, refused: RefusedPublishes<'_>) -> Option<Al
             Some(trouble) => explain(trouble),
             None => (cause, advice),
         };
+        let situation = settle
+            .reason
+            .filter(|reason| reason.trouble != Trouble::Other)
+            .map(|reason| Situation::Refusal(reason.trouble));
         move |tally: &Tally| {
             let summary = format!(
                 "The broker {verb} {}{}{reason}",
                 tally.counted("publish", "publishes"),
                 on_channel(channel)
             );
-            Wording::new(summary, cause, advice, Some(View::Journeys))
+            Wording::new(summary, cause, advice, Some(View::Journeys)).about(situation)
         }
     };
     let finding = log.find_or_open(

@@ -7,7 +7,7 @@ use super::wire::BROKEN_FRAMING;
 use super::wording::{NO_CAUSE, Tally, Wording};
 use crate::analysis::names::truncated;
 use crate::analysis::observation::{At, Login, Refusal};
-use crate::model::{Code, Effect, Trouble, View};
+use crate::model::{Code, Effect, Situation, Trouble, View};
 
 /// Fires for every refusal. The judge chooses `code`, which is `auth-failed`, `connection-error` or
 /// `channel-error`.
@@ -45,6 +45,8 @@ pub fn refused(log: &mut FindingLog, code: Code, refusal: &Refusal<'_>) -> Alarm
         } else {
             explain(reason.trouble)
         };
+        let situation = (!are_credentials_refused && earlier_finding.is_none())
+            .then_some(Situation::Refusal(reason.trouble));
         let cause = match (reason.trouble, refusal.oldest_delivery) {
             (Trouble::AckTimeout, Some(oldest)) => format!(
                 "{cause} The oldest in the capture is tag {}{}, delivered {} earlier.",
@@ -60,7 +62,7 @@ pub fn refused(log: &mut FindingLog, code: Code, refusal: &Refusal<'_>) -> Alarm
         move |tally: &Tally| {
             let times = tally.times_if_repeated();
             let summary = format!("The {} {action}{times}: {reason_text}", from.noun());
-            Wording::new(summary, cause.clone(), advice, Some(View::Timeline))
+            Wording::new(summary, cause.clone(), advice, Some(View::Timeline)).about(situation)
         }
     };
     // Texts that differ only in their numbers make one finding.
@@ -70,6 +72,9 @@ pub fn refused(log: &mut FindingLog, code: Code, refusal: &Refusal<'_>) -> Alarm
     let at = At::channel(from, channel, stamp);
     let finding = log.find_or_open(code, key, at, prepare_wording);
     finding.count_one().follows_from(earlier_finding);
+    if reason.trouble == Trouble::Silence && refusal.connection.opening.protocol.has_pings() {
+        finding.follows_from(Some(Code::HeartbeatMissed));
+    }
 
     if let Some(oldest) = refusal
         .oldest_delivery

@@ -5,7 +5,7 @@ use super::log::{Alarm, FindingLog};
 use super::phrases::{describe_reason, from_queue, on_channel};
 use super::wording::{Tally, Wording};
 use crate::analysis::observation::{At, Awaited, BadTag, Ended, Fate, RefusedSettlement};
-use crate::model::{Code, Command, Side, Stamp, Tags, View};
+use crate::model::{Code, Command, Side, Situation, Stamp, Tags, View};
 
 /// A finding about unsettled messages cites the packets of this many of them.
 const MESSAGES_CITED: u64 = 3;
@@ -151,7 +151,11 @@ fn word_unsettled(tally: &Tally, code: Code, source: &str, closing: Option<&str>
             "Check the broker's alarms and disks, and whether the target queue has a leader.",
         ),
     };
-    Wording::new(summary, cause, advice, Some(View::Journeys))
+    let situation = closing.map(|_| match code {
+        Code::Unacked => Situation::UnackedAtEnd,
+        _ => Situation::UnconfirmedAtEnd,
+    });
+    Wording::new(summary, cause, advice, Some(View::Journeys)).about(situation)
 }
 
 /// Fires `unacked` when a delivery was settled in a transaction, and the commit is overdue or can

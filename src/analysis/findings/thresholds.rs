@@ -19,6 +19,9 @@ pub const PROMPT_ACK_FACTOR: f64 = 0.25;
 /// A side that hangs up after the other has been silent for this many timeouts has given up on it.
 /// Some do so just after one timeout.
 pub const GIVE_UP_FACTOR: f64 = 1.05;
+/// The same for a client that sends a ping only when its timeout is up, and so is often a little
+/// late. Its broker waits for 1.5 timeouts, which some round down to whole seconds.
+pub const PING_GIVE_UP_FACTOR: f64 = 1.3;
 /// Two intervals between heartbeats are the same if they differ by no more than this part.
 pub const BEAT_JITTER: f64 = 0.1;
 /// A broker's interval is within this of a whole number of half seconds.
@@ -59,6 +62,8 @@ pub const RECONNECT_WITHIN: Span = Span::seconds(60);
 pub const NO_RECONNECT: Span = Span::seconds(10);
 /// The cause of a lost connection is chosen this long after its end.
 pub const HINDSIGHT: Span = Span::seconds(30);
+/// A session that is taken over this often is being fought over by two clients.
+pub const TAKEOVERS_AS_CONTEST: u64 = 3;
 
 // Connections
 

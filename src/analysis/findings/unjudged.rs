@@ -6,7 +6,9 @@ use std::net::IpAddr;
 use super::phrases::{counted, destination, quoted};
 use super::thresholds::{IN_FLIGHT, UNDELIVERED_PUBLISHES};
 use crate::analysis::observation::{Holder, Listing, Undelivered, UnknownConsumers};
-use crate::model::{Connection, HeartbeatRule, Routing, Side, Span, Stamp, Unjudged};
+use crate::model::{
+    Advice, Connection, HeartbeatRule, Routing, Side, Situation, Span, Stamp, Unjudged,
+};
 
 /// How many routes the item about undelivered publishes names.
 const ROUTES_NAMED: usize = 2;
@@ -44,6 +46,8 @@ struct UndeliveredRoutes {
     routes: u64,
     named: Vec<String>,
     connections: BTreeSet<u64>,
+    /// The advice of the first route's protocol, if it has its own.
+    advice: Option<&'static Advice>,
 }
 
 impl BlindSpots {
@@ -113,6 +117,9 @@ impl BlindSpots {
         } else {
             &mut self.undelivered
         };
+        if undelivered.routes == 0 {
+            undelivered.advice = opening.protocol.advice_on(Situation::Undelivered);
+        }
         undelivered.publishes += publishes.count;
         undelivered.routes += 1;
         undelivered.connections.insert(publishes.connection.number);
@@ -218,6 +225,7 @@ impl BlindSpots {
             routes,
             named,
             connections,
+            advice,
         } = undelivered;
         let mut targets = named.join(" and ");
         if *routes > named.len() as u64 {
@@ -231,9 +239,10 @@ impl BlindSpots {
             "what became of {} to {targets}, {which}",
             counted(*publishes, "publish", "publishes")
         );
-        match self.state_host() {
-            Some(_) => self.needs_state(what, connections.len() as u64),
-            None => item(
+        match (advice, self.state_host()) {
+            (Some(advice), _) => item(what, connections.len() as u64, advice.remedy),
+            (None, Some(_)) => self.needs_state(what, connections.len() as u64),
+            (None, None) => item(
                 what,
                 connections.len() as u64,
                 "See whether their queues grow, and whether their consumers are full: rabbitmqctl list_queues name messages_ready messages_unacknowledged consumers, or the broker's console.",

@@ -1,4 +1,4 @@
-//! Findings about a client that waits for the broker: for a reply, a confirm or credit.
+//! Findings about a side that waits for the other: for a reply, a confirm or credit.
 
 use super::connection::blocked;
 use super::log::FindingLog;
@@ -6,7 +6,7 @@ use super::phrases::{on_channel, quoted};
 use super::thresholds::{OVERDUE, SLOW};
 use super::wording::{Tally, Wording};
 use crate::analysis::observation::{At, Awaiting, Ended, Meanwhile, Period, Waited};
-use crate::model::{Code, Hold, Side, View};
+use crate::model::{Code, Hold, Request, Side, Situation, View};
 
 /// Fires `request-unanswered` or `slow-reply` when the client has waited for [`SLOW`].
 pub fn waited(log: &mut FindingLog, waited: Waited) {
@@ -32,6 +32,8 @@ pub fn waited(log: &mut FindingLog, waited: Waited) {
         "answer"
     };
     let (cause, advice) = explain_wait(meanwhile, awaiting);
+    let is_busy = matches!(meanwhile, Meanwhile::Active) && awaiting != Awaiting::Greeting;
+    let situation = is_busy.then_some(Situation::BrokerBusy);
     let code = match period.ended {
         Ended::Yes => Code::SlowReply,
         Ended::No => Code::RequestUnanswered,
@@ -50,7 +52,7 @@ pub fn waited(log: &mut FindingLog, waited: Waited) {
                     format!("The broker had not {verb}ed {request} after {up_to}{longest}{times}.")
                 }
             };
-            Wording::new(summary, cause.clone(), advice, Some(View::Timeline))
+            Wording::new(summary, cause.clone(), advice, Some(View::Timeline)).about(situation)
         }
     };
     let at = At::channel(Side::Server, channel, period.since);
@@ -63,6 +65,34 @@ pub fn waited(log: &mut FindingLog, waited: Waited) {
             .add_evidence(period.since, format_args!("the client sends {request}"))
             .add_evidence(period.end(), format_args!("the broker {verb}s it"));
     }
+}
+
+/// Fires `request-unanswered` when the client has left the last step of a delivery open for
+/// [`SLOW`].
+pub fn delivery_unfinished(log: &mut FindingLog, request: Request, period: Period) {
+    if period.length() < SLOW {
+        return;
+    }
+    let method = request.method;
+    let wording = move |tally: &Tally| {
+        let up_to = if tally.count > 1 { "up to " } else { "" };
+        Wording::new(
+            format!(
+                "The client had not answered the {method} of {} after {up_to}{}.",
+                tally.counted("delivery", "deliveries"),
+                tally.longest
+            ),
+            "Many libraries run the handler at that step, so it is probably slow or stuck. Until the answer comes, the delivery keeps its place in the client's window.",
+            "Take a thread dump of the client, and look at what its handler waits for.",
+            Some(View::Timeline),
+        )
+    };
+    let at = At::side(Side::Client, period.since);
+    let finding = log.find_or_open(Code::RequestUnanswered, Side::Client, at, || wording);
+    finding
+        .count_one()
+        .record_duration(period.length(), period.ended)
+        .add_evidence(period.since, format_args!("the broker sends {method}"));
 }
 
 /// Returns the cause of a wait and the advice. The broker's other traffic tells a broker that is

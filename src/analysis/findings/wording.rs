@@ -1,7 +1,7 @@
 //! The sentences of a finding, and the numbers that go into them.
 
 use super::phrases::counted;
-use crate::model::{Count, Opening, Span, View};
+use crate::model::{Code, Count, Opening, Protocol, Situation, Span, View};
 
 /// Takes the place of the likely cause in a finding that cannot name one.
 pub const NO_CAUSE: &str = "";
@@ -31,6 +31,8 @@ pub struct Wording {
     pub cause: Option<String>,
     pub advice: String,
     pub see: Option<View>,
+    /// Which case of its finding this is, if a protocol can have advice for that case alone.
+    pub situation: Option<Situation>,
 }
 
 impl Wording {
@@ -48,6 +50,25 @@ impl Wording {
             cause: (cause != NO_CAUSE).then_some(cause),
             advice: advice.into(),
             see,
+            situation: None,
+        }
+    }
+
+    pub fn about(self, situation: impl Into<Option<Situation>>) -> Wording {
+        Wording {
+            situation: situation.into(),
+            ..self
+        }
+    }
+
+    /// Puts the protocol's own cause and advice in place of the general ones, if it has any.
+    pub fn adapt_to(&mut self, protocol: &Protocol, code: Code) {
+        let situation = self.situation.unwrap_or(Situation::Finding(code));
+        if let Some(advice) = protocol.advice_on(situation) {
+            self.advice = advice.remedy.into();
+            if let Some(cause) = advice.cause {
+                self.cause = Some(cause.into());
+            }
         }
     }
 }

@@ -1,5 +1,7 @@
 //! How a connection has ended, and what the capture could not show of it.
 
+use std::net::SocketAddr;
+
 use super::Login;
 use crate::model::{Connection, Request, Side, Sides, Span, Stamp};
 
@@ -24,6 +26,38 @@ pub struct HangUp {
     pub awaited_since: Option<Stamp>,
     /// The client's latest publish.
     pub last_publish: Option<Stamp>,
+    /// A connection that logged in at that moment, if this one's client id is not known.
+    pub possible_rival: Option<Rival>,
+}
+
+/// The broker has ended a connection because another has claimed its session.
+pub struct Takeover<'a> {
+    pub connection: &'a Connection,
+    pub stamp: Stamp,
+    pub proof: Proof,
+    /// The other connection, if the capture shows it.
+    pub rival: Option<Rival>,
+    /// How often this session has been taken over in the capture, with this time.
+    pub takeovers: u64,
+    pub client_last_sent: Stamp,
+}
+
+/// What shows that a session was taken over.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Proof {
+    /// The broker said so.
+    Stated,
+    /// The broker hung up just as another connection logged in with the same client id.
+    Timing,
+}
+
+/// A connection that has claimed a session.
+#[derive(Clone, Copy)]
+pub struct Rival {
+    pub number: u64,
+    pub client: SocketAddr,
+    /// The packet with its login.
+    pub claimed: Stamp,
 }
 
 /// Who had sent what, and when, before a hang-up.

@@ -35,6 +35,7 @@ pub enum Observation<'a> {
 
     /// A side has refused something, or reported an error.
     Refusal(Refusal<'a>),
+    TakenOver(Takeover<'a>),
     /// The broker has sent a command that shows it to be serving the connection.
     BrokerAtWork,
     /// This command has set a side's heartbeat timeout.
@@ -78,6 +79,8 @@ pub enum Observation<'a> {
         period: Period,
     },
     Waited(Waited),
+    /// The client has not answered this request, with which the broker completes a delivery.
+    DeliveryUnfinished(Request, Period),
     /// The server has sent no byte since the client's first ones, in packet `greeting`.
     GreetingUnanswered {
         connection: &'a Connection,

@@ -10,11 +10,11 @@ use super::usage::{Polls, ShortLives};
 use super::wording::Vantage;
 use super::{
     connecting, connection, consumers, delivery, heartbeat, path, publishing, refusal, settling,
-    usage, waiting, wire,
+    takeover, usage, waiting, wire,
 };
 use crate::analysis::names::text;
 use crate::analysis::observation::{
-    Closed, Ended, HangUp, Login, Observation, Period, Refusal, RefusalKind,
+    Closed, Ended, HangUp, Login, Observation, Period, Proof, Refusal, RefusalKind,
 };
 use crate::model::{Code, Fault, Opening, Side, SilenceEnd, Span, Stamp, Tags, Trouble};
 
@@ -101,6 +101,11 @@ impl Judge {
             }
 
             Observation::Refusal(refusal) => self.refusal(&refusal),
+            Observation::TakenOver(takeover) => {
+                let alarm = takeover::taken_over(log, &takeover);
+                self.alarm = (takeover.proof == Proof::Stated).then_some(alarm);
+                self.failure = Some(Code::SessionTakenOver);
+            }
             Observation::BrokerAtWork => self.error_reported = None,
             Observation::HeartbeatAgreed {
                 connection,
@@ -157,6 +162,9 @@ impl Judge {
                 period,
             } => waiting::held(log, hold, channel, period),
             Observation::Waited(waited) => waiting::waited(log, waited),
+            Observation::DeliveryUnfinished(request, period) => {
+                waiting::delivery_unfinished(log, request, period)
+            }
             Observation::GreetingUnanswered {
                 connection,
                 greeting,
@@ -266,8 +274,15 @@ impl Judge {
             && refusal.from == Side::Server
             && refusal.reason.trouble == Trouble::AccessRefused;
         let code = match refusal.kind {
-            // The close that follows a refused login says nothing new.
-            RefusalKind::Goodbye if self.failure == Some(Code::AuthFailed) => return,
+            // The close that follows a refused login or a takeover says nothing new.
+            RefusalKind::Goodbye
+                if matches!(
+                    self.failure,
+                    Some(Code::AuthFailed | Code::SessionTakenOver)
+                ) =>
+            {
+                return;
+            }
             RefusalKind::Goodbye if denies_login => Code::AuthFailed,
             RefusalKind::Login => Code::AuthFailed,
             RefusalKind::Goodbye | RefusalKind::Report => Code::ConnectionError,
