@@ -1,0 +1,27 @@
+//! The caps that only MQTT has, each with its reason.
+
+use crate::limits::{Limit, MIB, limit};
+
+/// A gateway may subscribe to the topics of all its devices at once.
+pub const FILTERS: Limit = limit(100_000, "topic filters in one MQTT packet");
+
+/// The longest packet whose end a search waits for. A search that waited for much more could stall
+/// on noise.
+pub const LONGEST_SOUGHT_PACKET: usize = MIB + MIB / 2;
+/// The same for a packet whose first bytes could well be noise.
+pub const LONGEST_DOUBTFUL_PACKET: usize = 4096;
+/// A search checks this much of each packet, and of this many in a row. That bounds its work even
+/// when the bytes arrive one at a time.
+pub const BYTES_CHECKED: usize = 512;
+pub const PACKETS_CHECKED: usize = 16;
+/// In unknown traffic, this many zero bytes of each segment are tried as the start of a topic's
+/// length. A payload of text has none, and 2 KiB of random bytes have about this many.
+pub const ZEROS_TRIED: usize = 8;
+
+/// Subscriptions are indexed by up to this many of their first levels. AWS IoT allows 8 in all.
+pub const LEVELS_INDEXED: usize = 16;
+/// A delivery is compared with this many of the subscriptions that are alike up to their first
+/// wildcard.
+pub const FILTERS_COMPARED: usize = 256;
+/// What one entry of a table is taken to cost, besides the names in it.
+pub const ENTRY_SIZE: usize = 64;

@@ -1,0 +1,37 @@
+//! Finds the credentials and the bodies in a packet, so that they can be masked.
+
+use super::packet::{Content, Packet};
+use super::properties::{AUTHENTICATION_DATA, Properties, USER_PROPERTY};
+use crate::model::{Masks, Sensitive, names_credential};
+
+pub fn hide(packet: &Packet<'_>, masks: &mut Masks<'_>) {
+    hide_in_properties(packet.properties, masks);
+    match &packet.content {
+        Content::Connect(connect) => {
+            for credential in [connect.password, connect.secret_query()] {
+                masks.hide(Sensitive::Credential, credential.unwrap_or_default());
+            }
+            if let Some(will) = &connect.will {
+                hide_in_properties(will.properties, masks);
+                masks.hide(Sensitive::Body, will.payload);
+            }
+        }
+        Content::Publish(publish) => {
+            let payload = publish.payload_start..packet.header.packet_size();
+            let unread_properties = payload.start - packet.properties.unread..payload.start;
+            masks.hide_range(Sensitive::Undecoded, unread_properties);
+            masks.hide_range(Sensitive::Body, payload);
+        }
+        _ => {}
+    }
+}
+
+fn hide_in_properties(properties: Properties<'_>, masks: &mut Masks<'_>) {
+    for property in properties.iter() {
+        if property.id == AUTHENTICATION_DATA
+            || (property.id == USER_PROPERTY && names_credential(property.name))
+        {
+            masks.hide(Sensitive::Credential, property.bytes());
+        }
+    }
+}

@@ -1,0 +1,274 @@
+//! Recognises MQTT at the start of a stream, and finds its packets in the middle of one.
+//!
+//! A fixed header has no magic number, and about one byte in nine could start one. So a place in a
+//! stream is judged by the *run* of packets that follows from it. Every packet in the run must be
+//! valid, and each adds a weight for how unlikely it is to occur by chance. Less weight is needed
+//! if the run starts and ends where the bytes do, because most senders write whole packets.
+
+use super::connect::PROTOCOL_NAMES;
+use super::header::{Header, PacketType};
+use super::limits::{
+    BYTES_CHECKED, LONGEST_DOUBTFUL_PACKET, LONGEST_SOUGHT_PACKET, PACKETS_CHECKED, ZEROS_TRIED,
+};
+use super::packet::{Content, Packet, Unreadable};
+use super::reason;
+use super::version::KnownVersion;
+use crate::model::Side;
+use crate::protocol::{Probe, Search};
+
+/// The weight of a packet with a name in it, such as a topic.
+const NAMED: u32 = 6;
+/// The weight of a packet that is only a few bytes of fixed form, such as a ping.
+const FIXED: u32 = 3;
+/// The weight of an acknowledgement whose packet id is the run's first, or close behind the last.
+const ACK: u32 = 2;
+
+/// A name that is shorter than this weighs no more than an acknowledgement.
+const SHORTEST_TELLING_NAME: usize = 3;
+/// How far the packet id may rise from one acknowledgement to the next.
+const LARGEST_ID_STEP: u16 = 64;
+
+/// The weights from which a run is believed.
+#[derive(Clone, Copy)]
+struct Proof {
+    /// For a run that starts and ends where the bytes do.
+    exact: u32,
+    /// For a run that only ends where they do.
+    ends_exactly: u32,
+    anywhere: u32,
+}
+
+/// What shows that a stream is MQTT: one PUBLISH that fills its segments, two pings or three acks.
+const OF_THE_PROTOCOL: Proof = Proof {
+    exact: NAMED,
+    ends_exactly: 3 * NAMED,
+    anywhere: 3 * NAMED,
+};
+
+/// What shows the place in a stream that is known to be MQTT.
+const OF_THE_PLACE: Proof = Proof {
+    exact: ACK,
+    ends_exactly: NAMED,
+    anywhere: 2 * NAMED,
+};
+
+/// Says whether a stream starts with a CONNECT, or with the broker's answer to one.
+pub fn greets(bytes: &[u8]) -> Probe {
+    match bytes.first().map(|&byte| PacketType::of(byte)) {
+        None => Probe::More,
+        Some(Some(PacketType::Connect)) => probe_connect(bytes),
+        // A CONNACK alone proves nothing: the usual one is also the little-endian number 544.
+        Some(Some(PacketType::ConnAck)) => Run::of_unknown_stream().probe(bytes, 0),
+        Some(_) => Probe::No,
+    }
+}
+
+fn probe_connect(bytes: &[u8]) -> Probe {
+    let rest = match Header::read(bytes) {
+        Ok(Some(header)) => &bytes[header.size..],
+        Ok(None) => return Probe::More,
+        Err(_) => return Probe::No,
+    };
+    if PROTOCOL_NAMES.iter().any(|name| rest.starts_with(name)) {
+        Probe::Yes(Some(Side::Client))
+    } else if PROTOCOL_NAMES.iter().any(|name| name.starts_with(rest)) {
+        Probe::More
+    } else {
+        Probe::No
+    }
+}
+
+/// Looks for packets in a stream of unknown protocol. It tries the first byte, and the places where
+/// a PUBLISH would start if one of the first zeros were the high byte of its topic's length.
+pub fn finds(bytes: &[u8]) -> Search {
+    let zeros = memchr::memchr_iter(0, bytes).take(ZEROS_TRIED);
+    let publishes = zeros
+        .flat_map(|zero| zero.saturating_sub(4).max(1)..zero.saturating_sub(1))
+        .filter(|&at| PacketType::of(bytes[at]) == Some(PacketType::Publish))
+        // Without its topic's length, the end of any segment could be such a start.
+        .filter(|&at| bytes.len() - at > 6);
+    Run::of_unknown_stream().search(bytes, std::iter::once(0).chain(publishes))
+}
+
+/// Looks for the next packet that `from` has sent on a connection that is known to be MQTT.
+pub fn resume(bytes: &[u8], from: Side, version: KnownVersion) -> Search {
+    let run = Run {
+        proof: OF_THE_PLACE,
+        sender: Some(from),
+        version,
+        ..Run::of_unknown_stream()
+    };
+    run.search(bytes, 0..bytes.len())
+}
+
+/// What the packets of a run have shown so far.
+#[derive(Clone, Copy)]
+struct Run {
+    proof: Proof,
+    weight: u32,
+    sender: Option<Side>,
+    version: KnownVersion,
+    /// The packet id of the latest acknowledgement.
+    last_id: Option<u16>,
+    pings: u8,
+}
+
+impl Run {
+    fn of_unknown_stream() -> Run {
+        Run {
+            proof: OF_THE_PROTOCOL,
+            weight: 0,
+            sender: None,
+            version: KnownVersion::Unknown,
+            last_id: None,
+            pings: 0,
+        }
+    }
+
+    fn search(self, bytes: &[u8], places: impl Iterator<Item = usize>) -> Search {
+        for at in places {
+            match self.probe(bytes, at) {
+                Probe::Yes(from) => return Search::Found { at, from },
+                // The byte in front is kept, so that the run will not seem to start the bytes.
+                Probe::More => return Search::NotBefore(at.saturating_sub(1)),
+                Probe::No => {}
+            }
+        }
+        Search::NotBefore(bytes.len())
+    }
+
+    /// Judges the run that starts at this place.
+    fn probe(mut self, bytes: &[u8], start: usize) -> Probe {
+        let mut rest = &bytes[start..];
+        for _ in 0..PACKETS_CHECKED {
+            let header = match Header::read(rest) {
+                Ok(Some(header)) => header,
+                Ok(None) if rest.is_empty() && start == 0 => return self.judge(self.proof.exact),
+                Ok(None) if rest.is_empty() => return self.judge(self.proof.ends_exactly),
+                Ok(None) => return self.judge(self.proof.anywhere),
+                Err(_) => return Probe::No,
+            };
+            let size = header.packet_size();
+            let head = &rest[..size.min(rest.len()).min(BYTES_CHECKED)];
+            let Some(weight) = self.weigh(header, head) else {
+                return Probe::No;
+            };
+            let Some(behind) = rest.get(size..) else {
+                let is_likely = start == 0 || self.weight > 0 || has_levels(header, head);
+                return match self.judge(self.proof.anywhere) {
+                    Probe::More if size > LONGEST_SOUGHT_PACKET => Probe::No,
+                    Probe::More if size > LONGEST_DOUBTFUL_PACKET && !is_likely => Probe::No,
+                    probe => probe,
+                };
+            };
+            self.weight += weight;
+            rest = behind;
+        }
+        match self.judge(self.proof.anywhere) {
+            Probe::More => Probe::No,
+            probe => probe,
+        }
+    }
+
+    fn judge(&self, needed: u32) -> Probe {
+        if self.weight >= needed {
+            Probe::Yes(self.sender)
+        } else {
+            Probe::More
+        }
+    }
+
+    /// Returns the weight of the packet that starts with `head`, or `None` if no real peer would
+    /// send it in this run.
+    fn weigh(&mut self, header: Header, head: &[u8]) -> Option<u32> {
+        let is_length_padded = header.size > 2 && head[header.size - 1] == 0;
+        let sender = header.packet_type.sender();
+        if is_length_padded
+            || sender
+                .zip(self.sender)
+                .is_some_and(|(one, other)| one != other)
+        {
+            return None;
+        }
+        self.sender = self.sender.or(sender);
+        if header.packet_type == PacketType::Publish && !may_be_topic(header, head) {
+            return None;
+        }
+        match self.version.read(header, head) {
+            Ok(packet) if packet.packet_id == Some(0) => None,
+            Ok(packet) => self.weigh_fields(&packet),
+            Err(Unreadable::Cut) => match header.packet_type {
+                PacketType::Publish => Some(NAMED),
+                _ => (header.remaining <= LONGEST_DOUBTFUL_PACKET).then_some(0),
+            },
+            Err(Unreadable::Malformed(_)) => None,
+        }
+    }
+
+    fn weigh_fields(&mut self, packet: &Packet<'_>) -> Option<u32> {
+        let packet_type = packet.header.packet_type;
+        let is_known = |code| code == 0 || reason::meaning(packet_type, code).0.is_some();
+        let weigh_name = |name: &[u8]| match name.len() {
+            1..SHORTEST_TELLING_NAME => ACK,
+            _ => NAMED,
+        };
+        match packet.content {
+            Content::Connect(_) => Some(NAMED),
+            // An empty topic has been read with its alias.
+            Content::Publish(publish) => Some(weigh_name(publish.topic)),
+            Content::Filters(filters) => {
+                let is_valid = filters.iter().all(|filter| is_name(filter.text));
+                let weight = filters.iter().map(|filter| weigh_name(filter.text)).max();
+                weight.filter(|_| is_valid)
+            }
+            Content::Codes(codes) => {
+                let is_valid = codes.iter().all(|&code| code <= 2 || is_known(code));
+                is_valid.then_some(FIXED)
+            }
+            _ if !is_known(packet.code()) => None,
+            _ if matches!(packet_type, PacketType::PingReq | PacketType::PingResp) => {
+                // Pings are sent seconds apart, so many at once are a pattern in some other data.
+                self.pings += 1;
+                (self.pings <= 2).then_some(FIXED)
+            }
+            _ => Some(match packet.packet_id {
+                Some(id) => self.weigh_ack(id),
+                None => FIXED,
+            }),
+        }
+    }
+
+    /// Numbers of four bytes can each look like an acknowledgement, but seldom count up as ids do.
+    fn weigh_ack(&mut self, id: u16) -> u32 {
+        let step = self.last_id.replace(id).map(|last| id.wrapping_sub(last));
+        match step {
+            None | Some(1..=LARGEST_ID_STEP) => ACK,
+            Some(_) => 0,
+        }
+    }
+}
+
+/// Returns as much of a PUBLISH's topic as `head` holds.
+fn topic_in(header: Header, head: &[u8]) -> &[u8] {
+    match head[header.size..].split_first_chunk() {
+        Some((&length, rest)) => &rest[..rest.len().min(u16::from_be_bytes(length).into())],
+        None => &[],
+    }
+}
+
+fn may_be_topic(header: Header, head: &[u8]) -> bool {
+    // Text has no byte as low as the high byte of a real topic's length.
+    let is_short = head.get(header.size).is_none_or(|&high| high < 4);
+    let topic = topic_in(header, head);
+    is_short && is_name(topic) && memchr::memchr2(b'+', b'#', topic).is_none()
+}
+
+fn has_levels(header: Header, head: &[u8]) -> bool {
+    header.packet_type == PacketType::Publish && topic_in(header, head).contains(&b'/')
+}
+
+/// Returns whether the bytes are UTF-8 with no control character. They may stop inside a letter.
+fn is_name(bytes: &[u8]) -> bool {
+    !bytes.iter().any(u8::is_ascii_control)
+        && str::from_utf8(bytes).map_or_else(|error| error.error_len().is_none(), |_| true)
+}

@@ -1,0 +1,229 @@
+//! States the effects of the packets that open and close a session, and that change its
+//! subscriptions.
+
+use super::Mqtt;
+use super::command::{EVERY_SUBJECT, Received};
+use super::connect::Connect;
+use super::header::PacketType;
+use super::packet::Filters;
+use super::properties::{
+    ASSIGNED_CLIENT_IDENTIFIER, REASON_STRING, RECEIVE_MAXIMUM, SERVER_KEEP_ALIVE,
+    SESSION_EXPIRY_INTERVAL, SUBSCRIPTION_IDENTIFIER,
+};
+use super::reason::{self, SESSION_TAKEN_OVER};
+use super::subscriptions::sharing;
+use super::version::KnownVersion;
+use crate::model::{
+    Acks, Effect, Fault, Lifetime, Outstanding, Prefetch, Put, Reason, Side, Span, Trouble,
+    Visitor, lossy,
+};
+use crate::protocol::Emitter;
+
+/// A client owes no ping while it waits for its CONNACK. If the capture lacks that, the wait is
+/// taken to end after this long.
+const LONGEST_LOGIN: Span = Span::seconds(30);
+
+impl Mqtt {
+    pub(super) fn connect(
+        &mut self,
+        received: Received<'_>,
+        connect: &Connect<'_>,
+        out: &mut Emitter<'_>,
+    ) {
+        let properties = received.packet.properties;
+        self.version = KnownVersion::Stated(received.packet.version);
+        let secrets = out.secrets();
+        let user = connect.shown_user(secrets);
+        let settings = |visitor: &mut dyn Visitor| {
+            visitor.put_some("version", connect.version_name());
+            visitor.put("clean_session", connect.clean_session);
+            visitor.put_some("will_topic", connect.will.as_ref().map(|will| will.topic));
+            properties.show(EVERY_SUBJECT, secrets, visitor);
+        };
+        let mut effects = vec![
+            Effect::Introduced {
+                properties: &settings,
+                product: None,
+                version: None,
+            },
+            Effect::LoginOffered {
+                user: user.as_deref(),
+            },
+            keep_alive(Side::Client, connect.keep_alive.into()),
+            Effect::HeartbeatDeferred(LONGEST_LOGIN),
+        ];
+        if !connect.client_id.is_empty() {
+            let expiry = properties.number(SESSION_EXPIRY_INTERVAL);
+            let is_persistent = !connect.clean_session || expiry.is_some_and(|seconds| seconds > 0);
+            effects.push(Effect::SessionClaimed {
+                client_id: connect.client_id,
+                lifetime: if is_persistent {
+                    Lifetime::Persistent
+                } else {
+                    Lifetime::OneConnection
+                },
+            });
+        }
+        if let Some(maximum) = properties.number(RECEIVE_MAXIMUM) {
+            effects.push(Effect::SharedPrefetch(Prefetch::Limit(maximum)));
+            self.prefetch = Prefetch::Unlimited;
+            self.prefetch_of_unknown_subscription = Some(Prefetch::Unlimited);
+        }
+        received.emit(&effects, out);
+    }
+
+    pub(super) fn subscribe(
+        &mut self,
+        received: Received<'_>,
+        filters: Filters<'_>,
+        out: &mut Emitter<'_>,
+    ) {
+        let identifier = received.packet.properties.number(SUBSCRIPTION_IDENTIFIER);
+        self.keep_request(received, filters, out);
+        // The broker may deliver before it answers, so a subscription counts from here.
+        let mut effects = Vec::new();
+        for filter in filters.iter() {
+            match self.subscriptions.add(filter.text, identifier) {
+                Ok(true) => effects.push(Effect::Subscribed {
+                    consumer: filter.text,
+                    queue: Some(filter.text),
+                    sharing: sharing(filter.text),
+                    acks: match filter.qos() {
+                        Some(0) => Acks::Automatic,
+                        _ => Acks::Manual,
+                    },
+                    prefetch: self.prefetch,
+                }),
+                Ok(false) => {}
+                Err(limit) => {
+                    out.fault(Fault::Limit(limit));
+                    break;
+                }
+            }
+        }
+        received.emit(&effects, out);
+    }
+
+    pub(super) fn unsubscribe(
+        &mut self,
+        received: Received<'_>,
+        filters: Filters<'_>,
+        out: &mut Emitter<'_>,
+    ) {
+        self.keep_request(received, filters, out);
+        let effects: Vec<_> = filters
+            .iter()
+            .map(|filter| unsubscribed(filter.text))
+            .collect();
+        received.emit(&effects, out);
+    }
+
+    /// Keeps a request's filters for its answer.
+    fn keep_request(
+        &mut self,
+        received: Received<'_>,
+        filters: Filters<'_>,
+        out: &mut Emitter<'_>,
+    ) {
+        let packet_id = received.packet.packet_id.unwrap_or_default();
+        let texts = filters.iter().map(|filter| filter.text);
+        if let Err(limit) = self.subscriptions.request(packet_id, texts) {
+            out.fault(Fault::Limit(limit));
+        }
+    }
+
+    /// Handles a SUBACK or an UNSUBACK, which has a code for each filter of its request.
+    pub(super) fn answer_filters(
+        &mut self,
+        received: Received<'_>,
+        codes: &[u8],
+        out: &mut Emitter<'_>,
+    ) {
+        let packet = received.packet;
+        let packet_type = packet.header.packet_type;
+        let is_refusal = |code: &u8| reason::is_failure(packet_type, *code);
+        let filters = self.subscriptions.answer(packet.packet_id.unwrap_or(0));
+
+        // One refusal stands for all in the packet. It names the first filter that was refused.
+        let first_refused = codes.iter().position(is_refusal);
+        let filter = first_refused.and_then(|index| filters.get(index));
+        let remark = packet.properties.text(REASON_STRING).unwrap_or_default();
+        let text = match filter {
+            Some(filter) => format!("for \"{}\" {}", lossy(filter), lossy(remark)),
+            None => lossy(remark),
+        };
+        let mut effects = Vec::from_iter(first_refused.map(|index| {
+            let (name, _) = reason::meaning(packet_type, codes[index]);
+            Effect::Refused(Reason {
+                condition: name.map(str::as_bytes),
+                text: text.trim_end().as_bytes(),
+                ..reason::reason(packet, codes[index])
+            })
+        }));
+
+        for (index, filter) in filters.iter().enumerate() {
+            let is_refused = codes.get(index).is_some_and(is_refusal);
+            if packet_type == PacketType::SubAck && is_refused {
+                self.subscriptions.remove(filter);
+                effects.push(unsubscribed(filter));
+            } else if packet_type == PacketType::UnsubAck && !is_refused {
+                self.subscriptions.remove(filter);
+            }
+        }
+        received.emit(&effects, out);
+    }
+}
+
+pub fn connack(received: Received<'_>, session_present: bool, out: &mut Emitter<'_>) {
+    let packet = received.packet;
+    let reason = reason::reason(packet, packet.code());
+    if reason::is_failure(PacketType::ConnAck, packet.code()) {
+        let effect = match reason.trouble {
+            Trouble::AccessRefused => Effect::LoginRefused(reason),
+            _ => Effect::Goodbye(Some(reason)),
+        };
+        return received.emit(&[effect], out);
+    }
+
+    let assigned_id = packet.properties.text(ASSIGNED_CLIENT_IDENTIFIER);
+    let imposed_keep_alive = packet.properties.number(SERVER_KEEP_ALIVE);
+    let effects = [
+        assigned_id.map(|client_id| Effect::SessionClaimed {
+            client_id,
+            lifetime: Lifetime::OneConnection,
+        }),
+        Some(Effect::Established),
+        session_present.then_some(Effect::SessionResumed),
+        imposed_keep_alive.map(|seconds| keep_alive(Side::Client, seconds)),
+        // The broker only answers pings, and owes no traffic of its own.
+        Some(keep_alive(Side::Server, 0)),
+        Some(Effect::HeartbeatDeferred(Span::ZERO)),
+    ];
+    received.emit(&Vec::from_iter(effects.into_iter().flatten()), out);
+}
+
+pub fn disconnect(received: Received<'_>, out: &mut Emitter<'_>) {
+    let packet = received.packet;
+    let code = packet.code();
+    let goodbye = Effect::Goodbye((code != 0).then(|| reason::reason(packet, code)));
+    if code == SESSION_TAKEN_OVER && out.from == Side::Server {
+        received.emit(&[Effect::SessionTakenOver, goodbye], out);
+    } else {
+        received.emit(&[goodbye], out);
+    }
+}
+
+fn keep_alive(side: Side, seconds: u32) -> Effect<'static> {
+    Effect::HeartbeatAgreed {
+        side,
+        timeout: Span::seconds(seconds.into()),
+    }
+}
+
+/// The deliveries of a subscription that has ended still have to be acknowledged.
+fn unsubscribed(filter: &[u8]) -> Effect<'_> {
+    Effect::Unsubscribed {
+        consumer: filter,
+        outstanding: Outstanding::Kept,
+    }
+}

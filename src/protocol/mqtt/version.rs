@@ -1,0 +1,75 @@
+//! The versions of MQTT, and how a connection's is worked out when its CONNECT was not captured.
+//!
+//! Only MQTT 5 has properties, so most packets can be read in just one way. The exception is a
+//! PUBLISH: any of MQTT 5 is also one of MQTT 3 whose payload starts with the properties.
+
+use super::header::Header;
+use super::packet::{Content, Packet, Unreadable};
+
+/// MQTT 3.1 and 3.1.1 lay their packets out alike.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Version {
+    V3,
+    V5,
+}
+
+impl Version {
+    pub fn of_level(level: u8) -> Version {
+        if level == 5 { Version::V5 } else { Version::V3 }
+    }
+
+    pub fn number(self) -> u8 {
+        match self {
+            Version::V3 => 3,
+            Version::V5 => 5,
+        }
+    }
+}
+
+/// What is known of a connection's version.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum KnownVersion {
+    /// Its CONNECT gave the version.
+    Stated(Version),
+    /// Its latest telling packet had this version's layout.
+    Inferred(Version),
+    #[default]
+    Unknown,
+}
+
+impl KnownVersion {
+    /// Reads a packet by the version that fits it, and learns from that. See [`Packet::read`].
+    pub fn read<'a>(&mut self, header: Header, bytes: &'a [u8]) -> Result<Packet<'a>, Unreadable> {
+        if let KnownVersion::Stated(version) = *self {
+            return Packet::read(header, bytes, version);
+        }
+        let as_v5 = Packet::read(header, bytes, Version::V5);
+        let as_v3 = Packet::read(header, bytes, Version::V3);
+        let version = match (&as_v5, &as_v3) {
+            (Ok(_), Err(Unreadable::Malformed(_))) => Version::V5,
+            (Err(Unreadable::Malformed(_)), Ok(_)) => Version::V3,
+            // A payload hardly ever looks like a whole property with a string in it.
+            (Ok(packet), _) if packet.properties.iter().any(|it| !it.bytes().is_empty()) => {
+                Version::V5
+            }
+            _ if *self == KnownVersion::Inferred(Version::V3) => return as_v3,
+            // The bytes stop before they show whether these are properties or a payload.
+            (Ok(packet), _) if packet.properties.unread > 0 && *self == KnownVersion::Unknown => {
+                return Err(Unreadable::Cut);
+            }
+            (Err(Unreadable::Malformed(_)), Err(Unreadable::Cut)) => return as_v3,
+            _ => return as_v5,
+        };
+        *self = KnownVersion::Inferred(version);
+        match version {
+            Version::V3 => as_v3,
+            Version::V5 => as_v5,
+        }
+    }
+
+    /// Returns the version by which a PUBLISH was read, unless the wire has stated it.
+    pub fn inferred_for(self, packet: &Packet<'_>) -> Option<Version> {
+        let is_stated = matches!(self, KnownVersion::Stated(_));
+        (!is_stated && matches!(packet.content, Content::Publish(_))).then_some(packet.version)
+    }
+}
