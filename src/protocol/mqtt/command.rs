@@ -12,7 +12,7 @@ use crate::model::{
 };
 use crate::protocol::Emitter;
 
-pub const EVERY_SUBJECT: &[Subject] = &[Subject::Message, Subject::Envelope, Subject::Control];
+const EVERY_SUBJECT: &[Subject] = &[Subject::Message, Subject::Envelope, Subject::Control];
 
 /// A packet with the bytes that it was read from, which stop at the first hole.
 #[derive(Clone, Copy)]

@@ -42,7 +42,7 @@ use self::in_flight::InFlight;
 use self::packet::{Content, Unreadable};
 use self::subscriptions::Subscriptions;
 use self::version::{KnownVersion, Version};
-use super::{Context, Damaged, Decoder, Emitter, Search, Step};
+use super::{Context, Damaged, Decoder, Emitter, Probe, Search, Step};
 use crate::model::{FrameType, Prefetch, Side, Sides};
 use crate::util::cursor::{Cursor, Flaw};
 
@@ -114,7 +114,7 @@ impl Mqtt {
         }
     }
 
-    /// Deals with a packet of which too little was captured to report it.
+    /// Deals with a packet that cannot be reported. Any of its fields may be a credential.
     fn skip(&mut self, header: Header, start: &[u8], out: &mut Emitter<'_>) {
         let mut harmless = header.size;
         match header.packet_type {
@@ -148,6 +148,17 @@ impl Decoder for Mqtt {
         // The start of an incomplete packet is checked too, because a length in bad bytes would
         // swallow the packets behind them.
         let packet = match self.version.read(header, bytes) {
+            // The name in a CONNECT shows that its place is right, so it is passed over whole.
+            Err(Unreadable::Malformed(flaw))
+                if matches!(search::probe_connect(bytes), Probe::Yes(_)) =>
+            {
+                if bytes.len() < size {
+                    return Step::Needs(size);
+                }
+                out.flaw(flaw);
+                self.skip(header, bytes, out);
+                return Step::Took(size);
+            }
             Err(Unreadable::Malformed(flaw)) => return Step::Broken(flaw),
             Ok(packet) if bytes.len() == size => packet,
             Ok(_) | Err(Unreadable::Cut) => return Step::Needs(size),

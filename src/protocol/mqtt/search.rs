@@ -56,14 +56,17 @@ const OF_THE_PLACE: Proof = Proof {
 pub fn greets(bytes: &[u8]) -> Probe {
     match bytes.first().map(|&byte| PacketType::of(byte)) {
         None => Probe::More,
-        Some(Some(PacketType::Connect)) => probe_connect(bytes),
         // A CONNACK alone proves nothing: the usual one is also the little-endian number 544.
         Some(Some(PacketType::ConnAck)) => Run::of_unknown_stream().probe(bytes, 0),
-        Some(_) => Probe::No,
+        Some(_) => probe_connect(bytes),
     }
 }
 
-fn probe_connect(bytes: &[u8]) -> Probe {
+/// Says whether the bytes start with the header of a CONNECT and the protocol's name.
+pub fn probe_connect(bytes: &[u8]) -> Probe {
+    if bytes.first().and_then(|&byte| PacketType::of(byte)) != Some(PacketType::Connect) {
+        return Probe::No;
+    }
     let rest = match Header::read(bytes) {
         Ok(Some(header)) => &bytes[header.size..],
         Ok(None) => return Probe::More,

@@ -2,13 +2,13 @@
 //! subscriptions.
 
 use super::Mqtt;
-use super::command::{EVERY_SUBJECT, Received};
+use super::command::Received;
 use super::connect::Connect;
 use super::header::PacketType;
 use super::packet::Filters;
 use super::properties::{
     ASSIGNED_CLIENT_IDENTIFIER, REASON_STRING, RECEIVE_MAXIMUM, SERVER_KEEP_ALIVE,
-    SESSION_EXPIRY_INTERVAL, SUBSCRIPTION_IDENTIFIER,
+    SESSION_EXPIRY_INTERVAL, SUBSCRIPTION_IDENTIFIER, Subject,
 };
 use super::reason::{self, SESSION_TAKEN_OVER};
 use super::subscriptions::sharing;
@@ -38,7 +38,7 @@ impl Mqtt {
             visitor.put_some("version", connect.version_name());
             visitor.put("clean_session", connect.clean_session);
             visitor.put_some("will_topic", connect.will.as_ref().map(|will| will.topic));
-            properties.show(EVERY_SUBJECT, secrets, visitor);
+            properties.show(&[Subject::Control], secrets, visitor);
         };
         let mut effects = vec![
             Effect::Introduced {
