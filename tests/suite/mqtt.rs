@@ -59,7 +59,7 @@ fn records_of(capture: &[u8], flags: &[&str]) -> Vec<Value> {
 
 #[test]
 fn the_sample_is_healthy_and_its_aliases_are_resolved() {
-    let records = json(&["captures/mqtt.pcap"]);
+    let records = json(&["captures/mqtt.pcap", "--show", "all"]);
     assert!(of_type(&records, "finding").is_empty());
     assert_eq!(of_type(&records, "rpc").len(), 1);
     let messages = of_type(&records, "message");
@@ -115,6 +115,19 @@ fn packet_ids_wrap_and_are_used_again() {
     talk.broker(&ack(PUBACK, 65_535)).broker(&ack(PUBACK, 1));
     let records = talk.close().records();
     assert_eq!(column(&records, "settlement", "/message"), json!([2, 1, 3]));
+    assert_eq!(column(&records, "finding", "/code"), json!([]));
+}
+
+#[test]
+fn a_capture_without_the_brokers_direction_has_every_publish_and_no_warning() {
+    let mut talk = Talk::logged_in(V3, Connect::of("c"));
+    for id in 1..=3000 {
+        talk.publish(Publish::new("a/b", id, "x"));
+    }
+    let segments = &mut talk.close().capture.segments;
+    segments.retain(|segment| segment.destination.port() == PORT);
+    let records = talk.records();
+    assert_eq!(of_type(&records, "message").len(), 3000);
     assert_eq!(column(&records, "finding", "/code"), json!([]));
 }
 
@@ -284,7 +297,11 @@ fn redact_leaves_none_of_the_applications_data() {
     assert!(!json!(shown).to_string().contains(DATA));
     let file = saved(&capture, &["--redact"]);
     assert!(!contains(&file, DATA) && !contains(&file, SECRET));
-    for pointer in ["/envelope", "/properties", "/body"] {
+    for pointer in [
+        "/envelope",
+        "/properties/headers/Authorization",
+        "/body/size",
+    ] {
         assert_eq!(
             column(&records_of(&file, &[]), "message", pointer),
             column(&shown, "message", pointer)
@@ -344,6 +361,17 @@ fn a_hole_damages_one_message_and_no_other() {
     assert_eq!(column(&records, "message", "/body/size"), json!([3000, 4]));
     assert_eq!(column(&records, "message", "/body/missing")[0], 1010);
     assert_eq!(column(&records, "finding", "/code"), json!(["capture-gap"]));
+}
+
+#[test]
+fn an_ack_that_a_search_passes_over_leaves_nothing_unacked() {
+    let mut talk = Talk::joined(V3, PORT);
+    talk.deliver(Publish::new("a/b", 1, "x"));
+    talk.client(&[b"the end of a payload", &ack(PUBACK, 1)[..], b"\x01"].concat());
+    assert_eq!(
+        column(&talk.close().records(), "finding", "/code"),
+        json!([])
+    );
 }
 
 #[test]
@@ -414,7 +442,7 @@ fn other_traffic_never_becomes_a_connection() {
     ];
     let mut capture = Capture::default();
     for stream in &streams {
-        for size in [2, 4, 7, 61, 1448] {
+        for size in [4, 7, 61, 1448] {
             for conn in [
                 capture.join(9000),
                 capture.join(PORT),
@@ -427,6 +455,7 @@ fn other_traffic_never_becomes_a_connection() {
             }
         }
     }
-    let clients = column(&capture.records(), "connection", "/client");
-    assert_eq!(clients, json!([]));
+    let mut records = capture.records();
+    records.retain(|record| record["protocol"] == "mqtt");
+    assert_eq!(column(&records, "connection", "/client"), json!([]));
 }

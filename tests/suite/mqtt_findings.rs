@@ -3,7 +3,7 @@
 use crate::mqtt::column;
 use crate::support::mqtt::Version::{V3, V5};
 use crate::support::mqtt::{
-    Connect, PINGREQ, PORT, PUBACK, PUBCOMP, PUBREC, PUBREL, Publish, Talk, ack, packet,
+    Connect, PINGREQ, PINGRESP, PORT, PUBACK, PUBCOMP, PUBREC, PUBREL, Publish, Talk, ack, packet,
 };
 use crate::support::wire::Side::{Broker, Client};
 use serde_json::{Value, json};
@@ -136,7 +136,14 @@ fn a_ping_that_is_not_answered_blames_the_broker() {
     let mut talk = Talk::logged_in(V3, with_keep_alive(10));
     talk.wait(10.0).ping().wait(10.0).client(PINGREQ);
     assert_eq!(codes(&talk), json!([]));
-    talk.wait(10.0).close();
+    talk.wait(25.0);
+    let mut answered = Talk {
+        capture: talk.capture.clone(),
+        ..talk
+    };
+    answered.broker(PINGRESP).wait(1.0).close();
+    assert_eq!(codes(&answered), json!(["slow-reply"]));
+    talk.close();
     assert_eq!(codes(&talk), json!(["request-unanswered"]));
     assert_eq!(findings(&talk, "/from"), json!(["server"]));
 }

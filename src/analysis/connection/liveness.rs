@@ -202,12 +202,22 @@ impl Liveness {
         }
         if length >= NOTABLE_PAUSE {
             self.note_mutual_silence(stamp, connection);
+            if from == Side::Server && self.awaits_answer_to_ping(connection) {
+                self.sides[Side::Client].restart_silence(stamp);
+            }
         }
         self.first_data[from].get_or_insert(stamp);
         connection.strip.mark(from, stamp.time, Mark::Traffic);
         let gap = self.end_silence(from, stamp, SilenceEnd::Traffic, connection);
         self.sides[from].restart_silence(stamp);
         gap
+    }
+
+    /// Returns whether the broker has yet to answer a ping. A client sends no other until it has.
+    fn awaits_answer_to_ping(&self, connection: &Connection) -> bool {
+        self.sides[Side::Server].unanswered_beats > 0
+            && connection.peers[Side::Server].captured
+            && connection.opening.protocol.has_pings()
     }
 
     /// Lets a time in which neither side has sent anything, although both could, tell on their timeout.
@@ -365,6 +375,7 @@ impl Liveness {
         let is_excused = activity.is_finished
             || activity.is_retransmitting
             || activity.is_blocked
+            || (side == Side::Client && self.awaits_answer_to_ping(connection))
             || self.sides[!side].zero_window_since.is_some();
         (connection.peers[side].captured && !is_excused).then(|| until.since(activity.silent_since))
     }

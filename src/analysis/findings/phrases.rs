@@ -74,10 +74,12 @@ pub fn destination(route: Route<'_>) -> String {
     }
 }
 
-/// Returns a consumer's tag and, if that is known and differs, its queue, as in `"worker" of "jobs"`.
+/// Returns a consumer's tag and, if that is known, its queue, as in `"worker" of "jobs"`.
 pub fn describe_consumer(consumer: ConsumerRef<'_>) -> String {
     let tag = quoted(consumer.tag.unwrap_or_default());
-    match consumer.queue.filter(|&queue| Some(queue) != consumer.tag) {
+    // A protocol that has neither channels nor tags names a consumer after what it subscribes to.
+    let is_named_after_queue = consumer.channel.is_none() && consumer.queue == consumer.tag;
+    match consumer.queue.filter(|_| !is_named_after_queue) {
         Some(queue) => format!("{tag} of {}", quoted(queue)),
         None => tag,
     }

@@ -81,7 +81,7 @@ pub fn arguments(packet_type: PacketType) -> Vec<FieldDefinition> {
     let own: &[FieldDefinition] = match packet_type {
         PacketType::Connect => definitions![
             client_id: Text, version: Text, clean_session: Flag, keep_alive: Number,
-            user: Text, password: Text,
+            user_name: Text, password: Text,
             will_topic: Text, will_qos: Number, will_retain: Flag, will_size: Number,
             will_payload: Text, will_properties: Table,
         ],
@@ -127,7 +127,10 @@ fn show_connect(connect: &Connect<'_>, disclosure: Disclosure, visitor: &mut dyn
     visitor.put_some("version", connect.version_name());
     visitor.put("clean_session", connect.clean_session);
     visitor.put("keep_alive", connect.keep_alive);
-    visitor.put_some("user", connect.shown_user(disclosure.secrets).as_deref());
+    visitor.put_some(
+        "user_name",
+        connect.shown_user(disclosure.secrets).as_deref(),
+    );
     if let Some(password) = connect.password {
         visitor.field(Field::new("password", password).at(password));
     }

@@ -9,7 +9,7 @@ use crate::model::{
     HeartbeatRule, Named, Protocol, Routing, Tags, definitions,
 };
 use crate::protocol::{
-    Beginning, CommandDefinition, Credential, Descriptor, EarlierBytes, Vocabulary,
+    Beginning, CommandDefinition, Credential, Descriptor, EarlierBytes, Structure, Vocabulary,
 };
 
 pub const DESCRIPTOR: Descriptor = Descriptor {
@@ -38,6 +38,26 @@ pub const DESCRIPTOR: Descriptor = Descriptor {
         method: "connect",
         argument: "password",
     }],
+    structure: Structure {
+        properties: &[
+            "content_type",
+            "reply_to",
+            "payload_format_indicator",
+            "message_expiry_interval",
+        ],
+        message_arguments: &[
+            "address",
+            "qos",
+            "retain",
+            "dup",
+            "packet_id",
+            "topic_alias",
+            "subscription_identifier",
+            "inferred_version",
+        ],
+        // Any packet can have user properties, and a will has the properties of a message.
+        quotes_data: |_, name| matches!(name, b"headers" | b"correlation_id"),
+    },
     vocabulary,
     store: None,
 };

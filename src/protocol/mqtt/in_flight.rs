@@ -2,6 +2,8 @@
 //!
 //! A packet id has 16 bits, and is free again as soon as its message is acknowledged.
 
+use std::ops::RangeInclusive;
+
 use foldhash::HashMap;
 
 use super::limits::ENTRY_SIZE;
@@ -48,6 +50,15 @@ impl InFlight {
         let tag = self.last_tag;
         self.tags.insert(packet_id, tag);
         Ok(earlier.map_or(Sent::New(tag), |earlier| Sent::Replacing { tag, earlier }))
+    }
+
+    /// Forgets all messages if there are this many, and returns a range that holds their tags.
+    pub fn forget_at(&mut self, count: usize) -> Option<RangeInclusive<u64>> {
+        (self.tags.len() >= count).then(|| {
+            self.tags.clear();
+            self.share.shrink(self.share.size());
+            0..=self.last_tag
+        })
     }
 
     /// Frees a packet id. Returns the tag of its message, unless the capture lacks that.

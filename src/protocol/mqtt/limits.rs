@@ -23,5 +23,8 @@ pub const LEVELS_INDEXED: usize = 16;
 /// A delivery is compared with this many of the subscriptions that are alike up to their first
 /// wildcard.
 pub const FILTERS_COMPARED: usize = 256;
+/// Until a side has been heard, the capture may lack its direction. Only this many messages then
+/// wait for its acknowledgements.
+pub const IN_FLIGHT_UNHEARD: usize = 2048;
 /// What one entry of a table is taken to cost, besides the names in it.
 pub const ENTRY_SIZE: usize = 64;

@@ -1,10 +1,12 @@
-//! Finds the credentials and the bodies in a packet, so that they can be masked.
+//! Finds the credentials and the application's data in a packet, so that they can be masked.
 
 use super::packet::{Content, Packet};
-use super::properties::{AUTHENTICATION_DATA, Properties, USER_PROPERTY};
+use super::properties::{AUTHENTICATION_DATA, CORRELATION_DATA, Properties, USER_PROPERTY};
+use crate::model::pseudonym::Scalar;
 use crate::model::{Masks, Sensitive, names_credential};
 
-pub fn hide(packet: &Packet<'_>, masks: &mut Masks<'_>) {
+/// `bytes` are the packet, up to its first hole.
+pub fn hide(packet: &Packet<'_>, bytes: &[u8], masks: &mut Masks<'_>) {
     hide_in_properties(packet.properties, masks);
     match &packet.content {
         Content::Connect(connect) => {
@@ -20,7 +22,10 @@ pub fn hide(packet: &Packet<'_>, masks: &mut Masks<'_>) {
             let payload = publish.payload_start..packet.header.packet_size();
             let unread_properties = payload.start - packet.properties.unread..payload.start;
             masks.hide_range(Sensitive::Undecoded, unread_properties);
-            masks.hide_range(Sensitive::Body, payload);
+            match bytes.get(payload.clone()) {
+                Some(whole) => masks.hide(Sensitive::Body, whole),
+                None => masks.hide_range(Sensitive::Body, payload),
+            }
         }
         _ => {}
     }
@@ -28,10 +33,15 @@ pub fn hide(packet: &Packet<'_>, masks: &mut Masks<'_>) {
 
 fn hide_in_properties(properties: Properties<'_>, masks: &mut Masks<'_>) {
     for property in properties.iter() {
-        if property.id == AUTHENTICATION_DATA
-            || (property.id == USER_PROPERTY && names_credential(property.name))
-        {
-            masks.hide(Sensitive::Credential, property.bytes());
+        let value = property.bytes();
+        match property.id {
+            AUTHENTICATION_DATA => masks.hide(Sensitive::Credential, value),
+            USER_PROPERTY if names_credential(property.name) => {
+                masks.hide(Sensitive::Credential, value)
+            }
+            USER_PROPERTY => masks.hide_header(property.name, Scalar::Text, value),
+            CORRELATION_DATA => masks.hide_value(Scalar::Text, value),
+            _ => {}
         }
     }
 }

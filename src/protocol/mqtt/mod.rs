@@ -62,6 +62,8 @@ struct Mqtt {
 struct Sender {
     in_flight: InFlight,
     aliases: Aliases,
+    /// Whether any of its packets has been read.
+    is_heard: bool,
     /// How many of the next bytes a search has held back from earlier segments.
     held_back: Cell<usize>,
 }
@@ -73,6 +75,7 @@ impl Mqtt {
             senders: Sides::from_fn(|_| Sender {
                 in_flight: InFlight::new(context.bytes.share()),
                 aliases: Aliases::new(context.bytes.share()),
+                is_heard: false,
                 held_back: Cell::new(0),
             }),
             subscriptions: Subscriptions::new(context.bytes.share()),
@@ -88,6 +91,7 @@ impl Mqtt {
         damage: Option<&Damaged<'_>>,
         out: &mut Emitter<'_>,
     ) {
+        self.senders[out.from].is_heard = true;
         let packet = received.packet;
         match (packet.header.packet_type, &packet.content) {
             (_, Content::Connect(connect)) => self.connect(received, connect, out),
@@ -165,7 +169,7 @@ impl Decoder for Mqtt {
         };
 
         out.frame(FrameType::COMMAND, None, header.remaining, bytes, |masks| {
-            masks::hide(&packet, masks)
+            masks::hide(&packet, bytes, masks)
         });
         let packet = &packet;
         self.emit(Received { packet, bytes }, None, out);
@@ -180,13 +184,20 @@ impl Decoder for Mqtt {
     }
 
     fn resume(&self, from: Side, bytes: &[u8]) -> Search {
-        let search = search::resume(bytes, from, self.version);
         let held_back = &self.senders[from].held_back;
+        let search = search::resume(bytes, held_back.get(), from, self.version);
         held_back.set(match search {
             Search::NotBefore(at) => bytes.len() - at,
             Search::Found { at, .. } => held_back.get().saturating_sub(at),
         });
         search
+    }
+
+    fn skipped(&mut self, bytes: &[u8], out: &mut Emitter<'_>) {
+        // An acknowledgement is too short to be found among other bytes, so these may hold one.
+        if !bytes.is_empty() {
+            out.unread();
+        }
     }
 
     fn damaged(&mut self, damage: &Damaged<'_>, out: &mut Emitter<'_>) {
@@ -197,7 +208,9 @@ impl Decoder for Mqtt {
         let Ok(packet) = &self.version.read(header, bytes) else {
             return self.skip(header, bytes, out);
         };
-        out.clear(bytes, damage.length, |masks| masks::hide(packet, masks));
+        out.clear(bytes, damage.length, |masks| {
+            masks::hide(packet, bytes, masks)
+        });
         self.emit(Received { packet, bytes }, Some(damage), out);
     }
 

@@ -3,6 +3,7 @@
 use super::Mqtt;
 use super::command::Received;
 use super::in_flight::Sent;
+use super::limits::IN_FLIGHT_UNHEARD;
 use super::packet::Publish;
 use super::properties::{
     CONTENT_TYPE, CORRELATION_DATA, RESPONSE_TOPIC, SUBSCRIPTION_IDENTIFIER, Subject, TOPIC_ALIAS,
@@ -130,15 +131,21 @@ impl Mqtt {
         let Some(packet_id) = received.packet.packet_id else {
             return Receipt::None;
         };
+        let receiver = !out.from;
+        let given_up = |tags| Effect::Concluded {
+            tags,
+            receiver,
+            refusal: None,
+        };
+        let is_receiver_heard = self.senders[receiver].is_heard;
         let in_flight = &mut self.senders[out.from].in_flight;
+        if !is_receiver_heard {
+            effects.extend(in_flight.forget_at(IN_FLIGHT_UNHEARD).map(given_up));
+        }
         match in_flight.send(packet_id, received.packet.header.dup()) {
             Ok(Sent::New(tag)) => Receipt::Owed(tag),
             Ok(Sent::Replacing { tag, earlier }) => {
-                effects.push(Effect::Concluded {
-                    tags: earlier..=earlier,
-                    receiver: !out.from,
-                    refusal: None,
-                });
+                effects.push(given_up(earlier..=earlier));
                 Receipt::Owed(tag)
             }
             Ok(Sent::Again) => Receipt::None,

@@ -38,7 +38,7 @@ struct Proof {
     anywhere: u32,
 }
 
-/// What shows that a stream is MQTT: one PUBLISH that fills its segments, two pings or three acks.
+/// What shows that a stream is MQTT: one PUBLISH that fills its segments, or two pings.
 const OF_THE_PROTOCOL: Proof = Proof {
     exact: NAMED,
     ends_exactly: 3 * NAMED,
@@ -94,8 +94,10 @@ pub fn finds(bytes: &[u8]) -> Search {
 }
 
 /// Looks for the next packet that `from` has sent on a connection that is known to be MQTT.
-pub fn resume(bytes: &[u8], from: Side, version: KnownVersion) -> Search {
+/// The latest segment starts at the index `segment_start`.
+pub fn resume(bytes: &[u8], segment_start: usize, from: Side, version: KnownVersion) -> Search {
     let run = Run {
+        segment_start,
         proof: OF_THE_PLACE,
         sender: Some(from),
         version,
@@ -108,6 +110,8 @@ pub fn resume(bytes: &[u8], from: Side, version: KnownVersion) -> Search {
 #[derive(Clone, Copy)]
 struct Run {
     proof: Proof,
+    /// A place at which a segment is known to start, as the first byte is taken to.
+    segment_start: usize,
     weight: u32,
     sender: Option<Side>,
     version: KnownVersion,
@@ -120,6 +124,7 @@ impl Run {
     fn of_unknown_stream() -> Run {
         Run {
             proof: OF_THE_PROTOCOL,
+            segment_start: 0,
             weight: 0,
             sender: None,
             version: KnownVersion::Unknown,
@@ -142,11 +147,14 @@ impl Run {
 
     /// Judges the run that starts at this place.
     fn probe(mut self, bytes: &[u8], start: usize) -> Probe {
+        let starts_segment = start == 0 || start == self.segment_start;
         let mut rest = &bytes[start..];
         for _ in 0..PACKETS_CHECKED {
             let header = match Header::read(rest) {
                 Ok(Some(header)) => header,
-                Ok(None) if rest.is_empty() && start == 0 => return self.judge(self.proof.exact),
+                Ok(None) if rest.is_empty() && starts_segment => {
+                    return self.judge(self.proof.exact);
+                }
                 Ok(None) if rest.is_empty() => return self.judge(self.proof.ends_exactly),
                 Ok(None) => return self.judge(self.proof.anywhere),
                 Err(_) => return Probe::No,
@@ -157,7 +165,7 @@ impl Run {
                 return Probe::No;
             };
             let Some(behind) = rest.get(size..) else {
-                let is_likely = start == 0 || self.weight > 0 || has_levels(header, head);
+                let is_likely = starts_segment || self.weight > 0 || has_levels(header, head);
                 return match self.judge(self.proof.anywhere) {
                     Probe::More if size > LONGEST_SOUGHT_PACKET => Probe::No,
                     Probe::More if size > LONGEST_DOUBTFUL_PACKET && !is_likely => Probe::No,
@@ -234,17 +242,18 @@ impl Run {
                 self.pings += 1;
                 (self.pings <= 2).then_some(FIXED)
             }
-            _ => Some(match packet.packet_id {
-                Some(id) => self.weigh_ack(id),
-                None => FIXED,
-            }),
+            Content::ConnAck { .. } => Some(FIXED),
+            // A DISCONNECT or an AUTH has no packet id, and is no better evidence than those with one.
+            _ => Some(self.weigh_ack(packet.packet_id.unwrap_or(0))),
         }
     }
 
-    /// Numbers of four bytes can each look like an acknowledgement, but seldom count up as ids do.
+    /// Any number of four bytes can look like an acknowledgement, and a list of them can count up
+    /// as ids do. So acknowledgements only add to other evidence of the protocol.
     fn weigh_ack(&mut self, id: u16) -> u32 {
         let step = self.last_id.replace(id).map(|last| id.wrapping_sub(last));
         match step {
+            _ if self.sender.is_none() && self.weight == 0 => 0,
             None | Some(1..=LARGEST_ID_STEP) => ACK,
             Some(_) => 0,
         }
