@@ -375,6 +375,28 @@ fn an_ack_that_a_search_passes_over_leaves_nothing_unacked() {
 }
 
 #[test]
+fn answers_that_came_before_the_protocol_was_known_are_not_missed() {
+    let mut talk = Talk::joined(V3, PORT);
+    talk.broker(&ack(PUBREL, 20));
+    talk.client(&Vec::from_iter((1..=20).flat_map(|id| ack(PUBCOMP, id))));
+    talk.deliver(Publish::new("a/b", 0, "x")).wait(8.0).close();
+    assert_eq!(column(&talk.records(), "finding", "/code"), json!([]));
+}
+
+#[test]
+fn a_user_property_behind_a_hole_is_not_taken_for_a_publish() {
+    // The id of a user property, 0x26, is here also the number of bytes that follow it.
+    let properties = [user_property("a", "call-1"), user_property("user", "me")];
+    let bytes = Publish::new("a/b", 0, &[b'x'; 28])
+        .with(&properties.concat())
+        .encode(V5);
+    let mut talk = Talk::logged_in(V5, Connect::of("c"));
+    talk.client(&bytes[..8]).client(&bytes[8..]).close();
+    lose(&mut talk.capture, b"a/b");
+    assert_eq!(column(&talk.records(), "message", "/envelope"), json!([]));
+}
+
+#[test]
 fn a_lost_connect_does_not_hide_the_connection() {
     let mut talk = Talk::logged_in(V5, Connect::of("c"));
     talk.publish(Publish::new("a/b", 1, "x"));

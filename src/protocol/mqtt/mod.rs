@@ -194,8 +194,10 @@ impl Decoder for Mqtt {
     }
 
     fn skipped(&mut self, bytes: &[u8], out: &mut Emitter<'_>) {
-        // An acknowledgement is too short to be found among other bytes, so these may hold one.
-        if !bytes.is_empty() {
+        // An acknowledgement is too short to be found among other bytes, so these may hold one. So
+        // may the side's first bytes, if they were dropped before the protocol was known.
+        let lacks_first_bytes = out.offset > 0 && !self.senders[out.from].is_heard;
+        if !bytes.is_empty() || lacks_first_bytes {
             out.unread();
         }
     }

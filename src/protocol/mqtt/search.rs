@@ -172,7 +172,13 @@ impl Run {
                     probe => probe,
                 };
             };
-            self.weight += weight;
+            // A digit in front of a user property reads as a PUBLISH, with its name as the topic.
+            let may_be_property = !starts_segment && self.weight == 0 && !has_levels(header, head);
+            self.weight += if may_be_property {
+                weight.min(FIXED)
+            } else {
+                weight
+            };
             rest = behind;
         }
         match self.judge(self.proof.anywhere) {
