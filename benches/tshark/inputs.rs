@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use crate::support::amqp091::{self, Properties, Script};
 use crate::support::wire::Side::{Broker, Client};
 use crate::support::wire::{Capture, Segment};
-use crate::support::{amqp10, openwire};
+use crate::support::{amqp10, mqtt, openwire};
 
 pub struct Input {
     pub path: PathBuf,
@@ -126,8 +126,8 @@ pub fn concurrent(folder: &Path, connections: u64, messages: u64) -> io::Result<
     Ok(Input { path, messages })
 }
 
-/// One conversation, told in AMQP 0-9-1, AMQP 1.0, OpenWire and MetaQ.
-pub fn protocols(folder: &Path) -> io::Result<[Input; 4]> {
+/// One conversation, told in AMQP 0-9-1, AMQP 1.0, OpenWire, MetaQ and MQTT.
+pub fn protocols(folder: &Path) -> io::Result<[Input; 5]> {
     let write = |name: &str, capture: Capture| {
         repeated(
             folder.join(format!("{name}.pcap")),
@@ -141,6 +141,7 @@ pub fn protocols(folder: &Path) -> io::Result<[Input; 4]> {
         write("amqp-10", amqp_10())?,
         write("openwire", open_wire())?,
         write("metaq", meta_q())?,
+        write("mqtt", mqtt_5())?,
     ])
 }
 
@@ -186,6 +187,20 @@ fn open_wire() -> Capture {
         talk.respond();
         talk.dispatch(1, &message);
         talk.ack(1, 2, [round.into(); 2], &openwire::Id::Null);
+    }
+    talk.close();
+    talk.capture
+}
+
+fn mqtt_5() -> Capture {
+    let mut talk = mqtt::Talk::logged_in(mqtt::Version::V5, mqtt::Connect::of("billing"));
+    talk.subscribe("orders/#");
+    for round in 1..=ROUNDS {
+        let body = body(round);
+        let message = mqtt::Publish::new("orders/eu", round as u16, &body);
+        let puback = mqtt::ack(mqtt::PUBACK, message.id);
+        talk.publish(message).broker(&puback);
+        talk.deliver(message).client(&puback);
     }
     talk.close();
     talk.capture

@@ -21,7 +21,7 @@ fn main() -> io::Result<()> {
     beside_tshark(&load);
     other_views(&load, &folder.join("page.html"));
 
-    let [amqp_091, amqp_10, open_wire, meta_q] = inputs::protocols(folder)?;
+    let [amqp_091, amqp_10, open_wire, meta_q, mqtt] = inputs::protocols(folder)?;
     shapes([
         ("The same load", load),
         ("Ten times that", inputs::real_load(folder, 200)?),
@@ -42,6 +42,7 @@ fn main() -> io::Result<()> {
         ("AMQP 1.0", amqp_10),
         ("OpenWire", open_wire),
         ("MetaQ", meta_q),
+        ("MQTT", mqtt),
     ]);
     Ok(())
 }

@@ -19,6 +19,7 @@ mod destination;
 mod emitter;
 pub mod foreign;
 mod metaq;
+mod mqtt;
 mod openwire;
 mod probe;
 mod refusal;
@@ -40,6 +41,7 @@ pub const DESCRIPTORS: &[Descriptor] = &[
     amqp10::DESCRIPTOR,
     metaq::DESCRIPTOR,
     openwire::DESCRIPTOR,
+    mqtt::DESCRIPTOR,
 ];
 
 /// The port that a live capture watches when the user names none.

@@ -44,7 +44,7 @@ fn lines_matching(folder: &str, pattern: &str) -> Vec<String> {
 #[test]
 fn only_the_protocol_folder_names_a_protocol() {
     // The program's own name does not count, and neither does an amqps:// URL in a piece of advice.
-    let names = r"(?i)amqp($|[^-_s]|[-_][^i])|openwire|metaq";
+    let names = r"(?i)amqp($|[^-_s]|[-_][^i])|openwire|metaq|mqtt";
     let (inside, outside): (Vec<_>, Vec<_>) = lines_matching("src", names)
         .into_iter()
         .partition(|line| line.starts_with("src/protocol/"));

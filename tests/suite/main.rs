@@ -32,6 +32,8 @@ mod links;
 mod matching;
 mod metaq;
 mod mid_stream_decoding;
+mod mqtt;
+mod mqtt_findings;
 mod openwire;
 mod openwire_findings;
 mod path;

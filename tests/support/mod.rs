@@ -5,6 +5,7 @@
 
 pub mod amqp091;
 pub mod amqp10;
+pub mod mqtt;
 pub mod openwire;
 pub mod planted;
 pub mod running;

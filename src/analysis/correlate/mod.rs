@@ -5,6 +5,7 @@
 //! - [`routes`] and [`backlog`] find the messages that pile up, or that reach no consumer.
 //! - [`brokers`] finds the attempts to connect that fail, and the connections that end together.
 //! - [`clients`] finds the new connection of a client that has lost one.
+//! - [`sessions`] finds the connection that has taken another's session over.
 //! - [`legs`] finds two connections that are the same one, seen on both sides of a proxy.
 
 mod active;
@@ -19,4 +20,5 @@ mod publishes;
 pub mod routes;
 pub mod rpc;
 pub mod twins;
+pub mod sessions;
 pub mod vhost;

@@ -30,6 +30,7 @@ pub const DESCRIPTOR: Descriptor = Descriptor {
             ("message_count", "messages"),
             ("consumer_count", "consumers"),
         ],
+        advice: &[],
     },
     ports: &[5672, 5671],
     alpn: Some("amqp"),

@@ -22,6 +22,7 @@ pub const DESCRIPTOR: Descriptor = Descriptor {
         consumer_identity: ConsumerIdentity::TagAndQueue,
         argument_role,
         short_names: &[("delivery_tag", "tag")],
+        advice: &[],
     },
     ports: &[5672, 5671],
     alpn: Some("amqp"),

@@ -22,6 +22,7 @@ pub const DESCRIPTOR: Descriptor = Descriptor {
         consumer_identity: ConsumerIdentity::ChannelTagAndQueue,
         argument_role,
         short_names: &[],
+        advice: &[],
     },
     ports: &[8123],
     alpn: None,

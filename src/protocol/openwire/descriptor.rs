@@ -21,6 +21,7 @@ pub const DESCRIPTOR: Descriptor = Descriptor {
         consumer_identity: ConsumerIdentity::Tag,
         argument_role,
         short_names: &[("message_count", "messages")],
+        advice: &[],
     },
     ports: &[61616, 61617],
     alpn: None,

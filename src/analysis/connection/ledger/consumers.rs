@@ -74,7 +74,11 @@ impl Consumers {
             queue_key: queue.as_deref().map(QueueKey::of),
             queue,
             inferred_queue: OnceCell::new(),
-            private_key: QueueKey::of((context.connection.number, self.channel, tag)),
+            // A persistent session is one queue for all of a client's subscriptions and connections.
+            private_key: match context.persistent_session {
+                Some(session) => QueueKey::of(session),
+                None => QueueKey::of((context.connection.number, self.channel, tag)),
+            },
             subscribed,
             state: Default::default(),
         });

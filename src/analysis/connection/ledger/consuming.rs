@@ -14,7 +14,10 @@ use crate::analysis::correlate::journeys::GivenBack;
 use crate::analysis::correlate::vhost::Vhost;
 use crate::analysis::names::truncated;
 use crate::analysis::observation::{ConsumerRef, Ended, Observation};
-use crate::model::{Acks, Effect, Message, MessageId, Outstanding, Receipt, Sharing, Side, Source};
+use crate::model::{
+    Acks, Effect, Message, MessageId, Outstanding, Receipt, Sharing, Side, Source,
+    UNKNOWN_SUBSCRIPTION,
+};
 
 impl Channel {
     /// Handles a message that the broker has sent to a consumer, or in answer to a get.
@@ -28,6 +31,7 @@ impl Channel {
         let subscription = self.consumers.receiver_of(message, context);
         self.outdate_listed_counts();
         if subscription.queue.get().is_none()
+            && message.consumer != Some(UNKNOWN_SUBSCRIPTION)
             && let Some(queue) = message.route.queue()
         {
             subscription

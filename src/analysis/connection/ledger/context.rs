@@ -3,6 +3,7 @@
 use super::entry::Settled;
 use crate::analysis::connection::epoch::Epoch;
 use crate::analysis::correlate::journeys::Journeys;
+use crate::analysis::correlate::sessions::SessionKey;
 use crate::analysis::findings::Judge;
 use crate::analysis::observation::{At, Observation};
 use crate::limits::{self, Limit};
@@ -11,6 +12,8 @@ use crate::util::budget::Budget;
 
 pub struct Context<'a> {
     pub connection: &'a Connection,
+    /// The client's session, if the broker keeps it from one connection to the next.
+    pub persistent_session: Option<SessionKey>,
     /// The side that has sent the command or message.
     pub from: Side,
     pub stamp: Stamp,
