@@ -23,7 +23,7 @@ _amqp__inspect() {
 
     case "${cmd}" in
         amqp__inspect)
-            opts="-r -i -D -f -p -c -Y -e -E -w -b -n -T -V -h --interface --list-interfaces --port --duration --listen --upstream --upstream-ca --upstream-name --upstream-cert --upstream-key --upstream-insecure --listen-cert --listen-key --max-connections --heartbeat --broker-state --keylog --filter --conn --channel --since --until --show --group-by --json --tui --full --no-body --time --color --ascii --csv --force --save-bodies --proto --proto-type --decode-with --show-secrets --fail-on --allow --generate --help --version"
+            opts="-r -i -D -f -p -c -Y -e -E -w -b -n -T -V -h --interface --list-interfaces --port --duration --listen --upstream --upstream-ca --upstream-name --upstream-cert --upstream-key --upstream-insecure --listen-cert --listen-key --max-connections --heartbeat --broker-state --keylog --filter --conn --channel --since --until --show --group-by --json --html --tui --full --no-body --time --color --ascii --csv --force --save-bodies --redact --proto --proto-type --decode-with --show-secrets --fail-on --allow --generate --help --version"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -134,6 +134,10 @@ _amqp__inspect() {
                     return 0
                     ;;
                 --group-by)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --html)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;

@@ -34,6 +34,7 @@ stats\t'Rates, sizes, latencies, busiest routes, consumers'
 topology\t'Exchanges, bindings, queues and consumers'
 all\t'All of them'"
 complete -c amqp-inspect -l group-by -d 'Statistics for each value of a field, such as headers.task' -r
+complete -c amqp-inspect -l html -d 'Also write the report as one self-contained page, with charts and diagrams' -r -F
 complete -c amqp-inspect -l time -d 'How to show times [default: relative in timelines, otherwise utc]' -r -f -a "relative\t'Seconds since the first packet'
 utc\t''
 local\t''"
@@ -65,7 +66,8 @@ complete -c amqp-inspect -l full -d 'Cut no value and fold no run'
 complete -c amqp-inspect -l no-body -d 'Leave bodies out of every view, and overwrite them in the packets that -w saves'
 complete -c amqp-inspect -l ascii -d 'Draw lines, arrows and charts in ASCII'
 complete -c amqp-inspect -l csv -d 'Print the columns as CSV, with a header'
-complete -c amqp-inspect -l force -d 'Let -w replace a file that amqp-inspect did not write'
+complete -c amqp-inspect -l force -d 'Let -w or --html replace a file that amqp-inspect did not write'
+complete -c amqp-inspect -l redact -d 'Replace bodies, and the values of the application\'s headers and properties, in every output'
 complete -c amqp-inspect -l show-secrets -d 'Print and save credentials, which are otherwise masked'
 complete -c amqp-inspect -s n -d 'We never resolve names, and always flush a running capture\'s lines'
 complete -c amqp-inspect -s V

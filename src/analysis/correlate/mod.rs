@@ -19,6 +19,6 @@ pub mod legs;
 mod publishes;
 pub mod routes;
 pub mod rpc;
-pub mod twins;
 pub mod sessions;
+pub mod twins;
 pub mod vhost;

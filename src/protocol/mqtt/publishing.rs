@@ -11,8 +11,8 @@ use super::properties::{
 use super::version::Version;
 use super::{reason, subscriptions};
 use crate::model::{
-    Acks, Body, Effect, Fault, Field, FieldDefinition, Kind, Message, Outcome, Put, Receipt, Route,
-    Settle, Sharing, Side, UNKNOWN_SUBSCRIPTION, Visitor, Wire, definitions,
+    Acks, Body, Effect, Fault, Field, FieldDefinition, Ids, Kind, Message, Outcome, Put, Receipt,
+    Route, Settle, Sharing, Side, UNKNOWN_SUBSCRIPTION, Visitor, Wire, definitions,
 };
 use crate::protocol::{Damaged, Emitter};
 use crate::util::cursor::Flaw;
@@ -102,8 +102,11 @@ impl Mqtt {
         } else {
             Kind::Publish
         };
+        let routing_key = topic.map(routing_key);
         let masks = out.frame_masks();
         out.message(&Message {
+            translated_route: routing_key.as_deref().map(Route::to_topic),
+            ids: Ids::Lost,
             envelope: &envelope,
             properties: &message_properties,
             wire: Wire::new(&[received.bytes]).with_masks(masks.as_deref()),
@@ -222,4 +225,10 @@ fn payload<'a>(
         truncated: damage.truncated,
         ..Body::whole(later.unwrap_or(bytes))
     }
+}
+
+/// Returns the name that RabbitMQ and ActiveMQ give a topic in their other protocols.
+fn routing_key(topic: &[u8]) -> Vec<u8> {
+    let to_dot = |&byte| if byte == b'/' { b'.' } else { byte };
+    topic.iter().map(to_dot).collect()
 }
