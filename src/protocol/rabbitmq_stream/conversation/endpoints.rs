@@ -1,0 +1,103 @@
+//! The publishers or the subscriptions of one connection, by the ids that the client gives them.
+//!
+//! Only the request that opens one names its stream. Once it has ended, its id can be used again.
+
+use std::collections::BTreeMap;
+
+use super::Sent;
+use super::requests::copy;
+use crate::protocol::Emitter;
+use crate::util::budget::Buffer;
+
+#[derive(Default)]
+pub struct Endpoints<State> {
+    by_id: BTreeMap<u8, Endpoint<State>>,
+}
+
+#[derive(Default)]
+pub struct Endpoint<State> {
+    stream: Option<Buffer>,
+    /// The correlation id of the request that opened it, if that was captured.
+    opened_by: Option<u64>,
+    /// One that has ended is kept, because messages can cross its end.
+    has_ended: bool,
+    pub state: State,
+}
+
+impl<State: Default> Endpoints<State> {
+    /// Handles a request to open one, or the response to that. Returns the endpoint that the
+    /// command has opened, unless an earlier one has.
+    ///
+    /// The request is enough if its id is free, since the capture may lack the response. If the id
+    /// is in use, the broker will most likely refuse.
+    pub fn open(&mut self, sent: &Sent<'_>, out: &mut Emitter<'_>) -> Option<&mut Endpoint<State>> {
+        let id = sent.endpoint_id()?;
+        let opened_by = sent.correlation_id();
+        let in_use = self.by_id.get_mut(&id).filter(|known| !known.has_ended);
+        match in_use {
+            Some(known) if sent.is_response() && known.opened_by == opened_by => {
+                known.has_ended = !sent.is_accepted();
+                return None;
+            }
+            None if !sent.is_response() => {}
+            _ if sent.is_accepted() => {}
+            _ => return None,
+        }
+        let stream = sent.request.unwrap_or(sent.arguments).stream();
+        let endpoint = Endpoint {
+            stream: stream.and_then(|stream| copy(stream, out)),
+            opened_by,
+            ..Endpoint::default()
+        };
+        Some(self.by_id.entry(id).insert_entry(endpoint).into_mut())
+    }
+
+    /// Handles a request to end one, or the response to that.
+    pub fn end(&mut self, sent: &Sent<'_>) {
+        match sent.endpoint_id() {
+            Some(id) if !sent.is_response() => self.in_use(id).has_ended = true,
+            Some(_) => {}
+            // The capture lacks the request, so any of the ids may now be given to another stream.
+            None => self.forget_all(),
+        }
+    }
+
+    /// Returns the endpoint with this id, which is added if the capture lacks its opening.
+    pub fn in_use(&mut self, id: u8) -> &mut Endpoint<State> {
+        self.by_id.entry(id).or_default()
+    }
+
+    /// Ends those that belong to a stream, and returns their ids. Any whose stream is not known may
+    /// be among them, and is forgotten.
+    pub fn end_all_of(&mut self, stream: &[u8]) -> Vec<u8> {
+        self.by_id.retain(|_, endpoint| endpoint.stream.is_some());
+        let mut ended = Vec::new();
+        for (&id, endpoint) in &mut self.by_id {
+            if !endpoint.has_ended && endpoint.stream.as_deref() == Some(stream) {
+                endpoint.has_ended = true;
+                ended.push(id);
+            }
+        }
+        ended
+    }
+
+    pub fn stream(&self, id: u8) -> Option<&[u8]> {
+        self.by_id.get(&id)?.stream.as_deref()
+    }
+
+    pub fn states(&mut self) -> impl Iterator<Item = &mut State> {
+        self.by_id.values_mut().map(|endpoint| &mut endpoint.state)
+    }
+
+    pub fn has_open(&self) -> bool {
+        self.by_id.values().any(|endpoint| !endpoint.has_ended)
+    }
+
+    pub fn forget_ended(&mut self) {
+        self.by_id.retain(|_, endpoint| !endpoint.has_ended);
+    }
+
+    pub fn forget_all(&mut self) {
+        self.by_id.clear();
+    }
+}

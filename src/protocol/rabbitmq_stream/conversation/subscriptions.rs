@@ -1,0 +1,92 @@
+//! The effects of the commands that start, feed and end a subscription.
+
+use std::sync::LazyLock;
+
+use super::Sent;
+use super::credit::Credit;
+use super::endpoints::Endpoints;
+use crate::model::{Acks, Effect, Outstanding, Prefetch, Sharing};
+use crate::protocol::Emitter;
+use crate::protocol::rabbitmq_stream::methods::{Arg, Key};
+
+/// Returns what the analysis and the views call the consumer with this subscription id.
+pub fn name(id: u8) -> &'static [u8] {
+    static NAMES: LazyLock<Vec<String>> = LazyLock::new(|| {
+        (0..=u8::MAX)
+            .map(|id| format!("subscription {id}"))
+            .collect()
+    });
+    NAMES[usize::from(id)].as_bytes()
+}
+
+/// Returns the effect of a subscription's end.
+pub fn end(id: u8) -> Effect<'static> {
+    Effect::Unsubscribed {
+        consumer: name(id),
+        outstanding: Outstanding::Kept,
+    }
+}
+
+#[derive(Default)]
+pub struct Subscriptions {
+    pub endpoints: Endpoints<Credit>,
+}
+
+impl Subscriptions {
+    pub fn interpret(&mut self, sent: &Sent<'_>, out: &mut Emitter<'_>) {
+        let arguments = sent.arguments;
+        let id = sent.endpoint_id().unwrap_or_default();
+        let consumer = name(id);
+        let effect = match (sent.key(), sent.is_response()) {
+            (Key::Subscribe, _) => return self.subscribe(sent, out),
+            (Key::Unsubscribe, is_response) => {
+                self.endpoints.end(sent);
+                (!is_response).then(|| end(id))
+            }
+            (Key::Credit, false) => {
+                let chunks = arguments.number(Arg::Credit).unwrap_or_default() as u32;
+                self.endpoints.in_use(id).state.grant(consumer, chunks)
+            }
+            (Key::Deliver, _) => arguments.chunk.as_ref().map(|chunk| {
+                let committed = arguments.number(Arg::CommittedChunkId);
+                self.endpoints
+                    .in_use(id)
+                    .state
+                    .spend(consumer, chunk, committed)
+            }),
+            // A single active consumer that loses its turn is sent nothing, whatever its credit.
+            (Key::ConsumerUpdate, false) if arguments.number(Arg::Active) == Some(0) => {
+                Some(Effect::InferredCredit {
+                    consumer,
+                    credit: None,
+                })
+            }
+            _ => None,
+        };
+        sent.emit(effect.as_slice(), out);
+    }
+
+    /// The analysis learns of a consumer from the response, because the broker may refuse it.
+    fn subscribe(&mut self, sent: &Sent<'_>, out: &mut Emitter<'_>) {
+        let request = sent.request.unwrap_or(sent.arguments);
+        if let Some(subscription) = self.endpoints.open(sent, out) {
+            let chunks = request.number(Arg::Credit).unwrap_or_default();
+            subscription.state = Credit::Counted(chunks as u32);
+        }
+        let accepted = sent.endpoint_id().filter(|_| sent.is_accepted());
+        let effect = accepted.map(|id| Effect::Subscribed {
+            consumer: name(id),
+            queue: request.stream(),
+            sharing: Sharing::Stream,
+            acks: Acks::Automatic,
+            prefetch: Prefetch::Unknown,
+        });
+        sent.emit(effect.as_slice(), out);
+    }
+
+    pub fn forget_credit(&mut self) {
+        for credit in self.endpoints.states() {
+            *credit = Credit::default();
+        }
+    }
+}

@@ -1,0 +1,159 @@
+//! Finds the credentials, bodies and unreadable bytes in a frame, so that they can be masked.
+//!
+//! A checksum would let a reader test guesses at what is masked, so a chunk gets that of its masked
+//! entries. A checksum that was wrong stays wrong, so that a saved capture shows the same faults.
+
+use std::ops::Range;
+
+use super::arguments::Arguments;
+use super::chunk::Chunk;
+use super::compression::{Compression, repack};
+use super::entry::{Entries, Item};
+use super::frame::{Captured, HEAD_SIZE, Head};
+use super::limits::UNPACKED;
+use super::methods::{Arg, Key, Type};
+use crate::content::Room;
+use crate::model::{Mask, Masks, Sensitive, names_credential};
+use crate::protocol::amqp10::MessageCodec;
+use crate::protocol::sasl::Login;
+
+/// Masks a frame whose arguments could not be read.
+pub fn hide_unread(head: Head, masks: &mut Masks<'_>) {
+    masks.hide_range(Sensitive::Undecoded, HEAD_SIZE..head.length);
+}
+
+pub fn hide_in_frame(
+    head: Head,
+    arguments: &Arguments<'_>,
+    bytes: &Captured<'_>,
+    codec: &MessageCodec,
+    masks: &mut Masks<'_>,
+) {
+    hide_in_arguments(head, arguments, masks);
+
+    let mut in_entries = Masks::new(bytes.start, masks.disclosure);
+    let mut understood_end = arguments.end;
+    if let Some(entries) = Entries::of_frame(head, arguments, bytes) {
+        understood_end = entries.rest.end;
+        let room = Room::new(&UNPACKED);
+        EntryMasker { codec, room }.hide(entries, &mut in_entries);
+    }
+    in_entries.hide_range(Sensitive::Undecoded, understood_end..head.length);
+
+    let in_entries = in_entries.into_list();
+    if let Some(chunk) = &arguments.chunk
+        && let Some(checksum) = new_checksum(chunk, bytes, &in_entries)
+    {
+        masks.add(checksum);
+    }
+    in_entries.into_iter().for_each(|mask| masks.add(mask));
+}
+
+fn hide_in_arguments(head: Head, arguments: &Arguments<'_>, masks: &mut Masks<'_>) {
+    if arguments.method.key == Key::SaslAuthenticate {
+        let mechanism = arguments.text(Arg::Mechanism).unwrap_or_default();
+        let data = arguments
+            .text(Arg::SaslData)
+            .or(arguments.text(Arg::Challenge));
+        let login = Login::of(mechanism, data.unwrap_or_default());
+        if arguments.end == head.length {
+            masks.hide(Sensitive::Credential, login.credential);
+        } else {
+            // One of the lengths is wrong, so the credential may be anywhere.
+            masks.hide_range(Sensitive::Credential, HEAD_SIZE..head.length);
+        }
+    }
+    let maps = arguments
+        .all()
+        .filter(|(_, map)| map.value_type == Type::Map(&Type::Text));
+    for (name, value) in maps.flat_map(|(_, map)| map.elements()) {
+        if names_credential(name) {
+            masks.hide(Sensitive::Credential, value.content().unwrap_or_default());
+        }
+    }
+}
+
+/// Returns the mask that gives a chunk the checksum of its masked entries, if any of them is masked.
+fn new_checksum(chunk: &Chunk, bytes: &Captured<'_>, in_entries: &[Mask]) -> Option<Mask> {
+    let kind = in_entries.first()?.kind;
+    let data = bytes.head_of(chunk.data.clone());
+    let mut masked = data.to_vec();
+    for mask in in_entries
+        .iter()
+        .filter_map(|mask| mask.within(chunk.data.clone()))
+    {
+        mask.apply(&mut masked);
+    }
+    // Flipping one bit keeps a wrong checksum wrong.
+    let was_wrong = crc32fast::hash(data) != chunk.checksum;
+    let checksum = crc32fast::hash(&masked) ^ u32::from(was_wrong);
+    Some(Mask::replacing(
+        kind,
+        chunk.checksum_position(),
+        &checksum.to_be_bytes(),
+    ))
+}
+
+struct EntryMasker<'a> {
+    codec: &'a MessageCodec,
+    room: Room,
+}
+
+impl EntryMasker<'_> {
+    fn hide(&mut self, entries: Entries<'_, '_>, masks: &mut Masks<'_>) {
+        let bytes = entries.bytes;
+        for item in entries {
+            let entry = match item {
+                Item::Entry(entry) => entry,
+                Item::Lost { range, .. } | Item::Malformed(range, _) => {
+                    masks.hide_range(Sensitive::Undecoded, range);
+                    continue;
+                }
+            };
+            match entry.sub_entry.map(|batch| batch.compression) {
+                None => self
+                    .codec
+                    .hide(&bytes.part(entry.data.clone()), entry.data.start, masks),
+                Some(Compression::NONE) => {
+                    self.hide(Entries::of_sub_entry(bytes, entry.data), masks)
+                }
+                Some(compression) => self.hide_compressed(compression, bytes, entry.data, masks),
+            }
+        }
+    }
+
+    /// Replaces all the data of a compressed sub-entry, if anything in it has to be masked.
+    fn hide_compressed(
+        &mut self,
+        compression: Compression,
+        bytes: &Captured<'_>,
+        range: Range<usize>,
+        masks: &mut Masks<'_>,
+    ) {
+        let data = Some(bytes.part(range.clone())).filter(|data| data.is_whole());
+        let unpacked = data.and_then(|data| compression.unpack(data.bytes, &mut self.room).ok());
+        let Some(mut unpacked) = unpacked else {
+            masks.hide_range(Sensitive::Undecoded, range);
+            return;
+        };
+
+        let mut inside = Masks::new(&unpacked, masks.disclosure);
+        let messages = Captured::whole(&unpacked);
+        self.hide(
+            Entries::of_sub_entry(&messages, 0..messages.length),
+            &mut inside,
+        );
+        let inside = inside.into_list();
+        let Some(first) = inside.first() else {
+            return;
+        };
+        for mask in &inside {
+            mask.apply(&mut unpacked);
+        }
+        masks.add(Mask {
+            kind: first.kind,
+            prefix: repack(&unpacked, range.len()).unwrap_or_default().into(),
+            range,
+        });
+    }
+}
