@@ -10,6 +10,7 @@ use super::link::Link;
 use super::masks::PayloadScan;
 use super::sections::{STANDARD_FORMAT, Sections};
 use super::types::Constructor;
+use crate::model::pseudonym::BodyPseudonym;
 use crate::model::{Body, Kind, Masks, Message, Route, Scope, Sensitive, Side, Wire};
 use crate::protocol::Emitter;
 use crate::util::cursor::{Cursor, Flaw, Problem, Read};
@@ -33,7 +34,11 @@ impl MessageCodec {
     pub fn hide(&self, payload: &Body<'_>, at: usize, masks: &mut Masks<'_>) {
         let range = at..at + payload.size as usize;
         if is_in_own_format(payload) {
-            masks.hide_range(Sensitive::Body, range);
+            masks.hide_range(Sensitive::Body, range.clone());
+            if masks.disclosure.redacts() && payload.is_whole() {
+                let pseudonym = &mut BodyPseudonym::new(payload.size);
+                masks.sign_body(pseudonym, payload.bytes, range.end);
+            }
         } else {
             PayloadScan::new(STANDARD_FORMAT, &self.link).hide(payload.bytes, range, masks);
         }

@@ -1,13 +1,16 @@
 //! What the rest of the program knows about RabbitMQ's stream protocol.
 
 use super::methods::{Key, Method};
-use super::{RabbitMqStream, UNKNOWN_ARGUMENTS, UNKNOWN_METHOD, arguments, messages, search};
+use super::{
+    RabbitMqStream, UNKNOWN_ARGUMENTS, UNKNOWN_METHOD, arguments, masks, messages, search,
+};
 use crate::model::{
     ArgumentRole, Cadence, ConsumerIdentity, FrameType, GoodbyeRule, HeartbeatRule, Protocol,
     Routing, Tags,
 };
 use crate::protocol::{
-    Beginning, CommandDefinition, Credential, Descriptor, EarlierBytes, Vocabulary, amqp10,
+    Beginning, CommandDefinition, Credential, Descriptor, EarlierBytes, Structure, Vocabulary,
+    amqp10,
 };
 
 pub const DESCRIPTOR: Descriptor = Descriptor {
@@ -44,6 +47,21 @@ pub const DESCRIPTOR: Descriptor = Descriptor {
             argument: "challenge",
         },
     ],
+    structure: Structure {
+        properties: amqp10::DESCRIPTOR.structure.properties,
+        message_arguments: &[
+            "publisher_id",
+            "subscription_id",
+            "committed_chunk_id",
+            "first_offset",
+            "messages",
+            "entries",
+            "chunk_type",
+            "timestamp",
+            "epoch",
+        ],
+        quotes_data: |method, name| method == "subscribe" && masks::names_filter(name),
+    },
     vocabulary,
     store: None,
 };
@@ -76,10 +94,12 @@ fn vocabulary() -> Vocabulary {
         method: UNKNOWN_METHOD,
         arguments: UNKNOWN_ARGUMENTS.to_vec(),
     };
+    let mut properties = (amqp10::DESCRIPTOR.vocabulary)().properties;
+    properties.push(messages::FILTER_VALUE);
     Vocabulary {
         frame_types: vec![FrameType::COMMAND, FrameType::HEARTBEAT],
         commands: commands.chain([unknown]).collect(),
         envelope: messages::ENVELOPE.to_vec(),
-        properties: (amqp10::DESCRIPTOR.vocabulary)().properties,
+        properties,
     }
 }

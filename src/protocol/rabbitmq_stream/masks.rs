@@ -13,9 +13,15 @@ use super::frame::{Captured, HEAD_SIZE, Head};
 use super::limits::UNPACKED;
 use super::methods::{Arg, Key, Type};
 use crate::content::Room;
-use crate::model::{Mask, Masks, Sensitive, names_credential};
+use crate::model::pseudonym::{self, Scalar};
+use crate::model::{Bodies, Disclosure, Mask, Masks, Sensitive, Values, names_credential};
 use crate::protocol::amqp10::MessageCodec;
 use crate::protocol::sasl::Login;
+
+/// Returns whether a subscription's property is one of the values by which it filters.
+pub fn names_filter(name: &[u8]) -> bool {
+    name.starts_with(b"filter.")
+}
 
 /// Masks a frame whose arguments could not be read.
 pub fn hide_unread(head: Head, masks: &mut Masks<'_>) {
@@ -67,8 +73,11 @@ fn hide_in_arguments(head: Head, arguments: &Arguments<'_>, masks: &mut Masks<'_
         .all()
         .filter(|(_, map)| map.value_type == Type::Map(&Type::Text));
     for (name, value) in maps.flat_map(|(_, map)| map.elements()) {
+        let value = value.content().unwrap_or_default();
         if names_credential(name) {
-            masks.hide(Sensitive::Credential, value.content().unwrap_or_default());
+            masks.hide(Sensitive::Credential, value);
+        } else if names_filter(name) {
+            masks.hide_value(Scalar::Text, value);
         }
     }
 }
@@ -110,6 +119,15 @@ impl EntryMasker<'_> {
                     continue;
                 }
             };
+            if let Some((at, value)) = entry.filter_value
+                && masks.disclosure.redacts()
+            {
+                masks.add(Mask::replacing(
+                    Sensitive::Value,
+                    at,
+                    &pseudonym::text(value),
+                ));
+            }
             match entry.sub_entry.map(|batch| batch.compression) {
                 None => self
                     .codec
@@ -137,23 +155,47 @@ impl EntryMasker<'_> {
             return;
         };
 
-        let mut inside = Masks::new(&unpacked, masks.disclosure);
-        let messages = Captured::whole(&unpacked);
-        self.hide(
-            Entries::of_sub_entry(&messages, 0..messages.length),
-            &mut inside,
-        );
-        let inside = inside.into_list();
+        let inside = self.mask_messages(&mut unpacked, masks.disclosure);
         let Some(first) = inside.first() else {
             return;
         };
-        for mask in &inside {
-            mask.apply(&mut unpacked);
+        let mut repacked = repack(&unpacked, range.len());
+        if repacked.is_none() && masks.disclosure.redacts() {
+            self.remove_pseudonyms(&mut unpacked, &inside, masks.disclosure);
+            repacked = repack(&unpacked, range.len());
         }
         masks.add(Mask {
-            kind: first.kind,
-            prefix: repack(&unpacked, range.len()).unwrap_or_default().into(),
             range,
+            kind: first.kind,
+            prefix: repacked.unwrap_or_default().into(),
         });
+    }
+
+    /// Masks the decompressed data of a sub-entry in place, and returns the masks.
+    fn mask_messages(&mut self, data: &mut [u8], disclosure: Disclosure) -> Vec<Mask> {
+        let mut masks = Masks::new(data, disclosure);
+        let messages = Captured::whole(data);
+        self.hide(Entries::of_sub_entry(&messages, 0..data.len()), &mut masks);
+        let masks = masks.into_list();
+        for mask in &masks {
+            mask.apply(data);
+        }
+        masks
+    }
+
+    /// Pseudonyms are random, so they can take more room than the values did. Filler takes none.
+    fn remove_pseudonyms(&mut self, data: &mut [u8], applied: &[Mask], disclosure: Disclosure) {
+        for mask in applied {
+            // A single byte may be the code of a type.
+            if mask.kind == Sensitive::Value && mask.range.len() > 1 {
+                Mask::new(mask.kind, mask.range.clone()).apply(data);
+            }
+        }
+        let without_bodies = Disclosure {
+            bodies: Bodies::SizeOnly,
+            values: Values::Shown,
+            ..disclosure
+        };
+        self.mask_messages(data, without_bodies);
     }
 }

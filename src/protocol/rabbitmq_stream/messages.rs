@@ -9,8 +9,8 @@ use super::frame::Captured;
 use super::limits::UNPACKED;
 use crate::content::Room;
 use crate::model::{
-    Body, Fault, FieldDefinition, Kind, Mask, Message, PublisherSearch, Put, Receipt, ReplyWanted,
-    Route, Scope, Sharing, Visitor, definitions, lossy,
+    Body, Fault, FieldDefinition, Holds, Kind, Mask, Message, PublisherSearch, Put, Receipt,
+    ReplyWanted, Route, Scope, Sharing, Visitor, definitions, lossy,
 };
 use crate::protocol::Emitter;
 use crate::protocol::amqp10::MessageCodec;
@@ -18,8 +18,13 @@ use crate::util::cursor::Flaw;
 
 /// The fields of a message's envelope.
 pub const ENVELOPE: &[FieldDefinition] = definitions![
-    address: Text, offset: Number, publishing_id: Number, filter_value: Text, compression: Text,
+    address: Text, offset: Number, publishing_id: Number, compression: Text,
 ];
+/// A filter value is the application's data, so it is shown among a publish's properties.
+pub const FILTER_VALUE: FieldDefinition = FieldDefinition {
+    name: "filter_value",
+    holds: Holds::Text,
+};
 
 /// The publisher or the subscription to which the messages of one frame belong.
 #[derive(Clone, Copy)]
@@ -182,7 +187,7 @@ impl<'a> MessageReader<'a> {
             visitor.put_some("address", stream);
             visitor.put_some("offset", consumer.map(|_| offset));
             visitor.put_some("publishing_id", envelope.publishing_id);
-            visitor.put_some("filter_value", envelope.filter_value);
+
             visitor.put_some("compression", envelope.compression.map(Compression::name));
         };
         let to_stream = Route {
@@ -194,11 +199,16 @@ impl<'a> MessageReader<'a> {
 
         self.codec
             .read(payload, seeks_publisher, out, |message, out| {
+                let properties = |visitor: &mut dyn Visitor| {
+                    message.properties.walk(visitor);
+                    visitor.put_some(FILTER_VALUE.name, envelope.filter_value);
+                };
                 // A message that came through an exchange says so.
                 let has_own_route = message.route.exchange.is_some();
                 out.message(&Message {
                     kind,
                     envelope: &fields,
+                    properties: &properties,
                     scope,
                     route: if has_own_route {
                         message.route

@@ -7,8 +7,8 @@ use regex::bytes::{Regex, RegexBuilder};
 use super::arguments::Arguments;
 use super::entry::{Container, Entry};
 use super::frame::{HEAD_SIZE, Head, SIZE_WIDTH};
-use super::limits::{COMMAND, SOUGHT_COMMAND, SOUGHT_PUBLISH};
-use super::methods::{Arg, Key, Method};
+use super::limits::{COMMAND, SOUGHT_COMMAND, SOUGHT_GREETING, SOUGHT_PUBLISH};
+use super::methods::{Key, Method};
 use crate::limits::FRAME;
 use crate::model::Side;
 use crate::protocol::{Probe, Search};
@@ -41,15 +41,14 @@ pub fn probe_opening(bytes: &[u8]) -> Probe {
         };
     };
     match Head::read(head).and_then(|head| Some((head, head.method()?))) {
-        Some((head, method)) if method.key == Key::PeerProperties && head.length <= GREETING => {
+        Some((head, method))
+            if method.key == Key::PeerProperties && head.length <= SOUGHT_GREETING =>
+        {
             probe_command(head, method, bytes)
         }
         _ => Probe::No,
     }
 }
-
-/// The largest peer-properties that is taken for a greeting. Real ones take 300 bytes.
-const GREETING: usize = u16::MAX as usize;
 
 /// Looks for a frame in traffic of which nothing is known.
 pub fn find_frame(bytes: &[u8]) -> Search {
@@ -94,17 +93,10 @@ fn probe_frame(bytes: &[u8]) -> Probe {
 /// A command without messages must fill its frame exactly.
 fn probe_command(head: Head, method: Method, bytes: &[u8]) -> Probe {
     match Arguments::read(method, start_of(head, bytes), head.length) {
-        Ok(_) if bytes.len() < head.length && method.layout.iter().any(is_open_ended) => {
-            Probe::More
-        }
         Ok(arguments) if arguments.end == head.length => Probe::Yes(method.sender),
         Ok(_) => Probe::No,
         Err(flaw) => wait_or_reject(flaw, head, bytes),
     }
-}
-
-fn is_open_ended<T>((name, _): &(Arg, T)) -> bool {
-    *name == Arg::Challenge
 }
 
 fn probe_deliver(head: Head, method: Method, bytes: &[u8]) -> Probe {

@@ -1,0 +1,201 @@
+//! Each finding that the stream protocol can raise, beside healthy traffic that looks like it.
+
+use serde_json::Value;
+
+use crate::rabbitmq_stream::column;
+use crate::support::amqp10::{self, message};
+use crate::support::rabbitmq_stream::*;
+use crate::support::wire::Side::{Broker, Client};
+use crate::support::wire::{Flag, Side};
+
+const NONE: [&str; 0] = [];
+
+fn findings(talk: &mut Talk) -> Vec<Value> {
+    column(&talk.capture.records(), "finding", "/code")
+}
+
+fn one() -> [Bytes; 1] {
+    [entry(&message("m", b"body"))]
+}
+
+fn hang_up(talk: &mut Talk, by: Side) -> &mut Talk {
+    talk.capture.segment(talk.conn, by, Flag::Fin, &[]);
+    talk
+}
+
+#[test]
+fn refused_logins_and_virtual_hosts() {
+    let mut talk = Talk::greeted();
+    assert_eq!(
+        findings(hang_up(talk.login("wrong", 8), Broker)),
+        ["auth-failed"]
+    );
+
+    let mut talk = Talk::greeted();
+    talk.login("right", OK)
+        .tune()
+        .call(OPEN, &[name("other")], 12);
+    assert_eq!(findings(hang_up(&mut talk, Broker)), ["connection-error"]);
+
+    assert_eq!(findings(Talk::opened().login("renewed", OK).close()), NONE);
+}
+
+#[test]
+fn refusals_and_routine_answers() {
+    let mut talk = Talk::opened();
+    talk.call(QUERY_OFFSET, &[name("reader"), name("s")], 19);
+    talk.call(CREATE, &[name("s"), properties(&[])], 5);
+    talk.send(Broker, &frame(RESPONSE | CREDIT, &[short(4), vec![0]]));
+    assert_eq!(findings(&mut talk), NONE);
+
+    // A publisher that was refused is not left open, so the client may hang up.
+    talk.call(DECLARE_PUBLISHER, &[vec![0], name(""), name("typo")], 2);
+    assert_eq!(findings(hang_up(&mut talk, Client)), ["channel-error"]);
+    let summary = &column(&talk.capture.records(), "finding", "/summary")[0];
+    assert!(
+        summary.as_str().unwrap().contains("stream 'typo'"),
+        "{summary}"
+    );
+}
+
+#[test]
+fn a_stream_that_goes_away() {
+    let mut talk = Talk::opened();
+    talk.publisher("s").subscribe("s", 1, &[]);
+    talk.send(Broker, &frame(METADATA_UPDATE, &[short(6), name("s")]));
+    talk.send(Client, &publish(1, &one()));
+    let errors = counted([[long(1), short(18)].concat()]);
+    talk.send(Broker, &frame(PUBLISH_ERROR, &[vec![0], errors]));
+    let mut codes = findings(hang_up(&mut talk, Client));
+    codes.sort_by_key(Value::to_string);
+    assert_eq!(
+        codes,
+        ["channel-error", "consumer-cancelled", "publish-nacked"]
+    );
+}
+
+#[test]
+fn only_a_client_with_nothing_open_may_hang_up() {
+    let mut talk = Talk::opened();
+    assert_eq!(
+        findings(hang_up(talk.publisher("s"), Client)),
+        ["abrupt-disconnect"]
+    );
+    assert_eq!(
+        findings(hang_up(&mut Talk::opened(), Broker)),
+        ["abrupt-disconnect"]
+    );
+
+    let mut talk = Talk::opened();
+    talk.publisher("s").subscribe("s", 1, &[]);
+    talk.call(DELETE_PUBLISHER, &[vec![0]], OK)
+        .call(UNSUBSCRIBE, &[vec![0]], OK);
+    assert_eq!(findings(hang_up(&mut talk, Client)), NONE);
+}
+
+#[test]
+fn each_publisher_has_its_own_confirms() {
+    let mut of_second_publisher = publish(1, &one());
+    of_second_publisher[8] = 1;
+    let mut talk = Talk::opened();
+    talk.publisher("s").send(Client, &publish(1, &one()));
+    let mut other = Talk::opened();
+    other
+        .send(Client, &publish(1, &one()))
+        .send(Client, &of_second_publisher);
+    for talk in [&mut talk, &mut other] {
+        talk.send(Broker, &confirm([1])).wait(40.0).close();
+    }
+    assert_eq!(findings(&mut talk), NONE);
+    assert_eq!(findings(&mut other), ["unconfirmed"]);
+}
+
+#[test]
+fn a_request_without_a_response() {
+    let mut talk = Talk::opened();
+    talk.ask(CREATE, &[name("s"), properties(&[])]).wait(9.0);
+    talk.send(Broker, &frame(HEARTBEAT, &[]));
+    assert_eq!(findings(&mut talk), ["request-unanswered"]);
+}
+
+#[test]
+fn credit_counts_chunks_and_not_messages() {
+    let after_two_chunks = |granted, loses_its_turn| {
+        let three = [one(), one(), one()].concat();
+        let mut talk = Talk::opened();
+        talk.subscribe("s", granted, &[]);
+        talk.send(
+            Broker,
+            &[deliver(0, None, &three), deliver(3, None, &three)].concat(),
+        );
+        if loses_its_turn {
+            talk.send(Broker, &frame(CONSUMER_UPDATE, &[int(1), vec![0, 0]]));
+        }
+        findings(talk.wait(8.0).send(Client, &credit(1)).close())
+    };
+    assert_eq!(after_two_chunks(2, false), ["prefetch-stall"]);
+    assert_eq!(after_two_chunks(3, false), NONE);
+    assert_eq!(after_two_chunks(2, true), NONE);
+}
+
+#[test]
+fn a_stall_is_inferred_on_an_open_connection_only_while_the_stream_holds_more() {
+    let with_committed_chunk = |committed, ends_with: (Side, Bytes)| {
+        let mut talk = Talk::joined();
+        for offset in 0..4 {
+            talk.send(Broker, &deliver(offset, Some(committed), &one()));
+            talk.send(Client, &credit(1));
+        }
+        talk.send(Broker, &deliver(4, Some(committed), &one()));
+        findings(talk.wait(8.0).send(ends_with.0, &ends_with.1))
+    };
+    assert_eq!(
+        with_committed_chunk(90, (Client, credit(1))),
+        ["prefetch-stall"]
+    );
+    assert_eq!(with_committed_chunk(4, (Client, credit(1))), NONE);
+    // A delivery shows that it had credit after all.
+    assert_eq!(
+        with_committed_chunk(90, (Broker, deliver(90, Some(90), &one()))),
+        NONE
+    );
+}
+
+#[test]
+fn replaying_old_messages_is_healthy() {
+    use amqp10::{composite, described, flag, list, map, null, string, uint};
+    let death = map(&[("reason", string("rejected")), ("queue", string("jobs"))]);
+    let old = [
+        composite(0x70, &[flag(true), null(), null(), flag(false), uint(9)]),
+        described(
+            amqp10::ANNOTATIONS,
+            map(&[("x-opt-deaths", list(&[death]))]),
+        ),
+        composite(
+            amqp10::PROPERTIES,
+            &[string("m"), null(), null(), null(), string("replies")],
+        ),
+        described(amqp10::DATA, amqp10::binary(b"body")),
+    ];
+    let mut talk = Talk::opened();
+    for _ in 0..30 {
+        talk.subscribe("s", 2, &[])
+            .send(Broker, &deliver(0, None, &[entry(&old.concat())]));
+        talk.wait(1.5).call(UNSUBSCRIBE, &[vec![0]], OK);
+    }
+    assert_eq!(findings(talk.close()), NONE);
+}
+
+#[test]
+fn a_chunk_with_a_wrong_checksum_is_reported_and_shown() {
+    let mut chunk = deliver(12, None, &one());
+    *chunk.last_mut().unwrap() = b'!';
+    let mut talk = Talk::opened();
+    let records = talk
+        .subscribe("s", 5, &[])
+        .send(Broker, &chunk)
+        .capture
+        .records();
+    assert_eq!(column(&records, "finding", "/code"), ["checksum-mismatch"]);
+    assert_eq!(column(&records, "message", "/body/text"), ["bod!"]);
+}
