@@ -218,6 +218,8 @@ fn a_hole_costs_only_the_messages_that_it_touches() {
     let start = published.len() - 6 * (size + 8) - 1;
     send_with_hole(&mut talk, Client, &published, start..start + size + 30);
 
+    talk.send(Broker, &confirm(100..108));
+
     let records = talk.close().capture.records();
     let kept = [100, 101, 104, 105, 106, 107];
     assert_eq!(column(&records, "message", "/envelope/offset")[..6], kept);

@@ -66,12 +66,8 @@ fn a_stream_that_goes_away() {
     talk.send(Client, &publish(1, &one()));
     let errors = counted([[long(1), short(18)].concat()]);
     talk.send(Broker, &frame(PUBLISH_ERROR, &[vec![0], errors]));
-    let mut codes = findings(hang_up(&mut talk, Client));
-    codes.sort_by_key(Value::to_string);
-    assert_eq!(
-        codes,
-        ["channel-error", "consumer-cancelled", "publish-nacked"]
-    );
+    let codes = findings(hang_up(&mut talk, Client));
+    assert_eq!(codes, ["channel-error", "publish-nacked"]);
 }
 
 #[test]
@@ -116,6 +112,34 @@ fn a_request_without_a_response() {
     talk.ask(CREATE, &[name("s"), properties(&[])]).wait(9.0);
     talk.send(Broker, &frame(HEARTBEAT, &[]));
     assert_eq!(findings(&mut talk), ["request-unanswered"]);
+}
+
+#[test]
+fn a_client_may_take_two_timeouts_to_send_a_heartbeat() {
+    let after_silence = |seconds: f64| {
+        let beat = frame(HEARTBEAT, &[]);
+        let mut talk = Talk::opened();
+        talk.wait(60.0)
+            .send(Broker, &beat)
+            .wait(60.0)
+            .send(Broker, &beat);
+        findings(talk.wait(seconds - 120.0).send(Client, &beat).close())
+    };
+    assert_eq!(after_silence(120.1), NONE);
+    assert_eq!(after_silence(150.0), ["heartbeat-missed"]);
+}
+
+#[test]
+fn a_confirmed_publish_needs_no_reader() {
+    let mut talk = Talk::opened();
+    talk.publisher("s").send(Client, &publish(1, &one()));
+    let records = talk
+        .send(Broker, &confirm([1]))
+        .wait(9.0)
+        .close()
+        .capture
+        .records();
+    assert_eq!(column(&records, "summary", "/unjudged"), [Value::Null]);
 }
 
 #[test]

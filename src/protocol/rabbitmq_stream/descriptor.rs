@@ -74,7 +74,7 @@ fn argument_role(name: &[u8]) -> ArgumentRole {
             ArgumentRole::Quantity
         }
         b"publisher_id" | b"subscription_id" => ArgumentRole::Identifier,
-        b"status" | b"reason" => ArgumentRole::Reason,
+        b"status" | b"reason" | b"errors" => ArgumentRole::Reason,
         b"correlation_id" => ArgumentRole::Counter,
         b"response_code" | b"commands" | b"epoch" | b"committed_chunk_id" => {
             ArgumentRole::Bookkeeping

@@ -14,6 +14,6 @@ pub const REQUESTS_KEPT: usize = 1024;
 /// and a search that waited for much more could stall on noise.
 pub const SOUGHT_COMMAND: usize = 4096;
 /// The largest peer-properties that is taken for a greeting. Real ones take 300 bytes.
-pub const SOUGHT_GREETING: usize = u16::MAX as usize;
+pub const SOUGHT_GREETING: usize = 16 * 1024;
 /// A search waits for at most this much of a publish to see its next entry.
 pub const SOUGHT_PUBLISH: usize = MIB;
