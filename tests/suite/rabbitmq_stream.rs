@@ -190,6 +190,10 @@ fn other_traffic_is_no_connection() {
         (0..50_000)
             .flat_map(|number| int(noise(number) as usize % 24))
             .collect(),
+        // Half of these bytes are zero, and the others are small.
+        (0..300_000)
+            .map(|number| (noise(number) % 8).saturating_sub(4) as u8)
+            .collect(),
         b"GET / HTTP/1.1\r\nHost: example.org\r\n\r\n".into(),
         b"*2\r\n$3\r\nGET\r\n$1\r\nk\r\n".into(),
         b"B\0\0\0\x14\0\0\0\x02\0\x01\0\x01\0\0\0\x01\0\x01".into(),

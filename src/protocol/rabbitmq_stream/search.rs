@@ -15,15 +15,16 @@ use crate::protocol::{Probe, Search};
 use crate::util::cursor::{Flaw, Problem};
 
 /// The keys and versions of what an open connection keeps sending: publish and deliver in both
-/// versions, and publish-confirm, credit, store-offset and heartbeat. The regex crate looks for all
+/// versions, and publish-confirm, credit and heartbeat. The regex crate looks for all
 /// of these in one vectorised pass.
 static FREQUENT_HEADS: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern = r"\x00[\x02\x08]\x00[\x01\x02]|\x00[\x03\x09\x0a\x17]\x00\x01";
+    let pattern = r"\x00[\x02\x08]\x00[\x01\x02]|\x00[\x03\x09\x17]\x00\x01";
     let regex = RegexBuilder::new(pattern).unicode(false).build();
     regex.expect("the pattern is valid")
 });
 
-/// A publish is believed after this many entries, even if its messages are in no known format.
+/// A publish is believed after this many entries with consecutive ids, even if its messages are in
+/// no known format.
 const ENTRIES_AS_PROOF: usize = 3;
 /// A publish's first entry starts behind its publisher's id and its count.
 const FIRST_ENTRY: usize = HEAD_SIZE + 5;
@@ -109,13 +110,25 @@ fn probe_deliver(head: Head, method: Method, bytes: &[u8]) -> Probe {
     }
 }
 
-/// A confirm can be long, but its count of ids gives its size.
+/// A confirm can be long, but its count of ids gives its size, and its ids lie close together.
 fn probe_confirm(head: Head, bytes: &[u8]) -> Probe {
     let Some(count) = count_in(bytes) else {
         return Probe::More;
     };
     let has_its_size = count > 0 && head.length as u64 == FIRST_ENTRY as u64 + 8 * count as u64;
-    if has_its_size && head.length <= COMMAND.max && is_followed_by_frame(head, bytes) {
+    if !has_its_size || head.length > COMMAND.max {
+        return Probe::No;
+    }
+    let Some(ids) = bytes.get(FIRST_ENTRY..FIRST_ENTRY + 8 * count.min(ENTRIES_AS_PROOF)) else {
+        return Probe::More;
+    };
+    let (ids, _) = ids.as_chunks();
+    let are_close = ids.windows(2).all(|pair| {
+        let distance = u64::from_be_bytes(pair[0]).abs_diff(u64::from_be_bytes(pair[1]));
+        // Ids skip by the size of a sub-entry at most.
+        (1..=u16::MAX.into()).contains(&distance)
+    });
+    if are_close && is_followed_by_frame(head, bytes) {
         Probe::Yes(Some(Side::Server))
     } else {
         Probe::No
@@ -149,7 +162,7 @@ fn probe_publish(head: Head, bytes: &[u8]) -> Probe {
         if entry.data.is_empty()
             || entry.data.end > head.length
             || is_last != (entry.data.end == head.length)
-            || entry.publishing_id <= previous_id
+            || previous_id.is_some_and(|id: u64| id.checked_add(1) != entry.publishing_id)
         {
             return Probe::No;
         }
@@ -190,5 +203,5 @@ fn wait_or_reject(flaw: Flaw, head: Head, bytes: &[u8]) -> Probe {
 /// Returns whether what has arrived behind a frame can be the start of another.
 fn is_followed_by_frame(head: Head, bytes: &[u8]) -> bool {
     let next = bytes.get(head.length..).and_then(<[u8]>::first_chunk);
-    next.is_none_or(|next| Head::read(next).is_some())
+    next.is_none_or(|next| Head::read(next).is_some_and(|next| next.method().is_some()))
 }
