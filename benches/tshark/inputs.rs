@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use crate::support::amqp091::{self, Properties, Script};
 use crate::support::wire::Side::{Broker, Client};
 use crate::support::wire::{Capture, Segment};
-use crate::support::{amqp10, mqtt, openwire};
+use crate::support::{amqp10, mqtt, openwire, rabbitmq_stream};
 
 pub struct Input {
     pub path: PathBuf,
@@ -126,7 +126,7 @@ pub fn concurrent(folder: &Path, connections: u64, messages: u64) -> io::Result<
     Ok(Input { path, messages })
 }
 
-/// One conversation, told in AMQP 0-9-1, AMQP 1.0, OpenWire, MetaQ and MQTT.
+/// One conversation, told in each protocol.
 pub fn protocols(folder: &Path) -> io::Result<[Input; 5]> {
     let write = |name: &str, capture: Capture| {
         repeated(
@@ -142,6 +142,7 @@ pub fn protocols(folder: &Path) -> io::Result<[Input; 5]> {
         write("openwire", open_wire())?,
         write("metaq", meta_q())?,
         write("mqtt", mqtt_5())?,
+        write("streams", streams())?,
     ])
 }
 
@@ -174,6 +175,21 @@ fn amqp_10() -> Capture {
             .settle(Broker, round, amqp10::ACCEPTED);
         talk.transfer(Broker, 1, round, &message)
             .settle(Client, round, amqp10::ACCEPTED);
+    }
+    talk.close().capture.clone()
+}
+
+fn streams() -> Capture {
+    use rabbitmq_stream::{Talk, confirm, credit, deliver, entry, publish};
+    let mut talk = Talk::opened();
+    talk.publisher("orders").subscribe("orders", 10, &[]);
+    for round in 0..ROUNDS {
+        let message = amqp10::message(&format!("m-{round}"), body(round).as_bytes());
+        let (id, entries) = (round.into(), [entry(&message)]);
+        talk.send(Client, &publish(id, &entries))
+            .send(Broker, &confirm([id]));
+        talk.send(Broker, &deliver(id, Some(id), &entries))
+            .send(Client, &credit(1));
     }
     talk.close().capture.clone()
 }

@@ -43,6 +43,7 @@ fn main() -> io::Result<()> {
         ("OpenWire", open_wire),
         ("MetaQ", meta_q),
         ("MQTT", mqtt),
+        ("RabbitMQ Stream", streams),
     ]);
     Ok(())
 }

@@ -21,11 +21,12 @@ mod xml;
 
 use std::borrow::Cow;
 
+pub use self::codec::Codec;
 pub use self::decoders::Decoders;
 pub use self::external::ExternalDecoder;
 pub use self::labels::copy_labels;
 pub use self::layers::unwrap;
-use self::limits::Room;
+pub use self::limits::{Failure, Room};
 pub use self::protobuf::{Schema, SchemaError};
 use crate::limits::{INFLATED, Limit};
 use crate::model::{Body, Node, Value, named};

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Fact, Opening, Side, Sides, Span, Stamp, Strip, Table, Totals, named};
+use super::{Fact, GoodbyeRule, Opening, Side, Sides, Span, Stamp, Strip, Table, Totals, named};
 
 #[derive(Clone, Debug)]
 pub struct Connection {
@@ -17,6 +17,8 @@ pub struct Connection {
     pub vhost: Fact<String>,
     pub user: Fact<String>,
     pub frame_max: Fact<u32>,
+    /// Whether the client has to say goodbye if it leaves now.
+    pub client_goodbye: GoodbyeRule,
     /// How it ended, or `None` while it is open.
     pub ending: Option<Ending>,
     /// It is one leg of a connection through a proxy, and its messages are counted on the other.
@@ -41,6 +43,7 @@ impl Connection {
             vhost: Fact::default(),
             user: Fact::default(),
             frame_max: Fact::default(),
+            client_goodbye: opening.protocol.goodbye,
             ending: None,
             is_repeat: false,
             totals: Totals::default(),
@@ -60,6 +63,14 @@ impl Connection {
         self.ending
             .as_ref()
             .is_some_and(|ending| ending.by == Side::Server && ending.end != End::Closed)
+    }
+
+    /// Returns the rule that holds for the side which has ended the connection.
+    pub fn goodbye_rule(&self) -> GoodbyeRule {
+        match &self.ending {
+            Some(ending) if ending.by == Side::Client => self.client_goodbye,
+            _ => self.opening.protocol.goodbye,
+        }
     }
 
     pub fn lasted(&self) -> Span {

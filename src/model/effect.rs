@@ -86,6 +86,12 @@ pub enum Effect<'a> {
         consumer: &'a [u8],
         credit: u32,
     },
+    /// The capture does not show the consumer's credit. If `credit` is given, it has probably run out
+    /// should nothing follow that many messages.
+    InferredCredit {
+        consumer: &'a [u8],
+        credit: Option<u32>,
+    },
     /// The consumer's prefetch has been changed.
     Resized {
         consumer: &'a [u8],

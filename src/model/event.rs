@@ -3,7 +3,7 @@
 use std::fmt;
 use std::net::SocketAddr;
 
-use super::{Attempt, Command, Frame, Message, Protocol, RelayFailure, Side, Stamp};
+use super::{Attempt, Command, Frame, GoodbyeRule, Message, Protocol, RelayFailure, Side, Stamp};
 use crate::limits::Limit;
 use crate::util::cursor::Problem;
 
@@ -77,6 +77,8 @@ pub enum Event<'a> {
     /// Something that this side sent could not be read. So if the side is not seen to do a thing,
     /// that proves nothing.
     Unread,
+    /// From now on, this rule holds for the client in place of its protocol's.
+    ClientGoodbye(GoodbyeRule),
     /// The side's latest bytes have stopped inside a frame.
     InsideFrame(PartialFrame),
     /// The side's bytes no longer stop inside a frame.

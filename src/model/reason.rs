@@ -49,6 +49,8 @@ pub enum Trouble {
     Full,
     /// A virtual host, a node or a queue is down.
     Unavailable,
+    /// A stream has been deleted or has lost a member, which ends its publishers and consumers.
+    Withdrawn,
     /// The connection or the link had not been used for a long time.
     Idle,
     /// The peer missed its heartbeats.

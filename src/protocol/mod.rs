@@ -22,6 +22,7 @@ mod metaq;
 mod mqtt;
 mod openwire;
 mod probe;
+mod rabbitmq_stream;
 mod refusal;
 mod sasl;
 pub mod url;
@@ -42,6 +43,7 @@ pub const DESCRIPTORS: &[Descriptor] = &[
     metaq::DESCRIPTOR,
     openwire::DESCRIPTOR,
     mqtt::DESCRIPTOR,
+    rabbitmq_stream::DESCRIPTOR,
 ];
 
 /// The port that a live capture watches when the user names none.

@@ -287,7 +287,7 @@ impl Close {
             return Close::StillOpen;
         };
         let by = ending.by;
-        let is_abrupt = connection.opening.protocol.goodbye == GoodbyeRule::Expected;
+        let is_abrupt = connection.goodbye_rule() == GoodbyeRule::Expected;
         match ending.end {
             End::Closed if ending.failed => Close::Error {
                 by,

@@ -8,6 +8,7 @@ pub mod amqp10;
 pub mod mqtt;
 pub mod openwire;
 pub mod planted;
+pub mod rabbitmq_stream;
 pub mod running;
 pub mod wire;
 

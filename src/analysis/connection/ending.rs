@@ -80,7 +80,7 @@ impl Tracker {
         // If one side was not captured, it may have said goodbye.
         if self.login == Login::Established
             && self.epoch.is_two_sided()
-            && connection.opening.protocol.goodbye != GoodbyeRule::Optional
+            && connection.goodbye_rule() != GoodbyeRule::Optional
         {
             let has_stopped_answering =
                 quiet.unanswered_beats > 1 || self.liveness.is_retransmitting(Side::Server);

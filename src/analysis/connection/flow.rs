@@ -48,9 +48,11 @@ impl Tracker {
                 .as_deref()
                 .filter(|_| self.broker.borrow().is_listed);
             FirstPublish {
-                listed: state.map_or(ListedRoute::Unknown, |state| {
-                    look_up(message, &self.connection, state)
-                }),
+                listed: match state {
+                    _ if message.sharing == Sharing::Stream => ListedRoute::Streams,
+                    Some(state) => look_up(message, &self.connection, state),
+                    None => ListedRoute::Unknown,
+                },
                 connection: snapshot(&mut self.snapshot, &self.connection),
                 channel: message.channel,
                 stamp,
@@ -120,6 +122,7 @@ impl Tracker {
         subscription.note_arrival(stamp, past, route);
         if let Some(published) = published
             && is_first_delivery
+            && message.sharing != Sharing::Stream
             && stamp.since(published.stamp) >= SLOW
             && let Meanwhile::Silent {
                 length,

@@ -1,12 +1,12 @@
 //! Watches each side of a connection for silences, and for TCP's own signs of trouble.
 //!
 //! A *silence* is the time since a side's last sign of life. It becomes a heartbeat *gap* when it
-//! exceeds the side's timeout by [`GAP_FACTOR`], unless the side has an excuse for it.
+//! exceeds the side's timeout by its [`gap_factor`], unless the side has an excuse for it.
 
 use super::cadence::{self, Beats};
 use crate::analysis::findings::Judge;
 use crate::analysis::findings::thresholds::{
-    GAP_FACTOR, GIVE_UP_FACTOR, IMPOSSIBLE_FACTOR, NOTABLE_PAUSE, PING_GIVE_UP_FACTOR,
+    gap_factor, GIVE_UP_FACTOR, IMPOSSIBLE_FACTOR, NOTABLE_PAUSE, PING_GIVE_UP_FACTOR,
     PROMPT_ACK_FACTOR,
 };
 use crate::analysis::observation::{
@@ -394,7 +394,7 @@ impl Liveness {
         let factor = if is_given_up {
             GIVE_UP_FACTOR
         } else {
-            GAP_FACTOR
+            gap_factor(connection.opening.protocol.heartbeats, side)
         };
         if length.min(until.time.since(self.heartbeats_due_from)) <= timeout.times(factor) {
             return None;

@@ -142,6 +142,9 @@ impl Tracker {
                 self.liveness.excuse(from, stamp);
                 shared.calls.note_loss(stamp);
             }
+            // The decoder may still read held bytes after TCP has ended.
+            Event::ClientGoodbye(_) if self.has_tcp_ended => {}
+            Event::ClientGoodbye(rule) => self.connection.client_goodbye = rule,
             Event::Fault(fault) => {
                 if let Fault::Gap(gap) = fault {
                     self.connection.peers[from].missing += gap.bytes;

@@ -84,6 +84,10 @@ pub fn explain(trouble: Trouble) -> (&'static str, &'static str) {
             "The virtual host, or the node that has the queue, is down or does not answer.",
             "Check the state of the cluster and the broker's log, and have the client try again.",
         ),
+        Trouble::Withdrawn => (
+            "The stream has been deleted, is still starting, or has lost its leader or a replica. The broker then ends its publishers and consumers.",
+            "Check whether the stream exists, and the state of its members. The client must look it up again, and then publish or subscribe anew.",
+        ),
         Trouble::Idle => (
             "It was idle: the broker closes what has carried no message for some minutes.",
             "Nothing is lost if the client opens it again when it needs it, as Azure's libraries do.",

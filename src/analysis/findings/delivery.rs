@@ -69,9 +69,18 @@ pub fn prefetch_stall<'l>(
                 "Commit before the prefetch is full, or use the channel without transactions.",
                 Some(View::Timeline),
             ),
+            Fullness::InferredNoCredit => Wording::new(
+                format!(
+                    "Consumer {consumer} was sent nothing {} although its stream held more, and it granted no credit.",
+                    tally.for_how_long()
+                ),
+                "Probably its credit had run out, and the handler is slow or stuck. That is inferred: the capture does not show how much credit it had.",
+                "Take a thread dump of the consumer, and look at what its handler waits for.",
+                Some(View::Timeline),
+            ),
             Fullness::NoCredit => Wording::new(
                 format!(
-                    "Consumer {consumer} could be sent nothing {}: its link had no credit, and it settled nothing.",
+                    "Consumer {consumer} could be sent nothing {}: it had no credit left, and it settled nothing.",
                     tally.for_how_long()
                 ),
                 "The receiver is busy or stuck, or it does not renew its credit.",

@@ -1,12 +1,26 @@
 //! Every number that separates trouble from normal behaviour. docs/findings.md lists them.
 
-use crate::model::Span;
+use crate::model::{Cadence, HeartbeatRule, Side, Span};
 
 // Heartbeats
 
 /// A silence of more than this many timeouts is a heartbeat gap. Healthy clients stay silent for as
 /// long as one timeout.
 pub const GAP_FACTOR: f64 = 1.5;
+/// The same for a client that owes one heartbeat in each timeout. Some look only that often whether
+/// they have been silent for a whole timeout, which can take two.
+const RARE_BEATS_GAP_FACTOR: f64 = 2.25;
+
+/// Returns after how many timeouts this side's silence is a heartbeat gap.
+pub fn gap_factor(rule: HeartbeatRule, side: Side) -> f64 {
+    match (rule, side) {
+        (HeartbeatRule::Negotiated(Cadence::Shared { broker_beats: 1 }), Side::Client) => {
+            RARE_BEATS_GAP_FACTOR
+        }
+        _ => GAP_FACTOR,
+    }
+}
+
 /// A silence of this many timeouts is a finding, because a peer may drop the connection for it.
 pub const MISSED_FACTOR: f64 = 2.0;
 /// Every peer hangs up after three timeouts at the latest. So if a connection outlasts a pause of

@@ -26,8 +26,10 @@ pub enum Fullness {
     OnlyListed(u32),
     /// This prefetch is full although it has sent acks, because those wait for a commit.
     Uncommitted(u32),
-    /// Its link has used up the credit that it granted.
+    /// It has used up the credit that it granted.
     NoCredit,
+    /// The same, where the capture does not show its credit.
+    InferredNoCredit,
 }
 
 /// A message that waits to be settled.

@@ -98,6 +98,17 @@ impl Delivery<'_> {
     }
 
     fn emit_message(&self, sections: &Sections<'_>, wire: Wire<'_>, out: &mut Emitter<'_>) {
+        self.with_message(sections, wire, out, |message, out| out.message(message));
+    }
+
+    /// Calls `emit` with the message, unless too much of it is missing.
+    pub fn with_message(
+        &self,
+        sections: &Sections<'_>,
+        wire: Wire<'_>,
+        out: &mut Emitter<'_>,
+        emit: impl FnOnce(&Message<'_>, &mut Emitter<'_>),
+    ) {
         let Some(missing) = body::missing_bytes(self, sections) else {
             out.unread();
             return;
@@ -158,7 +169,7 @@ impl Delivery<'_> {
                 link_address: self.link.address(),
                 secrets,
             };
-            out.message(&Message {
+            let message = &Message {
                 kind,
                 channel: Some(self.channel),
                 envelope: &|visitor: &mut dyn Visitor| self.walk_envelope(visitor),
@@ -186,7 +197,8 @@ impl Delivery<'_> {
                 death: death(annotations.deaths),
                 created: properties.creation_time.signed().and_then(creation_time),
                 publisher: self.publisher(sections),
-            });
+            };
+            emit(message, out);
         });
     }
 

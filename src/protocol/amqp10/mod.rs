@@ -29,6 +29,7 @@ mod management;
 mod management_node;
 mod masks;
 mod message;
+mod message_codec;
 mod paired;
 mod performative;
 mod probe;
@@ -44,6 +45,7 @@ mod types;
 mod value_masks;
 
 pub use descriptor::DESCRIPTOR;
+pub use message_codec::{MessageCodec, starts_with_section};
 
 use self::assembly::Assemblies;
 use self::composites::{CompositeId, fields};

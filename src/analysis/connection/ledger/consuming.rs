@@ -137,6 +137,11 @@ impl Channel {
                     subscription.set_credit(credit, stamp, epoch, context.judge);
                 }
             }
+            Effect::InferredCredit { consumer, credit } => {
+                if let Some(subscription) = self.consumers.get(consumer) {
+                    subscription.infer_credit(credit, epoch);
+                }
+            }
             Effect::Resized { consumer, prefetch } => {
                 if let Some(subscription) = self.consumers.get(consumer) {
                     subscription

@@ -151,7 +151,7 @@ impl Ledger {
             channel.remember_settled(settled, context);
             result.window = update_windows(channel, settled, settle.takes_effect, context);
         } else if settle.outcome != Outcome::Confirm {
-            report_refused_publishes(command, settle, settled, context);
+            report_refused_publishes(command, settle, settled, result, context);
         }
         // A settlement that takes effect only later leaves the list, and waits elsewhere.
         match settle.takes_effect {
@@ -227,6 +227,7 @@ fn report_refused_publishes(
     command: &Command<'_>,
     settle: &Settle<'_>,
     publishes: &[Settled],
+    result: &mut CommandResult,
     context: &mut Context<'_>,
 ) {
     for Settled { entry, .. } in publishes {
@@ -236,10 +237,10 @@ fn report_refused_publishes(
     }
 
     // A command that is a refusal in itself already has a finding.
-    let is_refusal = command
-        .effects
-        .iter()
-        .any(|effect| matches!(effect, Effect::Refused(_)));
+    let is_refusal = *result.is_refusal.get_or_insert_with(|| {
+        let mut effects = command.effects.iter();
+        effects.any(|effect| matches!(effect, Effect::Refused(_)))
+    });
     if !is_refusal {
         let refused = RefusedPublishes {
             settle,

@@ -67,6 +67,7 @@ pub struct SubscriptionState {
     pub unacked: u32,
     /// How many more messages it may be sent, in a protocol that counts credit.
     pub credit: Option<u32>,
+    is_credit_inferred: bool,
     /// Set while it can be sent nothing.
     full: Option<Full>,
 }
@@ -137,8 +138,10 @@ impl SubscriptionState {
         if self.status != Status::Active || self.is_paused {
             return None;
         }
-        if self.credit == Some(0) {
-            return Some(Fullness::NoCredit);
+        match self.credit {
+            Some(0) if self.is_credit_inferred => return Some(Fullness::InferredNoCredit),
+            Some(0) => return Some(Fullness::NoCredit),
+            _ => {}
         }
         // A prefetch that the wire has not stated is weighed with the consumer's pace instead.
         if self.prefetch.source() != Some(Source::Wire) {
@@ -254,6 +257,7 @@ impl Subscription {
     pub fn set_credit(&self, credit: u32, stamp: Stamp, epoch: Epoch, judge: &mut Judge) {
         let mut state = self.state.borrow_mut();
         state.enter_epoch(epoch);
+        state.is_credit_inferred = false;
         let previous = state.credit.replace(credit);
         // A consumer that takes back the credit that it has left is paused, and not stalled.
         let had_credit = previous.is_some_and(|credit| credit > 0);
@@ -263,6 +267,15 @@ impl Subscription {
         if previous != Some(credit) {
             self.end_stall(stamp, epoch, Ended::Yes, judge);
         }
+    }
+
+    /// Replaces the credit with a guess, or with none. A wait that this ends was no stall.
+    pub fn infer_credit(&self, credit: Option<u32>, epoch: Epoch) {
+        let mut state = self.state.borrow_mut();
+        state.enter_epoch(epoch);
+        state.credit = credit;
+        state.is_credit_inferred = true;
+        state.full = None;
     }
 
     /// Reports the current stall, if there is one, and starts timing anew.

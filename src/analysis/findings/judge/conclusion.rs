@@ -35,7 +35,7 @@ impl Judge {
         }
 
         // A TCP close without a goodbye is a finding, unless another finding explains it.
-        let expects_goodbye = end.connection.opening.protocol.goodbye == GoodbyeRule::Expected;
+        let expects_goodbye = end.connection.goodbye_rule() == GoodbyeRule::Expected;
         let Some(hang_up) = end
             .hang_up
             .filter(|_| expects_goodbye && self.failure.is_none())
@@ -170,7 +170,7 @@ impl Judge {
     pub fn has_ended_cleanly(&self, connection: &Connection) -> bool {
         let is_orderly = match connection.ending.as_ref().map(|ending| ending.end) {
             Some(End::Closed) => true,
-            Some(End::Fin) => connection.opening.protocol.goodbye == GoodbyeRule::Optional,
+            Some(End::Fin) => connection.goodbye_rule() == GoodbyeRule::Optional,
             Some(End::Reset) | None => false,
         };
         is_orderly && self.failure.is_none()

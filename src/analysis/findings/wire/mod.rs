@@ -197,14 +197,14 @@ fn checksum_mismatch(log: &mut FindingLog, at: At, place: &str, stated: u32, com
         let detail = detail.clone();
         move |tally: &Tally| {
             let others = if tally.count > 1 {
-                format!(" In all, {} records are affected.", Count(tally.count))
+                format!(" In all, {} checksums are wrong.", Count(tally.count))
             } else {
                 String::new()
             };
             Wording::new(
                 format!("The {detail}.{others}"),
-                "The data changed after its checksum was made, or the producer computes another (it is CRC-32 without the top bit).",
-                "For a put, check the producer's checksum. For a stored record, check the disk and compare with a replica.",
+                "The data changed after its checksum was made, or its sender computes the checksum in another way.",
+                "If a producer sent it, check the producer's checksum. If the broker had stored it, check the disk and compare with a replica.",
                 Some(View::Messages),
             )
         }
