@@ -236,10 +236,12 @@ fn report_refused_publishes(
     }
 
     // A command that is a refusal in itself already has a finding.
-    let is_refusal = command
-        .effects
-        .iter()
-        .any(|effect| matches!(effect, Effect::Refused(_)));
+    let is_refusal = command.effects.iter().any(|effect| {
+        matches!(
+            effect,
+            Effect::Refused(_) | Effect::ErrorReported(_) | Effect::Goodbye(Some(_))
+        )
+    });
     if !is_refusal {
         let refused = RefusedPublishes {
             settle,

@@ -1,0 +1,105 @@
+//! What differs between brokers: the standard leaves destinations, windows and nacks to them.
+
+use std::borrow::Cow;
+
+use super::headers::Headers;
+use super::verb::Name;
+use crate::model::{Prefetch, Sharing};
+
+const QUEUE: &[u8] = b"/queue/";
+/// RabbitMQ's other names for a queue. It delivers their messages under [`QUEUE`].
+const QUEUE_ALIASES: [&[u8]; 2] = [b"/amq/queue/", b"/reply-queue/"];
+/// A queue for replies, by a name that holds only on its own connection.
+pub const TEMP_QUEUE: &[u8] = b"/temp-queue/";
+const OTHER_QUEUES: [&[u8]; 4] = [TEMP_QUEUE, b"/remote-temp-queue/", b"queue:", b"jms.queue."];
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Broker {
+    RabbitMq,
+    ActiveMq,
+    Artemis,
+    /// Another broker, such as the one in Spring.
+    Other,
+    /// The capture lacks its `CONNECTED`.
+    #[default]
+    Unknown,
+}
+
+impl Broker {
+    /// Tells a broker by the product in its `server` header.
+    pub fn named(product: &[u8]) -> Broker {
+        match product {
+            b"RabbitMQ" => Broker::RabbitMq,
+            b"ActiveMQ" => Broker::ActiveMq,
+            _ if product.ends_with(b"Artemis") => Broker::Artemis,
+            _ => Broker::Other,
+        }
+    }
+
+    /// Returns the one name that stands for all the spellings of a destination.
+    pub fn address(self, destination: Cow<'_, [u8]>) -> Cow<'_, [u8]> {
+        let mut aliases = QUEUE_ALIASES.iter();
+        if let Some(queue) = aliases.find_map(|alias| destination.strip_prefix(*alias)) {
+            return queue_address(queue);
+        }
+        let is_bare = !destination.is_empty() && !destination.contains(&b'/');
+        match self {
+            Broker::RabbitMq | Broker::ActiveMq if is_bare => queue_address(&destination),
+            Broker::RabbitMq
+                if let Some(key) = destination.strip_prefix(b"/exchange/amq.topic/") =>
+            {
+                Cow::Owned([b"/topic/", key].concat())
+            }
+            _ => destination,
+        }
+    }
+
+    /// Returns the window that a `SUBSCRIBE` sets. Portable clients send the headers of several
+    /// brokers, and each broker ignores those of the others.
+    pub fn prefetch(self, headers: &Headers<'_>) -> Prefetch {
+        let count = headers.number(Name::PrefetchCount);
+        let size = headers.number(Name::PrefetchSize);
+        match (self, count, size) {
+            (Broker::RabbitMq, None | Some(0), _) => Prefetch::Unlimited,
+            (Broker::RabbitMq, Some(limit), _)
+            | (Broker::ActiveMq, _, Some(limit @ 1..))
+            | (Broker::Unknown, Some(limit @ 1..), None) => Prefetch::Limit(limit),
+            _ => Prefetch::Unknown,
+        }
+    }
+
+    /// Returns whether a `NACK` puts its message back in the queue, if that is known.
+    pub fn requeues(self, headers: &Headers<'_>) -> Option<bool> {
+        match self {
+            Broker::ActiveMq | Broker::Artemis => Some(false),
+            _ if headers.has(Name::Requeue) => Some(!headers.is(Name::Requeue, "false")),
+            Broker::RabbitMq => Some(true),
+            Broker::Other | Broker::Unknown => None,
+        }
+    }
+}
+
+pub fn queue_address(name: &[u8]) -> Cow<'static, [u8]> {
+    Cow::Owned([QUEUE, name].concat())
+}
+
+/// Returns how an [address](Broker::address) hands out its messages. Unless its name or the frame's
+/// headers show a queue, each subscriber is taken to get a copy.
+pub fn sharing(address: &[u8], headers: &Headers<'_>) -> Sharing {
+    let is_routed = |routing_type| {
+        headers.is(Name::SubscriptionType, routing_type)
+            || headers.is(Name::DestinationType, routing_type)
+    };
+    let is_named_queue = address.starts_with(QUEUE)
+        || OTHER_QUEUES.iter().any(|kind| address.starts_with(kind))
+        // Artemis names one queue of an address in this way.
+        || address.windows(2).any(|pair| pair == b"::");
+
+    if headers.has(Name::StreamOffset) || headers.is(Name::Browser, "true") {
+        Sharing::Stream
+    } else if is_routed("ANYCAST") || (is_named_queue && !is_routed("MULTICAST")) {
+        Sharing::Queue
+    } else {
+        Sharing::Copies
+    }
+}

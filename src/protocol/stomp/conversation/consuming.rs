@@ -1,0 +1,261 @@
+//! Reports subscriptions, their deliveries, and the acks of those.
+
+use std::borrow::Cow;
+
+use memchr::memmem;
+
+use super::deliveries::AckMode;
+use super::receipts::Request;
+use super::{Conversation, emit_command, hash, transaction_of};
+use crate::model::{
+    Acks, Effect, Fault, Kind, Outcome, Outstanding, Prefetch, Purpose, Receipt, Settle, Sharing,
+    Source, TakesEffect, Turn,
+};
+use crate::protocol::Emitter;
+use crate::protocol::stomp::broker::{Broker, TEMP_QUEUE, queue_address, sharing};
+use crate::protocol::stomp::frame::Frame;
+use crate::protocol::stomp::headers::Headers;
+use crate::protocol::stomp::message::{self, Envelope};
+use crate::protocol::stomp::verb::Name;
+
+/// The tag under which an ack is reported whose delivery we do not know. Real tags start at 1.
+const UNKNOWN_TAG: u64 = 0;
+
+/// RabbitMQ's `message-id` is a consumer's tag, this, and the rest of a session and a number.
+const RABBITMQ_SESSION: &[u8] = b"@@session-";
+
+impl Conversation {
+    pub(super) fn subscribe(&mut self, frame: &Frame<'_>, out: &mut Emitter<'_>) {
+        let headers = &frame.headers;
+        let Some(destination) = headers.get(Name::Destination) else {
+            let turn = self.ask(frame, Request::Plain(Purpose::Control), out);
+            emit_command(frame, Purpose::Control, turn, &[], out);
+            return;
+        };
+        let id = subscription_id(headers).unwrap_or_default();
+        let mut queue = self.broker.address(destination);
+        // Subscribers that name the queue behind a topic or an exchange share its messages.
+        if let Some(name) = headers.get(Name::QueueName)
+            && matches!(self.broker, Broker::RabbitMq | Broker::Unknown)
+            && sharing(&queue, headers) == Sharing::Copies
+        {
+            queue = queue_address(&name);
+        }
+        let sharing = sharing(&queue, headers);
+        let mode = ack_mode(headers).unwrap_or(AckMode::Auto);
+        if let Err(limit) = self.deliveries.subscribe(&id, mode, Some(sharing)) {
+            out.fault(Fault::Limit(limit));
+        }
+
+        let (acks, prefetch) = match mode {
+            AckMode::Auto => (Acks::Automatic, Prefetch::Unlimited),
+            _ => (Acks::Manual, self.broker.prefetch(headers)),
+        };
+        let subscribed = Effect::Subscribed {
+            consumer: &id,
+            queue: Some(&queue),
+            sharing,
+            acks,
+            prefetch,
+        };
+        let turn = self.ask(frame, Request::Subscribe((*id).into()), out);
+        emit_command(frame, Purpose::Control, turn, &[subscribed], out);
+    }
+
+    pub(super) fn unsubscribe(&mut self, frame: &Frame<'_>, out: &mut Emitter<'_>) {
+        let outstanding = match self.broker {
+            Broker::ActiveMq | Broker::Artemis => Outstanding::Requeued,
+            _ => Outstanding::Kept,
+        };
+        let id = subscription_id(&frame.headers);
+        let effect = id.as_ref().map(|id| self.end_subscription(id, outstanding));
+        let turn = self.ask(frame, Request::Plain(Purpose::Control), out);
+        emit_command(frame, Purpose::Control, turn, effect.as_slice(), out);
+    }
+
+    pub(super) fn end_subscription<'a>(
+        &mut self,
+        id: &'a [u8],
+        outstanding: Outstanding,
+    ) -> Effect<'a> {
+        if outstanding == Outstanding::Requeued {
+            self.deliveries.forget(id, 0..=u64::MAX);
+        }
+        self.deliveries.remove_if_settled(id);
+        Effect::Unsubscribed {
+            consumer: id,
+            outstanding,
+        }
+    }
+
+    pub(super) fn deliver(&mut self, frame: &Frame<'_>, out: &mut Emitter<'_>) {
+        let headers = &frame.headers;
+        // With this, ActiveMQ tells a browser that it has seen all of the queue.
+        if headers.is(Name::Browser, "end") && frame.body.size == 0 {
+            emit_command(frame, Purpose::Flow, Turn::OneWay, &[], out);
+            return;
+        }
+        if self.broker == Broker::Unknown && rabbitmq_consumer_tag(headers).is_some() {
+            self.broker = Broker::RabbitMq;
+        }
+        let consumer = self.receiver_of(headers);
+        let receipt = self.remember_delivery(&consumer, headers, out);
+        emit_command(frame, Purpose::Deliver, Turn::OneWay, &[], out);
+
+        let destination = headers.get(Name::Destination).unwrap_or_default();
+        let address = self.broker.address(destination);
+        let subscription = self.deliveries.subscription(&consumer);
+        let known_sharing = subscription.and_then(|subscription| subscription.sharing);
+        let envelope = Envelope {
+            kind: Kind::Deliver,
+            broker: self.broker,
+            address: &address,
+            consumer: Some(&consumer),
+            sharing: known_sharing.unwrap_or_else(|| sharing(&address, headers)),
+            receipt,
+            transaction: None,
+            seeks_publisher: false,
+        };
+        message::emit(frame, envelope, out);
+    }
+
+    /// Returns the id of the subscription that a `MESSAGE` belongs to. In STOMP 1.0 it may have
+    /// none, and then goes by its destination, which can be a pattern.
+    fn receiver_of<'a>(&self, headers: &Headers<'a>) -> Cow<'a, [u8]> {
+        if let Some(id) = headers.get(Name::Subscription) {
+            // Artemis makes up an id from the destination.
+            return match id.strip_prefix(b"subscription/") {
+                Some(destination) if self.deliveries.subscription(destination).is_some() => {
+                    Cow::Owned(destination.into())
+                }
+                _ => id,
+            };
+        }
+        if let Some(destination) =
+            rabbitmq_consumer_tag(headers).and_then(|tag| tag.strip_prefix(b"Q_"))
+        {
+            return Cow::Borrowed(destination);
+        }
+        match self.deliveries.only_subscription() {
+            Some(only) if only.sharing.is_some() => Cow::Owned(only.id.to_vec()),
+            _ => headers.get(Name::Destination).unwrap_or_default(),
+        }
+    }
+
+    /// Gives a delivery its tag, unless it needs no ack.
+    fn remember_delivery(
+        &mut self,
+        consumer: &[u8],
+        headers: &Headers<'_>,
+        out: &mut Emitter<'_>,
+    ) -> Receipt {
+        // Some clients put an ack mode on what they send, and brokers pass it on.
+        let ack_id = headers
+            .get(Name::Ack)
+            .filter(|_| ack_mode(headers).is_none());
+        let known = self.deliveries.subscription(consumer);
+        let mode = match known {
+            Some(subscription) => subscription.mode,
+            // RabbitMQ makes this subscription itself, when a message asks for replies there.
+            None if consumer.starts_with(TEMP_QUEUE) && ack_id.is_none() => AckMode::Auto,
+            // RabbitMQ sends this header only where an ack is needed.
+            None if ack_id.is_some() && self.broker == Broker::RabbitMq => AckMode::EitherClient,
+            None => AckMode::Unknown,
+        };
+        if mode == AckMode::Auto {
+            return Receipt::None;
+        }
+        let Some(id) = ack_id.or_else(|| headers.get(Name::MessageId)) else {
+            return Receipt::None;
+        };
+
+        let subscribed = match known {
+            Some(_) => Ok(()),
+            None => self.deliveries.subscribe(consumer, mode, None),
+        };
+        match subscribed.and_then(|()| self.deliveries.add(consumer, hash(&id))) {
+            Ok(tag) if mode == AckMode::Unknown => Receipt::Possible(tag),
+            Ok(tag) => Receipt::Owed(tag),
+            Err(limit) => {
+                out.fault(Fault::Limit(limit));
+                out.unread();
+                Receipt::None
+            }
+        }
+    }
+
+    /// Reports an `ACK` or a `NACK`.
+    pub(super) fn settle(&mut self, frame: &Frame<'_>, outcome: Outcome, out: &mut Emitter<'_>) {
+        let headers = &frame.headers;
+        // STOMP 1.2 quotes `id`, and earlier versions `message-id`. Some clients send both.
+        let subscription = headers.get(Name::Subscription);
+        let mut ids = [Name::Id, Name::MessageId]
+            .into_iter()
+            .filter_map(|name| headers.get(name));
+        let mut acked =
+            ids.find_map(|id| self.deliveries.acked_by(hash(&id), subscription.as_deref()));
+        let is_nack = outcome == Outcome::Nack;
+        // ActiveMQ rejects only the one message, whatever the mode.
+        if let Some(acked) = acked
+            .as_mut()
+            .filter(|_| is_nack && self.broker == Broker::ActiveMq)
+        {
+            acked.tags = *acked.tags.end()..=*acked.tags.end();
+        }
+
+        let transaction = transaction_of(frame);
+        let settle = |tags, pairing| {
+            Effect::Settled(Settle {
+                requeue: self.broker.requeues(headers).filter(|_| is_nack),
+                consumer: acked.as_ref().map(|acked| &*acked.subscription),
+                takes_effect: TakesEffect::within(transaction),
+                pairing,
+                ..Settle::new(tags, outcome)
+            })
+        };
+        let effects: &[_] = match &acked {
+            None => &[settle(UNKNOWN_TAG..=UNKNOWN_TAG, Source::Wire)],
+            Some(acked) => {
+                let (&first, &last) = (acked.tags.start(), acked.tags.end());
+                let named = settle(last..=last, Source::Wire);
+                if first == last {
+                    &[named]
+                } else {
+                    &[settle(first..=last - 1, acked.pairing), named]
+                }
+            }
+        };
+        let turn = self.ask(frame, Request::Plain(Purpose::Settle), out);
+        emit_command(frame, Purpose::Settle, turn, effects, out);
+
+        match (acked, transaction) {
+            (Some(acked), Some(transaction)) => self.deliveries.hold(transaction, acked),
+            (Some(acked), None) => self.deliveries.forget(&acked.subscription, acked.tags),
+            // The ledger may still wait for the ack of a delivery that we have forgotten.
+            (None, _) if self.deliveries.take_forgotten() => out.unread(),
+            (None, _) => {}
+        }
+    }
+}
+
+/// Returns the id in a `SUBSCRIBE` or an `UNSUBSCRIBE`, for which STOMP 1.0 can use the destination.
+fn subscription_id<'a>(headers: &Headers<'a>) -> Option<Cow<'a, [u8]>> {
+    headers
+        .get(Name::Id)
+        .or_else(|| headers.get(Name::Destination))
+}
+
+fn ack_mode(headers: &Headers<'_>) -> Option<AckMode> {
+    match headers.raw(Name::Ack)?.trim_ascii() {
+        b"auto" => Some(AckMode::Auto),
+        b"client" => Some(AckMode::Client),
+        b"client-individual" => Some(AckMode::ClientIndividual),
+        _ => None,
+    }
+}
+
+/// Returns the consumer's tag from a `message-id` that RabbitMQ has made.
+fn rabbitmq_consumer_tag<'a>(headers: &Headers<'a>) -> Option<&'a [u8]> {
+    let id = headers.raw(Name::MessageId)?;
+    Some(&id[..memmem::rfind(id, RABBITMQ_SESSION)?])
+}

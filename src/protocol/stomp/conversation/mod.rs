@@ -1,0 +1,258 @@
+//! Keeps what the frames of one connection have established, and states the effects of each.
+
+mod consuming;
+mod deliveries;
+mod errors;
+mod opening;
+mod receipts;
+
+use std::hash::BuildHasher;
+
+use self::deliveries::Deliveries;
+use self::opening::Login;
+use self::receipts::{Receipts, Request};
+use super::broker::{Broker, sharing};
+use super::frame::Frame;
+use super::headers::Escapes;
+use super::masks::{before_quoted_frame, guard_text};
+use super::message::{self, Envelope};
+use super::verb::{Name, Verb};
+use crate::model::{
+    Command, Effect, Fault, Kind, Outcome, PublisherSearch, Purpose, Put, Receipt, Scope, Secrets,
+    Settle, Side, Sides, Transaction, Turn, Visitor, Wire,
+};
+use crate::protocol::{Context, Emitter};
+
+pub struct Conversation {
+    pub escapes: Escapes,
+    broker: Broker,
+    /// The login that the broker has yet to answer.
+    login: Option<Login>,
+    receipts: Receipts,
+    deliveries: Deliveries,
+    /// The number of sends with a receipt so far, which gives each its tag.
+    publish_count: u64,
+    /// How many frames each side has sent.
+    frame_counts: Sides<u64>,
+    /// How many frames the client had sent when the broker sent its latest.
+    frames_before_last_reply: u64,
+    publisher_search: PublisherSearch,
+}
+
+impl Conversation {
+    pub fn new(context: &Context) -> Self {
+        Conversation {
+            escapes: Escapes::Unknown,
+            broker: Broker::Unknown,
+            login: None,
+            receipts: Receipts::new(context.bytes.share()),
+            deliveries: Deliveries::new(&context.bytes),
+            publish_count: 0,
+            frame_counts: Sides::default(),
+            frames_before_last_reply: 0,
+            publisher_search: PublisherSearch::default(),
+        }
+    }
+
+    /// Reports the command of a frame that has been cleared, and its message.
+    pub fn emit(&mut self, frame: &Frame<'_>, out: &mut Emitter<'_>) {
+        if let Some(flaw) = frame.flaw() {
+            out.flaw(flaw);
+        }
+        self.frame_counts[out.from] += 1;
+        match frame.verb {
+            Verb::Connect | Verb::Stomp => self.connect(frame, out),
+            Verb::Connected => self.connected(frame, out),
+            Verb::Send => self.send(frame, out),
+            Verb::Subscribe => self.subscribe(frame, out),
+            Verb::Unsubscribe => self.unsubscribe(frame, out),
+            Verb::Message => self.deliver(frame, out),
+            Verb::Ack => self.settle(frame, Outcome::Ack, out),
+            Verb::Nack => self.settle(frame, Outcome::Nack, out),
+            Verb::Begin | Verb::Commit | Verb::Abort => self.transact(frame, out),
+            Verb::Disconnect => {
+                let turn = self.ask(frame, Request::Plain(Purpose::Connection), out);
+                let effects = [Effect::Goodbye(None)];
+                emit_command(frame, Purpose::Connection, turn, &effects, out);
+            }
+            Verb::Receipt => self.receipt(frame, out),
+            Verb::Error => self.error(frame, out),
+        }
+        if out.from == Side::Server {
+            self.frames_before_last_reply = self.frame_counts[Side::Client];
+        }
+    }
+
+    /// Reports the command of a frame that is too broken to have any effect.
+    pub fn emit_without_effect(&mut self, frame: &Frame<'_>, out: &mut Emitter<'_>) {
+        self.frame_counts[out.from] += 1;
+        emit_command(frame, Purpose::Control, Turn::OneWay, &[], out);
+    }
+
+    /// Notes that some of the side's frames may have gone unread.
+    pub fn note_loss(&mut self, side: Side) {
+        if side == Side::Server {
+            self.receipts.note_loss();
+            // The answer to the login may be among them, and a later error is not that answer.
+            if self.frame_counts[Side::Client] > 0 {
+                self.login = None;
+            }
+        }
+    }
+
+    fn has_heard(&self, side: Side) -> bool {
+        self.frame_counts[side] > 0
+    }
+
+    /// Remembers a client's frame if it asks for a receipt, and returns its turn.
+    fn ask(&mut self, frame: &Frame<'_>, request: Request, out: &mut Emitter<'_>) -> Turn {
+        let Some(id) = frame.headers.get(Name::Receipt) else {
+            return Turn::OneWay;
+        };
+        let key = hash(&id);
+        let number = self.frame_counts[Side::Client];
+        // If the capture lacks the broker's side, it is no fault that requests pile up.
+        if let Err(limit) = self.receipts.add(key, number, request)
+            && self.has_heard(Side::Server)
+        {
+            out.fault(Fault::Limit(limit));
+            out.unread();
+        }
+        Turn::Asks(key)
+    }
+
+    fn send(&mut self, frame: &Frame<'_>, out: &mut Emitter<'_>) {
+        let headers = &frame.headers;
+        let transaction = transaction_of(frame);
+        // In a transaction, RabbitMQ sends the receipt only after a commit, so none is owed yet.
+        let may_be_deferred =
+            transaction.is_some() && matches!(self.broker, Broker::RabbitMq | Broker::Unknown);
+        let (request, receipt) = if headers.has(Name::Receipt) && !may_be_deferred {
+            self.publish_count += 1;
+            let tag = self.publish_count;
+            (Request::Publish(tag), Receipt::Owed(tag))
+        } else {
+            (Request::Plain(Purpose::Settle), Receipt::None)
+        };
+        let turn = self.ask(frame, request, out);
+        emit_command(frame, Purpose::Publish, turn, &[], out);
+
+        let destination = headers.get(Name::Destination).unwrap_or_default();
+        let address = self.broker.address(destination);
+        let envelope = Envelope {
+            kind: Kind::Publish,
+            broker: self.broker,
+            address: &address,
+            consumer: None,
+            sharing: sharing(&address, headers),
+            receipt,
+            transaction,
+            seeks_publisher: self.publisher_search.includes_next(),
+        };
+        message::emit(frame, envelope, out);
+    }
+
+    /// Reports a `BEGIN`, a `COMMIT` or an `ABORT`.
+    fn transact(&mut self, frame: &Frame<'_>, out: &mut Emitter<'_>) {
+        let mut request = Request::Plain(Purpose::Control);
+        // The broker can refuse a commit, so the outcome waits for a receipt that we can expect.
+        let awaits_receipt = frame.headers.has(Name::Receipt) && self.has_heard(Side::Server);
+        let effect = transaction_of(frame).and_then(|transaction| match frame.verb {
+            Verb::Commit if awaits_receipt => {
+                request = Request::Commit(transaction);
+                Some(Effect::Committing(transaction))
+            }
+            Verb::Commit => Some(self.commit(transaction)),
+            Verb::Abort => Some(self.roll_back(transaction)),
+            _ => None,
+        });
+        let turn = self.ask(frame, request, out);
+        emit_command(frame, Purpose::Control, turn, effect.as_slice(), out);
+    }
+
+    fn commit(&mut self, transaction: Transaction) -> Effect<'static> {
+        self.deliveries.commit(transaction);
+        Effect::Committed(transaction)
+    }
+
+    fn roll_back(&mut self, transaction: Transaction) -> Effect<'static> {
+        self.deliveries.roll_back(transaction);
+        Effect::RolledBack(transaction)
+    }
+
+    fn receipt(&mut self, frame: &Frame<'_>, out: &mut Emitter<'_>) {
+        let key = hash(&frame.headers.get(Name::ReceiptId).unwrap_or_default());
+        let (purpose, effect) = match self.receipts.take(key) {
+            Some(Request::Publish(tag)) => {
+                let confirm = Settle::new(tag..=tag, Outcome::Confirm);
+                (Purpose::Settle, Some(Effect::Settled(confirm)))
+            }
+            Some(Request::Commit(transaction)) => {
+                (Purpose::Control, Some(self.commit(transaction)))
+            }
+            Some(Request::Plain(purpose)) => (purpose, None),
+            Some(Request::Subscribe(_)) | None => (Purpose::Control, None),
+        };
+        emit_command(frame, purpose, Turn::Answers(key), effect.as_slice(), out);
+
+        // It may answer a `DISCONNECT` from before the capture, and then the end is not abrupt.
+        if !self.has_heard(Side::Client) {
+            out.unread();
+        }
+    }
+}
+
+fn hash(id: &[u8]) -> u64 {
+    foldhash::quality::FixedState::default().hash_one(id)
+}
+
+fn transaction_of(frame: &Frame<'_>) -> Option<Transaction> {
+    let id = frame.headers.get(Name::Transaction)?;
+    Some(Transaction::named(&id))
+}
+
+fn emit_command(
+    frame: &Frame<'_>,
+    purpose: Purpose,
+    turn: Turn,
+    effects: &[Effect<'_>],
+    out: &mut Emitter<'_>,
+) {
+    let secrets = out.secrets();
+    out.command(Command {
+        method: frame.verb.name(),
+        args: &|visitor: &mut dyn Visitor| show_arguments(frame, secrets, visitor),
+        channel: None,
+        scope: Scope::default(),
+        purpose,
+        turn,
+        effects,
+        wire: Wire::new(&[frame.bytes]),
+    });
+}
+
+/// Shows a frame's headers, except for those that belong to its message.
+fn show_arguments(frame: &Frame<'_>, secrets: Secrets, visitor: &mut dyn Visitor) {
+    let Frame { verb, headers, .. } = frame;
+    for &name in verb.arguments() {
+        match name {
+            Name::PrefetchCount => visitor.put_some(name.field(), headers.number::<u32>(name)),
+            // This is no mode, as it is in a `SUBSCRIBE`, but what an `ACK` is to quote.
+            Name::Ack if *verb == Verb::Message => {
+                visitor.put_some("ack_id", headers.get(name).as_deref())
+            }
+            Name::Message if let Some(message) = headers.get(name) => {
+                visitor.put(name.field(), &*guard_text(&message, secrets))
+            }
+            _ => headers.show(name, visitor),
+        }
+    }
+    if *verb == Verb::Error && !frame.body.bytes.is_empty() {
+        let details = before_quoted_frame(frame.body.bytes);
+        visitor.put("details", &*guard_text(details, secrets));
+    }
+    if !verb.carries_message() {
+        let is_shown = |name| verb.arguments().contains(&name) || name == Name::ContentLength;
+        headers.show_others(is_shown, secrets, visitor);
+    }
+}

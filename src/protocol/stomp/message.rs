@@ -1,0 +1,152 @@
+//! Reports the message in a `SEND` or a `MESSAGE`.
+
+use std::borrow::Cow;
+
+use super::broker::{Broker, TEMP_QUEUE, queue_address};
+use super::frame::Frame;
+use super::headers::Headers;
+use super::verb::Name;
+use crate::model::{
+    Body, Death, FieldDefinition, Kind, Message, PUBLISHER_HEADERS, Put, Receipt, ReplyWanted,
+    Route, Sharing, Transaction, Visitor, Wire, creation_time, definitions,
+};
+use crate::protocol::Emitter;
+
+/// The fields that are shown as a message's envelope.
+pub const ENVELOPE: &[FieldDefinition] = definitions![address: Text, redelivered: Flag];
+
+/// The headers that are shown as properties of their own.
+pub const PROPERTIES: &[Name] = &[
+    Name::ContentType,
+    Name::ContentEncoding,
+    Name::MessageId,
+    Name::CorrelationId,
+    Name::ReplyTo,
+];
+
+/// What is known of a message from the frames before it.
+pub struct Envelope<'a> {
+    pub kind: Kind,
+    pub broker: Broker,
+    /// Its destination, by [`Broker::address`].
+    pub address: &'a [u8],
+    /// The id of the subscription that it is delivered to.
+    pub consumer: Option<&'a [u8]>,
+    pub sharing: Sharing,
+    pub receipt: Receipt,
+    pub transaction: Option<Transaction>,
+    /// Whether to search the message for the name of its publisher.
+    pub seeks_publisher: bool,
+}
+
+pub fn emit(frame: &Frame<'_>, envelope: Envelope<'_>, out: &mut Emitter<'_>) {
+    let headers = &frame.headers;
+    let is_delivery = envelope.kind == Kind::Deliver;
+    let redelivered = is_delivery && headers.is(Name::Redelivered, "true");
+    let show_envelope = |visitor: &mut dyn Visitor| {
+        visitor.put_some("address", headers.get(Name::Destination).as_deref());
+        if is_delivery {
+            visitor.put("redelivered", redelivered);
+        }
+    };
+    let secrets = out.secrets();
+    let is_shown_elsewhere = |name| {
+        PROPERTIES.contains(&name)
+            || frame.verb.arguments().contains(&name)
+            || name == Name::ContentLength
+            || (is_delivery && name == Name::Redelivered)
+    };
+    let show_properties = |visitor: &mut dyn Visitor| {
+        for &name in PROPERTIES {
+            headers.show(name, visitor);
+        }
+        headers.show_others(is_shown_elsewhere, secrets, visitor);
+    };
+
+    let content_type = headers.get(Name::ContentType);
+    let body = Body {
+        content_type: content_type.as_deref(),
+        content_encoding: headers.raw(Name::ContentEncoding),
+        properties: Some(&show_properties),
+        ..frame.body
+    };
+    // The broker makes up `message-id`, so that cannot lead from a delivery back to its publish.
+    let message_id = headers.get(Name::AmqpMessageId);
+    let correlation_id = headers.get(Name::CorrelationId);
+    let reply_to = headers.get(Name::ReplyTo);
+    let reply_to = reply_to.map(|reply_to| envelope.broker.address(reply_to));
+    let publisher = envelope.seeks_publisher.then(|| {
+        let app_id = headers.get(Name::AppId);
+        app_id.or_else(|| headers.find(&PUBLISHER_HEADERS))
+    });
+    let dead_letter = DeadLetter::of(headers);
+    let masks = out.frame_masks();
+
+    out.message(&Message {
+        envelope: &show_envelope,
+        properties: &show_properties,
+        wire: Wire::new(&[frame.bytes]).with_masks(masks.as_deref()),
+        route: Route {
+            exchange: None,
+            key: envelope.address,
+        },
+        consumer: envelope.consumer,
+        // RabbitMQ subscribes a caller to its temporary queue, with the queue's name as the id.
+        queue: envelope.consumer.filter(|id| id.starts_with(TEMP_QUEUE)),
+        sharing: envelope.sharing,
+        message_id: message_id.as_deref(),
+        correlation_id: correlation_id.as_deref(),
+        reply_to: reply_to.as_deref(),
+        // The reply to a JMS request quotes the `message-id`, by which we cannot pair it.
+        reply_wanted: if is_delivery && correlation_id.is_none() {
+            ReplyWanted::Perhaps
+        } else {
+            ReplyWanted::Yes
+        },
+        redelivered,
+        receipt: envelope.receipt,
+        transaction: envelope.transaction,
+        death: dead_letter.as_ref().map(DeadLetter::death),
+        created: headers.number(Name::Timestamp).and_then(creation_time),
+        publisher: publisher.flatten().as_deref(),
+        ..Message::new(envelope.kind, body)
+    });
+}
+
+/// What the headers of a dead-lettered message say of its past.
+struct DeadLetter<'a> {
+    reason: Cow<'a, [u8]>,
+    queue: Cow<'a, [u8]>,
+    /// Where it was sent to. RabbitMQ does not say that over STOMP.
+    destination: Option<Cow<'a, [u8]>>,
+}
+
+impl<'a> DeadLetter<'a> {
+    fn of(headers: &Headers<'a>) -> Option<Self> {
+        if let Some(queue) = headers.get(Name::FirstDeathQueue) {
+            return Some(DeadLetter {
+                reason: headers.get(Name::FirstDeathReason)?,
+                queue: queue_address(&queue),
+                destination: None,
+            });
+        }
+        Some(DeadLetter {
+            reason: headers.get(Name::FailureCause)?,
+            queue: headers.get(Name::OriginalDestination)?,
+            destination: headers.get(Name::OriginalDestination),
+        })
+    }
+
+    fn death(&self) -> Death<'_> {
+        let destination = self.destination.as_deref();
+        Death {
+            reason: &self.reason,
+            queue: &self.queue,
+            route: destination.map(|key| Route {
+                exchange: None,
+                key,
+            }),
+            rejections: u32::from(destination.is_some() || *self.reason == *b"rejected"),
+        }
+    }
+}
