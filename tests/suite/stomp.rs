@@ -132,6 +132,18 @@ fn a_late_start_is_recognised_on_any_port() {
 }
 
 #[test]
+fn line_ends_alone_are_an_idle_connection_only_on_a_brokers_port() {
+    for (port, timeouts) in [(61613, json!([20])), (9000, json!([]))] {
+        let mut talk = Talk::joined(port);
+        for _ in 0..4 {
+            talk.wait(10.0).bytes(Broker, "\n").bytes(Client, "\n");
+        }
+        assert_eq!(talk.column("connection", "/heartbeat"), timeouts);
+        assert!(talk.problems().is_empty());
+    }
+}
+
+#[test]
 fn traffic_that_only_quotes_frames_is_no_connection() {
     let send = frame("SEND|destination:/queue/a", "hello");
     let quotes: [(&[u8], &[u8]); 3] = [
@@ -331,4 +343,22 @@ fn bodies_can_be_left_out_and_keep_their_sizes() {
         .map(|it| &it["body"]["size"])
         .collect();
     assert_eq!(sizes, [12, 7]);
+}
+
+#[test]
+fn redaction_takes_the_applications_data_and_keeps_the_journeys() {
+    let headers = "/queue/a|correlation-id:private-1|login:private-2|x:private-3|x:private-4";
+    let mut talk = Talk::open(RABBITMQ);
+    talk.client("SUBSCRIBE|id:0|destination:/queue/a|ack:client|selector:x='private'|user:private")
+        .send(&format!("{headers}|message-id:private-5"), "a private body")
+        .deliver("0", 1, headers, "a private body")
+        .client("ACK|id:a1")
+        .bytes(Client, "SEND\ndestination:/queue/a\nx:private");
+    let (saved, records, printed) = outputs(&talk, &["--redact"]);
+    assert!(
+        !saved.contains("private") && !printed.contains("private"),
+        "{printed}"
+    );
+    assert_eq!(of_type(&records, "message")[1]["published_as"], 1);
+    assert_eq!(of_type(&records, "settlement")[0]["queue"], "/queue/a");
 }

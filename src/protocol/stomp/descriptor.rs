@@ -1,5 +1,6 @@
 //! What the rest of the program knows about STOMP.
 
+use super::advice::ADVICE;
 use super::verb::{Name, Verb};
 use super::{Stomp, message, search};
 use crate::model::{
@@ -7,7 +8,7 @@ use crate::model::{
     HeartbeatRule, Holds, Named, Protocol, Routing, Tags, definitions,
 };
 use crate::protocol::{
-    Beginning, CommandDefinition, Credential, Descriptor, EarlierBytes, Vocabulary,
+    Beginning, CommandDefinition, Credential, Descriptor, EarlierBytes, Structure, Vocabulary,
 };
 
 pub const DESCRIPTOR: Descriptor = Descriptor {
@@ -23,6 +24,7 @@ pub const DESCRIPTOR: Descriptor = Descriptor {
         consumer_identity: ConsumerIdentity::Tag,
         argument_role,
         short_names: &[("prefetch_count", "prefetch")],
+        advice: ADVICE,
     },
     ports: &[61613, 61614],
     alpn: None,
@@ -31,6 +33,7 @@ pub const DESCRIPTOR: Descriptor = Descriptor {
     beginning: Beginning::Syn,
     greets: search::greets,
     finds: search::finds,
+    plain_heartbeat: Some(b"\n"),
     earlier_bytes: EarlierBytes::Useless,
     decoder: |context| Box::new(Stomp::new(context)),
     // Any other header is masked if its name means a credential.
@@ -44,6 +47,18 @@ pub const DESCRIPTOR: Descriptor = Descriptor {
             argument: "passcode",
         },
     ],
+    structure: Structure {
+        properties: &["content_type", "content_encoding", "message_id", "reply_to"],
+        message_arguments: &[
+            "destination",
+            "subscription",
+            "message_id",
+            "ack_id",
+            "transaction",
+            "receipt",
+        ],
+        quotes_data: |_, name| matches!(name, b"selector" | b"headers" | b"repeated_headers"),
+    },
     vocabulary,
     store: None,
 };

@@ -1,18 +1,22 @@
-//! Masks the credentials and the body of a frame, and the secrets that an error quotes.
+//! Masks the credentials and the application's data in a frame, and the secrets that an error quotes.
 
 use std::borrow::Cow;
 use std::ops::Range;
 
 use super::frame::{Frame, after_first_line};
-use super::headers::lines;
+use super::headers::{lines, number};
 use super::verb::{FirstLine, Name, Verb};
+use crate::model::pseudonym::Scalar;
 use crate::model::{Masks, Secrets, Sensitive, Side, names_credential};
 
 /// Masks a frame whose body has `frame.body.size` bytes, captured or not.
 pub fn frame(frame: &Frame<'_>, masks: &mut Masks<'_>) {
-    head(frame.bytes, masks);
+    head(frame.verb, frame.bytes, masks);
     let body = frame.head_length..frame.head_length + frame.body.size as usize;
     match frame.verb {
+        Verb::Send | Verb::Message if frame.body.is_whole() => {
+            masks.hide(Sensitive::Body, frame.body.bytes)
+        }
         Verb::Send | Verb::Message => masks.hide_range(Sensitive::Body, body),
         Verb::Error => {
             let explanation = before_quoted_frame(frame.body.bytes);
@@ -30,17 +34,46 @@ pub fn frame(frame: &Frame<'_>, masks: &mut Masks<'_>) {
     }
 }
 
+/// Masks the first bytes of a head.
+pub fn unfinished_head(start: &[u8], masks: &mut Masks<'_>) {
+    if let FirstLine::Verb(verb, _) = FirstLine::of(start) {
+        head(verb, start, masks);
+    }
+}
+
 /// Masks the head that `bytes` start with, whether it is whole or not.
-pub fn head(bytes: &[u8], masks: &mut Masks<'_>) {
+fn head(verb: Verb, bytes: &[u8], masks: &mut Masks<'_>) {
     for line in lines(after_first_line(bytes)) {
         match line.split() {
             Some((name, value)) if names_credential(name) => {
                 masks.hide(Sensitive::Credential, value)
             }
-            Some(_) => {}
+            Some((name, value)) if is_structure(verb, name, value) => {}
+            Some((name, value)) => masks.hide_header(name, Scalar::Text, value),
             // This may be the rest of a password with a line end in it.
             None => masks.hide(Sensitive::Undecoded, line.0),
         }
+    }
+}
+
+/// Returns whether a header says how its frame is to be handled, so that `--redact` leaves it.
+fn is_structure(verb: Verb, name: &[u8], value: &[u8]) -> bool {
+    let Some(name) = Name::of(name) else {
+        return false;
+    };
+    match name {
+        Name::Selector => false,
+        Name::Timestamp => number::<u64>(value).is_some(),
+        Name::ContentLength
+        | Name::ContentType
+        | Name::ContentEncoding
+        | Name::ReplyTo
+        | Name::Redelivered
+        | Name::Browser
+        | Name::OriginalDestination
+        | Name::DestinationType => true,
+        Name::PrefetchSize | Name::QueueName | Name::SubscriptionType => verb == Verb::Subscribe,
+        _ => verb.arguments().contains(&name),
     }
 }
 

@@ -50,14 +50,16 @@ pub fn emit(frame: &Frame<'_>, envelope: Envelope<'_>, out: &mut Emitter<'_>) {
         }
     };
     let secrets = out.secrets();
+    // In a `SEND`, `message-id` is a header of the application's, which the broker replaces.
+    let is_property = |name| PROPERTIES.contains(&name) && (is_delivery || name != Name::MessageId);
     let is_shown_elsewhere = |name| {
-        PROPERTIES.contains(&name)
+        is_property(name)
             || frame.verb.arguments().contains(&name)
             || name == Name::ContentLength
             || (is_delivery && name == Name::Redelivered)
     };
     let show_properties = |visitor: &mut dyn Visitor| {
-        for &name in PROPERTIES {
+        for &name in PROPERTIES.iter().filter(|&&name| is_property(name)) {
             headers.show(name, visitor);
         }
         headers.show_others(is_shown_elsewhere, secrets, visitor);

@@ -16,6 +16,7 @@
 //! `frame` finds a frame's end and `headers` reads its headers. `conversation` says what it means,
 //! with the help of `broker`, and `message` reports the message in it.
 
+mod advice;
 mod broker;
 mod conversation;
 mod descriptor;
@@ -175,10 +176,13 @@ impl Decoder for Stomp {
     }
 
     fn unfinished(&mut self, start: &[u8], out: &mut Emitter<'_>) {
-        let Some(frame) = self.start_of_frame(start) else {
-            out.clear(start, start.len(), |masks| masks::head(start, masks));
+        let Some(mut frame) = self.start_of_frame(start) else {
+            out.clear(start, start.len(), |masks| {
+                masks::unfinished_head(start, masks)
+            });
             return;
         };
+        frame.body.truncated = true;
         out.clear(start, start.len(), |masks| {
             masks::frame(&frame, masks);
             // With a length, the frame is unfinished only because that length is wrong.
