@@ -362,3 +362,39 @@ fn redaction_takes_the_applications_data_and_keeps_the_journeys() {
     assert_eq!(of_type(&records, "message")[1]["published_as"], 1);
     assert_eq!(of_type(&records, "settlement")[0]["queue"], "/queue/a");
 }
+
+#[test]
+fn a_stream_that_ends_inside_a_frame_is_cut_short() {
+    for head in [
+        "SEND|destination:/queue/a",
+        "SEND|destination:/queue/a|content-length:4",
+    ] {
+        let mut talk = Talk::open(RABBITMQ);
+        let bytes = frame(head, "body");
+        talk.bytes(Client, &bytes[..bytes.len() - 3])
+            .hang_up(Client);
+        assert!(
+            talk.problems().contains(&"frame-cut-short".into()),
+            "{head}"
+        );
+    }
+}
+
+#[test]
+fn a_broken_login_is_malformed_and_one_to_another_protocols_port_is_a_mismatch() {
+    let mut broken = Talk::connected();
+    broken.bytes(Client, "CONNECT\nlogin:app\n\0");
+    assert_eq!(broken.problems(), ["malformed"]);
+
+    let mut astray = Talk::connected();
+    astray
+        .client("CONNECT|login:app")
+        .bytes(Broker, b"AMQP\0\0\x09\x01")
+        .hang_up(Broker);
+    assert_eq!(astray.problems(), ["protocol-mismatch"]);
+    let summary = astray.column("finding", "/summary").to_string();
+    assert!(
+        summary.contains("STOMP") && summary.contains("AMQP 0-9-1"),
+        "{summary}"
+    );
+}

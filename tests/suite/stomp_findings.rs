@@ -88,6 +88,26 @@ fn an_unknown_mode_is_cumulative_until_an_ack_shows_otherwise() {
 }
 
 #[test]
+fn after_a_late_start_only_a_known_brokers_ack_header_shows_that_acks_are_owed() {
+    for (ids, problems) in [
+        (
+            "message-id:T_0@@session-x@@1|ack:T_0@@session-x@@1",
+            &["unacked"][..],
+        ),
+        (r"message-id:ID\cmq-1\c1|ack:ID\cmq-2\c1", &["unacked"]),
+        ("message-id:T_0@@session-x@@1", &[]),
+        (r"message-id:ID\cmq-1\c1|ack:client", &[]),
+        ("message-id:1|ack:1", &[]),
+    ] {
+        let mut talk = Talk::joined(61613);
+        talk.send("/queue/b", "").broker(&format!(
+            "MESSAGE|destination:/queue/a|subscription:0|{ids}"
+        ));
+        assert_eq!(talk.disconnect().problems(), problems, "{ids}");
+    }
+}
+
+#[test]
 fn a_window_is_full_only_by_the_header_that_the_broker_reads() {
     for (server, headers, is_stalled) in [
         (RABBITMQ, "prefetch-count:3|activemq.prefetchSize:9", true),

@@ -5,6 +5,15 @@ use crate::model::{Advice, Code, Trouble};
 
 pub const ADVICE: &[Advice] = &[
     Advice::new(
+        Finding(Code::AuthFailed),
+        "Check the login and the passcode or token in the CONNECT. On RabbitMQ, its host header must name a virtual host, such as /, and not the machine. The broker's log has the details.",
+    ),
+    Advice::new(
+        Finding(Code::Malformed),
+        "Have content-length count bytes, set it for any body that can hold a NUL, and make sure that one thread at a time writes to the connection.",
+    )
+    .because("TCP lost nothing there, so it is the sender's fault: often a content-length that counts letters, a line end in a header, or two threads that write to one socket."),
+    Advice::new(
         Finding(Code::HeartbeatDisabled),
         "Set heart-beat in the CONNECT, below the idle timeout of anything in between; 10000,10000 is usual. Spring's simple broker agrees only if it has a task scheduler.",
     ),

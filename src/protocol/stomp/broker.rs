@@ -20,7 +20,7 @@ pub enum Broker {
     Artemis,
     /// Another broker, such as the one in Spring.
     Other,
-    /// The capture lacks its `CONNECTED`.
+    /// The capture lacks its `CONNECTED`, and no delivery has shown it.
     #[default]
     Unknown,
 }
@@ -33,6 +33,18 @@ impl Broker {
             b"ActiveMQ" => Broker::ActiveMq,
             _ if product.ends_with(b"Artemis") => Broker::Artemis,
             _ => Broker::Other,
+        }
+    }
+
+    /// Tells a broker by the `message-id` that it has given a delivery.
+    pub fn by_message_id(headers: &Headers<'_>) -> Broker {
+        let id = headers.get(Name::MessageId).unwrap_or_default();
+        if rabbitmq_consumer_tag(headers).is_some() {
+            Broker::RabbitMq
+        } else if id.starts_with(b"ID:") {
+            Broker::ActiveMq
+        } else {
+            Broker::Unknown
         }
     }
 
@@ -77,6 +89,12 @@ impl Broker {
             Broker::Other | Broker::Unknown => None,
         }
     }
+}
+
+/// Returns the consumer's tag from a `message-id` of RabbitMQ's, which is `TAG@@SESSION@@NUMBER`.
+pub fn rabbitmq_consumer_tag<'a>(headers: &Headers<'a>) -> Option<&'a [u8]> {
+    let id = headers.raw(Name::MessageId)?;
+    Some(&id[..memchr::memmem::rfind(id, b"@@session-")?])
 }
 
 pub fn queue_address(name: &[u8]) -> Cow<'static, [u8]> {

@@ -74,7 +74,7 @@ fn argument_role(name: &[u8]) -> ArgumentRole {
         b"id" | b"message_id" | b"subscription" | b"session" => ArgumentRole::Identifier,
         b"message" | b"details" => ArgumentRole::Reason,
         b"receipt" | b"receipt_id" | b"transaction" => ArgumentRole::Counter,
-        b"ack_id" => ArgumentRole::Bookkeeping,
+        b"ack_id" | b"content_type" | b"server" => ArgumentRole::Bookkeeping,
         _ => ArgumentRole::Detail,
     }
 }

@@ -118,7 +118,7 @@ impl Decoder for Stomp {
             return Step::Took(length);
         }
         let (verb, first_line) = match FirstLine::of(bytes) {
-            FirstLine::Verb(verb, length) if verb.sender() == out.from => (verb, &bytes[..length]),
+            FirstLine::Verb(verb, length) if verb.sender() == out.from => (verb, length),
             FirstLine::Incomplete => return Step::AtLeast(bytes.len() + 1),
             FirstLine::Other if bytes == b"\r" => return Step::AtLeast(2),
             _ => return Step::Broken(Flaw::expected("a command that this side sends", 0)),
@@ -133,7 +133,11 @@ impl Decoder for Stomp {
             Ok(Extent::Declared(length)) => return Step::Needs(length),
             Ok(Extent::Open) => return Step::AtLeast(bytes.len() + 1),
             Err(flaw) => {
-                out.clear_unmasked(first_line);
+                // What is saved of the head must be enough to recognise the connection again.
+                let start = &bytes[..flaw.at.max(first_line)];
+                out.clear(start, start.len(), |masks| {
+                    masks::unfinished_head(start, masks)
+                });
                 return Step::Broken(flaw);
             }
         };

@@ -44,9 +44,9 @@ impl Verb {
     /// Returns the headers that are shown as the command's arguments.
     pub fn arguments(self) -> &'static [Name] {
         use Name::{
-            AcceptVersion, Ack, ClientId, Destination, HeartBeat, Host, Id, Login, Message,
-            MessageId, Passcode, PrefetchCount, Receipt, ReceiptId, Requeue, Selector, Server,
-            Session, Subscription, Transaction, Version,
+            AcceptVersion, Ack, ClientId, ContentType, Destination, HeartBeat, Host, Id, Login,
+            Message, MessageId, Passcode, PrefetchCount, Receipt, ReceiptId, Requeue, Selector,
+            Server, Session, Subscription, Transaction, Version,
         };
         match self {
             Verb::Connect | Verb::Stomp => {
@@ -62,7 +62,7 @@ impl Verb {
             Verb::Begin | Verb::Commit | Verb::Abort => &[Transaction, Receipt],
             Verb::Disconnect => &[Receipt],
             Verb::Receipt => &[ReceiptId],
-            Verb::Error => &[Message, ReceiptId, Subscription],
+            Verb::Error => &[Message, ReceiptId, Subscription, Version, ContentType],
         }
     }
 }

@@ -2,8 +2,6 @@
 
 use std::borrow::Cow;
 
-use memchr::memmem;
-
 use super::deliveries::AckMode;
 use super::receipts::Request;
 use super::{Conversation, emit_command, hash, transaction_of};
@@ -12,7 +10,9 @@ use crate::model::{
     Source, TakesEffect, Turn,
 };
 use crate::protocol::Emitter;
-use crate::protocol::stomp::broker::{Broker, TEMP_QUEUE, queue_address, sharing};
+use crate::protocol::stomp::broker::{
+    Broker, TEMP_QUEUE, queue_address, rabbitmq_consumer_tag, sharing,
+};
 use crate::protocol::stomp::frame::Frame;
 use crate::protocol::stomp::headers::Headers;
 use crate::protocol::stomp::message::{self, Envelope};
@@ -20,9 +20,6 @@ use crate::protocol::stomp::verb::Name;
 
 /// The tag under which an ack is reported whose delivery we do not know. Real tags start at 1.
 const UNKNOWN_TAG: u64 = 0;
-
-/// RabbitMQ's `message-id` is a consumer's tag, this, and the rest of a session and a number.
-const RABBITMQ_SESSION: &[u8] = b"@@session-";
 
 impl Conversation {
     pub(super) fn subscribe(&mut self, frame: &Frame<'_>, out: &mut Emitter<'_>) {
@@ -95,8 +92,8 @@ impl Conversation {
             emit_command(frame, Purpose::Flow, Turn::OneWay, &[], out);
             return;
         }
-        if self.broker == Broker::Unknown && rabbitmq_consumer_tag(headers).is_some() {
-            self.broker = Broker::RabbitMq;
+        if self.broker == Broker::Unknown {
+            self.broker = Broker::by_message_id(headers);
         }
         let consumer = self.receiver_of(headers);
         let receipt = self.remember_delivery(&consumer, headers, out);
@@ -131,6 +128,7 @@ impl Conversation {
                 _ => id,
             };
         }
+        // RabbitMQ makes the tag of such a consumer from its destination.
         if let Some(destination) =
             rabbitmq_consumer_tag(headers).and_then(|tag| tag.strip_prefix(b"Q_"))
         {
@@ -157,9 +155,13 @@ impl Conversation {
         let mode = match known {
             Some(subscription) => subscription.mode,
             // RabbitMQ makes this subscription itself, when a message asks for replies there.
-            None if consumer.starts_with(TEMP_QUEUE) && ack_id.is_none() => AckMode::Auto,
-            // RabbitMQ sends this header only where an ack is needed.
-            None if ack_id.is_some() && self.broker == Broker::RabbitMq => AckMode::EitherClient,
+            None if consumer.starts_with(TEMP_QUEUE) => AckMode::Auto,
+            // These brokers send this header only where an ack is needed.
+            None if ack_id.is_some()
+                && matches!(self.broker, Broker::RabbitMq | Broker::ActiveMq) =>
+            {
+                AckMode::EitherClient
+            }
             None => AckMode::Unknown,
         };
         if mode == AckMode::Auto {
@@ -252,10 +254,4 @@ fn ack_mode(headers: &Headers<'_>) -> Option<AckMode> {
         b"client-individual" => Some(AckMode::ClientIndividual),
         _ => None,
     }
-}
-
-/// Returns the consumer's tag from a `message-id` that RabbitMQ has made.
-fn rabbitmq_consumer_tag<'a>(headers: &Headers<'a>) -> Option<&'a [u8]> {
-    let id = headers.raw(Name::MessageId)?;
-    Some(&id[..memmem::rfind(id, RABBITMQ_SESSION)?])
 }

@@ -111,14 +111,15 @@ impl Conversation {
         };
         let key = hash(&id);
         let number = self.frame_counts[Side::Client];
+        let Err(limit) = self.receipts.add(key, number, request) else {
+            return Turn::Asks(key);
+        };
         // If the capture lacks the broker's side, it is no fault that requests pile up.
-        if let Err(limit) = self.receipts.add(key, number, request)
-            && self.has_heard(Side::Server)
-        {
+        if self.has_heard(Side::Server) {
             out.fault(Fault::Limit(limit));
             out.unread();
         }
-        Turn::Asks(key)
+        Turn::OneWay
     }
 
     fn send(&mut self, frame: &Frame<'_>, out: &mut Emitter<'_>) {
@@ -127,14 +128,19 @@ impl Conversation {
         // In a transaction, RabbitMQ sends the receipt only after a commit, so none is owed yet.
         let may_be_deferred =
             transaction.is_some() && matches!(self.broker, Broker::RabbitMq | Broker::Unknown);
-        let (request, receipt) = if headers.has(Name::Receipt) && !may_be_deferred {
-            self.publish_count += 1;
-            let tag = self.publish_count;
-            (Request::Publish(tag), Receipt::Owed(tag))
+        let tag = self.publish_count + 1;
+        let request = if may_be_deferred {
+            Request::Plain(Purpose::Settle)
         } else {
-            (Request::Plain(Purpose::Settle), Receipt::None)
+            Request::Publish(tag)
         };
         let turn = self.ask(frame, request, out);
+        let receipt = if turn == Turn::OneWay || may_be_deferred {
+            Receipt::None
+        } else {
+            self.publish_count = tag;
+            Receipt::Owed(tag)
+        };
         emit_command(frame, Purpose::Publish, turn, &[], out);
 
         let destination = headers.get(Name::Destination).unwrap_or_default();

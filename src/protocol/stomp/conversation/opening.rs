@@ -52,6 +52,8 @@ impl Conversation {
         if matches!(headers.raw(Name::AcceptVersion), None | Some(b"1.0")) {
             self.escapes = Escapes::Unused;
         }
+        // An error that follows other frames is not about this one, whether we see its answer or not.
+        self.frames_before_last_reply = self.frame_counts[Side::Client];
         let host = headers.raw(Name::Host);
         self.login = Some(Login {
             host: host.map(|host| host[..host.len().min(NAME)].into()),

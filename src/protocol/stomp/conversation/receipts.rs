@@ -49,7 +49,7 @@ impl Receipts {
         }
     }
 
-    /// Remembers the client's frame with this number. At a limit, all requests are forgotten.
+    /// Remembers the client's frame with this number. At a limit, it and all others are forgotten.
     pub fn add(&mut self, key: u64, number: u64, request: Request) -> Result<(), &'static Limit> {
         // A request whose receipt was lost would take this one's.
         while self
