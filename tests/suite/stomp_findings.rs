@@ -177,6 +177,21 @@ fn a_lost_receipt_does_not_shift_those_with_the_same_id() {
 }
 
 #[test]
+fn a_receipt_that_was_lost_before_the_protocol_was_known_is_not_missed() {
+    let mut talk = Talk::joined(61613);
+    talk.bytes(Client, b"end of a body\0")
+        .bytes(Broker, "end of a frame\0");
+    talk.send("/queue/a|receipt:1", "1")
+        .lose(Broker, frame("RECEIPT|receipt-id:1", ""));
+    talk.bytes(Broker, "\n").wait(2.0).bytes(Broker, "\n");
+    talk.send("/queue/a|receipt:2", "2")
+        .broker("RECEIPT|receipt-id:2")
+        .disconnect();
+    assert_eq!(talk.column("settlement", "/message"), json!([2]));
+    assert_eq!(talk.problems(), ["capture-gap"]);
+}
+
+#[test]
 fn a_subscription_whose_receipt_never_comes_is_unanswered() {
     for (headers, problems) in [
         ("receipt:1", &["request-unanswered"][..]),
@@ -315,6 +330,12 @@ fn an_error_is_a_failed_login_only_in_place_of_connected() {
         .broker(error)
         .hang_up(Broker);
     assert_eq!(refused.problems(), ["auth-failed"]);
+    let mut unseen = Talk::joined(61613);
+    unseen
+        .client("CONNECT|login:app")
+        .send("/queue/a", "")
+        .broker(error);
+    assert_eq!(unseen.problems(), ["connection-error"]);
     let mut later = Talk::open(ACTIVEMQ);
     assert_eq!(
         later.broker(error).hang_up(Broker).problems(),

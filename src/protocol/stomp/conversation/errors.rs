@@ -125,7 +125,10 @@ impl Conversation {
         let headers = &frame.headers;
         let complaint = Complaint::of(frame, out.secrets());
         let reason = complaint.reason();
-        if self.login.take().is_some() || complaint.is_about_login {
+        // If the client has gone on, it may have had a `CONNECTED` that the capture lacks.
+        let has_gone_on = self.frame_counts[Side::Client] > self.frames_before_last_reply;
+        let answers_login = self.login.is_some() && !(has_gone_on && self.lacks_replies);
+        if answers_login || complaint.is_about_login {
             let (turn, effects) = (Turn::Answers(LOGIN_KEY), [Effect::LoginRefused(reason)]);
             emit_command(frame, Purpose::Connection, turn, &effects, out);
             return;

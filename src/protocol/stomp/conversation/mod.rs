@@ -28,6 +28,8 @@ pub struct Conversation {
     broker: Broker,
     /// The login that the broker has yet to answer.
     login: Option<Login>,
+    /// Whether the capture lacks the start of the broker's stream, or a later part.
+    lacks_replies: bool,
     receipts: Receipts,
     deliveries: Deliveries,
     /// The number of sends with a receipt so far, which gives each its tag.
@@ -45,6 +47,7 @@ impl Conversation {
             escapes: Escapes::Unknown,
             broker: Broker::Unknown,
             login: None,
+            lacks_replies: false,
             receipts: Receipts::new(context.bytes.share()),
             deliveries: Deliveries::new(&context.bytes),
             publish_count: 0,
@@ -79,6 +82,7 @@ impl Conversation {
             Verb::Error => self.error(frame, out),
         }
         if out.from == Side::Server {
+            self.login = None;
             self.frames_before_last_reply = self.frame_counts[Side::Client];
         }
     }
@@ -92,6 +96,7 @@ impl Conversation {
     /// Notes that some of the side's frames may have gone unread.
     pub fn note_loss(&mut self, side: Side) {
         if side == Side::Server {
+            self.lacks_replies = true;
             self.receipts.note_loss();
             // The answer to the login may be among them, and a later error is not that answer.
             if self.frame_counts[Side::Client] > 0 {
