@@ -72,7 +72,7 @@ fn is_structure(verb: Verb, name: &[u8], value: &[u8]) -> bool {
         | Name::Browser
         | Name::OriginalDestination
         | Name::DestinationType => true,
-        Name::PrefetchSize | Name::QueueName | Name::SubscriptionType => verb == Verb::Subscribe,
+        Name::PrefetchSize | Name::SharedQueue | Name::SubscriptionType => verb == Verb::Subscribe,
         _ => verb.arguments().contains(&name),
     }
 }

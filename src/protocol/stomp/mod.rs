@@ -206,6 +206,12 @@ impl Decoder for Stomp {
         0
     }
 
+    fn unseen(&mut self, from: Side) {
+        if from == Side::Client {
+            self.conversation.note_loss(from);
+        }
+    }
+
     fn skipped(&mut self, bytes: &[u8], out: &mut Emitter<'_>) {
         // An idle side sends no frame that would end the search.
         if line_end(bytes) == Some(bytes.len()) {

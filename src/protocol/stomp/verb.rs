@@ -125,7 +125,7 @@ header_names! {
     FirstDeathQueue = b"x-first-death-queue" as "first_death_queue",
     FirstDeathReason = b"x-first-death-reason" as "first_death_reason",
     PrefetchCount = b"prefetch-count" as "prefetch_count",
-    QueueName = b"x-queue-name" as "queue_name",
+    SharedQueue = b"x-queue-name" as "shared_queue",
     Requeue = b"requeue" as "requeue",
     StreamOffset = b"x-stream-offset" as "stream_offset",
     // ActiveMQ has these.

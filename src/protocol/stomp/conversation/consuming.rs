@@ -32,7 +32,7 @@ impl Conversation {
         let id = subscription_id(headers).unwrap_or_default();
         let mut queue = self.broker.address(destination);
         // Subscribers that name the queue behind a topic or an exchange share its messages.
-        if let Some(name) = headers.get(Name::QueueName)
+        if let Some(name) = headers.get(Name::SharedQueue)
             && matches!(self.broker, Broker::RabbitMq | Broker::Unknown)
             && sharing(&queue, headers) == Sharing::Copies
         {

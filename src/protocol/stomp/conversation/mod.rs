@@ -34,7 +34,7 @@ pub struct Conversation {
     deliveries: Deliveries,
     /// The number of sends with a receipt so far, which gives each its tag.
     publish_count: u64,
-    /// How many frames each side has sent.
+    /// How many frames each side has sent. A loss counts as one of the client's.
     frame_counts: Sides<u64>,
     /// How many frames the client had sent when the broker sent its latest.
     frames_before_last_reply: u64,
@@ -102,6 +102,9 @@ impl Conversation {
             if self.frame_counts[Side::Client] > 0 {
                 self.login = None;
             }
+        } else if self.has_heard(Side::Client) {
+            // The client's latest frame is no longer the latest that we have read.
+            self.frame_counts[Side::Client] += 1;
         }
     }
 
