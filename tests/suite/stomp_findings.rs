@@ -312,6 +312,11 @@ fn an_end_is_abrupt_only_if_the_capture_would_have_shown_a_disconnect() {
             .problems()
             .is_empty()
     );
+    let mut cut = Talk::open(RABBITMQ);
+    cut.lose(Client, "DISC")
+        .bytes(Client, "ONNECT\n\n\0")
+        .bytes(Client, "\n");
+    assert_eq!(cut.hang_up(Client).problems(), ["capture-gap"]);
     let mut late = Talk::joined(61613);
     assert!(
         late.broker("RECEIPT|receipt-id:bye")

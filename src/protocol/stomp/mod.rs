@@ -213,8 +213,13 @@ impl Decoder for Stomp {
     }
 
     fn skipped(&mut self, bytes: &[u8], out: &mut Emitter<'_>) {
+        let Some(&last) = bytes.last() else {
+            return;
+        };
+        // A line end behind a frame that was not read must not suggest that the side went on.
+        let is_padding = std::mem::replace(&mut self.senders[out.from].is_padding_due, last == 0);
         // An idle side sends no frame that would end the search.
-        if line_end(bytes) == Some(bytes.len()) {
+        if line_end(bytes) == Some(bytes.len()) && !is_padding {
             emit_heartbeat(bytes, out);
         }
     }
