@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use crate::support::amqp091::{self, Properties, Script};
 use crate::support::wire::Side::{Broker, Client};
 use crate::support::wire::{Capture, Segment};
-use crate::support::{amqp10, mqtt, openwire, rabbitmq_stream};
+use crate::support::{amqp10, mqtt, openwire, rabbitmq_stream, stomp};
 
 pub struct Input {
     pub path: PathBuf,
@@ -127,7 +127,7 @@ pub fn concurrent(folder: &Path, connections: u64, messages: u64) -> io::Result<
 }
 
 /// One conversation, told in each protocol.
-pub fn protocols(folder: &Path) -> io::Result<[Input; 5]> {
+pub fn protocols(folder: &Path) -> io::Result<[Input; 7]> {
     let write = |name: &str, capture: Capture| {
         repeated(
             folder.join(format!("{name}.pcap")),
@@ -143,6 +143,7 @@ pub fn protocols(folder: &Path) -> io::Result<[Input; 5]> {
         write("metaq", meta_q())?,
         write("mqtt", mqtt_5())?,
         write("streams", streams())?,
+        write("stomp", stomp_12())?,
     ])
 }
 
@@ -266,4 +267,18 @@ fn meta_q() -> Capture {
         offset += record.len();
     }
     capture
+}
+
+fn stomp_12() -> Capture {
+    let mut talk = stomp::Talk::open(stomp::RABBITMQ);
+    talk.client("SUBSCRIBE|id:0|destination:/queue/orders|ack:client-individual");
+    for round in 0..ROUNDS {
+        let body = body(round);
+        talk.send(&format!("/queue/orders|receipt:{round}"), &body)
+            .broker(&format!("RECEIPT|receipt-id:{round}"))
+            .deliver("0", round, "/queue/orders", &body)
+            .client(&format!("ACK|id:a{round}"));
+    }
+    talk.disconnect();
+    talk.capture
 }

@@ -21,7 +21,7 @@ fn main() -> io::Result<()> {
     beside_tshark(&load);
     other_views(&load, &folder.join("page.html"));
 
-    let [amqp_091, amqp_10, open_wire, meta_q, mqtt] = inputs::protocols(folder)?;
+    let [amqp_091, amqp_10, open_wire, meta_q, mqtt, streams, stomp] = inputs::protocols(folder)?;
     shapes([
         ("The same load", load),
         ("Ten times that", inputs::real_load(folder, 200)?),
@@ -44,6 +44,7 @@ fn main() -> io::Result<()> {
         ("MetaQ", meta_q),
         ("MQTT", mqtt),
         ("RabbitMQ Stream", streams),
+        ("STOMP", stomp),
     ]);
     Ok(())
 }

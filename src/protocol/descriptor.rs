@@ -33,6 +33,9 @@ pub struct Descriptor {
     /// captured. That can be any TCP stream, so it must rule out other traffic quickly, and must
     /// never find a frame in it.
     pub finds: fn(&[u8]) -> Search,
+    /// The protocol's heartbeat, if it is too plain for `greets` and `finds` to go by. On a broker's
+    /// port, a stream of nothing but these is taken for an idle connection.
+    pub plain_heartbeat: Option<&'static [u8]>,
     /// What to do with the bytes that came before the frame that `finds` has found.
     pub earlier_bytes: EarlierBytes,
     /// Makes the decoder for a connection, once `greets` or `finds` has recognised it.

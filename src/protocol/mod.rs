@@ -25,6 +25,7 @@ mod probe;
 mod rabbitmq_stream;
 mod refusal;
 mod sasl;
+mod stomp;
 pub mod url;
 
 pub use decoder::{Context, Damaged, Decoder, Step};
@@ -44,6 +45,7 @@ pub const DESCRIPTORS: &[Descriptor] = &[
     openwire::DESCRIPTOR,
     mqtt::DESCRIPTOR,
     rabbitmq_stream::DESCRIPTOR,
+    stomp::DESCRIPTOR,
 ];
 
 /// The port that a live capture watches when the user names none.

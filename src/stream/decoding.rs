@@ -77,6 +77,15 @@ impl<O: Observer> Sessions<O> {
             self.start_side(&mut decoding, side, recogniser, found);
         }
         recogniser.replay(|from, stamp, event| self.decode(&mut decoding, from, stamp, event));
+        // The replay has no gaps, but one may have taken the answer to something that was replayed.
+        for side in Side::BOTH {
+            if let Some(gap) = recogniser.buffers[side].latest_gap
+                && let Some(&(_, first_kept)) = recogniser.buffers[!side].segments.front()
+                && first_kept <= gap
+            {
+                self.decode(&mut decoding, side, gap, StreamEvent::Unseen);
+            }
+        }
         decoding
     }
 

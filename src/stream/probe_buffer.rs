@@ -20,6 +20,8 @@ pub struct ProbeBuffer {
     pub has_start: bool,
     /// All the bytes that were lost before anything was recognised, and when the first were.
     pub gap: Option<(Stamp, Gap)>,
+    /// When the latest of them were.
+    pub latest_gap: Option<Stamp>,
     /// How many bytes to keep although no frame starts in them. See `EarlierBytes::Salvaged`.
     pub hindsight: usize,
     /// Where the bytes that name a foreign protocol lie, until they have been cleared for saving.
@@ -60,6 +62,7 @@ impl ProbeBuffer {
             stage: Stage::Greeting,
             has_start: false,
             gap: None,
+            latest_gap: None,
             hindsight: 0,
             signature: None,
             searched: [0; DESCRIPTORS.len()],
@@ -104,6 +107,7 @@ impl ProbeBuffer {
         }
         self.discard_all();
         self.offset += gap.bytes;
+        self.latest_gap = Some(stamp);
         match &mut self.gap {
             Some((_, total)) => total.bytes += gap.bytes,
             None => self.gap = Some((stamp, gap)),
@@ -141,6 +145,26 @@ impl ProbeBuffer {
         } else {
             None
         }
+    }
+
+    /// Returns the protocol whose plain heartbeat has been in each of several segments, and nothing
+    /// else. `side` is whose they are.
+    pub fn recognise_heartbeats(&self, side: Side) -> Option<Recognition> {
+        if self.has_start || self.stage != Stage::Greeting || self.segments.len() < 2 {
+            return None;
+        }
+        let descriptor = DESCRIPTORS.iter().find(|descriptor| {
+            descriptor.plain_heartbeat.is_some_and(|beat| {
+                self.bytes.len() == self.segments.len() * beat.len()
+                    && self.bytes.chunks(beat.len()).all(|bytes| bytes == beat)
+            })
+        })?;
+        Some(Recognition {
+            descriptor,
+            side,
+            role: None,
+            is_greeting: true,
+        })
     }
 
     /// If the bytes cannot become a greeting, this moves on to the next stage.

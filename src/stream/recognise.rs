@@ -111,7 +111,11 @@ impl Recogniser {
             }
         }
 
-        let Some(recognition) = buffer.examine(side) else {
+        let mut recognition = buffer.examine(side);
+        if recognition.is_none() && self.roles == Roles::Port {
+            recognition = buffer.recognise_heartbeats(side);
+        }
+        let Some(recognition) = recognition else {
             self.drop_candidate_of(side);
             return None;
         };

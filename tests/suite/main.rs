@@ -49,6 +49,8 @@ mod rotation;
 mod saving;
 mod secrets;
 mod stats;
+mod stomp;
+mod stomp_findings;
 mod tls;
 mod tui;
 mod usage;

@@ -10,6 +10,7 @@ pub mod openwire;
 pub mod planted;
 pub mod rabbitmq_stream;
 pub mod running;
+pub mod stomp;
 pub mod wire;
 
 use assert_cmd::Command;

@@ -38,6 +38,7 @@ pub const DESCRIPTOR: Descriptor = Descriptor {
     beginning: Beginning::Greeting,
     greets: frame::probe_opening,
     finds: frame::find_frame,
+    plain_heartbeat: None,
     earlier_bytes: EarlierBytes::Useless,
     decoder: |context| Box::new(Amqp091::new(context)),
     credentials: &[

@@ -30,6 +30,7 @@ pub const DESCRIPTOR: Descriptor = Descriptor {
     beginning: Beginning::Greeting,
     greets: probe::probe_opening,
     finds: probe::find_frame,
+    plain_heartbeat: None,
     earlier_bytes: EarlierBytes::Useless,
     decoder: |context| Box::new(Amqp10::new(context)),
     credentials: &[

@@ -30,6 +30,7 @@ pub const DESCRIPTOR: Descriptor = Descriptor {
     beginning: Beginning::Syn,
     greets: search::greets,
     finds: search::finds,
+    plain_heartbeat: None,
     earlier_bytes: EarlierBytes::Salvaged,
     decoder: |context| Box::new(MetaQ::new(context)),
     // MetaQ has no login.

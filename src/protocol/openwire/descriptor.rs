@@ -29,6 +29,7 @@ pub const DESCRIPTOR: Descriptor = Descriptor {
     beginning: Beginning::Greeting,
     greets: search::greets,
     finds: search::finds,
+    plain_heartbeat: None,
     earlier_bytes: EarlierBytes::Useless,
     decoder: |context| Box::new(OpenWire::new(context)),
     // Passwords in nested objects and in URLs are masked by the kind of their field, in

@@ -152,6 +152,7 @@ impl FrameCursor {
     ) {
         if let State::Greeting(_) = self.state
             && let Some(sent) = foreign::name(bytes)
+            && sent != self.protocol.title
         {
             // The peer has opened with another protocol that we can name.
             out.clear_unmasked(foreign::signature(bytes));
