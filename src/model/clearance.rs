@@ -5,10 +5,11 @@
 //! byte that is never cleared.
 
 use std::cell::RefCell;
+use std::collections::VecDeque;
 use std::ops::Range;
 use std::rc::Rc;
 
-use super::{Mask, Side};
+use super::{Mask, Sensitive, Side};
 
 /// A TCP connection, by the number of its first packet.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -71,6 +72,26 @@ impl FlowLog {
         }
     }
 
+    /// Returns a new log for a stream that a layer carries at other offsets than its own. `-w` does not
+    /// read it. The layer does, with [`take_cleared`](Self::take_cleared).
+    pub fn for_inner_stream(&self) -> Self {
+        FlowLog::new(ClearanceLog::default(), self.flow)
+    }
+
+    /// Removes and returns the ranges that have been cleared of one side of the stream.
+    pub fn take_cleared(&self, from: Side) -> Vec<(Range<u64>, Vec<Mask>)> {
+        let mut taken = Vec::new();
+        for clearance in self.log.take() {
+            match clearance {
+                Clearance::Cleared(_, side, range, masks) if side == from => {
+                    taken.push((range, masks))
+                }
+                other => self.log.push(other),
+            }
+        }
+        taken
+    }
+
     /// Returns a log whose callers mean this side of the stream by the client.
     pub fn with_client(self, client: Side) -> Self {
         FlowLog { client, ..self }
@@ -87,5 +108,122 @@ impl FlowLog {
             self.log
                 .push(Clearance::Cleared(self.flow, from, range, masks));
         }
+    }
+}
+
+/// The cleared ranges of one side's stream, in rising order and without overlaps.
+#[derive(Default)]
+pub struct ClearedRanges(VecDeque<ClearedRange>);
+
+/// Bytes that may be saved, apart from those under the masks.
+struct ClearedRange {
+    range: Range<i64>,
+    /// The masks count from the start of the range.
+    masks: Vec<Mask>,
+}
+
+impl ClearedRanges {
+    /// Records that these bytes may be saved with these masks.
+    ///
+    /// Where the range overlaps the latest ones, it replaces them. That happens if the head of a
+    /// broken frame was cleared, and the search then finds a frame that starts within it.
+    pub fn add(&mut self, range: Range<i64>, masks: Vec<Mask>) {
+        match self.0.back_mut() {
+            // Most frames follow the last one and have nothing to hide, so they need no entry.
+            Some(last) if range.start == last.range.end && masks.is_empty() => {
+                last.range.end = range.end
+            }
+            _ => {
+                self.truncate(range.start);
+                self.0.push_back(ClearedRange { range, masks });
+            }
+        }
+    }
+
+    /// Takes back all that has been cleared from this offset on.
+    pub fn truncate(&mut self, offset: i64) {
+        while self
+            .0
+            .pop_back_if(|last| last.range.start >= offset)
+            .is_some()
+        {}
+        if let Some(last) = self.0.back_mut()
+            && last.range.end > offset
+        {
+            last.range.end = offset;
+            // The range may be extended later, over bytes that its masks were not made for.
+            let kept = 0..(offset - last.range.start) as usize;
+            last.masks = last
+                .masks
+                .iter()
+                .filter_map(|mask| mask.within(kept.clone()))
+                .collect();
+        }
+    }
+
+    /// Forgets the ranges that end by this offset.
+    pub fn forget_before(&mut self, offset: i64) {
+        while self
+            .0
+            .pop_front_if(|first| first.range.end <= offset)
+            .is_some()
+        {}
+    }
+
+    /// Forgets the ranges that end by this offset, except for the latest `kept` of them.
+    pub fn thin_out_before(&mut self, offset: i64, kept: usize) {
+        while self
+            .0
+            .get(kept)
+            .is_some_and(|newer| newer.range.end <= offset)
+        {
+            self.0.pop_front();
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Returns the masks for these bytes, as far as is known now. They count from the start of the
+    /// range, and hide all that has not been cleared.
+    pub fn masks(&self, range: &Range<i64>) -> Vec<Mask> {
+        let relative = |offset: i64| (offset - range.start) as usize;
+        let undecoded =
+            |start, end| Mask::new(Sensitive::Undecoded, relative(start)..relative(end));
+        let first = self
+            .0
+            .partition_point(|cleared| cleared.range.end <= range.start);
+        let overlapping = self
+            .0
+            .range(first..)
+            .take_while(|cleared| cleared.range.start < range.end);
+
+        let mut masks = Vec::new();
+        // The bytes before this offset have been dealt with.
+        let mut done = range.start;
+        for cleared in overlapping {
+            let start = cleared.range.start.max(range.start);
+            let end = cleared.range.end.min(range.end);
+            if done < start {
+                // No decoder has cleared the bytes before this range.
+                masks.push(undecoded(done, start));
+            }
+            // The cleared range's own masks are cut to the overlap, and moved to their place in
+            // `range`.
+            let overlap =
+                (start - cleared.range.start) as usize..(end - cleared.range.start) as usize;
+            for mask in &cleared.masks {
+                if let Some(part) = mask.within(overlap.clone()) {
+                    masks.push(part.shifted(relative(start)));
+                }
+            }
+            done = end;
+        }
+        if done < range.end {
+            // Nor has any cleared the bytes after the last range.
+            masks.push(undecoded(done, range.end));
+        }
+        masks
     }
 }

@@ -5,6 +5,8 @@
 /// The number of bytes that is enough to distinguish all the protocols that are named here.
 pub const SIGNATURE: usize = 8;
 
+pub const HTTP: &str = "HTTP";
+
 /// The length of a TLS record's header: the type, the version and the length.
 const TLS_HEADER: usize = 5;
 const TLS_ALERT: u8 = 0x15;
@@ -16,7 +18,7 @@ const FIRST_WORDS: &[(&str, &[&[u8]])] = &[
     ("SSH", &[b"SSH-"]),
     ("STOMP", &[b"CONNECT\n", b"STOMP\n"]),
     (
-        "HTTP",
+        HTTP,
         &[
             b"GET ",
             b"POST ",
@@ -81,5 +83,5 @@ pub fn is_unmistakable(bytes: &[u8]) -> bool {
         .next()
         .unwrap_or_default();
     let has_http_version = line.starts_with(b"HTTP/1.") || line.ends_with(b" HTTP/1.1");
-    is_amqp_header || (has_http_version && name(bytes) == Some("HTTP"))
+    is_amqp_header || (has_http_version && name(bytes) == Some(HTTP))
 }

@@ -1,12 +1,14 @@
 //! A connection whose protocol is known: its decoder, and a framer for each direction.
 
 use super::framer::Framer;
+use super::layers::Form;
 use super::probe_buffer::{ProbeBuffer, Recognition, Stage};
 use super::recognise::Recogniser;
 use super::session::Sessions;
 use crate::limits;
 use crate::model::{
-    Ends, Event, Fault, Handle, Listener, Observer, Opening, Roles, Side, Sides, Stamp, StreamEvent,
+    Ends, Event, Fault, Gap, Handle, Listener, Observer, Opening, Roles, Side, Sides, Stamp,
+    StreamEvent,
 };
 use crate::protocol::{Beginning, Context, Decoder, Emitter, foreign};
 
@@ -52,13 +54,14 @@ impl<O: Observer> Sessions<O> {
             server,
             proxy: real_client.map(|_| ends.addresses[client]),
             tls: recogniser.wrapping.tls,
+            websocket: recogniser.wrapping.websocket.clone(),
             started: ends.started,
             on_broker_port: self.serves(server.port()),
             mid_stream: !has_beginning,
             sees_tcp: ends.sees_tcp,
         });
 
-        let log = self.flow_log(ends, recogniser);
+        let log = recogniser.log.clone();
         let context = Context {
             credentials: descriptor.credentials,
             bytes: self.context.bytes.portion(&limits::BUFFERED_BY_ONE),
@@ -167,6 +170,27 @@ impl<O: Observer> Sessions<O> {
         }
     }
 
+    /// Tells a side's framer that an unknown number of bytes is missing.
+    pub(super) fn lose_place(
+        &mut self,
+        decoding: &mut Decoding,
+        from: Side,
+        stamp: Stamp,
+        gap: Option<Gap>,
+    ) {
+        let role = from.role_if_client_is(decoding.client);
+        if let Some(framer) = &mut decoding.framers[role] {
+            let out = &mut Emitter::new(
+                &mut self.observer,
+                &decoding.context,
+                decoding.handle,
+                role,
+                stamp,
+            );
+            framer.gap_of_unknown_length(gap, &mut *decoding.decoder, out);
+        }
+    }
+
     /// Decodes what is left of unfinished frames, and reports the end of the connection.
     pub(super) fn close_decoding(&mut self, mut decoding: Box<Decoding>) {
         for role in Side::BOTH {
@@ -188,6 +212,9 @@ impl<O: Observer> Sessions<O> {
 
 /// Returns the side of the stream that is the client. The content overrules a guess by the source.
 fn real_client_side(ends: &Ends, recogniser: &Recogniser, found: Recognition) -> Side {
+    if let Some(client) = recogniser.wrapping.client_side {
+        return client;
+    }
     let peer = &recogniser.buffers[!found.side];
     let role = match peer.stage_to_plain_peer() {
         // Only a broker answers a stranger with a protocol header.
@@ -206,7 +233,11 @@ fn real_client_side(ends: &Ends, recogniser: &Recogniser, found: Recognition) ->
 fn harmless_start(buffer: &ProbeBuffer) -> &[u8] {
     match buffer.stage {
         // A TLS hello that met a server without TLS is an example.
-        Stage::Layer(kind) if buffer.has_start && (kind.is_lone_request)(&buffer.bytes) => {
+        Stage::Layer(kind)
+            if kind.form == Form::Records
+                && buffer.has_start
+                && (kind.is_lone_request)(&buffer.bytes) =>
+        {
             &buffer.bytes
         }
         _ => foreign::signature(&buffer.bytes),

@@ -4,12 +4,13 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use super::layers::{
-    Afterwards, Form, Inner, Layer, LayerKind, LayerStart, Retry, Unreadable, Wrapping,
+    Afterwards, Form, Inner, InnerProgress, Layer, LayerKind, LayerStart, Retry, Unreadable,
+    Wrapping,
 };
 use super::recognise::Recogniser;
 use super::session::{Session, Sessions};
 use crate::model::{
-    Ends, Event, Fault, Interest, Listener, Observer, Other, Side, Sides, Stamp, StreamEvent,
+    Ends, Event, Fault, Gap, Interest, Listener, Observer, Other, Side, Sides, Stamp, StreamEvent,
 };
 
 /// A layered connection is shared between its TCP connection and, while its layer waits, the list of
@@ -41,7 +42,29 @@ impl Layered {
     pub fn decided(&self, from: Side) -> u64 {
         match self.kind.form {
             Form::Header => self.inner.decided(from),
-            Form::Records => self.layer.decided(from),
+            Form::Records | Form::Frames => self.layer.decided(from),
+        }
+    }
+
+    /// Returns whether the layer, or a broker's protocol inside it, is beyond doubt.
+    pub fn is_proven(&self) -> bool {
+        self.layer.is_proven() || self.inner.handle().is_some()
+    }
+
+    pub fn is_in_step(&self, from: Side) -> bool {
+        self.layer.is_in_step(from)
+    }
+
+    /// Returns whether the stream inside would count as a broker's if it ended now.
+    pub fn has_guess(&self) -> bool {
+        matches!(&self.inner, Session::Unknown(_, recogniser) if recogniser.best_guess().is_some())
+    }
+
+    fn inner_progress(&self) -> InnerProgress {
+        match &self.inner {
+            Session::Other(_) => InnerProgress::Foreign,
+            inner if inner.handle().is_none() => InnerProgress::Unknown,
+            inner => InnerProgress::Decided(Sides::from_fn(|side| inner.decided(side))),
         }
     }
 }
@@ -54,9 +77,9 @@ impl<O: Observer> Sessions<O> {
         recogniser: &mut Recogniser,
         kind: &'static LayerKind,
     ) -> SharedLayered {
-        let log = self.flow_log(ends, recogniser);
+        let log = recogniser.log.clone();
         let is_being_saved = log.is_some();
-        let inside = recogniser.split_off_inside(kind, &self.context.bytes);
+        let mut inside = recogniser.split_off_inside(kind, &self.context.bytes);
         let layer = (kind.open)(LayerStart {
             started: ends.started,
             first_bytes: Sides::from_fn(|side| &recogniser.buffers[side].bytes[..]),
@@ -64,11 +87,12 @@ impl<O: Observer> Sessions<O> {
             log,
             resources: &self.resources,
         });
+        inside.log = layer.inner_log();
         let layered = Rc::new(RefCell::new(Layered {
             kind,
             layer,
             ends: *ends,
-            outer: recogniser.wrapping,
+            outer: recogniser.wrapping.clone(),
             is_being_saved,
             inner: Session::Unknown(*ends, Box::new(inside)),
         }));
@@ -106,11 +130,14 @@ impl<O: Observer> Sessions<O> {
             return None;
         }
         self.call_layer(&shared, |layer, inner| layer.finish(inner));
-        let layered = Rc::into_inner(shared)?.into_inner();
-        let other = self.finish(layered.inner)?;
+        let mut layered = Rc::into_inner(shared)?.into_inner();
+        let Some(other) = self.finish(layered.inner) else {
+            layered.layer.carry_clearances(InnerProgress::Ended);
+            return None;
+        };
         Some(match layered.kind.form {
             Form::Header => other,
-            Form::Records => Other::Connections(layered.kind.title),
+            Form::Records | Form::Frames => Other::Connections(layered.kind.title),
         })
     }
 
@@ -125,10 +152,14 @@ impl<O: Observer> Sessions<O> {
             sessions: self,
             session: &mut layered.inner,
             ends: &layered.ends,
-            outer: layered.outer,
+            outer: &layered.outer,
             title: layered.kind.title,
         };
         call(&mut *layered.layer, &mut inner);
+        if layered.is_being_saved {
+            let progress = layered.inner_progress();
+            layered.layer.carry_clearances(progress);
+        }
         if layered.layer.is_waiting() {
             self.waiting.insert(layered.ends.flow(), shared.clone());
         }
@@ -140,7 +171,7 @@ struct InnerSession<'a, O> {
     sessions: &'a mut Sessions<O>,
     session: &'a mut Session,
     ends: &'a Ends,
-    outer: Wrapping,
+    outer: &'a Wrapping,
     title: &'static str,
 }
 
@@ -161,12 +192,34 @@ impl<O: Observer> Inner for InnerSession<'_, O> {
         self.sessions.route(self.session, from, stamp, event);
     }
 
+    fn lose_place(&mut self, from: Side, stamp: Stamp, gap: Option<Gap>) {
+        self.conclude();
+        match (&mut *self.session, gap) {
+            (Session::Broker(decoding), _) => self.sessions.lose_place(decoding, from, stamp, gap),
+            (Session::Unknown(_, recogniser), None) => recogniser.lose_place(from),
+            (_, Some(gap)) => self.receive(from, stamp, StreamEvent::Gap(gap)),
+            (_, None) => self.receive(from, stamp, StreamEvent::Unseen),
+        }
+    }
+
+    fn conclude(&mut self) {
+        if let Session::Unknown(ends, recogniser) = self.session
+            && let Some(guess) = recogniser.best_guess()
+        {
+            *self.session = self.sessions.take_over(ends, recogniser, Some(guess));
+        }
+    }
+
+    fn is_brokers(&self) -> bool {
+        self.session.handle().is_some()
+    }
+
     fn is_wanted(&self) -> bool {
         self.session.interest() != Interest::None
     }
 
     fn give_up(&mut self, unreadable: Unreadable) -> Afterwards {
-        if self.session.handle().is_some() {
+        if self.is_brokers() {
             return Afterwards::KeepReading;
         }
         let server = self.ends.addresses[!unreadable.client];

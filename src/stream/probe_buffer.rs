@@ -2,11 +2,15 @@
 
 use std::collections::VecDeque;
 
-use super::layers::LayerKind;
+use super::layers::{LONGEST_FRAME_HEADER, LayerKind};
+use super::ration::Ration;
 use crate::limits::LONGEST_PROOF;
 use crate::model::{Gap, Side, Stamp};
 use crate::protocol::{DESCRIPTORS, Descriptor, Probe, Search, foreign};
 use crate::util::budget::{Budget, Buffer};
+
+/// Every search keeps the last few bytes. If it keeps more than this, it may have the start of a frame.
+const USUAL_REMAINDER: usize = 256;
 
 pub struct ProbeBuffer {
     /// The side's bytes, from the first that could still start a frame.
@@ -24,6 +28,8 @@ pub struct ProbeBuffer {
     pub hindsight: usize,
     /// Where the bytes that name a foreign protocol lie, until they have been cleared for saving.
     pub signature: Option<std::ops::Range<u64>>,
+    /// It is `None` if every byte is to be searched.
+    pub ration: Option<Ration>,
     /// How far into `bytes` each protocol has ruled out a frame.
     searched: [usize; DESCRIPTORS.len()],
 }
@@ -62,6 +68,7 @@ impl ProbeBuffer {
             gap: None,
             hindsight: 0,
             signature: None,
+            ration: None,
             searched: [0; DESCRIPTORS.len()],
         }
     }
@@ -85,7 +92,8 @@ impl ProbeBuffer {
     }
 
     pub fn push(&mut self, stamp: Stamp, bytes: &[u8]) {
-        if self.is_foreign() {
+        if self.is_foreign() || self.passes_over(stamp, bytes.len()) {
+            self.discard_all();
             self.offset += bytes.len() as u64;
         } else if self.bytes.len() < LONGEST_PROOF && self.bytes.append(bytes).is_ok() {
             let end = self.offset + self.bytes.len() as u64;
@@ -98,11 +106,33 @@ impl ProbeBuffer {
         }
     }
 
-    pub fn lose(&mut self, stamp: Stamp, gap: Gap) {
+    /// Returns whether the search has no ration left for this segment.
+    fn passes_over(&mut self, stamp: Stamp, length: usize) -> bool {
+        let has_lead = self.bytes.len() > USUAL_REMAINDER;
+        let ration = self
+            .ration
+            .as_mut()
+            .filter(|_| self.stage == Stage::Searching);
+        ration.is_some_and(|ration| !ration.admits(stamp.time, length, has_lead))
+    }
+
+    /// Drops the bytes so far, and takes the next for the first that were seen.
+    pub fn restart(&mut self, stage: Stage) {
+        self.discard_all();
+        self.has_start = false;
+        self.stage = stage;
+    }
+
+    /// Says that the next bytes do not follow on those so far.
+    pub fn lose_place(&mut self) {
         if !self.is_foreign() {
             self.stage = Stage::Searching;
         }
         self.discard_all();
+    }
+
+    pub fn lose(&mut self, stamp: Stamp, gap: Gap) {
+        self.lose_place();
         self.offset += gap.bytes;
         match &mut self.gap {
             Some((_, total)) => total.bytes += gap.bytes,
@@ -110,9 +140,31 @@ impl ProbeBuffer {
         }
     }
 
-    /// Drops the bytes in which no protocol's frame can start.
+    /// Returns in how many of the first bytes no protocol's frame can start.
+    fn ruled_out(&self) -> usize {
+        self.searched.iter().copied().min().unwrap_or(0)
+    }
+
+    /// Returns how many of the first bytes are of no use to any decoder.
+    fn useless(&self) -> usize {
+        if self.bytes.len() > self.hindsight {
+            self.ruled_out()
+        } else {
+            0
+        }
+    }
+
+    /// Returns whether none of the bytes that were seen has been given up.
+    pub fn is_whole(&self) -> bool {
+        self.offset == 0 && self.useless() == 0
+    }
+
     pub fn discard_searched(&mut self) {
-        self.discard(self.searched.iter().copied().min().unwrap_or(0));
+        self.discard(self.ruled_out());
+    }
+
+    pub fn discard_useless(&mut self) {
+        self.discard(self.useless());
     }
 
     pub fn discard_all(&mut self) {
@@ -136,7 +188,7 @@ impl ProbeBuffer {
         {
             return Some(greeting);
         }
-        if self.stage == Stage::Searching {
+        if self.stage == Stage::Searching && !self.bytes.is_empty() {
             self.search(side)
         } else {
             None
@@ -193,8 +245,13 @@ impl ProbeBuffer {
                 }
             }
         }
-        if self.bytes.len() > self.hindsight {
-            self.discard_searched();
+        // The bytes ahead of a frame may show that it lies inside a layer.
+        if best.is_none() {
+            let count = self.useless().saturating_sub(LONGEST_FRAME_HEADER);
+            self.discard(count);
+            if let Some(ration) = &mut self.ration {
+                ration.spend(count);
+            }
         }
         best
     }

@@ -3,9 +3,11 @@
 use super::journal::Journal;
 use super::layers::{Form, LAYERS, LayerKind, Wrapping};
 use super::probe_buffer::{ProbeBuffer, Recognition, Stage};
+use super::ration::Ration;
 use super::sealed::Sealed;
-use crate::limits::HINDSIGHT;
-use crate::model::{Gap, Roles, Side, Sides, Signal, Stamp, StreamEvent};
+use super::trial::Trial;
+use crate::limits::{AHEAD_OF_AN_UPGRADE, HINDSIGHT};
+use crate::model::{FlowLog, Gap, Roles, Side, Sides, Signal, Stamp, StreamEvent};
 use crate::protocol::Probe;
 use crate::util::budget::Budget;
 
@@ -19,6 +21,9 @@ pub struct Recogniser {
     /// What those layers say about the connection.
     pub wrapping: Wrapping,
     roles: Roles,
+    /// Where these bytes are cleared for saving, if they are saved.
+    pub log: Option<FlowLog>,
+    pub trial: Trial,
     pub journal: Journal,
     /// Set if a running capture has reported the connection's trouble without knowing its protocol.
     pub stand_in: Option<Sealed>,
@@ -46,9 +51,18 @@ impl Recogniser {
             layers: Vec::new(),
             wrapping: Wrapping::default(),
             roles,
+            log: None,
+            trial: Trial::default(),
             journal: Journal::default(),
             stand_in: None,
             candidate: None,
+        }
+    }
+
+    /// Says that no port suggests a broker, so that a busy stream is searched only in samples.
+    pub fn ration_search(&mut self) {
+        for buffer in &mut self.buffers.0 {
+            buffer.ration = Some(Ration::full());
         }
     }
 
@@ -58,25 +72,34 @@ impl Recogniser {
         let is_untouched = Sides::from_fn(|side| {
             kind.form == Form::Header && self.buffers[side].stage != Stage::Layer(kind)
         });
-        let buffers = Sides::from_fn(|side| {
-            let fresh = ProbeBuffer::new(budget);
+        let mut buffers = Sides::from_fn(|side| {
+            let mut fresh = ProbeBuffer::new(budget);
+            fresh.ration = self.buffers[side].ration.as_ref().map(|_| Ration::full());
             if is_untouched[side] {
                 std::mem::replace(&mut self.buffers[side], fresh)
             } else {
                 fresh
             }
         });
+        for side in Side::BOTH.into_iter().filter(|_| kind.form == Form::Frames) {
+            buffers[side].gap = self.buffers[side].gap;
+        }
         // Records hold a new stream, which may start with a header of its own.
         let mut layers = self.layers.clone();
-        if kind.form == Form::Records {
-            layers.retain(|outer| outer.form == Form::Records);
+        match kind.form {
+            Form::Header => {}
+            Form::Records => layers.retain(|outer| outer.form == Form::Records),
+            // Frames hold nothing but a protocol.
+            Form::Frames => layers.extend(LAYERS),
         }
         layers.push(kind);
         Recogniser {
             buffers,
             layers,
-            wrapping: self.wrapping,
+            wrapping: self.wrapping.clone(),
             roles: self.roles,
+            log: None,
+            trial: Trial::default(),
             journal: Journal::default(),
             stand_in: None,
             candidate: self
@@ -85,33 +108,85 @@ impl Recogniser {
         }
     }
 
-    /// Returns whether its offsets are those of the packets, so that its bytes can be cleared for saving.
-    pub fn has_packet_offsets(&self) -> bool {
-        self.layers.iter().all(|kind| kind.form == Form::Header)
+    /// Returns the layers that these bytes have not come out of.
+    pub fn possible_layers(&self) -> impl Iterator<Item = &'static LayerKind> {
+        LAYERS.iter().filter(|kind| !self.layers.contains(kind))
+    }
+
+    /// Returns whether the side's next bytes may be from the middle of a layer.
+    pub fn may_hide_layer(&self, side: Side) -> bool {
+        let buffer = &self.buffers[side];
+        let is_mid_stream = match buffer.stage {
+            Stage::Greeting => !buffer.has_start,
+            stage => stage == Stage::Searching,
+        };
+        is_mid_stream && !self.buffers[!side].is_foreign()
+    }
+
+    /// Returns whether the connection has begun in a foreign protocol that a layer may yet follow.
+    pub fn may_be_upgraded(&self) -> bool {
+        let buffers = &self.buffers.0;
+        let mut names = self.possible_layers().filter_map(|kind| kind.follows);
+        buffers
+            .iter()
+            .all(|buffer| buffer.offset < AHEAD_OF_AN_UPGRADE)
+            && names.any(|name| {
+                buffers
+                    .iter()
+                    .any(|buffer| buffer.stage == Stage::Foreign(Some(name)))
+            })
+    }
+
+    /// Moves a side on to the layer that this segment from the middle of its stream shows, if any.
+    fn look_for_layer_in(&mut self, side: Side, segment: &[u8]) {
+        let stage = self.buffers[side].stage;
+        let may_come_next = |kind: &LayerKind| match stage {
+            Stage::Searching => true,
+            Stage::Foreign(name) => name.is_some() && name == kind.follows,
+            Stage::Greeting | Stage::Layer(_) => false,
+        };
+        let mut layers = self.possible_layers();
+        let Some(kind) = layers.find(|kind| may_come_next(kind) && (kind.resumes)(segment)) else {
+            return;
+        };
+        drop(layers);
+        self.buffers[side].discard_all();
+        self.buffers[side].stage = Stage::Layer(kind);
+        // What the peer has sent so far came before the upgrade.
+        if kind.follows.is_some() && self.buffers[!side].stage != Stage::Layer(kind) {
+            self.buffers[!side].restart(Stage::Greeting);
+        }
+    }
+
+    /// Returns the layer with which a side's first bytes begin, and `Probe::More` if they still may.
+    fn opening_layer(&self, side: Side) -> Option<(&'static LayerKind, Probe)> {
+        self.possible_layers().find_map(|kind| {
+            let is_answer = self.buffers[!side].stage == Stage::Layer(kind);
+            let probe = if is_answer { kind.answers } else { kind.begins };
+            Some((kind, probe(&self.buffers[side].bytes))).filter(|(_, probe)| *probe != Probe::No)
+        })
+    }
+
+    /// Returns whether the latest find is a frame from the middle of this side's stream.
+    pub fn has_found_frame(&self, side: Side) -> bool {
+        self.candidate.is_some_and(|Candidate { recognition, .. }| {
+            recognition.side == side && !recognition.is_greeting
+        })
     }
 
     /// Adds a segment, and returns the protocol once that is clear.
     pub fn feed(&mut self, side: Side, stamp: Stamp, bytes: &[u8]) -> Option<Recognition> {
-        let mut possible_layers = LAYERS.iter().filter(|kind| !self.layers.contains(kind));
-        let buffer = &mut self.buffers[side];
-        if buffer.stage == Stage::Searching
-            && let Some(kind) = possible_layers.clone().find(|kind| (kind.resumes)(bytes))
-        {
-            buffer.discard_all();
-            buffer.stage = Stage::Layer(kind);
-        }
-        buffer.push(stamp, bytes);
-        while buffer.stage == Stage::Greeting
-            && let Some(kind) = possible_layers.next()
-        {
-            match (kind.begins)(&buffer.bytes) {
-                Probe::Yes(_) => buffer.stage = Stage::Layer(kind),
-                Probe::More => return None,
-                Probe::No => {}
+        self.look_for_layer_in(side, bytes);
+        self.buffers[side].push(stamp, bytes);
+        if self.buffers[side].stage == Stage::Greeting {
+            match self.opening_layer(side) {
+                Some((_, Probe::More)) => return None,
+                Some((kind, _)) => self.buffers[side].stage = Stage::Layer(kind),
+                None => {}
             }
         }
 
-        let Some(recognition) = buffer.examine(side) else {
+        let Some(recognition) = self.buffers[side].examine(side) else {
             self.drop_candidate_of(side);
             return None;
         };
@@ -129,6 +204,12 @@ impl Recogniser {
         self.buffers[side].lose(stamp, gap);
     }
 
+    /// Says that the side's next bytes do not follow on those so far, although the capture has no gap.
+    pub fn lose_place(&mut self, side: Side) {
+        self.drop_candidate_of(side);
+        self.buffers[side].lose_place();
+    }
+
     fn drop_candidate_of(&mut self, side: Side) {
         self.candidate
             .take_if(|candidate| candidate.recognition.side == side);
@@ -141,7 +222,7 @@ impl Recogniser {
             recognition,
             segments,
         } = self.candidate?;
-        (segments > 1 || self.buffers[recognition.side].offset == 0).then_some(recognition)
+        (segments > 1 || self.buffers[recognition.side].is_whole()).then_some(recognition)
     }
 
     /// Returns a layer that one side speaks. One that wraps both sides is ruled out if the other side
@@ -152,8 +233,11 @@ impl Recogniser {
             let is_spoken = buffers
                 .iter()
                 .any(|buffer| buffer.stage == Stage::Layer(kind));
-            let is_refused =
-                kind.form == Form::Records && buffers.iter().any(ProbeBuffer::is_foreign);
+            let is_refused = kind.form != Form::Header
+                && buffers.iter().any(|buffer| match buffer.stage {
+                    Stage::Layer(other) => other != kind && other.form != Form::Header,
+                    _ => buffer.is_foreign(),
+                });
             is_spoken && !is_refused
         })
     }

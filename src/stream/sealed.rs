@@ -23,15 +23,14 @@ impl<O: Observer> Sessions<O> {
         recogniser: &Recogniser,
         unreadable: &Unreadable,
     ) -> Sealed {
-        let Unreadable {
-            client, wrapping, ..
-        } = *unreadable;
+        let (client, wrapping) = (unreadable.client, &unreadable.wrapping);
         let handle = self.observer.open(Opening {
             protocol: unreadable.protocol,
             client: wrapping.real_client.unwrap_or(ends.addresses[client]),
             server: ends.addresses[!client],
             proxy: wrapping.real_client.map(|_| ends.addresses[client]),
             tls: wrapping.tls,
+            websocket: wrapping.websocket.clone(),
             started: ends.started,
             mid_stream: unreadable.mid_stream,
             on_broker_port: true,
@@ -46,7 +45,10 @@ impl<O: Observer> Sessions<O> {
     pub(super) fn open_unrecognised(&mut self, ends: &Ends, recogniser: &Recogniser) -> Sealed {
         let unreadable = Unreadable {
             protocol: Protocol::UNRECOGNISED,
-            wrapping: Wrapping::default(),
+            wrapping: Wrapping {
+                websocket: recogniser.wrapping.websocket.clone(),
+                ..Wrapping::default()
+            },
             client: Side::Client,
             mid_stream: true,
             names_broker: false,

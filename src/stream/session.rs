@@ -51,6 +51,7 @@ impl<O: Observer> Sessions<O> {
             buffers: context.bytes.clone(),
             backlogs: Budget::new(&AWAITING_SECRETS),
             decryptor: Default::default(),
+            disclosure: context.disclosure,
         };
         Sessions {
             observer,
@@ -122,6 +123,10 @@ impl<O: Observer> Sessions<O> {
         stamp: Stamp,
         event: StreamEvent<'_>,
     ) -> Option<Session> {
+        if let Some(layered) = self.continue_trial(ends, recogniser, from, stamp, event) {
+            return Some(layered);
+        }
+
         // After one of these, no more bytes will follow on those that the side has sent.
         let breaks_off = matches!(
             event,
@@ -132,9 +137,17 @@ impl<O: Observer> Sessions<O> {
             _ if breaks_off => recogniser.best_guess(),
             _ => None,
         };
-        let recognition = recognition.filter(|found| !self.is_payload(ends, recogniser, found));
+        if matches!(event, StreamEvent::Bytes(_))
+            && recogniser.has_found_frame(from)
+            && let Some(layered) = self.try_around_find(ends, recogniser, from)
+        {
+            return Some(layered);
+        }
+        let recognition = recognition.filter(|found| {
+            !self.is_payload(ends, recogniser, found) && !recogniser.trial.explains(found.side)
+        });
         if let Some(signature) = recogniser.buffers[from].signature.take()
-            && let Some(log) = self.flow_log(ends, recogniser)
+            && let Some(log) = &recogniser.log
         {
             log.clear(from, signature, Vec::new());
         }
@@ -175,7 +188,8 @@ impl<O: Observer> Sessions<O> {
                 Stage::Foreign(_)
             )
         });
-        are_both_foreign.then(|| Session::Other(describe(ends, recogniser)))
+        (are_both_foreign && !recogniser.may_be_upgraded())
+            .then(|| Session::Other(describe(ends, recogniser)))
     }
 
     /// Returns whether a frame is likely just data that some other protocol carries. That is so if the
@@ -187,15 +201,16 @@ impl<O: Observer> Sessions<O> {
     }
 
     /// Makes the session that follows a recogniser, from what that has found.
-    fn take_over(
+    pub(super) fn take_over(
         &mut self,
         ends: &Ends,
         recogniser: &mut Recogniser,
         recognition: Option<Recognition>,
     ) -> Session {
-        if recognition.is_none_or(|found| found.descriptor.earlier_bytes == EarlierBytes::Useless) {
-            for buffer in &mut recogniser.buffers.0 {
-                buffer.discard_searched();
+        for buffer in &mut recogniser.buffers.0 {
+            match recognition.map(|found| found.descriptor.earlier_bytes) {
+                Some(EarlierBytes::Salvaged) => buffer.discard_useless(),
+                Some(EarlierBytes::Useless) | None => buffer.discard_searched(),
             }
         }
         if let Some(recognition) = recognition {
@@ -223,7 +238,9 @@ impl<O: Observer> Sessions<O> {
         match session {
             Session::Unknown(ends, mut recogniser) => {
                 let guess = recogniser.best_guess();
-                let session = self.take_over(&ends, &mut recogniser, guess);
+                let layered = recogniser.trial.conclude();
+                let session =
+                    layered.unwrap_or_else(|| self.take_over(&ends, &mut recogniser, guess));
                 self.close_stand_in(&mut recogniser);
                 self.finish(session)
             }
@@ -250,15 +267,6 @@ impl<O: Observer> Sessions<O> {
         {
             log.push(Clearance::Ended(flow));
         }
-    }
-
-    /// Returns where to clear a stream's bytes for saving, if they can be saved at all.
-    pub(super) fn flow_log(&self, ends: &Ends, recogniser: &Recogniser) -> Option<FlowLog> {
-        let log = self
-            .log
-            .clone()
-            .filter(|_| recogniser.has_packet_offsets())?;
-        Some(FlowLog::new(log, ends.flow()))
     }
 }
 
@@ -290,7 +298,11 @@ impl<O: Observer> Listener for Sessions<O> {
     }
 
     fn begin(&mut self, ends: Ends) -> Self::Conversation {
-        let recogniser = Recogniser::new(ends.roles, &self.context.bytes);
+        let mut recogniser = Recogniser::new(ends.roles, &self.context.bytes);
+        recogniser.log = self.log.clone().map(|log| FlowLog::new(log, ends.flow()));
+        if !self.serves(ends.addresses[Side::Server].port()) {
+            recogniser.ration_search();
+        }
         (ends.flow(), Session::Unknown(ends, Box::new(recogniser)))
     }
 
@@ -354,7 +366,10 @@ impl Session {
     /// Returns the offset before which nothing more of the side's stream will be cleared for saving.
     pub(super) fn decided(&self, from: Side) -> u64 {
         match self {
-            Session::Unknown(_, recogniser) => recogniser.buffers[from].offset,
+            Session::Unknown(_, recogniser) => {
+                let trial = recogniser.trial.decided(from);
+                recogniser.buffers[from].offset.min(trial)
+            }
             Session::Layered(layered) => layered.borrow().decided(from),
             Session::Broker(decoding) => decoding.decided(from),
             Session::Sealed(_) | Session::Other(_) => u64::MAX,

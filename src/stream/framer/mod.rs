@@ -219,14 +219,38 @@ impl Framer {
         }
     }
 
-    /// Deals with what is left when the stream ends, perhaps inside a frame.
-    pub fn finish(&mut self, decoder: &mut dyn Decoder, out: &mut Emitter<'_>) {
+    /// Takes note that an unknown number of the stream's next bytes is missing, as when a layer has
+    /// lost some of its own framing. The offsets go on behind `gap`.
+    pub fn gap_of_unknown_length(
+        &mut self,
+        gap: Option<Gap>,
+        decoder: &mut dyn Decoder,
+        out: &mut Emitter<'_>,
+    ) {
+        if let Some(gap) = gap {
+            out.fault(Fault::Gap(gap));
+        }
+        let passed = (self.damaged.as_ref()).map_or(self.held.len(), |frame| frame.passed);
+        let next_offset = self.cursor.offset + passed as u64 + gap.map_or(0, |gap| gap.bytes);
+        self.cut_frame_short(decoder, out);
+        self.lose_place(0, decoder, out);
+        self.cursor.offset = next_offset;
+        self.cursor.search_after_loss(0);
+    }
+
+    /// Ends a frame of known length, with all the rest of it as a hole.
+    fn cut_frame_short(&mut self, decoder: &mut dyn Decoder, out: &mut Emitter<'_>) {
         self.begin_damaged_frame(Damage::Hole);
         if let Some(frame) = &mut self.damaged {
             frame.holes.push(frame.passed..frame.length);
             frame.passed = frame.length;
             self.end_damaged_frame_if_passed(decoder, out);
         }
+    }
+
+    /// Deals with what is left when the stream ends, perhaps inside a frame.
+    pub fn finish(&mut self, decoder: &mut dyn Decoder, out: &mut Emitter<'_>) {
+        self.cut_frame_short(decoder, out);
         self.give_up_held(decoder, out);
         decoder.lost(0, out);
     }

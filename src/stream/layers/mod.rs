@@ -3,18 +3,22 @@
 
 mod proxy;
 pub mod tls;
+mod websocket;
 
 use std::cell::RefCell;
 use std::net::SocketAddr;
 use std::rc::Rc;
 
 use self::tls::Decryptor;
-use crate::model::{Fault, FlowLog, Protocol, Side, Sides, Stamp, StreamEvent};
+use crate::model::{Disclosure, Fault, FlowLog, Gap, Protocol, Side, Sides, Stamp, StreamEvent};
 use crate::protocol::Probe;
 use crate::util::budget::Budget;
 
 /// Every layer, in the order in which they are tried on a new stream.
-pub const LAYERS: &[LayerKind] = &[proxy::KIND, tls::KIND];
+pub const LAYERS: &[LayerKind] = &[proxy::KIND, tls::KIND, websocket::KIND];
+
+/// No layer puts more than this many bytes right ahead of those that it carries in the clear.
+pub const LONGEST_FRAME_HEADER: usize = websocket::LONGEST_HEADER;
 
 /// How to recognise a layer, and how to start reading it.
 pub struct LayerKind {
@@ -22,8 +26,15 @@ pub struct LayerKind {
     pub form: Form,
     /// Says whether a side's stream starts with this layer.
     pub begins: fn(&[u8]) -> Probe,
-    /// Returns whether a segment from the middle of a stream starts with one of its records.
+    /// Like `begins`, for a side whose peer has begun with this layer.
+    pub answers: fn(&[u8]) -> Probe,
+    /// Returns whether a segment from the middle of a stream proves the layer by how it starts.
     pub resumes: fn(&[u8]) -> bool,
+    /// The foreign protocol in which a connection may begin, and still go on in this layer.
+    pub follows: Option<&'static str>,
+    /// Returns whether a segment from the middle of a stream is worth a trial of the layer. This is
+    /// for a layer that no single segment proves. See `stream::trial`.
+    pub suggests: Option<fn(&[u8]) -> bool>,
     /// Returns whether the bytes only ask for the layer, so that the server could still refuse it.
     pub is_lone_request: fn(&[u8]) -> bool,
     pub open: fn(LayerStart<'_>) -> Box<dyn Layer>,
@@ -39,8 +50,11 @@ impl PartialEq for LayerKind {
 pub enum Form {
     /// It is a header ahead of one side's bytes. All other bytes pass through unchanged.
     Header,
-    /// It wraps all the bytes of both sides, so the stream inside has offsets of its own.
+    /// It encrypts all the bytes of both sides, so they can be saved whatever they carry.
     Records,
+    /// It wraps all the bytes of both sides, but anyone can unwrap them. So they are saved only as far
+    /// as the stream inside is cleared.
+    Frames,
 }
 
 /// What a new layer is given.
@@ -63,6 +77,7 @@ pub struct Resources {
     /// The memory for the events of layers that are waiting.
     pub backlogs: Budget,
     pub decryptor: Rc<RefCell<Decryptor>>,
+    pub disclosure: Disclosure,
 }
 
 /// One layer of one connection.
@@ -82,11 +97,46 @@ pub trait Layer {
     /// Called last, when no more events will come and the layer is not waiting.
     fn finish(&mut self, _inner: &mut dyn Inner) {}
 
+    /// Asked of a layer on trial. Returns whether the bytes so far can be nothing else.
+    fn is_proven(&self) -> bool {
+        true
+    }
+
+    /// Asked of a layer on trial. Returns whether it knows where the side's next frame starts.
+    fn is_in_step(&self, _from: Side) -> bool {
+        true
+    }
+
+    /// Returns where the stream inside is to clear its bytes for saving, if anywhere. Asked once.
+    ///
+    /// If that stream has offsets of its own, this is a log of the layer's, which it then reads in
+    /// `carry_clearances`.
+    fn inner_log(&self) -> Option<FlowLog> {
+        None
+    }
+
+    /// Called after every other call while packets are being saved. The layer clears those of its own
+    /// bytes that hold what the stream inside has cleared.
+    fn carry_clearances(&mut self, _progress: InnerProgress) {}
+
     /// Returns the offset before which it will clear nothing more of the side's stream for saving.
     /// Asked after each event while packets are being saved.
     fn decided(&self, _from: Side) -> u64 {
         u64::MAX
     }
+}
+
+/// How far the stream inside a layer has been cleared for saving.
+#[derive(Clone, Copy)]
+pub enum InnerProgress {
+    /// It is not known yet whether it is a broker's.
+    Unknown,
+    /// It is not a broker's, so nothing of it is saved.
+    Foreign,
+    /// It is a broker's, and nothing more will be cleared before these offsets of its own.
+    Decided(Sides<u64>),
+    /// It was a broker's, and has ended.
+    Ended,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -107,6 +157,16 @@ pub trait Inner {
 
     fn receive(&mut self, from: Side, stamp: Stamp, event: StreamEvent<'_>);
 
+    /// Says that the side's stream lacks an unknown number of bytes here. `gap` is what the capture
+    /// lacks of the outer stream, if that is the reason. The offsets go on as if it were the same.
+    fn lose_place(&mut self, from: Side, stamp: Stamp, gap: Option<Gap>);
+
+    /// Says that no more bytes will come, so that the evidence so far has to decide the protocol.
+    fn conclude(&mut self);
+
+    /// Returns whether the connection has been reported as a broker's.
+    fn is_brokers(&self) -> bool;
+
     /// Returns false once the stream has turned out not to be a broker's.
     fn is_wanted(&self) -> bool;
 
@@ -118,20 +178,26 @@ pub trait Inner {
 }
 
 /// What the layers around a stream say about its connection.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Default)]
 pub struct Wrapping {
     /// The client on whose behalf a proxy has connected.
     pub real_client: Option<SocketAddr>,
     /// The version of TLS.
     pub tls: Option<&'static str>,
+    /// The path of the request for WebSocket.
+    pub websocket: Option<Rc<str>>,
+    /// The side of the stream that a layer has shown to be the client.
+    pub client_side: Option<Side>,
 }
 
 impl Wrapping {
     /// Fills in what this layer does not say from the layers around it.
-    pub fn within(self, outer: Wrapping) -> Wrapping {
+    pub fn within(self, outer: &Wrapping) -> Wrapping {
         Wrapping {
             real_client: self.real_client.or(outer.real_client),
             tls: self.tls.or(outer.tls),
+            websocket: self.websocket.or_else(|| outer.websocket.clone()),
+            client_side: self.client_side.or(outer.client_side),
         }
     }
 }
@@ -154,6 +220,6 @@ pub struct Unreadable {
 pub enum Afterwards {
     /// A broker's protocol had been found inside, so the other side is still worth reading.
     KeepReading,
-    /// Nothing more will be read. The layer passes on the outer stream's events as they are.
+    /// Nothing more will be read. The layer passes on only what shows how the connection behaves.
     PassThrough,
 }

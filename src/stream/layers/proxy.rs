@@ -15,7 +15,10 @@ pub const KIND: LayerKind = LayerKind {
         Preamble::Incomplete => Probe::More,
         Preamble::Header { .. } => Probe::Yes(Some(Side::Client)),
     },
+    answers: |_| Probe::No,
     resumes: |_| false,
+    follows: None,
+    suggests: None,
     is_lone_request: |_| false,
     open: |start| Box::new(Proxy::new(start)),
 };
@@ -79,6 +82,10 @@ impl Layer for Proxy {
         if !rest.is_empty() {
             inner.receive(from, stamp, StreamEvent::Bytes(rest));
         }
+    }
+
+    fn inner_log(&self) -> Option<FlowLog> {
+        self.log.clone()
     }
 }
 

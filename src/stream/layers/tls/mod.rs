@@ -38,17 +38,22 @@ use crate::util::budget::Budget;
 pub const KIND: LayerKind = LayerKind {
     title: "TLS",
     form: Form::Records,
-    begins: |bytes| {
-        if record::starts_record(bytes) {
-            Probe::Yes(None)
-        } else {
-            Probe::No
-        }
-    },
+    begins: probe_record,
+    answers: probe_record,
     resumes: record::starts_record,
+    follows: None,
+    suggests: None,
     is_lone_request: record::is_lone_hello,
     open: |start| Box::new(Tls::new(start)),
 };
+
+fn probe_record(bytes: &[u8]) -> Probe {
+    if record::starts_record(bytes) {
+        Probe::Yes(None)
+    } else {
+        Probe::No
+    }
+}
 
 struct Tls {
     connection: Connection,

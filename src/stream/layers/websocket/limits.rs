@@ -1,0 +1,14 @@
+//! The caps of the WebSocket layer, each with its reason.
+
+use crate::limits::{self, Limit, limit};
+
+/// An upgrade request or response, with its cookies and tokens. Servers allow 8 to 32 KiB.
+pub const HEAD: usize = 64 * 1024;
+/// The headers in one. RabbitMQ allows 100.
+pub const HEADERS: usize = 256;
+/// One message can hold the largest frame of the protocol inside.
+pub const INFLATED: Limit = limit(limits::FRAME.max, "in one inflated WebSocket message");
+/// After this many compressed messages have failed and none has shown a protocol, none will.
+pub const FAILED_MESSAGES: u32 = 16;
+/// How many bytes of a side wait to be saved until it is known to be a broker's connection.
+pub const HELD_WHILE_UNKNOWN: u64 = 2 * limits::LONGEST_PROOF as u64;
