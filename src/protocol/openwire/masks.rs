@@ -1,4 +1,4 @@
-//! Masks the credentials and the bodies in a command.
+//! Masks the credentials, the application's values and the bodies in a command.
 
 use std::io::Write;
 
@@ -6,18 +6,22 @@ use flate2::Compression;
 use flate2::write::ZlibEncoder;
 
 use super::body::{ContentLoss, LENGTH_PREFIX, Payload};
+use super::descriptor::STRUCTURE;
 use super::jms;
-use super::layout::get;
-use super::object::ParsedFrame;
+use super::layout::{Category, FieldKind, get};
+use super::object::{Object, ParsedFrame};
 use super::primitives::Primitives;
 use super::table::MESSAGE;
 use super::tokens::Tokens;
 use crate::content::jms::MessageType;
 use crate::limits::INFLATED;
+use crate::model::pseudonym::{self, Scalar};
 use crate::model::{Mask, Masks, Secrets, Sensitive};
 
 /// U+0000 in modified UTF-8, which is one byte longer than in UTF-8.
 const MODIFIED_NUL: &[u8] = b"\xc0\x80";
+/// The two bytes that start a zlib stream with the default settings.
+const ZLIB_HEADER: &[u8] = b"\x78\x9c";
 /// The length that stands for a null text.
 const NULL_LENGTH: i32 = -1;
 
@@ -34,18 +38,27 @@ pub fn command(frame: &[u8], tokens: &Tokens, loss: ContentLoss, masks: &mut Mas
     if !masks.disclosure.hides(Sensitive::Body) {
         return;
     }
+    let parsed = ParsedFrame {
+        frame,
+        tokens,
+        secrets: Secrets::Masked,
+    };
+    if masks.disclosure.redacts() {
+        parsed.objects().for_each(|object| redact(object, masks));
+    }
     for content in &tokens.attached_contents {
         masks.hide_range(Sensitive::Body, content.clone());
     }
     if let Some(content) = tokens.content.clone() {
-        let parsed = ParsedFrame {
-            frame,
-            tokens,
-            secrets: Secrets::Masked,
-        };
-        let prefix = masked_content_prefix(&parsed, loss)
+        let mut prefix = masked_content_prefix(&parsed, loss)
             .filter(|prefix| prefix.len() <= content.len())
             .unwrap_or_default();
+        if masks.disclosure.redacts()
+            && let Some(pseudonym) = body_pseudonym(&parsed, loss)
+        {
+            let room = content.len() - prefix.len();
+            prefix.extend(&pseudonym[pseudonym.len().saturating_sub(room)..]);
+        }
         masks.add(Mask {
             range: content,
             kind: Sensitive::Body,
@@ -54,16 +67,58 @@ pub fn command(frame: &[u8], tokens: &Tokens, loss: ContentLoss, masks: &mut Mas
     }
 }
 
+/// Replaces the application's values among an object's own fields.
+fn redact(object: Object<'_>, masks: &mut Masks<'_>) {
+    let layout = object.layout;
+    for (index, spec) in layout.fields.iter().enumerate() {
+        let Some(bytes) = object.field(index).bytes() else {
+            continue;
+        };
+        if matches!(spec.kind, FieldKind::Primitives) && layout.category == Category::Message {
+            Primitives::map(bytes).redact(masks);
+        } else if (STRUCTURE.quotes_data)(layout.name, spec.name.as_bytes()) {
+            masks.hide_value(Scalar::Text, bytes);
+        }
+    }
+}
+
+/// Returns the pseudonym of a body that is whole and not compressed. A compressed content may have
+/// no room for one, and its message is known by its id anyway.
+fn body_pseudonym(parsed: &ParsedFrame<'_>, loss: ContentLoss) -> Option<Vec<u8>> {
+    let message = parsed.command()?.message()?;
+    if loss.cut > 0 || get!(message, MESSAGE.compressed).flag()? {
+        return None;
+    }
+    let payload = Payload::decode(
+        parsed.content()?,
+        jms::message_type(message),
+        Some(false),
+        loss,
+    )?;
+    payload
+        .error
+        .is_none()
+        .then(|| pseudonym::body(payload.body().bytes))
+}
+
 /// Returns the bytes with which the masked content must start, so that it still decodes to a body
 /// of the same size. The rest of the content is overwritten with filler.
 ///
-/// Returns `None` if filler alone does that, or if the content cannot be decoded anyway.
+/// Returns `None` if filler alone does that, or if the content is not valid anyway.
 fn masked_content_prefix(parsed: &ParsedFrame<'_>, loss: ContentLoss) -> Option<Vec<u8>> {
     let message = parsed.command()?.message()?;
     let message_type = jms::message_type(message);
     let compressed = get!(message, MESSAGE.compressed).flag();
     let content = parsed.content()?;
-    let payload = Payload::decode(content, message_type, compressed, loss)?;
+    let Some(payload) = Payload::decode(content, message_type, compressed, loss) else {
+        // Filler alone would pass for a body that is not compressed, whose size is then known.
+        let before_stream = if message_type == MessageType::Bytes {
+            LENGTH_PREFIX
+        } else {
+            0
+        };
+        return Some([&vec![Mask::FILL; before_stream], ZLIB_HEADER].concat());
+    };
     let body_size = payload.body().size as usize;
     if payload.error.is_some() || body_size > INFLATED.max {
         return None;
