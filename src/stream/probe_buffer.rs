@@ -30,6 +30,8 @@ pub struct ProbeBuffer {
     pub signature: Option<std::ops::Range<u64>>,
     /// It is `None` if every byte is to be searched.
     pub ration: Option<Ration>,
+    /// The latest search has found a frame.
+    has_found: bool,
     /// How far into `bytes` each protocol has ruled out a frame.
     searched: [usize; DESCRIPTORS.len()],
 }
@@ -69,6 +71,7 @@ impl ProbeBuffer {
             hindsight: 0,
             signature: None,
             ration: None,
+            has_found: false,
             searched: [0; DESCRIPTORS.len()],
         }
     }
@@ -108,7 +111,7 @@ impl ProbeBuffer {
 
     /// Returns whether the search has no ration left for this segment.
     fn passes_over(&mut self, stamp: Stamp, length: usize) -> bool {
-        let has_lead = self.bytes.len() > USUAL_REMAINDER;
+        let has_lead = self.has_found || self.bytes.len() > USUAL_REMAINDER;
         let ration = self
             .ration
             .as_mut()
@@ -217,13 +220,18 @@ impl ProbeBuffer {
         }
         if self.has_start || foreign::is_unmistakable(&self.bytes) {
             self.stage = Stage::Foreign(foreign::name(&self.bytes));
-            let length = foreign::signature(&self.bytes).len() as u64;
-            self.signature = Some(self.offset..self.offset + length);
+            self.mark_signature();
             self.discard_all();
         } else {
             self.stage = Stage::Searching;
         }
         None
+    }
+
+    /// Lets the first bytes be saved, as far as they name a foreign protocol.
+    pub fn mark_signature(&mut self) {
+        let length = foreign::signature(&self.bytes).len() as u64;
+        self.signature = Some(self.offset..self.offset + length);
     }
 
     /// Of several finds, this returns the first that shows the sender's role, or else the first.
@@ -245,6 +253,7 @@ impl ProbeBuffer {
                 }
             }
         }
+        self.has_found = best.is_some();
         // The bytes ahead of a frame may show that it lies inside a layer.
         if best.is_none() {
             let count = self.useless().saturating_sub(LONGEST_FRAME_HEADER);

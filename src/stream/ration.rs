@@ -16,6 +16,9 @@ const THINNING: i64 = 32;
 /// A search that has paused goes on once it has earned this much, which is room for several frames.
 const SAMPLE: i64 = 16 * 1024;
 
+/// Heartbeats and acknowledgements are shorter than this.
+const SHORT_SEGMENT: usize = 256;
+
 /// How much of one side may still be searched.
 pub struct Ration {
     /// Promising segments can overdraw it by as much as [`ALLOWANCE`].
@@ -24,7 +27,7 @@ pub struct Ration {
     /// Until when the time has been paid for.
     paid_until: Option<Time>,
     last_length: usize,
-    /// The last segment was shorter than the one before it, as is the end of a large message.
+    /// The last segment was short, or shorter than the one before it, as is the end of a large message.
     was_short: bool,
 }
 
@@ -48,7 +51,7 @@ impl Ration {
         }
         self.is_paused = self.balance < if self.is_paused { SAMPLE } else { 1 };
 
-        let is_short = length < self.last_length;
+        let is_short = length < self.last_length.max(SHORT_SEGMENT);
         let is_promising = has_lead || is_short || self.was_short;
         self.last_length = length;
         self.was_short = is_short;

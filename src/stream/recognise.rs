@@ -180,7 +180,10 @@ impl Recogniser {
         self.buffers[side].push(stamp, bytes);
         if self.buffers[side].stage == Stage::Greeting {
             match self.opening_layer(side) {
-                Some((_, Probe::More)) => return None,
+                Some((_, Probe::More)) => {
+                    self.buffers[side].mark_signature();
+                    return None;
+                }
                 Some((kind, _)) => self.buffers[side].stage = Stage::Layer(kind),
                 None => {}
             }

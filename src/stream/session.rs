@@ -13,7 +13,7 @@ use crate::model::{
     Attempt, Clearance, ClearanceLog, Ends, Fault, FlowId, FlowLog, Handle, Interest, Listener,
     Observer, Other, Placement, Side, Signal, Span, Stamp, StreamEvent, Time,
 };
-use crate::protocol::{Context, DESCRIPTORS, EarlierBytes};
+use crate::protocol::{Context, DESCRIPTORS, EarlierBytes, foreign};
 use crate::util::budget::Budget;
 
 /// How long a running capture waits for a connection in trouble to show its protocol.
@@ -273,7 +273,13 @@ impl<O: Observer> Sessions<O> {
 /// Names a connection that is not a broker's by its protocol, or else by its port.
 fn describe(ends: &Ends, recogniser: &Recogniser) -> Other {
     for buffer in &recogniser.buffers.0 {
-        if let Stage::Foreign(Some(name)) = buffer.stage_to_plain_peer() {
+        let name = match buffer.stage_to_plain_peer() {
+            Stage::Foreign(name) => name,
+            // An HTTP request stays at this stage until its headers are complete.
+            Stage::Greeting => foreign::name(&buffer.bytes),
+            Stage::Searching | Stage::Layer(_) => None,
+        };
+        if let Some(name) = name {
             return Other::Connections(name);
         }
     }

@@ -1,5 +1,13 @@
 //! The WebSocket layer: the upgrade, frames, compression, loss and a late start.
 
+use std::io::Write;
+use std::sync::{Arc, Mutex};
+
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::{
+    ClientConfig, ClientConnection, Connection, RootCertStore, ServerConfig, ServerConnection,
+};
 use serde_json::{Value, json};
 
 use crate::support::amqp10::{self, ACCEPTED, Talk, message};
@@ -8,7 +16,7 @@ use crate::support::websocket::{
     BINARY, CLOSE, FINAL, PING, Socket, Style, acceptance, frame, request, response,
 };
 use crate::support::wire::Side::{Broker, Client};
-use crate::support::wire::{Capture, Flag};
+use crate::support::wire::{Capture, Flag, file};
 
 pub const ODD_PORT: u16 = 8080;
 const BROKER_PORT: u16 = 5672;
@@ -343,4 +351,77 @@ fn a_broker_on_an_odd_port_is_found_behind_a_message_longer_than_the_search() {
         talk.transfer(Client, 0, id, &message(&id.to_string(), b"small"));
     }
     assert_eq!(ids(&talk.capture.records()), "0123");
+}
+
+#[derive(Debug, Default)]
+struct KeyLog(Mutex<String>);
+
+impl rustls::KeyLog for KeyLog {
+    fn log(&self, label: &str, client_random: &[u8], secret: &[u8]) {
+        let hex =
+            |bytes: &[u8]| -> String { bytes.iter().map(|byte| format!("{byte:02x}")).collect() };
+        *self.0.lock().unwrap() += &format!("{label} {} {}\n", hex(client_random), hex(secret));
+    }
+}
+
+/// Returns a client and a server that trust each other.
+#[expect(deprecated, reason = "the relay uses ring too")]
+fn tls_peers(keys: Arc<KeyLog>) -> [Connection; 2] {
+    let certificate =
+        |name| CertificateDer::from_pem_file(format!("tests/data/relay/{name}.pem")).unwrap();
+    let mut roots = RootCertStore::empty();
+    roots.add(certificate("ca")).unwrap();
+    let mut client = ClientConfig::builder()
+        .with_root_certificates(roots)
+        .with_no_client_auth();
+    client.key_log = keys;
+    let key = PrivateKeyDer::from_pem_file("tests/data/relay/key.pem").unwrap();
+    let server = ServerConfig::builder()
+        .with_no_client_auth()
+        .with_single_cert(vec![certificate("broker")], key);
+    [
+        ClientConnection::new(client.into(), "localhost".try_into().unwrap())
+            .unwrap()
+            .into(),
+        ServerConnection::new(server.unwrap().into())
+            .unwrap()
+            .into(),
+    ]
+}
+
+#[test]
+fn it_is_read_inside_tls() {
+    let keys = Arc::new(KeyLog::default());
+    let mut peers = tls_peers(keys.clone());
+    let mut capture = Capture::default();
+    let conn = capture.connect(443);
+    // The segments of TCP's handshake carry no data, and give TLS the turns for its own.
+    for segment in wrapped(443, Style::Deflate).segments {
+        let from = if segment.source.port() == 443 {
+            Broker
+        } else {
+            Client
+        };
+        let sender = &mut peers[from as usize];
+        sender.writer().write_all(&segment.payload).unwrap();
+        let mut records = Vec::new();
+        while sender.wants_write() {
+            sender.write_tls(&mut records).unwrap();
+        }
+        capture.send(conn, from, &records);
+        let (receiver, mut unread) = (&mut peers[1 - from as usize], &records[..]);
+        while !unread.is_empty() {
+            receiver.read_tls(&mut unread).unwrap();
+            receiver.process_new_packets().unwrap();
+            std::io::copy(&mut receiver.reader(), &mut std::io::sink()).ok();
+        }
+    }
+    let (capture, keys) = (capture.file(), file(keys.0.lock().unwrap().as_bytes()));
+    let [capture, keys] = [&capture, &keys].map(|file| file.path().to_str().unwrap());
+    assert_eq!(
+        ids(&crate::support::json(&[capture, "--keylog", keys])),
+        "01234567"
+    );
+    let table = crate::support::text(&[capture, "--keylog", keys, "--show", "connections"]);
+    assert!(table.contains("in WebSocket in TLS 1.3"), "{table}");
 }

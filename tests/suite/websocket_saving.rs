@@ -1,17 +1,25 @@
 //! What `-w` keeps of WebSocket. A saved file is unmasked and inflated before it is searched.
 
-use memchr::memmem::find;
+use memchr::memmem::{find, find_iter};
 use serde_json::json;
 
-use crate::export::{export, packets, records};
+use crate::export::{packets, records};
 use crate::support::amqp10::{ACCEPTED, SASL_HEADER, Talk, binary, message, sasl, symbol};
 use crate::support::planted::{BODY, SECRET, has_trace};
+use crate::support::text;
 use crate::support::websocket::{Socket, Style, acceptance, request, unwrapped};
-use crate::support::wire::Capture;
 use crate::support::wire::Side::{Broker, Client};
+use crate::support::wire::{Capture, file};
 use crate::websocket::{ODD_PORT, noise, orders, select};
 
 const PASSWORD: &str = "Tr0ub4dor&3";
+
+fn export(input: &[u8], flags: &[&str]) -> Vec<u8> {
+    let (input, output) = (file(input), file(b""));
+    let [from, to] = [&input, &output].map(|file| file.path().to_str().unwrap());
+    text(&[&[from, "-w", to], flags].concat());
+    std::fs::read(to).unwrap()
+}
 
 /// A login, and publishes to `address` whose bodies are alike.
 fn session(style: Style, user: &str, password: &str, address: &str) -> Capture {
@@ -46,7 +54,7 @@ fn the_password_goes_and_all_else_stays() {
         // Its compressed form is a reference to the user, which is shorter than any filler.
         ("operator", "operator", "orders"),
         // A later message refers back to it.
-        ("app", "warehouse-7", "warehouse"),
+        ("app", "stock-7", "stock"),
         ("app", "x", "orders"),
     ];
     for style in Style::ALL {
@@ -69,6 +77,22 @@ fn the_password_goes_and_all_else_stays() {
             );
         }
     }
+}
+
+#[test]
+fn a_message_that_cannot_do_without_the_password_is_left_out() {
+    let password = "north-warehouse-17";
+    let capture = session(Style::Deflate, "app", password, password);
+    let saved = export(&capture.pcap(), &[]);
+    // Only the broker's attach has the address, and only the login has filler where it stood.
+    let plain = unwrapped(&packets(&saved), Style::Deflate);
+    assert_eq!(find_iter(&plain, password).count(), 1);
+    assert_eq!(find_iter(&plain, &"*".repeat(password.len())).count(), 1);
+    assert!(
+        select(&records(&saved), "finding", "/code")
+            .to_string()
+            .contains("compressed")
+    );
 }
 
 #[test]

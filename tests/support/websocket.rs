@@ -116,8 +116,8 @@ impl Socket {
     }
 
     pub fn upgrade(&mut self) -> &mut Self {
-        self.raw(Client, &request("/ws", ""))
-            .raw(Broker, &acceptance(self.style.extensions()))
+        let answer = acceptance(self.style.extensions());
+        self.raw(Client, &request("/ws", "")).raw(Broker, &answer)
     }
 
     /// Sends bytes as they are, in segments of the usual size.

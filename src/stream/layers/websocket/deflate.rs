@@ -147,6 +147,16 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_message_may_not_inflate_beyond_the_cap() {
+        const HELLO: &[u8] = b"\xf2\x48\xcd\xc9\xc9\x07\x00";
+        let mut inflater = Inflater::new(crate::util::budget::Budget::default().share());
+        inflater.inflated = INFLATED.max - 5;
+        let mut feed = |input| inflater.feed(input, |_| {});
+        assert!(feed(HELLO).is_ok() && feed(&TAIL).is_ok());
+        assert!(matches!(feed(HELLO), Err(Failure::Limit(_))));
+    }
+
+    #[test]
     fn each_side_has_its_own_parameters() {
         let agreed = "x-other, Permessage-Deflate; server_no_context_takeover; client_max_window_bits=\"10\"";
         let of = |role| {

@@ -134,7 +134,9 @@ impl Direction {
                 out.send(StreamEvent::Unseen);
             }
             (Opcode::Text | Opcode::Binary, _) => {
-                self.compression = Compression::Used;
+                if self.reader.is_sure() {
+                    self.compression = Compression::Used;
+                }
                 self.message = Message::Compressed(0);
                 self.inflater.start_message();
                 let inner_offset = self.inner_offset;
@@ -224,12 +226,16 @@ impl Direction {
 
     fn fail(&mut self, failure: Failure, out: &mut Outlet<'_>) {
         let flaw = self.window_flaw.unwrap_or(Uninflatable::Invalid);
-        self.failure = Some(match failure {
+        let fault = match failure {
             Failure::Data => Fault::Uninflatable(flaw),
             Failure::Limit(limit) => Fault::Limit(limit),
-        });
+        };
+        // Otherwise a search may have found a false header that has the flag for compression.
+        if self.compression == Compression::Used {
+            self.failure = Some(fault);
+        }
         if let Failure::Limit(_) = failure {
-            self.window_flaw = Some(Uninflatable::Loss);
+            self.window_flaw.get_or_insert(Uninflatable::Loss);
         }
         self.give_up_message(Message::Unreadable);
         self.break_stream(None, out);

@@ -6,9 +6,8 @@
 //! exactly its masked text.
 //!
 //! Filler compresses well, so a new message is mostly shorter, and empty blocks pad it. If it is
-//! longer, filler takes the place of the pseudonyms of `--redact`, which do not compress. Then a
-//! client's message takes the four bytes of its masking key as well. Failing that, the message is left
-//! out: it becomes nothing but padding.
+//! longer, a client's message takes the four bytes of its masking key as well. Failing that, the
+//! message is left out: it becomes nothing but padding.
 
 use flate2::{Compress, Compression, Decompress, FlushCompress, FlushDecompress};
 
@@ -74,9 +73,7 @@ impl Rewriter {
             deflated,
             plain: mut text,
         } = original;
-        for mask in masks {
-            mask.apply(&mut text);
-        }
+        apply_without_pseudonyms(masks, &mut text);
         let credential = masks.iter().find(|mask| mask.kind == Sensitive::Credential);
         self.last_hidden =
             (credential.or(masks.first()).map(|mask| mask.kind)).or(self.last_hidden);
@@ -87,12 +84,7 @@ impl Rewriter {
 
         let hides = self.last_hidden.unwrap_or(Sensitive::Undecoded);
         let length = deflated.len();
-        let mut payload = self.compress(&text, length);
-        if payload.is_none() && remove_pseudonyms(&mut text, masks) {
-            payload = (self.compress(&text, length))
-                .or_else(|| self.inflates_to(&deflated, &text).then_some(deflated));
-        }
-        let fitted = (payload.map(|payload| (None, payload)))
+        let fitted = (self.compress(&text, length).map(|payload| (None, payload)))
             .or_else(|| self.compress_over_key(&text, length, &first_header));
         let Some((first_header, payload)) = fitted else {
             return Some(left_out(length));
@@ -181,23 +173,21 @@ impl Rewriter {
     }
 }
 
-/// Overwrites the pseudonyms that these masks have written, and returns whether there were any.
-fn remove_pseudonyms(text: &mut [u8], masks: &[Mask]) -> bool {
-    let mut has_any = false;
-    let mut body = 0..0;
+/// Applies the masks, with filler in place of the pseudonyms of `--redact`. Those do not compress, so
+/// with them many messages would no longer fit.
+fn apply_without_pseudonyms(masks: &[Mask], text: &mut [u8]) {
+    let mut previous = 0..0;
     for mask in masks {
         // The pseudonym of a body is a second mask, within the one that hides the body.
         let is_pseudonym = mask.kind == Sensitive::Value
-            || (mask.kind == Sensitive::Body && body.contains(&mask.range.start));
+            || (mask.kind == Sensitive::Body && previous.contains(&mask.range.start));
         if is_pseudonym {
-            has_any = true;
             Mask::new(mask.kind, mask.range.clone()).apply(text);
         } else {
             mask.apply(text);
-            body = mask.range.clone();
+            previous = mask.range.clone();
         }
     }
-    has_any
 }
 
 /// Returns a message that inflates to nothing. At a few short lengths there is none, and the message
