@@ -94,6 +94,11 @@ pub const LONGEST_PROOF: usize = 2 * MIB;
 /// What is kept of a broker's stream until its protocol is known. A MetaQ value has 1 MiB at most by default.
 pub const HINDSIGHT: usize = MIB + MIB / 4;
 
+/// How far into a connection of plain HTTP, on either side, a request for WebSocket is looked for.
+pub const AHEAD_OF_AN_UPGRADE: u64 = 64 * 1024;
+/// How many times a layer is tried on a stream that was joined in its middle. A real one needs one try.
+pub const LAYER_TRIALS: usize = 16;
+
 // Decoding
 
 /// RabbitMQ allowed bodies of 128 MiB by default until 4.0, and ActiveMQ allows frames of 100 MiB.

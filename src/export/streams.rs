@@ -4,13 +4,13 @@
 //! A byte is *cleared* once a decoder has read it and has said what to mask. It is *decided* once
 //! the decoders are past it, so that it will never be cleared if it has not been.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use foldhash::HashMap;
 
 use crate::limits;
-use crate::model::{FlowId, Mask, Sensitive, Side, Sides};
+use crate::model::{ClearedRanges, FlowId, Mask, Side, Sides};
 
 /// The streams of the connections that have not ended.
 #[derive(Default)]
@@ -26,18 +26,10 @@ pub struct ClearedStream {
     origin: i64,
     /// Nothing more will be cleared before this offset.
     decided: i64,
-    /// The cleared ranges, in rising order and without overlaps.
-    cleared: VecDeque<ClearedRange>,
+    cleared: ClearedRanges,
     /// The payloads that reach beyond `decided`, by their end and their packet's number. The value
     /// is their start.
     waiting: BTreeMap<(i64, u64), i64>,
-}
-
-/// Bytes that may be saved, apart from those under the masks.
-struct ClearedRange {
-    range: Range<i64>,
-    /// The masks count from the start of the range.
-    masks: Vec<Mask>,
 }
 
 /// Where a packet's payload lies in its stream.
@@ -85,29 +77,7 @@ impl ClearedStream {
     /// Records that these bytes may be saved with these masks. The range counts from the origin.
     pub fn clear(&mut self, range: Range<u64>, masks: Vec<Mask>) {
         let range = self.origin + range.start as i64..self.origin + range.end as i64;
-        match self.cleared.back_mut() {
-            Some(last) if range.start < last.range.end => self.replace_overlap(range, masks),
-            // Most frames follow the last one and have nothing to hide, so they need no entry.
-            Some(last) if range.start == last.range.end && masks.is_empty() => {
-                last.range.end = range.end
-            }
-            _ => self.cleared.push_back(ClearedRange { range, masks }),
-        }
-    }
-
-    /// Records a range that overlaps the latest ones, and takes the overlap away from them. That
-    /// happens if the head of a broken frame was cleared, and the search then finds a frame that
-    /// starts within it.
-    fn replace_overlap(&mut self, range: Range<i64>, masks: Vec<Mask>) {
-        while let Some(last) = self.cleared.back()
-            && last.range.start >= range.start
-        {
-            self.cleared.pop_back();
-        }
-        if let Some(last) = self.cleared.back_mut() {
-            last.range.end = last.range.end.min(range.start);
-        }
-        self.cleared.push_back(ClearedRange { range, masks });
+        self.cleared.add(range, masks);
     }
 
     /// Returns the payload's masks if they are final. Otherwise the payload waits for
@@ -155,43 +125,7 @@ impl ClearedStream {
     /// Returns the masks for these bytes, as far as is known now. They count from the start of the
     /// range, and hide all that has not been cleared.
     pub fn masks(&self, range: &Range<i64>) -> Vec<Mask> {
-        let relative = |offset: i64| (offset - range.start) as usize;
-        let undecoded =
-            |start, end| Mask::new(Sensitive::Undecoded, relative(start)..relative(end));
-        let first = self
-            .cleared
-            .partition_point(|cleared| cleared.range.end <= range.start);
-        let overlapping = self
-            .cleared
-            .range(first..)
-            .take_while(|cleared| cleared.range.start < range.end);
-
-        let mut masks = Vec::new();
-        // The bytes before this offset have been dealt with.
-        let mut done = range.start;
-        for cleared in overlapping {
-            let start = cleared.range.start.max(range.start);
-            let end = cleared.range.end.min(range.end);
-            if done < start {
-                // No decoder has cleared the bytes before this range.
-                masks.push(undecoded(done, start));
-            }
-            // The cleared range's own masks are cut to the overlap, and moved to their place in
-            // `range`.
-            let overlap =
-                (start - cleared.range.start) as usize..(end - cleared.range.start) as usize;
-            for mask in &cleared.masks {
-                if let Some(part) = mask.within(overlap.clone()) {
-                    masks.push(part.shifted(relative(start)));
-                }
-            }
-            done = end;
-        }
-        if done < range.end {
-            // Nor has any cleared the bytes after the last range.
-            masks.push(undecoded(done, range.end));
-        }
-        masks
+        self.cleared.masks(range)
     }
 
     /// Bounds the memory for cleared ranges. Once no packet waits for a range, only a
@@ -204,16 +138,8 @@ impl ClearedStream {
         let needed_from = starts.copied().fold(self.decided, i64::min);
         let horizon = needed_from.saturating_sub_unsigned(limits::CLEARED_BYTES);
 
-        while let Some(oldest) = self.cleared.front() {
-            let is_too_far_back = oldest.range.end <= horizon;
-            let has_too_many_unneeded = self
-                .cleared
-                .get(limits::CLEARED_RANGES)
-                .is_some_and(|newer| newer.range.end <= needed_from);
-            if !is_too_far_back && !has_too_many_unneeded {
-                break;
-            }
-            self.cleared.pop_front();
-        }
+        self.cleared.forget_before(horizon);
+        self.cleared
+            .thin_out_before(needed_from, limits::CLEARED_RANGES);
     }
 }

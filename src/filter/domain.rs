@@ -90,7 +90,12 @@ fn domain_of(path: &Path) -> Domain {
             let decoded = DESCRIPTORS
                 .iter()
                 .map(|descriptor| descriptor.protocol.name);
-            words(decoded.chain([Protocol::ENCRYPTED.name, Protocol::UNRECOGNISED.name]))
+            let stand_ins = [
+                Protocol::ENCRYPTED,
+                Protocol::UNRECOGNISED,
+                Protocol::WEBSOCKET,
+            ];
+            words(decoded.chain(stand_ins.map(|protocol| protocol.name)))
         }
         ["frame_type"] => {
             let types = vocabularies().flat_map(|vocabulary| vocabulary.frame_types);

@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::net::SocketAddr;
+use std::rc::Rc;
 
 use super::{Attempt, Command, Frame, GoodbyeRule, Message, Protocol, RelayFailure, Side, Stamp};
 use crate::limits::Limit;
@@ -59,6 +60,9 @@ pub struct Opening {
     pub proxy: Option<SocketAddr>,
     /// The version of TLS, if the connection runs over TLS.
     pub tls: Option<&'static str>,
+    /// The path of the upgrade request, if the connection runs over WebSocket. It is empty if that
+    /// request is not in the capture.
+    pub websocket: Option<Rc<str>>,
     pub started: Stamp,
     /// The capture lacks the beginning of the connection.
     pub mid_stream: bool,
@@ -181,9 +185,28 @@ pub enum Fault {
         remedy: Remedy,
     },
     TlsFailed(TlsFailure),
+    /// A server has answered a request for WebSocket with this HTTP status.
+    UpgradeRefused {
+        status: u16,
+        path: String,
+    },
+    Uninflatable(Uninflatable),
     Relay(Box<RelayFailure>),
     /// One of our own caps was reached.
     Limit(&'static Limit),
+}
+
+/// Why a compressed WebSocket message cannot be read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Uninflatable {
+    /// It refers back to messages from before the capture.
+    LateStart,
+    /// It refers back to messages that could not be read.
+    Loss,
+    /// Its data is not valid, although nothing before it is missing.
+    Invalid,
+    /// `-w` has left it out of the capture.
+    LeftOut,
 }
 
 /// What makes a frame too large.

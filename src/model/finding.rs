@@ -22,6 +22,7 @@ named! {
         ConnectionRefused = "connection-refused",
         UpstreamUnreachable = "upstream-unreachable",
         TlsHandshakeFailed = "tls-handshake-failed",
+        UpgradeRefused = "upgrade-refused",
         HandshakeUnanswered = "handshake-unanswered",
         ProtocolMismatch = "protocol-mismatch",
         Malformed = "malformed",
@@ -74,6 +75,7 @@ named! {
         PrefetchTooLow = "prefetch-too-low",
         Polling = "polling",
         HeartbeatDisabled = "heartbeat-disabled",
+        Compressed = "compressed",
         SeenTwice = "seen-twice",
     }
 }

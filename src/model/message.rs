@@ -205,7 +205,7 @@ pub enum Receipt {
 pub struct Death<'a> {
     pub reason: &'a [u8],
     pub queue: &'a [u8],
-    /// Where it was published to before it first died.
+    /// The [common route](Message::common_route) by which it was published before it first died.
     pub route: Option<Route<'a>>,
     /// How often consumers have rejected it, in all its deaths.
     pub rejections: u32,

@@ -49,6 +49,13 @@ impl Protocol {
         ..*Protocol::ENCRYPTED
     };
 
+    /// Stands for a broker's protocol in WebSocket, when the upgrade fails or no message can be read.
+    pub const WEBSOCKET: &Protocol = &Protocol {
+        name: "websocket",
+        title: "WebSocket",
+        ..*Protocol::ENCRYPTED
+    };
+
     /// Returns whether a decoder reads the connection's bytes.
     pub fn is_decoded(&self) -> bool {
         self.goodbye != GoodbyeRule::Unreadable

@@ -17,6 +17,7 @@ pub fn connection(connection: &Connection, visitor: &mut dyn Visitor) {
         opening.proxy.map(|proxy| proxy.to_string()).as_ref(),
     );
     visitor.put_some("tls", opening.tls);
+    visitor.put_some("websocket", opening.websocket.as_deref());
     visitor.put_some("vhost", connection.vhost.get());
     visitor.put_some("user", connection.user.get());
     visitor.put_some("heartbeat", connection.heartbeat());

@@ -17,7 +17,7 @@ pub const FINDING: Definitions = definitions![
 ];
 
 pub const CONNECTION: Definitions = definitions![
-    started: Text, seconds: Number, proxy: Text, tls: Text, vhost: Text, user: Text,
+    started: Text, seconds: Number, proxy: Text, tls: Text, websocket: Text, vhost: Text, user: Text,
     heartbeat: Number, frame_max: Number, client_properties: Table, server_properties: Table,
     sources: Fields,
     mid_stream: Flag, seen_twice: Flag, end: Text, ended_by: Text, reply_code: Number,

@@ -10,8 +10,8 @@ use super::heartbeats::Timeout;
 use super::workload::{Workload, Workloads};
 use super::{Extent, Roster};
 use crate::model::{
-    Connection, End, Finding, GoodbyeRule, Protocol, Record, Severity, Side, Sides, Sink, Source,
-    Span, Stamp, Totals, Urgency,
+    Connection, End, Finding, GoodbyeRule, Opening, Protocol, Record, Severity, Side, Sides, Sink,
+    Source, Span, Stamp, Totals, Urgency,
 };
 
 /// The report never has room for more rows than this.
@@ -65,8 +65,8 @@ pub struct ConnectionRow {
     pub proxy: Option<SocketAddr>,
     pub server: SocketAddr,
     pub protocol: String,
-    /// The version of TLS from which it was decrypted.
-    pub inside_tls: Option<String>,
+    /// The layers from which it was unwrapped, the innermost first.
+    pub layers: Vec<String>,
     pub library: Option<String>,
     pub user: Option<String>,
     pub vhost: Option<String>,
@@ -154,6 +154,8 @@ impl Connections {
             broker.name = connection.peers[Side::Server].name.get().cloned();
         }
         self.has_several_brokers |= broker.address != opening.server;
+        // The summary names the protocol, but not what carries it.
+        self.has_several_protocols |= opening.websocket.is_some();
         self.has_several_protocols |=
             *self.first_protocol.get_or_insert(opening.protocol) != opening.protocol;
 
@@ -259,7 +261,7 @@ impl ConnectionRow {
             proxy: opening.proxy,
             server: opening.server,
             protocol: opening.protocol.title.into(),
-            inside_tls: opening.tls.filter(|_| is_readable).map(String::from),
+            layers: layers(opening),
             library: match extent {
                 Extent::Full => connection.peers[Side::Client].product.get().cloned(),
                 Extent::Brief | Extent::Complete => short_library(connection),
@@ -310,6 +312,20 @@ fn is_listed(connection: &Connection) -> bool {
         connection.vhost.source(),
     ];
     sources.contains(&Some(Source::BrokerState))
+}
+
+/// Names the layers around a connection's protocol. One that stands for the protocol is left out.
+fn layers(opening: &Opening) -> Vec<String> {
+    let websocket =
+        (opening.websocket.as_ref()).filter(|_| opening.protocol != Protocol::WEBSOCKET);
+    let tls = opening
+        .tls
+        .filter(|_| opening.protocol != Protocol::ENCRYPTED);
+    let names = websocket
+        .map(|_| Protocol::WEBSOCKET.title)
+        .into_iter()
+        .chain(tls);
+    names.map(String::from).collect()
 }
 
 /// Returns the name and version of the client's library, without the words that all libraries have.

@@ -143,9 +143,10 @@ pub fn has_broker_traffic(summary: &Summary) -> bool {
     summary.errors > 0 || summary.connections > 0 || summary.totals.messages() > 0
 }
 
-/// Returns whether some connection was encrypted, so that its messages could not be counted.
+/// Returns whether some connection was encrypted or compressed, so that its messages could not be
+/// counted.
 pub fn has_encrypted_traffic(summary: &Summary) -> bool {
-    summary.protocols.contains(&Protocol::ENCRYPTED)
+    (summary.protocols.iter()).any(|it| [Protocol::ENCRYPTED, Protocol::WEBSOCKET].contains(it))
 }
 
 /// Returns the number of messages of each kind of which there are any.

@@ -58,3 +58,5 @@ mod verdict;
 mod views;
 mod waiting;
 mod watching;
+mod websocket;
+mod websocket_saving;

@@ -239,7 +239,7 @@ fn every_protocol_takes_part() {
         .flat_map(|(_, it)| messages(it))
         .map(|it| it["protocol"].to_string())
         .collect();
-    assert_eq!(protocols.len(), 5, "{protocols:?}");
+    assert_eq!(protocols.len(), 7, "{protocols:?}");
 }
 
 proptest! {

@@ -11,6 +11,7 @@ pub mod planted;
 pub mod rabbitmq_stream;
 pub mod running;
 pub mod stomp;
+pub mod websocket;
 pub mod wire;
 
 use assert_cmd::Command;

@@ -182,6 +182,7 @@ impl Tracker {
             consumers: unknown,
             listing,
             explains_delays: judge.explains_delays(),
+            is_partly_unreadable: judge.has_found(Code::Compressed),
         });
 
         let lacks_bytes = connection.peers.0.iter().any(|peer| peer.missing > 0);

@@ -6,8 +6,8 @@
 use super::cadence::{self, Beats};
 use crate::analysis::findings::Judge;
 use crate::analysis::findings::thresholds::{
-    gap_factor, GIVE_UP_FACTOR, IMPOSSIBLE_FACTOR, NOTABLE_PAUSE, PING_GIVE_UP_FACTOR,
-    PROMPT_ACK_FACTOR,
+    GIVE_UP_FACTOR, IMPOSSIBLE_FACTOR, NOTABLE_PAUSE, PING_GIVE_UP_FACTOR, PROMPT_ACK_FACTOR,
+    gap_factor,
 };
 use crate::analysis::observation::{
     Ended, Host, LastSent, Observation, Pause, Period, Quiet, Silence,

@@ -68,10 +68,15 @@ impl CaptureJudge {
                 consumers,
                 listing,
                 explains_delays,
+                is_partly_unreadable,
             } => {
                 self.blind_spots.are_delays_explained |= explains_delays;
-                self.blind_spots
-                    .add_connection(connection, consumers, listing)
+                self.blind_spots.add_connection(
+                    connection,
+                    consumers,
+                    listing,
+                    is_partly_unreadable,
+                )
             }
             CaptureObservation::BrokerPaused(length) => self.blind_spots.add_pause(length),
         }

@@ -56,6 +56,7 @@ impl BlindSpots {
         connection: &Connection,
         consumers: UnknownConsumers,
         listing: Listing,
+        is_partly_unreadable: bool,
     ) {
         let opening = &connection.opening;
         if connection.is_repeat {
@@ -64,7 +65,7 @@ impl BlindSpots {
         self.has_state |= listing != Listing::NotAsked;
         self.unlisted += u64::from(listing == Listing::Absent);
         self.listed_as_blocked += u64::from(listing == Listing::Blocked);
-        if opening.protocol.heartbeats == HeartbeatRule::Unreadable {
+        if opening.protocol.heartbeats == HeartbeatRule::Unreadable || is_partly_unreadable {
             self.unreadable += 1;
             return;
         }

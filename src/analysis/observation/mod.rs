@@ -202,6 +202,8 @@ pub enum CaptureObservation<'a> {
         listing: Listing,
         /// Whether it has a finding that says why messages are held up.
         explains_delays: bool,
+        /// Whether some of its messages could not be inflated.
+        is_partly_unreadable: bool,
     },
     /// The broker has sent nothing to anyone for this long, while a message waited for its delivery.
     BrokerPaused(Span),

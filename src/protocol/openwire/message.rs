@@ -217,10 +217,7 @@ fn death<'a>(message: Object<'a>, reason: &'a [u8]) -> Option<Death<'a>> {
     Some(Death {
         reason,
         queue,
-        route: Some(Route {
-            exchange: None,
-            key: queue,
-        }),
+        route: destination::common_route(queue),
         rejections: 1,
     })
 }

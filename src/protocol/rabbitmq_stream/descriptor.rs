@@ -23,6 +23,7 @@ pub const DESCRIPTOR: Descriptor = Descriptor {
         tags: Tags::OnTheWire,
         consumer_identity: ConsumerIdentity::TagAndQueue,
         argument_role,
+        advice: &[],
         short_names: &[
             ("publisher_id", "publisher"),
             ("subscription_id", "subscription"),
@@ -35,6 +36,7 @@ pub const DESCRIPTOR: Descriptor = Descriptor {
     beginning: Beginning::Greeting,
     greets: search::probe_opening,
     finds: search::find_frame,
+    plain_heartbeat: None,
     earlier_bytes: EarlierBytes::Useless,
     decoder: |_| Box::new(RabbitMqStream::default()),
     credentials: &[

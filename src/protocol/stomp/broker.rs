@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::headers::Headers;
 use super::verb::Name;
-use crate::model::{Prefetch, Sharing};
+use crate::model::{Prefetch, Route, Sharing};
 
 const QUEUE: &[u8] = b"/queue/";
 /// RabbitMQ's other names for a queue. It delivers their messages under [`QUEUE`].
@@ -99,6 +99,27 @@ pub fn rabbitmq_consumer_tag<'a>(headers: &Headers<'a>) -> Option<&'a [u8]> {
 
 pub fn queue_address(name: &[u8]) -> Cow<'static, [u8]> {
     Cow::Owned([QUEUE, name].concat())
+}
+
+/// Returns the [common route](crate::model::Message::common_route) of an
+/// [address](Broker::address).
+pub fn common_route(address: &[u8]) -> Route<'_> {
+    if let Some(queue) = address.strip_prefix(QUEUE) {
+        Route::to_queue(queue)
+    } else if let Some(topic) = address.strip_prefix(b"/topic/") {
+        Route::to_topic(topic)
+    } else if let Some(path) = address.strip_prefix(b"/exchange/") {
+        let mut parts = path.splitn(2, |&byte| byte == b'/');
+        Route {
+            exchange: parts.next(),
+            key: parts.next().unwrap_or_default(),
+        }
+    } else {
+        Route {
+            exchange: None,
+            key: address,
+        }
+    }
 }
 
 /// Returns how an [address](Broker::address) hands out its messages. Unless its name or the frame's

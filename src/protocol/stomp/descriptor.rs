@@ -26,7 +26,7 @@ pub const DESCRIPTOR: Descriptor = Descriptor {
         short_names: &[("prefetch_count", "prefetch")],
         advice: ADVICE,
     },
-    ports: &[61613, 61614],
+    ports: &[61613, 61614, 15674, 15673],
     alpn: None,
     wireshark_prefix: None,
     // A broker may let its clients leave out the `CONNECT`, so any frame can be the first.

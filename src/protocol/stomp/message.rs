@@ -2,12 +2,12 @@
 
 use std::borrow::Cow;
 
-use super::broker::{Broker, TEMP_QUEUE, queue_address};
+use super::broker::{Broker, TEMP_QUEUE, common_route, queue_address};
 use super::frame::Frame;
 use super::headers::Headers;
 use super::verb::Name;
 use crate::model::{
-    Body, Death, FieldDefinition, Kind, Message, PUBLISHER_HEADERS, Put, Receipt, ReplyWanted,
+    Body, Death, FieldDefinition, Ids, Kind, Message, PUBLISHER_HEADERS, Put, Receipt, ReplyWanted,
     Route, Sharing, Transaction, Visitor, Wire, creation_time, definitions,
 };
 use crate::protocol::Emitter;
@@ -92,6 +92,8 @@ pub fn emit(frame: &Frame<'_>, envelope: Envelope<'_>, out: &mut Emitter<'_>) {
             exchange: None,
             key: envelope.address,
         },
+        translated_route: Some(common_route(envelope.address)),
+        ids: Ids::Lost,
         consumer: envelope.consumer,
         // RabbitMQ subscribes a caller to its temporary queue, with the queue's name as the id.
         queue: envelope.consumer.filter(|id| id.starts_with(TEMP_QUEUE)),
@@ -144,10 +146,7 @@ impl<'a> DeadLetter<'a> {
         Death {
             reason: &self.reason,
             queue: &self.queue,
-            route: destination.map(|key| Route {
-                exchange: None,
-                key,
-            }),
+            route: destination.map(common_route),
             rejections: u32::from(destination.is_some() || *self.reason == *b"rejected"),
         }
     }

@@ -5,6 +5,7 @@ use super::kit::units::Counted;
 use super::kit::{Column, Ink, Page, Style, Text, text};
 use super::report::max_lines;
 use super::{Panel, heartbeats, roster, workload};
+use crate::model::Protocol;
 use crate::model::View;
 use crate::views::Extent;
 use crate::views::connections::{Broker, Close, ConnectionRow, Connections};
@@ -111,10 +112,10 @@ pub fn cells(view: &Connections, row: &ConnectionRow, style: &Style) -> [Text; C
     } else {
         Text::default()
     };
-    let protocol = match &row.inside_tls {
+    let protocol = match &row.layers[..] {
         _ if !view.has_several_protocols => Text::default(),
-        Some(tls) => text!("{} in {tls}", row.protocol),
-        None => text!("{}", row.protocol),
+        [] => text!("{}", row.protocol),
+        layers => text!("{} in {}", row.protocol, layers.join(" in ")),
     };
     let started = match row.started {
         _ if style.extent == Extent::Brief => Text::default(),
@@ -123,6 +124,7 @@ pub fn cells(view: &Connections, row: &ConnectionRow, style: &Style) -> [Text; C
     };
     let does = match &row.traffic {
         Some(traffic) => workload::describe(traffic, room),
+        None if row.protocol == Protocol::WEBSOCKET.title => Text::of(Ink::Dim, "unreadable"),
         None => Text::of(Ink::Dim, "encrypted"),
     };
     let heartbeat = view.has_timeouts.then(|| heartbeats::timeout(row.timeout));

@@ -175,7 +175,7 @@ fn beats(side: &Option<SideRow>) -> Text {
         return Text::of(Ink::Dim, "not captured");
     };
     match (side.heartbeats, side.interval) {
-        (None, _) => Text::of(Ink::Dim, "encrypted"),
+        (None, _) => Text::of(Ink::Dim, "unreadable"),
         (Some(count), Some((least, most))) => {
             text!("{}, every {}", Count(count), Spread(least, most))
         }

@@ -239,7 +239,12 @@ fn report_refused_publishes(
     // A command that is a refusal in itself already has a finding.
     let is_refusal = *result.is_refusal.get_or_insert_with(|| {
         let mut effects = command.effects.iter();
-        effects.any(|effect| matches!(effect, Effect::Refused(_) | Effect::ErrorReported(_) | Effect::Goodbye(Some(_))))
+        effects.any(|effect| {
+            matches!(
+                effect,
+                Effect::Refused(_) | Effect::ErrorReported(_) | Effect::Goodbye(Some(_))
+            )
+        })
     });
     if !is_refusal {
         let refused = RefusedPublishes {

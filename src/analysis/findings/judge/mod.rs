@@ -97,6 +97,9 @@ impl Judge {
                 if let Fault::TlsFailed(_) = fault {
                     self.failure = Some(Code::TlsHandshakeFailed);
                 }
+                if let Fault::UpgradeRefused { .. } = fault {
+                    self.failure = Some(Code::UpgradeRefused);
+                }
                 wire::fault(log, at, fault);
             }
 

@@ -1,6 +1,8 @@
 //! Findings about senders that broke the protocol, and about bytes that could not be read.
 
 mod tls;
+mod websocket;
+
 use super::log::FindingLog;
 use super::phrases::{counted, on_channel};
 use super::wording::{NO_CAUSE, Tally, Wording};
@@ -56,6 +58,8 @@ pub fn fault(log: &mut FindingLog, at: At, fault: Fault) {
             remedy,
         } => tls::encrypted(log, at, version, server_name, obstacle, remedy),
         Fault::TlsFailed(failure) => tls::handshake_failed(log, at, &failure),
+        Fault::UpgradeRefused { status, path } => websocket::refused(log, at, status, &path),
+        Fault::Uninflatable(reason) => websocket::compressed(log, at, reason),
     }
 }
 
@@ -226,6 +230,10 @@ fn mismatch(log: &mut FindingLog, at: At, sent: &'static str, expected: &'static
         ("HTTP", Some(Side::Client)) => (
             "A browser, a health check or a management client is aimed at the messaging port.",
             "Aim it at the broker's HTTP port (15672 for RabbitMQ), or make the health check a plain TCP connect.",
+        ),
+        ("WebSocket", Some(Side::Client)) => (
+            "The client uses WebSocket on a port that has none.",
+            "Connect to the broker's WebSocket port, or use a URL without ws://.",
         ),
         ("TLS", Some(Side::Client)) => (
             "The client uses TLS on a port that has none.",
