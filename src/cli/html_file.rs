@@ -9,7 +9,7 @@ use super::same_file::{is_standard_output, overwrites};
 use crate::console::Printable;
 use crate::export::{Destination, DestinationError, Output, Overwrite};
 use crate::filter::{RangeSink, TimeRange};
-use crate::model::{FileFailure, Record, Sink, Urgency};
+use crate::model::{FileFailure, Record, Sink, Transport, Urgency};
 use crate::render::html::{self, HtmlReport};
 use crate::render::text::kit::Style;
 
@@ -138,6 +138,10 @@ impl Sink for PageWriter {
         self.report.unselected(record);
     }
 
+    fn transport(&mut self, event: &Transport<'_>) {
+        self.report.transport(event);
+    }
+
     fn flush(&mut self, urgency: Urgency) -> io::Result<()> {
         self.report.flush(urgency)?;
         self.failure.take().map_or(Ok(()), Err)
@@ -163,6 +167,12 @@ impl<P: Sink + ?Sized> Sink for Beside<'_, P> {
             page.record(record);
         }
         self.view.record(record);
+    }
+
+    fn transport(&mut self, event: &Transport<'_>) {
+        if let Some(page) = &mut self.page {
+            page.transport(event);
+        }
     }
 
     fn flush(&mut self, urgency: Urgency) -> io::Result<()> {

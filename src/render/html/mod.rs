@@ -25,7 +25,7 @@ pub use self::document::SIGNATURE;
 use self::document::Section;
 use super::text::kit::Style;
 use crate::filter::{Selection, TimeRange};
-use crate::model::{Record, Secrets, Sink, Summary, Urgency};
+use crate::model::{Record, Secrets, Sink, Summary, Transport, Urgency};
 use crate::views::Extent;
 use crate::views::connections::Connections;
 use crate::views::findings::Findings;
@@ -128,6 +128,10 @@ impl Sink for HtmlReport {
     fn unselected(&mut self, record: &Record<'_>) {
         self.commands.unselected(record);
         self.trends.unselected(record);
+    }
+
+    fn transport(&mut self, event: &Transport<'_>) {
+        self.commands.transport(event);
     }
 
     fn flush(&mut self, urgency: Urgency) -> io::Result<()> {

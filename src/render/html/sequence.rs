@@ -5,11 +5,10 @@
 use maud::{Markup, html};
 
 use super::anchor::Anchor;
-use super::markup::class;
-use crate::model::{Count, Side, Span, Stamp};
-use crate::render::text::kit::units::Counted;
+use super::markup::{class, note};
+use crate::model::{Count, Purpose, Side, Span, Stamp};
 use crate::render::text::kit::{Clock, text};
-use crate::views::sequence::{CitedPacket, CommandCounts, Sent, Sequence};
+use crate::views::sequence::{CitedPacket, CommandCounts, Content, Sent, Sequence};
 
 /// A shorter time between two cited packets gets no line of its own.
 const NOTABLE_PAUSE: Span = Span::millis(100);
@@ -23,16 +22,37 @@ pub fn draw(sequence: &Sequence, clock: &Clock) -> Markup {
                 div.row.actors { div.when {} div.lane {
                     span { (Side::Client.noun()) } span { (Side::Server.noun()) }
                 } }
-                @for sent in &sequence.lead_up {
-                    div.row.context {
-                        div.when { "pkt " (sent.packet) }
-                        div.lane { (arrow(sent, sequence)) }
-                    }
-                }
+                @for sent in &sequence.lead_up { (context(sent, sequence)) }
                 @for (cited, previous) in sequence.cited.iter().zip(previous_stamps) {
                     @if let Some(previous) = previous { (meanwhile(previous, cited, sequence)) }
+                    @if let Some(syn) = cited.refused_syn() { (context(&syn, sequence)) }
                     (cited_packet(cited, sequence, clock))
                 }
+                @if let Some(commands) = &sequence.afterwards { (afterwards(commands, sequence)) }
+                @if sequence.is_partly_forgotten {
+                    (note("Arrows are missing, because the page keeps only the latest part of so long a capture."))
+                }
+            }
+        }
+    }
+}
+
+/// Draws a packet that is not cited itself.
+fn context(sent: &Sent, sequence: &Sequence) -> Markup {
+    html! {
+        div.row.context {
+            div.when { "pkt " (sent.packet) }
+            div.lane { (arrow(sent, sequence)) }
+        }
+    }
+}
+
+fn afterwards(commands: &CommandCounts, sequence: &Sequence) -> Markup {
+    html! {
+        @if !commands.kinds.is_empty() {
+            div.row.context.meanwhile {
+                div.when {}
+                div.lane { p.pause { "in the rest of the capture" } (arrows(commands, sequence)) }
             }
         }
     }
@@ -68,6 +88,7 @@ fn cited_packet(cited: &CitedPacket, sequence: &Sequence, clock: &Clock) -> Mark
             }
             div.lane {
                 (arrows(&cited.carried, sequence))
+                @if let Some(segment) = cited.bare_segment() { (arrow(segment, sequence)) }
                 @for (code, what) in &cited.evidence {
                     p class={ "says tone-" (class(code.severity())) } { (text!("{what}")) }
                 }
@@ -79,19 +100,26 @@ fn cited_packet(cited: &CitedPacket, sequence: &Sequence, clock: &Clock) -> Mark
 fn arrows(commands: &CommandCounts, sequence: &Sequence) -> Markup {
     html! {
         @for sent in &commands.kinds { (arrow(sent, sequence)) }
-        @if commands.others > 0 { p.pause { "and " (Counted(commands.others, "other command")) } }
+        @if commands.others > 0 { p.pause { "and " (Count(commands.others)) " more" } }
     }
 }
 
 fn arrow(sent: &Sent, sequence: &Sequence) -> Markup {
+    let purpose = match sent.content {
+        Content::Command(purpose) => purpose,
+        Content::Signal | Content::Segment | Content::Refusal { .. } => Purpose::Connection,
+    };
+    let other_connection = sent
+        .connection
+        .filter(|_| sent.connection != sequence.connection);
     html! {
-        p class={ "arrow from-" (sent.from.noun()) " " (class(sent.purpose)) }
+        p class={ "arrow from-" (sent.from.noun()) " " (class(purpose)) }
             title={ "from the " (sent.from.noun()) }
         {
-            (sent.method)
+            (sent.label)
             @if sent.count > 1 { " ×" (Count(sent.count)) }
-            @if sequence.connection != Some(sent.connection) {
-                " " a.dim href=(Anchor::Connection(sent.connection).href()) { "conn " (sent.connection) }
+            @if let Some(number) = other_connection {
+                " " a.dim href=(Anchor::Connection(number).href()) { "conn " (number) }
             }
         }
     }

@@ -1,14 +1,12 @@
-//! Remembers who sent which command in which packet, until the findings say which packets matter.
+//! Remembers who sent what in which packet, until the findings say which packets matter.
 
-use std::borrow::Cow;
 use std::collections::VecDeque;
 use std::io;
 use std::mem;
 use std::ops::RangeInclusive;
 
-use serde::{Deserialize, Serialize};
-
-use crate::model::{ConsumerIdentity, End, Purpose, Record, Side, Sink, Urgency};
+use super::{Content, Sent};
+use crate::model::{Purpose, Record, Sink, Transport, Urgency};
 use crate::views::spool::Spool;
 
 /// Entries are stored and read in blocks of this many.
@@ -18,30 +16,10 @@ const FILE_BLOCKS: usize = 512;
 /// The oldest file is dropped when there would be more than this many.
 const FILES: usize = 2;
 
-/// One or more like commands that one side sent.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Sent {
-    /// The packet of the first.
-    pub packet: u64,
-    pub connection: u64,
-    pub channel: Option<u16>,
-    pub from: Side,
-    pub method: Cow<'static, str>,
-    pub purpose: Purpose,
-    pub count: u64,
-}
-
-impl Sent {
-    pub(super) fn is_like(&self, other: &Sent) -> bool {
-        self.connection == other.connection
-            && self.from == other.from
-            && self.method == other.method
-    }
-}
-
 /// It also takes the commands that are not selected, because a selected finding can cite them.
-#[derive(Default)]
 pub struct CommandLog {
+    /// How many blocks each file takes.
+    file_blocks: usize,
     files: VecDeque<LogFile>,
     /// The entries that do not fill a block yet.
     latest: Vec<Sent>,
@@ -56,8 +34,34 @@ struct LogFile {
     packets: Vec<RangeInclusive<u64>>,
 }
 
+impl Default for CommandLog {
+    fn default() -> Self {
+        CommandLog::with_files_of(FILE_BLOCKS)
+    }
+}
+
 impl CommandLog {
+    fn with_files_of(file_blocks: usize) -> Self {
+        CommandLog {
+            file_blocks,
+            files: VecDeque::new(),
+            latest: Vec::new(),
+            forgotten_until: None,
+        }
+    }
+
     fn add(&mut self, sent: Sent) {
+        // A segment is worth an entry only if its packet has no other.
+        if let Some(last) = self.latest.last()
+            && last.packet == sent.packet
+        {
+            if sent.is_segment() {
+                return;
+            }
+            if last.is_segment() {
+                self.latest.pop();
+            }
+        }
         if let Some(last) = self.latest.last_mut()
             && (last.packet, last.channel) == (sent.packet, sent.channel)
             && last.is_like(&sent)
@@ -65,14 +69,26 @@ impl CommandLog {
             last.count += 1;
             return;
         }
-        self.latest.push(sent);
         if self.latest.len() == BLOCK_ENTRIES {
             self.store_block();
+        }
+        self.latest.push(sent);
+    }
+
+    /// Where a protocol's heartbeat is a command, that has been added already.
+    fn add_heartbeat(&mut self, sent: Sent) {
+        let command = (sent.packet, Content::Command(Purpose::KeepAlive));
+        if self
+            .latest
+            .last()
+            .is_none_or(|last| (last.packet, last.content) != command)
+        {
+            self.add(sent);
         }
     }
 
     fn store_block(&mut self) {
-        if (self.files.back()).is_none_or(|file| file.packets.len() == FILE_BLOCKS) {
+        if (self.files.back()).is_none_or(|file| file.packets.len() == self.file_blocks) {
             self.files.push_back(LogFile::default());
         }
         if self.files.len() > FILES
@@ -131,40 +147,20 @@ fn packets_of(block: &[Sent]) -> RangeInclusive<u64> {
 
 impl Sink for CommandLog {
     fn record(&mut self, record: &Record<'_>) {
-        match record {
-            Record::Command(origin, command, _) => self.add(Sent {
-                packet: origin.stamp.packet,
-                connection: origin.connection.number,
-                channel: match origin.connection.opening.protocol.consumer_identity {
-                    // Each side has its own number for a channel, so a finding's does not select it.
-                    ConsumerIdentity::TagAndQueue => None,
-                    ConsumerIdentity::ChannelTagAndQueue | ConsumerIdentity::Tag => origin.channel,
-                },
-                from: origin.from,
-                method: command.method.into(),
-                purpose: command.purpose,
-                count: 1,
-            }),
-            Record::Connection(connection) => {
-                let Some(ending) = &connection.ending else {
-                    return;
-                };
-                let method = match ending.end {
-                    End::Closed => return,
-                    End::Fin => "TCP FIN",
-                    End::Reset => "TCP RST",
-                };
-                self.add(Sent {
-                    packet: ending.stamp.packet,
-                    connection: connection.number,
-                    channel: None,
-                    from: ending.by,
-                    method: method.into(),
-                    purpose: Purpose::Connection,
-                    count: 1,
-                });
+        if let Record::Command(origin, command, _) = record {
+            self.add(Sent::command(origin, command));
+        }
+    }
+
+    fn transport(&mut self, event: &Transport<'_>) {
+        match event {
+            Transport::Attempt(attempt) => Sent::attempt(attempt).for_each(|sent| self.add(sent)),
+            Transport::Signal(origin, signal) => {
+                if let Some(sent) = Sent::signal(origin, *signal) {
+                    self.add(sent);
+                }
             }
-            _ => {}
+            Transport::Heartbeat(origin) => self.add_heartbeat(Sent::heartbeat(origin)),
         }
     }
 
@@ -174,5 +170,80 @@ impl Sink for CommandLog {
 
     fn flush(&mut self, _: Urgency) -> io::Result<()> {
         (self.files.iter_mut()).try_for_each(|file| file.blocks.check())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    use crate::model::{Code, Evidence, Finding, Stamp, Time};
+    use crate::views::sequence::Sequence;
+
+    const BLOCK: u64 = BLOCK_ENTRIES as u64;
+
+    /// Logs a publish in each packet. Returns the sequence of a finding that cites some of them.
+    fn sequence_after(packets: u64, cited: &[u64]) -> Sequence {
+        let mut log = CommandLog::with_files_of(2);
+        for packet in 1..=packets {
+            log.add(Sent {
+                connection: Some(1),
+                label: "basic.publish".into(),
+                content: Content::Command(Purpose::Publish),
+                ..Sent::syn(packet)
+            });
+        }
+        assert!(log.files.len() <= FILES);
+        let evidence = |&packet: &u64| Evidence {
+            stamp: Stamp::new(packet, Time(0)),
+            what: String::new(),
+        };
+        let finding = Finding {
+            code: Code::PublishLost,
+            summary: String::new(),
+            evidence: cited.iter().map(evidence).collect(),
+            cause: None,
+            advice: String::new(),
+            count: 1,
+            stamp: None,
+            over_by: None,
+            from: None,
+            channel: None,
+            server: None,
+            see: None,
+            caused_by: None,
+            ongoing: false,
+        };
+        let mut sequence = Sequence::new(Some(1), &[&finding]);
+        log.fill_in(&mut [&mut sequence]).unwrap();
+        sequence
+    }
+
+    /// Returns the counts before and in each cited packet, and then the count after the last.
+    fn counts(sequence: &Sequence) -> Vec<u64> {
+        let around = sequence
+            .cited
+            .iter()
+            .flat_map(|it| [&it.before, &it.carried]);
+        let all = around.chain(&sequence.afterwards);
+        all.map(|it| it.kinds.iter().map(|sent| sent.count).sum())
+            .collect()
+    }
+
+    #[test]
+    fn counts_span_blocks_and_files() {
+        let sequence = sequence_after(5 * BLOCK, &[10, 4 * BLOCK]);
+        assert_eq!(counts(&sequence), [0, 1, 4 * BLOCK - 11, 1, BLOCK]);
+        assert!(!sequence.is_partly_forgotten);
+    }
+
+    #[test]
+    fn once_a_file_is_dropped_no_count_is_too_low() {
+        let sequence = sequence_after(6 * BLOCK, &[10, 3 * BLOCK, 5 * BLOCK]);
+        assert_eq!(counts(&sequence), [0, 0, 0, 1, 2 * BLOCK - 1, 1, BLOCK]);
+        assert!(sequence.is_partly_forgotten);
+
+        assert_eq!(counts(&sequence_after(6 * BLOCK, &[2 * BLOCK])), [0, 0]);
+        assert!(!sequence_after(6 * BLOCK, &[2 * BLOCK + 1]).is_partly_forgotten);
     }
 }

@@ -1,15 +1,17 @@
 //! The sequence diagram of a finding: the packets that it cites, and the commands around them.
 //!
 //! Evidence names a packet, but not who sent it or what it carried. The [`CommandLog`] has those.
-//! A packet of which it knows nothing, such as a bare TCP acknowledgement, gets no direction.
+//! Here a heartbeat, or a TCP event such as a reset, counts as a command.
 
 mod log;
+mod sent;
 
 use std::collections::BTreeMap;
 use std::io;
 use std::ops::RangeInclusive;
 
-pub use self::log::{CommandLog, Sent};
+pub use self::log::CommandLog;
+pub use self::sent::{Content, Sent};
 use crate::model::{Code, Finding, Stamp};
 
 /// This many runs of commands are shown before the first cited packet.
@@ -17,7 +19,7 @@ const LEAD_UP: usize = 3;
 /// They are looked for in this many packets.
 const LEAD_UP_PACKETS: u64 = 1000;
 /// This many kinds of command are named for one packet, and between two.
-const KINDS: usize = 5;
+const KINDS: usize = 6;
 
 pub struct Sequence {
     /// The connection and the channel whose commands are shown around the cited packets.
@@ -27,6 +29,10 @@ pub struct Sequence {
     pub lead_up: Vec<Sent>,
     /// They are in order.
     pub cited: Vec<CitedPacket>,
+    /// What was sent after the last cited packet, if the trouble outlasts that.
+    pub afterwards: Option<CommandCounts>,
+    /// The log no longer reaches back to the first cited packet.
+    pub is_partly_forgotten: bool,
 }
 
 pub struct CitedPacket {
@@ -34,8 +40,27 @@ pub struct CitedPacket {
     /// What the findings say about it.
     pub evidence: Vec<(Code, String)>,
     pub carried: CommandCounts,
+    /// What it is to TCP, for when it carried no command.
+    segment: Option<Sent>,
     /// What was sent since the previous cited packet.
     pub before: CommandCounts,
+}
+
+impl CitedPacket {
+    /// Returns its TCP segment, unless it carried something that says more.
+    pub fn bare_segment(&self) -> Option<&Sent> {
+        self.segment
+            .as_ref()
+            .filter(|_| self.carried.kinds.is_empty())
+    }
+
+    /// If it refuses a connection, this returns the SYN that asked for one.
+    pub fn refused_syn(&self) -> Option<Sent> {
+        match self.bare_segment()?.content {
+            Content::Refusal { syn } => Some(Sent::syn(syn)),
+            _ => None,
+        }
+    }
 }
 
 #[derive(Default)]
@@ -69,6 +94,7 @@ impl Sequence {
                     stamp: evidence.stamp,
                     evidence: Vec::new(),
                     carried: CommandCounts::default(),
+                    segment: None,
                     before: CommandCounts::default(),
                 });
                 packet.evidence.push((finding.code, evidence.what.clone()));
@@ -76,11 +102,16 @@ impl Sequence {
         }
 
         let channel = findings.first().and_then(|finding| finding.channel);
+        let last_cited = cited.keys().last().map(|stamp| stamp.captured());
+        let outlasts_evidence = |it: &&Finding| it.over_by.is_none() || it.over_by > last_cited;
+        let goes_on = findings.first().is_some_and(outlasts_evidence);
         Sequence {
             connection,
             channel: channel.filter(|_| findings.iter().all(|it| it.channel == channel)),
             lead_up: Vec::new(),
             cited: cited.into_values().collect(),
+            afterwards: (goes_on && connection.is_some()).then(CommandCounts::default),
+            is_partly_forgotten: false,
         }
     }
 
@@ -88,7 +119,7 @@ impl Sequence {
         let ends = self.cited.first().zip(self.cited.last());
         ends.is_some_and(|(first, last)| {
             first.stamp.packet.saturating_sub(LEAD_UP_PACKETS) <= *packets.end()
-                && *packets.start() <= last.stamp.packet
+                && (*packets.start() <= last.stamp.packet || self.afterwards.is_some())
         })
     }
 
@@ -96,17 +127,24 @@ impl Sequence {
         // What is sent on channel 0, or on none, concerns every channel.
         let is_on_channel =
             self.channel.is_none() || sent.channel == self.channel || sent.channel <= Some(0);
-        self.connection == Some(sent.connection) && is_on_channel
+        self.connection.is_some() && self.connection == sent.connection && is_on_channel
     }
 
     fn add(&mut self, sent: &Sent) {
-        let is_about = self.is_about(sent);
+        let is_about = self.is_about(sent) && !sent.is_segment();
         let index = (self.cited).partition_point(|cited| cited.stamp.packet < sent.packet);
         let Some(next) = self.cited.get_mut(index) else {
+            if is_about && let Some(afterwards) = &mut self.afterwards {
+                afterwards.add(sent);
+            }
             return;
         };
         if next.stamp.packet == sent.packet {
-            next.carried.add(sent);
+            if sent.is_segment() {
+                next.segment.get_or_insert_with(|| sent.clone());
+            } else {
+                next.carried.add(sent);
+            }
         } else if is_about && index > 0 {
             next.before.add(sent);
         } else if is_about && next.stamp.packet - sent.packet <= LEAD_UP_PACKETS {
@@ -128,6 +166,10 @@ impl Sequence {
                 cited.before = CommandCounts::default();
             }
             lacks_previous = cited.stamp.packet <= packet;
+            self.is_partly_forgotten |= lacks_previous;
+        }
+        if lacks_previous {
+            self.afterwards = None;
         }
     }
 }
