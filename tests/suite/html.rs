@@ -10,6 +10,8 @@ use regex::Regex;
 
 use crate::support::amqp091::{Properties, Script, content, long, method, short, text_entry};
 use crate::support::running::{BINARY, Running};
+use crate::support::wire::Flag::{Reset, Syn};
+use crate::support::wire::Side::{Broker, Client};
 use crate::support::{amqp_inspect, text};
 
 const STALL: &str = "captures/prefetch-stall.pcap";
@@ -107,18 +109,62 @@ fn every_sample_gives_a_page_with_the_reports_verdict_and_sound_links() {
     }
 }
 
+/// Returns the arrows of the sequence diagrams, as in "client: basic.ack".
+fn arrows(page: &str) -> Vec<String> {
+    let found = all("title=\"from the (\\w+\">[^<]*)", page).into_iter();
+    found.map(|it| it.trim().replace("\">", ": ")).collect()
+}
+
 #[test]
 fn a_sequence_diagram_says_who_sent_each_cited_packet() {
-    let page = page(&["captures/heartbeat-client-blocked.pcap"]);
-    let arrows = all("title=\"from the (\\w+\">[^<]*)", &page);
-    let expected = ["broker\">basic.deliver", "broker\">TCP RST"];
-    assert!(expected.iter().all(|it| arrows.contains(it)), "{arrows:?}");
-    assert!(arrows.contains(&"client\">basic.consume"), "{arrows:?}");
-    // Packet 43 is a bare acknowledgement, so it gets no arrow.
-    let findings = section(&page, "findings");
+    let selections = [
+        &[][..],
+        &[
+            "--conn",
+            "1",
+            "--since",
+            "1s",
+            "--fail-on",
+            "error",
+            "--allow",
+            "heartbeat-missed",
+        ],
+    ];
+    for selection in selections {
+        let page = page(&[&["captures/heartbeat-client-blocked.pcap"], selection].concat());
+        assert_eq!(
+            arrows(&page)[3..],
+            [
+                "client: basic.consume",
+                "broker: basic.consume-ok",
+                "broker: basic.deliver",
+                "broker: heartbeat ×4",
+                "client: TCP ACK",
+                "broker: TCP RST"
+            ]
+        );
+    }
+}
+
+#[test]
+fn a_refused_connection_is_drawn_as_a_syn_and_a_reset() {
+    let mut script = Script::joined(5672);
+    let attempt = script.capture.join(5672);
+    script.capture.segment(attempt, Client, Syn, &[]).ack = None;
+    script.on(attempt).tcp(Broker, Reset);
+    let expected = ["client: TCP SYN", "broker: TCP RST"];
+    assert_eq!(arrows(&page_of(&script, &[])), expected);
+}
+
+#[test]
+fn a_diagram_shows_what_followed_trouble_that_does_not_end() {
+    let mut script = Script::open(60);
+    script.qos(1, false).consume("jobs").deliver("jobs", 1, "x");
+    script.idle(20.0).idle(20.0);
+    let findings = section(&page_of(&script, &[]), "findings");
     assert_has(
         &findings,
-        "pkt 43 the client's host still acknowledges data",
+        "in the rest of the capture heartbeat ×2 heartbeat ×2",
     );
 }
 
@@ -175,6 +221,66 @@ fn a_backlog_needs_both_ends_of_its_queue_and_ignores_the_filter() {
     }
 }
 
+/// Three messages are published to a queue whose consumer has a prefetch of 5.
+fn three_jobs() -> Script {
+    let mut script = Script::open(0);
+    script.qos(5, false).consume("jobs");
+    for body in ["a", "b", "c"] {
+        script.publish("jobs", body).wait(0.2);
+    }
+    script
+}
+
+#[test]
+fn levels_are_not_stated_as_certain_after_lost_bytes() {
+    let mut script = three_jobs();
+    script.deliver("jobs", 1, "a");
+    script.unseen(|it| it.deliver("jobs", 2, "b").deliver("jobs", 3, "c"));
+    script.idle(1.0).idle(1.0).close();
+    let charts = section(&page_of(&script, &[]), "charts");
+    assert_has(&charts, "at least 1 unacked");
+    assert_has(&charts, "uncertain, because the capture lacks");
+}
+
+#[test]
+fn a_capture_of_the_clients_side_alone_shows_no_backlog() {
+    let mut script = three_jobs();
+    for (tag, body) in (1..).zip(["a", "b", "c"]) {
+        script.deliver("jobs", tag, body).ack(tag);
+    }
+    let whole = section(&page_of(&script, &[]), "charts");
+    assert_has(&whole, "as published by the end; +3 at its peak");
+    let one_side = section(&page_of(script.only_from(Client), &[]), "charts");
+    assert_has(&one_side, "shows that for no queue");
+}
+
+#[test]
+fn deliveries_outside_the_time_range_still_show_where_a_route_leads() {
+    let mut script = Script::open(0);
+    let route = [short("usage"), short("recorded")].concat();
+    let body = content(1, Properties::default(), b"x");
+    let publish = [method(1, 60, 40, &[&[0, 0], &route, &[0]]), body.clone()].concat();
+    let deliver = method(
+        1,
+        60,
+        60,
+        &[&short("jobs"), &1u64.to_be_bytes(), &[0], &route],
+    );
+    script.consume("jobs").client(&publish);
+    script.broker(&[deliver, body].concat()).wait(2.0);
+    for _ in 0..4 {
+        script.client(&publish).wait(0.2);
+    }
+    let charts = section(&page_of(&script, &["--since", "1s"]), "charts");
+    assert_has(&charts, "jobs 4 more published than delivered");
+}
+
+#[test]
+fn each_latency_in_the_table_has_a_chart() {
+    let charts = section(&page(&["captures/jms-qpid.pcap"]), "charts");
+    assert_has(&charts, "age at delivery longest mean");
+}
+
 #[test]
 fn a_route_stands_for_its_unknown_queue_unless_several_consumers_take_from_it() {
     let backlogs = |consumers: u64| {
@@ -212,7 +318,10 @@ fn a_consumer_from_before_the_capture_is_counted_as_a_lower_bound() {
     script.deliver("jobs", 71, "a").deliver("jobs", 72, "b");
     script.wait(1.0).ack(71).ack(72);
     let charts = section(&page_of(&script, &[]), "charts");
-    assert_has(&charts, "at least 2 unacked at its peak, no known prefetch");
+    assert_has(
+        &charts,
+        "from ~jobs at least 2 unacked at its peak, no known prefetch",
+    );
 }
 
 #[test]

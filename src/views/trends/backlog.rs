@@ -13,9 +13,9 @@ use std::hash::{BuildHasher, Hash};
 use foldhash::quality::FixedState;
 use foldhash::{HashMap, HashSet};
 
-use super::{Selected, Steps, When};
+use super::{Selected, Steps, When, missing_bytes};
 use crate::model::{
-    Command, Consumer, Effect, Kind, Message, MessageId, MessageNotes, Origin, Route, Sharing,
+    Command, Consumer, Effect, Kind, Message, MessageId, MessageNotes, Origin, Route, Sharing, Side,
 };
 use crate::views::stats::{Axis, Buckets, is_first_delivery};
 use crate::views::tally::{Name, capped_copy, vhost_of};
@@ -64,6 +64,8 @@ pub struct QueueTrend<'a> {
     pub queue: &'a QueueName,
     /// The publishes minus the deliveries, at the end of each step.
     pub change: Steps<i64>,
+    /// Publishes or deliveries can be among the bytes that the capture lacks.
+    pub lacks_bytes: bool,
 }
 
 impl QueueTrend<'_> {
@@ -78,10 +80,12 @@ impl QueueTrend<'_> {
 struct RouteFlow {
     published: Buckets<u64>,
     returned: Buckets<u64>,
+    /// The capture has a publish on it, within the time range or not.
+    has_publisher: bool,
     /// If both are set, an unknown queue may be one of the known ones, so neither count is right.
     leads_to_known: bool,
     leads_to_unknown: bool,
-    evidence: Evidence,
+    quality: Quality,
 }
 
 struct QueueFlow {
@@ -91,25 +95,28 @@ struct QueueFlow {
     routes: HashSet<u64>,
     /// If its name is unknown, this is a hash of the first consumer that took from it.
     consumer: Option<u64>,
-
-    evidence: Evidence,
+    /// The capture has the broker's side of a connection that consumes from it.
+    is_read_here: bool,
+    quality: Quality,
 }
 
 /// Whether the counts of a route or a queue mean what a chart would say.
 #[derive(Default)]
-struct Evidence {
+struct Quality {
     /// A hash of the vhost, once a connection has shown it.
     vhost: Option<u64>,
     /// Messages are copied, or cannot be told apart from those of another queue.
     is_unclear: bool,
+    lacks_bytes: bool,
     is_selected: bool,
 }
 
-impl Evidence {
+impl Quality {
     fn note(&mut self, origin: &Origin<'_>, selected: Selected) {
         if let Some(vhost) = vhost_of(Some(origin)).map(hash) {
             self.is_unclear |= *self.vhost.get_or_insert(vhost) != vhost;
         }
+        self.lacks_bytes |= missing_bytes(origin) > 0;
         self.is_selected |= selected == Selected::Yes;
     }
 }
@@ -123,18 +130,24 @@ impl Backlogs {
         when: When,
         selected: Selected,
     ) {
-        let When::Within(bucket) = when else { return };
+        // A message outside the time range is not counted, but it still shows where its route leads.
+        let count_in = |counts: &mut Buckets<u64>| {
+            if let When::Within(bucket) = when {
+                counts.add(bucket, 1);
+            }
+        };
         let has_route = message.route != Route::default();
         let route = route_key(message.route);
         if matches!(message.kind, Kind::Publish | Kind::Return) {
             let Some(flow) = self.route(route) else {
                 return;
             };
-            flow.evidence.note(origin, selected);
+            flow.quality.note(origin, selected);
             if message.kind == Kind::Publish {
-                flow.published.add(bucket, 1);
+                flow.has_publisher = true;
+                count_in(&mut flow.published);
             } else {
-                flow.returned.add(bucket, 1);
+                count_in(&mut flow.returned);
             }
             return;
         }
@@ -156,16 +169,17 @@ impl Backlogs {
         let Some(queue) = self.queue(key, make_name) else {
             return;
         };
-        queue.evidence.note(origin, selected);
-        queue.delivered.add(bucket, 1);
-        queue.evidence.is_unclear |=
+        queue.quality.note(origin, selected);
+        queue.is_read_here = true;
+        count_in(&mut queue.delivered);
+        queue.quality.is_unclear |=
             is_copy || message.sharing != Sharing::Queue || queue.routes.len() == FOLLOWED;
         if name.is_none() {
             let consumer = hash((origin.connection.number, origin.channel, message.consumer));
             let is_only_consumer = *queue.consumer.get_or_insert(consumer) == consumer;
-            queue.evidence.is_unclear |= !has_route || !is_only_consumer;
+            queue.quality.is_unclear |= !has_route || !is_only_consumer;
         }
-        if has_route && !queue.evidence.is_unclear {
+        if has_route && !queue.quality.is_unclear {
             queue.routes.insert(route);
         }
     }
@@ -180,8 +194,8 @@ impl Backlogs {
             } = *effect
                 && let Some(queue) = self.known_queue(name)
             {
-                queue.evidence.note(origin, Selected::No);
-                queue.evidence.is_unclear |= sharing != Sharing::Queue;
+                queue.quality.note(origin, Selected::No);
+                queue.quality.is_unclear |= sharing != Sharing::Queue;
             }
         }
     }
@@ -198,7 +212,10 @@ impl Backlogs {
             .as_deref()
             .and_then(|name| self.known_queue(name))
         {
-            queue.evidence.note(origin, selected);
+            queue.quality.note(origin, selected);
+            let shows_deliveries = origin.connection.peers[Side::Server].captured;
+            queue.is_read_here |= shows_deliveries;
+            queue.quality.is_unclear |= !shows_deliveries;
         }
     }
 
@@ -219,7 +236,8 @@ impl Backlogs {
                 delivered: Buckets::default(),
                 routes: HashSet::default(),
                 consumer: None,
-                evidence: Evidence::default(),
+                is_read_here: false,
+                quality: Quality::default(),
             })
         })
     }
@@ -250,23 +268,26 @@ impl Backlogs {
         let routes: Vec<_> = taken.chain(by_name.map(Some)).collect::<Option<_>>()?;
 
         let is_clear = |route: &&RouteFlow| {
-            let vhosts = route.evidence.vhost.zip(queue.evidence.vhost);
+            let vhosts = route.quality.vhost.zip(queue.quality.vhost);
             let is_ambiguous = route.leads_to_known && route.leads_to_unknown;
-            !route.evidence.is_unclear
+            !route.quality.is_unclear
                 && !is_ambiguous
-                && !route.published.is_empty()
+                && route.has_publisher
                 && vhosts.is_none_or(|(one, other)| one == other)
         };
         let is_selected =
-            queue.evidence.is_selected || routes.iter().any(|route| route.evidence.is_selected);
+            queue.quality.is_selected || routes.iter().any(|route| route.quality.is_selected);
         if routes.is_empty()
-            || queue.evidence.is_unclear
+            || !queue.is_read_here
+            || queue.quality.is_unclear
             || !routes.iter().all(is_clear)
             || !is_selected
         {
             return None;
         }
 
+        let lacks_bytes =
+            queue.quality.lacks_bytes || routes.iter().any(|route| route.quality.lacks_bytes);
         let width = axis.bucket_width;
         let mut values = vec![0; (axis.length.0 / width.0) as usize + 1];
         let mut add = |counts: &Buckets<u64>, sign: i64| {
@@ -284,6 +305,7 @@ impl Backlogs {
         }
         Some(QueueTrend {
             queue: &queue.name,
+            lacks_bytes,
             change: Steps {
                 start: axis.start.time,
                 width,

@@ -15,7 +15,7 @@ pub use self::unacked::{ConsumerTrend, Coverage, Level, Unacked};
 use super::stats::{Axis, Bucket, Buckets, Latency, Merge, is_first_delivery};
 use super::tally::Activity;
 use crate::filter::TimeRange;
-use crate::model::{Record, Sink, Span, Stamp, Time};
+use crate::model::{Kind, Origin, Record, Sink, Span, Stamp, Time};
 
 /// A level has at most this many points.
 const MAX_BUCKETS: usize = 600;
@@ -179,9 +179,8 @@ impl Trends {
         }
     }
 
-    fn add_wait(&mut self, latency: Latency, start: Stamp, end: Stamp) {
+    fn add_wait(&mut self, latency: Latency, wait: Span, end: Stamp) {
         if let When::Within(bucket) = self.place(end) {
-            let wait = end.since(start);
             let waits = Waits {
                 count: 1,
                 total: wait,
@@ -190,6 +189,12 @@ impl Trends {
             self.waits.entry(latency).or_default().add(bucket, waits);
         }
     }
+}
+
+/// Returns how many bytes of a connection the capture lacks so far.
+fn missing_bytes(origin: &Origin<'_>) -> u64 {
+    let peers = origin.connection.peers.0.iter();
+    peers.map(|peer| peer.missing).sum()
 }
 
 fn steps<T: Merge>(axis: Axis, width: Span, buckets: &Buckets<T>) -> Steps<T> {
@@ -207,18 +212,28 @@ impl Sink for Trends {
             Record::Message(Some(origin), message, notes) => {
                 self.count(record, origin.stamp);
                 if let Some(publish) = notes.published.filter(|_| is_first_delivery(message)) {
-                    self.add_wait(Latency::Delivery, publish.stamp, origin.stamp);
+                    self.add_wait(
+                        Latency::Delivery,
+                        origin.stamp.since(publish.stamp),
+                        origin.stamp,
+                    );
+                }
+                if let (Kind::Deliver | Kind::Get, Some(created)) = (message.kind, message.created)
+                    && created <= origin.stamp.captured()
+                {
+                    let age = origin.stamp.captured().since(created);
+                    self.add_wait(Latency::Age, age, origin.stamp);
                 }
             }
             Record::Settlement(origin, settlement) => {
                 self.count(record, origin.stamp);
                 if let Some(latency) = Latency::ended_by(settlement.outcome) {
-                    self.add_wait(latency, settlement.sent, origin.stamp);
+                    self.add_wait(latency, origin.stamp.since(settlement.sent), origin.stamp);
                 }
             }
             Record::Rpc(_, call) => {
                 if let ((_, requested), Some((_, replied))) = (call.request, call.reply) {
-                    self.add_wait(Latency::Rpc, requested, replied);
+                    self.add_wait(Latency::Rpc, replied.since(requested), replied);
                 }
             }
             _ => {}

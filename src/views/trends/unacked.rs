@@ -5,7 +5,7 @@ use std::hash::BuildHasher;
 use foldhash::HashMap;
 use foldhash::quality::FixedState;
 
-use super::{Selected, When};
+use super::{Selected, When, missing_bytes};
 use crate::model::{
     Acks, Command, CommandNotes, Consumer, ConsumerIdentity, Effect, Kind, Message, MessageNotes,
     Origin, Prefetch, Side, Source, Span, Time, Window,
@@ -31,12 +31,13 @@ pub struct Unacked {
 pub struct ConsumerTrend {
     pub client: ChannelLabel,
     pub queue: Option<Name>,
+    pub is_queue_inferred: bool,
     pub coverage: Coverage,
     /// The most deliveries that it held at once within the time range.
     pub peak: u32,
     /// Its level when the time range began.
     pub initial: Option<Level>,
-    /// When its channel or its connection was last seen.
+    /// When its channel or its connection was last seen, or the last count before lost bytes.
     pub until: Time,
     /// Its prefetch at the end.
     pub prefetch: Prefetch,
@@ -44,6 +45,8 @@ pub struct ConsumerTrend {
     pub(super) levels: Buckets<Option<Level>>,
     /// It is `None` while the capture lacks what is needed to count.
     unacked: Option<u32>,
+    /// How many bytes of its connection were missing at the last count.
+    missing_bytes: u64,
     is_selected: bool,
 }
 
@@ -51,7 +54,7 @@ pub struct ConsumerTrend {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Coverage {
     All,
-    /// Its subscription was not captured, so it can hold earlier deliveries too.
+    /// The capture lacks its subscription or some of its bytes, so it can hold other deliveries too.
     Captured,
 }
 
@@ -149,7 +152,8 @@ impl Unacked {
         let trend = self.open.remove(&identity(origin, &ended.tag));
         let is_selected = selected == Selected::Yes || trend.iter().any(|trend| trend.is_selected);
         let acknowledges = matches!(ended.acks, Acks::Manual | Acks::Batched) || ended.acked > 0;
-        if !is_selected || !acknowledges || ended.deliveries == 0 {
+        let shows_acks = origin.connection.peers[Side::Client].captured;
+        if !is_selected || !acknowledges || !shows_acks || ended.deliveries == 0 {
             return;
         }
         self.total += 1;
@@ -159,7 +163,12 @@ impl Unacked {
         };
         trend.client.update(origin.connection);
         trend.queue = ended.queue.as_deref().map(capped_copy).or(trend.queue);
-        trend.until = origin.stamp.time;
+        if missing_bytes(origin) == trend.missing_bytes {
+            trend.until = origin.stamp.time;
+        } else {
+            trend.coverage = Coverage::Captured;
+        }
+        trend.is_queue_inferred = ended.sources.queue == Some(Source::Inferred);
         trend.prefetch = ended.prefetch;
         trend.is_prefetch_inferred = ended.sources.prefetch == Some(Source::Inferred);
         self.best.offer((ended.stalled, trend.peak), || trend);
@@ -171,6 +180,7 @@ impl ConsumerTrend {
         ConsumerTrend {
             client: ChannelLabel::of(origin),
             queue: notes.subscription.or(notes.queue).map(capped_copy),
+            is_queue_inferred: false,
             coverage: match notes.window {
                 Some(_) => Coverage::All,
                 None => Coverage::Captured,
@@ -182,18 +192,21 @@ impl ConsumerTrend {
             is_prefetch_inferred: false,
             levels: Buckets::default(),
             unacked: Some(0),
+            missing_bytes: 0,
             is_selected: false,
         }
     }
 
     /// Notes the present count. The analysis's `window` overrules our own count.
     fn note(&mut self, origin: &Origin<'_>, window: Option<Window>, when: When) {
-        let mut peers = origin.connection.peers.0.iter();
+        self.until = origin.stamp.time;
+        self.missing_bytes = missing_bytes(origin);
         if let Some(window) = window {
             self.unacked = Some(window.unacked);
             self.prefetch = window.prefetch;
-        } else if peers.any(|peer| peer.missing > 0) {
+        } else if self.missing_bytes > 0 {
             self.unacked = None;
+            self.coverage = Coverage::Captured;
         }
 
         let level = Level {

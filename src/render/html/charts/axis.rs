@@ -184,10 +184,10 @@ impl TimeAxis {
                         d={ (line(self.x(first))) (format!("H{:.1}V0z", self.x(last))) } {}
                 }
                 path.grid d=(grid) {}
-                (shapes)
                 @for group in &self.marks {
                     path class={ "moment tone-" (class(group[0].code.severity())) } d=(line(self.x(group[0].time))) {}
                 }
+                (shapes)
             }
         }
     }

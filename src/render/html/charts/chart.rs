@@ -16,7 +16,7 @@ const HEADROOM: f64 = 6.0;
 /// A bar takes this much of its step.
 const BAR_SHARE: f64 = 0.82;
 /// A bar for a value above zero is at least this wide and this high.
-const LEAST_WIDTH: f64 = 3.0;
+const LEAST_WIDTH: f64 = 5.0;
 const LEAST_HEIGHT: f64 = 1.5;
 
 pub struct Chart {

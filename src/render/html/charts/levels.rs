@@ -16,7 +16,7 @@ use crate::views::trends::{ConsumerTrend, Coverage, Level, QueueName, QueueTrend
 /// A prefetch that is more than this many times the peak gets no line, which would flatten the rest.
 const FURTHEST_LIMIT: u32 = 20;
 
-/// A queue whose backlog never changed by more than this gets no chart.
+/// A queue whose backlog never changed by more than this gets no chart, unless bytes are lost.
 const IN_PASSING: u64 = 1;
 
 /// Draws at most `count` charts, as does [`backlogs`].
@@ -96,7 +96,9 @@ fn consumer_chart(trends: &Trends, consumer: &ConsumerTrend, axis: &TimeAxis) ->
         anchor: Some(Anchor::Unacked(consumer.client.connection)),
         title: html! {
             (connection_link(&consumer.client))
-            @if let Some(queue) = &consumer.queue { " from " (name(queue)) }
+            @if let Some(queue) = &consumer.queue {
+                " from " (describe::mark(consumer.is_queue_inferred)) (name(queue))
+            }
         },
         figures: consumer_figures(consumer),
         series,
@@ -121,8 +123,9 @@ fn consumer_figures(consumer: &ConsumerTrend) -> Text {
 }
 
 pub fn backlogs(trends: &Trends, count: usize, axis: &TimeAxis) -> Markup {
-    let (changed, level): (Vec<_>, Vec<_>) =
-        (trends.queues().into_iter()).partition(|queue| queue.greatest_change() > IN_PASSING);
+    let needs_chart =
+        |queue: &QueueTrend<'_>| queue.greatest_change() > IN_PASSING || queue.lacks_bytes;
+    let (changed, level): (Vec<_>, Vec<_>) = trends.queues().into_iter().partition(needs_chart);
     let charts: Vec<_> = (changed.iter().take(count))
         .map(|queue| queue_chart(queue, axis))
         .collect();
@@ -160,6 +163,17 @@ fn queue_chart(queue: &QueueTrend<'_>, axis: &TimeAxis) -> Chart {
     points.push((axis.end(), None));
     let last = change.values.last().copied().unwrap_or(0);
     let count = Count(last.unsigned_abs());
+    let balance = match last {
+        1.. => text!("{count} more published than delivered by the end"),
+        0 => "as many delivered as published by the end".into(),
+        ..0 => text!("{count} more delivered than published by the end"),
+    };
+    let highest = change.values.iter().copied().max().unwrap_or(0);
+    let peak =
+        (highest > last.max(0)).then(|| text!("+{} at its peak", Count(highest.unsigned_abs())));
+    let caveat = queue
+        .lacks_bytes
+        .then(|| "uncertain, because the capture lacks some of its traffic".into());
     Chart {
         anchor: None,
         title: match queue.queue {
@@ -168,11 +182,14 @@ fn queue_chart(queue: &QueueTrend<'_>, axis: &TimeAxis) -> Chart {
                 html! { "the queue behind " (describe::route(route.as_route())) }
             }
         },
-        figures: match last {
-            1.. => text!("{count} more published than delivered by the end"),
-            0 => "as many delivered as published by the end".into(),
-            ..0 => text!("{count} more delivered than published by the end"),
-        },
+        figures: Text::join(
+            [
+                balance,
+                peak.unwrap_or_default(),
+                caveat.unwrap_or_default(),
+            ],
+            "; ",
+        ),
         series: vec![Series {
             name: "",
             ink: Ink::Publish,

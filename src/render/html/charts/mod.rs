@@ -124,7 +124,7 @@ fn rates(trends: &Trends, stats: &Stats, axis: &TimeAxis) -> Markup {
         h3 { "Rates" }
         (note(html! {
             @if is_per_second { "Messages a second, in bars of " } @else { "Messages in every " }
-            (round_span(step)) ". Each chart has its own scale."
+            (round_span(step)) ". Each chart has its own scale, and its last bar can be cut short."
         }))
         (group(&charts, axis))
     }
