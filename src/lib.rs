@@ -1,4 +1,5 @@
-//! A protocol analyzer for message brokers: AMQP 0-9-1, AMQP 1.0, OpenWire and MetaQ.
+//! A protocol analyzer for message brokers: AMQP 0-9-1 and 1.0, OpenWire, RabbitMQ streams, STOMP,
+//! MQTT and MetaQ.
 //!
 //! Most people want the `amqp-inspect` program. This library gives its records to Rust code:
 //!

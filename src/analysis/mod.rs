@@ -23,7 +23,7 @@ use self::observation::CaptureObservation;
 use crate::model::{
     Acks, Attempt, BrokerState, CaptureCounts, Command, Connection, Event, Fault, Handle, Message,
     MessageNotes, Observer, Opening, Protocol, Purpose, Record, Side, Signal, Sink, Span, Stamp,
-    Summary, Time,
+    Summary, Time, Transport,
 };
 
 /// How often a running capture is reviewed for trouble that is still going on.
@@ -219,6 +219,7 @@ impl<'a> Analysis<'a> {
 
 impl Observer for Analysis<'_> {
     fn attempt(&mut self, attempt: Attempt) {
+        self.shared.sink.transport(&Transport::Attempt(attempt));
         self.shared.brokers.attempt(attempt);
         if self.settings.announce && attempt.stamp.time >= self.next_review {
             self.review(attempt.stamp);

@@ -8,7 +8,7 @@ use clap::ValueEnum;
 
 use super::interrupt;
 use crate::console::Printable;
-use crate::model::{Code, Count, Finding, Named, Record, Severity, Sink, Urgency};
+use crate::model::{Code, Count, Finding, Named, Record, Severity, Sink, Transport, Urgency};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Checking")]
@@ -127,6 +127,10 @@ impl Sink for GateSink<'_> {
             _ => {}
         }
         self.next.record(record);
+    }
+
+    fn transport(&mut self, event: &Transport<'_>) {
+        self.next.transport(event);
     }
 
     fn flush(&mut self, urgency: Urgency) -> io::Result<()> {

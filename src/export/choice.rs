@@ -12,7 +12,7 @@ use super::queued_packet::Owner;
 use super::streams::ClearedStreams;
 use crate::filter::{Matcher, Selection, TimeRange};
 use crate::limits;
-use crate::model::{Detail, FlowId, Purpose, Record, Sink, Time, Urgency};
+use crate::model::{Detail, FlowId, Purpose, Record, Sink, Time, Transport, Urgency};
 
 /// The connections to save. Its clones share them, so that a [`Chooser`] can add to them while the
 /// packets are being written.
@@ -195,6 +195,10 @@ impl Sink for Chooser<'_> {
         if self.detail == Detail::Frames || !matches!(record, Record::Frame(..)) {
             self.next.record(record);
         }
+    }
+
+    fn transport(&mut self, event: &Transport<'_>) {
+        self.next.transport(event);
     }
 
     fn flush(&mut self, urgency: Urgency) -> io::Result<()> {

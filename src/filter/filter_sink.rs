@@ -17,7 +17,8 @@ use super::missed_messages::MissedMessages;
 use super::selection::Selection;
 use crate::limits::SELECTED_MESSAGES;
 use crate::model::{
-    Connection, MessageId, MessageNotes, Record, Side, Sink, Source, Urgency, View, Views,
+    Connection, MessageId, MessageNotes, Record, Side, Sink, Source, Transport, Urgency, View,
+    Views,
 };
 use crate::schema::definitions::{CONNECTION, FINDING, IDENTITY};
 
@@ -277,6 +278,10 @@ impl Sink for FilterSink<'_> {
         } else {
             self.next.unselected(record);
         }
+    }
+
+    fn transport(&mut self, event: &Transport<'_>) {
+        self.next.transport(event);
     }
 
     fn flush(&mut self, urgency: Urgency) -> io::Result<()> {

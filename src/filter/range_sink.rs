@@ -4,7 +4,7 @@ use std::io;
 use std::sync::Arc;
 
 use super::TimeRange;
-use crate::model::{RangeSummary, Record, Severity, Sink, Summary, Urgency};
+use crate::model::{RangeSummary, Record, Severity, Sink, Summary, Transport, Urgency};
 
 /// It stands behind the filter, so it counts only what that has selected.
 pub struct RangeSink {
@@ -54,6 +54,10 @@ impl Sink for RangeSink {
 
     fn unselected(&mut self, record: &Record<'_>) {
         self.next.unselected(record);
+    }
+
+    fn transport(&mut self, event: &Transport<'_>) {
+        self.next.transport(event);
     }
 
     fn flush(&mut self, urgency: Urgency) -> io::Result<()> {

@@ -34,6 +34,7 @@ mod table;
 mod time;
 mod topic;
 mod totals;
+mod transport;
 mod value;
 mod view;
 
@@ -67,6 +68,7 @@ pub use table::*;
 pub use time::*;
 pub use topic::*;
 pub use totals::*;
+pub use transport::*;
 pub use value::*;
 pub use view::*;
 

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Acks, Code, Command, Connection, Fields, Finding, Frame, Message, Outcome, Prefetch, Protocol,
-    RangeSummary, Route, Side, Source, Span, Stamp, Totals, Unjudged, named,
+    RangeSummary, Route, Side, Source, Span, Stamp, Totals, Transport, Unjudged, named,
 };
 
 /// Receives records. Filters, views and the JSON writer implement it.
@@ -20,6 +20,10 @@ pub trait Sink {
     /// and groups need these for the message behind a selected settlement, so a sink in front of a
     /// view must pass them on.
     fn unselected(&mut self, _record: &Record<'_>) {}
+
+    /// Called for what is no record. No selection applies. Only the HTML page uses these, so only the
+    /// sinks in front of it pass them on.
+    fn transport(&mut self, _event: &Transport<'_>) {}
 
     /// Called between batches of packets and after the summary. An error ends the run.
     fn flush(&mut self, _urgency: Urgency) -> io::Result<()> {

@@ -21,7 +21,7 @@ use crate::analysis::observation::{
 
 use crate::model::{
     Connection, End, Event, Fault, Origin, Record, Side, Sides, Signal, SilenceEnd, Sink, Span,
-    Stamp, Time,
+    Stamp, Time, Transport,
 };
 
 /// Follows one connection from its first packet to its last.
@@ -129,6 +129,8 @@ impl Tracker {
                 shared.sink.record(&Record::Frame(origin, frame));
             }
             Event::Heartbeat => {
+                let origin = self.origin(from, None, stamp);
+                shared.sink.transport(&Transport::Heartbeat(origin));
                 self.judge.observe(Observation::FrameRead);
                 self.is_tail_unread[from] = false;
                 self.liveness.heartbeat(from, stamp, &mut self.connection);
@@ -160,6 +162,8 @@ impl Tracker {
     /// Handles what one side's TCP has done.
     #[inline(always)]
     pub fn signal(&mut self, from: Side, stamp: Stamp, signal: Signal, shared: &mut Shared<'_>) {
+        let origin = self.origin(from, None, stamp);
+        shared.sink.transport(&Transport::Signal(origin, signal));
         let connection = &mut self.connection;
         connection.last = connection.last.max(stamp);
         if !connection.peers[from].captured {
