@@ -93,9 +93,9 @@ pub fn drive(
     };
     pipeline.end_connections();
     saver.end_first_pass(&pipeline)?;
-    let summary = pipeline.conclude();
+    pipeline.conclude();
     let flushed = sink.flush(Urgency::Now);
-    saver.finish(summary.capture.packets, ending)?;
+    saver.finish(ending, &stop)?;
     sink_result?;
     Ok(flushed?)
 }

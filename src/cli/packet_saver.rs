@@ -5,12 +5,14 @@
 //! chooses the connections that a selection asks for. The second pass saves the packets.
 
 use std::cell::RefCell;
+use std::hash::BuildHasher;
 use std::path::PathBuf;
 use std::rc::Rc;
 use std::time::Instant;
 use std::{io, iter, mem};
 
 use bytes::Bytes;
+use foldhash::quality::FixedState;
 
 use super::read_ahead::DissectedInput;
 use super::save_error::{SaveError, cannot_write};
@@ -37,7 +39,25 @@ pub struct PacketSaver {
     key_logs: Vec<Bytes>,
     /// The findings that the first pass has collected for the second.
     comments: Rc<RefCell<Comments>>,
+    /// The packets that the first pass has read, which the second must find again.
+    analysed: Fingerprint,
     delay: Rc<CaptureDelay>,
+}
+
+/// Tells whether two passes have read the same packets.
+#[derive(Clone, Copy, Default, PartialEq)]
+struct Fingerprint {
+    packets: u64,
+    hash: u64,
+}
+
+impl Fingerprint {
+    fn add(&mut self, batch: &Batch) {
+        for packet in batch.packets() {
+            self.packets += 1;
+            self.hash = FixedState::default().hash_one((self.hash, packet.data));
+        }
+    }
 }
 
 /// Where the packets come from, with all that a second pass needs to read them again.
@@ -95,6 +115,7 @@ impl PacketSaver {
             source,
             key_logs: Vec::new(),
             comments: Rc::default(),
+            analysed: Fingerprint::default(),
             delay: Rc::default(),
         })
     }
@@ -138,6 +159,7 @@ impl PacketSaver {
                 .map_err(cannot_write(&self.path))?;
         } else if let Input::Batch(batch) = &current.input {
             self.key_logs.extend_from_slice(&batch.key_logs);
+            self.analysed.add(batch);
         }
         Ok(())
     }
@@ -191,16 +213,16 @@ impl PacketSaver {
     /// Runs the second pass if there is one, gives the file its name, and reports what it holds.
     ///
     /// An old file is not replaced by an empty one, or by a part of an input file.
-    pub fn finish(mut self, packets_analysed: u64, ending: Ending) -> Result<(), SaveError> {
-        let is_partial = self.source.pace == Pace::File && ending == Ending::CutShort;
-        if is_partial && self.destination.would_replace() {
-            return Err(SaveError::OldFileKept {
-                path: self.path,
-                reason: "the input was not read to its end",
-            });
-        }
+    pub fn finish(mut self, ending: Ending, stop: &Stop) -> Result<(), SaveError> {
         if !self.saves_in_first_pass() {
-            self.second_pass(packets_analysed)?;
+            self.check_replacement(ending)?;
+            // A stop that has ended the first pass must not keep its packets from being saved.
+            let stop = match ending {
+                Ending::Complete => stop.clone(),
+                Ending::CutShort => Stop::default(),
+            };
+            let second_ending = self.second_pass(stop)?;
+            self.check_replacement(second_ending)?;
         }
 
         let Stage::Written(totals) = &self.stage else {
@@ -225,12 +247,23 @@ impl PacketSaver {
         Ok(())
     }
 
+    /// Fails if a part of the input files would replace an old file.
+    fn check_replacement(&self, ending: Ending) -> Result<(), SaveError> {
+        if ending == Ending::CutShort && self.destination.would_replace() {
+            return Err(SaveError::OldFileKept {
+                path: self.path.clone(),
+                reason: "the input was not read to its end",
+            });
+        }
+        Ok(())
+    }
+
     /// Reads the files again and saves the chosen connections. It stops where the first pass did,
     /// because that may have been cut short, or a file may have grown since.
-    fn second_pass(&mut self, packets_analysed: u64) -> Result<(), SaveError> {
-        let feed = if packets_analysed > 0 {
+    fn second_pass(&mut self, stop: Stop) -> Result<Ending, SaveError> {
+        let feed = if self.analysed.packets > 0 {
             let feed = Files::open(&self.source.paths)?.feed();
-            Some(feed.until(Stop::default(), Some(packets_analysed)))
+            Some(feed.until(stop.clone(), Some(self.analysed.packets)))
         } else {
             None
         };
@@ -238,7 +271,19 @@ impl PacketSaver {
             Input::Batch(batch) => Some(batch),
             _ => None,
         });
-        self.save_batches(batches).map_err(cannot_write(&self.path))
+        let mut reread = Fingerprint::default();
+        self.save_batches(batches.inspect(|batch| reread.add(batch)))
+            .map_err(cannot_write(&self.path))?;
+
+        if reread == self.analysed {
+            Ok(Ending::Complete)
+        } else if stop.requested().is_some() {
+            console::warn("interrupted, so the rest of the packets were not saved");
+            Ok(Ending::CutShort)
+        } else {
+            // The comments and the choice of connections are about other packets.
+            Err(SaveError::InputChanged(self.path.clone()))
+        }
     }
 
     fn save_batches(&mut self, batches: impl Iterator<Item = Batch>) -> io::Result<()> {

@@ -2,10 +2,13 @@
 
 use std::collections::BTreeSet;
 use std::fs;
+use std::io::Read;
+use std::process::{Command, Output, Stdio};
 
 use pcap_parser::{Block, OptionCode};
 
 use crate::support::amqp091::Script;
+use crate::support::running::BINARY;
 use crate::support::{amqp_inspect, json, of_type};
 
 const DOUBLE_ACK: &str = "captures/double-ack.pcap";
@@ -108,4 +111,44 @@ fn wire_text_in_a_comment_is_escaped() {
     let found = piped(&[file.path().to_str().unwrap()]);
     assert!(found.iter().any(|(_, comment)| comment.contains("[2J")));
     assert!(!found.iter().any(|(_, comment)| comment.contains('\x1b')));
+}
+
+/// A capture whose JSON is too long to fit in a pipe.
+fn long_capture(queue: &str, messages: usize) -> tempfile::NamedTempFile {
+    let mut script = Script::open(60);
+    let body = "x".repeat(1000);
+    for _ in 0..messages {
+        script.publish(queue, &body);
+    }
+    script.capture.file()
+}
+
+/// Saves a capture of 8,000 messages, and puts another in its place during the first pass.
+fn save_while_replacing(replacement: tempfile::NamedTempFile) -> (Output, Option<Vec<u8>>) {
+    let input = long_capture("jobs", 8000);
+    let folder = tempfile::tempdir().unwrap();
+    let saved = folder.path().join("saved.pcapng");
+    let mut command = Command::new(BINARY);
+    command.arg(input.path()).args(["--json", "-w"]).arg(&saved);
+    let piped = command.stdout(Stdio::piped()).stderr(Stdio::piped());
+    let mut child = piped.spawn().unwrap();
+    child.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+    fs::rename(replacement.path(), input.path()).unwrap();
+    (child.wait_with_output().unwrap(), fs::read(saved).ok())
+}
+
+#[test]
+fn an_input_that_changes_between_the_passes_is_not_saved() {
+    let (run, saved) = save_while_replacing(long_capture("mail", 8000));
+    assert!(String::from_utf8_lossy(&run.stderr).contains("the input changed"));
+    assert_eq!((run.status.code(), saved), (Some(2), None));
+}
+
+#[test]
+fn an_input_that_grows_is_saved_as_far_as_it_was_analysed() {
+    let (run, saved) = save_while_replacing(long_capture("jobs", 9000));
+    assert!(run.status.success());
+    let saved = crate::support::wire::file(&saved.unwrap());
+    let records = json(&[saved.path().to_str().unwrap(), "--show", "summary"]);
+    assert_eq!(records.last().unwrap()["published"], 8000);
 }
