@@ -29,6 +29,7 @@ use super::gate::Gate;
 use super::html_file::{self, Beside};
 use super::packet_saver::{PacketSaver, PacketSource};
 use super::same_file::overwrites;
+use super::save_args::SaveArgs;
 use super::save_error::SaveError;
 use super::source_args::{self, SourceError};
 use super::view_guard::ViewGuard;
@@ -39,7 +40,7 @@ use crate::capture::{Feed, FeedWithKeyLog, Pace, made_up, read_broker_state};
 use crate::console;
 use crate::export::{Choice, Chooser};
 use crate::filter::{FilterSink, Matcher, OutputKind, Selection, TimeRange};
-use crate::model::{BrokerState, Detail, Disclosure, Sink};
+use crate::model::{BrokerState, Detail, Sink};
 use crate::pipeline::{Pipeline, Settings};
 use crate::render::tui::{self, Saving, Tui};
 
@@ -130,7 +131,7 @@ fn inspect(args: &Args, sniffer: &dyn Sniffer, checks: &mut Checks) -> Result<()
     if let Some(tui) = tui {
         tui.browse()?;
     }
-    args.save.say_what_remains();
+    SaveArgs::say_what_remains(args.disclosure());
     Ok(())
 }
 
@@ -146,11 +147,7 @@ fn output_for_command(args: &Args) -> Stdio {
 fn pipeline_settings(args: &Args, pace: Pace, broker_state: Option<BrokerState>) -> Settings {
     Settings {
         ports: args.source.broker_ports(),
-        disclosure: Disclosure {
-            secrets: args.secrets(),
-            bodies: args.output.bodies(),
-            values: args.save.values(),
-        },
+        disclosure: args.disclosure(),
         detail: args.output.detail(),
         clearances: None,
         analysis: analysis::Settings {

@@ -11,7 +11,7 @@ use super::save_error::{SaveError, cannot_write};
 use super::view_guard::ViewGuard;
 use crate::console::{self, Outlet, STDOUT};
 use crate::export::{BodyFolder, Destination, DestinationError, Output, Overwrite, Ring};
-use crate::model::{Sink, Values};
+use crate::model::{Disclosure, Sink, Values};
 use crate::pipeline::Redactor;
 
 #[derive(clap::Args)]
@@ -92,14 +92,14 @@ impl SaveArgs {
     }
 
     /// Ends a run with `--redact` by saying what its outputs still give away.
-    pub fn say_what_remains(&self) {
-        if self.redact {
+    pub fn say_what_remains(disclosure: Disclosure) {
+        if disclosure.redacts() {
             // On a terminal, the notice belongs after the report.
             STDOUT.drain().ok();
-            console::say(
-                "redacted bodies and the application's values; what remains: addresses, users, the \
-                 names of queues, routes, clients and headers, and the texts of errors",
-            );
+            console::say(format_args!(
+                "redacted bodies and the application's values; what remains: {}",
+                disclosure.what_remains()
+            ));
         }
     }
 

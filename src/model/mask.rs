@@ -64,6 +64,18 @@ pub enum Sensitive {
 }
 
 impl Disclosure {
+    /// Says what the outputs of a run with `--redact` still give away.
+    pub fn what_remains(self) -> String {
+        let credentials = match self.secrets {
+            Secrets::Masked => "",
+            Secrets::Shown => "passwords (because of --show-secrets), ",
+        };
+        format!(
+            "{credentials}addresses, users, the names of queues, routes, clients and headers, and \
+             the broker's error texts"
+        )
+    }
+
     pub fn redacts(self) -> bool {
         self.values == Values::Redacted
     }
@@ -200,16 +212,21 @@ impl<'a> Masks<'a> {
     /// Under `--redact`, replaces a value of the application's by its pseudonym. `value` must be a
     /// slice of the frame, without any length or type.
     pub fn hide_value(&mut self, scalar: Scalar, value: &[u8]) {
+        self.replace_value(value, |value| pseudonym::encoded(scalar, value));
+    }
+
+    /// Does the same with a pseudonym of another kind, which must have the value's size.
+    pub fn replace_value(&mut self, value: &[u8], pseudonym: impl FnOnce(&[u8]) -> Vec<u8>) {
         if self.disclosure.redacts() {
             self.add(Mask {
                 range: self.range_of(value),
                 kind: Sensitive::Value,
-                prefix: pseudonym::encoded(scalar, value).into(),
+                prefix: pseudonym(value).into(),
             });
         }
     }
 
-    /// Does the same for the value of a header, unless its name shows that it is structure.
+    /// Replaces the value of a header by its pseudonym, unless its name shows that it is structure.
     pub fn hide_header(&mut self, name: &[u8], scalar: Scalar, value: &[u8]) {
         if self.disclosure.redacts() && !is_structural_header(name) {
             self.hide_value(scalar, value);

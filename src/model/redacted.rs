@@ -26,7 +26,6 @@ const STRUCTURAL_HEADERS: &[&str] = &[
     "timestamp_in_ms",
     "x-opt-rabbitmq-received-time",
     // ActiveMQ
-    "dlqDeliveryFailureCause",
     "originalExpiration",
     // Azure
     "x-opt-enqueued-time",
@@ -49,6 +48,19 @@ const STRUCTURAL_HEADERS: &[&str] = &[
     "compression",
     "ignore_result",
 ];
+
+/// The reasons for which RabbitMQ dead-letters a message.
+const BROKERS_DEATH_REASONS: &[&str] = &["rejected", "expired", "maxlen", "delivery_limit"];
+
+/// Returns the reason to give for a dead-lettering. Any that is not one of the broker's few words
+/// gets a pseudonym, because ActiveMQ's reasons quote the consumer's exception.
+pub fn redacted_death_reason(reason: &[u8]) -> Vec<u8> {
+    if is_listed(BROKERS_DEATH_REASONS, reason) {
+        reason.into()
+    } else {
+        pseudonym::text(reason)
+    }
+}
 
 /// Returns whether a header keeps its value, with all that is nested in it.
 pub fn is_structural_header(name: &[u8]) -> bool {

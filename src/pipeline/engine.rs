@@ -41,6 +41,7 @@ impl<'a> Engine<'a> {
             disclosure: settings.disclosure,
             detail: settings.detail,
             credentials: &[],
+            error_texts: |_, _| &[],
             log: None,
         };
         let analysis = Analysis::new(settings.analysis, sink);

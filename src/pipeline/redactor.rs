@@ -9,9 +9,9 @@ use std::io;
 
 use crate::model::{
     Binding, Body, Change, Command, Effect, Field, Fields, Mask, Message, Purpose, Record,
-    RedactedHeaders, Sink, Urgency, Value, Visitor, is_listed, pseudonym, show_redacted,
+    RedactedHeaders, Side, Sink, Urgency, Value, Visitor, is_listed, pseudonym, show_redacted,
 };
-use crate::protocol::{self, Structure};
+use crate::protocol::{self, Structure, error_text};
 
 /// The `JMS...` header fields that the application chooses.
 const JMS_HEADERS_WITH_DATA: &[&str] = &["JMSMessageID", "JMSCorrelationID", "JMSType"];
@@ -42,7 +42,7 @@ fn redact(record: &Record<'_>, pass_on: impl FnOnce(&Record<'_>)) {
         }
         Record::Command(origin, command, notes) => {
             let structure = protocol::structure_of(origin.connection.opening.protocol);
-            redact_command(command, structure, |command| {
+            redact_command(command, origin.from, structure, |command| {
                 pass_on(&Record::Command(origin, command, notes));
             });
         }
@@ -62,7 +62,7 @@ fn redact_message(message: &Message<'_>, structure: &Structure, show: impl FnOnc
     let properties = |visitor: &mut dyn Visitor| {
         message.properties.each(|property| {
             if is_listed(structure.properties, property.name) {
-                show_unquoted(property, "", structure, visitor);
+                Quotes::in_properties(structure).show_without(property, visitor);
             } else {
                 show_redacted(property, visitor);
             }
@@ -88,14 +88,24 @@ fn redact_message(message: &Message<'_>, structure: &Structure, show: impl FnOnc
     });
 }
 
-fn redact_command(command: &Command<'_>, structure: &Structure, show: impl FnOnce(&Command<'_>)) {
+fn redact_command(
+    command: &Command<'_>,
+    from: Side,
+    structure: &Structure,
+    show: impl FnOnce(&Command<'_>),
+) {
+    let quotes = Quotes {
+        structure,
+        method: command.method,
+        error_texts: (structure.error_texts)(command.method, from),
+    };
     let carries_message = matches!(command.purpose, Purpose::Publish | Purpose::Deliver);
     let args = |visitor: &mut dyn Visitor| {
         command.args.each(|argument| {
             if carries_message && !is_listed(structure.message_arguments, argument.name) {
                 show_redacted(argument, visitor);
             } else {
-                show_unquoted(argument, command.method, structure, visitor);
+                quotes.show_without(argument, visitor);
             }
         });
     };
@@ -126,17 +136,39 @@ fn binding_of<'e, 'a>(effect: &'e mut Effect<'a>) -> Option<&'e mut Binding<'a>>
     }
 }
 
-/// Shows a field that is structure, except for any part of it that quotes the application's data.
-fn show_unquoted(field: Field<'_>, method: &str, structure: &Structure, visitor: &mut dyn Visitor) {
-    let mut show = |value: Value<'_>| visitor.field(Field { value, ..field });
-    let walk = |nested: &dyn Fields, visitor: &mut dyn Visitor| {
-        nested.each(|entry| show_unquoted(entry, method, structure, visitor));
-    };
-    match field.value {
-        _ if (structure.quotes_data)(method, field.name) => show_redacted(field, visitor),
-        Value::List(items) => show(Value::List(&|inner: &mut dyn Visitor| walk(items, inner))),
-        Value::Map(entries) => show(Value::Map(&|inner: &mut dyn Visitor| walk(entries, inner))),
-        value => show(value),
+/// Knows where the protocol's own fields quote the application's data.
+struct Quotes<'a> {
+    structure: &'a Structure,
+    method: &'a str,
+    error_texts: &'a [&'a str],
+}
+
+impl<'a> Quotes<'a> {
+    fn in_properties(structure: &'a Structure) -> Self {
+        Quotes {
+            structure,
+            method: "",
+            error_texts: &[],
+        }
+    }
+
+    /// Shows a field that is structure, with pseudonyms for the quotes in it.
+    fn show_without(&self, field: Field<'_>, visitor: &mut dyn Visitor) {
+        let is_error_text = is_listed(self.error_texts, field.name);
+        let is_quote = (self.structure.quotes_data)(self.method, field.name);
+        let mut show = |value: Value<'_>| visitor.field(Field { value, ..field });
+        let walk = |nested: &dyn Fields, visitor: &mut dyn Visitor| {
+            nested.each(|entry| self.show_without(entry, visitor));
+        };
+        match field.value {
+            Value::Text(text) if is_error_text => show(Value::Text(&error_text::redacted(text))),
+            _ if is_error_text || is_quote => show_redacted(field, visitor),
+            Value::List(items) => show(Value::List(&|inner: &mut dyn Visitor| walk(items, inner))),
+            Value::Map(entries) => {
+                show(Value::Map(&|inner: &mut dyn Visitor| walk(entries, inner)))
+            }
+            value => show(value),
+        }
     }
 }
 

@@ -4,7 +4,7 @@ use std::io::{self, Read, Seek};
 use std::path::Path;
 
 use super::{Context, DESCRIPTORS, Decoder, Probe, Search};
-use crate::model::{Disclosure, FieldDefinition, FrameType, Observer, Protocol};
+use crate::model::{Disclosure, FieldDefinition, FrameType, Observer, Protocol, Side};
 
 /// Describes one protocol: its names, how to recognise it, and how to decode it.
 ///
@@ -88,7 +88,13 @@ pub struct Structure {
     /// Says whether a field of this method quotes the application's data, as a selector does. It
     /// is asked at any depth of what would otherwise stay. For a property, the method is empty.
     pub quotes_data: fn(method: &str, name: &[u8]) -> bool,
+    pub error_texts: ErrorTexts,
 }
+
+/// Names the fields, at any depth, in which this side's command explains an error in words that an
+/// application may have written. Each is [redacted](super::error_text::redacted), and so are the
+/// texts of that command's reasons.
+pub type ErrorTexts = fn(method: &str, from: Side) -> &'static [&'static str];
 
 /// Returns a protocol's [`Structure`]. One without a descriptor has none.
 pub fn structure_of(protocol: &Protocol) -> &'static Structure {
@@ -96,6 +102,7 @@ pub fn structure_of(protocol: &Protocol) -> &'static Structure {
         properties: &[],
         message_arguments: &[],
         quotes_data: |_, _| true,
+        error_texts: |_, _| &[],
     };
     DESCRIPTORS
         .iter()

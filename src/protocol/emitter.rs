@@ -1,9 +1,10 @@
 //! The [`Emitter`], to which a decoder reports all that it reads.
 
-use super::{Context, Credential};
+use super::{Context, Credential, error_text};
 use crate::model::{
-    Command, Detail, Event, Fault, Frame, FrameType, Handle, Mask, Masks, Message, Observer,
-    Secrets, Side, Stamp, Visitor, Wire, pseudonym,
+    Command, Death, Detail, Event, Fault, Fields, Frame, FrameType, Handle, Mask, Masks, Message,
+    Observer, Secrets, Side, Stamp, Value, Visitor, Wire, is_listed, pseudonym,
+    redacted_death_reason,
 };
 use crate::util::cursor::{Flaw, Problem};
 
@@ -168,7 +169,10 @@ impl<'a> Emitter<'a> {
     #[inline(always)]
     pub fn command(&mut self, mut command: Command<'_>) {
         let mut credentials = self.context.credentials.iter();
-        if self.masks.is_some() || credentials.any(|credential| credential.method == command.method)
+        if self.context.disclosure.redacts() {
+            self.command_with_pseudonyms(&command);
+        } else if self.masks.is_some()
+            || credentials.any(|credential| credential.method == command.method)
         {
             self.masked_command(&command);
         } else {
@@ -176,6 +180,27 @@ impl<'a> Emitter<'a> {
             self.observer
                 .command(self.handle, self.from, self.stamp, &command);
         }
+    }
+
+    /// Gives the analysis a pseudonym for an application's error text, which a finding can quote.
+    #[cold]
+    fn command_with_pseudonyms(&mut self, command: &Command<'_>) {
+        let names = (self.context.error_texts)(command.method, self.from);
+        if names.is_empty() || !has_field(command.args, names) {
+            return self.masked_command(command);
+        }
+        let mut effects = command.effects.to_vec();
+        let texts: Vec<_> = (effects.iter_mut().filter_map(error_text::reason_in))
+            .map(|reason| error_text::redacted(reason.text))
+            .collect();
+        let reasons = effects.iter_mut().filter_map(error_text::reason_in);
+        for (reason, text) in reasons.zip(&texts) {
+            reason.text = text;
+        }
+        self.masked_command(&Command {
+            effects: &effects,
+            ..*command
+        });
     }
 
     #[cold]
@@ -225,7 +250,12 @@ impl<'a> Emitter<'a> {
         let message_id = message.message_id.map(pseudonym::text);
         let correlation_id = message.correlation_id.map(pseudonym::text);
         let publisher = message.publisher.map(pseudonym::text);
+        let death_reason = message
+            .death
+            .map(|death| redacted_death_reason(death.reason));
+        let death = message.death.zip(death_reason.as_deref());
         let message = Message {
+            death: death.map(|(death, reason)| Death { reason, ..death }),
             message_id: message_id.as_deref(),
             correlation_id: correlation_id.as_deref(),
             publisher: publisher.as_deref(),
@@ -267,4 +297,14 @@ impl<'a> Emitter<'a> {
             },
         });
     }
+}
+
+/// Returns whether a field has one of these names, at any depth.
+fn has_field(fields: &dyn Fields, names: &[&str]) -> bool {
+    let mut is_found = false;
+    fields.each(|field| {
+        is_found |= is_listed(names, field.name)
+            || matches!(field.value, Value::List(nested) | Value::Map(nested) if has_field(nested, names));
+    });
+    is_found
 }

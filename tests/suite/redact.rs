@@ -17,7 +17,7 @@ use crate::support::{amqp_inspect, json, of_type, text, wire};
 /// Shorter values can occur in a file by chance.
 const SHORTEST_SOUGHT: usize = 6;
 
-fn path_of(file: &NamedTempFile) -> &str {
+pub fn path_of(file: &NamedTempFile) -> &str {
     file.path().to_str().unwrap()
 }
 
@@ -29,21 +29,23 @@ fn samples() -> Vec<String> {
     captures.map(|path| path.display().to_string()).collect()
 }
 
-fn saved(args: &[&str]) -> NamedTempFile {
+pub fn saved(args: &[&str]) -> NamedTempFile {
     let file = NamedTempFile::new().unwrap();
     text(&[args, &["--redact", "-w", path_of(&file)]].concat());
     file
 }
 
 /// All that a run with `--redact` prints and saves.
-fn outputs(capture: &str, flags: &[&str]) -> Vec<u8> {
+pub fn outputs(capture: &str, flags: &[&str]) -> Vec<u8> {
     let mut all = fs::read(saved(&[&[capture], flags].concat())).unwrap();
     let bodies = tempfile::tempdir().unwrap();
+    let page = bodies.path().join("page.html");
     for output in [
         &["--show", "all", "--full"][..],
         &["--show", "all", "--full", "--json"],
         &["--show", "frames,commands", "--full"],
         &["--save-bodies", bodies.path().to_str().unwrap()],
+        &["--html", page.to_str().unwrap()],
     ] {
         all.extend(text(&[&[capture, "--redact"], flags, output].concat()).bytes());
     }
@@ -54,7 +56,7 @@ fn outputs(capture: &str, flags: &[&str]) -> Vec<u8> {
 }
 
 /// The findings and the journeys, without the sentences and ids that hold pseudonyms.
-fn diagnosis(args: &[&str]) -> Vec<Value> {
+pub fn diagnosis(args: &[&str]) -> Vec<Value> {
     const FIELDS: &str = "/type /packet /conn /code /count /packets /caused_by /id /kind /queue \
         /published_as /matched_by /envelope /body/size /body/missing /message /outcome /request \
         /reply /latency_ms /method";
@@ -86,13 +88,12 @@ fn application_values(capture: &str) -> BTreeSet<String> {
         /jms/headers/JMSCorrelationID /properties/headers /properties/message_id /properties/type \
         /properties/correlation_id /properties/app_id /properties/subject /properties/group_id \
         /properties/footer /properties/attribute";
-    const STRUCTURAL: [&str; 7] = [
+    const STRUCTURAL: [&str; 6] = [
         "x-death",
         "x-first-death",
         "x-last-death",
         "JMSDeliveryMode",
         "JMSXUserID",
-        "dlq",
         "compression",
     ];
     let mut values = BTreeSet::new();

@@ -20,8 +20,9 @@ impl Amqp091 {
         out: &mut Emitter<'_>,
     ) -> usize {
         let call = MethodCall::read(frame.payload(), self.version);
+        let from = out.from;
         frame.emit(out, |masks| {
-            masks::hide_in_method(frame.bytes, call.as_ref().ok(), masks)
+            masks::hide_in_method(frame.bytes, call.as_ref().ok(), from, masks)
         });
         let call = match &call {
             Ok(call) => call,

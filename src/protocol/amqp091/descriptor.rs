@@ -6,7 +6,7 @@ use super::methods::{METHODS, Type};
 use super::{Amqp091, message};
 use crate::model::{
     ArgumentRole, Cadence, ConsumerIdentity, FieldDefinition, FrameType, GoodbyeRule,
-    HeartbeatRule, Holds, Named, Protocol, Routing, Tags,
+    HeartbeatRule, Holds, Named, Protocol, Routing, Side, Tags,
 };
 use crate::protocol::{
     Beginning, CommandDefinition, Credential, Descriptor, EarlierBytes, Structure, Vocabulary,
@@ -91,6 +91,10 @@ pub const STRUCTURE: Structure = Structure {
     quotes_data: |method, name| match name {
         b"arguments" => method.ends_with("bind"),
         _ => name == b"x-stream-filter",
+    },
+    error_texts: |method, from| match (method, from) {
+        ("connection.close" | "channel.close", Side::Client) => &["reply_text"],
+        _ => &[],
     },
 };
 

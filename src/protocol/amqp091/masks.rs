@@ -6,14 +6,21 @@ use super::arguments::MethodCall;
 use super::descriptor::STRUCTURE;
 use super::frame::{self, HEAD_AND_IDS_SIZE};
 use super::header::{ContentHeader, quotes_body};
+use super::methods::args;
 use super::table::Container;
 use super::{jms, login};
 use crate::limits;
 use crate::model::pseudonym::{BodyPseudonym, Scalar};
-use crate::model::{Bodies, Masks, Sensitive, is_structural_header};
+use crate::model::{Bodies, Masks, Sensitive, Side, is_structural_header};
+use crate::protocol::error_text;
 
 /// Masks a method frame. `call` is `None` if the frame's arguments cannot be read.
-pub fn hide_in_method(frame: &[u8], call: Option<&MethodCall<'_>>, masks: &mut Masks<'_>) {
+pub fn hide_in_method(
+    frame: &[u8],
+    call: Option<&MethodCall<'_>>,
+    from: Side,
+    masks: &mut Masks<'_>,
+) {
     let Some(call) = call else {
         masks.hide_range(Sensitive::Undecoded, behind_ids(frame));
         return;
@@ -21,6 +28,11 @@ pub fn hide_in_method(frame: &[u8], call: Option<&MethodCall<'_>>, masks: &mut M
     call.each_table(|table| table.hide_credentials(masks));
     if masks.disclosure.redacts() {
         call.each_table(|table| redact_arguments(call.method.name, table, masks));
+        // Only the two kinds of close have such a text, and they have the same arguments.
+        if !(STRUCTURE.error_texts)(call.method.name, from).is_empty() {
+            let close: args::Close = call.args();
+            masks.replace_value(close.reply_text.bytes, error_text::redacted);
+        }
     }
     let trailing = call.trailing_bytes();
     match login::of(call) {

@@ -5,7 +5,7 @@ use super::frame::FrameKind;
 use super::{Amqp10, management, message, probe, sections};
 use crate::model::{
     ArgumentRole, Cadence, ConsumerIdentity, FrameType, GoodbyeRule, HeartbeatRule, Named,
-    Protocol, Routing, Tags,
+    Protocol, Routing, Side, Tags,
 };
 use crate::protocol::{
     Beginning, CommandDefinition, Credential, Descriptor, EarlierBytes, Structure, Vocabulary,
@@ -90,6 +90,11 @@ pub const STRUCTURE: Structure = Structure {
             (method, name),
             ("attach", b"filter") | (_, b"message_annotations")
         )
+    },
+    // A broker can echo a consumer's rejection, and a router passes it on to the publisher.
+    error_texts: |method, from| match (method, from) {
+        ("disposition", _) | (_, Side::Client) => &["description", "info"],
+        _ => &[],
     },
 };
 

@@ -44,7 +44,7 @@ pub struct PayloadScan {
     unread_kind: Sensitive,
     /// In a batch, where the current message ends. It is `None` for any other format.
     batched_message_end: Option<usize>,
-    /// How `--redact` treats the values. It is `None` for a request to the broker or its response.
+    /// How `--redact` treats the values. It is `None` where all of them are the protocol's own.
     redaction: Option<Redaction>,
     /// Under `--redact`, the body sections that have not ended, each with its pseudonym.
     bodies: Vec<(Range<usize>, BodyPseudonym)>,
@@ -76,7 +76,7 @@ impl PayloadScan {
                 content_kind
             },
             batched_message_end: (format == BATCH_FORMAT).then_some(0),
-            redaction: (!link.is_for_the_broker()).then(|| Redaction::on_link(link.address())),
+            redaction: Redaction::on_link(link),
             bodies: Vec::new(),
         }
     }

@@ -9,8 +9,8 @@ use super::redaction::Redaction;
 use super::types::{Constructor, RawValue};
 use super::value_masks::MaskFinder;
 use crate::model::{
-    Command, Effect, Fields, Guarded, Masks, NO_FIELDS, Purpose, Scope, Sensitive, Turn, Visitor,
-    Wire, WireType,
+    Command, Effect, Fields, Guarded, Masks, NO_FIELDS, Purpose, Scope, Sensitive, Side, Turn,
+    Visitor, Wire, WireType,
 };
 use crate::protocol::Emitter;
 use crate::util::cursor::{Cursor, Flaw, Read};
@@ -174,8 +174,9 @@ impl<'a> Performative<'a> {
     /// Lets the frame be shown and saved, and reports it unless it has holes. The performative is
     /// masked here, and `hide` adds the masks for a credential or a payload.
     pub fn emit_frame(&self, out: &mut Emitter<'_>, hide: impl FnOnce(&mut Masks<'_>)) {
+        let from = out.from;
         let hide = |masks: &mut Masks<'_>| {
-            hide_in_performative(self, masks);
+            hide_in_performative(self, from, masks);
             hide(masks);
         };
         if self.frame.len() == self.head.frame_length {
@@ -225,11 +226,12 @@ fn identify(head: FrameHead, constructor: Constructor<'_>) -> Read<CompositeId> 
 }
 
 /// Masks everything in a frame except for a transfer's payload.
-fn hide_in_performative(performative: &Performative<'_>, masks: &mut Masks<'_>) {
+fn hide_in_performative(performative: &Performative<'_>, from: Side, masks: &mut Masks<'_>) {
+    let redaction = || Redaction::of_performative(performative.id, from);
     let head = performative.head;
     let end = performative.payload.position();
     let mut finder = MaskFinder {
-        redaction: masks.disclosure.redacts().then(Redaction::default),
+        redaction: masks.disclosure.redacts().then(redaction),
         ..MaskFinder::default()
     };
     let mut body = head.body_in(performative.frame);

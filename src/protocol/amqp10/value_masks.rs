@@ -84,8 +84,12 @@ impl MaskFinder {
         } else if surroundings.is_credential && !constructor.is(WireType::Boolean) {
             self.hide(Sensitive::Credential, start..end);
         } else if surroundings.owner != Owner::Protocol {
-            self.found
-                .push(redaction::mask(constructor, data.rest(), start..end));
+            self.found.push(redaction::mask(
+                surroundings.owner,
+                constructor,
+                data.rest(),
+                start..end,
+            ));
         }
         Ok(data.rest())
     }

@@ -48,6 +48,7 @@ pub const DESCRIPTOR: Descriptor = Descriptor {
             "opaque",
         ],
         quotes_data: |_, _| false,
+        error_texts: |_, _| &[],
     },
     vocabulary,
     store: Some(Store {

@@ -92,6 +92,11 @@ pub const STRUCTURE: Structure = Structure {
         "deleted_by_broker",
     ],
     quotes_data,
+    // A consumer gives its exception as the cause of a poison ack.
+    error_texts: |method, _| match method {
+        "MessageAck" => &["message"],
+        _ => &[],
+    },
 };
 
 /// A message also occurs within dispatches and advisories, so its fields are known by name.

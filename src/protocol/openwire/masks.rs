@@ -1,6 +1,7 @@
 //! Masks the credentials, the application's values and the bodies in a command.
 
 use std::io::Write;
+use std::iter;
 
 use flate2::Compression;
 use flate2::write::ZlibEncoder;
@@ -11,12 +12,13 @@ use super::jms;
 use super::layout::{Category, FieldKind, get};
 use super::object::{Object, ParsedFrame};
 use super::primitives::Primitives;
-use super::table::MESSAGE;
+use super::table::{ACK, MESSAGE, THROWABLE_FIELDS};
 use super::tokens::Tokens;
 use crate::content::jms::MessageType;
 use crate::limits::INFLATED;
 use crate::model::pseudonym::{self, Scalar};
 use crate::model::{Mask, Masks, Secrets, Sensitive};
+use crate::protocol::error_text;
 
 /// U+0000 in modified UTF-8, which is one byte longer than in UTF-8.
 const MODIFIED_NUL: &[u8] = b"\xc0\x80";
@@ -70,6 +72,13 @@ pub fn command(frame: &[u8], tokens: &Tokens, loss: ContentLoss, masks: &mut Mas
 /// Replaces the application's values among an object's own fields.
 fn redact(object: Object<'_>, masks: &mut Masks<'_>) {
     let layout = object.layout;
+    if layout.category == Category::Ack {
+        let cause = get!(object, ACK.poison_cause).object();
+        for exception in iter::successors(cause, |it| get!(it, THROWABLE_FIELDS.cause).object()) {
+            let text = get!(exception, THROWABLE_FIELDS.message).bytes();
+            masks.replace_value(text.unwrap_or_default(), error_text::redacted);
+        }
+    }
     for (index, spec) in layout.fields.iter().enumerate() {
         let Some(bytes) = object.field(index).bytes() else {
             continue;
