@@ -19,7 +19,7 @@ use super::source_args::SourceArgs;
 use super::tshark_flags::TsharkFlags;
 use crate::console::{self, Printable};
 use crate::filter::Selection;
-use crate::model::{Secrets, Span};
+use crate::model::{Disclosure, Secrets, Span};
 
 /// The values that `--heartbeat` accepts.
 const HEARTBEAT_SECONDS: Range<f64> = 0.0..1e9;
@@ -133,6 +133,14 @@ impl Args {
             Secrets::Shown
         } else {
             Secrets::Masked
+        }
+    }
+
+    pub fn disclosure(&self) -> Disclosure {
+        Disclosure {
+            secrets: self.secrets(),
+            bodies: self.output.bodies(),
+            values: self.save.values(),
         }
     }
 }

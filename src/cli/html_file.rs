@@ -92,7 +92,7 @@ impl HtmlFile {
     ) -> Box<dyn Sink> {
         let selection = args.selection.clone();
         let sink = args.save.redact(Box::new(PageWriter {
-            report: HtmlReport::new(style, selection, range.clone(), args.secrets()),
+            report: HtmlReport::new(style, selection, range.clone(), args.disclosure()),
             file: Some(self),
             failure: None,
         }));

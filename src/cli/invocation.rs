@@ -103,7 +103,12 @@ fn analysis_flags(args: &Args) -> String {
     }
     flags += &path_flags("--proto", &args.bodies.proto);
     flags += &text_flag("--proto-type", &args.bodies.proto_type);
-    flags += &text_flag("--decode-with", &args.bodies.decode_with);
+    if args.disclosure().redacts() {
+        // A redacted run does not start the decoder, whose command can hold a key.
+        flags += " --redact";
+    } else {
+        flags += &text_flag("--decode-with", &args.bodies.decode_with);
+    }
     // A state that came through a pipe cannot be read again.
     let states = args.broker_state.iter().filter(|path| path.is_file());
     flags + &path_flags("--broker-state", states)

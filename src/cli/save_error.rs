@@ -35,6 +35,12 @@ pub enum SaveError {
     CannotRotate(PathBuf),
     #[error("cannot write {}: {cause}", Printable(.path.display()))]
     Write { path: PathBuf, cause: io::Error },
+    #[error(
+        "the input changed between the two readings that -w needs, so {} was not completed\n\
+         Save from a copy of the input.",
+        Printable(.0.display())
+    )]
+    InputChanged(PathBuf),
     /// The input could not be opened for the second pass.
     #[error(transparent)]
     Reread(#[from] OpenError),

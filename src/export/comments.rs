@@ -9,7 +9,7 @@ use foldhash::HashMap;
 use regex::{Captures, Regex};
 
 use crate::console::Printable;
-use crate::model::{Finding, Record, Sink, Urgency};
+use crate::model::{Finding, Record, Sink, Transport, Urgency};
 
 /// The most findings that become comments. Each takes about a kilobyte until the file is written.
 const MOST_FINDINGS: usize = 100_000;
@@ -122,6 +122,10 @@ impl Sink for Commenter<'_> {
             self.comments.borrow_mut().add(finding);
         }
         self.next.record(record);
+    }
+
+    fn transport(&mut self, event: &Transport<'_>) {
+        self.next.transport(event);
     }
 
     fn flush(&mut self, urgency: Urgency) -> io::Result<()> {

@@ -9,7 +9,8 @@ use std::io;
 
 use crate::model::{
     Binding, Body, Change, Command, Effect, Field, Fields, Mask, Message, Purpose, Record,
-    RedactedHeaders, Side, Sink, Urgency, Value, Visitor, is_listed, pseudonym, show_redacted,
+    RedactedHeaders, Side, Sink, Transport, Urgency, Value, Visitor, is_listed, pseudonym,
+    show_redacted,
 };
 use crate::protocol::{self, Structure, error_text};
 
@@ -25,6 +26,10 @@ impl Sink for Redactor {
 
     fn unselected(&mut self, record: &Record<'_>) {
         redact(record, |record| self.0.unselected(record));
+    }
+
+    fn transport(&mut self, event: &Transport<'_>) {
+        self.0.transport(event);
     }
 
     fn flush(&mut self, urgency: Urgency) -> io::Result<()> {

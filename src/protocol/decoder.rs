@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use super::{Credential, Emitter, Search};
+use super::{Credential, Emitter, ErrorTexts, Search};
 use crate::limits::DAMAGED_END;
 use crate::model::{Detail, Disclosure, FlowLog, Side};
 use crate::util::budget::Budget;
@@ -22,6 +22,8 @@ pub struct Context {
     pub detail: Detail,
     /// The arguments to mask in this connection's commands.
     pub credentials: &'static [Credential],
+    /// Names the texts of errors that `--redact` replaces in this connection's commands.
+    pub error_texts: ErrorTexts,
     /// Records which bytes `-w` may save. It is `None` if the connection's packets are not being
     /// saved, or if the connection is read from inside TLS.
     pub log: Option<FlowLog>,

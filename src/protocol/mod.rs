@@ -17,6 +17,7 @@ mod decoder;
 mod descriptor;
 mod destination;
 mod emitter;
+pub mod error_text;
 pub mod foreign;
 mod metaq;
 mod mqtt;
@@ -31,8 +32,8 @@ pub mod url;
 pub use decoder::{Context, Damaged, Decoder, Step};
 pub use descriptor::structure_of;
 pub use descriptor::{
-    Beginning, CommandDefinition, Credential, Descriptor, EarlierBytes, Store, StoreReader,
-    StoredFile, Structure, Vocabulary,
+    Beginning, CommandDefinition, Credential, Descriptor, EarlierBytes, ErrorTexts, Store,
+    StoreReader, StoredFile, Structure, Vocabulary,
 };
 pub use emitter::Emitter;
 pub use probe::{Probe, Search};

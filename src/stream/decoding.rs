@@ -64,6 +64,7 @@ impl<O: Observer> Sessions<O> {
         let log = recogniser.log.clone();
         let context = Context {
             credentials: descriptor.credentials,
+            error_texts: descriptor.structure.error_texts,
             bytes: self.context.bytes.portion(&limits::BUFFERED_BY_ONE),
             log: log.map(|log| log.with_client(client)),
             ..self.context.clone()

@@ -117,8 +117,10 @@ fn arrows(page: &str) -> Vec<String> {
 
 #[test]
 fn a_sequence_diagram_says_who_sent_each_cited_packet() {
+    let saved = tempfile::NamedTempFile::new().unwrap();
     let selections = [
         &[][..],
+        &["--redact", "-w", saved.path().to_str().unwrap()],
         &[
             "--conn",
             "1",

@@ -44,6 +44,7 @@ mod rabbitmq_stream_saving;
 mod ranges;
 mod recovery;
 mod redact;
+mod redact_quotes;
 mod relay;
 mod rotation;
 mod saving;

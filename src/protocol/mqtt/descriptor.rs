@@ -6,7 +6,7 @@ use super::properties::{Subject, fields_about};
 use super::{Mqtt, command, publishing, search};
 use crate::model::{
     ArgumentRole, Cadence, ConsumerIdentity, FieldDefinition, FrameType, GoodbyeRule,
-    HeartbeatRule, Named, Protocol, Routing, Tags, definitions,
+    HeartbeatRule, Named, Protocol, Routing, Side, Tags, definitions,
 };
 use crate::protocol::{
     Beginning, CommandDefinition, Credential, Descriptor, EarlierBytes, Structure, Vocabulary,
@@ -58,6 +58,10 @@ pub const DESCRIPTOR: Descriptor = Descriptor {
         ],
         // Any packet can have user properties, and a will has the properties of a message.
         quotes_data: |_, name| matches!(name, b"headers" | b"correlation_id"),
+        error_texts: |_, from| match from {
+            Side::Client => &["reason_string"],
+            Side::Server => &[],
+        },
     },
     vocabulary,
     store: None,

@@ -1,13 +1,21 @@
 //! Finds the credentials and the application's data in a packet, so that they can be masked.
 
 use super::packet::{Content, Packet};
-use super::properties::{AUTHENTICATION_DATA, CORRELATION_DATA, Properties, USER_PROPERTY};
+use super::properties::{
+    AUTHENTICATION_DATA, CORRELATION_DATA, Properties, REASON_STRING, USER_PROPERTY,
+};
 use crate::model::pseudonym::Scalar;
-use crate::model::{Masks, Sensitive, names_credential};
+use crate::model::{Masks, Sensitive, Side, names_credential};
+use crate::protocol::error_text;
 
 /// `bytes` are the packet, up to its first hole.
-pub fn hide(packet: &Packet<'_>, bytes: &[u8], masks: &mut Masks<'_>) {
+pub fn hide(packet: &Packet<'_>, bytes: &[u8], from: Side, masks: &mut Masks<'_>) {
     hide_in_properties(packet.properties, masks);
+    for property in packet.properties.iter() {
+        if from == Side::Client && property.id == REASON_STRING {
+            masks.replace_value(property.bytes(), error_text::redacted);
+        }
+    }
     match &packet.content {
         Content::Connect(connect) => {
             for credential in [connect.password, connect.secret_query()] {

@@ -168,8 +168,9 @@ impl Decoder for Mqtt {
             Ok(_) | Err(Unreadable::Cut) => return Step::Needs(size),
         };
 
+        let from = out.from;
         out.frame(FrameType::COMMAND, None, header.remaining, bytes, |masks| {
-            masks::hide(&packet, bytes, masks)
+            masks::hide(&packet, bytes, from, masks)
         });
         let packet = &packet;
         self.emit(Received { packet, bytes }, None, out);
@@ -210,8 +211,9 @@ impl Decoder for Mqtt {
         let Ok(packet) = &self.version.read(header, bytes) else {
             return self.skip(header, bytes, out);
         };
+        let from = out.from;
         out.clear(bytes, damage.length, |masks| {
-            masks::hide(packet, bytes, masks)
+            masks::hide(packet, bytes, from, masks)
         });
         self.emit(Received { packet, bytes }, Some(damage), out);
     }

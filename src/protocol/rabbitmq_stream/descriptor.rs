@@ -6,7 +6,7 @@ use super::{
 };
 use crate::model::{
     ArgumentRole, Cadence, ConsumerIdentity, FrameType, GoodbyeRule, HeartbeatRule, Protocol,
-    Routing, Tags,
+    Routing, Side, Tags,
 };
 use crate::protocol::{
     Beginning, CommandDefinition, Credential, Descriptor, EarlierBytes, Structure, Vocabulary,
@@ -63,6 +63,10 @@ pub const DESCRIPTOR: Descriptor = Descriptor {
             "epoch",
         ],
         quotes_data: |method, name| method == "subscribe" && masks::names_filter(name),
+        error_texts: |method, from| match (method, from) {
+            ("close", Side::Client) => &["reason"],
+            _ => &[],
+        },
     },
     vocabulary,
     store: None,

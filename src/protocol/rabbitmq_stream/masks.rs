@@ -16,6 +16,7 @@ use crate::content::Room;
 use crate::model::pseudonym::{self, Scalar};
 use crate::model::{Bodies, Disclosure, Mask, Masks, Sensitive, Values, names_credential};
 use crate::protocol::amqp10::MessageCodec;
+use crate::protocol::error_text;
 use crate::protocol::sasl::Login;
 
 /// Returns whether a subscription's property is one of the values by which it filters.
@@ -26,6 +27,12 @@ pub fn names_filter(name: &[u8]) -> bool {
 /// Masks a frame whose arguments could not be read.
 pub fn hide_unread(head: Head, masks: &mut Masks<'_>) {
     masks.hide_range(Sensitive::Undecoded, HEAD_SIZE..head.length);
+}
+
+/// Redacts the reason that a client gives for closing.
+pub fn hide_clients_reason(arguments: &Arguments<'_>, masks: &mut Masks<'_>) {
+    let reason = arguments.text(Arg::Reason).unwrap_or_default();
+    masks.replace_value(reason, error_text::redacted);
 }
 
 pub fn hide_in_frame(

@@ -69,8 +69,12 @@ impl RabbitMqStream {
             }
         };
 
+        let from = out.from;
         emit_frame(head, bytes, out, |masks| {
             masks::hide_in_frame(head, &arguments, bytes, &self.codec, masks);
+            if from == Side::Client {
+                masks::hide_clients_reason(&arguments, masks);
+            }
         });
         self.conversation.note_frame(out.from);
         if method.key == Key::Heartbeat {

@@ -58,6 +58,7 @@ pub const DESCRIPTOR: Descriptor = Descriptor {
             "receipt",
         ],
         quotes_data: |_, name| matches!(name, b"selector" | b"headers" | b"repeated_headers"),
+        error_texts: |_, _| &[],
     },
     vocabulary,
     store: None,

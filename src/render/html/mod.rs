@@ -25,7 +25,7 @@ pub use self::document::SIGNATURE;
 use self::document::Section;
 use super::text::kit::Style;
 use crate::filter::{Selection, TimeRange};
-use crate::model::{Record, Secrets, Sink, Summary, Transport, Urgency};
+use crate::model::{Disclosure, Record, Sink, Summary, Transport, Urgency};
 use crate::views::Extent;
 use crate::views::connections::Connections;
 use crate::views::findings::Findings;
@@ -42,7 +42,7 @@ use crate::views::trends::Trends;
 pub struct HtmlReport {
     style: Style,
     selection: Selection,
-    secrets: Secrets,
+    disclosure: Disclosure,
     overview: Overview,
     findings: Findings,
     commands: CommandLog,
@@ -61,11 +61,11 @@ impl HtmlReport {
         style: Style,
         selection: Selection,
         range: Option<Arc<TimeRange>>,
-        secrets: Secrets,
+        disclosure: Disclosure,
     ) -> Self {
         HtmlReport {
             selection,
-            secrets,
+            disclosure,
             overview: Overview::default(),
             findings: Findings::new(Extent::Complete),
             commands: CommandLog::default(),

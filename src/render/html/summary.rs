@@ -6,7 +6,7 @@ use super::HtmlReport;
 use super::document::{Section, fit, max_bytes};
 use super::markup::{class, note, plain};
 use crate::filter::Selection;
-use crate::model::{Bodies, Count, Secrets, Summary};
+use crate::model::{Bodies, Count, Disclosure, Secrets, Summary, Values};
 use crate::render::text::kit::{Ink, Style, Text, text};
 use crate::render::text::summary::{
     connections_sentence, describe_capture, describe_undecoded, dropped_sentence,
@@ -58,13 +58,19 @@ pub fn header(report: &HtmlReport, summary: &Summary) -> Markup {
                 @if !report.selection.is_everything() {
                     p {
                         "The verdict is about the whole capture. The rest of the page shows only what "
-                        code { (flags(&report.selection)) } " selects."
+                        code { (flags(&report.selection, report.disclosure)) } " selects."
                     }
                 }
                 @if style.bodies == Bodies::SizeOnly {
                     p.dim { "Bodies are left out by " code { "--no-body" } "." }
                 }
-                @if report.secrets == Secrets::Shown {
+                @if report.disclosure.redacts() {
+                    p {
+                        "This page is redacted. Bodies, and the values of the application's headers and "
+                        "properties, are pseudonyms. What remains: " (report.disclosure.what_remains()) "."
+                    }
+                }
+                @if report.disclosure.secrets == Secrets::Shown {
                     p.warning { "Credentials are not masked, because of " code { "--show-secrets" } "." }
                 }
             }
@@ -72,9 +78,16 @@ pub fn header(report: &HtmlReport, summary: &Summary) -> Markup {
     }
 }
 
-fn flags(selection: &Selection) -> Text {
+/// A redacted page leaves out the text of the filter, which can name real values.
+fn flags(selection: &Selection, disclosure: Disclosure) -> Text {
     let flags = [
-        (selection.filter.as_ref()).map(|filter| text!("-Y '{}'", filter.text)),
+        selection
+            .filter
+            .as_ref()
+            .map(|filter| match disclosure.values {
+                Values::Shown => text!("-Y '{}'", filter.text),
+                Values::Redacted => text!("-Y (redacted)"),
+            }),
         selection.conn.as_ref().map(|conn| text!("--conn {conn}")),
         selection.channel.map(|number| text!("--channel {number}")),
     ];
