@@ -35,6 +35,7 @@ mod json;
 mod limits;
 mod model;
 mod net;
+mod os;
 mod pipeline;
 mod protocol;
 mod render;

@@ -2,14 +2,18 @@
 //!
 //! Only this binary uses libpcap, so a program that uses the library links without it.
 
+#[cfg(unix)]
 mod libpcap;
 
 use std::process::ExitCode;
 
 use amqp_inspect::cli;
 
-use crate::libpcap::Libpcap;
-
 fn main() -> ExitCode {
-    cli::main(&Libpcap)
+    #[cfg(unix)]
+    let sniffer = libpcap::Libpcap;
+    // A program that is linked with Npcap would not start without it.
+    #[cfg(windows)]
+    let sniffer = cli::live::NoSniffer;
+    cli::main(&sniffer)
 }

@@ -2,18 +2,16 @@
 
 use std::ffi::OsString;
 use std::io;
-use std::os::unix::process::ExitStatusExt;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use rustix::process::{Pid, Signal, kill_process};
-
 use crate::capture::Stop;
 use crate::capture::relay::Relay;
 use crate::console;
 use crate::model::{Record, Sink, Urgency};
+use crate::os::{Signal, process, shell};
 
 /// The command's process. It is global because the handler of signals needs it.
 static CHILD: Mutex<Option<Child>> = Mutex::new(None);
@@ -27,12 +25,11 @@ const AFTERMATH: Duration = Duration::from_millis(200);
 const RELAY_DRAIN: Duration = Duration::from_secs(5);
 /// If the run ends first, the command gets SIGTERM, and this long to obey it.
 const BEFORE_SIGKILL: Duration = Duration::from_secs(5);
-/// A shell reports a process that a signal has ended as this plus the signal's number.
-const SIGNAL_STATUS: i32 = 128;
 
 #[derive(Debug, thiserror::Error)]
 #[error(
-    "cannot run {program:?}: {cause}\nThe command after -- is run without a shell. For one, use -- sh -c '...'."
+    "cannot run {program:?}: {cause}\nThe command after -- is run without a shell. For one, use -- {}.",
+    shell::INVOCATION
 )]
 pub struct CommandError {
     program: OsString,
@@ -86,9 +83,7 @@ impl RunningCommand {
             }
         };
         console::say(format_args!("the command failed ({status})"));
-        let code = status
-            .code()
-            .or(status.signal().map(|signal| SIGNAL_STATUS + signal));
+        let code = process::exit_code(status);
         Some(
             code.and_then(|code| u8::try_from(code).ok())
                 .unwrap_or(super::EXIT_FAILURE),
@@ -137,7 +132,14 @@ pub fn send(signal: Signal) {
     if let Some(child) = child().as_mut()
         && is_alive(child)
     {
-        kill_process(Pid::from_child(child), signal).ok();
+        process::send(child, signal).ok();
+    }
+}
+
+/// Ends the command at once, if it is running.
+pub fn kill() {
+    if let Some(child) = child().as_mut() {
+        child.kill().ok();
     }
 }
 
@@ -152,9 +154,9 @@ fn supervise(relay: Option<&Relay>, stop: &Stop) -> io::Result<ExitStatus> {
 
     if is_running() {
         console::say("the run has ended before the command, which is therefore terminated");
-        send(Signal::TERM);
+        send(Signal::Terminate);
         if !wait_until(BEFORE_SIGKILL, || !is_running()) {
-            send(Signal::KILL);
+            kill();
         }
     }
 

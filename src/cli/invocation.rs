@@ -6,11 +6,9 @@ use std::{env, fs};
 use super::args::Args;
 use super::source_args::Port;
 use crate::export::RingFiles;
+use crate::os::shell::{self, quoted};
 use crate::render::text::kit::Input;
 use crate::render::text::{Finds, Rerun};
-
-/// The characters besides letters and digits that a shell takes literally.
-const SHELL_SAFE_PUNCTUATION: &str = "_-+./:@%,";
 
 /// `ring` has the files of `-w`, if `-b` rotates them.
 pub fn describe_input(args: &Args, ring: Option<RingFiles>) -> Input {
@@ -144,7 +142,7 @@ fn ring_words(ring: &RingFiles) -> String {
         name.starts_with(&*start) && name.ends_with(&*suffix)
     });
     if paths.len() > 1 && matches.count() == paths.len() {
-        format!("{}*{}", shell_word(&prefix), quoted(&suffix))
+        shell::pattern(&unlike_a_flag(&prefix), &suffix)
     } else {
         shell_words(&paths)
     }
@@ -157,20 +155,13 @@ fn shell_words(paths: &[PathBuf]) -> String {
 
 /// Writes a path as one word for a shell, in a form that cannot be mistaken for a flag.
 pub fn shell_word(path: &Path) -> String {
+    quoted(&unlike_a_flag(path))
+}
+
+fn unlike_a_flag(path: &Path) -> String {
     let mut word = path.display().to_string();
     if word.starts_with('-') {
         word.insert_str(0, "./");
     }
-    quoted(&word)
-}
-
-/// Puts a word in quotes, unless a shell takes it literally without them.
-fn quoted(word: &str) -> String {
-    let is_safe =
-        |character: char| character.is_alphanumeric() || SHELL_SAFE_PUNCTUATION.contains(character);
-    if word.chars().all(is_safe) {
-        word.into()
-    } else {
-        format!("'{}'", word.replace('\'', r"'\''"))
-    }
+    word
 }

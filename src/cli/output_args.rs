@@ -6,15 +6,15 @@ use std::{env, io};
 
 use anstream::AutoStream;
 use clap::ColorChoice;
-use rustix::termios::tcgetwinsize;
 
 use super::column_args::ColumnArgs;
-use super::same_file::stream_metadata;
+use super::same_file::is_stdout_a_file;
 use super::status::{NoTrafficNotice, StatusSink};
 use crate::capture::{Feed, Pace, Progress};
 use crate::console::STDOUT;
 use crate::filter::{FieldName, OutputKind};
 use crate::model::{Bodies, Detail, Sink, View, Views};
+use crate::os::terminal;
 use crate::render::text::Screen;
 use crate::render::text::kit::{Clock, Input, Page, Style, Times};
 use crate::render::{Columns, DEFAULT_JSON_VIEWS, JsonLines};
@@ -140,9 +140,9 @@ impl OutputArgs {
 
     /// Returns how text is to be drawn, given the flags, the environment and the terminal.
     pub fn style(&self, input: Input, feed: &Feed) -> Style {
-        let terminal_size = tcgetwinsize(io::stdout()).ok();
-        let terminal_width = terminal_size.map(|size| usize::from(size.ws_col));
-        let terminal_height = terminal_size.map(|size| usize::from(size.ws_row));
+        let terminal_size = terminal::size();
+        let terminal_width = terminal_size.map(|size| size.width);
+        let terminal_height = terminal_size.map(|size| size.height);
         let width = width_from_environment()
             .or(terminal_width)
             .filter(|&width| width > 0)
@@ -252,8 +252,7 @@ fn width_from_environment() -> Option<usize> {
 /// It is `None` unless that output goes to a file. Lines that reach the terminal, directly or
 /// through a pipe, would tear the progress bar.
 fn progress_while_streaming(feed: &Feed) -> Option<Progress> {
-    let goes_to_file = stream_metadata(io::stdout()).is_ok_and(|metadata| metadata.is_file());
-    if goes_to_file {
+    if is_stdout_a_file() {
         feed.progress.clone()
     } else {
         None

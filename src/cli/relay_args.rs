@@ -6,13 +6,13 @@ use std::path::{Path, PathBuf};
 
 use clap::builder::TypedValueParser;
 use clap::error::ErrorKind;
-use rustix::process::{Resource, getrlimit, setrlimit};
 
 use super::invocation::shell_word;
 use super::source_args::SourceError;
 use crate::capture::relay::{Identity, ListenTls, Relay, Settings, Target, Trust, UpstreamTls};
 use crate::capture::{Feed, Stop};
 use crate::console;
+use crate::os::process::allow_open_files;
 
 /// How many files the program may need besides the relay's connections.
 const OTHER_FILES: u64 = 64;
@@ -184,16 +184,6 @@ fn identity<'a>(certificate: Option<&'a Path>, key: Option<&'a Path>) -> Option<
         certificate: certificate?,
         key: key.or(certificate)?,
     })
-}
-
-/// Raises the limit on open files, which is often 1,024, as far as is needed and allowed.
-fn allow_open_files(wanted: u64) {
-    let mut limit = getrlimit(Resource::Nofile);
-    if limit.current.is_some_and(|current| current < wanted) {
-        limit.current = Some(wanted.min(limit.maximum.unwrap_or(wanted)));
-        // If this fails, a finding says so when the limit is reached.
-        setrlimit(Resource::Nofile, limit).ok();
-    }
 }
 
 /// Its error does not quote the value, as clap's would. That may be a URL with a password.

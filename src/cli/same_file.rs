@@ -1,31 +1,14 @@
 //! Finds out whether an output path leads to an input or to standard output, under whatever name.
 
-use std::fs::{File, Metadata};
 use std::io;
-use std::os::fd::AsFd;
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-/// Identifies a file. It is the same for all of the file's names.
-#[derive(PartialEq)]
-struct FileId {
-    device: u64,
-    inode: u64,
-}
+use crate::os::file::{self, Stream};
+use crate::os::{FileId, FileKind};
 
-impl FileId {
-    fn of(metadata: &Metadata) -> FileId {
-        FileId {
-            device: metadata.dev(),
-            inode: metadata.ino(),
-        }
-    }
-}
-
-/// Returns the metadata of the file behind a stream, such as standard output.
-pub fn stream_metadata(stream: impl AsFd) -> io::Result<Metadata> {
-    let descriptor = stream.as_fd().try_clone_to_owned()?;
-    File::from(descriptor).metadata()
+/// Returns whether standard output has been redirected to a regular file.
+pub fn is_stdout_a_file() -> bool {
+    regular_stream_id(io::stdout()).is_some()
 }
 
 /// Returns whether the path is `-`, or another name for standard output such as `/dev/stdout`.
@@ -33,8 +16,9 @@ pub fn is_standard_output(path: &Path) -> bool {
     if is_dash(path) {
         return true;
     }
-    match (stream_metadata(io::stdout()), path.metadata()) {
-        (Ok(stdout), Ok(named)) => FileId::of(&stdout) == FileId::of(&named),
+    let stdout = file::duplicate(io::stdout()).and_then(|stdout| file::id_of(&stdout));
+    match (stdout, file::id_at(path)) {
+        (Ok(stdout), Ok(named)) => stdout == named,
         _ => false,
     }
 }
@@ -55,13 +39,18 @@ fn is_within(path: &Path, folder: &Path) -> bool {
 }
 
 /// Returns `None` unless the path names a regular file. The path `-` stands for `dash_stream`.
-fn regular_file_id(path: &Path, dash_stream: impl AsFd) -> Option<FileId> {
-    let metadata = if is_dash(path) {
-        stream_metadata(dash_stream).ok()?
-    } else {
-        path.metadata().ok()?
-    };
-    metadata.is_file().then(|| FileId::of(&metadata))
+fn regular_file_id(path: &Path, dash_stream: impl Stream) -> Option<FileId> {
+    if is_dash(path) {
+        return regular_stream_id(dash_stream);
+    }
+    let is_regular = file::kind_at(path).ok()? == FileKind::Regular;
+    file::id_at(path).ok().filter(|_| is_regular)
+}
+
+fn regular_stream_id(stream: impl Stream) -> Option<FileId> {
+    let opened = file::duplicate(stream).ok()?;
+    let is_regular = file::kind_of(&opened).ok()? == FileKind::Regular;
+    file::id_of(&opened).ok().filter(|_| is_regular)
 }
 
 fn is_dash(path: &Path) -> bool {

@@ -7,11 +7,12 @@
 use std::collections::VecDeque;
 use std::fs::File;
 use std::io::{self, ErrorKind, IsTerminal, Write};
-use std::os::fd::AsFd;
-use std::os::unix::fs::FileTypeExt;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
+
+use crate::os::FileKind;
+use crate::os::file::{Stream, duplicate, kind_of};
 
 /// After a signal, a reader that takes nothing for this long is abandoned.
 const STALL_TIMEOUT: Duration = Duration::from_secs(2);
@@ -44,7 +45,7 @@ pub struct Outlet {
 struct Shared {
     /// The output. It is `None` if its descriptor was closed, and then all bytes are discarded.
     file: Option<File>,
-    /// A file on disk and /dev/null never stall, so they are written without the queue.
+    /// A file on disk and the null device never stall, so they are written without the queue.
     can_stall: bool,
     is_terminal: bool,
     queue: Mutex<Queue>,
@@ -72,10 +73,11 @@ enum State {
 
 impl Outlet {
     /// Creates an outlet that writes to a duplicate of this descriptor.
-    pub fn of(output: impl AsFd) -> Outlet {
-        let file = output.as_fd().try_clone_to_owned().ok().map(File::from);
-        let is_terminal = output.as_fd().is_terminal();
-        let can_stall = is_terminal || file.as_ref().is_some_and(is_pipe_or_socket);
+    pub fn of(output: impl Stream) -> Outlet {
+        let file = duplicate(output).ok();
+        let is_terminal = file.as_ref().is_some_and(File::is_terminal);
+        let kind = file.as_ref().and_then(|file| kind_of(file).ok());
+        let can_stall = is_terminal || kind == Some(FileKind::Pipe);
         let queue = Queue {
             chunks: VecDeque::new(),
             backlog: 0,
@@ -131,13 +133,6 @@ impl Outlet {
             .wait_timeout_while(queue, timeout, |queue| queue.backlog > 0)
             .ok();
     }
-}
-
-fn is_pipe_or_socket(file: &File) -> bool {
-    file.metadata().is_ok_and(|metadata| {
-        let file_type = metadata.file_type();
-        file_type.is_fifo() || file_type.is_socket()
-    })
 }
 
 impl Write for Outlet {

@@ -1,8 +1,7 @@
 //! The file that `-w` or `--html` names: whether it may be replaced, and when.
 
-use std::fs::{File, Metadata};
+use std::fs::File;
 use std::io::{self, ErrorKind, Read};
-use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
 use tempfile::TempPath;
@@ -10,6 +9,8 @@ use tempfile::TempPath;
 use super::pcapng::{self, Output};
 use super::private;
 use crate::console::Outlet;
+use crate::os::FileKind;
+use crate::os::file::{kind_at, make_private};
 
 /// Which existing files may be replaced.
 #[derive(Clone, Copy, PartialEq)]
@@ -75,26 +76,31 @@ impl Destination {
         path: &Path,
         overwrite: Overwrite,
     ) -> Result<(Destination, Output), DestinationError> {
-        let existing = match path.metadata() {
+        let kind = match kind_at(path) {
             Err(error) if error.kind() == ErrorKind::NotFound => {
                 return Self::staged(link_target(path), Previous::Nothing);
             }
-            existing => existing?,
+            kind => kind?,
         };
-        if holds_data(&existing) && !overwrite.allows(path)? {
+        let holds_data = match kind {
+            FileKind::Regular => path.metadata()?.len() > 0,
+            FileKind::BlockDevice => true,
+            FileKind::Pipe | FileKind::Other => false,
+        };
+        if holds_data && !overwrite.allows(path)? {
             return Err(DestinationError::NotOurs);
         }
 
         // A rename could replace a read-only file, so the permission is checked by opening it.
         let file = File::options().write(true).open(path)?;
-        if !existing.is_file() {
+        if kind != FileKind::Regular {
             // A named pipe or a device is written as it is.
             Ok((Destination::default(), Output::Stream(Outlet::of(file))))
-        } else if holds_data(&existing) {
+        } else if holds_data {
             Self::staged(path.canonicalize()?, Previous::FileWithData)
         } else {
             // An empty file has nothing to lose, so it is written in place.
-            private::restrict(&file);
+            make_private(&file);
             Ok((Destination::default(), Output::File(file)))
         }
     }
@@ -128,11 +134,6 @@ impl Destination {
         }
         Ok(())
     }
-}
-
-/// Returns whether writing to this file would destroy something.
-fn holds_data(metadata: &Metadata) -> bool {
-    (metadata.is_file() && metadata.len() > 0) || metadata.file_type().is_block_device()
 }
 
 /// Follows symbolic links to a file that does not exist yet, which `canonicalize` cannot do. A path

@@ -3,7 +3,6 @@
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::mem;
-use std::os::unix::fs::FileExt;
 use std::rc::Rc;
 
 use foldhash::HashMap;
@@ -13,6 +12,7 @@ use super::ring::{FileCounts, Ring};
 use crate::capture::{LinkType, Packet};
 use crate::console::Outlet;
 use crate::limits;
+use crate::os::file::write_all_at;
 
 const SECTION_HEADER: u32 = 0x0a0d_0d0a;
 const INTERFACE: u32 = 1;
@@ -193,13 +193,13 @@ impl PcapngWriter {
         if let (Some(file), Output::Ring(ring)) = (&position.file, &self.output)
             && !Rc::ptr_eq(file, ring.current())
         {
-            return file.write_all_at(data, offset);
+            return write_all_at(file, data, offset);
         }
         match (offset.checked_sub(self.written), &self.output) {
             // The packet is still in the buffer.
             (Some(start), _) => self.buffer[start as usize..][..data.len()].copy_from_slice(data),
-            (None, Output::File(file)) => file.write_all_at(data, offset)?,
-            (None, Output::Ring(ring)) => ring.current().write_all_at(data, offset)?,
+            (None, Output::File(file)) => write_all_at(file, data, offset)?,
+            (None, Output::Ring(ring)) => write_all_at(ring.current(), data, offset)?,
             (None, Output::Stream(_)) => return Err(io::ErrorKind::NotSeekable.into()),
         }
         Ok(())

@@ -4,7 +4,6 @@ use std::collections::VecDeque;
 use std::ffi::OsString;
 use std::fs::{self, File, Metadata};
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::rc::{Rc, Weak};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -15,6 +14,8 @@ use jiff::tz::TimeZone;
 
 use super::private;
 use crate::model::{Span, Time};
+use crate::os::FileId;
+use crate::os::file::{id_at, id_of};
 
 /// At most this many finished files stay open because a packet in them is yet to be corrected.
 const MOST_OPEN_FILES: usize = 64;
@@ -40,18 +41,26 @@ pub struct RingFiles {
 /// Tells a file that we wrote from another that has since taken its name.
 #[derive(PartialEq)]
 struct Identity {
-    device: u64,
-    inode: u64,
+    id: FileId,
+    /// A new file can get the id of one that has been deleted.
     created: Option<SystemTime>,
 }
 
 impl Identity {
-    fn of(metadata: &Metadata) -> Identity {
-        Identity {
-            device: metadata.dev(),
-            inode: metadata.ino(),
+    fn of(file: &File) -> io::Result<Identity> {
+        Ok(Identity {
+            id: id_of(file)?,
+            created: file.metadata()?.created().ok(),
+        })
+    }
+
+    /// Returns `None` unless the path names a regular file, and does so without a link.
+    fn at(path: &Path) -> Option<Identity> {
+        let metadata = path.symlink_metadata().ok().filter(Metadata::is_file)?;
+        Some(Identity {
+            id: id_at(path).ok()?,
             created: metadata.created().ok(),
-        }
+        })
     }
 }
 
@@ -95,7 +104,7 @@ impl RingFiles {
             let path = self.name_with(&format!("{number:05}_{time}"));
             match temporary.persist_noclobber(&path) {
                 Ok(file) => {
-                    let identity = Identity::of(&file.metadata()?);
+                    let identity = Identity::of(&file)?;
                     self.lock().push_back((path, identity));
                     return Ok(file);
                 }
@@ -114,8 +123,7 @@ impl RingFiles {
         while kept.len() as u64 > count
             && let Some((path, identity)) = kept.pop_front()
         {
-            let found = path.symlink_metadata();
-            if found.is_ok_and(|metadata| Identity::of(&metadata) == identity) {
+            if Identity::at(&path) == Some(identity) {
                 fs::remove_file(path)?;
             }
         }

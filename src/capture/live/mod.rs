@@ -9,7 +9,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 pub(crate) use selection::Selection;
-pub use sniffer::{Interface, LiveError, LiveHandle, Mode, Sniffed, Sniffer};
+pub use sniffer::{Interface, LiveError, LiveHandle, Mode, NoSniffer, Sniffed, Sniffer};
 
 use super::feed::TICK;
 use super::stop::now;

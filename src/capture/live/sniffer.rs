@@ -12,6 +12,19 @@ pub trait Sniffer {
     fn open(&self, name: &str, mode: Mode) -> Result<Box<dyn LiveHandle>, LiveError>;
 }
 
+/// The sniffer on Windows, which only says what to use instead.
+pub struct NoSniffer;
+
+impl Sniffer for NoSniffer {
+    fn interfaces(&self) -> Result<Vec<Interface>, LiveError> {
+        Err(LiveError::Unsupported)
+    }
+
+    fn open(&self, _name: &str, _mode: Mode) -> Result<Box<dyn LiveHandle>, LiveError> {
+        Err(LiveError::Unsupported)
+    }
+}
+
 /// Which packets an interface takes in.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Mode {
@@ -57,6 +70,12 @@ pub enum LiveError {
          Install it with `apt install libpcap0.8` or `dnf install libpcap`. Files, pipes and the relay (--listen) work without it."
     )]
     NoLibpcap,
+    #[error(
+        "-i and -D are not available on Windows\n\
+         Let Wireshark's dumpcap capture, in cmd or PowerShell 7.4 or later: dumpcap -i INTERFACE -w - | amqp-inspect -\n\
+         Or put a relay between the client and the broker: --listen 5673 --upstream HOST:5672"
+    )]
+    Unsupported,
     #[error("cannot list the interfaces: {0}")]
     List(String),
     #[error("cannot capture on {name}: {cause}")]

@@ -13,6 +13,7 @@ use super::leg::Leg;
 use super::recorder::Recorder;
 use crate::capture::stop::now;
 use crate::model::{DialStep, RelayProblem, Side, Span, Time};
+use crate::os::socket::is_connected;
 
 /// How long an address may go without an answer before the next one is tried beside it.
 const HEAD_START: Span = Span::millis(250);
@@ -171,7 +172,7 @@ impl Dial {
         for attempt in mem::take(&mut self.attempts) {
             if let Some(error) = attempt.socket.take_error().unwrap_or_else(Some) {
                 self.note_failure(attempt.address, &error);
-            } else if attempt.socket.peer_addr().is_ok() {
+            } else if is_connected(&attempt.socket) {
                 self.attempts.clear();
                 return Some(attempt);
             } else {

@@ -9,6 +9,8 @@ use bytes::{Buf, Bytes};
 use mio::net::TcpStream;
 use socket2::SockRef;
 
+use crate::os::socket;
+
 pub struct Leg {
     socket: TcpStream,
     tls: Option<Box<rustls::Connection>>,
@@ -212,7 +214,7 @@ impl Leg {
 
     /// Returns how many bytes have arrived and have not been read.
     pub fn unread(&self) -> u64 {
-        rustix::io::ioctl_fionread(&self.socket).unwrap_or(0)
+        socket::unread(&self.socket).unwrap_or(0)
     }
 
     /// Makes the peer get a reset when the leg is dropped.

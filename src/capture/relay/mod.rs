@@ -33,6 +33,7 @@ use self::event_loop::EventLoop;
 use self::recorder::Recorder;
 use self::resolver::Lookup;
 use super::{Feed, Stop};
+use crate::os::socket::allow_quick_restart;
 
 /// How many clients may wait to be accepted. A fleet of them often connects at the same moment.
 const LISTEN_BACKLOG: i32 = 4096;
@@ -145,8 +146,7 @@ fn leads_back(
 
 fn listen(address: SocketAddr) -> io::Result<TcpListener> {
     let socket = Socket::new(Domain::for_address(address), Type::STREAM, None)?;
-    // This frees the port of a run that has just ended. On Windows, it would share one that is in use.
-    socket.set_reuse_address(!cfg!(windows))?;
+    allow_quick_restart(&socket)?;
     socket.bind(&address.into())?;
     socket.listen(LISTEN_BACKLOG)?;
     socket.set_nonblocking(true)?;

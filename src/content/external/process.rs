@@ -6,15 +6,14 @@ use std::sync::mpsc::{self, Receiver};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use self::group::Group;
 use crate::content::limits::OUTPUT;
+use crate::os::process::Group;
+use crate::os::shell::{self, NO_SUCH_COMMAND};
 
 const POLL_INTERVAL: Duration = Duration::from_micros(500);
 /// This much of the standard error is searched for a line to quote, and this much of that is quoted.
 const ERRORS_KEPT: u64 = 64 * 1024;
 const QUOTED_CHARACTERS: usize = 200;
-/// The statuses with which a shell says that it cannot run a command, or cannot find it.
-const NO_SUCH_COMMAND: [i32; 2] = [126, 127];
 
 /// Each message follows the name of the flag in a sentence.
 #[derive(Debug, thiserror::Error)]
@@ -56,12 +55,12 @@ impl std::fmt::Display for Complaint {
 pub fn run(command: &str, input: &[u8], time_limit: Duration) -> Result<Vec<u8>, Failure> {
     let deadline = Instant::now() + time_limit;
     let group = Group::new()?;
-    let mut child = group
-        .shell(command)
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped())
-        .spawn()?;
+    let mut child = group.spawn(
+        shell::command(command)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped()),
+    )?;
     let pipes = serve_pipes(&mut child, input.to_vec());
     let status = wait_until(&mut child, deadline);
 
@@ -138,75 +137,5 @@ fn wait_until(child: &mut Child, deadline: Instant) -> io::Result<Option<ExitSta
             return Ok(status);
         }
         thread::sleep(POLL_INTERVAL);
-    }
-}
-
-#[cfg(unix)]
-mod group {
-    use std::io;
-    use std::os::unix::process::CommandExt;
-    use std::process::{Child, Command, Stdio};
-
-    use rustix::process::{Pid, Signal, kill_process_group};
-
-    /// A process group that is killed when this is dropped. Its leader waits on a pipe from us and
-    /// then kills the group, so that happens even if we are killed ourselves.
-    pub struct Group {
-        leader: Child,
-    }
-
-    impl Group {
-        pub fn new() -> io::Result<Group> {
-            let leader = shell("read -r line; kill -KILL 0")
-                .process_group(0)
-                .stdin(Stdio::piped())
-                .stdout(Stdio::null())
-                .stderr(Stdio::null())
-                .spawn()?;
-            Ok(Group { leader })
-        }
-
-        /// Prepares a shell that runs `line` in this group.
-        pub fn shell(&self, line: &str) -> Command {
-            let mut command = shell(line);
-            command.process_group(self.leader.id().cast_signed());
-            command
-        }
-    }
-
-    impl Drop for Group {
-        fn drop(&mut self) {
-            // The leader has not been waited for, so its id cannot have gone to another process.
-            let _ = kill_process_group(Pid::from_child(&self.leader), Signal::KILL);
-            let _ = self.leader.wait();
-        }
-    }
-
-    fn shell(line: &str) -> Command {
-        let mut command = Command::new("/bin/sh");
-        command.args(["-c", line]);
-        command
-    }
-}
-
-#[cfg(windows)]
-mod group {
-    use std::io;
-    use std::os::windows::process::CommandExt;
-    use std::process::Command;
-
-    /// Windows has no process groups that can be killed, so only the shell itself is ended.
-    pub struct Group;
-
-    impl Group {
-        pub fn new() -> io::Result<Group> {
-            Ok(Group)
-        }
-
-        pub fn shell(&self, line: &str) -> Command {
-            let mut command = Command::new("cmd");
-            command.arg("/C").raw_arg(line);
-            command
-        }
     }
 }

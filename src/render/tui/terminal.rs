@@ -1,6 +1,5 @@
 //! Takes over the terminal, and restores it however the TUI ends: by a key, a signal or a panic.
 
-use std::fs::File;
 use std::io::{self, BufWriter, IsTerminal, Write};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -8,17 +7,14 @@ use std::{env, panic};
 
 use ratatui::backend::CrosstermBackend;
 use ratatui::crossterm::event::DisableMouseCapture;
-use ratatui::crossterm::style::Print;
 use ratatui::crossterm::terminal::{self, EnterAlternateScreen, LeaveAlternateScreen};
 use ratatui::crossterm::{cursor, execute};
-use signal_hook::consts::SIGQUIT;
 
 use super::events::Events;
 use crate::console::{self, Outlet, STDOUT};
+use crate::os::signal::flag_on_quit;
+use crate::os::terminal::{capture_mouse, has_keyboard};
 
-/// Asks the terminal to report the mouse's buttons and wheel. crossterm's own command also asks for
-/// every motion, which floods an ssh session.
-const ENABLE_MOUSE_BUTTONS: &str = "\x1b[?1000h\x1b[?1006h";
 const OUTPUT_BUFFER_SIZE: usize = 64 * 1024;
 
 #[derive(Debug, thiserror::Error)]
@@ -33,7 +29,7 @@ pub fn check_terminal() -> Result<(), NoTerminal> {
         return Err(NoTerminal("standard output is a file or a pipe"));
     }
     // If standard input carries the capture, keys come from the controlling terminal.
-    if !io::stdin().is_terminal() && File::open("/dev/tty").is_err() {
+    if !io::stdin().is_terminal() && !has_keyboard() {
         return Err(NoTerminal("there is none to read keys from"));
     }
     if env::var("TERM").is_ok_and(|name| name == "dumb") {
@@ -57,7 +53,7 @@ pub struct Terminal {
 impl Terminal {
     pub fn acquire() -> io::Result<Terminal> {
         let got_sigquit = Arc::default();
-        signal_hook::flag::register(SIGQUIT, Arc::clone(&got_sigquit))?;
+        flag_on_quit(Arc::clone(&got_sigquit))?;
         restore_on_panic();
 
         let output = BufWriter::with_capacity(OUTPUT_BUFFER_SIZE, STDOUT.clone());
@@ -74,11 +70,8 @@ impl Terminal {
             notices_shown: 0,
         };
         terminal::enable_raw_mode()?;
-        execute!(
-            STDOUT.clone(),
-            EnterAlternateScreen,
-            Print(ENABLE_MOUSE_BUTTONS)
-        )?;
+        execute!(STDOUT.clone(), EnterAlternateScreen)?;
+        capture_mouse(STDOUT.clone())?;
         Ok(terminal)
     }
 

@@ -6,7 +6,8 @@
 use std::cell::RefCell;
 use std::fs::File;
 use std::io;
-use std::os::unix::fs::FileExt;
+
+use crate::os::file::{read_exact_at, write_all_at};
 
 /// Entries are collected in memory until there are this many bytes to write.
 const WRITE_THRESHOLD: usize = 256 * 1024;
@@ -75,8 +76,8 @@ impl Spool {
         }
         let (offset, size_before_wrap) = self.locate(self.unwritten.position, size);
         let (before_wrap, after_wrap) = self.unwritten.bytes.split_at(size_before_wrap);
-        self.file.write_all_at(before_wrap, offset)?;
-        self.file.write_all_at(after_wrap, 0)?;
+        write_all_at(&self.file, before_wrap, offset)?;
+        write_all_at(&self.file, after_wrap, 0)?;
 
         self.unwritten.position += size as u64;
         self.unwritten.bytes.clear();
@@ -114,8 +115,8 @@ impl Spool {
         let mut bytes = vec![0; size];
         let (offset, size_before_wrap) = self.locate(position, size);
         let (before_wrap, after_wrap) = bytes.split_at_mut(size_before_wrap);
-        self.file.read_exact_at(before_wrap, offset)?;
-        self.file.read_exact_at(after_wrap, 0)?;
+        read_exact_at(&self.file, before_wrap, offset)?;
+        read_exact_at(&self.file, after_wrap, 0)?;
         Ok(bytes)
     }
 
