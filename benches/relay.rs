@@ -13,7 +13,6 @@ use std::sync::Arc;
 use std::time::Instant;
 use std::{fs, thread};
 
-use rustix::process::{Resource, getrlimit, setrlimit};
 use rustls::pki_types::pem::PemObject;
 use rustls::{ServerConfig, ServerConnection, StreamOwned};
 use support::amqp091::{Properties, ack, method, publish};
@@ -27,9 +26,14 @@ const CONNECTIONS: usize = 1000;
 const CERTIFICATES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/data/relay");
 
 fn main() -> io::Result<()> {
-    let mut files = getrlimit(Resource::Nofile);
-    files.current = files.maximum;
-    setrlimit(Resource::Nofile, files)?;
+    #[cfg(target_os = "linux")]
+    {
+        use rustix::process::{Resource, getrlimit, setrlimit};
+
+        let mut files = getrlimit(Resource::Nofile);
+        files.current = files.maximum;
+        setrlimit(Resource::Nofile, files)?;
+    }
 
     println!(
         "| Median of {ROUNDS} rounds | socat | The relay | Relay over socat | Rounds with skipping |"
@@ -137,7 +141,7 @@ impl Proxy {
 
     /// Stops the relay, and returns whether its analysis has had to skip anything.
     fn has_skipped(mut self) -> bool {
-        self.process.signal(libc::SIGINT);
+        self.process.interrupt();
         assert!(self.process.status().success());
         let report = fs::read_to_string(&self.output).unwrap();
         assert!(report.contains(" published"), "{report}");

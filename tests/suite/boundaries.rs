@@ -30,13 +30,14 @@ fn lines_matching(folder: &str, pattern: &str) -> Vec<String> {
     let mut found = Vec::new();
     for file in files {
         let source = fs::read_to_string(&file).unwrap();
+        let name = file.display().to_string().replace('\\', "/");
         let code = source.split("#[cfg(test)]\nmod tests {").next().unwrap();
         let lines = code
             .lines()
             .map(str::trim)
             .filter(|line| !line.starts_with("//"));
         let matching = lines.filter(|line| pattern.is_match(line));
-        found.extend(matching.map(|line| format!("{}: {line}", file.display())));
+        found.extend(matching.map(|line| format!("{name}: {line}")));
     }
     found
 }
@@ -54,6 +55,24 @@ fn only_the_protocol_folder_names_a_protocol() {
         .iter()
         .filter(|line| !line.starts_with("src/content/mod.rs"))
         .collect();
+    assert!(outside.is_empty(), "{outside:#?}");
+}
+
+#[test]
+fn only_the_os_folder_knows_the_operating_system() {
+    let signs = [
+        r"\bunsafe\b",
+        r"\bstd::os::",
+        r"\b(libc|rustix|signal_hook|terminal_size|winapi_util|windows_sys)::",
+        r"\bcfg(_attr|!)?\(.*\b(unix|windows|target_os|target_family)\b",
+        r#""/(bin|dev|etc|proc|tmp)\b"#,
+    ];
+    let (inside, mut outside): (Vec<_>, Vec<_>) = lines_matching("src", &signs.join("|"))
+        .into_iter()
+        .partition(|line| line.starts_with("src/os/"));
+    assert!(!inside.is_empty());
+    // The binary has live capture only where there is a libpcap.
+    outside.retain(|line| !line.starts_with("src/libpcap/") && !line.starts_with("src/main.rs"));
     assert!(outside.is_empty(), "{outside:#?}");
 }
 

@@ -37,6 +37,7 @@ fn the_state_of_another_broker_changes_no_message() {
     assert_eq!(of_type(&with_state, "message"), of_type(&plain, "message"));
 }
 
+#[cfg(unix)]
 #[test]
 fn the_capture_or_the_state_may_come_from_a_pipe() {
     for (piped, args) in [
@@ -52,6 +53,7 @@ fn the_capture_or_the_state_may_come_from_a_pipe() {
     }
 }
 
+#[cfg(unix)]
 #[test]
 fn a_state_from_a_pipe_lasts_for_both_passes_of_saving() {
     let folder = tempfile::tempdir().unwrap();
@@ -177,7 +179,8 @@ fn a_refusal_of_the_api_is_quoted_without_its_control_characters() {
 fn a_truncated_or_missing_file_is_an_error() {
     assert!(error_for_state(&fs::read(API).unwrap()[..500]).contains("cut short"));
     let error = error_of(&[CAPTURE, "--broker-state", "absent.json"]);
-    assert!(error.contains("absent.json: No such file"), "{error}");
+    let cause = fs::read("absent.json").unwrap_err();
+    assert!(error.contains(&format!("absent.json: {cause}")), "{error}");
 }
 
 #[test]
@@ -188,6 +191,7 @@ fn a_state_that_is_given_as_a_capture_gets_the_flag_s_name() {
     }
 }
 
+#[cfg(unix)]
 #[test]
 fn an_endless_file_is_read_only_to_the_limit() {
     let error = error_of(&[CAPTURE, "--broker-state", "/dev/zero"]);

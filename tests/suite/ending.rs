@@ -1,10 +1,14 @@
 //! What ends a run early: a count, a duration, a signal, or a reader that goes away.
 
+#[cfg(unix)]
 use std::fs::File;
 use std::io::{Read, Write};
+#[cfg(unix)]
 use std::os::unix::process::ExitStatusExt;
 use std::process::Command;
+#[cfg(unix)]
 use std::thread;
+#[cfg(unix)]
 use std::time::Duration;
 
 use crate::support::running::{BINARY, Running};
@@ -59,6 +63,7 @@ fn a_duration_ends_an_open_pipe() {
     assert!(run.status().success());
 }
 
+#[cfg(unix)]
 #[test]
 fn a_signal_ends_an_open_pipe_with_all_that_it_gave() {
     for signal in [libc::SIGINT, libc::SIGTERM] {
@@ -71,6 +76,7 @@ fn a_signal_ends_an_open_pipe_with_all_that_it_gave() {
     }
 }
 
+#[cfg(unix)]
 #[test]
 fn a_signal_ends_a_pipe_that_has_sent_nothing() {
     let folder = tempfile::tempdir().unwrap();
@@ -85,7 +91,7 @@ fn a_signal_ends_a_pipe_that_has_sent_nothing() {
     let mut run = start(&[path.to_str().unwrap(), "--json"]);
     // This returns once the other end is open too.
     let _writer = File::create(&path).unwrap();
-    run.signal(libc::SIGINT);
+    run.interrupt();
     assert_eq!(run.output().records().last().unwrap()["packets"], 0);
     assert!(run.status().success());
 }
@@ -93,7 +99,7 @@ fn a_signal_ends_a_pipe_that_has_sent_nothing() {
 #[test]
 fn a_signal_ends_a_long_file_with_a_warning_and_the_summary() {
     let (mut run, _file) = on_long_file();
-    run.signal(libc::SIGINT);
+    run.interrupt();
     assert!(
         run.output()
             .last()
@@ -104,18 +110,20 @@ fn a_signal_ends_a_long_file_with_a_warning_and_the_summary() {
     assert!(run.status().success());
 }
 
+#[cfg(unix)]
 #[test]
 fn a_second_signal_ends_a_blocked_run() {
     let (mut run, _file) = on_long_file();
     for _ in 0..100 {
         if run.0.try_wait().unwrap().is_none() {
-            run.signal(libc::SIGINT);
+            run.interrupt();
             thread::sleep(Duration::from_millis(20));
         }
     }
     assert_eq!(run.status().signal(), Some(libc::SIGINT));
 }
 
+#[cfg(unix)]
 #[test]
 fn an_idle_pipe_ends_when_the_reader_goes_away() {
     let mut run = start(&["-"]);

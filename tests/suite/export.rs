@@ -402,7 +402,7 @@ fn a_selection_saves_whole_connections() {
 fn a_filter_on_a_pipe_is_refused() {
     let mut command = amqp_inspect();
     command
-        .args(["-", "-Y", "channel == 1", "-w", "/dev/null"])
+        .args(["-", "-Y", "channel == 1", "-w", NULL_DEVICE])
         .pipe_stdin("captures/hello.pcap")
         .unwrap();
     assert!(failure(&mut command).contains("reads the input twice"));
@@ -433,7 +433,11 @@ fn an_input_is_never_overwritten() {
     let [input, hard, soft] = ["input", "hard", "soft"].map(|name| folder.path().join(name));
     fs::copy("captures/hello.pcap", &input).unwrap();
     fs::hard_link(&input, &hard).unwrap();
+    #[cfg(unix)]
     std::os::unix::fs::symlink(&input, &soft).unwrap();
+    // A symbolic link takes a privilege there.
+    #[cfg(windows)]
+    fs::hard_link(&input, &soft).unwrap();
     for output in [&input, &hard, &soft] {
         assert!(
             failure(amqp_inspect().arg(&input).arg("-w").arg(output))
@@ -480,7 +484,7 @@ fn the_file_is_whole_after_ctrl_c() {
             .records()
             .any(|record| record["method"] == "channel.open")
     );
-    running.signal(libc::SIGINT);
+    running.interrupt();
     assert!(running.status().success());
     assert!(fs::read(output).unwrap() == export(&capture.pcap(), &[]));
 }

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::fs;
+#[cfg(unix)]
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::Command;
@@ -434,6 +435,7 @@ fn only_a_page_of_ours_is_replaced_and_never_an_input() {
     text(&[STALL, "--html", name, "--force"]);
     text(&["captures/hello.pcap", "--html", name]);
     assert_has(&fs::read_to_string(&path).unwrap(), "hello.pcap");
+    #[cfg(unix)]
     assert_eq!(path.metadata().unwrap().permissions().mode() & 0o777, 0o600);
 
     fs::copy(STALL, &path).unwrap();
@@ -467,7 +469,7 @@ fn ctrl_c_writes_the_page() {
     let mut run = start_on_a_pipe(&["--json"], &path);
     let mut output = run.output();
     assert!(output.records().any(|record| record["type"] == "finding"));
-    run.signal(libc::SIGINT);
+    run.interrupt();
     assert!(run.status().success());
     let page = fs::read_to_string(path).unwrap();
     assert_has(&section(&page, "findings"), "prefetch-stall");

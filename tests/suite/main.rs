@@ -17,12 +17,14 @@ mod connecting;
 mod decoding;
 mod encoder;
 mod ending;
+#[cfg(unix)]
 mod examples;
 mod export;
 mod filter;
 mod findings;
 mod flow;
 mod html;
+#[cfg(unix)]
 mod html_browser;
 mod input;
 mod jms;

@@ -212,6 +212,7 @@ fn next_line(report: &str) -> &str {
         .unwrap()
 }
 
+#[cfg(unix)]
 #[test]
 fn the_next_command_reads_what_a_running_capture_has_saved() {
     let capture = fs::read("captures/double-ack.pcap").unwrap();

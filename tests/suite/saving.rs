@@ -2,12 +2,15 @@
 
 use std::fs;
 use std::io::Write;
+#[cfg(unix)]
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::Path;
 use std::process::Command;
 use std::time::{Duration, Instant, SystemTime};
 
-use crate::export::{packets, records};
+#[cfg(unix)]
+use crate::export::packets;
+use crate::export::records;
 use crate::support::amqp091::{Properties, Script, long, method, publish, short};
 use crate::support::planted::{SECRET, has_trace};
 use crate::support::running::{BINARY, Running};
@@ -42,11 +45,13 @@ fn names_in(folder: &Path) -> Vec<String> {
     names
 }
 
+#[cfg(unix)]
 fn mode(path: &Path) -> u32 {
     path.metadata().unwrap().permissions().mode() & 0o777
 }
 
 /// Runs the binary with files limited to 4 KiB, which is a full disk to it.
+#[cfg(unix)]
 fn on_a_full_disk(args: &[&str]) -> String {
     let script = r#"trap '' XFSZ; ulimit -f 8; exec "$@""#;
     let run = Command::new("sh")
@@ -89,6 +94,7 @@ fn only_an_empty_file_or_our_own_is_replaced_without_force() {
     assert_eq!(names_in(folder.path()), ["mq_0"]);
 }
 
+#[cfg(unix)]
 #[test]
 fn an_old_file_stays_if_the_new_one_would_be_empty_or_cannot_be_finished() {
     let folder = tempfile::tempdir().unwrap();
@@ -120,6 +126,7 @@ fn an_old_file_stays_if_the_new_one_would_be_empty_or_cannot_be_finished() {
     assert_eq!(names_in(folder.path()), ["old.pcapng"]);
 }
 
+#[cfg(unix)]
 #[test]
 fn a_link_is_followed_and_not_replaced() {
     let folder = tempfile::tempdir().unwrap();
@@ -135,6 +142,7 @@ fn a_link_is_followed_and_not_replaced() {
     }
 }
 
+#[cfg(unix)]
 #[test]
 fn a_full_disk_leaves_no_cut_body() {
     let mut script = Script::open(60);
@@ -154,6 +162,7 @@ fn a_full_disk_leaves_no_cut_body() {
     assert_eq!(names_in(folder.path()), ["000001-publish.txt"]);
 }
 
+#[cfg(unix)]
 #[test]
 fn a_full_temporary_folder_is_named_as_the_cause() {
     let said = on_a_full_disk(&["captures/bodies.pcap", "--show", "all"]);
@@ -163,6 +172,7 @@ fn a_full_temporary_folder_is_named_as_the_cause() {
     );
 }
 
+#[cfg(unix)]
 #[test]
 fn saved_files_are_for_their_owner_alone_who_under_sudo_is_the_invoking_user() {
     let folder = tempfile::tempdir().unwrap();
@@ -203,6 +213,7 @@ fn saved_files_are_for_their_owner_alone_who_under_sudo_is_the_invoking_user() {
     }
 }
 
+#[cfg(unix)]
 #[test]
 fn a_file_name_never_reaches_the_terminal_raw() {
     let folder = tempfile::tempdir().unwrap();
@@ -355,6 +366,7 @@ fn a_frame_that_is_finished_late_loses_its_secret_and_keeps_the_rest() {
     }
 }
 
+#[cfg(unix)]
 #[test]
 fn a_hang_up_ends_the_run_with_every_packet_saved() {
     let (capture, late) =
@@ -375,6 +387,7 @@ fn a_hang_up_ends_the_run_with_every_packet_saved() {
     assert_eq!(packets(&saving.file()).len(), late);
 }
 
+#[cfg(unix)]
 #[test]
 fn under_nohup_a_hang_up_is_ignored() {
     let (capture, late) =
@@ -391,6 +404,7 @@ fn under_nohup_a_hang_up_is_ignored() {
     assert!(saving.running.0.try_wait().unwrap().is_none());
 }
 
+#[cfg(unix)]
 #[test]
 fn a_stalled_reader_holds_up_neither_the_file_nor_a_signal() {
     let mut script = Script::open(600);
@@ -416,6 +430,7 @@ fn a_stalled_reader_holds_up_neither_the_file_nor_a_signal() {
     );
 }
 
+#[cfg(unix)]
 #[test]
 fn a_signal_ends_a_run_that_saves_nothing_although_its_reader_has_stalled() {
     let mut script = Script::open(600);

@@ -450,6 +450,7 @@ fn no_body_hides_the_arguments_that_celery_repeats_in_its_headers() {
     assert!(!has_trace(&file, BODY) && !has_trace(&run(&file, &["--json"]), "decode_error"));
 }
 
+#[cfg(unix)]
 #[test]
 fn standard_output_is_known_by_any_name() {
     let capture = planted::conversations()[0].1.pcap();

@@ -1,5 +1,6 @@
 //! The text views, as a user sees them.
 
+#[cfg(target_os = "linux")]
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
 use std::process::Command;
@@ -9,7 +10,9 @@ use crate::support::running::{BINARY, Running};
 use crate::support::wire::{self, Capture, Flag, Side};
 use crate::support::{amqp_inspect, text};
 use insta::assert_snapshot;
+#[cfg(target_os = "linux")]
 use rustix::pty;
+#[cfg(target_os = "linux")]
 use rustix::termios::{Winsize, tcsetwinsize};
 use unicode_width::UnicodeWidthStr;
 
@@ -42,6 +45,7 @@ fn piped(capture: Vec<u8>, args: &[&str]) -> (String, String) {
     )
 }
 
+#[cfg(target_os = "linux")]
 fn on_terminal(rows: u16, capture: &str) -> String {
     let master = pty::openpt(pty::OpenptFlags::RDWR | pty::OpenptFlags::NOCTTY).unwrap();
     pty::unlockpt(&master).unwrap();
@@ -228,6 +232,7 @@ fn colour_is_for_terminals_and_changes_nothing_else() {
         .stdout(plain);
 }
 
+#[cfg(target_os = "linux")]
 #[test]
 fn a_terminal_that_is_too_short_for_the_report_ends_with_the_verdict() {
     let verdict = "✖ 2 errors: unknown-delivery-tag. Led to channel-error.";
@@ -415,6 +420,7 @@ fn a_long_body_is_cut_with_a_word_on_how_to_see_it() {
     );
 }
 
+#[cfg(unix)]
 #[test]
 fn the_next_command_quotes_the_path_and_runs() {
     let folder = tempfile::tempdir().unwrap();

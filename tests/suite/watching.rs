@@ -4,13 +4,17 @@ use std::io::Write;
 use std::process::Command;
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use crate::support::amqp091::{Properties, Script, method, short};
+use crate::support::amqp091::Script;
+#[cfg(target_os = "linux")]
+use crate::support::amqp091::{Properties, method, short};
 use crate::support::planted::{BODY, SECRET, has_trace};
 use crate::support::running::{BINARY, Running};
 use crate::support::wire::pcap;
 use crate::support::*;
 
+#[cfg(target_os = "linux")]
 const WIDTH: usize = 80;
+#[cfg(target_os = "linux")]
 const HEIGHT: usize = 24;
 
 /// The lines before the report, when the capture comes through a pipe and is shown on a terminal.
@@ -49,6 +53,7 @@ fn publish_for(script: &mut Script, seconds: usize, rate: usize) {
 }
 
 /// Has the broker close a new channel with an error.
+#[cfg(target_os = "linux")]
 fn fail_a_channel(script: &mut Script, channel: u16) {
     let reason = short("NOT_FOUND - no exchange 'ordrs'");
     let close = method(
@@ -62,6 +67,7 @@ fn fail_a_channel(script: &mut Script, channel: u16) {
     script.channel = 1;
 }
 
+#[cfg(target_os = "linux")]
 fn count(lines: &[String], words: &str) -> usize {
     lines.iter().filter(|line| line.contains(words)).count()
 }

@@ -17,6 +17,8 @@ pub mod wire;
 use assert_cmd::Command;
 use serde_json::Value;
 
+pub const NULL_DEVICE: &str = if cfg!(windows) { "NUL" } else { "/dev/null" };
+
 /// The binary, run from the project's root with an environment that does not affect its output.
 pub fn amqp_inspect() -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_amqp-inspect"));

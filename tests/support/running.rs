@@ -16,6 +16,12 @@ pub struct Running(pub Child);
 
 impl Running {
     pub fn start(command: &mut Command) -> Running {
+        // Only a whole group can be sent Ctrl-Break.
+        #[cfg(windows)]
+        std::os::windows::process::CommandExt::creation_flags(
+            command,
+            windows_sys::Win32::System::Threading::CREATE_NEW_PROCESS_GROUP,
+        );
         Running(
             command
                 .stdin(Stdio::piped())
@@ -35,6 +41,23 @@ impl Running {
         Lines::of(self.0.stderr.take().unwrap())
     }
 
+    /// Does what Ctrl-C does.
+    #[cfg(unix)]
+    pub fn interrupt(&self) {
+        self.signal(libc::SIGINT);
+    }
+
+    /// Sends Ctrl-Break, because Ctrl-C would reach the tests too.
+    #[cfg(windows)]
+    pub fn interrupt(&self) {
+        use windows_sys::Win32::System::Console::{CTRL_BREAK_EVENT, GenerateConsoleCtrlEvent};
+
+        // SAFETY: It takes no pointer, and the id is that of our child's own group.
+        let sent = unsafe { GenerateConsoleCtrlEvent(CTRL_BREAK_EVENT, self.0.id()) };
+        assert_ne!(sent, 0, "{}", std::io::Error::last_os_error());
+    }
+
+    #[cfg(unix)]
     pub fn signal(&self, signal: i32) {
         // SAFETY: it takes no pointer, and the id stays our child's until we wait for it.
         assert_eq!(unsafe { libc::kill(self.0.id() as i32, signal) }, 0);

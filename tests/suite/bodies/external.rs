@@ -1,10 +1,13 @@
 //! `--decode-with`.
 
+#[cfg(target_os = "linux")]
 use std::process::Command;
+#[cfg(target_os = "linux")]
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use super::*;
+#[cfg(target_os = "linux")]
 use crate::support::running::{BINARY, Running};
 
 const AVRO: &str = "avro/binary";
@@ -21,6 +24,7 @@ fn runs(bodies: &[Labelled<'_>], flags: &[&str]) -> usize {
     fs::read_to_string(log.path()).unwrap().lines().count()
 }
 
+#[cfg(target_os = "linux")]
 fn eventually(is_done: impl Fn() -> bool) -> bool {
     (0..400).any(|_| {
         sleep(Duration::from_millis(50));

@@ -3,8 +3,10 @@
 use std::io::Write;
 
 use super::{Broker, Relay, log_in, pass, say_goodbye};
+use crate::support::amqp_inspect;
 use crate::support::amqp091::{method, short};
-use crate::support::{amqp_inspect, parse};
+#[cfg(unix)]
+use crate::support::parse;
 
 /// Returns the standard error of a run that has this exit status.
 #[track_caller]
@@ -129,6 +131,7 @@ fn only_a_risk_gets_a_warning() {
     );
 }
 
+#[cfg(unix)]
 #[test]
 fn the_status_of_a_command_that_fails_is_ours() {
     assert!(idle_relay("", &["--", "sh", "-c", "exit 7"], 7).contains("the command failed"));
@@ -139,6 +142,7 @@ fn the_status_of_a_command_that_fails_is_ours() {
     );
 }
 
+#[cfg(unix)]
 #[test]
 fn the_command_gets_its_words_as_they_are_and_stays_out_of_json() {
     let broker = Broker::new();

@@ -5,7 +5,11 @@ use std::net::TcpStream;
 use std::thread;
 use std::time::Duration;
 
-use super::{Broker, GREETING, Relay, expect, findings, log_in, pass, say_goodbye};
+#[cfg(target_os = "linux")]
+use super::expect;
+use super::{Broker, Relay, findings, log_in, say_goodbye};
+#[cfg(unix)]
+use super::{GREETING, pass};
 
 fn pause(millis: u64) {
     thread::sleep(Duration::from_millis(millis));
@@ -132,6 +136,7 @@ fn a_client_that_has_left_gives_up_its_place() {
     assert!(listener.accept().read(&mut [0]).unwrap() > 0);
 }
 
+#[cfg(unix)]
 #[test]
 fn the_first_signal_is_for_the_command_and_the_second_kills_it() {
     let listener = Broker::new();

@@ -175,7 +175,7 @@ fn an_output_that_nobody_reads_slows_nothing_and_what_was_skipped_is_counted() {
         reader.join().unwrap()
     });
     say_goodbye(&mut client, &mut broker);
-    relay.process.signal(libc::SIGINT);
+    relay.process.interrupt();
     records.extend(output.records());
 
     assert_eq!(codes(&records), ["capture-gap"; 2]);
@@ -271,7 +271,7 @@ fn a_broker_that_does_not_answer_is_announced_while_the_client_waits() {
     let mut output = relay.process.output();
     let announcement = output.records().next().unwrap();
     assert_eq!(announcement["code"], "connect-timeout");
-    relay.process.signal(libc::SIGINT);
+    relay.process.interrupt();
     let records: Vec<_> = output.records().collect();
     assert_eq!(
         only_finding(&records, "connect-timeout", "got no answer in")["count"],

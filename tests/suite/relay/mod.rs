@@ -56,7 +56,7 @@ impl Relay {
     /// Stops a relay that was started with `--json`, and returns its records.
     fn stop(mut self) -> Vec<Value> {
         let mut output = self.process.output();
-        self.process.signal(libc::SIGINT);
+        self.process.interrupt();
         let records = output.records().collect();
         assert!(self.process.status().success());
         records
