@@ -10,6 +10,7 @@ use crate::console::Printable;
 use crate::export::{Destination, DestinationError, Output, Overwrite};
 use crate::filter::{RangeSink, TimeRange};
 use crate::model::{FileFailure, Record, Sink, Transport, Urgency};
+use crate::os::file::is_null_device;
 use crate::render::html::{self, HtmlReport};
 use crate::render::text::kit::Style;
 
@@ -29,7 +30,7 @@ pub fn open(args: &Args, is_input: impl Fn(&Path) -> bool) -> io::Result<Option<
     if is_input(path) {
         return Err(refusal("would overwrite an input\nChoose another name."));
     }
-    if is_standard_output(path) && path != Path::new("/dev/null") {
+    if is_standard_output(path) && !is_null_device(path) {
         return Err(refusal(
             "is standard output, which has the report\nName a file, such as report.html.",
         ));
@@ -44,7 +45,7 @@ pub fn open(args: &Args, is_input: impl Fn(&Path) -> bool) -> io::Result<Option<
         Overwrite::StartingWith(html::SIGNATURE.as_bytes())
     };
     // Such a path would fail only at the end, when the page is given its name.
-    if path.as_os_str().as_encoded_bytes().ends_with(b"/") {
+    if path.to_string_lossy().ends_with(std::path::is_separator) {
         return Err(refusal("is a folder\nName a file, such as report.html."));
     }
     let (destination, output) =

@@ -44,7 +44,7 @@ use self::gate::Rejection;
 use self::run::Checks;
 pub use crate::capture::live;
 use crate::console::{self, STDOUT};
-
+use crate::os::{shell, terminal};
 use crate::render::text::kit::Times;
 
 /// The exit status if there was a finding that `--fail-on` names.
@@ -61,6 +61,7 @@ pub fn main(sniffer: &dyn live::Sniffer) -> ExitCode {
     }
 
     let args = parse_args();
+    let _terminal = terminal::prepare();
     let mut checks = Checks {
         gate: args.gate.gate(),
         command: None,
@@ -106,6 +107,7 @@ fn parse_args() -> Args {
         args.files.extend(args.command.drain(..).map(Into::into));
     }
 
+    args.files = args.files.into_iter().flat_map(shell::expand).collect();
     args.source.has_command = !args.command.is_empty();
 
     // clap has parsed the filter without knowing `--time`, which gives the zone of its times.

@@ -8,6 +8,7 @@ use super::private;
 use crate::console::Printable;
 use crate::content::{self, Format};
 use crate::model::{Body, FileFailure, Message, MessageId};
+use crate::os::file::create_private_folders;
 
 /// A folder for bodies, with counts of what has been saved in it.
 pub struct BodyFolder {
@@ -21,7 +22,7 @@ pub struct BodyFolder {
 
 impl BodyFolder {
     pub fn new(folder: &Path) -> io::Result<Self> {
-        private::create_folders(folder)?;
+        create_private_folders(folder)?;
         Ok(BodyFolder {
             folder: folder.into(),
             saved: 0,

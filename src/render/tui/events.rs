@@ -9,6 +9,8 @@ use std::{io, thread};
 
 use ratatui::crossterm::event::{self, Event};
 
+use crate::os::terminal::read_event;
+
 /// How soon the thread notices that its [`Events`] has been dropped.
 const POLL_INTERVAL: Duration = Duration::from_millis(20);
 
@@ -38,7 +40,10 @@ impl Events {
 
 fn forward_events(sender: &Sender<Event>, keep_reading: &Weak<()>) -> io::Result<()> {
     while keep_reading.strong_count() > 0 {
-        if event::poll(POLL_INTERVAL)? && sender.send(event::read()?).is_err() {
+        if event::poll(POLL_INTERVAL)?
+            && let Some(event) = read_event()?
+            && sender.send(event).is_err()
+        {
             break;
         }
     }
