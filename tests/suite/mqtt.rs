@@ -481,3 +481,63 @@ fn other_traffic_never_becomes_a_connection() {
     records.retain(|record| record["protocol"] == "mqtt");
     assert_eq!(column(&records, "connection", "/client"), json!([]));
 }
+
+#[test]
+fn a_late_start_keeps_the_zero_with_which_a_binary_payload_begins() {
+    let sizes = |version, payloads: &[&[u8]]| {
+        let mut talk = Talk::joined(version, PORT);
+        for payload in payloads {
+            talk.publish(Publish::new("plant/temp", 0, payload));
+        }
+        column(&talk.records(), "message", "/body/size")
+    };
+    let binary: [&[u8]; 4] = [b"\0\0\0\x07", b"\0A", b"\0", b"\0\x01\xf4\xff"];
+    assert_eq!(sizes(V3, &binary), json!([4, 2, 1, 4]));
+    assert_eq!(sizes(V5, &[b"1", b"ON", binary[0]]), json!([1, 2, 4]));
+    assert_eq!(sizes(V5, &[b"\x08\x01\x12\x0bboiler room"]), json!([15]));
+}
+
+#[test]
+fn a_user_name_that_is_a_token_is_masked_and_not_saved() {
+    let web_token = format!("eyJ{SECRET}");
+    for (user, password) in [(SECRET, ""), (&web_token, "unused")] {
+        let connect = Connect {
+            user,
+            password,
+            ..Connect::of("meter")
+        };
+        let capture = Talk::logged_in(V3, connect).close().capture.file();
+        let saved = file(b"");
+        let [capture, saved] = [&capture, &saved].map(|file| file.path().to_str().unwrap());
+        assert!(!text(&[capture, "--json", "--show", "all", "-w", saved]).contains(SECRET));
+        assert!(!String::from_utf8_lossy(&std::fs::read(saved).unwrap()).contains(SECRET));
+        assert!(text(&[capture, "--json", "--show-secrets"]).contains(SECRET));
+    }
+
+    let with_method = [&[0x15][..], &string("SCRAM-SHA-1")].concat();
+    for (user, password, properties) in [
+        ("app", "pw", &[][..]),
+        ("app", "", &with_method),
+        ("hub/meter/?api-version=2021-04-12", "", &[]),
+    ] {
+        let connect = Connect {
+            user,
+            password,
+            properties,
+            ..Connect::of("meter")
+        };
+        let records = Talk::logged_in(V5, connect).close().records();
+        assert_eq!(column(&records, "connection", "/user"), json!([user]));
+    }
+}
+
+#[test]
+fn too_many_alike_subscriptions_are_reported() {
+    for (count, codes) in [(256, json!([])), (257, json!(["limit-reached"]))] {
+        let mut talk = Talk::logged_in(V3, Connect::of("gateway"));
+        for device in 0..count {
+            talk.subscribe(&format!("plant/+/{device}"));
+        }
+        assert_eq!(column(&talk.close().records(), "finding", "/code"), codes);
+    }
+}

@@ -1,7 +1,7 @@
 //! Reads the CONNECT packet, with which a client logs in and leaves its will.
 
 use super::header::string;
-use super::properties::Properties;
+use super::properties::{AUTHENTICATION_METHOD, Properties};
 use super::version::Version;
 use crate::model::{Mask, Secrets, names_credential};
 use crate::util::cursor::{Cursor, Flaw, Read};
@@ -19,6 +19,9 @@ const HAS_USER: u8 = 0x80;
 /// Mosquitto and others add this to the protocol level when they connect as a bridge.
 const BRIDGE: u8 = 0x80;
 
+/// Every JSON Web Token starts with this, which is `{"` in base64.
+const JWT_START: &[u8] = b"eyJ";
+
 pub struct Connect<'a> {
     /// 3 for MQTT 3.1, 4 for 3.1.1, and 5 for 5.
     pub level: u8,
@@ -30,6 +33,8 @@ pub struct Connect<'a> {
     pub will: Option<Will<'a>>,
     pub user: Option<&'a [u8]>,
     pub password: Option<&'a [u8]>,
+    /// Whether the client logs in by a method of MQTT 5, which needs no password.
+    has_auth_method: bool,
 }
 
 /// The message that the broker is to publish if the connection ends without a DISCONNECT.
@@ -73,6 +78,7 @@ impl<'a> Connect<'a> {
             will,
             user: has(HAS_USER).then(|| string(cursor)).transpose()?,
             password: has(HAS_PASSWORD).then(|| string(cursor)).transpose()?,
+            has_auth_method: properties.text(AUTHENTICATION_METHOD).is_some(),
         };
         Ok((connect, properties))
     }
@@ -87,11 +93,18 @@ impl<'a> Connect<'a> {
         }
     }
 
-    /// Returns the query at the end of the user name, if it holds a credential. AWS IoT takes a
-    /// token and its signature that way, as in `device?token=...`.
-    pub fn secret_query(&self) -> Option<&'a [u8]> {
-        let user = self.user?;
-        let query = &user[memchr::memchr(b'?', user)? + 1..];
+    /// Returns the end of the user name that is a credential, which can be all of it.
+    ///
+    /// ThingsBoard and others take a token as the name, with no password. AWS IoT takes a token and
+    /// its signature in a query, as in `device?token=...`.
+    pub fn secret_in_user(&self) -> Option<&'a [u8]> {
+        let user = self.user.filter(|user| !user.is_empty())?;
+        let Some(question_mark) = memchr::memchr(b'?', user) else {
+            let is_only_proof = self.password.is_none_or(<[u8]>::is_empty) && !self.has_auth_method;
+            let is_token = is_only_proof || user.starts_with(JWT_START) || Mask::is_filler(user);
+            return is_token.then_some(user);
+        };
+        let query = &user[question_mark + 1..];
         let mut names = query
             .split(|&byte| byte == b'&')
             .filter_map(|parameter| parameter.split(|&byte| byte == b'=').next());
@@ -104,9 +117,9 @@ impl<'a> Connect<'a> {
     /// Returns the user name as it may be shown.
     pub fn shown_user(&self, secrets: Secrets) -> Option<Vec<u8>> {
         let user = self.user?;
-        Some(match self.secret_query() {
-            Some(query) if secrets == Secrets::Masked => {
-                [&user[..user.len() - query.len()], Secrets::MASK].concat()
+        Some(match self.secret_in_user() {
+            Some(secret) if secrets == Secrets::Masked => {
+                [&user[..user.len() - secret.len()], Secrets::MASK].concat()
             }
             _ => user.to_vec(),
         })

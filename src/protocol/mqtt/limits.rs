@@ -22,7 +22,10 @@ pub const ZEROS_TRIED: usize = 8;
 pub const LEVELS_INDEXED: usize = 16;
 /// A delivery is compared with this many of the subscriptions that are alike up to their first
 /// wildcard.
-pub const FILTERS_COMPARED: usize = 256;
+pub const FILTERS_COMPARED: Limit = limit(
+    256,
+    "MQTT subscriptions that are alike up to their first wildcard",
+);
 /// Until a side has been heard, the capture may lack its direction. Only this many messages then
 /// wait for its acknowledgements.
 pub const IN_FLIGHT_UNHEARD: usize = 2048;

@@ -10,7 +10,7 @@ pub fn hide(packet: &Packet<'_>, bytes: &[u8], masks: &mut Masks<'_>) {
     hide_in_properties(packet.properties, masks);
     match &packet.content {
         Content::Connect(connect) => {
-            for credential in [connect.password, connect.secret_query()] {
+            for credential in [connect.password, connect.secret_in_user()] {
                 masks.hide(Sensitive::Credential, credential.unwrap_or_default());
             }
             if let Some(will) = &connect.will {

@@ -40,6 +40,7 @@ use self::command::Received;
 use self::header::{Header, PacketType};
 use self::in_flight::InFlight;
 use self::packet::{Content, Unreadable};
+use self::session::Session;
 use self::subscriptions::Subscriptions;
 use self::version::{KnownVersion, Version};
 use super::{Context, Damaged, Decoder, Emitter, Probe, Search, Step};
@@ -51,6 +52,7 @@ struct Mqtt {
     version: KnownVersion,
     senders: Sides<Sender>,
     subscriptions: Subscriptions,
+    session: Session,
     /// A subscription's own limit. It has none if they all share the client's Receive Maximum.
     /// Otherwise the broker's settings decide, which the wire does not show.
     prefetch: Prefetch,
@@ -79,6 +81,7 @@ impl Mqtt {
                 held_back: Cell::new(0),
             }),
             subscriptions: Subscriptions::new(context.bytes.share()),
+            session: Session::Unknown,
             prefetch: Prefetch::Unknown,
             prefetch_of_unknown_subscription: None,
         }
@@ -100,7 +103,7 @@ impl Mqtt {
                 &Content::ConnAck {
                     session_present, ..
                 },
-            ) => session::connack(received, session_present, out),
+            ) => self.connack(received, session_present, out),
             (_, &Content::Publish(publish)) => self.publish(received, publish, damage, out),
             (PacketType::PubAck | PacketType::PubRec, _) => self.acknowledge(received, out),
             (PacketType::Subscribe, &Content::Filters(filters)) => {

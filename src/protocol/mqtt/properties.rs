@@ -13,6 +13,7 @@ pub const SUBSCRIPTION_IDENTIFIER: u8 = 0x0b;
 pub const SESSION_EXPIRY_INTERVAL: u8 = 0x11;
 pub const ASSIGNED_CLIENT_IDENTIFIER: u8 = 0x12;
 pub const SERVER_KEEP_ALIVE: u8 = 0x13;
+pub const AUTHENTICATION_METHOD: u8 = 0x15;
 pub const AUTHENTICATION_DATA: u8 = 0x16;
 pub const REASON_STRING: u8 = 0x1f;
 pub const RECEIVE_MAXIMUM: u8 = 0x21;
@@ -75,7 +76,7 @@ const DEFINITIONS: &[Definition] = table! {
     SESSION_EXPIRY_INTERVAL, "session_expiry_interval", FourBytes, Control;
     ASSIGNED_CLIENT_IDENTIFIER, "assigned_client_id", Text, Control;
     SERVER_KEEP_ALIVE, "server_keep_alive", TwoBytes, Control;
-    0x15, "authentication_method", Text, Control;
+    AUTHENTICATION_METHOD, "authentication_method", Text, Control;
     AUTHENTICATION_DATA, "authentication_data", Binary, Control;
     0x17, "request_problem_information", Flag, Control;
     0x18, "will_delay_interval", FourBytes, Control;

@@ -14,14 +14,26 @@ use super::reason::{self, SESSION_TAKEN_OVER};
 use super::subscriptions::sharing;
 use super::version::KnownVersion;
 use crate::model::{
-    Acks, Effect, Fault, Lifetime, Outstanding, Prefetch, Put, Reason, Side, Span, Trouble,
-    Visitor, lossy,
+    Acks, Effect, Fault, Lifetime, Outstanding, Prefetch, Put, Reason, Sharing, Side, Span,
+    Trouble, Visitor, lossy,
 };
 use crate::protocol::Emitter;
 
 /// A client owes no ping while it waits for its CONNACK. If the capture lacks that, the wait is
 /// taken to end after this long.
 const LONGEST_LOGIN: Span = Span::seconds(30);
+
+/// What is known of the session, which may hold messages from before the connection.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Session {
+    /// The capture lacks the CONNECT. What the session held at that time has long been delivered.
+    Unknown,
+    New,
+    /// The client has asked for its earlier session, and the broker has not said that there is none.
+    Requested,
+    /// The same in MQTT 3.1, whose CONNACK does not say.
+    Undisclosed,
+}
 
 impl Mqtt {
     pub(super) fn connect(
@@ -32,6 +44,11 @@ impl Mqtt {
     ) {
         let properties = received.packet.properties;
         self.version = KnownVersion::Stated(received.packet.version);
+        self.session = match connect.level {
+            _ if connect.clean_session => Session::New,
+            3 => Session::Undisclosed,
+            _ => Session::Requested,
+        };
         let secrets = out.secrets();
         let user = connect.shown_user(secrets);
         let settings = |visitor: &mut dyn Visitor| {
@@ -72,6 +89,42 @@ impl Mqtt {
         received.emit(&effects, out);
     }
 
+    pub(super) fn connack(
+        &mut self,
+        received: Received<'_>,
+        session_present: bool,
+        out: &mut Emitter<'_>,
+    ) {
+        let packet = received.packet;
+        let reason = reason::reason(packet, packet.code());
+        if reason::is_failure(PacketType::ConnAck, packet.code()) {
+            let effect = match reason.trouble {
+                Trouble::AccessRefused => Effect::LoginRefused(reason),
+                _ => Effect::Goodbye(Some(reason)),
+            };
+            return received.emit(&[effect], out);
+        }
+
+        if self.session == Session::Requested && !session_present {
+            self.session = Session::New;
+        }
+        let assigned_id = packet.properties.text(ASSIGNED_CLIENT_IDENTIFIER);
+        let imposed_keep_alive = packet.properties.number(SERVER_KEEP_ALIVE);
+        let effects = [
+            assigned_id.map(|client_id| Effect::SessionClaimed {
+                client_id,
+                lifetime: Lifetime::OneConnection,
+            }),
+            Some(Effect::Established),
+            session_present.then_some(Effect::SessionResumed),
+            imposed_keep_alive.map(|seconds| keep_alive(Side::Client, seconds)),
+            // The broker only answers pings, and owes no traffic of its own.
+            Some(keep_alive(Side::Server, 0)),
+            Some(Effect::HeartbeatDeferred(Span::ZERO)),
+        ];
+        received.emit(&Vec::from_iter(effects.into_iter().flatten()), out);
+    }
+
     pub(super) fn subscribe(
         &mut self,
         received: Received<'_>,
@@ -82,6 +135,7 @@ impl Mqtt {
         self.keep_request(received, filters, out);
         // The broker may deliver before it answers, so a subscription counts from here.
         let mut effects = Vec::new();
+        let mut reached = None;
         for filter in filters.iter() {
             match self.subscriptions.add(filter.text, identifier) {
                 Ok(true) => effects.push(Effect::Subscribed {
@@ -95,11 +149,11 @@ impl Mqtt {
                     prefetch: self.prefetch,
                 }),
                 Ok(false) => {}
-                Err(limit) => {
-                    out.fault(Fault::Limit(limit));
-                    break;
-                }
+                Err(limit) => reached = Some(limit),
             }
+        }
+        if let Some(limit) = reached {
+            out.fault(Fault::Limit(limit));
         }
         received.emit(&effects, out);
     }
@@ -130,6 +184,13 @@ impl Mqtt {
         if let Err(limit) = self.subscriptions.request(packet_id, texts) {
             out.fault(Fault::Limit(limit));
         }
+    }
+
+    /// Returns whether no message can be waiting for a subscription with this filter. One may in a
+    /// resumed session, and for the group of a shared subscription.
+    fn starts_empty(&self, filter: &[u8]) -> bool {
+        matches!(self.session, Session::New | Session::Unknown)
+            && sharing(filter) == Sharing::Copies
     }
 
     /// Handles a SUBACK or an UNSUBACK, which has a code for each filter of its request.
@@ -168,38 +229,12 @@ impl Mqtt {
                 effects.push(unsubscribed(filter));
             } else if packet_type == PacketType::UnsubAck && !is_refused {
                 self.subscriptions.remove(filter);
+            } else if packet_type == PacketType::SubAck && self.starts_empty(filter) {
+                effects.push(Effect::StartsEmpty { consumer: filter });
             }
         }
         received.emit(&effects, out);
     }
-}
-
-pub fn connack(received: Received<'_>, session_present: bool, out: &mut Emitter<'_>) {
-    let packet = received.packet;
-    let reason = reason::reason(packet, packet.code());
-    if reason::is_failure(PacketType::ConnAck, packet.code()) {
-        let effect = match reason.trouble {
-            Trouble::AccessRefused => Effect::LoginRefused(reason),
-            _ => Effect::Goodbye(Some(reason)),
-        };
-        return received.emit(&[effect], out);
-    }
-
-    let assigned_id = packet.properties.text(ASSIGNED_CLIENT_IDENTIFIER);
-    let imposed_keep_alive = packet.properties.number(SERVER_KEEP_ALIVE);
-    let effects = [
-        assigned_id.map(|client_id| Effect::SessionClaimed {
-            client_id,
-            lifetime: Lifetime::OneConnection,
-        }),
-        Some(Effect::Established),
-        session_present.then_some(Effect::SessionResumed),
-        imposed_keep_alive.map(|seconds| keep_alive(Side::Client, seconds)),
-        // The broker only answers pings, and owes no traffic of its own.
-        Some(keep_alive(Side::Server, 0)),
-        Some(Effect::HeartbeatDeferred(Span::ZERO)),
-    ];
-    received.emit(&Vec::from_iter(effects.into_iter().flatten()), out);
 }
 
 pub fn disconnect(received: Received<'_>, out: &mut Emitter<'_>) {

@@ -42,14 +42,15 @@ impl Subscriptions {
             known.identifier = identifier;
             return Ok(false);
         }
-        if self.by_stem.get(stem).map_or(0, Vec::len) < FILTERS_COMPARED {
-            self.share.grow(cost(filter))?;
-            let alike = self.by_stem.entry(stem.into()).or_default();
-            alike.push(Subscription {
-                filter: filter.into(),
-                identifier,
-            });
+        if self.by_stem.get(stem).map_or(0, Vec::len) == FILTERS_COMPARED.max {
+            return Err(&FILTERS_COMPARED);
         }
+        self.share.grow(cost(filter))?;
+        let alike = self.by_stem.entry(stem.into()).or_default();
+        alike.push(Subscription {
+            filter: filter.into(),
+            identifier,
+        });
         Ok(true)
     }
 

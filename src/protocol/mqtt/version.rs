@@ -5,6 +5,8 @@
 
 use super::header::Header;
 use super::packet::{Content, Packet, Unreadable};
+use crate::content;
+use crate::model::Body;
 
 /// MQTT 3.1 and 3.1.1 lay their packets out alike.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -57,6 +59,13 @@ impl KnownVersion {
             (Ok(packet), _) if packet.properties.unread > 0 && *self == KnownVersion::Unknown => {
                 return Err(Unreadable::Cut);
             }
+            (Ok(packet), Ok(_)) if *self == KnownVersion::Unknown => {
+                match behind_zero(packet, bytes) {
+                    BehindZero::Payload => Version::V5,
+                    BehindZero::Binary => return as_v3,
+                    BehindZero::Unclear => return as_v5,
+                }
+            }
             (Err(Unreadable::Malformed(_)), Err(Unreadable::Cut)) => return as_v3,
             _ => return as_v5,
         };
@@ -71,5 +80,33 @@ impl KnownVersion {
     pub fn inferred_for(self, packet: &Packet<'_>) -> Option<Version> {
         let is_stated = matches!(self, KnownVersion::Stated(_));
         (!is_stated && matches!(packet.content, Content::Publish(_))).then_some(packet.version)
+    }
+}
+
+/// What follows the zero that is either an empty block of properties or a payload's first byte.
+enum BehindZero {
+    /// Text, or a format that we know. So the zero was no part of it.
+    Payload,
+    /// Nothing shows that the zero does not belong to these bytes, so it stays with them.
+    Binary,
+    /// The packet has no such zero, or too little follows it to decide for later packets.
+    Unclear,
+}
+
+fn behind_zero(as_v5: &Packet<'_>, bytes: &[u8]) -> BehindZero {
+    let Content::Publish(publish) = as_v5.content else {
+        return BehindZero::Unclear;
+    };
+    if as_v5.properties.iter().next().is_some() {
+        return BehindZero::Unclear;
+    }
+    let is_whole = bytes.len() == as_v5.header.packet_size();
+    match bytes.get(publish.payload_start..).unwrap_or_default() {
+        [b'0'..=b'9'] => BehindZero::Unclear,
+        [] | [_] => BehindZero::Binary,
+        rest if content::starts_as_text(rest) && !is_whole => BehindZero::Unclear,
+        rest if content::starts_as_text(rest) => BehindZero::Payload,
+        rest if is_whole && content::format_of(&Body::whole(rest)).is_some() => BehindZero::Payload,
+        _ => BehindZero::Binary,
     }
 }
