@@ -164,6 +164,12 @@ impl<'a> Route<'a> {
         }
     }
 
+    /// Returns a queue's name without the prefix that marks it as a queue in some protocols.
+    pub fn bare_queue(name: &[u8]) -> &[u8] {
+        let bare = name.strip_prefix(b"/queue/");
+        bare.or(name.strip_prefix(b"queue://")).unwrap_or(name)
+    }
+
     /// Returns the queue that the key names, if no exchange lies between.
     pub fn queue(self) -> Option<&'a [u8]> {
         (self.exchange.is_none_or(<[u8]>::is_empty) && !self.key.is_empty()).then_some(self.key)

@@ -79,8 +79,17 @@ impl Tracker {
             route.borrow_mut().counts.taken += 1;
         }
 
-        let is_first_delivery = !message.redelivered && message.death.is_none();
-        let route = shared.routes.find(message.common_route(), vhost, stamp);
+        let is_retained = published.is_some_and(|published| published.was_retained);
+        let is_first_delivery = !message.redelivered && message.death.is_none() && !is_retained;
+        let mut route = shared.routes.find(message.common_route(), vhost, stamp);
+        // In another protocol, a delivery can name its route in a way that no publish does.
+        if message.death.is_none()
+            && route.is_some_and(|route| route.borrow().counts.published == 0)
+            && let Some(history) = &facts.history
+            && let Some(published_route) = shared.journeys.published_route(history)
+        {
+            route = shared.routes.get(published_route);
+        }
         let mut is_route_seen = false;
         if let Some(route) = route {
             let mut traffic = route.borrow_mut();

@@ -1,7 +1,6 @@
 //! Handles a connection's messages, and writes their records.
 
 use super::flow::snapshot;
-
 use super::ledger::MessageFacts;
 use super::shared::Shared;
 use super::tracker::Tracker;
@@ -41,6 +40,11 @@ impl Tracker {
             Some(history) if message.kind != Kind::Publish => shared.journeys.published(history),
             _ => None,
         };
+        let published = published.map(|published| Published {
+            was_retained: (facts.subscription.as_ref())
+                .is_some_and(|subscription| subscription.is_sent_as_retained(published.stamp)),
+            ..published
+        });
         let notes = MessageNotes {
             id,
             protocol: self.connection.opening.protocol,

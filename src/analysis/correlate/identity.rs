@@ -1,43 +1,78 @@
-//! The hashes by which a message and a queue are recognised when they are seen again.
+//! The hashes by which a message, a route and a queue are recognised when they are seen again.
 
 use std::hash::Hash;
 
 use super::vhost::Vhost;
 use crate::analysis::names::hash;
-use crate::model::{MatchedBy, Message};
+use crate::model::{MatchedBy, Message, Route};
 
 /// A hash of what a message is known by: its message id, or else its body, routing key and
 /// correlation id.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Identity(u64);
 
-impl Identity {
-    /// Returns the message's identity and what it was made from, or `None` if the message has
-    /// neither an id nor a whole body.
+/// What a message can be recognised by.
+#[derive(Clone, Copy)]
+pub struct KnownBy {
+    pub identity: Identity,
+    /// What `identity` was made from.
+    pub matched_by: MatchedBy,
+    /// The identity of its content, if `identity` was made from that.
+    content: Option<Identity>,
+}
+
+impl KnownBy {
+    /// Returns `None` if the message has neither an id nor a whole body.
     #[inline]
-    pub fn of(message: &Message<'_>) -> Option<(Identity, MatchedBy)> {
+    pub fn of(message: &Message<'_>) -> Option<KnownBy> {
         if let Some(id) = message.message_id
             && !id.is_empty()
         {
-            return Some((Identity(hash(id)), MatchedBy::MessageId));
+            return Some(KnownBy {
+                identity: Identity(hash(id)),
+                matched_by: MatchedBy::MessageId,
+                content: None,
+            });
         }
         let content = Identity::of_content(message)?;
-        let identity = Identity(hash((content, message.correlation_id)));
-        Some((identity, MatchedBy::Content))
+        Some(KnownBy {
+            identity: Identity(hash((content, message.correlation_id))),
+            matched_by: MatchedBy::Content,
+            content: Some(content),
+        })
     }
 
-    /// Returns the identity of a message's body and routing key, or `None` if the body is not whole.
-    pub fn of_content(message: &Message<'_>) -> Option<Identity> {
+    /// Returns the identity of the message's body and routing key, or `None` if the body is not whole.
+    pub fn content(self, message: &Message<'_>) -> Option<Identity> {
+        self.content.or_else(|| Identity::of_content(message))
+    }
+}
+
+impl Identity {
+    fn of_content(message: &Message<'_>) -> Option<Identity> {
         // Dead-lettering can change the routing key, so the one of the first publish is used.
         let original_route = message.death.and_then(|death| death.route);
         let routing_key = original_route.unwrap_or(message.common_route()).key;
+        // Between topics and routing keys, brokers turn dots into slashes and slashes into dots.
+        let levels = routing_key.split(|&byte| byte == b'.' || byte == b'/');
+        let key_hash = levels.fold(0, |earlier: u64, level| hash((earlier, level)));
         let is_whole = message.body.is_whole();
-        is_whole.then(|| Identity(hash((message.body.bytes, routing_key))))
+        is_whole.then(|| Identity(hash((message.body.bytes, key_hash))))
     }
 
     /// Returns an identity that equal messages share only within this virtual host.
     pub fn within(self, vhost: Vhost) -> Identity {
         Identity(vhost.mix(self.0))
+    }
+}
+
+/// A hash of a [common route](Message::common_route).
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct RouteKey(u64);
+
+impl RouteKey {
+    pub fn of(route: Route<'_>) -> RouteKey {
+        RouteKey(hash((route.exchange.unwrap_or_default(), route.key)))
     }
 }
 
@@ -53,6 +88,11 @@ impl QueueKey {
 
     pub fn of(name: impl Hash) -> QueueKey {
         QueueKey(hash(name) as u32)
+    }
+
+    /// Returns the key of a queue, which is the same in whichever protocol a consumer names it.
+    pub fn of_queue(name: &[u8]) -> QueueKey {
+        QueueKey::of(Route::bare_queue(name))
     }
 }
 

@@ -13,12 +13,12 @@ use std::collections::{BTreeSet, VecDeque};
 
 use foldhash::HashMap;
 
-use super::identity::{Identity, QueueKey, SourceQueue};
+use super::identity::{Identity, KnownBy, QueueKey, RouteKey, SourceQueue};
 use super::publishes::{Publishes, Sought, State};
 use super::twins::Serial;
 use super::vhost::Vhost;
 use crate::limits;
-use crate::model::{MatchedBy, Message, MessageId, Published, Stamp};
+use crate::model::{MatchedBy, Message, MessageId, Published, Stamp, Time};
 
 /// What is known of a message's past. The ledger keeps it until the message is settled.
 #[derive(Clone, Copy)]
@@ -27,6 +27,8 @@ pub struct DeliveryHistory {
     /// The publish that it goes back to, if that was found.
     pub publish: Option<Serial>,
     matched_by: MatchedBy,
+    /// Whether no publish was found, although one with other ids has its content.
+    has_equal_publish: bool,
     pub queue: QueueKey,
     /// How often it has been seen delivered from this queue.
     pub deliveries: u32,
@@ -65,6 +67,8 @@ pub struct Journeys {
     given_back: HashMap<RedeliveryKey, VecDeque<DeliveryHistory>>,
     /// How many deliveries `given_back` holds in all.
     given_back_count: usize,
+    /// When each persistent session had its first subscription, if the session began in the capture.
+    session_starts: HashMap<QueueKey, Time>,
     /// Whether a delivery went unmatched after some undelivered publish had been forgotten.
     pub is_approximate: bool,
 }
@@ -78,7 +82,7 @@ impl Journeys {
         stamp: Stamp,
         vhost: Vhost,
     ) -> Option<DeliveryHistory> {
-        let (identity, matched_by) = Identity::of(message)?;
+        let known_by = KnownBy::of(message)?;
         if vhost != self.latest_vhost
             && vhost != Vhost::UNKNOWN
             && self.vhosts.len() < limits::VHOSTS_SEARCHED
@@ -87,18 +91,29 @@ impl Journeys {
             self.vhosts.insert(vhost);
         }
 
-        let known_by = (identity, matched_by);
         let serial = self.publishes.add(known_by, message, vhost, id, stamp);
         Some(DeliveryHistory {
-            identity: identity.within(vhost),
+            identity: known_by.identity.within(vhost),
             publish: Some(serial),
-            matched_by,
+            matched_by: known_by.matched_by,
+            has_equal_publish: false,
             // A publish has no queue yet, and is never given back, so this key is not used.
             queue: QueueKey::RETURNS,
             deliveries: 0,
             rejections: 0,
             vhost,
         })
+    }
+
+    /// Notes that a persistent session held no messages at this time.
+    pub fn start_session(&mut self, session: QueueKey, time: Time) {
+        if self.session_starts.len() < limits::WATCHED {
+            self.session_starts.entry(session).or_insert(time);
+        }
+    }
+
+    pub fn session_start(&self, session: QueueKey) -> Option<Time> {
+        self.session_starts.get(&session).copied()
     }
 
     /// Notes that no queue has this publish, so that no delivery is matched with it.
@@ -139,13 +154,16 @@ impl Journeys {
     }
 
     /// Returns the history of a delivered or returned message, or `None` if it has no identity.
+    /// `empty_at` is a time at which its queue is known to have been empty.
     pub fn deliver(
         &mut self,
         message: &Message<'_>,
         source: SourceQueue,
+        empty_at: Option<Time>,
         vhost: Vhost,
     ) -> Option<DeliveryHistory> {
-        let (identity, matched_by) = Identity::of(message)?;
+        let known_by = KnownBy::of(message)?;
+        let identity = known_by.identity;
         let queue = source.key();
         let rejections = message.death.map_or(0, |death| death.rejections);
         if let Some(earlier) = self.take_earlier_delivery(message, identity, queue, vhost) {
@@ -156,16 +174,24 @@ impl Journeys {
             });
         }
 
+        // A queue that counts as empty can still get back what a consumer or another queue holds.
+        let is_first_delivery = !message.redelivered && message.death.is_none();
         let sought = Sought {
             message,
-            identity,
-            matched_by,
+            known_by,
             source,
+            empty_at: empty_at.filter(|_| is_first_delivery),
         };
-        let (publish, matched_by) = match self.claim(sought, vhost) {
-            None => (self.claim_by_content(sought, vhost), MatchedBy::Content),
-            found => (found, matched_by),
-        };
+        let mut publish = self.claim(sought, vhost);
+        let mut matched_by = known_by.matched_by;
+        let mut has_equal_publish = false;
+        if publish.is_none()
+            && let Some(content) = self.publishes.crossing_content(sought)
+        {
+            publish = self.claim_by_content(sought, content, vhost);
+            matched_by = MatchedBy::Content;
+            has_equal_publish = publish.is_none() && self.is_published(content, vhost);
+        }
         match publish {
             Some(serial) if queue == QueueKey::RETURNS => self.void(serial),
             Some(serial) => self.publishes.set_state(serial, State::Delivered),
@@ -175,6 +201,7 @@ impl Journeys {
             identity,
             publish,
             matched_by,
+            has_equal_publish,
             queue,
             deliveries: 1,
             rejections,
@@ -185,14 +212,18 @@ impl Journeys {
     /// Claims a publish with the delivery's identity.
     fn claim(&mut self, sought: Sought<'_, '_>, vhost: Vhost) -> Option<Serial> {
         self.publishes.claim(sought, vhost).or_else(|| {
-            let other_vhost = self.other_vhost(sought.identity, vhost)?;
+            let other_vhost = self.other_vhost(sought.known_by.identity, vhost)?;
             self.publishes.claim(sought, other_vhost)
         })
     }
 
     /// Claims a publish whose ids the delivery lacks, or to which the broker has added one.
-    fn claim_by_content(&mut self, sought: Sought<'_, '_>, vhost: Vhost) -> Option<Serial> {
-        let content = self.publishes.crossing_content(sought.message)?;
+    fn claim_by_content(
+        &mut self,
+        sought: Sought<'_, '_>,
+        content: Identity,
+        vhost: Vhost,
+    ) -> Option<Serial> {
         self.publishes
             .claim_by_content(sought, content, vhost)
             .or_else(|| {
@@ -210,15 +241,25 @@ impl Journeys {
         })
     }
 
+    /// Returns the route that a message's publish named.
+    pub fn published_route(&self, history: &DeliveryHistory) -> Option<RouteKey> {
+        self.publishes.route(history.publish?)
+    }
+
     /// Returns whether the capture is known to hold no publish of a delivered message, and no equal
     /// one.
     pub fn lacks_publish(&self, history: &DeliveryHistory) -> bool {
-        let vhosts = [history.vhost, Vhost::UNKNOWN]
-            .into_iter()
-            .chain(self.vhosts.iter().copied());
-        let mut identities = vhosts.map(|vhost| history.identity.within(vhost));
         !self.publishes.has_forgotten_undelivered
-            && !identities.any(|identity| self.publishes.contains(identity))
+            && !history.has_equal_publish
+            && !self.is_published(history.identity, history.vhost)
+    }
+
+    /// Returns whether a publish has this identity, in the delivery's `own` virtual host or another.
+    fn is_published(&self, identity: Identity, own: Vhost) -> bool {
+        [own, Vhost::UNKNOWN]
+            .into_iter()
+            .chain(self.vhosts.iter().copied())
+            .any(|vhost| self.publishes.contains(identity.within(vhost)))
     }
 
     /// Returns whether some publish is still waiting for its first delivery.

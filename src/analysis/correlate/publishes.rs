@@ -5,12 +5,15 @@
 
 use std::collections::VecDeque;
 
-use super::identity::{Identity, QueueKey, SourceQueue};
+use super::identity::{Identity, KnownBy, QueueKey, RouteKey, SourceQueue};
 use super::twins::{Serial, TwinLists};
 use super::vhost::Vhost;
 use crate::analysis::names::hash;
 use crate::limits;
-use crate::model::{Ids, MatchedBy, Message, MessageId, Published, Stamp};
+use crate::model::{Entity, Ids, MatchedBy, Message, MessageId, Published, Stamp, Time};
+
+/// A search for the first twin that a new subscriber can have been sent goes back this far.
+const TWINS_TRACED_BACK: usize = 4096;
 
 /// The latest publishes. Every identity in here is one [within](Identity::within) a virtual host.
 #[derive(Default)]
@@ -33,6 +36,8 @@ struct Publish {
     content: Identity,
     matched_by: MatchedBy,
     ids: Ids,
+    route: RouteKey,
+    first_stop: Option<Entity>,
     id: MessageId,
     stamp: Stamp,
     /// Its [`fingerprint`].
@@ -43,7 +48,7 @@ struct Publish {
 }
 
 // Hundreds of thousands of these are kept, so their size matters.
-const _: () = assert!(size_of::<Publish>() <= 56);
+const _: () = assert!(size_of::<Publish>() <= 64);
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum State {
@@ -58,15 +63,16 @@ pub enum State {
 #[derive(Clone, Copy)]
 pub struct Sought<'a, 'm> {
     pub message: &'a Message<'m>,
-    pub identity: Identity,
-    pub matched_by: MatchedBy,
+    pub known_by: KnownBy,
     pub source: SourceQueue,
+    /// A time at which its queue is known to have been empty.
+    pub empty_at: Option<Time>,
 }
 
 /// Returns a short hash of the routing key and the size. It tells apart most twins that share no
 /// more than a message id.
 fn fingerprint(message: &Message<'_>) -> u16 {
-    hash((message.route.key, message.body.size)) as u16
+    hash((message.common_route().key, message.body.size)) as u16
 }
 
 /// Returns a short hash of the correlation id, which is 0 only if there is none.
@@ -74,6 +80,28 @@ fn correlation(message: &Message<'_>) -> u16 {
     message
         .correlation_id
         .map_or(0, |id| (hash(id) as u16).max(1))
+}
+
+/// Returns whether a message went straight to a queue, or to a topic or an exchange, if it tells.
+fn first_stop(message: &Message<'_>) -> Option<Entity> {
+    match message.common_route().exchange? {
+        _ if message.death.is_some() => None,
+        [] => Some(Entity::Queue),
+        _ => Some(Entity::Exchange),
+    }
+}
+
+impl Publish {
+    /// Returns whether this publish or the delivery is in a protocol without ids.
+    fn may_have_lost_ids(&self, delivery: &Message<'_>) -> bool {
+        self.ids == Ids::Lost || delivery.ids == Ids::Lost
+    }
+
+    /// Returns whether one of the two went to a queue and the other to a topic of the same name.
+    fn is_namesake_of(&self, delivery: &Message<'_>) -> bool {
+        let stops = self.first_stop.zip(first_stop(delivery));
+        self.may_have_lost_ids(delivery) && stops.is_some_and(|(own, other)| own != other)
+    }
 }
 
 impl Publishes {
@@ -102,7 +130,12 @@ impl Publishes {
             id: publish.id,
             stamp: publish.stamp,
             matched_by: publish.matched_by,
+            was_retained: false,
         })
+    }
+
+    pub fn route(&self, serial: Serial) -> Option<RouteKey> {
+        Some(self.get(serial)?.route)
     }
 
     pub fn set_state(&mut self, serial: Serial, state: State) {
@@ -115,7 +148,7 @@ impl Publishes {
     /// Remembers a publish.
     pub fn add(
         &mut self,
-        (identity, matched_by): (Identity, MatchedBy),
+        known_by: KnownBy,
         message: &Message<'_>,
         vhost: Vhost,
         id: MessageId,
@@ -123,12 +156,14 @@ impl Publishes {
     ) -> Serial {
         self.make_room();
         let serial = self.oldest.plus(self.kept.len() as u32);
-        let content = Identity::of_content(message).unwrap_or(identity);
+        let content = known_by.content(message).unwrap_or(known_by.identity);
         let publish = Publish {
-            identity: identity.within(vhost),
+            identity: known_by.identity.within(vhost),
             content: content.within(vhost),
-            matched_by,
+            matched_by: known_by.matched_by,
             ids: message.ids,
+            route: RouteKey::of(message.common_route()),
+            first_stop: first_stop(message),
             id,
             stamp,
             fingerprint: fingerprint(message),
@@ -165,22 +200,24 @@ impl Publishes {
     /// Returns the publish in this virtual host that has the delivery's identity, and moves the
     /// queue's cursor to it. That is usually the oldest twin that this queue has not delivered.
     pub fn claim(&mut self, sought: Sought<'_, '_>, vhost: Vhost) -> Option<Serial> {
-        let identity = sought.identity.within(vhost);
-        let chosen = self.choose_twin(&self.by_identity, identity, sought, |_| true)?;
+        let identity = sought.known_by.identity.within(vhost);
+        let has_id = sought.known_by.matched_by == MatchedBy::MessageId;
+        let fits = |publish: &Publish| has_id || !publish.is_namesake_of(sought.message);
+        let chosen = self.choose_twin(&self.by_identity, identity, sought, fits)?;
         self.by_identity
             .move_cursor(identity, sought.source.key(), chosen);
         Some(chosen)
     }
 
     /// Returns the identity of a delivery's content, if its ids may differ from its publish's.
-    pub fn crossing_content(&mut self, message: &Message<'_>) -> Option<Identity> {
-        if message.ids == Ids::Kept && !self.has_publish_without_ids {
+    pub fn crossing_content(&mut self, sought: Sought<'_, '_>) -> Option<Identity> {
+        if sought.message.ids == Ids::Kept && !self.has_publish_without_ids {
             return None;
         }
         let contents = self.kept.iter().map(|publish| publish.content);
         self.by_content
             .get_or_insert_with(|| TwinLists::of(self.oldest, contents));
-        Identity::of_content(message)
+        sought.known_by.content(sought.message)
     }
 
     /// Like [`claim`](Self::claim), for a publish that has only this content in common with the
@@ -192,19 +229,21 @@ impl Publishes {
         vhost: Vhost,
     ) -> Option<Serial> {
         let message = sought.message;
+        let has_id = sought.known_by.matched_by == MatchedBy::MessageId;
         let may_have_crossed = |publish: &Publish| {
-            let has_same_correlation = publish.correlation == correlation(message);
-            let is_explained = match message.ids {
-                Ids::Lost => has_same_correlation || message.correlation_id.is_none(),
-                Ids::Kept => has_same_correlation && publish.ids == Ids::Lost,
-            };
-            // Those with the delivery's own identity have had their turn in `claim`.
-            is_explained && publish.identity != sought.identity.within(vhost)
+            // A broker drops ids, or adds a message id. Two that differ are of two messages.
+            let has_other_id = has_id && publish.matched_by == MatchedBy::MessageId;
+            let has_other_correlation =
+                message.correlation_id.is_some() && publish.correlation != correlation(message);
+            publish.may_have_lost_ids(message)
+                && !has_other_id
+                && !has_other_correlation
+                && !publish.is_namesake_of(message)
+                // Those with the delivery's own identity have had their turn in `claim`.
+                && publish.identity != sought.known_by.identity.within(vhost)
         };
-        let sought = Sought {
-            matched_by: MatchedBy::Content,
-            ..sought
-        };
+        let mut sought = sought;
+        sought.known_by.matched_by = MatchedBy::Content;
         let content = content.within(vhost);
         let lists = self.by_content.as_ref()?;
         let chosen = self.choose_twin(lists, content, sought, may_have_crossed)?;
@@ -225,7 +264,7 @@ impl Publishes {
     ) -> Option<Serial> {
         let queue = sought.source.key();
         let turn = lists.turn(identity, queue)?;
-        let has_id = sought.matched_by == MatchedBy::MessageId;
+        let has_id = sought.known_by.matched_by == MatchedBy::MessageId;
         // Without the queue there is no telling whose turn it is, since other consumers may have
         // taken some of the twins. No match is better than a wrong one.
         if !has_id && matches!(sought.source, SourceQueue::Unknown(_)) && turn.has_twins {
@@ -242,8 +281,14 @@ impl Publishes {
             self.get(serial)
                 .is_some_and(|publish| publish.state != ruled_out && fits(publish))
         };
+        let next = match (turn.next, sought.empty_at) {
+            (Some(next), Some(time)) if turn.has_twins && self.is_before(next, time) => {
+                self.first_twin_since(lists, identity, time)
+            }
+            (next, _) => next,
+        };
         let candidates = || {
-            std::iter::successors(turn.next, |&serial| lists.next_twin(serial))
+            std::iter::successors(next, |&serial| lists.next_twin(serial))
                 .take(limits::TWINS_SEARCHED)
                 .filter(is_eligible)
         };
@@ -266,5 +311,24 @@ impl Publishes {
         };
         let alike = candidates().take(limits::TWINS_COMPARED).find(is_alike);
         Some(alike.unwrap_or(oldest))
+    }
+
+    fn is_before(&self, serial: Serial, time: Time) -> bool {
+        self.get(serial)
+            .is_some_and(|publish| publish.stamp.time < time)
+    }
+
+    /// Returns the first twin that was published at `time` or later. If none was, it returns the
+    /// latest, which the broker may have retained or may still have been routing.
+    fn first_twin_since(
+        &self,
+        lists: &TwinLists,
+        identity: Identity,
+        time: Time,
+    ) -> Option<Serial> {
+        let mut twins = lists.latest_first(identity).take(TWINS_TRACED_BACK);
+        let latest = twins.next()?;
+        let since = twins.take_while(|&serial| !self.is_before(serial, time));
+        Some(since.last().unwrap_or(latest))
     }
 }

@@ -11,6 +11,7 @@ use std::rc::Rc;
 use foldhash::HashSet;
 
 use super::active::ActiveMap;
+use super::identity::RouteKey;
 use super::vhost::Vhost;
 use crate::analysis::findings::thresholds::{AHEAD_FACTOR, IN_FLIGHT, NEARLY_ALL, STALL, STEADY};
 use crate::analysis::names::{hash, truncated};
@@ -29,7 +30,7 @@ pub type SharedRoute = Rc<RefCell<RouteTraffic>>;
 
 #[derive(Default)]
 pub struct Routes {
-    by_hash: ActiveMap<u64, SharedRoute>,
+    by_hash: ActiveMap<RouteKey, SharedRoute>,
     /// The hashes of the names and keys in the capture's own declarations and bindings. The broker's
     /// state may be out of date about those.
     declared: HashSet<u64>,
@@ -73,14 +74,17 @@ pub enum ListedRoute {
 }
 
 impl Routes {
-    /// Returns the traffic of a [common route](crate::model::Message::common_route), or `None` if there is no room to watch it.
+    pub fn get(&self, route: RouteKey) -> Option<&SharedRoute> {
+        self.by_hash.get(&route)
+    }
+
+    /// Returns the traffic of a [common route](crate::model::Message::common_route), or `None` if
+    /// there is no room to watch it.
     pub fn find(&mut self, route: Route<'_>, vhost: Vhost, now: Stamp) -> Option<&SharedRoute> {
         let make = || Rc::new(RefCell::new(RouteTraffic::new(route)));
-        let shared = self.by_hash.get_or_add(
-            hash((route.exchange.unwrap_or_default(), route.key)),
-            now.time,
-            make,
-        )?;
+        let shared = self
+            .by_hash
+            .get_or_add(RouteKey::of(route), now.time, make)?;
         let mut traffic = shared.borrow_mut();
         traffic.is_ambiguous |= route == Route::default();
         if vhost != traffic.vhost && vhost != Vhost::UNKNOWN {

@@ -43,12 +43,19 @@ impl Serial {
 #[derive(Default)]
 pub struct TwinLists {
     oldest: Serial,
-    /// For each publish from `oldest` on, how many places further on its next twin is, or 0.
-    next_twin_offsets: VecDeque<u32>,
+    /// The links of each publish from `oldest` on.
+    links: VecDeque<Links>,
     /// The list for each identity. Most lists hold a single publish.
     lists: HashMap<Identity, List>,
     /// The cursors of all queues but the first to deliver each identity.
     other_cursors: HashMap<(Identity, QueueKey), Serial>,
+}
+
+/// How many places away a publish's neighbours in its list are, or 0 where it has none.
+#[derive(Clone, Copy, Default)]
+struct Links {
+    previous: u32,
+    next: u32,
 }
 
 /// The two ends of a list of twins.
@@ -92,8 +99,8 @@ impl TwinLists {
 
     /// Appends the next publish to the list of its twins.
     pub fn push(&mut self, identity: Identity) {
-        let serial = self.oldest.plus(self.next_twin_offsets.len() as u32);
-        self.next_twin_offsets.push_back(0);
+        let serial = self.oldest.plus(self.links.len() as u32);
+        let mut links = Links::default();
         match self.lists.entry(identity) {
             Entry::Vacant(entry) => {
                 entry.insert(List {
@@ -105,15 +112,17 @@ impl TwinLists {
             Entry::Occupied(mut list) => {
                 let previous = std::mem::replace(&mut list.get_mut().last, serial);
                 let index = previous.places_after(self.oldest) as usize;
-                self.next_twin_offsets[index] = serial.places_after(previous);
+                links.previous = serial.places_after(previous);
+                self.links[index].next = links.previous;
             }
         }
+        self.links.push_back(links);
     }
 
     /// Forgets the oldest publish, which has this identity.
     pub fn forget_oldest(&mut self, identity: Identity) {
         if let Entry::Occupied(mut list) = self.lists.entry(identity) {
-            match self.next_twin_offsets.pop_front() {
+            match self.links.pop_front().map(|links| links.next) {
                 None | Some(0) => drop(list.remove()),
                 Some(offset) => list.get_mut().first = self.oldest.plus(offset),
             }
@@ -122,13 +131,25 @@ impl TwinLists {
     }
 
     fn is_remembered(&self, serial: Serial) -> bool {
-        (serial.places_after(self.oldest) as usize) < self.next_twin_offsets.len()
+        (serial.places_after(self.oldest) as usize) < self.links.len()
     }
 
     pub fn next_twin(&self, serial: Serial) -> Option<Serial> {
         let index = serial.places_after(self.oldest) as usize;
-        let offset = *self.next_twin_offsets.get(index)?;
+        let offset = self.links.get(index)?.next;
         (offset > 0).then(|| serial.plus(offset))
+    }
+
+    /// Returns the publishes with this identity, the latest first.
+    pub fn latest_first(&self, identity: Identity) -> impl Iterator<Item = Serial> {
+        let last = self.lists.get(&identity).map(|list| list.last);
+        std::iter::successors(last, |&serial| {
+            let index = serial.places_after(self.oldest);
+            let offset = self.links.get(index as usize)?.previous;
+            (1..=index)
+                .contains(&offset)
+                .then(|| self.oldest.plus(index - offset))
+        })
     }
 
     /// Returns where a queue stands among the publishes with this identity, if there are any.

@@ -3,6 +3,7 @@
 
 use super::channel::{Channel, Channels};
 use super::context::{Budgets, Context};
+use super::empty_queues::EmptyQueues;
 use super::entry::Entry;
 use super::outstanding::EVERY_TAG;
 use super::results::{CommandResult, MessageFacts};
@@ -31,6 +32,7 @@ pub struct Ledger {
     pub is_closed_by_error: bool,
     /// The latest queue for which the broker has said how many messages it holds.
     pub declared: Option<Declared>,
+    empty_queues: EmptyQueues,
     /// How many channels there were at the last check for a leak.
     channels_at_leak_check: usize,
 }
@@ -82,6 +84,7 @@ impl Ledger {
     }
 
     pub fn note_change(&mut self, change: &Change<'_>, stamp: Stamp) {
+        self.empty_queues.note_change(change, stamp.time);
         if let Change::Queue {
             name,
             ready: Some(ready),
@@ -153,7 +156,7 @@ impl Ledger {
                 } else {
                     QueueKey::RETURNS
                 });
-                let history = context.journeys.deliver(message, source, vhost);
+                let history = context.journeys.deliver(message, source, None, vhost);
                 MessageFacts::without_consumer(history, Acks::Automatic)
             }
             Kind::Deliver | Kind::Get | Kind::Stored => {
@@ -194,13 +197,19 @@ impl Ledger {
                     queue: Some(queue),
                     ..
                 } = *effect
-                    && let Some(declared) = self.declared.filter(|declared| declared.is_of(queue))
                     && let Some(subscription) = self
                         .channels
                         .get(command.scope)
                         .and_then(|channel| channel.consumers.get(consumer))
                 {
-                    subscription.state.borrow_mut().pace.ready = declared.ready.into();
+                    let mut state = subscription.state.borrow_mut();
+                    // What a stream's reader is sent depends on its offset.
+                    if state.sharing == Sharing::Queue {
+                        state.empty_at = self.empty_queues.empty_at(queue);
+                    }
+                    if let Some(declared) = self.declared.filter(|declared| declared.is_of(queue)) {
+                        state.pace.ready = declared.ready.into();
+                    }
                 }
             }
         }

@@ -71,7 +71,7 @@ impl Consumers {
         let subscription = Rc::new(Subscription {
             tag: tag.map(|tag| truncated(tag).into()),
             channel: self.channel,
-            queue_key: queue.as_deref().map(QueueKey::of),
+            queue_key: queue.as_deref().map(QueueKey::of_queue),
             queue,
             inferred_queue: OnceCell::new(),
             // A persistent session is one queue for all of a client's subscriptions and connections.

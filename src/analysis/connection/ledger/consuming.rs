@@ -41,6 +41,12 @@ impl Channel {
         let mut state = subscription.state.borrow_mut();
         state.sharing = state.sharing.max(message.sharing);
         let source = source_queue(&subscription, state.sharing, message);
+        let empty_at = state.empty_at.or_else(|| {
+            let session = context
+                .persistent_session
+                .filter(|_| state.sharing == Sharing::Copies)?;
+            context.journeys.session_start(QueueKey::of(session))
+        });
         let is_consumer_gone = state.status == Status::Gone;
         let (tag, acks) = match message.receipt {
             _ if is_consumer_gone => (None, Acks::Automatic),
@@ -53,7 +59,7 @@ impl Channel {
         };
         drop(state);
 
-        let history = context.journeys.deliver(message, source, vhost);
+        let history = context.journeys.deliver(message, source, empty_at, vhost);
         if let Some(history) = history {
             if history.deliveries > 1 {
                 context.judge.observe(Observation::Redelivered {
@@ -127,6 +133,20 @@ impl Channel {
                     .subscribe(Some(consumer), queue, start, context);
                 *subscription.state.borrow_mut() = SubscriptionState::new(sharing, acks, prefetch);
                 result.window = subscription.window(self.shared_window(epoch), epoch);
+            }
+            Effect::StartsEmpty { consumer } => {
+                if let Some(subscription) = self.consumers.get(consumer) {
+                    subscription
+                        .state
+                        .borrow_mut()
+                        .empty_at
+                        .get_or_insert(stamp.time);
+                }
+                if let Some(session) = context.persistent_session {
+                    context
+                        .journeys
+                        .start_session(QueueKey::of(session), stamp.time);
+                }
             }
             Effect::Unsubscribed {
                 consumer,
@@ -221,10 +241,11 @@ fn source_queue(
     sharing: Sharing,
     message: &Message<'_>,
 ) -> SourceQueue {
-    match (sharing, subscription.queue_key, message.route.exchange) {
+    let route = message.common_route();
+    match (sharing, subscription.queue_key, route.exchange) {
         (Sharing::Queue, Some(queue_key), _) => SourceQueue::Known(queue_key),
         // With the default exchange, the routing key is the name of the queue.
-        (Sharing::Queue, None, Some([])) => SourceQueue::Known(QueueKey::of(message.route.key)),
+        (Sharing::Queue, None, Some([])) => SourceQueue::Known(QueueKey::of_queue(route.key)),
         (Sharing::Queue, None, _) => SourceQueue::Unknown(subscription.private_key),
         // Each subscriber gets every message, as if it had a queue of its own.
         (Sharing::Copies | Sharing::Stream, ..) => SourceQueue::Known(subscription.private_key),

@@ -20,6 +20,7 @@ mod connection_ledger;
 mod consumers;
 mod consuming;
 mod context;
+mod empty_queues;
 mod entry;
 mod inference;
 mod listed;

@@ -13,7 +13,7 @@ use crate::analysis::findings::Judge;
 use crate::analysis::findings::thresholds::STALL;
 use crate::analysis::observation::{ConsumerRef, Ended, Fullness, Observation, Period};
 use crate::model::{
-    Acks, Consumer, ConsumerSources, Fact, Prefetch, Sharing, Source, Span, Stamp, Window,
+    Acks, Consumer, ConsumerSources, Fact, Prefetch, Sharing, Source, Span, Stamp, Time, Window,
 };
 
 /// A consumer. Its channel and each of its unsettled deliveries share it.
@@ -50,6 +50,8 @@ pub struct SubscriptionState {
     pub pace: Pace,
     /// What the broker's state counts for it.
     pub listed: Option<ListedCounts>,
+    /// A time at which its queue was empty, or at which it began to get copies.
+    pub empty_at: Option<Time>,
     pub deliveries: u64,
     pub acked: u64,
     /// The highest value that `unacked` has had.
@@ -172,6 +174,15 @@ impl Subscription {
             channel: self.channel,
             subscribed: self.subscribed.map(|start| start.stamp),
         }
+    }
+
+    /// Returns whether the consumer can have got a publish of this time only because the broker
+    /// retained it for later subscribers.
+    pub fn is_sent_as_retained(&self, published: Stamp) -> bool {
+        let state = self.state.borrow();
+        state.sharing == Sharing::Copies
+            && state.empty_at.is_some()
+            && self.subscribed.is_some_and(|start| published < start.stamp)
     }
 
     pub fn is_active(&self) -> bool {
