@@ -1,6 +1,7 @@
 #!/bin/bash
 # Runs Debian's RabbitMQ in namespaces of its own, with private folders, until standard input ends.
-# RABBITMQ_CONF may hold its configuration. Once it listens on 5672 or 5671, prints two lines: the id
+# RABBITMQ_CONF may hold its configuration, and PLUGINS its plugins with commas between them.
+# Once it listens on 5672 or 5671, prints two lines: the id
 # of a process for `nsenter --net --target`, and the home folder in which rabbitmqctl finds the
 # broker's cookie. Needs root.
 set -euo pipefail
@@ -19,6 +20,7 @@ export HOME=$folder RABBITMQ_NODENAME=rabbit@localhost RABBITMQ_MNESIA_BASE=$fol
     RABBITMQ_LOG_BASE=$folder/log RABBITMQ_CONFIG_FILE=$folder/rabbitmq RABBITMQ_CONF_ENV_FILE=$folder/env \
     RABBITMQ_ENABLED_PLUGINS_FILE=$folder/plugins
 echo "${RABBITMQ_CONF:-}" >"$folder/rabbitmq.conf"
+echo "[${PLUGINS:-}]." >"$folder/plugins"
 /usr/lib/rabbitmq/bin/rabbitmq-server >"$folder/output" 2>&1 </dev/null &
 broker=$!
 

@@ -14,6 +14,7 @@ mod capture_points;
 mod columns;
 mod comments;
 mod connecting;
+mod crossing;
 mod decoding;
 mod encoder;
 mod ending;

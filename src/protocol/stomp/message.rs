@@ -11,6 +11,7 @@ use crate::model::{
     Route, Sharing, Transaction, Visitor, Wire, creation_time, definitions,
 };
 use crate::protocol::Emitter;
+use crate::protocol::amqp10::percent_decode;
 
 /// The fields that are shown as a message's envelope.
 pub const ENVELOPE: &[FieldDefinition] = definitions![address: Text, redelivered: Flag];
@@ -82,6 +83,8 @@ pub fn emit(frame: &Frame<'_>, envelope: Envelope<'_>, out: &mut Emitter<'_>) {
         app_id.or_else(|| headers.find(&PUBLISHER_HEADERS))
     });
     let dead_letter = DeadLetter::of(headers);
+    // RabbitMQ escapes a slash in a routing key or in the name of a queue.
+    let address = percent_decode(envelope.address);
     let masks = out.frame_masks();
 
     out.message(&Message {
@@ -92,7 +95,7 @@ pub fn emit(frame: &Frame<'_>, envelope: Envelope<'_>, out: &mut Emitter<'_>) {
             exchange: None,
             key: envelope.address,
         },
-        translated_route: Some(common_route(envelope.address)),
+        translated_route: Some(common_route(&address)),
         ids: Ids::Lost,
         consumer: envelope.consumer,
         // RabbitMQ subscribes a caller to its temporary queue, with the queue's name as the id.

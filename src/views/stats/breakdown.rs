@@ -177,6 +177,7 @@ impl Sink for Breakdown {
                 share.counts.add(record);
                 if let Some((origin, publish)) = origin.zip(notes.published)
                     && is_first_delivery(message)
+                    && !publish.was_retained
                 {
                     share.measure(Latency::Delivery, publish.stamp, origin.stamp);
                 }

@@ -82,6 +82,7 @@ impl Latencies {
     ) {
         if is_first_delivery(message) {
             match notes.published.zip(stamp) {
+                Some((publish, _)) if publish.was_retained => {}
                 Some((publish, stamp)) => self.measure(Latency::Delivery, publish.stamp, stamp),
                 None => self.unmatched_deliveries += 1,
             }

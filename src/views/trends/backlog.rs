@@ -137,7 +137,7 @@ impl Backlogs {
             }
         };
         let has_route = message.route != Route::default();
-        let route = route_key(message.route);
+        let route = route_key(message.common_route());
         if matches!(message.kind, Kind::Publish | Kind::Return) {
             let Some(flow) = self.route(route) else {
                 return;
@@ -160,7 +160,7 @@ impl Backlogs {
             flow.leads_to_known |= name.is_some();
             flow.leads_to_unknown |= name.is_none();
         }
-        let key = name.map_or(route, hash);
+        let key = name.map_or(route, queue_key);
         let is_copy = (notes.published).is_some_and(|it| !self.recent.insert((key, it.id)));
         let make_name = || match name {
             Some(name) => QueueName::Known(capped_copy(name)),
@@ -225,7 +225,7 @@ impl Backlogs {
     }
 
     fn known_queue(&mut self, name: &[u8]) -> Option<&mut QueueFlow> {
-        self.queue(hash(name), || QueueName::Known(capped_copy(name)))
+        self.queue(queue_key(name), || QueueName::Known(capped_copy(name)))
     }
 
     fn queue(&mut self, key: u64, name: impl FnOnce() -> QueueName) -> Option<&mut QueueFlow> {
@@ -317,9 +317,13 @@ impl Backlogs {
 
 fn route_key(route: Route<'_>) -> u64 {
     match route.queue() {
-        Some(queue) => hash(queue),
+        Some(queue) => queue_key(queue),
         None => hash((route.exchange, route.key)),
     }
+}
+
+fn queue_key(name: &[u8]) -> u64 {
+    hash(Route::bare_queue(name))
 }
 
 fn hash(value: impl Hash) -> u64 {
