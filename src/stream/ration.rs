@@ -5,9 +5,13 @@
 //! in full, and a busy one in samples. The search never ends, because the stream may be a broker's that
 //! was joined inside a large message.
 
+use crate::limits::LONGEST_PROOF;
 use crate::model::{Span, Time};
 
-/// How many bytes are searched at first, and how many can be saved up.
+/// How many bytes are searched at first. That is room for the rest of a large message, and for the
+/// frames behind it that prove a protocol.
+const FIRST_ALLOWANCE: i64 = 2 * LONGEST_PROOF as i64;
+/// How many bytes can be saved up later.
 const ALLOWANCE: i64 = 256 * 1024;
 /// How many bytes each second earns.
 const EARNED_IN_A_SECOND: i64 = 64 * 1024;
@@ -34,7 +38,7 @@ pub struct Ration {
 impl Ration {
     pub fn full() -> Self {
         Ration {
-            balance: ALLOWANCE,
+            balance: FIRST_ALLOWANCE,
             is_paused: false,
             paid_until: None,
             last_length: 0,
@@ -68,13 +72,21 @@ impl Ration {
     }
 
     fn earn(&mut self, bytes: i64) {
-        self.balance = ALLOWANCE.min(self.balance + bytes);
+        self.balance = ALLOWANCE.min(self.balance + bytes).max(self.balance);
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    /// Returns the ration of a stream that has used up its first allowance.
+    fn later() -> Ration {
+        Ration {
+            balance: ALLOWANCE,
+            ..Ration::full()
+        }
+    }
 
     /// Returns how many of the segments are searched, if they come this many nanoseconds apart.
     fn searched(ration: &mut Ration, lengths: &[usize], interval: i64) -> usize {
@@ -91,17 +103,14 @@ mod tests {
     #[test]
     fn a_busy_stream_is_sampled_and_a_quiet_one_is_searched_in_full() {
         let lengths = [1448; 100_000];
-        let busy = searched(&mut Ration::full(), &lengths, 1000);
+        let busy = searched(&mut later(), &lengths, 1000);
         assert!((2500..4000).contains(&busy), "{busy}");
-        assert_eq!(
-            searched(&mut Ration::full(), &lengths, 100_000_000),
-            lengths.len()
-        );
+        assert_eq!(searched(&mut later(), &lengths, 100_000_000), lengths.len());
     }
 
     #[test]
     fn the_end_of_a_large_message_and_what_follows_it_are_searched() {
-        let mut ration = Ration::full();
+        let mut ration = later();
         assert!(searched(&mut ration, &[1448; 300], 0) < 200);
         assert_eq!(searched(&mut ration, &[700, 1448, 1448], 0), 2);
     }
