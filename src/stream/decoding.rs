@@ -1,6 +1,7 @@
 //! A connection whose protocol is known: its decoder, and a framer for each direction.
 
 use super::framer::Framer;
+use super::hidden_layer::HiddenLayer;
 use super::layers::Form;
 use super::probe_buffer::{ProbeBuffer, Recognition, Stage};
 use super::recognise::Recogniser;
@@ -17,11 +18,13 @@ pub struct Decoding {
     decoder: Box<dyn Decoder>,
     context: Context,
     /// The side of the stream that is really the client. The source's guess can be wrong.
-    client: Side,
+    pub(super) client: Side,
     /// A framer for each role. A peer that speaks another protocol has none.
     framers: Sides<Option<Framer>>,
     /// When each role last sent bytes.
     last_sent: Sides<Stamp>,
+    /// Set after a late start, until the client's frames have shown that no layer wraps them.
+    pub(super) hidden_layer: Option<Box<HiddenLayer>>,
 }
 
 impl Decoding {
@@ -30,6 +33,18 @@ impl Decoding {
         let role = from.role_if_client_is(self.client);
         let framed = self.framers[role].as_ref().map_or(u64::MAX, Framer::offset);
         self.decoder.first_kept(role).unwrap_or(framed)
+    }
+
+    pub(super) fn framer(&self, from: Side) -> Option<&Framer> {
+        self.framers[from.role_if_client_is(self.client)].as_ref()
+    }
+
+    /// Sets or rules out the layer that may lie around the server's frames.
+    pub(super) fn suspect_layer(&mut self, hidden_layer: Option<Box<HiddenLayer>>) {
+        if let Some(framer) = &mut self.framers[Side::Server] {
+            framer.halt_at(hidden_layer.as_ref().map(|it| it.signs.stands_for_frame));
+        }
+        self.hidden_layer = hidden_layer;
     }
 }
 
@@ -75,6 +90,7 @@ impl<O: Observer> Sessions<O> {
             client,
             framers: Sides::default(),
             last_sent: Sides([ends.started; 2]),
+            hidden_layer: None,
         });
         for side in [client, !client] {
             self.start_side(&mut decoding, side, recogniser, found);
@@ -88,6 +104,9 @@ impl<O: Observer> Sessions<O> {
             {
                 self.decode(&mut decoding, side, gap, StreamEvent::Unseen);
             }
+        }
+        if !has_beginning && found.side != client && decoding.framers[Side::Client].is_some() {
+            decoding.suspect_layer(HiddenLayer::around(ends, recogniser, &self.context.bytes));
         }
         decoding
     }

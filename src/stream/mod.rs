@@ -9,6 +9,7 @@
 
 mod decoding;
 mod framer;
+mod hidden_layer;
 mod journal;
 mod layered;
 mod layers;

@@ -20,7 +20,7 @@ pub struct Recogniser {
     layers: Vec<&'static LayerKind>,
     /// What those layers say about the connection.
     pub wrapping: Wrapping,
-    roles: Roles,
+    pub roles: Roles,
     /// Where these bytes are cleared for saving, if they are saved.
     pub log: Option<FlowLog>,
     pub trial: Trial,
@@ -56,6 +56,16 @@ impl Recogniser {
             journal: Journal::default(),
             stand_in: None,
             candidate: None,
+        }
+    }
+
+    /// Returns an empty recogniser for a later part of the same stream.
+    pub fn afresh(&self, budget: &Budget) -> Self {
+        Recogniser {
+            layers: self.layers.clone(),
+            wrapping: self.wrapping.clone(),
+            log: self.log.clone(),
+            ..Recogniser::new(self.roles, budget)
         }
     }
 

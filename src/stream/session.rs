@@ -108,6 +108,15 @@ impl<O: Observer> Sessions<O> {
                 }
             }
             Session::Layered(layered) => self.pass_to_layer(layered, from, stamp, event),
+            Session::Broker(decoding)
+                if decoding.hidden_layer.is_some()
+                    && let StreamEvent::Bytes(segment) = event =>
+            {
+                if let Some(layered) = self.decode_or_uncover(decoding, from, stamp, segment) {
+                    let mistaken = std::mem::replace(session, layered);
+                    self.finish(mistaken);
+                }
+            }
             Session::Broker(decoding) => self.decode(decoding, from, stamp, event),
             Session::Sealed(sealed) => self.report_sealed(*sealed, from, stamp, event),
             Session::Other(_) => {}

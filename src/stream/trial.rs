@@ -5,10 +5,11 @@
 //! as the recogniser, and takes over once it has found a broker's protocol or has proven itself.
 
 use super::layered::SharedLayered;
+use super::layers::Signs;
 use super::recognise::Recogniser;
 use super::session::{Session, Sessions};
 use crate::limits::{LAYER_TRIALS, LONGEST_PROOF};
-use crate::model::{Ends, Observer, Side, Stamp, StreamEvent};
+use crate::model::{Ends, Observer, Roles, Side, Stamp, StreamEvent};
 
 #[derive(Default)]
 pub struct Trial {
@@ -64,7 +65,12 @@ impl<O: Observer> Sessions<O> {
         event: StreamEvent<'_>,
     ) -> Option<Session> {
         if let StreamEvent::Bytes(bytes) = event {
-            self.start_trial(ends, recogniser, from, |suggests| suggests(bytes));
+            // A busy sender fills its segments, so that hardly any starts with a frame.
+            let is_on_broker_port = recogniser.roles == Roles::Port;
+            self.start_trial(ends, recogniser, from, |signs| {
+                (signs.starts_segment)(bytes)
+                    || (is_on_broker_port && (signs.lies_in_segment)(bytes))
+            });
         }
         let trial = &mut recogniser.trial;
         self.pass_to_layer(trial.layered.as_ref()?, from, stamp, event);
@@ -91,13 +97,13 @@ impl<O: Observer> Sessions<O> {
         recogniser.trial.judge()
     }
 
-    /// Opens the first layer that `is_likely`, by its `suggests`, unless one is on trial already.
+    /// Opens the first layer that `is_likely` by its signs, unless one is on trial already.
     fn start_trial(
         &mut self,
         ends: &Ends,
         recogniser: &mut Recogniser,
         from: Side,
-        is_likely: impl Fn(fn(&[u8]) -> bool) -> bool,
+        is_likely: impl Fn(&Signs) -> bool,
     ) {
         let trial = &recogniser.trial;
         if trial.layered.is_some()
@@ -106,8 +112,7 @@ impl<O: Observer> Sessions<O> {
         {
             return;
         }
-        let kind =
-            (recogniser.possible_layers()).find(|kind| kind.suggests.is_some_and(&is_likely));
+        let kind = (recogniser.possible_layers()).find(|kind| kind.signs.is_some_and(&is_likely));
         if let Some(kind) = kind {
             recogniser.trial = Trial {
                 count: trial.count + 1,

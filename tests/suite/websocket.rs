@@ -330,6 +330,32 @@ fn the_first_close_frame_shows_who_hung_up() {
 }
 
 #[test]
+fn a_close_frame_that_refuses_a_message_is_the_cause_of_the_end() {
+    for (closer, status, summary) in [
+        (
+            Client,
+            1007u16,
+            "The client closed the WebSocket with status 1007: a text message was not UTF-8.",
+        ),
+        (
+            Broker,
+            1009,
+            "The broker closed the WebSocket with status 1009: a message was too large.",
+        ),
+    ] {
+        let mut socket = Socket::open(ODD_PORT, Style::Whole);
+        socket.carry(&Talk::begun().capture);
+        let peer = if closer == Client { Broker } else { Client };
+        for from in [closer, peer] {
+            socket.raw(from, &frame(from, CLOSE | FINAL, &status.to_be_bytes()));
+        }
+        let records = socket.capture.records();
+        assert_eq!(findings(&records), ["connection-error"]);
+        assert!(records.iter().any(|record| record["summary"] == summary));
+    }
+}
+
+#[test]
 fn a_capture_may_lack_either_half_of_the_upgrade() {
     for lost in [request("/ws", ""), acceptance("")] {
         let mut capture = wrapped(ODD_PORT, Style::Whole);

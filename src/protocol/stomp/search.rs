@@ -14,7 +14,7 @@ use super::limits::{
     LONGEST_SOUGHT_BODY, LONGEST_SOUGHT_HEAD, LONGEST_SOUGHT_TEXT, MOST_SOUGHT_BEATS,
 };
 use super::verb::{FirstLine, Name, Verb};
-use crate::model::Side;
+use crate::model::{Mask, Side};
 use crate::protocol::{Probe, Search};
 
 /// Every message has this header, and other traffic seldom has these bytes.
@@ -56,14 +56,15 @@ pub fn finds(bytes: &[u8]) -> Search {
         let start = std::mem::replace(&mut searched, end);
         memrchr(0, &bytes[start..end]).map(|nul| start + nul + 1)
     });
-    let candidates = std::iter::once(0).chain(after_nuls);
+    let candidates = std::iter::once(overwritten(bytes)).chain(after_nuls);
     let candidates = candidates.map(|at| at + beats(&bytes[at..]));
     Search::among(bytes, candidates, 0, |bytes| probe_frames(bytes, 2))
 }
 
 /// Looks for a frame from this side, in a stream that is known to be STOMP.
 pub fn resume(from: Side, bytes: &[u8]) -> Search {
-    let candidates = std::iter::once(0).chain(memchr_iter(0, bytes).map(|nul| nul + 1));
+    let after_nuls = memchr_iter(0, bytes).map(|nul| nul + 1);
+    let candidates = std::iter::once(overwritten(bytes)).chain(after_nuls);
     let candidates = candidates.map(|at| at + beats(&bytes[at..]));
     Search::among(bytes, candidates, 0, |bytes| match sight(bytes) {
         Sighting::Frame(verb, _) | Sighting::Head(verb) | Sighting::Long(verb)
@@ -74,6 +75,12 @@ pub fn resume(from: Side, bytes: &[u8]) -> Search {
         Sighting::Start => Probe::More,
         _ => Probe::No,
     })
+}
+
+/// Returns how many of the first bytes `-w` may have overwritten. It does that to the rest of a frame
+/// whose start is missing, and so also to the NUL ahead of the next frame.
+fn overwritten(bytes: &[u8]) -> usize {
+    bytes.iter().take_while(|&&byte| byte == Mask::FILL).count()
 }
 
 /// Returns how many bytes of line ends `bytes` start with.

@@ -1,13 +1,16 @@
 //! Walks from frame to frame through bytes that lie in one piece, and searches for a frame when the
 //! place is lost.
 
-use crate::model::{Fault, Protocol};
+use crate::model::{Fault, Protocol, Side};
 use crate::protocol::{Decoder, Emitter, Search, Step, foreign};
 use crate::util::cursor::Flaw;
 
 /// After a hole, the search may find a false frame inside a body. Until this many frames have been
 /// read, a broken one counts as our mistake and not as the sender's.
 const PROBATION_FRAMES: usize = 4;
+
+/// Returns whether the bytes that a side has sent in place of a frame are a layer's header.
+pub type IsLayer = fn(Side, &[u8]) -> bool;
 
 /// A place in a stream, and what is known about the frame there.
 pub struct FrameCursor {
@@ -17,6 +20,10 @@ pub struct FrameCursor {
     pub state: State,
     /// How many more frames must be read before a broken one is reported as malformed.
     probation: usize,
+    /// Set while a layer may lie around the frames. Nothing is read behind a header of that layer.
+    pub halts_at: Option<IsLayer>,
+    /// The offset of that header.
+    pub halted_at: Option<u64>,
 }
 
 #[derive(Clone, Copy)]
@@ -43,15 +50,16 @@ impl FrameCursor {
             offset,
             state: State::Greeting(0),
             probation: 0,
+            halts_at: None,
+            halted_at: None,
         }
     }
 
     pub fn mid_stream(protocol: &'static Protocol, offset: u64) -> Self {
         FrameCursor {
-            protocol,
-            offset,
             state: State::Searching { skip: 0 },
             probation: PROBATION_FRAMES,
+            ..FrameCursor::at_start(protocol, offset)
         }
     }
 
@@ -63,6 +71,10 @@ impl FrameCursor {
 
     pub fn is_searching(&self) -> bool {
         matches!(self.state, State::Searching { .. })
+    }
+
+    pub fn is_sure(&self) -> bool {
+        self.probation == 0
     }
 
     /// Returns how many bytes there must be before it is worth asking the decoder again.
@@ -104,6 +116,14 @@ impl FrameCursor {
             }
 
             match last_step {
+                Some(Step::Broken(_))
+                    if (self.halts_at)
+                        .is_some_and(|is_layer| is_layer(out.from, &bytes[done..])) =>
+                {
+                    self.halted_at = Some(self.offset + done as u64);
+                    self.state = State::Searching { skip: u64::MAX };
+                    done = bytes.len();
+                }
                 Some(Step::Broken(flaw)) => {
                     self.skip_broken_byte(flaw, &bytes[done..], decoder, out);
                     done += 1;
@@ -160,7 +180,7 @@ impl FrameCursor {
                 sent,
                 expected: self.protocol.title,
             });
-        } else if self.probation == 0 {
+        } else if self.is_sure() {
             // We were sure of the place, so the fault is the sender's.
             out.flaw(flaw);
         }

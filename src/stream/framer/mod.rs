@@ -13,7 +13,7 @@ mod cursor;
 
 use std::ops::Range;
 
-use self::cursor::{FrameCursor, State};
+use self::cursor::{FrameCursor, IsLayer, State};
 use crate::limits::{self, Limit};
 use crate::model::{Event, Fault, Gap, GapCause, PartialFrame, Protocol};
 use crate::protocol::{Damaged, Decoder, Emitter};
@@ -69,6 +69,31 @@ impl Framer {
     /// Returns the offset of the first byte that has been neither decoded nor skipped.
     pub fn offset(&self) -> u64 {
         self.cursor.offset
+    }
+
+    /// Returns the offset of the next byte to come.
+    pub fn next_offset(&self) -> u64 {
+        let passed = (self.damaged.as_ref()).map_or(self.held.len(), |frame| frame.passed);
+        self.cursor.offset + passed as u64
+    }
+
+    pub fn is_searching(&self) -> bool {
+        self.cursor.is_searching()
+    }
+
+    /// Returns whether enough frames have followed one another to rule out a false find.
+    pub fn is_sure(&self) -> bool {
+        self.cursor.is_sure()
+    }
+
+    /// Has the framer stop for good where a layer's header stands in place of a frame.
+    pub fn halt_at(&mut self, is_layer: Option<IsLayer>) {
+        self.cursor.halts_at = is_layer;
+    }
+
+    /// Returns the offset at which it has stopped for that reason.
+    pub fn halted_at(&self) -> Option<u64> {
+        self.cursor.halted_at
     }
 
     /// Takes the stream's next bytes, and decodes the frames that they complete.
@@ -230,8 +255,7 @@ impl Framer {
         if let Some(gap) = gap {
             out.fault(Fault::Gap(gap));
         }
-        let passed = (self.damaged.as_ref()).map_or(self.held.len(), |frame| frame.passed);
-        let next_offset = self.cursor.offset + passed as u64 + gap.map_or(0, |gap| gap.bytes);
+        let next_offset = self.next_offset() + gap.map_or(0, |gap| gap.bytes);
         self.cut_frame_short(decoder, out);
         self.lose_place(0, decoder, out);
         self.cursor.offset = next_offset;

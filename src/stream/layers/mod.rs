@@ -32,12 +32,22 @@ pub struct LayerKind {
     pub resumes: fn(&[u8]) -> bool,
     /// The foreign protocol in which a connection may begin, and still go on in this layer.
     pub follows: Option<&'static str>,
-    /// Returns whether a segment from the middle of a stream is worth a trial of the layer. This is
-    /// for a layer that no single segment proves. See `stream::trial`.
-    pub suggests: Option<fn(&[u8]) -> bool>,
+    /// Set for a layer that no single segment from the middle of a stream proves.
+    pub signs: Option<&'static Signs>,
     /// Returns whether the bytes only ask for the layer, so that the server could still refuse it.
     pub is_lone_request: fn(&[u8]) -> bool,
     pub open: fn(LayerStart<'_>) -> Box<dyn Layer>,
+}
+
+/// How a layer shows in the middle of a stream. See `stream::trial` and `stream::hidden_layer`.
+pub struct Signs {
+    /// Returns whether a segment starts in a way that is worth a trial of the layer.
+    pub starts_segment: fn(&[u8]) -> bool,
+    /// The same for any place in the segment. This costs too much for all unknown traffic.
+    pub lies_in_segment: fn(&[u8]) -> bool,
+    /// Returns whether these bytes are the layer's, given that this role has sent them in place of a
+    /// frame of the protocol.
+    pub stands_for_frame: fn(Side, &[u8]) -> bool,
 }
 
 impl PartialEq for LayerKind {

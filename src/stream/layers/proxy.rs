@@ -18,7 +18,7 @@ pub const KIND: LayerKind = LayerKind {
     answers: |_| Probe::No,
     resumes: |_| false,
     follows: None,
-    suggests: None,
+    signs: None,
     is_lone_request: |_| false,
     open: |start| Box::new(Proxy::new(start)),
 };

@@ -42,7 +42,7 @@ pub const KIND: LayerKind = LayerKind {
     answers: probe_record,
     resumes: record::starts_record,
     follows: None,
-    suggests: None,
+    signs: None,
     is_lone_request: record::is_lone_hello,
     open: |start| Box::new(Tls::new(start)),
 };

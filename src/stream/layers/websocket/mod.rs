@@ -28,9 +28,12 @@ use self::saving::Saver;
 use self::search::Sought;
 use self::upgrade::{FirstLine, Head};
 use super::{
-    Afterwards, Form, Inner, InnerProgress, Layer, LayerKind, LayerStart, Unreadable, Wrapping,
+    Afterwards, Form, Inner, InnerProgress, Layer, LayerKind, LayerStart, Signs, Unreadable,
+    Wrapping,
 };
-use crate::model::{Fault, FlowLog, Protocol, Side, Sides, Signal, Stamp, StreamEvent};
+use crate::model::{
+    Fault, FlowLog, Protocol, Side, Sides, Signal, Stamp, StreamEvent, Unacceptable,
+};
 use crate::protocol::foreign;
 use crate::util::cursor::Flaw;
 
@@ -41,7 +44,11 @@ pub const KIND: LayerKind = LayerKind {
     answers: upgrade::probe_response,
     resumes: upgrade::starts_upgrade,
     follows: Some(foreign::HTTP),
-    suggests: Some(search::starts_frame),
+    signs: Some(&Signs {
+        starts_segment: search::starts_frame,
+        lies_in_segment: search::holds_frame,
+        stands_for_frame: search::is_frame_from,
+    }),
     is_lone_request: |bytes| {
         upgrade::is_request(bytes)
             && upgrade::head_length(bytes).is_none_or(|end| end == bytes.len())
@@ -61,8 +68,8 @@ struct WebSocket {
     failed_messages: u32,
     /// The first of those, until it is known whether the connection is a broker's.
     unreported: Option<(Side, Stamp, Fault)>,
-    /// A side has sent a close frame.
-    is_closing: bool,
+    /// The side that has sent the first close frame.
+    closer: Option<Side>,
     /// The layer has said that it cannot read the connection.
     has_given_up: bool,
     inner_log: Option<FlowLog>,
@@ -167,7 +174,7 @@ impl WebSocket {
             evidence: 0,
             failed_messages: 0,
             unreported: None,
-            is_closing: false,
+            closer: None,
             has_given_up: false,
             inner_log,
         }
@@ -232,6 +239,14 @@ impl WebSocket {
                         self.failed_messages = self.failed_messages.saturating_add(1);
                         self.unreported.get_or_insert((from, stamp, fault));
                     }
+                    // The answer to a close frame only repeats its status.
+                    if self.closer == Some(from)
+                        && let Some(reason) =
+                            payload.close_status().and_then(Unacceptable::from_status)
+                    {
+                        out.inner
+                            .fault(self.role(from), stamp, Fault::Unacceptable(reason));
+                    }
                 }
                 Piece::Broken { offset, was_sure } => {
                     direction.lose_frames(None, out);
@@ -269,8 +284,8 @@ impl WebSocket {
         // Whoever asks to close, it is the server that then closes TCP. So the first close frame is
         // what shows who has hung up.
         let is_believed = self.directions[from].reader.is_sure() || header.payload_length == 2;
-        if header.opcode == Opcode::Close && is_believed && !self.is_closing {
-            self.is_closing = true;
+        if header.opcode == Opcode::Close && is_believed && self.closer.is_none() {
+            self.closer = Some(from);
             out.send(StreamEvent::Signal(Signal::Fin));
         }
     }

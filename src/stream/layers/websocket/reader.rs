@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::frame::{Header, Key, LONGEST_HEADER, Parsed};
+use super::frame::{Header, Key, LONGEST_HEADER, Opcode, Parsed, keyed};
 use super::search::{Search, Sought};
 
 /// A search can find a false header. The place is sure once this many have followed one another.
@@ -52,6 +52,19 @@ pub struct Payload<'a> {
     pub key: Option<Key>,
     pub range: Range<u64>,
     pub ends_frame: bool,
+}
+
+impl Payload<'_> {
+    /// Returns the status code, if this is all the payload of a close frame that has one.
+    pub fn close_status(&self) -> Option<u16> {
+        let is_whole = self.bytes.len() as u64 == self.header.payload_length;
+        if self.header.opcode != Opcode::Close || !is_whole {
+            return None;
+        }
+        Some(u16::from_be_bytes(
+            *keyed(self.bytes, self.key).first_chunk()?,
+        ))
+    }
 }
 
 impl Reader {

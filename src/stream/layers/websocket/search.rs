@@ -6,6 +6,7 @@
 //! two sides out of order.
 
 use super::frame::{Header, LONGEST_SHORT_PAYLOAD, Opcode, Parsed, keyed};
+use crate::model::Side;
 use crate::protocol::{DESCRIPTORS, Search as Found};
 
 /// This many headers in a row prove the first, wherever the bytes end.
@@ -42,6 +43,31 @@ struct Chain {
 /// Returns whether a segment looks as if it starts with a frame.
 pub fn starts_frame(segment: &[u8]) -> bool {
     Chain::follow(segment).is_some_and(|chain| chain.is_likely_at_segment_start(segment))
+}
+
+/// Returns whether a segment proves a frame by itself, wherever that starts.
+pub fn holds_frame(segment: &[u8]) -> bool {
+    Search::default().find(segment, 0, Sought::Any).is_some()
+}
+
+/// Returns whether the bytes start with a frame of this role, surely enough to overrule a protocol
+/// that has been found without WebSocket.
+pub fn is_frame_from(role: Side, bytes: &[u8]) -> bool {
+    let Some(chain) = Chain::follow(bytes).filter(|chain| !chain.first.is_compressed) else {
+        return false;
+    };
+    match role {
+        // This is asked only where a server's frame is broken, which is rare in itself.
+        Side::Server => chain.first.key.is_none() && chain.is_likely_at_segment_start(bytes),
+        // This is asked of every segment of a large message.
+        Side::Client => {
+            chain.first.key.is_some()
+                && chain.first.is_final
+                && (chain.overhang == 0
+                    || chain.headers == CHAIN_LENGTH
+                    || carries_brokers_frame(&chain.first, bytes))
+        }
+    }
 }
 
 impl Search {
