@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use crate::support::stomp::{ACTIVEMQ, RABBITMQ, Talk, frame};
+use crate::support::wire::Flag;
 use crate::support::wire::Side::{Broker, Client};
 
 /// Delivers three messages to the subscription `0`.
@@ -296,6 +297,112 @@ fn each_side_has_its_own_heartbeat_timeout() {
             talk.wait(1.0).bytes(Broker, "\n");
         }
         assert_eq!(talk.disconnect().problems(), problems, "{client}");
+    }
+}
+
+/// Logs in to ActiveMQ with heart-beats of a second, which only the client then sends.
+fn silent_broker(seconds: f64) -> Talk {
+    let mut talk = Talk::connected();
+    let beats = "heart-beat:1000,1000";
+    talk.log_in(beats, &format!("{beats}|server:{ACTIVEMQ}"));
+    for _ in 0..4 {
+        talk.wait(seconds / 4.0).bytes(Client, "\n");
+    }
+    talk
+}
+
+/// Returns a field of the finding with this code.
+fn said(talk: &Talk, code: &str, field: &str) -> String {
+    let records = talk.records();
+    let finding = records.iter().find(|record| record["code"] == code);
+    finding.expect(code)[field].to_string()
+}
+
+#[test]
+fn a_healthy_broker_may_be_silent_for_two_intervals() {
+    for (seconds, problems) in [(2.01, &[][..]), (2.5, &["heartbeat-missed"])] {
+        let mut talk = silent_broker(seconds);
+        assert_eq!(talk.bytes(Broker, "\n").disconnect().problems(), problems);
+    }
+    for (seconds, cause) in [(1.2, "gave up too soon"), (3.0, "stalled")] {
+        let said = said(
+            silent_broker(seconds).hang_up(Client),
+            "heartbeat-missed",
+            "cause",
+        );
+        assert!(said.contains(cause), "{said}");
+    }
+}
+
+#[test]
+fn a_lost_answer_to_the_login_is_still_an_answer() {
+    for is_error_captured in [true, false] {
+        let mut talk = Talk::open(RABBITMQ);
+        talk.lose(Client, frame("DISCONNECT|receipt:bye", ""))
+            .broker("RECEIPT|receipt-id:bye")
+            .hang_up(Broker)
+            .hang_up(Client);
+        talk.conn = talk.capture.connect(61613);
+        talk.client("CONNECT|accept-version:1.2")
+            .lose(Broker, frame("CONNECTED|version:1.2", ""))
+            .client("SUBSCRIBE|id:0|destination:/amq/queue/a");
+        let error = frame("ERROR|message:not_found", "");
+        let expected: &[_] = if is_error_captured {
+            talk.bytes(Broker, error);
+            &["capture-gap", "connection-error"]
+        } else {
+            talk.lose(Broker, error);
+            &["capture-gap"]
+        };
+        let mut problems = talk.hang_up(Broker).hang_up(Client).problems();
+        problems.dedup();
+        assert_eq!(problems, expected);
+    }
+}
+
+#[test]
+fn a_later_frame_is_an_answer_although_the_brokers_syn_is_lost_too() {
+    let mut talk = Talk::connected();
+    talk.capture.segments.remove(1);
+    talk.client("CONNECT|accept-version:1.2")
+        .lose(Broker, frame("CONNECTED|version:1.2", ""))
+        .client("SUBSCRIBE|id:0|destination:/amq/queue/a")
+        .broker("ERROR|message:not_found");
+    let problems = talk.hang_up(Broker).hang_up(Client).problems();
+    assert_eq!(problems, ["connection-error"]);
+}
+
+#[test]
+fn ends_whose_last_bytes_are_lost_show_no_crash() {
+    for is_lost in [true, false] {
+        let mut talk = Talk::open(RABBITMQ);
+        let first = talk.conn;
+        talk.conn = talk.capture.connect(61613);
+        talk.log_in("host:/", "server:other");
+        for conn in [first, talk.conn] {
+            talk.conn = conn;
+            if is_lost {
+                talk.lose(Broker, frame("ERROR|message:not_found", ""));
+            }
+            talk.hang_up(Broker).hang_up(Client);
+        }
+        assert_eq!(talk.problems().contains(&"broker-down".into()), !is_lost);
+    }
+}
+
+#[test]
+fn a_broker_that_goes_without_a_goodbye_may_have_been_stopped() {
+    for (is_lost, goodbye) in [(false, "with no goodbye"), (true, "does not show whether")] {
+        let mut talk = Talk::open(ACTIVEMQ);
+        if is_lost {
+            talk.lose(Broker, frame("ERROR|message:connection_forced", ""));
+        }
+        talk.hang_up(Broker).hang_up(Client).wait(1.0);
+        let attempt = talk.capture.join(61613);
+        talk.capture.segment(attempt, Client, Flag::Syn, &[]).ack = None;
+        talk.capture.segment(attempt, Broker, Flag::Reset, &[]);
+        assert!(said(&talk, "broker-down", "summary").contains(goodbye));
+        assert!(said(&talk, "broker-down", "cause").contains("died or was stopped"));
     }
 }
 

@@ -12,7 +12,7 @@ use crate::analysis::findings::thresholds::{
 };
 use crate::analysis::observation::{Aftermath, Failure, Failures, Meanwhile, Outage, Service};
 use crate::limits;
-use crate::model::{Side, Span, Stamp};
+use crate::model::{Protocol, Side, Span, Stamp};
 
 /// A pause of the broker explains a wait if it covers this much of it.
 const MOST_OF_A_WAIT: f64 = 0.8;
@@ -42,6 +42,7 @@ pub struct Broker {
 pub struct Loss {
     pub number: u64,
     pub client: IpAddr,
+    pub protocol: &'static Protocol,
     pub by: Side,
     pub stamp: Stamp,
     pub manner: Manner,
@@ -61,6 +62,8 @@ pub enum Manner {
     Idle,
     /// It was cut after the client had stopped answering, so a timeout may explain the end.
     ClientSilent,
+    /// Its last bytes were lost or could not be read, and may have been a goodbye.
+    Unread,
 }
 
 impl Broker {
@@ -150,12 +153,14 @@ impl Broker {
         }
         let outage = self.outage.get_or_insert(Outage {
             server: self.address,
+            protocol: loss.protocol,
             first_end: loss.stamp,
             last_end: loss.stamp,
             connections: 0,
             orderly: 0,
             in_use: 0,
             idle: 0,
+            unread: 0,
             open_before: self.open,
             client: loss.client,
             has_several_clients: false,
@@ -167,6 +172,7 @@ impl Broker {
         outage.orderly += u64::from(loss.manner == Manner::Orderly);
         outage.in_use += u64::from(loss.manner == Manner::InUse);
         outage.idle += u64::from(loss.manner == Manner::Idle);
+        outage.unread += u64::from(loss.manner == Manner::Unread);
         outage.has_several_clients |= loss.client != outage.client;
     }
 

@@ -5,7 +5,7 @@ use super::phrases::describe_tcp_close;
 use super::thresholds::{CRASH, GAVE_UP, NO_RECONNECT, SLOW};
 use super::wording::{NO_CAUSE, Tally, Wording};
 use crate::analysis::observation::{At, FailedAttempts, Failure, Outage, Service};
-use crate::model::{Code, Connection, Count, Side, Stamp, View};
+use crate::model::{Code, Connection, Count, Side, Situation, Stamp, View};
 
 /// Returns whether connections that ended together show the broker to have gone away.
 pub fn is_down(outage: &Outage) -> bool {
@@ -34,7 +34,13 @@ pub fn broker_down(log: &mut FindingLog, outage: Outage, running_at: Option<Stam
         return;
     }
     let is_orderly = outage.orderly > 0;
-    let wording = move |_: &Tally| word_outage(&outage, is_orderly);
+    let wording = move |_: &Tally| {
+        let mut wording = word_outage(&outage, is_orderly);
+        if wording.situation.is_some() {
+            wording.adapt_to(outage.protocol, Code::BrokerDown);
+        }
+        wording
+    };
     let at = At {
         server: Some(outage.server),
         ..At::side(Side::Server, outage.first_end)
@@ -79,8 +85,11 @@ pub fn broker_down(log: &mut FindingLog, outage: Outage, running_at: Option<Stam
 
 fn word_outage(outage: &Outage, is_orderly: bool) -> Wording {
     let server = outage.server;
+    let is_unread = outage.unread == outage.connections;
     let goodbye = if is_orderly {
         "after closing its connections"
+    } else if is_unread {
+        "and the capture does not show whether it said goodbye"
     } else {
         "with no goodbye"
     };
@@ -93,7 +102,8 @@ fn word_outage(outage: &Outage, is_orderly: bool) -> Wording {
             "What listens at that address died, be it the broker or a proxy in front of it. The capture holds no reconnect, so it does not show for how long.",
             "Check whether the broker is running, and its host's log for a kill or an out-of-memory event.",
             Some(View::Connections),
-        );
+        )
+        .about(Some(Situation::BrokerGone));
     };
 
     let failing_for = failures.last.since(outage.first_end);
@@ -111,6 +121,10 @@ fn word_outage(outage: &Outage, is_orderly: bool) -> Wording {
             "The broker was stopped or restarted on purpose: it said goodbye, and then took no new connection.",
             "Find out who stopped it. Clients should reconnect with a back-off, or to another node.",
         ),
+        Failure::Refused if is_unread => (
+            "The process that listens there died or was stopped: its host still answers, and nothing listens on the port. That is the broker, unless the address is a proxy's.",
+            "Check the broker's log and its host's for a restart, a crash or an out-of-memory event.",
+        ),
         Failure::Refused => (
             "The process that listens there died: its host still answers, and nothing listens on the port. That is the broker, unless the address is a proxy's.",
             "Check the broker's log and its host's for a crash, a kill or an out-of-memory event.",
@@ -124,7 +138,9 @@ fn word_outage(outage: &Outage, is_orderly: bool) -> Wording {
             "Check whether the host is up, and what has changed in the firewalls in front of it.",
         ),
     };
+    let is_gone = !is_orderly && failures.how == Failure::Refused;
     Wording::new(summary, cause, advice, Some(View::Connections))
+        .about(is_gone.then_some(Situation::BrokerGone))
 }
 
 /// Fires `connection-refused` or `connect-timeout`.

@@ -62,6 +62,16 @@ pub const ADVICE: &[Advice] = &[
     )
     .because("The broker went on sending meanwhile, so it is not frozen. It waited for something behind this frame, such as a disk or another node, or it does not answer such frames."),
     Advice::new(
+        Situation::BrokerGone,
+        "Check whether the broker is running, and its log and its host's for a restart, a crash or an out-of-memory event.",
+    )
+    .because("What listens at that address died or was stopped, be it the broker or a proxy in front of it. Over STOMP, a broker that is being stopped need not say goodbye."),
+    Advice::new(
+        Situation::BrokerGivenUpEarly,
+        "Have the client wait for more than two heart-beat intervals before it gives up.",
+    )
+    .because("Probably the client gave up too soon. ActiveMQ looks only once in each interval whether it has sent anything, so a healthy one can be silent for two."),
+    Advice::new(
         Situation::Undelivered,
         "Their subscribers may be outside the capture. See in the broker's console whether the queues grow. A topic drops a message that has no subscriber.",
     ),

@@ -18,7 +18,10 @@ pub const DESCRIPTOR: Descriptor = Descriptor {
         goodbye: GoodbyeRule::Expected,
         // RabbitMQ beats twice in each agreed interval, and most others once. So an inferred
         // timeout may be twice the real one, but is never too short.
-        heartbeats: HeartbeatRule::Negotiated(Cadence::PerSide { beats: 2 }),
+        heartbeats: HeartbeatRule::Negotiated(Cadence::PerSide {
+            beats: 2,
+            fewest_broker_beats: 1,
+        }),
         routing: Routing::Addresses,
         tags: Tags::NumberedByUs,
         consumer_identity: ConsumerIdentity::Tag,
