@@ -191,6 +191,8 @@ pub enum Fault {
         path: String,
     },
     Uninflatable(Uninflatable),
+    /// The sender has closed WebSocket because of a message from its peer.
+    Unacceptable(Unacceptable),
     Relay(Box<RelayFailure>),
     /// One of our own caps was reached.
     Limit(&'static Limit),
@@ -302,5 +304,20 @@ impl fmt::Display for TlsAlert {
             Some(name) => write!(f, " ({name})"),
             None => Ok(()),
         }
+    }
+}
+
+/// Why a side cannot take a WebSocket message. Each value is the status code of its close frame.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unacceptable {
+    WrongType = 1003,
+    NotUtf8 = 1007,
+    TooLarge = 1009,
+}
+
+impl Unacceptable {
+    pub fn from_status(status: u16) -> Option<Self> {
+        let mut all = [Self::WrongType, Self::NotUtf8, Self::TooLarge].into_iter();
+        all.find(|&reason| reason as u16 == status)
     }
 }

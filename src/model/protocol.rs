@@ -111,8 +111,9 @@ pub enum HeartbeatRule {
 pub enum Cadence {
     /// Both sides have one timeout, in which the broker sends this many. Clients differ.
     Shared { broker_beats: u8 },
-    /// Each side has a timeout of its own, in which it sends this many.
-    PerSide { beats: u8 },
+    /// Each side has a timeout of its own, in which it sends this many. A broker may send as few as
+    /// `fewest_broker_beats`.
+    PerSide { beats: u8, fewest_broker_beats: u8 },
     /// Only the client has a timeout, in which it sends one. The broker answers each.
     ClientOnly,
 }
@@ -215,6 +216,10 @@ pub enum Situation {
     DroppedByBroker,
     /// The broker's side has hung up on a silent client, whose timeout is not known.
     DroppedForSilence,
+    /// The broker's process has gone away, and has said no goodbye.
+    BrokerGone,
+    /// The client has hung up on a broker that had been silent for less than two timeouts.
+    BrokerGivenUpEarly,
     /// The client has hung up right after a publish.
     LeftAfterPublish,
     /// The capture holds no delivery of some publishes. That is no finding, and has no cause.

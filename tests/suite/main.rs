@@ -63,4 +63,5 @@ mod views;
 mod waiting;
 mod watching;
 mod websocket;
+mod websocket_late_start;
 mod websocket_saving;

@@ -67,7 +67,7 @@ fn infer_timeout(from: Side, interval: Span, connection: &mut Connection) {
         HeartbeatRule::Negotiated(Cadence::Shared { broker_beats }) if from == Side::Server => {
             (broker_beats, &Side::BOTH)
         }
-        HeartbeatRule::Negotiated(Cadence::PerSide { beats }) => (beats, &[from]),
+        HeartbeatRule::Negotiated(Cadence::PerSide { beats, .. }) => (beats, &[from]),
         HeartbeatRule::Negotiated(Cadence::ClientOnly) if from == Side::Client => (1, &[from]),
         _ => return,
     };

@@ -84,9 +84,9 @@ impl Tracker {
         {
             let has_stopped_answering =
                 quiet.unanswered_beats > 1 || self.liveness.is_retransmitting(Side::Server);
-            let manner = if has_stopped_answering
-                || connection.opening.protocol.goodbye == GoodbyeRule::Unreadable
-            {
+            let manner = if !protocol.is_decoded() || self.is_tail_unread != Sides([false; 2]) {
+                Manner::Unread
+            } else if has_stopped_answering {
                 Manner::ClientSilent
             } else if stamp.since(quiet.last_data[Side::Client]) < SHORTEST_DROP {
                 Manner::InUse
@@ -118,6 +118,7 @@ impl Tracker {
         self.broker.borrow_mut().lose(Loss {
             number: connection.number,
             client: connection.opening.client.ip(),
+            protocol: connection.opening.protocol,
             by,
             stamp,
             manner,
@@ -131,7 +132,9 @@ impl Tracker {
 
     /// Returns whether the connection opened during the capture, and the server has sent no byte.
     pub(super) fn is_unanswered(&self) -> bool {
-        !self.connection.opening.mid_stream && self.liveness.first_data[Side::Server].is_none()
+        !self.connection.opening.mid_stream
+            && self.liveness.first_data[Side::Server].is_none()
+            && self.connection.peers[Side::Server].missing == 0
     }
 
     /// Judges the connection for the last time. `input_end` is set if the input has ended.

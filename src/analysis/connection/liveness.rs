@@ -170,7 +170,13 @@ impl Liveness {
     ) -> Option<Silence> {
         match signal {
             Signal::Data => return self.data(from, stamp, connection),
-            Signal::DataAhead => self.excuse(from, stamp),
+            Signal::DataAhead => {
+                // The broker has answered, although the capture lacks the start of its answer.
+                if from == Side::Server {
+                    self.first_data[from].get_or_insert(stamp);
+                }
+                self.excuse(from, stamp);
+            }
             Signal::Acknowledgement => self.acknowledgement(from, stamp, connection),
             Signal::Retransmission => {
                 self.retransmission(from, stamp);

@@ -3,12 +3,12 @@
 use super::credibility::Credibility;
 use super::log::{FindingLog, OpenFinding};
 use super::phrases::counted;
-use super::thresholds::{GAP_FACTOR, MISSED_FACTOR};
+use super::thresholds::{MISSED_FACTOR, gap_factor};
 use super::wording::{Tally, Vantage, Wording};
 use crate::analysis::observation::{At, Awaited, Ended, Host, LastSent, Meanwhile, Silence};
 use crate::model::{
-    Code, Connection, Fact, HeartbeatVerdict, LateSides, Peer, Side, SilenceEnd, Situation, Source,
-    Span, Stamp, Tags, View,
+    Code, Connection, Fact, HeartbeatVerdict, LateSides, Side, SilenceEnd, Situation, Source, Span,
+    Stamp, Tags, View,
 };
 
 const STALLED_CLIENT_ADVICE: &str = "Move long work off the connection's I/O thread. If there is none, look for a paused process or a long garbage collection.";
@@ -26,7 +26,8 @@ pub fn missed(
     meanwhile: Meanwhile,
 ) -> bool {
     let Silence { side, gap, .. } = *silence;
-    if gap.length < gap.timeout.times(MISSED_FACTOR) && !silence.is_given_up {
+    let is_short = gap.length < gap.timeout.times(MISSED_FACTOR);
+    if is_short && !silence.is_given_up {
         return false;
     }
 
@@ -58,7 +59,12 @@ pub fn missed(
             ),
             _ => diagnose(side, silence.host, busy_with.as_ref().map(|(_, name)| &**name)),
         };
-        let situation = (advice == STALLED_CLIENT_ADVICE).then_some(Situation::ClientStalled);
+        let is_host_lost = matches!(silence.host, Host::Unreachable { .. });
+        let situation = if side == Side::Server && is_short && !is_host_lost {
+            Some(Situation::BrokerGivenUpEarly)
+        } else {
+            (advice == STALLED_CLIENT_ADVICE).then_some(Situation::ClientStalled)
+        };
         let source = match connection.peers[side].timeout.source() {
             Some(Source::Wire) => "",
             Some(Source::BrokerState) => ", by the broker's state",
@@ -257,15 +263,17 @@ pub fn verdict(
 
     // A long silence is not a gap if lost packets or the other side could explain it. But then
     // nothing proves that the heartbeats were kept.
-    let has_excused_silence = |peer: &Peer| {
+    let has_excused_silence = |side: Side| {
+        let peer = &connection.peers[side];
+        let factor = gap_factor(connection.opening.protocol.heartbeats, side);
         peer.binding_timeout()
-            .is_some_and(|timeout| peer.longest_silence > timeout.times(GAP_FACTOR))
+            .is_some_and(|timeout| peer.longest_silence > timeout.times(factor))
     };
     let peers = &connection.peers.0;
     match connection.heartbeat() {
         None => HeartbeatVerdict::NotJudged,
         Some(Span::ZERO) => HeartbeatVerdict::Disabled,
-        Some(_) if peers.iter().any(has_excused_silence) => HeartbeatVerdict::NotJudged,
+        Some(_) if Side::BOTH.into_iter().any(has_excused_silence) => HeartbeatVerdict::NotJudged,
         Some(_) if peers.iter().all(|peer| peer.heartbeats == 0) => HeartbeatVerdict::NoneDue,
         Some(_) => HeartbeatVerdict::Kept,
     }

@@ -7,16 +7,21 @@ use crate::model::{Cadence, HeartbeatRule, Side, Span};
 /// A silence of more than this many timeouts is a heartbeat gap. Healthy clients stay silent for as
 /// long as one timeout.
 pub const GAP_FACTOR: f64 = 1.5;
-/// The same for a client that owes one heartbeat in each timeout. Some look only that often whether
+/// The same for a side that owes one heartbeat in each timeout. Some look only that often whether
 /// they have been silent for a whole timeout, which can take two.
 const RARE_BEATS_GAP_FACTOR: f64 = 2.25;
 
 /// Returns after how many timeouts this side's silence is a heartbeat gap.
 pub fn gap_factor(rule: HeartbeatRule, side: Side) -> f64 {
     match (rule, side) {
-        (HeartbeatRule::Negotiated(Cadence::Shared { broker_beats: 1 }), Side::Client) => {
-            RARE_BEATS_GAP_FACTOR
-        }
+        (HeartbeatRule::Negotiated(Cadence::Shared { broker_beats: 1 }), Side::Client)
+        | (
+            HeartbeatRule::Negotiated(Cadence::PerSide {
+                fewest_broker_beats: 1,
+                ..
+            }),
+            Side::Server,
+        ) => RARE_BEATS_GAP_FACTOR,
         _ => GAP_FACTOR,
     }
 }

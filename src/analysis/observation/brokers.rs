@@ -2,7 +2,7 @@
 
 use std::net::{IpAddr, SocketAddr};
 
-use crate::model::{Span, Stamp};
+use crate::model::{Protocol, Span, Stamp};
 
 /// Attempts to connect that have all failed in the same way.
 #[derive(Clone, Copy)]
@@ -77,14 +77,18 @@ pub enum Service {
 #[derive(Clone, Copy)]
 pub struct Outage {
     pub server: SocketAddr,
+    /// The protocol of the first of them.
+    pub protocol: &'static Protocol,
     pub first_end: Stamp,
     pub last_end: Stamp,
     pub connections: u64,
     /// How many of them the broker closed with a goodbye.
     pub orderly: u64,
-    /// How many of them were cut while in use, and how many while idle. The rest had a silent client.
+    /// How many of them were cut while in use, and how many while idle.
     pub in_use: u64,
     pub idle: u64,
+    /// How many of them ended in bytes that went unread. The rest had a silent client.
+    pub unread: u64,
     /// How many connections to the broker were open when the first of them ended.
     pub open_before: u64,
     /// The host of the first of them.

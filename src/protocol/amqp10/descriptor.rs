@@ -16,7 +16,10 @@ pub const DESCRIPTOR: Descriptor = Descriptor {
         name: "amqp-1.0",
         title: "AMQP 1.0",
         goodbye: GoodbyeRule::Expected,
-        heartbeats: HeartbeatRule::Negotiated(Cadence::PerSide { beats: 2 }),
+        heartbeats: HeartbeatRule::Negotiated(Cadence::PerSide {
+            beats: 2,
+            fewest_broker_beats: 2,
+        }),
         routing: Routing::Addresses,
         tags: Tags::OnTheWire,
         consumer_identity: ConsumerIdentity::TagAndQueue,

@@ -100,6 +100,9 @@ impl Judge {
                 if let Fault::UpgradeRefused { .. } = fault {
                     self.failure = Some(Code::UpgradeRefused);
                 }
+                if let Fault::Unacceptable(_) = fault {
+                    self.failure.get_or_insert(Code::ConnectionError);
+                }
                 wire::fault(log, at, fault);
             }
 

@@ -59,6 +59,7 @@ pub fn fault(log: &mut FindingLog, at: At, fault: Fault) {
         } => tls::encrypted(log, at, version, server_name, obstacle, remedy),
         Fault::TlsFailed(failure) => tls::handshake_failed(log, at, &failure),
         Fault::UpgradeRefused { status, path } => websocket::refused(log, at, status, &path),
+        Fault::Unacceptable(reason) => websocket::unacceptable(log, at, reason),
         Fault::Uninflatable(reason) => websocket::compressed(log, at, reason),
     }
 }

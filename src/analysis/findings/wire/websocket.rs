@@ -1,10 +1,11 @@
-//! Findings about a request for WebSocket that is refused, and about messages that cannot be inflated.
+//! Findings about a request for WebSocket that is refused, and about messages that are refused or
+//! cannot be inflated.
 
 use super::sender_noun;
 use crate::analysis::findings::log::FindingLog;
 use crate::analysis::findings::wording::{Tally, Wording};
 use crate::analysis::observation::At;
-use crate::model::{Code, Uninflatable, View};
+use crate::model::{Code, Unacceptable, Uninflatable, View};
 
 /// Fires `upgrade-refused` when a server answers a request for WebSocket with another status than 101.
 pub fn refused(log: &mut FindingLog, at: At, status: u16, path: &str) {
@@ -41,6 +42,35 @@ pub fn refused(log: &mut FindingLog, at: At, status: u16, path: &str) {
     log.find_or_open(Code::UpgradeRefused, (), at, || wording)
         .count_one()
         .add_evidence(at.stamp, format_args!("HTTP status {status}"));
+}
+
+/// Fires `connection-error` when a side closes WebSocket because of a message from its peer.
+pub fn unacceptable(log: &mut FindingLog, at: At, reason: Unacceptable) {
+    let (meaning, cause, advice) = match reason {
+        Unacceptable::WrongType => (
+            "it takes no message of that type",
+            "Its peer sent a text message where it expects binary ones, or the other way round.",
+            "Have both sides use the same type. A binary protocol needs binary messages.",
+        ),
+        Unacceptable::NotUtf8 => (
+            "a text message was not UTF-8",
+            "Most likely its peer put a binary body into a text message.",
+            "Have the peer send binary messages. In RabbitMQ, set the WebSocket plugin's ws_frame to binary.",
+        ),
+        Unacceptable::TooLarge => (
+            "a message was too large",
+            "Its peer sent a WebSocket message above its limit, or above that of a proxy in between.",
+            "Raise the limit on the size of WebSocket messages, or send smaller ones.",
+        ),
+    };
+    let (closer, status) = (sender_noun(at), reason as u16);
+    let wording = move |_: &Tally| {
+        let summary = format!("The {closer} closed the WebSocket with status {status}: {meaning}.");
+        Wording::new(summary, cause, advice, Some(View::Timeline))
+    };
+    log.find_or_open(Code::ConnectionError, status, at, || wording)
+        .count_one()
+        .add_evidence(at.stamp, format_args!("the {closer} sends a close frame"));
 }
 
 /// Fires `compressed` when a WebSocket message cannot be inflated.
