@@ -2,43 +2,93 @@
 //!
 //! Each chunk holds a message at least. So the analysis is told a number that is never too high,
 //! and that reaches zero with the last message of the last chunk that the credit allows.
+//!
+//! RabbitMQ starts sending only while a subscription has more than half of its initial credit. Once
+//! it has started, it can use up the rest. So a stuck consumer is often left with some credit.
 
 use crate::model::Effect;
 use crate::protocol::rabbitmq_stream::chunk::Chunk;
 
 /// After this many grants of one chunk in a row, a client is taken to return each chunk's credit.
 const GRANTS_AS_HABIT: u32 = 3;
+/// The broker stops once this many chunks are unreturned of the libraries' usual credit, which is 10.
+const UNRETURNED_AS_STALL: u32 = 5;
 
 pub enum Credit {
-    /// The subscription may be sent this many more chunks.
-    Counted(u32),
+    Counted {
+        /// The chunks that were granted and not yet sent.
+        left: u32,
+        /// The broker does not start sending with this many or fewer.
+        send_limit: u32,
+    },
     /// The capture lacks the subscribe, or some commands since.
-    Unknown { single_grants: u32 },
+    Unknown {
+        single_grants: u32,
+        /// The chunks that were sent and whose credit has not come back.
+        unreturned: u32,
+    },
 }
 
 impl Default for Credit {
     fn default() -> Self {
-        Credit::Unknown { single_grants: 0 }
+        Credit::Unknown {
+            single_grants: 0,
+            unreturned: 0,
+        }
+    }
+}
+
+/// Returns the effect by which a consumer's wait so far was no stall.
+pub fn excuse(consumer: &[u8]) -> Effect<'_> {
+    Effect::InferredCredit {
+        consumer,
+        credit: None,
     }
 }
 
 impl Credit {
-    pub fn grant<'a>(&mut self, consumer: &'a [u8], chunks: u32) -> Option<Effect<'a>> {
-        let credit = match self {
-            Credit::Counted(left) => {
+    pub fn initial(chunks: u32) -> Credit {
+        Credit::Counted {
+            left: chunks,
+            send_limit: chunks / 2,
+        }
+    }
+
+    /// A single active consumer that loses its turn is sent nothing, whatever its credit. The broker
+    /// may also refuse its grants, so from now on only a lack of all credit counts as a stall.
+    pub fn lose_turn<'a>(&mut self, consumer: &'a [u8]) -> Effect<'a> {
+        if let Credit::Counted { send_limit, .. } = self {
+            *send_limit = 0;
+        }
+        excuse(consumer)
+    }
+
+    pub fn grant<'a>(&mut self, consumer: &'a [u8], chunks: u32) -> Vec<Effect<'a>> {
+        let allows = |credit| Effect::Credit { consumer, credit };
+        match self {
+            _ if chunks == 0 => Vec::new(),
+            Credit::Counted { left, send_limit } => {
                 *left = left.saturating_add(chunks);
-                *left
+                match left.saturating_sub(*send_limit) {
+                    // The consumer is at work, which ends its stall. But it still gets nothing, so
+                    // a new wait begins.
+                    0 => vec![allows(chunks), excuse(consumer), allows(0)],
+                    usable => vec![allows(usable)],
+                }
             }
-            Credit::Unknown { single_grants } => {
+            Credit::Unknown {
+                single_grants,
+                unreturned,
+            } => {
                 *single_grants = if chunks == 1 {
                     single_grants.saturating_add(1)
                 } else {
                     0
                 };
-                chunks
+                *unreturned = unreturned.saturating_sub(chunks);
+                vec![allows(chunks)]
             }
-        };
-        (chunks > 0).then_some(Effect::Credit { consumer, credit })
+        }
     }
 
     /// Counts a chunk whose messages are about to be emitted. `committed` is the first offset of the
@@ -48,27 +98,38 @@ impl Credit {
         consumer: &'a [u8],
         chunk: &Chunk,
         committed: Option<u64>,
-    ) -> Effect<'a> {
+    ) -> Vec<Effect<'a>> {
         let messages = chunk.message_count();
-        let has_habit = match self {
-            Credit::Counted(left @ 1..) => {
-                *left -= 1;
-                let credit = left.saturating_add(messages);
-                return Effect::Credit { consumer, credit };
-            }
+        match self {
             // The broker has sent more than our count allows, so the count is wrong.
-            Credit::Counted(0) => {
+            Credit::Counted { left: 0, .. } => {
                 *self = Credit::default();
-                false
+                vec![excuse(consumer)]
             }
-            Credit::Unknown { single_grants } => *single_grants >= GRANTS_AS_HABIT,
-        };
-        // If the stream holds later chunks, and neither one of those nor this chunk's credit
-        // follows, then it is credit that the broker lacks.
-        let is_behind = committed.is_some_and(|committed| committed > chunk.first_offset);
-        Effect::InferredCredit {
-            consumer,
-            credit: (has_habit && is_behind && messages > 0).then_some(messages),
+            Credit::Counted { left, send_limit } => {
+                let was_short = left <= send_limit;
+                *left -= 1;
+                let credit = left.saturating_sub(*send_limit).saturating_add(messages);
+                // If its credit was short, this chunk shows that the broker could send all the same.
+                let excused = was_short.then(|| excuse(consumer));
+                let counted = Effect::Credit { consumer, credit };
+                excused.into_iter().chain([counted]).collect()
+            }
+            Credit::Unknown {
+                single_grants,
+                unreturned,
+            } => {
+                *unreturned = unreturned.saturating_add(1);
+                // If the stream holds later chunks, and neither one of those nor this chunk's credit
+                // follows, then it is credit that the broker lacks.
+                let is_behind = committed.is_some_and(|committed| committed > chunk.first_offset);
+                let may_be_short = is_behind || *unreturned >= UNRETURNED_AS_STALL;
+                let has_habit = *single_grants >= GRANTS_AS_HABIT;
+                vec![Effect::InferredCredit {
+                    consumer,
+                    credit: (has_habit && may_be_short && messages > 0).then_some(messages),
+                }]
+            }
         }
     }
 }

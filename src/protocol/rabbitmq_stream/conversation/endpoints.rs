@@ -81,6 +81,12 @@ impl<State: Default> Endpoints<State> {
         ended
     }
 
+    /// Returns the ids of those whose stream is not known.
+    pub fn nameless(&self) -> impl Iterator<Item = u8> {
+        let endpoints = self.by_id.iter();
+        endpoints.filter_map(|(&id, endpoint)| endpoint.stream.is_none().then_some(id))
+    }
+
     pub fn stream(&self, id: u8) -> Option<&[u8]> {
         self.by_id.get(&id)?.stream.as_deref()
     }

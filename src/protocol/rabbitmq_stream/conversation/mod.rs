@@ -102,9 +102,13 @@ impl Conversation {
     fn withdraw_stream(&mut self, sent: &Sent<'_>, out: &mut Emitter<'_>) {
         let stream = sent.arguments.stream().unwrap_or_default();
         self.publishers.end_all_of(stream);
-        let cancelled = self.subscriptions.endpoints.end_all_of(stream);
-        let cancellations = cancelled.into_iter().map(subscriptions::end);
-        sent.emit(&cancellations.collect::<Vec<_>>(), out);
+        let endpoints = &mut self.subscriptions.endpoints;
+        // One whose stream is not known may have ended, which explains any silence that follows.
+        let nameless = endpoints.nameless().map(subscriptions::name);
+        let mut effects: Vec<_> = nameless.map(credit::excuse).collect();
+        let cancelled = endpoints.end_all_of(stream);
+        effects.extend(cancelled.into_iter().map(subscriptions::end));
+        sent.emit(&effects, out);
     }
 
     /// Some clients never send close. They end their publishers and subscriptions and then hang

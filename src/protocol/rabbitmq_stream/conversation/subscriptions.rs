@@ -37,33 +37,27 @@ impl Subscriptions {
         let arguments = sent.arguments;
         let id = sent.endpoint_id().unwrap_or_default();
         let consumer = name(id);
-        let effect = match (sent.key(), sent.is_response()) {
-            (Key::Subscribe, _) => return self.subscribe(sent, out),
-            (Key::Unsubscribe, is_response) => {
+        let effects = match (sent.key(), sent.is_response(), &arguments.chunk) {
+            (Key::Subscribe, ..) => return self.subscribe(sent, out),
+            (Key::Unsubscribe, is_response, _) => {
                 self.endpoints.end(sent);
-                (!is_response).then(|| end(id))
+                Vec::from_iter((!is_response).then(|| end(id)))
             }
-            (Key::Credit, false) => {
+            (Key::Credit, false, _) => {
                 let chunks = arguments.number(Arg::Credit).unwrap_or_default() as u32;
                 self.endpoints.in_use(id).state.grant(consumer, chunks)
             }
-            (Key::Deliver, _) => arguments.chunk.as_ref().map(|chunk| {
+            (Key::Deliver, _, Some(chunk)) => {
                 let committed = arguments.number(Arg::CommittedChunkId);
-                self.endpoints
-                    .in_use(id)
-                    .state
-                    .spend(consumer, chunk, committed)
-            }),
-            // A single active consumer that loses its turn is sent nothing, whatever its credit.
-            (Key::ConsumerUpdate, false) if arguments.number(Arg::Active) == Some(0) => {
-                Some(Effect::InferredCredit {
-                    consumer,
-                    credit: None,
-                })
+                let credit = &mut self.endpoints.in_use(id).state;
+                credit.spend(consumer, chunk, committed)
             }
-            _ => None,
+            (Key::ConsumerUpdate, false, _) if arguments.number(Arg::Active) == Some(0) => {
+                vec![self.endpoints.in_use(id).state.lose_turn(consumer)]
+            }
+            _ => Vec::new(),
         };
-        sent.emit(effect.as_slice(), out);
+        sent.emit(&effects, out);
     }
 
     /// The analysis learns of a consumer from the response, because the broker may refuse it.
@@ -71,7 +65,7 @@ impl Subscriptions {
         let request = sent.request.unwrap_or(sent.arguments);
         if let Some(subscription) = self.endpoints.open(sent, out) {
             let chunks = request.number(Arg::Credit).unwrap_or_default();
-            subscription.state = Credit::Counted(chunks as u32);
+            subscription.state = Credit::initial(chunks as u32);
         }
         let accepted = sent.endpoint_id().filter(|_| sent.is_accepted());
         let effect = accepted.map(|id| Effect::Subscribed {
