@@ -24,6 +24,7 @@ pub struct Protocol {
     pub short_names: &'static [(&'static str, &'static str)],
     /// Takes the place of the findings' own advice, where that does not fit the protocol.
     pub advice: &'static [Advice],
+    pub terms: &'static Terms,
 }
 
 impl Protocol {
@@ -39,6 +40,7 @@ impl Protocol {
         argument_role: |_| ArgumentRole::Detail,
         short_names: &[],
         advice: &[],
+        terms: &Terms::GENERAL,
     };
 
     /// Stands for a connection on a broker's port whose TCP is in trouble, and whose bytes have shown
@@ -82,6 +84,54 @@ impl Protocol {
 impl PartialEq for Protocol {
     fn eq(&self, other: &Protocol) -> bool {
         self.name == other.name
+    }
+}
+
+/// What a protocol's users call the things that views and findings speak of. JSON and filters have
+/// the same names for all protocols.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Terms {
+    /// What a consumer reads from.
+    pub queue: &'static str,
+    /// The same, as the title of a column.
+    pub queue_column: &'static str,
+    /// The heading of the table that ranks them.
+    pub busiest_queues: &'static str,
+    /// The topology's heading for all that messages are sent to and read from, if that is of one kind.
+    pub places: Option<&'static str>,
+    /// The number that pairs a message with its settlement. Its plural takes an s.
+    pub tag: &'static str,
+    /// The label of a consumer's name. It is `None` if consumers are named after what they read.
+    pub consumer_tag: Option<&'static str>,
+    /// The mode of a consumer that sends no acks. It is `None` if no consumer ever sends any.
+    pub auto_ack: Option<&'static str>,
+    /// The limit on the deliveries that a consumer may hold.
+    pub prefetch: &'static str,
+    /// Why a consumer that is paced by credit can be sent nothing.
+    pub out_of_credit: &'static str,
+    /// The end of a channel, in words that follow "when the".
+    pub channel_closed: &'static str,
+}
+
+impl Terms {
+    /// These are AMQP's. They also serve a table that covers protocols with different terms.
+    pub const GENERAL: Terms = Terms {
+        queue: "queue",
+        queue_column: "Queue",
+        busiest_queues: "Busiest queues",
+        places: None,
+        tag: "tag",
+        consumer_tag: Some("consumer_tag"),
+        auto_ack: Some("auto-ack"),
+        prefetch: "prefetch",
+        out_of_credit: "it had no credit left, and it settled nothing",
+        channel_closed: "channel closed",
+    };
+
+    /// Returns the terms that fit all of these.
+    pub fn shared_by(all: impl IntoIterator<Item = &'static Terms>) -> &'static Terms {
+        let shared = |one, other| if one == other { one } else { &Terms::GENERAL };
+        all.into_iter().reduce(shared).unwrap_or(&Terms::GENERAL)
     }
 }
 

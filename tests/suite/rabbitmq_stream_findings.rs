@@ -5,6 +5,7 @@ use serde_json::Value;
 use crate::rabbitmq_stream::column;
 use crate::support::amqp10::{self, message};
 use crate::support::rabbitmq_stream::*;
+use crate::support::text;
 use crate::support::wire::Side::{Broker, Client};
 use crate::support::wire::{Flag, Side};
 
@@ -158,12 +159,118 @@ fn credit_counts_chunks_and_not_messages() {
         findings(talk.wait(8.0).send(Client, &credit(1)).close())
     };
     assert_eq!(after_two_chunks(2, false), ["prefetch-stall"]);
-    assert_eq!(after_two_chunks(3, false), NONE);
+    // The broker waits while half of the initial credit is left, or less.
+    assert_eq!(after_two_chunks(4, false), ["prefetch-stall"]);
+    assert_eq!(after_two_chunks(5, false), NONE);
     assert_eq!(after_two_chunks(2, true), NONE);
 }
 
+/// Delivers chunks at the stream's end. The client returns the credit of the first four alone.
+fn stop_returning_credit(talk: &mut Talk, unreturned: u64) -> &mut Talk {
+    for offset in 0..4 + unreturned {
+        talk.send(Broker, &deliver(offset, Some(offset), &one()));
+        if offset < 4 {
+            talk.send(Client, &credit(1));
+        }
+    }
+    talk
+}
+
 #[test]
-fn a_stall_is_inferred_on_an_open_connection_only_while_the_stream_holds_more() {
+fn a_consumer_at_the_end_of_its_stream_stalls_with_half_of_its_credit() {
+    for (unreturned, expected) in [(4, &NONE[..]), (5, &["prefetch-stall"])] {
+        let mut subscribed = Talk::opened();
+        subscribed.subscribe("s", 10, &[]);
+        for mut talk in [subscribed, Talk::joined()] {
+            stop_returning_credit(&mut talk, unreturned).wait(8.0);
+            assert_eq!(findings(talk.send(Client, &credit(1))), expected);
+        }
+    }
+
+    // A broker without that rule sends the next chunk whenever there is one.
+    let mut talk = Talk::opened();
+    stop_returning_credit(talk.subscribe("s", 10, &[]), 5).wait(8.0);
+    assert_eq!(findings(talk.send(Broker, &deliver(9, None, &one()))), NONE);
+
+    // The stream that has gone may be the one that it reads.
+    let mut talk = Talk::joined();
+    let gone = frame(METADATA_UPDATE, &[short(6), name("s")]);
+    stop_returning_credit(&mut talk, 5).send(Broker, &gone);
+    assert_eq!(findings(talk.wait(8.0).close()), ["channel-error"]);
+}
+
+#[test]
+fn a_consumer_that_works_through_its_chunks_stalls_only_when_it_stops() {
+    let after_pause = |seconds| {
+        let mut talk = Talk::opened();
+        talk.subscribe("s", 10, &[]);
+        for offset in 0..10 {
+            talk.send(Broker, &deliver(offset, None, &one()));
+        }
+        for _ in 0..4 {
+            talk.wait(3.0).send(Client, &credit(1));
+        }
+        findings(talk.wait(seconds).send(Client, &credit(6)))
+    };
+    assert_eq!(after_pause(3.0), NONE);
+    assert_eq!(after_pause(8.0), ["prefetch-stall"]);
+}
+
+#[test]
+fn findings_speak_of_streams_and_publishers() {
+    let mut talk = Talk::opened();
+    talk.publisher("s").send(Client, &publish(1, &one()));
+    talk.wait(1.0).call(DELETE_PUBLISHER, &[vec![0]], OK);
+    let records = talk.close().capture.records();
+    assert_eq!(
+        column(&records, "finding", "/summary"),
+        ["1 publish was still unconfirmed when the publisher was deleted."]
+    );
+    let advice = column(&records, "finding", "/advice")[0].to_string();
+    assert!(advice.contains("publishing ids"), "{advice}");
+}
+
+#[test]
+fn refused_publishes_are_counted_for_each_stream() {
+    let mut talk = Talk::opened();
+    for (id, stream) in [(0, "orders-0"), (1, "orders-1")] {
+        talk.call(DECLARE_PUBLISHER, &[vec![id], name(""), name(stream)], OK);
+        let errors = counted([[long(1), short(18)].concat()]);
+        talk.send(Broker, &frame(PUBLISH_ERROR, &[vec![id], errors]));
+    }
+    assert_eq!(findings(talk.close()), ["publish-nacked", "publish-nacked"]);
+}
+
+#[test]
+fn streams_without_names_are_not_taken_for_one() {
+    let has_note = |talk: &mut Talk| {
+        talk.send(Client, &publish(1, &one()));
+        talk.send(Broker, &deliver(0, None, &one()));
+        let file = talk.capture.file();
+        text(&[file.path().to_str().unwrap(), "--show", "topology"])
+            .contains("can stand for several names")
+    };
+    assert!(has_note(&mut Talk::joined()));
+    assert!(!has_note(Talk::opened().publisher("s").subscribe(
+        "s",
+        10,
+        &[]
+    )));
+}
+
+#[test]
+fn views_speak_of_streams() {
+    let views = text(&["captures/streams.pcap", "--show", "all"]);
+    for word in ["Most read streams", "\nStreams", ", ids "] {
+        assert!(views.contains(word), "{word}");
+    }
+    for word in ["auto-ack", "Queue", "queues", "consumer_tag", ", tags "] {
+        assert!(!views.contains(word), "{word}");
+    }
+}
+
+#[test]
+fn a_stall_is_inferred_on_an_open_connection_while_the_stream_holds_more() {
     let with_committed_chunk = |committed, ends_with: (Side, Bytes)| {
         let mut talk = Talk::joined();
         for offset in 0..4 {

@@ -8,11 +8,11 @@ use super::thresholds::{
 };
 use super::wording::{Tally, Wording};
 use crate::analysis::observation::{At, Comeback, Ended, Fullness, Idle, Starvation, Work};
-use crate::model::{Code, Count, Side, View};
+use crate::model::{Code, Count, Side, Terms, View};
 
 /// Fires `consumer-stalled` when a consumer has paused while work waited for it, or
 /// `prefetch-stall` if the broker's state shows that its window was full.
-pub fn idle(log: &mut FindingLog, idle: Idle<'_>) {
+pub fn idle(log: &mut FindingLog, idle: Idle<'_>, terms: &'static Terms) {
     let Idle {
         consumer,
         period,
@@ -58,7 +58,7 @@ pub fn idle(log: &mut FindingLog, idle: Idle<'_>) {
 
     if let Some(limit) = idle.listed_prefetch {
         if held >= limit
-            && let Some(finding) = prefetch_stall(log, consumer, fullness(limit), period)
+            && let Some(finding) = prefetch_stall(log, consumer, fullness(limit), period, terms)
         {
             finding.add_evidence(last_publish, &waiting);
         }
@@ -114,7 +114,7 @@ pub fn idle(log: &mut FindingLog, idle: Idle<'_>) {
 }
 
 /// Fires `prefetch-too-low` when a consumer has spent most of its time waiting for its next message.
-pub fn starved(log: &mut FindingLog, starvation: Starvation<'_>) {
+pub fn starved(log: &mut FindingLog, starvation: Starvation<'_>, terms: &Terms) {
     let Starvation {
         consumer,
         prefetch,
@@ -131,8 +131,9 @@ pub fn starved(log: &mut FindingLog, starvation: Starvation<'_>) {
     }
     let percent = 100.0 * waited.as_seconds() / period.length().as_seconds();
     let summary = format!(
-        "Consumer {} was idle for {percent:.0}% of its time although its queue had more. With a prefetch of {}, it waited {mean_wait} after its acks for the next delivery.",
+        "Consumer {} was idle for {percent:.0}% of its time although its queue had more. With a {} of {}, it waited {mean_wait} after its acks for the next delivery.",
         describe_consumer(consumer),
+        terms.prefetch,
         Count(prefetch.into())
     );
     let wording = move |_: &Tally| {

@@ -7,7 +7,7 @@ use super::thresholds::{FLOOD, LOOP, UNANSWERED_AFTER};
 use super::wording::{NO_CAUSE, Tally, Wording};
 use crate::analysis::names::text;
 use crate::analysis::observation::{At, ConsumerRef, Ended, Fullness, Period, UnansweredCall};
-use crate::model::{Code, Count, Death, Message, Side, Stamp, View};
+use crate::model::{Code, Count, Death, Message, Side, Stamp, Terms, View};
 
 /// A `redelivery-loop` finding cites this many deliveries.
 const DELIVERIES_CITED: usize = 3;
@@ -20,6 +20,7 @@ pub fn prefetch_stall<'l>(
     consumer: ConsumerRef<'_>,
     fullness: Fullness,
     period: Period,
+    terms: &'static Terms,
 ) -> Option<&'l mut OpenFinding> {
     let since = period.since;
     if period.ended == Ended::No && log.has_about(Code::HeartbeatMissed, Side::Client) {
@@ -31,8 +32,9 @@ pub fn prefetch_stall<'l>(
         move |tally: &Tally| match fullness {
             Fullness::Prefetch(limit) => Wording::new(
                 format!(
-                    "Consumer {consumer} could be sent nothing {}: its prefetch of {} was full, and it settled nothing.",
+                    "Consumer {consumer} could be sent nothing {}: its {} of {} was full, and it settled nothing.",
                     tally.for_how_long(),
+                    terms.prefetch,
                     Count(limit.into())
                 ),
                 "The handler is slow or stuck, or it waits for a batch that is larger than the prefetch.",
@@ -71,7 +73,7 @@ pub fn prefetch_stall<'l>(
             ),
             Fullness::InferredNoCredit => Wording::new(
                 format!(
-                    "Consumer {consumer} was sent nothing {} although its stream held more, and it granted no credit.",
+                    "Consumer {consumer} was sent nothing {}, and it did not return the credit for its last deliveries, as it had for earlier ones.",
                     tally.for_how_long()
                 ),
                 "Probably its credit had run out, and the handler is slow or stuck. That is inferred: the capture does not show how much credit it had.",
@@ -80,8 +82,9 @@ pub fn prefetch_stall<'l>(
             ),
             Fullness::NoCredit => Wording::new(
                 format!(
-                    "Consumer {consumer} could be sent nothing {}: it had no credit left, and it settled nothing.",
-                    tally.for_how_long()
+                    "Consumer {consumer} could be sent nothing {}: {}.",
+                    tally.for_how_long(),
+                    terms.out_of_credit
                 ),
                 "The receiver is busy or stuck, or it does not renew its credit.",
                 "Grant more credit as messages are handled, or let the library keep a credit window.",
@@ -98,8 +101,13 @@ pub fn prefetch_stall<'l>(
     finding
         .count_one()
         .record_duration(period.length(), period.ended);
+    let beginning = match fullness {
+        Fullness::NoCredit => "its credit allows no more deliveries",
+        Fullness::InferredNoCredit => "it grants no credit for this delivery",
+        _ => "the window is full",
+    };
     finding
-        .add_evidence(since, "the window is full")
+        .add_evidence(since, beginning)
         .add_evidence(period.end(), "the consumer makes room");
     Some(finding)
 }

@@ -112,9 +112,13 @@ pub fn refused(log: &mut FindingLog, refused: RefusedPublishes<'_>) -> Option<Al
             Wording::new(summary, cause, advice, Some(View::Journeys)).about(situation)
         }
     };
+    // The summary quotes one reason, so it must hold for all the publishes that it counts.
+    let reason = settle
+        .reason
+        .map(|reason| (reason.code, reason.condition, named_in(reason.text)));
     let finding = log.find_or_open(
         code,
-        channel,
+        (channel, reason),
         At::channel(Side::Server, channel, stamp),
         prepare_wording,
     );
@@ -130,6 +134,12 @@ pub fn refused(log: &mut FindingLog, refused: RefusedPublishes<'_>) -> Option<Al
         .count_many(count.max(1) as u64)
         .add_evidence(stamp, "the broker does not take it");
     Some(Alarm::new(code, format!("the broker {verb} it")))
+}
+
+/// Returns the first name that a broker's text has in single quotes, as in `stream 'orders'`.
+fn named_in(text: &[u8]) -> Option<&[u8]> {
+    let mut parts = text.split(|&byte| byte == b'\'');
+    parts.nth(1).filter(|_| parts.next().is_some())
 }
 
 /// Fires `publish-lost` for a publish without confirms to a channel or connection that the broker

@@ -5,16 +5,16 @@ use super::log::{Alarm, FindingLog};
 use super::phrases::{describe_reason, from_queue, on_channel};
 use super::wording::{Tally, Wording};
 use crate::analysis::observation::{At, Awaited, BadTag, Ended, Fate, RefusedSettlement};
-use crate::model::{Code, Command, Side, Situation, Stamp, Tags, View};
+use crate::model::{Code, Command, Protocol, Side, Situation, Stamp, Tags, Terms, View};
 
 /// A finding about unsettled messages cites the packets of this many of them.
 const MESSAGES_CITED: u64 = 3;
 
 /// Returns the words that follow "when the" in a sentence about a message with this fate, or `None`
 /// if its channel was still open.
-fn describe_closing(fate: Fate) -> Option<&'static str> {
+fn describe_closing(fate: Fate, terms: &Terms) -> Option<&'static str> {
     match fate {
-        Fate::ChannelClosed | Fate::ChannelFailed => Some("channel closed"),
+        Fate::ChannelClosed | Fate::ChannelFailed => Some(terms.channel_closed),
         Fate::ConnectionEnded => Some("connection ended"),
         Fate::StillWaiting | Fate::SettledLate => None,
     }
@@ -39,10 +39,10 @@ pub fn unsettled(
     now: Stamp,
     fate: Fate,
     failure: Option<Code>,
-    tags: Tags,
+    protocol: &Protocol,
 ) {
     let is_delivery = message.consumer.is_some();
-    let closing = describe_closing(fate);
+    let closing = describe_closing(fate, protocol.terms);
     let earlier_finding = if closing.is_some() {
         cause_of_closing(fate, failure)
     } else if is_delivery {
@@ -75,8 +75,9 @@ pub fn unsettled(
         let source = from_queue(queue);
         let age = now.since(message.sent);
         // A timeout is about one delivery, so the finding for a failed channel names the first.
-        let first = (is_delivery && tags == Tags::OnTheWire && fate == Fate::ChannelFailed)
-            .then_some(message.tag);
+        let first =
+            (is_delivery && protocol.tags == Tags::OnTheWire && fate == Fate::ChannelFailed)
+                .then_some(message.tag);
         move |tally: &Tally| {
             let mut wording = word_unsettled(tally, code, &source, closing);
             if let Some(tag) = first {
@@ -166,10 +167,11 @@ pub fn uncommitted(
     now: Stamp,
     fate: Fate,
     failure: Option<Code>,
+    terms: &Terms,
 ) {
     let queue = message.queue();
     let channel = message.consumer.and_then(|consumer| consumer.channel);
-    let closing = describe_closing(fate);
+    let closing = describe_closing(fate, terms);
     let prepare_wording = || {
         let source = from_queue(queue);
         move |tally: &Tally| {

@@ -1,12 +1,13 @@
 //! What the rest of the program knows about RabbitMQ's stream protocol.
 
+use super::advice::ADVICE;
 use super::methods::{Key, Method};
 use super::{
     RabbitMqStream, UNKNOWN_ARGUMENTS, UNKNOWN_METHOD, arguments, masks, messages, search,
 };
 use crate::model::{
     ArgumentRole, Cadence, ConsumerIdentity, FrameType, GoodbyeRule, HeartbeatRule, Protocol,
-    Routing, Tags,
+    Routing, Tags, Terms,
 };
 use crate::protocol::{
     Beginning, CommandDefinition, Credential, Descriptor, EarlierBytes, Structure, Vocabulary,
@@ -23,7 +24,19 @@ pub const DESCRIPTOR: Descriptor = Descriptor {
         tags: Tags::OnTheWire,
         consumer_identity: ConsumerIdentity::TagAndQueue,
         argument_role,
-        advice: &[],
+        advice: ADVICE,
+        terms: &Terms {
+            queue: "stream",
+            queue_column: "Stream",
+            busiest_queues: "Most read streams",
+            places: Some("Streams"),
+            tag: "id",
+            consumer_tag: Some("consumer"),
+            auto_ack: None,
+            prefetch: "credit",
+            out_of_credit: "it had too little credit left, and it granted none",
+            channel_closed: "publisher was deleted",
+        },
         short_names: &[
             ("publisher_id", "publisher"),
             ("subscription_id", "subscription"),

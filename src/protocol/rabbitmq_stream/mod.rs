@@ -6,6 +6,7 @@
 //! This file splits a connection's bytes into frames. `arguments` reads each by its layout in
 //! `methods`, `conversation` says what it changes, and `messages` emits the entries that it carries.
 
+mod advice;
 mod arguments;
 mod chunk;
 mod compression;

@@ -38,7 +38,7 @@ impl ResponseCode {
             14 => ("frame-too-large", Trouble::TooLarge),
             15 => ("internal-error", Trouble::Other),
             16 => ("access-refused", Trouble::AccessRefused),
-            17 => ("precondition-failed", Trouble::Other),
+            17 => ("precondition-failed", Trouble::Precondition),
             18 => ("publisher-does-not-exist", Trouble::Withdrawn),
             19 => ("no-offset", Trouble::NotFound),
             20 => ("sasl-cannot-change-mechanism", Trouble::Other),

@@ -37,6 +37,9 @@ fn draw_notes(topology: &Topology, page: &mut Page) {
             "An observed route is one that deliveries took; the capture has no binding for it."
         ));
     }
+    if topology.has_nameless_route() {
+        page.note(&text!("(name not captured) can stand for several names, so its consumers may read from other publishers."));
+    }
     if topology.is_partial() {
         page.note(&text!(
             "≈ What came after {} is left out; narrow it with --conn or -Y.",
@@ -67,10 +70,10 @@ fn draw_vhost(vhost: &VhostOutline<'_>, remark: &Text, page: &mut Page) {
     }
 
     if !vhost.queues.is_empty() {
-        let heading = if vhost.has_only_addresses {
-            "Addresses and topics"
-        } else {
-            "Queues"
+        let heading = match vhost.terms.places {
+            Some(places) => places,
+            None if vhost.has_only_addresses => "Addresses and topics",
+            None => "Queues",
         };
         page.heading(heading, remark);
     }
@@ -315,10 +318,11 @@ pub fn consumer_line(ranked: &Ranked<ConsumerStats>) -> Vec<Text> {
     let consumer = &ranked.item;
     let polls = if consumer.polls { "polls" } else { "" };
     let mark = describe::mark(consumer.is_flow_control_inferred());
+    let prefetch = consumer.terms.prefetch;
     let flow_control = match consumer.flow_control() {
-        FlowControl::AutoAck => text!("{mark}auto-ack"),
-        FlowControl::Prefetch(limit) => text!("prefetch {mark}{}", Count(limit)),
-        FlowControl::Unlimited => text!("{mark}no prefetch limit"),
+        FlowControl::AutoAck(mode) => text!("{mark}{mode}"),
+        FlowControl::Prefetch(limit) => text!("{prefetch} {mark}{}", Count(limit)),
+        FlowControl::Unlimited => text!("{mark}no {prefetch} limit"),
         FlowControl::Unknown => Text::default(),
     };
     let prefix = if ranked.is_approximate() { "≈" } else { "" };

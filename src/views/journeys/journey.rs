@@ -2,6 +2,8 @@
 //!
 //! Message ids and the names of queues are excerpts, whose room is [`name_room`](super::name_room).
 
+use std::borrow::Cow;
+
 use serde::{Deserialize, Serialize};
 
 use super::body::KeptBody;
@@ -79,6 +81,8 @@ pub enum Event {
         redelivered: bool,
         /// Whether a settlement is to be expected.
         acks: Acks,
+        /// What its protocol calls the mode without acks, if it has any other.
+        auto_ack: Option<Cow<'static, str>>,
     },
     /// The broker sent it back to its publisher.
     Return {
@@ -240,6 +244,13 @@ impl Step {
             dead_lettering: dead_lettering.map(Box::new),
             redelivered: message.redelivered,
             acks: notes.acks,
+            auto_ack: origin
+                .connection
+                .opening
+                .protocol
+                .terms
+                .auto_ack
+                .map(Cow::Borrowed),
         };
         Step::new(origin, event)
     }

@@ -3,7 +3,7 @@
 use super::ShownBody;
 use crate::model::{
     Bodies, Field, Fields, Kind, Message, MessageId, MessageNotes, Node, Origin, Published, Stamp,
-    Value, WireType, named,
+    Terms, Value, WireType, named,
 };
 use crate::views::arguments::is_empty;
 use crate::views::{ChannelLabel, Extent, wire_excerpt};
@@ -95,7 +95,8 @@ impl Sheet {
             rows: Vec::new(),
             omitted: 0,
         };
-        builder.add_envelope(message, notes);
+        let terms = origin.map(|origin| origin.connection.opening.protocol.terms);
+        builder.add_envelope(message, notes, Terms::shared_by(terms));
         let mut jms_body = None;
         if let Some(jms) = message.jms {
             jms.each(|field| {
@@ -141,15 +142,15 @@ struct RowBuilder {
 
 impl RowBuilder {
     /// Adds the Envelope, and the queue and the consumer tag where they are known.
-    fn add_envelope(&mut self, message: &Message<'_>, notes: &MessageNotes<'_>) {
+    fn add_envelope(&mut self, message: &Message<'_>, notes: &MessageNotes<'_>, terms: &Terms) {
         message
             .envelope
             .each(|field| self.add_standard(Section::Envelope, field));
         if let Some(queue) = notes.queue {
-            self.add_standard(Section::Envelope, Field::new("queue", queue));
+            self.add_standard(Section::Envelope, Field::new(terms.queue, queue));
         }
-        if let Some(tag) = message.consumer {
-            self.add_standard(Section::Envelope, Field::new("consumer_tag", tag));
+        if let (Some(label), Some(tag)) = (terms.consumer_tag, message.consumer) {
+            self.add_standard(Section::Envelope, Field::new(label, tag));
         }
     }
 

@@ -2,6 +2,7 @@
 
 use super::{Destination, DestinationKind, Latency, SECOND, Series, Stats};
 use crate::model::Span;
+use crate::model::Terms;
 use crate::views::Extent;
 use crate::views::tally::{Activity, ConsumerStats, Ranked};
 
@@ -115,6 +116,11 @@ impl Stats {
             has_exchanges,
             has_several_vhosts,
         }
+    }
+
+    /// Returns the terms that fit all consumers, and so all queues.
+    pub fn terms(&self) -> &'static Terms {
+        self.consumers.terms()
     }
 
     pub fn busiest_consumers(&self, extent: Extent) -> Ranking<'_, ConsumerStats> {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::{Activity, Busiest, Counts, Name, Ranked, capped, capped_copy, vhost_of};
 use crate::model::{
     Acks, Command, Consumer, ConsumerIdentity, ConsumerSources, Effect, Kind, Message,
-    MessageNotes, Origin, Outcome, Prefetch, Record, Settlement, Source, Span,
+    MessageNotes, Origin, Outcome, Prefetch, Record, Settlement, Source, Span, Terms,
 };
 use crate::views::ChannelLabel;
 
@@ -13,6 +13,7 @@ use crate::views::ChannelLabel;
 /// a [`Consumer`] record does, and are known sooner.
 pub struct ConsumerStats {
     pub client: ChannelLabel,
+    pub terms: &'static Terms,
     pub vhost: Option<Name>,
     pub tag: Option<Name>,
     /// It asks for each message, as with `basic.get`, and has no subscription.
@@ -33,8 +34,8 @@ pub struct ConsumerStats {
 /// What limits the deliveries that a consumer may hold without acking them.
 #[derive(Clone, Copy)]
 pub enum FlowControl {
-    /// It sends no acks, so no prefetch limit applies.
-    AutoAck,
+    /// It sends no acks, so no prefetch limit applies. Its protocol has this name for that.
+    AutoAck(&'static str),
     Prefetch(u64),
     Unlimited,
     Unknown,
@@ -47,7 +48,7 @@ impl ConsumerStats {
 
     pub fn is_flow_control_inferred(&self) -> bool {
         let source = match self.flow_control() {
-            FlowControl::AutoAck => self.sources.acks,
+            FlowControl::AutoAck(_) => self.sources.acks,
             FlowControl::Prefetch(_) | FlowControl::Unlimited => self.sources.prefetch,
             FlowControl::Unknown => None,
         };
@@ -60,7 +61,10 @@ impl ConsumerStats {
     }
     pub fn flow_control(&self) -> FlowControl {
         match (self.acks, self.prefetch) {
-            (Acks::Automatic, _) => FlowControl::AutoAck,
+            (Acks::Automatic, _) => self
+                .terms
+                .auto_ack
+                .map_or(FlowControl::Unknown, FlowControl::AutoAck),
             (_, Prefetch::Limit(limit)) => FlowControl::Prefetch(limit.into()),
             (_, Prefetch::Unlimited) => FlowControl::Unlimited,
             (_, Prefetch::Unknown) => FlowControl::Unknown,
@@ -202,6 +206,7 @@ impl Consumers {
         );
         let consumer = self.busiest.count(identity, messages, || ConsumerStats {
             client: ChannelLabel::of(origin),
+            terms: origin.connection.opening.protocol.terms,
             vhost: vhost_of(Some(origin)).map(capped_copy),
             tag: tag.map(capped_copy),
             polls: false,
@@ -229,6 +234,11 @@ impl Consumers {
     /// Returns all consumers, the busiest first.
     pub fn ranking(&self) -> Vec<&Ranked<ConsumerStats>> {
         self.busiest.ranking(|consumer| &consumer.client)
+    }
+
+    /// Returns the terms that fit all consumers.
+    pub fn terms(&self) -> &'static Terms {
+        Terms::shared_by(self.ranking().iter().map(|ranked| ranked.item.terms))
     }
 
     pub fn by_queue(&self) -> ConsumersByQueue<'_> {

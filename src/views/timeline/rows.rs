@@ -98,6 +98,8 @@ pub enum Focus {
         has_other_routes: bool,
         /// It is `None` if the protocol has no delivery tags on the wire.
         tags: Option<Bounds<u64>>,
+        /// What the protocol calls a tag.
+        tag_term: Cow<'static, str>,
     },
 }
 
@@ -134,10 +136,10 @@ pub struct Reply {
 }
 
 /// The channel's deliveries that wait to be settled.
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub enum Backlog {
-    /// There are none, because the consumer does not acknowledge.
-    AutoAck,
+    /// There are none, because the consumer does not acknowledge. Its protocol has this name for that.
+    AutoAck(Cow<'static, str>),
     Unacked {
         count: u32,
         /// The count is the highest during several deliveries.

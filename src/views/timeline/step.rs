@@ -200,7 +200,7 @@ impl Step {
             messages: messages.map_or(self.settled, |messages| messages.count),
             carried: messages.map(|messages| messages.totals),
             timing: self.timing(),
-            backlog: self.backlog(),
+            backlog: self.backlog(protocol),
             alarm: self.alarm.clone(),
         }
     }
@@ -214,6 +214,7 @@ impl Step {
                 route: messages.map(|messages| RouteExcerpt::of(messages.route())),
                 has_other_routes: messages.is_some_and(|messages| messages.has_other_routes),
                 tags: self.tags.filter(|_| protocol.tags == Tags::OnTheWire),
+                tag_term: protocol.terms.tag.into(),
             }
         } else if self.count > 1 && !is_setup(self.purpose) {
             // Only setup commands need the same arguments to be folded.
@@ -236,10 +237,10 @@ impl Step {
         })
     }
 
-    fn backlog(&self) -> Option<Backlog> {
+    fn backlog(&self, protocol: &Protocol) -> Option<Backlog> {
         let acks = self.messages.as_ref().map(|messages| messages.acks);
         if self.purpose == Purpose::Deliver && acks == Some(Acks::Automatic) {
-            return Some(Backlog::AutoAck);
+            return Some(Backlog::AutoAck(protocol.terms.auto_ack?.into()));
         }
         let window = self.window?;
         let limit = match window.prefetch {

@@ -20,7 +20,7 @@ pub use self::outline::{
 };
 pub use self::resource::{Examples, Resource, Setting};
 use self::vhost::Vhost;
-use super::tally::{Consumers, Name, vhost_of};
+use super::tally::{Activity, Consumers, Name, vhost_of};
 use crate::model::{Effect, Entity, Kind, Record, Routing, Sink};
 
 #[derive(Default)]
@@ -51,6 +51,18 @@ impl Topology {
         self.consumers.evicted_at_most().is_some()
     }
 
+    /// Returns whether publishes and deliveries meet at the place that stands for all names that
+    /// were not captured. That would otherwise look like a route.
+    pub fn has_nameless_route(&self) -> bool {
+        let mut nameless = self
+            .vhosts
+            .values()
+            .filter_map(|vhost| vhost.queues.get(&b""[..]));
+        nameless.any(|place| {
+            place.counts[Activity::Published] > 0 && place.counts[Activity::Delivered] > 0
+        })
+    }
+
     /// Returns whether deliveries took a route from a named exchange for which the capture has no
     /// binding. The default exchange needs none.
     pub fn has_observed_routes(&self) -> bool {
@@ -69,7 +81,9 @@ impl Topology {
         let vhost_name = vhost_of(origin.as_ref()).unwrap_or_default();
 
         if let Record::Message(_, message, notes) = *record {
-            let vhost = allowance.entry(&mut self.vhosts, vhost_name)?;
+            let vhost = allowance
+                .entry(&mut self.vhosts, vhost_name)?
+                .used_in(record);
             return match message.kind {
                 Kind::Deliver | Kind::Get => {
                     let queue = notes.subscription.or(notes.queue);
@@ -85,7 +99,9 @@ impl Topology {
             .is_some_and(|origin| origin.connection.opening.protocol.routing == Routing::Addresses);
         // A subscription, an ack or the end of a consumer shows that its queue exists.
         if let Some(consumer) = consumer {
-            let vhost = allowance.entry(&mut self.vhosts, vhost_name)?;
+            let vhost = allowance
+                .entry(&mut self.vhosts, vhost_name)?
+                .used_in(record);
             let name = consumer.queue.as_deref().unwrap_or_default();
             let queue = vhost.resource(Entity::Queue, name, allowance)?;
             queue.counts.add(record);
@@ -99,11 +115,15 @@ impl Topology {
             match *effect {
                 Effect::Topology(change) => {
                     self.latest_change += 1;
-                    let vhost = allowance.entry(&mut self.vhosts, vhost_name)?;
+                    let vhost = allowance
+                        .entry(&mut self.vhosts, vhost_name)?
+                        .used_in(record);
                     vhost.apply(change, self.latest_change, allowance)?;
                 }
                 Effect::EmptyGet { queue: Some(name) } => {
-                    let vhost = allowance.entry(&mut self.vhosts, vhost_name)?;
+                    let vhost = allowance
+                        .entry(&mut self.vhosts, vhost_name)?
+                        .used_in(record);
                     let queue = vhost.resource(Entity::Queue, name, allowance)?;
                     queue.is_address |= has_addresses;
                 }

@@ -6,6 +6,7 @@ use std::collections::BTreeSet;
 use super::Topology;
 use super::resource::{Edge, Examples, Resource, ResourceId};
 use super::vhost::Vhost;
+use crate::model::Terms;
 use crate::model::{Entity, Table};
 use crate::views::ChannelLabel;
 use crate::views::Extent;
@@ -24,6 +25,7 @@ pub struct VhostOutline<'a> {
     pub queues: Vec<Tree<'a>>,
     /// It has no exchanges, and all of its queues are really addresses or topics.
     pub has_only_addresses: bool,
+    pub terms: &'static Terms,
 }
 
 /// An exchange or a queue, and where its messages go.
@@ -123,6 +125,7 @@ impl Topology {
                 name: vhost_name,
                 exchanges: builder.exchange_trees(),
                 queues: builder.queue_trees(),
+                terms: Terms::shared_by(vhost.terms),
                 has_only_addresses: vhost.exchanges.is_empty()
                     && vhost.queues.values().all(|queue| queue.is_address),
             });

@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 use super::allowance::{Allowance, ITEM_OVERHEAD, OutOfMemory, size_of_copy};
 use super::resource::{BindingState, Resource, ResourceId};
 use super::routing;
-use crate::model::{Binding, Change, DIRECT_REPLY_TO, Entity, Kind, Message, Record, Route, Table};
+use crate::model::{
+    Binding, Change, DIRECT_REPLY_TO, Entity, Kind, Message, Record, Route, Table, Terms,
+};
 use crate::views::tally::{Name, capped};
 
 /// A binding's arguments are charged this many times over, since their fingerprint is kept too.
@@ -17,9 +19,19 @@ pub(super) struct Vhost {
     /// Addresses and topics count as queues. The empty name stands for all queues whose names
     /// were not captured.
     pub queues: BTreeMap<Name, Resource>,
+    /// The terms that fit all the protocols in which it has been used.
+    pub terms: Option<&'static Terms>,
 }
 
 impl Vhost {
+    /// Returns itself, having noted the protocol of a record that is about to change it.
+    pub fn used_in(&mut self, record: &Record<'_>) -> &mut Vhost {
+        let origin = record.origin();
+        let own = origin.map(|origin| origin.connection.opening.protocol.terms);
+        self.terms = Some(Terms::shared_by(self.terms.into_iter().chain(own)));
+        self
+    }
+
     pub fn resources(&self, entity: Entity) -> &BTreeMap<Name, Resource> {
         match entity {
             Entity::Exchange => &self.exchanges,

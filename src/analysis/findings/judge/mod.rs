@@ -16,7 +16,7 @@ use crate::analysis::names::text;
 use crate::analysis::observation::{
     Closed, Ended, HangUp, Login, Observation, Period, Proof, Refusal, RefusalKind,
 };
-use crate::model::{Code, Fault, Opening, Side, SilenceEnd, Span, Stamp, Tags, Trouble};
+use crate::model::{Code, Fault, Opening, Protocol, Side, SilenceEnd, Span, Stamp, Trouble};
 
 /// Takes the place of the reason for a block that began before the capture.
 const UNSEEN_ALARM: &str = "an alarm that began before the capture";
@@ -26,8 +26,8 @@ const UNSEEN_ALARM: &str = "an alarm that began before the capture";
 pub struct Judge {
     log: FindingLog,
     credibility: Credibility,
-    /// Where the protocol's tags come from. It is `None` only in a default judge.
-    tags: Option<Tags>,
+    /// It is `None` only in a default judge.
+    protocol: Option<&'static Protocol>,
     vantage: Vantage,
     /// The finding that points at the current command.
     alarm: Option<Alarm>,
@@ -69,7 +69,7 @@ impl Judge {
     pub fn new(opening: &Opening) -> Self {
         Judge {
             credibility: Credibility::of(opening),
-            tags: Some(opening.protocol.tags),
+            protocol: Some(opening.protocol),
             vantage: Vantage::of(opening),
             ..Judge::default()
         }
@@ -78,7 +78,7 @@ impl Judge {
     /// Returns a second judge, to observe what would happen if the input ended now.
     pub fn provisional(&self) -> Judge {
         Judge {
-            tags: self.tags,
+            protocol: self.protocol,
             vantage: self.vantage,
             ..Judge::default()
         }
@@ -87,6 +87,7 @@ impl Judge {
     /// Passes an observation to the finding that it may fire.
     pub fn observe(&mut self, observation: Observation<'_>) {
         let log = &mut self.log;
+        let protocol = self.protocol.unwrap_or(Protocol::UNRECOGNISED);
         match observation {
             Observation::FrameRead => self.credibility.note_frame(),
             Observation::Unread => self.credibility.note_unread_bytes(),
@@ -184,10 +185,10 @@ impl Judge {
             Observation::OpenChannels(channels) => usage::channel_leak(log, channels),
 
             Observation::Stall(consumer, fullness, period) => {
-                delivery::prefetch_stall(log, consumer, fullness, period);
+                delivery::prefetch_stall(log, consumer, fullness, period, protocol.terms);
             }
-            Observation::Idle(idle) => consumers::idle(log, idle),
-            Observation::Starved(starvation) => consumers::starved(log, starvation),
+            Observation::Idle(idle) => consumers::idle(log, idle, protocol.terms),
+            Observation::Starved(starvation) => consumers::starved(log, starvation, protocol.terms),
             Observation::Comeback(comeback) => consumers::not_restored(log, comeback),
             Observation::UnlimitedPeak {
                 consumer,
@@ -245,12 +246,9 @@ impl Judge {
                 channel,
                 now,
                 fate,
-            } => {
-                let tags = self.tags.unwrap_or(Tags::NumberedByUs);
-                settling::unsettled(log, message, channel, now, fate, self.failure, tags)
-            }
+            } => settling::unsettled(log, message, channel, now, fate, self.failure, protocol),
             Observation::Uncommitted { message, now, fate } => {
-                settling::uncommitted(log, message, now, fate, self.failure)
+                settling::uncommitted(log, message, now, fate, self.failure, protocol.terms)
             }
             Observation::UnknownTag {
                 command,

@@ -184,13 +184,16 @@ fn fate(step: &Step, journey: &Journey) -> Text {
     if let Some(settled) = step.settled {
         return settlement(settled);
     }
-    let Event::Delivery { acks, .. } = step.event else {
+    let Event::Delivery { acks, auto_ack, .. } = &step.event else {
         return Text::default();
     };
     match acks {
         Acks::Manual => text!(Ink::Warning, "no ack {}", seen(journey)),
         Acks::Batched => text!(Ink::Dim, "no ack {}", seen(journey)),
-        Acks::Automatic => text!(Ink::Dim, "auto-ack"),
+        Acks::Automatic => auto_ack
+            .as_ref()
+            .map(|mode| Text::of(Ink::Dim, mode))
+            .unwrap_or_default(),
         Acks::Unknown => Text::default(),
     }
 }

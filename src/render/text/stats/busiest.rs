@@ -1,7 +1,7 @@
 //! Draws the tables of the busiest exchanges, routes, queues and consumers.
 
 use super::{number, sparkline};
-use crate::model::Span;
+use crate::model::{Span, Terms};
 use crate::render::text::kit::units::{Count, Counted, Size};
 use crate::render::text::kit::{Column, Grid, Ink, Page, Text, describe, text};
 use crate::views::Extent;
@@ -25,11 +25,12 @@ const TAG_WIDTH: usize = 20;
 pub fn draw_destinations(stats: &Stats, kind: DestinationKind, page: &mut Page) {
     let extent = page.style.extent;
     let table = stats.busiest_destinations(kind, extent);
+    let terms = stats.terms();
     let (heading, title) = match kind {
         DestinationKind::Exchange => ("Busiest exchanges", "Exchange"),
         DestinationKind::Route if table.has_exchanges => ("Busiest routing keys", "Exchange / key"),
         DestinationKind::Route => ("Busiest addresses and topics", "Address"),
-        DestinationKind::Queue => ("Busiest queues", "Queue"),
+        DestinationKind::Queue => (terms.busiest_queues, terms.queue_column),
     };
     let mut columns = vec![Column::left("Vhost"), Column::left(title)];
     columns.extend(COUNT_COLUMNS.map(|(_, column)| column));
@@ -69,7 +70,8 @@ fn destination_name(destination: &Destination, kind: DestinationKind, extent: Ex
 }
 
 pub fn consumer_grid(ranking: &Ranking<'_, ConsumerStats>, extent: Extent) -> Grid {
-    let mut columns = vec![Column::left("Consumer"), Column::left("Queue")];
+    let terms = Terms::shared_by(ranking.rows.iter().map(|ranked| ranked.item.terms));
+    let mut columns = vec![Column::left("Consumer"), Column::left(terms.queue_column)];
     columns.extend(COUNT_COLUMNS.map(|(_, column)| column));
     columns.extend([
         Column::right("Prefetch").spare(3),
@@ -118,7 +120,7 @@ fn consumer_cells(ranked: &Ranked<ConsumerStats>, extent: Extent) -> Vec<Text> {
     let mark = describe::mark(consumer.is_flow_control_inferred());
     let prefetch = match consumer.flow_control() {
         _ if consumer.polls => Text::of(Ink::Dim, "polls"),
-        FlowControl::AutoAck => text!(Ink::Dim, "{mark}auto-ack"),
+        FlowControl::AutoAck(mode) => text!(Ink::Dim, "{mark}{mode}"),
         FlowControl::Prefetch(limit) => text!("{mark}{}", Count(limit)),
         FlowControl::Unlimited => text!("{mark}no limit"),
         FlowControl::Unknown => Text::default(),

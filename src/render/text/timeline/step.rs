@@ -80,6 +80,7 @@ fn description(step: &StepRow) -> Text {
             route,
             has_other_routes,
             tags,
+            tag_term,
         } => {
             let route = route.as_ref().map(|route| {
                 let others = if *has_other_routes { " and others" } else { "" };
@@ -90,7 +91,7 @@ fn description(step: &StepRow) -> Text {
             let parts = [
                 disposition.map(disposition_text),
                 route,
-                tags.map(tag_range),
+                tags.map(|tags| tag_range(tag_term, tags)),
             ];
             Text::join(parts.into_iter().flatten(), ", ")
         }
@@ -107,11 +108,11 @@ fn disposition_text(disposition: Disposition) -> Text {
     Text::join([outcome.into(), requeue.into()], ", ")
 }
 
-fn tag_range(Bounds { least, most }: Bounds<u64>) -> Text {
+fn tag_range(term: &str, Bounds { least, most }: Bounds<u64>) -> Text {
     if least == most {
-        text!("tag {least}")
+        text!("{term} {least}")
     } else {
-        text!("tags {least}–{most}")
+        text!("{term}s {least}–{most}")
     }
 }
 
@@ -121,7 +122,7 @@ pub fn remarks(step: &StepRow) -> Text {
     if let Some(timing) = &step.timing {
         parts.push(timing_text(step, timing));
     }
-    if let Some(backlog) = step.backlog {
+    if let Some(backlog) = &step.backlog {
         parts.push(backlog_text(backlog));
     }
     if let Some(alarm) = &step.alarm {
@@ -157,15 +158,15 @@ fn reply_name<'a>(request: &StepRow, reply: &'a Reply) -> &'a str {
     short.unwrap_or(&reply.method)
 }
 
-fn backlog_text(backlog: Backlog) -> Text {
-    let Backlog::Unacked {
-        count,
-        is_peak,
-        limit,
-        is_full,
-    } = backlog
-    else {
-        return Text::of(Ink::Dim, "auto-ack");
+fn backlog_text(backlog: &Backlog) -> Text {
+    let (count, is_peak, limit, is_full) = match *backlog {
+        Backlog::AutoAck(ref mode) => return Text::of(Ink::Dim, mode),
+        Backlog::Unacked {
+            count,
+            is_peak,
+            limit,
+            is_full,
+        } => (count, is_peak, limit, is_full),
     };
     let up_to = if is_peak { "up to " } else { "" };
     match limit {
