@@ -1,10 +1,12 @@
 //! Sniffs a real RabbitMQ and a real client, in a network namespace that holds nothing else.
 //!
-//! Needs root, and Debian's rabbitmq-server, python3-pika, libpcap0.8 and iproute2:
+//! Needs root, and Debian's rabbitmq-server, python3-pika, python3-paho-mqtt, libpcap0.8 and iproute2:
 //! `cargo test --test live -- --ignored`
 
 #![cfg(target_os = "linux")]
 
+#[path = "live/crossing.rs"]
+mod crossing;
 #[path = "live/relay.rs"]
 mod relay;
 mod support;
@@ -35,9 +37,14 @@ fn broker() -> MutexGuard<'static, Broker> {
 
 impl Broker {
     fn new(configuration: &str) -> Broker {
+        Broker::with_plugins(configuration, "")
+    }
+
+    fn with_plugins(configuration: &str, plugins: &str) -> Broker {
         let mut command = Command::new("bash");
         command
             .env("RABBITMQ_CONF", configuration)
+            .env("PLUGINS", plugins)
             .arg(format!("{SCRIPTS}/broker.sh"))
             .stdin(Stdio::piped())
             .stdout(Stdio::piped());

@@ -24,7 +24,7 @@ use std::borrow::Cow;
 pub use self::codec::Codec;
 pub use self::decoders::Decoders;
 pub use self::external::ExternalDecoder;
-pub use self::labels::copy_labels;
+pub use self::labels::{copy_labels, starts_as_text};
 pub use self::layers::unwrap;
 pub use self::limits::{Failure, Room};
 pub use self::protobuf::{Schema, SchemaError};

@@ -76,6 +76,11 @@ pub enum Effect<'a> {
         acks: Acks,
         prefetch: Prefetch,
     },
+    /// No message waits for this consumer. It gets copies of what is published from now on, and
+    /// perhaps of what the broker has retained.
+    StartsEmpty {
+        consumer: &'a [u8],
+    },
     /// The consumer has ended. If the broker sends this, it has cancelled the consumer.
     Unsubscribed {
         consumer: &'a [u8],

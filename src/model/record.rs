@@ -188,6 +188,8 @@ pub struct Published {
     pub id: MessageId,
     pub stamp: Stamp,
     pub matched_by: MatchedBy,
+    /// The broker kept it for a consumer that subscribed later, so the time since is no latency.
+    pub was_retained: bool,
 }
 
 named! {

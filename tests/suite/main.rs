@@ -14,15 +14,18 @@ mod capture_points;
 mod columns;
 mod comments;
 mod connecting;
+mod crossing;
 mod decoding;
 mod encoder;
 mod ending;
+#[cfg(unix)]
 mod examples;
 mod export;
 mod filter;
 mod findings;
 mod flow;
 mod html;
+#[cfg(unix)]
 mod html_browser;
 mod input;
 mod jms;
@@ -44,6 +47,7 @@ mod rabbitmq_stream_saving;
 mod ranges;
 mod recovery;
 mod redact;
+mod redact_quotes;
 mod relay;
 mod rotation;
 mod saving;

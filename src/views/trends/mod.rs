@@ -211,7 +211,9 @@ impl Sink for Trends {
         match record {
             Record::Message(Some(origin), message, notes) => {
                 self.count(record, origin.stamp);
-                if let Some(publish) = notes.published.filter(|_| is_first_delivery(message)) {
+                if let Some(publish) = notes.published.filter(|_| is_first_delivery(message))
+                    && !publish.was_retained
+                {
                     self.add_wait(
                         Latency::Delivery,
                         origin.stamp.since(publish.stamp),

@@ -45,7 +45,18 @@ impl Conversation {
             acks,
             prefetch,
         };
-        received.emit(Purpose::Control, &[subscribed]);
+        let gets_earlier_messages = mode == ReadMode::Browse
+            || sharing == Sharing::Queue
+            || !get!(info, CONSUMER.subscription_name).is_null()
+            || get!(info, CONSUMER.retroactive).is_true();
+        if gets_earlier_messages {
+            received.emit(Purpose::Control, &[subscribed]);
+        } else {
+            received.emit(
+                Purpose::Control,
+                &[subscribed, Effect::StartsEmpty { consumer }],
+            );
+        }
     }
 
     /// Reports a `RemoveInfo`, which closes a producer or a consumer, or a session or a connection

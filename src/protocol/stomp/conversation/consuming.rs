@@ -21,6 +21,17 @@ use crate::protocol::stomp::verb::Name;
 /// The tag under which an ack is reported whose delivery we do not know. Real tags start at 1.
 const UNKNOWN_TAG: u64 = 0;
 
+/// The headers with which a subscriber to a topic asks for messages from before it subscribed.
+const KEEPS_MESSAGES: [&str; 7] = [
+    "durable",
+    "persistent",
+    "auto-delete",
+    "activemq.subscriptionName",
+    "activemq.retroactive",
+    "durable-subscription-name",
+    "durable-subscriber-name",
+];
+
 impl Conversation {
     pub(super) fn subscribe(&mut self, frame: &Frame<'_>, out: &mut Emitter<'_>) {
         let headers = &frame.headers;
@@ -56,7 +67,14 @@ impl Conversation {
             prefetch,
         };
         let turn = self.ask(frame, Request::Subscribe((*id).into()), out);
-        emit_command(frame, Purpose::Control, turn, &[subscribed], out);
+        let mut effects = vec![subscribed];
+        if queue.starts_with(b"/topic/")
+            && sharing == Sharing::Copies
+            && headers.find(&KEEPS_MESSAGES).is_none()
+        {
+            effects.push(Effect::StartsEmpty { consumer: &id });
+        }
+        emit_command(frame, Purpose::Control, turn, &effects, out);
     }
 
     pub(super) fn unsubscribe(&mut self, frame: &Frame<'_>, out: &mut Emitter<'_>) {
