@@ -119,7 +119,52 @@ pub struct ClearedRanges(VecDeque<ClearedRange>);
 struct ClearedRange {
     range: Range<i64>,
     /// The masks count from the start of the range.
-    masks: Vec<Mask>,
+    masks: MaskIndex,
+}
+
+/// Masks that are sorted by their start. A large frame can have a mask for each of many thousand
+/// messages, and each of its packets needs only a few.
+struct MaskIndex(Vec<IndexedMask>);
+
+struct IndexedMask {
+    mask: Mask,
+    /// Its place in the order in which the masks are applied.
+    turn: usize,
+    /// The highest end of this mask and those before it.
+    reach: usize,
+}
+
+impl MaskIndex {
+    fn new(masks: Vec<Mask>) -> Self {
+        let index = |(turn, mask)| IndexedMask {
+            mask,
+            turn,
+            reach: 0,
+        };
+        let mut masks: Vec<_> = masks.into_iter().enumerate().map(index).collect();
+        masks.sort_by_key(|indexed| indexed.mask.range.start);
+        let mut reach = 0;
+        for indexed in &mut masks {
+            reach = indexed.mask.range.end.max(reach);
+            indexed.reach = reach;
+        }
+        MaskIndex(masks)
+    }
+
+    /// Returns the parts of the masks that lie in `window`, in the order in which to apply them.
+    fn within(&self, window: Range<usize>) -> impl Iterator<Item = Mask> {
+        let first = self
+            .0
+            .partition_point(|indexed| indexed.reach <= window.start);
+        let candidates = self.0[first..].iter();
+        let mut found: Vec<_> = candidates
+            .take_while(|indexed| indexed.mask.range.start < window.end)
+            .collect();
+        found.sort_by_key(|indexed| indexed.turn);
+        found
+            .into_iter()
+            .filter_map(move |indexed| indexed.mask.within(window.clone()))
+    }
 }
 
 impl ClearedRanges {
@@ -135,6 +180,7 @@ impl ClearedRanges {
             }
             _ => {
                 self.truncate(range.start);
+                let masks = MaskIndex::new(masks);
                 self.0.push_back(ClearedRange { range, masks });
             }
         }
@@ -153,11 +199,7 @@ impl ClearedRanges {
             last.range.end = offset;
             // The range may be extended later, over bytes that its masks were not made for.
             let kept = 0..(offset - last.range.start) as usize;
-            last.masks = last
-                .masks
-                .iter()
-                .filter_map(|mask| mask.within(kept.clone()))
-                .collect();
+            last.masks = MaskIndex::new(last.masks.within(kept).collect());
         }
     }
 
@@ -213,11 +255,8 @@ impl ClearedRanges {
             // `range`.
             let overlap =
                 (start - cleared.range.start) as usize..(end - cleared.range.start) as usize;
-            for mask in &cleared.masks {
-                if let Some(part) = mask.within(overlap.clone()) {
-                    masks.push(part.shifted(relative(start)));
-                }
-            }
+            let parts = cleared.masks.within(overlap);
+            masks.extend(parts.map(|part| part.shifted(relative(start))));
             done = end;
         }
         if done < range.end {
@@ -225,5 +264,21 @@ impl ClearedRanges {
             masks.push(undecoded(done, range.end));
         }
         masks
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_index_gives_each_window_its_masks_in_their_order() {
+        let ranges = [12..14, 2..4, 3..20, 0..1, 5..6, 22..24, 12..13];
+        let masks = ranges.map(|range| Mask::new(Sensitive::Body, range));
+        let index = MaskIndex::new(masks.to_vec());
+        for window in (0..25).flat_map(|start| (start..26).map(move |end| start..end)) {
+            let expected = masks.iter().filter_map(|mask| mask.within(window.clone()));
+            assert!(index.within(window.clone()).eq(expected), "{window:?}");
+        }
     }
 }

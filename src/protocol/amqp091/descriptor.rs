@@ -6,7 +6,7 @@ use super::methods::{METHODS, Type};
 use super::{Amqp091, message};
 use crate::model::{
     ArgumentRole, Cadence, ConsumerIdentity, FieldDefinition, FrameType, GoodbyeRule,
-    HeartbeatRule, Holds, Named, Protocol, Routing, Side, Tags,
+    HeartbeatRule, Holds, Named, Protocol, Routing, Side, Tags, Terms,
 };
 use crate::protocol::{
     Beginning, CommandDefinition, Credential, Descriptor, EarlierBytes, Structure, Vocabulary,
@@ -31,6 +31,7 @@ pub const DESCRIPTOR: Descriptor = Descriptor {
             ("consumer_count", "consumers"),
         ],
         advice: &[],
+        terms: &Terms::GENERAL,
     },
     ports: &[5672, 5671],
     alpn: Some("amqp"),

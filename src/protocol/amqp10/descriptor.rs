@@ -5,7 +5,7 @@ use super::frame::FrameKind;
 use super::{Amqp10, management, message, probe, sections};
 use crate::model::{
     ArgumentRole, Cadence, ConsumerIdentity, FrameType, GoodbyeRule, HeartbeatRule, Named,
-    Protocol, Routing, Side, Tags,
+    Protocol, Routing, Side, Tags, Terms,
 };
 use crate::protocol::{
     Beginning, CommandDefinition, Credential, Descriptor, EarlierBytes, Structure, Vocabulary,
@@ -26,6 +26,7 @@ pub const DESCRIPTOR: Descriptor = Descriptor {
         argument_role,
         short_names: &[("delivery_tag", "tag")],
         advice: &[],
+        terms: &Terms::GENERAL,
     },
     ports: &[5672, 5671],
     alpn: Some("amqp"),

@@ -5,7 +5,7 @@ use super::segment::Segment;
 use super::{MetaQ, record, search};
 use crate::model::{
     ArgumentRole, ConsumerIdentity, FieldDefinition, FrameType, GoodbyeRule, HeartbeatRule, Holds,
-    Named, Protocol, Routing, Tags, definitions,
+    Named, Protocol, Routing, Tags, Terms, definitions,
 };
 use crate::protocol::{
     Beginning, CommandDefinition, Descriptor, EarlierBytes, Store, Structure, Vocabulary,
@@ -23,6 +23,7 @@ pub const DESCRIPTOR: Descriptor = Descriptor {
         argument_role,
         short_names: &[],
         advice: &[],
+        terms: &Terms::GENERAL,
     },
     ports: &[8123],
     alpn: None,

@@ -6,7 +6,7 @@ use super::properties::{Subject, fields_about};
 use super::{Mqtt, command, publishing, search};
 use crate::model::{
     ArgumentRole, Cadence, ConsumerIdentity, FieldDefinition, FrameType, GoodbyeRule,
-    HeartbeatRule, Named, Protocol, Routing, Side, Tags, definitions,
+    HeartbeatRule, Named, Protocol, Routing, Side, Tags, Terms, definitions,
 };
 use crate::protocol::{
     Beginning, CommandDefinition, Credential, Descriptor, EarlierBytes, Structure, Vocabulary,
@@ -24,6 +24,16 @@ pub const DESCRIPTOR: Descriptor = Descriptor {
         argument_role,
         short_names: &[("packet_id", "id")],
         advice: ADVICE,
+        terms: &Terms {
+            queue: "subscription",
+            queue_column: "Subscription",
+            busiest_queues: "Busiest subscriptions",
+            places: Some("Topics"),
+            auto_ack: Some("QoS 0"),
+            prefetch: "Receive Maximum",
+            consumer_tag: None,
+            ..Terms::GENERAL
+        },
     },
     ports: &[1883, 8883, 15675, 15676],
     alpn: Some("mqtt"),

@@ -4,7 +4,7 @@ use super::layout::{Category, FieldKind, Layout};
 use super::{OpenWire, message, search, table};
 use crate::model::{
     ArgumentRole, Cadence, ConsumerIdentity, FieldDefinition, FrameType, GoodbyeRule,
-    HeartbeatRule, Holds, Protocol, Routing, Tags,
+    HeartbeatRule, Holds, Protocol, Routing, Tags, Terms,
 };
 use crate::protocol::{
     Beginning, CommandDefinition, Credential, Descriptor, EarlierBytes, Structure, Vocabulary,
@@ -22,6 +22,7 @@ pub const DESCRIPTOR: Descriptor = Descriptor {
         argument_role,
         short_names: &[("message_count", "messages")],
         advice: &[],
+        terms: &Terms::GENERAL,
     },
     ports: &[61616, 61617],
     alpn: None,

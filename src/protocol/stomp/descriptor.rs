@@ -5,7 +5,7 @@ use super::verb::{Name, Verb};
 use super::{Stomp, message, search};
 use crate::model::{
     ArgumentRole, Cadence, ConsumerIdentity, FieldDefinition, FrameType, GoodbyeRule,
-    HeartbeatRule, Holds, Named, Protocol, Routing, Tags, definitions,
+    HeartbeatRule, Holds, Named, Protocol, Routing, Tags, Terms, definitions,
 };
 use crate::protocol::{
     Beginning, CommandDefinition, Credential, Descriptor, EarlierBytes, Structure, Vocabulary,
@@ -28,6 +28,14 @@ pub const DESCRIPTOR: Descriptor = Descriptor {
         argument_role,
         short_names: &[("prefetch_count", "prefetch")],
         advice: ADVICE,
+        terms: &Terms {
+            queue: "destination",
+            queue_column: "Destination",
+            busiest_queues: "Busiest subscribed destinations",
+            places: Some("Destinations"),
+            consumer_tag: Some("subscription"),
+            ..Terms::GENERAL
+        },
     },
     ports: &[61613, 61614, 15674, 15673],
     alpn: None,
