@@ -8,7 +8,15 @@ use super::{Ink, Text};
 impl Text {
     /// Returns how many columns its widest line takes.
     pub fn width(&self) -> usize {
-        self.marked().split('\n').map(line_width).max().unwrap_or(0)
+        self.paragraphs().map(line_width).max().unwrap_or(0)
+    }
+
+    /// Returns what lies between its line breaks.
+    fn paragraphs(&self) -> impl Iterator<Item = &str> {
+        let marked = self.marked();
+        let ends = memchr::memchr_iter(b'\n', marked.as_bytes()).chain([marked.len()]);
+        let mut next_start = 0;
+        ends.map(move |end| &marked[std::mem::replace(&mut next_start, end + 1)..end])
     }
 
     pub fn pad_to(&mut self, width: usize) -> &mut Self {
@@ -41,7 +49,7 @@ impl Text {
 
     /// Returns the wrapped lines with their marks, and the ink that holds at the start of each.
     pub(super) fn wrapped(&self, width: usize) -> impl Iterator<Item = (Ink, &str)> {
-        let mut paragraphs = self.marked().split('\n');
+        let mut paragraphs = self.paragraphs();
         let mut previous = "";
         let mut rest = "";
         let mut ink = Ink::Plain;
@@ -68,15 +76,15 @@ impl Text {
     }
 }
 
-/// Returns how many columns one line takes. Most lines hold only ASCII and marks, and need no table
-/// of widths.
+/// Returns how many columns one line takes. Most lines hold only ASCII, marks and the glyphs that
+/// draw trees and arrows, and need no table of widths.
 pub(super) fn line_width(line: &str) -> usize {
     if line.is_ascii() {
         return line.len();
     }
     let mut width = 0;
     for character in line.chars() {
-        if character.is_ascii() {
+        if character.is_ascii() || ('─'..='◀').contains(&character) {
             width += 1;
         } else if !is_mark(character) {
             return line.width();
@@ -152,6 +160,15 @@ mod tests {
                 .spans()
                 .any(|span| span == (Ink::Error, "two"))
         );
+    }
+
+    #[test]
+    fn no_glyph_is_measured_otherwise_than_by_the_table_of_widths() {
+        for glyph in '\u{2400}'..'\u{2700}' {
+            for line in [format!("a{glyph}"), format!("{glyph}\u{fe0f}")] {
+                assert_eq!(line_width(&line), line.width(), "{line}");
+            }
+        }
     }
 
     proptest! {

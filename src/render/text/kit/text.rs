@@ -21,6 +21,9 @@ const MARK: [u8; 4] = {
 /// The first byte of every mark.
 const MARK_LEAD: u8 = MARK[0];
 
+/// Most texts are a cell or a phrase, and fit in this many bytes without growing.
+const USUAL_SIZE: usize = 48;
+
 /// One or more lines with their colours. Its writing methods return it, so that calls can be
 /// chained.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -63,7 +66,7 @@ impl Text {
 
     /// Makes a text by writing to an empty one.
     pub fn build(write: impl FnOnce(&mut Text) -> &mut Text) -> Text {
-        let mut text = Text::default();
+        let mut text = Text::with_room(USUAL_SIZE, true);
         write(&mut text);
         text
     }
@@ -261,7 +264,7 @@ impl Text {
     /// Returns the text with its marks, which [`from_marked`](Self::from_marked) turns back into a
     /// `Text`.
     pub(in crate::render) fn marked(&self) -> &str {
-        str::from_utf8(&self.marked).unwrap_or_default()
+        simdutf8::basic::from_utf8(&self.marked).unwrap_or_default()
     }
 
     pub(in crate::render) fn from_marked(marked: impl Into<String>) -> Text {

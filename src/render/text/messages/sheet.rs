@@ -72,10 +72,10 @@ pub fn title(heading: &Heading, clock: &Clock) -> Text {
 
 /// Returns a row's name, indented by its depth.
 pub fn name(row: &Row, extent: Extent) -> Text {
-    let mut name = Text::default();
-    name.spaces(INDENT * row.depth.min(MAX_INDENTED_LEVELS));
-    name.wire_up_to(&row.name, extent.room(VALUE_BYTES));
-    name
+    Text::build(|name| {
+        name.spaces(INDENT * row.depth.min(MAX_INDENTED_LEVELS))
+            .wire_up_to(&row.name, extent.room(VALUE_BYTES))
+    })
 }
 
 /// Draws the values of one sheet, and remembers whether any was too long.
