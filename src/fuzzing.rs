@@ -6,11 +6,15 @@ use crate::analysis;
 use crate::capture::{Present, Reader};
 use crate::export::{Choice, Output, Packets};
 use crate::filter::{FilterSink, OutputKind, Selection};
-use crate::model::{Bodies, Detail, Disclosure, Observer, Record, Sink, Span, View, Views};
+use crate::model::{
+    Bodies, Detail, Disclosure, Observer, Record, Sink, Span, Transport, Values, View, Views,
+};
 use crate::net::Dissector;
+use crate::pipeline::Redactor;
 use crate::pipeline::{Pipeline, Settings};
 use crate::protocol::{self, StoredFile};
 use crate::render::JsonLines;
+use crate::render::html::HtmlReport;
 use crate::render::text::Screen;
 use crate::render::text::kit::{Clock, Page, Style};
 use crate::views::Extent;
@@ -30,8 +34,14 @@ pub fn run(input: &[u8]) {
     } else {
         Bodies::SizeOnly
     };
+    let values = if checksum & 8 == 0 {
+        Values::Shown
+    } else {
+        Values::Redacted
+    };
     let disclosure = Disclosure {
         bodies,
+        values,
         ..Disclosure::default()
     };
 
@@ -45,7 +55,21 @@ pub fn run(input: &[u8]) {
     let selection = selection_from(input);
     let mut filtered_json = json_sink(all_views);
     let filtered = FilterSink::new(&selection, OutputKind::Json(all_views), &mut filtered_json);
-    let mut sink = Tee(Tee(text, json_sink(all_views)), filtered);
+    let page = DrawnPage(HtmlReport::new(
+        style(Extent::Complete),
+        Selection::default(),
+        None,
+        disclosure,
+    ));
+    let mut views: Box<dyn Sink> = Box::new(Tee(vec![
+        Box::new(text),
+        Box::new(json_sink(all_views)),
+        Box::new(page),
+    ]));
+    if values == Values::Redacted {
+        views = Box::new(Redactor(views));
+    }
+    let mut sink = Tee(vec![views, Box::new(filtered)]);
 
     let mut pipeline = Pipeline::new(settings(disclosure).saving(), &mut sink);
     match Reader::new(input) {
@@ -67,8 +91,8 @@ fn selection_from(input: &[u8]) -> Selection {
     }
 }
 
-fn text_sink(views: Option<Views>, extent: Extent) -> impl Sink {
-    let style = Style {
+fn style(extent: Extent) -> Style {
+    Style {
         width: 80,
         height: Some(24),
         colour: true,
@@ -77,9 +101,17 @@ fn text_sink(views: Option<Views>, extent: Extent) -> impl Sink {
         bodies: Bodies::Shown,
         clock: Clock::new(None, Default::default()),
         input: Default::default(),
-    };
+    }
+}
+
+fn text_sink(views: Option<Views>, extent: Extent) -> impl Sink {
     let present = Present::default();
-    Screen::new(Page::stream(style, io::sink()), views, Some(&present)).expect("a temporary file")
+    Screen::new(
+        Page::stream(style(extent), io::sink()),
+        views,
+        Some(&present),
+    )
+    .expect("a temporary file")
 }
 
 fn json_sink(views: Views) -> impl Sink {
@@ -143,13 +175,32 @@ fn read_stored(
     Ok(())
 }
 
-/// Passes each record to two sinks.
-struct Tee<A, B>(A, B);
+/// Passes everything to several sinks.
+struct Tee<'a>(Vec<Box<dyn Sink + 'a>>);
 
-impl<A: Sink, B: Sink> Sink for Tee<A, B> {
+impl Sink for Tee<'_> {
+    fn record(&mut self, record: &Record<'_>) {
+        self.0.iter_mut().for_each(|sink| sink.record(record));
+    }
+
+    fn transport(&mut self, event: &Transport<'_>) {
+        self.0.iter_mut().for_each(|sink| sink.transport(event));
+    }
+}
+
+/// Draws the HTML page when the summary arrives.
+struct DrawnPage(HtmlReport);
+
+impl Sink for DrawnPage {
     fn record(&mut self, record: &Record<'_>) {
         self.0.record(record);
-        self.1.record(record);
+        if let Record::Summary(summary) = record {
+            self.0.draw(summary).expect("a temporary file has room");
+        }
+    }
+
+    fn transport(&mut self, event: &Transport<'_>) {
+        self.0.transport(event);
     }
 }
 

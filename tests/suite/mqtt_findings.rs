@@ -5,6 +5,7 @@ use crate::support::mqtt::Version::{V3, V5};
 use crate::support::mqtt::{
     Connect, PINGREQ, PINGRESP, PORT, PUBACK, PUBCOMP, PUBREC, PUBREL, Publish, Talk, ack, packet,
 };
+use crate::support::wire::Flag;
 use crate::support::wire::Side::{Broker, Client};
 use serde_json::{Value, json};
 
@@ -265,4 +266,15 @@ fn a_client_must_subscribe_again_unless_its_session_was_kept() {
         let is_found = says(&talk, "/code", "consumer-not-restored");
         assert_eq!(is_found, !session_present);
     }
+}
+
+#[test]
+fn a_broker_that_goes_without_a_goodbye_may_have_been_stopped() {
+    let mut talk = Talk::logged_in(V3, Connect::of("sensor"));
+    talk.hang_up(Broker).wait(1.0);
+    let attempt = talk.capture.join(1883);
+    talk.capture.segment(attempt, Client, Flag::Syn, &[]).ack = None;
+    talk.capture.segment(attempt, Broker, Flag::Reset, &[]);
+    let causes = findings(&talk, "/cause").to_string();
+    assert!(causes.contains("died or was stopped"), "{causes}");
 }

@@ -93,4 +93,9 @@ pub const ADVICE: &[Advice] = &[
         Refusal(Trouble::Protocol),
         "Keep to the limits in the other side's CONNECT or CONNACK, do not write to one connection from several threads, and update the library.",
     ),
+    Advice::new(
+        Situation::BrokerGone,
+        "Check whether the broker is running, and its log and its host's for a restart, a crash or an out-of-memory event.",
+    )
+    .because("What listens at that address died or was stopped, be it the broker or a proxy in front of it. Over MQTT, a broker that is being stopped need not say goodbye."),
 ];
