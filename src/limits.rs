@@ -66,6 +66,9 @@ pub const LOOKAHEAD_BYTES: usize = 8 * MIB;
 pub const BEHIND_A_HOLE: Limit = limit(32 * MIB, "waiting behind one hole in a TCP stream");
 /// The busiest brokers hold about 100,000 connections.
 pub const FLOWS: Limit = limit(131_072, "TCP connections followed at once");
+/// A broker's connection can be silent for days and still be open. But a capture can also miss its
+/// end, so only this many of the silent ones are remembered.
+pub const SILENT_FLOWS: Limit = limit(16_384, "connections that are silent for over 30 minutes");
 
 // TLS
 
@@ -210,6 +213,9 @@ pub const REQUESTS_SEARCHED: usize = 256;
 pub const CHANNELS_SEARCHED: usize = 2048;
 /// A channel's latest settlements are remembered, to name the first of two acks.
 pub const SETTLEMENTS_KEPT: usize = 64;
+/// Once all channels together remember this many, a further channel remembers only the fewest.
+pub const SETTLEMENTS_IN_ALL: Limit = limit(131_072, "remembered settlements in all");
+pub const FEWEST_SETTLEMENTS_KEPT: usize = 8;
 /// How many of a channel's consumers count as active when it settles a delivery that was not captured.
 pub const CONSUMERS_SEARCHED: usize = 64;
 /// Deliveries can cross a cancel, so a cancelled consumer stays until its channel has this many.

@@ -1,10 +1,10 @@
 //! What is known about one connection.
 
-use std::rc::Rc;
-
 use serde::{Deserialize, Serialize};
 
-use super::{Fact, GoodbyeRule, Opening, Side, Sides, Span, Stamp, Strip, Table, Totals, named};
+use super::{
+    Fact, GoodbyeRule, Opening, PackedTable, Side, Sides, Span, Stamp, Strip, Totals, named,
+};
 
 #[derive(Clone, Debug)]
 pub struct Connection {
@@ -96,7 +96,7 @@ pub struct Peer {
     /// Its software and version, as in "RabbitMQ 4.2.5".
     pub product: Fact<String>,
     /// The table with which it introduced itself.
-    pub properties: Option<Rc<Table>>,
+    pub properties: Option<PackedTable>,
     /// The capture holds packets from it.
     pub captured: bool,
     /// The time within which it must send something. Zero means that it need not.

@@ -1,5 +1,7 @@
 //! Owned values, for what must outlive its frame or cannot be read in place.
 
+use std::rc::Rc;
+
 use serde::{Deserialize, Serialize};
 
 use super::{Field, Fields, Value, Visitor, WireType};
@@ -31,6 +33,11 @@ pub struct Entry {
 /// An owned table or list.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Table(pub Vec<Entry>);
+
+/// A table that is kept for long and seldom read. It takes a third of the memory, and its clones
+/// share that.
+#[derive(Clone, Debug, PartialEq)]
+pub struct PackedTable(Rc<[u8]>);
 
 impl Node {
     pub fn text(text: impl Into<Vec<u8>>) -> Node {
@@ -129,5 +136,23 @@ impl Fields for Table {
                 wire: &[],
             });
         }
+    }
+}
+
+impl PackedTable {
+    pub fn of(table: &Table) -> PackedTable {
+        let bytes = postcard::to_stdvec(table).expect("every table can be serialized");
+        PackedTable(bytes.into())
+    }
+
+    pub fn fields(&self) -> &dyn Fields {
+        self
+    }
+}
+
+impl Fields for PackedTable {
+    fn walk(&self, visitor: &mut dyn Visitor) {
+        let table: Table = postcard::from_bytes(&self.0).expect("it was packed from a table");
+        table.walk(visitor);
     }
 }

@@ -16,6 +16,8 @@ use crate::util::budget::Budget;
 /// How long a connection stays open after a reset, since the other side's last segments may still
 /// be on their way.
 pub const LINGER: Span = Span::millis(100);
+/// How long a connection stays open after a close, if the other side has not been captured.
+const ONE_SIDED_LINGER: Span = Span::seconds(10);
 /// How long a hole may wait for a retransmission, which Linux sends at least every 120 s.
 const HOLE_LIFETIME: Span = Span::seconds(125);
 /// How long a hole may wait if the receiver's acknowledgements are not captured. It is then most
@@ -91,6 +93,17 @@ impl<L: Listener> Flow<L> {
     pub fn has_hole(&self) -> bool {
         let mut streams = self.streams.0.iter().flatten();
         streams.any(|stream| stream.waiting_since().is_some())
+    }
+
+    /// Returns whether the capture shows only one side, and that side has closed and gone quiet.
+    /// The other side's close is then not to be expected.
+    pub fn is_closed_by_only_side(&self, now: Time) -> bool {
+        let Sides([Some(only), None] | [None, Some(only)]) = &self.streams else {
+            return false;
+        };
+        self.conversation.is_some()
+            && only.has_ended()
+            && now.since(self.last.time) > ONE_SIDED_LINGER
     }
 
     /// Returns how much the listener wants this connection's bytes.

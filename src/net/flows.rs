@@ -14,6 +14,9 @@ use crate::util::budget::Budget;
 
 /// How long an idle connection is remembered, unless it is a broker's and open.
 const IDLE_LIFETIME: Span = Span::seconds(120);
+/// A broker's connection is taken to be silent after this long, which is more than any heartbeat
+/// interval in use.
+const SILENCE: Span = Span::seconds(30 * 60);
 /// The least time between two sweeps for old holes and idle connections.
 const SWEEP_INTERVAL: Span = Span::seconds(1);
 
@@ -310,7 +313,7 @@ impl<L: Listener> Flows<L> {
         }
     }
 
-    /// Gives up old holes, and forgets idle connections.
+    /// Gives up old holes, and ends or forgets idle connections.
     #[cold]
     fn sweep(&mut self, now: Time) {
         self.next_sweep = now + SWEEP_INTERVAL;
@@ -318,9 +321,32 @@ impl<L: Listener> Flows<L> {
         for flow in oldest_first(self.table.iter_mut().filter(|flow| flow.has_hole())) {
             flow.give_up_old_holes(now, &mut self.listener);
         }
+        let finished = self
+            .table
+            .iter_mut()
+            .filter(|flow| flow.is_closed_by_only_side(now));
+        for flow in oldest_first(finished) {
+            flow.end(&mut self.listener);
+        }
         self.drop_where(|flow| {
             now.since(flow.last.time) > IDLE_LIFETIME && flow.interest() < Interest::Broker
         });
+        if self.table.len() > limits::SILENT_FLOWS.max {
+            self.drop_longest_silent(now);
+        }
+    }
+
+    /// Drops as many of the silent connections as exceed their limit.
+    fn drop_longest_silent(&mut self, now: Time) {
+        let is_silent = |flow: &Flow<L>| now.since(flow.last.time) > SILENCE;
+        let silent = self.table.iter().filter(|flow| is_silent(flow));
+        let mut last_packets: Vec<Stamp> = silent.map(|flow| flow.last).collect();
+        if last_packets.len() > limits::SILENT_FLOWS.max {
+            let excess = last_packets.len() - limits::SILENT_FLOWS.max;
+            let (_, &mut cutoff, _) = last_packets.select_nth_unstable(excess - 1);
+            self.listener.limit_reached(cutoff, &limits::SILENT_FLOWS);
+            self.drop_where(|flow| is_silent(flow) && flow.last <= cutoff);
+        }
     }
 }
 

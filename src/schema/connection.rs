@@ -26,14 +26,14 @@ pub fn connection(connection: &Connection, visitor: &mut dyn Visitor) {
         "client_properties",
         peers[Side::Client]
             .properties
-            .as_deref()
+            .as_ref()
             .map(|table| Value::Map(table)),
     );
     visitor.put_some(
         "server_properties",
         peers[Side::Server]
             .properties
-            .as_deref()
+            .as_ref()
             .map(|table| Value::Map(table)),
     );
     sources(

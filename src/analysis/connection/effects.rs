@@ -1,7 +1,5 @@
 //! Applies what commands do to the connection as a whole: logins, tuning, refusals and goodbyes.
 
-use std::rc::Rc;
-
 use super::ledger::is_error;
 use super::shared::Shared;
 use super::tracker::Tracker;
@@ -11,8 +9,8 @@ use crate::analysis::names::text;
 use crate::analysis::observation::{At, Login, Observation, Proof, Refusal, RefusalKind};
 use crate::limits;
 use crate::model::{
-    Command, Effect, End, Ending, Fact, Reason, Request, Scope, Side, Source, Span, Stamp, Table,
-    Trouble, Turn,
+    Command, Effect, End, Ending, Fact, Reason, Request, Scope, Side, Source, Span, Stamp, Trouble,
+    Turn,
 };
 
 /// A command, with who sent it and when.
@@ -61,7 +59,7 @@ impl Tracker {
                 let is_small = command.wire.size() <= limits::PEER_PROPERTIES;
                 let peer = &mut connection.peers[from];
                 peer.product = Fact::new(software, Source::Wire);
-                peer.properties = is_small.then(|| Rc::new(Table::copy_of(properties)));
+                peer.properties = is_small.then(|| shared.keep_properties(from, properties));
             }
             Effect::Named(name) => {
                 // A side may give several names, and the first is the best.

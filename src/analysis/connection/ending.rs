@@ -63,7 +63,7 @@ impl Tracker {
             .ledger
             .oldest_unconfirmed(self.epoch)
             .or(request.map(|waiting| waiting.request.stamp));
-        self.hang_up = Some(HangUp {
+        self.hang_up = Some(Box::new(HangUp {
             awaited_since: awaited.map(|since| since.max(quiet.last_data[Side::Server])),
             login: self.login,
             quiet,
@@ -74,7 +74,7 @@ impl Tracker {
                 .map(|waiting| waiting.request),
             last_publish: self.last_publish,
             possible_rival,
-        });
+        }));
 
         let connection = &self.connection;
         // If one side was not captured, it may have said goodbye.
@@ -213,11 +213,11 @@ impl Tracker {
     fn report_end(&mut self, stamp: Stamp, shared: &mut Shared<'_>) {
         let connection = &self.connection;
         let is_tail_read = self.epoch.is_two_sided() && self.is_tail_unread == Sides([false; 2]);
-        let hang_up = self.hang_up.filter(|_| is_tail_read);
+        let hang_up = self.hang_up.as_deref().copied();
         self.judge.observe(Observation::Ended(ConnectionEnd {
             connection,
             stamp,
-            hang_up,
+            hang_up: hang_up.filter(|_| is_tail_read),
         }));
 
         if let Some((proxy, since)) = self.proxied
@@ -229,9 +229,7 @@ impl Tracker {
                 since,
             });
         } else if connection.ending.is_some()
-            && self
-                .hang_up
-                .is_none_or(|hang_up| !is_probe(hang_up, connection))
+            && hang_up.is_none_or(|hang_up| !is_probe(hang_up, connection))
         {
             shared
                 .judge

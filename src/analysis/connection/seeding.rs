@@ -1,14 +1,12 @@
 //! Gives a connection that was already open the facts that the user and the broker's state supply.
 
-use std::rc::Rc;
-
 use super::shared::Shared;
 use super::tracker::Tracker;
 use crate::analysis::correlate::vhost::Vhost;
 use crate::analysis::observation::{Listing, Observation};
 
 use crate::model::{
-    BrokerState, Cadence, Fact, HeartbeatRule, ListedConnection, Side, Source, Span,
+    BrokerState, Cadence, Fact, HeartbeatRule, ListedConnection, PackedTable, Side, Source, Span,
 };
 
 impl Tracker {
@@ -50,7 +48,7 @@ impl Tracker {
         let client = &mut connection.peers[Side::Client];
         client.name = fact(&listed.name);
         client.product = fact(&listed.product);
-        client.properties = listed.client_properties.clone().map(Rc::new);
+        client.properties = listed.client_properties.as_ref().map(PackedTable::of);
 
         // Where each side has a timeout of its own, the broker lists the one that it enforces.
         let bound_sides: &[Side] = match connection.opening.protocol.heartbeats {

@@ -13,7 +13,8 @@ use crate::analysis::correlate::sessions::Sessions;
 use crate::analysis::findings::CaptureJudge;
 use crate::analysis::observation::CaptureObservation;
 use crate::model::{
-    BrokerState, Connection, Finding, MessageId, Record, Severity, Sink, Stamp, Summary,
+    BrokerState, Connection, Fields, Finding, MessageId, PackedTable, Record, Severity, Side,
+    Sides, Sink, Stamp, Summary, Table,
 };
 
 pub struct Shared<'a> {
@@ -35,6 +36,8 @@ pub struct Shared<'a> {
     /// so that settling allocates nothing.
     pub(super) settled: Vec<Settled>,
     last_message_id: MessageId,
+    /// The properties with which a client, and a broker, last introduced itself.
+    latest_properties: Sides<Option<PackedTable>>,
 }
 
 impl<'a> Shared<'a> {
@@ -54,12 +57,22 @@ impl<'a> Shared<'a> {
             budgets: Budgets::default(),
             settled: Vec::new(),
             last_message_id: MessageId(0),
+            latest_properties: Sides::default(),
         }
     }
 
     pub fn next_message_id(&mut self) -> MessageId {
         self.last_message_id.0 += 1;
         self.last_message_id
+    }
+
+    /// Returns a copy of a peer's properties. Most peers have the same as the one before, and then
+    /// they share one copy.
+    pub(super) fn keep_properties(&mut self, from: Side, properties: &dyn Fields) -> PackedTable {
+        let packed = PackedTable::of(&Table::copy_of(properties));
+        let latest = &mut self.latest_properties[from];
+        latest.take_if(|latest| *latest != packed);
+        latest.get_or_insert(packed).clone()
     }
 
     /// Reports to `judge` what the brokers, the queues and the routes show so far.

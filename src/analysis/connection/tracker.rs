@@ -25,6 +25,9 @@ use crate::model::{
 };
 
 /// Follows one connection from its first packet to its last.
+///
+/// There can be 100,000 of these. So here and in the parts of a tracker, whatever only a troubled
+/// connection needs is boxed.
 pub struct Tracker {
     /// What the records say about the connection.
     pub connection: Connection,
@@ -39,7 +42,7 @@ pub struct Tracker {
     pub(super) listing: Listing,
     pub(super) last_publish: Option<Stamp>,
     /// The state of the connection at a FIN or an RST that came with no goodbye.
-    pub(super) hang_up: Option<HangUp>,
+    pub(super) hang_up: Option<Box<HangUp>>,
     pub(super) epoch: Epoch,
     pub(super) login: Login,
     /// The session that it has claimed, in a protocol that has them.

@@ -59,6 +59,10 @@ impl Requests {
             return Ok(None);
         };
         let request = self.waiting.drain(..=position).next_back();
+        // Most channels make requests only while they are set up.
+        if self.waiting.is_empty() {
+            self.waiting = VecDeque::new();
+        }
         request.map(|request| request.payload).transpose()
     }
 

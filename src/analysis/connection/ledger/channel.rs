@@ -4,13 +4,13 @@
 //! whole connection in a protocol that has neither. The *settler* of a message is the side that has
 //! to settle it, which is the client for a delivery and the broker for a publish.
 
-use std::collections::VecDeque;
 use std::ops::RangeInclusive;
 
 use super::consumers::Consumers;
 use super::context::{Budgets, Context};
 use super::entry::{Entry, Settled};
 use super::outstanding::{EVERY_TAG, Outstanding};
+use super::recent_settlements::RecentSettlements;
 use super::subscription::Start;
 use crate::analysis::connection::epoch::Epoch;
 use crate::analysis::names::truncated;
@@ -52,21 +52,13 @@ pub struct Channel {
     pub highest_delivery_tag: u64,
     /// The tag and the packet of the latest delivery that needed no ack.
     pub last_auto_acked: Option<(u64, Stamp)>,
-    /// What the client has settled lately, the oldest first.
-    pub recent_settlements: VecDeque<RecentSettlement>,
+    pub recent_settlements: RecentSettlements,
 
     /// How many deliveries of `unacked_epoch` count against the shared prefetch.
     unacked: u32,
     unacked_epoch: Epoch,
     /// Holds the channel's place in a budget for all connections, until the channel is dropped.
     _budget_share: Share,
-}
-
-/// Consecutive tags that one command of the client has settled.
-pub struct RecentSettlement {
-    pub tags: RangeInclusive<u64>,
-    pub stamp: Stamp,
-    pub epoch: Epoch,
 }
 
 /// Whether the capture is likely to show a message's settlement.
@@ -98,7 +90,7 @@ impl Channel {
             last_publish: None,
             highest_delivery_tag: 0,
             last_auto_acked: None,
-            recent_settlements: VecDeque::new(),
+            recent_settlements: RecentSettlements::new(budgets.settlements.share()),
             unacked: 0,
             unacked_epoch: Epoch::ONE_SIDED,
             _budget_share: budget_share,
@@ -270,22 +262,6 @@ impl Channel {
         }
         if entry.fills_shared_window(epoch) {
             self.adjust_shared_unacked(change, epoch);
-        }
-    }
-
-    /// Remembers which deliveries the client has just settled, in case it settles one again.
-    pub fn remember_settled(&mut self, settled: &[Settled], context: &mut Context<'_>) {
-        for run in settled
-            .chunk_by(|previous, next| previous.entry.tag.checked_add(1) == Some(next.entry.tag))
-        {
-            if self.recent_settlements.len() == limits::SETTLEMENTS_KEPT {
-                self.recent_settlements.pop_front();
-            }
-            self.recent_settlements.push_back(RecentSettlement {
-                tags: run[0].entry.tag..=run[run.len() - 1].entry.tag,
-                stamp: context.stamp,
-                epoch: context.epoch,
-            });
         }
     }
 

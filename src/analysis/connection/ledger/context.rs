@@ -41,6 +41,8 @@ pub struct Budgets {
     pub(super) consumers: Budget,
     /// Counts unsettled messages, and whatever waits in a transaction.
     pub(super) outstanding: Budget,
+    /// Counts the room for settlements that are remembered.
+    pub(super) settlements: Budget,
 }
 
 impl Default for Budgets {
@@ -49,6 +51,7 @@ impl Default for Budgets {
             channels: Budget::new(&limits::CHANNELS),
             consumers: Budget::new(&limits::CONSUMERS),
             outstanding: Budget::new(&limits::OUTSTANDING),
+            settlements: Budget::new(&limits::SETTLEMENTS_IN_ALL),
         }
     }
 }

@@ -28,6 +28,7 @@ mod outstanding;
 mod pace;
 mod proposals;
 mod publishing;
+mod recent_settlements;
 mod results;
 mod review;
 mod settling;

@@ -63,12 +63,8 @@ impl Ledger {
         if channel.is_closing() {
             return None;
         }
-        let earlier = channel
-            .recent_settlements
-            .iter()
-            .rfind(|earlier| earlier.tags.contains(&tag) && earlier.epoch == epoch);
-        if let Some(earlier) = earlier {
-            return Some(BadTag::Settled(earlier.stamp));
+        if let Some(earlier) = channel.recent_settlements.find(tag, epoch) {
+            return Some(BadTag::Settled(earlier));
         }
 
         // The other explanations rest on the absence of a delivery.
@@ -148,7 +144,9 @@ impl Ledger {
                     .consumers
                     .note_unseen_settled(*settle.tags.end(), context.stamp);
             }
-            channel.remember_settled(settled, context);
+            channel
+                .recent_settlements
+                .add(settled, context.stamp, context.epoch);
             result.window = update_windows(channel, settled, settle.takes_effect, context);
         } else if settle.outcome != Outcome::Confirm {
             report_refused_publishes(command, settle, settled, result, context);

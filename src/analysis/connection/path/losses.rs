@@ -19,8 +19,8 @@ pub struct Losses {
     last_sign: Option<Stamp>,
     /// The segments since the latest holdup.
     segments: SegmentCounts,
-    blackout: Option<Blackout>,
-    loss: Option<Loss>,
+    blackout: Option<Box<Blackout>>,
+    loss: Option<Box<Loss>>,
 }
 
 impl Losses {
@@ -56,13 +56,15 @@ impl Losses {
 
     pub fn timeout(&mut self, stamp: Stamp) {
         self.repeat(stamp);
-        let blackout = self.blackout.get_or_insert(Blackout {
-            since: self.last_progress,
-            first_timeout: stamp,
-            last_timeout: stamp,
-            timeouts: 0,
-            peer_heard: None,
-            recovered: None,
+        let blackout = self.blackout.get_or_insert_with(|| {
+            Box::new(Blackout {
+                since: self.last_progress,
+                first_timeout: stamp,
+                last_timeout: stamp,
+                timeouts: 0,
+                peer_heard: None,
+                recovered: None,
+            })
         });
         blackout.last_timeout = stamp;
         blackout.timeouts += 1;
@@ -84,6 +86,7 @@ impl Losses {
         self.last_progress = stamp;
     }
 
+    #[cold]
     fn end_blackout(&mut self, side: Side, recovered: Option<Stamp>, judge: &mut Judge) {
         let Some(mut blackout) = self.blackout.take() else {
             return;
@@ -95,16 +98,16 @@ impl Losses {
             .take_if(|heard| *heard > blackout.last_timeout);
         if blackout.length() >= LONG_BLACKOUT {
             self.segments = SegmentCounts::default();
-            observe(judge, PathObservation::Unacknowledged(side, blackout));
+            observe(judge, PathObservation::Unacknowledged(side, *blackout));
         } else if blackout.length() >= SHORTEST_HOLDUP {
             self.add_holdup(side, &blackout, judge);
         }
     }
 
     fn add_holdup(&mut self, side: Side, blackout: &Blackout, judge: &mut Judge) {
-        let is_over = |loss: &mut Loss| blackout.since.since(loss.last_timeout) > LOSS_MEMORY;
+        let is_over = |loss: &mut Box<Loss>| blackout.since.since(loss.last_timeout) > LOSS_MEMORY;
         if let Some(earlier) = self.loss.take_if(is_over) {
-            observe(judge, PathObservation::Loss(side, earlier));
+            observe(judge, PathObservation::Loss(side, *earlier));
         }
         let segments = std::mem::take(&mut self.segments);
         match &mut self.loss {
@@ -116,7 +119,7 @@ impl Losses {
                 loss.segments.resent += segments.resent;
             }
             None => {
-                self.loss = Some(Loss {
+                self.loss = Some(Box::new(Loss {
                     first_timeout: blackout.first_timeout,
                     last_timeout: blackout.last_timeout,
                     holdups: 1,
@@ -125,19 +128,19 @@ impl Losses {
                         sent: blackout.timeouts + 1,
                         resent: blackout.timeouts,
                     },
-                });
+                }));
             }
         }
     }
 
     /// Reports the blackout and the loss that are still going on.
     pub fn report(&self, side: Side, judge: &mut Judge) {
-        if let Some(blackout) = self.blackout
+        if let Some(&blackout) = self.blackout.as_deref()
             && blackout.length() >= LONG_BLACKOUT
         {
             observe(judge, PathObservation::Unacknowledged(side, blackout));
         }
-        if let Some(loss) = self.loss {
+        if let Some(&loss) = self.loss.as_deref() {
             observe(judge, PathObservation::Loss(side, loss));
         }
     }

@@ -20,7 +20,7 @@ struct Sender {
     flight: Flight,
     losses: Losses,
     pieces: Pieces,
-    cut: Option<Cut>,
+    cut: Option<Box<Cut>>,
 }
 
 /// What has become of a side's latest data.
@@ -128,7 +128,7 @@ impl Path {
         // A side need not finish its frame once there has been a goodbye, or the other has hung up.
         if let Some(ending) = &connection.ending
             && ending.end != End::Closed
-            && let Some(cut) = self.senders[ending.by].cut
+            && let Some(&cut) = self.senders[ending.by].cut.as_deref()
         {
             observe(judge, PathObservation::CutShort(ending.by, cut));
         }
@@ -154,11 +154,11 @@ impl Sender {
             && !self.flight.is_shut_out
             && !self.losses.is_retransmitting()
         {
-            self.cut = Some(Cut {
+            self.cut = Some(Box::new(Cut {
                 frame,
                 last_data: self.flight.last_data,
                 end,
-            });
+            }));
         }
     }
 }

@@ -17,10 +17,10 @@ pub struct Pieces {
     /// The side's latest command may be followed by a message.
     expects_message: bool,
     /// A wait after such a command. It counts only if the message does follow.
-    unproven: Option<Wait>,
-    ack_waits: Option<AckWaits>,
+    unproven: Option<Box<Wait>>,
+    ack_waits: Option<Box<AckWaits>>,
     /// The longest run of waits that has ended.
-    earlier_ack_waits: Option<AckWaits>,
+    earlier_ack_waits: Option<Box<AckWaits>>,
     commands_since_ack_wait: u32,
 }
 
@@ -73,7 +73,7 @@ impl Pieces {
     pub fn message(&mut self, side: Side, judge: &mut Judge) {
         self.expects_message = false;
         if let Some(wait) = self.unproven.take() {
-            self.count(side, wait, judge);
+            self.count(side, *wait, judge);
         }
     }
 
@@ -104,7 +104,7 @@ impl Pieces {
         if self.frame.is_some() {
             self.count(side, wait, judge);
         } else {
-            self.unproven.get_or_insert(wait);
+            self.unproven.get_or_insert_with(|| Box::new(wait));
         }
     }
 
@@ -125,27 +125,30 @@ impl Pieces {
         })
     }
 
+    #[cold]
     fn count(&mut self, side: Side, wait: Wait, judge: &mut Judge) {
         let wait = match wait {
             Wait::Pause(pause) => return observe(judge, PathObservation::Paused(side, pause)),
             Wait::ForAck(wait) => wait,
         };
         if std::mem::take(&mut self.commands_since_ack_wait) > COMMANDS_BETWEEN_WAITS {
-            self.earlier_ack_waits = self.longest_run();
+            self.earlier_ack_waits = self.longest_run().map(Box::new);
             self.ack_waits = None;
         }
-        let waits = self.ack_waits.get_or_insert(AckWaits {
-            first: wait,
-            count: 0,
-            total: Span::ZERO,
+        let waits = self.ack_waits.get_or_insert_with(|| {
+            Box::new(AckWaits {
+                first: wait,
+                count: 0,
+                total: Span::ZERO,
+            })
         });
         waits.count += 1;
         waits.total += wait.rest_sent.since(wait.start_sent);
     }
 
     fn longest_run(&self) -> Option<AckWaits> {
-        let runs = self.earlier_ack_waits.into_iter().chain(self.ack_waits);
-        runs.max_by_key(|waits| waits.count)
+        let runs = self.earlier_ack_waits.iter().chain(&self.ack_waits);
+        runs.map(|waits| **waits).max_by_key(|waits| waits.count)
     }
 
     pub fn report(&self, side: Side, judge: &mut Judge) {

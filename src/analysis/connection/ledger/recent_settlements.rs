@@ -1,0 +1,73 @@
+//! What the client has lately settled on one channel, so that a finding can name the first of two
+//! acks for the same delivery.
+
+use std::collections::VecDeque;
+
+use super::entry::Settled;
+use crate::analysis::connection::epoch::Epoch;
+use crate::limits::{FEWEST_SETTLEMENTS_KEPT, SETTLEMENTS_KEPT};
+use crate::model::Stamp;
+use crate::util::budget::Share;
+
+pub struct RecentSettlements {
+    /// The oldest comes first.
+    runs: VecDeque<Run>,
+    /// The room for runs beyond the fewest, which is charged to a budget for all channels.
+    extra_room: Share,
+}
+
+/// Consecutive tags that one command has settled.
+struct Run {
+    first_tag: u64,
+    last_tag: u64,
+    stamp: Stamp,
+    epoch: Epoch,
+}
+
+impl RecentSettlements {
+    pub fn new(extra_room: Share) -> Self {
+        RecentSettlements {
+            runs: VecDeque::new(),
+            extra_room,
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.runs.is_empty()
+    }
+
+    pub fn clear(&mut self) {
+        self.runs.clear();
+    }
+
+    /// Remembers the deliveries that the command in this packet has settled.
+    pub fn add(&mut self, settled: &[Settled], stamp: Stamp, epoch: Epoch) {
+        let is_consecutive =
+            |one: &Settled, next: &Settled| one.entry.tag.checked_add(1) == Some(next.entry.tag);
+        for run in settled.chunk_by(is_consecutive) {
+            self.make_room();
+            self.runs.push_back(Run {
+                first_tag: run[0].entry.tag,
+                last_tag: run[run.len() - 1].entry.tag,
+                stamp,
+                epoch,
+            });
+        }
+    }
+
+    /// If the room is full, doubles it or else forgets the oldest run.
+    fn make_room(&mut self) {
+        let room = FEWEST_SETTLEMENTS_KEPT + self.extra_room.size();
+        let is_full = self.runs.len() == room;
+        if is_full && (room >= SETTLEMENTS_KEPT || self.extra_room.grow(room).is_err()) {
+            self.runs.pop_front();
+        }
+    }
+
+    /// Returns the latest packet of this epoch that has settled the tag.
+    pub fn find(&self, tag: u64, epoch: Epoch) -> Option<Stamp> {
+        let has_tag = |run: &&Run| (run.first_tag..=run.last_tag).contains(&tag);
+        let of_epoch = self.runs.iter().filter(|run| run.epoch == epoch);
+        of_epoch.rev().find(has_tag).map(|run| run.stamp)
+    }
+}
