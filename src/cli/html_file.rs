@@ -149,38 +149,25 @@ impl Sink for PageWriter {
     }
 }
 
-/// Gives each record to the page, if there is one, and to the view. The page comes first, so that
-/// it is written even while a pager holds up the report.
-pub struct Beside<'a, P: ?Sized> {
-    view: &'a mut dyn Sink,
-    page: Option<&'a mut P>,
+/// Gives each record to the page and to the view. The page comes first, so that it is written even
+/// while a pager holds up the report.
+pub struct Beside<'a> {
+    pub view: &'a mut dyn Sink,
+    pub page: &'a mut dyn Sink,
 }
 
-impl<'a, P: Sink + ?Sized> Beside<'a, P> {
-    pub fn new(view: &'a mut dyn Sink, page: Option<&'a mut P>) -> Self {
-        Beside { view, page }
-    }
-}
-
-impl<P: Sink + ?Sized> Sink for Beside<'_, P> {
+impl Sink for Beside<'_> {
     fn record(&mut self, record: &Record<'_>) {
-        if let Some(page) = &mut self.page {
-            page.record(record);
-        }
+        self.page.record(record);
         self.view.record(record);
     }
 
     fn transport(&mut self, event: &Transport<'_>) {
-        if let Some(page) = &mut self.page {
-            page.transport(event);
-        }
+        self.page.transport(event);
     }
 
     fn flush(&mut self, urgency: Urgency) -> io::Result<()> {
-        let page_result = self
-            .page
-            .as_mut()
-            .map_or(Ok(()), |page| page.flush(urgency));
+        let page_result = self.page.flush(urgency);
         page_result.and(self.view.flush(urgency))
     }
 }

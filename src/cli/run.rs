@@ -123,8 +123,12 @@ fn inspect(args: &Args, sniffer: &dyn Sniffer, checks: &mut Checks) -> Result<()
 
     let gate = checks.gate.as_mut();
     if args.selection.is_everything() {
-        let mut sink = Beside::new(&mut *outputs.view, outputs.page.as_deref_mut());
-        drive(inputs, settings, gate, &mut sink, saver, &before_flush)?;
+        let view = &mut *outputs.view;
+        let sink: &mut dyn Sink = match outputs.page.as_deref_mut() {
+            Some(page) => &mut Beside { view, page },
+            None => view,
+        };
+        drive(inputs, settings, gate, sink, saver, &before_flush)?;
     } else {
         drive_filtered(args, inputs, settings, gate, outputs, saver, &before_flush)?;
     }
@@ -241,16 +245,20 @@ fn drive_filtered(
     // The page is a report, whatever goes to standard output.
     let mut page = (outputs.page.as_deref_mut())
         .map(|page| FilterSink::new(&args.selection, OutputKind::Report, page));
-    let mut sink = Beside::new(&mut filter_sink, page.as_mut());
+    let view = &mut filter_sink;
+    let sink: &mut dyn Sink = match &mut page {
+        Some(page) => &mut Beside { view, page },
+        None => view,
+    };
     let outcome = match saver.as_ref().map(PacketSaver::choice) {
-        None => drive(inputs, settings, gate, &mut sink, saver, before_flush),
+        None => drive(inputs, settings, gate, sink, saver, before_flush),
         Some(choice) => {
             let mut chooser = Chooser {
                 choice,
                 selection: &args.selection,
                 matcher: Matcher::new(&args.selection),
                 detail: settings.detail,
-                next: &mut sink,
+                next: sink,
             };
             // A frame that matches selects its connection, even if the view shows no frames.
             let settings = Settings {

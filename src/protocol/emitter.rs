@@ -110,7 +110,6 @@ impl<'a> Emitter<'a> {
     /// that `hide` masks. `start` holds as many of them as were captured in one piece.
     ///
     /// Call this before reporting the frame's command or message, since those use the masks.
-    #[inline(always)]
     pub fn clear(&mut self, start: &[u8], length: usize, hide: impl FnOnce(&mut Masks<'_>)) {
         if let Some(masks) = self.masks_for(start, hide) {
             self.log_cleared(self.offset, length, &masks);
@@ -141,8 +140,22 @@ impl<'a> Emitter<'a> {
 
     /// Reports a whole frame, and [clears](Self::clear) it except for what `hide` masks. `bytes`
     /// are the frame with its header, and `size` is the size of its payload.
-    #[inline(always)]
+    #[inline]
     pub fn frame(
+        &mut self,
+        frame_type: FrameType,
+        channel: Option<u16>,
+        size: usize,
+        bytes: &[u8],
+        hide: impl FnOnce(&mut Masks<'_>),
+    ) {
+        if self.needs_masks() {
+            self.mask_and_report_frame(frame_type, channel, size, bytes, hide);
+        }
+    }
+
+    #[cold]
+    fn mask_and_report_frame(
         &mut self,
         frame_type: FrameType,
         channel: Option<u16>,

@@ -21,7 +21,7 @@ impl Tracker {
         command: &Command<'_>,
         shared: &mut Shared<'_>,
     ) {
-        self.judge.observe(Observation::FrameRead);
+        self.judge.note_frame();
         self.is_tail_unread[from] = false;
         self.liveness.command(from, command);
         self.path.command(from, stamp, command);
@@ -32,7 +32,7 @@ impl Tracker {
 
         self.connection.totals.commands += 1;
         if from == Side::Server && command.purpose != Purpose::Connection {
-            self.judge.observe(Observation::BrokerAtWork);
+            self.judge.note_broker_at_work();
         }
         if command.purpose == Purpose::Publish {
             self.ledger

@@ -134,7 +134,7 @@ impl Tracker {
             Event::Heartbeat => {
                 let origin = self.origin(from, None, stamp);
                 shared.sink.transport(&Transport::Heartbeat(origin));
-                self.judge.observe(Observation::FrameRead);
+                self.judge.note_frame();
                 self.is_tail_unread[from] = false;
                 self.liveness.heartbeat(from, stamp, &mut self.connection);
             }
@@ -206,6 +206,7 @@ impl Tracker {
     }
 
     /// Reports how long the client has waited for the broker's first bytes, which are in this packet.
+    #[cold]
     fn report_slow_greeting(&mut self, answer: Stamp) {
         if let Some(greeting) = self.liveness.first_data[Side::Client]
             && !self.connection.opening.mid_stream

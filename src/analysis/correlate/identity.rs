@@ -1,5 +1,6 @@
 //! The hashes by which a message, a route and a queue are recognised when they are seen again.
 
+use std::borrow::Cow;
 use std::hash::Hash;
 
 use super::vhost::Vhost;
@@ -53,17 +54,24 @@ impl Identity {
         // Dead-lettering can change the routing key, so the one of the first publish is used.
         let original_route = message.death.and_then(|death| death.route);
         let routing_key = original_route.unwrap_or(message.common_route()).key;
-        // Between topics and routing keys, brokers turn dots into slashes and slashes into dots.
-        let levels = routing_key.split(|&byte| byte == b'.' || byte == b'/');
-        let key_hash = levels.fold(0, |earlier: u64, level| hash((earlier, level)));
         let is_whole = message.body.is_whole();
-        is_whole.then(|| Identity(hash((message.body.bytes, key_hash))))
+        is_whole.then(|| Identity(hash((message.body.bytes, with_dots(routing_key)))))
     }
 
     /// Returns an identity that equal messages share only within this virtual host.
     pub fn within(self, vhost: Vhost) -> Identity {
         Identity(vhost.mix(self.0))
     }
+}
+
+/// Returns a routing key with a dot for each slash. Between topics and routing keys, brokers turn
+/// the one into the other.
+fn with_dots(key: &[u8]) -> Cow<'_, [u8]> {
+    if !key.contains(&b'/') {
+        return key.into();
+    }
+    let dot_for_slash = |&byte| if byte == b'/' { b'.' } else { byte };
+    key.iter().map(dot_for_slash).collect()
 }
 
 /// A hash of a [common route](Message::common_route).

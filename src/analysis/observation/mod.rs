@@ -26,8 +26,7 @@ use crate::model::{
 
 /// Something that happened on one connection.
 pub enum Observation<'a> {
-    /// A command or a heartbeat was decoded.
-    FrameRead,
+
     /// Some bytes could not be decoded, or were lost.
     Unread,
     /// TCP or a decoder has found something wrong with the bytes, or a limit was reached.
@@ -36,8 +35,7 @@ pub enum Observation<'a> {
     /// A side has refused something, or reported an error.
     Refusal(Refusal<'a>),
     TakenOver(Takeover<'a>),
-    /// The broker has sent a command that shows it to be serving the connection.
-    BrokerAtWork,
+
     /// This command has set a side's heartbeat timeout.
     HeartbeatAgreed {
         connection: &'a Connection,

@@ -146,6 +146,7 @@ impl<'a> Frame<'a> {
     }
 
     /// Reports the frame, and lets it be shown and saved except for what `hide` masks.
+    #[inline]
     pub fn emit(&self, out: &mut Emitter<'_>, hide: impl FnOnce(&mut Masks<'_>)) {
         out.frame(
             FrameType(self.head.kind.name()),

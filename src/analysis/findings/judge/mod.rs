@@ -84,12 +84,23 @@ impl Judge {
         }
     }
 
+    /// Notes that a command or a heartbeat was decoded.
+    pub fn note_frame(&mut self) {
+        self.credibility.note_frame();
+    }
+
+    /// Notes a command from the broker that shows it to be serving the connection.
+    pub fn note_broker_at_work(&mut self) {
+        self.error_reported = None;
+    }
+
     /// Passes an observation to the finding that it may fire.
+    #[cold]
     pub fn observe(&mut self, observation: Observation<'_>) {
         let log = &mut self.log;
         let protocol = self.protocol.unwrap_or(Protocol::UNRECOGNISED);
         match observation {
-            Observation::FrameRead => self.credibility.note_frame(),
+
             Observation::Unread => self.credibility.note_unread_bytes(),
             Observation::Fault(at, fault) => {
                 if let Fault::Mismatch { .. } = fault {
@@ -113,7 +124,7 @@ impl Judge {
                 self.alarm = (takeover.proof == Proof::Stated).then_some(alarm);
                 self.failure = Some(Code::SessionTakenOver);
             }
-            Observation::BrokerAtWork => self.error_reported = None,
+
             Observation::HeartbeatAgreed {
                 connection,
                 method,
