@@ -20,6 +20,12 @@ const THINNING: i64 = 32;
 /// A search that has paused goes on once it has earned this much, which is room for several frames.
 const SAMPLE: i64 = 16 * 1024;
 
+/// When a broker and its client take turns, nearly every turn starts with a frame. So a side that has
+/// had this many turns without one is most likely a database's or the like.
+const TURNS: u32 = 32;
+/// A byte of such a side costs as much as this many.
+const PRICE_AFTER_TURNS: i64 = 16;
+
 /// Heartbeats and acknowledgements are shorter than this.
 const SHORT_SEGMENT: usize = 256;
 
@@ -28,6 +34,8 @@ pub struct Ration {
     /// Promising segments can overdraw it by as much as [`ALLOWANCE`].
     balance: i64,
     is_paused: bool,
+    /// How often the side has begun to send after its peer had, up to [`TURNS`].
+    turns: u32,
     /// Until when the time has been paid for.
     paid_until: Option<Time>,
     last_length: usize,
@@ -40,6 +48,7 @@ impl Ration {
         Ration {
             balance: FIRST_ALLOWANCE,
             is_paused: false,
+            turns: 0,
             paid_until: None,
             last_length: 0,
             was_short: false,
@@ -66,9 +75,18 @@ impl Ration {
         is_admitted
     }
 
+    /// Notes that the side sends now, and that its peer sent last.
+    pub fn take_turn(&mut self) {
+        self.turns = TURNS.min(self.turns + 1);
+        if self.turns == TURNS {
+            self.balance = self.balance.min(ALLOWANCE);
+        }
+    }
+
     /// Pays for bytes in which the search has found nothing.
     pub fn spend(&mut self, ruled_out: usize) {
-        self.balance -= ruled_out as i64;
+        let price = if self.turns == TURNS { PRICE_AFTER_TURNS } else { 1 };
+        self.balance -= ruled_out as i64 * price;
     }
 
     fn earn(&mut self, bytes: i64) {
@@ -106,6 +124,18 @@ mod tests {
         let busy = searched(&mut later(), &lengths, 1000);
         assert!((2500..4000).contains(&busy), "{busy}");
         assert_eq!(searched(&mut later(), &lengths, 100_000_000), lengths.len());
+    }
+
+    #[test]
+    fn a_side_whose_turns_start_with_no_frame_loses_its_first_allowance() {
+        let replies = [1000; 1000];
+        let searched_after = |turns| {
+            let mut ration = Ration::full();
+            (0..turns).for_each(|_| ration.take_turn());
+            searched(&mut ration, &replies, 0)
+        };
+        assert_eq!(searched_after(TURNS - 1), replies.len());
+        assert!((10..30).contains(&searched_after(TURNS)));
     }
 
     #[test]

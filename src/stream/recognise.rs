@@ -28,6 +28,7 @@ pub struct Recogniser {
     /// Set if a running capture has reported the connection's trouble without knowing its protocol.
     pub stand_in: Option<Sealed>,
     candidate: Option<Candidate>,
+    last_sender: Option<Side>,
 }
 
 /// The latest find, which is not acted on yet because it does not show the roles.
@@ -55,6 +56,7 @@ impl Recogniser {
             trial: Trial::default(),
             journal: Journal::default(),
             stand_in: None,
+            last_sender: None,
             candidate: None,
         }
     }
@@ -112,6 +114,7 @@ impl Recogniser {
             trial: Trial::default(),
             journal: Journal::default(),
             stand_in: None,
+            last_sender: None,
             candidate: self
                 .candidate
                 .filter(|candidate| is_untouched[candidate.recognition.side]),
@@ -186,6 +189,11 @@ impl Recogniser {
 
     /// Adds a segment, and returns the protocol once that is clear.
     pub fn feed(&mut self, side: Side, stamp: Stamp, bytes: &[u8]) -> Option<Recognition> {
+        if self.last_sender.replace(side) == Some(!side)
+            && let Some(ration) = &mut self.buffers[side].ration
+        {
+            ration.take_turn();
+        }
         self.look_for_layer_in(side, bytes);
         self.buffers[side].push(stamp, bytes);
         if self.buffers[side].stage == Stage::Greeting {
