@@ -26,21 +26,21 @@ const HEARTBEAT_SECONDS: Range<f64> = 0.0..1e9;
 
 pub const EXAMPLES: &str = "\
 Examples:
-  amqp-inspect capture.pcap                       what happened, what went wrong
-  amqp-inspect capture.pcap --show messages       every message, whole
-  amqp-inspect capture.pcap -Y 'queue == \"jobs\"'  only what matches
-  amqp-inspect capture.pcap --json | jq .         JSON Lines
+  amqp-inspect capture.pcap                       say what went wrong
+  amqp-inspect capture.pcap --show messages       show every message
+  amqp-inspect capture.pcap -Y 'queue == \"jobs\"'  show only what matches
+  amqp-inspect capture.pcap --json | jq .         print JSON Lines
   amqp-inspect capture.pcap --tui                 browse it
   sudo amqp-inspect -i eth0                       watch port 5672 live
-  amqp-inspect --listen 5673 --upstream mq:5672   relay: no root, no TLS keys
+  amqp-inspect --listen 5673 --upstream mq:5672   relay clients, without root
   ssh mq tcpdump -U -w - port 5672 | amqp-inspect -";
 
 pub const EXIT_STATUS: &str = "\
 Exit status:
-  0  The input was read, however damaged
-  1  There was a finding that --fail-on names
-  2  Nothing could be done, or --fail-on had no broker traffic to check
-If the COMMAND after -- fails, its status is ours.";
+  0  The input was read, even if it was damaged
+  1  There was a finding at or above the severity of --fail-on
+  2  The run failed, or --fail-on had no broker traffic to check
+If the COMMAND after -- fails, amqp-inspect exits with its status.";
 
 #[derive(Parser)]
 #[command(
@@ -52,32 +52,32 @@ If the COMMAND after -- fails, its status is ours.";
 )]
 #[command(after_help = EXAMPLES, after_long_help = format!("{EXAMPLES}\n\n{EXIT_STATUS}"))]
 pub struct Args {
-    /// pcap or pcapng, plain, gzip or zstd; - is standard input. Several files are one capture.
-    /// Also MetaQ segment files (.meta) and their folders. With -i, these words are a capture filter
+    /// Captures to read as one: pcap or pcapng, also with gzip or zstd. Use - for standard input
+    ///
+    /// MetaQ segment files (.meta) and their folders are read too. With -i, these words are a
+    /// capture filter, as in tcpdump.
     #[arg(value_name = "FILE")]
     pub files: Vec<PathBuf>,
 
-    /// With --listen or -i: run this once we are ready, without a shell, and stop when it ends
+    /// With --listen or -i, run this command without a shell, and stop when it ends
     #[arg(last = true, value_name = "COMMAND")]
     pub command: Vec<OsString>,
 
-    /// The same as FILE
+    /// Read this capture. The -r can be left out
     #[arg(short = 'r', value_name = "FILE", help_heading = "Input")]
     pub read: Vec<PathBuf>,
 
     #[command(flatten)]
     pub source: SourceArgs,
 
-    /// The heartbeat timeout of connections whose start was not captured
+    /// Assume this heartbeat timeout for connections that were already open
     #[arg(long, value_name = "SECONDS", value_parser = parse_seconds, help_heading = "Input")]
     pub heartbeat: Option<Span>,
 
-    /// RabbitMQ's own listing as JSON, for connections whose start was not captured; repeatable
+    /// Read the names and settings of open connections from RabbitMQ's JSON; repeatable
     ///
-    /// It gives their names, timeouts, queues and prefetch, and the bindings and alarms. Save it
-    /// while the capture runs, from rabbitmqctl --formatter json or with:
-    ///
-    /// curl -u USER 'http://HOST:15672/api/{connections,channels,consumers,queues,bindings,exchanges,nodes}'
+    /// Save the file while the capture runs, from the management API or rabbitmqctl. When the
+    /// report needs it, it prints the curl command under "To judge".
     #[arg(long, value_name = "FILE", help_heading = "Input")]
     pub broker_state: Vec<PathBuf>,
 
@@ -113,7 +113,7 @@ pub struct Args {
     #[arg(long, value_name = "WHAT", help_heading = "Help", exclusive = true)]
     pub generate: Option<Document>,
 
-    /// Print help; --help says more than -h
+    /// Print help. --help says more than -h
     #[arg(short, long, action = ArgAction::Help, help_heading = "Help")]
     help: (),
 

@@ -10,15 +10,15 @@ use crate::model::{Bodies, Values};
 
 #[derive(clap::Args)]
 pub struct BodyArgs {
-    /// A .proto file or descriptor set for protobuf bodies, or a folder with their imports; repeatable
+    /// Decode protobuf with this .proto file or descriptor set, or find imports in this folder; repeatable
     #[arg(long, value_name = "FILE", help_heading = "Bodies")]
     pub proto: Vec<PathBuf>,
 
-    /// The protobuf type of messages that do not name their own, such as shop.Order
+    /// Assume this protobuf type, such as shop.Order, if a message names none
     #[arg(long, value_name = "NAME", requires = "proto", help_heading = "Bodies")]
     pub proto_type: Option<String>,
 
-    /// A shell command for bodies in other formats. It reads one body, and prints JSON or text
+    /// Decode other formats with this shell command, which reads one body and prints JSON or text
     #[arg(long, value_name = "COMMAND", value_parser = NonEmptyStringValueParser::new(), help_heading = "Bodies")]
     pub decode_with: Option<String>,
 }

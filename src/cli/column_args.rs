@@ -19,7 +19,7 @@ pub struct ColumnArgs {
     #[arg(long, requires = "fields", conflicts_with_all = ["json", "tui"])]
     csv: bool,
 
-    /// As in tshark: header=y, separator=C, quote=d|s|n, occurrence=f|l|a, aggregator=C or bom=y
+    /// Format the columns as in tshark: header=y, separator=C, quote=d|s|n, occurrence=f|l|a, aggregator=C or bom=y
     #[arg(short = 'E', value_name = "OPTION", value_parser = parse_option, requires = "fields")]
     options: Vec<ColumnOption>,
 }

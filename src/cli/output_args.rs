@@ -31,31 +31,31 @@ const MAX_WIDTH: usize = 1000;
 #[derive(clap::Args)]
 #[command(next_help_heading = "Output")]
 pub struct OutputArgs {
-    /// Complete views in place of the report, separated by commas
+    /// Print these views in place of the report, as in findings,stats
     #[arg(long, value_name = "VIEW", value_delimiter = ',')]
     pub show: Vec<View>,
 
-    /// Statistics for each value of a field, such as headers.task
+    /// Print statistics for each value of a field, such as headers.task
     #[arg(long, value_name = "FIELD", conflicts_with = "tui")]
     pub group_by: Option<FieldName>,
 
-    /// JSON Lines, for jq
+    /// Print JSON Lines
     #[arg(long)]
     pub json: bool,
 
-    /// Also write the report as one self-contained page, with charts and diagrams
+    /// Also write the report as one HTML page, with charts
     #[arg(long, value_name = "FILE", conflicts_with = "tui")]
     pub html: Option<PathBuf>,
 
-    /// Browse interactively, in a list, a detail tree and bytes
+    /// Browse the commands, their fields and their bytes
     #[arg(long, conflicts_with_all = ["show", "json"])]
     pub tui: bool,
 
-    /// Cut no value and fold no run
+    /// Show long values whole, and list repeats one by one
     #[arg(long)]
     pub full: bool,
 
-    /// Leave bodies out of every view, and overwrite them in the packets that -w saves
+    /// Leave bodies out of every view, and out of what -w saves
     #[arg(long)]
     pub no_body: bool,
 

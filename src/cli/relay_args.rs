@@ -20,13 +20,14 @@ const OTHER_FILES: u64 = 64;
 #[derive(clap::Args)]
 #[command(next_help_heading = "Relay")]
 pub struct RelayArgs {
-    /// Take clients on this port and pass them on to --upstream, with no root and no key log.
-    /// ADDR is 127.0.0.1 unless given
+    /// Accept clients on this port, and relay them to --upstream
+    ///
+    /// The relay needs no root and no TLS key log. ADDR is 127.0.0.1 by default.
     #[arg(long, value_name = "[ADDR:]PORT", value_parser = ListenParser, requires = "upstream", conflicts_with_all = ["files", "read", "interface", "capture_filter", "ports"])]
     pub listen: Option<SocketAddr>,
 
     // This is parsed later, because clap would quote a URL with its password.
-    /// The broker: HOST:PORT, amqp://HOST[:PORT], or with TLS amqps://HOST[:PORT] or tls://HOST:PORT
+    /// Relay to this broker: HOST:PORT or amqp://HOST[:PORT], or for TLS amqps://HOST[:PORT] or tls://HOST:PORT
     #[arg(long, value_name = "TARGET", requires = "listen")]
     upstream: Option<String>,
 
@@ -34,15 +35,15 @@ pub struct RelayArgs {
     #[arg(long, value_name = "FILE", requires = "listen")]
     upstream_ca: Option<PathBuf>,
 
-    /// The name to ask the broker for and to expect in its certificate, if not the host's
+    /// Use this name for SNI and to check the broker's certificate
     #[arg(long, value_name = "NAME", requires = "listen")]
     upstream_name: Option<String>,
 
-    /// A client certificate to show the broker, as PEM
+    /// Show the broker this PEM client certificate
     #[arg(long, value_name = "FILE", requires = "listen")]
     upstream_cert: Option<PathBuf>,
 
-    /// The private key of --upstream-cert, if that file lacks it
+    /// Read the key of --upstream-cert from this file
     #[arg(long, value_name = "FILE", requires = "upstream_cert")]
     upstream_key: Option<PathBuf>,
 
@@ -50,11 +51,11 @@ pub struct RelayArgs {
     #[arg(long, requires = "listen", conflicts_with = "upstream_ca")]
     upstream_insecure: bool,
 
-    /// Speak TLS to the clients, with this certificate as PEM
+    /// Speak TLS to the clients, with this PEM certificate
     #[arg(long, value_name = "FILE", requires = "listen")]
     listen_cert: Option<PathBuf>,
 
-    /// The private key of --listen-cert, if that file lacks it
+    /// Read the key of --listen-cert from this file
     #[arg(long, value_name = "FILE", requires = "listen_cert")]
     listen_key: Option<PathBuf>,
 

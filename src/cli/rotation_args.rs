@@ -9,7 +9,7 @@ const KILOBYTE: u64 = 1000;
 
 #[derive(clap::Args)]
 pub struct RotationArgs {
-    /// Rotate -w: a new file after filesize:KB, duration:SECONDS or packets:N; files:N keeps the newest; repeatable
+    /// Start a new file for -w after filesize:KB, duration:SECONDS or packets:N. Add -b files:N to keep only the newest
     #[arg(short = 'b', value_name = "KIND:N", value_parser = parse_limit, requires = "write", help_heading = "Saving")]
     limits: Vec<Limit>,
 }

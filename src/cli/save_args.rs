@@ -17,7 +17,10 @@ use crate::pipeline::Redactor;
 #[derive(clap::Args)]
 #[command(next_help_heading = "Saving")]
 pub struct SaveArgs {
-    /// Save the packets, or those of the selected connections, as pcapng without credentials or undecoded payload
+    /// Save the packets as pcapng, without credentials
+    ///
+    /// With a selection, only the matching connections are saved. Payload that was not decoded is
+    /// overwritten.
     #[arg(short = 'w', value_name = "FILE")]
     pub write: Option<PathBuf>,
 
@@ -32,7 +35,7 @@ pub struct SaveArgs {
     #[arg(long, value_name = "DIR")]
     save_bodies: Option<PathBuf>,
 
-    /// Replace bodies, and the values of the application's headers and properties, in every output
+    /// Replace bodies and the application's header and property values with pseudonyms, in every output
     ///
     /// Equal values get equal pseudonyms, so a saved capture gives the same journeys and findings.
     /// Addresses, users, and the names of queues and routes remain.

@@ -31,15 +31,18 @@ pub struct SourceArgs {
     #[arg(short = 'D', long)]
     pub list_interfaces: bool,
 
-    /// The broker's port, or `all`; repeatable. Live, the default is 5672. Files are recognised on any port
+    /// Name the broker's port, or `all` for every default port; repeatable
+    ///
+    /// A live capture takes port 5672 unless you name another. In a file, brokers are recognised
+    /// on any port. Name an unusual port all the same if no client got through to it.
     #[arg(long = "port", value_name = "N", value_parser = parse_port)]
     pub ports: Vec<Port>,
 
-    /// A live capture filter in tcpdump's syntax, in place of the one made from --port
+    /// Capture what this tcpdump filter selects, in place of --port
     #[arg(short = 'f', value_name = "BPF")]
     pub capture_filter: Option<String>,
 
-    /// Capture live without putting the interface into promiscuous mode
+    /// Do not put the interface into promiscuous mode
     #[arg(short = 'p')]
     pub no_promiscuous_mode: bool,
 
