@@ -1,9 +1,11 @@
-//! Runs the commands in the README and the docs that read a file in captures/.
+//! Checks the manual: runs its commands that read a file in captures/, and follows its links.
 
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
+
+use regex::Regex;
 
 use crate::support::running::BINARY;
 
@@ -47,8 +49,27 @@ fn examples_in(page: &str) -> Vec<Example> {
 }
 
 /// The docs may wrap a paragraph at another width, so only the words are compared.
-fn words(output: &str) -> Vec<&str> {
-    output.split_whitespace().collect()
+fn words(output: &str) -> String {
+    output.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// Returns whether a `console` block shows this output. A line of `...` stands for any lines.
+fn shows(shown: &str, output: &str) -> bool {
+    let lines: Vec<_> = shown.lines().collect();
+    let parts: Vec<_> = lines
+        .split(|line| *line == "...")
+        .map(|part| regex::escape(&words(&part.join("\n"))))
+        .collect();
+    let pattern = Regex::new(&format!("^{}$", parts.join(".*"))).unwrap();
+    pattern.is_match(&words(output))
+}
+
+#[test]
+fn only_a_line_of_dots_excuses_missing_output() {
+    assert!(shows("a\n...\nd", "a\nb\nc\nd\n"));
+    assert!(!shows("a\nd", "a\nb\nd\n"));
+    assert!(!shows("...\nb", "a\nb\nc\n"));
+    assert!(!shows("...\nb\n...\na\n...", "a\nb\n"));
 }
 
 /// Runs an example in a folder of its own, and returns what is wrong with it.
@@ -84,19 +105,24 @@ fn check(example: &Example) -> Result<(), String> {
         Err(format!("ends with {}: {errors}", run.status))
     } else if output.is_empty() && errors.is_empty() && !command.contains('>') {
         Err("prints nothing".into())
-    } else if expected.is_some_and(|expected| words(expected) != words(&output)) {
-        Err(format!("prints something else :\n{output}"))
+    } else if expected.is_some_and(|expected| !shows(expected, &output)) {
+        Err(format!("prints something else:\n{output}"))
     } else {
         Ok(())
     }
 }
 
+fn pages() -> Vec<PathBuf> {
+    let docs = fs::read_dir("docs").unwrap().map(|it| it.unwrap().path());
+    docs.filter(|path| path.extension().is_some_and(|it| it == "md"))
+        .chain(["README.md".into(), "captures/README.md".into()])
+        .collect()
+}
+
 #[test]
 fn the_examples_work_and_print_what_the_docs_show() {
-    let docs = fs::read_dir("docs").unwrap().map(|it| it.unwrap().path());
-    let pages = docs.filter(|path| path.extension().is_some_and(|it| it == "md"));
     let (mut shown, mut unshown, mut failures) = (0, 0, Vec::new());
-    for page in pages.chain([PathBuf::from("README.md")]) {
+    for page in pages() {
         for example in examples_in(&fs::read_to_string(&page).unwrap()) {
             match example.output {
                 Some(_) => shown += 1,
@@ -113,7 +139,47 @@ fn the_examples_work_and_print_what_the_docs_show() {
     }
     assert!(failures.is_empty(), "{}", failures.join("\n\n"));
     assert!(
-        shown >= 1 && unshown >= 20,
+        shown >= 7 && unshown >= 20,
         "found only {shown} and {unshown}"
     );
+}
+
+/// Returns a page's text without its code blocks.
+fn prose(page: &Path) -> String {
+    let text = fs::read_to_string(page).unwrap();
+    text.split("```").step_by(2).collect()
+}
+
+/// Returns whether GitHub gives this anchor to one of the page's headings.
+fn has_anchor(page: &Path, anchor: &str) -> bool {
+    let is_kept = |letter: &char| letter.is_alphanumeric() || " -_".contains(*letter);
+    prose(page)
+        .lines()
+        .filter(|line| line.starts_with('#'))
+        .any(|line| {
+            let heading: String = line.chars().filter(is_kept).collect();
+            heading.trim().to_lowercase().replace(' ', "-") == anchor
+        })
+}
+
+#[test]
+fn every_link_leads_to_a_file_and_its_heading() {
+    // A link with a colon leads to the web, and is not followed.
+    let link = Regex::new(r"\]\(([^):#]*)#?([^):]*)\)").unwrap();
+    let (mut followed, mut broken) = (0, Vec::new());
+    for page in pages() {
+        let text = prose(&page);
+        for (whole, [file, anchor]) in link.captures_iter(&text).map(|it| it.extract()) {
+            let target = match file {
+                "" => page.clone(),
+                _ => page.with_file_name(file),
+            };
+            if !target.exists() || !(anchor.is_empty() || has_anchor(&target, anchor)) {
+                broken.push(format!("{}: {whole}", page.display()));
+            }
+            followed += 1;
+        }
+    }
+    assert!(broken.is_empty(), "{}", broken.join("\n"));
+    assert!(followed >= 100, "found only {followed} links");
 }
