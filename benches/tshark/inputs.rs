@@ -1,12 +1,15 @@
 //! The captures that are measured.
 
 use std::fs::File;
+use std::hash::BuildHasher;
 use std::io::{self, BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
 
+use foldhash::quality::FixedState;
+
 use crate::support::amqp091::{self, Properties, Script};
 use crate::support::wire::Side::{Broker, Client};
-use crate::support::wire::{Capture, Segment};
+use crate::support::wire::{Capture, Conn, Flag, Segment};
 use crate::support::{amqp10, mqtt, openwire, rabbitmq_stream, stomp};
 
 pub struct Input {
@@ -94,6 +97,76 @@ pub fn large_bodies(folder: &Path) -> io::Result<Input> {
         16,
         400,
     )
+}
+
+/// Each connection logs in and publishes a message, and the capture never shows it to close.
+pub fn never_closed(folder: &Path, connections: u64) -> io::Result<Input> {
+    let mut script = Script::joined(5672);
+    for number in 0..connections {
+        script.reconnect().publish("q", &body(number as u32));
+        script.capture.wait(0.1);
+    }
+    let path = folder.join("never-closed.pcap");
+    std::fs::write(&path, script.capture.pcap())?;
+    Ok(Input {
+        path,
+        messages: connections,
+    })
+}
+
+/// All the traffic of a host that mostly serves the web. Its TLS and database connections were open
+/// before the capture began, and each HTTP request has a connection of its own.
+pub fn busy_host(folder: &Path) -> io::Result<Input> {
+    const POOL: usize = 100;
+    let mut script = Script::open(60);
+    script.consume("q");
+    let [web, database, cache] =
+        [443, 5432, 6379].map(|port| [(); POOL].map(|()| script.capture.join(port)));
+
+    let hasher = FixedState::default();
+    let ciphertext = |round: u32, length: u16| {
+        let noise = (0..).flat_map(|index| hasher.hash_one((round, index)).to_le_bytes());
+        let header = [23, 3, 3].into_iter().chain(length.to_be_bytes());
+        Vec::from_iter(header.chain(noise.take(length.into())))
+    };
+    for round in 0..ROUNDS * 2 {
+        let (turn, tag, body) = (round as usize % POOL, u64::from(round) + 1, body(round));
+        let capture = &mut script.capture;
+        let reply = ciphertext(round, 12_000);
+        exchange(capture, web[turn], &ciphertext(round, 400), &reply);
+        let row = [b"D\0\0\0\xce\0\x01\0\0\0\xc4", &body.as_bytes()[..196]].concat();
+        exchange(
+            capture,
+            database[turn],
+            b"Q\0\0\0\x0dselect 1\0",
+            &row.repeat(10),
+        );
+        let value = format!("${}\r\n{body}\r\n", body.len());
+        exchange(capture, cache[turn], b"GET order\r\n", value.as_bytes());
+
+        let http = capture.connect(80);
+        let page = format!("HTTP/1.1 200 OK\r\n\r\n{}", body.repeat(30));
+        exchange(capture, http, b"GET / HTTP/1.1\r\n\r\n", page.as_bytes());
+        capture.segment(http, Broker, Flag::Fin, &[]);
+        capture.segment(http, Client, Flag::Fin, &[]);
+
+        script.publish("q", &body).deliver("q", tag, &body).ack(tag);
+    }
+    let path = folder.join("busy-host.pcap");
+    std::fs::write(&path, script.close().capture.pcap())?;
+    Ok(Input {
+        path,
+        messages: u64::from(ROUNDS) * 4,
+    })
+}
+
+/// Sends a request, and its reply in Ethernet-sized segments.
+fn exchange(capture: &mut Capture, conn: Conn, request: &[u8], reply: &[u8]) {
+    capture.segment(conn, Client, Flag::Ack, request);
+    for piece in reply.chunks(1448) {
+        capture.segment(conn, Broker, Flag::Ack, piece);
+    }
+    capture.segment(conn, Client, Flag::Ack, &[]);
 }
 
 /// The connections take turns to publish a message and to have it delivered.

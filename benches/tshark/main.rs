@@ -38,6 +38,14 @@ fn main() -> io::Result<()> {
             "The same, for five times as long",
             inputs::concurrent(folder, 10_000, 1_000_000)?,
         ),
+        (
+            "200,000 connections that never close, 10 a second",
+            inputs::never_closed(folder, 200_000)?,
+        ),
+        (
+            "A busy host, mostly other traffic",
+            inputs::busy_host(folder)?,
+        ),
         ("AMQP 0-9-1", amqp_091),
         ("AMQP 1.0", amqp_10),
         ("OpenWire", open_wire),

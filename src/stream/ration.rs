@@ -85,7 +85,11 @@ impl Ration {
 
     /// Pays for bytes in which the search has found nothing.
     pub fn spend(&mut self, ruled_out: usize) {
-        let price = if self.turns == TURNS { PRICE_AFTER_TURNS } else { 1 };
+        let price = if self.turns == TURNS {
+            PRICE_AFTER_TURNS
+        } else {
+            1
+        };
         self.balance -= ruled_out as i64 * price;
     }
 

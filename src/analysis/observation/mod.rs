@@ -26,7 +26,6 @@ use crate::model::{
 
 /// Something that happened on one connection.
 pub enum Observation<'a> {
-
     /// Some bytes could not be decoded, or were lost.
     Unread,
     /// TCP or a decoder has found something wrong with the bytes, or a limit was reached.

@@ -100,7 +100,6 @@ impl Judge {
         let log = &mut self.log;
         let protocol = self.protocol.unwrap_or(Protocol::UNRECOGNISED);
         match observation {
-
             Observation::Unread => self.credibility.note_unread_bytes(),
             Observation::Fault(at, fault) => {
                 if let Fault::Mismatch { .. } = fault {
