@@ -275,7 +275,8 @@ fn an_encrypted_alert_is_a_failure_only_inside_the_handshake() {
         &after(3, Side::Broker),
         &["size of an alert", "client certificate"],
     );
-    for (count, from) in [(3, Side::Client), (8, Side::Client), (8, Side::Broker)] {
+    assert_is_not_judged(&after(3, Side::Client));
+    for (count, from) in [(8, Side::Client), (8, Side::Broker)] {
         assert_eq!(codes(&after(count, from)), ["encrypted"]);
     }
 }
@@ -292,14 +293,81 @@ fn a_reset_is_a_failure_only_inside_the_handshake() {
         read(&capture, &[])
     };
     for name in ["1.2-chacha20", "1.3-key-updates"] {
-        assert_fails(
-            &reset_after(name, 2, Side::Client),
-            &["The client ended", "TCP close"],
-        );
+        for count in [2, 3] {
+            assert_is_not_judged(&reset_after(name, count, Side::Client));
+        }
         assert_fails(&reset_after(name, 3, Side::Broker), &["The broker ended"]);
-        assert_eq!(codes(&reset_after(name, 3, Side::Client)), ["encrypted"]);
-        assert_eq!(codes(&reset_after(name, 8, Side::Broker)), ["encrypted"]);
+        for from in [Side::Client, Side::Broker] {
+            assert_eq!(codes(&reset_after(name, 8, from)), ["encrypted"]);
+        }
     }
+}
+
+/// Asserts that nothing is found, and that the summary leaves open why the client has left.
+#[track_caller]
+fn assert_is_not_judged(records: &[Value]) {
+    assert_eq!(codes(records), [""; 0]);
+    let unjudged = of_type(records, "summary")[0]["unjudged"].to_string();
+    let words = "whether 10.1.0.1 rejected the broker's certificate or only checked its health";
+    assert!(unjudged.contains(words), "{unjudged}");
+    assert!(!unjudged.contains("could not be read"), "{unjudged}");
+}
+
+/// Has a client connect once a second, exchange these writes and reset.
+fn checks(writes: &[(Side, Vec<u8>)]) -> Capture {
+    let mut capture = Capture::default();
+    for _ in 0..30 {
+        let conn = capture.connect(5671);
+        for (from, bytes) in writes {
+            capture.send(conn, *from, bytes);
+        }
+        capture.segment(conn, Side::Client, Flag::Reset, &[]);
+        capture.wait(1.0);
+    }
+    capture
+}
+
+#[test]
+fn health_checks_are_neither_failures_nor_churn() {
+    for name in ["1.2-chacha20", "1.3-key-updates"] {
+        for args in [&[][..], &["--keylog", KEYS]] {
+            // They leave after the broker's hello, after their own part, or after the answer to it.
+            for count in 2..=4 {
+                assert_is_not_judged(&read(&checks(&session(name)[..count]), args));
+            }
+        }
+        assert!(codes(&read(&checks(&session(name)[..8]), &[])).contains(&"connection-churn"));
+    }
+}
+
+#[test]
+fn a_check_may_say_goodbye_and_have_the_broker_close_first() {
+    for (count, goodbye) in [(2, record(21, &[1, 0])), (4, record(21, &[7; 18]))] {
+        let mut capture = Capture::default();
+        let conn = capture.connect(5671);
+        for (from, bytes) in &session("1.2-chacha20")[..count] {
+            capture.send(conn, *from, bytes);
+        }
+        capture.send(conn, Side::Client, &goodbye);
+        capture.segment(conn, Side::Broker, Flag::Fin, &[]);
+        assert_is_not_judged(&read(&capture, &[]));
+    }
+}
+
+#[test]
+fn an_alert_in_answer_to_a_known_health_check_is_no_failure() {
+    let refused = |random: &[u8]| {
+        let mut hello = session("1.2-chacha20").remove(0).1;
+        hello[15..][..random.len()].copy_from_slice(random);
+        let writes = [(Side::Client, hello), (Side::Broker, record(21, &[2, 40]))];
+        read(&checks(&writes), &[])
+    };
+    for random in [&b"HAPROXYSSLCHK\n"[..], b"NGX_HTTP_CHECK_SSL_HELLO\n"] {
+        let records = refused(random);
+        assert_eq!(codes(&records), [""; 0]);
+        assert!(of_type(&records, "summary")[0]["unjudged"].is_null());
+    }
+    assert!(codes(&refused(b"any other bytes")).contains(&"tls-handshake-failed"));
 }
 
 #[test]

@@ -65,6 +65,12 @@ impl CaptureJudge {
             }
             CaptureObservation::Coverage {
                 connection,
+                unused_tls: Some(unused),
+                ..
+            } => self.blind_spots.add_unused_tls(connection, unused),
+            CaptureObservation::Coverage {
+                connection,
+                unused_tls: None,
                 consumers,
                 listing,
                 explains_delays,

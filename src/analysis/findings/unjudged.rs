@@ -5,13 +5,15 @@ use std::net::IpAddr;
 
 use super::phrases::{counted, destination, quoted};
 use super::thresholds::{IN_FLIGHT, UNDELIVERED_PUBLISHES};
-use crate::analysis::observation::{Holder, Listing, Undelivered, UnknownConsumers};
+use crate::analysis::observation::{Holder, Listing, Undelivered, UnknownConsumers, UnusedTls};
 use crate::model::{
     Advice, Connection, HeartbeatRule, Routing, Side, Situation, Span, Stamp, Unjudged,
 };
 
 /// How many routes the item about undelivered publishes names.
 const ROUTES_NAMED: usize = 2;
+/// How many hosts the item about unused TLS names.
+const HOSTS_NAMED: usize = 3;
 
 #[derive(Default)]
 pub struct BlindSpots {
@@ -21,6 +23,8 @@ pub struct BlindSpots {
     has_state: bool,
     one_sided: u64,
     unreadable: u64,
+    /// The connections whose clients left TLS unused, and the first few of their hosts.
+    unused_tls: (u64, BTreeSet<IpAddr>),
     unknown_timeouts: u64,
     /// The consumers whose windows are unknown, and the connections that they are on.
     unknown_windows: (u64, u64),
@@ -103,6 +107,17 @@ impl BlindSpots {
         }
     }
 
+    pub fn add_unused_tls(&mut self, connection: &Connection, unused: UnusedTls) {
+        let (connections, hosts) = &mut self.unused_tls;
+        if unused == UnusedTls::Unexplained {
+            *connections += 1;
+            // One host more than are named shows that there are others.
+            if hosts.len() <= HOSTS_NAMED {
+                hosts.insert(connection.opening.client.ip());
+            }
+        }
+    }
+
     /// Adds publishes that have had no delivery by the `end` of the capture.
     pub fn add_undelivered(&mut self, publishes: &Undelivered<'_>, end: Stamp) {
         if end.since(publishes.first) < IN_FLIGHT {
@@ -138,6 +153,7 @@ impl BlindSpots {
         let connections = |count| counted(count, "connection", "connections");
         let mut list = Vec::new();
 
+        list.extend(self.unused_tls_item());
         if let Some((holder, number)) = &self.holder {
             let what = format!(
                 "whether consumer {} on connection {number} is stuck, as it has held {} for {}",
@@ -218,6 +234,28 @@ impl BlindSpots {
             ));
         }
         list
+    }
+
+    fn unused_tls_item(&self) -> Option<Unjudged> {
+        let (connections @ 1.., hosts) = &self.unused_tls else {
+            return None;
+        };
+        let named = Vec::from_iter(hosts.iter().take(HOSTS_NAMED).map(IpAddr::to_string));
+        let others = if hosts.len() > HOSTS_NAMED {
+            " and others"
+        } else {
+            ""
+        };
+        let what = format!(
+            "whether {}{others} rejected the broker's certificate or only checked its health, on {} that ended with no data",
+            named.join(", "),
+            counted(*connections, "TLS connection", "TLS connections")
+        );
+        Some(item(
+            what,
+            *connections,
+            "Unless that is a load balancer or a monitor, read the client's log, and check the dates, the host names and the chain of the broker's certificate.",
+        ))
     }
 
     fn undelivered_item(&self, undelivered: &UndeliveredRoutes, which: &str) -> Unjudged {

@@ -109,3 +109,11 @@ pub enum Listing {
     /// It is listed as blocked by an alarm, and the capture has not shown whether that is so.
     Blocked,
 }
+
+/// What is known of a client that has left TLS without sending anything through it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum UnusedTls {
+    HealthCheck,
+    /// It is a health check, or a client that has rejected the broker's certificate.
+    Unexplained,
+}

@@ -204,6 +204,7 @@ pub enum CaptureObservation<'a> {
         explains_delays: bool,
         /// Whether some of its messages could not be inflated.
         is_partly_unreadable: bool,
+        unused_tls: Option<UnusedTls>,
     },
     /// The broker has sent nothing to anyone for this long, while a message waited for its delivery.
     BrokerPaused(Span),

@@ -5,7 +5,7 @@ use crate::analysis::findings::disconnect::{self, Disconnect};
 use crate::analysis::findings::log::FindingLog;
 use crate::analysis::findings::thresholds::DROPPED_AFTER_AN_ERROR;
 use crate::analysis::findings::{connecting, connection, heartbeat};
-use crate::analysis::observation::{Aftermath, ConnectionEnd, Ended, Login, Period};
+use crate::analysis::observation::{Aftermath, ConnectionEnd, Ended, Login, Period, UnusedTls};
 use crate::model::{
     Code, Connection, End, Finding, GoodbyeRule, HeartbeatVerdict, Side, Sink, Stamp,
 };
@@ -98,6 +98,10 @@ impl Judge {
             RequestUnanswered,
         ];
         self.log.first_found(&codes, None).is_some()
+    }
+
+    pub fn unused_tls(&self) -> Option<UnusedTls> {
+        self.unused_tls
     }
 
     pub fn has_found(&self, code: Code) -> bool {

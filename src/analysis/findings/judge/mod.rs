@@ -14,7 +14,7 @@ use super::{
 };
 use crate::analysis::names::text;
 use crate::analysis::observation::{
-    Closed, Ended, HangUp, Login, Observation, Period, Proof, Refusal, RefusalKind,
+    Closed, Ended, HangUp, Login, Observation, Period, Proof, Refusal, RefusalKind, UnusedTls,
 };
 use crate::model::{Code, Fault, Opening, Protocol, Side, SilenceEnd, Span, Stamp, Trouble};
 
@@ -33,6 +33,7 @@ pub struct Judge {
     alarm: Option<Alarm>,
     /// The finding that explains the connection's end.
     failure: Option<Code>,
+    unused_tls: Option<UnusedTls>,
     /// When the broker reported an error, if it has done no work since.
     error_reported: Option<Stamp>,
     /// An abrupt end, whose cause is weighed once its aftermath is known.
@@ -92,17 +93,16 @@ impl Judge {
             Observation::FrameRead => self.credibility.note_frame(),
             Observation::Unread => self.credibility.note_unread_bytes(),
             Observation::Fault(at, fault) => {
-                if let Fault::Mismatch { .. } = fault {
-                    self.failure = Some(Code::ProtocolMismatch);
-                }
-                if let Fault::TlsFailed(_) = fault {
-                    self.failure = Some(Code::TlsHandshakeFailed);
-                }
-                if let Fault::UpgradeRefused { .. } = fault {
-                    self.failure = Some(Code::UpgradeRefused);
-                }
-                if let Fault::Unacceptable(_) = fault {
-                    self.failure.get_or_insert(Code::ConnectionError);
+                match fault {
+                    Fault::Mismatch { .. } => self.failure = Some(Code::ProtocolMismatch),
+                    Fault::TlsFailed(_) => self.failure = Some(Code::TlsHandshakeFailed),
+                    Fault::TlsUnused => self.unused_tls = Some(UnusedTls::Unexplained),
+                    Fault::TlsHealthCheck => self.unused_tls = Some(UnusedTls::HealthCheck),
+                    Fault::UpgradeRefused { .. } => self.failure = Some(Code::UpgradeRefused),
+                    Fault::Unacceptable(_) => {
+                        self.failure.get_or_insert(Code::ConnectionError);
+                    }
+                    _ => {}
                 }
                 wire::fault(log, at, fault);
             }

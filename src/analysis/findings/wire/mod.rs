@@ -18,7 +18,7 @@ pub const BROKEN_FRAMING: &[Code] = &[
     Code::FrameTooLarge,
 ];
 
-/// Fires the finding that belongs to a fault. Every fault has one.
+/// Fires the finding that belongs to a fault. Only TLS that was never used has none.
 pub fn fault(log: &mut FindingLog, at: At, fault: Fault) {
     match fault {
         Fault::Gap(gap) => capture_gap(log, at, gap),
@@ -58,6 +58,7 @@ pub fn fault(log: &mut FindingLog, at: At, fault: Fault) {
             remedy,
         } => tls::encrypted(log, at, version, server_name, obstacle, remedy),
         Fault::TlsFailed(failure) => tls::handshake_failed(log, at, &failure),
+        Fault::TlsUnused | Fault::TlsHealthCheck => {}
         Fault::UpgradeRefused { status, path } => websocket::refused(log, at, status, &path),
         Fault::Unacceptable(reason) => websocket::unacceptable(log, at, reason),
         Fault::Uninflatable(reason) => websocket::compressed(log, at, reason),

@@ -147,10 +147,6 @@ fn explain_stage(by: Side, failure: &TlsFailure) -> (&'static str, &'static str)
             "At this point a broker refuses a client certificate that is missing or not trusted. A proxy with no broker behind it can look the same.",
             "Check whether the broker requires a client certificate, and trusts the client's. Its log has the reason, and --keylog FILE shows any alert.",
         ),
-        (Side::Client, TlsStage::ServerHello) if failure.abort == TlsAbort::HangUp => (
-            "The client may have rejected the broker's certificate, or run out of time. A health check that only sends a hello looks the same.",
-            CHECK_BROKER_CERTIFICATE,
-        ),
         (Side::Client, TlsStage::ServerHello) => (
             "At this point a client checks the broker's certificate and its choice of cipher, so it probably rejected one of them.",
             CHECK_BROKER_CERTIFICATE,

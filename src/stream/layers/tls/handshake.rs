@@ -44,6 +44,12 @@ impl Handshake {
         self.hellos[Side::Client].is_some()
     }
 
+    pub(super) fn is_health_check(&self) -> bool {
+        self.hellos[Side::Client]
+            .as_ref()
+            .is_some_and(Hello::is_health_check)
+    }
+
     pub(super) fn is_tls13(&self) -> bool {
         self.hellos[Side::Server]
             .as_ref()

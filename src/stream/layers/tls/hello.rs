@@ -19,6 +19,9 @@ const SERVER_NAME: u16 = 0;
 const ALPN: u16 = 16;
 const SUPPORTED_VERSIONS: u16 = 43;
 
+/// What HAProxy's `ssl-hello-chk` and the `ssl_hello` check for nginx send in place of random bytes.
+const HEALTH_CHECKS: [&[u8]; 2] = [b"HAPROXYSSLCHK", b"NGX_HTTP_CHECK_SSL_HELLO"];
+
 /// DNS allows no longer name.
 const LONGEST_HOST_NAME: usize = 255;
 
@@ -65,6 +68,12 @@ impl Hello {
         // another record.
         hello.read_after_random(role, cursor).ok();
         Some((role, hello))
+    }
+
+    pub fn is_health_check(&self) -> bool {
+        // The first four bytes hold the time.
+        let text = &self.random[4..];
+        HEALTH_CHECKS.iter().any(|name| text.starts_with(name))
     }
 
     /// Reads the cipher suite and the extensions, until the bytes run out.

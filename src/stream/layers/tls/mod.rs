@@ -269,7 +269,7 @@ impl Tls {
                 // A handshake that is broken off can have logged all the secrets that it needed.
                 let is_broken_off = matches!(
                     self.negotiation.outcome,
-                    Some(Outcome::Failed(_, _, TlsAbort::HangUp))
+                    Some(Outcome::Failed(_, _, TlsAbort::HangUp) | Outcome::Unused)
                 );
                 let obstacle = obstacle.or(is_broken_off.then_some(Obstacle::HandshakeMissed));
                 if let Some(obstacle) = obstacle {
@@ -326,6 +326,11 @@ impl Tls {
         let version = self.connection.handshake.version();
         let server_name = self.connection.handshake.server_name().map(String::from);
         match outcome {
+            // Its hello is so old that most brokers answer it with an alert.
+            _ if self.connection.handshake.is_health_check() => {
+                inner.fault(Side::Client, stamp, Fault::TlsHealthCheck);
+            }
+            Outcome::Unused => inner.fault(Side::Client, stamp, Fault::TlsUnused),
             Outcome::Failed(role, stamp, abort) => {
                 let failure = TlsFailure {
                     version,

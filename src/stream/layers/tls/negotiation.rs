@@ -1,7 +1,7 @@
 //! Tells whether a handshake succeeds, from what its records show without keys.
 //!
 //! TLS 1.2 sends its handshake and the alerts that end it in the clear. TLS 1.3 encrypts all that
-//! follows the two hellos, but an alert still shows by its length.
+//! follows the two hellos, but an alert and a Finished message still show by their lengths.
 
 use super::handshake::Handshake;
 use super::record::{
@@ -12,6 +12,9 @@ use crate::util::budget::{Budget, Buffer};
 
 /// The body of an encrypted TLS 1.3 alert: two bytes, the content type, and the tag.
 const ENCRYPTED_ALERT_LENGTH: usize = 2 + 1 + 16;
+/// The body of an encrypted TLS 1.3 Finished: its header, a SHA-256 or SHA-384 hash, the content
+/// type, and the tag.
+const ENCRYPTED_FINISHED_LENGTHS: [usize; 2] = [4 + 32 + 1 + 16, 4 + 48 + 1 + 16];
 /// A TLS 1.3 server that refuses the client does so at once. If it closes later than this after the
 /// client's part of the handshake, it has some other reason.
 const PROMPT_REFUSAL: Span = Span::seconds(2);
@@ -32,12 +35,29 @@ pub struct Negotiation {
     has_switched: Sides<bool>,
     /// When the client sent its first encrypted record, in TLS 1.3.
     client_finished: Option<Stamp>,
+    /// Whether the server has gone on after that, and so has accepted the client.
+    is_accepted: bool,
+    client_sent: ClientSent,
+}
+
+/// What the client's encrypted records have held so far, in TLS 1.3.
+#[derive(Clone, Copy, PartialEq)]
+enum ClientSent {
+    Nothing,
+    /// They hold a certificate, or their lengths hide where the handshake ends and data begins.
+    Unclear,
+    /// The latest of them has ended the handshake.
+    Finished,
+    Data,
 }
 
 #[derive(Clone, Copy)]
 pub enum Outcome {
     /// It has succeeded, or the capture cannot show that it has not.
     NoFailure,
+    /// The client has left without data, and without an alert in place of its part. A health check
+    /// does that, and so do some clients that reject a certificate.
+    Unused,
     /// The client or the server has broken it off.
     Failed(Side, Stamp, TlsAbort),
 }
@@ -51,6 +71,8 @@ impl Negotiation {
             message_left: 0,
             has_switched: Sides::default(),
             client_finished: None,
+            is_accepted: false,
+            client_sent: ClientSent::Nothing,
         }
     }
 
@@ -105,10 +127,13 @@ impl Negotiation {
                 let alert = TlsAbort::Alert(TlsAlert(code));
                 return Some(Outcome::Failed(role, stamp, alert));
             }
+            // It is a close, or encrypted and so perhaps one.
+            (ALERT, _) if role == Side::Client => return Some(Outcome::Unused),
             (APPLICATION_DATA, _) if handshake.is_tls13() => {
                 return self.read_encrypted(role, stamp, record);
             }
-            (APPLICATION_DATA, _) => return Some(Outcome::NoFailure),
+            // Some brokers greet first, so only the client's data shows that it is no health check.
+            (APPLICATION_DATA, _) if role == Side::Client => return Some(Outcome::NoFailure),
             (CHANGE_CIPHER_SPEC, _) if !handshake.is_tls13() => self.has_switched[role] = true,
             (HANDSHAKE, _) if role == Side::Server && self.stage == TlsStage::ClientHello => {
                 self.stage = TlsStage::ServerHello;
@@ -118,7 +143,7 @@ impl Negotiation {
             }
             _ => {}
         }
-        (self.has_switched == Sides([true; 2])).then_some(Outcome::NoFailure)
+        None
     }
 
     /// Notes whether the client's handshake messages give a certificate, or decline to.
@@ -147,25 +172,37 @@ impl Negotiation {
         if role == Side::Client {
             self.stage = TlsStage::ClientFinished;
             self.client_finished.get_or_insert(stamp);
-            return None;
+            self.client_sent = match self.client_sent {
+                ClientSent::Finished | ClientSent::Data => ClientSent::Data,
+                _ if ENCRYPTED_FINISHED_LENGTHS.contains(&record.body.len()) => {
+                    ClientSent::Finished
+                }
+                _ => ClientSent::Unclear,
+            };
+        } else {
+            self.is_accepted = self.client_finished.is_some();
         }
-        // A server that goes on after the client's part has accepted it.
-        self.client_finished.map(|_| Outcome::NoFailure)
+        (self.is_accepted && self.client_sent != ClientSent::Finished).then_some(Outcome::NoFailure)
     }
 
     /// Judges an end that may be an ordinary one, since a close is an alert too.
     fn broken_off(&self, role: Side, stamp: Stamp, abort: TlsAbort) -> Outcome {
-        let is_failure = match role {
-            // A client that has done its part and leaves is what a health check looks like.
-            Side::Client => self.client_finished.is_none() && !self.has_switched[Side::Client],
-            Side::Server => self
-                .client_finished
-                .is_none_or(|finished| stamp.since(finished) < PROMPT_REFUSAL),
-        };
-        if is_failure {
-            Outcome::Failed(role, stamp, abort)
-        } else {
+        let failed = Outcome::Failed(role, stamp, abort);
+        if role == Side::Client {
+            return match self.client_sent {
+                ClientSent::Nothing if abort == TlsAbort::EncryptedAlert => failed,
+                ClientSent::Nothing | ClientSent::Finished => Outcome::Unused,
+                ClientSent::Unclear | ClientSent::Data => Outcome::NoFailure,
+            };
+        }
+        let is_complete = self.is_accepted || self.has_switched == Sides([true; 2]);
+        let is_late = self
+            .client_finished
+            .is_some_and(|finished| stamp.since(finished) >= PROMPT_REFUSAL);
+        if is_complete || is_late {
             Outcome::NoFailure
+        } else {
+            failed
         }
     }
 }
