@@ -84,6 +84,56 @@ fn a_reply_stays_in_its_virtual_host() {
     );
 }
 
+fn call_and_reply(id: &str) -> (Properties<'_>, Properties<'_>) {
+    let reply = Properties {
+        correlation_id: Some(id),
+        ..Properties::default()
+    };
+    let call = Properties {
+        reply_to: Some("replies"),
+        ..reply
+    };
+    (call, reply)
+}
+
+#[test]
+fn a_reply_goes_to_its_own_caller_if_the_virtual_hosts_were_not_captured() {
+    let (call, reply) = call_and_reply("1");
+    let mut script = Script::joined(5672);
+    let second = script.capture.join(5672);
+    script
+        .publish_with("sum", call, b"")
+        .on(second)
+        .publish_with("sum", call, b"")
+        .deliver_with("replies", 1, reply, "")
+        .idle(10.0);
+    assert_eq!(script.column("rpc", "/request"), json!([2, 1]));
+    assert_eq!(script.column("rpc", "/reply"), json!([3, null]));
+    assert_eq!(script.column("finding", "/code"), json!([]));
+
+    // This caller has had a reply, so the capture would show the next one too.
+    script
+        .publish_with("sum", call_and_reply("2").0, b"")
+        .idle(10.0);
+    assert_eq!(script.column("finding", "/code"), json!(["rpc-unanswered"]));
+    assert_eq!(script.column("finding", "/conn"), json!([2]));
+}
+
+#[test]
+fn two_calls_with_one_id_are_answered_by_two_published_replies() {
+    let (call, reply) = call_and_reply("1");
+    let mut script = Script::open(60);
+    script
+        .publish_with("sum", call, b"")
+        .publish_with("sum", call, b"")
+        .reconnect()
+        .publish_with("replies", reply, b"")
+        .publish_with("replies", reply, b"")
+        .idle(10.0);
+    assert_eq!(script.column("rpc", "/reply"), json!([3, 4]));
+    assert_eq!(script.column("finding", "/code"), json!([]));
+}
+
 #[test]
 fn equal_bodies_that_are_each_retried_once_make_no_loop() {
     let mut script = Script::open(60);

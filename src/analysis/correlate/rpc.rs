@@ -47,8 +47,8 @@ pub struct Calls {
     unreplied: BTreeSet<(u64, MessageId)>,
     /// The replies that have been published but not yet delivered, and their calls.
     published_replies: HashMap<MessageId, CallKey>,
-    /// How the replies to each address have been paired. The key is the address mixed with its
-    /// virtual host, and an address that has had no reply is absent.
+    /// How the replies to each [scoped address](Call::scoped) have been paired. An address that has
+    /// had no reply is absent.
     pairings: HashMap<u64, PairedBy>,
     /// The number of the latest packet at which bytes went unread. They may have held the reply to
     /// any call before it.
@@ -81,6 +81,27 @@ impl Call {
         Route {
             exchange: self.exchange.as_deref(),
             key: &self.routing_key,
+        }
+    }
+
+    /// Mixes the hash of a reply address with the call's virtual host. If that is unknown, the
+    /// connection stands for it, since the same name on another one may mean another queue.
+    fn scoped(&self, address: u64) -> u64 {
+        match self.vhost {
+            Vhost::UNKNOWN => hash((address, self.connection.number)),
+            vhost => vhost.mix(address),
+        }
+    }
+
+    /// Returns whether more than the address and the id suggests that a reply is this call's.
+    fn is_likely_answered_by(&self, reply: &SeenMessage<'_>) -> bool {
+        match (reply.message.kind, self.from) {
+            // The broker delivers a reply to the caller, and a server publishes it where it was
+            // given the request.
+            (Kind::Publish, Side::Server) | (Kind::Deliver | Kind::Get, Side::Client) => {
+                self.connection.number == reply.origin.connection.number
+            }
+            _ => false,
         }
     }
 }
@@ -159,7 +180,8 @@ impl Calls {
             && (notes.published.is_some()
                 || message.redelivered
                 || self
-                    .find_by_correlation(address, correlation, vhost)
+                    .with_correlation(address, correlation, vhost)
+                    .next()
                     .is_some());
         if is_seen_again {
             return;
@@ -201,7 +223,7 @@ impl Calls {
             notes.queue.map(hash),
         ];
         let find_call = |address| match message.correlation_id {
-            Some(_) => self.find_by_correlation(address, hash(message.correlation_id), seen.vhost),
+            Some(_) => self.choose_by_correlation(address, seen),
             // A message that quotes nothing and itself asks for a reply is taken for a request.
             None if message.reply_to.is_some() => None,
             None => self.find_by_order(address, seen),
@@ -215,15 +237,40 @@ impl Calls {
         (!is_the_request).then_some(key)
     }
 
-    /// Returns the oldest call with this reply address and correlation id.
-    fn find_by_correlation(&self, address: u64, correlation: u64, vhost: Vhost) -> Option<CallKey> {
+    /// Returns the call for a reply that quotes an id. Clients that count from 1 use the same ids,
+    /// so several may fit. The oldest is chosen only if nothing tells them apart.
+    fn choose_by_correlation(&self, address: u64, seen: &SeenMessage<'_>) -> Option<CallKey> {
+        let correlation = hash(seen.message.correlation_id);
+        let mut best: Option<(CallKey, bool)> = None;
+        for (&key, call) in self.with_correlation(address, correlation, seen.vhost) {
+            // A reply is published once, so a second publish is another call's.
+            let is_open = seen.message.kind != Kind::Publish || call.reply.is_none();
+            if is_open && call.is_likely_answered_by(seen) {
+                return Some(key);
+            }
+            if best.is_none_or(|(_, is_best_open)| is_open && !is_best_open) {
+                best = Some((key, is_open));
+            }
+        }
+        best.map(|(key, _)| key)
+    }
+
+    /// Returns the calls with this reply address and correlation id, the oldest first.
+    fn with_correlation(
+        &self,
+        address: u64,
+        correlation: u64,
+        vhost: Vhost,
+    ) -> impl Iterator<Item = (&CallKey, &Call)> {
         let key_for = |request| CallKey {
             address,
             correlation,
             request,
         };
         let calls = self.waiting.range(key_for(FIRST_ID)..=key_for(LAST_ID));
-        self.first_in_vhost(calls.map(|(key, _)| *key), vhost)
+        calls
+            .take(limits::TWINS_SEARCHED)
+            .filter(move |(_, call)| call.vhost.may_be(vhost))
     }
 
     /// Returns the call for a reply that quotes nothing, which is the oldest without a reply.
@@ -237,16 +284,10 @@ impl Calls {
         let calls = self
             .unreplied
             .range((address, FIRST_ID)..=(address, LAST_ID));
-        self.first_in_vhost(
-            calls.map(|(_, request)| self.by_request[request]),
-            seen.vhost,
-        )
-    }
-
-    /// Returns the first of these calls that a reply in this virtual host can answer.
-    fn first_in_vhost(&self, keys: impl Iterator<Item = CallKey>, vhost: Vhost) -> Option<CallKey> {
-        keys.take(limits::TWINS_SEARCHED)
-            .find(|key| self.waiting[key].vhost.may_be(vhost))
+        calls
+            .map(|(_, request)| self.by_request[request])
+            .take(limits::TWINS_SEARCHED)
+            .find(|key| self.waiting[key].vhost.may_be(seen.vhost))
     }
 
     /// Gives a call its reply, and ends the call unless the reply's delivery is still to come.
@@ -264,7 +305,7 @@ impl Calls {
         if self.pairings.len() == limits::ADDRESSES {
             self.pairings.clear();
         }
-        let address = call.vhost.mix(key.address);
+        let address = call.scoped(key.address);
         let pairing = self.pairings.entry(address).or_insert(paired_by);
         if paired_by == PairedBy::Order {
             *pairing = PairedBy::Order;
@@ -320,7 +361,7 @@ impl Calls {
 
     /// Returns how replies to the call's address have been paired, or `None` if none has been seen.
     fn pairing(&self, key: CallKey, call: &Call) -> Option<PairedBy> {
-        self.pairings.get(&call.vhost.mix(key.address)).copied()
+        self.pairings.get(&call.scoped(key.address)).copied()
     }
 
     /// Ends every call, because the input has ended.
