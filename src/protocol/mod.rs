@@ -27,6 +27,7 @@ mod rabbitmq_stream;
 mod refusal;
 mod sasl;
 mod stomp;
+mod stream_offset;
 pub mod url;
 
 pub use decoder::{Context, Damaged, Decoder, Step};

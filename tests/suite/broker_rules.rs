@@ -203,22 +203,34 @@ fn each_reader_of_a_stream_gets_every_message_and_owes_nothing() {
         headers: Some(&offset),
         ..Properties::default()
     };
-    let mut script = Script::open(60);
-    script.publish("log", "same").publish("log", "same");
-    for _ in 0..2 {
-        script
-            .reconnect()
-            .qos(10, false)
-            .consume("log")
-            .repeat(2, |it, tag| {
-                it.deliver_with("log", tag, from_stream, "same")
-            })
-            .close();
+    // Without an offset, only the deliveries show that it is a stream, and not where they start.
+    for (arguments, publishes) in [
+        (
+            text_entry("x-stream-offset", "first"),
+            json!([null, null, 1, 2, 1, 2]),
+        ),
+        (Vec::new(), json!([null, null, null, null, null, null])),
+    ] {
+        let mut script = Script::open(60);
+        script.publish("log", "same").publish("log", "same");
+        let name = short("log");
+        let consume = method(1, 60, 20, &[&[0, 0], &name, &name, &[0], &long(&arguments)]);
+        for _ in 0..2 {
+            script
+                .reconnect()
+                .qos(10, false)
+                .client(&consume)
+                .broker(&method(1, 60, 21, &[&name]))
+                .repeat(2, |it, tag| {
+                    it.deliver_with("log", tag, from_stream, "same")
+                })
+                .close();
+        }
+        assert_eq!(
+            (codes(&script), script.column("message", "/published_as")),
+            (json!([]), publishes)
+        );
     }
-    assert_eq!(
-        (codes(&script), script.column("message", "/published_as")),
-        (json!([]), json!([null, null, 1, 2, 1, 2]))
-    );
 }
 
 #[test]

@@ -355,7 +355,7 @@ fn a_late_subscriber_starts_with_what_was_published_after_it_came() {
 }
 
 #[test]
-fn a_consumer_for_which_messages_have_waited_starts_with_the_oldest() {
+fn a_late_consumer_starts_with_the_oldest_only_if_that_is_known_to_have_waited() {
     let persistent = Connect {
         is_persistent: true,
         ..Connect::of("keeper")
@@ -371,7 +371,39 @@ fn a_consumer_for_which_messages_have_waited_starts_with_the_oldest() {
         .amqp_gets("amq.topic", "door", NO_IDS, "ON")
         .stomp_gets("/topic/door", NO_IDS, "ON")
         .mqtt_gets("door", None, "ON");
-    assert_eq!(clients.matches(), json!([1, 1, 1]));
+    // The durable subscription and the one in the resumed session may both be new.
+    assert_eq!(clients.matches(), json!([1, null, null]));
+}
+
+#[test]
+fn a_shared_subscription_is_matched_only_if_it_came_before_the_equal_messages() {
+    for (earlier, expected) in [(0, json!([1, 2])), (3, json!([null, null]))] {
+        let mut clients = Clients::new();
+        clients
+            .sensor_repeats(earlier)
+            .mqtt_subscribes("$share/workers/door")
+            .sensor_repeats(2)
+            .mqtt_gets("door", None, "ON")
+            .mqtt_gets("door", None, "ON");
+        assert_eq!(clients.matches(), expected);
+        let stats = clients.output(&["--show", "stats"]);
+        assert_eq!(stats.contains("publish → delivery"), earlier == 0);
+    }
+}
+
+#[test]
+fn a_stomp_reader_of_a_stream_starts_where_it_asks_to() {
+    for (offset, expected) in [("first", Some(1)), ("next", Some(4)), ("last", None)] {
+        let mut clients = Clients::new();
+        for number in 1..=4 {
+            if number == 4 {
+                clients.stomp_subscribes(&format!("/amq/queue/log|x-stream-offset:{offset}"));
+            }
+            clients.amqp_sends("", "log", NO_IDS, "ON").wait(1.0);
+        }
+        clients.stomp_gets("/queue/log", NO_IDS, "ON");
+        assert_eq!(clients.matches(), json!([expected]), "{offset}");
+    }
 }
 
 #[test]
@@ -414,10 +446,10 @@ fn a_retained_message_is_the_latest_and_has_no_latency() {
 }
 
 #[test]
-fn only_a_durable_jms_subscriber_gets_what_mqtt_published_before_it_came() {
+fn only_a_durable_jms_subscriber_may_get_what_mqtt_published_before_it_came() {
     const CONSUMER_INFO: u8 = 5;
     const BYTES_MESSAGE: u8 = 24;
-    for (subscription_name, expected) in [(None, 3), (Some("durable"), 1)] {
+    for (subscription_name, expected) in [(None, json!(3)), (Some("durable"), Value::Null)] {
         let mut jms = openwire::Talk::logged_in(openwire::DEFAULT);
         let topic = Id::Topic("door.1".into());
         let sensor = jms.capture.connect(PORT);

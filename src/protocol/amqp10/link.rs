@@ -9,10 +9,13 @@ use super::types::RawValue;
 use crate::limits::Limit;
 use crate::model::{Acks, Effect, Fault, Hold, Prefetch, PublisherSearch, Sharing, Side};
 use crate::protocol::Emitter;
+use crate::protocol::stream_offset::start_effect;
 use crate::util::budget::Buffer;
 
 /// The `snd-settle-mode` of a sender that settles every message itself.
 const SETTLE_MODE_SETTLED: u32 = 1;
+/// The key of the filter that says where a reader of a RabbitMQ stream starts.
+const OFFSET_FILTER: &str = "rabbitmq:stream-offset-spec";
 
 pub struct Link {
     /// The side that sends the messages.
@@ -196,6 +199,7 @@ impl Link {
             },
             prefetch: Prefetch::Unknown,
         }];
+        effects.extend(start_of(consumer, attach.source.fields()));
         // The client may have granted credit before the broker's attach.
         if let Some(credit) = self.credit.left() {
             effects.push(Effect::Credit { consumer, credit });
@@ -251,18 +255,36 @@ fn sharing_of(source: fields::Source<'_>) -> Sharing {
     if source.filter.elements().any(is_offset_filter) {
         return Sharing::Stream;
     }
-    let is_topic = |capability: RawValue<'_>| {
-        matches!(capability.bytes(), Some(b"topic" | b"temporary-topic"))
-    };
-    // The capabilities are either one symbol or an array of them.
-    let gets_copies = source.distribution_mode.bytes() == Some(b"copy")
-        || is_topic(source.capabilities)
-        || source.capabilities.elements().any(is_topic);
-    if gets_copies {
+    if source.distribution_mode.bytes() == Some(b"copy") || is_topic(&source) {
         Sharing::Copies
     } else {
         Sharing::Queue
     }
+}
+
+/// Returns the effect that says where a consumer of this source starts, if the source shows that.
+fn start_of<'a>(consumer: &'a [u8], source: fields::Source<'_>) -> Option<Effect<'a>> {
+    let [offset] = source.filter.lookup([OFFSET_FILTER]);
+    if let Some(offset) = offset.strip_descriptor().bytes() {
+        return start_effect(consumer, offset);
+    }
+    let may_have_existed = source.durable.uint().is_some_and(|durable| durable > 0)
+        || has_capability(&source, b"shared");
+    (is_topic(&source) && !may_have_existed).then_some(Effect::StartsEmpty { consumer })
+}
+
+/// JMS clients mark a topic with a capability. For other clients, ActiveMQ has a prefix.
+fn is_topic(source: &fields::Source<'_>) -> bool {
+    let address = source.address.bytes().unwrap_or_default();
+    has_capability(source, b"topic")
+        || has_capability(source, b"temporary-topic")
+        || address.starts_with(b"topic://")
+}
+
+/// The capabilities are either one symbol or an array of them.
+fn has_capability(source: &fields::Source<'_>, name: &[u8]) -> bool {
+    let is_named = |capability: RawValue<'_>| capability.bytes() == Some(name);
+    is_named(source.capabilities) || source.capabilities.elements().any(is_named)
 }
 
 /// Returns whether a key or a value among a source's filters names an offset to read from.
@@ -271,7 +293,7 @@ fn is_offset_filter(key_or_value: RawValue<'_>) -> bool {
     let selector = key_or_value
         .split_descriptor()
         .and_then(|(_, selector)| selector.bytes());
-    key_or_value.bytes() == Some(b"rabbitmq:stream-offset-spec")
+    key_or_value.bytes() == Some(OFFSET_FILTER.as_bytes())
         || selector.is_some_and(|selector| selector.starts_with(b"amqp.annotation.x-opt-"))
 }
 

@@ -231,6 +231,9 @@ impl Mqtt {
                 self.subscriptions.remove(filter);
             } else if packet_type == PacketType::SubAck && self.starts_empty(filter) {
                 effects.push(Effect::StartsEmpty { consumer: filter });
+            } else if packet_type == PacketType::SubAck && sharing(filter) == Sharing::Queue {
+                // A group is kept messages only while it has a member.
+                effects.push(Effect::StartsAnywhere { consumer: filter });
             }
         }
         received.emit(&effects, out);

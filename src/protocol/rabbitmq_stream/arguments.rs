@@ -88,6 +88,14 @@ impl<'a> Arguments<'a> {
         self.get(name)?.content()
     }
 
+    /// Returns the name of the type of its offset specification.
+    pub fn offset_type(&self) -> Option<&'static str> {
+        let number = Cursor::new(self.get(Arg::OffsetType)?.encoding)
+            .u16()
+            .ok()?;
+        OFFSET_TYPES.get(usize::from(number)).copied()
+    }
+
     /// Returns the items of a list.
     pub fn items(&self, name: Arg) -> impl Iterator<Item = Argument<'a>> + use<'a> {
         self.get(name)

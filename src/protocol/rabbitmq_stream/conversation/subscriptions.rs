@@ -8,6 +8,7 @@ use super::endpoints::Endpoints;
 use crate::model::{Acks, Effect, Outstanding, Prefetch, Sharing};
 use crate::protocol::Emitter;
 use crate::protocol::rabbitmq_stream::methods::{Arg, Key};
+use crate::protocol::stream_offset::start_effect;
 
 /// Returns what the analysis and the views call the consumer with this subscription id.
 pub fn name(id: u8) -> &'static [u8] {
@@ -55,6 +56,8 @@ impl Subscriptions {
             (Key::ConsumerUpdate, false, _) if arguments.number(Arg::Active) == Some(0) => {
                 vec![self.endpoints.in_use(id).state.lose_turn(consumer)]
             }
+            // A single active consumer chooses its offset anew when its turn comes.
+            (Key::ConsumerUpdate, false, _) => vec![Effect::StartsAnywhere { consumer }],
             _ => Vec::new(),
         };
         sent.emit(&effects, out);
@@ -75,7 +78,9 @@ impl Subscriptions {
             acks: Acks::Automatic,
             prefetch: Prefetch::Unknown,
         });
-        sent.emit(effect.as_slice(), out);
+        let start =
+            accepted.and_then(|id| start_effect(name(id), request.offset_type()?.as_bytes()));
+        sent.emit(&Vec::from_iter(effect.into_iter().chain(start)), out);
     }
 
     pub fn forget_credit(&mut self) {

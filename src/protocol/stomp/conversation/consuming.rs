@@ -17,6 +17,7 @@ use crate::protocol::stomp::frame::Frame;
 use crate::protocol::stomp::headers::Headers;
 use crate::protocol::stomp::message::{self, Envelope};
 use crate::protocol::stomp::verb::Name;
+use crate::protocol::stream_offset::start_effect;
 
 /// The tag under which an ack is reported whose delivery we do not know. Real tags start at 1.
 const UNKNOWN_TAG: u64 = 0;
@@ -73,6 +74,9 @@ impl Conversation {
             && headers.find(&KEEPS_MESSAGES).is_none()
         {
             effects.push(Effect::StartsEmpty { consumer: &id });
+        }
+        if let Some(offset) = headers.get(Name::StreamOffset) {
+            effects.extend(start_effect(&id, &offset));
         }
         emit_command(frame, Purpose::Control, turn, &effects, out);
     }
