@@ -1,7 +1,8 @@
 //! Findings about attempts to connect that fail, and about the outages during which they do.
 
-use super::log::FindingLog;
+use super::log::{FindingLog, OpenFinding};
 use super::phrases::describe_tcp_close;
+use super::rejection::rejected;
 use super::thresholds::{CRASH, GAVE_UP, NO_RECONNECT, SLOW};
 use super::wording::{NO_CAUSE, Tally, Wording};
 use crate::analysis::observation::{At, FailedAttempts, Failure, Outage, Service};
@@ -10,8 +11,10 @@ use crate::model::{Code, Connection, Count, Side, Situation, Stamp, View};
 /// Returns whether connections that ended together show the broker to have gone away.
 pub fn is_down(outage: &Outage) -> bool {
     match outage.failures {
-        // One lost connection and a path that swallows SYNs may be a lost path and nothing more.
-        Some(failures) => failures.how != Failure::TimedOut || outage.connections > 1,
+        // One lost connection and SYNs that do not get through may be a lost path and nothing more.
+        Some(failures) => {
+            matches!(failures.how, Failure::Refused | Failure::HungUp) || outage.connections > 1
+        }
         // One host's idle connections also end together when an idle timeout cuts them.
         None => {
             let unprompted = outage.in_use
@@ -67,6 +70,7 @@ pub fn broker_down(log: &mut FindingLog, outage: Outage, running_at: Option<Stam
     if let Some(failures) = outage.failures {
         let fate = match failures.how {
             Failure::Refused => "is refused",
+            Failure::Rejected(_) => "is rejected with ICMP",
             Failure::TimedOut => "gets no answer",
             Failure::HungUp => "is accepted and then dropped",
         };
@@ -133,6 +137,10 @@ fn word_outage(outage: &Outage, is_orderly: bool) -> Wording {
             "Most likely that address is a proxy's, and it has lost the broker behind it: it still accepts connections, and then drops them.",
             "Check the proxy's backends, and the log of the broker behind it for a crash or a restart.",
         ),
+        Failure::Rejected(_) => (
+            "The broker or its host went down, or a firewall has cut it off: ICMP errors answer new connections. Kubernetes sends them for a Service with no ready pod.",
+            "Check whether the broker and its host are up, and what has changed in the firewalls in front of it.",
+        ),
         Failure::TimedOut => (
             "The broker's host went down, or a firewall has cut it off: not even its TCP answers.",
             "Check whether the host is up, and what has changed in the firewalls in front of it.",
@@ -145,6 +153,9 @@ fn word_outage(outage: &Outage, is_orderly: bool) -> Wording {
 
 /// Fires `connection-refused` or `connect-timeout`.
 pub fn failed_attempts(log: &mut FindingLog, attempts: FailedAttempts) {
+    if let Failure::Rejected(rejection) = attempts.failures.how {
+        return rejected(log, attempts, rejection);
+    }
     let FailedAttempts {
         server,
         failures,
@@ -206,6 +217,11 @@ pub fn failed_attempts(log: &mut FindingLog, attempts: FailedAttempts) {
             .add_evidence(failures.first, "the first SYN")
             .add_evidence(failures.last, "a SYN is repeated for the last time");
     }
+    add_service(finding, service);
+}
+
+/// Cites the packet that shows the broker to be running, if there is one.
+pub(super) fn add_service(finding: &mut OpenFinding, service: Service) {
     match service {
         Service::OpenConnection(stamp) => {
             finding.add_evidence(stamp, "the broker serves a connection that was open")

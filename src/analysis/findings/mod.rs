@@ -23,6 +23,7 @@ mod precedence;
 mod publishing;
 mod queues;
 mod refusal;
+mod rejection;
 mod relay;
 mod settling;
 mod takeover;

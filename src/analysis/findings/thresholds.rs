@@ -58,6 +58,8 @@ pub const CLIENT_BEATS: f64 = 2.0;
 
 /// A client that is refused on one address of a host tries the next within this time.
 pub const FALLBACK: Span = Span::millis(500);
+/// A client that repeats a SYN in spite of an ICMP error does so within this time, and may succeed.
+pub const SYN_REPEAT: Span = Span::millis(1500);
 /// A repeated SYN that has had no answer for this long is a failed attempt.
 pub const SYN_UNANSWERED: Span = Span::seconds(2);
 /// A client that has not repeated its SYN for this long has given up. Linux waits 64 s at most.

@@ -2,7 +2,7 @@
 
 use std::net::{IpAddr, SocketAddr};
 
-use crate::model::{Protocol, Span, Stamp};
+use crate::model::{Protocol, Rejection, Span, Stamp};
 
 /// Attempts to connect that have all failed in the same way.
 #[derive(Clone, Copy)]
@@ -20,6 +20,8 @@ pub struct Failures {
 pub enum Failure {
     /// A reset answered the SYN.
     Refused,
+    /// An ICMP error answered the SYN. For several attempts, this is the first one's.
+    Rejected(Rejection),
     /// The SYN was repeated, and never answered.
     TimedOut,
     /// TCP connected, and then the server hung up without a word.

@@ -6,7 +6,7 @@ use crate::capture::LinkType;
 
 /// Which packets to capture.
 pub(crate) enum Selection<'a> {
-    /// TCP to or from any of these ports.
+    /// TCP to or from any of these ports, and the ICMP errors that reject TCP to them.
     Ports(&'a [u16]),
     /// The user's own filter, in tcpdump's syntax.
     Bpf(&'a str),
@@ -30,15 +30,34 @@ impl fmt::Display for Selection<'_> {
 impl Selection<'_> {
     /// Returns the filter to compile. On Ethernet, ports also match behind one or two VLAN tags.
     pub(super) fn program(&self, link: LinkType) -> String {
-        let plain = self.to_string();
-        match self {
-            // `vlan` shifts the offsets of all that follows it, and compiles for Ethernet only.
-            Selection::Ports(_) if link == LinkType::ETHERNET => {
-                format!("{plain} or (vlan and ({plain} or (vlan and ({plain}))))")
-            }
-            _ => plain,
+        let Selection::Ports(ports) = self else {
+            return self.to_string();
+        };
+        let plain = format!("{self} or {}", rejections(ports));
+        // `vlan` shifts the offsets of all that follows it, and compiles for Ethernet only.
+        if link == LinkType::ETHERNET {
+            format!("{plain} or (vlan and ({plain} or (vlan and ({plain}))))")
+        } else {
+            plain
         }
     }
+}
+
+/// Returns a filter for the "destination unreachable" errors that quote TCP to one of these ports.
+///
+/// Its offsets lead to the ICMP type, the quoted protocol and the quoted destination port. They
+/// allow for no IP options in the quote and no IPv6 extension headers, which a SYN does not have.
+fn rejections(ports: &[u16]) -> String {
+    let is_any_port = |field: &str| {
+        let terms = Vec::from_iter(ports.iter().map(|port| format!("{field} = {port}")));
+        terms.join(" or ")
+    };
+    format!(
+        "(icmp and icmp[0] = 3 and icmp[17] = 6 and ({})) or \
+         (ip6 and ip6[6] = 58 and ip6[40] = 1 and ip6[54] = 6 and ({}))",
+        is_any_port("icmp[30:2]"),
+        is_any_port("ip6[90:2]")
+    )
 }
 
 #[cfg(test)]
@@ -48,14 +67,12 @@ mod tests {
     #[test]
     fn vlan_terms_are_for_ethernet_and_come_last() {
         let ports = Selection::Ports(&[1, 2]);
-        assert_eq!(
-            ports.program(LinkType::LINUX_SLL),
-            "tcp port 1 or tcp port 2"
-        );
+        let plain = ports.program(LinkType::LINUX_SLL);
+        assert!(plain.starts_with("tcp port 1 or tcp port 2 or (icmp") && !plain.contains("vlan"));
         assert!(
             ports
                 .program(LinkType::ETHERNET)
-                .starts_with("tcp port 1 or tcp port 2 or (vlan and (tcp port 1")
+                .starts_with(&format!("{plain} or (vlan and (tcp port 1"))
         );
         assert_eq!(
             Selection::Bpf("host a").program(LinkType::ETHERNET),
