@@ -5,6 +5,7 @@ use std::io::{self, Read, Seek};
 use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 
 use super::{Batch, Feed, Input, Pace};
 use crate::limits;
@@ -13,6 +14,8 @@ pub struct KeyLogFile {
     path: PathBuf,
     /// The offset after the last whole line that has been read, at which the next read starts.
     position: u64,
+    /// The encoding that its byte order mark names, which later reads do not see again.
+    encoding: &'static Encoding,
     /// Its length when it was last read.
     length: u64,
     /// Text that has been read, and that [`FeedWithKeyLog`] has yet to pass on.
@@ -25,6 +28,7 @@ impl KeyLogFile {
         KeyLogFile {
             path: path.into(),
             position: 0,
+            encoding: UTF_8,
             length: 0,
             // Even an empty entry shows the decryptor that a key log was given.
             pending: vec![Bytes::new()],
@@ -47,14 +51,14 @@ impl KeyLogFile {
             )));
         }
         self.length = self.position + bytes.len() as u64;
+        if self.position == 0 {
+            self.encoding = Encoding::for_bom(&bytes).map_or(UTF_8, |(encoding, _)| encoding);
+        }
         // A last line without a line end may be whole or half written. So it is passed on now, and
         // read again the next time.
-        if let Some(last_line_end) = memchr::memrchr(b'\n', &bytes) {
-            self.position += last_line_end as u64 + 1;
-        }
+        self.position += length_of_whole_lines(&bytes, self.encoding) as u64;
 
-        // If the text starts with a byte order mark, this decodes UTF-16 too.
-        let (text, _, _) = encoding_rs::UTF_8.decode(&bytes);
+        let (text, _) = self.encoding.decode_with_bom_removal(&bytes);
         let text = Bytes::from(text.into_owned());
         self.pending.push(text.clone());
         Ok(text)
@@ -75,6 +79,17 @@ impl KeyLogFile {
             self.read().ok();
         }
     }
+}
+
+fn length_of_whole_lines(bytes: &[u8], encoding: &'static Encoding) -> usize {
+    let line_end: &[u8] = match encoding {
+        _ if encoding == UTF_16LE => b"\n\0",
+        _ if encoding == UTF_16BE => b"\0\n",
+        _ => b"\n",
+    };
+    let mut units = bytes.chunks_exact(line_end.len());
+    let last = units.rposition(|unit| unit == line_end);
+    last.map_or(0, |last| (last + 1) * line_end.len())
 }
 
 /// A feed into which a key log's new lines are inserted, ahead of the packets that need them.
@@ -119,5 +134,33 @@ impl Iterator for FeedWithKeyLog {
             keys_may_follow: self.feed.pace != Pace::File,
             ..Batch::default()
         }))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+
+    use super::*;
+
+    #[test]
+    fn a_log_keeps_its_encoding_however_it_grows() {
+        let text = "\u{feff}first\r\nsecond\r\nthird\r\n";
+        let little_endian = Vec::from_iter(text.encode_utf16().flat_map(u16::to_le_bytes));
+        let big_endian = Vec::from_iter(text.encode_utf16().flat_map(u16::to_be_bytes));
+        for bytes in [text.as_bytes(), &little_endian, &big_endian] {
+            for step in 1..bytes.len() {
+                let mut file = tempfile::NamedTempFile::new().unwrap();
+                let mut log = KeyLogFile::new(file.path());
+                let mut whole_lines = String::new();
+                for piece in bytes.chunks(step) {
+                    file.write_all(piece).unwrap();
+                    let read = log.read().unwrap();
+                    let lines = str::from_utf8(&read).unwrap().split_inclusive('\n');
+                    whole_lines.extend(lines.filter(|line| line.ends_with('\n')));
+                }
+                assert_eq!(whole_lines, "first\r\nsecond\r\nthird\r\n", "{step}");
+            }
+        }
     }
 }
