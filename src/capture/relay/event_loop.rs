@@ -54,7 +54,8 @@ struct Waiting {
 
 pub struct EventLoop {
     poll: Poll,
-    listener: TcpListener,
+    /// They share one token, and are all asked when it has an event.
+    listeners: Vec<TcpListener>,
     settings: Settings,
     resolver: Resolver,
     recorder: Recorder,
@@ -70,18 +71,20 @@ pub struct EventLoop {
 
 impl EventLoop {
     pub fn new(
-        mut listener: TcpListener,
+        mut listeners: Vec<TcpListener>,
         settings: Settings,
         lookup: Lookup,
         recorder: Recorder,
     ) -> io::Result<EventLoop> {
         let poll = Poll::new()?;
-        poll.registry()
-            .register(&mut listener, LISTENER, Interest::READABLE)?;
+        for listener in &mut listeners {
+            poll.registry()
+                .register(listener, LISTENER, Interest::READABLE)?;
+        }
         let waker = Waker::new(poll.registry(), RESOLVER)?;
         Ok(EventLoop {
             poll,
-            listener,
+            listeners,
             resolver: Resolver::new(lookup, settings.upstream.clone(), waker),
             settings,
             recorder,
@@ -223,8 +226,15 @@ impl EventLoop {
 
     fn accept_all(&mut self) {
         let was_failing = mem::take(&mut self.is_accept_failing);
+        for index in 0..self.listeners.len() {
+            self.accept_from(index, was_failing || self.is_accept_failing);
+        }
+    }
+
+    /// Accepts the clients of one listener. If it `was_failing`, a failure is not reported again.
+    fn accept_from(&mut self, index: usize, was_failing: bool) {
         loop {
-            let accepted = self.listener.accept();
+            let accepted = self.listeners[index].accept();
             match accepted.and_then(|(socket, address)| self.admit(socket, address)) {
                 Ok(()) => {}
                 Err(error) if error.kind() == ErrorKind::WouldBlock => return,

@@ -38,8 +38,26 @@ use crate::os::socket::allow_quick_restart;
 /// How many clients may wait to be accepted. A fleet of them often connects at the same moment.
 const LISTEN_BACKLOG: i32 = 4096;
 
+/// Where the relay listens.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Listen {
+    Address(SocketAddr),
+    /// This port of 127.0.0.1, and of ::1 if the host has that, since `localhost` can mean either.
+    Loopback(u16),
+}
+
+impl Listen {
+    /// Returns the address that it must get.
+    fn address(self) -> SocketAddr {
+        match self {
+            Listen::Address(address) => address,
+            Listen::Loopback(port) => (Ipv4Addr::LOCALHOST, port).into(),
+        }
+    }
+}
+
 pub struct Settings {
-    pub listen: SocketAddr,
+    pub listen: Listen,
     pub listen_tls: Option<ListenTls>,
     pub upstream: Target,
     pub upstream_tls: Option<UpstreamTls>,
@@ -84,21 +102,29 @@ impl Relay {
         settings: Settings,
         stop: Stop,
     ) -> Result<(Relay, Feed), RelayError> {
-        if leads_back(lookup, &settings) {
+        if leads_back(lookup, settings.listen.address(), &settings.upstream) {
             return Err(RelayError::Loop(settings.upstream));
         }
-        let listener =
-            listen(settings.listen).map_err(|cause| RelayError::Listen(settings.listen, cause))?;
+        let address = settings.listen.address();
+        let listener = listen(address).map_err(|cause| RelayError::Listen(address, cause))?;
         let relay = Relay {
             address: listener.local_addr()?,
             load: Arc::default(),
         };
+        let mut listeners = vec![listener];
+        if let Listen::Loopback(_) = settings.listen {
+            let address = (Ipv6Addr::LOCALHOST, relay.address.port()).into();
+            // The upstream may be that very address.
+            if !leads_back(lookup, address, &settings.upstream) {
+                listeners.extend(listen(address).ok());
+            }
+        }
         let credentials = settings.upstream_tls.as_ref().map(|tls| tls.credentials);
         let (recorder, inputs) = Recorder::new(
             settings.upstream.to_string(),
             credentials.unwrap_or_default(),
         );
-        let event_loop = EventLoop::new(listener, settings, lookup, recorder)?;
+        let event_loop = EventLoop::new(listeners, settings, lookup, recorder)?;
         let load = Arc::clone(&relay.load);
         thread::spawn(move || event_loop.run(&stop, &load));
         Ok((relay, Feed::of_live(inputs)))
@@ -129,12 +155,7 @@ fn destination(address: IpAddr) -> IpAddr {
 }
 
 /// Returns whether the relay would connect to itself, again and again.
-fn leads_back(
-    lookup: Lookup,
-    Settings {
-        listen, upstream, ..
-    }: &Settings,
-) -> bool {
+fn leads_back(lookup: Lookup, listen: SocketAddr, upstream: &Target) -> bool {
     let is_ours = |address: &SocketAddr| {
         let is_local = || std::net::UdpSocket::bind((address.ip(), 0)).is_ok();
         destination(address.ip()) == listen.ip().to_canonical()
@@ -164,7 +185,7 @@ mod tests {
 
     fn relay_to(upstream: &str, lookup: Lookup) -> (Relay, Feed, Stop) {
         let settings = Settings {
-            listen: "127.0.0.1:0".parse().unwrap(),
+            listen: Listen::Loopback(0),
             listen_tls: None,
             upstream: upstream.parse().unwrap(),
             upstream_tls: None,
@@ -191,6 +212,30 @@ mod tests {
                 load: Arc::default(),
             };
             assert_eq!(relay.local_address().to_string(), local);
+        }
+    }
+
+    #[test]
+    fn loopback_is_both_families_and_an_address_is_only_itself() {
+        let has_ipv6 = TcpListener::bind("[::1]:0").is_ok();
+        let broker = TcpListener::bind("127.0.0.1:0").unwrap();
+        let only_ipv4 = Listen::Address("127.0.0.1:0".parse().unwrap());
+        for (listen, takes_ipv6) in [(Listen::Loopback(0), has_ipv6), (only_ipv4, false)] {
+            let settings = Settings {
+                listen,
+                listen_tls: None,
+                upstream: broker.local_addr().unwrap().to_string().parse().unwrap(),
+                upstream_tls: None,
+                max_clients: 10,
+            };
+            let stop = Stop::default();
+            let (relay, _feed) = Relay::start(settings, stop.clone()).unwrap();
+            let client = TcpStream::connect(("::1", relay.address.port()));
+            assert_eq!(client.is_ok(), takes_ipv6);
+            if takes_ipv6 {
+                broker.accept().unwrap();
+            }
+            stop.request();
         }
     }
 
