@@ -62,9 +62,15 @@ impl Drop for Group {
 /// Raises the limit on open files, which is often 1,024, as far as is needed and allowed.
 pub fn allow_open_files(wanted: u64) {
     let mut limit = getrlimit(Resource::Nofile);
-    if limit.current.is_some_and(|current| current < wanted) {
-        limit.current = Some(wanted.min(limit.maximum.unwrap_or(wanted)));
-        // If this fails, a finding says so when the limit is reached.
-        setrlimit(Resource::Nofile, limit).ok();
+    let Some(current) = limit.current else { return };
+    // macOS refuses more than a cap that it does not report, and its own limit is only 256. If less
+    // than is wanted is granted, a finding says so when the limit is reached.
+    let mut asked = wanted.min(limit.maximum.unwrap_or(wanted));
+    while asked > current {
+        limit.current = Some(asked);
+        if setrlimit(Resource::Nofile, limit).is_ok() {
+            return;
+        }
+        asked /= 2;
     }
 }

@@ -48,12 +48,18 @@ pub(super) fn native(signal: Signal) -> rustix::process::Signal {
     }
 }
 
+#[cfg(target_os = "linux")]
 fn is_from_keyboard(info: &libc::siginfo_t) -> bool {
-    #[cfg(target_os = "linux")]
-    let is_from_kernel = info.si_code == libc::SI_KERNEL;
-    #[cfg(not(target_os = "linux"))]
-    let is_from_kernel = info.si_pid == 0;
-    info.si_signo == SIGINT && is_from_kernel
+    info.si_signo == SIGINT && info.si_code == libc::SI_KERNEL
+}
+
+/// macOS names the terminal's program as the sender of Ctrl-C, just as if that had called `kill`.
+/// So a SIGINT counts as typed whenever Ctrl-C would reach us.
+#[cfg(not(target_os = "linux"))]
+fn is_from_keyboard(info: &libc::siginfo_t) -> bool {
+    let terminal = std::fs::File::open("/dev/tty").ok();
+    let foreground = terminal.and_then(|terminal| rustix::termios::tcgetpgrp(terminal).ok());
+    info.si_signo == SIGINT && foreground == Some(rustix::process::getpgrp())
 }
 
 fn is_ignored(signal: i32) -> bool {
