@@ -130,6 +130,35 @@ fn long_tasks_with_a_standing_queue_are_no_stall() {
 }
 
 #[test]
+fn a_consumer_whose_messages_each_have_a_route_is_not_taken_to_have_no_work() {
+    for has_own_keys in [true, false] {
+        let mut script = Script::joined(5672);
+        for number in 1..=10 {
+            let key = format!("order.{}", if has_own_keys { number } else { 0 });
+            let body = number.to_string();
+            let route = [short("orders"), short(&key)].concat();
+            let tag = u64::to_be_bytes(number);
+            let content = content(1, Properties::default(), body.as_bytes());
+            script
+                .client(&[method(1, 60, 40, &[&[0, 0], &route, &[0]]), content.clone()].concat())
+                .broker(
+                    &[
+                        method(1, 60, 60, &[&short("c"), &tag, &[0], &route]),
+                        content,
+                    ]
+                    .concat(),
+                )
+                .wait(0.1);
+            if number < 10 {
+                script.ack(number);
+            }
+        }
+        let unjudged = script.idle(10.0).column("summary", "/unjudged").to_string();
+        assert_eq!(unjudged.contains("as it has held 1 delivery"), has_own_keys);
+    }
+}
+
+#[test]
 fn consumers_outside_the_capture_may_have_taken_the_work() {
     let mut queue = Queue::new();
     queue.repeat(10, |it| {

@@ -323,6 +323,36 @@ fn a_cut_or_damaged_file_keeps_the_rest_and_warns() {
 }
 
 #[test]
+fn files_that_were_joined_with_cat_are_read_whatever_their_formats() {
+    let (mut first, mut second) = (sample(), sample());
+    let half = first.segments.len() - 8;
+    first.segments.truncate(half);
+    second.segments.drain(..half);
+    let as_pcapng = |capture: &Capture| {
+        let mut run = amqp_inspect();
+        run.args(["-", "--show-secrets", "-w", "-"]);
+        run.write_stdin(capture.pcap()).output().unwrap().stdout
+    };
+    let in_nanoseconds = |capture: &Capture| {
+        let mut bytes = capture.pcap();
+        bytes[..2].copy_from_slice(&[0x4d, 0x3c]);
+        bytes
+    };
+    is_read_whole(&[&[first.pcap(), as_pcapng(&second)].concat()]);
+    is_read_whole(&[&[as_pcapng(&first), second.pcap()].concat()]);
+    is_read_whole(&[&[in_nanoseconds(&first), second.pcap()].concat()]);
+
+    let mut damaged = second.pcap();
+    damaged[..12].fill(0xee);
+    let (sizes, warning) = read(&[&[first.pcap(), damaged].concat()]);
+    assert_eq!(sizes, json!([5, 3000, 4]));
+    assert!(warning.contains("damaged at byte"), "{warning}");
+
+    let (_, warning) = read(&[&[first.pcap(), vec![0xee; 500]].concat()]);
+    assert!(warning.contains("the last 500 bytes"), "{warning}");
+}
+
+#[test]
 fn what_is_no_capture_is_named() {
     for (bytes, words) in [
         (&b""[..], "empty"),

@@ -2,6 +2,8 @@
 
 use crate::support::amqp091::*;
 use crate::support::planted::{self, SECRET, has_trace};
+use crate::support::wire::Flag::Reset;
+use crate::support::wire::Side::Broker;
 use crate::support::*;
 use serde_json::{Value, json};
 
@@ -272,4 +274,14 @@ fn saving_a_connection_that_is_not_there_fails_and_leaves_no_file() {
         "{errors}"
     );
     assert!(!saved.exists());
+}
+
+#[test]
+fn the_next_command_keeps_the_range() {
+    let mut script = Script::open(600);
+    script.wait(40.0).tcp(Broker, Reset);
+    let capture = script.capture.file();
+    let path = capture.path().to_str().unwrap();
+    assert!(text(&[path, "--since", "30s"]).contains("--since 30s --show"));
+    assert!(!text(&[path]).contains("--since"));
 }

@@ -395,6 +395,25 @@ fn inferred_confirms_say_so() {
         &stats,
         &format!("inferred for {} confirms", settlements.len()),
     );
+
+    // The very same packets come from a publisher that always has several in flight.
+    let mut counted = Script::open(60);
+    counted.confirms().repeat(10, |script, number| {
+        script
+            .wait(1.0)
+            .publish("orders", "x")
+            .wait(0.01)
+            .confirm(number)
+    });
+    for (view, mark) in [
+        ("stats", "higher"),
+        ("commands", "(~10.0 ms)"),
+        ("timeline", "after ~10.0 ms"),
+        ("journeys", "may answer an earlier publish"),
+    ] {
+        assert_has(&shown(&script, &["--show", view]), mark);
+        assert!(!shown(&counted, &["--show", view]).contains(mark), "{view}");
+    }
 }
 
 #[test]
