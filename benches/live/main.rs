@@ -78,7 +78,12 @@ fn row(name: &str, printed: &str) -> [String; 6] {
         name.into(),
         number(r"Actual: (\d+) packets").to_string(),
         format!("{:.0}", number(r"([\d.]+) pps")),
-        number(r#"([\d,]+) dropped|"dropped":(\d+)"#).to_string(),
+        // The TUI names dropped packets only if there are any.
+        if name == "`--tui`" && !printed.contains(" dropped") {
+            "0".into()
+        } else {
+            number(r#"([\d,]+) dropped|"dropped":(\d+)"#).to_string()
+        },
         format!("{:.1} s", number(r"used (\S+)") + number(r"used \S+ (\S+)")),
         format!("{:.0} MB", number(r"used \S+ \S+ (\d+)") * 1024.0 / 1e6),
     ]

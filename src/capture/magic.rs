@@ -52,6 +52,19 @@ fn file_type(start: &[u8]) -> Option<FileType> {
     }
 }
 
+/// Returns the type of the file that begins here, in the middle of others that were joined with
+/// `cat`. A packet could hold the same bytes, so the version or the byte order must fit too.
+pub fn joined_file_type(start: &[u8]) -> Option<FileType> {
+    match start.first_chunk::<12>()? {
+        [0x0a, 0x0d, 0x0d, 0x0a, .., 0x4d, 0x3c, 0x2b, 0x1a]
+        | [0x0a, 0x0d, 0x0d, 0x0a, .., 0x1a, 0x2b, 0x3c, 0x4d] => Some(FileType::Pcapng),
+        [0xa1, 0xb2, _, _, 0, 2, 0, 4, ..] | [_, _, 0xb2, 0xa1, 2, 0, 4, 0, ..] => {
+            Some(FileType::Pcap)
+        }
+        _ => None,
+    }
+}
+
 /// Recognises a Windows event trace (ETL), which has no magic number. It starts with the size of
 /// its buffers, and how much of the first is used.
 fn is_event_trace(start: &[u8]) -> bool {

@@ -6,6 +6,7 @@ use pcap_parser::{
 
 use super::LinkType;
 use super::block::{Block, BlockError};
+use super::magic::joined_file_type;
 use crate::limits;
 use crate::model::Time;
 
@@ -87,8 +88,8 @@ impl Pcap {
             return self.file_header(bytes);
         };
         let record = RecordHeader::read(file, bytes).ok_or(BlockError::Incomplete)?;
-        if record.seconds == file.magic_number || record.seconds == file.magic_number.swap_bytes() {
-            // This is another file header, so two files have been joined with `cat`.
+        // Where a record has its length, a file header has a time zone, which is always zero.
+        if record.captured_length == 0 && joined_file_type(bytes).is_some() {
             return self.file_header(bytes);
         }
         if record.has_impossible_length(file, bytes) {
@@ -124,13 +125,13 @@ impl Pcap {
     }
 
     fn file_header<'a>(&mut self, bytes: &'a [u8]) -> Result<(usize, Block<'a>), BlockError> {
-        self.header = None;
         let (rest, header) =
             pcap_parser::parse_pcap_header(bytes).map_err(|error| match error {
                 nom::Err::Incomplete(_) => BlockError::Incomplete,
                 _ => BlockError::Damaged("its header is of no known pcap version"),
             })?;
         self.header = Some(header);
+        self.last_seconds = None;
         Ok((bytes.len() - rest.len(), Block::Other))
     }
 

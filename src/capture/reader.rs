@@ -24,6 +24,25 @@ enum Format {
 }
 
 impl Format {
+    fn of(file_type: FileType) -> Format {
+        match file_type {
+            FileType::Pcap => Format::Pcap(Pcap::default()),
+            FileType::Pcapng => Format::Pcapng(Pcapng::default()),
+        }
+    }
+
+    /// Changes to the other format if `bytes` start a file of that. Returns whether they do.
+    fn change_for(&mut self, bytes: &[u8]) -> bool {
+        match (&self, magic::joined_file_type(bytes)) {
+            (Format::Pcap(_), Some(other @ FileType::Pcapng))
+            | (Format::Pcapng(_), Some(other @ FileType::Pcap)) => {
+                *self = Format::of(other);
+                true
+            }
+            _ => false,
+        }
+    }
+
     /// Reads the block that starts `bytes`, and returns its length too.
     fn block<'a>(&mut self, bytes: &'a [u8]) -> Result<(usize, Block<'a>), BlockError> {
         match self {
@@ -32,11 +51,12 @@ impl Format {
         }
     }
 
-    /// Returns the offset of the first place in `bytes` at which a packet plausibly starts.
+    /// Returns the offset of the first place in `bytes` at which a packet or a file plausibly starts.
     fn find_packet(&self, bytes: &[u8]) -> Option<usize> {
         bytes
             .windows(SIGNATURE_LENGTH)
             .position(|start| match self {
+                _ if magic::joined_file_type(start).is_some() => true,
                 Format::Pcap(pcap) => pcap.looks_like_packet(start),
                 Format::Pcapng(pcapng) => pcapng.looks_like_packet(start),
             })
@@ -55,6 +75,8 @@ pub struct Reader<'a> {
     state: State,
     /// How many times it has met damage.
     damaged_places: u64,
+    /// The offset of the latest damage.
+    damaged_at: u64,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -69,18 +91,15 @@ impl<'a> Reader<'a> {
     /// Fails if the input is no capture, with an error that says what it is instead.
     pub fn new(source: impl Read + Send + 'a) -> io::Result<Self> {
         let (file_type, source) = magic::identify(Box::new(source))?;
-        let format = match file_type {
-            FileType::Pcap => Format::Pcap(Pcap::default()),
-            FileType::Pcapng => Format::Pcapng(Pcapng::default()),
-        };
         Ok(Reader {
             source,
-            format,
+            format: Format::of(file_type),
             window: Window::default(),
             offset: 0,
             last: Stamp::default(),
             state: State::Reading,
             damaged_places: 0,
+            damaged_at: 0,
         })
     }
 
@@ -111,8 +130,10 @@ impl<'a> Reader<'a> {
 
             let (size, block) = match self.format.block(&unread[at..]) {
                 Ok(found) => found,
+                Err(_) if self.format.change_for(&unread[at..]) => continue,
                 Err(BlockError::Incomplete) => break,
                 Err(BlockError::Damaged(what)) => {
+                    self.damaged_at = self.offset + at as u64;
                     self.damaged_places += 1;
                     // Only the first damage is described. The end of the file reports the total.
                     if self.damaged_places == 1 {
@@ -179,7 +200,13 @@ impl<'a> Reader<'a> {
         let packet = self.last.packet;
         let cut = match error {
             Some(error) => Some(format!("cannot be read beyond packet {packet}: {error}")),
-            None if self.window.is_empty() || self.state == State::Searching => None,
+            None if self.state == State::Searching => Some(format!(
+                "the last {} bytes, from the damage at byte {} on, hold no packet that fits the file, and were skipped; \
+                 if files were joined with cat, give them as separate arguments",
+                self.offset + self.window.len() as u64 - self.damaged_at,
+                self.damaged_at
+            )),
+            None if self.window.is_empty() => None,
             None => Some(format!(
                 "cut short {} bytes into what follows packet {packet}, as when a capture is killed or its disk is full",
                 self.window.len()

@@ -23,6 +23,8 @@ const POLL_INTERVAL: Duration = Duration::from_millis(10);
 const AFTERMATH: Duration = Duration::from_millis(200);
 /// How long the relay then waits for its connections to close, once it holds no more of their bytes.
 const RELAY_DRAIN: Duration = Duration::from_secs(5);
+/// How long it waits for a broker that does not take those bytes. A blocked one may never.
+const BROKER_DRAIN: Duration = Duration::from_secs(60);
 /// If the run ends first, the command gets SIGTERM, and this long to obey it.
 const BEFORE_SIGKILL: Duration = Duration::from_secs(5);
 
@@ -169,19 +171,25 @@ fn supervise(relay: Option<&Relay>, stop: &Stop) -> io::Result<ExitStatus> {
     child.ok_or(io::ErrorKind::NotFound)?.wait()
 }
 
-/// Waits until the relay has passed on the command's last bytes, however slow the broker is.
+/// Waits until the relay has passed on the command's last bytes, or the broker is too slow for that.
 fn drain(relay: &Relay, stop: &Stop) {
     let is_over = || stop.requested().is_some() || !relay.has_clients();
     if wait_until(RELAY_DRAIN, is_over) {
         return;
     }
     if relay.holds_bytes() {
-        console::say(
-            "the command has ended, but the broker has yet to take its last bytes; Ctrl-C drops them",
-        );
+        console::say(format_args!(
+            "the command has ended, but the broker has yet to take its last bytes; \
+             they are dropped in {} s, or at Ctrl-C",
+            BROKER_DRAIN.as_secs()
+        ));
     }
+    let started = Instant::now();
     while !is_over() && relay.holds_bytes() {
-        wait_until(Duration::MAX, || is_over() || !relay.holds_bytes());
+        let time_left = BROKER_DRAIN.saturating_sub(started.elapsed());
+        if !wait_until(time_left, || is_over() || !relay.holds_bytes()) {
+            return;
+        }
         wait_until(RELAY_DRAIN, || is_over() || relay.holds_bytes());
     }
 }

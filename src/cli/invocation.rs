@@ -33,7 +33,10 @@ pub fn describe_input(args: &Args, ring: Option<RingFiles>) -> Input {
 fn rerun(args: &Args, ring: Option<RingFiles>) -> Option<Rerun> {
     let paths = args.input_paths();
     if !paths.is_empty() && paths.iter().all(|path| path.is_file() || path.is_dir()) {
-        return Some(reading(args, Finds::All, move || shell_words(&paths)));
+        let range = args.range.flags(args.output.time);
+        return Some(reading(args, Finds::All, move || {
+            shell_words(&paths) + &range
+        }));
     }
 
     let saves_all = args.selection.is_everything()

@@ -12,6 +12,7 @@ use crate::capture::{Feed, Files, Input, Pace};
 use crate::console::{self, STDOUT};
 use crate::filter::{Bound, OutputKind, RangeSink, TimeRange};
 use crate::model::{Record, Sink, Time, Urgency, View};
+use crate::os::shell::quoted;
 use crate::render::text::kit::{Clock, Times};
 use crate::render::text::range_warning;
 
@@ -33,6 +34,20 @@ pub struct RangeArgs {
 impl RangeArgs {
     pub fn is_everything(&self) -> bool {
         self.since.is_none() && self.until.is_none()
+    }
+
+    /// Returns the flags that select the same range again, each after a space.
+    pub fn flags(&self, times: Option<Times>) -> String {
+        let mut flags = String::new();
+        for (flag, time) in [("--since", &self.since), ("--until", &self.until)] {
+            if let Some(time) = time {
+                flags += &format!(" {flag} {}", quoted(time));
+            }
+        }
+        if !self.is_everything() && times == Some(Times::Local) {
+            flags += " --time local";
+        }
+        flags
     }
 }
 

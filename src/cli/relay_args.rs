@@ -1,7 +1,7 @@
 //! The flags of the relay: checks them, starts it, and says what it exposes.
 
 use std::ffi::OsStr;
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 
 use clap::builder::TypedValueParser;
@@ -9,7 +9,9 @@ use clap::error::ErrorKind;
 
 use super::invocation::shell_word;
 use super::source_args::SourceError;
-use crate::capture::relay::{Identity, ListenTls, Relay, Settings, Target, Trust, UpstreamTls};
+use crate::capture::relay::{
+    Identity, Listen, ListenTls, Relay, Settings, Target, Trust, UpstreamTls,
+};
 use crate::capture::{Feed, Stop};
 use crate::console;
 use crate::os::process::allow_open_files;
@@ -24,7 +26,7 @@ pub struct RelayArgs {
     ///
     /// The relay needs no root and no TLS key log. ADDR is 127.0.0.1 by default.
     #[arg(long, value_name = "[ADDR:]PORT", value_parser = ListenParser, requires = "upstream", conflicts_with_all = ["files", "read", "interface", "capture_filter", "ports"])]
-    pub listen: Option<SocketAddr>,
+    pub listen: Option<Listen>,
 
     // This is parsed later, because clap would quote a URL with its password.
     /// Relay to this broker: HOST:PORT or amqp://HOST[:PORT], or for TLS amqps://HOST[:PORT] or tls://HOST:PORT
@@ -76,10 +78,9 @@ impl RelayArgs {
         else {
             return Vec::new();
         };
-        let listen = if listen.ip() == Ipv4Addr::LOCALHOST {
-            listen.port().to_string()
-        } else {
-            listen.to_string()
+        let listen = match listen {
+            Listen::Loopback(port) => port.to_string(),
+            Listen::Address(address) => address.to_string(),
         };
         let texts = [
             ("listen", Some(&listen)),
@@ -114,7 +115,7 @@ impl RelayArgs {
         ]
     }
 
-    pub fn start(&self, listen: SocketAddr, stop: &Stop) -> Result<(Relay, Feed), SourceError> {
+    pub fn start(&self, listen: Listen, stop: &Stop) -> Result<(Relay, Feed), SourceError> {
         let upstream: Target = self.upstream.as_deref().unwrap_or_default().parse()?;
         let listen_identity = identity(self.listen_cert.as_deref(), self.listen_key.as_deref());
         let settings = Settings {
@@ -192,14 +193,14 @@ fn identity<'a>(certificate: Option<&'a Path>, key: Option<&'a Path>) -> Option<
 struct ListenParser;
 
 impl TypedValueParser for ListenParser {
-    type Value = SocketAddr;
+    type Value = Listen;
 
     fn parse_ref(
         &self,
         command: &clap::Command,
         _: Option<&clap::Arg>,
         value: &OsStr,
-    ) -> Result<SocketAddr, clap::Error> {
+    ) -> Result<Listen, clap::Error> {
         const EXPECTED: &str = "--listen takes a port, or an IP address and a port, such as 5673, \
             0.0.0.0:5673 or [::1]:5673\nThe broker's address goes in --upstream.\n";
         let text = value.to_string_lossy();
@@ -208,8 +209,8 @@ impl TypedValueParser for ListenParser {
             .unwrap_or(&text)
             .parse::<u16>()
         {
-            Ok(port) => Ok((Ipv4Addr::LOCALHOST, port).into()),
-            Err(_) => text.parse().map_err(|_| {
+            Ok(port) => Ok(Listen::Loopback(port)),
+            Err(_) => text.parse().map(Listen::Address).map_err(|_| {
                 clap::Error::raw(ErrorKind::ValueValidation, EXPECTED).with_cmd(command)
             }),
         }

@@ -162,7 +162,7 @@ impl Packets {
             Dissected::Joined(_, decoded) => **decoded == *payload,
             // A joined segment without payload has nothing to own, and so takes this form.
             Dissected::Segment(_, decoded) => decoded.is_empty() && payload.is_empty(),
-            Dissected::Fragment(..) | Dissected::Other(..) => false,
+            Dissected::Fragment(..) | Dissected::Rejected(..) | Dissected::Other(..) => false,
         };
         if matches!(layout.content, Content::Tcp(_)) && is_what_was_decoded {
             self.joined

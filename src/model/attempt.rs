@@ -1,8 +1,8 @@
 //! An attempt to open a TCP connection, which may or may not succeed.
 
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 
-use super::Stamp;
+use super::{Stamp, named};
 
 /// What has become of a client's SYN so far.
 #[derive(Clone, Copy, Debug)]
@@ -24,6 +24,28 @@ pub enum Progress {
     Repeated,
     /// The server has answered the SYN with a reset.
     Refused,
+    /// An ICMP error has answered the SYN.
+    Rejected(Rejection),
+    /// Another has, since some systems repeat a SYN although it was rejected.
+    RejectedAgain,
     /// The server has accepted the connection.
     Accepted,
+}
+
+/// An ICMP error of the type "destination unreachable".
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Rejection {
+    pub by: IpAddr,
+    pub reason: Unreachable,
+}
+
+named! {
+    /// What the code of such an error says.
+    Unreachable {
+        Network = "network unreachable",
+        Host = "host unreachable",
+        Protocol = "protocol unreachable",
+        Port = "port unreachable",
+        Prohibited = "administratively prohibited",
+    }
 }

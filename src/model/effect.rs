@@ -81,6 +81,15 @@ pub enum Effect<'a> {
     StartsEmpty {
         consumer: &'a [u8],
     },
+    /// The consumer is sent all that its source has kept, the oldest first.
+    StartsAtOldest {
+        consumer: &'a [u8],
+    },
+    /// The consumer may or may not be sent what was published before now. Unless an effect says
+    /// otherwise, that also holds for each one that gets copies or reads a stream.
+    StartsAnywhere {
+        consumer: &'a [u8],
+    },
     /// The consumer has ended. If the broker sends this, it has cancelled the consumer.
     Unsubscribed {
         consumer: &'a [u8],

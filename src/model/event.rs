@@ -185,6 +185,10 @@ pub enum Fault {
         remedy: Remedy,
     },
     TlsFailed(TlsFailure),
+    /// The client has left TLS without sending anything through it, and has not said why.
+    TlsUnused,
+    /// The client's TLS hello is that of a known health check, which any answer satisfies.
+    TlsHealthCheck,
     /// A server has answered a request for WebSocket with this HTTP status.
     UpgradeRefused {
         status: u16,

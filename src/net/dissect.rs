@@ -6,6 +6,7 @@ use etherparse::{IpNumber, Ipv6Header, LaxIpSlice, LenSource, TcpOptionElement, 
 
 use super::copies::{Copies, IpFields};
 use super::fragments::Fragments;
+use super::icmp::RejectedSegment;
 use super::link::{self, CUT, Layer};
 use super::segment::{Control, Endpoint, Header, Segment, Seq, flow_hash};
 use super::tunnel;
@@ -19,6 +20,8 @@ use crate::model::{Other, Stamp};
 pub struct Dissector {
     fragments: Fragments,
     copies: Copies,
+    /// What the latest packet has rejected, if it is such an ICMP error.
+    pub(super) rejected: Option<RejectedSegment>,
 }
 
 /// The payload of an IP packet, or of several fragments that have been joined.
@@ -139,6 +142,7 @@ impl Dissector {
         descent: &mut Descent<impl Deliver>,
     ) -> Option<Layer<'a>> {
         if datagram.protocol != IpNumber::TCP {
+            self.rejected = RejectedSegment::read(datagram);
             return Some(datagram.inner());
         }
         let Some(mut segment) = datagram.tcp(descent.stamp) else {

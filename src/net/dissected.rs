@@ -4,6 +4,7 @@
 use std::ops::Range;
 
 use super::dissect::Dissector;
+use super::icmp::RejectedSegment;
 use super::segment::{Header, Segment};
 use crate::capture::Batch;
 use crate::limits::Limit;
@@ -18,7 +19,9 @@ pub enum Dissected {
     /// An IP fragment that completed nothing. The limit is set if another datagram's fragments were
     /// dropped to make room.
     Fragment(Stamp, Option<&'static Limit>),
-    /// A packet that holds no TCP.
+    /// An ICMP error that rejects a TCP segment.
+    Rejected(Stamp, Box<RejectedSegment>),
+    /// Any other packet that holds no TCP.
     Other(Stamp, Other),
 }
 
@@ -32,7 +35,10 @@ impl Dissector {
                 all.push(Dissected::of(segment, batch.bytes()))
             });
             if let Err(other) = outcome {
-                all.push(Dissected::Other(packet.stamp, other));
+                all.push(match self.rejected.take() {
+                    Some(rejected) => Dissected::Rejected(packet.stamp, rejected.into()),
+                    None => Dissected::Other(packet.stamp, other),
+                });
             } else if all.len() == count_before {
                 // Only a fragment is neither delivered nor refused.
                 all.push(Dissected::Fragment(packet.stamp, self.take_limit()));
@@ -59,14 +65,16 @@ impl Dissected {
     pub fn header(&self) -> Option<&Header> {
         match self {
             Dissected::Segment(header, _) | Dissected::Joined(header, _) => Some(header),
-            Dissected::Fragment(..) | Dissected::Other(..) => None,
+            Dissected::Fragment(..) | Dissected::Rejected(..) | Dissected::Other(..) => None,
         }
     }
 
     pub fn stamp(&self) -> Stamp {
         match self {
             Dissected::Segment(header, _) | Dissected::Joined(header, _) => header.stamp,
-            Dissected::Fragment(stamp, _) | Dissected::Other(stamp, _) => *stamp,
+            Dissected::Fragment(stamp, _)
+            | Dissected::Rejected(stamp, _)
+            | Dissected::Other(stamp, _) => *stamp,
         }
     }
 }

@@ -2,6 +2,7 @@
 //! other stream.
 
 use super::handshake::Handshake;
+use super::icmp::RejectedSegment;
 use super::lookahead::Awaited;
 use super::segment::{Control, Endpoint, Header, Segment, Seq};
 use super::sender_clock::SenderClock;
@@ -260,6 +261,20 @@ impl<L: Listener> Flow<L> {
         }
     }
 
+    /// Takes an ICMP error. The connection stays open, since a repeat of its SYN may get through.
+    pub fn reject(&mut self, rejected: &RejectedSegment, stamp: Stamp, listener: &mut L) {
+        if let Some(step) = self.handshake.reject(rejected) {
+            listener.attempt(Attempt {
+                client: step.client.into(),
+                server: step.server.into(),
+                on_broker_port: listener.serves(step.server.port),
+                started: step.started,
+                stamp,
+                progress: step.progress,
+            });
+        }
+    }
+
     /// Returns where the segment lies in its stream, for those who save packets.
     fn placement(&self, header: &Header) -> Placement {
         let from = self.sender_of(header);
@@ -434,7 +449,12 @@ impl<L: Listener> Flow<L> {
     /// Flushes the connection and reports its end. A second call does nothing.
     pub fn end(&mut self, listener: &mut L) {
         self.flush(listener);
-        if let Some(conversation) = self.conversation.take() {
+        if let Some(mut conversation) = self.conversation.take() {
+            // To the listener, that is a refused connection, and not one in an unknown protocol.
+            if let Handshake::Rejected(_) = self.handshake {
+                let refusal = StreamEvent::Signal(Signal::Reset);
+                listener.on_event(&mut conversation, Side::Server, self.last, refusal);
+            }
             listener.end(conversation);
         }
     }

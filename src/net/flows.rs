@@ -6,8 +6,9 @@ use std::collections::VecDeque;
 use hashbrown::HashTable;
 
 use super::flow::{Continuity, Flow, LINGER};
+use super::icmp::RejectedSegment;
 use super::lookahead::{Awaited, Lookahead};
-use super::segment::{Control, Header, Segment};
+use super::segment::{Control, Header, Segment, flow_hash};
 use crate::limits;
 use crate::model::{Ends, FlowId, Interest, Listener, Roles, Sides, Span, Stamp, Time};
 use crate::util::budget::Budget;
@@ -75,6 +76,26 @@ impl<L: Listener> Flows<L> {
             }
         } else if self.accept(segment, Waiting::Allowed) == Acceptance::MustWait {
             self.lookahead.push(segment);
+        }
+    }
+
+    /// Takes an ICMP error, which counts only if it answers the SYN of a connection.
+    pub fn reject(&mut self, rejected: &RejectedSegment, stamp: Stamp) {
+        let syn = Awaited {
+            source: rejected.source,
+            destination: rejected.destination,
+            before: rejected.next_seq,
+        };
+        let hash = flow_hash(rejected.source, rejected.destination);
+        let is_quoted = |flow: &Flow<L>| flow.hash == hash;
+        // The error does not queue, so it must not overtake a SYN that does.
+        if self.table.find(hash, |flow| is_quoted(flow)).is_none()
+            && let Some(queued) = self.lookahead.take(&syn)
+        {
+            self.accept(&queued.segment(), Waiting::Forbidden);
+        }
+        if let Some(flow) = self.table.find_mut(hash, |flow| is_quoted(flow)) {
+            flow.reject(rejected, stamp, &mut self.listener);
         }
     }
 

@@ -1,5 +1,6 @@
 //! Follows a TCP handshake, to tell what becomes of a client's attempt to connect.
 
+use super::icmp::RejectedSegment;
 use super::segment::{Control, Endpoint, Header, Segment, Seq};
 use crate::model::{Progress, Stamp};
 
@@ -9,6 +10,8 @@ pub enum Handshake {
     #[default]
     Unseen,
     Unanswered(Syn),
+    /// An ICMP error has answered the SYN, which the client may repeat all the same.
+    Rejected(Syn),
     /// The server has accepted or refused the connection.
     Answered,
 }
@@ -53,6 +56,11 @@ impl Handshake {
                 (header.destination, header.stamp, Progress::Accepted)
             }
             (Handshake::Unanswered(syn), ..) => (syn.client, syn.stamp, syn.progress(header)?),
+            (Handshake::Rejected(syn), ..) => match syn.progress(header)? {
+                // Hosts limit the rate of their errors, so the lack of another one says nothing.
+                Progress::Repeated => return None,
+                progress => (syn.client, syn.stamp, progress),
+            },
             _ => return None,
         };
         if progress != Progress::Repeated {
@@ -67,6 +75,25 @@ impl Handshake {
             client,
             server,
             started,
+            progress,
+        })
+    }
+
+    /// Takes an ICMP error about one of the connection's segments.
+    pub fn reject(&mut self, rejected: &RejectedSegment) -> Option<Step> {
+        let (syn, progress) = match *self {
+            Handshake::Unanswered(syn) => (syn, Progress::Rejected(rejected.rejection)),
+            Handshake::Rejected(syn) => (syn, Progress::RejectedAgain),
+            Handshake::Unseen | Handshake::Answered => return None,
+        };
+        if (rejected.source, rejected.next_seq) != (syn.client, syn.next_seq) {
+            return None;
+        }
+        *self = Handshake::Rejected(syn);
+        Some(Step {
+            client: syn.client,
+            server: rejected.destination,
+            started: syn.stamp,
             progress,
         })
     }

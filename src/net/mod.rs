@@ -10,6 +10,7 @@ mod flow;
 mod flows;
 mod fragments;
 mod handshake;
+mod icmp;
 mod link;
 pub mod locate;
 mod lookahead;

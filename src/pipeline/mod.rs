@@ -15,8 +15,8 @@ use self::surroundings::Surroundings;
 use crate::analysis::Analysis;
 use crate::capture::Batch;
 use crate::model::{
-    CaptureCounts, Clearance, ClearanceLog, Disclosure, Fault, FlowId, Observer, Sink, Span, Stamp,
-    Summary, Time,
+    CaptureCounts, Clearance, ClearanceLog, Disclosure, Fault, FlowId, Observer, Other, Sink, Span,
+    Stamp, Summary, Time,
 };
 use crate::net::{Dissected, Flows, Header, Segment};
 use crate::util::budget::Budget;
@@ -109,6 +109,10 @@ impl<'a> Pipeline<'a> {
                 &batch.bytes()[range.start as usize..range.end as usize],
             ),
             Dissected::Joined(header, payload) => (header, &payload[..]),
+            Dissected::Rejected(_, rejected) => {
+                *self.counts.other.entry(Other::Packets("ICMP")).or_default() += 1;
+                return self.flows.reject(rejected, stamp);
+            }
             Dissected::Other(_, other) => {
                 *self.counts.other.entry(*other).or_default() += 1;
                 return;

@@ -186,6 +186,7 @@ impl Tracker {
             listing,
             explains_delays: judge.explains_delays(),
             is_partly_unreadable: judge.has_found(Code::Compressed),
+            unused_tls: judge.unused_tls(),
         });
 
         let lacks_bytes = connection.peers.0.iter().any(|peer| peer.missing > 0);
@@ -229,6 +230,7 @@ impl Tracker {
                 since,
             });
         } else if connection.ending.is_some()
+&& self.judge.unused_tls().is_none()
             && hang_up.is_none_or(|hang_up| !is_probe(hang_up, connection))
         {
             shared

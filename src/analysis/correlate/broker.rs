@@ -24,7 +24,10 @@ pub struct Broker {
     /// Whether the broker's state lists one of them, and so describes this broker.
     pub is_listed: bool,
     pub(super) refused: Option<Failures>,
+    pub(super) rejected: Option<Failures>,
     pub(super) timed_out: Option<Failures>,
+    /// Whether any of those three is set.
+    has_failures: bool,
     /// What it has done since the first failed attempt.
     pub(super) service: Service,
     pub(super) last_sent: Option<Stamp>,
@@ -73,7 +76,9 @@ impl Broker {
             open: 0,
             is_listed: false,
             refused: None,
+            rejected: None,
             timed_out: None,
+            has_failures: false,
             service: Service::NotSeen,
             last_sent: None,
             last_pause: None,
@@ -90,7 +95,7 @@ impl Broker {
         {
             self.last_pause = Some((last, stamp));
         }
-        if !self.losses.is_empty() || self.refused.is_some() || self.timed_out.is_some() {
+        if !self.losses.is_empty() || self.has_failures {
             self.note_service(stamp, opened);
         }
     }
@@ -119,7 +124,8 @@ impl Broker {
             self.end_outage(Some(stamp));
         }
 
-        let last_failure = [self.refused, self.timed_out].map(|failures| Some(failures?.last));
+        let last_failure =
+            [self.refused, self.rejected, self.timed_out].map(|failures| Some(failures?.last));
         if let Some(last_failure) = last_failure.into_iter().flatten().max()
             && let Service::NotSeen = self.service
         {
@@ -188,8 +194,10 @@ impl Broker {
 
     /// Counts attempts to connect that have failed.
     pub fn fail(&mut self, failures: Failures) {
+        self.has_failures |= failures.how != Failure::HungUp;
         match failures.how {
             Failure::Refused => failures.add_to(&mut self.refused),
+            Failure::Rejected(_) => failures.add_to(&mut self.rejected),
             Failure::TimedOut => failures.add_to(&mut self.timed_out),
             // That attempt was a connection, and has a finding of its own.
             Failure::HungUp => {}

@@ -8,12 +8,12 @@ use std::rc::Rc;
 use super::active::ActiveMap;
 use super::broker::Broker;
 use crate::analysis::findings::CaptureJudge;
-use crate::analysis::findings::thresholds::{FALLBACK, SYN_LIFETIME, SYN_UNANSWERED};
+use crate::analysis::findings::thresholds::{FALLBACK, SYN_LIFETIME, SYN_REPEAT, SYN_UNANSWERED};
 use crate::analysis::observation::{
     Aftermath, CaptureObservation, FailedAttempts, Failure, Failures, Service,
 };
 use crate::limits;
-use crate::model::{Attempt, Progress, Stamp};
+use crate::model::{Attempt, Progress, Span, Stamp};
 
 /// A broker, which each of its open connections shares.
 pub type SharedBroker = Rc<RefCell<Broker>>;
@@ -23,8 +23,8 @@ pub struct Brokers {
     by_address: ActiveMap<SocketAddr, SharedBroker>,
     /// The latest repeat of each SYN that has had no answer, by the packet of its first sending.
     waiting: BTreeMap<Stamp, Attempt>,
-    /// The latest refusals, the oldest first. They count once the client has had the time to try
-    /// another address of the same host.
+    /// The latest refusals and ICMP rejections, the oldest first. They count once the client has had
+    /// the time to try another address of the same host.
     refusals: VecDeque<Attempt>,
 }
 
@@ -46,10 +46,18 @@ impl Brokers {
             Progress::Repeated => {
                 self.waiting.insert(attempt.started, attempt);
             }
-            Progress::Refused => self.refusals.push_back(attempt),
+            Progress::Refused | Progress::Rejected(_) => self.refusals.push_back(attempt),
+            Progress::RejectedAgain => {
+                let mut refusals = self.refusals.iter_mut();
+                if let Some(first) = refusals.rfind(|refusal| refusal.started == attempt.started) {
+                    first.stamp = attempt.stamp;
+                }
+            }
             Progress::Accepted => {
                 for refusal in std::mem::take(&mut self.refusals) {
-                    if refusal.server == attempt.server {
+                    if refusal.started == attempt.started {
+                        // A repeat of the rejected SYN has got through, so the attempt has not failed.
+                    } else if refusal.server == attempt.server {
                         // It has to be counted before the broker answers this connection.
                         self.count(refusal);
                     } else if !is_fallback(&refusal, &attempt) {
@@ -63,7 +71,8 @@ impl Brokers {
     /// Counts the refusals that no fallback has followed, and the SYNs whose clients have given up.
     pub fn count_old_failures(&mut self, now: Stamp) {
         while let Some(&refusal) = self.refusals.front()
-            && (now.since(refusal.stamp) > FALLBACK || self.refusals.len() >= limits::WATCHED)
+            && (now.since(refusal.stamp) > grace(&refusal)
+                || self.refusals.len() >= limits::WATCHED)
         {
             self.refusals.pop_front();
             self.count(refusal);
@@ -141,7 +150,10 @@ impl Brokers {
         if let Some(waiting) = waiting {
             waiting.add_to(&mut timed_out);
         }
-        for failures in [broker.refused, timed_out].into_iter().flatten() {
+        for failures in [broker.refused, broker.rejected, timed_out]
+            .into_iter()
+            .flatten()
+        {
             let mut outages = broker.outages(waiting);
             judge.observe(CaptureObservation::FailedAttempts(FailedAttempts {
                 server: broker.address,
@@ -174,10 +186,21 @@ impl Brokers {
     }
 }
 
+/// Returns how long after a refusal the client may still succeed.
+fn grace(refusal: &Attempt) -> Span {
+    match refusal.progress {
+        Progress::Rejected(_) => SYN_REPEAT,
+        _ => FALLBACK,
+    }
+}
+
 fn as_failure(attempt: &Attempt) -> Failures {
     let (how, first) = match attempt.progress {
         Progress::Refused => (Failure::Refused, attempt.stamp),
-        Progress::Repeated | Progress::Accepted => (Failure::TimedOut, attempt.started),
+        Progress::Rejected(rejection) => (Failure::Rejected(rejection), attempt.stamp),
+        Progress::Repeated | Progress::RejectedAgain | Progress::Accepted => {
+            (Failure::TimedOut, attempt.started)
+        }
     };
     Failures::one(how, attempt.client.ip(), first, attempt.stamp)
 }
@@ -190,5 +213,5 @@ fn is_fallback(refusal: &Attempt, accepted: &Attempt) -> bool {
     // Only its timing shows that an attempt in another address family is the same client's.
     let is_same_host = first.is_ipv6() != second.is_ipv6()
         || (first.ip().is_loopback() && second.ip().is_loopback());
-    first.port() == second.port() && is_same_host
+    first.port() == second.port() && is_same_host && accepted.stamp.since(refusal.stamp) <= FALLBACK
 }

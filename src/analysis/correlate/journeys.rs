@@ -15,6 +15,7 @@ use foldhash::HashMap;
 
 use super::identity::{Identity, KnownBy, QueueKey, RouteKey, SourceQueue};
 use super::publishes::{Publishes, Sought, State};
+use super::queue_start::QueueStart;
 use super::twins::Serial;
 use super::vhost::Vhost;
 use crate::limits;
@@ -154,12 +155,11 @@ impl Journeys {
     }
 
     /// Returns the history of a delivered or returned message, or `None` if it has no identity.
-    /// `empty_at` is a time at which its queue is known to have been empty.
     pub fn deliver(
         &mut self,
         message: &Message<'_>,
         source: SourceQueue,
-        empty_at: Option<Time>,
+        start: QueueStart,
         vhost: Vhost,
     ) -> Option<DeliveryHistory> {
         let known_by = KnownBy::of(message)?;
@@ -180,7 +180,10 @@ impl Journeys {
             message,
             known_by,
             source,
-            empty_at: empty_at.filter(|_| is_first_delivery),
+            start: match start {
+                QueueStart::EmptyAt(_) if !is_first_delivery => QueueStart::Oldest,
+                start => start,
+            },
         };
         let mut publish = self.claim(sought, vhost);
         let mut matched_by = known_by.matched_by;

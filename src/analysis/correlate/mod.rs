@@ -17,6 +17,7 @@ pub mod identity;
 pub mod journeys;
 pub mod legs;
 mod publishes;
+pub mod queue_start;
 pub mod routes;
 pub mod rpc;
 pub mod sessions;

@@ -6,6 +6,7 @@
 use std::collections::VecDeque;
 
 use super::identity::{Identity, KnownBy, QueueKey, RouteKey, SourceQueue};
+use super::queue_start::{QueueStart, UnknownPlaces};
 use super::twins::{Serial, TwinLists};
 use super::vhost::Vhost;
 use crate::analysis::names::hash;
@@ -24,6 +25,7 @@ pub struct Publishes {
     by_identity: TwinLists,
     /// The same publishes by their content. Few captures need this, so it is made on first use.
     by_content: Option<TwinLists>,
+    unknown_places: UnknownPlaces,
     /// Whether some publish was made in a protocol without ids.
     has_publish_without_ids: bool,
     /// Whether a publish has been forgotten while it still waited for its first delivery.
@@ -65,8 +67,7 @@ pub struct Sought<'a, 'm> {
     pub message: &'a Message<'m>,
     pub known_by: KnownBy,
     pub source: SourceQueue,
-    /// A time at which its queue is known to have been empty.
-    pub empty_at: Option<Time>,
+    pub start: QueueStart,
 }
 
 /// Returns a short hash of the routing key and the size. It tells apart most twins that share no
@@ -204,6 +205,10 @@ impl Publishes {
         let has_id = sought.known_by.matched_by == MatchedBy::MessageId;
         let fits = |publish: &Publish| has_id || !publish.is_namesake_of(sought.message);
         let chosen = self.choose_twin(&self.by_identity, identity, sought, fits)?;
+        if self.may_have_skipped(&self.by_identity, chosen, sought) {
+            self.unknown_places.add(identity, sought.source.key());
+            return None;
+        }
         self.by_identity
             .move_cursor(identity, sought.source.key(), chosen);
         Some(chosen)
@@ -247,6 +252,10 @@ impl Publishes {
         let content = content.within(vhost);
         let lists = self.by_content.as_ref()?;
         let chosen = self.choose_twin(lists, content, sought, may_have_crossed)?;
+        if self.may_have_skipped(lists, chosen, sought) {
+            self.unknown_places.add(content, sought.source.key());
+            return None;
+        }
         self.by_content
             .as_mut()?
             .move_cursor(content, sought.source.key(), chosen);
@@ -267,7 +276,11 @@ impl Publishes {
         let has_id = sought.known_by.matched_by == MatchedBy::MessageId;
         // Without the queue there is no telling whose turn it is, since other consumers may have
         // taken some of the twins. No match is better than a wrong one.
-        if !has_id && matches!(sought.source, SourceQueue::Unknown(_)) && turn.has_twins {
+        if !has_id
+            && turn.has_twins
+            && (matches!(sought.source, SourceQueue::Unknown(_))
+                || self.unknown_places.contains(identity, queue))
+        {
             return None;
         }
 
@@ -281,8 +294,10 @@ impl Publishes {
             self.get(serial)
                 .is_some_and(|publish| publish.state != ruled_out && fits(publish))
         };
-        let next = match (turn.next, sought.empty_at) {
-            (Some(next), Some(time)) if turn.has_twins && self.is_before(next, time) => {
+        let next = match (turn.next, sought.start) {
+            (Some(next), QueueStart::EmptyAt(time))
+                if turn.has_twins && self.is_before(next, time) =>
+            {
                 self.first_twin_since(lists, identity, time)
             }
             (next, _) => next,
@@ -311,6 +326,13 @@ impl Publishes {
         };
         let alike = candidates().take(limits::TWINS_COMPARED).find(is_alike);
         Some(alike.unwrap_or(oldest))
+    }
+
+    /// Returns whether the delivery's consumer may have started with a later twin than this one.
+    fn may_have_skipped(&self, lists: &TwinLists, twin: Serial, sought: Sought<'_, '_>) -> bool {
+        matches!(sought.start, QueueStart::UnknownBefore(time) if self.is_before(twin, time))
+            && sought.known_by.matched_by == MatchedBy::Content
+            && lists.next_twin(twin).is_some()
     }
 
     fn is_before(&self, serial: Serial, time: Time) -> bool {

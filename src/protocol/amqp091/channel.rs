@@ -17,6 +17,7 @@ use crate::model::{
     Scope, Secrets, Sharing, Side, TakesEffect, Transaction, Trouble,
 };
 use crate::protocol::Context;
+use crate::protocol::stream_offset::start_effect;
 use crate::util::cursor::Cursor;
 
 pub struct Channel {
@@ -286,7 +287,8 @@ impl Channel {
     ) {
         // The reply has the tag that the broker made up, if the request gave none.
         let consumer_tag = consume_ok.map_or(consume.consumer_tag, |reply| reply.consumer_tag);
-        let sharing = match consume.arguments.table().find("x-stream-offset") {
+        let offset = consume.arguments.table().find("x-stream-offset");
+        let sharing = match offset {
             Some(_) => Sharing::Stream,
             None => Sharing::Queue,
         };
@@ -295,13 +297,15 @@ impl Channel {
         } else {
             (Acks::Manual, self.prefetch)
         };
-        out.emit(&[Effect::Subscribed {
+        let mut effects = vec![Effect::Subscribed {
             consumer: consumer_tag.bytes,
             queue: self.resolve_queue(consume.queue.bytes),
             sharing,
             acks,
             prefetch,
-        }]);
+        }];
+        effects.extend(offset.and_then(|offset| start_effect(consumer_tag.bytes, offset.text()?)));
+        out.emit(&effects);
     }
 
     /// Returns whether the request that the broker must answer next is a passive declaration,

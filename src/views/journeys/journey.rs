@@ -10,7 +10,7 @@ use super::body::KeptBody;
 use super::name_excerpt;
 use crate::model::{
     Acks, Bodies, MatchedBy, Message, MessageId, MessageNotes, Node, Origin, Outcome, Record,
-    Settlement, Span, Stamp, Value,
+    Settlement, Source, Span, Stamp, Value,
 };
 use crate::views::ChannelLabel;
 use crate::views::tally::Activity;
@@ -97,6 +97,8 @@ pub enum Event {
         consumer: Option<ChannelLabel>,
         /// The broker did not take the message.
         is_refusal: bool,
+        /// How it was paired with this message.
+        pairing: Source,
     },
 }
 
@@ -267,6 +269,7 @@ impl Step {
             requeue: settlement.requeue,
             consumer: is_from_consumer.then(|| ChannelLabel::of(origin)),
             is_refusal: Activity::of(&record) == [Activity::Refused],
+            pairing: settlement.pairing,
         };
         Step::new(origin, event)
     }

@@ -28,7 +28,7 @@ pub enum Content {
     Signal,
     /// Ordinary TCP. It is drawn only for a cited packet that has nothing else to show.
     Segment,
-    /// A reset that answers the SYN in this packet. It is drawn as a segment is.
+    /// A reset or an ICMP error that answers the SYN in this packet. It is drawn as a segment is.
     Refusal {
         syn: u64,
     },
@@ -94,6 +94,12 @@ impl Sent {
             Progress::Refused => Some(Sent {
                 from: Side::Server,
                 label: "TCP RST".into(),
+                content: Content::Refusal { syn: first },
+                ..Sent::syn(latest)
+            }),
+            Progress::Rejected(_) | Progress::RejectedAgain => Some(Sent {
+                from: Side::Server,
+                label: "ICMP unreachable".into(),
                 content: Content::Refusal { syn: first },
                 ..Sent::syn(latest)
             }),

@@ -124,6 +124,8 @@ pub struct Timing {
     pub waits: Bounds<Span>,
     /// The longest wait is worth a second look.
     pub is_slow: bool,
+    /// The waits rest on an inferred pairing of messages with their settlements.
+    pub is_inferred: bool,
     /// It is `None` if the step is itself the answer or the settlement.
     pub reply: Option<Reply>,
 }

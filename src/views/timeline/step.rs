@@ -9,7 +9,7 @@ use super::rows::{
 };
 use crate::model::{
     Acks, Code, Command, CommandNotes, Effect, Kind, Message, MessageNotes, Origin, Prefetch,
-    Protocol, Purpose, Receipt, Request, Route, Side, Span, Stamp, Tags, Window,
+    Protocol, Purpose, Receipt, Request, Route, Side, Source, Span, Stamp, Tags, Window,
 };
 use crate::views::Extent;
 use crate::views::arguments::KeyArguments;
@@ -47,6 +47,8 @@ pub struct Step {
     tags: Option<Bounds<u64>>,
     /// How many messages it settled.
     settled: u64,
+    /// Whether some of those were paired with their settlements by inference.
+    is_inferred: bool,
     messages: Option<CarriedMessages>,
     /// The fullest window during its deliveries, or the window after its latest settlement.
     window: Option<Window>,
@@ -102,6 +104,7 @@ impl Step {
             waits: None,
             tags: None,
             settled: 0,
+            is_inferred: false,
             messages: None,
             window: None,
         }
@@ -117,6 +120,7 @@ impl Step {
         // One command can settle very many messages, so only the first and last give the bounds.
         if let (Some(first), Some(last)) = (notes.settled.first(), notes.settled.last()) {
             self.settled += notes.settled.len() as u64;
+            self.is_inferred |= first.pairing == Source::Inferred;
             for settlement in [first, last] {
                 widen(&mut self.tags, settlement.tag);
                 widen(&mut self.waits, stamp.since(settlement.sent));
@@ -233,6 +237,7 @@ impl Step {
         Some(Timing {
             waits,
             is_slow: waits.most >= PAUSE,
+            is_inferred: self.is_inferred,
             reply,
         })
     }

@@ -10,6 +10,7 @@ use super::results::{CommandResult, MessageFacts};
 use super::subscription::{Start, Subscription};
 use super::transactions::Transactions;
 use crate::analysis::correlate::identity::{QueueKey, SourceQueue};
+use crate::analysis::correlate::queue_start::QueueStart;
 use crate::analysis::correlate::vhost::Vhost;
 use crate::analysis::observation::{Awaited, Ended, Fate, Observation};
 
@@ -156,7 +157,9 @@ impl Ledger {
                 } else {
                     QueueKey::RETURNS
                 });
-                let history = context.journeys.deliver(message, source, None, vhost);
+                let history = context
+                    .journeys
+                    .deliver(message, source, QueueStart::Oldest, vhost);
                 MessageFacts::without_consumer(history, Acks::Automatic)
             }
             Kind::Deliver | Kind::Get | Kind::Stored => {
@@ -205,7 +208,7 @@ impl Ledger {
                     let mut state = subscription.state.borrow_mut();
                     // What a stream's reader is sent depends on its offset.
                     if state.sharing == Sharing::Queue {
-                        state.empty_at = self.empty_queues.empty_at(queue);
+                        state.start = self.empty_queues.empty_at(queue).map(QueueStart::EmptyAt);
                     }
                     if let Some(declared) = self.declared.filter(|declared| declared.is_of(queue)) {
                         state.pace.ready = declared.ready.into();

@@ -11,6 +11,7 @@ use super::results::{CommandResult, MessageFacts};
 use super::subscription::{Start, Status, Subscription, SubscriptionState};
 use crate::analysis::correlate::identity::{QueueKey, SourceQueue};
 use crate::analysis::correlate::journeys::GivenBack;
+use crate::analysis::correlate::queue_start::QueueStart;
 use crate::analysis::correlate::vhost::Vhost;
 use crate::analysis::names::truncated;
 use crate::analysis::observation::{ConsumerRef, Ended, Observation};
@@ -41,12 +42,9 @@ impl Channel {
         let mut state = subscription.state.borrow_mut();
         state.sharing = state.sharing.max(message.sharing);
         let source = source_queue(&subscription, state.sharing, message);
-        let empty_at = state.empty_at.or_else(|| {
-            let session = context
-                .persistent_session
-                .filter(|_| state.sharing == Sharing::Copies)?;
-            context.journeys.session_start(QueueKey::of(session))
-        });
+        let start = state
+            .start
+            .unwrap_or_else(|| assumed_start(&subscription, state.sharing, context));
         let is_consumer_gone = state.status == Status::Gone;
         let (tag, acks) = match message.receipt {
             _ if is_consumer_gone => (None, Acks::Automatic),
@@ -59,7 +57,7 @@ impl Channel {
         };
         drop(state);
 
-        let history = context.journeys.deliver(message, source, empty_at, vhost);
+        let history = context.journeys.deliver(message, source, start, vhost);
         if let Some(history) = history {
             if history.deliveries > 1 {
                 context.judge.observe(Observation::Redelivered {
@@ -136,17 +134,18 @@ impl Channel {
             }
             Effect::StartsEmpty { consumer } => {
                 if let Some(subscription) = self.consumers.get(consumer) {
-                    subscription
-                        .state
-                        .borrow_mut()
-                        .empty_at
-                        .get_or_insert(stamp.time);
+                    let start = &mut subscription.state.borrow_mut().start;
+                    start.get_or_insert(QueueStart::EmptyAt(stamp.time));
                 }
                 if let Some(session) = context.persistent_session {
                     context
                         .journeys
                         .start_session(QueueKey::of(session), stamp.time);
                 }
+            }
+            Effect::StartsAtOldest { consumer } => self.set_start(consumer, QueueStart::Oldest),
+            Effect::StartsAnywhere { consumer } => {
+                self.set_start(consumer, QueueStart::UnknownBefore(stamp.time))
             }
             Effect::Unsubscribed {
                 consumer,
@@ -186,6 +185,12 @@ impl Channel {
                 refusal,
             } => self.conclude(tags, receiver, refusal, context),
             _ => {}
+        }
+    }
+
+    fn set_start(&self, consumer: &[u8], start: QueueStart) {
+        if let Some(subscription) = self.consumers.get(consumer) {
+            subscription.state.borrow_mut().start = Some(start);
         }
     }
 
@@ -232,6 +237,28 @@ impl Channel {
             subscription.state.borrow_mut().status = Status::Gone;
             self.give_back(Side::Client, &EVERY_TAG, Some(tag), context);
         }
+    }
+}
+
+/// Returns where a consumer starts of which no command has said so.
+fn assumed_start(
+    subscription: &Subscription,
+    sharing: Sharing,
+    context: &Context<'_>,
+) -> QueueStart {
+    if sharing == Sharing::Queue {
+        return QueueStart::Oldest;
+    }
+    let session_start = context
+        .persistent_session
+        .and_then(|session| context.journeys.session_start(QueueKey::of(session)));
+    let opening = &context.connection.opening;
+    match (session_start, subscription.subscribed) {
+        (Some(time), _) => QueueStart::EmptyAt(time),
+        (None, Some(start)) => QueueStart::UnknownBefore(start.stamp.time),
+        // It was there before the first publish in the capture.
+        (None, None) if opening.mid_stream => QueueStart::Oldest,
+        (None, None) => QueueStart::UnknownBefore(opening.started.time),
     }
 }
 

@@ -212,7 +212,12 @@ impl Pace {
     pub fn has_no_work(&self) -> bool {
         self.feed.as_ref().is_some_and(|feed| {
             let published = feed.route.borrow().counts.published;
-            published > 0 && published == feed.counts.published && feed.is_keeping_up()
+            // If its messages come by several routes, the latest one says nothing of the others.
+            let has_one_route = feed.deliveries > 1 || self.settlements == 0;
+            has_one_route
+                && published > 0
+                && published == feed.counts.published
+                && feed.is_keeping_up()
         })
     }
 

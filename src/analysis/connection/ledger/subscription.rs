@@ -9,11 +9,12 @@ use super::pace::Pace;
 
 use crate::analysis::connection::epoch::Epoch;
 use crate::analysis::correlate::identity::QueueKey;
+use crate::analysis::correlate::queue_start::QueueStart;
 use crate::analysis::findings::Judge;
 use crate::analysis::findings::thresholds::STALL;
 use crate::analysis::observation::{ConsumerRef, Ended, Fullness, Observation, Period};
 use crate::model::{
-    Acks, Consumer, ConsumerSources, Fact, Prefetch, Sharing, Source, Span, Stamp, Time, Window,
+    Acks, Consumer, ConsumerSources, Fact, Prefetch, Sharing, Source, Span, Stamp, Window,
 };
 
 /// A consumer. Its channel and each of its unsettled deliveries share it.
@@ -50,8 +51,8 @@ pub struct SubscriptionState {
     pub pace: Pace,
     /// What the broker's state counts for it.
     pub listed: Option<ListedCounts>,
-    /// A time at which its queue was empty, or at which it began to get copies.
-    pub empty_at: Option<Time>,
+    /// Where it starts in its queue, if a command has shown that.
+    pub start: Option<QueueStart>,
     pub deliveries: u64,
     pub acked: u64,
     /// The highest value that `unacked` has had.
@@ -181,7 +182,7 @@ impl Subscription {
     pub fn is_sent_as_retained(&self, published: Stamp) -> bool {
         let state = self.state.borrow();
         state.sharing == Sharing::Copies
-            && state.empty_at.is_some()
+            && matches!(state.start, Some(QueueStart::EmptyAt(_)))
             && self.subscribed.is_some_and(|start| published < start.stamp)
     }
 

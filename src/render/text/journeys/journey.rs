@@ -1,7 +1,7 @@
 //! Draws one journey as a tree, with the message at its root and a branch for each step.
 
 use super::{TIME_DECIMALS, duration, name};
-use crate::model::{Acks, Node, Outcome, Route};
+use crate::model::{Acks, Node, Outcome, Route, Source};
 use crate::render::text::kit::describe::{self, NAME};
 use crate::render::text::kit::units::Size;
 use crate::render::text::kit::{Ink, Page, Style, Text, text, tree, value};
@@ -166,6 +166,11 @@ fn circumstances(event: &Event, style: &Style) -> Text {
             Text::join(causes, ", ")
         }
         Event::Return { .. } => Text::default(),
+        Event::Settlement {
+            outcome: Outcome::Confirm | Outcome::ConfirmNack,
+            pairing: Source::Inferred,
+            ..
+        } => Text::of(Ink::Dim, "inferred: it may answer an earlier publish"),
         Event::Settlement { requeue, .. } => requeued(*requeue),
     }
 }

@@ -103,7 +103,8 @@ pub fn latency_notes(stats: &Stats) -> Vec<Text> {
     let mut notes = Vec::new();
     if let inferred @ 1.. = stats.latencies.inferred_confirms {
         notes.push(text!(
-            "~ The numbering of confirms began before the capture, so the publish was inferred for {}.",
+            "~ The numbering of confirms began before the capture, so the publish was inferred for {}. \
+             If the publisher always had more in flight, the true latencies are higher.",
             Counted(inferred, "confirm")
         ));
     }

@@ -138,7 +138,12 @@ fn timing_text(step: &StepRow, timing: &Timing) -> Text {
     } else {
         Ink::Plain
     };
-    let waits = Text::of(ink, Spread(timing.waits.least, timing.waits.most));
+    let mark = if timing.is_inferred { "~" } else { "" };
+    let waits = text!(
+        ink,
+        "{mark}{}",
+        Spread(timing.waits.least, timing.waits.most)
+    );
     let Some(reply) = &timing.reply else {
         return Text::join(["after".into(), waits], " ");
     };

@@ -3,7 +3,7 @@
 //! [`views::arguments`](crate::views::arguments) decides which of them are worth showing.
 
 use super::{NAME, alarm};
-use crate::model::{Command, CommandNotes, Field, Protocol, Reason, Span, Stamp, Value};
+use crate::model::{Command, CommandNotes, Field, Protocol, Reason, Source, Span, Stamp, Value};
 use crate::render::text::kit::{Ink, Text, text, units, value};
 use crate::views::arguments::{Explanation, ListedArguments, Software, shown_name};
 
@@ -110,6 +110,8 @@ pub fn notes(text: &mut Text, stamp: Stamp, notes: &CommandNotes<'_>) {
 pub struct Wait {
     length: Span,
     settled_messages: usize,
+    /// Whether the settlement was paired with its messages by inference.
+    is_inferred: bool,
 }
 
 impl Wait {
@@ -121,12 +123,15 @@ impl Wait {
         Some(Wait {
             length: stamp.since(since),
             settled_messages: notes.settled.len(),
+            is_inferred: (notes.settled.first())
+                .is_some_and(|settlement| settlement.pairing == Source::Inferred),
         })
     }
 
     /// As in ` (8.1 ms, 14 messages)`.
     pub fn write(self, text: &mut Text) {
-        text.ink(Ink::Dim).put(" (");
+        text.ink(Ink::Dim)
+            .put(if self.is_inferred { " (~" } else { " (" });
         units::span(text, self.length);
         if self.settled_messages > 1 {
             text.put(", ")
