@@ -3,24 +3,29 @@
 //! The packets of a pipe or a live capture are saved in the same pass that analyses them. Files are
 //! read twice. The first pass collects the findings, which become comments on earlier packets, and
 //! chooses the connections that a selection asks for. The second pass saves the packets.
+//!
+//! If the file is to hold less than the first pass knew, those findings could quote what it lacks.
+//! The packets are then saved to a draft first, and the comments are the draft's own findings.
 
 use std::cell::RefCell;
 use std::hash::BuildHasher;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::time::Instant;
-use std::{io, iter, mem};
+use std::{env, io, iter, mem};
 
 use bytes::Bytes;
 use foldhash::quality::FixedState;
+use tempfile::NamedTempFile;
 
+use super::own_findings::{self, DiscardSink};
 use super::read_ahead::DissectedInput;
 use super::save_error::{SaveError, cannot_write};
 use super::view_guard::CaptureDelay;
 use crate::capture::{Batch, Files, Input, Pace, Stop};
 use crate::console::{self, Printable, STDOUT};
 use crate::export::{Choice, Comments, Destination, Output, Packets, RingFiles, Totals};
-use crate::model::{Record, Sink};
+use crate::model::Sensitive;
 use crate::net::Dissector;
 use crate::pipeline::{Pipeline, Settings};
 
@@ -261,19 +266,13 @@ impl PacketSaver {
     /// Reads the files again and saves the chosen connections. It stops where the first pass did,
     /// because that may have been cut short, or a file may have grown since.
     fn second_pass(&mut self, stop: Stop) -> Result<Ending, SaveError> {
-        let feed = if self.analysed.packets > 0 {
-            let feed = Files::open(&self.source.paths)?.feed();
-            Some(feed.until(stop.clone(), Some(self.analysed.packets)))
-        } else {
-            None
+        let stage = mem::replace(&mut self.stage, Stage::Written(Totals::default()));
+        let Stage::Writing(mut packets) = stage else {
+            return Ok(Ending::Complete);
         };
-        let batches = feed.into_iter().flatten().filter_map(|input| match input {
-            Input::Batch(batch) => Some(batch),
-            _ => None,
-        });
-        let mut reread = Fingerprint::default();
-        self.save_batches(batches.inspect(|batch| reread.add(batch)))
-            .map_err(cannot_write(&self.path))?;
+        packets.annotate(self.harmless_comments(&stop));
+        let (totals, reread) = self.reread_into(*packets, &self.path, &stop)?;
+        self.stage = Stage::Written(totals);
 
         if reread == self.analysed {
             Ok(Ending::Complete)
@@ -286,18 +285,80 @@ impl PacketSaver {
         }
     }
 
-    fn save_batches(&mut self, batches: impl Iterator<Item = Batch>) -> io::Result<()> {
-        let Stage::Writing(packets) = &mut self.stage else {
-            return Ok(());
+    /// Returns comments that say nothing which the saved packets do not.
+    fn harmless_comments(&self, stop: &Stop) -> Comments {
+        let reported = self.comments.take();
+        if reported.is_empty() || !self.withholds_anything() {
+            return reported;
+        }
+        self.comments_of_draft(reported, stop)
+            .unwrap_or_else(|error| {
+                console::warn(format_args!(
+                    "the findings are not saved as comments: {error}"
+                ));
+                Comments::default()
+            })
+    }
+
+    /// Returns whether the first pass has known anything that the file will not hold. Credentials do
+    /// not count, because the analysis gets them masked too.
+    fn withholds_anything(&self) -> bool {
+        let settings = &self.source.settings;
+        !self.choice.takes_every_packet()
+            || settings.analysis.broker_state.is_some()
+            || settings.disclosure.hides(Sensitive::Body)
+            || (settings.disclosure.hides(Sensitive::Undecoded) && !self.key_logs.is_empty())
+    }
+
+    /// Saves the packets to a temporary file, and returns those of its findings that were `reported`.
+    fn comments_of_draft(&self, reported: Comments, stop: &Stop) -> Result<Comments, SaveError> {
+        let settings = &self.source.settings;
+        let folder = env::temp_dir();
+        let (file, draft) = NamedTempFile::new()
+            .map_err(cannot_write(&folder))?
+            .into_parts();
+        let packets = Packets::new(Output::File(file), None, self.choice(), settings.disclosure)
+            .map_err(cannot_write(&draft))?;
+        self.reread_into(packets, &draft, stop)?;
+        own_findings::collect(&draft, settings, Comments::limited_to(reported), stop)
+    }
+
+    /// Gives `packets`, which writes to `path`, all that the first pass has read.
+    fn reread_into(
+        &self,
+        packets: Packets,
+        path: &Path,
+        stop: &Stop,
+    ) -> Result<(Totals, Fingerprint), SaveError> {
+        let feed = if self.analysed.packets > 0 {
+            let feed = Files::open(&self.source.paths)?.feed();
+            Some(feed.until(stop.clone(), Some(self.analysed.packets)))
+        } else {
+            None
         };
-        packets.annotate(self.comments.take());
+        let batches = feed.into_iter().flatten().filter_map(|input| match input {
+            Input::Batch(batch) => Some(batch),
+            _ => None,
+        });
+        let mut reread = Fingerprint::default();
+        let totals = self
+            .save_batches(packets, batches.inspect(|batch| reread.add(batch)))
+            .map_err(cannot_write(path))?;
+        Ok((totals, reread))
+    }
+
+    fn save_batches(
+        &self,
+        mut packets: Packets,
+        batches: impl Iterator<Item = Batch>,
+    ) -> io::Result<Totals> {
         let mut sink = DiscardSink;
         let mut pipeline = Pipeline::new(self.source.settings.clone().saving(), &mut sink);
         let mut dissector = Dissector::default();
 
         // The first pass has collected every TLS secret. They all come first, so that this pass
         // finds the same connections.
-        let secrets = Batch::of_key_logs(mem::take(&mut self.key_logs));
+        let secrets = Batch::of_key_logs(self.key_logs.clone());
         let batches_without_secrets = batches.map(|mut batch| {
             batch.key_logs.clear();
             batch
@@ -309,13 +370,6 @@ impl PacketSaver {
             packets.catch_up(&pipeline, None)?;
         }
         pipeline.end_connections();
-        self.close(&pipeline)
+        packets.finish(&pipeline)
     }
-}
-
-/// Takes the records of the second pass, which the first has shown already.
-struct DiscardSink;
-
-impl Sink for DiscardSink {
-    fn record(&mut self, _: &Record<'_>) {}
 }

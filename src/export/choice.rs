@@ -90,7 +90,7 @@ impl Choice {
         self.rule == Rule::InFirstPass
     }
 
-    pub(super) fn takes_every_packet(&self) -> bool {
+    pub fn takes_every_packet(&self) -> bool {
         self.rule == Rule::Everything && self.range.is_none()
     }
 

@@ -2,14 +2,15 @@
 
 use std::cell::RefCell;
 use std::io;
+use std::net::SocketAddr;
 use std::rc::Rc;
 use std::sync::LazyLock;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use regex::{Captures, Regex};
 
 use crate::console::Printable;
-use crate::model::{Finding, Record, Sink, Transport, Urgency};
+use crate::model::{Code, Connection, Finding, Record, Sink, Transport, Urgency};
 
 /// The most findings that become comments. Each takes about a kilobyte until the file is written.
 const MOST_FINDINGS: usize = 100_000;
@@ -23,7 +24,11 @@ static NUMBER: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"\b(packet|connection) ([0-9]+)\b").expect("the pattern is valid")
 });
 
-/// Whether the packets and connections have the same numbers in the saved file as in the input.
+/// A finding's code, and the client of its connection if it has one. Unlike the connection's number,
+/// that is the same in the input and in a part of it.
+type Subject = (Code, Option<SocketAddr>);
+
+/// Whether the packets and connections have the same numbers in each saved file as in the findings.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum Numbering {
     Same,
@@ -36,14 +41,34 @@ pub enum Numbering {
 pub struct Comments {
     pub numbering: Numbering,
     findings: Vec<Finding>,
-    /// For each packet's number in the input, the indexes of the findings that cite it.
+    subjects: HashSet<Subject>,
+    /// If this is set, a finding about any other subject is ignored.
+    allowed: Option<HashSet<Subject>>,
+    /// For each saved packet's number, the indexes of the findings that cite it.
     citations: HashMap<u64, Vec<usize>>,
     /// How many findings a limit has kept off some or all of their packets.
     pub left_out: u64,
 }
 
 impl Comments {
-    fn add(&mut self, finding: &Finding) {
+    /// Starts a collection that takes only findings like those in `reported`. What is saved of a
+    /// capture can suggest a problem that the whole has ruled out, such as a call with no reply.
+    pub fn limited_to(reported: Comments) -> Comments {
+        Comments {
+            allowed: Some(reported.subjects),
+            ..Comments::default()
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.findings.is_empty()
+    }
+
+    fn add(&mut self, connection: Option<&Connection>, finding: &Finding) {
+        let subject = (finding.code, connection.map(|it| it.opening.client));
+        if (self.allowed.as_ref()).is_some_and(|allowed| !allowed.contains(&subject)) {
+            return;
+        }
         if self.findings.len() == MOST_FINDINGS {
             self.left_out += 1;
             return;
@@ -65,9 +90,10 @@ impl Comments {
         }
         self.left_out += u64::from(lacks_room);
         self.findings.push(finding.clone());
+        self.subjects.insert(subject);
     }
 
-    /// Returns the comments for the packet with this number in the input.
+    /// Returns the comments for the packet with this number among those that are saved.
     pub(super) fn on(&self, packet: u64) -> Vec<String> {
         let cited_by = self.citations.get(&packet).into_iter().flatten();
         cited_by
@@ -100,7 +126,7 @@ impl Comments {
     }
 }
 
-/// Words a comment on `packet` without the input's numbers, which would point at the wrong places.
+/// Words a comment on `packet` without numbers, which would point at the wrong places.
 fn without_numbers(text: &str, packet: u64) -> String {
     let in_words = |found: &Captures<'_>| match &found[1] {
         "connection" => "a connection",
@@ -118,8 +144,8 @@ pub struct Commenter<'a> {
 
 impl Sink for Commenter<'_> {
     fn record(&mut self, record: &Record<'_>) {
-        if let Record::Finding(_, finding) = record {
-            self.comments.borrow_mut().add(finding);
+        if let Record::Finding(connection, finding) = record {
+            self.comments.borrow_mut().add(*connection, finding);
         }
         self.next.record(record);
     }

@@ -76,7 +76,7 @@ impl Packets {
     /// Sets the comments for the packets that are yet to be written.
     pub fn annotate(&mut self, mut comments: Comments) {
         let is_one_file = self.queue.file.file_counts().is_none();
-        if is_one_file && self.choice.takes_every_packet() {
+        if is_one_file {
             comments.numbering = Numbering::Same;
         }
         self.queue.totals.findings_left_out = comments.left_out;

@@ -159,7 +159,8 @@ impl Queue {
 
     /// Adds a masked packet to the file, with its comments.
     fn append(&mut self, packet: &Packet<'_>) -> io::Result<Position> {
-        let comments = self.comments.on(packet.stamp.packet);
+        // The packet has just been counted, so this is its number among those that are saved.
+        let comments = self.comments.on(self.totals.packets);
         self.totals.packets_with_comments += u64::from(!comments.is_empty());
         self.file.packet(packet, &comments)
     }

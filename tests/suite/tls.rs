@@ -9,7 +9,7 @@ use crate::support::wire::{Capture, Flag, Side, file};
 use crate::support::*;
 use serde_json::Value;
 
-const KEYS: &str = "tests/data/tls/sessions.keys";
+pub const KEYS: &str = "tests/data/tls/sessions.keys";
 const READABLE: [&str; 6] = [
     "1.2-resumed",
     "1.2-chacha20",
@@ -21,7 +21,7 @@ const READABLE: [&str; 6] = [
 
 type Writes = Vec<(Side, Vec<u8>)>;
 
-fn session(name: &str) -> Writes {
+pub fn session(name: &str) -> Writes {
     let recording = fs::read(format!("tests/data/tls/{name}.session")).unwrap();
     let (mut writes, mut rest) = (Vec::new(), &recording[..]);
     while let [side, high, low, after @ ..] = rest {
@@ -39,7 +39,7 @@ fn session(name: &str) -> Writes {
     writes
 }
 
-fn capture(port: u16, writes: &[(Side, Vec<u8>)]) -> Capture {
+pub fn capture(port: u16, writes: &[(Side, Vec<u8>)]) -> Capture {
     let mut capture = Capture::default();
     let conn = capture.connect(port);
     writes
