@@ -498,6 +498,51 @@ fn a_late_start_keeps_the_zero_with_which_a_binary_payload_begins() {
 }
 
 #[test]
+fn a_body_is_marked_until_a_packet_shows_the_version() {
+    let reading = b"\xfe\x81\x90\x01";
+    let expiry = [0x02, 0, 0, 0, 60];
+    let mut talk = Talk::joined(V5, PORT);
+    talk.publish(Publish::new("plant/temp", 0, reading))
+        .publish(Publish::new("plant/temp", 0, &reading[..3]))
+        .publish(Publish::new("plant/temp", 0, reading).with(&expiry))
+        .publish(Publish::new("plant/temp", 0, &reading[..3]));
+    let records = talk.records();
+    assert_eq!(
+        column(&records, "message", "/body/size"),
+        json!([4, 4, 4, 3])
+    );
+    assert_eq!(
+        column(&records, "message", "/envelope/ambiguous_body"),
+        json!([
+            "may lack a leading zero",
+            "may have an extra leading zero",
+            null,
+            null
+        ])
+    );
+    assert_eq!(
+        column(&records, "command", "/args/inferred_version"),
+        json!([null, null, 5, 5])
+    );
+}
+
+#[test]
+fn a_later_packet_in_the_first_segment_shows_the_version() {
+    for (version, first) in [(V5, &b"\xfe\x81\x90"[..]), (V3, b"\0\xfe\x81")] {
+        let payloads = [first, b"{\"a\":1}"];
+        let packets = payloads.map(|it| Publish::new("plant/temp", 0, it).encode(version));
+        let records = Talk::joined(version, PORT)
+            .client(&packets.concat())
+            .records();
+        assert_eq!(column(&records, "message", "/body/size"), json!([3, 7]));
+        assert_eq!(
+            column(&records, "message", "/envelope/ambiguous_body"),
+            json!([null, null])
+        );
+    }
+}
+
+#[test]
 fn a_user_name_that_is_a_token_is_masked_and_not_saved() {
     let web_token = format!("eyJ{SECRET}");
     for (user, password) in [(SECRET, ""), (&web_token, "unused")] {

@@ -65,6 +65,7 @@ pub const DESCRIPTOR: Descriptor = Descriptor {
             "topic_alias",
             "subscription_identifier",
             "inferred_version",
+            "ambiguous_body",
         ],
         // Any packet can have user properties, and a will has the properties of a message.
         quotes_data: |_, name| matches!(name, b"headers" | b"correlation_id"),

@@ -151,6 +151,9 @@ impl Decoder for Mqtt {
             return Step::Broken(Flaw::expected("a packet that this side sends", 0));
         }
         let size = header.packet_size();
+        if !self.senders[out.from].is_heard {
+            self.version.look_ahead(bytes);
+        }
         let bytes = &bytes[..size.min(bytes.len())];
         // The start of an incomplete packet is checked too, because a length in bad bytes would
         // swallow the packets behind them.

@@ -18,8 +18,9 @@ use crate::protocol::{Damaged, Emitter};
 use crate::util::cursor::Flaw;
 
 /// The fields of a message's envelope, besides the properties that belong there.
-pub const ENVELOPE: &[FieldDefinition] =
-    definitions![address: Text, qos: Number, retain: Flag, dup: Flag, packet_id: Number];
+pub const ENVELOPE: &[FieldDefinition] = definitions![
+    address: Text, qos: Number, retain: Flag, dup: Flag, packet_id: Number, ambiguous_body: Text,
+];
 
 /// A tag that no message has. It stands for one whose PUBLISH the capture lacks.
 const UNSEEN_TAG: u64 = 0;
@@ -82,8 +83,9 @@ impl Mqtt {
             visitor.put("dup", packet.header.dup());
             visitor.put_some("packet_id", packet.packet_id);
             properties.show(&[Subject::Envelope], secrets, visitor);
+            visitor.put_some("ambiguous_body", self.version.doubt_about(packet));
         };
-        let inferred_version = self.version.inferred_for(packet).map(Version::number);
+        let inferred_version = self.version.inferred().map(Version::number);
         let args = |visitor: &mut dyn Visitor| {
             envelope(visitor);
             visitor.put_some("inferred_version", inferred_version);

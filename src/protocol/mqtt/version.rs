@@ -1,7 +1,9 @@
 //! The versions of MQTT, and how a connection's is worked out when its CONNECT was not captured.
 //!
 //! Only MQTT 5 has properties, so most packets can be read in just one way. The exception is a
-//! PUBLISH: any of MQTT 5 is also one of MQTT 3 whose payload starts with the properties.
+//! PUBLISH: any of MQTT 5 is also one of MQTT 3 whose payload starts with the properties. If it has
+//! none, a single zero stands for them. Until some packet shows the version, it is a guess whether that
+//! zero belongs to the payload, and the message says so.
 
 use super::header::Header;
 use super::packet::{Content, Packet, Unreadable};
@@ -61,7 +63,7 @@ impl KnownVersion {
             }
             (Ok(packet), Ok(_)) if *self == KnownVersion::Unknown => {
                 match behind_zero(packet, bytes) {
-                    BehindZero::Payload => Version::V5,
+                    BehindZero::Payload | BehindZero::Properties => Version::V5,
                     BehindZero::Binary => return as_v3,
                     BehindZero::Unclear => return as_v5,
                 }
@@ -76,10 +78,32 @@ impl KnownVersion {
         }
     }
 
-    /// Returns the version by which a PUBLISH was read, unless the wire has stated it.
-    pub fn inferred_for(self, packet: &Packet<'_>) -> Option<Version> {
-        let is_stated = matches!(self, KnownVersion::Stated(_));
-        (!is_stated && matches!(packet.content, Content::Publish(_))).then_some(packet.version)
+    /// Learns from the whole packets in `bytes`, ahead of their turn, until one shows the version.
+    pub fn look_ahead(&mut self, mut bytes: &[u8]) {
+        while *self == KnownVersion::Unknown
+            && let Ok(Some(header)) = Header::read(bytes)
+            && let Some((packet, rest)) = bytes.split_at_checked(header.packet_size())
+            && self.read(header, packet).is_ok()
+        {
+            bytes = rest;
+        }
+    }
+
+    /// Returns the version that the packets have shown, unless the wire has stated it.
+    pub fn inferred(self) -> Option<Version> {
+        match self {
+            KnownVersion::Inferred(version) => Some(version),
+            KnownVersion::Stated(_) | KnownVersion::Unknown => None,
+        }
+    }
+
+    /// Says how the payload of the PUBLISH that was just read is wrong if its version was misjudged.
+    /// Returns `None` if the version was no guess.
+    pub fn doubt_about(self, publish: &Packet<'_>) -> Option<&'static str> {
+        (self == KnownVersion::Unknown).then_some(match publish.version {
+            Version::V3 => "may have an extra leading zero",
+            Version::V5 => "may lack a leading zero",
+        })
     }
 }
 
@@ -87,9 +111,11 @@ impl KnownVersion {
 enum BehindZero {
     /// Text, or a format that we know. So the zero was no part of it.
     Payload,
+    /// There is no zero, but a valid block of properties, which a payload seldom looks like.
+    Properties,
     /// Nothing shows that the zero does not belong to these bytes, so it stays with them.
     Binary,
-    /// The packet has no such zero, or too little follows it to decide for later packets.
+    /// It is more likely a payload without the zero, but not surely enough to decide for later packets.
     Unclear,
 }
 
@@ -98,7 +124,7 @@ fn behind_zero(as_v5: &Packet<'_>, bytes: &[u8]) -> BehindZero {
         return BehindZero::Unclear;
     };
     if as_v5.properties.iter().next().is_some() {
-        return BehindZero::Unclear;
+        return BehindZero::Properties;
     }
     let is_whole = bytes.len() == as_v5.header.packet_size();
     match bytes.get(publish.payload_start..).unwrap_or_default() {
@@ -107,6 +133,8 @@ fn behind_zero(as_v5: &Packet<'_>, bytes: &[u8]) -> BehindZero {
         rest if content::starts_as_text(rest) && !is_whole => BehindZero::Unclear,
         rest if content::starts_as_text(rest) => BehindZero::Payload,
         rest if is_whole && content::format_of(&Body::whole(rest)).is_some() => BehindZero::Payload,
+        // These are the sizes of a binary number, and no number has one byte more.
+        rest if is_whole && matches!(rest.len(), 2 | 4 | 8) => BehindZero::Unclear,
         _ => BehindZero::Binary,
     }
 }
