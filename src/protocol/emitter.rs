@@ -37,6 +37,8 @@ pub struct Emitter<'a> {
     /// The masks of the current frame. This is `None` until the frame has been cleared, and stays
     /// so if no output needs bytes.
     masks: Option<Vec<Mask>>,
+    /// If this is set, malformed bytes are not reported. The first flaw is kept here instead.
+    pub held_flaw: Option<&'a mut Option<(Stamp, Fault)>>,
 }
 
 impl<'a> Emitter<'a> {
@@ -56,6 +58,7 @@ impl<'a> Emitter<'a> {
             observer,
             frames_read: 0,
             masks: None,
+            held_flaw: None,
         }
     }
 
@@ -301,14 +304,18 @@ impl<'a> Emitter<'a> {
 
     /// Reports a decoding error as a fault. Its position counts from the current frame's start.
     pub fn flaw(&mut self, Flaw { at, problem }: Flaw) {
-        self.fault(match problem {
-            Problem::Beyond(limit) => Fault::Limit(limit),
+        let fault = match problem {
+            Problem::Beyond(limit) => return self.fault(Fault::Limit(limit)),
             _ => Fault::Malformed {
                 offset: self.offset + at as u64,
                 problem,
                 file: None,
             },
-        });
+        };
+        match &mut self.held_flaw {
+            Some(held) => _ = held.get_or_insert((self.stamp, fault)),
+            None => self.fault(fault),
+        }
     }
 }
 

@@ -41,10 +41,7 @@ fn a_start_inside_a_long_message_is_corrected_by_the_next_header() {
         stream(&mut talk, Broker, &bytes[20..]);
         let records = talk.records();
         assert_eq!(deliveries(&records), 299);
-        assert_eq!(
-            select(&records, "connection", "/websocket"),
-            json!([null, ""])
-        );
+        assert_eq!(select(&records, "connection", "/websocket"), json!([""]));
         assert_eq!(talk.problems(), [""; 0]);
 
         let saved = file(b"");
@@ -69,6 +66,49 @@ fn a_start_inside_a_long_message_is_corrected_by_the_clients_first_frame() {
     stream(&mut talk, Broker, &batch(100..200));
     assert_eq!(deliveries(&talk.records()), 99 + 1 + 100);
     assert_eq!(talk.problems(), [""; 0]);
+}
+
+#[test]
+fn a_delivery_from_before_the_correction_is_settled_after_it() {
+    let mut talk = Talk::joined(WEB_STOMP_PORT);
+    stream(&mut talk, Broker, &batch(0..100)[20..]);
+    stream(&mut talk, Broker, &batch(100..200));
+    for number in [50, 150] {
+        let ack = stomp_frame(&format!("ACK|message-id:{number}|subscription:0"), "");
+        talk.bytes(Client, frame(Client, BINARY | FINAL, &ack));
+    }
+    let settled = talk.column("settlement", "/message");
+    assert!(
+        [50, 150]
+            .iter()
+            .all(|id| settled.as_array().unwrap().contains(&json!(id))),
+        "{settled}"
+    );
+    assert_eq!(talk.problems(), [""; 0]);
+}
+
+#[test]
+fn a_header_within_a_frame_is_no_flaw_unless_the_client_sends_plain_frames() {
+    let inner: Vec<u8> = (0..40)
+        .flat_map(|number| delivery(number, &[b'x'; 500]))
+        .collect();
+    let (first, second) = inner.split_at(inner.len() / 2 - 100);
+    let bytes = [first, second]
+        .map(|part| frame(Broker, BINARY | FINAL, part))
+        .concat();
+    let mut talk = Talk::joined(WEB_STOMP_PORT);
+    stream(&mut talk, Broker, &bytes[20..]);
+    assert_eq!(talk.problems(), [""; 0]);
+    let unjudged = talk.column("summary", "/unjudged").to_string();
+    assert!(
+        unjudged.contains("began inside a WebSocket message"),
+        "{unjudged}"
+    );
+
+    for number in 0..5 {
+        talk.client(&format!("ACK|id:{number}"));
+    }
+    assert_eq!(talk.problems(), ["malformed"]);
 }
 
 #[test]
