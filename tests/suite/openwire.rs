@@ -289,6 +289,26 @@ fn acks_find_their_dispatches_where_the_cache_hides_every_id() {
 }
 
 #[test]
+fn a_consumer_that_the_cache_hides_acknowledges_again_after_a_rollback() {
+    let (standard_ack, commit, rollback) = (2, 2, 4);
+    let mut talk = Talk::logged_in(DEFAULT);
+    talk.dispatch(1, &text_message(1, "early"));
+    talk.ack(1, standard_ack, [1, 1], &Id::Null);
+    talk.capture.segments.clear();
+    for sequence in 2..=4 {
+        talk.dispatch(1, &text_message(sequence, "late"));
+    }
+    for (number, end) in [(1, rollback), (2, commit)] {
+        let transaction = Id::Xa(number);
+        talk.ack(1, standard_ack, [2, 3], &transaction);
+        talk.ack(1, standard_ack, [2, 4], &transaction);
+        talk.transaction(&transaction, end);
+    }
+    let records = talk.capture.records();
+    assert_eq!(column(&records, "settlement", "/message"), json!([1, 2, 3]));
+}
+
+#[test]
 fn a_hole_in_a_body_costs_only_those_bytes() {
     for (lost, colour) in [(1, json!("red")), (3, Value::Null)] {
         let mut talk = Talk::logged_in(DEFAULT);

@@ -103,19 +103,22 @@ impl Conversation {
         };
 
         let name = consumer.name();
-        if consumer.is_unnamed() {
+        let mut unnamed_effects = Vec::new();
+        let is_unnamed = consumer.is_unnamed();
+        if is_unnamed {
             // With no consumer's name to narrow it, a range would take in other consumers'
             // dispatches. So each tag is settled on its own, and we need to remember them all.
             if *tags.start() == BEFORE_ALL_TAGS && consumer.has_dropped_dispatches {
                 received.out.fault(Fault::Limit(&UNANSWERED));
             }
-            let mut effects = Vec::new();
-            consumer.forget_each(tags, |tag| effects.push(settled(tag..=tag, None)));
-            received.emit(Purpose::Settle, &effects);
-            return;
+            let each_tag = consumer.tags_in(tags.clone());
+            unnamed_effects.extend(each_tag.map(|tag| settled(tag..=tag, None)));
         }
 
         if let Some(transaction) = transaction {
+            if is_unnamed {
+                consumer.set_aside(tags.clone());
+            }
             let kept = self
                 .consumers
                 .add_uncommitted_ack(transaction, name.clone(), tags.clone());
@@ -125,7 +128,11 @@ impl Conversation {
         } else {
             consumer.forget(tags.clone());
         }
-        received.emit(Purpose::Settle, &[settled(tags, Some(&name))]);
+        if is_unnamed {
+            received.emit(Purpose::Settle, &unnamed_effects);
+        } else {
+            received.emit(Purpose::Settle, &[settled(tags, Some(&name))]);
+        }
     }
 
     /// Reports a redelivered ack. Each dispatch gets an effect of its own, because those of other

@@ -74,6 +74,9 @@ pub struct Consumer {
     tag_by_key: HashMap<MessageKey, u64>,
     /// The message of each dispatch, from the oldest to the latest.
     key_by_tag: BTreeMap<u64, MessageKey>,
+    /// The dispatches that an open transaction has settled one by one, which no later ack in it is to
+    /// settle again.
+    set_aside: BTreeMap<u64, MessageKey>,
     /// Whether old dispatches have been forgotten for lack of room.
     pub has_dropped_dispatches: bool,
     memory: Share,
@@ -126,6 +129,7 @@ impl Consumers {
             mode,
             tag_by_key: HashMap::default(),
             key_by_tag: BTreeMap::new(),
+            set_aside: BTreeMap::new(),
             has_dropped_dispatches: false,
             memory,
         };
@@ -261,6 +265,7 @@ impl Consumers {
             .extract_if(keys_of(transaction), |_, _| true);
         for ((_, last_tag), ack) in acks {
             if let Some(consumer) = self.by_name.get_mut(&ack.consumer) {
+                consumer.take_back(ack.first_tag..=last_tag);
                 consumer.forget(ack.first_tag..=last_tag);
             }
         }
@@ -268,8 +273,13 @@ impl Consumers {
 
     /// Forgets a transaction's acks. Their dispatches are still unsettled, and stay.
     pub fn roll_back(&mut self, transaction: Transaction) {
-        while let Some((&key, _)) = self.uncommitted.range(keys_of(transaction)).next() {
-            self.uncommitted.remove(&key);
+        let acks = self
+            .uncommitted
+            .extract_if(keys_of(transaction), |_, _| true);
+        for ((_, last_tag), ack) in acks {
+            if let Some(consumer) = self.by_name.get_mut(&ack.consumer) {
+                consumer.take_back(ack.first_tag..=last_tag);
+            }
         }
     }
 }
@@ -328,11 +338,6 @@ impl Consumer {
 
     /// Forgets the dispatches whose tags are in this range.
     pub fn forget(&mut self, tags: RangeInclusive<u64>) {
-        self.forget_each(tags, |_| {});
-    }
-
-    /// Forgets the dispatches whose tags are in this range, and calls `on_tag` for each of them.
-    pub fn forget_each(&mut self, tags: RangeInclusive<u64>, mut on_tag: impl FnMut(u64)) {
         for (tag, key) in self.key_by_tag.extract_if(tags, |_, _| true) {
             // If the message has been dispatched again since, it keeps its later tag.
             if let Some(latest) = self.tag_by_key.remove(&key)
@@ -341,7 +346,16 @@ impl Consumer {
                 self.tag_by_key.insert(key, latest);
             }
             self.memory.shrink(DISPATCH_SIZE);
-            on_tag(tag);
         }
+    }
+
+    /// Keeps the dispatches in this range out of [`tags_in`](Self::tags_in) until their transaction
+    /// ends.
+    pub fn set_aside(&mut self, tags: RangeInclusive<u64>) {
+        (self.set_aside).extend(self.key_by_tag.extract_if(tags, |_, _| true));
+    }
+
+    fn take_back(&mut self, tags: RangeInclusive<u64>) {
+        (self.key_by_tag).extend(self.set_aside.extract_if(tags, |_, _| true));
     }
 }
