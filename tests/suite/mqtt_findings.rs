@@ -278,3 +278,27 @@ fn a_broker_that_goes_without_a_goodbye_may_have_been_stopped() {
     let causes = findings(&talk, "/cause").to_string();
     assert!(causes.contains("died or was stopped"), "{causes}");
 }
+
+#[test]
+fn a_consumer_that_held_deliveries_until_it_left_is_not_called_healthy() {
+    let unjudged = |seconds, filter: Option<&str>| {
+        let mut talk = Talk::joined(V5, PORT);
+        if let Some(filter) = filter {
+            talk.subscribe(filter);
+        }
+        for id in 1..=3 {
+            talk.deliver(Publish::new("logs/app", id, "a line"));
+        }
+        column(
+            &talk.wait(seconds).close().records(),
+            "summary",
+            "/unjudged",
+        )
+        .to_string()
+    };
+    // The Receive Maximum is unknown even if the subscription is in the capture.
+    for filter in [None, Some("logs/#")] {
+        assert!(unjudged(8.0, filter).contains("is stuck, as it has held"));
+        assert!(!unjudged(1.0, filter).contains("is stuck"));
+    }
+}

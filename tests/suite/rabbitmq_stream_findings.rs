@@ -330,3 +330,22 @@ fn a_chunk_with_a_wrong_checksum_is_reported_and_shown() {
     assert_eq!(column(&records, "finding", "/code"), ["checksum-mismatch"]);
     assert_eq!(column(&records, "message", "/body/text"), ["bod!"]);
 }
+
+#[test]
+fn a_late_grant_on_an_open_connection_is_listed_as_not_judged() {
+    let is_listed = |script: fn(&mut Talk) -> &mut Talk| {
+        let mut talk = Talk::joined();
+        for offset in 0..2 {
+            talk.send(Broker, &deliver(offset, None, &one()));
+        }
+        assert_eq!(findings(script(&mut talk)), NONE);
+        let unjudged = column(&talk.capture.records(), "summary", "/unjudged");
+        unjudged[0].to_string().contains("ran out of credit")
+    };
+    assert!(is_listed(|talk| talk.wait(8.0).send(Client, &credit(10))));
+    assert!(is_listed(|talk| talk.wait(8.0).close()));
+    assert!(!is_listed(|talk| talk
+        .send(Client, &credit(2))
+        .wait(8.0)
+        .close()));
+}
