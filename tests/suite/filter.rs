@@ -533,3 +533,27 @@ fn a_filter_on_settlements_names_the_filter_that_shows_their_messages() {
     );
     assert_eq!(stderr(&args("from == client"), 0), "");
 }
+
+#[test]
+fn a_filter_for_the_rows_of_statistics_says_why_it_selects_none() {
+    for (filter, words) in [
+        ("type == stat", "-Y cannot select stat records"),
+        (
+            "type == queue || type == message",
+            "-Y cannot select queue records",
+        ),
+        ("p99_ms > 1", "no record matches"),
+    ] {
+        let mut command = amqp_inspect();
+        command.args([
+            "captures/hello.pcap",
+            "--show",
+            "stats",
+            "--json",
+            "-Y",
+            filter,
+        ]);
+        let stderr = String::from_utf8(command.output().unwrap().stderr).unwrap();
+        assert!(stderr.contains(words), "{filter}: {stderr}");
+    }
+}

@@ -385,3 +385,13 @@ fn standard_input_gives_what_the_file_gives() {
         text(&["captures/hello.pcap", "--json"])
     );
 }
+
+#[test]
+fn an_empty_capture_blames_no_port_that_it_was_not_about() {
+    let empty = crate::support::wire::Capture::default().file();
+    let report = text(&[empty.path().to_str().unwrap(), "--port", "1883"]);
+    assert!(
+        report.contains("holds no packets") && !report.contains("5672"),
+        "{report}"
+    );
+}

@@ -3,6 +3,8 @@
 use std::io::Write;
 
 use crate::support::amqp091::*;
+use crate::support::of_type;
+use crate::support::wire::{Flag, Side};
 use serde_json::{Value, json};
 
 /// The first message and the finding, after checking that a further message survives.
@@ -180,4 +182,92 @@ fn requests_that_pile_up_on_one_channel() {
         summary.starts_with("The limit of 4,096 unanswered requests on one AMQP 0-9-1 channel"),
         "{summary}"
     );
+}
+
+fn shown(script: &Script, views: &str) -> Vec<Value> {
+    let capture = script.capture.file();
+    crate::support::json(&[capture.path().to_str().unwrap(), "--show", views])
+}
+
+#[test]
+fn a_connection_of_which_one_side_was_captured_ends_10_s_after_its_fin() {
+    let order_of_ends = |seconds| {
+        let mut script = Script::open(60);
+        let first = script.conn;
+        script.reconnect().publish("q", "x");
+        script.tcp(Side::Client, Flag::Fin).wait(seconds);
+        script.on(first).publish("q", "x").only_from(Side::Client);
+        script.column("connection", "/conn")
+    };
+    // Those that are left end with the capture, in the order in which they began.
+    assert_eq!(order_of_ends(9.0), json!([1, 2]));
+    assert_eq!(order_of_ends(11.0), json!([2, 1]));
+}
+
+#[test]
+fn the_connections_that_were_silent_longest_are_dropped() {
+    const KEPT: usize = 16_384;
+    let mut script = Script::joined(5672);
+    let message = publish(1, "q", Properties::default(), b"x");
+    let capture = &mut script.capture;
+    let silent = Vec::from_iter((0..KEPT + 2).map(|_| capture.join(5672)));
+    for &conn in &silent {
+        capture.segment(conn, Side::Client, Flag::Ack, &message);
+    }
+    capture.wait(31.0 * 60.0);
+    for &conn in &silent[..5] {
+        capture.segment(conn, Side::Client, Flag::Ack, &message);
+    }
+
+    let records = shown(&script, "findings,summary");
+    let findings = of_type(&records, "finding");
+    let [finding] = findings[..] else {
+        panic!("{findings:#?}")
+    };
+    let summary = finding["summary"].as_str().unwrap();
+    assert!(
+        summary.starts_with("The limit of 16,384 connections that are silent"),
+        "{summary}"
+    );
+    // The first two have come back as new ones.
+    assert_eq!(records.last().unwrap()["connections"], KEPT + 2 + 2);
+}
+
+#[test]
+fn a_channel_remembers_8_settlements_once_all_together_have_too_many() {
+    // With this many acks, a channel takes room for 64, of which 56 count towards the 131,072.
+    const ACKS: u64 = 33;
+    let settle = |script: &mut Script, channel| {
+        let delivery = |tag| {
+            [
+                deliver_method(channel, "q", tag, false),
+                content(channel, Properties::default(), b""),
+            ]
+            .concat()
+        };
+        let deliveries = Vec::from_iter((1..=ACKS).flat_map(delivery));
+        let acks = Vec::from_iter((1..=ACKS).flat_map(|tag| ack(channel, tag, false)));
+        script
+            .open_channel(channel)
+            .broker(&deliveries)
+            .client(&acks);
+    };
+    let mut script = Script::open(60);
+    let last = 131_072_u32.div_ceil(56) as u16 + 4;
+    (2..=last).for_each(|channel| settle(&mut script, channel));
+    for (channel, tag) in [(2, 1), (last - 1, ACKS - 7), (last, ACKS - 8)] {
+        script.client(&ack(channel, tag, false));
+    }
+
+    let records = shown(&script, "findings");
+    let double_acks = records
+        .iter()
+        .filter(|it| it["code"] == "unknown-delivery-tag");
+    let cited = double_acks.map(|it| {
+        (
+            it["channel"].as_u64().unwrap() as u16,
+            it["packets"].as_array().unwrap().len(),
+        )
+    });
+    assert_eq!(Vec::from_iter(cited), [(2, 2), (last - 1, 2), (last, 1)]);
 }
