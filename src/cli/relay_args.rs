@@ -24,7 +24,7 @@ const OTHER_FILES: u64 = 64;
 pub struct RelayArgs {
     /// Accept clients on this port, and relay them to --upstream
     ///
-    /// The relay needs no root and no TLS key log. ADDR is 127.0.0.1 by default.
+    /// The relay needs no root and no TLS key log. Without ADDR, it listens on 127.0.0.1 and ::1.
     #[arg(long, value_name = "[ADDR:]PORT", value_parser = ListenParser, requires = "upstream", conflicts_with_all = ["files", "read", "interface", "capture_filter", "ports"])]
     pub listen: Option<Listen>,
 
