@@ -58,6 +58,10 @@ impl Identity {
         is_whole.then(|| Identity(hash((message.body.bytes, with_dots(routing_key)))))
     }
 
+    pub fn as_hash(self) -> u64 {
+        self.0
+    }
+
     /// Returns an identity that equal messages share only within this virtual host.
     pub fn within(self, vhost: Vhost) -> Identity {
         Identity(vhost.mix(self.0))

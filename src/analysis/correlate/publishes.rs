@@ -190,9 +190,9 @@ impl Publishes {
                 return;
             };
             self.has_forgotten_undelivered |= oldest.state == State::Waiting;
-            self.by_identity.forget_oldest(oldest.identity);
+            self.by_identity.forget_oldest();
             if let Some(by_content) = &mut self.by_content {
-                by_content.forget_oldest(oldest.content);
+                by_content.forget_oldest();
             }
             self.oldest = self.oldest.plus(1);
         }

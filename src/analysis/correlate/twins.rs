@@ -17,9 +17,9 @@
 //! The next delivery from A then goes back to the third, and the next from B to the second.
 
 use std::collections::VecDeque;
-use std::collections::hash_map::Entry;
 
 use foldhash::HashMap;
+use hashbrown::hash_table::{Entry, HashTable};
 
 use super::identity::{Identity, QueueKey};
 use crate::limits;
@@ -43,25 +43,30 @@ impl Serial {
 #[derive(Default)]
 pub struct TwinLists {
     oldest: Serial,
-    /// The links of each publish from `oldest` on.
-    links: VecDeque<Links>,
-    /// The list for each identity. Most lists hold a single publish.
-    lists: HashMap<Identity, List>,
+    /// Each publish from `oldest` on.
+    twins: VecDeque<Twin>,
+    /// The latest publish of each identity. The table holds nothing else, so that it fits the
+    /// processor's cache.
+    latest: HashTable<Serial>,
     /// The cursors of all queues but the first to deliver each identity.
     other_cursors: HashMap<(Identity, QueueKey), Serial>,
 }
 
-/// How many places away a publish's neighbours in its list are, or 0 where it has none.
-#[derive(Clone, Copy, Default)]
-struct Links {
+/// One publish, as a member of its list. Most lists hold a single publish.
+struct Twin {
+    identity: Identity,
+    /// How many places before it the previous twin is, or 0 if there is none.
     previous: u32,
+    /// How many places after it the next twin is, or 0 if there is none.
     next: u32,
+    /// This is up to date only in the latest twin.
+    list: List,
 }
 
-/// The two ends of a list of twins.
+/// What concerns a list of twins as a whole.
+#[derive(Clone, Copy)]
 struct List {
     first: Serial,
-    last: Serial,
     /// The cursor of the first queue to deliver one of them. Most messages go to one queue, which
     /// then needs no entry in [`TwinLists::other_cursors`].
     first_cursor: Option<Cursor>,
@@ -93,59 +98,88 @@ impl TwinLists {
         lists
     }
 
+    /// Returns the place in `twins` of a publish, which lies beyond the end if it is forgotten.
+    fn index_of(&self, serial: Serial) -> usize {
+        serial.places_after(self.oldest) as usize
+    }
+
+    fn latest_of(&self, identity: Identity) -> Option<Serial> {
+        let has_identity =
+            |&serial: &Serial| self.twins[self.index_of(serial)].identity == identity;
+        self.latest.find(identity.as_hash(), has_identity).copied()
+    }
+
+    fn list_mut(&mut self, identity: Identity) -> Option<&mut List> {
+        let index = self.index_of(self.latest_of(identity)?);
+        Some(&mut self.twins[index].list)
+    }
+
     pub fn contains(&self, identity: Identity) -> bool {
-        self.lists.contains_key(&identity)
+        self.latest_of(identity).is_some()
     }
 
     /// Appends the next publish to the list of its twins.
     pub fn push(&mut self, identity: Identity) {
-        let serial = self.oldest.plus(self.links.len() as u32);
-        let mut links = Links::default();
-        match self.lists.entry(identity) {
-            Entry::Vacant(entry) => {
-                entry.insert(List {
-                    first: serial,
-                    last: serial,
-                    first_cursor: None,
-                });
-            }
-            Entry::Occupied(mut list) => {
-                let previous = std::mem::replace(&mut list.get_mut().last, serial);
-                let index = previous.places_after(self.oldest) as usize;
-                links.previous = serial.places_after(previous);
-                self.links[index].next = links.previous;
+        let serial = self.oldest.plus(self.twins.len() as u32);
+        let mut twin = Twin {
+            identity,
+            previous: 0,
+            next: 0,
+            list: List {
+                first: serial,
+                first_cursor: None,
+            },
+        };
+        let identity_of =
+            |serial: &Serial| self.twins[serial.places_after(self.oldest) as usize].identity;
+        let entry = self.latest.entry(
+            identity.as_hash(),
+            |latest| identity_of(latest) == identity,
+            |latest| identity_of(latest).as_hash(),
+        );
+        match entry {
+            Entry::Vacant(entry) => drop(entry.insert(serial)),
+            Entry::Occupied(mut latest) => {
+                let previous = std::mem::replace(latest.get_mut(), serial);
+                twin.previous = serial.places_after(previous);
+                let index = self.index_of(previous);
+                self.twins[index].next = twin.previous;
+                twin.list = self.twins[index].list;
             }
         }
-        self.links.push_back(links);
+        self.twins.push_back(twin);
     }
 
-    /// Forgets the oldest publish, which has this identity.
-    pub fn forget_oldest(&mut self, identity: Identity) {
-        if let Entry::Occupied(mut list) = self.lists.entry(identity) {
-            match self.links.pop_front().map(|links| links.next) {
-                None | Some(0) => drop(list.remove()),
-                Some(offset) => list.get_mut().first = self.oldest.plus(offset),
+    pub fn forget_oldest(&mut self) {
+        let serial = self.oldest;
+        let Some(oldest) = self.twins.pop_front() else {
+            return;
+        };
+        self.oldest = serial.plus(1);
+        if oldest.next == 0 {
+            let is_oldest = |latest: &Serial| *latest == serial;
+            if let Ok(entry) = self.latest.find_entry(oldest.identity.as_hash(), is_oldest) {
+                entry.remove();
             }
+        } else if let Some(list) = self.list_mut(oldest.identity) {
+            list.first = serial.plus(oldest.next);
         }
-        self.oldest = self.oldest.plus(1);
     }
 
     fn is_remembered(&self, serial: Serial) -> bool {
-        (serial.places_after(self.oldest) as usize) < self.links.len()
+        self.index_of(serial) < self.twins.len()
     }
 
     pub fn next_twin(&self, serial: Serial) -> Option<Serial> {
-        let index = serial.places_after(self.oldest) as usize;
-        let offset = self.links.get(index)?.next;
+        let offset = self.twins.get(self.index_of(serial))?.next;
         (offset > 0).then(|| serial.plus(offset))
     }
 
     /// Returns the publishes with this identity, the latest first.
     pub fn latest_first(&self, identity: Identity) -> impl Iterator<Item = Serial> {
-        let last = self.lists.get(&identity).map(|list| list.last);
-        std::iter::successors(last, |&serial| {
+        std::iter::successors(self.latest_of(identity), |&serial| {
             let index = serial.places_after(self.oldest);
-            let offset = self.links.get(index as usize)?.previous;
+            let offset = self.twins.get(index as usize)?.previous;
             (1..=index)
                 .contains(&offset)
                 .then(|| self.oldest.plus(index - offset))
@@ -154,7 +188,8 @@ impl TwinLists {
 
     /// Returns where a queue stands among the publishes with this identity, if there are any.
     pub fn turn(&self, identity: Identity, queue: QueueKey) -> Option<Turn> {
-        let list = self.lists.get(&identity)?;
+        let latest = self.latest_of(identity)?;
+        let list = &self.twins[self.index_of(latest)].list;
         let last_delivered = match list.first_cursor {
             None => None,
             Some(cursor) if cursor.queue == queue => Some(cursor.last_delivered),
@@ -165,13 +200,13 @@ impl TwinLists {
         Some(Turn {
             last_delivered,
             next: last_delivered.map_or(Some(list.first), |serial| self.next_twin(serial)),
-            has_twins: list.first != list.last,
+            has_twins: list.first != latest,
         })
     }
 
     /// Notes that a queue has delivered this twin.
     pub fn move_cursor(&mut self, identity: Identity, queue: QueueKey, last_delivered: Serial) {
-        if let Some(list) = self.lists.get_mut(&identity)
+        if let Some(list) = self.list_mut(identity)
             && list.first_cursor.is_none_or(|cursor| cursor.queue == queue)
         {
             list.first_cursor = Some(Cursor {
