@@ -66,6 +66,8 @@ pub const LOOKAHEAD_BYTES: usize = 8 * MIB;
 pub const BEHIND_A_HOLE: Limit = limit(32 * MIB, "waiting behind one hole in a TCP stream");
 /// The busiest brokers hold about 100,000 connections.
 pub const FLOWS: Limit = limit(131_072, "TCP connections followed at once");
+/// A live capture or a pipe may run for days on a broker's host, whose memory is not ours to fill.
+pub const FLOWS_OF_A_STREAM: Limit = limit(65_536, FLOWS.what);
 /// A broker's connection can be silent for days and still be open. But a capture can also miss its
 /// end, so only this many of the silent ones are remembered.
 pub const SILENT_FLOWS: Limit = limit(16_384, "connections that are silent for over 30 minutes");
@@ -214,7 +216,7 @@ pub const CHANNELS_SEARCHED: usize = 2048;
 /// A channel's latest settlements are remembered, to name the first of two acks.
 pub const SETTLEMENTS_KEPT: usize = 64;
 /// Once all channels together remember this many, a further channel remembers only the fewest.
-pub const SETTLEMENTS_IN_ALL: Limit = limit(131_072, "remembered settlements in all");
+pub const SETTLEMENTS_IN_ALL: Limit = limit(65_536, "remembered settlements in all");
 pub const FEWEST_SETTLEMENTS_KEPT: usize = 8;
 /// How many of a channel's consumers count as active when it settles a delivery that was not captured.
 pub const CONSUMERS_SEARCHED: usize = 64;

@@ -9,7 +9,7 @@ use super::flow::{Continuity, Flow, LINGER};
 use super::icmp::RejectedSegment;
 use super::lookahead::{Awaited, Lookahead};
 use super::segment::{Control, Header, Segment, flow_hash};
-use crate::limits;
+use crate::limits::{self, Limit};
 use crate::model::{Ends, FlowId, Interest, Listener, Roles, Sides, Span, Stamp, Time};
 use crate::util::budget::Budget;
 
@@ -25,6 +25,8 @@ const SWEEP_INTERVAL: Span = Span::seconds(1);
 pub struct Flows<L: Listener> {
     pub listener: L,
     table: HashTable<Box<Flow<L>>>,
+    /// How many flows the table may hold.
+    limit: &'static Limit,
     /// The segments that are held back in case the capture has them out of order.
     lookahead: Lookahead,
     /// For each connection that was reset, when it is to be ended, and the header of the reset.
@@ -51,10 +53,11 @@ enum Acceptance {
 }
 
 impl<L: Listener> Flows<L> {
-    pub fn new(listener: L, budget: Budget) -> Self {
+    pub fn new(listener: L, limit: &'static Limit, budget: Budget) -> Self {
         Flows {
             listener,
             table: HashTable::new(),
+            limit,
             lookahead: Lookahead::default(),
             lingering: VecDeque::new(),
             budget,
@@ -261,7 +264,7 @@ impl<L: Listener> Flows<L> {
             let (mut replaced, _) = entry.remove();
             replaced.end(&mut self.listener);
         }
-        if self.table.len() >= limits::FLOWS.max {
+        if self.table.len() >= self.limit.max {
             self.evict(header.stamp);
         }
 
@@ -288,10 +291,10 @@ impl<L: Listener> Flows<L> {
     fn evict(&mut self, stamp: Stamp) {
         let rank = |flow: &Flow<L>| (flow.interest(), flow.last.packet);
         let mut ranks: Vec<_> = self.table.iter().map(|flow| rank(flow)).collect();
-        let (_, &mut cutoff, _) = ranks.select_nth_unstable(limits::FLOWS.max / 4);
+        let (_, &mut cutoff, _) = ranks.select_nth_unstable(self.limit.max / 4);
         let (highest_interest_dropped, _) = cutoff;
         if highest_interest_dropped > Interest::None {
-            self.listener.limit_reached(stamp, &limits::FLOWS);
+            self.listener.limit_reached(stamp, self.limit);
         }
         self.drop_where(|flow| rank(flow) <= cutoff);
     }

@@ -14,6 +14,7 @@ use self::engine::Engine;
 use self::surroundings::Surroundings;
 use crate::analysis::Analysis;
 use crate::capture::Batch;
+use crate::limits;
 use crate::model::{
     CaptureCounts, Clearance, ClearanceLog, Disclosure, Fault, FlowId, Observer, Other, Sink, Span,
     Stamp, Summary, Time,
@@ -56,10 +57,15 @@ impl<'a> Pipeline<'a> {
     pub fn new(settings: Settings, sink: &'a mut dyn Sink) -> Self {
         let clearances = settings.clearances.clone();
         let disclosure = settings.disclosure;
+        let most_flows = if settings.analysis.announce {
+            &limits::FLOWS_OF_A_STREAM
+        } else {
+            &limits::FLOWS
+        };
         let buffers = Budget::default();
         let engine = Engine::start(settings, buffers.clone(), sink);
         Pipeline {
-            flows: Flows::new(engine, buffers),
+            flows: Flows::new(engine, most_flows, buffers),
             clearances,
             disclosure,
             counts: CaptureCounts::default(),

@@ -23,11 +23,8 @@ pub struct Broker {
     pub open: u64,
     /// Whether the broker's state lists one of them, and so describes this broker.
     pub is_listed: bool,
-    pub(super) refused: Option<Failures>,
-    pub(super) rejected: Option<Failures>,
-    pub(super) timed_out: Option<Failures>,
-    /// Whether any of those three is set.
-    has_failures: bool,
+    /// It is `None` until an attempt to connect has failed.
+    pub(super) failed: Option<Box<Failed>>,
     /// What it has done since the first failed attempt.
     pub(super) service: Service,
     pub(super) last_sent: Option<Stamp>,
@@ -36,8 +33,34 @@ pub struct Broker {
     /// The latest connections that were lost, the oldest first.
     losses: VecDeque<Loss>,
     /// The outage that is going on, or that may be beginning.
-    outage: Option<Outage>,
+    outage: Option<Box<Outage>>,
     past_outages: VecDeque<Outage>,
+}
+
+/// The attempts to connect that have failed, by how they did.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Failed {
+    refused: Option<Failures>,
+    rejected: Option<Failures>,
+    timed_out: Option<Failures>,
+}
+
+impl Failed {
+    pub fn add(&mut self, failures: Failures) {
+        match failures.how {
+            Failure::Refused => failures.add_to(&mut self.refused),
+            Failure::Rejected(_) => failures.add_to(&mut self.rejected),
+            Failure::TimedOut => failures.add_to(&mut self.timed_out),
+            // That attempt was a connection, and has a finding of its own.
+            Failure::HungUp => {}
+        }
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = Failures> + use<> {
+        [self.refused, self.rejected, self.timed_out]
+            .into_iter()
+            .flatten()
+    }
 }
 
 /// A connection that ended without a goodbye, or that the broker was forced to close.
@@ -75,10 +98,7 @@ impl Broker {
             address,
             open: 0,
             is_listed: false,
-            refused: None,
-            rejected: None,
-            timed_out: None,
-            has_failures: false,
+            failed: None,
             service: Service::NotSeen,
             last_sent: None,
             last_pause: None,
@@ -95,7 +115,7 @@ impl Broker {
         {
             self.last_pause = Some((last, stamp));
         }
-        if !self.losses.is_empty() || self.has_failures {
+        if !self.losses.is_empty() || self.failed.is_some() {
             self.note_service(stamp, opened);
         }
     }
@@ -118,15 +138,18 @@ impl Broker {
             };
             opened < outage.last_end && stamp.since(outage.last_end) > closing_time
         };
-        self.outage.take_if(is_refuted);
+        self.outage.take_if(|outage| is_refuted(outage));
         self.past_outages.pop_back_if(is_refuted);
-        if self.outage.is_some_and(|outage| opened > outage.last_end) {
+        if self
+            .outage
+            .as_ref()
+            .is_some_and(|outage| opened > outage.last_end)
+        {
             self.end_outage(Some(stamp));
         }
 
-        let last_failure =
-            [self.refused, self.rejected, self.timed_out].map(|failures| Some(failures?.last));
-        if let Some(last_failure) = last_failure.into_iter().flatten().max()
+        let failures = self.failed.iter().flat_map(|failed| failed.iter());
+        if let Some(last_failure) = failures.map(|failures| failures.last).max()
             && let Service::NotSeen = self.service
         {
             if opened > last_failure {
@@ -151,27 +174,27 @@ impl Broker {
             return;
         }
 
-        let is_separate = |outage: Outage| {
+        let is_separate = |outage: &mut Box<Outage>| {
             outage.failures.is_none() && loss.stamp.since(outage.last_end) > SHUTDOWN
         };
-        if self.outage.is_some_and(is_separate) {
-            self.outage = None;
-        }
-        let outage = self.outage.get_or_insert(Outage {
-            server: self.address,
-            protocol: loss.protocol,
-            first_end: loss.stamp,
-            last_end: loss.stamp,
-            connections: 0,
-            orderly: 0,
-            in_use: 0,
-            idle: 0,
-            unread: 0,
-            open_before: self.open,
-            client: loss.client,
-            has_several_clients: false,
-            failures: None,
-            back: None,
+        self.outage.take_if(is_separate);
+        let outage = self.outage.get_or_insert_with(|| {
+            Box::new(Outage {
+                server: self.address,
+                protocol: loss.protocol,
+                first_end: loss.stamp,
+                last_end: loss.stamp,
+                connections: 0,
+                orderly: 0,
+                in_use: 0,
+                idle: 0,
+                unread: 0,
+                open_before: self.open,
+                client: loss.client,
+                has_several_clients: false,
+                failures: None,
+                back: None,
+            })
         });
         outage.last_end = loss.stamp;
         outage.connections += 1;
@@ -194,14 +217,7 @@ impl Broker {
 
     /// Counts attempts to connect that have failed.
     pub fn fail(&mut self, failures: Failures) {
-        self.has_failures |= failures.how != Failure::HungUp;
-        match failures.how {
-            Failure::Refused => failures.add_to(&mut self.refused),
-            Failure::Rejected(_) => failures.add_to(&mut self.rejected),
-            Failure::TimedOut => failures.add_to(&mut self.timed_out),
-            // That attempt was a connection, and has a finding of its own.
-            Failure::HungUp => {}
-        }
+        self.failed.get_or_insert_default().add(failures);
         if let Service::NewConnection(_) = self.service {
             self.service = Service::NotSeen;
         }
@@ -218,14 +234,14 @@ impl Broker {
             if self.past_outages.len() == limits::OUTAGES_KEPT {
                 self.past_outages.pop_front();
             }
-            self.past_outages.push_back(Outage { back, ..outage });
+            self.past_outages.push_back(Outage { back, ..*outage });
         }
     }
 
     /// Returns all outages, the oldest first. `waiting` are the attempts whose SYNs have had no
     /// answer so far, which count for the current one.
     pub(super) fn outages(&self, waiting: Option<Failures>) -> impl Iterator<Item = Outage> {
-        let mut current = self.outage;
+        let mut current = self.outage.as_deref().copied();
         if let Some(outage) = &mut current
             && let Some(waiting) = waiting
         {

@@ -146,14 +146,11 @@ impl Brokers {
             judge.observe(CaptureObservation::Outage(outage, now));
         }
 
-        let mut timed_out = broker.timed_out;
+        let mut failed = broker.failed.as_deref().copied().unwrap_or_default();
         if let Some(waiting) = waiting {
-            waiting.add_to(&mut timed_out);
+            failed.add(waiting);
         }
-        for failures in [broker.refused, broker.rejected, timed_out]
-            .into_iter()
-            .flatten()
-        {
+        for failures in failed.iter() {
             let mut outages = broker.outages(waiting);
             judge.observe(CaptureObservation::FailedAttempts(FailedAttempts {
                 server: broker.address,

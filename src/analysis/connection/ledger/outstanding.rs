@@ -92,6 +92,10 @@ impl Outstanding {
             last.tag < entry.tag || last.entry.as_ref().is_some_and(is_same_batch)
         });
         if belongs_at_back {
+            // Many channels never have more than one entry, and a queue would start with four.
+            if self.slots.capacity() == 0 {
+                self.slots.reserve_exact(1);
+            }
             self.slots.push_back(Slot {
                 tag: entry.tag,
                 entry: Some(entry),

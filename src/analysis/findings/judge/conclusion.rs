@@ -50,7 +50,7 @@ impl Judge {
                 self.failure = Some(Code::AuthFailed);
             }
             _ => {
-                self.hang_up = Some(hang_up);
+                self.hang_up = Some(Box::new(hang_up));
                 self.failure = Some(Code::AbruptDisconnect);
             }
         }
@@ -136,7 +136,7 @@ impl Judge {
         Some(Disconnect {
             connection,
             ending: connection.ending.as_ref()?,
-            hang_up: self.hang_up?,
+            hang_up: *self.hang_up.as_deref()?,
             aftermath,
             earlier_finding: disconnect::earlier_finding(&self.log),
         })

@@ -37,7 +37,7 @@ pub struct Judge {
     /// When the broker reported an error, if it has done no work since.
     error_reported: Option<Stamp>,
     /// An abrupt end, whose cause is weighed once its aftermath is known.
-    hang_up: Option<HangUp>,
+    hang_up: Option<Box<HangUp>>,
     /// The heartbeat timeout that the broker has proposed, and the packet in which it did.
     heartbeat_offer: Option<(Span, Stamp)>,
     block: Option<Block>,
