@@ -1,44 +1,11 @@
-//! What the analysis hands to filters and renderers.
-
-use std::collections::BTreeMap;
-use std::io;
+//! The records that the analysis hands to filters and renderers.
 
 use serde::{Deserialize, Serialize};
 
 use super::{
     Acks, Code, Command, Connection, Fields, Finding, Frame, Message, Outcome, Prefetch, Protocol,
-    RangeSummary, Route, Side, Source, Span, Stamp, Totals, Transport, Unjudged, named,
+    Route, Side, Source, Span, Stamp, Summary, named,
 };
-
-/// Receives records. Filters, views and the JSON writer implement it.
-pub trait Sink {
-    /// Called for each record, in the order in which they are completed. The summary is the last. A
-    /// sink that cannot write keeps the error for [`flush`](Self::flush).
-    fn record(&mut self, record: &Record<'_>);
-
-    /// Called in place of [`record`](Self::record) for one that the selection leaves out. Journeys
-    /// and groups need these for the message behind a selected settlement, so a sink in front of a
-    /// view must pass them on.
-    fn unselected(&mut self, _record: &Record<'_>) {}
-
-    /// Called for what is no record. No selection applies. Only the HTML page uses these, so only the
-    /// sinks in front of it pass them on.
-    fn transport(&mut self, _event: &Transport<'_>) {}
-
-    /// Called between batches of packets and after the summary. An error ends the run.
-    fn flush(&mut self, _urgency: Urgency) -> io::Result<()> {
-        Ok(())
-    }
-}
-
-/// Whether buffered output has to be written now.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Urgency {
-    /// More input is at hand, so output may wait in a buffer.
-    Later,
-    /// Someone is watching, or the input has ended.
-    Now,
-}
 
 /// One line of `--json`. docs/json.md describes each type.
 #[derive(Clone, Copy)]
@@ -239,12 +206,12 @@ impl Rpc<'_> {
 }
 
 named! {
-/// How a reply was paired with its call.
-PairedBy {
-CorrelationId = "correlation_id",
-/// The reply names no call, and is taken to answer the oldest.
-Order = "order",
-}
+    /// How a reply was paired with its call.
+    PairedBy {
+        CorrelationId = "correlation_id",
+        /// The reply names no call, and is taken to answer the oldest.
+        Order = "order",
+    }
 }
 
 /// A time in which one side sent nothing for well over its timeout.
@@ -293,73 +260,4 @@ pub struct ConsumerSources {
     pub queue: Option<Source>,
     pub acks: Option<Source>,
     pub prefetch: Option<Source>,
-}
-
-/// The totals of the whole run.
-#[derive(Clone, Debug, Default)]
-pub struct Summary {
-    pub capture: CaptureCounts,
-    pub connections: u64,
-    /// Connections that ended with a goodbye and no error.
-    pub closed_cleanly: u64,
-    pub still_open: u64,
-    /// Some connection lacks its start or other bytes, so not every settlement found its message.
-    pub partly_seen: bool,
-    pub protocols: Vec<&'static Protocol>,
-    pub totals: Totals,
-    /// The number of findings with this severity, as are the next two.
-    pub errors: u64,
-    pub warnings: u64,
-    pub infos: u64,
-    /// Messages stopped waiting for their match, so journeys and latencies cover only a part.
-    pub approximate: bool,
-    /// How many connections were already open when the capture began.
-    pub mid_stream: u64,
-    pub unjudged: Vec<Unjudged>,
-    /// It is set if the views show only a time range.
-    pub range: Option<RangeSummary>,
-}
-
-/// What the input held, broker traffic or not.
-#[derive(Clone, Debug, Default)]
-pub struct CaptureCounts {
-    pub packets: u64,
-    /// The earliest and latest packets.
-    pub period: Option<(Stamp, Stamp)>,
-    /// Packets that a live capture had no room for.
-    pub dropped: Option<u64>,
-    /// Packets or connections that are not a broker's, by what they are.
-    pub other: BTreeMap<Other, u64>,
-}
-
-impl CaptureCounts {
-    /// Counts a packet, and widens the period to include it.
-    pub fn count(&mut self, packet: Stamp) {
-        self.packets += 1;
-        let (first, last) = self.period.get_or_insert((packet, packet));
-        if packet.time >= last.time {
-            *last = packet;
-        } else if packet.time < first.time {
-            *first = packet;
-        }
-    }
-    pub fn lasted(&self) -> Span {
-        self.period
-            .map_or(Span::ZERO, |(first, last)| last.since(first))
-    }
-}
-
-/// Traffic that is not a broker's.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Other {
-    /// Packets with a link type that we cannot read.
-    LinkType(u32),
-    /// Packets of this protocol, which is not TCP.
-    Packets(&'static str),
-    /// Connections in a protocol that we can name but not decode.
-    Connections(&'static str),
-    /// Connections to this port that carried no data, or none that we know.
-    Port(u16),
-    /// Attempts to connect to this port that were refused.
-    Refused(u16),
 }

@@ -9,6 +9,7 @@
 
 mod decoding;
 mod framer;
+mod hand_over;
 mod hidden_layer;
 mod journal;
 mod layered;

@@ -230,7 +230,7 @@ impl Tracker {
                 since,
             });
         } else if connection.ending.is_some()
-&& self.judge.unused_tls().is_none()
+            && self.judge.unused_tls().is_none()
             && hang_up.is_none_or(|hang_up| !is_probe(hang_up, connection))
         {
             shared

@@ -1,23 +1,11 @@
 //! Follows the session that a connection has claimed by its client id, until another takes it over.
 
 use super::shared::Shared;
-use super::tracker::Tracker;
+use super::tracker::{ClaimedSession, Tracker};
 use crate::analysis::correlate::sessions::SessionKey;
 use crate::analysis::names::text;
 use crate::analysis::observation::{Login, Observation, Proof, Rival, Takeover};
 use crate::model::{Lifetime, Side, Source, Stamp};
-
-#[derive(Clone, Copy)]
-pub struct Session {
-    pub key: SessionKey,
-    pub lifetime: Lifetime,
-}
-
-impl Session {
-    pub fn key_if_persistent(self) -> Option<SessionKey> {
-        (self.lifetime == Lifetime::Persistent).then_some(self.key)
-    }
-}
 
 impl Tracker {
     pub(super) fn claim_session(
@@ -30,13 +18,13 @@ impl Tracker {
         let name = &mut self.connection.peers[Side::Client].name;
         name.learn(text(client_id), Source::Wire);
         let key = SessionKey::of(&self.connection, client_id);
-        self.session = Some(Session { key, lifetime });
+        self.session = Some(ClaimedSession { key, lifetime });
         shared.sessions.claim(key, &self.connection, stamp);
     }
 
     /// Notes the broker's answer to the login, which decides whether the claim stands.
     pub(super) fn decide_claim(&self, stamp: Stamp, shared: &mut Shared<'_>) {
-        let Some(Session { key, .. }) = self.session else {
+        let Some(ClaimedSession { key, .. }) = self.session else {
             return;
         };
         if self.login == Login::Established {

@@ -9,9 +9,9 @@ use super::ledger::{Context, Ledger};
 use super::liveness::Liveness;
 use super::path::Path;
 use super::requests::Requests;
-use super::session::Session;
 use super::shared::Shared;
 use crate::analysis::correlate::brokers::SharedBroker;
+use crate::analysis::correlate::sessions::SessionKey;
 use crate::analysis::findings::Judge;
 use crate::analysis::findings::thresholds::SLOW;
 use crate::analysis::observation::{
@@ -20,8 +20,8 @@ use crate::analysis::observation::{
 };
 
 use crate::model::{
-    Connection, End, Event, Fault, Origin, Record, Side, Sides, Signal, SilenceEnd, Sink, Span,
-    Stamp, Time, Transport,
+    Connection, End, Event, Fault, Lifetime, Origin, Record, Side, Sides, Signal, SilenceEnd, Sink,
+    Span, Stamp, Time, Transport,
 };
 
 /// Follows one connection from its first packet to its last.
@@ -46,7 +46,7 @@ pub struct Tracker {
     pub(super) epoch: Epoch,
     pub(super) login: Login,
     /// The session that it has claimed, in a protocol that has them.
-    pub(super) session: Option<Session>,
+    pub(super) session: Option<ClaimedSession>,
     /// Whether the last thing from each side went unread. It may then have been a goodbye.
     pub(super) is_tail_unread: Sides<bool>,
     /// Whether a FIN or an RST has been seen.
@@ -57,6 +57,19 @@ pub struct Tracker {
     pub(super) proxied: Option<(SocketAddr, Stamp)>,
     /// A copy of the connection for its RPC calls, routes and queues, which can outlive it.
     pub(super) snapshot: Option<Rc<Connection>>,
+}
+
+/// The session that a client has claimed with its client id.
+#[derive(Clone, Copy)]
+pub struct ClaimedSession {
+    pub key: SessionKey,
+    pub lifetime: Lifetime,
+}
+
+impl ClaimedSession {
+    pub fn key_if_persistent(self) -> Option<SessionKey> {
+        (self.lifetime == Lifetime::Persistent).then_some(self.key)
+    }
 }
 
 impl Tracker {
@@ -101,7 +114,7 @@ impl Tracker {
     ) -> (&'a mut Ledger, Context<'a>) {
         let context = Context {
             connection: &self.connection,
-            persistent_session: self.session.and_then(Session::key_if_persistent),
+            persistent_session: self.session.and_then(ClaimedSession::key_if_persistent),
             from,
             stamp,
             epoch: self.epoch,

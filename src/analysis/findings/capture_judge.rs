@@ -3,8 +3,8 @@
 use super::log::FindingLog;
 use super::unjudged::BlindSpots;
 use super::usage::ConnectionChurn;
-use super::{capture, connecting, delivery, queues, wire};
-use crate::analysis::observation::{At, CaptureObservation};
+use super::{capture, connecting, delivery, icmp, outage, queues, wire};
+use crate::analysis::observation::{At, CaptureObservation, Failure};
 use crate::model::{Code, Connection, Finding, Sink, Unjudged};
 
 /// Turns the observations that belong to no single connection into findings.
@@ -52,11 +52,12 @@ impl CaptureJudge {
             }
             CaptureObservation::Unanswered(call) => delivery::rpc_unanswered(log, call),
             CaptureObservation::Outage(outage, now) => {
-                connecting::broker_down(log, outage, self.is_provisional.then_some(now))
+                outage::broker_down(log, outage, self.is_provisional.then_some(now))
             }
-            CaptureObservation::FailedAttempts(attempts) => {
-                connecting::failed_attempts(log, attempts)
-            }
+            CaptureObservation::FailedAttempts(attempts) => match attempts.failures.how {
+                Failure::Rejected(rejection) => icmp::rejected(log, attempts, rejection),
+                _ => connecting::failed_attempts(log, attempts),
+            },
             CaptureObservation::Backlog(backlog, ended) => queues::backlog(log, backlog, ended),
             CaptureObservation::Undelivered(publishes, now) => {
                 if !queues::silently_dropped(log, &publishes) && !self.is_provisional {

@@ -1,7 +1,9 @@
 //! Findings about consumers that are stalled, flooded or cancelled, about messages that come back,
 //! and about calls that go unanswered.
 
-use super::log::{Alarm, FindingLog, OpenFinding};
+use super::alarm::Alarm;
+use super::log::FindingLog;
+use super::open_finding::OpenFinding;
 use super::phrases::{counted, describe_consumer, destination, from_queue, quoted};
 use super::thresholds::{FLOOD, LOOP, UNANSWERED_AFTER};
 use super::wording::{NO_CAUSE, Tally, Wording};

@@ -1,7 +1,8 @@
 //! Findings about sides that fell silent, and about heartbeats that are off.
 
 use super::credibility::Credibility;
-use super::log::{FindingLog, OpenFinding};
+use super::log::FindingLog;
+use super::open_finding::OpenFinding;
 use super::phrases::counted;
 use super::thresholds::{MISSED_FACTOR, gap_factor};
 use super::wording::{Tally, Vantage, Wording};

@@ -6,24 +6,27 @@
 //! are one finding. To add a finding, start with the explanation in [`log`].
 
 mod advice;
+mod alarm;
+mod backpressure;
 mod capture;
 mod capture_judge;
 mod connecting;
-mod connection;
 mod consumers;
 mod credibility;
 mod delivery;
 mod disconnect;
 mod heartbeat;
+mod icmp;
 mod judge;
 mod log;
+mod open_finding;
+mod outage;
 mod path;
 mod phrases;
 mod precedence;
 mod publishing;
 mod queues;
 mod refusal;
-mod rejection;
 mod relay;
 mod settling;
 mod takeover;

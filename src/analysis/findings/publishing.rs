@@ -1,7 +1,9 @@
 //! Findings about publishes that the broker returned, refused or discarded.
 
 use super::advice::explain;
-use super::log::{Alarm, FindingLog, OpenFinding};
+use super::alarm::Alarm;
+use super::log::FindingLog;
+use super::open_finding::OpenFinding;
 use super::phrases::{describe_reason, destination, on_channel, quoted};
 use super::wording::{NO_CAUSE, Tally, Wording};
 use crate::analysis::observation::{At, Closed, RefusedPublishes};

@@ -1,7 +1,8 @@
 //! Findings about logins, requests, channels and connections that a side refused with an error.
 
 use super::advice::{LOGIN_ADVICE, explain};
-use super::log::{Alarm, FindingLog};
+use super::alarm::Alarm;
+use super::log::FindingLog;
 use super::phrases::{describe_reason, from_queue, of_user};
 use super::wire::BROKEN_FRAMING;
 use super::wording::{NO_CAUSE, Tally, Wording};

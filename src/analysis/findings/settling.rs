@@ -1,7 +1,8 @@
 //! Findings about messages that were settled wrongly, late or not at all.
 
 use super::advice::explain;
-use super::log::{Alarm, FindingLog};
+use super::alarm::Alarm;
+use super::log::FindingLog;
 use super::phrases::{describe_reason, from_queue, on_channel};
 use super::wording::{Tally, Wording};
 use crate::analysis::observation::{At, Awaited, BadTag, Ended, Fate, RefusedSettlement};

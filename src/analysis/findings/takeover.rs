@@ -1,6 +1,7 @@
 //! The finding about a connection that the broker ends because another has claimed its session.
 
-use super::log::{Alarm, FindingLog};
+use super::alarm::Alarm;
+use super::log::FindingLog;
 use super::phrases::describe_tcp_close;
 use super::thresholds::TAKEOVERS_AS_CONTEST;
 use super::wording::{Tally, Wording};

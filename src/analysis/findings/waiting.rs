@@ -1,6 +1,6 @@
 //! Findings about a side that waits for the other: for a reply, a confirm or credit.
 
-use super::connection::blocked;
+use super::backpressure::blocked;
 use super::log::FindingLog;
 use super::phrases::{on_channel, quoted};
 use super::thresholds::{OVERDUE, SLOW};

@@ -7,6 +7,7 @@
 //! The traffic comes first: that thread never waits for anything but its sockets. If the analysis
 //! falls too far behind, the recorder skips packets, as a kernel does for a slow capture.
 
+mod crypto;
 mod dial;
 mod event_loop;
 mod handshake_error;

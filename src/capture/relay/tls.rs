@@ -5,7 +5,6 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
 use rustls::{
@@ -13,6 +12,7 @@ use rustls::{
     ServerConnection,
 };
 
+use super::crypto::provider;
 use super::handshake_error::describe_flaw;
 use super::verifier::Verifier;
 use crate::limits::MIB;
@@ -72,14 +72,6 @@ pub enum TlsError {
     Name(String),
     #[error("cannot set up TLS: {0}")]
     Setup(#[from] rustls::Error),
-}
-
-#[expect(
-    deprecated,
-    reason = "ring has no post-quantum key exchange, but needs only a C compiler, and decryption uses it too"
-)]
-pub(super) fn provider() -> Arc<CryptoProvider> {
-    Arc::new(rustls::crypto::ring::default_provider())
 }
 
 pub struct UpstreamTls {

@@ -12,7 +12,7 @@
 //!
 //! [`connection_ledger`] opens and closes channels and adds messages, with the help of
 //! [`consuming`] and [`publishing`]. [`settling`] and [`proposals`] take messages off again, and [`review`] reports
-//! what is left. For a consumer that subscribed before the capture, [`listed`] enters what the broker's
+//! what is left. For a consumer that subscribed before the capture, [`seeding`] enters what the broker's
 //! state says, and [`inference`] judges by its [`pace`].
 
 mod channel;
@@ -23,7 +23,6 @@ mod context;
 mod empty_queues;
 mod entry;
 mod inference;
-mod listed;
 mod outstanding;
 mod pace;
 mod proposals;
@@ -31,6 +30,7 @@ mod publishing;
 mod recent_settlements;
 mod results;
 mod review;
+mod seeding;
 mod settling;
 mod subscription;
 mod transactions;

@@ -4,8 +4,8 @@
 
 use std::cell::{OnceCell, RefCell};
 
-use super::listed::ListedCounts;
 use super::pace::Pace;
+use super::seeding::ListedCounts;
 
 use crate::analysis::connection::epoch::Epoch;
 use crate::analysis::correlate::identity::QueueKey;

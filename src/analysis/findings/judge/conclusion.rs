@@ -4,7 +4,7 @@ use super::Judge;
 use crate::analysis::findings::disconnect::{self, Disconnect};
 use crate::analysis::findings::log::FindingLog;
 use crate::analysis::findings::thresholds::DROPPED_AFTER_AN_ERROR;
-use crate::analysis::findings::{connecting, connection, heartbeat};
+use crate::analysis::findings::{backpressure, heartbeat, outage};
 use crate::analysis::observation::{Aftermath, ConnectionEnd, Ended, Login, Period, UnusedTls};
 use crate::model::{
     Code, Connection, End, Finding, GoodbyeRule, HeartbeatVerdict, Side, Sink, Stamp,
@@ -59,7 +59,7 @@ impl Judge {
     /// Called when all of the connection has been observed.
     pub fn finish(&mut self) {
         if let Some((reason, period)) = self.listed_block(&self.log) {
-            connection::blocked(&mut self.log, &reason, period);
+            backpressure::blocked(&mut self.log, &reason, period);
         }
     }
 
@@ -161,7 +161,7 @@ impl Judge {
             block.report(&mut provisional.log, connection.last, Ended::No);
         }
         if let Some((reason, period)) = self.listed_block(&provisional.log) {
-            connection::blocked(&mut provisional.log, &reason, period);
+            backpressure::blocked(&mut provisional.log, &reason, period);
         }
         if connection.is_repeat {
             self.log.keep_only(can_differ_between_legs);
@@ -194,7 +194,7 @@ impl Judge {
         if let Some(disconnect) = self.disconnect(connection, aftermath) {
             disconnect.fire(&mut self.log);
         }
-        if aftermath.outage.as_ref().is_some_and(connecting::is_down) {
+        if aftermath.outage.as_ref().is_some_and(outage::is_down) {
             self.log.put_down_to(PART_OF_AN_OUTAGE, Code::BrokerDown);
         }
         if self.credibility.is_doubtful() {

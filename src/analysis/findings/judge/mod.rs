@@ -2,14 +2,15 @@
 
 mod conclusion;
 
+use super::alarm::Alarm;
 use super::credibility::Credibility;
-use super::log::{Alarm, FindingLog};
+use super::log::FindingLog;
 use super::phrases::describe_reason;
 use super::thresholds::CROSSING_PUBLISHES;
 use super::usage::{Polls, ShortLives};
 use super::wording::Vantage;
 use super::{
-    connecting, connection, consumers, delivery, heartbeat, path, publishing, refusal, settling,
+    backpressure, connecting, consumers, delivery, heartbeat, path, publishing, refusal, settling,
     takeover, usage, waiting, wire,
 };
 use crate::analysis::names::text;
@@ -62,7 +63,7 @@ impl Block {
             until,
             ended,
         };
-        connection::blocked(log, &self.reason, period);
+        backpressure::blocked(log, &self.reason, period);
     }
 }
 
@@ -146,7 +147,7 @@ impl Judge {
             }
             Observation::Path(observation) => path::observe(log, observation),
             Observation::ZeroWindow(side, period) => {
-                connection::zero_window(log, side, period, self.vantage)
+                backpressure::zero_window(log, side, period, self.vantage)
             }
             Observation::Blocked { reason, stamp } => {
                 self.listed_alarm = None;

@@ -1,51 +1,21 @@
-//! Findings about connections that were closed with no goodbye, and the weighing of their causes.
+//! Findings about connections that were closed with no goodbye.
 //!
-//! A FIN or an RST names a side, but a proxy or a firewall can send one in that side's name. So the
-//! cause is chosen from the rest of the evidence. Where that does not decide, the finding gives the
-//! candidates, and says what would tell them apart.
+//! [`cause`] weighs the evidence, and this file puts the result into words. Where the evidence does
+//! not decide, the finding names the candidates, and says what would tell them apart.
 
+mod cause;
+
+use self::cause::Cause;
+pub use self::cause::Disconnect;
 use super::advice::LOGIN_ADVICE;
-use super::connecting::is_down;
-use super::log::{FindingLog, OpenFinding};
+use super::log::FindingLog;
+use super::open_finding::OpenFinding;
 use super::phrases::{counted, describe_tcp_close, of_user};
-use super::thresholds::{
-    IN_FLIGHT, MIDDLEBOX_IDLE, ROUND_IDLE, SHORTEST_DROP, SHORTEST_ROUND_IDLE, SLOW,
-    SMALLEST_FRAME_MAX, TOGETHER,
-};
+use super::thresholds::{IN_FLIGHT, SMALLEST_FRAME_MAX};
 use super::wire::BROKEN_FRAMING;
 use super::wording::{NO_CAUSE, Tally, Wording};
-use crate::analysis::observation::{Aftermath, At, HangUp, Login, Rival};
-use crate::model::{Code, Connection, End, Ending, Request, Side, Situation, Span, Stamp, View};
-
-/// What the evidence points to.
-#[derive(Clone, Copy)]
-enum Cause {
-    /// Another finding explains it.
-    Finding(Code),
-    /// The client left this request of the handshake unanswered.
-    HandshakeTimeout(Request),
-    /// The broker hung up after a `frame_max` that it does not allow.
-    SmallFrameMax(u32),
-    /// The broker hung up at some other step of the handshake.
-    HandshakeRefused,
-    /// The broker hung up just as this connection logged in, perhaps with the same client id.
-    PossibleTakeover(Rival),
-    /// This many other connections have ended after the same idle time.
-    RecurringIdleTimeout(u64),
-    /// The idle time is one that people choose for a timeout, or is long enough for one.
-    LikelyIdleTimeout,
-    /// The broker hung up on a client that had been silent for this long.
-    SilentClient(Span),
-    /// The client hung up after it had waited this long for the broker to send anything.
-    SilentBroker(Span),
-    /// The closer's host ended this many other connections at the same moment.
-    EndedTogether(u64),
-    /// The broker went on serving others.
-    OnlyThisConnection,
-    /// The client left right after the publish in this packet.
-    LeftAfterPublish(Stamp),
-    Undecided,
-}
+use crate::analysis::observation::At;
+use crate::model::{Code, Connection, End, Ending, Side, Situation, Span, Stamp, View};
 
 /// Fires `auth-failed` when the broker closes TCP in answer to the login in packet `offer`.
 /// RabbitMQ refuses a login this way, unless the client has asked to be told why.
@@ -74,15 +44,6 @@ pub fn dropped_at_login(
 pub fn earlier_finding(log: &FindingLog) -> Option<Code> {
     let earlier = log.first_found(BROKEN_FRAMING, None);
     earlier.or_else(|| log.first_found(&[Code::FrameCutShort, Code::PeerUnreachable], None))
-}
-
-/// A FIN or an RST that came with no goodbye, and all the evidence about it.
-pub struct Disconnect<'a> {
-    pub connection: &'a Connection,
-    pub ending: &'a Ending,
-    pub hang_up: HangUp,
-    pub aftermath: Aftermath,
-    pub earlier_finding: Option<Code>,
 }
 
 impl Disconnect<'_> {
@@ -116,84 +77,7 @@ impl Disconnect<'_> {
         self.cite(cause, finding);
     }
 
-    /// Chooses the cause. The stronger evidence comes first.
-    fn weigh(&self) -> Cause {
-        let HangUp { login, quiet, .. } = self.hang_up;
-        let by_broker = self.ending.by == Side::Server;
-        if let Some(code) = self
-            .earlier_finding
-            .filter(|&code| code != Code::FrameCutShort)
-        {
-            return Cause::Finding(code);
-        }
-        if by_broker && self.aftermath.outage.as_ref().is_some_and(is_down) {
-            return Cause::Finding(Code::BrokerDown);
-        }
-        if by_broker && login != Login::Established {
-            return self.weigh_handshake();
-        }
-        if let Some(rival) = self.hang_up.possible_rival
-            && self.aftermath.ended_together == 0
-        {
-            return Cause::PossibleTakeover(rival);
-        }
-        if self.aftermath.same_idle > 0 {
-            return Cause::RecurringIdleTimeout(self.aftermath.same_idle);
-        }
-
-        if !by_broker
-            && let Some(since) = self.hang_up.awaited_since
-            && self.ending.stamp.since(since) >= SHORTEST_DROP
-        {
-            return Cause::SilentBroker(self.ending.stamp.since(since));
-        }
-
-        let timeout = self.connection.heartbeat();
-        let client_silence = self.ending.stamp.since(quiet.last_data[Side::Client]);
-        // A silence whose start and whose timeout are both known has been judged already.
-        let may_be_overdue =
-            timeout.is_none_or(|timeout| timeout > Span::ZERO && quiet.is_client_mute);
-        let was_client_silent = by_broker && may_be_overdue && client_silence >= SHORTEST_DROP;
-        if was_client_silent && quiet.unanswered_beats > 1 {
-            return Cause::SilentClient(client_silence);
-        }
-        // With a shorter heartbeat timeout, a healthy connection would never have been idle so long.
-        let had_shorter_timeout =
-            timeout.is_some_and(|timeout| timeout > Span::ZERO && timeout < quiet.idle);
-        if (quiet.idle >= MIDDLEBOX_IDLE || is_round(quiet.idle))
-            && !had_shorter_timeout
-            && quiet.unanswered_beats == 0
-        {
-            return Cause::LikelyIdleTimeout;
-        }
-
-        let just_published = self
-            .hang_up
-            .last_publish
-            .filter(|&publish| self.ending.stamp.since(publish) <= TOGETHER);
-        match just_published {
-            _ if self.aftermath.ended_together > 0 => {
-                Cause::EndedTogether(self.aftermath.ended_together)
-            }
-            _ if was_client_silent => Cause::SilentClient(client_silence),
-            _ if by_broker && self.aftermath.survivor.is_some() => Cause::OnlyThisConnection,
-            Some(publish) if !by_broker => Cause::LeftAfterPublish(publish),
-            _ => Cause::Undecided,
-        }
-    }
-
-    fn weigh_handshake(&self) -> Cause {
-        let ignored = self
-            .hang_up
-            .unanswered
-            .filter(|request| self.ending.stamp.since(request.stamp) >= SLOW);
-        match (ignored, self.connection.frame_max.value()) {
-            (Some(request), _) => Cause::HandshakeTimeout(request),
-            (None, Some(frame_max @ 1..SMALLEST_FRAME_MAX)) => Cause::SmallFrameMax(frame_max),
-            (None, _) => Cause::HandshakeRefused,
-        }
-    }
-
+    /// Returns the sentence that says what happened.
     fn summarize(&self, cause: Cause) -> String {
         let quiet = self.hang_up.quiet;
         let idle = quiet.idle;
@@ -263,7 +147,10 @@ impl Disconnect<'_> {
         };
 
         match (cause, self.ending.by) {
-            (Cause::Finding(_), _) => (NO_CAUSE.into(), "Mend the fault that led to it, and this goes too."),
+            (Cause::Finding(_), _) => (
+                NO_CAUSE.into(),
+                "Mend the fault that led to it, and this goes too.",
+            ),
             (Cause::HandshakeTimeout(_), _) => (
                 "The broker timed the handshake out. The client stalled while it opened the connection, or is a probe that never logs in.".into(),
                 "Check what the client was doing at that moment. A broker allows 10 s for the handshake by default (handshake_timeout).",
@@ -326,7 +213,8 @@ impl Disconnect<'_> {
                     } else {
                         "A proxy was reloaded, or the broker went down and no client tried to connect meanwhile."
                     }
-                ), "Check the uptime of the broker, and of any proxy in front of it.",
+                ),
+                "Check the uptime of the broker, and of any proxy in front of it.",
             ),
             (Cause::OnlyThisConnection, _) => (
                 "The broker went on serving other connections, so it did not go down. Either it dropped this one alone, or a proxy in between did.".into(),
@@ -347,6 +235,7 @@ impl Disconnect<'_> {
         }
     }
 
+    /// Adds the packets that support this cause to the finding.
     fn cite(&self, cause: Cause, finding: &mut OpenFinding) {
         let quiet = self.hang_up.quiet;
         match (cause, quiet.pause) {
@@ -390,10 +279,4 @@ impl Disconnect<'_> {
             );
         }
     }
-}
-
-/// Returns whether an idle time is as good as a multiple of 5 s, which chance seldom gives.
-fn is_round(idle: Span) -> bool {
-    let nearest = Span::seconds((idle.as_seconds() / 5.0).round() as i64 * 5);
-    nearest >= SHORTEST_ROUND_IDLE && (idle + -nearest).abs() <= ROUND_IDLE
 }

@@ -2,8 +2,9 @@
 
 use std::net::IpAddr;
 
-use super::connecting::{add_service, is_down};
+use super::connecting::add_service;
 use super::log::FindingLog;
+use super::outage::is_down;
 use super::wording::{Tally, Wording};
 use crate::analysis::observation::{At, FailedAttempts};
 use crate::model::{Code, Rejection, Side, Unreachable};
