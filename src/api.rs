@@ -35,7 +35,8 @@ impl Record<'_> {
     }
 }
 
-/// Reads a pcap or pcapng capture, plain or compressed, and shows `each` its records until that breaks.
+/// Reads a pcap or pcapng capture, plain or compressed, and shows `each` its records until that
+/// breaks.
 ///
 /// These are the records of `--json --show all`, without frames, statistics and topology.
 /// Credentials are masked. Returns warnings about damage to the file, such as a cut tail.

@@ -52,7 +52,8 @@ pub const TRANSLATIONS: usize = 2 * FLOWS.max;
 /// with any numbers.
 pub const HOLE_BEFORE_A_RESET: i64 = 8 * MIB as i64;
 
-/// Headers around one TCP segment. A tunnel adds up to five, and a mirrored overlay network has three tunnels.
+/// Headers around one TCP segment. A tunnel adds up to five, and a mirrored overlay network has
+/// three tunnels.
 pub const LAYERS: usize = 40;
 /// Fragments of one IP datagram. The largest makes 128 on the smallest MTU that IPv4 hosts must
 /// accept.
@@ -62,7 +63,8 @@ pub const FRAGMENTED_DATAGRAMS: Limit = limit(512, "IP datagrams waiting for fra
 /// are microseconds apart.
 pub const LOOKAHEAD_PACKETS: usize = 1024;
 pub const LOOKAHEAD_BYTES: usize = 8 * MIB;
-/// Linux's largest default receive window is 6 MiB, and a sender cannot run further ahead than that.
+/// Linux's largest default receive window is 6 MiB, and a sender cannot run further ahead than
+/// that.
 pub const BEHIND_A_HOLE: Limit = limit(32 * MIB, "waiting behind one hole in a TCP stream");
 /// The busiest brokers hold about 100,000 connections.
 pub const FLOWS: Limit = limit(131_072, "TCP connections followed at once");
@@ -94,12 +96,14 @@ pub const TLS_FAILURES: usize = 16;
 
 /// How many bytes are kept to recognise a protocol. No greeting or frame that shows one is longer.
 pub const LONGEST_PROOF: usize = 2 * MIB;
-/// What is kept of a broker's stream until its protocol is known. A MetaQ value has 1 MiB at most by default.
+/// What is kept of a broker's stream until its protocol is known. A MetaQ value has 1 MiB at most
+/// by default.
 pub const HINDSIGHT: usize = MIB + MIB / 4;
 
 /// How far into a connection of plain HTTP, on either side, a request for WebSocket is looked for.
 pub const AHEAD_OF_AN_UPGRADE: u64 = 64 * 1024;
-/// How many times a layer is tried on a stream that was joined in its middle. A real one needs one try.
+/// How many times a layer is tried on a stream that was joined in its middle. A real one needs one
+/// try.
 pub const LAYER_TRIALS: usize = 16;
 
 // Decoding
@@ -132,7 +136,8 @@ pub const DAMAGED_END: usize = 64 * 1024;
 /// How many bytes of packets are held back until the frames in them have been read. It is twice
 /// what can wait behind a hole.
 pub const HELD_FOR_EXPORT: usize = 2 * BEHIND_A_HOLE.max;
-/// The same where the output is a file, in which a packet can be completed after it was written.
+/// This replaces [`HELD_FOR_EXPORT`] for a file, in which a packet can be completed after
+/// it was written.
 pub const HELD_FOR_A_FILE: usize = 4 * MIB;
 /// How many bytes of packets may have been written before their frames were read. It is as much as
 /// the decoders can hold unread.
@@ -141,9 +146,11 @@ pub const AWAITING_REWRITE: usize = BUFFERED.max;
 /// sender's window is larger.
 pub const CLEARED_BYTES: u64 = 8 * MIB as u64;
 pub const CLEARED_RANGES: usize = 256;
-/// A message's properties are searched for credentials across this many frames. Real ones take one or two.
+/// A message's properties are searched for credentials across this many frames. Real ones take one
+/// or two.
 pub const SECTION_FRAMES: usize = 256;
-/// While a capture is saved, this much output may wait for a slow reader. A terminal that shows more is far out of date.
+/// While a capture is saved, this much output may wait for a slow reader. A terminal that shows
+/// more is far out of date.
 pub const TERMINAL_BACKLOG: usize = MIB;
 pub const PIPE_BACKLOG: usize = 32 * MIB;
 /// Each selected connection takes about 10 bytes.
@@ -159,8 +166,8 @@ pub const VALUES: Limit = limit(1_000_000, "values in one decoded body or table"
 pub const KEY: usize = 4096;
 /// A Java stream names a class and its fields once, and we show them with every object.
 pub const JAVA_OUTPUT: Limit = limit(BODY.max, "of output from one serialized Java object");
-/// 718 bytes of shared references can describe 2^30 values. Once the output is this large, in all or
-/// for each byte of the stream, an object that has been shown is only referred to.
+/// 718 bytes of shared references can describe 2^30 values. Once the output is this large, in all
+/// or for each byte of the stream, an object that has been shown is only referred to.
 pub const SHARED_REPEATS: usize = 16 * MIB;
 pub const SHARED_REPEATS_PER_BYTE: usize = 256;
 /// The bytes of a Java number that is written in decimal, which takes quadratic time. This many
@@ -175,7 +182,8 @@ pub const SELECTED_MESSAGES: Limit = limit(
     128_000_000,
     "messages between a publish and its last record",
 );
-/// `--conn NAME` keeps a handshake until the name comes, which takes one round trip and about 1 KiB.
+/// `--conn NAME` keeps a handshake until the name comes, which takes one round trip and about 1
+/// KiB.
 pub const UNNAMED_CONNECTIONS: usize = 1024;
 pub const UNNAMED_BYTES: usize = 8192;
 pub const UNNAMED_COMMANDS: u64 = 16;
@@ -190,7 +198,8 @@ pub const OUTSTANDING_IN_DOUBT: usize = 16_384;
 /// round trip. Older ones count as accepted.
 pub const PROPOSALS: usize = 4096;
 pub const CONSUMERS: Limit = limit(262_144, "consumers in all");
-/// Most clients wait for each reply. A MetaQ producer that pipelines its puts has some thousands waiting.
+/// Most clients wait for each reply. A MetaQ producer that pipelines its puts has some thousands
+/// waiting.
 pub const REQUESTS: Limit = limit(65_536, "unanswered requests on one connection");
 /// Publishes that wait for their first delivery, and requeued messages that wait for their next.
 pub const PUBLISHES_WAITING: usize = 262_144;
@@ -204,19 +213,22 @@ pub const TWINS_COMPARED: usize = 16;
 pub const VHOSTS_SEARCHED: usize = 1024;
 /// RPC calls that wait for their replies.
 pub const RPC_CALLS: usize = 65_536;
-/// A running capture announces unanswered calls from among this many of the oldest. The final findings cover all.
+/// A running capture announces unanswered calls from among this many of the oldest. The final
+/// findings cover all.
 pub const CALLS_REVIEWED: usize = 64;
 /// How many waiting requests are searched for the one that an error blames, or for those of a
 /// channel that closes.
 pub const REQUESTS_SEARCHED: usize = 256;
-/// The channels that are searched for a tag which was acked on the wrong one. RabbitMQ allows 2,047 by default.
+/// The channels that are searched for a tag which was acked on the wrong one. RabbitMQ allows 2,047
+/// by default.
 pub const CHANNELS_SEARCHED: usize = 2048;
 /// A channel's latest settlements are remembered, to name the first of two acks.
 pub const SETTLEMENTS_KEPT: usize = 64;
 /// Once all channels together remember this many, a further channel remembers only the fewest.
 pub const SETTLEMENTS_IN_ALL: Limit = limit(131_072, "remembered settlements in all");
 pub const FEWEST_SETTLEMENTS_KEPT: usize = 8;
-/// How many of a channel's consumers count as active when it settles a delivery that was not captured.
+/// How many of a channel's consumers count as active when it settles a delivery that was not
+/// captured.
 pub const CONSUMERS_SEARCHED: usize = 64;
 /// Deliveries can cross a cancel, so a cancelled consumer stays until its channel has this many.
 pub const CANCELLED_KEPT: usize = 64;
@@ -276,7 +288,8 @@ pub const UNDELIVERED: usize = PUBLISHES_WAITING;
 pub const TOPOLOGY: Limit = limit(64 * MIB, "of exchanges, queues and bindings");
 /// Topic patterns tried on one link, and exchanges passed through, to account for one delivery.
 pub const ROUTES_TRIED: usize = 64;
-/// Publishes and steps whose journeys can still grow, in about 700 bytes each. Older ones go to a temporary file.
+/// Publishes and steps whose journeys can still grow, in about 700 bytes each. Older ones go to a
+/// temporary file.
 pub const JOURNEY_LINES: usize = 100_000;
 /// Ended RPC calls that are held back, to be listed in the order of their requests.
 pub const CALLS_SORTED: usize = 16_384;

@@ -33,6 +33,7 @@ const CONNECTIONS_PER_REVIEW_INTERVAL: f64 = 1000.0;
 /// For the same reason, events start a review only after one of them for every so many connections.
 const CONNECTIONS_PER_EVENT: usize = 4;
 
+/// What the user and the kind of input tell the analysis before it starts.
 #[derive(Clone, Default)]
 pub struct Settings {
     /// The heartbeat timeout of the connections whose handshakes the capture lacks.

@@ -21,6 +21,7 @@ pub enum Block<'a> {
     Other,
 }
 
+/// Why the next block of a file could not be parsed.
 pub enum BlockError {
     /// The block goes on beyond the bytes that have been read so far.
     Incomplete,

@@ -1,5 +1,7 @@
-//! Carries a source's batches to the pipeline. It adds ticks to a pipe, so that time passes without
-//! packets, and ends on request.
+//! Carries batches of packets from a source to the pipeline, until they end or a stop is requested.
+//!
+//! A *tick* says that time has passed without a packet. The feed adds ticks to a pipe, so that a
+//! silence in it is noticed.
 
 use std::sync::atomic::AtomicU64;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
@@ -112,7 +114,7 @@ struct PipeClock {
 impl PipeClock {
     /// Returns a time before which the writer has no more packets to send.
     fn time(&self) -> Time {
-        self.latest + Span(self.waited.0 - WRITER_DELAY.0).max(Span::ZERO)
+        self.latest + (self.waited - WRITER_DELAY).max(Span::ZERO)
     }
 }
 
@@ -155,7 +157,7 @@ impl Feed {
         }
     }
 
-    /// Returns whether its packets come from a capture that is running now.
+    /// Returns whether the feed's packets come from a capture that is running now.
     pub fn is_running(&self) -> bool {
         self.pace == Pace::Live || self.was_current
     }

@@ -1,4 +1,4 @@
-//! Turns the paths on the command line into one feed.
+//! Opens the paths on the command line, and turns them into one [`Feed`] of input for the pipeline.
 
 use std::io;
 use std::iter;

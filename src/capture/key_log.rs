@@ -10,6 +10,7 @@ use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 use super::{Batch, Feed, Input, Pace};
 use crate::limits;
 
+/// A key log, and how much of it has been read.
 pub struct KeyLogFile {
     path: PathBuf,
     /// The offset after the last whole line that has been read, at which the next read starts.

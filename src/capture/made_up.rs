@@ -1,8 +1,8 @@
 //! The packets in which the relay passes its streams on, and the mark that they carry.
 //!
 //! The relay sees bytes and no packets. It makes packets up, so that the analysis and `-w` take its
-//! streams the same way as a capture's. Each has a TCP option that says so, by which a saved file is
-//! known to show nothing of the network.
+//! streams the same way as a capture's. Each has a TCP option that says so, by which a saved file
+//! is known to show nothing of the network.
 
 use std::net::{IpAddr, Ipv6Addr, SocketAddr};
 
@@ -101,7 +101,8 @@ impl Segment<'_> {
     }
 }
 
-/// A client may use IPv4 and the broker IPv6, or the reverse, but one packet cannot.
+/// Maps an address to IPv6. A client may use IPv4 and the broker IPv6, or the reverse, but one
+/// packet cannot.
 fn as_ipv6(address: IpAddr) -> Ipv6Addr {
     match address {
         IpAddr::V4(address) => address.to_ipv6_mapped(),

@@ -48,7 +48,7 @@ struct OpenPart {
 }
 
 impl Merge {
-    /// `parts` must be in the order of their first packets.
+    /// Starts the merge. `parts` must be in the order of their first packets.
     pub fn new(parts: Vec<Part>, progress: Arc<AtomicU64>) -> Self {
         Merge {
             unopened: parts.into(),

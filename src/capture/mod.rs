@@ -1,4 +1,5 @@
-//! Packets from files, pipes, interfaces and the relay, and the key log and broker's state that go with them.
+//! Packets from files, pipes, interfaces and the relay, and the key log and broker's state that go
+//! with them.
 //!
 //! A source hands over [`Batch`]es through a [`Feed`].
 
@@ -38,6 +39,7 @@ pub use stored::StoredPath;
 
 use crate::model::Stamp;
 
+/// One captured packet.
 #[derive(Clone, Copy)]
 pub struct Packet<'a> {
     pub stamp: Stamp,

@@ -22,6 +22,7 @@ const LENGTH_TOLERANCE: u32 = 64;
 const NEIGHBOUR_SECONDS: u32 = 3600;
 const NANOS_PER_SECOND: i64 = 1_000_000_000;
 
+/// The parser's state for one file.
 #[derive(Default)]
 pub struct Pcap {
     /// The file header, once it has been read.

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicI64, Ordering};
 
 use crate::model::Time;
 
-/// Its clones share the time.
+/// The present time of a running capture. Clones share one value.
 #[derive(Clone, Default)]
 pub struct Present(Arc<AtomicI64>);
 

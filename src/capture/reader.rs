@@ -51,7 +51,8 @@ impl Format {
         }
     }
 
-    /// Returns the offset of the first place in `bytes` at which a packet or a file plausibly starts.
+    /// Returns the offset of the first place in `bytes` at which a packet or a file plausibly
+    /// starts.
     fn find_packet(&self, bytes: &[u8]) -> Option<usize> {
         bytes
             .windows(SIGNATURE_LENGTH)

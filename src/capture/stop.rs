@@ -5,7 +5,7 @@ use std::time::SystemTime;
 
 use crate::model::Time;
 
-/// Its clones share the request.
+/// Whether a stop has been requested, and when. Clones share one value.
 #[derive(Clone, Default)]
 pub struct Stop(Arc<OnceLock<Time>>);
 

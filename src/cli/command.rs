@@ -21,9 +21,10 @@ const LISTEN_VARIABLE: &str = "AMQP_INSPECT_LISTEN";
 const POLL_INTERVAL: Duration = Duration::from_millis(10);
 /// How long the run goes on after the command, for its last packets and the answers to them.
 const AFTERMATH: Duration = Duration::from_millis(200);
-/// How long the relay then waits for its connections to close, once it holds no more of their bytes.
+/// How long the relay then waits for its connections to close, once it holds no more of their
+/// bytes.
 const RELAY_DRAIN: Duration = Duration::from_secs(5);
-/// How long it waits for a broker that does not take those bytes. A blocked one may never.
+/// How long the relay waits for a broker that does not take those bytes. A blocked one may never.
 const BROKER_DRAIN: Duration = Duration::from_secs(60);
 /// If the run ends first, the command gets SIGTERM, and this long to obey it.
 const BEFORE_SIGKILL: Duration = Duration::from_secs(5);
@@ -171,7 +172,8 @@ fn supervise(relay: Option<&Relay>, stop: &Stop) -> io::Result<ExitStatus> {
     child.ok_or(io::ErrorKind::NotFound)?.wait()
 }
 
-/// Waits until the relay has passed on the command's last bytes, or the broker is too slow for that.
+/// Waits until the relay has passed on the command's last bytes, or the broker is too slow for
+/// that.
 fn drain(relay: &Relay, stop: &Stop) {
     let is_over = || stop.requested().is_some() || !relay.has_clients();
     if wait_until(RELAY_DRAIN, is_over) {

@@ -69,6 +69,7 @@ pub struct Gate {
     has_summary: bool,
 }
 
+/// Why a run does not pass `--fail-on`.
 pub enum Rejection {
     /// It holds the notice that names them.
     Findings(String),

@@ -35,7 +35,12 @@ pub fn open(args: &Args, is_input: impl Fn(&Path) -> bool) -> io::Result<Option<
             "is standard output, which has the report\nName a file, such as report.html.",
         ));
     }
-    if (args.save.write.as_ref()).is_some_and(|packets| is_same_place(path, packets)) {
+    if args
+        .save
+        .write
+        .as_ref()
+        .is_some_and(|packets| is_same_place(path, packets))
+    {
         return Err(refusal("is also the file of -w\nChoose another name."));
     }
 

@@ -10,7 +10,7 @@ use crate::os::shell::{self, quoted};
 use crate::render::text::kit::Input;
 use crate::render::text::{Finds, Rerun};
 
-/// `ring` has the files of `-w`, if `-b` rotates them.
+/// Describes this run's input. `ring` has the files of `-w`, if `-b` rotates them.
 pub fn describe_input(args: &Args, ring: Option<RingFiles>) -> Input {
     let paths = args.input_paths();
     let name = match &paths[..] {

@@ -243,7 +243,9 @@ fn drive_filtered(
 ) -> Result<(), Failure> {
     let mut filter_sink = FilterSink::new(&args.selection, args.output.kind(), &mut *outputs.view);
     // The page is a report, whatever goes to standard output.
-    let mut page = (outputs.page.as_deref_mut())
+    let mut page = outputs
+        .page
+        .as_deref_mut()
         .map(|page| FilterSink::new(&args.selection, OutputKind::Report, page));
     let view = &mut filter_sink;
     let sink: &mut dyn Sink = match &mut page {

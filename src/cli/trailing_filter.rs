@@ -25,7 +25,8 @@ const FIRST_WORDS: [&str; 13] = [
     "not",
 ];
 
-/// With `-i`, makes a capture filter of what clap has taken for files. Without it, refuses one.
+/// With `-i`, turns the words that clap has taken for files into the capture filter. Without `-i`,
+/// returns an error if they look like a capture filter.
 pub fn apply(args: &mut Args) -> Result<(), Error> {
     if args.source.interface.is_none() {
         return match args.files.iter().position(|word| starts_filter(word)) {

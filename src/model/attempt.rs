@@ -18,6 +18,7 @@ pub struct Attempt {
     pub progress: Progress,
 }
 
+/// The latest step of an attempt to connect.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Progress {
     /// The client has sent its SYN again, because it has had no answer.

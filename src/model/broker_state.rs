@@ -7,7 +7,8 @@ use std::net::SocketAddr;
 
 use super::{Acks, Prefetch, Routed, Routes, Span, Table};
 
-/// It is indexed when it is made, so its lists must not be changed afterwards.
+/// All that the broker has listed. The state is indexed when it is made, so its lists must not be
+/// changed afterwards.
 #[derive(Debug, Default)]
 pub struct BrokerState {
     pub connections: Vec<ListedConnection>,
@@ -103,6 +104,7 @@ pub fn only<T>(items: impl IntoIterator<Item = T>) -> Option<T> {
     items.next().filter(|_| items.next().is_none())
 }
 
+/// A connection, as the broker's state lists it.
 #[derive(Debug)]
 pub struct ListedConnection {
     pub client: SocketAddr,

@@ -72,8 +72,8 @@ impl FlowLog {
         }
     }
 
-    /// Returns a new log for a stream that a layer carries at other offsets than its own. `-w` does not
-    /// read it. The layer does, with [`take_cleared`](Self::take_cleared).
+    /// Returns a new log for a stream that a layer carries at other offsets than its own. `-w` does
+    /// not read it. The layer does, with [`take_cleared`](Self::take_cleared).
     pub fn for_inner_stream(&self) -> Self {
         FlowLog::new(ClearanceLog::default(), self.flow)
     }

@@ -6,6 +6,7 @@ use super::{
     Fact, GoodbyeRule, Opening, PackedTable, Side, Sides, Span, Stamp, Strip, Totals, named,
 };
 
+/// A connection between a client and a broker. The analysis updates it as its commands go by.
 #[derive(Clone, Debug)]
 pub struct Connection {
     /// Connections are numbered from 1, in the order in which they were recognised.

@@ -55,7 +55,8 @@ const ENDINGS: &[&str] = &[
 /// These mean a credential only as the whole name, unlike `bypass` or `max_tokens`.
 const WHOLE_NAMES: &[&[u8]] = &[b"pass", b"tokens"];
 
-/// These words can follow an ending without changing its meaning, as in `auth_header` or `token_b64`.
+/// These words can follow an ending without changing its meaning, as in `auth_header` or
+/// `token_b64`.
 const QUALIFIERS: &[&str] = &[
     "b", "base", "encoded", "hash", "header", "str", "string", "value",
 ];
@@ -71,7 +72,8 @@ const HARMLESS: &[&str] = &[
     "resumetoken",
 ];
 
-/// Case, digits and punctuation are ignored, so `X-Api-Key`, `apiKey` and `api_key2` are all one name.
+/// Returns whether a field with this name holds a credential. Case, digits and punctuation are
+/// ignored, so `X-Api-Key`, `apiKey` and `api_key2` are all one name.
 pub fn names_credential(name: &[u8]) -> bool {
     // Only the end of a name matters, and no ending with its qualifier is longer than this.
     const LONGEST: usize = 32;
@@ -100,7 +102,8 @@ fn ending_in(words: &[&str]) -> Regex {
     Regex::new(&pattern).expect("the words are plain letters")
 }
 
-/// A table in which every credential is masked, however deep it lies. Flags and nulls hide nothing, and stay.
+/// A table in which every credential is masked, however deep it lies. Flags and nulls hide nothing,
+/// and stay.
 pub struct Guarded<'a>(pub &'a dyn Fields, pub Secrets);
 
 impl Fields for Guarded<'_> {

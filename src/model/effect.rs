@@ -100,8 +100,8 @@ pub enum Effect<'a> {
         consumer: &'a [u8],
         credit: u32,
     },
-    /// The capture does not show the consumer's credit. If `credit` is given, it has probably run out
-    /// should nothing follow that many messages.
+    /// The capture does not show the consumer's credit. If `credit` is given, it has probably run
+    /// out should nothing follow that many messages.
     InferredCredit {
         consumer: &'a [u8],
         credit: Option<u32>,
@@ -209,7 +209,7 @@ pub enum Sharing {
 /// What becomes of a departed consumer's unsettled deliveries.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Outstanding {
-    /// They can still be settled.
+    /// The deliveries can still be settled.
     Kept,
     Requeued,
 }
@@ -305,6 +305,7 @@ pub enum Change<'a> {
     Deleted(Entity, &'a [u8]),
 }
 
+/// A binding from an exchange to a queue, or to another exchange.
 #[derive(Clone, Copy)]
 pub struct Binding<'a> {
     pub source: &'a [u8],

@@ -131,6 +131,7 @@ pub struct Gap {
     pub cause: GapCause,
 }
 
+/// Why the capture lacks some bytes of a stream.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum GapCause {
     /// Whole segments are absent.

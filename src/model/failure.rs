@@ -2,7 +2,8 @@
 
 use std::io;
 
-/// It is wrapped in an `io::Error`. Its message is a whole sentence that names the file.
+/// A failure to write a file, which travels inside an `io::Error`. Its message is a whole sentence
+/// that names the file.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct FileFailure(String);

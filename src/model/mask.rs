@@ -164,7 +164,8 @@ impl Mask {
     }
 }
 
-/// Collects the masks of one frame, and drops those that the user's [`Disclosure`] does not call for.
+/// Collects the masks of one frame, and drops those that the user's [`Disclosure`] does not call
+/// for.
 pub struct Masks<'a> {
     frame: &'a [u8],
     pub disclosure: Disclosure,

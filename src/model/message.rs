@@ -181,7 +181,8 @@ impl<'a> Route<'a> {
 pub enum Ids {
     Kept,
     /// It has no place for them, or brokers put their own there. So a delivery may lack the ids of
-    /// its publish, and a publish may be delivered in another protocol with an id that it never had.
+    /// its publish, and a publish may be delivered in another protocol with an id that it never
+    /// had.
     Lost,
 }
 
@@ -217,6 +218,7 @@ pub struct Death<'a> {
     pub rejections: u32,
 }
 
+/// A message's body as far as it was captured, and what is needed to decode it.
 #[derive(Clone, Copy, Default)]
 pub struct Body<'a> {
     /// The size that the sender declared.

@@ -2,7 +2,7 @@
 
 use super::{Time, Totals};
 
-/// It includes both of its ends. An end that is `None` is open.
+/// A range of time that includes both of its ends. An end that is `None` is open.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Period {
     pub since: Option<Time>,
@@ -10,8 +10,8 @@ pub struct Period {
 }
 
 impl Period {
-    /// Returns whether it shares a moment with something that began at `start`, and is over at
-    /// `end` if ever.
+    /// Returns whether the period shares a moment with something that began at `start`, and is over
+    /// at `end` if ever.
     pub fn overlaps(self, start: Time, end: Option<Time>) -> bool {
         let is_in_order = |earlier: Option<Time>, later: Option<Time>| {
             earlier

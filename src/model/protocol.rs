@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Code, Trouble};
 
+/// A protocol's names, and the rules by which the analysis and the views treat it.
 #[derive(Debug)]
 pub struct Protocol {
     /// The name in JSON and in filters.
@@ -43,15 +44,16 @@ impl Protocol {
         terms: &Terms::GENERAL,
     };
 
-    /// Stands for a connection on a broker's port whose TCP is in trouble, and whose bytes have shown
-    /// no protocol.
+    /// Stands for a connection on a broker's port whose TCP is in trouble, and whose bytes have
+    /// shown no protocol.
     pub const UNRECOGNISED: &Protocol = &Protocol {
         name: "tcp",
         title: "TCP",
         ..*Protocol::ENCRYPTED
     };
 
-    /// Stands for a broker's protocol in WebSocket, when the upgrade fails or no message can be read.
+    /// Stands for a broker's protocol in WebSocket, when the upgrade fails or no message can be
+    /// read.
     pub const WEBSOCKET: &Protocol = &Protocol {
         name: "websocket",
         title: "WebSocket",
@@ -95,9 +97,9 @@ pub struct Terms {
     pub queue: &'static str,
     /// The same, as the title of a column.
     pub queue_column: &'static str,
-    /// The heading of the table that ranks them.
+    /// The heading of the table that ranks the queues.
     pub busiest_queues: &'static str,
-    /// The topology's heading for all that messages are sent to and read from, if that is of one kind.
+    /// The topology's heading, if the protocol has only one kind of destination, such as topics.
     pub places: Option<&'static str>,
     /// The number that pairs a message with its settlement. Its plural takes an s.
     pub tag: &'static str,
@@ -114,7 +116,7 @@ pub struct Terms {
 }
 
 impl Terms {
-    /// These are AMQP's. They also serve a table that covers protocols with different terms.
+    /// AMQP's terms. They also serve a table that covers protocols with different terms.
     pub const GENERAL: Terms = Terms {
         queue: "queue",
         queue_column: "Queue",
@@ -138,9 +140,9 @@ impl Terms {
 /// How the peers end a connection when nothing is wrong.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum GoodbyeRule {
-    /// They send a closing command, so a TCP close without one is abrupt.
+    /// The peers send a closing command, so a TCP close without one is abrupt.
     Expected,
-    /// They may just hang up, so a FIN is an orderly end.
+    /// The peers may just hang up, so a FIN is an orderly end.
     Optional,
     /// We cannot read what they said before the end.
     Unreadable,
@@ -149,17 +151,17 @@ pub enum GoodbyeRule {
 /// Whether the peers agree on a time within which each must show life.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum HeartbeatRule {
-    /// They agree on it when the connection opens.
+    /// The peers agree on a timeout when the connection opens.
     Negotiated(Cadence),
     Never,
-    /// They may have, but we cannot read it.
+    /// The peers may have agreed on a timeout, but we cannot read their bytes.
     Unreadable,
 }
 
 /// How often an idle side sends a heartbeat. A timeout that was not captured is inferred from this.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cadence {
-    /// Both sides have one timeout, in which the broker sends this many. Clients differ.
+    /// Both sides have one timeout, in which the broker sends this many heartbeats. Clients differ.
     Shared { broker_beats: u8 },
     /// Each side has a timeout of its own, in which it sends this many. A broker may send as few as
     /// `fewest_broker_beats`.

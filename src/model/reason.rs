@@ -17,7 +17,7 @@ pub struct Reason<'a> {
 /// The kinds of refusal that call for different advice.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Trouble {
-    /// Nothing is wrong: it is an orderly close.
+    /// Nothing is wrong: the close is orderly.
     None,
     NotFound,
     /// A passive declaration asked whether a name exists, and it does not.
@@ -28,6 +28,7 @@ pub enum Trouble {
     WrongUser,
     /// The name, or that use of it, is the broker's own.
     Reserved,
+    /// Another connection or consumer has the resource to itself.
     Locked,
     /// A queue or an exchange cannot be deleted yet.
     InUse,
@@ -37,9 +38,11 @@ pub enum Trouble {
     Invalid,
     Unsupported,
     TooLarge,
+    /// A settlement names a delivery tag that is not outstanding.
     UnknownTag,
     /// A request contradicts the broker's state or settings in some other way.
     Precondition,
+    /// A consumer has held a delivery for longer than the broker allows.
     AckTimeout,
     /// The broker had taken a delivery back before it was settled.
     LockLost,

@@ -4,6 +4,7 @@ use std::net::SocketAddr;
 
 use super::{Side, Span, Time, TlsAlert};
 
+/// One reason for which the relay could not serve its clients, and how often it has happened.
 #[derive(Clone, Debug, PartialEq)]
 pub struct RelayFailure {
     /// The broker's host and port, as the user gave them.
@@ -23,11 +24,13 @@ pub struct UpstreamCredentials {
     pub has_certificate: bool,
 }
 
-/// A `String` in it is the system's own description of the error.
+/// What has gone wrong for a client of the relay. Each `String` is the system's own description of
+/// the error.
 #[derive(Clone, Debug, PartialEq)]
 pub enum RelayProblem {
     NoSuchHost(String),
-    /// It is reported this way only if there is no room for its packets.
+    /// The broker's host has refused the connection. A refusal is usually recorded as packets, and
+    /// this is used only when the queue to the analysis has no room for them.
     Refused,
     /// Connecting failed, and neither by a refusal nor for lack of an answer.
     Unreachable(String),
@@ -55,10 +58,12 @@ pub enum DialStep {
 }
 
 impl DialStep {
-    /// A step that takes this long is a finding.
+    /// A step that takes this long is a finding. The threshold is here because the relay's own
+    /// thread needs it.
     pub const OVERDUE: Span = Span::seconds(2);
 }
 
+/// Why one of the relay's TLS handshakes has failed.
 #[derive(Clone, Debug, PartialEq)]
 pub enum HandshakeProblem {
     /// No authority that the relay trusts has signed the certificate.

@@ -46,6 +46,7 @@ pub struct Routes {
     pub is_complete: bool,
 }
 
+/// An exchange, as the broker's state lists it.
 #[derive(Debug)]
 pub struct ListedExchange {
     /// It is `None` for a plugin's type, which may keep a message or route it by rules of its own.
@@ -62,13 +63,15 @@ pub enum Alternate {
     Unknown,
 }
 
+/// Where a binding leads.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Destination {
     Queue(String),
     Exchange(String),
 }
 
-/// Returns whether a listing that leads a publish's routing key nowhere shows that the message is lost.
+/// Returns whether a listing that leads a publish's routing key nowhere shows that the message is
+/// lost.
 pub fn can_vanish(message: &Message<'_>) -> bool {
     // A mandatory message is returned instead. If it is not, the listing is out of date.
     let is_mandatory = message
@@ -94,7 +97,7 @@ pub fn is_server_named(queue: &str) -> bool {
 }
 
 impl Routes {
-    /// `find_queue` looks up a queue of this virtual host.
+    /// Works out where a publish goes. `find_queue` looks up a queue of this virtual host.
     pub(super) fn route<'a>(
         &self,
         exchange: &str,

@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 /// The part of a connection in which deliveries and confirms are numbered: a 0-9-1 channel, a 1.0
-/// session, or the whole connection. Unlike a 1.0 channel number, it is the same in both directions.
+/// session, or the whole connection. Unlike a 1.0 channel number, it is the same in both
+/// directions.
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
 )]

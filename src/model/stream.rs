@@ -10,21 +10,24 @@ use crate::limits::Limit;
 /// Receives the connections of a source.
 ///
 /// For each connection, the source calls `begin`, then `on_event` for all that happens on it, and
-/// `end` last. The events of all connections come in the order in which they happened, and the bytes
-/// of one side come in order and only once. Sides are those of [`Ends`], even if that is a guess.
+/// `end` last. The events of all connections come in the order in which they happened, and the
+/// bytes of one side come in order and only once. Sides are those of [`Ends`], even if that is a
+/// guess.
 pub trait Listener {
     /// The listener's state for one connection, which the source keeps for it.
     type Conversation;
 
-    /// Returns whether a broker is expected on this port. A source asks when it cannot otherwise tell
-    /// which end is the server.
+    /// Returns whether a broker is expected on this port. A source asks when it cannot otherwise
+    /// tell which end is the server.
     fn serves(&self, port: u16) -> bool;
 
     /// Called by a source that sees TCP handshakes, for each step that one takes.
     fn attempt(&mut self, attempt: Attempt);
 
+    /// Called once for each new connection, before its events.
     fn begin(&mut self, ends: Ends) -> Self::Conversation;
 
+    /// Called for each run of bytes, each gap and each TCP signal that comes `from` one side.
     fn on_event(
         &mut self,
         conversation: &mut Self::Conversation,
@@ -39,7 +42,8 @@ pub trait Listener {
     /// Called when the connection has ended, or the input has.
     fn end(&mut self, conversation: Self::Conversation);
 
-    /// A source may ask this at any time, to spend no work on a connection that is not a broker's.
+    /// Returns whether the connection is worth following. A source may ask this at any time, to
+    /// spend no work on a connection that is not a broker's.
     fn interest(conversation: &Self::Conversation) -> Interest;
 
     /// Called by a source of packets once for each segment, before the events that it causes.

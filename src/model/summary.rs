@@ -52,6 +52,7 @@ impl CaptureCounts {
             *first = packet;
         }
     }
+
     pub fn lasted(&self) -> Span {
         self.period
             .map_or(Span::ZERO, |(first, last)| last.since(first))

@@ -19,7 +19,8 @@ pub struct Span(pub i64);
 pub struct Stamp {
     /// The packet's number, from 1, as Wireshark counts.
     pub packet: u64,
-    /// Steady time, which leaves out the jumps of the capture's clock. Durations are measured in it.
+    /// Steady time, which leaves out the jumps of the capture's clock. Durations are measured in
+    /// it.
     pub time: Time,
     /// The sum of those jumps.
     pub skew: Span,
@@ -56,6 +57,7 @@ impl Stamp {
     pub fn captured(self) -> Time {
         self.time + self.skew
     }
+
     pub fn since(self, earlier: Stamp) -> Span {
         self.time.since(earlier.time)
     }
@@ -73,7 +75,7 @@ impl PartialOrd for Stamp {
         Some(self.cmp(other))
     }
 
-    /// `max` calls this for every packet, and it is quicker than to make an `Ordering`.
+    /// Compares without making an `Ordering`, which is quicker. `max` calls this for every packet.
     fn lt(&self, other: &Stamp) -> bool {
         (self.packet, self.time) < (other.packet, other.time)
     }
@@ -142,6 +144,14 @@ impl Add for Span {
 
     fn add(self, other: Span) -> Span {
         Span(self.0.saturating_add(other.0))
+    }
+}
+
+impl Sub for Span {
+    type Output = Span;
+
+    fn sub(self, other: Span) -> Span {
+        Span(self.0.saturating_sub(other.0))
     }
 }
 

@@ -1,6 +1,7 @@
 //! Matches a routing key against the pattern of a binding to a topic exchange.
 
-/// In a pattern, `*` stands for one word, and `#` for any number of words.
+/// Returns whether the key matches. In a pattern, `*` stands for one word, and `#` for any number
+/// of words.
 pub fn topic_matches(pattern: &[u8], key: &[u8]) -> bool {
     let mut pattern_words = words(pattern);
     let mut key_words = words(key);

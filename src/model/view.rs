@@ -28,7 +28,8 @@ impl Views {
         self.0 & (1 << view as u16 | 1 << View::All as u16) != 0
     }
 
-    /// Returns whether the record belongs to one of the views, as a line of JSON or a row of columns.
+    /// Returns whether the record belongs to one of the views, as a line of JSON or a row of
+    /// columns.
     pub fn include(self, record: &Record<'_>) -> bool {
         let has = |view| self.has(view);
         match record {

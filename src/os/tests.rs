@@ -1,4 +1,4 @@
-//! What both halves must do alike.
+//! Tests of what must work the same on Unix and on Windows.
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};

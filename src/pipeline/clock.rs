@@ -15,6 +15,7 @@ const SHORTEST_JUMP: Span = Span::seconds(30);
 /// 1970.
 const LONGEST_PAUSE: Span = Span::seconds(10 * 365 * 24 * 3600);
 
+/// Turns captured times into *steady* ones, which leave out the jumps of the capture's clock.
 #[derive(Default)]
 pub struct Clock {
     /// The latest steady time.
@@ -77,7 +78,7 @@ impl Clock {
         // After a few packets with wrong times, the capture's clock returns to where it was. That
         // shows as a step which the earlier skew makes smaller, without making it go backwards.
         if let Some(earlier_skew) = self.earlier_skew {
-            let step_with_earlier_skew = step + self.skew + -earlier_skew;
+            let step_with_earlier_skew = step + self.skew - earlier_skew;
             if -DISORDER < step_with_earlier_skew && step_with_earlier_skew < step.abs() {
                 self.skew = earlier_skew;
                 self.earlier_skew = None;

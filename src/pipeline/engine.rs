@@ -1,4 +1,5 @@
-//! The part of the pipeline that does not depend on packets: stream events go in, and records come out.
+//! The part of the pipeline that does not depend on packets: stream events go in, and records come
+//! out.
 
 use crate::analysis::{self, Analysis};
 use crate::limits;
@@ -7,16 +8,19 @@ use crate::protocol::Context;
 use crate::stream::Sessions;
 use crate::util::budget::Budget;
 
-/// Any source of byte streams can drive it, through the [`Listener`](crate::model::Listener) trait.
+/// The decoders and the analysis together. Any source of byte streams can drive the engine, through
+/// the [`Listener`](crate::model::Listener) trait.
 pub type Engine<'a> = Sessions<Analysis<'a>>;
 
+/// What the flags tell the decoders and the analysis.
 #[derive(Clone, Default)]
 pub struct Settings {
     /// The broker's ports. If there are none, each protocol's defaults count.
     pub ports: Vec<u16>,
     pub disclosure: Disclosure,
     pub detail: Detail,
-    /// Set if packets are being saved. The engine writes there which of their bytes may be.
+    /// Set if packets are being saved. The engine notes in it which of their bytes are safe to
+    /// save.
     pub clearances: Option<ClearanceLog>,
     pub analysis: analysis::Settings,
 }
@@ -33,7 +37,8 @@ impl Settings {
 }
 
 impl<'a> Engine<'a> {
-    /// `buffers` is the memory for unfinished frames, which the engine may share with its source.
+    /// Makes an engine. `buffers` is the memory for unfinished frames, which the engine may share
+    /// with its source.
     pub fn start(settings: Settings, buffers: Budget, sink: &'a mut dyn Sink) -> Self {
         let context = Context {
             bytes: buffers,
@@ -75,7 +80,8 @@ mod tests {
         }
     }
 
-    /// Gives the engine one connection from a source that does not see TCP, and returns the records.
+    /// Gives the engine one connection from a source that does not see TCP, and returns the
+    /// records.
     fn records_of(
         settings: Settings,
         from: Side,

@@ -13,6 +13,7 @@ use crate::model::{
 };
 use crate::protocol::{Beginning, Context, Decoder, Emitter, foreign};
 
+/// A connection that is being decoded.
 pub struct Decoding {
     pub(super) handle: Handle,
     decoder: Box<dyn Decoder>,
@@ -28,7 +29,8 @@ pub struct Decoding {
 }
 
 impl Decoding {
-    /// Returns the offset before which nothing more of the side's stream will be cleared for saving.
+    /// Returns the offset before which nothing more of the side's stream will be cleared for
+    /// saving.
     pub fn decided(&self, from: Side) -> u64 {
         let role = from.role_if_client_is(self.client);
         let framed = self.framers[role].as_ref().map_or(u64::MAX, Framer::offset);

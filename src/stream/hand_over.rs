@@ -86,8 +86,8 @@ impl<O: Observer> Sessions<O> {
             .then(|| Session::Other(describe(ends, recogniser)))
     }
 
-    /// Returns whether a frame is likely just data that some other protocol carries. That is so if the
-    /// other side speaks something foreign, unless the server has a broker's port.
+    /// Returns whether a frame is likely just data that some other protocol carries. That is so if
+    /// the other side speaks something foreign, unless the server has a broker's port.
     fn is_payload(&self, ends: &Ends, recogniser: &Recogniser, found: &Recognition) -> bool {
         !found.is_greeting
             && recogniser.buffers[!found.side].is_foreign()

@@ -1,4 +1,4 @@
-//! Keeps what TCP does on a connection until there is an observer to tell.
+//! Keeps what TCP does on a connection until its protocol is known, and it can be reported.
 
 use std::collections::VecDeque;
 
@@ -7,6 +7,7 @@ use crate::model::{Side, Sides, Signal, Stamp};
 /// How many of the latest signals are kept. Linux retransmits 15 times before it gives up.
 const SIGNALS_KEPT: usize = 48;
 
+/// One TCP signal.
 #[derive(Clone, Copy)]
 pub struct Entry {
     pub from: Side,
@@ -14,6 +15,7 @@ pub struct Entry {
     pub signal: Signal,
 }
 
+/// The TCP signals of a connection whose protocol is not known yet, kept to be replayed once it is.
 #[derive(Default)]
 pub struct Journal {
     latest: VecDeque<Entry>,

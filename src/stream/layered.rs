@@ -1,4 +1,5 @@
-//! A connection that runs inside a layer: the layer, and the session for the stream that it carries.
+//! A connection that runs inside a layer: the layer, and the session for the stream that it
+//! carries.
 
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -13,8 +14,8 @@ use crate::model::{
     Ends, Event, Fault, Gap, Interest, Listener, Observer, Other, Side, Sides, Stamp, StreamEvent,
 };
 
-/// A layered connection is shared between its TCP connection and, while its layer waits, the list of
-/// those that are waiting. Whichever lets go of it last ends it.
+/// A layered connection is shared between its TCP connection and, while its layer waits, the list
+/// of those that are waiting. Whichever lets go of it last ends it.
 pub type SharedLayered = Rc<RefCell<Layered>>;
 
 pub struct Layered {
@@ -38,7 +39,8 @@ impl Layered {
         }
     }
 
-    /// Returns the offset before which nothing more of the side's stream will be cleared for saving.
+    /// Returns the offset before which nothing more of the side's stream will be cleared for
+    /// saving.
     pub fn decided(&self, from: Side) -> u64 {
         match self.kind.form {
             Form::Header => self.inner.decided(from),
@@ -124,7 +126,8 @@ impl<O: Observer> Sessions<O> {
         }
     }
 
-    /// Ends the connection, unless it is still held elsewhere. Returns what it was, if not a broker's.
+    /// Ends the connection, unless it is still held elsewhere. Returns what it was, if not a
+    /// broker's.
     pub(super) fn close_layer(&mut self, shared: SharedLayered) -> Option<Other> {
         if Rc::strong_count(&shared) > 1 {
             return None;

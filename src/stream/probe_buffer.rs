@@ -9,9 +9,11 @@ use crate::model::{Gap, Side, Stamp};
 use crate::protocol::{DESCRIPTORS, Descriptor, Probe, Search, foreign};
 use crate::util::budget::{Budget, Buffer};
 
-/// Every search keeps the last few bytes. If it keeps more than this, it may have the start of a frame.
+/// Every search keeps the last few bytes. If it keeps more than this, it may have the start of a
+/// frame.
 const USUAL_REMAINDER: usize = 256;
 
+/// The bytes of one side that may still show its protocol.
 pub struct ProbeBuffer {
     /// The side's bytes, from the first that could still start a frame.
     pub bytes: Buffer,
@@ -38,13 +40,14 @@ pub struct ProbeBuffer {
     searched: [usize; DESCRIPTORS.len()],
 }
 
+/// What one side's bytes are taken to be, so far.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Stage {
     /// These are the first bytes that were seen, so they may be a greeting.
     Greeting,
-    /// They are from the middle of a stream, and are searched for a frame.
+    /// The bytes are from the middle of a stream, and are searched for a frame.
     Searching,
-    /// They belong to this layer, and are kept from the start of its header or of a record.
+    /// The bytes belong to this layer, and are kept from the start of its header or of a record.
     Layer(&'static LayerKind),
     /// The stream began with a protocol that we do not decode, and may be able to name.
     Foreign(Option<&'static str>),
@@ -222,7 +225,7 @@ impl ProbeBuffer {
         })
     }
 
-    /// If the bytes cannot become a greeting, this moves on to the next stage.
+    /// Looks for a greeting. If the bytes cannot become one, this moves on to the next stage.
     fn read_greeting(&mut self, side: Side) -> Option<Recognition> {
         let mut needs_more = self.has_start && self.bytes.len() < foreign::SIGNATURE;
         for descriptor in DESCRIPTORS {
@@ -258,7 +261,8 @@ impl ProbeBuffer {
         self.signature = Some(self.offset..self.offset + length);
     }
 
-    /// Of several finds, this returns the first that shows the sender's role, or else the first.
+    /// Searches the bytes for a frame of each protocol. If there are several, this returns the
+    /// first that shows the sender's role, or else the first.
     fn search(&mut self, side: Side) -> Option<Recognition> {
         let mut best: Option<Recognition> = None;
         for (descriptor, searched) in DESCRIPTORS.iter().zip(&mut self.searched) {

@@ -1,9 +1,10 @@
-//! Bounds how much of a stream is searched for a broker's frames, if no port suggests that it has any.
+//! Bounds how much of a stream is searched for a broker's frames, if no port suggests that it has
+//! any.
 //!
-//! Each protocol adds to the cost of searching a byte, and most such streams are not a broker's. So a
-//! stream earns its search, with time and with the bytes that were passed over. A quiet one is searched
-//! in full, and a busy one in samples. The search never ends, because the stream may be a broker's that
-//! was joined inside a large message.
+//! Each protocol adds to the cost of searching a byte, and most such streams are not a broker's. So
+//! a stream earns its search, with time and with the bytes that were passed over. A quiet one is
+//! searched in full, and a busy one in samples. The search never ends, because the stream may be a
+//! broker's that was joined inside a large message.
 
 use crate::limits::LONGEST_PROOF;
 use crate::model::{Span, Time};
@@ -20,8 +21,8 @@ const THINNING: i64 = 32;
 /// A search that has paused goes on once it has earned this much, which is room for several frames.
 const SAMPLE: i64 = 16 * 1024;
 
-/// When a broker and its client take turns, nearly every turn starts with a frame. So a side that has
-/// had this many turns without one is most likely a database's or the like.
+/// When a broker and its client take turns, nearly every turn starts with a frame. So a side that
+/// has had this many turns without one is most likely a database's or the like.
 const TURNS: u32 = 32;
 /// A byte of such a side costs as much as this many.
 const PRICE_AFTER_TURNS: i64 = 16;
@@ -39,7 +40,8 @@ pub struct Ration {
     /// Until when the time has been paid for.
     paid_until: Option<Time>,
     last_length: usize,
-    /// The last segment was short, or shorter than the one before it, as is the end of a large message.
+    /// The last segment was short, or shorter than the one before it, as is the end of a large
+    /// message.
     was_short: bool,
 }
 
@@ -55,8 +57,8 @@ impl Ration {
         }
     }
 
-    /// Returns whether to search this segment. `has_lead` says that the bytes before it may hold the
-    /// start of a frame.
+    /// Returns whether to search this segment. `has_lead` says that the bytes before it may hold
+    /// the start of a frame.
     pub fn admits(&mut self, time: Time, length: usize, has_lead: bool) -> bool {
         if time.since(*self.paid_until.get_or_insert(time)) >= Span::seconds(1) {
             self.paid_until = Some(time);

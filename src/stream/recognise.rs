@@ -1,4 +1,8 @@
-//! Tells by content which protocol or layer a connection speaks, and keeps its bytes until that is known.
+//! Recognises by content which protocol a connection speaks, or which layer (PROXY, TLS or
+//! WebSocket) wraps it. The connection's bytes are kept until that is known, and then replayed.
+//!
+//! A *foreign* protocol is one that we do not decode, such as HTTP. The *roles* say which side is
+//! the client.
 
 use super::journal::Journal;
 use super::layers::{Form, LAYERS, LayerKind, Wrapping};
@@ -11,9 +15,11 @@ use crate::model::{FlowLog, Gap, Roles, Side, Sides, Signal, Stamp, StreamEvent}
 use crate::protocol::Probe;
 use crate::util::budget::Budget;
 
-/// If neither TCP nor a frame shows which side is the client, we wait this many segments for one that does.
+/// If neither TCP nor a frame shows which side is the client, we wait this many segments for one
+/// that does.
 const SEGMENTS_TO_LEARN_ROLES: u32 = 3;
 
+/// Looks for a protocol or a layer in both directions of one stream.
 pub struct Recogniser {
     pub buffers: Sides<ProbeBuffer>,
     /// The layers that these bytes came out of. None of them is looked for again.
@@ -21,9 +27,11 @@ pub struct Recogniser {
     /// What those layers say about the connection.
     pub wrapping: Wrapping,
     pub roles: Roles,
-    /// Where these bytes are cleared for saving, if they are saved.
+    /// Records which of these bytes `-w` may save. It is `None` if nothing is being saved.
     pub log: Option<FlowLog>,
+    /// A layer that is being tried on these bytes, because the capture lacks the stream's start.
     pub trial: Trial,
+    /// The TCP signals so far.
     pub journal: Journal,
     /// Set if a running capture has reported the connection's trouble without knowing its protocol.
     pub stand_in: Option<Sealed>,
@@ -31,7 +39,8 @@ pub struct Recogniser {
     last_sender: Option<Side>,
 }
 
-/// The latest find, which is not acted on yet because it does not show the roles.
+/// The latest greeting or frame that was found. It is not acted on yet because it does not show the
+/// roles.
 #[derive(Clone, Copy)]
 struct Candidate {
     recognition: Recognition,
@@ -78,8 +87,8 @@ impl Recogniser {
         }
     }
 
-    /// Makes the recogniser for the stream inside a layer. A side that the layer does not touch moves
-    /// there as it is.
+    /// Makes the recogniser for the stream inside a layer. A side that the layer does not touch
+    /// moves there as it is.
     pub fn split_off_inside(&mut self, kind: &'static LayerKind, budget: &Budget) -> Recogniser {
         let is_untouched = Sides::from_fn(|side| {
             kind.form == Form::Header && self.buffers[side].stage != Stage::Layer(kind)
@@ -171,7 +180,8 @@ impl Recogniser {
         }
     }
 
-    /// Returns the layer with which a side's first bytes begin, and `Probe::More` if they still may.
+    /// Returns the layer with which a side's first bytes begin, and `Probe::More` if they still
+    /// may.
     fn opening_layer(&self, side: Side) -> Option<(&'static LayerKind, Probe)> {
         self.possible_layers().find_map(|kind| {
             let is_answer = self.buffers[!side].stage == Stage::Layer(kind);
@@ -180,7 +190,7 @@ impl Recogniser {
         })
     }
 
-    /// Returns whether the latest find is a frame from the middle of this side's stream.
+    /// Returns whether the latest candidate is a frame from the middle of this side's stream.
     pub fn has_found_frame(&self, side: Side) -> bool {
         self.candidate.is_some_and(|Candidate { recognition, .. }| {
             recognition.side == side && !recognition.is_greeting
@@ -229,7 +239,8 @@ impl Recogniser {
         self.buffers[side].lose(stamp, gap);
     }
 
-    /// Says that the side's next bytes do not follow on those so far, although the capture has no gap.
+    /// Says that the side's next bytes do not follow on those so far, although the capture has no
+    /// gap.
     pub fn lose_place(&mut self, side: Side) {
         self.drop_candidate_of(side);
         self.buffers[side].lose_place();
@@ -240,8 +251,8 @@ impl Recogniser {
             .take_if(|candidate| candidate.recognition.side == side);
     }
 
-    /// Returns the find to go by when no more bytes will follow it. A single find amid other bytes is
-    /// too little evidence.
+    /// Returns the candidate to go by when no more bytes will follow it. A single frame amid other
+    /// bytes is too little evidence.
     pub fn best_guess(&self) -> Option<Recognition> {
         let Candidate {
             recognition,
@@ -250,8 +261,8 @@ impl Recogniser {
         (segments > 1 || self.buffers[recognition.side].is_whole()).then_some(recognition)
     }
 
-    /// Returns a layer that one side speaks. One that wraps both sides is ruled out if the other side
-    /// has spoken something else.
+    /// Returns a layer that one side speaks. One that wraps both sides is ruled out if the other
+    /// side has spoken something else.
     pub fn possible_layer(&self) -> Option<&'static LayerKind> {
         let buffers = &self.buffers.0;
         LAYERS.iter().find(|&kind| {
@@ -267,7 +278,8 @@ impl Recogniser {
         })
     }
 
-    /// Like [`possible_layer`](Self::possible_layer), but a request that has had no answer is not enough.
+    /// Like [`possible_layer`](Self::possible_layer), but a request that has had no answer is not
+    /// enough.
     pub fn certain_layer(&self) -> Option<&'static LayerKind> {
         let kind = self.possible_layer()?;
         let is_unanswered = |side: Side| {
@@ -332,7 +344,8 @@ impl Recogniser {
     }
 }
 
-/// Returns whether a segment gives this signal before its bytes, and not after them.
+/// Returns whether the source reports this signal of a segment before its bytes, and not after
+/// them.
 fn precedes_bytes(signal: Signal) -> bool {
     use Signal::{Data, DataAhead, Repeat, Retransmission, Translated};
     matches!(

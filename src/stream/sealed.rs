@@ -8,6 +8,7 @@ use crate::model::{
     Ends, Event, Fault, Handle, Observer, Opening, Protocol, Side, Stamp, StreamEvent,
 };
 
+/// A connection that is reported to the observer, although its bytes are not decoded.
 #[derive(Clone, Copy)]
 pub struct Sealed {
     pub handle: Handle,

@@ -35,12 +35,15 @@ pub struct Sessions<O> {
 
 /// How far one connection, or the stream inside one of its layers, has been understood.
 pub enum Session {
+    /// No protocol or layer has been recognised yet.
     Unknown(Ends, Box<Recogniser>),
+    /// A layer unwraps the stream, and has a session for what is inside.
     Layered(SharedLayered),
+    /// A protocol's decoder reads the stream.
     Broker(Box<Decoding>),
-    /// It is a broker's, but cannot be read.
+    /// The connection is a broker's, but cannot be read.
     Sealed(Sealed),
-    /// It is not a broker's.
+    /// The connection is not a broker's.
     Other(Other),
 }
 
@@ -71,7 +74,8 @@ impl<O: Observer> Sessions<O> {
         }
     }
 
-    /// Says that the key log is still being written, so a connection should wait for a missing secret.
+    /// Says that the key log is still being written, so a connection should wait for a missing
+    /// secret.
     pub fn expect_more_keys(&mut self) {
         self.resources.decryptor.borrow_mut().log.may_grow = true;
     }
@@ -87,7 +91,8 @@ impl<O: Observer> Sessions<O> {
         self.retry_layers(Retry::Last);
     }
 
-    /// Passes an event to a session, which may then become one of a later stage.
+    /// Passes an event to a session. An unknown session is replaced once its protocol is
+    /// recognised.
     #[inline(always)]
     pub(super) fn route(
         &mut self,
@@ -153,7 +158,8 @@ impl<O: Observer> Sessions<O> {
         }
     }
 
-    /// Counts a connection that was not a broker's, and logs the end of any that is not still waiting.
+    /// Counts a connection that was not a broker's, and logs the end of any that is not still
+    /// waiting.
     pub(super) fn count_ended(&mut self, flow: FlowId, other: Option<Other>) {
         if let Some(other) = other {
             *self.other.entry(other).or_default() += 1;
@@ -249,7 +255,8 @@ impl<O: Observer> Listener for Sessions<O> {
 }
 
 impl Session {
-    /// Returns the offset before which nothing more of the side's stream will be cleared for saving.
+    /// Returns the offset before which nothing more of the side's stream will be cleared for
+    /// saving.
     pub(super) fn decided(&self, from: Side) -> u64 {
         match self {
             Session::Unknown(_, recogniser) => {

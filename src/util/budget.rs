@@ -125,7 +125,8 @@ impl Buffer {
     }
 
     fn grow(&mut self, needed: usize) -> Result<(), &'static Limit> {
-        // Small buffers grow fast. Large ones must not claim much more of the budget than they fill.
+        // Small buffers grow fast. Large ones must not claim much more of the budget than they
+        // fill.
         let capacity = needed
             + (self.bytes.len() * 3)
                 .min(128 * 1024)

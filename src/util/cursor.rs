@@ -10,6 +10,7 @@ pub struct Flaw {
     pub problem: Problem,
 }
 
+/// Why a field could not be read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Problem {
     /// A field needs this many bytes, and fewer are left.
@@ -81,7 +82,8 @@ impl<'a> Cursor<'a> {
         Ok(*taken)
     }
 
-    /// Takes `count` bytes as a cursor of their own, whose positions still count from the same start.
+    /// Takes `count` bytes as a cursor of their own, whose positions still count from the same
+    /// start.
     pub fn within(&mut self, count: usize) -> Read<Cursor<'a>> {
         self.take(count).map(|taken| self.over(taken))
     }

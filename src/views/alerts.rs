@@ -7,6 +7,7 @@ use foldhash::HashSet;
 use super::heartbeats::GapRow;
 use crate::model::{Code, Connection, Finding, Record, View, Views};
 
+/// Decides which records get a line of their own while a capture runs.
 pub struct Alerts {
     /// An alert is raised only if the view that it belongs to is among these.
     views: Views,
@@ -15,6 +16,7 @@ pub struct Alerts {
     announced: HashSet<(Option<u64>, Option<SocketAddr>, Code)>,
 }
 
+/// A record that is shown at once.
 pub enum Alert<'a> {
     /// The connection's number, and its gap.
     HeartbeatGap(u64, GapRow),

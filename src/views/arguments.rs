@@ -64,7 +64,8 @@ fn is_unset(value: Value<'_>) -> bool {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Explanation<'a> {
     pub code: Option<i64>,
-    /// It is `None` for an orderly close, and if the text starts with the condition anyway.
+    /// The condition is `None` for an orderly close, and if the text starts with the condition
+    /// anyway.
     pub condition: Option<Cow<'a, [u8]>>,
     pub text: Cow<'a, [u8]>,
     pub is_error: bool,
@@ -175,17 +176,18 @@ pub struct KeyArguments {
     pub has_too_many_details: bool,
 }
 
-/// Its strings and values are [excerpts](wire_excerpt), with a room of [`NAME`] unless noted.
+/// One argument, as the timeline keeps it. Its strings and values are [cut](wire_excerpt) to
+/// [`NAME`] bytes, unless a variant says otherwise.
 #[derive(Clone, Serialize, Deserialize)]
 pub enum KeyArgument {
-    /// Its room is [`REASON_ROOM`].
+    /// Why the command closes or refuses something. It is cut to [`REASON_ROOM`].
     Reason(Explanation<'static>),
     Software(Software<'static>),
     /// What the command is about, such as a queue. It comes first, so it needs no name.
     MainSubject(Box<[u8]>),
     /// Anything else that the command is about.
     Subject(NamedValue),
-    /// Its room is [`SETTING_ROOM`].
+    /// An option or a quantity. It is cut to [`SETTING_ROOM`].
     Setting(NamedValue),
     /// The name of a flag that is set.
     Flag(Box<[u8]>),

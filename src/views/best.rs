@@ -8,7 +8,7 @@ pub struct Best<R, T> {
 }
 
 impl<R: Ord, T> Best<R, T> {
-    /// It keeps at most `capacity` items.
+    /// Makes an empty list that keeps at most `capacity` items.
     pub fn new(capacity: usize) -> Self {
         Best {
             kept: Vec::new(),

@@ -16,11 +16,12 @@ use crate::model::{
 
 /// The report never has room for more rows than this.
 const BRIEF_ROWS: usize = 16;
-/// It keeps this many to choose from, since a late finding can raise a row's rank.
+/// The report keeps this many rows to choose from, since a late finding can raise a row's rank.
 const BRIEF_CANDIDATES: usize = 256;
 /// This many rows can be marked by findings that came after their connections had ended.
 const MARKED_LATE: usize = 4096;
 
+/// The connections view.
 pub struct Connections {
     extent: Extent,
     /// Connections with the worst findings rank first, and then those with the most messages.
@@ -79,6 +80,7 @@ pub struct ConnectionRow {
     pub close: Close,
 }
 
+/// What one connection has carried.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Traffic {
     pub totals: Totals,
@@ -200,7 +202,8 @@ impl Connections {
         }
     }
 
-    /// Returns rows in the order of their connections: the best `count` if it is brief, or else all.
+    /// Returns rows in the order of their connections: the best `count` if it is brief, or else
+    /// all.
     pub fn rows(&self, count: usize) -> impl Iterator<Item = io::Result<ConnectionRow>> {
         self.roster.rows(count).map(|row| {
             let mut row = row?;
@@ -234,7 +237,7 @@ impl Sink for Connections {
 }
 
 impl ConnectionRow {
-    /// Returns whether it shows anything that was inferred.
+    /// Returns whether the row shows anything that was inferred.
     pub fn has_inferred(&self) -> bool {
         let mut queues = self
             .traffic
@@ -316,8 +319,10 @@ fn is_listed(connection: &Connection) -> bool {
 
 /// Names the layers around a connection's protocol. One that stands for the protocol is left out.
 fn layers(opening: &Opening) -> Vec<String> {
-    let websocket =
-        (opening.websocket.as_ref()).filter(|_| opening.protocol != Protocol::WEBSOCKET);
+    let websocket = opening
+        .websocket
+        .as_ref()
+        .filter(|_| opening.protocol != Protocol::WEBSOCKET);
     let tls = opening
         .tls
         .filter(|_| opening.protocol != Protocol::ENCRYPTED);

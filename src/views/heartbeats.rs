@@ -15,6 +15,7 @@ use crate::schema::heartbeat_source;
 /// The report never has room for more rows than this.
 const BRIEF_ROWS: usize = 4;
 
+/// The heartbeats view.
 pub struct Heartbeats {
     extent: Extent,
     pub roster: Roster<Rank, HeartbeatRow>,
@@ -33,6 +34,7 @@ pub struct Rank {
     lasted: Span,
 }
 
+/// The heartbeats of one connection.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct HeartbeatRow {
     pub connection: ChannelLabel,
@@ -55,6 +57,7 @@ pub enum Timeout {
     Known(Span, Source),
 }
 
+/// The heartbeats of one side.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct SideRow {
     /// It is `None` if the connection is encrypted, so that they could not be counted.
@@ -73,6 +76,7 @@ pub struct Chart {
     pub cells: Sides<Vec<Option<Mark>>>,
 }
 
+/// One silence that went well beyond the timeout.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct GapRow {
     /// The side that was silent.

@@ -1,8 +1,8 @@
 //! What each view shows, as data: grouped, folded and judged, but not drawn.
 //!
-//! A view is a [`Sink`](crate::model::Sink) that turns the selected records into typed rows. It knows
-//! nothing of colours, widths or output formats. The renderers in `render` draw those rows, so they
-//! all agree on what a capture holds.
+//! A view is a [`Sink`](crate::model::Sink) that turns the selected records into typed rows. It
+//! knows nothing of colours, widths or output formats. The renderers in `render` draw those rows,
+//! so they all agree on what a capture holds.
 
 pub mod alerts;
 pub mod arguments;

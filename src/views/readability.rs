@@ -10,9 +10,12 @@ const CALM: u32 = 10;
 /// The listing comes back after this many calm seconds in a row.
 const CALM_SECONDS: u32 = 3;
 
+/// Whether lines are being shown, or come too fast for that.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Readability {
+    /// Lines are shown, and `lines_left` more may come at once.
     Readable { lines_left: u32 },
+    /// Lines are left out. `lines` have come in the current second.
     TooFast { lines: u32, calm_seconds: u32 },
 }
 
@@ -49,13 +52,17 @@ impl Readability {
             Readability::TooFast {
                 lines,
                 calm_seconds,
-            } => match if lines <= CALM { calm_seconds + 1 } else { 0 } {
-                CALM_SECONDS => Readability::default(),
-                calm_seconds => Readability::TooFast {
-                    lines: 0,
-                    calm_seconds,
-                },
-            },
+            } => {
+                let calm_seconds = if lines <= CALM { calm_seconds + 1 } else { 0 };
+                if calm_seconds == CALM_SECONDS {
+                    Readability::default()
+                } else {
+                    Readability::TooFast {
+                        lines: 0,
+                        calm_seconds,
+                    }
+                }
+            }
         };
     }
 }

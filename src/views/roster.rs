@@ -68,7 +68,8 @@ impl<R: Ord, T: Clone + Serialize + DeserializeOwned> Roster<R, T> {
         }
     }
 
-    /// Returns rows in the order of their connections: the best `count` if it is brief, or else all.
+    /// Returns rows in the order of their connections: the best `count` if it is brief, or else
+    /// all.
     pub fn rows(&self, count: usize) -> Box<dyn Iterator<Item = io::Result<T>> + '_> {
         match &self.kept {
             Kept::Best(best) => {

@@ -35,7 +35,7 @@ pub struct Seconds {
 }
 
 impl Seconds {
-    /// Returns the time that a record tells. Other records can be about the past.
+    /// Returns a record's time, if it shows the present. Some records are about the past.
     pub fn time_of(record: &Record<'_>) -> Option<Time> {
         match record {
             Record::Command(origin, ..) | Record::Message(Some(origin), ..) => {
@@ -74,7 +74,7 @@ impl Seconds {
         let next = match now.minus(current.start) {
             elapsed if elapsed < -LONGEST_STEP => whole_second,
             elapsed if elapsed < SECOND => return None,
-            _ => (current.start + SECOND).max(whole_second + -LONGEST_STEP),
+            _ => (current.start + SECOND).max(whole_second - LONGEST_STEP),
         };
         Some(mem::replace(current, starting_at(next)))
     }

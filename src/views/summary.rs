@@ -11,6 +11,7 @@ use crate::model::{
     Summary, Totals,
 };
 
+/// The summary view.
 #[derive(Default)]
 pub struct Overview {
     /// It is `None` until the capture has ended.
@@ -146,7 +147,10 @@ pub fn has_broker_traffic(summary: &Summary) -> bool {
 /// Returns whether some connection was encrypted or compressed, so that its messages could not be
 /// counted.
 pub fn has_encrypted_traffic(summary: &Summary) -> bool {
-    (summary.protocols.iter()).any(|it| [Protocol::ENCRYPTED, Protocol::WEBSOCKET].contains(it))
+    summary
+        .protocols
+        .iter()
+        .any(|it| [Protocol::ENCRYPTED, Protocol::WEBSOCKET].contains(it))
 }
 
 /// Returns the number of messages of each kind of which there are any.

@@ -15,6 +15,7 @@ pub struct Workloads {
     by_connection: RecentMap<u64, Workload>,
 }
 
+/// Where one connection publishes to and consumes from.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Workload {
     /// The exchanges, queues or addresses that it publishes to.
@@ -37,6 +38,7 @@ pub struct Places {
     has_more: bool,
 }
 
+/// An exchange, a queue or an address.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Place {
     pub name: Name,
@@ -44,7 +46,7 @@ pub struct Place {
 }
 
 impl Workloads {
-    /// The report calls this directly, and others through [`Sink::record`].
+    /// Adds a message. The report calls this directly, and others through [`Sink::record`].
     #[inline]
     pub fn message(&mut self, connection: u64, message: &Message<'_>, notes: &MessageNotes<'_>) {
         let Some(workload) = self.entry(connection) else {
@@ -61,7 +63,7 @@ impl Workloads {
         places.add(name, 1);
     }
 
-    /// A consumer that got nothing still shows what its connection is for.
+    /// Adds a consumer. One that got nothing still shows what its connection is for.
     fn consumer(&mut self, connection: u64, consumer: &Consumer) {
         let Some(workload) = self.entry(connection) else {
             return;

@@ -1,7 +1,7 @@
 //! Works out a heartbeat timeout that the capture does not state, from the heartbeats themselves.
 //!
-//! It also doubts a timeout that came from `--heartbeat` or from the broker's state, since the first
-//! is given for all connections and the second may be out of date.
+//! It also doubts a timeout that came from `--heartbeat` or from the broker's state, since the
+//! first is given for all connections and the second may be out of date.
 
 use crate::analysis::findings::thresholds::{
     BEAT_JITTER, BROKER_TIMER, CLIENT_BEATS, LONGEST_INTERVAL, SHORTEST_INTERVAL,
@@ -54,7 +54,7 @@ impl Beats {
             // A broker's timer is so exact that one round interval is enough.
             let is_timed = from == Side::Server
                 && previous_interval.is_none()
-                && (interval + -half_seconds(interval)).abs() <= BROKER_TIMER;
+                && (interval - half_seconds(interval)).abs() <= BROKER_TIMER;
             if !is_interrupted && (is_regular || is_timed) {
                 infer_timeout(from, interval, connection);
             }
@@ -147,7 +147,7 @@ fn set_timeouts(connection: &mut Connection, timeout: Fact<Span>) {
 }
 
 fn is_close(one: Span, other: Span) -> bool {
-    (one + -other).abs() <= one.times(BEAT_JITTER)
+    (one - other).abs() <= one.times(BEAT_JITTER)
 }
 
 /// Returns the nearest half second if that is close, as people choose such values, and else the

@@ -195,7 +195,7 @@ impl Tracker {
                 && error.trouble == Trouble::Forced
                 && self.connection.ending.is_none()
             {
-                self.lose(from, stamp, Manner::Orderly, Span::ZERO, shared);
+                self.report_loss(from, stamp, Manner::Orderly, Span::ZERO, shared);
             }
         }
 
@@ -248,6 +248,7 @@ impl Tracker {
             oldest_delivery: self.ledger.oldest_delivery(scope),
         }));
     }
+
     /// Returns the command that an error blames by its method. That is an unanswered request, or
     /// else the latest publish. If a scope is given, only that channel is searched.
     fn find_blamed(&self, method: &str, scope: Option<Scope>) -> Option<Request> {

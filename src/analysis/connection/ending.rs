@@ -30,7 +30,7 @@ impl Tracker {
                 reply_text: None,
                 failed: false,
             });
-            self.hang_up(from, stamp, shared);
+            self.note_hang_up(from, stamp, shared);
         }
         let silence_end = if end == End::Reset {
             SilenceEnd::Reset
@@ -41,7 +41,7 @@ impl Tracker {
     }
 
     /// Notes the state of the connection at a TCP close that no goodbye has come before.
-    fn hang_up(&mut self, from: Side, stamp: Stamp, shared: &mut Shared<'_>) {
+    fn note_hang_up(&mut self, from: Side, stamp: Stamp, shared: &mut Shared<'_>) {
         let is_by_broker = from == Side::Server;
         let may_be_taken_over = is_by_broker && self.login == Login::Established;
         // A takeover is not a loss: it says nothing about the broker's health.
@@ -93,7 +93,7 @@ impl Tracker {
             } else {
                 Manner::Idle
             };
-            self.lose(from, stamp, manner, quiet.idle, shared);
+            self.report_loss(from, stamp, manner, quiet.idle, shared);
         } else if is_by_broker && self.is_unanswered() {
             let failure = Failures::one(
                 Failure::HungUp,
@@ -105,8 +105,9 @@ impl Tracker {
         }
     }
 
-    /// Tells those who compare connections that this one has been lost.
-    pub(super) fn lose(
+    /// Reports the loss of this connection to its broker's record, which looks for outages, and to
+    /// the list of clients that should consume again.
+    pub(super) fn report_loss(
         &mut self,
         by: Side,
         stamp: Stamp,
@@ -162,7 +163,7 @@ impl Tracker {
 
         let mut unknown = self.ledger.unknown_consumers(end, self.epoch);
         if ended == Ended::Yes || self.judge.explains_delays() {
-            // That says more than a consumer's pause does.
+            // The end, or the finding that explains the delays, says more than a consumer's pause.
             unknown.holder = None;
         }
         let (ledger, mut context) = self.ledger_and_context(Side::Client, end, shared);
@@ -210,7 +211,8 @@ impl Tracker {
         }
     }
 
-    /// Reports the end of the connection, or of the input, to both judges.
+    /// Reports the end of the connection, or of the input, to the connection's judge and to the
+    /// judge of the whole capture.
     fn report_end(&mut self, stamp: Stamp, shared: &mut Shared<'_>) {
         let connection = &self.connection;
         let is_tail_read = self.epoch.is_two_sided() && self.is_tail_unread == Sides([false; 2]);

@@ -1,4 +1,5 @@
-//! Passes a connection's messages to the counts of routes and the waits of queues.
+//! Adds a connection's messages to the figures that all connections share: each route's counts, and
+//! the time that messages wait in each queue.
 
 use std::rc::Rc;
 
@@ -97,7 +98,7 @@ impl Tracker {
             // Another broker may have a route of the same name.
             is_route_seen = published.is_none()
                 && traffic.is_published_to(self.connection.opening.server)
-                && traffic.published_by(stamp.time + -IN_FLIGHT) > 0;
+                && traffic.published_by(stamp.time - IN_FLIGHT) > 0;
         }
         let Some(subscription) = facts
             .subscription

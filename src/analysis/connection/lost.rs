@@ -1,5 +1,6 @@
 //! Holds back the last records of a connection that was lost, until the capture has shown what
-//! became of its broker. Whether the broker died or a proxy cut one connection shows only afterwards.
+//! became of its broker. Whether the broker died or a proxy cut one connection shows only
+//! afterwards.
 
 use std::collections::VecDeque;
 

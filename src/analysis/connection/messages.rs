@@ -41,7 +41,9 @@ impl Tracker {
             _ => None,
         };
         let published = published.map(|published| Published {
-            was_retained: (facts.subscription.as_ref())
+            was_retained: facts
+                .subscription
+                .as_ref()
                 .is_some_and(|subscription| subscription.is_sent_as_retained(published.stamp)),
             ..published
         });

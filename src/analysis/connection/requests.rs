@@ -25,6 +25,7 @@ struct RequestKey {
     sequence: u64,
 }
 
+/// A request that waits for its reply.
 pub struct Waiting {
     pub scope: Scope,
     pub channel: Option<u16>,

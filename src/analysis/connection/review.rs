@@ -81,7 +81,8 @@ impl Tracker {
             return;
         }
 
-        // A client that is cut off, or that the broker has dropped, has not stalled in one consumer.
+        // A client that is cut off, or that the broker has dropped, has not stalled in one
+        // consumer.
         if !self.liveness.is_retransmitting(Side::Server) && !connection.has_broker_hung_up() {
             self.ledger.report_idle(now, self.epoch, judge);
         }
@@ -93,7 +94,8 @@ impl Tracker {
 
     fn report_replies_due(&self, now: Stamp, judge: &mut Judge) {
         self.holds.report(now, self.epoch, judge);
-        // A missing confirm has a finding of its own, which cannot say that the whole broker is silent.
+        // A missing confirm has a finding of its own, which cannot say that the whole broker is
+        // silent.
         if let Some(since) = self.ledger.oldest_unconfirmed(self.epoch)
             && self.connection.ending.is_none()
         {
@@ -168,7 +170,8 @@ impl Tracker {
         let is_same_client = lost.is_named
             || (connection.totals.published == 0 && (declared.is_some() || follows_only_loss));
         is_same_client.then(|| Comeback {
-            lost: (lost.number, lost.stamp),
+            lost_number: lost.number,
+            lost_at: lost.stamp,
             is_named: lost.is_named,
             queue,
             period: Period {

@@ -17,6 +17,7 @@ use crate::model::{
     Sides, Sink, Stamp, Summary, Table,
 };
 
+/// The state that spans connections. A tracker borrows it for each event.
 pub struct Shared<'a> {
     pub sink: &'a mut dyn Sink,
     /// The totals so far. A connection is added to them when it ends.

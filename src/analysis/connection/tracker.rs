@@ -218,7 +218,8 @@ impl Tracker {
         }
     }
 
-    /// Reports how long the client has waited for the broker's first bytes, which are in this packet.
+    /// Reports how long the client has waited for the broker's first bytes, which are in this
+    /// packet.
     #[cold]
     fn report_slow_greeting(&mut self, answer: Stamp) {
         if let Some(greeting) = self.liveness.first_data[Side::Client]

@@ -12,6 +12,7 @@ const IDLE: Span = Span::seconds(60);
 /// A full table is searched for idle entries no more often than this.
 const SWEEP_INTERVAL: Span = Span::seconds(10);
 
+/// A map of limited size, which drops its idle entries when it is full.
 pub struct ActiveMap<K, V> {
     /// Each value, with the time of its last use.
     entries: HashMap<K, (V, Time)>,
@@ -36,7 +37,8 @@ impl<K: Hash + Eq, V> ActiveMap<K, V> {
         self.entries.remove(key).map(|(value, _)| value)
     }
 
-    /// Returns the value of this key, and makes it if it is new. Returns `None` if there is no room.
+    /// Returns the value of this key, and makes it if it is new. Returns `None` if there is no
+    /// room.
     #[inline]
     pub fn get_or_add(&mut self, key: K, now: Time, make: impl FnOnce() -> V) -> Option<&mut V> {
         if self.entries.len() >= limits::WATCHED && !self.entries.contains_key(&key) {

@@ -10,7 +10,7 @@ use super::active::ActiveMap;
 use super::identity::QueueKey;
 use super::routes::SharedRoute;
 use crate::analysis::findings::CaptureJudge;
-use crate::analysis::findings::thresholds::{SAME_CLOCK, STEADY};
+use crate::analysis::findings::thresholds::{LEVELLED_AFTER, SAME_CLOCK, STEADY};
 use crate::analysis::names::truncated;
 use crate::analysis::observation::{
     Backlog, CaptureObservation, Ended, Period, Wait, WaitStart, Waits,
@@ -21,6 +21,7 @@ use crate::model::{Connection, Span, Stamp};
 /// messages that a priority or a delay has held back.
 const INTERVAL: Span = Span::seconds(2);
 
+/// The trend of the waits in each queue.
 #[derive(Default)]
 pub struct Backlogs {
     queues: ActiveMap<QueueKey, Queue>,
@@ -40,6 +41,7 @@ pub struct Arrival<'a> {
     pub past: Past,
 }
 
+/// What the capture shows of a message's time in its queue, before it was delivered.
 #[derive(Clone, Copy)]
 pub enum Past {
     Waited(Wait),
@@ -78,7 +80,8 @@ struct Rise {
 }
 
 impl Backlogs {
-    /// `snapshot` returns a copy of the consumer's connection, which the queue can outlive.
+    /// Notes how long a delivered message had waited. `snapshot` returns a copy of the consumer's
+    /// connection, which the queue can outlive.
     pub fn deliver(
         &mut self,
         arrival: &Arrival<'_>,
@@ -169,7 +172,7 @@ impl Queue {
             latest: wait,
         };
         let rise = self.rise.get_or_insert(fresh);
-        let change = wait.length + -rise.last.length;
+        let change = wait.length - rise.last.length;
         let precision = |wait: Wait| match wait.measured_from {
             WaitStart::Publish => Span::millis(100),
             WaitStart::Timestamp => Span::seconds(1),
@@ -177,7 +180,7 @@ impl Queue {
         let is_comparable =
             wait.measured_from == rise.last.measured_from || change.abs() <= SAME_CLOCK;
         let precision = precision(wait).max(precision(rise.last));
-        let has_levelled = wait.delivered.since(rise.last.delivered) > STEADY.times(3.0);
+        let has_levelled = wait.delivered.since(rise.last.delivered) > LEVELLED_AFTER;
 
         let previous = std::mem::replace(&mut rise.latest, wait);
         if is_comparable && change > precision {

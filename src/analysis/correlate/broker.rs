@@ -7,16 +7,14 @@ use std::collections::VecDeque;
 use std::net::{IpAddr, SocketAddr};
 
 use crate::analysis::findings::thresholds::{
-    HINDSIGHT, NOTABLE_PAUSE, RECONNECT_WITHIN, SAME_IDLE, SHORTEST_IDLE_TIMEOUT, SHUTDOWN,
-    TOGETHER,
+    HINDSIGHT, MOST_OF_A_WAIT, NOTABLE_PAUSE, RECONNECT_WITHIN, SAME_IDLE, SHORTEST_IDLE_TIMEOUT,
+    SHUTDOWN, TOGETHER,
 };
 use crate::analysis::observation::{Aftermath, Failure, Failures, Meanwhile, Outage, Service};
 use crate::limits;
 use crate::model::{Protocol, Side, Span, Stamp};
 
-/// A pause of the broker explains a wait if it covers this much of it.
-const MOST_OF_A_WAIT: f64 = 0.8;
-
+/// The broker at one address, with the connections that it has lost and the attempts that failed.
 pub struct Broker {
     pub address: SocketAddr,
     /// How many connections to it are open.
@@ -55,6 +53,7 @@ pub struct Loss {
     pub survivor: Option<Stamp>,
 }
 
+/// How a lost connection has ended.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Manner {
     /// The broker said goodbye.
@@ -270,7 +269,7 @@ impl Broker {
                 let is_same_host = own.by == Side::Server || other.client == own.client;
                 aftermath.ended_together += u64::from(is_same_host);
             } else if own.idle >= SHORTEST_IDLE_TIMEOUT {
-                let difference = (other.idle + -own.idle).abs();
+                let difference = (other.idle - own.idle).abs();
                 aftermath.same_idle += u64::from(difference <= own.idle.times(SAME_IDLE));
             }
         }

@@ -1,4 +1,5 @@
-//! Keeps a [`Broker`] for each address that clients connect to, and follows their attempts to do so.
+//! Keeps a [`Broker`] for each address that clients connect to, and follows their attempts to do
+//! so.
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, VecDeque};
@@ -18,13 +19,14 @@ use crate::model::{Attempt, Progress, Span, Stamp};
 /// A broker, which each of its open connections shares.
 pub type SharedBroker = Rc<RefCell<Broker>>;
 
+/// All the brokers in the capture, and the attempts to connect whose outcome is still open.
 #[derive(Default)]
 pub struct Brokers {
     by_address: ActiveMap<SocketAddr, SharedBroker>,
     /// The latest repeat of each SYN that has had no answer, by the packet of its first sending.
     waiting: BTreeMap<Stamp, Attempt>,
-    /// The latest refusals and ICMP rejections, the oldest first. They count once the client has had
-    /// the time to try another address of the same host.
+    /// The latest refusals and ICMP rejections, the oldest first. They count once the client has
+    /// had the time to try another address of the same host.
     refusals: VecDeque<Attempt>,
 }
 
@@ -56,7 +58,8 @@ impl Brokers {
             Progress::Accepted => {
                 for refusal in std::mem::take(&mut self.refusals) {
                     if refusal.started == attempt.started {
-                        // A repeat of the rejected SYN has got through, so the attempt has not failed.
+                        // A repeat of the rejected SYN has got through, so the attempt has not
+                        // failed.
                     } else if refusal.server == attempt.server {
                         // It has to be counted before the broker answers this connection.
                         self.count(refusal);

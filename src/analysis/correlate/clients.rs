@@ -9,12 +9,14 @@ use crate::analysis::findings::thresholds::RECONNECT_WITHIN;
 use crate::analysis::names::hash;
 use crate::model::{Connection, Side, Source, Stamp};
 
+/// The clients that are expected to reconnect and consume again.
 #[derive(Default)]
 pub struct Clients {
     /// The latest lost consumer of each client that has not subscribed since.
     lost: ActiveMap<u64, LostConsumer>,
 }
 
+/// A consumer that was active when its connection was lost.
 pub struct LostConsumer {
     /// The number of its connection.
     pub number: u64,

@@ -43,7 +43,8 @@ impl KnownBy {
         })
     }
 
-    /// Returns the identity of the message's body and routing key, or `None` if the body is not whole.
+    /// Returns the identity of the message's body and routing key, or `None` if the body is not
+    /// whole.
     pub fn content(self, message: &Message<'_>) -> Option<Identity> {
         self.content.or_else(|| Identity::of_content(message))
     }

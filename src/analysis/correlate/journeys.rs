@@ -57,6 +57,7 @@ struct RedeliveryKey {
     rejections: Option<u32>,
 }
 
+/// Matches each delivery with its publish, and each redelivery with the delivery before it.
 #[derive(Default)]
 pub struct Journeys {
     publishes: Publishes,
@@ -68,7 +69,8 @@ pub struct Journeys {
     given_back: HashMap<RedeliveryKey, VecDeque<DeliveryHistory>>,
     /// How many deliveries `given_back` holds in all.
     given_back_count: usize,
-    /// When each persistent session had its first subscription, if the session began in the capture.
+    /// When each persistent session had its first subscription, if the session began in the
+    /// capture.
     session_starts: HashMap<QueueKey, Time>,
     /// Whether a delivery went unmatched after some undelivered publish had been forgotten.
     pub is_approximate: bool,
@@ -257,7 +259,8 @@ impl Journeys {
             && !self.is_published(history.identity, history.vhost)
     }
 
-    /// Returns whether a publish has this identity, in the delivery's `own` virtual host or another.
+    /// Returns whether a publish has this identity, in the delivery's `own` virtual host or
+    /// another.
     fn is_published(&self, identity: Identity, own: Vhost) -> bool {
         [own, Vhost::UNKNOWN]
             .into_iter()

@@ -27,6 +27,8 @@ use crate::analysis::names::hash;
 use crate::limits;
 use crate::model::{Connection, Handle, Side, Sides, Stamp, Time};
 
+/// Finds pairs of connections that carry the same traffic. Each is a *leg*: one runs from the
+/// client to the proxy, and the other from the proxy to the broker.
 #[derive(Default)]
 pub struct Legs {
     /// The open connections, indexed by their handles.
@@ -88,6 +90,7 @@ struct Sighting {
     preceded_by: Option<SocketAddr>,
 }
 
+/// The kinds of traffic by which two legs are compared.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Carried {
     Command,

@@ -1,6 +1,6 @@
-//! Where a consumer starts among equal messages that were published before it came.
+//! Where a new consumer starts among *twins*, which are published messages that look the same.
 //!
-//! The bytes of a delivery cannot tell which of them it is. If the subscription does not tell
+//! The bytes of a delivery cannot tell which twin it is. If the subscription does not tell
 //! either, the delivery is matched with none: the oldest would give it too long a latency, and the
 //! latest too short a one.
 
@@ -13,16 +13,17 @@ use crate::model::Time;
 /// What is known of the first message that a consumer is sent.
 #[derive(Clone, Copy)]
 pub enum QueueStart {
-    /// It is the oldest that its queue has not delivered.
+    /// The message is the oldest that its queue has not delivered.
     Oldest,
-    /// Its queue was empty at this time.
+    /// The consumer's queue was empty at this time.
     EmptyAt(Time),
-    /// It may or may not be sent what was published before this time.
+    /// The consumer may or may not be sent what was published before this time.
     UnknownBefore(Time),
 }
 
-/// The queues whose places among the twins of an identity are unknown. They stay so, because each
-/// later delivery is only known to follow the one before it.
+/// The queues for which it is unknown which twin they deliver next, each with the [`Identity`] that
+/// those twins share. That stays unknown, because each later delivery is only known to follow the
+/// one before it.
 #[derive(Default)]
 pub struct UnknownPlaces(HashSet<(Identity, QueueKey)>);
 

@@ -13,7 +13,9 @@ use foldhash::HashSet;
 use super::active::ActiveMap;
 use super::identity::RouteKey;
 use super::vhost::Vhost;
-use crate::analysis::findings::thresholds::{AHEAD_FACTOR, IN_FLIGHT, NEARLY_ALL, STALL, STEADY};
+use crate::analysis::findings::thresholds::{
+    AHEAD_FACTOR, IN_FLIGHT, NEARLY_ALL, PUBLISHES_FOR_A_RATE, STALL, STEADY,
+};
 use crate::analysis::names::{hash, truncated};
 use crate::analysis::observation::{Publishing, Undelivered};
 use crate::limits;
@@ -22,27 +24,27 @@ use crate::model::{Change, Connection, DeadEnd, Route, Span, Stamp, Time};
 /// The counts of a route are sampled at this interval, and this many samples are kept.
 const SAMPLE_INTERVAL: Span = Span::seconds(1);
 const SAMPLES_KEPT: usize = 32;
-/// With fewer publishes than this, the capture does not show the rate of a route.
-const PUBLISHES_FOR_A_RATE: u64 = 10;
 
 /// A route, which the consumers that it feeds share.
 pub type SharedRoute = Rc<RefCell<RouteTraffic>>;
 
+/// The traffic of each route that has been used lately.
 #[derive(Default)]
 pub struct Routes {
     by_hash: ActiveMap<RouteKey, SharedRoute>,
-    /// The hashes of the names and keys in the capture's own declarations and bindings. The broker's
-    /// state may be out of date about those.
+    /// The hashes of the names and keys in the capture's own declarations and bindings. The
+    /// broker's state may be out of date about those.
     declared: HashSet<u64>,
 }
 
+/// The publishes to one route and the deliveries from it, over time.
 pub struct RouteTraffic {
     /// The exchange and the key, as the first publish named them.
     exchange: Option<Box<[u8]>>,
     key: Box<[u8]>,
     vhost: Vhost,
-    /// Whether it stands for several routes, because its name is unknown or several virtual hosts
-    /// use it, so that its counts prove nothing.
+    /// Whether this entry stands for several routes, because its name is unknown or several virtual
+    /// hosts use it, so that its counts prove nothing.
     is_ambiguous: bool,
     pub counts: Counts,
     /// The counts after some of the latest publishes, the oldest first.
@@ -51,6 +53,7 @@ pub struct RouteTraffic {
     last_publish: Stamp,
 }
 
+/// A route's totals at one moment.
 #[derive(Clone, Copy, Default)]
 pub struct Counts {
     pub published: u64,
@@ -58,6 +61,7 @@ pub struct Counts {
     pub taken: u64,
 }
 
+/// The first publish to a route, which a finding about the route points at.
 pub struct FirstPublish {
     pub connection: Rc<Connection>,
     pub channel: Option<u16>,
@@ -95,6 +99,7 @@ impl Routes {
         Some(shared)
     }
 
+    /// Remembers the names that a declaration, a binding or a deletion in the capture mentions.
     pub fn note_change(&mut self, change: &Change<'_>) {
         let names = match *change {
             Change::Queue { name, .. } | Change::Deleted(_, name) => [name, name],
@@ -181,7 +186,8 @@ impl RouteTraffic {
         }
     }
 
-    /// Counts a publish that names the route in this way. `describe` is called only for the first.
+    /// Counts a publish, which spelled the route as `named`. `describe` is called only for the
+    /// first.
     pub fn publish(
         &mut self,
         named: Route<'_>,
@@ -212,7 +218,7 @@ impl RouteTraffic {
         (self.counts.published > 0 && !self.is_ambiguous).then_some(self.last_publish)
     }
 
-    /// Returns whether its first publish went to this address, as far as the capture shows.
+    /// Returns whether the route's first publish went to this address, as far as the capture shows.
     pub fn is_published_to(&self, server: SocketAddr) -> bool {
         self.first_publish
             .as_ref()
@@ -222,7 +228,7 @@ impl RouteTraffic {
     /// Returns by how many the deliveries are behind the publishes, unless they nearly keep up.
     fn undelivered(&self, now: Stamp) -> u64 {
         let Counts { published, taken } = self.counts;
-        let due = self.published_by(now.time + -IN_FLIGHT);
+        let due = self.published_by(now.time - IN_FLIGHT);
         match taken {
             0 => published,
             _ if taken as f64 >= due as f64 * NEARLY_ALL => 0,
@@ -230,7 +236,8 @@ impl RouteTraffic {
         }
     }
 
-    /// Returns how many publishes there had been by that time, or fewer.
+    /// Returns how many publishes there had been by that time. The count is sampled, so it can be
+    /// too low.
     pub fn published_by(&self, time: Time) -> u64 {
         if self.last_publish.time <= time {
             return self.counts.published;
@@ -247,7 +254,7 @@ impl RouteTraffic {
         if now.since(self.last_publish) > STALL {
             return Publishing::NotAhead;
         }
-        let recent_start = self.last_publish.time + -STEADY;
+        let recent_start = self.last_publish.time - STEADY;
         let recent = self
             .samples
             .iter()

@@ -22,6 +22,7 @@ impl SessionKey {
     }
 }
 
+/// The sessions that clients have claimed with their client ids.
 #[derive(Default)]
 pub struct Sessions {
     by_key: ActiveMap<SessionKey, Session>,

@@ -1,4 +1,5 @@
-//! Findings about connections on which one side has stopped reading.
+//! Findings about connections on which one side has stopped reading: the broker has blocked a
+//! publisher, or a TCP receive window is zero.
 
 use super::log::FindingLog;
 use super::thresholds::ZERO_WINDOW;

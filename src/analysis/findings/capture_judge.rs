@@ -98,7 +98,8 @@ impl CaptureJudge {
     }
 
     /// Passes the final findings to `write`, with causes ahead of their consequences.
-    /// `connections` is how many connections the capture has held. Returns what could not be judged.
+    /// `connections` is how many connections the capture has held. Returns what could not be
+    /// judged.
     pub fn conclude(
         mut self,
         connections: u64,

@@ -20,11 +20,10 @@ pub fn idle(log: &mut FindingLog, idle: Idle<'_>, terms: &'static Terms) {
         ..
     } = idle;
     // A consumer whose every task takes this long is slow, and not stuck.
-    if period.length()
-        < idle
-            .usual_pause
-            .map_or(FIRST_STALL, |usual| usual.times(UNUSUAL_FACTOR))
-    {
+    let shortest_stall = idle
+        .usual_pause
+        .map_or(FIRST_STALL, |usual| usual.times(UNUSUAL_FACTOR));
+    if period.length() < shortest_stall {
         return;
     }
     let Some(work) = idle.work else { return };
@@ -113,7 +112,8 @@ pub fn idle(log: &mut FindingLog, idle: Idle<'_>, terms: &'static Terms) {
     .add_evidence(period.end(), "it settles a delivery");
 }
 
-/// Fires `prefetch-too-low` when a consumer has spent most of its time waiting for its next message.
+/// Fires `prefetch-too-low` when a consumer has spent most of its time waiting for its next
+/// message.
 pub fn starved(log: &mut FindingLog, starvation: Starvation<'_>, terms: &Terms) {
     let Starvation {
         consumer,
@@ -160,7 +160,8 @@ pub fn starved(log: &mut FindingLog, starvation: Starvation<'_>, terms: &Terms) 
 /// consuming.
 pub fn not_restored(log: &mut FindingLog, comeback: Comeback<'_>) {
     let Comeback {
-        lost: (lost_number, lost_at),
+        lost_number,
+        lost_at,
         is_named,
         queue,
         period,

@@ -6,6 +6,7 @@
 use super::thresholds::FRAMES_AS_PROOF;
 use crate::model::Opening;
 
+/// How sure it is that a connection's protocol was recognised correctly.
 #[derive(Clone, Copy, Default)]
 pub enum Credibility {
     /// Its greeting, its port or a long run of frames shows the protocol.

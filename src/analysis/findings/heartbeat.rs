@@ -14,8 +14,8 @@ use crate::model::{
 
 const STALLED_CLIENT_ADVICE: &str = "Move long work off the connection's I/O thread. If there is none, look for a paused process or a long garbage collection.";
 
-/// Fires `heartbeat-missed` when a side has been silent for [`MISSED_FACTOR`] timeouts, or the other
-/// side has given up on it sooner. Returns whether it has fired.
+/// Fires `heartbeat-missed` when a side has been silent for [`MISSED_FACTOR`] timeouts, or the
+/// other side has given up on it sooner. Returns whether it has fired.
 ///
 /// This finding also covers the disconnect and the unacked delivery that follow from the silence.
 /// `unacked` is the oldest delivery that the client has not acknowledged.
@@ -190,8 +190,8 @@ fn diagnose(side: Side, host: Host, busy_with: Option<&str>) -> (String, &'stati
     }
 }
 
-/// Fires `heartbeat-disabled` when the timeouts of both sides are zero. `method` is the command that
-/// has just set one of them, and `offer` the timeout that the broker had proposed.
+/// Fires `heartbeat-disabled` when the timeouts of both sides are zero. `method` is the command
+/// that has just set one of them, and `offer` the timeout that the broker had proposed.
 pub fn disabled(
     log: &mut FindingLog,
     connection: &Connection,

@@ -126,7 +126,8 @@ impl FindingLog {
         self.open.iter().any(|finding| finding.code == code)
     }
 
-    /// Returns the first finding with one of these codes that was still going on when it was recorded.
+    /// Returns the first finding with one of these codes that was still going on when it was
+    /// recorded.
     pub fn first_unfinished(&self, codes: &[Code]) -> Option<&OpenFinding> {
         self.open
             .iter()

@@ -1,4 +1,4 @@
-//! Which findings say all that another on the same connection would say, so that it is left out.
+//! Lists the findings that are left out if another finding on the same connection says it all.
 
 use crate::model::Code;
 

@@ -112,8 +112,8 @@ fn is_growing(backlog: &Backlog<'_>, ended: Ended) -> bool {
                 && period.length() >= STEADY
         }
         Waits::Rising { first, last, rises } => {
-            let growth = last.length + -first.length;
-            let published_over = last.delivered.since(first.delivered) + -growth;
+            let growth = last.length - first.length;
+            let published_over = last.delivered.since(first.delivered) - growth;
             let is_steady = match backlog.publishing {
                 _ if ended == Ended::Yes => false,
                 Publishing::Ahead { .. } => true,
@@ -141,11 +141,12 @@ fn describe_waits(waits: Waits) -> String {
                     "the wait from publish to delivery grew from {from} to {} within {within}",
                     last.length
                 ),
-                // The publisher's clock is ahead of the capture's, so only the change means anything.
+                // The publisher's clock is ahead of the capture's, so only the change means
+                // anything.
                 WaitStart::Timestamp if from < Span::ZERO => {
                     format!(
                         "by their timestamps, its deliveries grew {} older within {within}",
-                        last.length + -from
+                        last.length - from
                     )
                 }
                 WaitStart::Timestamp => format!(

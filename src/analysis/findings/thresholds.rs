@@ -1,4 +1,4 @@
-//! Every number that separates trouble from normal behaviour. docs/findings.md lists them.
+//! The numbers that separate trouble from normal behaviour. docs/findings.md lists them.
 
 use crate::model::{Cadence, HeartbeatRule, Side, Span};
 
@@ -7,8 +7,8 @@ use crate::model::{Cadence, HeartbeatRule, Side, Span};
 /// A silence of more than this many timeouts is a heartbeat gap. Healthy clients stay silent for as
 /// long as one timeout.
 pub const GAP_FACTOR: f64 = 1.5;
-/// The same for a side that owes one heartbeat in each timeout. Some look only that often whether
-/// they have been silent for a whole timeout, which can take two.
+/// This replaces [`GAP_FACTOR`] for a side that owes only one heartbeat in each timeout. Some check
+/// just once in a timeout whether they have been silent for a whole one, which can take two.
 const RARE_BEATS_GAP_FACTOR: f64 = 2.25;
 
 /// Returns after how many timeouts this side's silence is a heartbeat gap.
@@ -38,8 +38,9 @@ pub const PROMPT_ACK_FACTOR: f64 = 0.25;
 /// A side that hangs up after the other has been silent for this many timeouts has given up on it.
 /// Some do so just after one timeout.
 pub const GIVE_UP_FACTOR: f64 = 1.05;
-/// The same for a client that sends a ping only when its timeout is up, and so is often a little
-/// late. Its broker waits for 1.5 timeouts, which some round down to whole seconds.
+/// This replaces [`GIVE_UP_FACTOR`] for a client that sends a ping only when its timeout is up, and
+/// so is often a little late. Its broker waits for 1.5 timeouts, which some round down to whole
+/// seconds.
 pub const PING_GIVE_UP_FACTOR: f64 = 1.3;
 /// Two intervals between heartbeats are the same if they differ by no more than this part.
 pub const BEAT_JITTER: f64 = 0.1;
@@ -92,12 +93,15 @@ pub const TAKEOVERS_AS_CONTEST: u64 = 3;
 pub const IN_FLIGHT: Span = Span::seconds(1);
 /// A greeting, a reply, a confirm or credit that takes this long is slow.
 pub const SLOW: Span = Span::seconds(5);
+/// A pause of the broker explains a wait if it covers this part of the wait.
+pub const MOST_OF_A_WAIT: f64 = 0.8;
 /// Two idle times are the same if they differ by no more than this part.
 pub const SAME_IDLE: f64 = 0.02;
 /// A shorter idle time is not compared with those of other connections.
 pub const SHORTEST_IDLE_TIMEOUT: Span = Span::seconds(5);
-/// An idle time this close to a multiple of 5 s suggests a timer, if it is long enough.
+/// An idle time this close to a multiple of 5 s suggests a timer.
 pub const ROUND_IDLE: Span = Span::millis(100);
+/// A shorter idle time suggests no timer, however round it is.
 pub const SHORTEST_ROUND_IDLE: Span = Span::seconds(10);
 
 /// A receive window that is zero for less than this is ordinary flow control.
@@ -117,18 +121,18 @@ pub const FRAMES_AS_PROOF: u8 = 8;
 
 /// A peer is unreachable only after this many retransmissions in a row.
 pub const TIMEOUTS_IN_A_ROW: u64 = 2;
-/// Loss matters if it has held a side up this often,
+/// Packet loss is a finding only if it has held a side up this often.
 pub const LOSS_HOLDUPS: u64 = 3;
-/// has cost this much time,
+/// The loss must also have cost this much time.
 pub const LOSS_TIME: Span = Span::seconds(1);
-/// and has made the side send this percentage of its segments again.
+/// The loss must also have made the side send this percentage of its segments again.
 pub const LOSS_PERCENT: f64 = 1.0;
 /// This many waits for a delayed acknowledgement are no coincidence.
 pub const ACK_WAITS: u64 = 10;
 /// A shorter wait ends with a tail-loss probe or a fast retransmission, which healthy links have
 /// too. Linux's retransmission timer runs for 200 ms at the least.
 pub const SHORTEST_HOLDUP: Span = Span::millis(190);
-/// A blackout of this length is no longer mere loss.
+/// If nothing gets through for this long, that is no longer mere loss.
 pub const LONG_BLACKOUT: Span = Span::seconds(5);
 /// Holdups belong to one stretch of loss if they are no further apart than this.
 pub const LOSS_MEMORY: Span = Span::seconds(20);
@@ -140,9 +144,10 @@ pub const SHORTEST_DELAYED_ACK: Span = Span::millis(30);
 pub const LONGEST_DELAYED_ACK: Span = Span::millis(600);
 /// Bytes that only waited for an acknowledgement leave this soon after it has arrived.
 pub const RELEASE: Span = Span::millis(5);
-/// Nagle's algorithm holds bytes back behind a segment that is not full. One of this size may be.
+/// Nagle's algorithm holds bytes back only behind a segment that is not full. A segment of this
+/// size may be full.
 pub const FULL_SEGMENT: usize = 1200;
-/// Waits for acknowledgements are the rule if no more commands than this come between two.
+/// Waits for acknowledgements count as regular if no more commands than this come between two.
 pub const COMMANDS_BETWEEN_WAITS: u32 = 10;
 
 // Consumers and publishers
@@ -161,18 +166,20 @@ pub const LOOP: u32 = 5;
 pub const RESTORED_WITHIN: Span = Span::seconds(15);
 /// A consumer's pause is a stall only if it is this many times as long as its longest before.
 pub const UNUSUAL_FACTOR: f64 = 2.0;
-/// The same for a pause that it has ended by itself, as a long task does.
+/// A pause that the consumer has ended by itself, as after a long task, must be this many times as
+/// long as its longest before.
 pub const UNUSUAL_IF_ENDED: f64 = 5.0;
-/// If it has had no pause to compare with, this one must be this long.
+/// If a consumer has had no pause to compare with, its pause is a stall after this long.
 pub const FIRST_STALL: Span = Span::seconds(15);
 /// A client with no name and no declaration is taken for one that was lost only within this time.
 pub const PROMPT_RECONNECT: Span = Span::seconds(10);
 /// Fewer publishes than this can cross the broker's close on their way.
 pub const CROSSING_PUBLISHES: u64 = 10;
-/// Deliveries pile up in a consumer that holds this many, and this many times the most that it held
-/// at any of its settlements, of which there must have been this many.
+/// Deliveries pile up in a consumer only if it holds this many.
 pub const PILE: u32 = 20;
+/// The consumer must also hold this many times the most that it held at any of its settlements.
 pub const PILE_FACTOR: u32 = 3;
+/// It takes this many settlements to show how many deliveries a consumer usually holds.
 pub const SETTLEMENTS_AS_HABIT: u64 = 10;
 /// This many undelivered publishes show that work waits for a consumer.
 pub const WAITING_MESSAGES: u64 = 3;
@@ -180,6 +187,8 @@ pub const WAITING_MESSAGES: u64 = 3;
 pub const NEARLY_ALL: f64 = 0.9;
 /// A delivery that comes within this time of an ack may have waited for it.
 pub const REFILL: Span = Span::millis(250);
+/// Such a delivery must also come within this part of the time that the consumer took to ack.
+pub const REFILL_SHARE: f64 = 0.25;
 /// This many such deliveries in a row show the size of a window.
 pub const REFILLS_AS_PROOF: u32 = 5;
 /// A consumer that takes this many deliveries over this time, and acks none, seems to need no acks.
@@ -193,7 +202,9 @@ pub const STARVED_SHARE: f64 = 0.5;
 
 // Queues
 
-/// Publishes that go on for this long are no burst, as long as they do go on.
+/// With fewer publishes than this, the capture does not show the rate of a route.
+pub const PUBLISHES_FOR_A_RATE: u64 = 10;
+/// Publishes that have gone on for this long, and have not stopped, are no burst.
 pub const STEADY: Span = Span::seconds(10);
 /// Publishes that went on for this long were no burst, even if they have stopped.
 pub const LONGEST_BURST: Span = Span::seconds(60);
@@ -202,9 +213,12 @@ pub const AHEAD_FACTOR: f64 = 1.2;
 /// A backlog grows if its wait has risen this many times, and by this much in all.
 pub const BACKLOG_RISES: u32 = 4;
 pub const BACKLOG_GROWTH: Span = Span::seconds(5);
-/// This many deliveries in a row from before the capture show a backlog. It is taken to grow if there
-/// are this many times as many publishes, since other consumers may take some of them.
+/// A wait that has not risen for this long has levelled off.
+pub const LEVELLED_AFTER: Span = Span::seconds(30);
+/// This many deliveries in a row of messages from before the capture show a backlog.
 pub const OLD_DELIVERIES: u64 = 10;
+/// Such a backlog grows if there are this many times as many publishes as deliveries. The margin is
+/// wide, since consumers outside the capture may take some.
 pub const FAR_AHEAD_FACTOR: f64 = 1.75;
 /// A publisher's clock agrees with the capture's if a timestamp gives the same wait to within this.
 pub const SAME_CLOCK: Span = Span::seconds(4);

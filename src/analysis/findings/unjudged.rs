@@ -15,28 +15,38 @@ const ROUTES_NAMED: usize = 2;
 /// How many hosts the item about unused TLS names.
 const HOSTS_NAMED: usize = 3;
 
+/// What could not be judged, summed over all connections.
 #[derive(Default)]
 pub struct BlindSpots {
     /// The host of the first broker whose state would help.
     broker_host: Option<IpAddr>,
-    /// Whether a state was given, so that asking for one is no advice.
+    /// Whether `--broker-state` was given, so that there is no point in suggesting it.
     has_state: bool,
+    /// The connections of which only one direction was captured.
     one_sided: u64,
+    /// The connections that were encrypted, or could not be read for another reason.
     unreadable: u64,
-    /// The connections whose clients left TLS unused, and the first few of their hosts.
-    unused_tls: (u64, BTreeSet<IpAddr>),
+    /// The connections that began TLS, and ended with no data.
+    unused_tls: u64,
+    /// The first few hosts of those connections' clients.
+    unused_tls_hosts: BTreeSet<IpAddr>,
+    /// The connections whose heartbeat timeouts are unknown.
     unknown_timeouts: u64,
-    /// The consumers whose windows are unknown, and the connections that they are on.
-    unknown_windows: (u64, u64),
+    /// The consumers whose prefetch windows are unknown.
+    unknown_windows: u64,
+    /// The connections that those consumers are on.
+    with_unknown_windows: u64,
     /// The connections that were already open, and on which nothing was delivered.
     quiet: u64,
     /// The consumer that has held deliveries the longest, and the number of its connection.
     holder: Option<(Holder, u64)>,
+    /// The connections that the broker's state does not list.
     unlisted: u64,
+    /// The connections that the broker's state, but not the capture, shows to be blocked.
     listed_as_blocked: u64,
     /// The routes of which nothing was delivered.
     undelivered: UndeliveredRoutes,
-    /// The routes of which only a part was.
+    /// The routes of which only some messages were delivered.
     behind: UndeliveredRoutes,
     /// The longest time in which the broker sent nothing while a message waited.
     pause: Option<Span>,
@@ -94,8 +104,8 @@ impl BlindSpots {
         let is_listed = matches!(listing, Listing::Listed | Listing::Blocked);
         self.quiet += u64::from(!is_listed && connection.totals.delivered == 0);
         if consumers.without_window > 0 {
-            self.unknown_windows.0 += consumers.without_window;
-            self.unknown_windows.1 += 1;
+            self.unknown_windows += consumers.without_window;
+            self.with_unknown_windows += 1;
         }
         if let Some(holder) = consumers.holder
             && self
@@ -108,9 +118,9 @@ impl BlindSpots {
     }
 
     pub fn add_unused_tls(&mut self, connection: &Connection, unused: UnusedTls) {
-        let (connections, hosts) = &mut self.unused_tls;
+        let hosts = &mut self.unused_tls_hosts;
         if unused == UnusedTls::Unexplained {
-            *connections += 1;
+            self.unused_tls += 1;
             // One host more than are named shows that there are others.
             if hosts.len() <= HOSTS_NAMED {
                 hosts.insert(connection.opening.client.ip());
@@ -123,7 +133,8 @@ impl BlindSpots {
         if end.since(publishes.first) < IN_FLIGHT {
             return;
         }
-        // The broker lists a relayed connection under the relay's address, so its state would not help.
+        // The broker lists a relayed connection under the relay's address, so its state would not
+        // help.
         let opening = &publishes.connection.opening;
         if opening.protocol.routing == Routing::Exchanges && opening.sees_tcp {
             self.broker_host.get_or_insert(opening.server.ip());
@@ -148,7 +159,7 @@ impl BlindSpots {
         self.pause = self.pause.max(Some(length));
     }
 
-    /// Returns the items for the summary, the most telling first.
+    /// Returns the items for the summary, the most important first.
     pub fn into_list(self) -> Vec<Unjudged> {
         let connections = |count| counted(count, "connection", "connections");
         let mut list = Vec::new();
@@ -186,14 +197,16 @@ impl BlindSpots {
             let what = format!(
                 "why the broker sent nothing on any connection for {length}, while a message waited"
             );
-            list.push(item(what, 1, "Check the broker's host for a pause at that time, unless the message was delayed on purpose."));
+            let advice = "Check the broker's host for a pause at that time, unless the message was delayed on purpose.";
+            list.push(item(what, 1, advice));
         }
         if self.unlisted > 0 {
-            list.push(item(
-                format!("the settings of {} that the broker's state does not list", connections(self.unlisted)),
-                self.unlisted,
-                "The state has other addresses than the capture. A proxy or an address translation is the usual reason: capture where the broker sees those addresses, and take the state at the same time.",
-            ));
+            let what = format!(
+                "the settings of {} that the broker's state does not list",
+                connections(self.unlisted)
+            );
+            let advice = "The state has other addresses than the capture. A proxy or an address translation is the usual reason: capture where the broker sees those addresses, and take the state at the same time.";
+            list.push(item(what, self.unlisted, advice));
         }
         if self.quiet > 0 {
             let what = format!(
@@ -202,26 +215,29 @@ impl BlindSpots {
             );
             list.push(self.needs_state(what, self.quiet));
         }
-        if let (consumers @ 1.., on_connections) = self.unknown_windows {
+        if self.unknown_windows > 0 {
             let what = format!(
                 "the prefetch windows of {}",
-                counted(consumers, "consumer", "consumers")
+                counted(self.unknown_windows, "consumer", "consumers")
             );
-            list.push(self.needs_state(what, on_connections));
+            list.push(self.needs_state(what, self.with_unknown_windows));
         }
         if self.unknown_timeouts > 0 {
             let what = format!("the heartbeats of {}", connections(self.unknown_timeouts));
+            let advice = "Give the timeout with --heartbeat, or capture until they have been idle for longer than it.";
             list.push(match self.state_host() {
                 Some(_) => self.needs_state(what, self.unknown_timeouts),
-                None => item(what, self.unknown_timeouts, "Give the timeout with --heartbeat, or capture until they have been idle for longer than it."),
+                None => item(what, self.unknown_timeouts, advice),
             });
         }
         if self.one_sided > 0 {
-            list.push(item(
-                format!("the replies, acks and silences of {}, of which only one direction was captured", connections(self.one_sided)),
-                self.one_sided,
-                "Capture both directions: filter by port, and not by source or destination.",
-            ));
+            let what = format!(
+                "the replies, acks and silences of {}, of which only one direction was captured",
+                connections(self.one_sided)
+            );
+            let advice =
+                "Capture both directions: filter by port, and not by source or destination.";
+            list.push(item(what, self.one_sided, advice));
         }
         if self.unreadable > 0 {
             list.push(item(
@@ -237,9 +253,10 @@ impl BlindSpots {
     }
 
     fn unused_tls_item(&self) -> Option<Unjudged> {
-        let (connections @ 1.., hosts) = &self.unused_tls else {
+        if self.unused_tls == 0 {
             return None;
-        };
+        }
+        let hosts = &self.unused_tls_hosts;
         let named = Vec::from_iter(hosts.iter().take(HOSTS_NAMED).map(IpAddr::to_string));
         let others = if hosts.len() > HOSTS_NAMED {
             " and others"
@@ -249,11 +266,11 @@ impl BlindSpots {
         let what = format!(
             "whether {}{others} rejected the broker's certificate or only checked its health, on {} that ended with no data",
             named.join(", "),
-            counted(*connections, "TLS connection", "TLS connections")
+            counted(self.unused_tls, "TLS connection", "TLS connections")
         );
         Some(item(
             what,
-            *connections,
+            self.unused_tls,
             "Unless that is a load balancer or a monitor, read the client's log, and check the dates, the host names and the chain of the broker's certificate.",
         ))
     }
@@ -294,6 +311,8 @@ impl BlindSpots {
         self.broker_host.filter(|_| !self.has_state)
     }
 
+    /// Returns an item that the broker's state would settle, with the commands that fetch the
+    /// state.
     fn needs_state(&self, what: String, connections: u64) -> Unjudged {
         let Some(host) = self.state_host() else {
             let advice = if self.has_state {

@@ -6,6 +6,7 @@ use std::net::IpAddr;
 use foldhash::HashMap;
 
 use super::log::FindingLog;
+use super::open_finding::OpenFinding;
 use super::phrases::{on_channel, quoted};
 use super::thresholds::{
     BURST_WITHIN, CHANNEL_BURST, CONNECTION_BURST, EMPTY_GETS, LEAK, SHORT_LIFE,
@@ -28,8 +29,25 @@ pub struct ShortLives {
 struct Burst {
     /// When the first of them began.
     start: Stamp,
+    /// How many there are.
+    size: usize,
     /// How many of them were not part of an earlier burst.
     new_lives: u64,
+}
+
+impl Burst {
+    /// Adds the burst to its finding. Its last life `began` and `ended` in these packets.
+    fn add_to(&self, finding: &mut OpenFinding, began: Stamp, ended: Stamp) {
+        let since = finding.at.stamp.unwrap_or(self.start);
+        finding
+            .count_many(self.new_lives)
+            .record_duration(ended.since(since), Ended::Yes);
+        if finding.evidence.is_empty() {
+            finding
+                .add_evidence(self.start, "the first of them opens")
+                .add_evidence(began, format_args!("number {} opens", self.size));
+        }
+    }
 }
 
 impl ShortLives {
@@ -50,7 +68,11 @@ impl ShortLives {
             return None;
         }
         let new_lives = std::mem::take(&mut self.uncounted) as u64;
-        Some(Burst { start, new_lives })
+        Some(Burst {
+            start,
+            size: burst_size,
+            new_lives,
+        })
     }
 }
 
@@ -96,15 +118,7 @@ impl ConnectionChurn {
         };
         let at = At::side(Side::Client, burst.start);
         let finding = log.find_or_open(Code::ConnectionChurn, host, at, || wording);
-        let since = finding.at.stamp.unwrap_or(burst.start);
-        finding
-            .count_many(burst.new_lives)
-            .record_duration(end.since(since), Ended::Yes);
-        if finding.evidence.is_empty() {
-            finding
-                .add_evidence(burst.start, "the first of them opens")
-                .add_evidence(started, format_args!("number {CONNECTION_BURST} opens"));
-        }
+        burst.add_to(finding, started, end);
     }
 }
 
@@ -133,15 +147,7 @@ pub fn channel_churn(
     };
     let at = At::side(Side::Client, burst.start);
     let finding = log.find_or_open(Code::ChannelChurn, (), at, || wording);
-    let since = finding.at.stamp.unwrap_or(burst.start);
-    finding
-        .count_many(burst.new_lives)
-        .record_duration(closed.since(since), Ended::Yes);
-    if finding.evidence.is_empty() {
-        finding
-            .add_evidence(burst.start, "the first of them opens")
-            .add_evidence(opened, format_args!("number {CHANNEL_BURST} opens"));
-    }
+    burst.add_to(finding, opened, closed);
 }
 
 /// Fires `channel-leak` when [`LEAK`] channels are open at once, and most of them are idle.

@@ -99,7 +99,10 @@ pub fn delivery_unfinished(log: &mut FindingLog, request: Request, period: Perio
 /// frozen from one queue that is slow.
 fn explain_wait(meanwhile: Meanwhile, awaiting: Awaiting) -> (String, &'static str) {
     match meanwhile {
-        Meanwhile::Silent { length, connections: connections @ 2.. } => (
+        Meanwhile::Silent {
+            length,
+            connections: connections @ 2..,
+        } => (
             format!("The broker sent nothing on any of {connections} connections for {length}, so it was probably frozen as a whole."),
             "Check the broker's host for that moment: a paused VM or container, swapping, or a disk that hangs.",
         ),

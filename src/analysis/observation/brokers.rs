@@ -16,6 +16,7 @@ pub struct Failures {
     pub last: Stamp,
 }
 
+/// How an attempt to connect has failed.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Failure {
     /// A reset answered the SYN.

@@ -92,6 +92,7 @@ pub struct UnknownConsumers {
     pub holder: Option<Holder>,
 }
 
+/// A consumer that has held `held` deliveries for the time `length`, without settling any.
 #[derive(Clone)]
 pub struct Holder {
     pub tag: Box<[u8]>,

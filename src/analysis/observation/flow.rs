@@ -5,8 +5,8 @@ use std::rc::Rc;
 use super::{ConsumerRef, Period};
 use crate::model::{Connection, DeadEnd, Route, Span, Stamp};
 
-/// A consumer that has held deliveries without settling any, and whose window the wire has not
-/// shown to be full.
+/// A consumer that has held deliveries without settling any. No command in the capture shows that
+/// its prefetch window is full.
 pub struct Idle<'a> {
     pub consumer: ConsumerRef<'a>,
     pub period: Period,
@@ -18,21 +18,22 @@ pub struct Idle<'a> {
     pub usual_pause: Option<Span>,
     /// Whether it has settled later deliveries than the oldest that it holds.
     pub has_skipped: bool,
+    /// This is `None` if nothing shows that messages wait for the consumer.
     pub work: Option<Work>,
 }
 
-/// What shows that messages wait for a consumer.
+/// The evidence that messages wait for a consumer.
 #[derive(Clone, Copy)]
 pub enum Work {
-    /// This many have been published by the route of its deliveries, and not delivered.
+    /// This many messages have been published to the consumer's route, and not delivered.
     Published { count: u64, last: Stamp },
-    /// Until it stopped, the broker answered each of its acks with a delivery at once.
+    /// Until the consumer stopped, the broker answered each of its acks with a delivery at once.
     Refilled,
-    /// The broker's state lists this many in its queue.
+    /// The broker's state lists this many messages in the consumer's queue.
     Listed(u64),
-    /// The capture shows it to have been sent a full window of several, which wait in the client.
+    /// The consumer has been sent a full window of several deliveries, which wait in the client.
     InItsWindow,
-    /// The broker goes on delivering, and it holds far more than it used to.
+    /// The broker goes on delivering, and the consumer holds far more than it used to.
     PilingUp,
 }
 
@@ -66,11 +67,11 @@ pub struct Backlog<'a> {
 #[derive(Clone, Copy)]
 pub enum Publishing {
     NotSeen,
-    /// They have stopped, or are no more than the consumers take.
+    /// The publishes have stopped, or are no more than the consumers take.
     NotAhead,
     /// The route feeds several queues, so its deliveries say nothing of any one of them.
     FannedOut,
-    /// They have steadily outnumbered the deliveries, by these counts in this time.
+    /// The publishes have steadily outnumbered the deliveries, by these counts in this time.
     Ahead {
         published: u64,
         delivered: u64,
@@ -95,6 +96,7 @@ pub struct Wait {
     pub measured_from: WaitStart,
 }
 
+/// The moment from which a message's wait in its queue is measured.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum WaitStart {
     /// The packet in which it was published.
@@ -120,8 +122,10 @@ pub struct Undelivered<'a> {
 
 /// A client has come back after losing a connection on which it consumed.
 pub struct Comeback<'a> {
-    /// The number of the lost connection, and the packet that ended it.
-    pub lost: (u64, Stamp),
+    /// The number of the lost connection.
+    pub lost_number: u64,
+    /// The packet that ended that connection.
+    pub lost_at: Stamp,
     /// Whether both connections have the same name, and not only the same host.
     pub is_named: bool,
     /// A queue that it consumed from there.

@@ -203,7 +203,8 @@ pub enum CaptureObservation<'a> {
         is_partly_unreadable: bool,
         unused_tls: Option<UnusedTls>,
     },
-    /// The broker has sent nothing to anyone for this long, while a message waited for its delivery.
+    /// The broker has sent nothing to anyone for this long, while a message waited for its
+    /// delivery.
     BrokerPaused(Span),
 }
 
@@ -288,6 +289,7 @@ pub struct Refusal<'a> {
     pub oldest_delivery: Option<Awaited<'a>>,
 }
 
+/// What a side has refused, and how.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum RefusalKind {
     /// The broker refuses the client's credentials.
@@ -319,6 +321,7 @@ pub struct Waited {
     pub meanwhile: Meanwhile,
 }
 
+/// What a side is waiting for.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Awaiting {
     /// The answer to its first bytes.

@@ -44,6 +44,7 @@ pub struct Loss {
     pub segments: SegmentCounts,
 }
 
+/// How many segments a side has sent, and how many of those were retransmissions.
 #[derive(Clone, Copy, Default)]
 pub struct SegmentCounts {
     /// The segments with payload, including those that were sent again.
@@ -51,6 +52,7 @@ pub struct SegmentCounts {
     pub resent: u64,
 }
 
+/// A frame that was still unfinished when TCP was closed.
 #[derive(Clone, Copy)]
 pub struct Cut {
     pub frame: PartialFrame,
@@ -67,6 +69,7 @@ pub struct AckWaits {
     pub total: Span,
 }
 
+/// One wait in which the rest of a command left only after its start had been acknowledged.
 #[derive(Clone, Copy)]
 pub struct AckWait {
     pub start_sent: Stamp,

@@ -14,6 +14,7 @@ pub struct Silence {
     pub is_given_up: bool,
 }
 
+/// The last thing that a side sent before it fell silent.
 #[derive(Clone, Copy)]
 pub enum LastSent {
     Command(&'static str),

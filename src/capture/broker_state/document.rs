@@ -12,6 +12,7 @@ use crate::model::Secrets;
 /// When it fetches several URLs, an old curl writes a line that starts so before each answer.
 const CURL_SEPARATOR: &str = "--_curl_--";
 
+/// The JSON documents that follow each other in one file.
 pub struct Documents<'a> {
     text: &'a str,
     /// The part of the text that has not been read.
@@ -86,6 +87,7 @@ struct Page<'a> {
     total_count: Option<usize>,
 }
 
+/// Reads the objects of one document, which is an array, a page of a listing or a single object.
 pub fn read(json: &str, secrets: Secrets) -> Result<Listing, Problem> {
     let mut listing = Listing::default();
     let rows = if json.starts_with('[') {

@@ -26,6 +26,7 @@ pub struct BrokerStateError {
     pub(super) problem: Problem,
 }
 
+/// Why a file is not a broker's state that we can read.
 #[derive(Debug, thiserror::Error)]
 pub enum Problem {
     #[error(transparent)]

@@ -1,4 +1,5 @@
-//! Reads the objects of one document, in the columns of either form.
+//! Reads the connections, channels, queues and other objects in one JSON document of the broker's
+//! state. RabbitMQ's management API and rabbitmqctl name some of their columns differently.
 
 use std::net::{IpAddr, SocketAddr};
 
@@ -20,7 +21,8 @@ const LOW_ON_DISK: &str = "low on disk";
 /// The objects of one document. They are usually all of one kind.
 #[derive(Default)]
 pub struct Listing {
-    /// It is not one page of several, the result of a search, or a single object.
+    /// Whether the document lists all objects of its kind. One page of several, the result of a
+    /// search and a single object do not.
     pub is_whole: bool,
     pub connections: Vec<ConnectionRow>,
     pub channels: Vec<ChannelRow>,
@@ -31,24 +33,27 @@ pub struct Listing {
     pub alarms: Vec<&'static str>,
 }
 
+/// A connection that has not been joined with its channels yet.
 pub struct ConnectionRow {
-    /// What its channels call it: its pid in rabbitmqctl, and its name in the API.
+    /// The ids by which channels refer to it: its pid in rabbitmqctl, and its name in the API.
     pub ids: Vec<String>,
     pub connection: ListedConnection,
 }
 
+/// A channel, with the ids that join it to its connection and to its consumers.
 pub struct ChannelRow {
     pub pid: Option<String>,
     pub connection_id: String,
     pub channel: ListedChannel,
 }
 
+/// A consumer, with the id that joins it to its channel.
 pub struct ConsumerRow {
     pub channel_id: ChannelId,
     pub consumer: ListedConsumer,
 }
 
-/// What a consumer calls its channel.
+/// The id by which a consumer refers to its channel.
 pub enum ChannelId {
     Pid(String),
     Number { connection_id: String, number: u16 },
@@ -69,12 +74,12 @@ pub struct ExchangeRow {
 
 impl Listing {
     pub fn add(&mut self, row: &Row, secrets: Secrets) -> Result<(), Problem> {
-        let lack = |objects, columns| Problem::MissingColumns { objects, columns };
+        let missing = |objects, columns| Problem::MissingColumns { objects, columns };
         match row.kind().ok_or(Problem::OtherJson)? {
             Kind::Connection => {
                 let has_both_hosts = row.has_any(&["peer_host"]) && row.has_any(&["host"]);
                 if !has_both_hosts && !row.has_any(&["name"]) {
-                    return Err(lack(
+                    return Err(missing(
                         "connections",
                         "pid and name, which rabbitmqctl leaves out by default",
                     ));
@@ -85,7 +90,7 @@ impl Listing {
                 if !row.has_any(&["vhost", "number"])
                     || !row.has_any(&["connection", "connection_details", "node"])
                 {
-                    return Err(lack(
+                    return Err(missing(
                         "channels",
                         "connection and number, which rabbitmqctl leaves out by default",
                     ));
@@ -96,8 +101,8 @@ impl Listing {
             Kind::Queue => self.queues.extend(queue(row)),
             Kind::Binding => {
                 // To skip a binding would make its messages seem to go nowhere.
-                let binding =
-                    binding(row).ok_or(lack("bindings", "for the source, destination or key"))?;
+                let binding = binding(row)
+                    .ok_or(missing("bindings", "for the source, destination or key"))?;
                 self.bindings.push(binding);
             }
             Kind::Exchange => self.exchanges.extend(exchange(row)),
@@ -161,8 +166,8 @@ fn connection(row: &Row, secrets: Secrets) -> Option<ConnectionRow> {
     })
 }
 
-/// In AMQP 0-9-1 and before, both sides agree on one timeout. In AMQP 1.0 each has its own, and the
-/// listing gives only the broker's.
+/// Returns whether the listed timeout holds for both sides. In AMQP 0-9-1 and before, both sides
+/// agree on one timeout. In AMQP 1.0 each has its own, and the listing gives only the broker's.
 fn agrees_on_a_timeout(row: &Row) -> bool {
     match row.get("/protocol") {
         None => true,
@@ -188,7 +193,8 @@ fn addresses(row: &Row) -> Option<(SocketAddr, SocketAddr)> {
         .or_else(from_name)
 }
 
-/// The API writes an address as text, and rabbitmqctl as its four bytes or its eight groups.
+/// Reads an IP address. The API writes an address as text, and rabbitmqctl as its four bytes or its
+/// eight groups.
 fn ip_address(host: &Value) -> Option<IpAddr> {
     let address = IpAddr::deserialize(host)
         .or_else(|_| <[u8; 4]>::deserialize(host).map(IpAddr::from))
@@ -282,7 +288,8 @@ fn exchange(row: &Row) -> Option<ExchangeRow> {
     })
 }
 
-/// An argument overrules a policy. The listing names an exchange's policy, but not what it sets.
+/// Returns an exchange's alternate exchange. An argument overrules a policy. The listing names an
+/// exchange's policy, but not what it sets.
 fn alternate(row: &Row) -> Alternate {
     let Some(arguments) = row.get("/arguments").and_then(properties::table) else {
         return Alternate::Unknown;
@@ -292,7 +299,8 @@ fn alternate(row: &Row) -> Alternate {
     }
     let has_no_policy = match row.get("/policy") {
         Some(policy) => policy == "" || policy.is_null(),
-        // The API leaves out an empty policy. Its last column shows that none was left out by choice.
+        // The API leaves out an empty policy. If these other columns are there, the request did not
+        // select columns, so the policy is really empty.
         None => row.has_any(&["vhost"]) && row.has_any(&["user_who_performed_action"]),
     };
     if has_no_policy {

@@ -4,7 +4,8 @@ use serde_json::Value;
 
 use crate::model::{Node, Table};
 
-/// The API writes a table as an object, and rabbitmqctl as a list of `[key, type, value]`.
+/// Reads a table. The API writes a table as an object, and rabbitmqctl as a list of
+/// `[key, type, value]`.
 pub fn table(value: &Value) -> Option<Table> {
     let mut table = Table::default();
     match value {

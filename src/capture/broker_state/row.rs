@@ -1,4 +1,4 @@
-//! One listed object, and what kind of object it is.
+//! One object in the broker's state, such as a connection or a queue, and how its kind is known.
 
 use serde_json::Value;
 
@@ -10,6 +10,7 @@ use super::error::Problem;
 /// type. So a value of the wrong type counts as absent.
 pub struct Row(Value);
 
+/// What a row describes.
 pub enum Kind {
     Connection,
     Channel,
@@ -29,7 +30,8 @@ impl Row {
             .map_err(|_| Problem::OtherJson)
     }
 
-    /// Tells the kind by the columns. The order matters, since some kinds share columns.
+    /// Works out the row's kind from its columns. The order matters, since some kinds share
+    /// columns.
     pub fn kind(&self) -> Option<Kind> {
         let has_queue_type = matches!(self.text("/type"), Some("classic" | "quorum" | "stream"));
         let has_pair_as_name = self.text("/name").is_some_and(|name| name.contains(" -> "));
@@ -80,7 +82,8 @@ impl Row {
         self.get(column)?.as_str()
     }
 
-    /// Returns the first of these columns that is there. The two forms name some differently.
+    /// Returns the first of these columns that is there. The management API and rabbitmqctl name
+    /// some differently.
     pub fn string(&self, columns: &[&str]) -> Option<String> {
         columns
             .iter()

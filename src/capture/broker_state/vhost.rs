@@ -25,7 +25,8 @@ pub fn fill_in(listings: &mut [Listing], connections: &[ListedConnection]) {
         .collect();
 
     for (queues, vhost) in queue_listings.iter_mut().zip(&vhosts) {
-        // If two listings fit one virtual host, one may be of another whose queues have the same names.
+        // If two listings fit one virtual host, one may be of another whose queues have the same
+        // names.
         if only(vhosts.iter().filter(|other| *other == vhost)).is_some() {
             for queue in queues.iter_mut().filter(|queue| queue.vhost.is_none()) {
                 queue.vhost = vhost.map(String::from);

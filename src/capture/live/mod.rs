@@ -130,7 +130,7 @@ impl Live {
     /// stop. After an error, the batch still holds the packets before it.
     fn read(&mut self, batch: &mut Batch, stop: &Stop) -> Result<Backlog, String> {
         let link = LinkType(self.handle.link_type());
-        let handed_over_until = now() + -HANDOVER_TIME;
+        let handed_over_until = now() - HANDOVER_TIME;
         let mut buffer = Vec::new();
         let backlog = loop {
             let packet = match self.handle.next() {

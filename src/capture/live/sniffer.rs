@@ -43,7 +43,7 @@ pub struct Interface {
 /// An open interface. `filter` is called once, and then the capture's thread polls `next` and
 /// `dropped`.
 pub trait LiveHandle: Send {
-    /// Returns libpcap's number for the link type of its packets.
+    /// Returns libpcap's number for the link type of the interface's packets.
     fn link_type(&self) -> u32;
     /// Installs a capture filter in tcpdump's syntax. An error is shown to the user, and ends the
     /// run.

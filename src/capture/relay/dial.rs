@@ -1,4 +1,5 @@
-//! Connects to the broker for one client: to whichever of its addresses answers first, and then TLS.
+//! Connects to the broker for one client: to whichever of its addresses answers first, and then
+//! TLS.
 
 use std::io::{self, ErrorKind};
 use std::net::SocketAddr;
@@ -18,6 +19,8 @@ use crate::os::socket::is_connected;
 /// How long an address may go without an answer before the next one is tried beside it.
 const HEAD_START: Span = Span::millis(250);
 
+/// The relay's attempt to reach the broker for one client, from the lookup to the end of TLS's
+/// handshake.
 pub struct Dial {
     /// The token for the events of all its sockets.
     token: Token,
@@ -29,7 +32,7 @@ pub struct Dial {
     untried: vec::IntoIter<SocketAddr>,
     /// The connections that have had no answer yet, oldest first.
     attempts: Vec<Attempt>,
-    /// The most telling failure of an address so far.
+    /// The failure so far that says most about the broker.
     failure: Option<DialError>,
     /// The connection that has been accepted, during its TLS handshake.
     accepted: Option<(SocketAddr, Leg)>,
@@ -41,14 +44,16 @@ struct Attempt {
     started: Time,
 }
 
+/// Why the broker could not be reached, and at which of its addresses if the lookup gave any.
 pub struct DialError {
     pub address: Option<SocketAddr>,
     pub problem: RelayProblem,
 }
 
 impl DialError {
-    /// A refusal shows that the host is there. An address without a route says least, since a name
-    /// often has an IPv6 address that this host cannot use.
+    /// Ranks a failure by how much it says. A refusal shows that the host is there. An address
+    /// without a route says least, since a name often has an IPv6 address that this host cannot
+    /// use.
     fn weight(&self) -> u8 {
         match self.problem {
             RelayProblem::Refused => 2,
@@ -77,7 +82,9 @@ impl Dial {
     }
 
     fn begin(&mut self, step: DialStep) {
-        (self.step, self.since, self.is_announced) = (step, now(), false);
+        self.step = step;
+        self.since = now();
+        self.is_announced = false;
     }
 
     /// Reports a wait once it has become long. The dial goes on.
@@ -95,11 +102,15 @@ impl Dial {
             address: accepted.or(self.attempts.first().map(|attempt| attempt.address)),
             problem: RelayProblem::Unanswered(self.step, now().since(self.since)),
         };
-        self.record(error, recorder);
+        self.record_failure(error, recorder);
     }
 
-    /// A wait that has been announced is not counted again.
-    pub fn record(&self, DialError { address, problem }: DialError, recorder: &mut Recorder) {
+    /// Reports a failure to the analysis. A wait that has been announced is not counted again.
+    pub fn record_failure(
+        &self,
+        DialError { address, problem }: DialError,
+        recorder: &mut Recorder,
+    ) {
         let is_repeat = self.is_announced && matches!(problem, RelayProblem::Unanswered(..));
         recorder.failures(u64::from(!is_repeat), address, problem);
     }
@@ -116,7 +127,8 @@ impl Dial {
         self.try_next(registry)
     }
 
-    /// Goes on after an event or a tick. Returns the broker's address and leg once they are ready.
+    /// Goes on after an event or a tick. Returns the broker's address and socket once they are
+    /// ready.
     pub fn advance(
         &mut self,
         tls: Option<&UpstreamTls>,
@@ -138,7 +150,8 @@ impl Dial {
         Ok(self.accepted.take_if(|_| is_ready))
     }
 
-    /// Tries further addresses until one has its head start. Fails if all of them have failed.
+    /// Tries the next address, unless the latest attempt still has its [`HEAD_START`]. Fails if all
+    /// of them have failed.
     fn try_next(&mut self, registry: &Registry) -> Result<(), DialError> {
         let is_overtaken = |attempt: &Attempt| now().since(attempt.started) >= HEAD_START;
         while self.attempts.last().is_none_or(is_overtaken)

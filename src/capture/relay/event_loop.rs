@@ -54,7 +54,7 @@ struct Waiting {
 
 pub struct EventLoop {
     poll: Poll,
-    /// They share one token, and are all asked when it has an event.
+    /// The listening sockets share one token, and are all asked when it has an event.
     listeners: Vec<TcpListener>,
     settings: Settings,
     resolver: Resolver,
@@ -339,13 +339,14 @@ impl EventLoop {
 }
 
 impl Waiting {
-    /// A refusal is recorded as its packets, so that the analysis can tell an outage from it.
+    /// Reports that the broker could not be reached. A refusal is recorded as its packets, so that
+    /// the analysis can tell an outage from it.
     fn record_failure(&self, error: DialError, recorder: &mut Recorder) {
         match (&error.problem, error.address) {
             (RelayProblem::Refused, Some(broker)) => {
                 Transcript::refusal(Sides([self.address, broker]), recorder)
             }
-            _ => self.dial.record(error, recorder),
+            _ => self.dial.record_failure(error, recorder),
         }
     }
 }

@@ -70,7 +70,8 @@ pub fn describe_flaw(error: &CertificateError) -> String {
     }
 }
 
-/// rustls gives each name with its kind, as in `DnsName("mq")` or `IpAddress(10.0.0.1)`.
+/// Returns a certificate's name without its kind. rustls gives each name with its kind, as in
+/// `DnsName("mq")` or `IpAddress(10.0.0.1)`.
 fn bare_name(name: &str) -> &str {
     name.split_once('(')
         .map_or(name, |(_, inner)| inner.trim_matches(['"', ')']))

@@ -11,6 +11,7 @@ use socket2::SockRef;
 
 use crate::os::socket;
 
+/// One of the two sockets of a relayed connection.
 pub struct Leg {
     socket: TcpStream,
     tls: Option<Box<rustls::Connection>>,
@@ -37,6 +38,7 @@ enum Output {
     Closed,
 }
 
+/// The result of one read from a leg.
 pub enum Received<'a> {
     Bytes(&'a [u8]),
     /// The peer has closed its half of the connection. This is returned once.

@@ -17,6 +17,7 @@ use crate::model::{RelayProblem, Side, Sides};
 /// How many reads one direction gets before the other connections have their turn.
 const READS_PER_TURN: usize = 8;
 
+/// A relayed connection: the client's socket, the broker's, and the transcript of what passes.
 pub struct Link {
     legs: Sides<Leg>,
     transcript: Transcript,
@@ -127,8 +128,9 @@ impl Link {
         Ok(turn)
     }
 
-    /// A side that takes no more has in effect closed its window. The analysis has to know, since
-    /// the other side is then not being read, and its silence is not its own.
+    /// Records each side's window. A side that takes no more bytes has in effect closed its window.
+    /// The analysis has to know, since the other side is then not being read, and its silence is
+    /// not its own.
     fn record_windows(&mut self, recorder: &mut Recorder) {
         for side in Side::BOTH {
             self.transcript
@@ -185,7 +187,8 @@ impl Link {
         let broker = Some(self.transcript.broker());
         let is_tls_error = tls_error(&error).is_some();
         if is_tls_error && !self.has_spoken[side] {
-            // In TLS 1.3, a server refuses a client's certificate after the client's handshake is over.
+            // In TLS 1.3, a server refuses a client's certificate after the client's handshake is
+            // over.
             recorder.failure(
                 broker,
                 RelayProblem::Handshake(side, handshake_problem(&error)),

@@ -1,7 +1,7 @@
 //! A relay between clients and one broker, which sees their traffic without capturing it.
 //!
-//! One thread runs the `event_loop`. For each client it `dial`s the broker, and then a `link` copies
-//! bytes between the two `leg`s. The link's `transcript` describes what has passed as
+//! One thread runs the `event_loop`. For each client it `dial`s the broker, and then a `link`
+//! copies bytes between the two `leg`s. The link's `transcript` describes what has passed as
 //! [made-up packets](super::made_up), and the `recorder` queues those for the analysis.
 //!
 //! The traffic comes first: that thread never waits for anything but its sockets. If the analysis

@@ -22,6 +22,7 @@ const BATCH_BYTES: usize = 256 * 1024;
 /// About how much memory an input takes besides its packets.
 const INPUT_OVERHEAD: usize = 512;
 
+/// The sending end of the queue from the relay's thread to the analysis.
 pub struct Recorder {
     /// The broker's host and port, for failures.
     upstream: String,
@@ -42,7 +43,7 @@ pub struct Recorder {
 }
 
 impl Recorder {
-    /// Also returns the other end of the queue, which ends when the recorder is dropped.
+    /// Returns a recorder and the other end of the queue, which ends when the recorder is dropped.
     pub fn new(
         upstream: String,
         credentials: UpstreamCredentials,
@@ -97,12 +98,12 @@ impl Recorder {
         }
     }
 
-    /// `address` is the broker's, if it is known.
+    /// Reports one failure to serve a client. `address` is the broker's, if it is known.
     pub fn failure(&mut self, address: Option<SocketAddr>, problem: RelayProblem) {
         self.failures(1, address, problem);
     }
 
-    /// A failure is never skipped, since `--fail-on` must see it.
+    /// Reports `count` failures. A failure is never skipped, since `--fail-on` must see it.
     pub fn failures(&mut self, count: u64, address: Option<SocketAddr>, problem: RelayProblem) {
         let is_alike = |known: &RelayFailure| match (&known.problem, &problem) {
             (RelayProblem::Unanswered(known, so_far), RelayProblem::Unanswered(step, waited)) => {
@@ -177,7 +178,8 @@ impl Recorder {
         self.send(Input::Batch(batch), size);
     }
 
-    /// This has to come ahead of any later time, or what was skipped would be taken for a silence.
+    /// Reports how many packets have been skipped. This has to come ahead of any later time, or
+    /// what was skipped would be taken for a silence.
     fn report_skipped(&mut self) {
         if self.reported.replace(self.skipped) != Some(self.skipped) {
             self.send(Input::Dropped(self.skipped, now()), 0);

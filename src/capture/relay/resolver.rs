@@ -24,7 +24,7 @@ pub struct Resolver {
 }
 
 impl Resolver {
-    /// `waker` is woken for each answer.
+    /// Starts the thread. `waker` is woken for each answer.
     pub fn new(lookup: Lookup, target: Target, waker: Waker) -> Resolver {
         let (requests, requested) = mpsc::channel();
         let (answered, answers) = mpsc::channel();

@@ -6,6 +6,7 @@ use std::str::FromStr;
 
 use crate::protocol::url::SCHEMES;
 
+/// The broker to which the relay connects.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Target {
     /// A name or an IP address, without brackets.
@@ -14,7 +15,8 @@ pub struct Target {
     pub uses_tls: bool,
 }
 
-/// No message quotes the text, which may hold a password.
+/// Why the value of `--upstream` is refused. No message quotes that value, which may hold a
+/// password.
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub enum TargetError {
     #[error(

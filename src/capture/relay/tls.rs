@@ -74,6 +74,7 @@ pub enum TlsError {
     Setup(#[from] rustls::Error),
 }
 
+/// The settings for TLS towards the broker.
 pub struct UpstreamTls {
     config: Arc<ClientConfig>,
     name: ServerName<'static>,
@@ -81,7 +82,7 @@ pub struct UpstreamTls {
 }
 
 impl UpstreamTls {
-    /// `name` is sent as SNI, and the broker's certificate must be for it.
+    /// Reads the certificates. `name` is sent as SNI, and the broker's certificate must be for it.
     pub fn new(
         name: &str,
         trust: Trust<'_>,
@@ -114,6 +115,7 @@ impl UpstreamTls {
     }
 }
 
+/// The settings for TLS towards the clients.
 pub struct ListenTls(Arc<ServerConfig>);
 
 impl ListenTls {

@@ -1,5 +1,5 @@
-//! Describes what passes over one link as the packets of one TCP connection, from the client's
-//! address to the broker's.
+//! Describes what passes over one relayed connection as the packets of one TCP connection, from the
+//! client's address to the broker's.
 //!
 //! Bytes that the recorder has no room for still use up their sequence numbers. So they show as a
 //! gap of the right size, to the analysis and in a saved file.
@@ -19,6 +19,7 @@ const LONGEST_BACKDATING: Span = Span::seconds(1);
 /// Sequence numbers can show a gap only if it is well below 2 GiB.
 const LONGEST_GAP: usize = 1 << 30;
 
+/// The state of the TCP connection that is made up for one relayed connection.
 pub struct Transcript {
     addresses: Sides<SocketAddr>,
     started: Time,
@@ -42,7 +43,8 @@ enum State {
 }
 
 impl Transcript {
-    /// It records nothing until it is released, which the broker's first bytes do too.
+    /// Starts a transcript that is held back. It records nothing until [`release`](Self::release)
+    /// is called, or the broker sends its first bytes.
     pub fn new(addresses: Sides<SocketAddr>) -> Transcript {
         let started = now();
         // As in real TCP, the clock sets a connection apart from an earlier one on the same ports.
@@ -79,6 +81,7 @@ impl Transcript {
         matches!(self.state, State::Held(..))
     }
 
+    /// Stops holding the transcript back, and records what the client has sent so far.
     pub fn release(&mut self, recorder: &mut Recorder) {
         if let State::Held(bytes, time) = &mut self.state {
             let (bytes, time) = (mem::take(bytes), *time);
@@ -108,7 +111,8 @@ impl Transcript {
         self.record_bytes(from, bytes, now(), recorder);
     }
 
-    /// Records a change in whether a side takes more bytes. Without room, a later call does.
+    /// Records a change in whether a side takes more bytes. If the recorder has no room, a later
+    /// call records it.
     pub fn window(&mut self, side: Side, is_closed: bool, recorder: &mut Recorder) {
         if self.is_window_closed[side] == is_closed {
             return;
@@ -129,7 +133,8 @@ impl Transcript {
         self.record_end(from, Flag::Reset, recorder);
     }
 
-    /// An end needs no room, since the analysis would keep the connection for ever without it.
+    /// Records a FIN or a reset even if the recorder has no room, since the analysis would keep the
+    /// connection for ever without it.
     fn record_end(&mut self, from: Side, flag: Flag, recorder: &mut Recorder) {
         self.release(recorder);
         self.record_handshake(recorder);
@@ -228,5 +233,5 @@ impl Transcript {
 }
 
 fn backdated(time: Time) -> Time {
-    time.max(now() + -LONGEST_BACKDATING)
+    time.max(now() - LONGEST_BACKDATING)
 }

@@ -1,4 +1,4 @@
-//! The half for Linux and macOS.
+//! The implementation for Linux and macOS.
 
 pub mod file;
 pub mod process;

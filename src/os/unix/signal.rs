@@ -53,8 +53,8 @@ fn is_from_keyboard(info: &libc::siginfo_t) -> bool {
     info.si_signo == SIGINT && info.si_code == libc::SI_KERNEL
 }
 
-/// macOS names the terminal's program as the sender of Ctrl-C, just as if that had called `kill`.
-/// So a SIGINT counts as typed whenever Ctrl-C would reach us.
+/// Returns whether a signal was typed. macOS names the terminal's program as the sender of Ctrl-C,
+/// just as if that had called `kill`. So a SIGINT counts as typed whenever Ctrl-C would reach us.
 #[cfg(not(target_os = "linux"))]
 fn is_from_keyboard(info: &libc::siginfo_t) -> bool {
     let terminal = std::fs::File::open("/dev/tty").ok();

@@ -1,4 +1,4 @@
-//! What has to be asked of a socket in each system's own way.
+//! The socket calls of the relay, on Unix.
 
 use std::io;
 

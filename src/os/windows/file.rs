@@ -40,8 +40,8 @@ pub fn is_null_device(path: &Path) -> bool {
     device_name(path).is_some_and(|name| name == "NUL")
 }
 
-/// Returns the name after `\\.\` in capitals. A reserved name such as `nul` gets that prefix when it
-/// is made absolute.
+/// Returns the name after `\\.\` in capitals. A reserved name such as `nul` gets that prefix when
+/// it is made absolute.
 fn device_name(path: &Path) -> Option<String> {
     if let Component::Prefix(prefix) = path::absolute(path).ok()?.components().next()?
         && let Prefix::DeviceNS(name) = prefix.kind()

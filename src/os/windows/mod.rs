@@ -1,4 +1,4 @@
-//! The half for Windows.
+//! The implementation for Windows.
 
 pub mod file;
 pub mod process;

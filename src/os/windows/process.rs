@@ -29,14 +29,16 @@ pub struct Group {
 
 impl Group {
     pub fn new() -> io::Result<Group> {
-        // SAFETY: Both arguments may be null. The result is null, or a handle that nothing else owns.
+        // SAFETY: Both arguments may be null. The result is null, or a handle that nothing else
+        // owns.
         let job =
             unsafe { HandleOrNull::from_raw_handle(CreateJobObjectW(ptr::null(), ptr::null())) };
         let job = OwnedHandle::try_from(job).map_err(|_| io::Error::last_os_error())?;
 
         let mut limits = JOBOBJECT_EXTENDED_LIMIT_INFORMATION::default();
         limits.BasicLimitInformation.LimitFlags = JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE;
-        // SAFETY: The handle is open, and the pointer and the size are those of the named structure.
+        // SAFETY: The handle is open, and the pointer and the size are those of the named
+        // structure.
         check(unsafe {
             SetInformationJobObject(
                 job.as_raw_handle(),

@@ -1,4 +1,5 @@
-//! cmd runs our lines. A user types into cmd or PowerShell, and neither expands wildcards.
+//! The shell on Windows. The program runs command lines with cmd. The commands that it suggests may
+//! be typed into cmd or PowerShell, and neither of those expands wildcards.
 
 use std::os::windows::process::CommandExt;
 use std::path::PathBuf;
@@ -37,7 +38,8 @@ pub fn quoted(word: &str) -> String {
     }
 }
 
-/// The wildcard may be within the quotes, because [`expand`] is what reads it.
+/// Writes a pattern for file names. The wildcard may be within the quotes, because [`expand`] is
+/// what reads it.
 pub fn pattern(prefix: &str, suffix: &str) -> String {
     quoted(&format!("{prefix}*{suffix}"))
 }

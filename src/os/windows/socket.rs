@@ -1,4 +1,4 @@
-//! What has to be asked of a socket in each system's own way.
+//! The socket calls of the relay, on Windows.
 
 use std::io;
 use std::os::windows::io::AsRawSocket;
@@ -12,7 +12,8 @@ use windows_sys::Win32::Networking::WinSock::{
 /// What `SO_CONNECT_TIME` gives instead of the seconds for which a socket has been connected.
 const NOT_CONNECTED: u32 = u32::MAX;
 
-/// Windows allows that anyway. Its `SO_REUSEADDR` would take a port that another program listens on.
+/// Windows allows that anyway. Its `SO_REUSEADDR` would take a port that another program listens
+/// on.
 pub fn allow_quick_restart(_listener: &Socket) -> io::Result<()> {
     Ok(())
 }

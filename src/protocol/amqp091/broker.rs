@@ -15,6 +15,7 @@ pub enum Broker {
     Other,
 }
 
+/// A version of RabbitMQ.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Release {
     major: u32,

@@ -17,6 +17,7 @@ const MATCHES_IF_WAITING: u32 = 2;
 /// How often they must if it does not, and the same number may have been in flight by chance.
 const MATCHES_IF_PIPELINED: u32 = 5;
 
+/// The count of a channel's publishes, and how sure it is.
 pub struct Confirms {
     count: Count,
     /// The number of the latest publish, or the least that it can be.

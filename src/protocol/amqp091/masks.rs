@@ -1,4 +1,5 @@
-//! Finds the credentials, values, bodies and unreadable bytes in a frame, so that they can be masked.
+//! Finds the credentials, values, bodies and unreadable bytes in a frame, so that they can be
+//! masked.
 
 use std::ops::Range;
 

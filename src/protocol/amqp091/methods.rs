@@ -61,9 +61,11 @@ impl<'a> Arg<'a> {
 
 /// A struct that gives one method's arguments their names from the specification.
 pub trait NamedArgs<'a>: Default {
+    /// Reads the arguments. It is called each time that the decoder asks for them by name.
     fn read(args: Cursor<'a>) -> Read<Self>;
 }
 
+/// The version of AMQP that a connection speaks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Version {
     V08,

@@ -4,7 +4,7 @@ use super::methods::Method;
 use crate::model::{Reason, Trouble};
 use crate::protocol::refusal;
 
-/// `culprit` is the method that the sender blames, if it names one.
+/// Classifies a reply. `culprit` is the method that the sender blames, if it names one.
 pub fn reason<'a>(code: u64, text: &'a [u8], culprit: Option<&Method>) -> Reason<'a> {
     let mentions = |words: &str| memchr::memmem::find(text, words.as_bytes()).is_some();
     let (condition, trouble) = match code {

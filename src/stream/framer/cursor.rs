@@ -20,12 +20,14 @@ pub struct FrameCursor {
     pub state: State,
     /// How many more frames must be read before a broken one is reported as malformed.
     probation: usize,
-    /// Set while a layer may lie around the frames. Nothing is read behind a header of that layer.
+    /// Set while the frames may really be inside a layer, such as WebSocket. The cursor stops at a
+    /// header of that layer.
     pub halts_at: Option<IsLayer>,
     /// The offset of that header.
     pub halted_at: Option<u64>,
 }
 
+/// What is known about the bytes at the cursor.
 #[derive(Clone, Copy)]
 pub enum State {
     /// The cursor is at the very start of the stream, and the decoder needs this many bytes.
@@ -73,6 +75,7 @@ impl FrameCursor {
         matches!(self.state, State::Searching { .. })
     }
 
+    /// Returns whether enough frames have been read since the last search to be sure of the place.
     pub fn is_sure(&self) -> bool {
         self.probation == 0
     }
@@ -117,7 +120,8 @@ impl FrameCursor {
 
             match last_step {
                 Some(Step::Broken(_))
-                    if (self.halts_at)
+                    if self
+                        .halts_at
                         .is_some_and(|is_layer| is_layer(out.from, &bytes[done..])) =>
                 {
                     self.halted_at = Some(self.offset + done as u64);

@@ -19,6 +19,7 @@ use crate::model::{Event, Fault, Gap, GapCause, PartialFrame, Protocol};
 use crate::protocol::{Damaged, Decoder, Emitter};
 use crate::util::budget::Buffer;
 
+/// Collects one side's bytes until they make a whole frame, and then calls the decoder.
 pub struct Framer {
     /// The start of an unfinished frame, or bytes that the search has not ruled out.
     held: Buffer,
@@ -73,7 +74,10 @@ impl Framer {
 
     /// Returns the offset of the next byte to come.
     pub fn next_offset(&self) -> u64 {
-        let passed = (self.damaged.as_ref()).map_or(self.held.len(), |frame| frame.passed);
+        let passed = self
+            .damaged
+            .as_ref()
+            .map_or(self.held.len(), |frame| frame.passed);
         self.cursor.offset + passed as u64
     }
 

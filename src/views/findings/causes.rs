@@ -60,7 +60,8 @@ impl<'a> Causes<'a> {
         index
     }
 
-    /// A cause on the same channel is preferred to one elsewhere on the connection.
+    /// Returns the index of the finding that led to this one. A cause on the same channel is
+    /// preferred to one elsewhere on the connection.
     fn direct_cause_of(&self, index: usize) -> Option<usize> {
         let finding = &self.findings[index];
         let code = finding.caused_by?;

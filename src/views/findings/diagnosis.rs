@@ -1,4 +1,5 @@
-//! Merges the stories that have one diagnosis, so that the report tells it once.
+//! Merges the stories that have one diagnosis, so that the report explains it once. A [`Story`] is
+//! a finding with its consequences.
 //!
 //! Findings with the same code and the same advice have the same diagnosis. Among them, those whose
 //! summaries differ in more than their numbers are about different queues or errors. Each such
@@ -10,11 +11,11 @@ use super::story::Story;
 use crate::model::Code;
 use crate::views::ChannelLabel;
 
-/// The report tells this many diagnoses of one code.
+/// The report shows this many diagnoses of one code.
 const DIAGNOSES_PER_CODE: usize = 3;
-/// It tells this many cases of one diagnosis.
+/// The report shows this many cases of one diagnosis.
 const CASES_PER_DIAGNOSIS: usize = 4;
-/// It names this many further connections of one case.
+/// The report names this many further connections of one case.
 const NAMED_CONNECTIONS: usize = 8;
 
 /// The words that go with a number, and change with it.
@@ -23,14 +24,15 @@ const UNITS: [&str; 7] = ["ms", "s", "min", "h", "B", "KiB", "MiB"];
 /// What the report keeps of the stories whose first finding has the same code.
 #[derive(Default)]
 pub struct CodeGroup {
-    /// It is never empty.
+    /// There is at least one.
     pub diagnoses: Vec<Diagnosis>,
-    /// How many stories found no room in them.
+    /// How many stories had a further diagnosis, for which there was no room.
     pub left_out: u64,
 }
 
+/// The stories that have the same code and the same advice.
 pub struct Diagnosis {
-    /// The first is told in full. It is never empty.
+    /// There is at least one case, and the first is shown in full.
     pub cases: Vec<Case>,
     /// The stories of any further cases.
     pub rest: Untold,
@@ -38,8 +40,9 @@ pub struct Diagnosis {
 
 /// Stories that differ only in their connections, consumers and numbers.
 pub struct Case {
-    /// The one that stands for all.
+    /// The story that stands for all of them.
     pub story: Story,
+    /// The other stories.
     pub alike: Untold,
 }
 
@@ -77,17 +80,17 @@ impl CodeGroup {
 }
 
 impl Diagnosis {
-    /// Returns the story that is told in full.
+    /// Returns the story that is shown in full.
     pub fn story(&self) -> &Story {
         &self.cases[0].story
     }
 
-    /// Returns how many stories it holds.
+    /// Returns how many stories have this diagnosis.
     pub fn count(&self) -> u64 {
         self.cases.len() as u64 + self.untold().map(|untold| untold.count).sum::<u64>()
     }
 
-    /// Returns how often the stories that are not told in full led to each code.
+    /// Returns how often the stories that are not shown in full led to each code.
     pub fn led_to_elsewhere(&self) -> BTreeMap<Code, u64> {
         let mut counts = BTreeMap::new();
         for (&code, count) in self.untold().flat_map(|untold| &untold.led_to) {
@@ -156,7 +159,8 @@ impl Untold {
     }
 }
 
-/// A finding that belongs to no connection, such as an outage, is an incident of its own.
+/// Compares two stories with the same code. A finding that belongs to no connection, such as an
+/// outage, is an incident of its own.
 fn is_same_diagnosis(one: &Story, other: &Story) -> bool {
     one.connection.is_some()
         && other.connection.is_some()

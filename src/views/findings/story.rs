@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::{Code, Connection, Finding, Severity, View};
 use crate::views::ChannelLabel;
-
 use crate::views::connections::short_library;
 
+/// A finding with its consequences, which are shown together.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Story {
     pub finding: Finding,
@@ -18,6 +18,7 @@ pub struct Story {
     pub consequences: Vec<Consequence>,
 }
 
+/// A finding that follows from the story's first.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Consequence {
     pub finding: Finding,
@@ -25,6 +26,7 @@ pub struct Consequence {
     pub elsewhere: Option<ChannelLabel>,
 }
 
+/// What a story shows of its connection.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct StoryConnection {
     /// The connection's number and name, and the finding's channel.

@@ -16,7 +16,8 @@ const FILE_BLOCKS: usize = 512;
 /// The oldest file is dropped when there would be more than this many.
 const FILES: usize = 2;
 
-/// It also takes the commands that are not selected, because a selected finding can cite them.
+/// The latest commands of all connections, in temporary files. The log also takes the commands that
+/// are not selected, because a selected finding can cite them.
 pub struct CommandLog {
     /// How many blocks each file takes.
     file_blocks: usize,
@@ -75,7 +76,7 @@ impl CommandLog {
         self.latest.push(sent);
     }
 
-    /// Where a protocol's heartbeat is a command, that has been added already.
+    /// Adds a heartbeat, unless it is a command in its protocol and so has been added already.
     fn add_heartbeat(&mut self, sent: Sent) {
         let command = (sent.packet, Content::Command(Purpose::KeepAlive));
         if self
@@ -88,7 +89,11 @@ impl CommandLog {
     }
 
     fn store_block(&mut self) {
-        if (self.files.back()).is_none_or(|file| file.packets.len() == self.file_blocks) {
+        if self
+            .files
+            .back()
+            .is_none_or(|file| file.packets.len() == self.file_blocks)
+        {
             self.files.push_back(LogFile::default());
         }
         if self.files.len() > FILES
@@ -132,9 +137,10 @@ enum Place<'a> {
 impl Block<'_> {
     pub fn read(&self) -> io::Result<Vec<Sent>> {
         match self.place {
-            Place::Stored(spool, key) => {
-                (spool.readers(key).first()).map_or(Ok(Vec::new()), |read| read())
-            }
+            Place::Stored(spool, key) => spool
+                .readers(key)
+                .first()
+                .map_or(Ok(Vec::new()), |read| read()),
             Place::InMemory(entries) => Ok(entries.to_vec()),
         }
     }
@@ -169,7 +175,9 @@ impl Sink for CommandLog {
     }
 
     fn flush(&mut self, _: Urgency) -> io::Result<()> {
-        (self.files.iter_mut()).try_for_each(|file| file.blocks.check())
+        self.files
+            .iter_mut()
+            .try_for_each(|file| file.blocks.check())
     }
 }
 

@@ -16,18 +16,19 @@ use crate::model::{Code, Finding, Stamp};
 
 /// This many runs of commands are shown before the first cited packet.
 const LEAD_UP: usize = 3;
-/// They are looked for in this many packets.
+/// Those commands are looked for in this many packets.
 const LEAD_UP_PACKETS: u64 = 1000;
 /// This many kinds of command are named for one packet, and between two.
 const KINDS: usize = 6;
 
+/// The arrows of one diagram.
 pub struct Sequence {
     /// The connection and the channel whose commands are shown around the cited packets.
     pub connection: Option<u64>,
     channel: Option<u16>,
     /// The latest commands before the first cited packet, in order.
     pub lead_up: Vec<Sent>,
-    /// They are in order.
+    /// The packets that the findings cite, in order.
     pub cited: Vec<CitedPacket>,
     /// What was sent after the last cited packet, if the trouble outlasts that.
     pub afterwards: Option<CommandCounts>,
@@ -35,12 +36,14 @@ pub struct Sequence {
     pub is_partly_forgotten: bool,
 }
 
+/// A packet that a finding gives as evidence.
 pub struct CitedPacket {
     pub stamp: Stamp,
     /// What the findings say about it.
     pub evidence: Vec<(Code, String)>,
+    /// The commands in the packet.
     pub carried: CommandCounts,
-    /// What it is to TCP, for when it carried no command.
+    /// The packet as a TCP segment, which is shown if it carried no command.
     segment: Option<Sent>,
     /// What was sent since the previous cited packet.
     pub before: CommandCounts,
@@ -54,7 +57,7 @@ impl CitedPacket {
             .filter(|_| self.carried.kinds.is_empty())
     }
 
-    /// If it refuses a connection, this returns the SYN that asked for one.
+    /// Returns the SYN that this packet refuses, if it refuses one.
     pub fn refused_syn(&self) -> Option<Sent> {
         match self.bare_segment()?.content {
             Content::Refusal { syn } => Some(Sent::syn(syn)),
@@ -63,6 +66,7 @@ impl CitedPacket {
     }
 }
 
+/// Some commands, counted by their kinds.
 #[derive(Default)]
 pub struct CommandCounts {
     /// The first few kinds, in the order in which each first came.
@@ -115,6 +119,7 @@ impl Sequence {
         }
     }
 
+    /// Returns whether the diagram could show a command from one of these packets.
     fn needs_any_of(&self, packets: &RangeInclusive<u64>) -> bool {
         let ends = self.cited.first().zip(self.cited.last());
         ends.is_some_and(|(first, last)| {
@@ -132,7 +137,9 @@ impl Sequence {
 
     fn add(&mut self, sent: &Sent) {
         let is_about = self.is_about(sent) && !sent.is_segment();
-        let index = (self.cited).partition_point(|cited| cited.stamp.packet < sent.packet);
+        let index = self
+            .cited
+            .partition_point(|cited| cited.stamp.packet < sent.packet);
         let Some(next) = self.cited.get_mut(index) else {
             if is_about && let Some(afterwards) = &mut self.afterwards {
                 afterwards.add(sent);

@@ -21,6 +21,7 @@ pub struct Sent {
     pub count: u64,
 }
 
+/// What an arrow stands for.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum Content {
     Command(Purpose),

@@ -6,6 +6,7 @@ use crate::model::{Kind, Message, Span, Stamp};
 /// Rounding to whole seconds and the way to the broker cannot make a publish this old.
 const OLD_FOR_A_PUBLISH: Span = Span::seconds(2);
 
+/// The signs of whether the timestamps in messages agree with the capture's clock.
 #[derive(Default)]
 pub struct Ages {
     measured: u64,

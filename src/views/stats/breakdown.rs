@@ -26,6 +26,7 @@ const USUAL_ACTIVITIES: [Activity; 5] = [
     Activity::Rejected,
 ];
 
+/// The messages and settlements, divided into one share for each value of a field.
 pub struct Breakdown {
     pub field: FieldName,
     reader: FieldReader,
@@ -48,6 +49,7 @@ pub struct Share {
     pub waits: BTreeMap<Latency, Distribution>,
 }
 
+/// The value of the field that all the records in one share have.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub enum SharedValue {
     Text(Name),

@@ -5,7 +5,8 @@ use crate::model::Span;
 
 /// What a bucket holds. The default is that of a bucket in which nothing happened.
 pub trait Merge: Copy + Default {
-    /// Returns the value for this time and a later one together.
+    /// Returns the value for this time and a later one together. It is called whenever two values
+    /// fall into one bucket, as they do when the buckets widen.
     fn merge(self, later: Self) -> Self;
 }
 
@@ -15,7 +16,8 @@ impl Merge for u64 {
     }
 }
 
-/// They catch up with the axis's width only when the next value is added, so idle ones cost no time.
+/// The values of one series. The buckets catch up with the axis's width only when the next value is
+/// added, so idle ones cost no time.
 #[derive(Default)]
 pub struct Buckets<T> {
     pub(super) values: Vec<T>,

@@ -4,9 +4,9 @@ use hdrhistogram::Histogram;
 
 use crate::model::Stamp;
 
-/// This many make the percentiles right to 0.1%.
+/// This many digits make the percentiles right to 0.1%.
 const SIGNIFICANT_DIGITS: u8 = 3;
-/// This many make them right to 1%, in an eighth of the memory.
+/// This many digits make the percentiles right to 1%, in an eighth of the memory.
 const COARSE_DIGITS: u8 = 2;
 /// The histogram can grow to hold any value up to this.
 const LARGEST_VALUE: u64 = u64::MAX / 4;
@@ -28,7 +28,7 @@ impl Default for Distribution {
 }
 
 impl Distribution {
-    /// Makes one whose percentiles are right to 1%, for a view that needs many.
+    /// Makes a distribution whose percentiles are right to 1%, for a view that needs many.
     pub(super) fn coarse() -> Self {
         Distribution::with_digits(COARSE_DIGITS)
     }

@@ -73,7 +73,7 @@ pub struct StillWaiting {
 }
 
 impl Latencies {
-    /// A stored message has no `stamp`.
+    /// Adds a message's waits. A stored message has no `stamp`.
     pub(super) fn add_message(
         &mut self,
         message: &Message<'_>,

@@ -32,12 +32,13 @@ pub use self::rows::{LeftOut, Ranking};
 use super::tally::{Activity, Consumers, Counts, vhost_of};
 use crate::model::{Record, Sink, Summary};
 
+/// The figures of the records so far.
 #[derive(Default)]
 pub struct Stats {
-    /// It runs from the first selected record to the end of the capture or the time range.
+    /// The time axis, from the first selected record to the end of the capture or the time range.
     pub axis: Option<Axis>,
     counts: Counts,
-    /// The index is an [`Activity`].
+    /// The rate of each [`Activity`], such as publishing or acking.
     rates: [Rate; Activity::ALL.len()],
     pub latencies: Latencies,
     /// The sizes of bodies, in bytes.
@@ -105,8 +106,8 @@ impl Stats {
             && let Some((_, last_packet)) = summary.capture.period
         {
             let until = summary.range.and_then(|range| range.period.until);
-            // The axis is in steady time, and the range in captured time.
-            let until = until.map(|until| until + -axis.start.skew);
+            // The range is in captured time, but the axis leaves out the jumps of the clock.
+            let until = until.map(|until| until - axis.start.skew);
             axis.extend_to(until.map_or(last_packet.time, |until| until.min(last_packet.time)));
         }
     }

@@ -11,6 +11,7 @@ use foldhash::HashMap;
 
 use crate::limits;
 
+/// A table of counts that evicts its least busy items when it is full.
 pub struct Busiest<T> {
     /// The key is a hash of the item's identity, so that a look-up allocates nothing.
     entries: HashMap<u64, Ranked<T>>,
@@ -31,7 +32,7 @@ pub struct Ranked<T> {
 }
 
 impl<T> Ranked<T> {
-    /// Returns whether its counts may be too low.
+    /// Returns whether the item's counts may be too low.
     pub fn is_approximate(&self) -> bool {
         self.missed > 0
     }

@@ -55,10 +55,11 @@ impl ConsumerStats {
         source == Some(Source::Inferred) && !self.polls
     }
 
-    /// Returns whether its name, its queue or its flow control was inferred.
+    /// Returns whether the consumer's name, its queue or its flow control was inferred.
     pub fn has_inferred(&self) -> bool {
         self.client.is_name_inferred || self.is_queue_inferred() || self.is_flow_control_inferred()
     }
+
     pub fn flow_control(&self) -> FlowControl {
         match (self.acks, self.prefetch) {
             (Acks::Automatic, _) => self
@@ -194,7 +195,8 @@ impl Consumers {
             match (origin.connection.opening.protocol.consumer_identity, tag) {
                 (ConsumerIdentity::TagAndQueue, _) => (None, queue),
                 (ConsumerIdentity::Tag, Some(_)) => (None, None),
-                // The queue of a consumer that began before the capture can become known at any time.
+                // The queue of a consumer that began before the capture can become known at any
+                // time.
                 (_, Some(_)) if origin.connection.opening.mid_stream => (origin.channel, None),
                 _ => (origin.channel, queue),
             };

@@ -22,6 +22,8 @@ const MOST_STEPS: usize = 3 * LOOKBACK;
 /// The report keeps this many of a channel's first steps, which show how it was set up.
 const OPENING_STEPS: usize = LOOKBACK / 2;
 
+/// The steps of one channel. A *step* is a command with its reply, or a run of commands that are
+/// alike.
 #[derive(Clone)]
 pub struct ChannelTimeline {
     pub label: ChannelLabel,

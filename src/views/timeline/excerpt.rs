@@ -10,6 +10,7 @@ use super::{ChannelKey, Timeline};
 /// How many spooled blocks an excerpt has on each side of its packet. A block holds 32 steps.
 const BLOCKS_AROUND: usize = 12;
 
+/// Some consecutive rows of one channel's timeline.
 pub struct Excerpt {
     pub rows: Vec<Row>,
     /// The channel has steps before these.

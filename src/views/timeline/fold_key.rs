@@ -1,4 +1,4 @@
-//! Decides which commands are alike, so that one step can stand for all of them.
+//! Decides which commands are alike, so that one step of a timeline can stand for all of them.
 
 use std::hash::{BuildHasher, Hash, Hasher};
 

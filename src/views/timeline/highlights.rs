@@ -115,7 +115,7 @@ struct StepWorth {
 }
 
 impl StepWorth {
-    /// The step must not be the last.
+    /// Rates the step at `index`, which must not be the last.
     fn of(timeline: &ChannelTimeline, index: usize) -> StepWorth {
         let step = &timeline.steps[index];
         let next = &timeline.steps[index + 1];

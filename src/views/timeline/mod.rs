@@ -45,6 +45,7 @@ pub struct ChannelKey {
     pub scope: Option<Scope>,
 }
 
+/// The timeline view, which has a timeline for each channel.
 pub struct Timeline {
     extent: Extent,
     /// The timelines of the connections that are still open, by connection number and scope.

@@ -40,7 +40,7 @@ impl Part {
         }
     }
 
-    /// Returns whether it is a block of steps that begins in this packet or an earlier one.
+    /// Returns whether the part is a block of steps that begins in this packet or an earlier one.
     pub fn begins_by(&self, packet: u64) -> bool {
         matches!(self, Part::Steps(rows)
             if matches!(rows.first(), Some(Row::Step(step)) if step.first.packet <= packet))

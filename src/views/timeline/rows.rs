@@ -32,6 +32,7 @@ pub struct Annotation {
     pub kind: AnnotationKind,
 }
 
+/// What a note between the steps says.
 #[derive(Clone, Serialize, Deserialize)]
 pub enum AnnotationKind {
     /// The report may have begun to follow the channel only after its first commands.
@@ -130,6 +131,7 @@ pub struct Timing {
     pub reply: Option<Reply>,
 }
 
+/// The reply that is shown beside its request.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Reply {
     pub method: Cow<'static, str>,
@@ -140,7 +142,8 @@ pub struct Reply {
 /// The channel's deliveries that wait to be settled.
 #[derive(Clone, Serialize, Deserialize)]
 pub enum Backlog {
-    /// There are none, because the consumer does not acknowledge. Its protocol has this name for that.
+    /// There are none, because the consumer does not acknowledge. Its protocol has this name for
+    /// that.
     AutoAck(Cow<'static, str>),
     Unacked {
         count: u32,

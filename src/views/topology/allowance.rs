@@ -12,6 +12,7 @@ pub const ITEM_OVERHEAD: usize = 512;
 /// The allowance has no room for something, so it is left out.
 pub struct OutOfMemory;
 
+/// The memory that the topology has used.
 #[derive(Default)]
 pub struct Allowance {
     used_bytes: usize,

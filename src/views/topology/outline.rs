@@ -18,6 +18,7 @@ const MAX_DEPTH: usize = 6;
 /// resources, and of the consumers of one queue.
 const MAX_LISTED: usize = 12;
 
+/// The trees of one virtual host.
 pub struct VhostOutline<'a> {
     /// It is empty where the capture lacks the name or the protocol has none.
     pub name: &'a [u8],
@@ -73,6 +74,7 @@ pub struct BindingRow<'a> {
     pub is_removed: bool,
 }
 
+/// How a binding's routing key is shown.
 pub enum BindingKey<'a> {
     /// The key is empty, and the exchange is a fanout, which routes everything.
     MatchesAll,
@@ -81,6 +83,7 @@ pub enum BindingKey<'a> {
     Key(&'a [u8]),
 }
 
+/// Where a branch of an exchange's tree leads.
 pub enum Destination<'a> {
     Queue {
         name: &'a [u8],

@@ -93,7 +93,8 @@ fn emit(
     sink.record(&Record::Tally(record_type, &fields));
 }
 
-/// The counts of the `usual` activities are given even where they are zero.
+/// Gives the fields of an exchange or a queue. The counts of the `usual` activities are given even
+/// where they are zero.
 fn put_resource(visitor: &mut dyn Visitor, resource: &Resource, usual: &[Activity]) {
     visitor.put("declared", resource.settings.is_some());
     if let Some(settings) = &resource.settings {

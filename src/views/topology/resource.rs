@@ -126,8 +126,8 @@ impl Resource {
         entry.node.value().as_text()
     }
 
-    /// A passive declaration has no `settings`. It leaves the earlier ones in place, unless the
-    /// resource has been deleted since.
+    /// Applies a declaration. A passive one has no `settings`. It leaves the earlier ones in place,
+    /// unless the resource has been deleted since.
     pub(super) fn declare(
         &mut self,
         settings: Option<&dyn Fields>,

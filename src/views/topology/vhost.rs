@@ -100,7 +100,8 @@ impl Vhost {
         }
     }
 
-    /// `bound_at` is the number of the change that makes the binding, or `None` if it is unbound.
+    /// Adds or removes a binding. `bound_at` is the number of the change that makes the binding, or
+    /// `None` if it is unbound.
     fn set_binding(
         &mut self,
         binding: Binding<'_>,

@@ -26,6 +26,7 @@ const FOLLOWED: usize = 512;
 /// A delivery is known for a copy if the original is among this many before it.
 const REMEMBERED_DELIVERIES: usize = 65_536;
 
+/// The publishes and deliveries of each route and queue, over time.
 #[derive(Default)]
 pub struct Backlogs {
     /// The keys of both are hashes. They leave out the vhost, which a connection need not show.
@@ -34,6 +35,7 @@ pub struct Backlogs {
     recent: RecentDeliveries,
 }
 
+/// What a chart calls a queue.
 pub enum QueueName {
     Known(Name),
     /// The capture shows only the route that leads to it.
@@ -60,6 +62,7 @@ impl RecentDeliveries {
     }
 }
 
+/// How one queue has grown or shrunk, over time.
 pub struct QueueTrend<'a> {
     pub queue: &'a QueueName,
     /// The publishes minus the deliveries, at the end of each step.
@@ -69,7 +72,7 @@ pub struct QueueTrend<'a> {
 }
 
 impl QueueTrend<'_> {
-    /// Returns how far it ever was from where it began.
+    /// Returns how far the backlog ever was from where it began.
     pub fn greatest_change(&self) -> u64 {
         let changes = self.change.values.iter();
         changes.map(|it| it.unsigned_abs()).max().unwrap_or(0)
@@ -130,7 +133,8 @@ impl Backlogs {
         when: When,
         selected: Selected,
     ) {
-        // A message outside the time range is not counted, but it still shows where its route leads.
+        // A message outside the time range is not counted, but it still shows where its route
+        // leads.
         let count_in = |counts: &mut Buckets<u64>| {
             if let When::Within(bucket) = when {
                 counts.add(bucket, 1);
@@ -161,7 +165,9 @@ impl Backlogs {
             flow.leads_to_unknown |= name.is_none();
         }
         let key = name.map_or(route, queue_key);
-        let is_copy = (notes.published).is_some_and(|it| !self.recent.insert((key, it.id)));
+        let is_copy = notes
+            .published
+            .is_some_and(|it| !self.recent.insert((key, it.id)));
         let make_name = || match name {
             Some(name) => QueueName::Known(capped_copy(name)),
             None => QueueName::Behind(RouteExcerpt::of(message.route)),
@@ -184,7 +190,8 @@ impl Backlogs {
         }
     }
 
-    /// A source that gives each of its consumers every message has no one backlog.
+    /// Notes the sources that have no backlog to chart. A source that gives each of its consumers
+    /// every message has no one backlog.
     pub(super) fn command(&mut self, origin: &Origin<'_>, command: &Command<'_>) {
         for effect in command.effects {
             if let Effect::Subscribed {
@@ -200,7 +207,7 @@ impl Backlogs {
         }
     }
 
-    /// A consumer that got nothing still shows that its queue is read here.
+    /// Adds a consumer. One that got nothing still shows that its queue is read here.
     pub(super) fn consumer(
         &mut self,
         origin: &Origin<'_>,

@@ -44,7 +44,10 @@ impl<T: Copy> Steps<T> {
     /// Returns each value after the time at which its step starts.
     pub fn iter(&self) -> impl Iterator<Item = (Time, T)> {
         let start_of = |index: usize| self.start + Span(self.width.0.saturating_mul(index as i64));
-        (self.values.iter().enumerate()).map(move |(index, &value)| (start_of(index), value))
+        self.values
+            .iter()
+            .enumerate()
+            .map(move |(index, &value)| (start_of(index), value))
     }
 }
 
@@ -109,7 +112,9 @@ impl Trends {
 
     /// Returns each kind of wait that was measured, by the time at which the waits ended.
     pub fn waits(&self) -> impl Iterator<Item = (Latency, Steps<Waits>)> {
-        (self.waits.iter()).filter_map(|(&latency, waits)| Some((latency, self.bars(waits)?)))
+        self.waits
+            .iter()
+            .filter_map(|(&latency, waits)| Some((latency, self.bars(waits)?)))
     }
 
     /// Returns a consumer's unacked deliveries. A step in which they did not change has `None`.
@@ -139,7 +144,9 @@ impl Trends {
         } else if period.until.is_some_and(|until| stamp.captured() > until) {
             When::After
         } else {
-            let axis = (self.axis).get_or_insert_with(|| Axis::with_buckets(stamp, MAX_BUCKETS));
+            let axis = self
+                .axis
+                .get_or_insert_with(|| Axis::with_buckets(stamp, MAX_BUCKETS));
             When::Within(axis.extend_to(stamp.time))
         }
     }

@@ -19,15 +19,17 @@ const FOLLOWED: usize = 512;
 /// This many are kept for their charts.
 const KEPT: usize = 8;
 
+/// The consumers whose unacked deliveries are worth a chart.
 pub struct Unacked {
     /// The key is a hash of the consumer's identity.
     open: HashMap<u64, ConsumerTrend>,
-    /// Those that stalled longest rank first, and then those that held most.
+    /// The consumers that stalled longest rank first, and then those that held most.
     best: Best<(Span, u32), ConsumerTrend>,
     /// How many selected consumers had deliveries to acknowledge, whether or not they were kept.
     pub total: u64,
 }
 
+/// How many deliveries one consumer has held, over time.
 pub struct ConsumerTrend {
     pub client: ChannelLabel,
     pub queue: Option<Name>,
@@ -54,7 +56,8 @@ pub struct ConsumerTrend {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Coverage {
     All,
-    /// The capture lacks its subscription or some of its bytes, so it can hold other deliveries too.
+    /// The capture lacks its subscription or some of its bytes, so it can hold other deliveries
+    /// too.
     Captured,
 }
 
@@ -109,7 +112,10 @@ impl Unacked {
         if notes.acks == Acks::Automatic || !(has_room || self.open.contains_key(&key)) {
             return;
         }
-        let consumer = (self.open.entry(key)).or_insert_with(|| ConsumerTrend::new(origin, notes));
+        let consumer = self
+            .open
+            .entry(key)
+            .or_insert_with(|| ConsumerTrend::new(origin, notes));
         consumer.is_selected |= selected == Selected::Yes;
         consumer.unacked = consumer.unacked.map(|count| count.saturating_add(1));
         consumer.note(origin, notes.window, when);
@@ -136,7 +142,11 @@ impl Unacked {
             }
         }
 
-        if (command.effects.iter()).any(|effect| matches!(effect, Effect::Recovered)) {
+        if command
+            .effects
+            .iter()
+            .any(|effect| matches!(effect, Effect::Recovered))
+        {
             for consumer in self.open.values_mut() {
                 let client = &consumer.client;
                 if (client.connection, client.channel) == (origin.connection.number, origin.channel)

@@ -23,6 +23,7 @@ use crate::util::recent::RecentMap;
 /// The channels of one connection.
 pub type Channels = RecentMap<Scope, Channel>;
 
+/// A channel, or whatever else a protocol numbers its messages within, such as a link.
 pub struct Channel {
     pub number: Option<u16>,
     /// When it opened, if that was captured.
@@ -112,12 +113,12 @@ impl Channel {
         self.closed_by[Side::Client] || self.closed_by[Side::Server]
     }
 
-    /// Returns whether its opening was captured, and neither side has closed it since.
+    /// Returns whether the channel's opening was captured, and neither side has closed it since.
     pub fn is_known_to_be_open(&self) -> bool {
         self.opened.is_some() && !self.is_closing()
     }
 
-    /// Returns whether it has never had a consumer, and has nothing outstanding.
+    /// Returns whether the channel has never had a consumer, and has nothing outstanding.
     pub fn is_idle(&self) -> bool {
         !self.consumers.has_had_any
             && self.outstanding[Side::Client].len() == 0

@@ -23,6 +23,7 @@ use crate::model::{
 /// by one in this many.
 const LEAK_CHECK_GROWTH: usize = 8;
 
+/// The account of which messages on a connection are unsettled, and which consumer holds each.
 #[derive(Default)]
 pub struct Ledger {
     pub(super) channels: Channels,

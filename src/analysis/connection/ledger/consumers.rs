@@ -14,6 +14,7 @@ use crate::limits;
 use crate::model::{Fact, Message, Origin, Prefetch, Record, Side, Source, Stamp};
 use crate::util::budget::Share;
 
+/// The subscriptions of one channel.
 pub struct Consumers {
     channel: Option<u16>,
     /// Every subscription whose record has not been written, in the order of their arrival.
@@ -29,7 +30,8 @@ pub struct Consumers {
     cancelled: usize,
     /// Whether the channel has ever had a consumer. Gets do not count.
     pub has_had_any: bool,
-    /// Whether the client has settled anything on the channel, even a delivery from before the capture.
+    /// Whether the client has settled anything on the channel, even a delivery from before the
+    /// capture.
     pub has_acknowledged: bool,
     /// The limit that all of them share, as set by `basic.qos` with its global flag.
     pub shared_prefetch: Prefetch,
@@ -74,7 +76,8 @@ impl Consumers {
             queue_key: queue.as_deref().map(QueueKey::of_queue),
             queue,
             inferred_queue: OnceCell::new(),
-            // A persistent session is one queue for all of a client's subscriptions and connections.
+            // A persistent session is one queue for all of a client's subscriptions and
+            // connections.
             private_key: match context.persistent_session {
                 Some(session) => QueueKey::of(session),
                 None => QueueKey::of((context.connection.number, self.channel, tag)),

@@ -10,6 +10,7 @@ use crate::limits::{self, Limit};
 use crate::model::{Connection, Fault, Side, Sink, Stamp};
 use crate::util::budget::Budget;
 
+/// The command or message that is being handled, and where the ledger reports what follows from it.
 pub struct Context<'a> {
     pub connection: &'a Connection,
     /// The client's session, if the broker keeps it from one connection to the next.

@@ -12,6 +12,7 @@ use crate::model::{Change, Entity, Time};
 /// A client consumes from a queue soon after it has declared it, so only the latest are needed.
 const QUEUES_KEPT: usize = 256;
 
+/// The time at which each queue was last known to be empty.
 #[derive(Default)]
 pub struct EmptyQueues {
     times: HashMap<QueueKey, Time>,

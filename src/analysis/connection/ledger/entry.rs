@@ -32,16 +32,16 @@ impl Entry {
         }
     }
 
-    /// Returns whether it is known to need a settlement. A delivery to a consumer that subscribed
-    /// before the capture began may need none.
+    /// Returns whether the message is known to need a settlement. A delivery to a consumer that
+    /// subscribed before the capture began may need none.
     pub fn needs_settlement(&self) -> bool {
         self.subscription
             .as_ref()
             .is_none_or(|subscription| subscription.state.borrow().owes_acks())
     }
 
-    /// Returns how long it has waited for its settlement, not counting the time in which its
-    /// consumer was working through earlier deliveries.
+    /// Returns how long the message has waited for its settlement, not counting the time in which
+    /// its consumer was working through earlier deliveries.
     pub fn neglected_for(&self, now: Stamp) -> Span {
         match &self.subscription {
             Some(subscription) => now.since(
@@ -55,7 +55,7 @@ impl Entry {
         }
     }
 
-    /// Returns whether it needs a settlement, and the capture would have shown one.
+    /// Returns whether the message needs a settlement, and the capture would have shown one.
     pub fn is_certainly_unsettled(&self, epoch: Epoch) -> bool {
         epoch.has_seen_all_since(self.epoch) && self.needs_settlement()
     }
@@ -66,7 +66,8 @@ impl Entry {
         self.subscription.as_deref().filter(|_| self.epoch == epoch)
     }
 
-    /// Returns whether it counts against its channel's shared prefetch, which a get does not.
+    /// Returns whether the message counts against its channel's shared prefetch, which a get does
+    /// not.
     pub fn fills_shared_window(&self, epoch: Epoch) -> bool {
         self.counting_subscription(epoch)
             .is_some_and(|subscription| subscription.tag.is_some())

@@ -1,4 +1,5 @@
-//! Judges a consumer by its [`Pace`], where its settings alone do not suffice.
+//! Infers from the timing of a consumer's deliveries and acks (its [`Pace`]) what its settings do
+//! not show: its prefetch, and whether it has stalled or is starved.
 
 use super::pace::Pace;
 use super::subscription::{Status, Subscription, SubscriptionState};
@@ -15,12 +16,13 @@ use crate::analysis::observation::{
 use crate::model::{Acks, Prefetch, Source, Stamp};
 
 impl Subscription {
-    /// Notes what is known of the past of its latest delivery, and the route by which that came.
+    /// Notes a delivery to this consumer, with how long it had waited and the route by which it
+    /// came.
     pub fn note_arrival(&self, stamp: Stamp, past: Past, route: Option<&SharedRoute>) {
         let state = &mut *self.state.borrow_mut();
         state.pace.deliver(stamp, state.unacked, past);
         if let Some(route) = route {
-            state.pace.feed(route, past);
+            state.pace.note_route(route, past);
         }
         if let Some(window) = state.pace.refilled_window()
             && window == state.max_unacked
@@ -32,7 +34,7 @@ impl Subscription {
         }
     }
 
-    /// Notes that it has settled one delivery, which is no longer counted as unacked.
+    /// Notes that the consumer has settled one delivery, which is no longer counted as unacked.
     pub fn note_settlement(&self, tag: u64, stamp: Stamp, epoch: Epoch, judge: &mut Judge) {
         let state = &mut *self.state.borrow_mut();
         state.acks.learn(Acks::Manual, Source::Inferred);
@@ -56,21 +58,22 @@ impl Subscription {
         state.pace.settle(tag, stamp, state.unacked);
     }
 
-    /// Reports the consumer if it holds deliveries, and has done nothing for a while. `oldest` is the
-    /// tag of its channel's oldest unsettled delivery, if that is this consumer's.
+    /// Reports the consumer if it holds deliveries, and has done nothing for a while. `oldest` is
+    /// the tag of its channel's oldest unsettled delivery, if that is this consumer's.
     pub fn report_idle(&self, oldest: Option<u64>, now: Stamp, epoch: Epoch, judge: &mut Judge) {
         let state = self.state.borrow();
         let pause = self
             .pause(&state, now, Ended::No, epoch)
             .filter(|idle| idle.work.is_some());
-        if let Some(mut idle) = pause.or_else(|| self.pile(&state, now, epoch)) {
+        if let Some(mut idle) = pause.or_else(|| self.pile_up(&state, now, epoch)) {
             idle.has_skipped = oldest.is_some_and(|tag| state.pace.has_passed(tag));
             judge.observe(Observation::Idle(idle));
         }
     }
 
-    /// Describes the time since the consumer's last delivery or settlement. Returns `None` if that is
-    /// short, if the consumer holds nothing, or if its window is judged by the wire.
+    /// Describes the time since the consumer's last delivery or settlement. Returns `None` if that
+    /// is short, if the consumer holds nothing, or if the wire has shown its window, so that a
+    /// stall needs no inference.
     fn pause(
         &self,
         state: &SubscriptionState,
@@ -116,7 +119,7 @@ impl Subscription {
     }
 
     /// Describes a consumer with a large window, whose deliveries go on although it has stopped.
-    fn pile(&self, state: &SubscriptionState, now: Stamp, epoch: Epoch) -> Option<Idle<'_>> {
+    fn pile_up(&self, state: &SubscriptionState, now: Stamp, epoch: Epoch) -> Option<Idle<'_>> {
         let since = state.pace.piling_up_since(state.unacked)?;
         (now.since(since) >= STALL && self.is_expected_to_settle(state, epoch)).then(|| Idle {
             consumer: self.as_consumer(),
@@ -133,7 +136,7 @@ impl Subscription {
         })
     }
 
-    /// Returns whether it owes acks, and the capture would show them.
+    /// Returns whether the consumer owes acks, and the capture would show them.
     fn is_expected_to_settle(&self, state: &SubscriptionState, epoch: Epoch) -> bool {
         self.tag.is_some()
             && state.status == Status::Active
@@ -163,7 +166,7 @@ impl Subscription {
         }
     }
 
-    /// Adds what the capture has not shown of this consumer.
+    /// Adds to `unknown` what cannot be judged about a consumer that subscribed before the capture.
     pub fn add_unknowns(&self, now: Stamp, epoch: Epoch, unknown: &mut UnknownConsumers) {
         let state = self.state.borrow();
         let is_listed = state.prefetch.source() == Some(Source::BrokerState);
@@ -201,24 +204,26 @@ impl Subscription {
 }
 
 impl SubscriptionState {
-    /// Returns how many deliveries it holds at the least.
+    /// Returns how many deliveries the consumer holds at the least.
     fn held(&self) -> u32 {
         self.listed
             .map_or(self.unacked, |listed| listed.unacked.max(self.unacked))
     }
 
+    /// Returns whether the capture holds the command that set the consumer's prefetch or credit.
     fn is_window_on_the_wire(&self) -> bool {
         self.credit.is_some() || self.prefetch.source() == Some(Source::Wire)
     }
 
+    /// Returns the messages that wait in the consumer's queue, according to the broker's state.
     fn listed_work(&self) -> Option<Work> {
         self.listed
             .filter(|listed| listed.ready > 0)
             .map(|listed| Work::Listed(listed.ready))
     }
 
-    /// Returns whether it has taken so many deliveries for so long without an ack that it most
-    /// likely needs none.
+    /// Returns whether the consumer has taken so many deliveries for so long without an ack that it
+    /// most likely needs none.
     pub(super) fn seems_automatic(&self) -> bool {
         let lasted = self.pace.deliveries.map(|(first, last)| last.since(first));
         self.acks() == Acks::Unknown

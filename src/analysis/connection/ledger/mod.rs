@@ -11,9 +11,9 @@
 //! - Each consumer is a [`subscription`], and each of those messages an [`entry`].
 //!
 //! [`connection_ledger`] opens and closes channels and adds messages, with the help of
-//! [`consuming`] and [`publishing`]. [`settling`] and [`proposals`] take messages off again, and [`review`] reports
-//! what is left. For a consumer that subscribed before the capture, [`seeding`] enters what the broker's
-//! state says, and [`inference`] judges by its [`pace`].
+//! [`consuming`] and [`publishing`]. [`settling`] and [`proposals`] take messages off again, and
+//! [`review`] reports what is left. For a consumer that subscribed before the capture, [`seeding`]
+//! enters what the broker's state says, and [`inference`] judges by its [`pace`].
 
 mod channel;
 mod connection_ledger;

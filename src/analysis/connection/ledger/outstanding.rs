@@ -24,6 +24,7 @@ struct Slot {
     entry: Option<Entry>,
 }
 
+/// The unsettled messages, by their tags.
 pub struct Outstanding {
     /// The slots in the order of their tags. The first one is never empty.
     slots: VecDeque<Slot>,

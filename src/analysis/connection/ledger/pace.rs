@@ -1,24 +1,28 @@
-//! The rhythm of one consumer's deliveries and acks, and what it shows of a consumer whose
-//! subscription was not captured: its window, and whether messages wait for it.
+//! Follows the timing of one consumer's deliveries and acks.
+//!
+//! If the subscription was not captured, the timing still shows the consumer's prefetch window. A
+//! broker answers an ack with a delivery at once (a *refill*) only if the window was full and the
+//! queue had more. So a run of refills gives the window's size, and shows that messages wait.
 
 use std::rc::Rc;
 
 use crate::analysis::correlate::backlog::Past;
 use crate::analysis::correlate::routes::{Counts, SharedRoute};
 use crate::analysis::findings::thresholds::{
-    IN_FLIGHT, NEARLY_ALL, PILE, PILE_FACTOR, REFILL, REFILLS_AS_PROOF, SETTLEMENTS_AS_HABIT,
-    WAITING_MESSAGES,
+    IN_FLIGHT, NEARLY_ALL, PILE, PILE_FACTOR, REFILL, REFILL_SHARE, REFILLS_AS_PROOF,
+    SETTLEMENTS_AS_HABIT, WAITING_MESSAGES,
 };
 use crate::analysis::observation::{WaitStart, Work};
 use crate::model::{Span, Stamp};
 
+/// The timing of one consumer's deliveries and settlements.
 #[derive(Default)]
 pub struct Pace {
-    /// The packets of its first and its latest delivery.
+    /// The packets of the consumer's first and latest delivery.
     pub deliveries: Option<(Stamp, Stamp)>,
     /// The packet of its latest delivery or settlement.
     pub last_active: Stamp,
-    /// Its longest time so far from one of those to a settlement, not counting a stall.
+    /// The longest time so far from `last_active` to the next settlement, not counting a stall.
     pub usual_pause: Option<Span>,
     /// Its latest settlement, unless it has had a delivery since.
     settled: Option<LastSettlement>,
@@ -26,8 +30,9 @@ pub struct Pace {
     progress: Option<(u64, Stamp)>,
     /// Since when it has held deliveries and settled none.
     pub holding_since: Option<Stamp>,
-    /// How many settlements it has made, and the most deliveries that it held at one of them.
+    /// How many settlements the consumer has made.
     settlements: u64,
+    /// The most deliveries that it held at any of those.
     most_held: u32,
     /// How many it held after its latest delivery.
     held: u32,
@@ -40,7 +45,7 @@ pub struct Pace {
     pub waits: u64,
     /// How long those waits were in all.
     pub waited: Span,
-    feed: Option<Feed>,
+    latest_route: Option<LatestRoute>,
 }
 
 /// The latest deliveries in a row that have each promptly followed a settlement.
@@ -51,6 +56,7 @@ struct Refills {
     level: u32,
 }
 
+/// A settlement that the next delivery may turn out to have waited for.
 #[derive(Clone, Copy)]
 struct LastSettlement {
     stamp: Stamp,
@@ -60,7 +66,7 @@ struct LastSettlement {
 }
 
 /// The route of a consumer's latest delivery.
-struct Feed {
+struct LatestRoute {
     route: SharedRoute,
     /// The route's counts just after that delivery.
     counts: Counts,
@@ -80,7 +86,7 @@ impl Pace {
         }
     }
 
-    /// Returns whether it has settled a later delivery than the one with this tag.
+    /// Returns whether the consumer has settled a later delivery than the one with this tag.
     pub fn has_passed(&self, tag: u64) -> bool {
         self.progress.is_some_and(|(highest, _)| highest > tag)
     }
@@ -142,7 +148,7 @@ impl Pace {
             self.waits += 1;
             self.waited += gap;
         }
-        let is_prompt = gap <= REFILL && gap <= settled.pause.times(0.25);
+        let is_prompt = gap <= REFILL && gap <= settled.pause.times(REFILL_SHARE);
         let earlier = if unacked == self.refills.level {
             self.refills.count
         } else {
@@ -167,14 +173,14 @@ impl Pace {
             .filter(|_| is_unusual && self.settlements >= SETTLEMENTS_AS_HABIT)
     }
 
-    /// Returns the window that its latest deliveries show, if they have been paced by its acks.
+    /// Returns the size of the consumer's window, if enough refills in a row have shown it.
     pub fn refilled_window(&self) -> Option<u32> {
         let Refills { count, level } = self.refills;
         (count >= REFILLS_AS_PROOF).then_some(level)
     }
 
-    /// Notes the route by which its latest delivery has come.
-    pub fn feed(&mut self, route: &SharedRoute, past: Past) {
+    /// Notes the route by which the consumer's latest delivery has come.
+    pub fn note_route(&mut self, route: &SharedRoute, past: Past) {
         let counts = route.borrow().counts;
         let had_waited = match past {
             Past::Waited(wait) => {
@@ -183,14 +189,14 @@ impl Pace {
             Past::PublishNotSeen => true,
             Past::Unknown => false,
         };
-        match &mut self.feed {
-            Some(feed) if Rc::ptr_eq(&feed.route, route) => {
-                feed.counts = counts;
-                feed.deliveries += 1;
-                feed.had_waited = had_waited;
+        match &mut self.latest_route {
+            Some(latest) if Rc::ptr_eq(&latest.route, route) => {
+                latest.counts = counts;
+                latest.deliveries += 1;
+                latest.had_waited = had_waited;
             }
             _ => {
-                self.feed = Some(Feed {
+                self.latest_route = Some(LatestRoute {
                     route: route.clone(),
                     counts,
                     deliveries: 1,
@@ -200,47 +206,49 @@ impl Pace {
         }
     }
 
-    /// Returns what shows that messages have waited for the consumer since its last activity.
+    /// Returns the evidence that messages have waited for the consumer since its last activity.
     pub fn work(&self, now: Stamp) -> Option<Work> {
         let is_refilled = self.settled.is_none() && self.refilled_window().is_some();
         self.published_work(now)
             .or(is_refilled.then_some(Work::Refilled))
     }
 
-    /// Returns whether the capture shows that nothing has been published for it since its latest
-    /// delivery.
+    /// Returns whether the capture shows that nothing has been published for the consumer since its
+    /// latest delivery.
     pub fn has_no_work(&self) -> bool {
-        self.feed.as_ref().is_some_and(|feed| {
-            let published = feed.route.borrow().counts.published;
+        self.latest_route.as_ref().is_some_and(|latest| {
+            let published = latest.route.borrow().counts.published;
             // If its messages come by several routes, the latest one says nothing of the others.
-            let has_one_route = feed.deliveries > 1 || self.settlements == 0;
+            let has_one_route = latest.deliveries > 1 || self.settlements == 0;
             has_one_route
                 && published > 0
-                && published == feed.counts.published
-                && feed.is_keeping_up()
+                && published == latest.counts.published
+                && latest.is_keeping_up()
         })
     }
 
+    /// Returns how many messages wait for the consumer, going by the publishes to its latest route.
     fn published_work(&self, now: Stamp) -> Option<Work> {
-        let feed = self.feed.as_ref()?;
-        let route = feed.route.borrow();
+        let latest = self.latest_route.as_ref()?;
+        let route = latest.route.borrow();
         let last = route.last_publish()?;
-        let published = route.published_by(now.time + -IN_FLIGHT);
-        let published_since = published.saturating_sub(feed.counts.published);
-        let taken_since = route.counts.taken - feed.counts.taken;
+        let published = route.published_by(now.time - IN_FLIGHT);
+        let published_since = published.saturating_sub(latest.counts.published);
+        let taken_since = route.counts.taken - latest.counts.taken;
 
-        let has_had_all = feed.deliveries >= WAITING_MESSAGES
-            && feed.deliveries as f64 >= feed.counts.published as f64 * NEARLY_ALL;
+        let has_had_all = latest.deliveries >= WAITING_MESSAGES
+            && latest.deliveries as f64 >= latest.counts.published as f64 * NEARLY_ALL;
         let count = if has_had_all
-            && feed.counts.taken > feed.counts.published + feed.deliveries / 2
+            && latest.counts.taken > latest.counts.published + latest.deliveries / 2
         {
             // The route also feeds other queues, whose deliveries take nothing from this one.
             published_since
-        } else if feed.had_waited && !self.settles_in_batches {
+        } else if latest.had_waited && !self.settles_in_batches {
             published
                 .saturating_sub(route.counts.taken)
                 .max(published_since.saturating_sub(taken_since))
-        } else if feed.had_waited || (feed.is_keeping_up() && feed.counts.taken >= WAITING_MESSAGES)
+        } else if latest.had_waited
+            || (latest.is_keeping_up() && latest.counts.taken >= WAITING_MESSAGES)
         {
             published_since.saturating_sub(taken_since)
         } else {
@@ -251,7 +259,7 @@ impl Pace {
     }
 }
 
-impl Feed {
+impl LatestRoute {
     /// Returns whether the consumers in the capture had taken nearly all that was published.
     fn is_keeping_up(&self) -> bool {
         self.counts.taken as f64 >= self.counts.published as f64 * NEARLY_ALL

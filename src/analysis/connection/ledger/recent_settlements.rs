@@ -9,10 +9,12 @@ use crate::limits::{FEWEST_SETTLEMENTS_KEPT, SETTLEMENTS_KEPT};
 use crate::model::Stamp;
 use crate::util::budget::Share;
 
+/// The latest tags that were settled, kept as runs.
 pub struct RecentSettlements {
     /// The oldest comes first.
     runs: VecDeque<Run>,
-    /// The room for runs beyond the fewest, which is charged to a budget for all channels.
+    /// The room for runs beyond [`FEWEST_SETTLEMENTS_KEPT`], which is charged to a budget for all
+    /// channels.
     extra_room: Share,
 }
 

@@ -9,7 +9,8 @@ use crate::model::{Acks, Window};
 /// What the effects of one command add up to.
 #[derive(Default)]
 pub struct CommandResult {
-    /// Whether one of its effects is a refusal. It is worked out once, since there can be thousands.
+    /// Whether one of its effects is a refusal. It is worked out once, since there can be
+    /// thousands.
     pub is_refusal: Option<bool>,
     /// How full the prefetch window is after the command, if that is known exactly.
     pub window: Option<Window>,

@@ -1,4 +1,5 @@
-//! Enters the channels and consumers that the broker's state lists for a connection.
+//! Fills the ledger of a connection that was already open with the channels and consumers that
+//! `--broker-state` lists for it.
 
 use super::connection_ledger::Ledger;
 use super::context::Context;
@@ -8,7 +9,7 @@ use crate::model::{Acks, Fact, ListedChannel, ListedQueue, Prefetch, Scope, Shar
 /// believed only while the consumer's channel shows no ack and no delivery.
 #[derive(Clone, Copy)]
 pub struct ListedCounts {
-    /// How many deliveries it held, as far as its channel's total shows.
+    /// How many deliveries the consumer held, as far as its channel's total shows.
     pub unacked: u32,
     /// How many messages waited in its queue.
     pub ready: u64,
@@ -17,7 +18,8 @@ pub struct ListedCounts {
 }
 
 impl Ledger {
-    /// `find_queue` looks up a queue of the connection's virtual host.
+    /// Adds a channel and its consumers. `find_queue` looks up a queue of the connection's virtual
+    /// host.
     pub fn seed<'a>(
         &mut self,
         listed: &ListedChannel,

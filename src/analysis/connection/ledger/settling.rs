@@ -219,7 +219,8 @@ fn report_late(settled: &[Settled], channel: Option<u16>, context: &mut Context<
     }
 }
 
-/// Tells the journeys and the judge that the broker has not taken these publishes.
+/// Reports that the broker has refused these publishes, so that no delivery is matched with them
+/// and a finding can fire.
 #[cold]
 fn report_refused_publishes(
     command: &Command<'_>,

@@ -131,8 +131,8 @@ impl Liveness {
         })
     }
 
-    /// Returns whether the other side, which has itself kept to the timeout, hangs up on this one in
-    /// this packet.
+    /// Returns whether the other side, which has itself kept to the timeout, hangs up on this one
+    /// in this packet.
     fn is_given_up(
         &self,
         side: Side,

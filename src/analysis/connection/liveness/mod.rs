@@ -15,10 +15,10 @@ use crate::model::{
     Command, Connection, Mark, Purpose, Side, Sides, Signal, SilenceEnd, Stamp, Time,
 };
 
+/// When each side of one connection last showed a sign of life, and what excuses its silence.
 pub struct Liveness {
     sides: Sides<SideActivity>,
-    /// The longest pause that the side which sent the latest data has broken since the other side
-    /// last sent any.
+    /// The longest pause of the whole connection since the direction of its data last changed.
     last_pause: Option<Pause>,
     /// The packet with each side's first data.
     pub first_data: Sides<Option<Stamp>>,
@@ -91,7 +91,7 @@ impl Liveness {
         self.sides[side].is_retransmitting
     }
 
-    /// Returns who had sent what before this side hung up in this packet.
+    /// Describes how long each side had been silent when `closer` hung up in this packet.
     pub fn quiet(&self, closer: Side, stamp: Stamp) -> Quiet {
         // A middlebox that has forgotten an idle connection answers the next data with a close. The
         // idle time that matters is then the pause before that data, and not the moment after it.
@@ -190,7 +190,7 @@ impl Liveness {
         None
     }
 
-    /// New bytes end their sender's silence. Returns that silence if it was a gap.
+    /// Handles new bytes, which end their sender's silence. Returns that silence if it was a gap.
     #[inline(always)]
     fn data(&mut self, from: Side, stamp: Stamp, connection: &mut Connection) -> Option<Silence> {
         let length = stamp.since(self.last_data());
@@ -217,7 +217,8 @@ impl Liveness {
         gap
     }
 
-    /// An acknowledgement shows that the sender's host is alive, but not that its process is.
+    /// Handles a TCP acknowledgement. It shows that the sender's host is alive, but not that its
+    /// process is.
     fn acknowledgement(&mut self, from: Side, stamp: Stamp, connection: &Connection) {
         let (sender, receiver) = self.sides.split(from);
         receiver.is_retransmitting = false;
@@ -234,7 +235,8 @@ impl Liveness {
         }
     }
 
-    /// A retransmission excuses its sender, and shows that the receiver's host does not answer.
+    /// Handles a retransmission. It excuses its sender, and shows that the receiver's host does not
+    /// answer.
     fn retransmission(&mut self, from: Side, stamp: Stamp) {
         let (sender, receiver) = self.sides.split(from);
         sender.restart_silence(stamp);

@@ -9,6 +9,7 @@ use crate::analysis::findings::thresholds::{LONG_BLACKOUT, LOSS_MEMORY, SHORTEST
 use crate::analysis::observation::{Blackout, Loss, PathObservation, SegmentCounts};
 use crate::model::{Side, Stamp};
 
+/// The signs that one side's segments are lost on the network.
 #[derive(Default)]
 pub struct Losses {
     /// The side's latest new data, or the other side's latest answer.
@@ -92,7 +93,8 @@ impl Losses {
             return;
         };
         blackout.recovered = recovered;
-        // A packet that brings the acknowledgement does not show that the other side was heard before.
+        // A packet that brings the acknowledgement does not show that the other side was heard
+        // before.
         blackout
             .peer_heard
             .take_if(|heard| *heard > blackout.last_timeout);

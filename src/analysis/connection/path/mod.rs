@@ -1,4 +1,4 @@
-//! Watches what the path does to a connection: losses, and the waits that they and TCP cause.
+//! Watches what the network does to a connection: losses, and the waits that they and TCP cause.
 
 mod losses;
 mod pieces;
@@ -9,6 +9,7 @@ use crate::analysis::findings::Judge;
 use crate::analysis::observation::{Cut, Observation, PathObservation};
 use crate::model::{Command, Connection, End, Event, Side, Sides, Signal, Span, Stamp};
 
+/// The network between the client and the broker, as each side's TCP shows it.
 #[derive(Default)]
 pub struct Path {
     senders: Sides<Sender>,

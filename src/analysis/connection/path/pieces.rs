@@ -9,6 +9,7 @@ use crate::analysis::findings::thresholds::{
 use crate::analysis::observation::{AckWait, AckWaits, Ended, PathObservation, Period, SendPause};
 use crate::model::{PartialFrame, Purpose, Side, Span, Stamp};
 
+/// How far one side has got with a frame or a message that takes several segments.
 #[derive(Default)]
 pub struct Pieces {
     track: Track,

@@ -92,7 +92,8 @@ impl Disconnect<'_> {
         if was_client_silent && quiet.unanswered_beats > 1 {
             return Cause::SilentClient(client_silence);
         }
-        // With a shorter heartbeat timeout, a healthy connection would never have been idle so long.
+        // With a shorter heartbeat timeout, a healthy connection would never have been idle so
+        // long.
         let had_shorter_timeout =
             timeout.is_some_and(|timeout| timeout > Span::ZERO && timeout < quiet.idle);
         if (quiet.idle >= MIDDLEBOX_IDLE || is_round(quiet.idle))
@@ -133,5 +134,5 @@ impl Disconnect<'_> {
 /// Returns whether an idle time is as good as a multiple of 5 s, which chance seldom gives.
 fn is_round(idle: Span) -> bool {
     let nearest = Span::seconds((idle.as_seconds() / 5.0).round() as i64 * 5);
-    nearest >= SHORTEST_ROUND_IDLE && (idle + -nearest).abs() <= ROUND_IDLE
+    nearest >= SHORTEST_ROUND_IDLE && (idle - nearest).abs() <= ROUND_IDLE
 }

@@ -247,7 +247,8 @@ impl Judge {
                     Closed::Connection => self.failure.unwrap_or(Code::AbruptDisconnect),
                 };
                 let finding = publishing::lost(log, route, closed, cause, at);
-                // So few may only have crossed the close, and a missing confirm would tell the client.
+                // A few publishes can cross the close on their way, and the client will notice that
+                // their confirms are missing.
                 finding.is_tentative =
                     may_have_confirms && finding.tally.count < CROSSING_PUBLISHES;
             }

@@ -7,7 +7,8 @@ use crate::analysis::findings::wording::{Tally, Wording};
 use crate::analysis::observation::At;
 use crate::model::{Code, Unacceptable, Uninflatable, View};
 
-/// Fires `upgrade-refused` when a server answers a request for WebSocket with another status than 101.
+/// Fires `upgrade-refused` when a server answers a request for WebSocket with another status than
+/// 101.
 pub fn refused(log: &mut FindingLog, at: At, status: u16, path: &str) {
     let summary = format!(
         "The server refused the upgrade to WebSocket at \"{path}\" with HTTP status {status}."

@@ -8,6 +8,7 @@ use crate::util::cursor::Read;
 /// Java writes data in blocks of at most this size.
 const MAX_BLOCK_SIZE: usize = 1024;
 
+/// The result of searching one body for credentials.
 pub struct Credentials {
     /// Where the credentials lie, counted from the start of the body.
     pub masks: Vec<Mask>,

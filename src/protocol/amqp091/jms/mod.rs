@@ -30,7 +30,7 @@ const OPTIONAL_HEADERS: [&str; 2] = ["JMSCorrelationID", "JMSType"];
 /// The value of Java's `DeliveryMode.PERSISTENT`.
 const PERSISTENT: i64 = 2;
 
-/// A message of the JMS client's. It is decoded only while a visitor walks it.
+/// A message from the JMS client. It is decoded only while a visitor walks it.
 pub struct JmsMessage<'a> {
     body: &'a Body<'a>,
     redelivered: bool,
@@ -38,6 +38,7 @@ pub struct JmsMessage<'a> {
     form: Form<'a>,
 }
 
+/// The two ways in which the client sends a JMS message.
 enum Form<'a> {
     /// The body holds the JMS headers, the properties and the JMS body.
     Serialized,
@@ -50,7 +51,8 @@ enum Form<'a> {
 }
 
 impl<'a> JmsMessage<'a> {
-    /// A cheap test that the client's messages pass, and nearly all others fail.
+    /// Returns whether a message may be from the JMS client. This is cheap, and rules out nearly
+    /// all other messages.
     pub fn may_be(header: &ContentHeader<'_>, body: &Body<'_>) -> bool {
         header.mentions_jms || body.bytes.starts_with(java::MAGIC)
     }

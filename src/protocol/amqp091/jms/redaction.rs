@@ -25,7 +25,8 @@ const STRUCTURAL_HEADERS: [&str; 8] = [
 ];
 
 /// Masks the values and the JMS body in a whole `body`, which is a slice of the frame. Returns
-/// `false`, and masks nothing, unless it is a small message whose headers and properties can be read.
+/// `false`, and masks nothing, unless it is a small message whose headers and properties can be
+/// read.
 pub fn redact(body: &[u8], masks: &mut Masks<'_>) -> bool {
     if body.len() > ALWAYS_IN_ONE_FRAME || !is_serialized(body) {
         return false;
