@@ -7,27 +7,22 @@ use std::collections::VecDeque;
 use std::net::{IpAddr, SocketAddr};
 
 use crate::analysis::findings::thresholds::{
-    HINDSIGHT, NOTABLE_PAUSE, RECONNECT_WITHIN, SAME_IDLE, SHORTEST_IDLE_TIMEOUT, SHUTDOWN,
-    TOGETHER,
+    HINDSIGHT, MOST_OF_A_WAIT, NOTABLE_PAUSE, RECONNECT_WITHIN, SAME_IDLE, SHORTEST_IDLE_TIMEOUT,
+    SHUTDOWN, TOGETHER,
 };
 use crate::analysis::observation::{Aftermath, Failure, Failures, Meanwhile, Outage, Service};
 use crate::limits;
 use crate::model::{Protocol, Side, Span, Stamp};
 
-/// A pause of the broker explains a wait if it covers this much of it.
-const MOST_OF_A_WAIT: f64 = 0.8;
-
+/// The broker at one address, with the connections that it has lost and the attempts that failed.
 pub struct Broker {
     pub address: SocketAddr,
     /// How many connections to it are open.
     pub open: u64,
     /// Whether the broker's state lists one of them, and so describes this broker.
     pub is_listed: bool,
-    pub(super) refused: Option<Failures>,
-    pub(super) rejected: Option<Failures>,
-    pub(super) timed_out: Option<Failures>,
-    /// Whether any of those three is set.
-    has_failures: bool,
+    /// It is `None` until an attempt to connect has failed.
+    pub(super) failed: Option<Box<Failed>>,
     /// What it has done since the first failed attempt.
     pub(super) service: Service,
     pub(super) last_sent: Option<Stamp>,
@@ -36,8 +31,34 @@ pub struct Broker {
     /// The latest connections that were lost, the oldest first.
     losses: VecDeque<Loss>,
     /// The outage that is going on, or that may be beginning.
-    outage: Option<Outage>,
+    outage: Option<Box<Outage>>,
     past_outages: VecDeque<Outage>,
+}
+
+/// The attempts to connect that have failed, by how they did.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Failed {
+    refused: Option<Failures>,
+    rejected: Option<Failures>,
+    timed_out: Option<Failures>,
+}
+
+impl Failed {
+    pub fn add(&mut self, failures: Failures) {
+        match failures.how {
+            Failure::Refused => failures.add_to(&mut self.refused),
+            Failure::Rejected(_) => failures.add_to(&mut self.rejected),
+            Failure::TimedOut => failures.add_to(&mut self.timed_out),
+            // That attempt was a connection, and has a finding of its own.
+            Failure::HungUp => {}
+        }
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = Failures> + use<> {
+        [self.refused, self.rejected, self.timed_out]
+            .into_iter()
+            .flatten()
+    }
 }
 
 /// A connection that ended without a goodbye, or that the broker was forced to close.
@@ -55,6 +76,7 @@ pub struct Loss {
     pub survivor: Option<Stamp>,
 }
 
+/// How a lost connection has ended.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Manner {
     /// The broker said goodbye.
@@ -75,10 +97,7 @@ impl Broker {
             address,
             open: 0,
             is_listed: false,
-            refused: None,
-            rejected: None,
-            timed_out: None,
-            has_failures: false,
+            failed: None,
             service: Service::NotSeen,
             last_sent: None,
             last_pause: None,
@@ -95,7 +114,7 @@ impl Broker {
         {
             self.last_pause = Some((last, stamp));
         }
-        if !self.losses.is_empty() || self.has_failures {
+        if !self.losses.is_empty() || self.failed.is_some() {
             self.note_service(stamp, opened);
         }
     }
@@ -118,15 +137,18 @@ impl Broker {
             };
             opened < outage.last_end && stamp.since(outage.last_end) > closing_time
         };
-        self.outage.take_if(is_refuted);
+        self.outage.take_if(|outage| is_refuted(outage));
         self.past_outages.pop_back_if(is_refuted);
-        if self.outage.is_some_and(|outage| opened > outage.last_end) {
+        if self
+            .outage
+            .as_ref()
+            .is_some_and(|outage| opened > outage.last_end)
+        {
             self.end_outage(Some(stamp));
         }
 
-        let last_failure =
-            [self.refused, self.rejected, self.timed_out].map(|failures| Some(failures?.last));
-        if let Some(last_failure) = last_failure.into_iter().flatten().max()
+        let failures = self.failed.iter().flat_map(|failed| failed.iter());
+        if let Some(last_failure) = failures.map(|failures| failures.last).max()
             && let Service::NotSeen = self.service
         {
             if opened > last_failure {
@@ -151,27 +173,27 @@ impl Broker {
             return;
         }
 
-        let is_separate = |outage: Outage| {
+        let is_separate = |outage: &mut Box<Outage>| {
             outage.failures.is_none() && loss.stamp.since(outage.last_end) > SHUTDOWN
         };
-        if self.outage.is_some_and(is_separate) {
-            self.outage = None;
-        }
-        let outage = self.outage.get_or_insert(Outage {
-            server: self.address,
-            protocol: loss.protocol,
-            first_end: loss.stamp,
-            last_end: loss.stamp,
-            connections: 0,
-            orderly: 0,
-            in_use: 0,
-            idle: 0,
-            unread: 0,
-            open_before: self.open,
-            client: loss.client,
-            has_several_clients: false,
-            failures: None,
-            back: None,
+        self.outage.take_if(is_separate);
+        let outage = self.outage.get_or_insert_with(|| {
+            Box::new(Outage {
+                server: self.address,
+                protocol: loss.protocol,
+                first_end: loss.stamp,
+                last_end: loss.stamp,
+                connections: 0,
+                orderly: 0,
+                in_use: 0,
+                idle: 0,
+                unread: 0,
+                open_before: self.open,
+                client: loss.client,
+                has_several_clients: false,
+                failures: None,
+                back: None,
+            })
         });
         outage.last_end = loss.stamp;
         outage.connections += 1;
@@ -194,14 +216,7 @@ impl Broker {
 
     /// Counts attempts to connect that have failed.
     pub fn fail(&mut self, failures: Failures) {
-        self.has_failures |= failures.how != Failure::HungUp;
-        match failures.how {
-            Failure::Refused => failures.add_to(&mut self.refused),
-            Failure::Rejected(_) => failures.add_to(&mut self.rejected),
-            Failure::TimedOut => failures.add_to(&mut self.timed_out),
-            // That attempt was a connection, and has a finding of its own.
-            Failure::HungUp => {}
-        }
+        self.failed.get_or_insert_default().add(failures);
         if let Service::NewConnection(_) = self.service {
             self.service = Service::NotSeen;
         }
@@ -218,14 +233,14 @@ impl Broker {
             if self.past_outages.len() == limits::OUTAGES_KEPT {
                 self.past_outages.pop_front();
             }
-            self.past_outages.push_back(Outage { back, ..outage });
+            self.past_outages.push_back(Outage { back, ..*outage });
         }
     }
 
     /// Returns all outages, the oldest first. `waiting` are the attempts whose SYNs have had no
     /// answer so far, which count for the current one.
     pub(super) fn outages(&self, waiting: Option<Failures>) -> impl Iterator<Item = Outage> {
-        let mut current = self.outage;
+        let mut current = self.outage.as_deref().copied();
         if let Some(outage) = &mut current
             && let Some(waiting) = waiting
         {
@@ -270,7 +285,7 @@ impl Broker {
                 let is_same_host = own.by == Side::Server || other.client == own.client;
                 aftermath.ended_together += u64::from(is_same_host);
             } else if own.idle >= SHORTEST_IDLE_TIMEOUT {
-                let difference = (other.idle + -own.idle).abs();
+                let difference = (other.idle - own.idle).abs();
                 aftermath.same_idle += u64::from(difference <= own.idle.times(SAME_IDLE));
             }
         }

@@ -43,7 +43,8 @@ impl KnownBy {
         })
     }
 
-    /// Returns the identity of the message's body and routing key, or `None` if the body is not whole.
+    /// Returns the identity of the message's body and routing key, or `None` if the body is not
+    /// whole.
     pub fn content(self, message: &Message<'_>) -> Option<Identity> {
         self.content.or_else(|| Identity::of_content(message))
     }
@@ -56,6 +57,10 @@ impl Identity {
         let routing_key = original_route.unwrap_or(message.common_route()).key;
         let is_whole = message.body.is_whole();
         is_whole.then(|| Identity(hash((message.body.bytes, with_dots(routing_key)))))
+    }
+
+    pub fn as_hash(self) -> u64 {
+        self.0
     }
 
     /// Returns an identity that equal messages share only within this virtual host.

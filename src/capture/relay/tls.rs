@@ -5,7 +5,6 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
 use rustls::{
@@ -13,6 +12,7 @@ use rustls::{
     ServerConnection,
 };
 
+use super::crypto::provider;
 use super::handshake_error::describe_flaw;
 use super::verifier::Verifier;
 use crate::limits::MIB;
@@ -74,14 +74,7 @@ pub enum TlsError {
     Setup(#[from] rustls::Error),
 }
 
-#[expect(
-    deprecated,
-    reason = "ring has no post-quantum key exchange, but needs only a C compiler, and decryption uses it too"
-)]
-pub(super) fn provider() -> Arc<CryptoProvider> {
-    Arc::new(rustls::crypto::ring::default_provider())
-}
-
+/// The settings for TLS towards the broker.
 pub struct UpstreamTls {
     config: Arc<ClientConfig>,
     name: ServerName<'static>,
@@ -89,7 +82,7 @@ pub struct UpstreamTls {
 }
 
 impl UpstreamTls {
-    /// `name` is sent as SNI, and the broker's certificate must be for it.
+    /// Reads the certificates. `name` is sent as SNI, and the broker's certificate must be for it.
     pub fn new(
         name: &str,
         trust: Trust<'_>,
@@ -122,6 +115,7 @@ impl UpstreamTls {
     }
 }
 
+/// The settings for TLS towards the clients.
 pub struct ListenTls(Arc<ServerConfig>);
 
 impl ListenTls {
