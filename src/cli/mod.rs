@@ -14,6 +14,7 @@ mod invocation;
 mod key_log;
 mod manual;
 mod output_args;
+mod own_findings;
 mod packet_saver;
 mod range_args;
 mod read_ahead;

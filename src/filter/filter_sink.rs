@@ -92,7 +92,15 @@ impl<'a> FilterSink<'a> {
             return Vec::new();
         }
         let mut warnings = Vec::from_iter(self.conn_search.as_ref().and_then(ConnSearch::warning));
-        if warnings.is_empty() && !self.has_matched && !matches!(self.output, OutputKind::Json(_)) {
+        let filter = self.selection.filter.as_ref();
+        if let Some(tally) = filter.and_then(|filter| filter.tally_asked_for()) {
+            warnings.push(format!("-Y cannot select {tally} records, because they are added up from what it selects; give --show stats or --show topology without that test"));
+        }
+        // A field of the statistics or the topology matches nothing for the same reason.
+        let is_about_tallies =
+            self.selection.asks_about(View::Stats) || self.selection.asks_about(View::Topology);
+        let is_for_program = matches!(self.output, OutputKind::Json(_)) && !is_about_tallies;
+        if warnings.is_empty() && !self.has_matched && !is_for_program {
             // An empty view looks like a fault, but a program that reads JSON can count for itself.
             warnings.push("no record matches the selection".into());
         }

@@ -3,7 +3,7 @@
 use super::condition::{Comparison, Condition};
 use super::path::{self, Path};
 use super::{FieldName, Filter};
-use crate::model::View;
+use crate::model::{Named, TallyType, View};
 
 /// Records that can be told by the names of their fields.
 struct Subject {
@@ -68,17 +68,27 @@ impl Subject {
 
     /// Returns whether the test is one like `type == settlement`.
     fn has_type_in(&self, paths: &[Path], condition: &Condition) -> bool {
-        let is_equality = matches!(
-            condition,
-            Condition::Compare(Comparison::Equal, _) | Condition::In(_)
-        );
-        is_equality
-            && path::is_only(&paths[0], "type")
-            && self.types.iter().any(|&name| condition.holds(name.into()))
+        (self.types.iter()).any(|name| asks_for_type(name, paths, condition))
     }
 }
 
+fn asks_for_type(name: &str, paths: &[Path], condition: &Condition) -> bool {
+    let is_equality = matches!(
+        condition,
+        Condition::Compare(Comparison::Equal, _) | Condition::In(_)
+    );
+    is_equality && path::is_only(&paths[0], "type") && condition.holds(name.into())
+}
+
 impl Filter {
+    /// Returns a type of record that it asks for, and that is only made from what has passed it.
+    pub(super) fn tally_asked_for(&self) -> Option<&'static str> {
+        TallyType::names().find(|name| {
+            self.expression
+                .any_test(&|paths, condition| asks_for_type(name, paths, condition))
+        })
+    }
+
     /// Returns whether it names the records of this view, by their type or by a field of theirs.
     pub fn asks_about(&self, view: View) -> bool {
         Subject::of(view).is_some_and(|subject| {

@@ -24,6 +24,8 @@ pub struct Connection {
     pub ending: Option<Ending>,
     /// It is one leg of a connection through a proxy, and its messages are counted on the other.
     pub is_repeat: bool,
+    /// A frame of the broker's is either malformed, or was read across a WebSocket header.
+    pub has_doubtful_flaw: bool,
     pub totals: Totals,
     /// What each side did when, for the heartbeat chart.
     pub strip: Strip,
@@ -47,6 +49,7 @@ impl Connection {
             client_goodbye: opening.protocol.goodbye,
             ending: None,
             is_repeat: false,
+            has_doubtful_flaw: false,
             totals: Totals::default(),
             strip: Strip::new(opening.started.time),
             heartbeat_verdict: HeartbeatVerdict::NotJudged,

@@ -83,6 +83,10 @@ pub enum Event<'a> {
     Unread,
     /// From now on, this rule holds for the client in place of its protocol's.
     ClientGoodbye(GoodbyeRule),
+    /// The connection was joined inside a WebSocket message, which has only now shown.
+    InsideWebSocket,
+    /// A frame seemed malformed, but a WebSocket header within it would explain that.
+    DoubtfulFlaw,
     /// The side's latest bytes have stopped inside a frame.
     InsideFrame(PartialFrame),
     /// The side's bytes no longer stop inside a frame.

@@ -8,8 +8,8 @@ use super::recognise::Recogniser;
 use super::session::Sessions;
 use crate::limits;
 use crate::model::{
-    Ends, Event, Fault, Gap, Handle, Listener, Observer, Opening, Roles, Side, Sides, Stamp,
-    StreamEvent,
+    Ends, Event, Fault, FlowLog, Gap, Handle, Listener, Observer, Opening, Protocol, Roles, Side,
+    Sides, Stamp, StreamEvent,
 };
 use crate::protocol::{Beginning, Context, Decoder, Emitter, foreign};
 
@@ -41,12 +41,15 @@ impl Decoding {
         self.framers[from.role_if_client_is(self.client)].as_ref()
     }
 
-    /// Sets or rules out the layer that may lie around the server's frames.
-    pub(super) fn suspect_layer(&mut self, hidden_layer: Option<Box<HiddenLayer>>) {
+    /// Has the server's framer stop at a header of the hidden layer, or at none if that is ruled out.
+    pub(super) fn watch_for_layer(&mut self) {
         if let Some(framer) = &mut self.framers[Side::Server] {
-            framer.halt_at(hidden_layer.as_ref().map(|it| it.signs.stands_for_frame));
+            framer.halt_at(
+                self.hidden_layer
+                    .as_ref()
+                    .map(|it| it.signs.stands_for_frame),
+            );
         }
-        self.hidden_layer = hidden_layer;
     }
 }
 
@@ -98,7 +101,12 @@ impl<O: Observer> Sessions<O> {
         for side in [client, !client] {
             self.start_side(&mut decoding, side, recogniser, found);
         }
-        recogniser.replay(|from, stamp, event| self.decode(&mut decoding, from, stamp, event));
+        if !has_beginning && found.side != client && decoding.framers[Side::Client].is_some() {
+            let budget = &self.context.bytes;
+            decoding.hidden_layer = HiddenLayer::around(ends, recogniser, descriptor, budget);
+        }
+        recogniser
+            .replay(|from, stamp, event| self.decode_in_doubt(&mut decoding, from, stamp, event));
         // The replay has no gaps, but one may have taken the answer to something that was replayed.
         for side in Side::BOTH {
             if let Some(gap) = recogniser.buffers[side].latest_gap
@@ -108,9 +116,7 @@ impl<O: Observer> Sessions<O> {
                 self.decode(&mut decoding, side, gap, StreamEvent::Unseen);
             }
         }
-        if !has_beginning && found.side != client && decoding.framers[Side::Client].is_some() {
-            decoding.suspect_layer(HiddenLayer::around(ends, recogniser, &self.context.bytes));
-        }
+        decoding.watch_for_layer();
         decoding
     }
 
@@ -201,6 +207,48 @@ impl<O: Observer> Sessions<O> {
         }
     }
 
+    /// Like [`decode`](Self::decode), but a flaw that the hidden layer could explain is held back.
+    pub(super) fn decode_in_doubt(
+        &mut self,
+        decoding: &mut Decoding,
+        from: Side,
+        stamp: Stamp,
+        event: StreamEvent<'_>,
+    ) {
+        if let StreamEvent::Bytes(bytes) = event
+            && from != decoding.client
+            && let Some(hidden) = decoding.hidden_layer.as_mut().filter(|it| it.is_likely)
+            && let Some(framer) = &mut decoding.framers[Side::Server]
+        {
+            let out = &mut Emitter::new(
+                &mut self.observer,
+                &decoding.context,
+                decoding.handle,
+                Side::Server,
+                stamp,
+            );
+            out.held_flaw = Some(&mut hidden.flaw);
+            decoding.last_sent[Side::Server] = stamp;
+            framer.feed(bytes, &mut *decoding.decoder, out);
+        } else {
+            self.decode(decoding, from, stamp, event);
+        }
+    }
+
+    /// Gives the decoder new streams, which start anywhere within a frame and are cleared in `log`.
+    pub(super) fn restart_streams(
+        &mut self,
+        decoding: &mut Decoding,
+        protocol: &'static Protocol,
+        log: Option<FlowLog>,
+    ) {
+        self.finish_frames(decoding);
+        decoding.context.log = log.map(|log| log.with_client(decoding.client));
+        let memory = &decoding.context.bytes;
+        decoding.framers =
+            Sides::from_fn(|_| Some(Framer::mid_stream(protocol, 0, memory.buffer())));
+    }
+
     /// Tells a side's framer that an unknown number of bytes is missing.
     pub(super) fn lose_place(
         &mut self,
@@ -224,6 +272,15 @@ impl<O: Observer> Sessions<O> {
 
     /// Decodes what is left of unfinished frames, and reports the end of the connection.
     pub(super) fn close_decoding(&mut self, mut decoding: Box<Decoding>) {
+        self.finish_frames(&mut decoding);
+        if let Some((stamp, _)) = decoding.hidden_layer.and_then(|hidden| hidden.flaw) {
+            self.observer
+                .observe(decoding.handle, Side::Server, stamp, Event::DoubtfulFlaw);
+        }
+        self.observer.close(decoding.handle);
+    }
+
+    fn finish_frames(&mut self, decoding: &mut Decoding) {
         for role in Side::BOTH {
             if let Some(framer) = &mut decoding.framers[role] {
                 let stamp = decoding.last_sent[role];
@@ -237,7 +294,6 @@ impl<O: Observer> Sessions<O> {
                 framer.finish(&mut *decoding.decoder, out);
             }
         }
-        self.observer.close(decoding.handle);
     }
 }
 

@@ -116,10 +116,7 @@ impl<O: Observer> Sessions<O> {
                 if decoding.hidden_layer.is_some()
                     && let StreamEvent::Bytes(segment) = event =>
             {
-                if let Some(layered) = self.decode_or_uncover(decoding, from, stamp, segment) {
-                    let mistaken = std::mem::replace(session, layered);
-                    self.finish(mistaken);
-                }
+                self.decode_or_uncover(session, from, stamp, segment)
             }
             Session::Broker(decoding) => self.decode(decoding, from, stamp, event),
             Session::Sealed(sealed) => self.report_sealed(*sealed, from, stamp, event),

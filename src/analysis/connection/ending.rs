@@ -162,8 +162,9 @@ impl Tracker {
         self.report_end(end, shared);
 
         let mut unknown = self.ledger.unknown_consumers(end, self.epoch);
-        if ended == Ended::Yes || self.judge.explains_delays() {
-            // The end, or the finding that explains the delays, says more than a consumer's pause.
+        let was_lost = (self.connection.ending.as_ref()).is_some_and(|it| it.end != End::Closed);
+        if was_lost || self.judge.explains_delays() {
+            // A lost connection, or a finding that explains the delays, says more than a pause.
             unknown.holder = None;
         }
         let (ledger, mut context) = self.ledger_and_context(Side::Client, end, shared);

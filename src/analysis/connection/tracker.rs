@@ -163,6 +163,8 @@ impl Tracker {
             // The decoder may still read held bytes after TCP has ended.
             Event::ClientGoodbye(_) if self.has_tcp_ended => {}
             Event::ClientGoodbye(rule) => self.connection.client_goodbye = rule,
+            Event::InsideWebSocket => self.connection.opening.websocket = Some("".into()),
+            Event::DoubtfulFlaw => self.connection.has_doubtful_flaw = true,
             Event::Fault(fault) => {
                 if let Fault::Gap(gap) = fault {
                     self.connection.peers[from].missing += gap.bytes;

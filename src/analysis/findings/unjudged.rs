@@ -5,7 +5,9 @@ use std::net::IpAddr;
 
 use super::phrases::{counted, destination, quoted};
 use super::thresholds::{IN_FLIGHT, UNDELIVERED_PUBLISHES};
-use crate::analysis::observation::{Holder, Listing, Undelivered, UnknownConsumers, UnusedTls};
+use crate::analysis::observation::{
+    Held, Holder, Listing, Undelivered, UnknownConsumers, UnusedTls,
+};
 use crate::model::{
     Advice, Connection, HeartbeatRule, Routing, Side, Situation, Span, Stamp, Unjudged,
 };
@@ -26,6 +28,8 @@ pub struct BlindSpots {
     one_sided: u64,
     /// The connections that were encrypted, or could not be read for another reason.
     unreadable: u64,
+    /// The connections with a flaw that a WebSocket header may have caused.
+    doubtful_flaws: u64,
     /// The connections that began TLS, and ended with no data.
     unused_tls: u64,
     /// The first few hosts of those connections' clients.
@@ -76,6 +80,7 @@ impl BlindSpots {
         if connection.is_repeat {
             return;
         }
+        self.doubtful_flaws += u64::from(connection.has_doubtful_flaw);
         self.has_state |= listing != Listing::NotAsked;
         self.unlisted += u64::from(listing == Listing::Absent);
         self.listed_as_blocked += u64::from(listing == Listing::Blocked);
@@ -166,10 +171,16 @@ impl BlindSpots {
 
         list.extend(self.unused_tls_item());
         if let Some((holder, number)) = &self.holder {
+            let sign = match holder.held {
+                Held::Deliveries(count) => format!(
+                    "is stuck, as it has held {}",
+                    counted(count.into(), "delivery", "deliveries")
+                ),
+                Held::Credit => "ran out of credit, as it granted none after a delivery".into(),
+            };
             let what = format!(
-                "whether consumer {} on connection {number} is stuck, as it has held {} for {}",
+                "whether consumer {} on connection {number} {sign} for {}",
                 quoted(&holder.tag),
-                counted(holder.held.into(), "delivery", "deliveries"),
                 holder.length
             );
             list.push(self.needs_state(what, 1));
@@ -229,6 +240,13 @@ impl BlindSpots {
                 Some(_) => self.needs_state(what, self.unknown_timeouts),
                 None => item(what, self.unknown_timeouts, advice),
             });
+        }
+        if self.doubtful_flaws > 0 {
+            list.push(item(
+                format!("whether the broker sent a malformed frame on {}, or the capture began inside a WebSocket message", connections(self.doubtful_flaws)),
+                self.doubtful_flaws,
+                "Capture from before the clients connect.",
+            ));
         }
         if self.one_sided > 0 {
             let what = format!(

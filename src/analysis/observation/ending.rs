@@ -88,7 +88,7 @@ pub struct Pause {
 pub struct UnknownConsumers {
     /// How many have a window that is unknown, or only inferred.
     pub without_window: u64,
-    /// The one that has held deliveries the longest with no sign of whether more wait for it.
+    /// The one that has held deliveries or credit the longest with no sign of whether more wait for it.
     pub holder: Option<Holder>,
 }
 
@@ -96,8 +96,16 @@ pub struct UnknownConsumers {
 #[derive(Clone)]
 pub struct Holder {
     pub tag: Box<[u8]>,
-    pub held: u32,
+    pub held: Held,
     pub length: Span,
+}
+
+/// What a consumer has not given back.
+#[derive(Clone, Copy)]
+pub enum Held {
+    Deliveries(u32),
+    /// The credit that its latest delivery used.
+    Credit,
 }
 
 /// Whether the broker's state describes a connection.

@@ -14,8 +14,8 @@ use crate::views::tally::Activity;
 
 /// A sentence names at most this many codes, or kinds of undecoded traffic.
 const MAX_NAMED: usize = 4;
-const SILENT_PORT: &str = "The input holds no packets. Port 5672 is silent if the clients use TLS, \
-    or are not on this interface. A relay sees any client that is pointed at it: \
+const SILENT_PORT: &str = "The input holds no packets. The clients may use another port, as they do \
+    for TLS, or another interface. A relay sees any client that is pointed at it: \
     --listen 5673 --upstream amqps://HOST";
 const UNUSED_RELAY: &str =
     "No traffic has passed through the relay. Clients must connect to the address of --listen.";

@@ -11,7 +11,7 @@ use crate::analysis::findings::thresholds::{
     AUTOMATIC_AFTER, AUTOMATIC_DELIVERIES, STALL, UNUSUAL_FACTOR, UNUSUAL_IF_ENDED,
 };
 use crate::analysis::observation::{
-    Ended, Holder, Idle, Observation, Period, Starvation, UnknownConsumers, Work,
+    Ended, Held, Holder, Idle, Observation, Period, Starvation, UnknownConsumers, Work,
 };
 use crate::model::{Acks, Prefetch, Source, Stamp};
 
@@ -173,32 +173,35 @@ impl Subscription {
         let is_known =
             is_listed || state.is_window_on_the_wire() || state.acks() == Acks::Automatic;
         let Some(tag) = &self.tag else { return };
-        if self.subscribed.is_some() {
+        // A window can be set before the subscription, so the capture may hold only the latter.
+        let is_older = self.subscribed.is_none();
+        if !is_older && is_known {
             return;
         }
-        unknown.without_window += u64::from(!is_known);
+        unknown.without_window += u64::from(is_older && !is_known);
+
+        let mut add_holder = |held, length| {
+            let longest = unknown.holder.as_ref().map(|other| other.length);
+            if length >= STALL && longest < Some(length) {
+                let tag = tag.clone();
+                unknown.holder = Some(Holder { tag, held, length });
+            }
+        };
+        let still_waiting = state.awaits_grant_for(now).unwrap_or_default();
+        add_holder(Held::Credit, state.slowest_grant.max(still_waiting));
 
         let length = now.since(state.pace.holding_since.unwrap_or(state.pace.last_active));
         // One long task with nothing behind it holds nobody up.
         let is_harmless = state.held() == 1 && state.pace.has_no_work();
-        if length >= STALL
-            && state.held() > 0
+        if state.held() > 0
             && !is_harmless
             && self.is_expected_to_settle(&state, epoch)
             && state
                 .pace
                 .usual_pause
                 .is_none_or(|usual| length > usual.times(UNUSUAL_FACTOR))
-            && unknown
-                .holder
-                .as_ref()
-                .is_none_or(|other| other.length < length)
         {
-            unknown.holder = Some(Holder {
-                tag: tag.clone(),
-                held: state.held(),
-                length,
-            });
+            add_holder(Held::Deliveries(state.held()), length);
         }
     }
 }

@@ -71,6 +71,8 @@ pub struct SubscriptionState {
     /// How many more messages it may be sent, in a protocol that counts credit.
     pub credit: Option<u32>,
     is_credit_inferred: bool,
+    /// Its longest time from a delivery to the next grant, while its credit could not be counted.
+    pub slowest_grant: Span,
     /// Set while it can be sent nothing.
     full: Option<Full>,
 }
@@ -122,6 +124,14 @@ impl SubscriptionState {
     /// Lets this many more deliveries stay unsettled without counting against the prefetch.
     pub fn exempt_from_prefetch(&mut self, deliveries: u32) {
         self.exempt = self.exempt.saturating_add(deliveries).min(self.unacked);
+    }
+
+    /// Returns how long ago it had a delivery, if that used credit which cannot be counted and it has
+    /// granted none since.
+    pub fn awaits_grant_for(&self, now: Stamp) -> Option<Span> {
+        let (_, latest) = self.pace.deliveries?;
+        (self.is_credit_inferred && self.credit.is_none() && self.status == Status::Active)
+            .then(|| now.since(latest))
     }
 
     /// Forgets what was counted in an earlier epoch, since lost bytes may have changed it.
@@ -269,6 +279,9 @@ impl Subscription {
     pub fn set_credit(&self, credit: u32, stamp: Stamp, epoch: Epoch, judge: &mut Judge) {
         let mut state = self.state.borrow_mut();
         state.enter_epoch(epoch);
+        if let Some(wait) = state.awaits_grant_for(stamp) {
+            state.slowest_grant = state.slowest_grant.max(wait);
+        }
         state.is_credit_inferred = false;
         let previous = state.credit.replace(credit);
         // A consumer that takes back the credit that it has left is paused, and not stalled.
