@@ -484,6 +484,28 @@ fn a_file_and_a_pipe_list_the_same_commands() {
     }
 }
 
+/// A file's tables are drawn in batches too, except where a large body follows its table.
+#[test]
+fn a_file_and_a_pipe_list_the_same_messages() {
+    let mut script = Script::open(60);
+    let large = "x".repeat(70_000);
+    for number in 1..=1500 {
+        script.publish("jobs", if number % 700 == 0 { &large } else { "job" });
+    }
+    script.close();
+    for (flags, large_bodies) in [
+        (&["--color", "never"][..], 0),
+        (&["--color", "always", "--full"], 2),
+    ] {
+        let args = [&["--show", "messages"], flags].concat();
+        let of_file = shown(&script, &args);
+        let (of_pipe, _) = piped(script.capture.pcap(), &args);
+        assert_eq!(of_file.matches("Envelope").count(), 1500);
+        assert_eq!(of_file.matches("follows the table").count(), large_bodies);
+        assert!(of_file == of_pipe, "{flags:?}");
+    }
+}
+
 #[test]
 fn listings_of_a_file_follow_each_other_whole() {
     let view = |views| text(&["captures/rpc.pcap", "--show", views]);

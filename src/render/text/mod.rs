@@ -98,7 +98,8 @@ fn listing(view: View, style: &Style, is_watching: bool) -> Option<Box<dyn Listi
         View::Frames => Box::new(frames::Frames::new(margin)),
         View::Commands if is_watching => Box::new(commands::Commands(margin)),
         View::Commands => Box::new(commands::BatchedCommands::new(style)),
-        View::Messages => Box::new(messages::MessageListing::default()),
+        View::Messages if is_watching => Box::new(messages::MessageListing::default()),
+        View::Messages => Box::new(messages::BatchedMessages::new(style)),
         _ => return None,
     })
 }

@@ -1,5 +1,7 @@
 //! Chooses the rows that show one message's Envelope, properties and headers.
 
+use smallvec::SmallVec;
+
 use super::ShownBody;
 use crate::model::{
     Bodies, Field, Fields, Kind, Message, MessageId, MessageNotes, Node, Origin, Published, Stamp,
@@ -12,6 +14,11 @@ use crate::views::{ChannelLabel, Extent, wire_excerpt};
 pub const VALUE_BYTES: usize = 400;
 /// Unless the extent is full, a sheet has at most this many rows.
 const MAX_ROWS: usize = 200;
+/// Most sheets have no more rows than this.
+const USUAL_ROWS: usize = 20;
+
+/// An excerpt of a name or a string. Most are short enough to need no allocation.
+type Excerpt = SmallVec<[u8; 32]>;
 
 named! {
     /// The parts of a message, in the order in which they are shown.
@@ -50,14 +57,16 @@ pub struct Row {
     /// How many tables and lists lie around the field, within its section.
     pub depth: usize,
     /// An excerpt of its name. An item of a list is named by its index, as in `[0]`.
-    pub name: Box<[u8]>,
+    pub name: Excerpt,
     pub value: RowValue,
     pub wire_type: Option<WireType>,
     pub type_chosen_by: TypeChosenBy,
 }
 
 pub enum RowValue {
-    /// An excerpt of the value.
+    /// The value is a string.
+    Text(Excerpt),
+    /// An excerpt of any other value.
     Inline(Node),
     /// The value is a table or a list, whose entries are the rows that follow.
     Nested,
@@ -92,7 +101,7 @@ impl Sheet {
     ) -> (Sheet, T) {
         let mut builder = RowBuilder {
             extent,
-            rows: Vec::new(),
+            rows: Vec::with_capacity(USUAL_ROWS),
             omitted: 0,
         };
         let terms = origin.map(|origin| origin.connection.opening.protocol.terms);
@@ -169,17 +178,25 @@ impl RowBuilder {
     }
 
     fn add_properties(&mut self, properties: &dyn Fields) {
-        if is_empty(properties) {
+        let mut has_properties = false;
+        properties.each(|property| {
+            has_properties = true;
+            self.add_property(property);
+        });
+        if !has_properties {
             self.rows.push(Row {
                 section: Section::Properties,
                 depth: 0,
-                name: Box::default(),
+                name: Excerpt::new(),
                 value: RowValue::NoProperties,
                 wire_type: None,
                 type_chosen_by: TypeChosenBy::Protocol,
             });
         }
-        properties.each(|field| match (field.name, field.value) {
+    }
+
+    fn add_property(&mut self, field: Field<'_>) {
+        match (field.name, field.value) {
             (b"headers", Value::Map(headers)) => headers.each(|header| {
                 if self.extent == Extent::Full || !self.has_jms_property(header.name) {
                     self.add_custom(Section::Headers, 0, header);
@@ -190,7 +207,7 @@ impl RowBuilder {
             }
             (_, Value::Map(_)) => self.add_custom(Section::Properties, 0, field),
             _ => self.add_standard(Section::Properties, field),
-        });
+        }
     }
 
     /// Returns whether the header with this name already has a row as a JMS property.
@@ -251,17 +268,20 @@ impl RowBuilder {
             return;
         }
         let room = self.extent.room(VALUE_BYTES);
+        let excerpt = |bytes| Excerpt::from_slice(wire_excerpt::start(bytes, room));
         // Where a value is unfolded, its own row needs only its type, if it has one.
         let shows_type = type_chosen_by == TypeChosenBy::Sender && field.wire_type.is_some();
         let value = if shows_type && self.entries_to_unfold(field.value).is_some() {
             RowValue::Nested
+        } else if let Value::Text(string) = field.value {
+            RowValue::Text(excerpt(string))
         } else {
             RowValue::Inline(wire_excerpt::value(field.value, room))
         };
         self.rows.push(Row {
             section,
             depth,
-            name: wire_excerpt::bytes(field.name, room),
+            name: excerpt(field.name),
             value,
             wire_type: field.wire_type,
             type_chosen_by,

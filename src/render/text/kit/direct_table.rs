@@ -4,112 +4,128 @@
 //! copies and measures every cell several times. docs/performance.md gives the figure, and a test
 //! requires the same lines from both.
 
-use comfy_table::LineStyle;
+use super::fit::Line;
+use super::table::{Measured, narrow};
+use super::{Ink, Page, Text};
 
-use super::fit::line_width;
-use super::table::STYLE;
-use super::{Grid, Ink, Page, Text};
+/// The left corner, the junction and the right corner of a border.
+type Corners = [&'static str; 3];
+const TOP: Corners = ["┌", "┬", "┐"];
+const BOTTOM: Corners = ["└", "┴", "┘"];
+/// A border is copied from this, in as many pieces as it takes.
+const RULE: &str = "────────────────────────────────";
 
-/// One line of a cell, after wrapping.
-#[derive(Clone, Copy)]
-struct CellLine<'a> {
-    /// The ink that holds at its start.
-    ink: Ink,
-    marked: &'a str,
-    width: usize,
+/// A table without titles, whose cells are aligned to the left and never cut. Once it is drawn, it
+/// is empty, and its buffers serve the next table.
+#[derive(Default)]
+pub struct DirectTable<const COLUMNS: usize> {
+    rows: Vec<[Text; COLUMNS]>,
+    /// How many of `rows` are in use.
+    row_count: usize,
 }
 
-const BLANK: CellLine<'_> = CellLine {
-    ink: Ink::Plain,
-    marked: "",
-    width: 0,
-};
+impl<const COLUMNS: usize> DirectTable<COLUMNS> {
+    /// Adds a row, and returns its empty cells to be written.
+    pub fn add_row(&mut self) -> &mut [Text; COLUMNS] {
+        if self.row_count == self.rows.len() {
+            self.rows.push(std::array::from_fn(|_| Text::new()));
+        }
+        let cells = &mut self.rows[self.row_count];
+        self.row_count += 1;
+        cells.iter_mut().for_each(Text::clear);
+        cells
+    }
 
-impl Page {
-    /// Like [`grid`](Self::grid), for a table without titles whose cells are aligned to the left
-    /// and never cut.
-    pub fn untitled_grid(&mut self, grid: &Grid) {
-        let columns = grid.layout(self.style.width);
+    /// Draws the rows within the page's width. A column with nothing in it is left out.
+    pub fn draw(&mut self, page: &mut Page) {
+        let rows = &self.rows[..std::mem::take(&mut self.row_count)];
+        let mut lines = side_by_side(rows, |_, cell| cell.measured_lines());
+        let mut columns = filled_columns(&lines);
         if columns.is_empty() {
             return;
         }
-        // The lines of the table, one after another, each with an entry for every column.
-        let mut cell_lines = Vec::with_capacity(2 * grid.len() * columns.len());
-        let mut widths = vec![0; columns.len()];
-        for row in grid.rows() {
-            let row_start = cell_lines.len();
-            for (place, column) in columns.iter().enumerate() {
-                for (height, (ink, marked)) in row[column.index].wrapped(column.width).enumerate() {
-                    let line_start = row_start + height * columns.len();
-                    if line_start == cell_lines.len() {
-                        cell_lines.resize(line_start + columns.len(), BLANK);
-                    }
-                    let width = line_width(marked);
-                    widths[place] = widths[place].max(width);
-                    cell_lines[line_start + place] = CellLine { ink, marked, width };
+
+        let is_narrowed = narrow(&mut columns, page.style.width, |_| false);
+        if is_narrowed || columns.len() < COLUMNS {
+            lines = side_by_side(rows, |index, cell| {
+                let column = columns.iter().find(|column| column.index == index);
+                column.into_iter().flat_map(|it| cell.wrapped(it.width))
+            });
+            for column in &mut columns {
+                column.width = widest(&lines, column.index);
+            }
+        }
+
+        page.write(|text| write_border(text, TOP, &columns));
+        for cells in &lines {
+            page.write(|text| write_cells(text, cells, &columns));
+        }
+        page.write(|text| write_border(text, BOTTOM, &columns));
+    }
+}
+
+/// Returns the lines of a table, each with a line of every column. `lines_of` is given the index of
+/// a column and a cell in it.
+fn side_by_side<'a, const COLUMNS: usize, Lines: Iterator<Item = Line<'a>>>(
+    rows: &'a [[Text; COLUMNS]],
+    lines_of: impl Fn(usize, &'a Text) -> Lines,
+) -> Vec<[Line<'a>; COLUMNS]> {
+    let mut lines = Vec::with_capacity(2 * rows.len());
+    for row in rows {
+        let top = lines.len();
+        for (index, cell) in row.iter().enumerate() {
+            for (height, line) in (top..).zip(lines_of(index, cell)) {
+                if height == lines.len() {
+                    lines.push([Line::BLANK; COLUMNS]);
                 }
+                lines[height][index] = line;
             }
         }
-
-        self.write(|text| write_border(text, STYLE.top_border, &widths));
-        for cells in cell_lines.chunks(columns.len()) {
-            self.write(|text| write_cells(text, cells, &widths));
-        }
-        self.write(|text| write_border(text, STYLE.bottom_border, &widths));
     }
+    lines
 }
 
-fn write_border(text: &mut Text, style: LineStyle, widths: &[usize]) {
+fn filled_columns<const COLUMNS: usize>(lines: &[[Line<'_>; COLUMNS]]) -> Vec<Measured> {
+    let columns = (0..COLUMNS).map(|index| Measured {
+        index,
+        width: widest(lines, index),
+    });
+    columns.filter(|column| column.width > 0).collect()
+}
+
+fn widest<const COLUMNS: usize>(lines: &[[Line<'_>; COLUMNS]], column: usize) -> usize {
+    let widths = lines.iter().map(|cells| cells[column].width);
+    widths.max().unwrap_or(0)
+}
+
+fn write_border(text: &mut Text, [left, junction, right]: Corners, columns: &[Measured]) {
     text.ink(Ink::Dim);
-    for (place, width) in widths.iter().enumerate() {
-        let corner = if place == 0 {
-            style.left
-        } else {
-            style.junction
-        };
+    for (place, column) in columns.iter().enumerate() {
+        text.put(if place == 0 { left } else { junction });
         // A cell has a space on each side.
-        text.glyphs(corner, 1).glyphs(style.fill, width + 2);
+        let mut bytes_left = (column.width + 2) * '─'.len_utf8();
+        while bytes_left > 0 {
+            let piece = &RULE[..bytes_left.min(RULE.len())];
+            text.put(piece);
+            bytes_left -= piece.len();
+        }
     }
-    text.glyphs(style.right, 1).ink(Ink::Plain);
+    text.put(right).ink(Ink::Plain);
 }
 
-fn write_cells(text: &mut Text, cells: &[CellLine<'_>], widths: &[usize]) {
-    let style = STYLE.content_lines;
-    text.ink(Ink::Dim);
-    for (place, (cell, width)) in cells.iter().zip(widths).enumerate() {
-        let border = if place == 0 {
-            style.left
-        } else {
-            style.junction
-        };
-        text.glyphs(border, 1).put(" ");
+fn write_cells(text: &mut Text, cells: &[Line<'_>], columns: &[Measured]) {
+    text.ink(Ink::Dim).put("│ ");
+    for (place, column) in columns.iter().enumerate() {
+        if place > 0 {
+            text.put(" ┆ ");
+        }
+        let cell = cells[column.index];
         if !cell.marked.is_empty() {
-            text.ink(cell.ink)
-                .push(cell.marked.as_bytes())
-                .ink(Ink::Dim);
+            text.ink(cell.ink).push(cell.marked).ink(Ink::Dim);
         }
-        text.spaces(width - cell.width + 1);
+        text.spaces(column.width - cell.width);
     }
-    text.glyphs(style.right, 1).ink(Ink::Plain);
-}
-
-impl Text {
-    /// Appends a character of a table's style this many times, if the style has it.
-    fn glyphs(&mut self, glyph: Option<char>, count: usize) -> &mut Self {
-        if let Some(glyph) = glyph {
-            let mut buffer = [0; char::MAX_LEN_UTF8];
-            let bytes = glyph.encode_utf8(&mut buffer).as_bytes();
-            // Each round doubles what is there.
-            let (start, size) = (self.size(), count * bytes.len());
-            self.push(bytes);
-            while self.size() - start < size {
-                let done = self.size() - start;
-                self.marked
-                    .extend_from_within(start..start + done.min(size - done));
-            }
-        }
-        self
-    }
+    text.put(" │").ink(Ink::Plain);
 }
 
 #[cfg(test)]
@@ -118,8 +134,13 @@ mod tests {
 
     use super::*;
     use crate::model::Bodies;
-    use crate::render::text::kit::{Clock, Column, Style};
+    use crate::render::text::kit::{Clock, Column, Grid, Style};
     use crate::views::Extent;
+
+    /// A cell with controls, with our own glyphs, with characters that are wide or have no width,
+    /// and with sequences whose width is not the sum of their parts. A bar stands for a line break.
+    const CELL: &str = "([a-c |]|5 ms|[键é│…\x1b\t\n\u{9b}\u{202e}\u{e0021}\u{301}\u{200b}\u{f0000}]\
+        |👨\u{200d}👩\u{200d}👧|☎\u{fe0f}|🇫🇷|لا){0,40}|[\u{200b}|]{0,3}";
 
     /// Returns each character that is no space with its ink, and the text of all lines.
     fn appearance(page: &Page) -> (Vec<(Ink, char)>, Vec<String>) {
@@ -132,24 +153,24 @@ mod tests {
         (inked, page.lines().map(|line| line.plain()).collect())
     }
 
+    fn in_two_inks(cell: &str) -> Text {
+        let lines = cell.split('|').zip([Ink::Plain, Ink::Error].iter().cycle());
+        let lines = lines.map(|(line, &ink)| Text::from_wire(line).in_ink(ink));
+        Text::join(lines, "\n")
+    }
+
     proptest! {
         #![proptest_config(crate::seeded(256))]
         #[test]
         fn it_draws_what_comfy_table_draws(
-            rows in prop::collection::vec(prop::array::uniform3("[a-c 键é│\x1b|]{0,50}"), 0..5),
-            width in 20..130usize,
+            tables in prop::array::uniform2(prop::collection::vec(prop::array::uniform3(CELL), 0..5)),
+            width in 10..130usize,
+            colour: bool,
         ) {
-            let mut grid = Grid::new(&[Column::left(""); 3]);
-            for row in rows {
-                grid.row(row.map(|cell| {
-                    let lines = cell.split('|').zip([Ink::Plain, Ink::Error].into_iter().cycle());
-                    Text::join(lines.map(|(line, ink)| Text::from_wire(line).in_ink(ink)), "\n")
-                }));
-            }
             let style = Style {
                 width,
                 height: None,
-                colour: true,
+                colour,
                 ascii: false,
                 extent: Extent::Complete,
                 bodies: Bodies::Shown,
@@ -157,9 +178,22 @@ mod tests {
                 input: Default::default(),
             };
             let [mut theirs, mut ours] = [(); 2].map(|()| Page::buffer(style.clone()));
-            theirs.grid(&grid);
-            ours.untitled_grid(&grid);
-            prop_assert_eq!(appearance(&ours), appearance(&theirs));
+            let mut table = DirectTable::<3>::default();
+            for rows in tables {
+                let mut grid = Grid::new(&[Column::left(""); 3]);
+                for row in rows {
+                    let row = row.map(|cell| in_two_inks(&cell));
+                    for (cell, content) in table.add_row().iter_mut().zip(&row) {
+                        cell.append(content);
+                    }
+                    grid.row(row);
+                }
+                theirs.grid(&grid);
+                table.draw(&mut ours);
+            }
+            let [(our_inks, our_lines), (their_inks, their_lines)] = [ours, theirs].map(|it| appearance(&it));
+            prop_assert_eq!(our_lines, their_lines);
+            prop_assert!(our_inks == their_inks || !colour);
         }
     }
 }

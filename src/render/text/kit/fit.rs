@@ -1,22 +1,36 @@
 //! Measures, clips and wraps text.
 
-use unicode_width::UnicodeWidthStr;
+use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
-use super::text::{is_mark, last_ink};
+use super::marks::{Mark, is_mark};
+use super::text::printable_ascii_length;
 use super::{Ink, Text};
+
+/// One line of a text, which has been measured.
+#[derive(Clone, Copy)]
+pub struct Line<'a> {
+    /// The ink that holds at its start.
+    pub ink: Ink,
+    pub marked: &'a [u8],
+    pub width: usize,
+}
 
 impl Text {
     /// Returns how many columns its widest line takes.
     pub fn width(&self) -> usize {
-        self.paragraphs().map(line_width).max().unwrap_or(0)
+        let widths = self.measured_lines().map(|line| line.width);
+        widths.max().unwrap_or(0)
     }
 
     /// Returns what lies between its line breaks.
-    fn paragraphs(&self) -> impl Iterator<Item = &str> {
-        let marked = self.marked();
-        let ends = memchr::memchr_iter(b'\n', marked.as_bytes()).chain([marked.len()]);
-        let mut next_start = 0;
-        ends.map(move |end| &marked[std::mem::replace(&mut next_start, end + 1)..end])
+    pub(super) fn measured_lines(&self) -> impl Iterator<Item = Line<'_>> {
+        let mut rest = Some(&self.marked[..]);
+        let mut ink = Ink::Plain;
+        std::iter::from_fn(move || {
+            let line = Line::first_of(rest?, &mut ink);
+            rest = rest?.get(line.marked.len() + 1..);
+            Some(line)
+        })
     }
 
     pub fn pad_to(&mut self, width: usize) -> &mut Self {
@@ -43,24 +57,14 @@ impl Text {
     fn wrap_first(&self, width: usize, count: usize) -> Vec<Text> {
         let lines = self.wrapped(width).take(count);
         lines
-            .map(|(ink, line)| Text::inked(ink, line.as_bytes()))
+            .map(|line| Text::inked(line.ink, line.marked))
             .collect()
     }
 
-    /// Returns the wrapped lines with their marks, and the ink that holds at the start of each.
-    pub(super) fn wrapped(&self, width: usize) -> impl Iterator<Item = (Ink, &str)> {
-        let mut paragraphs = self.paragraphs();
-        let mut previous = "";
-        let mut rest = "";
-        let mut ink = Ink::Plain;
-        std::iter::from_fn(move || {
-            if rest.is_empty() {
-                rest = paragraphs.next()?;
-            }
-            ink = last_ink(previous).unwrap_or(ink);
-            (previous, rest) = split_line(rest, width);
-            Some((ink, previous))
-        })
+    /// Returns the lines of at most `width` columns into which it breaks.
+    pub(super) fn wrapped(&self, width: usize) -> impl Iterator<Item = Line<'_>> {
+        self.measured_lines()
+            .flat_map(move |line| line.wrapped(width))
     }
 
     /// Wraps it into at most `height` lines. The last ends in an ellipsis if there were more.
@@ -76,28 +80,107 @@ impl Text {
     }
 }
 
-/// Returns how many columns one line takes. Most lines hold only ASCII, marks and the glyphs that
-/// draw trees and arrows, and need no table of widths.
-pub(super) fn line_width(line: &str) -> usize {
-    if line.is_ascii() {
-        return line.len();
-    }
-    let mut width = 0;
-    for character in line.chars() {
-        if character.is_ascii() || ('─'..='◀').contains(&character) {
-            width += 1;
-        } else if !is_mark(character) {
-            return line.width();
+impl<'a> Line<'a> {
+    pub const BLANK: Line<'static> = Line {
+        ink: Ink::Plain,
+        marked: &[],
+        width: 0,
+    };
+
+    /// Returns the first line of a text that starts in `ink`, and sets that to the ink at the
+    /// line's end.
+    #[inline]
+    fn first_of(text: &'a [u8], ink: &mut Ink) -> Line<'a> {
+        let first_ink = *ink;
+        let (size, width) = measure_first_line(text, ink);
+        Line {
+            ink: first_ink,
+            marked: &text[..size],
+            width,
         }
     }
-    width
+
+    /// Returns the line itself if it fits in `width` columns, and otherwise its parts.
+    fn wrapped(self, width: usize) -> impl Iterator<Item = Line<'a>> {
+        let mut whole = (self.width <= width).then_some(self);
+        let mut rest = if whole.is_some() {
+            ""
+        } else {
+            as_str(self.marked)
+        };
+        let mut ink = self.ink;
+        // The rest takes at least this many columns. To measure it for each part would take
+        // quadratic time.
+        let mut least_width = self.width;
+        std::iter::from_fn(move || {
+            if rest.is_empty() {
+                return whole.take();
+            }
+            if least_width <= width {
+                least_width = line_width(rest);
+            }
+            let (part, after) = if least_width <= width {
+                (rest, "")
+            } else {
+                split_line(rest, width)
+            };
+            let part = Line::first_of(part.as_bytes(), &mut ink);
+            // A break can also drop a space.
+            least_width = least_width.saturating_sub(part.width + 1);
+            rest = after;
+            Some(part)
+        })
+    }
+}
+
+/// Returns the size and the width of a text's first line, and follows its changes of ink. Most
+/// lines hold only ASCII, marks and the glyphs that draw trees and arrows, and need no table of
+/// widths.
+fn measure_first_line(text: &[u8], ink: &mut Ink) -> (usize, usize) {
+    let mut rest = text;
+    let mut width = 0;
+    let mut has_other_characters = false;
+    loop {
+        let ascii = printable_ascii_length(rest);
+        width += ascii;
+        rest = &rest[ascii..];
+
+        if let Some(mark) = Mark::at_start_of(rest) {
+            *ink = mark.ink().unwrap_or(*ink);
+            rest = &rest[Mark::SIZE..];
+            continue;
+        }
+        match rest {
+            [] | [b'\n', ..] => break,
+            // These are the glyphs from `─` to `◀`.
+            [0xe2, 0x94..=0x96, _, after @ ..] | [0xe2, 0x97, 0x80, after @ ..] => {
+                width += 1;
+                rest = after;
+            }
+            [_, after @ ..] => {
+                has_other_characters = true;
+                rest = after;
+            }
+        }
+    }
+
+    let size = text.len() - rest.len();
+    if has_other_characters {
+        width = as_str(&text[..size]).width();
+    }
+    (size, width)
+}
+
+fn as_str(marked: &[u8]) -> &str {
+    simdutf8::basic::from_utf8(marked).unwrap_or_default()
+}
+
+fn line_width(line: &str) -> usize {
+    Line::first_of(line.as_bytes(), &mut Ink::Plain).width
 }
 
 /// Splits off as much of a line as fits in `width` columns, and returns it and the rest.
 fn split_line(text: &str, width: usize) -> (&str, &str) {
-    if text.len() <= width || line_width(text) <= width {
-        return (text, "");
-    }
     // At least one character is taken, even if it is too wide.
     let first = text
         .char_indices()
@@ -135,14 +218,26 @@ fn fitting(line: &str, width: usize) -> usize {
     if line.len() <= width {
         return line.len();
     }
-    let mut used = 0;
-    let too_wide = line.char_indices().find(|&(_, character)| {
+    let mut at = 0;
+    let mut room = width;
+    loop {
+        // Each byte of ASCII takes one column.
+        let end = line.len().min(at + room);
+        let ascii = printable_ascii_length(&line.as_bytes()[at..end]);
+        at += ascii;
+        room -= ascii;
+
+        let Some(character) = line[at..].chars().next() else {
+            return at;
+        };
         // The emoji selector widens the character before it.
-        used += unicode_width::UnicodeWidthChar::width(character).unwrap_or(0);
-        used += usize::from(character == '\u{fe0f}');
-        used > width
-    });
-    too_wide.map_or(line.len(), |(at, _)| at)
+        let needed = character.width().unwrap_or(0) + usize::from(character == '\u{fe0f}');
+        if needed > room {
+            return at;
+        }
+        at += character.len_utf8();
+        room -= needed;
+    }
 }
 
 #[cfg(test)]
@@ -169,6 +264,16 @@ mod tests {
                 assert_eq!(line_width(&line), line.width(), "{line}");
             }
         }
+    }
+
+    #[test]
+    fn the_rest_of_a_line_is_not_broken_if_it_fits() {
+        // The family takes two columns, although each of its members would take two.
+        let family = "👨\u{200d}👩\u{200d}👧";
+        let text = Text::from_wire(format!("{}ab{family}", "x".repeat(4000)));
+        let lines = text.wrap(4);
+        assert_eq!(lines.len(), 1001);
+        assert_eq!(lines[1000].plain(), format!("ab{family}"));
     }
 
     proptest! {

@@ -4,6 +4,7 @@ pub mod describe;
 mod direct_table;
 mod fit;
 mod ink;
+mod marks;
 mod page;
 mod style;
 mod table;
@@ -12,6 +13,7 @@ pub mod tree;
 pub mod units;
 pub mod value;
 
+pub use direct_table::DirectTable;
 pub use ink::Ink;
 pub use page::Page;
 pub use style::{Clock, Input, Stamper, Style, Times};

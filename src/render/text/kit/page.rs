@@ -12,6 +12,8 @@ pub struct Page {
     /// The lines that have not been passed on yet.
     text: Text,
     output: Option<Box<dyn Write>>,
+    /// The latest bytes for the output. They are kept for their memory.
+    printed: Vec<u8>,
     /// The first failure since the last [`check`](Self::check).
     error: Option<io::Error>,
     height: usize,
@@ -25,11 +27,17 @@ impl Page {
 
     /// Makes a page that keeps its [`lines`](Self::lines).
     pub fn buffer(style: Style) -> Page {
-        let text = Text::with_room(0, style.colour);
+        Page::buffer_in(Text::default(), style)
+    }
+
+    /// Makes an empty [`buffer`](Self::buffer) that uses the memory of an earlier text.
+    pub fn buffer_in(mut text: Text, style: Style) -> Page {
+        text.reset(style.colour);
         Page {
             style,
             text,
             output: None,
+            printed: Vec::new(),
             error: None,
             height: 0,
             gap: false,
@@ -55,6 +63,11 @@ impl Page {
         })
     }
 
+    /// Returns the lines that a buffer holds in one text, and their number.
+    pub fn into_text(self) -> (Text, usize) {
+        (self.text, self.height)
+    }
+
     /// Returns how many lines have been written.
     pub fn height(&self) -> usize {
         self.height
@@ -74,6 +87,10 @@ impl Page {
             return;
         }
         self.start_line();
+        if lines.size() >= PIECE {
+            // Then so many lines need not be copied.
+            self.pass_on();
+        }
         if self.text.size() == 0 {
             std::mem::swap(&mut self.text.marked, &mut lines.marked);
         } else {
@@ -124,8 +141,11 @@ impl Page {
             .saturating_sub(indent)
             .max(10);
         for line in body.wrap_within(width, height) {
-            self.line(lead.append(&line));
-            lead = Text::build(|text| text.spaces(indent));
+            self.write(|text| {
+                text.append(&lead).append(&line);
+            });
+            lead.clear();
+            lead.spaces(indent);
         }
     }
 
@@ -227,9 +247,8 @@ impl Page {
         if self.error.is_none() {
             let ascii = self.style.ascii.then(|| self.text.to_ascii());
             let text = ascii.as_ref().unwrap_or(&self.text);
-            self.error = output
-                .write_all(&text.for_terminal(self.style.colour))
-                .err();
+            let bytes = text.for_terminal(self.style.colour, &mut self.printed);
+            self.error = output.write_all(bytes).err();
         }
         self.text.clear();
     }

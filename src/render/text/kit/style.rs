@@ -3,6 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use clap::ValueEnum;
+use jiff::civil;
 use jiff::tz::TimeZone;
 
 use super::Text;
@@ -88,7 +89,7 @@ impl Clock {
             Some(Times::Relative) => self.elapsed(stamp, decimals),
             _ => {
                 let civil = self.zone.to_datetime(stamp.captured().timestamp()).time();
-                Text::build(|text| text.show(format_args!("{civil:.decimals$}")))
+                Text::build(|text| time_of_day(text, civil, decimals))
             }
         }
     }
@@ -107,19 +108,29 @@ impl Clock {
 
     /// Formats a time with its day and zone, and with milliseconds if there are any.
     pub fn date(&self, time: Time) -> Text {
-        let format = if time.0 % 1_000_000_000 == 0 {
-            "%F %T %Z"
-        } else {
-            "%F %T%.3f %Z"
-        };
+        let zone = self.zone.to_offset_info(time.timestamp());
+        let civil = zone.offset().to_datetime(time.timestamp());
+        let decimals = if time.0 % 1_000_000_000 == 0 { 0 } else { 3 };
         Text::build(|text| {
-            text.show(
-                time.timestamp()
-                    .to_zoned_datetime(self.zone.clone())
-                    .strftime(format),
-            )
+            text.number(civil.year()).put("-");
+            text.digits(2, civil.month() as u32).put("-");
+            text.digits(2, civil.day() as u32).put(" ");
+            time_of_day(text, civil.time(), decimals);
+            text.put(" ").wire(zone.abbreviation())
         })
     }
+}
+
+/// As in `09:30:00.120`. There can be up to nine decimals, and the last is not rounded.
+fn time_of_day(text: &mut Text, time: civil::Time, decimals: usize) -> &mut Text {
+    text.digits(2, time.hour() as u32).put(":");
+    text.digits(2, time.minute() as u32).put(":");
+    text.digits(2, time.second() as u32);
+    if decimals > 0 {
+        let fraction = time.subsec_nanosecond() as u32 / 10u32.pow(9 - decimals as u32);
+        text.put(".").digits(decimals, fraction);
+    }
+    text
 }
 
 /// Writes a [`Clock::moment`] to the microsecond, and formats the part before the point only once
@@ -143,5 +154,27 @@ impl Stamper {
             self.whole.put(".");
         }
         text.append(&self.whole).digits(6, nanos as u32 / 1000)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn times_are_written_as_jiff_formats_them() {
+        let mut clock = Clock::new(None, Arc::default());
+        clock.zone = TimeZone::posix("NST3:30NDT,M3.2.0,M11.1.0").unwrap();
+        let summer = 1_783_000_861_009_999_999;
+        for time in [0, -1, summer, 1_798_215_288_000_000_000, i64::MIN, i64::MAX].map(Time) {
+            let zoned = time.timestamp().to_zoned_datetime(clock.zone.clone());
+            let is_whole = time.0 % 1_000_000_000 == 0;
+            let format = if is_whole { "%F %T %Z" } else { "%F %T%.3f %Z" };
+            assert_eq!(clock.date(time).plain(), zoned.strftime(format).to_string());
+            for decimals in 0..=9 {
+                let ours = clock.moment(Stamp::new(1, time), decimals).plain();
+                assert_eq!(ours, format!("{:.decimals$}", zoned.time()));
+            }
+        }
     }
 }

@@ -5,7 +5,7 @@ use comfy_table::{Cell, CellAlignment, Table, TableStyle};
 
 use super::{Ink, Text};
 
-pub(super) const STYLE: TableStyle = UTF8_FULL_CONDENSED;
+const STYLE: TableStyle = UTF8_FULL_CONDENSED;
 /// The width of a border and of the padding on both sides of a cell.
 const MARGIN: usize = 3;
 /// A column is narrowed below this width only when no spare column is left to drop.
@@ -163,36 +163,16 @@ impl Grid {
 
     /// Chooses the columns to show in `width`. Spare ones are dropped until the rest can be read, and
     /// then the widest are narrowed.
-    pub(super) fn layout(&self, width: usize) -> Vec<Measured> {
+    fn layout(&self, width: usize) -> Vec<Measured> {
         let mut shown = self.columns_with_content();
-        while table_width(&shown, READABLE) > width {
+        while table_width(shown.iter().map(|column| column.width.min(READABLE))) > width {
             let ranks = shown.iter().map(|column| self.columns[column.index].spare);
             let spare = ranks.enumerate().filter_map(|(at, rank)| Some((rank?, at)));
             let Some((_, at)) = spare.min() else { break };
             shown.remove(at);
         }
-        // A table that is too wide even so has to break its unbroken columns too.
-        let narrowed = |cap: usize, floor: usize| -> Vec<Measured> {
-            let narrow = |column: &Measured| {
-                let is_unbroken = self.columns[column.index].is_unbroken;
-                let cap = if is_unbroken { cap.max(floor) } else { cap };
-                Measured {
-                    index: column.index,
-                    width: column.width.min(cap),
-                }
-            };
-            shown.iter().map(narrow).collect()
-        };
-        let widest = shown.iter().map(|column| column.width).max().unwrap_or(0);
-        let highest_cap = widest.max(CRAMPED).min(width.saturating_sub(1));
-        let sparing = (CRAMPED..=highest_cap)
-            .rev()
-            .map(|cap| narrowed(cap, READABLE));
-        let even = (NARROWEST..=highest_cap).rev().map(|cap| narrowed(cap, 0));
-        sparing
-            .chain(even)
-            .find(|layout| table_width(layout, usize::MAX) <= width)
-            .unwrap_or_else(|| narrowed(NARROWEST, 0))
+        narrow(&mut shown, width, |index| self.columns[index].is_unbroken);
+        shown
     }
 
     /// Returns the table's lines, with dim borders.
@@ -240,9 +220,39 @@ pub(super) struct Measured {
     pub width: usize,
 }
 
-/// Returns the width of a table in which no column is wider than `cap`.
-fn table_width(columns: &[Measured], cap: usize) -> usize {
-    let widths = columns.iter().map(|column| column.width.min(cap) + MARGIN);
+/// Narrows the widest columns until the table fits in `width`, and returns whether it had to.
+/// `is_unbroken` is asked with the index of a column.
+pub(super) fn narrow(
+    columns: &mut [Measured],
+    width: usize,
+    is_unbroken: impl Fn(usize) -> bool,
+) -> bool {
+    if table_width(columns.iter().map(|column| column.width)) <= width {
+        return false;
+    }
+    // No column is to be wider than `cap`, except that an unbroken one may reach `floor`.
+    let narrowed = |column: &Measured, (cap, floor): (usize, usize)| {
+        let floor = if is_unbroken(column.index) { floor } else { 0 };
+        column.width.min(cap.max(floor))
+    };
+    let widest = columns.iter().map(|column| column.width).max().unwrap_or(0);
+    let highest_cap = widest.max(CRAMPED).min(width.saturating_sub(1));
+    let sparing = (CRAMPED..=highest_cap).rev().map(|cap| (cap, READABLE));
+    // A table that is too wide even so has to break its unbroken columns too.
+    let even = (NARROWEST..=highest_cap).rev().map(|cap| (cap, 0));
+    let limits = sparing
+        .chain(even)
+        .find(|&limits| table_width(columns.iter().map(|it| narrowed(it, limits))) <= width)
+        .unwrap_or((NARROWEST, 0));
+    for column in columns {
+        column.width = narrowed(column, limits);
+    }
+    true
+}
+
+/// Returns the width of a table whose columns have content of these widths.
+fn table_width(contents: impl Iterator<Item = usize>) -> usize {
+    let widths = contents.map(|width| width + MARGIN);
     let last_border = 1;
     widths.sum::<usize>() + last_border
 }

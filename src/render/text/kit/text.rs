@@ -1,35 +1,20 @@
 //! Text that is safe to show on a terminal. This is the one place where wire text is escaped.
 
-use std::borrow::Cow;
 use std::fmt::{self, Write};
 
 use super::ink::{Ink, stand_in};
+use super::marks::{Mark, VERBATIM, is_mark};
 use crate::console;
 
-/// A change of ink is kept within the text as a mark, which is one of Unicode's tag characters.
-/// They have no width, so tables align as if they were not there. The wire cannot forge a mark,
-/// because its own tag characters are escaped.
-const FIRST_INK: u32 = 0xe0020;
-/// This mark says that the glyph after it came from the wire, so `--ascii` leaves it alone.
-const VERBATIM: char = '\u{e007e}';
-/// The mark of the first ink in UTF-8. The others differ only in the last byte.
-const MARK: [u8; 4] = {
-    let mut bytes = [0; 4];
-    char::from_u32(FIRST_INK).unwrap().encode_utf8(&mut bytes);
-    bytes
-};
-/// The first byte of every mark.
-const MARK_LEAD: u8 = MARK[0];
-
 /// Most texts are a cell or a phrase, and fit in this many bytes without growing.
-const USUAL_SIZE: usize = 48;
+const USUAL_SIZE: usize = 72;
 
 /// One or more lines with their colours. Its writing methods return it, so that calls can be
 /// chained.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Text {
-    /// The text and its marks in UTF-8. They are kept as bytes, so that ASCII from the wire is
-    /// checked only once.
+    /// The text and its [marks](super::marks) in UTF-8. They are kept as bytes, so that ASCII from
+    /// the wire is checked only once.
     pub(super) marked: Vec<u8>,
     /// The text is for an output without colour, so no marks of ink are added.
     pub(super) colourless: bool,
@@ -47,6 +32,11 @@ macro_rules! text {
 pub(crate) use text;
 
 impl Text {
+    /// Makes an empty text with room for a cell or a phrase.
+    pub fn new() -> Text {
+        Text::with_room(USUAL_SIZE, true)
+    }
+
     /// Makes the text of a value in one ink. The value is escaped.
     pub fn of(ink: Ink, value: impl fmt::Display) -> Text {
         Text::build(|text| text.paint(ink, value))
@@ -66,7 +56,7 @@ impl Text {
 
     /// Makes a text by writing to an empty one.
     pub fn build(write: impl FnOnce(&mut Text) -> &mut Text) -> Text {
-        let mut text = Text::with_room(USUAL_SIZE, true);
+        let mut text = Text::new();
         write(&mut text);
         text
     }
@@ -75,7 +65,11 @@ impl Text {
     pub fn join(parts: impl IntoIterator<Item = Text>, separator: &'static str) -> Text {
         let mut joined = Text::default();
         for part in parts.into_iter().filter(|part| !part.is_empty()) {
-            joined.separate(separator).append(&part);
+            if joined.marked.is_empty() {
+                joined.marked = part.marked;
+            } else {
+                joined.put(separator).append(&part);
+            }
         }
         joined
     }
@@ -194,9 +188,10 @@ impl Text {
     }
 
     /// Changes the ink for all that follows. A line must end in plain ink.
+    #[inline]
     pub fn ink(&mut self, ink: Ink) -> &mut Self {
         if !self.colourless {
-            self.push(&(u32::from_be_bytes(MARK) + ink as u32).to_be_bytes());
+            self.push(&Mark::of(ink).0);
         }
         self
     }
@@ -208,6 +203,11 @@ impl Text {
         } else {
             self.ink(ink).show(value).ink(Ink::Plain)
         }
+    }
+
+    /// Appends words of our own in an ink other than plain, and then goes back to plain.
+    pub fn put_in(&mut self, ink: Ink, words: &'static str) -> &mut Self {
+        self.ink(ink).put(words).ink(Ink::Plain)
     }
 
     /// Returns a copy that starts in this ink.
@@ -226,11 +226,8 @@ impl Text {
 
     /// Returns whether it holds nothing but marks.
     pub fn is_empty(&self) -> bool {
-        let mut characters = self.marked.chunks(MARK.len());
-        characters.all(|bytes| {
-            bytes[0] == MARK_LEAD
-                && str::from_utf8(bytes).is_ok_and(|text| text.starts_with(is_mark))
-        })
+        let mut characters = self.marked.chunks(Mark::SIZE);
+        characters.all(|bytes| Mark::at_start_of(bytes).is_some())
     }
 
     /// Returns whether it holds nothing but marks and spaces.
@@ -238,6 +235,11 @@ impl Text {
         self.marked()
             .chars()
             .all(|character| character == ' ' || is_mark(character))
+    }
+
+    /// Returns whether it holds an ellipsis, as it does where something was cut.
+    pub fn has_ellipsis(&self) -> bool {
+        !self.marked.is_ascii() && self.marked().contains('…')
     }
 
     /// Returns its size in bytes, as a cheap measure of how much has been written.
@@ -277,56 +279,6 @@ impl Text {
     pub fn lines(&self) -> impl Iterator<Item = Text> {
         self.marked().lines().map(Text::from_marked)
     }
-
-    /// Returns its stretches of one ink each.
-    pub fn spans(&self) -> impl Iterator<Item = (Ink, &str)> {
-        let mut rest = self.marked();
-        let mut ink = Ink::Plain;
-        std::iter::from_fn(move || {
-            if rest.is_empty() {
-                return None;
-            }
-            let next_mark = memchr::memchr_iter(MARK_LEAD, rest.as_bytes())
-                .find(|&at| rest[at..].starts_with(is_mark));
-            let (words, marked_rest) = rest.split_at(next_mark.unwrap_or(rest.len()));
-            let span = (ink, words);
-            let mut after = marked_rest.chars();
-            ink = after.next().and_then(ink_of).unwrap_or(ink);
-            rest = after.as_str();
-            Some(span)
-        })
-    }
-
-    /// Returns the bytes to print, with the inks as escape sequences or left out.
-    pub fn for_terminal(&self, colour: bool) -> Cow<'_, [u8]> {
-        if memchr::memchr(MARK_LEAD, &self.marked).is_none() {
-            return Cow::Borrowed(&self.marked);
-        }
-        let mut output = Vec::with_capacity(self.size());
-        for (ink, span) in self.spans().filter(|(_, span)| !span.is_empty()) {
-            let [on, off] = if colour { ink.escapes() } else { ["", ""] };
-            for part in [on, span, off] {
-                output.extend_from_slice(part.as_bytes());
-            }
-        }
-        Cow::Owned(output)
-    }
-
-    /// Returns the text without its inks.
-    pub fn plain(&self) -> String {
-        self.spans().map(|(_, span)| span).collect()
-    }
-
-    /// Returns a copy with an ASCII stand-in for each of our own glyphs.
-    pub fn to_ascii(&self) -> Text {
-        let mut verbatim = false;
-        let plain = self.marked().chars().map(|character| {
-            let kept = verbatim;
-            verbatim = character == VERBATIM || verbatim && is_mark(character);
-            stand_in(character).filter(|_| !kept).unwrap_or(character)
-        });
-        Text::from_marked(plain.collect::<String>())
-    }
 }
 
 impl From<&'static str> for Text {
@@ -354,20 +306,13 @@ fn is_printable_ascii(bytes: &[u8]) -> bool {
         .fold(true, |so_far, byte| so_far & (b' '..=b'~').contains(byte))
 }
 
-pub(super) fn is_mark(character: char) -> bool {
-    ('\u{e0000}'..='\u{e007f}').contains(&character)
-}
-
-/// Returns the ink that holds at the end of a line, if it has any.
-pub(super) fn last_ink(line: &str) -> Option<Ink> {
-    memchr::memrchr_iter(MARK_LEAD, line.as_bytes())
-        .find_map(|at| ink_of(line[at..].chars().next()?))
-}
-
-fn ink_of(character: char) -> Option<Ink> {
-    Ink::ALL
-        .get(u32::from(character).checked_sub(FIRST_INK)? as usize)
-        .copied()
+/// Returns how many bytes of printable ASCII there are at the start.
+pub(super) fn printable_ascii_length(bytes: &[u8]) -> usize {
+    let (chunks, _) = bytes.as_chunks::<8>();
+    let whole = chunks.iter().take_while(|chunk| is_printable_ascii(*chunk));
+    let skipped = 8 * whole.count();
+    let rest = bytes[skipped..].iter();
+    skipped + rest.take_while(|byte| (b' '..=b'~').contains(byte)).count()
 }
 
 #[cfg(test)]
@@ -386,6 +331,19 @@ mod tests {
             r"a\x1b[2J\r\n\x7f\u{9b}\u{202e}\u{e0025}键\xff"
         );
         assert_eq!(Text::plain(&text!("<{}>", "\x07")), r"<\x07>");
+    }
+
+    #[test]
+    fn any_byte_that_is_not_printable_ascii_is_found_wherever_it_lies() {
+        for (filler, length) in [(b' ', 5), (b'~', 8), (b' ', 19), (b'~', 19)] {
+            for (at, byte) in (0..length).flat_map(|at| (0..=255).map(move |byte| (at, byte))) {
+                let mut bytes = vec![filler; length];
+                bytes[at] = byte;
+                let is_printable = (b' '..=b'~').contains(&byte);
+                let expected = if is_printable { length } else { at };
+                assert_eq!(printable_ascii_length(&bytes), expected, "{bytes:?}");
+            }
+        }
     }
 
     #[test]

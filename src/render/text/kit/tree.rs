@@ -4,6 +4,8 @@ use super::{Ink, Page, Text};
 
 /// The spaces between two cells.
 const GAP: usize = 2;
+/// Most lines fit in this many bytes without growing.
+const USUAL_LINE_SIZE: usize = 256;
 
 /// Returns what is drawn ahead of a branch.
 pub const fn fork(is_last: bool) -> &'static str {
@@ -17,62 +19,68 @@ pub const fn stem(is_last: bool) -> &'static str {
 
 /// Pads cells into columns. A cell that takes more than a third of `width` is left to stick out.
 pub fn align(rows: &mut [Vec<Text>], width: usize) {
+    let mut cell_widths = Vec::with_capacity(rows.len());
     for column in 0..rows.iter().map(Vec::len).max().unwrap_or(0) {
-        let cells = rows
-            .iter_mut()
-            .filter(|row| column + 1 < row.len())
-            .map(|row| &mut row[column]);
-        let cells: Vec<_> = cells.collect();
-        let widest = cells
-            .iter()
-            .map(|cell| cell.width())
-            .filter(|&cell_width| cell_width <= width / 3)
-            .max()
-            .unwrap_or(0);
-        for cell in cells {
-            cell.pad_to(widest);
+        // The last cell of a row needs no padding.
+        let is_padded = |row: &[Text]| column + 1 < row.len();
+        let padded = rows.iter().filter(|row| is_padded(row));
+        cell_widths.clear();
+        cell_widths.extend(padded.map(|row| row[column].width()));
+        let aligned = cell_widths.iter().filter(|&&cell| cell <= width / 3);
+        let widest = aligned.max().unwrap_or(&0);
+        let padded = rows.iter_mut().filter(|row| is_padded(row));
+        for (row, &cell_width) in padded.zip(&cell_widths) {
+            row[column].spaces(widest.saturating_sub(cell_width));
         }
     }
 }
 
 /// Draws the top line of a tree.
 pub fn root(page: &mut Page, cells: &[Text], has_branches: bool) {
-    line(page, "", stem(!has_branches), cells);
+    line(page, "", || stem(!has_branches).into(), cells);
 }
 
 /// Draws a branch. `lead` is the stems of the levels above it, and its own fork.
 pub fn branch(page: &mut Page, lead: &str, cells: &[Text]) {
-    let stems = lead
-        .replace(fork(true), stem(true))
-        .replace(fork(false), stem(false));
-    line(page, lead, &(stems + "  "), cells);
+    let hanging = || {
+        let stems = lead
+            .replace(fork(true), stem(true))
+            .replace(fork(false), stem(false));
+        stems + "  "
+    };
+    line(page, lead, hanging, cells);
 }
 
-/// Draws cells after `lead`. Those that do not fit go on below, after `hanging`. A cell is broken
-/// only if it is too wide for a line of its own.
-fn line(page: &mut Page, lead: &str, hanging: &str, cells: &[Text]) {
+/// Draws cells after `lead`. Those that do not fit go on below, after what `hanging` returns. A
+/// cell is broken only if it is too wide for a line of its own.
+fn line(page: &mut Page, lead: &str, hanging: impl Fn() -> String, cells: &[Text]) {
     let width = page.style.width;
-    let room = width.saturating_sub(hanging.chars().count()).max(20);
     let start = |lead: &str| {
-        if lead.is_empty() {
-            Text::default()
-        } else {
-            Text::of(Ink::Dim, lead)
+        let mut line = Text::with_room(USUAL_LINE_SIZE, true);
+        if !lead.is_empty() {
+            line.ink(Ink::Dim).push(lead.as_bytes()).ink(Ink::Plain);
         }
+        line
     };
     let mut line = start(lead);
+    let mut used = line.width();
     let mut gap = 0;
     for cell in cells.iter().filter(|cell| !cell.is_empty()) {
-        if line.width() + gap + cell.width() <= width {
+        let needed = used + gap + cell.width();
+        if needed <= width {
             line.spaces(gap).append(cell);
+            used = needed;
         } else if !cell.is_blank() {
+            let hanging = hanging();
+            let room = width.saturating_sub(hanging.chars().count()).max(20);
             for part in cell.wrap(room).iter().filter(|part| !part.is_blank()) {
                 if gap > 0 {
-                    page.line(&std::mem::replace(&mut line, start(hanging)));
+                    page.line(&std::mem::replace(&mut line, start(&hanging)));
                 }
                 line.append(part);
                 gap = GAP;
             }
+            used = line.width();
         }
         gap = GAP;
     }

@@ -22,6 +22,16 @@ pub fn span(text: &mut Text, span: Span) -> &mut Text {
     }
 }
 
+/// Writes a number as its [`Count`] would format itself.
+pub fn count(text: &mut Text, number: u64) -> &mut Text {
+    match number / 1000 {
+        0 => text.number(number),
+        thousands => count(text, thousands)
+            .put(",")
+            .digits(3, (number % 1000) as u32),
+    }
+}
+
 /// The least and the greatest of some spans, as in `0.2–1.4 ms`.
 pub struct Spread(pub Span, pub Span);
 
@@ -58,17 +68,24 @@ impl Display for Counted {
 #[derive(Clone, Copy)]
 pub struct Size(pub u64);
 
+impl Size {
+    pub fn text(self) -> Text {
+        let mut text = Text::new();
+        if self.0 < 10_000 {
+            count(&mut text, self.0).put(" B");
+        } else {
+            let power = self.0.ilog2() / 10;
+            let unit = ["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"][power as usize];
+            let scaled = self.0 as f64 / (1u64 << (10 * power)) as f64;
+            text.show(format_args!("{scaled:.1} {unit}"));
+        }
+        text
+    }
+}
+
 impl Display for Size {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        if self.0 < 10_000 {
-            return f.pad(&format!("{} B", Count(self.0)));
-        }
-        let power = self.0.ilog2() / 10;
-        let unit = ["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"][power as usize];
-        f.pad(&format!(
-            "{:.1} {unit}",
-            self.0 as f64 / (1u64 << (10 * power)) as f64
-        ))
+        f.pad(self.text().marked())
     }
 }
 
@@ -104,6 +121,12 @@ mod tests {
             [0, 999, 1000, 1_234_567].map(|it| Count(it).to_string()),
             ["0", "999", "1,000", "1,234,567"]
         );
+        for it in [0, 999, 1000, 20_005, 1_000_067, u64::MAX] {
+            assert_eq!(
+                Text::build(|text| count(text, it)).plain(),
+                Count(it).to_string()
+            );
+        }
         assert_eq!(
             [9999, 10_240, u64::MAX].map(|it| Size(it).to_string()),
             ["9,999 B", "10.0 KiB", "16.0 EiB"]

@@ -30,7 +30,7 @@ const LEAST_LINE_COST: usize = 44;
 
 /// As in "16 B, text", with a second line if part of the body is lacking.
 pub fn label(body: &ShownBody<'_>) -> Text {
-    let mut label = text!("{}", Size(body.size));
+    let mut label = Size(body.size).text();
     if let Some(format) = body.format {
         label.put(", ").put(match format {
             BodyFormat::Decoded(Format::Json) => "JSON",
@@ -147,19 +147,21 @@ fn on_several_lines(content: &Content<'_>, style: &Style) -> Text {
         NARROW_HEX
     };
 
-    let mut cell = Text::default();
+    // Indentation and marks make most bodies about twice as large.
+    let mut cell = Text::with_room(2 * content.bytes.len().min(CELL_BYTES), true);
     let flow = for_each_line(content, hex_width, &mut |line| {
         let room = style.extent.room(CELL_BYTES).saturating_sub(cell.size());
         if lines_left == 0 || room == 0 {
             return Break(());
         }
         lines_left -= 1;
-        cell.separate("\n").append(&line.clip(room));
-        if line.width() > room {
-            Break(())
-        } else {
-            Continue(())
+        // No line is wider than its size, which costs less to find out.
+        if line.size() > room && line.width() > room {
+            cell.separate("\n").append(&line.clip(room));
+            return Break(());
         }
+        cell.separate("\n").append(line);
+        Continue(())
     });
     if flow.is_break() {
         let size = Size(content.bytes.len() as u64);

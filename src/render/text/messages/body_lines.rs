@@ -24,16 +24,18 @@ pub fn for_each_line(
     emit: LineSink<'_>,
 ) -> ControlFlow<()> {
     let bytes = &*content.bytes;
+    let mut line = Text::new();
     match content.form {
-        Form::Json => indent_json(bytes, emit)?,
+        Form::Json => indent_json(bytes, line, emit)?,
         Form::Text | Form::Xml => {
-            for line in bytes.split(|&byte| byte == b'\n').flat_map(pieces) {
-                emit(&Text::from_wire(line))?;
+            for piece in bytes.split(|&byte| byte == b'\n').flat_map(pieces) {
+                line.clear();
+                emit(line.wire(piece))?;
             }
         }
         Form::Binary => {
             for (index, chunk) in bytes.chunks(hex_width).enumerate() {
-                let mut line = Text::default();
+                line.clear();
                 value::hex_line(&mut line, index * hex_width, chunk, hex_width);
                 emit(&line)?;
             }
@@ -49,10 +51,13 @@ fn pieces(line: &[u8]) -> impl Iterator<Item = &[u8]> {
     let mut rest = Some(line);
     std::iter::from_fn(move || {
         let line = rest?;
+        if line.len() <= PIECE_BYTES {
+            return rest.take();
+        }
         let end = (PIECE_BYTES..PIECE_BYTES + char::MAX_LEN_UTF8)
             .find(|&end| !line.get(end).is_some_and(is_continuation_byte))
             .unwrap_or(PIECE_BYTES);
-        let (piece, after) = line.split_at(end.min(line.len()));
+        let (piece, after) = line.split_at(end);
         rest = (!after.is_empty()).then_some(after);
         Some(piece)
     })
@@ -60,70 +65,72 @@ fn pieces(line: &[u8]) -> impl Iterator<Item = &[u8]> {
 
 /// Indents valid JSON token by token, so that its numbers and the order of its keys stay as they
 /// were sent.
-fn indent_json(json: &[u8], emit: LineSink<'_>) -> ControlFlow<()> {
+fn indent_json(json: &[u8], mut line: Text, emit: LineSink<'_>) -> ControlFlow<()> {
     let mut break_line = |line: &mut Text, depth: usize| {
         emit(line)?;
         line.clear();
         line.spaces(INDENT * depth.min(MAX_INDENTED_LEVELS));
         Continue(())
     };
-    let mut line = Text::default();
     // These count the open objects and arrays that take several lines, and those that stay on one.
     let mut depth = 0usize;
     let mut inline_depth = 0usize;
 
     let mut rest = json.trim_ascii();
-    while let Some(&first_byte) = rest.first() {
-        let (token, after) = rest.split_at(token_length(rest));
-        let after = after.trim_ascii_start();
-
+    while let [first_byte, after @ ..] = rest {
+        let mut after = after;
         match first_byte {
-            b'{' | b'[' if inline_depth > 0 || fits_on_one_line(rest) => inline_depth += 1,
-            b'}' | b']' if inline_depth > 0 => inline_depth -= 1,
-            b'{' | b'[' => depth += 1,
+            b'{' | b'[' => {
+                line.put(if *first_byte == b'{' { "{" } else { "[" });
+                if inline_depth > 0 || fits_on_one_line(rest) {
+                    inline_depth += 1;
+                } else {
+                    depth += 1;
+                    break_line(&mut line, depth)?;
+                }
+            }
             b'}' | b']' => {
-                depth = depth.saturating_sub(1);
-                break_line(&mut line, depth)?;
+                if inline_depth > 0 {
+                    inline_depth -= 1;
+                } else {
+                    depth = depth.saturating_sub(1);
+                    break_line(&mut line, depth)?;
+                }
+                line.put(if *first_byte == b'}' { "}" } else { "]" });
             }
-            _ => {}
+            b',' if inline_depth == 0 => break_line(line.put(","), depth)?,
+            b',' => _ = line.put(", "),
+            b':' => _ = line.put(": "),
+            _ => {
+                let scalar;
+                (scalar, after) = rest.split_at(scalar_length(rest));
+                let is_key = after.trim_ascii_start().starts_with(b":");
+                for (index, piece) in pieces(scalar).enumerate() {
+                    if index > 0 {
+                        break_line(&mut line, 0)?;
+                    }
+                    if is_key {
+                        line.ink(Ink::Accent).wire(piece).ink(Ink::Plain);
+                    } else {
+                        line.wire(piece);
+                    }
+                }
+            }
         }
-
-        let is_key = after.starts_with(b":");
-        for (index, piece) in pieces(token).enumerate() {
-            if index > 0 {
-                break_line(&mut line, 0)?;
-            }
-            if is_key {
-                line.ink(Ink::Accent).wire(piece).ink(Ink::Plain);
-            } else {
-                line.wire(piece);
-            }
-        }
-
-        match first_byte {
-            b'{' | b'[' | b',' if inline_depth == 0 => break_line(&mut line, depth)?,
-            b',' | b':' => {
-                line.put(" ");
-            }
-            _ => {}
-        }
-        rest = after;
+        rest = after.trim_ascii_start();
     }
     break_line(&mut line, 0)
 }
 
-/// Returns the length of the string, number, word or punctuation mark with which `json` starts.
-fn token_length(json: &[u8]) -> usize {
+/// Returns the length of the string, number or word with which `json` starts.
+fn scalar_length(json: &[u8]) -> usize {
     if json.starts_with(b"\"") {
         return string_length(json);
     }
-    let is_delimiter = |byte: &u8| b"{}[],:".contains(byte) || byte.is_ascii_whitespace();
-    match json.iter().position(is_delimiter) {
-        // A delimiter is a token of its own.
-        Some(0) => 1,
-        Some(end) => end,
-        None => json.len(),
-    }
+    let is_delimiter = |byte: &u8| {
+        matches!(byte, b'{' | b'}' | b'[' | b']' | b',' | b':') || byte.is_ascii_whitespace()
+    };
+    json.iter().position(is_delimiter).unwrap_or(json.len())
 }
 
 /// Returns the length of the string with which `json` starts, including its quotes.
@@ -144,15 +151,15 @@ fn fits_on_one_line(json: &[u8]) -> bool {
     let mut rest = &json[..json.len().min(INLINE_JSON_BYTES)];
     let mut depth = 0;
     while let Some(first_byte) = rest.first() {
+        let mut length = 1;
         match first_byte {
             b'{' | b'[' => depth += 1,
+            b'}' | b']' if depth == 1 => return true,
             b'}' | b']' => depth -= 1,
+            b'"' => length = string_length(rest),
             _ => {}
         }
-        if depth == 0 {
-            return true;
-        }
-        rest = &rest[token_length(rest)..];
+        rest = &rest[length..];
     }
     false
 }
@@ -165,7 +172,7 @@ mod tests {
     fn json_is_indented_and_otherwise_as_sent() {
         let json = br#" {"z":1.10,"quote":"a\"},[\\","items":[{"n":12345678901234567890123},[]],"empty":{}}"#;
         let mut lines = Vec::new();
-        let flow = indent_json(json, &mut |line| {
+        let flow = indent_json(json, Text::new(), &mut |line| {
             lines.push(line.plain());
             Continue(())
         });

@@ -1,7 +1,7 @@
 //! Draws the report's messages: a table for each route, with a column for each of its samples.
 
 use super::body;
-use super::sheet::{self, LEFT_OUT, SectionGrid, ValueCells};
+use super::sheet::{self, LEFT_OUT, SectionNames, ValueCells};
 use crate::model::{Side, Sides};
 use crate::render::text::Panel;
 use crate::render::text::kit::units::{Count, Counted};
@@ -179,27 +179,28 @@ fn table(route: &RouteSamples, lines: Vec<Line>) -> Grid {
         title_of(Side::Client),
         title_of(Side::Server),
     ];
-    let mut table = SectionGrid::new(Grid::new(&COLUMNS).row_height(ROW_HEIGHT).titled(titles));
+    let mut table = Grid::new(&COLUMNS).row_height(ROW_HEIGHT).titled(titles);
+    let mut sections = SectionNames::default();
     for line in lines {
         let Sides([client, mut broker]) = line.values;
         if let Some(value) = &broker
             && broker == client
         {
             // Two values that were cut may differ in what is not shown.
-            let is_cut = value.plain().contains('…');
+            let is_cut = value.has_ellipsis();
             broker = Some(Text::of(
                 Ink::Dim,
                 if is_cut { "starts the same" } else { "same" },
             ));
         }
-        let cells = [
+        table.row([
+            Text::build(|cell| sections.write(cell, line.section)),
             line.name,
             client.unwrap_or_default(),
             broker.unwrap_or_default(),
-        ];
-        table.row(line.section, cells);
+        ]);
     }
-    table.grid
+    table
 }
 
 /// As in "publish ×10", above "conn 1/1 pkt 21".

@@ -1,9 +1,9 @@
 //! Draws the title of a message's sheet, and the cells of its rows.
 
-use crate::model::{Field, Kind, Value};
+use crate::model::{Field, Kind, Value, WireType};
 use crate::render::text::kit::describe;
 use crate::render::text::kit::units::Counted;
-use crate::render::text::kit::{Clock, Grid, Ink, Style, Text, text, value};
+use crate::render::text::kit::{Clock, Ink, Style, Text, text, value};
 use crate::views::Extent;
 use crate::views::messages::{Heading, Row, RowValue, Section, Sheet, TypeChosenBy, VALUE_BYTES};
 
@@ -14,26 +14,19 @@ pub const LEFT_OUT: &str = "…";
 const INDENT: usize = 2;
 const MAX_INDENTED_LEVELS: usize = 8;
 
-/// A table whose first column names each section once, in the section's first row.
-pub struct SectionGrid {
-    pub grid: Grid,
-    section: Option<Section>,
+/// Most titles fit in this many bytes without growing.
+const USUAL_TITLE_SIZE: usize = 192;
+
+/// Writes a table's first column, which names each section once, in the section's first row.
+#[derive(Default)]
+pub struct SectionNames {
+    latest: Option<Section>,
 }
 
-impl SectionGrid {
-    pub fn new(grid: Grid) -> Self {
-        SectionGrid {
-            grid,
-            section: None,
-        }
-    }
-
-    pub fn row(&mut self, section: Section, cells: impl IntoIterator<Item = Text>) {
-        let is_first_row = self.section != Some(section);
-        self.section = Some(section);
-        let name = if is_first_row { section.name() } else { "" };
-        self.grid
-            .row([Text::of(Ink::Strong, name)].into_iter().chain(cells));
+impl SectionNames {
+    pub fn write<'t>(&mut self, cell: &'t mut Text, section: Section) -> &'t mut Text {
+        let is_first_row = self.latest.replace(section) != Some(section);
+        cell.put_in(Ink::Strong, if is_first_row { section.name() } else { "" })
     }
 }
 
@@ -44,13 +37,18 @@ pub fn kind(kind: Kind) -> Text {
         Kind::Return => Ink::Warning,
         Kind::Deliver | Kind::Get | Kind::Stored => Ink::Deliver,
     };
-    Text::of(ink, kind)
+    Text::build(|text| text.put_in(ink, kind.name()))
 }
 
 /// As in `#2 deliver  conn 2/1  pkt 59  09:30:00.120  published as #1 in pkt 21, ...`.
 pub fn title(heading: &Heading, clock: &Clock) -> Text {
-    let mut title = text!(Ink::Strong, "#{} ", heading.id.0);
-    title.append(&kind(heading.kind));
+    let mut title = Text::with_room(USUAL_TITLE_SIZE, true);
+    title
+        .ink(Ink::Strong)
+        .put("#")
+        .number(heading.id.0)
+        .put(" ");
+    title.ink(Ink::Plain).append(&kind(heading.kind));
     let Some((client, stamp)) = &heading.seen else {
         return title;
     };
@@ -58,24 +56,24 @@ pub fn title(heading: &Heading, clock: &Clock) -> Text {
     title.put("  pkt ").number(stamp.packet);
     title.put("  ").append(&clock.moment(*stamp, 3));
     if let Some(publish) = heading.published {
-        title.append(&text!(
-            Ink::Dim,
-            "  published as #{} in pkt {}, {} before (by {})",
-            publish.id.0,
-            publish.stamp.packet,
-            stamp.since(publish.stamp),
-            publish.matched_by
-        ));
+        title.ink(Ink::Dim);
+        title.put("  published as #").number(publish.id.0);
+        title.put(" in pkt ").number(publish.stamp.packet);
+        title.put(", ").show(stamp.since(publish.stamp));
+        title.put(" before (by ").put(publish.matched_by.name());
+        title.put(")").ink(Ink::Plain);
     }
     title
 }
 
 /// Returns a row's name, indented by its depth.
 pub fn name(row: &Row, extent: Extent) -> Text {
-    Text::build(|name| {
-        name.spaces(INDENT * row.depth.min(MAX_INDENTED_LEVELS))
-            .wire_up_to(&row.name, extent.room(VALUE_BYTES))
-    })
+    Text::build(|cell| write_name(cell, row, extent))
+}
+
+pub fn write_name<'t>(cell: &'t mut Text, row: &Row, extent: Extent) -> &'t mut Text {
+    cell.spaces(INDENT * row.depth.min(MAX_INDENTED_LEVELS))
+        .wire_up_to(&row.name, extent.room(VALUE_BYTES))
 }
 
 /// Draws the values of one sheet, and remembers whether any was too long.
@@ -94,46 +92,42 @@ impl<'a> ValueCells<'a> {
 
     /// Returns a row's value, followed in brackets by its type and its meaning where those help.
     pub fn value(&mut self, row: &Row) -> Text {
+        Text::build(|cell| self.write(cell, row))
+    }
+
+    /// Writes a row's [`value`](Self::value) into an empty cell.
+    pub fn write<'t>(&mut self, cell: &'t mut Text, row: &Row) -> &'t mut Text {
         let shown_type = row
             .wire_type
             .filter(|_| row.type_chosen_by == TypeChosenBy::Sender);
-        let mut cell = Text::default();
-        let mut meaning = None;
-        match &row.value {
-            RowValue::NoProperties => return Text::of(Ink::Dim, "none set"),
-            RowValue::Nested => {}
-            RowValue::Inline(node) => {
-                let room = self.style.extent.room(VALUE_BYTES);
-                match node.value() {
-                    // Where the sender chose the type, quotes tell a string from a number.
-                    Value::Text(string) if shown_type.is_some() || string.is_empty() => {
-                        value::quoted(&mut cell, string, room);
-                    }
-                    Value::Text(string) => {
-                        cell.wire_up_to(string, room);
-                    }
-                    other => value::inline(&mut cell, other, room),
-                }
-                self.has_long_values |= match node.value() {
-                    Value::Text(string) => string.len() > room,
-                    _ => cell.plain().contains(LEFT_OUT),
-                };
+        let value = match &row.value {
+            RowValue::NoProperties => return cell.put_in(Ink::Dim, "none set"),
+            RowValue::Nested => return remarks(cell, shown_type, None),
+            RowValue::Text(string) => Value::Text(string),
+            RowValue::Inline(node) => node.value(),
+        };
 
-                let field = Field {
-                    wire_type: row.wire_type,
-                    ..Field::new(&row.name, node.value())
-                };
-                meaning = value::explain(&field, &self.style.clock);
+        let room = self.style.extent.room(VALUE_BYTES);
+        match value {
+            // Where the sender chose the type, quotes tell a string from a number.
+            Value::Text(string) if shown_type.is_some() || string.is_empty() => {
+                value::quoted(cell, string, room);
             }
+            Value::Text(string) => {
+                cell.wire_up_to(string, room);
+            }
+            other => value::inline(cell, other, room),
         }
+        self.has_long_values |= match value {
+            Value::Text(string) => string.len() > room,
+            _ => cell.has_ellipsis(),
+        };
 
-        let type_name = shown_type.map(|wire_type| wire_type.name().into());
-        let remarks = Text::join(type_name.into_iter().chain(meaning), ", ");
-        if !remarks.is_empty() {
-            let bracketed = Text::build(|text| text.put("(").append(&remarks).put(")"));
-            cell.separate(" ").append(&bracketed.in_ink(Ink::Dim));
-        }
-        cell
+        let field = Field {
+            wire_type: row.wire_type,
+            ..Field::new(&row.name, value)
+        };
+        remarks(cell, shown_type, value::explain(&field, &self.style.clock))
     }
 
     /// Once all of a sheet's values are drawn, this returns a note on how to see the fields that
@@ -153,4 +147,20 @@ impl<'a> ValueCells<'a> {
             None
         }
     }
+}
+
+/// Adds a value's type and its meaning to its cell, in brackets, if it has either.
+fn remarks(cell: &mut Text, wire_type: Option<WireType>, meaning: Option<Text>) -> &mut Text {
+    if wire_type.is_none() && meaning.is_none() {
+        return cell;
+    }
+    cell.separate(" ").ink(Ink::Dim).put("(");
+    if let Some(wire_type) = wire_type {
+        cell.put(wire_type.name());
+    }
+    if let Some(meaning) = meaning {
+        cell.put(if wire_type.is_some() { ", " } else { "" });
+        cell.append(&meaning);
+    }
+    cell.put(")").ink(Ink::Plain)
 }

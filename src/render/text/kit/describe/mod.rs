@@ -47,13 +47,16 @@ pub const fn mark(is_inferred: bool) -> &'static str {
 
 /// As in `conn 2/1 "thumbnailer"`.
 pub fn channel_as_title(label: &ChannelLabel) -> Text {
-    Text::join(["conn".into(), channel(label)], " ")
+    Text::build(|text| write_channel(text.put("conn "), label))
 }
 
 /// As in `2/1 "thumbnailer"`.
 pub fn channel(label: &ChannelLabel) -> Text {
-    let mut text = Text::default();
-    place(&mut text, label.connection, label.channel);
+    Text::build(|text| write_channel(text, label))
+}
+
+fn write_channel<'t>(text: &'t mut Text, label: &ChannelLabel) -> &'t mut Text {
+    place(text, label.connection, label.channel);
     if let Some(name) = &label.name {
         value::quoted(text.put(" ").put(mark(label.is_name_inferred)), name, NAME);
     }
@@ -62,7 +65,7 @@ pub fn channel(label: &ChannelLabel) -> Text {
 
 /// As in `"thumbnailer" 2/1`, or `conn 2/1` if the client has no name.
 pub fn channel_as_client(label: &ChannelLabel) -> Text {
-    let mut text = Text::default();
+    let mut text = Text::new();
     if let Some(name) = &label.name {
         let room = if name.len() > CLIENT_NAME {
             GENERATED_NAME_START
@@ -81,9 +84,13 @@ pub fn channel_as_client(label: &ChannelLabel) -> Text {
 
 /// As in `news / news.sport`. The default exchange is left out.
 pub fn route(route: Route<'_>) -> Text {
-    let names = [route.exchange.unwrap_or_default(), route.key];
-    let parts = names.map(|name| Text::build(|text| text.wire_up_to(name, NAME)));
-    Text::join(parts, " / ")
+    let mut text = Text::new();
+    for name in [route.exchange.unwrap_or_default(), route.key] {
+        if !name.is_empty() {
+            text.separate(" / ").wire_up_to(name, NAME);
+        }
+    }
+    text
 }
 
 /// As in `✖ unknown-delivery-tag`.
