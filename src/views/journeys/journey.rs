@@ -117,8 +117,28 @@ pub struct Settled {
     pub packet: u64,
 }
 
+/// What can happen to a journey once it has begun.
+#[derive(Serialize, Deserialize)]
+pub(super) enum Change {
+    /// The message was delivered or returned, and was matched with its publish in this way.
+    Arrived(Step, Option<MatchedBy>),
+    /// The broker answered the publish, or a consumer settled a delivery that has no step here.
+    Answered(Step),
+    /// The delivery in the step with this index was settled.
+    Settled {
+        step: u32,
+        settled: Settled,
+    },
+    LeftWindow,
+}
+
 impl Journey {
-    fn new(id: MessageId, started: Stamp, start: Start, message: Option<MessageSummary>) -> Self {
+    pub(super) fn new(
+        id: MessageId,
+        started: Stamp,
+        start: Start,
+        message: Option<MessageSummary>,
+    ) -> Self {
         Journey {
             id,
             started,
@@ -160,9 +180,23 @@ impl Journey {
         Journey::new(settlement.message, settlement.sent, start, None)
     }
 
-    /// Returns how much it counts against the window's limit: one line, and one for each step.
-    pub(super) fn lines(&self) -> usize {
-        1 + self.steps.len()
+    pub(super) fn apply(&mut self, change: Change) {
+        match change {
+            Change::Arrived(step, matched_by) => {
+                self.steps.push(step);
+                self.matched_by = self.matched_by.or(matched_by);
+            }
+            Change::Answered(step) => {
+                self.steps.push(step);
+                self.awaits_confirm = false;
+            }
+            Change::Settled { step, settled } => {
+                if let Some(step) = self.steps.get_mut(step as usize) {
+                    step.settled = Some(settled);
+                }
+            }
+            Change::LeftWindow => self.may_continue = true,
+        }
     }
 
     /// Returns our ids for the message that it starts with, and for each delivery.
@@ -270,14 +304,15 @@ impl Step {
         };
         Step::new(origin, event)
     }
+}
 
-    /// Records the settlement of this step's delivery.
-    pub(super) fn settle(&mut self, origin: &Origin<'_>, settlement: &Settlement<'_>) {
-        self.settled = Some(Settled {
+impl Settled {
+    pub(super) fn of(origin: &Origin<'_>, settlement: &Settlement<'_>) -> Settled {
+        Settled {
             outcome: settlement.outcome,
             requeue: settlement.requeue,
             took: origin.stamp.since(settlement.sent),
             packet: origin.stamp.packet,
-        });
+        }
     }
 }

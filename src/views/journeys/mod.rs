@@ -9,18 +9,19 @@
 mod body;
 mod calls;
 mod journey;
+mod packed;
+mod window;
 
-use std::collections::VecDeque;
-use std::hash::BuildHasher;
 use std::io;
-
-use foldhash::HashMap;
 
 pub use self::body::BodyPreview;
 pub use self::calls::{CallReply, CallRow, Calls};
+use self::journey::Change;
 pub use self::journey::{
     DeadLettering, Event, Journey, MessageSummary, PREVIEW_ROOM, Settled, Start, Step,
 };
+use self::packed::PackedJourney;
+use self::window::{Key, OpenJourney, Position, Window};
 use super::Extent;
 use super::spool::Spool;
 use super::wire_excerpt::{self, NAME};
@@ -34,23 +35,14 @@ use crate::model::{
 /// Journeys go to the spool in blocks of about this many lines, and calls in blocks of this many.
 const BLOCK_LINES: usize = 1000;
 
-/// Journeys are numbered from 0 in the order in which they begin.
 pub struct Journeys {
     pub extent: Extent,
     bodies: Bodies,
-    /// The journeys that can still grow, the oldest first.
-    window: VecDeque<OpenJourney>,
-    /// The sum of the window's [`Journey::lines`].
-    window_lines: usize,
-    /// Finds the journeys in the window.
-    index: HashMap<Key, Position>,
-    /// How many journeys have left the window. This is also the number of its first.
-    evicted: u64,
-
+    window: Window,
     /// The journeys that have left the window and are not yet in the spool, and their lines.
-    block: Vec<Journey>,
+    block: Vec<PackedJourney>,
     block_lines: usize,
-    spool: Spool<u64, Vec<Journey>>,
+    spool: Spool<u64, Vec<PackedJourney>>,
     pending_return: Option<PendingReturn>,
     /// The messages whose journeys are shown.
     selected: MessageSet,
@@ -61,28 +53,6 @@ pub struct Journeys {
     /// Some messages waited too long for their match, so their journeys are in parts.
     pub is_approximate: bool,
     pub calls: Calls,
-}
-
-struct OpenJourney {
-    journey: Journey,
-    /// The keys under which it was put in the index.
-    keys: Vec<Key>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Key {
-    Message(MessageId),
-    /// A hash of the sender's message id and the body's size. It ties the deliveries of one message
-    /// together if its publish was not captured.
-    Fingerprint(u64),
-}
-
-#[derive(Clone, Copy)]
-struct Position {
-    /// The journey's number.
-    journey: u64,
-    /// The index of the step, if the key is that of a delivery or a return.
-    step: Option<usize>,
 }
 
 /// The broker has announced that the next message on a channel is a return.
@@ -106,11 +76,7 @@ impl Journeys {
         Journeys {
             extent,
             bodies,
-            window: VecDeque::new(),
-            window_lines: 0,
-            index: HashMap::default(),
-            evicted: 0,
-
+            window: Window::default(),
             block: Vec::new(),
             block_lines: 0,
             spool: Spool::default(),
@@ -121,11 +87,6 @@ impl Journeys {
             is_approximate: false,
             calls: Calls::new(extent),
         }
-    }
-
-    /// Returns how many journeys have begun.
-    fn total(&self) -> u64 {
-        self.evicted + self.window.len() as u64
     }
 
     /// Returns how many of the selected journeys start with a publish.
@@ -141,18 +102,14 @@ impl Journeys {
 
     /// Returns the selected journeys, in the order in which they began.
     pub fn rows(&self) -> impl Iterator<Item = io::Result<Journey>> {
-        let open = self.window.iter().map(|open| &open.journey);
-        let in_memory = self
-            .block
-            .iter()
-            .chain(open)
-            .filter(|journey| self.is_selected(journey));
-        rows_in_blocks(&self.spool)
+        let spooled = rows_in_blocks(&self.spool).map(|packed| packed?.unpack());
+        let in_memory = self.block.iter().chain(self.window.iter());
+        spooled
+            .chain(in_memory.map(PackedJourney::unpack))
             .filter(|row| {
                 row.as_ref()
                     .map_or(true, |journey| self.is_selected(journey))
             })
-            .chain(in_memory.cloned().map(Ok))
     }
 
     fn is_selected(&self, journey: &Journey) -> bool {
@@ -162,8 +119,7 @@ impl Journeys {
     /// Selects a message, and the journey that it is part of. That may have earlier parts.
     fn select(&mut self, message: MessageId) {
         self.selected.insert(message);
-        if let Some(&position) = self.index.get(&Key::Message(message)) {
-            let first = self.open_journey(position.journey).journey.id;
+        if let Some(first) = self.window.start_of(message) {
             self.selected.insert(first);
         }
     }
@@ -203,7 +159,7 @@ impl Journeys {
         self.publishes += 1;
         let summary = MessageSummary::of(message, self.extent, self.bodies);
         let journey = Journey::from_publish(origin, summary, notes);
-        self.begin(journey, Some(Key::Message(notes.id)));
+        self.window.begin(&journey, Some(notes.id.into()));
     }
 
     /// Adds a message that came from the broker: a delivery or a return.
@@ -222,16 +178,11 @@ impl Journeys {
         } else {
             Step::of_delivery(origin, message, notes, self.extent)
         };
-        let position = self.add_step(number, step);
-
+        let matched_by = notes.published.map(|published| published.matched_by);
         // A settlement of this message will find the step under the message's own id.
-        let key = Key::Message(notes.id);
-        self.index.insert(key, position);
-        let OpenJourney { journey, keys } = self.open_journey(number);
-        keys.push(key);
-        if journey.matched_by.is_none() {
-            journey.matched_by = notes.published.map(|published| published.matched_by);
-        }
+        let key = Key::from(notes.id);
+        self.window
+            .add_step(number, &Change::Arrived(step, matched_by), Some(key));
     }
 
     /// Returns the number of the journey that a delivery or a return belongs to, after beginning
@@ -243,20 +194,16 @@ impl Journeys {
         notes: &MessageNotes<'_>,
     ) -> u64 {
         let key = match notes.published {
-            Some(published) => Some(Key::Message(published.id)),
-            None => message.message_id.map(|message_id| {
-                let hash = self
-                    .index
-                    .hasher()
-                    .hash_one((message_id, message.body.size));
-                Key::Fingerprint(hash)
-            }),
+            Some(published) => Some(published.id.into()),
+            None => message
+                .message_id
+                .map(|id| self.window.fingerprint(id, message.body.size)),
         };
 
         // A first delivery that merely has the fingerprint of an earlier one is another message.
         let has_history =
             notes.published.is_some() || message.redelivered || message.death.is_some();
-        if has_history && let Some(position) = key.and_then(|key| self.index.get(&key)) {
+        if has_history && let Some(position) = key.and_then(|key| self.window.find(key)) {
             return position.journey;
         }
 
@@ -265,94 +212,55 @@ impl Journeys {
             Some(_) => Start::Continued,
         };
         let summary = MessageSummary::of(message, self.extent, self.bodies);
-        self.begin(Journey::from_arrival(origin, summary, notes, start), key)
+        let journey = Journey::from_arrival(origin, summary, notes, start);
+        self.window.begin(&journey, key)
     }
 
     fn add_settlement(&mut self, origin: &Origin<'_>, settlement: &Settlement<'_>) {
-        let key = Key::Message(settlement.message);
-        let position = self.index.get(&key).copied();
-
-        // The settlement of a delivery is shown as a part of that delivery's step.
-        if let Some(position) = position
-            && let Some(step) = position.step
-        {
-            let journey = &mut self.open_journey(position.journey).journey;
-            journey.steps[step].settle(origin, settlement);
-            return;
-        }
-
-        // Otherwise it answers a publish, or a delivery that is not in the window.
-        let number = match position {
+        let key = Key::from(settlement.message);
+        let number = match self.window.find(key) {
+            // The settlement of a delivery is shown as a part of that delivery's step.
+            Some(Position {
+                journey,
+                step: Some(step),
+            }) => {
+                return self
+                    .window
+                    .settle(journey, step, Settled::of(origin, settlement));
+            }
+            // Otherwise it answers a publish, or a delivery that is not in the window.
             Some(position) => position.journey,
-            None => self.begin(
-                Journey::from_settlement(settlement, Start::Continued),
-                Some(key),
-            ),
+            None => {
+                let journey = Journey::from_settlement(settlement, Start::Continued);
+                self.window.begin(&journey, Some(key))
+            }
         };
-        self.open_journey(number).journey.awaits_confirm = false;
-        self.add_step(number, Step::of_settlement(origin, settlement));
-    }
-
-    /// Puts a new journey in the window, and returns its number.
-    fn begin(&mut self, journey: Journey, key: Option<Key>) -> u64 {
-        let position = Position {
-            journey: self.total(),
-            step: None,
-        };
-        if let Some(key) = key {
-            self.index.insert(key, position);
-        }
-        self.window_lines += journey.lines();
-        self.window.push_back(OpenJourney {
-            journey,
-            keys: key.into_iter().collect(),
-        });
-        position.journey
-    }
-
-    fn add_step(&mut self, number: u64, step: Step) -> Position {
-        self.window_lines += 1;
-        let steps = &mut self.open_journey(number).journey.steps;
-        steps.push(step);
-        Position {
-            journey: number,
-            step: Some(steps.len() - 1),
-        }
-    }
-
-    /// The journey must be in the window.
-    fn open_journey(&mut self, number: u64) -> &mut OpenJourney {
-        &mut self.window[(number - self.evicted) as usize]
+        let step = Step::of_settlement(origin, settlement);
+        self.window.add_step(number, &Change::Answered(step), None);
     }
 
     /// Moves the oldest journeys out of the window until it is within its limit.
     fn make_room(&mut self) {
-        while self.window_lines > limits::JOURNEY_LINES
-            && let Some(oldest) = self.window.pop_front()
-        {
-            self.evict(oldest);
+        while let Some(oldest) = self.window.evict() {
+            if self.may_be_shown(&oldest.packed) {
+                self.keep(oldest);
+            }
         }
     }
 
-    fn evict(&mut self, OpenJourney { mut journey, keys }: OpenJourney) {
-        for key in keys {
-            // A later journey with the same fingerprint may have taken over the key.
-            let owner = self.index.get(&key).map(|position| position.journey);
-            if owner == Some(self.evicted) {
-                self.index.remove(&key);
-            }
-        }
-        self.evicted += 1;
-        self.window_lines -= journey.lines();
-        if !self.is_selected(&journey) && !journey.is_unfinished() {
-            return;
-        }
+    /// Returns whether a journey is selected, or may yet be by a step that is still to come.
+    fn may_be_shown(&self, packed: &PackedJourney) -> bool {
+        let is_wanted = |journey: Journey| self.is_selected(&journey) || journey.is_unfinished();
+        !self.is_narrowed || packed.unpack().map_or(true, is_wanted)
+    }
 
-        journey.may_continue = true;
+    /// Keeps a journey that has left the window.
+    fn keep(&mut self, mut journey: OpenJourney) {
+        journey.packed.add(&Change::LeftWindow);
         self.block_lines += journey.lines();
-        self.block.push(journey);
+        self.block.push(journey.packed);
         if self.block_lines >= BLOCK_LINES {
-            self.spool.put(self.evicted, &self.block);
+            self.spool.put(self.window.evicted, &self.block);
             self.block.clear();
             self.block_lines = 0;
         }

@@ -7,7 +7,10 @@ use crate::render::text::kit::units::Size;
 use crate::render::text::kit::{Ink, Page, Style, Text, text, tree, value};
 use crate::views::journeys::{
     BodyPreview, DeadLettering, Event, Journey, MessageSummary, PREVIEW_ROOM, Settled, Start, Step,
+    name_room,
 };
+
+const MOST_ROOT_CELLS: usize = 6;
 
 pub fn draw(page: &mut Page, journey: &Journey) {
     // A journey always has a branch: a step, or a line on what it lacks.
@@ -32,25 +35,31 @@ pub fn draw(page: &mut Page, journey: &Journey) {
 /// Returns the cells that say which message it is, where it went, and when.
 fn root_cells(journey: &Journey, style: &Style) -> Vec<Text> {
     let message = journey.message.as_ref();
-    let id = match message.and_then(|message| message.message_id.as_ref()) {
-        Some(message_id) => name(message_id, style),
-        None => text!("#{}", journey.id.0),
+    let mut id = Text::new();
+    id.ink(Ink::Strong);
+    match message.and_then(|message| message.message_id.as_ref()) {
+        Some(message_id) => id.wire_up_to(message_id, name_room(style.extent)),
+        None => id.put("#").number(journey.id.0),
     };
-    let mut cells = vec![id.in_ink(Ink::Strong)];
+    id.ink(Ink::Plain);
+    let mut cells = Vec::with_capacity(MOST_ROOT_CELLS);
+    cells.push(id);
 
     if let Some(message) = message {
-        let mut way = Text::default();
+        let mut way = route(message.route.as_route());
         if let Start::PublishedBy(publisher) = &journey.start {
-            way.append(&describe::channel_as_client(publisher));
-            way.put(" ").paint(Ink::Publish, "─▶").put(" ");
+            let route = std::mem::replace(&mut way, describe::channel_as_client(publisher));
+            way.put(" ")
+                .put_in(Ink::Publish, "─▶")
+                .put(" ")
+                .append(&route);
         }
-        way.append(&route(message.route.as_route()));
         cells.push(way);
-        cells.push(text!("{}", Size(message.size)));
+        cells.push(Size(message.size).text());
     }
 
     let mut time = style.clock.moment(journey.started, TIME_DECIMALS);
-    time.paint(Ink::Dim, format_args!(" pkt {}", journey.started.packet));
+    packet(&mut time, " pkt ", journey.started.packet);
     cells.push(time);
 
     let late_start = match journey.start {
@@ -63,9 +72,19 @@ fn root_cells(journey: &Journey, style: &Style) -> Vec<Text> {
         cells.push(text!(Ink::Dim, "({why})"));
     }
     if let Some(matched_by) = journey.matched_by {
-        cells.push(text!(Ink::Dim, "(matched by {matched_by})"));
+        cells.push(Text::build(|text| {
+            text.ink(Ink::Dim)
+                .put("(matched by ")
+                .put(matched_by.name());
+            text.put(")").ink(Ink::Plain)
+        }));
     }
     cells
+}
+
+/// Writes a packet's number after some words, both dimmed.
+fn packet<'t>(text: &'t mut Text, words: &'static str, number: u64) -> &'t mut Text {
+    text.ink(Ink::Dim).put(words).number(number).ink(Ink::Plain)
 }
 
 fn route(route: Route<'_>) -> Text {
@@ -108,7 +127,7 @@ fn step_rows(journey: &Journey, style: &Style) -> Vec<Vec<Text>> {
         rows.push(vec![
             Text::build(|text| text.spaces(padding).put("+").append(offset)),
             event(&step.event, style),
-            text!(Ink::Dim, "pkt {}", step.stamp.packet),
+            Text::build(|text| packet(text, "pkt ", step.stamp.packet)),
             Text::join(remarks, ", "),
         ]);
     }
@@ -123,12 +142,10 @@ fn event(event: &Event, style: &Style) -> Text {
         Event::Delivery {
             queue, consumer, ..
         } => {
-            let parts = [
-                name(queue.as_deref().unwrap_or_default(), style),
-                text!(Ink::Deliver, "─▶"),
-                describe::channel_as_client(consumer),
-            ];
-            Text::join(parts, " ")
+            let mut text = name(queue.as_deref().unwrap_or_default(), style);
+            text.separate(" ").put_in(Ink::Deliver, "─▶").put(" ");
+            text.append(&describe::channel_as_client(consumer));
+            text
         }
         Event::Return { reason } => {
             let reason = reason.as_deref().unwrap_or_default();
@@ -202,7 +219,7 @@ fn fate(step: &Step, journey: &Journey) -> Text {
 fn settlement(settled: Settled) -> Text {
     let mut text = verb(settled.outcome);
     text.put(" in ").append(&duration(settled.took));
-    text.paint(Ink::Dim, format_args!(", pkt {}", settled.packet));
+    packet(&mut text, ", pkt ", settled.packet);
     Text::join([text, requeued(settled.requeue)], ", ")
 }
 
@@ -237,7 +254,7 @@ fn verb(outcome: Outcome) -> Text {
         Outcome::ConfirmNack => (Ink::Warning, "refused by the broker"),
         Outcome::ConfirmUnroutable => (Ink::Warning, "refused as unroutable"),
     };
-    Text::of(ink, verb)
+    Text::build(|text| text.put_in(ink, verb))
 }
 
 fn requeued(requeue: Option<bool>) -> Text {

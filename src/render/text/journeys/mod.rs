@@ -4,7 +4,7 @@ mod calls;
 mod journey;
 
 use super::Panel;
-use super::kit::units::{Count, Counted};
+use super::kit::units::{self, Count, Counted};
 use super::kit::{Page, Style, Text, text};
 use crate::model::Span;
 use crate::views::Extent;
@@ -59,7 +59,13 @@ impl Panel for Journeys {
 fn duration(span: Span) -> Text {
     let tenths = span.0.saturating_add(TENTH / 2) / TENTH;
     if span == Span::ZERO || (1..MOST_TENTHS).contains(&tenths) {
-        text!("{}.{} ms", Count(tenths as u64 / 10), tenths % 10)
+        let tenths = tenths as u64;
+        Text::build(|text| {
+            units::count(text, tenths / 10)
+                .put(".")
+                .number(tenths % 10)
+                .put(" ms")
+        })
     } else {
         text!("{span}")
     }
