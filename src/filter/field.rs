@@ -8,11 +8,12 @@ use base64::prelude::BASE64_STANDARD;
 
 use super::condition::any_field;
 use super::json::test_top_level;
-use super::path::{self, Path, Step};
+use super::path::Path;
 use super::syntax_error::SyntaxError;
-use super::{fields_of, parse};
+use super::wanted::Wanted;
+use super::{parse, show_fields};
 use crate::json;
-use crate::model::{Bodies, Field, Fields, Record, Value, Visitor};
+use crate::model::{Bodies, Field, Fields, Record, Value};
 
 /// A field, named as a filter would name it.
 #[derive(Clone, Debug)]
@@ -55,6 +56,8 @@ pub struct Cell {
     /// Text from the wire is as it came, so it is not safe for a terminal.
     pub text: Vec<u8>,
     pub content: CellContent,
+    /// The number of the path whose values it holds, unless it is absent.
+    path: usize,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
@@ -70,8 +73,9 @@ pub enum CellContent {
 
 /// Fills a cell for each of some fields, in one walk of a record that decodes nothing else.
 pub struct FieldReader {
-    /// Each path, with the index of its cell.
-    paths: Vec<(Path, usize)>,
+    wanted: Wanted,
+    /// The index of each path's cell, by the path's number.
+    cell_of_path: Vec<usize>,
     cells: Vec<Cell>,
     occurrence: Occurrence,
     bodies: Bodies,
@@ -79,12 +83,17 @@ pub struct FieldReader {
 
 impl FieldReader {
     pub fn new(fields: &[FieldName], occurrence: Occurrence, bodies: Bodies) -> Self {
-        let mut paths = Vec::new();
+        let mut wanted = Wanted::default();
+        let mut cell_of_path = Vec::new();
         for (index, field) in fields.iter().enumerate() {
-            paths.extend(field.paths.iter().map(|path| (path.clone(), index)));
+            for path in &field.paths {
+                wanted.add(cell_of_path.len(), path);
+                cell_of_path.push(index);
+            }
         }
         FieldReader {
-            paths,
+            wanted,
+            cell_of_path,
             cells: fields.iter().map(|_| Cell::default()).collect(),
             occurrence,
             bodies,
@@ -97,40 +106,20 @@ impl FieldReader {
             cell.text.clear();
             cell.content = CellContent::Absent;
         }
-        fields_of(record, self.bodies).walk(self);
+        let mut fill = |path: usize, value: Value<'_>| {
+            let cell = &mut self.cells[self.cell_of_path[path]];
+            // Of the paths that a name stands for, the first with a value fills the cell.
+            if cell.content == CellContent::Absent || cell.path == path {
+                cell.path = path;
+                cell.add(value, self.occurrence);
+            }
+        };
+        show_fields(record, self.bodies, &mut self.wanted.visitor(&mut fill));
         &self.cells
     }
 }
 
-impl Visitor for FieldReader {
-    fn field(&mut self, field: Field<'_>) {
-        for (path, index) in &self.paths {
-            if *path[0].name != *field.name {
-                continue;
-            }
-            // Of the paths that a name stands for, the first with a value fills the cell.
-            let cell = &mut self.cells[*index];
-            if cell.content == CellContent::Absent {
-                cell.fill(field.value, &path[1..], self.occurrence);
-            }
-        }
-    }
-
-    fn wants(&self, name: &str) -> bool {
-        let mut paths = self.paths.iter();
-        paths.any(|(path, _)| *path[0].name == *name.as_bytes())
-    }
-}
-
 impl Cell {
-    /// Adds every value that lies at `path` inside `value`.
-    fn fill(&mut self, value: Value<'_>, path: &[Step], occurrence: Occurrence) {
-        path::any_value_at(value, path, &mut |found| {
-            self.add(found, occurrence);
-            false
-        });
-    }
-
     /// A flat list gives its items one by one. Any other list stays whole, as JSON.
     fn add(&mut self, value: Value<'_>, occurrence: Occurrence) {
         match value {

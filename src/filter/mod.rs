@@ -31,8 +31,8 @@ mod syntax_error;
 mod tests;
 mod time;
 mod undecoded;
-
 mod vocabulary;
+mod wanted;
 
 use std::str::FromStr;
 
@@ -53,10 +53,13 @@ use crate::schema::{self, Described};
 
 /// Returns all the fields that can be named, including those that JSON has only with `--full`.
 fn fields_of(record: &Record<'_>, bodies: Bodies) -> impl Fields {
-    move |visitor: &mut dyn Visitor| {
-        Described(*record, bodies).walk(visitor);
-        schema::header_types(record, visitor);
-    }
+    move |mut visitor: &mut dyn Visitor| show_fields(record, bodies, &mut visitor)
+}
+
+/// Shows the [`fields_of`] a record. A visitor whose type is known skips a field at less cost.
+fn show_fields(record: &Record<'_>, bodies: Bodies, visitor: &mut impl Visitor) {
+    Described(*record, bodies).show(visitor);
+    schema::header_types(record, visitor);
 }
 
 /// A display filter, as given to `-Y`. An empty filter matches everything.

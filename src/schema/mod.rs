@@ -24,6 +24,13 @@ pub struct Described<'a>(pub Record<'a>, pub Bodies);
 
 impl Fields for Described<'_> {
     fn walk(&self, mut visitor: &mut dyn Visitor) {
+        self.show(&mut visitor);
+    }
+}
+
+impl Described<'_> {
+    /// Like [`walk`](Fields::walk), for a visitor whose type is known.
+    pub fn show(&self, visitor: &mut impl Visitor) {
         let Described(record, bodies) = self;
         visitor.put("type", record.type_name());
         if let Some(stamp) = stamp_of(record) {
@@ -32,7 +39,7 @@ impl Fields for Described<'_> {
         if let Some(connection) = record.connection() {
             identity(connection, visitor);
         }
-        details(record, *bodies, &mut visitor);
+        details(record, *bodies, visitor);
     }
 }
 
@@ -46,7 +53,7 @@ pub fn stamp_of(record: &Record<'_>) -> Option<Stamp> {
 }
 
 /// Shows the fields that all records of one connection share.
-pub fn identity(connection: &Connection, visitor: &mut dyn Visitor) {
+pub fn identity(connection: &Connection, visitor: &mut impl Visitor) {
     visitor.put("conn", connection.number);
     visitor.put_some("conn_name", connection.name());
     for side in Side::BOTH {

@@ -41,9 +41,13 @@ pub fn write_safely(output: &mut Vec<u8>, cell: &[u8], dialect: Dialect) {
     if could_start_formula(cell, escapes) {
         output.push(b'\'');
     }
-    if cell.iter().all(|&byte| {
-        matches!(byte, b' '..=b'~') && byte != b'\\' && !dialect.may_split_at(byte.into())
-    }) {
+    let may_split_at_comma = dialect.may_split_at(',');
+    let is_harmless = |byte: &u8| match byte {
+        b'\\' | b';' => false,
+        b',' => !may_split_at_comma,
+        _ => matches!(byte, b' '..=b'~'),
+    };
+    if cell.iter().all(is_harmless) {
         return output.extend_from_slice(cell);
     }
     let is_numbers = cell.split(|&byte| byte == b',').all(is_number);

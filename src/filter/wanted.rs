@@ -1,0 +1,103 @@
+//! Finds the values at several paths in one walk of a record.
+//!
+//! The paths are merged into a tree. So a table is decoded once, however many paths lead into it.
+
+use super::path::{self, Step};
+use crate::model::{Field, Value, Visitor};
+
+/// The fields of one table through which some path leads.
+#[derive(Default)]
+pub struct Wanted {
+    /// It has the [`length_bit`] of each of their names, which rules out most other fields at once.
+    lengths: u64,
+    fields: Vec<WantedField>,
+}
+
+struct WantedField {
+    name: Box<[u8]>,
+    /// The number of each path that leads through it, and the steps that follow.
+    paths: Vec<(usize, Vec<Step>)>,
+    /// What those paths want of it if it is a table.
+    inside: Wanted,
+}
+
+impl Wanted {
+    /// Adds a path, under a number of the caller's choice.
+    pub fn add(&mut self, number: usize, path: &[Step]) {
+        let Some((step, rest)) = path.split_first() else {
+            return;
+        };
+        self.lengths |= length_bit(&step.name);
+        let known = self.fields.iter().position(|it| it.name == step.name);
+        let index = known.unwrap_or_else(|| {
+            self.fields.push(WantedField {
+                name: step.name.clone(),
+                paths: Vec::new(),
+                inside: Wanted::default(),
+            });
+            self.fields.len() - 1
+        });
+        let field = &mut self.fields[index];
+        field.paths.push((number, rest.into()));
+        field.inside.add(number, rest);
+    }
+
+    /// Returns a visitor that calls `found` with each value at a path, and with that path's number.
+    pub fn visitor<'a, F: FnMut(usize, Value<'_>)>(&'a self, found: &'a mut F) -> Finder<'a, F> {
+        Finder {
+            wanted: self,
+            found,
+        }
+    }
+
+    fn get(&self, name: &[u8]) -> Option<&WantedField> {
+        if self.lengths & length_bit(name) == 0 {
+            return None;
+        }
+        self.fields.iter().find(|field| *field.name == *name)
+    }
+}
+
+fn length_bit(name: &[u8]) -> u64 {
+    1 << (name.len() % u64::BITS as usize)
+}
+
+impl WantedField {
+    /// Follows its paths into the value that it has in a record.
+    fn search(&self, value: Value<'_>, found: &mut impl FnMut(usize, Value<'_>)) {
+        let is_table = matches!(value, Value::Map(_));
+        for (number, rest) in &self.paths {
+            if rest.is_empty() {
+                found(*number, value);
+            } else if !is_table {
+                path::any_value_at(value, rest, &mut |value| {
+                    found(*number, value);
+                    false
+                });
+            }
+        }
+        if let Value::Map(fields) = value
+            && !self.inside.fields.is_empty()
+        {
+            fields.walk(&mut self.inside.visitor(found));
+        }
+    }
+}
+
+pub struct Finder<'a, F> {
+    wanted: &'a Wanted,
+    found: &'a mut F,
+}
+
+impl<F: FnMut(usize, Value<'_>)> Visitor for Finder<'_, F> {
+    #[inline]
+    fn field(&mut self, field: Field<'_>) {
+        if let Some(wanted) = self.wanted.get(field.name) {
+            wanted.search(field.value, self.found);
+        }
+    }
+
+    fn wants(&self, name: &str) -> bool {
+        self.wanted.get(name.as_bytes()).is_some()
+    }
+}
