@@ -5,7 +5,7 @@
 //! becomes filler and a keyed hash. A short value has no room for a hash that would not collide,
 //! so it is exchanged for another of its kind, by a keyed permutation.
 
-use std::hash::{BuildHasher, RandomState};
+use std::hash::{BuildHasher, Hash, Hasher, RandomState};
 use std::ops::Range;
 use std::sync::LazyLock;
 
@@ -132,8 +132,10 @@ pub fn is_pseudonym(bytes: &[u8]) -> bool {
 pub struct BodyPseudonym {
     size: u64,
     passed: u64,
-    /// The keyed hash of the bytes that have passed.
+    /// The keyed hash of the bytes that have passed and became filler.
     so_far: hmac::Context,
+    /// The bytes that have passed since then.
+    under_hash: Vec<u8>,
 }
 
 impl BodyPseudonym {
@@ -144,6 +146,7 @@ impl BodyPseudonym {
             size,
             passed: 0,
             so_far,
+            under_hash: Vec::new(),
         }
     }
 
@@ -161,11 +164,18 @@ impl BodyPseudonym {
         self.passed += part.len() as u64;
         self.so_far.update(before_hash);
 
-        let mut replacement = Vec::new();
-        for &byte in under_hash {
-            replacement.extend(short(&[byte], self.so_far.clone().sign().as_ref()));
-            self.so_far.update(&[byte]);
+        if under_hash.is_empty() {
+            return Vec::new();
         }
+
+        // Each byte is tweaked by all that came before it.
+        let mut tweak = [self.so_far.clone().sign().as_ref(), &self.under_hash].concat();
+        let mut replacement = Vec::with_capacity(under_hash.len());
+        for &byte in under_hash {
+            replacement.extend(short(&[byte], &tweak));
+            tweak.push(byte);
+        }
+        self.under_hash.extend(under_hash);
         replacement
     }
 }
@@ -240,11 +250,15 @@ fn permute(mut number: u128, count: u128, tweak: &[u8]) -> u128 {
     const ROUNDS: u8 = 10;
     let half_bits = count.next_power_of_two().ilog2().div_ceil(2);
     let half_mask = (1 << half_bits) - 1;
+    // All rounds start from the same hash. Each adds one word, since a half has at most 36 bits.
+    let mut common = ROUND_FUNCTION.build_hasher();
+    (tweak, count).hash(&mut common);
     loop {
         let (mut left, mut right) = (number >> half_bits, number & half_mask);
         for round in 0..ROUNDS {
-            let noise = ROUND_FUNCTION.hash_one((tweak, count, round, right));
-            (left, right) = (right, left ^ (u128::from(noise) & half_mask));
+            let mut noise = common.clone();
+            noise.write_u64((right as u64) << u8::BITS | u64::from(round));
+            (left, right) = (right, left ^ (u128::from(noise.finish()) & half_mask));
         }
         number = left << half_bits | right;
         if number < count {
