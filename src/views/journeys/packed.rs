@@ -1,4 +1,4 @@
-//! A journey as one run of bytes, which takes a quarter of the memory that its parts would.
+//! A journey as one run of bytes, which takes a third of the memory that its parts would.
 //!
 //! The bytes hold the journey as it began, and then each [`Change`] to it. So a journey grows
 //! without being read, and goes to the spool as it is.
