@@ -290,7 +290,7 @@ pub const UNDELIVERED: usize = PUBLISHES_WAITING;
 pub const TOPOLOGY: Limit = limit(64 * MIB, "of exchanges, queues and bindings");
 /// Topic patterns tried on one link, and exchanges passed through, to account for one delivery.
 pub const ROUTES_TRIED: usize = 64;
-/// Publishes and steps whose journeys can still grow, in about 700 bytes each. Older ones go to a
+/// Publishes and steps whose journeys can still grow, in about 250 bytes each. Older ones go to a
 /// temporary file.
 pub const JOURNEY_LINES: usize = 100_000;
 /// Ended RPC calls that are held back, to be listed in the order of their requests.

@@ -17,7 +17,12 @@ const SEPARATOR_SIZE: usize = 2;
 
 /// Copies the start of a string.
 pub fn bytes(original: &[u8], room: usize) -> Box<[u8]> {
-    original[..original.len().min(room.saturating_add(1))].into()
+    start(original, room).into()
+}
+
+/// Returns the part of a string that its excerpt holds.
+pub fn start(original: &[u8], room: usize) -> &[u8] {
+    &original[..original.len().min(room.saturating_add(1))]
 }
 
 /// Copies the start of a value. A table that was cut ends in one null entry, which lies beyond the

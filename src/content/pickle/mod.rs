@@ -2,7 +2,8 @@
 //! call a class or a function, we note its name and its arguments.
 //!
 //! `machine` builds the graph of objects, and `tree` unfolds that graph into values. `library` knows
-//! what the standard library's own classes stand for.
+//! what the standard library's own classes stand for. No crate is used, because those build all of a
+//! value before any cap can be checked.
 
 mod library;
 mod literal;

@@ -1,4 +1,7 @@
 //! What a person sees while a capture runs: commands with their messages, rates, and findings.
+//!
+//! Nothing here reads a clock. Records give the time, and `capture::Present` carries the ticks
+//! between them. So a recording that is played through a pipe gives the same output each time.
 
 mod lines;
 mod preview;
