@@ -177,6 +177,12 @@ impl<'a> Analysis<'a> {
         if let Some(tracker) = &mut self.trackers[handle.0] {
             tracker.announce(self.shared.sink);
         }
+        self.review_if_due(stamp);
+    }
+
+    /// Counts an event, and reviews all connections if enough time and enough events have passed.
+    #[inline]
+    fn review_if_due(&mut self, stamp: Stamp) {
         self.events_since_review += 1;
         if stamp.time >= self.next_review
             && self.events_since_review > self.trackers.len() / CONNECTIONS_PER_EVENT
@@ -222,8 +228,8 @@ impl Observer for Analysis<'_> {
     fn attempt(&mut self, attempt: Attempt) {
         self.shared.sink.transport(&Transport::Attempt(attempt));
         self.shared.brokers.attempt(attempt);
-        if self.settings.announce && attempt.stamp.time >= self.next_review {
-            self.review(attempt.stamp);
+        if self.settings.announce {
+            self.review_if_due(attempt.stamp);
         }
     }
 
