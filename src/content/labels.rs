@@ -92,7 +92,7 @@ pub fn quoted(label: &[u8]) -> String {
 
 /// Returns whether bytes are UTF-8 with no control characters but those of lines and tabs.
 pub fn is_plain_text(bytes: &[u8]) -> bool {
-    str::from_utf8(bytes).is_ok() && !has_control(bytes)
+    simdutf8::basic::from_utf8(bytes).is_ok() && !has_control(bytes)
 }
 
 /// Returns whether the first bytes are plain text, which those of a compressed body never are.

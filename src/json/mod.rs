@@ -62,7 +62,7 @@ fn write_inline<W: Write>(output: &mut W, value: Value<'_>) -> io::Result<()> {
 }
 
 fn write_text<W: Write>(output: &mut W, bytes: &[u8]) -> io::Result<()> {
-    match str::from_utf8(bytes) {
+    match simdutf8::basic::from_utf8(bytes) {
         Ok(text) => serialize(output, text),
         Err(_) => write_bytes(output, bytes),
     }

@@ -70,7 +70,7 @@ pub fn body(body: &Body<'_>, bodies: Bodies, visitor: &mut dyn Visitor) {
         && body.value.is_none()
         && (visitor.wants("text") || visitor.wants("base64"))
     {
-        let field = match str::from_utf8(body.bytes) {
+        let field = match simdutf8::basic::from_utf8(body.bytes) {
             Ok(text) => Field::new("text", text),
             Err(_) => Field::new("base64", Value::Base64(body.bytes)),
         };
