@@ -1,9 +1,5 @@
 //! Tells by its name whether a header, property or argument holds a credential, and masks it.
 
-use std::sync::LazyLock;
-
-use regex::bytes::Regex;
-
 use super::{Field, Fields, Secrets, Value, Visitor};
 
 /// A name means a credential if its letters end in one of these.
@@ -89,17 +85,24 @@ pub fn names_credential(name: &[u8]) -> bool {
         buffer[start] = letter.to_ascii_lowercase();
     }
     let letters = &buffer[start..];
-    let is_credential = WHOLE_NAMES.contains(&letters) || CREDENTIAL.is_match(letters);
-    is_credential && !NO_CREDENTIAL.is_match(letters)
+    (WHOLE_NAMES.contains(&letters) || ends_in(ENDINGS, letters)) && !ends_in(HARMLESS, letters)
 }
 
-static CREDENTIAL: LazyLock<Regex> = LazyLock::new(|| ending_in(ENDINGS));
-static NO_CREDENTIAL: LazyLock<Regex> = LazyLock::new(|| ending_in(HARMLESS));
+/// Returns whether a name ends in one of the words, with or without a qualifier after it.
+fn ends_in(words: &[&str], name: &[u8]) -> bool {
+    let has_word = |name| {
+        words
+            .iter()
+            .any(|word| without_ending(name, word).is_some())
+    };
+    let mut unqualified = QUALIFIERS.iter().filter_map(|it| without_ending(name, it));
+    has_word(name) || unqualified.any(has_word)
+}
 
-/// Matches a name that ends in one of the words, with or without a qualifier after it.
-fn ending_in(words: &[&str]) -> Regex {
-    let pattern = format!("({})({})?$", words.join("|"), QUALIFIERS.join("|"));
-    Regex::new(&pattern).expect("the words are plain letters")
+fn without_ending<'a>(name: &'a [u8], ending: &str) -> Option<&'a [u8]> {
+    // The last letter rules out most endings, at less cost than a call to compare them.
+    let may_match = name.last() == ending.as_bytes().last();
+    may_match.then(|| name.strip_suffix(ending.as_bytes()))?
 }
 
 /// A table in which every credential is masked, however deep it lies. Flags and nulls hide nothing,
