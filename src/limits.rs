@@ -69,7 +69,7 @@ pub const BEHIND_A_HOLE: Limit = limit(32 * MIB, "waiting behind one hole in a T
 /// The busiest brokers hold about 100,000 connections.
 pub const FLOWS: Limit = limit(131_072, "TCP connections followed at once");
 /// A live capture or a pipe may run for days on a broker's host, whose memory is not ours to fill.
-pub const FLOWS_OF_A_STREAM: Limit = limit(65_536, FLOWS.what);
+pub const FLOWS_OF_A_STREAM: Limit = limit(50_000, FLOWS.what);
 /// A broker's connection can be silent for days and still be open. But a capture can also miss its
 /// end, so only this many of the silent ones are remembered.
 pub const SILENT_FLOWS: Limit = limit(16_384, "connections that are silent for over 30 minutes");

@@ -31,7 +31,8 @@ const REVIEW_INTERVAL: Span = Span::millis(100);
 /// A review visits every connection, so the interval grows by its own length for this many.
 const CONNECTIONS_PER_REVIEW_INTERVAL: f64 = 1000.0;
 /// For the same reason, events start a review only after one of them for every so many connections.
-const CONNECTIONS_PER_EVENT: usize = 4;
+/// That number of events grows as the interval does.
+const CONNECTIONS_PER_EVENT: f64 = 4.0;
 
 /// What the user and the kind of input tell the analysis before it starts.
 #[derive(Clone, Default)]
@@ -54,7 +55,7 @@ pub struct Analysis<'a> {
     legs: Legs,
     shared: Shared<'a>,
     next_review: Time,
-    events_since_review: usize,
+    events_until_review: usize,
     /// When the input ended, once it has.
     input_end: Option<Stamp>,
 }
@@ -70,7 +71,7 @@ impl<'a> Analysis<'a> {
             legs: Legs::default(),
 
             next_review: Time::default(),
-            events_since_review: 0,
+            events_until_review: 0,
             input_end: None,
         }
     }
@@ -152,9 +153,10 @@ impl<'a> Analysis<'a> {
     /// Announces what would be found if the input ended now. It changes no final finding.
     #[cold]
     fn review(&mut self, now: Stamp) {
-        let stretch = 1.0 + self.trackers.len() as f64 / CONNECTIONS_PER_REVIEW_INTERVAL;
+        let connections = self.trackers.len() as f64;
+        let stretch = 1.0 + connections / CONNECTIONS_PER_REVIEW_INTERVAL;
         self.next_review = now.time + REVIEW_INTERVAL.times(stretch);
-        self.events_since_review = 0;
+        self.events_until_review = (stretch * connections / CONNECTIONS_PER_EVENT) as usize;
 
         let shared = &mut self.shared;
         for tracker in self.trackers.iter_mut().flatten() {
@@ -183,10 +185,9 @@ impl<'a> Analysis<'a> {
     /// Counts an event, and reviews all connections if enough time and enough events have passed.
     #[inline]
     fn review_if_due(&mut self, stamp: Stamp) {
-        self.events_since_review += 1;
-        if stamp.time >= self.next_review
-            && self.events_since_review > self.trackers.len() / CONNECTIONS_PER_EVENT
-        {
+        if self.events_until_review > 0 {
+            self.events_until_review -= 1;
+        } else if stamp.time >= self.next_review {
             self.review(stamp);
         }
     }
