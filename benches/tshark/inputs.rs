@@ -103,8 +103,10 @@ pub fn large_bodies(folder: &Path) -> io::Result<Input> {
 pub fn never_closed(folder: &Path, connections: u64) -> io::Result<Input> {
     let mut script = Script::joined(5672);
     for number in 0..connections {
-        script.reconnect().publish("q", &body(number as u32));
-        script.capture.wait(0.1);
+        script.conn = script.capture.connect(5672);
+        // Without heartbeats, a long silence is no fault.
+        script.greet(b"").log_in(0, "/");
+        script.publish("q", &body(number as u32)).wait(0.1);
     }
     let path = folder.join("never-closed.pcap");
     std::fs::write(&path, script.capture.pcap())?;
