@@ -226,7 +226,8 @@ pub const REQUESTS_SEARCHED: usize = 256;
 pub const CHANNELS_SEARCHED: usize = 2048;
 /// A channel's latest settlements are remembered, to name the first of two acks.
 pub const SETTLEMENTS_KEPT: usize = 64;
-/// Once all channels together remember this many, a further channel remembers only the fewest.
+/// Once all channels together have room for this many more than [`FEWEST_SETTLEMENTS_KEPT`] each, no
+/// channel gets further room.
 pub const SETTLEMENTS_IN_ALL: Limit = limit(65_536, "remembered settlements in all");
 pub const FEWEST_SETTLEMENTS_KEPT: usize = 8;
 /// How many of a channel's consumers count as active when it settles a delivery that was not

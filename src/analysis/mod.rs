@@ -30,8 +30,8 @@ use crate::model::{
 const REVIEW_INTERVAL: Span = Span::millis(100);
 /// A review visits every connection, so the interval grows by its own length for this many.
 const CONNECTIONS_PER_REVIEW_INTERVAL: f64 = 1000.0;
-/// For the same reason, events start a review only after one of them for every so many connections.
-/// That number of events grows as the interval does.
+/// A recording can cover hours in a second, so time alone does not space out its reviews. The next
+/// one also waits for one event for this many connections, a number that grows as the interval does.
 const CONNECTIONS_PER_EVENT: f64 = 4.0;
 
 /// What the user and the kind of input tell the analysis before it starts.

@@ -34,8 +34,8 @@ pub struct Entry {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Table(pub Vec<Entry>);
 
-/// A table that is kept for long and seldom read. It takes a third of the memory, and its clones
-/// share that.
+/// A table that is kept for long and seldom read. It is serialized into one allocation, which its
+/// clones share.
 #[derive(Clone, Debug, PartialEq)]
 pub struct PackedTable(Rc<[u8]>);
 
