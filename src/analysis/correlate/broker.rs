@@ -7,8 +7,8 @@ use std::collections::VecDeque;
 use std::net::{IpAddr, SocketAddr};
 
 use crate::analysis::findings::thresholds::{
-    HINDSIGHT, MOST_OF_A_WAIT, NOTABLE_PAUSE, RECONNECT_WITHIN, SAME_IDLE, SHORTEST_IDLE_TIMEOUT,
-    SHUTDOWN, TOGETHER,
+    HINDSIGHT, MOST_OF_A_WAIT, NOTABLE_PAUSE, RECONNECT_WITHIN, SAME_IDLE_TOLERANCE, SAME_MOMENT,
+    SHORTEST_IDLE_TIMEOUT, SHUTDOWN_CLOSES_WITHIN,
 };
 use crate::analysis::observation::{Aftermath, Failure, Failures, Meanwhile, Outage, Service};
 use crate::limits;
@@ -123,7 +123,7 @@ impl Broker {
     fn note_service(&mut self, stamp: Stamp, opened: Stamp) {
         let survived = self.losses.iter_mut().rev();
         for loss in survived.take_while(|loss| loss.survivor.is_none() && opened < loss.stamp) {
-            if stamp.since(loss.stamp) > TOGETHER {
+            if stamp.since(loss.stamp) > SAME_MOMENT {
                 loss.survivor = Some(stamp);
             }
         }
@@ -131,9 +131,9 @@ impl Broker {
         // A connection that lives through an outage shows that there was none.
         let is_refuted = |outage: &mut Outage| {
             let closing_time = if outage.orderly > 0 {
-                SHUTDOWN
+                SHUTDOWN_CLOSES_WITHIN
             } else {
-                TOGETHER
+                SAME_MOMENT
             };
             opened < outage.last_end && stamp.since(outage.last_end) > closing_time
         };
@@ -174,7 +174,7 @@ impl Broker {
         }
 
         let is_separate = |outage: &mut Box<Outage>| {
-            outage.failures.is_none() && loss.stamp.since(outage.last_end) > SHUTDOWN
+            outage.failures.is_none() && loss.stamp.since(outage.last_end) > SHUTDOWN_CLOSES_WITHIN
         };
         self.outage.take_if(is_separate);
         let outage = self.outage.get_or_insert_with(|| {
@@ -281,12 +281,12 @@ impl Broker {
             if other.number == number || other.by != own.by {
                 continue;
             }
-            if other.stamp.time.minus(own.stamp.time).abs() <= TOGETHER {
+            if other.stamp.time.minus(own.stamp.time).abs() <= SAME_MOMENT {
                 let is_same_host = own.by == Side::Server || other.client == own.client;
                 aftermath.ended_together += u64::from(is_same_host);
             } else if own.idle >= SHORTEST_IDLE_TIMEOUT {
                 let difference = (other.idle - own.idle).abs();
-                aftermath.same_idle += u64::from(difference <= own.idle.times(SAME_IDLE));
+                aftermath.same_idle += u64::from(difference <= own.idle.times(SAME_IDLE_TOLERANCE));
             }
         }
         aftermath

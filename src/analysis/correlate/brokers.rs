@@ -9,7 +9,9 @@ use std::rc::Rc;
 use super::active::ActiveMap;
 use super::broker::Broker;
 use crate::analysis::findings::CaptureJudge;
-use crate::analysis::findings::thresholds::{FALLBACK, SYN_LIFETIME, SYN_REPEAT, SYN_UNANSWERED};
+use crate::analysis::findings::thresholds::{
+    NEXT_ADDRESS_WITHIN, SYN_LIFETIME, SYN_REPEATED_WITHIN, SYN_UNANSWERED_AFTER,
+};
 use crate::analysis::observation::{
     Aftermath, CaptureObservation, FailedAttempts, Failure, Failures, Service,
 };
@@ -105,7 +107,7 @@ impl Brokers {
     fn unanswered(&self, now: Stamp) -> BTreeMap<SocketAddr, Option<Failures>> {
         let mut by_server = BTreeMap::new();
         for attempt in self.waiting.values() {
-            if now.since(attempt.started) >= SYN_UNANSWERED {
+            if now.since(attempt.started) >= SYN_UNANSWERED_AFTER {
                 as_failure(attempt).add_to(by_server.entry(attempt.server).or_default());
             }
         }
@@ -118,7 +120,7 @@ impl Brokers {
         let is_unanswered = |attempt: &&Attempt| {
             attempt.server == broker.address
                 && attempt.stamp > end
-                && now.since(attempt.started) >= SYN_UNANSWERED
+                && now.since(attempt.started) >= SYN_UNANSWERED_AFTER
         };
         let waiting = self.waiting.values().find(is_unanswered).map(as_failure);
         broker.aftermath(number, end, waiting)
@@ -189,8 +191,8 @@ impl Brokers {
 /// Returns how long after a refusal the client may still succeed.
 fn grace(refusal: &Attempt) -> Span {
     match refusal.progress {
-        Progress::Rejected(_) => SYN_REPEAT,
-        _ => FALLBACK,
+        Progress::Rejected(_) => SYN_REPEATED_WITHIN,
+        _ => NEXT_ADDRESS_WITHIN,
     }
 }
 
@@ -213,5 +215,7 @@ fn is_fallback(refusal: &Attempt, accepted: &Attempt) -> bool {
     // Only its timing shows that an attempt in another address family is the same client's.
     let is_same_host = first.is_ipv6() != second.is_ipv6()
         || (first.ip().is_loopback() && second.ip().is_loopback());
-    first.port() == second.port() && is_same_host && accepted.stamp.since(refusal.stamp) <= FALLBACK
+    first.port() == second.port()
+        && is_same_host
+        && accepted.stamp.since(refusal.stamp) <= NEXT_ADDRESS_WITHIN
 }

@@ -6,7 +6,7 @@
 use std::net::SocketAddr;
 
 use super::active::ActiveMap;
-use crate::analysis::findings::thresholds::{IN_FLIGHT, SLOW, TOGETHER};
+use crate::analysis::findings::thresholds::{IN_FLIGHT, SAME_MOMENT, SLOW};
 use crate::analysis::names::hash;
 use crate::analysis::observation::Rival;
 use crate::model::{Connection, Stamp};
@@ -115,6 +115,6 @@ impl Sessions {
     pub fn possible_rival(&self, connection: &Connection, end: Stamp) -> Option<Rival> {
         let key = self.latest.get(&connection.opening.server)?;
         let claimant = self.by_key.get(key)?.claim?.claimant;
-        (end.since(claimant.claimed) <= TOGETHER).then_some(claimant)
+        (end.since(claimant.claimed) <= SAME_MOMENT).then_some(claimant)
     }
 }

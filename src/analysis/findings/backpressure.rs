@@ -2,7 +2,7 @@
 //! publisher, or a TCP receive window is zero.
 
 use super::log::FindingLog;
-use super::thresholds::ZERO_WINDOW;
+use super::thresholds::LONG_ZERO_WINDOW;
 use super::wording::{Tally, Vantage, Wording};
 use crate::analysis::observation::{At, Period};
 use crate::model::{Code, Side, Situation, Span, View};
@@ -39,10 +39,10 @@ pub fn blocked(log: &mut FindingLog, reason: &str, period: Period) {
     finding.add_evidence(period.end(), "the broker unblocks it");
 }
 
-/// Fires `zero-window` when a side's TCP receive window has been zero for [`ZERO_WINDOW`].
+/// Fires `zero-window` when a side's TCP receive window has been zero for [`LONG_ZERO_WINDOW`].
 pub fn zero_window(log: &mut FindingLog, side: Side, period: Period, vantage: Vantage) {
     let since = period.since;
-    if period.length() < ZERO_WINDOW {
+    if period.length() < LONG_ZERO_WINDOW {
         return;
     }
     let (situation, cause, advice) = match side {

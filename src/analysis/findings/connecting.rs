@@ -4,7 +4,7 @@ use super::log::FindingLog;
 use super::open_finding::OpenFinding;
 use super::outage::is_down;
 use super::phrases::describe_tcp_close;
-use super::thresholds::{GAVE_UP, SLOW};
+use super::thresholds::{SHORTEST_GREETING_WAIT, SLOW};
 use super::wording::{NO_CAUSE, Tally, Wording};
 use crate::analysis::observation::{At, FailedAttempts, Failure, Service};
 use crate::model::{Code, Connection, Side, Stamp, View};
@@ -139,7 +139,7 @@ pub fn greeting_unanswered(
     let ending = connection.ending.as_ref();
     let server = connection.opening.server;
     let summary = match ending {
-        Some(ending) if ending.by == Side::Server && waited < GAVE_UP => {
+        Some(ending) if ending.by == Side::Server && waited < SHORTEST_GREETING_WAIT => {
             format!("{server} accepted the connection, and hung up without answering the greeting.")
         }
         Some(ending) if ending.by == Side::Server => {
@@ -147,7 +147,7 @@ pub fn greeting_unanswered(
                 "{server} accepted the connection, and hung up after {waited} without answering the greeting."
             )
         }
-        Some(_) if waited >= GAVE_UP => {
+        Some(_) if waited >= SHORTEST_GREETING_WAIT => {
             format!(
                 "{server} accepted the connection, but had not answered the greeting when the client gave up after {waited}."
             )

@@ -4,7 +4,8 @@ use super::delivery::prefetch_stall;
 use super::log::FindingLog;
 use super::phrases::{counted, describe_consumer, from_queue};
 use super::thresholds::{
-    FIRST_STALL, RESTORED_WITHIN, STARVED_SHARE, STARVED_WAIT, STARVED_WAITS, UNUSUAL_FACTOR,
+    RESTORED_WITHIN, SHORTEST_FIRST_STALL, STARVED_SHARE, STARVED_WAIT, STARVED_WAITS,
+    UNUSUAL_FACTOR,
 };
 use super::wording::{Tally, Wording};
 use crate::analysis::observation::{At, Comeback, Ended, Fullness, Idle, Starvation, Work};
@@ -22,7 +23,7 @@ pub fn idle(log: &mut FindingLog, idle: Idle<'_>, terms: &'static Terms) {
     // A consumer whose every task takes this long is slow, and not stuck.
     let shortest_stall = idle
         .usual_pause
-        .map_or(FIRST_STALL, |usual| usual.times(UNUSUAL_FACTOR));
+        .map_or(SHORTEST_FIRST_STALL, |usual| usual.times(UNUSUAL_FACTOR));
     if period.length() < shortest_stall {
         return;
     }

@@ -5,7 +5,7 @@ use super::alarm::Alarm;
 use super::log::FindingLog;
 use super::open_finding::OpenFinding;
 use super::phrases::{counted, describe_consumer, destination, from_queue, quoted};
-use super::thresholds::{FLOOD, LOOP, UNANSWERED_AFTER};
+use super::thresholds::{DELIVERIES_AS_FLOOD, DELIVERIES_AS_LOOP, UNANSWERED_AFTER};
 use super::wording::{NO_CAUSE, Tally, Wording};
 use crate::analysis::names::text;
 use crate::analysis::observation::{At, ConsumerRef, Ended, Fullness, Period, UnansweredCall};
@@ -114,14 +114,15 @@ pub fn prefetch_stall<'l>(
     Some(finding)
 }
 
-/// Fires `unlimited-prefetch` when a consumer without a prefetch limit holds [`FLOOD`] deliveries.
+/// Fires `unlimited-prefetch` when a consumer without a prefetch limit holds
+/// [`DELIVERIES_AS_FLOOD`] deliveries.
 pub fn unlimited_prefetch(
     log: &mut FindingLog,
     consumer: ConsumerRef<'_>,
     stamp: Stamp,
     unacked: u32,
 ) {
-    if unacked < FLOOD {
+    if unacked < DELIVERIES_AS_FLOOD {
         return;
     }
     let prepare_wording = || {
@@ -184,8 +185,8 @@ pub fn cancelled(log: &mut FindingLog, consumer: ConsumerRef<'_>, stamp: Stamp) 
     Alarm::new(Code::ConsumerCancelled, "cancelled by the broker")
 }
 
-/// Fires `redelivery-loop` when one message has been delivered [`LOOP`] times from one queue.
-/// There is no `message` if the client's library has redelivered it without the broker.
+/// Fires `redelivery-loop` when one message has been delivered [`DELIVERIES_AS_LOOP`] times from
+/// one queue. There is no `message` if the client's library has redelivered it without the broker.
 pub fn redelivery_loop(
     log: &mut FindingLog,
     message: Option<&Message<'_>>,
@@ -193,7 +194,7 @@ pub fn redelivery_loop(
     deliveries: u32,
     stamp: Stamp,
 ) {
-    if deliveries < LOOP {
+    if deliveries < DELIVERIES_AS_LOOP {
         return;
     }
     let prepare_wording = || {
@@ -238,7 +239,7 @@ pub fn redelivery_loop(
         prepare_wording,
     );
     // The count is one of messages, so each is counted only when it reaches the threshold.
-    if deliveries == LOOP {
+    if deliveries == DELIVERIES_AS_LOOP {
         finding.count_one();
     }
     finding.record_peak(deliveries.into());

@@ -1,7 +1,7 @@
 //! The finding about a broker that has gone away, and taken its connections with it.
 
 use super::log::FindingLog;
-use super::thresholds::{CRASH, NO_RECONNECT};
+use super::thresholds::{CRASH_CLOSES_WITHIN, WAIT_FOR_RECONNECT};
 use super::wording::{Tally, Wording};
 use crate::analysis::observation::{At, Failure, Outage};
 use crate::model::{Code, Count, Side, Situation, Stamp, View};
@@ -23,14 +23,15 @@ pub fn is_down(outage: &Outage) -> bool {
                 };
             unprompted > 1
                 && outage.connections >= outage.open_before
-                && outage.last_end.since(outage.first_end) <= CRASH
+                && outage.last_end.since(outage.first_end) <= CRASH_CLOSES_WITHIN
         }
     }
 }
 
 /// Fires `broker-down` for an outage. `running_at` is the present time if the capture is running.
 pub fn broker_down(log: &mut FindingLog, outage: Outage, running_at: Option<Stamp>) {
-    let may_yet_reconnect = running_at.is_some_and(|now| now.since(outage.last_end) < NO_RECONNECT);
+    let may_yet_reconnect =
+        running_at.is_some_and(|now| now.since(outage.last_end) < WAIT_FOR_RECONNECT);
     if !is_down(&outage) || (outage.failures.is_none() && may_yet_reconnect) {
         return;
     }

@@ -2,7 +2,9 @@
 
 use super::log::FindingLog;
 use super::phrases::counted;
-use super::thresholds::{ACK_WAITS, LOSS_HOLDUPS, LOSS_PERCENT, LOSS_TIME, TIMEOUTS_IN_A_ROW};
+use super::thresholds::{
+    ACK_WAITS_AS_PROOF, LOSS_HOLDUPS, LOSS_PERCENT, LOSS_TIME, TIMEOUTS_IN_A_ROW,
+};
 use super::wording::{Tally, Wording};
 use crate::analysis::observation::{
     AckWaits, At, Blackout, Cut, Ended, Loss, PathObservation, SendPause,
@@ -150,7 +152,7 @@ fn frame_cut_short(log: &mut FindingLog, side: Side, cut: Cut) {
 
 /// Fires `nagle-delay` when the rest of command after command has waited for an acknowledgement.
 fn nagle_delay(log: &mut FindingLog, side: Side, waits: AckWaits) {
-    if waits.count < ACK_WAITS {
+    if waits.count < ACK_WAITS_AS_PROOF {
         return;
     }
     let (sender, receiver) = (side.noun(), (!side).noun());

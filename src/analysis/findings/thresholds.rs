@@ -58,30 +58,30 @@ pub const CLIENT_BEATS: f64 = 2.0;
 // Connecting
 
 /// A client that is refused on one address of a host tries the next within this time.
-pub const FALLBACK: Span = Span::millis(500);
+pub const NEXT_ADDRESS_WITHIN: Span = Span::millis(500);
 /// A client that repeats a SYN in spite of an ICMP error does so within this time, and may succeed.
-pub const SYN_REPEAT: Span = Span::millis(1500);
+pub const SYN_REPEATED_WITHIN: Span = Span::millis(1500);
 /// A repeated SYN that has had no answer for this long is a failed attempt.
-pub const SYN_UNANSWERED: Span = Span::seconds(2);
+pub const SYN_UNANSWERED_AFTER: Span = Span::seconds(2);
 /// A client that has not repeated its SYN for this long has given up. Linux waits 64 s at most.
 pub const SYN_LIFETIME: Span = Span::seconds(70);
 /// A client that leaves sooner than this after its greeting has not waited for an answer.
-pub const GAVE_UP: Span = Span::seconds(1);
+pub const SHORTEST_GREETING_WAIT: Span = Span::seconds(1);
 /// RabbitMQ from 4.1 refuses a smaller `frame_max`.
 pub const SMALLEST_FRAME_MAX: u32 = 8192;
 
 // Outages
 
 /// Connections that end within this time have ended at the same moment.
-pub const TOGETHER: Span = Span::millis(250);
+pub const SAME_MOMENT: Span = Span::millis(250);
 /// The host of a process that has died closes all of its connections within this time.
-pub const CRASH: Span = Span::seconds(2);
+pub const CRASH_CLOSES_WITHIN: Span = Span::seconds(2);
 /// A broker that is being stopped closes its next connection within this time.
-pub const SHUTDOWN: Span = Span::seconds(5);
+pub const SHUTDOWN_CLOSES_WITHIN: Span = Span::seconds(5);
 /// A failed attempt belongs to an outage if it comes within this time of the last lost connection.
 pub const RECONNECT_WITHIN: Span = Span::seconds(60);
 /// A running capture waits this long for a reconnect, before it announces an outage without one.
-pub const NO_RECONNECT: Span = Span::seconds(10);
+pub const WAIT_FOR_RECONNECT: Span = Span::seconds(10);
 /// The cause of a lost connection is chosen this long after its end.
 pub const HINDSIGHT: Span = Span::seconds(30);
 /// A session that is taken over this often is being fought over by two clients.
@@ -96,16 +96,16 @@ pub const SLOW: Span = Span::seconds(5);
 /// A pause of the broker explains a wait if it covers this part of the wait.
 pub const MOST_OF_A_WAIT: f64 = 0.8;
 /// Two idle times are the same if they differ by no more than this part.
-pub const SAME_IDLE: f64 = 0.02;
+pub const SAME_IDLE_TOLERANCE: f64 = 0.02;
 /// A shorter idle time is not compared with those of other connections.
 pub const SHORTEST_IDLE_TIMEOUT: Span = Span::seconds(5);
 /// An idle time this close to a multiple of 5 s suggests a timer.
-pub const ROUND_IDLE: Span = Span::millis(100);
+pub const ROUND_IDLE_TOLERANCE: Span = Span::millis(100);
 /// A shorter idle time suggests no timer, however round it is.
 pub const SHORTEST_ROUND_IDLE: Span = Span::seconds(10);
 
 /// A receive window that is zero for less than this is ordinary flow control.
-pub const ZERO_WINDOW: Span = Span::seconds(1);
+pub const LONG_ZERO_WINDOW: Span = Span::seconds(1);
 /// A shorter pause ahead of an abrupt close is not worth mentioning.
 pub const NOTABLE_PAUSE: Span = Span::seconds(1);
 /// The shortest idle timeout that load balancers and NAT gateways commonly have.
@@ -128,7 +128,7 @@ pub const LOSS_TIME: Span = Span::seconds(1);
 /// The loss must also have made the side send this percentage of its segments again.
 pub const LOSS_PERCENT: f64 = 1.0;
 /// This many waits for a delayed acknowledgement are no coincidence.
-pub const ACK_WAITS: u64 = 10;
+pub const ACK_WAITS_AS_PROOF: u64 = 10;
 /// A shorter wait ends with a tail-loss probe or a fast retransmission, which healthy links have
 /// too. Linux's retransmission timer runs for 200 ms at the least.
 pub const SHORTEST_HOLDUP: Span = Span::millis(190);
@@ -155,12 +155,12 @@ pub const COMMANDS_BETWEEN_WAITS: u32 = 10;
 /// A consumer that can be sent nothing for this long has stalled.
 pub const STALL: Span = Span::seconds(5);
 /// A consumer with no prefetch limit is flooded when it holds this many deliveries.
-pub const FLOOD: u32 = 100;
+pub const DELIVERIES_AS_FLOOD: u32 = 100;
 /// A message that waits this long for its ack or its confirm is overdue. A confirm that has still
 /// not come is overdue once it is [`SLOW`].
 pub const OVERDUE: Span = Span::seconds(30);
 /// A message that is delivered this many times from one queue is in a loop.
-pub const LOOP: u32 = 5;
+pub const DELIVERIES_AS_LOOP: u32 = 5;
 
 /// A client that has reconnected consumes again within this time.
 pub const RESTORED_WITHIN: Span = Span::seconds(15);
@@ -170,7 +170,7 @@ pub const UNUSUAL_FACTOR: f64 = 2.0;
 /// long as its longest before.
 pub const UNUSUAL_IF_ENDED: f64 = 5.0;
 /// If a consumer has had no pause to compare with, its pause is a stall after this long.
-pub const FIRST_STALL: Span = Span::seconds(15);
+pub const SHORTEST_FIRST_STALL: Span = Span::seconds(15);
 /// A client with no name and no declaration is taken for one that was lost only within this time.
 pub const PROMPT_RECONNECT: Span = Span::seconds(10);
 /// Fewer publishes than this can cross the broker's close on their way.
@@ -247,7 +247,7 @@ pub const CHANNEL_BURST: usize = 50;
 /// This many open channels on one connection are a leak, if most of them are idle.
 pub const LEAK: usize = 100;
 /// A client polls if this many of its gets find nothing.
-pub const EMPTY_GETS: u64 = 50;
+pub const EMPTY_GETS_AS_POLLING: u64 = 50;
 
 // The two legs of a proxy
 

@@ -9,7 +9,7 @@ use super::log::FindingLog;
 use super::open_finding::OpenFinding;
 use super::phrases::{on_channel, quoted};
 use super::thresholds::{
-    BURST_WITHIN, CHANNEL_BURST, CONNECTION_BURST, EMPTY_GETS, LEAK, SHORT_LIFE,
+    BURST_WITHIN, CHANNEL_BURST, CONNECTION_BURST, EMPTY_GETS_AS_POLLING, LEAK, SHORT_LIFE,
 };
 use super::wording::{Tally, Wording};
 use crate::analysis::observation::{At, Ended, OpenChannels};
@@ -202,7 +202,7 @@ pub struct Polls {
 }
 
 impl Polls {
-    /// Fires `polling` when [`EMPTY_GETS`] gets have found nothing.
+    /// Fires `polling` when [`EMPTY_GETS_AS_POLLING`] gets have found nothing.
     pub fn empty_get(
         &mut self,
         log: &mut FindingLog,
@@ -212,7 +212,7 @@ impl Polls {
     ) {
         let first = *self.first.get_or_insert(stamp);
         self.count += 1;
-        if self.count < EMPTY_GETS {
+        if self.count < EMPTY_GETS_AS_POLLING {
             return;
         }
         let prepare_wording = || {
@@ -244,7 +244,10 @@ impl Polls {
         if finding.evidence.is_empty() {
             finding
                 .add_evidence(first, "the first empty answer")
-                .add_evidence(stamp, format_args!("empty answer number {EMPTY_GETS}"));
+                .add_evidence(
+                    stamp,
+                    format_args!("empty answer number {EMPTY_GETS_AS_POLLING}"),
+                );
         }
     }
 }

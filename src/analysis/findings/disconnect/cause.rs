@@ -5,8 +5,8 @@
 
 use crate::analysis::findings::outage::is_down;
 use crate::analysis::findings::thresholds::{
-    MIDDLEBOX_IDLE, ROUND_IDLE, SHORTEST_DROP, SHORTEST_ROUND_IDLE, SLOW, SMALLEST_FRAME_MAX,
-    TOGETHER,
+    MIDDLEBOX_IDLE, ROUND_IDLE_TOLERANCE, SAME_MOMENT, SHORTEST_DROP, SHORTEST_ROUND_IDLE, SLOW,
+    SMALLEST_FRAME_MAX,
 };
 use crate::analysis::observation::{Aftermath, HangUp, Login, Rival};
 use crate::model::{Code, Connection, Ending, Request, Side, Span, Stamp};
@@ -106,7 +106,7 @@ impl Disconnect<'_> {
         let just_published = self
             .hang_up
             .last_publish
-            .filter(|&publish| self.ending.stamp.since(publish) <= TOGETHER);
+            .filter(|&publish| self.ending.stamp.since(publish) <= SAME_MOMENT);
         match just_published {
             _ if self.aftermath.ended_together > 0 => {
                 Cause::EndedTogether(self.aftermath.ended_together)
@@ -134,5 +134,5 @@ impl Disconnect<'_> {
 /// Returns whether an idle time is as good as a multiple of 5 s, which chance seldom gives.
 fn is_round(idle: Span) -> bool {
     let nearest = Span::seconds((idle.as_seconds() / 5.0).round() as i64 * 5);
-    nearest >= SHORTEST_ROUND_IDLE && (idle - nearest).abs() <= ROUND_IDLE
+    nearest >= SHORTEST_ROUND_IDLE && (idle - nearest).abs() <= ROUND_IDLE_TOLERANCE
 }
