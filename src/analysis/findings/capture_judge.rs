@@ -3,7 +3,7 @@
 use super::log::FindingLog;
 use super::unjudged::BlindSpots;
 use super::usage::ConnectionChurn;
-use super::{capture, connecting, delivery, icmp, outage, queues, wire};
+use super::{capture, connecting, icmp, outage, queues, rpc, wire};
 use crate::analysis::observation::{At, CaptureObservation, Failure};
 use crate::model::{Code, Connection, Finding, Sink, Unjudged};
 
@@ -50,7 +50,7 @@ impl CaptureJudge {
             CaptureObservation::ConnectionEnded(connection, stamp) => {
                 self.churn.connection_ended(log, connection, stamp)
             }
-            CaptureObservation::Unanswered(call) => delivery::rpc_unanswered(log, call),
+            CaptureObservation::Unanswered(call) => rpc::unanswered(log, call),
             CaptureObservation::Outage(outage, now) => {
                 outage::broker_down(log, outage, self.is_provisional.then_some(now))
             }

@@ -1,15 +1,13 @@
-//! Findings about consumers that stop working, wait for the network, or do not come back.
+//! Findings about consumers that stop working, are cancelled, or do not come back.
 
-use super::delivery::prefetch_stall;
+use super::alarm::Alarm;
 use super::log::FindingLog;
 use super::phrases::{counted, describe_consumer, from_queue};
-use super::thresholds::{
-    RESTORED_WITHIN, SHORTEST_FIRST_STALL, STARVED_SHARE, STARVED_WAIT, STARVED_WAITS,
-    UNUSUAL_FACTOR,
-};
+use super::prefetch::prefetch_stall;
+use super::thresholds::{RESTORED_WITHIN, SHORTEST_FIRST_STALL, UNUSUAL_FACTOR};
 use super::wording::{Tally, Wording};
-use crate::analysis::observation::{At, Comeback, Ended, Fullness, Idle, Starvation, Work};
-use crate::model::{Code, Count, Side, Terms, View};
+use crate::analysis::observation::{At, Comeback, ConsumerRef, Ended, Fullness, Idle, Work};
+use crate::model::{Code, Side, Stamp, Terms, View};
 
 /// Fires `consumer-stalled` when a consumer has paused while work waited for it, or
 /// `prefetch-stall` if the broker's state shows that its window was full.
@@ -113,48 +111,34 @@ pub fn idle(log: &mut FindingLog, idle: Idle<'_>, terms: &'static Terms) {
     .add_evidence(period.end(), "it settles a delivery");
 }
 
-/// Fires `prefetch-too-low` when a consumer has spent most of its time waiting for its next
-/// message.
-pub fn starved(log: &mut FindingLog, starvation: Starvation<'_>, terms: &Terms) {
-    let Starvation {
-        consumer,
-        prefetch,
-        waits,
-        waited,
-        period,
-    } = starvation;
-    let mean_wait = waited.times(1.0 / waits as f64);
-    if waits < STARVED_WAITS
-        || mean_wait < STARVED_WAIT
-        || waited < period.length().times(STARVED_SHARE)
-    {
-        return;
-    }
-    let percent = 100.0 * waited.as_seconds() / period.length().as_seconds();
-    let summary = format!(
-        "Consumer {} was idle for {percent:.0}% of its time although its queue had more. With a {} of {}, it waited {mean_wait} after its acks for the next delivery.",
-        describe_consumer(consumer),
-        terms.prefetch,
-        Count(prefetch.into())
-    );
-    let wording = move |_: &Tally| {
-        Wording::new(
-            summary.clone(),
-            "The broker sends the next message only when an ack arrives, so each costs a round trip.",
-            "Raise the prefetch above the round trip divided by the time that one message takes.",
-            Some(View::Stats),
-        )
+/// Fires `consumer-cancelled` when the broker cancels a consumer that has not asked for that.
+pub fn cancelled(log: &mut FindingLog, consumer: ConsumerRef<'_>, stamp: Stamp) -> Alarm {
+    let ConsumerRef { queue, channel, .. } = consumer;
+    let prepare_wording = || {
+        let consumer = describe_consumer(consumer);
+        move |tally: &Tally| {
+            Wording::new(
+                format!(
+                    "The broker cancelled consumer {consumer}{}. The connection stays open, but it gets no more messages.",
+                    tally.times_if_repeated()
+                ),
+                "Its queue was deleted or its node went down, or it held a delivery beyond the broker's timeout.",
+                "Handle the cancellation in the client: declare the queue if need be, and subscribe again.",
+                Some(View::Timeline),
+            )
+        }
     };
-    let at = At::channel(Side::Client, consumer.channel, period.since);
-    log.find_or_open(
-        Code::PrefetchTooLow,
-        consumer.queue.or(consumer.tag),
-        at,
-        || wording,
-    )
-    .count_many(waits)
-    .add_evidence(period.since, "its first delivery")
-    .add_evidence(period.until, "its last delivery");
+    let finding = log.find_or_open(
+        Code::ConsumerCancelled,
+        queue,
+        At::channel(Side::Server, channel, stamp),
+        prepare_wording,
+    );
+    finding
+        .count_one()
+        .add_evidence(consumer.subscribed, "it subscribes")
+        .add_evidence(stamp, "the broker cancels it");
+    Alarm::new(Code::ConsumerCancelled, "cancelled by the broker")
 }
 
 /// Fires `consumer-not-restored` when a client has been back for [`RESTORED_WITHIN`] without

@@ -1,8 +1,8 @@
 //! Pieces of sentences that several findings use.
 
 use crate::analysis::names::text;
-use crate::analysis::observation::ConsumerRef;
-use crate::model::{Connection, Count, End, Ending, Reason, Route};
+use crate::analysis::observation::{At, ConsumerRef};
+use crate::model::{Connection, Count, End, Ending, Reason, Route, Side};
 
 /// Returns a count with its noun, as in "1 packet" or "3 packets".
 pub fn counted(count: u64, singular: &str, plural: &str) -> String {
@@ -93,4 +93,9 @@ pub fn describe_tcp_close(ending: &Ending) -> String {
         "FIN"
     };
     format!("the {} sends TCP {flag}", ending.by.noun())
+}
+
+/// Returns what a sentence calls the side whose bytes have a fault.
+pub fn sender_noun(at: At) -> &'static str {
+    at.from.map_or("sender", Side::noun)
 }

@@ -10,8 +10,8 @@ use super::thresholds::CROSSING_PUBLISHES;
 use super::usage::{Polls, ShortLives};
 use super::wording::Vantage;
 use super::{
-    backpressure, connecting, consumers, delivery, heartbeat, path, publishing, refusal, settling,
-    takeover, usage, waiting, wire,
+    backpressure, connecting, consumers, heartbeat, path, prefetch, publishing, redelivery,
+    refusal, settling, takeover, usage, waiting, wire,
 };
 use crate::analysis::names::text;
 use crate::analysis::observation::{
@@ -199,28 +199,28 @@ impl Judge {
             Observation::OpenChannels(channels) => usage::channel_leak(log, channels),
 
             Observation::Stall(consumer, fullness, period) => {
-                delivery::prefetch_stall(log, consumer, fullness, period, protocol.terms);
+                prefetch::prefetch_stall(log, consumer, fullness, period, protocol.terms);
             }
             Observation::Idle(idle) => consumers::idle(log, idle, protocol.terms),
-            Observation::Starved(starvation) => consumers::starved(log, starvation, protocol.terms),
+            Observation::Starved(starvation) => prefetch::starved(log, starvation, protocol.terms),
             Observation::Comeback(comeback) => consumers::not_restored(log, comeback),
             Observation::UnlimitedPeak {
                 consumer,
                 unacked,
                 stamp,
-            } => delivery::unlimited_prefetch(log, consumer, stamp, unacked),
+            } => prefetch::unlimited_prefetch(log, consumer, stamp, unacked),
             // A cancellation that comes with an error is part of that error's finding.
             Observation::Cancelled(..) if self.alarm.is_some() => {}
             Observation::Cancelled(consumer, stamp) => {
-                self.alarm = Some(delivery::cancelled(log, consumer, stamp))
+                self.alarm = Some(consumers::cancelled(log, consumer, stamp))
             }
             Observation::Redelivered {
                 consumer,
                 message,
                 deliveries,
                 stamp,
-            } => delivery::redelivery_loop(log, message, consumer, deliveries, stamp),
-            Observation::DeadLettered(death, at) => delivery::dead_lettered(log, death, at),
+            } => redelivery::redelivery_loop(log, message, consumer, deliveries, stamp),
+            Observation::DeadLettered(death, at) => redelivery::dead_lettered(log, death, at),
             Observation::EmptyGet {
                 queue,
                 channel,

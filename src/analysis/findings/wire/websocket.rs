@@ -1,8 +1,8 @@
 //! Findings about a request for WebSocket that is refused, and about messages that are refused or
 //! cannot be inflated.
 
-use super::sender_noun;
 use crate::analysis::findings::log::FindingLog;
+use crate::analysis::findings::phrases::sender_noun;
 use crate::analysis::findings::wording::{Tally, Wording};
 use crate::analysis::observation::At;
 use crate::model::{Code, Unacceptable, Uninflatable, View};
