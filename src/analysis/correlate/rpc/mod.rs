@@ -3,24 +3,29 @@
 //! A call is a message with a reply address. Its reply is a message to that address which quotes
 //! the call's correlation id. A reply that quotes nothing is taken to answer the oldest call.
 //!
-//! A capture at the broker holds each of the two twice, as a publish and as a delivery. A call
-//! starts when its request is first seen. One that was seen as a publish ends when the reply is
-//! delivered, and the reply's publish stands in for that if the capture lacks it.
+//! A capture at the broker holds both the request and the reply twice, as a publish and as a
+//! delivery. A call starts when its request is first seen. If the request was seen as a publish,
+//! the call ends when the reply is delivered. If the capture lacks that delivery, the reply's
+//! publish is used instead.
+
+mod call;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use foldhash::HashMap;
 
+pub use self::call::SeenMessage;
+use self::call::{Call, Reply};
 use super::vhost::Vhost;
 use crate::analysis::findings::CaptureJudge;
 use crate::analysis::findings::thresholds::CALL_LIFETIME;
-use crate::analysis::names::{hash, truncated};
-use crate::analysis::observation::{CaptureObservation, UnansweredCall};
+use crate::analysis::names::hash;
+use crate::analysis::observation::CaptureObservation;
 use crate::limits;
 use crate::model::{
-    Connection, DIRECT_REPLY_TO, Kind, Message, MessageId, MessageNotes, Origin, PairedBy, Record,
-    ReplyWanted, Route, Rpc, Side, Sink, Span, Stamp,
+    Connection, DIRECT_REPLY_TO, Kind, Message, MessageId, PairedBy, ReplyWanted, Side, Sink, Span,
+    Stamp,
 };
 
 /// The bounds for a search over all requests.
@@ -47,86 +52,14 @@ pub struct Calls {
     unreplied: BTreeSet<(u64, MessageId)>,
     /// The replies that have been published but not yet delivered, and their calls.
     published_replies: HashMap<MessageId, CallKey>,
-    /// How the replies to each [scoped address](Call::scoped) have been paired. An address that has
-    /// had no reply is absent.
+    /// How the replies to each [address in a virtual host](Call::address_in_vhost) have been paired.
+    /// An address that has had no reply is absent.
     pairings: HashMap<u64, PairedBy>,
     /// The number of the latest packet at which bytes went unread. They may have held the reply to
     /// any call before it.
     last_loss: u64,
     /// Whether a call that might still have had a reply was ended for lack of room.
     pub is_approximate: bool,
-}
-
-struct Call {
-    connection: Rc<Connection>,
-    /// The side that sent the request, which is the broker if only its delivery was seen.
-    from: Side,
-    channel: Option<u16>,
-    stamp: Stamp,
-    correlation_id: Option<Box<[u8]>>,
-    exchange: Option<Box<[u8]>>,
-    routing_key: Box<[u8]>,
-    reply_to: Box<[u8]>,
-    vhost: Vhost,
-    reply_wanted: ReplyWanted,
-    /// Whether the capture holds the direction of the connection in which the reply would go.
-    is_two_sided: bool,
-    /// The reply. While the call waits, this is only the reply's publish.
-    reply: Option<Reply>,
-}
-
-impl Call {
-    /// Returns where the request went.
-    fn route(&self) -> Route<'_> {
-        Route {
-            exchange: self.exchange.as_deref(),
-            key: &self.routing_key,
-        }
-    }
-
-    /// Mixes the hash of a reply address with the call's virtual host. If that is unknown, the
-    /// connection stands for it, since the same name on another one may mean another queue.
-    fn scoped(&self, address: u64) -> u64 {
-        match self.vhost {
-            Vhost::UNKNOWN => hash((address, self.connection.number)),
-            vhost => vhost.mix(address),
-        }
-    }
-
-    /// Returns whether more than the address and the id suggests that a reply is this call's.
-    fn is_likely_answered_by(&self, reply: &SeenMessage<'_>) -> bool {
-        match (reply.message.kind, self.from) {
-            // The broker delivers a reply to the caller, and a server publishes it where it was
-            // given the request.
-            (Kind::Publish, Side::Server) | (Kind::Deliver | Kind::Get, Side::Client) => {
-                self.connection.number == reply.origin.connection.number
-            }
-            _ => false,
-        }
-    }
-}
-
-#[derive(Clone, Copy)]
-struct Reply {
-    id: MessageId,
-    stamp: Stamp,
-    paired_by: PairedBy,
-}
-
-/// A message, and what the rest of the analysis knows of it.
-pub struct SeenMessage<'a> {
-    pub origin: Origin<'a>,
-    pub message: &'a Message<'a>,
-    pub notes: &'a MessageNotes<'a>,
-    pub vhost: Vhost,
-}
-
-impl SeenMessage<'_> {
-    /// Returns the address that stands for the message's channel. A direct reply goes to the
-    /// channel that made the call, whatever address the broker gives it on the way.
-    fn channel_address(&self) -> u64 {
-        hash((self.origin.connection.number, self.message.scope))
-    }
 }
 
 impl Calls {
@@ -158,10 +91,10 @@ impl Calls {
 
     fn add_if_call(&mut self, seen: &SeenMessage<'_>, snapshot: impl FnOnce() -> Rc<Connection>) {
         let SeenMessage {
-            origin,
             message,
             notes,
             vhost,
+            ..
         } = *seen;
         let reply_to = message.reply_to.unwrap_or_default();
         if reply_to.is_empty() || message.reply_wanted == ReplyWanted::No {
@@ -192,21 +125,7 @@ impl Calls {
             correlation,
             request: notes.id,
         };
-        let call = Call {
-            connection: snapshot(),
-            from: origin.from,
-            channel: origin.channel,
-            stamp: origin.stamp,
-            correlation_id: message.correlation_id.map(|id| truncated(id).into()),
-            exchange: message.route.exchange.map(|name| truncated(name).into()),
-            routing_key: truncated(message.route.key).into(),
-            reply_to: truncated(reply_to).into(),
-            vhost,
-            reply_wanted: message.reply_wanted,
-            is_two_sided: origin.connection.peers[!origin.from].captured,
-            reply: None,
-        };
-        self.waiting.insert(key, call);
+        self.waiting.insert(key, Call::new(seen, snapshot()));
         self.by_request.insert(key.request, key);
         self.unreplied.insert((address, key.request));
     }
@@ -243,7 +162,8 @@ impl Calls {
         let correlation = hash(seen.message.correlation_id);
         let mut best: Option<(CallKey, bool)> = None;
         for (&key, call) in self.with_correlation(address, correlation, seen.vhost) {
-            // A reply is published once, so a second publish is another call's.
+            // A reply is published only once. So a call whose reply has been published is not open
+            // to a second publish, which must belong to another call.
             let is_open = seen.message.kind != Kind::Publish || call.reply.is_none();
             if is_open && call.is_likely_answered_by(seen) {
                 return Some(key);
@@ -305,7 +225,7 @@ impl Calls {
         if self.pairings.len() == limits::ADDRESSES {
             self.pairings.clear();
         }
-        let address = call.scoped(key.address);
+        let address = call.address_in_vhost(key.address);
         let pairing = self.pairings.entry(address).or_insert(paired_by);
         if paired_by == PairedBy::Order {
             *pairing = PairedBy::Order;
@@ -338,30 +258,19 @@ impl Calls {
         if let Some(reply) = call.reply {
             self.published_replies.remove(&reply.id);
         } else if call.reply_wanted == ReplyWanted::Perhaps && self.pairing(key, &call).is_none() {
-            // Its framework gives every message a reply address, and nobody uses this one.
+            // The client's framework gives every message a reply address. No reply to this address
+            // has been seen, so the message was no call.
             return;
         }
 
-        let origin = Origin {
-            connection: &call.connection,
-            from: call.from,
-            channel: call.channel,
-            stamp: call.stamp,
-        };
-        let rpc = Rpc {
-            request: (key.request, call.stamp),
-            reply: call.reply.map(|reply| (reply.id, reply.stamp)),
-            paired_by: call.reply.map(|reply| reply.paired_by),
-            correlation_id: call.correlation_id.as_deref(),
-            route: call.route(),
-            reply_to: &call.reply_to,
-        };
-        sink.record(&Record::Rpc(origin, &rpc));
+        call.write_record(key.request, sink);
     }
 
     /// Returns how replies to the call's address have been paired, or `None` if none has been seen.
     fn pairing(&self, key: CallKey, call: &Call) -> Option<PairedBy> {
-        self.pairings.get(&call.scoped(key.address)).copied()
+        self.pairings
+            .get(&call.address_in_vhost(key.address))
+            .copied()
     }
 
     /// Ends every call, because the input has ended.
@@ -405,16 +314,7 @@ impl Calls {
             && self.pairing(key, call) == Some(PairedBy::CorrelationId)
             && self.last_loss < call.stamp.packet;
         if call.reply.is_none() && would_be_seen {
-            judge.observe(CaptureObservation::Unanswered(UnansweredCall {
-                connection: &call.connection,
-                from: call.from,
-                channel: call.channel,
-                stamp: call.stamp,
-                correlation_id: call.correlation_id.as_deref(),
-                route: call.route(),
-                reply_to: &call.reply_to,
-                waited: now.since(call.stamp),
-            }));
+            judge.observe(CaptureObservation::Unanswered(call.as_unanswered(now)));
         }
     }
 }
