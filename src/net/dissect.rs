@@ -142,7 +142,8 @@ impl Dissector {
         descent: &mut Descent<impl Deliver>,
     ) -> Option<Layer<'a>> {
         if datagram.protocol != IpNumber::TCP {
-            self.rejected = RejectedSegment::read(datagram);
+            self.rejected =
+                RejectedSegment::read(datagram.source, datagram.protocol, datagram.payload);
             return Some(datagram.inner());
         }
         let Some(mut segment) = datagram.tcp(descent.stamp) else {

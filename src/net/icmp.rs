@@ -1,8 +1,9 @@
 //! Reads the ICMP errors with which firewalls and routers reject a TCP segment.
 
+use std::net::IpAddr;
+
 use etherparse::{IpNumber, LaxIpSlice};
 
-use super::dissect::Datagram;
 use super::segment::{Endpoint, Seq};
 use crate::model::{Rejection, Unreachable};
 
@@ -22,11 +23,15 @@ pub struct RejectedSegment {
 }
 
 impl RejectedSegment {
-    /// Returns `None` unless the datagram says that a TCP segment cannot reach its destination.
-    pub(super) fn read(datagram: Datagram<'_>) -> Option<RejectedSegment> {
-        let (&[icmp_type, code, ..], quoted) =
-            datagram.payload.split_first_chunk::<HEADER_LENGTH>()?;
-        let reason = match (datagram.protocol, icmp_type) {
+    /// Reads the payload of an IP packet from `sender`. Returns `None` unless it is an ICMP error
+    /// which says that a TCP segment cannot reach its destination.
+    pub(super) fn read(
+        sender: IpAddr,
+        protocol: IpNumber,
+        payload: &[u8],
+    ) -> Option<RejectedSegment> {
+        let (&[icmp_type, code, ..], quoted) = payload.split_first_chunk::<HEADER_LENGTH>()?;
+        let reason = match (protocol, icmp_type) {
             (IpNumber::ICMP, UNREACHABLE_V4) => reason_v4(code)?,
             (IpNumber::IPV6_ICMP, UNREACHABLE_V6) => reason_v6(code)?,
             _ => return None,
@@ -41,10 +46,7 @@ impl RejectedSegment {
         let (destination_port, rest) = rest.split_first_chunk()?;
         let seq = rest.first_chunk()?;
         Some(RejectedSegment {
-            rejection: Rejection {
-                by: datagram.source,
-                reason,
-            },
+            rejection: Rejection { by: sender, reason },
             source: Endpoint::new(ip.source_addr(), u16::from_be_bytes(*source_port)),
             destination: Endpoint::new(
                 ip.destination_addr(),
@@ -55,7 +57,8 @@ impl RejectedSegment {
     }
 }
 
-/// Code 4 is no rejection: it only asks for smaller packets.
+/// Groups ICMP's codes for "destination unreachable". Code 4 is no rejection: it only asks for
+/// smaller packets.
 fn reason_v4(code: u8) -> Option<Unreachable> {
     match code {
         0 | 5 | 6 | 8 | 11 => Some(Unreachable::Network),
@@ -67,6 +70,7 @@ fn reason_v4(code: u8) -> Option<Unreachable> {
     }
 }
 
+/// Groups ICMPv6's codes for "destination unreachable".
 fn reason_v6(code: u8) -> Option<Unreachable> {
     match code {
         0 | 2 => Some(Unreachable::Network),
