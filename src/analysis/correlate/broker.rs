@@ -21,9 +21,9 @@ pub struct Broker {
     pub open: u64,
     /// Whether the broker's state lists one of them, and so describes this broker.
     pub is_listed: bool,
-    /// It is `None` until an attempt to connect has failed.
-    pub(super) failed: Option<Box<Failed>>,
-    /// What it has done since the first failed attempt.
+    /// The attempts to connect that have failed. It is `None` until there has been one.
+    pub(super) failed: Option<Box<FailuresByKind>>,
+    /// What shows that the broker has been running since the first failed attempt.
     pub(super) service: Service,
     pub(super) last_sent: Option<Stamp>,
     /// The start and the end of the latest time in which it sent nothing on any connection.
@@ -37,13 +37,13 @@ pub struct Broker {
 
 /// The attempts to connect that have failed, by how they did.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Failed {
+pub(super) struct FailuresByKind {
     refused: Option<Failures>,
     rejected: Option<Failures>,
     timed_out: Option<Failures>,
 }
 
-impl Failed {
+impl FailuresByKind {
     pub fn add(&mut self, failures: Failures) {
         match failures.how {
             Failure::Refused => failures.add_to(&mut self.refused),
@@ -64,9 +64,11 @@ impl Failed {
 /// A connection that ended without a goodbye, or that the broker was forced to close.
 #[derive(Clone, Copy)]
 pub struct Loss {
+    /// The number of the connection.
     pub number: u64,
     pub client: IpAddr,
     pub protocol: &'static Protocol,
+    /// The side that ended it.
     pub by: Side,
     pub stamp: Stamp,
     pub manner: Manner,
@@ -159,6 +161,7 @@ impl Broker {
         }
     }
 
+    /// Notes a lost connection. If the broker's side has ended it, it begins or extends an outage.
     pub fn lose(&mut self, loss: Loss) {
         // A loss is kept at least until its connection has been judged.
         while let Some(oldest) = self.losses.front()
@@ -225,7 +228,8 @@ impl Broker {
         }
     }
 
-    /// Closes the current outage. If no attempt has failed, there was none.
+    /// Ends the current outage. `back` is the packet in which the broker has served a new
+    /// connection. If no attempt to connect has failed meanwhile, it was no outage, and is dropped.
     fn end_outage(&mut self, back: Option<Stamp>) {
         if let Some(outage) = self.outage.take()
             && outage.failures.is_some()
@@ -292,7 +296,8 @@ impl Broker {
         aftermath
     }
 
-    /// Returns what the broker did between two packets. The later is its latest, or is yet to come.
+    /// Returns what the broker did between two packets. `until` must not be earlier than the
+    /// broker's latest data, because only its latest pause is kept.
     pub fn meanwhile(&self, since: Stamp, until: Stamp) -> Meanwhile {
         let current_pause = (self.last_sent.unwrap_or(since), until);
         let overlap = |(start, end): (Stamp, Stamp)| end.since(start.max(since));

@@ -40,6 +40,7 @@ impl Brokers {
         kept.map_or_else(make, |broker| broker.clone())
     }
 
+    /// Notes what has become of an attempt to connect, if its address may be a broker's.
     pub fn attempt(&mut self, attempt: Attempt) {
         if !attempt.on_broker_port && self.by_address.get(&attempt.server).is_none() {
             return;
@@ -64,7 +65,7 @@ impl Brokers {
                         // failed.
                     } else if refusal.server == attempt.server {
                         // It has to be counted before the broker answers this connection.
-                        self.count(refusal);
+                        self.count_failure(refusal);
                     } else if !is_fallback(&refusal, &attempt) {
                         self.refusals.push_back(refusal);
                     }
@@ -73,31 +74,32 @@ impl Brokers {
         }
     }
 
-    /// Counts the refusals that no fallback has followed, and the SYNs whose clients have given up.
+    /// Counts the refusals after which the client has not reached another address of the host, and
+    /// the SYNs whose clients have given up.
     pub fn count_old_failures(&mut self, now: Stamp) {
         while let Some(&refusal) = self.refusals.front()
-            && (now.since(refusal.stamp) > grace(&refusal)
+            && (now.since(refusal.stamp) > time_to_succeed(&refusal)
                 || self.refusals.len() >= limits::WATCHED)
         {
             self.refusals.pop_front();
-            self.count(refusal);
+            self.count_failure(refusal);
         }
         while let Some((_, &oldest)) = self.waiting.first_key_value()
             && (now.since(oldest.stamp) > SYN_LIFETIME || self.waiting.len() >= limits::WATCHED)
         {
             self.waiting.pop_first();
-            self.count(oldest);
+            self.count_failure(oldest);
         }
     }
 
     /// Counts the latest refusals too, because the input has ended.
     pub fn finish(&mut self) {
         for refusal in std::mem::take(&mut self.refusals) {
-            self.count(refusal);
+            self.count_failure(refusal);
         }
     }
 
-    fn count(&mut self, attempt: Attempt) {
+    fn count_failure(&mut self, attempt: Attempt) {
         self.at(attempt.server, attempt.stamp)
             .borrow_mut()
             .fail(as_failure(&attempt));
@@ -169,7 +171,8 @@ impl Brokers {
     /// Returns what shows that a broker runs at the address of these failures, or on its host.
     fn service(&self, broker: &Broker, failures: Failures) -> Service {
         match (broker.service, broker.last_sent) {
-            // The broker has not been told of SYNs that still wait.
+            // SYNs that still wait have not been counted in the `Broker`, so its `service` does not
+            // take them into account.
             (Service::NotSeen, Some(sent))
                 if failures.how == Failure::TimedOut && sent > failures.last =>
             {
@@ -189,7 +192,7 @@ impl Brokers {
 }
 
 /// Returns how long after a refusal the client may still succeed.
-fn grace(refusal: &Attempt) -> Span {
+fn time_to_succeed(refusal: &Attempt) -> Span {
     match refusal.progress {
         Progress::Rejected(_) => SYN_REPEATED_WITHIN,
         _ => NEXT_ADDRESS_WITHIN,

@@ -25,6 +25,7 @@ pub struct LostConsumer {
     pub queue: Option<Box<[u8]>>,
     /// The port that it had connected to.
     pub port: u16,
+    /// Whether the client had given the connection a name.
     pub is_named: bool,
 }
 
@@ -52,7 +53,8 @@ impl Clients {
     /// Returns the lost consumer of the client that may have made this connection.
     pub fn lost_by(&self, connection: &Connection) -> Option<&LostConsumer> {
         let by_name = self.lost.get(&key(connection, given_name(connection)));
-        // A connection that was already open has a name, but the capture does not hold it.
+        // If the lost connection was open before the capture, its name is not known, so it is kept
+        // under its host alone.
         let lost = by_name.or_else(|| self.lost.get(&key(connection, None)))?;
         let opening = &connection.opening;
         let is_soon = opening.started.since(lost.stamp) <= RECONNECT_WITHIN;
@@ -70,6 +72,7 @@ fn given_name(connection: &Connection) -> Option<&str> {
         .filter(|_| name.source() != Some(Source::Inferred))
 }
 
+/// Returns the hash by which a client is known.
 fn key(connection: &Connection, name: Option<&str>) -> u64 {
     hash((connection.opening.client.ip(), name))
 }

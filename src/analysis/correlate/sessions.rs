@@ -1,7 +1,7 @@
 //! Remembers which connection last claimed each session, to tell why a broker drops another.
 //!
 //! Some brokers keep a *session* for each client id, and let only one connection use it. When a
-//! second gives the same id, they close the first, often without a word.
+//! second gives the same id, they close the first, often without saying why.
 
 use std::net::SocketAddr;
 
@@ -37,14 +37,17 @@ struct Session {
     takeovers: u64,
 }
 
+/// A login with a session's client id.
 #[derive(Clone, Copy)]
 struct Claim {
     claimant: Rival,
     server: SocketAddr,
+    /// The packet in which the broker has accepted the login, if it has.
     accepted: Option<Stamp>,
 }
 
 impl Sessions {
+    /// Notes that a connection has logged in with this session's client id.
     pub fn claim(&mut self, key: SessionKey, connection: &Connection, stamp: Stamp) {
         let server = connection.opening.server;
         if let Some(latest) = self.latest.get_or_add(server, stamp.time, || key) {
@@ -74,7 +77,7 @@ impl Sessions {
         }
     }
 
-    /// Notes that the broker has refused connection `number`, which so takes nothing over.
+    /// Notes that the broker has refused connection `number`, so that it takes nothing over.
     pub fn refuse(&mut self, key: SessionKey, number: u64, stamp: Stamp) {
         if let Some(session) = self.session(key, stamp) {
             session

@@ -3,6 +3,9 @@
 use super::wording::NO_CAUSE;
 use crate::model::{Remedy, Trouble};
 
+/// The advice for a finding that only follows from another.
+pub const MEND_THE_CAUSE: &str = "Mend the fault that led to it, and this goes too.";
+
 pub const LOGIN_ADVICE: &str = "Check the user name and the password or token, and that this user may log in from this host. The broker's log has the details.";
 
 /// Returns the likely cause of a refusal, which may be [`NO_CAUSE`], and the advice.

@@ -80,7 +80,8 @@ pub fn proxied(log: &mut FindingLog, connection: &Connection, proxy: SocketAddr,
         )
     };
     let finding = log.find_or_open(Code::SeenTwice, proxy, At::packet(stamp), || wording);
-    // Whatever this leg counted before it was recognised may have been counted twice.
+    // The messages that this connection had before the proxy was recognised may have been counted
+    // twice.
     finding.add_to_sum(connection.totals.messages());
     finding.count_one().add_evidence(
         stamp,

@@ -26,6 +26,7 @@ impl CaptureJudge {
         }
     }
 
+    /// Passes an observation to the finding that it may fire, or adds it to what was not judged.
     pub fn observe(&mut self, observation: CaptureObservation<'_>) {
         let log = &mut self.log;
         match observation {

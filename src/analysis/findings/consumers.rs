@@ -60,7 +60,9 @@ pub fn idle(log: &mut FindingLog, idle: Idle<'_>, terms: &'static Terms) {
         {
             finding.add_evidence(last_publish, &waiting);
         }
-        // The deliveries that it took before the capture are not counted, and may fill the rest.
+        // If the window is not seen to be full, that may be because deliveries from before the
+        // capture fill the rest. So the consumer can still have stalled, but it takes more than the
+        // broker's state to show that work waited for it.
         if held >= limit || matches!(work, Work::Listed(_)) {
             return;
         }

@@ -1,7 +1,8 @@
 //! Decides whether a connection really speaks the protocol that it was taken for.
 //!
 //! Any data can hold a few bytes that look like a frame. If a connection was recognised from such
-//! bytes alone, and then holds others that cannot be read, its findings blame nobody.
+//! bytes alone, and then holds others that cannot be read, its findings are left out,
+//! except for `capture-gap`.
 
 use super::thresholds::FRAMES_AS_PROOF;
 use crate::model::Opening;

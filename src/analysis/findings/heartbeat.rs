@@ -150,7 +150,8 @@ fn add_silence_evidence(
 }
 
 /// Returns the likely cause of a silence and the advice. What TCP shows of the silent side's host
-/// tells a stalled process from a lost path.
+/// tells a stalled process from a lost path. `busy_with` names the delivery that a silent client
+/// is probably handling.
 fn diagnose(side: Side, host: Host, busy_with: Option<&str>) -> (String, &'static str) {
     let silent = side.noun();
     let other = (!side).noun();
@@ -236,6 +237,7 @@ pub fn disabled_before_the_capture(log: &mut FindingLog, connection: &Connection
     );
 }
 
+/// Returns the connection's `heartbeat-disabled` finding. `summary` is used only if it is new.
 fn open_disabled(log: &mut FindingLog, summary: String, at: At) -> &mut OpenFinding {
     let wording = move |_: &Tally| {
         Wording::new(

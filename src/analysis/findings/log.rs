@@ -145,7 +145,7 @@ impl FindingLog {
         }
     }
 
-    /// Returns whether another finding says all that one with this code would.
+    /// Returns whether a finding in this log makes those with this code redundant.
     fn replaces(&self, code: Code) -> bool {
         replaced_by(code).iter().any(|&other| self.has(other))
     }
@@ -217,7 +217,7 @@ impl FindingLog {
         {
             let connection = finding.connection.as_deref().or(connection);
             let mut record = finding.to_record(connection);
-            // A cause that another finding has replaced leaves its place to that one.
+            // If the cause is left out as redundant, the finding that replaces it is named instead.
             record.caused_by = record.caused_by.and_then(|cause| {
                 let replacements = replaced_by(cause).iter().filter(|_| self.has(cause));
                 [cause]

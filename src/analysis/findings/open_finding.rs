@@ -122,7 +122,7 @@ impl OpenFinding {
         }
         let mut evidence = self.evidence.clone();
         evidence.sort_by_key(|evidence| evidence.stamp.packet);
-        // Occurrences that were counted in bulk have left no times.
+        // If one report has counted several occurrences, the time of the last is not known.
         let has_ended = !self.tally.is_unfinished && self.tally.count <= self.reports;
         let latest = self.latest.filter(|_| has_ended);
         Finding {

@@ -9,19 +9,20 @@ use crate::model::{Code, Count, Side, Situation, Stamp, View};
 /// Returns whether connections that ended together show the broker to have gone away.
 pub fn is_down(outage: &Outage) -> bool {
     match outage.failures {
-        // One lost connection and SYNs that do not get through may be a lost path and nothing more.
+        // If only one connection was lost and new SYNs do not get through, it may be only the path
+        // that has failed.
         Some(failures) => {
             matches!(failures.how, Failure::Refused | Failure::HungUp) || outage.connections > 1
         }
-        // One host's idle connections also end together when an idle timeout cuts them.
+        // Idle connections count only if they are from several hosts, because an idle timeout can
+        // also cut all of one host's together.
         None => {
-            let unprompted = outage.in_use
-                + if outage.has_several_clients {
-                    outage.idle
-                } else {
-                    0
-                };
-            unprompted > 1
+            let idle = if outage.has_several_clients {
+                outage.idle
+            } else {
+                0
+            };
+            outage.in_use + idle > 1
                 && outage.connections >= outage.open_before
                 && outage.last_end.since(outage.first_end) <= CRASH_CLOSES_WITHIN
         }
@@ -38,6 +39,7 @@ pub fn broker_down(log: &mut FindingLog, outage: Outage, running_at: Option<Stam
     let is_orderly = outage.orderly > 0;
     let wording = move |_: &Tally| {
         let mut wording = word_outage(&outage, is_orderly);
+        // An outage belongs to no connection, so the log cannot apply a protocol's own advice.
         if wording.situation.is_some() {
             wording.adapt_to(outage.protocol, Code::BrokerDown);
         }

@@ -3,14 +3,15 @@
 use super::log::FindingLog;
 use super::phrases::counted;
 use super::thresholds::{
-    ACK_WAITS_AS_PROOF, LOSS_HOLDUPS, LOSS_PERCENT, LOSS_TIME, TIMEOUTS_IN_A_ROW,
+    ACK_WAITS_AS_PROOF, IN_FLIGHT, LOSS_HOLDUPS, LOSS_PERCENT, LOSS_TIME, TIMEOUTS_IN_A_ROW,
 };
 use super::wording::{Tally, Wording};
 use crate::analysis::observation::{
     AckWaits, At, Blackout, Cut, Ended, Loss, PathObservation, SendPause,
 };
-use crate::model::{Code, Count, Side, Span, View};
+use crate::model::{Code, Count, Side, View};
 
+/// Passes an observation to the finding that it may fire.
 pub fn observe(log: &mut FindingLog, observation: PathObservation) {
     match observation {
         PathObservation::Unacknowledged(side, blackout) => peer_unreachable(log, side, blackout),
@@ -21,7 +22,8 @@ pub fn observe(log: &mut FindingLog, observation: PathObservation) {
     }
 }
 
-/// Fires `peer-unreachable` when `side` has retransmitted for seconds. It is about the other side.
+/// Fires `peer-unreachable` when `side` has retransmitted for seconds. The finding is about the
+/// other side.
 fn peer_unreachable(log: &mut FindingLog, side: Side, blackout: Blackout) {
     if blackout.timeouts < TIMEOUTS_IN_A_ROW {
         return;
@@ -30,7 +32,7 @@ fn peer_unreachable(log: &mut FindingLog, side: Side, blackout: Blackout) {
     // A packet that was already on its way when the path failed says nothing.
     let peer_heard = blackout
         .peer_heard
-        .filter(|heard| heard.since(blackout.first_timeout) >= Span::seconds(1));
+        .filter(|heard| heard.since(blackout.first_timeout) >= IN_FLIGHT);
     let (cause, advice) = if peer_heard.is_some() {
         (
             format!(
@@ -150,7 +152,8 @@ fn frame_cut_short(log: &mut FindingLog, side: Side, cut: Cut) {
     .add_evidence(cut.end, format_args!("the {sender} closes TCP"));
 }
 
-/// Fires `nagle-delay` when the rest of command after command has waited for an acknowledgement.
+/// Fires `nagle-delay` when a side has sent many commands in pieces, and each time the later pieces
+/// have waited for TCP to acknowledge the first.
 fn nagle_delay(log: &mut FindingLog, side: Side, waits: AckWaits) {
     if waits.count < ACK_WAITS_AS_PROOF {
         return;

@@ -113,6 +113,7 @@ fn is_growing(backlog: &Backlog<'_>, ended: Ended) -> bool {
         }
         Waits::Rising { first, last, rises } => {
             let growth = last.length - first.length;
+            // This is the time between the publishes of the first and the last of those messages.
             let published_over = last.delivered.since(first.delivered) - growth;
             let is_steady = match backlog.publishing {
                 _ if ended == Ended::Yes => false,
@@ -127,6 +128,7 @@ fn is_growing(backlog: &Backlog<'_>, ended: Ended) -> bool {
     }
 }
 
+/// Returns the part of the summary that says how the age of the queue's deliveries has changed.
 fn describe_waits(waits: Waits) -> String {
     match waits {
         Waits::Rising { first, last, .. } => {

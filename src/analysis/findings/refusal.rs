@@ -1,6 +1,6 @@
 //! Findings about logins, requests, channels and connections that a side refused with an error.
 
-use super::advice::{LOGIN_ADVICE, explain};
+use super::advice::{LOGIN_ADVICE, MEND_THE_CAUSE, explain};
 use super::alarm::Alarm;
 use super::log::FindingLog;
 use super::phrases::{describe_reason, from_queue, of_user};
@@ -39,10 +39,7 @@ pub fn refused(log: &mut FindingLog, code: Code, refusal: &Refusal<'_>) -> Alarm
         let (cause, advice) = if are_credentials_refused {
             (NO_CAUSE, LOGIN_ADVICE)
         } else if earlier_finding.is_some() {
-            (
-                NO_CAUSE,
-                "Mend the fault that led to it, and this goes too.",
-            )
+            (NO_CAUSE, MEND_THE_CAUSE)
         } else {
             explain(reason.trouble)
         };

@@ -3,7 +3,6 @@
 //! They cite no packet, since the relay makes none up for a connection that never came about.
 
 use super::log::FindingLog;
-
 use super::wording::{NO_CAUSE, Tally, Wording};
 use crate::analysis::observation::{At, Ended};
 use crate::model::{
@@ -85,14 +84,13 @@ fn because(what: String, cause: &'static str, advice: &'static str) -> Explanati
     }
 }
 
-fn explain(
-    RelayFailure {
+fn explain(failure: &RelayFailure) -> Explanation {
+    let RelayFailure {
         upstream,
         problem,
         credentials,
         ..
-    }: &RelayFailure,
-) -> Explanation {
+    } = failure;
     let peer = |side| {
         if side == Side::Server {
             &upstream[..]
@@ -186,6 +184,7 @@ fn explain(
     }
 }
 
+/// Explains a failed TLS handshake between the relay and the broker.
 fn explain_broker_handshake(
     problem: &HandshakeProblem,
     credentials: UpstreamCredentials,
@@ -285,6 +284,7 @@ fn explain_broker_handshake(
     }
 }
 
+/// Explains a failed TLS handshake between a client and the relay.
 fn explain_client_handshake(problem: &HandshakeProblem) -> Explanation {
     const COMPARE: &str = "The relay offers TLS 1.2 and 1.3 with AES-GCM and ChaCha20. The client's log has the details.";
     match problem {

@@ -32,7 +32,8 @@ fn cause_of_closing(fate: Fate, failure: Option<Code>) -> Option<Code> {
 }
 
 /// Fires `unacked` for a delivery, or `unconfirmed` for a publish, when it has waited too long or
-/// its channel or connection has ended first.
+/// its channel or connection has ended first. `failure` is the finding that explains the
+/// connection's end.
 pub fn unsettled(
     log: &mut FindingLog,
     message: Awaited<'_>,
@@ -44,6 +45,8 @@ pub fn unsettled(
 ) {
     let is_delivery = message.consumer.is_some();
     let closing = describe_closing(fate, protocol.terms);
+    // The finding that is named as a last resort may be fired later. If it never is, the link to it
+    // is left out.
     let earlier_finding = if closing.is_some() {
         cause_of_closing(fate, failure)
     } else if is_delivery {
@@ -125,7 +128,7 @@ fn word_unsettled(tally: &Tally, code: Code, source: &str, closing: Option<&str>
         (tally.counted("publish", "publishes"), "unconfirmed")
     };
     let was = if tally.count == 1 { "was" } else { "were" };
-    let up_to = if tally.count > 1 { "up to " } else { "" };
+    let up_to = tally.up_to();
     let longest = tally.longest;
     let summary = match closing {
         Some(closing) => format!("{messages} {was} still {state} when the {closing}."),
@@ -161,7 +164,7 @@ fn word_unsettled(tally: &Tally, code: Code, source: &str, closing: Option<&str>
 }
 
 /// Fires `unacked` when a delivery was settled in a transaction, and the commit is overdue or can
-/// no longer come.
+/// no longer come. `failure` is the finding that explains the connection's end.
 pub fn uncommitted(
     log: &mut FindingLog,
     message: Awaited<'_>,

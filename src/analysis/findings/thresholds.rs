@@ -7,8 +7,9 @@ use crate::model::{Cadence, HeartbeatRule, Side, Span};
 /// A silence of more than this many timeouts is a heartbeat gap. Healthy clients stay silent for as
 /// long as one timeout.
 pub const GAP_FACTOR: f64 = 1.5;
-/// This replaces [`GAP_FACTOR`] for a side that owes only one heartbeat in each timeout. Some check
-/// just once in a timeout whether they have been silent for a whole one, which can take two.
+/// This replaces [`GAP_FACTOR`] for a side that owes only one heartbeat in each timeout. Some peers
+/// check just once in a timeout whether they have been silent for a whole one, so their heartbeat
+/// can come after two timeouts.
 const RARE_BEATS_GAP_FACTOR: f64 = 2.25;
 
 /// Returns after how many timeouts this side's silence is a heartbeat gap.
@@ -44,15 +45,16 @@ pub const GIVE_UP_FACTOR: f64 = 1.05;
 pub const PING_GIVE_UP_FACTOR: f64 = 1.3;
 /// Two intervals between heartbeats are the same if they differ by no more than this part.
 pub const BEAT_JITTER: f64 = 0.1;
-/// A broker's interval is within this of a whole number of half seconds.
+/// The interval between a broker's heartbeats is this close to a multiple of half a second.
 pub const BROKER_TIMER: Span = Span::millis(25);
 /// Heartbeats that come closer together than this have been held up, and show no interval.
 pub const SHORTEST_INTERVAL: Span = Span::millis(200);
 /// If neither side sends anything for this long, heartbeats are off. The longest timeout that a
 /// broker has proposed by default is 600 s, with a heartbeat every 300 s.
 pub const LONGEST_INTERVAL: Span = Span::seconds(330);
-/// Most clients send this many heartbeats in a timeout. Others send from one to four, so a silence
-/// of [`MISSED_FACTOR`] times what this gives is longer than any of their timeouts.
+/// Most clients send this many heartbeats in a timeout, so an unknown timeout is estimated as this
+/// many of their intervals. Others send from one to four, so a silence of [`MISSED_FACTOR`] times
+/// the estimate is longer than the real timeout of any of them.
 pub const CLIENT_BEATS: f64 = 2.0;
 
 // Connecting
@@ -110,7 +112,8 @@ pub const LONG_ZERO_WINDOW: Span = Span::seconds(1);
 pub const NOTABLE_PAUSE: Span = Span::seconds(1);
 /// The shortest idle timeout that load balancers and NAT gateways commonly have.
 pub const MIDDLEBOX_IDLE: Span = Span::seconds(30);
-/// A broker drops a silent client after two heartbeat timeouts, each of a second at the least.
+/// The shortest silence for which a peer drops a connection. A broker waits for two heartbeat
+/// timeouts, and each is a second at the least.
 pub const SHORTEST_DROP: Span = Span::seconds(2);
 /// A close this soon after an error is put down to that error. ActiveMQ waits 2 s.
 pub const DROPPED_AFTER_AN_ERROR: Span = Span::seconds(5);
@@ -171,9 +174,10 @@ pub const UNUSUAL_FACTOR: f64 = 2.0;
 pub const UNUSUAL_IF_ENDED: f64 = 5.0;
 /// If a consumer has had no pause to compare with, its pause is a stall after this long.
 pub const SHORTEST_FIRST_STALL: Span = Span::seconds(15);
-/// A client with no name and no declaration is taken for one that was lost only within this time.
+/// If neither a name nor a declaration shows that a new connection replaces a lost one, it is taken
+/// to do so only if it opens within this time of the loss.
 pub const PROMPT_RECONNECT: Span = Span::seconds(10);
-/// Fewer publishes than this can cross the broker's close on their way.
+/// Fewer publishes than this may already have been on their way when the broker sent its close.
 pub const CROSSING_PUBLISHES: u64 = 10;
 /// Deliveries pile up in a consumer only if it holds this many.
 pub const PILE: u32 = 20;
@@ -183,7 +187,8 @@ pub const PILE_FACTOR: u32 = 3;
 pub const SETTLEMENTS_AS_HABIT: u64 = 10;
 /// This many undelivered publishes show that work waits for a consumer.
 pub const WAITING_MESSAGES: u64 = 3;
-/// Consumers that have taken this part of a route's publishes have no rivals outside the capture.
+/// If the consumers in the capture have taken this part of a route's publishes, no consumer outside
+/// the capture competes with them.
 pub const NEARLY_ALL: f64 = 0.9;
 /// A delivery that comes within this time of an ack may have waited for it.
 pub const REFILL: Span = Span::millis(250);
@@ -210,10 +215,11 @@ pub const STEADY: Span = Span::seconds(10);
 pub const LONGEST_BURST: Span = Span::seconds(60);
 /// Publishes are ahead of deliveries if there are this many times as many.
 pub const AHEAD_FACTOR: f64 = 1.2;
-/// A backlog grows if its wait has risen this many times, and by this much in all.
+/// A backlog grows if the wait from publish to delivery has risen this many times, and by this much
+/// in all.
 pub const BACKLOG_RISES: u32 = 4;
 pub const BACKLOG_GROWTH: Span = Span::seconds(5);
-/// A wait that has not risen for this long has levelled off.
+/// A queue's wait that has not risen for this long has levelled off.
 pub const LEVELLED_AFTER: Span = Span::seconds(30);
 /// This many deliveries in a row of messages from before the capture show a backlog.
 pub const OLD_DELIVERIES: u64 = 10;
@@ -224,7 +230,7 @@ pub const FAR_AHEAD_FACTOR: f64 = 1.75;
 pub const SAME_CLOCK: Span = Span::seconds(4);
 /// Fewer publishes than this may have gone to a queue that the broker's state has just missed.
 pub const DROPPED_PUBLISHES: u64 = 2;
-/// Fewer publishes without a delivery than this are not worth a word in the verdict.
+/// The verdict does not mention publishes without a delivery if there are fewer than this.
 pub const UNDELIVERED_PUBLISHES: u64 = 5;
 
 // RPC
@@ -238,7 +244,7 @@ pub const CALL_LIFETIME: Span = Span::seconds(600);
 
 /// A connection or a channel that lasts less than this is short-lived.
 pub const SHORT_LIFE: Span = Span::seconds(5);
-/// Short lives are churn if enough of them begin within this time.
+/// Short-lived connections or channels are churn if enough of them begin within this time.
 pub const BURST_WITHIN: Span = Span::seconds(60);
 /// This many short-lived connections from one host are enough.
 pub const CONNECTION_BURST: usize = 20;
@@ -253,7 +259,8 @@ pub const EMPTY_GETS_AS_POLLING: u64 = 50;
 
 /// A proxy that is not held up connects, and passes a command on, sooner than this.
 pub const FORWARDING: Span = Span::seconds(1);
-/// How many equal commands, in both directions, show two connections to be legs of one.
+/// This many equal commands, in both directions, show that two connections are the legs of one: the
+/// front leg from the client to a proxy, and the back leg from that proxy to the broker.
 pub const LEG_EVIDENCE: u8 = 6;
 /// How many are needed if the back leg starts at the address at which the front leg ends.
 pub const LEG_EVIDENCE_IF_ADJACENT: u8 = 2;

@@ -1,7 +1,7 @@
 //! Adds up what the capture could not show, so that the lack of findings is not taken for health.
 
 use std::collections::BTreeSet;
-use std::net::IpAddr;
+use std::net::{IpAddr, SocketAddr};
 
 use super::phrases::{counted, destination, quoted};
 use super::thresholds::{IN_FLIGHT, UNDELIVERED_PUBLISHES};
@@ -17,6 +17,9 @@ const ROUTES_NAMED: usize = 2;
 /// How many hosts the item about unused TLS names.
 const HOSTS_NAMED: usize = 3;
 
+/// The port of RabbitMQ's management API, from which the broker's state is fetched.
+const MANAGEMENT_PORT: u16 = 15672;
+
 /// What could not be judged, summed over all connections.
 #[derive(Default)]
 pub struct BlindSpots {
@@ -28,7 +31,8 @@ pub struct BlindSpots {
     one_sided: u64,
     /// The connections that were encrypted, or could not be read for another reason.
     unreadable: u64,
-    /// The connections with a flaw that a WebSocket header may have caused.
+    /// The connections with a frame that looks malformed, but may only have a WebSocket header in
+    /// the middle of it.
     doubtful_flaws: u64,
     /// The connections that began TLS, and ended with no data.
     unused_tls: u64,
@@ -58,17 +62,21 @@ pub struct BlindSpots {
     pub are_delays_explained: bool,
 }
 
+/// Publishes for which the capture holds no delivery, summed over their routes.
 #[derive(Default)]
 struct UndeliveredRoutes {
     publishes: u64,
     routes: u64,
+    /// The first few routes, in words.
     named: Vec<String>,
+    /// The numbers of the connections that published to the routes.
     connections: BTreeSet<u64>,
     /// The advice of the first route's protocol, if it has its own.
     advice: Option<&'static Advice>,
 }
 
 impl BlindSpots {
+    /// Adds what the capture could not show of a connection that has been judged.
     pub fn add_connection(
         &mut self,
         connection: &Connection,
@@ -293,6 +301,7 @@ impl BlindSpots {
         ))
     }
 
+    /// Returns the item about these publishes. `which` ends its sentence, and says which they are.
     fn undelivered_item(&self, undelivered: &UndeliveredRoutes, which: &str) -> Unjudged {
         let UndeliveredRoutes {
             publishes,
@@ -340,7 +349,7 @@ impl BlindSpots {
             };
             return item(what, connections, advice);
         };
-        let management = std::net::SocketAddr::new(host, 15672);
+        let management = SocketAddr::new(host, MANAGEMENT_PORT);
         Unjudged {
             commands: vec![
                 format!(

@@ -16,7 +16,8 @@ use crate::analysis::observation::{At, Ended, OpenChannels};
 use crate::limits;
 use crate::model::{Code, Connection, Count, Opening, Side, Stamp, View};
 
-/// Watches the lifetimes of connections or channels for a burst of short ones.
+/// Watches for a burst of short lives. A *life* is the time from the opening of a connection or a
+/// channel to its close.
 #[derive(Default)]
 pub struct ShortLives {
     /// When the latest short lives began. It holds as many as make a burst.

@@ -16,9 +16,10 @@ pub fn waited(log: &mut FindingLog, waited: Waited) {
         period,
         meanwhile,
     } = waited;
-    let is_unconfirmed =
+    // A confirm that has come this late is left to the finding `unconfirmed`.
+    let is_overdue_confirm =
         awaiting == Awaiting::Confirm && period.ended == Ended::Yes && period.length() >= OVERDUE;
-    if period.length() < SLOW || is_unconfirmed {
+    if period.length() < SLOW || is_overdue_confirm {
         return;
     }
     let request = match awaiting {
@@ -43,7 +44,7 @@ pub fn waited(log: &mut FindingLog, waited: Waited) {
         let request = request.clone();
         move |tally: &Tally| {
             let (longest, times) = (tally.longest, tally.times_if_repeated());
-            let up_to = if tally.count > 1 { "up to " } else { "" };
+            let up_to = tally.up_to();
             let summary = match code {
                 Code::SlowReply => {
                     format!("The broker took {up_to}{longest} to {verb} {request}{times}.")
@@ -75,7 +76,7 @@ pub fn delivery_unfinished(log: &mut FindingLog, request: Request, period: Perio
     }
     let method = request.method;
     let wording = move |tally: &Tally| {
-        let up_to = if tally.count > 1 { "up to " } else { "" };
+        let up_to = tally.up_to();
         Wording::new(
             format!(
                 "The client had not answered the {method} of {} after {up_to}{}.",

@@ -54,6 +54,7 @@ impl Wording {
         }
     }
 
+    /// Names the situation, so that a protocol's own advice for it can replace the general advice.
     pub fn about(self, situation: impl Into<Option<Situation>>) -> Wording {
         Wording {
             situation: situation.into(),
@@ -101,6 +102,11 @@ impl Tally {
         } else {
             String::new()
         }
+    }
+
+    /// Returns "up to " to go before the longest of several durations, or else an empty string.
+    pub fn up_to(&self) -> &'static str {
+        if self.count > 1 { "up to " } else { "" }
     }
 
     /// Returns words such as "for 3 s", "for at least 3 s" or "4 times, for up to 3 s".

@@ -25,7 +25,7 @@ pub enum Failure {
     Rejected(Rejection),
     /// The SYN was repeated, and never answered.
     TimedOut,
-    /// TCP connected, and then the server hung up without a word.
+    /// TCP connected, and then the server hung up without sending anything.
     HungUp,
 }
 
@@ -75,8 +75,8 @@ pub enum Service {
     OtherPort(u16),
 }
 
-/// Connections that ended from the broker's side together, after which it served no other that
-/// had been open.
+/// Connections that ended together from the broker's side. Afterwards the broker served none of the
+/// other connections that had been open.
 #[derive(Clone, Copy)]
 pub struct Outage {
     pub server: SocketAddr,
@@ -87,14 +87,16 @@ pub struct Outage {
     pub connections: u64,
     /// How many of them the broker closed with a goodbye.
     pub orderly: u64,
-    /// How many of them were cut while in use, and how many while idle.
+    /// How many of them were cut while in use.
     pub in_use: u64,
+    /// How many of them were cut while idle.
     pub idle: u64,
-    /// How many of them ended in bytes that went unread. The rest had a silent client.
+    /// How many of them ended in bytes that went unread. Those that are in none of these four
+    /// counts were cut after their clients had fallen silent.
     pub unread: u64,
     /// How many connections to the broker were open when the first of them ended.
     pub open_before: u64,
-    /// The host of the first of them.
+    /// The client's host of the first of them.
     pub client: IpAddr,
     pub has_several_clients: bool,
     /// The attempts to connect again that have failed.

@@ -7,11 +7,12 @@ use crate::model::{Connection, Request, Side, Sides, Span, Stamp};
 
 /// What is needed to judge how a connection has ended.
 pub struct ConnectionEnd<'a> {
-    /// It has no `ending` if it has outlasted the input.
+    /// The connection has no `ending` if it was still open when the input ended.
     pub connection: &'a Connection,
-    /// When it or the input ended.
+    /// When the connection or the input ended.
     pub stamp: Stamp,
-    /// How TCP was closed, if that was captured and no goodbye can have gone unread before it.
+    /// How TCP was closed. It is `None` if the close was not captured, or if bytes that went unread
+    /// before it may have held a goodbye.
     pub hang_up: Option<HangUp>,
 }
 
@@ -26,7 +27,8 @@ pub struct HangUp {
     pub awaited_since: Option<Stamp>,
     /// The client's latest publish.
     pub last_publish: Option<Stamp>,
-    /// A connection that logged in at that moment, if this one's client id is not known.
+    /// A connection that logged in at that moment, and may have taken the session over. It is set
+    /// only if this connection's client id is not known.
     pub possible_rival: Option<Rival>,
 }
 
@@ -37,7 +39,7 @@ pub struct Takeover<'a> {
     pub proof: Proof,
     /// The other connection, if the capture shows it.
     pub rival: Option<Rival>,
-    /// How often this session has been taken over in the capture, with this time.
+    /// How often this session has been taken over in the capture, including this time.
     pub takeovers: u64,
     pub client_last_sent: Stamp,
 }
@@ -88,11 +90,12 @@ pub struct Pause {
 pub struct UnknownConsumers {
     /// How many have a window that is unknown, or only inferred.
     pub without_window: u64,
-    /// The one that has held deliveries or credit the longest with no sign of whether more wait for it.
+    /// Of those for which nothing shows whether more messages wait, the one that has held
+    /// deliveries or credit the longest.
     pub holder: Option<Holder>,
 }
 
-/// A consumer that has held `held` deliveries for the time `length`, without settling any.
+/// A consumer that has held deliveries or credit for the time `length`, and has given none back.
 #[derive(Clone)]
 pub struct Holder {
     pub tag: Box<[u8]>,

@@ -14,7 +14,7 @@ pub struct Idle<'a> {
     pub held: u32,
     /// Its prefetch, if the broker's state gives one.
     pub listed_prefetch: Option<u32>,
-    /// Its longest earlier pause with deliveries in hand.
+    /// The longest earlier time in which it held deliveries without settling any.
     pub usual_pause: Option<Span>,
     /// Whether it has settled later deliveries than the oldest that it holds.
     pub has_skipped: bool,
@@ -126,9 +126,9 @@ pub struct Comeback<'a> {
     pub lost_number: u64,
     /// The packet that ended that connection.
     pub lost_at: Stamp,
-    /// Whether both connections have the same name, and not only the same host.
+    /// Whether the lost connection and the new one have the same name, and not only the same host.
     pub is_named: bool,
-    /// A queue that it consumed from there.
+    /// A queue from which the client consumed on the lost connection.
     pub queue: Option<&'a [u8]>,
     /// The time for which the new connection has been open, with no consumer.
     pub period: Period,

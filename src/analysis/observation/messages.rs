@@ -20,15 +20,15 @@ pub struct ConsumerRef<'a> {
 pub enum Fullness {
     /// It holds as many deliveries as this prefetch allows.
     Prefetch(u32),
-    /// The same, where the prefetch comes from the broker's state.
+    /// It holds as many as this prefetch allows, and the prefetch comes from the broker's state.
     Listed(u32),
-    /// The same, where the messages that wait are known only from that state too.
+    /// Like `Listed`, but only the broker's state shows that messages wait for the consumer.
     OnlyListed(u32),
     /// This prefetch is full although it has sent acks, because those wait for a commit.
     Uncommitted(u32),
     /// It has used up the credit that it granted.
     NoCredit,
-    /// The same, where the capture does not show its credit.
+    /// It seems to have used up its credit, but the capture does not show how much it had.
     InferredNoCredit,
 }
 

@@ -33,6 +33,7 @@ pub enum Observation<'a> {
 
     /// A side has refused something, or reported an error.
     Refusal(Refusal<'a>),
+    /// The broker has ended the connection because another has claimed its session.
     TakenOver(Takeover<'a>),
 
     /// This command has set a side's heartbeat timeout.
@@ -52,6 +53,7 @@ pub enum Observation<'a> {
         /// What the broker did on all of its connections during the silence.
         meanwhile: Meanwhile,
     },
+    /// TCP shows trouble with what a side sends.
     Path(PathObservation),
     /// The side's TCP receive window was zero.
     ZeroWindow(Side, Period),
@@ -60,7 +62,8 @@ pub enum Observation<'a> {
         reason: &'a [u8],
         stamp: Stamp,
     },
-    /// `since` is the connection's first packet, if the block can have begun before the capture.
+    /// The broker reads from this publisher again. `since` is the connection's first packet, if the
+    /// block can have begun before the capture.
     Unblocked {
         stamp: Stamp,
         since: Option<Stamp>,
@@ -75,6 +78,7 @@ pub enum Observation<'a> {
         channel: Option<u16>,
         period: Period,
     },
+    /// The client has waited for an answer from the broker.
     Waited(Waited),
     /// The client has not answered this request, with which the broker completes a delivery.
     DeliveryUnfinished(Request, Period),
@@ -95,8 +99,11 @@ pub enum Observation<'a> {
 
     /// A consumer could be sent nothing, and settled nothing.
     Stall(ConsumerRef<'a>, Fullness, Period),
+    /// A consumer has held deliveries without settling any, but its window is not known to be full.
     Idle(Idle<'a>),
+    /// A consumer has often had to wait for its next delivery.
     Starved(Starvation<'a>),
+    /// A client has reconnected, and has not consumed again.
     Comeback(Comeback<'a>),
     /// A consumer with no prefetch limit holds more deliveries than it ever has.
     UnlimitedPeak {
@@ -163,7 +170,8 @@ pub enum Observation<'a> {
     },
     SettlementRefused(RefusedSettlement<'a>),
 
-    /// Nothing more will happen on the connection, but its unsettled messages are still to come.
+    /// Nothing more will happen on the connection. The observations of its unsettled messages
+    /// follow this one.
     Ended(ConnectionEnd<'a>),
 }
 
@@ -192,7 +200,7 @@ pub enum CaptureObservation<'a> {
     Backlog(Backlog<'a>, Ended),
     /// The stamp is the present time.
     Undelivered(Undelivered<'a>, Stamp),
-    /// A connection has been judged, as far as the capture allowed.
+    /// A connection has been judged. The fields say what the capture could not show of it.
     Coverage {
         connection: &'a Connection,
         consumers: UnknownConsumers,
@@ -240,7 +248,7 @@ impl At {
     }
 }
 
-/// A packet, and the channel on which it did something. Stamps decide the order.
+/// A packet, and the channel on which it did something. These are ordered by their stamps first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct ChannelStamp {
     pub stamp: Stamp,
@@ -266,7 +274,7 @@ impl Period {
     }
 }
 
-/// Whether a condition has ended, or still held at the last look.
+/// Whether a condition has ended, or still held when it was reported.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Ended {
     Yes,
@@ -285,7 +293,8 @@ pub struct Refusal<'a> {
     /// The command that was refused.
     pub request: Option<Request>,
     pub login: Login,
-    /// The oldest delivery that the client has not acknowledged, on what is refused.
+    /// The oldest delivery that the client has not acknowledged, on the channel or connection that
+    /// the refusal concerns.
     pub oldest_delivery: Option<Awaited<'a>>,
 }
 

@@ -13,7 +13,7 @@ pub enum PathObservation {
     Paused(Side, SendPause),
 }
 
-/// A side's timeouts in a row, with no acknowledgement between them.
+/// A series of retransmission timeouts of one side, with no acknowledgement between them.
 #[derive(Clone, Copy)]
 pub struct Blackout {
     /// The last packet before the first timeout.
@@ -23,7 +23,7 @@ pub struct Blackout {
     pub timeouts: u64,
     /// The latest packet in which the other side has sent something else meanwhile.
     pub peer_heard: Option<Stamp>,
-    /// The acknowledgement that has ended it, if one has.
+    /// The acknowledgement that has ended the series, if one has.
     pub recovered: Option<Stamp>,
 }
 
@@ -77,11 +77,12 @@ pub struct AckWait {
     pub rest_sent: Stamp,
 }
 
-/// A side sends nothing in the middle of a frame or a message, although TCP would let it.
+/// A time in which a side sends nothing in the middle of a frame or a message, although TCP would
+/// let it.
 #[derive(Clone, Copy)]
 pub struct SendPause {
     pub last_data: Stamp,
-    /// It begins when the other side has acknowledged everything, and has room for more.
+    /// The pause begins when the other side has acknowledged everything, and has room for more.
     pub period: Period,
     /// A packet that the side's host has sent meanwhile, which shows that the path works.
     pub host_heard: Option<Stamp>,

@@ -10,7 +10,7 @@ pub struct Silence {
     pub host: Host,
     /// The last thing that the side sent.
     pub last_sent: Option<LastSent>,
-    /// Whether the other side has ended it by hanging up, with no goodbye.
+    /// Whether the other side has given up on the silent one, and has hung up with no goodbye.
     pub is_given_up: bool,
 }
 

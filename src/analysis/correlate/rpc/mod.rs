@@ -52,8 +52,8 @@ pub struct Calls {
     unreplied: BTreeSet<(u64, MessageId)>,
     /// The replies that have been published but not yet delivered, and their calls.
     published_replies: HashMap<MessageId, CallKey>,
-    /// How the replies to each [address in a virtual host](Call::address_in_vhost) have been paired.
-    /// An address that has had no reply is absent.
+    /// How the replies to each [address in a virtual host](Call::address_in_vhost) have been
+    /// paired. An address that has had no reply is absent.
     pairings: HashMap<u64, PairedBy>,
     /// The number of the latest packet at which bytes went unread. They may have held the reply to
     /// any call before it.

@@ -17,6 +17,7 @@ pub struct Disconnect<'a> {
     pub ending: &'a Ending,
     pub hang_up: HangUp,
     pub aftermath: Aftermath,
+    /// The finding of this connection that may have led to its end.
     pub earlier_finding: Option<Code>,
 }
 
@@ -41,7 +42,7 @@ pub(super) enum Cause {
     SilentClient(Span),
     /// The client hung up after it had waited this long for the broker to send anything.
     SilentBroker(Span),
-    /// The closer's host ended this many other connections at the same moment.
+    /// The host that hung up ended this many other connections at the same moment.
     EndedTogether(u64),
     /// The broker went on serving others.
     OnlyThisConnection,
@@ -118,6 +119,7 @@ impl Disconnect<'_> {
         }
     }
 
+    /// Chooses the cause when the broker has hung up before the handshake was complete.
     fn weigh_handshake(&self) -> Cause {
         let ignored = self
             .hang_up
@@ -131,7 +133,8 @@ impl Disconnect<'_> {
     }
 }
 
-/// Returns whether an idle time is as good as a multiple of 5 s, which chance seldom gives.
+/// Returns whether an idle time is very close to a multiple of 5 s. That seldom happens by chance,
+/// and so suggests a timer.
 fn is_round(idle: Span) -> bool {
     let nearest = Span::seconds((idle.as_seconds() / 5.0).round() as i64 * 5);
     nearest >= SHORTEST_ROUND_IDLE && (idle - nearest).abs() <= ROUND_IDLE_TOLERANCE

@@ -7,7 +7,7 @@ mod cause;
 
 use self::cause::Cause;
 pub use self::cause::Disconnect;
-use super::advice::LOGIN_ADVICE;
+use super::advice::{LOGIN_ADVICE, MEND_THE_CAUSE};
 use super::log::FindingLog;
 use super::open_finding::OpenFinding;
 use super::phrases::{counted, describe_tcp_close, of_user};
@@ -147,10 +147,7 @@ impl Disconnect<'_> {
         };
 
         match (cause, self.ending.by) {
-            (Cause::Finding(_), _) => (
-                NO_CAUSE.into(),
-                "Mend the fault that led to it, and this goes too.",
-            ),
+            (Cause::Finding(_), _) => (NO_CAUSE.into(), MEND_THE_CAUSE),
             (Cause::HandshakeTimeout(_), _) => (
                 "The broker timed the handshake out. The client stalled while it opened the connection, or is a probe that never logs in.".into(),
                 "Check what the client was doing at that moment. A broker allows 10 s for the handshake by default (handshake_timeout).",

@@ -1,4 +1,5 @@
-//! Judges how a connection has ended, and writes its findings, early or for good.
+//! Judges how a connection has ended, and writes its findings. A running capture announces them
+//! early, and every capture concludes them once the connection has ended.
 
 use super::Judge;
 use crate::analysis::findings::disconnect::{self, Disconnect};
@@ -15,6 +16,18 @@ const PART_OF_AN_OUTAGE: &[Code] = &[
     Code::ConnectionError,
     Code::HandshakeUnanswered,
     Code::FrameCutShort,
+];
+
+/// The findings that say why messages are held up.
+const CAUSES_OF_DELAY: &[Code] = &[
+    Code::PrefetchStall,
+    Code::ConsumerStalled,
+    Code::UnlimitedPrefetch,
+    Code::ConnectionBlocked,
+    Code::HeartbeatMissed,
+    Code::PeerUnreachable,
+    Code::SlowReply,
+    Code::RequestUnanswered,
 ];
 
 impl Judge {
@@ -66,7 +79,7 @@ impl Judge {
     /// Returns the block that the broker's state lists, if a wait in this log bears it out. The
     /// state alone may be out of date.
     fn listed_block(&self, log: &FindingLog) -> Option<(String, Period)> {
-        let reason = self.listed_alarm.clone()?;
+        let reason = self.listed_block_reason.clone()?;
         let wait =
             log.first_unfinished(&[Code::Unconfirmed, Code::ZeroWindow, Code::RequestUnanswered])?;
         let since = wait.evidence.first()?.stamp;
@@ -86,18 +99,7 @@ impl Judge {
 
     /// Returns whether some finding says why messages are held up.
     pub fn explains_delays(&self) -> bool {
-        use Code::*;
-        let codes = [
-            PrefetchStall,
-            ConsumerStalled,
-            UnlimitedPrefetch,
-            ConnectionBlocked,
-            HeartbeatMissed,
-            PeerUnreachable,
-            SlowReply,
-            RequestUnanswered,
-        ];
-        self.log.first_found(&codes, None).is_some()
+        self.log.first_found(CAUSES_OF_DELAY, None).is_some()
     }
 
     pub fn unused_tls(&self) -> Option<UnusedTls> {
@@ -116,7 +118,8 @@ impl Judge {
                 .is_some_and(|code| PART_OF_AN_OUTAGE.contains(&code))
     }
 
-    /// Gives a `provisional` judge the abrupt end, with the aftermath so far.
+    /// Fires `abrupt-disconnect` in a `provisional` judge if the connection has ended so, with the
+    /// cause that the aftermath suggests so far.
     pub fn explain_end_to(
         &self,
         provisional: &mut Judge,
@@ -128,6 +131,7 @@ impl Judge {
         }
     }
 
+    /// Returns the evidence about the connection's end, if TCP was closed with no goodbye.
     fn disconnect<'c>(
         &self,
         connection: &'c Connection,
@@ -206,7 +210,8 @@ impl Judge {
     }
 }
 
-/// Returns whether such a finding can hold on one leg of a proxy and not on the other.
+/// Returns whether such a finding can hold on one side of a proxy and not on the other. A
+/// connection that repeats another through a proxy keeps only these findings.
 fn can_differ_between_legs(code: Code) -> bool {
     matches!(
         code,

@@ -20,30 +20,32 @@ use crate::analysis::observation::{
 use crate::model::{Code, Fault, Opening, Protocol, Side, SilenceEnd, Span, Stamp, Trouble};
 
 /// Takes the place of the reason for a block that began before the capture.
-const UNSEEN_ALARM: &str = "an alarm that began before the capture";
+const UNSEEN_BLOCK_REASON: &str = "an alarm that began before the capture";
 
 /// Turns the observations of one connection into findings.
 #[derive(Default)]
 pub struct Judge {
     log: FindingLog,
     credibility: Credibility,
-    /// It is `None` only in a default judge.
+    /// The connection's protocol. It is `None` only in a judge that `Default` has made.
     protocol: Option<&'static Protocol>,
     vantage: Vantage,
-    /// The finding that points at the current command.
+    /// The mark that a finding has left for the current command, until it is taken.
     alarm: Option<Alarm>,
     /// The finding that explains the connection's end.
     failure: Option<Code>,
     unused_tls: Option<UnusedTls>,
     /// When the broker reported an error, if it has done no work since.
     error_reported: Option<Stamp>,
-    /// An abrupt end, whose cause is weighed once its aftermath is known.
+    /// A TCP close with no goodbye. Its cause is chosen later, once it is known what happened to
+    /// the broker's other connections.
     hang_up: Option<Box<HangUp>>,
     /// The heartbeat timeout that the broker has proposed, and the packet in which it did.
     heartbeat_offer: Option<(Span, Stamp)>,
     block: Option<Block>,
-    /// The alarm that blocks the connection by the broker's state, until the wire says more.
-    listed_alarm: Option<String>,
+    /// The resource alarm for which the broker's state lists the connection as blocked. It is
+    /// dropped once the capture shows a block or its end.
+    listed_block_reason: Option<String>,
     /// The reason for the return whose message is still to come.
     return_reason: Option<String>,
     polls: Polls,
@@ -150,7 +152,7 @@ impl Judge {
                 backpressure::zero_window(log, side, period, self.vantage)
             }
             Observation::Blocked { reason, stamp } => {
-                self.listed_alarm = None;
+                self.listed_block_reason = None;
                 self.block.get_or_insert_with(|| Block {
                     since: stamp,
                     reason: text(reason),
@@ -159,9 +161,9 @@ impl Judge {
             }
             Observation::Unblocked { stamp, since } => {
                 let reason = self
-                    .listed_alarm
+                    .listed_block_reason
                     .take()
-                    .unwrap_or_else(|| UNSEEN_ALARM.into());
+                    .unwrap_or_else(|| UNSEEN_BLOCK_REASON.into());
                 let block = self
                     .block
                     .take()
@@ -172,7 +174,7 @@ impl Judge {
             }
             Observation::ListedAsBlocked { alarms } => {
                 let alarm = alarms.first().map_or("a resource alarm", String::as_str);
-                self.listed_alarm = Some(format!("{alarm}, by the broker's state"));
+                self.listed_block_reason = Some(format!("{alarm}, by the broker's state"));
             }
             Observation::Held {
                 hold,
@@ -247,8 +249,8 @@ impl Judge {
                     Closed::Connection => self.failure.unwrap_or(Code::AbruptDisconnect),
                 };
                 let finding = publishing::lost(log, route, closed, cause, at);
-                // A few publishes can cross the close on their way, and the client will notice that
-                // their confirms are missing.
+                // A few publishes may have been on their way when the broker closed. A client that
+                // uses confirms will notice that those are missing.
                 finding.is_tentative =
                     may_have_confirms && finding.tally.count < CROSSING_PUBLISHES;
             }
@@ -279,7 +281,8 @@ impl Judge {
         }
     }
 
-    /// Takes the finding that points at the command whose effects have just been observed.
+    /// Takes the mark that a finding has left for the command whose effects have just been
+    /// observed.
     pub fn take_alarm(&mut self) -> Option<Alarm> {
         self.alarm.take()
     }
