@@ -33,7 +33,8 @@ pub struct Recogniser {
     pub trial: Trial,
     /// The TCP signals so far.
     pub journal: Journal,
-    /// Set if a running capture has reported the connection's trouble without knowing its protocol.
+    /// The connection as it was reported, if a running capture has had to report trouble in its TCP
+    /// before its protocol was known.
     pub stand_in: Option<Sealed>,
     candidate: Option<Candidate>,
     last_sender: Option<Side>,
@@ -102,13 +103,15 @@ impl Recogniser {
                 fresh
             }
         });
-        for side in Side::BOTH.into_iter().filter(|_| kind.form == Form::Frames) {
-            buffers[side].gap = self.buffers[side].gap;
+        if kind.form == Form::Frames {
+            for side in Side::BOTH {
+                buffers[side].gap = self.buffers[side].gap;
+            }
         }
-        // Records hold a new stream, which may start with a header of its own.
         let mut layers = self.layers.clone();
         match kind.form {
             Form::Header => {}
+            // Records hold a new stream, which may start with a header of its own.
             Form::Records => layers.retain(|outer| outer.form == Form::Records),
             // Frames hold nothing but a protocol.
             Form::Frames => layers.extend(LAYERS),
@@ -180,8 +183,8 @@ impl Recogniser {
         }
     }
 
-    /// Returns the layer with which a side's first bytes begin, and `Probe::More` if they still
-    /// may.
+    /// Returns the layer with which a side's first bytes begin. It comes with `Probe::More` if more
+    /// bytes are needed to be sure.
     fn opening_layer(&self, side: Side) -> Option<(&'static LayerKind, Probe)> {
         self.possible_layers().find_map(|kind| {
             let is_answer = self.buffers[!side].stage == Stage::Layer(kind);
@@ -234,6 +237,7 @@ impl Recogniser {
         (knows_roles || segments >= SEGMENTS_TO_LEARN_ROLES).then_some(recognition)
     }
 
+    /// Takes note that the capture lacks the side's next bytes.
     pub fn gap(&mut self, side: Side, stamp: Stamp, gap: Gap) {
         self.drop_candidate_of(side);
         self.buffers[side].lose(stamp, gap);

@@ -1,5 +1,8 @@
-//! Protocols that wrap a broker's stream. Each takes stream events, and passes on those of the stream
-//! inside it.
+//! Protocols that wrap a broker's stream. Each takes the events of the *outer* stream, and passes
+//! on those of the *inner* stream that it carries.
+//!
+//! If the capture has joined a stream in its middle, a layer can be *on trial*: it is given the
+//! stream's events while the search for a protocol goes on, until one of the two is proven.
 
 mod proxy;
 pub mod tls;
@@ -30,7 +33,8 @@ pub struct LayerKind {
     pub answers: fn(&[u8]) -> Probe,
     /// Returns whether a segment from the middle of a stream proves the layer by how it starts.
     pub resumes: fn(&[u8]) -> bool,
-    /// The foreign protocol in which a connection may begin, and still go on in this layer.
+    /// The protocol, such as HTTP, in which a connection may begin before it switches to this
+    /// layer.
     pub follows: Option<&'static str>,
     /// Set for a layer that no single segment from the middle of a stream proves.
     pub signs: Option<&'static Signs>,
@@ -39,14 +43,16 @@ pub struct LayerKind {
     pub open: fn(LayerStart<'_>) -> Box<dyn Layer>,
 }
 
-/// How a layer shows in the middle of a stream. See `stream::trial` and `stream::hidden_layer`.
+/// The tests that suggest a layer in the middle of a stream. See `stream::trial` and
+/// `stream::hidden_layer`.
 pub struct Signs {
     /// Returns whether a segment starts in a way that is worth a trial of the layer.
     pub starts_segment: fn(&[u8]) -> bool,
-    /// The same for any place in the segment. This costs too much for all unknown traffic.
+    /// Returns whether any place in the segment is worth a trial. This test costs too much to be
+    /// run on all unknown traffic.
     pub lies_in_segment: fn(&[u8]) -> bool,
-    /// Returns whether these bytes are the layer's, given that this role has sent them in place of a
-    /// frame of the protocol.
+    /// Returns whether these bytes are the layer's. It is asked when the client or the server has
+    /// sent them where a frame of the broker's protocol was expected.
     pub stands_for_frame: fn(Side, &[u8]) -> bool,
 }
 
@@ -56,14 +62,15 @@ impl PartialEq for LayerKind {
     }
 }
 
+/// How a layer wraps the stream inside it.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Form {
     /// It is a header ahead of one side's bytes. All other bytes pass through unchanged.
     Header,
     /// It encrypts all the bytes of both sides, so they can be saved whatever they carry.
     Records,
-    /// It wraps all the bytes of both sides, but anyone can unwrap them. So they are saved only as far
-    /// as the stream inside is cleared.
+    /// It wraps all the bytes of both sides, but anyone can unwrap them. So they are saved only as
+    /// far as the stream inside is cleared.
     Frames,
 }
 
@@ -101,7 +108,7 @@ pub trait Layer {
         false
     }
 
-    /// Called while the layer is waiting.
+    /// Called while the layer is waiting, at each tick of a running capture and at the input's end.
     fn retry(&mut self, _occasion: Retry, _inner: &mut dyn Inner) {}
 
     /// Called last, when no more events will come and the layer is not waiting.
@@ -125,8 +132,8 @@ pub trait Layer {
         None
     }
 
-    /// Called after every other call while packets are being saved. The layer clears those of its own
-    /// bytes that hold what the stream inside has cleared.
+    /// Called after every other call while packets are being saved. The layer clears those of its
+    /// own bytes that hold what the stream inside has cleared.
     fn carry_clearances(&mut self, _progress: InnerProgress) {}
 
     /// Returns the offset before which it will clear nothing more of the side's stream for saving.
@@ -149,6 +156,7 @@ pub enum InnerProgress {
     Ended,
 }
 
+/// Why a waiting layer is asked to try again.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Retry {
     /// A running capture has ticked.
@@ -157,7 +165,8 @@ pub enum Retry {
     Last,
 }
 
-/// The stream inside a layer.
+/// The stream inside a layer. The layer calls these methods from its own `receive`, `retry` and
+/// `finish`.
 pub trait Inner {
     /// Says what the layer has learnt about the connection. Call it before passing on any bytes.
     fn begin(&mut self, wrapping: Wrapping);
@@ -165,10 +174,12 @@ pub trait Inner {
     /// Says that a header took up this many bytes at the start of the side's stream.
     fn skip_header(&mut self, from: Side, length: usize);
 
+    /// Takes the next event of the stream inside.
     fn receive(&mut self, from: Side, stamp: Stamp, event: StreamEvent<'_>);
 
     /// Says that the side's stream lacks an unknown number of bytes here. `gap` is what the capture
-    /// lacks of the outer stream, if that is the reason. The offsets go on as if it were the same.
+    /// lacks of the outer stream, if that is the reason. The offsets inside then go on as if the
+    /// inner stream lacked just as many bytes.
     fn lose_place(&mut self, from: Side, stamp: Stamp, gap: Option<Gap>);
 
     /// Says that no more bytes will come, so that the evidence so far has to decide the protocol.
@@ -214,14 +225,14 @@ impl Wrapping {
 
 /// What is known of a connection that cannot be read.
 pub struct Unreadable {
-    /// What stands for its protocol.
+    /// The placeholder that is reported as its protocol.
     pub protocol: &'static Protocol,
     pub wrapping: Wrapping,
     /// The side of the outer stream that the layer has shown to be the client.
     pub client: Side,
-    /// The layer's handshake is not in the capture.
+    /// Whether the capture lacks the layer's handshake.
     pub mid_stream: bool,
-    /// The handshake asked for a broker's protocol.
+    /// Whether the handshake asked for a broker's protocol.
     pub names_broker: bool,
 }
 

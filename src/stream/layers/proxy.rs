@@ -30,6 +30,7 @@ struct Proxy {
     log: Option<FlowLog>,
 }
 
+/// The PROXY header at the start of one side's stream.
 struct Header {
     from: Side,
     length: usize,
@@ -89,15 +90,22 @@ impl Layer for Proxy {
     }
 }
 
+/// How the header starts in version 1, which is a line of text, and in version 2, which is binary.
 const V1: &[u8] = b"PROXY ";
-const V1_MAX_LENGTH: usize = 107;
 const V2: &[u8] = b"\r\n\r\n\0\r\nQUIT\n";
+const V1_MAX_LENGTH: usize = 107;
 
+/// The byte for version 2 and the command PROXY. The other command, LOCAL, names no client.
+const V2_PROXY_COMMAND: u8 = 0x21;
+const TCP_OVER_IPV4: u8 = 0x11;
+const TCP_OVER_IPV6: u8 = 0x21;
+
+/// What a stream starts with.
 #[derive(Debug, PartialEq, Eq)]
 enum Preamble {
     None,
     Incomplete,
-    /// A health check names no client.
+    /// A whole header. That of a health check names no client.
     Header {
         length: usize,
         client: Option<SocketAddr>,
@@ -154,8 +162,8 @@ fn version_2(mut cursor: Cursor<'_>) -> Read<Preamble> {
     let (command, family, length) = (cursor.u8()?, cursor.u8()?, cursor.u16()?);
     let addresses = cursor.within(length.into())?;
     let client = match (command, family) {
-        (0x21, 0x11) => source::<4>(addresses).ok(),
-        (0x21, 0x21) => source::<16>(addresses).ok(),
+        (V2_PROXY_COMMAND, TCP_OVER_IPV4) => source::<4>(addresses).ok(),
+        (V2_PROXY_COMMAND, TCP_OVER_IPV6) => source::<16>(addresses).ok(),
         _ => None,
     };
     Ok(Preamble::Header {

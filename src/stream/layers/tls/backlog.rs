@@ -6,6 +6,7 @@ use crate::limits::{AWAITING_ONE_SECRET, Limit};
 use crate::model::{Side, Stamp, StreamEvent};
 use crate::util::budget::{Budget, Share};
 
+/// The events of both sides that have come since the wait began, in order.
 pub struct Backlog {
     events: Vec<(Side, Stamp, KeptEvent)>,
     /// The bytes of all the events, one after the other.
@@ -56,6 +57,7 @@ impl Backlog {
         Ok(())
     }
 
+    /// Passes on all the events, in the order in which they came.
     pub fn replay(self, mut on_event: impl FnMut(Side, Stamp, StreamEvent<'_>)) {
         // The events may go into a new backlog, which needs the room.
         drop(self.memory);

@@ -16,7 +16,7 @@ pub struct Ciphertext {
     next_header: Option<u64>,
     /// The first bytes of that header, if a segment ended inside it.
     partial_header: Vec<u8>,
-    /// That header follows a record, and is not just where a segment happened to start.
+    /// Whether that header follows a record, and is not just where a segment happened to start.
     header_follows_record: bool,
     trust: Trust,
 }
@@ -29,8 +29,8 @@ enum Trust {
     None,
     /// Records have followed one another.
     Proven,
-    /// Records followed one another until a hole took a header. The current bytes are most likely
-    /// the middle of a record.
+    /// Records followed one another until a header was lost in a gap. The current bytes are most
+    /// likely the middle of a record.
     AfterHole,
 }
 

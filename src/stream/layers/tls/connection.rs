@@ -15,9 +15,10 @@ pub struct Decryptor {
     plain: Vec<u8>,
 }
 
+/// The state that is needed to decrypt one TLS connection.
 pub struct Connection {
     pub handshake: Handshake,
-    /// A side that has met an obstacle is `None`.
+    /// It is `None` for a side that has met an [`Obstacle`], and so cannot be read any further.
     senders: Sides<Option<Sender>>,
 }
 

@@ -13,15 +13,16 @@ use crate::model::{Gap, GapCause, Side, StreamEvent, TlsAlert};
 /// The fixed cost of one attempt to decrypt a record, expressed in bytes.
 const COST_OF_AN_ATTEMPT: u64 = 256;
 
+/// The keys for what one side sends, and what has been lost of its records.
 #[derive(Default)]
 pub struct Direction {
     /// Whether records of every content type are encrypted, as in TLS 1.2 after a ChangeCipherSpec.
     /// TLS 1.3 disguises all its encrypted records as application data.
-    protected: bool,
+    encrypts_all_types: bool,
     /// The keys are derived when the first encrypted record comes.
     keys: Option<Keys>,
     /// Whether the traffic key has decrypted a record, which proves that it is right.
-    proven: bool,
+    is_key_proven: bool,
     /// The bytes on the wire that were missing or unreadable since the last record that was
     /// decrypted.
     lost: Option<Gap>,
@@ -66,8 +67,8 @@ impl Direction {
         }
     }
 
-    /// Counts the bytes as lost up to the next that could start a data record, and returns how many
-    /// those are. It skips at least one.
+    /// Skips to the next byte that could start a data record, and counts the skipped bytes as lost.
+    /// Returns their number, which is at least one.
     fn skip_to_next_candidate(&mut self, bytes: &[u8]) -> usize {
         let rest = &bytes[1..];
         let skipped = 1 + memchr::memchr(APPLICATION_DATA, rest).unwrap_or(rest.len());
@@ -81,7 +82,7 @@ impl Direction {
     /// Returns whether this record is encrypted with a secret that the log lacks, but may yet get.
     fn must_wait(&self, record: &Record<'_>, reading: &Reading<'_>) -> bool {
         self.keys.is_none()
-            && (self.protected || record.content_type() == APPLICATION_DATA)
+            && (self.encrypts_all_types || record.content_type() == APPLICATION_DATA)
             && reading.handshake.awaits_secret(reading.from, reading.log)
     }
 
@@ -107,7 +108,7 @@ impl Direction {
         reading: &mut Reading<'_>,
     ) -> Result<bool, Obstacle> {
         let content_type = record.content_type();
-        if !self.protected && content_type != APPLICATION_DATA {
+        if !self.encrypts_all_types && content_type != APPLICATION_DATA {
             // The record seems to be in the clear, but a hole may have held the ChangeCipherSpec.
             if self.lost.is_some() {
                 return Ok(false);
@@ -119,7 +120,7 @@ impl Direction {
         let Some(content_type) = self.decrypt(record, reading)? else {
             return Ok(false);
         };
-        self.protected = !reading.handshake.is_tls13();
+        self.encrypts_all_types = !reading.handshake.is_tls13();
         let plain = std::mem::take(reading.plain);
         match content_type {
             APPLICATION_DATA if plain.is_empty() => {}
@@ -141,10 +142,10 @@ impl Direction {
 
         let is_tls13 = reading.handshake.is_tls13();
         match (content_type, content, &mut self.keys) {
-            // TLS 1.3 sends this only for show. A second one in TLS 1.2 completes a renegotiation,
-            // so the keys are derived anew.
+            // In TLS 1.3, this record means nothing. A second one in TLS 1.2 completes a
+            // renegotiation, so the keys are derived anew.
             (CHANGE_CIPHER_SPEC, ..) if !is_tls13 => {
-                self.protected = true;
+                self.encrypts_all_types = true;
                 self.keys = None;
             }
             (ALERT, &[FATAL, code], _) => {
@@ -195,7 +196,7 @@ impl Direction {
                     (reading.on_event)(reading.handshake, StreamEvent::Gap(Gap { bytes, ..gap }));
                 }
                 keys.handshake = None;
-                self.proven = true;
+                self.is_key_proven = true;
                 self.failures = 0;
                 return Ok(Some(opened.content_type));
             }
@@ -216,11 +217,12 @@ impl Direction {
         }
         // A failure does not show the key to be wrong if it has worked before, or after a hole. And
         // without a handshake key, the records of a TLS 1.3 handshake are bound to fail.
-        let is_explained = self.proven || lost_bytes > 0 || (is_tls13 && keys.handshake.is_none());
+        let is_explained =
+            self.is_key_proven || lost_bytes > 0 || (is_tls13 && keys.handshake.is_none());
         self.failures += 1;
         if is_explained && self.failures < limits::TLS_FAILURES {
             Ok(None)
-        } else if self.proven {
+        } else if self.is_key_proven {
             Err(Obstacle::PlaceLost)
         } else {
             Err(Obstacle::WrongSecrets)
@@ -231,7 +233,7 @@ impl Direction {
     /// reason.
     pub fn obstacle(&self) -> Option<Obstacle> {
         match self.lost {
-            Some(_) if self.failures > 0 && !self.proven => Some(Obstacle::WrongSecrets),
+            Some(_) if self.failures > 0 && !self.is_key_proven => Some(Obstacle::WrongSecrets),
             Some(_) => Some(Obstacle::PlaceLost),
             None => None,
         }

@@ -6,11 +6,12 @@ use super::keylog::{KeyLog, Label};
 use super::obstacle::Obstacle;
 use crate::model::{Side, Sides};
 
+/// What the two hellos of a connection have said.
 #[derive(Default)]
 pub struct Handshake {
-    /// The hello of each role, as the hellos themselves show the roles.
+    /// The ClientHello and the ServerHello, whichever side of the stream each came from.
     hellos: Sides<Option<Hello>>,
-    /// Whether the hellos showed that TCP's guess at the roles was wrong.
+    /// Whether the hellos showed that reassembly has taken the client for the server.
     reversed: bool,
     /// Whether the connection has waited long enough for its secrets to be logged.
     pub(super) overdue: bool,
@@ -34,7 +35,7 @@ impl Handshake {
         }
     }
 
-    /// Returns the real role of the end that TCP took for this side.
+    /// Returns whether this side of the stream is really the client or the server.
     pub fn role(&self, side: Side) -> Side {
         if self.reversed { !side } else { side }
     }

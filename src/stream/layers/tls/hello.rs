@@ -19,12 +19,14 @@ const SERVER_NAME: u16 = 0;
 const ALPN: u16 = 16;
 const SUPPORTED_VERSIONS: u16 = 43;
 
-/// What HAProxy's `ssl-hello-chk` and the `ssl_hello` check for nginx send in place of random bytes.
+/// What HAProxy's `ssl-hello-chk` and the `ssl_hello` check for nginx send in place of random
+/// bytes.
 const HEALTH_CHECKS: [&[u8]; 2] = [b"HAPROXYSSLCHK", b"NGX_HTTP_CHECK_SSL_HELLO"];
 
 /// DNS allows no longer name.
 const LONGEST_HOST_NAME: usize = 255;
 
+/// The fields of a ClientHello or a ServerHello that are of use here.
 #[derive(Default)]
 pub struct Hello {
     pub random: Random,
@@ -70,6 +72,7 @@ impl Hello {
         Some((role, hello))
     }
 
+    /// Returns whether this is the fixed hello with which a load balancer checks a server's health.
     pub fn is_health_check(&self) -> bool {
         // The first four bytes hold the time.
         let text = &self.random[4..];

@@ -22,6 +22,7 @@ pub enum Label {
     Traffic(Side),
 }
 
+/// The secrets of all the key logs that were given.
 #[derive(Default)]
 pub struct KeyLog {
     secrets: HashMap<(Random, Label), Box<[u8]>>,

@@ -1,7 +1,10 @@
 //! The TLS layer. It decrypts TLS 1.2 and 1.3 with the secrets of a key log.
 //!
-//! A key log names each session by its client's hello. So resumed sessions need nothing special, and
-//! of the whole handshake only the two hellos are read.
+//! A key log names each session by its client's hello. So resumed sessions need nothing special,
+//! and of the whole handshake only the two hellos are read.
+//!
+//! `connection` decrypts the records. Beside it, `negotiation` follows the handshake without keys,
+//! to tell whether it fails, and `ciphertext` finds the bytes that `-w` may save.
 
 mod backlog;
 mod cipher;
@@ -55,6 +58,7 @@ fn probe_record(bytes: &[u8]) -> Probe {
     }
 }
 
+/// The TLS layer of one connection.
 struct Tls {
     connection: Connection,
     decryptor: Rc<RefCell<Decryptor>>,
@@ -73,19 +77,24 @@ struct Tls {
     saving: Option<(FlowLog, Sides<Ciphertext>)>,
 }
 
+/// How far the decryption has come.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Phase {
     /// There is no plaintext yet, and no reason to give up.
     Handshake,
+    /// Records have been decrypted, and the stream inside has begun.
     Plaintext,
+    /// Nothing more is decrypted, and the outer stream's events are passed on as they are.
     Abandoned,
 }
 
+/// A wait for a secret to appear in the key log.
 struct Wait {
     /// The side whose record needs the secret.
     from: Side,
     /// When that record came.
     stamp: Stamp,
+    /// How often the running capture has ticked since then.
     ticks: u32,
     backlog: Backlog,
 }
@@ -161,6 +170,7 @@ impl Tls {
         }
     }
 
+    /// Reads an event, or adds it to the backlog while a secret is awaited.
     fn read_or_hold(
         &mut self,
         from: Side,
@@ -188,7 +198,8 @@ impl Tls {
         }
     }
 
-    /// Reads the events that were held back. That can start a new wait, for the other side's secret.
+    /// Reads the events that were held back. That can start a new wait, for the other side's
+    /// secret.
     fn catch_up(&mut self, inner: &mut dyn Inner) {
         let Some(wait) = self.wait.take() else { return };
         // Empty bytes make the connection go on from the record at which it stopped.
@@ -261,7 +272,7 @@ impl Tls {
         }
     }
 
-    /// The side will send no more, so what could not be read so far never will be.
+    /// Reports what could not be read so far, because the side will send no more.
     fn end_side(&mut self, from: Side, stamp: Stamp, inner: &mut dyn Inner) {
         match self.phase {
             Phase::Handshake => {
@@ -285,6 +296,7 @@ impl Tls {
         }
     }
 
+    /// Tells the stream inside that this side cannot be read, and keeps the reason for `explain`.
     fn give_up(&mut self, from: Side, stamp: Stamp, obstacle: Obstacle, inner: &mut dyn Inner) {
         let handshake = &self.connection.handshake;
         let mut broker_protocols = DESCRIPTORS.iter().filter_map(|descriptor| descriptor.alpn);
@@ -326,7 +338,7 @@ impl Tls {
         let version = self.connection.handshake.version();
         let server_name = self.connection.handshake.server_name().map(String::from);
         match outcome {
-            // Its hello is so old that most brokers answer it with an alert.
+            // A health check's hello is so old that most brokers answer it with an alert.
             _ if self.connection.handshake.is_health_check() => {
                 inner.fault(Side::Client, stamp, Fault::TlsHealthCheck);
             }

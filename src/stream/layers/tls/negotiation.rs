@@ -19,10 +19,12 @@ const ENCRYPTED_FINISHED_LENGTHS: [usize; 2] = [4 + 32 + 1 + 16, 4 + 48 + 1 + 16
 /// client's part of the handshake, it has some other reason.
 const PROMPT_REFUSAL: Span = Span::seconds(2);
 
+/// The type of the handshake message that holds certificates.
 const CERTIFICATE: u8 = 11;
 /// A Certificate message of this length holds only the length of an empty list.
 const NO_CERTIFICATES_LENGTH: usize = 3;
 
+/// Follows the handshake of one connection until its outcome is known.
 pub struct Negotiation {
     pub stage: TlsStage,
     /// This is `None` while the handshake goes on.
@@ -51,12 +53,13 @@ enum ClientSent {
     Data,
 }
 
+/// How a handshake has ended.
 #[derive(Clone, Copy)]
 pub enum Outcome {
     /// It has succeeded, or the capture cannot show that it has not.
     NoFailure,
-    /// The client has left without data, and without an alert in place of its part. A health check
-    /// does that, and so do some clients that reject a certificate.
+    /// The client has left without sending data, and has not broken the handshake off with an
+    /// alert. A health check does that, and so do some clients that reject a certificate.
     Unused,
     /// The client or the server has broken it off.
     Failed(Side, Stamp, TlsAbort),
@@ -115,6 +118,7 @@ impl Negotiation {
         }
     }
 
+    /// Takes a record from the client or the server. Returns the outcome if the record decides it.
     fn read(
         &mut self,
         role: Side,
@@ -127,7 +131,7 @@ impl Negotiation {
                 let alert = TlsAbort::Alert(TlsAlert(code));
                 return Some(Outcome::Failed(role, stamp, alert));
             }
-            // It is a close, or encrypted and so perhaps one.
+            // The alert is a close_notify, or is encrypted and so may be one.
             (ALERT, _) if role == Side::Client => return Some(Outcome::Unused),
             (APPLICATION_DATA, _) if handshake.is_tls13() => {
                 return self.read_encrypted(role, stamp, record);
@@ -185,7 +189,8 @@ impl Negotiation {
         (self.is_accepted && self.client_sent != ClientSent::Finished).then_some(Outcome::NoFailure)
     }
 
-    /// Judges an end that may be an ordinary one, since a close is an alert too.
+    /// Returns the outcome after a hang-up or an encrypted alert. Either may be an ordinary close,
+    /// since TLS closes with an alert too.
     fn broken_off(&self, role: Side, stamp: Stamp, abort: TlsAbort) -> Outcome {
         let failed = Outcome::Failed(role, stamp, abort);
         if role == Side::Client {

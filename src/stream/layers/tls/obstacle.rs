@@ -5,6 +5,7 @@ use std::fmt;
 use crate::limits::Limit;
 use crate::model::{Remedy, Side, TlsAlert};
 
+/// What keeps the records of one side or both from being decrypted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Obstacle {
     /// The capture lacks one of the hellos.

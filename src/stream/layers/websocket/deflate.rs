@@ -1,8 +1,8 @@
 //! permessage-deflate (RFC 7692): its parameters, and the inflating of one side's messages.
 //!
-//! A message may refer back to the 32 KiB that its side sent before it. After a late start or a loss,
-//! the inflater starts with an empty window. A message that reaches further back then fails, and
-//! every other is inflated correctly, so we need not know what was agreed.
+//! A message may refer back to the 32 KiB that its side sent before it. After a late start or a
+//! loss, the inflater starts with an empty window. A message that reaches further back then fails,
+//! and every other is inflated correctly, so we need not know what was agreed.
 
 use flate2::{Decompress, FlushDecompress, Status};
 
@@ -22,7 +22,7 @@ const OUTPUT_CHUNK: usize = 32 * 1024;
 /// What one side may do when it compresses.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Parameters {
-    /// A message may refer back to earlier ones.
+    /// Whether a message may refer back to earlier ones.
     pub takes_over_context: bool,
     /// The base 2 logarithm of how far back it may refer.
     pub window_bits: u8,
@@ -41,7 +41,8 @@ impl Parameters {
     /// Reads the extensions of a response. Returns `None` if permessage-deflate is not among them.
     pub fn agreed(extensions: &str, role: Side) -> Option<Parameters> {
         let extensions = extensions.to_ascii_lowercase();
-        let listed = (extensions.split(','))
+        let listed = extensions
+            .split(',')
             .find_map(|extension| extension.trim().strip_prefix("permessage-deflate"))?;
         let mut parameters = Parameters::default();
         for parameter in listed.split(';') {
@@ -62,19 +63,23 @@ impl Parameters {
     }
 }
 
+/// Why a message cannot be inflated.
 pub enum Failure {
     /// The data is not valid, or refers to bytes that are not in the window.
     Data,
     Limit(&'static Limit),
 }
 
+/// Inflates the messages of one side, in order.
 pub struct Inflater {
-    /// It is made when it is first needed, since most connections do not compress.
+    /// The decompressor, with its window. It is made when it is first needed, since most
+    /// connections do not compress.
     state: Option<Decompress>,
     memory: Share,
     /// How many bytes the current message has given.
     pub inflated: usize,
-    /// The current message has ended the deflate stream, so its other bytes mean nothing.
+    /// Whether the current message has ended the deflate stream, so that its other bytes mean
+    /// nothing.
     has_stream_ended: bool,
 }
 

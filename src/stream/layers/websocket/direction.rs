@@ -1,7 +1,7 @@
 //! Turns one side's frames into the stream that they carry.
 //!
-//! The payloads of all messages form one stream. Where a message ends means nothing to the protocols
-//! inside: a message can hold several of their frames, or one byte.
+//! The payloads of all messages form one stream. Where a message ends means nothing to the
+//! protocols inside: a message can hold several of their frames, or one byte.
 
 use std::ops::Range;
 
@@ -18,6 +18,7 @@ const BATCH: usize = 64 * 1024;
 /// A compressed message that is really empty takes no more bytes than this.
 const LONGEST_EMPTY_MESSAGE: u64 = 2;
 
+/// The state of what one side sends.
 pub struct Direction {
     pub reader: Reader,
     /// It is set while packets are being saved.
@@ -27,7 +28,7 @@ pub struct Direction {
     pub failure: Option<Fault>,
     message: Message,
     inflater: Inflater,
-    /// Why the window may lack what a message refers to.
+    /// Why the inflater's window may lack earlier bytes that a message refers to.
     window_flaw: Option<Uninflatable>,
     /// The offset of the next byte in the stream inside.
     inner_offset: u64,
@@ -53,7 +54,8 @@ enum Message {
     Unreadable,
 }
 
-/// Where the bytes go that one event of the outer stream gives.
+/// Collects the bytes that one event of the outer stream yields, and passes them to the stream
+/// inside.
 pub struct Outlet<'a> {
     pub inner: &'a mut dyn Inner,
     from: Side,
@@ -118,12 +120,14 @@ impl Direction {
         self.save(|saver| saver.set_parameters(parameters));
     }
 
+    /// Calls `note` with the saver, if packets are being saved.
     pub fn save(&mut self, note: impl FnOnce(&mut Saver)) {
         if let Some(saver) = &mut self.saver {
             note(saver);
         }
     }
 
+    /// Takes a frame's header, which lies at `range` in the outer stream.
     pub fn header(&mut self, header: Header, range: Range<u64>, out: &mut Outlet<'_>) {
         match (header.opcode, self.message) {
             (Opcode::Text | Opcode::Binary, _) if !header.is_compressed => {
@@ -155,6 +159,7 @@ impl Direction {
         self.save(|saver| saver.keep(range, Vec::new()));
     }
 
+    /// Takes some or all of a frame's payload, and passes on the bytes of the message in it.
     pub fn payload(&mut self, payload: &Payload<'_>, out: &mut Outlet<'_>) {
         if payload.header.opcode == Opcode::Close && self.reader.is_sure() {
             self.save(|saver| saver.keep(payload.range.clone(), Vec::new()));
@@ -224,13 +229,15 @@ impl Direction {
         }
     }
 
+    /// Gives up the current message, because it cannot be inflated.
     fn fail(&mut self, failure: Failure, out: &mut Outlet<'_>) {
         let flaw = self.window_flaw.unwrap_or(Uninflatable::Invalid);
         let fault = match failure {
             Failure::Data => Fault::Uninflatable(flaw),
             Failure::Limit(limit) => Fault::Limit(limit),
         };
-        // Otherwise a search may have found a false header that has the flag for compression.
+        // Unless the side is known to compress, this is no fault to report: a search may have found
+        // a false header that happens to have the flag for compression.
         if self.compression == Compression::Used {
             self.failure = Some(fault);
         }
@@ -241,6 +248,7 @@ impl Direction {
         self.break_stream(None, out);
     }
 
+    /// Takes note that the capture lacks the side's next bytes.
     pub fn gap(&mut self, gap: Gap, out: &mut Outlet<'_>) {
         match self.reader.gap(gap.bytes) {
             None => self.lose_frames(Some(gap), out),
@@ -264,7 +272,8 @@ impl Direction {
         self.break_stream(gap, out);
     }
 
-    /// The rest of the current message will not be inflated, so the window is no longer the sender's.
+    /// Stops inflating the current message, and reads what is left of it as `rest`. The window is
+    /// dropped, because it no longer matches the sender's.
     fn give_up_message(&mut self, rest: Message) {
         self.message = rest;
         self.inflater.forget_window();

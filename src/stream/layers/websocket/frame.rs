@@ -5,8 +5,10 @@ const FINAL: u8 = 0x80;
 const COMPRESSED: u8 = 0x40;
 const RESERVED: u8 = 0x30;
 const MASKED: u8 = 0x80;
-/// A longer payload has its length in the two or eight bytes that follow these two values.
+
+/// The longest payload whose length fits in the header's second byte.
 pub const LONGEST_SHORT_PAYLOAD: u64 = 125;
+/// With one of these two values in that byte, the length is in the bytes that follow.
 const TWO_BYTES_FOLLOW: u8 = 126;
 const EIGHT_BYTES_FOLLOW: u8 = 127;
 
@@ -37,9 +39,9 @@ impl Opcode {
 #[derive(Clone, Copy, Debug)]
 pub struct Header {
     pub opcode: Opcode,
-    /// The frame is the last of its message.
+    /// Whether the frame is the last of its message.
     pub is_final: bool,
-    /// The frame is the first of a compressed message.
+    /// Whether the frame is the first of a compressed message.
     pub is_compressed: bool,
     /// A client masks its frames, and a server does not.
     pub key: Option<Key>,
@@ -88,7 +90,9 @@ impl Header {
         };
         let payload_length = match &rest[..size_bytes] {
             [] => u64::from(size & !MASKED),
-            digits => (digits.iter()).fold(0, |sum, &digit| sum << 8 | u64::from(digit)),
+            digits => digits
+                .iter()
+                .fold(0, |sum, &digit| sum << 8 | u64::from(digit)),
         };
         // The standard allows more, but no broker does, and random bytes rarely pass this test.
         if payload_length > u64::from(u32::MAX) {
@@ -108,7 +112,8 @@ impl Header {
         self.length as u64 + self.payload_length
     }
 
-    /// Encodes the header of a frame of the same length whose payload takes the place of the key.
+    /// Encodes a header that has no key, for a frame of the same total length. The bytes that this
+    /// saves go to the payload.
     pub fn without_key(&self) -> Vec<u8> {
         let flag = |is_set, bit| if is_set { bit } else { 0 };
         let flags =

@@ -1,4 +1,5 @@
-//! Follows the upgrade: collects each side's HTTP head, and keeps what the two have said.
+//! Follows the upgrade: collects each side's HTTP head, and keeps what the two have said. A *head*
+//! is a request or a response up to the empty line that ends its headers.
 
 use std::ops::Range;
 use std::rc::Rc;
@@ -12,11 +13,13 @@ pub const SWITCHING_PROTOCOLS: u16 = 101;
 /// A client may answer this status with a new request that has its credentials.
 pub const UNAUTHORIZED: u16 = 401;
 
+/// The state of one connection's upgrade.
 pub struct Handshake {
     /// The side of the stream that is the client, once a head or a frame has shown it.
     pub client: Option<Side>,
-    /// It is empty if the request is not in the capture.
+    /// The path of the request. It is empty if the request is not in the capture.
     pub path: Rc<str>,
+    /// Whether a head has named the subprotocol of a broker's protocol.
     pub names_broker: bool,
     pub progress: Progress,
     due: Sides<Due>,
@@ -24,6 +27,7 @@ pub struct Handshake {
     disclosure: Disclosure,
 }
 
+/// How far the upgrade has come.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Progress {
     /// The capture has joined the connection after its upgrade.
@@ -61,7 +65,9 @@ impl Handshake {
     /// `first_bytes` are those by which the layer was recognised.
     pub fn new(first_bytes: Sides<&[u8]>, memory: &Budget, disclosure: Disclosure) -> Self {
         let sender_of = |is_head: fn(&[u8]) -> bool| {
-            (Side::BOTH.into_iter()).find(|&side| is_head(first_bytes[side]))
+            Side::BOTH
+                .into_iter()
+                .find(|&side| is_head(first_bytes[side]))
         };
         let requester =
             sender_of(|bytes| upgrade::is_request(bytes) && upgrade::starts_upgrade(bytes));
@@ -110,14 +116,14 @@ impl Handshake {
         let Some(length) = upgrade::head_length(&start[searched..]).map(|end| searched + end)
         else {
             if !has_room {
-                self.miss(from);
+                self.give_up_head(from);
                 return Step::NoHead;
             }
             *bytes = &[];
             return Step::Used;
         };
         let Some(head) = Head::read(&start[..length], self.disclosure) else {
-            self.miss(from);
+            self.give_up_head(from);
             return Step::NoHead;
         };
         *bytes = &bytes[length - held..];
@@ -126,6 +132,7 @@ impl Handshake {
         Step::Head(head, first..first + length as u64)
     }
 
+    /// Takes note of a complete head, and of what each side has to send after it.
     fn note(&mut self, from: Side, stamp: Stamp, head: &Head) {
         let next_head = Due::Head(self.memory.buffer());
         self.names_broker |= head.names_broker;
@@ -151,16 +158,15 @@ impl Handshake {
         }
     }
 
-    /// Gives up a head that was due from this side. Returns whether frames may follow.
-    pub fn miss(&mut self, from: Side) -> bool {
+    /// Stops waiting for a head from this side, because its bytes are lost or are not HTTP.
+    pub fn give_up_head(&mut self, from: Side) {
         if let Progress::Refused { .. } = self.progress {
             self.due[from] = Due::Body;
-            return false;
+            return;
         }
         self.due[from] = Due::Frames;
         if self.progress == Progress::Requested && self.client != Some(from) {
             self.progress = Progress::Upgraded;
         }
-        true
     }
 }

@@ -2,13 +2,15 @@
 
 use crate::limits::{self, Limit, limit};
 
-/// An upgrade request or response, with its cookies and tokens. Servers allow 8 to 32 KiB.
+/// The size of an upgrade request or response, with its cookies and tokens. Servers allow 8 to 32
+/// KiB.
 pub const HEAD: usize = 64 * 1024;
-/// The headers in one. RabbitMQ allows 100.
+/// The number of headers in an upgrade request or response. RabbitMQ allows 100.
 pub const HEADERS: usize = 256;
-/// One message can hold the largest frame of the protocol inside.
+/// The size of an inflated message. It has room for the largest frame of the protocol inside.
 pub const INFLATED: Limit = limit(limits::FRAME.max, "in one inflated WebSocket message");
-/// After this many compressed messages have failed and none has shown a protocol, none will.
+/// If this many messages cannot be inflated before any has shown a protocol, the connection is
+/// given up as unreadable.
 pub const FAILED_MESSAGES: u32 = 16;
 /// How many bytes of a side wait to be saved until it is known to be a broker's connection.
 pub const HELD_WHILE_UNKNOWN: u64 = 2 * limits::LONGEST_PROOF as u64;

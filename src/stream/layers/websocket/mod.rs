@@ -1,8 +1,8 @@
 //! The WebSocket layer (RFC 6455), in which browsers and clients behind a firewall reach a broker.
 //!
-//! The `handshake` takes the HTTP upgrade off the front of each side's bytes. A `reader` cuts the rest
-//! into frames, and a `direction` unmasks and inflates their payloads and passes them on. While
-//! packets are being saved, `saving` carries the masks of the stream inside back to the wire.
+//! The `handshake` takes the HTTP upgrade off the front of each side's bytes. A `reader` cuts the
+//! rest into frames, and a `direction` unmasks and inflates their payloads and passes them on.
+//! While packets are being saved, `saving` carries the masks of the stream inside back to the wire.
 
 mod deflate;
 mod direction;
@@ -59,10 +59,14 @@ pub const KIND: LayerKind = LayerKind {
 /// Without the upgrade, this many frames prove WebSocket, whatever they carry.
 const FRAMES_AS_PROOF: u32 = 4;
 
+/// The length of a close frame's payload that holds a status and no reason.
+const CLOSE_STATUS_LENGTH: u64 = 2;
+
+/// The WebSocket layer of one connection.
 struct WebSocket {
     handshake: Handshake,
     directions: Sides<Direction>,
-    /// How many frames have spoken for WebSocket since a header was last broken.
+    /// How many frames count towards [`FRAMES_AS_PROOF`]. A broken header sets it back to zero.
     evidence: u32,
     /// How many messages could not be inflated.
     failed_messages: u32,
@@ -70,7 +74,7 @@ struct WebSocket {
     unreported: Option<(Side, Stamp, Fault)>,
     /// The side that has sent the first close frame.
     closer: Option<Side>,
-    /// The layer has said that it cannot read the connection.
+    /// Whether the layer has said that it cannot read the connection.
     has_given_up: bool,
     inner_log: Option<FlowLog>,
 }
@@ -84,10 +88,11 @@ impl Layer for WebSocket {
         match event {
             // These two describe the outer stream alone.
             StreamEvent::Start | StreamEvent::Origin(_) => {}
-            // So a ping is a sign of life, like any other data. It is no heartbeat.
+            // TCP's signals pass through. So a WebSocket ping is a sign of life, like any other
+            // data, but it is not counted as a heartbeat.
             StreamEvent::Signal(_) | StreamEvent::Unseen => out.send(event),
             StreamEvent::Gap(gap) => {
-                self.handshake.miss(from);
+                self.handshake.give_up_head(from);
                 self.directions[from].gap(gap, out);
                 // The gap may have ended a frame.
                 self.read_frames(from, stamp, &[], out);
@@ -130,10 +135,10 @@ impl Layer for WebSocket {
         for side in Side::BOTH {
             let direction = &mut self.directions[side];
             match progress {
-                InnerProgress::Unknown => direction.save(Saver::bound_the_wait),
+                InnerProgress::Unknown => direction.save(Saver::limit_waiting),
                 InnerProgress::Foreign => direction.saver = None,
                 InnerProgress::Decided(offsets) => {
-                    direction.save(|saver| saver.settle(offsets[side]))
+                    direction.save(|saver| saver.clear_decided(offsets[side]))
                 }
                 InnerProgress::Ended => direction.save(Saver::finish),
             }
@@ -195,6 +200,7 @@ impl WebSocket {
         }
     }
 
+    /// Acts on an HTTP request or response, which lies at `range` in the outer stream.
     fn take_head(&mut self, from: Side, head: Head, range: Range<u64>, out: &mut Outlet<'_>) {
         self.directions[from].start_at(range.end);
         self.directions[from].save(|saver| saver.keep(range, head.masks));
@@ -283,13 +289,15 @@ impl WebSocket {
 
         // Whoever asks to close, it is the server that then closes TCP. So the first close frame is
         // what shows who has hung up.
-        let is_believed = self.directions[from].reader.is_sure() || header.payload_length == 2;
+        let is_believed =
+            self.directions[from].reader.is_sure() || header.payload_length == CLOSE_STATUS_LENGTH;
         if header.opcode == Opcode::Close && is_believed && self.closer.is_none() {
             self.closer = Some(from);
             out.send(StreamEvent::Signal(Signal::Fin));
         }
     }
 
+    /// Returns which frames a search of this side's bytes is to accept.
     fn sought(&self, from: Side) -> Sought {
         match self.role(from) {
             _ if !self.is_proven() => Sought::Any,
@@ -339,6 +347,7 @@ impl WebSocket {
         }
     }
 
+    /// Reports a message that could not be inflated, once the connection is known to be a broker's.
     fn report_failure(&mut self, inner: &mut dyn Inner) {
         if let Some((from, stamp, fault)) = self.unreported.take_if(|_| inner.is_brokers()) {
             inner.fault(self.role(from), stamp, fault);

@@ -5,15 +5,17 @@ use std::ops::Range;
 use super::frame::{Header, Key, LONGEST_HEADER, Opcode, Parsed, keyed};
 use super::search::{Search, Sought};
 
-/// A search can find a false header. The place is sure once this many have followed one another.
+/// A search can find a false header. The reader is sure of its place in the stream once this many
+/// headers have followed one another.
 const HEADERS_TO_BE_SURE: u8 = 4;
 
+/// Keeps its place among the frames of one side, and searches for a frame when it has lost it.
 pub struct Reader {
     /// The stream offset of the next byte.
     pub offset: u64,
     state: State,
     /// How many more headers must be read before the place is sure.
-    probation: u8,
+    headers_until_sure: u8,
     /// Whether a message has fragments still to come. It is `None` after a search.
     is_inside_message: Option<bool>,
 }
@@ -24,6 +26,7 @@ enum State {
     SkippingTo(u64),
     /// A header is due, of which these first bytes have come.
     Header(Vec<u8>),
+    /// The payload of this frame is due, of which this many bytes have `passed`.
     Payload {
         header: Header,
         passed: u64,
@@ -73,7 +76,7 @@ impl Reader {
         Reader {
             offset,
             state: State::Header(Vec::new()),
-            probation: 0,
+            headers_until_sure: 0,
             is_inside_message: Some(false),
         }
     }
@@ -88,17 +91,19 @@ impl Reader {
                 Some(at) => State::SkippingTo(offset + at as u64),
                 None => State::Searching(Search::default()),
             },
-            probation: HEADERS_TO_BE_SURE,
+            headers_until_sure: HEADERS_TO_BE_SURE,
             is_inside_message: None,
         }
     }
 
+    /// Returns whether it is following frames, and not searching for one.
     pub fn is_in_step(&self) -> bool {
         matches!(self.state, State::Header(_) | State::Payload { .. })
     }
 
+    /// Returns whether the frames that it follows cannot be a false find of the search.
     pub fn is_sure(&self) -> bool {
-        self.probation == 0
+        self.headers_until_sure == 0
     }
 
     /// Returns the offset of the first byte that has not been given out in a piece.
@@ -160,7 +165,7 @@ impl Reader {
             Parsed::Whole(header) if self.is_in_order(&header) => {
                 self.take(bytes, header.length - held);
                 self.state = State::Payload { header, passed: 0 };
-                self.probation = self.probation.saturating_sub(1);
+                self.headers_until_sure = self.headers_until_sure.saturating_sub(1);
                 if !header.opcode.is_control() {
                     self.is_inside_message = Some(!header.is_final);
                 }
@@ -174,6 +179,8 @@ impl Reader {
         }
     }
 
+    /// Returns whether the frame may come next. A fragment must continue a message, and a new
+    /// message must not start inside one.
     fn is_in_order(&self, header: &Header) -> bool {
         header.opcode.is_control() || self.is_inside_message != Some(header.opcode.starts_message())
     }
@@ -206,8 +213,8 @@ impl Reader {
         }))
     }
 
-    /// Counts off bytes that the capture lacks. If they all lie in the current payload, this returns
-    /// its header. Otherwise a header is lost, and a search begins.
+    /// Counts off bytes that the capture lacks. If they all lie in the current payload, this
+    /// returns its header. Otherwise a header is lost, and a search begins.
     pub fn gap(&mut self, missing: u64) -> Option<Header> {
         self.offset += missing;
         if let State::Payload { header, passed } = &mut self.state

@@ -1,9 +1,9 @@
 //! Finds a frame when the capture has joined the stream late, or has lost a header.
 //!
-//! One pair of random bytes in twenty passes for a header. So the proof of a frame is that its length
-//! leads to further headers or exactly to the end of a segment, or that its payload starts with a
-//! broker's frame. No bytes are held back to wait for proof, since that would put the messages of the
-//! two sides out of order.
+//! One pair of random bytes in twenty passes for a header. So the proof of a frame is that its
+//! length leads to further headers or exactly to the end of a segment, or that its payload starts
+//! with a broker's frame. No bytes are held back to wait for proof, since that would put the
+//! messages of the two sides out of order.
 
 use super::frame::{Header, LONGEST_SHORT_PAYLOAD, Opcode, Parsed, keyed};
 use crate::model::Side;
@@ -32,7 +32,7 @@ pub struct Search {
     predictions: Vec<u64>,
 }
 
-/// Where the lengths lead, from one header on.
+/// A series of headers, each of which stands where the frame before it ends.
 struct Chain {
     first: Header,
     headers: usize,
@@ -57,9 +57,9 @@ pub fn is_frame_from(role: Side, bytes: &[u8]) -> bool {
         return false;
     };
     match role {
-        // This is asked only where a server's frame is broken, which is rare in itself.
+        // A weak test will do, since it is made only where a server's frame is broken.
         Side::Server => chain.first.key.is_none() && chain.is_likely_at_segment_start(bytes),
-        // This is asked of every segment of a large message.
+        // This test must be strict, since it is made on every segment of a large message.
         Side::Client => {
             chain.first.key.is_some()
                 && chain.first.is_final
@@ -141,10 +141,10 @@ impl Chain {
                 Parsed::NoHeader => return None,
             };
             // Zeros would pass for a run of empty fragments.
-            let is_idle = !header.is_final && header.payload_length == 0;
+            let is_empty_fragment = !header.is_final && header.payload_length == 0;
             let is_in_order =
                 header.opcode.is_control() || header.opcode.starts_message() != is_inside_message;
-            if is_idle || !is_in_order || header.key.is_some() != first.key.is_some() {
+            if is_empty_fragment || !is_in_order || header.key.is_some() != first.key.is_some() {
                 return None;
             }
             if !header.opcode.is_control() {
@@ -157,8 +157,8 @@ impl Chain {
         Some(chain)
     }
 
-    /// Senders mostly start a segment with a frame, so less proof will do there. Some send the header
-    /// by itself.
+    /// Returns whether the chain is proof enough if it starts the segment. Senders mostly start a
+    /// segment with a frame, so less proof will do there. Some send the header by itself.
     fn is_likely_at_segment_start(&self, segment: &[u8]) -> bool {
         self.overhang == 0
             || self.headers > 2
@@ -172,7 +172,8 @@ impl Chain {
 fn carries_brokers_frame(header: &Header, bytes: &[u8]) -> bool {
     let end = header.frame_length().min(bytes.len() as u64) as usize;
     let payload = keyed(&bytes[header.length..end], header.key);
-    (DESCRIPTORS.iter())
+    DESCRIPTORS
+        .iter()
         .any(|descriptor| matches!((descriptor.finds)(&payload), Found::Found { at: 0, .. }))
 }
 

@@ -1,7 +1,7 @@
 //! The HTTP request and response with which a connection is upgraded to WebSocket.
 //!
-//! Applications put tokens in the query, in subprotocols and in headers of any name. So all of these
-//! count as credentials, except for the few that are known to be harmless.
+//! Applications put tokens in the query, in subprotocols and in headers of any name. So all of
+//! these count as credentials, except for the few that are known to be harmless.
 
 use std::ops::Range;
 
@@ -44,15 +44,16 @@ const LONGEST_SUBPROTOCOL: usize = 16;
 /// What a request or a response says before its body.
 pub struct Head {
     pub line: FirstLine,
-    /// It offers or accepts the subprotocol of a broker's protocol.
+    /// Whether it offers or accepts the subprotocol of a broker's protocol.
     pub names_broker: bool,
     /// The value of each `Sec-WebSocket-Extensions` header, joined by commas.
     pub extensions: String,
     pub masks: Vec<Mask>,
 }
 
+/// What the first line of a request or a response says.
 pub enum FirstLine {
-    /// The path has its query, in which the values are masked unless credentials may be shown.
+    /// The path includes its query, in which the values are masked unless credentials may be shown.
     Request {
         path: String,
     },
@@ -94,7 +95,8 @@ pub fn probe_upgrade(bytes: &[u8]) -> Probe {
     }
 }
 
-/// Like [`probe_upgrade`], for a segment from the middle of a stream. It need not hold all the head.
+/// Like [`probe_upgrade`], for a segment from the middle of a stream. It need not hold all the
+/// head.
 pub fn starts_upgrade(segment: &[u8]) -> bool {
     match probe_upgrade(segment) {
         Probe::Yes(_) => true,
@@ -120,7 +122,9 @@ fn has_upgrade_header(head: &[u8]) -> bool {
             return false;
         };
         name.eq_ignore_ascii_case(b"upgrade:")
-            && (rest.trim_ascii_start().first_chunk::<9>())
+            && rest
+                .trim_ascii_start()
+                .first_chunk::<9>()
                 .is_some_and(|value| value.eq_ignore_ascii_case(b"websocket"))
     })
 }
@@ -138,7 +142,7 @@ impl Head {
         } else {
             let mut request = Request::new(&mut slots);
             let parsed = request.parse(bytes);
-            let path = guard_target(request.path?, &mut masks);
+            let path = mask_target(request.path?, &mut masks);
             (FirstLine::Request { path }, request.headers, parsed)
         };
         if parsed != Ok(Status::Complete(bytes.len())) {
@@ -172,16 +176,18 @@ impl Head {
     }
 }
 
-/// A subprotocol has its protocol's name in it, with or without a version, as `v12.stomp` has.
+/// Returns whether a subprotocol is a broker's. Such a one has its protocol's name in it, with or
+/// without a version, as `v12.stomp` has.
 fn is_brokers_subprotocol(subprotocol: &[u8]) -> bool {
     let subprotocol = String::from_utf8_lossy(subprotocol).to_ascii_lowercase();
-    let mut names =
-        (DESCRIPTORS.iter()).filter_map(|descriptor| descriptor.protocol.name.split('-').next());
+    let mut names = DESCRIPTORS
+        .iter()
+        .filter_map(|descriptor| descriptor.protocol.name.split('-').next());
     subprotocol.len() <= LONGEST_SUBPROTOCOL && names.any(|name| subprotocol.contains(name))
 }
 
 /// Masks the credentials in a request's target, and returns it as it may be shown.
-fn guard_target(target: &str, masks: &mut Masks<'_>) -> String {
+fn mask_target(target: &str, masks: &mut Masks<'_>) -> String {
     let mut shown = String::new();
     let mut done = 0;
     if masks.disclosure.secrets == Secrets::Masked {
@@ -199,7 +205,8 @@ fn guard_target(target: &str, masks: &mut Masks<'_>) -> String {
     shown
 }
 
-/// Returns where a target has the user of a whole URL, and the values of its parameters.
+/// Returns the ranges of a target that may hold credentials: the user and password if it is a whole
+/// URL, and the value of each parameter.
 fn credentials_in(target: &str) -> Vec<Range<usize>> {
     let path_end = target.find(['?', ';', '#']).unwrap_or(target.len());
     let path = &target[..path_end];
@@ -233,7 +240,7 @@ mod tests {
             ("ws://app:pw@mq/ws", "ws://********@mq/ws"),
         ] {
             let mut masks = Masks::new(target.as_bytes(), Disclosure::default());
-            assert_eq!(guard_target(target, &mut masks), shown);
+            assert_eq!(mask_target(target, &mut masks), shown);
         }
     }
 }

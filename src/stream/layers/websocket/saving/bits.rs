@@ -2,8 +2,9 @@
 
 use crate::stream::layers::websocket::deflate::TAIL;
 
-/// The three bits that start a block which is not the last, for each of two types.
+/// The three bits that start a block with the fixed codes, which is not the last block.
 pub const FIXED_BLOCK: u32 = 0b010;
+/// The three bits that start a block that is not compressed, and is not the last.
 const STORED_BLOCK: u32 = 0b000;
 pub const BLOCK_HEADER_BITS: usize = 3;
 /// In a fixed block, this many zeros are the code for its end.
@@ -52,8 +53,8 @@ impl Bits {
         (length * 8).checked_sub(self.count + BLOCK_HEADER_BITS)
     }
 
-    /// Returns a message of exactly `length` bytes that holds these blocks, or `None` if they are too
-    /// long, or leave a few bits that no empty block fills.
+    /// Returns a message of exactly `length` bytes that holds these blocks, or `None` if they are
+    /// too long, or leave a few bits that no empty block fills.
     pub fn padded_to(mut self, length: usize) -> Option<Vec<u8>> {
         // Most of the padding goes first, so that the data still ends in the message's last packet.
         let spare_bytes = self.room_in(length)? / 8;

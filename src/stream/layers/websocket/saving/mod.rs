@@ -1,9 +1,9 @@
-//! Carries the clearances of the stream inside out to the bytes on the wire, for `-w`.
+//! Clears WebSocket's bytes for `-w`, as far as the decoder has cleared the stream inside them.
 //!
-//! One side's heads, frame headers and payloads wait in a queue, in the order of the wire. Nothing
-//! leaves it before the connection has turned out to be a broker's, and a payload only once the
-//! decoder is past it. What overwrites a masked payload is masked with the frame's key, so that it
-//! reads as filler again. A compressed message is written anew, by `rewrite`.
+//! One side's HTTP heads, frame headers and payloads wait in a queue, in the order of the wire.
+//! Nothing leaves it before the connection has turned out to be a broker's, and a payload only once
+//! the decoder is past it. What overwrites a masked payload is masked with the frame's key, so that
+//! it reads as filler again. A compressed message is written anew, by `rewrite`.
 
 mod bits;
 mod rewrite;
@@ -20,20 +20,24 @@ use super::reader::Payload;
 use crate::model::{ClearedRanges, FlowLog, Mask, Sensitive, Side};
 use crate::util::budget::{Budget, Share};
 
-/// What overwrites a payload that was not read. No inflater takes it for data, as it would
-/// [`Mask::FILL`].
+/// What overwrites a payload that was not read. Unlike [`Mask::FILL`], it is not valid deflate, so
+/// no inflater takes it for data.
 const BLANK: u8 = 0xff;
 
+/// Decides how the bytes of one side are saved.
 pub struct Saver {
     side: Side,
+    /// Where the bytes on the wire are cleared.
     outer_log: FlowLog,
+    /// Where the decoder clears the stream inside.
     inner_log: FlowLog,
     /// What the decoder has cleared of the stream inside.
     cleared: ClearedRanges,
+    /// The queue of what has not been cleared yet, with where each part lies on the wire.
     parts: VecDeque<(Range<u64>, Part)>,
     /// The compressed messages whose first header is still among the parts.
     messages: VecDeque<Compressed>,
-    /// The compressed message whose payloads are leaving the queue.
+    /// What becomes of the compressed message whose payloads are now leaving the queue.
     leaving: Leaving,
     rewriter: Rewriter,
     /// The memory of the parts and the messages.
@@ -55,10 +59,12 @@ enum Part {
         key: Option<Key>,
         is_in_first_frame: bool,
     },
-    /// It is nothing. From here on, a reader does not know what earlier messages held.
+    /// It is a mark with no bytes. From here on, a reader of the saved file does not know what
+    /// earlier messages held.
     WindowLost,
 }
 
+/// A compressed message that waits in the queue.
 struct Compressed {
     original: Original,
     /// Where it starts in the stream inside.
@@ -66,16 +72,19 @@ struct Compressed {
     ending: Option<Ending>,
 }
 
+/// How the reading of a compressed message has ended.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Ending {
     Inflated,
     Unreadable,
 }
 
+/// How the payloads of a compressed message are saved.
 enum Leaving {
     Unchanged,
+    /// They are overwritten with [`BLANK`].
     Blanked,
-    /// This many of its new bytes have been given out.
+    /// They are replaced by this message, of which this many bytes have been given out.
     Rewritten(Rewritten, usize),
 }
 
@@ -103,14 +112,17 @@ impl Saver {
         self.parts.front().map(|(range, _)| range.start)
     }
 
+    /// Adds bytes that are saved as they are, apart from these masks.
     pub fn keep(&mut self, range: Range<u64>, masks: Vec<Mask>) {
         self.push(range, Part::Kept(masks));
     }
 
+    /// Adds payload that no decoder reads, and that is therefore overwritten.
     pub fn blank(&mut self, payload: &Payload<'_>) {
         self.push(payload.range.clone(), Part::Blank(payload.key));
     }
 
+    /// Adds payload that is not compressed, and lies at this offset in the stream inside.
     pub fn plain(&mut self, payload: &Payload<'_>, inner_offset: u64) {
         self.push(
             payload.range.clone(),
@@ -118,6 +130,8 @@ impl Saver {
         );
     }
 
+    /// Adds the first header of a compressed message, which starts at this offset in the stream
+    /// inside.
     pub fn start_compressed(&mut self, header: Header, range: Range<u64>, inner_offset: u64) {
         if self.push(range, Part::FirstHeader) {
             self.messages.push_back(Compressed {
@@ -140,6 +154,7 @@ impl Saver {
         }
     }
 
+    /// Adds bytes that the current compressed message has inflated to.
     pub fn inflated(&mut self, plain: &[u8]) {
         if let Some(original) = self.open_message(plain.len()) {
             original.plain.extend_from_slice(plain);
@@ -159,6 +174,7 @@ impl Saver {
         }
     }
 
+    /// Notes that the messages from here on cannot refer back to earlier ones in the saved file.
     pub fn forget_window(&mut self) {
         match self.parts.back() {
             Some((last, _)) => drop(self.push(last.end..last.end, Part::WindowLost)),
@@ -166,8 +182,8 @@ impl Saver {
         }
     }
 
-    /// Says that the stream inside breaks off at this offset. A decoder clears all of a frame that is
-    /// cut there, but the bytes that come next are not the rest of that frame.
+    /// Says that the stream inside breaks off at this offset. A decoder clears all of a frame that
+    /// is cut there, but the bytes that come next are not the rest of that frame.
     pub fn break_stream(&mut self, inner_offset: u64) {
         self.collect_clearances();
         self.cleared.truncate(inner_offset as i64);
@@ -182,6 +198,8 @@ impl Saver {
         has_room
     }
 
+    /// Takes memory from the budget. If there is none, this drops all that waits, and returns
+    /// false.
     fn reserve(&mut self, bytes: usize) -> bool {
         let has_room = self.memory.grow(bytes).is_ok();
         if !has_room {
@@ -199,8 +217,9 @@ impl Saver {
         self.memory.shrink(self.memory.size());
     }
 
-    /// Called in place of [`settle`](Self::settle) while the protocol inside is not known.
-    pub fn bound_the_wait(&mut self) {
+    /// Drops all that waits if that has become too much. It is called in place of
+    /// [`clear_decided`](Self::clear_decided) while the protocol inside is not known.
+    pub fn limit_waiting(&mut self) {
         if let Some((first, _)) = self.parts.front()
             && let Some((last, _)) = self.parts.back()
             && last.end - first.start > HELD_WHILE_UNKNOWN
@@ -212,11 +231,11 @@ impl Saver {
     /// Clears all that still waits, once the decoder has ended.
     pub fn finish(&mut self) {
         self.end_compressed(Ending::Unreadable);
-        self.settle(u64::MAX);
+        self.clear_decided(u64::MAX);
     }
 
     /// Clears the parts whose masks are final, given that the decoder is past `inner_decided`.
-    pub fn settle(&mut self, inner_decided: u64) {
+    pub fn clear_decided(&mut self, inner_decided: u64) {
         self.collect_clearances();
         while self.is_front_decided(inner_decided)
             && let Some((range, part)) = self.parts.pop_front()
@@ -247,6 +266,7 @@ impl Saver {
         }
     }
 
+    /// Returns the masks with which a part of this length is saved, as it leaves the queue.
     fn masks_of(&mut self, part: Part, length: usize) -> Vec<Mask> {
         let writing = |kind, bytes: &[u8], key| vec![Mask::replacing(kind, 0, &keyed(bytes, key))];
         match (part, &mut self.leaving) {

@@ -1,9 +1,9 @@
 //! Compresses a message again with its masks applied, into exactly as many bytes as it had.
 //!
 //! Later messages refer back to a password that has been overwritten. Left as they are, they would
-//! inflate wrongly, and would show which of their words the password contains. So we keep the window
-//! that a reader of the saved file will have, and leave a message as it is only if it then inflates to
-//! exactly its masked text.
+//! inflate wrongly, and would show which of their words the password contains. So we keep the
+//! window that a reader of the saved file will have, and leave a message as it is only if it then
+//! inflates to exactly its masked text.
 //!
 //! Filler compresses well, so a new message is mostly shorter, and empty blocks pad it. If it is
 //! longer, a client's message takes the four bytes of its masking key as well. Failing that, the
@@ -19,8 +19,11 @@ use crate::stream::layers::websocket::frame::Header;
 
 /// A longer text does better with codes of its own, and would make the exact search slow.
 const LONGEST_FOR_FIXED_CODES: usize = 8 * 1024;
-/// The levels that are tried. They differ by a few bits, and the best is not always the shortest.
+/// The compression levels that are tried. Their results differ by a few bits, and the highest level
+/// does not always give the shortest.
 const LEVELS: [u32; 4] = [6, 9, 7, 4];
+/// The room for the two empty blocks that end the compressor's output.
+const ROOM_FOR_FLUSHES: usize = 16;
 /// The compressor has no smaller window. With this one, it refers back by less than 256 bytes.
 const SMALLEST_WINDOW_BITS: u8 = 9;
 
@@ -32,6 +35,7 @@ pub struct Original {
     pub plain: Vec<u8>,
 }
 
+/// What is saved in place of a compressed message.
 pub struct Rewritten {
     /// What replaces the header of the first frame, if that has given up its key.
     pub first_header: Option<Vec<u8>>,
@@ -66,7 +70,8 @@ impl Rewriter {
         self.history = Vec::new();
     }
 
-    /// Returns `None` if the message can be saved as it is. The masks count within its plain text.
+    /// Returns `None` if the message can be saved as it is. The masks' offsets are within the
+    /// message's plain text.
     pub fn rewrite(&mut self, original: Original, masks: &[Mask]) -> Option<Rewritten> {
         let Original {
             first_header,
@@ -75,8 +80,9 @@ impl Rewriter {
         } = original;
         apply_without_pseudonyms(masks, &mut text);
         let credential = masks.iter().find(|mask| mask.kind == Sensitive::Credential);
-        self.last_hidden =
-            (credential.or(masks.first()).map(|mask| mask.kind)).or(self.last_hidden);
+        if let Some(mask) = credential.or(masks.first()) {
+            self.last_hidden = Some(mask.kind);
+        }
         if self.inflates_to(&deflated, &text) {
             self.remember(&text);
             return None;
@@ -84,7 +90,9 @@ impl Rewriter {
 
         let hides = self.last_hidden.unwrap_or(Sensitive::Undecoded);
         let length = deflated.len();
-        let fitted = (self.compress(&text, length).map(|payload| (None, payload)))
+        let fitted = self
+            .compress(&text, length)
+            .map(|payload| (None, payload))
             .or_else(|| self.compress_over_key(&text, length, &first_header));
         let Some((first_header, payload)) = fitted else {
             return Some(left_out(length));
@@ -105,6 +113,7 @@ impl Rewriter {
         &self.history[self.history.len().saturating_sub(self.window_size())..]
     }
 
+    /// Adds a saved message's text to the history, if later messages may refer back to it.
     fn remember(&mut self, text: &[u8]) {
         if !self.parameters.takes_over_context {
             return;
@@ -123,7 +132,9 @@ impl Rewriter {
         let mut output = Vec::with_capacity(text.len() + 1);
         let input = [message, &TAIL].concat();
         inflater.set_dictionary(self.window()).is_ok()
-            && (inflater.decompress_vec(&input, &mut output, FlushDecompress::Sync)).is_ok()
+            && inflater
+                .decompress_vec(&input, &mut output, FlushDecompress::Sync)
+                .is_ok()
             && output == text
     }
 
@@ -134,7 +145,9 @@ impl Rewriter {
             (text.len() <= LONGEST_FOR_FIXED_CODES)
                 .then(|| shortest::compress(self.window(), text, self.window_size(), length))?
         };
-        (LEVELS.into_iter().find_map(by_library))
+        LEVELS
+            .into_iter()
+            .find_map(by_library)
             .or_else(with_fixed_codes)
             .filter(|message| self.inflates_to(message, text))
     }
@@ -162,7 +175,7 @@ impl Rewriter {
             Compress::new_with_window_bits(Compression::new(level), false, window_bits);
         deflater.set_dictionary(self.window()).ok()?;
         // The two flushes add the empty blocks that show where the others end.
-        let mut output = Vec::with_capacity(length + 16);
+        let mut output = Vec::with_capacity(length + ROOM_FOR_FLUSHES);
         for (input, flush) in [(text, FlushCompress::Partial), (&[], FlushCompress::Sync)] {
             deflater.compress_vec(input, &mut output, flush).ok()?;
             if output.len() == output.capacity() {
@@ -173,8 +186,8 @@ impl Rewriter {
     }
 }
 
-/// Applies the masks, with filler in place of the pseudonyms of `--redact`. Those do not compress, so
-/// with them many messages would no longer fit.
+/// Applies the masks, with filler in place of the pseudonyms of `--redact`. Those do not compress,
+/// so with them many messages would no longer fit.
 fn apply_without_pseudonyms(masks: &[Mask], text: &mut [u8]) {
     let mut previous = 0..0;
     for mask in masks {
@@ -190,8 +203,8 @@ fn apply_without_pseudonyms(masks: &[Mask], text: &mut [u8]) {
     }
 }
 
-/// Returns a message that inflates to nothing. At a few short lengths there is none, and the message
-/// does not inflate at all.
+/// Returns a message that inflates to nothing. At a few short lengths there is none, and the
+/// message does not inflate at all.
 fn left_out(length: usize) -> Rewritten {
     let padding = Bits::default().padded_to(length);
     Rewritten {

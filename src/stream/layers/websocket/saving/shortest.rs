@@ -1,8 +1,8 @@
 //! Compresses a short text into one block with deflate's fixed codes, to fit an exact length.
 //!
-//! A library cannot do this. It spends a few bits more or less than the sender's did, and in a message
-//! of twenty bytes those decide whether it fits. So this finds the shortest encoding, and then
-//! lengthens it until empty blocks can fill the rest.
+//! A library cannot do this. It spends a few bits more or less than the sender's did, and in a
+//! message of twenty bytes those decide whether it fits. So this finds the shortest encoding, and
+//! then lengthens it until empty blocks can fill the rest.
 
 use foldhash::HashMap;
 
@@ -15,6 +15,13 @@ const PLACES_TRIED: usize = 256;
 /// How many times a copy is shortened before we give up on filling the length.
 const LENGTHENINGS: usize = 16;
 
+/// The symbol for a copy of the shortest length. Those for the other classes of length follow it.
+const FIRST_LENGTH_SYMBOL: u32 = 257;
+/// The longest copy has a class of its own.
+const LONGEST_COPY_CLASS: u32 = 28;
+const DISTANCE_CODE_BITS: usize = 5;
+
+/// One step of deflate's encoding: a byte as it is, or a copy of earlier bytes.
 #[derive(Clone, Copy)]
 enum Token {
     Literal(u8),
@@ -24,8 +31,8 @@ enum Token {
 /// A code or a number, as its value and its width in bits.
 type Field = (u32, usize);
 
-/// Returns a message of exactly `length` bytes that inflates to `text` after `history`, and refers no
-/// further back than `window`.
+/// Returns a message of exactly `length` bytes that inflates to `text` after `history`, and refers
+/// no further back than `window`.
 pub fn compress(history: &[u8], text: &[u8], window: usize, length: usize) -> Option<Vec<u8>> {
     let mut tokens = shortest_tokens(&[history, text].concat(), history.len(), window);
     for _ in 0..LENGTHENINGS {
@@ -96,9 +103,12 @@ fn shortest_tokens(bytes: &[u8], start: usize, window: usize) -> Vec<Token> {
     tokens
 }
 
-/// Spells out the end of the last copy, which takes a few more bits. Returns `None` if there is none.
+/// Replaces the end of the last copy with literals, which take a few more bits. Returns `None` if
+/// there is no copy.
 fn shorten_last_copy(tokens: &mut Vec<Token>, text: &[u8]) -> Option<()> {
-    let index = (tokens.iter()).rposition(|token| matches!(token, Token::Copy { .. }))?;
+    let index = tokens
+        .iter()
+        .rposition(|token| matches!(token, Token::Copy { .. }))?;
     let mut literals = tokens.len() - index - 1;
     tokens.truncate(index + 1);
     match &mut tokens[index] {
@@ -145,14 +155,14 @@ impl Token {
             Token::Literal(byte) => [fixed_code(byte.into()), NOTHING, NOTHING, NOTHING],
             Token::Copy { length, distance } => {
                 let (length_class, length_rest) = match length {
-                    LONGEST_COPY => (28, NOTHING),
+                    LONGEST_COPY => (LONGEST_COPY_CLASS, NOTHING),
                     _ => classify(length - SHORTEST_COPY, 2),
                 };
                 let (distance_class, distance_rest) = classify(distance - 1, 1);
                 [
-                    fixed_code(257 + length_class),
+                    fixed_code(FIRST_LENGTH_SYMBOL + length_class),
                     length_rest,
-                    huffman(distance_class, 5),
+                    huffman(distance_class, DISTANCE_CODE_BITS),
                     distance_rest,
                 ]
             }
@@ -160,8 +170,8 @@ impl Token {
     }
 }
 
-/// Splits a number into its class and its low bits. The class tells where its highest bit is, and the
-/// `kept` bits below that.
+/// Splits a number into its class and its low bits. The class tells where its highest bit is, and
+/// the `kept` bits below that.
 fn classify(number: usize, kept: u32) -> (u32, Field) {
     let number = number as u32;
     let low_bits = number.max(1).ilog2().saturating_sub(kept);
@@ -169,6 +179,7 @@ fn classify(number: usize, kept: u32) -> (u32, Field) {
     (class, (number & ((1 << low_bits) - 1), low_bits as usize))
 }
 
+/// Returns the fixed code for a literal's or a length's symbol, by the table in section 3.2.6.
 fn fixed_code(symbol: u32) -> Field {
     match symbol {
         ..144 => huffman(0x30 + symbol, 8),
