@@ -20,7 +20,7 @@ use crate::model::{Other, Stamp};
 pub struct Dissector {
     fragments: Fragments,
     copies: Copies,
-    /// What the latest packet has rejected, if it is such an ICMP error.
+    /// The TCP segment that the latest packet has rejected, if that packet is an ICMP error.
     pub(super) rejected: Option<RejectedSegment>,
 }
 
@@ -46,7 +46,7 @@ struct Descent<F> {
     deliver: F,
 }
 
-/// Is called with the packet's TCP segment, at most once.
+/// The callback that takes a packet's TCP segment. It is called at most once for each packet.
 trait Deliver: FnMut(&Segment<'_>) {}
 impl<F: FnMut(&Segment<'_>)> Deliver for F {}
 
@@ -170,8 +170,9 @@ impl Dissector {
 }
 
 impl<'a> Datagram<'a> {
-    /// `captured` is how many bytes of the IP packet were captured, and `packet_cut` is how many
-    /// the snap length cut off the whole packet.
+    /// Returns the datagram of an IP packet that is no fragment. `captured` is how many bytes of
+    /// the IP packet were captured, and `packet_cut` is how many the snap length cut off the whole
+    /// packet.
     pub fn of(ip: &LaxIpSlice<'a>, captured: usize, packet_cut: u32) -> Self {
         let payload = ip.payload();
         let cut = if payload.len_source != LenSource::Slice {

@@ -13,6 +13,7 @@ use crate::model::{Span, Time};
 /// identification within seconds.
 pub const FRAGMENT_LIFETIME: Span = Span::seconds(2);
 
+/// Keeps fragments until their datagrams are complete.
 #[derive(Default)]
 pub struct Fragments {
     /// The datagrams that lack a fragment, the oldest first.

@@ -73,7 +73,7 @@ pub fn outermost(link: LinkType, data: &[u8]) -> Option<Layer<'_>> {
     }
 }
 
-/// Does the same for a link type that does not wrap another.
+/// Like [`outermost`], for a link type that does not wrap another.
 fn plain_link(link: LinkType, data: &[u8]) -> Option<Layer<'_>> {
     let layer = match link {
         LinkType::ETHERNET => Some(Layer::Ethernet(data)),
@@ -110,7 +110,8 @@ pub fn after_header(data: &[u8], header: TypedHeader) -> Option<Layer<'_>> {
     Some(Layer::Typed(ether_type, data.get(header.length..)?))
 }
 
-/// The log of BSD's packet filter starts with the length of its header, without the padding.
+/// Strips the header of the log of BSD's packet filter. Its first byte is its length, without the
+/// padding.
 fn pflog(data: &[u8]) -> Option<Layer<'_>> {
     let length = usize::from(*data.first()?).next_multiple_of(4);
     data.get(length..).map(Layer::Ip)
@@ -208,6 +209,7 @@ fn ppp(data: &[u8]) -> Layer<'_> {
     const ADDRESS_AND_CONTROL: [u8; 2] = [0xff, 0x03];
     const IPV4: u8 = 0x21;
     const IPV6: u8 = 0x57;
+    // MPLS has the protocol number 0x0281.
     match data.strip_prefix(&ADDRESS_AND_CONTROL).unwrap_or(data) {
         [0x00, IPV4 | IPV6, ip @ ..] | [IPV4 | IPV6, ip @ ..] => Layer::Ip(ip),
         [0x02, 0x81, labels @ ..] => Layer::Typed(MPLS, labels),

@@ -8,10 +8,12 @@ use crate::model::{Span, Time};
 const CALIBRATION_TIME: Span = Span::millis(500);
 const CALIBRATION_TICKS: u32 = 20;
 
+/// The first and the latest reading of one sender's clock, which together give its rate.
 #[derive(Clone, Copy, Default)]
 pub struct SenderClock {
     readings: Option<Readings>,
-    /// How far the capture's clock was ahead of steady time at the latest reading.
+    /// How far the capture's clock was ahead of steady time at the latest reading. *Steady* time is
+    /// the capture's time with the jumps of its clock taken out.
     skew: Span,
 }
 
@@ -59,6 +61,6 @@ impl SenderClock {
         let further_ticks = header.ts_val?.wrapping_sub(latest.ticks);
         let by_sender = known_time.times(f64::from(further_ticks) / f64::from(known_ticks));
         let by_capture = header.stamp.time.since(latest.time + self.skew);
-        Some(by_capture + -by_sender)
+        Some(by_capture - by_sender)
     }
 }

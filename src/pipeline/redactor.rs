@@ -1,9 +1,9 @@
 //! The sink behind `--redact`, which takes the application's data out of each record.
 //!
-//! It stands behind the filter, so that a filter can name real values, and before every output.
+//! It comes after the filter, so that a filter can name real values, and before every output.
 //! The bytes of a record have been masked by its decoder, and the analysis knows ids and publishers
-//! only by their pseudonyms. That leaves the fields, of which only those stay that the protocol's
-//! [`Structure`] declares.
+//! only by their pseudonyms. That leaves the fields. Those that the protocol's [`Structure`] lists
+//! as its own are kept, and the others become pseudonyms.
 
 use std::io;
 
@@ -17,6 +17,7 @@ use crate::protocol::{self, Structure, error_text};
 /// The `JMS...` header fields that the application chooses.
 const JMS_HEADERS_WITH_DATA: &[&str] = &["JMSMessageID", "JMSCorrelationID", "JMSType"];
 
+/// Passes each record on to the sink that it wraps, without the application's data.
 pub struct Redactor(pub Box<dyn Sink>);
 
 impl Sink for Redactor {
@@ -67,7 +68,7 @@ fn redact_message(message: &Message<'_>, structure: &Structure, show: impl FnOnc
     let properties = |visitor: &mut dyn Visitor| {
         message.properties.each(|property| {
             if is_listed(structure.properties, property.name) {
-                Quotes::in_properties(structure).show_without(property, visitor);
+                Quotes::in_properties(structure).show_own_field(property, visitor);
             } else {
                 show_redacted(property, visitor);
             }
@@ -81,7 +82,8 @@ fn redact_message(message: &Message<'_>, structure: &Structure, show: impl FnOnc
     let jms = message.jms.map(RedactedJms);
     show(&Message {
         properties: &properties,
-        // The labels are left out, so that nothing tries to decode the pseudonym by them.
+        // The content type and encoding are left out, so that nothing tries to decode the
+        // pseudonym.
         body: Body {
             size: message.body.size,
             missing: message.body.missing,
@@ -110,7 +112,7 @@ fn redact_command(
             if carries_message && !is_listed(structure.message_arguments, argument.name) {
                 show_redacted(argument, visitor);
             } else {
-                quotes.show_without(argument, visitor);
+                quotes.show_own_field(argument, visitor);
             }
         });
     };
@@ -141,10 +143,13 @@ fn binding_of<'e, 'a>(effect: &'e mut Effect<'a>) -> Option<&'e mut Binding<'a>>
     }
 }
 
-/// Knows where the protocol's own fields quote the application's data.
+/// Knows which of the protocol's own fields quote the application's data, as a selector or an error
+/// text does.
 struct Quotes<'a> {
     structure: &'a Structure,
+    /// The method of the command that has the fields. It is empty for a message's properties.
     method: &'a str,
+    /// The names of the fields that hold error texts.
     error_texts: &'a [&'a str],
 }
 
@@ -157,13 +162,13 @@ impl<'a> Quotes<'a> {
         }
     }
 
-    /// Shows a field that is structure, with pseudonyms for the quotes in it.
-    fn show_without(&self, field: Field<'_>, visitor: &mut dyn Visitor) {
+    /// Shows one of the protocol's own fields, with pseudonyms for any data that it quotes.
+    fn show_own_field(&self, field: Field<'_>, visitor: &mut dyn Visitor) {
         let is_error_text = is_listed(self.error_texts, field.name);
         let is_quote = (self.structure.quotes_data)(self.method, field.name);
         let mut show = |value: Value<'_>| visitor.field(Field { value, ..field });
         let walk = |nested: &dyn Fields, visitor: &mut dyn Visitor| {
-            nested.each(|entry| self.show_without(entry, visitor));
+            nested.each(|entry| self.show_own_field(entry, visitor));
         };
         match field.value {
             Value::Text(text) if is_error_text => show(Value::Text(&error_text::redacted(text))),
@@ -186,6 +191,7 @@ impl Fields for RedactedJms<'_> {
     }
 }
 
+/// Passes the fields of a JMS view on to a visitor, without the application's data.
 struct JmsRedactor<'a>(&'a mut dyn Visitor);
 
 impl Visitor for JmsRedactor<'_> {

@@ -26,7 +26,7 @@ impl Evidence for Surroundings<'_, '_> {
             .map(|packet| packet.stamp().time)
     }
 
-    /// The first of the next packets that is from a broker's connection decides.
+    /// Goes by the first of the next packets that belongs to a broker's connection.
     fn jump_within(&mut self, start: Time, pause: Span) -> Option<Span> {
         // The connections must have had every packet from before the pause.
         self.flows.stop_waiting();
@@ -38,14 +38,14 @@ impl Evidence for Surroundings<'_, '_> {
         match headers.find_map(|header| self.flows.continuity(header))? {
             // Packets are missing, so the capture may well have been paused.
             Continuity::Broken => None,
-            // The sender's own clock shows how much of the pause has not passed. Its rate is only
-            // an estimate, so that must be most of the pause.
+            // The sender's own clock lags by as much of the pause as has not really passed. Its
+            // rate is only an estimate, so the lag counts only if it is most of the pause.
             Continuity::Unbroken(Some(lag)) => {
                 let jump = lag.min(pause);
                 (jump > pause.times(0.5)).then_some(jump)
             }
-            // The sender has no clock. But if both sides of a connection would have sent many
-            // heartbeats in such a pause, it cannot have happened.
+            // The sender's clock is not known. But if both sides of a connection would have sent
+            // many heartbeats in such a pause, it cannot have happened.
             Continuity::Unbroken(None) => {
                 let analysis = self.flows.listener.analysis();
                 analysis.rules_out_pause(start, pause).then_some(pause)
