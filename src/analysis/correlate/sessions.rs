@@ -1,12 +1,12 @@
 //! Remembers which connection last claimed each session, to tell why a broker drops another.
 //!
 //! Some brokers keep a *session* for each client id, and let only one connection use it. When a
-//! second gives the same id, they close the first, often without a word.
+//! second gives the same id, they close the first, often without saying why.
 
 use std::net::SocketAddr;
 
 use super::active::ActiveMap;
-use crate::analysis::findings::thresholds::{IN_FLIGHT, SLOW, TOGETHER};
+use crate::analysis::findings::thresholds::{IN_FLIGHT, SAME_MOMENT, SLOW};
 use crate::analysis::names::hash;
 use crate::analysis::observation::Rival;
 use crate::model::{Connection, Stamp};
@@ -37,14 +37,17 @@ struct Session {
     takeovers: u64,
 }
 
+/// A login with a session's client id.
 #[derive(Clone, Copy)]
 struct Claim {
     claimant: Rival,
     server: SocketAddr,
+    /// The packet in which the broker has accepted the login, if it has.
     accepted: Option<Stamp>,
 }
 
 impl Sessions {
+    /// Notes that a connection has logged in with this session's client id.
     pub fn claim(&mut self, key: SessionKey, connection: &Connection, stamp: Stamp) {
         let server = connection.opening.server;
         if let Some(latest) = self.latest.get_or_add(server, stamp.time, || key) {
@@ -74,7 +77,7 @@ impl Sessions {
         }
     }
 
-    /// Notes that the broker has refused connection `number`, which so takes nothing over.
+    /// Notes that the broker has refused connection `number`, so that it takes nothing over.
     pub fn refuse(&mut self, key: SessionKey, number: u64, stamp: Stamp) {
         if let Some(session) = self.session(key, stamp) {
             session
@@ -115,6 +118,6 @@ impl Sessions {
     pub fn possible_rival(&self, connection: &Connection, end: Stamp) -> Option<Rival> {
         let key = self.latest.get(&connection.opening.server)?;
         let claimant = self.by_key.get(key)?.claim?.claimant;
-        (end.since(claimant.claimed) <= TOGETHER).then_some(claimant)
+        (end.since(claimant.claimed) <= SAME_MOMENT).then_some(claimant)
     }
 }
