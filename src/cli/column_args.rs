@@ -1,6 +1,5 @@
 //! The flags that ask for columns: `-e`, `--csv`, and tshark's `-E`.
 
-use super::output_args::OutputArgs;
 use crate::filter::{FieldName, Occurrence, Selection};
 use crate::model::View;
 use crate::render::{DEFAULT_JSON_VIEWS, Layout, Quotes};
@@ -96,7 +95,7 @@ impl ColumnArgs {
 
     /// Returns the views whose records give rows unless `--show` names others. They are those of
     /// `--json`, and any that the columns or the filter ask about.
-    fn default_views(&self, selection: &Selection) -> Vec<View> {
+    pub fn default_views(&self, selection: &Selection) -> Vec<View> {
         let mut views = DEFAULT_JSON_VIEWS.to_vec();
         // The summary passes every selection, but it is no row of one.
         views.retain(|&view| view != View::Summary || selection.is_everything());
@@ -114,15 +113,4 @@ impl ColumnArgs {
         );
         views
     }
-}
-
-/// Adds to `--show` the views that `--group-by` and `-e` call for, and to the report those that
-/// the filter does.
-pub fn imply_views(output: &mut OutputArgs, selection: &Selection) {
-    if output.group_by.is_some() {
-        output.show.push(View::Stats);
-    } else if output.columns.are_wanted() && output.show.is_empty() {
-        output.show = output.columns.default_views(selection);
-    }
-    output.report_has_journeys = output.show.is_empty() && selection.asks_about(View::Journeys);
 }

@@ -10,7 +10,6 @@ use std::time::{Duration, Instant};
 use crate::capture::Stop;
 use crate::capture::relay::Relay;
 use crate::console;
-use crate::model::{Record, Sink, Urgency};
 use crate::os::{Signal, process, shell};
 
 /// The command's process. It is global because the handler of signals needs it.
@@ -91,34 +90,6 @@ impl RunningCommand {
             code.and_then(|code| u8::try_from(code).ok())
                 .unwrap_or(super::EXIT_FAILURE),
         )
-    }
-}
-
-/// A view that is dropped when its reader goes away, as `head` does. The command still needs the
-/// relay then, and `--fail-on` still has to see the rest.
-pub struct DispensableView(pub Option<Box<dyn Sink>>);
-
-impl Sink for DispensableView {
-    fn record(&mut self, record: &Record<'_>) {
-        if let Some(view) = &mut self.0 {
-            view.record(record);
-        }
-    }
-
-    fn unselected(&mut self, record: &Record<'_>) {
-        if let Some(view) = &mut self.0 {
-            view.unselected(record);
-        }
-    }
-
-    fn flush(&mut self, urgency: Urgency) -> io::Result<()> {
-        match self.0.as_mut().map_or(Ok(()), |view| view.flush(urgency)) {
-            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => {
-                self.0 = None;
-                Ok(())
-            }
-            flushed => flushed,
-        }
     }
 }
 

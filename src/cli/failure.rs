@@ -6,7 +6,7 @@ use super::body_args::BodyArgsError;
 use super::command::CommandError;
 use super::key_log::KeyLogError;
 use super::save_error::SaveError;
-use super::source_args::SourceError;
+use super::source_error::SourceError;
 use crate::capture::BrokerStateError;
 use crate::model::FileFailure;
 use crate::render::tui::NoTerminal;

@@ -5,6 +5,7 @@ mod body_args;
 mod body_saver;
 mod column_args;
 mod command;
+mod dispensable_view;
 mod drive;
 mod failure;
 mod gate;
@@ -24,9 +25,12 @@ mod run;
 mod same_file;
 mod save_args;
 mod save_error;
+mod shell_words;
 mod source_args;
+mod source_error;
 mod status;
 mod stored;
+mod time_range;
 mod trailing_filter;
 mod tshark_flags;
 mod view_guard;
@@ -99,7 +103,7 @@ fn parse_args() -> Args {
     args.tshark_flags
         .apply(&mut args.output)
         .unwrap_or_else(|error| error.exit());
-    column_args::imply_views(&mut args.output, &args.selection);
+    args.output.imply_views(&args.selection);
 
     trailing_filter::apply(&mut args).unwrap_or_else(|error| error.exit());
 

@@ -12,7 +12,7 @@ use super::same_file::is_stdout_a_file;
 use super::status::{NoTrafficNotice, StatusSink};
 use crate::capture::{Feed, Pace, Progress};
 use crate::console::STDOUT;
-use crate::filter::{FieldName, OutputKind};
+use crate::filter::{FieldName, OutputKind, Selection};
 use crate::model::{Bodies, Detail, Sink, View, Views};
 use crate::os::terminal;
 use crate::render::text::Screen;
@@ -80,6 +80,17 @@ pub struct OutputArgs {
 }
 
 impl OutputArgs {
+    /// Adds the views that other flags call for. `--group-by` and `-e` add to `--show`, and a
+    /// filter about what became of messages adds the journeys to the report.
+    pub fn imply_views(&mut self, selection: &Selection) {
+        if self.group_by.is_some() {
+            self.show.push(View::Stats);
+        } else if self.columns.are_wanted() && self.show.is_empty() {
+            self.show = self.columns.default_views(selection);
+        }
+        self.report_has_journeys = self.show.is_empty() && selection.asks_about(View::Journeys);
+    }
+
     /// Returns the views after `--show`, or `None` if that flag was not given.
     fn named_views(&self) -> Option<Views> {
         (!self.show.is_empty()).then(|| self.show.iter().copied().collect())

@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use clap::builder::TypedValueParser;
 use clap::error::ErrorKind;
 
-use super::invocation::shell_word;
-use super::source_args::SourceError;
+use super::shell_words::shell_word;
+use super::source_error::SourceError;
 use crate::capture::relay::{
     Identity, Listen, ListenTls, Relay, Settings, Target, Trust, UpstreamTls,
 };

@@ -22,7 +22,8 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use super::args::Args;
-use super::command::{DispensableView, RunningCommand};
+use super::command::RunningCommand;
+use super::dispensable_view::DispensableView;
 use super::drive::drive;
 use super::failure::Failure;
 use super::gate::Gate;
@@ -31,9 +32,9 @@ use super::packet_saver::{PacketSaver, PacketSource};
 use super::same_file::overwrites;
 use super::save_args::SaveArgs;
 use super::save_error::SaveError;
-use super::source_args::{self, SourceError};
+use super::source_error::SourceError;
 use super::view_guard::ViewGuard;
-use super::{invocation, manual, range_args};
+use super::{invocation, manual, source_args, time_range};
 use crate::analysis;
 use crate::capture::live::Sniffer;
 use crate::capture::{Feed, FeedWithKeyLog, Pace, made_up, read_broker_state};
@@ -91,7 +92,7 @@ fn inspect(args: &Args, sniffer: &dyn Sniffer, checks: &mut Checks) -> Result<()
     let inputs = args.key_log.attach(feed)?;
 
     let mut settings = pipeline_settings(args, pace, broker_state);
-    let range = range_args::time_range(args, &inputs.feed)?;
+    let range = time_range::from_args(args, &inputs.feed)?;
     let page_file = html_file::open(args, |path| is_input(args, path))?;
     let saver = open_packet_saver(args, &settings, pace, range.clone())?;
     if saver.as_ref().is_some_and(PacketSaver::saves_in_first_pass) {
@@ -110,7 +111,7 @@ fn inspect(args: &Args, sniffer: &dyn Sniffer, checks: &mut Checks) -> Result<()
         let input = invocation::describe_input(args, saver.as_ref().and_then(PacketSaver::ring));
         file.into_sink(args, args.output.style(input, &inputs.feed), range.clone())
     });
-    let view = range_args::narrow(args.save.redact(view), range, args);
+    let view = time_range::restrict_view(args.save.redact(view), range, args);
     let mut outputs = Outputs { view, page };
     let before_flush = |pipeline: &mut Pipeline<'_>| {
         if let Some(tui) = &tui {

@@ -10,9 +10,10 @@ use jiff::SignedDuration;
 
 use super::interrupt;
 use super::relay_args::RelayArgs;
+use super::source_error::SourceError;
 use crate::capture::live::{Interface, Live, LiveError, Mode, Selection, Sniffer};
-use crate::capture::relay::{Relay, RelayError, Target, TargetError, TlsError};
-use crate::capture::{Feed, Files, OpenError, Pace, Stop, unless_stopped};
+use crate::capture::relay::Relay;
+use crate::capture::{Feed, Files, Pace, Stop, unless_stopped};
 use crate::console::{self, Printable};
 use crate::protocol::{DEFAULT_PORT, default_ports};
 
@@ -73,34 +74,6 @@ impl fmt::Display for Port {
             Port::All => f.write_str("all"),
         }
     }
-}
-
-#[derive(Debug, thiserror::Error)]
-pub enum SourceError {
-    #[error(transparent)]
-    File(#[from] OpenError),
-    #[error(transparent)]
-    Live(#[from] LiveError),
-    #[error(transparent)]
-    Relay(#[from] RelayError),
-    #[error(transparent)]
-    Target(#[from] TargetError),
-    #[error(transparent)]
-    Tls(#[from] TlsError),
-    #[error(
-        "the flags for TLS towards the broker do not apply, since --upstream is in the clear\nFor TLS, write it as tls://{0}."
-    )]
-    TlsFlagsWithoutTls(Target),
-    #[error(
-        "nothing to read\nName a capture file, - for standard input, an interface with -i, or a relay with --listen; see --help."
-    )]
-    NoInput,
-    #[error(
-        "-f filters a live capture, so it needs -i\nTo filter a file or a pipe, use -Y or --conn."
-    )]
-    FilterWithoutInterface,
-    #[error("--duration ends a live capture or a pipe\nTo read only the start of a file, use -c.")]
-    DurationOfFile,
 }
 
 impl SourceArgs {
