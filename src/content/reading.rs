@@ -9,7 +9,9 @@ use super::codec::Codec;
 use super::external::ExternalDecoder;
 use super::labels::{MediaType, is_plain_text};
 use super::limits::{Failure, Room, XML_DOCUMENT, guessed};
-use super::{Decoded, Format, binary, charset, java, json, layers, pickle, protobuf, xml};
+use super::{
+    Decoded, Format, binary, charset, decoders, java, json, layers, pickle, protobuf, xml,
+};
 use crate::model::pseudonym::is_pseudonym;
 use crate::model::{Body, Mask, Node};
 
@@ -100,7 +102,9 @@ fn structured<'a>(
         Some(format @ Format::Cbor) => (format, binary::cbor(bytes)?),
         Some(format @ Format::Java) => (format, java::read(bytes)?),
         Some(format @ Format::Pickle) => (format, pickle::read(bytes)?),
-        Some(format @ Format::Protobuf) => (format, protobuf::read(body, bytes)?),
+        Some(format @ Format::Protobuf) => {
+            (format, protobuf::read(body, bytes, decoders::schema())?)
+        }
         _ if !leaves_format_open(media_type) => return Ok(None),
         _ => {
             if first == Some(b'<')
@@ -109,7 +113,7 @@ fn structured<'a>(
                 return Ok(Some(xml));
             } else if let Some(node) = pickle::guess(bytes)? {
                 (Format::Pickle, node)
-            } else if let Some(node) = protobuf::read_unlabelled(body, bytes)? {
+            } else if let Some(node) = protobuf::read_unlabelled(body, bytes, decoders::schema())? {
                 (Format::Protobuf, node)
             } else {
                 return Ok(None);

@@ -9,9 +9,9 @@ use regex::bytes::Regex;
 
 use super::json::test_top_level;
 use super::literal::{Literal, LiteralRange};
-use super::path::{self, Path};
+use super::path::{self, Path, any_field};
 use crate::json;
-use crate::model::{Field, Fields, Value};
+use crate::model::{Fields, Value};
 
 #[derive(Clone, Debug)]
 pub enum Condition {
@@ -104,11 +104,4 @@ impl Condition {
             },
         }
     }
-}
-
-/// Returns whether any field passes the test. The fields after the first that does are not tested.
-pub fn any_field(fields: &dyn Fields, mut test: impl FnMut(Field<'_>) -> bool) -> bool {
-    let mut found = false;
-    fields.each(|field| found = found || test(field));
-    found
 }

@@ -6,9 +6,8 @@ use std::str::FromStr;
 use base64::display::Base64Display;
 use base64::prelude::BASE64_STANDARD;
 
-use super::condition::any_field;
 use super::json::test_top_level;
-use super::path::Path;
+use super::path::{Path, any_field};
 use super::syntax_error::SyntaxError;
 use super::wanted::Wanted;
 use super::{parse, show_fields};

@@ -1,6 +1,5 @@
 //! Follows a path, such as `body.value.items[0]`, into a record. Nothing off the path is decoded.
 
-use super::condition::any_field;
 use super::json::test_top_level;
 use crate::model::{Field, Fields, Value, Visitor};
 
@@ -110,4 +109,11 @@ pub fn any_value_at(value: Value<'_>, path: &[Step], test: &mut Test<'_>) -> boo
         }
         _ => false,
     }
+}
+
+/// Returns whether any field passes the test. The fields after the first that does are not tested.
+pub fn any_field(fields: &dyn Fields, mut test: impl FnMut(Field<'_>) -> bool) -> bool {
+    let mut found = false;
+    fields.each(|field| found = found || test(field));
+    found
 }

@@ -13,8 +13,8 @@ use prost_reflect::MessageDescriptor;
 
 pub use self::schema::{Schema, SchemaError};
 pub use self::untyped::guess;
+use super::labels;
 use super::limits::{Budget, Failure, explain, guessed};
-use super::{decoders, labels};
 use crate::model::{Body, Node};
 use crate::util::cursor::Cursor;
 
@@ -22,8 +22,8 @@ use crate::util::cursor::Cursor;
 const TYPE_PARAMETERS: [&str; 3] = ["messageType", "proto", "type"];
 
 /// Reads a body that is labelled as protobuf. The error is a sentence for the user.
-pub fn read(body: &Body<'_>, bytes: &[u8]) -> Result<Node, String> {
-    let node = match message_type(body)? {
+pub fn read(body: &Body<'_>, bytes: &[u8], schema: Option<&Schema>) -> Result<Node, String> {
+    let node = match message_type(body, schema)? {
         Some(message_type) => read_as(&message_type, bytes),
         None => untyped::message(Cursor::new(bytes), 0, &mut Budget::default())
             .map_err(|flaw| explain("protobuf", flaw)),
@@ -33,8 +33,12 @@ pub fn read(body: &Body<'_>, bytes: &[u8]) -> Result<Node, String> {
 
 /// Reads a body whose content type names no format, if the user's schema has a type for it, and it
 /// is a valid message with at least one field of that type.
-pub fn read_unlabelled(body: &Body<'_>, bytes: &[u8]) -> Result<Option<Node>, String> {
-    let Ok(Some(message_type)) = message_type(body) else {
+pub fn read_unlabelled(
+    body: &Body<'_>,
+    bytes: &[u8],
+    schema: Option<&Schema>,
+) -> Result<Option<Node>, String> {
+    let Ok(Some(message_type)) = message_type(body, schema) else {
         return Ok(None);
     };
     // Text can parse by chance. A message that is also text starts with a string in field 1, whose
@@ -59,8 +63,11 @@ fn read_as(message_type: &MessageDescriptor, bytes: &[u8]) -> Result<Node, Failu
 }
 
 /// Returns the type that the content type names, or else the message's own `type`, or else the user.
-fn message_type(body: &Body<'_>) -> Result<Option<MessageDescriptor>, String> {
-    let Some(schema) = decoders::schema() else {
+fn message_type(
+    body: &Body<'_>,
+    schema: Option<&Schema>,
+) -> Result<Option<MessageDescriptor>, String> {
+    let Some(schema) = schema else {
         return Ok(None);
     };
     let mut parameters = TYPE_PARAMETERS.into_iter();
