@@ -5,8 +5,7 @@ use std::io::{self, Read};
 use std::ops::ControlFlow;
 
 use crate::capture::Reader;
-use crate::model::Bodies;
-use crate::model::{self, Sink, Value};
+use crate::model::{self, Bodies, Sink, Value};
 use crate::net::Dissector;
 use crate::pipeline::{Pipeline, Settings};
 use crate::schema::Described;

@@ -2,7 +2,7 @@
 
 use std::{io, mem};
 
-use crate::console::{self, STDOUT};
+use crate::console;
 use crate::export::BodyFolder;
 use crate::model::{Record, Sink, Urgency};
 
@@ -47,9 +47,7 @@ impl<S: Sink> Sink for BodySaver<S> {
             return Err(error);
         }
         if mem::take(&mut self.has_ended) {
-            // On a terminal, the notice belongs after the report.
-            STDOUT.drain().ok();
-            console::say(&self.folder);
+            console::say_after_output(&self.folder);
         }
         flushed
     }

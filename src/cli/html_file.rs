@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::args::Args;
 use super::same_file::{is_standard_output, overwrites};
 use crate::console::Printable;
-use crate::export::{Destination, DestinationError, Output, Overwrite};
+use crate::export::{Destination, DestinationError, Output, Overwrite, write_failure};
 use crate::filter::{RangeSink, TimeRange};
 use crate::model::{FileFailure, Record, Sink, Transport, Urgency};
 use crate::os::file::is_null_device;
@@ -59,7 +59,7 @@ pub fn open(args: &Args, is_input: impl Fn(&Path) -> bool) -> io::Result<Option<
                 "would replace a file that is not a page from amqp-inspect\n\
              The name after --html is the output. Choose another, or add --force.",
             ),
-            DestinationError::Io(cause) => cannot_write(path, &cause),
+            DestinationError::Io(cause) => write_failure(path, &cause),
         })?;
     Ok(Some(HtmlFile {
         path: path.clone(),
@@ -79,13 +79,6 @@ fn is_same_place(one: &Path, other: &Path) -> bool {
         Some(folder.join(path.file_name()?))
     };
     overwrites(one, other) || (place(one).is_some() && place(one) == place(other))
-}
-
-fn cannot_write(path: &Path, cause: &io::Error) -> io::Error {
-    FileFailure::error(format!(
-        "cannot write {}: {cause}",
-        Printable(path.display())
-    ))
 }
 
 impl HtmlFile {
@@ -118,7 +111,7 @@ impl HtmlFile {
         };
         written
             .and_then(|()| self.destination.install())
-            .map_err(|cause| cannot_write(&self.path, &cause))
+            .map_err(|cause| write_failure(&self.path, &cause))
     }
 }
 

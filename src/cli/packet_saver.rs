@@ -23,7 +23,7 @@ use super::read_ahead::DissectedInput;
 use super::save_error::{SaveError, cannot_write};
 use super::view_guard::CaptureDelay;
 use crate::capture::{Batch, Files, Input, Pace, Stop};
-use crate::console::{self, Printable, STDOUT};
+use crate::console::{self, Printable};
 use crate::export::{Choice, Comments, Destination, Output, Packets, RingFiles, Totals};
 use crate::model::Sensitive;
 use crate::net::Dissector;
@@ -246,9 +246,7 @@ impl PacketSaver {
             .install()
             .map_err(cannot_write(&self.path))?;
 
-        // On a terminal, the notice belongs after the report.
-        STDOUT.drain().ok();
-        console::say(format_args!("{}: {totals}", Printable(self.path.display())));
+        console::say_after_output(format_args!("{}: {totals}", Printable(self.path.display())));
         Ok(())
     }
 

@@ -97,9 +97,7 @@ impl SaveArgs {
     /// Ends a run with `--redact` by saying what its outputs still give away.
     pub fn say_what_remains(disclosure: Disclosure) {
         if disclosure.redacts() {
-            // On a terminal, the notice belongs after the report.
-            STDOUT.drain().ok();
-            console::say(format_args!(
+            console::say_after_output(format_args!(
                 "redacted bodies and the application's values; what remains: {}",
                 disclosure.what_remains()
             ));

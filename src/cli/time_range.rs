@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::args::Args;
 use super::failure::Failure;
 use crate::capture::{Feed, Files, Input, Pace};
-use crate::console::{self, STDOUT};
+use crate::console;
 use crate::filter::{Bound, OutputKind, RangeSink, TimeRange};
 use crate::model::{Record, Sink, Time, Urgency, View};
 use crate::render::text::kit::{Clock, Times};
@@ -81,9 +81,7 @@ impl Sink for RangeNotice {
     fn flush(&mut self, urgency: Urgency) -> io::Result<()> {
         self.view.flush(urgency)?;
         if let Some(warning) = self.warning.take() {
-            // On a terminal, the warning belongs after the report.
-            STDOUT.drain().ok();
-            console::warn(warning);
+            console::warn_after_output(warning);
         }
         Ok(())
     }

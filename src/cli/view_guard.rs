@@ -116,9 +116,7 @@ impl ViewGuard {
     fn report_skipped_records(&mut self) {
         let skipped = mem::take(&mut self.skipped_records);
         if skipped > 0 {
-            // On a terminal, the warning belongs after the report.
-            STDOUT.drain().ok();
-            console::warn(format_args!(
+            console::warn_after_output(format_args!(
                 "the display skipped {} records. The verdict and its totals cover them, \
                  but no other view does. Read the saved file to see them",
                 Count(skipped)

@@ -48,6 +48,19 @@ pub fn warn(warning: impl Display) {
     say(format_args!("warning: {warning}"));
 }
 
+/// Like [`say`], but first waits for standard output, so that a terminal shows the notice after the
+/// report.
+pub fn say_after_output(notice: impl Display) {
+    STDOUT.drain().ok();
+    say(notice);
+}
+
+/// Like [`warn`], but first waits for standard output, as [`say_after_output`] does.
+pub fn warn_after_output(warning: impl Display) {
+    STDOUT.drain().ok();
+    warn(warning);
+}
+
 /// Keeps notices off the screen until [`release_notices`] is called.
 pub fn hold_notices() {
     lock_held_notices().get_or_insert_default();

@@ -4,10 +4,11 @@ use std::fmt;
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
+use super::output::write_failure;
 use super::private;
 use crate::console::Printable;
 use crate::content::{self, Format};
-use crate::model::{Body, FileFailure, Message, MessageId};
+use crate::model::{Body, Message, MessageId};
 use crate::os::file::create_private_folders;
 
 /// A folder for bodies, with counts of what has been saved in it.
@@ -60,21 +61,16 @@ impl BodyFolder {
     /// added to it.
     fn create(&mut self, stem: &str, extension: &str, bytes: &[u8]) -> io::Result<PathBuf> {
         let mut path = self.folder.join(format!("{stem}.{extension}"));
-        let failure = |path: &Path, error: io::Error| {
-            FileFailure::error(format!(
-                "cannot write {}: {error}",
-                Printable(path.display())
-            ))
-        };
+
         let mut file =
-            private::temporary_file(&self.folder).map_err(|error| failure(&path, error))?;
+            private::temporary_file(&self.folder).map_err(|error| write_failure(&path, &error))?;
         file.as_file_mut()
             .write_all(bytes)
-            .map_err(|error| failure(&path, error))?;
+            .map_err(|error| write_failure(&path, &error))?;
         let mut copy = 1;
         while let Err(refusal) = file.persist_noclobber(&path) {
             if refusal.error.kind() != ErrorKind::AlreadyExists {
-                return Err(failure(&path, refusal.error));
+                return Err(write_failure(&path, &refusal.error));
             }
             file = refusal.file;
             copy += 1;

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 
 use tempfile::TempPath;
 
-use super::pcapng::{self, Output};
-use super::private;
+use super::output::Output;
+use super::{pcapng, private};
 use crate::console::Outlet;
 use crate::os::FileKind;
 use crate::os::file::{kind_at, make_private};

@@ -8,9 +8,9 @@ use std::rc::Rc;
 use foldhash::HashMap;
 use pcap_parser::Block;
 
-use super::ring::{FileCounts, Ring};
+use super::output::Output;
+use super::ring::FileCounts;
 use crate::capture::{LinkType, Packet};
-use crate::console::Outlet;
 use crate::limits;
 use crate::os::file::write_all_at;
 
@@ -31,15 +31,6 @@ const BLOCK_FRAME_LENGTH: usize = 12;
 const APPLICATION: &str = concat!(env!("CARGO_PKG_NAME"), " ");
 /// The buffer is written out when it has this many bytes.
 const FLUSH_AT: usize = 256 * 1024;
-
-pub enum Output {
-    /// A regular file, in which what has been written can be corrected.
-    File(File),
-    /// A pipe or a device, which can only be appended to.
-    Stream(Outlet),
-    /// Regular files, one after the other.
-    Ring(Ring),
-}
 
 /// Where the bytes of a packet lie.
 pub struct Position {

@@ -8,7 +8,7 @@ use std::ptr;
 use super::condition::Condition;
 use super::expression::{Expression, Truth};
 use super::message_set::MessageSet;
-use super::path::{self, Path};
+use super::path::{Path, any_starts_with};
 use super::undecoded::UndecodedBodies;
 use super::{Selection, fields_of};
 use crate::model::{Bodies, Fields, MessageId, Record, View};
@@ -34,7 +34,7 @@ pub struct Matcher<'a> {
 impl<'a> Matcher<'a> {
     pub fn new(selection: &'a Selection) -> Self {
         let names_requeue = selection.filter.as_ref().is_some_and(|filter| {
-            let is_requeue = |paths: &[Path], _: &Condition| names_any(paths, &["requeue"]);
+            let is_requeue = |paths: &[Path], _: &Condition| any_starts_with(paths, &["requeue"]);
             filter.expression.any_test(&is_requeue)
         });
         Matcher {
@@ -89,7 +89,7 @@ impl<'a> Matcher<'a> {
     /// Notes which tests the message passes. Those that cannot change the answer are skipped.
     fn remember(&mut self, expression: &'a Expression, fields: &dyn Fields, id: MessageId) {
         expression.combine(&mut |paths, condition| {
-            if !names_any(paths, MESSAGE_FIELDS) {
+            if !any_starts_with(paths, MESSAGE_FIELDS) {
                 Truth::NotApplicable
             } else if self.undecoded.test(fields, id, paths, condition) {
                 let index = self.index_of(condition).unwrap_or_else(|| {
@@ -98,7 +98,7 @@ impl<'a> Matcher<'a> {
                 });
                 self.passed[index].1.insert(id);
                 Truth::True
-            } else if names_any(paths, SHARED_FIELDS) {
+            } else if any_starts_with(paths, SHARED_FIELDS) {
                 Truth::NotApplicable
             } else {
                 Truth::False
@@ -125,10 +125,4 @@ impl<'a> Matcher<'a> {
         let mut tests = self.passed.iter();
         tests.position(|&(known, _)| ptr::eq(known, condition))
     }
-}
-
-/// Returns whether any of the paths starts with one of these names.
-fn names_any(paths: &[Path], names: &[&str]) -> bool {
-    let is_named = |path: &Path| names.iter().any(|name| path::is_only(&path[..1], name));
-    paths.iter().any(is_named)
 }

@@ -29,6 +29,12 @@ pub fn is_only(path: &[Step], name: &str) -> bool {
     matches!(path, [step] if *step.name == *name.as_bytes())
 }
 
+/// Returns whether any of the paths starts with one of these names.
+pub fn any_starts_with(paths: &[Path], names: &[&str]) -> bool {
+    let is_named = |path: &Path| names.iter().any(|name| is_only(&path[..1], name));
+    paths.iter().any(is_named)
+}
+
 /// Decides whether a value is the one that is looked for.
 type Test<'a> = dyn FnMut(Value<'_>) -> bool + 'a;
 

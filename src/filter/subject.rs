@@ -58,12 +58,7 @@ impl Subject {
     }
 
     fn has_field_at(&self, paths: &[Path]) -> bool {
-        let is_field = |path: &Path| {
-            self.fields
-                .iter()
-                .any(|name| path::is_only(&path[..1], name))
-        };
-        paths.iter().any(is_field)
+        path::any_starts_with(paths, self.fields)
     }
 
     /// Returns whether the test is one like `type == settlement`.

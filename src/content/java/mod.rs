@@ -18,7 +18,7 @@ use self::stream::Stream;
 pub use self::text::{character, utf8};
 use self::tree::{Progress, TreeBuilder};
 use crate::model::Node;
-use crate::util::cursor::{Flaw, Problem, Read};
+use crate::util::cursor::{Flaw, Read};
 
 /// The first bytes of every stream: `STREAM_MAGIC` and `STREAM_VERSION`.
 pub const MAGIC: &[u8] = &[0xac, 0xed, 0, 5];
@@ -45,9 +45,6 @@ pub fn unfold(bytes: &[u8]) -> Read<Node> {
 }
 
 /// Turns a flaw in a stream into a sentence for the user.
-pub fn explain(Flaw { at, problem }: Flaw) -> String {
-    match problem {
-        Problem::Beyond(_) => problem.to_string(),
-        _ => format!("not valid Java serialization: at byte {at}, {problem}"),
-    }
+pub fn explain(flaw: Flaw) -> String {
+    super::limits::explain("Java serialization", flaw).into()
 }

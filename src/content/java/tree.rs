@@ -9,9 +9,10 @@ use foldhash::HashSet;
 use super::library::{self, Meaning};
 use super::stream::{ClassData, Item, Object, ObjectId};
 use super::{character, utf8};
+use crate::content::limits::beyond;
 use crate::limits::{JAVA_OUTPUT, NESTING, SHARED_REPEATS, SHARED_REPEATS_PER_BYTE, VALUES};
 use crate::model::{Entry, Node, Table, WireType};
-use crate::util::cursor::{Flaw, Problem, Read};
+use crate::util::cursor::Read;
 
 /// The bytes that a value counts for in the size of the output, besides its name and its text.
 const VALUE_OVERHEAD: usize = 32;
@@ -104,10 +105,7 @@ impl<'g, 'a> TreeBuilder<'g, 'a> {
         } else {
             return Ok(());
         };
-        Err(Flaw {
-            at: 0,
-            problem: Problem::Beyond(exceeded),
-        })
+        Err(beyond(exceeded))
     }
 
     fn value(&mut self, item: Item<'a>, depth: usize) -> Read<TypedNode> {
