@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
-use super::part::{Part, TIME_SAMPLE, with_named_warnings};
+use super::capture_file::{CaptureFile, TIME_SAMPLE, with_named_warnings};
 use super::{Batch, Input, OpenError, PacketEntry, Reader};
 use crate::limits;
 use crate::model::{Span, Stamp, Time};
@@ -22,8 +22,8 @@ const BATCH_BYTES: usize = 256 * 1024;
 /// Yields the packets of all files, numbered as if they were one capture.
 pub struct Merge {
     /// The files that are not needed yet, in the order of their first packets.
-    unopened: VecDeque<Part>,
-    open: Vec<OpenPart>,
+    unopened: VecDeque<CaptureFile>,
+    open: Vec<OpenFile>,
     /// The number, in the merged capture, of the last packet that was handed over.
     last_number: u64,
     /// Set if the latest batch stopped inside a packet, so that `Input::Withheld` must follow it.
@@ -33,7 +33,7 @@ pub struct Merge {
 }
 
 /// A file that is being read.
-struct OpenPart {
+struct OpenFile {
     path: PathBuf,
     /// The batches that have been read and not yet handed over.
     batches: VecDeque<Batch>,
@@ -48,10 +48,10 @@ struct OpenPart {
 }
 
 impl Merge {
-    /// Starts the merge. `parts` must be in the order of their first packets.
-    pub fn new(parts: Vec<Part>, progress: Arc<AtomicU64>) -> Self {
+    /// Starts the merge. `files` must be in the order of their first packets.
+    pub fn new(files: Vec<CaptureFile>, progress: Arc<AtomicU64>) -> Self {
         Merge {
-            unopened: parts.into(),
+            unopened: files.into(),
             open: Vec::new(),
             last_number: 0,
             is_withheld: false,
@@ -63,19 +63,19 @@ impl Merge {
     /// it.
     fn must_open_before(&self, time: Option<Time>) -> bool {
         self.open.len() < limits::MERGED_FILES
-            && self.unopened.front().is_some_and(|part| part.starts < time)
+            && self.unopened.front().is_some_and(|file| file.starts < time)
     }
 
     fn open_next(&mut self) -> Result<(), OpenError> {
-        let Some(part) = self.unopened.pop_front() else {
+        let Some(file) = self.unopened.pop_front() else {
             return Ok(());
         };
-        let path = part.path.clone();
-        let (batches, reader) = part.open(&self.progress)?;
+        let path = file.path.clone();
+        let (batches, reader) = file.open(&self.progress)?;
         // Each file gets a range of interface numbers by its place in the list, counted from the
         // end.
         let place = self.unopened.len() % limits::MERGED_FILES;
-        self.open.push(OpenPart {
+        self.open.push(OpenFile {
             path,
             batches: batches.into(),
             taken: 0,
@@ -89,18 +89,18 @@ impl Merge {
     /// Returns the next batch without copying it, if only one file is open and no other starts
     /// within that batch.
     fn whole_batch(&mut self) -> Option<Batch> {
-        let [part] = &self.open[..] else { return None };
-        let last_packet = part.batches.front()?.packets.last();
-        if part.taken > 0 || self.must_open_before(last_packet.map(|packet| packet.stamp.time)) {
+        let [file] = &self.open[..] else { return None };
+        let last_packet = file.batches.front()?.packets.last();
+        if file.taken > 0 || self.must_open_before(last_packet.map(|packet| packet.stamp.time)) {
             return None;
         }
 
-        let part = &mut self.open[0];
-        let mut batch = part.batches.pop_front()?;
+        let file = &mut self.open[0];
+        let mut batch = file.batches.pop_front()?;
         for packet in &mut batch.packets {
-            *packet = part.renumber(packet, &mut self.last_number);
+            *packet = file.renumber(packet, &mut self.last_number);
         }
-        self.is_withheld = part.reader.is_mid_packet();
+        self.is_withheld = file.reader.is_mid_packet();
         Some(batch)
     }
 
@@ -108,35 +108,35 @@ impl Merge {
     /// when a file has used up its batch, or when another file must be opened.
     fn interleaved_batch(&mut self) -> Batch {
         let mut merged = Batch::default();
-        for part in &mut self.open {
-            if let Some(batch) = part.batches.front_mut() {
+        for file in &mut self.open {
+            if let Some(batch) = file.batches.front_mut() {
                 merged.key_logs.append(&mut batch.key_logs);
                 merged.warnings.append(&mut batch.warnings);
             }
         }
 
         let mut buffer = Vec::new();
-        while let Some((time, index)) = self.earliest_part() {
+        while let Some((time, index)) = self.earliest_file() {
             if self.must_open_before(time) || buffer.len() >= BATCH_BYTES {
                 break;
             }
-            let part = &mut self.open[index];
-            let Some(batch) = part.batches.pop_front() else {
+            let file = &mut self.open[index];
+            let Some(batch) = file.batches.pop_front() else {
                 break;
             };
-            if let Some(packet) = batch.packets.get(part.taken) {
+            if let Some(packet) = batch.packets.get(file.taken) {
                 let data = buffer.len()..buffer.len() + packet.data.len();
                 buffer.extend_from_slice(&batch.buffer[packet.data.clone()]);
-                let renumbered = part.renumber(packet, &mut self.last_number);
+                let renumbered = file.renumber(packet, &mut self.last_number);
                 merged.packets.push(PacketEntry { data, ..renumbered });
             }
-            part.taken += 1;
-            if part.taken >= batch.packets.len() {
+            file.taken += 1;
+            if file.taken >= batch.packets.len() {
                 // Which packet is next is not known until this file has been read further.
-                part.taken = 0;
+                file.taken = 0;
                 break;
             }
-            part.batches.push_front(batch);
+            file.batches.push_front(batch);
         }
         merged.buffer = buffer.into();
         merged
@@ -144,8 +144,8 @@ impl Merge {
 
     /// Returns the time and the index of the open file whose turn it is. One whose next batch has
     /// no packets has no time, and goes first.
-    fn earliest_part(&self) -> Option<(Option<Time>, usize)> {
-        self.open.iter().map(OpenPart::next_time).zip(0..).min()
+    fn earliest_file(&self) -> Option<(Option<Time>, usize)> {
+        self.open.iter().map(OpenFile::next_time).zip(0..).min()
     }
 }
 
@@ -159,8 +159,8 @@ impl Iterator for Merge {
 
         // Close the files that have ended, and open all that start before the next packet.
         loop {
-            self.open.retain_mut(OpenPart::refill);
-            match self.earliest_part() {
+            self.open.retain_mut(OpenFile::refill);
+            match self.earliest_file() {
                 None if self.unopened.is_empty() => return None,
                 Some((time, _)) if !self.must_open_before(time) => break,
                 _ => {}
@@ -177,7 +177,7 @@ impl Iterator for Merge {
     }
 }
 
-impl OpenPart {
+impl OpenFile {
     /// Reads a batch if none is left. Returns `false` if the file has ended.
     fn refill(&mut self) -> bool {
         if self.batches.is_empty()

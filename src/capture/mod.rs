@@ -5,15 +5,15 @@
 
 mod block;
 mod broker_state;
+mod capture_file;
 mod feed;
-mod file;
+mod files;
 mod key_log;
 mod link_type;
 pub mod live;
 pub mod made_up;
 mod magic;
 mod merge;
-mod part;
 mod pcap_format;
 mod pcapng_format;
 mod present;
@@ -27,11 +27,11 @@ use std::ops::Range;
 
 pub use broker_state::{BrokerStateError, read_broker_state};
 use bytes::Bytes;
+pub use capture_file::OpenError;
 pub use feed::{Feed, Input, Pace, Progress, unless_stopped};
-pub use file::Files;
+pub use files::Files;
 pub use key_log::{FeedWithKeyLog, KeyLogFile};
 pub use link_type::LinkType;
-pub use part::OpenError;
 pub use present::Present;
 pub use reader::Reader;
 pub use stop::Stop;

@@ -20,6 +20,9 @@ const LENGTH_TOLERANCE: u32 = 64;
 /// Bytes that may or may not be a record header count as one only if their time is within this many
 /// seconds of the neighbouring record's.
 const NEIGHBOUR_SECONDS: u32 = 3600;
+/// The bits of the file header's field that hold the link type. Those above them describe the frame
+/// check sequence.
+const LINK_TYPE_BITS: u32 = 0xffff;
 const NANOS_PER_SECOND: i64 = 1_000_000_000;
 
 /// The parser's state for one file.
@@ -116,8 +119,7 @@ impl Pcap {
             + i64::from(packet.ts_usec) * nanos_per_fraction(file);
         let block = Block::Packet {
             time: Some(Time(nanos)),
-            // The upper bits of this field describe the frame check sequence.
-            link: LinkType(file.network.0 as u32 & 0xffff),
+            link: LinkType(file.network.0 as u32 & LINK_TYPE_BITS),
             interface: 0,
             data: packet.data,
             length: record.original_length,

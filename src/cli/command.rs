@@ -19,7 +19,7 @@ static CHILD: Mutex<Option<Child>> = Mutex::new(None);
 const LISTEN_VARIABLE: &str = "AMQP_INSPECT_LISTEN";
 const POLL_INTERVAL: Duration = Duration::from_millis(10);
 /// How long the run goes on after the command, for its last packets and the answers to them.
-const AFTERMATH: Duration = Duration::from_millis(200);
+const GRACE_AFTER_COMMAND: Duration = Duration::from_millis(200);
 /// How long the relay then waits for its connections to close, once it holds no more of their
 /// bytes.
 const RELAY_DRAIN: Duration = Duration::from_secs(5);
@@ -134,7 +134,7 @@ fn supervise(relay: Option<&Relay>, stop: &Stop) -> io::Result<ExitStatus> {
         }
     }
 
-    wait_until(AFTERMATH, is_stopped);
+    wait_until(GRACE_AFTER_COMMAND, is_stopped);
     if let Some(relay) = relay {
         drain(relay, stop);
     }

@@ -149,12 +149,12 @@ impl Sink for PageWriter {
 
 /// Gives each record to the page and to the view. The page comes first, so that it is written even
 /// while a pager holds up the report.
-pub struct Beside<'a> {
+pub struct PageAndView<'a> {
     pub view: &'a mut dyn Sink,
     pub page: &'a mut dyn Sink,
 }
 
-impl Sink for Beside<'_> {
+impl Sink for PageAndView<'_> {
     fn record(&mut self, record: &Record<'_>) {
         self.page.record(record);
         self.view.record(record);

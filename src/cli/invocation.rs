@@ -35,7 +35,7 @@ fn rerun(args: &Args, ring: Option<RingFiles>) -> Option<Rerun> {
     let paths = args.input_paths();
     if !paths.is_empty() && paths.iter().all(|path| path.is_file() || path.is_dir()) {
         let range = args.range.flags(args.output.time);
-        return Some(reading(args, Finds::All, move || {
+        return Some(rerun_from_files(args, Finds::All, move || {
             shell_words(&paths) + &range
         }));
     }
@@ -45,17 +45,21 @@ fn rerun(args: &Args, ring: Option<RingFiles>) -> Option<Rerun> {
         && !args.save.rotation.deletes_files();
     let finds = if saves_all { Finds::All } else { Finds::Some };
     if let Some(ring) = ring {
-        return Some(reading(args, finds, move || ring_words(&ring)));
+        return Some(rerun_from_files(args, finds, move || ring_words(&ring)));
     }
     let saved = args.save.write.clone();
     if let Some(saved) = saved.filter(|path| path.is_file() && !args.save.writes_to_stdout()) {
-        return Some(reading(args, finds, move || shell_word(&saved)));
+        return Some(rerun_from_files(args, finds, move || shell_word(&saved)));
     }
-    capturing(args)
+    rerun_from_source(args)
 }
 
 /// Returns a command that reads the files that `files` names.
-fn reading(args: &Args, finds: Finds, files: impl Fn() -> String + Send + Sync + 'static) -> Rerun {
+fn rerun_from_files(
+    args: &Args,
+    finds: Finds,
+    files: impl Fn() -> String + Send + Sync + 'static,
+) -> Rerun {
     let flags = port_flags(&args.source.ports_to_repeat()) + &analysis_flags(args);
     let key_log = args.key_log.path().cloned();
     let command = move || {
@@ -71,7 +75,7 @@ fn reading(args: &Args, finds: Finds, files: impl Fn() -> String + Send + Sync +
 }
 
 /// Returns a command that starts the same capture or relay. There is none for a pipe.
-fn capturing(args: &Args) -> Option<Rerun> {
+fn rerun_from_source(args: &Args) -> Option<Rerun> {
     let source = &args.source;
     let mut command = match &source.interface {
         Some(name) => {

@@ -75,7 +75,7 @@ pub fn main(sniffer: &dyn live::Sniffer) -> ExitCode {
     let drained = drain_stdout().map_err(Failure::Output);
 
     // Everything that has gone wrong is reported, but only one thing gives the exit status.
-    let own_failure = outcome.and(drained).err().and_then(report);
+    let own_failure = outcome.and(drained).err().and_then(report_failure);
     let rejection = checks
         .gate
         .and_then(|gate| gate.rejection())
@@ -159,7 +159,7 @@ fn report_rejection(rejection: Rejection) -> u8 {
 }
 
 /// Prints the failure, and returns the exit status for it.
-fn report(failure: Failure) -> Option<u8> {
+fn report_failure(failure: Failure) -> Option<u8> {
     match failure {
         // A reader such as `head` has closed the pipe because it has all that it wants.
         Failure::Output(error) if error.kind() == ErrorKind::BrokenPipe => None,

@@ -7,7 +7,7 @@
 //! | `Commenter` | `-w` from files | Collects the findings, which become comments on packets |
 //! | `GateSink` | `--fail-on` | Notes the findings that fail the run |
 //! | `Chooser` | `-w` and a selection | Notes the connections whose packets are to be saved |
-//! | `Beside` | `--html` | Gives the records to the page too, which has a filter and a range of its own |
+//! | `PageAndView` | `--html` | Gives the records to the page too, which has a filter and a range of its own |
 //! | `FilterSink` | a selection | Drops the records that are not selected |
 //! | `RangeSink` | `--since` or `--until` | Drops the records that lie outside the time range |
 //! | `Redactor` | `--redact` | Replaces the application's data by pseudonyms |
@@ -27,7 +27,7 @@ use super::dispensable_view::DispensableView;
 use super::drive::drive;
 use super::failure::Failure;
 use super::gate::Gate;
-use super::html_file::{self, Beside};
+use super::html_file::{self, PageAndView};
 use super::packet_saver::{PacketSaver, PacketSource};
 use super::same_file::overwrites;
 use super::save_args::SaveArgs;
@@ -126,7 +126,7 @@ fn inspect(args: &Args, sniffer: &dyn Sniffer, checks: &mut Checks) -> Result<()
     if args.selection.is_everything() {
         let view = &mut *outputs.view;
         let sink: &mut dyn Sink = match outputs.page.as_deref_mut() {
-            Some(page) => &mut Beside { view, page },
+            Some(page) => &mut PageAndView { view, page },
             None => view,
         };
         drive(inputs, settings, gate, sink, saver, &before_flush)?;
@@ -250,7 +250,7 @@ fn drive_filtered(
         .map(|page| FilterSink::new(&args.selection, OutputKind::Report, page));
     let view = &mut filter_sink;
     let sink: &mut dyn Sink = match &mut page {
-        Some(page) => &mut Beside { view, page },
+        Some(page) => &mut PageAndView { view, page },
         None => view,
     };
     let outcome = match saver.as_ref().map(PacketSaver::choice) {

@@ -78,7 +78,7 @@ impl SaveArgs {
         let overwrite = if self.force {
             Overwrite::Any
         } else {
-            Overwrite::Ours
+            Overwrite::OurCapture
         };
         Destination::open(path, overwrite).map_err(|error| match error {
             DestinationError::NotOurs => SaveError::NotOurs(path.into()),

@@ -11,7 +11,7 @@ use jiff::SignedDuration;
 use super::interrupt;
 use super::relay_args::RelayArgs;
 use super::source_error::SourceError;
-use crate::capture::live::{Interface, Live, LiveError, Mode, Selection, Sniffer};
+use crate::capture::live::{CaptureFilter, Interface, LiveCapture, LiveError, Mode, Sniffer};
 use crate::capture::relay::Relay;
 use crate::capture::{Feed, Files, Pace, Stop, unless_stopped};
 use crate::console::{self, Printable};
@@ -130,10 +130,10 @@ impl SourceArgs {
         stop: &Stop,
     ) -> Result<Feed, LiveError> {
         let ports = self.broker_ports();
-        let selection = match (&self.capture_filter, &ports[..]) {
-            (Some(program), _) => Selection::Bpf(program),
-            (None, []) => Selection::Ports(&[DEFAULT_PORT]),
-            (None, ports) => Selection::Ports(ports),
+        let capture_filter = match (&self.capture_filter, &ports[..]) {
+            (Some(program), _) => CaptureFilter::Bpf(program),
+            (None, []) => CaptureFilter::Ports(&[DEFAULT_PORT]),
+            (None, ports) => CaptureFilter::Ports(ports),
         };
         // Linux's `any` has no promiscuous mode, and the pcap crate fails if it is asked for.
         let mode = if self.no_promiscuous_mode || name == "any" {
@@ -141,13 +141,15 @@ impl SourceArgs {
         } else {
             Mode::Promiscuous
         };
-        let live = Live::open(sniffer, name, mode, &selection)?;
+        let live = LiveCapture::open(sniffer, name, mode, &capture_filter)?;
         let remark = if mode == Mode::Promiscuous {
             ", in promiscuous mode (-p turns that off)"
         } else {
             ""
         };
-        console::say(format_args!("listening on {name} for {selection}{remark}"));
+        console::say(format_args!(
+            "listening on {name} for {capture_filter}{remark}"
+        ));
         self.limit_endless_input(stop);
         Ok(live.feed(stop.clone()))
     }

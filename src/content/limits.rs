@@ -7,7 +7,7 @@ use crate::limits::{INFLATED, Limit, MIB, VALUES, limit};
 use crate::util::cursor::{Flaw, Problem, Read};
 
 /// A compressed body can hold another, and even itself.
-pub const LAYERS: Limit = limit(4, "encodings around one body");
+pub const ENCODINGS: Limit = limit(4, "encodings around one body");
 /// What the values of one body may add up to. Shared references can repeat a long string.
 pub const OUTPUT: Limit = limit(INFLATED.max, "of output from one body");
 /// A document is held several times over: as text, as a value, and indented.

@@ -1,4 +1,4 @@
-//! Decodes a message's body for display: `layers` undoes its compression, and `reading` chooses the
+//! Decodes a message's body for display: `encodings` undoes its compression, and `reading` chooses the
 //! format in which the result is read.
 
 mod binary;
@@ -6,13 +6,13 @@ mod charset;
 mod cloud_events;
 mod codec;
 mod decoders;
+mod encodings;
 mod external;
 pub mod java;
 pub mod jms;
 mod json;
 mod keys;
 mod labels;
-mod layers;
 mod limits;
 mod pickle;
 mod protobuf;
@@ -23,9 +23,9 @@ use std::borrow::Cow;
 
 pub use self::codec::Codec;
 pub use self::decoders::Decoders;
+pub use self::encodings::unwrap;
 pub use self::external::ExternalDecoder;
 pub use self::labels::{copy_labels, starts_as_text};
-pub use self::layers::unwrap;
 pub use self::limits::{Failure, Room};
 pub use self::protobuf::{Schema, SchemaError};
 use crate::limits::{INFLATED, Limit};
@@ -134,7 +134,7 @@ pub fn exceeded_limit(body: &Body<'_>) -> Option<&'static Limit> {
     if body.bytes.len() < SMALLEST_CHECKED_BODY || !body.is_whole() {
         return None;
     }
-    layers::exceeded_limit(body).or_else(|| json::exceeded_limit(body.bytes))
+    encodings::exceeded_limit(body).or_else(|| json::exceeded_limit(body.bytes))
 }
 
 /// Returns the value of something that may be repeated: a list, unless it is there just once.

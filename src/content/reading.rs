@@ -10,7 +10,7 @@ use super::external::ExternalDecoder;
 use super::labels::{MediaType, is_plain_text};
 use super::limits::{Failure, Room, XML_DOCUMENT, guessed};
 use super::{
-    Decoded, Format, binary, charset, decoders, java, json, layers, pickle, protobuf, xml,
+    Decoded, Format, binary, charset, decoders, encodings, java, json, pickle, protobuf, xml,
 };
 use crate::model::pseudonym::is_pseudonym;
 use crate::model::{Body, Mask, Node};
@@ -43,7 +43,7 @@ pub fn read<'a>(
     if !body.is_whole() || body.bytes.is_empty() || was_masked {
         return Ok(None);
     }
-    let bytes = match (layers::unwrap_within(body, room), external) {
+    let bytes = match (encodings::unwrap_within(body, room), external) {
         (Ok(Some(unwrapped)), _) => Cow::Owned(unwrapped.bytes),
         (Ok(None), _) => Cow::Borrowed(body.bytes),
         (Err(_), Some(external)) => return external.decode(body.bytes).map(Some),
@@ -162,7 +162,7 @@ fn unstructured<'a>(
     }
 
     if !is_plain_text(&bytes) {
-        if let Some(unsupported) = layers::unsupported(body) {
+        if let Some(unsupported) = encodings::unsupported(body) {
             return Err(unsupported);
         }
         if leaves_format_open(media_type)
@@ -182,7 +182,7 @@ fn unstructured<'a>(
 
 /// Puts the likely cause before an error, if the body has an encoding that we cannot undo.
 fn blame_encoding(body: &Body<'_>, error: String) -> String {
-    match layers::unsupported(body) {
+    match encodings::unsupported(body) {
         Some(unsupported) => format!("{unsupported} ({error})"),
         None => error,
     }

@@ -16,7 +16,7 @@ use crate::os::file::{kind_at, make_private};
 #[derive(Clone, Copy, PartialEq)]
 pub enum Overwrite {
     /// Only files that are empty, or that we wrote.
-    Ours,
+    OurCapture,
     /// Only files that are empty, or that start with these bytes.
     StartingWith(&'static [u8]),
     Any,
@@ -25,7 +25,7 @@ pub enum Overwrite {
 impl Overwrite {
     fn allows(self, path: &Path) -> io::Result<bool> {
         Ok(match self {
-            Overwrite::Ours => pcapng::is_ours(File::open(path)?),
+            Overwrite::OurCapture => pcapng::is_ours(File::open(path)?),
             Overwrite::StartingWith(signature) => {
                 let mut start = vec![0; signature.len()];
                 File::open(path)?.read_exact(&mut start).is_ok() && start == signature

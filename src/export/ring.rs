@@ -35,29 +35,29 @@ pub struct Rotation {
 pub struct RingFiles {
     /// The name after `-w`.
     template: PathBuf,
-    kept: Arc<Mutex<VecDeque<(PathBuf, Identity)>>>,
+    kept: Arc<Mutex<VecDeque<(PathBuf, FileIdentity)>>>,
 }
 
 /// Tells a file that we wrote from another that has since taken its name.
 #[derive(PartialEq)]
-struct Identity {
+struct FileIdentity {
     id: FileId,
     /// A new file can get the id of one that has been deleted.
     created: Option<SystemTime>,
 }
 
-impl Identity {
-    fn of(file: &File) -> io::Result<Identity> {
-        Ok(Identity {
+impl FileIdentity {
+    fn of(file: &File) -> io::Result<FileIdentity> {
+        Ok(FileIdentity {
             id: id_of(file)?,
             created: file.metadata()?.created().ok(),
         })
     }
 
     /// Returns `None` unless the path names a regular file, and does so without a link.
-    fn at(path: &Path) -> Option<Identity> {
+    fn at(path: &Path) -> Option<FileIdentity> {
         let metadata = path.symlink_metadata().ok().filter(Metadata::is_file)?;
-        Some(Identity {
+        Some(FileIdentity {
             id: id_at(path).ok()?,
             created: metadata.created().ok(),
         })
@@ -65,7 +65,7 @@ impl Identity {
 }
 
 impl RingFiles {
-    fn lock(&self) -> MutexGuard<'_, VecDeque<(PathBuf, Identity)>> {
+    fn lock(&self) -> MutexGuard<'_, VecDeque<(PathBuf, FileIdentity)>> {
         self.kept.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -104,7 +104,7 @@ impl RingFiles {
             let path = self.name_with(&format!("{number:05}_{time}"));
             match temporary.persist_noclobber(&path) {
                 Ok(file) => {
-                    let identity = Identity::of(&file)?;
+                    let identity = FileIdentity::of(&file)?;
                     self.lock().push_back((path, identity));
                     return Ok(file);
                 }
@@ -123,7 +123,7 @@ impl RingFiles {
         while kept.len() as u64 > count
             && let Some((path, identity)) = kept.pop_front()
         {
-            if Identity::at(&path) == Some(identity) {
+            if FileIdentity::at(&path) == Some(identity) {
                 fs::remove_file(path)?;
             }
         }
@@ -138,7 +138,7 @@ pub struct Ring {
     current: Rc<File>,
     number: u64,
     /// What that file holds.
-    filling: Filling,
+    contents: FileContents,
     /// How many files have been started.
     started: u64,
     /// The earlier files that may still be open.
@@ -146,7 +146,7 @@ pub struct Ring {
 }
 
 #[derive(Default)]
-struct Filling {
+struct FileContents {
     bytes: u64,
     packets: u64,
     first_packet: Option<Time>,
@@ -172,7 +172,7 @@ impl Ring {
             current: Rc::new(files.create(&mut number)?),
             files,
             number,
-            filling: Filling::default(),
+            contents: FileContents::default(),
             started: 1,
             finished: Vec::new(),
         })
@@ -201,21 +201,23 @@ impl Ring {
 
     /// Counts a packet that has taken this many bytes of the current file.
     pub(super) fn count(&mut self, time: Time, bytes: u64) {
-        self.filling.bytes += bytes;
-        self.filling.packets += 1;
-        self.filling.first_packet.get_or_insert(time);
+        self.contents.bytes += bytes;
+        self.contents.packets += 1;
+        self.contents.first_packet.get_or_insert(time);
     }
 
     /// Returns whether a packet with this time belongs in the next file. No file is left empty.
     pub(super) fn is_full(&self, time: Time) -> bool {
-        let (rotation, filling) = (&self.rotation, &self.filling);
-        let Some(first_packet) = filling.first_packet else {
+        let (rotation, contents) = (&self.rotation, &self.contents);
+        let Some(first_packet) = contents.first_packet else {
             return false;
         };
         // The capture's clock can jump either way.
         let lasted = time.minus(first_packet).abs();
-        rotation.bytes.is_some_and(|most| filling.bytes >= most)
-            || rotation.packets.is_some_and(|most| filling.packets >= most)
+        rotation.bytes.is_some_and(|most| contents.bytes >= most)
+            || rotation
+                .packets
+                .is_some_and(|most| contents.packets >= most)
             || rotation.duration.is_some_and(|most| lasted >= most)
     }
 
@@ -225,7 +227,7 @@ impl Ring {
         self.finished.retain(|file| file.strong_count() > 0);
         self.finished.push(Rc::downgrade(&self.current));
         self.current = next;
-        self.filling = Filling::default();
+        self.contents = FileContents::default();
         self.started += 1;
         self.files
             .keep_only(self.rotation.files.unwrap_or(u64::MAX))

@@ -8,8 +8,8 @@ use base64::prelude::BASE64_STANDARD;
 
 use super::json::test_top_level;
 use super::path::{Path, any_field};
+use super::path_tree::PathTree;
 use super::syntax_error::SyntaxError;
-use super::wanted::Wanted;
 use super::{parse, show_fields};
 use crate::json;
 use crate::model::{Bodies, Field, Fields, Record, Value};
@@ -72,7 +72,7 @@ pub enum CellContent {
 
 /// Fills a cell for each of some fields, in one walk of a record that decodes nothing else.
 pub struct FieldReader {
-    wanted: Wanted,
+    path_tree: PathTree,
     /// The index of each path's cell, by the path's number.
     cell_of_path: Vec<usize>,
     cells: Vec<Cell>,
@@ -82,16 +82,16 @@ pub struct FieldReader {
 
 impl FieldReader {
     pub fn new(fields: &[FieldName], occurrence: Occurrence, bodies: Bodies) -> Self {
-        let mut wanted = Wanted::default();
+        let mut path_tree = PathTree::default();
         let mut cell_of_path = Vec::new();
         for (index, field) in fields.iter().enumerate() {
             for path in &field.paths {
-                wanted.add(cell_of_path.len(), path);
+                path_tree.add(cell_of_path.len(), path);
                 cell_of_path.push(index);
             }
         }
         FieldReader {
-            wanted,
+            path_tree,
             cell_of_path,
             cells: fields.iter().map(|_| Cell::default()).collect(),
             occurrence,
@@ -113,7 +113,7 @@ impl FieldReader {
                 cell.add(value, self.occurrence);
             }
         };
-        show_fields(record, self.bodies, &mut self.wanted.visitor(&mut fill));
+        show_fields(record, self.bodies, &mut self.path_tree.visitor(&mut fill));
         &self.cells
     }
 }

@@ -183,9 +183,11 @@ impl<'a> FilterSink<'a> {
             (Record::Summary(_), _) => true,
             (Record::Message(_, _, notes), _) => self.message_passes(record, notes, is_match),
             (Record::Settlement(_, settlement), _) => {
-                self.sequel_passes(record, [settlement.message].into_iter(), is_match)
+                self.settlement_or_call_passes(record, [settlement.message].into_iter(), is_match)
             }
-            (Record::Rpc(_, rpc), _) => self.sequel_passes(record, rpc.messages(), is_match),
+            (Record::Rpc(_, rpc), _) => {
+                self.settlement_or_call_passes(record, rpc.messages(), is_match)
+            }
             // The report rests on these two, so only a test of their own fields hides them.
             (Record::Finding(..), OutputKind::Report) => {
                 selection.evaluate(record, &[IDENTITY, FINDING]) != Truth::False
@@ -223,7 +225,7 @@ impl<'a> FilterSink<'a> {
     }
 
     /// A settlement or a call passes if one of the `messages` that it is about did, or if it matches.
-    fn sequel_passes(
+    fn settlement_or_call_passes(
         &mut self,
         record: &Record<'_>,
         messages: impl Iterator<Item = MessageId> + Clone,

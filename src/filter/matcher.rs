@@ -25,7 +25,7 @@ const SHARED_FIELDS: &[&str] = &["queue", "consumer_tag", "correlation_id", "rep
 pub struct Matcher<'a> {
     selection: &'a Selection,
     /// The filter names fields that only a settlement or a call has.
-    asks_about_sequels: bool,
+    asks_about_settlements_or_calls: bool,
     /// The messages that have passed each test, which is known by its condition.
     passed: Vec<(&'a Condition, MessageSet)>,
     pub(super) undecoded: UndecodedBodies,
@@ -39,7 +39,7 @@ impl<'a> Matcher<'a> {
         });
         Matcher {
             selection,
-            asks_about_sequels: selection.asks_about(View::Journeys) || names_requeue,
+            asks_about_settlements_or_calls: selection.asks_about(View::Journeys) || names_requeue,
             passed: Vec::new(),
             undecoded: UndecodedBodies::default(),
         }
@@ -58,9 +58,11 @@ impl<'a> Matcher<'a> {
         match *record {
             Record::Message(_, _, notes) => self.message_matches(expression, &fields, notes.id),
             Record::Settlement(_, settlement) => {
-                self.sequel_matches(expression, &fields, settlement.message)
+                self.settlement_or_call_matches(expression, &fields, settlement.message)
             }
-            Record::Rpc(_, call) => self.sequel_matches(expression, &fields, call.request.0),
+            Record::Rpc(_, call) => {
+                self.settlement_or_call_matches(expression, &fields, call.request.0)
+            }
             _ => filter.matches(&fields),
         }
     }
@@ -77,7 +79,7 @@ impl<'a> Matcher<'a> {
         fields: &dyn Fields,
         id: MessageId,
     ) -> bool {
-        if self.asks_about_sequels {
+        if self.asks_about_settlements_or_calls {
             self.remember(expression, fields, id);
         }
         let truth = expression.combine(&mut |paths, condition| {
@@ -107,7 +109,7 @@ impl<'a> Matcher<'a> {
     }
 
     /// A test holds for a settlement or a call if it holds for its own fields or for its message.
-    fn sequel_matches(
+    fn settlement_or_call_matches(
         &self,
         expression: &Expression,
         fields: &dyn Fields,

@@ -21,6 +21,7 @@ mod message_set;
 mod missed_messages;
 mod parse;
 mod path;
+mod path_tree;
 mod range;
 mod range_sink;
 mod scanner;
@@ -32,7 +33,6 @@ mod tests;
 mod time;
 mod undecoded;
 mod vocabulary;
-mod wanted;
 
 use std::str::FromStr;
 

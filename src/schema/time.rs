@@ -26,7 +26,7 @@ pub fn rfc3339(time: Time) -> String {
 fn unix_seconds(time: Time) -> String {
     let nanos = time.0.unsigned_abs();
     let mut digits = itoa::Buffer::new();
-    let mut text = String::with_capacity(21);
+    let mut text = String::with_capacity("-1798215695.123456789".len());
     if time.0 < 0 {
         text.push('-');
     }

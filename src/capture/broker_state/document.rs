@@ -31,7 +31,7 @@ impl<'a> Documents<'a> {
             return Ok(None);
         }
         if !self.rest.starts_with(['[', '{']) {
-            return Err(self.other_form());
+            return Err(self.problem_with_non_json());
         }
         match <&RawValue>::deserialize(&mut serde_json::Deserializer::from_str(self.rest)) {
             Ok(document) => {
@@ -63,7 +63,7 @@ impl<'a> Documents<'a> {
     }
 
     /// Says what stands where a document should.
-    fn other_form(&self) -> Problem {
+    fn problem_with_non_json(&self) -> Problem {
         let line = self.rest.lines().next().unwrap_or_default();
         let is_text = !line.contains(['\0', char::REPLACEMENT_CHARACTER]);
         let is_banner = line.starts_with("Listing ") || line.starts_with("Timeout: ");
@@ -111,7 +111,9 @@ pub fn read(json: &str, secrets: Secrets) -> Result<Listing, Problem> {
 
 /// Recognises the answers of the API and of rabbitmqctl that list nothing of use.
 fn check_for_other_answer(object: &Row) -> Result<(), Problem> {
-    let shorten = |text: &str| text.chars().take(200).collect();
+    const QUOTED_CHARACTERS: usize = 200;
+
+    let shorten = |text: &str| text.chars().take(QUOTED_CHARACTERS).collect();
     if let Some(error) = object.text("/error") {
         let reason = object.text("/reason").unwrap_or(error);
         // The broker spells it in both ways.

@@ -12,7 +12,7 @@ use crate::model::{
 };
 
 /// A connection's client and server.
-type Pair = (SocketAddr, SocketAddr);
+type AddressPair = (SocketAddr, SocketAddr);
 
 pub fn join(mut listings: Vec<Listing>) -> BrokerState {
     let connections = connections(&mut listings);
@@ -29,7 +29,7 @@ pub fn join(mut listings: Vec<Listing>) -> BrokerState {
 /// Gives each connection its channels, and each channel its consumers. Those whose connection is
 /// not listed are dropped.
 fn connections(listings: &mut [Listing]) -> Vec<ListedConnection> {
-    let mut connections: BTreeMap<Pair, ListedConnection> = BTreeMap::new();
+    let mut connections: BTreeMap<AddressPair, ListedConnection> = BTreeMap::new();
     let mut pairs_by_id = HashMap::new();
     for row in listings
         .iter_mut()
@@ -40,7 +40,7 @@ fn connections(listings: &mut [Listing]) -> Vec<ListedConnection> {
         connections.insert(pair, row.connection);
     }
 
-    let mut channels: BTreeMap<(Pair, u16), ListedChannel> = BTreeMap::new();
+    let mut channels: BTreeMap<(AddressPair, u16), ListedChannel> = BTreeMap::new();
     let mut channels_by_pid = HashMap::new();
     for row in listings
         .iter_mut()
@@ -54,7 +54,7 @@ fn connections(listings: &mut [Listing]) -> Vec<ListedConnection> {
     }
 
     // A tag is unique only on its channel.
-    let mut consumers: BTreeMap<((Pair, u16), String), ListedConsumer> = BTreeMap::new();
+    let mut consumers: BTreeMap<((AddressPair, u16), String), ListedConsumer> = BTreeMap::new();
     for row in listings
         .iter_mut()
         .flat_map(|listing| take(&mut listing.consumers))

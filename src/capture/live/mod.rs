@@ -2,13 +2,13 @@
 //!
 //! The binary supplies libpcap as a [`Sniffer`].
 
-mod selection;
+mod capture_filter;
 mod sniffer;
 
 use std::thread;
 use std::time::{Duration, Instant};
 
-pub(crate) use selection::Selection;
+pub(crate) use capture_filter::CaptureFilter;
 pub use sniffer::{Interface, LiveError, LiveHandle, Mode, NoSniffer, Sniffed, Sniffer};
 
 use super::feed::TICK;
@@ -34,7 +34,7 @@ const BATCH_BYTES: usize = 256 * 1024;
 const LOOPBACK: &str = "lo";
 
 /// A running capture on one interface.
-pub(crate) struct Live {
+pub(crate) struct LiveCapture {
     handle: Box<dyn LiveHandle>,
     /// The number and the time of the latest packet.
     last: Stamp,
@@ -53,28 +53,28 @@ enum Backlog {
     Empty,
 }
 
-impl Live {
+impl LiveCapture {
     pub fn open(
         sniffer: &dyn Sniffer,
         name: &str,
         mode: Mode,
-        selection: &Selection<'_>,
-    ) -> Result<Live, LiveError> {
+        capture_filter: &CaptureFilter<'_>,
+    ) -> Result<LiveCapture, LiveError> {
         let mut handle = sniffer
             .open(name, mode)
             .map_err(|error| sniffer::explain(error, sniffer))?;
-        let program = selection.program(LinkType(handle.link_type()));
+        let program = capture_filter.program(LinkType(handle.link_type()));
         handle
             .filter(&program)
             .map_err(|cause| LiveError::Filter { program, cause })?;
-        Ok(Live {
+        Ok(LiveCapture {
             counts_per_drop: if name == LOOPBACK { 2 } else { 1 },
-            ..Live::new(handle)
+            ..LiveCapture::new(handle)
         })
     }
 
-    fn new(handle: Box<dyn LiveHandle>) -> Live {
-        Live {
+    fn new(handle: Box<dyn LiveHandle>) -> LiveCapture {
+        LiveCapture {
             handle,
             last: Stamp::default(),
             complete_until: Time(0),
@@ -219,7 +219,7 @@ mod tests {
         });
         let stop = Stop::default();
         stop.request();
-        Live::new(handle).feed(stop).collect()
+        LiveCapture::new(handle).feed(stop).collect()
     }
 
     #[test]
@@ -271,11 +271,11 @@ mod tests {
     #[test]
     fn a_packet_dropped_on_loopback_counts_once() {
         for (name, by_kernel, packets) in [("lo", 8, 4), ("lo", 1, 1), ("eth0", 8, 8)] {
-            let live = Live::open(
+            let live = LiveCapture::open(
                 &Overrun(by_kernel),
                 name,
                 Mode::OwnTraffic,
-                &Selection::Ports(&[1]),
+                &CaptureFilter::Ports(&[1]),
             )
             .unwrap();
             let first = live.feed(Stop::default()).next();

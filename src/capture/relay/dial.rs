@@ -153,8 +153,8 @@ impl Dial {
     /// Tries the next address, unless the latest attempt still has its [`HEAD_START`]. Fails if all
     /// of them have failed.
     fn try_next(&mut self, registry: &Registry) -> Result<(), DialError> {
-        let is_overtaken = |attempt: &Attempt| now().since(attempt.started) >= HEAD_START;
-        while self.attempts.last().is_none_or(is_overtaken)
+        let has_had_head_start = |attempt: &Attempt| now().since(attempt.started) >= HEAD_START;
+        while self.attempts.last().is_none_or(has_had_head_start)
             && let Some(address) = self.untried.next()
         {
             let connecting = TcpStream::connect(address).and_then(|mut socket| {

@@ -43,7 +43,7 @@ impl ClientId {
 }
 
 /// A client for which the broker has not been reached yet. Its bytes wait in the kernel.
-struct Waiting {
+struct WaitingClient {
     socket: TcpStream,
     address: SocketAddr,
     /// Whether it has closed its half or reset. What it has sent is still passed on, unless another
@@ -60,7 +60,7 @@ pub struct EventLoop {
     resolver: Resolver,
     recorder: Recorder,
     next_id: ClientId,
-    waiting: BTreeMap<ClientId, Waiting>,
+    waiting: BTreeMap<ClientId, WaitingClient>,
     links: BTreeMap<ClientId, Link>,
     /// The links that are due for a turn.
     due: BTreeSet<ClientId>,
@@ -195,7 +195,7 @@ impl EventLoop {
     }
 
     /// Gives a dial up, and returns how many bytes the broker loses by that.
-    fn abandon(&mut self, client: Waiting) -> u64 {
+    fn abandon(&mut self, client: WaitingClient) -> u64 {
         client.dial.record_wait(&mut self.recorder);
         match self.settings.listen_tls {
             // The client has sent only the start of its handshake with the relay.
@@ -268,7 +268,7 @@ impl EventLoop {
         self.poll
             .registry()
             .register(&mut socket, id.token(Side::Client), interest)?;
-        let client = Waiting {
+        let client = WaitingClient {
             socket,
             address: SocketAddr::new(address.ip().to_canonical(), address.port()),
             has_left: false,
@@ -312,7 +312,7 @@ impl EventLoop {
         }
     }
 
-    fn link(&mut self, id: ClientId, client: Waiting, address: SocketAddr, broker: Leg) {
+    fn link(&mut self, id: ClientId, client: WaitingClient, address: SocketAddr, broker: Leg) {
         let addresses = Sides([client.address, address]);
         match self
             .settings
@@ -338,7 +338,7 @@ impl EventLoop {
     }
 }
 
-impl Waiting {
+impl WaitingClient {
     /// Reports that the broker could not be reached. A refusal is recorded as its packets, so that
     /// the analysis can tell an outage from it.
     fn record_failure(&self, error: DialError, recorder: &mut Recorder) {

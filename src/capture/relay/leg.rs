@@ -15,14 +15,14 @@ use crate::os::socket;
 pub struct Leg {
     socket: TcpStream,
     tls: Option<Box<rustls::Connection>>,
-    input: Input,
-    output: Output,
+    input: ReadState,
+    output: WriteState,
     /// The bytes that the socket has had no room for. With TLS, rustls holds them instead.
     unsent: Bytes,
 }
 
 #[derive(PartialEq)]
-enum Input {
+enum ReadState {
     /// There may be something to read.
     Ready,
     /// There is nothing to read until the next event.
@@ -31,7 +31,7 @@ enum Input {
 }
 
 #[derive(PartialEq)]
-enum Output {
+enum WriteState {
     Open,
     /// It is to be shut down once all has been sent.
     Closing,
@@ -57,8 +57,8 @@ impl Leg {
         Leg {
             socket,
             tls: tls.map(Box::new),
-            input: Input::Ready,
-            output: Output::Open,
+            input: ReadState::Ready,
+            output: WriteState::Open,
             unsent: Bytes::new(),
         }
     }
@@ -78,23 +78,23 @@ impl Leg {
 
     /// Returns whether reading has stopped before the socket was empty.
     pub fn is_readable(&self) -> bool {
-        self.input == Input::Ready
+        self.input == ReadState::Ready
     }
 
     /// Returns whether the peer has closed its half.
     pub fn has_ended(&self) -> bool {
-        self.input == Input::Ended
+        self.input == ReadState::Ended
     }
 
     /// Returns whether both halves are closed.
     pub fn is_finished(&self) -> bool {
-        self.has_ended() && self.output == Output::Closed
+        self.has_ended() && self.output == WriteState::Closed
     }
 
     /// Notes an event which says that there may be something to read.
     pub fn wake(&mut self) {
-        if self.input == Input::Drained {
-            self.input = Input::Ready;
+        if self.input == ReadState::Drained {
+            self.input = ReadState::Ready;
         }
     }
 
@@ -105,11 +105,13 @@ impl Leg {
     /// Takes the TLS handshake as far as it goes without waiting. Returns whether it is complete.
     pub fn shake_hands(&mut self) -> io::Result<bool> {
         self.flush()?;
-        while self.is_handshaking() && self.input == Input::Ready {
+        while self.is_handshaking() && self.input == ReadState::Ready {
             match self.receive_records() {
                 Ok(0) => return Err(ErrorKind::UnexpectedEof.into()),
                 Ok(_) => {}
-                Err(error) if error.kind() == ErrorKind::WouldBlock => self.input = Input::Drained,
+                Err(error) if error.kind() == ErrorKind::WouldBlock => {
+                    self.input = ReadState::Drained
+                }
                 Err(error) => return Err(error),
             }
         }
@@ -117,17 +119,17 @@ impl Leg {
     }
 
     pub fn receive<'a>(&mut self, buffer: &'a mut [u8]) -> io::Result<Received<'a>> {
-        if self.input != Input::Ready {
+        if self.input != ReadState::Ready {
             return Ok(Received::Nothing);
         }
         match self.read(buffer) {
             Ok(0) => {
-                self.input = Input::Ended;
+                self.input = ReadState::Ended;
                 Ok(Received::End)
             }
             Ok(length) => Ok(Received::Bytes(&buffer[..length])),
             Err(error) if error.kind() == ErrorKind::WouldBlock => {
-                self.input = Input::Drained;
+                self.input = ReadState::Drained;
                 Ok(Received::Nothing)
             }
             Err(error) => Err(error),
@@ -178,7 +180,7 @@ impl Leg {
         if let Some(tls) = &mut self.tls {
             tls.send_close_notify();
         }
-        self.output = Output::Closing;
+        self.output = WriteState::Closing;
         self.flush()
     }
 
@@ -196,8 +198,8 @@ impl Leg {
             let sent = write_what_fits(&mut self.socket, &self.unsent)?;
             self.unsent.advance(sent);
         }
-        if self.output == Output::Closing && self.unsent.is_empty() {
-            self.output = Output::Closed;
+        if self.output == WriteState::Closing && self.unsent.is_empty() {
+            self.output = WriteState::Closed;
             self.socket.shutdown(Shutdown::Write)?;
         }
         Ok(())

@@ -22,7 +22,7 @@ pub struct Link {
     legs: Sides<Leg>,
     transcript: Transcript,
     /// Whether each side has sent any bytes, besides those of TLS itself.
-    has_spoken: Sides<bool>,
+    has_sent_data: Sides<bool>,
     /// The failure that an event has reported, until the next turn deals with it.
     broken: Option<Broken>,
 }
@@ -50,7 +50,7 @@ impl Link {
         Link {
             legs,
             transcript,
-            has_spoken: Sides::default(),
+            has_sent_data: Sides::default(),
             broken: None,
         }
     }
@@ -155,7 +155,7 @@ impl Link {
             {
                 Received::Nothing => return Ok(Turn::Idle),
                 Received::Bytes(bytes) => {
-                    self.has_spoken[from] = true;
+                    self.has_sent_data[from] = true;
                     let sent = destination.send(bytes);
                     self.transcript.bytes(from, bytes, recorder);
                     sent
@@ -181,12 +181,12 @@ impl Link {
             return;
         }
         let error = self
-            .pass_on_last_words(side, buffer, recorder)
+            .pass_on_last_bytes(side, buffer, recorder)
             .unwrap_or(error);
 
         let broker = Some(self.transcript.broker());
         let is_tls_error = tls_error(&error).is_some();
-        if is_tls_error && !self.has_spoken[side] {
+        if is_tls_error && !self.has_sent_data[side] {
             // In TLS 1.3, a server refuses a client's certificate after the client's handshake is
             // over.
             recorder.failure(
@@ -210,7 +210,7 @@ impl Link {
 
     /// Passes on what a side had sent before it failed, as far as the other has room. That is often
     /// its reason. Returns the TLS error at the end of it, if there is one.
-    fn pass_on_last_words(
+    fn pass_on_last_bytes(
         &mut self,
         from: Side,
         buffer: &mut [u8],
@@ -221,7 +221,7 @@ impl Link {
         while !destination.is_backed_up() {
             match source.receive(buffer) {
                 Ok(Received::Bytes(bytes)) => {
-                    self.has_spoken[from] = true;
+                    self.has_sent_data[from] = true;
                     self.transcript.bytes(from, bytes, recorder);
                     destination.send(bytes).ok()?;
                 }

@@ -18,7 +18,7 @@ use crate::model::Node;
 const ANSWER_OVERHEAD: usize = 200;
 
 /// The hash of a body.
-type Key = [u8; SHA256_OUTPUT_LEN];
+type BodyHash = [u8; SHA256_OUTPUT_LEN];
 /// What the decoder printed, or a sentence that says why it failed.
 type Answer = Result<Arc<[u8]>, String>;
 
@@ -30,8 +30,8 @@ pub struct ExternalDecoder {
 #[derive(Default)]
 struct State {
     /// A filter, a view and each redraw of the TUI all ask for the same body.
-    answers: HashMap<Key, Answer>,
-    oldest_first: VecDeque<Key>,
+    answers: HashMap<BodyHash, Answer>,
+    oldest_first: VecDeque<BodyHash>,
     size: usize,
     overruns: u32,
     /// Why the decoder is not run any more.
@@ -61,7 +61,7 @@ impl ExternalDecoder {
     }
 
     fn answer(&self, body: &[u8]) -> Answer {
-        let mut key = Key::default();
+        let mut key = BodyHash::default();
         key.copy_from_slice(digest(&SHA256, body).as_ref());
         let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(answer) = state.answers.get(&key) {
@@ -99,7 +99,7 @@ impl State {
     }
 
     /// Keeps an answer of any size, and forgets the oldest to make room for it.
-    fn remember(&mut self, key: Key, answer: Answer) {
+    fn remember(&mut self, key: BodyHash, answer: Answer) {
         self.size += size_of_answer(&answer);
         while self.size > DECODER_ANSWERS
             && let Some(oldest) = self.oldest_first.pop_front()

@@ -21,11 +21,11 @@ pub enum Failure {
     #[error("could not be run: {0}")]
     Io(#[from] io::Error),
     #[error("could not be run{0}")]
-    NotFound(Complaint),
-    #[error("failed ({status}){complaint}")]
+    NotFound(ErrorOutput),
+    #[error("failed ({status}){error_output}")]
     Failed {
         status: ExitStatus,
-        complaint: Complaint,
+        error_output: ErrorOutput,
     },
     #[error("printed nothing")]
     Silent,
@@ -37,10 +37,10 @@ pub enum Failure {
 
 /// What a command wrote to its standard error.
 #[derive(Debug)]
-pub struct Complaint(Vec<u8>);
+pub struct ErrorOutput(Vec<u8>);
 
 /// Quotes the last line that is not indented. In a stack trace of Python or Java, it is the cause.
-impl std::fmt::Display for Complaint {
+impl std::fmt::Display for ErrorOutput {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         let text = String::from_utf8_lossy(&self.0);
         let is_flush_left = |line: &&str| line.starts_with(|first: char| !first.is_whitespace());
@@ -72,7 +72,7 @@ pub fn run(command: &str, input: &[u8], time_limit: Duration) -> Result<Vec<u8>,
 
     let (output, errors) = pipes?;
     let status = status?.ok_or(Failure::TooSlow(time_limit))?;
-    let collect = |pipe: Pending| {
+    let collect = |pipe: PendingRead| {
         pipe.recv_timeout(deadline.saturating_duration_since(Instant::now()))
             .map_err(|_| Failure::TooSlow(time_limit))
     };
@@ -81,10 +81,13 @@ pub fn run(command: &str, input: &[u8], time_limit: Duration) -> Result<Vec<u8>,
         return Err(Failure::TooMuchOutput);
     }
     if !status.success() {
-        let complaint = Complaint(collect(errors)??);
+        let error_output = ErrorOutput(collect(errors)??);
         return Err(match status.code() {
-            Some(code) if NO_SUCH_COMMAND.contains(&code) => Failure::NotFound(complaint),
-            _ => Failure::Failed { status, complaint },
+            Some(code) if NO_SUCH_COMMAND.contains(&code) => Failure::NotFound(error_output),
+            _ => Failure::Failed {
+                status,
+                error_output,
+            },
         });
     }
     if output.is_empty() {
@@ -93,11 +96,11 @@ pub fn run(command: &str, input: &[u8], time_limit: Duration) -> Result<Vec<u8>,
     Ok(output)
 }
 
-type Pending = Receiver<io::Result<Vec<u8>>>;
+type PendingRead = Receiver<io::Result<Vec<u8>>>;
 
 /// Gives each pipe a thread, so that a full one blocks none of the others. Returns what will have
 /// been read from the standard output and the standard error.
-fn serve_pipes(child: &mut Child, input: Vec<u8>) -> io::Result<(Pending, Pending)> {
+fn serve_pipes(child: &mut Child, input: Vec<u8>) -> io::Result<(PendingRead, PendingRead)> {
     let (Some(mut stdin), Some(stdout), Some(mut stderr)) =
         (child.stdin.take(), child.stdout.take(), child.stderr.take())
     else {
@@ -117,7 +120,7 @@ fn serve_pipes(child: &mut Child, input: Vec<u8>) -> io::Result<(Pending, Pendin
 
 fn in_background(
     read: impl FnOnce() -> io::Result<Vec<u8>> + Send + 'static,
-) -> io::Result<Pending> {
+) -> io::Result<PendingRead> {
     let (sender, receiver) = mpsc::channel();
     thread::Builder::new().spawn(move || sender.send(read()))?;
     Ok(receiver)

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use jiff::SignedDuration;
 use jiff::civil::{Date, Time};
 
-use super::{Id, Instance, Object};
+use super::{Instance, Object, ObjectId};
 use crate::model::Node;
 
 /// No date, decimal or name of a time zone is longer, so a longer string is not looked at.
@@ -18,9 +18,9 @@ pub enum Meaning<'g> {
     Text(String),
     Bytes(Vec<u8>),
     /// It stands for one of its arguments.
-    Wrapped(Id),
-    List(&'g [Id]),
-    Dict(&'g [Id]),
+    Wrapped(ObjectId),
+    List(&'g [ObjectId]),
+    Dict(&'g [ObjectId]),
 }
 
 /// The objects of one pickle, with ways to look at them.
@@ -52,7 +52,7 @@ impl<'g> Graph<'g> {
     fn collection(
         self,
         class: (&str, &str),
-        args: &[Id],
+        args: &[ObjectId],
         instance: &'g Instance,
     ) -> Option<Meaning<'g>> {
         let has_content_in_args = !args.is_empty() && instance.entries.is_empty();
@@ -75,7 +75,7 @@ impl<'g> Graph<'g> {
 
     /// Returns an instance's class and arguments. Protocols 0 and 1 make a plain object through a
     /// helper, which takes the class as its first argument.
-    pub fn call(self, instance: &Instance) -> Option<(Id, &'g [Id])> {
+    pub fn call(self, instance: &Instance) -> Option<(ObjectId, &'g [ObjectId])> {
         let Object::List(args) = &self.0[instance.args] else {
             return None;
         };
@@ -88,28 +88,28 @@ impl<'g> Graph<'g> {
         })
     }
 
-    pub fn global(self, id: Id) -> Option<(&'g str, &'g str)> {
+    pub fn global(self, id: ObjectId) -> Option<(&'g str, &'g str)> {
         let Object::Global { module, name } = self.0[id] else {
             return None;
         };
         Some((self.short_text(module)?, self.short_text(name)?))
     }
 
-    fn instance(self, id: Id) -> Option<&'g Instance> {
+    fn instance(self, id: ObjectId) -> Option<&'g Instance> {
         match &self.0[id] {
             Object::Instance(instance) => Some(instance),
             _ => None,
         }
     }
 
-    fn short_text(self, id: Id) -> Option<&'g str> {
+    fn short_text(self, id: ObjectId) -> Option<&'g str> {
         match &self.0[id] {
             Object::Text(text) if text.len() <= LONGEST_PART => str::from_utf8(text).ok(),
             _ => None,
         }
     }
 
-    fn short_bytes(self, id: Id) -> Option<Cow<'g, [u8]>> {
+    fn short_bytes(self, id: ObjectId) -> Option<Cow<'g, [u8]>> {
         match &self.0[id] {
             Object::Bytes(bytes) => Some(Cow::Borrowed(bytes)),
             // A string of Python 2 is bytes.
@@ -136,7 +136,7 @@ impl<'g> Graph<'g> {
         }
     }
 
-    fn integer(self, id: Id) -> Option<i64> {
+    fn integer(self, id: ObjectId) -> Option<i64> {
         match self.0[id] {
             Object::Scalar(Node::Int(number)) => Some(number),
             _ => None,
@@ -144,7 +144,7 @@ impl<'g> Graph<'g> {
     }
 
     /// Reads the arguments of a `timedelta`.
-    fn duration(self, args: &[Id]) -> Option<SignedDuration> {
+    fn duration(self, args: &[ObjectId]) -> Option<SignedDuration> {
         let &[days, seconds, micros] = args else {
             return None;
         };
@@ -154,7 +154,7 @@ impl<'g> Graph<'g> {
     }
 
     /// Formats the optional time zone of a date, as `+01:00`, `[Europe/Paris]` or both.
-    fn zone(self, zone: &[Id]) -> Option<String> {
+    fn zone(self, zone: &[ObjectId]) -> Option<String> {
         let Some(&zone) = zone.first() else {
             return Some(String::new());
         };
@@ -181,7 +181,7 @@ impl<'g> Graph<'g> {
     }
 
     /// The state of a UUID is a dict whose first entry is `int`.
-    fn uuid(self, state: Id) -> Option<String> {
+    fn uuid(self, state: ObjectId) -> Option<String> {
         let Object::Dict(entries) = &self.0[state] else {
             return None;
         };

@@ -5,7 +5,7 @@ use std::str::FromStr;
 use foldhash::HashMap;
 
 use super::opcode::*;
-use super::{Id, Instance, Object, literal};
+use super::{Instance, Object, ObjectId, literal};
 use crate::content::limits::beyond;
 use crate::limits::VALUES;
 use crate::model::Node;
@@ -16,7 +16,7 @@ use crate::util::cursor::{Cursor, Flaw, Read};
 const INSTRUCTIONS: usize = 2 * VALUES.max;
 
 /// Returns all the objects of a pickle, and the one that it stands for.
-pub fn run(bytes: &[u8]) -> Read<(Vec<Object<'_>>, Id)> {
+pub fn run(bytes: &[u8]) -> Read<(Vec<Object<'_>>, ObjectId)> {
     let mut machine = Machine {
         input: Cursor::new(bytes),
         start: 0,
@@ -44,10 +44,10 @@ struct Machine<'a> {
     /// The position of the instruction that is being carried out.
     start: usize,
     objects: Vec<Object<'a>>,
-    stack: Vec<Id>,
+    stack: Vec<ObjectId>,
     /// The height that the stack had at each `MARK`.
     marks: Vec<usize>,
-    memo: HashMap<usize, Id>,
+    memo: HashMap<usize, ObjectId>,
 }
 
 impl<'a> Machine<'a> {
@@ -167,7 +167,7 @@ impl<'a> Machine<'a> {
         Ok(())
     }
 
-    fn add(&mut self, object: Object<'a>) -> Id {
+    fn add(&mut self, object: Object<'a>) -> ObjectId {
         self.objects.push(object);
         self.objects.len() - 1
     }
@@ -180,20 +180,20 @@ impl<'a> Machine<'a> {
         })
     }
 
-    fn top(&self) -> Read<Id> {
+    fn top(&self) -> Read<ObjectId> {
         let floor = self.marks.last().copied().unwrap_or(0);
         let top = self.stack[floor..].last().copied();
         top.ok_or(self.expected("an object on the stack"))
     }
 
-    fn pop(&mut self) -> Read<Id> {
+    fn pop(&mut self) -> Read<ObjectId> {
         let top = self.top()?;
         self.stack.pop();
         Ok(top)
     }
 
     /// Returns the objects in the order in which they were pushed.
-    fn pop_many<const N: usize>(&mut self) -> Read<[Id; N]> {
+    fn pop_many<const N: usize>(&mut self) -> Read<[ObjectId; N]> {
         let mut ids = [0; N];
         for id in ids.iter_mut().rev() {
             *id = self.pop()?;
@@ -201,12 +201,12 @@ impl<'a> Machine<'a> {
         Ok(ids)
     }
 
-    fn pop_to_mark(&mut self) -> Read<Vec<Id>> {
+    fn pop_to_mark(&mut self) -> Read<Vec<ObjectId>> {
         let height = self.marks.pop().ok_or(self.expected("an earlier mark"))?;
         Ok(self.stack.drain(height..).collect())
     }
 
-    fn pop_pairs_to_mark(&mut self) -> Read<Vec<Id>> {
+    fn pop_pairs_to_mark(&mut self) -> Read<Vec<ObjectId>> {
         let ids = self.pop_to_mark()?;
         if !ids.len().is_multiple_of(2) {
             return Err(self.expected("a value for each key"));
@@ -255,7 +255,7 @@ impl<'a> Machine<'a> {
     }
 }
 
-fn instance<'a>(class: Id, args: Id, kwargs: Option<Id>) -> Object<'a> {
+fn instance<'a>(class: ObjectId, args: ObjectId, kwargs: Option<ObjectId>) -> Object<'a> {
     Object::Instance(Box::new(Instance {
         class,
         args,

@@ -17,7 +17,7 @@ use super::limits::{Failure, explain, guessed};
 use crate::model::Node;
 
 /// An object's index among those of its pickle.
-type Id = usize;
+type ObjectId = usize;
 
 enum Object<'a> {
     /// `None`, a boolean or a number.
@@ -27,13 +27,13 @@ enum Object<'a> {
     Text(Cow<'a, [u8]>),
     Bytes(&'a [u8]),
     /// A list, a tuple or a set.
-    List(Vec<Id>),
+    List(Vec<ObjectId>),
     /// Keys and values take turns.
-    Dict(Vec<Id>),
+    Dict(Vec<ObjectId>),
     /// A class or a function.
     Global {
-        module: Id,
-        name: Id,
+        module: ObjectId,
+        name: ObjectId,
     },
     Instance(Box<Instance>),
 }
@@ -41,15 +41,15 @@ enum Object<'a> {
 /// What Python would get from calling `class`, and what the pickle then does to the result.
 #[derive(Default)]
 struct Instance {
-    class: Id,
+    class: ObjectId,
     /// The tuple of its arguments.
-    args: Id,
-    kwargs: Option<Id>,
-    state: Option<Id>,
+    args: ObjectId,
+    kwargs: Option<ObjectId>,
+    state: Option<ObjectId>,
     /// What was appended to it.
-    items: Vec<Id>,
+    items: Vec<ObjectId>,
     /// The keys and values that were set in it, in turns.
-    entries: Vec<Id>,
+    entries: Vec<ObjectId>,
 }
 
 /// Reads a body that is one pickle, of any protocol.

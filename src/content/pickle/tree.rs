@@ -5,7 +5,7 @@
 //! for it: `{"ref": class}`.
 
 use super::library::{Graph, Meaning};
-use super::{Id, Instance, Object};
+use super::{Instance, Object, ObjectId};
 use crate::content::keys;
 use crate::content::limits::{Budget, beyond};
 use crate::limits::{NESTING, SHARED_REPEATS, SHARED_REPEATS_PER_BYTE};
@@ -15,7 +15,7 @@ use crate::util::cursor::Read;
 /// A string up to this length is no larger than a stub, so it is always shown.
 const SHORT_LENGTH: usize = 64;
 
-pub fn unfold<'g>(objects: &'g [Object<'g>], root: Id, pickle_size: usize) -> Read<Node> {
+pub fn unfold<'g>(objects: &'g [Object<'g>], root: ObjectId, pickle_size: usize) -> Read<Node> {
     let mut builder = TreeBuilder {
         graph: Graph(objects),
         visits: vec![Visit::Unseen; objects.len()],
@@ -46,7 +46,7 @@ enum Visit {
 }
 
 impl<'g> TreeBuilder<'g> {
-    fn value(&mut self, id: Id, depth: usize) -> Read<Node> {
+    fn value(&mut self, id: ObjectId, depth: usize) -> Read<Node> {
         if depth >= NESTING.max {
             return Err(beyond(&NESTING));
         }
@@ -78,7 +78,7 @@ impl<'g> TreeBuilder<'g> {
         Ok(node)
     }
 
-    fn object(&mut self, id: Id, depth: usize) -> Read<Node> {
+    fn object(&mut self, id: ObjectId, depth: usize) -> Read<Node> {
         Ok(match &self.graph.0[id] {
             Object::Scalar(node) => node.clone(),
             Object::Text(text) => Node::text(&text[..]),
@@ -103,12 +103,12 @@ impl<'g> TreeBuilder<'g> {
         })
     }
 
-    fn list(&mut self, items: &[Id], depth: usize) -> Read<Node> {
+    fn list(&mut self, items: &[ObjectId], depth: usize) -> Read<Node> {
         let items = items.iter().map(|&item| self.value(item, depth + 1));
         Ok(Node::list(items.collect::<Read<Vec<_>>>()?))
     }
 
-    fn dict(&mut self, keys_and_values: &[Id], depth: usize) -> Read<Node> {
+    fn dict(&mut self, keys_and_values: &[ObjectId], depth: usize) -> Read<Node> {
         let (pairs, _) = keys_and_values.as_chunks();
         let entries = pairs
             .iter()
@@ -141,12 +141,12 @@ impl<'g> TreeBuilder<'g> {
         Ok(Node::Map(table))
     }
 
-    fn global_name(&self, id: Id) -> String {
+    fn global_name(&self, id: ObjectId) -> String {
         let global = self.graph.global(id);
         global.map_or("object".into(), |(module, name)| format!("{module}.{name}"))
     }
 
-    fn class_name(&self, id: Id) -> String {
+    fn class_name(&self, id: ObjectId) -> String {
         match &self.graph.0[id] {
             Object::Scalar(_) | Object::Huge(_) => "int".into(),
             Object::Text(_) => "str".into(),

@@ -6,14 +6,14 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
+use super::capture_file::{CaptureFile, OpenError, is_stdin};
 use super::merge::Merge;
-use super::part::{OpenError, Part, is_stdin};
 use super::{Batch, Feed, Input, Pace, Progress, StoredPath, stored};
 
 /// The files and pipes to read.
 pub struct Files {
     /// The captures, in the order of their first packets.
-    parts: Vec<Part>,
+    captures: Vec<CaptureFile>,
     /// The files in which a broker has stored messages.
     stored: Vec<StoredPath>,
     /// Why some inputs were left out.
@@ -27,7 +27,7 @@ impl Files {
     /// starts with a warning for each.
     pub fn open(paths: &[PathBuf]) -> Result<Files, OpenError> {
         let mut files = Files {
-            parts: Vec::new(),
+            captures: Vec::new(),
             stored: Vec::new(),
             warnings: Vec::new(),
             size: Some(0),
@@ -39,8 +39,8 @@ impl Files {
                 cause,
             };
             let size = size_of_file(path).map_err(error)?;
-            let mut part = match files.add_stored_or_open(path) {
-                Ok(Some(part)) => part,
+            let mut capture = match files.add_stored_or_open(path) {
+                Ok(Some(capture)) => capture,
                 Ok(None) => continue,
                 Err(cause) => {
                     errors.push(error(cause));
@@ -48,31 +48,31 @@ impl Files {
                 }
             };
             if paths.len() > 1 {
-                part.find_start();
+                capture.find_start();
             }
             if size.is_some() {
-                part.close();
+                capture.close();
             }
-            files.parts.push(part);
+            files.captures.push(capture);
             files.size = files.size.zip(size).map(|(sum, size)| sum + size);
         }
 
-        if files.parts.is_empty() && files.stored.is_empty() && !errors.is_empty() {
+        if files.captures.is_empty() && files.stored.is_empty() && !errors.is_empty() {
             return Err(errors.swap_remove(0));
         }
         files
             .warnings
             .extend(errors.iter().map(OpenError::to_string));
-        files.parts.sort_by_key(|part| part.starts);
+        files.captures.sort_by_key(|capture| capture.starts);
         Ok(files)
     }
 
     /// Adds the broker's files that the path stands for. If there are none, it opens the path as a
     /// capture and returns that.
-    fn add_stored_or_open(&mut self, path: &Path) -> io::Result<Option<Part>> {
+    fn add_stored_or_open(&mut self, path: &Path) -> io::Result<Option<CaptureFile>> {
         let stored = stored::list(path, &mut self.warnings)?;
         if stored.is_empty() {
-            return Part::new(path).map(Some);
+            return CaptureFile::new(path).map(Some);
         }
         self.stored.extend(stored);
         Ok(None)
@@ -83,7 +83,7 @@ impl Files {
         let read = Arc::<AtomicU64>::default();
         let inputs = iter::once(Input::Batch(Batch::of_warnings(self.warnings)))
             .chain(self.stored.into_iter().map(Input::Stored))
-            .chain(Merge::new(self.parts, read.clone()));
+            .chain(Merge::new(self.captures, read.clone()));
         match self.size {
             Some(size) => {
                 let mut feed = Feed::of_files(inputs);

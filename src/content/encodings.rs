@@ -5,7 +5,7 @@ use encoding_rs::Encoding;
 use super::codec::Codec;
 use super::json;
 use super::labels::{self, MediaType, starts_as_text};
-use super::limits::{Failure, LAYERS, Room};
+use super::limits::{ENCODINGS, Failure, Room};
 use crate::limits::{INFLATED, Limit};
 use crate::model::Body;
 
@@ -28,7 +28,7 @@ pub fn unwrap(body: &Body<'_>) -> Result<Option<Unwrapped>, String> {
 
 /// Does the same, and takes what each encoding yields out of `room`.
 pub fn unwrap_within(body: &Body<'_>, room: &mut Room) -> Result<Option<Unwrapped>, String> {
-    let mut layers = Layers {
+    let mut unwrapper = Unwrapper {
         room,
         sent: body.bytes,
         unwrapped: None,
@@ -38,25 +38,25 @@ pub fn unwrap_within(body: &Body<'_>, room: &mut Room) -> Result<Option<Unwrappe
     let listed = labels::content_encodings(body).filter_map(Codec::for_label);
     let mut is_decompressed = false;
     for codec in listed.rev() {
-        layers.undo_labelled(codec)?;
+        unwrapper.undo_labelled(codec)?;
         is_decompressed |= codec != Codec::Base64;
     }
     // Most bodies are text, and this spares them the search of their headers.
-    if starts_as_text(layers.bytes()) {
-        return Ok(layers.unwrapped);
+    if starts_as_text(unwrapper.bytes()) {
+        return Ok(unwrapper.unwrapped);
     }
 
     if !is_decompressed && let Some(codec) = named_elsewhere(body) {
-        layers.undo_labelled(codec)?;
+        unwrapper.undo_labelled(codec)?;
     }
-    while let Some(codec) = Codec::by_magic(layers.bytes()) {
-        match layers.undo(codec) {
+    while let Some(codec) = Codec::by_magic(unwrapper.bytes()) {
+        match unwrapper.undo(codec) {
             // Its two bytes of magic were there by chance.
             Err(Failure::Invalid(_)) if codec == Codec::Deflate => break,
             undone => undone?,
         }
     }
-    Ok(layers.unwrapped)
+    Ok(unwrapper.unwrapped)
 }
 
 /// Returns the compression that Celery's header names, or a content type like `application/gzip`.
@@ -66,14 +66,14 @@ fn named_elsewhere(body: &Body<'_>) -> Option<Codec> {
         .or_else(|| Codec::for_label(MediaType::of(body).0))
 }
 
-struct Layers<'a> {
+struct Unwrapper<'a> {
     room: &'a mut Room,
     sent: &'a [u8],
     unwrapped: Option<Unwrapped>,
     count: usize,
 }
 
-impl Layers<'_> {
+impl Unwrapper<'_> {
     fn bytes(&self) -> &[u8] {
         self.unwrapped
             .as_ref()
@@ -96,8 +96,8 @@ impl Layers<'_> {
     }
 
     fn undo(&mut self, codec: Codec) -> Result<(), Failure> {
-        if self.count == LAYERS.max {
-            return Err(Failure::beyond(&LAYERS));
+        if self.count == ENCODINGS.max {
+            return Err(Failure::beyond(&ENCODINGS));
         }
         let encoded = self.unwrapped.as_ref().map_or(self.sent, |it| &it.bytes);
         let bytes = codec.undo(encoded, self.room)?;

@@ -5,32 +5,32 @@ use std::fmt;
 use crate::capture::LinkType;
 
 /// Which packets to capture.
-pub(crate) enum Selection<'a> {
+pub(crate) enum CaptureFilter<'a> {
     /// TCP to or from any of these ports, and the ICMP errors that reject TCP to them.
     Ports(&'a [u16]),
     /// The user's own filter, in tcpdump's syntax.
     Bpf(&'a str),
 }
 
-impl fmt::Display for Selection<'_> {
+impl fmt::Display for CaptureFilter<'_> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
-            Selection::Ports(ports) => {
+            CaptureFilter::Ports(ports) => {
                 let terms: Vec<_> = ports
                     .iter()
                     .map(|port| format!("tcp port {port}"))
                     .collect();
                 f.write_str(&terms.join(" or "))
             }
-            Selection::Bpf(program) => f.write_str(program),
+            CaptureFilter::Bpf(program) => f.write_str(program),
         }
     }
 }
 
-impl Selection<'_> {
+impl CaptureFilter<'_> {
     /// Returns the filter to compile. On Ethernet, ports also match behind one or two VLAN tags.
     pub(super) fn program(&self, link: LinkType) -> String {
-        let Selection::Ports(ports) = self else {
+        let CaptureFilter::Ports(ports) = self else {
             return self.to_string();
         };
         let plain = format!("{self} or {}", rejections(ports));
@@ -66,7 +66,7 @@ mod tests {
 
     #[test]
     fn vlan_terms_are_for_ethernet_and_come_last() {
-        let ports = Selection::Ports(&[1, 2]);
+        let ports = CaptureFilter::Ports(&[1, 2]);
         let plain = ports.program(LinkType::LINUX_SLL);
         assert!(plain.starts_with("tcp port 1 or tcp port 2 or (icmp") && !plain.contains("vlan"));
         assert!(
@@ -75,7 +75,7 @@ mod tests {
                 .starts_with(&format!("{plain} or (vlan and (tcp port 1"))
         );
         assert_eq!(
-            Selection::Bpf("host a").program(LinkType::ETHERNET),
+            CaptureFilter::Bpf("host a").program(LinkType::ETHERNET),
             "host a"
         );
     }

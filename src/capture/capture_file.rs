@@ -22,7 +22,7 @@ pub struct OpenError {
 }
 
 /// An input that is known to be a capture.
-pub struct Part {
+pub struct CaptureFile {
     pub path: PathBuf,
     /// The time of its first packet, once [`find_start`](Self::find_start) has found one.
     pub starts: Option<Time>,
@@ -31,11 +31,11 @@ pub struct Part {
     open: Option<(Vec<Batch>, Reader<'static>)>,
 }
 
-impl Part {
+impl CaptureFile {
     /// Opens an input, and fails if it is no capture.
-    pub fn new(path: &Path) -> io::Result<Part> {
+    pub fn new(path: &Path) -> io::Result<CaptureFile> {
         let reader = reader_for(path, Arc::default())?;
-        Ok(Part {
+        Ok(CaptureFile {
             path: path.into(),
             starts: None,
             open: Some((Vec::new(), reader)),

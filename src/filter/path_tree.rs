@@ -7,21 +7,21 @@ use crate::model::{Field, Value, Visitor};
 
 /// The fields of one table through which some path leads.
 #[derive(Default)]
-pub struct Wanted {
+pub struct PathTree {
     /// It has the [`length_bit`] of each of their names, which rules out most other fields at once.
     lengths: u64,
-    fields: Vec<WantedField>,
+    fields: Vec<Branch>,
 }
 
-struct WantedField {
+struct Branch {
     name: Box<[u8]>,
     /// The number of each path that leads through it, and the steps that follow.
     paths: Vec<(usize, Vec<Step>)>,
     /// What those paths want of it if it is a table.
-    inside: Wanted,
+    inside: PathTree,
 }
 
-impl Wanted {
+impl PathTree {
     /// Adds a path, under a number of the caller's choice.
     pub fn add(&mut self, number: usize, path: &[Step]) {
         let Some((step, rest)) = path.split_first() else {
@@ -30,10 +30,10 @@ impl Wanted {
         self.lengths |= length_bit(&step.name);
         let known = self.fields.iter().position(|it| it.name == step.name);
         let index = known.unwrap_or_else(|| {
-            self.fields.push(WantedField {
+            self.fields.push(Branch {
                 name: step.name.clone(),
                 paths: Vec::new(),
-                inside: Wanted::default(),
+                inside: PathTree::default(),
             });
             self.fields.len() - 1
         });
@@ -43,14 +43,14 @@ impl Wanted {
     }
 
     /// Returns a visitor that calls `found` with each value at a path, and with that path's number.
-    pub fn visitor<'a, F: FnMut(usize, Value<'_>)>(&'a self, found: &'a mut F) -> Finder<'a, F> {
-        Finder {
-            wanted: self,
-            found,
-        }
+    pub fn visitor<'a, F: FnMut(usize, Value<'_>)>(
+        &'a self,
+        found: &'a mut F,
+    ) -> PathTreeVisitor<'a, F> {
+        PathTreeVisitor { tree: self, found }
     }
 
-    fn get(&self, name: &[u8]) -> Option<&WantedField> {
+    fn get(&self, name: &[u8]) -> Option<&Branch> {
         if self.lengths & length_bit(name) == 0 {
             return None;
         }
@@ -62,7 +62,7 @@ fn length_bit(name: &[u8]) -> u64 {
     1 << (name.len() % u64::BITS as usize)
 }
 
-impl WantedField {
+impl Branch {
     /// Follows its paths into the value that it has in a record.
     fn search(&self, value: Value<'_>, found: &mut impl FnMut(usize, Value<'_>)) {
         let is_table = matches!(value, Value::Map(_));
@@ -84,20 +84,20 @@ impl WantedField {
     }
 }
 
-pub struct Finder<'a, F> {
-    wanted: &'a Wanted,
+pub struct PathTreeVisitor<'a, F> {
+    tree: &'a PathTree,
     found: &'a mut F,
 }
 
-impl<F: FnMut(usize, Value<'_>)> Visitor for Finder<'_, F> {
+impl<F: FnMut(usize, Value<'_>)> Visitor for PathTreeVisitor<'_, F> {
     #[inline]
     fn field(&mut self, field: Field<'_>) {
-        if let Some(wanted) = self.wanted.get(field.name) {
-            wanted.search(field.value, self.found);
+        if let Some(branch) = self.tree.get(field.name) {
+            branch.search(field.value, self.found);
         }
     }
 
     fn wants(&self, name: &str) -> bool {
-        self.wanted.get(name.as_bytes()).is_some()
+        self.tree.get(name.as_bytes()).is_some()
     }
 }
