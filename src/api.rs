@@ -34,8 +34,8 @@ impl Record<'_> {
     }
 }
 
-/// Reads a pcap or pcapng capture, plain or compressed, and shows `each` its records until that
-/// breaks.
+/// Reads a pcap or pcapng capture, plain or compressed, and calls `each` with every record until it
+/// returns [`ControlFlow::Break`].
 ///
 /// These are the records of `--json --show all`, without frames, statistics and topology.
 /// Credentials are masked. Returns warnings about damage to the file, such as a cut tail.

@@ -21,7 +21,7 @@ pub struct OpenError {
     pub cause: io::Error,
 }
 
-/// An input that is known to be a capture.
+/// A file or a pipe whose first bytes show that it is a capture.
 pub struct CaptureFile {
     pub path: PathBuf,
     /// The time of its first packet, once [`find_start`](Self::find_start) has found one.

@@ -13,7 +13,7 @@ use super::stop::now;
 use super::{Batch, Present, Stop};
 use crate::model::{RelayFailure, Span, Time};
 
-/// The time between ticks. The look-ahead for reordered segments holds one for up to two ticks,
+/// The time between ticks. TCP reassembly holds a segment that is out of order for up to two ticks,
 /// which adds to a record's delay.
 pub(super) const TICK: Duration = Duration::from_millis(40);
 /// A pipe counts as current while its packets are younger than this. Otherwise it is playing a
@@ -42,12 +42,12 @@ pub enum Pace {
 /// One item of a [`Feed`].
 pub enum Input {
     Batch(Batch),
-    /// A file of a MetaQ broker, which holds messages and no packets.
+    /// A file in which a broker has stored messages. It holds no packets.
     Stored(super::StoredPath),
     /// The writer of a pipe is holding packets back, so its silence is not the network's.
     Withheld,
-    /// Time has passed. If the source is a running capture, this has a time, and no packet from
-    /// before it is still to come.
+    /// Time has passed. In a running capture the tick has a time, and every packet from before that
+    /// time has been handed over.
     Tick(Option<Time>),
     /// How many packets a live capture had dropped in all, and by what time. This comes ahead of
     /// the packets among which the drops occurred.
@@ -70,7 +70,8 @@ pub struct Feed {
     pub progress: Option<Progress>,
     /// The time of the first packet, once it has been handed over.
     pub started: Arc<OnceLock<Time>>,
-    /// Whoever takes the inputs sets this to the time of each tick, once that has been processed.
+    /// The time of the latest tick that has been processed. The feed's reader sets it, and views
+    /// read it.
     pub present: Present,
     /// The source, or `None` once the feed has been cut short.
     inputs: Option<Inputs>,
@@ -130,7 +131,7 @@ impl Feed {
         Feed::new(pace, Inputs::Sent(inputs))
     }
 
-    /// Makes a feed that reads on the caller's thread, so that the packets are in that core's
+    /// Makes a feed that reads files on the caller's thread, so that the packets are in that core's
     /// cache.
     pub fn of_files(inputs: impl Iterator<Item = Input> + Send + 'static) -> Feed {
         Feed::new(Pace::File, Inputs::Ready(Box::new(inputs)))

@@ -82,6 +82,7 @@ impl KeyLogFile {
     }
 }
 
+/// Returns the number of bytes up to and including the last line end.
 fn length_of_whole_lines(bytes: &[u8], encoding: &'static Encoding) -> usize {
     let line_end: &[u8] = match encoding {
         _ if encoding == UTF_16LE => b"\n\0",

@@ -1,8 +1,8 @@
 //! The packets in which the relay passes its streams on, and the mark that they carry.
 //!
 //! The relay sees bytes and no packets. It makes packets up, so that the analysis and `-w` take its
-//! streams the same way as a capture's. Each has a TCP option that says so, by which a saved file
-//! is known to show nothing of the network.
+//! streams the same way as a capture's. Each packet carries a TCP option, the *mark*, which tells a
+//! reader of the saved file that the headers show nothing of the network.
 
 use std::net::{IpAddr, Ipv6Addr, SocketAddr};
 
@@ -29,6 +29,7 @@ pub fn marked_ports(options: &[u8]) -> Option<[u16; 2]> {
     Some([source, destination].map(u16::from_be_bytes))
 }
 
+/// The TCP flag that a segment has besides ACK and PSH.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Flag {
     None,
@@ -37,6 +38,7 @@ pub(super) enum Flag {
     Reset,
 }
 
+/// A TCP segment that the relay has made up.
 pub(super) struct Segment<'a> {
     pub source: SocketAddr,
     pub destination: SocketAddr,

@@ -13,8 +13,8 @@ use super::{Batch, Input, OpenError, PacketEntry, Reader};
 use crate::limits;
 use crate::model::{Span, Stamp, Time};
 
-/// If the last packet of a batch is further ahead of the one before it, its time is most likely
-/// wrong.
+/// If a batch's last packet is later than the one before it by more than this, its time is most
+/// likely wrong.
 const OUTLIER_DISTANCE: Span = Span::seconds(3000);
 /// A merged batch is handed over at this size.
 const BATCH_BYTES: usize = 256 * 1024;

@@ -17,7 +17,7 @@ const LARGEST_SNAP_LENGTH: u32 = 262_144;
 const SHORTEST_PACKET: u32 = 20;
 /// A captured length may exceed the original length by this much without raising suspicion.
 const LENGTH_TOLERANCE: u32 = 64;
-/// Bytes that may or may not be a record header count as one only if their time is within this many
+/// Where bytes may be damage, they count as a record header only if their time is within this many
 /// seconds of the neighbouring record's.
 const NEIGHBOUR_SECONDS: u32 = 3600;
 /// The bits of the file header's field that hold the link type. Those above them describe the frame

@@ -31,7 +31,8 @@ impl Format {
         }
     }
 
-    /// Changes to the other format if `bytes` start a file of that. Returns whether they do.
+    /// Switches between pcap and pcapng if `bytes` start a file of the other format, as when files
+    /// were joined with `cat`. Returns whether it has switched.
     fn change_for(&mut self, bytes: &[u8]) -> bool {
         match (&self, magic::joined_file_type(bytes)) {
             (Format::Pcap(_), Some(other @ FileType::Pcapng))
@@ -68,6 +69,7 @@ impl Format {
 pub struct Reader<'a> {
     source: Source<'a>,
     format: Format,
+    /// The bytes that have been read from `source` and not yet parsed.
     window: Window,
     /// The offset of the window's first byte in the decompressed file.
     offset: u64,

@@ -1,4 +1,4 @@
-//! The flags that tell how to read bodies: `--proto`, `--proto-type` and `--decode-with`.
+//! The flags that say how to read bodies: `--proto`, `--proto-type` and `--decode-with`.
 
 use std::path::PathBuf;
 
@@ -28,7 +28,8 @@ pub struct BodyArgs {
 pub struct BodyArgsError(#[from] SchemaError);
 
 impl BodyArgs {
-    /// Loads the schema, and makes it and the decoder known to whatever reads a body in this run.
+    /// Loads the protobuf schema, and installs it and the `--decode-with` command for the rest of
+    /// the run. That command is left out if bodies are hidden or redacted.
     pub fn install(&self, bodies: Bodies, values: Values) -> Result<(), BodyArgsError> {
         let schema = match &self.proto[..] {
             [] => None,

@@ -23,6 +23,7 @@ pub struct ColumnArgs {
     options: Vec<ColumnOption>,
 }
 
+/// A value of `-E`.
 #[derive(Clone, Copy)]
 enum ColumnOption {
     Header(bool),
@@ -60,14 +61,17 @@ fn parse_option(text: &str) -> Result<ColumnOption, &'static str> {
 }
 
 impl ColumnArgs {
+    /// Returns whether `-e` was given.
     pub fn are_wanted(&self) -> bool {
         !self.fields.is_empty()
     }
 
+    /// Returns whether any column is a field of this view's records.
     pub fn ask_about(&self, view: View) -> bool {
         self.fields.iter().any(|field| field.asks_about(view))
     }
 
+    /// Returns the layout for tabs or for `--csv`, with the changes that `-E` asks for.
     pub fn layout(&self) -> Layout {
         let mut layout = Layout {
             separator: if self.csv { b',' } else { b'\t' },
@@ -97,7 +101,7 @@ impl ColumnArgs {
     /// `--json`, and any that the columns or the filter ask about.
     pub fn default_views(&self, selection: &Selection) -> Vec<View> {
         let mut views = DEFAULT_JSON_VIEWS.to_vec();
-        // The summary passes every selection, but it is no row of one.
+        // The summary passes every selection, so it would add a row that nobody selected.
         views.retain(|&view| view != View::Summary || selection.is_everything());
         let others = [
             View::Frames,

@@ -20,12 +20,13 @@ const LISTEN_VARIABLE: &str = "AMQP_INSPECT_LISTEN";
 const POLL_INTERVAL: Duration = Duration::from_millis(10);
 /// How long the run goes on after the command, for its last packets and the answers to them.
 const GRACE_AFTER_COMMAND: Duration = Duration::from_millis(200);
-/// How long the relay then waits for its connections to close, once it holds no more of their
+/// How long the relay waits for the command's connections to close, once it has passed on all their
 /// bytes.
 const RELAY_DRAIN: Duration = Duration::from_secs(5);
-/// How long the relay waits for a broker that does not take those bytes. A blocked one may never.
+/// How long the relay waits for the broker to take the bytes that it still holds. A broker that has
+/// blocked the connection may never take them.
 const BROKER_DRAIN: Duration = Duration::from_secs(60);
-/// If the run ends first, the command gets SIGTERM, and this long to obey it.
+/// If the run ends first, the command gets SIGTERM, and then SIGKILL after this long.
 const BEFORE_SIGKILL: Duration = Duration::from_secs(5);
 
 #[derive(Debug, thiserror::Error)]
@@ -45,7 +46,8 @@ pub struct RunningCommand {
 }
 
 impl RunningCommand {
-    /// Starts the command, with `output` as its standard output. Returns `None` if there is none.
+    /// Starts the command, with `output` as its standard output. Returns `None` if `words` is
+    /// empty.
     pub fn start(
         words: &[OsString],
         output: Stdio,
@@ -60,7 +62,8 @@ impl RunningCommand {
         if let Some(relay) = &relay {
             command.env(LISTEN_VARIABLE, relay.local_address().to_string());
         }
-        // The lock is taken first, so that no signal finds the command started but unknown.
+        // The lock is taken first, so that a signal cannot be handled between the command's start
+        // and its being stored in `CHILD`.
         let mut child = child();
         *child = Some(command.spawn().map_err(|cause| CommandError {
             program: program.clone(),

@@ -57,27 +57,33 @@ fn parse_code(name: &str) -> Result<Code, String> {
     })
 }
 
-/// Collects what makes a run fail.
+/// The check that `--fail-on` asks for. It collects what makes the run fail.
 pub struct Gate {
+    /// The lowest severity that fails the run.
     lowest: Severity,
+    /// The codes after `--allow`.
     allowed: Vec<Code>,
     /// For each code that fails the run, the summary of its first finding and how many there are.
     failing: BTreeMap<Code, (String, u64)>,
+    /// Whether the input had no broker connection and no message.
     lacks_traffic: bool,
     /// Whether the run has ended early because nobody read its output any more.
     is_cut_short: bool,
+    /// Whether the summary, which is the last record, has arrived.
     has_summary: bool,
 }
 
 /// Why a run does not pass `--fail-on`.
 pub enum Rejection {
-    /// It holds the notice that names them.
+    /// Some findings fail the run. The text is the notice that lists them.
     Findings(String),
     NoTraffic,
+    /// The reader of the output went away before all of the input had been checked.
     CutShort,
 }
 
 impl Gate {
+    /// Counts a finding if it fails the run.
     fn note(&mut self, finding: &Finding) {
         if !finding.ongoing
             && finding.code.severity() >= self.lowest

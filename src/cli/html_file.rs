@@ -21,7 +21,8 @@ pub struct HtmlFile {
     output: Output,
 }
 
-/// Returns `None` if the flag was not given.
+/// Opens the file that `--html` names, or returns `None` if that flag was not given. `is_input`
+/// says whether writing to a path would overwrite something that the run reads.
 pub fn open(args: &Args, is_input: impl Fn(&Path) -> bool) -> io::Result<Option<HtmlFile>> {
     let Some(path) = &args.output.html else {
         return Ok(None);
@@ -115,10 +116,12 @@ impl HtmlFile {
     }
 }
 
+/// A sink that collects the report, and writes it to the file when the summary arrives.
 struct PageWriter {
     report: HtmlReport,
     /// It is `None` once the page has been written.
     file: Option<HtmlFile>,
+    /// Why the page could not be written. The next flush returns it.
     failure: Option<io::Error>,
 }
 

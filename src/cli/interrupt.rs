@@ -18,8 +18,8 @@ static HAS_READER_STOPPED_RUN: AtomicBool = AtomicBool::new(false);
 /// Makes the first Ctrl-C, SIGTERM or hang-up end the run with its report. A second Ctrl-C or
 /// SIGTERM ends the process at once.
 ///
-/// While the command after `--` runs, the first signal is for that, and the run ends when it does.
-/// The second kills it too.
+/// While the command after `--` runs, the first signal goes to that command, and the run ends when
+/// the command does. A second signal kills the command and this process.
 pub fn stop_on_signal(stop: Stop) {
     // If no handler can be installed, a signal still ends the process in the default way.
     let Ok(signals) = signal::watch() else {
@@ -38,7 +38,8 @@ pub fn stop_on_signal(stop: Stop) {
             }
             let is_first = last_signal_at.replace(Instant::now()).is_none();
             if is_first && command::is_running() {
-                // The command would take a second Ctrl-C for impatience.
+                // The terminal may have sent the command this Ctrl-C already. A second one could
+                // make it quit without cleaning up.
                 if !caught.has_reached_children {
                     command::send(caught.signal);
                 }

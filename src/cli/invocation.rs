@@ -30,7 +30,8 @@ pub fn describe_input(args: &Args, ring: Option<RingFiles>) -> Input {
     }
 }
 
-/// Prefers the files that were read, then those that were saved, and then a new capture.
+/// Returns a command that shows the same traffic again. It reads the input files if there are any,
+/// or else the files that `-w` has saved, or else it starts a new capture.
 fn rerun(args: &Args, ring: Option<RingFiles>) -> Option<Rerun> {
     let paths = args.input_paths();
     if !paths.is_empty() && paths.iter().all(|path| path.is_file() || path.is_dir()) {
@@ -63,7 +64,8 @@ fn rerun_from_files(
     let flags = port_flags(&args.source.ports_to_repeat()) + &analysis_flags(args);
     let key_log = args.key_log.path().cloned();
     let command = move || {
-        // A running capture goes on without its key log, but files are not read without it.
+        // A running capture tolerates a missing key log, but a command that reads files would fail
+        // on it.
         let key_log = key_log.iter().filter(|path| path.exists());
         let key_log = path_flags("--keylog", key_log);
         format!("amqp-inspect {}{flags}{key_log}", files())

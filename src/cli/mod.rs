@@ -138,7 +138,7 @@ fn drain_stdout() -> io::Result<()> {
     }
 }
 
-/// Says why a run fails its gate, and returns the exit status for that.
+/// Says why a run does not pass `--fail-on`, and returns the exit status for that.
 fn report_rejection(rejection: Rejection) -> u8 {
     match rejection {
         Rejection::Findings(notice) => {
@@ -158,7 +158,7 @@ fn report_rejection(rejection: Rejection) -> u8 {
     }
 }
 
-/// Prints the failure, and returns the exit status for it.
+/// Prints the failure, and returns the exit status for it. Returns `None` if it is no real failure.
 fn report_failure(failure: Failure) -> Option<u8> {
     match failure {
         // A reader such as `head` has closed the pipe because it has all that it wants.

@@ -74,7 +74,8 @@ pub struct OutputArgs {
     #[command(flatten)]
     pub columns: ColumnArgs,
 
-    /// No view is named, and the filter is about what became of messages.
+    /// Whether the report includes the journeys. It does if no view is named, and the filter is
+    /// about what became of messages.
     #[arg(skip)]
     pub report_has_journeys: bool,
 }
@@ -107,11 +108,14 @@ impl OutputArgs {
         self.json || self.columns.are_wanted()
     }
 
+    /// Returns the kind of output, which decides what a filter lets through beside the records that
+    /// match.
     pub fn kind(&self) -> OutputKind {
         match self.named_views() {
             _ if self.json => OutputKind::Json(self.record_views()),
             _ if self.columns.are_wanted() => {
-                // Columns with no field of a message lose nothing if a filter passes one over.
+                // If no column is a field of a message, the output does not count as showing
+                // messages. So there is no warning about messages that the filter has missed.
                 let matters = |&view: &View| view != View::Messages || self.columns.ask_about(view);
                 OutputKind::Json(self.show.iter().copied().filter(matters).collect())
             }
@@ -195,7 +199,8 @@ impl OutputArgs {
         }
     }
 
-    /// Gives a sink that writes a line for each record the statistics and the topology too.
+    /// Wraps a sink that writes a line for each record, so that it also gets the records of the
+    /// statistics, the topology and `--group-by`.
     fn record_sink(&self, sink: impl Sink + 'static, input: Input, feed: &Feed) -> Box<dyn Sink> {
         let sink = Tallying::new(self.record_views(), sink);
         let progress = progress_while_streaming(feed);
@@ -206,7 +211,7 @@ impl OutputArgs {
             NoTrafficNotice::OnStandardError,
         );
         match self.breakdown() {
-            // In columns, other rows could not be told from those of the groups.
+            // Columns show only the groups, because other rows could not be told from theirs.
             Some(breakdown) => Box::new(BreakingDown {
                 breakdown,
                 passes_all: self.json,

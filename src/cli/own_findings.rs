@@ -11,7 +11,8 @@ use crate::model::{Detail, Disclosure, Record, Sink, Values};
 use crate::net::Dissector;
 use crate::pipeline::{Pipeline, Settings};
 
-/// Takes the records of a later pass, which the first has shown already.
+/// A sink that drops every record. A later pass uses it, because the first pass has shown them
+/// already.
 pub struct DiscardSink;
 
 impl Sink for DiscardSink {

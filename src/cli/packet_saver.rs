@@ -29,6 +29,8 @@ use crate::model::Sensitive;
 use crate::net::Dissector;
 use crate::pipeline::{Pipeline, Settings};
 
+/// Saves the packets for `-w`. A run calls [`save`](Self::save) with each input, then
+/// [`end_first_pass`](Self::end_first_pass), and then [`finish`](Self::finish).
 pub struct PacketSaver {
     /// The name after `-w`, for messages.
     path: PathBuf,
@@ -44,12 +46,13 @@ pub struct PacketSaver {
     key_logs: Vec<Bytes>,
     /// The findings that the first pass has collected for the second.
     comments: Rc<RefCell<Comments>>,
-    /// The packets that the first pass has read, which the second must find again.
+    /// A digest of the packets that the first pass has read. The second pass must read the same.
     analysed: Fingerprint,
+    /// How long the current input has waited since it was captured.
     delay: Rc<CaptureDelay>,
 }
 
-/// Tells whether two passes have read the same packets.
+/// A count and a hash of packets, which show whether two passes have read the same ones.
 #[derive(Clone, Copy, Default, PartialEq)]
 struct Fingerprint {
     packets: u64,
@@ -70,10 +73,11 @@ pub struct PacketSource {
     pub pace: Pace,
     pub paths: Vec<PathBuf>,
     pub settings: Settings,
-    /// What the file is to say about its packets.
+    /// The comment on the saved file as a whole.
     pub comment: Option<&'static str>,
 }
 
+/// Whether packets are still being written, or else the totals of what was written.
 enum Stage {
     Writing(Box<Packets>),
     Written(Totals),
@@ -153,7 +157,8 @@ impl PacketSaver {
         self.delay.set(read_at.map(|read_at| read_at.elapsed()));
     }
 
-    /// Must be called with each input, after the pipeline has processed it.
+    /// Saves an input's packets, or notes what the second pass will need of them. It must be called
+    /// with each input, after the pipeline has processed that.
     pub fn save(
         &mut self,
         current: &DissectedInput,
@@ -217,7 +222,7 @@ impl PacketSaver {
 
     /// Runs the second pass if there is one, gives the file its name, and reports what it holds.
     ///
-    /// An old file is not replaced by an empty one, or by a part of an input file.
+    /// An old file is kept if the new one is empty, or holds only a part of the input files.
     pub fn finish(mut self, ending: Ending, stop: &Stop) -> Result<(), SaveError> {
         if !self.saves_in_first_pass() {
             self.check_replacement(ending)?;
@@ -250,7 +255,8 @@ impl PacketSaver {
         Ok(())
     }
 
-    /// Fails if a part of the input files would replace an old file.
+    /// Fails if the input files were not read to their end, and the result would replace an old
+    /// file.
     fn check_replacement(&self, ending: Ending) -> Result<(), SaveError> {
         if ending == Ending::CutShort && self.destination.would_replace() {
             return Err(SaveError::OldFileKept {
@@ -283,7 +289,8 @@ impl PacketSaver {
         }
     }
 
-    /// Returns comments that say nothing which the saved packets do not.
+    /// Returns the findings that are to become comments. They give away nothing that the saved
+    /// packets do not.
     fn harmless_comments(&self, stop: &Stop) -> Comments {
         let reported = self.comments.take();
         if reported.is_empty() || !self.withholds_anything() {
@@ -321,7 +328,8 @@ impl PacketSaver {
         own_findings::collect(&draft, settings, Comments::limited_to(reported), stop)
     }
 
-    /// Gives `packets`, which writes to `path`, all that the first pass has read.
+    /// Reads the packets of the first pass again, and gives them to `packets`, which writes to
+    /// `path`.
     fn reread_into(
         &self,
         packets: Packets,

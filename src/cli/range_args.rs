@@ -41,7 +41,7 @@ impl RangeArgs {
     }
 }
 
-/// Keeps a time as text, because its zone depends on `--time`.
+/// Checks a time, but keeps it as text, because its zone depends on `--time`.
 fn check_time(text: &str) -> Result<String, &'static str> {
     Bound::parse(text, &TimeZone::UTC)
         .map(|_| text.into())

@@ -1,4 +1,5 @@
-//! The flags of the relay: checks them, starts it, and says what it exposes.
+//! The flags of the relay. This module checks them, starts the relay, and warns of settings that
+//! are risky.
 
 use std::ffi::OsStr;
 use std::net::SocketAddr;
@@ -115,6 +116,7 @@ impl RelayArgs {
         ]
     }
 
+    /// Starts the relay, and says where it listens.
     pub fn start(&self, listen: Listen, stop: &Stop) -> Result<(Relay, Feed), SourceError> {
         let upstream: Target = self.upstream.as_deref().unwrap_or_default().parse()?;
         let listen_identity = identity(self.listen_cert.as_deref(), self.listen_key.as_deref());
@@ -139,6 +141,8 @@ impl RelayArgs {
         Ok((relay, feed))
     }
 
+    /// Returns the settings for TLS towards the broker, or `None` if that connection is in the
+    /// clear.
     fn upstream_tls(&self, upstream: &Target) -> Result<Option<UpstreamTls>, SourceError> {
         let trust = match &self.upstream_ca {
             Some(path) => Trust::File(path),
@@ -180,7 +184,8 @@ impl RelayArgs {
     }
 }
 
-/// Without a file for the key, it is looked for in the certificate's.
+/// Pairs a certificate with its key. If no file is named for the key, it is read from the
+/// certificate's file.
 fn identity<'a>(certificate: Option<&'a Path>, key: Option<&'a Path>) -> Option<Identity<'a>> {
     Some(Identity {
         certificate: certificate?,

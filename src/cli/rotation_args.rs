@@ -4,7 +4,7 @@ use super::save_error::SaveError;
 use crate::export::Rotation;
 use crate::model::Span;
 
-/// tshark counts sizes in these.
+/// The unit of `filesize:`, as in tshark.
 const KILOBYTE: u64 = 1000;
 
 #[derive(clap::Args)]
@@ -14,6 +14,7 @@ pub struct RotationArgs {
     limits: Vec<Limit>,
 }
 
+/// A value of `-b`.
 #[derive(Clone, Copy)]
 enum Limit {
     Bytes(u64),

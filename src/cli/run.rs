@@ -1,6 +1,7 @@
 //! Sets up the input and the chain of sinks that the flags ask for, and runs the pipeline.
 //!
-//! Records pass through these sinks in order. Only the view is always there.
+//! Records pass through these sinks in order. Only the view is always there. No view uses
+//! `Sink::transport`, so the sinks that wrap only the view do not forward it.
 //!
 //! | Sink | Present with | Job |
 //! |---|---|---|
@@ -13,6 +14,7 @@
 //! | `Redactor` | `--redact` | Replaces the application's data by pseudonyms |
 //! | `BodySaver` | `--save-bodies` | Saves each message's body |
 //! | `ViewGuard` | `-w`, `--save-bodies` or `--html` | Keeps a slow or broken view from stopping the saving |
+//! | `DispensableView` | a command after `--` | Drops the view if its reader goes away, so that the run goes on |
 //! | the view | | Writes text or JSON, or draws the TUI |
 
 use std::io;
@@ -55,7 +57,7 @@ pub struct Checks {
 /// Where the selected records go.
 struct Outputs {
     view: Box<dyn Sink>,
-    /// It writes the file that `--html` names.
+    /// The sink that writes the file which `--html` names.
     page: Option<Box<dyn Sink>>,
 }
 
@@ -73,6 +75,7 @@ pub fn run(args: &Args, sniffer: &dyn Sniffer, checks: &mut Checks) -> Result<()
     inspect(args, sniffer, checks)
 }
 
+/// Opens the input and the outputs, and passes all of the input through the pipeline.
 fn inspect(args: &Args, sniffer: &dyn Sniffer, checks: &mut Checks) -> Result<(), Failure> {
     if args.output.tui {
         if !args.command.is_empty() {
@@ -140,7 +143,8 @@ fn inspect(args: &Args, sniffer: &dyn Sniffer, checks: &mut Checks) -> Result<()
     Ok(())
 }
 
-/// Keeps the command's output out of ours, if a program is to read that.
+/// Returns the standard output for the command after `--`. If a program reads our output, the
+/// command writes to standard error instead.
 fn output_for_command(args: &Args) -> Stdio {
     if args.output.is_for_programs() || args.save.writes_to_stdout() {
         io::stderr().into()

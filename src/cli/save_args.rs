@@ -60,6 +60,7 @@ impl SaveArgs {
         self.write.as_deref().is_some_and(is_standard_output)
     }
 
+    /// Opens what `-w` names: a rotation of files, standard output, or one file.
     pub fn open_packet_file(&self, path: &Path) -> Result<(Destination, Output), SaveError> {
         if let Some(rotation) = self.rotation.rotation()? {
             if is_standard_output(path) || (path.exists() && !path.is_file()) {

@@ -20,7 +20,8 @@ use crate::protocol::{DEFAULT_PORT, default_ports};
 #[derive(clap::Args)]
 #[command(next_help_heading = "Input")]
 pub struct SourceArgs {
-    /// Whether there is a command after `--`. The run then lasts as long as that, read or not.
+    /// Whether there is a command after `--`. The run then lasts as long as that command, even if
+    /// nobody reads the output.
     #[arg(skip)]
     pub has_command: bool,
 
@@ -82,7 +83,8 @@ impl SourceArgs {
         self.interface.is_some() || self.relay.listen.is_some()
     }
 
-    /// Returns what `--port` would have to say to read a saved capture as this source is read.
+    /// Returns the values of `--port` with which a saved capture is read in the same way as this
+    /// source.
     pub fn ports_to_repeat(&self) -> Vec<Port> {
         match self.relay.target() {
             Some(target) => vec![Port::Number(target.port)],

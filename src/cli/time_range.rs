@@ -13,7 +13,7 @@ use crate::model::{Record, Sink, Time, Urgency, View};
 use crate::render::text::kit::{Clock, Times};
 use crate::render::text::range_warning;
 
-/// Returns `None` if neither flag was given.
+/// Returns the range that `--since` and `--until` give, or `None` if neither flag was given.
 pub fn from_args(args: &Args, feed: &Feed) -> Result<Option<Arc<TimeRange>>, Failure> {
     let zone = Times::zone(args.output.time);
     let [since, until] =
@@ -59,9 +59,9 @@ pub fn restrict_view(
 struct RangeNotice {
     view: Box<dyn Sink>,
     clock: Clock,
-    /// The view lists findings, and has no summary to say that there are others.
+    /// Whether the view lists findings, but has no summary to say that more lie outside the range.
     warns_of_findings: bool,
-    /// It waits for the view's last flush.
+    /// The warning, which is kept until the view's last flush.
     warning: Option<String>,
 }
 

@@ -75,6 +75,7 @@ pub fn add_tip(mut error: Error) -> Error {
     error
 }
 
+/// Returns whether the error is about a file name that was given together with `--listen`.
 fn is_file_with_relay(error: &Error) -> bool {
     let names = |start: &str| {
         let mut arguments = error.context();

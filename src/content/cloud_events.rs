@@ -19,9 +19,10 @@ static DATA_BASE64: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new("\"data_
 
 /// The bytes that an event counts for, besides its data. This bounds how many of them are opened.
 const EVENT_OVERHEAD: usize = 1024;
-/// The batch and the event stand around the data.
+/// The levels of nesting around an event's data: the batch and the event.
 const LEVELS_AROUND_DATA: usize = 2;
 
+/// The attributes of a CloudEvent that we read. JSON without `specversion` is no event.
 #[derive(Deserialize)]
 struct Event {
     #[serde(rename = "specversion")]
@@ -32,7 +33,8 @@ struct Event {
     data_base64: Option<String>,
 }
 
-/// Returns any other body as it is. An event within an event is not opened.
+/// Adds `data` to each CloudEvent that has only `data_base64`, and returns any other body as it is.
+/// An event within an event is not decoded.
 pub fn with_data(decoded: Decoded<'_>) -> Decoded<'_> {
     let Value::Json(text) = decoded.value() else {
         return decoded;
@@ -67,8 +69,8 @@ pub fn with_data(decoded: Decoded<'_>) -> Decoded<'_> {
     Decoded::owned(Format::Json, Node::Json(extended.into()))
 }
 
-/// Returns the event that valid JSON is, or those that its array starts with. Each comes with the
-/// position of its closing brace.
+/// Returns the events in valid JSON, which is one event or an array. It stops at the first item
+/// that is no event. Each comes with the position of its closing brace.
 fn events(text: &str) -> impl Iterator<Item = (Event, usize)> {
     let mut rest = text;
     std::iter::from_fn(move || {
@@ -111,7 +113,8 @@ impl Event {
     }
 }
 
-/// JSON can be six times as long as the text in it, so it is counted as it is written.
+/// A buffer that takes what is written out of `room`. JSON can be six times as long as the text in
+/// it, so it is counted as it is written.
 struct CappedOutput<'a> {
     bytes: Vec<u8>,
     room: &'a mut Room,

@@ -69,8 +69,8 @@ impl Codec {
         Some(*codec)
     }
 
-    /// Returns the codec whose magic number the bytes start with. That of zlib is short enough to
-    /// be there by chance.
+    /// Returns the codec whose magic number the bytes start with. zlib's is short enough to be
+    /// there by chance.
     pub fn by_magic(bytes: &[u8]) -> Option<Codec> {
         Some(match bytes {
             _ if bytes.starts_with(GZIP_MAGIC) => Codec::Gzip,
@@ -109,7 +109,8 @@ impl Codec {
         }
     }
 
-    /// Returns the content of the encoded bytes.
+    /// Returns the content of the encoded bytes, and takes its size out of `room`, which is what
+    /// one body may still decode to.
     pub fn undo(self, bytes: &[u8], room: &mut Room) -> Result<Vec<u8>, Failure> {
         let content = match self {
             // What Celery calls gzip is a zlib stream.
@@ -149,7 +150,8 @@ fn without_prefix<'a>(label: &'a [u8], prefix: &str) -> &'a [u8] {
     }
 }
 
-/// RFC 1950: the method is 8, the window is at most 32 KiB, and the two bytes are a multiple of 31.
+/// Checks for the header of RFC 1950: the method is 8, the window is at most 32 KiB, and the two
+/// bytes are a multiple of 31.
 fn has_zlib_header(bytes: &[u8]) -> bool {
     bytes.first_chunk().is_some_and(|&header: &[u8; 2]| {
         header[0] & 0x8f == 0x08 && u16::from_be_bytes(header).is_multiple_of(31)
@@ -181,7 +183,8 @@ fn snappy(bytes: &[u8], room: &mut Room) -> io::Result<Vec<u8>> {
     Ok(content)
 }
 
-/// The crate allocates the size that a block states, so that is checked first.
+/// Reads one raw snappy block. The crate allocates the size that a block states, so that is checked
+/// first.
 fn snappy_block(block: &[u8], room: &mut Room) -> io::Result<Vec<u8>> {
     let size = snap::raw::decompress_len(block)?;
     if size / BEST_BLOCK_RATIO > block.len() {

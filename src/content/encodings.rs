@@ -1,4 +1,5 @@
-//! Finds the encodings around a body, by its labels or else by their magic numbers, and undoes them.
+//! Finds the encodings around a body, such as gzip or base64, and undoes them. They are known by
+//! the message's labels, such as its content encoding, or else by their magic numbers.
 
 use encoding_rs::Encoding;
 
@@ -9,7 +10,7 @@ use super::limits::{ENCODINGS, Failure, Room};
 use crate::limits::{INFLATED, Limit};
 use crate::model::Body;
 
-/// These say that a body has no encoding.
+/// The labels which say that a body has no encoding.
 const NO_ENCODING: [&str; 8] = [
     "", "identity", "none", "binary", "raw", "7bit", "8bit", "false",
 ];
@@ -21,12 +22,13 @@ pub struct Unwrapped {
     pub outermost: Codec,
 }
 
-/// Returns `None` if the body has no encoding that we know. The error is a sentence for the user.
+/// Undoes all of a body's encodings. Returns `None` if it has none that we know. The error is a
+/// sentence for the user.
 pub fn unwrap(body: &Body<'_>) -> Result<Option<Unwrapped>, String> {
     unwrap_within(body, &mut Room::new(&INFLATED))
 }
 
-/// Does the same, and takes what each encoding yields out of `room`.
+/// Like [`unwrap`], but takes the size of what each encoding yields out of `room`.
 pub fn unwrap_within(body: &Body<'_>, room: &mut Room) -> Result<Option<Unwrapped>, String> {
     let mut unwrapper = Unwrapper {
         room,
@@ -51,7 +53,7 @@ pub fn unwrap_within(body: &Body<'_>, room: &mut Room) -> Result<Option<Unwrappe
     }
     while let Some(codec) = Codec::by_magic(unwrapper.bytes()) {
         match unwrapper.undo(codec) {
-            // Its two bytes of magic were there by chance.
+            // zlib's magic number has only two bytes, and they were there by chance.
             Err(Failure::Invalid(_)) if codec == Codec::Deflate => break,
             undone => undone?,
         }
@@ -66,10 +68,13 @@ fn named_elsewhere(body: &Body<'_>) -> Option<Codec> {
         .or_else(|| Codec::for_label(MediaType::of(body).0))
 }
 
+/// Undoes the encodings of one body, from the outside in.
 struct Unwrapper<'a> {
     room: &'a mut Room,
+    /// The body as it was sent.
     sent: &'a [u8],
     unwrapped: Option<Unwrapped>,
+    /// How many encodings have been undone.
     count: usize,
 }
 
@@ -80,14 +85,16 @@ impl Unwrapper<'_> {
             .map_or(self.sent, |unwrapped| &unwrapped.bytes)
     }
 
-    /// A label that does not fit gives way to another magic number, and to plain JSON.
+    /// Undoes the encoding that a label names. If the bytes are not valid in that encoding, it
+    /// tries the one whose magic number they have, or else leaves them as they are if they are
+    /// JSON.
     fn undo_labelled(&mut self, label: Codec) -> Result<(), Failure> {
         let outcome = self.undo(label);
         if !matches!(outcome, Err(Failure::Invalid(_))) {
             return outcome;
         }
         match Codec::by_magic(self.bytes()).filter(|&codec| codec != label) {
-            // Its two bytes of magic can be there by chance.
+            // zlib's magic number has only two bytes, which can be there by chance.
             Some(Codec::Deflate) => self.undo(Codec::Deflate).or(outcome),
             Some(codec) => self.undo(codec),
             None if json::is_well_formed(self.bytes()) => Ok(()),

@@ -34,7 +34,8 @@ pub fn read(text: Cow<'_, str>) -> Result<Decoded<'_>, Failure> {
     })
 }
 
-/// Names the cause if it is one of the numbers that Python writes although JSON has none such.
+/// Words a syntax error. It names `NaN` and `Infinity`, which Python writes although JSON has no
+/// such numbers.
 fn explain(text: &str, error: &serde_json::Error) -> Failure {
     let (line, column) = (error.line(), error.column());
     let rest = (text.split('\n').nth(line.saturating_sub(1)))

@@ -5,8 +5,8 @@ use foldhash::HashSet;
 use crate::json::key_text;
 use crate::model::{Node, Table};
 
-/// A key that is not text is named by its JSON. If that name is taken, as `1` is by `"1"`, the
-/// number of its entry is added to it.
+/// Builds a map in which a key that is not text is named by its JSON. If that name is taken, as `1`
+/// is by `"1"`, the number of its entry is added to it.
 pub fn map(entries: impl IntoIterator<Item = (Node, Node)>) -> Node {
     let entries: Vec<_> = entries.into_iter().collect();
     let texts = || entries.iter().filter_map(|(key, _)| key.value().as_text());

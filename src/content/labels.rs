@@ -1,4 +1,5 @@
-//! What a message says about its body: in its content type, its content encoding and its headers.
+//! Reads a body's *labels*, which are what its message says about it: the content type, the content
+//! encoding and some headers.
 
 use crate::limits;
 use crate::model::{Body, Node, Table, Value, lossy};
@@ -68,7 +69,7 @@ pub fn message_type(body: &Body<'_>) -> Option<String> {
         .find_map(|name| properties.text(name))
 }
 
-/// Copies those of a body's properties that the two functions above read, for a body that is
+/// Copies the properties that [`compression_header`] and [`message_type`] read, for a body that is
 /// decoded after its message has gone.
 pub fn copy_labels(body: &Body<'_>) -> Table {
     let text = |label: String| Node::text(&label.as_bytes()[..label.len().min(limits::NAME)]);
@@ -104,7 +105,8 @@ pub fn starts_as_text(bytes: &[u8]) -> bool {
     !is_invalid && !has_control(start)
 }
 
-/// It does not stop at the first, so that the compiler can check many bytes at once.
+/// Returns whether there is a control character other than a tab or a line end. It does not stop at
+/// the first, so that the compiler can check many bytes at once.
 fn has_control(bytes: &[u8]) -> bool {
     let is_control = |byte| byte < b' ' && !matches!(byte, b'\t' | b'\n' | b'\r');
     bytes

@@ -6,15 +6,16 @@ use std::time::Duration;
 use crate::limits::{INFLATED, Limit, MIB, VALUES, limit};
 use crate::util::cursor::{Flaw, Problem, Read};
 
-/// A compressed body can hold another, and even itself.
+/// How many encodings are undone. A compressed body can hold another, and even itself.
 pub const ENCODINGS: Limit = limit(4, "encodings around one body");
 /// What the values of one body may add up to. Shared references can repeat a long string.
 pub const OUTPUT: Limit = limit(INFLATED.max, "of output from one body");
-/// A document is held several times over: as text, as a value, and indented.
+/// The largest XML body. A document is held several times over: as text, as a value, and indented.
 pub const XML_DOCUMENT: Limit = limit(32 * MIB, "in one XML document");
 /// What the data of all the events in a body may add up to: decoded, decompressed, and as JSON.
 pub const EVENT_DATA: Limit = limit(16 * MIB, "of data in the CloudEvents of one body");
-/// Far more than any schema, so that a device or a capture given by mistake is not read whole.
+/// The largest file for `--proto`. It is far more than any schema needs, and keeps a device or a
+/// capture that was given by mistake from being read whole.
 pub const SCHEMA_FILE: Limit = limit(32 * MIB, "in one schema");
 
 /// The time that `--decode-with` has for one body. A Java program takes a second or two to start.
@@ -44,8 +45,8 @@ impl From<Failure> for String {
     }
 }
 
-/// Takes the outcome of reading a body in a format that no label names. If it is not valid, the
-/// guess was wrong, which is no error.
+/// Converts the outcome of reading a body in a format that was only guessed. If the body is not
+/// valid, the guess was wrong, which gives `None` and is no error.
 pub fn guessed<T>(outcome: Result<T, Failure>) -> Result<Option<T>, String> {
     match outcome {
         Ok(value) => Ok(Some(value)),
@@ -54,7 +55,7 @@ pub fn guessed<T>(outcome: Result<T, Failure>) -> Result<Option<T>, String> {
     }
 }
 
-/// The bytes that may still be made of one body. Those of a step that fails are used up too.
+/// How many more bytes one body may decode to. The bytes of a step that fails are used up too.
 pub struct Room {
     pub limit: &'static Limit,
     left: usize,
@@ -72,7 +73,7 @@ impl Room {
         self.left
     }
 
-    /// Fails with `FileTooLarge` if fewer bytes are left, and then leaves none.
+    /// Uses up this many bytes. If fewer are left, it fails with `FileTooLarge` and leaves none.
     pub fn take(&mut self, size: usize) -> io::Result<()> {
         let left = self.left.checked_sub(size);
         self.left = left.unwrap_or(0);
@@ -109,6 +110,7 @@ impl Budget {
     }
 }
 
+/// Returns the error for a body that exceeds this limit, at no particular position.
 pub fn beyond(limit: &'static Limit) -> Flaw {
     Flaw {
         at: 0,

@@ -1,5 +1,5 @@
-//! Decodes a message's body for display: `encodings` undoes its compression, and `reading` chooses the
-//! format in which the result is read.
+//! Decodes a message's body for display: `encodings` undoes its compression, and `reading` chooses
+//! the format in which the result is read.
 
 mod binary;
 mod charset;

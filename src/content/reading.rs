@@ -15,7 +15,8 @@ use super::{
 use crate::model::pseudonym::is_pseudonym;
 use crate::model::{Body, Mask, Node};
 
-/// `None` means that decoding adds nothing to the raw bytes. The error is a sentence for the user.
+/// The result of reading a body. `None` means that decoding adds nothing to the raw bytes. The
+/// error is a sentence for the user.
 pub type Reading<'a> = Result<Option<Decoded<'a>>, String>;
 
 /// The endings of the media types that name each format.
@@ -32,8 +33,8 @@ const MEDIA_TYPES: [(Format, &[&str]); 7] = [
     ),
 ];
 
-/// Reads a body's bytes, and hands them to the `external` decoder if we cannot. What its encodings
-/// yield is taken out of `room`.
+/// Reads a body's bytes, and hands them to the `external` decoder if we cannot. The size of what is
+/// decompressed is taken out of `room`.
 pub fn read<'a>(
     body: &Body<'a>,
     external: Option<&ExternalDecoder>,
@@ -123,6 +124,8 @@ fn structured<'a>(
     Ok(Some(Decoded::owned(format, node)))
 }
 
+/// Returns whether the content type names no format, because it is generic or names only a
+/// compression.
 fn leaves_format_open(media_type: MediaType<'_>) -> bool {
     media_type.is_vague() || Codec::for_label(media_type.0).is_some()
 }

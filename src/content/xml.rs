@@ -77,11 +77,13 @@ fn is_text(event: &Event<'_>) -> bool {
     matches!(event, Event::Text(_) | Event::GeneralRef(_))
 }
 
-/// The crate's errors quote names from the document, which can have any length.
+/// Makes the error for invalid XML. The cause is cut short, because the crate's errors quote names
+/// from the document, which can have any length.
 fn invalid(cause: impl Display) -> Failure {
     Failure::Invalid(format!("not valid XML: {:.200}", cause.to_string()))
 }
 
+/// A document that is being read.
 #[derive(Default)]
 struct Tree {
     /// What stands outside of all elements.
@@ -96,6 +98,7 @@ struct Element {
     name: String,
     /// The attributes and children, by name, in the order in which each name first came.
     members: Vec<(String, Vec<Node>)>,
+    /// The index of each name in `members`.
     positions: HashMap<String, usize>,
     text: String,
 }

@@ -14,6 +14,8 @@ use crate::os::file::create_private_folders;
 /// A folder for bodies, with counts of what has been saved in it.
 pub struct BodyFolder {
     folder: PathBuf,
+    /// How many bodies were saved. The next two count those among them that were also saved
+    /// decompressed, and those that lack some bytes.
     saved: u64,
     decompressed: u64,
     incomplete: u64,

@@ -14,7 +14,7 @@ use crate::filter::{Matcher, Selection, TimeRange};
 use crate::limits;
 use crate::model::{Detail, FlowId, Purpose, Record, Sink, Time, Transport, Urgency};
 
-/// The connections to save. Its clones share them, so that a [`Chooser`] can add to them while the
+/// The connections to save. Clones share one set, so that a [`Chooser`] can add to it while the
 /// packets are being written.
 #[derive(Clone)]
 pub struct Choice {
@@ -23,6 +23,7 @@ pub struct Choice {
     range: Option<Arc<TimeRange>>,
 }
 
+/// What has been decided about the connections so far.
 #[derive(Default)]
 struct Flows {
     chosen: HashSet<FlowId>,
@@ -81,7 +82,7 @@ impl Choice {
         Choice { range, ..self }
     }
 
-    /// Returns whether `--conn` names only connections that are not there.
+    /// Returns whether `--conn` was given and has matched no connection.
     pub fn lacks_conn(&self) -> bool {
         self.flows.borrow().lacks_conn
     }
@@ -123,7 +124,8 @@ impl Choice {
         }
     }
 
-    /// Forgets that a connection was ruled out, since its end now says the same.
+    /// Forgets a connection that has ended. Its packets are left out from now on, unless it was
+    /// chosen.
     pub(super) fn ended(&self, flow: FlowId) {
         self.flows.borrow_mut().ruled_out.remove(&flow);
     }
@@ -134,8 +136,8 @@ pub struct Chooser<'a> {
     pub choice: Choice,
     pub selection: &'a Selection,
     pub matcher: Matcher<'a>,
-    /// How much `next` wants. Frames are always tested against the selection, but passed on only if
-    /// it wants them.
+    /// The level of detail that `next` wants. Frames are always tested against the selection, but
+    /// passed on only if it wants them.
     pub detail: Detail,
     pub next: &'a mut dyn Sink,
 }

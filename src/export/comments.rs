@@ -24,8 +24,8 @@ static NUMBER: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"\b(packet|connection) ([0-9]+)\b").expect("the pattern is valid")
 });
 
-/// A finding's code, and the client of its connection if it has one. Unlike the connection's number,
-/// that is the same in the input and in a part of it.
+/// A finding's code, and the client's address if the finding has a connection. Unlike the
+/// connection's number, that address is the same in the input and in a saved part of it.
 type Subject = (Code, Option<SocketAddr>);
 
 /// Whether the packets and connections have the same numbers in each saved file as in the findings.
@@ -51,8 +51,9 @@ pub struct Comments {
 }
 
 impl Comments {
-    /// Starts a collection that takes only findings like those in `reported`. What is saved of a
-    /// capture can suggest a problem that the whole has ruled out, such as a call with no reply.
+    /// Starts a collection that takes only findings with the same code and client as one in
+    /// `reported`. A saved part of a capture can suggest a problem that the whole has ruled out,
+    /// such as a call with no reply.
     pub fn limited_to(reported: Comments) -> Comments {
         Comments {
             allowed: Some(reported.subjects),

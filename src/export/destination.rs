@@ -15,7 +15,7 @@ use crate::os::file::{kind_at, make_private};
 /// Which existing files may be replaced.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Overwrite {
-    /// Only files that are empty, or that we wrote.
+    /// Only files that are empty, or that are captures which we wrote.
     OurCapture,
     /// Only files that are empty, or that start with these bytes.
     StartingWith(&'static [u8]),
@@ -48,8 +48,8 @@ impl From<io::Error> for DestinationError {
     }
 }
 
-/// A new capture is written under a temporary name, and deleted unless it is
-/// [installed](Self::install).
+/// Gives a new file its final name. The file is written under a temporary name, and deleted unless
+/// it is [installed](Self::install).
 #[derive(Default)]
 pub struct Destination {
     /// This is `None` once the file has its final name, or if the output is written in place.
@@ -63,7 +63,7 @@ struct Staged {
     previous: Previous,
 }
 
-/// What is under the final name until the new capture takes it.
+/// What is under the final name until the new file takes it.
 #[derive(PartialEq)]
 enum Previous {
     Nothing,
@@ -71,7 +71,7 @@ enum Previous {
 }
 
 impl Destination {
-    /// Opens the output for `path`, and leaves an existing capture untouched for now.
+    /// Opens the output for `path`, and leaves an existing file untouched for now.
     pub fn open(
         path: &Path,
         overwrite: Overwrite,
@@ -120,14 +120,14 @@ impl Destination {
         Ok((Destination { staged }, Output::File(file)))
     }
 
-    /// Returns whether installing the new capture would destroy an old one.
+    /// Returns whether installing the new file would destroy an old one.
     pub fn would_replace(&self) -> bool {
         self.staged
             .as_ref()
             .is_some_and(|staged| staged.previous == Previous::FileWithData)
     }
 
-    /// Gives the new capture its final name. Writing can go on.
+    /// Gives the new file its final name. Writing can go on.
     pub fn install(&mut self) -> io::Result<()> {
         if let Some(staged) = self.staged.take() {
             staged.temporary.persist(staged.path)?;

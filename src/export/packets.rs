@@ -31,7 +31,7 @@ use crate::net::locate::{Content, Layout};
 use crate::pipeline::Pipeline;
 use crate::stream::KeyLog;
 
-/// Tells the reader of a file that was saved with `--redact` what not to believe.
+/// The comment on a file that was saved with `--redact`.
 const REDACTED: &str = "This capture is redacted. The bodies of messages, and the values of the \
     application's headers and properties, are pseudonyms of the same size.";
 
@@ -55,7 +55,7 @@ struct JoinedSegment {
 }
 
 impl Packets {
-    /// `comment` is for the file as a whole.
+    /// Starts the file. `comment` is about the file as a whole.
     pub fn new(
         output: Output,
         comment: Option<&'static str>,
@@ -107,7 +107,8 @@ impl Packets {
         Ok(())
     }
 
-    /// TLS secrets unlock all that was sent, so they are saved only if nothing is to be hidden.
+    /// Embeds the lines of a key log. TLS secrets unlock all that was sent, so they are saved only
+    /// if nothing is to be hidden.
     fn add_key_log(&mut self, lines: &[u8]) -> io::Result<()> {
         if KeyLog::has_secrets(lines) {
             self.queue.totals.had_keys = true;
@@ -161,7 +162,8 @@ impl Packets {
         // the decoders were given the same bytes.
         let is_what_was_decoded = match dissected {
             Dissected::Joined(_, decoded) => **decoded == *payload,
-            // A joined segment without payload has nothing to own, and so takes this form.
+            // The dissector copies nothing for a joined segment without payload, and so reports it
+            // as a plain one.
             Dissected::Segment(_, decoded) => decoded.is_empty() && payload.is_empty(),
             Dissected::Fragment(..) | Dissected::Rejected(..) | Dissected::Other(..) => false,
         };
@@ -205,7 +207,8 @@ impl Packets {
         self.resolve(packet, self.masks_for_undecoded(length))
     }
 
-    /// Returns `false` only if the user has asked to keep everything.
+    /// Returns whether bytes that no decoder has read are overwritten. They are, unless the user
+    /// has asked to keep everything.
     fn hides_undecoded(&self) -> bool {
         self.disclosure.hides(Sensitive::Undecoded)
     }

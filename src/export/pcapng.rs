@@ -41,7 +41,7 @@ pub struct Position {
 
 pub struct PcapngWriter {
     output: Output,
-    /// What each file says about itself.
+    /// The comments for each file's section header.
     comments: Vec<&'static str>,
     /// The TLS secrets so far, which each file of a rotation repeats.
     key_log: Vec<u8>,
@@ -106,6 +106,7 @@ impl PcapngWriter {
         Ok(())
     }
 
+    /// Returns whether a packet that is written now can be corrected later.
     pub fn can_rewrite(&self) -> bool {
         match &self.output {
             Output::File(_) => true,
@@ -156,6 +157,7 @@ impl PcapngWriter {
         self.flush()
     }
 
+    /// Writes an enhanced packet block, and returns the offset of the packet's bytes in the file.
     fn packet_block(&mut self, packet: &Packet<'_>, comments: &[String]) -> io::Result<u64> {
         let interface = self.interface(packet.link, packet.interface)?;
         let nanos = packet.stamp.time.0.max(0) as u64;
@@ -283,8 +285,8 @@ impl PcapngWriter {
         Ok(number)
     }
 
-    /// Writes a block whose body is `fields`, `data` and any `options`, which it ends. Returns the
-    /// position of `data` in the file.
+    /// Writes a block whose body is `fields`, `data` and any `options`, to which it adds the end
+    /// marker. Returns the offset of `data` in the file.
     fn block(
         &mut self,
         block_type: u32,

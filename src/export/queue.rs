@@ -43,6 +43,8 @@ const WAIT_FOR_SELECTION: WaitLimit = WaitLimit {
     time: Duration::from_secs(15),
 };
 
+/// The packets that wait for their masks or for the choice of their connection, and the file that
+/// they go to.
 pub struct Queue {
     pub file: PcapngWriter,
     pub totals: Totals,

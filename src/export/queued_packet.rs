@@ -15,7 +15,7 @@ pub struct QueuedPacket {
     pub layout: Layout,
     pub queued_at: Instant,
     pub owner: Owner,
-    /// Set if its payload had to wait for the decoders.
+    /// Where its payload lies in its stream, if it has had to wait for the decoders.
     pub waits_in: Option<StreamPlace>,
     /// Its masks, once they are final. They count from the start of the payload.
     pub masks: Option<Vec<Mask>>,

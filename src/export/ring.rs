@@ -20,7 +20,7 @@ use crate::os::file::{id_at, id_of};
 /// At most this many finished files stay open because a packet in them is yet to be corrected.
 const MOST_OPEN_FILES: usize = 64;
 
-/// A file is full when it reaches any of the first three limits.
+/// The values of `-b`. A file is full when it reaches any of the first three limits.
 #[derive(Clone, Copy, Default)]
 pub struct Rotation {
     pub bytes: Option<u64>,
@@ -131,6 +131,7 @@ impl RingFiles {
     }
 }
 
+/// A rotation that is being written.
 pub struct Ring {
     rotation: Rotation,
     files: RingFiles,

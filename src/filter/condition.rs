@@ -36,7 +36,8 @@ pub enum Comparison {
 }
 
 impl Comparison {
-    /// `order` is that of the value against the literal, or `None` if they cannot be compared.
+    /// Returns whether the comparison holds. `order` is that of the value against the literal, or
+    /// `None` if they cannot be compared.
     fn accepts(self, order: Option<Ordering>) -> bool {
         match self {
             Comparison::Equal => order == Some(Equal),

@@ -6,14 +6,16 @@ use std::str::FromStr;
 
 use crate::model::Connection;
 
-/// A list with commas. Since a name can hold a comma too, the whole text also counts as a name.
+/// The connections that `--conn` lists, with commas between them. Since a name can hold a comma
+/// too, the whole text also counts as a name.
 #[derive(Clone, Debug)]
 pub struct Conns {
     pub(super) whole: Conn,
-    /// It is empty unless the text has a comma.
+    /// The items between the commas. It is empty unless the text has a comma.
     pub(super) parts: Vec<Conn>,
 }
 
+/// One way to name connections.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Conn {
     Number(u64),
@@ -48,7 +50,7 @@ impl From<Conn> for Conns {
 impl FromStr for Conns {
     type Err = Infallible;
 
-    /// `\,` is a comma that separates nothing.
+    /// Splits the text at its commas. `\,` stands for a comma within a name.
     fn from_str(text: &str) -> Result<Conns, Infallible> {
         // An argument cannot hold a NUL, so that can stand in for the separators.
         let pieces = Vec::from_iter(text.split(r"\,").map(|piece| piece.replace(',', "\0")));

@@ -12,6 +12,7 @@ pub struct ConnSearch<'a> {
     conns: &'a Conns,
     /// The numbers and names that no connection has had so far.
     unmatched: Vec<&'a Conn>,
+    /// How many connections there have been.
     count: u64,
     /// The client's address and name for each of the connections with the lowest numbers.
     labels: BTreeMap<u64, String>,
@@ -27,7 +28,7 @@ impl<'a> ConnSearch<'a> {
         }
     }
 
-    /// Takes each connection when it has ended.
+    /// Notes a connection. It is called once for each, when that has ended.
     pub fn add(&mut self, connection: &Connection) {
         self.unmatched.retain(|conn| !conn.matches(connection));
         self.count += 1;
@@ -43,6 +44,8 @@ impl<'a> ConnSearch<'a> {
         }
     }
 
+    /// Returns a warning if some of `--conn` matched nothing, or if it matched both as a name and
+    /// as a list.
     pub fn warning(&self) -> Option<String> {
         let Conns { whole, parts } = self.conns;
         let (missing, found): (Vec<_>, Vec<_>) =

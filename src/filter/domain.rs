@@ -46,6 +46,7 @@ pub enum LiteralUse {
     Bound,
 }
 
+/// The values that a field can hold.
 enum Domain {
     Anything,
     Number,

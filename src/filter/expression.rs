@@ -34,8 +34,8 @@ impl From<bool> for Truth {
 }
 
 impl Expression {
-    /// If `applicable` lists fields, a test of any other field is [`Truth::NotApplicable`]. If it
-    /// is `None`, every test is either true or false.
+    /// Evaluates the expression for a record. If `applicable` lists fields, a test of any other
+    /// field is [`Truth::NotApplicable`]. If it is `None`, every test is either true or false.
     pub fn evaluate(&self, record: &dyn Fields, applicable: Option<&[Definitions]>) -> Truth {
         self.combine(&mut |paths, condition| {
             if let Some(fields) = applicable

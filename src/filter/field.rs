@@ -55,7 +55,7 @@ pub struct Cell {
     /// Text from the wire is as it came, so it is not safe for a terminal.
     pub text: Vec<u8>,
     pub content: CellContent,
-    /// The number of the path whose values it holds, unless it is absent.
+    /// The number of the path whose values it holds. It means nothing while the cell is absent.
     path: usize,
 }
 
@@ -119,7 +119,8 @@ impl FieldReader {
 }
 
 impl Cell {
-    /// A flat list gives its items one by one. Any other list stays whole, as JSON.
+    /// Adds a value to the cell. A flat list gives its items one by one. Any other list stays
+    /// whole, as JSON.
     fn add(&mut self, value: Value<'_>, occurrence: Occurrence) {
         match value {
             Value::Json(text) => {
@@ -160,7 +161,7 @@ fn is_flat(items: &dyn Fields) -> bool {
     any_field(items, |_| true) && !any_field(items, is_nested)
 }
 
-/// A vector takes every write, so the results are dropped.
+/// Appends a value as a cell shows it. Writing to a vector cannot fail, so the results are dropped.
 fn write_value(text: &mut Vec<u8>, value: Value<'_>) -> CellContent {
     match value {
         Value::Text(bytes) => text.extend_from_slice(bytes),

@@ -42,6 +42,7 @@ impl OutputKind {
     }
 }
 
+/// A sink that applies `-Y`, `--conn` and `--channel` to the records on their way to `next`.
 pub struct FilterSink<'a> {
     selection: &'a Selection,
     matcher: Matcher<'a>,
@@ -49,12 +50,14 @@ pub struct FilterSink<'a> {
     next: &'a mut dyn Sink,
     /// The messages whose settlements and RPC calls are passed on.
     selected_messages: MessageSet,
-    /// It is set if the output lists messages, and the filter is about what became of them.
+    /// The messages that went by before their settlements or calls matched. It is set only if the
+    /// output lists messages, and the filter is about what became of them.
     missed_messages: Option<MissedMessages>,
     /// The numbers of the open connections of which a text view has shown a record.
     shown_connections: HashSet<u64>,
     /// For `--conn NAME`, the records of connections that have not given their name yet.
     handshakes: Handshakes,
+    /// What `--conn` has matched so far, for a warning if it matches nothing.
     conn_search: Option<ConnSearch<'a>>,
     /// The number of the first connection that `--conn` matched by an inferred name.
     named_late: Option<u64>,
@@ -66,7 +69,7 @@ pub struct FilterSink<'a> {
 
 impl<'a> FilterSink<'a> {
     pub fn new(selection: &'a Selection, output: OutputKind, next: &'a mut dyn Sink) -> Self {
-        // For such a filter, the report shows the journeys.
+        // The report misses no messages, because it shows the journeys for a filter about them.
         let can_miss_messages = output != OutputKind::Report
             && output.shows(View::Messages)
             && selection.asks_about(View::Journeys);
@@ -96,7 +99,8 @@ impl<'a> FilterSink<'a> {
         if let Some(tally) = filter.and_then(|filter| filter.tally_asked_for()) {
             warnings.push(format!("-Y cannot select {tally} records, because they are added up from what it selects; give --show stats or --show topology without that test"));
         }
-        // A field of the statistics or the topology matches nothing for the same reason.
+        // A field of the statistics or the topology matches nothing either, because those records
+        // are added up after the filter.
         let is_about_tallies =
             self.selection.asks_about(View::Stats) || self.selection.asks_about(View::Topology);
         let is_for_program = matches!(self.output, OutputKind::Json(_)) && !is_about_tallies;

@@ -22,12 +22,15 @@ const MESSAGE_FIELDS: &[&str] = &[
 /// The fields that a message shares with a settlement or a call.
 const SHARED_FIELDS: &[&str] = &["queue", "consumer_tag", "correlation_id", "reply_to"];
 
+/// Tests records against a selection, and remembers which messages have passed which tests.
 pub struct Matcher<'a> {
     selection: &'a Selection,
-    /// The filter names fields that only a settlement or a call has.
+    /// Whether the filter names fields that only a settlement or an RPC call has.
     asks_about_settlements_or_calls: bool,
-    /// The messages that have passed each test, which is known by its condition.
+    /// The messages that have passed each test. A test is identified by the address of its
+    /// condition.
     passed: Vec<(&'a Condition, MessageSet)>,
+    /// The bodies that a test needed, but that could not be decoded.
     pub(super) undecoded: UndecodedBodies,
 }
 

@@ -56,7 +56,8 @@ fn fields_of(record: &Record<'_>, bodies: Bodies) -> impl Fields {
     move |mut visitor: &mut dyn Visitor| show_fields(record, bodies, &mut visitor)
 }
 
-/// Shows the [`fields_of`] a record. A visitor whose type is known skips a field at less cost.
+/// Shows a visitor the same fields as [`fields_of`] returns. It is generic because a visitor whose
+/// type is known skips a field at less cost.
 fn show_fields(record: &Record<'_>, bodies: Bodies, visitor: &mut impl Visitor) {
     Described(*record, bodies).show(visitor);
     schema::header_types(record, visitor);

@@ -75,7 +75,8 @@ struct Parser<'a> {
 }
 
 impl Parser<'_> {
-    /// `depth` counts the enclosing parentheses and negations, so that the recursion is bounded.
+    /// Parses the rule `or`. `depth` counts the enclosing parentheses and negations, so that the
+    /// recursion is bounded.
     fn or(&mut self, depth: usize) -> Result<Expression, SyntaxError> {
         let mut operands = vec![self.and(depth)?];
         while self.scanner.eat(&["||", "or"]) {
@@ -247,7 +248,8 @@ fn join(mut operands: Vec<Expression>, operator: fn(Vec<Expression>) -> Expressi
     }
 }
 
-/// The regex crate's message quotes the pattern, and gives the reason in its last line.
+/// Words an error in a regular expression. The regex crate's message quotes the pattern, so only
+/// its last line, which has the reason, is kept.
 fn describe_regex_error(error: &regex::Error) -> String {
     let message = error.to_string();
     let last_line = message.lines().last().unwrap_or_default();

@@ -5,19 +5,22 @@
 use super::path::{self, Step};
 use crate::model::{Field, Value, Visitor};
 
-/// The fields of one table through which some path leads.
+/// The fields of one table through which some path leads. Each has a tree of its own for the table
+/// within it.
 #[derive(Default)]
 pub struct PathTree {
-    /// It has the [`length_bit`] of each of their names, which rules out most other fields at once.
+    /// The [`length_bit`]s of all their names, which rule out most other fields without comparing
+    /// names.
     lengths: u64,
     fields: Vec<Branch>,
 }
 
+/// A field through which some path leads.
 struct Branch {
     name: Box<[u8]>,
     /// The number of each path that leads through it, and the steps that follow.
     paths: Vec<(usize, Vec<Step>)>,
-    /// What those paths want of it if it is a table.
+    /// The fields through which those paths go on, if this field is a table.
     inside: PathTree,
 }
 
@@ -58,6 +61,7 @@ impl PathTree {
     }
 }
 
+/// Returns a word in which one bit is set, chosen by the length of the name.
 fn length_bit(name: &[u8]) -> u64 {
     1 << (name.len() % u64::BITS as usize)
 }

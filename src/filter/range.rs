@@ -10,14 +10,15 @@ use crate::model::{Code, Connection, Finding, Period, Record, Span, Stamp, Time}
 
 /// A bare number from here on counts seconds since 1970, as `ts` does. A lower one is an offset.
 const LEAST_UNIX_TIME: Span = Span::seconds(1_000_000_000);
-/// Where the end of the capture cannot decide, a time of day that lies further back than this is
-/// taken to be on the next day.
+/// If the end of the capture does not show which day a time of day is on, one that has passed by
+/// more than this is taken to be on the next day.
 const HALF_A_DAY: Span = Span::seconds(12 * 60 * 60);
 
 /// One end of a range, as it was typed.
 #[derive(Clone, Debug)]
 pub enum Bound {
-    /// A time, and how long its last unit goes on after it.
+    /// A date and time, and the span from its first moment to its last. For `2026-01-31 16:20`,
+    /// that is just under a minute.
     At(Time, Span),
     TimeOfDay(TimePattern),
     AfterFirstPacket(Span),
@@ -58,8 +59,9 @@ impl Bound {
         Time(first.0.saturating_add(rest.0))
     }
 
-    /// A time of day is on the day of `reference`. If it has passed by then, it is on the next day
-    /// if `prefers_next_day` says so, given the time on both days.
+    /// Returns the first moment that it stands for. A time of day is on the day of `reference`. If
+    /// it has passed by then, `prefers_next_day` is given that time on both days, and decides
+    /// between them.
     fn resolve(
         &self,
         first_packet: Time,
@@ -85,12 +87,14 @@ impl Bound {
 /// Returns the time of the capture's last packet, if that can be found out ahead.
 type FindEnd = Box<dyn Fn() -> Option<Time> + Send + Sync>;
 
-/// It goes by the times that the capture gives its packets, and includes both of its ends.
+/// The range of `--since` and `--until`. It goes by the times that the capture gives its packets,
+/// and includes both of its ends.
 pub struct TimeRange {
     since: Option<Bound>,
     until: Option<Bound>,
     first_packet: Arc<OnceLock<Time>>,
-    /// It is called only to find the day of a time that is earlier than the first packet's.
+    /// Finds the end of the capture. It is called only to choose the day for a time of day that has
+    /// passed already.
     find_end: FindEnd,
     period: OnceLock<Period>,
 }
@@ -122,7 +126,7 @@ impl TimeRange {
         })
     }
 
-    /// Returns `None` until there has been a packet.
+    /// Returns the range as absolute times, or `None` until there has been a packet.
     pub fn period(&self) -> Option<Period> {
         let first_packet = *self.first_packet.get()?;
         Some(*self.period.get_or_init(|| self.resolve(first_packet)))
@@ -188,8 +192,8 @@ fn end_of(connection: &Connection) -> Option<Time> {
         .map(|_| connection.last.captured())
 }
 
-/// A finding lasts at least from the first to the last packet that it cites. Beyond those, it ends
-/// with its connection at the latest.
+/// Returns when a finding began and ended. It lasts at least from the first to the last packet that
+/// it cites. Beyond those, it ends with its connection at the latest.
 fn lifetime_of_finding(
     connection: Option<&Connection>,
     finding: &Finding,

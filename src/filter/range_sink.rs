@@ -6,7 +6,8 @@ use std::sync::Arc;
 use super::TimeRange;
 use crate::model::{RangeSummary, Record, Severity, Sink, Summary, Transport, Urgency};
 
-/// It stands behind the filter, so it counts only what that has selected.
+/// The sink behind `--since` and `--until`. It comes after the filter, so it counts only the
+/// records that are selected.
 pub struct RangeSink {
     range: Arc<TimeRange>,
     next: Box<dyn Sink>,

@@ -139,7 +139,8 @@ fn is_name_character(character: char) -> bool {
     character.is_alphanumeric() || matches!(character, '_' | '-' | '$')
 }
 
-/// A keyword may be in capitals, but must not be just the start of a longer name.
+/// Returns whether the text starts with this token. A keyword may be in capitals, but must not be
+/// just the start of a longer name.
 fn starts_with_token(text: &str, token: &str) -> bool {
     let Some((start, after)) = text.split_at_checked(token.len()) else {
         return false;

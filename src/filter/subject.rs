@@ -1,16 +1,18 @@
-//! Tells from the fields that a user names which types of record the user is asking about.
+//! Works out which views a filter or a column is about, from the fields and the types of record
+//! that it names.
 
 use super::condition::{Comparison, Condition};
 use super::path::{self, Path};
 use super::{FieldName, Filter};
 use crate::model::{Named, TallyType, View};
 
-/// Records that can be told by the names of their fields.
+/// The names by which a filter or a column refers to the records of one view.
 struct Subject {
     /// The view that has these records.
     view: View,
+    /// Their values of the field `type`.
     types: &'static [&'static str],
-    /// The fields that point to them.
+    /// The fields that are typical of them.
     fields: &'static [&'static str],
 }
 
@@ -76,7 +78,8 @@ fn asks_for_type(name: &str, paths: &[Path], condition: &Condition) -> bool {
 }
 
 impl Filter {
-    /// Returns a type of record that it asks for, and that is only made from what has passed it.
+    /// Returns a type of record that the filter asks for, but cannot select, because such records
+    /// are added up from those that have passed it.
     pub(super) fn tally_asked_for(&self) -> Option<&'static str> {
         TallyType::names().find(|name| {
             self.expression
@@ -95,7 +98,7 @@ impl Filter {
 }
 
 impl FieldName {
-    /// Returns whether it points to the records of this view.
+    /// Returns whether this field is typical of the records of this view.
     pub fn asks_about(&self, view: View) -> bool {
         Subject::of(view).is_some_and(|subject| subject.has_field_at(&self.paths))
     }

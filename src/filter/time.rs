@@ -133,7 +133,8 @@ impl TimePattern {
     }
 }
 
-/// A time beyond those that a capture can have becomes the nearest that it can.
+/// Converts to the type of a packet's time. A time outside that type's range becomes its nearest
+/// end.
 fn capture_time(time: Timestamp) -> model::Time {
     model::Time(time.as_nanosecond().clamp(i64::MIN.into(), i64::MAX.into()) as i64)
 }

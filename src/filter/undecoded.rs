@@ -1,4 +1,5 @@
-//! Counts the bodies whose value a filter asked for in vain, so that it skips none in silence.
+//! Counts the bodies that a filter needed but that could not be decoded, for a warning that they
+//! were skipped.
 
 use std::cell::OnceCell;
 
@@ -12,7 +13,8 @@ pub struct UndecodedBodies {
     count: u64,
     /// The first of them, and why it has no value.
     first: Option<(MessageId, String)>,
-    /// Several tests can ask for the same body, which counts once.
+    /// The message that was counted last. Several tests can ask for the same body, which counts
+    /// once.
     latest: Option<MessageId>,
 }
 
@@ -59,8 +61,8 @@ fn is_in_body_value(path: &Path) -> bool {
     matches!(&path[..], [body, value, ..] if *body.name == *b"body" && *value.name == *b"value")
 }
 
-/// Returns the same fields, and sets `reason` if a walk of them passes one that says why the body
-/// has no value. So the body is not decoded once more to find that out.
+/// Wraps a message's fields, so that a walk of them sets `reason` if it meets a field that says why
+/// the body has no value. That spares decoding the body once more to find the reason.
 fn watched<'a>(fields: &'a dyn Fields, reason: &'a OnceCell<String>) -> impl Fields + 'a {
     move |visitor: &mut dyn Visitor| fields.walk(&mut Watcher { visitor, reason })
 }

@@ -114,8 +114,8 @@ pub struct UnknownField {
 /// Returns the full paths that a path in a filter can mean, since its prefix may be left out.
 pub fn resolve(path: &[Step]) -> Result<Vec<Path>, UnknownField> {
     let mut candidates = vec![path.to_vec()];
-    // These two are fields of the record. The tables have fields of the same names, which mean
-    // something else.
+    // `type` and `properties` always mean the record's own fields. The tables with optional
+    // prefixes have fields of those names too, which mean something else.
     if !matches!(&*path[0].name, b"type" | b"properties") {
         candidates.extend(OPTIONAL_PREFIXES.map(|prefix| [&[Step::new(prefix)], path].concat()));
     }

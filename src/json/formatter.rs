@@ -9,6 +9,7 @@ use serde_json::ser::{CharEscape, CompactFormatter, Formatter};
 
 use crate::console;
 
+/// A formatter for compact JSON that escapes every character which a terminal would obey.
 pub struct OneSafeLine;
 
 impl Formatter for OneSafeLine {
@@ -49,7 +50,8 @@ impl Formatter for OneSafeLine {
     }
 }
 
-/// `text` has no C0 controls.
+/// Writes text with `\u` escapes for its unprintable characters. It must have no C0 controls, which
+/// serde_json has escaped already.
 fn write_escaping_controls<W: Write + ?Sized>(output: &mut W, text: &str) -> io::Result<()> {
     const DELETE: u8 = 0x7f;
     if text.bytes().fold(0, u8::max) < DELETE {

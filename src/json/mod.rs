@@ -120,7 +120,8 @@ impl<'a, W: Write> Object<'a, W> {
         })
     }
 
-    /// Writes members on their own, for another object to [`append`](Self::append) after its first.
+    /// Starts a run of members without an opening brace. Another object can
+    /// [`append`](Self::append) them, once it has a member of its own.
     pub fn continued(output: &'a mut W) -> Self {
         Object {
             output,
@@ -129,6 +130,7 @@ impl<'a, W: Write> Object<'a, W> {
         }
     }
 
+    /// Adds the members that a [`continued`](Self::continued) object has written.
     pub fn append(&mut self, members: &[u8]) -> io::Result<()> {
         self.output.write_all(members)
     }
@@ -230,7 +232,7 @@ fn write_plain<W: Write>(output: &mut W, text: &[u8]) -> io::Result<()> {
     OneSafeLine.end_string(output)
 }
 
-/// JSON has no number for these, so they are written as strings.
+/// Returns the string that stands for an infinity or NaN, for which JSON has no number.
 fn name_of_non_finite(number: f64) -> &'static str {
     match number {
         f64::INFINITY => "Infinity",

@@ -132,7 +132,8 @@ pub fn summary(summary: &Summary, visitor: &mut dyn Visitor) {
     }
 }
 
-/// Each command follows the advice on a line of its own.
+/// Shows something that the analysis could not judge. Each suggested command follows the advice on
+/// a line of its own.
 fn unjudged(unjudged: &Unjudged, visitor: &mut dyn Visitor) {
     let lines = [std::slice::from_ref(&unjudged.advice), &unjudged.commands].concat();
     visitor.put("what", &unjudged.what);

@@ -67,7 +67,8 @@ const SUMMARY: Definitions = definitions![
     unjudged: Fields, range: Fields,
 ];
 
-/// A statistic counts `redelivered`, but a filter means the flag of a message by that name.
+/// The fields of the statistics. Their `redelivered` is a count, but it is defined as a flag,
+/// because in a filter that name means a message's flag.
 const STAT: Definitions = definitions![
     name: Text, rank: Number, count_at_most: Number, per_second: Number, peak_per_second: Number,
     step_seconds: Number, series: Number, p50_ms: Number, p90_ms: Number, p99_ms: Number,

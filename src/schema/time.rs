@@ -38,7 +38,7 @@ fn unix_seconds(time: Time) -> String {
     text
 }
 
-/// A time shows nanoseconds only if it has any.
+/// Returns how many decimals a time is shown with: 6, or 9 if it is not whole microseconds.
 fn decimals(time: Time) -> u8 {
     if time.0 % 1000 == 0 { 6 } else { 9 }
 }

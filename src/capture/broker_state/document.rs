@@ -9,7 +9,8 @@ use super::listing::Listing;
 use super::row::Row;
 use crate::model::Secrets;
 
-/// When it fetches several URLs, an old curl writes a line that starts so before each answer.
+/// When an old curl fetches several URLs, it writes a line that starts with this before each
+/// answer.
 const CURL_SEPARATOR: &str = "--_curl_--";
 
 /// The JSON documents that follow each other in one file.
@@ -62,7 +63,7 @@ impl<'a> Documents<'a> {
             .count()
     }
 
-    /// Says what stands where a document should.
+    /// Recognises what the file holds where a JSON document should start.
     fn problem_with_non_json(&self) -> Problem {
         let line = self.rest.lines().next().unwrap_or_default();
         let is_text = !line.contains(['\0', char::REPLACEMENT_CHARACTER]);

@@ -92,7 +92,8 @@ fn connections(listings: &mut [Listing]) -> Vec<ListedConnection> {
 
 fn queues(listings: Vec<Listing>) -> Vec<ListedQueue> {
     let mut placed = BTreeMap::new();
-    // Two of these with one name may be in different virtual hosts, so both are kept.
+    // Two queues with one name may be in different virtual hosts, so both are kept if theirs is
+    // unknown.
     let mut without_vhost = Vec::new();
     for queue in listings.into_iter().flat_map(|listing| listing.queues) {
         if let Some(vhost) = &queue.vhost {
@@ -104,6 +105,7 @@ fn queues(listings: Vec<Listing>) -> Vec<ListedQueue> {
     placed.into_values().chain(without_vhost).collect()
 }
 
+/// Returns the exchanges and bindings of each virtual host.
 fn routes(listings: &mut [Listing]) -> HashMap<String, Routes> {
     let complete = complete_vhosts(listings);
     let mut routes: HashMap<String, Routes> = HashMap::new();

@@ -155,7 +155,7 @@ fn connection(row: &Row, secrets: Secrets) -> Option<ConnectionRow> {
             .filter(|size| (1..u32::MAX).contains(size)),
         product,
         client_properties,
-        // One that is `blocking` has not published since the alarm, so nothing is held up.
+        // A connection that is `blocking` has not published since the alarm, so nothing is held up.
         is_blocked: state == Some("blocked"),
         channels: Vec::new(),
     };
@@ -176,7 +176,8 @@ fn agrees_on_a_timeout(row: &Row) -> bool {
     }
 }
 
-/// Returns the client's address and the broker's. The name has them too, as `client -> broker`.
+/// Returns the client's address and the broker's. If their columns are missing, they are taken from
+/// the connection's name, which is `client -> broker`.
 fn addresses(row: &Row) -> Option<(SocketAddr, SocketAddr)> {
     let address = |host, port| {
         Some(SocketAddr::new(

@@ -1,7 +1,8 @@
 //! Reads the files of `--broker-state`: JSON from RabbitMQ's management API or from rabbitmqctl.
 //!
-//! A file is a series of documents, and none says what it lists. `document` splits the file, `row`
-//! tells each object by its columns, `listing` reads it, and `join` makes one state of them all.
+//! A file is a series of JSON documents, and none says what it lists. `document` splits the file,
+//! `row` recognises each object by its columns, and `listing` reads it. `join` makes one state of
+//! all the listings, and `vhost` fills in the virtual hosts that rabbitmqctl leaves out.
 
 mod document;
 mod error;
@@ -25,8 +26,8 @@ use self::listing::Listing;
 use crate::limits::{Limit, MIB, limit};
 use crate::model::{BrokerState, Secrets};
 
-/// The API takes about 3 KB for a connection with a channel and a consumer, so this leaves room for
-/// 100,000 of them.
+/// The largest file that is read. The API takes about 3 KB for a connection with a channel and a
+/// consumer, so this leaves room for 100,000 of them.
 const FILE_SIZE: Limit = limit(512 * MIB, "in one file");
 
 pub fn read_broker_state(
@@ -58,7 +59,8 @@ fn read_file(path: &Path) -> Result<Vec<u8>, Problem> {
 struct StateReader {
     secrets: Secrets,
     listings: Vec<Listing>,
-    /// The hashes of the documents so far. A repeated one must not pass for another virtual host's.
+    /// The hashes of the documents so far. A repeated document is skipped, or it would be taken for
+    /// the listing of another virtual host.
     seen: HashSet<u64>,
     hasher: RandomState,
 }

@@ -27,6 +27,7 @@ pub fn table(value: &Value) -> Option<Table> {
     Some(table)
 }
 
+/// Converts a value that comes without its AMQP type.
 fn plain(value: &Value) -> Node {
     match value {
         Value::Null => Node::Null,
@@ -46,7 +47,8 @@ fn typed(field_type: &str, value: &Value) -> Node {
     match (field_type, value) {
         ("void", _) => Node::Null,
         ("table", _) => table(value).map_or(Node::Null, Node::Map),
-        // The items of an array are pairs of a type and a value, which it may turn into an object.
+        // Each item of an array is a pair of a type and a value. rabbitmqctl may write the list of
+        // those pairs as an object.
         ("array", Value::Object(items)) => {
             Node::list(items.iter().map(|(item_type, item)| typed(item_type, item)))
         }

@@ -1,7 +1,7 @@
 //! Works out the virtual host of rabbitmqctl's queues, bindings and exchanges, which it leaves out.
 //!
-//! Each of its listings is of one virtual host. A connection names its own, and so the queues of
-//! its consumers are there too.
+//! Each of its listings covers one virtual host. A connection names its virtual host, so the queues
+//! that its consumers read must be in that one too.
 
 use std::collections::{HashMap, HashSet};
 
@@ -25,8 +25,8 @@ pub fn fill_in(listings: &mut [Listing], connections: &[ListedConnection]) {
         .collect();
 
     for (queues, vhost) in queue_listings.iter_mut().zip(&vhosts) {
-        // If two listings fit one virtual host, one may be of another whose queues have the same
-        // names.
+        // If two listings fit the same virtual host, neither is trusted. One of them may be of
+        // another virtual host whose queues have the same names.
         if only(vhosts.iter().filter(|other| *other == vhost)).is_some() {
             for queue in queues.iter_mut().filter(|queue| queue.vhost.is_none()) {
                 queue.vhost = vhost.map(String::from);
@@ -65,8 +65,9 @@ fn vhost_of<'a>(queues: &[ListedQueue], consumed: &Consumed<'a>) -> Option<&'a s
     only(fitting).map(|(vhost, _)| *vhost)
 }
 
-/// Nothing ties an exchange to a consumer. So the bindings and exchanges are taken to go with the
-/// queues only if each is listed once, and the exchanges include every one that has a binding.
+/// Puts the bindings and exchanges in the queues' virtual host. Nothing ties an exchange to a
+/// consumer, so this is done only if there is one listing of each, and the exchanges include every
+/// one that has a binding.
 fn fill_in_routes(listings: &mut [Listing], vhost: &str) {
     let (mut bindings, mut exchanges) = (Vec::new(), Vec::new());
     for listing in listings {

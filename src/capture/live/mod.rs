@@ -21,7 +21,7 @@ pub const SNAP_LENGTH: i32 = 262_144;
 /// How many bytes of packets the kernel keeps for us before it drops some.
 pub const KERNEL_BUFFER: i32 = 64 << 20;
 /// How long the kernel collects packets before it hands them over. It is less than a tick, so that
-/// a segment which the reorder look-ahead awaits arrives in time.
+/// a segment arrives while TCP reassembly still waits for it.
 pub const KERNEL_DELAY: Duration = Duration::from_millis(30);
 /// The kernel has certainly handed over a packet of this age, although its timer can take two
 /// rounds and be late.
@@ -29,8 +29,9 @@ const HANDOVER_TIME: Span = Span::millis(200);
 /// A batch is sent on at this size, even if the kernel has more.
 const BATCH_BYTES: usize = 256 * 1024;
 
-/// Linux shows each packet on this interface twice, as it leaves and as it arrives. libpcap, which
-/// also goes by the name, passes on one of the two but counts both among the drops.
+/// Linux shows each packet on this interface twice, as it leaves and as it arrives. libpcap
+/// recognises the interface by this name too. It passes on one of the two copies, but counts both
+/// among the drops.
 const LOOPBACK: &str = "lo";
 
 /// A running capture on one interface.
@@ -90,8 +91,8 @@ impl LiveCapture {
         })
     }
 
-    /// Sends batches and ticks until a stop, an error, or the feed's being dropped. Ticks travel
-    /// behind the packets that precede them, so a slow reader finds no false silence.
+    /// Sends batches and ticks until there is a stop or an error, or the feed is dropped. A tick is
+    /// sent after the packets that precede it, so a slow reader finds no false silence.
     fn run(mut self, stop: &Stop, send: &dyn Fn(Input) -> Option<()>) -> Option<()> {
         let mut next_tick = Instant::now();
         loop {

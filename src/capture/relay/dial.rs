@@ -29,6 +29,7 @@ pub struct Dial {
     since: Time,
     /// Whether the wait in the current step has been reported.
     is_announced: bool,
+    /// The broker's addresses that have not been tried yet.
     untried: vec::IntoIter<SocketAddr>,
     /// The connections that have had no answer yet, oldest first.
     attempts: Vec<Attempt>,
@@ -38,6 +39,7 @@ pub struct Dial {
     accepted: Option<(SocketAddr, Leg)>,
 }
 
+/// A TCP connection to one of the broker's addresses, which has not been accepted yet.
 struct Attempt {
     address: SocketAddr,
     socket: TcpStream,

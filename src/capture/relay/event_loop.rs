@@ -1,4 +1,5 @@
-//! The relay's thread: accepts clients, and hands each event of a socket to its dial or its link.
+//! The relay's thread. It accepts clients, and hands each event of a socket to that client's `Dial`
+//! while the broker is being reached, and to its `Link` after that.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, ErrorKind};
@@ -54,7 +55,8 @@ struct WaitingClient {
 
 pub struct EventLoop {
     poll: Poll,
-    /// The listening sockets share one token, and are all asked when it has an event.
+    /// The listening sockets. They share one token, so an event for it makes the loop try all of
+    /// them.
     listeners: Vec<TcpListener>,
     settings: Settings,
     resolver: Resolver,
@@ -62,7 +64,7 @@ pub struct EventLoop {
     next_id: ClientId,
     waiting: BTreeMap<ClientId, WaitingClient>,
     links: BTreeMap<ClientId, Link>,
-    /// The links that are due for a turn.
+    /// The links that may have bytes to copy, and so are due for a turn.
     due: BTreeSet<ClientId>,
     /// Whether the last attempt to accept has failed, so that no event will come for that client.
     is_accept_failing: bool,
@@ -108,7 +110,7 @@ impl EventLoop {
             } else {
                 Duration::ZERO
             };
-            // Only a signal makes it fail, and there are no events then.
+            // Only a signal makes the poll fail, and there are no events then.
             self.poll.poll(&mut events, Some(timeout)).ok();
             for event in &events {
                 self.handle(event);
@@ -150,6 +152,7 @@ impl EventLoop {
         }
     }
 
+    /// Lets each link that is due copy some bytes. A link that has more to copy stays due.
     fn give_turns(&mut self) {
         self.due.retain(|id| {
             let Some(link) = self.links.get_mut(id) else {
@@ -177,6 +180,7 @@ impl EventLoop {
         self.recorder.tick();
     }
 
+    /// Closes all connections, and reports the bytes that were not delivered.
     fn finish(mut self) {
         let mut undelivered = Sides([0; 2]);
         for client in mem::take(&mut self.waiting).into_values() {
@@ -252,6 +256,7 @@ impl EventLoop {
         }
     }
 
+    /// Starts to reach the broker for a new client, or turns the client away if there are too many.
     fn admit(&mut self, mut socket: TcpStream, address: SocketAddr) -> io::Result<()> {
         let max_clients = self.settings.max_clients;
         if self.clients() >= max_clients {
@@ -312,6 +317,7 @@ impl EventLoop {
         }
     }
 
+    /// Joins a client to the broker's socket, which is now ready.
     fn link(&mut self, id: ClientId, client: WaitingClient, address: SocketAddr, broker: Leg) {
         let addresses = Sides([client.address, address]);
         match self

@@ -144,7 +144,8 @@ impl Leg {
             match tls.reader().read(buffer) {
                 // rustls has no clear bytes until it gets more records.
                 Err(error) if error.kind() == ErrorKind::WouldBlock => self.receive_records()?,
-                // Many peers close without TLS's goodbye. A broker's protocol has one of its own.
+                // Many peers close without TLS's close_notify. That is harmless, because a broker's
+                // protocol has a goodbye of its own.
                 Err(error) if error.kind() == ErrorKind::UnexpectedEof => return Ok(0),
                 outcome => return outcome,
             };

@@ -38,7 +38,7 @@ pub enum Turn {
     Closed,
 }
 
-/// The connection to this side has failed.
+/// A side whose connection has failed, with the error.
 struct Broken(Side, io::Error);
 
 impl Link {
@@ -68,6 +68,7 @@ impl Link {
         }
     }
 
+    /// Copies some bytes in both directions. If a side has failed, it ends the link.
     pub fn take_turn(&mut self, buffer: &mut [u8], recorder: &mut Recorder) -> Turn {
         let outcome = match self.broken.take() {
             Some(broken) => Err(broken),
@@ -79,7 +80,7 @@ impl Link {
         })
     }
 
-    /// Lets the transcript catch up on what it has put off.
+    /// Records what the transcript has held back, or has had no room for.
     pub fn tick(&mut self, recorder: &mut Recorder) {
         self.transcript.tick(recorder);
         self.record_windows(recorder);
@@ -138,6 +139,7 @@ impl Link {
         }
     }
 
+    /// Copies from one side to the other, for at most [`READS_PER_TURN`] reads.
     fn copy(
         &mut self,
         from: Side,
@@ -176,7 +178,8 @@ impl Link {
 
     /// Ends the link after one side has failed, and resets the other.
     fn abort(&mut self, Broken(side, error): Broken, buffer: &mut [u8], recorder: &mut Recorder) {
-        // Both sides had closed, and one has only gone before TLS's goodbye could reach it.
+        // Both sides had closed already. One has merely gone before TLS's close_notify could reach
+        // it, which is no failure.
         if self.legs.0.iter().all(Leg::has_ended) {
             return;
         }
@@ -208,8 +211,8 @@ impl Link {
         self.legs[!side].reset();
     }
 
-    /// Passes on what a side had sent before it failed, as far as the other has room. That is often
-    /// its reason. Returns the TLS error at the end of it, if there is one.
+    /// Passes on what a side had sent before it failed, as far as the other has room. Those bytes
+    /// often say why it failed. Returns the TLS error that follows them, if there is one.
     fn pass_on_last_bytes(
         &mut self,
         from: Side,

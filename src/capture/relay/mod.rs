@@ -48,7 +48,8 @@ pub enum Listen {
 }
 
 impl Listen {
-    /// Returns the address that it must get.
+    /// Returns the address on which the relay has to listen, or else fail. For loopback, ::1 is
+    /// optional.
     fn address(self) -> SocketAddr {
         match self {
             Listen::Address(address) => address,

@@ -29,14 +29,17 @@ pub struct Recorder {
     credentials: UpstreamCredentials,
     /// The failures that wait for room in the queue. Those that are alike share an entry.
     deferred: Vec<RelayFailure>,
-    /// Each input goes with the memory that it takes.
+    /// The queue of inputs, each with the bytes of memory that it takes.
     queue: Sender<(Input, usize)>,
+    /// The bytes of memory that the whole queue takes.
     queued: Arc<AtomicUsize>,
     is_full: bool,
     /// The packets of the next batch.
     buffer: Vec<u8>,
     packets: Vec<PacketEntry>,
+    /// The number of the latest packet.
     last_packet: u64,
+    /// How many packets there has been no room for.
     skipped: u64,
     /// The total of skipped packets that was last reported.
     reported: Option<u64>,
@@ -70,6 +73,7 @@ impl Recorder {
         (recorder, inputs)
     }
 
+    /// Returns whether the analysis is keeping up, so that more may be queued.
     pub fn has_room(&mut self) -> bool {
         let limit = if self.is_full { RESUME_AT } else { MAX_QUEUED };
         self.is_full = self.queued.load(Ordering::Relaxed) > limit;
@@ -81,7 +85,8 @@ impl Recorder {
         self.skipped += 1;
     }
 
-    /// Queues a packet. It is for the caller to ask whether there is room.
+    /// Queues a packet. The caller must first ask [`has_room`](Self::has_room), unless the packet
+    /// may not be skipped.
     pub fn packet(&mut self, time: Time, segment: &Segment<'_>) {
         let start = self.buffer.len();
         segment.write(&mut self.buffer);

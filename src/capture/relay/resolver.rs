@@ -11,6 +11,7 @@ use mio::Waker;
 
 use super::Target;
 
+/// A function that finds the broker's addresses. Tests replace [`ask_the_system`] with their own.
 pub type Lookup = fn(&Target) -> io::Result<Vec<SocketAddr>>;
 
 pub fn ask_the_system(target: &Target) -> io::Result<Vec<SocketAddr>> {

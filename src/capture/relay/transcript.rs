@@ -34,10 +34,10 @@ pub struct Transcript {
 }
 
 enum State {
-    /// TLS may yet fail, and then there was no conversation to record. This has the client's first
-    /// bytes, and the time of the last of them.
+    /// Nothing is recorded yet, because TLS may still fail, and then there was no conversation.
+    /// This keeps the client's first bytes, and the time of the last of them.
     Held(Vec<u8>, Time),
-    /// There has been no room for TCP's handshake so far.
+    /// The recorder has had no room for TCP's handshake so far.
     Unopened,
     Open,
 }
@@ -98,6 +98,7 @@ impl Transcript {
         self.record_handshake(recorder);
     }
 
+    /// Records the bytes that a side has sent, or keeps them while the transcript is held back.
     pub fn bytes(&mut self, from: Side, bytes: &[u8], recorder: &mut Recorder) {
         if let State::Held(held, time) = &mut self.state
             && from == Side::Client
@@ -173,7 +174,8 @@ impl Transcript {
         let kept = if is_open && recorder.has_room() {
             bytes.len()
         } else if is_open && self.skipped[from] >= LONGEST_GAP {
-            // One byte divides the gap in two.
+            // One byte is recorded even without room, so that the gap is split before it grows too
+            // long to show.
             bytes.len().min(1)
         } else {
             0
@@ -200,7 +202,8 @@ impl Transcript {
         }
     }
 
-    /// Has the other side acknowledge any skipped bytes, so that reassembly does not wait for them.
+    /// Records an ack from the other side for any skipped bytes, so that reassembly does not wait
+    /// for them.
     fn close_gap(&mut self, from: Side, time: Time, recorder: &mut Recorder) {
         if mem::take(&mut self.skipped[from]) > 0 {
             recorder.packet(time, &self.segment(!from, Flag::None));

@@ -10,6 +10,7 @@ use rustls::{CertificateError, DigitallySignedStruct, Error, RootCertStore, Sign
 
 use super::crypto::provider;
 
+/// Checks a certificate as rustls does, but also accepts a self-signed one that the user has named.
 #[derive(Debug)]
 pub struct Verifier {
     /// rustls's own checks. It is `None` if the user has turned them off.

@@ -17,7 +17,7 @@ use crate::model::Node;
 /// The bytes that an answer counts for, besides its text.
 const ANSWER_OVERHEAD: usize = 200;
 
-/// The hash of a body.
+/// The SHA-256 hash of a body.
 type BodyHash = [u8; SHA256_OUTPUT_LEN];
 /// What the decoder printed, or a sentence that says why it failed.
 type Answer = Result<Arc<[u8]>, String>;
@@ -29,10 +29,13 @@ pub struct ExternalDecoder {
 
 #[derive(Default)]
 struct State {
-    /// A filter, a view and each redraw of the TUI all ask for the same body.
+    /// The answers so far. They are kept because a filter, a view and each redraw of the TUI all
+    /// ask for the same body.
     answers: HashMap<BodyHash, Answer>,
     oldest_first: VecDeque<BodyHash>,
+    /// The bytes that the answers take in all.
     size: usize,
+    /// How often the decoder has taken too long or printed too much.
     overruns: u32,
     /// Why the decoder is not run any more.
     given_up: Option<String>,
@@ -60,6 +63,7 @@ impl ExternalDecoder {
         Ok(Decoded::owned(Format::External, node))
     }
 
+    /// Returns the earlier answer for the same body, or else runs the decoder.
     fn answer(&self, body: &[u8]) -> Answer {
         let mut key = BodyHash::default();
         key.copy_from_slice(digest(&SHA256, body).as_ref());

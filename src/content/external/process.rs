@@ -11,11 +11,13 @@ use crate::os::process::Group;
 use crate::os::shell::{self, NO_SUCH_COMMAND};
 
 const POLL_INTERVAL: Duration = Duration::from_micros(500);
-/// This much of the standard error is searched for a line to quote, and this much of that is quoted.
+/// How many bytes of the standard error are searched for a line to quote.
 const ERRORS_KEPT: u64 = 64 * 1024;
+/// How much of that line is quoted.
 const QUOTED_CHARACTERS: usize = 200;
 
-/// Each message follows the name of the flag in a sentence.
+/// Why the command gave no answer. Each message completes a sentence that starts with "the
+/// decoder".
 #[derive(Debug, thiserror::Error)]
 pub enum Failure {
     #[error("could not be run: {0}")]
@@ -66,7 +68,7 @@ pub fn run(command: &str, input: &[u8], time_limit: Duration) -> Result<Vec<u8>,
 
     // This also ends whatever the command has left running, which may hold the pipes open.
     drop(group);
-    // These fail only if it has ended already.
+    // These fail only if the child has ended already.
     let _ = child.kill();
     let _ = child.wait();
 
@@ -96,6 +98,7 @@ pub fn run(command: &str, input: &[u8], time_limit: Duration) -> Result<Vec<u8>,
     Ok(output)
 }
 
+/// Receives what a thread has read from a pipe, once that has closed.
 type PendingRead = Receiver<io::Result<Vec<u8>>>;
 
 /// Gives each pipe a thread, so that a full one blocks none of the others. Returns what will have

@@ -7,8 +7,8 @@ use crate::limits::JAVA_NUMBER;
 use crate::model::WireType;
 use crate::util::cursor::Cursor;
 
-/// No class that we know has more fields than this, and a hostile class must not make each look-up
-/// a long one.
+/// How many of a class's fields are searched for a name. No class that we know has more, and a
+/// hostile class must not make each look-up a long one.
 const MOST_FIELDS: usize = 16;
 /// The low byte of a `CollSer`'s tag if it stands for a `Map.of`, rather than a list or a set.
 const IMMUTABLE_MAP_TAG: i64 = 3;

@@ -14,6 +14,7 @@ const DAY_SECONDS: i64 = 24 * 60 * 60;
 /// This bit of a datetime's month, or of a time's hour, marks the repeat of an hour in autumn.
 const FOLD: u8 = 0x80;
 
+/// What an object of the standard library stands for.
 pub enum Meaning<'g> {
     Text(String),
     Bytes(Vec<u8>),
@@ -49,6 +50,8 @@ impl<'g> Graph<'g> {
         Some(Meaning::Text(text))
     }
 
+    /// Returns what an instance stands for if its class is one of the collections or kinds of
+    /// bytes.
     fn collection(
         self,
         class: (&str, &str),
@@ -88,6 +91,7 @@ impl<'g> Graph<'g> {
         })
     }
 
+    /// Returns the module and the name of a class or a function.
     pub fn global(self, id: ObjectId) -> Option<(&'g str, &'g str)> {
         let Object::Global { module, name } = self.0[id] else {
             return None;
@@ -121,7 +125,8 @@ impl<'g> Graph<'g> {
         }
     }
 
-    /// Protocols 0 to 2 have no bytes, so Python 3 writes them as `_codecs.encode(text, "latin1")`.
+    /// Returns the text in a call of `_codecs.encode(text, "latin1")`. Protocols 0 to 2 have no
+    /// bytes, so Python 3 writes them in that way.
     fn latin1_text(self, instance: &Instance) -> Option<&'g [u8]> {
         let (function, &[text, charset]) = self.call(instance)? else {
             return None;
@@ -180,7 +185,7 @@ impl<'g> Graph<'g> {
         }
     }
 
-    /// The state of a UUID is a dict whose first entry is `int`.
+    /// Formats a UUID from its state, which is a dict whose first entry is `int`.
     fn uuid(self, state: ObjectId) -> Option<String> {
         let Object::Dict(entries) = &self.0[state] else {
             return None;
@@ -207,6 +212,7 @@ fn latin1(text: &[u8]) -> Vec<u8> {
         .collect()
 }
 
+/// Reads the four bytes in which Python pickles a date.
 fn date(state: &[u8]) -> Option<Date> {
     let &[high, low, month, day] = state else {
         return None;
@@ -215,6 +221,7 @@ fn date(state: &[u8]) -> Option<Date> {
     Date::new(year, (month & !FOLD).cast_signed(), day.cast_signed()).ok()
 }
 
+/// Reads the six bytes in which Python pickles a time of day. The last three count microseconds.
 fn time(state: &[u8]) -> Option<Time> {
     let &[hour, minute, second, high, middle, low] = state else {
         return None;
@@ -224,6 +231,7 @@ fn time(state: &[u8]) -> Option<Time> {
     Time::new(hour, minute, second, nanos).ok()
 }
 
+/// Formats an offset from UTC as `+01:00`. Returns `None` unless it is whole minutes.
 fn offset(seconds: i64) -> Option<String> {
     let sign = if seconds < 0 { '-' } else { '+' };
     let minutes = seconds.unsigned_abs() / 60;

@@ -39,7 +39,8 @@ pub fn decimal_integer(line: &[u8]) -> Option<Node> {
     }
 }
 
-/// The text of a JSON number holds an integer of any size.
+/// Converts decimal digits. An integer beyond 64 bits stays the text of a JSON number, which holds
+/// any size.
 fn integer(digits: String) -> Node {
     digits
         .parse()

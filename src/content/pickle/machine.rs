@@ -11,8 +11,8 @@ use crate::limits::VALUES;
 use crate::model::Node;
 use crate::util::cursor::{Cursor, Flaw, Read};
 
-/// A value takes one instruction, and usually one more that notes it in the memo. No instruction
-/// adds more than three objects, so this caps all that the machine holds.
+/// The most instructions that are run. A value takes one, and usually one more that notes it in the
+/// memo. No instruction adds more than three objects, so this caps all that the machine holds.
 const INSTRUCTIONS: usize = 2 * VALUES.max;
 
 /// Returns all the objects of a pickle, and the one that it stands for.
@@ -47,6 +47,7 @@ struct Machine<'a> {
     stack: Vec<ObjectId>,
     /// The height that the stack had at each `MARK`.
     marks: Vec<usize>,
+    /// The objects that the pickle has numbered, so that it can refer to them again.
     memo: HashMap<usize, ObjectId>,
 }
 

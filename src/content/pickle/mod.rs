@@ -28,7 +28,7 @@ enum Object<'a> {
     Bytes(&'a [u8]),
     /// A list, a tuple or a set.
     List(Vec<ObjectId>),
-    /// Keys and values take turns.
+    /// A dict, as keys and values in turn.
     Dict(Vec<ObjectId>),
     /// A class or a function.
     Global {
@@ -59,7 +59,8 @@ pub fn read(bytes: &[u8]) -> Result<Node, Failure> {
         .map_err(|flaw| explain("pickle", flaw))
 }
 
-/// Reads an unlabelled body if it is a valid pickle of a protocol that announces itself.
+/// Reads an unlabelled body if it is a valid pickle of protocol 2 to 5, which start with their
+/// version.
 pub fn guess(bytes: &[u8]) -> Result<Option<Node>, String> {
     let is_announced = matches!(bytes, [opcode::PROTO, 2..=5, .., opcode::STOP]);
     if is_announced {

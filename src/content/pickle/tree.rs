@@ -27,7 +27,8 @@ pub fn unfold<'g>(objects: &'g [Object<'g>], root: ObjectId, pickle_size: usize)
     builder.value(root, 0)
 }
 
-/// The `depth` that its methods take is the number of levels above the value that they make.
+/// Turns the objects of one pickle into values. The `depth` that its methods take is the number of
+/// levels above the value that they make.
 struct TreeBuilder<'g> {
     graph: Graph<'g>,
     /// The state of each object, by its id.
@@ -69,6 +70,7 @@ impl<'g> TreeBuilder<'g> {
         self.counted(node)
     }
 
+    /// Counts a value against the caps on the output, and returns it.
     fn counted(&mut self, node: Node) -> Read<Node> {
         self.budget.spend(match &node {
             Node::Text(bytes) | Node::Bytes(bytes) => bytes.len(),

@@ -62,7 +62,8 @@ fn read_as(message_type: &MessageDescriptor, bytes: &[u8]) -> Result<Node, Failu
     })
 }
 
-/// Returns the type that the content type names, or else the message's own `type`, or else the user.
+/// Looks the body's type up in the schema. The type is named by the content type, or else by the
+/// message's own `type`, or else by `--proto-type`.
 fn message_type(
     body: &Body<'_>,
     schema: Option<&Schema>,
@@ -85,7 +86,8 @@ fn message_type(
     })
 }
 
-/// Tells the name of a type, such as `billing.Invoice`, from that of an event, such as `order.paid`.
+/// Returns whether this is the name of a protobuf type, such as `billing.Invoice`, rather than that
+/// of an event, such as `order.paid`.
 fn is_full_name(name: &str) -> bool {
     name.rsplit_once('.')
         .is_some_and(|(_, last)| last.starts_with(|first: char| first.is_ascii_uppercase()))

@@ -14,9 +14,10 @@ use protox::file::{File, FileResolver, GoogleFileResolver};
 use crate::content::labels::starts_as_text;
 use crate::content::limits::SCHEMA_FILE;
 
-/// An error about the type names this many of those that could be meant.
+/// How many of the schema's types are listed in the error for an unknown `--proto-type`.
 const TYPES_LISTED: usize = 10;
 
+/// The types of message that the files of `--proto` define.
 pub struct Schema {
     /// Each type by its full name.
     types: BTreeMap<String, MessageDescriptor>,
@@ -94,7 +95,8 @@ impl Schema {
     }
 }
 
-/// Google's own types have names such as `Type` and `Value`, which a `type` property can have too.
+/// Returns whether the user has defined this type. Google's own types are left out, because they
+/// have names such as `Type` and `Value`, which a `type` property can have too.
 fn is_the_users(message: &MessageDescriptor) -> bool {
     !message.is_map_entry() && message.package_name() != "google.protobuf"
 }

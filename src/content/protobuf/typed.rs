@@ -11,7 +11,8 @@ use crate::limits::NESTING;
 use crate::model::{Node, Table};
 use crate::util::cursor::{Cursor, Flaw, Read};
 
-/// Reads the parts of one message. `depth` is the number of levels above it.
+/// Reads one message, which the wire may have in several `parts` that are merged. `depth` is the
+/// number of levels above it.
 pub fn message(
     message_type: &MessageDescriptor,
     parts: &[Cursor<'_>],
@@ -89,6 +90,7 @@ fn well_known(
     }
 }
 
+/// Reads a repeated field or a map. Numbers may be packed, several to an occurrence.
 fn repeated(
     field: &FieldDescriptor,
     occurrences: &[Occurrence<'_>],
@@ -116,7 +118,8 @@ fn repeated(
     })
 }
 
-/// The wire has a map as a list of messages, each with a key and a value.
+/// Converts the entries of a map, which the wire has as a list of messages, each with a key and a
+/// value.
 fn map(pairs: Vec<Node>) -> Node {
     let mut table = Table::default();
     for pair in pairs {

@@ -10,7 +10,7 @@ use crate::util::cursor::{Cursor, Problem, Read};
 
 /// Bytes that have a higher field number than this are taken to parse only by chance.
 const HIGHEST_LIKELY_NUMBER: u32 = 9999;
-/// Nearly every message has a field whose tag takes one byte.
+/// The highest field number whose tag takes one byte. Nearly every message has such a field.
 const HIGHEST_SHORT_NUMBER: u32 = 15;
 /// An unlabelled body is protobuf only if it has a string of this length somewhere.
 const CONVINCING_TEXT: usize = 4;
@@ -44,13 +44,14 @@ fn has_text(node: &Node) -> bool {
     }
 }
 
+/// Returns whether the fields look like those of a real message, with no high number and no group.
 fn is_likely(fields: &Fields<'_>) -> bool {
     let mut occurrences = fields.values().flatten();
     fields.keys().all(|&number| number <= HIGHEST_LIKELY_NUMBER)
         && !occurrences.any(|field| matches!(field.raw, Raw::Group(_)))
 }
 
-/// `depth` is the number of levels above the message that has these fields.
+/// Shows each field under its number. `depth` is the number of levels above the message.
 pub fn by_number(fields: Fields<'_>, depth: usize, budget: &mut Budget) -> Read<Table> {
     let depth = depth + LEVELS_PER_MESSAGE;
     if depth >= NESTING.max {

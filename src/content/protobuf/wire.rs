@@ -19,6 +19,7 @@ pub enum Raw<'a> {
     Group(Cursor<'a>),
 }
 
+/// One appearance of a field in a message.
 #[derive(Clone, Copy)]
 pub struct Occurrence<'a> {
     /// The position of its tag.
@@ -29,7 +30,8 @@ pub struct Occurrence<'a> {
 /// The occurrences of each field, by its number.
 pub type Fields<'a> = BTreeMap<u32, Vec<Occurrence<'a>>>;
 
-/// Splits the parts of one message. A message that is sent in several parts is their sum.
+/// Splits one message into its fields. If it was sent in several parts, it has the fields of them
+/// all.
 pub fn split<'a>(parts: &[Cursor<'a>], budget: &mut Budget) -> Read<Fields<'a>> {
     let mut fields = Fields::new();
     for mut input in parts.iter().copied() {

@@ -12,7 +12,7 @@ use crate::os::{FileId, FileKind};
 /// Anything that is open, such as a file or standard output.
 pub use std::os::fd::AsFd as Stream;
 
-/// Opens the stream once more. What is written to the result passes none of Rust's buffers.
+/// Opens the stream once more. Writes to the result bypass the buffers of Rust's standard library.
 pub fn duplicate(stream: impl Stream) -> io::Result<File> {
     Ok(stream.as_fd().try_clone_to_owned()?.into())
 }

@@ -28,7 +28,8 @@ pub fn exit_code(status: ExitStatus) -> Option<i32> {
 
 /// Processes that are killed when this is dropped, and also if we are killed ourselves.
 pub struct Group {
-    /// It waits on a pipe from us, and kills the group when that closes.
+    /// A shell that leads the process group. It waits on a pipe from us, and kills the group when
+    /// that closes.
     leader: Child,
 }
 

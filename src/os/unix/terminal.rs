@@ -20,7 +20,7 @@ pub fn prepare() -> Prepared {
     Prepared
 }
 
-/// Returns `None` unless standard output is a terminal.
+/// Returns the terminal's size, or `None` unless standard output is a terminal.
 pub fn size() -> Option<TerminalSize> {
     let size = tcgetwinsize(io::stdout()).ok()?;
     Some(TerminalSize {

@@ -78,7 +78,8 @@ pub fn write_all_at(file: &File, bytes: &[u8], offset: u64) -> io::Result<()> {
     at_offset(file, offset, |mut file| file.write_all(bytes))
 }
 
-/// Even `seek_read` and `seek_write` move the cursor, so it has to be put back.
+/// Runs `transfer` at an offset, and puts the cursor back. Even `seek_read` and `seek_write` would
+/// move it.
 fn at_offset(
     mut file: &File,
     offset: u64,
@@ -91,8 +92,8 @@ fn at_offset(
     transferred
 }
 
-/// A file keeps the access list that it inherits from its folder, which is private within a user's
-/// profile.
+/// Does nothing. A file keeps the access list that it inherits from its folder, which is private
+/// within a user's profile.
 pub fn make_private(_file: &File) {}
 
 /// The folders inherit their access lists, as files do.

@@ -60,5 +60,5 @@ impl Group {
     }
 }
 
-/// Windows allows millions of handles as it is.
+/// Does nothing, because Windows allows millions of handles as it is.
 pub fn allow_open_files(_wanted: u64) {}

@@ -14,10 +14,11 @@ use windows_sys::core::BOOL;
 use super::check;
 use crate::os::{Caught, Signal};
 
-/// It is global because Windows passes nothing of ours to the handler.
+/// Where the handler sends each event. It is global because Windows passes nothing of ours to the
+/// handler.
 static WATCHER: OnceLock<Sender<Caught>> = OnceLock::new();
 
-/// It can be called only once.
+/// Installs the handler of control events. A second call fails.
 pub fn watch() -> io::Result<impl Iterator<Item = Caught> + Send> {
     let (sender, signals) = mpsc::channel();
     WATCHER
@@ -52,7 +53,7 @@ extern "system" fn handle(event: u32) -> BOOL {
     }
 }
 
-/// Windows has no such signal.
+/// Does nothing, because Windows has no SIGQUIT.
 pub fn flag_on_quit(_flag: Arc<AtomicBool>) -> io::Result<()> {
     Ok(())
 }

@@ -12,13 +12,14 @@ use windows_sys::Win32::Networking::WinSock::{
 /// What `SO_CONNECT_TIME` gives instead of the seconds for which a socket has been connected.
 const NOT_CONNECTED: u32 = u32::MAX;
 
-/// Windows allows that anyway. Its `SO_REUSEADDR` would take a port that another program listens
-/// on.
+/// Does nothing, because Windows lets a listener take such a port anyway. Its `SO_REUSEADDR` would
+/// also take a port that another program listens on.
 pub fn allow_quick_restart(_listener: &Socket) -> io::Result<()> {
     Ok(())
 }
 
-/// A socket can have its peer's address while it is still connecting, so that proves nothing.
+/// Asks for how long the socket has been connected. On Windows, a socket can have its peer's
+/// address while it is still connecting.
 pub fn is_connected(socket: &TcpStream) -> bool {
     let mut seconds = NOT_CONNECTED;
     let mut size = size_of_val(&seconds) as i32;

@@ -21,7 +21,8 @@ pub struct Prepared {
     previous_code_page: u32,
 }
 
-/// Our output bypasses Rust's `Stdout`, which would convert it to UTF-16 for a console.
+/// Turns on escape sequences and UTF-8. Our output bypasses Rust's `Stdout`, which would convert it
+/// to UTF-16 for a console.
 ///
 /// Without a console these calls fail, and are not needed.
 pub fn prepare() -> Prepared {
@@ -64,8 +65,8 @@ pub fn capture_mouse(mut output: impl Write) -> io::Result<()> {
     execute!(output, EnableMouseCapture)
 }
 
-/// The console reports a key again when it is let go. It also reports AltGr, with which many
-/// keyboards type `{` and `|`, as Ctrl and Alt.
+/// Ignores the event for a key that is let go. It also removes Ctrl and Alt if both are set,
+/// because that is how the console reports AltGr, with which many keyboards type `{` and `|`.
 pub fn read_event() -> io::Result<Option<Event>> {
     let alt_gr = KeyModifiers::CONTROL | KeyModifiers::ALT;
     let mut event = event::read()?;
